@@ -1,0 +1,1 @@
+"""The language of rules and knowledge, and its logic."""

@@ -1,0 +1,181 @@
+"""Attributes: the categories that give a literal its meaning.
+
+A set of categories is an integer mask, with bit i standing for category i.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from math import inf
+
+from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.formulas import Boolean, Bounds, Literal, Or, join
+from fourfold.grammar.printing import number_text, show_coefficient
+
+LEVELS = ("low", "medium", "high")
+
+
+class Scale(Enum):
+    NOMINAL = "nominal"
+    NUMBERED = "numbered"
+    """Labels such as ``line 1`` and ``line 2``: they sort, but the order may mean nothing."""
+    ORDINAL = "ordinal"
+    DISCRETE = "discrete"
+    """Numbers, each value a category."""
+    BINNED = "binned"
+
+
+def folded(text: str) -> str:
+    """What stays of a label when letter case, spacing and Unicode form are set aside."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def members(mask: int) -> Iterator[int]:
+    """The categories in a mask."""
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1
+
+
+def span(start: int, stop: int) -> int:
+    """The mask of the categories from ``start`` up to, but without, ``stop``."""
+    return (1 << stop) - (1 << start)
+
+
+def runs(mask: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of each run of adjacent categories."""
+    for start, last in zip(members(mask & ~(mask << 1)), members(mask & ~(mask >> 1)), strict=True):
+        yield start, last + 1
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A column, seen as a list of categories of which each row has at most one."""
+
+    name: str
+    scale: Scale
+    categories: tuple[str, ...]
+    cuts: tuple[float, ...] = ()
+    label: str = ""
+    unit: str = ""
+    words: tuple[str, ...] = ()
+    """What a sentence calls each category, if not its label."""
+    low: int = 0
+    """How many of the first categories are low, if not a third."""
+    high: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.categories)
+
+    @property
+    def everything(self) -> int:
+        return span(0, self.size)
+
+    @property
+    def ordered(self) -> bool:
+        return self.scale is not Scale.NOMINAL
+
+    @property
+    def graded(self) -> bool:
+        """Whether fourfold looks for trends along the categories without being asked."""
+        return self.scale not in (Scale.NOMINAL, Scale.NUMBERED)
+
+    @property
+    def numeric(self) -> bool:
+        return self.scale in (Scale.DISCRETE, Scale.BINNED)
+
+    def require_order(self) -> None:
+        if not self.ordered:
+            example = ", ".join(f'"{label}"' for label in self.categories[:3])
+            raise FourfoldError(
+                f"the categories of {self.name!r} have no known order. Give one in its settings: "
+                f"order = [{example}{', …' * (self.size > 3)}]."
+            )
+
+    def level(self, name: str) -> int:
+        """The low, medium or high categories: by default the first and the last third."""
+        self.require_order()
+        third = -(-self.size // 3) if self.size > 1 else 0
+        low = self.low or min(third, self.size - self.high)
+        start = self.size - (self.high or min(third, self.size - low))
+        return (span(0, low), span(low, start), span(start, self.size))[LEVELS.index(name)]
+
+    def direction(self, mask: int) -> int:
+        """-1 for a left cut, 1 for a right cut, and 0 for any other set of categories."""
+        if not (self.ordered or self.size == 2) or mask in (0, self.everything):
+            return 0
+        rest = self.everything ^ mask
+        return -1 if mask & (mask + 1) == 0 else 1 if rest & (rest + 1) == 0 else 0
+
+    def literal(self, mask: int) -> Boolean:
+        """The formula for some categories. Adjacent bins become one interval."""
+        if self.scale is not Scale.BINNED:
+            return Literal(self.name, tuple(self.categories[i] for i in members(mask)))
+        edges = (-inf, *self.cuts, inf)
+        return join(Or, (Literal(self.name, Bounds(edges[i], edges[j])) for i, j in runs(mask)))
+
+    def mask(self, coefficient: tuple[str, ...] | Bounds) -> int | None:
+        """The categories in a bound coefficient, or None if its bounds cut through a bin."""
+        if not isinstance(coefficient, Bounds):
+            return sum(1 << self._index[label] for label in set(coefficient))
+        if self.scale is Scale.DISCRETE:
+            return sum(1 << i for i, x in enumerate(self.categories) if float(x) in coefficient)
+        edges = (-inf, *self.cuts, inf)
+        ends = (coefficient.lower, coefficient.upper)
+        if coefficient != Bounds(*ends) or not set(ends) <= set(edges):
+            return None
+        return span(*map(edges.index, ends))
+
+    def bind(self, coefficient: tuple[str, ...] | Bounds) -> Boolean:
+        """The literal in this attribute's own spelling, with levels replaced by their meaning."""
+        if isinstance(coefficient, Bounds):
+            if self.numeric:
+                return Literal(self.name, coefficient)
+            return self.literal(self._label_like(coefficient))
+        mask, points = 0, []
+        for label in coefficient:
+            number = _number(label)
+            if self.scale is Scale.BINNED and number is not None:
+                points.append(Literal(self.name, Bounds(number, number, lower_closed=True)))
+            else:
+                mask |= self._named(label, number)
+        if self.scale is Scale.BINNED and mask == self.everything:
+            raise FourfoldError(f"every row has one of these values of {self.name!r}.")
+        return join(Or, [*([self.literal(mask)] if mask else []), *points])
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        """The position of each category, under every name that it has."""
+        index = {folded(x): i for names in (self.words, self.categories) for i, x in enumerate(names)}
+        return index | {label: i for i, label in enumerate(self.categories)}
+
+    def _named(self, label: str, number: float | None) -> int:
+        for key in (label, folded(label), "" if number is None else number_text(number)):
+            if key in self._index:
+                return 1 << self._index[key]
+        if self.ordered and folded(label) in LEVELS:
+            if mask := self.level(folded(label)):
+                return mask
+            raise FourfoldError(f"{self.name!r} has too few categories for the level {label}.")
+        if self.scale is Scale.BINNED:
+            raise FourfoldError(
+                f"{self.name!r} holds numbers, so {label!r} is none of its categories. "
+                "Write bounds, such as (> 50, <= 60), or low, medium or high."
+            )
+        raise unknown(f"category of {self.name!r}:", label, self.categories)
+
+    def _label_like(self, bounds: Bounds) -> int:
+        """A label such as ``<18`` reads as bounds when it is written without quotes."""
+        text = show_coefficient(bounds).replace(" ", "")
+        for i, label in enumerate(self.categories):
+            if label.replace(" ", "") == text:
+                return 1 << i
+        raise FourfoldError(f"{self.name!r} does not hold numbers. List its categories instead.")
+
+
+def _number(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", text) else None

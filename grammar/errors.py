@@ -1,0 +1,39 @@
+"""The root error, and the phrases that its messages share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+_LISTED = 12
+
+
+class FourfoldError(Exception):
+    """Input that fourfold cannot use. The message names the place, the cause and what to try."""
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Put a place, such as a file and line, in front of any error raised inside."""
+    try:
+        yield
+    except FourfoldError as error:
+        if not place:
+            raise
+        raise FourfoldError(f"{place}: {error}") from None
+
+
+def listing(names: Iterable[object]) -> str:
+    """The first few names, and how many more there are."""
+    quoted = [repr(str(name)) for name in names]
+    more = f" and {len(quoted) - _LISTED} more" if len(quoted) > _LISTED else ""
+    return ", ".join(quoted[:_LISTED]) + more
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> FourfoldError:
+    """An error for a name that does not exist, offering the nearest that does."""
+    choices = {choice.casefold(): choice for choice in valid}
+    nearest = get_close_matches(name.casefold()[:200], choices, n=1, cutoff=0.5)
+    if nearest:
+        return FourfoldError(f"unknown {what} {name!r}. Did you mean {choices[nearest[0]]!r}?")
+    hint = f" Choose from {listing(choices.values())}." if choices else ""
+    return FourfoldError(f"unknown {what} {name!r}.{hint}")

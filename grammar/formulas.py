@@ -1,0 +1,178 @@
+"""Formulas: Boolean attributes, rules and items of knowledge. All are immutable values."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import inf
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.quantifiers import Quantifier, require_share
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """An interval of numbers. Bins are open below and closed above."""
+
+    lower: float = -inf
+    upper: float = inf
+    lower_closed: bool = False
+    upper_closed: bool = True
+
+    def __post_init__(self) -> None:
+        closed = self.lower_closed and self.upper_closed
+        if self.lower > self.upper or (self.lower == self.upper and not closed):
+            raise FourfoldError("no number lies within these bounds.")
+
+    def __contains__(self, value: float) -> bool:
+        above = value >= self.lower if self.lower_closed else value > self.lower
+        return above and (value <= self.upper if self.upper_closed else value < self.upper)
+
+
+@dataclass(frozen=True, slots=True)
+class Literal:
+    """A(α): true of a row whose value of the attribute is in the coefficient α."""
+
+    attribute: str
+    coefficient: tuple[str, ...] | Bounds
+
+
+@dataclass(frozen=True, slots=True)
+class Not:
+    operand: "Boolean"
+
+
+@dataclass(frozen=True, slots=True)
+class And:
+    operands: tuple["Boolean", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Or:
+    operands: tuple["Boolean", ...]
+
+
+Boolean = Literal | Not | And | Or
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """φ ≈ ψ / χ: the quantifier ≈ is true of φ and ψ on the rows that satisfy χ."""
+
+    antecedent: Boolean
+    succedent: Boolean
+    condition: Boolean | None = None
+    quantifier: Quantifier | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Influence:
+    """A ↑↑ B, A →+ ω or ω1 →+ ω2, or with ``sign`` -1 their opposites.
+
+    A side that is a string names an ordered attribute. ``medium`` adds the rule between medium
+    levels to the consequences, and ``bounds`` is what a rule must reach to count as one.
+    """
+
+    cause: str | Boolean
+    effect: str | Boolean
+    sign: int
+    medium: bool = False
+    bounds: Quantifier | None = None
+
+    def __post_init__(self) -> None:
+        if self.medium and not isinstance(self.effect, str):
+            raise FourfoldError("'with medium' goes with ↑↑ and ↑↓ only.")
+
+    def opposite(self) -> "Influence":
+        return replace(self, sign=-self.sign)
+
+
+@dataclass(frozen=True, slots=True)
+class Frequency:
+    """Fr≥p(ω) or Fr≤p(ω). ``band`` is the range of confidence that the item accounts for."""
+
+    subject: Boolean
+    at_least: bool
+    share: Fraction
+    band: tuple[Fraction, Fraction] | None = None
+
+    def __post_init__(self) -> None:
+        for share in (self.share, *(self.band or ())):
+            require_share("a share of the rows", share)
+        if self.band and self.band[0] > self.band[1]:
+            raise FourfoldError("a band runs from the smaller share to the greater.")
+
+
+@dataclass(frozen=True, slots=True)
+class LeadsTo:
+    """X ⇝ Y: events of X lead to events of Y, within so many seconds if that is given."""
+
+    cause: str
+    effect: str
+    within: Fraction | None = None
+
+
+Formula = Rule | Influence | Frequency | LeadsTo
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """An item of knowledge: a formula, and whose opinion it is."""
+
+    formula: Formula
+    source: str | None = None
+
+
+def join(kind: type[And] | type[Or], operands: Iterable[Boolean]) -> Boolean:
+    """The flat conjunction or disjunction of one or more formulas."""
+    flat = [
+        part
+        for operand in operands
+        for part in (operand.operands if isinstance(operand, kind) else (operand,))
+    ]
+    return flat[0] if len(flat) == 1 else kind(tuple(flat))
+
+
+def negate(formula: Boolean) -> Boolean:
+    return formula.operand if isinstance(formula, Not) else Not(formula)
+
+
+def literals(formula: Boolean) -> Iterator[Literal]:
+    if isinstance(formula, Literal):
+        yield formula
+    elif isinstance(formula, Not):
+        yield from literals(formula.operand)
+    else:
+        for operand in formula.operands:
+            yield from literals(operand)
+
+
+def substitute(formula: Boolean, change: Callable[[Literal], Boolean]) -> Boolean:
+    """The formula with every literal changed."""
+    if isinstance(formula, Literal):
+        return change(formula)
+    if isinstance(formula, Not):
+        return negate(substitute(formula.operand, change))
+    return join(type(formula), (substitute(operand, change) for operand in formula.operands))
+
+
+def sides(formula: Formula) -> tuple[str | Boolean, ...]:
+    """The parts of a formula that speak about a table."""
+    match formula:
+        case Rule(antecedent, succedent, condition):
+            return (antecedent, succedent, *([condition] if condition else []))
+        case Influence(cause, effect):
+            return (cause, effect)
+        case Frequency(subject):
+            return (subject,)
+        case LeadsTo():
+            return ()
+
+
+def attributes_of(*parts: str | Boolean) -> tuple[str, ...]:
+    """The names of the attributes in some sides of a formula, each once, in their order."""
+    names = (
+        name
+        for part in parts
+        for name in ([part] if isinstance(part, str) else (x.attribute for x in literals(part)))
+    )
+    return tuple(dict.fromkeys(names))

@@ -1,0 +1,105 @@
+"""What knowledge says about a rule, and what data says about an item of knowledge."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from fourfold.grammar.formulas import Boolean, Item, Rule
+from fourfold.grammar.quantifiers import FourFold
+
+
+class Status(Enum):
+    """How a rule stands to the knowledge. The first that fits wins."""
+
+    ATOMIC = "atomic"
+    LOGICAL = "logical"
+    AGREED = "agreed"
+    CONFLICT = "conflict"
+    NEW = "new"
+
+    @property
+    def known(self) -> bool:
+        return self not in (Status.CONFLICT, Status.NEW)
+
+
+class Step(Enum):
+    """The reasoning that leads from items of knowledge to a status, best first."""
+
+    MEMBERSHIP = "membership"
+    DEDUCTION = "deduction"
+    CUTS = "cuts"
+    CONVERSE = "converse"
+    INTERVALS = "intervals"
+    PADDING = "padding"
+    CHAIN = "chain"
+    THREE_ATTRIBUTES = "three attributes"
+    OPPOSITION = "opposition"
+    UNEXPLAINED = "unexplained"
+
+    @property
+    def status(self) -> Status:
+        return _STATUS.get(self, Status.AGREED)
+
+
+_STATUS = {
+    Step.MEMBERSHIP: Status.ATOMIC,
+    Step.DEDUCTION: Status.LOGICAL,
+    Step.OPPOSITION: Status.CONFLICT,
+    Step.UNEXPLAINED: Status.NEW,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Why a rule has its status: the items, the rule that it rests on, and the step."""
+
+    step: Step
+    items: tuple[Item, ...] = ()
+    premise: Rule | None = None
+
+
+class Verdict(Enum):
+    """What one data set says about a formula."""
+
+    TRUE = "true"
+    FALSE = "false"
+    CONFIRMED = "confirmed"
+    CONTRADICTED = "contradicted"
+    NO_EVIDENCE = "no evidence"
+    NOT_TESTED = "not tested"
+    TOO_FEW_ROWS = "too few rows"
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """A verdict with its evidence. ``counts`` is the four-fold table of ``rule``."""
+
+    item: Item
+    verdict: Verdict
+    rows: int = 0
+    rule: Rule | None = None
+    counts: FourFold | None = None
+    tau: float | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Subgroup:
+    """An exception: rows in which an item turns round, and a rule that shows it."""
+
+    condition: Boolean
+    rule: Rule
+    counts: FourFold
+    rows: int
+    tau: float
+    p_value: float
+    within: Boolean | None = None
+    """A stronger exception that holds nearly all of these rows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    """An item to add, and the new rules and groups that it would set aside."""
+
+    check: Check
+    explains: int
+    groups: int

@@ -1,0 +1,246 @@
+"""Text to formulas, with errors that point at the place."""
+
+import json
+import math
+import unicodedata
+from fractions import Fraction
+from functools import cache
+from importlib.resources import files
+from typing import Any, cast
+
+from lark import Lark, Token, Transformer, Tree, UnexpectedInput, UnexpectedToken, v_args
+from lark.exceptions import UnexpectedCharacters, VisitError
+
+from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Bounds,
+    Formula,
+    Frequency,
+    Influence,
+    Item,
+    LeadsTo,
+    Literal,
+    Not,
+    Or,
+    Rule,
+    join,
+)
+from fourfold.grammar.quantifiers import Kind, Quantifier, Term
+
+MAX_NESTING = 60
+
+_SECONDS = {
+    **dict.fromkeys(["ms"], Fraction(1, 1000)),
+    **dict.fromkeys(["", "s", "sec", "second", "seconds"], Fraction(1)),
+    **dict.fromkeys(["m", "min", "minute", "minutes"], Fraction(60)),
+    **dict.fromkeys(["h", "hour", "hours"], Fraction(3600)),
+    **dict.fromkeys(["d", "day", "days"], Fraction(86400)),
+}
+_EXPECTED = {
+    "$END": "the end of the line",
+    "_AND": "∧ (&)",
+    "_IMPLIES": "⇒ (=>)",
+    "_LEADS_TO": "⇝ (~>)",
+    "_NOT": "¬ (!)",
+    "_OR": "∨ (|)",
+    "CATEGORY": "a category",
+    "COMMA": "','",
+    "COMPARISON": "a comparison such as >=",
+    "DURATION": "a time such as 2h",
+    "FREQUENCY": "Fr≥",
+    "LPAR": "'('",
+    "NAME": "a name",
+    "NUMBER": "a number",
+    "PERCENT": "'%'",
+    "RPAR": "')'",
+    "SLASH": "'/'",
+    "STRING": 'text in "quotes"',
+    "TENDENCY": "→+ (->+), →− (->-)",
+    "TREND": "↑↑ (++), ↑↓ (+-)",
+}
+
+
+def parse_item(text: str) -> Item:
+    """A rule or an item of knowledge, with its source."""
+    return cast(Item, _parse(text, "item"))
+
+
+def parse_boolean(text: str) -> Boolean:
+    return cast(Boolean, _parse(text, "boolean"))
+
+
+def parse_quantifier(text: str) -> Quantifier:
+    return cast(Quantifier, _parse(text, "quantifier"))
+
+
+def parse_coefficient(text: str) -> tuple[str, ...] | Bounds:
+    """What stands between the brackets of a literal."""
+    return cast(tuple[str, ...] | Bounds, _parse(text, "coefficient"))
+
+
+@cache
+def _lark() -> Lark:
+    grammar = files(__package__).joinpath("language.lark").read_text(encoding="utf-8")
+    starts = ["item", "boolean", "quantifier", "coefficient"]
+    return Lark(grammar, parser="lalr", start=starts, propagate_positions=True)
+
+
+def _parse(text: str, start: str) -> object:
+    text = unicodedata.normalize("NFC", text)
+    try:
+        tree = _lark().parse(text, start=start)
+        _limit_nesting(tree)
+        return _Builder().transform(tree)
+    except UnexpectedInput as error:
+        raise _pointing(text, *_describe(text, error)) from None
+    except VisitError as error:
+        if not isinstance(error.orig_exc, FourfoldError):
+            raise
+        position = cast(Tree[Token], error.obj).meta.start_pos
+        raise _pointing(text, position, str(error.orig_exc)) from None
+
+
+def _limit_nesting(tree: Tree[Token]) -> None:
+    level = [tree]
+    for _ in range(MAX_NESTING):
+        level = [child for node in level for child in node.children if isinstance(child, Tree)]
+    if level:
+        raise FourfoldError(f"the formula is nested more than {MAX_NESTING} levels deep.")
+
+
+def _describe(text: str, error: UnexpectedInput) -> tuple[int, str]:
+    position = error.pos_in_stream or 0
+    if isinstance(error, UnexpectedToken):
+        expected = error.accepts or error.expected
+        if error.token.type == "$END":
+            position = error.token.end_pos or 0
+    else:
+        expected = cast(UnexpectedCharacters, error).allowed
+    *others, last = sorted(_EXPECTED.get(name, repr(name.lower())) for name in expected)
+    choices = f"{', '.join(others)} or {last}" if others else last
+    rest = text[position:].split()
+    found = f"found {rest[0][:20]!r}" if rest else "the formula ends"
+    hint = ' A name with spaces or signs goes in "quotes".' if rest and "LPAR" in expected else ""
+    return position, f"{found} where {choices} should come.{hint}"
+
+
+def _pointing(text: str, position: int, cause: str) -> FourfoldError:
+    start = max(0, position - 70)
+    line = "".join(c if c.isprintable() else " " for c in text[start : position + 70])
+    caret = " " * (position - start) + "^"
+    return FourfoldError(f"column {position + 1}: {cause}\n  {line}\n  {caret}")
+
+
+def _text(token: Token) -> str:
+    if token.type != "STRING":
+        return str(token)
+    if not token.startswith('"'):
+        return token[1:-1]
+    try:
+        return cast(str, json.loads(token, strict=False))
+    except json.JSONDecodeError:
+        raise FourfoldError("a backslash within quotes is written twice: \\\\") from None
+
+
+def _plain(comparison: str) -> str:
+    return comparison.replace("≥", ">=").replace("≤", "<=")
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Any]):
+    """One method for each rule of ``language.lark``."""
+
+    def item(self, formula: Formula, source: Token | None) -> Item:
+        return Item(formula, source and _text(source))
+
+    def influence(
+        self,
+        cause: str | Boolean,
+        sign: Token,
+        effect: str | Boolean,
+        medium: bool | None,
+        bounds: Quantifier | None = None,
+    ) -> Influence:
+        return Influence(cause, effect, 1 if sign[-1] in "+↑" else -1, bool(medium), bounds)
+
+    def frequency(
+        self, sign: Token, share: Fraction, subject: Boolean, band: tuple[Fraction, Fraction] | None
+    ) -> Frequency:
+        return Frequency(subject, _plain(sign).endswith(">="), share, band)
+
+    def leads_to(self, cause: str, effect: str, duration: Token | None) -> LeadsTo:
+        if duration is None:
+            return LeadsTo(cause, effect)
+        unit = duration.lstrip("0123456789. \t").lower()
+        if unit not in _SECONDS:
+            raise unknown("unit of time", unit, filter(None, _SECONDS))
+        amount = Fraction(duration[: len(duration) - len(unit)])
+        return LeadsTo(cause, effect, amount * _SECONDS[unit])
+
+    def rule(
+        self,
+        antecedent: Boolean,
+        succedent: Boolean,
+        condition: Boolean | None,
+        quantifier: Quantifier | None = None,
+    ) -> Rule:
+        return Rule(antecedent, succedent, condition, quantifier)
+
+    def medium(self) -> bool:
+        return True
+
+    def band(self, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
+        return lower, upper
+
+    def quantifier(self, *terms: Term) -> Quantifier:
+        return Quantifier(terms)
+
+    def term(
+        self, name: Token, probability: Fraction | None, comparison: Token, threshold: Fraction
+    ) -> Term:
+        kind = Kind.__members__.get(name.upper())
+        if kind is None:
+            raise unknown("quantifier", str(name), (kind.spelling for kind in Kind))
+        if _plain(comparison) != kind.comparison:
+            raise FourfoldError(f"{kind.spelling} is compared with {kind.comparison}.")
+        return Term(kind, threshold, probability)
+
+    def boolean(self, formula: Boolean) -> Boolean:
+        return formula
+
+    def disjunction(self, *operands: Boolean) -> Boolean:
+        return join(Or, operands)
+
+    def conjunction(self, *operands: Boolean) -> Boolean:
+        return join(And, operands)
+
+    def negated(self, operand: Boolean) -> Not:
+        return Not(operand)
+
+    def literal(self, attribute: str, coefficient: tuple[str, ...] | Bounds) -> Literal:
+        return Literal(attribute, coefficient)
+
+    def categories(self, *labels: str) -> tuple[str, ...]:
+        return labels
+
+    def bounds(self, first: dict[str, Any], second: dict[str, Any] | None) -> Bounds:
+        if second and first.keys() == second.keys():
+            raise FourfoldError("give one lower and one upper bound, as in (> 50, <= 60).")
+        return Bounds(**first, **(second or {}))
+
+    def bound(self, comparison: Token, number: Token) -> dict[str, Any]:
+        sign, value = _plain(comparison), float(number.replace("−", "-"))
+        if math.isinf(value):
+            raise FourfoldError("this number is too large.")
+        end = "lower" if sign[0] == ">" else "upper"
+        return {end: value, f"{end}_closed": sign[-1] == "="}
+
+    def category(self, token: Token) -> str:
+        return _text(token)
+
+    name = category
+
+    def number(self, digits: Token, percent: Token | None) -> Fraction:
+        return Fraction(digits.replace("−", "-")) / (100 if percent else 1)

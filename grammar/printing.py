@@ -1,0 +1,105 @@
+"""Formulas to text that parses back."""
+
+import json
+import re
+from fractions import Fraction
+from math import inf
+
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Bounds,
+    Formula,
+    Frequency,
+    Influence,
+    Item,
+    LeadsTo,
+    Literal,
+    Not,
+    Or,
+    Rule,
+)
+from fourfold.grammar.quantifiers import Quantifier, decimal_text
+
+_BARE_NAME = re.compile(r"\w[\w.]*(-\w[\w.]*)*")
+_BARE_CATEGORY = re.compile(r"[\w.+-]+")
+_SIGNS = ["∧", "∨", "¬", "⇒", "⇝", "↑↑", "↑↓", "→+", "→−", "≥", "≤"]
+_PLAIN = ["&", "|", "!", "=>", "~>", "++", "+-", "->+", "->-", ">=", "<="]
+_QUOTED_OR_SIGN = re.compile(r'"(?:\\.|[^"\\])*"|' + "|".join(map(re.escape, _SIGNS)))
+
+
+def show(formula: Item | Formula | Boolean) -> str:
+    """The formula in its Unicode spelling."""
+    match formula:
+        case Literal(attribute, coefficient):
+            return f"{_name(attribute)}({show_coefficient(coefficient)})"
+        case Not(operand):
+            return "¬" + _operand(operand)
+        case And(operands):
+            return " ∧ ".join(map(_operand, operands))
+        case Or(operands):
+            return " ∨ ".join(map(_operand, operands))
+        case Rule(antecedent, succedent, condition, quantifier):
+            within = f" / {show(condition)}" if condition else ""
+            return f"{show(antecedent)} ⇒ {show(succedent)}{within}{_where(quantifier)}"
+        case Influence(cause, effect, sign, medium, bounds):
+            arrows = ("↑↓", "↑↑") if isinstance(effect, str) else ("→−", "→+")
+            options = " with medium" * medium + _where(bounds)
+            return f"{_side(cause)} {arrows[sign > 0]} {_side(effect)}{options}"
+        case Frequency(subject, at_least, share, band):
+            limits = " band {} to {}".format(*map(decimal_text, band)) if band else ""
+            return f"Fr{'≥' if at_least else '≤'}{decimal_text(share)}({show(subject)}){limits}"
+        case LeadsTo(cause, effect, seconds):
+            limit = "" if seconds is None else f" within {duration_text(seconds)}"
+            return f"{_name(cause)} ⇝ {_name(effect)}{limit}"
+        case Item(claim, source):
+            return show(claim) + ("" if source is None else f" by {_quoted(source)}")
+
+
+def show_plain(formula: Item | Formula | Boolean) -> str:
+    """The formula spelt for a plain keyboard."""
+    plain = dict(zip(_SIGNS, _PLAIN, strict=True))
+    return _QUOTED_OR_SIGN.sub(lambda found: plain.get(found[0], found[0]), show(formula))
+
+
+def show_coefficient(coefficient: tuple[str, ...] | Bounds) -> str:
+    if not isinstance(coefficient, Bounds):
+        return ", ".join(x if _BARE_CATEGORY.fullmatch(x) else _quoted(x) for x in coefficient)
+    ends = []
+    if coefficient.lower > -inf:
+        ends.append(f"{'>=' if coefficient.lower_closed else '>'} {number_text(coefficient.lower)}")
+    if coefficient.upper < inf:
+        ends.append(f"{'<=' if coefficient.upper_closed else '<'} {number_text(coefficient.upper)}")
+    return ", ".join(ends)
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as this number."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def duration_text(seconds: Fraction) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds and seconds % size == 0:
+            return f"{seconds // size}{unit}"
+    return f"{float(seconds):.9f}".rstrip("0").rstrip(".") + "s"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _name(name: str) -> str:
+    return name if _BARE_NAME.fullmatch(name) else _quoted(name)
+
+
+def _side(side: str | Boolean) -> str:
+    return _name(side) if isinstance(side, str) else show(side)
+
+
+def _operand(formula: Boolean) -> str:
+    return f"({show(formula)})" if isinstance(formula, And | Or) else show(formula)
+
+
+def _where(quantifier: Quantifier | None) -> str:
+    return f" where {quantifier}" if quantifier else ""

@@ -1,0 +1,132 @@
+"""A schema: the attributes of a table, and formulas checked against them."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+
+from fourfold.grammar.attributes import Attribute, folded
+from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Formula,
+    Frequency,
+    Influence,
+    LeadsTo,
+    Literal,
+    Not,
+    Or,
+    Rule,
+    attributes_of,
+    join,
+    negate,
+)
+from fourfold.grammar.printing import show
+
+
+def name_key(name: str) -> str:
+    """What stays of a column's name when letter case and the joints of words are set aside."""
+    return re.sub(r"[ _]+", " ", folded(name))
+
+
+def find_column(name: str, names: Collection[str]) -> str:
+    """The column that a user means: spelt so, or the only one spelt nearly so."""
+    if name in names:
+        return name
+    alike = [other for other in names if name_key(other) == name_key(name)]
+    if len(alike) != 1:
+        raise unknown("column", name, names)
+    return alike[0]
+
+
+def canonical(kind: type[And] | type[Or], operands: Iterable[Boolean]) -> Boolean:
+    """A conjunction or disjunction in the one order that all sites agree on."""
+    formula = join(kind, operands)
+    if not isinstance(formula, kind):
+        return formula
+    return join(kind, sorted(set(formula.operands), key=_position))
+
+
+def _position(formula: Boolean) -> tuple[str, str]:
+    return attributes_of(formula)[0].casefold(), show(formula)
+
+
+class Schema:
+    """The attributes of a table in their order, by name."""
+
+    def __init__(self, attributes: Iterable[Attribute]) -> None:
+        self._attributes = {attribute.name: attribute for attribute in attributes}
+        self.positions = {name: i for i, name in enumerate(self._attributes)}
+
+    def __iter__(self) -> Iterator[Attribute]:
+        return iter(self._attributes.values())
+
+    def __len__(self) -> int:
+        return len(self._attributes)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._attributes
+
+    def __getitem__(self, name: str) -> Attribute:
+        return self._attributes[find_column(name, self._attributes)]
+
+    def bind(self, formula: Formula) -> Formula:
+        """The formula in canonical form. Raises an error for a name that the table lacks."""
+        match formula:
+            case Rule():
+                return self.bind_rule(formula)
+            case Influence(cause, effect):
+                cause, effect = self._bind_side(cause), self._bind_side(effect)
+                if shared := set(attributes_of(cause)) & set(attributes_of(effect)):
+                    raise FourfoldError(f"{min(shared)!r} stands on both sides of the item.")
+                return replace(formula, cause=cause, effect=effect)
+            case Frequency(subject):
+                return replace(formula, subject=self.bind_boolean(subject))
+            case LeadsTo():
+                return formula
+
+    def bind_rule(self, rule: Rule) -> Rule:
+        return Rule(
+            self.bind_boolean(rule.antecedent),
+            self.bind_boolean(rule.succedent),
+            rule.condition and self.bind_boolean(rule.condition),
+            rule.quantifier,
+        )
+
+    def bind_boolean(self, formula: Boolean) -> Boolean:
+        if isinstance(formula, Literal):
+            return self[formula.attribute].bind(formula.coefficient)
+        if isinstance(formula, Not):
+            return negate(self.bind_boolean(formula.operand))
+        return canonical(type(formula), map(self.bind_boolean, formula.operands))
+
+    def as_categories(self, formula: Boolean) -> tuple[Attribute, int] | None:
+        """The attribute and categories of a formula that is nothing but a set of categories."""
+        if isinstance(formula, Literal):
+            attribute = self[formula.attribute]
+            mask = attribute.mask(formula.coefficient)
+            return None if mask is None else (attribute, mask)
+        if isinstance(formula, Not):
+            found = self.as_categories(formula.operand)
+            return found and (found[0], found[0].everything ^ found[1])
+        parts = [part for part in map(self.as_categories, formula.operands) if part]
+        if len(parts) < len(formula.operands) or len(attributes_of(formula)) > 1:
+            return None
+        attribute, mask = parts[0]
+        for _, other in parts:
+            mask = mask & other if isinstance(formula, And) else mask | other
+        return attribute, mask
+
+    def complement(self, formula: Boolean) -> Boolean:
+        """¬ω, written without the sign where one category or one cut says the same."""
+        if found := self.as_categories(formula):
+            attribute, rest = found[0], found[0].everything ^ found[1]
+            if rest and (rest.bit_count() == 1 or (attribute.graded and attribute.direction(rest))):
+                return attribute.literal(rest)
+        return negate(formula)
+
+    def _bind_side(self, side: str | Boolean) -> str | Boolean:
+        if not isinstance(side, str):
+            return self.bind_boolean(side)
+        self[side].require_order()
+        return self[side].name
