@@ -7,7 +7,7 @@ from difflib import get_close_matches
 _LISTED = 12
 
 
-class FourfoldError(Exception):
+class FourfoldError(ValueError):
     """Input that fourfold cannot use. The message names the place, the cause and what to try."""
 
 

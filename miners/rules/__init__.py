@@ -1,0 +1,1 @@
+"""4ft-Miner and SD4ft-Miner: GUHA rules on tables."""

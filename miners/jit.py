@@ -1,0 +1,73 @@
+"""Compiled kernels, and the threads that run them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import Any, TypeVar, cast
+
+from numba import njit, types
+from numba.extending import intrinsic
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.miners import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and release the interpreter's lock.
+
+    Kernels allocate nothing: callers hand them their buffers. That lets them go without
+    reference counting, which would otherwise cost more than the counting of rows.
+    """
+    options = {"nogil": True, "_nrt": False, "error_model": "numpy"}
+    try:
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        return cast(Function, njit(**options)(function))
+
+
+def _popcount(context: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), emit
+
+
+popcount = cast(Callable[[Any], int], intrinsic(_popcount))
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None:
+        usable = getattr(os, "sched_getaffinity", None)
+        return len(usable(0)) if usable else os.cpu_count() or 1
+    if threads < 1:
+        raise FourfoldError("threads must be at least 1.")
+    return threads
+
+
+def in_threads(
+    description: str,
+    work: Callable[[Job, Event], Result],
+    jobs: Sequence[Job],
+    threads: int | None,
+) -> Iterator[Result]:
+    """The result of each job, in order. Long work must return soon after its event is set.
+
+    The first job runs in the calling thread, where Ctrl-C can also interrupt the compiler.
+    """
+    stop, count = Event(), thread_count(threads)
+    with progress.task(description, len(jobs)) as advance, ThreadPoolExecutor(count) as pool:
+        try:
+            for job in jobs[: len(jobs) if count == 1 else 1]:
+                yield work(job, stop)
+                advance(1)
+            for result in pool.map(lambda job: work(job, stop), jobs[1:] if count > 1 else ()):
+                yield result
+                advance(1)
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)

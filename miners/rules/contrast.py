@@ -1,0 +1,89 @@
+"""SD4ft-Miner: rules whose confidence differs between two groups of rows."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from math import log
+
+import numpy as np
+
+from fourfold.grammar.attributes import members
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.formulas import Boolean
+from fourfold.grammar.parser import parse_boolean
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.miners.arrays import Codes, Counts, Floats
+from fourfold.miners.data.table import TRUE, Table
+from fourfold.miners.rules.measures import measure
+from fourfold.miners.rules.mining import mine, space_of
+from fourfold.miners.rules.question import Question
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.statistics import TIE, fisher_two_sided
+
+MAX_GROUPS = 12
+
+
+@dataclass(frozen=True)
+class ContrastSet:
+    """Each rule is true in its first group, where ``rules`` has its counts. Strongest first."""
+
+    rules: RuleSet
+    groups: list[Boolean]
+    first: Codes
+    second: Codes
+    second_counts: Counts
+    log_p: Floats
+
+
+def mine_contrasts(table: Table, question: Question, threads: int | None = None) -> ContrastSet:
+    """The rules that are true in one group and have another confidence in a second.
+
+    The confidences differ by at least the question's ``difference``, and by Fisher's two-sided
+    test, corrected for the number of candidates and of pairs of groups.
+    """
+    with at("contrast"):
+        groups, parts = _groups(table, question)
+    space = space_of(table, question)
+    if any(x.attribute.name in {table.schema[name].name for name in question.contrast_columns} for x in space.literals.entries):
+        raise FourfoldError("the column of a contrast cannot also stand in a cedent.")
+    plain = question.model_copy(update={"best": None})
+    answers = [mine(part, plain, threads, space) for part in parts]
+    pairs = list(combinations(range(len(groups)), 2))
+    level = log(ALPHA / max(1, space.size * len(pairs))) + TIE
+    found = []
+    for i, j in [*pairs, *(pair[::-1] for pair in pairs)]:
+        own = answers[i]
+        _, other = own.recount(parts[j])
+        gap = measure("confidence", own.counts) - measure("confidence", other.counts)
+        log_p = fisher_two_sided(*own.counts.T[:2], *other.counts.T[:2])
+        # A rule that is true in both groups is told once, from the group where it is stronger.
+        twice = np.isin(_names(own), _names(answers[j])) & (gap < 0)
+        keep = (np.abs(gap) >= question.difference - 1e-12) & (log_p <= level) & ~twice
+        ends = np.tile([i, j], (np.count_nonzero(keep), 1))
+        found.append([*(x[keep] for x in own.cedents), own.counts[keep], ends, other.counts[keep], log_p[keep]])
+    columns = [np.concatenate(column) for column in zip(*found, strict=True)]
+    order = np.argsort(columns[-1], kind="stable")[: question.best]
+    x, y, z, counts, ends, second_counts, log_p = (column[order] for column in columns)
+    rules = replace(answers[0], table=table, cedents=(x, y, z), counts=counts)
+    return ContrastSet(rules, groups, ends[:, 0], ends[:, 1], second_counts, log_p)
+
+
+def _names(rules: RuleSet) -> Codes:
+    ids = np.ascontiguousarray(np.hstack(rules.cedents))
+    return ids.view(f"V{ids.itemsize * ids.shape[1]}").ravel()
+
+
+def _groups(table: Table, question: Question) -> tuple[list[Boolean], list[Table]]:
+    if len(question.contrast) == 2:
+        groups = [table.schema.bind_boolean(parse_boolean(text)) for text in question.contrast]
+    else:
+        attribute = table.schema[question.contrast[0]]
+        if not 2 <= attribute.size <= MAX_GROUPS:
+            raise FourfoldError(
+                f"{attribute.name!r} has {attribute.size} categories, and 2 to {MAX_GROUPS} are "
+                'needed. Name two groups instead, as in ["line(A)", "line(B, C)"].'
+            )
+        groups = [attribute.literal(1 << i) for i in members(attribute.everything)]
+    inside = [table.truth(group) == TRUE for group in groups]
+    if (np.sum(inside, axis=0) > 1).any():
+        raise FourfoldError("the two groups share rows.")
+    return groups, [table.subset(rows) for rows in inside]

@@ -1,0 +1,226 @@
+"""The default question, which needs no thresholds and finds nothing in noise.
+
+It tries one or two antecedent literals and one succedent literal. All are runs of adjacent
+categories, so one cube of running sums serves every rule on three attributes.
+"""
+
+from dataclasses import replace
+from itertools import combinations
+from math import log
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.attributes import Attribute, runs
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.miners.arrays import Codes, Counts, Flags, Floats
+from fourfold.miners.data.table import Table
+from fourfold.miners.jit import in_threads, kernel
+from fourfold.miners.progress import log as notes
+from fourfold.miners.rules.coefficients import Family
+from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
+from fourfold.miners.rules.question import Offer, Partial, Question
+from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
+from fourfold.miners.rules.space import Space
+from fourfold.miners.statistics import TIE, at_least, log_fisher
+
+MAX_CATEGORIES = 100
+GAIN = 0.1
+"""By how much a literal must raise the confidence to be worth a mention."""
+
+_PER_GAIN = round(1 / GAIN)
+
+
+def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attribute]:
+    """The attributes to try where the user lists none, or only names them."""
+    offered = [table.schema[name] for name in columns] or list(table.schema)
+    for attribute in offered:
+        if attribute.size > MAX_CATEGORIES:
+            notes.warning(
+                "Did not try %r: it has more than %d categories. A question can name it in a cedent.",
+                attribute.name,
+                MAX_CATEGORIES,
+            )
+    return [x for x in dict.fromkeys(offered) if x.size <= MAX_CATEGORIES]
+
+
+def default_cedents(table: Table, question: Question, without: tuple[str, ...] = ()) -> Question:
+    """The question with the default antecedent and succedent wherever it has none."""
+    if question.antecedent and question.succedent:
+        return question
+    taken = [name for part in question.condition for name in part.attributes]
+    apart = {table.schema[name].name for name in (*without, *taken)}
+    attributes = [] if question.antecedent and question.target else usable_attributes(table, question.columns)
+    attributes = [x for x in attributes if x.name not in apart]
+    targets = [table.schema[question.target]] if question.target else attributes
+    if question.target and not question.quantifier and targets[0].size > MAX_CATEGORIES:
+        raise FourfoldError(f"the target has more than {MAX_CATEGORIES} categories.")
+
+    def cedent(offered: list[Attribute], kind: str, longest: int) -> tuple[Partial, ...]:
+        if not offered:
+            raise FourfoldError("rules need at least two columns with categories or numbers.")
+        families = {x.name: Family(kind) if x.graded else Family("subsets", 1, 1) for x in offered}
+        offers = {name: Offer(coefficients=family) for name, family in families.items()}
+        return (Partial(length=(1, longest), attributes=offers),)
+
+    causes = [x for x in attributes if not question.target or x != targets[0]]
+    return question.model_copy(
+        update={
+            "antecedent": question.antecedent or cedent(causes, "intervals", 2),
+            "succedent": question.succedent or cedent(targets, "cuts", 1),
+        }
+    )
+
+
+class _Data(NamedTuple):
+    codes: Codes
+    """By attribute and row. The last attribute has one category, and stands for "no literal"."""
+    weights: Counts
+    sizes: Codes
+    graded: Flags
+    causes: Codes
+    """By attribute, its first antecedent literal and the end of the last."""
+    effects: Codes
+    runs: Codes
+    """By literal, its first category and the end of the last."""
+    level: float
+
+
+def search(table: Table, question: Question, space: Space, threads: int | None = None) -> RuleSet:
+    """The rules that pass Fisher's test and in which every antecedent literal earns its place."""
+    attributes = list(table.schema)
+    used = sorted({slot.attribute for slot in space.slots if slot.literals})
+    ranges = np.zeros((2, len(used) + 1, 2), np.int32)
+    ranges[0, -1] = -1, 0
+    for slot in space.slots:
+        if slot.literals:
+            ranges[slot.side, used.index(slot.attribute)] = slot.literals.start, slot.literals.stop
+    codes = stacked_codes(table, [attributes[i].name for i in used])
+    data = _Data(
+        np.vstack([codes, np.zeros((1, table.length), np.int16)]),
+        weights_of(table),
+        np.array([*(attributes[i].size for i in used), 1], np.int32),
+        np.array([*(attributes[i].graded for i in used), False]),
+        ranges[0],
+        ranges[1],
+        np.array([*(next(runs(x.mask)) for x in space.literals.entries), (0, 1)], np.int32),
+        log(ALPHA / max(1, space.size)) + TIE,
+    )
+    side = int(data.sizes.max()) + 1
+
+    def work(pair: tuple[int, int], stop: Event) -> Codes:
+        axes, cube = np.zeros((2, 3), np.int32), np.empty(side**3)
+        sums, out = np.zeros((2, side, side), np.int64), np.empty((1024, 3), np.int32)
+        found = [out[:0]]
+        # Many thirds at a time, but few enough for Ctrl-C to be heard.
+        step = 1 + 2 * 10**7 // (table.length + side**4)
+        for start in range(pair[1] + 1, len(used) + 1, step):
+            thirds = (start, min(start + step, len(used) + 1))
+            while not stop.is_set():
+                count = _triples(data, *pair, *thirds, axes, cell_buffer(), cube, sums, out)
+                if count <= len(out):
+                    found.append(out[:count].copy())
+                    break
+                out = np.empty((count, 3), np.int32)
+        return np.concatenate(found)
+
+    batches, count = [np.empty((0, 3), np.int32)], 0
+    for batch in in_threads("Mining rules", work, list(combinations(range(len(used)), 2)), threads):
+        batches.append(batch)
+        count += len(batch)
+        if count > MAX_RULES:
+            raise FourfoldError(f"more than {MAX_RULES:,} rules are true. Name a target, or fewer columns.")
+    found = np.concatenate(batches)
+    cedents = (found[:, :2], found[:, 2:], found[:, :0])
+    blank = np.zeros((len(found), 4), np.int64)
+    _, rules = RuleSet(table, space.literals, cedents, blank, None, question.missing, space.size).recount(table)
+    rules = rules.take(rules.significant)
+    return rules.best(question.best, question.by) if question.best else rules
+
+
+@kernel
+def _triples(
+    data: _Data, x: int, y: int, start: int, stop: int, axes: Codes, cells: Codes, cube: Floats, sums: Counts, out: Codes
+) -> int:
+    """Try the rules on x, y and each third attribute. Count all true ones, and keep what fits."""
+    found = 0
+    for z in range(start, stop):
+        axes[0, 0], axes[0, 1], axes[0, 2] = x, y, z
+        filled = False
+        for role in range(3):
+            first, second, effect = (1, 2, 0) if role == 0 else (0, 2, 1) if role == 1 else (0, 1, 2)
+            p, q, e = axes[0, first], axes[0, second], axes[0, effect]
+            if data.effects[e, 0] == data.effects[e, 1] or data.causes[p, 0] == data.causes[p, 1] or data.causes[q, 0] == data.causes[q, 1]:
+                continue
+            sizes = axes[1]
+            for i in range(3):
+                sizes[i] = data.sizes[axes[0, i]] + 1
+            if not filled:
+                for i in range(sizes[0] * sizes[1] * sizes[2]):
+                    cube[i] = 0
+                fill_cube(data.codes, axes[0], sizes, data.weights, cells, cube)
+                filled = True
+            strides = (np.int64(sizes[1]) * sizes[2], np.int64(sizes[2]), np.int64(1))
+            for succedent in range(data.effects[e, 0] - 1, data.effects[e, 1]):
+                # First all rows that have the effect's attribute, then those of each succedent.
+                total = succedent < data.effects[e, 0]
+                low = 0 if total else data.runs[succedent, 0]
+                high = data.sizes[e] if total else data.runs[succedent, 1]
+                running = sums[int(total)]
+                for i in range(data.sizes[p]):
+                    row = 0
+                    for j in range(data.sizes[q]):
+                        for k in range(low, high):
+                            row += int(cube[i * strides[first] + j * strides[second] + k * strides[effect]])
+                        running[i + 1, j + 1] = running[i, j + 1] + row
+                if not total:
+                    found = _antecedents(data, p, q, succedent, sums, out, found)
+    return found
+
+
+@kernel
+def _antecedents(data: _Data, p: int, q: int, succedent: int, sums: Counts, out: Codes, found: int) -> int:
+    for first in range(data.causes[p, 0], data.causes[p, 1]):
+        for second in range(data.causes[q, 0], data.causes[q, 1]):
+            passes = True
+            for trial in range(4):  # The cheap checks on both literals, then the tests.
+                level = data.level if trial >= 2 else 1.0
+                if passes and trial % 2 == 0:
+                    passes = _earns_place(data, p, first, second, sums, False, level)
+                elif passes and second >= 0:
+                    passes = _earns_place(data, q, second, first, sums, True, level)
+            if passes:
+                if found < len(out):
+                    out[found, 0], out[found, 1], out[found, 2] = first, second, succedent
+                found += 1
+    return found
+
+
+@kernel
+def _box(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> int:
+    if turned:
+        return int(sums[other[1], stop] - sums[other[0], stop] - sums[other[1], start] + sums[other[0], start])
+    return int(sums[stop, other[1]] - sums[stop, other[0]] - sums[start, other[1]] + sums[start, other[0]])
+
+
+@kernel
+def _earns_place(
+    data: _Data, attribute: int, literal: int, other: int, sums: Counts, turned: bool, level: float
+) -> bool:
+    """Within the other literal: does this one beat all its attribute's rows, and both its flanks?"""
+    start, stop, size = data.runs[literal, 0], data.runs[literal, 1], data.sizes[attribute]
+    within = data.runs[other]
+    a, r = _box(sums[0], start, stop, within, turned), _box(sums[1], start, stop, within, turned)
+    inner = data.graded[attribute] and start > 0 and stop < size
+    for rival in range(3 if inner else 1):
+        low, high = stop if rival == 2 else 0, start if rival == 1 else size
+        k, n = _box(sums[0], low, high, within, turned), _box(sums[1], low, high, within, turned)
+        if not (r and n and at_least(a * n - k * r, _PER_GAIN, r * n, 1)):
+            return False
+        if rival == 0:
+            k, n = k - a, n - r
+        if level < 0 and log_fisher(a, r - a, k, n - k) > level:
+            return False
+    return True

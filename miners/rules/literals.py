@@ -1,0 +1,93 @@
+"""The literals of a search. A cedent is a row of their numbers, with -1 for none."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.attributes import Attribute
+from fourfold.grammar.formulas import And, Boolean, Not, Or
+from fourfold.grammar.printing import show
+from fourfold.grammar.schema import Schema, canonical
+from fourfold.miners.arrays import Codes, Flags
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A literal, and the partial cedent in which it may stand."""
+
+    attribute: Attribute
+    coefficient: int
+    negated: bool = False
+    partial: int = 0
+    disjunctive: bool = False
+
+    @property
+    def mask(self) -> int:
+        """The categories of which the literal is true."""
+        return self.coefficient ^ self.attribute.everything * self.negated
+
+    @property
+    def formula(self) -> Boolean:
+        positive = self.attribute.literal(self.coefficient)
+        return Not(positive) if self.negated else positive
+
+
+class Literals:
+    """Each array has one more element than there are literals, which -1 picks."""
+
+    def __init__(self, schema: Schema, entries: Sequence[Entry]) -> None:
+        self.schema = schema
+        self.entries = entries
+        self.attribute = self._array(schema.positions[x.attribute.name] for x in entries)
+        self.partial = self._array(x.partial for x in entries)
+        self.disjunctive: Flags = self._array(x.disjunctive for x in entries) > 0
+        self._formulas: dict[int, Boolean] = {}
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @cached_property
+    def direction(self) -> Codes:
+        """-1 for a left cut, 1 for a right cut, 0 otherwise."""
+        return self._array((x.attribute.direction(x.mask) for x in self.entries), 0)
+
+    def formula(self, literal: int) -> Boolean:
+        if literal not in self._formulas:
+            self._formulas[literal] = self.entries[literal].formula
+        return self._formulas[literal]
+
+    def cedent(self, row: Iterable[int]) -> Boolean | None:
+        """The formula of a cedent, or None if it is empty."""
+        partials = defaultdict(list)
+        for i in row:
+            if i >= 0:
+                partials[self.entries[i].partial, self.entries[i].disjunctive].append(self.formula(i))
+        parts = [canonical(Or if either else And, x) for (_, either), x in partials.items()]
+        return canonical(And, parts) if parts else None
+
+    def texts(self, rows: Codes) -> pl.Series:
+        """``show`` of many cedents, without building formulas where it can be helped."""
+        used = np.unique(rows[rows >= 0]).tolist()
+        formulas = {i: self.formula(i) for i in used}
+        one_partial = len({self.entries[i].partial for i in used}) == 1
+        either = bool(self.disjunctive[used].any())
+        if not used or (either and not one_partial) or Or in map(type, formulas.values()):
+            distinct, position = np.unique(rows, axis=0, return_inverse=True)
+            cedents = map(self.cedent, distinct.tolist())
+            return pl.Series([show(x) if x else None for x in cedents], dtype=pl.String)[position]
+        words = {i: show(formula) for i, formula in formulas.items()}
+        used.sort(key=lambda i: (self.entries[i].attribute.name.casefold(), words[i]))
+        rank = np.full(len(self) + 1, len(used), np.int32)
+        rank[used] = np.arange(len(used))
+        listed = pl.Series([*map(words.get, used), None], dtype=pl.String)
+        columns = [pl.lit(listed.gather(column)) for column in np.sort(rank[rows]).T]
+        joined = pl.concat_str(columns, separator=" ∨ " if either else " ∧ ", ignore_nulls=True)
+        return pl.select(joined.replace("", None)).to_series()
+
+    @staticmethod
+    def _array(values: Iterable[int], none: int = -1) -> Codes:
+        return np.array([*values, none], dtype=np.int32)

@@ -1,0 +1,42 @@
+"""Measures of four-fold tables. Greater is stronger, and one without a value is NaN."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fourfold.grammar.errors import unknown
+from fourfold.miners.arrays import Counts, Floats
+from fourfold.miners.statistics import fisher_greater
+
+
+def _lift(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    return a * (a + b + c + d) / ((a + b) * (a + c))
+
+
+def _chi_square(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    return (a + b + c + d) * (a * d - b * c) ** 2 / ((a + b) * (a + c) * (c + d) * (b + d))
+
+
+MEASURES: dict[str, Callable[[Floats, Floats, Floats, Floats], Floats]] = {
+    "base": lambda a, b, c, d: a,
+    "support": lambda a, b, c, d: a / (a + b + c + d),
+    "confidence": lambda a, b, c, d: a / (a + b),
+    "completeness": lambda a, b, c, d: a / (a + c),
+    "double_implication": lambda a, b, c, d: a / (a + b + c),
+    "equivalence": lambda a, b, c, d: (a + d) / (a + b + c + d),
+    "lift": _lift,
+    "above_average": lambda a, b, c, d: _lift(a, b, c, d) - 1,
+    "below_average": lambda a, b, c, d: 1 - _lift(a, b, c, d),
+    "leverage": lambda a, b, c, d: (a * d - b * c) / (a + b + c + d) ** 2,
+    "odds_ratio": lambda a, b, c, d: a * d / (b * c),
+    "chi_square": _chi_square,
+    "fisher": lambda a, b, c, d: -fisher_greater(a, b, c, d) / np.log(10),
+}
+"""``fisher`` is minus the decimal logarithm of the one-sided p-value."""
+
+
+def measure(name: str, counts: Counts) -> Floats:
+    if name not in MEASURES:
+        raise unknown("measure", name, MEASURES)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return MEASURES[name](*counts.T.astype(np.float64))

@@ -1,0 +1,24 @@
+"""The miner's front door: a table and a question in, rules out."""
+
+from fourfold.miners.data.table import Table
+from fourfold.miners.progress import log
+from fourfold.miners.rules import default, search
+from fourfold.miners.rules.question import Question
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.space import Space, refuse_if_huge
+
+
+def space_of(table: Table, question: Question) -> Space:
+    """The candidate rules of a question."""
+    return Space(table, default.default_cedents(table, question, question.contrast_columns).cedents)
+
+
+def mine(
+    table: Table, question: Question, threads: int | None = None, space: Space | None = None
+) -> RuleSet:
+    """Answer a question. Its size is told, and checked, before the search starts."""
+    space = space or space_of(table, question)
+    refuse_if_huge(space.size)
+    log.info("Trying %s candidate rules on %s rows.", f"{space.size:,}", f"{table.rows:,}")
+    miner = search if question.quantifier else default
+    return miner.search(table, question, space, threads)

@@ -1,0 +1,88 @@
+"""Rules in arrays. Formulas and text are built only when they are asked for."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import log
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.formulas import Rule
+from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing, Quantifier
+from fourfold.miners.arrays import Codes, Counts, Flags, Floats
+from fourfold.miners.data.table import Table
+from fourfold.miners.rules import verifying
+from fourfold.miners.rules.bitstrings import bit_strings, tally
+from fourfold.miners.rules.literals import Literals
+from fourfold.miners.rules.measures import measure
+from fourfold.miners.statistics import TIE, fisher_greater
+
+MAX_RULES = 2_000_000
+
+Cedents = tuple[Codes, Codes, Codes]
+"""Antecedents, succedents and conditions, with a row for each rule."""
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSet:
+    table: Table
+    literals: Literals
+    cedents: Cedents
+    counts: Counts
+    quantifier: Quantifier | None
+    """None for the default question."""
+    missing: Missing
+    candidates: int
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def claim(self) -> Quantifier:
+        """What each rule says of its four-fold table."""
+        return self.quantifier or DEPENDENCE
+
+    def take(self, rows: Codes | Flags) -> Self:
+        x, y, z = (cedents[rows] for cedents in self.cedents)
+        return replace(self, cedents=(x, y, z), counts=self.counts[rows])
+
+    def best(self, count: int, by: str) -> Self:
+        return self.take(np.lexsort((-self.counts[:, 0], -measure(by, self.counts)))[:count])
+
+    def rule(self, i: int) -> Rule:
+        x, y, z = (self.literals.cedent(cedents[i].tolist()) for cedents in self.cedents)
+        assert x
+        assert y
+        return Rule(x, y, z)
+
+    def four_fold(self, i: int) -> FourFold:
+        return FourFold(*self.counts[i].tolist())
+
+    def texts(self) -> pl.DataFrame:
+        x, y, z = map(self.literals.texts, self.cedents)
+        return pl.DataFrame({"antecedent": x, "succedent": y, "condition": z})
+
+    @cached_property
+    def lengths(self) -> Codes:
+        """The number of literals in each rule."""
+        lengths: Codes = np.count_nonzero(np.hstack(self.cedents) >= 0, axis=1)
+        return lengths
+
+    @cached_property
+    def log_p(self) -> Floats:
+        """Fisher's one-sided test, in the direction that the quantifier asks for."""
+        a, b, c, d = self.counts.T
+        return fisher_greater(b, a, d, c) if self.claim.negative else fisher_greater(a, b, c, d)
+
+    @property
+    def significant(self) -> Flags:
+        """Whether each p-value survives Bonferroni's correction for the number of candidates."""
+        return self.log_p <= log(ALPHA / max(1, self.candidates)) + TIE
+
+    def recount(self, table: Table) -> tuple[Flags, Self]:
+        """Whether each rule holds in a table with the same attributes, and its counts there."""
+        tallies = tally(bit_strings(table, self.literals.entries), *self.cedents)
+        terms = verifying.encode(self.claim, self.missing, self.cedents[2].shape[1] > 0)
+        true, counts = verifying.verify(terms, self.missing, tallies)
+        return true, replace(self, table=table, counts=counts)

@@ -1,0 +1,175 @@
+"""4ft-Miner for an explicit question: every true rule, by the cheaper way of counting."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import islice, pairwise
+from math import prod
+from threading import Event, Lock
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.quantifiers import Kind, Missing, Quantifier, Term
+from fourfold.miners.arrays import Codes, Counts, Floats
+from fourfold.miners.data.table import Table
+from fourfold.miners.jit import in_threads, thread_count
+from fourfold.miners.rules import cubes, verifying
+from fourfold.miners.rules.bitstrings import Strings, bit_strings
+from fourfold.miners.rules.measures import measure
+from fourfold.miners.rules.question import Question
+from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
+from fourfold.miners.rules.space import Space, shapes
+from fourfold.miners.rules.walk import Found, Search, job_count, walk
+
+Job = TypeVar("Job")
+Way = Literal["bits", "cubes"]
+
+_NO_CEDENT = np.full((1, 0), -1, np.int32)
+_MAX_SHAPES = 20_000
+_NANOSECONDS_PER_WORD = 0.05
+"""For one candidate on bit strings, allowing for what pruning usually saves."""
+
+
+class _Collector:
+    """Gathers true rules from all threads: all of them up to the limit, or the best few."""
+
+    def __init__(self, width: int, best: int | None, by: str, refusal: str) -> None:
+        self._best, self._by, self._refusal = best, by, refusal
+        self._batches = [Found(np.empty(0, np.int64), np.empty((0, width), np.int32), np.empty((0, 4), np.int64))]
+        self._count, self._floor, self._lock = 0, -np.inf, Lock()
+
+    def run(self, batches: Callable[[Job], Iterable[Found]], jobs: Sequence[Job], threads: int | None) -> None:
+        def work(job: Job, stop: Event) -> None:
+            for batch in batches(job):
+                self._add(batch)
+                if stop.is_set():
+                    return
+
+        for _ in in_threads("Mining rules", work, jobs, threads):
+            pass
+
+    def result(self) -> Found:
+        """The rules in an order that depends neither on threads nor on the way of counting."""
+        found = Found(*(np.concatenate(column) for column in zip(*self._batches, strict=True)))
+        keys = [*found.antecedents.T[::-1], found.contexts]
+        if self._best:
+            keys += [-found.counts[:, 0], -self._score(found.counts)]
+        return _take(found, np.lexsort(keys)[: self._best])
+
+    def _score(self, counts: Counts) -> Floats:
+        scores = measure(self._by, counts)
+        return np.where(np.isnan(scores), -np.inf, scores)
+
+    def _add(self, batch: Found) -> None:
+        if self._best:
+            batch = _take(batch, np.flatnonzero(self._score(batch.counts) >= self._floor))
+        with self._lock:
+            if len(batch.contexts):
+                self._batches.append(batch)
+                self._count += len(batch.contexts)
+            if self._best and self._count > 2 * self._best + 50_000:
+                kept = self.result()
+                self._batches, self._count = [kept], self._best
+                self._floor = self._score(kept.counts[-1:])[0]
+            if min(self._count, self._best or self._count) > MAX_RULES:
+                raise FourfoldError(f"more than {MAX_RULES:,} {self._refusal}")
+
+
+def _take(found: Found, rows: Codes) -> Found:
+    return Found(*(column[rows] for column in found))
+
+
+def search(
+    table: Table, question: Question, space: Space, threads: int | None = None, way: Way | None = None
+) -> RuleSet:
+    """Every rule of the space of which the question's quantifier is true."""
+    quantifier, missing = question.quantifier, question.missing
+    assert quantifier
+    terms = verifying.encode(quantifier, missing, bool(question.condition))
+    strings = bit_strings(table, space.literals.entries)
+    least = verifying.least_base(terms, 0)
+    succedents, conditions = (_frequent(table, space, strings, side, least, missing) for side in (1, 2))
+    task = _prepare(table, space, strings, 0, missing, terms)._replace(conditions=conditions, succedents=succedents)
+    # Repeats of a rule are removed at the end, so they must not push others out of the best.
+    best = None if space.repeats_rules else question.best
+    refusal = "rules are true. Raise the thresholds, shorten the cedents, or ask for the best few."
+    collector = _Collector(task.width, best, question.by, refusal)
+    chosen = None if way == "bits" else _shapes_for_cubes(task, table, space.size, way == "cubes")
+    if chosen is None:
+        collector.run(lambda jobs: walk(task, jobs), _slices(job_count(task), threads), threads)
+    else:
+        for context in range(len(conditions) * len(succedents)):
+            collector.run(cubes.Cubes(task, table, space.literals, context).search, chosen, threads)
+    found = collector.result()
+    condition, succedent = np.divmod(found.contexts, max(1, len(succedents)))
+    cedents = (found.antecedents, succedents[succedent], conditions[condition])
+    rules = RuleSet(table, space.literals, cedents, found.counts, quantifier, missing, space.size)
+    if space.repeats_rules:
+        rules = _without_repeats(rules)
+    return rules.best(question.best, question.by) if question.best else rules
+
+
+def _prepare(
+    table: Table, space: Space, strings: Strings, side: int, missing: Missing, terms: Floats
+) -> Search:
+    plan = space.plan(side)
+    names = [list(table.schema)[i].name for i in plan.attribute]
+    gap_rows = 0
+    if strings.gaps[plan.starts[0] : plan.starts[-1]].any():
+        gaps = np.logical_or.reduce([table.codes[name] < 0 for name in names])
+        gap_rows = int(table.count(gaps.astype(np.int8), 2)[1])
+    return Search(
+        strings,
+        plan,
+        space.literals.attribute,
+        _NO_CEDENT,
+        _NO_CEDENT,
+        terms,
+        verifying.treatment(missing),
+        gap_rows,
+        space.width(side),
+    )
+
+
+def _frequent(
+    table: Table, space: Space, strings: Strings, side: int, least: int, missing: Missing
+) -> Codes:
+    """The succedents or conditions that reach the base by themselves."""
+    base = Quantifier((Term(Kind.BASE, Fraction(least)),))
+    task = _prepare(table, space, strings, side, missing, verifying.encode(base, missing))
+    refusal = f"{('succedents', 'conditions')[side - 1]} reach the base. Raise it, or shorten them."
+    collector = _Collector(task.width, None, "base", refusal)
+    collector.run(lambda jobs: walk(task, jobs), [range(job_count(task))] * (job_count(task) > 0), 1)
+    cedents = collector.result().antecedents
+    if side == 2 and task.plan.ends[-1]:
+        return np.vstack([np.full((1, task.width), -1, np.int32), cedents])
+    return cedents
+
+
+def _slices(jobs: int, threads: int | None) -> list[range]:
+    """The jobs in runs. The first run is empty: it only has the kernel compiled."""
+    count = min(jobs, 32 * thread_count(threads))
+    edges = [0, *(jobs * i // count for i in range(count + 1))] if jobs else []
+    return [range(start, stop) for start, stop in pairwise(edges)]
+
+
+def _shapes_for_cubes(task: Search, table: Table, candidates: int, forced: bool) -> list[cubes.Shape] | None:
+    """The shapes of the antecedents if cubes promise to be faster than bit strings."""
+    contexts = len(task.conditions) * len(task.succedents)
+    budget = np.inf if forced else _NANOSECONDS_PER_WORD * len(task.strings.rows) * candidates
+    if not contexts or budget < 2e8:
+        return None
+    chosen, budget = [], budget / contexts - 20 * table.length
+    for shape in shapes(task.plan):
+        chosen.append(shape)
+        budget -= cubes.cost(task, table, shape)
+        if not budget > 0 or len(chosen) > _MAX_SHAPES:
+            return None
+    return chosen
+
+
+def _without_repeats(rules: RuleSet) -> RuleSet:
+    first = rules.texts().with_row_index().unique(["antecedent", "succedent", "condition"], keep="first", maintain_order=True)
+    return rules.take(first["index"].to_numpy().astype(np.int64))
