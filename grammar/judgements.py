@@ -26,6 +26,7 @@ class Step(Enum):
 
     MEMBERSHIP = "membership"
     DEDUCTION = "deduction"
+    BELOW_BOUNDS = "below bounds"
     CUTS = "cuts"
     CONVERSE = "converse"
     INTERVALS = "intervals"
@@ -67,6 +68,15 @@ class Verdict(Enum):
     NO_EVIDENCE = "no evidence"
     NOT_TESTED = "not tested"
     TOO_FEW_ROWS = "too few rows"
+
+
+class Outcome(Enum):
+    """How a pattern fares at one site. Absent is not false, so the last three never merge."""
+
+    HOLDS = "holds"
+    FAILS = "fails"
+    TOO_FEW_ROWS = "too few rows"
+    NOT_TESTED = "not tested"
 
 
 @dataclass(frozen=True, slots=True)

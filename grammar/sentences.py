@@ -16,7 +16,8 @@ from fourfold.grammar.formulas import (
     Or,
     Rule,
 )
-from fourfold.grammar.printing import duration_text, number_text
+from fourfold.grammar.judgements import Explanation, Step
+from fourfold.grammar.printing import duration_text, number_text, show
 from fourfold.grammar.quantifiers import decimal_text
 from fourfold.grammar.schema import Schema
 
@@ -24,8 +25,9 @@ from fourfold.grammar.schema import Schema
 def sentence(formula: Formula, schema: Schema) -> str:
     """A bound formula as a sentence."""
     match formula:
-        case Rule(antecedent, succedent, condition):
-            when = f"{clause(antecedent, schema)}, then {clause(succedent, schema)}"
+        case Rule(antecedent, succedent, condition, quantifier):
+            then = "then less often" if quantifier and quantifier.negative else "then"
+            when = f"{clause(antecedent, schema)}, {then} {clause(succedent, schema)}"
             return f"Where {clause(condition, schema)}: if {when}." if condition else f"If {when}."
         case Influence(cause, effect, sign):
             if isinstance(cause, str):
@@ -41,6 +43,29 @@ def sentence(formula: Formula, schema: Schema) -> str:
         case LeadsTo(cause, effect, seconds):
             limit = "" if seconds is None else f" within {duration_text(seconds)}"
             return f"{cause} leads to {effect}{limit}."
+
+
+_REASONS = {
+    Step.MEMBERSHIP: "This is what {items} leads one to expect.",
+    Step.DEDUCTION: "It follows by logic from {premise}, which {items} leads one to expect.",
+    Step.BELOW_BOUNDS: "It says what {items} says, but falls short of the expert's bounds.",
+    Step.CUTS: "It says what {items} says, with other cut points.",
+    Step.CONVERSE: "It says what {items} says, read backwards.",
+    Step.INTERVALS: "Its intervals lie where {items} puts them.",
+    Step.PADDING: "It adds to what is known from {items}, and is no stronger for it.",
+    Step.CHAIN: "It is about as strong as the chain {items} predicts.",
+    Step.THREE_ATTRIBUTES: "It is about as strong as {items} predict together.",
+    Step.OPPOSITION: "It goes against {items}.",
+    Step.UNEXPLAINED: "No item of knowledge accounts for it.",
+}
+
+
+def reason(explanation: Explanation) -> str:
+    """Why a rule has its status, with the items and their sources."""
+    names = [show(x.formula) + (f" ({x.source})" if x.source else "") for x in explanation.items]
+    items = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+    premise = show(explanation.premise) if explanation.premise else "a shorter rule"
+    return _REASONS[explanation.step].format(items=items, premise=premise)
 
 
 def clause(formula: Boolean, schema: Schema) -> str:

@@ -1,0 +1,1 @@
+"""Knowledge held against findings, and the store that answers SPARQL."""

@@ -35,7 +35,9 @@ class Strings(NamedTuple):
     """The binary logarithm of the weight of each word's rows. Empty if there are no weights."""
 
 
-class _Packer:
+class Packer:
+    """Turns a flag for each row of a table into a bit string."""
+
     def __init__(self, table: Table) -> None:
         self._order: Codes | None = None
         self.shifts = np.empty(0, np.int64)
@@ -57,7 +59,7 @@ class _Packer:
 
 def bit_strings(table: Table, entries: Sequence[Entry], extra: Sequence[Boolean] = ()) -> Strings:
     """The strings of some literals, followed by those of ``extra`` formulas."""
-    pack = _Packer(table)
+    pack = Packer(table)
 
     @cache
     def category(name: str, code: int) -> Bits:

@@ -11,7 +11,7 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Boolean
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.miners.arrays import Codes, Counts, Floats
+from fourfold.miners.arrays import Codes, Counts, Floats, row_keys
 from fourfold.miners.data.table import TRUE, Table
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.mining import mine, space_of
@@ -47,6 +47,7 @@ def mine_contrasts(table: Table, question: Question, threads: int | None = None)
         raise FourfoldError("the column of a contrast cannot also stand in a cedent.")
     plain = question.model_copy(update={"best": None})
     answers = [mine(part, plain, threads, space) for part in parts]
+    keys = [row_keys(np.hstack(answer.cedents)) for answer in answers]
     pairs = list(combinations(range(len(groups)), 2))
     level = log(ALPHA / max(1, space.size * len(pairs))) + TIE
     found = []
@@ -56,7 +57,7 @@ def mine_contrasts(table: Table, question: Question, threads: int | None = None)
         gap = measure("confidence", own.counts) - measure("confidence", other.counts)
         log_p = fisher_two_sided(*own.counts.T[:2], *other.counts.T[:2])
         # A rule that is true in both groups is told once, from the group where it is stronger.
-        twice = np.isin(_names(own), _names(answers[j])) & (gap < 0)
+        twice = np.isin(keys[i], keys[j]) & (gap < 0)
         keep = (np.abs(gap) >= question.difference - 1e-12) & (log_p <= level) & ~twice
         ends = np.tile([i, j], (np.count_nonzero(keep), 1))
         found.append([*(x[keep] for x in own.cedents), own.counts[keep], ends, other.counts[keep], log_p[keep]])
@@ -65,11 +66,6 @@ def mine_contrasts(table: Table, question: Question, threads: int | None = None)
     x, y, z, counts, ends, second_counts, log_p = (column[order] for column in columns)
     rules = replace(answers[0], table=table, cedents=(x, y, z), counts=counts)
     return ContrastSet(rules, groups, ends[:, 0], ends[:, 1], second_counts, log_p)
-
-
-def _names(rules: RuleSet) -> Codes:
-    ids = np.ascontiguousarray(np.hstack(rules.cedents))
-    return ids.view(f"V{ids.itemsize * ids.shape[1]}").ravel()
 
 
 def _groups(table: Table, question: Question) -> tuple[list[Boolean], list[Table]]:

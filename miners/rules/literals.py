@@ -12,7 +12,7 @@ from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.formulas import And, Boolean, Not, Or
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, canonical
-from fourfold.miners.arrays import Codes, Flags
+from fourfold.miners.arrays import Codes, Flags, distinct_rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +75,10 @@ class Literals:
         formulas = {i: self.formula(i) for i in used}
         one_partial = len({self.entries[i].partial for i in used}) == 1
         either = bool(self.disjunctive[used].any())
-        if not used or (either and not one_partial) or Or in map(type, formulas.values()):
-            distinct, position = np.unique(rows, axis=0, return_inverse=True)
+        if not used:
+            return pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+        if (either and not one_partial) or Or in map(type, formulas.values()):
+            distinct, position = distinct_rows(rows)
             cedents = map(self.cedent, distinct.tolist())
             return pl.Series([show(x) if x else None for x in cedents], dtype=pl.String)[position]
         words = {i: show(formula) for i, formula in formulas.items()}

@@ -10,7 +10,7 @@ from fourfold.grammar.deduction import follows
 from fourfold.grammar.formulas import Literal, Or, Rule
 from fourfold.grammar.quantifiers import ALPHA, Quantifier
 from fourfold.grammar.schema import Schema
-from fourfold.miners.arrays import Bits, Codes, Flags
+from fourfold.miners.arrays import Bits, Codes, Flags, grouped
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.statistics import TIE, fisher_greater
 
@@ -104,9 +104,8 @@ def prime(rules: RuleSet) -> Flags:
         if not grows[side]:
             continue
         is_prime[index.replacing(rows[widens], literals[widens], -1)[0]] = False
-        order = np.argsort(literals)
-        distinct, starts = np.unique(literals[order], return_index=True)
-        for i, having in zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False):
+        for places in grouped(literals):
+            i, having = int(literals[places[0]]), rows[places]
             for j in () if entries[i].negated else peers[entries[i].partial, entries[i].attribute.name]:
                 if i != j and not entries[j].mask & ~entries[i].mask:
                     is_prime[index.replacing(having, i, j)[0]] = False

@@ -1,0 +1,92 @@
+"""Labelled rules in the order in which an expert should read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.judgements import Status
+from fourfold.kb.labels import Labels
+from fourfold.miners.arrays import Codes, Flags, Floats, distinct_rows
+from fourfold.miners.rules import marks
+from fourfold.miners.rules.ruleset import RuleSet
+
+_READING_ORDER = np.array([{Status.CONFLICT: 0, Status.NEW: 1}.get(x, 2) for x in Status])
+
+
+class Funnel(NamedTuple):
+    """How many rules were mined, and what became of them."""
+
+    mined: int
+    known: int
+    redundant: int
+    left: int
+    groups: int
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Rules fall into groups by their attributes, direction and status. Each group has a leader."""
+
+    rules: RuleSet
+    labels: Labels
+
+    @cached_property
+    def shorter(self) -> Codes:
+        return marks.redundant_beside(self.rules)
+
+    @property
+    def redundant(self) -> Flags:
+        return self.shorter >= 0
+
+    @cached_property
+    def prime(self) -> Flags:
+        return marks.prime(self.rules)
+
+    @cached_property
+    def departure(self) -> Floats:
+        """The log-likelihood ratio of each rule's confidence against the expected one.
+
+        A rule that the knowledge explains is held against the base rate instead.
+        """
+        a, b, c, d = self.rules.counts.T[[1, 0, 3, 2] if self.rules.claim.negative else slice(None)]
+        base_rate = (a + c) / np.maximum(1, a + b + c + d)
+        expected = np.where(self.labels.known, base_rate, self.labels.expected).clip(1e-9, 1 - 1e-9)
+        observed = (a / np.maximum(1, a + b)).clip(1e-12, 1 - 1e-12)
+        ratio = a * np.log(observed / expected) + b * np.log((1 - observed) / (1 - expected))
+        return np.asarray(np.round(np.sign(observed - expected) * ratio, 6) + 0.0)
+
+    @cached_property
+    def _sorted(self) -> tuple[Codes, Codes]:
+        statuses = self.labels.statuses
+        keys = [self.rules.lengths, -self.departure, self.redundant, _READING_ORDER[statuses]]
+        merit = np.lexsort(keys)
+        theme = marks.themes(self.rules, self.shorter).view(np.int64)
+        _, group = distinct_rows(np.column_stack([theme, statuses])[merit])
+        _, first = np.unique(group, return_index=True)
+        number = np.empty(len(merit), np.int64)
+        number[merit] = np.argsort(np.argsort(first))[group]
+        return merit[np.argsort(number[merit], kind="stable")], number
+
+    @property
+    def order(self) -> Codes:
+        """Conflicts, then news, then what was known. Each group follows its leader."""
+        return self._sorted[0]
+
+    @property
+    def group(self) -> Codes:
+        """By rule, the number of its group in reading order."""
+        return self._sorted[1]
+
+    @cached_property
+    def leads(self) -> Flags:
+        leads = np.zeros(len(self.rules), np.bool_)
+        leads[self.order[np.unique(self.group[self.order], return_index=True)[1]]] = True
+        return leads
+
+    def funnel(self, rows: Codes) -> Funnel:
+        known, redundant = self.labels.known[rows], self.redundant[rows]
+        left = rows[~known & ~redundant]
+        folded = int(np.count_nonzero(~known & redundant))
+        return Funnel(len(rows), int(known.sum()), folded, len(left), len(np.unique(self.group[left])))
