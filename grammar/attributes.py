@@ -150,7 +150,9 @@ class Attribute:
     @cached_property
     def _index(self) -> dict[str, int]:
         """The position of each category, under every name that it has."""
-        index = {folded(x): i for names in (self.words, self.categories) for i, x in enumerate(names)}
+        index = {
+            folded(x): i for names in (self.words, self.categories) for i, x in enumerate(names)
+        }
         return index | {label: i for i, label in enumerate(self.categories)}
 
     def _named(self, label: str, number: float | None) -> int:

@@ -1,5 +1,6 @@
 """The root error, and the phrases that its messages share."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -20,6 +21,11 @@ def at(place: object) -> Iterator[None]:
         if not place:
             raise
         raise FourfoldError(f"{place}: {error}") from None
+
+
+def printable(text: str) -> str:
+    """Text that cannot command a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "�", text)
 
 
 def listing(names: Iterable[object]) -> str:

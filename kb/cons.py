@@ -105,10 +105,15 @@ def is_4ft_consequence_m(item: Frequency, rule: Rule, counter: Counter) -> bool:
     a, b, _, _ = counter.four_fold(replace(rule, succedent=subject))
     if not limits or not a + b or not limits[0] <= Fraction(a, a + b) <= limits[1]:
         return False
-    return weakens(subject, rule.succedent, rule.quantifier or DEPENDENCE, counter.table.schema) is not None
+    return (
+        weakens(subject, rule.succedent, rule.quantifier or DEPENDENCE, counter.table.schema)
+        is not None
+    )
 
 
-def weakens(subject: Boolean, succedent: Boolean, quantifier: Quantifier, schema: Schema) -> bool | None:
+def weakens(
+    subject: Boolean, succedent: Boolean, quantifier: Quantifier, schema: Schema
+) -> bool | None:
     """If φ ≈ subject gives φ ≈ succedent: whether the two differ. Otherwise None."""
     anything = Literal("", ("",))
     worlds = Worlds(schema, [subject, succedent, anything])
@@ -124,7 +129,11 @@ class Reasoner:
     """
 
     def __init__(
-        self, item: Influence | Rule, schema: Schema, quantifier: Quantifier, parts: Iterable[Boolean]
+        self,
+        item: Influence | Rule,
+        schema: Schema,
+        quantifier: Quantifier,
+        parts: Iterable[Boolean],
     ) -> None:
         """``parts`` hold every literal of the rules that will be asked about."""
         self._schema, self._quantifier = schema, quantifier
@@ -135,13 +144,20 @@ class Reasoner:
             for formula in (_categories(schema[side]) if isinstance(side, str) else [side])
         ]
         self.worlds = Worlds(schema, [*own, *parts])
-        self._choices: dict[tuple[Level | Boolean, tuple[Literal, ...]], list[tuple[Boolean, int]]] = {}
+        self._choices: dict[
+            tuple[Level | Boolean, tuple[Literal, ...]], list[tuple[Boolean, int]]
+        ] = {}
 
     def premises(self, rule: Rule, opposite: bool = False) -> list[Rule]:
         """Atomic consequences from which the rule follows. If it is one itself, only that."""
         conclusion = cells_of(rule, self.worlds)
         ways, everything = forbidden(conclusion, self._quantifier), self.worlds.everything
-        used = [x for part in (rule.antecedent, rule.succedent, rule.condition) if part for x in literals(part)]
+        used = [
+            x
+            for part in (rule.antecedent, rule.succedent, rule.condition)
+            if part
+            for x in literals(part)
+        ]
         found = []
         for antecedent, succedent, condition in self.families[opposite]:
             inside, succedents = self.worlds.truth(condition), self._tried(succedent, used)
@@ -158,7 +174,9 @@ class Reasoner:
 
     def _tried(self, side: Level | Boolean, used: list[Literal]) -> list[tuple[Boolean, int]]:
         """The choices for a side that are worth trying, widest first, each with its truth."""
-        relevant = tuple(x for x in used if isinstance(side, Level) and x.attribute == side.attribute)
+        relevant = tuple(
+            x for x in used if isinstance(side, Level) and x.attribute == side.attribute
+        )
         choices = self._choices.get((side, relevant))
         if choices is None:
             formulas = self._coefficients(side, relevant) if isinstance(side, Level) else [side]
@@ -171,7 +189,9 @@ class Reasoner:
         for i in members(level.mask):
             rows = self.worlds.truth(attribute.literal(1 << i))
             # A bin that a literal's bounds cut through is a class of its own.
-            classes[tuple(-1 if rows & x == rows else 0 if not rows & x else i + 1 for x in truths)] |= 1 << i
+            classes[
+                tuple(-1 if rows & x == rows else 0 if not rows & x else i + 1 for x in truths)
+            ] |= 1 << i
         parts = product(*(dict.fromkeys([mask, mask & -mask, 0]) for mask in classes.values()))
         return [attribute.literal(mask) for mask in map(sum, parts) if mask]
 

@@ -11,7 +11,7 @@ from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import And, Boolean, Influence, Rule, attributes_of, sides
 from fourfold.grammar.judgements import Subgroup
-from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing, Quantifier
+from fourfold.grammar.quantifiers import ALPHA, FourFold, Missing, Quantifier
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.kb import verdicts
 from fourfold.kb.cons import Level, cons, families
@@ -22,7 +22,7 @@ from fourfold.miners.data.describing import bin_codes, binned
 from fourfold.miners.data.table import TRUE, Table
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.rules.default import usable_attributes
-from fourfold.miners.rules.verifying import encode, verify, known_counts
+from fourfold.miners.rules.verifying import encode, verify
 from fourfold.miners.statistics import fisher_two_sided, log_fisher
 from fourfold.ontology.privacy import singles_out
 
@@ -66,7 +66,11 @@ class _Split:
 def _splits(item: Influence, table: Table, within: Sequence[str]) -> list[_Split]:
     own = attributes_of(*sides(item))
     attributes = usable_attributes(table, tuple(within))
-    if within and (shared := [x.name for x in attributes if x.name in own]) and len(shared) == len(attributes):
+    if (
+        within
+        and (shared := [x.name for x in attributes if x.name in own])
+        and len(shared) == len(attributes)
+    ):
         raise FourfoldError(f"{shared[0]!r} is part of the item, so it cannot mark an exception.")
     others = [x for x in attributes if x.name not in own and table.present(x.name).bit_count() > 1]
     return [_Split(chosen) for size in (1, 2) for chosen in combinations(others, size)]
@@ -92,7 +96,10 @@ def tested_exceptions(item: Influence, table: Table, within: Sequence[str] = ())
             parts = split.literals(group)
             if len(parts) == 1:
                 reversed_alone.add(parts[0])
-            elif not all(test.sharpens(x, y, level if x in reversed_alone else ALPHA) for x, y in (parts, parts[::-1])):
+            elif not all(
+                test.sharpens(x, y, level if x in reversed_alone else ALPHA)
+                for x, y in (parts, parts[::-1])
+            ):
                 continue
             condition = canonical(And, parts)
             rule, counts = _illustration(item, table, condition)
@@ -156,7 +163,11 @@ def _illustration(item: Influence, table: Table, condition: Boolean) -> tuple[Ru
         lefts = [(1 << size) - 1 for size in range(1, attribute.size)]
         masks = lefts if side.mask & 1 else [attribute.everything ^ mask for mask in lefts]
         # Within the condition, a level of an attribute that is not binned again may be empty.
-        return [attribute.literal(mask) for mask in masks if mask & side.mask == mask or attribute.scale is not Scale.BINNED]
+        return [
+            attribute.literal(mask)
+            for mask in masks
+            if mask & side.mask == mask or attribute.scale is not Scale.BINNED
+        ]
 
     rules = [
         Rule(x, y)
@@ -176,7 +187,9 @@ def _with_overlaps(found: list[Subgroup], table: Table) -> Iterator[Subgroup]:
     for subgroup in found:
         rows = table.truth(subgroup.condition) == TRUE
         enough = _SAME_ROWS * weights[rows].sum()
-        within = next((x for x, its in distinct.items() if weights[rows & its].sum() >= enough), None)
+        within = next(
+            (x for x, its in distinct.items() if weights[rows & its].sum() >= enough), None
+        )
         if within is None:
             distinct[subgroup.condition] = rows
         yield replace(subgroup, within=within)
@@ -199,13 +212,20 @@ def paper_exceptions(
         for rule in rules:
             cells = 3 * table.truth(rule.antecedent) + table.truth(rule.succedent)
             for split in splits:
-                tallies = table.count(18 * (split.groups(table) + 1) + cells, 18 * (split.count + 1))
+                tallies = table.count(
+                    18 * (split.groups(table) + 1) + cells, 18 * (split.count + 1)
+                )
                 true, counts = verify(terms, Missing.DELETE, tallies[18:].reshape(-1, 2, 3, 3))
                 for group in np.flatnonzero(true).tolist():
-                    condition, own = canonical(And, split.literals(group)), FourFold(*counts[group].tolist())
+                    condition, own = (
+                        canonical(And, split.literals(group)),
+                        FourFold(*counts[group].tolist()),
+                    )
                     shown = Rule(rule.antecedent, rule.succedent, condition)
                     p_value = exp(fisher_two_sided(*own)[0])
-                    found.append(Subgroup(condition, shown, own, sum(own), verdicts.phi(own), p_value))
+                    found.append(
+                        Subgroup(condition, shown, own, sum(own), verdicts.phi(own), p_value)
+                    )
             advance(1)
     found.sort(key=lambda x: x.p_value)
     return Exceptions(found, sum(split.count for split in splits))

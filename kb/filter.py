@@ -29,7 +29,7 @@ from fourfold.kb.network import Network, bundles
 from fourfold.kb.padding import Padding
 from fourfold.kb.threesomes import Threesomes
 from fourfold.miners import progress
-from fourfold.miners.arrays import Codes, Counts, Flags, Floats, distinct_rows
+from fourfold.miners.arrays import Codes, Flags, Floats, distinct_rows
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import true_of
@@ -93,7 +93,9 @@ class _Filter:
         a, b = self._padding.confidence_for(rows, subject).T.astype(object)
         low, high = (a * x.denominator - (a + b) * x.numerator for x in limits)
         within = ((low >= 0) & (high <= 0) & (a + b > 0)).astype(np.bool_)
-        self.labels.offer(rows[within], [x and Explanation(x, (item,)) for x in steps], which[within])
+        self.labels.offer(
+            rows[within], [x and Explanation(x, (item,)) for x in steps], which[within]
+        )
 
     def apply_item(self, item: Item, confirmed: bool) -> None:
         """Judge each distinct core once, then see whether the rest of each rule matters."""
@@ -113,7 +115,9 @@ class _Filter:
         distinct, which = distinct_rows(np.hstack(cores))
         judgements = [judge.judge(self._rule(row)) for row in distinct.tolist()]
 
-        against = np.array([x.opposition is not None for x in judgements])[which] & self._positive[rows]
+        against = (
+            np.array([x.opposition is not None for x in judgements])[which] & self._positive[rows]
+        )
         self.labels.offer(rows[against], [x.opposition for x in judgements], which[against])
         supported = np.array([x.support is not None for x in judgements])[which] & ~against
         padded = np.count_nonzero(np.hstack(cores) >= 0, axis=1) < self._rules.lengths[rows]
@@ -123,42 +127,65 @@ class _Filter:
         padded &= supported
         antecedents, succedents = np.hstack([cores[0], cores[2]])[padded], cores[1][padded]
         self._widen(antecedents, succedents, judgements, which[padded])
-        self._offer_padded(rows[padded], antecedents, succedents, [x.support for x in judgements], which[padded])
+        self._offer_padded(
+            rows[padded], antecedents, succedents, [x.support for x in judgements], which[padded]
+        )
         if partials:
             self._deduce_disjunctions(item, judge, rows, whole, [x[rows] for x in mine])
 
-    def _widen(self, antecedents: Codes, succedents: Codes, judgements: list[Judgement], which: Codes) -> None:
+    def _widen(
+        self, antecedents: Codes, succedents: Codes, judgements: list[Judgement], which: Codes
+    ) -> None:
         """Where a core narrows the item's own formulas, those are what is known."""
         for side, cores in enumerate((antecedents, succedents)):
-            numbers = np.array([self._padding.numbers.get(x.wider[side], -1) if x.wider else -1 for x in judgements])[which]
+            numbers = np.array(
+                [
+                    self._padding.numbers.get(x.wider[side], -1) if x.wider else -1
+                    for x in judgements
+                ]
+            )[which]
             cores[numbers >= 0] = -1
             cores[numbers >= 0, 0] = numbers[numbers >= 0]
 
-    def _deduce_disjunctions(self, item: Item, judge: Judge, rows: Codes, whole: list[Codes], mine: list[Flags]) -> None:
+    def _deduce_disjunctions(
+        self, item: Item, judge: Judge, rows: Codes, whole: list[Codes], mine: list[Flags]
+    ) -> None:
         """A rule may follow from the item despite other attributes, if those are alternatives."""
         ids, own = np.hstack(whole), np.hstack(mine)
         foreign = (ids >= 0) & ~own
         loose = foreign.any(axis=1) & ~(foreign & ~self._literals.disjunctive[ids]).any(axis=1)
         # All that matters of a foreign literal is the disjunction in which it stands.
-        distinct, which = distinct_rows(np.where(foreign, -2 - self._literals.partial[ids], ids)[loose])
+        distinct, which = distinct_rows(
+            np.where(foreign, -2 - self._literals.partial[ids], ids)[loose]
+        )
         results = [judge.deduce(self._rule(row)) for row in distinct.tolist()]
         rows = rows[loose]
         against = np.array([bool(x[1]) for x in results], np.bool_)[which] & self._positive[rows]
         self.labels.offer(rows[against], [x[1] for x in results], which[against])
         self._offer_deduced(item, rows[~against], [x[0] or x[2] for x in results], which[~against])
 
-    def _offer_deduced(self, item: Item, rows: Codes, explanations: list[Explanation | None], which: Codes) -> None:
+    def _offer_deduced(
+        self, item: Item, rows: Codes, explanations: list[Explanation | None], which: Codes
+    ) -> None:
         """A rule that falls short of the expert's bounds is no consequence, but still no news."""
         if isinstance(item.formula, Influence) and item.formula.bounds:
             weak = ~true_of(item.formula.bounds, self._rules.counts[rows])
             deduced = (Step.MEMBERSHIP, Step.DEDUCTION)
-            agreed = [replace(x, step=Step.BELOW_BOUNDS) if x and x.step in deduced else x for x in explanations]
+            agreed = [
+                replace(x, step=Step.BELOW_BOUNDS) if x and x.step in deduced else x
+                for x in explanations
+            ]
             self.labels.offer(rows[weak], agreed, which[weak])
             rows, which = rows[~weak], which[~weak]
         self.labels.offer(rows, explanations, which)
 
     def _offer_padded(
-        self, rows: Codes, antecedents: Codes, succedents: Codes, explanations: list[Explanation | None], which: Codes
+        self,
+        rows: Codes,
+        antecedents: Codes,
+        succedents: Codes,
+        explanations: list[Explanation | None],
+        which: Codes,
     ) -> None:
         unknown = ~self.labels.known[rows]
         rows, which = rows[unknown], which[unknown]
@@ -197,7 +224,9 @@ class _Filter:
                 chosen, distinct, which = self._cores(places)
                 reasons, reason, expected = judge.judge(distinct, two_effects=split == 1)
                 shared = [*(Explanation(Step.THREE_ATTRIBUTES, items) for items in reasons), None]
-                self._offer_cores(chosen, distinct, which, split, [shared[i] for i in reason], expected)
+                self._offer_cores(
+                    chosen, distinct, which, split, [shared[i] for i in reason], expected
+                )
 
     def _cores(self, places: Iterable[tuple[int, ...]]) -> tuple[list[Codes], Codes, list[Codes]]:
         """For each choice of places, the rules not yet known that fill them; their distinct
@@ -226,12 +255,17 @@ class _Filter:
         """``split`` is how many literals of each core are its antecedent."""
         known = np.array([x is not None for x in explanations], np.bool_)
         for rows, which in zip(chosen, positions, strict=True):
-            same_succedent = np.count_nonzero(self._rules.cedents[1][rows] >= 0, axis=1) == cores.shape[1] - split
+            same_succedent = (
+                np.count_nonzero(self._rules.cedents[1][rows] >= 0, axis=1)
+                == cores.shape[1] - split
+            )
             self.labels.expect(rows[same_succedent], expected[which[same_succedent]])
             plain = self._rules.lengths[rows] == cores.shape[1]
             self.labels.offer(rows[plain], explanations, which[plain])
             rows, which = rows[~plain & known[which]], which[~plain & known[which]]
-            self._offer_padded(rows, cores[which, :split], cores[which, split:], explanations, which)
+            self._offer_padded(
+                rows, cores[which, :split], cores[which, split:], explanations, which
+            )
 
     def _formula(self, row: Iterable[int]) -> Boolean:
         formula = self._cedent(tuple(i for i in row if i >= 0))

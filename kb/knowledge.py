@@ -52,6 +52,12 @@ class Knowledge:
     def columns(self) -> tuple[str, ...]:
         return attributes_of(*(side for item in self.places for side in sides(item.formula)))
 
+    def including(self, other: Self) -> Self:
+        """With those of another's items whose formulas are not here yet."""
+        formulas = {item.formula for item in self.places}
+        extra = {item: x for item, x in other.places.items() if item.formula not in formulas}
+        return type(self)(self.places | extra)
+
     def bind(self, schema: Schema) -> Self:
         """The items in canonical form. Items that contradict each other need different sources."""
         places: dict[Item, str] = {}

@@ -25,7 +25,12 @@ class Labels:
     @classmethod
     def unexplained(cls, base_rates: Floats) -> Self:
         count, step = len(base_rates), _STEPS.index(Step.UNEXPLAINED)
-        return cls([Explanation(Step.UNEXPLAINED)], np.zeros(count, np.int64), np.full(count, step), base_rates)
+        return cls(
+            [Explanation(Step.UNEXPLAINED)],
+            np.zeros(count, np.int64),
+            np.full(count, step),
+            base_rates,
+        )
 
     def __getitem__(self, rule: int) -> Explanation:
         return self.explanations[self.which[rule]]
@@ -42,7 +47,9 @@ class Labels:
     def offer(self, rules: Codes, explanations: list[Explanation | None], which: Codes) -> None:
         """Give each rule the explanation at its position in a list, unless it has a better one."""
         worst = len(_STEPS)
-        steps = np.array([*(_STEPS.index(x.step) if x else worst for x in explanations), worst])[which]
+        steps = np.array([*(_STEPS.index(x.step) if x else worst for x in explanations), worst])[
+            which
+        ]
         better = steps < self.steps[rules]
         used, position = np.unique(which[better], return_inverse=True)
         self.steps[rules[better]] = steps[better]

@@ -151,7 +151,12 @@ class Bundle:
     """Rules of two literals that all lead from one node to one other."""
 
     def __init__(
-        self, network: Network, rows: Codes, causes: list[Entry], effects: list[Entry], negative: bool
+        self,
+        network: Network,
+        rows: Codes,
+        causes: list[Entry],
+        effects: list[Entry],
+        negative: bool,
     ) -> None:
         self.rows, self._network = rows, network
         self.start = pole(causes[0].attribute, causes[0].mask)[0]
@@ -175,7 +180,9 @@ def bundles(network: Network, literals: Literals, pairs: Codes, negative: bool) 
     """Pairs of an antecedent and a succedent literal, bundled by their nodes."""
     numbers: dict[Node, int] = {}
     entries = literals.entries
-    nodes = np.array([numbers.setdefault(pole(x.attribute, x.mask)[0], len(numbers)) for x in entries], np.int64)
+    nodes = np.array(
+        [numbers.setdefault(pole(x.attribute, x.mask)[0], len(numbers)) for x in entries], np.int64
+    )
     for rows in grouped(distinct_rows(nodes[pairs])[1]):
         causes, effects = ([entries[i] for i in side] for side in pairs[rows].T.tolist())
         yield Bundle(network, rows, causes, effects, negative)

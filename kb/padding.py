@@ -31,7 +31,10 @@ class Padding:
         """
         idle, expected = np.ones(len(rows), np.bool_), np.zeros(len(rows))
         own = self._antecedents[rows], self._rules.cedents[1][rows]
-        same = [_members(x) == _members(core) for x, core in zip(own, (antecedents, succedents), strict=True)]
+        same = [
+            _members(x) == _members(core)
+            for x, core in zip(own, (antecedents, succedents), strict=True)
+        ]
         for side, core in enumerate((antecedents, succedents)):
             padded = np.flatnonzero(~same[side])
             x, y = own[0][padded], own[1][padded]

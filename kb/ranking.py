@@ -85,8 +85,8 @@ class Ranking:
         leads[self.order[np.unique(self.group[self.order], return_index=True)[1]]] = True
         return leads
 
-    def funnel(self, rows: Codes) -> Funnel:
-        known, redundant = self.labels.known[rows], self.redundant[rows]
-        left = rows[~known & ~redundant]
-        folded = int(np.count_nonzero(~known & redundant))
-        return Funnel(len(rows), int(known.sum()), folded, len(left), len(np.unique(self.group[left])))
+    def funnel(self) -> Funnel:
+        known = self.labels.known
+        folded, left = ~known & self.redundant, ~known & ~self.redundant
+        groups = len(np.unique(self.group[left]))
+        return Funnel(len(known), int(known.sum()), int(folded.sum()), int(left.sum()), groups)

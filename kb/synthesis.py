@@ -51,7 +51,9 @@ def suggest(ranking: Ranking, checks: Sequence[Check]) -> list[Suggestion]:
         return []
     standing = [x for x in checks if x.verdict in (Verdict.CONFIRMED, Verdict.NO_EVIDENCE)]
     network = Network(rules.table, (check.item for check in standing))
-    candidates = _without_bystanders(list(_candidates(rules, ranking.rules, checks)), standing, rules.table)
+    candidates = _without_bystanders(
+        list(_candidates(rules, ranking.rules, checks)), standing, rules.table
+    )
     chains = _Chains(network, rules)
     # An inner interval is no trend, even where it happens to lie within a level.
     poles = [pole(x.attribute, x.mask)[0] == node_of(x) for x in rules.literals.entries]
@@ -59,7 +61,10 @@ def suggest(ranking: Ranking, checks: Sequence[Check]) -> list[Suggestion]:
     remaining, found = set(range(len(rules))), []
     while candidates:
         explained = [(x.rules | chains.through(x.link)) & remaining for x in candidates]
-        scores = [(round(worth[list(own)].sum(), 6), x.strength) for own, x in zip(explained, candidates, strict=True)]
+        scores = [
+            (round(worth[list(own)].sum(), 6), x.strength)
+            for own, x in zip(explained, candidates, strict=True)
+        ]
         best = scores.index(max(scores))
         if not explained[best]:
             break
@@ -121,7 +126,9 @@ def _confirmed(x: Entry, y: Entry, counter: Counter, level: float) -> Check | No
     return verdicts.check(Item(Influence(cause, effect, -1)), counter)
 
 
-def _without_bystanders(candidates: list[_Candidate], known: Sequence[Check], table: Table) -> list[_Candidate]:
+def _without_bystanders(
+    candidates: list[_Candidate], known: Sequence[Check], table: Table
+) -> list[_Candidate]:
     """Leave out A with C if both go more closely with some B, and are unrelated given B."""
     strengths: dict[Node, dict[Node, float]] = {}
     measured: dict[Node, str | Boolean] = {}
@@ -135,7 +142,9 @@ def _without_bystanders(candidates: list[_Candidate], known: Sequence[Check], ta
     def accounted_for(x: _Candidate) -> bool:
         start, end = strengths[x.link.start], strengths[x.link.end]
         between = [b for b in start if min(start[b], end.get(b, 0)) > x.strength]
-        return any(_unrelated(scores(x.link.start), scores(x.link.end), scores(b), table) for b in between)
+        return any(
+            _unrelated(scores(x.link.start), scores(x.link.end), scores(b), table) for b in between
+        )
 
     return [x for x in candidates if not accounted_for(x)]
 

@@ -33,7 +33,9 @@ class Threesomes:
         self._pushes = cache(self._push)
         self._surprises = cache(self._surprise)
 
-    def judge(self, cores: Codes, two_effects: bool) -> tuple[list[tuple[Item, ...]], Codes, Floats]:
+    def judge(
+        self, cores: Codes, two_effects: bool
+    ) -> tuple[list[tuple[Item, ...]], Codes, Floats]:
         """Sets of items, the set that accounts for each core or -1, and the confidence they predict.
 
         The middle literal is a succedent with ``two_effects``, and otherwise an antecedent.
@@ -50,7 +52,9 @@ class Threesomes:
             parts = ([0, 1], [0, 2]) if two_effects else ([0, 2], [1, 2])
             for part in parts:
                 pairs, position = distinct_rows(cores[rows][:, part])
-                rows = rows[~np.array([self._surprises(*x) for x in pairs.tolist()], np.bool_)[position]]
+                rows = rows[
+                    ~np.array([self._surprises(*x) for x in pairs.tolist()], np.bool_)[position]
+                ]
             if len(rows):
                 explained, expected[rows] = self._fit(cores[rows], two_effects)
                 reason[rows[explained]] = len(reasons)
@@ -71,7 +75,9 @@ class Threesomes:
         scores = []
         for node, margin in ((x, counts.sum(axis=1)), (y, counts.sum(axis=0))):
             ranks = np.cumsum(margin) - margin / 2
-            score = np.array([node.mask >> i & 1 for i in range(len(margin))]) if node.mask else ranks
+            score = (
+                np.array([node.mask >> i & 1 for i in range(len(margin))]) if node.mask else ranks
+            )
             score = score - score @ margin / max(1, margin.sum())
             scores.append(score / (np.sqrt(score**2 @ margin) or 1))
         correlation = abs(scores[0] @ counts @ scores[1])
@@ -101,11 +107,17 @@ class Threesomes:
         columns = [[self._literals.entries[i] for i in column] for column in cores.T.tolist()]
         attributes = [column[0].attribute for column in columns]
         shape = tuple(attribute.size + 1 for attribute in attributes)
-        cells = np.ravel_multi_index(tuple(self._table.codes[x.name] + 1 for x in attributes), shape)
+        cells = np.ravel_multi_index(
+            tuple(self._table.codes[x.name] + 1 for x in attributes), shape
+        )
         cube = self._table.count(cells, prod(shape)).reshape(shape)[1:, 1:, 1:].astype(np.float64)
         x, y, z = map(indicators, columns)
-        covered = np.maximum(1, _box(cube, x, np.ones_like(y) if two_effects else y, np.ones_like(z)))
-        observed, fitted = (_box(counts, x, y, z) / covered for counts in (cube, _two_way_fit(cube)))
+        covered = np.maximum(
+            1, _box(cube, x, np.ones_like(y) if two_effects else y, np.ones_like(z))
+        )
+        observed, fitted = (
+            _box(counts, x, y, z) / covered for counts in (cube, _two_way_fit(cube))
+        )
         if self._negative:
             observed, fitted, z = 1 - observed, 1 - fitted, 1 - z
         error = np.sqrt(np.clip(fitted * (1 - fitted), 0, None) / covered)
@@ -121,7 +133,13 @@ class Threesomes:
         return ~beyond & ~synergy, np.where(synergy, np.minimum(apart, fitted), fitted)
 
     def _synergy_of_means(
-        self, cells: Codes, shape: tuple[int, ...], effect: str, x: Floats, y: Floats, direction: Codes
+        self,
+        cells: Codes,
+        shape: tuple[int, ...],
+        effect: str,
+        x: Floats,
+        y: Floats,
+        direction: Codes,
     ) -> Flags:
         """Whether the two literals together shift the effect far beyond the sum of their parts.
 
@@ -132,13 +150,21 @@ class Threesomes:
         numbers = np.nan_to_num(numbers - np.nanmean(numbers))
         weights = 1.0 if self._table.weights is None else self._table.weights
         n, total, squares = (
-            np.bincount(cells, weights * numbers**power, prod(shape)).reshape(shape)[1:, 1:, 1:].sum(axis=2).ravel()
+            np.bincount(cells, weights * numbers**power, prod(shape))
+            .reshape(shape)[1:, 1:, 1:]
+            .sum(axis=2)
+            .ravel()
             for power in range(3)
         )
         rows, means = max(1, n.sum()), total / np.maximum(1, n)
         within = np.sqrt(max(0, squares.sum() - total @ means) / rows)
         overall = np.sqrt(max(0, squares.sum() / rows - (total.sum() / rows) ** 2))
-        design = np.hstack([np.repeat(np.eye(x.shape[1]), y.shape[1], 0), np.tile(np.eye(y.shape[1]), (x.shape[1], 1))])
+        design = np.hstack(
+            [
+                np.repeat(np.eye(x.shape[1]), y.shape[1], 0),
+                np.tile(np.eye(y.shape[1]), (x.shape[1], 1)),
+            ]
+        )
         region = (x[:, :, None] * y[:, None, :]).reshape(len(x), -1)
         weighted = design.T * n
         unexplained = region - region @ weighted.T @ np.linalg.pinv(weighted @ design) @ design.T

@@ -33,9 +33,13 @@ def check(item: Item, counter: Counter, missing: Missing = Missing.DELETE) -> Ch
 def _rule(item: Item, rule: Rule, counter: Counter, missing: Missing) -> Check:
     true, counts = counter.verify(rule, missing)
     a, b, c, d = counts
-    log_p = log_fisher(b, a, d, c) if (rule.quantifier or DEPENDENCE).negative else log_fisher(*counts)
+    log_p = (
+        log_fisher(b, a, d, c) if (rule.quantifier or DEPENDENCE).negative else log_fisher(*counts)
+    )
     verdict = Verdict.TRUE if true else Verdict.FALSE
-    return Check(item, verdict, sum(counts), replace(rule, quantifier=None), counts, None, exp(log_p))
+    return Check(
+        item, verdict, sum(counts), replace(rule, quantifier=None), counts, None, exp(log_p)
+    )
 
 
 def _frequency(item: Item, frequency: Frequency, counter: Counter) -> Check | None:
@@ -84,7 +88,9 @@ def phi(counts: FourFold) -> float:
 
 
 def concordance(influence: Influence, table: Table) -> Concordance:
-    return Concordance(values(influence.cause, table), values(influence.effect, table), table.weights)
+    return Concordance(
+        values(influence.cause, table), values(influence.effect, table), table.weights
+    )
 
 
 def values(side: str | Boolean, table: Table) -> Floats:

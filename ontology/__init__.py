@@ -1,0 +1,1 @@
+"""The vocabulary of reports, and findings to triples and back."""

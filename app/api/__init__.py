@@ -1,0 +1,1 @@
+"""The public functions, the study file, and the collections of findings."""

@@ -1,7 +1,7 @@
 """Where to cut numbers into bins. A bin is open below and closed above, and none is empty."""
 
 from dataclasses import dataclass
-from math import floor, log10, log2
+from math import floor, log2, log10
 from typing import Self
 
 import numpy as np

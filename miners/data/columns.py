@@ -37,7 +37,9 @@ def from_polars(series: pl.Series) -> Column:
         if series.dtype == pl.Float64 or not (np.abs(numbers) > 2**53).any():
             return numbers
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
-        series = pl.Series([None if x is None else str(x) for x in series.to_list()], dtype=pl.String)
+        series = pl.Series(
+            [None if x is None else str(x) for x in series.to_list()], dtype=pl.String
+        )
     elif series.dtype == pl.Duration:
         return (series.dt.total_microseconds() / 1e6).to_numpy()
     series = series.cast(pl.String)

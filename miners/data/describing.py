@@ -15,9 +15,9 @@ from fourfold.grammar.formulas import Bounds
 from fourfold.grammar.parser import parse_coefficient
 from fourfold.grammar.printing import number_text, show_coefficient
 from fourfold.grammar.schema import Schema
+from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.data import binning
 from fourfold.miners.data.cells import CellError, read_labels, read_numbers
-from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.data.columns import Column, Texts, as_texts
 from fourfold.miners.data.orders import natural_order
 from fourfold.miners.settings import Settings, as_list
@@ -60,7 +60,11 @@ class AttributeSettings(Settings):
     def _consistent(self) -> Self:
         if any(x >= y for x, y in pairwise(self.cuts or ())):
             raise FourfoldError("cuts must rise from one to the next.")
-        ways = [key for key in ("order", "categories", "cuts", "binning", "against") if getattr(self, key)]
+        ways = [
+            key
+            for key in ("order", "categories", "cuts", "binning", "against")
+            if getattr(self, key)
+        ]
         if len(ways) > 1:
             raise FourfoldError(f"{ways[0]} and {ways[1]} exclude each other.")
         if len(set(self.listed)) < len(self.listed):
@@ -104,7 +108,9 @@ def describe(
     if numbers is None and (settings.type == "number" or settings.asks_for_bins):
         raise FourfoldError("its settings are for numbers, but it holds labels.")
     if numbers is None:
-        found = _of_labels(name, as_texts(column), settings, wanted or weights is not None and len(column) <= 50)
+        found = _of_labels(
+            name, as_texts(column), settings, wanted or (weights is not None and len(column) <= 50)
+        )
     elif settings.listed:
         listed = tuple(number_text(float(x)) for x in settings.listed)
         key = "order" if settings.order else "categories"
@@ -177,7 +183,9 @@ def _of_numbers(
     values, bins = distribution.values, settings.bins or binning.BINS
     if settings.binning == "values" or (len(values) <= FEW_VALUES and not settings.asks_for_bins):
         if len(values) > MAX_CATEGORIES:
-            raise FourfoldError(f"{len(values):,} values are more than {MAX_CATEGORIES:,} categories.")
+            raise FourfoldError(
+                f"{len(values):,} values are more than {MAX_CATEGORIES:,} categories."
+            )
         attribute = Attribute(name, Scale.DISCRETE, tuple(map(number_text, values)))
         return Described(attribute, bin_codes(numbers, tuple(values[:-1])), numbers)
     if settings.cuts:

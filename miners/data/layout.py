@@ -63,17 +63,21 @@ def find_header(
         first -= not table[first - 1][0]
     top, body = filled[first], [row for i, row in table.items() if i > first]
     if above := sum(i < first for i in filled):
-        log.warning("%s: skipped %s above the table.", path, "1 line" if above == 1 else f"{above} lines")
+        log.warning(
+            "%s: skipped %s above the table.", path, "1 line" if above == 1 else f"{above} lines"
+        )
     if len(top) < width and not any(any(row[len(top) :]) for row in body):
         top += [""] * (width - len(top))
     headless = len(top) == width and _looks_like_data(top, body)
     if names:
         if len(names) != len(top):
-            raise FourfoldError(f"there are {len(top)} columns, but 'columns' names {len(names)}.")
+            raise FourfoldError(f"there are {len(top)} columns, but 'header' names {len(names)}.")
         return list(names), first + (not headless and _is_header(top, body, names))
     if headless:
         log.warning("%s: found no header, so the columns are column_1 to column_%d.", path, width)
-        return [f"column_{i + 1}" if any(x) else "" for i, x in enumerate(zip(top, *body, strict=True))], first
+        return [
+            f"column_{i + 1}" if any(x) else "" for i, x in enumerate(zip(top, *body, strict=True))
+        ], first
     return top, first + 1
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import Schema, find_column, name_key
-from fourfold.miners.data.cells import CellError, decimal_mark, read_labels, read_numbers
 from fourfold.miners.arrays import Codes, Flags
+from fourfold.miners.data.cells import CellError, decimal_mark, read_labels, read_numbers
 from fourfold.miners.data.columns import Column, as_texts, concatenate
 from fourfold.miners.data.describing import AttributeSettings, Described, Unfit, describe
 from fourfold.miners.data.sheets import Sheet

@@ -53,7 +53,9 @@ def read_sheet(source: Source, sheet: str | None = None, names: Sequence[str] = 
         if path.suffix.lower() in (".parquet", ".pq"):
             return _from_frame(_read_parquet(path), str(path))
         return _read_csv(path, names)
-    return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, "the frame")
+    return _from_frame(
+        source.collect() if isinstance(source, pl.LazyFrame) else source, "the frame"
+    )
 
 
 def _from_frame(frame: Any, origin: str) -> Sheet:
@@ -83,7 +85,9 @@ def _read_spreadsheet(path: Path, name: str | None, names: Sequence[str]) -> She
             book = fastexcel.read_excel(data)
             name = _choose_sheet(book, name, path)
             options: dict[str, Any] = {"header_row": None, "schema_sample_rows": None}
-            top = book.load_sheet(name, skip_rows=0, n_rows=layout.SAMPLE, dtypes="string", **options)
+            top = book.load_sheet(
+                name, skip_rows=0, n_rows=layout.SAMPLE, dtypes="string", **options
+            )
             rows = [[cell or "" for cell in row] for row in top.to_polars().iter_rows()]
             header, start = layout.find_header(rows, names, path)
             if start == top.total_height:
@@ -137,7 +141,9 @@ def _parse_csv(body: str, separator: str, width: int, skipped: int) -> pl.DataFr
         )[1:]
     except pl.exceptions.PolarsError:
         _check_widths(body, separator, width, skipped)
-        raise FourfoldError('a cell holds a stray quote. Within "quotes" it is written "".') from None
+        raise FourfoldError(
+            'a cell holds a stray quote. Within "quotes" it is written "".'
+        ) from None
     # polars pads a short row with empty cells, which would hide a file that was cut off.
     last, beyond = frame.get_columns()[-2:]
     if last.null_count() or beyond.null_count() < len(frame):

@@ -166,7 +166,12 @@ def evaluate(strings: Strings, cedent: Codes, out: Bits, spare: Bits) -> bool:
 
 @kernel
 def _tally(
-    strings: Strings, antecedents: Codes, succedents: Codes, conditions: Codes, work: Bits, out: Counts
+    strings: Strings,
+    antecedents: Codes,
+    succedents: Codes,
+    conditions: Codes,
+    work: Bits,
+    out: Counts,
 ) -> None:
     x, y, z, spare = work[0], work[1], work[2], work[3, 0]
     for rule in range(len(out)):

@@ -43,7 +43,10 @@ def mine_contrasts(table: Table, question: Question, threads: int | None = None)
     with at("contrast"):
         groups, parts = _groups(table, question)
     space = space_of(table, question)
-    if any(x.attribute.name in {table.schema[name].name for name in question.contrast_columns} for x in space.literals.entries):
+    if any(
+        x.attribute.name in {table.schema[name].name for name in question.contrast_columns}
+        for x in space.literals.entries
+    ):
         raise FourfoldError("the column of a contrast cannot also stand in a cedent.")
     plain = question.model_copy(update={"best": None})
     answers = [mine(part, plain, threads, space) for part in parts]
@@ -60,7 +63,15 @@ def mine_contrasts(table: Table, question: Question, threads: int | None = None)
         twice = np.isin(keys[i], keys[j]) & (gap < 0)
         keep = (np.abs(gap) >= question.difference - 1e-12) & (log_p <= level) & ~twice
         ends = np.tile([i, j], (np.count_nonzero(keep), 1))
-        found.append([*(x[keep] for x in own.cedents), own.counts[keep], ends, other.counts[keep], log_p[keep]])
+        found.append(
+            [
+                *(x[keep] for x in own.cedents),
+                own.counts[keep],
+                ends,
+                other.counts[keep],
+                log_p[keep],
+            ]
+        )
     columns = [np.concatenate(column) for column in zip(*found, strict=True)]
     order = np.argsort(columns[-1], kind="stable")[: question.best]
     x, y, z, counts, ends, second_counts, log_p = (column[order] for column in columns)

@@ -39,7 +39,9 @@ def weights_of(table: Table) -> Counts:
 
 
 @kernel
-def fill_cube(codes: Codes, axes: Codes, sizes: Codes, weights: Counts, cells: Codes, cube: Floats) -> None:
+def fill_cube(
+    codes: Codes, axes: Codes, sizes: Codes, weights: Counts, cells: Codes, cube: Floats
+) -> None:
     """Add every row to its cell of a flat cube. ``cells`` is room for a block of rows."""
     for start in range(0, codes.shape[1], len(cells)):
         count = min(len(cells), codes.shape[1] - start)
@@ -119,7 +121,18 @@ class Cubes:
         true, counts = np.empty(rules, np.bool_), np.empty((rules, 4), np.int64)
         tally = np.zeros((2, 3, 3), np.int64)
         least = 0 if search.missing == OPTIMISTIC else self._least
-        _decide_sums(search.terms, search.missing, least, self._classes, self._totals, sums[0], sums[-1], tally, true, counts)
+        _decide_sums(
+            search.terms,
+            search.missing,
+            least,
+            self._classes,
+            self._totals,
+            sums[0],
+            sums[-1],
+            tally,
+            true,
+            counts,
+        )
         found = np.flatnonzero(true)
         antecedents = np.full((len(found), search.width), -1, np.int32)
         choices = np.unravel_index(found, [self._matrices[slot].shape[2] for slot in shape])

@@ -4,7 +4,6 @@ It tries one or two antecedent literals and one succedent literal. All are runs 
 categories, so one cube of running sums serves every rule on three attributes.
 """
 
-from dataclasses import replace
 from itertools import combinations
 from math import log
 from threading import Event
@@ -52,7 +51,11 @@ def default_cedents(table: Table, question: Question, without: tuple[str, ...] =
         return question
     taken = [name for part in question.condition for name in part.attributes]
     apart = {table.schema[name].name for name in (*without, *taken)}
-    attributes = [] if question.antecedent and question.target else usable_attributes(table, question.columns)
+    attributes = (
+        []
+        if question.antecedent and question.target
+        else usable_attributes(table, question.columns)
+    )
     attributes = [x for x in attributes if x.name not in apart]
     targets = [table.schema[question.target]] if question.target else attributes
     if question.target and not question.quantifier and targets[0].size > MAX_CATEGORIES:
@@ -131,18 +134,31 @@ def search(table: Table, question: Question, space: Space, threads: int | None =
         batches.append(batch)
         count += len(batch)
         if count > MAX_RULES:
-            raise FourfoldError(f"more than {MAX_RULES:,} rules are true. Name a target, or fewer columns.")
+            raise FourfoldError(
+                f"more than {MAX_RULES:,} rules are true. Name a target, or fewer columns."
+            )
     found = np.concatenate(batches)
     cedents = (found[:, :2], found[:, 2:], found[:, :0])
     blank = np.zeros((len(found), 4), np.int64)
-    _, rules = RuleSet(table, space.literals, cedents, blank, None, question.missing, space.size).recount(table)
+    _, rules = RuleSet(
+        table, space.literals, cedents, blank, None, question.missing, space.size
+    ).recount(table)
     rules = rules.take(rules.significant)
     return rules.best(question.best, question.by) if question.best else rules
 
 
 @kernel
 def _triples(
-    data: _Data, x: int, y: int, start: int, stop: int, axes: Codes, cells: Codes, cube: Floats, sums: Counts, out: Codes
+    data: _Data,
+    x: int,
+    y: int,
+    start: int,
+    stop: int,
+    axes: Codes,
+    cells: Codes,
+    cube: Floats,
+    sums: Counts,
+    out: Codes,
 ) -> int:
     """Try the rules on x, y and each third attribute. Count all true ones, and keep what fits."""
     found = 0
@@ -150,9 +166,15 @@ def _triples(
         axes[0, 0], axes[0, 1], axes[0, 2] = x, y, z
         filled = False
         for role in range(3):
-            first, second, effect = (1, 2, 0) if role == 0 else (0, 2, 1) if role == 1 else (0, 1, 2)
+            first, second, effect = (
+                (1, 2, 0) if role == 0 else (0, 2, 1) if role == 1 else (0, 1, 2)
+            )
             p, q, e = axes[0, first], axes[0, second], axes[0, effect]
-            if data.effects[e, 0] == data.effects[e, 1] or data.causes[p, 0] == data.causes[p, 1] or data.causes[q, 0] == data.causes[q, 1]:
+            if (
+                data.effects[e, 0] == data.effects[e, 1]
+                or data.causes[p, 0] == data.causes[p, 1]
+                or data.causes[q, 0] == data.causes[q, 1]
+            ):
                 continue
             sizes = axes[1]
             for i in range(3):
@@ -173,7 +195,9 @@ def _triples(
                     row = 0
                     for j in range(data.sizes[q]):
                         for k in range(low, high):
-                            row += int(cube[i * strides[first] + j * strides[second] + k * strides[effect]])
+                            row += int(
+                                cube[i * strides[first] + j * strides[second] + k * strides[effect]]
+                            )
                         running[i + 1, j + 1] = running[i, j + 1] + row
                 if not total:
                     found = _antecedents(data, p, q, succedent, sums, out, found)
@@ -181,7 +205,9 @@ def _triples(
 
 
 @kernel
-def _antecedents(data: _Data, p: int, q: int, succedent: int, sums: Counts, out: Codes, found: int) -> int:
+def _antecedents(
+    data: _Data, p: int, q: int, succedent: int, sums: Counts, out: Codes, found: int
+) -> int:
     for first in range(data.causes[p, 0], data.causes[p, 1]):
         for second in range(data.causes[q, 0], data.causes[q, 1]):
             passes = True
@@ -201,8 +227,15 @@ def _antecedents(data: _Data, p: int, q: int, succedent: int, sums: Counts, out:
 @kernel
 def _box(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> int:
     if turned:
-        return int(sums[other[1], stop] - sums[other[0], stop] - sums[other[1], start] + sums[other[0], start])
-    return int(sums[stop, other[1]] - sums[stop, other[0]] - sums[start, other[1]] + sums[start, other[0]])
+        return int(
+            sums[other[1], stop]
+            - sums[other[0], stop]
+            - sums[other[1], start]
+            + sums[other[0], start]
+        )
+    return int(
+        sums[stop, other[1]] - sums[stop, other[0]] - sums[start, other[1]] + sums[start, other[0]]
+    )
 
 
 @kernel

@@ -65,7 +65,9 @@ class Literals:
         partials = defaultdict(list)
         for i in row:
             if i >= 0:
-                partials[self.entries[i].partial, self.entries[i].disjunctive].append(self.formula(i))
+                partials[self.entries[i].partial, self.entries[i].disjunctive].append(
+                    self.formula(i)
+                )
         parts = [canonical(Or if either else And, x) for (_, either), x in partials.items()]
         return canonical(And, parts) if parts else None
 

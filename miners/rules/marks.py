@@ -33,7 +33,13 @@ class _Index:
         names: dict[object, int] = {}
         numbers = [
             names.setdefault(
-                (sides.get(x.partial), x.attribute.name, x.coefficient, x.negated, x.partial if x.disjunctive else -1),
+                (
+                    sides.get(x.partial),
+                    x.attribute.name,
+                    x.coefficient,
+                    x.negated,
+                    x.partial if x.disjunctive else -1,
+                ),
                 len(names),
             )
             for x in rules.literals.entries
@@ -106,7 +112,9 @@ def prime(rules: RuleSet) -> Flags:
         is_prime[index.replacing(rows[widens], literals[widens], -1)[0]] = False
         for places in grouped(literals):
             i, having = int(literals[places[0]]), rows[places]
-            for j in () if entries[i].negated else peers[entries[i].partial, entries[i].attribute.name]:
+            for j in (
+                () if entries[i].negated else peers[entries[i].partial, entries[i].attribute.name]
+            ):
                 if i != j and not entries[j].mask & ~entries[i].mask:
                     is_prime[index.replacing(having, i, j)[0]] = False
     return is_prime
@@ -125,7 +133,9 @@ def themes(rules: RuleSet, shorter: Codes) -> Bits:
     """
     literals, ids = rules.literals, np.hstack(rules.cedents)
     keys = _tags(len(literals.schema))[literals.attribute[ids]].sum(axis=1, dtype=np.uint64)
-    direction = literals.direction[rules.cedents[0][:, 0]] * literals.direction[rules.cedents[1][:, 0]]
+    direction = (
+        literals.direction[rules.cedents[0][:, 0]] * literals.direction[rules.cedents[1][:, 0]]
+    )
     keys += np.where(rules.lengths == 2, direction + 1, 0).astype(np.uint64)
     root = np.where(shorter < 0, np.arange(len(rules)), shorter)
     for _ in range(ids.shape[1]):

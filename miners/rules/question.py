@@ -95,7 +95,9 @@ class Question(Settings):
         if self.by not in MEASURES:
             raise unknown("measure", self.by, MEASURES)
         if self.contrast and self.missing is not Missing.DELETE:
-            raise FourfoldError("a contrast compares observed counts, so it needs missing = delete.")
+            raise FourfoldError(
+                "a contrast compares observed counts, so it needs missing = delete."
+            )
         return self
 
     @property

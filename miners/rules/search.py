@@ -1,10 +1,8 @@
 """4ft-Miner for an explicit question: every true rule, by the cheaper way of counting."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
-from itertools import islice, pairwise
-from math import prod
+from itertools import pairwise
 from threading import Event, Lock
 from typing import Literal, TypeVar
 
@@ -37,10 +35,14 @@ class _Collector:
 
     def __init__(self, width: int, best: int | None, by: str, refusal: str) -> None:
         self._best, self._by, self._refusal = best, by, refusal
-        self._batches = [Found(np.empty(0, np.int64), np.empty((0, width), np.int32), np.empty((0, 4), np.int64))]
+        self._batches = [
+            Found(np.empty(0, np.int64), np.empty((0, width), np.int32), np.empty((0, 4), np.int64))
+        ]
         self._count, self._floor, self._lock = 0, -np.inf, Lock()
 
-    def run(self, batches: Callable[[Job], Iterable[Found]], jobs: Sequence[Job], threads: int | None) -> None:
+    def run(
+        self, batches: Callable[[Job], Iterable[Found]], jobs: Sequence[Job], threads: int | None
+    ) -> None:
         def work(job: Job, stop: Event) -> None:
             for batch in batches(job):
                 self._add(batch)
@@ -82,7 +84,11 @@ def _take(found: Found, rows: Codes) -> Found:
 
 
 def search(
-    table: Table, question: Question, space: Space, threads: int | None = None, way: Way | None = None
+    table: Table,
+    question: Question,
+    space: Space,
+    threads: int | None = None,
+    way: Way | None = None,
 ) -> RuleSet:
     """Every rule of the space of which the question's quantifier is true."""
     quantifier, missing = question.quantifier, question.missing
@@ -90,8 +96,12 @@ def search(
     terms = verifying.encode(quantifier, missing, bool(question.condition))
     strings = bit_strings(table, space.literals.entries)
     least = verifying.least_base(terms, 0)
-    succedents, conditions = (_frequent(table, space, strings, side, least, missing) for side in (1, 2))
-    task = _prepare(table, space, strings, 0, missing, terms)._replace(conditions=conditions, succedents=succedents)
+    succedents, conditions = (
+        _frequent(table, space, strings, side, least, missing) for side in (1, 2)
+    )
+    task = _prepare(table, space, strings, 0, missing, terms)._replace(
+        conditions=conditions, succedents=succedents
+    )
     # Repeats of a rule are removed at the end, so they must not push others out of the best.
     best = None if space.repeats_rules else question.best
     refusal = "rules are true. Raise the thresholds, shorten the cedents, or ask for the best few."
@@ -141,7 +151,9 @@ def _frequent(
     task = _prepare(table, space, strings, side, missing, verifying.encode(base, missing))
     refusal = f"{('succedents', 'conditions')[side - 1]} reach the base. Raise it, or shorten them."
     collector = _Collector(task.width, None, "base", refusal)
-    collector.run(lambda jobs: walk(task, jobs), [range(job_count(task))] * (job_count(task) > 0), 1)
+    collector.run(
+        lambda jobs: walk(task, jobs), [range(job_count(task))] * (job_count(task) > 0), 1
+    )
     cedents = collector.result().antecedents
     if side == 2 and task.plan.ends[-1]:
         return np.vstack([np.full((1, task.width), -1, np.int32), cedents])
@@ -155,7 +167,9 @@ def _slices(jobs: int, threads: int | None) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(edges)]
 
 
-def _shapes_for_cubes(task: Search, table: Table, candidates: int, forced: bool) -> list[cubes.Shape] | None:
+def _shapes_for_cubes(
+    task: Search, table: Table, candidates: int, forced: bool
+) -> list[cubes.Shape] | None:
     """The shapes of the antecedents if cubes promise to be faster than bit strings."""
     contexts = len(task.conditions) * len(task.succedents)
     budget = np.inf if forced else _NANOSECONDS_PER_WORD * len(task.strings.rows) * candidates
@@ -171,5 +185,9 @@ def _shapes_for_cubes(task: Search, table: Table, candidates: int, forced: bool)
 
 
 def _without_repeats(rules: RuleSet) -> RuleSet:
-    first = rules.texts().with_row_index().unique(["antecedent", "succedent", "condition"], keep="first", maintain_order=True)
+    first = (
+        rules.texts()
+        .with_row_index()
+        .unique(["antecedent", "succedent", "condition"], keep="first", maintain_order=True)
+    )
     return rules.take(first["index"].to_numpy().astype(np.int64))

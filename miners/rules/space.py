@@ -100,7 +100,11 @@ class Space:
                     i, (length, met) = slot.partial, parts[slot.partial]
                     key = (i, slot.offer.equivalence)
                     if length < self._partials[i][1].length[1] and key not in taken:
-                        grown = (*parts[:i], (length + 1, met + slot.offer.required), *parts[i + 1 :])
+                        grown = (
+                            *parts[:i],
+                            (length + 1, met + slot.offer.required),
+                            *parts[i + 1 :],
+                        )
                         more = taken | {key} if slot.offer.equivalence else taken
                         states[grown, more, sides | 1 << slot.side] += ways * len(slot.literals)
             waiting.subtract(slot.partial for slot in slots)
@@ -168,7 +172,8 @@ def shapes(plan: Plan, chosen: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]
     for slot in np.flatnonzero(plan.follows[last]).tolist():
         stays = chosen and plan.partial[slot] == plan.partial[last]
         free = all(
-            plan.attribute[i] != plan.attribute[slot] and plan.equivalence[i] != plan.equivalence[slot]
+            plan.attribute[i] != plan.attribute[slot]
+            and plan.equivalence[i] != plan.equivalence[slot]
             for i in chosen
         )
         offered = plan.starts[slot + 1] > plan.starts[slot]

@@ -78,7 +78,7 @@ def _term_holds(kind: int, x: float, y: float, a: int, b: int, c: int, d: int) -
 
 @kernel
 def holds(terms: Floats, a: int, b: int, c: int, d: int) -> bool:
-    for i in range(len(terms)):  # noqa: SIM110
+    for i in range(len(terms)):
         if not _term_holds(int(terms[i, 0]), terms[i, 1], terms[i, 2], a, b, c, d):
             return False
     return True
@@ -202,12 +202,18 @@ def _optimistic_negative(terms: Floats, f: Counts) -> Decision:
     wanted = max(0, least_base(terms, n) - a)
     for i in range(len(terms)):
         if terms[i, 0] == Kind.SUPPORT.value:
-            wanted += not _term_holds(Kind.SUPPORT.value, terms[i, 1], terms[i, 2], a + wanted, n - a - wanted, 0, 0)
+            wanted += not _term_holds(
+                Kind.SUPPORT.value, terms[i, 1], terms[i, 2], a + wanted, n - a - wanted, 0, 0
+            )
     joining = min(wanted, f[1, 2, 2])
     from_b, from_c = f[0, 2, 1] + f[1, 2, 1], f[0, 1, 2] + f[1, 1, 2]
     moved = min(wanted - joining, from_b + from_c + either)
     rest = b + c + either - moved
-    b = min(max((rest + 1) // 2, b - min(from_b, moved), rest - c - either), b + either, rest - c + min(from_c, moved))
+    b = min(
+        max((rest + 1) // 2, b - min(from_b, moved), rest - c - either),
+        b + either,
+        rest - c + min(from_c, moved),
+    )
     a += joining + moved
     return holds(terms, a, b, rest - b, d), a, b, rest - b, d
 

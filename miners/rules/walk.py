@@ -142,7 +142,9 @@ def _load(search: Search, stack: _Stack, condition: Codes, succedent: Codes) -> 
 
 
 @kernel
-def _open_slots(search: Search, stack: _Stack, depth: int, condition: Codes, succedent: Codes) -> bool:
+def _open_slots(
+    search: Search, stack: _Stack, depth: int, condition: Codes, succedent: Codes
+) -> bool:
     """Mark the slots that may come next, and say whether there are any."""
     plan, found = search.plan, False
     last = plan.slot[stack.path[depth - 1]] if depth else -1
@@ -153,7 +155,9 @@ def _open_slots(search: Search, stack: _Stack, depth: int, condition: Codes, suc
         free = plan.follows[last, slot] and (may_stay if stays else may_leave)
         if free:
             attribute = plan.attribute[slot]
-            free = not _uses(search, condition, attribute) and not _uses(search, succedent, attribute)
+            free = not _uses(search, condition, attribute) and not _uses(
+                search, succedent, attribute
+            )
             for i in range(depth):
                 other = plan.slot[stack.path[i]]
                 free &= plan.attribute[other] != attribute
@@ -189,7 +193,10 @@ def _prune(search: Search, stack: _Stack, depth: int) -> int:
 def _push(search: Search, stack: _Stack, depth: int, widens: bool) -> None:
     """Make the strings of the antecedent that ends in the literal at this depth."""
     for plane in range(1 + (search.gap_rows > 0)):
-        out, narrowed = stack.strings[depth + 1, plane], stack.strings[stack.anchor[depth + 1], plane]
+        out, narrowed = (
+            stack.strings[depth + 1, plane],
+            stack.strings[stack.anchor[depth + 1], plane],
+        )
         intersect(out, narrowed, search.strings.bits[stack.path[depth], plane])
         if widens:
             widen(out, stack.strings[depth, plane])

@@ -1,0 +1,71 @@
+"""What callers hand in, made into a site that is ready to be mined."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+from fourfold.grammar.errors import at, unknown
+from fourfold.kb.answers.base import Site
+from fourfold.kb.knowledge import Knowledge
+from fourfold.miners.data.describing import AttributeSettings
+from fourfold.miners.data.pool import Pool
+from fourfold.miners.data.sheets import Source, read_sheet
+from fourfold.miners.settings import Settings, read_toml
+
+File: TypeAlias = str | os.PathLike[str]
+KnowledgeSource: TypeAlias = File | Iterable[str] | None
+"""A knowledge file, or a list of its lines."""
+
+
+class TableOptions(TypedDict, total=False):
+    """What every function on a table takes."""
+
+    weight: str | None
+    """A column that says how many like rows each row stands for."""
+    attributes: File | Mapping[str, Mapping[str, Any]] | None
+    """Settings by column, as in a study, or a TOML file with an ``[attributes]`` table."""
+    sheet: str | None
+
+
+class _Attributes(Settings):
+    attributes: dict[str, AttributeSettings]
+
+
+def read_attributes(source: File | Mapping[str, Any] | None) -> dict[str, AttributeSettings]:
+    if isinstance(source, str | os.PathLike):
+        settings = read_toml(Path(source))
+        with at(source):
+            return _Attributes.check(
+                {x: settings[x] for x in settings.keys() & {"attributes"}}
+            ).attributes
+    return _Attributes.check({"attributes": source or {}}).attributes
+
+
+def read_knowledge(source: KnowledgeSource) -> Knowledge:
+    if isinstance(source, str | os.PathLike):
+        return Knowledge.read(Path(source))
+    return Knowledge.parse(source or ())
+
+
+def read_site(
+    source: Source,
+    knowledge: Knowledge,
+    wanted: Collection[str] = (),
+    only_wanted: bool = False,
+    defaults: Mapping[str, AttributeSettings] | None = None,
+    /,
+    **options: Unpack[TableOptions],
+) -> Site:
+    """One table with its knowledge. ``defaults`` are settings that the options may overrule."""
+    for key in options.keys() - TableOptions.__optional_keys__:
+        raise unknown("argument", key, TableOptions.__optional_keys__)
+    settings = {**(defaults or {}), **read_attributes(options.get("attributes"))}
+    table = Pool([read_sheet(source, options.get("sheet"))]).table(
+        settings,
+        options.get("weight"),
+        wanted=[*wanted, *knowledge.columns],
+        only_wanted=only_wanted,
+    )
+    name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
+    return Site(name or "data", table, knowledge.bind(table.schema).items)

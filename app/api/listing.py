@@ -1,0 +1,69 @@
+"""Rows of results that show well and convert. Every public collection is one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fourfold.reports import tables
+
+if TYPE_CHECKING:
+    import pandas
+    import rdflib
+
+_SHOWN = 20
+
+
+class Listing(ABC):
+    @abstractmethod
+    def to_polars(self) -> pl.DataFrame:
+        """A row for each result, with every column."""
+
+    @abstractmethod
+    def to_turtle(self) -> str:
+        """The results as RDF."""
+
+    def __len__(self) -> int:
+        return self.to_polars().height
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self.to_polars().iter_rows(named=True)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        import pandas
+
+        return pandas.DataFrame({series.name: series.to_numpy() for series in self.to_polars()})
+
+    def to_csv(self) -> str:
+        return tables.to_csv(self.to_polars())
+
+    def to_json(self) -> str:
+        return self.to_polars().write_json()
+
+    def to_rdflib(self) -> "rdflib.Graph":
+        from rdflib import Graph
+
+        return Graph(store="Oxigraph").parse(data=self.to_turtle(), format="ox-turtle")
+
+    def to_text(self) -> str:
+        """Every result in aligned columns, with the columns that matter most."""
+        return tables.to_text(self._brief(self.to_polars()))
+
+    def summary(self) -> str:
+        """One line on what was found."""
+        return f"{len(self):,} result{'s' * (len(self) != 1)}."
+
+    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame
+
+    def _preview(self) -> tuple[pl.DataFrame, str]:
+        cut = f" The first {_SHOWN}:" if len(self) > _SHOWN else ""
+        return self._brief(self.to_polars().head(_SHOWN)), self.summary() + cut
+
+    def __repr__(self) -> str:
+        frame, caption = self._preview()
+        return f"{caption}\n{tables.to_text(frame)}" if len(frame) else caption
+
+    def _repr_html_(self) -> str:
+        return tables.to_html(*self._preview())

@@ -1,0 +1,56 @@
+"""From answers to a site on disk."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fourfold.grammar.formulas import Influence
+from fourfold.kb.answers.base import Answer, Site
+from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionQuestion
+from fourfold.kb.answers.items import KnowledgeAnswer, SuggestionAnswer
+from fourfold.kb.answers.rules import RuleAnswer
+from fourfold.kb.publishing import Imprint, Results, file_names, report, whole_lists
+from fourfold.kb.synthesis import suggest
+from fourfold.miners.arrays import Codes
+from fourfold.miners.progress import log
+from fourfold.ontology.mapping import to_turtle
+from fourfold.reports.folder import replace_folder
+from fourfold.reports.tables import to_csv
+
+KNOWLEDGE, EXCEPTIONS, SUGGESTIONS = "knowledge", "exceptions", "suggestions"
+
+
+def round_off(site: Site, answers: Mapping[str, Answer], everything: bool = True) -> Results:
+    """The answers, with those to the questions that a report on rules asks unless the user did:
+    does the knowledge hold; and with ``everything``, its exceptions and what to add to it."""
+    mined = [x for x in answers.values() if isinstance(x, RuleAnswer)]
+    kinds = set(map(type, answers.values()))
+    before = {KNOWLEDGE: KnowledgeAnswer(site, mined)} if site.items else {}
+    after: dict[str, Answer] = {}
+    if everything and mined:
+        influences = any(isinstance(item.formula, Influence) for item in site.items)
+        if influences and ExceptionAnswer not in kinds:
+            after[EXCEPTIONS] = ExceptionQuestion().answer(site)
+        broadest = min(mined, key=lambda x: (bool(x.question.quantifier), bool(x.question.target)))
+        after[SUGGESTIONS] = answers.get(SUGGESTIONS) or SuggestionAnswer(
+            site, suggest(broadest.ranking, site.checks)
+        )
+    asked = {name: answer for name, answer in answers.items() if name not in after}
+    return Results(site, {**before, **asked, **after})
+
+
+def publish(
+    imprint: Imprint,
+    results: Sequence[Results],
+    out: Path,
+    chosen: Mapping[str, Codes] | None = None,
+) -> None:
+    from fourfold.reports.site import site_files  # Validation is slow to import.
+
+    folders, turtles, lists = file_names([x.site.name for x in results]), {}, {}
+    for own in results:
+        name, others = own.site.name, [x for x in results if x is not own]
+        log.info("Writing the report of %s.", name)
+        turtles[name] = to_turtle(report(imprint, own, others, chosen))
+        for file, frame in whole_lists(own).items():
+            lists[f"{folders[name]}/{file}"] = to_csv(frame).encode()
+    replace_folder(out, site_files(turtles) | lists)

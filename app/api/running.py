@@ -1,0 +1,42 @@
+"""The main job: every question at every site, and a site of reports."""
+
+from pathlib import Path
+
+from fourfold.api.inputs import File
+from fourfold.api.mining import answer
+from fourfold.api.reporting import publish, round_off
+from fourfold.api.study import StudyFile
+from fourfold.grammar.errors import at
+from fourfold.kb.answers.base import Answer
+from fourfold.kb.answers.exceptions import ExceptionQuestion
+from fourfold.kb.publishing import Imprint
+from fourfold.miners.progress import log
+from fourfold.reports.folder import foreign_files
+
+
+def run(study: File, out: File, *, threads: int | None = None) -> Path:
+    """Run a study, write its site into a folder, and return the path of the front page.
+
+    ``study`` is a TOML file, or a folder that holds ``study.toml``. The folder is replaced in one
+    step, so a run that fails leaves an earlier site as it was.
+    """
+    file = StudyFile(Path(study))
+    foreign_files(Path(out))  # A folder that will be refused is refused before the work.
+    results = []
+    for site in file.sites():
+        log.info("%s: %s rows.", site.name, f"{site.table.rows:,}")
+        answers: dict[str, Answer] = {}
+        for name, question in file.questions.items():
+            with at(f"{file.path}: questions.{name}"):
+                if isinstance(question, ExceptionQuestion):
+                    answers[name] = question.answer(site)
+                else:
+                    answers[name] = answer(site, question, threads)
+        results.append(round_off(site, answers))
+    settings = file.study
+    title = settings.title or ", ".join(x.site.name for x in results)
+    imprint = Imprint(
+        title, settings.publisher, settings.description, settings.credit, settings.noun
+    )
+    publish(imprint, results, Path(out))
+    return Path(out, "index.html")

@@ -1,0 +1,110 @@
+"""What all answers share: the site that they are about, and the way into a report."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.formulas import Item
+from fourfold.grammar.judgements import Check
+from fourfold.grammar.quantifiers import Missing
+from fourfold.kb import verdicts
+from fourfold.miners.arrays import Codes
+from fourfold.miners.data.table import Table
+from fourfold.miners.rules.counting import Counter
+from fourfold.ontology.patterns import Patterns, segment
+from fourfold.ontology.records import DataSet, Pattern, Question
+
+MAX_PUBLISHED = 5000
+"""How many findings of one question a report keeps. Its CSV file has them all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """One data set, and the bound items of knowledge that it is held against."""
+
+    name: str
+    table: Table
+    items: Sequence[Item] = ()
+    features: Sequence[str] = ()
+    missing: Missing = Missing.DELETE
+    """For items that are rules."""
+
+    @cached_property
+    def counter(self) -> Counter:
+        return Counter(self.table)
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return [verdicts.check(item, self.counter, self.missing) for item in self.items]
+
+
+@dataclass(frozen=True)
+class Scribe:
+    """What an answer needs to write itself into a report."""
+
+    report: str
+    name: str
+    rank: int
+    data_set: DataSet
+    patterns: Patterns
+    whole_list: str | None = None
+    peers: Sequence["Answer"] = ()
+    """The answers of the other sites to the same question."""
+
+    @property
+    def iri(self) -> str:
+        return f"{self.report}/question/{segment(self.name)}"
+
+    def question(self, label: str) -> dict[str, Any]:
+        """The fields that every question has."""
+        own = {"name": self.name, "rank": self.rank, "whole_list": self.whole_list}
+        return {"iri": self.iri, "label": label, **own}
+
+    def finding(self, pattern: Pattern, suffix: object = "") -> dict[str, Any]:
+        """The fields that every finding has."""
+        iri = f"{self.iri}/{pattern.iri.rpartition('/')[2]}{suffix and f'-{suffix}'}"
+        return {"iri": iri, "pattern": pattern, "data_set": self.data_set}
+
+
+class Answer(ABC):
+    """One site's answer to one question: findings in the order of reading."""
+
+    site: Site
+    has_whole_list = False
+    """Whether a report links a CSV file of these findings."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def frame(self) -> pl.DataFrame:
+        """A row for each finding."""
+
+    @abstractmethod
+    def record(self, scribe: Scribe, rows: Codes) -> Question:
+        """The question with some of its findings, given by their rows in the frame."""
+
+    def shareable(self) -> Codes:
+        """The rows of the findings that may leave the site."""
+        return np.arange(len(self))
+
+    def published(self) -> Codes:
+        """The rows of the findings that a report keeps."""
+        return self.shareable()[:MAX_PUBLISHED]
+
+    def counted(self) -> dict[str, int]:
+        """The fields that say how many findings there were."""
+        return {"found": len(self), "withheld": len(self) - len(self.shareable())}
+
+
+Number = TypeVar("Number", float, float | None)
+
+
+def rounded(value: Number) -> Number:
+    """Six digits, so that a report's bytes do not depend on a machine's last bit."""
+    return None if value is None else float(f"{value:.6g}")

@@ -1,0 +1,38 @@
+"""An item's effect against its cause, as a few means that give no row away."""
+
+import numpy as np
+
+from fourfold.grammar.formulas import Formula, Influence
+from fourfold.kb.answers.base import rounded
+from fourfold.kb.verdicts import values
+from fourfold.miners.data.binning import Distribution, quantile_cuts
+from fourfold.miners.data.table import Table
+from fourfold.ontology.guha import Point
+from fourfold.ontology.privacy import SMALLEST_GROUP
+
+_MOST_POINTS = 8
+_ROWS_PER_POINT = 25
+
+
+def curve(iri: str, item: Formula, table: Table) -> tuple[Point, ...]:
+    if not isinstance(item, Influence):
+        return ()
+    x, y = values(item.cause, table), values(item.effect, table)
+    known = ~np.isnan(x + y)
+    weights = np.ones(table.length, np.int64) if table.weights is None else table.weights
+    x, y, weights = x[known], y[known], weights[known]
+    spread = Distribution.of(x, weights)
+    bins = min(_MOST_POINTS, max(2, int(weights.sum()) // _ROWS_PER_POINT))
+    cuts = spread.values[:-1] if len(spread.values) <= bins else quantile_cuts(spread, bins)
+    rows, xs, ys = (np.bincount(np.searchsorted(cuts, x), weights * z).tolist() for z in (1, x, y))
+    slices = [
+        (n, sum_x / n, sum_y / n)
+        for n, sum_x, sum_y in zip(rows, xs, ys, strict=True)
+        if n >= SMALLEST_GROUP
+    ]
+    if len(slices) < 2:
+        return ()
+    return tuple(
+        Point(iri=f"{iri}/{i}", rank=i, x=rounded(mean_x), y=rounded(mean_y), rows=int(n))
+        for i, (n, mean_x, mean_y) in enumerate(slices, 1)
+    )

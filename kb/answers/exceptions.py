@@ -1,0 +1,135 @@
+"""What are the exceptions?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.formulas import Influence, attributes_of, sides
+from fourfold.grammar.judgements import Subgroup
+from fourfold.grammar.parser import parse_item
+from fourfold.grammar.printing import show
+from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
+from fourfold.kb.answers.curves import curve
+from fourfold.kb.exceptions import Exceptions, paper_exceptions, tested_exceptions
+from fourfold.miners.arrays import Codes
+from fourfold.miners.data.describing import Words
+from fourfold.miners.data.table import TRUE
+from fourfold.miners.rules.question import QuantifierText
+from fourfold.miners.settings import Settings
+from fourfold.ontology import guha
+from fourfold.ontology.patterns import digest
+from fourfold.ontology.privacy import publishable, singles_out
+
+
+class ExceptionQuestion(Settings):
+    """Without items, it is about every influence in the knowledge."""
+
+    kind: Literal["exceptions"] = "exceptions"
+    title: str = ""
+    items: Words = ()
+    within: Words = ()
+    quantifier: QuantifierText | None = None
+
+    @property
+    def named_columns(self) -> list[str]:
+        with at("items"):
+            parts = [side for text in self.items for side in sides(parse_item(text).formula)]
+        return [*attributes_of(*parts), *self.within]
+
+    def influences(self, site: Site) -> list[Influence]:
+        if not self.items:
+            return [x.formula for x in site.items if isinstance(x.formula, Influence)]
+        found = []
+        for text in self.items:
+            formula = site.table.schema.bind(parse_item(text).formula)
+            if not isinstance(formula, Influence):
+                raise FourfoldError(
+                    f"{text!r} has no opposite, and so no exceptions. Give an item with ↑↑ (++), "
+                    "↑↓ (+-), →+ (->+) or →− (->-)."
+                )
+            found.append(formula)
+        return found
+
+    def answer(self, site: Site) -> "ExceptionAnswer":
+        results = {
+            item: paper_exceptions(item, site.table, self.quantifier, self.within)
+            if self.quantifier
+            else tested_exceptions(item, site.table, self.within)
+            for item in dict.fromkeys(self.influences(site))
+        }
+        return ExceptionAnswer(site, self, results)
+
+
+@dataclass(frozen=True, eq=False)
+class ExceptionAnswer(Answer):
+    site: Site
+    question: ExceptionQuestion
+    results: Mapping[Influence, Exceptions]
+    has_whole_list = True
+
+    @cached_property
+    def _found(self) -> list[tuple[Influence, Subgroup]]:
+        return [(item, x) for item, result in self.results.items() for x in result.found]
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def frame(self) -> pl.DataFrame:
+        rows = [
+            (
+                show(x.condition),
+                show(x.rule),
+                *x.counts,
+                x.rows,
+                x.tau,
+                x.p_value,
+                x.within and show(x.within),
+                show(item),
+            )
+            for item, x in self._found
+        ]
+        columns = {
+            **dict.fromkeys(["condition", "rule"], pl.String),
+            **dict.fromkeys([*"abcd", "rows"], pl.Int64),
+            **dict.fromkeys(["tau", "p_value"], pl.Float64),
+            **dict.fromkeys(["within", "item"], pl.String),
+        }
+        return pl.DataFrame(rows, columns, orient="row")
+
+    def shareable(self) -> Codes:
+        return np.flatnonzero([not singles_out(x.counts) for _, x in self._found])
+
+    def record(self, scribe: Scribe, rows: Codes) -> guha.ExceptionQuestion:
+        patterns, table, findings = scribe.patterns, self.site.table, []
+        for rank, (item, x) in enumerate((self._found[i] for i in rows), 1):
+            common = scribe.finding(patterns.rule(x.rule), digest(show(item))[:6])
+            drawn = not self.question.quantifier and not x.within
+            part = table.subset(table.truth(x.condition) == TRUE) if drawn else None
+            findings.append(
+                guha.ExceptionFinding(
+                    **common,
+                    **publishable(x.counts),
+                    rank=rank,
+                    p_value=rounded(x.p_value),
+                    rows=x.rows,
+                    tau=rounded(x.tau),
+                    points=curve(common["iri"], item, part) if part else (),
+                    exception_to=patterns.influence(item),
+                    within=x.within and patterns.cedent(x.within),
+                )
+            )
+        columns = ", ".join(self.question.within) or "the other attributes"
+        return guha.ExceptionQuestion(
+            **scribe.question(self.question.title or "What are the exceptions?"),
+            **self.counted(),
+            description=f"Where: a category of one or two of {columns}.",
+            formulas=tuple(dict.fromkeys(map(patterns.influence, self.results))),
+            findings=tuple(findings),
+            candidates=sum(result.tried for result in self.results.values()),
+            quantifier=self.question.quantifier and str(self.question.quantifier),
+        )

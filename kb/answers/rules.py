@@ -1,0 +1,201 @@
+"""What is new? Rules with their statuses, and other sites' rules counted here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import exp
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.judgements import Explanation, Outcome, Status
+from fourfold.grammar.printing import show
+from fourfold.grammar.sentences import label, reason
+from fourfold.kb import filter
+from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Scribe, Site, rounded
+from fourfold.kb.ranking import Ranking
+from fourfold.miners.arrays import Codes
+from fourfold.miners.rules.measures import measure
+from fourfold.miners.rules.question import Partial, Question
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.ontology import guha
+from fourfold.ontology.patterns import digest
+from fourfold.ontology.privacy import publishable, singles_out
+
+
+@dataclass(frozen=True, eq=False)
+class RuleAnswer(Answer):
+    site: Site
+    question: Question
+    rules: RuleSet
+    has_whole_list = True
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.rules, filter.label(self.rules, self.site.checks, self.site.counter))
+
+    @cached_property
+    def order(self) -> Codes:
+        """By row of the frame, the rule in it. The best few stay in the order of their measure."""
+        return np.arange(len(self)) if self.question.best else self.ranking.order
+
+    def frame(self) -> pl.DataFrame:
+        ranking, rules = self.ranking, self.rules.take(self.order)
+        labels, which = ranking.labels, ranking.labels.which[self.order]
+        items = ["; ".join(map(show, x.items)) or None for x in labels.explanations]
+        return rules.texts().with_columns(
+            **dict(zip("abcd", rules.counts.T, strict=True)),
+            status=pl.Series([x.value for x in Status]).gather(labels.statuses[self.order]),
+            explained_by=pl.Series(items, dtype=pl.String).gather(which).cast(pl.String),
+            step=pl.Series([x.step.value for x in labels.explanations]).gather(which),
+            explanation=pl.Series(list(map(reason, labels.explanations))).gather(which),
+            confidence=pl.Series(measure("confidence", rules.counts)).fill_nan(None),
+            lift=pl.Series(measure("lift", rules.counts)).fill_nan(None),
+            p_value=np.exp(self.rules.log_p[self.order]),
+            significant=self.rules.significant[self.order],
+            prime=ranking.prime[self.order],
+            redundant=ranking.redundant[self.order],
+            departure=ranking.departure[self.order],
+            group=ranking.group[self.order] + 1,
+            leads=ranking.leads[self.order],
+        )
+
+    def shareable(self) -> Codes:
+        return np.flatnonzero(~singles_out(self.rules.counts[self.order].T))
+
+    def published(self) -> Codes:
+        """Each group's leader comes before any group's second rule, and news before the known."""
+        rows = self.shareable()
+        rules, ranking = self.order[rows], self.ranking
+        keys = (
+            -ranking.departure[rules],
+            ranking.labels.known[rules],
+            ~ranking.leads[rules],
+            ranking.redundant[rules],
+        )
+        return np.sort(rows[np.lexsort(keys)[:MAX_PUBLISHED]])
+
+    def record(self, scribe: Scribe, rows: Codes) -> guha.RuleQuestion:
+        question, funnel = self.question, self.ranking.funnel()
+        mined = list(self._mined(scribe, rows))
+        return guha.RuleQuestion(
+            **scribe.question(question.title or self._title()),
+            **self.counted(),
+            description=describe(question),
+            formulas=tuple(dict.fromkeys(scribe.patterns.of(x.formula) for x in self.site.items)),
+            findings=(*mined, *self._recounted(scribe, {x.pattern.iri for x in mined})),
+            candidates=self.rules.candidates,
+            quantifier=question.quantifier and str(question.quantifier),
+            missing_values=question.missing.value,
+            negative=self.rules.claim.negative,
+            known_rules=funnel.known,
+            redundant_rules=funnel.redundant,
+            rules_left=funnel.left,
+            groups=funnel.groups,
+        )
+
+    def _title(self) -> str:
+        target, quantifier = self.question.target, self.question.quantifier
+        about = f" about {label(self.site.table.schema[target])}" if target else ""
+        return (
+            f"Which rules{about} have {quantifier}?" if quantifier else f"What stands out{about}?"
+        )
+
+    def _mined(self, scribe: Scribe, rows: Codes) -> Iterator[guha.RuleFinding]:
+        rules, ranking = self.rules, self.ranking
+        significant, redundant, known = rules.significant, ranking.redundant, ranking.labels.known
+        explanations: dict[Explanation, guha.Explanation] = {}
+        for rank, i in enumerate(self.order[rows].tolist(), 1):
+            common = scribe.finding(scribe.patterns.rule(rules.rule(i)))
+            counts, why = publishable(rules.four_fold(i)), ranking.labels[i]
+            if not counts:
+                yield guha.RuleFinding(**common, outcome=Outcome.TOO_FEW_ROWS)
+                continue
+            if why not in explanations:
+                explanations[why] = _explanation(why, scribe)
+            yield guha.RuleFinding(
+                **common,
+                **counts,
+                rank=rank,
+                p_value=rounded(exp(rules.log_p[i])),
+                outcome=Outcome.HOLDS,
+                status=why.step.status,
+                explanation=explanations[why],
+                group=int(ranking.group[i]) + 1,
+                leads=bool(ranking.leads[i]),
+                significant=bool(significant[i]),
+                redundant=bool(redundant[i]),
+                prime=bool(ranking.prime[i]),
+                expected_confidence=None if known[i] else rounded(ranking.labels.expected[i]),
+                departure=None if known[i] else rounded(ranking.departure[i]),
+            )
+
+    def _recounted(self, scribe: Scribe, seen: set[str]) -> Iterator[guha.RuleFinding]:
+        """Every rule that another site publishes, counted here."""
+        for peer in scribe.peers:
+            assert isinstance(peer, RuleAnswer)
+            true, rules = peer.rules.take(peer.order[peer.published()]).recount(self.site.table)
+            for i in range(len(rules)):
+                pattern = scribe.patterns.rule(rules.rule(i))
+                if pattern.iri in seen:
+                    continue
+                seen.add(pattern.iri)
+                counts = publishable(rules.four_fold(i))
+                tested = (
+                    all(self._has_values[x.name] for x in pattern.about) and rules.counts[i].any()
+                )
+                if not tested or not counts:
+                    outcome = Outcome.TOO_FEW_ROWS if tested else Outcome.NOT_TESTED
+                    yield guha.RuleFinding(**scribe.finding(pattern), outcome=outcome)
+                    continue
+                yield guha.RuleFinding(
+                    **scribe.finding(pattern),
+                    **counts,
+                    p_value=rounded(exp(rules.log_p[i])),
+                    outcome=Outcome.HOLDS if true[i] else Outcome.FAILS,
+                )
+
+    @cached_property
+    def _has_values(self) -> dict[str, bool]:
+        return {x.name: bool(self.site.table.present(x.name)) for x in self.site.table.schema}
+
+
+def _explanation(why: Explanation, scribe: Scribe) -> guha.Explanation:
+    sentence = reason(why)
+    name = digest(sentence + (show(why.premise) if why.premise else ""))
+    return guha.Explanation(
+        iri=f"{scribe.report}/explanation/{name}",
+        label=sentence,
+        step=why.step,
+        items=tuple(dict.fromkeys(scribe.patterns.of(item.formula) for item in why.items)),
+        sources=tuple(dict.fromkeys(item.source for item in why.items if item.source)),
+        premise=why.premise and scribe.patterns.rule(why.premise),
+    )
+
+
+def describe(question: Question) -> str:
+    """Which rules a question tries, in words."""
+
+    def partial(part: Partial) -> str:
+        shortest, longest = part.length
+        count = f"{shortest} to {longest}" if shortest < longest else longest
+        offers = ", ".join(
+            f"{name} ({x.coefficients}{'' if x.sign == 'positive' else f', {x.sign}'}{', required' * x.required})"
+            for name, x in part.attributes.items()
+        )
+        return f"{count} of {offers}" + f", joined by “{part.join}”" * (longest > 1)
+
+    columns = ", ".join(question.columns) or "the attributes"
+    effect = f"a cut or category of {question.target or f'one of {columns}'}"
+    defaults = [f"one or two of {columns}, each as an interval or a category", effect, ""]
+    sides = [
+        ", and ".join(map(partial, x)) or y for x, y in zip(question.cedents, defaults, strict=True)
+    ]
+    best = f" Only the best {question.best:,} by {question.by} are kept." if question.best else ""
+    return (
+        " ".join(f"{x}: {y}." for x, y in zip(("If", "Then", "Where"), sides, strict=True) if y)
+        + best
+    )

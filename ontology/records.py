@@ -1,0 +1,87 @@
+"""What every report is made of, whatever was mined. ``fourfold.ttl`` defines each term."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from fourfold.ontology.mapping import Resource
+
+Label = Annotated[str, "rdfs:label"]
+Description = Annotated[str | None, "dcterms:description"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attribute(Resource):
+    name: str
+    label: Label
+    unit: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bin(Resource):
+    label: Label
+    rank: int
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile(Resource):
+    attribute: Attribute
+    rank: int
+    scale: str
+    bins: Annotated[tuple[Bin, ...], "ff:bin"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSet(Resource):
+    also = ("prov:Entity",)
+
+    label: Label
+    rows: int
+    noun: str
+    features: Annotated[tuple[str, ...], "ff:feature"] = ()
+    profiles: Annotated[tuple[Profile, ...], "ff:profile"] = ()
+    notes: Annotated[tuple[str, ...], "skos:note"] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pattern(Resource):
+    text: str
+    label: Label
+    about: tuple[Attribute, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding(Resource):
+    pattern: Pattern
+    data_set: DataSet
+    rank: int | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Resource):
+    name: str
+    label: Label
+    rank: int
+    description: Description = None
+    formulas: Annotated[tuple[Pattern, ...], "ff:formula"] = ()
+    findings: Annotated[tuple[Finding, ...], "ff:finding"] = ()
+    candidates: int | None = None
+    found: int | None = None
+    withheld: int | None = None
+    whole_list: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Resource):
+    also = ("dcat:Dataset", "prov:Entity")
+
+    title: Annotated[str, "dcterms:title"]
+    issued: Annotated[datetime, "dcterms:issued"]
+    format_version: int
+    generator: str
+    data_set: Annotated[DataSet, "prov:wasDerivedFrom"]
+    questions: Annotated[tuple[Question, ...], "ff:question"]
+    description: Description = None
+    credit: Annotated[str | None, "dcterms:rights"] = None

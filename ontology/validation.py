@@ -1,0 +1,32 @@
+"""Reports held against the SHACL shapes."""
+
+from functools import cache
+
+import pyshacl
+from pyoxigraph import RdfFormat, Store
+from rdflib import SH, Graph
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.ontology.vocabulary import SHAPES, definition
+
+
+@cache
+def _shapes() -> Graph:
+    return Graph().parse(data=definition(SHAPES), format="turtle")
+
+
+def violations(turtle: bytes) -> list[str]:
+    """What is wrong with a report, each with the node at fault."""
+    store = Store()
+    store.load(turtle, RdfFormat.TURTLE)
+    _, results, _ = pyshacl.validate(store, shacl_graph=_shapes(), inplace=True)
+    return sorted(
+        f"<{results.value(result, SH.focusNode)}>: {results.value(result, SH.resultMessage)}"
+        for result in results.objects(None, SH.result)
+    )
+
+
+def require_valid(turtle: bytes, name: str) -> None:
+    if found := violations(turtle):
+        more = f" There are {len(found) - 1:,} more faults." if len(found) > 1 else ""
+        raise FourfoldError(f"the report of {name} is not valid. {found[0]}{more}")

@@ -1,0 +1,34 @@
+"""Namespaces, and the Turtle files that define ours."""
+
+from functools import cache
+from importlib.resources import files
+
+from pyoxigraph import NamedNode
+
+PREFIXES = {
+    "dcat": "http://www.w3.org/ns/dcat#",
+    "dcterms": "http://purl.org/dc/terms/",
+    "ff": "https://w3id.org/fourfold#",
+    "prov": "http://www.w3.org/ns/prov#",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "skos": "http://www.w3.org/2004/02/skos/core#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+}
+SHARED = "https://w3id.org/fourfold/"
+"""Where the IRIs of patterns and attributes start. They are the same at every site."""
+
+FORMAT_VERSION = 1
+ONTOLOGY, SHAPES = "fourfold.ttl", "shapes.ttl"
+
+
+@cache
+def term(name: str) -> NamedNode:
+    """The IRI of a prefixed name, such as ``ff:Rule``."""
+    prefix, local = name.split(":")
+    return NamedNode(PREFIXES[prefix] + local)
+
+
+def definition(name: str) -> bytes:
+    """The ``ONTOLOGY`` or the ``SHAPES``."""
+    return files(__package__).joinpath(name).read_bytes()

@@ -1,0 +1,130 @@
+"""Writing a site: all of it or nothing, and never over a file that fourfold did not write."""
+
+import ctypes
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+
+from fourfold.grammar.errors import FourfoldError, listing
+
+MANIFEST = ".fourfold.json"
+"""Lists the files that fourfold wrote, with their checksums."""
+
+_CURRENT_FOLDER, _EXCHANGE = -100, 2
+
+
+def foreign_files(out: Path) -> list[str]:
+    """The files in an earlier site that are not ours. Refuses a folder that is no such site."""
+    if not out.exists():
+        return []
+    if not out.is_dir():
+        raise FourfoldError(f"{out} is a file. Name a new folder for the site.")
+    if out.resolve() in (Path.cwd(), *Path.cwd().parents):
+        raise FourfoldError(
+            f"the site replaces {out} as a whole, so it cannot hold the current folder. Name another."
+        )
+    if not any(out.iterdir()):
+        return []
+    try:
+        written = dict(json.loads((out / MANIFEST).read_bytes())["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise FourfoldError(
+            f"{out} holds files that fourfold did not write. Name a new or empty folder."
+        ) from None
+    present = (
+        x for x in out.rglob("*") if x.is_symlink() or not x.is_dir() or not any(x.iterdir())
+    )
+    paths = {path.relative_to(out).as_posix(): path for path in present}
+    return sorted(
+        name
+        for name, path in paths.items()
+        if name != MANIFEST
+        and (
+            name not in written
+            or path.is_symlink()
+            or not path.is_file()
+            or _checksum(path.read_bytes()) != written[name]
+        )
+    )
+
+
+def replace_folder(out: Path, files: Mapping[str, bytes]) -> None:
+    """Build the site beside its folder, then swap the two. Files of others are carried over."""
+    try:
+        foreign = foreign_files(out)
+        folders = {parent.as_posix() for name in files for parent in Path(name).parents}
+        if clash := [
+            x for x in foreign if x in files or (x in folders and not _is_folder(out / x))
+        ]:
+            raise FourfoldError(
+                f"{out}: fourfold would overwrite {listing(clash)}, which it did not write or "
+                "which was edited since. Move that away, or name another folder."
+            )
+        target = out.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as room:
+            staged = Path(room, "site")
+            manifest = {"files": {name: _checksum(files[name]) for name in sorted(files)}}
+            for name, content in {
+                **files,
+                MANIFEST: json.dumps(manifest, indent=1).encode(),
+            }.items():
+                _write(staged / name, content)
+            for name in foreign:
+                _carry(target / name, staged / name)
+            _swap(staged, target)
+    except OSError as error:
+        raise FourfoldError(f"{out}: cannot write the site: {error.strerror or error}.") from None
+
+
+def _checksum(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _carry(old: Path, new: Path) -> None:
+    (new if _is_folder(old) else new.parent).mkdir(parents=True, exist_ok=True)
+    if not _is_folder(old):
+        shutil.copy2(old, new, follow_symlinks=False)
+
+
+def _swap(staged: Path, target: Path) -> None:
+    if not target.exists():
+        staged.rename(target)
+        return
+    shutil.copymode(target, staged)
+    if _exchange(staged, target):
+        return
+    # Without an atomic exchange, the earlier site waits under another name for a moment.
+    aside = target.rename(staged.with_name("earlier"))
+    try:
+        staged.rename(target)
+    finally:
+        if not target.exists():
+            aside.rename(target)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step, where the system and the file system can."""
+    system = ctypes.CDLL(None) if sys.platform in ("linux", "darwin") else None
+    if rename := getattr(system, "renameat2", None):
+        return not rename(_CURRENT_FOLDER, bytes(one), _CURRENT_FOLDER, bytes(other), _EXCHANGE)
+    if rename := getattr(system, "renamex_np", None):
+        return not rename(bytes(one), bytes(other), _EXCHANGE)
+    return False

@@ -1,0 +1,68 @@
+"""Jinja, and the few ways of writing numbers that all pages share."""
+
+import re
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fourfold.reports import layout
+
+
+def render(template: str, **context: object) -> bytes:
+    return _environment().get_template(template).render(context).encode()
+
+
+def percent(share: float | None) -> str:
+    """Never 0% or 100% for a share that is neither."""
+    if share is None:
+        return "–"
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def count(number: int, singular: str = "", plural: str = "") -> str:
+    """A number, and with a noun the right form of it."""
+    noun = singular if number == 1 or not singular else plural or f"{singular}s"
+    return f"{number:,} {noun}".rstrip()
+
+
+def _kind(record: object) -> str:
+    """The name of a record's class in snake case, which is also the name of its template."""
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", type(record).__name__).lower()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style, script = (
+        files(__package__).joinpath("static", x).read_text("utf-8")
+        for x in ("report.css", "lists.js")
+    )
+    environment.globals |= {
+        "style": Markup(style),
+        "script": Markup(script),
+        "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
+        "layout": layout,
+    }
+    environment.filters |= {
+        "percent": percent,
+        "p_value": p_value,
+        "n": count,
+        "kind": _kind,
+        "anchor": layout.anchor,
+        "upper_first": lambda text: text[:1].upper() + text[1:],
+    }
+    return environment

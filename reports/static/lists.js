@@ -1,0 +1,103 @@
+"use strict";
+// Sorts, searches and folds the lists. Without this script they are all there, unfolded.
+
+const FIRST_GROUPS = 12;
+
+function enhance(list) {
+  const table = list.querySelector("table");
+  const tools = list.querySelector(".tools");
+  const [search, order, count] = ["input", "select", "output"].map((x) => tools.querySelector(x));
+  const more = list.querySelector(".more");
+  const groups = [...table.tBodies].map((body) => ({ body, rows: [...body.rows], open: false }));
+  const texts = new Map();
+  let sorted = groups;
+  let reversed = false;
+  let all = false;
+
+  function text(row) {
+    if (!texts.has(row)) {
+      const parts = row.querySelectorAll(".what, .badge");
+      texts.set(row, [...parts].map((part) => part.textContent).join(" ").toLowerCase());
+    }
+    return texts.get(row);
+  }
+
+  function show() {
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const limit = all || groups.length <= FIRST_GROUPS + 3 ? Infinity : FIRST_GROUPS;
+    let matchingGroups = 0;
+    let matchingRows = 0;
+    for (const group of sorted) {
+      const matching = new Set(group.rows.filter((row) => words.every((word) => text(row).includes(word))));
+      group.rows.forEach((row, i) => {
+        row.hidden = !matching.has(row) || (i > 0 && !words.length && !group.open);
+      });
+      matchingRows += matching.size;
+      matchingGroups += matching.size > 0;
+      group.body.hidden = !matching.size || matchingGroups > limit;
+      group.body.querySelector(".fold")?.setAttribute("aria-expanded", group.open);
+    }
+    list.classList.toggle("searching", words.length > 0);
+    count.textContent = words.length ? `${matchingRows.toLocaleString("en")} found` : "";
+    more.hidden = matchingGroups <= limit;
+    more.textContent = `Show ${(matchingGroups - limit).toLocaleString("en")} more`;
+  }
+
+  // A key with a minus in front sorts its greatest values first.
+  function sort() {
+    const key = order.value.replace(/^-/, "");
+    const direction = order.value.startsWith("-") !== reversed ? -1 : 1;
+    const value = (group) => (key === "text" ? text(group.rows[0]).trim() : group.rows[0].dataset[key]);
+    const compare = (x, y) => (isNaN(x - y) ? x.localeCompare(y, "en", { numeric: true }) : x - y);
+    sorted = key ? [...groups].sort((x, y) => direction * compare(value(x), value(y))) : groups;
+    for (const group of sorted) table.append(group.body);
+    for (const head of table.tHead.querySelectorAll("[data-sort]")) {
+      const state = direction < 0 ? "descending" : "ascending";
+      head.setAttribute("aria-sort", head.dataset.sort === order.value ? state : "none");
+    }
+    show();
+  }
+
+  function reveal() {
+    const target = document.getElementById(location.hash.slice(1));
+    const group = groups.find((x) => x.rows.includes(target));
+    if (!group) return;
+    search.value = "";
+    all ||= sorted.indexOf(group) >= FIRST_GROUPS;
+    group.open ||= target !== group.rows[0];
+    show();
+    target.scrollIntoView();
+  }
+
+  for (const head of table.tHead.querySelectorAll("[data-sort]")) {
+    const button = Object.assign(document.createElement("button"), { type: "button", textContent: head.textContent });
+    head.replaceChildren(button);
+    button.addEventListener("click", () => {
+      reversed = order.value === head.dataset.sort && !reversed;
+      order.value = head.dataset.sort;
+      sort();
+    });
+  }
+  for (const group of groups) {
+    group.body.querySelector(".fold")?.addEventListener("click", () => {
+      group.open = !group.open;
+      show();
+    });
+  }
+  order.addEventListener("change", () => {
+    reversed = false;
+    sort();
+  });
+  more.addEventListener("click", () => {
+    all = true;
+    show();
+  });
+  search.addEventListener("input", show);
+  addEventListener("hashchange", reveal);
+  tools.hidden = table.rows.length <= 4;
+  list.classList.add("live");
+  show();
+  reveal();
+}
+
+document.querySelectorAll(".list:has(.tools)").forEach(enhance);
