@@ -147,6 +147,11 @@ class Attribute:
             raise FourfoldError(f"every row has one of these values of {self.name!r}.")
         return join(Or, [*([self.literal(mask)] if mask else []), *points])
 
+    def knows(self, label: str) -> bool:
+        """Whether a label names one of the categories, or is a number that could be a value."""
+        is_value = self.scale is Scale.BINNED and _number(label) is not None
+        return is_value or label in self._index or folded(label) in self._index
+
     @cached_property
     def _index(self) -> dict[str, int]:
         """The position of each category, under every name that it has."""

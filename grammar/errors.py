@@ -12,15 +12,19 @@ class FourfoldError(ValueError):
     """Input that fourfold cannot use. The message names the place, the cause and what to try."""
 
 
+class NoRowsError(FourfoldError):
+    """A file that is empty, or holds only a header."""
+
+
 @contextmanager
 def at(place: object) -> Iterator[None]:
     """Put a place, such as a file and line, in front of any error raised inside."""
     try:
         yield
     except FourfoldError as error:
-        if not place:
-            raise
-        raise FourfoldError(f"{place}: {error}") from None
+        if place:
+            error.args = (f"{place}: {error}",)
+        raise
 
 
 def printable(text: str) -> str:

@@ -26,7 +26,7 @@ def sentence(formula: Formula, schema: Schema) -> str:
     """A bound formula as a sentence."""
     match formula:
         case Rule(antecedent, succedent, condition, quantifier):
-            then = "then less often" if quantifier and quantifier.negative else "then"
+            then = "then it is less likely that" if quantifier and quantifier.negative else "then"
             when = f"{clause(antecedent, schema)}, {then} {clause(succedent, schema)}"
             return f"Where {clause(condition, schema)}: if {when}." if condition else f"If {when}."
         case Influence(cause, effect, sign):
@@ -36,7 +36,8 @@ def sentence(formula: Formula, schema: Schema) -> str:
                 start = f"Where {clause(cause, schema)}"
             if isinstance(effect, str):
                 return f"{start}, {label(schema[effect])} {'rises' if sign > 0 else 'falls'}."
-            return f"{start}, {'more' if sign > 0 else 'less'} often {clause(effect, schema)}."
+            likely = "more likely" if sign > 0 else "less likely"
+            return f"{start}, it is {likely} that {clause(effect, schema)}."
         case Frequency(subject, at_least, share):
             bound = f"{'least' if at_least else 'most'} {decimal_text(share * 100)}%"
             return f"In at {bound} of the rows, {clause(subject, schema)}."

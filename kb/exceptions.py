@@ -76,7 +76,7 @@ def _splits(item: Influence, table: Table, within: Sequence[str]) -> list[_Split
     return [_Split(chosen) for size in (1, 2) for chosen in combinations(others, size)]
 
 
-def tested_exceptions(item: Influence, table: Table, within: Sequence[str] = ()) -> Exceptions:
+def corrected_exceptions(item: Influence, table: Table, within: Sequence[str] = ()) -> Exceptions:
     """Categories, or pairs that say more than either, in which the unbinned trend is reversed.
 
     The test is the one behind the item's verdict, corrected for the number of conditions.
@@ -162,7 +162,7 @@ def _illustration(item: Influence, table: Table, condition: Boolean) -> tuple[Ru
         attribute = schema[side.attribute]
         lefts = [(1 << size) - 1 for size in range(1, attribute.size)]
         masks = lefts if side.mask & 1 else [attribute.everything ^ mask for mask in lefts]
-        # Within the condition, a level of an attribute that is not binned again may be empty.
+        # Within the condition, a level may be empty, unless its bins were made again.
         return [
             attribute.literal(mask)
             for mask in masks
@@ -198,7 +198,7 @@ def _with_overlaps(found: list[Subgroup], table: Table) -> Iterator[Subgroup]:
 def paper_exceptions(
     item: Influence, table: Table, quantifier: Quantifier, within: Sequence[str] = ()
 ) -> Exceptions:
-    """Every true rule τ ≈ σ / χ with τ ≈ σ in Cons of the opposite item but not of the item."""
+    """Every true τ ≈ σ / χ with τ ≈ σ in Cons of the opposite item but not of the item."""
     # Only the rule between medium levels is a consequence of both.
     opposite = replace(item, medium=False).opposite()
     rules = list(islice(cons(opposite, table.schema, quantifier), MAX_CONSEQUENCES + 1))

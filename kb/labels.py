@@ -33,7 +33,7 @@ class Labels:
         )
 
     def __getitem__(self, rule: int) -> Explanation:
-        return self.explanations[self.which[rule]]
+        return self.explanations[int(self.which[rule])]
 
     @property
     def statuses(self) -> Codes:

@@ -3,8 +3,9 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.metadata import version
@@ -13,10 +14,11 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.answers.base import Answer, Scribe, Site
+from fourfold.kb.answers.kinds import answers
 from fourfold.miners.arrays import Codes
 from fourfold.ontology.patterns import Patterns, digest, segment
 from fourfold.ontology.profiles import data_set
-from fourfold.ontology.records import Report
+from fourfold.ontology.records import Finding, Question, Report
 from fourfold.ontology.vocabulary import FORMAT_VERSION, SHARED
 
 _NOT_A_FILE_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
@@ -44,7 +46,6 @@ class Results:
 def report(
     imprint: Imprint,
     results: Results,
-    others: Sequence[Results] = (),
     chosen: Mapping[str, Codes] | None = None,
     beside_lists: bool = True,
 ) -> Report:
@@ -59,8 +60,7 @@ def report(
     files, questions = file_names(results.answers), []
     for rank, (name, answer) in enumerate(results.answers.items(), 1):
         whole_list = f"{files[name]}.csv" if answer.has_whole_list and beside_lists else None
-        peers = [other.answers[name] for other in others if name in other.answers]
-        scribe = Scribe(iri, name, rank, described, patterns, whole_list, peers)
+        scribe = Scribe(iri, name, rank, described, patterns, whole_list)
         questions.append(
             answer.record(scribe, chosen[name] if name in chosen else answer.published())
         )
@@ -75,6 +75,35 @@ def report(
         description=imprint.description,
         credit=imprint.credit,
     )
+
+
+def reports(
+    imprint: Imprint, results: Sequence[Results], chosen: Mapping[str, Codes] | None = None
+) -> Iterator[Report]:
+    """Each site's report, in which every pattern that any site publishes is counted."""
+    own = [report(imprint, x, chosen) for x in results]
+    published: dict[str, dict[str, Finding]] = defaultdict(dict)
+    for question in (question for x in own for question in x.questions):
+        for finding in question.findings:
+            published[question.name].setdefault(finding.pattern.iri, finding)
+    for site, written in zip((x.site for x in results), own, strict=True):
+        questions = (
+            completed(written, x, published[x.name].values(), site) for x in written.questions
+        )
+        yield replace(written, questions=tuple(questions))
+
+
+def completed(
+    written: Report, question: Question, found: Iterable[Finding], site: Site
+) -> Question:
+    """A report's question, with the site's counts for those of others' findings that it lacks."""
+    has = {finding.pattern.iri for finding in question.findings}
+    lacking = [finding for finding in found if finding.pattern.iri not in has]
+    scribe = Scribe(
+        written.iri, question.name, question.rank, written.data_set, Patterns(site.table.schema)
+    )
+    counted = answers()[type(question)].recount(question, lacking, site, scribe)
+    return replace(question, findings=(*question.findings, *counted))
 
 
 def whole_lists(results: Results) -> dict[str, pl.DataFrame]:

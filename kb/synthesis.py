@@ -101,7 +101,7 @@ def _candidates(rules: RuleSet, mined: RuleSet, checks: Sequence[Check]) -> Iter
                 taken.add(key)
                 if both_ways:
                     ends.sort(key=lambda entry: positions[entry.attribute.name])
-                check = _confirmed(*ends, counter, level)
+                check = _confirmed(ends[0], ends[1], counter, level)
                 if check and (link := link_of(check.item, table.schema)):
                     known = label(rules.take(rows), [check], counter).known
                     yield _Candidate(check, link, frozenset(rows[known].tolist()))
@@ -134,7 +134,7 @@ def _without_bystanders(
     measured: dict[Node, str | Boolean] = {}
     for check in [*known, *(x.check for x in candidates)]:
         if link := link_of(check.item, table.schema):
-            measured |= zip(link[:2], sides(check.item.formula), strict=True)  # type: ignore[arg-type]
+            measured |= zip(link[:2], sides(check.item.formula), strict=True)
             for way in (link, link.reverse()):
                 strengths.setdefault(way.start, {})[way.end] = abs(check.tau or 0)
     scores = cache(lambda node: _normal_scores(verdicts.values(measured[node], table), table))

@@ -36,11 +36,11 @@ class Threesomes:
     def judge(
         self, cores: Codes, two_effects: bool
     ) -> tuple[list[tuple[Item, ...]], Codes, Floats]:
-        """Sets of items, the set that accounts for each core or -1, and the confidence they predict.
+        """Sets of items, the set that accounts for each core or -1, and its expected confidence.
 
         The middle literal is a succedent with ``two_effects``, and otherwise an antecedent.
         """
-        entries, reasons = self._literals.entries, []
+        entries, reasons = self._literals.entries, list[tuple[Item, ...]]()
         reason, expected = np.full(len(cores), -1), np.zeros(len(cores))
         numbers: dict[Node, int] = {}
         nodes = [node_of(x) for x in entries]
@@ -92,7 +92,7 @@ class Threesomes:
         return any(len(path) == 1 and path[0].sign == sign for path in paths)
 
     def _surprise(self, cause: int, effect: int) -> bool:
-        """Whether two literals make a strong rule of their own that an item should have foreseen."""
+        """Whether two literals make a strong rule by themselves that no item foresees."""
         x, y = self._literals.entries[cause], self._literals.entries[effect]
         path = self._paths(node_of(x)).get(node_of(y), [()])[0]
         if len(path) > 1 or self._pushes(cause, effect):

@@ -6,7 +6,7 @@ from math import exp, sqrt
 
 import numpy as np
 
-from fourfold.grammar.formulas import Boolean, Frequency, Influence, Item, LeadsTo, Rule
+from fourfold.grammar.formulas import Boolean, Frequency, Influence, Item, Rule
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing
 from fourfold.miners.arrays import Floats
@@ -18,6 +18,7 @@ from fourfold.miners.statistics import TIE, fisher_two_sided, log_fisher
 
 def check(item: Item, counter: Counter, missing: Missing = Missing.DELETE) -> Check:
     """Rules and Fr items are true or false. Influences get a two-sided test on unbinned values."""
+    found: Check | None = None
     match formula := item.formula:
         case Rule():
             found = _rule(item, formula, counter, missing)
@@ -25,8 +26,6 @@ def check(item: Item, counter: Counter, missing: Missing = Missing.DELETE) -> Ch
             found = _frequency(item, formula, counter)
         case Influence():
             found = _influence(item, formula, counter)
-        case LeadsTo():
-            found = None
     return found if found and found.rows else Check(item, Verdict.NOT_TESTED)
 
 
@@ -54,7 +53,7 @@ def _frequency(item: Item, frequency: Frequency, counter: Counter) -> Check | No
 
 def _influence(item: Item, influence: Influence, counter: Counter) -> Check:
     rule = illustration(influence, counter.table)
-    counts = rule and counter.four_fold(rule)
+    counts = counter.four_fold(rule) if rule else None
     if counts and not isinstance(influence.cause, str):
         rows, tau = sum(counts), phi(counts)
         p_value = exp(fisher_two_sided(*counts)[0])

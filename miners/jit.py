@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.miners import progress
@@ -17,17 +17,24 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inner(function: Function) -> Function:
+    """A part of a kernel, which Python never calls. It compiles faster for having no way in."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the interpreter's lock.
 
     Kernels allocate nothing: callers hand them their buffers. That lets them go without
     reference counting, which would otherwise cost more than the counting of rows.
     """
-    options = {"nogil": True, "_nrt": False, "error_model": "numpy"}
     try:
-        return cast(Function, njit(cache=True, **options)(function))
+        return cast(Function, njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return cast(Function, njit(**options)(function))
+        return cast(Function, njit(**_OPTIONS)(function))
 
 
 def _popcount(context: Any, word: Any) -> Any:

@@ -6,7 +6,7 @@ from math import erfc, sqrt
 import numpy as np
 
 from fourfold.miners.arrays import Codes, Counts, Floats
-from fourfold.miners.jit import kernel
+from fourfold.miners.jit import inner, kernel
 
 _SMALL = 50
 """Below so many rows the normal approximation needs a correction for continuity."""
@@ -36,7 +36,9 @@ class Concordance:
         self._x = x[self._rows].astype(np.float64)
         distinct, self._y = np.unique(y[self._rows], return_inverse=True)
         self._distinct = len(distinct)
-        self._weights = np.ones(len(known)) if weights is None else weights[self._rows] * 1.0
+        self._weights = np.ones(len(known))
+        if weights is not None:
+            self._weights[:] = weights[self._rows]
 
     def overall(self) -> Taus:
         return self._taus(np.arange(len(self._rows)), np.array([0, len(self._rows)]))
@@ -67,14 +69,14 @@ class Concordance:
             )
 
 
-@kernel
+@inner
 def _add_ties(sums: Floats, column: int, t: float) -> None:
     sums[column] += t * (t - 1)
     sums[column + 1] += t * (t - 1) * (t - 2)
     sums[column + 2] += t * (t - 1) * (2 * t + 5)
 
 
-@kernel
+@inner
 def _add(tree: Floats, rank: int, weight: float) -> None:
     position = rank + 1
     while position < len(tree):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.miners.arrays import Counts, Floats
-from fourfold.miners.jit import kernel
+from fourfold.miners.jit import inner, kernel
 
 TIE = 1e-10
 """A log p-value this near to its level is at the level: 1/20 must pass ``<= 0.05``."""
@@ -15,7 +15,7 @@ _NEGLIGIBLE = 1e-17
 _WORDS = np.uint64
 
 
-@kernel
+@inner
 def at_least(x: int, p: int, y: int, q: int) -> bool:
     """Whether x·p ≥ y·q, exactly, even where the products do not fit into 64 bits."""
     left, right = float(x) * p, float(y) * q
@@ -25,12 +25,12 @@ def at_least(x: int, p: int, y: int, q: int) -> bool:
     return bool(np.int64(_WORDS(x) * _WORDS(p) - _WORDS(y) * _WORDS(q)) >= 0)
 
 
-@kernel
+@inner
 def _log_choose(n: int, k: int) -> float:
     return lgamma(n + 1.0) - lgamma(k + 1.0) - lgamma(n - k + 1.0)
 
 
-@kernel
+@inner
 def _hypergeometric_tail(a: int, b: int, c: int, d: int) -> float:
     term = total = 1.0
     for i in range(min(b, c)):
@@ -52,7 +52,7 @@ def log_fisher(a: int, b: int, c: int, d: int) -> float:
     return log1p(-np.exp(_hypergeometric_tail(b + 1, a - 1, d - 1, c + 1)))
 
 
-@kernel
+@inner
 def _binomial_tail(successes: int, trials: int, p: float) -> float:
     term = total = 1.0
     for i in range(successes, trials):
@@ -88,7 +88,7 @@ def fisher_greater(a: Any, b: Any, c: Any, d: Any) -> Floats:
     return out
 
 
-@kernel
+@inner
 def _log_point(a: int, b: int, c: int, d: int) -> float:
     return _log_choose(a + b, a) + _log_choose(c + d, c)
 

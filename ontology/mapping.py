@@ -58,7 +58,7 @@ def individual(member: Enum) -> NamedNode:
 
 
 @cache
-def properties(record: type[Resource]) -> list[_Property]:
+def properties(record: Any) -> list[_Property]:
     hints, found = get_type_hints(record, include_extras=True), []
     for field in fields(record)[1:]:
         hint, name = hints[field.name], f"ff:{_camel(field.name)}"
@@ -70,13 +70,13 @@ def properties(record: type[Resource]) -> list[_Property]:
 
 
 @cache
-def classes(record: type[Resource]) -> list[NamedNode]:
+def classes(record: Any) -> list[NamedNode]:
     """All of a record's classes, so that queries need no reasoner. Its own comes first."""
     own = [x for x in record.__mro__ if issubclass(x, Resource) and not x.__name__.startswith("_")]
     return [term(name) for name in (*(f"ff:{x.__name__}" for x in own[:-1]), *record.also)]
 
 
-def record_types(base: type[Resource] = Resource) -> Iterator[type[Resource]]:
+def record_types(base: type[Resource] = Resource) -> Iterator[Any]:
     """Every kind of record, each before those that it extends."""
     for kind in base.__subclasses__():
         yield from record_types(kind)
@@ -89,9 +89,10 @@ def to_triples(root: Resource) -> Iterator[Triple]:
     waiting, seen = [root], {root.iri}
     for record in waiting:
         subject = NamedNode(record.iri)
-        for name in classes(type(record)):
+        kind: Any = type(record)
+        for name in classes(kind):
             yield Triple(subject, term("rdf:type"), name)
-        for field, predicate, _, many in properties(type(record)):
+        for field, predicate, _, many in properties(kind):
             value = getattr(record, field)
             for x in value if many else () if value is None else (value,):
                 if isinstance(x, Resource) and x.iri not in seen:
@@ -126,11 +127,11 @@ def from_triples(kind: type[Record], triples: Iterable[Quad | Triple]) -> list[R
     kinds = {classes(x)[0]: x for x in record_types()}
 
     @cache
-    def record_type(names: frozenset[NamedNode]) -> type[Resource]:
+    def record_type(names: frozenset[NamedNode]) -> Any:
         return next(x for name, x in kinds.items() if name in names)
 
     @cache
-    def record(node: NamedNode) -> Resource:
+    def record(node: NamedNode) -> Any:
         own, values = record_type(frozenset(graph[node][term("rdf:type")])), dict[str, Any]()
         for field, predicate, held, many in properties(own):
             found = [value(held, x) for x in graph[node].get(predicate, ())]
@@ -148,8 +149,9 @@ def from_triples(kind: type[Record], triples: Iterable[Quad | Triple]) -> list[R
             return datetime.fromisoformat(node.value)
         return node.value in ("true", "1") if held is bool else held(node.value)
 
-    roots = [node for node, x in graph.items() if classes(kind)[0] in x[term("rdf:type")]]
-    return [x for x in sorted(map(record, roots), key=_order) if isinstance(x, kind)]
+    wanted = term(f"ff:{kind.__name__}")
+    roots = [node for node, x in graph.items() if wanted in x[term("rdf:type")]]
+    return sorted(map(record, roots), key=_order)
 
 
 def _order(value: object) -> tuple[float, str]:

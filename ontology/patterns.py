@@ -39,7 +39,7 @@ class Patterns:
             case f.Influence():
                 return self.influence(formula)
             case f.Frequency(subject, at_least, share):
-                bound = {"at_least" if at_least else "at_most": float(share)}
+                bound: dict[str, Any] = {"at_least" if at_least else "at_most": float(share)}
                 common = self._common(replace(formula, band=None))
                 return guha.Frequency(**common, subject=self.cedent(subject), **bound)
             case f.LeadsTo():
@@ -58,7 +58,7 @@ class Patterns:
             **self._common(rule),
             antecedent=self.cedent(rule.antecedent),
             succedent=self.cedent(rule.succedent),
-            condition=rule.condition and self.cedent(rule.condition),
+            condition=self.cedent(rule.condition) if rule.condition else None,
         )
 
     def _common(self, formula: f.Formula) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """No one is singled out: what a report may say about small groups of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fourfold.grammar.quantifiers import FourFold
@@ -13,7 +13,7 @@ def is_tiny(rows: Any) -> Any:
     return (rows > 0) & (rows < SMALLEST_GROUP)
 
 
-def singles_out(counts: Sequence[Any]) -> Any:
+def singles_out(counts: Iterable[Any]) -> Any:
     """Whether the antecedent, or its negation, is true of only a few rows."""
     a, b, c, d = counts
     return is_tiny(a + b) | is_tiny(c + d)

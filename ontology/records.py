@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
+from fourfold.grammar.judgements import Outcome
 from fourfold.ontology.mapping import Resource
 
 Label = Annotated[str, "rdfs:label"]
@@ -55,8 +56,20 @@ class Pattern(Resource):
 class Finding(Resource):
     pattern: Pattern
     data_set: DataSet
+    outcome: Outcome | None = None
     rank: int | None = None
+    """None for a pattern that another site found, and that was only counted here."""
     p_value: float | None = None
+
+    @property
+    def effect(self) -> tuple[float, float] | None:
+        """The strength as a log odds ratio with its standard error, by which sites are compared."""
+        return None
+
+    @property
+    def brief(self) -> str:
+        """The evidence in a few words, for a cell of a table of sites."""
+        return ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Reports held against the SHACL shapes."""
 
 from functools import cache
+from typing import Any
 
 import pyshacl
 from pyoxigraph import RdfFormat, Store
@@ -17,7 +18,7 @@ def _shapes() -> Graph:
 
 def violations(turtle: bytes) -> list[str]:
     """What is wrong with a report, each with the node at fault."""
-    store = Store()
+    store: Any = Store()  # pyshacl takes a store, though its annotations do not say so.
     store.load(turtle, RdfFormat.TURTLE)
     _, results, _ = pyshacl.validate(store, shacl_graph=_shapes(), inplace=True)
     return sorted(

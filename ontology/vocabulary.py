@@ -30,5 +30,7 @@ def term(name: str) -> NamedNode:
 
 
 def definition(name: str) -> bytes:
-    """The ``ONTOLOGY`` or the ``SHAPES``."""
-    return files(__package__).joinpath(name).read_bytes()
+    """The ``ONTOLOGY`` or the ``SHAPES``: the core, followed by each miner's part."""
+    folder = files(__package__).joinpath({ONTOLOGY: "terms", SHAPES: "shapes"}[name])
+    parts = sorted(folder.iterdir(), key=lambda part: (part.name != "core.ttl", part.name))
+    return b"\n".join(part.read_bytes() for part in parts if part.name.endswith(".ttl"))

@@ -26,7 +26,7 @@ def foreign_files(out: Path) -> list[str]:
         raise FourfoldError(f"{out} is a file. Name a new folder for the site.")
     if out.resolve() in (Path.cwd(), *Path.cwd().parents):
         raise FourfoldError(
-            f"the site replaces {out} as a whole, so it cannot hold the current folder. Name another."
+            f"{out} holds the current folder, and a site replaces it whole. Name another."
         )
     if not any(out.iterdir()):
         return []

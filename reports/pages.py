@@ -4,12 +4,15 @@ import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
+from importlib import import_module
 from importlib.resources import files
+from pkgutil import iter_modules
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fourfold.reports import layout
+from fourfold.reports import views
+from fourfold.reports.views import layout
 
 
 def render(template: str, **context: object) -> bytes:
@@ -24,7 +27,7 @@ def percent(share: float | None) -> str:
 
 
 def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+    return ("p < 0.001" if p < 0.001 else f"p = {p:.2g}").replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def count(number: int, singular: str = "", plural: str = "") -> str:
@@ -47,15 +50,21 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    style, script = (
-        files(__package__).joinpath("static", x).read_text("utf-8")
-        for x in ("report.css", "lists.js")
+    static = files(__package__).joinpath("static")
+    sheets = sorted(
+        (x for x in static.iterdir() if x.name.endswith(".css")),
+        key=lambda x: (x.name != "report.css", x.name),
     )
+    style = "".join(sheet.read_text("utf-8") for sheet in sheets)
+    script = static.joinpath("lists.js").read_text("utf-8")
     environment.globals |= {
         "style": Markup(style),
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
-        "layout": layout,
+        **{
+            x.name: import_module(f"{views.__name__}.{x.name}")
+            for x in iter_modules(views.__path__)
+        },
     }
     environment.filters |= {
         "percent": percent,

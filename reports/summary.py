@@ -56,7 +56,9 @@ def leaders(report: Report, status: Status) -> list[guha.RuleFinding]:
 
 
 def summarise(report: Report) -> Summary:
-    items, rules = findings(report, guha.ItemFinding), findings(report, guha.RuleFinding)
+    asked = (x for x in report.questions if isinstance(x, guha.KnowledgeQuestion))
+    items = [x for question in asked for x in question.findings if isinstance(x, guha.ItemFinding)]
+    rules = findings(report, guha.RuleFinding)
     contradicted = [
         x
         for x in items

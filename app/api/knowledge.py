@@ -15,7 +15,7 @@ from fourfold.grammar.printing import show
 from fourfold.kb import cons as consequences
 from fourfold.kb import synthesis
 from fourfold.kb.answers.base import Site
-from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionQuestion
+from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionAsking
 from fourfold.kb.answers.items import KnowledgeAnswer, SuggestionAnswer
 from fourfold.kb.answers.rules import RuleAnswer
 from fourfold.kb.knowledge import Knowledge
@@ -50,7 +50,7 @@ def exceptions(
 
     With a quantifier, this is the paper's procedure, which makes no correction for chance.
     """
-    question = ExceptionQuestion.check(
+    question = ExceptionAsking.check(
         {"items": [formula], "within": within, "quantifier": quantifier}
     )
     known = Knowledge.parse([formula], "formula")
@@ -111,7 +111,7 @@ def is_4ft_consequence(
 
 def _site_with(table: Source, formulas: Sequence[str], options: TableOptions) -> Site:
     """A site whose items are these formulas, even if they repeat or contradict each other."""
-    parsed = []
+    parsed: list[Item] = []
     for text in formulas:
         with at(f"formula {len(parsed) + 1}"):
             parsed.append(parse_item(text))

@@ -20,14 +20,12 @@ from fourfold.api.inputs import (
 from fourfold.grammar.errors import at, unknown
 from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.contrasts import ContrastAnswer
-from fourfold.kb.answers.rules import RuleAnswer
+from fourfold.kb.answers.rules import RuleAnswer, RuleAsking
 from fourfold.miners.arrays import Codes
 from fourfold.miners.data.sheets import Source
 from fourfold.miners.data.table import FALSE, TRUE
-from fourfold.miners.rules.contrast import mine_contrasts
 from fourfold.miners.rules.measures import MEASURES, measure
-from fourfold.miners.rules.mining import mine, space_of
-from fourfold.miners.rules.question import Question
+from fourfold.miners.rules.mining import space_of
 from fourfold.miners.settings import read_toml
 
 QuestionSource = File | Mapping[str, Any] | None
@@ -96,7 +94,10 @@ class Rules(Findings[RuleAnswer]):
         if not len(answer) and answer.question.quantifier:
             return f"No rule has {answer.question.quantifier} among {tried}."
         if not len(answer):
-            return f"No rule stands out from chance among {tried}: there is none, or too little data to show it."
+            return (
+                f"No rule stands out from chance among {tried}: "
+                "there is none, or too little data to show it."
+            )
         funnel = answer.ranking.funnel()
         return (
             f"{funnel.mined:,} rules of {tried}: {funnel.known:,} known, {funnel.redundant:,} "
@@ -144,7 +145,7 @@ def rules(
     }
     site, asked = prepare(table, question, knowledge, keys, options)
     with at(question if isinstance(question, str | os.PathLike) else None):
-        found = answer(site, asked, threads)
+        found = asked.answer(site, threads)
     return (
         Rules(found)
         if isinstance(found, RuleAnswer)
@@ -173,7 +174,7 @@ def prepare(
     knowledge: KnowledgeSource,
     keys: Mapping[str, object],
     options: TableOptions,
-) -> tuple[Site, Question]:
+) -> tuple[Site, RuleAsking]:
     """The site and the question. A question may carry an ``[attributes]`` table of its own."""
     in_file = isinstance(question, str | os.PathLike)
     settings = (
@@ -183,14 +184,8 @@ def prepare(
     )
     with at(question if in_file else None):
         attributes = read_attributes(settings.pop("attributes", None))
-        asked = Question.check(settings | {x: y for x, y in keys.items() if y is not None})
+        asked = RuleAsking.check(settings | {x: y for x, y in keys.items() if y is not None})
     known = read_knowledge(knowledge)
     return read_site(
         table, known, asked.named_columns, asked.names_all_columns, attributes, **options
     ), asked
-
-
-def answer(site: Site, question: Question, threads: int | None) -> RuleAnswer | ContrastAnswer:
-    if question.contrast:
-        return ContrastAnswer(site, question, mine_contrasts(site.table, question, threads))
-    return RuleAnswer(site, question, mine(site.table, question, threads))

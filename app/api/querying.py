@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +75,7 @@ def query(
     among them, need no declaration. ``timeout`` is in seconds.
     """
     text = os.fspath(sparql)
-    is_text = isinstance(sparql, str) and (
-        "{" in text or "<" in text or (" " in text and not os.path.exists(text))
-    )
+    is_text = isinstance(sparql, str) and re.search(r"[{<]|(?i:^\s*(select|ask|describe)\s)", text)
     return Solutions(
         ask(text if is_text else read_text(Path(text)), report_files(sources), timeout)
     )

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from fourfold.grammar.formulas import Influence
 from fourfold.kb.answers.base import Answer, Site
-from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionQuestion
+from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionAsking
 from fourfold.kb.answers.items import KnowledgeAnswer, SuggestionAnswer
 from fourfold.kb.answers.rules import RuleAnswer
-from fourfold.kb.publishing import Imprint, Results, file_names, report, whole_lists
+from fourfold.kb.publishing import Imprint, Results, file_names, reports, whole_lists
 from fourfold.kb.synthesis import suggest
 from fourfold.miners.arrays import Codes
 from fourfold.miners.progress import log
@@ -29,13 +29,15 @@ def round_off(site: Site, answers: Mapping[str, Answer], everything: bool = True
     if everything and mined:
         influences = any(isinstance(item.formula, Influence) for item in site.items)
         if influences and ExceptionAnswer not in kinds:
-            after[EXCEPTIONS] = ExceptionQuestion().answer(site)
+            after[EXCEPTIONS] = ExceptionAsking().answer(site)
         broadest = min(mined, key=lambda x: (bool(x.question.quantifier), bool(x.question.target)))
         after[SUGGESTIONS] = answers.get(SUGGESTIONS) or SuggestionAnswer(
             site, suggest(broadest.ranking, site.checks)
         )
     asked = {name: answer for name, answer in answers.items() if name not in after}
-    return Results(site, {**before, **asked, **after})
+    for answer in answers.values() if everything else ():
+        after = answer.companions() | after
+    return Results(site, {**before, **asked, **{x: y for x, y in after.items() if x not in asked}})
 
 
 def publish(
@@ -47,10 +49,10 @@ def publish(
     from fourfold.reports.site import site_files  # Validation is slow to import.
 
     folders, turtles, lists = file_names([x.site.name for x in results]), {}, {}
-    for own in results:
-        name, others = own.site.name, [x for x in results if x is not own]
+    for own, written in zip(results, reports(imprint, results, chosen), strict=True):
+        name = own.site.name
         log.info("Writing the report of %s.", name)
-        turtles[name] = to_turtle(report(imprint, own, others, chosen))
+        turtles[name] = to_turtle(written)
         for file, frame in whole_lists(own).items():
             lists[f"{folders[name]}/{file}"] = to_csv(frame).encode()
     replace_folder(out, site_files(turtles) | lists)

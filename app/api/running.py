@@ -3,12 +3,10 @@
 from pathlib import Path
 
 from fourfold.api.inputs import File
-from fourfold.api.mining import answer
 from fourfold.api.reporting import publish, round_off
 from fourfold.api.study import StudyFile
 from fourfold.grammar.errors import at
 from fourfold.kb.answers.base import Answer
-from fourfold.kb.answers.exceptions import ExceptionQuestion
 from fourfold.kb.publishing import Imprint
 from fourfold.miners.progress import log
 from fourfold.reports.folder import foreign_files
@@ -28,10 +26,7 @@ def run(study: File, out: File, *, threads: int | None = None) -> Path:
         answers: dict[str, Answer] = {}
         for name, question in file.questions.items():
             with at(f"{file.path}: questions.{name}"):
-                if isinstance(question, ExceptionQuestion):
-                    answers[name] = question.answer(site)
-                else:
-                    answers[name] = answer(site, question, threads)
+                answers[name] = question.answer(site, threads)
         results.append(round_off(site, answers))
     settings = file.study
     title = settings.title or ", ".join(x.site.name for x in results)

@@ -10,19 +10,15 @@ from pyoxigraph import NamedNode
 from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
-from fourfold.kb.answers.base import Site
-from fourfold.kb.answers.exceptions import ExceptionQuestion
+from fourfold.kb.answers.base import Asking, Site
+from fourfold.kb.answers.exceptions import ExceptionAsking
+from fourfold.kb.answers.kinds import askings
 from fourfold.kb.knowledge import Knowledge
 from fourfold.miners.arrays import Flags
 from fourfold.miners.data.describing import AttributeSettings, Words
 from fourfold.miners.data.pool import Pool
 from fourfold.miners.data.sheets import Sheet, read_sheet
-from fourfold.miners.rules.question import Question
 from fourfold.miners.settings import Settings, read_toml
-
-AnyQuestion = Question | ExceptionQuestion
-
-_KINDS: dict[str, type[AnyQuestion]] = {"rules": Question, "exceptions": ExceptionQuestion}
 
 
 class SiteSettings(Settings):
@@ -88,18 +84,18 @@ class StudyFile:
             asked = self.study.questions or {"rules": {}}
             self.questions = {name: self._question(name, x) for name, x in asked.items()}
 
-    def _question(self, name: str, settings: object) -> AnyQuestion:
+    def _question(self, name: str, settings: object) -> Asking:
         with at(f"questions.{name}"):
             if isinstance(settings, str):
                 settings = read_toml(self.path.parent / settings)
             if not isinstance(settings, Mapping):
                 raise FourfoldError("a question is a table of settings, or the name of a file.")
             kind = str(settings.get("kind", "rules"))
-            if kind.lower() not in _KINDS:
-                raise unknown("kind", kind, _KINDS)
+            if kind.lower() not in askings():
+                raise unknown("kind", kind, askings())
             if name in (KNOWLEDGE, SUGGESTIONS) or (name == EXCEPTIONS and kind.lower() != name):
                 raise FourfoldError("every report has a section of this name. Choose another.")
-            return _KINDS[kind.lower()].check({**settings, "kind": kind.lower()})
+            return askings()[kind.lower()].check({**settings, "kind": kind.lower()})
 
     def sites(self) -> list[Site]:
         """Read all data. The sites share their attributes, and so their bins."""
@@ -122,7 +118,7 @@ class StudyFile:
             described = self._described(list(rows))
         items = knowledge.bind(table.schema)
         for name, question in self.questions.items():
-            if isinstance(question, ExceptionQuestion):
+            if isinstance(question, ExceptionAsking):
                 extra = Knowledge.parse(question.items, f"{self.path}: questions.{name}, item")
                 items = items.including(extra.bind(table.schema)).bind(table.schema)
         return [

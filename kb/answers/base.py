@@ -1,10 +1,10 @@
 """What all answers share: the site that they are about, and the way into a report."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,8 +16,9 @@ from fourfold.kb import verdicts
 from fourfold.miners.arrays import Codes
 from fourfold.miners.data.table import Table
 from fourfold.miners.rules.counting import Counter
+from fourfold.miners.settings import Settings
 from fourfold.ontology.patterns import Patterns, segment
-from fourfold.ontology.records import DataSet, Pattern, Question
+from fourfold.ontology.records import DataSet, Finding, Pattern, Question
 
 MAX_PUBLISHED = 5000
 """How many findings of one question a report keeps. Its CSV file has them all."""
@@ -53,8 +54,6 @@ class Scribe:
     data_set: DataSet
     patterns: Patterns
     whole_list: str | None = None
-    peers: Sequence["Answer"] = ()
-    """The answers of the other sites to the same question."""
 
     @property
     def iri(self) -> str:
@@ -77,6 +76,8 @@ class Answer(ABC):
     site: Site
     has_whole_list = False
     """Whether a report links a CSV file of these findings."""
+    records: ClassVar[type[Question]]
+    """The kind of question that it is in a report."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -89,6 +90,20 @@ class Answer(ABC):
     def record(self, scribe: Scribe, rows: Codes) -> Question:
         """The question with some of its findings, given by their rows in the frame."""
 
+    @classmethod
+    def recount(
+        cls, asked: Question, found: Sequence[Finding], site: Site, scribe: Scribe
+    ) -> Iterator[Finding]:
+        """What this site says of findings that other sites published: outcomes and counts.
+
+        This works from the records alone, so the others may be strangers.
+        """
+        return iter(())
+
+    def companions(self) -> dict[str, "Answer"]:
+        """Further answers, by name, that belong in any report with this one."""
+        return {}
+
     def shareable(self) -> Codes:
         """The rows of the findings that may leave the site."""
         return np.arange(len(self))
@@ -97,9 +112,23 @@ class Answer(ABC):
         """The rows of the findings that a report keeps."""
         return self.shareable()[:MAX_PUBLISHED]
 
-    def counted(self) -> dict[str, int]:
+    def counted(self) -> dict[str, Any]:
         """The fields that say how many findings there were."""
         return {"found": len(self), "withheld": len(self) - len(self.shareable())}
+
+
+class Asking(Settings, ABC):
+    """A question as a study writes it. Each has a field ``kind``, whose default is its name."""
+
+    title: str = ""
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns of the table that it asks for by name."""
+        return []
+
+    @abstractmethod
+    def answer(self, site: Site, threads: int | None = None) -> Answer: ...
 
 
 Number = TypeVar("Number", float, float | None)

@@ -11,12 +11,11 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.grammar.sentences import clause, label
 from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
-from fourfold.kb.answers.rules import describe
 from fourfold.miners.arrays import Codes, distinct_rows
 from fourfold.miners.rules import marks
 from fourfold.miners.rules.contrast import ContrastSet
 from fourfold.miners.rules.measures import measure
-from fourfold.miners.rules.question import Question
+from fourfold.miners.rules.question import Question, describe
 from fourfold.ontology import guha
 from fourfold.ontology.privacy import publishable, singles_out
 
@@ -27,6 +26,7 @@ class ContrastAnswer(Answer):
     question: Question
     contrasts: ContrastSet
     has_whole_list = True
+    records = guha.ContrastQuestion
 
     def __len__(self) -> int:
         return len(self.contrasts.rules)
@@ -89,10 +89,10 @@ class ContrastAnswer(Answer):
         return guha.ContrastQuestion(
             **scribe.question(question.title or self._title()),
             **self.counted(),
-            description=f"{describe(question)} The confidences differ by at least {question.difference:g}.",
+            description=f"{describe(question)} The least difference is {question.difference:g}.",
             findings=tuple(findings),
             candidates=found.rules.candidates,
-            quantifier=question.quantifier and str(question.quantifier),
+            quantifier=str(question.quantifier) if question.quantifier else None,
         )
 
     def _title(self) -> str:

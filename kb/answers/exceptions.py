@@ -10,27 +10,25 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Influence, attributes_of, sides
-from fourfold.grammar.judgements import Subgroup
+from fourfold.grammar.judgements import Outcome, Subgroup
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
-from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
+from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.curves import curve
-from fourfold.kb.exceptions import Exceptions, paper_exceptions, tested_exceptions
+from fourfold.kb.exceptions import Exceptions, corrected_exceptions, paper_exceptions
 from fourfold.miners.arrays import Codes
 from fourfold.miners.data.describing import Words
 from fourfold.miners.data.table import TRUE
 from fourfold.miners.rules.question import QuantifierText
-from fourfold.miners.settings import Settings
 from fourfold.ontology import guha
 from fourfold.ontology.patterns import digest
 from fourfold.ontology.privacy import publishable, singles_out
 
 
-class ExceptionQuestion(Settings):
+class ExceptionAsking(Asking):
     """Without items, it is about every influence in the knowledge."""
 
     kind: Literal["exceptions"] = "exceptions"
-    title: str = ""
     items: Words = ()
     within: Words = ()
     quantifier: QuantifierText | None = None
@@ -55,11 +53,11 @@ class ExceptionQuestion(Settings):
             found.append(formula)
         return found
 
-    def answer(self, site: Site) -> "ExceptionAnswer":
+    def answer(self, site: Site, threads: int | None = None) -> "ExceptionAnswer":
         results = {
             item: paper_exceptions(item, site.table, self.quantifier, self.within)
             if self.quantifier
-            else tested_exceptions(item, site.table, self.within)
+            else corrected_exceptions(item, site.table, self.within)
             for item in dict.fromkeys(self.influences(site))
         }
         return ExceptionAnswer(site, self, results)
@@ -68,9 +66,10 @@ class ExceptionQuestion(Settings):
 @dataclass(frozen=True, eq=False)
 class ExceptionAnswer(Answer):
     site: Site
-    question: ExceptionQuestion
+    question: ExceptionAsking
     results: Mapping[Influence, Exceptions]
     has_whole_list = True
+    records = guha.ExceptionQuestion
 
     @cached_property
     def _found(self) -> list[tuple[Influence, Subgroup]]:
@@ -114,13 +113,14 @@ class ExceptionAnswer(Answer):
                 guha.ExceptionFinding(
                     **common,
                     **publishable(x.counts),
+                    outcome=Outcome.TOO_FEW_ROWS if singles_out(x.counts) else Outcome.HOLDS,
                     rank=rank,
                     p_value=rounded(x.p_value),
                     rows=x.rows,
                     tau=rounded(x.tau),
                     points=curve(common["iri"], item, part) if part else (),
                     exception_to=patterns.influence(item),
-                    within=x.within and patterns.cedent(x.within),
+                    within=patterns.cedent(x.within) if x.within else None,
                 )
             )
         columns = ", ".join(self.question.within) or "the other attributes"
@@ -131,5 +131,5 @@ class ExceptionAnswer(Answer):
             formulas=tuple(dict.fromkeys(map(patterns.influence, self.results))),
             findings=tuple(findings),
             candidates=sum(result.tried for result in self.results.values()),
-            quantifier=self.question.quantifier and str(self.question.quantifier),
+            quantifier=str(self.question.quantifier) if self.question.quantifier else None,
         )

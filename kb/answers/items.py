@@ -46,7 +46,7 @@ def _too_few(check: Check) -> bool:
 def _evidence(check: Check, scribe: Scribe, site: Site, rank: int) -> dict[str, Any]:
     """The fields of a finding on an item, less whatever would single out a few rows."""
     formula = check.item.formula
-    fields = scribe.finding(scribe.patterns.of(formula), rank) | {
+    fields: dict[str, Any] = scribe.finding(scribe.patterns.of(formula), rank) | {
         "rank": rank,
         "line": show(check.item),
     }
@@ -65,6 +65,7 @@ class KnowledgeAnswer(Answer):
     site: Site
     mined: Sequence[RuleAnswer] = ()
     """The rules that the items were held against."""
+    records = guha.KnowledgeQuestion
 
     def __len__(self) -> int:
         return len(self.site.items)
@@ -113,6 +114,7 @@ class KnowledgeAnswer(Answer):
 class SuggestionAnswer(Answer):
     site: Site
     suggestions: Sequence[Suggestion]
+    records = guha.SuggestionQuestion
 
     def __len__(self) -> int:
         return len(self.suggestions)

@@ -1,6 +1,6 @@
 """What is new? Rules with their statuses, and other sites' rules counted here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp
@@ -9,18 +9,26 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.judgements import Explanation, Outcome, Status
+from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.printing import show
+from fourfold.grammar.quantifiers import DEPENDENCE, Missing
 from fourfold.grammar.sentences import label, reason
 from fourfold.kb import filter
-from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Scribe, Site, rounded
+from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Asking, Scribe, Site, rounded
+from fourfold.kb.answers.contrasts import ContrastAnswer
+from fourfold.kb.answers.recounting import Recounter
 from fourfold.kb.ranking import Ranking
 from fourfold.miners.arrays import Codes
+from fourfold.miners.rules.contrast import mine_contrasts
 from fourfold.miners.rules.measures import measure
-from fourfold.miners.rules.question import Partial, Question
+from fourfold.miners.rules.mining import mine
+from fourfold.miners.rules.question import Question, describe
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.ontology import guha
 from fourfold.ontology.patterns import digest
 from fourfold.ontology.privacy import publishable, singles_out
+from fourfold.ontology.records import Finding
+from fourfold.ontology.records import Question as Asked
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +37,7 @@ class RuleAnswer(Answer):
     question: Question
     rules: RuleSet
     has_whole_list = True
+    records = guha.RuleQuestion
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -80,15 +89,14 @@ class RuleAnswer(Answer):
 
     def record(self, scribe: Scribe, rows: Codes) -> guha.RuleQuestion:
         question, funnel = self.question, self.ranking.funnel()
-        mined = list(self._mined(scribe, rows))
         return guha.RuleQuestion(
             **scribe.question(question.title or self._title()),
             **self.counted(),
             description=describe(question),
             formulas=tuple(dict.fromkeys(scribe.patterns.of(x.formula) for x in self.site.items)),
-            findings=(*mined, *self._recounted(scribe, {x.pattern.iri for x in mined})),
+            findings=tuple(self._mined(scribe, rows)),
             candidates=self.rules.candidates,
-            quantifier=question.quantifier and str(question.quantifier),
+            quantifier=str(question.quantifier) if question.quantifier else None,
             missing_values=question.missing.value,
             negative=self.rules.claim.negative,
             known_rules=funnel.known,
@@ -133,34 +141,24 @@ class RuleAnswer(Answer):
                 departure=None if known[i] else rounded(ranking.departure[i]),
             )
 
-    def _recounted(self, scribe: Scribe, seen: set[str]) -> Iterator[guha.RuleFinding]:
-        """Every rule that another site publishes, counted here."""
-        for peer in scribe.peers:
-            assert isinstance(peer, RuleAnswer)
-            true, rules = peer.rules.take(peer.order[peer.published()]).recount(self.site.table)
-            for i in range(len(rules)):
-                pattern = scribe.patterns.rule(rules.rule(i))
-                if pattern.iri in seen:
-                    continue
-                seen.add(pattern.iri)
-                counts = publishable(rules.four_fold(i))
-                tested = (
-                    all(self._has_values[x.name] for x in pattern.about) and rules.counts[i].any()
-                )
-                if not tested or not counts:
-                    outcome = Outcome.TOO_FEW_ROWS if tested else Outcome.NOT_TESTED
-                    yield guha.RuleFinding(**scribe.finding(pattern), outcome=outcome)
-                    continue
-                yield guha.RuleFinding(
-                    **scribe.finding(pattern),
-                    **counts,
-                    p_value=rounded(exp(rules.log_p[i])),
-                    outcome=Outcome.HOLDS if true[i] else Outcome.FAILS,
-                )
+    @classmethod
+    def recount(
+        cls, asked: Asked, found: Sequence[Finding], site: Site, scribe: Scribe
+    ) -> Iterator[guha.RuleFinding]:
+        assert isinstance(asked, guha.RuleQuestion)
+        quantifier = parse_quantifier(asked.quantifier) if asked.quantifier else DEPENDENCE
+        recounter = Recounter(site, quantifier, Missing(asked.missing_values))
+        for pattern in (x.pattern for x in found if isinstance(x.pattern, guha.Rule)):
+            yield guha.RuleFinding(**scribe.finding(pattern), **recounter.fields(pattern))
 
-    @cached_property
-    def _has_values(self) -> dict[str, bool]:
-        return {x.name: bool(self.site.table.present(x.name)) for x in self.site.table.schema}
+
+class RuleAsking(Question, Asking):
+    """A question for 4ft-Miner, or with ``contrast`` for SD4ft-Miner."""
+
+    def answer(self, site: Site, threads: int | None = None) -> RuleAnswer | ContrastAnswer:
+        if self.contrast:
+            return ContrastAnswer(site, self, mine_contrasts(site.table, self, threads))
+        return RuleAnswer(site, self, mine(site.table, self, threads))
 
 
 def _explanation(why: Explanation, scribe: Scribe) -> guha.Explanation:
@@ -172,30 +170,5 @@ def _explanation(why: Explanation, scribe: Scribe) -> guha.Explanation:
         step=why.step,
         items=tuple(dict.fromkeys(scribe.patterns.of(item.formula) for item in why.items)),
         sources=tuple(dict.fromkeys(item.source for item in why.items if item.source)),
-        premise=why.premise and scribe.patterns.rule(why.premise),
-    )
-
-
-def describe(question: Question) -> str:
-    """Which rules a question tries, in words."""
-
-    def partial(part: Partial) -> str:
-        shortest, longest = part.length
-        count = f"{shortest} to {longest}" if shortest < longest else longest
-        offers = ", ".join(
-            f"{name} ({x.coefficients}{'' if x.sign == 'positive' else f', {x.sign}'}{', required' * x.required})"
-            for name, x in part.attributes.items()
-        )
-        return f"{count} of {offers}" + f", joined by “{part.join}”" * (longest > 1)
-
-    columns = ", ".join(question.columns) or "the attributes"
-    effect = f"a cut or category of {question.target or f'one of {columns}'}"
-    defaults = [f"one or two of {columns}, each as an interval or a category", effect, ""]
-    sides = [
-        ", and ".join(map(partial, x)) or y for x, y in zip(question.cedents, defaults, strict=True)
-    ]
-    best = f" Only the best {question.best:,} by {question.by} are kept." if question.best else ""
-    return (
-        " ".join(f"{x}: {y}." for x, y in zip(("If", "Then", "Where"), sides, strict=True) if y)
-        + best
+        premise=scribe.patterns.rule(why.premise) if why.premise else None,
     )

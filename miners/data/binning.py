@@ -38,7 +38,7 @@ class Distribution:
 
 
 def quantile_cuts(distribution: Distribution, bins: int = BINS) -> tuple[float, ...]:
-    """Cuts for bins of about equal size: the roundest within an eighth of a bin of each quantile."""
+    """Cuts for bins of like size: the roundest within an eighth of a bin of each quantile."""
     values, slack = distribution.values, 1 / (8 * bins)
     if len(values) < 2:
         return ()

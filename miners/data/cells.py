@@ -91,7 +91,7 @@ def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats
         else:
             numbers[i] = readings.get(decimal or ".", next(iter(readings.values())))
     if words:
-        _refuse_stray_words(column, words, np.count_nonzero(~np.isnan(numbers)))
+        _refuse_stray_words(column, words, int(np.count_nonzero(~np.isnan(numbers))))
         return None
     if doubtful:
         raise CellError(
@@ -142,7 +142,7 @@ def read_labels(
     listed = {folded(text): text for text in spellings}
     absent = {""} if names else NO_LABEL - _region_codes(texts) - listed.keys()
     absent = {*absent, *map(folded, missing)}
-    chosen = {}
+    chosen: dict[str, str] = {}
     for key, found in variants.items():
         if key in absent:
             continue

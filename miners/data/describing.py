@@ -50,7 +50,7 @@ class AttributeSettings(Settings):
     categories: Words = ()
     words: Words = ()
     cuts: Annotated[tuple[float, ...], BeforeValidator(as_list)] | None = None
-    bins: int | None = Field(None, ge=2, le=MAX_CATEGORIES)
+    bins: int | None = Field(default=None, ge=2, le=MAX_CATEGORIES)
     binning: Literal["quantiles", "width", "values"] | None = None
     against: str | None = None
     low: str | Words | None = None

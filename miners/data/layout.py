@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import FourfoldError, NoRowsError
 from fourfold.miners.data.cells import NO_NUMBER
 from fourfold.miners.progress import log
 
@@ -50,7 +50,7 @@ def find_header(
     """The column names, and the position of the first row of data."""
     filled = {i: [x.strip() for x in row] for i, row in enumerate(rows) if any(map(str.strip, row))}
     if not filled:
-        raise FourfoldError("the file is empty.")
+        raise NoRowsError("the file is empty.")
     widths = Counter(map(len, filled.values()))
     width = max(widths, key=lambda size: (widths[size], size))
     table = {i: row for i, row in filled.items() if len(row) == width}

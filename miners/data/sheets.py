@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fourfold.grammar.errors import FourfoldError, at, unknown
+from fourfold.grammar.errors import FourfoldError, NoRowsError, at, unknown
 from fourfold.miners.data import layout
 from fourfold.miners.data.columns import Column, from_pandas, from_polars
 from fourfold.miners.data.files import read_bytes, read_text
@@ -91,7 +91,7 @@ def _read_spreadsheet(path: Path, name: str | None, names: Sequence[str]) -> She
             rows = [[cell or "" for cell in row] for row in top.to_polars().iter_rows()]
             header, start = layout.find_header(rows, names, path)
             if start == top.total_height:
-                raise FourfoldError("there is a header, but no rows.")
+                raise NoRowsError("there is a header, but no rows.")
             frame = book.load_sheet(name, skip_rows=start, **options).to_polars()
         except fastexcel.FastExcelError as error:
             cause = str(error).splitlines()[0]
@@ -122,7 +122,7 @@ def _read_csv(path: Path, names: Sequence[str]) -> Sheet:
         body = "".join(text.split("\n", skipped)[skipped:])
         del text
         if not body or body.isspace():
-            raise FourfoldError("there is a header, but no rows.")
+            raise NoRowsError("there is a header, but no rows.")
         frame = _parse_csv(body, separator, len(header), skipped)
         return _without_blanks(frame, header, str(path), skipped + 1, "line")
 
@@ -179,7 +179,7 @@ def _without_blanks(
     )
     filled = ~blank.select(pl.all_horizontal(pl.all())).to_series()
     if not filled.any():
-        raise FourfoldError("there is a header, but no rows.")
+        raise NoRowsError("there is a header, but no rows.")
     if not filled.all():
         frame = frame.filter(filled)
     kept = [i for i, cells in enumerate(blank) if header[i].strip() or not cells.all()]

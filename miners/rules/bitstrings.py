@@ -16,7 +16,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean
 from fourfold.miners.arrays import Bits, Codes, Counts, Flags
 from fourfold.miners.data.table import FALSE, TRUE, Table
-from fourfold.miners.jit import kernel, popcount
+from fourfold.miners.jit import inner, kernel, popcount
 from fourfold.miners.rules.literals import Entry
 
 MAX_BYTES = 4 * 2**30
@@ -92,7 +92,7 @@ def bit_strings(table: Table, entries: Sequence[Entry], extra: Sequence[Boolean]
     )
 
 
-@kernel
+@inner
 def count_both(x: Bits, y: Bits, shifts: Counts) -> int:
     total = 0
     if len(shifts):
@@ -116,25 +116,25 @@ def count_all(x: Bits, y: Bits, z: Bits, shifts: Counts) -> int:
     return total
 
 
-@kernel
+@inner
 def intersect(out: Bits, x: Bits, y: Bits) -> None:
     for i in range(len(out)):
         out[i] = x[i] & y[i]
 
 
-@kernel
+@inner
 def narrow(out: Bits, x: Bits) -> None:
     for i in range(len(out)):
         out[i] &= x[i]
 
 
-@kernel
+@inner
 def widen(out: Bits, x: Bits) -> None:
     for i in range(len(out)):
         out[i] |= x[i]
 
 
-@kernel
+@inner
 def evaluate(strings: Strings, cedent: Codes, out: Bits, spare: Bits) -> bool:
     """Write a cedent's strings into ``out``: all rows, not false, true. Say if it has gaps."""
     gaps = False

@@ -62,7 +62,7 @@ def mine_contrasts(table: Table, question: Question, threads: int | None = None)
         # A rule that is true in both groups is told once, from the group where it is stronger.
         twice = np.isin(keys[i], keys[j]) & (gap < 0)
         keep = (np.abs(gap) >= question.difference - 1e-12) & (log_p <= level) & ~twice
-        ends = np.tile([i, j], (np.count_nonzero(keep), 1))
+        ends = np.tile([i, j], (int(keep.sum()), 1))
         found.append(
             [
                 *(x[keep] for x in own.cedents),

@@ -1,13 +1,23 @@
 """Four-fold tables of rules that are given as formulas."""
 
+from functools import cache, reduce
+from operator import and_, or_
+
 import numpy as np
 
-from fourfold.grammar.formulas import Boolean, Rule
-from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing
-from fourfold.miners.arrays import Bits
+from fourfold.grammar.formulas import And, Boolean, Literal, Not, Rule
+from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing, Quantifier
+from fourfold.miners.arrays import Bits, Floats
 from fourfold.miners.data.table import FALSE, TRUE, Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import Packer, count_all
+
+_CACHED_WORDS = 2**22
+
+
+@cache
+def _terms(quantifier: Quantifier) -> Floats:
+    return verifying.encode(quantifier, Missing.DELETE)
 
 
 class Counter:
@@ -27,6 +37,9 @@ class Counter:
 
     def verify(self, rule: Rule, missing: Missing) -> tuple[bool, FourFold]:
         """Whether a rule is true, and the table that decides it."""
+        if missing is Missing.DELETE:
+            own = self.four_fold(rule)
+            return verifying.holds(_terms(rule.quantifier or DEPENDENCE), *own), own
         x, y = self.table.truth(rule.antecedent), self.table.truth(rule.succedent)
         z = self.table.truth(rule.condition) if rule.condition else TRUE
         tally = self.table.count(9 * (TRUE - z) + 3 * x + y, 27)[:18].reshape(1, 2, 3, 3)
@@ -37,6 +50,21 @@ class Counter:
     def _true_and_false(self, formula: Boolean) -> tuple[Bits, Bits]:
         rows = self._rows.get(formula)
         if rows is None:
-            truth = self.table.truth(formula)
-            rows = self._rows[formula] = self._pack(truth == TRUE), self._pack(truth == FALSE)
+            rows = self._evaluate(formula)
+            if (
+                isinstance(formula, Literal)
+                or len(self._rows) * len(self._pack.rows) < _CACHED_WORDS
+            ):
+                self._rows[formula] = rows
         return rows
+
+    def _evaluate(self, formula: Boolean) -> tuple[Bits, Bits]:
+        if isinstance(formula, Literal):
+            truth = self.table.truth(formula)
+            return self._pack(truth == TRUE), self._pack(truth == FALSE)
+        if isinstance(formula, Not):
+            return self._true_and_false(formula.operand)[::-1]
+        true, false = zip(*map(self._true_and_false, formula.operands), strict=True)
+        if isinstance(formula, And):
+            return reduce(and_, true), reduce(or_, false)
+        return reduce(or_, true), reduce(and_, false)

@@ -16,7 +16,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.data.table import Table
-from fourfold.miners.jit import in_threads, kernel
+from fourfold.miners.jit import in_threads, inner, kernel
 from fourfold.miners.progress import log as notes
 from fourfold.miners.rules.coefficients import Family
 from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
@@ -38,7 +38,7 @@ def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attri
     for attribute in offered:
         if attribute.size > MAX_CATEGORIES:
             notes.warning(
-                "Did not try %r: it has more than %d categories. A question can name it in a cedent.",
+                "Did not try %r: it has more than %d categories. A cedent can name it.",
                 attribute.name,
                 MAX_CATEGORIES,
             )
@@ -204,7 +204,7 @@ def _triples(
     return found
 
 
-@kernel
+@inner
 def _antecedents(
     data: _Data, p: int, q: int, succedent: int, sums: Counts, out: Codes, found: int
 ) -> int:
@@ -224,7 +224,7 @@ def _antecedents(
     return found
 
 
-@kernel
+@inner
 def _box(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> int:
     if turned:
         return int(
@@ -238,11 +238,11 @@ def _box(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> int
     )
 
 
-@kernel
+@inner
 def _earns_place(
     data: _Data, attribute: int, literal: int, other: int, sums: Counts, turned: bool, level: float
 ) -> bool:
-    """Within the other literal: does this one beat all its attribute's rows, and both its flanks?"""
+    """Within the other literal, does this one beat the rule without it, and both its flanks?"""
     start, stop, size = data.runs[literal, 0], data.runs[literal, 1], data.sizes[attribute]
     within = data.runs[other]
     a, r = _box(sums[0], start, stop, within, turned), _box(sums[1], start, stop, within, turned)

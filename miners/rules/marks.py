@@ -27,7 +27,7 @@ class _Index:
 
     def __init__(self, rules: RuleSet) -> None:
         # A literal may reach a conjunction through several partial cedents, and is the same.
-        sides = {}
+        sides: dict[int, int] = {}
         for side, cedents in enumerate(rules.cedents):
             sides |= dict.fromkeys(np.unique(rules.literals.partial[cedents]).tolist(), side)
         names: dict[object, int] = {}

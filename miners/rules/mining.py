@@ -20,5 +20,6 @@ def mine(
     space = space or space_of(table, question)
     refuse_if_huge(space.size)
     log.info("Trying %s candidate rules on %s rows.", f"{space.size:,}", f"{table.rows:,}")
-    miner = search if question.quantifier else default
-    return miner.search(table, question, space, threads)
+    if question.quantifier:
+        return search.search(table, question, space, threads)
+    return default.search(table, question, space, threads)

@@ -30,7 +30,7 @@ class Offer(Settings):
     coefficients: Annotated[Family | Fixed, PlainValidator(parse_coefficients)]
     sign: Annotated[str, one_of("sign", ["positive", "negated", "both"])] = "positive"
     required: bool = False
-    equivalence: str | None = Field(None, alias="class")
+    equivalence: str | None = Field(default=None, alias="class")
 
 
 def _offer(value: object) -> object:
@@ -78,10 +78,10 @@ class Question(Settings):
     succedent: Cedent = ()
     condition: Cedent = ()
     missing: Treatment = Missing.DELETE
-    best: int | None = Field(None, ge=1)
+    best: int | None = Field(default=None, ge=1)
     by: str = "confidence"
-    contrast: Words = Field((), max_length=2)
-    difference: float = Field(0.1, ge=0, le=1)
+    contrast: Words = Field(default=(), max_length=2)
+    difference: float = Field(default=0.1, ge=0, le=1)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -119,3 +119,29 @@ class Question(Settings):
     def names_all_columns(self) -> bool:
         """Whether the question needs no column but those that it names."""
         return bool(self.columns or (self.antecedent and (self.succedent or self.target)))
+
+
+def describe(question: Question) -> str:
+    """Which rules a question tries, in words."""
+
+    def offer(name: str, x: Offer) -> str:
+        details = [x.coefficients, x.sign != "positive" and x.sign, x.required and "required"]
+        return f"{name} ({', '.join(map(str, filter(None, details)))})"
+
+    def partial(part: Partial) -> str:
+        shortest, longest = part.length
+        count = f"{shortest} to {longest}" if shortest < longest else longest
+        offers = ", ".join(offer(*x) for x in part.attributes.items())
+        return f"{count} of {offers}" + f", joined by “{part.join}”" * (longest > 1)
+
+    columns = ", ".join(question.columns) or "the attributes"
+    effect = f"a cut or category of {question.target or f'one of {columns}'}"
+    defaults = [f"one or two of {columns}, each as an interval or a category", effect, ""]
+    sides = [
+        ", and ".join(map(partial, x)) or y for x, y in zip(question.cedents, defaults, strict=True)
+    ]
+    best = f" Only the best {question.best:,} by {question.by} are kept." if question.best else ""
+    return (
+        " ".join(f"{x}: {y}." for x, y in zip(("If", "Then", "Where"), sides, strict=True) if y)
+        + best
+    )

@@ -12,7 +12,7 @@ import numpy as np
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
 from fourfold.miners.arrays import Counts, Flags, Floats
-from fourfold.miners.jit import kernel
+from fourfold.miners.jit import inner, kernel
 from fourfold.miners.statistics import TIE, at_least, log_binomial, log_fisher
 
 DELETE, SECURED, OPTIMISTIC = range(3)
@@ -44,7 +44,7 @@ def encode(quantifier: Quantifier, missing: Missing, conditional: bool = True) -
     return np.array(rows, dtype=np.float64)
 
 
-@kernel
+@inner
 def _term_holds(kind: int, x: float, y: float, a: int, b: int, c: int, d: int) -> bool:
     r, k, n = a + b, a + c, a + b + c + d
     if kind >= Kind.LOWER_CRITICAL.value:
@@ -99,7 +99,7 @@ def least_base(terms: Floats, rows: int) -> int:
     return least
 
 
-@kernel
+@inner
 def _is_negative(terms: Floats) -> bool:
     for i in range(len(terms)):  # noqa: SIM110
         if terms[i, 0] == Kind.BELOW_AVERAGE.value:
@@ -107,7 +107,7 @@ def _is_negative(terms: Floats) -> bool:
     return False
 
 
-@kernel
+@inner
 def _lowest(f: Counts) -> tuple[int, int, int]:
     """b and c when every row that can be in one is, and the rows that can be in either."""
     b = c = either = 0
@@ -118,7 +118,7 @@ def _lowest(f: Counts) -> tuple[int, int, int]:
     return b, c, either
 
 
-@kernel
+@inner
 def _highest(f: Counts, a: int) -> tuple[int, int]:
     """The least and the greatest d beside this a, when b and c hold only what they must."""
     sure = f[0, 2, 2] + f[0, 2, 1] + f[0, 1, 2]
@@ -128,13 +128,13 @@ def _highest(f: Counts, a: int) -> tuple[int, int]:
     return d + max(0, f[0, 1, 1] - (a - sure)), d + spare - max(0, a - sure - optional)
 
 
-@kernel
+@inner
 def _range_of_a(f: Counts) -> tuple[int, int]:
     sure = f[0, 2, 2] + f[0, 2, 1] + f[0, 1, 2]
     return sure, sure + f[0, 1, 1] + f[1, 2, 2] + f[1, 2, 1] + f[1, 1, 2] + f[1, 1, 1]
 
 
-@kernel
+@inner
 def _secured(terms: Floats, f: Counts) -> Decision:
     """True however the gaps are filled: each term is tried on its own worst filling."""
     a, d = f[0, 2, 2], f[0, 0, 0]
@@ -168,7 +168,7 @@ def _secured(terms: Floats, f: Counts) -> Decision:
     return True, worst, b, c, _highest(f, worst)[1]
 
 
-@kernel
+@inner
 def _optimistic(terms: Floats, f: Counts) -> Decision:
     """True for some filling. All terms must be true of the same one, so this searches."""
     b, c = f[0, 2, 0], f[0, 0, 2]
@@ -193,7 +193,7 @@ def _optimistic(terms: Floats, f: Counts) -> Decision:
     return False, last, b, c, _highest(f, last)[1]
 
 
-@kernel
+@inner
 def _optimistic_negative(terms: Floats, f: Counts) -> Decision:
     """The lowest lift that reaches the base: as few rows in a as will do, and r level with k."""
     a, d = f[0, 2, 2], f[0, 0, 0]
@@ -218,7 +218,7 @@ def _optimistic_negative(terms: Floats, f: Counts) -> Decision:
     return holds(terms, a, b, rest - b, d), a, b, rest - b, d
 
 
-@kernel
+@inner
 def decide(terms: Floats, missing: int, f: Counts) -> Decision:
     """Whether a tally makes the rule true, and the four-fold table that decides."""
     a, b, c, d = f[0, 2, 2], f[0, 2, 0], f[0, 0, 2], f[0, 0, 0]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.miners.arrays import Bits, Codes, Counts, Flags, Floats
-from fourfold.miners.jit import kernel
+from fourfold.miners.jit import inner, kernel
 from fourfold.miners.rules.bitstrings import (
     Strings,
     count_all,
@@ -107,7 +107,7 @@ def _first_literals(plan: Plan) -> int:
     return int(plan.starts[-1] - plan.starts[0])
 
 
-@kernel
+@inner
 def _uses(search: Search, cedent: Codes, attribute: int) -> bool:
     for literal in cedent:  # noqa: SIM110
         if search.attribute[literal] == attribute:
@@ -115,7 +115,7 @@ def _uses(search: Search, cedent: Codes, attribute: int) -> bool:
     return False
 
 
-@kernel
+@inner
 def _load(search: Search, stack: _Stack, condition: Codes, succedent: Codes) -> bool:
     """Sort the rows into the context's classes, and say whether any rule can be true in it."""
     strings, classes, totals = search.strings, stack.classes, stack.totals
@@ -141,7 +141,7 @@ def _load(search: Search, stack: _Stack, condition: Codes, succedent: Codes) -> 
     return bool(count_both(classes[6], classes[6], strings.shifts) >= stack.state[_LEAST])
 
 
-@kernel
+@inner
 def _open_slots(
     search: Search, stack: _Stack, depth: int, condition: Codes, succedent: Codes
 ) -> bool:
@@ -167,7 +167,7 @@ def _open_slots(
     return found
 
 
-@kernel
+@inner
 def _prune(search: Search, stack: _Stack, depth: int) -> int:
     """Count what each next literal would leave in a, and return how many were counted.
 
@@ -189,7 +189,7 @@ def _prune(search: Search, stack: _Stack, depth: int) -> int:
     return counted
 
 
-@kernel
+@inner
 def _push(search: Search, stack: _Stack, depth: int, widens: bool) -> None:
     """Make the strings of the antecedent that ends in the literal at this depth."""
     for plane in range(1 + (search.gap_rows > 0)):
@@ -202,7 +202,7 @@ def _push(search: Search, stack: _Stack, depth: int, widens: bool) -> None:
             widen(out, stack.strings[depth, plane])
 
 
-@kernel
+@inner
 def _count(search: Search, stack: _Stack, depth: int, pushed: bool) -> None:
     """Fill the tally of the antecedent that ends in the literal at this depth."""
     strings, literal = search.strings, stack.path[depth]

@@ -1,0 +1,19 @@
+"""``python -m fourfold.api.warming`` compiles the kernels now, so that the first study is quick."""
+
+import numpy as np
+import polars as pl
+
+from fourfold.api.knowledge import exceptions
+from fourfold.api.mining import rules
+
+
+def warm() -> None:
+    x = np.arange(200) % 4
+    table = pl.DataFrame({"x": x, "y": x // 2, "z": np.arange(200) % 3})
+    for quantifier in (None, "base >= 1"):
+        rules(table, quantifier=quantifier, knowledge=["x ++ y", "x(0) => z(0)"]).to_polars()
+    exceptions(table, "x(0) ->+ y(0)")
+
+
+if __name__ == "__main__":
+    warm()

@@ -1,0 +1,60 @@
+"""A rule that another site published, counted here."""
+
+from functools import cache
+from math import exp
+from typing import Any
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import Boolean, Literal, Rule, attributes_of, substitute
+from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.parser import parse_boolean
+from fourfold.grammar.quantifiers import Missing, Quantifier
+from fourfold.kb.answers.base import Site, rounded
+from fourfold.miners.statistics import log_fisher
+from fourfold.ontology import guha
+from fourfold.ontology.privacy import publishable
+
+
+class Recounter:
+    def __init__(
+        self, site: Site, quantifier: Quantifier, missing: Missing = Missing.DELETE
+    ) -> None:
+        self._site, self._quantifier, self._missing = site, quantifier, missing
+        self._has_values = cache(lambda name: bool(site.table.present(name)))
+        self.formula = cache(self._formula)
+
+    def rule(self, pattern: guha.Rule) -> Rule | None:
+        """The rule in this site's terms, or None if the site has nothing to say about it."""
+        x, y = self.formula(pattern.antecedent.text), self.formula(pattern.succedent.text)
+        z = self.formula(pattern.condition.text) if pattern.condition else None
+        return Rule(x, y, z, self._quantifier) if x and y and (z or not pattern.condition) else None
+
+    def fields(self, pattern: guha.Rule) -> dict[str, Any]:
+        """The outcome, and the counts if they may be published."""
+        rule = self.rule(pattern)
+        if rule is None:
+            return {"outcome": Outcome.NOT_TESTED}
+        true, counts = self._site.counter.verify(rule, self._missing)
+        a, b, c, d = counts
+        if not a + b or not (fields := publishable(counts)):
+            return {"outcome": Outcome.TOO_FEW_ROWS}
+        log_p = log_fisher(b, a, d, c) if self._quantifier.negative else log_fisher(a, b, c, d)
+        outcome = Outcome.HOLDS if true else Outcome.FAILS
+        return {**fields, "outcome": outcome, "p_value": rounded(exp(log_p))}
+
+    def _formula(self, text: str) -> Boolean | None:
+        try:
+            formula = substitute(parse_boolean(text), self._bind)
+        except FourfoldError:
+            return None
+        return formula if all(map(self._has_values, attributes_of(formula))) else None
+
+    def _bind(self, literal: Literal) -> Boolean:
+        """A category that this site does not know is one that none of its rows has."""
+        attribute = self._site.table.schema[literal.attribute]
+        if not isinstance(literal.coefficient, tuple):
+            return attribute.bind(literal.coefficient)
+        known = tuple(label for label in literal.coefficient if attribute.knows(label))
+        if not known:
+            raise FourfoldError("the site knows none of these categories.")
+        return attribute.bind(known)

@@ -1,0 +1,99 @@
+"""Every example in the docs runs.
+
+The code blocks of a page run from top to bottom, in an empty folder that holds ``examples`` and
+the heart example's site as ``site/heart``. A block's language says what is done with it:
+
+- ``console``: each ``$`` line is run by bash and must succeed. The lines below it must occur in
+  what it prints, apart from spacing and from what ``…`` stands for.
+- ``python``: run, sharing its names with the page's other Python blocks.
+- ``sparql``: asked of ``site/heart``, or of the folder in a leading ``# over FOLDER`` comment. It
+  must give rows, and rdflib must give the same ones.
+- any language followed by a file name, as in ``toml study.toml``: written to that file.
+- ``sh`` and ``text`` are not run: they install things, never end, or are no commands.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import rdflib
+
+import fourfold
+from fourfold.ontology.vocabulary import PREFIXES
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def run_console(block):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for example in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
+        line, *shown = example.splitlines()
+        done = subprocess.run(
+            ["bash", "-c", line],
+            env=os.environ | {"PATH": path},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
+        assert done.returncode == 0, f"{line}\n{done.stdout}"
+        for part in (part for text in shown for part in text.split("…")):
+            assert " ".join(part.split()) in " ".join(done.stdout.split()), line
+
+
+def run_sparql(query):
+    named = re.match(r"# over (\S+)", query)
+    folder = Path(named[1] if named else "site/heart")
+    graph = rdflib.Graph()
+    for file in [folder / "fourfold.ttl", *folder.glob("*/report.ttl")]:
+        graph.parse(file)
+
+    def plain(value):
+        value = value.toPython() if isinstance(value, rdflib.Literal) else value
+        return f"{float(value):.9g}" if hasattr(value, "real") else str(value)
+
+    ours = [tuple(map(plain, row.values())) for row in fourfold.query(query, folder)]
+    theirs = [tuple(map(plain, row)) for row in graph.query(query, initNs=PREFIXES)]
+    assert ours, query
+    assert sorted(ours) == sorted(theirs), query
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, heart_site, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(heart_site, tmp_path / "site/heart")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, file, block in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if file:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
+            Path(file).write_text(block, encoding="utf-8")
+        elif language == "console":
+            run_console(block)
+        elif language == "python":
+            exec(block, names)
+        elif language == "sparql":
+            run_sparql(block)
+        else:
+            assert language in ("sh", "text", "toml")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_command_and_public_name_is_documented(command):
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    commands = re.findall(
+        r"^  (\w+) ", command("--help").stdout.split("Commands:")[1], re.MULTILINE
+    )
+    assert len(commands) >= 6
+    assert [name for name in commands if f"fourfold {name}" not in text] == []
+    assert [name for name in fourfold.__all__ if name not in text] == []
