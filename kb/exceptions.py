@@ -204,7 +204,7 @@ def paper_exceptions(
     rules = list(islice(cons(opposite, table.schema, quantifier), MAX_CONSEQUENCES + 1))
     if len(rules) > MAX_CONSEQUENCES:
         raise FourfoldError(
-            f"the item has more than {MAX_CONSEQUENCES:,} atomic consequences. Use fewer categories."
+            f"the item has more than {MAX_CONSEQUENCES:,} atomic consequences. Use fewer bins."
         )
     splits, terms = _splits(item, table, within), encode(quantifier, Missing.DELETE)
     found = []
