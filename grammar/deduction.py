@@ -31,8 +31,7 @@ _SYMMETRIC_ASSOCIATIONAL = [
     "d abdo acdo a ado",
     "d acdo abdo a ado",
 ]
-_BELOW_AVERAGE = ["ab b c bcdo bco"]
-_BELOW_AVERAGE_WITH_BASE = [*_BELOW_AVERAGE, "a c b bcdo bco"]
+_BELOW_AVERAGE = ["a b c bcdo bco", "a c b bcdo bco"]
 _NOTHING = ["a b c d o"]
 
 _SURVIVES = {
@@ -121,8 +120,6 @@ def _ways(quantifier: Quantifier) -> frozenset[tuple[tuple[int, ...], ...]]:
 
 
 def _survives(term: Term, has_base: bool) -> list[str]:
-    if term.kind is Kind.BELOW_AVERAGE and has_base:
-        return _BELOW_AVERAGE_WITH_BASE
     if term.kind in _TRUE_OF_ANY_ROWS_AT_ZERO and not term.threshold and not has_base:
         return _NOTHING  # Such a term says only that its denominator is not 0.
     return _SURVIVES[term.kind]

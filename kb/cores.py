@@ -78,7 +78,10 @@ class Judge:
             if x.sign * y.sign == self._sign and not one_way:
                 return self._agreed(core, x, y, turned)
             if x.sign * y.sign == -self._sign and not one_way:
-                opposite = opposite or self._explain(Step.OPPOSITION, self._typical(x.sign, True))
+                if self._stands_for(Rule(cause, effect), Rule(x.known, y.known)):
+                    opposite = opposite or self._explain(
+                        Step.OPPOSITION, self._typical(x.sign, True)
+                    )
             elif turned:
                 converse, against, _ = self.deduce(Rule(cause, effect, core.condition))
                 if converse:
@@ -114,6 +117,13 @@ class Judge:
     def _within_condition(self, core: Rule) -> bool:
         worlds = self._reasoner.worlds
         return not worlds.truth(core.condition) & ~worlds.truth(self._condition)
+
+    def _stands_for(self, core: Rule, wider: Rule) -> bool:
+        """One category within ¬ω speaks against an item only where all of ¬ω does."""
+        if self._reasoner.same(core, wider):
+            return True
+        a, b, c, d = self._counter.four_fold(wider)
+        return log_fisher(*((b, a, d, c) if self._negative else (a, b, c, d))) <= log(ALPHA)
 
     def _agreed(self, core: Rule, x: _Fit, y: _Fit, turned: bool) -> Judgement:
         premise = self._typical(x.sign, False)

@@ -72,8 +72,8 @@ def _term_holds(kind: int, x: float, y: float, a: int, b: int, c: int, d: int) -
     if kind == Kind.ODDS_RATIO.value:
         return a * d > b * c and at_least(a * d, q, b * c, p)
     if kind == Kind.BELOW_AVERAGE.value:
-        return r > 0 and at_least(r * k, q - p, a * n, q)
-    return r > 0 and at_least(a * n, q, r * k, p if kind == Kind.LIFT.value else p + q)
+        return r * k > 0 and at_least(r * k, q - p, a * n, q)
+    return r * k > 0 and at_least(a * n, q, r * k, p if kind == Kind.LIFT.value else p + q)
 
 
 @kernel

@@ -1,0 +1,106 @@
+"""The heart example, against the figures of the method pages and the original files."""
+
+import csv
+import re
+
+import polars as pl
+import pytest
+from pyoxigraph import RdfFormat, parse
+
+import fourfold
+from fourfold.ontology import guha
+from fourfold.ontology.mapping import from_triples
+from fourfold.ontology.records import Report
+from tests.conftest import ROOT
+
+SITES = ["cleveland", "hungary", "switzerland", "va-long-beach"]
+
+
+@pytest.fixture(scope="module")
+def reports(heart_site):
+    return [
+        from_triples(Report, parse(path=heart_site / x / "report.ttl", format=RdfFormat.TURTLE))[0]
+        for x in SITES
+    ]
+
+
+def at_each_site(reports, question, text):
+    asked = (next(x for x in report.questions if x.name == question) for report in reports)
+    return [next(x for x in found.findings if x.pattern.text == text) for found in asked]
+
+
+def test_exercise_angina_against_disease(reports):
+    expected = [(76, 23, 63, 141), (70, 19, 36, 168), (53, 1, 61, 7), (83, 12, 32, 20)]
+    for question, sign in (("knowledge", "→+"), ("disease", "⇒")):
+        found = at_each_site(reports, question, f"exang(true) {sign} num(> 0)")
+        assert [(x.a, x.b, x.c, x.d) for x in found] == expected
+
+
+def test_verdicts(reports):
+    def verdicts(text):
+        return [x.verdict.value for x in at_each_site(reports, "knowledge", text)]
+
+    assert verdicts("age ↑↓ thalch") == ["confirmed", "confirmed", "confirmed", "no evidence"]
+    assert verdicts("Fr≥0.9(num(> 0))") == ["false", "false", "true", "false"]
+    assert verdicts("chol →+ num(> 0)")[2] == "not tested"  # Switzerland measured none.
+
+
+def test_the_frequency_of_disease_explains_most_swiss_rules(heart_site):
+    rules = pl.read_csv(heart_site / "switzerland/near-certain.csv")
+    assert len(rules.filter(explained_by="Fr≥0.9(num(> 0))")) > len(rules) / 2 > 20
+
+
+def test_every_rule_is_counted_at_every_site_as_check_counts_it(reports):
+    rules = [
+        [x for q in report.questions for x in q.findings if isinstance(x, guha.RuleFinding)]
+        for report in reports
+    ]
+    assert len({frozenset(x.pattern.iri for x in found) for found in rules}) == 1
+    assert {x.outcome.value for found in rules for x in found} == {
+        "holds",
+        "fails",
+        "too few rows",
+        "not tested",
+    }
+    counted = [x for x in rules[1] if x.a is not None]
+    hungary = pl.read_csv(ROOT / "examples/heart/heart.csv").filter(dataset="Hungary")
+    settings = {"chol": {"missing": 0}, "trestbps": {"missing": 0}, "ca": {"cuts": [0, 1, 2]}}
+    checked = fourfold.check(hungary, *(x.pattern.text for x in counted), attributes=settings)
+    assert [(x.a, x.b, x.c, x.d) for x in counted] == [
+        (x["a"], x["b"], x["c"], x["d"]) for x in checked
+    ]
+
+
+def test_the_same_input_gives_the_same_bytes_and_no_local_path(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
+    fourfold.run(ROOT / "examples/heart", tmp_path / "one", threads=1)
+    assert (
+        command(
+            "run", "study.toml", "--out", tmp_path / "two", cwd=ROOT / "examples/heart"
+        ).returncode
+        == 0
+    )
+    one, two = (
+        {x.relative_to(folder): x.read_bytes() for x in folder.rglob("*.*")}
+        for folder in (tmp_path / "one", tmp_path / "two")
+    )
+    assert one.keys() == two.keys()
+    assert [name for name in one if one[name] != two[name]] == []
+    assert not any(re.search(re.escape(bytes(ROOT)) + rb"|heart\.csv", x) for x in one.values())
+
+
+def test_the_example_is_the_four_original_files(shared):
+    files = {
+        "Cleveland": "cleveland",
+        "Hungary": "hungarian",
+        "Switzerland": "switzerland",
+        "VA Long Beach": "va",
+    }
+    ours = pl.read_csv(ROOT / "examples/heart/heart.csv")
+    for site, name in files.items():
+        with (shared / f"data/tables/heart/processed.{name}.data").open() as file:
+            original = [
+                tuple(None if row[i] == "?" else float(row[i]) for i in (0, 4, 7, 13))
+                for row in csv.reader(file)
+            ]
+        assert ours.filter(dataset=site).select("age", "chol", "thalch", "num").rows() == original

@@ -1,0 +1,127 @@
+import json
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fourfold
+from fourfold.reports.site import site_files
+
+NASTY = ["<script>alert(1)</script>", "=1+1", 'a"b', "x'); --", "Žilina / Košice"]
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.requests, page.faults = [], []
+    page.on("request", lambda request: page.requests.append(request.url))
+    page.on("pageerror", lambda error: page.faults.append(error))
+    page.on("console", lambda message: page.faults.append(message.text))
+    page.on("dialog", lambda dialog: (page.faults.append(dialog), dialog.dismiss()))
+    yield page
+    page.close()
+    assert page.faults == []
+
+
+def test_lists_sort_search_and_unfold_without_leaving_the_folder(page, heart_site):
+    page.goto((heart_site / "index.html").as_uri())
+    page.get_by_role("link", name="Cleveland →").click()
+    rules = page.locator(
+        "section", has=page.get_by_role("heading", name="What goes with heart disease?")
+    )
+    visible = rules.locator("tbody tr:visible")
+
+    def shown(key):
+        return visible.evaluate_all(f"rows => rows.map(row => +row.dataset.{key})")
+
+    rules.get_by_role("button", name="Confidence").click()
+    assert (
+        shown("confidence")
+        == sorted(shown("confidence"), reverse=True)
+        != sorted(shown("confidence"))
+    )
+    rules.get_by_role("button", name="Confidence").click()
+    assert shown("confidence") == sorted(shown("confidence"))
+    before = visible.count()
+    rules.locator(".fold:visible").first.click()
+    assert visible.count() > before
+    rules.get_by_role("searchbox").fill("THALLIUM absent")
+    expected = pl.read_csv(heart_site / "cleveland/disease.csv").filter(
+        pl.col("antecedent").str.contains(r"thal\("), succedent="num(<= 0)"
+    )
+    assert visible.count() == len(expected) > 0
+    assert len(page.requests) == 2
+    assert all(url.startswith(heart_site.as_uri()) for url in page.requests)
+
+
+@pytest.mark.parametrize("path", ["index.html", "cleveland/index.html", "switzerland/index.html"])
+def test_pages_fit_a_phone_and_their_links_lead_somewhere(page, heart_site, path):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((heart_site / path).as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    for link in set(
+        page.locator("a").evaluate_all("links => links.map(a => a.getAttribute('href'))")
+    ):
+        file, _, anchor = link.partition("#")
+        target = (heart_site / path).parent / file if file else heart_site / path
+        assert target.is_file()
+        assert (
+            not anchor
+            or file.endswith("query.html")
+            or f'id="{anchor}"' in target.read_text(encoding="utf-8")
+        )
+    metadata = json.loads(page.locator('script[type="application/ld+json"]').text_content())
+    assert metadata["@type"] == ("DataCatalog" if path == "index.html" else "Dataset")
+
+
+def test_the_first_screen_is_a_handful_of_distinct_findings(page, heart_site):
+    page.goto((heart_site / "cleveland/index.html").as_uri())
+    cards = page.locator(".summary .card.new p").all_inner_texts()
+    causes = [cause for card in cards for cause in re.findall(r"(?:^If|and) (.*?) is ", card)]
+    assert 3 <= len(cards) <= 5
+    assert len(causes) == len(set(causes))
+    assert page.locator(".summary .card.conflict").first.bounding_box()["y"] < 400
+    page.goto((heart_site / "switzerland/index.html").as_uri())
+    assert "123 patients are too little data" in page.locator(".summary").inner_text()
+
+
+def test_pages_come_from_the_triples_alone(heart_site):
+    names = {
+        "Cleveland": "cleveland",
+        "Hungary": "hungary",
+        "Switzerland": "switzerland",
+        "VA Long Beach": "va-long-beach",
+    }
+    files = site_files(
+        {name: (heart_site / x / "report.ttl").read_bytes() for name, x in names.items()}
+    )
+    assert "hungary/index.html" in files
+    assert all((heart_site / name).read_bytes() == content for name, content in files.items())
+
+
+def test_the_text_of_users_stays_text(page, tmp_path):
+    kinds = np.arange(600) % 5
+    sites = ["../x", "</title><img src=x>"]
+    frame = pl.DataFrame(
+        {"=cmd": np.array(NASTY)[kinds], "<b>y": kinds % 2, "site": np.repeat(sites, 300)}
+    )
+    frame.write_csv(tmp_path / "t.csv")
+    (tmp_path / "k.txt").write_text(
+        '"=cmd"("=1+1") ->+ "<b>y"(1) by "</script><script>alert(2)</script>"'
+    )
+    (tmp_path / "study.toml").write_text(
+        'title = "</script><script>alert(3)</script>"\ntable = "t.csv"\nsplit = "site"\nknowledge = "k.txt"\n[questions."../<q>"]'
+    )
+    index = fourfold.run(tmp_path, tmp_path / "out/site")
+    assert [x.name for x in (tmp_path / "out").iterdir()] == ["site"]
+    for path in (index, *index.parent.glob("*/index.html")):
+        page.goto(path.as_uri())
+        assert all(label in page.locator("main").text_content() for label in NASTY)
+        assert page.locator("img").count() == 0
+    labels = fourfold.query(
+        "SELECT DISTINCT ?label { [] ff:category ?label ; ff:attribute/ff:name '=cmd' }",
+        index.parent,
+    )
+    assert {x["label"] for x in labels} == set(NASTY)
+    assert "\n'=1+1\n" in labels.to_csv() + "\n"
