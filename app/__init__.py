@@ -35,6 +35,9 @@ _HOMES = {
     "run": "api.running",
     "size": "api.mining",
     "suggest": "api.knowledge",
+    "predict": "api.predicting",
+    "signatures": "api.signatures",
+    "relations": "api.signatures",
 }
 __all__ = list(_HOMES)
 
