@@ -17,7 +17,7 @@ from fourfold.kb.answers.base import Answer, Scribe, Site
 from fourfold.kb.answers.kinds import answers
 from fourfold.miners.arrays import Codes
 from fourfold.ontology.patterns import Patterns, digest, segment
-from fourfold.ontology.profiles import data_set
+from fourfold.ontology.profiles import data_set, with_log
 from fourfold.ontology.records import Finding, Question, Report
 from fourfold.ontology.vocabulary import FORMAT_VERSION, SHARED
 
@@ -57,6 +57,8 @@ def report(
     described = data_set(
         f"{iri}/data", site.name, site.table, patterns, imprint.noun, site.features
     )
+    if site.has_log:
+        described = with_log(described, site.log)
     files, questions = file_names(results.answers), []
     for rank, (name, answer) in enumerate(results.answers.items(), 1):
         whole_list = f"{files[name]}.csv" if answer.has_whole_list and beside_lists else None
@@ -140,6 +142,10 @@ def _fingerprint(site: Site) -> str:
         summary.update(table.values(attribute.name).astype("<f8").tobytes())
     if table.weights is not None:
         summary.update(table.weights.astype("<i8").tobytes())
+    if site.has_log:
+        summary.update(repr((site.log.classes, site.log.per_unit)).encode())
+        for numbers in (site.log.ticks, site.log.codes, site.log.starts):
+            summary.update(numbers.astype("<i8").tobytes())
     return summary.hexdigest()[:24]
 
 

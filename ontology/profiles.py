@@ -1,10 +1,12 @@
-"""A table as a report describes it: counts by category, and no more."""
+"""Data as a report describes it: counts by category, and no more."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fourfold.grammar.attributes import Attribute, Scale, span
 from fourfold.grammar.formulas import Literal
 from fourfold.grammar.sentences import value_words
+from fourfold.miners.data.log import Log
 from fourfold.miners.data.table import Table
 from fourfold.ontology.patterns import Patterns, segment
 from fourfold.ontology.privacy import SMALLEST_GROUP, merge_small
@@ -39,6 +41,19 @@ def data_set(
         features=tuple(dict.fromkeys(features)),
         profiles=tuple(profiles),
         notes=tuple(f"The column {x} was left out: {why}." for x, why in table.left_out.items()),
+    )
+
+
+def with_log(described: DataSet, log: Log) -> DataSet:
+    if not described.rows:
+        described = replace(described, rows=len(log), noun="events", profiles=(), notes=())
+    return replace(
+        described,
+        events=len(log),
+        event_classes=len(log.classes),
+        sequences=len(log.sequences),
+        in_seconds=log.in_seconds,
+        notes=(*described.notes, *log.notes),
     )
 
 

@@ -43,6 +43,11 @@ class DataSet(Resource):
     features: Annotated[tuple[str, ...], "ff:feature"] = ()
     profiles: Annotated[tuple[Profile, ...], "ff:profile"] = ()
     notes: Annotated[tuple[str, ...], "skos:note"] = ()
+    events: int | None = None
+    """None without a log. Without a table, the events are also the rows."""
+    event_classes: int | None = None
+    sequences: int | None = None
+    in_seconds: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,9 @@ def run(study: File, out: File, *, threads: int | None = None) -> Path:
     foreign_files(Path(out))  # A folder that will be refused is refused before the work.
     results = []
     for site in file.sites():
-        log.info("%s: %s rows.", site.name, f"{site.table.rows:,}")
+        sizes = {"rows": site.table.rows, "events": len(site.log)}
+        told = ", ".join(f"{size:,} {noun}" for noun, size in sizes.items() if size)
+        log.info("%s: %s.", site.name, told or "no data")
         answers: dict[str, Answer] = {}
         for name, question in file.questions.items():
             with at(f"{file.path}: questions.{name}"):

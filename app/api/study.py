@@ -10,14 +10,21 @@ from pyoxigraph import NamedNode
 from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
-from fourfold.kb.answers.base import Asking, Site
+from fourfold.grammar.formulas import Item, LeadsTo
+from fourfold.kb.answers.base import NO_TABLE, Asking, Site
 from fourfold.kb.answers.exceptions import ExceptionAsking
 from fourfold.kb.answers.kinds import askings
 from fourfold.kb.knowledge import Knowledge
+from fourfold.kb.links import note_strangers
 from fourfold.miners.arrays import Flags
 from fourfold.miners.data.describing import AttributeSettings, Words
+from fourfold.miners.data.log import NO_LOG, Log
+from fourfold.miners.data.log_settings import LogSettings
+from fourfold.miners.data.logs import Reader, read_log_or_empty
 from fourfold.miners.data.pool import Pool
 from fourfold.miners.data.sheets import Sheet, read_sheet
+from fourfold.miners.data.table import Table
+from fourfold.miners.progress import log
 from fourfold.miners.settings import Settings, read_toml
 
 
@@ -26,6 +33,8 @@ class SiteSettings(Settings):
     sheet: str | None = None
     header: Words = ()
     features: Words = ()
+    log: Words = ()
+    logs: LogSettings = LogSettings()
 
 
 class Study(SiteSettings):
@@ -55,22 +64,37 @@ class Study(SiteSettings):
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
-        if self.split and (not self.table or any(site.table for site in self.sites.values())):
+        own = any(site.table or site.log for site in self.sites.values())
+        if self.split and (own or not (self.table or self.log)):
             raise FourfoldError(
-                "'split' divides the study's one 'table'. Sites then name no table of their own."
+                "'split' divides the study's one 'table' or 'log'. Sites then name no files."
             )
-        if not self.table and not self.sites:
+        if not (self.table or self.log or self.sites):
             raise FourfoldError(
-                'the study names no data. Add table = "file.csv", or a [sites.NAME] for each site.'
+                'the study names no data. Add table = "file.csv" or log = "file.csv", '
+                "or a [sites.NAME] for each site."
             )
         for name, site in self.sites.items():
-            if not (
-                self.split or site.table or (self.table and (site.sheet or len(self.sites) == 1))
-            ):
+            if not (self.split or self.table_of(site) or self.log_of(site)):
                 raise FourfoldError(
-                    f"the site {name!r} needs a 'table', or the study needs 'split'."
+                    f"the site {name!r} needs a 'table' or a 'log', or the study needs 'split'."
                 )
+        for key, files_of in (("table", self.table_of), ("log", self.log_of)):
+            unused = self.sites and not any(map(files_of, self.sites.values()))
+            if getattr(self, key) and unused and not self.split:
+                raise FourfoldError(f"which site is the {key!r} of? Name it under that site.")
         return self
+
+    def table_of(self, site: SiteSettings) -> tuple[str, ...]:
+        """A site's own files, or the study's if it is alone or has a sheet of them."""
+        return site.table or (self.table if site.sheet or len(self.sites) <= 1 else ())
+
+    def log_of(self, site: SiteSettings) -> tuple[str, ...]:
+        return site.log or (self.log if site.logs.sheet or len(self.sites) <= 1 else ())
+
+    def has(self, key: str) -> bool:
+        """Whether any site has a "table", or a "log"."""
+        return any(getattr(x, key) for x in (self, *self.sites.values()))
 
 
 class StudyFile:
@@ -81,7 +105,10 @@ class StudyFile:
         settings = read_toml(self.path)
         with at(self.path):
             self.study = Study.check(settings)
-            asked = self.study.questions or {"rules": {}}
+            usual = {"rules": "table", "signatures": "log"}
+            asked = self.study.questions or {
+                kind: {"kind": kind} for kind, data in usual.items() if self.study.has(data)
+            }
             self.questions = {name: self._question(name, x) for name, x in asked.items()}
 
     def _question(self, name: str, settings: object) -> Asking:
@@ -90,12 +117,15 @@ class StudyFile:
                 settings = read_toml(self.path.parent / settings)
             if not isinstance(settings, Mapping):
                 raise FourfoldError("a question is a table of settings, or the name of a file.")
-            kind = str(settings.get("kind", "rules"))
+            kind = str(settings.get("kind", "rules" if self.study.has("table") else "signatures"))
             if kind.lower() not in askings():
                 raise unknown("kind", kind, askings())
             if name in (KNOWLEDGE, SUGGESTIONS) or (name == EXCEPTIONS and kind.lower() != name):
                 raise FourfoldError("every report has a section of this name. Choose another.")
-            return askings()[kind.lower()].check({**settings, "kind": kind.lower()})
+            asking = askings()[kind.lower()]
+            if not self.study.has(asking.needs):
+                raise FourfoldError(f"this asks about a {asking.needs}, but no site has one.")
+            return asking.check({**settings, "kind": kind.lower()})
 
     def sites(self) -> list[Site]:
         """Read all data. The sites share their attributes, and so their bins."""
@@ -103,6 +133,52 @@ class StudyFile:
         knowledge = (
             Knowledge.read(self.path.parent / study.knowledge) if study.knowledge else Knowledge()
         )
+        links = [x for x in knowledge.items if isinstance(x.formula, LeadsTo) and study.has("log")]
+        others = Knowledge({x: y for x, y in knowledge.places.items() if x not in links})
+        logs = self._logs()
+        note_strangers(links, logs.values())
+        tables, items = self._tables(others) if study.has("table") else ({}, [])
+        if others.items and not tables:
+            log.warning("No site has a table, so only the X ⇝ Y items of knowledge are tested.")
+        spelt = {folded(name): name for name in tables if study.split}
+        logs = {spelt.get(folded(name), name): x for name, x in logs.items()}
+        names = list({**tables, **logs} if study.split else self._sites())
+        with at(self.path):
+            described = self._described(names)
+        no_rows = next(iter(tables.values()), NO_TABLE).subset(slice(0))
+        return [
+            Site(
+                name,
+                tables.get(name, no_rows),
+                items,
+                (*study.features, *described[name].features),
+                log=logs.get(name, NO_LOG),
+                links=links,
+            )
+            for name in names
+        ]
+
+    def _sites(self) -> dict[str, SiteSettings]:
+        if self.study.sites:
+            return self.study.sites
+        name = Path((self.study.table or self.study.log)[0]).name.partition(".")[0]
+        return {name or "data": SiteSettings()}
+
+    def _logs(self) -> dict[str, Log]:
+        study = self.study
+        if study.split:
+            if any(site.logs.model_fields_set for site in study.sites.values()):
+                raise FourfoldError(f"{self.path}: with 'split', all sites share one [logs].")
+            paths = self._paths(study.log)
+            return Reader(paths, study.logs, study.split).sites() if paths else {}
+        return {
+            name: read_log_or_empty(self._paths(study.log_of(site)), study.logs.under(site.logs))
+            for name, site in self._sites().items()
+            if study.log_of(site)
+        }
+
+    def _tables(self, knowledge: Knowledge) -> tuple[dict[str, Table], list[Item]]:
+        study = self.study
         pool, rows = self._pool()
         wanted = [
             *knowledge.columns,
@@ -115,16 +191,12 @@ class StudyFile:
                 wanted=wanted,
                 skip=[study.split] if study.split else [],
             )
-            described = self._described(list(rows))
         items = knowledge.bind(table.schema)
         for name, question in self.questions.items():
             if isinstance(question, ExceptionAsking):
                 extra = Knowledge.parse(question.items, f"{self.path}: questions.{name}, item")
                 items = items.including(extra.bind(table.schema)).bind(table.schema)
-        return [
-            Site(name, table.subset(own), items.items, (*study.features, *described[name].features))
-            for name, own in rows.items()
-        ]
+        return {name: table.subset(own) for name, own in rows.items()}, items.items
 
     def _pool(self) -> tuple[Pool, Mapping[str, Flags | slice]]:
         study = self.study
@@ -132,9 +204,7 @@ class StudyFile:
             pool = Pool(self._sheets(SiteSettings()))
             with at(f"{self.path}: split"):
                 return pool, pool.sites(study.split)
-        sites = study.sites or {
-            Path(study.table[0]).name.partition(".")[0] or "data": SiteSettings()
-        }
+        sites = {name: x for name, x in self._sites().items() if study.table_of(x)}
         sheets: list[Sheet] = []
         spans = {}
         for name, site in sites.items():
@@ -147,13 +217,12 @@ class StudyFile:
     def _sheets(self, site: SiteSettings) -> list[Sheet]:
         study = self.study
         return [
-            read_sheet(
-                self.path.parent / name.replace("\\", "/"),
-                site.sheet or study.sheet,
-                site.header or study.header,
-            )
-            for name in site.table or study.table
+            read_sheet(path, site.sheet or study.sheet, site.header or study.header)
+            for path in self._paths(site.table or study.table)
         ]
+
+    def _paths(self, names: tuple[str, ...]) -> list[Path]:
+        return [self.path.parent / name.replace("\\", "/") for name in names]
 
     def _described(self, names: list[str]) -> dict[str, SiteSettings]:
         found, spelt = dict.fromkeys(names, SiteSettings()), {folded(name): name for name in names}

@@ -12,8 +12,10 @@ import polars as pl
 from fourfold.grammar.formulas import Item
 from fourfold.grammar.judgements import Check
 from fourfold.grammar.quantifiers import Missing
+from fourfold.grammar.schema import Schema
 from fourfold.kb import verdicts
 from fourfold.miners.arrays import Codes
+from fourfold.miners.data.log import NO_LOG, Log
 from fourfold.miners.data.table import Table
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.settings import Settings
@@ -23,10 +25,15 @@ from fourfold.ontology.records import DataSet, Finding, Pattern, Question
 MAX_PUBLISHED = 5000
 """How many findings of one question a report keeps. Its CSV file has them all."""
 
+NO_TABLE = Table(Schema(()), {}, {}, 0)
+
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """One data set, and the bound items of knowledge that it is held against."""
+    """A table, a log or both, and the bound items of knowledge that they are held against.
+
+    What a site lacks is empty: a table of no rows, or ``NO_LOG``.
+    """
 
     name: str
     table: Table
@@ -34,6 +41,13 @@ class Site:
     features: Sequence[str] = ()
     missing: Missing = Missing.DELETE
     """For items that are rules."""
+    log: Log = NO_LOG
+    links: Sequence[Item] = ()
+    """The ``X ⇝ Y`` items, which are about the log."""
+
+    @property
+    def has_log(self) -> bool:
+        return self.log is not NO_LOG
 
     @cached_property
     def counter(self) -> Counter:
@@ -121,6 +135,8 @@ class Asking(Settings, ABC):
     """A question as a study writes it. Each has a field ``kind``, whose default is its name."""
 
     title: str = ""
+    needs: ClassVar[str] = "table"
+    """Or "log". It is also asked at a site that lacks this, where the answer is empty."""
 
     @property
     def named_columns(self) -> list[str]:

@@ -1,0 +1,65 @@
+"""A log that a caller hands in, made into a site that is ready to be mined."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from fourfold.api.inputs import File, KnowledgeSource, read_knowledge
+from fourfold.grammar.errors import at, unknown
+from fourfold.grammar.formulas import LeadsTo
+from fourfold.kb.answers.base import NO_TABLE, Site
+from fourfold.kb.links import note_strangers
+from fourfold.miners.data.log import Log
+from fourfold.miners.data.log_settings import LogSettings
+from fourfold.miners.data.logs import read_log_or_empty
+from fourfold.miners.data.sheets import Source
+from fourfold.miners.settings import read_toml
+
+Columns = str | Sequence[str] | None
+
+
+class LogOptions(TypedDict, total=False):
+    """What every function on a log takes. ``docs/logs.md`` describes each."""
+
+    time: Columns
+    event: Columns
+    by: Columns
+    state: Columns
+    raised: Columns
+    date_order: str | None
+    timezone: str | None
+    time_unit: str | None
+    decimal: str | None
+    rename: Mapping[str, str] | None
+    variable: str | None
+    variables: Mapping[str, str | Sequence[str]] | None
+    thresholds: Mapping[str, float | Sequence[float]] | None
+    sheet: str | None
+    header: Columns
+    settings: File | None
+    """A TOML file, such as a study, whose ``[logs]`` table gives what the others leave out."""
+
+
+def log_settings(**options: Unpack[LogOptions]) -> LogSettings:
+    for key in options.keys() - LogOptions.__optional_keys__:
+        raise unknown("argument", key, LogOptions.__optional_keys__)
+    given: dict[str, Any] = {x: y for x, y in options.items() if y is not None}
+    base = LogSettings()
+    if path := given.pop("settings", None):
+        table = read_toml(Path(path))
+        with at(path):
+            base = LogSettings.check(table.get("logs", table))
+    return base.under(LogSettings.check(given))
+
+
+def read_log_site(
+    source: "Source | Log", knowledge: KnowledgeSource = None, /, **options: Unpack[LogOptions]
+) -> Site:
+    """One log with the ``X ⇝ Y`` items of some knowledge. An empty file gives an empty log."""
+    settings = log_settings(**options)
+    links = [x for x in read_knowledge(knowledge).items if isinstance(x.formula, LeadsTo)]
+    log = source if isinstance(source, Log) else read_log_or_empty(source, settings)
+    note_strangers(links, [log])
+    name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
+    return Site(name or "log", NO_TABLE, log=log, links=links)

@@ -1,0 +1,27 @@
+"""Delays as people write and read them."""
+
+import re
+
+from fourfold.grammar.errors import FourfoldError, unknown
+
+_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
+
+
+def in_words(delay: float, in_seconds: bool = True) -> str:
+    """To two or three digits, in the unit that suits it."""
+    unit, amount = "", delay
+    if in_seconds and delay:
+        fitting = [x for x, size in _SECONDS.items() if delay >= size * (2 if size > 1 else 1)]
+        unit = fitting[-1] if fitting else "ms"
+        amount = delay / _SECONDS[unit]
+    return (f"{amount:,.0f}" if amount >= 10 else f"{amount:.2g}") + (unit and f" {unit}")
+
+
+def read_duration(given: str | float) -> float:
+    """A number in the log's unit, or text such as ``90s`` or ``1.5h`` as seconds."""
+    found = re.fullmatch(r"(\d+\.?\d*(?:e[-+]?\d\d?)?|\.\d+) *([a-z]*)", str(given).strip().lower())
+    if not found:
+        raise FourfoldError(f"{given!r} is not a duration, such as 90, 90s, 15min, 2h or 1d.")
+    if found[2] and found[2] not in _SECONDS:
+        raise unknown("unit of time", found[2], _SECONDS)
+    return round(float(found[1]) * _SECONDS.get(found[2], 1), 12)
