@@ -187,4 +187,4 @@ def _divides(name: str, column: Texts, events: Texts | None) -> bool:
         return True
     pairs = np.unique((events.codes.astype(np.int64) + 1) << 32 | (column.codes + 1))
     spread = np.bincount(pairs >> 32, minlength=len(events.texts) + 1)
-    return bool(np.mean(spread[events.codes + 1] > 1) > 0.5 and np.mean(column.codes < 0) < 0.5)
+    return bool(np.mean(spread[events.codes + 1] > 1) >= 0.5 and np.mean(column.codes < 0) < 0.5)
