@@ -35,6 +35,8 @@ _HOMES = {
     "run": "api.running",
     "size": "api.mining",
     "suggest": "api.knowledge",
+    "push": "api.pushing",
+    "serve": "api.serving",
 }
 __all__ = list(_HOMES)
 
