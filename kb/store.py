@@ -11,7 +11,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.miners.data.files import read_bytes
 from fourfold.ontology.vocabulary import ONTOLOGY, definition, term
 
-REPORT_FILE = "report.ttl"
+REPORT_FILE, GLOBAL_FILE, CATALOG_FILE = "report.ttl", "global.ttl", "catalog.ttl"
 
 
 def report_files(sources: Iterable[str | os.PathLike[str]]) -> list[Path]:

@@ -1,0 +1,115 @@
+"""Whether some Turtle is a valid report that speaks only for itself."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from hashlib import sha256
+from importlib import import_module
+from importlib.metadata import version
+from pkgutil import iter_modules
+from typing import NamedTuple
+
+from pyoxigraph import NamedNode, Quad, RdfFormat, parse
+
+from fourfold import ontology
+from fourfold.grammar.errors import FourfoldError
+from fourfold.kb.cache import keep, recall
+from fourfold.ontology.mapping import from_triples, properties, record_types
+from fourfold.ontology.records import Report
+from fourfold.ontology.vocabulary import SHAPES, SHARED, definition, term
+
+
+class Identity(NamedTuple):
+    iri: str
+    issued: datetime
+    is_global: bool
+
+
+def examine(turtle: bytes) -> Identity:
+    """Which report or global report this is. The same bytes are validated only once."""
+    key = _standard() + sha256(turtle).digest()
+    if known := recall("valid", key):
+        iri, issued, is_global = json.loads(known)
+        return Identity(iri, datetime.fromisoformat(issued), is_global)
+    triples = read_triples(turtle)
+    identity = _identify(triples)
+    if foreign := sorted(x for x in own_subjects(triples) if not is_within(x, identity.iri)):
+        raise FourfoldError(f"it makes statements about <{foreign[0]}>, which is not its own.")
+    if not identity.is_global:
+        _validate(turtle, triples)
+    keep("valid", key, json.dumps(identity, default=datetime.isoformat).encode())
+    return identity
+
+
+def read_triples(turtle: bytes, base: str | None = None) -> list[Quad]:
+    try:
+        return list(parse(turtle, RdfFormat.TURTLE, base_iri=base))
+    except (SyntaxError, MemoryError, ValueError) as error:
+        if turtle.lstrip()[:9].lower().startswith((b"<!doctype", b"<html")):
+            raise FourfoldError("this is a web page, not Turtle.") from None
+        # The parser's own message quotes the file, which may be one that was named by mistake.
+        line = getattr(error, "lineno", None)
+        raise FourfoldError(f"this is not valid Turtle{f' at line {line}' * bool(line)}.") from None
+
+
+def is_within(iri: str, report: str) -> bool:
+    return iri == report or iri.startswith((report.rstrip("/") + "/", f"{report}#"))
+
+
+def own_subjects(triples: Iterable[Quad]) -> set[str]:
+    """What a graph describes, apart from the patterns and attributes that all sites share."""
+    names = (x.value if isinstance(x, NamedNode) else str(x) for x in {x.subject for x in triples})
+    return {x for x in names if not x.startswith(SHARED) or x.startswith(f"{SHARED}data/")}
+
+
+@cache
+def _standard() -> bytes:
+    return sha256(version("fourfold").encode() + definition(SHAPES)).digest()
+
+
+def _identify(triples: list[Quad]) -> Identity:
+    kinds, is_a = {term("ff:Report"): False, term("ff:GlobalReport"): True}, term("rdf:type")
+    found = {
+        (x.subject, kinds[x.object]) for x in triples if x.predicate == is_a and x.object in kinds
+    }
+    if len(found) > 1:
+        raise FourfoldError("it holds several reports. Each needs a file of its own.")
+    name, is_global = found.pop() if found else (None, False)
+    if not isinstance(name, NamedNode):
+        raise FourfoldError("this is not a fourfold report.")
+    dated = term("dcterms:issued")
+    for date in (x.object for x in triples if x.predicate == dated and x.subject == name):
+        with suppress(ValueError, AttributeError, OverflowError):
+            issued = datetime.fromisoformat(getattr(date, "value", ""))
+            issued = issued.replace(tzinfo=issued.tzinfo or UTC).astimezone(UTC)
+            return Identity(name.value, issued, is_global)
+    raise FourfoldError("the report has no valid date of issue.")
+
+
+@cache
+def _single_valued() -> set[NamedNode]:
+    for module in iter_modules(ontology.__path__):
+        import_module(f"{ontology.__name__}.{module.name}")
+    every = [x for kind in record_types() for x in properties(kind)]
+    return {x.predicate for x in every} - {x.predicate for x in every if x.many}
+
+
+def _validate(turtle: bytes, triples: list[Quad]) -> None:
+    from fourfold.ontology.validation import violations  # Slow to import.
+
+    # The shapes join a node's values, so a file with many of each would keep them busy for hours.
+    single, values = _single_valued(), dict[object, object]()
+    for subject, predicate, value, _ in triples:
+        if predicate in single and values.setdefault((subject, predicate), value) != value:
+            raise FourfoldError(f"the report is not valid. {subject} has two of {predicate}.")
+    if found := violations(turtle):
+        more = f" There are {len(found) - 1:,} more faults." if len(found) > 1 else ""
+        raise FourfoldError(f"the report is not valid. {found[0][:500]}{more}")
+    try:
+        from_triples(Report, triples)
+    except (ValueError, TypeError, AttributeError, StopIteration, RuntimeError):
+        raise FourfoldError(
+            "the report is not valid. A value is of the wrong kind, or a part contains itself."
+        ) from None
