@@ -17,10 +17,10 @@ from pyoxigraph import (
 )
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.kb.evaluating import RESULTS, TRIPLES
 from fourfold.kb.web import Limits, Reply, StatusError, request
 from fourfold.ontology.vocabulary import PREFIXES, term
 
-RESULTS, TRIPLES = "application/sparql-results+json", "application/n-triples"
 CUT_OFF = "the endpoint's answer is cut off or malformed. It may have reached a limit of its own."
 
 
@@ -52,6 +52,8 @@ class Endpoint:
             reply = request("POST", self.url, self.limits, headers, form.encode())
         if reply.status != httpx.codes.OK:
             raise StatusError(reply)
+        if {"x-sparql-maxrows", "x-sql-state"} & set(reply.headers):  # Virtuoso's partial answers.
+            raise FourfoldError(CUT_OFF)
         return reply
 
     def select(self, query: str) -> list[QuerySolution]:
@@ -67,6 +69,22 @@ class Endpoint:
         """The graphs that are named after the report, or the global report, that they hold."""
         rows = self.select(f"SELECT DISTINCT ?g {{ GRAPH ?g {{ ?g a {term(kind)} }} }}")
         return sorted((x["g"] for x in rows if isinstance(x["g"], NamedNode)), key=str)
+
+    def is_merged(self) -> bool:
+        """Whether the default graph holds the ontology and all reports, and each triple once.
+
+        Some stores have an empty default graph, and others repeat what several graphs share.
+        """
+        dated = f"?g a {term('ff:Report')} ; {term('dcterms:issued')} ?date"
+        named, merged = (
+            sorted(str(tuple(x)) for x in self.select(f"SELECT ?g ?date {{ {where} }}"))
+            for where in (f"GRAPH ?g {{ {dated} }}", dated)
+        )
+        if not named or named != merged:
+            return False
+        attributes = [x[0] for x in self.select(f"SELECT ?x {{ ?x a {term('ff:Attribute')} }}")]
+        labels = self.select(f"SELECT ?x {{ {term('ff:Holds')} {term('rdfs:label')} ?x }}")
+        return len(attributes) == len(set(attributes)) and len(labels) == 1
 
     def turtle(self, graph: NamedNode) -> bytes:
         """A whole graph, in a fixed order. Stores cut long answers short, so it is counted too."""

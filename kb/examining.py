@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pkgutil import iter_modules
 from typing import NamedTuple
 
-from pyoxigraph import NamedNode, Quad, RdfFormat, parse
+from pyoxigraph import NamedNode, Quad, RdfFormat, Store, parse
 
 from fourfold import ontology
 from fourfold.grammar.errors import FourfoldError
@@ -34,7 +34,7 @@ def examine(turtle: bytes) -> Identity:
         iri, issued, is_global = json.loads(known)
         return Identity(iri, datetime.fromisoformat(issued), is_global)
     triples = read_triples(turtle)
-    identity = _identify(triples)
+    identity = identify(triples)
     if foreign := sorted(x for x in own_subjects(triples) if not is_within(x, identity.iri)):
         raise FourfoldError(f"it makes statements about <{foreign[0]}>, which is not its own.")
     if not identity.is_global:
@@ -54,6 +54,13 @@ def read_triples(turtle: bytes, base: str | None = None) -> list[Quad]:
         raise FourfoldError(f"this is not valid Turtle{f' at line {line}' * bool(line)}.") from None
 
 
+def content(turtle: bytes) -> set[Quad]:
+    """The triples, however they are spelt: a store writes numbers in its own way."""
+    store = Store()
+    store.load(turtle, RdfFormat.TURTLE)
+    return set(store)
+
+
 def is_within(iri: str, report: str) -> bool:
     return iri == report or iri.startswith((report.rstrip("/") + "/", f"{report}#"))
 
@@ -69,8 +76,9 @@ def _standard() -> bytes:
     return sha256(version("fourfold").encode() + definition(SHAPES)).digest()
 
 
-def _identify(triples: list[Quad]) -> Identity:
-    kinds, is_a = {term("ff:Report"): False, term("ff:GlobalReport"): True}, term("rdf:type")
+def identify(triples: list[Quad]) -> Identity:
+    kinds: dict[object, bool] = {term("ff:Report"): False, term("ff:GlobalReport"): True}
+    is_a = term("rdf:type")
     found = {
         (x.subject, kinds[x.object]) for x in triples if x.predicate == is_a and x.object in kinds
     }

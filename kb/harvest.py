@@ -11,11 +11,9 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from time import monotonic
 
-from pyoxigraph import Quad, RdfFormat, Store
-
 from fourfold.grammar.errors import FourfoldError, printable
 from fourfold.kb import web
-from fourfold.kb.examining import examine, is_within, own_subjects, read_triples
+from fourfold.kb.examining import content, examine, is_within, own_subjects, read_triples
 from fourfold.kb.sources import Offer, offers
 from fourfold.kb.web import Limits
 from fourfold.miners import progress
@@ -42,6 +40,8 @@ class Harvested:
     file: Path | None = None
     """Where it lies, if on this machine."""
     is_global: bool = False
+    is_trusted: bool = False
+    """Whether it comes from this machine, or from the host that its IRI names."""
 
 
 @dataclass(frozen=True)
@@ -164,18 +164,11 @@ def _origin(iri: str | None) -> str | None:
     return None
 
 
-def _content(report: Harvested) -> set[Quad]:
-    """The triples, however they are spelt: a store writes numbers in its own way."""
-    store = Store()
-    store.load(report.turtle, RdfFormat.TURTLE)
-    return set(store)
-
-
 def _add(versions: list[_Version], found: Harvested, route: Offer) -> None:
     for version in versions:
         known = version.first
         if known.turtle == found.turtle or (
-            known.issued == found.issued and _content(known) == _content(found)
+            known.issued == found.issued and content(known.turtle) == content(found.turtle)
         ):
             version.routes.append(route)
             if found.page and (not known.page or (route.origin and not route.copy_of)):
@@ -188,7 +181,7 @@ def _is_newer(one: Harvested, other: Harvested) -> bool:
     """Within one second, a report that only adds to another is the later."""
     if one.issued != other.issued:
         return one.issued > other.issued
-    return _content(one) > _content(other)
+    return content(one.turtle) > content(other.turtle)
 
 
 def _choose(versions: list[_Version], failures: list[Failure]) -> _Version:
@@ -224,7 +217,8 @@ def _choose(versions: list[_Version], failures: list[Failure]) -> _Version:
 
 def _apart(versions: list[_Version], failures: list[Failure]) -> list[Harvested]:
     """Without reports whose IRI lies above or below another's so as to describe its parts."""
-    ranked = [x.first for x in sorted(versions, key=lambda x: not x.is_trusted())]
+    ranked = [replace(x.first, is_trusted=x.is_trusted()) for x in versions]
+    ranked.sort(key=lambda x: not x.is_trusted)
     refused = set[str]()
     for one, other in combinations(ranked, 2):
         if not (is_within(one.iri, other.iri) or is_within(other.iri, one.iri)):

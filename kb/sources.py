@@ -50,10 +50,12 @@ class Offer:
 
 
 def offers(source: str | os.PathLike[str], limits: Limits, comparisons: bool) -> list[Offer]:
-    if web.is_url(source):
-        found = list(_remote(web.address(str(source)), limits, comparisons))
-    else:
+    if not web.is_url(source):
         found = list(_local(local_path(source), limits))
+    elif isinstance(there := _locate(web.address(str(source)), limits), Endpoint):
+        found = list(_stored(there, comparisons))
+    else:
+        found = list(_published(there, limits))
     if len(found) > MOST_REPORTS:
         raise FourfoldError(f"it lists more than {MOST_REPORTS:,} reports.")
     return [x for x in found if comparisons or PurePosixPath(x.part).name != GLOBAL_FILE]
@@ -69,14 +71,9 @@ def local_path(source: str | os.PathLike[str]) -> Path:
 
 
 def endpoint_at(source: object, limits: Limits) -> Endpoint | None:
-    """The endpoint that a source names, if it is no file and answers a query."""
-    if not web.is_url(source):
-        return None
-    url = web.address(str(source))
-    if url.path.lower().endswith((".ttl", ".html")):
-        return None
-    endpoint = Endpoint(url, limits)
-    return endpoint if endpoint.answers() else None
+    """The endpoint that a source names, if it is one."""
+    found = _locate(web.address(str(source)), limits) if web.is_url(source) else None
+    return found if isinstance(found, Endpoint) else None
 
 
 def _catalogue(turtle: bytes, base: str) -> dict[str, str | None] | None:
@@ -89,7 +86,7 @@ def _catalogue(turtle: bytes, base: str) -> dict[str, str | None] | None:
     store = Store()
     store.extend(read_triples(turtle, base))
     rows = store.query(_LISTED, prefixes=PREFIXES)
-    listed = {file.value: source and source.value for file, source in rows}  # type: ignore[union-attr, misc]
+    listed = {file.value: source and source.value for file, source in rows}  # type: ignore[union-attr]
     if not listed:
         raise FourfoldError("the catalogue lists no report.")
     return {file: x if web.is_url(x) else None for file, x in listed.items()}
@@ -172,32 +169,33 @@ def _if_there(url: httpx.URL, limits: Limits) -> web.Reply | None:
     return None if is_page else reply
 
 
-def _remote(url: httpx.URL, limits: Limits, comparisons: bool) -> Iterator[Offer]:
-    def in_store(endpoint: Endpoint) -> Iterator[Offer]:
-        graphs = endpoint.graphs("ff:Report")
-        if not graphs:
-            raise FourfoldError("this endpoint holds no report. 'fourfold push' uploads them.")
-        for graph in graphs + (endpoint.graphs("ff:GlobalReport") if comparisons else []):
-            yield Offer(partial(endpoint.turtle, graph), str(graph), web.origin(url))
-
-    name = url.path.rstrip("/").rpartition("/")[2].lower()
+def _locate(url: httpx.URL, limits: Limits) -> Endpoint | web.Reply:
+    """What is at an address: an endpoint, a catalogue or a report."""
+    name, endpoint = url.path.rstrip("/").rpartition("/")[2].lower(), Endpoint(url, limits)
+    if name.endswith(".ttl"):
+        return web.download(url, limits)
     is_likely = name in ("sparql", "query")
-    if is_likely and (endpoint := endpoint_at(str(url), limits)):
-        yield from in_store(endpoint)
-    elif name.endswith(".ttl"):
-        yield from _published(web.download(url, limits), limits)
-    else:
-        path = url.raw_path.partition(b"?")[0]
-        folder = url if name.endswith(".html") else url.copy_with(raw_path=path.rstrip(b"/") + b"/")
-        for file in (CATALOG_FILE, REPORT_FILE):
-            if reply := _if_there(folder.join(file), limits):
-                yield from _published(reply, limits)
-                return
-        if is_likely or not (endpoint := endpoint_at(str(url), limits)):
-            raise FourfoldError(
-                f"there is no {CATALOG_FILE}, {REPORT_FILE} or SPARQL endpoint at this address."
-            )
-        yield from in_store(endpoint)
+    if is_likely and endpoint.answers():
+        return endpoint
+    path = url.raw_path.partition(b"?")[0]
+    folder = url if name.endswith(".html") else url.copy_with(raw_path=path.rstrip(b"/") + b"/")
+    for file in (CATALOG_FILE, REPORT_FILE):
+        if reply := _if_there(folder.join(file), limits):
+            return reply
+    if not is_likely and endpoint.answers():
+        return endpoint
+    raise FourfoldError(
+        f"there is no {CATALOG_FILE}, {REPORT_FILE} or SPARQL endpoint at this address, "
+        "or the server does not let us read it."
+    )
+
+
+def _stored(endpoint: Endpoint, comparisons: bool) -> Iterator[Offer]:
+    graphs = endpoint.graphs("ff:Report")
+    if not graphs:
+        raise FourfoldError("this endpoint holds no report. 'fourfold push' uploads them.")
+    for graph in graphs + (endpoint.graphs("ff:GlobalReport") if comparisons else []):
+        yield Offer(partial(endpoint.turtle, graph), str(graph), web.origin(endpoint.url))
 
 
 def _published(reply: web.Reply, limits: Limits) -> Iterator[Offer]:
@@ -211,7 +209,7 @@ def _published(reply: web.Reply, limits: Limits) -> Iterator[Offer]:
 
     def comparison() -> bytes | None:
         found = _if_there(base.join(GLOBAL_FILE), limits)
-        return found and _unmarked(found.content)
+        return _unmarked(found.content) if found else None
 
     base, origin, content = reply.url, web.origin(reply.url), _unmarked(reply.content)
     if (listed := _catalogue(content, web.public(base))) is None:

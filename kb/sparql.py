@@ -1,81 +1,193 @@
 """SPARQL over reports. A query runs in a process of its own, since only that can be stopped."""
 
 import json
+import os
+import pickle
 import re
-import subprocess
+import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from math import inf
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryDirectory
+from threading import Event, Lock
+from time import monotonic
+from typing import NamedTuple, Self
 
-from pyoxigraph import QueryResultsFormat, QueryTriples, RdfFormat, Store
+import psutil
 
-from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.store import load
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.kb import evaluating, web
+from fourfold.kb.endpoint import Endpoint
+from fourfold.kb.evaluating import TRIPLES, QueryError, Request, unescaped
 from fourfold.ontology.vocabulary import PREFIXES
 
-_REFUSED = 2
+LONGEST_QUERY = 1_000_000
+"""In characters."""
+
+_FORKS = hasattr(os, "fork")
 
 
-def ask(query: str, files: Sequence[Path], timeout: float | None = None) -> bytes:
-    """The answer: SPARQL's JSON for SELECT and ASK, and N-Triples for CONSTRUCT and DESCRIBE."""
-    request = json.dumps({"query": query, "files": list(map(str, files))}).encode()
-    try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=request,
-            capture_output=True,
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired:
-        raise FourfoldError(
-            f"the query was stopped after {timeout:g} s. Narrow it, or allow more time."
-        ) from None
-    if child.returncode == _REFUSED:
-        raise FourfoldError(json.loads(child.stdout))
-    if child.returncode:
-        raise FourfoldError("the query ran out of memory, or is nested too deeply. Simplify it.")
-    return child.stdout
+@dataclass(frozen=True)
+class Allowance:
+    """What one query may take, beyond the loading of the reports, and whom it may call."""
+
+    seconds: float
+    megabytes: float
+    services: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (0 < self.seconds < 1e9 and 0 < self.megabytes < inf):
+            raise FourfoldError("the limits of time and memory must be numbers above 0.")
+        for service in self.services:
+            with at(f"the allowed service {web.public(service)}"):
+                web.address(service)
 
 
-def _check(query: str) -> None:
-    """Refuse what does not parse, and SERVICE, which Oxigraph would send over the network.
+class Answer(NamedTuple):
+    media_type: str
+    content: bytes
 
-    The parser itself tells a keyword from a name or text: only a keyword minds being misspelt.
+
+class Engine:
+    """Loads reports once, and answers queries from any number of threads.
+
+    Where the system cannot fork, the reports are loaded again for each query.
     """
-    try:
-        Store().query(re.sub("(?i)(servi)c(e)", r"\1x\2", query), prefixes=PREFIXES)
-    except SyntaxError as error:
-        found = re.search(r"at (\d+):(\d+)", str(error))
-        lines = query.split("\n")
-        line = min(int(found[1]), len(lines)) if found else 1
-        if re.search(r"(?i)(?<![?$:/#\"'])service", query):
-            cause = "it calls SERVICE, which is not followed, or is not valid SPARQL"
-        elif re.search(r"(?im)^\s*(insert|delete|drop|clear|load|create)\b", query):
-            cause = "reports cannot be updated"
-        else:
-            cause = "this is not valid SPARQL, or a prefix is not declared"
-        place = f", line {line}, at or before column {found[2]}" if found else ""
-        raise FourfoldError(
-            f"the query{place}: {cause}.\n  {lines[line - 1].strip()[:200]}"
-        ) from None
+
+    def __init__(self, graphs: Mapping[str, bytes], allowance: Allowance, named: bool = True):
+        self.allowance = allowance
+        self._room = TemporaryDirectory(prefix="fourfold-", ignore_cleanup_errors=True)
+        self._setting = (dict(graphs), named, allowance.services, self._room.name, _FORKS)
+        self._keeper: Popen[bytes] | None = None
+        self._lock = Lock()
+
+    def __enter__(self) -> Self:
+        try:
+            self._load()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._keeper:
+            _end(self._keeper)
+        self._room.cleanup()
+
+    def ask(self, request: Request, abandoned: Event | None = None) -> Answer:
+        """The whole answer, or an error. Setting ``abandoned`` stops the query."""
+        if len(request.query) > LONGEST_QUERY:
+            raise QueryError(f"the query has over {LONGEST_QUERY:,} characters.", HTTPStatus(413))
+        file = Path(self._room.name, secrets.token_hex())
+        with self._lock:
+            keeper = self._keeper if self._keeper and self._keeper.poll() is None else self._load()
+            self._keeper = keeper if _FORKS else None
+            loaded = psutil.Process(keeper.pid).memory_info().rss
+            pid = int(_order(keeper, (request, file)))
+        try:
+            with suppress(psutil.NoSuchProcess):
+                self._watch(psutil.Process(pid), loaded, file, abandoned or Event())
+            return self._read(file)
+        finally:
+            if not _FORKS:
+                _end(keeper)
+            for written in (file, file.with_suffix(".json")):
+                written.unlink(missing_ok=True)
+
+    def _load(self) -> Popen[bytes]:
+        line = [sys.executable, "-P", "-c", f"import {evaluating.__name__} as x; x.main()"]
+        # In a session of its own it is spared Ctrl-C, and is left to end its queries.
+        self._keeper = Popen(line, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
+        _order(self._keeper, self._setting)
+        return self._keeper
+
+    def _watch(self, process: psutil.Process, loaded: int, file: Path, abandoned: Event) -> None:
+        start = monotonic()
+        try:
+            while process.status() != psutil.STATUS_ZOMBIE:
+                written = file.stat().st_size if file.exists() else 0
+                self._check_size(max(process.memory_info().rss - loaded, 0) + written)
+                spent = monotonic() - start
+                if spent > self.allowance.seconds or abandoned.wait(min(0.02, 0.001 + spent / 8)):
+                    raise QueryError(
+                        f"the query was stopped after {self.allowance.seconds:g} s. "
+                        "Narrow it, or allow more time with --timeout.",
+                        HTTPStatus.GATEWAY_TIMEOUT,
+                    )
+        finally:
+            with suppress(psutil.Error):
+                process.kill()
+
+    def _check_size(self, size: int) -> None:
+        if size > self.allowance.megabytes * 1e6:
+            raise QueryError(
+                f"the query was stopped at {self.allowance.megabytes:g} MB. "
+                "Narrow it, or allow more with --memory.",
+                HTTPStatus.INTERNAL_SERVER_ERROR,
+            )
+
+    def _read(self, file: Path) -> Answer:
+        try:
+            status, text = json.loads(file.with_suffix(".json").read_bytes())
+        except (OSError, ValueError):
+            raise QueryError(
+                "the query is nested too deeply, or ran out of memory. Simplify it."
+            ) from None
+        if status != HTTPStatus.OK:
+            raise QueryError(text, status)
+        self._check_size(file.stat().st_size)
+        return Answer(text, file.read_bytes())
 
 
-def _answer() -> None:
-    request = json.load(sys.stdin.buffer)
-    try:
-        _check(request["query"])
-        result = load(map(Path, request["files"])).query(request["query"], prefixes=PREFIXES)
-        if isinstance(result, QueryTriples):
-            answer = result.serialize(format=RdfFormat.N_TRIPLES)
-        else:
-            answer = result.serialize(format=QueryResultsFormat.JSON)
-    except (FourfoldError, RuntimeError, SyntaxError) as error:
-        print(json.dumps(str(error)))
-        sys.exit(_REFUSED)
-    sys.stdout.buffer.write(answer or b"")
+def _order(keeper: Popen[bytes], order: object) -> bytes:
+    assert keeper.stdin
+    assert keeper.stdout
+    with suppress(OSError):
+        pickle.dump(order, keeper.stdin)
+        keeper.stdin.flush()
+        if reply := keeper.stdout.readline():
+            return reply
+    raise QueryError(
+        "the reports do not fit into memory. 'fourfold push' puts them into a triple store.",
+        HTTPStatus.INTERNAL_SERVER_ERROR,
+    )
 
 
-if __name__ == "__main__":
-    with suppress(KeyboardInterrupt):
-        _answer()
+def _end(keeper: Popen[bytes]) -> None:
+    with suppress(psutil.Error):
+        for child in psutil.Process(keeper.pid).children() if keeper.poll() is None else ():
+            with suppress(psutil.Error):
+                child.kill()
+    with suppress(OSError), keeper:
+        keeper.kill()
+
+
+def ask(query: str, graphs: Mapping[str, bytes], allowance: Allowance) -> Answer:
+    """One query. Named graphs double the work of loading, so they are left out if it can't tell."""
+    named = bool(re.search("(?i)graph|from", unescaped(query)))
+    with Engine(graphs, allowance, named) as engine:
+        return engine.ask(Request(query))
+
+
+def check(query: str, allowance: Allowance) -> str:
+    """The media type of a query's answer. Refuses what ``ask`` would, without any report."""
+    with Engine({}, allowance) as engine:
+        return engine.ask(Request(query, only_check=True)).media_type
+
+
+def forward(query: str, media_type: str, endpoint: Endpoint, allowance: Allowance) -> Answer:
+    """Have an endpoint answer a query that has passed ``check``."""
+    declared = "".join(
+        f"PREFIX {name}: <{iri}> "
+        for name, iri in PREFIXES.items()
+        if f"{name}:" in query
+        and not re.search(rf"(?im)^(<[^>]*>|[^#\"'<\n])*prefix\s*{name}:", query)
+    )
+    patient = replace(endpoint, limits=web.Limits(allowance.seconds, allowance.megabytes, 0))
+    accept = f"{TRIPLES}, text/turtle" if media_type == TRIPLES else media_type
+    return Answer(media_type, patient.send(declared + query, accept).content)

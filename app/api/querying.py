@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,15 @@ import polars as pl
 from pyoxigraph import RdfFormat, parse, serialize
 
 from fourfold.api.listing import Listing
-from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.sparql import ask
-from fourfold.kb.store import report_files
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.kb import web
+from fourfold.kb.endpoint import CUT_OFF
+from fourfold.kb.evaluating import TRIPLES
+from fourfold.kb.harvest import Source, harvest
+from fourfold.kb.sources import endpoint_at
+from fourfold.kb.sparql import Allowance, Answer, ask, check, forward
 from fourfold.miners.data.files import read_text
+from fourfold.miners.progress import log
 from fourfold.ontology.vocabulary import PREFIXES
 
 _NUMBERS = {"integer", "decimal", "double", "float"}
@@ -22,18 +28,22 @@ _NUMBERS = {"integer", "decimal", "double", "float"}
 class Solutions(Listing):
     """The answer to a query. ASK gives one row, and CONSTRUCT a row for each triple."""
 
-    def __init__(self, answer: bytes) -> None:
-        self.is_graph = not answer.startswith(b"{")
+    def __init__(self, answer: Answer) -> None:
+        self.is_graph = answer.media_type == TRIPLES
+        self._is_boolean = False
         if self.is_graph:
-            self._triples = sorted((x.triple for x in parse(answer, RdfFormat.N_TRIPLES)), key=str)
+            self._triples = sorted(
+                {x.triple for x in parse(answer.content, RdfFormat.TURTLE)}, key=str
+            )
             rows = [
                 [getattr(term, "value", str(term)) for term in triple] for triple in self._triples
             ]
             self._frame = pl.DataFrame(
                 rows, dict.fromkeys(["subject", "predicate", "object"], pl.String), orient="row"
             )
-        elif "boolean" in (result := json.loads(answer)):
+        elif "boolean" in (result := json.loads(answer.content)):
             self._frame = pl.DataFrame({"answer": [result["boolean"]]})
+            self._is_boolean = True
         else:
             bindings = result["results"]["bindings"]
             self._frame = pl.DataFrame(
@@ -42,6 +52,10 @@ class Solutions(Listing):
 
     def to_polars(self) -> pl.DataFrame:
         return self._frame
+
+    def __bool__(self) -> bool:
+        """The answer to ASK, and otherwise whether there is any result."""
+        return bool(self._frame.item()) if self._is_boolean else bool(len(self))
 
     def to_turtle(self) -> str:
         if not self.is_graph:
@@ -59,23 +73,53 @@ def _column(name: str, terms: list[dict[str, Any] | None]) -> pl.Series:
     texts = pl.Series(name, [term and str(term["value"]) for term in terms], pl.String)
     kinds = {term.get("datatype", "").removeprefix(PREFIXES["xsd"]) for term in terms if term}
     if kinds == {"boolean"}:
-        return texts == "true"
+        return texts.is_in(["true", "1"])
     if kinds and kinds <= _NUMBERS:
         numbers = texts.cast(pl.Int64 if kinds == {"integer"} else pl.Float64, strict=False)
         return numbers if numbers.null_count() == texts.null_count() else texts
     return texts
 
 
+def several(addresses: str | Iterable[str]) -> tuple[str, ...]:
+    return (addresses,) if isinstance(addresses, str) else tuple(addresses)
+
+
 def query(
-    sparql: str | os.PathLike[str], *sources: str | os.PathLike[str], timeout: float | None = None
+    sparql: str | os.PathLike[str],
+    *sources: Source,
+    timeout: float = 60,
+    memory: float = 2000,
+    allow_service: str | Iterable[str] = (),
+    fetch_timeout: float = web.Limits.seconds,
+    max_size: float = web.Limits.megabytes,
 ) -> Solutions:
-    """Ask one SPARQL query, given as text or as a file, of the reports in folders or files.
+    """Ask one SPARQL query, given as text or as a file, of reports in folders, files or on the web.
 
     The default graph holds all reports, and each is also a named graph. The usual prefixes, ``ff:``
-    among them, need no declaration. ``timeout`` is in seconds.
+    among them, need no declaration. An endpoint that is the only source answers the query itself.
+    A source that cannot be used is an error, since the answer would be wrong without it.
+
+    ``timeout`` (seconds) and ``memory`` (MB) limit the query, and ``fetch_timeout`` and
+    ``max_size`` each file. ``SERVICE`` may call only the addresses in ``allow_service``.
     """
     text = os.fspath(sparql)
     is_text = isinstance(sparql, str) and re.search(r"[{<]|(?i:^\s*(select|ask|describe)\s)", text)
-    return Solutions(
-        ask(text if is_text else read_text(Path(text)), report_files(sources), timeout)
-    )
+    text = text if is_text else read_text(Path(text))
+    allowed = Allowance(timeout, memory, several(allow_service))
+    limits = web.Limits(fetch_timeout, max_size)
+    media_type = check(text, allowed)
+    with at(web.public(sources[0]) if sources else ""):
+        endpoint = endpoint_at(sources[0], limits) if len(set(sources)) == 1 else None
+        if endpoint and endpoint.is_merged():
+            answer = forward(text, media_type, endpoint, allowed)
+            try:
+                return Solutions(answer)
+            except (ValueError, SyntaxError, KeyError, TypeError, AttributeError):
+                raise FourfoldError(CUT_OFF) from None
+    graphs = harvest(sources, limits, comparisons=True).whole().graphs()
+    if endpoint:
+        log.warning(
+            "The endpoint's default graph is not the merge of its reports, so they were "
+            "downloaded and the query runs here."
+        )
+    return Solutions(ask(text, graphs, allowed))

@@ -1,0 +1,30 @@
+"""Reports into a triple store."""
+
+from fourfold.grammar.errors import at
+from fourfold.kb import web
+from fourfold.kb.graph_store import GraphStore
+from fourfold.kb.harvest import Source, harvest
+
+
+def push(
+    *sources: Source,
+    to: str,
+    update: str | None = None,
+    replace: bool = False,
+    fetch_timeout: float = web.Limits.seconds,
+    max_size: float = web.Limits.megabytes,
+) -> dict[str, str]:
+    """Upload reports through the Graph Store Protocol. Returns what became of each, by its IRI.
+
+    Each report becomes a named graph, and is added to the default graph. An earlier version is
+    taken out of that through SPARQL Update, at ``update`` or else at ``update`` beside ``to``.
+    With ``replace``, a report also takes the place of a newer one or of another host's.
+    """
+    limits = web.Limits(fetch_timeout, max_size)
+    with at(web.public(update or "")):
+        updates = web.address(update) if update else None
+    with at(web.public(to)):
+        store = GraphStore(web.address(to), updates, limits)
+    found = harvest(sources, limits, comparisons=True).whole()
+    with at(web.public(to)):
+        return store.push([*found.reports, *found.comparisons], replace)

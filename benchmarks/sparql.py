@@ -1,0 +1,161 @@
+"""The ready questions over 50 simulated sites of 2,000 findings, in Python and in Chromium."""
+
+import json
+import random
+import shutil
+import tempfile
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from time import perf_counter
+
+import psutil
+from playwright.sync_api import sync_playwright
+
+from benchmarks.timing import header, row, timed
+from fourfold.grammar.judgements import Outcome, Status, Step, Verdict
+from fourfold.kb.evaluating import Request
+from fourfold.kb.sparql import Allowance, Engine
+from fourfold.ontology import guha
+from fourfold.ontology.mapping import to_turtle
+from fourfold.ontology.patterns import digest
+from fourfold.ontology.records import Attribute, DataSet, Report
+from fourfold.ontology.vocabulary import SHARED
+from fourfold.reports.query_page import query_files
+from fourfold.reports.questions import ready
+
+SITES, FINDINGS, RULES = 50, 2000, 6000
+
+
+def named(kind, text):
+    return {"iri": f"{SHARED}{kind}/{digest(text)}", "text": text, "label": text}
+
+
+@cache
+def literal(number):
+    name = f"sensor{number % 30}"
+    attribute = Attribute(iri=f"{SHARED}attribute/{name}", name=name, label=name)
+    common = named("cedent", f"{name}({number // 30})")
+    return guha.Literal(**common, attribute=attribute, categories=(str(number // 30),))
+
+
+@cache
+def rule(number):
+    *left, right = map(literal, random.Random(number).sample(range(150), 3))
+    antecedent = guha.Conjunction(
+        **named("cedent", " ∧ ".join(x.text for x in left)), operands=tuple(left)
+    )
+    return guha.Rule(
+        **named("pattern", f"{antecedent.text} → {right.text}"),
+        about=tuple({x.attribute: 0 for x in (*left, right)}),
+        antecedent=antecedent,
+        succedent=right,
+        condition=left[0] if number < 10 else None,
+    )
+
+
+def report(site):
+    """Half of the findings were mined here, and half were only counted."""
+    draw, iri = random.Random(site), f"https://example.org/plants/{site}"
+    features = ("north" if site % 2 else "south",)
+    data = DataSet(
+        iri=f"{iri}/data", label=f"Plant {site}", rows=4000, noun="hours", features=features
+    )
+    why = guha.Explanation(iri=f"{iri}/explanation/1", label="Simulated.", step=Step.UNEXPLAINED)
+    cause, effect = literal(0).attribute, literal(1).attribute
+    item = guha.Influence(
+        **named("pattern", "sensor0 ↑↑ sensor1"), cause=cause, effect=effect, sign=1
+    )
+    findings = []
+    for rank, number in enumerate(draw.sample(range(RULES), FINDINGS - 20), 1):
+        a, b, c, d = (draw.randint(5, 1000) for _ in range(4))
+        mined = rank <= FINDINGS // 2
+        judged = {
+            "rank": rank,
+            "status": draw.choice([Status.NEW, Status.AGREED]),
+            "explanation": why,
+            "group": rank // 3,
+            **{x: draw.random() < 0.5 for x in ("leads", "significant", "redundant", "prime")},
+        }
+        findings.append(
+            guha.RuleFinding(
+                iri=f"{iri}/question/rules/{digest(rule(number).text)}",
+                pattern=rule(number),
+                data_set=data,
+                outcome=Outcome.HOLDS if mined or draw.random() < 0.3 else Outcome.FAILS,
+                p_value=draw.random(),
+                a=a, b=b, c=c, d=d, confidence=a / (a + b),
+                lift=a * (a + b + c + d) / (a + b) / (a + c),
+                **(judged if mined else {}),
+            )
+        )
+    for i in range(10):
+        own, common = f"{iri}/question/rules", {"data_set": data, "rank": i + 1}
+        verdict = draw.choice([Verdict.CONFIRMED, Verdict.CONTRADICTED])
+        findings += [
+            guha.ItemFinding(iri=f"{own}/i{i}", pattern=item, verdict=verdict, line="", **common),
+            guha.ExceptionFinding(iri=f"{own}/e{i}", pattern=rule(i), exception_to=item, **common),
+        ]
+    question = guha.KnowledgeQuestion(
+        iri=f"{iri}/question/rules", name="rules", label="Rules", rank=1, findings=tuple(findings)
+    )
+    return Report(
+        iri=iri,
+        title="Simulated plants",
+        issued=datetime(2024, 1, 1, tzinfo=UTC),
+        format_version=1,
+        generator="benchmark",
+        data_set=data,
+        questions=(question,),
+    )
+
+
+def in_chromium(page_file, questions):
+    """For each question its query and the seconds from click to table; and those to the first."""
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("chromium-browser")
+        page = playwright.chromium.launch(executable_path=path).new_page()
+        page.set_default_timeout(300_000)
+
+        def ask(name):
+            page.evaluate("document.getElementById('download').disabled = true")
+            page.click(f"#ask-{name} button")
+            page.wait_for_function("() => !document.getElementById('download').disabled")
+            return page.input_value("#sparql")
+
+        start = perf_counter()
+        page.goto(page_file.as_uri())
+        page.wait_for_selector("#download:enabled")
+        first = perf_counter() - start
+        page.fill("#ask-search input", "sensor7")
+        return first, {x.name: timed(lambda x=x: ask(x.name)) for x in questions}
+
+
+def main():
+    reports = {f"plant-{site}": report(site) for site in range(SITES)}
+    turtles = {f"{folder}/report.ttl": to_turtle(x) for folder, x in reports.items()}
+    writing, files = timed(lambda: query_files(reports, turtles), 1)
+    with tempfile.TemporaryDirectory() as room:
+        for name, content in files.items():
+            Path(room, name).write_bytes(content)
+        first, asked = in_chromium(Path(room, "query.html"), ready(reports.values())[0])
+    graphs = {x.iri: turtle for x, turtle in zip(reports.values(), turtles.values(), strict=True)}
+    start = perf_counter()
+    with Engine(graphs, Allowance(60, 2000)) as engine:
+        loading = perf_counter() - start
+        memory = max(x.memory_info().rss for x in psutil.Process().children())
+        header("Question", "Results", "serve, s", "query.html, s")
+        for name, (seconds, sparql) in asked.items():
+            served, answer = timed(lambda sparql=sparql: engine.ask(Request(sparql)))
+            count = len(json.loads(answer.content)["results"]["bindings"])
+            row(name, f"{count:,}", f"{served:.2f}", f"{seconds:.2f}")
+        row("loading, once", "", f"{loading:.1f}", f"{first:.1f}")
+    size, packed = sum(map(len, turtles.values())), sum(map(len, files.values()))
+    print(
+        f"\n{size / 1e6:.0f} MB of Turtle take {memory / 1e6:.0f} MB in the server, "
+        f"and {packed / 1e6:.0f} MB in the page, which is written in {writing:.1f} s."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""A triple store, filled through the Graph Store Protocol so that it answers as ``query`` does."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from urllib.parse import urlencode
+
+import httpx
+from pyoxigraph import NamedNode, RdfFormat, serialize
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.kb.examining import content, identify, read_triples
+from fourfold.kb.harvest import Harvested
+from fourfold.kb.web import Limits, StatusError, public, request
+from fourfold.miners import progress
+from fourfold.ontology.vocabulary import ONTOLOGY, definition
+
+_TURTLE = {"Content-Type": "text/turtle", "Accept": "*/*"}
+_WITHDRAW = """DELETE {{ ?s ?p ?o }} WHERE {{ GRAPH {0} {{ ?s ?p ?o }}
+    FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != {0}) }} }}"""
+
+
+class Change(StrEnum):
+    ADDED = "added"
+    REPLACED = "replaced"
+    UNCHANGED = "unchanged"
+    OUTDATED = "not pushed: the store has a newer version"
+
+
+class GraphStore:
+    def __init__(self, url: httpx.URL, updates: httpx.URL | None, limits: Limits) -> None:
+        self._url, self._updates, self._limits = url, updates or url.join("update"), limits
+
+    def push(self, reports: Sequence[Harvested], replace: bool) -> dict[str, str]:
+        """Nothing is written before all is decided, and a push that broke off can be repeated."""
+        changes = {x.iri: self._change(x, replace) for x in reports}
+        with progress.task("Uploading reports", len(reports)) as advance:
+            for report in sorted(reports, key=lambda x: changes[x.iri] is not Change.REPLACED):
+                change = changes[report.iri]
+                if change is Change.REPLACED:
+                    self._withdraw(report.iri)
+                if change in (Change.ADDED, Change.REPLACED):
+                    self._send("PUT", report.iri, report.turtle)
+                if change is not Change.OUTDATED:
+                    self._send("POST", None, report.turtle)
+                advance(1)
+        self._send("POST", None, _vocabulary())
+        return {iri: change.value for iri, change in changes.items()}
+
+    def _at(self, graph: str | None) -> httpx.URL:
+        selector = urlencode({"graph": graph}) if graph else "default"
+        return self._url.copy_with(
+            query=b"&".join(filter(None, [self._url.query, selector.encode()]))
+        )
+
+    def _send(self, method: str, graph: str | None, turtle: bytes) -> None:
+        reply = request(method, self._at(graph), self._limits, _TURTLE, turtle)
+        if reply.status in (404, 405, 501):
+            raise _no_store(reply.status)
+        if not httpx.codes.is_success(reply.status):
+            raise StatusError(reply)
+
+    def _change(self, report: Harvested, replace: bool) -> Change:
+        reply = request("GET", self._at(report.iri), self._limits, {"Accept": "text/turtle"})
+        if reply.status == httpx.codes.NOT_FOUND:
+            return Change.ADDED
+        if reply.status in (400, 405, 406) or "html" in reply.headers.get("content-type", ""):
+            raise _no_store(reply.status) if reply.status != 401 else StatusError(reply)
+        if reply.status != httpx.codes.OK:
+            raise StatusError(reply)
+        if not (stored := read_triples(reply.content)):
+            return Change.ADDED
+        if content(reply.content) == content(report.turtle):
+            return Change.UNCHANGED
+        if replace:
+            return Change.REPLACED
+        try:
+            issued = identify(stored).issued
+        except FourfoldError:
+            raise FourfoldError(
+                f"what is stored as <{report.iri}> is no report, or this is no graph store. "
+                "--replace overwrites it."
+            ) from None
+        if issued > report.issued:
+            return Change.OUTDATED
+        if not report.is_trusted:
+            raise FourfoldError(
+                f"the store has another version of <{report.iri}>, and nothing shows that "
+                f"{report.source} is its publisher. If it is, add --replace."
+            )
+        return Change.REPLACED
+
+    def _withdraw(self, iri: str) -> None:
+        """Take out of the default graph what only this report put there."""
+        headers = {"Content-Type": "application/sparql-update", "Accept": "*/*"}
+        update = _WITHDRAW.format(NamedNode(iri)).encode()
+        reply = request("POST", self._updates, self._limits, headers, update)
+        if not httpx.codes.is_success(reply.status):
+            raise FourfoldError(
+                f"replacing <{iri}> needs SPARQL Update. Name its address with --update. "
+                f"At {public(self._updates)}, {StatusError(reply)}"
+            )
+
+
+def _no_store(status: int) -> FourfoldError:
+    return FourfoldError(
+        f"this is no graph store that can be written to (status {status}). "
+        "An Oxigraph server has one at /store."
+    )
+
+
+def _vocabulary() -> bytes:
+    """The ontology without its blank nodes, which each upload would add anew."""
+    named = (x.triple for x in read_triples(definition(ONTOLOGY)))
+    kept = (x for x in named if not any(str(part).startswith("_:") for part in x))
+    return serialize(kept, format=RdfFormat.TURTLE) or b""

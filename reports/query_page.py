@@ -1,0 +1,60 @@
+"""``query.html``: SPARQL in the browser, over the reports beside it."""
+
+import json
+import zlib
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import asdict
+from hashlib import sha256
+from importlib.resources import files
+
+from fourfold.kb.examining import examine
+from fourfold.kb.store import REPORT_FILE
+from fourfold.ontology.records import Report
+from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHARED, definition
+from fourfold.reports.pages import render
+from fourfold.reports.questions import EVIDENCE, ready
+
+PAGE, ENGINE, DATA = "query.html", "query-engine.js", "query-data.js"
+
+
+def query_files(reports: Mapping[str, Report], turtles: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The page and its two scripts, from the reports by folder and all graphs' Turtle by path.
+
+    A page that is opened from a file cannot read the Turtle beside it, so a script holds a copy.
+    """
+    names = {f"{folder}/{REPORT_FILE}": report.iri for folder, report in reports.items()}
+    graphs = [
+        (None, _packed(definition(ONTOLOGY))),
+        *((names.get(x) or examine(turtles[x]).iri, _packed(turtles[x])) for x in sorted(turtles)),
+    ]
+    static = files(__package__).joinpath("static")
+    scripts = {
+        ENGINE: static.joinpath("oxigraph.js").read_bytes(),
+        DATA: f"globalThis.graphs = {json.dumps(graphs)};\n".encode(),
+    }
+    questions, blanks = ready(reports.values())
+    settings = {
+        "questions": list(map(asdict, questions)),
+        "blanks": {name: asdict(blank) for name, blank in blanks.items()},
+        "evidence": EVIDENCE,
+        "prefixes": PREFIXES,
+        "patterns": f"{SHARED}pattern/",
+        "folders": {report.iri: folder for folder, report in reports.items()},
+        "worker": static.joinpath("query-worker.js").read_text("utf-8"),
+        # The checksum keeps a browser from pairing a new page with the data of an old one.
+        "scripts": [f"{name}?{sha256(x).hexdigest()[:12]}" for name, x in scripts.items()],
+    }
+    code = static.joinpath("query.js").read_text("utf-8")
+    page = render(
+        PAGE,
+        reports=list(reports.values()),
+        settings=settings,
+        code=code,
+        code_hash=b64encode(sha256(code.encode()).digest()).decode(),
+    )
+    return {PAGE: page, **scripts}
+
+
+def _packed(turtle: bytes) -> str:
+    return b64encode(zlib.compress(turtle, 5)).decode()

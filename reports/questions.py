@@ -1,0 +1,175 @@
+"""The ready questions of the query page. ``{{name}}`` is a blank that the reader fills in.
+
+Oxigraph joins in about the order that is written, so each query starts with what selects least,
+and looks up labels last. Sites may word a pattern differently, and ``MIN`` picks one wording.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from fourfold.grammar.judgements import Status
+from fourfold.ontology import guha
+from fourfold.ontology.records import Report
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    words: str
+    sparql: str
+
+
+@dataclass(frozen=True)
+class Blank:
+    """A choice among values, each with its words. Without choices, a number or a text."""
+
+    label: str
+    default: str | int
+    choices: tuple[tuple[str, str], ...] | None = None
+
+
+QUESTIONS = (
+    Question(
+        "common",
+        "Which {{kind}} hold at {{sites}} or more sites?",
+        """SELECT (MIN(?words) AS ?statement) ?sites ?pattern WHERE {
+  { SELECT ?pattern (COUNT(DISTINCT ?data) AS ?sites) WHERE {
+      ?finding ff:outcome ff:Holds ; ff:pattern ?pattern ; ff:dataSet ?data .
+      MINUS { ?question ff:negative true ; ff:finding ?finding }  # These say the opposite.
+    } GROUP BY ?pattern HAVING (COUNT(DISTINCT ?data) >= {{sites}}) }
+  ?pattern a {{kind}} ; rdfs:label ?words .
+} GROUP BY ?pattern ?sites ORDER BY DESC(?sites) ?statement ?pattern""",
+    ),
+    Question(
+        "new",
+        "Which new rules are about {{attribute}}?",
+        """SELECT ?site (MIN(?words) AS ?rule) ?confidence ?lift ?finding WHERE {
+  ?attribute ff:name {{attribute}} .
+  ?pattern ff:about ?attribute .
+  ?finding ff:pattern ?pattern ; ff:status ff:New ; ff:redundant false .
+  ?finding ff:confidence ?confidence ; ff:dataSet ?data .
+  ?data rdfs:label ?site .
+  ?pattern rdfs:label ?words .
+  OPTIONAL { ?finding ff:lift ?lift }
+} GROUP BY ?finding ?site ?confidence ?lift ORDER BY DESC(?lift) ?finding""",
+    ),
+    Question(
+        "contradicted",
+        "Where does the data contradict the experts?",
+        """SELECT (MIN(?words) AS ?expected) ?site ?finding WHERE {
+  { ?finding ff:verdict ff:Contradicted } UNION { ?finding ff:verdict ff:False }
+  ?finding ff:pattern ?item ; ff:dataSet ?data .
+  ?item rdfs:label ?words .
+  ?data rdfs:label ?site .
+} GROUP BY ?finding ?site ORDER BY ?expected ?site ?finding""",
+    ),
+    Question(
+        "exceptions",
+        "In which groups does a known link turn round?",
+        """SELECT (MIN(?link) AS ?expected) (MIN(?words) AS ?except_where) ?site ?finding WHERE {
+  ?finding ff:exceptionTo ?item ; ff:rank ?rank ; ff:pattern ?rule ; ff:dataSet ?data .
+  ?rule ff:condition ?condition .
+  ?condition rdfs:label ?words .
+  ?item rdfs:label ?link .
+  ?data rdfs:label ?site .
+} GROUP BY ?finding ?site ?rank ORDER BY ?expected ?site ?rank ?finding""",
+    ),
+    Question(
+        "feature",
+        "What are the top {{top}} findings at sites marked {{feature}}?",
+        """SELECT ?site ?question ?rank (MIN(?words) AS ?statement) ?finding WHERE {
+  { SELECT ?finding ?rank WHERE { ?finding ff:rank ?rank FILTER (?rank <= {{top}}) } }
+  ?finding ff:dataSet ?data ; ff:pattern ?pattern .
+  ?data ff:feature {{feature}} ; rdfs:label ?site .
+  ?asked ff:finding ?finding ; rdfs:label ?question .
+  ?pattern rdfs:label ?words .
+} GROUP BY ?finding ?site ?question ?rank ORDER BY ?site ?question ?rank ?finding""",
+    ),
+    Question(
+        "local",
+        "What holds at one site only, and fails elsewhere?",
+        """SELECT (MIN(?words) AS ?statement) ?site ?fails_at ?pattern WHERE {
+  { SELECT ?pattern (MIN(?data) AS ?only) WHERE {
+      ?finding ff:outcome ff:Holds ; ff:pattern ?pattern ; ff:dataSet ?data .
+    } GROUP BY ?pattern HAVING (COUNT(DISTINCT ?data) = 1) }
+  { SELECT ?pattern (COUNT(DISTINCT ?data) AS ?fails_at) WHERE {
+      ?finding ff:outcome ff:Fails ; ff:pattern ?pattern ; ff:dataSet ?data .
+    } GROUP BY ?pattern }
+  ?only rdfs:label ?site .
+  ?pattern rdfs:label ?words .
+} GROUP BY ?pattern ?site ?fails_at ORDER BY DESC(?fails_at) ?site ?statement ?pattern""",
+    ),
+    Question(
+        "search",
+        "Which patterns mention {{text}}?",
+        """SELECT (MIN(?words) AS ?statement) ?pattern WHERE {
+  ?pattern a ff:Pattern ; rdfs:label ?words .
+  FILTER CONTAINS(LCASE(?words), LCASE({{text}}))
+  FILTER EXISTS { ?finding ff:pattern ?pattern }
+} GROUP BY ?pattern ORDER BY STRLEN(?statement) ?statement ?pattern""",
+    ),
+    Question(
+        "sites",
+        "Which sites are there?",
+        """SELECT ?site ?size ?unit (SUM(?count) AS ?found) ?issued ?report WHERE {
+  ?report a ff:Report ; dcterms:issued ?issued ; prov:wasDerivedFrom ?data .
+  ?data rdfs:label ?site ; ff:rows ?size ; ff:noun ?unit .
+  { ?report ff:question/ff:found ?count } UNION { ?report a ff:Report BIND (0 AS ?count) }
+} GROUP BY ?report ?site ?size ?unit ?issued ORDER BY ?site ?report""",
+    ),
+)
+
+EVIDENCE = """\
+SELECT (MIN(?words) AS ?statement) ?site ?question ?outcome ?a ?b ?c ?d ?finding WHERE {
+  ?finding ff:pattern {{pattern}} ; ff:dataSet ?data .
+  {{pattern}} rdfs:label ?words .
+  ?data rdfs:label ?site .
+  ?asked ff:finding ?finding ; rdfs:label ?question .
+  OPTIONAL { ?finding ff:outcome ?judged . ?judged rdfs:label ?held }
+  OPTIONAL { ?finding ff:verdict ?judgement . ?judgement rdfs:label ?verdict }
+  OPTIONAL { ?finding ff:a ?a ; ff:b ?b ; ff:c ?c ; ff:d ?d }
+  BIND (COALESCE(?verdict, ?held) AS ?outcome)
+} GROUP BY ?finding ?site ?question ?outcome ?a ?b ?c ?d ORDER BY ?question ?site ?finding"""
+"""What each site says of one pattern. A pattern in a result links to this."""
+
+
+def ready(reports: Collection[Report]) -> tuple[list[Question], dict[str, Blank]]:
+    """The questions that these reports can answer, and their blanks."""
+    findings = [x for report in reports for question in report.questions for x in question.findings]
+    kinds = Counter(type(x.pattern).__name__ for x in findings if x.outcome)
+    rules = (x for x in findings if isinstance(x, guha.RuleFinding))
+    judged = [x for x in rules if x.status is Status.NEW and not x.redundant]
+    counts = Counter(attribute.name for x in judged for attribute in x.pattern.about)
+    labels = {y.attribute.name: y.attribute.label for x in reports for y in x.data_set.profiles}
+    labels |= {attribute.name: attribute.label for x in judged for attribute in x.pattern.about}
+    features = Counter(x for report in reports for x in report.data_set.features)
+    blanks = {
+        "kind": _choice("Kind of pattern", kinds, {x: _plural(x) for x in kinds}),
+        "sites": Blank("Number of sites", min(3, len(reports))),
+        "attribute": _choice("Attribute", counts, labels),
+        "top": Blank("Findings for each question", 3),
+        "feature": _choice("Feature", features, {x: x for x in features}),
+        "text": Blank("Words", ""),
+    }
+    types = set(map(type, findings))
+    applies = {
+        "common": kinds,
+        "new": counts,
+        "contradicted": any(hasattr(x, "verdict") for x in findings),
+        "exceptions": guha.ExceptionFinding in types,
+        "feature": features,
+        "local": kinds and len(reports) > 1,
+    }
+    return [x for x in QUESTIONS if applies.get(x.name, True)], blanks
+
+
+def _choice(label: str, counts: Counter[str], words: dict[str, str]) -> Blank:
+    """The commonest is chosen at first."""
+    choices = tuple(sorted(words.items(), key=lambda x: (x[1].casefold(), x)))
+    return Blank(label, min(counts, key=lambda x: (-counts[x], x), default=""), choices)
+
+
+def _plural(kind: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", " ", kind).lower() + "s"
