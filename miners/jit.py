@@ -1,8 +1,9 @@
 """Compiled kernels, and the threads that run them."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 from typing import Any, TypeVar, cast
 
@@ -72,8 +73,12 @@ def in_threads(
             for job in jobs[: len(jobs) if count == 1 else 1]:
                 yield work(job, stop)
                 advance(1)
-            for result in pool.map(lambda job: work(job, stop), jobs[1:] if count > 1 else ()):
-                yield result
+            waiting = deque(pool.submit(work, job, stop) for job in jobs[1:] if count > 1)
+            while waiting:
+                # polars makes the system resume a wait after Ctrl-C, so no wait may be long.
+                if not wait([waiting[0]], timeout=0.1).done:
+                    continue
+                yield waiting.popleft().result()
                 advance(1)
         finally:
             stop.set()
