@@ -67,11 +67,11 @@ class Attribute:
     """How many of the first categories are low, if not a third."""
     high: int = 0
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.categories)
 
-    @property
+    @cached_property
     def everything(self) -> int:
         return span(0, self.size)
 

@@ -143,8 +143,8 @@ class Network:
 
 def indicators(entries: Iterable[Entry], complement: bool = False) -> Floats:
     """A row for each literal of one attribute, with 1 for the categories that it takes in."""
-    rows = [[(x.mask >> i & 1) ^ complement for i in range(x.attribute.size)] for x in entries]
-    return np.array(rows, np.float64)
+    rows = np.array([entry.indicator for entry in entries])
+    return 1 - rows if complement else rows
 
 
 class Bundle:

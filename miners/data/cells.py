@@ -71,6 +71,7 @@ def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats
     texts = column.texts.str.strip_chars()
     if texts.str.contains(r"^0\d+$").any():
         return None  # Codes such as 01 and 001.
+    texts = _without_unit(texts)
     values = texts.cast(pl.Float64, strict=False)
     plain = values.is_not_null()
     if decimal == ",":
@@ -100,6 +101,17 @@ def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats
             'Set decimal = "," or decimal = "." for this column.',
         )
     return numbers[column.codes]
+
+
+def _without_unit(texts: pl.Series) -> pl.Series:
+    """Many numbers that all end in one unit, such as ``39.1 mm``, are numbers."""
+    if len(texts) <= 10:
+        return texts
+    units = (
+        texts.head(1000).str.extract(r"^[-+]?[\d.,]*\d( ?[\p{L}°][\p{L}°/²³]{0,7})$").drop_nulls()
+    )
+    uniform = units.n_unique() == 1 and len(units) > 0.8 * min(len(texts), 1000)
+    return texts.str.strip_suffix(units[0]) if uniform else texts
 
 
 def _readings(text: str) -> dict[str, float]:
@@ -138,10 +150,10 @@ def read_labels(
     uses = np.bincount(column.codes + 1, minlength=len(texts) + 1)[1:].tolist()
     variants: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     for text, count in zip(texts, uses, strict=True):
-        variants[folded(text)][text] += count
-    listed = {folded(text): text for text in spellings}
+        variants[_key(text)][text] += count
+    listed = {_key(text): text for text in spellings}
     absent = {""} if names else NO_LABEL - _region_codes(texts) - listed.keys()
-    absent = {*absent, *map(folded, missing)}
+    absent = {*absent, *map(_key, missing)}
     chosen: dict[str, str] = {}
     for key, found in variants.items():
         if key in absent:
@@ -159,6 +171,10 @@ def read_labels(
     position = {label: i for i, label in enumerate(labels)}
     recode = [position[chosen[text]] if text in chosen else -1 for text in texts]
     return Labels(labels, np.array([*recode, -1], dtype=np.int32)[column.codes])
+
+
+def _key(text: str) -> str:
+    return re.sub(r"(?<=[^\W\d]{3})\.$", "", folded(text))
 
 
 def _tidy(text: str) -> str:

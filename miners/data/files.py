@@ -4,7 +4,7 @@ import gzip
 import zlib
 from pathlib import Path
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from fourfold.grammar.errors import FourfoldError
 
@@ -20,7 +20,6 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The text of a file, with every line ending in a line feed."""
-    decoded = charset_normalizer.from_bytes(read_bytes(path)).best()
-    if decoded is None:
-        raise FourfoldError(f"{path}: this is not a text file. Save it as UTF-8.")
-    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    # Left to itself, charset-normalizer takes some valid UTF-8 for another encoding.
+    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n")

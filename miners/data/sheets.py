@@ -180,9 +180,22 @@ def _without_blanks(
     filled = ~blank.select(pl.all_horizontal(pl.all())).to_series()
     if not filled.any():
         raise NoRowsError("there is a header, but no rows.")
+    last = int(filled.arg_true()[-1])
+    if last and _is_total(frame, last):
+        log.warning("%s: skipped the total in %s %d.", origin, line_word, first_line + last)
+        filled[last] = False
     if not filled.all():
         frame = frame.filter(filled)
     kept = [i for i, cells in enumerate(blank) if header[i].strip() or not cells.all()]
     names = layout.column_names([header[i] for i in kept])
     columns = {name: from_polars(frame.to_series(i)) for name, i in zip(names, kept, strict=True)}
     return Sheet(origin, columns, np.flatnonzero(filled.to_numpy()) + first_line, line_word)
+
+
+def _is_total(frame: pl.DataFrame, row: int) -> bool:
+    """Whether a row starts with a word for a sum that no other row has there."""
+    column, cell = next(
+        x for x in zip(frame, frame.row(row), strict=True) if x[1] not in (None, "")
+    )
+    named = re.fullmatch(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*", str(cell))
+    return bool(named) and (column == cell).sum() == 1

@@ -10,7 +10,6 @@ from math import prod
 
 import numpy as np
 
-from fourfold.grammar.attributes import members
 from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.data.table import FALSE, TRUE, Table
 from fourfold.miners.jit import kernel
@@ -103,7 +102,7 @@ class Cubes:
         entries = self._entries[slice(*self._search.plan.starts[slot : slot + 2])]
         matrix = np.zeros((2, self._attributes[slot].size + 1, len(entries)))
         for i, entry in enumerate(entries):
-            matrix[:, list(members(entry.mask)), i] = 1
+            matrix[:, :-1, i] = entry.indicator
         matrix[1, -1] = 1
         return matrix
 

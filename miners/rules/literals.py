@@ -12,10 +12,10 @@ from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.formulas import And, Boolean, Not, Or
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, canonical
-from fourfold.miners.arrays import Codes, Flags, distinct_rows
+from fourfold.miners.arrays import Codes, Flags, Floats, distinct_rows
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
     """A literal, and the partial cedent in which it may stand."""
 
@@ -25,12 +25,17 @@ class Entry:
     partial: int = 0
     disjunctive: bool = False
 
-    @property
+    @cached_property
     def mask(self) -> int:
         """The categories of which the literal is true."""
         return self.coefficient ^ self.attribute.everything * self.negated
 
-    @property
+    @cached_property
+    def indicator(self) -> Floats:
+        """By category, 1 where the literal is true."""
+        return np.array([self.mask >> i & 1 for i in range(self.attribute.size)], np.float64)
+
+    @cached_property
     def formula(self) -> Boolean:
         positive = self.attribute.literal(self.coefficient)
         return Not(positive) if self.negated else positive
@@ -45,7 +50,6 @@ class Literals:
         self.attribute = self._array(schema.positions[x.attribute.name] for x in entries)
         self.partial = self._array(x.partial for x in entries)
         self.disjunctive: Flags = self._array(x.disjunctive for x in entries) > 0
-        self._formulas: dict[int, Boolean] = {}
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -56,9 +60,7 @@ class Literals:
         return self._array((x.attribute.direction(x.mask) for x in self.entries), 0)
 
     def formula(self, literal: int) -> Boolean:
-        if literal not in self._formulas:
-            self._formulas[literal] = self.entries[literal].formula
-        return self._formulas[literal]
+        return self.entries[literal].formula
 
     def cedent(self, row: Iterable[int]) -> Boolean | None:
         """The formula of a cedent, or None if it is empty."""

@@ -52,7 +52,9 @@ class _Index:
     def replacing(self, rows: Codes, old: Codes | int, new: int) -> tuple[Codes, Codes]:
         """Those of the rows whose rule is still there with ``new`` for ``old``, and where."""
         keys = self._keys[rows] - self._tags[old] + self._tags[new]
-        places = np.searchsorted(self._sorted, keys) % max(1, len(self._sorted))
+        order, places = np.argsort(keys), np.empty(len(keys), np.int64)
+        places[order] = np.searchsorted(self._sorted, keys[order])  # Far faster in order.
+        places %= max(1, len(self._sorted))
         there = self._sorted[places] == keys
         return rows[there], self._order[places[there]]
 

@@ -64,6 +64,8 @@ VARIANTS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "capitals": CLEAN.replace("line,heat", "LINE ,Heat").replace("true", "TRUE", 9),
     "missing codes": FRAME.write_csv(null_value="?"),
+    "total": CLEAN + "Total,750,90,\n",
+    "units": FRAME.with_columns(pl.format("{} °C", "heat").alias("heat")).write_csv(),
     "sep line": "sep=;\n" + FRAME.write_csv(separator=";"),
 }
 
@@ -133,6 +135,15 @@ def test_sites_share_categories_however_they_spell_them(tmp_path):
         ("ok", Scale.ORDINAL, ("false", "true"), [1, 0, 1, 1]),
         ("kind", Scale.NOMINAL, ("pump", "valve"), [0, 1, 0, 0]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [("冻炬莲黎", "utf-8"), ("Rure 👩‍🔧 ✅", "utf-8"), ("Déviation de la température", "cp1252")],
+)
+def test_labels_survive_their_encoding(label, encoding, tmp_path):
+    text = "kind,n\n" + f"{label},1\nplain,2\n" * 20
+    assert label in table_of(saved(tmp_path, text.encode(encoding))).schema["kind"].categories
 
 
 def test_labels_that_only_look_alike_stay_apart():
