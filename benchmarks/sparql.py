@@ -121,9 +121,9 @@ def in_chromium(page_file, questions):
         page = playwright.chromium.launch(executable_path=path).new_page()
         page.set_default_timeout(300_000)
 
-        def ask(name):
+        def ask(button):
             page.evaluate("document.getElementById('download').disabled = true")
-            page.click(f"#ask-{name} button")
+            page.click(button)
             page.wait_for_function("() => !document.getElementById('download').disabled")
             return page.input_value("#sparql")
 
@@ -132,7 +132,9 @@ def in_chromium(page_file, questions):
         page.wait_for_selector("#download:enabled")
         first = perf_counter() - start
         page.fill("#ask-search input", "sensor7")
-        return first, {x.name: timed(lambda x=x: ask(x.name)) for x in questions}
+        asked = {x.name: timed(lambda x=x: ask(f"#ask-{x.name} button")) for x in questions}
+        ask("#ask-common button")
+        return first, asked | {"at each site": timed(lambda: ask("#results a"), 1)}
 
 
 def main():

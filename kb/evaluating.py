@@ -1,4 +1,4 @@
-"""The process that holds the store. It forks for each query, so one can be killed at no loss.
+"""The keeper: a process that holds the store, and forks workers that can be killed at no loss.
 
 It is started by ``sparql.Engine``, reads its orders from standard input, and ends with that.
 """
@@ -9,14 +9,13 @@ import pickle
 import re
 import secrets
 import shutil
-import signal
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 import psutil
 from pyoxigraph import NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, Store
@@ -24,6 +23,9 @@ from pyoxigraph import NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, S
 from fourfold.grammar.errors import FourfoldError, listing
 from fourfold.kb.store import load
 from fourfold.ontology.vocabulary import PREFIXES
+
+if sys.platform != "win32":
+    import resource
 
 RESULTS, TRIPLES = "application/sparql-results+json", "application/n-triples"
 NO_UPDATES = "reports cannot be updated"
@@ -113,45 +115,80 @@ def _evaluate(store: Store, request: Request, services: Collection[str], out: Bi
     return media_type
 
 
-def _answer(store: Store, request: Request, services: Collection[str], file: Path) -> None:
-    """The answer goes into the file, and then its status and type, or its error, beside it."""
-    with file.open("wb") as out, file.with_suffix(".json").open("w") as summary:
-        if sys.platform != "win32":
-            import resource
+@contextmanager
+def _no_sockets() -> Iterator[None]:
+    """A second lock on the network, in case a SERVICE should ever pass ``check``."""
+    if sys.platform == "win32":
+        yield
+        return
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
 
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            if not services:  # A second lock on the network: no socket can be opened.
-                resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))
+
+def _answer(store: Store, request: Request, services: Collection[str], file: Path) -> None:
+    """The answer goes into the file. Then its status, with its type or error, appears beside it."""
+    with file.open("wb") as out, nullcontext() if services else _no_sockets():
         try:
             outcome = 200, _evaluate(store, request, services, out)
         except QueryError as error:
             outcome = error.status, str(error)
-        except OSError as error:
-            outcome = 502, f"the query failed: {str(error)[:300].rstrip('.')}."
-        except (RuntimeError, SyntaxError, ValueError) as error:
-            outcome = 400, f"the query failed: {str(error)[:300].rstrip('.')}."
-        out.flush()
-        json.dump(outcome, summary)
+        except (OSError, RuntimeError, SyntaxError, ValueError) as error:
+            status = 502 if isinstance(error, OSError) else 400
+            outcome = status, f"the query failed: {str(error)[:300].rstrip('.')}."
+    file.with_suffix(".part").write_text(json.dumps(outcome))
+    file.with_suffix(".part").rename(file.with_suffix(".json"))
+
+
+def _work(store: Store, services: Collection[str], orders: int) -> NoReturn:
+    try:
+        with os.fdopen(orders, "rb") as stream:
+            while True:
+                request, file = pickle.load(stream)
+                _answer(store, request, services, file)
+    finally:
+        os._exit(0)
+
+
+def _keep(store: Store, services: Collection[str]) -> None:
+    """Pass each request to the worker that it names, or to a new one, and say which it was."""
+    workers: dict[int, BinaryIO] = {}
+    while True:
+        request, file, pid = pickle.load(sys.stdin.buffer)
+        for ended in [x for x in workers if os.waitpid(x, os.WNOHANG)[0]]:
+            with suppress(OSError):
+                workers.pop(ended).close()
+        if pid not in workers:
+            reading, writing = os.pipe()
+            if not (pid := os.fork()):
+                os.close(writing)
+                _work(store, services, reading)
+            os.close(reading)
+            workers[pid] = os.fdopen(writing, "wb")
+        with suppress(OSError):
+            pickle.dump((request, file), workers[pid])
+            workers[pid].flush()
+        print(pid, flush=True)
 
 
 def main() -> None:
-    orders = sys.stdin.buffer
-    graphs, named, services, room, forks = pickle.load(orders)
+    graphs, named, services, room, forks = pickle.load(sys.stdin.buffer)
     store = load(graphs, named)
     del graphs
-    if forks:
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    if sys.platform != "win32":
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(EOFError, OSError):
         print(flush=True)
-        while True:
-            request, file = pickle.load(orders)
-            if pid := os.fork() if forks else os.getpid():
-                print(pid, flush=True)
-            if not pid or not forks:
-                try:
-                    _answer(store, request, services, file)
-                finally:
-                    os._exit(0)
+        if forks:
+            _keep(store, services)
+        request, file, _ = pickle.load(sys.stdin.buffer)
+        print(os.getpid(), flush=True)
+        _answer(store, request, services, file)
+        os._exit(0)
+    # Whoever gave the orders is gone.
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             child.kill()

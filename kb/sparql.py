@@ -64,6 +64,7 @@ class Engine:
         self._room = TemporaryDirectory(prefix="fourfold-", ignore_cleanup_errors=True)
         self._setting = (dict(graphs), named, allowance.services, self._room.name, _FORKS)
         self._keeper: Popen[bytes] | None = None
+        self._idle: psutil.Process | None = None
         self._lock = Lock()
 
     def __enter__(self) -> Self:
@@ -88,7 +89,8 @@ class Engine:
             keeper = self._keeper if self._keeper and self._keeper.poll() is None else self._load()
             self._keeper = keeper if _FORKS else None
             loaded = psutil.Process(keeper.pid).memory_info().rss
-            pid = int(_order(keeper, (request, file)))
+            idle, self._idle = self._idle, None
+            pid = int(_order(keeper, (request, file, idle and idle.pid)))
         try:
             with suppress(psutil.NoSuchProcess):
                 self._watch(psutil.Process(pid), loaded, file, abandoned or Event())
@@ -96,8 +98,8 @@ class Engine:
         finally:
             if not _FORKS:
                 _end(keeper)
-            for written in (file, file.with_suffix(".json")):
-                written.unlink(missing_ok=True)
+            for suffix in ("", ".part", ".json"):
+                file.with_suffix(suffix).unlink(missing_ok=True)
 
     def _load(self) -> Popen[bytes]:
         line = [sys.executable, "-P", "-c", f"import {evaluating.__name__} as x; x.main()"]
@@ -106,12 +108,15 @@ class Engine:
         _order(self._keeper, self._setting)
         return self._keeper
 
-    def _watch(self, process: psutil.Process, loaded: int, file: Path, abandoned: Event) -> None:
-        start = monotonic()
+    def _watch(self, worker: psutil.Process, loaded: int, file: Path, abandoned: Event) -> None:
+        """Wait for the answer, and kill the worker as soon as it exceeds the allowance."""
+        start, is_kept = monotonic(), False
         try:
-            while process.status() != psutil.STATUS_ZOMBIE:
+            while not file.with_suffix(".json").exists():
+                if worker.status() == psutil.STATUS_ZOMBIE:
+                    return
                 written = file.stat().st_size if file.exists() else 0
-                self._check_size(max(process.memory_info().rss - loaded, 0) + written)
+                self._check_size(max(worker.memory_info().rss - loaded, 0) + written)
                 spent = monotonic() - start
                 if spent > self.allowance.seconds or abandoned.wait(min(0.02, 0.001 + spent / 8)):
                     raise QueryError(
@@ -119,9 +124,16 @@ class Engine:
                         "Narrow it, or allow more time with --timeout.",
                         HTTPStatus.GATEWAY_TIMEOUT,
                     )
+            # Reading the store counts references, so a new worker must first copy each page that
+            # it reads. One that has done so is three times as fast, and waits for the next query.
+            is_lean = worker.memory_info().rss - loaded < self.allowance.megabytes * 1e6 / 4
+            with self._lock:
+                if is_kept := _FORKS and is_lean and not self._idle:
+                    self._idle = worker
         finally:
             with suppress(psutil.Error):
-                process.kill()
+                if not is_kept:
+                    worker.kill()
 
     def _check_size(self, size: int) -> None:
         if size > self.allowance.megabytes * 1e6:
@@ -168,7 +180,7 @@ def _end(keeper: Popen[bytes]) -> None:
 
 
 def ask(query: str, graphs: Mapping[str, bytes], allowance: Allowance) -> Answer:
-    """One query. Named graphs double the work of loading, so they are left out if it can't tell."""
+    """One query. Named graphs double the work of loading, so only a query on them gets them."""
     named = bool(re.search("(?i)graph|from", unescaped(query)))
     with Engine(graphs, allowance, named) as engine:
         return engine.ask(Request(query))

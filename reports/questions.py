@@ -1,13 +1,15 @@
 """The ready questions of the query page. ``{{name}}`` is a blank that the reader fills in.
 
-Oxigraph joins in about the order that is written, so each query starts with what selects least,
-and looks up labels last. Sites may word a pattern differently, and ``MIN`` picks one wording.
+Oxigraph has no statistics to plan by, so a small change can make a query ten times as slow: see
+benchmarks/sparql.py. Sites may word a pattern differently, and ``MIN`` picks one wording.
 """
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+
+from pyoxigraph import Literal
 
 from fourfold.grammar.judgements import Status
 from fourfold.ontology import guha
@@ -23,11 +25,12 @@ class Question:
 
 @dataclass(frozen=True)
 class Blank:
-    """A choice among values, each with its words. Without choices, a number or a text."""
+    """Without choices, it takes a number or a text, like its default."""
 
     label: str
     default: str | int
-    choices: tuple[tuple[str, str], ...] | None = None
+    choices: tuple[tuple[str, str, str], ...] | None = None
+    """Each as it is in a link, in words and in SPARQL."""
 
 
 QUESTIONS = (
@@ -80,8 +83,8 @@ QUESTIONS = (
         "feature",
         "What are the top {{top}} findings at sites marked {{feature}}?",
         """SELECT ?site ?question ?rank (MIN(?words) AS ?statement) ?finding WHERE {
-  { SELECT ?finding ?rank WHERE { ?finding ff:rank ?rank FILTER (?rank <= {{top}}) } }
-  ?finding ff:dataSet ?data ; ff:pattern ?pattern .
+  VALUES ?rank { {{top}} }
+  ?finding ff:rank ?rank ; ff:dataSet ?data ; ff:pattern ?pattern .
   ?data ff:feature {{feature}} ; rdfs:label ?site .
   ?asked ff:finding ?finding ; rdfs:label ?question .
   ?pattern rdfs:label ?words .
@@ -127,10 +130,11 @@ SELECT (MIN(?words) AS ?statement) ?site ?question ?outcome ?a ?b ?c ?d ?finding
   {{pattern}} rdfs:label ?words .
   ?data rdfs:label ?site .
   ?asked ff:finding ?finding ; rdfs:label ?question .
-  OPTIONAL { ?finding ff:outcome ?judged . ?judged rdfs:label ?held }
-  OPTIONAL { ?finding ff:verdict ?judgement . ?judgement rdfs:label ?verdict }
-  OPTIONAL { ?finding ff:a ?a ; ff:b ?b ; ff:c ?c ; ff:d ?d }
-  BIND (COALESCE(?verdict, ?held) AS ?outcome)
+  OPTIONAL { ?finding ff:verdict ?judged }
+  OPTIONAL { ?finding ff:outcome ?judged }
+  OPTIONAL { ?finding ff:a ?a } OPTIONAL { ?finding ff:b ?b }
+  OPTIONAL { ?finding ff:c ?c } OPTIONAL { ?finding ff:d ?d }
+  BIND (LCASE(REPLACE(STRAFTER(STR(?judged), "#"), "(.)([A-Z])", "$1 $2")) AS ?outcome)
 } GROUP BY ?finding ?site ?question ?outcome ?a ?b ?c ?d ORDER BY ?question ?site ?finding"""
 """What each site says of one pattern. A pattern in a result links to this."""
 
@@ -146,10 +150,10 @@ def ready(reports: Collection[Report]) -> tuple[list[Question], dict[str, Blank]
     labels |= {attribute.name: attribute.label for x in judged for attribute in x.pattern.about}
     features = Counter(x for report in reports for x in report.data_set.features)
     blanks = {
-        "kind": _choice("Kind of pattern", kinds, {x: _plural(x) for x in kinds}),
+        "kind": _choice("Kind of pattern", kinds, {x: _plural(x) for x in kinds}, "ff:{}".format),
         "sites": Blank("Number of sites", min(3, len(reports))),
         "attribute": _choice("Attribute", counts, labels),
-        "top": Blank("Findings for each question", 3),
+        "top": Blank("Findings for each question", "3", tuple(map(_top, (1, 3, 10, 30)))),
         "feature": _choice("Feature", features, {x: x for x in features}),
         "text": Blank("Words", ""),
     }
@@ -165,10 +169,18 @@ def ready(reports: Collection[Report]) -> tuple[list[Question], dict[str, Blank]
     return [x for x in QUESTIONS if applies.get(x.name, True)], blanks
 
 
-def _choice(label: str, counts: Counter[str], words: dict[str, str]) -> Blank:
+def _choice(
+    label: str, counts: Counter[str], words: dict[str, str], term: Callable[[str], object] = Literal
+) -> Blank:
     """The commonest is chosen at first."""
-    choices = tuple(sorted(words.items(), key=lambda x: (x[1].casefold(), x)))
+    values = sorted(words, key=lambda x: (words[x].casefold(), x))
+    choices = tuple((x, words[x], str(term(x))) for x in values)
     return Blank(label, min(counts, key=lambda x: (-counts[x], x), default=""), choices)
+
+
+def _top(count: int) -> tuple[str, str, str]:
+    """The ranks are listed, as they are then looked up and not searched for."""
+    return str(count), str(count), " ".join(map(str, range(1, count + 1)))
 
 
 def _plural(kind: str) -> str:

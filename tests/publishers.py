@@ -1,8 +1,10 @@
 """Small published sites, and web servers on loopback that behave as the test says."""
 
 import os
+import re
 import socket
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -163,3 +165,21 @@ def oxigraph(*options):
             yield url
         finally:
             server.kill()
+
+
+RUNAWAY = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }"
+
+
+@contextmanager
+def serving(*arguments):
+    """The address and the process of ``fourfold serve``."""
+    line = [sys.executable, "-m", "fourfold", "serve", "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            said = ""
+            while not (found := re.search(r"pages are at (\S+)/ ", said)):
+                said += (more := server.stderr.readline())
+                assert more, said
+            yield found[1], server
+        finally:
+            server.terminate()

@@ -1,4 +1,4 @@
-"""Reports into a triple store."""
+"""Uploading reports to a triple store."""
 
 from fourfold.grammar.errors import at
 from fourfold.kb import web

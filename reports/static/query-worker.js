@@ -90,7 +90,7 @@ const orders = {
   rows([from, to]) {
     const rows = answer.rows.slice(from, to);
     const places = anchors(rows);
-    const cell = (x) => ({ text: text(x), isIri: x?.type === "uri", isNumber: isNumber(x), anchor: places.get(x?.value) });
+    const cell = (x) => ({ text: text(x), isIri: x?.type === "uri", isNumber: isNumber(x), isWhole: x?.datatype?.endsWith("#integer"), anchor: places.get(x?.value) });
     return rows.map((row) => row.map(cell));
   },
   csv() {

@@ -85,7 +85,8 @@ function explain(error, query) {
   return `Line ${line}, at or before column ${place[2]}: this is not valid SPARQL, or a prefix is not declared.\n${quoted}`;
 }
 
-async function run(query) {
+// With hasTitle, the first column is the same in every row, and is shown once as the caption.
+async function run(query, hasTitle = false) {
   if (!$("stop").disabled) stop();
   const own = (engine ??= new Engine());
   $("sparql").value = shown.query = query;
@@ -98,6 +99,9 @@ async function run(query) {
     $("results").replaceChildren(make("table", {}, make("thead", {}, make("tr", {}, ...heads)), make("tbody")));
     shown = { count, rows: 0, query };
     await showMore();
+    const table = $("results").firstChild;
+    table.classList.toggle("titled", hasTitle);
+    if (hasTitle && count) table.createCaption().textContent = table.rows[1].cells[0].textContent;
     say(`${count ? count.toLocaleString("en") : "No"} result${count === 1 ? "" : "s"}, in ${seconds.toFixed(2)} s.`);
     $("results").hidden = !count;
     $("download").disabled = false;
@@ -114,17 +118,21 @@ async function showMore() {
   const from = shown.rows;
   shown.rows = Math.min(shown.count, from + Math.max(ROWS_AT_ONCE, Math.min(from, 10 * ROWS_AT_ONCE)));
   const rows = await engine.send("rows", [from, shown.rows]);
-  table.tBodies[0].append(...rows.map((row) => make("tr", {}, ...row.map(cell))));
+  for (const row of rows) {
+    const cells = row.map(cell);
+    row.forEach((x, i) => x.text && !x.isIri && x.text.length <= 30 && (cells[i].dataset.label = table.rows[0].cells[i].textContent));
+    table.tBodies[0].append(make("tr", {}, ...cells));
+  }
   rows[0]?.forEach((x, i) => table.rows[0].cells[i].classList.toggle("number", x.isNumber));
   $("more").hidden = shown.rows === shown.count;
   $("more").textContent = `Show more (${(shown.count - shown.rows).toLocaleString("en")} left)`;
 }
 
 // Links lead only into this site, whatever a report or a query says.
-function cell({ text, isIri, isNumber, anchor }) {
+function cell({ text, isIri, isNumber, isWhole, anchor }) {
   if (isNumber) {
     const size = Math.abs(text);
-    const short = /^[-+]?\d+$/.test(text) ? text : size && size < 0.001 ? Number(text).toExponential(1) : Number(text).toFixed(3);
+    const short = isWhole ? text : size && size < 0.001 ? Number(text).toExponential(1) : Number(text).toFixed(3);
     return make("td", { className: "number", title: text }, short);
   }
   if (!isIri) return make("td", { className: text.length > 30 ? "long" : "" }, text);
@@ -148,7 +156,7 @@ function control(name) {
 
 function term(element) {
   if (element.type === "number") return String(element.valueAsNumber);
-  return element.name === "kind" ? `ff:${element.value}` : JSON.stringify(element.value);
+  return settings.blanks[element.name].choices?.[element.selectedIndex][2] ?? JSON.stringify(element.value);
 }
 
 const fill = (text, value) => text.replace(/\{\{(\w+)\}\}/g, (_, name) => value(name));
@@ -165,7 +173,8 @@ function follow() {
   const isOwn = given.has("query") || given.has("pattern");
   const { form, question } = isOwn ? {} : forms.get(given.get("question") ?? settings.questions[0].name) ?? {};
   for (const x of forms.values()) x.form.classList.toggle("new", x.form === form);
-  if (location.hash && $("asked").getBoundingClientRect().top > innerHeight / 2 || $("asked").getBoundingClientRect().top < 0) $("asked").scrollIntoView();
+  const { top } = $("asked").getBoundingClientRect();
+  if (location.hash && (top < 0 || top > innerHeight / 2)) $("asked").scrollIntoView();
   if (given.has("query")) {
     $("asked").textContent = "Your own query";
     $("editor").open = true;
@@ -173,7 +182,7 @@ function follow() {
   }
   if (given.has("pattern")) {
     $("asked").textContent = "What does each site say of this pattern?";
-    return run(fill(settings.evidence, () => `<${given.get("pattern").replace(/[<>\s]/g, "")}>`));
+    return run(fill(settings.evidence, () => `<${given.get("pattern").replace(/[<>\s]/g, "")}>`), true);
   }
   for (const element of form?.elements ?? []) if (given.has(element.name)) element.value = given.get(element.name);
   if (!form?.checkValidity()) {

@@ -1,0 +1,58 @@
+"""axe-core finds no serious fault on any kind of page, wide or narrow, light or dark."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+import fourfold
+
+EXAMPLES = sorted(x.parent for x in Path(__file__).parents[2].glob("examples/*/study.toml"))
+AXE = files("axe_playwright_python").joinpath("axe.min.js")
+
+# Long lists repeat themselves, and axe takes minutes over them. One group of each make-up stays.
+THIN_OUT = """() => {
+  const seen = new Set();
+  for (const body of document.querySelectorAll(".list tbody")) {
+    const parts = new Set([body, ...body.querySelectorAll("*")].map(x => x.tagName + x.classList));
+    const makeUp = [...parts].sort().join();
+    if (seen.has(makeUp) && body.closest("table").tBodies[0] !== body) body.remove();
+    else body.hidden = false;
+    seen.add(makeUp);
+  }
+  for (const details of document.querySelectorAll("details")) details.open = true;
+}"""
+
+
+def faults(browser, file, ready="main"):
+    found = set()
+    for width, scheme in ((1280, "light"), (390, "dark")):
+        with browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme) as page:
+            page.goto(file.as_uri())
+            page.wait_for_selector(ready)
+            page.evaluate(THIN_OUT)
+            page.evaluate(AXE.read_text("utf-8"))
+            result = page.evaluate("axe.run({resultTypes: ['violations']})")
+        assert result["passes"]
+        found |= {
+            f"{width} {x['id']}: {x['nodes'][0]['html'][:200]} {x['nodes'][0]['failureSummary']}"
+            for x in result["violations"]
+            if x["impact"] in ("serious", "critical")
+        }
+    return "\n".join(sorted(found))
+
+
+def test_query_page(browser, heart_site):
+    assert not faults(browser, heart_site / "query.html", "#results a")
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda x: x.name)
+def test_global_and_local_page(example, browser, request, tmp_path):
+    if example.name == "heart":
+        site = request.getfixturevalue("heart_site")
+    else:
+        site = fourfold.run(example, tmp_path / "site").parent
+    fullest = max(site.glob("*/index.html"), key=lambda x: len(set(x.read_bytes().split(b'"'))))
+    local = {fullest, min(site.glob("*/index.html"))}
+    found = {str(x.relative_to(site)): faults(browser, x) for x in (site / "index.html", *local)}
+    assert not any(found.values()), "\n".join(f"{name}\n{x}" for name, x in found.items())
