@@ -1,0 +1,50 @@
+"""The command that speaks other tools' formats."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fourfold.cli.shared import Attributes, Knowledge, app, option
+from fourfold.grammar.errors import printable
+
+_KINDS = "guha, pmml, csv, turtle, ntriples, nquads, trig, jsonld, knowledge or site"
+
+
+@app.command()
+def convert(
+    source: Annotated[
+        Path, Argument(metavar="IN", help="PMML, BKEF, a report in RDF, or a site's folder.")
+    ],
+    out: Annotated[
+        str,
+        Argument(
+            metavar="OUT",
+            help="A .pmml, .csv, .ttl, .nt, .nq, .trig, .jsonld or .txt file, or a folder.",
+        ),
+    ],
+    to: Annotated[
+        str | None, option("KIND", f"{_KINDS}. A .pmml file is GUHA PMML, unless this is pmml.")
+    ] = None,
+    knowledge: Knowledge = None,
+    attributes: Attributes = None,
+    name: Annotated[str | None, option("SITE", "What to call the rules' data set.")] = None,
+    publisher: Annotated[str | None, option("IRI", "Where the report's IRI starts.")] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace a file that fourfold did not write.")
+    ] = False,
+) -> None:
+    """Convert rules, knowledge or reports to another format."""
+    from fourfold.api import converting
+
+    written = converting.convert(
+        source,
+        out,
+        to=to,
+        knowledge=knowledge,
+        attributes=attributes,
+        name=name,
+        publisher=publisher,
+        force=force,
+    )
+    print(printable(f"The result is at {written.absolute()}"))

@@ -1,0 +1,174 @@
+"""The fields of other tools' files as attributes, spelt as fourfold would spell them in a table."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from itertools import pairwise
+from math import inf
+from operator import or_
+
+from fourfold.grammar.attributes import Attribute, Scale, folded, runs, span
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import Boolean, Bounds, Literal, Or, join
+from fourfold.grammar.printing import number_text, show_coefficient
+from fourfold.miners.data.orders import natural_order
+
+Coefficient = tuple[str, ...] | Bounds
+_Edge = tuple[float, bool]
+"""A place between numbers: just below a number, or just above it."""
+
+_NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,2})?"
+_END = rf" ?({_NUMBER}|[-+]?inf(?:inity)?) ?"
+_INTERVAL = re.compile(rf"([(\[<]){_END}[,;]{_END}([)\]>])")
+
+
+def _edges(bounds: Bounds) -> tuple[_Edge, _Edge]:
+    return (
+        (bounds.lower, not bounds.lower_closed or bounds.lower == -inf),
+        (bounds.upper, bounds.upper_closed or bounds.upper == inf),
+    )
+
+
+def _between(start: _Edge, stop: _Edge) -> Bounds:
+    return Bounds(start[0], stop[0], not start[1], stop[1])
+
+
+@dataclass(frozen=True)
+class Intervals(Attribute):
+    """A binned attribute whose bins are closed at either end, and need not hold every number."""
+
+    bins: tuple[Bounds, ...] = ()
+
+    @cached_property
+    def _ends(self) -> list[tuple[_Edge, ...]]:
+        return list(zip(*map(_edges, self.bins), strict=True))
+
+    def literal(self, mask: int) -> Boolean:
+        starts, stops = self._ends
+        parts = [_between(starts[i], stops[j - 1]) for i, j in runs(mask)]
+        if parts == [Bounds()]:  # A literal needs a bound.
+            parts = [self.bins[0], _between(starts[1], stops[-1])]
+        return join(Or, (Literal(self.name, x) for x in parts))
+
+    def mask(self, coefficient: Coefficient) -> int | None:
+        if not isinstance(coefficient, Bounds):
+            return super().mask(coefficient)
+        (starts, stops), (start, stop) = self._ends, _edges(coefficient)
+        inside = bisect_left(starts, start), bisect_right(stops, stop)
+        touched = bisect_right(stops, start), bisect_left(starts, stop)
+        return span(*inside) if inside == touched else None
+
+
+@dataclass
+class Field:
+    """What a file declares about an attribute."""
+
+    name: str
+    categories: dict[str, list[Bounds]] = field(default_factory=dict)
+    """By label, the intervals that it stands for, if any."""
+    frequencies: dict[str, int] = field(default_factory=dict)
+    scale: Scale | None = None
+    """Given where the labels and their order are fourfold's own already."""
+    label: str = ""
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A field's attribute, and the categories that each of the file's labels stands for."""
+
+    attribute: Attribute
+    masks: Mapping[str, int]
+    frequencies: list[int] | None
+
+    def literal(self, coefficient: Coefficient) -> Boolean:
+        if isinstance(coefficient, Bounds):
+            return Literal(self.attribute.name, coefficient)
+        return self.attribute.literal(reduce(or_, (self.masks[x] for x in coefficient)))
+
+
+def read_field(declared: Field, used: Collection[Coefficient]) -> Reading:
+    """``used`` are the coefficients of the field's literals, which may go beyond the declared."""
+    bounds = [x for x in used if isinstance(x, Bounds)]
+    named = (label for x in used if not isinstance(x, Bounds) for label in x)
+    labels = list(dict.fromkeys([*declared.categories, *named]))
+    guess = declared.scale is None or bool(bounds)
+    meanings = {
+        x: declared.categories.get(x) or (_intervals(x, bool(bounds)) if guess else [])
+        for x in labels
+    }
+    everything = [x for found in meanings.values() for x in found]
+    attribute: Attribute
+    if all(meanings.values()) and {*bounds, *everything} - {Bounds()}:
+        attribute = _binned(declared, meanings, bounds)
+        masks = {x: reduce(or_, (attribute.mask(y) or 0 for y in meanings[x])) for x in labels}
+    elif bounds:
+        raise FourfoldError(f"{declared.name!r} has both labels and intervals.")
+    else:
+        attribute, masks = _labelled(declared, labels)
+    counted = {masks[x]: count for x, count in declared.frequencies.items() if x in masks}
+    known = bool(counted) and all(x.bit_count() == 1 for x in counted)
+    known &= all(x in counted for x in masks.values())
+    frequencies = [counted.get(1 << i, 0) for i in range(attribute.size)] if known else None
+    return Reading(attribute, masks, frequencies)
+
+
+def _intervals(label: str, points: bool) -> list[Bounds]:
+    """What a label such as ``[20,30)`` or ``(20;30>`` says, as arules and EasyMiner write them."""
+    if points and re.fullmatch(_NUMBER, label):
+        return [Bounds(float(label), float(label), lower_closed=True)]
+    if found := _INTERVAL.fullmatch(folded(label)):
+        lower, upper = float(found[2]), float(found[3])
+        if lower < upper:
+            return [Bounds(lower, upper, found[1] != "(", found[4] != ")")]
+    return []
+
+
+def _binned(declared: Field, meanings: dict[str, list[Bounds]], used: list[Bounds]) -> Intervals:
+    """The coarsest bins of which every interval is a run."""
+    given = [x for found in meanings.values() for x in found] or [Bounds()]
+    intervals = [_edges(x) for x in (*given, *used)]
+    pieces = list(pairwise(sorted({edge for x in intervals for edge in x})))
+    skipped = set(_between_whole_numbers(pieces, intervals))
+    names = {_edges(found[0]): x for x, found in meanings.items() if len(found) == 1}
+    bins = {x: _between(*x) for x in pieces if x not in skipped}
+    return Intervals(
+        declared.name,
+        Scale.BINNED,
+        tuple(names.get(x) or show_coefficient(bounds) for x, bounds in bins.items()),
+        label=declared.label,
+        unit=declared.unit,
+        bins=tuple(bins.values()),
+    )
+
+
+def _between_whole_numbers(
+    pieces: list[tuple[_Edge, _Edge]], intervals: list[tuple[_Edge, _Edge]]
+) -> Iterable[tuple[_Edge, _Edge]]:
+    """The gaps of bins such as 21 to 30 and 31 to 40, which are neighbours all the same."""
+    for start, stop in pieces:
+        if start[1] and start[0] % 1 == 0 and stop == (start[0] + 1, False):  # noqa: SIM102
+            if not any(x <= start and stop <= y for x, y in intervals):
+                yield start, stop
+
+
+def _labelled(declared: Field, labels: list[str]) -> tuple[Attribute, dict[str, int]]:
+    spelling = {x: x for x in labels}
+    scale: Scale
+    if declared.scale and declared.scale is not Scale.BINNED:
+        scale, order = declared.scale, labels
+    elif all(re.fullmatch(_NUMBER, folded(x)) for x in labels):
+        spelling = {x: number_text(float(folded(x))) for x in labels}
+        scale, order = Scale.DISCRETE, sorted(set(spelling.values()), key=float)
+    else:
+        spelling |= {x: folded(x) for x in labels if folded(x) in ("true", "false")}
+        scale, order = natural_order(list(set(spelling.values())))
+    if scale is Scale.DISCRETE and not all(re.fullmatch(_NUMBER, x) for x in order):
+        scale = Scale.ORDINAL
+    attribute = Attribute(
+        declared.name, scale, tuple(order), label=declared.label, unit=declared.unit
+    )
+    position = {x: i for i, x in enumerate(order)}
+    return attribute, {x: 1 << position[spelling[x]] for x in labels}

@@ -1,0 +1,119 @@
+"""XML from strangers to a tree of plain names, and trees back to bytes."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from math import isnan
+from xml.etree.ElementTree import Element, SubElement, TreeBuilder, indent, tostring
+from xml.parsers import expat
+
+from fourfold.grammar.errors import FourfoldError, at
+
+MAX_DEPTH = 200
+OURS = "fourfold"
+"""The extender of the extensions that carry what PMML has no place for."""
+
+_LINE = " line"  # No attribute of a document has a space in its name.
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def parse_xml(data: bytes) -> Element:
+    """Names lose their namespaces, which differ between versions and tools.
+
+    Only a document type can declare an entity or name a file to fetch, so one is refused.
+    """
+    parser, builder, depth = expat.ParserCreate(), TreeBuilder(), 0
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        if (depth := depth + 1) > MAX_DEPTH:
+            raise FourfoldError(f"the elements are nested more than {MAX_DEPTH} levels deep.")
+        builder.start(name.rpartition(":")[2], attributes | {_LINE: str(parser.CurrentLineNumber)})
+
+    def end(name: str) -> None:
+        nonlocal depth
+        depth -= 1
+        builder.end(name.rpartition(":")[2])
+
+    def refuse(*_: object) -> None:
+        raise FourfoldError(
+            f"line {parser.CurrentLineNumber}: fourfold follows no document type and expands no "
+            "entities. Remove the <!DOCTYPE …>, which PMML and BKEF do not need."
+        )
+
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse
+    try:
+        parser.Parse(data, True)
+    except FourfoldError:
+        raise
+    except (expat.ExpatError, ValueError, LookupError) as error:
+        raise FourfoldError(f"this is not well-formed XML: {error}.") from None
+    return builder.close()
+
+
+def within(element: Element) -> AbstractContextManager[None]:
+    """Put an element's line in front of any error raised inside."""
+    return at(f"line {element.get(_LINE)}")
+
+
+def tidy(text: str | None) -> str:
+    """Text without the line breaks and indentation that formatting a document puts into it."""
+    return " ".join(unicodedata.normalize("NFC", text or "").split())
+
+
+def texts(element: Element, path: str) -> Iterator[str]:
+    return (tidy(x.text) for x in element.iterfind(path))
+
+
+def required(element: Element, key: str) -> str:
+    if not (value := tidy(element.get(key))):
+        raise FourfoldError(f"this <{element.tag}> lacks its {key!r}.")
+    return value
+
+
+def number(text: str, what: str) -> float:
+    try:
+        if not isnan(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise FourfoldError(f"{what} is {text[:40]!r}, which is not a number.")
+
+
+def whole(text: str, what: str, most: int) -> int:
+    value = number(text, what)
+    if not 0 <= value <= most or not value.is_integer():
+        raise FourfoldError(f"{what} is {text[:40]!r}, not a whole number from 0 to {most:,}.")
+    return int(value)
+
+
+def ours(element: Element, name: str) -> str | None:
+    """The value of one of fourfold's own extensions."""
+    found = element.find(f"Extension[@extender='{OURS}'][@name='{name}']")
+    return None if found is None else found.get("value", "")
+
+
+def add(parent: Element, tag: str, text: object = None, /, **attributes: object) -> Element:
+    """A new child. Attributes that are None are left out."""
+    child = SubElement(parent, tag, {x: str(y) for x, y in attributes.items() if y is not None})
+    child.text = None if text is None else str(text)
+    return child
+
+
+def extend(parent: Element, **values: object) -> None:
+    """Add fourfold's own extensions, for the values that are not None."""
+    for name, value in values.items():
+        if value is not None:
+            add(parent, "Extension", extender=OURS, name=name, value=value)
+
+
+def to_xml(root: Element) -> bytes:
+    indent(root, " ")
+    text = tostring(root, encoding="unicode")
+    if found := _NOT_IN_XML.search(text):
+        around = text[max(0, found.start() - 20) : found.end() + 20]
+        raise FourfoldError(f"XML cannot hold the control character in {around!r}.")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode()

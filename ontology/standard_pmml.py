@@ -1,0 +1,218 @@
+"""Standard PMML's association model: items, itemsets, and rules with shares in place of counts."""
+
+from collections import Counter
+from functools import cache
+from xml.etree.ElementTree import Element
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import And, Boolean, Literal, Rule, join
+from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.parser import parse_boolean
+from fourfold.grammar.printing import number_text, show
+from fourfold.grammar.quantifiers import DEPENDENCE, Kind
+from fourfold.grammar.schema import Schema
+from fourfold.miners.progress import log
+from fourfold.ontology.exchange import (
+    Cells,
+    Listed,
+    RuleFile,
+    Task,
+    any_row,
+    conjuncts,
+    stated_antecedent,
+)
+from fourfold.ontology.fields import Field
+from fourfold.ontology.guha_pmml import outcome_of
+from fourfold.ontology.markup import OURS, add, extend, number, ours, required, tidy, whole, within
+
+_BASKET = ("false", "true")
+_ROUNDING = 0.01
+"""The share of the rows by which counts from rounded measures may contradict each other."""
+
+
+def read_rules(model: Element, rows: int, fields: dict[str, Field]) -> list[Listed]:
+    """Adds the fields that the items speak of."""
+    sets = {tidy(x.get("id")): x for x in model.iter("Itemset")}
+
+    def itemset(name: str | None) -> Element:
+        if tidy(name) not in sets:
+            raise FourfoldError(f"no Itemset has the id {name!r}.")
+        return sets[tidy(name)]
+
+    @cache
+    def ids(name: str | None) -> list[str]:
+        return [tidy(x.get("itemRef")) for x in itemset(name).iter("ItemRef")] if name else []
+
+    sides = {}
+    for element in model.iter("AssociationRule"):
+        with within(element):
+            x, y = ids(element.get("antecedent")), ids(required(element, "consequent"))
+            z = ids(ours(element, "condition"))
+            stated = ours(element, "antecedent")
+            sides[element] = (x if stated is None else ids(stated), y, z)
+    items = _items(model, fields, [{*x, *y} for x, y, _ in sides.values()])
+
+    def cedent(names: list[str]) -> Boolean | None:
+        for name in set(names) - items.keys():
+            raise FourfoldError(f"no Item has the id {name!r}.")
+        return join(And, map(items.__getitem__, names)) if names else None
+
+    rules, counting = [], _Counting(rows)
+    for element, parts in sides.items():
+        with within(element):
+            antecedent, succedent, condition = map(cedent, parts)
+            if succedent is None:
+                raise FourfoldError("this rule has an empty consequent.")
+            cells = counting.cells(element, itemset(element.get("consequent")))
+            rule = Rule(antecedent or any_row(succedent), succedent, condition)
+            rules.append(Listed(rule, cells, outcome_of(element)))
+    if counting.inexact:
+        log.warning("The file's shares are rounded, so counts are the nearest whole numbers.")
+    return rules
+
+
+def _items(model: Element, fields: dict[str, Field], rules: list[set[str]]) -> dict[str, Boolean]:
+    """``sex=male`` is a category of an attribute, unless a row can have two such items."""
+    items: dict[str, Boolean] = {}
+    parts = {}
+    for element in model.iter("Item"):
+        with within(element):
+            name, value = required(element, "id"), required(element, "value")
+            if formula := ours(element, "formula"):
+                items[name] = parse_boolean(formula)
+                continue
+            field, _, label = map(tidy, value.partition("="))
+            if element.get("field") and "=" not in value and element.get("field") != "item":
+                field, label = tidy(element.get("field")), tidy(element.get("category", value))
+            is_comparison = field.endswith(("<", ">", "!"))
+            parts[name] = (value, field if label and not is_comparison else "", label)
+    shared = {
+        field
+        for names in rules
+        for field, count in Counter(parts[x][1] for x in names if x in parts).items()
+        if count > 1
+    }
+    shared |= {value for value, field, _ in parts.values() if not field}
+    for name, (value, field, label) in parts.items():
+        if not field or field in shared:
+            field, label = value, "true"
+            fields.setdefault(field, Field(field, {x: [] for x in _BASKET}))
+        fields.setdefault(field, Field(field)).categories.setdefault(label, [])
+        items[name] = Literal(field, (label,))
+    return items
+
+
+class _Counting:
+    """Four-fold tables from shares: support gives a, confidence a + b, and lift a + c."""
+
+    def __init__(self, rows: int) -> None:
+        self._rows, self.inexact = rows, False
+
+    def cells(self, rule: Element, consequent: Element) -> Cells:
+        if (own := ours(rule, "counts")) is not None:
+            given = [whole(x, "a count", self._rows) if x != "?" else None for x in own.split()]
+            a, b, c, d = [*given, None, None, None, None][:4]
+            return a, b, c, d
+        support, confidence = (_share(required(rule, x), x) for x in ("support", "confidence"))
+        a = self._whole(support)
+        if not confidence or not a:
+            return a, None, None, None
+        r, lift = self._whole(a / self._rows / confidence), number(rule.get("lift", "0"), "lift")
+        if given_share := consequent.get("support"):
+            k = self._whole(_share(given_share, "the consequent's support"))
+        elif lift > 0:
+            k = self._whole(a / r / lift)
+        elif leverage := rule.get("leverage"):
+            k = self._whole((a - number(leverage, "leverage") * self._rows) / r)
+        else:
+            return a, r - a, None, None
+        fitting = min(max(k, a), self._rows - r + a)
+        if abs(fitting - k) > _ROUNDING * self._rows:
+            raise FourfoldError("no four-fold table has this rule's support, confidence and lift.")
+        return a, r - a, fitting - a, self._rows - r - fitting + a
+
+    def _whole(self, share: float) -> int:
+        if not -_ROUNDING <= share <= 1 + _ROUNDING:
+            raise FourfoldError("no four-fold table has this rule's support, confidence and lift.")
+        rows = min(max(share, 0), 1) * self._rows
+        self.inexact |= abs(rows - round(rows)) > 0.05
+        return round(rows)
+
+
+def _share(text: str, what: str) -> float:
+    if not 0 <= (share := number(text, what)) <= 1:
+        raise FourfoldError(f"{what} is {text}, but it is a share from 0 to 1.")
+    return share
+
+
+def write_model(model: Element, task: Task, file: RuleFile) -> None:
+    """Fill a model that has its own extensions already.
+
+    Each conjunct is an item. A condition joins the antecedent, which keeps the confidence.
+    """
+    items, sets, shown, aside = (Element(x) for x in ("items", "sets", "rules", "Extension"))
+
+    @cache
+    def item(formula: Boolean) -> str:
+        element = add(items, "Item", id=len(items) + 1, value=_item_text(formula, file.schema))
+        extend(element, formula=show(formula))
+        return element.attrib["id"]
+
+    @cache
+    def itemset(formulas: tuple[Boolean, ...]) -> str:
+        element = add(sets, "Itemset", id=len(sets) + 1, numberOfItems=len(formulas))
+        for formula in formulas:
+            add(element, "ItemRef", itemRef=item(formula))
+        return element.attrib["id"]
+
+    for i, listed in enumerate(task.rules, 1):
+        rule, measures = listed.rule, _measures(listed, file.rows)
+        x, y, z = map(conjuncts, (stated_antecedent(rule), rule.succedent, rule.condition))
+        element = add(
+            shown if measures else aside,
+            "AssociationRule",
+            id=i,
+            antecedent=itemset(tuple(dict.fromkeys((*x, *z)))),
+            consequent=itemset(y),
+            **(measures or {"outcome": listed.outcome.value}),
+        )
+        extend(element, counts=" ".join("?" if n is None else str(n) for n in listed.cells))
+        if z:
+            extend(element, antecedent=itemset(x), condition=itemset(z))
+    if any(x.rule.condition for x in task.rules):
+        log.warning("Standard PMML has no conditions. Other tools see them in the antecedents.")
+    if len(aside):
+        aside.attrib = {"extender": OURS, "name": "other rules"}
+        model.append(aside)
+    schema = add(model, "MiningSchema")
+    add(schema, "MiningField", name="transaction", usageType="group")
+    add(schema, "MiningField", name="item", usageType="active")
+    model.extend([*items, *sets, *shown])
+    quantifier = task.quantifier or DEPENDENCE
+    for key, kind in (("support", Kind.SUPPORT), ("confidence", Kind.CONFIDENCE)):
+        least = min((float(x.attrib[key]) for x in shown), default=1.0)
+        asked = float(quantifier.threshold(kind))
+        model.set(f"minimum{key.title()}", number_text(min(asked or least, least)))
+    for key, parent in (("Items", items), ("Itemsets", sets), ("Rules", shown)):
+        model.set(f"numberOf{key}", str(len(parent)))
+
+
+def _item_text(formula: Boolean, schema: Schema) -> str:
+    """As arules names an item, where it has a name for one."""
+    if isinstance(formula, Literal) and isinstance(labels := formula.coefficient, tuple):
+        if labels == ("true",) and set(schema[formula.attribute].categories) <= set(_BASKET):
+            return formula.attribute
+        if len(labels) == 1:
+            return f"{formula.attribute}={labels[0]}"
+    return show(formula)
+
+
+def _measures(listed: Listed, rows: int) -> dict[str, str]:
+    """None of them for a rule that other tools should not take for a true one."""
+    a, b, c, d = listed.cells
+    if listed.outcome is not Outcome.HOLDS or a is None or b is None or not a + b:
+        return {}
+    measures = {"support": a / rows, "confidence": a / (a + b)}
+    if c is not None and d is not None and a + c and not listed.rule.condition:
+        measures["lift"] = a * (a + b + c + d) / ((a + b) * (a + c))
+    return {name: number_text(value) for name, value in measures.items()}
