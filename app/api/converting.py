@@ -230,7 +230,7 @@ class _Rules:
         site, answers = imported(self.rules, self.knowledge)
         results = round_off(site, answers, everything=False)
         if tiny := sum(x.counted()["withheld"] for x in answers.values()):
-            log.warning("RDF withholds the counts of %d rules on 1 to 4 rows. CSV has them.", tiny)
+            log.warning("RDF withholds the counts of %s on 1 to 4 rows.", count(tiny, "rule"))
         chosen = {x: np.arange(len(y)) for x, y in answers.items()} if whole else None
         description = f"Rules that {self.rules.miner} mined, converted without their table."
         imprint = Imprint(site.name, self.publisher, description)
