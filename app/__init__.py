@@ -35,7 +35,13 @@ _HOMES = {
     "run": "api.running",
     "size": "api.mining",
     "suggest": "api.knowledge",
+    "predict": "api.predicting",
+    "signatures": "api.signatures",
+    "relations": "api.signatures",
+    "push": "api.pushing",
+    "serve": "api.serving",
     "convert": "api.converting",
+    "init": "api.starting",
 }
 __all__ = list(_HOMES)
 
