@@ -7,7 +7,6 @@ import pyshacl
 from pyoxigraph import RdfFormat, Store
 from rdflib import SH, Graph
 
-from fourfold.grammar.errors import FourfoldError
 from fourfold.ontology.vocabulary import SHAPES, definition
 
 
@@ -25,9 +24,3 @@ def violations(turtle: bytes) -> list[str]:
         f"<{results.value(result, SH.focusNode)}>: {results.value(result, SH.resultMessage)}"
         for result in results.objects(None, SH.result)
     )
-
-
-def require_valid(turtle: bytes, name: str) -> None:
-    if found := violations(turtle):
-        more = f" There are {len(found) - 1:,} more faults." if len(found) > 1 else ""
-        raise FourfoldError(f"the report of {name} is not valid. {found[0]}{more}")
