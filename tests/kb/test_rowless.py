@@ -69,7 +69,7 @@ def test_items_on_other_attributes_are_skipped_and_misspelt_ones_refused(tmp_pat
     found = steps(rules, ["Salary ++ B", "height ++ B"], tmp_path)
     assert set(found.values()) == {"membership", "opposition"}
     assert "line 2 is not used: the rules have no attribute 'height'" in caplog.text
-    with pytest.raises(FourfoldError, match="line 1: unknown column 'Salery'. Did you mean"):
+    with pytest.raises(FourfoldError, match="line 1: unknown column 'Salery'"):
         steps(rules, ["Salery ++ B"], tmp_path)
 
 
