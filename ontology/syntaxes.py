@@ -11,7 +11,6 @@ from pyoxigraph import NamedNode, Quad, RdfFormat, Triple, parse, serialize
 from fourfold.grammar.errors import FourfoldError
 from fourfold.ontology.mapping import from_triples, to_triples
 from fourfold.ontology.records import Report
-from fourfold.ontology.validation import require_valid
 from fourfold.ontology.vocabulary import PREFIXES, term
 
 SYNTAXES = {
@@ -40,11 +39,8 @@ class Graph:
 
     @cached_property
     def report(self) -> Report:
+        """Only a valid graph has one."""
         return from_triples(Report, self.triples)[0]
-
-    def validated(self) -> Self:
-        require_valid(self.turtle, str(self.name))
-        return self
 
     def without_lists(self) -> Self:
         """For a site that lacks the CSV files to which the report links."""

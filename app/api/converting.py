@@ -1,6 +1,7 @@
 """Rules, knowledge and reports from one format to another."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -15,10 +16,11 @@ from pyoxigraph import NamedNode
 from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge
 from fourfold.api.reporting import round_off
 from fourfold.grammar.errors import FourfoldError, at, listing, unknown
+from fourfold.kb.examining import examine
+from fourfold.kb.harvest import harvest
 from fourfold.kb.imported import imported, without_blank_profiles
 from fourfold.kb.knowledge import Knowledge
 from fourfold.kb.publishing import Imprint, file_names, report, whole_lists
-from fourfold.kb.store import report_files
 from fourfold.miners.data.files import read_bytes
 from fourfold.miners.progress import log
 from fourfold.ontology.bkef import knowledge_text, read_bkef
@@ -76,15 +78,15 @@ def convert(
     if knowledge is not None and kind in ("guha", "pmml", "knowledge"):
         raise FourfoldError("only CSV, RDF and a site can say what the knowledge makes of a rule.")
     known, settings = read_knowledge(knowledge), read_attributes(attributes)
-    found = _read(path)
+    found = _read(source)
     if isinstance(found, Element) or kind == "knowledge":
-        with at(path):
+        with at(source):
             text, summary = _knowledge(found, kind)
         _write(target, text, kind, force)
         log.info(summary)
         return target
     if isinstance(found, list) and (knowledge is not None or kind in ("guha", "pmml")):
-        with at(path):
+        with at(source):
             found = _rules(found)
     content: _Reports | _Rules
     if isinstance(found, list):
@@ -118,18 +120,17 @@ def _kind(out: File, to: str | None) -> str:
     return _KINDS[suffix]
 
 
-def _read(path: Path) -> RuleFile | Element | list[Graph]:
+def _read(source: File) -> RuleFile | Element | list[Graph]:
     """The rules of PMML, the root of BKEF, or valid reports."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if path.is_dir() or _KINDS.get(suffix) in SYNTAXES:
-        graphs, syntax = [], "turtle" if path.is_dir() else _KINDS[suffix]
-        for file in report_files([path]):
-            data = read_bytes(file)
-            with at(file):
-                graphs += [x.validated() for x in read_graphs(data, syntax)]
-        return graphs
+    path = Path(source)
+    syntax = _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix, "")
+    if syntax == "turtle" or path.is_dir() or re.match(r"https?://", os.fspath(source)):
+        reports = harvest([source]).whole().reports
+        return [graph for x in reports for graph in read_graphs(x.turtle, "turtle")]
     data = read_bytes(path)
     with at(path):
+        if syntax in SYNTAXES:
+            return list(map(_valid, read_graphs(data, syntax)))
         if b"<" not in data[:1000]:
             raise FourfoldError(
                 "this is not PMML, BKEF or a report. For data, start with 'fourfold init'."
@@ -140,6 +141,11 @@ def _read(path: Path) -> RuleFile | Element | list[Graph]:
         if root.tag != "PMML":
             raise FourfoldError(f"this is XML, but its root is <{root.tag}>, not <PMML> or <BKEF>.")
         return read_pmml(root, path.name.partition(".")[0] or "data")
+
+
+def _valid(graph: Graph) -> Graph:
+    examine(graph.turtle)
+    return graph
 
 
 def _knowledge(found: object, kind: str) -> tuple[bytes, str]:
@@ -217,7 +223,7 @@ class _Rules:
             frames = [(site.name, x, answer.whole()) for x, answer in answers.items()]
             return to_csv(rule_lists.joined(frames)).encode()
         graph, _ = self._report(whole=True)
-        return write_graphs([graph.validated()], kind)
+        return write_graphs([_valid(graph)], kind)
 
     def site(self) -> dict[str, bytes]:
         (graph, lists), name = self._report(whole=False), self.rules.name

@@ -21,13 +21,14 @@ from fourfold.miners.data.sheets import Sheet, read_sheet
 from fourfold.miners.data.survey import Survey, date_order, example, is_log
 from fourfold.miners.progress import log
 from fourfold.ontology.vocabulary import SHARED
+from fourfold.reports.pages import count
 
 _WORD = re.compile(r"[._ -]*[^._ -]+")
 _KINDS = ("table", "log")
 _LOG_REMARKS = {
     "event": "The class of each event.",
-    "by": "A sequence for each value: a device, or a case.",
-    "state": "Rows that clear an alarm are no new events.",
+    "by": "The column of devices or cases, if each is a sequence of its own.",
+    "state": "The column that tells raise rows from clear rows, if there is one.",
 }
 _ON_ATTRIBUTES = """\
 # Each column as it was found. You may add label = "…" and unit = "…" for the report's sentences,
@@ -101,7 +102,8 @@ class _Draft:
                 self._read_log(path, sheets[path], settings)
             else:
                 self.tables[path] = sheet = sheets[path]
-                self.sizes[path] = f"a table of {len(sheet):,} rows by {len(sheet.columns)}"
+                size = f"{count(len(sheet), 'row')} and {count(len(sheet.columns), 'column')}"
+                self.sizes[path] = f"a table of {size}"
             if path in self.sizes:
                 log.info("%s: %s.", path, self.sizes[path])
         if not self.logs and (unused := self.given.model_fields_set - {"sheet", "header"}):
@@ -121,7 +123,8 @@ class _Draft:
         except FourfoldError as error:
             self.doubts.append(str(error))
         else:
-            self.sizes[path] = f"a log of {len(found):,} events in {len(found.classes):,} classes"
+            classes = count(len(found.classes), "class", "classes")
+            self.sizes[path] = f"a log of {count(len(found), 'event')} in {classes}"
             unit = "" if found.in_seconds else " Delays are in this unit, or set time_unit."
         spelt = " ".join(example(sheet.columns[x]) for x in settings.time)
         self.times = self.times or f"Such as {spelt}.{unit}"
@@ -153,7 +156,7 @@ class _Draft:
         shared = "".join(x[0] for x in takewhile(lambda x: len(set(x)) == 1, columns))
         yield ""
         yield _line("title", names[0] if len(names) == 1 else shared or f"{len(names)} sites")
-        yield "# Made up, so that your reports' IRIs are yours alone. Keep it, or use your web site."
+        yield "# Made up, to keep your reports' IRIs apart from others'. Or use your own."
         yield _line("publisher", f"{SHARED}data/{uuid4().hex}/")
         yield '# knowledge = "knowledge.txt"  # What the experts know, one item a line.'
         if self.tables:

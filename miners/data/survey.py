@@ -27,7 +27,7 @@ from fourfold.miners.progress import log
 
 _TIME = re.compile(r"time|epoch|seconds|\b(ts|t)\b")
 _NO_MEASUREMENT = re.compile(r"time|duration|code|\b(id|no|num|number|index|end|start|column)\b")
-_EVENT = re.compile(r"event|alarm|activity|alert|fault|error|message|msg|concept")
+_EVENT = re.compile(r"event|alarm|activity|alert|fault|error|message|msg|concept|^(code|tag)$")
 _COUNT = re.compile(r"freq|frequency|counts?|n")
 _TARGET = re.compile(r"target|class|label|outcome|result|diagnosis|defect|failure|fault|quality|y")
 _NINES = re.compile(r"-?9{3,}(\.9+)?|-99|-32768|65535")
@@ -212,5 +212,5 @@ def _values(attribute: Attribute, table: Table) -> str:
         low, high = number_text(np.nanmin(numbers)), number_text(np.nanmax(numbers))
         return f"{low} to {high}, in {attribute.size} bins"
     joint = " < " if attribute.scale is Scale.ORDINAL else ", "
-    shown = joint.join(x[:20] for x in attribute.categories[:5])
+    shown = joint.join(x if len(x) < 25 else f"{x[:22]}…" for x in attribute.categories[:5])
     return shown + f" and {attribute.size - 5:,} more" * (attribute.size > 5) or "no values"

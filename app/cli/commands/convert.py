@@ -1,6 +1,5 @@
 """The command that speaks other tools' formats."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -14,7 +13,7 @@ _KINDS = "guha, pmml, csv, turtle, ntriples, nquads, trig, jsonld, knowledge or 
 @app.command()
 def convert(
     source: Annotated[
-        Path, Argument(metavar="IN", help="PMML, BKEF, a report in RDF, or a site's folder.")
+        str, Argument(metavar="IN", help="PMML, BKEF, a report in RDF, or a site's folder or URL.")
     ],
     out: Annotated[
         str,
