@@ -129,6 +129,8 @@ def _read(source: File) -> RuleFile | Element | list[Graph]:
         return [graph for x in reports for graph in read_graphs(x.turtle, "turtle")]
     data = read_bytes(path)
     with at(path):
+        if not data.strip():
+            raise FourfoldError("the file is empty.")
         if syntax in SYNTAXES:
             return list(map(_valid, read_graphs(data, syntax)))
         if b"<" not in data[:1000]:

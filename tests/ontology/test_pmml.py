@@ -207,6 +207,7 @@ DOUBLING = "".join(
     [
         (ONE[:-20], "not well-formed XML"),
         ("a,b\n1,2\n", "not PMML"),
+        ("", "the file is empty"),
         ("<html/>", "root is <html>"),
         ("<PMML><TreeModel functionName='classification'/></PMML>", "holds 'TreeModel'"),
         ("<PMML>" + "<x>" * 300, "nested more than 200"),
