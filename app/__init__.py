@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fourfold.api.converting import convert as convert
     from fourfold.api.findings import Findings as Findings
     from fourfold.api.knowledge import check as check
     from fourfold.api.knowledge import cons as cons
@@ -16,9 +17,12 @@ if TYPE_CHECKING:
     from fourfold.api.mining import Rules as Rules
     from fourfold.api.mining import rules as rules
     from fourfold.api.mining import size as size
+    from fourfold.api.pushing import push as push
     from fourfold.api.querying import Solutions as Solutions
     from fourfold.api.querying import query as query
     from fourfold.api.running import run as run
+    from fourfold.api.serving import serve as serve
+    from fourfold.api.starting import init as init
     from fourfold.grammar.errors import FourfoldError as FourfoldError
 
 _HOMES = {

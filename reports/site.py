@@ -14,6 +14,7 @@ from fourfold.ontology.records import Report
 from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, definition
 from fourfold.reports.overview import Overview
 from fourfold.reports.pages import render
+from fourfold.reports.query_page import query_files
 from fourfold.reports.summary import summarise
 
 
@@ -34,7 +35,9 @@ def site_files(turtles: Mapping[str, bytes]) -> dict[str, bytes]:
             advance(1)
     files["index.html"] = render("global.html", report=report, overview=Overview(reports))
     files["catalog.ttl"] = _catalog(reports).encode()
-    return files
+    return files | query_files(
+        reports, {x: files[x] for x in files if x.endswith(f"/{REPORT_FILE}")}
+    )
 
 
 def _catalog(reports: Mapping[str, Report]) -> str:

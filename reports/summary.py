@@ -74,7 +74,7 @@ def summarise(report: Report) -> Summary:
     )
     new = leaders(report, Status.NEW)
     return Summary(
-        new=distinct(new, [*contradicted, *conflicts]),
+        new=distinct(new, [*contradicted, *conflicts]) or distinct(new),
         new_groups=len(new),
         contrasts=distinct(findings(report, guha.ContrastFinding), most=3),
         contradicted=contradicted,

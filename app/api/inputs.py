@@ -10,7 +10,7 @@ from fourfold.kb.answers.base import Site
 from fourfold.kb.knowledge import Knowledge
 from fourfold.miners.data.describing import AttributeSettings
 from fourfold.miners.data.pool import Pool
-from fourfold.miners.data.sheets import Source, read_sheet
+from fourfold.miners.data.sheets import Sheet, Source, read_sheet
 from fourfold.miners.settings import Settings, read_toml
 
 File: TypeAlias = str | os.PathLike[str]
@@ -49,7 +49,7 @@ def read_knowledge(source: KnowledgeSource) -> Knowledge:
 
 
 def read_site(
-    source: Source,
+    source: Source | Sheet,
     knowledge: Knowledge,
     wanted: Collection[str] = (),
     only_wanted: bool = False,
@@ -61,7 +61,8 @@ def read_site(
     for key in options.keys() - TableOptions.__optional_keys__:
         raise unknown("argument", key, TableOptions.__optional_keys__)
     settings = {**(defaults or {}), **read_attributes(options.get("attributes"))}
-    table = Pool([read_sheet(source, options.get("sheet"))]).table(
+    sheet = source if isinstance(source, Sheet) else read_sheet(source, options.get("sheet"))
+    table = Pool([sheet]).table(
         settings,
         options.get("weight"),
         wanted=[*wanted, *knowledge.columns],

@@ -4,8 +4,8 @@ import csv
 import io
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -36,6 +36,8 @@ class Sheet:
     columns: dict[str, Column]
     lines: NDArray[np.int64]
     line_word: str = "row"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Each column's name as it was written."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -68,7 +70,9 @@ def _from_frame(frame: Any, origin: str) -> Sheet:
         raise FourfoldError(f"data comes as a path, or a polars or pandas frame, not as {kind}.")
     with at(origin):
         names = layout.column_names(list(map(str, frame.columns)))
-    return Sheet(origin, dict(zip(names, columns, strict=True)), np.arange(1, len(frame) + 1))
+    headers = dict(zip(names, map(str, frame.columns), strict=True))
+    lines = np.arange(1, len(frame) + 1)
+    return Sheet(origin, dict(zip(names, columns, strict=True)), lines, headers=headers)
 
 
 def _read_parquet(path: Path) -> pl.DataFrame:
@@ -189,7 +193,10 @@ def _without_blanks(
     kept = [i for i, cells in enumerate(blank) if header[i].strip() or not cells.all()]
     names = layout.column_names([header[i] for i in kept])
     columns = {name: from_polars(frame.to_series(i)) for name, i in zip(names, kept, strict=True)}
-    return Sheet(origin, columns, np.flatnonzero(filled.to_numpy()) + first_line, line_word)
+    headers = {name: header[i] for name, i in zip(names, kept, strict=True) if header[i].strip()}
+    return Sheet(
+        origin, columns, np.flatnonzero(filled.to_numpy()) + first_line, line_word, headers
+    )
 
 
 def _is_total(frame: pl.DataFrame, row: int) -> bool:

@@ -48,6 +48,14 @@ class Mark:
     state: str
     finding: guha.ItemFinding | guha.Suggestion
 
+    @property
+    def categories(self) -> str:
+        """Which categories the item is about, where the attribute's name does not say."""
+        item = self.finding.pattern
+        sides = (item.cause, item.effect) if isinstance(item, guha.Influence) else ()
+        labels = (", ".join(x.categories) for x in sides if isinstance(x, guha.Literal))
+        return " → ".join(label for label in labels if label not in ("", "true", "1"))
+
 
 @dataclass(frozen=True)
 class Matrix:

@@ -34,7 +34,9 @@ def test_the_store_answers_as_the_folder_does(store, heart_site, command, caplog
     assert everything(f"{store}/query") == everything(heart_site)
     assert "downloaded" not in caplog.text
     assert len(harvest([f"{store}/query", heart_site]).whole().reports) == 4
-    own = "PREFIX ff: <x:> CONSTRUCT { ff:a ff:b ?x } { ?x a dcat:Dataset ; prov:wasDerivedFrom [] }"
+    own = (
+        "PREFIX ff: <x:> CONSTRUCT { ff:a ff:b ?x } { ?x a dcat:Dataset ; prov:wasDerivedFrom [] }"
+    )
     assert {x["subject"] for x in fourfold.query(own, f"{store}/query")} == {"x:a"}
 
 
@@ -50,7 +52,11 @@ def test_a_newer_report_leaves_nothing_of_the_older(store, tmp_path):
     with Host(new) as host, pytest.raises(FourfoldError, match="--replace"):
         fourfold.push(host.url, to=to)
     assert dump(store) == before
-    assert fourfold.push(new, to=to) == {A: "replaced", B: "unchanged", "https://a.example/all": "added"}
+    assert fourfold.push(new, to=to) == {
+        A: "replaced",
+        B: "unchanged",
+        "https://a.example/all": "added",
+    }
     assert "newer" in fourfold.push(old, to=to)[A]
     assert everything(f"{store}/query") == everything(new)
     assert fourfold.push(old, to=to, replace=True)[A] == "replaced"
@@ -67,7 +73,10 @@ def test_a_cut_off_answer_is_an_error(tmp_path):
     with oxigraph("--timeout-s", "1") as url:
         fourfold.push(site(tmp_path, report(A)), to=f"{url}/store")
         slow = RUNAWAY.replace("?j ?k ?l", "?j ?k ?l FILTER (?c != ?l)")
-        for query in (slow, f"CONSTRUCT {{ <x:a> <x:b> ?n }} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}"):
+        for query in (
+            slow,
+            f"CONSTRUCT {{ <x:a> <x:b> ?n }} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}",
+        ):
             with pytest.raises(FourfoldError, match=r"cut off|answered 5"):
                 fourfold.query(query, f"{url}/query")
         with pytest.raises(FourfoldError, match="SERVICE"):

@@ -15,7 +15,7 @@ from fourfold.kb import evaluating, sparql
 from tests.publishers import COMPARISON, RUNAWAY, Host, closed_port, report, site
 
 A, B = "https://a.example/plant", "https://b.example/plant"
-YES = b'{"head": {"vars": ["x"]}, "results": {"bindings": [{"x": {"type": "literal", "value": "far"}}]}}'  # noqa: E501
+YES = b'{"head": {"vars": ["x"]}, "results": {"bindings": [{"x": {"type": "literal", "value": "far"}}]}}'
 
 
 @pytest.fixture
@@ -50,7 +50,9 @@ def test_limits(plants):
         fourfold.query(RUNAWAY, plants, timeout=0.5)
     for order in ("", "ORDER BY ?a"):
         with pytest.raises(FourfoldError, match="stopped at 30 MB"):
-            fourfold.query(f"SELECT * {{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }} {order}", plants, memory=30)
+            fourfold.query(
+                f"SELECT * {{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }} {order}", plants, memory=30
+            )
     with pytest.raises(FourfoldError, match="nested too deeply"):
         fourfold.query("ASK " + "{" * 100_000 + "}" * 100_000, plants)
     with pytest.raises(FourfoldError, match="above 0"):

@@ -86,7 +86,10 @@ def test_refusals(url, server):
     for status, reply in [
         (403, httpx.post(url, data={"update": update})),
         (403, httpx.post(url, data={"query": update})),
-        (403, httpx.post(url, content=update, headers={"Content-Type": "application/sparql-update"})),
+        (
+            403,
+            httpx.post(url, content=update, headers={"Content-Type": "application/sparql-update"}),
+        ),
         (403, httpx.delete(url)),
         (403, httpx.post(url, data={"query": f"ASK {{ SERVICE <{url}> {{}} }}"})),
         (405, httpx.put(f"{server[0]}/catalog.ttl", content="x")),
@@ -134,7 +137,9 @@ def test_pages_of_several_sources_hanging_up_and_ctrl_c(heart_site):
     with Host(heart_site) as host, serving(f"{host.url}/hungary", heart_site / "cleveland") as own:
         root, process = own
         assert "Hungary" in httpx.get(root).text
-        assert httpx.get(f"{root}/cleveland/report.ttl").headers["content-type"][:11] == "text/turtle"
+        assert (
+            httpx.get(f"{root}/cleveland/report.ttl").headers["content-type"][:11] == "text/turtle"
+        )
         with pytest.raises(httpx.ReadTimeout):
             httpx.post(f"{root}/sparql", data={"query": RUNAWAY}, timeout=0.5)
         (keeper,) = psutil.Process(process.pid).children()

@@ -27,7 +27,9 @@ THIN_OUT = """() => {
 def faults(browser, file, ready="main"):
     found = set()
     for width, scheme in ((1280, "light"), (390, "dark")):
-        with browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme) as page:
+        with browser.new_page(
+            viewport={"width": width, "height": 900}, color_scheme=scheme
+        ) as page:
             page.goto(file.as_uri())
             page.wait_for_selector(ready)
             page.evaluate(THIN_OUT)
