@@ -10,7 +10,7 @@ from fourfold.kb.answers.base import Site
 from fourfold.kb.knowledge import Knowledge
 from fourfold.miners.data.describing import AttributeSettings
 from fourfold.miners.data.pool import Pool
-from fourfold.miners.data.sheets import Sheet, Source, read_sheet
+from fourfold.miners.data.sheets import FRAME, Sheet, Source, read_sheet
 from fourfold.miners.settings import Settings, read_toml
 
 File: TypeAlias = str | os.PathLike[str]
@@ -49,7 +49,7 @@ def read_knowledge(source: KnowledgeSource) -> Knowledge:
 
 
 def read_site(
-    source: Source | Sheet,
+    source: "Source | Sheet",
     knowledge: Knowledge,
     wanted: Collection[str] = (),
     only_wanted: bool = False,
@@ -68,5 +68,5 @@ def read_site(
         wanted=[*wanted, *knowledge.columns],
         only_wanted=only_wanted,
     )
-    name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
+    name = "" if sheet.origin == FRAME else Path(sheet.origin).name.partition(".")[0]
     return Site(name or "data", table, knowledge.bind(table.schema).items)

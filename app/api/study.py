@@ -154,6 +154,7 @@ class StudyFile:
                 (*study.features, *described[name].features),
                 log=logs.get(name, NO_LOG),
                 links=links,
+                other_logs=list(logs.values()),
             )
             for name in names
         ]

@@ -44,6 +44,8 @@ class Site:
     log: Log = NO_LOG
     links: Sequence[Item] = ()
     """The ``X ⇝ Y`` items, which are about the log."""
+    other_logs: Sequence[Log] = ()
+    """Those of the study's sites, which may have classes that this one lacks."""
 
     @property
     def has_log(self) -> bool:

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | pandas.DataFrame"
 
+FRAME = "the frame"
+"""The origin of data that came from no file."""
+
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
@@ -55,9 +58,7 @@ def read_sheet(source: Source, sheet: str | None = None, names: Sequence[str] = 
         if path.suffix.lower() in (".parquet", ".pq"):
             return _from_frame(_read_parquet(path), str(path))
         return _read_csv(path, names)
-    return _from_frame(
-        source.collect() if isinstance(source, pl.LazyFrame) else source, "the frame"
-    )
+    return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, FRAME)
 
 
 def _from_frame(frame: Any, origin: str) -> Sheet:
