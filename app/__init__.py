@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fourfold.api.comparing import answer as answer
+    from fourfold.api.comparing import compare as compare
     from fourfold.api.converting import convert as convert
     from fourfold.api.findings import Findings as Findings
     from fourfold.api.knowledge import check as check
@@ -49,6 +51,8 @@ _HOMES = {
     "push": "api.pushing",
     "serve": "api.serving",
     "convert": "api.converting",
+    "answer": "api.comparing",
+    "compare": "api.comparing",
     "init": "api.starting",
 }
 __all__ = list(_HOMES)

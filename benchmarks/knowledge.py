@@ -23,9 +23,8 @@ def labelling(frame):
     question = {"quantifier": "confidence >= 0.7 and base >= 500", "best": 100_000, "by": "lift"}
     bare, _ = timed(lambda: fourfold.rules(frame, question).to_polars())
     whole, rules = timed(lambda: fourfold.rules(frame, question, knowledge=items).to_polars())
-    print(
-        f"Labelling {len(rules):,} rules against {len(items)} items: {whole - bare:.1f} s, {(whole - bare) / bare:.1f} times the time to mine and list them\n"
-    )
+    print(f"Labelling {len(rules):,} rules against {len(items)} items: {whole - bare:.1f} s")
+    print(f"That is {(whole - bare) / bare:.1f} times the time to mine and list them\n")
 
 
 def loop(frame):

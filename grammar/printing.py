@@ -32,7 +32,7 @@ def show(formula: Item | Formula | Boolean) -> str:
     """The formula in its Unicode spelling."""
     match formula:
         case Literal(attribute, coefficient):
-            return f"{_name(attribute)}({show_coefficient(coefficient)})"
+            return f"{show_name(attribute)}({show_coefficient(coefficient)})"
         case Not(operand):
             return "¬" + _operand(operand)
         case And(operands):
@@ -51,7 +51,7 @@ def show(formula: Item | Formula | Boolean) -> str:
             return f"Fr{'≥' if at_least else '≤'}{decimal_text(share)}({show(subject)}){limits}"
         case LeadsTo(cause, effect, seconds):
             limit = "" if seconds is None else f" within {duration_text(seconds)}"
-            return f"{_name(cause)} ⇝ {_name(effect)}{limit}"
+            return f"{show_name(cause)} ⇝ {show_name(effect)}{limit}"
         case Item(claim, source):
             return show(claim) + ("" if source is None else f" by {_quoted(source)}")
 
@@ -89,12 +89,12 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _name(name: str) -> str:
+def show_name(name: str) -> str:
     return name if _BARE_NAME.fullmatch(name) else _quoted(name)
 
 
 def _side(side: str | Boolean) -> str:
-    return _name(side) if isinstance(side, str) else show(side)
+    return show_name(side) if isinstance(side, str) else show(side)
 
 
 def _operand(formula: Boolean) -> str:

@@ -84,28 +84,32 @@ def reports(
 ) -> Iterator[Report]:
     """Each site's report, in which every pattern that any site publishes is counted."""
     own = [report(imprint, x, chosen) for x in results]
-    published: dict[str, dict[str, Finding]] = defaultdict(dict)
+    published: dict[str, dict[tuple[str, ...], Finding]] = defaultdict(dict)
     for question in (question for x in own for question in x.questions):
         for finding in question.findings:
-            published[question.name].setdefault(finding.pattern.iri, finding)
+            published[question.name].setdefault(_subject(finding), finding)
     for site, written in zip((x.site for x in results), own, strict=True):
         questions = (
-            completed(written, x, published[x.name].values(), site) for x in written.questions
+            _completed(written, x, published[x.name].values(), site) for x in written.questions
         )
         yield replace(written, questions=tuple(questions))
 
 
-def completed(
+def _completed(
     written: Report, question: Question, found: Iterable[Finding], site: Site
 ) -> Question:
     """A report's question, with the site's counts for those of others' findings that it lacks."""
-    has = {finding.pattern.iri for finding in question.findings}
-    lacking = [finding for finding in found if finding.pattern.iri not in has]
+    has = set(map(_subject, question.findings))
+    lacking = [finding for finding in found if _subject(finding) not in has]
     scribe = Scribe(
         written.iri, question.name, question.rank, written.data_set, Patterns(site.table.schema)
     )
     counted = answers()[type(question)].recount(question, lacking, site, scribe)
     return replace(question, findings=(*question.findings, *counted))
+
+
+def _subject(finding: Finding) -> tuple[str, ...]:
+    return tuple(record.iri for record in finding.subject)
 
 
 def whole_lists(results: Results) -> dict[str, pl.DataFrame]:

@@ -1,9 +1,11 @@
 """The records of rules and of knowledge about tables. ``fourfold.ttl`` defines each term."""
 
 from dataclasses import dataclass
+from math import atanh, log, sqrt
 from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome, Status, Step, Verdict
+from fourfold.grammar.quantifiers import FourFold
 from fourfold.ontology.mapping import Resource
 from fourfold.ontology.records import Attribute, Finding, Label, Pattern, Question
 
@@ -73,6 +75,29 @@ class _Counted(Resource):
     confidence: float | None = None
     lift: float | None = None
 
+    @property
+    def table(self) -> FourFold | None:
+        cells = [x for x in (self.a, self.b, self.c, self.d) if x is not None]
+        return FourFold(*cells) if len(cells) == 4 else None
+
+    @property
+    def effect(self) -> tuple[float, float] | None:
+        """A table with an empty margin has none."""
+        a, b, c, d = self.table or (0, 0, 0, 0)
+        return _log_odds_ratio(a, b, c, d) if (a + b) * (c + d) * (a + c) * (b + d) else None
+
+    @property
+    def brief(self) -> str:
+        if not (table := self.table):
+            return ""
+        others = f"; others {table.c:,} of {table.c + table.d:,}" if table.c + table.d else ""
+        return f"{table.a:,} of {table.a + table.b:,}{others}"
+
+
+def _log_odds_ratio(*table: int) -> tuple[float, float]:
+    a, b, c, d = (count + 0.5 for count in table)
+    return log(a * d / (b * c)), sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation(Resource):
@@ -119,7 +144,26 @@ class GroupCounts(_Counted):
 class ContrastFinding(Finding):
     first: GroupCounts
     second: GroupCounts
-    group: int
+    group: int | None = None
+
+    @property
+    def subject(self) -> tuple[Resource, ...]:
+        return self.pattern, self.first.condition, self.second.condition
+
+    @property
+    def table(self) -> FourFold | None:
+        """The first group against the second, among the rows that meet the antecedent."""
+        one, other = self.first.table, self.second.table
+        return FourFold(one.a, one.b, other.a, other.b) if one and other else None
+
+    @property
+    def effect(self) -> tuple[float, float] | None:
+        return _log_odds_ratio(*self.table) if self.table else None
+
+    @property
+    def brief(self) -> str:
+        a, b, c, d = self.table or (0, 0, 0, 0)
+        return f"{a:,} of {a + b:,} against {c:,} of {c + d:,}" if self.table else ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,6 +195,25 @@ class ItemFinding(_Tested):
     explains: int | None = None
     disagrees_with: tuple[Pattern, ...] = ()
 
+    @property
+    def is_trend(self) -> bool:
+        return isinstance(self.pattern, Influence) and isinstance(self.pattern.cause, Attribute)
+
+    @property
+    def effect(self) -> tuple[float, float] | None:
+        """A trend's is tau on the scale of log odds, with Fieller's standard error."""
+        if not self.is_trend:
+            return super().effect
+        if self.tau is None or not self.rows or self.rows < 10:
+            return None
+        return 2 * atanh(max(-0.999, min(0.999, self.tau))), 2 * sqrt(0.437 / (self.rows - 4))
+
+    @property
+    def brief(self) -> str:
+        if self.is_trend and self.tau is not None:
+            return f"τ = {self.tau:.2f} in {self.rows:,}".replace("-", "−")
+        return super().brief
+
 
 class KnowledgeQuestion(Question):
     pass
@@ -160,6 +223,10 @@ class KnowledgeQuestion(Question):
 class ExceptionFinding(_Tested):
     exception_to: Influence
     within: Cedent | None = None
+
+    @property
+    def subject(self) -> tuple[Resource, ...]:
+        return self.pattern, self.exception_to
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,6 +35,10 @@ class Resource:
     """Classes of other vocabularies that every such resource belongs to."""
 
 
+class Link(str):
+    """The IRI of something that another graph describes."""
+
+
 Record = TypeVar("Record", bound=Resource)
 
 
@@ -104,6 +108,8 @@ def to_triples(root: Resource) -> Iterator[Triple]:
 def _node(value: Any) -> NamedNode | Literal:
     if isinstance(value, Resource):
         return NamedNode(value.iri)
+    if isinstance(value, Link):
+        return NamedNode(value)
     if isinstance(value, Enum):
         return individual(value)
     if isinstance(value, datetime):

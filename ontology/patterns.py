@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from fourfold.grammar import formulas as f
 from fourfold.grammar.printing import show
-from fourfold.grammar.schema import Schema
+from fourfold.grammar.schema import Schema, canonical
 from fourfold.grammar.sentences import clause, label, sentence
 from fourfold.ontology import guha
 from fourfold.ontology.records import Attribute, Pattern
@@ -93,6 +93,21 @@ class Patterns:
         else:
             common["categories"] = formula.coefficient
         return guha.Literal(**common, attribute=self.attribute(formula.attribute))
+
+
+def formula_of(cedent: guha.Cedent) -> f.Boolean:
+    """The way back from a record, in canonical order."""
+    if isinstance(cedent, guha.Negation):
+        return f.Not(formula_of(cedent.operands[0]))
+    if not isinstance(cedent, guha.Literal):
+        kind = f.And if isinstance(cedent, guha.Conjunction) else f.Or
+        return canonical(kind, map(formula_of, cedent.operands))
+    if cedent.categories:
+        return f.Literal(cedent.attribute.name, cedent.categories)
+    lower = next(x for x in (cedent.above, cedent.at_least, -inf) if x is not None)
+    upper = next(x for x in (cedent.below, cedent.at_most, inf) if x is not None)
+    bounds = f.Bounds(lower, upper, cedent.at_least is not None, cedent.below is None)
+    return f.Literal(cedent.attribute.name, bounds)
 
 
 def segment(name: str) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.quantifiers import FourFold
 from fourfold.ontology.mapping import Resource
 
 Label = Annotated[str, "rdfs:label"]
@@ -65,6 +66,15 @@ class Finding(Resource):
     rank: int | None = None
     """None for a pattern that another site found, and that was only counted here."""
     p_value: float | None = None
+
+    @property
+    def subject(self) -> tuple[Resource, ...]:
+        """What it is evidence on. Findings of two sites are compared if this is the same."""
+        return (self.pattern,)
+
+    @property
+    def table(self) -> FourFold | None:
+        return None
 
     @property
     def effect(self) -> tuple[float, float] | None:

@@ -69,6 +69,8 @@ def _environment() -> Environment:
     environment.filters |= {
         "percent": percent,
         "p_value": p_value,
+        "ratio": lambda x: f"{x:,.0f}" if x >= 1000 else f"{x:.3f}" if x >= 0.1 else f"{x:.3g}",
+        "roughly": lambda x: f"{x:,.0f}" if x >= 9.95 else f"{x:#.2g}",
         "n": count,
         "kind": _kind,
         "anchor": layout.anchor,

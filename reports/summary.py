@@ -27,6 +27,10 @@ class Summary:
     known: int
     """Rules that stand out from chance and that the knowledge explains."""
     hold_from_elsewhere: int
+    news: int
+    """How many findings of any kind are new, counting each group of near-duplicates once."""
+    verdicts: list[str]
+    """On items of every kind."""
 
 
 def findings(report: Report, kind: type[Found]) -> list[Found]:
@@ -47,6 +51,12 @@ def distinct(
     return chosen
 
 
+def is_solid(finding: Finding) -> bool:
+    """Neither possibly chance nor redundant, as far as its kind of finding can tell."""
+    significant = getattr(finding, "significant", None) is not False
+    return significant and not getattr(finding, "redundant", False)
+
+
 def leaders(report: Report, status: Status) -> list[guha.RuleFinding]:
     """The best rules of their groups that survive the correction, question by question."""
     rules = findings(report, guha.RuleFinding)
@@ -65,7 +75,7 @@ def summarise(report: Report) -> Summary:
         if x.verdict is Verdict.CONTRADICTED
         or (x.verdict is Verdict.FALSE and isinstance(x.pattern, guha.Rule))
     ]
-    exceptions = [x for x in findings(report, guha.ExceptionFinding) if not x.within]
+    exceptions = [x for x in findings(report, guha.ExceptionFinding) if x.rank and not x.within]
     # An item that fails as a whole fails in its subgroups too, which is no further news.
     exceptions = [x for x in exceptions if x.exception_to not in [y.pattern for y in contradicted]]
     exceptions = sorted(exceptions, key=lambda x: x.p_value or 0)[:3]
@@ -76,12 +86,20 @@ def summarise(report: Report) -> Summary:
     return Summary(
         new=distinct(new, [*contradicted, *conflicts]) or distinct(new),
         new_groups=len(new),
-        contrasts=distinct(findings(report, guha.ContrastFinding), most=3),
+        contrasts=distinct((x for x in findings(report, guha.ContrastFinding) if x.rank), most=3),
         contradicted=contradicted,
         exceptions=exceptions,
         conflicts=conflicts,
         confirmed=[x for x in items if x.verdict in (Verdict.CONFIRMED, Verdict.TRUE)],
         items=len(items),
+        news=len(
+            {
+                (x.iri.rpartition("/")[0], getattr(x, "group", None) or x.iri)
+                for x in findings(report, Finding)
+                if is_solid(x) and getattr(x, "status", None) is Status.NEW
+            }
+        ),
+        verdicts=[x.verdict.value for x in findings(report, guha.ItemFinding) if x.rank],
         asked_for_rules=any(isinstance(x, guha.RuleQuestion) for x in report.questions),
         known=sum(bool(x.significant and x.status and x.status.known) for x in rules),
         hold_from_elsewhere=sum(x.outcome is Outcome.HOLDS and x.status is None for x in rules),

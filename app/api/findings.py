@@ -13,7 +13,7 @@ from fourfold.api.listing import Listing
 from fourfold.api.reporting import publish, round_off
 from fourfold.grammar.errors import unknown
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer
-from fourfold.kb.publishing import Imprint, Results, file_names, report
+from fourfold.kb.publishing import Imprint, Results, file_names, report, reports
 from fourfold.miners.arrays import Codes
 from fourfold.miners.progress import log
 from fourfold.ontology.mapping import to_turtle
@@ -93,7 +93,8 @@ class Findings(Listing, Generic[Kind]):
                 ]
             }
         site = self._answer.site
-        publish(self._imprint(), [round_off(site, self._answers())], Path(out), chosen)
+        results = [round_off(site, self._answers())]
+        publish(results, reports(self._imprint(), results, chosen), Path(out))
         return Path(out, file_names([site.name])[site.name], "index.html")
 
     def _answers(self) -> dict[str, Answer]:

@@ -1,6 +1,6 @@
 """From answers to a site on disk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from fourfold.grammar.formulas import Influence
@@ -8,11 +8,11 @@ from fourfold.kb.answers.base import Answer, Site
 from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionAsking
 from fourfold.kb.answers.items import KnowledgeAnswer, SuggestionAnswer
 from fourfold.kb.answers.rules import RuleAnswer
-from fourfold.kb.publishing import Imprint, Results, file_names, reports, whole_lists
+from fourfold.kb.publishing import Results, file_names, whole_lists
 from fourfold.kb.synthesis import suggest
-from fourfold.miners.arrays import Codes
 from fourfold.miners.progress import log
 from fourfold.ontology.mapping import to_turtle
+from fourfold.ontology.records import Report
 from fourfold.reports.folder import replace_folder
 from fourfold.reports.tables import to_csv
 
@@ -40,19 +40,15 @@ def round_off(site: Site, answers: Mapping[str, Answer], everything: bool = True
     return Results(site, {**before, **asked, **{x: y for x, y in after.items() if x not in asked}})
 
 
-def publish(
-    imprint: Imprint,
-    results: Sequence[Results],
-    out: Path,
-    chosen: Mapping[str, Codes] | None = None,
-) -> None:
-    from fourfold.reports.site import site_files  # Validation is slow to import.
+def publish(results: Sequence[Results], written: Iterable[Report], out: Path) -> None:
+    """Write each site's report with its lists, and the global report of them all."""
+    from fourfold.reports.site import site_files  # Slow to import.
 
     folders, turtles, lists = file_names([x.site.name for x in results]), {}, {}
-    for own, written in zip(results, reports(imprint, results, chosen), strict=True):
+    for own, report in zip(results, written, strict=True):
         name = own.site.name
         log.info("Writing the report of %s.", name)
-        turtles[name] = to_turtle(written)
+        turtles[name] = to_turtle(report)
         for file, frame in whole_lists(own).items():
             lists[f"{folders[name]}/{file}"] = to_csv(frame).encode()
     replace_folder(out, site_files(turtles) | lists)

@@ -1,5 +1,6 @@
 """The main job: every question at every site, and a site of reports."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from fourfold.api.inputs import File
@@ -7,8 +8,9 @@ from fourfold.api.reporting import publish, round_off
 from fourfold.api.study import StudyFile
 from fourfold.grammar.errors import at
 from fourfold.kb.answers.base import Answer
-from fourfold.kb.publishing import Imprint
+from fourfold.kb.publishing import Imprint, Results, reports
 from fourfold.miners.progress import log
+from fourfold.ontology.records import Report
 from fourfold.reports.folder import foreign_files
 
 
@@ -18,8 +20,17 @@ def run(study: File, out: File, *, threads: int | None = None) -> Path:
     ``study`` is a TOML file, or a folder that holds ``study.toml``. The folder is replaced in one
     step, so a run that fails leaves an earlier site as it was.
     """
-    file = StudyFile(Path(study))
-    foreign_files(Path(out))  # A folder that will be refused is refused before the work.
+    results, written = mine_study(Path(study), Path(out), threads)
+    publish(results, written, Path(out))
+    return Path(out, "index.html")
+
+
+def mine_study(
+    study: Path, out: Path, threads: int | None
+) -> tuple[list[Results], Iterator[Report]]:
+    """Each site's answers, and its report."""
+    file = StudyFile(study)
+    foreign_files(out)  # A folder that will be refused is refused before the work.
     results = []
     for site in file.sites():
         sizes = {"rows": site.table.rows, "events": len(site.log)}
@@ -35,5 +46,4 @@ def run(study: File, out: File, *, threads: int | None = None) -> Path:
     imprint = Imprint(
         title, settings.publisher, settings.description, settings.credit, settings.noun
     )
-    publish(imprint, results, Path(out))
-    return Path(out, "index.html")
+    return results, reports(imprint, results)

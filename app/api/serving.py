@@ -19,12 +19,13 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from fourfold.api.comparing import harvested_site
 from fourfold.api.protocol import Protocol
 from fourfold.api.querying import several
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb import web
 from fourfold.kb.evaluating import NO_UPDATES
-from fourfold.kb.harvest import Harvest, Source, harvest
+from fourfold.kb.harvest import Source, harvest
 from fourfold.kb.sources import local_path
 from fourfold.kb.sparql import Allowance, Engine
 from fourfold.miners.progress import log
@@ -55,7 +56,7 @@ def serve(
     allowed = Allowance(timeout, memory, several(allow_service))
     with _bind(host, port) as listener:
         found = harvest(sources, web.Limits(fetch_timeout, max_size), comparisons=True).whole()
-        files = (_written(sources[0]) if len(sources) == 1 else None) or _rendered(found)
+        files = (_written(sources[0]) if len(sources) == 1 else None) or harvested_site(found).files
         address, port = listener.getsockname()[:2]
         name, hosts = f"[{address}]" if ":" in address else address, several(allow_host)
         # Any web page could otherwise read a server on loopback, by pointing its own name at it.
@@ -106,12 +107,6 @@ def _written(source: Source) -> dict[str, bytes] | None:
         return {x: path.read_bytes() for x, path in paths.items() if path.is_relative_to(folder)}
     except (OSError, ValueError, KeyError, TypeError):
         return None
-
-
-def _rendered(found: Harvest) -> dict[str, bytes]:
-    from fourfold.reports.site import site_files
-
-    return site_files({x.iri: x.turtle for x in found.reports})
 
 
 def _application(

@@ -1,6 +1,7 @@
 """The study file. ``docs/study.md`` describes each key."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from fourfold.kb.answers.exceptions import ExceptionAsking
 from fourfold.kb.answers.kinds import askings
 from fourfold.kb.knowledge import Knowledge
 from fourfold.kb.links import note_strangers
+from fourfold.kb.sites.alignment import Alignment, AlignSettings
 from fourfold.miners.arrays import Flags
 from fourfold.miners.data.describing import AttributeSettings, Words
 from fourfold.miners.data.log import NO_LOG, Log
@@ -35,6 +37,7 @@ class SiteSettings(Settings):
     features: Words = ()
     log: Words = ()
     logs: LogSettings = LogSettings()
+    align: AlignSettings = AlignSettings()
 
 
 class Study(SiteSettings):
@@ -168,12 +171,18 @@ class StudyFile:
     def _logs(self) -> dict[str, Log]:
         study = self.study
         if study.split:
-            if any(site.logs.model_fields_set for site in study.sites.values()):
-                raise FourfoldError(f"{self.path}: with 'split', all sites share one [logs].")
+            if any({"logs", "align"} & site.model_fields_set for site in study.sites.values()):
+                raise FourfoldError(
+                    f"{self.path}: with 'split', all sites share one [logs] and one [align]."
+                )
             paths = self._paths(study.log)
-            return Reader(paths, study.logs, study.split).sites() if paths else {}
+            return (
+                Reader(paths, self._log_settings(SiteSettings()), study.split).sites()
+                if paths
+                else {}
+            )
         return {
-            name: read_log_or_empty(self._paths(study.log_of(site)), study.logs.under(site.logs))
+            name: read_log_or_empty(self._paths(study.log_of(site)), self._log_settings(site))
             for name, site in self._sites().items()
             if study.log_of(site)
         }
@@ -216,11 +225,28 @@ class StudyFile:
         return pool, {name: pool.rows_of(*span) for name, span in spans.items()}
 
     def _sheets(self, site: SiteSettings) -> list[Sheet]:
-        study = self.study
+        study, (own, common) = self.study, self._alignments(site)
+        paths = self._paths(site.table or study.table)
+        sheets = (
+            read_sheet(x, site.sheet or study.sheet, site.header or study.header) for x in paths
+        )
         return [
-            read_sheet(path, site.sheet or study.sheet, site.header or study.header)
-            for path in self._paths(site.table or study.table)
+            common.sheet(own.sheet(x), strict=len(study.sites) <= 1 or bool(study.split))
+            for x in sheets
         ]
+
+    def _log_settings(self, site: SiteSettings) -> LogSettings:
+        settings, (own, common) = self.study.logs.under(site.logs), self._alignments(site)
+        renamed = common.events | own.events | settings.rename
+        return settings.model_copy(update={"rename": renamed}) if renamed else settings
+
+    def _alignments(self, site: SiteSettings) -> tuple[Alignment, Alignment]:
+        """The site's own, and the study's."""
+        return Alignment.read(site.align, self.path.parent), self._alignment
+
+    @cached_property
+    def _alignment(self) -> Alignment:
+        return Alignment.read(self.study.align, self.path.parent)
 
     def _paths(self, names: tuple[str, ...]) -> list[Path]:
         return [self.path.parent / name.replace("\\", "/") for name in names]

@@ -1,23 +1,30 @@
 """Which rules differ between two groups of rows?"""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import exp
 
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import show
-from fourfold.grammar.quantifiers import FourFold
+from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold
 from fourfold.grammar.sentences import clause, label
 from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
+from fourfold.kb.answers.recounting import Recounter
 from fourfold.miners.arrays import Codes, distinct_rows
 from fourfold.miners.rules import marks
 from fourfold.miners.rules.contrast import ContrastSet
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.question import Question, describe
+from fourfold.miners.statistics import fisher_two_sided
 from fourfold.ontology import guha
+from fourfold.ontology.patterns import digest
 from fourfold.ontology.privacy import publishable, singles_out
+from fourfold.ontology.records import Finding
+from fourfold.ontology.records import Question as Asked
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +89,13 @@ class ContrastAnswer(Answer):
             p_value, group = rounded(exp(found.log_p[i])), int(self.groups[i])
             findings.append(
                 guha.ContrastFinding(
-                    **common, rank=rank, p_value=p_value, first=first, second=second, group=group
+                    **common,
+                    outcome=Outcome.HOLDS,
+                    rank=rank,
+                    p_value=p_value,
+                    first=first,
+                    second=second,
+                    group=group,
                 )
             )
         question = self.question
@@ -94,6 +107,37 @@ class ContrastAnswer(Answer):
             candidates=found.rules.candidates,
             quantifier=str(question.quantifier) if question.quantifier else None,
         )
+
+    @classmethod
+    def recount(
+        cls, asked: Asked, found: Sequence[Finding], site: Site, scribe: Scribe
+    ) -> Iterator[guha.ContrastFinding]:
+        """A contrast holds where the confidences differ the same way, by Fisher's test at 0.05."""
+        recounter = Recounter(site, DEPENDENCE)
+        for other in (x for x in found if isinstance(x, guha.ContrastFinding)):
+            assert isinstance(other.pattern, guha.Rule)
+            conditions = [other.first.condition, other.second.condition]
+            common = scribe.finding(other.pattern, digest(" ".join(x.iri for x in conditions))[:6])
+            outcomes, tables = zip(
+                *(recounter.count(other.pattern, x) for x in conditions), strict=True
+            )
+            lacking = [x for x in (Outcome.NOT_TESTED, Outcome.TOO_FEW_ROWS) if x in outcomes]
+            first, second = (
+                guha.GroupCounts(
+                    iri=f"{common['iri']}/{i}",
+                    condition=conditions[i],
+                    **publishable(None if lacking else tables[i]),
+                )
+                for i in range(2)
+            )
+            finding = guha.ContrastFinding(**common, first=first, second=second)
+            if not finding.table or not finding.effect:
+                yield replace(finding, outcome=lacking[0])
+                continue
+            p_value = exp(fisher_two_sided(*finding.table)[0])
+            same_way = finding.effect[0] * (other.effect or (1,))[0] > 0
+            outcome = Outcome.HOLDS if same_way and p_value <= ALPHA else Outcome.FAILS
+            yield replace(finding, outcome=outcome, p_value=rounded(p_value))
 
     def _title(self) -> str:
         schema = self.site.table.schema

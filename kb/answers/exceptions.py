@@ -1,6 +1,6 @@
 """What are the exceptions?"""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,20 +9,26 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Influence, attributes_of, sides
-from fourfold.grammar.judgements import Outcome, Subgroup
-from fourfold.grammar.parser import parse_item
+from fourfold.grammar.formulas import Influence, Item, attributes_of, sides
+from fourfold.grammar.judgements import Outcome, Subgroup, Verdict
+from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
+from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.curves import curve
+from fourfold.kb.answers.recounting import Recounter
 from fourfold.kb.exceptions import Exceptions, corrected_exceptions, paper_exceptions
+from fourfold.kb.verdicts import check
 from fourfold.miners.arrays import Codes
 from fourfold.miners.data.describing import Words
 from fourfold.miners.data.table import TRUE
+from fourfold.miners.rules.counting import Counter
 from fourfold.miners.rules.question import QuantifierText
 from fourfold.ontology import guha
 from fourfold.ontology.patterns import digest
 from fourfold.ontology.privacy import publishable, singles_out
+from fourfold.ontology.records import Finding
+from fourfold.ontology.records import Question as Asked
 
 
 class ExceptionAsking(Asking):
@@ -133,3 +139,29 @@ class ExceptionAnswer(Answer):
             candidates=sum(result.tried for result in self.results.values()),
             quantifier=str(self.question.quantifier) if self.question.quantifier else None,
         )
+
+    @classmethod
+    def recount(
+        cls, asked: Asked, found: Sequence[Finding], site: Site, scribe: Scribe
+    ) -> Iterator[guha.ExceptionFinding]:
+        """By default an exception holds where its item is contradicted within its condition."""
+        assert isinstance(asked, guha.ExceptionQuestion)
+        recounter = Recounter(
+            site, parse_quantifier(asked.quantifier) if asked.quantifier else DEPENDENCE
+        )
+        for other in (x for x in found if isinstance(x, guha.ExceptionFinding)):
+            assert isinstance(other.pattern, guha.Rule)
+            fields = recounter.fields(other.pattern)
+            rule, item = recounter.rule(other.pattern), recounter.item(other.exception_to)
+            if "a" in fields and not asked.quantifier and item and rule and rule.condition:
+                part = site.table.subset(site.table.truth(rule.condition) == TRUE)
+                test = check(Item(item), Counter(part))
+                outcome = Outcome.HOLDS if test.verdict is Verdict.CONTRADICTED else Outcome.FAILS
+                fields |= {
+                    "outcome": outcome,
+                    "rows": test.rows,
+                    "tau": rounded(test.tau),
+                    "p_value": rounded(test.p_value),
+                }
+            common = scribe.finding(other.pattern, digest(other.exception_to.text)[:6])
+            yield guha.ExceptionFinding(**common, **fields, exception_to=other.exception_to)

@@ -1,24 +1,30 @@
 """Does the knowledge hold here, and what should be added to it?"""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Frequency, Item
+from fourfold.grammar.formulas import Formula, Frequency, Item, Rule
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
+from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
+from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.grammar.sentences import sentence
+from fourfold.kb import verdicts
 from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
 from fourfold.kb.answers.curves import curve
+from fourfold.kb.answers.recounting import Recounter
 from fourfold.kb.answers.rules import RuleAnswer
 from fourfold.kb.knowledge import disagreements
 from fourfold.miners.arrays import Codes
 from fourfold.ontology import guha
 from fourfold.ontology.privacy import is_tiny, publishable, singles_out
+from fourfold.ontology.records import Finding
+from fourfold.ontology.records import Question as Asked
 
 _EVIDENCE = {
     **dict.fromkeys("abcd", pl.Int64),
@@ -33,6 +39,14 @@ _EVIDENCE = {
 def _evidence_row(check: Check, site: Site) -> tuple[Any, ...]:
     rule, words = check.rule and show(check.rule), sentence(check.item.formula, site.table.schema)
     return (*(check.counts or [None] * 4), check.rows, check.tau, check.p_value, rule, words)
+
+
+def _with_quantifier(formula: Formula, line: str) -> Formula:
+    """A rule's quantifier is no part of its pattern, but is in the line that it came from."""
+    written = parse_item(line).formula if isinstance(formula, Rule) else None
+    if isinstance(formula, Rule) and isinstance(written, Rule):
+        return replace(formula, quantifier=written.quantifier)
+    return formula
 
 
 def _too_few(check: Check) -> bool:
@@ -100,6 +114,20 @@ class KnowledgeAnswer(Answer):
             formulas=tuple(dict.fromkeys(x.pattern for x in findings)),
             findings=tuple(findings),
         )
+
+    @classmethod
+    def recount(
+        cls, asked: Asked, found: Sequence[Finding], site: Site, scribe: Scribe
+    ) -> Iterator[guha.ItemFinding]:
+        recounter = Recounter(site, DEPENDENCE)
+        for other in (x for x in found if isinstance(x, guha.ItemFinding)):
+            fields, verdict = scribe.finding(other.pattern), Verdict.NOT_TESTED
+            if formula := recounter.item(other.pattern):
+                check = verdicts.check(Item(_with_quantifier(formula, other.line)), site.counter)
+                fields = _evidence(check, scribe, site, 0) | fields | {"rank": None, "points": ()}
+                verdict = Verdict.TOO_FEW_ROWS if _too_few(check) else check.verdict
+            fields["line"] = other.line
+            yield guha.ItemFinding(**fields, verdict=verdict, source=other.source)
 
     def _explained(self) -> Counter[Item]:
         counts: Counter[Item] = Counter()

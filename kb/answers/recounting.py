@@ -1,18 +1,29 @@
 """A rule that another site published, counted here."""
 
+from dataclasses import replace
 from functools import cache
 from math import exp
 from typing import Any
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import Boolean, Literal, Rule, attributes_of, substitute
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Formula,
+    Literal,
+    Rule,
+    attributes_of,
+    join,
+    substitute,
+)
 from fourfold.grammar.judgements import Outcome
-from fourfold.grammar.parser import parse_boolean
-from fourfold.grammar.quantifiers import Missing, Quantifier
+from fourfold.grammar.parser import parse_boolean, parse_item
+from fourfold.grammar.quantifiers import FourFold, Missing, Quantifier
 from fourfold.kb.answers.base import Site, rounded
 from fourfold.miners.statistics import log_fisher
 from fourfold.ontology import guha
-from fourfold.ontology.privacy import publishable
+from fourfold.ontology.privacy import publishable, singles_out
+from fourfold.ontology.records import Pattern
 
 
 class Recounter:
@@ -29,18 +40,35 @@ class Recounter:
         z = self.formula(pattern.condition.text) if pattern.condition else None
         return Rule(x, y, z, self._quantifier) if x and y and (z or not pattern.condition) else None
 
-    def fields(self, pattern: guha.Rule) -> dict[str, Any]:
+    def item(self, pattern: Pattern) -> Formula | None:
+        """An item of knowledge in this site's terms, if the site can test it."""
+        try:
+            return self._site.table.schema.bind(parse_item(pattern.text).formula)
+        except FourfoldError:
+            return None
+
+    def count(
+        self, pattern: guha.Rule, within: guha.Cedent | None = None
+    ) -> tuple[Outcome, FourFold | None]:
         """The outcome, and the counts if they may be published."""
-        rule = self.rule(pattern)
-        if rule is None:
-            return {"outcome": Outcome.NOT_TESTED}
+        rule, group = self.rule(pattern), self.formula(within.text) if within else None
+        if rule is None or (within and not group):
+            return Outcome.NOT_TESTED, None
+        if group:
+            rule = replace(rule, condition=join(And, filter(None, [rule.condition, group])))
         true, counts = self._site.counter.verify(rule, self._missing)
+        if not counts.a + counts.b or singles_out(counts):
+            return Outcome.TOO_FEW_ROWS, None
+        return Outcome.HOLDS if true else Outcome.FAILS, counts
+
+    def fields(self, pattern: guha.Rule) -> dict[str, Any]:
+        """The same, as the fields of a finding."""
+        outcome, counts = self.count(pattern)
+        if counts is None:
+            return {"outcome": outcome}
         a, b, c, d = counts
-        if not a + b or not (fields := publishable(counts)):
-            return {"outcome": Outcome.TOO_FEW_ROWS}
         log_p = log_fisher(b, a, d, c) if self._quantifier.negative else log_fisher(a, b, c, d)
-        outcome = Outcome.HOLDS if true else Outcome.FAILS
-        return {**fields, "outcome": outcome, "p_value": rounded(exp(log_p))}
+        return {**publishable(counts), "outcome": outcome, "p_value": rounded(exp(log_p))}
 
     def _formula(self, text: str) -> Boolean | None:
         try:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fourfold.grammar.formulas import And, Boolean, Literal, Not, Rule
 from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing, Quantifier
-from fourfold.miners.arrays import Bits, Floats
+from fourfold.miners.arrays import Bits, Counts, Floats
 from fourfold.miners.data.table import FALSE, TRUE, Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import Packer, count_all
@@ -30,9 +30,9 @@ class Counter:
 
     def four_fold(self, rule: Rule) -> FourFold:
         """The table of the rows in which nothing is unknown."""
-        inside = self._true_and_false(rule.condition)[0] if rule.condition else self._pack.rows
-        ys = self._true_and_false(rule.succedent)
-        xs = self._true_and_false(rule.antecedent)
+        inside = self.rows(rule.condition)[0] if rule.condition else self._pack.rows
+        ys = self.rows(rule.succedent)
+        xs = self.rows(rule.antecedent)
         return FourFold(*(count_all(x, y, inside, self._pack.shifts) for x in xs for y in ys))
 
     def verify(self, rule: Rule, missing: Missing) -> tuple[bool, FourFold]:
@@ -47,7 +47,15 @@ class Counter:
         true, counts = verifying.verify(terms, missing, tally)
         return bool(true[0]), FourFold(*np.ravel(counts).tolist())
 
-    def _true_and_false(self, formula: Boolean) -> tuple[Bits, Bits]:
+    def weigh(self, strings: Bits) -> Counts:
+        """How many rows a bit string holds, or each of several."""
+        counts = np.bitwise_count(strings).astype(np.int64)
+        return np.asarray(
+            (counts << self._pack.shifts if len(self._pack.shifts) else counts).sum(axis=-1)
+        )
+
+    def rows(self, formula: Boolean) -> tuple[Bits, Bits]:
+        """The rows in which a formula is true, and those in which it is false."""
         rows = self._rows.get(formula)
         if rows is None:
             rows = self._evaluate(formula)
@@ -63,8 +71,8 @@ class Counter:
             truth = self.table.truth(formula)
             return self._pack(truth == TRUE), self._pack(truth == FALSE)
         if isinstance(formula, Not):
-            return self._true_and_false(formula.operand)[::-1]
-        true, false = zip(*map(self._true_and_false, formula.operands), strict=True)
+            return self.rows(formula.operand)[::-1]
+        true, false = zip(*map(self.rows, formula.operands), strict=True)
         if isinstance(formula, And):
             return reduce(and_, true), reduce(or_, false)
         return reduce(or_, true), reduce(and_, false)

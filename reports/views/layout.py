@@ -67,7 +67,11 @@ class Matrix:
 def matrix(report: Report) -> Matrix:
     """Attributes by attributes: what is known, confirmed, contradicted or suggested."""
     marks = defaultdict(list)
-    known = [Mark(_STATES.get(x.verdict, "known"), x) for x in findings(report, guha.ItemFinding)]
+    known = [
+        Mark(_STATES.get(x.verdict, "known"), x)
+        for x in findings(report, guha.ItemFinding)
+        if x.rank
+    ]
     for mark in [*known, *(Mark("suggested", x) for x in findings(report, guha.Suggestion))]:
         if isinstance(item := mark.finding.pattern, guha.Influence):
             for cause in _names(item.cause):

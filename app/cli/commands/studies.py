@@ -1,26 +1,71 @@
-"""Commands on studies."""
+"""Commands on studies, and between their publishers."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import fourfold
-from fourfold.cli.shared import (
-    Threads,
-    app,
-)
+from fourfold.cli.shared import Format, Output, Threads, app, option, write
+from fourfold.cli.terminal import say
 from fourfold.grammar.errors import printable
+
+Study = Annotated[Path, Argument(metavar="STUDY", help="A TOML file, or a folder with study.toml.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the site.")]
 
 
 @app.command()
 def run(
-    study: Annotated[
-        Path, Argument(metavar="STUDY", help="A TOML file, or a folder with study.toml.")
-    ],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the site.")] = Path("site"),
+    study: Study,
+    out: Out = Path("site"),
     threads: Threads = None,
 ) -> None:
     """Ask every question at every site, and write the reports."""
     page = fourfold.run(study, out, threads=threads)
     print(printable(f"The site is at {page.absolute()}"))
+
+
+@app.command()
+def compare(
+    sources: Annotated[
+        list[str],
+        Argument(metavar="SOURCE...", help="Folders, files, addresses or SPARQL endpoints."),
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the global report.")],
+    title: Annotated[str | None, option("TEXT", "The title of the global report.")] = None,
+    align: Annotated[
+        Path | None, option("FILE", "TOML that maps sites' own terms to shared ones.")
+    ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="The time that one file may take.")
+    ] = 60,
+    output: Output = Format.TABLE,
+) -> None:
+    """Write a global report from published reports alone. Exits with 1 if a source is missing."""
+    from fourfold.kb.web import Limits
+
+    found = fourfold.compare(
+        *sources, out=out, title=title, align=align, limits=Limits(seconds=timeout)
+    )
+    if output is Format.TABLE:
+        print(printable(f"The global report is at {found.page.absolute()}"))
+    else:
+        write(found, output)
+    if found.failures:
+        raise Exit(1)
+
+
+@app.command()
+def answer(
+    request: Annotated[
+        str, Argument(metavar="REQUEST", help="A global report's request.ttl, or its address.")
+    ],
+    study: Study,
+    out: Out = Path("site"),
+    threads: Threads = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Count what other sites found, and publish the counts in the study's site."""
+    found = fourfold.answer(request, study, out, threads=threads)
+    write(found, output)
+    say(f"{len(found):,} answers are in the site at {found.page.absolute()}")

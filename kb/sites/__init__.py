@@ -1,0 +1,1 @@
+"""Several sites: alignment of their terms, comparison, and the second round."""

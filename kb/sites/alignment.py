@@ -1,0 +1,142 @@
+"""A site's own names, categories, units and alarm codes, mapped to shared ones."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Self
+
+import polars as pl
+from pydantic import BeforeValidator, Field
+
+from fourfold.grammar.attributes import folded
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.schema import find_column, name_key
+from fourfold.kb.sites.vocabularies import Term, read_terms
+from fourfold.miners.arrays import Floats
+from fourfold.miners.data.cells import CellError, decimal_mark, read_numbers
+from fourfold.miners.data.columns import Column, Texts, as_texts
+from fourfold.miners.data.describing import Words
+from fourfold.miners.data.layout import column_names
+from fourfold.miners.data.sheets import Sheet
+from fourfold.miners.settings import Settings
+
+
+class ColumnAlignment(Settings):
+    """A shared value is the site's own times ``factor`` plus ``offset``."""
+
+    to: str | None = None
+    categories: dict[str, Annotated[str, BeforeValidator(str)]] = {}  # noqa: RUF012
+    factor: float = Field(default=1, gt=0)
+    offset: float = 0
+    missing: Words = ()
+    """Codes that must be known for missing before they are converted."""
+
+    @property
+    def converts(self) -> bool:
+        return (self.factor, self.offset) != (1, 0)
+
+    def convert(self, values: Floats) -> Floats:
+        """Rounded, so that 37 °C is 98.6 °F and falls into the same bin."""
+        return pl.Series(values * self.factor + self.offset).round_sig_figs(12).to_numpy()
+
+
+def _column(value: object) -> object:
+    return {"to": value} if isinstance(value, str) else value
+
+
+class AlignSettings(Settings):
+    file: str | None = None
+    columns: dict[str, Annotated[ColumnAlignment, BeforeValidator(_column)]] = {}  # noqa: RUF012
+    events: dict[str, str] = {}  # noqa: RUF012
+
+
+def label_key(label: str) -> str:
+    return folded(label).removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class Alignment:
+    settings: AlignSettings = field(default_factory=AlignSettings)
+    terms: tuple[Term, ...] = ()
+    """From a vocabulary. One without a column may be a column, a category or an alarm code."""
+
+    @classmethod
+    def read(cls, settings: AlignSettings, folder: Path) -> Self:
+        return cls(settings, tuple(read_terms(folder / settings.file)) if settings.file else ())
+
+    def __bool__(self) -> bool:
+        return bool(self.settings.columns or self.settings.events or self.terms)
+
+    def column(self, name: str) -> ColumnAlignment:
+        """What becomes of a column. The study's own table overrules the vocabulary."""
+        key = name_key(name)
+        term = next((x for x in self.terms if not x.column and name_key(x.own) == key), None)
+        own = next((y for x, y in self.settings.columns.items() if name_key(x) == key), None)
+        usable = sorted(
+            (x for x in self.terms if name_key(x.column or name) == key),
+            key=lambda x: bool(x.column),
+        )
+        labels = {x.own: x.shared for x in usable} | (own.categories if own else {})
+        found = (
+            ColumnAlignment(to=term.shared, factor=term.factor, offset=term.offset)
+            if term
+            else ColumnAlignment()
+        )
+        given = own.model_dump(exclude_unset=True) if own else {}
+        return found.model_copy(
+            update=given | {"categories": {label_key(x): y for x, y in labels.items()}}
+        )
+
+    @property
+    def events(self) -> dict[str, str]:
+        return {x.own: x.shared for x in self.terms if not x.column} | self.settings.events
+
+    def reversible(self, mapping: Mapping[str, str]) -> dict[str, str]:
+        """Those entries that give a thing another name, and do not merge it with others.
+
+        Counts that a site has published for a narrower class say nothing of the wider one.
+        """
+        narrower = {(label_key(x.own), x.shared) for x in self.terms if x.narrower}
+        uses = Counter(mapping.values())
+        return {
+            label_key(x): y
+            for x, y in mapping.items()
+            if uses[y] == 1 and (label_key(x), y) not in narrower
+        }
+
+    def sheet(self, sheet: Sheet, strict: bool = True) -> Sheet:
+        """The sheet in shared terms. With ``strict``, it must have every column that is named."""
+        if not self:
+            return sheet
+        with at(f"{sheet.origin}: align"):
+            for name in self.settings.columns if strict else ():
+                find_column(name, sheet.columns)
+            aligned = {name: self.column(name) for name in sheet.columns}
+            names = column_names([x.to or name for name, x in aligned.items()])
+        columns = (_aligned(sheet, name, x) for name, x in aligned.items())
+        return replace(sheet, columns=dict(zip(names, columns, strict=True)))
+
+
+def _aligned(sheet: Sheet, name: str, how: ColumnAlignment) -> Column:
+    column = sheet.columns[name]
+    if how.converts:
+        try:
+            numbers = read_numbers(column, how.missing, decimal_mark(sheet.columns.values()))
+        except CellError as error:
+            raise FourfoldError(f"{sheet.place(error.row)}, column {name!r}: {error}") from None
+        if numbers is None:
+            raise FourfoldError(
+                f"{sheet.origin}: {name!r} holds labels, so it has no unit to convert."
+            )
+        return how.convert(numbers)
+    labels = {**how.categories, **dict.fromkeys(map(label_key, how.missing), "")}
+    if not labels:
+        return column
+    texts = as_texts(column)
+    shared = [labels.get(label_key(text), text) for text in texts.texts.to_list()]
+    return (
+        column
+        if shared == texts.texts.to_list()
+        else Texts(pl.Series(shared), texts.codes, texts.ordered)
+    )

@@ -1,0 +1,96 @@
+"""Which sites are alike, and which differ: the paper's global questions GAQ1 and GAQ2."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import log, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+from fourfold.kb.sites.lining_up import Line
+from fourfold.miners.arrays import Floats
+
+_WORTH_TELLING = log(1.5)
+"""Odds ratios that are closer than this do not set two sites apart, however many rows they have."""
+_LEVEL = 0.001
+"""Stricter than usual, because patterns were picked where they happened to be strong."""
+_TOLD = 3
+
+
+@dataclass(frozen=True)
+class Distance:
+    sites: tuple[int, int]
+    patterns: int
+    distance: float
+    apart: list[Line]
+    """The patterns that differ most, if any differ beyond chance."""
+
+
+def distances(lines: Sequence[Line], sites: int) -> Iterator[Distance]:
+    """The typical difference between two sites' log odds ratios, less what sampling explains.
+
+    This is DerSimonian and Laird's estimate, over the patterns that both counted. Patterns are not
+    independent, so sites differ only if one does by itself, after Bonferroni's correction.
+    """
+    lines = [line for line in lines if len(line.counted) > 1]
+    effects, variances = np.full((2, sites, len(lines)), np.nan)
+    for column, line in enumerate(lines):
+        for site, finding in line.counted.items():
+            if effect := finding.effect:
+                effects[site, column], variances[site, column] = effect[0], effect[1] ** 2
+    pairs = list(combinations(range(sites), 2))
+    for i, j in pairs:
+        both = np.flatnonzero(~np.isnan(effects[i] + effects[j]))
+        if not len(both):
+            continue
+        gaps, weights = (
+            np.abs(effects[i, both] - effects[j, both]),
+            1 / (variances[i, both] + variances[j, both]),
+        )
+        distance = sqrt(max(0, (gaps**2 @ weights - len(both)) / weights.sum()))
+        critical = -NormalDist().inv_cdf(_LEVEL / (2 * len(both) * len(pairs)))
+        scores = gaps * np.sqrt(weights)
+        apart = np.flatnonzero((scores >= critical) & (gaps >= _WORTH_TELLING))
+        ranked = (lines[x] for x in both[apart[np.argsort(-scores[apart], kind="stable")]])
+        yield Distance((i, j), len(both), distance, _distinct(ranked))
+
+
+def _distinct(lines: Iterator[Line]) -> list[Line]:
+    """The first few that are about different attributes."""
+    chosen: dict[frozenset[str], Line] = {}
+    for line in lines:
+        chosen.setdefault(frozenset(x.name for x in line.first.pattern.about), line)
+        if len(chosen) == _TOLD:
+            break
+    return list(chosen.values())
+
+
+def _matrix(found: Sequence[Distance], sites: int) -> Floats:
+    """Sites that have nothing in common are as far apart as any."""
+    matrix = np.full((sites, sites), max((x.distance for x in found), default=0.0))
+    for x in found:
+        matrix[x.sites] = matrix[x.sites[::-1]] = x.distance
+    np.fill_diagonal(matrix, 0)
+    return matrix
+
+
+def clustered(found: Sequence[Distance], sites: int) -> list[int]:
+    """The sites in an order that puts like beside like."""
+    if sites < 3:
+        return list(range(sites))
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    condensed = _matrix(found, sites)[np.triu_indices(sites, 1)].round(6)
+    return list(map(int, leaves_list(linkage(condensed, "average", optimal_ordering=True))))
+
+
+def odd_one_out(found: Sequence[Distance], sites: int) -> int | None:
+    """The site that differs from all others, and is further from each than they are apart."""
+    for site in range(sites) if sites > 2 else ():
+        own = [x for x in found if site in x.sites]
+        rest = [x.distance for x in found if site not in x.sites]
+        apart = len(own) == sites - 1 and all(x.apart for x in own)
+        if apart and rest and min(x.distance for x in own) > max(rest):
+            return site
+    return None

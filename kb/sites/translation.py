@@ -1,0 +1,151 @@
+"""Published findings in shared terms, and what makes two sites' patterns the same."""
+
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fourfold.grammar import formulas as f
+from fourfold.grammar.attributes import folded
+from fourfold.grammar.printing import number_text, show, show_name
+from fourfold.grammar.schema import name_key
+from fourfold.kb.sites.alignment import Alignment, label_key
+from fourfold.ontology import guha
+from fourfold.ontology.logs import EventClass, event_class
+from fourfold.ontology.mapping import Record, Resource, properties
+from fourfold.ontology.patterns import digest, formula_of, segment
+from fourfold.ontology.records import Attribute, DataSet, Finding, Pattern
+from fourfold.ontology.vocabulary import SHARED
+
+_BOUNDS = ("above", "at_least", "below", "at_most")
+_WORDING = ("text", "label", "about", "unit")
+
+
+def parts(record: Resource) -> Iterator[Resource]:
+    """The records that one refers to, apart from its data set."""
+    kind: Any = type(record)
+    for field, _, _, many in properties(kind):
+        value = getattr(record, field)
+        yield from (
+            x
+            for x in (value if many else [value])
+            if isinstance(x, Resource) and not isinstance(x, DataSet)
+        )
+
+
+class Translator:
+    """Rewrites one site's records. A finding keeps its IRI, and its pattern gets a new one."""
+
+    def __init__(self, alignment: Alignment) -> None:
+        self._alignment = alignment
+        self._events = alignment.reversible(alignment.events)
+        self._done: dict[str, Any] = {}
+
+    def __call__(self, record: Record) -> Record:
+        if not self._alignment or isinstance(record, DataSet):
+            return record
+        if record.iri not in self._done:
+            self._done[record.iri] = self._translate(record)
+        translated: Record = self._done[record.iri]
+        return translated
+
+    def _translate(self, record: Any) -> Any:
+        if isinstance(record, EventClass):
+            name = self._events.get(label_key(record.name))
+            return event_class(name) if name else record
+        if isinstance(record, Attribute):
+            name = self._alignment.column(record.name).to or record.name
+            return replace(record, iri=f"{SHARED}attribute/{segment(name)}", name=name)
+        changes = self._coefficient(record) if isinstance(record, guha.Literal) else {}
+        own: Any = type(record)
+        for field, _, kind, many in properties(own):
+            value = getattr(record, field)
+            if issubclass(kind, Resource) and value:
+                changes[field] = tuple(map(self, value)) if many else self(value)
+        new = replace(record, **changes)
+        if isinstance(new, guha.Cedent):
+            text = show(formula_of(new))
+            return replace(new, iri=f"{SHARED}cedent/{digest(text)}", text=text)
+        if isinstance(new, Pattern) and new != record:
+            text = _retold(record, new)
+            return replace(new, iri=f"{SHARED}pattern/{digest(text)}", text=text)
+        if record.iri.startswith(f"{SHARED}pattern/") and new != record:  # A part of a pattern.
+            return replace(new, iri=f"{record.iri}-{digest(repr(new))[:8]}")
+        return new
+
+    def _coefficient(self, literal: guha.Literal) -> dict[str, Any]:
+        how = self._alignment.column(literal.attribute.name)
+        labels = self._alignment.reversible(how.categories)
+        changes: dict[str, Any] = {
+            "categories": tuple(labels.get(label_key(x), x) for x in literal.categories)
+        }
+        for name in _BOUNDS if how.converts else ():
+            if (bound := getattr(literal, name)) is not None:
+                changes[name] = float(how.convert(np.array([bound]))[0])
+        if how.converts and literal.categories:
+            values = how.convert(np.array(literal.categories, np.float64))
+            changes["categories"] = tuple(map(number_text, values))
+        return changes
+
+
+def _retold(old: Pattern, new: Pattern) -> str:
+    """A pattern's text, with that of each part replaced by what the part has become."""
+    if isinstance(new, guha.Rule):
+        condition = formula_of(new.condition) if new.condition else None
+        return show(f.Rule(formula_of(new.antecedent), formula_of(new.succedent), condition))
+
+    def spellings(part: Resource) -> list[str]:
+        return (
+            [show_name(part.name), part.name]
+            if isinstance(part, Attribute)
+            else [getattr(part, "text", "")]
+        )
+
+    pairs = zip(parts(old), parts(new), strict=True)
+    words = {
+        x: y
+        for one, other in pairs
+        for x, y in zip(spellings(one), spellings(other), strict=True)
+        if x
+    }
+    found = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w.])({found})(?![\w.])", lambda match: words[match[0]], old.text)
+
+
+class Identities:
+    """Numbers patterns so that those get one number which differ only in spelling and order."""
+
+    def __init__(self) -> None:
+        self._by_iri: dict[str, int] = {}
+        self._by_form: dict[Hashable, int] = {}
+
+    def of_finding(self, finding: Finding) -> tuple[int, ...]:
+        return tuple(map(self.of, finding.subject))
+
+    def of(self, record: Resource) -> int:
+        number = self._by_iri.get(record.iri)
+        if number is None:
+            form = self._form(record)
+            number = self._by_iri[record.iri] = self._by_form.setdefault(form, len(self._by_form))
+        return number
+
+    def _form(self, record: Any) -> Hashable:
+        kind: Any = type(record)
+        if isinstance(record, Attribute):
+            return kind, name_key(record.name)
+        structured = isinstance(record, guha.Influence) or not all(
+            isinstance(x, Attribute) for x in parts(record)
+        )
+        if isinstance(record, Pattern) and not structured:
+            return kind, folded(record.text)
+        fields = (x for x in properties(kind) if x.field not in _WORDING)
+        return kind, *(self._value(getattr(record, x.field)) for x in fields)
+
+    def _value(self, value: Hashable) -> Hashable:
+        if isinstance(value, tuple):
+            return frozenset(map(self._value, value))
+        if isinstance(value, Resource):
+            return self.of(value)
+        return value.casefold() if isinstance(value, str) and len(value) > 2 else value

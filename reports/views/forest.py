@@ -1,0 +1,45 @@
+"""Odds ratios and their intervals on one logarithmic axis."""
+
+from dataclasses import dataclass
+from math import exp, log
+from typing import TYPE_CHECKING
+
+from fourfold.kb.sites.pooling import Z
+
+if TYPE_CHECKING:
+    from fourfold.reports.overview import Row
+
+
+@dataclass(frozen=True)
+class Interval:
+    odds_ratio: float
+    positions: list[float]
+    """Of its lower end, its middle and its upper end, from 0 to 100."""
+
+
+@dataclass(frozen=True)
+class Forest:
+    sites: dict[int, Interval]
+    pooled: Interval | None
+    one: float
+    """The position of the odds ratio 1."""
+
+
+def plot(row: "Row") -> Forest:
+    ends = {
+        i: [x.effect[0] + k * Z * x.effect[1] for k in (-1, 0, 1)]
+        for i, x in row.cells.items()
+        if x.effect
+    }
+    whole = row.comparison
+    pooled = [log(x) for x in (whole.odds_ratio_from, whole.odds_ratio, whole.odds_ratio_to) if x]
+    values = [0.0, *pooled, *(x for interval in ends.values() for x in interval)]
+    low, high = min(values) - 0.3, max(values) + 0.3
+
+    def interval(logs: list[float]) -> Interval:
+        return Interval(exp(logs[1]), [round(100 * (x - low) / (high - low), 1) for x in logs])
+
+    sites = {i: interval(x) for i, x in ends.items()}
+    return Forest(
+        sites, interval(pooled) if len(pooled) == 3 else None, interval([0, 0]).positions[0]
+    )

@@ -1,0 +1,74 @@
+import polars as pl
+import pytest
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.kb.sites.alignment import Alignment, AlignSettings
+from fourfold.miners.data.pool import Pool
+from fourfold.miners.data.sheets import read_sheet
+
+PREFIXES = """@prefix : <https://plant.example/terms#> . @prefix all: <https://group.example/terms#> .
+@prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix qudt: <http://qudt.org/schema/qudt/> .
+@prefix owl: <http://www.w3.org/2002/07/owl#> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+"""
+FRAME = pl.DataFrame(
+    {
+        "Gerät": ["Kreisel", "Kolben", "Ventil", "Kreisel"],
+        "Ort": ["Ventil", "Hof", "Hof", "Hof"],
+        "T": [32.0, 212.0, -999.0, 98.6],
+    }
+)
+
+
+def aligned(tmp_path, turtle=None, **settings):
+    if turtle:
+        (tmp_path / "terms.ttl").write_text(PREFIXES + turtle, encoding="utf-8")
+    alignment = Alignment.read(
+        AlignSettings.check(settings | {"file": turtle and "terms.ttl"}), tmp_path
+    )
+    table = Pool([alignment.sheet(read_sheet(FRAME))]).table({})
+    return alignment, {
+        x.name: [x.categories[i] if i >= 0 else None for i in table.codes[x.name]]
+        for x in table.schema
+    }
+
+
+def test_a_table_maps_names_categories_and_units(tmp_path):
+    columns = {
+        "gerät": {"to": "device", "categories": {"kreisel": "pump", "Kolben": "pump"}},
+        "T": {"factor": 5 / 9, "offset": -160 / 9, "missing": -999},
+    }
+    alignment, table = aligned(tmp_path, columns=columns)
+    assert table["device"] == ["pump", "pump", "Ventil", "pump"]
+    assert table["T"] == ["0", "100", None, "37"]
+    assert alignment.reversible(alignment.column("Gerät").categories) == {}
+    with pytest.raises(FourfoldError, match="Did you mean 'Gerät'"):
+        aligned(tmp_path, columns={"Gerat": "device"})
+
+
+def test_skos_matches(tmp_path):
+    alignment, table = aligned(
+        tmp_path,
+        """:d skos:prefLabel "Gerät" ; skos:exactMatch all:device .
+        :Ventil skos:inScheme :d ; skos:exactMatch all:valve .
+        :Kreisel skos:broadMatch all:pump .
+        :T skos:exactMatch all:twice ; qudt:conversionMultiplier 2 ; qudt:conversionOffset 1 .
+        :e skos:notation "E-101" ; skos:exactMatch all:Trip .""",
+    )
+    assert table["device"] == ["pump", "Kolben", "valve", "pump"]
+    assert table["Ort"][0] == "Ventil"
+    assert table["twice"][:2] == ["66", "426"]
+    assert alignment.reversible(alignment.events)["e-101"] == "Trip"
+
+
+def test_owl_gives_equivalent_narrower_and_inferred_classes_and_imports_nothing(java, tmp_path):
+    alignment, table = aligned(
+        tmp_path,
+        """<https://plant.example/terms> a owl:Ontology ; owl:imports <file:///no/such/ontology.owl> .
+        :moves a owl:ObjectProperty . :Water a owl:Class . all:pump a owl:Class ; rdfs:subClassOf all:machine ;
+            owl:equivalentClass [ a owl:Restriction ; owl:onProperty :moves ; owl:someValuesFrom :Water ] .
+        :Kreisel a owl:Class ; rdfs:subClassOf all:pump .
+        :Kolben a owl:Class ; rdfs:subClassOf [ a owl:Restriction ; owl:onProperty :moves ; owl:someValuesFrom :Water ] .
+        :Ventil a owl:Class ; owl:equivalentClass all:valve .""",
+    )
+    assert table["Gerät"] == ["pump", "pump", "valve", "pump"]
+    assert alignment.reversible(alignment.column("Gerät").categories) == {"ventil": "valve"}
