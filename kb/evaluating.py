@@ -31,6 +31,8 @@ RESULTS, TRIPLES = "application/sparql-results+json", "application/n-triples"
 NO_UPDATES = "reports cannot be updated"
 
 _CALL = re.compile(r"(?i)service(\s*)(?:silent(\s*))?<([^<>\s]*)>")
+# These two only choose the words of a refusal.
+_ANY_CALL = re.compile(r"(?i)(?<![?$:/#\"'])service\s*(silent\s*)?(#|(<[^<>\s]*>|[?$\w:]+)\s*\{)")
 _UPDATE = re.compile(r"(?im)(^|[>;])\s*(insert|delete|drop|clear|load|create|add|move|copy|with)\b")
 
 
@@ -83,7 +85,7 @@ def check(query: str, services: Collection[str]) -> bool:
     lines, status = query.split("\n"), HTTPStatus.FORBIDDEN
     line = min(int(found[1]), len(lines)) if found else 1
     place = f", line {line}, at or before column {found[2]}" if found else ""
-    if re.search(r"(?i)(?<![?$:/#\"'])service\s*(silent\s*)?(<[^<>\s]*>|[?$\w:]+)\s*(\{|#)", plain):
+    if _ANY_CALL.search(plain):
         allowed = f"Only {listing(services)} may be called, written out in <>" * bool(services)
         cause = f"this SERVICE is not allowed. {allowed or 'The option --allow-service allows one'}"
         place = f", line {line}"

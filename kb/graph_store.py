@@ -1,6 +1,7 @@
 """A triple store, filled through the Graph Store Protocol so that it answers as ``query`` does."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 from urllib.parse import urlencode
 
@@ -10,11 +11,12 @@ from pyoxigraph import NamedNode, RdfFormat, serialize
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.examining import content, identify, read_triples
 from fourfold.kb.harvest import Harvested
-from fourfold.kb.web import Limits, StatusError, public, request
+from fourfold.kb.web import Limits, Reply, StatusError, public, request
 from fourfold.miners import progress
-from fourfold.ontology.vocabulary import ONTOLOGY, definition
+from fourfold.ontology.vocabulary import ONTOLOGY, SHARED, definition
 
 _TURTLE = {"Content-Type": "text/turtle", "Accept": "*/*"}
+_NO_STORE = "this is no graph store that can be written to. An Oxigraph server has one at /store."
 _WITHDRAW = """DELETE {{ ?s ?p ?o }} WHERE {{ GRAPH {0} {{ ?s ?p ?o }}
     FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != {0}) }} }}"""
 
@@ -32,6 +34,7 @@ class GraphStore:
 
     def push(self, reports: Sequence[Harvested], replace: bool) -> dict[str, str]:
         """Nothing is written before all is decided, and a push that broke off can be repeated."""
+        self._probe()
         changes = {x.iri: self._change(x, replace) for x in reports}
         with progress.task("Uploading reports", len(reports)) as advance:
             for report in sorted(reports, key=lambda x: changes[x.iri] is not Change.REPLACED):
@@ -55,19 +58,28 @@ class GraphStore:
     def _send(self, method: str, graph: str | None, turtle: bytes) -> None:
         reply = request(method, self._at(graph), self._limits, _TURTLE, turtle)
         if reply.status in (404, 405, 501):
-            raise _no_store(reply.status)
+            raise FourfoldError(_NO_STORE)
         if not httpx.codes.is_success(reply.status):
             raise StatusError(reply)
 
-    def _change(self, report: Harvested, replace: bool) -> Change:
-        reply = request("GET", self._at(report.iri), self._limits, {"Accept": "text/turtle"})
-        if reply.status == httpx.codes.NOT_FOUND:
-            return Change.ADDED
-        if reply.status in (400, 405, 406) or "html" in reply.headers.get("content-type", ""):
-            raise _no_store(reply.status) if reply.status != 401 else StatusError(reply)
-        if reply.status != httpx.codes.OK:
+    def _get(self, graph: str) -> Reply:
+        return request("GET", self._at(graph), self._limits, {"Accept": "text/turtle"})
+
+    def _probe(self) -> None:
+        """A graph store has nothing under a name that no one uses. Other services say something."""
+        reply = self._get(f"{SHARED}nothing")
+        if reply.status in (401, 403) or httpx.codes.is_server_error(reply.status):
             raise StatusError(reply)
-        if not (stored := read_triples(reply.content)):
+        with suppress(FourfoldError):
+            if reply.status == 404 or (reply.status == 200 and not read_triples(reply.content)):
+                return
+        raise FourfoldError(_NO_STORE)
+
+    def _change(self, report: Harvested, replace: bool) -> Change:
+        reply = self._get(report.iri)
+        if reply.status not in (200, 404):
+            raise StatusError(reply)
+        if reply.status == 404 or not (stored := read_triples(reply.content)):
             return Change.ADDED
         if content(reply.content) == content(report.turtle):
             return Change.UNCHANGED
@@ -77,8 +89,7 @@ class GraphStore:
             issued = identify(stored).issued
         except FourfoldError:
             raise FourfoldError(
-                f"what is stored as <{report.iri}> is no report, or this is no graph store. "
-                "--replace overwrites it."
+                f"what is stored as <{report.iri}> is no report. --replace overwrites it."
             ) from None
         if issued > report.issued:
             return Change.OUTDATED
@@ -99,13 +110,6 @@ class GraphStore:
                 f"replacing <{iri}> needs SPARQL Update. Name its address with --update. "
                 f"At {public(self._updates)}, {StatusError(reply)}"
             )
-
-
-def _no_store(status: int) -> FourfoldError:
-    return FourfoldError(
-        f"this is no graph store that can be written to (status {status}). "
-        "An Oxigraph server has one at /store."
-    )
 
 
 def _vocabulary() -> bytes:

@@ -170,9 +170,10 @@ def _add(versions: list[_Version], found: Harvested, route: Offer) -> None:
         if known.turtle == found.turtle or (
             known.issued == found.issued and content(known.turtle) == content(found.turtle)
         ):
-            version.routes.append(route)
-            if found.page and (not known.page or (route.origin and not route.copy_of)):
+            is_original = route.origin in {_origin(x.copy_of) for x in version.routes} - {None}
+            if found.page and (not known.page or is_original):
                 version.first = replace(known, page=found.page)
+            version.routes.append(route)
             return
     versions.append(_Version(found, [route]))
 

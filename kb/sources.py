@@ -199,10 +199,9 @@ def _stored(endpoint: Endpoint, comparisons: bool) -> Iterator[Offer]:
 
 
 def _published(reply: web.Reply, limits: Limits) -> Iterator[Offer]:
-    def page(file: httpx.URL) -> str | None:
-        return (
-            web.public(file.join("index.html")) if file.path.endswith(f"/{REPORT_FILE}") else None
-        )
+    def page(file: httpx.URL) -> str:
+        is_beside = file.path.endswith(f"/{REPORT_FILE}")
+        return web.public(file.join("index.html") if is_beside else file.copy_with(query=None))
 
     def read(link: str) -> bytes:
         return _unmarked(web.download(web.follow(base, link), limits).content)

@@ -9,6 +9,7 @@ from hashlib import sha256
 from ipaddress import ip_address
 from mimetypes import guess_type
 from pathlib import Path
+from urllib.parse import unquote
 
 import uvicorn
 from starlette.applications import Starlette
@@ -111,7 +112,9 @@ def _written(source: Source) -> dict[str, bytes] | None:
 def _rendered(found: Harvest) -> dict[str, bytes]:
     from fourfold.reports.site import site_files
 
-    return site_files({x.iri: x.turtle for x in found.reports})
+    names = [unquote(x.iri.rpartition("/")[2]) for x in found.reports]
+    pairs = zip(names, found.reports, strict=True)
+    return site_files({name if names.count(name) == 1 else x.iri: x.turtle for name, x in pairs})
 
 
 def _application(

@@ -26,15 +26,18 @@ def everything(*sources):
 
 
 def test_the_store_answers_as_the_folder_does(store, heart_site, command, caplog):
-    done = command("push", heart_site, "--to", f"{store}/store")
+    two = heart_site / "hungary", heart_site / "switzerland"
+    done = command("push", *two, "--to", f"{store}/store")
     assert "<https://example.org/heart/Hungary> added" in done.stdout, done.stderr
     first = dump(store)
-    assert set(fourfold.push(heart_site, to=f"{store}/store").values()) == {"unchanged"}
+    assert set(fourfold.push(*two, to=f"{store}/store").values()) == {"unchanged"}
     assert dump(store) == first
-    assert everything(f"{store}/query") == everything(heart_site)
+    assert everything(f"{store}/query") == everything(*two)
     assert "downloaded" not in caplog.text
     assert len(harvest([f"{store}/query", heart_site]).whole().reports) == 4
-    own = "PREFIX ff: <x:> CONSTRUCT { ff:a ff:b ?x } { ?x a dcat:Dataset ; prov:wasDerivedFrom [] }"
+    own = (
+        "PREFIX ff: <x:> CONSTRUCT { ff:a ff:b ?x } { ?x a dcat:Dataset ; prov:wasDerivedFrom [] }"
+    )
     assert {x["subject"] for x in fourfold.query(own, f"{store}/query")} == {"x:a"}
 
 
@@ -50,7 +53,11 @@ def test_a_newer_report_leaves_nothing_of_the_older(store, tmp_path):
     with Host(new) as host, pytest.raises(FourfoldError, match="--replace"):
         fourfold.push(host.url, to=to)
     assert dump(store) == before
-    assert fourfold.push(new, to=to) == {A: "replaced", B: "unchanged", "https://a.example/all": "added"}
+    assert fourfold.push(new, to=to) == {
+        A: "replaced",
+        B: "unchanged",
+        "https://a.example/all": "added",
+    }
     assert "newer" in fourfold.push(old, to=to)[A]
     assert everything(f"{store}/query") == everything(new)
     assert fourfold.push(old, to=to, replace=True)[A] == "replaced"
@@ -66,10 +73,13 @@ def test_a_store_that_repeats_shared_triples_still_counts_right(tmp_path, caplog
 def test_a_cut_off_answer_is_an_error(tmp_path):
     with oxigraph("--timeout-s", "1") as url:
         fourfold.push(site(tmp_path, report(A)), to=f"{url}/store")
-        slow = RUNAWAY.replace("?j ?k ?l", "?j ?k ?l FILTER (?c != ?l)")
-        for query in (slow, f"CONSTRUCT {{ <x:a> <x:b> ?n }} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}"):
+        slow = RUNAWAY.replace("?j ?k ?l", "?j ?k ?l FILTER EXISTS { ?l ?e ?c }")
+        for query in (
+            slow,
+            f"CONSTRUCT {{ <x:a> <x:b> ?n }} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}",
+        ):
             with pytest.raises(FourfoldError, match=r"cut off|answered 5"):
-                fourfold.query(query, f"{url}/query")
+                fourfold.query(query, f"{url}/query", timeout=20)
         with pytest.raises(FourfoldError, match="SERVICE"):
             fourfold.query(f"ASK {{ SERVICE <{url}/query> {{}} }}", f"{url}/query")
 

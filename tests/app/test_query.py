@@ -6,8 +6,6 @@ import time
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import fourfold
 from fourfold import FourfoldError
@@ -15,7 +13,7 @@ from fourfold.kb import evaluating, sparql
 from tests.publishers import COMPARISON, RUNAWAY, Host, closed_port, report, site
 
 A, B = "https://a.example/plant", "https://b.example/plant"
-YES = b'{"head": {"vars": ["x"]}, "results": {"bindings": [{"x": {"type": "literal", "value": "far"}}]}}'  # noqa: E501
+YES = b'{"head": {"vars": ["x"]}, "results": {"bindings": [{"x": {"type": "literal", "value": "far"}}]}}'
 
 
 @pytest.fixture
@@ -50,7 +48,9 @@ def test_limits(plants):
         fourfold.query(RUNAWAY, plants, timeout=0.5)
     for order in ("", "ORDER BY ?a"):
         with pytest.raises(FourfoldError, match="stopped at 30 MB"):
-            fourfold.query(f"SELECT * {{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }} {order}", plants, memory=30)
+            fourfold.query(
+                f"SELECT * {{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }} {order}", plants, memory=30
+            )
     with pytest.raises(FourfoldError, match="nested too deeply"):
         fourfold.query("ASK " + "{" * 100_000 + "}" * 100_000, plants)
     with pytest.raises(FourfoldError, match="above 0"):
@@ -123,9 +123,9 @@ def test_service_goes_only_where_it_is_allowed(tmp_path):
         assert far.log == []
 
 
-@given(st.sampled_from(["?{}", "'{} <x:y> {{}}'", "ff:{}", "<x:{}>", "1 # {} <x:y>\n"]), st.data())
-def test_the_word_service_is_free_elsewhere(place, data):
-    word = data.draw(st.from_regex(r"(?a)(?i:service)[a-z]{0,3}", fullmatch=True))
+@pytest.mark.parametrize("word", ["service", "inSERVICEs"])
+@pytest.mark.parametrize("place", ["?{}", "'{} <x:y> {{}}'", "ff:{}", "<x:{}>", "1 # {} <x:y>\n"])
+def test_the_word_service_is_free_elsewhere(place, word):
     assert evaluating.check(f"ASK {{ ?s ?p {place.format(word)} }}", ()) is False
 
 

@@ -16,6 +16,8 @@ from fourfold.api.protocol import negotiate
 from fourfold.kb.harvest import harvest
 from tests.publishers import RUNAWAY, Host, serving
 
+pytestmark = pytest.mark.filterwarnings("ignore:ConjunctiveGraph")  # SPARQLWrapper uses it.
+
 SITES = "SELECT ?site { ?x a ff:DataSet ; rdfs:label ?site } ORDER BY ?site"
 NAMES = ["Cleveland", "Hungary", "Switzerland", "VA Long Beach"]
 LABELS = "CONSTRUCT WHERE { ?x a ff:DataSet }"
@@ -86,7 +88,10 @@ def test_refusals(url, server):
     for status, reply in [
         (403, httpx.post(url, data={"update": update})),
         (403, httpx.post(url, data={"query": update})),
-        (403, httpx.post(url, content=update, headers={"Content-Type": "application/sparql-update"})),
+        (
+            403,
+            httpx.post(url, content=update, headers={"Content-Type": "application/sparql-update"}),
+        ),
         (403, httpx.delete(url)),
         (403, httpx.post(url, data={"query": f"ASK {{ SERVICE <{url}> {{}} }}"})),
         (405, httpx.put(f"{server[0]}/catalog.ttl", content="x")),
@@ -134,7 +139,9 @@ def test_pages_of_several_sources_hanging_up_and_ctrl_c(heart_site):
     with Host(heart_site) as host, serving(f"{host.url}/hungary", heart_site / "cleveland") as own:
         root, process = own
         assert "Hungary" in httpx.get(root).text
-        assert httpx.get(f"{root}/cleveland/report.ttl").headers["content-type"][:11] == "text/turtle"
+        assert (
+            httpx.get(f"{root}/cleveland/report.ttl").headers["content-type"][:11] == "text/turtle"
+        )
         with pytest.raises(httpx.ReadTimeout):
             httpx.post(f"{root}/sparql", data={"query": RUNAWAY}, timeout=0.5)
         (keeper,) = psutil.Process(process.pid).children()

@@ -168,6 +168,14 @@ def test_the_newer_replaces_the_older(host, other, tmp_path):
         assert days(*pair) == days(*reversed(pair)) == ([2], [])
 
 
+def test_a_mirror_does_not_become_the_reports_page(host, other, tmp_path):
+    page = f"{host.url}/r0/index.html"
+    site(tmp_path / "other", report(A))
+    site(tmp_path / "other/global", report(A), copy_of=page)
+    for sources in ([host.url, other.url], [f"{other.url}/global", host.url]):
+        assert harvest(sources).reports[0].page == page
+
+
 def test_the_publishers_own_host_has_the_last_word(host, other, tmp_path):
     own = f"{host.url}/plant"
     site(tmp_path / "one/own", report(own, 2))

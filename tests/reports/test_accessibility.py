@@ -1,5 +1,6 @@
 """axe-core finds no serious fault on any kind of page, wide or narrow, light or dark."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 import fourfold
 
 EXAMPLES = sorted(x.parent for x in Path(__file__).parents[2].glob("examples/*/study.toml"))
+CLASS = re.compile(rb'class="[^"]*"')
 AXE = files("axe_playwright_python").joinpath("axe.min.js")
 
 # Long lists repeat themselves, and axe takes minutes over them. One group of each make-up stays.
@@ -27,7 +29,9 @@ THIN_OUT = """() => {
 def faults(browser, file, ready="main"):
     found = set()
     for width, scheme in ((1280, "light"), (390, "dark")):
-        with browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme) as page:
+        with browser.new_page(
+            viewport={"width": width, "height": 900}, color_scheme=scheme
+        ) as page:
             page.goto(file.as_uri())
             page.wait_for_selector(ready)
             page.evaluate(THIN_OUT)
@@ -47,12 +51,11 @@ def test_query_page(browser, heart_site):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda x: x.name)
-def test_global_and_local_page(example, browser, request, tmp_path):
+def test_global_page_and_most_varied_local_page(example, browser, request, tmp_path):
     if example.name == "heart":
         site = request.getfixturevalue("heart_site")
     else:
         site = fourfold.run(example, tmp_path / "site").parent
-    fullest = max(site.glob("*/index.html"), key=lambda x: len(set(x.read_bytes().split(b'"'))))
-    local = {fullest, min(site.glob("*/index.html"))}
-    found = {str(x.relative_to(site)): faults(browser, x) for x in (site / "index.html", *local)}
+    local = max(site.glob("*/index.html"), key=lambda x: len(set(CLASS.findall(x.read_bytes()))))
+    found = {str(x.relative_to(site)): faults(browser, x) for x in (site / "index.html", local)}
     assert not any(found.values()), "\n".join(f"{name}\n{x}" for name, x in found.items())

@@ -138,7 +138,10 @@ def test_a_link_can_be_shared(page, heart_site):
     link = page.evaluate("navigator.clipboard.readText()")
     page.goto("about:blank")
     settled(page, lambda: page.goto(link))
-    assert (page.inner_text("#asked"), downloaded(page)) == ("Which new rules are about sex?", first)
+    assert (page.inner_text("#asked"), downloaded(page)) == (
+        "Which new rules are about sex?",
+        first,
+    )
     assert "do not have" in visit(page, heart_site, question="new", attribute="none")
 
 
