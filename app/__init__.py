@@ -40,6 +40,8 @@ _HOMES = {
     "relations": "api.signatures",
     "push": "api.pushing",
     "serve": "api.serving",
+    "convert": "api.converting",
+    "init": "api.starting",
 }
 __all__ = list(_HOMES)
 
