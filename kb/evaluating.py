@@ -69,6 +69,8 @@ def check(query: str, services: Collection[str]) -> bool:
     Oxigraph has no switch for SERVICE, and does not show its syntax tree. So its parser is given
     the query with the word misspelt: a name or text does not mind that, and a keyword does.
     """
+    if not query.strip():
+        raise QueryError("the query is empty.")
     noise = "".join(secrets.choice("bdfghjkmpqxz") for _ in range(24))
 
     def as_graph(call: re.Match[str]) -> str:

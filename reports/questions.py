@@ -48,15 +48,15 @@ QUESTIONS = (
     Question(
         "new",
         "Which new rules are about {{attribute}}?",
-        """SELECT ?site (MIN(?words) AS ?rule) ?confidence ?lift ?finding WHERE {
+        """SELECT ?site (MIN(?words) AS ?rule) ?confidence ?lift (MIN(?new) AS ?finding) WHERE {
   ?attribute ff:name {{attribute}} .
   ?pattern ff:about ?attribute .
-  ?finding ff:pattern ?pattern ; ff:status ff:New ; ff:redundant false .
-  ?finding ff:confidence ?confidence ; ff:dataSet ?data .
+  ?new ff:pattern ?pattern ; ff:status ff:New ; ff:redundant false .
+  ?new ff:confidence ?confidence ; ff:dataSet ?data .
   ?data rdfs:label ?site .
   ?pattern rdfs:label ?words .
-  OPTIONAL { ?finding ff:lift ?lift }
-} GROUP BY ?finding ?site ?confidence ?lift ORDER BY DESC(?lift) ?finding""",
+  OPTIONAL { ?new ff:lift ?lift }
+} GROUP BY ?pattern ?data ?site ?confidence ?lift ORDER BY DESC(?lift) ?finding""",
     ),
     Question(
         "contradicted",
@@ -94,12 +94,12 @@ QUESTIONS = (
         "local",
         "What holds at one site only, and fails elsewhere?",
         """SELECT (MIN(?words) AS ?statement) ?site ?fails_at ?pattern WHERE {
-  { SELECT ?pattern (MIN(?data) AS ?only) WHERE {
-      ?finding ff:outcome ff:Holds ; ff:pattern ?pattern ; ff:dataSet ?data .
-    } GROUP BY ?pattern HAVING (COUNT(DISTINCT ?data) = 1) }
-  { SELECT ?pattern (COUNT(DISTINCT ?data) AS ?fails_at) WHERE {
-      ?finding ff:outcome ff:Fails ; ff:pattern ?pattern ; ff:dataSet ?data .
-    } GROUP BY ?pattern }
+  { SELECT ?pattern (MIN(COALESCE(?held, "")) AS ?only) (COUNT(DISTINCT ?data) - 1 AS ?fails_at) {
+      { ?finding ff:outcome ff:Fails ; ff:pattern ?pattern ; ff:dataSet ?data } UNION
+      { ?finding ff:outcome ff:Holds ; ff:pattern ?pattern ; ff:dataSet ?data
+        BIND (?data AS ?held) }
+      MINUS { ?question ff:negative true ; ff:finding ?finding }  # These say the opposite.
+    } GROUP BY ?pattern HAVING (COUNT(DISTINCT ?held) = 1 && COUNT(DISTINCT ?data) > 1) }
   ?only rdfs:label ?site .
   ?pattern rdfs:label ?words .
 } GROUP BY ?pattern ?site ?fails_at ORDER BY DESC(?fails_at) ?site ?statement ?pattern""",

@@ -4,7 +4,7 @@ import pytest
 import fourfold
 from fourfold import FourfoldError
 from fourfold.kb.harvest import harvest
-from tests.publishers import COMPARISON, RUNAWAY, Host, oxigraph, report, site
+from tests.publishers import COMPARISON, Host, oxigraph, report, site
 
 A, B = "https://a.example/plant", "https://b.example/plant"
 EVERYTHING = """SELECT ?g ?s ?p ?o { { ?s ?p ?o } UNION { GRAPH ?g { ?s ?p ?o } }
@@ -72,14 +72,12 @@ def test_a_store_that_repeats_shared_triples_still_counts_right(tmp_path, caplog
 
 def test_a_cut_off_answer_is_an_error(tmp_path):
     with oxigraph("--timeout-s", "1") as url:
-        fourfold.push(site(tmp_path, report(A)), to=f"{url}/store")
-        slow = RUNAWAY.replace("?j ?k ?l", "?j ?k ?l FILTER EXISTS { ?l ?e ?c }")
-        for query in (
-            slow,
-            f"CONSTRUCT {{ <x:a> <x:b> ?n }} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}",
-        ):
-            with pytest.raises(FourfoldError, match=r"cut off|answered 5"):
-                fourfold.query(query, f"{url}/query", timeout=20)
+        fourfold.push(site(tmp_path, report(A, rules=range(200))), to=f"{url}/store")
+        slow = "?a (!<x:y>|^!<x:y>)* ?c FILTER (STR(?a) = CONCAT(STR(?c), 'x'))"
+        for form in ("SELECT *", "CONSTRUCT { <x:a> <x:b> ?n }"):
+            query = f"{form} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}"
+            with pytest.raises(FourfoldError, match="cut off"):
+                fourfold.query(query, f"{url}/query")
         with pytest.raises(FourfoldError, match="SERVICE"):
             fourfold.query(f"ASK {{ SERVICE <{url}/query> {{}} }}", f"{url}/query")
 

@@ -89,13 +89,14 @@ def test_ready_questions_say_what_the_records_say(page, heart_site):
         if x.outcome in (Outcome.HOLDS, Outcome.FAILS):
             (holds if x.outcome is Outcome.HOLDS else fails)[x.pattern].add(x.data_set.iri)
     new = [x for x in found if getattr(x, "status", None) is Status.NEW and not x.redundant]
+    new = {(x.pattern, x.data_set): x for x in sorted(new, key=lambda x: x.iri, reverse=True)}
     against = (Verdict.CONTRADICTED, Verdict.FALSE)
     for parameters, expected in [
         ({"question": "common"}, [x for x in holds if len(holds[x]) >= 3 and type(x) is guha.Rule]),
-        ({"question": "local"}, [x for x in holds if len(holds[x]) == 1 and fails[x]]),
+        ({"question": "local"}, [x for x in holds if len(holds[x]) == 1 and fails[x] - holds[x]]),
         (
             {"question": "new", "attribute": "sex"},
-            [x for x in new if "sex" in [y.name for y in x.pattern.about]],
+            [x for x in new.values() if "sex" in [y.name for y in x.pattern.about]],
         ),
         ({"question": "contradicted"}, [x for x in found if getattr(x, "verdict", 0) in against]),
         (
@@ -106,6 +107,9 @@ def test_ready_questions_say_what_the_records_say(page, heart_site):
         visit(page, heart_site, **parameters)
         assert expected
         assert sorted(x[-1] for x in downloaded(page)[1:]) == sorted(x.iri for x in expected)
+    visit(page, heart_site, question="local")
+    elsewhere = {x.iri: len(fails[x] - holds[x]) for x in holds}
+    assert all(count == elsewhere[pattern] for *_, count, pattern in downloaded(page)[1:])
 
 
 def test_links_lead_to_findings(page, heart_site):
