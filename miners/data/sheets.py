@@ -4,8 +4,8 @@ import csv
 import io
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | pandas.DataFrame"
 
+FRAME = "the frame"
+"""The origin of data that came from no file."""
+
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
@@ -36,6 +39,8 @@ class Sheet:
     columns: dict[str, Column]
     lines: NDArray[np.int64]
     line_word: str = "row"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Each column's name as it was written."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -53,9 +58,7 @@ def read_sheet(source: Source, sheet: str | None = None, names: Sequence[str] = 
         if path.suffix.lower() in (".parquet", ".pq"):
             return _from_frame(_read_parquet(path), str(path))
         return _read_csv(path, names)
-    return _from_frame(
-        source.collect() if isinstance(source, pl.LazyFrame) else source, "the frame"
-    )
+    return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, FRAME)
 
 
 def _from_frame(frame: Any, origin: str) -> Sheet:
@@ -68,7 +71,9 @@ def _from_frame(frame: Any, origin: str) -> Sheet:
         raise FourfoldError(f"data comes as a path, or a polars or pandas frame, not as {kind}.")
     with at(origin):
         names = layout.column_names(list(map(str, frame.columns)))
-    return Sheet(origin, dict(zip(names, columns, strict=True)), np.arange(1, len(frame) + 1))
+    headers = dict(zip(names, map(str, frame.columns), strict=True))
+    lines = np.arange(1, len(frame) + 1)
+    return Sheet(origin, dict(zip(names, columns, strict=True)), lines, headers=headers)
 
 
 def _read_parquet(path: Path) -> pl.DataFrame:
@@ -189,7 +194,10 @@ def _without_blanks(
     kept = [i for i, cells in enumerate(blank) if header[i].strip() or not cells.all()]
     names = layout.column_names([header[i] for i in kept])
     columns = {name: from_polars(frame.to_series(i)) for name, i in zip(names, kept, strict=True)}
-    return Sheet(origin, columns, np.flatnonzero(filled.to_numpy()) + first_line, line_word)
+    headers = {name: header[i] for name, i in zip(names, kept, strict=True) if header[i].strip()}
+    return Sheet(
+        origin, columns, np.flatnonzero(filled.to_numpy()) + first_line, line_word, headers
+    )
 
 
 def _is_total(frame: pl.DataFrame, row: int) -> bool:
