@@ -16,6 +16,8 @@ from fourfold.api.protocol import negotiate
 from fourfold.kb.harvest import harvest
 from tests.publishers import RUNAWAY, Host, serving
 
+pytestmark = pytest.mark.filterwarnings("ignore:ConjunctiveGraph")  # SPARQLWrapper uses it.
+
 SITES = "SELECT ?site { ?x a ff:DataSet ; rdfs:label ?site } ORDER BY ?site"
 NAMES = ["Cleveland", "Hungary", "Switzerland", "VA Long Beach"]
 LABELS = "CONSTRUCT WHERE { ?x a ff:DataSet }"
