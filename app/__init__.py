@@ -35,6 +35,7 @@ _HOMES = {
     "run": "api.running",
     "size": "api.mining",
     "suggest": "api.knowledge",
+    "episodes": "api.episodes",
 }
 __all__ = list(_HOMES)
 
