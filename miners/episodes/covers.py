@@ -1,0 +1,196 @@
+"""EMDO's support without a span: the most disjoint covers of an episode by time points.
+
+Time plays no part in it, so like points are counted together, and the work does not grow with
+the length of the log.
+"""
+
+from functools import lru_cache
+from math import floor
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.miners.arrays import Counts
+from fourfold.miners.episodes.timeline import Gathered, Index, Timeline, gather
+from fourfold.miners.jit import inner, kernel, popcount
+
+_MAX_ARCS = 50_000
+_MAX_BRANCHES = 2_000
+
+
+class _Tally(NamedTuple):
+    """One sequence's points by mask, and by event."""
+
+    by_mask: Counts
+    masks: Counts
+    by_event: Counts
+    chosen: Counts
+    unsettled: Counts
+    """For each sequence whose bounds differ: its range among the gathered, and those bounds."""
+
+
+class Covers:
+    def __init__(self, timeline: Timeline) -> None:
+        first, points = timeline.index
+        kind, kinds = timeline.sequence.copy(), len(timeline.starts)
+        for holding in np.split(points, first[1:-1]):
+            kind[holding] = kinds + np.unique(kind[holding], return_inverse=True)[1]
+            kinds += len(holding)
+        _, example, weights = np.unique(kind, return_index=True, return_counts=True)
+        order = np.argsort(example)
+        place = np.full(len(timeline), -1)
+        place[example[order]] = np.arange(len(order))
+        kept = np.flatnonzero(place[points] >= 0)
+        self._index = Index(np.searchsorted(kept, first), place[points[kept]])
+        self._weights, self._sequence = weights[order], timeline.sequence[example[order]]
+        self._sequences = len(timeline.starts)
+
+    def work(self, episodes: Counts) -> int:
+        return int(np.diff(self._index.first)[episodes].sum())
+
+    def bounds(self, episodes: Counts) -> Counts:
+        """A lower and an upper bound for each. They nearly always meet."""
+        return self._run(episodes)[0]
+
+    def settle(self, episode: Counts) -> tuple[int, int]:
+        """The same, with an integer programme for each sequence in which they differ."""
+        bounds, found, unsettled = self._run(episode[None])
+        lower, upper = bounds[0].tolist()
+        for start, stop, least, most in unsettled.tolist():
+            masks, which = np.unique(found.masks[start:stop], return_inverse=True)
+            counts = np.bincount(which, self._weights[found.at[start:stop]]).clip(max=most)
+            tally = tuple(zip(masks.tolist(), counts.astype(int).tolist(), strict=True))
+            at_least, at_most = most_covers(tally, len(episode), most)
+            lower, upper = lower + max(0, at_least - least), upper - most + at_most
+        return lower, upper
+
+    def _run(self, episodes: Counts) -> tuple[Counts, Gathered, Counts]:
+        size, found = episodes.shape[1], Gathered.room(len(self._weights))
+        shapes = (1 << size, len(self._weights), size, size, (self._sequences, 4))
+        tally = _Tally(*(np.zeros(shape, np.int64) for shape in shapes))
+        out = np.zeros((len(episodes), 2), np.int64)
+        count = _bounds(self._index, self._weights, self._sequence, episodes, found, tally, out)
+        return out, found, tally.unsettled[:count]
+
+
+@kernel
+def _bounds(
+    index: Index,
+    weights: Counts,
+    sequence: Counts,
+    episodes: Counts,
+    found: Gathered,
+    tally: _Tally,
+    out: Counts,
+) -> int:
+    size, unsettled = episodes.shape[1], 0
+    for row in range(len(episodes)):
+        count, stop, unsettled = gather(index, episodes[row], found), 0, 0
+        while stop < count:
+            start, distinct, shared, most = stop, 0, 0, 1 << 62
+            for bit in range(size):
+                tally.by_event[bit] = 0
+            while stop < count and sequence[found.at[stop]] == sequence[found.at[start]]:
+                mask, weight = found.masks[stop], weights[found.at[stop]]
+                if not tally.by_mask[mask]:
+                    tally.masks[distinct] = mask
+                    distinct += 1
+                tally.by_mask[mask] += weight
+                shared += weight if mask & (mask - 1) else 0
+                for bit in range(size):
+                    tally.by_event[bit] += weight * (mask >> bit & 1)
+                stop += 1
+            for bit in range(size):
+                most = min(most, tally.by_event[bit])
+            # If each point with several events can have a cover to itself, nothing is wasted.
+            easy = size <= 2 or most <= 1 or shared <= most
+            least = most if easy else _greedy(tally, distinct)
+            if least < most:
+                entry = tally.unsettled[unsettled]
+                entry[0], entry[1], entry[2], entry[3] = start, stop, least, most
+                unsettled += 1
+            out[row, 0] += least
+            out[row, 1] += most
+            for i in range(distinct):
+                tally.by_mask[tally.masks[i]] = 0
+    return unsettled
+
+
+@inner
+def _greedy(tally: _Tally, distinct: int) -> int:
+    """Build covers, rarest missing event first, and waste as little of rare events as may be."""
+    left, size, covers = tally.by_event, len(tally.by_event), 0
+    while True:
+        covered, used, times, scarcest = 0, 0, 1 << 62, -1
+        while covered != (1 << size) - 1:
+            rarest = -1
+            for bit in range(size):
+                if not covered >> bit & 1 and (rarest < 0 or left[bit] < left[rarest]):
+                    rarest = bit
+            if not left[rarest]:
+                return covers
+            scarcest = left[rarest] if scarcest < 0 else scarcest
+            best, least_cost = 0, np.inf
+            for i in range(distinct):
+                mask = tally.masks[i]
+                if mask >> rarest & 1 and tally.by_mask[mask]:
+                    cost = -1e-12 * popcount(np.uint64(mask))
+                    wasted = mask & covered
+                    while wasted:
+                        bit = popcount(np.uint64((wasted & -wasted) - 1))
+                        cost += 1 / (1 + left[bit] - scarcest)
+                        wasted &= wasted - 1
+                    if cost < least_cost:
+                        best, least_cost = mask, cost
+            tally.chosen[used], covered, used = best, covered | best, used + 1
+            times = min(times, tally.by_mask[best], 1 + scarcest // 8)
+        for i in range(used):
+            tally.by_mask[tally.chosen[i]] -= times
+            for bit in range(size):
+                left[bit] -= times * (tally.chosen[i] >> bit & 1)
+        covers += times
+
+
+@lru_cache(maxsize=4096)
+def most_covers(tally: tuple[tuple[int, int], ...], size: int, most: int) -> tuple[int, int]:
+    """Bounds on the most disjoint covers by masks with counts, as an integer flow.
+
+    Nodes are covered subsets, and an arc adds a mask that holds the lowest missing event. The
+    bounds meet unless the programme is too large.
+    """
+    from scipy.optimize import LinearConstraint, milp
+    from scipy.sparse import coo_array
+
+    full = (1 << size) - 1
+    plentiful = sum(mask for mask, count in tally if not mask & (mask - 1) and count >= most)
+    nodes, place, arcs = [plentiful], {full: 0, plentiful: 1}, []
+    for covered in nodes:
+        lowest = ~covered & (covered + 1)
+        for which, (mask, _) in enumerate(tally):
+            if mask & lowest:
+                if covered | mask not in place:
+                    place[covered | mask] = len(place)
+                    nodes.append(covered | mask)
+                arcs.append((place[covered], place[covered | mask], which))
+        if len(arcs) > _MAX_ARCS:
+            return 0, most
+    tails, heads, masks = np.array(arcs).T
+
+    def incidence(rows: Counts, height: int) -> coo_array:
+        return coo_array((np.ones(len(arcs)), (rows, np.arange(len(arcs)))), (height, len(arcs)))
+
+    flow = (incidence(heads, len(place)) - incidence(tails, len(place))).tocsr()
+    inside = [0] * (len(place) - 2)
+    result = milp(
+        -1.0 * (heads == 0),
+        integrality=1,
+        constraints=[
+            LinearConstraint(flow, [0, -most, *inside], [most, 0, *inside]),
+            LinearConstraint(incidence(masks, len(tally)), 0, [count for _, count in tally]),
+        ],
+        options={"mip_rel_gap": 0, "node_limit": _MAX_BRANCHES},
+    )
+    if result.fun is None or result.mip_dual_bound is None:
+        return 0, most
+    least = round(-result.fun)
+    return least, least if result.success else min(most, floor(1e-6 - result.mip_dual_bound))

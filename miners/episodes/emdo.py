@@ -1,0 +1,141 @@
+"""EMDO and EMDO-Rules (Ouarem, Nouioua and Fournier-Viger 2024), with the true maximum.
+
+An occurrence of an episode is a set of time points, each with an event of the episode, that
+together hold all its events. The support is the greatest number of disjoint occurrences.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil, isqrt
+from threading import Event
+from typing import Self
+
+import numpy as np
+
+from fourfold.miners.arrays import Codes, Counts, Flags, Floats
+from fourfold.miners.episodes.covers import Covers
+from fourfold.miners.episodes.levels import MAX_WORK, Episodes, too_many
+from fourfold.miners.episodes.packing import Packing
+from fourfold.miners.episodes.timeline import Index, Timeline
+from fourfold.miners.jit import in_threads, kernel
+
+MAX_RULES = 9_000_000
+"""Candidates: any frequent episode may stand on either side."""
+MAX_SIDES = isqrt(MAX_RULES)
+
+_SHORT = 100
+"""Without a gap, a rule is searched if its sequences have on average no more of its events."""
+
+
+class Distinct:
+    """Counts distinct occurrences, within a span of so many ticks."""
+
+    def __init__(self, timeline: Timeline, span: int, min_support: int = 0) -> None:
+        self._timeline, self._min_support = timeline, min_support
+        self._way = Packing(timeline, span) if timeline.limits(span) else Covers(timeline)
+
+    def work(self, episodes: Counts) -> int:
+        if isinstance(self._way, Covers):
+            return self._way.work(episodes)
+        return int(self._timeline.events(episodes).sum())
+
+    def count(self, episodes: Counts, ceiling: Counts | None) -> Counts:
+        way = self._way
+        if isinstance(way, Covers):
+            bounds = way.bounds(episodes)
+        else:
+            needed = len(self._timeline) + 1 if ceiling is None else self._min_support
+            bounds = way.bounds(episodes, np.full(len(episodes), needed))
+        if ceiling is None:
+            return bounds
+        upper = np.minimum(bounds[:, 1], ceiling)
+        if isinstance(way, Covers):
+            for row in np.flatnonzero((bounds[:, 0] < upper) & (upper >= self._min_support)):
+                bounds[row] = way.settle(episodes[row])
+        bounds[:, 1] = np.minimum(bounds[:, 1], upper)
+        return bounds
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """X ⇒ Y, as rows of ``sides``. The support lies from ``lower`` to ``upper``."""
+
+    sides: Episodes
+    antecedents: Counts
+    consequents: Counts
+    lower: Counts
+    upper: Counts
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    @property
+    def confidence(self) -> Floats:
+        """The least that it can be."""
+        return self.lower / np.maximum(self.sides.upper[self.antecedents], 1)
+
+    @property
+    def exact(self) -> Flags:
+        sides_exact = self.sides.lower == self.sides.upper
+        exact: Flags = (self.lower == self.upper) & sides_exact[self.antecedents]
+        return exact
+
+    def take(self, rows: Codes | Flags) -> Self:
+        columns = (self.antecedents, self.consequents, self.lower, self.upper)
+        return type(self)(self.sides, *(column[rows] for column in columns))
+
+
+def emdo_rules(
+    timeline: Timeline,
+    sides: Episodes,
+    min_confidence: Fraction,
+    span: int,
+    gap: int,
+    threads: int | None = None,
+) -> Rules:
+    """Every rule between two of these episodes that occurs, and may reach the confidence.
+
+    Its support is the greatest number of pairs of occurrences in which X's ends before Y's begins,
+    by no more than the gap, the X's being disjoint and the Y's too.
+    """
+    members, events, gapped = sides.members, timeline.events(sides.members), timeline.limits(gap)
+    searched = 2**62 if gapped else _SHORT * (len(timeline.starts) - 1)
+    work = np.where(2 * events <= searched, 4 * events, sides.upper // 4)
+    if len(sides) * int(work.sum()) > MAX_WORK:
+        raise too_many(f"candidate rules for a log of this length: {len(sides) ** 2:,}")
+    packing, backwards = Packing(timeline, span, gap), Packing(timeline.mirrored(), span)
+    # The earliest X's and the latest Y's settle most rules, and each list serves many rules.
+    ends = [packing.ends(members, split) for split in (False, True)]
+    begins = [backwards.ends(members, split) for split in (False, True)]
+    reaches = timeline.reach(gap), timeline.reach(timeline.in_ticks(None))
+
+    def starting_with(x: int, stop: Event) -> Counts:
+        bounds = np.zeros((2, len(sides)), np.int64)
+        for arguments in zip(ends, begins, reaches, bounds, strict=True):
+            _matched(x, *arguments)
+        lower, upper = bounds[0], np.minimum(bounds[1], sides.upper.clip(max=sides.upper[x]))
+        needed = max(1, ceil(min_confidence * int(sides.lower[x])))
+        rows = np.flatnonzero((lower < upper) & (upper >= needed) & (events + events[x] <= searched))
+        if len(rows):
+            same = np.full(len(rows), x)
+            closer = packing.bounds(members[same], np.full(len(rows), needed), members[rows])
+            lower[rows] = np.maximum(lower[rows], closer[:, 0])
+            upper[rows] = np.minimum(upper[rows], closer[:, 1])
+        kept = np.flatnonzero(upper >= needed)
+        return np.array((np.full(len(kept), x), kept, lower[kept], upper[kept]))
+
+    found = in_threads("Counting rules", starting_with, range(len(sides)), threads)
+    return Rules(sides, *np.concatenate([np.empty((4, 0), np.int64), *found], axis=1))
+
+
+@kernel
+def _matched(x: int, ends: Index, begins: Index, reach: Counts, out: Counts) -> None:
+    """Match the ends of X with the beginnings of each Y, which come from the mirrored timeline."""
+    last = len(reach) - 1
+    for y in range(len(out)):
+        i, j, count = ends.first[x], begins.first[y + 1] - 1, 0
+        while i < ends.first[x + 1] and j >= begins.first[y]:
+            end, begin = ends.points[i], last - begins.points[j]
+            after, near = begin > end, begin <= reach[end]
+            i, j, count = i + after, j - near, count + (after & near)
+        out[y] = count

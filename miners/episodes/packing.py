@@ -1,0 +1,257 @@
+"""The most disjoint occurrences of an episode within a span, or of a rule within span and gap.
+
+The log falls into stretches that no occurrence leaves. In most of them a greedy count meets an
+upper bound. The others are searched, and where that is too hard both bounds are kept.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fourfold.miners.arrays import Counts
+from fourfold.miners.episodes.search import States, Stretch, most_occurrences
+from fourfold.miners.episodes.timeline import Gathered, Index, Timeline, gather, size_of
+from fourfold.miners.jit import inner, kernel
+
+_EFFORT, _EFFORT_IN_ALL = 1_000, 20_000_000
+"""Comparisons of states that a search may make for each point; or, in a short log, in all."""
+
+
+class _Room(NamedTuple):
+    span_end: Counts
+    gap_end: Counts
+    free: Counts
+    """By point, the events that the greedy count has not used."""
+    ends: Counts
+    stretches: Counts
+    heads: Counts
+    """By bit, the earliest free point that has it."""
+    members: Counts
+
+    @classmethod
+    def of(cls, points: int) -> Self:
+        return cls(*(np.zeros(n, np.int64) for n in (*[points] * 4, 2 * points, 64, 64)))
+
+
+class Packing:
+    """Counts on one timeline, with a span and a gap in ticks."""
+
+    def __init__(self, timeline: Timeline, span: int, gap: int = 0) -> None:
+        self._timeline, self._reaches = timeline, (timeline.reach(span), timeline.reach(gap))
+
+    def bounds(self, episodes: Counts, needed: Counts, then: Counts | None = None) -> Counts:
+        """A lower and an upper bound for each episode, or for each rule ``episodes ⇒ then``.
+
+        No effort is made to close them where the upper one is below what is needed.
+        """
+        then = np.full((len(episodes), 1), -1) if then is None else then
+        out, points = np.zeros((len(episodes), 2), np.int64), len(self._timeline)
+        effort = max(_EFFORT, _EFFORT_IN_ALL // max(points, 1))
+        rooms = Gathered.room(points), _Room.of(points), States.room()
+        _bounds(self._timeline.index, *self._reaches, episodes, then, needed, effort, *rooms, out)
+        return out
+
+    def ends(self, episodes: Counts, split: bool) -> Index:
+        """Where disjoint occurrences end, each as early as a greedy count finds it.
+
+        With ``split``, the events of one point may go to different occurrences. Then no choice of
+        disjoint occurrences has more that end by any given point.
+        """
+        timeline = self._timeline
+        rarest = np.append(timeline.counts, len(timeline))[episodes].min(axis=1)
+        out = Index(np.zeros(len(episodes) + 1, np.int64), np.empty(rarest.sum(), np.int64))
+        rooms = Gathered.room(len(timeline)), _Room.of(len(timeline))
+        _ends(timeline.index, self._reaches[0], episodes, split, *rooms, out)
+        return Index(out.first, out.points[: out.first[-1]])
+
+
+@kernel
+def _bounds(
+    index: Index,
+    span_reach: Counts,
+    gap_reach: Counts,
+    episodes: Counts,
+    then: Counts,
+    needed: Counts,
+    effort: int,
+    found: Gathered,
+    room: _Room,
+    states: States,
+    out: Counts,
+) -> None:
+    for row in range(len(episodes)):
+        k, m = size_of(episodes[row]), size_of(then[row])
+        for bit in range(k + 1 + m):
+            member = episodes[row, bit] if bit < k else then[row, bit - k - 1] if bit > k else -1
+            room.members[bit] = member
+        gathered, count = gather(index, room.members[: k + 1 + m], found), 0
+        for i in range(gathered):  # A point that holds a whole episode is best used alone.
+            if m or found.masks[i] != (1 << k) - 1:
+                found.at[count], found.masks[count] = found.at[i], found.masks[i]
+                count += 1
+        _localise(span_reach, found.at, count, room.span_end)
+        _localise(gap_reach, found.at, count, room.gap_end)
+        whole = Stretch(found.masks, room.span_end, room.gap_end, count - count, count, k, m)
+        stretches = _stretches(whole, room)
+        lower = upper = gathered - count
+        for searching in range(2):
+            for i in range(stretches):
+                start, stop = room.stretches[2 * i], room.stretches[2 * i + 1]
+                if start < 0:
+                    continue
+                s = Stretch(found.masks, room.span_end, room.gap_end, start, stop, k, m)
+                least, most = _greedy(s, room, np.bool_(False)), _at_most(s, room)
+                if not searching:
+                    lower, upper = lower + least, upper + most
+                    room.stretches[2 * i] = start if least < most else -1
+                    continue
+                best = most_occurrences(s, states, least, most, effort)
+                if best < 0:
+                    break
+                lower, upper = lower + best - least, upper + best - most
+                if upper < needed[row]:
+                    break
+            if upper < needed[row]:
+                break
+        out[row, 0], out[row, 1] = lower, upper
+
+
+@kernel
+def _ends(
+    index: Index,
+    reach: Counts,
+    episodes: Counts,
+    split: bool,
+    found: Gathered,
+    room: _Room,
+    out: Index,
+) -> None:
+    for row in range(len(episodes)):
+        count, none = gather(index, episodes[row], found), row - row
+        _localise(reach, found.at, count, room.span_end)
+        k = size_of(episodes[row])
+        s = Stretch(found.masks, room.span_end, room.gap_end, none, count, k, none)
+        out.first[row + 1] = out.first[row] + _greedy(s, room, split)
+        for i in range(out.first[row + 1] - out.first[row]):
+            out.points[out.first[row] + i] = found.at[room.ends[i]]
+
+
+@inner
+def _localise(reach: Counts, at: Counts, count: int, out: Counts) -> None:
+    """A reach among all points, as one among the gathered."""
+    j = 0
+    for i in range(count):
+        while j + 1 < count and at[j + 1] <= reach[at[i]]:
+            j += 1
+        out[i] = j
+
+
+@inner
+def _fit(s: Stretch, free: Counts, heads: Counts, of_y: bool, start: int) -> tuple[int, int]:
+    """The first and last point of the earliest occurrence of X or Y from a point on, if any."""
+    low, high = (s.k + 1, s.k + 1 + s.m) if of_y else (0, s.k)
+    while True:
+        first, last = s.stop, start
+        for bit in range(low, high):
+            j = max(heads[bit], start)
+            while j < s.stop and not free[j] >> bit & 1:
+                j += 1
+            heads[bit], first, last = j, min(first, j), max(last, j)
+        if last >= s.stop:
+            return s.stop, s.stop
+        if last <= s.span_end[first]:
+            return first, last
+        start = first + 1
+
+
+@inner
+def _stretches(s: Stretch, room: _Room) -> int:
+    """Cut the points into stretches, and mark in the masks where X can end and Y can begin."""
+    x, y, can_end, can_begin = np.bool_(False), np.bool_(True), 1 << s.k, 1 << s.k + 1 + s.m
+    for bit in range(s.k + 1 + s.m):
+        room.heads[bit] = 0
+    first = -1
+    while s.m and (first := _fit(s, s.masks, room.heads, y, first + 1)[0]) < s.stop:
+        s.masks[first] |= can_begin
+    first, count, marked, looked, end, begin, extent = -1, 0, 0, 0, -1, -1, -1
+    while True:
+        first, last = _fit(s, s.masks, room.heads, x, first + 1)
+        if first == s.stop:
+            return count
+        if not s.m:
+            end = extent = s.span_end[first]
+        for j in range(max(last, marked), s.span_end[first] + 1 if s.m else 0):
+            while looked <= s.gap_end[j]:
+                begin = looked if s.masks[looked] & can_begin else begin
+                looked += 1
+            if s.masks[j] & can_end - 1 and begin > j:
+                s.masks[j] |= can_end
+                end, extent = j, s.span_end[begin]
+        marked = s.span_end[first] + 1
+        if end >= last:
+            if not count or first >= room.stretches[2 * count - 1]:
+                room.stretches[2 * count] = first
+                count += 1
+            room.stretches[2 * count - 1] = extent + 1
+
+
+@inner
+def _greedy(s: Stretch, room: _Room, split: bool) -> int:
+    """Take the earliest occurrence, again and again. With ``split``, count X alone, and let the
+    events of one point go to different occurrences: greedy is then best, so that is a bound."""
+    free, heads, count, start = room.free, room.heads, 0, s.start
+    for i in range(s.start, s.stop):
+        free[i] = s.masks[i]
+    for bit in range(s.k + 1 + s.m):
+        heads[bit] = 0
+    while True:
+        start, end = _fit(s, free, heads, np.bool_(False), start)
+        if start == s.stop:
+            return count
+        if s.m and not split:
+            begin, last = _fit(s, free, heads, np.bool_(True), end + 1)
+            if begin == s.stop:
+                return count
+            if begin > s.gap_end[end]:
+                start += 1
+                continue
+            _use(room, s.k + 1, s.k + 1 + s.m, last if last <= s.gap_end[end] else begin)
+        if split:
+            for bit in range(s.k):
+                heads[bit] += 1
+        else:
+            _use(room, s.k - s.k, s.k, end)
+        room.ends[count] = end
+        count += 1
+
+
+@inner
+def _use(room: _Room, low: int, high: int, point: int) -> None:
+    """Use up a point, and then the latest of the heads for as long as an event is missing."""
+    side = missing = (1 << high) - (1 << low)
+    while missing:
+        missing &= ~room.free[point]
+        room.free[point] &= ~side
+        point = 0
+        for bit in range(low, high):
+            if missing >> bit & 1:
+                point = max(point, room.heads[bit])
+
+
+@inner
+def _at_most(s: Stretch, room: _Room) -> int:
+    """For a rule, each event of X, and its end, must be matched with each of Y, and its start."""
+    most, begins = _greedy(s, room, np.bool_(True)), s.k + 1 + s.m
+    for before in range(s.k + 1 if s.m else 0):
+        for after in range(s.k + 1, begins + 1):
+            count, j = 0, s.start
+            for i in range(s.start, s.stop):
+                if s.masks[i] >> before & 1:
+                    j = max(j, i + 1)
+                    while j < s.stop and not s.masks[j] >> after & 1:
+                        j += 1
+                    limit = s.gap_end[i if before == s.k else s.span_end[i]]
+                    if j < s.stop and j <= (limit if after == begins else s.span_end[limit]):
+                        count, j = count + 1, j + 1
+            most = min(most, count)
+    return most

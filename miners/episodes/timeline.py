@@ -1,0 +1,161 @@
+"""A log as episodes see it: time points, each with a set of events."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import floor, log10
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fourfold.miners.arrays import Codes, Counts, Floats
+from fourfold.miners.jit import inner, kernel, popcount
+
+_EXACT = 2**51
+"""Up to here, a float times a power of ten still rounds to the right whole number."""
+_FOR_EVER = 2**61
+
+
+class Index(NamedTuple):
+    """Lists of time points, end to end. List ``i`` is ``points[first[i] : first[i + 1]]``."""
+
+    first: Counts
+    points: Counts
+
+
+class Gathered(NamedTuple):
+    """The time points that hold an event of one episode. A mask says which of its events."""
+
+    at: Counts
+    masks: Counts
+    spread: Counts
+    seen: Counts
+
+    @classmethod
+    def room(cls, points: int) -> Self:
+        return cls(*(np.zeros(n, np.int64) for n in (points, points, points, points // 64 + 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Time points in order, one sequence after another.
+
+    Time is counted in whole ticks, so that 0.3 is within 0.2 of 0.1.
+    """
+
+    ticks: Counts
+    """Since the start of the point's sequence."""
+    starts: Counts
+    """The first point of each sequence, and last the number of points."""
+    index: Index
+    """By class of event, the points that hold it."""
+    scale: float
+    """Ticks in one unit of the log's time."""
+
+    @classmethod
+    def of(cls, times: Floats, classes: Codes, sequences: Codes, class_count: int) -> Self:
+        """From events in any order. Equal times in a sequence are merged into one set."""
+        farthest = max(float(np.abs(times).max(initial=0)), 1e-9)
+        digits = floor(log10(_EXACT / farthest))
+        scale = 10.0 ** (max(digits, 0) if farthest < _FOR_EVER / 16 else digits)
+        ticks = np.rint(times * scale).astype(np.int64)
+        order = np.lexsort((ticks, sequences))
+        ticks, classes, sequences = ticks[order], classes[order], sequences[order]
+        opens = np.diff(sequences, prepend=-1) != 0
+        fresh = opens | (np.diff(ticks, prepend=0) != 0)
+        ticks -= ticks[opens][np.cumsum(opens) - 1]
+        count = int(fresh.sum())
+        keys = np.sort(classes.astype(np.int64) * count + np.cumsum(fresh) - 1)
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        first = np.searchsorted(keys, np.arange(class_count + 1) * count)
+        starts = np.append(np.flatnonzero(opens[fresh]), count)
+        return cls(ticks[fresh], starts, Index(first, keys % max(count, 1)), scale)
+
+    def __len__(self) -> int:
+        return len(self.ticks)
+
+    @cached_property
+    def counts(self) -> Counts:
+        """By class, the number of points that hold it."""
+        return np.diff(self.index.first)
+
+    @cached_property
+    def sequence(self) -> Counts:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @cached_property
+    def lengths(self) -> Counts:
+        """By sequence, the ticks from its first point to its last."""
+        return self.ticks[self.starts[1:] - 1]
+
+    @cached_property
+    def resolution(self) -> int:
+        """The grid on which all times lie, in ticks."""
+        return int(np.gcd.reduce(self.ticks)) or max(1, int(self.scale))
+
+    def in_ticks(self, duration: float | None) -> int:
+        """No duration is no limit."""
+        return _FOR_EVER if duration is None else round(min(duration * self.scale, _FOR_EVER))
+
+    def limits(self, ticks: int) -> bool:
+        """Whether some sequence is longer than this."""
+        return bool(ticks < self.lengths.max(initial=0))
+
+    def reach(self, ticks: int) -> Counts:
+        """By point, the last point of its sequence that is at most so much later."""
+        out = np.empty(len(self), np.int64)
+        _reach(self.ticks, self.starts, ticks, out)
+        return out
+
+    def events(self, episodes: Codes) -> Counts:
+        """By episode, how many events of its classes there are."""
+        total: Counts = np.append(self.counts, 0)[episodes].sum(axis=1)
+        return total
+
+    def mirrored(self) -> Self:
+        """The same with time running backwards. Point ``p`` becomes ``len(self) - 1 - p``."""
+        first, points = self.index
+        own = np.repeat(first[:-1] + first[1:] - 1, self.counts) - np.arange(len(points))
+        ticks = (self.lengths[self.sequence] - self.ticks)[::-1].copy()
+        index = Index(first, len(self) - 1 - points[own])
+        return type(self)(ticks, len(self) - self.starts[::-1], index, self.scale)
+
+
+@kernel
+def _reach(ticks: Counts, starts: Counts, limit: int, out: Counts) -> None:
+    for sequence in range(len(starts) - 1):
+        j, stop = starts[sequence], starts[sequence + 1]
+        for i in range(j, stop):
+            while j + 1 < stop and ticks[j + 1] - ticks[i] <= limit:
+                j += 1
+            out[i] = j
+
+
+@inner
+def gather(index: Index, members: Counts, out: Gathered) -> int:
+    """List the points that hold a member, and count them. Bit ``b`` of a mask is ``members[b]``."""
+    for bit in range(len(members)):
+        if members[bit] >= 0:
+            for i in range(index.first[members[bit]], index.first[members[bit] + 1]):
+                point = index.points[i]
+                out.spread[point] |= 1 << bit
+                out.seen[point >> 6] |= 1 << (point & 63)
+    count = 0
+    for block in range(len(out.seen)):
+        word = out.seen[block]
+        out.seen[block] = 0
+        while word:
+            point = 64 * block + popcount(np.uint64((word & -word) - 1))
+            word &= word - 1
+            out.at[count], out.masks[count] = point, out.spread[point]
+            out.spread[point] = 0
+            count += 1
+    return count
+
+
+@inner
+def size_of(episode: Counts) -> int:
+    """Episodes are rows of classes, filled up with -1."""
+    size = 0
+    while size < len(episode) and episode[size] >= 0:
+        size += 1
+    return size
