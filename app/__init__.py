@@ -36,6 +36,9 @@ _HOMES = {
     "size": "api.mining",
     "suggest": "api.knowledge",
     "episodes": "api.episodes",
+    "predict": "api.predicting",
+    "signatures": "api.signatures",
+    "relations": "api.signatures",
 }
 __all__ = list(_HOMES)
 
