@@ -16,7 +16,7 @@ from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.episodes.covers import Covers
 from fourfold.miners.episodes.levels import MAX_WORK, Episodes, too_many
 from fourfold.miners.episodes.packing import Packing
-from fourfold.miners.episodes.timeline import Index, Timeline
+from fourfold.miners.episodes.timeline import FOR_EVER, Index, Timeline
 from fourfold.miners.jit import in_threads, kernel
 
 MAX_RULES = 9_000_000
@@ -101,13 +101,13 @@ def emdo_rules(
     members, events, gapped = sides.members, timeline.events(sides.members), timeline.limits(gap)
     searched = 2**62 if gapped else _SHORT * (len(timeline.starts) - 1)
     work = np.where(2 * events <= searched, 4 * events, sides.upper // 4)
-    if len(sides) * int(work.sum()) > MAX_WORK:
+    if len(sides) > MAX_SIDES or len(sides) * int(work.sum()) > MAX_WORK:
         raise too_many(f"candidate rules for a log of this length: {len(sides) ** 2:,}")
     packing, backwards = Packing(timeline, span, gap), Packing(timeline.mirrored(), span)
     # The earliest X's and the latest Y's settle most rules, and each list serves many rules.
     ends = [packing.ends(members, split) for split in (False, True)]
     begins = [backwards.ends(members, split) for split in (False, True)]
-    reaches = timeline.reach(gap), timeline.reach(timeline.in_ticks(None))
+    reaches = timeline.reach(gap), timeline.reach(FOR_EVER)
 
     def starting_with(x: int, stop: Event) -> Counts:
         bounds = np.zeros((2, len(sides)), np.int64)
@@ -115,7 +115,9 @@ def emdo_rules(
             _matched(x, *arguments)
         lower, upper = bounds[0], np.minimum(bounds[1], sides.upper.clip(max=sides.upper[x]))
         needed = max(1, ceil(min_confidence * int(sides.lower[x])))
-        rows = np.flatnonzero((lower < upper) & (upper >= needed) & (events + events[x] <= searched))
+        rows = np.flatnonzero(
+            (lower < upper) & (upper >= needed) & (events + events[x] <= searched)
+        )
         if len(rows):
             same = np.full(len(rows), x)
             closer = packing.bounds(members[same], np.full(len(rows), needed), members[rows])

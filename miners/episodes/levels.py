@@ -35,8 +35,8 @@ class Episodes:
         width = max((x.members.shape[1] for x in parts), default=1)
         parts = [cls(np.empty((0, 1), np.int64), *np.empty((2, 0), np.int64)), *parts]
         members = np.concatenate([padded(x.members, width) for x in parts])
-        lower, upper = (np.concatenate(x) for x in zip(*((x.lower, x.upper) for x in parts)))
-        whole = cls(members, lower, upper)
+        bounds = np.concatenate([(x.lower, x.upper) for x in parts], axis=1)
+        whole = cls(members, *bounds)
         return whole.take(np.lexsort((*members.T[::-1], whole.sizes)))
 
     def __len__(self) -> int:
@@ -120,7 +120,9 @@ def grown(level: Counts, limit: int = MAX_CANDIDATES) -> tuple[Counts, Counts] |
 
     None if there are too many to look at.
     """
-    opens = np.append(np.flatnonzero((level[1:, :-1] != level[:-1, :-1]).any(axis=1)) + 1, len(level))
+    opens = np.append(
+        np.flatnonzero((level[1:, :-1] != level[:-1, :-1]).any(axis=1)) + 1, len(level)
+    )
     rows = np.arange(len(level))
     later = opens[np.searchsorted(opens, rows, "right")] - rows - 1
     if later.sum() > limit:

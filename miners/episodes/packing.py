@@ -170,12 +170,17 @@ def _stretches(s: Stretch, room: _Room) -> int:
     x, y, can_end, can_begin = np.bool_(False), np.bool_(True), 1 << s.k, 1 << s.k + 1 + s.m
     for bit in range(s.k + 1 + s.m):
         room.heads[bit] = 0
-    first = -1
-    while s.m and (first := _fit(s, s.masks, room.heads, y, first + 1)[0]) < s.stop:
+    start = s.start
+    while s.m:
+        first, last = _fit(s, s.masks, room.heads, y, start)
+        if first == s.stop:
+            break
         s.masks[first] |= can_begin
-    first, count, marked, looked, end, begin, extent = -1, 0, 0, 0, -1, -1, -1
+        start = first + 1
+    start, count, marked, looked, end, begin, extent = s.start, 0, 0, 0, -1, -1, -1
     while True:
-        first, last = _fit(s, s.masks, room.heads, x, first + 1)
+        first, last = _fit(s, s.masks, room.heads, x, start)
+        start = first + 1
         if first == s.stop:
             return count
         if not s.m:

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import floor, log10
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from fourfold.miners.arrays import Codes, Counts, Floats
+from fourfold.miners.arrays import Codes, Counts
+from fourfold.miners.data.log import Log
 from fourfold.miners.jit import inner, kernel, popcount
 
-_EXACT = 2**51
-"""Up to here, a float times a power of ten still rounds to the right whole number."""
-_FOR_EVER = 2**61
+FOR_EVER = 2**60
+"""In ticks: the span or gap that is no limit."""
 
 
 class Index(NamedTuple):
@@ -37,10 +36,7 @@ class Gathered(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Time points in order, one sequence after another.
-
-    Time is counted in whole ticks, so that 0.3 is within 0.2 of 0.1.
-    """
+    """Time points in order, one sequence after another."""
 
     ticks: Counts
     """Since the start of the point's sequence."""
@@ -48,27 +44,16 @@ class Timeline:
     """The first point of each sequence, and last the number of points."""
     index: Index
     """By class of event, the points that hold it."""
-    scale: float
-    """Ticks in one unit of the log's time."""
 
     @classmethod
-    def of(cls, times: Floats, classes: Codes, sequences: Codes, class_count: int) -> Self:
-        """From events in any order. Equal times in a sequence are merged into one set."""
-        farthest = max(float(np.abs(times).max(initial=0)), 1e-9)
-        digits = floor(log10(_EXACT / farthest))
-        scale = 10.0 ** (max(digits, 0) if farthest < _FOR_EVER / 16 else digits)
-        ticks = np.rint(times * scale).astype(np.int64)
-        order = np.lexsort((ticks, sequences))
-        ticks, classes, sequences = ticks[order], classes[order], sequences[order]
-        opens = np.diff(sequences, prepend=-1) != 0
-        fresh = opens | (np.diff(ticks, prepend=0) != 0)
-        ticks -= ticks[opens][np.cumsum(opens) - 1]
-        count = int(fresh.sum())
-        keys = np.sort(classes.astype(np.int64) * count + np.cumsum(fresh) - 1)
-        keys = keys[np.diff(keys, prepend=-1) != 0]
-        first = np.searchsorted(keys, np.arange(class_count + 1) * count)
-        starts = np.append(np.flatnonzero(opens[fresh]), count)
-        return cls(ticks[fresh], starts, Index(first, keys % max(count, 1)), scale)
+    def of(cls, log: Log) -> Self:
+        """Equal times in a sequence are merged into one set."""
+        opens = np.diff(log.sequence, prepend=-1) != 0
+        fresh = opens | (np.diff(log.ticks, prepend=0) != 0)
+        ticks = log.ticks - log.ticks[opens][np.cumsum(opens) - 1]
+        by_class = np.argsort(log.codes.astype(np.int16), kind="stable")
+        index = Index(np.append(0, np.cumsum(log.counts)), (np.cumsum(fresh) - 1)[by_class])
+        return cls(ticks[fresh], np.append(np.flatnonzero(opens[fresh]), fresh.sum()), index)
 
     def __len__(self) -> int:
         return len(self.ticks)
@@ -90,11 +75,7 @@ class Timeline:
     @cached_property
     def resolution(self) -> int:
         """The grid on which all times lie, in ticks."""
-        return int(np.gcd.reduce(self.ticks)) or max(1, int(self.scale))
-
-    def in_ticks(self, duration: float | None) -> int:
-        """No duration is no limit."""
-        return _FOR_EVER if duration is None else round(min(duration * self.scale, _FOR_EVER))
+        return int(np.gcd.reduce(self.ticks)) or 1
 
     def limits(self, ticks: int) -> bool:
         """Whether some sequence is longer than this."""
@@ -117,7 +98,7 @@ class Timeline:
         own = np.repeat(first[:-1] + first[1:] - 1, self.counts) - np.arange(len(points))
         ticks = (self.lengths[self.sequence] - self.ticks)[::-1].copy()
         index = Index(first, len(self) - 1 - points[own])
-        return type(self)(ticks, len(self) - self.starts[::-1], index, self.scale)
+        return type(self)(ticks, len(self) - self.starts[::-1], index)
 
 
 @kernel

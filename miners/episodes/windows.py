@@ -5,6 +5,8 @@ inside that does. MINEPI counts those that fit a width, and WINEPI the windows t
 """
 
 from collections.abc import Iterator
+from fractions import Fraction
+from math import ceil, lcm
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from fourfold.grammar.errors import FourfoldError
 from fourfold.miners.arrays import Codes, Counts, Flags
 from fourfold.miners.episodes.levels import MAX_EPISODES, MAX_WORK, Episodes, probe, too_many
-from fourfold.miners.episodes.timeline import Gathered, Index, Timeline, gather
+from fourfold.miners.episodes.timeline import FOR_EVER, Gathered, Index, Timeline, gather
 from fourfold.miners.jit import inner, kernel
 
 MAX_LENGTH = 64
@@ -44,17 +46,10 @@ class Windows:
     A window is closed on the left only. One begins at the first time of each sequence.
     """
 
-    def __init__(self, timeline: Timeline, width: int, step: int | None = None) -> None:
-        first = last = np.empty(0, np.int64)
-        if step is not None:
-            if (timeline.lengths / step + width / step).sum() > 2**60:
-                raise FourfoldError("there would be too many windows. Take a longer step.")
-            before = (width - 1) // step
-            windows = timeline.lengths // step + before + 1
-            zero = (np.cumsum(windows) - windows + before)[timeline.sequence]
-            first = zero + (timeline.ticks - width) // step + 1
-            last = zero + timeline.ticks // step
-        self._timeline, self._frame = timeline, _Frame(timeline.reach(width - 1), first, last)
+    def __init__(self, timeline: Timeline, width: Fraction, step: Fraction | None = None) -> None:
+        reach = timeline.reach(min(ceil(width) - 1, FOR_EVER))
+        numbers = _numbered(timeline, width, step) if step else np.empty((2, 0), np.int64)
+        self._timeline, self._frame = timeline, _Frame(reach, *numbers)
         order = np.argsort(timeline.index.points, kind="stable")
         classes = np.repeat(np.arange(len(timeline.counts)), timeline.counts)
         starts = np.searchsorted(timeline.index.points[order], np.arange(len(timeline) + 1))
@@ -127,7 +122,10 @@ class Windows:
 
     def _extended(self, lists: Occurrences, rows: Codes, sizes: Counts, kept: Flags) -> Occurrences:
         first = np.append(0, np.cumsum(sizes[kept]))
-        out, places = Occurrences(first, *np.empty((2, first[-1]), np.int64)), np.full_like(sizes, -1)
+        out, places = (
+            Occurrences(first, *np.empty((2, first[-1]), np.int64)),
+            np.full_like(sizes, -1),
+        )
         places[kept] = first[:-1]
         self._extend(lists, rows, places, places, out)
         return out
@@ -137,6 +135,18 @@ class Windows:
     ) -> None:
         memory = np.full((2, len(self._timeline.counts)), -1)
         _extend(self._events, self._frame, lists, rows, memory, supports, places, out)
+
+
+def _numbered(timeline: Timeline, width: Fraction, step: Fraction) -> Counts:
+    """By point, the first and the last window that holds it. No two sequences share a number."""
+    parts = lcm(width.denominator, step.denominator)
+    wide, apart = int(width * parts), int(step * parts)
+    if sum(timeline.lengths.tolist()) * parts + (wide + apart) * len(timeline.starts) > FOR_EVER:
+        raise FourfoldError("the windows cannot be numbered. Take a rounder width and step.")
+    ticks, before = timeline.ticks * parts, (wide - 1) // apart
+    windows = timeline.lengths * parts // apart + before + 1
+    zero = (np.cumsum(windows) - windows + before)[timeline.sequence]
+    return np.array((zero + (ticks - wide) // apart + 1, zero + ticks // apart))
 
 
 @inner

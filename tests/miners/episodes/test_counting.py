@@ -9,19 +9,24 @@ from fourfold.miners.episodes import packing
 from fourfold.miners.episodes.covers import most_covers
 from fourfold.miners.episodes.emdo import Distinct, emdo_rules
 from fourfold.miners.episodes.levels import Episodes, frequent_sets
+from fourfold.miners.episodes.timeline import FOR_EVER
 from fourfold.miners.episodes.windows import Windows
 from tests.miners.episodes import twins
 from tests.miners.episodes.twins import listed, random_log, subsets, timeline_of
 
 
+def ticks(limit):
+    return FOR_EVER if limit is None else limit
+
+
 def emdo(timeline, min_support=1, span=None):
-    counter = Distinct(timeline, timeline.in_ticks(span), min_support)
+    counter = Distinct(timeline, ticks(span), min_support)
     return frequent_sets(counter, len(timeline.counts), min_support, 99)
 
 
 def rules_of(timeline, sides, span=None, gap=None):
     """The bounds of each rule that may occur."""
-    rules = emdo_rules(timeline, sides, Fraction(0), *map(timeline.in_ticks, (span, gap)), 1)
+    rules = emdo_rules(timeline, sides, Fraction(0), ticks(span), ticks(gap), 1)
     names = [tuple(x[x >= 0].tolist()) for x in sides.members]
     rows = zip(rules.antecedents, rules.consequents, rules.lower, rules.upper, strict=True)
     return {(names[x], names[y]): (lower, upper) for x, y, lower, upper in rows}
@@ -85,21 +90,16 @@ def test_a_search_that_gives_up_leaves_true_bounds(monkeypatch):
     assert unsettled > 10
 
 
-def test_decimal_times_are_compared_exactly():
-    for origin in (0, 1_700_000_000):
-        timeline = timeline_of([[(origin + 0.1, {0}), (origin + 0.4, {1})]], 2)
-        assert (0, 1) in listed(emdo(timeline, span=0.3))
-        assert (0, 1) not in listed(emdo(timeline, span=0.299))
-
-
 @pytest.mark.parametrize("serial", [True, False])
-@pytest.mark.parametrize(("width", "step"), [(1, None), (4, None), (7, None), (5, 1), (6, 4), (3, 5)])
+@pytest.mark.parametrize(
+    ("width", "step"), [(1, None), (4, None), (7, None), (5, 1), (6, 4), (3, 5)]
+)
 def test_winepi_and_minepi_agree_with_their_definitions(serial, width, step):
     random = np.random.default_rng(width)
     for _ in range(6):
         log = random_log(random, 14, 3, sequences=2, most=2)
         timeline = timeline_of(log, 3)
-        windows = Windows(timeline, timeline.in_ticks(width), step and timeline.in_ticks(step))
+        windows = Windows(timeline, Fraction(width), step and Fraction(step))
         found = windows.serial(2, 4) if serial else frequent_sets(windows, 3, 2, 4)
         every = [x for n in range(1, 5) for x in product(range(3), repeat=n)]
         counts = {
@@ -125,7 +125,7 @@ def test_closed_and_maximal_agree_with_their_definitions(serial):
     random = np.random.default_rng(3)
     for _ in range(15):
         timeline = timeline_of(random_log(random, 16, 4), 4)
-        found = Windows(timeline, timeline.in_ticks(9)).serial(2, 9) if serial else emdo(timeline, 2)
+        found = Windows(timeline, Fraction(9)).serial(2, 9) if serial else emdo(timeline, 2)
         counts, around = listed(found), {}
         for episode, count in counts.items():
             for part in parts_of(episode):

@@ -1,10 +1,12 @@
 """Slow and obvious counts. A log is a list of sequences, each a list of (time, set of events)."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
 
 import numpy as np
 
+from fourfold.miners.data.log import Log
 from fourfold.miners.episodes.timeline import Timeline
 
 
@@ -18,10 +20,16 @@ def random_log(random, points, classes, sequences=1, most=3):
     return [sequence() for _ in range(sequences)]
 
 
-def timeline_of(log, classes):
+def log_of(log):
     rows = [(t, x, i) for i, points in enumerate(log) for t, events in points for x in events]
-    times, events, sequences = map(np.array, zip(*rows, strict=True))
-    return Timeline.of(times.astype(float), events, sequences, classes)
+    return Log.of(*zip(*rows, strict=True))
+
+
+def timeline_of(log, classes):
+    """Whole numbers are their own codes."""
+    made = log_of(log)
+    codes = np.array(list(map(int, made.classes)))[made.codes]
+    return Timeline.of(replace(made, codes=codes, classes=tuple(map(str, range(classes)))))
 
 
 def listed(episodes):
