@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 from pyoxigraph import Literal, NamedNode, RdfFormat, parse
 
+from fourfold.grammar.errors import at
+from fourfold.kb.examining import examine
 from fourfold.kb.publishing import file_names
 from fourfold.kb.store import REPORT_FILE
 from fourfold.miners import progress
 from fourfold.ontology.mapping import from_triples
 from fourfold.ontology.records import Report
-from fourfold.ontology.validation import require_valid
 from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, definition
 from fourfold.reports.overview import Overview
 from fourfold.reports.pages import render
@@ -22,7 +23,8 @@ def site_files(turtles: Mapping[str, bytes]) -> dict[str, bytes]:
     reports = {}
     with progress.task("Validating and writing reports", len(turtles)) as advance:
         for name, folder in file_names(turtles).items():
-            require_valid(turtles[name], name)
+            with at(f"the report of {name}"):
+                examine(turtles[name])
             (report,) = from_triples(Report, parse(turtles[name], RdfFormat.TURTLE))
             reports[folder] = report
             files[f"{folder}/{REPORT_FILE}"] = turtles[name]

@@ -13,6 +13,8 @@ import fourfold
 
 ROOT = Path(__file__).parent.parent
 
+os.environ["FOURFOLD_CACHE"] = str(ROOT / "build/cache")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
