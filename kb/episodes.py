@@ -1,7 +1,7 @@
 """Episodes and episode rules judged: against the experts, each other, and another site's log."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise, product
 
@@ -10,7 +10,7 @@ import numpy as np
 from fourfold.grammar.formulas import Item
 from fourfold.grammar.judgements import Explanation, Status, Step
 from fourfold.kb.links import Experts, weakest
-from fourfold.miners.arrays import Codes, Counts, Floats
+from fourfold.miners.arrays import Codes, Counts, Floats, grouped
 from fourfold.miners.data.log import Log
 from fourfold.miners.episodes.chance import Chance
 from fourfold.miners.episodes.emdo import Rules
@@ -66,24 +66,24 @@ def explained(
     return numbered, np.array(which, np.int64)
 
 
-def episode_groups(members: Counts, excess: Floats) -> Iterator[list[int]]:
+def episode_groups(members: Counts, excess: Floats) -> list[list[int]]:
     """Episodes, given best first, in groups that say much the same.
 
     The best one left is widened to the largest that is about as strong. That leads the group of
     all episodes that have most of their events in it.
     """
-    sets = _sets(members)
-    left = dict.fromkeys(range(len(sets)))
-    while left:
-        best = next(iter(left))
-        wider = (
-            i for i in left if sets[i] >= sets[best] and excess[i] >= _AS_STRONG * excess[best]
-        )
-        leader = max(wider, key=lambda i: len(sets[i]), default=best)
-        alike = [i for i in left if 2 * len(sets[i] & sets[leader]) > len(sets[i])]
-        for i in alike:
-            del left[i]
-        yield [leader, *(i for i in alike if i != leader)]
+    holds = np.zeros((members.max(initial=0) + 2, len(members)), np.bool_)
+    holds[members, np.arange(len(members))[:, None]] = members >= 0
+    sizes, home, leaders = holds.sum(axis=0), np.full(len(members), -1), list[int]()
+    for best in range(len(members)):
+        if home[best] < 0:
+            wider = holds[holds[:, best]].all(axis=0) & (excess >= _AS_STRONG * excess[best])
+            wider[best], wider[leaders] = True, False
+            leader = int(np.argmax(sizes * wider))
+            home[(home < 0) & (2 * holds[holds[:, leader]].sum(axis=0) > sizes)] = len(leaders)
+            home[leader] = len(leaders)
+            leaders.append(leader)
+    return [[x, *rows[rows != x].tolist()] for x, rows in zip(leaders, grouped(home), strict=True)]
 
 
 def rule_groups(xs: Counts, ys: Counts, statuses: Sequence[Status]) -> list[list[int]]:

@@ -14,6 +14,7 @@ from fourfold.api.logs import LogOptions, log_settings, read_log_site
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.episodes import RULES, EpisodeAnswer, EpisodeAsking, EpisodeRuleAnswer
+from fourfold.miners.data.durations import in_words
 from fourfold.miners.data.log import Log
 from fourfold.miners.data.sheets import Source
 from fourfold.miners.episodes.spmf import read_spmf
@@ -74,8 +75,12 @@ class Episodes(Findings[EpisodeAnswer | EpisodeRuleAnswer]):
                 share = pl.Series([f"{x:.3f}" for x in frame["confidence"]])
                 sign = pl.when("exact").then(pl.lit("")).otherwise(pl.lit("≥ "))
                 frame = frame.with_columns(confidence=sign + share)
-        for name in {"span", "gap", "expected"} & set(frame.columns):
-            frame = frame.with_columns(pl.col(name).cast(pl.String).str.strip_suffix(".0"))
+        if "expected" in frame.columns:
+            in_seconds, window = self._answer.site.log.in_seconds, frame.get_column("span")
+            words = [in_words(x, in_seconds) for x in frame.get_column("gap", default=window)]
+            frame = frame.with_columns(
+                pl.col("expected").round().cast(pl.Int64), within=pl.Series(words, dtype=pl.String)
+            )
         return frame.select(x for x in self._brief_columns if x in frame.columns)
 
 
@@ -101,17 +106,17 @@ def episodes(
 ) -> Episodes:
     """The frequent episodes of a log, or without a support those that stand out from chance.
 
-    With a confidence or ``rules``, episode rules. ``input`` is "spmf" or "table", for a file that
-    could be either.
+    With a confidence, a gap or ``rules``, episode rules. ``input`` is "spmf" or "table", for a file
+    that could be either.
     """
     asked = {"min_support": min_support, "min_confidence": min_confidence, "method": method}
     asked |= {"span": span, "gap": gap, "max_size": max_size, "width": width, "step": step}
-    asked |= {"rules": rules, "closed": closed, "maximal": maximal, "parallel": parallel}
-    question = EpisodeAsking.check(asked)
+    asked |= {"closed": closed, "maximal": maximal, "parallel": parallel}
+    question = EpisodeAsking.check({**asked, "rules": rules or gap is not None})
     answer = question.answer(_read(log, knowledge, input, options), threads)
-    brief: Sequence[str] = ("episode", "support", "span", "trials", "hits", "expected")
+    brief: Sequence[str] = ("episode", "support", "within", "trials", "hits", "expected")
     if question.asks_for_rules:
-        brief = ("antecedent", "consequent", "support", "confidence", "gap", *brief[3:], "status")
+        brief = ("antecedent", "consequent", "support", "confidence", *brief[2:], "status")
     return Episodes(answer, RULES if question.asks_for_rules else "episodes", brief)
 
 

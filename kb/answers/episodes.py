@@ -1,8 +1,10 @@
 """Which events occur together, and which follow which? Episodes and episode rules."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from math import exp
 from typing import Any
 
@@ -23,16 +25,17 @@ from fourfold.miners.episodes.question import EpisodeSettings, describe
 from fourfold.ontology import episodes as records
 from fourfold.ontology.logs import event_class
 from fourfold.ontology.privacy import SMALLEST_GROUP, is_tiny
-from fourfold.ontology.records import Finding, Question
+from fourfold.ontology.records import Finding, Pattern, Question
 
 RULES = "episode rules"
 """The name of the question that comes with one on episodes that sets no support."""
+_OF_A_GROUP = 20
+"""How many findings of one group a report keeps."""
 
 
-class _Episodic:
+class _Episodic(Answer):
     """What the answers on episodes and on rules share. Only what stands out is a finding."""
 
-    site: Site
     question: "EpisodeAsking"
     search: EpisodeSearch | RuleSearch
     has_whole_list = True
@@ -42,10 +45,17 @@ class _Episodic:
         passed: Flags = self.search.evidence["trials"] > 0
         return passed
 
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        """The rows that stand out, in groups that say much the same, by falling excess."""
+        rows = np.flatnonzero(self.standing_out)
+        return self._groups(rows[np.argsort(-excess(self.search.evidence[rows]), kind="stable")])
+
     def published(self) -> Codes:
-        rows = np.intersect1d(self.shareable(), np.flatnonzero(self.standing_out))
-        best_first = np.argsort(-excess(self.search.evidence[rows]), kind="stable")
-        return rows[best_first[:MAX_PUBLISHED]]
+        """Each group's leader comes before any group's second."""
+        places = zip_longest(*(group[:_OF_A_GROUP] for group in self.groups))
+        rows = np.array([row for place in places for row in place if row is not None], np.int64)
+        return rows[np.isin(rows, self.shareable())][:MAX_PUBLISHED]
 
     @classmethod
     def recount(
@@ -64,17 +74,14 @@ class _Episodic:
                 fields["outcome"] = Outcome.HOLDS if fields["p_value"] <= 0.05 else Outcome.FAILS
             yield records.EpisodeFinding(**scribe.finding(finding.pattern), **fields)
 
-    def shareable(self) -> Codes:
-        raise NotImplementedError
+    @abstractmethod
+    def _pattern(self, row: int) -> Pattern: ...
 
-    def _pattern(self, row: int) -> records.Episode | records.EpisodeRule:
-        raise NotImplementedError
+    @abstractmethod
+    def _fields(self, row: int, scribe: Scribe) -> dict[str, Any]: ...
 
-    def _fields(self, row: int, scribe: Scribe) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def _groups(self, rows: Codes) -> list[list[int]]:
-        raise NotImplementedError
+    @abstractmethod
+    def _groups(self, rows: Codes) -> list[list[int]]: ...
 
     def _asked(self, scribe: Scribe, rows: Codes, title: str) -> dict[str, Any]:
         tested = self.search.tested
@@ -90,9 +97,10 @@ class _Episodic:
     def _findings(self, scribe: Scribe, rows: Codes) -> Iterator[records.EpisodeFinding]:
         """Those that stand out come first, in their groups."""
         evidence, shareable = self.search.evidence, np.isin(rows, self.shareable())
-        best = rows[shareable & self.standing_out[rows]]
-        groups = self._groups(best[np.argsort(-excess(evidence[best]), kind="stable")])
-        grouped = [(row, number) for number, group in enumerate(groups, 1) for row in group]
+        shown = set(rows[shareable].tolist())
+        grouped = [
+            (row, i) for i, rows in enumerate(self.groups, 1) for row in rows if row in shown
+        ]
         others = [(row, None) for row in rows[shareable & ~self.standing_out[rows]].tolist()]
         for rank, (row, group) in enumerate([*grouped, *others], 1):
             pattern = self._pattern(row)
@@ -122,6 +130,9 @@ class _Episodic:
     def _tests(self, **windows: Counts) -> dict[str, Any]:
         """The columns of a question without a support, in which the test decides."""
         evidence, per_unit = self.search.evidence, self.site.log.per_unit
+        group, leads = np.zeros(len(self), np.int64), np.zeros(len(self), np.bool_)
+        for number, rows in enumerate(self.groups, 1):
+            group[rows], leads[rows[0]] = number, True
         return {
             **{name: ticks / per_unit for name, ticks in windows.items()},
             "trials": evidence["trials"],
@@ -129,11 +140,13 @@ class _Episodic:
             "expected": evidence["expected"].round(2),
             "excess": excess(evidence).round(2),
             "p_value": pl.Series([rounded(exp(x)) for x in evidence["log_p"]], dtype=pl.Float64),
+            "group": group,
+            "leads": leads,
         }
 
 
 @dataclass(frozen=True, eq=False)
-class EpisodeAnswer(_Episodic, Answer):
+class EpisodeAnswer(_Episodic):
     site: Site
     question: "EpisodeAsking"
     search: EpisodeSearch
@@ -167,7 +180,7 @@ class EpisodeAnswer(_Episodic, Answer):
         title = "Which events occur " + ("in a row?" if self.question.serial else "together?")
         return records.EpisodeQuestion(**self._asked(scribe, rows, title), **self.counted())
 
-    def _pattern(self, row: int) -> Any:
+    def _pattern(self, row: int) -> Pattern:
         return records.episode(self._names(self.search.episodes.members[row]), self.question.serial)
 
     def _fields(self, row: int, scribe: Scribe) -> dict[str, Any]:
@@ -180,7 +193,7 @@ class EpisodeAnswer(_Episodic, Answer):
 
 
 @dataclass(frozen=True, eq=False)
-class EpisodeRuleAnswer(_Episodic, Answer):
+class EpisodeRuleAnswer(_Episodic):
     site: Site
     question: "EpisodeAsking"
     search: RuleSearch
@@ -236,7 +249,7 @@ class EpisodeRuleAnswer(_Episodic, Answer):
         members = rules.sides.members
         return members[rules.antecedents[rows]], members[rules.consequents[rows]]
 
-    def _pattern(self, row: int) -> Any:
+    def _pattern(self, row: int) -> Pattern:
         return records.episode_rule(*(records.episode(self._names(x)) for x in self._sides(row)))
 
     def _fields(self, row: int, scribe: Scribe) -> dict[str, Any]:

@@ -221,7 +221,7 @@ def _try(
     for row in range(len(xs)):
         trials = hits = shifted = telling = told = after = before = 0
         odds, delays, sequence, previous = 0.0, 0.0, -1, 0
-        start = stop = targets.first[ys[row]]
+        start = stop = int(targets.first[ys[row]])
         for i in range(anchors.first[xs[row]], anchors.first[xs[row] + 1]):
             begin, end = ticks[anchors.begins[i]], ticks[anchors.ends[i]]
             alone, previous = begin - previous > (window if ordered else 2 * window), end

@@ -183,7 +183,7 @@ def most_covers(tally: tuple[tuple[int, int], ...], size: int, most: int) -> tup
     inside = [0] * (len(place) - 2)
     result = milp(
         -1.0 * (heads == 0),
-        integrality=1,
+        integrality=np.ones(len(arcs), np.int64),
         constraints=[
             LinearConstraint(flow, [0, -most, *inside], [most, 0, *inside]),
             LinearConstraint(incidence(masks, len(tally)), 0, [count for _, count in tally]),

@@ -76,8 +76,8 @@ class Rules:
 
     @property
     def exact(self) -> Flags:
-        sides_exact = self.sides.lower == self.sides.upper
-        exact: Flags = (self.lower == self.upper) & sides_exact[self.antecedents]
+        xs = self.sides.lower[self.antecedents], self.sides.upper[self.antecedents]
+        exact: Flags = (self.lower == self.upper) & (xs[0] == xs[1])
         return exact
 
     def take(self, rows: Codes | Flags) -> Self:

@@ -4,7 +4,7 @@ The log falls into stretches that no occurrence leaves. In most of them a greedy
 upper bound. The others are searched, and where that is too hard both bounds are kept.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from fourfold.miners.jit import inner, kernel
 
 _EFFORT, _EFFORT_IN_ALL = 1_000, 20_000_000
 """Comparisons of states that a search may make for each point; or, in a short log, in all."""
+
+_NO, _YES = cast(tuple[bool, bool], (np.False_, np.True_))
+"""Python's own would have numba compile a function once for each."""
 
 
 class _Room(NamedTuple):
@@ -47,8 +50,9 @@ class Packing:
         then = np.full((len(episodes), 1), -1) if then is None else then
         out, points = np.zeros((len(episodes), 2), np.int64), len(self._timeline)
         effort = max(_EFFORT, _EFFORT_IN_ALL // max(points, 1))
+        index, (span, gap) = self._timeline.index, self._reaches
         rooms = Gathered.room(points), _Room.of(points), States.room()
-        _bounds(self._timeline.index, *self._reaches, episodes, then, needed, effort, *rooms, out)
+        _bounds(index, span, gap, episodes, then, needed, effort, *rooms, out)
         return out
 
     def ends(self, episodes: Counts, split: bool) -> Index:
@@ -100,7 +104,7 @@ def _bounds(
                 if start < 0:
                     continue
                 s = Stretch(found.masks, room.span_end, room.gap_end, start, stop, k, m)
-                least, most = _greedy(s, room, np.bool_(False)), _at_most(s, room)
+                least, most = _greedy(s, room, _NO), _at_most(s, room)
                 if not searching:
                     lower, upper = lower + least, upper + most
                     room.stretches[2 * i] = start if least < most else -1
@@ -167,19 +171,19 @@ def _fit(s: Stretch, free: Counts, heads: Counts, of_y: bool, start: int) -> tup
 @inner
 def _stretches(s: Stretch, room: _Room) -> int:
     """Cut the points into stretches, and mark in the masks where X can end and Y can begin."""
-    x, y, can_end, can_begin = np.bool_(False), np.bool_(True), 1 << s.k, 1 << s.k + 1 + s.m
+    can_end, can_begin = 1 << s.k, 1 << s.k + 1 + s.m
     for bit in range(s.k + 1 + s.m):
         room.heads[bit] = 0
     start = s.start
     while s.m:
-        first, last = _fit(s, s.masks, room.heads, y, start)
+        first, last = _fit(s, s.masks, room.heads, _YES, start)
         if first == s.stop:
             break
         s.masks[first] |= can_begin
         start = first + 1
     start, count, marked, looked, end, begin, extent = s.start, 0, 0, 0, -1, -1, -1
     while True:
-        first, last = _fit(s, s.masks, room.heads, x, start)
+        first, last = _fit(s, s.masks, room.heads, _NO, start)
         start = first + 1
         if first == s.stop:
             return count
@@ -210,11 +214,11 @@ def _greedy(s: Stretch, room: _Room, split: bool) -> int:
     for bit in range(s.k + 1 + s.m):
         heads[bit] = 0
     while True:
-        start, end = _fit(s, free, heads, np.bool_(False), start)
+        start, end = _fit(s, free, heads, _NO, start)
         if start == s.stop:
             return count
         if s.m and not split:
-            begin, last = _fit(s, free, heads, np.bool_(True), end + 1)
+            begin, last = _fit(s, free, heads, _YES, end + 1)
             if begin == s.stop:
                 return count
             if begin > s.gap_end[end]:
@@ -246,7 +250,7 @@ def _use(room: _Room, low: int, high: int, point: int) -> None:
 @inner
 def _at_most(s: Stretch, room: _Room) -> int:
     """For a rule, each event of X, and its end, must be matched with each of Y, and its start."""
-    most, begins = _greedy(s, room, np.bool_(True)), s.k + 1 + s.m
+    most, begins = _greedy(s, room, _YES), s.k + 1 + s.m
     for before in range(s.k + 1 if s.m else 0):
         for after in range(s.k + 1, begins + 1):
             count, j = 0, s.start

@@ -73,7 +73,7 @@ class EpisodeSettings(Settings):
             f"rules come from EMDO, not from {name}.": not emdo and self.asks_for_rules,
             "the step must be above 0.": self.step == 0,
             "the gap must be above 0, as Y begins strictly after X.": self.gap == 0,
-            "a gap is for rules. Give a confidence (--min-confidence), or ask for --rules.": (
+            "a gap is for rules. Give min_confidence, or rules = true.": (
                 self.gap is not None and not self.asks_for_rules and bool(self.min_support)
             ),
             "closed and maximal episodes are among the frequent ones. Give --min-support.": (

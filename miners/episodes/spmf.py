@@ -1,5 +1,7 @@
 """SPMF's input format: on each line some events as integers, and perhaps ``|`` and a time."""
 
+import re
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -8,7 +10,9 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.miners import progress
 from fourfold.miners.data.files import read_text
 
-_LINE = r"^(?<events>\d+(?:\s+\d+)*)\s*(?:\|\s*(?<time>[-+]?\d+(?:\.\d+)?)?)?$"
+_LINE = re.compile(r"\d{1,10}([ \t]+\d{1,10})*[ \t]*(\|[ \t]*([-+]?\d+(\.\d+)?)?)?", re.ASCII)
+_REMARKS = ("#", "%", "@")
+_BLANKS = "\ufeff \t"
 _TABLES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet")
 _FIRST = 20
 
@@ -19,25 +23,24 @@ def read_spmf(path: Path, surely: bool = False) -> pl.DataFrame | None:
     As in SPMF, empty lines and those that start with ``#``, ``%`` or ``@`` are skipped, and a line
     without a time has its number among the others.
     """
-    if not surely and path.suffix.lower() in _TABLES:
+    if not surely and (path.suffix.lower() in _TABLES or not path.is_file()):
         return None
-    lines = pl.DataFrame({"text": read_text(path).split("\n")}).with_row_index("line", 1)
-    lines = lines.with_columns(pl.col("text").str.strip_chars("\ufeff \t\xa0"))
-    lines = lines.filter(~pl.col("text").str.contains(r"^([#%@]|$)"))
-    first = lines["text"].head(_FIRST)
-    if not surely and 2 * first.str.contains(_LINE).sum() <= len(first):
+    text = read_text(path)
+    if not surely and not _starts_like_spmf(text):
         return None
-    lines = lines.with_columns(pl.col("text").str.extract_groups(_LINE).struct.unnest())
-    for line, text in (
-        lines.filter(pl.col("events").is_null()).select("line", "text").head(1).rows()
-    ):
-        if not surely and line == lines["line"][0] and any(map(str.isalpha, text)):
-            return None  # A header.
+    own = pl.col("text")
+    lines = pl.select(text=pl.lit(text).str.split("\n").explode().str.strip_chars(_BLANKS))
+    lines = lines.with_row_index("line", 1).filter(~own.str.head(1).is_in(["", *_REMARKS]))
+    for line, odd in lines.filter(~own.str.contains(f"^(?-u){_LINE.pattern}$")).head(1).rows():
         raise FourfoldError(
-            f"{path}, line {line}: {text[:60]!r} is not in SPMF's format, such as '1 4 5|30': "
+            f"{path}, line {line}: {odd[:60]!r} is not in SPMF's format, such as '1 4 5|30': "
             "events as whole numbers, and perhaps a bar and a time."
         )
-    lines = lines.with_columns(event=pl.col("events").str.extract_all(r"\d+"))
+    parts = own.str.replace_all("\t", " ", literal=True).str.split_exact("|", 1).struct
+    lines = lines.select(
+        event=parts[0].str.split(" ").cast(pl.List(pl.Int64), strict=False).list.drop_nulls(),
+        time=parts[1].str.strip_chars().cast(pl.Float64, strict=False),
+    )
     if not surely and _may_be_a_table(lines):
         raise FourfoldError(
             f"{path}: this may be SPMF's format, or a table whose rising column holds the times. "
@@ -45,16 +48,22 @@ def read_spmf(path: Path, surely: bool = False) -> pl.DataFrame | None:
         )
     if 0 < (untimed := lines["time"].null_count()) < len(lines):
         progress.log.warning("%s: %d lines have no time, and take their number.", path, untimed)
-    number = pl.int_range(1, pl.len() + 1).cast(pl.String)
-    events = lines.select(pl.col("time").fill_null(number), "event").explode("event")
-    return events.with_columns(pl.col("event").str.replace(r"^0+(\d)", "$1"))
+    number = pl.int_range(1, pl.len() + 1)
+    return lines.select(pl.col("time").fill_null(number), "event").explode("event")
+
+
+def _starts_like_spmf(text: str) -> bool:
+    """Whether most of the first lines fit, and the very first does: a table has a header there."""
+    lines = (x[0].strip(_BLANKS) for x in re.finditer(".+", text))
+    first = islice((x for x in lines if x and not x.startswith(_REMARKS)), _FIRST)
+    fits = [bool(_LINE.fullmatch(x)) for x in first]
+    return 2 * sum(fits) >= len(fits) > 0 and fits[0]
 
 
 def _may_be_a_table(lines: pl.DataFrame) -> bool:
     """Whether every line has as many numbers, and a column of "events" runs like a clock."""
 
     def like_a_clock(column: pl.Series) -> bool:
-        column = column.cast(pl.Float64, strict=False)
         in_order = column.is_sorted() or column.is_sorted(descending=True)
         return in_order and column.n_unique() > _FIRST // 2
 

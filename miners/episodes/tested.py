@@ -96,7 +96,9 @@ def passing_rules(
         np.ones((len(pairs), len(windows)), np.bool_),
         len(pairs),
     )
-    links = {((x,), (y,)): z for (x, y), z in zip(pairs[passed].tolist(), evidence, strict=True)}
+    links: dict[Rule, np.void] = {
+        ((x,), (y,)): z for (x, y), z in zip(pairs[passed].tolist(), evidence, strict=True)
+    }
     level, found, candidates, stopped_at = links, dict(links), len(pairs), None
     for size in range(3, sum(sizes) + 1):
         larger = list(islice(_larger_rules(level, links, sizes), MAX_LARGER + 1))

@@ -8,6 +8,7 @@ from typer import Option
 import fourfold
 from fourfold.cli.logs import Log, reads_log
 from fourfold.cli.shared import Format, Knowledge, Report, Threads, app, finish, option
+from fourfold.cli.terminal import say
 
 EpisodeFormat = StrEnum("EpisodeFormat", [*(x.name for x in Format), "SPMF"])  # type: ignore[misc]
 
@@ -52,7 +53,8 @@ def episodes(
     ] = None,
     threads: Threads = None,
     output: Annotated[
-        EpisodeFormat, Option("--format", case_sensitive=False, help="Each holds every result.")
+        EpisodeFormat,
+        Option("--format", case_sensitive=False, help="All but table hold every result."),
     ] = EpisodeFormat["TABLE"],
     report: Report = None,
     **reading: Any,
@@ -79,5 +81,12 @@ def episodes(
     )
     if output == "spmf":
         finish(found, Format.TABLE, report, found.to_spmf())
+    elif output == "table" and not min_support:
+        leaders = found.filter(leads=True).sort("group", descending=False)
+        finish(found, Format.TABLE, report, leaders.to_text())
+        if len(leaders) < len(found):
+            say(
+                f"Shown is one of each of their {len(leaders):,} groups. --format csv has them all."
+            )
     else:
         finish(found, Format(output), report)
