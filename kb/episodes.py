@@ -69,8 +69,9 @@ def explained(
 def episode_groups(members: Counts, excess: Floats) -> list[list[int]]:
     """Episodes, given best first, in groups that say much the same.
 
-    The best one left is widened to the largest that is about as strong. That leads the group of
-    all episodes that have most of their events in it.
+    The best one left is widened to the largest that is about as strong. All episodes that have
+    most of their events in that one join it. It leads them, unless it is in a group already and adds
+    no event to those of the leaders.
     """
     holds = np.zeros((members.max(initial=0) + 2, len(members)), np.bool_)
     holds[members, np.arange(len(members))[:, None]] = members >= 0
@@ -80,9 +81,11 @@ def episode_groups(members: Counts, excess: Floats) -> list[list[int]]:
             wider = holds[holds[:, best]].all(axis=0) & (excess >= _AS_STRONG * excess[best])
             wider[best], wider[leaders] = True, False
             leader = int(np.argmax(sizes * wider))
-            home[(home < 0) & (2 * holds[holds[:, leader]].sum(axis=0) > sizes)] = len(leaders)
-            home[leader] = len(leaders)
-            leaders.append(leader)
+            group = int(home[leader])
+            if group < 0 or not holds[:, leaders][holds[:, leader]].any(axis=1).all():
+                group = home[leader] = len(leaders)
+                leaders.append(leader)
+            home[(home < 0) & (2 * holds[holds[:, leader]].sum(axis=0) > sizes)] = group
     return [[x, *rows[rows != x].tolist()] for x, rows in zip(leaders, grouped(home), strict=True)]
 
 

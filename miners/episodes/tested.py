@@ -51,7 +51,7 @@ def passing_episodes(
 ) -> Tested:
     """The sets in which each event joins the others beyond chance, within at most the span."""
     windows = np.array(chance.windows(span), np.int64)
-    classes, sets = _pairs(chance, len(windows), wanted)
+    classes, sets = _pairs(chance, wanted)
     tried = np.ones((len(sets), len(windows)), np.bool_)
     levels, found, candidates, stopped_at = [sets[:0]], [np.zeros(0, EVIDENCE)], 0, None
     for size in range(2, max_size + 1):
@@ -88,7 +88,7 @@ def passing_rules(
     The sides share no event, and have at most these ``sizes``.
     """
     windows = np.array([x for x in chance.windows(gap) if x], np.int64)
-    classes, pairs = _pairs(chance, 2 * len(windows), wanted)
+    classes, pairs = _pairs(chance, wanted)
     pairs = np.concatenate((pairs, pairs[:, ::-1]))
     passed, evidence = _in_best_window(
         lambda rows, window: chance.follows(pairs[rows, :1], pairs[rows, 1:], 0, window),
@@ -126,12 +126,12 @@ def as_rows(sides: list[Side]) -> Counts:
     return np.array([(*x, *[-1] * (width - len(x))) for x in sides], np.int64).reshape(-1, width)
 
 
-def _pairs(chance: Chance, tests: int, wanted: Wanted) -> tuple[int, Counts]:
+def _pairs(chance: Chance, wanted: Wanted) -> tuple[int, Counts]:
     """How many classes can pass a test, and their pairs."""
     counts = chance.timeline.counts
     classes = np.flatnonzero((counts >= LEAST_HITS) & wanted(np.arange(len(counts))[:, None]))
-    work = tests * int(np.sort(counts[classes])[::-1] @ np.arange(len(classes)))
-    if comb(len(classes), 2) > MAX_CANDIDATES or work > 2 * MAX_WORK:
+    work = len(classes) * int(counts.sum())
+    if comb(len(classes), 2) > MAX_CANDIDATES or work > MAX_WORK:
         raise too_many(f"pairs of {len(classes):,} classes to test against chance")
     return len(classes), classes[np.column_stack(np.triu_indices(len(classes), 1))]
 
