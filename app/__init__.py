@@ -41,6 +41,7 @@ _HOMES = {
     "run": "api.running",
     "size": "api.mining",
     "suggest": "api.knowledge",
+    "episodes": "api.episodes",
     "follow": "api.predicting",
     "representation": "api.signatures",
     "bjt4t": "api.signatures",
