@@ -35,6 +35,9 @@ _HOMES = {
     "run": "api.running",
     "size": "api.mining",
     "suggest": "api.knowledge",
+    "density": "api.densities",
+    "PatternClassifier": "api.classifying",
+    "patterns": "api.patterns",
 }
 __all__ = list(_HOMES)
 
