@@ -1,0 +1,136 @@
+"""Pattern discovery for one table."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Self, Unpack
+
+import numpy as np
+import polars as pl
+
+from fourfold.api.findings import Findings
+from fourfold.api.inputs import KnowledgeSource, TableOptions, read_attributes, read_knowledge
+from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.formulas import attributes_of
+from fourfold.kb.answers.base import Site
+from fourfold.kb.answers.hypercells import HypercellAnswer, HypercellAsking
+from fourfold.miners.arrays import Codes
+from fourfold.miners.data.pool import Pool
+from fourfold.miners.data.sheets import Sheet, Source, read_sheet
+from fourfold.miners.data.table import TRUE, Table
+from fourfold.miners.patterns.sql import Queries
+
+_COLUMNS = ["residual", "observed", "expected", "pattern"]
+
+
+class Patterns(Findings[HypercellAnswer]):
+    """Significant hypercells, by the size of their adjusted residual."""
+
+    def __init__(self, answer: HypercellAnswer, queries: Queries) -> None:
+        judged = answer.site.items and answer.cells.as_literals
+        brief = ["status", *_COLUMNS, "explained_by"] if judged else _COLUMNS
+        super().__init__(answer, "patterns", brief)
+        self._queries = queries
+
+    def leaders(self) -> Self:
+        """The best pattern on each set of columns."""
+        return self.filter(pl.col("group").is_first_distinct())
+
+    def rows(self, index: int) -> Codes:
+        """The positions in the table of the rows in a pattern, counted from 0."""
+        cells = self._answer.cells
+        formula = cells.formula(cells.cells[self._positions()[index]])
+        return np.flatnonzero(self._answer.site.table.truth(formula) == TRUE)
+
+    def rules(self) -> pl.DataFrame:
+        """Each pattern as rules, with each of its conditions in turn as the succedent."""
+        rules = self._answer.all_rules
+        if rules is None:
+            raise FourfoldError("a concentration claims no dependence, so it makes no rules.")
+        own = self.to_polars().select("pattern", "residual", at=pl.Series(self._positions(), dtype=pl.Int64))
+        every = rules.frame().with_columns(at=rules.pattern.astype(np.int64))
+        return own.join(every, on="at", maintain_order="left_right").drop("at")
+
+    def queries(self, table: str | None = None, *, with_target: bool = True) -> list[str]:
+        """For each pattern, the SQL that selects its rows from a table of this name.
+
+        Without the target's condition, a query also finds the rows whose class is not known.
+        """
+        answer, found = self._answer, []
+        apart = () if with_target else (answer.target,)
+        for i in self._positions().tolist():
+            parts = [x for x in answer.cells.parts(i) if attributes_of(x) != apart]
+            found.append(self._queries.select(table or answer.site.name, parts))
+        return found
+
+    def to_sql(self, table: str | None = None, *, with_target: bool = True) -> str:
+        return "".join(f"{query}\n" for query in self.queries(table, with_target=with_target))
+
+    def summary(self) -> str:
+        answer = self._answer
+        if self._rows is not None:
+            return f"{len(self):,} of {len(answer):,} patterns."
+        tried = f"{answer.cells.candidates:,} cells on {answer.site.table.rows:,} rows"
+        if not len(answer):
+            return (
+                f"No pattern stands out from chance among {tried}: "
+                "there is none, or too little data to show it."
+            )
+        more = int(np.count_nonzero(answer.cells.residual > 0))
+        warning = " The test is not corrected, so many may be chance."
+        return (
+            f"{len(answer):,} pattern{'s' * (len(answer) > 1)} of {tried}: {more:,} with more rows "
+            f"than expected, {len(answer) - more:,} with fewer."
+        ) + warning * (not answer.question.corrected)
+
+
+def patterns(
+    table: Source,
+    *,
+    target: str | None = None,
+    columns: Sequence[str] | None = None,
+    order: int | None = None,
+    model: str | None = None,
+    test: str | None = None,
+    alpha: float | None = None,
+    refine: bool = True,
+    knowledge: KnowledgeSource = None,
+    threads: int | None = None,
+    **options: Unpack[TableOptions],
+) -> Patterns:
+    """Find the hypercells that hold significantly more, or fewer, rows than expected.
+
+    ``model`` is ``"dependency"`` or ``"concentration"``, and ``test`` is ``"corrected"`` or
+    ``"wong-wang"``. With a ``target``, every pattern is about it, and a report has its classifier.
+    """
+    keys = {"target": target, "columns": columns, "order": order, "model": model, "test": test, "alpha": alpha, "refine": refine}
+    asked = HypercellAsking.check({key: x for key, x in keys.items() if x is not None})
+    known, sheet = read_knowledge(knowledge), read_sheet(table, options.get("sheet"))
+    wanted = [*asked.named_columns, *known.columns]
+    own = table_of(sheet, options, wanted, only_wanted=bool(asked.columns))
+    name = Path(table).name.partition(".")[0] if isinstance(table, str | os.PathLike) else ""
+    site = Site(name or "data", own, known.bind(own.schema).items)
+    return Patterns(asked.answer(site, threads), Queries(own, sheet, _headers(table, sheet)))
+
+
+def table_of(
+    sheet: Sheet, options: TableOptions, wanted: Collection[str], only_wanted: bool = False
+) -> Table:
+    check_options(options)
+    settings = read_attributes(options.get("attributes"))
+    return Pool([sheet]).table(
+        settings, options.get("weight"), wanted=wanted, only_wanted=only_wanted
+    )
+
+
+def check_options(options: TableOptions) -> None:
+    for key in options.keys() - TableOptions.__optional_keys__:
+        raise unknown("argument", key, TableOptions.__optional_keys__)
+
+
+def _headers(source: Source, sheet: Sheet) -> Mapping[str, str]:
+    """A frame's own spelling of each column."""
+    if isinstance(source, str | os.PathLike):
+        return {}
+    names = source.collect_schema().names() if isinstance(source, pl.LazyFrame) else source.columns
+    return dict(zip(sheet.columns, map(str, names), strict=True))
