@@ -38,6 +38,11 @@ _HOMES = {
     "density": "api.densities",
     "PatternClassifier": "api.classifying",
     "patterns": "api.patterns",
+    "predict": "api.predicting",
+    "signatures": "api.signatures",
+    "relations": "api.signatures",
+    "push": "api.pushing",
+    "serve": "api.serving",
 }
 __all__ = list(_HOMES)
 
