@@ -25,7 +25,9 @@ RARER = Quantifier((Term(Kind.BELOW_AVERAGE, Fraction(0)),))
 class PatternRules:
     """Some rules of dependencies. ``pattern`` has the position of each rule's cell."""
 
-    def __init__(self, cells: Cells, checks: Sequence[Check], pattern: Codes, rules: RuleSet) -> None:
+    def __init__(
+        self, cells: Cells, checks: Sequence[Check], pattern: Codes, rules: RuleSet
+    ) -> None:
         self._cells, self._checks, self.pattern, self.rules = cells, checks, pattern, rules
 
     @classmethod
@@ -39,7 +41,9 @@ class PatternRules:
         antecedents = whole[~chosen].reshape(len(whole), whole.shape[1] - 1)
         cedents = (antecedents, whole[chosen][:, None], whole[:, :0])
         blank = np.zeros((len(whole), 4), np.int64)
-        rules = RuleSet(table, literals, cedents, blank, DEPENDENCE, Missing.DELETE, cells.candidates)
+        rules = RuleSet(
+            table, literals, cedents, blank, DEPENDENCE, Missing.DELETE, cells.candidates
+        )
         return cls(cells, checks, pattern, rules.recount(table)[1])
 
     def principal(self, target: str | None) -> "PatternRules":

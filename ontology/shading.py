@@ -47,17 +47,21 @@ class _Numbers:
         ]
         along = np.nan_to_num(self._along(table.numbers[name]), nan=-1)
         inside = (along >= 0) & (along <= 1)
-        self.tiles: Codes = np.where(inside, (along * TILES).clip(0, TILES - 1), -1).astype(np.int64)
+        self.tiles: Codes = np.where(inside, (along * TILES).clip(0, TILES - 1), -1).astype(
+            np.int64
+        )
 
     def spans(self, literal: Literal) -> list[tuple[float, float]]:
-        assert isinstance(bounds := literal.coefficient, Bounds)
+        bounds = literal.coefficient
+        assert isinstance(bounds, Bounds)
         start, stop = self._along(np.array([bounds.lower, bounds.upper])).clip(0, 1).tolist()
         return [(start, stop)]
 
     def blur(self, rows: float) -> Floats:
         """The weight of each tile in each other. The fewer the rows, the further it reaches."""
-        reach = max(2, TILES * 0.55 * max(1, rows) ** (-1 / 5))
-        return np.maximum(0, 1 - np.abs(np.subtract.outer(*[np.arange(TILES)] * 2)) / reach)
+        reach = max(2, TILES * 0.45 * max(1, rows) ** (-1 / 5))
+        apart = np.abs(np.arange(TILES) - np.arange(TILES)[:, None])
+        return np.asarray(np.maximum(0, 1 - apart / reach))
 
     def _along(self, values: Floats) -> Floats:
         return (values - self._low) / (self._high - self._low)

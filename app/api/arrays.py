@@ -38,7 +38,7 @@ def as_sheet(data: Any, sheet: str | None = None) -> Sheet:
 
 def renamed(sheet: Sheet, names: Sequence[str]) -> Sheet:
     if len(sheet.columns) != len(names):
-        raise FourfoldError(f"there are {len(sheet.columns)} columns, but {len(names)} were learnt.")
+        raise FourfoldError(
+            f"there are {len(sheet.columns)} columns, but {len(names)} were learnt."
+        )
     return replace(sheet, columns=dict(zip(names, sheet.columns.values(), strict=True)))
-
-

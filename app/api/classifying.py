@@ -76,7 +76,9 @@ def _published(report: Report, question: HypercellQuestion) -> Model:
             return Literal(name, record.categories)
         numeric.add(name)
         lower, upper = record.above, record.at_most
-        return Literal(name, Bounds(-inf if lower is None else lower, inf if upper is None else upper))
+        return Literal(
+            name, Bounds(-inf if lower is None else lower, inf if upper is None else upper)
+        )
 
     classes = []
     for own in question.classes:
@@ -130,8 +132,16 @@ class PatternClassifier:
             values = _values(target)
         else:
             # These are features by the caller's choice, so numbers are never identifiers.
-            ignored = {name_key(x) for x, own in read_attributes(self.attributes).items() if own.type == "ignore"}
-            numbers = [x for x in names if not isinstance(sheet.columns[x], Texts) and name_key(x) not in ignored]
+            ignored = {
+                name_key(x)
+                for x, own in read_attributes(self.attributes).items()
+                if own.type == "ignore"
+            }
+            numbers = [
+                x
+                for x in names
+                if not isinstance(sheet.columns[x], Texts) and name_key(x) not in ignored
+            ]
             table, target, values = _with_classes(table_of(sheet, options, numbers), sheet, y)
         settings = {"order": self.order, "alpha": self.alpha, "test": self.test}
         learnt = learn(table, Question.check({"target": target.name, **settings}), self.threads)
@@ -140,7 +150,8 @@ class PatternClassifier:
         meanings = [target.literal(1 << code) for code in learnt] if target.size > 1 else []
         self._model = Model(
             list(learnt.values()),
-            [x for x in meanings if isinstance(x, Literal)] or [Literal(target.name, target.categories)],
+            [x for x in meanings if isinstance(x, Literal)]
+            or [Literal(target.name, target.categories)],
             {x.name: None if x.numeric else x.categories for x in table.schema},
         )
         self._codes, self._names = np.array(list(learnt)), names
@@ -153,7 +164,7 @@ class PatternClassifier:
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
         rows = self._rows(X)
-        return self.classes_[self._codes[self._model.decide(rows).winners]]
+        return np.asarray(self.classes_[self._codes[self._model.decide(rows).winners]])
 
     def predict_proba(self, X: Any) -> Floats:  # noqa: N803
         """Each class's score as a chance, scaled so that they add up to 1. It is not calibrated."""
@@ -227,7 +238,9 @@ class PatternClassifier:
         self._require_fit()
         by_name = has_names(data) and hasattr(self, "feature_names_in_")
         sheet = as_sheet(data)
-        return NewRows(sheet if by_name else renamed(sheet, self._names), read_attributes(self.attributes))
+        return NewRows(
+            sheet if by_name else renamed(sheet, self._names), read_attributes(self.attributes)
+        )
 
 
 def _per_row(values: Any, sheet: Sheet, what: str) -> NDArray[Any]:
@@ -248,7 +261,9 @@ def _values(target: Attribute) -> NDArray[Any]:
 def _with_classes(table: Table, sheet: Sheet, y: Any) -> tuple[Table, Attribute, NDArray[Any]]:
     """A table with one more attribute, that attribute, and the value of each of its categories."""
     given = _per_row(y, sheet, "y")
-    known = np.array([x is not None and str(x) not in ("nan", "<NA>", "NaT") for x in given.tolist()])
+    known = np.array(
+        [x is not None and str(x) not in ("nan", "<NA>", "NaT") for x in given.tolist()]
+    )
     codes = np.full(len(given), -1, np.int16)
     values, codes[known] = np.unique(given[known], return_inverse=True)
     if values.dtype.kind == "f" and (values != values.round()).any():

@@ -69,13 +69,15 @@ class Density:
             {
                 "cell": [show(canonical(And, x)) if x else "everywhere" for x in conditions],
                 "observed": [int(partition.weights[x.members].sum()) for x in partition.leaves],
-                "volume": [float(np.prod([*map(length, x.sides)], dtype=float)) for x in partition.leaves],
+                "volume": [
+                    float(np.prod([*map(length, x.sides)], dtype=float)) for x in partition.leaves
+                ],
             }
         ).with_columns(density=pl.col("observed") / pl.col("observed").sum() / pl.col("volume"))
 
     def __repr__(self) -> str:
         kind, cells = "smooth" if self.smooth else "discrete", len(self._partition.leaves)
-        return f"A {kind} density over {listing(self.columns)}, from {cells:,} cell{'s' * (cells > 1)}."
+        return f"A {kind} density over {listing(self.columns)}. Cells: {cells:,}."
 
     @cached_property
     def _mixture(self) -> Mixture:

@@ -47,7 +47,9 @@ class Patterns(Findings[HypercellAnswer]):
         rules = self._answer.all_rules
         if rules is None:
             raise FourfoldError("a concentration claims no dependence, so it makes no rules.")
-        own = self.to_polars().select("pattern", "residual", at=pl.Series(self._positions(), dtype=pl.Int64))
+        own = self.to_polars().select(
+            "pattern", "residual", at=pl.Series(self._positions(), dtype=pl.Int64)
+        )
         every = rules.frame().with_columns(at=rules.pattern.astype(np.int64))
         return own.join(every, on="at", maintain_order="left_right").drop("at")
 
@@ -83,6 +85,9 @@ class Patterns(Findings[HypercellAnswer]):
             f"than expected, {len(answer) - more:,} with fewer."
         ) + warning * (not answer.question.corrected)
 
+    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.select(self._brief_columns)
+
 
 def patterns(
     table: Source,
@@ -103,7 +108,15 @@ def patterns(
     ``model`` is ``"dependency"`` or ``"concentration"``, and ``test`` is ``"corrected"`` or
     ``"wong-wang"``. With a ``target``, every pattern is about it, and a report has its classifier.
     """
-    keys = {"target": target, "columns": columns, "order": order, "model": model, "test": test, "alpha": alpha, "refine": refine}
+    keys = {
+        "target": target,
+        "columns": columns,
+        "order": order,
+        "model": model,
+        "test": test,
+        "alpha": alpha,
+        "refine": refine,
+    }
     asked = HypercellAsking.check({key: x for key, x in keys.items() if x is not None})
     known, sheet = read_knowledge(knowledge), read_sheet(table, options.get("sheet"))
     wanted = [*asked.named_columns, *known.columns]

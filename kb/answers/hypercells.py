@@ -31,7 +31,7 @@ class HypercellAnswer(Answer):
     """A question's classifier is part of its record, and so is published whole."""
 
     site: Site
-    question: Question
+    question: "HypercellAsking"
     cells: Cells
     threads: int | None = None
     has_whole_list = True

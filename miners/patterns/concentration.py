@@ -28,7 +28,9 @@ def discover(table: Table, question: Question) -> Cells:
     """
     partition = Partition(table, question.columns, question.alpha, question.order)
     gauge, numbers = Gauge(table), dict[Boolean, int]()
-    leaves = [(x, partition.share(leaf)) for leaf in partition.leaves if (x := partition.conditions(leaf))]
+    leaves = [
+        (x, partition.share(leaf)) for leaf in partition.leaves if (x := partition.conditions(leaf))
+    ]
     cells = np.full((len(leaves), max((len(x) for x, _ in leaves), default=1)), -1, np.int32)
     counts, shares = np.zeros((len(leaves), 2), np.int64), np.array([x for _, x in leaves])
     for i, (conditions, _) in enumerate(leaves):

@@ -32,7 +32,7 @@ class Mixture:
     """A kernel for each cell, with the share, mean and covariance of its rows.
 
     A cell's few rows end at its walls, so kernels fitted to them alone are too narrow. Each
-    covariance is therefore shrunk towards a kernel with three times Scott's variance, and steps of EM let
+    covariance is therefore shrunk towards three times that of Scott's rule, and steps of EM let
     neighbouring kernels share rows. All is done in coordinates with unit covariance.
     """
 
@@ -48,7 +48,9 @@ class Mixture:
         self._prior_rows, self._prior = width + 2, 3 * rows ** (-2 / (width + 4))
         self._pairs = np.triu_indices(width)
         most = max(4 * LEAST_ROWS, 2 * sqrt(rows))
-        cells = [x for leaf in partition.leaves for x in _pieces(leaf.members, centred, weights, most)]
+        cells = [
+            x for leaf in partition.leaves for x in _pieces(leaf.members, centred, weights, most)
+        ]
         self._fit(np.array([weights[x] @ self._powers(points[x]) for x in cells]))
         for _ in range(min(STEPS, _PAIRS // (len(points) * len(cells)))):
             moments = np.zeros_like(self._terms)
@@ -89,7 +91,9 @@ class Mixture:
         linear = np.einsum("kij,kj->ki", precision, means)
         norm = np.linalg.slogdet(precision)[1] - width * log(2 * pi) - (linear * means).sum(axis=1)
         quadratic = -precision[:, i, j] * np.where(i == j, 0.5, 1)
-        self._terms: Floats = np.column_stack([np.log(rows / rows.sum()) + norm / 2, linear, quadratic])
+        self._terms: Floats = np.column_stack(
+            [np.log(rows / rows.sum()) + norm / 2, linear, quadratic]
+        )
 
 
 def _pieces(members: Codes, points: Floats, weights: Floats, most: float) -> list[Codes]:

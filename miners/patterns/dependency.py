@@ -143,7 +143,9 @@ def _corrected(space: Space, levels: _Levels, refiner: Refiner | None, axes: Axe
     kept = _thin(boxes, margins, signs, log_p, levels.times(1 - FINE_SHARE))
     # A sign that has no pattern on the coarse grid gets its chance on the fine one.
     likeliest = np.argsort(-weakest, kind="stable")
-    lacking = [likeliest[signs[likeliest] == x][:_FINE_STARTS] for x in (1, -1) if x not in signs[kept]]
+    lacking = [
+        likeliest[signs[likeliest] == x][:_FINE_STARTS] for x in (1, -1) if x not in signs[kept]
+    ]
     starts = np.concatenate([kept, *lacking])
     tested, signs, log_p = refiner.place(axes, boxes[starts]), signs[starts], log_p[starts]
     boxes, margins = refiner.refine(axes, tested, signs)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, combinations
 from math import prod
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -76,7 +76,7 @@ class Cube:
 
     def all_cells(self, runs: Sequence[Codes]) -> Callable[[int], Floats]:
         """Each margin of every combination of runs, in arrays that broadcast together."""
-        sums = self._sums
+        sums: Any = self._sums
         for axis, own in enumerate(runs):
             starts, stops = np.vstack([own, [0, -1]]).T
             sums = sums.take(stops, axis) - sums.take(starts, axis)
@@ -120,7 +120,11 @@ class Space:
         self._refuse_if_huge(highest - len(self._fixed))
 
     def search(
-        self, description: str, work: Callable[[Axes], Result], sets: list[Axes], threads: int | None
+        self,
+        description: str,
+        work: Callable[[Axes], Result],
+        sets: list[Axes],
+        threads: int | None,
     ) -> Iterator[Result]:
         """The result for each set of columns, in order."""
 

@@ -63,7 +63,7 @@ class Partition:
         self.weights: Floats = weights[complete].astype(np.float64)
         if self.attributes and (lost := table.rows - int(self.weights.sum())):
             log.warning(
-                "%s of %s rows have gaps, and do not shape the cells. Name fewer columns to use more.",
+                "Rows with gaps do not shape the cells: %s of %s. Fewer columns leave more rows.",
                 f"{lost:,}",
                 f"{table.rows:,}",
             )
@@ -88,7 +88,11 @@ class Partition:
                 inside &= np.isin(values, list(members(side)))
             else:
                 inside &= (side[0] <= values) & (values <= side[1])
-        found, waiting, leaf = np.full(len(points), -1), [Node(self.whole, np.flatnonzero(inside))], 0
+        found, waiting, leaf = (
+            np.full(len(points), -1),
+            [Node(self.whole, np.flatnonzero(inside))],
+            0,
+        )
         for cut in self._cuts:
             if cut:
                 waiting += _halves(waiting.pop(), cut, points)
@@ -111,7 +115,9 @@ class Partition:
                 assert isinstance(side, int)
                 found.append(attribute.literal(side))
             else:
-                lower, upper = (x if x != y else z for x, y, z in zip(side, whole, (-inf, inf), strict=True))
+                lower, upper = (
+                    x if x != y else z for x, y, z in zip(side, whole, (-inf, inf), strict=True)
+                )
                 found.append(Literal(attribute.name, Bounds(lower, upper)))
         return found
 
@@ -123,9 +129,10 @@ class Partition:
         used = [i for i, side in enumerate(node.sides) if side != self.whole[i]]
         for column in used if len(used) == order else range(len(node.sides)):
             side, values = node.sides[column], self.points[node.members, column]
+            below: Floats
             if isinstance(side, int):
-                counts = np.bincount(values.astype(np.int64), weights)
-                at = np.flatnonzero(counts).astype(np.float64)
+                counts = np.bincount(values.astype(np.int64), weights).astype(np.float64)
+                at: Floats = np.flatnonzero(counts).astype(np.float64)
                 below, shares, gaps = counts[counts > 0], np.full(len(at), 1 / length(side)), 0 * at
             else:
                 at, below, gaps = _octile_cuts(values, weights)

@@ -29,8 +29,12 @@ class Refiner:
         table = coarse.table
         attributes, codes = {x.name: x for x in table.schema}, dict(table.codes)
         self._edges, self._reach = [], []
-        free = [x.graded and x.size > 2 and not x.words and x.name != fixed for x in coarse.attributes]
-        sizes = sorted(x.size + 1 + FINE_BINS * (x.scale is Scale.BINNED) for x in coarse.attributes)
+        free = [
+            x.graded and x.size > 2 and not x.words and x.name != fixed for x in coarse.attributes
+        ]
+        sizes = sorted(
+            x.size + 1 + FINE_BINS * (x.scale is Scale.BINNED) for x in coarse.attributes
+        )
         # At high orders the fine grid is coarser, so that its cubes stay small.
         bins = int(FINE_BINS * min(1, (MAX_CUBE / prod(sizes[-order:])) ** (2 / order)))
         for attribute, movable in zip(coarse.attributes, free, strict=True):

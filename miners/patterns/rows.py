@@ -64,4 +64,6 @@ class NewRows:
             yield column, self._settings.get(name_key(name)) or AttributeSettings()
         except FourfoldError as error:
             place = self._sheet.place(error.row) if isinstance(error, CellError) else None
-            raise FourfoldError(f"{place or self._sheet.origin}, column {name!r}: {error}") from None
+            raise FourfoldError(
+                f"{place or self._sheet.origin}, column {name!r}: {error}"
+            ) from None

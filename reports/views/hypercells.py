@@ -1,14 +1,17 @@
 """Hypercells arranged for the templates."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import groupby
 
 from fourfold.grammar.judgements import Status
 from fourfold.ontology import hypercells as records
+from fourfold.ontology.records import Finding, Report
 from fourfold.reports.summary import distinct
 
 about = records.about
 
+_CARDS = 3
 _CLUES = 4
 
 
@@ -16,13 +19,30 @@ def mined(question: records.HypercellQuestion) -> list[records.HypercellFinding]
     return [x for x in question.findings if isinstance(x, records.HypercellFinding) and x.rank]
 
 
-def news(question: records.HypercellQuestion) -> list[records.HypercellFinding]:
+def news(report: Report, question: records.HypercellQuestion) -> list[records.HypercellFinding]:
     """The best few distinct patterns that the knowledge does not explain."""
-    return distinct((x for x in mined(question) if x.status in (None, Status.NEW)), most=4)
+    return _cards(report, question, (None, Status.NEW), [])
 
 
-def conflicts(question: records.HypercellQuestion) -> list[records.HypercellFinding]:
-    return distinct((x for x in mined(question) if x.status is Status.CONFLICT), most=2)
+def conflicts(
+    report: Report, question: records.HypercellQuestion, shown: Sequence[Finding]
+) -> list[records.HypercellFinding]:
+    return _cards(report, question, (Status.CONFLICT,), list(shown))
+
+
+def _cards(
+    report: Report,
+    question: records.HypercellQuestion,
+    statuses: tuple[Status | None, ...],
+    shown: list[Finding],
+) -> list[records.HypercellFinding]:
+    """A question does not repeat the cards of an earlier one with the same model."""
+    cards: list[records.HypercellFinding] = []
+    for x in (x for x in report.questions if x.rank <= question.rank):
+        if isinstance(x, records.HypercellQuestion) and x.null_model == question.null_model:
+            cards = distinct((y for y in mined(x) if y.status in statuses), shown, _CARDS)
+            shown += cards
+    return cards
 
 
 def clues(own: records.TargetClass, sign: int) -> list[records.ClassEvidence]:

@@ -38,7 +38,8 @@ def patterns(
     table: Table,
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     target: Annotated[
-        str | None, option("COLUMN", "Only patterns about this column. A report gets its classifier.")
+        str | None,
+        option("COLUMN", "Only patterns about this column. A report gets its classifier."),
     ] = None,
     columns: Annotated[
         list[str] | None, option("COLUMN...", "The columns to try. By default, all.")
@@ -46,11 +47,16 @@ def patterns(
     order: Annotated[
         int | None, option("K", "The most conditions in a pattern. For dependencies, 3 by default.")
     ] = None,
-    model: Annotated[str | None, option("NAME", "dependency (the default) or concentration.")] = None,
-    test: Annotated[
-        str | None, option("NAME", "corrected (the default), or wong-wang: the paper's, uncorrected.")
+    model: Annotated[
+        str | None, option("NAME", "dependency (the default) or concentration.")
     ] = None,
-    alpha: Annotated[float | None, option("LEVEL", "The level of the test, 0.05 by default.")] = None,
+    test: Annotated[
+        str | None,
+        option("NAME", "corrected (the default), or wong-wang: the paper's, uncorrected."),
+    ] = None,
+    alpha: Annotated[
+        float | None, option("LEVEL", "The level of the test, 0.05 by default.")
+    ] = None,
     refine: Annotated[bool, Option(help="Move bounds to where a pattern is strongest.")] = True,
     knowledge: Knowledge = None,
     weight: Weight = None,
