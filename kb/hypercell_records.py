@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.grammar.attributes import Scale
+from fourfold.grammar.attributes import Scale, members
 from fourfold.grammar.formulas import Boolean, Literal, attributes_of
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE
@@ -43,6 +43,14 @@ def hypercell(formula: Boolean, patterns: Patterns) -> records.Hypercell:
 def singles_out_cell(observed: Any, rows: Any) -> Any:
     """Whether only a few rows lie in a cell, or outside it."""
     return is_tiny(observed) | is_tiny(rows - observed)
+
+
+def names_rare_label(condition: Boolean, table: Table) -> bool:
+    """Whether a condition lists a label that only a few rows have, such as a name."""
+    if not isinstance(condition, Literal) or table.schema[condition.attribute].graded:
+        return False
+    listed = members(table.schema[condition.attribute].mask(condition.coefficient) or 0)
+    return bool(is_tiny(table.frequencies(condition.attribute)[list(listed)]).any())
 
 
 def target_classes(

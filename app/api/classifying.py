@@ -1,5 +1,6 @@
 """The weight-of-evidence classifier: as a scikit-learn estimator, and from a published report."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -91,10 +92,6 @@ def _published(report: Report, question: HypercellQuestion) -> Model:
     meanings = [literal(conditions(own.cell)[0]) for own in question.classes]
     known = {name: None if name in numeric else list(own) for name, own in labels.items()}
     return Model(classes, meanings, known)
-
-
-class NotFittedError(FourfoldError, AttributeError):
-    """Like scikit-learn's error of this name, it is both a ValueError and an AttributeError."""
 
 
 class PatternClassifier:
@@ -232,7 +229,9 @@ class PatternClassifier:
 
     def _require_fit(self) -> None:
         if not hasattr(self, "classes_"):
-            raise NotFittedError("this classifier is not fitted yet. Call fit first.")
+            # Where scikit-learn is in use, its callers expect its own error.
+            error = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", FourfoldError)
+            raise error("this classifier is not fitted yet. Call fit first.")
 
     def _rows(self, data: Any) -> NewRows:
         self._require_fit()
@@ -266,7 +265,7 @@ def _with_classes(table: Table, sheet: Sheet, y: Any) -> tuple[Table, Attribute,
     )
     codes = np.full(len(given), -1, np.int16)
     values, codes[known] = np.unique(given[known], return_inverse=True)
-    if values.dtype.kind == "f" and (values != values.round()).any():
+    if values.dtype.kind == "f" and not (np.isfinite(values) & (values == values.round())).all():
         raise FourfoldError("y is continuous. A classifier needs classes.")
     name = "class"
     while name_key(name) in map(name_key, sheet.columns):

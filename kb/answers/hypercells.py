@@ -16,7 +16,7 @@ from fourfold.kb import hypercell_records as writing
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.rules import _explanation
 from fourfold.kb.pattern_rules import PatternRules
-from fourfold.miners.arrays import Codes, distinct_rows
+from fourfold.miners.arrays import Codes, Flags, distinct_rows
 from fourfold.miners.patterns import classifier, concentration, dependency
 from fourfold.miners.patterns.cells import Cells
 from fourfold.miners.patterns.question import DEFAULT_ORDER, Question
@@ -79,7 +79,14 @@ class HypercellAnswer(Answer):
         return frame.hstack(self.rules.frame()) if self.rules else frame
 
     def shareable(self) -> Codes:
-        return np.flatnonzero(~writing.singles_out_cell(self.cells.observed, self.cells.rows))
+        return np.flatnonzero(~self._withheld)
+
+    @cached_property
+    def _withheld(self) -> Flags:
+        cells, table = self.cells, self.site.table
+        rare = np.array([*(writing.names_rare_label(x, table) for x in cells.conditions), False])
+        tiny = writing.singles_out_cell(cells.observed, cells.rows)
+        return np.asarray(tiny | rare[cells.cells].any(axis=1))
 
     def record(self, scribe: Scribe, rows: Codes) -> HypercellQuestion:
         question, table, target = self.question, self.site.table, self.target
@@ -122,7 +129,7 @@ class HypercellAnswer(Answer):
         cells, patterns = self.cells, scribe.patterns
         common = scribe.finding(writing.hypercell(cells.formula(cells.cells[i]), patterns))
         common["excess"] = bool(cells.residual[i] > 0)
-        if writing.singles_out_cell(cells.observed[i], cells.rows[i]):
+        if self._withheld[i]:
             return HypercellFinding(**common, outcome=Outcome.TOO_FEW_ROWS)
         refined = (cells.tested[i] != cells.cells[i]).any()
         return HypercellFinding(

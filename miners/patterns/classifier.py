@@ -23,7 +23,7 @@ from fourfold.miners.patterns.question import Question
 from fourfold.miners.patterns.residuals import LEAST_EXPECTED, critical_value, four_fold
 from fourfold.miners.statistics import TIE
 
-MAX_EVIDENCE = 200_000
+MAX_EVIDENCE = 100_000
 
 
 class Clue(NamedTuple):

@@ -33,6 +33,9 @@ SCREEN = 0.7
 """A residual below this share of the critical value is not given an exact test. Even an empty
 cell, whose exact p-value is the furthest below the normal one, needs a share of √½."""
 
+_PAIR_SCREEN = 0.5
+"""Pairs are few, so fainter ones are followed to the fine grid."""
+
 FINE_SHARE = 0.2
 """The part of the level that goes to cells of the fine grid."""
 
@@ -105,11 +108,16 @@ def _survey(space: Space, order: int, threads: int | None) -> tuple[list[Axes], 
         total[: len(counts)] += counts
         tops.append(len(counts) / _STEPS)
     level = space.level / max(1, int(total.sum()))
-    critical = critical_value(level)
-    standing_out = max(1, int(total[int(SCREEN * critical * _STEPS) :].sum()))
+    least = _least(order, level)
+    standing_out = max(1, int(total[int(least * _STEPS) :].sum()))
     levels = _Levels(level, level if order == 2 else space.level / standing_out)
-    promising = [axes for axes, top in zip(sets, tops, strict=True) if top >= SCREEN * critical]
+    promising = [axes for axes, top in zip(sets, tops, strict=True) if top >= least]
     return promising, int(total.sum()), levels
+
+
+def _least(order: int, level: float) -> float:
+    """The residual that makes a cell worth a closer look."""
+    return (_PAIR_SCREEN if order == 2 else SCREEN) * critical_value(level)
 
 
 def _beyond(space: Space, axes: Axes, least: float) -> tuple[Codes, Floats, Floats, int]:
@@ -130,11 +138,10 @@ def _uncorrected(space: Space, alpha: float, axes: Axes) -> _Found:
 
 
 def _corrected(space: Space, levels: _Levels, refiner: Refiner | None, axes: Axes) -> _Found:
-    least = SCREEN * critical_value(levels.independence)
-    boxes, margins, found, tried = _beyond(space, axes, least)
+    boxes, margins, found, tried = _beyond(space, axes, _least(len(axes), levels.independence))
     signs = np.sign(found)
     weakest = residuals.weakest_split(margins, signs)
-    near = weakest > SCREEN * critical_value(levels.split)
+    near = weakest > _least(len(axes), levels.split)
     boxes, margins, signs, weakest = boxes[near], margins[near], signs[near], weakest[near]
     log_p = residuals.log_split_p(margins, signs)
     if not refiner or not len(boxes):

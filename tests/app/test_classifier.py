@@ -9,6 +9,7 @@ import pytest
 from pyoxigraph import RdfFormat, parse
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -90,7 +91,7 @@ def test_scikit_learn_can_drive_it():
     assert is_classifier(model)
     assert repr(clone(model)) == "PatternClassifier(order=2)"
     pipeline = make_pipeline(StandardScaler(), model)
-    search = GridSearchCV(pipeline, {"patternclassifier__order": [2, 3]}, cv=3, error_score="raise")
+    search = GridSearchCV(pipeline, {"patternclassifier__order": np.arange(2, 4)}, cv=3, error_score="raise")
     assert search.fit(x, y).best_score_ > 0.85
     assert cross_val_score(model, x, y, scoring="roc_auc_ovr", cv=3).min() > 0.9
     again = pickle.loads(pickle.dumps(model.fit(x, y)))
@@ -144,7 +145,7 @@ def test_mistakes_are_named(report, penguins):
     assert not has_classifier(without)
     with pytest.raises(FourfoldError, match="no classifier"):
         classify(without, penguins)
-    with pytest.raises(FourfoldError, match="not fitted"):
+    with pytest.raises(NotFittedError, match="not fitted"):
         PatternClassifier().predict(penguins)
     with pytest.raises(FourfoldError, match="continuous"):
         PatternClassifier().fit([[1], [2]], [0.5, 1.5])

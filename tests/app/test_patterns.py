@@ -120,7 +120,9 @@ def test_other_sites_count_a_pattern_from_its_record(site, sites):
 
 
 def test_no_small_group_or_extreme_value_is_published(tmp_path):
-    table = plant(0, 300).with_columns(pl.col("load") + np.random.default_rng(0).random(300))
+    high = np.arange(300) >= 150
+    load = high + np.random.default_rng(0).random(300)
+    table = pl.DataFrame({"load": load, "high": high, "on": high ^ (np.arange(300) < 3)})
     found = fourfold.patterns(table)
     assert len(found.filter(pl.col("observed").is_between(1, 4)))
     page = found.report(tmp_path / "site")
@@ -131,6 +133,14 @@ def test_no_small_group_or_extreme_value_is_published(tmp_path):
     for text in (turtle, found.to_turtle()):
         assert not re.search(r"observedRows [1-4]\b", text)
         assert not any(f"{x:.6f}"[:-1] in text for x in table["load"])
+
+
+def test_a_concentration_does_not_give_away_a_rare_label(tmp_path):
+    shifts = ["day"] * 200 + ["night"] * 12 + ["relief"] * 9 + ["secret"]
+    found = fourfold.patterns(pl.DataFrame({"shift": shifts}), model="concentration")
+    assert "secret" in found.to_csv()
+    folder = found.report(tmp_path / "site").parent
+    assert not any("secret" in x.read_text("utf-8") for x in folder.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_weights_row_order_and_threads_change_nothing(model):
 
 @pytest.mark.parametrize("gaps", [False, True])
 def test_noise_gives_nothing(gaps):
-    assert sum(len(fourfold.patterns(noise(i, gaps=gaps), threads=1)) > 0 for i in range(200)) <= 10
+    assert sum(len(fourfold.patterns(noise(i, 300, gaps), threads=1)) > 0 for i in range(200)) <= 10
 
 
 def test_an_even_spread_has_no_concentration():
