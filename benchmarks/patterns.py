@@ -20,7 +20,9 @@ def simulated(rows, strength):
     values = strength * random.normal(size=(rows, 1)) + random.normal(size=(rows, 20))
     labels = np.array(["ash", "elm", "fir", "oak", "yew"])
     columns = {f"x{i}": x.round(4) for i, x in enumerate(values.T[:14])}
-    kinds = {f"k{i}": labels[np.digitize(x, [-1, -0.3, 0.3, 1])] for i, x in enumerate(values.T[14:])}
+    kinds = {
+        f"k{i}": labels[np.digitize(x, [-1, -0.3, 0.3, 1])] for i, x in enumerate(values.T[14:])
+    }
     return pl.DataFrame(columns | kinds)
 
 
@@ -60,8 +62,8 @@ def power():
     row("Mixed noise", "any pattern", share(lambda i: anything(noise(i))))
     row("Columns missing together", "any pattern", share(lambda i: anything(noise(i, gaps=True))))
     row("Uniform noise", "any pattern", share(lambda i: anything(boxed(i, 2, 0)[0])))
-    for order, part in ((2, 0.15), (3, 0.1), (2, 0.05), (3, 0.05)):
-        for width in (0.2, 0.3):
+    for order, part in ((2, 0.15), (3, 0.1), (3, 0.05), (2, 0.05)):
+        for width in (0.2, 0.25, 0.3):
             found = share(lambda i, box=(order, part, width): finds_box(i, *box))
             row(f"{order}-D box, {part:.0%} of the rows, side {width}", "the box", found)
 
@@ -75,7 +77,9 @@ def accuracy():
     folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=3, random_state=0)
     peers = DecisionTreeClassifier(random_state=0), RandomForestClassifier(random_state=0)
     for name, data in labelled_sets(SHARED).items():
-        scores = (cross_val_score(x, *data, cv=folds) for x in (fourfold.PatternClassifier(), *peers))
+        scores = (
+            cross_val_score(x, *data, cv=folds) for x in (fourfold.PatternClassifier(), *peers)
+        )
         row(name, *(f"{x.mean():.1%}" for x in scores))
 
 

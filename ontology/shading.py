@@ -34,7 +34,7 @@ class _Numbers:
         ends = [found.values[found.position(x)] for x in (tail, 1 - tail)]
         bounds = (x.coefficient for x in shown if isinstance(x.coefficient, Bounds))
         cuts = [x for own in bounds for x in (own.lower, own.upper) if np.isfinite(x)]
-        room = (max(ends + cuts) - min(ends + cuts) or abs(ends[0]) or 1) / 20
+        room = (max(ends + cuts) - min(ends + cuts) or abs(ends[0]) or 1) / 10
         low = min(ends[0], *(x - room for x in cuts))
         high = max(ends[1], *(x + room for x in cuts))
         unit = 10.0 ** floor(log10((high - low) / 5))
@@ -64,7 +64,7 @@ class _Numbers:
         return np.asarray(np.maximum(0, 1 - apart / reach))
 
     def _along(self, values: Floats) -> Floats:
-        return (values - self._low) / (self._high - self._low)
+        return np.asarray((values - self._low) / (self._high - self._low))
 
 
 class _Categories:

@@ -13,8 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fourfold.api.arrays import as_sheet, has_names, renamed
-from fourfold.api.inputs import File, TableOptions, read_attributes
-from fourfold.api.patterns import check_options, table_of
+from fourfold.api.inputs import File, TableOptions, read_attributes, read_site
 from fourfold.api.predictions import Model, Predictions
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError, unknown
@@ -22,6 +21,7 @@ from fourfold.grammar.formulas import And, Bounds, Literal, join
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA, FourFold
 from fourfold.grammar.schema import Schema, find_column, name_key
+from fourfold.kb.knowledge import Knowledge
 from fourfold.miners.arrays import Floats
 from fourfold.miners.data.columns import Texts
 from fourfold.miners.data.sheets import Sheet, Source, read_sheet
@@ -45,7 +45,8 @@ def classify(
     report: Report, data: Source, *, target: str | None = None, **options: Unpack[TableOptions]
 ) -> Predictions:
     """Apply a report's classifier to new rows. ``target`` chooses among several."""
-    check_options(options)
+    for key in options.keys() - TableOptions.__optional_keys__:
+        raise unknown("argument", key, TableOptions.__optional_keys__)
     found = _classifiers(report)
     if not found:
         raise FourfoldError("the report has no classifier. Find its patterns with a target.")
@@ -124,7 +125,7 @@ class PatternClassifier:
             sheet, weight = replace(sheet, columns=sheet.columns | {_WEIGHT: weights}), _WEIGHT
         options = TableOptions(attributes=self.attributes, weight=weight)
         if isinstance(y, str):
-            table = table_of(sheet, options, [y])
+            table = read_site(sheet, Knowledge(), [y], **options).table
             target = table.schema[y]
             values = _values(target)
         else:
@@ -139,7 +140,8 @@ class PatternClassifier:
                 for x in names
                 if not isinstance(sheet.columns[x], Texts) and name_key(x) not in ignored
             ]
-            table, target, values = _with_classes(table_of(sheet, options, numbers), sheet, y)
+            table = read_site(sheet, Knowledge(), numbers, **options).table
+            table, target, values = _with_classes(table, sheet, y)
         settings = {"order": self.order, "alpha": self.alpha, "test": self.test}
         learnt = learn(table, Question.check({"target": target.name, **settings}), self.threads)
         if not learnt:

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from fourfold.api.arrays import as_sheet, has_names, renamed
-from fourfold.api.inputs import TableOptions, read_attributes
-from fourfold.api.patterns import table_of
+from fourfold.api.inputs import TableOptions, read_attributes, read_site
 from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.errors import FourfoldError, listing
 from fourfold.grammar.formulas import And
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.grammar.schema import canonical
+from fourfold.kb.knowledge import Knowledge
 from fourfold.miners.arrays import Floats
 from fourfold.miners.data.columns import Texts
 from fourfold.miners.data.describing import AttributeSettings
@@ -99,7 +99,8 @@ def density(
     sheet = as_sheet(table, options.get("sheet"))
     numbers = [name for name, x in sheet.columns.items() if not isinstance(x, Texts)]
     wanted = names or (() if has_names(table) else numbers)
-    partition = Partition(table_of(sheet, options, wanted, bool(names)), names, ALPHA)
+    site = read_site(sheet, Knowledge(), wanted, bool(names), **options)
+    partition = Partition(site.table, names, ALPHA)
     if not len(partition.points):
         raise FourfoldError("a density needs complete rows, in columns with more than one value.")
     if partition.constant:

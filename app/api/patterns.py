@@ -1,23 +1,19 @@
 """Pattern discovery for one table."""
 
-import os
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, read_attributes, read_knowledge
-from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.api.inputs import KnowledgeSource, TableOptions, read_knowledge, read_site
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import attributes_of
-from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.hypercells import HypercellAnswer, HypercellAsking
 from fourfold.miners.arrays import Codes
-from fourfold.miners.data.pool import Pool
-from fourfold.miners.data.sheets import Sheet, Source, read_sheet
-from fourfold.miners.data.table import TRUE, Table
+from fourfold.miners.data.sheets import Source, read_sheet
+from fourfold.miners.data.table import TRUE
 from fourfold.miners.patterns.sql import Queries
 
 _COLUMNS = ["residual", "observed", "expected", "pattern"]
@@ -119,31 +115,5 @@ def patterns(
     }
     asked = HypercellAsking.check({key: x for key, x in keys.items() if x is not None})
     known, sheet = read_knowledge(knowledge), read_sheet(table, options.get("sheet"))
-    wanted = [*asked.named_columns, *known.columns]
-    own = table_of(sheet, options, wanted, only_wanted=bool(asked.columns))
-    name = Path(table).name.partition(".")[0] if isinstance(table, str | os.PathLike) else ""
-    site = Site(name or "data", own, known.bind(own.schema).items)
-    return Patterns(asked.answer(site, threads), Queries(own, sheet, _headers(table, sheet)))
-
-
-def table_of(
-    sheet: Sheet, options: TableOptions, wanted: Collection[str], only_wanted: bool = False
-) -> Table:
-    check_options(options)
-    settings = read_attributes(options.get("attributes"))
-    return Pool([sheet]).table(
-        settings, options.get("weight"), wanted=wanted, only_wanted=only_wanted
-    )
-
-
-def check_options(options: TableOptions) -> None:
-    for key in options.keys() - TableOptions.__optional_keys__:
-        raise unknown("argument", key, TableOptions.__optional_keys__)
-
-
-def _headers(source: Source, sheet: Sheet) -> Mapping[str, str]:
-    """A frame's own spelling of each column."""
-    if isinstance(source, str | os.PathLike):
-        return {}
-    names = source.collect_schema().names() if isinstance(source, pl.LazyFrame) else source.columns
-    return dict(zip(sheet.columns, map(str, names), strict=True))
+    site = read_site(sheet, known, asked.named_columns, bool(asked.columns), **options)
+    return Patterns(asked.answer(site, threads), Queries(site.table, sheet))

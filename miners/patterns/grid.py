@@ -84,7 +84,7 @@ class Cube:
         return lambda margin: sums[tuple(parts[margin >> i & 1] for i in range(sums.ndim))]
 
     def margins(self, boxes: Codes) -> Floats:
-        """The margins of some boxes."""
+        """The margins of some boxes. Each axis goes in front, so the first is the lowest bit."""
         order = self._sums.ndim
         flat, corners = boxes.reshape(-1, order, 2), np.zeros((), np.int64)
         for axis, size in enumerate(self._sums.shape):

@@ -1,7 +1,6 @@
 """Bounds moved to where the residual is greatest."""
 
 from dataclasses import replace
-from itertools import product
 from math import comb, prod
 
 import numpy as np
@@ -11,7 +10,7 @@ from fourfold.grammar.schema import Schema
 from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.data.binning import BINS, Distribution, quantile_cuts
 from fourfold.miners.data.describing import bin_codes, binned
-from fourfold.miners.patterns.grid import MAX_CUBE, Axes, Grid
+from fourfold.miners.patterns.grid import MAX_CUBE, Axes, Cube, Grid
 from fourfold.miners.patterns.residuals import LEAST_EXPECTED, residual, weakest_split
 
 FINE_BINS = 20
@@ -73,22 +72,31 @@ class Refiner:
             if not len(active):
                 break
             reach, size = self._reach[axes[i]], self._edges[axes[i]][-1]
-            moves = np.array(list(product(range(-reach, reach + 1), repeat=2)))
-            trials = np.repeat(boxes[active, None], len(moves), axis=1)
-            trials[:, :, i] = (tested[active, None, i] + moves).clip(0, size)
-            counts, towards = cube.margins(trials), signs[active, None]
+            ends = (tested[active, i, :, None] + np.arange(-reach, reach + 1)).clip(0, size)
+            counts, towards = _trials(cube, boxes[active], i, ends), signs[active, None]
             expected, found = residual(counts)
-            fit = (expected >= LEAST_EXPECTED) & (
-                weakest_split(counts, towards) >= least[active, None]
-            )
-            scores = np.where(fit, towards * found, -np.inf)
-            better = np.flatnonzero(scores.max(axis=1) > best[active] + _SLACK)
-            choice, moved = scores[better].argmax(axis=1), active[better]
-            boxes[moved], best[moved] = trials[better, choice], scores[better, choice]
-            margins[moved] = counts[better, choice]
+            fit = (expected >= LEAST_EXPECTED) & (towards * found > best[active, None] + _SLACK)
+            which = active[np.nonzero(fit)[0]]
+            fit[fit.copy()] = weakest_split(counts[fit], signs[which]) >= least[which]
+            better = np.flatnonzero(fit.any(axis=1))
+            scores = np.where(fit, towards * found, -np.inf)[better]
+            choice, moved = scores.argmax(axis=1), active[better]
+            for side, step in enumerate(np.divmod(choice, 2 * reach + 1)):
+                boxes[moved, i, side] = ends[better, side, step]
+            best[moved], margins[moved] = scores.max(axis=1), counts[better, choice]
             unmoved[moved] = 0
             unmoved += 1
         return boxes, margins
+
+
+def _trials(cube: Cube, boxes: Codes, axis: int, ends: Codes) -> Floats:
+    """The margins of each box with each of some starts, and each of some stops, on one axis."""
+    below = np.tile(boxes[:, None, None], (1, *ends.shape[1:], 1, 1))
+    below[..., axis, 0], below[..., axis, 1] = 0, ends
+    starts, stops = cube.margins(below).swapaxes(0, 1)
+    on_axis = np.arange(starts.shape[-1]) >> axis & 1
+    counts: Floats = stops[:, None] - starts[:, :, None] * on_axis
+    return counts.reshape(len(boxes), -1, len(on_axis))
 
 
 def _finer(attribute: Attribute, distribution: Distribution, bins: int) -> tuple[Attribute, Codes]:

@@ -36,7 +36,7 @@ def under_independence(observed: Any, rows: Any, marginals: Sequence[Any]) -> tu
     with np.errstate(divide="ignore", invalid="ignore"):
         shares = [np.divide(x, rows) for x in marginals]
         share = prod(shares)
-        expected = np.nan_to_num(rows * share)
+        expected = np.where(rows > 0, rows * share, 0.0)
         inverses = sum(np.where(x < 1, 1 / x, np.nan) for x in shares)
         variance = expected * (1 - share * (inverses - (len(shares) - 1)))
         return expected, np.where(variance > 0, (observed - expected) / np.sqrt(variance), 0.0)

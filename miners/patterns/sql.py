@@ -1,6 +1,6 @@
 """Patterns as SQL that retrieves their rows from the table as it was written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from math import inf
@@ -12,7 +12,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean, Bounds, Literal
 from fourfold.grammar.printing import number_text
 from fourfold.miners.data.cells import decimal_mark, read_numbers
-from fourfold.miners.data.columns import Texts, as_texts
+from fourfold.miners.data.columns import Texts
 from fourfold.miners.data.sheets import Sheet
 from fourfold.miners.data.table import Table
 
@@ -47,9 +47,8 @@ def _one_of(values: Sequence[str]) -> str:
 class Queries:
     """A table tidies its labels and drops codes for missing. Queries undo that, from its sheet."""
 
-    def __init__(self, table: Table, sheet: Sheet, headers: Mapping[str, str]) -> None:
-        """``headers`` has the names of columns as they were before they were tidied."""
-        self._table, self._sheet, self._headers = table, sheet, headers
+    def __init__(self, table: Table, sheet: Sheet) -> None:
+        self._table, self._sheet = table, sheet
         self._condition, self._guards = cache(self._condition_of), cache(self._guards_of)
 
     def select(self, name: str, conditions: Sequence[Boolean]) -> str:
@@ -59,7 +58,10 @@ class Queries:
     def _condition_of(self, literal: Boolean) -> str:
         assert isinstance(literal, Literal)
         name, wanted = literal.attribute, literal.coefficient
-        attribute, column = self._table.schema[name], identifier(self._headers.get(name, name))
+        attribute, column = (
+            self._table.schema[name],
+            identifier(self._sheet.headers.get(name, name)),
+        )
         if isinstance(wanted, Bounds):
             tests = [f"> {number(wanted.lower)}"] if wanted.lower > -inf else []
             if wanted.upper < inf:
@@ -75,7 +77,7 @@ class Queries:
         rows = np.isin(self._table.codes[name], list(members(attribute.mask(wanted) or 0)))
         if not isinstance(raw, Texts):
             return f"{column} {_one_of(list(map(number, np.unique(raw[rows]).tolist())))}"
-        spellings = as_texts(raw).texts.gather(np.unique(raw.codes[rows])).to_list()
+        spellings = raw.texts.gather(np.unique(raw.codes[rows])).to_list()
         if set(attribute.categories) <= _AS_TEXT.keys():
             column = f"CAST({column} AS TEXT)"
             spellings += [x for label in wanted for x in _AS_TEXT[label]]

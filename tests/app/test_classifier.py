@@ -91,7 +91,9 @@ def test_scikit_learn_can_drive_it():
     assert is_classifier(model)
     assert repr(clone(model)) == "PatternClassifier(order=2)"
     pipeline = make_pipeline(StandardScaler(), model)
-    search = GridSearchCV(pipeline, {"patternclassifier__order": np.arange(2, 4)}, cv=3, error_score="raise")
+    search = GridSearchCV(
+        pipeline, {"patternclassifier__order": np.arange(2, 4)}, cv=3, error_score="raise"
+    )
     assert search.fit(x, y).best_score_ > 0.85
     assert cross_val_score(model, x, y, scoring="roc_auc_ovr", cv=3).min() > 0.9
     again = pickle.loads(pickle.dumps(model.fit(x, y)))
@@ -101,8 +103,12 @@ def test_scikit_learn_can_drive_it():
 
 
 def test_it_does_not_need_scikit_learn():
-    code = "import sys, fourfold; fourfold.PatternClassifier().fit([[0], [1]], [0, 1]).predict([[0]])"
-    subprocess.run([sys.executable, "-c", f"{code}; assert 'sklearn' not in sys.modules"], check=True)
+    code = (
+        "import sys, fourfold; fourfold.PatternClassifier().fit([[0], [1]], [0, 1]).predict([[0]])"
+    )
+    subprocess.run(
+        [sys.executable, "-c", f"{code}; assert 'sklearn' not in sys.modules"], check=True
+    )
 
 
 def test_gaps_are_filled_and_known_values_stay(penguins):

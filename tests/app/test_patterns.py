@@ -56,7 +56,13 @@ def questions(report):
 @pytest.fixture(scope="module")
 def sites():
     blind = plant(3, 300).with_columns(heat=pl.lit(None, pl.Float64))
-    return {"a": plant(0, 800), "b": plant(1, 700), "c": plant(2, 600, False), "d": blind, "e": plant(4, 6)}
+    return {
+        "a": plant(0, 800),
+        "b": plant(1, 700),
+        "c": plant(2, 600, False),
+        "d": blind,
+        "e": plant(4, 6),
+    }
 
 
 @pytest.fixture(scope="module")
@@ -101,12 +107,22 @@ def test_records_survive_the_round_trip(site):
 
 def test_other_sites_count_a_pattern_from_its_record(site, sites):
     found = {name: questions(read(site / name / "report.ttl")) for name in sites}
-    best = next(x for x in found["a"]["faults"].findings if x.excess and re.fullmatch(r"heat\(<= [\d.]+\) ∧ state\(fine\)", x.pattern.text))
+    best = next(
+        x
+        for x in found["a"]["faults"].findings
+        if x.excess and re.fullmatch(r"heat\(<= [\d.]+\) ∧ state\(fine\)", x.pattern.text)
+    )
     there = {
         name: next(x for x in own["faults"].findings if x.pattern == best.pattern)
         for name, own in found.items()
     }
-    outcomes = [Outcome.HOLDS, Outcome.HOLDS, Outcome.FAILS, Outcome.NOT_TESTED, Outcome.TOO_FEW_ROWS]
+    outcomes = [
+        Outcome.HOLDS,
+        Outcome.HOLDS,
+        Outcome.FAILS,
+        Outcome.NOT_TESTED,
+        Outcome.TOO_FEW_ROWS,
+    ]
     assert [x.outcome for x in there.values()] == outcomes
     cool = sites["c"]["heat"] <= float(re.findall(r"[\d.]+", best.pattern.text)[0])
     fine = sites["c"]["state"] == "fine"
@@ -178,9 +194,13 @@ def test_the_command_gives_csv_and_sql(command):
     database = sqlite3.connect(":memory:")
     database.execute("CREATE TABLE penguins (island TEXT, body_mass_g REAL)")
     with PENGUINS.open() as file:  # As an import would, this leaves NA as text.
-        database.executemany("INSERT INTO penguins VALUES (:island, :body_mass_g)", csv.DictReader(file))
+        database.executemany(
+            "INSERT INTO penguins VALUES (:island, :body_mass_g)", csv.DictReader(file)
+        )
     queries = command(*arguments, "sql").stdout.splitlines()
-    assert [len(database.execute(x).fetchall()) for x in queries] == [int(x["observed"]) for x in found]
+    assert [len(database.execute(x).fetchall()) for x in queries] == [
+        int(x["observed"]) for x in found
+    ]
     database.close()
 
 

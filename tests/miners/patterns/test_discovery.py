@@ -23,7 +23,9 @@ def truths(table, text):
     return [
         np.array(
             [
-                v in x.coefficient if isinstance(x.coefficient, Bounds) else str(v).lower() in x.coefficient
+                v in x.coefficient
+                if isinstance(x.coefficient, Bounds)
+                else str(v).lower() in x.coefficient
                 for v in table[x.attribute]
             ]
         )
@@ -44,7 +46,9 @@ def split_p(flags, side):
         for group in combinations(range(len(flags)), size):
             x = np.all([flags[i] for i in group], axis=0)
             y = np.all([f for i, f in enumerate(flags) if i not in group], axis=0)
-            tests.append(fisher_exact([[sum(i & j) for j in (y, ~y)] for i in (x, ~x)], side).pvalue)
+            tests.append(
+                fisher_exact([[sum(i & j) for j in (y, ~y)] for i in (x, ~x)], side).pvalue
+            )
     return min(1, 2 * max(tests))
 
 
@@ -122,7 +126,11 @@ def test_every_figure_matches_a_count_of_the_rows(seed):
 @pytest.mark.parametrize("model", ["dependency", "concentration"])
 def test_weights_row_order_and_threads_change_nothing(model):
     table = dependent(0).with_columns(n=np.random.default_rng(0).integers(0, 4, 600))
-    spelt_out = table[np.repeat(np.arange(600), table["n"])].drop("n").sample(fraction=1, shuffle=True, seed=0)
+    spelt_out = (
+        table[np.repeat(np.arange(600), table["n"])]
+        .drop("n")
+        .sample(fraction=1, shuffle=True, seed=0)
+    )
     weighted = fourfold.patterns(table, weight="n", model=model, threads=2).to_polars()
     assert len(weighted)
     assert weighted.equals(fourfold.patterns(spelt_out, model=model, threads=1).to_polars())
@@ -151,7 +159,9 @@ def test_planted_boxes_are_found(order, share, width, least):
 
 
 def test_a_real_pair_is_seldom_padded():
-    padded = (len(fourfold.patterns(boxed(i, 2, 0.15)[0], threads=1).filter(order=3)) for i in range(30))
+    padded = (
+        len(fourfold.patterns(boxed(i, 2, 0.15)[0], threads=1).filter(order=3)) for i in range(30)
+    )
     assert sum(map(bool, padded)) <= 3
 
 

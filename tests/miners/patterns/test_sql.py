@@ -18,7 +18,9 @@ def connections(table, name="data"):
     lite, duck = sqlite3.connect(":memory:"), duckdb.connect()
     for connection in (lite, duck):
         connection.execute(f"CREATE TABLE {quote(name)} ({columns})")
-    lite.executemany(f"INSERT INTO {quote(name)} VALUES ({', '.join('?' * table.width)})", table.rows())
+    lite.executemany(
+        f"INSERT INTO {quote(name)} VALUES ({', '.join('?' * table.width)})", table.rows()
+    )
     lists = ", ".join(["unnest(?)"] * table.width)
     duck.execute(f"INSERT INTO {quote(name)} SELECT {lists}", [x.to_list() for x in table])
     return lite, duck
@@ -42,7 +44,9 @@ def test_any_name_and_label(start, model):
     random = np.random.default_rng(start)
     kind = random.integers(0, len(LABELS), 600)
     columns = [[LABELS[i] for i in kind], kind / 3 + random.normal(0, 0.2, 600), kind > 3]
-    assert_exact(pl.DataFrame(dict(zip(NAMES[start:], columns, strict=False))), NAMES[start], model=model)
+    assert_exact(
+        pl.DataFrame(dict(zip(NAMES[start:], columns, strict=False))), NAMES[start], model=model
+    )
 
 
 def test_spellings_gaps_and_codes_for_missing():
