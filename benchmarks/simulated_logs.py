@@ -1,0 +1,70 @@
+"""Seeded, simulated logs with known links, for the benchmark of signatures and for its tests."""
+
+import numpy as np
+
+from fourfold.miners.data.log import Log
+
+DAY = 86400
+
+
+def as_log(times):
+    """The log of a list of times for each class, to the second."""
+    codes = np.repeat(np.arange(len(times)), [len(x) for x in times])
+    return Log.of(np.round(np.concatenate(times)), codes)
+
+
+def _noise(random, events, classes, days):
+    shares = random.dirichlet(np.full(classes, 3))
+    return [random.uniform(0, days * DAY, n) for n in random.multinomial(events, shares)]
+
+
+def noise(seed, events=7682, classes=45, days=358):
+    return as_log(_noise(np.random.default_rng(seed), events, classes, days))
+
+
+def chatter(seed, events=7682, classes=45, days=358):
+    """Every alarm repeats: half of the classes at a steady beat, the others at random."""
+    random, times = np.random.default_rng(seed), []
+    for i, starts in enumerate(_noise(random, events, classes, days)):
+        sizes = random.geometric(1 / 12, len(starts))
+        gaps = [np.full(n, 30) if i % 2 else random.exponential(20, n) for n in sizes]
+        times.append(np.concatenate([x + np.cumsum(y) for x, y in zip(starts, gaps, strict=True)]))
+    return as_log(times)
+
+
+def daily(seed, events=30000, classes=45, days=358):
+    """All classes share a working day, which starts sharply and fades."""
+    random = np.random.default_rng(seed)
+    return as_log(
+        [
+            x // DAY * DAY + 6 * 3600 + random.gamma(2, 2 * 3600, len(x))
+            for x in _noise(random, events, classes, days)
+        ]
+    )
+
+
+def floods(seed, events=7682, classes=45, days=358):
+    """Now and then an upset sets off many classes within minutes, in no particular order."""
+    random = np.random.default_rng(seed)
+    upsets = random.uniform(0, days * DAY, 100)
+    times = _noise(random, events // 2, classes, days)
+    extra = [random.choice(upsets, len(x)) + random.exponential(300, len(x)) for x in times]
+    return as_log(list(map(np.append, times, extra)))
+
+
+def planted(seed, events=7682, classes=45, days=358, beside=None):
+    """A log and its links: chains, forks and joins, with delays from 2 minutes to 4 hours."""
+    random = np.random.default_rng(seed)
+    times = _noise(random, events, classes, days)
+    links = [(0, 1), (1, 2), (2, 3), (4, 5), (4, 6), (7, 9), (8, 9), (9, 10), (11, 12)]
+    for source in (0, 4, 7, 8, 11):
+        times[source] = random.uniform(0, days * DAY, events // classes)
+    for source, target in links:
+        causes = times[source][random.random(len(times[source])) < random.uniform(0.5, 0.9)]
+        usual, size = np.exp(random.uniform(np.log(120), np.log(4 * 3600))), len(causes)
+        shapes = random.uniform(0.5, 1.5, size), random.exponential(1, size)
+        delays = usual * random.choice([*shapes, random.lognormal(0, 0.3, size)])
+        times[target] = np.concatenate([times[target], causes + delays])
+    if beside:
+        times = [np.append(x, beside.times[beside.codes == i]) for i, x in enumerate(times)]
+    return as_log(times), {(str(x), str(y)) for x, y in links}

@@ -1,0 +1,93 @@
+"""Which of a class's sources are direct: i → k is not if i → j → k, or a common cause, explains it.
+
+The target's rate is modelled as a base rate plus what each recent event of a source adds, by its
+delay (a Hawkes process). A source is dropped when the model fits about as well without it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from fourfold.miners.arrays import Codes, Floats
+from fourfold.miners.signatures.model import Relation
+from fourfold.miners.signatures.tracks import Track, Tracks
+
+_MOST_EVENTS = 20_000
+"""Of a more frequent target, so many evenly spread events are enough to choose among sources."""
+_LEAST_SHARE = 0.02
+"""What a source must add, as a share of what it adds alone. No model fits a long log exactly."""
+_BASE = -1
+SCALE = 1.0
+
+
+def direct_sources(
+    tracks: Tracks, code: int, relations: Sequence[Relation], least_gain: float
+) -> list[Relation]:
+    """The relations into one class, with ``direct`` set. Gains are in log likelihood."""
+    if len(relations) < 2:
+        return list(relations)
+    model = _Model(tracks, code, relations)
+    base = model.fit([])[0]
+    alone = [model.fit([i])[0] - base for i in range(len(relations))]
+    needed = [max(least_gain * SCALE, _LEAST_SHARE * gain) for gain in alone]
+    kept: list[int] = []
+    best, weights = model.fit(kept)
+    for i in sorted(range(len(relations)), key=lambda i: -alone[i]):
+        fitted, tried = model.fit([*kept, i], weights)
+        if not kept or fitted - best >= needed[i]:
+            kept, best, weights = [*kept, i], fitted, tried
+    for i in sorted(kept, key=alone.__getitem__):
+        others = [x for x in kept if x != i]
+        fitted, tried = model.fit(others, weights)
+        if others and best - fitted < needed[i]:
+            kept, best, weights = others, fitted, tried
+    return [replace(x, direct=i in kept) for i, x in enumerate(relations)]
+
+
+class _Model:
+    """Each column is a density over time, taken at the target's events."""
+
+    def __init__(self, tracks: Tracks, code: int, relations: Sequence[Relation]) -> None:
+        log, target = tracks.log, tracks[code]
+        events = target[np.arange(0, len(target), -(-len(target) // _MOST_EVENTS))]
+        windows = [x.window(log) for x in relations]
+        spans = log.ticks[log.starts[1:] - 1] - log.ticks[log.starts[:-1]] + 1.0
+        shares = np.bincount(target.sequence, minlength=len(spans)) / len(target)
+        longest = max(high for _, high in windows)
+        own = [0, *(4**k for k in range(longest.bit_length() // 2 + 3))]
+        parts = {_BASE: [(shares / spans)[events.sequence], *_densities(target, events, own)]}
+        for i, (relation, (low, high)) in enumerate(zip(relations, windows, strict=True)):
+            inside = (low - 1 + (high - low + 1) * k // 16 for k in (0, 1, 2, 4, 7, 10, 13, 16))
+            edges = sorted({0, *inside, 2 * high, 4 * high})
+            parts[i] = _densities(tracks.named(relation.source), events, edges)
+        self._columns = np.array([x for part in parts.values() for x in part])
+        self._owner: Codes = np.repeat(list(parts), [len(x) for x in parts.values()])
+
+    def fit(self, sources: Sequence[int], start: Floats | None = None) -> tuple[float, Floats]:
+        """The greatest log likelihood, by EM, and the number of events that each column makes."""
+        used = np.isin(self._owner, [_BASE, *sources])
+        columns, weights = self._columns[used], np.zeros(len(used))
+        even = columns.shape[1] / len(columns)
+        own = np.full(len(columns), even) if start is None else start[used] + even / 10
+        likelihood = -np.inf
+        for _ in range(200):
+            rates = np.einsum("c,ce->e", own, columns)
+            before, likelihood = likelihood, float(np.log(rates).sum() - own.sum())
+            if likelihood - before < 0.02:
+                break
+            own = own * np.einsum("ce,e->c", columns, 1 / rates)
+        weights[used] = own
+        return likelihood, weights
+
+
+def _densities(source: Track, events: Track, edges: Sequence[int]) -> list[Floats]:
+    """For each band of delays that occurs: the source's events so long before, per tick."""
+    earlier = [source.until(events, -edge - 1) for edge in edges]
+    bands = zip(pairwise(earlier), pairwise(edges), strict=True)
+    return [
+        (near - far) / (float(stop - start) * len(source))
+        for (near, far), (start, stop) in bands
+        if (near > far).any()
+    ]

@@ -1,0 +1,87 @@
+"""Relations, signatures and their scores. Delays are in seconds, or in the log's own unit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
+
+from fourfold.miners.data.log import Log
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Link:
+    """The target comes after the source, with a delay in this window that is never 0."""
+
+    source: str
+    target: str
+    min_delay: float
+    max_delay: float
+
+    def window(self, log: Log) -> tuple[int, int]:
+        """The least and greatest delay in a log's ticks."""
+        low = min(ceil(Fraction(str(self.min_delay)) * log.per_unit), 2**56)
+        return max(1, low), min(log.to_ticks(self.max_delay), 2**56)
+
+
+@dataclass(frozen=True)
+class Relation(Link):
+    """A link that a method found."""
+
+    probability: float
+    """p(j|i), or for a tested relation the share of the source's bursts that the target follows."""
+    information: float
+    """BJM or BJL in bits."""
+    weight: float
+    """What ranks the relations into one class: b, M, or the evidence."""
+    log_p: float | None = None
+    direct: bool = True
+    """False if the target's other relations explain this one."""
+
+
+Path = tuple[Relation, ...]
+
+
+def classes_of(path: Sequence[Link]) -> tuple[str, ...]:
+    return (path[0].source, *(link.target for link in path))
+
+
+@dataclass(frozen=True)
+class Score:
+    """How a path does on a log."""
+
+    predictions: int
+    hits: int
+    """Predictions that the target followed within the window."""
+    targets: int
+    covered: int
+    chance: float
+    """How often the target follows shifted copies of the predictions."""
+    log_p: float
+    """Of doing so much better than chance. A burst of predictions counts once."""
+    lead_time: float | None
+    """The median delay from a true prediction to the target."""
+    instances: float
+    partial_instances: float
+    """Of the path without its last relation."""
+
+    @property
+    def anticipation(self) -> float:
+        return self.hits / self.predictions if self.predictions else 0.0
+
+    @property
+    def cover(self) -> float:
+        return self.covered / self.targets if self.targets else 0.0
+
+    @property
+    def merit(self) -> float:
+        """The harmonic mean of cover and of anticipation beyond chance."""
+        gain = max(0.0, self.anticipation - self.chance)
+        return 2 * gain * self.cover / (gain + self.cover) if gain else 0.0
+
+
+@dataclass(frozen=True)
+class Signature:
+    path: Path
+    score: Score

@@ -1,0 +1,133 @@
+"""The default method: relations that stand out from chance, with windows fitted to them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import ceil, floor, log, log10, sqrt
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.miners.arrays import Counts
+from fourfold.miners.jit import in_threads
+from fourfold.miners.signatures.direct import direct_sources
+from fourfold.miners.signatures.model import ALPHA, Link, Relation
+from fourfold.miners.signatures.rates import by_chance
+from fourfold.miners.signatures.screening import Screen
+from fourfold.miners.signatures.stochastic import divergence
+from fourfold.miners.signatures.tracks import Track, Tracks
+from fourfold.miners.statistics import log_binomial, log_fisher
+
+_REACH = 4
+"""How many tested windows a fitted one may extend to."""
+
+
+class _Order(NamedTuple):
+    """The sign test of one pair in one window."""
+
+    log_p: float
+    source: int
+    target: int
+    window: int
+
+
+class Tester:
+    """Finds the relations into some classes, with both tests corrected for all of them.
+
+    The target must come after the source more often than before it, at a false discovery rate of
+    5%, and more often than after shifted copies of it, at a family-wise error rate of 5%.
+    """
+
+    def __init__(self, tracks: Tracks, threads: int | None = None) -> None:
+        self._tracks, self._screen, self._threads = tracks, Screen(tracks), threads
+
+    def into(self, targets: Sequence[int]) -> list[Relation]:
+        counts = self._tracks.log.counts
+        targets = [x for x in targets if counts[x]]
+        if not targets:
+            return []
+        screened = list(in_threads("Testing pairs", self._orders, targets, self._threads))
+        family = sum(size for size, _ in screened)
+        passed: dict[int, dict[int, list[_Order]]] = defaultdict(lambda: defaultdict(list))
+        for order in _discoveries([x for _, orders in screened for x in orders], family):
+            passed[order.target][order.source].append(order)
+        tests = max(1, (np.count_nonzero(counts) - 1) * len(targets) * len(self._screen.levels))
+
+        def confirm(target: int, stop: Event) -> list[Relation]:
+            found = (self._relation(x, tests) for _, x in sorted(passed[target].items()))
+            return direct_sources(self._tracks, target, list(filter(None, found)), log(tests / ALPHA))
+
+        fitted = in_threads("Fitting windows", confirm, sorted(passed), self._threads)
+        return [relation for own in fitted for relation in own]
+
+    def _orders(self, code: int, stop: Event) -> tuple[int, list[_Order]]:
+        """How many pairs and windows are worth a test of order, and those with a hope to pass."""
+        target, orders = self._tracks[code], []
+        near, lead = self._screen.sweep(target)
+        near[code] = False
+        for source in np.flatnonzero((near & (lead > 1)).any(axis=1)).tolist():
+            ayes, noes = self._screen.votes(self._tracks[source], target)
+            for k in np.flatnonzero(near[source] & (ayes > noes)).tolist():
+                log_p = log_binomial(int(ayes[k]), int(ayes[k] + noes[k]), 0.5)
+                orders.append(_Order(log_p, source, code, 2 ** self._screen.levels[k]))
+        return int(near.sum()), orders
+
+    def _relation(self, orders: Sequence[_Order], tests: int) -> Relation | None:
+        """The relation in the window where it stands out most from chance, if that is enough."""
+        tracks = self._tracks
+        source, target = tracks[orders[0].source], tracks[orders[0].target]
+        tried = [(*self._against_chance(source, target, x.window), x) for x in orders]
+        log_p, chance, order = min(tried)
+        if log_p > log(ALPHA / tests):
+            return None
+        firsts, _ = source.bursts(order.window)
+        bounds = _outwards(*fit_window(target.delay_after(firsts), order.window, chance), tracks.log.per_unit)
+        link = Link(tracks.log.classes[order.source], tracks.log.classes[order.target], *bounds)
+        low, high = link.window(tracks.log)
+        rate = np.mean(target.within(firsts, low, high) > 0)
+        lucky, copies = by_chance(tracks, firsts, target, low, high)
+        return Relation(
+            **vars(link),
+            probability=float(rate),
+            information=float(divergence(np.array(rate), np.array((lucky + 0.5) / (copies + 1)))),
+            weight=-log_p,
+            log_p=max(order.log_p, log_p + log(tests)),
+        )
+
+    def _against_chance(self, source: Track, target: Track, window: int) -> tuple[float, float]:
+        firsts, _ = source.bursts(window)
+        hits = int(np.count_nonzero(target.within(firsts, 1, window)))
+        lucky, copies = by_chance(self._tracks, firsts, target, 1, window)
+        log_p = log_fisher(hits, len(firsts) - hits, lucky, copies - lucky)
+        return log_p, (lucky + 0.5) / (copies + 1)
+
+
+def _discoveries(orders: list[_Order], family: int) -> list[_Order]:
+    """Benjamini and Hochberg's choice, with adjusted p-values. The rest of the family has p = 1."""
+    orders = sorted(orders)
+    scaled = np.array([x.log_p + log(family / rank) for rank, x in enumerate(orders, 1)])
+    adjusted = np.minimum.accumulate(scaled[::-1])[::-1].tolist()
+    return [x._replace(log_p=p) for x, p in zip(orders, adjusted, strict=True) if p <= log(ALPHA)]
+
+
+def fit_window(delays: Counts, window: int, chance: float) -> tuple[int, int]:
+    """The stretch of delays in which the target comes at a rate nearer to its rate in the tested
+    window than to that of chance, on a logarithmic scale. A burst waits until its first target."""
+    seen, counts = np.unique(delays[delays <= _REACH * window], return_counts=True)
+    waiting = len(delays) - np.cumsum(counts) + counts
+    exposure = np.cumsum(np.diff(seen, prepend=0) * waiting.astype(np.float64))
+    inside = counts[seen <= window].sum() / np.minimum(delays, window).sum(dtype=np.float64)
+    threshold = sqrt(inside * min(inside, -log(1 - chance) / window))
+    gain = np.cumsum(counts) - threshold * exposure
+    ahead = gain - counts + threshold * waiting
+    last = int(np.argmax(gain - np.minimum.accumulate(ahead)))
+    return int(seen[np.argmin(ahead[: last + 1])]), int(seen[last])
+
+
+def _outwards(low: int, high: int, per_unit: int) -> tuple[float, float]:
+    """Round to about a twentieth of the window, so that no bound is one event's delay."""
+    usual = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400]
+    fine = max(high - low, high / 5) / 15
+    steps = [x * per_unit for x in usual] + [10 ** floor(log10(max(1, min(fine, per_unit))))]
+    step = max(x for x in steps if x <= max(fine, 1))
+    return floor(low / step) * step / per_unit, ceil(high / step) * step / per_unit
