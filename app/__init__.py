@@ -38,6 +38,8 @@ _HOMES = {
     "predict": "api.predicting",
     "signatures": "api.signatures",
     "relations": "api.signatures",
+    "push": "api.pushing",
+    "serve": "api.serving",
 }
 __all__ = list(_HOMES)
 

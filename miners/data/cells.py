@@ -14,7 +14,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.data.columns import Column, Texts
 
-NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"])
+NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
 NO_NUMBER = NO_LABEL | {"-", "--", "–", "—", ".", "none", "n.a.", "#div/0!", "#value!", "#num!"}
 
 _GROUPS = r"[ '’]"
