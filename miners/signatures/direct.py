@@ -14,40 +14,44 @@ from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.signatures.model import Relation
 from fourfold.miners.signatures.tracks import Track, Tracks
 
-_MOST_EVENTS = 20_000
+_MOST_EVENTS = 10_000
 """Of a more frequent target, so many evenly spread events are enough to choose among sources."""
-_LEAST_SHARE = 0.02
-"""What a source must add, as a share of what it adds alone. No model fits a long log exactly."""
-_BASE = -1
-SCALE = 1.0
+_ALWAYS_EXPLAINED, _NEVER_EXPLAINED = 0.02, 1 / 3
+"""What a source adds beside the others, as a share of what it adds alone. Between these shares
+it must be significant. The first is above 0 because no model fits a long log exactly."""
+_BASE, _BUSTLE = -1, -2
 
 
 def direct_sources(
-    tracks: Tracks, code: int, relations: Sequence[Relation], least_gain: float
+    tracks: Tracks, code: int, relations: Sequence[Relation], significant: float
 ) -> list[Relation]:
     """The relations into one class, with ``direct`` set. Gains are in log likelihood."""
-    if len(relations) < 2:
-        return list(relations)
+    if not relations:
+        return []
     model = _Model(tracks, code, relations)
     base = model.fit([])[0]
     alone = [model.fit([i])[0] - base for i in range(len(relations))]
-    needed = [max(least_gain * SCALE, _LEAST_SHARE * gain) for gain in alone]
-    kept: list[int] = []
+    needed = [np.clip(significant, _ALWAYS_EXPLAINED * x, _NEVER_EXPLAINED * x) for x in alone]
+    kept = [_BUSTLE]
     best, weights = model.fit(kept)
     for i in sorted(range(len(relations)), key=lambda i: -alone[i]):
         fitted, tried = model.fit([*kept, i], weights)
-        if not kept or fitted - best >= needed[i]:
+        if fitted - best >= needed[i]:
             kept, best, weights = [*kept, i], fitted, tried
-    for i in sorted(kept, key=alone.__getitem__):
+    for i in sorted(kept[1:-1], key=alone.__getitem__):
         others = [x for x in kept if x != i]
         fitted, tried = model.fit(others, weights)
-        if others and best - fitted < needed[i]:
+        if best - fitted < needed[i]:
             kept, best, weights = others, fitted, tried
     return [replace(x, direct=i in kept) for i, x in enumerate(relations)]
 
 
 class _Model:
-    """Each column is a density over time, taken at the target's events."""
+    """Each column is a density over time, taken at the target's events.
+
+    Beside the sources there are the base (each sequence's rate, and the target's own repeats) and
+    the bustle of all other classes, which stands for an upset that sets off everything at once.
+    """
 
     def __init__(self, tracks: Tracks, code: int, relations: Sequence[Relation]) -> None:
         log, target = tracks.log, tracks[code]
@@ -56,12 +60,21 @@ class _Model:
         spans = log.ticks[log.starts[1:] - 1] - log.ticks[log.starts[:-1]] + 1.0
         shares = np.bincount(target.sequence, minlength=len(spans)) / len(target)
         longest = max(high for _, high in windows)
-        own = [0, *(4**k for k in range(longest.bit_length() // 2 + 3))]
-        parts = {_BASE: [(shares / spans)[events.sequence], *_densities(target, events, own)]}
+        bands = [0, *(4**k for k in range(min(29, longest.bit_length() // 2 + 3)))]
+        related = {relations[0].target, *(x.source for x in relations)}
+        unrelated = np.array([x not in related for x in log.classes])[log.codes]
+        parts = {
+            _BASE: [(shares / spans)[events.sequence], *_densities(target, events, bands)],
+            _BUSTLE: _densities(Track(log.sequence, log.ticks)[unrelated], events, bands),
+        }
         for i, (relation, (low, high)) in enumerate(zip(relations, windows, strict=True)):
             inside = (low - 1 + (high - low + 1) * k // 16 for k in (0, 1, 2, 4, 7, 10, 13, 16))
             edges = sorted({0, *inside, 2 * high, 4 * high})
-            parts[i] = _densities(tracks.named(relation.source), events, edges)
+            source = tracks.named(relation.source)
+            firsts, _ = source.bursts(high // 16)
+            parts[i] = _densities(source, events, edges)
+            if 4 * len(firsts) < 3 * len(source):  # It may be the burst that acts, not each event.
+                parts[i] += _densities(firsts, events, edges)
         self._columns = np.array([x for part in parts.values() for x in part])
         self._owner: Codes = np.repeat(list(parts), [len(x) for x in parts.values()])
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import ceil, floor, log, log10, sqrt
+from math import ceil, floor, inf, log, log10, sqrt
 from threading import Event
 from typing import NamedTuple
 
@@ -22,20 +22,23 @@ _REACH = 4
 """How many tested windows a fitted one may extend to."""
 
 
-class _Order(NamedTuple):
-    """The sign test of one pair in one window."""
+class _Test(NamedTuple):
+    """One pair in one window, and the p-value of its latest test."""
 
     log_p: float
     source: int
     target: int
     window: int
+    chance: float = 0.0
+    earlier_log_p: float = -inf
 
 
 class Tester:
-    """Finds the relations into some classes, with both tests corrected for all of them.
+    """Finds the relations into some classes.
 
-    The target must come after the source more often than before it, at a false discovery rate of
-    5%, and more often than after shifted copies of it, at a family-wise error rate of 5%.
+    The target must come after the source more often than before it, and more often than after
+    shifted copies of it. Each test keeps a false discovery rate of 5% over all pairs and windows,
+    so a log without any relation gives one with a chance of at most 5%.
     """
 
     def __init__(self, tracks: Tracks, threads: int | None = None) -> None:
@@ -44,45 +47,47 @@ class Tester:
     def into(self, targets: Sequence[int]) -> list[Relation]:
         counts = self._tracks.log.counts
         targets = [x for x in targets if counts[x]]
-        if not targets:
-            return []
-        screened = list(in_threads("Testing pairs", self._orders, targets, self._threads))
-        family = sum(size for size, _ in screened)
-        passed: dict[int, dict[int, list[_Order]]] = defaultdict(lambda: defaultdict(list))
-        for order in _discoveries([x for _, orders in screened for x in orders], family):
-            passed[order.target][order.source].append(order)
-        tests = max(1, (np.count_nonzero(counts) - 1) * len(targets) * len(self._screen.levels))
+        screened = list(in_threads("Testing pairs", self._order, targets, self._threads))
+        ordered = _discoveries([x for _, own in screened for x in own], sum(x for x, _ in screened))
+        tests = (int(np.count_nonzero(counts)) - 1) * len(targets) * len(self._screen.levels)
+        passed: dict[int, dict[int, _Test]] = defaultdict(dict)
+        for test in _discoveries(list(map(self._against_chance, ordered)), tests):
+            passed[test.target].setdefault(test.source, test)
 
-        def confirm(target: int, stop: Event) -> list[Relation]:
-            found = (self._relation(x, tests) for _, x in sorted(passed[target].items()))
-            return direct_sources(self._tracks, target, list(filter(None, found)), log(tests / ALPHA))
+        def fit(target: int, stop: Event) -> list[Relation]:
+            found = list(map(self._relation, passed[target].values()))
+            return direct_sources(self._tracks, target, found, log(tests / ALPHA))
 
-        fitted = in_threads("Fitting windows", confirm, sorted(passed), self._threads)
+        fitted = in_threads("Fitting windows", fit, sorted(passed), self._threads)
         return [relation for own in fitted for relation in own]
 
-    def _orders(self, code: int, stop: Event) -> tuple[int, list[_Order]]:
-        """How many pairs and windows are worth a test of order, and those with a hope to pass."""
-        target, orders = self._tracks[code], []
+    def _order(self, code: int, stop: Event) -> tuple[int, list[_Test]]:
+        """How many pairs and windows are worth a sign test, and those with a hope to pass it."""
+        target, tests = self._tracks[code], []
         near, lead = self._screen.sweep(target)
         near[code] = False
         for source in np.flatnonzero((near & (lead > 1)).any(axis=1)).tolist():
             ayes, noes = self._screen.votes(self._tracks[source], target)
             for k in np.flatnonzero(near[source] & (ayes > noes)).tolist():
                 log_p = log_binomial(int(ayes[k]), int(ayes[k] + noes[k]), 0.5)
-                orders.append(_Order(log_p, source, code, 2 ** self._screen.levels[k]))
-        return int(near.sum()), orders
+                tests.append(_Test(log_p, source, code, 2 ** self._screen.levels[k]))
+        return int(near.sum()), tests
 
-    def _relation(self, orders: Sequence[_Order], tests: int) -> Relation | None:
-        """The relation in the window where it stands out most from chance, if that is enough."""
-        tracks = self._tracks
-        source, target = tracks[orders[0].source], tracks[orders[0].target]
-        tried = [(*self._against_chance(source, target, x.window), x) for x in orders]
-        log_p, chance, order = min(tried)
-        if log_p > log(ALPHA / tests):
-            return None
-        firsts, _ = source.bursts(order.window)
-        bounds = _outwards(*fit_window(target.delay_after(firsts), order.window, chance), tracks.log.per_unit)
-        link = Link(tracks.log.classes[order.source], tracks.log.classes[order.target], *bounds)
+    def _against_chance(self, test: _Test) -> _Test:
+        firsts, _ = self._tracks[test.source].bursts(test.window)
+        target = self._tracks[test.target]
+        hits = int(np.count_nonzero(target.within(firsts, 1, test.window)))
+        lucky, copies = by_chance(self._tracks, firsts, target, 1, test.window)
+        log_p = log_fisher(hits, len(firsts) - hits, lucky, copies - lucky)
+        chance = (lucky + 0.5) / (copies + 1)
+        return test._replace(log_p=log_p, chance=chance, earlier_log_p=test.log_p)
+
+    def _relation(self, test: _Test) -> Relation:
+        """The relation, fitted in the window where it stands out most from chance."""
+        tracks, names = self._tracks, self._tracks.log.classes
+        firsts, target = tracks[test.source].bursts(test.window)[0], tracks[test.target]
+        fitted = fit_window(target.delay_after(firsts), test.window, test.chance)
+        link = Link(names[test.source], names[test.target], *_outwards(*fitted, tracks.log.per_unit))
         low, high = link.window(tracks.log)
         rate = np.mean(target.within(firsts, low, high) > 0)
         lucky, copies = by_chance(tracks, firsts, target, low, high)
@@ -90,24 +95,20 @@ class Tester:
             **vars(link),
             probability=float(rate),
             information=float(divergence(np.array(rate), np.array((lucky + 0.5) / (copies + 1)))),
-            weight=-log_p,
-            log_p=max(order.log_p, log_p + log(tests)),
+            weight=-test.log_p,
+            log_p=max(test.log_p, test.earlier_log_p),
         )
 
-    def _against_chance(self, source: Track, target: Track, window: int) -> tuple[float, float]:
-        firsts, _ = source.bursts(window)
-        hits = int(np.count_nonzero(target.within(firsts, 1, window)))
-        lucky, copies = by_chance(self._tracks, firsts, target, 1, window)
-        log_p = log_fisher(hits, len(firsts) - hits, lucky, copies - lucky)
-        return log_p, (lucky + 0.5) / (copies + 1)
 
+def _discoveries(tests: list[_Test], family: int) -> list[_Test]:
+    """Benjamini and Hochberg's choice, best first, with adjusted p-values.
 
-def _discoveries(orders: list[_Order], family: int) -> list[_Order]:
-    """Benjamini and Hochberg's choice, with adjusted p-values. The rest of the family has p = 1."""
-    orders = sorted(orders)
-    scaled = np.array([x.log_p + log(family / rank) for rank, x in enumerate(orders, 1)])
+    The rest of the family has p = 1.
+    """
+    tests = sorted(tests)
+    scaled = np.array([x.log_p + log(family / rank) for rank, x in enumerate(tests, 1)])
     adjusted = np.minimum.accumulate(scaled[::-1])[::-1].tolist()
-    return [x._replace(log_p=p) for x, p in zip(orders, adjusted, strict=True) if p <= log(ALPHA)]
+    return [x._replace(log_p=p) for x, p in zip(tests, adjusted, strict=True) if p <= log(ALPHA)]
 
 
 def fit_window(delays: Counts, window: int, chance: float) -> tuple[int, int]:
