@@ -19,19 +19,19 @@ _MOST_EVENTS = 10_000
 _ALWAYS_EXPLAINED, _NEVER_EXPLAINED = 0.02, 1 / 3
 """What a source adds beside the others, as a share of what it adds alone. Between these shares
 it must be significant. The first is above 0 because no model fits a long log exactly."""
+_SIGNIFICANT = 10.0
+"""A gain in log likelihood with p = 0.001, as about five of a source's weights are free."""
 _BASE, _BUSTLE = -1, -2
 
 
-def direct_sources(
-    tracks: Tracks, code: int, relations: Sequence[Relation], significant: float
-) -> list[Relation]:
-    """The relations into one class, with ``direct`` set. Gains are in log likelihood."""
+def direct_sources(tracks: Tracks, code: int, relations: Sequence[Relation]) -> list[Relation]:
+    """The relations into one class, with ``direct`` set."""
     if not relations:
         return []
     model = _Model(tracks, code, relations)
     base = model.fit([])[0]
     alone = [model.fit([i])[0] - base for i in range(len(relations))]
-    needed = [np.clip(significant, _ALWAYS_EXPLAINED * x, _NEVER_EXPLAINED * x) for x in alone]
+    needed = [np.clip(_SIGNIFICANT, _ALWAYS_EXPLAINED * x, _NEVER_EXPLAINED * x) for x in alone]
     kept = [_BUSTLE]
     best, weights = model.fit(kept)
     for i in sorted(range(len(relations)), key=lambda i: -alone[i]):

@@ -56,7 +56,7 @@ class Tester:
 
         def fit(target: int, stop: Event) -> list[Relation]:
             found = list(map(self._relation, passed[target].values()))
-            return direct_sources(self._tracks, target, found, log(tests / ALPHA))
+            return direct_sources(self._tracks, target, found)
 
         fitted = in_threads("Fitting windows", fit, sorted(passed), self._threads)
         return [relation for own in fitted for relation in own]
@@ -68,7 +68,7 @@ class Tester:
         near[code] = False
         for source in np.flatnonzero((near & (lead > 1)).any(axis=1)).tolist():
             ayes, noes = self._screen.votes(self._tracks[source], target)
-            for k in np.flatnonzero(near[source] & (ayes > noes)).tolist():
+            for k in np.flatnonzero(near[source] & (ayes > noes) & (lead[source] > 0)).tolist():
                 log_p = log_binomial(int(ayes[k]), int(ayes[k] + noes[k]), 0.5)
                 tests.append(_Test(log_p, source, code, 2 ** self._screen.levels[k]))
         return int(near.sum()), tests
