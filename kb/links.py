@@ -110,6 +110,12 @@ def record(explanation: Explanation, question: str, patterns: Patterns) -> guha.
     )
 
 
+def members(log: Log, name: str) -> set[str]:
+    """The classes that an item's name stands for."""
+    pairs = zip(log.classes, log.variables, strict=True)
+    return {x for x, variable in pairs if folded(name) in (folded(x), folded(variable))}
+
+
 def note_strangers(items: Iterable[Item], logs: Iterable[Log]) -> None:
     """Say which names no log has. That is no error: an alarm may never have sounded."""
     names = {folded(x): x for log in logs for x in (*log.classes, *log.variables)}

@@ -15,6 +15,7 @@ from fourfold.miners.data.dates import ORDERS
 from fourfold.miners.data.describing import Words
 from fourfold.miners.data.sheets import Sheet
 from fourfold.miners.data.times import UNITS, kind_of
+from fourfold.miners.progress import log
 from fourfold.miners.settings import Settings, as_list, one_of
 
 
@@ -104,6 +105,18 @@ def guess(sheet: Sheet, given: LogSettings | None = None) -> LogSettings:
     return given.model_copy(update=found)
 
 
+def by_name(sheet: Sheet, given: LogSettings, divided: bool) -> LogSettings:
+    """The settings with ``by`` and ``state`` guessed without a look at the cells."""
+    free = [x for x in sheet.columns if x not in (*given.time, *given.event)]
+    by = tuple(x for x in free if divided and _tokens(x) & _BY)
+    state = tuple(x for x in free if _tokens(x) & _STATE and not _tokens(x) & _EVENT[1])
+    found = {x: y[:1] for x, y in (("by", by), ("state", state)) if getattr(given, x) is None}
+    for key, names in found.items():
+        if names:
+            log.warning("%s: guessed --%s %r.", sheet.origin, key, names[0])
+    return given.model_copy(update=found)
+
+
 def _find(sheet: Sheet, names: Sequence[str] | None) -> tuple[str, ...]:
     if [folded(x) for x in names or ()] in (["none"], [""]) and "none" not in sheet.columns:
         return ()
@@ -161,7 +174,7 @@ def _event(sheet: Sheet, cells: dict[str, Texts], kinds: dict[str, str | None]) 
     def fitness(name: str) -> tuple[object, ...]:
         tokens, size = _tokens(name), _size(cells[name])
         repeats = size > 1 and (2 * size <= len(sheet) or len(sheet) < 50)
-        serial = size == len(sheet) and kinds[name] == "number"
+        serial = size == len(sheet) > 5 and kinds[name] == "number"
         hints = [bool(tokens & words) for words in _EVENT]
         plain = not tokens & (_NOT_EVENT | _BY)
         words = kinds[name] is None

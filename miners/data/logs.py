@@ -48,8 +48,17 @@ def read_log_or_empty(source: Sources, settings: LogSettings) -> Log:
 class Reader:
     """The rows of a log, and the settings by which they are read, with the guesses filled in."""
 
-    def __init__(self, source: Sources, given: LogSettings, split: str | None = None) -> None:
-        self._sheets = _read(source if isinstance(source, list | tuple) else [source], given)
+    def __init__(
+        self,
+        source: "Sources | Sheet",
+        given: LogSettings,
+        split: str | None = None,
+        piecemeal: bool = False,
+    ) -> None:
+        """``piecemeal`` is for a few rows of a stream, from which nothing can be concluded."""
+        self._piecemeal = piecemeal
+        sources = source if isinstance(source, list | tuple) else [source]
+        self._sheets = [source] if isinstance(source, Sheet) else _read(sources, given)
         self._sheet = sheet = _joined(self._sheets)
         with at(sheet.origin):
             self._split = split and find_column(split, sheet.columns)
@@ -118,7 +127,7 @@ class Reader:
             )
         if len(log) < len(rows):
             notes.append(f"Merged the rows that repeat an event: {len(rows) - len(log):,}.")
-        for note in notes:
+        for note in (x for x in notes if not self._piecemeal or " no " in x):
             progress.log.warning("%s: %s", self._sheet.origin, note[0].lower() + note[1:])
         return replace(log, notes=tuple(notes))
 
@@ -161,10 +170,11 @@ class Reader:
         states = self._labels(own.state or ())
         spelt = list(map(folded, states.labels))
         raised = set(map(folded, own.raised)) or set(spelt) - NOT_RAISED
+        telling = len(spelt) > 1 and not self._piecemeal
         with self._within(own.state or ()):
-            if own.raised and len(spelt) > 1 and not raised & set(spelt):
+            if own.raised and telling and not raised & set(spelt):
                 raise unknown("state", own.raised[0], states.labels)
-            if not own.raised and len(spelt) > 1 and raised == set(spelt):
+            if not own.raised and telling and raised == set(spelt):
                 raise FourfoldError(f"which of {listing(spelt)} raise an alarm? Give --raised.")
         return np.array([*(x in raised for x in spelt), not own.raised])[states.codes]
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from math import ceil
+from functools import lru_cache
+from math import ceil, floor
 
 from fourfold.miners.data.log import Log
 
@@ -21,8 +22,17 @@ class Link:
 
     def window(self, log: Log) -> tuple[int, int]:
         """The least and greatest delay in a log's ticks."""
-        low = min(ceil(Fraction(str(self.min_delay)) * log.per_unit), 2**56)
-        return max(1, low), min(log.to_ticks(self.max_delay), 2**56)
+        low, high = self.ticks(log.per_unit)
+        return min(low, 2**56), min(high, 2**56)
+
+    def ticks(self, per_unit: int) -> tuple[int, int]:
+        return _ticks(self.min_delay, self.max_delay, per_unit)
+
+
+@lru_cache(2**12)
+def _ticks(min_delay: float, max_delay: float, per_unit: int) -> tuple[int, int]:
+    low, high = (Fraction(str(x)) * per_unit for x in (min_delay, max_delay))
+    return max(1, ceil(low)), floor(high)
 
 
 @dataclass(frozen=True)

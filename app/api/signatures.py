@@ -1,0 +1,189 @@
+"""Relations and signatures in a log, and the steps of the papers' methods."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from fourfold.api.findings import Findings
+from fourfold.api.inputs import KnowledgeSource
+from fourfold.api.logs import LogOptions, read_log_site
+from fourfold.grammar.printing import show
+from fourfold.kb.answers.chains import targets_at
+from fourfold.kb.answers.relations import RelationAnswer, RelationAsking
+from fourfold.kb.answers.signatures import SignatureAnswer, SignatureAsking
+from fourfold.miners.data.durations import in_words
+from fourfold.miners.data.log import Log
+from fourfold.miners.data.sheets import Source
+from fourfold.miners.signatures import trees
+from fourfold.miners.signatures.mining import finder
+from fourfold.miners.signatures.model import classes_of
+from fourfold.miners.signatures.question import BJT, TESTED, RelationSettings
+from fourfold.miners.signatures.stochastic import NOISE, Representation, with_noise
+from fourfold.miners.signatures.tracks import Tracks
+from fourfold.ontology.signatures import ARROW
+
+Names = str | Sequence[str] | None
+_RATES = ["anticipation", "chance", "cover", "lead_time", "predictions"]
+
+
+def readable(frame: pl.DataFrame, in_seconds: bool) -> pl.DataFrame:
+    """With delays in words."""
+    names = [x for x in ("min_delay", "max_delay", "lead_time", "delay") if x in frame.columns]
+    words = {x: [y if y is None else in_words(y, in_seconds) for y in frame[x]] for x in names}
+    return frame.with_columns(pl.Series(x, y, pl.String) for x, y in words.items())
+
+
+def _number(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _why_none(log: Log, usual: str) -> str:
+    if len(log.classes) > 1:
+        return usual
+    return f"The log has {_number(len(log), 'event')}{', of one class' * bool(len(log))}."
+
+
+class Relations(Findings[RelationAnswer]):
+    def summary(self) -> str:
+        answer = self._answer
+        told = f"{_number(len(self), 'relation')} among {answer.mined.candidates:,} pairs."
+        if not answer.relations:
+            tested = answer.question.method == TESTED
+            usual = "No class follows another clearly more than chance has it." if tested else ""
+            return f"{told} {_why_none(answer.site.log, usual)}".strip()
+        if hidden := len(answer.relations) - len(answer):
+            told += f" Others explain {hidden:,} more, which --indirect shows."
+        return told
+
+    def verdicts(self) -> pl.DataFrame:
+        """What the log says about each of the experts' ``X ⇝ Y`` items."""
+        pairs = zip(self._answer.site.links, self._answer.verdicts, strict=True)
+        schema = {"formula": pl.String, "verdict": pl.String}
+        return pl.DataFrame([(show(x), y.value) for x, y in pairs], schema, orient="row")
+
+    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return readable(super()._brief(frame), self._answer.site.log.in_seconds)
+
+
+class Signatures(Findings[SignatureAnswer]):
+    def summary(self) -> str:
+        answer = self._answer
+        told = f"{_number(len(self), 'signature')} among {_number(answer.found.candidates, 'chain')}."
+        if answer.question.method == TESTED and answer.found.candidates:
+            return f"{told} Rates are from the last third of the log, which nothing was fitted on."
+        if not answer.found.candidates:
+            usual = "No class comes before the target clearly more than chance has it."
+            return f"{told} {_why_none(answer.site.log, usual)}"
+        return told
+
+    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return readable(super()._brief(frame), self._answer.site.log.in_seconds)
+
+
+def _given(**values: object) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def relations(
+    log: "Source | Log",
+    *,
+    target: Names = None,
+    method: str | None = None,
+    knowledge: KnowledgeSource = None,
+    indirect: bool = False,
+    noise: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    **options: Unpack[LogOptions],
+) -> Relations:
+    """Which classes of events follow which, each with its window of delays.
+
+    ``method`` is "tested" (the default), or "bjt" or "tom4l" as in the papers.
+    """
+    asked = RelationAsking.check(
+        _given(target=target, method=method, indirect=indirect, noise=noise, seed=seed)
+    )
+    site = read_log_site(log, knowledge, **options)
+    brief = ["source", "target", "min_delay", "max_delay", *_RATES[:3]]
+    brief += ["direct"] * (indirect and asked.method == TESTED) + ["status"] * bool(site.links)
+    found = Relations(asked.answer(site, threads), "relations", brief)
+    len(found)  # Mine now, so that any error comes from this call.
+    return found
+
+
+def signatures(
+    log: "Source | Log",
+    *,
+    target: Names = None,
+    method: str | None = None,
+    knowledge: KnowledgeSource = None,
+    depth: int | None = None,
+    width: int | None = None,
+    min_anticipation: float | str | None = None,
+    min_cover: float | str | None = None,
+    noise: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    **options: Unpack[LogOptions],
+) -> Signatures:
+    """The chains of events that announce a class or variable, or without ``target`` any class.
+
+    ``method`` is "tested" (the default), "bjt" for BJT4S, or "tom4l".
+    """
+    limits = _given(depth=depth, width=width, min_anticipation=min_anticipation, min_cover=min_cover)
+    asked = SignatureAsking.check(
+        _given(target=target, method=method, noise=noise, seed=seed) | limits
+    )
+    site = read_log_site(log, knowledge, **options)
+    brief = ["chain", *_RATES, *["status"] * bool(site.links)]
+    return Signatures(asked.answer(site, threads), "signatures", brief)
+
+
+def representation(
+    log: "Source | Log", *, noise: int = 0, seed: int = 0, **options: Unpack[LogOptions]
+) -> pl.DataFrame:
+    """The papers' stochastic representation, with the BJ-measure and TOM4L's measures.
+
+    There is a row for each pair of classes in which one ever directly follows the other.
+    """
+    RelationSettings.check({"method": "tom4l", "noise": noise, "seed": seed})
+    noisy = with_noise(read_log_site(log, **options).log, noise, seed)
+    chain, names = Representation.of(noisy), pl.Series(noisy.classes, dtype=pl.String)
+    names = names.replace(NOISE, "(noise)")
+    i, j = np.nonzero(chain.n)
+    matrices = {"n": chain.n, "p": chain.p, "b": chain.b, "bjm": chain.bj_measure()}
+    matrices |= {"bjl": chain.bj_length(), "bjw": chain.bj_width(), "m": chain.m_measure()}
+    columns = {name: matrix[i, j] for name, matrix in matrices.items()}
+    return pl.DataFrame({"source": names[i], "target": names[j], **columns}).fill_nan(None)
+
+
+def bjt4t(
+    log: "Source | Log", target: str, depth: int = 3, width: int = 20, **options: Unpack[LogOptions]
+) -> pl.DataFrame:
+    """The tree of the likeliest paths into a class: a row for each node, with its L."""
+    return _tree(log, target, depth, width, None, options)
+
+
+def bjt4p(
+    log: "Source | Log", target: str, depth: int = 5, width: int = 20, **options: Unpack[LogOptions]
+) -> pl.DataFrame:
+    """BJT4T's tree, with each branch cut at the first maximum of L."""
+    return _tree(log, target, depth, width, trees.until_maximum, options)
+
+
+def _tree(
+    log: "Source | Log",
+    target: str,
+    depth: int,
+    width: int,
+    keeps: trees.Keeps | None,
+    options: LogOptions,
+) -> pl.DataFrame:
+    asked = SignatureAsking.check({"target": target, "depth": depth, "width": width})
+    site = read_log_site(log, **options)
+    find = finder(Tracks(site.log), BJT, width=asked.width)
+    paths = trees.grow(find, targets_at(site, asked.target), asked.depth, asked.width, keeps)
+    rows = [(ARROW.join(classes_of(x)), len(x), trees.heuristic(x)) for x in paths]
+    return pl.DataFrame(rows, {"chain": pl.String, "depth": pl.Int64, "L": pl.Float64}, orient="row")

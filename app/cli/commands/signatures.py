@@ -1,0 +1,163 @@
+"""Commands on the relations and signatures of a log."""
+
+import codecs
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import fourfold
+from fourfold.cli.logs import Log, reads_log
+from fourfold.cli.shared import Format, Knowledge, Output, Report, Threads, app, finish, option, write
+from fourfold.cli.terminal import say
+from fourfold.grammar.errors import FourfoldError, printable
+
+Targets = Annotated[list[str] | None, option("CLASS", "Only what leads to this class or variable.")]
+Method = Annotated[str | None, option("NAME", "tested (the default), or the papers' bjt or tom4l.")]
+Noise = Annotated[int | None, option("N", "With tom4l: probe with so many events of noise.")]
+Seed = Annotated[int | None, option("N", "Of the noise.")]
+
+
+@app.command()
+@reads_log
+def relations(
+    log: Log,
+    target: Targets = None,
+    method: Method = None,
+    knowledge: Knowledge = None,
+    indirect: Annotated[
+        bool, Option("--indirect", help="Also list the relations that others explain.")
+    ] = False,
+    noise: Noise = None,
+    seed: Seed = None,
+    threads: Threads = None,
+    output: Output = Format.TABLE,
+    report: Report = None,
+    **reading: Any,
+) -> None:
+    """Find which classes of events follow which, and how soon."""
+    found = fourfold.relations(
+        log,
+        target=target,
+        method=method,
+        knowledge=knowledge,
+        indirect=indirect,
+        noise=noise,
+        seed=seed,
+        threads=threads,
+        **reading,
+    )
+    finish(found, output, report)
+    for formula, verdict in found.verdicts().iter_rows():
+        say(f"{formula}: {verdict}")
+
+
+@app.command()
+@reads_log
+def signatures(
+    log: Log,
+    target: Targets = None,
+    method: Method = None,
+    knowledge: Knowledge = None,
+    depth: Annotated[int | None, option("N", "The most links in a chain. By default 5.")] = None,
+    width: Annotated[int | None, option("N", "The most sources of a class. By default 20.")] = None,
+    min_anticipation: Annotated[
+        str | None, option("RATE", "The least share of warnings that come true.")
+    ] = None,
+    min_cover: Annotated[str | None, option("RATE", "The least share of targets announced.")] = None,
+    noise: Noise = None,
+    seed: Seed = None,
+    threads: Threads = None,
+    output: Output = Format.TABLE,
+    report: Report = None,
+    **reading: Any,
+) -> None:
+    """Find the chains of events that announce a class, how reliably and how early."""
+    found = fourfold.signatures(
+        log,
+        target=target,
+        method=method,
+        knowledge=knowledge,
+        depth=depth,
+        width=width,
+        min_anticipation=min_anticipation,
+        min_cover=min_cover,
+        noise=noise,
+        seed=seed,
+        threads=threads,
+        **reading,
+    )
+    finish(found, output, report)
+
+
+@app.command()
+@reads_log
+def predict(
+    report: Annotated[
+        str, Argument(metavar="REPORT", help="A report's folder, or its report.ttl.")
+    ],
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="A new log, or - to follow standard input.")
+    ],
+    target: Annotated[str | None, option("NAME", "Predict only this.")] = None,
+    scores: Annotated[
+        bool, Option("--scores", help="Give each signature's rates, not each warning.")
+    ] = False,
+    output: Output = Format.TABLE,
+    **reading: Any,
+) -> None:
+    """Apply a published report to new data."""
+    from fourfold.api.replaying import Warnings
+
+    if str(data) == "-":
+        if scores or output is Format.TURTLE:
+            raise FourfoldError("standard input gives warnings as a table, CSV or JSON lines.")
+        return _follow(report, target, output, reading)
+    found = fourfold.predict(report, data, target=target, **reading)
+    if not isinstance(found, Warnings):
+        write(found, output)
+    elif scores:
+        write(found.scores(), output)
+    else:
+        both = f"{found.to_text()}\n\n{found.scores().to_text()}" if output is Format.TABLE else None
+        write(found, output, both)
+    return say(found.summary())
+
+
+def _follow(report: str, target: str | None, output: Format, reading: dict[str, Any]) -> None:
+    import polars as pl
+
+    from fourfold.api.predicting import follow
+    from fourfold.api.replaying import COLUMNS
+    from fourfold.reports.tables import to_csv
+
+    following = follow(report, _arriving(), target=target, **reading)
+    if output is Format.CSV:
+        print(",".join(COLUMNS), flush=True)
+    for row in following:
+        if output is Format.CSV:
+            line = to_csv(pl.DataFrame([row])).partition("\n")[2].rstrip("\n")
+        else:
+            line = json.dumps(row, default=str) if output is Format.JSON else _in_words(row)
+        print(line, flush=True)
+    say(following.summary())
+
+
+def _arriving() -> Iterator[str]:
+    """Standard input, as soon as any of it is there."""
+    pieces = iter(lambda: sys.stdin.buffer.read1(2**16), b"")  # type: ignore[union-attr]
+    try:
+        yield from codecs.iterdecode(pieces, "utf-8-sig")
+    except UnicodeDecodeError:
+        raise FourfoldError("standard input is not UTF-8. Convert it, or give a file.") from None
+
+
+def _in_words(row: dict[str, Any]) -> str:
+    where = f" {row['sequence']}:" if row["sequence"] else ""
+    if row["outcome"] == "open":
+        told = f"expect {row['target']} from {row['window_start']} to {row['window_end']}"
+        return printable(f"WARNING {row['time']}{where} {told} ({row['chain']})")
+    return printable(f"{row['outcome']:7} the warning of {row['time']}{where} {row['chain']}")

@@ -1,0 +1,60 @@
+"""What may be asked of a log. ``docs/signatures.md`` describes each key."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.miners.data.describing import Words
+from fourfold.miners.settings import Settings, one_of
+
+TESTED, BJT, TOM4L = "tested", "bjt", "tom4l"
+_THRESHOLDS = {TESTED: (0.0, 0.0), BJT: (0.5, 0.0), TOM4L: (0.5, 0.1)}
+
+
+def _percent(value: object) -> object:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip()[:-1]) / 100
+    return value
+
+
+def _share(value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:
+        raise FourfoldError(f"a rate lies between 0 and 1. Write 0.8 or 80%, not {value:g}.")
+    return value
+
+
+Share = Annotated[float | None, BeforeValidator(_percent), AfterValidator(_share)]
+
+
+class _Method(Settings):
+    method: Annotated[str, one_of("method", list(_THRESHOLDS))] = TESTED
+    noise: Annotated[int, Field(ge=0, le=10**7)] = 0
+    seed: Annotated[int, Field(ge=0)] = 0
+    target: Words = ()
+
+    @model_validator(mode="after")
+    def _probes_tom4l(self) -> Self:
+        if self.noise and self.method != TOM4L:
+            raise FourfoldError("noise probing is part of the method 'tom4l'.")
+        return self
+
+
+class RelationSettings(_Method):
+    indirect: bool = False
+
+
+class SignatureSettings(_Method):
+    depth: Annotated[int, Field(ge=1, le=20)] = 5
+    width: Annotated[int, Field(ge=1)] = 20
+    min_anticipation: Share = None
+    min_cover: Share = None
+
+    @property
+    def thresholds(self) -> tuple[float, float]:
+        """The least anticipation and cover: the user's, or else the method's."""
+        anticipation, cover = _THRESHOLDS[self.method]
+        return (
+            anticipation if self.min_anticipation is None else self.min_anticipation,
+            cover if self.min_cover is None else self.min_cover,
+        )
