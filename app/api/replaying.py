@@ -104,7 +104,9 @@ class Warnings(Listing):
     def summary(self) -> str:
         scores = self.scores().to_polars()
         hits, judged = int(scores["hits"].sum()), int(scores["predictions"].sum())
-        return _told(len(self), hits, judged, float((scores["chance"] * scores["predictions"]).sum()))
+        return _told(
+            len(self), hits, judged, float((scores["chance"] * scores["predictions"]).sum())
+        )
 
     def _warnings(self, chain: str, path: Sequence[Link]) -> pl.DataFrame:
         log, tracks, last = self._log, self._rater.tracks, path[-1]
@@ -209,7 +211,9 @@ def _moment(seconds: Any) -> datetime:
 
 def _too_late(late: int, seen: int) -> None:
     if late > max(10, seen / 10):
-        raise FourfoldError(f"{ORIGIN}: the events are not in order of time. Give the log as a file.")
+        raise FourfoldError(
+            f"{ORIGIN}: the events are not in order of time. Give the log as a file."
+        )
     progress.log.warning("Left out an event that came after later ones (%d so far).", late)
 
 

@@ -70,7 +70,9 @@ class Relations(Findings[RelationAnswer]):
 class Signatures(Findings[SignatureAnswer]):
     def summary(self) -> str:
         answer = self._answer
-        told = f"{_number(len(self), 'signature')} among {_number(answer.found.candidates, 'chain')}."
+        told = (
+            f"{_number(len(self), 'signature')} among {_number(answer.found.candidates, 'chain')}."
+        )
         if answer.question.method == TESTED and answer.found.candidates:
             return f"{told} Rates are from the last third of the log, which nothing was fitted on."
         if not answer.found.candidates:
@@ -132,7 +134,9 @@ def signatures(
 
     ``method`` is "tested" (the default), "bjt" for BJT4S, or "tom4l".
     """
-    limits = _given(depth=depth, width=width, min_anticipation=min_anticipation, min_cover=min_cover)
+    limits = _given(
+        depth=depth, width=width, min_anticipation=min_anticipation, min_cover=min_cover
+    )
     asked = SignatureAsking.check(
         _given(target=target, method=method, noise=noise, seed=seed) | limits
     )
@@ -186,4 +190,6 @@ def _tree(
     find = finder(Tracks(site.log), BJT, width=asked.width)
     paths = trees.grow(find, targets_at(site, asked.target), asked.depth, asked.width, keeps)
     rows = [(ARROW.join(classes_of(x)), len(x), trees.heuristic(x)) for x in paths]
-    return pl.DataFrame(rows, {"chain": pl.String, "depth": pl.Int64, "L": pl.Float64}, orient="row")
+    return pl.DataFrame(
+        rows, {"chain": pl.String, "depth": pl.Int64, "L": pl.Float64}, orient="row"
+    )

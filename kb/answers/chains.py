@@ -36,7 +36,16 @@ SCORES = {
 
 
 def score_row(x: Score) -> tuple[Any, ...]:
-    return x.anticipation, x.cover, x.chance, x.lead_time, x.predictions, x.hits, x.targets, x.covered
+    return (
+        x.anticipation,
+        x.cover,
+        x.chance,
+        x.lead_time,
+        x.predictions,
+        x.hits,
+        x.targets,
+        x.covered,
+    )
 
 
 def links_of(finding: records.ChainFinding) -> list[Link]:

@@ -61,7 +61,9 @@ class RelationAnswer(ChainAnswer):
         rater, classes = Rater(self._tracks), len(self.site.log.classes)
         shown = (x for x in self.relations if x.direct or self.question.indirect)
         scored = [Signature((x,), rater.score([x])) for x in shown]
-        return Mined(scored, rater, len(self.targets) * (classes - (self.question.method == TESTED)))
+        return Mined(
+            scored, rater, len(self.targets) * (classes - (self.question.method == TESTED))
+        )
 
     @cached_property
     def redundant(self) -> list[bool]:

@@ -57,7 +57,9 @@ def _sheets(pieces: Iterable[str], names: list[str]) -> Iterator[Sheet]:
         fresh = not separator and bool(text.strip())
         with at(ORIGIN):
             separator = layout.find_separator(text)[0] if fresh else separator
-            reader = csv.reader(io.StringIO(text), delimiter=separator or ",", skipinitialspace=True)
+            reader = csv.reader(
+                io.StringIO(text), delimiter=separator or ",", skipinitialspace=True
+            )
             try:
                 rows = [(read + reader.line_num, x) for x in reader if any(map(str.strip, x))]
             except csv.Error as error:

@@ -80,7 +80,9 @@ def mine(
         fitting, scoring = map(Tracks, held_out(log))
     else:
         fitting = scoring = Tracks(log)
-    find = finder(fitting, asked.method, asked.noise, asked.seed, width=asked.width, threads=threads)
+    find = finder(
+        fitting, asked.method, asked.noise, asked.seed, width=asked.width, threads=threads
+    )
     paths = trees.grow(
         lambda names: [x for x in find(names) if x.direct],
         targets,

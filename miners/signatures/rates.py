@@ -16,7 +16,9 @@ SHIFTS = (-20, -12, -6, 6, 12, 20)
 DAYS = (-7, -2, -1, 1, 2, 7)
 
 
-def by_chance(tracks: Tracks, moments: Track, target: Track, low: int, high: int) -> tuple[int, int]:
+def by_chance(
+    tracks: Tracks, moments: Track, target: Track, low: int, high: int
+) -> tuple[int, int]:
     """How many shifted copies of some moments the target follows within a window, of how many.
 
     Where the target clearly keeps the same hours, the copies are those on other days.
@@ -110,4 +112,5 @@ def _ways_to(later: Track, earlier: Track, ways: Floats, low: int, high: int) ->
     stop = earlier.until(later, -low)
     sums = np.concatenate([[0], np.cumsum(ways)])
     # Past 2**53 instances the sums lose digits, but no event may lose its only instance.
-    return np.maximum(sums[stop] - sums[start], stop - start)
+    reached: Floats = np.maximum(sums[stop] - sums[start], stop - start)
+    return reached

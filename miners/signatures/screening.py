@@ -42,7 +42,7 @@ def _level(delay: int) -> int:
 
 
 @kernel
-def _levels(delays: Counts, out: NDArray[np.uint8]) -> None:
+def _levels(delays: Counts, out: NDArray[np.int8]) -> None:
     for i in range(len(out)):
         out[i] = _level(delays[i])
 
@@ -52,7 +52,7 @@ def _sweep(
     starts: Counts,
     ticks: Counts,
     codes: Counts,
-    apart: NDArray[np.uint8],
+    apart: NDArray[np.int8],
     own: Counts,
     moments: Counts,
     changes: NDArray[np.int32],
@@ -71,7 +71,7 @@ def _sweep(
             after = _level(moments[ahead] - now if ahead < stop else NEVER)
             before = _level(now - moments[behind] if behind >= start else NEVER)
             # The event is the first of a burst below one level, and the last below another.
-            first, last = np.int64(apart[e, 0]), np.int64(apart[e, 1])
+            first, last = int(apart[e, 0]), int(apart[e, 1])
             changes[code, first, 3] += 1
             changes[code, last, 4] += 1
             changes[code, min(after, first), 0] += 1
@@ -81,8 +81,8 @@ def _sweep(
         start = stop
 
 
-def _levels_of(delays: Counts) -> NDArray[np.uint8]:
-    out = np.empty(len(delays), np.uint8)
+def _levels_of(delays: Counts) -> NDArray[np.int8]:
+    out = np.empty(len(delays), np.int8)
     _levels(delays, out)
     return out
 
@@ -90,7 +90,7 @@ def _levels_of(delays: Counts) -> NDArray[np.uint8]:
 class Screen:
     def __init__(self, tracks: Tracks) -> None:
         self._tracks, log = tracks, tracks.log
-        self._apart = np.empty((len(log), 2), np.uint8)
+        self._apart = np.empty((len(log), 2), np.int8)
         for code, events in enumerate(np.split(tracks.order, np.cumsum(log.counts))[:-1]):
             levels = _levels_of(tracks[code].gaps())
             self._apart[events, 0], self._apart[events, 1] = levels[:-1], levels[1:]
@@ -105,13 +105,15 @@ class Screen:
 
     def sweep(self, target: Track) -> tuple[Flags, Floats]:
         """By class and window: whether the target is near its bursts, on either side, more often
-        than the wider window suggests; and by how many standard errors it follows more than precedes.
+        than the wider window suggests; and by how many standard errors it follows more often.
 
         The first is blind to order, so choosing by it does not bias a test of order.
         """
         log = self._tracks.log
         changes = np.zeros((len(log.classes), _LEVELS, 5), np.int32)
-        _sweep(log.starts, log.ticks, log.codes, self._apart, target.sequence, target.ticks, changes)
+        _sweep(
+            log.starts, log.ticks, log.codes, self._apart, target.sequence, target.ticks, changes
+        )
         sums = np.cumsum(changes, axis=1, dtype=np.int64)
         after, before, wide, no_firsts, no_lasts = np.moveaxis(sums[:, self.levels], 2, 0)
         after, before, wide = after - no_firsts, before - no_lasts, wide - no_firsts - no_lasts

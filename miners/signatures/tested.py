@@ -15,7 +15,7 @@ from fourfold.miners.signatures.model import ALPHA, Link, Relation
 from fourfold.miners.signatures.rates import by_chance
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import divergence
-from fourfold.miners.signatures.tracks import Track, Tracks
+from fourfold.miners.signatures.tracks import Tracks
 from fourfold.miners.statistics import log_binomial, log_fisher
 
 _REACH = 4
@@ -87,7 +87,9 @@ class Tester:
         tracks, names = self._tracks, self._tracks.log.classes
         firsts, target = tracks[test.source].bursts(test.window)[0], tracks[test.target]
         fitted = fit_window(target.delay_after(firsts), test.window, test.chance)
-        link = Link(names[test.source], names[test.target], *_outwards(*fitted, tracks.log.per_unit))
+        link = Link(
+            names[test.source], names[test.target], *_outwards(*fitted, tracks.log.per_unit)
+        )
         low, high = link.window(tracks.log)
         rate = np.mean(target.within(firsts, low, high) > 0)
         lucky, copies = by_chance(tracks, firsts, target, low, high)

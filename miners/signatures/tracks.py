@@ -83,7 +83,9 @@ class Tracks:
 
     def __init__(self, log: Log) -> None:
         self.log = log
-        self.order = np.argsort(log.codes.astype(np.min_scalar_type(len(log.classes))), kind="stable")
+        self.order = np.argsort(
+            log.codes.astype(np.min_scalar_type(len(log.classes))), kind="stable"
+        )
         self._all = Track(log.sequence, log.ticks)[self.order]
         self._starts = [0, *np.cumsum(log.counts).tolist()]
         self.first, self.last = (int(log.ticks.min()), int(log.ticks.max())) if len(log) else (0, 0)

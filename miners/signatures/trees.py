@@ -50,7 +50,7 @@ def grow(
             paths += (x for x in longer if not (path and keeps) or keeps(x))
             if len(paths) > MAX_PATHS:
                 raise FourfoldError(
-                    f"there are more than {MAX_PATHS:,} paths. Give a target, or less depth or width."
+                    f"there are over {MAX_PATHS:,} paths. Give a target, or less depth or width."
                 )
         tips = [(path[0].source, path) for path in paths[start:]]
     return paths

@@ -52,7 +52,9 @@ class Watcher:
             own = self._reached[sequence, k, place]
             while own and own[0] < time - windows[place][1]:
                 own.popleft()
-            if (own and own[-1] == time) or not (place == 0 or self._fits(sequence, k, place, time)):
+            if (own and own[-1] == time) or not (
+                place == 0 or self._fits(sequence, k, place, time)
+            ):
                 continue
             own.append(time)
             if place == len(windows) - 1:

@@ -69,9 +69,10 @@ def bars(finding: ChainFinding) -> list[tuple[float, float, float]]:
     low, high = finding.links[-1].min_delay, finding.links[-1].max_delay
     bins = [x for x in finding.delays if x.max_delay > x.min_delay and high > low]
     heights = [x.events / (x.max_delay - x.min_delay) for x in bins]
+    span, tallest = high - low, max(heights, default=1)
     return [
-        (*(y / (high - low) for y in (x.min_delay - low, x.max_delay - x.min_delay)), h / max(heights))
-        for x, h in zip(bins, heights, strict=True)
+        ((x.min_delay - low) / span, (x.max_delay - x.min_delay) / span, height / tallest)
+        for x, height in zip(bins, heights, strict=True)
     ]
 
 
@@ -120,7 +121,9 @@ def graph(question: RelationQuestion) -> Graph:
         Arc(*_arc(nodes[x], nodes[y], side, len(nodes)), tone, f"{x} → {y}: {words}")
         for x, y, side, tone, words in shown
     ]
-    return Graph(nodes, arcs, len(expected) + len(edges) - len(shown), _TOP + len(nodes) * _ROW - 15)
+    return Graph(
+        nodes, arcs, len(expected) + len(edges) - len(shown), _TOP + len(nodes) * _ROW - 15
+    )
 
 
 def _link(item: ItemFinding) -> LeadsTo | None:

@@ -11,7 +11,17 @@ from typer import Argument, Option
 
 import fourfold
 from fourfold.cli.logs import Log, reads_log
-from fourfold.cli.shared import Format, Knowledge, Output, Report, Threads, app, finish, option, write
+from fourfold.cli.shared import (
+    Format,
+    Knowledge,
+    Output,
+    Report,
+    Threads,
+    app,
+    finish,
+    option,
+    write,
+)
 from fourfold.cli.terminal import say
 from fourfold.grammar.errors import FourfoldError, printable
 
@@ -67,7 +77,9 @@ def signatures(
     min_anticipation: Annotated[
         str | None, option("RATE", "The least share of warnings that come true.")
     ] = None,
-    min_cover: Annotated[str | None, option("RATE", "The least share of targets announced.")] = None,
+    min_cover: Annotated[
+        str | None, option("RATE", "The least share of targets announced.")
+    ] = None,
     noise: Noise = None,
     seed: Seed = None,
     threads: Threads = None,
@@ -122,7 +134,9 @@ def predict(
     elif scores:
         write(found.scores(), output)
     else:
-        both = f"{found.to_text()}\n\n{found.scores().to_text()}" if output is Format.TABLE else None
+        both = (
+            f"{found.to_text()}\n\n{found.scores().to_text()}" if output is Format.TABLE else None
+        )
         write(found, output, both)
     return say(found.summary())
 
