@@ -21,6 +21,8 @@ _ALWAYS_EXPLAINED, _NEVER_EXPLAINED = 0.02, 1 / 3
 it must be significant. The first is above 0 because no model fits a long log exactly."""
 _SIGNIFICANT = 10.0
 """A gain in log likelihood with p = 0.001, as about five of a source's weights are free."""
+_BANDS = (0, 1, 4, 16, 32, 64, 112, 160, 208, 256)
+"""The edges of the bands of delays that each get a weight, in 256ths of a window."""
 _BASE, _BUSTLE = -1, -2
 
 
@@ -68,7 +70,7 @@ class _Model:
             _BUSTLE: _densities(Track(log.sequence, log.ticks)[unrelated], events, bands),
         }
         for i, (relation, (low, high)) in enumerate(zip(relations, windows, strict=True)):
-            inside = (low - 1 + (high - low + 1) * k // 16 for k in (0, 1, 2, 4, 7, 10, 13, 16))
+            inside = (low - 1 + (high - low + 1) * k // 256 for k in _BANDS)
             edges = sorted({0, *inside, 2 * high, 4 * high})
             source = tracks.named(relation.source)
             firsts, _ = source.bursts(high // 16)

@@ -86,9 +86,13 @@ class Score:
 
     @property
     def merit(self) -> float:
-        """The harmonic mean of cover and of anticipation beyond chance."""
-        gain = max(0.0, self.anticipation - self.chance)
-        return 2 * gain * self.cover / (gain + self.cover) if gain else 0.0
+        """The harmonic mean of cover and of anticipation beyond chance.
+
+        Five failures are added to each, so that two out of two does not come first.
+        """
+        gain = max(0.0, self.hits / (self.predictions + 5) - self.chance)
+        cover = self.covered / (self.targets + 5)
+        return 2 * gain * cover / (gain + cover) if gain else 0.0
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ class _Test(NamedTuple):
     source: int
     target: int
     window: int
+    lead: float
+    """How clearly the target comes after, and not before, in this very window."""
     chance: float = 0.0
     earlier_log_p: float = -inf
 
@@ -51,7 +53,8 @@ class Tester:
         ordered = _discoveries([x for _, own in screened for x in own], sum(x for x, _ in screened))
         tests = (int(np.count_nonzero(counts)) - 1) * len(targets) * len(self._screen.levels)
         passed: dict[int, dict[int, _Test]] = defaultdict(dict)
-        for test in _discoveries(list(map(self._against_chance, ordered)), tests):
+        both = _discoveries(list(map(self._against_chance, ordered)), tests)
+        for test in sorted(both, key=lambda x: -x.lead):
             passed[test.target].setdefault(test.source, test)
 
         def fit(target: int, stop: Event) -> list[Relation]:
@@ -68,9 +71,10 @@ class Tester:
         near[code] = False
         for source in np.flatnonzero((near & (lead > 1)).any(axis=1)).tolist():
             ayes, noes = self._screen.votes(self._tracks[source], target)
-            for k in np.flatnonzero(near[source] & (ayes > noes) & (lead[source] > 0)).tolist():
+            for k in np.flatnonzero(near[source] & (ayes > noes)).tolist():
                 log_p = log_binomial(int(ayes[k]), int(ayes[k] + noes[k]), 0.5)
-                tests.append(_Test(log_p, source, code, 2 ** self._screen.levels[k]))
+                window = 2 ** self._screen.levels[k]
+                tests.append(_Test(log_p, source, code, window, float(lead[source, k])))
         return int(near.sum()), tests
 
     def _against_chance(self, test: _Test) -> _Test:
@@ -83,7 +87,7 @@ class Tester:
         return test._replace(log_p=log_p, chance=chance, earlier_log_p=test.log_p)
 
     def _relation(self, test: _Test) -> Relation:
-        """The relation, fitted in the window where it stands out most from chance."""
+        """The relation, fitted around the window in which its order is clearest."""
         tracks, names = self._tracks, self._tracks.log.classes
         firsts, target = tracks[test.source].bursts(test.window)[0], tracks[test.target]
         fitted = fit_window(target.delay_after(firsts), test.window, test.chance)
@@ -124,7 +128,10 @@ def fit_window(delays: Counts, window: int, chance: float) -> tuple[int, int]:
     gain = np.cumsum(counts) - threshold * exposure
     ahead = gain - counts + threshold * waiting
     last = int(np.argmax(gain - np.minimum.accumulate(ahead)))
-    return int(seen[np.argmin(ahead[: last + 1])]), int(seen[last])
+    first = int(np.argmin(ahead[: last + 1]))
+    # Where nothing comes by chance, a few stragglers would still make the window useless.
+    most = np.repeat(seen[first : last + 1], counts[first : last + 1])
+    return int(seen[first]), int(most[most <= 2 * most[len(most) * 9 // 10]][-1])
 
 
 def _outwards(low: int, high: int, per_unit: int) -> tuple[float, float]:
