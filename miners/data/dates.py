@@ -20,6 +20,8 @@ _CLOCK = (
     r"\s*(?:(?<half>[ap])\.?m\b\.?)?"
     r"\s*(?<zone>z\b|(?:utc|gmt)?\s*[+-]\d\d?(?::?\d\d)?\b|utc|gmt|[cewmp][sd]t|[cew]es?t|bst)?"
 )
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}|\d{9}))?(Z?)")
+"""The form of most long logs, which is read many times faster than the others."""
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)[T _-]?(\d\d)(\d\d)(\d\d)"
 _DOTTED_CLOCK = r"([ T]\d\d?)\.(\d\d)\.(\d\d)\b"
 _MONTHS = [
@@ -48,13 +50,14 @@ class Stamps:
 def read_stamps(column: Texts, order: str | None) -> Stamps:
     """The stamps of a column's texts. An empty text has neither day nor clock."""
     texts = column.texts
-    for form in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"):
-        if texts.head(1).str.contains(r"^\d{4}-").all():
-            plain = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-            if not plain.null_count():
-                moments, yes = plain.to_physical().to_numpy(), np.ones(len(texts), np.bool_)
-                clock = moments % DAY
-                return Stamps(moments - clock, clock, np.zeros_like(clock), yes, yes, ~yes)
+    if len(texts) and (usual := _ISO.fullmatch(texts[0])):
+        fraction = f"%.{len(usual[2])}f" if usual[2] else ""
+        form = f"%Y-%m-%d{usual[1]}%H:%M:%S{fraction}{usual[3]}"
+        plain = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        if not plain.null_count():
+            moments, yes = plain.to_physical().to_numpy(), np.ones(len(texts), np.bool_)
+            clock = moments % DAY
+            return Stamps(moments - clock, clock, 0 * clock, yes, yes, yes & bool(usual[3]))
     parts = _split(texts)
     _refuse(column, parts["wrong"].to_numpy(), "is not a time of day.")
     spelt = parts["day"].unique().sort().to_list()

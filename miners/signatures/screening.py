@@ -7,14 +7,14 @@ cycles, which look the same backwards, favour neither.
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fourfold.miners.arrays import Counts, Flags, Floats
+from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.jit import inner, kernel
 from fourfold.miners.signatures.tracks import NEVER, Track, Tracks
 
@@ -72,6 +72,8 @@ def _sweep(
             before = _level(now - moments[behind] if behind >= start else NEVER)
             # The event is the first of a burst below one level, and the last below another.
             first, last = int(apart[e, 0]), int(apart[e, 1])
+            changes[code, after, 5] += 1
+            changes[code, before, 6] += 1
             changes[code, first, 3] += 1
             changes[code, last, 4] += 1
             changes[code, min(after, first), 0] += 1
@@ -85,6 +87,18 @@ def _levels_of(delays: Counts) -> NDArray[np.int8]:
     out = np.empty(len(delays), np.int8)
     _levels(delays, out)
     return out
+
+
+class Swept(NamedTuple):
+    """By class and window."""
+
+    near: Flags
+    """Whether the target is on either side of bursts more often than the wider window suggests.
+    This is blind to order, so choosing by it does not bias a test of order."""
+    lead: Floats
+    """By how many standard errors more bursts are followed than preceded."""
+    late_lead: Floats
+    """The same for single events, and the nearest target in the later half of the window."""
 
 
 class Screen:
@@ -103,25 +117,21 @@ class Screen:
             shortest = int(np.partition(gaps, k := min(10, len(gaps) - 1))[k])
             self.levels = range((shortest - 1).bit_length(), (longest - 1).bit_length() + 1)
 
-    def sweep(self, target: Track) -> tuple[Flags, Floats]:
-        """By class and window: whether the target is near its bursts, on either side, more often
-        than the wider window suggests; and by how many standard errors it follows more often.
-
-        The first is blind to order, so choosing by it does not bias a test of order.
-        """
+    def sweep(self, target: Track) -> Swept:
         log = self._tracks.log
-        changes = np.zeros((len(log.classes), _LEVELS, 5), np.int32)
+        changes = np.zeros((len(log.classes), _LEVELS, 7), np.int32)
         _sweep(
             log.starts, log.ticks, log.codes, self._apart, target.sequence, target.ticks, changes
         )
-        sums = np.cumsum(changes, axis=1, dtype=np.int64)
+        sums = np.cumsum(changes[..., :5], axis=1, dtype=np.int64)
         after, before, wide, no_firsts, no_lasts = np.moveaxis(sums[:, self.levels], 2, 0)
         after, before, wide = after - no_firsts, before - no_lasts, wide - no_firsts - no_lasts
         sides = 2 * sums[:, -1:, 3] - no_firsts - no_lasts
         share = (wide + 0.5) / (sides + 1)
         even = (1 - (1 - share) ** (1 / 2**_WIDER)) / share
         near = after + before > wide * even + 2 * np.sqrt(wide * even * (1 - even))
-        return near & (after + before >= 5), (after - before) / np.sqrt(after + before + 1)
+        late = _lead(changes[:, self.levels, 5], changes[:, self.levels, 6])
+        return Swept(near & (after + before >= 5), _lead(after, before), late)
 
     def votes(self, source: Track, target: Track) -> tuple[Counts, Counts]:
         """By window: the spells in which bursts are more often followed than preceded, in this
@@ -129,10 +139,7 @@ class Screen:
 
         Without spells, two alarms that once chatter in step would be many coincidences.
         """
-        tracks, apart = self._tracks, _levels_of(source.gaps())
-        length = max(1, (tracks.last - tracks.first) // _SPELLS)
-        begins = Track(source.sequence, (source.ticks - tracks.first) // length).gaps()[:-1] > 0
-        cells = (np.cumsum(begins) - 1) * _LEVELS
+        apart, cells = _levels_of(source.gaps()), self._spells(source) * _LEVELS
         changes = np.zeros(cells[-1] + _LEVELS, np.int32)
         for sign, delays, ends in (
             (1, target.delay_after(source), apart[:-1]),
@@ -142,3 +149,20 @@ class Screen:
             np.add.at(changes, cells + ends, np.int32(-sign))
         balance = changes.reshape(-1, _LEVELS)[:, : self.levels.stop].cumsum(axis=1).cumsum(axis=1)
         return (balance > 0).sum(axis=0)[self.levels], (balance < 0).sum(axis=0)[self.levels]
+
+    def late_votes(self, source: Track, target: Track, low: int, high: int) -> tuple[int, int]:
+        """The spells with more targets so long after the source's events than so long before
+        them, and those with fewer."""
+        surplus = target.within(source, low, high) - target.within(source, -high, -low)
+        balance = np.bincount(self._spells(source), surplus)
+        return int(np.count_nonzero(balance > 0)), int(np.count_nonzero(balance < 0))
+
+    def _spells(self, source: Track) -> Counts:
+        first, last = self._tracks.first, self._tracks.last
+        spell = (source.ticks - first) // max(1, (last - first) // _SPELLS)
+        return np.cumsum(Track(source.sequence, spell).gaps()[:-1] > 0) - 1
+
+
+def _lead(after: Codes, before: Codes) -> Floats:
+    lead: Floats = (after - before) / np.sqrt(after + before + 1)
+    return lead

@@ -15,7 +15,7 @@ from fourfold.miners.signatures.model import ALPHA, Link, Relation
 from fourfold.miners.signatures.rates import by_chance
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import divergence
-from fourfold.miners.signatures.tracks import Tracks
+from fourfold.miners.signatures.tracks import Track, Tracks
 from fourfold.miners.statistics import log_binomial, log_fisher
 
 _REACH = 4
@@ -31,8 +31,16 @@ class _Test(NamedTuple):
     window: int
     lead: float
     """How clearly the target comes after, and not before, in this very window."""
+    start: int = 0
+    """Above 0 for a late test, which leaves out the first half of its window."""
     chance: float = 0.0
     earlier_log_p: float = -inf
+
+
+class _Screened(NamedTuple):
+    family: int
+    tests: list[_Test]
+    late: list[_Test]
 
 
 class Tester:
@@ -40,7 +48,7 @@ class Tester:
 
     The target must come after the source more often than before it, and more often than after
     shifted copies of it. Each test keeps a false discovery rate of 5% over all pairs and windows,
-    so a log without any relation gives one with a chance of at most 5%.
+    so a log without any relation gives one with a chance of about 5% at most.
     """
 
     def __init__(self, tracks: Tracks, threads: int | None = None) -> None:
@@ -49,13 +57,23 @@ class Tester:
     def into(self, targets: Sequence[int]) -> list[Relation]:
         counts = self._tracks.log.counts
         targets = [x for x in targets if counts[x]]
+        everything = (int(np.count_nonzero(counts)) - 1) * len(targets) * len(self._screen.levels)
         screened = list(in_threads("Testing pairs", self._order, targets, self._threads))
-        ordered = _discoveries([x for _, own in screened for x in own], sum(x for x, _ in screened))
-        tests = (int(np.count_nonzero(counts)) - 1) * len(targets) * len(self._screen.levels)
+        ordered = _discoveries(
+            [x for own in screened for x in own.tests], sum(x.family for x in screened)
+        )
+        # A late test is for pairs that the others miss, and has a tenth of their level to itself.
+        ordered += [
+            x._replace(log_p=x.log_p + log(10 * everything))
+            for own in screened
+            for x in own.late
+            if x.log_p <= log(ALPHA / 10 / everything)
+        ]
         passed: dict[int, dict[int, _Test]] = defaultdict(dict)
-        both = _discoveries(list(map(self._against_chance, ordered)), tests)
-        for test in sorted(both, key=lambda x: -x.lead):
-            passed[test.target].setdefault(test.source, test)
+        both = _discoveries(list(map(self._against_chance, ordered)), everything)
+        for test in sorted(both, key=lambda x: (x.start > 0, -x.lead)):
+            if not (test.start and test.target in passed.get(test.source, ())):
+                passed[test.target].setdefault(test.source, test)
 
         def fit(target: int, stop: Event) -> list[Relation]:
             found = list(map(self._relation, passed[target].values()))
@@ -64,24 +82,31 @@ class Tester:
         fitted = in_threads("Fitting windows", fit, sorted(passed), self._threads)
         return [relation for own in fitted for relation in own]
 
-    def _order(self, code: int, stop: Event) -> tuple[int, list[_Test]]:
-        """How many pairs and windows are worth a sign test, and those with a hope to pass it."""
-        target, tests = self._tracks[code], []
-        near, lead = self._screen.sweep(target)
-        near[code] = False
+    def _order(self, code: int, stop: Event) -> _Screened:
+        """The sign tests on one target that have a hope to pass."""
+        tracks, screen, tests, late = self._tracks, self._screen, [], []
+        near, lead, late_lead = screen.sweep(tracks[code])
+        near[code], late_lead[code] = False, 0
         for source in np.flatnonzero((near & (lead > 1)).any(axis=1)).tolist():
-            ayes, noes = self._screen.votes(self._tracks[source], target)
+            ayes, noes = screen.votes(tracks[source], tracks[code])
             for k in np.flatnonzero(near[source] & (ayes > noes)).tolist():
                 log_p = log_binomial(int(ayes[k]), int(ayes[k] + noes[k]), 0.5)
-                window = 2 ** self._screen.levels[k]
-                tests.append(_Test(log_p, source, code, window, float(lead[source, k])))
-        return int(near.sum()), tests
+                tests.append(_Test(log_p, source, code, 2 ** screen.levels[k], lead[source, k]))
+        for source, k in np.argwhere(late_lead > 3).tolist():
+            window = 2 ** screen.levels[k]
+            more, fewer = screen.late_votes(tracks[source], tracks[code], window // 2 + 1, window)
+            log_p = log_binomial(more, more + fewer, 0.5)
+            late.append(_Test(log_p, source, code, window, late_lead[source, k], window // 2))
+        return _Screened(int(near.sum()), tests, late)
+
+    def _occasions(self, test: _Test) -> Track:
+        """The source's bursts. A late test is of a source so frequent that it never rests."""
+        return self._tracks[test.source].bursts(test.window // (16 if test.start else 1))[0]
 
     def _against_chance(self, test: _Test) -> _Test:
-        firsts, _ = self._tracks[test.source].bursts(test.window)
-        target = self._tracks[test.target]
-        hits = int(np.count_nonzero(target.within(firsts, 1, test.window)))
-        lucky, copies = by_chance(self._tracks, firsts, target, 1, test.window)
+        firsts, target = self._occasions(test), self._tracks[test.target]
+        hits = int(np.count_nonzero(target.within(firsts, test.start + 1, test.window)))
+        lucky, copies = by_chance(self._tracks, firsts, target, test.start + 1, test.window)
         log_p = log_fisher(hits, len(firsts) - hits, lucky, copies - lucky)
         chance = (lucky + 0.5) / (copies + 1)
         return test._replace(log_p=log_p, chance=chance, earlier_log_p=test.log_p)
@@ -89,18 +114,21 @@ class Tester:
     def _relation(self, test: _Test) -> Relation:
         """The relation, fitted around the window in which its order is clearest."""
         tracks, names = self._tracks, self._tracks.log.classes
-        firsts, target = tracks[test.source].bursts(test.window)[0], tracks[test.target]
-        fitted = fit_window(target.delay_after(firsts), test.window, test.chance)
+        firsts, target = self._occasions(test), tracks[test.target]
+        skipped = test.start // 2
+        delays = target.delay_after(firsts, skipped + 1) - skipped
+        rate = -log(1 - test.chance) / (test.window - test.start)
+        low, high = (x + skipped for x in fit_window(delays, test.window - skipped, rate))
         link = Link(
-            names[test.source], names[test.target], *_outwards(*fitted, tracks.log.per_unit)
+            names[test.source], names[test.target], *_outwards(low, high, tracks.log.per_unit)
         )
         low, high = link.window(tracks.log)
-        rate = np.mean(target.within(firsts, low, high) > 0)
+        share = np.mean(target.within(firsts, low, high) > 0)
         lucky, copies = by_chance(tracks, firsts, target, low, high)
         return Relation(
             **vars(link),
-            probability=float(rate),
-            information=float(divergence(np.array(rate), np.array((lucky + 0.5) / (copies + 1)))),
+            probability=float(share),
+            information=float(divergence(np.array(share), np.array((lucky + 0.5) / (copies + 1)))),
             weight=-test.log_p,
             log_p=max(test.log_p, test.earlier_log_p),
         )
@@ -117,14 +145,14 @@ def _discoveries(tests: list[_Test], family: int) -> list[_Test]:
     return [x._replace(log_p=p) for x, p in zip(tests, adjusted, strict=True) if p <= log(ALPHA)]
 
 
-def fit_window(delays: Counts, window: int, chance: float) -> tuple[int, int]:
+def fit_window(delays: Counts, window: int, chance_rate: float) -> tuple[int, int]:
     """The stretch of delays in which the target comes at a rate nearer to its rate in the tested
     window than to that of chance, on a logarithmic scale. A burst waits until its first target."""
     seen, counts = np.unique(delays[delays <= _REACH * window], return_counts=True)
     waiting = len(delays) - np.cumsum(counts) + counts
     exposure = np.cumsum(np.diff(seen, prepend=0) * waiting.astype(np.float64))
     inside = counts[seen <= window].sum() / np.minimum(delays, window).sum(dtype=np.float64)
-    threshold = sqrt(inside * min(inside, -log(1 - chance) / window))
+    threshold = sqrt(inside * min(inside, chance_rate))
     gain = np.cumsum(counts) - threshold * exposure
     ahead = gain - counts + threshold * waiting
     last = int(np.argmax(gain - np.minimum.accumulate(ahead)))

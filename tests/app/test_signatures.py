@@ -36,7 +36,9 @@ def test_the_example_is_what_its_generator_writes():
 
 
 def test_the_furnaces_recover_the_experts_graph_and_flag_the_reversed_link(site):
-    common = {(x, "omega"): Status.ATOMIC for x in ("TGS", "FT", "BD")} | {("SS", "BD"): Status.ATOMIC}
+    common = {(x, "omega"): Status.ATOMIC for x in ("TGS", "FT", "BD")} | {
+        ("SS", "BD"): Status.ATOMIC
+    }
     wall, linked = {("wall hot", "BD"): Status.NEW}, {("FT", "BD"): Status.ATOMIC}
     for name, own, contradicted in [
         ("north", linked | wall, []),
@@ -70,7 +72,9 @@ def test_a_report_has_no_time_of_an_event(site):
     ],
 )
 def test_the_shapes_catch_a_fault(site, old, new, message):
-    assert message in "".join(violations((site / "east/report.ttl").read_bytes().replace(old, new, 1)))
+    assert message in "".join(
+        violations((site / "east/report.ttl").read_bytes().replace(old, new, 1))
+    )
 
 
 def test_predict_scores_a_new_log_beside_chance(site):
@@ -157,7 +161,9 @@ def test_a_log_of_no_or_one_event_says_why_it_gives_nothing(tmp_path, text, meth
 
 def test_sites_that_lack_the_log_or_the_target_and_names_that_are_markup(tmp_path):
     name = '<script>"=1'
-    pl.read_csv(NORTH).with_columns(pl.col("alarm").replace("TGS low", name)).write_csv(tmp_path / "a.csv")
+    pl.read_csv(NORTH).with_columns(pl.col("alarm").replace("TGS low", name)).write_csv(
+        tmp_path / "a.csv"
+    )
     (tmp_path / "one.csv").write_text("time,alarm\n1,x\n")
     (tmp_path / "none.csv").write_text("")
     (tmp_path / "study.toml").write_text("""

@@ -95,7 +95,9 @@ def test_the_trees_of_2008():
     full = {" -> ".join(x): heuristic(x) for x in tree("c")}
     assert dict(bjt4t(log, "c", 4, 2).select("chain", "L").rows()) == pytest.approx(full)
     rising = [
-        x for x in tree("c") if all(heuristic(x[k:]) >= heuristic(x[k + 1 :]) for k in range(len(x) - 2))
+        x
+        for x in tree("c")
+        if all(heuristic(x[k:]) >= heuristic(x[k + 1 :]) for k in range(len(x) - 2))
     ]
     assert 2 < len(rising) < len(full)
     assert set(bjt4p(log, "c", 4, 2)["chain"]) == {" -> ".join(x) for x in rising}
@@ -116,7 +118,9 @@ def test_transitions_and_mean_delays(rows):
     log = as_log(rows)
     n, tracks = Representation.of(log).n, Tracks(log)
     for (i, x), (j, y) in product(enumerate(log.classes), repeat=2):
-        assert n[i, j] == pytest.approx(float(sum(w for *k, _, w in transitions(rows) if k == [x, y])))
+        assert n[i, j] == pytest.approx(
+            float(sum(w for *k, _, w in transitions(rows) if k == [x, y]))
+        )
         reduced = transitions([row for row in rows if row[2] in (x, y)])
         own = [(delay, w) for *k, delay, w in reduced if k == [x, y]]
         if own:

@@ -39,6 +39,14 @@ def test_a_chain_its_windows_and_its_rates():
     assert best["target_events"] == pytest.approx(80, abs=12)
 
 
+def test_a_delay_as_long_as_the_gap_between_the_sources_events():
+    random = np.random.default_rng(6)
+    a, unprompted = (random.uniform(0, 358 * DAY, n) for n in (1000, 500))
+    b = np.append(a[:600] + random.uniform(4 * 3600, 8 * 3600, 600), unprompted)
+    (found,) = fourfold.relations(simulated.as_log([a, b]))
+    assert (found["min_delay"], found["max_delay"]) == pytest.approx((4 * 3600, 8 * 3600), rel=0.15)
+
+
 def test_a_link_that_ends_before_the_last_third_is_no_signature():
     random = np.random.default_rng(2)
     a = np.sort(random.uniform(0, 300 * DAY, 300))
