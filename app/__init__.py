@@ -7,9 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fourfold.api.classifying import PatternClassifier as PatternClassifier
     from fourfold.api.comparing import answer as answer
     from fourfold.api.comparing import compare as compare
     from fourfold.api.converting import convert as convert
+    from fourfold.api.densities import density as density
+    from fourfold.api.episodes import episodes as episodes
     from fourfold.api.findings import Findings as Findings
     from fourfold.api.knowledge import check as check
     from fourfold.api.knowledge import cons as cons
@@ -19,45 +22,55 @@ if TYPE_CHECKING:
     from fourfold.api.mining import Rules as Rules
     from fourfold.api.mining import rules as rules
     from fourfold.api.mining import size as size
+    from fourfold.api.patterns import Patterns as Patterns
+    from fourfold.api.patterns import patterns as patterns
+    from fourfold.api.predicting import follow as follow
+    from fourfold.api.predicting import predict as predict
     from fourfold.api.pushing import push as push
     from fourfold.api.querying import Solutions as Solutions
     from fourfold.api.querying import query as query
     from fourfold.api.running import run as run
     from fourfold.api.serving import serve as serve
+    from fourfold.api.signatures import bjt4p as bjt4p
+    from fourfold.api.signatures import bjt4t as bjt4t
+    from fourfold.api.signatures import relations as relations
+    from fourfold.api.signatures import representation as representation
+    from fourfold.api.signatures import signatures as signatures
     from fourfold.api.starting import init as init
     from fourfold.grammar.errors import FourfoldError as FourfoldError
 
 _HOMES = {
     "Findings": "api.findings",
     "FourfoldError": "grammar.errors",
+    "PatternClassifier": "api.classifying",
+    "Patterns": "api.patterns",
     "Rules": "api.mining",
     "Solutions": "api.querying",
+    "answer": "api.comparing",
+    "bjt4p": "api.signatures",
+    "bjt4t": "api.signatures",
     "check": "api.knowledge",
+    "compare": "api.comparing",
     "cons": "api.knowledge",
+    "convert": "api.converting",
+    "density": "api.densities",
+    "episodes": "api.episodes",
     "exceptions": "api.knowledge",
+    "follow": "api.predicting",
+    "init": "api.starting",
     "is_4ft_consequence": "api.knowledge",
+    "patterns": "api.patterns",
+    "predict": "api.predicting",
+    "push": "api.pushing",
     "query": "api.querying",
+    "relations": "api.signatures",
+    "representation": "api.signatures",
     "rules": "api.mining",
     "run": "api.running",
+    "serve": "api.serving",
+    "signatures": "api.signatures",
     "size": "api.mining",
     "suggest": "api.knowledge",
-    "episodes": "api.episodes",
-    "density": "api.densities",
-    "PatternClassifier": "api.classifying",
-    "patterns": "api.patterns",
-    "follow": "api.predicting",
-    "representation": "api.signatures",
-    "bjt4t": "api.signatures",
-    "bjt4p": "api.signatures",
-    "predict": "api.predicting",
-    "signatures": "api.signatures",
-    "relations": "api.signatures",
-    "push": "api.pushing",
-    "serve": "api.serving",
-    "convert": "api.converting",
-    "answer": "api.comparing",
-    "compare": "api.comparing",
-    "init": "api.starting",
 }
 __all__ = list(_HOMES)
 

@@ -5,11 +5,13 @@ from typing import Any, Unpack
 
 from pyoxigraph import RdfFormat, parse
 
+from fourfold.api.classifying import classify, predicted_columns
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
 from fourfold.api.replaying import Following, replay
 from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.schema import name_key
 from fourfold.kb.answers.kinds import answers
 from fourfold.kb.harvest import harvest
 from fourfold.miners.data.sheets import Source
@@ -28,8 +30,15 @@ def read_report(source: File) -> Report:
 
 
 def predict(report: File, data: Source, *, target: str | None = None, **options: Any) -> Listing:
-    """Replay a report's signatures on a new log. ``options`` say how to read the data."""
+    """Replay a report's signatures on a new log, or apply its patterns to new rows.
+
+    ``options`` say how to read the data. Of a report that has both, the patterns are applied if
+    ``target`` names the column that they predict.
+    """
     published = read_report(report)
+    columns = set(map(name_key, predicted_columns(published)))
+    if published.data_set.events is None or (target and name_key(target) in columns):
+        return classify(published, data, target=target, **options)
     return replay(published, data, target=target, **options)
 
 

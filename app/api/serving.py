@@ -9,7 +9,6 @@ from hashlib import sha256
 from ipaddress import ip_address
 from mimetypes import guess_type
 from pathlib import Path
-from urllib.parse import unquote
 
 import uvicorn
 from starlette.applications import Starlette

@@ -5,6 +5,7 @@ import polars as pl
 
 from fourfold.api.knowledge import exceptions
 from fourfold.api.mining import rules
+from fourfold.api.signatures import signatures
 
 
 def warm() -> None:
@@ -13,6 +14,8 @@ def warm() -> None:
     for quantifier in (None, "base >= 1"):
         rules(table, quantifier=quantifier, knowledge=["x ++ y", "x(0) => z(0)"]).to_polars()
     exceptions(table, "x(0) ->+ y(0)")
+    times = (1000 * np.arange(60)[:, None] + [0, 5]).ravel()
+    signatures(pl.DataFrame({"time": times, "event": ["a", "b"] * 60}), time="time", event="event")
 
 
 if __name__ == "__main__":

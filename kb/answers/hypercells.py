@@ -14,7 +14,7 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.sentences import label
 from fourfold.kb import hypercell_records as writing
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
-from fourfold.kb.answers.rules import _explanation
+from fourfold.kb.answers.rules import explanation_record
 from fourfold.kb.pattern_rules import PatternRules
 from fourfold.miners.arrays import Codes, Flags, distinct_rows
 from fourfold.miners.patterns import classifier, concentration, dependency
@@ -156,7 +156,7 @@ class HypercellAnswer(Answer):
             "shown_by": scribe.patterns.rule(rules.rule(i)),
             "weight_of_evidence": rounded(self.rules.weights[i]) if counts else None,
             "status": why.step.status,
-            "explanation": _explanation(why, scribe),
+            "explanation": explanation_record(why, scribe),
         }
 
     @classmethod

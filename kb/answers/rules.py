@@ -123,7 +123,7 @@ class RuleAnswer(Answer):
                 yield guha.RuleFinding(**common, outcome=Outcome.TOO_FEW_ROWS)
                 continue
             if why not in explanations:
-                explanations[why] = _explanation(why, scribe)
+                explanations[why] = explanation_record(why, scribe)
             yield guha.RuleFinding(
                 **common,
                 **counts,
@@ -161,7 +161,7 @@ class RuleAsking(Question, Asking):
         return RuleAnswer(site, self, mine(site.table, self, threads))
 
 
-def _explanation(why: Explanation, scribe: Scribe) -> guha.Explanation:
+def explanation_record(why: Explanation, scribe: Scribe) -> guha.Explanation:
     sentence = reason(why)
     name = digest(sentence + (show(why.premise) if why.premise else ""))
     return guha.Explanation(

@@ -43,8 +43,19 @@ def from_polars(series: pl.Series) -> Column:
     elif series.dtype == pl.Duration:
         return (series.dt.total_microseconds() / 1e6).to_numpy()
     series = series.cast(pl.String)
+    if 2 * series.head(10_000).n_unique() > min(len(series), 10_000) > 5_000:
+        return _mostly_distinct(series)
     texts = series.drop_nulls().unique().sort()
     return Texts(texts, _physical(series.cast(pl.Enum(texts))))
+
+
+def _mostly_distinct(series: pl.Series) -> Texts:
+    """Times and readings hardly repeat. For those, sorting is far quicker than hashing."""
+    order = series.arg_sort(nulls_last=True)[: series.count()]
+    ordered = series.gather(order)
+    fresh, codes = ordered.ne_missing(ordered.shift()), np.full(len(series), -1, np.int32)
+    codes[order.to_numpy()] = fresh.cum_sum().to_numpy() - 1
+    return Texts(ordered.filter(fresh), codes)
 
 
 def _physical(series: pl.Series) -> Codes:

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fourfold
 from fourfold import FourfoldError, PatternClassifier
-from fourfold.api.classifying import classify, has_classifier
+from fourfold.api.classifying import classify, predicted_columns
 from fourfold.miners.patterns import classifier
 from fourfold.ontology.mapping import from_triples
 from fourfold.ontology.records import Report
@@ -121,7 +121,7 @@ def test_gaps_are_filled_and_known_values_stay(penguins):
 
 
 def test_a_report_predicts_as_the_estimator_does(report, penguins):
-    assert has_classifier(report)
+    assert predicted_columns(report)
     wanted = PatternClassifier().fit(penguins, "species").explain(penguins).to_polars()
     assert classify(report, PENGUINS).to_polars().equals(wanted)
 
@@ -148,7 +148,7 @@ def test_mistakes_are_named(report, penguins):
     with pytest.raises(FourfoldError, match=r"'body_mass_g'.*need numbers"):
         classify(report, penguins.with_columns(body_mass_g=pl.lit("heavy")))
     without = published(fourfold.patterns(penguins, order=2).top(1))
-    assert not has_classifier(without)
+    assert not predicted_columns(without)
     with pytest.raises(FourfoldError, match="no classifier"):
         classify(without, penguins)
     with pytest.raises(NotFittedError, match="not fitted"):

@@ -12,7 +12,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.kb.sites.pooling import mantel_haenszel
 from tests.conftest import ROOT
-from tests.publishers import Host, closed_port
+from tests.publishers import Host
 from tests.simulated import graded, shaped
 
 HEART = ROOT / "examples/heart"
@@ -150,7 +150,6 @@ def test_a_run_ends_with_the_report_that_compare_writes_however_sites_are_named(
 def test_a_source_that_is_down_is_named_in_the_report_and_the_exit_status(
     heart_site, command, tmp_path
 ):
-    down = closed_port()
     (tmp_path / "broken.ttl").write_text("<a> <b>")
     done = command(
         "compare",

@@ -112,7 +112,10 @@ def predict(
         str, Argument(metavar="REPORT", help="A report's folder, or its report.ttl.")
     ],
     data: Annotated[
-        Path, Argument(metavar="DATA", help="A new log, or - to follow standard input.")
+        Path,
+        Argument(
+            metavar="DATA", help="New rows, a new log, or - to follow a log on standard input."
+        ),
     ],
     target: Annotated[str | None, option("NAME", "Predict only this.")] = None,
     scores: Annotated[
