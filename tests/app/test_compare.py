@@ -151,14 +151,9 @@ def test_a_source_that_is_down_is_named_in_the_report_and_the_exit_status(
     heart_site, command, tmp_path
 ):
     (tmp_path / "broken.ttl").write_text("<a> <b>")
-    done = command(
-        "compare",
-        heart_site / "hungary",
-        down,
-        tmp_path / "broken.ttl",
-        "--out",
-        tmp_path / "global",
-    )
+    with closed_port() as down:
+        sources = heart_site / "hungary", down, tmp_path / "broken.ttl"
+        done = command("compare", *sources, "--out", tmp_path / "global")
     page = (tmp_path / "global/index.html").read_text(encoding="utf-8")
     assert done.returncode == 1
     assert all(
