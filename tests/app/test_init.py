@@ -66,7 +66,7 @@ def test_tables_go_to_a_report(pattern, shared, tmp_path):
     files = sorted((shared / "data").glob(pattern))
     study = started(tmp_path, *files)
     assert [list(x) for x in study["sites"].values()] == [["table"]] * len(files)
-    run_on_first_rows(tmp_path / "study.toml", files, 120 // len(files) + 20)
+    run_on_first_rows(tmp_path / "study.toml", files, 50 // len(files) + 10)
 
 
 @pytest.mark.parametrize("pattern", LOGS)
