@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations, islice
 from math import erfc, exp, prod, sqrt
+from statistics import NormalDist
 
 import numpy as np
 
@@ -16,10 +18,12 @@ from fourfold.grammar.schema import Schema, canonical
 from fourfold.kb import verdicts
 from fourfold.kb.cons import Level, cons, families
 from fourfold.miners import progress
-from fourfold.miners.arrays import Codes, Flags, Floats
+from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.data.binning import Distribution, quantile_cuts
 from fourfold.miners.data.describing import bin_codes, binned
 from fourfold.miners.data.table import TRUE, Table
+from fourfold.miners.jit import in_threads
+from fourfold.miners.kendall_bounds import LONG, Grid
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.rules.verifying import encode, verify
@@ -31,6 +35,7 @@ MIN_ROWS = 10
 MAX_CONSEQUENCES = 10_000
 
 _SAME_ROWS = 0.8
+_LOOKING = "Looking for exceptions"
 
 
 @dataclass(frozen=True)
@@ -52,15 +57,19 @@ class _Split:
         return prod(attribute.size for attribute in self.attributes)
 
     def groups(self, table: Table) -> Codes:
-        groups = np.zeros(table.length, np.int32)
-        for attribute in self.attributes:
-            codes = table.codes[attribute.name]
-            groups = np.where((groups < 0) | (codes < 0), -1, groups * attribute.size + codes)
-        return groups
+        columns = [table.codes[x.name] for x in self.attributes]
+        return _groups(columns, [x.size for x in self.attributes])
 
     def literals(self, group: int) -> list[Boolean]:
         codes = np.unravel_index(group, [attribute.size for attribute in self.attributes])
         return [x.literal(1 << int(code)) for x, code in zip(self.attributes, codes, strict=True)]
+
+
+def _groups(columns: Sequence[Codes], sizes: Sequence[int]) -> Codes:
+    groups = np.zeros(len(columns[0]), np.int32)
+    for codes, size in zip(columns, sizes, strict=True):
+        groups = np.where((groups < 0) | (codes < 0), -1, groups * size + codes)
+    return groups
 
 
 def _splits(item: Influence, table: Table, within: Sequence[str]) -> list[_Split]:
@@ -76,21 +85,26 @@ def _splits(item: Influence, table: Table, within: Sequence[str]) -> list[_Split
     return [_Split(chosen) for size in (1, 2) for chosen in combinations(others, size)]
 
 
-def corrected_exceptions(item: Influence, table: Table, within: Sequence[str] = ()) -> Exceptions:
+def corrected_exceptions(
+    item: Influence, table: Table, within: Sequence[str] = (), threads: int | None = None
+) -> Exceptions:
     """Categories, or pairs that say more than either, in which the unbinned trend is reversed.
 
     The test is the one behind the item's verdict, corrected for the number of conditions.
     """
     splits, test = _splits(item, table, within), _Test(item, table)
-    results = []
-    with progress.task("Looking for exceptions", len(splits)) as advance:
-        for split in splits:
-            results.append(test.within(split.groups(table), split.count))
-            advance(1)
-    tried = sum(np.count_nonzero(result.rows >= MIN_ROWS) for result in results)
+    threads = threads if table.length >= LONG else 1
+    bounds = list(in_threads(_LOOKING, lambda split, _: test.bounds(split), splits, threads))
+    tried = sum(np.count_nonzero(rows >= MIN_ROWS) for rows, _ in bounds)
     level, found = ALPHA / max(1, int(tried)), []
+    suspects = {
+        split: chosen
+        for split, (rows, z) in zip(splits, bounds, strict=True)
+        if (chosen := (rows >= MIN_ROWS) & (z >= test.least_z(level))).any()
+    }
+    results = list(in_threads(_LOOKING, lambda x, _: test.across(*x), [*suspects.items()], threads))
     reversed_alone: set[Boolean] = set()
-    for split, result in zip(splits, results, strict=True):
+    for split, result in zip(suspects, results, strict=True):
         against = (result.tau * item.sign < 0) & (result.p_values <= level)
         for group in np.flatnonzero(against & (result.rows >= MIN_ROWS)).tolist():
             parts = split.literals(group)
@@ -124,23 +138,44 @@ class _Test:
         self._sign, self._table = item.sign, table
         self._concordance = verdicts.concordance(item, table)
         x, y = (verdicts.values(side, table) for side in sides(item))
-        self._known = ~np.isnan(x) & ~np.isnan(y)
+        rows, self._grid = self._concordance.rows, Grid(self._concordance)
+        self._codes = cache(lambda name: table.codes[name][rows])
+        self._weights = None if table.weights is None else table.weights[rows]
         # Between two values on each side, the exact test replaces the approximate one.
-        binary = all(len(np.unique(side[self._known])) == 2 for side in (x, y))
-        self._cells = 2 * (x < np.nanmax(x)) + (y < np.nanmax(y)) if binary else None
+        self._cells = None
+        if self._concordance.shape == (2, 2):
+            self._cells = (2 * (x < np.nanmax(x)) + (y < np.nanmax(y)))[rows]
 
-    def within(self, groups: Codes, count: int) -> _Result:
-        taus = self._concordance.within(groups, count)
+    def bounds(self, split: _Split) -> tuple[Counts, Floats]:
+        """The rows of each group, and the most that its z can be against the item."""
+        return self._grid.bounds(*self._columns(split), -self._sign)
+
+    def least_z(self, level: float) -> float:
+        """Below this no group is significant. The exact test follows z only loosely."""
+        return -0.999 * NormalDist().inv_cdf(level / 2) if self._cells is None else 1e-9
+
+    def across(self, split: _Split, chosen: Flags) -> _Result:
+        return self._crossing(*self._columns(split), chosen)
+
+    def _columns(self, split: _Split) -> tuple[list[Codes], list[int]]:
+        return [self._codes(x.name) for x in split.attributes], [x.size for x in split.attributes]
+
+    def _crossing(
+        self, columns: Sequence[Codes], sizes: Sequence[int], chosen: Flags | None = None
+    ) -> _Result:
+        taus = self._concordance.crossing(columns, sizes, chosen)
         if self._cells is None:
             return _Result(taus.rows, taus.tau, taus.error, taus.p_values)
-        cells = np.where(self._known & (groups >= 0), 4 * groups + self._cells, 4 * count)
-        tables = self._table.count(cells, 4 * count + 1)[:-1].reshape(count, 4)
-        return _Result(taus.rows, taus.tau, taus.error, np.exp(fisher_two_sided(*tables.T)))
+        cells, count = 4 * _groups(columns, sizes) + self._cells + 4, prod(sizes)
+        tables = np.bincount(cells, self._weights, 4 * count + 4)[4:].astype(np.int64)
+        p_values = np.exp(fisher_two_sided(*tables.reshape(count, 4).T))
+        return _Result(taus.rows, taus.tau, taus.error, p_values)
 
     def sharpens(self, whole: Boolean, part: Boolean, level: float) -> bool:
         """Whether the trend is more reversed where a second literal holds than in the rest."""
         inside = self._table.truth(whole) == TRUE
-        result = self.within(np.where(inside, self._table.truth(part) != TRUE, -1), 2)
+        groups = np.where(inside, self._table.truth(part) != TRUE, np.int16(-1))
+        result = self._crossing([groups[self._concordance.rows]], [2])
         z = self._sign * (result.tau[1] - result.tau[0]) / np.hypot(*result.error)
         return erfc(z / sqrt(2)) / 2 <= level
 
@@ -208,7 +243,7 @@ def paper_exceptions(
         )
     splits, terms = _splits(item, table, within), encode(quantifier, Missing.DELETE)
     found = []
-    with progress.task("Looking for exceptions", len(rules)) as advance:
+    with progress.task(_LOOKING, len(rules)) as advance:
         for rule in rules:
             cells = 3 * table.truth(rule.antecedent) + table.truth(rule.succedent)
             for split in splits:

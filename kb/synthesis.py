@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from math import sqrt
 from statistics import NormalDist
@@ -19,12 +19,14 @@ from fourfold.kb.ranking import Ranking
 from fourfold.miners import progress
 from fourfold.miners.arrays import Codes, Floats, distinct_rows, grouped
 from fourfold.miners.data.table import Table
+from fourfold.miners.kendall import ranks
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.rules.literals import Entry
 from fourfold.miners.rules.ruleset import RuleSet
 
 _SLIGHT = 0.05
 """A partial correlation below this is none, however many rows make it significant."""
+_BLOCK = 1000
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,9 @@ def _without_bystanders(
             measured |= zip(link[:2], sides(check.item.formula), strict=True)
             for way in (link, link.reverse()):
                 strengths.setdefault(way.start, {})[way.end] = abs(check.tau or 0)
-    scores = cache(lambda node: _normal_scores(verdicts.values(measured[node], table), table))
+    scores = lru_cache(8)(
+        lambda node: _normal_scores(verdicts.values(measured[node], table), table)
+    )
 
     def accounted_for(x: _Candidate) -> bool:
         start, end = strengths[x.link.start], strengths[x.link.end]
@@ -152,7 +156,7 @@ def _without_bystanders(
 def _normal_scores(values: Floats, table: Table) -> Floats:
     """Ranks on a normal scale, where trends of any shape are nearly straight."""
     known = ~np.isnan(values)
-    _, codes = np.unique(values[known], return_inverse=True)
+    _, codes = ranks(values[known])
     counts = np.bincount(codes, None if table.weights is None else table.weights[known])
     shares = (np.cumsum(counts) - counts / 2) / counts.sum()
     grid = np.linspace(-4.5, 4.5, 181)
@@ -164,14 +168,21 @@ def _normal_scores(values: Floats, table: Table) -> Floats:
 def _unrelated(x: Floats, y: Floats, given: Floats, table: Table) -> bool:
     """Whether the partial correlation of two columns, given a curve in a third, is slight."""
     known = ~np.isnan(x + y + given)
-    root = np.sqrt(np.ones(table.length) if table.weights is None else table.weights)[known, None]
-    design, pair = root * np.vander(given[known], 4), root * np.column_stack([x, y])[known]
-    if len(pair) < 10:
+    if np.count_nonzero(known) < 10:
         return False
-    rest = pair - design @ np.linalg.lstsq(design, pair)[0]
+    # The triangle of a QR factorisation stands for all rows, and is built a block at a time.
+    triangle = np.empty((0, 6))
+    for rows in np.array_split(np.flatnonzero(known), 1 + table.length // _BLOCK):
+        block = np.column_stack([np.vander(given[rows], 4), x[rows], y[rows]])
+        if table.weights is not None:
+            block *= np.sqrt(table.weights[rows, None])
+        triangle = np.linalg.qr(np.vstack([triangle, block]), "r")
+    design, pair = triangle[:, :4], triangle[:, 4:]
+    rest = pair - design @ np.linalg.lstsq(design, pair, rcond=1e-10)[0]
     products = rest.T @ rest
+    total = np.count_nonzero(known) if table.weights is None else table.weights[known].sum()
     correlation = abs(products[0, 1]) / (sqrt(products[0, 0] * products[1, 1]) or 1)
-    return bool(correlation < max(_SLIGHT, 3 / sqrt((root**2).sum())))
+    return bool(correlation < max(_SLIGHT, 3 / sqrt(total or 1)))
 
 
 class _Chains:

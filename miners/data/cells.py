@@ -21,6 +21,7 @@ _GROUPS = r"[ '’]"
 _POINT = re.compile(rf"[-+]?([1-9]\d{{0,2}}((,|{_GROUPS})\d{{3}})+|\d*)(\.\d*)?([eE][-+]?\d+)?")
 _COMMA = re.compile(rf"[-+]?([1-9]\d{{0,2}}((\.|{_GROUPS})\d{{3}})+|\d*)(,\d*)?([eE][-+]?\d+)?")
 _SIGN_OF_UNIT = re.compile(r"^[$€£] ?| ?[%$€£]$")
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _SAME_WORD = {"no", "on", "ok", "up"}
 
 
@@ -42,12 +43,17 @@ class Labels:
 
 def decimal_mark(columns: Iterable[Column]) -> str | None:
     """The decimal mark of a table, if some of its numbers leave no doubt and none disagree."""
-    tops = [column.texts.head(200) for column in columns if isinstance(column, Texts)]
-    texts = pl.concat([pl.Series(dtype=pl.String), *tops]).str.strip_chars()
+    spread = [
+        x.texts.gather_every(len(x.texts) // 500 + 1) for x in columns if isinstance(x, Texts)
+    ]
+    texts = pl.concat([pl.Series(dtype=pl.String), *spread]).str.strip_chars()
     marks = [
         mark
-        for mark in ".,"
-        if texts.str.contains(rf"^-?(\d+[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+)$").any()
+        for mark, other in ((".", ","), (",", "."))
+        if texts.str.contains(
+            rf"^-?(\d+[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+"
+            rf"|[1-9]\d{{0,2}}[{other}]\d{{3}}([{mark}]\d+|[{other}]\d{{3}}([{mark}]\d+)?))$"
+        ).any()
     ]
     return marks[0] if len(marks) == 1 else None
 
@@ -71,11 +77,14 @@ def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats
     texts = column.texts.str.strip_chars()
     if texts.str.contains(r"^0\d+$").any():
         return None  # Codes such as 01 and 001.
-    texts = _without_unit(texts)
+    texts = _with_leading_minus(_without_unit(texts))
+    decimal = decimal or decimal_mark([column])
+    if decimal == ",":
+        texts = texts.str.replace(r"^([-+]?\d+),(\d+)$", "${1}.${2}e0")
     values = texts.cast(pl.Float64, strict=False)
     plain = values.is_not_null()
-    if decimal == ",":
-        plain &= ~texts.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+    if decimal == "," or (decimal is None and _may_mark_thousands(texts, column.semicolons)):
+        plain &= ~texts.str.contains(_THOUSANDS)
     numbers = np.append(values.to_numpy(), np.nan)
     absent = NO_NUMBER | set(map(folded, missing))
     odd = np.flatnonzero(~plain.to_numpy())
@@ -95,12 +104,30 @@ def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats
         _refuse_stray_words(column, words, int(np.count_nonzero(~np.isnan(numbers))))
         return None
     if doubtful:
+        row = int(np.argmax(np.isin(column.codes, doubtful)))
+        text = texts[int(column.codes[row])]
+        mark = "comma" if "," in text else "point"
         raise CellError(
-            int(np.argmax(np.isin(column.codes, doubtful))),
-            f"the comma in {texts[doubtful[0]]!r} may mark decimals or thousands. "
+            row,
+            f"the {mark} in {text!r} may mark decimals or thousands. "
             'Set decimal = "," or decimal = "." for this column.',
         )
     return numbers[column.codes]
+
+
+def _may_mark_thousands(texts: pl.Series, semicolons: bool) -> bool:
+    """Whether 1.250 is in doubt: in a file with semicolons, or beside a whole number like 950."""
+    return bool(semicolons or texts.str.contains(r"^[1-9]\d\d$").any()) and bool(
+        texts.str.contains(_THOUSANDS).any()
+    )
+
+
+def _with_leading_minus(texts: pl.Series) -> pl.Series:
+    """Among many numbers, the (2.5) and 2.5- of ledgers are negative."""
+    ledger = texts.str.ends_with(")") | texts.str.ends_with("-")
+    if len(texts) <= 10 or not ledger.any() or ledger.all():
+        return texts
+    return texts.str.replace(r"^(?:\((\d[\d.,]*)\)|(\d[\d.,]*)-)$", "-${1}${2}")
 
 
 def _without_unit(texts: pl.Series) -> pl.Series:

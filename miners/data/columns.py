@@ -1,13 +1,13 @@
 """Columns as they were read: numbers, or texts that are yet to be understood."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from fourfold.miners.arrays import Codes, Floats
+from fourfold.miners.arrays import Codes, Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Texts:
     codes: Codes
     ordered: bool = False
     """Whether the source says that the texts are in a meaningful order."""
+    semicolons: bool = False
+    """Whether semicolons parted the cells, as they do where a point may mark thousands."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -42,7 +44,10 @@ def from_polars(series: pl.Series) -> Column:
         )
     elif series.dtype == pl.Duration:
         return (series.dt.total_microseconds() / 1e6).to_numpy()
-    series = series.cast(pl.String)
+    return from_strings(series.cast(pl.String))
+
+
+def from_strings(series: pl.Series) -> Texts:
     if 2 * series.head(10_000).n_unique() > min(len(series), 10_000) > 5_000:
         return _mostly_distinct(series)
     texts = series.drop_nulls().unique().sort()
@@ -94,4 +99,26 @@ def concatenate(columns: Sequence[Column]) -> Column:
     parts = list(map(as_texts, columns))
     offsets = np.cumsum([0, *(len(part.texts) for part in parts)])
     codes = [np.where(x.codes < 0, -1, x.codes + i) for x, i in zip(parts, offsets, strict=False)]
-    return Texts(pl.concat(part.texts for part in parts), np.concatenate(codes))
+    texts, semicolons = pl.concat(x.texts for x in parts), any(x.semicolons for x in parts)
+    return Texts(texts, np.concatenate(codes), semicolons=semicolons)
+
+
+def merged(parts: Sequence[Texts]) -> Texts:
+    """One column below another, with each text once."""
+    if len(parts) == 1:
+        return parts[0]
+    found = from_strings(pl.concat([pl.Series(dtype=pl.String), *(x.texts for x in parts)]))
+    recodes = np.split(found.codes, np.cumsum([len(x.texts) for x in parts], dtype=np.int64))
+    codes = [np.append(x, np.int32(-1))[y.codes] for x, y in zip(recodes, parts, strict=False)]
+    return Texts(found.texts, np.concatenate([found.codes[:0], *codes]))
+
+
+def take(column: Column, rows: Flags) -> Column:
+    """Some of the rows, without the texts that only the others hold."""
+    if not isinstance(column, Texts):
+        return column[rows]
+    codes, used = column.codes[rows], np.zeros(len(column.texts) + 1, np.bool_)
+    used[codes] = True
+    recode = np.cumsum(used, dtype=np.int32) - 1
+    recode[-1] = -1
+    return replace(column, texts=column.texts.filter(used[:-1]), codes=recode[codes])

@@ -7,6 +7,7 @@ from math import inf
 from typing import Annotated, Literal, Self
 
 import numpy as np
+import polars as pl
 from pydantic import BeforeValidator, Field, model_validator
 
 from fourfold.grammar.attributes import Attribute, Scale
@@ -19,13 +20,18 @@ from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.data import binning
 from fourfold.miners.data.cells import CellError, read_labels, read_numbers
 from fourfold.miners.data.columns import Column, Texts, as_texts
+from fourfold.miners.data.dates import read_stamps
 from fourfold.miners.data.orders import natural_order
+from fourfold.miners.data.times import kind_of
 from fourfold.miners.settings import Settings, as_list
 
 MAX_CATEGORIES = 1000
 FEW_VALUES = 10
 """Numbers with at most so many distinct values are not binned unless the user asks."""
 
+_SERIAL_NAME = re.compile(
+    r"(?i)(.*[ _.-])?(no|nr|num|number|#|code|key|serial|index|row|case|record)\.?|column_1"
+)
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|mrn)|id[ _].*)|.*[a-z]I[Dd]")
 
 
@@ -117,7 +123,7 @@ def describe(
         found = _of_labels(name, as_texts(numbers), settings.model_copy(update={key: listed}), True)
     else:
         distribution = binning.Distribution.of(numbers, weights)
-        if not wanted and _is_identifier(name, numbers, distribution.values):
+        if not wanted and _is_identifier(name, numbers, distribution):
             raise Unfit("it looks like an identifier")
         found = _of_numbers(name, numbers, distribution, settings, weights, classes)
     attribute = replace(found.attribute, label=settings.label, unit=settings.unit)
@@ -134,20 +140,51 @@ def _all_numbers(labels: tuple[str, ...]) -> bool:
     return all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", label) for label in labels)
 
 
-def _is_identifier(name: str, numbers: Floats, values: Floats) -> bool:
-    """Whole numbers that count the rows, or that are named as an identifier."""
-    rows = np.count_nonzero(~np.isnan(numbers))
+def _is_identifier(name: str, numbers: Floats, distribution: binning.Distribution) -> bool:
+    """Whole numbers that count the rows, in any order, or that are named as an identifier."""
+    values, rows = distribution.values, np.count_nonzero(~np.isnan(numbers))
     if len(values) <= FEW_VALUES or (values != np.floor(values)).any():
         return False
     if _IDENTIFIER_NAME.fullmatch(name):
         return True
-    steps = np.diff(numbers)
-    counting = values[-1] - values[0] < 1.2 * rows or (steps > 0).all() or (steps < 0).all()
-    restarting = np.count_nonzero(steps == 1) > 0.97 * rows
-    return bool(restarting or (len(values) == rows and counting))
+    span, counts = values[-1] - values[0], np.diff(distribution.cumulative, prepend=0)
+    if len(values) == rows:
+        return bool(span < 1.2 * rows or _SERIAL_NAME.fullmatch(name))
+    # Rows that are numbered anew at each of a few sites.
+    unbroken = values[0] in (0, 1) and span == len(values) - 1 and counts.sum() == rows
+    return bool(unbroken and rows > 100 * counts[0] and (np.diff(counts) <= 0).all())
+
+
+def _as_dates(column: Texts, settings: AttributeSettings, wanted: bool) -> Texts:
+    """Dates in the order of time and in one spelling. Any other column stays as it is."""
+    some = column.texts.gather_every(len(column.texts) // 8 + 1)
+    if 2 * some.str.contains(r"\d.*\D.*\d\d").sum() <= len(some):
+        return column
+    if (kind := kind_of(column)) not in ("moment", "date", "clock"):
+        return column
+    if not wanted and kind != "clock" and len(column.texts) > FEW_VALUES:
+        raise Unfit("it holds times")
+    if len(column.texts) > 20 * MAX_CATEGORIES:
+        return column
+    found = read_labels(column, settings.missing)
+    try:
+        stamps = read_stamps(Texts(pl.Series(found.labels, dtype=pl.String), found.codes), None)
+    except CellError:
+        return column  # Dates such as 01/02/2024 have no known order, and stay as they are spelt.
+    if kind != "clock" and stamps.has_offset.any():
+        return column
+    moments, recode = np.unique(stamps.day + stamps.clock, return_inverse=True)
+    if kind == "clock":  # These may be durations, such as 36:15, so they keep their spelling.
+        labels = pl.Series(found.labels).gather(np.unique(recode, return_index=True)[1])
+    else:
+        form = "%F %T%.f" if stamps.clock.any() else "%F"
+        labels = pl.Series(moments).cast(pl.Datetime("us")).dt.to_string(form)
+    return Texts(labels, np.append(recode, -1)[found.codes], ordered=True)
 
 
 def _of_labels(name: str, column: Texts, settings: AttributeSettings, wanted: bool) -> Described:
+    if not (settings.listed or column.ordered):
+        column = _as_dates(column, settings, wanted)
     rows = np.count_nonzero(column.codes >= 0)
     if not wanted and len(column.texts) > max(rows / 2, 20 * MAX_CATEGORIES):
         raise Unfit("it looks like an identifier")

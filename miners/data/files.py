@@ -1,25 +1,56 @@
 """Files to bytes and text."""
 
 import gzip
+import io
 import zlib
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
 
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import FourfoldError, at
+
+MAX_BYTES = 8 * 10**9
+"""Of one file, unpacked."""
+MAX_EXPANSION = 250
+"""How many times larger a large file may be than its packed form. Real data stays below 50."""
+
+_LARGE = 10**8
+
+
+def check_size(size: int, packed: int) -> None:
+    if size > MAX_BYTES:
+        raise FourfoldError(
+            f"it holds more than the limit of {MAX_BYTES / 1e9:g} GB. "
+            "Split it, or leave out columns."
+        )
+    if size > max(_LARGE, MAX_EXPANSION * packed):
+        raise FourfoldError(
+            f"it unpacks to more than {MAX_EXPANSION} times its size. If that is right, "
+            "give the data unpacked."
+        )
 
 
 def read_bytes(path: Path) -> bytes:
-    try:
-        data = path.read_bytes()
-        return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise FourfoldError(f"{path}: cannot read this file: {cause}.") from None
+    """What a file holds, unpacked if its name ends in .gz."""
+    with at(path):
+        try:
+            packed = path.stat().st_size
+            check_size(packed, packed)
+            if path.suffix.lower() != ".gz":
+                return path.read_bytes()
+            with gzip.open(path) as file, io.BytesIO() as data:
+                while data.write(file.read(2**24)):
+                    check_size(data.tell(), packed)
+                return data.getvalue()
+        except FourfoldError:
+            raise
+        except (OSError, EOFError, ValueError, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise FourfoldError(f"cannot read this file: {cause}.") from None
 
 
 def read_text(path: Path) -> str:
     """The text of a file, with every line ending in a line feed."""
     # Left to itself, charset-normalizer takes some valid UTF-8 for another encoding.
     text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8"]).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -1,23 +1,24 @@
 """The one way in for data: CSV, spreadsheets, Parquet and frames become columns of cells."""
 
-import csv
 import io
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import fastexcel
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fourfold.grammar.errors import FourfoldError, NoRowsError, at, unknown
+from fourfold.grammar.errors import FourfoldError, NoRowsError, at
+from fourfold.miners.arrays import Flags
 from fourfold.miners.data import layout
-from fourfold.miners.data.columns import Column, from_pandas, from_polars
+from fourfold.miners.data.columns import Column, Texts, from_pandas, from_polars, take
+from fourfold.miners.data.delimited import read_columns
 from fourfold.miners.data.files import read_bytes, read_text
+from fourfold.miners.data.workbooks import read_workbook
 from fourfold.miners.progress import log
 
 if TYPE_CHECKING:
@@ -28,7 +29,11 @@ Source: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | pand
 FRAME = "the frame"
 """The origin of data that came from no file."""
 
+MAX_LINES = 200_000_000
+"""Rows of one file or frame."""
+
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*")
 
 
 @dataclass(frozen=True)
@@ -53,69 +58,56 @@ def read_sheet(source: Source, sheet: str | None = None, names: Sequence[str] = 
     """Read a file or a frame. ``names`` names the columns of a file without a header."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        if path.suffix.lower() in _SPREADSHEETS:
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        if suffix in _SPREADSHEETS:
             return _read_spreadsheet(path, sheet, names)
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if suffix in (".parquet", ".pq"):
             return _from_frame(_read_parquet(path), str(path))
+        if suffix in (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar"):
+            raise FourfoldError(f"{path}: unpack this first. Only .gz files are read packed.")
         return _read_csv(path, names)
     return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, FRAME)
 
 
+def _check_rows(rows: int) -> None:
+    if rows > MAX_LINES:
+        raise FourfoldError(
+            f"there are {rows:,} rows, and the limit is {MAX_LINES:,}. Take a sample, or count "
+            "like rows and give the counts as 'weight'."
+        )
+
+
 def _from_frame(frame: Any, origin: str) -> Sheet:
-    if isinstance(frame, pl.DataFrame):
-        columns = list(map(from_polars, frame.get_columns()))
-    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        columns = [from_pandas(series) for _, series in frame.items()]
-    else:
+    is_polars = isinstance(frame, pl.DataFrame)
+    if not (is_polars or (hasattr(frame, "iloc") and hasattr(frame, "columns"))):
         kind = type(frame).__name__
         raise FourfoldError(f"data comes as a path, or a polars or pandas frame, not as {kind}.")
     with at(origin):
+        _check_rows(len(frame))
+        layout.check_width(len(frame.columns))
         names = layout.column_names(list(map(str, frame.columns)))
+    columns = map(from_polars, frame) if is_polars else (from_pandas(x) for _, x in frame.items())
     headers = dict(zip(names, map(str, frame.columns), strict=True))
     lines = np.arange(1, len(frame) + 1)
     return Sheet(origin, dict(zip(names, columns, strict=True)), lines, headers=headers)
 
 
 def _read_parquet(path: Path) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(io.BytesIO(read_bytes(path)))
-    except pl.exceptions.PolarsError as error:
-        raise FourfoldError(f"{path}: cannot read this as Parquet: {error}") from None
+    data = read_bytes(path)
+    with at(path):
+        try:
+            frame = pl.scan_parquet(io.BytesIO(data))
+            _check_rows(frame.select(pl.len()).collect().item())
+            return frame.collect()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise FourfoldError(f"cannot read this as Parquet: {error}") from None
 
 
 def _read_spreadsheet(path: Path, name: str | None, names: Sequence[str]) -> Sheet:
     data = read_bytes(path)
     with at(path):
-        try:
-            book = fastexcel.read_excel(data)
-            name = _choose_sheet(book, name, path)
-            options: dict[str, Any] = {"header_row": None, "schema_sample_rows": None}
-            top = book.load_sheet(
-                name, skip_rows=0, n_rows=layout.SAMPLE, dtypes="string", **options
-            )
-            rows = [[cell or "" for cell in row] for row in top.to_polars().iter_rows()]
-            header, start = layout.find_header(rows, names, path)
-            if start == top.total_height:
-                raise NoRowsError("there is a header, but no rows.")
-            frame = book.load_sheet(name, skip_rows=start, **options).to_polars()
-        except fastexcel.FastExcelError as error:
-            cause = str(error).splitlines()[0]
-            raise FourfoldError(f"cannot read this as a spreadsheet: {cause}") from None
-        return _without_blanks(frame, header, str(path), start + 1, "row")
-
-
-def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, path: Path) -> str:
-    if name is not None:
-        if name not in book.sheet_names:
-            raise unknown("sheet", name, book.sheet_names)
-        return name
-    if len(book.sheet_names) == 1:
-        return book.sheet_names[0]
-    sheets = {name: book.load_sheet(name, header_row=None) for name in book.sheet_names}
-    name = max(sheets, key=lambda name: sheets[name].total_height * sheets[name].width)
-    if sum(sheet.total_height > 0 for sheet in sheets.values()) > 1:
-        log.warning("%s: read the largest sheet, %r. Set 'sheet' to read another.", path, name)
-    return name
+        header, columns, above = read_workbook(data, name, names, path)
+        return _without_blanks(columns, header, str(path), above + 1, "row")
 
 
 def _read_csv(path: Path, names: Sequence[str]) -> Sheet:
@@ -124,86 +116,65 @@ def _read_csv(path: Path, names: Sequence[str]) -> Sheet:
         separator, rows, ends = layout.find_separator(text)
         header, start = layout.find_header(rows, names, path)
         skipped = ends[start - 1] if start else 0
-        body = "".join(text.split("\n", skipped)[skipped:])
+        _check_rows(text.count("\n") - skipped)
+        columns = read_columns(text, separator, len(header), skipped)
         del text
-        if not body or body.isspace():
-            raise NoRowsError("there is a header, but no rows.")
-        frame = _parse_csv(body, separator, len(header), skipped)
-        return _without_blanks(frame, header, str(path), skipped + 1, "line")
-
-
-def _parse_csv(body: str, separator: str, width: int, skipped: int) -> pl.DataFrame:
-    if f'{separator} "' in body:
-        spaced = re.compile(rf'("[^"]*")|(?<={re.escape(separator)}) +(?=")')
-        body = spaced.sub(r"\1", body)
-    try:
-        # An empty first row fixes the width, whatever the first row of the file holds.
-        frame = pl.read_csv(
-            (separator * width + "\n" + body).encode(),
-            has_header=False,
-            separator=separator,
-            infer_schema=False,
-        )[1:]
-    except pl.exceptions.PolarsError:
-        _check_widths(body, separator, width, skipped)
-        raise FourfoldError(
-            'a cell holds a stray quote. Within "quotes" it is written "".'
-        ) from None
-    # polars pads a short row with empty cells, which would hide a file that was cut off.
-    last, beyond = frame.get_columns()[-2:]
-    if last.null_count() or beyond.null_count() < len(frame):
-        _check_widths(body, separator, width, skipped)
-    return frame.drop(beyond.name)
-
-
-def _check_widths(body: str, separator: str, width: int, skipped: int) -> None:
-    reader = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
-    try:
-        for row in reader:
-            wrong = len(row) < width or any(map(str.strip, row[width:]))
-            if wrong and any(map(str.strip, row)):
-                raise FourfoldError(
-                    f"line {skipped + reader.line_num} has {len(row)} cells, but the table has "
-                    f'{width} columns. Complete or remove it, or put "quotes" round any cell '
-                    f"that holds {separator!r}."
-                )
-    except csv.Error as error:
-        place = f"line {skipped + reader.line_num}"
-        raise FourfoldError(f"{place}: a quote is out of place or not closed ({error}).") from None
+        columns = [replace(x, semicolons=separator == ";") for x in columns]
+        return _without_blanks(columns, header, str(path), skipped + 1, "line")
 
 
 def _without_blanks(
-    frame: pl.DataFrame, header: Sequence[str], origin: str, first_line: int, line_word: str
+    columns: Sequence[Column], header: Sequence[str], origin: str, first_line: int, line_word: str
 ) -> Sheet:
-    """Drop rows without any cell, and columns with neither a cell nor a name."""
-    blank = frame.select(
-        (pl.col(name).str.strip_chars() == "").fill_null(True)
-        if dtype == pl.String
-        else pl.col(name).is_null()
-        for name, dtype in frame.schema.items()
-    )
-    filled = ~blank.select(pl.all_horizontal(pl.all())).to_series()
+    """Drop rows that are empty, the header again or a total, and unnamed empty columns."""
+    filled, repeats = np.zeros(len(columns[0]), np.bool_), np.ones(len(columns[0]), np.bool_)
+    kept, named = [], [x.strip() for x in header]
+    for i, column in enumerate(columns):
+        blank = _holds(column, "")
+        filled |= ~blank
+        if named[i] and repeats.any():
+            repeats &= _holds(column, named[i])
+        if named[i] or not blank.all():
+            kept.append(i)
+    # Exports that were joined end to end, or printed in pages.
+    if sum(map(bool, named)) > 1 and repeats.any():
+        first = first_line + np.argmax(repeats)
+        log.warning(
+            "%s: skipped the header where it recurs, as in %s %d.", origin, line_word, first
+        )
+        filled &= ~repeats
     if not filled.any():
         raise NoRowsError("there is a header, but no rows.")
-    last = int(filled.arg_true()[-1])
-    if last and _is_total(frame, last):
+    last = len(filled) - 1 - int(np.argmax(filled[::-1]))
+    if filled[:last].any() and _is_total(columns, last):
         log.warning("%s: skipped the total in %s %d.", origin, line_word, first_line + last)
         filled[last] = False
-    if not filled.all():
-        frame = frame.filter(filled)
-    kept = [i for i, cells in enumerate(blank) if header[i].strip() or not cells.all()]
-    names = layout.column_names([header[i] for i in kept])
-    columns = {name: from_polars(frame.to_series(i)) for name, i in zip(names, kept, strict=True)}
-    headers = {name: header[i] for name, i in zip(names, kept, strict=True) if header[i].strip()}
+    names = dict(zip(layout.column_names([header[i] for i in kept]), kept, strict=True))
     return Sheet(
-        origin, columns, np.flatnonzero(filled.to_numpy()) + first_line, line_word, headers
+        origin,
+        {x: columns[i] if filled.all() else take(columns[i], filled) for x, i in names.items()},
+        np.flatnonzero(filled) + first_line,
+        line_word,
+        {x: header[i] for x, i in names.items() if named[i]},
     )
 
 
-def _is_total(frame: pl.DataFrame, row: int) -> bool:
+def _holds(column: Column, text: str) -> Flags:
+    if not isinstance(column, Texts):
+        return np.isnan(column) & (not text)
+    equal = (column.texts.str.strip_chars() == text).to_numpy()
+    return (
+        np.append(equal, not text)[column.codes] if equal.any() else (column.codes < 0) & (not text)
+    )
+
+
+def _is_total(columns: Sequence[Column], row: int) -> bool:
     """Whether a row starts with a word for a sum that no other row has there."""
-    column, cell = next(
-        x for x in zip(frame, frame.row(row), strict=True) if x[1] not in (None, "")
-    )
-    named = re.fullmatch(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*", str(cell))
-    return bool(named) and (column == cell).sum() == 1
+    for column in columns:
+        if not isinstance(column, Texts):
+            if not np.isnan(column[row]):
+                break
+        elif (code := int(column.codes[row])) >= 0 and column.texts[code].strip():
+            named = _TOTAL.fullmatch(column.texts[code])
+            return bool(named and np.count_nonzero(column.codes == code) == 1)
+    return False

@@ -30,6 +30,7 @@ class Table:
     weights: Codes | None = None
     left_out: Mapping[str, str] = field(default_factory=dict)
     """Why each column that is no attribute was left out."""
+    _frequencies: dict[str, NDArray[np.int64]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def rows(self) -> int:
@@ -52,7 +53,10 @@ class Table:
 
     def frequencies(self, name: str) -> NDArray[np.int64]:
         """How many rows have each category."""
-        return self.count(self.codes[name] + 1, self.schema[name].size + 1)[1:]
+        if name not in self._frequencies:
+            found = self.count(self.codes[name] + 1, self.schema[name].size + 1)[1:]
+            self._frequencies[name] = found
+        return self._frequencies[name].copy()
 
     def present(self, name: str) -> int:
         """The mask of the categories that occur."""
@@ -80,7 +84,7 @@ class Table:
             numbers = self.numbers[attribute.name]
             above = numbers >= bounds.lower if bounds.lower_closed else numbers > bounds.lower
             below = numbers <= bounds.upper if bounds.upper_closed else numbers < bounds.upper
-            return np.where(np.isnan(numbers), UNKNOWN, TRUE * (above & below)).astype(np.int8)
+            return np.int8(TRUE) * (above & below) + np.isnan(numbers)
         by_code = np.array([FALSE] * attribute.size + [UNKNOWN], dtype=np.int8)
         by_code[list(members(attribute.mask(bounds) or 0))] = TRUE
         return by_code[self.codes[attribute.name]]

@@ -1,0 +1,123 @@
+"""``fourfold run`` on a simulated table and a simulated log, at a size and at a tenth of it.
+
+``python -m benchmarks.scale [ROWS]``. The files take 1.4 GB in the temporary folder meanwhile.
+"""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter, process_time
+
+import numpy as np
+import polars as pl
+
+from benchmarks.simulated_logs import planted
+from benchmarks.timing import alone, header, row
+
+ROWS = 10_000_000
+KNOWLEDGE = """\
+load ↑↑ heat
+heat ↑↓ viscosity
+speed ↑↑ wear
+heat →+ fault(true)
+Fr≥0.8(inspected(yes))
+"""
+
+
+def _batch(random, first, size):
+    """20 columns: an identifier, 9 measurements, 3 counts and 7 of labels. Some have gaps."""
+
+    def normal(mean, spread):
+        return random.normal(mean, spread, size)
+
+    def labels(names, codes=None):
+        return pl.Series(names).gather(
+            random.integers(len(names), size=size) if codes is None else codes
+        )
+
+    load, speed, line = normal(60, 15), normal(1500, 200), random.integers(8, size=size)
+    heat = 0.8 * load + normal(30, 8)
+    wear = speed / 500 + normal(0, 0.5)
+    risk = 0.03 + 0.3 * (heat > 90) + 0.4 * ((line == 3) & (wear > 3.3))
+    frame = pl.DataFrame(
+        {
+            "id": np.arange(first, first + size),
+            "load": load.round(1),
+            "speed": speed.round().astype(int),
+            "heat": heat.round(2),
+            "wear": wear.round(3),
+            "viscosity": (200 - heat + normal(0, 10)).round(1),
+            "pressure": random.lognormal(1, 0.5, size).round(6),
+            "flow": np.where(random.random(size) < 0.05, np.nan, normal(12, 2).round(2)),
+            "humidity": random.uniform(20, 90, size).round(1),
+            "leak": np.where(random.random(size) < 0.9, 0, random.exponential(2, size).round(2)),
+            "stops": random.poisson(1 + (wear > 3.5)),
+            "crew": random.integers(1, 6, size),
+            "age": random.integers(0, 40, size),
+            "line": labels([f"line {x}" for x in "ABCDEFGH"], line),
+            "shift": labels(["early", "late", "night"]),
+            "grade": labels(["low", "medium", "high"], np.digitize(load + normal(0, 9), [50, 70])),
+            "supplier": labels([f"{x}{y}" for x in "PQRSTU" for y in "aeiou"]),
+            "material": labels(["steel", "brass", "nylon", "glass", None]),
+            "inspected": labels(["no", "yes"], (random.random(size) < 0.9).astype(int)),
+            "fault": random.random(size) < risk,
+        }
+    )
+    return frame.fill_nan(None)
+
+
+def write_table(folder, rows):
+    random = np.random.default_rng(0)
+    with (folder / "table.csv").open("wb") as file:
+        for first in range(0, rows, 500_000):
+            batch = _batch(random, first, min(500_000, rows - first))
+            batch.write_csv(file, include_header=not first)
+    (folder / "knowledge.txt").write_text(KNOWLEDGE, encoding="utf-8")
+    (folder / "study.toml").write_text('table = "table.csv"\nknowledge = "knowledge.txt"\n')
+
+
+def write_log(folder, events):
+    """200 classes with 9 planted links, at 1,000 events a day: a longer log, not a denser one."""
+    log, _ = planted(0, events, classes=200, days=events // 1000)
+    frame = pl.DataFrame({"time": log.times[:events], "alarm": log.codes[:events]})
+    frame.select(
+        time=pl.from_epoch(pl.col("time").cast(pl.Int64) + 8 * 10**8).dt.to_string("%F %T"),
+        alarm=pl.format("alarm {}", "alarm"),
+    ).write_csv(folder / "log.csv")
+    (folder / "study.toml").write_text('log = "log.csv"\n')
+
+
+def _run(folder):
+    start = perf_counter()
+    from fourfold.cli import main
+
+    sys.argv = ["fourfold", "run", str(folder), "--out", str(folder / "site")]
+    with suppress(SystemExit):
+        main()
+    assert (folder / "site/index.html").exists()
+    return perf_counter() - start, process_time()
+
+
+def cost(write, size):
+    """Seconds, seconds of CPU and peak MB of one run in a fresh process."""
+    with TemporaryDirectory() as folder:
+        alone(write, Path(folder), size)
+        times, peak = alone(_run, Path(folder))
+    return *times, peak
+
+
+def main(size=ROWS):
+    found = {}
+    for name, write in (("table", write_table), ("log", write_log)):
+        cost(write, 20_000)  # Compiles the kernels.
+        found[name] = cost(write, size // 10), cost(write, size)
+    header("Data", "Rows", "Seconds", "CPU seconds", "Peak MB", "Times a tenth: seconds, CPU, MB")
+    for name, (tenth, whole) in found.items():
+        ratios = ", ".join(f"{x / y:.1f}" for x, y in zip(whole, tenth, strict=True))
+        row(name, f"{size // 10:,}", *(f"{x:,.0f}" for x in tenth), "")
+        row(name, f"{size:,}", *(f"{x:,.0f}" for x in whole), ratios)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
