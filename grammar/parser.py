@@ -4,7 +4,7 @@ import json
 import math
 import unicodedata
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, cast
 
@@ -67,6 +67,7 @@ def parse_item(text: str) -> Item:
     return cast(Item, _parse(text, "item"))
 
 
+@lru_cache(2**16)
 def parse_boolean(text: str) -> Boolean:
     return cast(Boolean, _parse(text, "boolean"))
 

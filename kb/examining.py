@@ -6,17 +6,21 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
-from importlib import import_module
 from importlib.metadata import version
-from pkgutil import iter_modules
 from typing import NamedTuple
 
 from pyoxigraph import NamedNode, Quad, RdfFormat, Store, parse
 
-from fourfold import ontology
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.cache import keep, recall
-from fourfold.ontology.mapping import from_triples, properties, record_types
+from fourfold.ontology.mapping import (
+    Graph,
+    from_graph,
+    from_triples,
+    graph_of,
+    properties,
+    record_types,
+)
 from fourfold.ontology.records import Report
 from fourfold.ontology.vocabulary import SHAPES, SHARED, definition, term
 
@@ -29,18 +33,34 @@ class Identity(NamedTuple):
 
 def examine(turtle: bytes) -> Identity:
     """Which report or global report this is. The same bytes are validated only once."""
-    key = _standard() + sha256(turtle).digest()
-    if known := recall("valid", key):
+    return _recalled(turtle) or _examined(turtle)[0]
+
+
+def read_report(turtle: bytes) -> Report:
+    """The records of a report, which must be valid."""
+    report = None if _recalled(turtle) else _examined(turtle)[1]
+    return report or from_triples(Report, parse(turtle, RdfFormat.TURTLE))[0]
+
+
+def _key(turtle: bytes) -> bytes:
+    return _standard() + sha256(turtle).digest()
+
+
+def _recalled(turtle: bytes) -> Identity | None:
+    if known := recall("valid", _key(turtle)):
         iri, issued, is_global = json.loads(known)
         return Identity(iri, datetime.fromisoformat(issued), is_global)
+    return None
+
+
+def _examined(turtle: bytes) -> tuple[Identity, Report | None]:
     triples = read_triples(turtle)
     identity = identify(triples)
     if foreign := sorted(x for x in own_subjects(triples) if not is_within(x, identity.iri)):
         raise FourfoldError(f"it makes statements about <{foreign[0]}>, which is not its own.")
-    if not identity.is_global:
-        _validate(turtle, triples)
-    keep("valid", key, json.dumps(identity, default=datetime.isoformat).encode())
-    return identity
+    report = None if identity.is_global else _validated(turtle, graph_of(triples))
+    keep("valid", _key(turtle), json.dumps(identity, default=datetime.isoformat).encode())
+    return identity, report
 
 
 def read_triples(turtle: bytes, base: str | None = None) -> list[Quad]:
@@ -97,27 +117,25 @@ def identify(triples: list[Quad]) -> Identity:
 
 
 @cache
-def _single_valued() -> set[NamedNode]:
-    for module in iter_modules(ontology.__path__):
-        import_module(f"{ontology.__name__}.{module.name}")
+def _single_valued() -> set[str]:
     every = [x for kind in record_types() for x in properties(kind)]
-    return {x.predicate for x in every} - {x.predicate for x in every if x.many}
+    return {str(x.predicate) for x in every} - {str(x.predicate) for x in every if x.many}
 
 
-def _validate(turtle: bytes, triples: list[Quad]) -> None:
+def _validated(turtle: bytes, graph: Graph) -> Report:
     from fourfold.ontology.validation import violations  # Slow to import.
 
     # The shapes join a node's values, so a file with many of each would keep them busy for hours.
-    single, values = _single_valued(), dict[object, object]()
-    for subject, predicate, value, _ in triples:
-        if predicate in single and values.setdefault((subject, predicate), value) != value:
-            raise FourfoldError(f"the report is not valid. {subject} has two of {predicate}.")
+    for subject, properties_of in graph.items():
+        for predicate, values in properties_of.items():
+            if len(values) > 1 and predicate in _single_valued():
+                raise FourfoldError(f"the report is not valid. {subject} has two of {predicate}.")
     if found := violations(turtle):
         more = f" There are {len(found) - 1:,} more faults." if len(found) > 1 else ""
         raise FourfoldError(f"the report is not valid. {found[0][:500]}{more}")
     try:
-        from_triples(Report, triples)
-    except (ValueError, TypeError, AttributeError, StopIteration, RuntimeError):
+        return from_graph(Report, graph)[0]
+    except (LookupError, ValueError, TypeError, AttributeError, StopIteration, RuntimeError):
         raise FourfoldError(
             "the report is not valid. A value is of the wrong kind, or a part contains itself."
         ) from None

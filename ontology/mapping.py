@@ -4,12 +4,17 @@ A record's class is its ``rdf:type``, and a field is the ``ff:`` property of tha
 case, unless ``Annotated`` gives another. A tuple is a property with several values.
 """
 
+import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import Enum
 from functools import cache
+from importlib import import_module
+from math import isfinite
+from pkgutil import iter_modules
 from typing import (
     Annotated,
     Any,
@@ -21,10 +26,16 @@ from typing import (
     get_type_hints,
 )
 
-from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, serialize
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse, serialize
 
+from fourfold import ontology
 from fourfold.grammar.judgements import Step
-from fourfold.ontology.vocabulary import PREFIXES, term
+from fourfold.ontology.vocabulary import PREFIXES, SHARED, term
+
+Graph = dict[str, dict[str, list[str]]]
+"""Objects by subject and predicate, all as N-Triples spells them."""
+
+_HASHED = re.compile(rf"{re.escape(SHARED)}(pattern|cedent)/([0-9a-f]+)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +56,7 @@ Record = TypeVar("Record", bound=Resource)
 class _Property(NamedTuple):
     field: str
     predicate: NamedNode
-    kind: type
+    kind: Any
     many: bool
 
 
@@ -80,84 +91,158 @@ def classes(record: Any) -> list[NamedNode]:
     return [term(name) for name in (*(f"ff:{x.__name__}" for x in own[:-1]), *record.also)]
 
 
-def record_types(base: type[Resource] = Resource) -> Iterator[Any]:
-    """Every kind of record, each before those that it extends."""
-    for kind in base.__subclasses__():
-        yield from record_types(kind)
-        if not kind.__name__.startswith("_"):
+@cache
+def record_types() -> list[Any]:
+    """Every kind of record in this folder, each before those that it extends."""
+    for module in iter_modules(ontology.__path__):
+        import_module(f"{ontology.__name__}.{module.name}")
+
+    def below(base: Any) -> Iterator[Any]:
+        for kind in base.__subclasses__():
+            yield from below(kind)
             yield kind
 
-
-def to_triples(root: Resource) -> Iterator[Triple]:
-    """The triples of a record and of all that it refers to, always in the same order."""
-    waiting, seen = [root], {root.iri}
-    for record in waiting:
-        subject = NamedNode(record.iri)
-        kind: Any = type(record)
-        for name in classes(kind):
-            yield Triple(subject, term("rdf:type"), name)
-        for field, predicate, _, many in properties(kind):
-            value = getattr(record, field)
-            for x in value if many else () if value is None else (value,):
-                if isinstance(x, Resource) and x.iri not in seen:
-                    seen.add(x.iri)
-                    waiting.append(x)
-                yield Triple(subject, predicate, _node(x))
-
-
-def _node(value: Any) -> NamedNode | Literal:
-    if isinstance(value, Resource):
-        return NamedNode(value.iri)
-    if isinstance(value, Link):
-        return NamedNode(value)
-    if isinstance(value, Enum):
-        return individual(value)
-    if isinstance(value, datetime):
-        return Literal(value.strftime("%Y-%m-%dT%H:%M:%SZ"), datatype=term("xsd:dateTime"))
-    if isinstance(value, float):
-        return Literal(repr(float(value)), datatype=term("xsd:double"))
-    return Literal(value)
+    return [kind for kind in below(Resource) if not kind.__name__.startswith("_")]
 
 
 def to_turtle(root: Resource) -> bytes:
-    turtle = serialize(to_triples(root), format=RdfFormat.TURTLE, prefixes=PREFIXES)
-    assert turtle is not None
-    return turtle
+    """A record and all that it refers to, always in the same order.
+
+    The text is written here, since a term object for each value costs four times as much.
+    """
+    prefixes = PREFIXES | {"pattern": f"{SHARED}pattern/", "cedent": f"{SHARED}cedent/"}
+    blocks = ["".join(f"@prefix {name}: <{iri}> .\n" for name, iri in prefixes.items())]
+    waiting, names = [root], {root.iri: _name(root.iri)}
+
+    def text(value: Any) -> str:
+        if not isinstance(value, Resource):
+            return _value_text(value)
+        if value.iri not in names:
+            names[value.iri] = _name(value.iri)
+            waiting.append(value)
+        return names[value.iri]
+
+    for record in waiting:
+        kind: Any = type(record)
+        types, predicates = _spelling(kind)
+        lines = [f"{names[record.iri]} a {types}"]
+        for field, predicate, many in predicates:
+            value = getattr(record, field)
+            if value is not None and value != ():
+                lines.append(f"{predicate} {', '.join(map(text, value)) if many else text(value)}")
+        blocks.append(" ;\n\t".join(lines) + " .\n")
+    return "".join(blocks).encode()
 
 
-def from_triples(kind: type[Record], triples: Iterable[Quad | Triple]) -> list[Record]:
+def to_triples(root: Resource) -> Iterator[Triple]:
+    return (quad.triple for quad in parse(to_turtle(root), RdfFormat.TURTLE))
+
+
+def _prefixed(node: NamedNode) -> str:
+    prefix = next(name for name, iri in PREFIXES.items() if node.value.startswith(iri))
+    return f"{prefix}:{node.value.removeprefix(PREFIXES[prefix])}"
+
+
+@cache
+def _spelling(kind: Any) -> tuple[str, list[tuple[str, str, bool]]]:
+    predicates = [(x.field, _prefixed(x.predicate), x.many) for x in properties(kind)]
+    return ", ".join(map(_prefixed, classes(kind))), predicates
+
+
+def _name(iri: str) -> str:
+    found = _HASHED.fullmatch(iri)
+    return f"{found[1]}:{found[2]}" if found else str(NamedNode(iri))
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, Enum):
+        return _individual_text(value)
+    if isinstance(value, int):
+        return str(value).lower()
+    if isinstance(value, float) and isfinite(value):
+        digits = repr(float(value))
+        return digits if "e" in digits else f"{digits}e0"
+    if isinstance(value, Link):
+        return _name(value)
+    if isinstance(value, datetime):
+        return f'"{value:%Y-%m-%dT%H:%M:%SZ}"^^xsd:dateTime'
+    return str(Literal(value))
+
+
+@cache
+def _individual_text(member: Enum) -> str:
+    return _prefixed(individual(member))
+
+
+def graph_of(triples: Iterable[Quad] | Iterable[Triple]) -> Graph:
+    """Splitting lines of N-Triples is much quicker than asking each triple for its terms."""
+    graph: Graph = defaultdict(lambda: defaultdict(list))
+    lines = (serialize(triples, format=RdfFormat.N_TRIPLES) or b"").decode().split(" .\n")
+    for line in dict.fromkeys(lines[:-1]):
+        subject, predicate, value = line.split(" ", 2)
+        graph[subject][predicate].append(value)
+    return graph
+
+
+def from_triples(kind: type[Record], triples: Iterable[Quad] | Iterable[Triple]) -> list[Record]:
+    return from_graph(kind, graph_of(triples))
+
+
+def from_graph(kind: type[Record], graph: Graph) -> list[Record]:
     """The records of one kind in a valid graph. Several values come by rank, or else by name."""
-    graph: dict[Any, dict[Any, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for triple in triples:
-        graph[triple.subject][triple.predicate].append(triple.object)
-    kinds = {classes(x)[0]: x for x in record_types()}
+    kinds, is_a = {str(classes(x)[0]): x for x in record_types()}, str(term("rdf:type"))
+    records: dict[str, Any] = {}
 
     @cache
-    def record_type(names: frozenset[NamedNode]) -> Any:
-        return next(x for name, x in kinds.items() if name in names)
-
-    @cache
-    def record(node: NamedNode) -> Any:
-        own, values = record_type(frozenset(graph[node][term("rdf:type")])), dict[str, Any]()
-        for field, predicate, held, many in properties(own):
-            found = [value(held, x) for x in graph[node].get(predicate, ())]
-            values[field] = (
-                tuple(sorted(found, key=_order)) if many else found[0] if found else None
+    def plan(names: tuple[str, ...]) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+        """A node's kind of record, the values of what is absent, and how to read the rest."""
+        own = next(x for name, x in kinds.items() if name in names)
+        absent = {x.field: () if x.many else None for x in properties(own)}
+        readers = {
+            str(x.predicate): (
+                x.field,
+                record if Resource in x.kind.__mro__ else _reader(x.kind),
+                x.many,
             )
-        return own(iri=node.value, **values)
+            for x in properties(own)
+        }
+        return own, absent, readers
 
-    def value(held: Any, node: Any) -> object:
-        if issubclass(held, Resource):
-            return record(node)
-        if issubclass(held, Enum):
-            return next(member for member in held if individual(member) == node)
-        if held is datetime:
-            return datetime.fromisoformat(node.value)
-        return node.value in ("true", "1") if held is bool else held(node.value)
+    def record(node: str) -> Any:
+        if node not in records:
+            own, absent, readers = plan(tuple(graph.get(node, {}).get(is_a, ())))
+            values = {"iri": node[1:-1], **absent}
+            for predicate, objects in graph[node].items():
+                if predicate in readers:
+                    field, read, many = readers[predicate]
+                    values[field] = (
+                        tuple(sorted(map(read, objects), key=_order)) if many else read(objects[0])
+                    )
+            records[node] = object.__new__(own)  # A frozen dataclass sets its fields slowly.
+            vars(records[node]).update(values)
+        return records[node]
 
-    wanted = term(f"ff:{kind.__name__}")
-    roots = [node for node, x in graph.items() if wanted in x[term("rdf:type")]]
-    return sorted(map(record, roots), key=_order)
+    wanted = str(term(f"ff:{kind.__name__}"))
+    found = sorted((record(x) for x, y in graph.items() if wanted in y.get(is_a, ())), key=_order)
+    records.clear()  # The two functions refer to each other, and would keep all this alive.
+    graph = {}
+    return found
+
+
+@cache
+def _reader(kind: Any) -> Callable[[str], Any]:
+    """From a term in N-Triples to a value of a field."""
+    if issubclass(kind, Enum):
+        return {str(individual(member)): member for member in kind}.__getitem__
+    convert = {datetime: datetime.fromisoformat, bool: ("true", "1").__contains__}.get(kind, kind)
+
+    def read(text: str) -> Any:
+        if not text.startswith('"'):
+            return convert(text[1:-1])
+        quoted = text[: text.rindex('"') + 1]
+        return convert(json.loads(quoted, strict=False) if "\\" in quoted else quoted[1:-1])
+
+    return read
 
 
 def _order(value: object) -> tuple[float, str]:

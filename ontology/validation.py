@@ -18,7 +18,7 @@ def _shapes() -> Graph:
 def violations(turtle: bytes) -> list[str]:
     """What is wrong with a report, each with the node at fault."""
     store: Any = Store()  # pyshacl takes a store, though its annotations do not say so.
-    store.load(turtle, RdfFormat.TURTLE)
+    store.bulk_load(turtle, RdfFormat.TURTLE)
     _, results, _ = pyshacl.validate(store, shacl_graph=_shapes(), inplace=True)
     return sorted(
         f"<{results.value(result, SH.focusNode)}>: {results.value(result, SH.resultMessage)}"

@@ -10,16 +10,16 @@ from hashlib import sha256
 from urllib.parse import urlsplit
 
 import polars as pl
-from pyoxigraph import Literal, NamedNode, RdfFormat, parse
+from pyoxigraph import Literal, NamedNode
 
 from fourfold.grammar.errors import at, unknown
-from fourfold.kb.examining import examine
+from fourfold.kb.examining import read_report
 from fourfold.kb.publishing import file_names
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.comparing import Comparer
 from fourfold.kb.store import GLOBAL_FILE, REPORT_FILE
 from fourfold.miners import progress
-from fourfold.ontology.mapping import from_triples, to_turtle
+from fourfold.ontology.mapping import to_turtle
 from fourfold.ontology.records import Report
 from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, SHARED, definition
 from fourfold.reports.overview import Overview
@@ -124,8 +124,8 @@ def _read(turtles: Mapping[str, bytes]) -> Iterator[tuple[Report, bytes]]:
     with progress.task("Validating reports", len(turtles)) as advance:
         for name, turtle in turtles.items():
             with at(f"the report of {name}"):
-                examine(turtle)
-            yield from_triples(Report, parse(turtle, RdfFormat.TURTLE))[0], turtle
+                report = read_report(turtle)
+            yield report, turtle
             advance(1)
 
 

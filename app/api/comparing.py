@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from pyoxigraph import RdfFormat, parse
 
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
@@ -15,7 +14,7 @@ from fourfold.api.reporting import publish
 from fourfold.api.running import mine_study
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.kb import web
-from fourfold.kb.examining import examine
+from fourfold.kb.examining import read_report
 from fourfold.kb.harvest import Failure, Harvest, harvest
 from fourfold.kb.publishing import file_names
 from fourfold.kb.sites.alignment import Alignment, AlignSettings
@@ -26,7 +25,7 @@ from fourfold.miners.data.files import read_bytes
 from fourfold.miners.progress import log
 from fourfold.miners.settings import Settings, read_toml
 from fourfold.ontology.comparisons import RequestedQuestion
-from fourfold.ontology.mapping import from_triples, to_triples, to_turtle
+from fourfold.ontology.mapping import to_triples, to_turtle
 from fourfold.ontology.records import Report
 from fourfold.reports.folder import foreign_files, replace_folder
 from fourfold.reports.site import REQUEST_FILE, Gathering, Website, website
@@ -162,8 +161,7 @@ def _earlier(path: Path, report: Report) -> Report | None:
     if not path.is_file():
         return None
     with at(path):
-        examine(turtle := read_bytes(path))
-    (earlier,) = from_triples(Report, parse(turtle, RdfFormat.TURTLE))
+        earlier = read_report(read_bytes(path))
     if set(to_triples(earlier.data_set)) == set(to_triples(report.data_set)):
         return earlier
     log.warning("%s is of other data, so its answers to earlier requests are dropped.", path)

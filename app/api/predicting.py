@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from pyoxigraph import RdfFormat, parse
-
 from fourfold.api.classifying import classify, predicted_columns
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
@@ -12,21 +10,19 @@ from fourfold.api.logs import LogOptions
 from fourfold.api.replaying import Following, replay
 from fourfold.grammar.errors import FourfoldError, listing
 from fourfold.grammar.schema import name_key
-from fourfold.kb.answers.kinds import answers
+from fourfold.kb import examining
 from fourfold.kb.harvest import harvest
 from fourfold.miners.data.sheets import Source
-from fourfold.ontology.mapping import from_triples
 from fourfold.ontology.records import Report
 
 
 def read_report(source: File) -> Report:
     """The one report in a report's folder, a site's folder or a Turtle file."""
-    answers()  # Every kind of record must be known before one is read.
     found = harvest([source]).whole().reports
     if len(found) != 1:
         names = (x.file.parent.name if x.file else x.iri for x in found)
         raise FourfoldError(f"{source} holds {len(found)} reports. Name one of {listing(names)}.")
-    return from_triples(Report, parse(found[0].turtle, RdfFormat.TURTLE))[0]
+    return examining.read_report(found[0].turtle)
 
 
 def predict(report: File, data: Source, *, target: str | None = None, **options: Any) -> Listing:

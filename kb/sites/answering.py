@@ -28,11 +28,18 @@ from fourfold.ontology.vocabulary import SHARED
 
 
 def read_request(turtle: bytes) -> Request:
-    answers()  # Every kind of record must be known.
     try:
         (request,) = from_triples(Request, parse(turtle, RdfFormat.TURTLE))
         genuine = all(_genuine(x.pattern) for part in request.parts for x in part.examples)
-    except (SyntaxError, ValueError, TypeError, AttributeError, StopIteration, RuntimeError):
+    except (
+        SyntaxError,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        StopIteration,
+        RuntimeError,
+    ):
         genuine = False
     if not genuine:
         raise FourfoldError("this is not a request as 'fourfold compare' writes it.")

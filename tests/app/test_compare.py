@@ -12,7 +12,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.kb.sites.pooling import mantel_haenszel
 from tests.conftest import ROOT
-from tests.publishers import Host
+from tests.publishers import Host, closed_port
 from tests.simulated import graded, shaped
 
 HEART = ROOT / "examples/heart"
