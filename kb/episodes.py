@@ -70,8 +70,8 @@ def episode_groups(members: Counts, excess: Floats) -> list[list[int]]:
     """Episodes, given best first, in groups that say much the same.
 
     The best one left is widened to the largest that is about as strong. All episodes that have
-    most of their events in that one join it. It leads them, unless it is in a group already and adds
-    no event to those of the leaders.
+    most of their events in that one join it. It leads them, unless it is in a group already and
+    adds no event to those of the leaders.
     """
     holds = np.zeros((members.max(initial=0) + 2, len(members)), np.bool_)
     holds[members, np.arange(len(members))[:, None]] = members >= 0

@@ -10,7 +10,8 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.miners import progress
 from fourfold.miners.data.files import read_text
 
-_LINE = re.compile(r"\d{1,10}([ \t]+\d{1,10})*[ \t]*(\|[ \t]*([-+]?\d+(\.\d+)?)?)?", re.ASCII)
+_TIME = r"[-+]?\d+(\.\d+)?([eE][-+]?\d\d?)?"
+_LINE = re.compile(rf"\d{{1,10}}([ \t]+\d{{1,10}})*[ \t]*(\|[ \t]*({_TIME})?)?", re.ASCII)
 _REMARKS = ("#", "%", "@")
 _BLANKS = "\ufeff \t"
 _TABLES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet")
@@ -49,15 +50,16 @@ def read_spmf(path: Path, surely: bool = False) -> pl.DataFrame | None:
     if 0 < (untimed := lines["time"].null_count()) < len(lines):
         progress.log.warning("%s: %d lines have no time, and take their number.", path, untimed)
     number = pl.int_range(1, pl.len() + 1)
-    return lines.select(pl.col("time").fill_null(number), "event").explode("event")
+    events = lines.select(pl.col("time").fill_null(number), "event").explode("event")
+    return events.unique(maintain_order=True)
 
 
 def _starts_like_spmf(text: str) -> bool:
-    """Whether most of the first lines fit, and the very first does: a table has a header there."""
+    """Whether most of the first lines fit. A header, or tabs without a bar, mark a table."""
     lines = (x[0].strip(_BLANKS) for x in re.finditer(".+", text))
-    first = islice((x for x in lines if x and not x.startswith(_REMARKS)), _FIRST)
-    fits = [bool(_LINE.fullmatch(x)) for x in first]
-    return 2 * sum(fits) >= len(fits) > 0 and fits[0]
+    first = list(islice((x for x in lines if x and not x.startswith(_REMARKS)), _FIRST))
+    fits = sum(bool(_LINE.fullmatch(x)) and ("|" in x or "\t" not in x) for x in first)
+    return 2 * fits >= len(first) > 0 and first[0][0].isdigit()
 
 
 def _may_be_a_table(lines: pl.DataFrame) -> bool:

@@ -114,7 +114,7 @@ def compare(
             trials += trial
             if not trial or start == stop:
                 continue
-            j = _seek(times, cursors[copies], stop, low)
+            j = _seek(times, int(cursors[copies]), stop, low)
             hit, others, cursors[copies] = j < stop and times[j] <= high, 0, j
             for copy in range(copies):
                 circle = test.circles[sequence]

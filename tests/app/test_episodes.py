@@ -108,6 +108,7 @@ def test_decimal_times_are_compared_exactly():
         "1 2\n3\n1|4\n2 3|5\n",
         "1 2|-4.5\n3|-3.5\n1|-1.5\n2 3|-0.5\n",
         "1 2|1700000001000\n3|1700000002000\n1|1700000004000\n2 3|1700000005000\n",
+        "1 2|1e0\n3|2.0\n1|4\n2 3|0.5E+1\n",
         "time,event\n1,1\n1,2\n2,3\n4,1\n5,2\n5,3\n",
     ],
 )
@@ -129,6 +130,13 @@ def test_milliseconds_apart_are_not_one_time(tmp_path):
 def test_a_bad_line_is_named(tmp_path):
     with pytest.raises(FourfoldError, match=r"log.txt, line 4: '2 x\|3'"):
         fourfold.episodes(saved(tmp_path, "# a\n1|1\n2|2\n2 x|3\n"), 1)
+    with pytest.raises(FourfoldError, match=r"line 1: .* SPMF's format"):
+        fourfold.episodes(saved(tmp_path, "1 2|n/a\n2|2\n3|3\n"), 1)
+
+
+def test_a_time_after_a_tab_is_not_taken_for_an_event(tmp_path):
+    with pytest.raises(FourfoldError):
+        fourfold.episodes(saved(tmp_path, "1 2\t1\n3 4\t2\n1\t3\n"), 1)
 
 
 @pytest.mark.parametrize("between", " |")
