@@ -1,0 +1,71 @@
+"""Hypercells arranged for the templates."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+
+from fourfold.grammar.judgements import Status
+from fourfold.ontology import hypercells as records
+from fourfold.ontology.records import Finding, Report
+from fourfold.reports.summary import distinct
+
+about = records.about
+
+_CARDS = 3
+_CLUES = 4
+
+
+def mined(question: records.HypercellQuestion) -> list[records.HypercellFinding]:
+    return [x for x in question.findings if isinstance(x, records.HypercellFinding) and x.rank]
+
+
+def news(report: Report, question: records.HypercellQuestion) -> list[records.HypercellFinding]:
+    """The best few distinct patterns that the knowledge does not explain."""
+    return _cards(report, question, (None, Status.NEW), [])
+
+
+def conflicts(
+    report: Report, question: records.HypercellQuestion, shown: Sequence[Finding]
+) -> list[records.HypercellFinding]:
+    return _cards(report, question, (Status.CONFLICT,), list(shown))
+
+
+def _cards(
+    report: Report,
+    question: records.HypercellQuestion,
+    statuses: tuple[Status | None, ...],
+    shown: list[Finding],
+) -> list[records.HypercellFinding]:
+    """A question does not repeat the cards of an earlier one with the same model."""
+    cards: list[records.HypercellFinding] = []
+    for x in (x for x in report.questions if x.rank <= question.rank):
+        if isinstance(x, records.HypercellQuestion) and x.null_model == question.null_model:
+            cards = distinct((y for y in mined(x) if y.status in statuses), shown, _CARDS)
+            shown += cards
+    return cards
+
+
+def clues(own: records.TargetClass, sign: int) -> list[records.ClassEvidence]:
+    """The weightiest evidence on one side, of which no two pieces share an attribute."""
+    taken: set[str] = set()
+    chosen = []
+    for clue in own.evidence:
+        names = {x.attribute.name for x in records.conditions(clue.cell)}
+        if clue.weight_of_evidence * sign > 0 and not names & taken:
+            chosen.append(clue)
+            taken |= names
+    return chosen[:_CLUES]
+
+
+def shades(picture: records.DensityPicture) -> tuple[int, int, dict[int, str]]:
+    """The tiles across and down, and for each shade the path of all tiles at least so dark."""
+    lines, paths = picture.shades.split(), defaultdict[int, str](str)
+    for shade in range(1, 10):
+        for y, line in enumerate(lines):
+            x = 0
+            for dark, run in groupby(int(digit) >= shade for digit in line):
+                width = len(list(run))
+                if dark:
+                    paths[shade] += f"M{x} {y}h{width}v1h-{width}z"
+                x += width
+    return len(lines[0]), len(lines), dict(paths)
