@@ -11,7 +11,7 @@ from fourfold.grammar.formulas import Bounds, Literal
 from fourfold.grammar.schema import find_column, name_key
 from fourfold.miners.arrays import Flags, Floats
 from fourfold.miners.data.cells import CellError, Labels, decimal_mark, read_labels, read_numbers
-from fourfold.miners.data.columns import Column, as_texts
+from fourfold.miners.data.columns import Column, Texts, as_texts
 from fourfold.miners.data.describing import AttributeSettings
 from fourfold.miners.data.sheets import Sheet
 
@@ -34,7 +34,11 @@ class NewRows:
         with self._column(name) as (column, own):
             numbers = read_numbers(column, own.missing, own.decimal or self._decimal)
             if numbers is None:
-                raise FourfoldError("the patterns need numbers here, but it holds labels.")
+                cells = as_texts(column)
+                labels = (i for i, x in enumerate(cells.codes) if _is_label(cells, x, own))
+                row = next(labels, int(np.argmax(cells.codes >= 0)))
+                text = cells.texts[int(cells.codes[row])]
+                raise CellError(row, f"the patterns need numbers here, but {text!r} is none.")
         self._read[name] = numbers
         return numbers
 
@@ -67,3 +71,8 @@ class NewRows:
             raise FourfoldError(
                 f"{place or self._sheet.origin}, column {name!r}: {error}"
             ) from None
+
+
+def _is_label(cells: Texts, code: int, own: AttributeSettings) -> bool:
+    alone = Texts(cells.texts[int(code) : int(code) + 1], np.zeros(1, np.int32))
+    return code >= 0 and read_numbers(alone, own.missing, own.decimal or ".") is None

@@ -145,7 +145,7 @@ def test_one_row_in_another_spelling_reads_the_same(report, penguins, tmp_path):
 def test_mistakes_are_named(report, penguins):
     with pytest.raises(FourfoldError, match="unknown column 'island'"):
         classify(report, penguins.drop("island"))
-    with pytest.raises(FourfoldError, match=r"'body_mass_g'.*need numbers"):
+    with pytest.raises(FourfoldError, match=r"row 1, column 'body_mass_g'.*'heavy'"):
         classify(report, penguins.with_columns(body_mass_g=pl.lit("heavy")))
     without = published(fourfold.patterns(penguins, order=2).top(1))
     assert not predicted_columns(without)
