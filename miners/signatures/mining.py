@@ -6,6 +6,7 @@ from math import log as ln
 
 import numpy as np
 
+from fourfold.grammar.attributes import folded
 from fourfold.miners import progress
 from fourfold.miners.data.log import Log
 from fourfold.miners.signatures import trees
@@ -83,8 +84,16 @@ def mine(
     find = finder(
         fitting, asked.method, asked.noise, asked.seed, width=asked.width, threads=threads
     )
+    # The classes of a variable that is the target are the failure itself, and no warning of it.
+    inner = {x: y for x, y in zip(log.classes, log.variables, strict=True) if x != y}
+    named = set(map(folded, asked.target))
+    inner = {x: y for x, y in inner.items() if folded(y) in named and x in targets}
+
+    def warns(x: Relation) -> bool:
+        return x.direct and not (x.source in inner and inner[x.source] == inner.get(x.target))
+
     paths = trees.grow(
-        lambda names: [x for x in find(names) if x.direct],
+        lambda names: list(filter(warns, find(names))),
         targets,
         asked.depth,
         asked.width,

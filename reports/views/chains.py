@@ -1,6 +1,7 @@
 """What the pages on relations and signatures show, and where the lines of their pictures go."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,12 @@ from fourfold.grammar.judgements import Status, Verdict
 from fourfold.grammar.parser import parse_item
 from fourfold.ontology.guha import ItemFinding
 from fourfold.ontology.records import Question, Report
-from fourfold.ontology.signatures import ChainFinding, RelationQuestion, SignatureQuestion
+from fourfold.ontology.signatures import (
+    ChainFinding,
+    RelationQuestion,
+    SignatureQuestion,
+    VariableEdge,
+)
 
 _MOST_VARIABLES = 20
 _ROW, _TOP, _LEFT, _RIGHT, _BULGE = 40, 46, 150, 310, 130
@@ -100,7 +106,7 @@ _EDGES = {Status.CONFLICT: ("conflict", "reversed"), Status.NEW: ("new", "new")}
 def graph(question: RelationQuestion) -> Graph:
     edges = [
         (x.earlier.name, x.later.name, 1, *_EDGES.get(x.status, ("known", "expected")))
-        for x in question.edges
+        for x in _backbone(question.edges)
     ]
     spelt = {name.casefold(): name for x in edges for name in x[:2]}
     expected = []
@@ -122,8 +128,15 @@ def graph(question: RelationQuestion) -> Graph:
         for x, y, side, tone, words in shown
     ]
     return Graph(
-        nodes, arcs, len(expected) + len(edges) - len(shown), _TOP + len(nodes) * _ROW - 15
+        nodes, arcs, len(expected) + len(question.edges) - len(shown), _TOP + len(nodes) * _ROW - 15
     )
+
+
+def _backbone(edges: Sequence[VariableEdge]) -> list[VariableEdge]:
+    """Of too many edges to follow by eye, a new one is drawn if it is its effect's strongest."""
+    strongest = {x.later.name: x for x in reversed(edges)}
+    few = len(edges) <= _MOST_VARIABLES
+    return [x for x in edges if few or x.status is not Status.NEW or strongest[x.later.name] is x]
 
 
 def _link(item: ItemFinding) -> LeadsTo | None:

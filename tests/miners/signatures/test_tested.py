@@ -62,6 +62,14 @@ def test_classes_that_keep_their_own_hours_are_not_related():
     assert not len(fourfold.relations(simulated.as_log(times)))
 
 
+def test_a_variable_does_not_announce_itself():
+    a = np.random.default_rng(7).uniform(0, 300 * DAY, 100).round()
+    log = Log.of([*a, *a + 60, *a + 65], sorted("abc" * 100), variables={"b": "V", "c": "V"})
+    chains = set(fourfold.signatures(log, target="V").to_polars()["chain"])
+    assert "a -> b" in chains
+    assert not any("b -> c" in x for x in chains)
+
+
 def test_nothing_is_counted_across_two_sequences():
     times = np.random.default_rng(4).uniform(0, 300 * DAY, 100).round()
     events = np.append(times, times + 60), ["a"] * 100 + ["b"] * 100
