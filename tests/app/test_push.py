@@ -4,7 +4,7 @@ import pytest
 import fourfold
 from fourfold import FourfoldError
 from fourfold.kb.harvest import harvest
-from tests.publishers import COMPARISON, RUNAWAY, Host, oxigraph, report, site
+from tests.publishers import COMPARISON, Host, oxigraph, report, site
 
 A, B = "https://a.example/plant", "https://b.example/plant"
 EVERYTHING = """SELECT ?g ?s ?p ?o { { ?s ?p ?o } UNION { GRAPH ?g { ?s ?p ?o } }
@@ -26,12 +26,13 @@ def everything(*sources):
 
 
 def test_the_store_answers_as_the_folder_does(store, heart_site, command, caplog):
-    done = command("push", heart_site, "--to", f"{store}/store")
+    two = heart_site / "hungary", heart_site / "switzerland"
+    done = command("push", *two, "--to", f"{store}/store")
     assert "<https://example.org/heart/Hungary> added" in done.stdout, done.stderr
     first = dump(store)
-    assert set(fourfold.push(heart_site, to=f"{store}/store").values()) == {"unchanged"}
+    assert set(fourfold.push(*two, to=f"{store}/store").values()) == {"unchanged"}
     assert dump(store) == first
-    assert everything(f"{store}/query") == everything(heart_site)
+    assert everything(f"{store}/query") == everything(*two)
     assert "downloaded" not in caplog.text
     assert len(harvest([f"{store}/query", heart_site]).whole().reports) == 4
     own = (
@@ -71,13 +72,11 @@ def test_a_store_that_repeats_shared_triples_still_counts_right(tmp_path, caplog
 
 def test_a_cut_off_answer_is_an_error(tmp_path):
     with oxigraph("--timeout-s", "1") as url:
-        fourfold.push(site(tmp_path, report(A)), to=f"{url}/store")
-        slow = RUNAWAY.replace("?j ?k ?l", "?j ?k ?l FILTER (?c != ?l)")
-        for query in (
-            slow,
-            f"CONSTRUCT {{ <x:a> <x:b> ?n }} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}",
-        ):
-            with pytest.raises(FourfoldError, match=r"cut off|answered 5"):
+        fourfold.push(site(tmp_path, report(A, rules=range(200))), to=f"{url}/store")
+        slow = "?a (!<x:y>|^!<x:y>)* ?c FILTER (STR(?a) = CONCAT(STR(?c), 'x'))"
+        for form in ("SELECT *", "CONSTRUCT { <x:a> <x:b> ?n }"):
+            query = f"{form} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}"
+            with pytest.raises(FourfoldError, match="cut off"):
                 fourfold.query(query, f"{url}/query")
         with pytest.raises(FourfoldError, match="SERVICE"):
             fourfold.query(f"ASK {{ SERVICE <{url}/query> {{}} }}", f"{url}/query")

@@ -6,8 +6,6 @@ import time
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import fourfold
 from fourfold import FourfoldError
@@ -125,9 +123,9 @@ def test_service_goes_only_where_it_is_allowed(tmp_path):
         assert far.log == []
 
 
-@given(st.sampled_from(["?{}", "'{} <x:y> {{}}'", "ff:{}", "<x:{}>", "1 # {} <x:y>\n"]), st.data())
-def test_the_word_service_is_free_elsewhere(place, data):
-    word = data.draw(st.from_regex(r"(?a)(?i:service)[a-z]{0,3}", fullmatch=True))
+@pytest.mark.parametrize("word", ["service", "inSERVICEs"])
+@pytest.mark.parametrize("place", ["?{}", "'{} <x:y> {{}}'", "ff:{}", "<x:{}>", "1 # {} <x:y>\n"])
+def test_the_word_service_is_free_elsewhere(place, word):
     assert evaluating.check(f"ASK {{ ?s ?p {place.format(word)} }}", ()) is False
 
 

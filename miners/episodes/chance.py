@@ -1,0 +1,184 @@
+"""Whether events meet more often than chance has them, judged by copies shifted in time."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import ceil
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fourfold.miners.arrays import Codes, Counts, Floats, distinct_rows, grouped
+from fourfold.miners.data.log import Log
+from fourfold.miners.episodes.timeline import FOR_EVER, Gathered, Index, Timeline, size_of
+from fourfold.miners.episodes.trials import Events, Shifts, Timed, compare, sweep
+from fourfold.miners.episodes.windows import Occurrences, minimal_occurrences
+from fourfold.miners.jit import in_threads, kernel
+
+SHIFTS = (6, -6, 12, -12, 20, -20)
+"""In windows."""
+LEAST_HITS = 5
+
+Evidence: TypeAlias = NDArray[np.void]
+EVIDENCE = np.dtype(
+    [(name, np.int64) for name in ("window", "trials", "hits", "weakest")]
+    + [(name, np.float64) for name in ("expected", "log_p", "delay")]
+)
+"""``weakest`` is the class of an episode that the trials look for. ``delay`` is a mean."""
+
+_DAY = 86_400
+_CLOCK = (1, 3, 10, 30, 120, 300, 900, 3600, 3 * 3600, 8 * 3600, _DAY, 3 * _DAY, 10 * _DAY)
+_OCCURRENCES_OF_A_JOB = 2_000_000
+_PROMISING = 2.5
+"""Standard errors. What has no such lead over two copies cannot pass, and is not tested."""
+
+
+def excess(evidence: Evidence) -> Floats:
+    hits: Floats = evidence["hits"] - evidence["expected"]
+    return hits
+
+
+class Chance:
+    """The tests on one log. Windows are in ticks."""
+
+    def __init__(self, log: Log, timeline: Timeline, threads: int | None = None) -> None:
+        self._log, self.timeline, self._threads = log, timeline, threads
+        ticks = log.ticks - log.ticks[log.starts[log.sequence]]
+        self._events = Events(log.starts.astype(np.int64), ticks, log.codes)
+        self._singles = self._timed(Occurrences(*timeline.index, timeline.index.points))
+
+    def windows(self, limit: int = FOR_EVER) -> list[int]:
+        """Round windows, each about thrice the last, that suit the log. A limit is the last."""
+        usual = [x for x in self._series if x < limit]
+        return [*usual, limit] if self.timeline.limits(limit) else usual
+
+    @cached_property
+    def _series(self) -> list[int]:
+        timeline, log = self.timeline, self._log
+        gaps = np.diff(timeline.ticks)
+        if not (gaps > 0).any():
+            return []
+        shortest = max(timeline.resolution, np.quantile(gaps[gaps > 0], 0.02) / 3)
+        longest = max(shortest, np.median(timeline.lengths[timeline.sequence]) / 8)
+        series = [x * 10**power for power in range(18) for x in (1, 3)]
+        if log.in_seconds:
+            series = [x for x in series if x < log.per_unit] + [x * log.per_unit for x in _CLOCK]
+        fitting = [x for x in series if shortest <= x <= longest] or [ceil(shortest)]
+        return [0] * (len(log) > len(timeline)) + fitting
+
+    def together(self, episodes: Counts, span: int, hopeful: bool = True) -> Evidence:
+        """Whether each event of an episode joins the others within the span beyond chance.
+
+        The evidence is that on the weakest event. Of two, the rarer gives the trials. With
+        ``hopeful``, a test that is clearly failing is cut short, and has no counts.
+        """
+        rarest_first = np.argsort(self.timeline.counts[episodes], axis=1, kind="stable")
+        episodes, size = np.take_along_axis(episodes, rarest_first, 1), episodes.shape[1]
+        worst, rows = np.zeros(len(episodes), EVIDENCE), np.arange(len(episodes))
+        worst["log_p"] = -np.inf
+        for column in range(size - 1, 0 if size == 2 else -1, -1):
+            rest, event = np.delete(episodes[rows], column, axis=1), episodes[rows, column]
+            found = self._tested(rest, event[:, None], span, span, False, hopeful)
+            found["weakest"] = event
+            weaker = found["log_p"] > worst["log_p"][rows]
+            worst[rows[weaker]] = found[weaker]
+            rows = rows[found["log_p"] < 0] if hopeful else rows
+        return worst
+
+    def follows(
+        self, xs: Counts, ys: Counts, span: int, gap: int, hopeful: bool = True
+    ) -> Evidence:
+        """Whether Y begins within the gap after X beyond chance, and more often than before X."""
+        return self._tested(xs, ys, span, gap, True, hopeful)
+
+    def _tested(
+        self, xs: Counts, ys: Counts, span: int, window: int, ordered: bool, hopeful: bool
+    ) -> Evidence:
+        timeline, evidence = self.timeline, np.zeros(len(xs), EVIDENCE)
+        evidence["window"] = window
+        if not len(xs):
+            return evidence
+        reach, tests = timeline.reach(span), list(self._shifts(window, ordered))
+
+        def run(rows: Codes, stop: Any) -> Evidence:
+            found, which = evidence[rows], np.arange(len(rows))
+            (anchors, x), (targets, y) = (self._occurrences(z[rows], reach) for z in (xs, ys))
+            if hopeful and ys.shape[1] == 1:
+                which = self._promising(tests[0], anchors, x, y)
+            found["log_p"][which] = -np.inf
+            for test in tests:
+                out, cursors = np.zeros((len(which), 5)), np.zeros(len(SHIFTS) + 1, np.int64)
+                compare(test, anchors, x[which], targets, y[which], cursors, out)
+                for name, values in zip(
+                    ("trials", "hits", "expected", "log_p", "delay"), out.T, strict=True
+                ):
+                    found[name][which] = np.maximum(found[name][which], values)
+            return found
+
+        order = np.lexsort(xs.T)
+        load = np.cumsum((self._rarest(xs) + self._rarest(ys) // 8)[order]) // _OCCURRENCES_OF_A_JOB
+        jobs = np.split(order, np.flatnonzero(np.diff(load)) + 1)
+        found = in_threads("Testing against chance", run, jobs, self._threads)
+        evidence[order] = np.concatenate(list(found))
+        return evidence
+
+    def _promising(self, test: Shifts, anchors: Timed, xs: Counts, classes: Counts) -> Codes:
+        trials, hits, copies = counts = np.zeros((3, len(xs)))
+        for rows in grouped(xs):
+            room = np.zeros((3, len(self._log.classes)), np.int64)
+            trials[rows] = sweep(test, anchors, xs[rows[0]], self._events, room[2], room)
+            counts[1:, rows] = room[:2, classes[rows]]
+        mean = (hits + copies) / 3
+        error = np.sqrt(1.5 * mean * (1 - mean / np.maximum(trials, 1)))
+        return np.flatnonzero((hits >= LEAST_HITS) & (hits - copies / 2 > _PROMISING * error))
+
+    def _shifts(self, window: int, ordered: bool) -> Iterator[Shifts]:
+        """Shifts by a few windows. Then by whole days or weeks, which keep a shared timetable."""
+        timeline, grid = self.timeline, self.timeline.resolution
+        mean_gap = timeline.lengths // np.maximum(np.diff(timeline.starts) - 1, 1)
+        lengths = timeline.lengths + _rounded_up(2 * mean_gap + 1, grid)
+        shifts = np.outer(_rounded_up(max(window, 1), grid) % lengths, SHIFTS)
+        yield Shifts(window, ordered, lengths, shifts % lengths[:, None])
+        day = _DAY * self._log.per_unit
+        if (long := np.flatnonzero(timeline.lengths >= 4 * day)).size:
+            period = np.where(timeline.lengths[long] >= 56 * day, 7 * day, day)
+            lengths = lengths.copy()
+            lengths[long] = _rounded_up(timeline.lengths[long] + 1, period)
+            step = _rounded_up(SHIFTS[0] * max(window, 1), period)
+            shifts[long] = np.outer(step % lengths[long], (1, -1, 2, -2, 3, -3))
+            yield Shifts(window, ordered, lengths, shifts % lengths[:, None])
+
+    def _rarest(self, episodes: Counts) -> Counts:
+        rarest: Counts = np.append(self.timeline.counts, FOR_EVER)[episodes].min(axis=1)
+        return rarest
+
+    def _occurrences(self, episodes: Counts, reach: Counts) -> tuple[Timed, Counts]:
+        """The minimal occurrences of the distinct episodes, and which of those each row is."""
+        if episodes.shape[1] == 1:
+            return self._singles, episodes[:, 0]
+        distinct, which = distinct_rows(episodes)
+        room = int((self._rarest(distinct) * episodes.shape[1]).sum())
+        out = Occurrences(np.zeros(len(distinct) + 1, np.int64), *np.empty((2, room), np.int64))
+        found, latest = Gathered.room(len(reach)), np.empty(64, np.int64)
+        _list(self.timeline.index, reach, distinct, found, latest, out)
+        return self._timed(out), which.astype(np.int64)
+
+    def _timed(self, occurrences: Occurrences) -> Timed:
+        first, ticks = occurrences.first, self.timeline.ticks
+        begins, ends = occurrences.begins[: first[-1]], occurrences.ends[: first[-1]]
+        return Timed(first, ticks[begins], ticks[ends], self.timeline.sequence[begins])
+
+
+def _rounded_up(ticks: Any, step: Any) -> Any:
+    return -(-ticks // step) * step
+
+
+@kernel
+def _list(
+    index: Index, reach: Counts, episodes: Counts, found: Gathered, latest: Counts, out: Occurrences
+) -> None:
+    for row in range(len(episodes)):
+        episode, start = episodes[row, : size_of(episodes[row])], out.first[row]
+        out.first[row + 1] = start + minimal_occurrences(index, reach, episode, found, latest)
+        for i in range(out.first[row + 1] - start):
+            out.begins[start + i], out.ends[start + i] = found.masks[i], found.at[i]
