@@ -5,11 +5,13 @@ from typing import Any, Unpack
 
 from pyoxigraph import RdfFormat, parse
 
+from fourfold.api.classifying import classify, has_classifier
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
-from fourfold.api.replaying import Following, replay
+from fourfold.api.replaying import Following, has_signatures, replay
 from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.schema import name_key
 from fourfold.kb.answers.kinds import answers
 from fourfold.kb.harvest import harvest
 from fourfold.miners.data.sheets import Source
@@ -28,8 +30,16 @@ def read_report(source: File) -> Report:
 
 
 def predict(report: File, data: Source, *, target: str | None = None, **options: Any) -> Listing:
-    """Replay a report's signatures on a new log. ``options`` say how to read the data."""
+    """Replay a report's signatures on a new log, or apply its classifier to new rows.
+
+    In a report that has both, a ``target`` that is a column chooses the classifier. ``options``
+    are those of a log, or of a table.
+    """
     published = read_report(report)
+    columns = {name_key(x.attribute.name) for x in published.data_set.profiles}
+    names_column = target is not None and name_key(target) in columns
+    if has_classifier(published) and (names_column or not has_signatures(published)):
+        return classify(published, data, target=target, **options)
     return replay(published, data, target=target, **options)
 
 

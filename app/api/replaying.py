@@ -38,7 +38,10 @@ def has_signatures(report: Report) -> bool:
 def published(report: Report, target: str | None) -> list[ChainFinding]:
     """The site's own signatures, or its relations if it asked for no signatures."""
     if not has_signatures(report):
-        raise FourfoldError("the report has no signatures. Make it with: fourfold signatures LOG.")
+        raise FourfoldError(
+            "the report has nothing to predict this with. A log needs one from 'fourfold "
+            "signatures', and a table one from 'fourfold patterns --target'."
+        )
     kinds = SignatureQuestion, RelationQuestion
     asked = next(filter(None, ([x for x in report.questions if isinstance(x, y)] for y in kinds)))
     found: dict[str, ChainFinding] = {}

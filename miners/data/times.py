@@ -20,6 +20,7 @@ UNITS |= {"s": Fraction(1), "min": Fraction(60), "h": Fraction(3600), "d": Fract
 
 _SINCE_1970 = (6e8, 4.2e9)
 """Seconds from 1989 to 2103. Times that all lie here, in some unit, are taken for Unix times."""
+_SPREADSHEET_DAYS = (32_000, 55_000)
 _FIGURES = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d[0-5]\d)?$"
 
 
@@ -150,6 +151,8 @@ def _unit_since_1970(numbers: Floats) -> str | None:
             if unit != "s":
                 log.warning("Took the times for %s since 1970. --time-unit says otherwise.", unit)
             return unit
+    if _SPREADSHEET_DAYS[0] < low <= high < _SPREADSHEET_DAYS[1] and (known % 1).any():
+        log.warning("The times may be a spreadsheet's days. If so, give --time-unit d.")
     return None
 
 

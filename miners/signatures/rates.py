@@ -39,7 +39,7 @@ def by_chance(
         hits, tried = copies(x * high for x in (-2, -1, 1, 2))
     if not tried:  # Every copy lies outside the log, where nothing happens.
         return 0, len(SHIFTS) * len(moments)
-    if 2 * high <= (day := 86400 * tracks.log.per_unit) < tracks.last - tracks.first:
+    if high - low < (day := 86400 * tracks.log.per_unit) < tracks.last - tracks.first:
         daily, days = copies(x * day for x in DAYS)
         expected = hits / tried * days
         if daily > expected + 3 * sqrt(2 * expected + 1):

@@ -145,6 +145,13 @@ def test_a_mistake_is_named(options, message):
         fourfold.signatures(NORTH, **options)
 
 
+def test_predict_applies_the_classifier_of_a_report_on_a_table(tmp_path):
+    table = pl.DataFrame({"x": ["a", "b"] * 40, "y": ["c", "d"] * 40})
+    fourfold.patterns(table, target="y").report(tmp_path / "site")
+    found = fourfold.predict(tmp_path / "site", pl.DataFrame({"x": ["b", "a"]})).to_polars()
+    assert ["d", "c"] in [x.to_list() for x in found]
+
+
 def test_predict_asks_which_report(site):
     with pytest.raises(fourfold.FourfoldError, match="holds 3 reports"):
         fourfold.predict(site, SOUTH)

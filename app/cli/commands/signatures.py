@@ -12,6 +12,7 @@ from typer import Argument, Option
 import fourfold
 from fourfold.cli.logs import Log, reads_log
 from fourfold.cli.shared import (
+    Attributes,
     Format,
     Knowledge,
     Output,
@@ -112,18 +113,21 @@ def predict(
         str, Argument(metavar="REPORT", help="A report's folder, or its report.ttl.")
     ],
     data: Annotated[
-        Path, Argument(metavar="DATA", help="A new log, or - to follow standard input.")
+        Path, Argument(metavar="DATA", help="A new log or table, or - to follow standard input.")
     ],
     target: Annotated[str | None, option("NAME", "Predict only this.")] = None,
     scores: Annotated[
         bool, Option("--scores", help="Give each signature's rates, not each warning.")
     ] = False,
+    attributes: Attributes = None,
     output: Output = Format.TABLE,
     **reading: Any,
 ) -> None:
-    """Apply a published report to new data."""
+    """Apply a report's signatures to a new log, or its patterns to new rows."""
     from fourfold.api.replaying import Warnings
 
+    if attributes:
+        reading["attributes"] = attributes
     if str(data) == "-":
         if scores or output is Format.TURTLE:
             raise FourfoldError("standard input gives warnings as a table, CSV or JSON lines.")

@@ -118,7 +118,9 @@ def test_a_clear_row_is_no_occurrence(read):
 
 def test_sequences_names_and_variables(read):
     text = "case,time,code\nNA,1,7.0\nNA,2,08\nB,1,7\nB,3,9\n"
-    log = read(text, rename={"7": "hot", "9": "cold"}, variables={"heat": ["h*", "cold"]})
+    log = read(
+        text, by="case", rename={"7": "hot", "9": "cold"}, variables={"heat": ["h*", "cold"]}
+    )
     assert (log.sequences, log.starts.tolist()) == (("B", "NA"), [0, 2, 4])
     assert (log.classes, log.variables) == (("08", "cold", "hot"), ("08", "heat", "heat"))
     assert log.named("HEAT") == [1, 2]
