@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fourfold.api.comparing import compare as compare
     from fourfold.api.converting import convert as convert
     from fourfold.api.densities import density as density
+    from fourfold.api.episodes import Episodes as Episodes
     from fourfold.api.episodes import episodes as episodes
     from fourfold.api.findings import Findings as Findings
     from fourfold.api.knowledge import check as check
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from fourfold.grammar.errors import FourfoldError as FourfoldError
 
 _HOMES = {
+    "Episodes": "api.episodes",
     "Findings": "api.findings",
     "FourfoldError": "grammar.errors",
     "PatternClassifier": "api.classifying",

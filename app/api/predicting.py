@@ -5,11 +5,11 @@ from typing import Any, Unpack
 
 from pyoxigraph import RdfFormat, parse
 
-from fourfold.api.classifying import classify, predicted_columns
+from fourfold.api.classifying import classify, has_classifier
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
-from fourfold.api.replaying import Following, replay
+from fourfold.api.replaying import Following, has_signatures, replay
 from fourfold.grammar.errors import FourfoldError, listing
 from fourfold.grammar.schema import name_key
 from fourfold.kb.answers.kinds import answers
@@ -30,14 +30,15 @@ def read_report(source: File) -> Report:
 
 
 def predict(report: File, data: Source, *, target: str | None = None, **options: Any) -> Listing:
-    """Replay a report's signatures on a new log, or apply its patterns to new rows.
+    """Replay a report's signatures on a new log, or apply its classifier to new rows.
 
-    ``options`` say how to read the data. Of a report that has both, the patterns are applied if
-    ``target`` names the column that they predict.
+    In a report that has both, a ``target`` that is a column chooses the classifier. ``options``
+    are those of a log, or of a table.
     """
     published = read_report(report)
-    columns = set(map(name_key, predicted_columns(published)))
-    if published.data_set.events is None or (target and name_key(target) in columns):
+    columns = {name_key(x.attribute.name) for x in published.data_set.profiles}
+    names_column = target is not None and name_key(target) in columns
+    if has_classifier(published) and (names_column or not has_signatures(published)):
         return classify(published, data, target=target, **options)
     return replay(published, data, target=target, **options)
 
