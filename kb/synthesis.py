@@ -26,7 +26,7 @@ from fourfold.miners.rules.ruleset import RuleSet
 
 _SLIGHT = 0.05
 """A partial correlation below this is none, however many rows make it significant."""
-_BLOCK = 1000
+_BLOCK = 4000
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import erfc, prod, sqrt
 
 import numpy as np
+import polars as pl
 
 from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.jit import inner, kernel
@@ -31,9 +32,11 @@ class Taus:
 def ranks(numbers: Floats) -> tuple[int, Codes]:
     """How many distinct numbers there are, and the position of each among them."""
     values = np.unique(numbers)
-    if len(values) > 2**16:
+    if 20 * len(values) > len(numbers) or len(numbers) < 10**5:
         return len(values), np.unique(numbers, return_inverse=True)[1].astype(np.int32)
-    return len(values), np.searchsorted(values, numbers).astype(np.int32)
+    # Where numbers recur, looking each one up beats sorting the rows.
+    positions = np.arange(len(values), dtype=np.int32)
+    return len(values), pl.Series(numbers).replace_strict(values, positions).to_numpy()
 
 
 class Concordance:

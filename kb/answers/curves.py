@@ -6,6 +6,7 @@ from fourfold.grammar.formulas import Formula, Influence
 from fourfold.kb.answers.base import rounded
 from fourfold.kb.verdicts import values
 from fourfold.miners.data.binning import Distribution, quantile_cuts
+from fourfold.miners.data.describing import bin_codes
 from fourfold.miners.data.table import Table
 from fourfold.ontology.guha import Point
 from fourfold.ontology.privacy import SMALLEST_GROUP
@@ -19,12 +20,12 @@ def curve(iri: str, item: Formula, table: Table) -> tuple[Point, ...]:
         return ()
     x, y = values(item.cause, table), values(item.effect, table)
     known = ~np.isnan(x + y)
-    weights = np.ones(table.length, np.int64) if table.weights is None else table.weights
-    x, y, weights = x[known], y[known], weights[known]
-    spread = Distribution.of(x, weights)
-    bins = min(_MOST_POINTS, max(2, int(weights.sum()) // _ROWS_PER_POINT))
-    cuts = spread.values[:-1] if len(spread.values) <= bins else quantile_cuts(spread, bins)
-    rows, xs, ys = (np.bincount(np.searchsorted(cuts, x), weights * z).tolist() for z in (1, x, y))
+    x, y, weights = x[known], y[known], None if table.weights is None else table.weights[known]
+    spread, each = Distribution.of(x, weights), np.ones(len(x)) if weights is None else weights
+    bins = min(_MOST_POINTS, max(2, int(each.sum()) // _ROWS_PER_POINT))
+    cuts = tuple(spread.values[:-1]) if len(spread.values) <= bins else quantile_cuts(spread, bins)
+    codes = bin_codes(x, cuts).astype(np.intp)
+    rows, xs, ys = (np.bincount(codes, each * z).tolist() for z in (1, x, y))
     slices = [
         (n, sum_x / n, sum_y / n)
         for n, sum_x, sum_y in zip(rows, xs, ys, strict=True)

@@ -47,9 +47,13 @@ def from_polars(series: pl.Series) -> Column:
     return from_strings(series.cast(pl.String))
 
 
-def from_strings(series: pl.Series) -> Texts:
+def from_strings(series: pl.Series, provisional: bool = False) -> Texts:
+    """``provisional`` is for a part that will be merged, whose texts may recur until then."""
     if 2 * series.head(10_000).n_unique() > min(len(series), 10_000) > 5_000:
-        return _mostly_distinct(series)
+        if not provisional:
+            return _mostly_distinct(series)
+        filled = series.is_not_null().to_numpy()
+        return Texts(series.drop_nulls(), np.where(filled, filled.cumsum(dtype=np.int32) - 1, -1))
     texts = series.drop_nulls().unique().sort()
     return Texts(texts, _physical(series.cast(pl.Enum(texts))))
 
@@ -105,8 +109,6 @@ def concatenate(columns: Sequence[Column]) -> Column:
 
 def merged(parts: Sequence[Texts]) -> Texts:
     """One column below another, with each text once."""
-    if len(parts) == 1:
-        return parts[0]
     found = from_strings(pl.concat([pl.Series(dtype=pl.String), *(x.texts for x in parts)]))
     recodes = np.split(found.codes, np.cumsum([len(x.texts) for x in parts], dtype=np.int64))
     codes = [np.append(x, np.int32(-1))[y.codes] for x, y in zip(recodes, parts, strict=False)]

@@ -20,7 +20,7 @@ def read_columns(text: str, separator: str, width: int, skipped: int) -> list[Te
     parts: list[list[Texts]] = [[] for _ in range(width)]
     for block, above in _blocks(text, skipped):
         for own, cells in zip(parts, _parse(block, separator, width, above), strict=True):
-            own.append(from_strings(cells))
+            own.append(from_strings(cells, provisional=True))
     return [merged(parts.pop(0)) for _ in range(width)]
 
 

@@ -246,7 +246,12 @@ def binned(name: str, cuts: tuple[float, ...]) -> Attribute:
 
 
 def bin_codes(numbers: Floats, cuts: tuple[float, ...]) -> Codes:
-    return np.where(np.isnan(numbers), -1, np.searchsorted(cuts, numbers)).astype(np.int16)
+    if len(cuts) > 32:
+        return np.where(np.isnan(numbers), -1, np.searchsorted(cuts, numbers)).astype(np.int16)
+    codes = -np.isnan(numbers).astype(np.int16)
+    for cut in cuts:
+        codes += numbers > cut
+    return codes
 
 
 def _coefficient(level: str | tuple[str, ...] | None) -> tuple[str, ...] | Bounds | None:

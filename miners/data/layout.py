@@ -105,10 +105,10 @@ def find_header(
         if len(names) != len(top):
             raise FourfoldError(f"there are {len(top)} columns, but 'header' names {len(names)}.")
         return list(names), start if not headless and _is_header(top, body, names) else first
+    short = filled.get(first - 1, []) if headless else top
+    if len(short) == width - 1 > 1 and all(short) and not any(map(_is_figure, short)):
+        return _with_row_names(short, [top] * headless + body), first + (not headless)
     if headless:
-        short = filled.get(first - 1, [])
-        if len(short) == width - 1 > 1 and all(short) and not any(map(_is_figure, short)):
-            return _with_row_names(short, [top, *body]), first
         log.warning("%s: found no header, so the columns are column_1 to column_%d.", path, width)
         return [
             f"column_{i + 1}" if any(x) else "" for i, x in enumerate(zip(top, *body, strict=True))

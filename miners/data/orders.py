@@ -31,6 +31,8 @@ _RANGE = re.compile(
     r"(?P<below><=?|≤|under |below |less than |up to )?(?P<above>>=?|≥|over |above |more than )?"
     r" ?[(\[]?(?P<number>-?(\d+(\.\d+)?|inf))(?P<rest>.*)"
 )
+_MORE_FIGURES = re.compile(r",\d{3}|[./]\d|-\w+-\d")
+"""What follows the first number in 1,000 or in a date, whose order that number does not give."""
 _NUMBERED = re.compile(r"(?P<stem>\D+)(?P<number>\d{1,15})")
 
 
@@ -58,7 +60,7 @@ def _by_word(keys: list[str]) -> list[tuple[float, ...]] | None:
 def _by_range(keys: list[str]) -> list[tuple[float, ...]] | None:
     """Labels such as ``<18``, ``18-30``, ``31+`` or ``2_some``, by the number they start with."""
     found = [match for match in map(_RANGE.fullmatch, keys) if match]
-    if len(found) < len(keys) or any(re.match(r",\d{3}", x["rest"]) for x in found):
+    if len(found) < len(keys) or any(_MORE_FIGURES.match(x["rest"]) for x in found):
         return None
     # 30 min and 2 h do not sort by their numbers, but 1_low and 2_high do.
     units = {re.sub(r"[\W\d_]|to|inf", "", x["rest"]) for x in found} - {""}
