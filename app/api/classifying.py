@@ -37,8 +37,8 @@ from fourfold.ontology.records import Report
 _WEIGHT = "sample weight"
 
 
-def predicted_columns(report: Report) -> list[str]:
-    return list(_classifiers(report))
+def has_classifier(report: Report) -> bool:
+    return bool(_classifiers(report))
 
 
 def classify(

@@ -37,7 +37,7 @@ class Comparer:
     ) -> records.GlobalReport:
         overall = list(
             distances.distances(
-                [x for topic in self.topics for x in topic.lines.values()], len(self.reports)
+                [list(topic.lines.values()) for topic in self.topics], len(self.reports)
             )
         )
         order = distances.clustered(overall, len(self.reports))
@@ -81,7 +81,7 @@ class Comparer:
             rank=rank,
             asked_as=records.kind_of(question),
             comparisons=tuple(_comparison(f"{iri}/{i}", i, x) for i, x in enumerate(lines, 1)),
-            pairs=self._pairs(iri, list(distances.distances(lines, len(self.reports)))),
+            pairs=self._pairs(iri, list(distances.distances([lines], len(self.reports)))),
             open_cells=sum(len(self.reports) - len(line.cells) for line in lines),
         )
 

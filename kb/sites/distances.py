@@ -15,6 +15,8 @@ _WORTH_TELLING = log(1.5)
 """Odds ratios that are closer than this do not set two sites apart, however many rows they have."""
 _LEVEL = 0.001
 """Stricter than usual, because patterns were picked where they happened to be strong."""
+_FULL_SAY = 20
+"""A question with more patterns than this does not outweigh the others."""
 _TOLD = 3
 
 
@@ -27,13 +29,15 @@ class Distance:
     """The patterns that differ most, if any differ beyond chance."""
 
 
-def distances(lines: Sequence[Line], sites: int) -> Iterator[Distance]:
+def distances(questions: Sequence[Sequence[Line]], sites: int) -> Iterator[Distance]:
     """The typical difference between two sites' log odds ratios, less what sampling explains.
 
     This is DerSimonian and Laird's estimate, over the patterns that both counted. Patterns are not
     independent, so sites differ only if one does by itself, after Bonferroni's correction.
     """
-    lines = [line for line in lines if len(line.counted) > 1]
+    counted = [[line for line in lines if len(line.counted) > 1] for lines in questions]
+    lines = [line for lines in counted for line in lines]
+    question = np.repeat(np.arange(len(counted)), list(map(len, counted)))
     effects, variances = np.full((2, sites, len(lines)), np.nan)
     for column, line in enumerate(lines):
         for site, finding in line.counted.items():
@@ -48,7 +52,11 @@ def distances(lines: Sequence[Line], sites: int) -> Iterator[Distance]:
             np.abs(effects[i, both] - effects[j, both]),
             1 / (variances[i, both] + variances[j, both]),
         )
-        distance = sqrt(max(0, (gaps**2 @ weights - len(both)) / weights.sum()))
+        sizes, excess, total = (
+            np.bincount(question[both], x) for x in (None, gaps**2 * weights - 1, weights)
+        )
+        say = np.minimum(sizes, _FULL_SAY)
+        distance = sqrt(max(0, np.average(excess / np.maximum(total, 1e-300), weights=say)))
         critical = -NormalDist().inv_cdf(_LEVEL / (2 * len(both) * len(pairs)))
         scores = gaps * np.sqrt(weights)
         apart = np.flatnonzero((scores >= critical) & (gaps >= _WORTH_TELLING))

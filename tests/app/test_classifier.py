@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fourfold
 from fourfold import FourfoldError, PatternClassifier
-from fourfold.api.classifying import classify, predicted_columns
+from fourfold.api.classifying import classify, has_classifier
 from fourfold.miners.patterns import classifier
 from fourfold.ontology.mapping import from_triples
 from fourfold.ontology.records import Report
@@ -121,7 +121,7 @@ def test_gaps_are_filled_and_known_values_stay(penguins):
 
 
 def test_a_report_predicts_as_the_estimator_does(report, penguins):
-    assert predicted_columns(report)
+    assert has_classifier(report)
     wanted = PatternClassifier().fit(penguins, "species").explain(penguins).to_polars()
     assert classify(report, PENGUINS).to_polars().equals(wanted)
 
@@ -148,7 +148,7 @@ def test_mistakes_are_named(report, penguins):
     with pytest.raises(FourfoldError, match=r"row 1, column 'body_mass_g'.*'heavy'"):
         classify(report, penguins.with_columns(body_mass_g=pl.lit("heavy")))
     without = published(fourfold.patterns(penguins, order=2).top(1))
-    assert not predicted_columns(without)
+    assert not has_classifier(without)
     with pytest.raises(FourfoldError, match="no classifier"):
         classify(without, penguins)
     with pytest.raises(NotFittedError, match="not fitted"):

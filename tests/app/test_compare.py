@@ -314,3 +314,11 @@ def test_exceptions_and_contrasts_are_counted_at_every_site(tmp_path):
         assert set(rows["holds_at"]) >= {"turned"}
         assert (rows["fails_at"] == "plain").mean() > 0.8
     assert table.filter(question="odd")["spread"].to_list() == ["disputed"]
+
+
+def test_the_furnace_with_the_reversed_link_is_the_odd_one_out(tmp_path):
+    site = fourfold.run(ROOT / "examples/furnaces", tmp_path / "site").parent
+    odd = fourfold.query("SELECT ?name { [] ff:oddOneOut true ; rdfs:label ?name }", site)
+    (link,) = pl.read_csv(site / "comparison.csv").filter(pattern="FT ⇝ BD").iter_rows(named=True)
+    assert [x["name"] for x in odd] == [link["fails_at"]] == ["East"]
+    assert link["spread"] == "disputed"
