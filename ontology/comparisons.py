@@ -51,6 +51,7 @@ class SitePair(Resource):
     distance: float
     patterns_compared: int
     alike: bool
+    different: bool
     apart_by: tuple[Link, ...] = ()
 
 

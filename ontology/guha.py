@@ -88,10 +88,9 @@ class _Counted(Resource):
 
     @property
     def brief(self) -> str:
-        if not (table := self.table):
-            return ""
-        others = f"; others {table.c:,} of {table.c + table.d:,}" if table.c + table.d else ""
-        return f"{table.a:,} of {table.a + table.b:,}{others}"
+        a, b, c, d = self.table or (0, 0, 0, 0)
+        others = f", others {c / (c + d):.0%}" if c + d else ""
+        return f"{a:,} of {a + b:,} ({a / (a + b):.0%}){others}" if a + b else ""
 
 
 def _log_odds_ratio(*table: int) -> tuple[float, float]:

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import copysign
 
 import polars as pl
 
 from fourfold.grammar.judgements import Outcome, Status, Verdict
 from fourfold.grammar.quantifiers import Kind
 from fourfold.kb.sites.lining_up import outcome_of
+from fourfold.kb.sites.pooling import Z
 from fourfold.ontology import guha
 from fourfold.ontology.comparisons import (
     ComparedQuestion,
@@ -83,6 +85,13 @@ class Row:
     def negative(self) -> bool:
         """Whether it is a rule that says its succedent is rarer than usual."""
         return Kind.BELOW_AVERAGE.spelling in self.question.asked_as
+
+    @property
+    def reversed_at(self) -> list[int]:
+        """The sites whose 95% interval lies on the other side of no effect."""
+        direction = copysign(1, (self.first.effect or (1,))[0])
+        effects = {i: x.effect for i, x in self.cells.items() if x.effect}
+        return [i for i, (effect, error) in effects.items() if direction * effect < -Z * error]
 
     def outcome(self, site: int) -> str:
         return outcome_of(self.cells.get(site)).value
@@ -172,6 +181,7 @@ class Overview:
     def new(self) -> list[Row]:
         """A handful of distinct new patterns, those that hold at most sites first."""
         leaders = [group[0] for section in self.sections for group in section.groups]
+        leaders.sort(key=lambda x: -x.comparison.sites_holding)
         rows = [
             x
             for x in leaders

@@ -93,7 +93,7 @@ def website(turtles: Mapping[str, bytes], gathering: Gathering | None = None) ->
             comparer.global_report(title, gathered.failures), reports, folders, summaries
         )
         files[GLOBAL_FILE] = to_turtle(overview.report)
-        if request := comparer.request():
+        if request := gathering and comparer.request():  # A study has counted all that it can.
             files[REQUEST_FILE] = to_turtle(request)
         table = overview.table()
         files["comparison.csv"] = to_csv(table).encode()

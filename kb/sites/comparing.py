@@ -92,7 +92,8 @@ class Comparer:
                 reports=tuple(Link(self.reports[i].iri) for i in x.sites),
                 distance=rounded(x.distance),
                 patterns_compared=x.patterns,
-                alike=not x.apart,
+                alike=not x.apart and x.distance < distances.NEAR,
+                different=bool(x.apart),
                 apart_by=tuple(Link(line.first.iri) for line in x.apart),
             )
             for x in found
@@ -166,7 +167,7 @@ def _spread(line: Line) -> Spread | None:
     """Disputed if significant both ways, common if it holds at most sites, and otherwise local."""
     if len(line.counted) < 2:
         return None
-    critical = -NormalDist().inv_cdf(ALPHA / len(line.counted))
+    critical = -NormalDist().inv_cdf(ALPHA / (2 * len(line.counted)))
     scores = [effect[0] / effect[1] for x in line.counted.values() if (effect := x.effect)]
     verdicts = {x.verdict for x in line.counted.values() if isinstance(x, guha.ItemFinding)}
     if verdicts:

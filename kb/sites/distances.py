@@ -11,6 +11,9 @@ import numpy as np
 from fourfold.kb.sites.lining_up import Line
 from fourfold.miners.arrays import Floats
 
+NEAR = 0.7
+"""At this distance, a pattern is typically twice as strong at one site as at the other."""
+
 _WORTH_TELLING = log(1.5)
 """Odds ratios that are closer than this do not set two sites apart, however many rows they have."""
 _LEVEL = 0.001
