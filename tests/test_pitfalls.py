@@ -95,7 +95,7 @@ def test_sites_with_next_to_no_events_say_so_and_stop_no_other(tmp_path):
     assert {x.parent.name for x in site.glob("*/report.ttl")} == set(logs)
     assert "The log is empty" in (site / "empty/index.html").read_text(encoding="utf-8")
     assert len(fourfold.signatures(tmp_path / "full.csv"))
-    for name in ("single", "sparse"):
+    for name, why in (("single", "1 event"), ("sparse", "than chance")):
         found = fourfold.signatures(tmp_path / f"{name}.csv")
         assert not len(found)
-        assert found.summary().startswith("No ")
+        assert why in found.summary()

@@ -37,7 +37,9 @@ def test_the_grid_changes_no_exception(monkeypatch):
     rng, n = np.random.default_rng(0), 6000
     line, shift, x = rng.integers(0, 4, n), rng.integers(0, 3, n), rng.normal(size=n)
     slope = np.where((line == 1) | ((line == 2) & (shift == 0)), -0.4, 0.5)
-    frame = pl.DataFrame({"line": line, "shift": shift, "x": x, "y": slope * x + rng.normal(size=n)})
+    frame = pl.DataFrame(
+        {"line": line, "shift": shift, "x": x, "y": slope * x + rng.normal(size=n)}
+    )
     found = []
     for long in (0, inf):
         monkeypatch.setattr(kendall_bounds, "LONG", long)

@@ -26,7 +26,7 @@ from tests.miners.data.test_tables import CLEAN, FRAME, HEADER, ROWS, content, s
 
 def cells(sheet):
     texts = {name: as_texts(column) for name, column in sheet.columns.items()}
-    return {name: [[*x.texts, None][i] for i in x.codes] for name, x in texts.items()}
+    return {name: np.array([*x.texts, None])[x.codes].tolist() for name, x in texts.items()}
 
 
 def workbook(**sheets):
