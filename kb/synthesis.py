@@ -176,7 +176,7 @@ def _unrelated(x: Floats, y: Floats, given: Floats, table: Table) -> bool:
         block = np.column_stack([np.vander(given[rows], 4), x[rows], y[rows]])
         if table.weights is not None:
             block *= np.sqrt(table.weights[rows, None])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), "r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), "r"))
     design, pair = triangle[:, :4], triangle[:, 4:]
     rest = pair - design @ np.linalg.lstsq(design, pair, rcond=1e-10)[0]
     products = rest.T @ rest

@@ -163,5 +163,5 @@ def _concordance(points: Codes, edges: Codes, work: Codes, sums: Floats) -> None
         for i in range(edges[group], stop):
             if equal[y[i]]:
                 add_ties(sums[group], 5, float(equal[y[i]]))
-                _add(tree, y[i], -np.int64(equal[y[i]]))
+                _add(tree, y[i], -int(equal[y[i]]))
                 equal[y[i]] = 0

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError
@@ -171,7 +171,9 @@ def _is_units(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
 
 def _under_groups(groups: Sequence[str], names: Sequence[str]) -> list[str]:
     """Names that recur are told apart by the row above, whose cells span those to their right."""
-    spans = accumulate(groups, lambda left, own: own or left)
+    spans = list(groups)
+    for i in range(1, len(spans)):
+        spans[i] = spans[i] or spans[i - 1]
     counts = Counter(names)
     return [f"{x} {y}" if y and counts[y] > 1 else y for x, y in zip(spans, names, strict=False)]
 
