@@ -76,7 +76,7 @@ class Tester:
                 passed[test.target].setdefault(test.source, test)
 
         def fit(target: int, stop: Event) -> list[Relation]:
-            found = list(map(self._relation, passed[target].values()))
+            found = list(filter(None, map(self._relation, passed[target].values())))
             return direct_sources(self._tracks, target, found)
 
         fitted = in_threads("Fitting windows", fit, sorted(passed), self._threads)
@@ -111,8 +111,11 @@ class Tester:
         chance = (lucky + 0.5) / (copies + 1)
         return test._replace(log_p=log_p, chance=chance, earlier_log_p=test.log_p)
 
-    def _relation(self, test: _Test) -> Relation:
-        """The relation, fitted around the window in which its order is clearest."""
+    def _relation(self, test: _Test) -> Relation | None:
+        """The relation, fitted around the window in which its order is clearest.
+
+        None if chance does as well in the fitted window, as with two classes that keep their hours.
+        """
         tracks, names = self._tracks, self._tracks.log.classes
         firsts, target = self._occasions(test), tracks[test.target]
         skipped = test.start // 2
@@ -123,11 +126,14 @@ class Tester:
             names[test.source], names[test.target], *_outwards(low, high, tracks.log.per_unit)
         )
         low, high = link.window(tracks.log)
-        share = np.mean(target.within(firsts, low, high) > 0)
+        hits = int(np.count_nonzero(target.within(firsts, low, high)))
         lucky, copies = by_chance(tracks, firsts, target, low, high)
+        if log_fisher(hits, len(firsts) - hits, lucky, copies - lucky) > log(ALPHA):
+            return None
+        share = hits / len(firsts)
         return Relation(
             **vars(link),
-            probability=float(share),
+            probability=share,
             information=float(divergence(np.array(share), np.array((lucky + 0.5) / (copies + 1)))),
             weight=-test.log_p,
             log_p=max(test.log_p, test.earlier_log_p),
