@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 import fourfold
-from benchmarks import simulated_logs as simulated
 from benchmarks.timing import SHARED, alone, header, row, timed
+from tests import simulated_logs as simulated
 
 PUBLISHED = {"wireless": "0.577 (THP)", "microwave": "0.488 (CausalNET)"}
 

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 import fourfold
-from benchmarks import simulated_logs as simulated
 from benchmarks.signatures import f1, links, telecom
 from fourfold.miners.data.log import Log
+from tests import simulated_logs as simulated
 
 DAY = 86400
 
