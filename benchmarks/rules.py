@@ -77,6 +77,8 @@ def pyfim_job(frame):
 
 
 def beside_peers():
+    with contextlib.redirect_stdout(io.StringIO()):
+        import cleverminer  # noqa: F401 - It prints, and its import is no part of its time.
     frame = pd.read_csv(ADULT)
     header("Question", "Rules", "fourfold", "CleverMiner", "Ratio", "With text, marks and groups")
     for name in ("plain", "cuts", "disjunction", "condition", "deep", "large"):
@@ -134,12 +136,19 @@ def many_rules():
 
 def start_up():
     def run(*arguments, **variables):
-        line = [sys.executable, "-m", *arguments]
+        line = [sys.executable, *arguments]
         subprocess.run(line, check=True, capture_output=True, env=environ | variables)
 
     with tempfile.TemporaryDirectory() as cache:
-        compiling, _ = timed(lambda: run("fourfold.api.warming", NUMBA_CACHE_DIR=cache), 1)
-    print(f"\n--help: {timed(lambda: run('fourfold', '--help'))[0]:.2f} s")
+        compiling, _ = timed(
+            lambda: run(
+                "-c",
+                "from fourfold.api.warming import warm_tables; warm_tables()",
+                NUMBA_CACHE_DIR=cache,
+            ),
+            1,
+        )
+    print(f"\n--help: {timed(lambda: run('-m', 'fourfold', '--help'))[0]:.2f} s")
     print(f"Compiling the kernels for rules and knowledge: {compiling:.0f} s")
 
 

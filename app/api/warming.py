@@ -1,4 +1,6 @@
-"""``python -m fourfold.api.warming`` compiles the kernels now, so that the first study is quick."""
+"""``python -m fourfold.api.warming`` compiles kernels now, so that the first study is quick."""
+
+import logging
 
 import numpy as np
 import polars as pl
@@ -8,15 +10,21 @@ from fourfold.api.mining import rules
 from fourfold.api.signatures import signatures
 
 
-def warm() -> None:
+def warm_tables() -> None:
     x = np.arange(200) % 4
     table = pl.DataFrame({"x": x, "y": x // 2, "z": np.arange(200) % 3})
     for quantifier in (None, "base >= 1"):
         rules(table, quantifier=quantifier, knowledge=["x ++ y", "x(0) => z(0)"]).to_polars()
     exceptions(table, "x(0) ->+ y(0)")
+
+
+def warm_logs() -> None:
     times = (1000 * np.arange(60)[:, None] + [0, 5]).ravel()
-    signatures(pl.DataFrame({"time": times, "event": ["a", "b"] * 60}), time="time", event="event")
+    log = pl.DataFrame({"time": times, "event": ["a", "b"] * 60})
+    signatures(log, time="time", event="event").to_polars()
 
 
 if __name__ == "__main__":
-    warm()
+    logging.disable()
+    warm_tables()
+    warm_logs()
