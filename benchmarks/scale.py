@@ -12,8 +12,8 @@ from time import perf_counter, process_time
 import numpy as np
 import polars as pl
 
-from benchmarks.simulated_logs import planted
 from benchmarks.timing import alone, header, row
+from tests.simulated_logs import planted
 
 ROWS = 10_000_000
 KNOWLEDGE = """\
