@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from threading import Event
 from typing import Any, TypeVar, cast
 
@@ -62,18 +63,21 @@ def in_threads(
     work: Callable[[Job, Event], Result],
     jobs: Sequence[Job],
     threads: int | None,
+    first_alone: bool = True,
 ) -> Iterator[Result]:
     """The result of each job, in order. Long work must return soon after its event is set.
 
-    The first job runs in the calling thread, where Ctrl-C can also interrupt the compiler.
+    The first job runs alone in the calling thread, where Ctrl-C can also interrupt the compiler.
+    The others see the caller's context variables too.
     """
     stop, count = Event(), thread_count(threads)
+    here = len(jobs) if count == 1 else int(first_alone)
     with progress.task(description, len(jobs)) as advance, ThreadPoolExecutor(count) as pool:
         try:
-            for job in jobs[: len(jobs) if count == 1 else 1]:
+            for job in jobs[:here]:
                 yield work(job, stop)
                 advance(1)
-            waiting = deque(pool.submit(work, job, stop) for job in jobs[1:] if count > 1)
+            waiting = deque(pool.submit(copy_context().run, work, x, stop) for x in jobs[here:])
             while waiting:
                 # polars makes the system resume a wait after Ctrl-C, so no wait may be long.
                 if not wait([waiting[0]], timeout=0.1).done:

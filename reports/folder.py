@@ -3,31 +3,113 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from hashlib import sha256
 from pathlib import Path
 
 from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.kb import cache
+from fourfold.miners.progress import log
 
 MANIFEST = ".fourfold.json"
 """Lists the files that fourfold wrote, with their checksums."""
 
 _CURRENT_FOLDER, _EXCHANGE = -100, 2
+_STAGED, _EARLIER = "site", "earlier"
+
+_reserved: ContextVar[tuple[Path, ...]] = ContextVar("reserved", default=())
+
+
+@contextmanager
+def reserved(out: Path) -> Iterator[None]:
+    """Keep other runs from a site, and clear away what a killed run left beside it.
+
+    The system releases the lock when its holder dies, in whatever way.
+    """
+    from filelock import FileLock, Timeout  # Slow to import.
+
+    with _writing(out):
+        _check_place(out)
+        target = out.resolve()
+    if target in _reserved.get():
+        yield
+        return
+    lock = FileLock(target.with_name(f".{target.name}.fourfold.lock"))
+    with _writing(out):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another run that is writing to %s.", out)
+            lock.acquire()
+    token = _reserved.set((*_reserved.get(), target))
+    try:
+        with _writing(out):
+            _recover(target)
+        yield
+    finally:
+        _reserved.reset(token)
+        with suppress(OSError):  # Whoever waits on the deleted file notices, and makes a new one.
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def foreign_files(out: Path) -> list[str]:
     """The files in an earlier site that are not ours. Refuses a folder that is no such site."""
-    if not out.exists():
-        return []
-    if not out.is_dir():
+    with reserved(out), _writing(out):
+        return _foreign_files(out) if out.exists() else []
+
+
+@contextmanager
+def _writing(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FourfoldError(f"{out}: cannot write the site: {error.strerror or error}.") from None
+
+
+def _check_place(out: Path) -> None:
+    if out.exists() and not out.is_dir():
         raise FourfoldError(f"{out} is a file. Name a new folder for the site.")
     if out.resolve() in (Path.cwd(), *Path.cwd().parents):
         raise FourfoldError(
             f"{out} holds the current folder, and a site replaces it whole. Name another."
         )
+    if (kept := cache.folder()) and kept.resolve().is_relative_to(out.resolve()):
+        raise FourfoldError(
+            f"{out} would hold the cache, {kept}, which must not be published. "
+            "Name another folder, or set FOURFOLD_CACHE to one outside it."
+        )
+
+
+def _room_prefix(target: Path) -> str:
+    return f".{target.name}.fourfold-"
+
+
+def _recover(target: Path) -> None:
+    """Under the lock, any room beside the site is that of a run that is dead."""
+    name = re.compile(re.escape(_room_prefix(target)) + r"\w{8}")
+    for room in [x for x in target.parent.iterdir() if name.fullmatch(x.name) and _is_folder(x)]:
+        with suppress(PermissionError):  # It is another user's.
+            inside = {x.name for x in room.iterdir()}
+            if inside == {_STAGED, _EARLIER}:  # It died between the two steps of a swap.
+                if target.exists() and any(target.iterdir()):
+                    log.warning("An earlier site is still in %s.", room / _EARLIER)
+                    continue
+                with suppress(FileNotFoundError):
+                    target.rmdir()
+                (room / _EARLIER).rename(target)
+            if inside <= {_STAGED, _EARLIER}:
+                shutil.rmtree(room)
+
+
+def _foreign_files(out: Path) -> list[str]:
     if not any(out.iterdir()):
         return []
     try:
@@ -55,7 +137,7 @@ def foreign_files(out: Path) -> list[str]:
 
 def replace_folder(out: Path, files: Mapping[str, bytes]) -> None:
     """Build the site beside its folder, then swap the two. Files of others are carried over."""
-    try:
+    with reserved(out), _writing(out):
         foreign = foreign_files(out)
         folders = {parent.as_posix() for name in files for parent in Path(name).parents}
         if clash := [
@@ -66,9 +148,8 @@ def replace_folder(out: Path, files: Mapping[str, bytes]) -> None:
                 "which was edited since. Move that away, or name another folder."
             )
         target = out.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as room:
-            staged = Path(room, "site")
+        with tempfile.TemporaryDirectory(prefix=_room_prefix(target), dir=target.parent) as room:
+            staged = Path(room, _STAGED)
             manifest = {"files": {name: _checksum(files[name]) for name in sorted(files)}}
             for name, content in {
                 **files,
@@ -78,8 +159,6 @@ def replace_folder(out: Path, files: Mapping[str, bytes]) -> None:
             for name in foreign:
                 _carry(target / name, staged / name)
             _swap(staged, target)
-    except OSError as error:
-        raise FourfoldError(f"{out}: cannot write the site: {error.strerror or error}.") from None
 
 
 def _checksum(content: bytes) -> str:
@@ -112,7 +191,7 @@ def _swap(staged: Path, target: Path) -> None:
     if _exchange(staged, target):
         return
     # Without an atomic exchange, the earlier site waits under another name for a moment.
-    aside = target.rename(staged.with_name("earlier"))
+    aside = target.rename(staged.with_name(_EARLIER))
     try:
         staged.rename(target)
     finally:

@@ -12,7 +12,7 @@ from pyoxigraph import RdfFormat, parse
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
 from fourfold.api.reporting import publish
-from fourfold.api.running import mine_study
+from fourfold.api.running import mine_study, working
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.kb import web
 from fourfold.kb.examining import examine
@@ -112,7 +112,15 @@ def _alignments(source: File | Mapping[str, Any] | None) -> dict[str, Alignment]
     }
 
 
-def answer(request: File, study: File, out: File, *, threads: int | None = None) -> Published:
+def answer(
+    request: File,
+    study: File,
+    out: File,
+    *,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    cache: bool = True,
+) -> Published:
     """Run a study as ``run`` does, and add to its reports the counts that a request asks for.
 
     ``request`` is the ``request.ttl`` of a global report, as a file or an address, or that
@@ -121,13 +129,14 @@ def answer(request: File, study: File, out: File, *, threads: int | None = None)
     """
     with at(web.public(request) if web.is_url(request) else request):
         asked = read_request(_fetch(request))
-    results, written = mine_study(Path(study), Path(out), threads)
-    folders = file_names([x.site.name for x in results]).values()
-    reports = [
-        answered(report, own.site, asked, _earlier(Path(out, folder, REPORT_FILE), report))
-        for own, folder, report in zip(results, folders, written, strict=True)
-    ]
-    publish(results, reports, Path(out))
+    with working(Path(out), scheduler, cache):
+        results, written = mine_study(Path(study), Path(out), threads)
+        folders = file_names([x.site.name for x in results]).values()
+        reports = [
+            answered(report, own.site, asked, _earlier(Path(out, folder, REPORT_FILE), report))
+            for own, folder, report in zip(results, folders, written, strict=True)
+        ]
+        publish(results, reports, Path(out))
     sections = [
         x for report in reports for x in report.questions if isinstance(x, RequestedQuestion)
     ]

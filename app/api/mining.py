@@ -22,6 +22,7 @@ from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.contrasts import ContrastAnswer
 from fourfold.kb.answers.rules import RuleAnswer, RuleAsking
 from fourfold.miners.arrays import Codes
+from fourfold.miners.cluster import connected
 from fourfold.miners.data.sheets import Source
 from fourfold.miners.data.table import FALSE, TRUE
 from fourfold.miners.rules.measures import MEASURES, measure
@@ -127,13 +128,15 @@ def rules(
     best: int | None = None,
     by: str | None = None,
     threads: int | None = None,
+    scheduler: str | None = None,
     **options: Unpack[TableOptions],
 ) -> Rules | Findings[ContrastAnswer]:
     """Mine a table for GUHA rules, and hold them against the knowledge.
 
     ``question`` is a TOML file or a dict of the same form. Without one, this is the default
     question, which needs no thresholds. ``contrast``, ``target``, ``quantifier``, ``missing``,
-    ``best`` and ``by`` replace the question's keys of those names.
+    ``best`` and ``by`` replace the question's keys of those names. With ``scheduler``, the address
+    of a Dask scheduler, its workers do the search.
     """
     keys = {
         "contrast": contrast,
@@ -144,7 +147,7 @@ def rules(
         "by": by,
     }
     site, asked = prepare(table, question, knowledge, keys, options)
-    with at(question if isinstance(question, str | os.PathLike) else None):
+    with connected(scheduler), at(question if isinstance(question, str | os.PathLike) else None):
         found = asked.answer(site, threads)
     return (
         Rules(found)

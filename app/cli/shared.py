@@ -55,6 +55,10 @@ Question = Annotated[
 Target = Annotated[str | None, option("COLUMN", "Only rules about this column.")]
 Quantifier = Annotated[str | None, option("TERMS", "Such as 'confidence >= 0.9 and base >= 50'.")]
 Threads = Annotated[int | None, option("N", "By default, one for each core.")]
+Scheduler = Annotated[
+    str | None, option("ADDRESS", "Mine on the workers of this Dask scheduler, as tcp://HOST:8786.")
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Reuse nothing, and keep nothing for later.")]
 
 
 def _version(asked: bool) -> None:

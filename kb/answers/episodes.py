@@ -17,6 +17,7 @@ from fourfold.kb import episodes as judged
 from fourfold.kb import links
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.log_profile import log_profile
+from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes, Counts, Flags
 from fourfold.miners.data.log import Log
 from fourfold.miners.episodes.chance import excess
@@ -273,8 +274,9 @@ class EpisodeAsking(EpisodeSettings, Asking):
 
     def answer(self, site: Site, threads: int | None = None) -> EpisodeAnswer | EpisodeRuleAnswer:
         if self.asks_for_rules:
-            return EpisodeRuleAnswer(site, self, RuleSearch(site.log, self, threads))
-        return EpisodeAnswer(site, self, EpisodeSearch(site.log, self, threads))
+            rules = perform(RuleSearch, site.log, self, threads=threads)
+            return EpisodeRuleAnswer(site, self, rules)
+        return EpisodeAnswer(site, self, perform(EpisodeSearch, site.log, self, threads=threads))
 
 
 def _support(lower: Any, upper: Any) -> dict[str, int]:

@@ -18,6 +18,7 @@ from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.curves import curve
 from fourfold.kb.answers.recounting import Recounter
 from fourfold.kb.exceptions import Exceptions, corrected_exceptions, paper_exceptions
+from fourfold.kb.tasks import perform
 from fourfold.kb.verdicts import check
 from fourfold.miners.arrays import Codes
 from fourfold.miners.data.describing import Words
@@ -61,9 +62,9 @@ class ExceptionAsking(Asking):
 
     def answer(self, site: Site, threads: int | None = None) -> "ExceptionAnswer":
         results = {
-            item: paper_exceptions(item, site.table, self.quantifier, self.within)
+            item: perform(paper_exceptions, item, site.table, self.quantifier, self.within)
             if self.quantifier
-            else corrected_exceptions(item, site.table, self.within)
+            else perform(corrected_exceptions, item, site.table, self.within)
             for item in dict.fromkeys(self.influences(site))
         }
         return ExceptionAnswer(site, self, results)

@@ -16,6 +16,7 @@ from fourfold.kb import hypercell_records as writing
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.rules import explanation_record
 from fourfold.kb.pattern_rules import PatternRules
+from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes, Flags, distinct_rows
 from fourfold.miners.patterns import classifier, concentration, dependency
 from fourfold.miners.patterns.cells import Cells
@@ -180,5 +181,6 @@ class HypercellAsking(Question, Asking):
 
     def answer(self, site: Site, threads: int | None = None) -> HypercellAnswer:
         if self.model == "concentration":
-            return HypercellAnswer(site, self, concentration.discover(site.table, self))
-        return HypercellAnswer(site, self, dependency.discover(site.table, self, threads), threads)
+            return HypercellAnswer(site, self, perform(concentration.discover, site.table, self))
+        cells = perform(dependency.discover, site.table, self, threads=threads)
+        return HypercellAnswer(site, self, cells, threads)

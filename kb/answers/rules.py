@@ -18,6 +18,7 @@ from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Asking, Scribe, Site
 from fourfold.kb.answers.contrasts import ContrastAnswer
 from fourfold.kb.answers.recounting import Recounter
 from fourfold.kb.ranking import Ranking
+from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes
 from fourfold.miners.rules.contrast import mine_contrasts
 from fourfold.miners.rules.measures import measure
@@ -157,8 +158,9 @@ class RuleAsking(Question, Asking):
 
     def answer(self, site: Site, threads: int | None = None) -> RuleAnswer | ContrastAnswer:
         if self.contrast:
-            return ContrastAnswer(site, self, mine_contrasts(site.table, self, threads))
-        return RuleAnswer(site, self, mine(site.table, self, threads))
+            found = perform(mine_contrasts, site.table, self, sliced=True, threads=threads)
+            return ContrastAnswer(site, self, found)
+        return RuleAnswer(site, self, perform(mine, site.table, self, sliced=True, threads=threads))
 
 
 def explanation_record(why: Explanation, scribe: Scribe) -> guha.Explanation:

@@ -11,6 +11,7 @@ from fourfold.kb.answers.base import Answer, Asking, Scribe, Site
 from fourfold.kb.answers.chains import ChainAnswer, targets_at
 from fourfold.kb.answers.log_profile import log_profile
 from fourfold.kb.answers.relations import RelationAsking
+from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes
 from fourfold.miners.signatures.mining import Mined, mine
 from fourfold.miners.signatures.model import ALPHA, Path, Score, Signature, classes_of
@@ -24,7 +25,7 @@ class SignatureAsking(SignatureSettings, Asking):
     needs: ClassVar[str] = "log"
 
     def answer(self, site: Site, threads: int | None = None) -> "SignatureAnswer":
-        found = mine(site.log, targets_at(site, self.target), self, threads)
+        found = perform(mine, site.log, targets_at(site, self.target), self, threads=threads)
         return SignatureAnswer(site, self, found, threads)
 
 

@@ -4,8 +4,9 @@ It tries one or two antecedent literals and one succedent literal. All are runs 
 categories, so one cube of running sums serves every rule on three attributes.
 """
 
+from functools import partial
 from itertools import combinations
-from math import log
+from math import comb, log
 from threading import Event
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from fourfold.grammar.attributes import Attribute, runs
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import ALPHA
+from fourfold.miners import cluster
 from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.data.table import Table
 from fourfold.miners.jit import in_threads, inner, kernel
@@ -111,26 +113,15 @@ def search(table: Table, question: Question, space: Space, threads: int | None =
         np.array([*(next(runs(x.mask)) for x in space.literals.entries), (0, 1)], np.int32),
         log(ALPHA / max(1, space.size)) + TIE,
     )
-    side = int(data.sizes.max()) + 1
-
-    def work(pair: tuple[int, int], stop: Event) -> Codes:
-        axes, cube = np.zeros((2, 3), np.int32), np.empty(side**3)
-        sums, out = np.zeros((2, side, side), np.int64), np.empty((1024, 3), np.int32)
-        found = [out[:0]]
-        # Many thirds at a time, but few enough for Ctrl-C to be heard.
-        step = 1 + 2 * 10**7 // (table.length + side**4)
-        for start in range(pair[1] + 1, len(used) + 1, step):
-            thirds = (start, min(start + step, len(used) + 1))
-            while not stop.is_set():
-                count = _triples(data, *pair, *thirds, axes, cell_buffer(), cube, sums, out)
-                if count <= len(out):
-                    found.append(out[:count].copy())
-                    break
-                out = np.empty((count, 3), np.int32)
-        return np.concatenate(found)
-
+    pairs = list(combinations(range(len(used)), 2))
+    if workers := cluster.current.get():
+        seconds = (table.length * comb(len(used) + 1, 3) + 10 * space.size) / 1e9
+        work = partial(_with_pairs, data, pairs)
+        searched = workers.slices("Mining rules", work, len(pairs), seconds)
+    else:
+        searched = in_threads("Mining rules", partial(_with_pair, data), pairs, threads)
     batches, count = [np.empty((0, 3), np.int32)], 0
-    for batch in in_threads("Mining rules", work, list(combinations(range(len(used)), 2)), threads):
+    for batch in searched:
         batches.append(batch)
         count += len(batch)
         if count > MAX_RULES:
@@ -145,6 +136,35 @@ def search(table: Table, question: Question, space: Space, threads: int | None =
     ).recount(table)
     rules = rules.take(rules.significant)
     return rules.best(question.best, question.by) if question.best else rules
+
+
+def _with_pairs(data: _Data, pairs: list[tuple[int, int]], jobs: range) -> Codes:
+    """One slice of the search. It ends early if its own rules are too many."""
+    found, count = [], 0
+    for job in jobs:
+        found.append(_with_pair(data, pairs[job], Event()))
+        if (count := count + len(found[-1])) > MAX_RULES:
+            break
+    return np.concatenate(found)
+
+
+def _with_pair(data: _Data, pair: tuple[int, int], stop: Event) -> Codes:
+    """The true rules on two attributes and any later one."""
+    (attributes, rows), side = data.codes.shape, int(data.sizes.max()) + 1
+    axes, cube = np.zeros((2, 3), np.int32), np.empty(side**3)
+    sums, out = np.zeros((2, side, side), np.int64), np.empty((1024, 3), np.int32)
+    found = [out[:0]]
+    # Many thirds at a time, but few enough for Ctrl-C to be heard.
+    step = 1 + 2 * 10**7 // (rows + side**4)
+    for start in range(pair[1] + 1, attributes, step):
+        thirds = (start, min(start + step, attributes))
+        while not stop.is_set():
+            count = _triples(data, *pair, *thirds, axes, cell_buffer(), cube, sums, out)
+            if count <= len(out):
+                found.append(out[:count].copy())
+                break
+            out = np.empty((count, 3), np.int32)
+    return np.concatenate(found)
 
 
 @kernel

@@ -1,8 +1,10 @@
 """4ft-Miner for an explicit question: every true rule, by the cheaper way of counting."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise
+from functools import partial
+from itertools import groupby, pairwise
 from threading import Event, Lock
 from typing import Literal, TypeVar
 
@@ -10,11 +12,13 @@ import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier, Term
+from fourfold.miners import cluster
 from fourfold.miners.arrays import Codes, Counts, Floats
 from fourfold.miners.data.table import Table
 from fourfold.miners.jit import in_threads, thread_count
 from fourfold.miners.rules import cubes, verifying
 from fourfold.miners.rules.bitstrings import Strings, bit_strings
+from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.question import Question
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
@@ -23,6 +27,7 @@ from fourfold.miners.rules.walk import Found, Search, job_count, walk
 
 Job = TypeVar("Job")
 Way = Literal["bits", "cubes"]
+Batches = Callable[[range], Iterable[Found]]
 
 _NO_CEDENT = np.full((1, 0), -1, np.int32)
 _MAX_SHAPES = 20_000
@@ -34,7 +39,7 @@ class _Collector:
     """Gathers true rules from all threads: all of them up to the limit, or the best few."""
 
     def __init__(self, width: int, best: int | None, by: str, refusal: str) -> None:
-        self._best, self._by, self._refusal = best, by, refusal
+        self._width, self._best, self._by, self._refusal = width, best, by, refusal
         self._batches = [
             Found(np.empty(0, np.int64), np.empty((0, width), np.int32), np.empty((0, 4), np.int64))
         ]
@@ -51,6 +56,13 @@ class _Collector:
 
         for _ in in_threads("Mining rules", work, jobs, threads):
             pass
+
+    def spread(self, workers: cluster.Cluster, batches: Batches, jobs: int, seconds: float) -> None:
+        """Each slice has a collector of its own. The best of all are among the best of each."""
+        alike = partial(_Collector, self._width, self._best, self._by, self._refusal)
+        work = partial(_collect, alike, batches)
+        for batch in workers.slices("Mining rules", work, jobs, seconds):
+            self._add(batch)
 
     def result(self) -> Found:
         """The rules in an order that depends neither on threads nor on the way of counting."""
@@ -77,6 +89,22 @@ class _Collector:
                 self._floor = self._score(kept.counts[-1:])[0]
             if min(self._count, self._best or self._count) > MAX_RULES:
                 raise FourfoldError(f"more than {MAX_RULES:,} {self._refusal}")
+
+
+def _collect(start: Callable[[], _Collector], batches: Batches, jobs: range) -> Found:
+    collector = start()
+    collector.run(batches, [jobs], 1)
+    return collector.result()
+
+
+def _in_cubes(
+    task: Search, table: Table, literals: Literals, chosen: list[cubes.Shape], jobs: range
+) -> Iterator[Found]:
+    """A job is a context with a shape."""
+    for context, own in groupby(jobs, lambda job: job // len(chosen)):
+        counted = cubes.Cubes(task, table, literals, context)
+        for job in own:
+            yield from counted.search(chosen[job % len(chosen)])
 
 
 def _take(found: Found, rows: Codes) -> Found:
@@ -107,10 +135,18 @@ def search(
     refusal = "rules are true. Raise the thresholds, shorten the cedents, or ask for the best few."
     collector = _Collector(task.width, best, question.by, refusal)
     chosen = None if way == "bits" else _shapes_for_cubes(task, table, space.size, way == "cubes")
-    if chosen is None:
+    contexts, workers = len(conditions) * len(succedents), cluster.current.get()
+    if workers and chosen is None:
+        seconds = (1 + _NANOSECONDS_PER_WORD * len(strings.rows)) * space.size / 1e9
+        collector.spread(workers, partial(walk, task), job_count(task), seconds)
+    elif workers and chosen is not None:
+        seconds = contexts * sum(cubes.cost(task, table, shape) for shape in chosen) / 1e9
+        batches = partial(_in_cubes, task, replace(table, numbers={}), space.literals, chosen)
+        collector.spread(workers, batches, contexts * len(chosen), seconds)
+    elif chosen is None:
         collector.run(lambda jobs: walk(task, jobs), _slices(job_count(task), threads), threads)
     else:
-        for context in range(len(conditions) * len(succedents)):
+        for context in range(contexts):
             collector.run(cubes.Cubes(task, table, space.literals, context).search, chosen, threads)
     found = collector.result()
     condition, succedent = np.divmod(found.contexts, max(1, len(succedents)))

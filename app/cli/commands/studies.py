@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import fourfold
-from fourfold.cli.shared import Format, Output, Threads, app, option, write
+from fourfold.cli.shared import Format, NoCache, Output, Scheduler, Threads, app, option, write
 from fourfold.cli.terminal import say
 from fourfold.grammar.errors import printable
 
@@ -19,9 +19,11 @@ def run(
     study: Study,
     out: Out = Path("site"),
     threads: Threads = None,
+    scheduler: Scheduler = None,
+    no_cache: NoCache = False,
 ) -> None:
     """Ask every question at every site, and write the reports."""
-    page = fourfold.run(study, out, threads=threads)
+    page = fourfold.run(study, out, threads=threads, scheduler=scheduler, cache=not no_cache)
     print(printable(f"The site is at {page.absolute()}"))
 
 
@@ -63,9 +65,13 @@ def answer(
     study: Study,
     out: Out = Path("site"),
     threads: Threads = None,
+    scheduler: Scheduler = None,
+    no_cache: NoCache = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Count what other sites found, and publish the counts in the study's site."""
-    found = fourfold.answer(request, study, out, threads=threads)
+    found = fourfold.answer(
+        request, study, out, threads=threads, scheduler=scheduler, cache=not no_cache
+    )
     write(found, output)
     say(f"{len(found):,} answers are in the site at {found.page.absolute()}")

@@ -14,6 +14,7 @@ from fourfold.cli.shared import (
     Quantifier,
     Question,
     Report,
+    Scheduler,
     Sheet,
     Table,
     Target,
@@ -52,6 +53,7 @@ def rules(
     attributes: Attributes = None,
     sheet: Sheet = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     output: Output = Format.TABLE,
     report: Report = None,
 ) -> None:
@@ -75,6 +77,7 @@ def rules(
         by=by,
         missing=missing,
         threads=threads,
+        scheduler=scheduler,
         **common,
     )
     shown = (

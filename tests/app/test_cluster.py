@@ -1,0 +1,212 @@
+"""A real scheduler and real worker processes, all on loopback."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from threading import Thread
+
+import psutil
+import pytest
+
+import fourfold
+from fourfold.api.mining import prepare
+from fourfold.miners import cluster, code
+from fourfold.miners.rules import search
+from fourfold.miners.rules.mining import space_of
+from tests.conftest import ROOT
+from tests.studies import STUDY, contents, write_study
+
+distributed = pytest.importorskip("distributed")
+
+HEART = ROOT / "examples/heart/heart.csv"
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+def until(condition):
+    deadline = time.monotonic() + 300
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+@contextmanager
+def process(folder, kind, *options):
+    line = [sys.executable, "-m", f"distributed.cli.dask_{kind}", *LOOPBACK, *map(str, options)]
+    with subprocess.Popen(line, cwd=folder, stderr=subprocess.DEVNULL) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+class Dask:
+    def __init__(self, folder, stack):
+        self._start = lambda *options: stack.enter_context(process(folder, *options))
+        file = folder / "scheduler.json"
+        self.scheduler = self._start("scheduler", "--port", 0, "--scheduler-file", file)
+        until(lambda: file.exists() and file.read_text().strip().endswith("}"))
+        self.address, self.workers = json.loads(file.read_text())["address"], []
+        self.client = stack.enter_context(distributed.Client(self.address, set_as_default=False))
+
+    def staff(self, count):
+        self.workers = [x for x in self.workers if x.poll() is None]
+        options = [self.address, "--no-nanny", "--nthreads", 1, "--local-directory", "."]
+        self.workers += [self._start("worker", *options) for _ in range(count - len(self.workers))]
+        until(lambda: len(self.client.nthreads()) == count)
+        return self
+
+
+def listening(child):
+    return {x.laddr for x in psutil.Process(child.pid).net_connections() if x.status == "LISTEN"}
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    with ExitStack() as stack:
+        yield Dask(tmp_path_factory.mktemp("dask"), stack)
+
+
+@pytest.fixture
+def dask(started):
+    return started.staff(2)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def thin_slices():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cluster, "SLICE_SECONDS", 1e-9)
+        patch.setenv("SOURCE_DATE_EPOCH", "0")
+        yield
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = write_study(tmp_path_factory.mktemp("study"))
+    fourfold.run(folder, folder / "local", cache=False)
+    return folder
+
+
+def test_the_workers_give_the_local_bytes(dask, study, tmp_path, monkeypatch):
+    monkeypatch.setenv("FOURFOLD_CACHE", str(tmp_path / "cache"))
+    with distributed.get_task_stream(dask.client) as stream:
+        fourfold.run(study, tmp_path / "site", scheduler=dask.address)
+    assert contents(tmp_path / "site") == contents(study / "local")
+    for kind in ("fourfold_question", "fourfold_slice"):
+        assert len({x["worker"] for x in stream.data if x["key"].startswith(kind)}) == 2
+    assert {x.ip for y in [dask.scheduler, *dask.workers] for x in listening(y)} == {"127.0.0.1"}
+    # What the workers mined serves one machine too.
+    kept = contents(tmp_path / "cache/mined")
+    fourfold.answer(study / "local", study, tmp_path / "answered")
+    assert contents(tmp_path / "cache/mined") == kept
+
+
+@pytest.mark.parametrize("way", ["bits", "cubes"])
+@pytest.mark.parametrize("best", [None, 40])
+def test_slices_give_the_same_rules_in_the_same_order(dask, way, best):
+    keys = {"quantifier": "confidence >= 0.9 and base >= 20", "best": best}
+    site, asked = prepare(HEART, {"columns": ["age", "sex", "cp", "exang", "num"]}, None, keys, {})
+    mine = partial(search.search, site.table, asked, space_of(site.table, asked), way=way)
+    with cluster.connected(dask.address):
+        found = mine()
+    assert len(found) >= 40
+    assert found.texts().equals(mine().texts())
+    assert found.counts.tolist() == mine().counts.tolist()
+
+
+def test_the_command_line_takes_a_scheduler(dask, command):
+    done = command("rules", HEART, "--format", "csv", "--scheduler", dask.address)
+    assert done.stdout == fourfold.rules(HEART).to_csv()
+    assert "distributed" not in done.stderr
+
+
+def test_an_error_on_a_worker_is_the_same_message(dask, tmp_path):
+    study = write_study(tmp_path / "study")
+    wrong = 'odd = { kind = "exceptions", items = "heat ++ wear", within = "heat" }'
+    (study / "study.toml").write_text(STUDY + wrong)
+    messages = set()
+    for scheduler in (None, dask.address):
+        with pytest.raises(fourfold.FourfoldError, match="odd: 'heat' is part of the") as error:
+            fourfold.run(study, tmp_path / "site", scheduler=scheduler, cache=False)
+        messages.add(str(error.value))
+    assert len(messages) == 1
+
+
+def test_a_worker_with_other_code_is_refused_also_if_it_joins_late(dask, monkeypatch):
+    ours = code.versions()
+    with cluster.connected(dask.address):
+        monkeypatch.setitem(ours, "fourfold", "0.0.1")
+        with pytest.raises(fourfold.FourfoldError, match=r"a worker has fourfold .* has 0\.0\.1"):
+            fourfold.rules(HEART)
+    with pytest.raises(fourfold.FourfoldError, match=r"the worker tcp.* has fourfold .* 0\.0\.1"):
+        fourfold.rules(HEART, scheduler=dask.address)
+
+
+def test_a_worker_is_killed_mid_run(dask, study, tmp_path, monkeypatch):
+    victim, real, results, lost = dask.workers[0], cluster.Cluster._result, [], []
+    (address,) = {f"tcp://{x.ip}:{x.port}" for x in listening(victim)} & {*dask.client.nthreads()}
+
+    def kill_it_with_tasks_in_hand():
+        until(lambda: len(results) >= 3)
+        try:
+            lost.extend(until(lambda: dask.client.processing()[address]))
+        finally:
+            victim.kill()
+
+    def result(self, future):
+        value = real(self, future)
+        if len(results) >= 2:  # It holds data by now. Frozen, it cannot finish before it is killed.
+            victim.send_signal(signal.SIGSTOP)
+        results.append(value)
+        return value
+
+    monkeypatch.setattr(cluster.Cluster, "_result", result)
+    (killer := Thread(target=kill_it_with_tasks_in_hand, daemon=True)).start()
+    fourfold.run(study, tmp_path / "site", scheduler=dask.address, cache=False)
+    killer.join()
+    assert lost
+    assert victim.wait() == -signal.SIGKILL
+    assert contents(tmp_path / "site") == contents(study / "local")
+
+
+def test_the_loss_of_all_workers_and_then_of_the_scheduler_is_told(started, monkeypatch):
+    dask = started.staff(max(1, sum(x.poll() is None for x in started.workers)))
+    monkeypatch.setattr(cluster, "SECONDS_WITHOUT_WORKERS", 0)
+    with cluster.connected(dask.address):
+        for worker in dask.workers:
+            worker.kill()
+        with pytest.raises(fourfold.FourfoldError, match="has lost all its workers"):
+            fourfold.rules(HEART)
+        with monkeypatch.context() as patch:
+            patch.setattr(cluster, "SECONDS_TO_CONNECT", 2)
+            with pytest.raises(fourfold.FourfoldError, match="it has no workers"):
+                fourfold.rules(HEART, scheduler=dask.address)
+        dask.client.close()
+        dask.scheduler.kill()
+        with pytest.raises(fourfold.FourfoldError, match=r"connection to the scheduler .* lost"):
+            fourfold.rules(HEART)
+
+
+def test_a_scheduler_that_does_not_answer(monkeypatch):
+    monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(fourfold.FourfoldError, match="does not answer"):
+            fourfold.rules(HEART, scheduler=f"127.0.0.1:{closed.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "tcp://127.0.0.1:port", "what://127.0.0.1:1"])
+def test_what_is_no_address(address):
+    with pytest.raises(fourfold.FourfoldError, match="An address is like"):
+        fourfold.rules(HEART, scheduler=address)
+
+
+def test_without_dask_the_message_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(fourfold.FourfoldError, match=r"fourfold\[cluster\]"):
+        fourfold.rules(HEART, scheduler="")

@@ -1,0 +1,40 @@
+"""A small simulated study that asks every kind of question, at two sites."""
+
+import numpy as np
+import polars as pl
+
+STUDY = """
+knowledge = "knowledge.txt"
+sites.one = { table = "one.csv", log = "one-log.csv" }
+sites.two = { table = "two.csv", log = "two-log.csv" }
+logs = { time = "time", event = "alarm" }
+
+[questions]
+usual = { kind = "rules" }
+strict = { quantifier = "confidence >= 0.7 and base >= 40", target = "wear", best = 5 }
+by_line = { contrast = "line", target = "wear" }
+cells = { kind = "patterns", order = 2, columns = ["heat", "wear"], target = "wear" }
+warnings = { kind = "signatures", target = "trip" }
+together = { kind = "episodes" }
+frequent = { kind = "episodes", min_support = 50, span = 20, max_size = 2 }
+"""
+
+
+def write_study(folder, rows=601):
+    folder.mkdir(exist_ok=True)
+    for seed, name in enumerate(["one", "two"]):
+        random = np.random.default_rng(seed)
+        heat, line = random.normal(size=rows), random.choice(["a", "b"], rows, p=[0.75, 0.25])
+        wear = heat * np.where(line == "a", 1, -1) + random.normal(size=rows) / 2
+        pl.DataFrame({"heat": heat, "line": line, "wear": wear}).write_csv(folder / f"{name}.csv")
+        hot, other = random.integers(0, 1000 * rows, (2, rows))
+        times = np.concatenate([hot, hot + random.integers(5, 15, rows), other])
+        alarms = np.repeat(["hot", "trip", "door"], rows)
+        pl.DataFrame({"time": times, "alarm": alarms}).write_csv(folder / f"{name}-log.csv")
+    (folder / "knowledge.txt").write_text("heat ++ wear\n")
+    (folder / "study.toml").write_text(STUDY)
+    return folder
+
+
+def contents(site):
+    return {x.relative_to(site).as_posix(): x.read_bytes() for x in site.rglob("*") if x.is_file()}
