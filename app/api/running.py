@@ -57,9 +57,25 @@ def mine_study(
 ) -> tuple[list[Results], Iterator[Report]]:
     """Each site's answers, and its report."""
     file = StudyFile(study)
-    thread_count(threads)
+    thread_count(threads)  # Refused even if the cache has every result.
     foreign_files(out)  # A folder that will be refused is refused before the work.
-    sites, names = file.sites(), list(file.questions)
+    sites = file.sites()
+    answers = ask_all(file, sites, threads)
+    results = _each("Asking what follows", lambda x: round_off(x, answers[x]), sites)
+    settings = file.study
+    called = f"{len(sites)} sites" if len(sites) > 3 else ", ".join(x.name for x in sites)
+    title = settings.title or called
+    imprint = Imprint(
+        title, settings.publisher, settings.description, settings.credit, settings.noun
+    )
+    return results, reports(imprint, results)
+
+
+def ask_all(
+    file: StudyFile, sites: list[Site], threads: int | None
+) -> dict[Site, dict[str, Answer]]:
+    """Each site's answers, by the name of the question."""
+    names = list(file.questions)
 
     def ask(job: tuple[Site, str]) -> Answer:
         site, name = job
@@ -72,15 +88,7 @@ def mine_study(
 
     asked = list(product(sites, names))
     answers = dict(zip(asked, _each("Asking questions", ask, asked), strict=True))
-    results = _each(
-        "Asking what follows", lambda x: round_off(x, {y: answers[x, y] for y in names}), sites
-    )
-    settings = file.study
-    title = settings.title or ", ".join(x.site.name for x in results)
-    imprint = Imprint(
-        title, settings.publisher, settings.description, settings.credit, settings.noun
-    )
-    return results, reports(imprint, results)
+    return {site: {name: answers[site, name] for name in names} for site in sites}
 
 
 def _each(description: str, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:

@@ -1,7 +1,6 @@
 """4ft-Miner for an explicit question: every true rule, by the cheaper way of counting."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import groupby, pairwise
@@ -141,7 +140,7 @@ def search(
         collector.spread(workers, partial(walk, task), job_count(task), seconds)
     elif workers and chosen is not None:
         seconds = contexts * sum(cubes.cost(task, table, shape) for shape in chosen) / 1e9
-        batches = partial(_in_cubes, task, replace(table, numbers={}), space.literals, chosen)
+        batches = partial(_in_cubes, task, table, space.literals, chosen)
         collector.spread(workers, batches, contexts * len(chosen), seconds)
     elif chosen is None:
         collector.run(lambda jobs: walk(task, jobs), _slices(job_count(task), threads), threads)

@@ -90,7 +90,9 @@ def test_an_entry_holds_nothing_as_long_as_the_rows(tmp_path, folder):
     """No array has a byte for each row, not even of the log's last third."""
     ask(write_study(tmp_path / "study", rows=20_000))
     entries = [x.read_bytes().partition(b"\n")[2] for x in folder.glob("mined/*")]
-    blobs = [x for y in entries for _, x, _ in pickletools.genops(y) if isinstance(x, bytes | bytearray)]
+    blobs = [
+        x for y in entries for _, x, _ in pickletools.genops(y) if isinstance(x, bytes | bytearray)
+    ]
     assert len(entries) >= 16
     assert max(map(len, blobs)) < 20_000
 
@@ -138,7 +140,9 @@ def test_other_code_does_not_get_the_result(monkeypatch, tmp_path):
     assert [is_mined(), is_mined()] == [True, False]
 
 
-@pytest.mark.parametrize("damage", [lambda x: b"", lambda x: x[:-1], lambda x: x[:70] + b"?" + x[71:]])
+@pytest.mark.parametrize(
+    "damage", [lambda x: b"", lambda x: x[:-1], lambda x: x[:70] + b"?" + x[71:]]
+)
 def test_a_damaged_entry_is_a_miss_and_is_mended(folder, damage):
     is_mined()
     (entry,) = folder.glob("mined/*")
@@ -201,7 +205,17 @@ def test_the_cache_is_never_inside_the_site(study, tmp_path, monkeypatch):
 
 def test_another_process_reuses_everything_and_never_imports_dask(study, tmp_path):
     fourfold.run(study, tmp_path / "site")
-    line = [sys.executable, "-X", "importtime", "-m", "fourfold", "run", study, "--out", tmp_path / "next"]
+    line = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "fourfold",
+        "run",
+        study,
+        "--out",
+        tmp_path / "next",
+    ]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     assert re.search(r"Reused (\d+) of \1 searches", done.stderr)
     assert re.search(r"\| +numba\n", done.stderr)

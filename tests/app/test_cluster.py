@@ -102,7 +102,7 @@ def test_the_workers_give_the_local_bytes(dask, study, tmp_path, monkeypatch):
     assert {x.ip for y in [dask.scheduler, *dask.workers] for x in listening(y)} == {"127.0.0.1"}
     # What the workers mined serves one machine too.
     kept = contents(tmp_path / "cache/mined")
-    fourfold.answer(study / "local", study, tmp_path / "answered")
+    fourfold.run(study, tmp_path / "again")
     assert contents(tmp_path / "cache/mined") == kept
 
 
@@ -117,6 +117,18 @@ def test_slices_give_the_same_rules_in_the_same_order(dask, way, best):
     assert len(found) >= 40
     assert found.texts().equals(mine().texts())
     assert found.counts.tolist() == mine().counts.tolist()
+
+
+def test_a_request_is_answered_with_the_local_bytes(dask, study, tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / "study.toml").write_text(f"table = '{study / name}.csv'")
+        fourfold.run(tmp_path, tmp_path / name)
+    request = fourfold.compare(tmp_path / "one", tmp_path / "two", out=tmp_path / "all")
+    for name, scheduler in (("here", None), ("there", dask.address)):
+        fourfold.answer(
+            request.page.parent, tmp_path, tmp_path / name, scheduler=scheduler, cache=False
+        )
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
 
 
 def test_the_command_line_takes_a_scheduler(dask, command):

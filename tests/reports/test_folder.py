@@ -167,7 +167,9 @@ def test_runs_into_one_folder_take_turns_and_do_not_mix(tmp_path):
     """
     site, names = tmp_path / "site", ["one", "two", "three"]
     with ExitStack() as stack:
-        runs = [stack.enter_context(writer(script, site, x, stdin=PIPE, stdout=PIPE)) for x in names]
+        runs = [
+            stack.enter_context(writer(script, site, x, stdin=PIPE, stdout=PIPE)) for x in names
+        ]
         for run in runs:
             run.stdout.readline()
         for run in runs:
