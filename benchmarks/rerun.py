@@ -16,7 +16,7 @@ STAGES = {
     "Mining": ["api.running:ask_all", "api.reporting:ExceptionAsking.answer"],
     "Knowledge": ["api.reporting:suggest"],
     "Records": ["api.reporting:to_turtle", "kb.publishing:report", "kb.publishing:_completed"],
-    "Validation": ["reports.site:examine"],
+    "Validation": ["reports.site:read_report"],
     "Pages": ["reports.site:website"],
 }
 """The functions of each stage. What one spends within another counts for the inner one."""

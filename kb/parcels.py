@@ -134,7 +134,7 @@ def _checked(value: object, derive: Callable[..., object], *arguments: object) -
 
 
 def _rebinned(table: Table, schema: Schema) -> Table:
-    finer = (x for x in schema if x.cuts != table.schema[x.name].cuts)
+    finer = (x for x in schema if x is not table.schema[x.name])
     codes = {x.name: bin_codes(table.numbers[x.name], x.cuts) for x in finer}
     return replace(table, schema=schema, codes={**table.codes, **codes})
 

@@ -14,6 +14,8 @@ usual = { kind = "rules" }
 strict = { quantifier = "confidence >= 0.7 and base >= 40", target = "wear", best = 5 }
 by_line = { contrast = "line", target = "wear" }
 cells = { kind = "patterns", order = 2, columns = ["heat", "wear"], target = "wear" }
+crowds = { kind = "patterns", model = "concentration", columns = ["heat", "wear"] }
+paper = { kind = "signatures", target = "trip", method = "tom4l", noise = 50 }
 warnings = { kind = "signatures", target = "trip" }
 together = { kind = "episodes" }
 frequent = { kind = "episodes", min_support = 50, span = 20, max_size = 2 }

@@ -83,7 +83,7 @@ def test_only_what_changed_is_mined(study, mined, file, old, new, again):
     edit(study / file, old, new)
     assert ask(study) == ask(study, cached=False)
     assert {*mined} >= {*again}
-    assert len(mined) == len(again) if file == "study.toml" else len(mined) <= 6
+    assert len(mined) == len(again) if file == "study.toml" else len(mined) <= 7
 
 
 def test_an_entry_holds_nothing_as_long_as_the_rows(tmp_path, folder):
