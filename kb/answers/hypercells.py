@@ -97,7 +97,7 @@ class HypercellAnswer(Answer):
             for finding, i in zip(findings, rows.tolist(), strict=True)
             if finding.rank
         ]
-        classes = classifier.learn(table, question, self.threads) if target else {}
+        classes = perform(classifier.learn, table, question, threads=self.threads) if target else {}
         return HypercellQuestion(
             **scribe.question(question.title or self._title()),
             **self.counted(),

@@ -14,7 +14,9 @@ from fourfold.kb import links
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site
 from fourfold.kb.answers.chains import ChainAnswer, targets_at
 from fourfold.kb.answers.log_profile import log_profile
+from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes
+from fourfold.miners.data.log import Log
 from fourfold.miners.signatures.mining import Mined, finder
 from fourfold.miners.signatures.model import Relation, Signature
 from fourfold.miners.signatures.question import TESTED, RelationSettings
@@ -35,6 +37,13 @@ class RelationAsking(RelationSettings, Asking):
         return RelationAnswer(site, self, targets_at(site, self.target), threads)
 
 
+def _into(
+    log: Log, targets: list[str], asked: RelationSettings, threads: int | None
+) -> list[Relation]:
+    find = finder(Tracks(log), asked.method, asked.noise, asked.seed, threads=threads)
+    return sorted(find(targets), key=lambda x: (not x.direct, -x.weight))
+
+
 @dataclass(frozen=True, eq=False)
 class RelationAnswer(ChainAnswer):
     """Mined on first use, since a companion may never be shown."""
@@ -52,9 +61,7 @@ class RelationAnswer(ChainAnswer):
     @cached_property
     def relations(self) -> list[Relation]:
         """With the indirect ones."""
-        asked = self.question
-        find = finder(self._tracks, asked.method, asked.noise, asked.seed, threads=self.threads)
-        return sorted(find(self.targets), key=lambda x: (not x.direct, -x.weight))
+        return perform(_into, self.site.log, self.targets, self.question, threads=self.threads)
 
     @cached_property
     def mined(self) -> Mined:

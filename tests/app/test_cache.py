@@ -55,7 +55,7 @@ def test_after_an_edit_of_the_knowledge_nothing_is_mined_and_the_bytes_are_right
 ):
     fourfold.run(study, tmp_path / "first")
     assert {*mined} >= {"mine", "mine_contrasts", "corrected_exceptions", "discover"}
-    assert {*mined} >= {"EpisodeSearch", "RuleSearch"}
+    assert {*mined} >= {"EpisodeSearch", "RuleSearch", "_into", "learn"}
     mined.clear()
     edit(study / "knowledge.txt", "\n", "\nhot ~> trip\nline(a) ->+ wear(high)\n")
     fourfold.run(study, tmp_path / "second", threads=1)
