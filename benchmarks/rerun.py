@@ -14,7 +14,7 @@ FURNACES = Path(__file__).parent.parent / "examples/furnaces"
 
 STAGES = {
     "Mining": ["api.running:ask_all", "api.reporting:ExceptionAsking.answer"],
-    "Knowledge": ["api.reporting:suggest"],
+    "Suggestions": ["api.reporting:suggest"],
     "Records": ["api.reporting:to_turtle", "kb.publishing:report", "kb.publishing:_completed"],
     "Validation": ["reports.site:read_report"],
     "Pages": ["reports.site:website"],
