@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 import fourfold
-from benchmarks import simulated_logs as simulated
 from benchmarks.timing import SHARED, alone, header, row, timed
+from tests import simulated_logs as simulated
 
 PUBLISHED = {"wireless": "0.577 (THP)", "microwave": "0.488 (CausalNET)"}
 
@@ -42,7 +42,7 @@ def _mine(path, method, target, repeats):
     return timed(lambda: fourfold.signatures(path, **options).to_polars().height, repeats)
 
 
-def rightness(seeds=100):
+def rightness(seeds=40):
     header("Simulated logs", "With any relation")
     for make in (simulated.noise, simulated.chatter, simulated.daily, simulated.floods):
         found = sum(bool(len(fourfold.relations(make(seed)))) for seed in range(seeds))
