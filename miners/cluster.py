@@ -92,14 +92,14 @@ class Cluster:
 
     def check_workers(self) -> None:
         """Refuse workers that could give other results than this machine."""
-        try:
-            found = self._client.run(code.versions)
-        except ImportError:
-            raise FourfoldError("a worker lacks this version of fourfold. Install it.") from None
-        except OSError:  # One has just left. Each task checks its own worker in any case.
-            return
-        for worker, theirs in sorted(found.items()):
-            _compare(code.versions(), theirs, f"the worker {worker}")
+        for worker, theirs in sorted(self._client.run(code.versions, on_error="return").items()):
+            if isinstance(theirs, Mapping):
+                _compare(code.versions(), theirs, f"the worker {worker}")
+            elif not isinstance(theirs, OSError):  # With that one, it has just left.
+                raise FourfoldError(
+                    f"the worker {worker} cannot load fourfold: {theirs}. "
+                    "Install the same version there as on this machine."
+                )
 
     def _send(self, value: object) -> Any:
         """As bytes, which the scheduler keeps and need not understand."""

@@ -159,6 +159,15 @@ def test_a_worker_with_other_code_is_refused_also_if_it_joins_late(dask, monkeyp
         fourfold.rules(HEART, scheduler=dask.address)
 
 
+def test_a_worker_without_fourfold_is_named(dask, tmp_path):
+    (tmp_path / "fourfold.py").write_text("raise ImportError('not installed')")
+    options = [dask.address, "--no-nanny", "--nthreads", 1, "--local-directory", "."]
+    with process(tmp_path, "worker", *options):
+        until(lambda: len(dask.client.nthreads()) == 3)
+        with pytest.raises(fourfold.FourfoldError, match=r"worker tcp.* cannot load fourfold"):
+            fourfold.rules(HEART, scheduler=dask.address)
+
+
 def test_a_worker_is_killed_mid_run(dask, study, tmp_path, monkeypatch):
     victim, real, results, lost = dask.workers[0], cluster.Cluster._result, [], []
     (address,) = {f"tcp://{x.ip}:{x.port}" for x in listening(victim)} & {*dask.client.nthreads()}
