@@ -73,7 +73,7 @@ def test_every_rule_is_counted_at_every_site_as_check_counts_it(reports):
 
 def test_the_same_input_gives_the_same_bytes_and_no_local_path(command, tmp_path, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
-    fourfold.run(ROOT / "examples/heart", tmp_path / "one", threads=1)
+    fourfold.run(ROOT / "examples/heart", tmp_path / "one", threads=1, cache=False)
     assert (
         command(
             "run", "study.toml", "--out", tmp_path / "two", cwd=ROOT / "examples/heart"
