@@ -3,6 +3,7 @@
 ``python -m benchmarks.scale [ROWS]``. The files take 1.4 GB in the temporary folder meanwhile.
 """
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -89,6 +90,7 @@ def write_log(folder, events):
 
 
 def _run(folder):
+    os.environ["FOURFOLD_CACHE"] = str(folder / "cache")  # Empty, so that everything is mined.
     start = perf_counter()
     from fourfold.cli import main
 
