@@ -25,7 +25,7 @@ from fourfold.miners.rules.literals import Entry, Literals
 from fourfold.miners.rules.question import Question
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.ontology import guha
-from fourfold.ontology.exchange import Listed, RuleFile, Task, conjuncts
+from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task, conjuncts
 from fourfold.ontology.privacy import publishable
 from fourfold.ontology.records import Report
 

@@ -34,7 +34,7 @@ from fourfold.miners.data.table import Table
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.rules.verifying import true_of
 from fourfold.miners.statistics import TIE, log_fisher
-from fourfold.ontology.exchange import RuleFile, conjuncts
+from fourfold.ontology.exchange.rule_files import RuleFile, conjuncts
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import polars as pl
 
 from fourfold.miners.rules.measures import measure
 from fourfold.ontology import guha
-from fourfold.ontology.listings import rule_findings, rule_questions
+from fourfold.ontology.exchange.report_rules import rule_findings, rule_questions
 from fourfold.ontology.records import Report
 
 _COLUMNS = pl.Schema(

@@ -23,12 +23,12 @@ from fourfold.kb.knowledge import Knowledge
 from fourfold.kb.publishing import Imprint, file_names, report, whole_lists
 from fourfold.miners.data.files import read_bytes
 from fourfold.miners.progress import log
-from fourfold.ontology.bkef import knowledge_text, read_bkef
-from fourfold.ontology.exchange import RuleFile
-from fourfold.ontology.listings import rules_of
-from fourfold.ontology.markup import parse_xml
-from fourfold.ontology.pmml import read_pmml, write_pmml
-from fourfold.ontology.syntaxes import SYNTAXES, Graph, read_graphs, write_graphs
+from fourfold.ontology.exchange.bkef import knowledge_text, read_bkef
+from fourfold.ontology.exchange.markup import parse_xml
+from fourfold.ontology.exchange.pmml import read_pmml, write_pmml
+from fourfold.ontology.exchange.report_rules import rules_of
+from fourfold.ontology.exchange.rule_files import RuleFile
+from fourfold.ontology.exchange.syntaxes import SYNTAXES, ReportGraph, read_graphs, write_graphs
 from fourfold.ontology.vocabulary import SHARED
 from fourfold.reports import rule_lists
 from fourfold.reports.files import is_sealed, replace_file, sealed
@@ -120,7 +120,7 @@ def _kind(out: File, to: str | None) -> str:
     return _KINDS[suffix]
 
 
-def _read(source: File) -> RuleFile | Element | list[Graph]:
+def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
     """The rules of PMML, the root of BKEF, or valid reports."""
     path = Path(source)
     syntax = _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix, "")
@@ -145,7 +145,7 @@ def _read(source: File) -> RuleFile | Element | list[Graph]:
         return read_pmml(root, path.name.partition(".")[0] or "data")
 
 
-def _valid(graph: Graph) -> Graph:
+def _valid(graph: ReportGraph) -> ReportGraph:
     examine(graph.turtle)
     return graph
 
@@ -164,7 +164,7 @@ def _knowledge(found: object, kind: str) -> tuple[bytes, str]:
     )
 
 
-def _rules(graphs: list[Graph]) -> RuleFile:
+def _rules(graphs: list[ReportGraph]) -> RuleFile:
     if len(graphs) > 1:
         names = listing(x.report.data_set.label for x in graphs)
         raise FourfoldError(f"this takes one report, and there are {names}. Name one's folder.")
@@ -187,7 +187,7 @@ def _publisher(given: str | None, file: RuleFile) -> str:
 class _Reports:
     """Reports that stay as they were published."""
 
-    graphs: list[Graph]
+    graphs: list[ReportGraph]
 
     def __str__(self) -> str:
         return count(len(self.graphs), "report")
@@ -233,7 +233,7 @@ class _Rules:
         files = {f"{folder}/{file}": to_csv(frame).encode() for file, frame in lists.items()}
         return site_files({name: graph.turtle}) | files
 
-    def _report(self, whole: bool) -> tuple[Graph, dict[str, pl.DataFrame]]:
+    def _report(self, whole: bool) -> tuple[ReportGraph, dict[str, pl.DataFrame]]:
         """A file holds every rule. A site keeps the best, and links the whole lists."""
         site, answers = imported(self.rules, self.knowledge)
         results = round_off(site, answers, everything=False)
@@ -243,7 +243,9 @@ class _Rules:
         description = f"Rules that {self.rules.miner} mined, converted without their table."
         imprint = Imprint(site.name, self.publisher, description)
         written = report(imprint, results, chosen, beside_lists=not whole)
-        return Graph.of(without_blank_profiles(written)), {} if whole else whole_lists(results)
+        return ReportGraph.of(without_blank_profiles(written)), {} if whole else whole_lists(
+            results
+        )
 
 
 def _write(out: Path, content: bytes, kind: str, force: bool) -> None:

@@ -13,9 +13,9 @@ from fourfold import FourfoldError
 from fourfold.grammar.formulas import Bounds, Influence, literals
 from fourfold.kb.knowledge import Knowledge
 from fourfold.miners.statistics import log_binomial
-from fourfold.ontology.fields import Field, read_field
-from fourfold.ontology.markup import parse_xml
-from fourfold.ontology.pmml import read_pmml, write_pmml
+from fourfold.ontology.exchange.fields import Field, read_field
+from fourfold.ontology.exchange.markup import parse_xml
+from fourfold.ontology.exchange.pmml import read_pmml, write_pmml
 from tests.pmml_samples import guha, listed, standard, tables
 
 COUNTS = (50, 10, 150, 790)

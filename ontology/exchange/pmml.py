@@ -13,10 +13,9 @@ from fourfold.grammar.printing import number_text, show
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
 from fourfold.miners.data.table import MAX_ROWS
 from fourfold.miners.progress import log
-from fourfold.ontology import guha_pmml, standard_pmml
-from fourfold.ontology.exchange import Listed, RuleFile, Task
-from fourfold.ontology.fields import Field, Intervals
-from fourfold.ontology.markup import (
+from fourfold.ontology.exchange import guha_pmml, standard_pmml
+from fourfold.ontology.exchange.fields import Field, Intervals
+from fourfold.ontology.exchange.markup import (
     OURS,
     add,
     extend,
@@ -28,7 +27,8 @@ from fourfold.ontology.markup import (
     whole,
     within,
 )
-from fourfold.ontology.thresholds import quantifier_of, read_thresholds, term_of
+from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task
+from fourfold.ontology.exchange.thresholds import quantifier_of, read_thresholds, term_of
 
 _CLOSURES = ("openOpen", "openClosed", "closedOpen", "closedClosed")
 _MISSING = {"secur": Missing.SECURED, "pessim": Missing.SECURED, "optim": Missing.OPTIMISTIC}

@@ -21,9 +21,16 @@ from fourfold.grammar.schema import Schema
 from fourfold.miners.data.table import MAX_ROWS
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.statistics import log_fisher
-from fourfold.ontology.exchange import Cells, Listed, RuleFile, Task, any_row, stated_antecedent
-from fourfold.ontology.markup import OURS, add, required, texts, tidy, whole, within
-from fourfold.ontology.thresholds import write_thresholds
+from fourfold.ontology.exchange.markup import OURS, add, required, texts, tidy, whole, within
+from fourfold.ontology.exchange.rule_files import (
+    Cells,
+    Listed,
+    RuleFile,
+    Task,
+    any_row,
+    stated_antecedent,
+)
+from fourfold.ontology.exchange.thresholds import write_thresholds
 
 NAMESPACE = "http://keg.vse.cz/ns/GUHA0.1rev1"
 MAX_NESTING, MAX_LITERALS = 50, 1000

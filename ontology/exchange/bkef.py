@@ -9,10 +9,10 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean, Bounds, Influence, Item, Literal, Or, join
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import Kind, Quantifier
-from fourfold.ontology.guha_pmml import Cedents
-from fourfold.ontology.markup import number, texts, tidy
-from fourfold.ontology.pmml import read_interval
-from fourfold.ontology.thresholds import term_of
+from fourfold.ontology.exchange.guha_pmml import Cedents
+from fourfold.ontology.exchange.markup import number, texts, tidy
+from fourfold.ontology.exchange.pmml import read_interval
+from fourfold.ontology.exchange.thresholds import term_of
 
 # By type, the sign, and whether the effect is a Boolean attribute.
 _TYPES = {

@@ -23,7 +23,7 @@ SYNTAXES = {
 
 
 @dataclass(frozen=True)
-class Graph:
+class ReportGraph:
     """A report's triples, all of them, whether or not a record has a field for each."""
 
     name: NamedNode
@@ -48,7 +48,7 @@ class Graph:
         return type(self)(self.name, [x for x in self.triples if x.predicate != link])
 
 
-def read_graphs(data: bytes, syntax: str) -> list[Graph]:
+def read_graphs(data: bytes, syntax: str) -> list[ReportGraph]:
     """The reports of a document, one in each of its graphs."""
     graphs = defaultdict(list)
     try:
@@ -64,13 +64,13 @@ def read_graphs(data: bytes, syntax: str) -> list[Graph]:
         names = [x.subject for x in triples if (x.predicate, x.object) == kind]
         if not names or not isinstance(names[0], NamedNode):
             raise FourfoldError("this is RDF, but not a fourfold report.")
-        found.append(Graph(names[0], triples))
+        found.append(ReportGraph(names[0], triples))
     if not found:
         raise FourfoldError("this file holds no triples.")
     return found
 
 
-def write_graphs(graphs: Sequence[Graph], syntax: str) -> bytes:
+def write_graphs(graphs: Sequence[ReportGraph], syntax: str) -> bytes:
     """Each report is a named graph. In JSON-LD a lone report is the default graph instead,
     which is where most readers of JSON-LD look."""
     chosen = SYNTAXES[syntax]

@@ -15,7 +15,7 @@ from fourfold.grammar.quantifiers import FourFold, Missing, Quantifier
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.miners.data.describing import AttributeSettings
 from fourfold.miners.progress import log
-from fourfold.ontology.fields import Coefficient, Field, read_field
+from fourfold.ontology.exchange.fields import Coefficient, Field, read_field
 
 Cells = tuple[int | None, int | None, int | None, int | None]
 """A four-fold table, as far as a file gives it."""

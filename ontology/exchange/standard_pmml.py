@@ -12,7 +12,20 @@ from fourfold.grammar.printing import number_text, show
 from fourfold.grammar.quantifiers import DEPENDENCE, Kind
 from fourfold.grammar.schema import Schema
 from fourfold.miners.progress import log
-from fourfold.ontology.exchange import (
+from fourfold.ontology.exchange.fields import Field
+from fourfold.ontology.exchange.guha_pmml import outcome_of
+from fourfold.ontology.exchange.markup import (
+    OURS,
+    add,
+    extend,
+    number,
+    ours,
+    required,
+    tidy,
+    whole,
+    within,
+)
+from fourfold.ontology.exchange.rule_files import (
     Cells,
     Listed,
     RuleFile,
@@ -21,9 +34,6 @@ from fourfold.ontology.exchange import (
     conjuncts,
     stated_antecedent,
 )
-from fourfold.ontology.fields import Field
-from fourfold.ontology.guha_pmml import outcome_of
-from fourfold.ontology.markup import OURS, add, extend, number, ours, required, tidy, whole, within
 
 _BASKET = ("false", "true")
 _ROUNDING = 0.01

@@ -14,8 +14,8 @@ from fourfold.grammar.parser import parse_boolean, parse_quantifier
 from fourfold.grammar.quantifiers import Missing
 from fourfold.miners.progress import log
 from fourfold.ontology import guha
-from fourfold.ontology.exchange import Listed, RuleFile, Task, cedents
-from fourfold.ontology.fields import Field
+from fourfold.ontology.exchange.fields import Field
+from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task, cedents
 from fourfold.ontology.records import Attribute, Profile, Report
 
 _RARER = "rarer values"

@@ -1,0 +1,1 @@
+"""Other tools' formats, both ways: PMML, BKEF, and the syntaxes of RDF."""
