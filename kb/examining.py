@@ -13,6 +13,7 @@ from pyoxigraph import NamedNode, Quad, RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.cache import keep, recall
+from fourfold.ontology import validation
 from fourfold.ontology.mapping import (
     Graph,
     from_graph,
@@ -123,14 +124,12 @@ def _single_valued() -> set[str]:
 
 
 def _validated(turtle: bytes, graph: Graph) -> Report:
-    from fourfold.ontology.validation import violations  # Slow to import.
-
     # The shapes join a node's values, so a file with many of each would keep them busy for hours.
     for subject, properties_of in graph.items():
         for predicate, values in properties_of.items():
             if len(values) > 1 and predicate in _single_valued():
                 raise FourfoldError(f"the report is not valid. {subject} has two of {predicate}.")
-    if found := violations(turtle):
+    if found := validation.violations(turtle):
         more = f" There are {len(found) - 1:,} more faults." if len(found) > 1 else ""
         raise FourfoldError(f"the report is not valid. {found[0][:500]}{more}")
     try:

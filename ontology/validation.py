@@ -1,22 +1,28 @@
-"""Reports held against the SHACL shapes."""
+"""Reports held against the SHACL shapes.
+
+The search for records imports this module, so the slow pyshacl and rdflib come on first use.
+"""
 
 from functools import cache
 from typing import Any
 
-import pyshacl
 from pyoxigraph import RdfFormat, Store
-from rdflib import SH, Graph
 
 from fourfold.ontology.vocabulary import SHAPES, definition
 
 
 @cache
-def _shapes() -> Graph:
+def _shapes() -> Any:
+    from rdflib import Graph
+
     return Graph().parse(data=definition(SHAPES), format="turtle")
 
 
 def violations(turtle: bytes) -> list[str]:
     """What is wrong with a report, each with the node at fault."""
+    import pyshacl
+    from rdflib import SH
+
     store: Any = Store()  # pyshacl takes a store, though its annotations do not say so.
     store.bulk_load(turtle, RdfFormat.TURTLE)
     _, results, _ = pyshacl.validate(store, shacl_graph=_shapes(), inplace=True)

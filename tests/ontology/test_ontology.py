@@ -1,5 +1,7 @@
 import io
 import re
+import subprocess
+import sys
 
 import pytest
 import rdflib
@@ -141,3 +143,10 @@ def test_no_group_in_a_profile_has_under_five_rows(counts, ordered):
     groups = merge_small(counts, ordered)
     assert sorted(i for group in groups for i in group) == [i for i, x in enumerate(counts) if x]
     assert min(sum(counts[i] for i in group) for group in groups) >= 5
+
+
+def test_reading_records_does_not_import_the_validator():
+    code = "import sys, fourfold.ontology.mapping as x; x.record_types(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "fourfold.ontology.guha" in modules
+    assert not {"pyshacl", "rdflib"} & set(modules)
