@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import log, sqrt
 from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome, Status
@@ -12,7 +11,7 @@ from fourfold.ontology.guha import Explanation
 from fourfold.ontology.logs import EventClass, event_class
 from fourfold.ontology.mapping import Resource
 from fourfold.ontology.patterns import digest
-from fourfold.ontology.records import Finding, Pattern, Question
+from fourfold.ontology.records import Finding, Pattern, Question, log_odds_ratio
 from fourfold.ontology.vocabulary import SHARED
 
 
@@ -63,9 +62,8 @@ class EpisodeFinding(Finding):
     def effect(self) -> tuple[float, float] | None:
         if self.trials is None or self.hits is None or self.shifted_hits is None:
             return None
-        cells = (self.hits, self.trials - self.hits, self.shifted_hits)
-        a, b, c, d = (max(x, 0) + 0.5 for x in (*cells, self.trials - self.shifted_hits))
-        return log(a * d / (b * c)), sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+        hits, shifted = self.hits, self.shifted_hits
+        return log_odds_ratio(hits, self.trials - hits, shifted, self.trials - shifted)
 
     @property
     def brief(self) -> str:

@@ -1,13 +1,13 @@
-"""The records of rules and of knowledge about tables. ``fourfold.ttl`` defines each term."""
+"""The records of rules and of knowledge about tables. ``terms/core.ttl`` defines each term."""
 
 from dataclasses import dataclass
-from math import atanh, log, sqrt
+from math import atanh, sqrt
 from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome, Status, Step, Verdict
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.ontology.mapping import Resource
-from fourfold.ontology.records import Attribute, Finding, Label, Pattern, Question
+from fourfold.ontology.records import Attribute, Finding, Label, Pattern, Question, log_odds_ratio
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +65,8 @@ class LeadsTo(Pattern):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Counted(Resource):
-    """A four-fold table. All of it is absent where it would single out a few rows."""
+class Counted:
+    """A record's four-fold table. All of it is absent where it would single out a few rows."""
 
     a: int | None = None
     b: int | None = None
@@ -84,18 +84,13 @@ class _Counted(Resource):
     def effect(self) -> tuple[float, float] | None:
         """A table with an empty margin has none."""
         a, b, c, d = self.table or (0, 0, 0, 0)
-        return _log_odds_ratio(a, b, c, d) if (a + b) * (c + d) * (a + c) * (b + d) else None
+        return log_odds_ratio(a, b, c, d) if (a + b) * (c + d) * (a + c) * (b + d) else None
 
     @property
     def brief(self) -> str:
         a, b, c, d = self.table or (0, 0, 0, 0)
         others = f", others {c / (c + d):.0%}" if c + d else ""
         return f"{a:,} of {a + b:,} ({a / (a + b):.0%}){others}" if a + b else ""
-
-
-def _log_odds_ratio(*table: int) -> tuple[float, float]:
-    a, b, c, d = (count + 0.5 for count in table)
-    return log(a * d / (b * c)), sqrt(1 / a + 1 / b + 1 / c + 1 / d)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +103,7 @@ class Explanation(Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RuleFinding(_Counted, Finding):
+class RuleFinding(Counted, Finding):
     """A rule that was mined elsewhere and only counted here has no more than an outcome."""
 
     outcome: Outcome
@@ -135,7 +130,7 @@ class RuleQuestion(Question):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GroupCounts(_Counted):
+class GroupCounts(Counted, Resource):
     condition: Cedent
 
 
@@ -157,7 +152,7 @@ class ContrastFinding(Finding):
 
     @property
     def effect(self) -> tuple[float, float] | None:
-        return _log_odds_ratio(*self.table) if self.table else None
+        return log_odds_ratio(*self.table) if self.table else None
 
     @property
     def brief(self) -> str:
@@ -179,7 +174,7 @@ class Point(Resource):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Tested(_Counted, Finding):
+class _Tested(Counted, Finding):
     rows: int | None = None
     tau: float | None = None
     points: Annotated[tuple[Point, ...], "ff:point"] = ()

@@ -5,9 +5,9 @@ from math import log, sqrt
 from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome, Status
-from fourfold.ontology.guha import Cedent, Explanation, Literal, Rule, _Counted
+from fourfold.ontology.guha import Cedent, Counted, Explanation, Literal, Rule
 from fourfold.ontology.mapping import Resource
-from fourfold.ontology.records import Attribute, Finding, Label, Pattern, Question
+from fourfold.ontology.records import Attribute, Finding, Label, Pattern, Question, log_odds_ratio
 
 
 def conditions(cell: Cedent) -> list[Literal]:
@@ -20,7 +20,7 @@ class Hypercell(Pattern):
 
 
 @dataclass(frozen=True, kw_only=True)
-class HypercellFinding(_Counted, Finding):
+class HypercellFinding(Counted, Finding):
     """The four-fold table is that of ``shown_by``, the pattern as a rule."""
 
     pattern: Hypercell
@@ -40,9 +40,8 @@ class HypercellFinding(_Counted, Finding):
     @property
     def effect(self) -> tuple[float, float] | None:
         """That of the rule, or without one the odds of the cell against the expected odds."""
-        if counts := [x + 0.5 for x in (self.a, self.b, self.c, self.d) if x is not None]:
-            a, b, c, d = counts
-            return log(a * d / (b * c)), sqrt(sum(1 / x for x in counts))
+        if self.table:
+            return log_odds_ratio(*self.table)
         if self.shown_by or not self.rows or self.observed_rows is None or not self.expected_rows:
             return None
         inside, outside = self.observed_rows + 0.5, self.rows - self.observed_rows + 0.5
@@ -64,7 +63,7 @@ def about(expected: float) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassEvidence(_Counted):
+class ClassEvidence(Counted, Resource):
     cell: Cedent
     rank: int
     weight_of_evidence: float

@@ -1,7 +1,8 @@
-"""What every report is made of, whatever was mined. ``fourfold.ttl`` defines each term."""
+"""What every report is made of, whatever was mined. ``terms/core.ttl`` defines each term."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from math import log, sqrt
 from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome
@@ -10,6 +11,12 @@ from fourfold.ontology.mapping import Resource
 
 Label = Annotated[str, "rdfs:label"]
 Description = Annotated[str | None, "dcterms:description"]
+
+
+def log_odds_ratio(*table: float) -> tuple[float, float]:
+    """With Woolf's standard error. Half a row is added to each cell, so none is empty."""
+    a, b, c, d = (max(count, 0) + 0.5 for count in table)
+    return log(a * d / (b * c)), sqrt(1 / a + 1 / b + 1 / c + 1 / d)
 
 
 @dataclass(frozen=True, kw_only=True)
