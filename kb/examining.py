@@ -15,6 +15,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.cache import keep, recall
 from fourfold.ontology import validation
 from fourfold.ontology.mapping import (
+    MALFORMED,
     Graph,
     from_graph,
     from_triples,
@@ -23,7 +24,7 @@ from fourfold.ontology.mapping import (
     record_types,
 )
 from fourfold.ontology.records import Report
-from fourfold.ontology.vocabulary import SHAPES, SHARED, definition, term
+from fourfold.ontology.vocabulary import SHAPES, definition, is_shared, term
 
 
 class Identity(NamedTuple):
@@ -68,11 +69,15 @@ def read_triples(turtle: bytes, base: str | None = None) -> list[Quad]:
     try:
         return list(parse(turtle, RdfFormat.TURTLE, base_iri=base))
     except (SyntaxError, MemoryError, ValueError) as error:
-        if turtle.lstrip()[:9].lower().startswith((b"<!doctype", b"<html")):
+        if is_web_page(turtle):
             raise FourfoldError("this is a web page, not Turtle.") from None
         # The parser's own message quotes the file, which may be one that was named by mistake.
         line = getattr(error, "lineno", None)
         raise FourfoldError(f"this is not valid Turtle{f' at line {line}' * bool(line)}.") from None
+
+
+def is_web_page(data: bytes) -> bool:
+    return data.lstrip()[:9].lower().startswith((b"<!doctype", b"<html"))
 
 
 def content(turtle: bytes) -> set[Quad]:
@@ -89,7 +94,7 @@ def is_within(iri: str, report: str) -> bool:
 def own_subjects(triples: Iterable[Quad]) -> set[str]:
     """What a graph describes, apart from the patterns and attributes that all sites share."""
     names = (x.value if isinstance(x, NamedNode) else str(x) for x in {x.subject for x in triples})
-    return {x for x in names if not x.startswith(SHARED) or x.startswith(f"{SHARED}data/")}
+    return {x for x in names if not is_shared(x)}
 
 
 @cache
@@ -134,7 +139,7 @@ def _validated(turtle: bytes, graph: Graph) -> Report:
         raise FourfoldError(f"the report is not valid. {found[0][:500]}{more}")
     try:
         return from_graph(Report, graph)[0]
-    except (LookupError, ValueError, TypeError, AttributeError, StopIteration, RuntimeError):
+    except MALFORMED:
         raise FourfoldError(
             "the report is not valid. A value is of the wrong kind, or a part contains itself."
         ) from None

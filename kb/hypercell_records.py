@@ -19,10 +19,9 @@ from fourfold.miners.patterns.classifier import Class
 from fourfold.miners.patterns.concentration import log_uniform_p
 from fourfold.miners.patterns.question import MAX_ORDER
 from fourfold.ontology import hypercells as records
-from fourfold.ontology.patterns import Patterns, digest
+from fourfold.ontology.patterns import Patterns, pattern_iri
 from fourfold.ontology.privacy import SMALLEST_GROUP, is_tiny, publishable
 from fourfold.ontology.shading import Drawn, picture
-from fourfold.ontology.vocabulary import SHARED
 
 PICTURES = 6
 _OUTLINES = 6
@@ -32,7 +31,7 @@ _TABLE = ("a", "b", "c", "d", "confidence", "lift")
 def hypercell(formula: Boolean, patterns: Patterns) -> records.Hypercell:
     cell = patterns.cedent(formula)
     return records.Hypercell(
-        iri=f"{SHARED}pattern/{digest(cell.text)}",
+        iri=pattern_iri(cell.text),
         text=cell.text,
         label=f"Rows in which {cell.label}.",
         about=tuple(map(patterns.attribute, attributes_of(formula))),

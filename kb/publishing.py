@@ -19,7 +19,7 @@ from fourfold.miners.arrays import Codes
 from fourfold.ontology.patterns import Patterns, digest, segment
 from fourfold.ontology.profiles import data_set, with_log
 from fourfold.ontology.records import Finding, Question, Report
-from fourfold.ontology.vocabulary import FORMAT_VERSION, SHARED
+from fourfold.ontology.vocabulary import FORMAT_VERSION, UNNAMED
 
 _NOT_A_FILE_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
@@ -51,7 +51,7 @@ def report(
 ) -> Report:
     """A site's report. ``chosen`` replaces, for some questions, the rows that a report keeps."""
     site, chosen = results.site, chosen or {}
-    publisher = imprint.publisher or f"{SHARED}data/{_fingerprint(site)}/"
+    publisher = imprint.publisher or f"{UNNAMED}{_fingerprint(site)}/"
     iri = publisher + "/" * (publisher[-1] not in "/#:") + segment(site.name)
     patterns = Patterns(site.table.schema)
     described = data_set(

@@ -18,7 +18,7 @@ from pyoxigraph import RdfFormat, Store, parse
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.kb import web
 from fourfold.kb.endpoint import Endpoint
-from fourfold.kb.examining import read_triples
+from fourfold.kb.examining import is_web_page, read_triples
 from fourfold.kb.store import CATALOG_FILE, GLOBAL_FILE, REPORT_FILE
 from fourfold.kb.web import Limits, StatusError
 from fourfold.ontology.vocabulary import PREFIXES, term
@@ -165,8 +165,7 @@ def _if_there(url: httpx.URL, limits: Limits) -> web.Reply | None:
         if error.status in (400, 403, 404, 405, 406, 410):
             return None
         raise
-    is_page = reply.content.lstrip()[:9].lower().startswith((b"<!doctype", b"<html"))
-    return None if is_page else reply
+    return None if is_web_page(reply.content) else reply
 
 
 def _locate(url: httpx.URL, limits: Limits) -> Endpoint | web.Reply:

@@ -10,9 +10,8 @@ from fourfold.grammar.judgements import Outcome, Status
 from fourfold.ontology.guha import Explanation
 from fourfold.ontology.logs import EventClass, event_class
 from fourfold.ontology.mapping import Resource
-from fourfold.ontology.patterns import digest
+from fourfold.ontology.patterns import pattern_iri
 from fourfold.ontology.records import Finding, Pattern, Question, log_odds_ratio
-from fourfold.ontology.vocabulary import SHARED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +91,7 @@ def episode(names: Iterable[str], serial: bool = False) -> Episode:
     events = tuple(map(event_class, names))
     serial = serial and len(events) > 1
     text = "{" + (" → " if serial else ", ").join(event_text(x.name) for x in events) + "}"
-    iri, (*first, last) = f"{SHARED}pattern/{digest(text)}", (x.name for x in events)
+    iri, (*first, last) = pattern_iri(text), (x.name for x in events)
     listed = ", then ".join([*first, last]) if serial else f"{', '.join(first)} and {last}"
     return Episode(
         iri=iri,
@@ -111,7 +110,7 @@ def episode_rule(antecedent: Episode, consequent: Episode) -> EpisodeRule:
     text = f"{antecedent.text} ⇒ {consequent.text}"
     verb = "come" if len(consequent.members) > 1 else "comes"
     return EpisodeRule(
-        iri=f"{SHARED}pattern/{digest(text)}",
+        iri=pattern_iri(text),
         text=text,
         label=f"After {antecedent.label} {verb} {consequent.label}.",
         about=tuple(dict.fromkeys((*antecedent.about, *consequent.about))),

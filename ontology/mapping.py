@@ -30,11 +30,13 @@ from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse, seria
 
 from fourfold import ontology
 from fourfold.grammar.judgements import Step
-from fourfold.ontology.vocabulary import PREFIXES, SHARED, term
+from fourfold.ontology.vocabulary import CEDENTS, PATTERNS, PREFIXES, SHARED, term
 
 Graph = dict[str, dict[str, list[str]]]
 """Objects by subject and predicate, all as N-Triples spells them."""
 
+MALFORMED = (LookupError, ValueError, TypeError, AttributeError, StopIteration, RuntimeError)
+"""What reading records may raise, if the graph is not as they are written."""
 _HASHED = re.compile(rf"{re.escape(SHARED)}(pattern|cedent)/([0-9a-f]+)")
 
 
@@ -110,7 +112,7 @@ def to_turtle(root: Resource) -> bytes:
 
     The text is written here, since a term object for each value costs four times as much.
     """
-    prefixes = PREFIXES | {"pattern": f"{SHARED}pattern/", "cedent": f"{SHARED}cedent/"}
+    prefixes = PREFIXES | {"pattern": PATTERNS, "cedent": CEDENTS}
     blocks = ["".join(f"@prefix {name}: <{iri}> .\n" for name, iri in prefixes.items())]
     waiting, names = [root], {root.iri: _name(root.iri)}
 

@@ -13,13 +13,25 @@ from fourfold.grammar.schema import Schema, canonical
 from fourfold.grammar.sentences import clause, label, sentence
 from fourfold.ontology import guha
 from fourfold.ontology.records import Attribute, Pattern
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.vocabulary import CEDENTS, PATTERNS, SHARED
 
 _CONNECTIVES = {f.And: guha.Conjunction, f.Or: guha.Disjunction, f.Not: guha.Negation}
 
 
 def digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:24]
+
+
+def pattern_iri(text: str) -> str:
+    return PATTERNS + digest(text)
+
+
+def cedent_iri(text: str) -> str:
+    return CEDENTS + digest(text)
+
+
+def attribute_iri(name: str) -> str:
+    return f"{SHARED}attribute/{segment(name)}"
 
 
 class Patterns:
@@ -64,7 +76,7 @@ class Patterns:
     def _common(self, formula: f.Formula) -> dict[str, Any]:
         text = show(formula)
         return {
-            "iri": f"{SHARED}pattern/{digest(text)}",
+            "iri": pattern_iri(text),
             "text": text,
             "label": sentence(formula, self._schema),
             "about": tuple(map(self.attribute, f.attributes_of(*f.sides(formula)))),
@@ -72,13 +84,13 @@ class Patterns:
 
     def _attribute(self, name: str) -> Attribute:
         attribute = self._schema[name]
-        iri = f"{SHARED}attribute/{segment(name)}"
+        iri = attribute_iri(name)
         return Attribute(iri=iri, name=name, label=label(attribute), unit=attribute.unit or None)
 
     def _cedent(self, formula: f.Boolean) -> guha.Cedent:
         text = show(formula)
         common: dict[str, Any] = {
-            "iri": f"{SHARED}cedent/{digest(text)}",
+            "iri": cedent_iri(text),
             "text": text,
             "label": clause(formula, self._schema),
         }

@@ -5,6 +5,8 @@ from importlib.resources import files
 
 from pyoxigraph import NamedNode
 
+from fourfold.grammar.errors import FourfoldError
+
 PREFIXES = {
     "dcat": "http://www.w3.org/ns/dcat#",
     "dcterms": "http://purl.org/dc/terms/",
@@ -18,6 +20,9 @@ PREFIXES = {
 SHARED = "https://w3id.org/fourfold/"
 """Where the IRIs of patterns and attributes start. They are the same at every site."""
 
+PATTERNS, CEDENTS = f"{SHARED}pattern/", f"{SHARED}cedent/"
+UNNAMED = f"{SHARED}data/"
+"""Where the IRIs of publishers start who name none. What lies there is theirs, and not shared."""
 FORMAT_VERSION = 1
 ONTOLOGY, SHAPES = "fourfold.ttl", "shapes.ttl"
 
@@ -27,6 +32,20 @@ def term(name: str) -> NamedNode:
     """The IRI of a prefixed name, such as ``ff:Rule``."""
     prefix, local = name.split(":")
     return NamedNode(PREFIXES[prefix] + local)
+
+
+def is_shared(iri: str) -> bool:
+    """Whether every site may describe it, as it may a pattern or an attribute."""
+    return iri.startswith(SHARED) and not iri.startswith(UNNAMED)
+
+
+def publisher_iri(text: str) -> str:
+    try:
+        return NamedNode(text).value
+    except ValueError:
+        raise FourfoldError(
+            "the publisher is an IRI of yours, such as https://example.org/plant/."
+        ) from None
 
 
 def definition(name: str) -> bytes:

@@ -11,7 +11,7 @@ from importlib.resources import files
 from fourfold.kb.examining import examine
 from fourfold.kb.store import REPORT_FILE
 from fourfold.ontology.records import Report
-from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHARED, definition
+from fourfold.ontology.vocabulary import ONTOLOGY, PATTERNS, PREFIXES, definition
 from fourfold.reports.pages import render
 from fourfold.reports.questions import EVIDENCE, ready
 
@@ -39,7 +39,7 @@ def query_files(reports: Mapping[str, Report], turtles: Mapping[str, bytes]) -> 
         "blanks": {name: asdict(blank) for name, blank in blanks.items()},
         "evidence": EVIDENCE,
         "prefixes": PREFIXES,
-        "patterns": f"{SHARED}pattern/",
+        "patterns": PATTERNS,
         "folders": {report.iri: folder for folder, report in reports.items()},
         "worker": static.joinpath("query-worker.js").read_text("utf-8"),
         # The checksum keeps a browser from pairing a new page with the data of an old one.

@@ -11,7 +11,6 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import polars as pl
-from pyoxigraph import NamedNode
 
 from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge
 from fourfold.api.reporting import round_off
@@ -29,7 +28,7 @@ from fourfold.ontology.exchange.pmml import read_pmml, write_pmml
 from fourfold.ontology.exchange.report_rules import rules_of
 from fourfold.ontology.exchange.rule_files import RuleFile
 from fourfold.ontology.exchange.syntaxes import SYNTAXES, ReportGraph, read_graphs, write_graphs
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.vocabulary import UNNAMED, publisher_iri
 from fourfold.reports import rule_lists
 from fourfold.reports.files import is_sealed, replace_file, sealed
 from fourfold.reports.folder import replace_folder
@@ -174,13 +173,8 @@ def _rules(graphs: list[ReportGraph]) -> RuleFile:
 def _publisher(given: str | None, file: RuleFile) -> str:
     """Without one, a hash of the rules keeps the reports of different files apart."""
     if given is None:
-        return f"{SHARED}data/{sha256(repr(file.tasks).encode()).hexdigest()[:24]}/"
-    try:
-        return NamedNode(given).value
-    except ValueError:
-        raise FourfoldError(
-            "the publisher is an IRI of yours, such as https://example.org/plant/."
-        ) from None
+        return f"{UNNAMED}{sha256(repr(file.tasks).encode()).hexdigest()[:24]}/"
+    return publisher_iri(given)
 
 
 @dataclass(frozen=True)

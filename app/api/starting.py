@@ -20,7 +20,7 @@ from fourfold.miners.data.logs import Reader
 from fourfold.miners.data.sheets import Sheet, read_sheet
 from fourfold.miners.data.survey import Survey, date_order, example, is_log
 from fourfold.miners.progress import log
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.vocabulary import UNNAMED
 from fourfold.reports.pages import count
 
 _WORD = re.compile(r"[._ -]*[^._ -]+")
@@ -157,7 +157,7 @@ class _Draft:
         yield ""
         yield _line("title", names[0] if len(names) == 1 else shared or f"{len(names)} sites")
         yield "# Made up, to keep your reports' IRIs apart from others'. Or use your own."
-        yield _line("publisher", f"{SHARED}data/{uuid4().hex}/")
+        yield _line("publisher", f"{UNNAMED}{uuid4().hex}/")
         yield '# knowledge = "knowledge.txt"  # What the experts know, one item a line.'
         if self.tables:
             yield from self._about_tables()

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import field_validator, model_validator
-from pyoxigraph import NamedNode
+from pydantic import AfterValidator, model_validator
 
 from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
 from fourfold.grammar.attributes import folded
@@ -28,6 +27,7 @@ from fourfold.miners.data.sheets import Sheet, read_sheet
 from fourfold.miners.data.table import Table
 from fourfold.miners.progress import log
 from fourfold.miners.settings import Settings, read_toml
+from fourfold.ontology.vocabulary import publisher_iri
 
 
 class SiteSettings(Settings):
@@ -46,7 +46,7 @@ class Study(SiteSettings):
     title: str = ""
     description: str | None = None
     credit: str | None = None
-    publisher: str | None = None
+    publisher: Annotated[str, AfterValidator(publisher_iri)] | None = None
     noun: str = "rows"
     knowledge: str | None = None
     split: str | None = None
@@ -54,16 +54,6 @@ class Study(SiteSettings):
     sites: dict[str, SiteSettings] = {}  # noqa: RUF012
     attributes: dict[str, AttributeSettings] = {}  # noqa: RUF012
     questions: dict[str, Any] = {}  # noqa: RUF012
-
-    @field_validator("publisher")
-    @classmethod
-    def _is_iri(cls, publisher: str) -> str:
-        try:
-            return NamedNode(publisher).value
-        except ValueError:
-            raise FourfoldError(
-                "this is an IRI of yours, such as https://example.org/plant/."
-            ) from None
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:

@@ -20,26 +20,18 @@ from fourfold.kb.sites.translation import Identities, parts
 from fourfold.miners.rules.counting import Counter
 from fourfold.ontology import guha
 from fourfold.ontology.comparisons import Request, RequestedQuestion, kind_of
-from fourfold.ontology.mapping import Record, Resource, from_triples
+from fourfold.ontology.mapping import MALFORMED, Record, Resource, from_triples
 from fourfold.ontology.patterns import Patterns, digest
 from fourfold.ontology.privacy import SMALLEST_GROUP, is_tiny
 from fourfold.ontology.records import Finding, Question, Report
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.vocabulary import is_shared
 
 
 def read_request(turtle: bytes) -> Request:
     try:
         (request,) = from_triples(Request, parse(turtle, RdfFormat.TURTLE))
         genuine = all(_genuine(x.pattern) for part in request.parts for x in part.examples)
-    except (
-        SyntaxError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        StopIteration,
-        RuntimeError,
-    ):
+    except (SyntaxError, *MALFORMED):
         genuine = False
     if not genuine:
         raise FourfoldError("this is not a request as 'fourfold compare' writes it.")
@@ -50,8 +42,7 @@ def _genuine(record: Resource) -> bool:
     """What a request has us repeat must be shared terms, and each cedent what its IRI says."""
     if isinstance(record, guha.Cedent | guha.Rule) and not record.iri.endswith(digest(record.text)):
         return False
-    shared = record.iri.startswith(SHARED) and not record.iri.startswith(f"{SHARED}data/")
-    return shared and all(map(_genuine, parts(record)))
+    return is_shared(record.iri) and all(map(_genuine, parts(record)))
 
 
 def answered(report: Report, site: Site, request: Request, earlier: Report | None = None) -> Report:

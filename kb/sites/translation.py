@@ -15,9 +15,15 @@ from fourfold.kb.sites.alignment import Alignment, label_key
 from fourfold.ontology import guha
 from fourfold.ontology.logs import EventClass, event_class
 from fourfold.ontology.mapping import Record, Resource, properties
-from fourfold.ontology.patterns import digest, formula_of, segment
+from fourfold.ontology.patterns import (
+    attribute_iri,
+    cedent_iri,
+    digest,
+    formula_of,
+    pattern_iri,
+)
 from fourfold.ontology.records import Attribute, DataSet, Finding, Pattern
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.vocabulary import PATTERNS
 
 _BOUNDS = ("above", "at_least", "below", "at_most")
 _WORDING = ("text", "label", "about", "unit")
@@ -57,7 +63,7 @@ class Translator:
             return event_class(name) if name else record
         if isinstance(record, Attribute):
             name = self._alignment.column(record.name).to or record.name
-            return replace(record, iri=f"{SHARED}attribute/{segment(name)}", name=name)
+            return replace(record, iri=attribute_iri(name), name=name)
         changes = self._coefficient(record) if isinstance(record, guha.Literal) else {}
         own: Any = type(record)
         for field, _, kind, many in properties(own):
@@ -67,11 +73,11 @@ class Translator:
         new = replace(record, **changes)
         if isinstance(new, guha.Cedent):
             text = show(formula_of(new))
-            return replace(new, iri=f"{SHARED}cedent/{digest(text)}", text=text)
+            return replace(new, iri=cedent_iri(text), text=text)
         if isinstance(new, Pattern) and new != record:
             text = _retold(record, new)
-            return replace(new, iri=f"{SHARED}pattern/{digest(text)}", text=text)
-        if record.iri.startswith(f"{SHARED}pattern/") and new != record:  # A part of a pattern.
+            return replace(new, iri=pattern_iri(text), text=text)
+        if record.iri.startswith(PATTERNS) and new != record:  # A part of a pattern.
             return replace(new, iri=f"{record.iri}-{digest(repr(new))[:8]}")
         return new
 
