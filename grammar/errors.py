@@ -1,7 +1,7 @@
 """The root error, and the phrases that its messages share."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -39,6 +39,12 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(quoted[:_LISTED]) + more
 
 
+def how_many(number: int, singular: str = "", plural: str = "") -> str:
+    """A number, and with a noun the right form of it."""
+    noun = singular if number == 1 or not singular else plural or f"{singular}s"
+    return f"{number:,} {noun}".rstrip()
+
+
 def unknown(what: str, name: str, valid: Iterable[str]) -> FourfoldError:
     """An error for a name that does not exist, offering the nearest that does."""
     choices = {choice.casefold(): choice for choice in valid}
@@ -47,3 +53,10 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> FourfoldError:
         return FourfoldError(f"unknown {what} {name!r}. Did you mean {choices[nearest[0]]!r}?")
     hint = f" Choose from {listing(choices.values())}." if choices else ""
     return FourfoldError(f"unknown {what} {name!r}.{hint}")
+
+
+def require_known(what: str, names: Iterable[str], valid: Collection[str]) -> None:
+    """Refuse the first name that does not exist."""
+    for name in names:
+        if name not in valid:
+            raise unknown(what, name, valid)

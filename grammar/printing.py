@@ -23,9 +23,6 @@ from fourfold.grammar.quantifiers import Quantifier, decimal_text
 
 _BARE_NAME = re.compile(r"\w[\w.]*(-\w[\w.]*)*")
 _BARE_CATEGORY = re.compile(r"[\w.+-]+")
-_SIGNS = ["∧", "∨", "¬", "⇒", "⇝", "↑↑", "↑↓", "→+", "→−", "≥", "≤"]
-_PLAIN = ["&", "|", "!", "=>", "~>", "++", "+-", "->+", "->-", ">=", "<="]
-_QUOTED_OR_SIGN = re.compile(r'"(?:\\.|[^"\\])*"|' + "|".join(map(re.escape, _SIGNS)))
 
 
 def show(formula: Item | Formula | Boolean) -> str:
@@ -54,12 +51,6 @@ def show(formula: Item | Formula | Boolean) -> str:
             return f"{show_name(cause)} ⇝ {show_name(effect)}{limit}"
         case Item(claim, source):
             return show(claim) + ("" if source is None else f" by {_quoted(source)}")
-
-
-def show_plain(formula: Item | Formula | Boolean) -> str:
-    """The formula spelt for a plain keyboard."""
-    plain = dict(zip(_SIGNS, _PLAIN, strict=True))
-    return _QUOTED_OR_SIGN.sub(lambda found: plain.get(found[0], found[0]), show(formula))
 
 
 def show_coefficient(coefficient: tuple[str, ...] | Bounds) -> str:

@@ -11,6 +11,7 @@ from pkgutil import iter_modules
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from fourfold.grammar.errors import how_many
 from fourfold.reports import views
 from fourfold.reports.views import layout
 
@@ -28,12 +29,6 @@ def percent(share: float | None) -> str:
 
 def p_value(p: float) -> str:
     return ("p < 0.001" if p < 0.001 else f"p = {p:.2g}").replace(" ", "\N{NO-BREAK SPACE}")
-
-
-def count(number: int, singular: str = "", plural: str = "") -> str:
-    """A number, and with a noun the right form of it."""
-    noun = singular if number == 1 or not singular else plural or f"{singular}s"
-    return f"{number:,} {noun}".rstrip()
 
 
 def _kind(record: object) -> str:
@@ -71,7 +66,7 @@ def _environment() -> Environment:
         "p_value": p_value,
         "ratio": lambda x: f"{x:,.0f}" if x >= 1000 else f"{x:.3f}" if x >= 0.1 else f"{x:.3g}",
         "roughly": lambda x: f"{x:,.0f}" if x >= 9.95 else f"{x:#.2g}",
-        "n": count,
+        "n": how_many,
         "kind": _kind,
         "anchor": layout.anchor,
         "upper_first": lambda text: text[:1].upper() + text[1:],

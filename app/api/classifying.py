@@ -16,7 +16,7 @@ from fourfold.api.arrays import as_sheet, has_names, renamed
 from fourfold.api.inputs import File, TableOptions, read_attributes, read_site
 from fourfold.api.predictions import Model, Predictions
 from fourfold.grammar.attributes import Attribute, Scale
-from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.errors import FourfoldError, require_known
 from fourfold.grammar.formulas import And, Bounds, Literal, join
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA, FourFold
@@ -45,8 +45,7 @@ def classify(
     report: Report, data: Source, *, target: str | None = None, **options: Unpack[TableOptions]
 ) -> Predictions:
     """Apply a report's classifier to new rows. ``target`` chooses among several."""
-    for key in options.keys() - TableOptions.__optional_keys__:
-        raise unknown("argument", key, TableOptions.__optional_keys__)
+    require_known("argument", options, TableOptions.__optional_keys__)
     found = _classifiers(report)
     if not found:
         raise FourfoldError("the report has no classifier. Find its patterns with a target.")
@@ -209,8 +208,7 @@ class PatternClassifier:
         return {name: getattr(self, name) for name in signature(type(self)).parameters}
 
     def set_params(self, **parameters: Any) -> Self:
-        for name in parameters.keys() - self.get_params().keys():
-            raise unknown("parameter", name, self.get_params())
+        require_known("parameter", parameters, self.get_params())
         vars(self).update(parameters)
         return self
 

@@ -12,9 +12,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import polars as pl
 
-from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge
+from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge, site_name
 from fourfold.api.reporting import round_off
-from fourfold.grammar.errors import FourfoldError, at, listing, unknown
+from fourfold.grammar.errors import FourfoldError, at, how_many, listing, unknown
 from fourfold.kb.examining import examine
 from fourfold.kb.harvest import harvest
 from fourfold.kb.imported import imported, without_blank_profiles
@@ -32,7 +32,6 @@ from fourfold.ontology.vocabulary import UNNAMED, publisher_iri
 from fourfold.reports import rule_lists
 from fourfold.reports.files import is_sealed, replace_file, sealed
 from fourfold.reports.folder import replace_folder
-from fourfold.reports.pages import count
 from fourfold.reports.site import site_files
 from fourfold.reports.tables import to_csv
 
@@ -141,7 +140,7 @@ def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
             return root
         if root.tag != "PMML":
             raise FourfoldError(f"this is XML, but its root is <{root.tag}>, not <PMML> or <BKEF>.")
-        return read_pmml(root, path.name.partition(".")[0] or "data")
+        return read_pmml(root, site_name(path))
 
 
 def _valid(graph: ReportGraph) -> ReportGraph:
@@ -158,8 +157,8 @@ def _knowledge(found: object, kind: str) -> tuple[bytes, str]:
     items = sum(x.item is not None for x in lines)
     influences = sum(1 for _ in found.iter("Influence"))
     return knowledge_text(found, lines).encode(), (
-        f"{count(influences, 'influence')} and {count(len(lines) - influences, 'rule')} "
-        f"converted: {count(items, 'item')}, and {len(lines) - items:,} kept as comments."
+        f"{how_many(influences, 'influence')} and {how_many(len(lines) - influences, 'rule')} "
+        f"converted: {how_many(items, 'item')}, and {len(lines) - items:,} kept as comments."
     )
 
 
@@ -184,7 +183,7 @@ class _Reports:
     graphs: list[ReportGraph]
 
     def __str__(self) -> str:
-        return count(len(self.graphs), "report")
+        return how_many(len(self.graphs), "report")
 
     def file(self, kind: str) -> bytes:
         if kind == "csv":
@@ -209,7 +208,7 @@ class _Rules:
     publisher: str
 
     def __str__(self) -> str:
-        return count(len(self.rules), "rule")
+        return how_many(len(self.rules), "rule")
 
     def file(self, kind: str) -> bytes:
         if kind in ("guha", "pmml"):
@@ -232,7 +231,7 @@ class _Rules:
         site, answers = imported(self.rules, self.knowledge)
         results = round_off(site, answers, everything=False)
         if tiny := sum(x.counted()["withheld"] for x in answers.values()):
-            log.warning("RDF withholds the counts of %s on 1 to 4 rows.", count(tiny, "rule"))
+            log.warning("RDF withholds the counts of %s on 1 to 4 rows.", how_many(tiny, "rule"))
         chosen = {x: np.arange(len(y)) for x, y in answers.items()} if whole else None
         description = f"Rules that {self.rules.miner} mined, converted without their table."
         imprint = Imprint(site.name, self.publisher, description)

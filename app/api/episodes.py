@@ -9,9 +9,9 @@ from typing import Unpack
 import polars as pl
 
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource
+from fourfold.api.inputs import KnowledgeSource, site_name
 from fourfold.api.logs import LogOptions, log_settings, read_log_site
-from fourfold.grammar.errors import FourfoldError, at, unknown
+from fourfold.grammar.errors import FourfoldError, at, how_many, unknown
 from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.episodes import RULES, EpisodeAnswer, EpisodeAsking, EpisodeRuleAnswer
 from fourfold.miners.data.durations import in_words
@@ -49,7 +49,7 @@ class Episodes(Findings[EpisodeAnswer | EpisodeRuleAnswer]):
         answer, count = self._answer, len(self)
         log, least = answer.site.log, answer.question.min_support
         noun = "episode rule" if isinstance(answer, EpisodeRuleAnswer) else "episode"
-        text = f"{count:,} {noun}{'s' * (count != 1)}"
+        text = how_many(count, noun)
         text += "." if least else f" stand{'s' * (count == 1)} out from chance."
         if not len(log):
             return f"{text} The log has no events."
@@ -135,5 +135,5 @@ def _read(
             columns: LogOptions = {"time": "time", "event": "event", "by": "none", "state": "none"}
             with at(path):
                 site = read_log_site(events, knowledge, **(options | columns))
-            return replace(site, name=path.name.partition(".")[0] or site.name)
+            return replace(site, name=site_name(path, site.name))
     return read_log_site(source, knowledge, **options)

@@ -11,7 +11,7 @@ import polars as pl
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
 from fourfold.api.reporting import publish, round_off
-from fourfold.grammar.errors import unknown
+from fourfold.grammar.errors import require_known
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer
 from fourfold.kb.publishing import Imprint, Results, file_names, report, reports
 from fourfold.miners.arrays import Codes
@@ -119,8 +119,7 @@ class Findings(Listing, Generic[Kind]):
     def _with(self, names: Sequence[str]) -> pl.DataFrame:
         """The frame, which must have these columns."""
         frame = self.to_polars()
-        for name in set(names) - set(frame.columns):
-            raise unknown("column", name, frame.columns)
+        require_known("column", names, frame.columns)
         return frame
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:

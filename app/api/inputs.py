@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
-from fourfold.grammar.errors import at, unknown
+from fourfold.grammar.errors import at, require_known
 from fourfold.kb.answers.base import Site
 from fourfold.kb.knowledge import Knowledge
 from fourfold.miners.data.describing import AttributeSettings
@@ -30,6 +30,11 @@ class TableOptions(TypedDict, total=False):
 
 class _Attributes(Settings):
     attributes: dict[str, AttributeSettings]
+
+
+def site_name(file: File, otherwise: str = "data") -> str:
+    """What a site is called after its file: the name without any extension."""
+    return Path(file).name.partition(".")[0] or otherwise
 
 
 def read_attributes(source: File | Mapping[str, Any] | None) -> dict[str, AttributeSettings]:
@@ -58,8 +63,7 @@ def read_site(
     **options: Unpack[TableOptions],
 ) -> Site:
     """One table with its knowledge. ``defaults`` are settings that the options may overrule."""
-    for key in options.keys() - TableOptions.__optional_keys__:
-        raise unknown("argument", key, TableOptions.__optional_keys__)
+    require_known("argument", options, TableOptions.__optional_keys__)
     settings = {**(defaults or {}), **read_attributes(options.get("attributes"))}
     sheet = source if isinstance(source, Sheet) else read_sheet(source, options.get("sheet"))
     table = Pool([sheet]).table(
@@ -68,5 +72,5 @@ def read_site(
         wanted=[*wanted, *knowledge.columns],
         only_wanted=only_wanted,
     )
-    name = "" if sheet.origin == FRAME else Path(sheet.origin).name.partition(".")[0]
-    return Site(name or "data", table, knowledge.bind(table.schema).items)
+    name = site_name("" if sheet.origin == FRAME else sheet.origin)
+    return Site(name, table, knowledge.bind(table.schema).items)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from fourfold.grammar.errors import how_many
 from fourfold.reports import tables
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Listing(ABC):
 
     def summary(self) -> str:
         """One line on what was found."""
-        return f"{len(self):,} result{'s' * (len(self) != 1)}."
+        return f"{how_many(len(self), 'result')}."
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame

@@ -8,7 +8,7 @@ import polars as pl
 
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, TableOptions, read_knowledge, read_site
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import FourfoldError, how_many
 from fourfold.grammar.formulas import attributes_of
 from fourfold.kb.answers.hypercells import HypercellAnswer, HypercellAsking
 from fourfold.miners.arrays import Codes
@@ -77,7 +77,7 @@ class Patterns(Findings[HypercellAnswer]):
         more = int(np.count_nonzero(answer.cells.residual > 0))
         warning = " The test is not corrected, so many may be chance."
         return (
-            f"{len(answer):,} pattern{'s' * (len(answer) > 1)} of {tried}: {more:,} with more rows "
+            f"{how_many(len(answer), 'pattern')} of {tried}: {more:,} with more rows "
             f"than expected, {len(answer) - more:,} with fewer."
         ) + warning * (not answer.question.corrected)
 

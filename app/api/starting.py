@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from fourfold.api.inputs import File
 from fourfold.api.logs import LogOptions, log_settings
-from fourfold.grammar.errors import FourfoldError, NoRowsError, printable, unknown
+from fourfold.grammar.errors import FourfoldError, NoRowsError, how_many, printable, unknown
 from fourfold.grammar.schema import find_column
 from fourfold.miners.data.log_settings import LogSettings, guess
 from fourfold.miners.data.logs import Reader
@@ -21,7 +21,6 @@ from fourfold.miners.data.sheets import Sheet, read_sheet
 from fourfold.miners.data.survey import Survey, date_order, example, is_log
 from fourfold.miners.progress import log
 from fourfold.ontology.vocabulary import UNNAMED
-from fourfold.reports.pages import count
 
 _WORD = re.compile(r"[._ -]*[^._ -]+")
 _KINDS = ("table", "log")
@@ -102,7 +101,7 @@ class _Draft:
                 self._read_log(path, sheets[path], settings)
             else:
                 self.tables[path] = sheet = sheets[path]
-                size = f"{count(len(sheet), 'row')} and {count(len(sheet.columns), 'column')}"
+                size = f"{how_many(len(sheet), 'row')} and {how_many(len(sheet.columns), 'column')}"
                 self.sizes[path] = f"a table of {size}"
             if path in self.sizes:
                 log.info("%s: %s.", path, self.sizes[path])
@@ -123,8 +122,8 @@ class _Draft:
         except FourfoldError as error:
             self.doubts.append(str(error))
         else:
-            classes = count(len(found.classes), "class", "classes")
-            self.sizes[path] = f"a log of {count(len(found), 'event')} in {classes}"
+            classes = how_many(len(found.classes), "class", "classes")
+            self.sizes[path] = f"a log of {how_many(len(found), 'event')} in {classes}"
             unit = "" if found.in_seconds else " Delays are in this unit, or set time_unit."
         spelt = " ".join(example(sheet.columns[x]) for x in settings.time)
         self.times = self.times or f"Such as {spelt}.{unit}"

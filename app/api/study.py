@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, model_validator
 
+from fourfold.api.inputs import site_name
 from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
@@ -155,8 +156,7 @@ class StudyFile:
     def _sites(self) -> dict[str, SiteSettings]:
         if self.study.sites:
             return self.study.sites
-        name = Path((self.study.table or self.study.log)[0]).name.partition(".")[0]
-        return {name or "data": SiteSettings()}
+        return {site_name((self.study.table or self.study.log)[0]): SiteSettings()}
 
     def _logs(self) -> dict[str, Log]:
         study = self.study

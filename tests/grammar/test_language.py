@@ -1,3 +1,4 @@
+import re
 import unicodedata
 from fractions import Fraction
 
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from fourfold.grammar import formulas as f
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.parser import parse_item, parse_quantifier
-from fourfold.grammar.printing import show, show_plain
+from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import Kind, Quantifier, Term
 
 SPELLINGS = [
@@ -25,6 +26,17 @@ SPELLINGS = [
         'cp(asymptomatic, "typical angina") => y(1) / z(2) where confidence >= 0.9 and base >= 50',
     ),
 ]
+
+
+SIGNS = ["∧", "∨", "¬", "⇒", "⇝", "↑↑", "↑↓", "→+", "→−", "≥", "≤"]
+PLAIN = ["&", "|", "!", "=>", "~>", "++", "+-", "->+", "->-", ">=", "<="]
+QUOTED_OR_SIGN = re.compile(r'"(?:\\.|[^"\\])*"|' + "|".join(map(re.escape, SIGNS)))
+
+
+def show_plain(formula):
+    """The formula spelt for a plain keyboard."""
+    plain = dict(zip(SIGNS, PLAIN, strict=True))
+    return QUOTED_OR_SIGN.sub(lambda found: plain.get(found[0], found[0]), show(formula))
 
 
 @pytest.mark.parametrize(("signs", "plain"), SPELLINGS)
