@@ -22,6 +22,10 @@ class FourFold(NamedTuple):
     c: int
     d: int
 
+    def oriented(self, negative: bool) -> "FourFold":
+        """The table of ¬ψ for a rule that says ψ is rare, so that a always counts for the rule."""
+        return FourFold(self.b, self.a, self.d, self.c) if negative else self
+
 
 class Missing(Enum):
     """How rows with an unknown antecedent, succedent or condition enter a four-fold table."""

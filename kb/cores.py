@@ -111,8 +111,8 @@ class Judge:
         return Explanation(step, (self._item,), premise)
 
     def _support(self, premise: Rule) -> float:
-        a, b, _, _ = self._counter.four_fold(premise)
-        return (b if self._negative else a) / max(1, a + b)
+        a, b, _, _ = self._counter.four_fold(premise).oriented(self._negative)
+        return a / max(1, a + b)
 
     def _within_condition(self, core: Rule) -> bool:
         worlds = self._reasoner.worlds
@@ -122,8 +122,7 @@ class Judge:
         """One category within ¬ω speaks against an item only where all of ¬ω does."""
         if self._reasoner.same(core, wider):
             return True
-        a, b, c, d = self._counter.four_fold(wider)
-        return log_fisher(*((b, a, d, c) if self._negative else (a, b, c, d))) <= log(ALPHA)
+        return log_fisher(*self._counter.four_fold(wider).oriented(self._negative)) <= log(ALPHA)
 
     def _agreed(self, core: Rule, x: _Fit, y: _Fit, turned: bool) -> Judgement:
         premise = self._typical(x.sign, False)

@@ -24,13 +24,14 @@ from fourfold.grammar.formulas import (
 from fourfold.grammar.judgements import Check, Explanation, Step, Verdict
 from fourfold.kb import cons
 from fourfold.kb.cores import Judge, Judgement
-from fourfold.kb.labels import Labels
+from fourfold.kb.labels import Labels, below_bounds
 from fourfold.kb.network import Network, bundles
 from fourfold.kb.padding import Padding
 from fourfold.kb.threesomes import Threesomes
 from fourfold.miners import progress
 from fourfold.miners.arrays import Codes, Flags, Floats, distinct_rows
 from fourfold.miners.rules.counting import Counter
+from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import true_of
 
@@ -59,7 +60,7 @@ class _Filter:
     def __init__(self, rules: RuleSet, items: list[Item], counter: Counter) -> None:
         self._rules, self._items, self._counter = rules, items, counter
         self._literals, self._negative = rules.literals, rules.claim.negative
-        a, b, c, d = rules.counts.T[[1, 0, 3, 2] if self._negative else slice(None)]
+        a, b, c, d = oriented(rules.counts, self._negative).T
         self._positive = a * d > b * c
         self.labels = Labels.unexplained((a + c) / np.maximum(1, a + b + c + d))
         self._cedent = cache(self._literals.cedent)
@@ -167,15 +168,10 @@ class _Filter:
     def _offer_deduced(
         self, item: Item, rows: Codes, explanations: list[Explanation | None], which: Codes
     ) -> None:
-        """A rule that falls short of the expert's bounds is no consequence, but still no news."""
+        """Offer the explanations, weakened for the rules that fall short of the item's bounds."""
         if isinstance(item.formula, Influence) and item.formula.bounds:
             weak = ~true_of(item.formula.bounds, self._rules.counts[rows])
-            deduced = (Step.MEMBERSHIP, Step.DEDUCTION)
-            agreed = [
-                replace(x, step=Step.BELOW_BOUNDS) if x and x.step in deduced else x
-                for x in explanations
-            ]
-            self.labels.offer(rows[weak], agreed, which[weak])
+            self.labels.offer(rows[weak], list(map(below_bounds, explanations)), which[weak])
             rows, which = rows[~weak], which[~weak]
         self.labels.offer(rows, explanations, which)
 

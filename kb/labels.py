@@ -1,6 +1,6 @@
 """The filter's result: each rule's explanation, and how far it departs from what is known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -58,3 +58,10 @@ class Labels:
 
     def expect(self, rules: Codes, confidences: Floats) -> None:
         self.expected[rules] = np.maximum(self.expected[rules], confidences)
+
+
+def below_bounds(why: Explanation | None) -> Explanation | None:
+    """A rule that falls short of the expert's bounds is no consequence, but still no news."""
+    if why and why.step in (Step.MEMBERSHIP, Step.DEDUCTION):
+        return replace(why, step=Step.BELOW_BOUNDS)
+    return why

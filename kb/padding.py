@@ -9,6 +9,7 @@ from fourfold.grammar.formulas import Boolean
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.rules.bitstrings import bit_strings, tally
+from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
 from fourfold.miners.statistics import TIE, fisher_greater
@@ -55,7 +56,7 @@ class Padding:
 
     def _counts(self, antecedents: Codes, succedents: Codes, strata: Codes) -> Counts:
         counts = known_counts(tally(self._strings, antecedents, succedents, strata))
-        return counts[:, [1, 0, 3, 2]] if self._negative else counts
+        return oriented(counts, self._negative)
 
 
 def _members(cedents: Codes) -> Counts:

@@ -8,8 +8,9 @@ import numpy as np
 
 from fourfold.grammar.judgements import Status
 from fourfold.kb.labels import Labels
-from fourfold.miners.arrays import Codes, Flags, Floats, distinct_rows
+from fourfold.miners.arrays import Codes, Flags, Floats, group_numbers
 from fourfold.miners.rules import marks
+from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 
 _READING_ORDER = np.array([{Status.CONFLICT: 0, Status.NEW: 1}.get(x, 2) for x in Status])
@@ -50,7 +51,7 @@ class Ranking:
 
         A rule that the knowledge explains is held against the base rate instead.
         """
-        a, b, c, d = self.rules.counts.T[[1, 0, 3, 2] if self.rules.claim.negative else slice(None)]
+        a, b, c, d = oriented(self.rules.counts, self.rules.claim.negative).T
         base_rate = (a + c) / np.maximum(1, a + b + c + d)
         expected = np.where(self.labels.known, base_rate, self.labels.expected).clip(1e-9, 1 - 1e-9)
         observed = (a / np.maximum(1, a + b)).clip(1e-12, 1 - 1e-12)
@@ -63,10 +64,8 @@ class Ranking:
         keys = [self.rules.lengths, -self.departure, self.redundant, _READING_ORDER[statuses]]
         merit = np.lexsort(keys)
         theme = marks.themes(self.rules, self.shorter).view(np.int64)
-        _, group = distinct_rows(np.column_stack([theme, statuses])[merit])
-        _, first = np.unique(group, return_index=True)
         number = np.empty(len(merit), np.int64)
-        number[merit] = np.argsort(np.argsort(first))[group]
+        number[merit] = group_numbers(np.column_stack([theme, statuses])[merit])
         return merit[np.argsort(number[merit], kind="stable")], number
 
     @property

@@ -29,9 +29,10 @@ from fourfold.grammar.quantifiers import ALPHA, FourFold, Quantifier
 from fourfold.grammar.schema import canonical
 from fourfold.kb import cons
 from fourfold.kb.cores import Judge, Judgement
-from fourfold.kb.labels import Labels
+from fourfold.kb.labels import Labels, below_bounds
 from fourfold.miners.data.table import Table
 from fourfold.miners.rules.counting import Counter
+from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.verifying import true_of
 from fourfold.miners.statistics import TIE, log_fisher
 from fourfold.ontology.exchange.rule_files import RuleFile, conjuncts
@@ -91,7 +92,7 @@ def label(
 ) -> Labels:
     """Hold rules against bound items of knowledge."""
     counts = np.array(list(listed.values()), np.int64).reshape(-1, 4)
-    a, b, c, d = counts.T[[1, 0, 3, 2] if claim.negative else slice(None)]
+    a, b, c, d = oriented(counts, claim.negative).T
     labels = Labels.unexplained((a + c) / np.maximum(1, a + b + c + d))
     lookup, everyone = _Lookup(table, listed), np.arange(len(listed))
     for item in items:
@@ -103,8 +104,7 @@ def label(
             continue
         if isinstance(item.formula, Influence) and item.formula.bounds:
             for i in np.flatnonzero(~true_of(item.formula.bounds, counts)).tolist():
-                if (why := found[i]) and why.step in (Step.MEMBERSHIP, Step.DEDUCTION):
-                    found[i] = replace(why, step=Step.BELOW_BOUNDS)
+                found[i] = below_bounds(found[i])
         labels.offer(everyone, found, everyone)
     return labels
 
@@ -133,8 +133,7 @@ def _by_item(item: Item, lookup: _Lookup, claim: Quantifier) -> Iterator[Explana
     known = {x for core in set(cores.values()) if core for x in _literals(core)}
     judge, judged = _Judge(item, lookup, claim, known, False), dict[Rule, Judgement]()
     for rule, core in cores.items():
-        a, b, c, d = lookup.listed[rule]
-        positive = a * d < b * c if claim.negative else a * d > b * c
+        a, b, c, d = lookup.listed[rule].oriented(claim.negative)
         judgement = Judgement()
         if core:
             judgement = judged[core] = judged.get(core) or judge.judge(core)
@@ -143,7 +142,7 @@ def _by_item(item: Item, lookup: _Lookup, claim: Quantifier) -> Iterator[Explana
             own, against, _ = _Judge(item, lookup, claim, _literals(rule), False).deduce(rule)
             if own or against:
                 judgement, core = Judgement(own, against), rule
-        if judgement.opposition and positive:
+        if judgement.opposition and a * d > b * c:
             yield judgement.opposition
         elif not core or not judgement.support or (core == rule and not judgement.wider):
             yield judgement.support
@@ -187,5 +186,4 @@ def _is_idle(rule: Rule, core: Rule, listed: Mapping[Rule, FourFold], claim: Qua
         return False
     if min(cells) < 0:  # Missing values left other rows out of the two tables.
         return False
-    a, b, c, d = cells
-    return log_fisher(*((b, a, d, c) if claim.negative else cells)) > log(ALPHA) + TIE
+    return log_fisher(*FourFold(*cells).oriented(claim.negative)) > log(ALPHA) + TIE

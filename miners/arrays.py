@@ -28,3 +28,9 @@ def grouped(keys: NDArray[Any]) -> list[Codes]:
     """The positions of each distinct key, by rising key."""
     order = np.argsort(keys, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
+def group_numbers(rows: Codes) -> Codes:
+    """A number that equal rows share, counted from 0 in the order of their first appearance."""
+    _, first, position = np.unique(row_keys(rows), return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[position]

@@ -11,6 +11,7 @@ from fourfold.grammar.formulas import Literal, Or, Rule
 from fourfold.grammar.quantifiers import ALPHA, Quantifier
 from fourfold.grammar.schema import Schema
 from fourfold.miners.arrays import Bits, Codes, Flags, grouped
+from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.statistics import TIE, fisher_greater
 
@@ -74,7 +75,7 @@ def _positions(rules: RuleSet) -> Iterator[tuple[int, Codes, Codes, Flags]]:
 def redundant_beside(rules: RuleSet) -> Codes:
     """For each rule, a rule with one literal fewer that it does not significantly beat, or -1."""
     index, shorter = _Index(rules), np.full(len(rules), -1)
-    counts = rules.counts[:, [1, 0, 3, 2]] if rules.claim.negative else rules.counts
+    counts = oriented(rules.counts, rules.claim.negative)
     for side, rows, literals, widens in _positions(rules):
         found, parents = index.replacing(rows, literals, -1)
         widens = widens[np.searchsorted(rows, found)]

@@ -40,3 +40,8 @@ def measure(name: str, counts: Counts) -> Floats:
         raise unknown("measure", name, MEASURES)
     with np.errstate(divide="ignore", invalid="ignore"):
         return MEASURES[name](*counts.T.astype(np.float64))
+
+
+def oriented(counts: Counts, negative: bool) -> Counts:
+    """``FourFold.oriented`` for an array of tables."""
+    return counts[:, [1, 0, 3, 2]] if negative else counts

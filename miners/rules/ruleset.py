@@ -15,7 +15,7 @@ from fourfold.miners.data.table import Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import bit_strings, tally
 from fourfold.miners.rules.literals import Literals
-from fourfold.miners.rules.measures import measure
+from fourfold.miners.rules.measures import measure, oriented
 from fourfold.miners.statistics import TIE, fisher_greater
 
 MAX_RULES = 2_000_000
@@ -72,8 +72,7 @@ class RuleSet:
     @cached_property
     def log_p(self) -> Floats:
         """Fisher's one-sided test, in the direction that the quantifier asks for."""
-        a, b, c, d = self.counts.T
-        return fisher_greater(b, a, d, c) if self.claim.negative else fisher_greater(a, b, c, d)
+        return fisher_greater(*oriented(self.counts, self.claim.negative).T)
 
     @property
     def significant(self) -> Flags:
