@@ -18,7 +18,8 @@ from fourfold.kb.sources import Offer, offers
 from fourfold.kb.web import Limits
 from fourfold.miners import progress
 
-Source = str | os.PathLike[str]
+Location = str | os.PathLike[str]
+"""Where reports are published: a folder, a file, an address or an endpoint."""
 
 _AT_ONCE = 8
 _PER_SOURCE = 10
@@ -96,7 +97,7 @@ class _Version:
 
 
 def harvest(
-    sources: Iterable[Source], limits: Limits | None = None, *, comparisons: bool = False
+    sources: Iterable[Location], limits: Limits | None = None, *, comparisons: bool = False
 ) -> Harvest:
     """The valid reports that the sources hold, and what went wrong with the others.
 
@@ -136,7 +137,7 @@ def harvest(
 
 
 def _gather(
-    source: Source, limits: Limits, comparisons: bool
+    source: Location, limits: Limits, comparisons: bool
 ) -> list[tuple[Offer, bytes | FourfoldError]]:
     found: list[tuple[Offer, bytes | FourfoldError]] = []
     start, size = monotonic(), 0

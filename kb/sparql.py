@@ -48,7 +48,7 @@ class Allowance:
                 web.address(service)
 
 
-class Answer(NamedTuple):
+class QueryResult(NamedTuple):
     media_type: str
     content: bytes
 
@@ -80,7 +80,7 @@ class Engine:
             _end(self._keeper)
         self._room.cleanup()
 
-    def ask(self, request: Request, abandoned: Event | None = None) -> Answer:
+    def ask(self, request: Request, abandoned: Event | None = None) -> QueryResult:
         """The whole answer, or an error. Setting ``abandoned`` stops the query."""
         if len(request.query) > LONGEST_QUERY:
             raise QueryError(f"the query has over {LONGEST_QUERY:,} characters.", HTTPStatus(413))
@@ -143,7 +143,7 @@ class Engine:
                 HTTPStatus.INTERNAL_SERVER_ERROR,
             )
 
-    def _read(self, file: Path) -> Answer:
+    def _read(self, file: Path) -> QueryResult:
         try:
             status, text = json.loads(file.with_suffix(".json").read_bytes())
         except (OSError, ValueError):
@@ -153,7 +153,7 @@ class Engine:
         if status != HTTPStatus.OK:
             raise QueryError(text, status)
         self._check_size(file.stat().st_size)
-        return Answer(text, file.read_bytes())
+        return QueryResult(text, file.read_bytes())
 
 
 def _order(keeper: Popen[bytes], order: object) -> bytes:
@@ -179,7 +179,7 @@ def _end(keeper: Popen[bytes]) -> None:
         keeper.kill()
 
 
-def ask(query: str, graphs: Mapping[str, bytes], allowance: Allowance) -> Answer:
+def ask(query: str, graphs: Mapping[str, bytes], allowance: Allowance) -> QueryResult:
     """One query. Named graphs double the work of loading, so only a query on them gets them."""
     named = bool(re.search("(?i)graph|from", unescaped(query)))
     with Engine(graphs, allowance, named) as engine:
@@ -192,7 +192,7 @@ def check(query: str, allowance: Allowance) -> str:
         return engine.ask(Request(query, only_check=True)).media_type
 
 
-def forward(query: str, media_type: str, endpoint: Endpoint, allowance: Allowance) -> Answer:
+def forward(query: str, media_type: str, endpoint: Endpoint, allowance: Allowance) -> QueryResult:
     """Have an endpoint answer a query that has passed ``check``."""
     declared = "".join(
         f"PREFIX {name}: <{iri}> "
@@ -202,4 +202,4 @@ def forward(query: str, media_type: str, endpoint: Endpoint, allowance: Allowanc
     )
     patient = replace(endpoint, limits=web.Limits(allowance.seconds, allowance.megabytes, 0))
     accept = f"{TRIPLES}, text/turtle" if media_type == TRIPLES else media_type
-    return Answer(media_type, patient.send(declared + query, accept).content)
+    return QueryResult(media_type, patient.send(declared + query, accept).content)

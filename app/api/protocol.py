@@ -14,7 +14,7 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from fourfold.kb.evaluating import NO_UPDATES, RESULTS, TRIPLES, QueryError, Request
-from fourfold.kb.sparql import LONGEST_QUERY, Answer, Engine
+from fourfold.kb.sparql import LONGEST_QUERY, Engine, QueryResult
 
 AT_ONCE = 8
 """Queries that run at the same time. Another waits for up to ``_PATIENCE`` seconds."""
@@ -90,7 +90,7 @@ class Protocol:
         media_type = results if answer.media_type == request.results else triples
         return Response(answer.content, headers=headers, media_type=media_type)
 
-    async def _run(self, request: Request, http: HttpRequest) -> Answer:
+    async def _run(self, request: Request, http: HttpRequest) -> QueryResult:
         """The answer. The query is stopped when the client hangs up."""
         try:
             with anyio.fail_after(_PATIENCE):

@@ -3,11 +3,11 @@
 from fourfold.grammar.errors import at
 from fourfold.kb import web
 from fourfold.kb.graph_store import GraphStore
-from fourfold.kb.harvest import Source, harvest
+from fourfold.kb.harvest import Location, harvest
 
 
 def push(
-    *sources: Source,
+    *sources: Location,
     to: str,
     update: str | None = None,
     replace: bool = False,

@@ -15,9 +15,9 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.kb import web
 from fourfold.kb.endpoint import CUT_OFF
 from fourfold.kb.evaluating import TRIPLES
-from fourfold.kb.harvest import Source, harvest
+from fourfold.kb.harvest import Location, harvest
 from fourfold.kb.sources import endpoint_at
-from fourfold.kb.sparql import Allowance, Answer, ask, check, forward
+from fourfold.kb.sparql import Allowance, QueryResult, ask, check, forward
 from fourfold.miners.data.files import read_text
 from fourfold.miners.progress import log
 from fourfold.ontology.vocabulary import PREFIXES
@@ -28,7 +28,7 @@ _NUMBERS = {"integer", "decimal", "double", "float"}
 class Solutions(Listing):
     """The answer to a query. ASK gives one row, and CONSTRUCT a row for each triple."""
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: QueryResult) -> None:
         self.is_graph = answer.media_type == TRIPLES
         self._is_boolean = False
         if self.is_graph:
@@ -86,7 +86,7 @@ def several(addresses: str | Iterable[str]) -> tuple[str, ...]:
 
 def query(
     sparql: str | os.PathLike[str],
-    *sources: Source,
+    *sources: Location,
     timeout: float = 60,
     memory: float = 2000,
     allow_service: str | Iterable[str] = (),

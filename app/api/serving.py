@@ -25,7 +25,7 @@ from fourfold.api.querying import several
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb import web
 from fourfold.kb.evaluating import NO_UPDATES
-from fourfold.kb.harvest import Source, harvest
+from fourfold.kb.harvest import Location, harvest
 from fourfold.kb.sources import local_path
 from fourfold.kb.sparql import Allowance, Engine
 from fourfold.miners.progress import log
@@ -36,7 +36,7 @@ _TYPES = {".ttl": "text/turtle", ".js": "text/javascript", ".csv": "text/csv"}
 
 
 def serve(
-    *sources: Source,
+    *sources: Location,
     host: str = "127.0.0.1",
     port: int = 8000,
     timeout: float = 30,
@@ -96,7 +96,7 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _written(source: Source) -> dict[str, bytes] | None:
+def _written(source: Location) -> dict[str, bytes] | None:
     """The files that fourfold wrote into a site's folder. Others in it may be private."""
     if web.is_url(source):
         return None
