@@ -177,7 +177,7 @@ def _is_idle(rule: Rule, core: Rule, listed: Mapping[Rule, FourFold], claim: Qua
     """Whether the file has the core too, and one side's padding makes the rule no stronger."""
     if core not in listed:
         return False
-    (a, b, c, d), known = listed[rule], listed[core]
+    (a, b, c, _), known = listed[rule], listed[core]
     if rule.succedent == core.succedent:
         cells = (a, b, known.a - a, known.b - b)
     elif (rule.antecedent, rule.condition) == (core.antecedent, core.condition):
