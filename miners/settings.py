@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,6 +55,20 @@ def read_toml(path: Path) -> dict[str, Any]:
 def as_list(value: object) -> object:
     """Where a list is expected, one value stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
+
+
+def read_share(given: object) -> Fraction | None:
+    """A number or a percentage, exactly as it was written: 1 of 5 reaches 0.2."""
+    if given is None:
+        return None
+    text = str(given).strip()
+    try:
+        share = Fraction(repr(float(text.removesuffix("%")))) / (100 if text[-1] == "%" else 1)
+    except ValueError:
+        share = Fraction(-1)
+    if not 0 <= share <= 1:
+        raise FourfoldError(f"{text!r} is not a share from 0 to 1. Write 0.8 or 80%.")
+    return share
 
 
 def one_of(what: str, choices: Sequence[str]) -> BeforeValidator:

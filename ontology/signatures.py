@@ -3,16 +3,14 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log, sqrt
 from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.ontology.guha import Explanation
 from fourfold.ontology.logs import EventClass, event_class
 from fourfold.ontology.mapping import Resource
-from fourfold.ontology.patterns import digest
-from fourfold.ontology.records import Finding, Pattern, Question
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.patterns import pattern_iri
+from fourfold.ontology.records import Finding, Pattern, Question, log_odds_ratio
 
 ARROW = " -> "
 
@@ -24,7 +22,7 @@ class EventChain(Pattern):
 
 def event_chain(classes: Sequence[str]) -> EventChain:
     return EventChain(
-        iri=f"{SHARED}pattern/{digest(json.dumps(['chain', *classes]))}",
+        iri=pattern_iri(json.dumps(["chain", *classes])),
         text=ARROW.join(classes),
         label=f"{', then '.join(classes[:-1])}{',' * (len(classes) > 2)} announces {classes[-1]}.",
         about=tuple(map(event_class, dict.fromkeys(classes))),
@@ -74,9 +72,8 @@ class ChainFinding(Finding):
         if not self.predictions or self.hits is None or self.chance is None:
             return None
         copies = 6 * self.predictions
-        counts = self.hits, self.predictions - self.hits, self.chance * copies
-        a, b, c, d = (x + 0.5 for x in (*counts, copies - counts[2]))
-        return log(a * d / (b * c)), sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+        lucky = self.chance * copies
+        return log_odds_ratio(self.hits, self.predictions - self.hits, lucky, copies - lucky)
 
     @property
     def brief(self) -> str:

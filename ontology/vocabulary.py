@@ -44,7 +44,7 @@ def publisher_iri(text: str) -> str:
         return NamedNode(text).value
     except ValueError:
         raise FourfoldError(
-            "the publisher is an IRI of yours, such as https://example.org/plant/."
+            "this is an IRI of yours, such as https://example.org/plant/."
         ) from None
 
 

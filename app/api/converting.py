@@ -173,7 +173,8 @@ def _publisher(given: str | None, file: RuleFile) -> str:
     """Without one, a hash of the rules keeps the reports of different files apart."""
     if given is None:
         return f"{UNNAMED}{sha256(repr(file.tasks).encode()).hexdigest()[:24]}/"
-    return publisher_iri(given)
+    with at("publisher"):
+        return publisher_iri(given)
 
 
 @dataclass(frozen=True)

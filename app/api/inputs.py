@@ -32,6 +32,11 @@ class _Attributes(Settings):
     attributes: dict[str, AttributeSettings]
 
 
+def given(**arguments: object) -> dict[str, Any]:
+    """The arguments that a caller set. For the others, a question's own defaults apply."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
 def site_name(file: File, otherwise: str = "data") -> str:
     """What a site is called after its file: the name without any extension."""
     return Path(file).name.partition(".")[0] or otherwise

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
-from fourfold.api.inputs import File, KnowledgeSource, read_knowledge
-from fourfold.grammar.errors import at, unknown
+from fourfold.api.inputs import File, KnowledgeSource, given, read_knowledge, site_name
+from fourfold.grammar.errors import at, require_known
 from fourfold.grammar.formulas import LeadsTo
 from fourfold.kb.answers.base import NO_TABLE, Site
 from fourfold.kb.links import note_strangers
@@ -42,15 +42,14 @@ class LogOptions(TypedDict, total=False):
 
 
 def log_settings(**options: Unpack[LogOptions]) -> LogSettings:
-    for key in options.keys() - LogOptions.__optional_keys__:
-        raise unknown("argument", key, LogOptions.__optional_keys__)
-    given: dict[str, Any] = {x: y for x, y in options.items() if y is not None}
+    require_known("argument", options, LogOptions.__optional_keys__)
+    own = given(**options)
     base = LogSettings()
-    if path := given.pop("settings", None):
+    if path := own.pop("settings", None):
         table = read_toml(Path(path))
         with at(path):
             base = LogSettings.check(table.get("logs", table))
-    return base.under(LogSettings.check(given))
+    return base.under(LogSettings.check(own))
 
 
 def read_log_site(
@@ -61,5 +60,5 @@ def read_log_site(
     links = [x for x in read_knowledge(knowledge).items if isinstance(x.formula, LeadsTo)]
     log = source if isinstance(source, Log) else read_log_or_empty(source, settings)
     note_strangers(links, [log])
-    name = Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
-    return Site(name or "log", NO_TABLE, log=log, links=links)
+    name = site_name(source if isinstance(source, str | os.PathLike) else "", "log")
+    return Site(name, NO_TABLE, log=log, links=links)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, read_knowledge, read_site
+from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_knowledge, read_site
 from fourfold.grammar.errors import FourfoldError, how_many
 from fourfold.grammar.formulas import attributes_of
 from fourfold.kb.answers.hypercells import HypercellAnswer, HypercellAsking
@@ -104,16 +104,8 @@ def patterns(
     ``model`` is ``"dependency"`` or ``"concentration"``, and ``test`` is ``"corrected"`` or
     ``"wong-wang"``. With a ``target``, every pattern is about it, and a report has its classifier.
     """
-    keys = {
-        "target": target,
-        "columns": columns,
-        "order": order,
-        "model": model,
-        "test": test,
-        "alpha": alpha,
-        "refine": refine,
-    }
-    asked = HypercellAsking.check({key: x for key, x in keys.items() if x is not None})
+    keys = given(target=target, columns=columns, order=order, model=model, test=test, alpha=alpha)
+    asked = HypercellAsking.check({**keys, "refine": refine})
     known, sheet = read_knowledge(knowledge), read_sheet(table, options.get("sheet"))
     site = read_site(sheet, known, asked.named_columns, bool(asked.columns), **options)
     return Patterns(asked.answer(site, threads), Queries(site.table, sheet))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.api.listing import Listing
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import FourfoldError, how_many
 from fourfold.grammar.formulas import Bounds, Literal, literals
 from fourfold.grammar.printing import number_text, show
 from fourfold.miners.arrays import Codes
@@ -68,7 +68,7 @@ class Predictions(Listing):
 
     def summary(self) -> str:
         frame = self._frame
-        line = f"Predicted {len(frame):,} row{'s' * (len(frame) != 1)}"
+        line = f"Predicted {how_many(len(frame), 'row')}"
         if bare := len(frame.filter(patterns=NO_EVIDENCE, rival_patterns=NO_EVIDENCE)):
             line += f", {bare:,} of them without evidence"
         if self._actual is not None and (known := self._actual.count()):

@@ -12,7 +12,7 @@ from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions, log_settings, read_log_site
 from fourfold.api.signatures import readable
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError, listing, unknown
+from fourfold.grammar.errors import FourfoldError, how_many, listing, unknown
 from fourfold.kb.answers.chains import SCORES, links_of, score_row
 from fourfold.miners import progress
 from fourfold.miners.data.log import Log
@@ -221,7 +221,7 @@ def _too_late(late: int, seen: int) -> None:
 
 
 def _told(warnings: int, hits: int, judged: int, by_chance: float) -> str:
-    told = f"{warnings:,} warning{'s' * (warnings != 1)}."
+    told = f"{how_many(warnings, 'warning')}."
     if judged:
         told += f" The target followed {hits:,} of {judged:,} ({hits / judged:.0%});"
         told += f" chance would give {by_chance / judged:.0%}."

@@ -1,14 +1,15 @@
 """Relations and signatures in a log, and the steps of the papers' methods."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import polars as pl
 
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource
+from fourfold.api.inputs import KnowledgeSource, given
 from fourfold.api.logs import LogOptions, read_log_site
+from fourfold.grammar.errors import how_many
 from fourfold.grammar.printing import show
 from fourfold.kb.answers.chains import targets_at
 from fourfold.kb.answers.relations import RelationAnswer, RelationAsking
@@ -35,20 +36,16 @@ def readable(frame: pl.DataFrame, in_seconds: bool) -> pl.DataFrame:
     return frame.with_columns(pl.Series(x, y, pl.String) for x, y in words.items())
 
 
-def _number(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _why_none(log: Log, usual: str) -> str:
     if len(log.classes) > 1:
         return usual
-    return f"The log has {_number(len(log), 'event')}{', of one class' * bool(len(log))}."
+    return f"The log has {how_many(len(log), 'event')}{', of one class' * bool(len(log))}."
 
 
 class Relations(Findings[RelationAnswer]):
     def summary(self) -> str:
         answer = self._answer
-        told = f"{_number(len(self), 'relation')} among {answer.mined.candidates:,} pairs."
+        told = f"{how_many(len(self), 'relation')} among {answer.mined.candidates:,} pairs."
         if not answer.relations:
             tested = answer.question.method == TESTED
             usual = "No class follows another clearly more than chance has it." if tested else ""
@@ -70,9 +67,7 @@ class Relations(Findings[RelationAnswer]):
 class Signatures(Findings[SignatureAnswer]):
     def summary(self) -> str:
         answer = self._answer
-        told = (
-            f"{_number(len(self), 'signature')} among {_number(answer.found.candidates, 'chain')}."
-        )
+        told = f"{how_many(len(self), 'signature')} among {how_many(answer.found.candidates, 'chain')}."
         if answer.question.method == TESTED and answer.found.candidates:
             return f"{told} Rates are from the last third of the log, which nothing was fitted on."
         if not answer.found.candidates:
@@ -82,10 +77,6 @@ class Signatures(Findings[SignatureAnswer]):
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         return readable(super()._brief(frame), self._answer.site.log.in_seconds)
-
-
-def _given(**values: object) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
 
 
 def relations(
@@ -105,7 +96,7 @@ def relations(
     ``method`` is "tested" (the default), or "bjt" or "tom4l" as in the papers.
     """
     asked = RelationAsking.check(
-        _given(target=target, method=method, indirect=indirect, noise=noise, seed=seed)
+        given(target=target, method=method, indirect=indirect, noise=noise, seed=seed)
     )
     site = read_log_site(log, knowledge, **options)
     brief = ["source", "target", "min_delay", "max_delay", *_RATES[:3]]
@@ -134,11 +125,9 @@ def signatures(
 
     ``method`` is "tested" (the default), "bjt" for BJT4S, or "tom4l".
     """
-    limits = _given(
-        depth=depth, width=width, min_anticipation=min_anticipation, min_cover=min_cover
-    )
+    limits = given(depth=depth, width=width, min_anticipation=min_anticipation, min_cover=min_cover)
     asked = SignatureAsking.check(
-        _given(target=target, method=method, noise=noise, seed=seed) | limits
+        given(target=target, method=method, noise=noise, seed=seed) | limits
     )
     site = read_log_site(log, knowledge, **options)
     brief = ["chain", *_RATES, *["status"] * bool(site.links)]

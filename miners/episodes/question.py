@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.miners.data.durations import read_duration
-from fourfold.miners.settings import Settings, one_of
+from fourfold.miners.settings import Settings, one_of, read_share
 
 USUAL_SIZE = 5
 """The most events of an episode, or of a side of a rule, where no support limits them."""
@@ -15,20 +15,6 @@ USUAL_SIZE = 5
 
 def _duration(given: object) -> object:
     return None if given is None else read_duration(str(given))
-
-
-def _share(given: object) -> Fraction | None:
-    """Exactly as it was written: 1 of 5 reaches 0.2."""
-    if given is None:
-        return None
-    text = str(given).strip()
-    try:
-        share = Fraction(repr(float(text.removesuffix("%")))) / (100 if text[-1] == "%" else 1)
-    except ValueError:
-        share = Fraction(-1)
-    if not 0 <= share <= 1:
-        raise FourfoldError(f"{text!r} is not a share from 0 to 1. Write 0.8 or 80%.")
-    return share
 
 
 Duration = Annotated[float | None, BeforeValidator(_duration)]
@@ -40,7 +26,7 @@ class EpisodeSettings(Settings):
 
     method: Annotated[str, one_of("method", ["emdo", "winepi", "minepi"])] = "emdo"
     min_support: Positive = None
-    min_confidence: Annotated[Fraction | None, PlainValidator(_share)] = None
+    min_confidence: Annotated[Fraction | None, PlainValidator(read_share)] = None
     rules: bool = False
     span: Duration = None
     gap: Duration = None

@@ -2,29 +2,17 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.miners.data.describing import Words
-from fourfold.miners.settings import Settings, one_of
+from fourfold.miners.settings import Settings, one_of, read_share
 
 TESTED, BJT, TOM4L = "tested", "bjt", "tom4l"
 _THRESHOLDS = {TESTED: (0.0, 0.0), BJT: (0.5, 0.0), TOM4L: (0.5, 0.1)}
 
 
-def _percent(value: object) -> object:
-    if isinstance(value, str) and value.strip().endswith("%"):
-        return float(value.strip()[:-1]) / 100
-    return value
-
-
-def _share(value: float | None) -> float | None:
-    if value is not None and not 0 <= value <= 1:
-        raise FourfoldError(f"a rate lies between 0 and 1. Write 0.8 or 80%, not {value:g}.")
-    return value
-
-
-Share = Annotated[float | None, BeforeValidator(_percent), AfterValidator(_share)]
+Share = Annotated[float | None, BeforeValidator(read_share)]
 
 
 class _Method(Settings):

@@ -27,10 +27,6 @@ def own(question: Question) -> list[ChainFinding]:
     return [x for x in found if x.rank is not None and x.status and x.predictions]
 
 
-def elsewhere(question: Question) -> list[ChainFinding]:
-    return [x for x in question.findings if isinstance(x, ChainFinding) and x.rank is None]
-
-
 def items(question: Question, *verdicts: str) -> list[ItemFinding]:
     found = (x for x in question.findings if isinstance(x, ItemFinding))
     return [x for x in found if not verdicts or x.verdict.value in verdicts]
