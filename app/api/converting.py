@@ -1,7 +1,6 @@
 """Rules, knowledge and reports from one format to another."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -15,6 +14,7 @@ import polars as pl
 from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge, site_name
 from fourfold.api.reporting import round_off
 from fourfold.grammar.errors import FourfoldError, at, how_many, listing, unknown
+from fourfold.kb import web
 from fourfold.kb.examining import examine
 from fourfold.kb.harvest import harvest
 from fourfold.kb.imported import imported, without_blank_profiles
@@ -78,13 +78,13 @@ def convert(
     known, settings = read_knowledge(knowledge), read_attributes(attributes)
     found = _read(source)
     if isinstance(found, Element) or kind == "knowledge":
-        with at(source):
+        with at(web.public(source)):
             text, summary = _knowledge(found, kind)
         _write(target, text, kind, force)
         log.info(summary)
         return target
     if isinstance(found, list) and (knowledge is not None or kind in ("guha", "pmml")):
-        with at(source):
+        with at(web.public(source)):
             found = _rules(found)
     content: _Reports | _Rules
     if isinstance(found, list):
@@ -122,7 +122,7 @@ def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
     """The rules of PMML, the root of BKEF, or valid reports."""
     path = Path(source)
     syntax = _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix, "")
-    if syntax == "turtle" or path.is_dir() or re.match(r"https?://", os.fspath(source)):
+    if syntax == "turtle" or path.is_dir() or web.is_url(source):
         reports = harvest([source]).whole().reports
         return [graph for x in reports for graph in read_graphs(x.turtle, "turtle")]
     data = read_bytes(path)

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from pyoxigraph import RdfFormat, parse
-
 from fourfold.api.classifying import classify, has_classifier
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
@@ -12,21 +10,22 @@ from fourfold.api.logs import LogOptions
 from fourfold.api.replaying import Following, has_signatures, replay
 from fourfold.grammar.errors import FourfoldError, listing
 from fourfold.grammar.schema import name_key
-from fourfold.kb.answers.kinds import answers
+from fourfold.kb import web
+from fourfold.kb.examining import read_report
 from fourfold.kb.harvest import harvest
 from fourfold.miners.data.sheets import Source
-from fourfold.ontology.mapping import from_triples
 from fourfold.ontology.records import Report
 
 
-def read_report(source: File) -> Report:
+def _only_report(source: File) -> Report:
     """The one report in a report's folder, a site's folder or a Turtle file."""
-    answers()  # Every kind of record must be known before one is read.
     found = harvest([source]).whole().reports
     if len(found) != 1:
         names = (x.file.parent.name if x.file else x.iri for x in found)
-        raise FourfoldError(f"{source} holds {len(found)} reports. Name one of {listing(names)}.")
-    return from_triples(Report, parse(found[0].turtle, RdfFormat.TURTLE))[0]
+        raise FourfoldError(
+            f"{web.public(source)} holds {len(found)} reports. Name one of {listing(names)}."
+        )
+    return read_report(found[0].turtle)
 
 
 def predict(report: File, data: Source, *, target: str | None = None, **options: Any) -> Listing:
@@ -35,7 +34,7 @@ def predict(report: File, data: Source, *, target: str | None = None, **options:
     In a report that has both, a ``target`` that is a column chooses the classifier. ``options``
     are those of a log, or of a table.
     """
-    published = read_report(report)
+    published = _only_report(report)
     columns = {name_key(x.attribute.name) for x in published.data_set.profiles}
     names_column = target is not None and name_key(target) in columns
     if has_classifier(published) and (names_column or not has_signatures(published)):
@@ -47,4 +46,4 @@ def follow(
     report: File, text: Iterable[str], *, target: str | None = None, **options: Unpack[LogOptions]
 ) -> Following:
     """Warn by a report's signatures while a CSV log arrives, as lines or in any other pieces."""
-    return Following(read_report(report), text, target, options)
+    return Following(_only_report(report), text, target, options)

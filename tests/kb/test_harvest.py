@@ -5,6 +5,7 @@ import time
 import httpx
 import pytest
 
+import fourfold
 from fourfold import FourfoldError
 from fourfold.kb.harvest import harvest
 from fourfold.kb.web import Limits
@@ -219,3 +220,12 @@ def test_an_endpoint(tmp_path):
             httpx.put(f"{url}/store", params={"graph": iri}, content=report(iri), headers=headers)
         found = harvest([f"{url}/query", site(tmp_path, report(A))]).whole()
     assert [(x.iri, x.source) for x in found.reports] == [(A, f"{url}/query"), (B, f"{url}/query")]
+
+
+@pytest.mark.parametrize("scheme", ["http", "HTTP"])
+def test_commands_on_one_report_keep_a_password_out_of_their_errors(scheme, host, tmp_path):
+    address = host.url.replace("http://", f"{scheme}://me:secret@")
+    for command, other in ((fourfold.convert, "x.pmml"), (fourfold.predict, "x.csv")):
+        with pytest.raises(FourfoldError, match="Name one") as caught:
+            command(address, tmp_path / other)
+        assert "secret" not in str(caught.value)
