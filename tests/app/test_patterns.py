@@ -187,6 +187,13 @@ def test_the_page_shows_pictures_and_evidence_and_keeps_text_as_text(site, brows
     page.close()
 
 
+def test_the_global_page_says_which_way_a_pattern_departs(site):
+    page = (site / "index.html").read_text("utf-8")
+    assert "More rows than expected where" in page
+    assert "Fewer rows than expected where" in page
+    assert not re.search(r"\d% against", page.partition("<h2>Does the knowledge")[0])
+
+
 def test_the_command_gives_csv_and_sql(command):
     arguments = ["patterns", PENGUINS, "--columns", "island", "body_mass_g", "--format"]
     found = list(csv.DictReader(io.StringIO(command(*arguments, "csv").stdout)))
