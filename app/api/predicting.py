@@ -17,7 +17,7 @@ from fourfold.miners.data.sheets import Source
 from fourfold.ontology.records import Report
 
 
-def _only_report(source: File) -> Report:
+def only_report(source: File) -> Report:
     """The one report in a report's folder, a site's folder or a Turtle file."""
     found = harvest([source]).whole().reports
     if len(found) != 1:
@@ -34,7 +34,7 @@ def predict(report: File, data: Source, *, target: str | None = None, **options:
     In a report that has both, a ``target`` that is a column chooses the classifier. ``options``
     are those of a log, or of a table.
     """
-    published = _only_report(report)
+    published = only_report(report)
     columns = {name_key(x.attribute.name) for x in published.data_set.profiles}
     names_column = target is not None and name_key(target) in columns
     if has_classifier(published) and (names_column or not has_signatures(published)):
@@ -46,4 +46,4 @@ def follow(
     report: File, text: Iterable[str], *, target: str | None = None, **options: Unpack[LogOptions]
 ) -> Following:
     """Warn by a report's signatures while a CSV log arrives, as lines or in any other pieces."""
-    return Following(_only_report(report), text, target, options)
+    return Following(only_report(report), text, target, options)

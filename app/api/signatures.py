@@ -67,7 +67,8 @@ class Relations(Findings[RelationAnswer]):
 class Signatures(Findings[SignatureAnswer]):
     def summary(self) -> str:
         answer = self._answer
-        told = f"{how_many(len(self), 'signature')} among {how_many(answer.found.candidates, 'chain')}."
+        chains = how_many(answer.found.candidates, "chain")
+        told = f"{how_many(len(self), 'signature')} among {chains}."
         if answer.question.method == TESTED and answer.found.candidates:
             return f"{told} Rates are from the last third of the log, which nothing was fitted on."
         if not answer.found.candidates:

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import fourfold
-from fourfold.api.predicting import follow, read_report
+from fourfold.api.predicting import follow, only_report
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.ontology.signatures import ChainFinding
 from fourfold.ontology.validation import violations
@@ -26,7 +26,7 @@ def site(tmp_path_factory):
 
 
 def question(site, name, asked):
-    return next(x for x in read_report(site / name).questions if x.name == asked)
+    return next(x for x in only_report(site / name).questions if x.name == asked)
 
 
 def test_the_example_is_what_its_generator_writes():
