@@ -163,7 +163,7 @@ def test_a_concentration_does_not_give_away_a_rare_label(tmp_path):
     ("pattern", "change", "message"),
     [
         (r"ff:observedRows \d+", "ff:observedRows 3", "singles out"),
-        (r'ff:residual "?(\d[\d.]*)("\^\^xsd:double)?', "ff:residual -1e0", "sign"),
+        (r"ff:residual \d\S*", "ff:residual -1e0", "sign"),
         (r"ff:priorLogOdds", "ff:other", "priorLogOdds"),
         (r"ff:leftEdge", "ff:other", "edges"),
     ],
