@@ -1,15 +1,15 @@
 """Whether some Turtle is a valid report that speaks only for itself."""
 
 import json
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from typing import NamedTuple
 
-from pyoxigraph import NamedNode, Quad, RdfFormat, Store, parse
+from pyoxigraph import Quad, RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.cache import keep, recall
@@ -56,18 +56,29 @@ def _recalled(turtle: bytes) -> Identity | None:
 
 
 def _examined(turtle: bytes) -> tuple[Identity, Report | None]:
-    triples = read_triples(turtle)
-    identity = identify(triples)
-    if foreign := sorted(x for x in own_subjects(triples) if not is_within(x, identity.iri)):
+    graph = read_graph(turtle)
+    identity = identify(graph)
+    if foreign := sorted(x for x in own_subjects(graph) if not is_within(x, identity.iri)):
         raise FourfoldError(f"it makes statements about <{foreign[0]}>, which is not its own.")
-    report = None if identity.is_global else _validated(turtle, graph_of(triples))
+    report = None if identity.is_global else _validated(turtle, graph)
     keep("valid", _key(turtle), json.dumps(identity, default=datetime.isoformat).encode())
     return identity, report
 
 
 def read_triples(turtle: bytes, base: str | None = None) -> list[Quad]:
-    try:
+    with _parsing(turtle):
         return list(parse(turtle, RdfFormat.TURTLE, base_iri=base))
+
+
+def read_graph(turtle: bytes) -> Graph:
+    with _parsing(turtle):
+        return graph_of(parse(turtle, RdfFormat.TURTLE))
+
+
+@contextmanager
+def _parsing(turtle: bytes) -> Iterator[None]:
+    try:
+        yield
     except (SyntaxError, MemoryError, ValueError) as error:
         if is_web_page(turtle):
             raise FourfoldError("this is a web page, not Turtle.") from None
@@ -91,9 +102,9 @@ def is_within(iri: str, report: str) -> bool:
     return iri == report or iri.startswith((report.rstrip("/") + "/", f"{report}#"))
 
 
-def own_subjects(triples: Iterable[Quad]) -> set[str]:
+def own_subjects(graph: Graph) -> set[str]:
     """What a graph describes, apart from the patterns and attributes that all sites share."""
-    names = (x.value if isinstance(x, NamedNode) else str(x) for x in {x.subject for x in triples})
+    names = (x[1:-1] if x.startswith("<") else x for x in graph)
     return {x for x in names if not is_shared(x)}
 
 
@@ -102,23 +113,20 @@ def _standard() -> bytes:
     return sha256(version("fourfold").encode() + definition(SHAPES)).digest()
 
 
-def identify(triples: list[Quad]) -> Identity:
-    kinds: dict[object, bool] = {term("ff:Report"): False, term("ff:GlobalReport"): True}
-    is_a = term("rdf:type")
-    found = {
-        (x.subject, kinds[x.object]) for x in triples if x.predicate == is_a and x.object in kinds
-    }
+def identify(graph: Graph) -> Identity:
+    kinds = {str(term("ff:Report")): False, str(term("ff:GlobalReport")): True}
+    is_a = str(term("rdf:type"))
+    found = [(x, kinds[y]) for x, own in graph.items() for y in own.get(is_a, ()) if y in kinds]
     if len(found) > 1:
         raise FourfoldError("it holds several reports. Each needs a file of its own.")
-    name, is_global = found.pop() if found else (None, False)
-    if not isinstance(name, NamedNode):
+    node, is_global = found[0] if found else ("", False)
+    if not node.startswith("<"):
         raise FourfoldError("this is not a fourfold report.")
-    dated = term("dcterms:issued")
-    for date in (x.object for x in triples if x.predicate == dated and x.subject == name):
-        with suppress(ValueError, AttributeError, OverflowError):
-            issued = datetime.fromisoformat(getattr(date, "value", ""))
+    for date in graph[node].get(str(term("dcterms:issued")), ()):
+        with suppress(ValueError, IndexError, OverflowError):
+            issued = datetime.fromisoformat(date.split('"')[1])
             issued = issued.replace(tzinfo=issued.tzinfo or UTC).astimezone(UTC)
-            return Identity(name.value, issued, is_global)
+            return Identity(node[1:-1], issued, is_global)
     raise FourfoldError("the report has no valid date of issue.")
 
 

@@ -9,7 +9,7 @@ import httpx
 from pyoxigraph import NamedNode, RdfFormat, serialize
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.examining import content, identify, read_triples
+from fourfold.kb.examining import content, identify, read_graph, read_triples
 from fourfold.kb.harvest import Harvested
 from fourfold.kb.web import Limits, Reply, StatusError, public, request
 from fourfold.miners import progress
@@ -79,7 +79,7 @@ class GraphStore:
         reply = self._get(report.iri)
         if reply.status not in (200, 404):
             raise StatusError(reply)
-        if reply.status == 404 or not (stored := read_triples(reply.content)):
+        if reply.status == 404 or not (stored := read_graph(reply.content)):
             return Change.ADDED
         if content(reply.content) == content(report.turtle):
             return Change.UNCHANGED

@@ -13,7 +13,13 @@ from time import monotonic
 
 from fourfold.grammar.errors import FourfoldError, printable
 from fourfold.kb import web
-from fourfold.kb.examining import content, examine, is_within, own_subjects, read_triples
+from fourfold.kb.examining import (
+    content,
+    examine,
+    is_within,
+    own_subjects,
+    read_graph,
+)
 from fourfold.kb.sources import Offer, offers
 from fourfold.kb.web import Limits
 from fourfold.miners import progress
@@ -225,7 +231,7 @@ def _apart(versions: list[_Version], failures: list[Failure]) -> list[Harvested]
     for one, other in combinations(ranked, 2):
         if not (is_within(one.iri, other.iri) or is_within(other.iri, one.iri)):
             continue
-        ours, theirs = (own_subjects(read_triples(x.turtle)) for x in (one, other))
+        ours, theirs = (own_subjects(read_graph(x.turtle)) for x in (one, other))
         if one.iri not in refused and ours & theirs:
             refused.add(other.iri)
             reason = f"its report <{other.iri}> describes parts of the report <{one.iri}>."
