@@ -10,6 +10,7 @@ from fourfold.grammar.formulas import (
     Formula,
     Frequency,
     Influence,
+    Item,
     LeadsTo,
     Literal,
     Not,
@@ -61,9 +62,19 @@ _REASONS = {
 }
 
 
+def explained_by(explanation: Explanation) -> str | None:
+    """The items of an explanation, as every list of findings has them in this column."""
+    return "; ".join(map(show, explanation.items)) or None
+
+
+def cited(item: Item) -> str:
+    """An item within a sentence, with its source."""
+    return show(item.formula) + (f" ({item.source})" if item.source else "")
+
+
 def reason(explanation: Explanation) -> str:
     """Why a rule has its status, with the items and their sources."""
-    names = [show(x.formula) + (f" ({x.source})" if x.source else "") for x in explanation.items]
+    names = list(map(cited, explanation.items))
     items = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
     premise = show(explanation.premise) if explanation.premise else "a shorter rule"
     return _REASONS[explanation.step].format(items=items, premise=premise)

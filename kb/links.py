@@ -9,11 +9,11 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import unknown
 from fourfold.grammar.formulas import Item, LeadsTo
 from fourfold.grammar.judgements import Explanation, Step
-from fourfold.grammar.printing import show
+from fourfold.grammar.sentences import cited
 from fourfold.miners import progress
 from fourfold.miners.data.log import Log
 from fourfold.ontology import guha
-from fourfold.ontology.patterns import Patterns, digest
+from fourfold.ontology.patterns import Patterns
 
 _WORST_FIRST = (Step.OPPOSITION, Step.UNEXPLAINED, Step.BELOW_BOUNDS, Step.CHAIN, Step.MEMBERSHIP)
 _REASONS = {
@@ -93,21 +93,10 @@ def weakest(explanations: Sequence[Explanation]) -> Explanation:
     return Explanation(step, tuple(dict.fromkeys(item for x in own for item in x.items)))
 
 
-def reason(explanation: Explanation) -> str:
-    names = (show(x.formula) + (f" ({x.source})" if x.source else "") for x in explanation.items)
-    return _REASONS[explanation.step].format(", ".join(names))
-
-
 def record(explanation: Explanation, question: str, patterns: Patterns) -> guha.Explanation:
     """An explanation as a report holds it, under the IRI of its question."""
-    label = reason(explanation)
-    return guha.Explanation(
-        iri=f"{question}/explanation/{digest(label)}",
-        label=label,
-        step=explanation.step,
-        items=tuple(dict.fromkeys(patterns.of(x.formula) for x in explanation.items)),
-        sources=tuple(sorted({x.source for x in explanation.items if x.source})),
-    )
+    words = _REASONS[explanation.step].format(", ".join(map(cited, explanation.items)))
+    return patterns.explanation(explanation, words, question)
 
 
 def members(log: Log, name: str) -> set[str]:

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.judgements import Check, Explanation
-from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE, Kind, Missing, Quantifier, Term
+from fourfold.grammar.sentences import explained_by
 from fourfold.kb import filter
 from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.patterns.cells import Cells
@@ -72,7 +72,7 @@ class PatternRules:
 
     def frame(self) -> pl.DataFrame:
         counts, cells = self.rules.counts, self._cells
-        items = {x: "; ".join(map(show, x.items)) or None for x in set(self.explanations)}
+        items = {x: explained_by(x) for x in set(self.explanations)}
         return (
             self.rules.texts()
             .drop("condition")

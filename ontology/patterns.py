@@ -1,5 +1,6 @@
 """Formulas to records. A pattern's IRI is a hash of its text, so it is the same at every site."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from hashlib import sha256
@@ -8,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from fourfold.grammar import formulas as f
+from fourfold.grammar.judgements import Explanation
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.grammar.sentences import clause, label, sentence
@@ -64,6 +66,22 @@ class Patterns:
         )
         common = self._common(replace(item, medium=False, bounds=None))
         return guha.Influence(**common, cause=cause, effect=effect, sign=item.sign)
+
+    def distinct(self, items: Iterable[f.Item]) -> tuple[Pattern, ...]:
+        """The patterns of some items, each once, though several sources may state one."""
+        return tuple(dict.fromkeys(self.of(item.formula) for item in items))
+
+    def explanation(self, why: Explanation, words: str, owner: str) -> guha.Explanation:
+        """Unlike a pattern, it names sources, and so lies under the IRI of an ``owner``."""
+        name = digest(words + (show(why.premise) if why.premise else ""))
+        return guha.Explanation(
+            iri=f"{owner}/explanation/{name}",
+            label=words,
+            step=why.step,
+            items=self.distinct(why.items),
+            sources=tuple(dict.fromkeys(item.source for item in why.items if item.source)),
+            premise=self.rule(why.premise) if why.premise else None,
+        )
 
     def _rule(self, rule: f.Rule) -> guha.Rule:
         return guha.Rule(

@@ -10,15 +10,17 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Item
-from fourfold.grammar.judgements import Check
+from fourfold.grammar.judgements import Check, Explanation
 from fourfold.grammar.quantifiers import Missing
 from fourfold.grammar.schema import Schema
+from fourfold.grammar.sentences import reason
 from fourfold.kb import verdicts
 from fourfold.miners.arrays import Codes
 from fourfold.miners.data.log import NO_LOG, Log
 from fourfold.miners.data.table import Table
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.settings import Settings
+from fourfold.ontology import guha
 from fourfold.ontology.patterns import Patterns, segment
 from fourfold.ontology.records import DataSet, Finding, Pattern, Question
 
@@ -84,6 +86,10 @@ class Scribe:
         """The fields that every finding has."""
         iri = f"{self.iri}/{pattern.iri.rpartition('/')[2]}{suffix and f'-{suffix}'}"
         return {"iri": iri, "pattern": pattern, "data_set": self.data_set}
+
+    def explanation(self, why: Explanation) -> guha.Explanation:
+        """Of a rule on a table. All questions of the report share it."""
+        return self.patterns.explanation(why, reason(why), self.report)
 
 
 class Answer(ABC):

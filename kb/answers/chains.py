@@ -11,7 +11,7 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.judgements import Explanation, Outcome
-from fourfold.grammar.printing import show
+from fourfold.grammar.sentences import explained_by
 from fourfold.kb import links
 from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
 from fourfold.miners import progress
@@ -103,7 +103,7 @@ class ChainAnswer(Answer):
                 *score_row(x.score),
                 self._p_value(i),
                 why.step.status.value,
-                "; ".join(map(show, why.items)) or None,
+                explained_by(why),
             )
             for i, (x, why) in enumerate(zip(self.mined.signatures, self.explanations, strict=True))
         ]

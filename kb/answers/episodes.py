@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.judgements import Explanation, Outcome
-from fourfold.grammar.printing import show
+from fourfold.grammar.sentences import explained_by
 from fourfold.kb import episodes as judged
 from fourfold.kb import links
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Asking, Scribe, Site, rounded
@@ -220,7 +220,7 @@ class EpisodeRuleAnswer(_Episodic):
             columns |= self._tests(span=gaps.clip(max=self.search.span), gap=gaps)
         if self.site.links:
             found, which = self._explanations
-            items = ["; ".join(map(show, x.items)) or None for x in found]
+            items = [explained_by(x) for x in found]
             statuses = pl.Series([x.step.status.value for x in found], dtype=pl.String)
             columns["status"] = statuses.gather(which)
             columns["explained_by"] = pl.Series(items, dtype=pl.String).gather(which)
@@ -236,7 +236,7 @@ class EpisodeRuleAnswer(_Episodic):
         return records.EpisodeRuleQuestion(
             **self._asked(scribe, rows, "Which events follow which?"),
             **self.counted(),
-            formulas=tuple(dict.fromkeys(scribe.patterns.of(x.formula) for x in self.site.links)),
+            formulas=scribe.patterns.distinct(self.site.links),
         )
 
     @cached_property

@@ -14,7 +14,6 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.sentences import label
 from fourfold.kb import hypercell_records as writing
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
-from fourfold.kb.answers.rules import explanation_record
 from fourfold.kb.pattern_rules import PatternRules
 from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes, Flags, distinct_rows
@@ -102,7 +101,7 @@ class HypercellAnswer(Answer):
             **scribe.question(question.title or self._title()),
             **self.counted(),
             description=self._description(),
-            formulas=tuple(dict.fromkeys(scribe.patterns.of(x.formula) for x in self.site.items)),
+            formulas=scribe.patterns.distinct(self.site.items),
             findings=findings,
             candidates=self.cells.candidates,
             null_model="independence" if self.rules else "uniformity",
@@ -157,7 +156,7 @@ class HypercellAnswer(Answer):
             "shown_by": scribe.patterns.rule(rules.rule(i)),
             "weight_of_evidence": rounded(self.rules.weights[i]) if counts else None,
             "status": why.step.status,
-            "explanation": explanation_record(why, scribe),
+            "explanation": scribe.explanation(why),
         }
 
     @classmethod

@@ -10,9 +10,8 @@ import polars as pl
 
 from fourfold.grammar.judgements import Explanation, Outcome, Status
 from fourfold.grammar.parser import parse_quantifier
-from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE, Missing
-from fourfold.grammar.sentences import label, reason
+from fourfold.grammar.sentences import explained_by, label, reason
 from fourfold.kb import filter
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.contrasts import ContrastAnswer
@@ -26,7 +25,6 @@ from fourfold.miners.rules.mining import mine
 from fourfold.miners.rules.question import Question, describe
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.ontology import guha
-from fourfold.ontology.patterns import digest
 from fourfold.ontology.privacy import publishable, singles_out
 from fourfold.ontology.records import Finding
 from fourfold.ontology.records import Question as Asked
@@ -55,7 +53,7 @@ class RuleAnswer(Answer):
     def frame(self) -> pl.DataFrame:
         ranking, rules = self.ranking, self.rules.take(self.order)
         labels, which = ranking.labels, ranking.labels.which[self.order]
-        items = ["; ".join(map(show, x.items)) or None for x in labels.explanations]
+        items = [explained_by(x) for x in labels.explanations]
         return rules.texts().with_columns(
             **dict(zip("abcd", rules.counts.T, strict=True)),
             status=pl.Series([x.value for x in Status]).gather(labels.statuses[self.order]),
@@ -94,7 +92,7 @@ class RuleAnswer(Answer):
             **scribe.question(question.title or self._title()),
             **self.counted(),
             description=describe(question),
-            formulas=tuple(dict.fromkeys(scribe.patterns.of(x.formula) for x in self.site.items)),
+            formulas=scribe.patterns.distinct(self.site.items),
             findings=tuple(self._mined(scribe, rows)),
             candidates=self.rules.candidates,
             quantifier=str(question.quantifier) if question.quantifier else None,
@@ -124,7 +122,7 @@ class RuleAnswer(Answer):
                 yield guha.RuleFinding(**common, outcome=Outcome.TOO_FEW_ROWS)
                 continue
             if why not in explanations:
-                explanations[why] = explanation_record(why, scribe)
+                explanations[why] = scribe.explanation(why)
             yield guha.RuleFinding(
                 **common,
                 **counts,
@@ -161,16 +159,3 @@ class RuleAsking(Question, Asking):
             found = perform(mine_contrasts, site.table, self, sliced=True, threads=threads)
             return ContrastAnswer(site, self, found)
         return RuleAnswer(site, self, perform(mine, site.table, self, sliced=True, threads=threads))
-
-
-def explanation_record(why: Explanation, scribe: Scribe) -> guha.Explanation:
-    sentence = reason(why)
-    name = digest(sentence + (show(why.premise) if why.premise else ""))
-    return guha.Explanation(
-        iri=f"{scribe.report}/explanation/{name}",
-        label=sentence,
-        step=why.step,
-        items=tuple(dict.fromkeys(scribe.patterns.of(item.formula) for item in why.items)),
-        sources=tuple(dict.fromkeys(item.source for item in why.items if item.source)),
-        premise=scribe.patterns.rule(why.premise) if why.premise else None,
-    )

@@ -93,7 +93,7 @@ class SignatureAnswer(ChainAnswer):
             chain_method=asked.method,
             min_anticipation=asked.thresholds[0],
             min_cover=asked.thresholds[1],
-            formulas=tuple(dict.fromkeys(scribe.patterns.of(x.formula) for x in self.site.links)),
+            formulas=scribe.patterns.distinct(self.site.links),
             findings=tuple(self.findings(scribe, rows)),
         )
 
