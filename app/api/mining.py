@@ -13,11 +13,12 @@ from fourfold.api.inputs import (
     File,
     KnowledgeSource,
     TableOptions,
+    given,
     read_attributes,
     read_knowledge,
     read_site,
 )
-from fourfold.grammar.errors import at, unknown
+from fourfold.grammar.errors import at, how_many, require_known
 from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.contrasts import ContrastAnswer
 from fourfold.kb.answers.rules import RuleAnswer, RuleAsking
@@ -79,8 +80,7 @@ class Rules(Findings[RuleAnswer]):
         table = self._answer.site.table
         rule = self._answer.rules.rule(self._answer.order[self._positions()[index]])
         corners = {"a": (TRUE, TRUE), "b": (TRUE, FALSE), "c": (FALSE, TRUE), "d": (FALSE, FALSE)}
-        for cell in set(cells) - corners.keys():
-            raise unknown("cell", cell, corners)
+        require_known("cell", cells, corners)
         x, y = table.truth(rule.antecedent), table.truth(rule.succedent)
         chosen = np.isin(3 * x + y, [3 * corners[cell][0] + corners[cell][1] for cell in cells])
         return np.flatnonzero(
@@ -101,14 +101,14 @@ class Rules(Findings[RuleAnswer]):
             )
         funnel = answer.ranking.funnel()
         return (
-            f"{funnel.mined:,} rules of {tried}: {funnel.known:,} known, {funnel.redundant:,} "
-            f"redundant, {funnel.left:,} left in {funnel.groups:,} groups."
+            f"{how_many(funnel.mined, 'rule')} of {tried}: {funnel.known:,} known, "
+            f"{funnel.redundant:,} redundant, {funnel.left:,} left in "
+            f"{how_many(funnel.groups, 'group')}."
         )
 
     def _with(self, names: Sequence[str]) -> pl.DataFrame:
         frame = self.to_polars()
-        for name in set(names) - {*frame.columns, *MEASURES}:
-            raise unknown("column or measure", name, [*frame.columns, *MEASURES])
+        require_known("column or measure", names, [*frame.columns, *MEASURES])
         counts = frame.select("a", "b", "c", "d").to_numpy()
         extra = (
             pl.Series(x, measure(x, counts)).fill_nan(None) for x in set(names) - set(frame.columns)
@@ -187,7 +187,7 @@ def prepare(
     )
     with at(question if in_file else None):
         attributes = read_attributes(settings.pop("attributes", None))
-        asked = RuleAsking.check(settings | {x: y for x, y in keys.items() if y is not None})
+        asked = RuleAsking.check(settings | given(**keys))
     known = read_knowledge(knowledge)
     return read_site(
         table, known, asked.named_columns, asked.names_all_columns, attributes, **options

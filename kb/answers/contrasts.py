@@ -14,7 +14,7 @@ from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold
 from fourfold.grammar.sentences import clause, label
 from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
 from fourfold.kb.answers.recounting import Recounter
-from fourfold.miners.arrays import Codes, distinct_rows
+from fourfold.miners.arrays import Codes, group_numbers
 from fourfold.miners.rules import marks
 from fourfold.miners.rules.contrast import ContrastSet
 from fourfold.miners.rules.measures import measure
@@ -44,8 +44,7 @@ class ContrastAnswer(Answer):
         found = self.contrasts
         themes = marks.themes(found.rules, np.full(len(self), -1)).view(np.int64)
         pairs = np.sort(np.column_stack([found.first, found.second]))
-        _, which = distinct_rows(np.column_stack([themes, pairs]))
-        return np.argsort(np.argsort(np.unique(which, return_index=True)[1]))[which] + 1
+        return group_numbers(np.column_stack([themes, pairs])) + 1
 
     def frame(self) -> pl.DataFrame:
         found = self.contrasts

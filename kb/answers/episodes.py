@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.judgements import Explanation, Outcome
+from fourfold.grammar.quantifiers import ALPHA
 from fourfold.grammar.sentences import explained_by
 from fourfold.kb import episodes as judged
 from fourfold.kb import links
@@ -72,7 +73,7 @@ class _Episodic(Answer):
             elif evidence is not None:
                 fields = _test(evidence, site.log, finding.gap is not None)
                 fields |= {"span": finding.span, "gap": finding.gap}
-                fields["outcome"] = Outcome.HOLDS if fields["p_value"] <= 0.05 else Outcome.FAILS
+                fields["outcome"] = Outcome.HOLDS if fields["p_value"] <= ALPHA else Outcome.FAILS
             yield records.EpisodeFinding(**scribe.finding(finding.pattern), **fields)
 
     @abstractmethod

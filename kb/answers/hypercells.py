@@ -16,7 +16,7 @@ from fourfold.kb import hypercell_records as writing
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.pattern_rules import PatternRules
 from fourfold.kb.tasks import perform
-from fourfold.miners.arrays import Codes, Flags, distinct_rows
+from fourfold.miners.arrays import Codes, Flags, group_numbers
 from fourfold.miners.patterns import classifier, concentration, dependency
 from fourfold.miners.patterns.cells import Cells
 from fourfold.miners.patterns.question import DEFAULT_ORDER, Question
@@ -58,8 +58,7 @@ class HypercellAnswer(Answer):
         """Patterns on the same attributes share a number."""
         positions = self.site.table.schema.positions
         about = np.array([*(positions[attributes_of(x)[0]] for x in self.cells.conditions), -1])
-        _, which = distinct_rows(np.sort(about[self.cells.cells]))
-        return np.argsort(np.argsort(np.unique(which, return_index=True)[1]))[which] + 1
+        return group_numbers(np.sort(about[self.cells.cells])) + 1
 
     def frame(self) -> pl.DataFrame:
         cells = self.cells

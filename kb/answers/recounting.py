@@ -66,8 +66,7 @@ class Recounter:
         outcome, counts = self.count(pattern)
         if counts is None:
             return {"outcome": outcome}
-        a, b, c, d = counts
-        log_p = log_fisher(b, a, d, c) if self._quantifier.negative else log_fisher(a, b, c, d)
+        log_p = log_fisher(*counts.oriented(self._quantifier.negative))
         return {**publishable(counts), "outcome": outcome, "p_value": rounded(exp(log_p))}
 
     def _formula(self, text: str) -> Boolean | None:

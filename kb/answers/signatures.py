@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
+from fourfold.grammar.quantifiers import ALPHA
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site
 from fourfold.kb.answers.chains import ChainAnswer, targets_at
 from fourfold.kb.answers.log_profile import log_profile
@@ -14,7 +15,7 @@ from fourfold.kb.answers.relations import RelationAsking
 from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes
 from fourfold.miners.signatures.mining import Mined, mine
-from fourfold.miners.signatures.model import ALPHA, Path, Score, Signature, classes_of
+from fourfold.miners.signatures.model import Path, Score, Signature, classes_of
 from fourfold.miners.signatures.question import TESTED, SignatureSettings
 from fourfold.miners.statistics import log_fisher
 from fourfold.ontology import signatures

@@ -7,10 +7,11 @@ from math import log as ln
 import numpy as np
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners import progress
 from fourfold.miners.data.log import Log
 from fourfold.miners.signatures import trees
-from fourfold.miners.signatures.model import ALPHA, Path, Relation, Score, Signature
+from fourfold.miners.signatures.model import Path, Relation, Score, Signature
 from fourfold.miners.signatures.question import BJT, TESTED, TOM4L, SignatureSettings
 from fourfold.miners.signatures.rates import Rater
 from fourfold.miners.signatures.stochastic import Representation, mean_delay, with_noise

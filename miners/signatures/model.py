@@ -8,8 +8,6 @@ from math import ceil, floor
 
 from fourfold.miners.data.log import Log
 
-ALPHA = 0.05
-
 
 @dataclass(frozen=True)
 class Link:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.arrays import Counts
 from fourfold.miners.jit import in_threads
 from fourfold.miners.signatures.direct import direct_sources
-from fourfold.miners.signatures.model import ALPHA, Link, Relation
+from fourfold.miners.signatures.model import Link, Relation
 from fourfold.miners.signatures.rates import by_chance
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import divergence
