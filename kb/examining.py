@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
-from importlib.metadata import version
 from typing import NamedTuple
 
 from pyoxigraph import Quad, RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.cache import keep, recall
+from fourfold.miners import code
 from fourfold.ontology import validation
 from fourfold.ontology.mapping import (
     MALFORMED,
@@ -110,7 +110,8 @@ def own_subjects(graph: Graph) -> set[str]:
 
 @cache
 def _standard() -> bytes:
-    return sha256(version("fourfold").encode() + definition(SHAPES)).digest()
+    """What a report was held to: the shapes, and the code that reads its records."""
+    return sha256(code.versions()["fourfold"].encode() + definition(SHAPES)).digest()
 
 
 def identify(graph: Graph) -> Identity:
