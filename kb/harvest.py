@@ -13,12 +13,19 @@ from time import monotonic
 
 from fourfold.grammar.errors import FourfoldError, printable
 from fourfold.kb import web
-from fourfold.kb.examining import content, examine, is_within, own_subjects, read_triples
+from fourfold.kb.examining import (
+    content,
+    examine,
+    is_within,
+    own_subjects,
+    read_graph,
+)
 from fourfold.kb.sources import Offer, offers
 from fourfold.kb.web import Limits
 from fourfold.miners import progress
 
-Source = str | os.PathLike[str]
+Location = str | os.PathLike[str]
+"""Where reports are published: a folder, a file, an address or an endpoint."""
 
 _AT_ONCE = 8
 _PER_SOURCE = 10
@@ -96,7 +103,7 @@ class _Version:
 
 
 def harvest(
-    sources: Iterable[Source], limits: Limits | None = None, *, comparisons: bool = False
+    sources: Iterable[Location], limits: Limits | None = None, *, comparisons: bool = False
 ) -> Harvest:
     """The valid reports that the sources hold, and what went wrong with the others.
 
@@ -136,7 +143,7 @@ def harvest(
 
 
 def _gather(
-    source: Source, limits: Limits, comparisons: bool
+    source: Location, limits: Limits, comparisons: bool
 ) -> list[tuple[Offer, bytes | FourfoldError]]:
     found: list[tuple[Offer, bytes | FourfoldError]] = []
     start, size = monotonic(), 0
@@ -224,7 +231,7 @@ def _apart(versions: list[_Version], failures: list[Failure]) -> list[Harvested]
     for one, other in combinations(ranked, 2):
         if not (is_within(one.iri, other.iri) or is_within(other.iri, one.iri)):
             continue
-        ours, theirs = (own_subjects(read_triples(x.turtle)) for x in (one, other))
+        ours, theirs = (own_subjects(read_graph(x.turtle)) for x in (one, other))
         if one.iri not in refused and ours & theirs:
             refused.add(other.iri)
             reason = f"its report <{other.iri}> describes parts of the report <{one.iri}>."

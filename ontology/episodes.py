@@ -4,16 +4,14 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import log, sqrt
 from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.ontology.guha import Explanation
 from fourfold.ontology.logs import EventClass, event_class
 from fourfold.ontology.mapping import Resource
-from fourfold.ontology.patterns import digest
-from fourfold.ontology.records import Finding, Pattern, Question
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.patterns import pattern_iri
+from fourfold.ontology.records import Finding, Pattern, Question, log_odds_ratio
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +61,8 @@ class EpisodeFinding(Finding):
     def effect(self) -> tuple[float, float] | None:
         if self.trials is None or self.hits is None or self.shifted_hits is None:
             return None
-        cells = (self.hits, self.trials - self.hits, self.shifted_hits)
-        a, b, c, d = (max(x, 0) + 0.5 for x in (*cells, self.trials - self.shifted_hits))
-        return log(a * d / (b * c)), sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+        hits, shifted = self.hits, self.shifted_hits
+        return log_odds_ratio(hits, self.trials - hits, shifted, self.trials - shifted)
 
     @property
     def brief(self) -> str:
@@ -94,7 +91,7 @@ def episode(names: Iterable[str], serial: bool = False) -> Episode:
     events = tuple(map(event_class, names))
     serial = serial and len(events) > 1
     text = "{" + (" → " if serial else ", ").join(event_text(x.name) for x in events) + "}"
-    iri, (*first, last) = f"{SHARED}pattern/{digest(text)}", (x.name for x in events)
+    iri, (*first, last) = pattern_iri(text), (x.name for x in events)
     listed = ", then ".join([*first, last]) if serial else f"{', '.join(first)} and {last}"
     return Episode(
         iri=iri,
@@ -113,7 +110,7 @@ def episode_rule(antecedent: Episode, consequent: Episode) -> EpisodeRule:
     text = f"{antecedent.text} ⇒ {consequent.text}"
     verb = "come" if len(consequent.members) > 1 else "comes"
     return EpisodeRule(
-        iri=f"{SHARED}pattern/{digest(text)}",
+        iri=pattern_iri(text),
         text=text,
         label=f"After {antecedent.label} {verb} {consequent.label}.",
         about=tuple(dict.fromkeys((*antecedent.about, *consequent.about))),

@@ -1,5 +1,6 @@
 """Formulas to records. A pattern's IRI is a hash of its text, so it is the same at every site."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from hashlib import sha256
@@ -8,18 +9,31 @@ from typing import Any
 from urllib.parse import quote
 
 from fourfold.grammar import formulas as f
+from fourfold.grammar.judgements import Explanation
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.grammar.sentences import clause, label, sentence
 from fourfold.ontology import guha
 from fourfold.ontology.records import Attribute, Pattern
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.vocabulary import CEDENTS, PATTERNS, SHARED
 
 _CONNECTIVES = {f.And: guha.Conjunction, f.Or: guha.Disjunction, f.Not: guha.Negation}
 
 
 def digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:24]
+
+
+def pattern_iri(text: str) -> str:
+    return PATTERNS + digest(text)
+
+
+def cedent_iri(text: str) -> str:
+    return CEDENTS + digest(text)
+
+
+def attribute_iri(name: str) -> str:
+    return f"{SHARED}attribute/{segment(name)}"
 
 
 class Patterns:
@@ -53,6 +67,22 @@ class Patterns:
         common = self._common(replace(item, medium=False, bounds=None))
         return guha.Influence(**common, cause=cause, effect=effect, sign=item.sign)
 
+    def distinct(self, items: Iterable[f.Item]) -> tuple[Pattern, ...]:
+        """The patterns of some items, each once, though several sources may state one."""
+        return tuple(dict.fromkeys(self.of(item.formula) for item in items))
+
+    def explanation(self, why: Explanation, words: str, owner: str) -> guha.Explanation:
+        """Unlike a pattern, it names sources, and so lies under the IRI of an ``owner``."""
+        name = digest(words + (show(why.premise) if why.premise else ""))
+        return guha.Explanation(
+            iri=f"{owner}/explanation/{name}",
+            label=words,
+            step=why.step,
+            items=self.distinct(why.items),
+            sources=tuple(dict.fromkeys(item.source for item in why.items if item.source)),
+            premise=self.rule(why.premise) if why.premise else None,
+        )
+
     def _rule(self, rule: f.Rule) -> guha.Rule:
         return guha.Rule(
             **self._common(rule),
@@ -64,7 +94,7 @@ class Patterns:
     def _common(self, formula: f.Formula) -> dict[str, Any]:
         text = show(formula)
         return {
-            "iri": f"{SHARED}pattern/{digest(text)}",
+            "iri": pattern_iri(text),
             "text": text,
             "label": sentence(formula, self._schema),
             "about": tuple(map(self.attribute, f.attributes_of(*f.sides(formula)))),
@@ -72,13 +102,13 @@ class Patterns:
 
     def _attribute(self, name: str) -> Attribute:
         attribute = self._schema[name]
-        iri = f"{SHARED}attribute/{segment(name)}"
+        iri = attribute_iri(name)
         return Attribute(iri=iri, name=name, label=label(attribute), unit=attribute.unit or None)
 
     def _cedent(self, formula: f.Boolean) -> guha.Cedent:
         text = show(formula)
         common: dict[str, Any] = {
-            "iri": f"{SHARED}cedent/{digest(text)}",
+            "iri": cedent_iri(text),
             "text": text,
             "label": clause(formula, self._schema),
         }

@@ -1,7 +1,6 @@
 """Rules, knowledge and reports from one format to another."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -11,11 +10,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import polars as pl
-from pyoxigraph import NamedNode
 
-from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge
+from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge, site_name
 from fourfold.api.reporting import round_off
-from fourfold.grammar.errors import FourfoldError, at, listing, unknown
+from fourfold.grammar.errors import FourfoldError, at, how_many, listing, unknown
+from fourfold.kb import web
 from fourfold.kb.examining import examine
 from fourfold.kb.harvest import harvest
 from fourfold.kb.imported import imported, without_blank_profiles
@@ -23,17 +22,16 @@ from fourfold.kb.knowledge import Knowledge
 from fourfold.kb.publishing import Imprint, file_names, report, whole_lists
 from fourfold.miners.data.files import read_bytes
 from fourfold.miners.progress import log
-from fourfold.ontology.bkef import knowledge_text, read_bkef
-from fourfold.ontology.exchange import RuleFile
-from fourfold.ontology.listings import rules_of
-from fourfold.ontology.markup import parse_xml
-from fourfold.ontology.pmml import read_pmml, write_pmml
-from fourfold.ontology.syntaxes import SYNTAXES, Graph, read_graphs, write_graphs
-from fourfold.ontology.vocabulary import SHARED
+from fourfold.ontology.exchange.bkef import knowledge_text, read_bkef
+from fourfold.ontology.exchange.markup import parse_xml
+from fourfold.ontology.exchange.pmml import read_pmml, write_pmml
+from fourfold.ontology.exchange.report_rules import rules_of
+from fourfold.ontology.exchange.rule_files import RuleFile
+from fourfold.ontology.exchange.syntaxes import SYNTAXES, ReportGraph, read_graphs, write_graphs
+from fourfold.ontology.vocabulary import UNNAMED, publisher_iri
 from fourfold.reports import rule_lists
 from fourfold.reports.files import is_sealed, replace_file, sealed
 from fourfold.reports.folder import replace_folder
-from fourfold.reports.pages import count
 from fourfold.reports.site import site_files
 from fourfold.reports.tables import to_csv
 
@@ -80,13 +78,13 @@ def convert(
     known, settings = read_knowledge(knowledge), read_attributes(attributes)
     found = _read(source)
     if isinstance(found, Element) or kind == "knowledge":
-        with at(source):
+        with at(web.public(source)):
             text, summary = _knowledge(found, kind)
         _write(target, text, kind, force)
         log.info(summary)
         return target
     if isinstance(found, list) and (knowledge is not None or kind in ("guha", "pmml")):
-        with at(source):
+        with at(web.public(source)):
             found = _rules(found)
     content: _Reports | _Rules
     if isinstance(found, list):
@@ -120,11 +118,11 @@ def _kind(out: File, to: str | None) -> str:
     return _KINDS[suffix]
 
 
-def _read(source: File) -> RuleFile | Element | list[Graph]:
+def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
     """The rules of PMML, the root of BKEF, or valid reports."""
     path = Path(source)
     syntax = _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix, "")
-    if syntax == "turtle" or path.is_dir() or re.match(r"https?://", os.fspath(source)):
+    if syntax == "turtle" or path.is_dir() or web.is_url(source):
         reports = harvest([source]).whole().reports
         return [graph for x in reports for graph in read_graphs(x.turtle, "turtle")]
     data = read_bytes(path)
@@ -142,10 +140,10 @@ def _read(source: File) -> RuleFile | Element | list[Graph]:
             return root
         if root.tag != "PMML":
             raise FourfoldError(f"this is XML, but its root is <{root.tag}>, not <PMML> or <BKEF>.")
-        return read_pmml(root, path.name.partition(".")[0] or "data")
+        return read_pmml(root, site_name(path))
 
 
-def _valid(graph: Graph) -> Graph:
+def _valid(graph: ReportGraph) -> ReportGraph:
     examine(graph.turtle)
     return graph
 
@@ -159,12 +157,12 @@ def _knowledge(found: object, kind: str) -> tuple[bytes, str]:
     items = sum(x.item is not None for x in lines)
     influences = sum(1 for _ in found.iter("Influence"))
     return knowledge_text(found, lines).encode(), (
-        f"{count(influences, 'influence')} and {count(len(lines) - influences, 'rule')} "
-        f"converted: {count(items, 'item')}, and {len(lines) - items:,} kept as comments."
+        f"{how_many(influences, 'influence')} and {how_many(len(lines) - influences, 'rule')} "
+        f"converted: {how_many(items, 'item')}, and {len(lines) - items:,} kept as comments."
     )
 
 
-def _rules(graphs: list[Graph]) -> RuleFile:
+def _rules(graphs: list[ReportGraph]) -> RuleFile:
     if len(graphs) > 1:
         names = listing(x.report.data_set.label for x in graphs)
         raise FourfoldError(f"this takes one report, and there are {names}. Name one's folder.")
@@ -174,23 +172,19 @@ def _rules(graphs: list[Graph]) -> RuleFile:
 def _publisher(given: str | None, file: RuleFile) -> str:
     """Without one, a hash of the rules keeps the reports of different files apart."""
     if given is None:
-        return f"{SHARED}data/{sha256(repr(file.tasks).encode()).hexdigest()[:24]}/"
-    try:
-        return NamedNode(given).value
-    except ValueError:
-        raise FourfoldError(
-            "the publisher is an IRI of yours, such as https://example.org/plant/."
-        ) from None
+        return f"{UNNAMED}{sha256(repr(file.tasks).encode()).hexdigest()[:24]}/"
+    with at("publisher"):
+        return publisher_iri(given)
 
 
 @dataclass(frozen=True)
 class _Reports:
     """Reports that stay as they were published."""
 
-    graphs: list[Graph]
+    graphs: list[ReportGraph]
 
     def __str__(self) -> str:
-        return count(len(self.graphs), "report")
+        return how_many(len(self.graphs), "report")
 
     def file(self, kind: str) -> bytes:
         if kind == "csv":
@@ -215,7 +209,7 @@ class _Rules:
     publisher: str
 
     def __str__(self) -> str:
-        return count(len(self.rules), "rule")
+        return how_many(len(self.rules), "rule")
 
     def file(self, kind: str) -> bytes:
         if kind in ("guha", "pmml"):
@@ -233,17 +227,19 @@ class _Rules:
         files = {f"{folder}/{file}": to_csv(frame).encode() for file, frame in lists.items()}
         return site_files({name: graph.turtle}) | files
 
-    def _report(self, whole: bool) -> tuple[Graph, dict[str, pl.DataFrame]]:
+    def _report(self, whole: bool) -> tuple[ReportGraph, dict[str, pl.DataFrame]]:
         """A file holds every rule. A site keeps the best, and links the whole lists."""
         site, answers = imported(self.rules, self.knowledge)
         results = round_off(site, answers, everything=False)
         if tiny := sum(x.counted()["withheld"] for x in answers.values()):
-            log.warning("RDF withholds the counts of %s on 1 to 4 rows.", count(tiny, "rule"))
+            log.warning("RDF withholds the counts of %s on 1 to 4 rows.", how_many(tiny, "rule"))
         chosen = {x: np.arange(len(y)) for x, y in answers.items()} if whole else None
         description = f"Rules that {self.rules.miner} mined, converted without their table."
         imprint = Imprint(site.name, self.publisher, description)
         written = report(imprint, results, chosen, beside_lists=not whole)
-        return Graph.of(without_blank_profiles(written)), {} if whole else whole_lists(results)
+        return ReportGraph.of(without_blank_profiles(written)), {} if whole else whole_lists(
+            results
+        )
 
 
 def _write(out: Path, content: bytes, kind: str, force: bool) -> None:

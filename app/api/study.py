@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import field_validator, model_validator
-from pyoxigraph import NamedNode
+from pydantic import AfterValidator, model_validator
 
+from fourfold.api.inputs import site_name
 from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
@@ -28,6 +28,7 @@ from fourfold.miners.data.sheets import Sheet, read_sheet
 from fourfold.miners.data.table import Table
 from fourfold.miners.progress import log
 from fourfold.miners.settings import Settings, read_toml
+from fourfold.ontology.vocabulary import publisher_iri
 
 
 class SiteSettings(Settings):
@@ -46,7 +47,7 @@ class Study(SiteSettings):
     title: str = ""
     description: str | None = None
     credit: str | None = None
-    publisher: str | None = None
+    publisher: Annotated[str, AfterValidator(publisher_iri)] | None = None
     noun: str = "rows"
     knowledge: str | None = None
     split: str | None = None
@@ -54,16 +55,6 @@ class Study(SiteSettings):
     sites: dict[str, SiteSettings] = {}  # noqa: RUF012
     attributes: dict[str, AttributeSettings] = {}  # noqa: RUF012
     questions: dict[str, Any] = {}  # noqa: RUF012
-
-    @field_validator("publisher")
-    @classmethod
-    def _is_iri(cls, publisher: str) -> str:
-        try:
-            return NamedNode(publisher).value
-        except ValueError:
-            raise FourfoldError(
-                "this is an IRI of yours, such as https://example.org/plant/."
-            ) from None
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
@@ -165,8 +156,7 @@ class StudyFile:
     def _sites(self) -> dict[str, SiteSettings]:
         if self.study.sites:
             return self.study.sites
-        name = Path((self.study.table or self.study.log)[0]).name.partition(".")[0]
-        return {name or "data": SiteSettings()}
+        return {site_name((self.study.table or self.study.log)[0]): SiteSettings()}
 
     def _logs(self) -> dict[str, Log]:
         study = self.study

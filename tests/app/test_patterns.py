@@ -163,7 +163,7 @@ def test_a_concentration_does_not_give_away_a_rare_label(tmp_path):
     ("pattern", "change", "message"),
     [
         (r"ff:observedRows \d+", "ff:observedRows 3", "singles out"),
-        (r'ff:residual "?(\d[\d.]*)("\^\^xsd:double)?', "ff:residual -1e0", "sign"),
+        (r"ff:residual \d\S*", "ff:residual -1e0", "sign"),
         (r"ff:priorLogOdds", "ff:other", "priorLogOdds"),
         (r"ff:leftEdge", "ff:other", "edges"),
     ],
@@ -185,6 +185,13 @@ def test_the_page_shows_pictures_and_evidence_and_keeps_text_as_text(site, brows
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert LABEL not in page.content()
     page.close()
+
+
+def test_the_global_page_says_which_way_a_pattern_departs(site):
+    page = (site / "index.html").read_text("utf-8")
+    assert "More rows than expected where" in page
+    assert "Fewer rows than expected where" in page
+    assert not re.search(r"\d% against", page.partition("<h2>Does the knowledge")[0])
 
 
 def test_the_command_gives_csv_and_sql(command):
