@@ -14,8 +14,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.timing import header, row, timed
 from fourfold.grammar.judgements import Outcome, Status, Step, Verdict
-from fourfold.kb.evaluating import Request
-from fourfold.kb.sparql import Allowance, Engine
+from fourfold.kb.querying.evaluating import Request
+from fourfold.kb.querying.sparql import Allowance, Engine
 from fourfold.ontology import guha
 from fourfold.ontology.mapping import to_turtle
 from fourfold.ontology.patterns import digest

@@ -16,7 +16,7 @@ from fourfold.grammar.judgements import Subgroup
 from fourfold.grammar.quantifiers import ALPHA, FourFold, Missing, Quantifier
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.kb import verdicts
-from fourfold.kb.cons import Level, cons, families
+from fourfold.kb.filtering.cons import Level, cons, families
 from fourfold.miners import progress
 from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.data.binning import Distribution, quantile_cuts

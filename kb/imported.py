@@ -14,11 +14,11 @@ from fourfold.grammar.judgements import Check, Outcome, Verdict
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.grammar.schema import Schema, name_key
-from fourfold.kb import rowless
 from fourfold.kb.answers.base import Scribe, Site
 from fourfold.kb.answers.rules import RuleAnswer
+from fourfold.kb.filtering import rowless
+from fourfold.kb.filtering.ranking import Ranking
 from fourfold.kb.knowledge import Knowledge
-from fourfold.kb.ranking import Ranking
 from fourfold.miners.arrays import Codes
 from fourfold.miners.progress import log
 from fourfold.miners.rules.literals import Entry, Literals

@@ -13,9 +13,9 @@ from fourfold.grammar.formulas import Boolean, Influence, Item, sides
 from fourfold.grammar.judgements import Check, Status, Suggestion, Verdict
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.kb import verdicts
-from fourfold.kb.filter import label
-from fourfold.kb.network import Link, Network, Node, Path, bundles, link_of, node_of, pole
-from fourfold.kb.ranking import Ranking
+from fourfold.kb.filtering.filter import label
+from fourfold.kb.filtering.network import Link, Network, Node, Path, bundles, link_of, node_of, pole
+from fourfold.kb.filtering.ranking import Ranking
 from fourfold.miners import progress
 from fourfold.miners.arrays import Codes, Floats, distinct_rows, grouped
 from fourfold.miners.data.table import Table

@@ -8,8 +8,8 @@ from dataclasses import asdict
 from hashlib import sha256
 from importlib.resources import files
 
-from fourfold.kb.examining import examine
-from fourfold.kb.store import REPORT_FILE
+from fourfold.kb.harvesting.examining import examine
+from fourfold.kb.querying.store import REPORT_FILE
 from fourfold.ontology.records import Report
 from fourfold.ontology.vocabulary import ONTOLOGY, PATTERNS, PREFIXES, definition
 from fourfold.reports.pages import render

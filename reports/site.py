@@ -13,11 +13,11 @@ import polars as pl
 from pyoxigraph import Literal, NamedNode
 
 from fourfold.grammar.errors import at, unknown
-from fourfold.kb.examining import read_report
+from fourfold.kb.harvesting.examining import read_report
 from fourfold.kb.publishing import file_names
+from fourfold.kb.querying.store import GLOBAL_FILE, REPORT_FILE
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.comparing import Comparer
-from fourfold.kb.store import GLOBAL_FILE, REPORT_FILE
 from fourfold.miners import progress
 from fourfold.ontology.mapping import to_turtle
 from fourfold.ontology.records import Report

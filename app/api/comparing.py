@@ -13,14 +13,14 @@ from fourfold.api.listing import Listing
 from fourfold.api.reporting import publish
 from fourfold.api.running import mine_study, working
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.kb import web
-from fourfold.kb.examining import read_report
-from fourfold.kb.harvest import Failure, Harvest, harvest
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.examining import read_report
+from fourfold.kb.harvesting.harvest import Failure, Harvest, harvest
 from fourfold.kb.publishing import file_names
+from fourfold.kb.querying.store import GLOBAL_FILE, REPORT_FILE
 from fourfold.kb.sites.alignment import Alignment, AlignSettings
 from fourfold.kb.sites.answering import answered, read_request
 from fourfold.kb.sites.lining_up import outcome_of
-from fourfold.kb.store import GLOBAL_FILE, REPORT_FILE
 from fourfold.miners.data.files import read_bytes
 from fourfold.miners.progress import log
 from fourfold.miners.settings import Settings, read_toml

@@ -14,9 +14,9 @@ import polars as pl
 from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge, site_name
 from fourfold.api.reporting import round_off
 from fourfold.grammar.errors import FourfoldError, at, how_many, listing, unknown
-from fourfold.kb import web
-from fourfold.kb.examining import examine
-from fourfold.kb.harvest import harvest
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.examining import examine
+from fourfold.kb.harvesting.harvest import harvest
 from fourfold.kb.imported import imported, without_blank_profiles
 from fourfold.kb.knowledge import Knowledge
 from fourfold.kb.publishing import Imprint, file_names, report, whole_lists

@@ -12,12 +12,12 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Frequency, Influence, Item, Rule
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
-from fourfold.kb import cons as consequences
 from fourfold.kb import synthesis
 from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionAsking
 from fourfold.kb.answers.items import KnowledgeAnswer, SuggestionAnswer
 from fourfold.kb.answers.rules import RuleAnswer
+from fourfold.kb.filtering import cons as consequences
 from fourfold.kb.knowledge import Knowledge
 from fourfold.kb.publishing import Results
 from fourfold.miners.data.sheets import Source

@@ -10,9 +10,9 @@ from fourfold.api.logs import LogOptions
 from fourfold.api.replaying import Following, has_signatures, replay
 from fourfold.grammar.errors import FourfoldError, listing
 from fourfold.grammar.schema import name_key
-from fourfold.kb import web
-from fourfold.kb.examining import read_report
-from fourfold.kb.harvest import harvest
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.examining import read_report
+from fourfold.kb.harvesting.harvest import harvest
 from fourfold.miners.data.sheets import Source
 from fourfold.ontology.records import Report
 

@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
-from fourfold.kb.evaluating import NO_UPDATES, RESULTS, TRIPLES, QueryError, Request
-from fourfold.kb.sparql import LONGEST_QUERY, Engine, QueryResult
+from fourfold.kb.querying.evaluating import NO_UPDATES, RESULTS, TRIPLES, QueryError, Request
+from fourfold.kb.querying.sparql import LONGEST_QUERY, Engine, QueryResult
 
 AT_ONCE = 8
 """Queries that run at the same time. Another waits for up to ``_PATIENCE`` seconds."""

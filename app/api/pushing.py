@@ -1,9 +1,9 @@
 """Uploading reports to a triple store."""
 
 from fourfold.grammar.errors import at
-from fourfold.kb import web
-from fourfold.kb.graph_store import GraphStore
-from fourfold.kb.harvest import Location, harvest
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.harvest import Location, harvest
+from fourfold.kb.querying.graph_store import GraphStore
 
 
 def push(

@@ -12,12 +12,12 @@ from pyoxigraph import RdfFormat, parse, serialize
 
 from fourfold.api.listing import Listing
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.kb import web
-from fourfold.kb.endpoint import CUT_OFF
-from fourfold.kb.evaluating import TRIPLES
-from fourfold.kb.harvest import Location, harvest
-from fourfold.kb.sources import endpoint_at
-from fourfold.kb.sparql import Allowance, QueryResult, ask, check, forward
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.endpoint import CUT_OFF
+from fourfold.kb.harvesting.harvest import Location, harvest
+from fourfold.kb.harvesting.sources import endpoint_at
+from fourfold.kb.querying.evaluating import TRIPLES
+from fourfold.kb.querying.sparql import Allowance, QueryResult, ask, check, forward
 from fourfold.miners.data.files import read_text
 from fourfold.miners.progress import log
 from fourfold.ontology.vocabulary import PREFIXES

@@ -23,11 +23,11 @@ from fourfold.api.comparing import harvested_site
 from fourfold.api.protocol import Protocol
 from fourfold.api.querying import several
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb import web
-from fourfold.kb.evaluating import NO_UPDATES
-from fourfold.kb.harvest import Location, harvest
-from fourfold.kb.sources import local_path
-from fourfold.kb.sparql import Allowance, Engine
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.harvest import Location, harvest
+from fourfold.kb.harvesting.sources import local_path
+from fourfold.kb.querying.evaluating import NO_UPDATES
+from fourfold.kb.querying.sparql import Allowance, Engine
 from fourfold.miners.progress import log
 from fourfold.reports.folder import MANIFEST
 

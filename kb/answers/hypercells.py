@@ -14,7 +14,7 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.sentences import label
 from fourfold.kb import hypercell_records as writing
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
-from fourfold.kb.pattern_rules import PatternRules
+from fourfold.kb.filtering.pattern_rules import PatternRules
 from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes, Flags, group_numbers
 from fourfold.miners.patterns import classifier, concentration, dependency

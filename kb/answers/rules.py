@@ -12,11 +12,11 @@ from fourfold.grammar.judgements import Explanation, Outcome, Status
 from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.quantifiers import DEPENDENCE, Missing
 from fourfold.grammar.sentences import explained_by, label, reason
-from fourfold.kb import filter
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.contrasts import ContrastAnswer
 from fourfold.kb.answers.recounting import Recounter
-from fourfold.kb.ranking import Ranking
+from fourfold.kb.filtering import filter
+from fourfold.kb.filtering.ranking import Ranking
 from fourfold.kb.tasks import perform
 from fourfold.miners.arrays import Codes
 from fourfold.miners.rules.contrast import mine_contrasts

@@ -3,7 +3,7 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
-from fourfold.kb.harvest import harvest
+from fourfold.kb.harvesting.harvest import harvest
 from tests.publishers import COMPARISON, Host, oxigraph, report, site
 
 A, B = "https://a.example/plant", "https://b.example/plant"

@@ -9,7 +9,7 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
-from fourfold.kb import evaluating, sparql
+from fourfold.kb.querying import evaluating, sparql
 from tests.publishers import COMPARISON, RUNAWAY, Host, closed_port, report, site
 
 A, B = "https://a.example/plant", "https://b.example/plant"

@@ -13,7 +13,7 @@ import SPARQLWrapper as wrapper  # noqa: N813
 
 import fourfold
 from fourfold.api.protocol import negotiate
-from fourfold.kb.harvest import harvest
+from fourfold.kb.harvesting.harvest import harvest
 from tests.publishers import RUNAWAY, Host, serving
 
 pytestmark = pytest.mark.filterwarnings("ignore:ConjunctiveGraph")  # SPARQLWrapper uses it.

@@ -7,8 +7,8 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
-from fourfold.kb.harvest import harvest
-from fourfold.kb.web import Limits
+from fourfold.kb.harvesting.harvest import harvest
+from fourfold.kb.harvesting.web import Limits
 from fourfold.ontology import validation
 from tests.publishers import COMPARISON, Host, closed_port, oxigraph, report, site
 

@@ -44,7 +44,7 @@ def compare(
     output: Output = Format.TABLE,
 ) -> None:
     """Write a global report from published reports alone. Exits with 1 if a source is missing."""
-    from fourfold.kb.web import Limits
+    from fourfold.kb.harvesting.web import Limits
 
     found = fourfold.compare(
         *sources, out=out, title=title, align=align, limits=Limits(seconds=timeout)

@@ -16,11 +16,11 @@ import httpx
 from pyoxigraph import RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.kb import web
-from fourfold.kb.endpoint import Endpoint
-from fourfold.kb.examining import is_web_page, read_triples
-from fourfold.kb.store import CATALOG_FILE, GLOBAL_FILE, REPORT_FILE
-from fourfold.kb.web import Limits, StatusError
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.endpoint import Endpoint
+from fourfold.kb.harvesting.examining import is_web_page, read_triples
+from fourfold.kb.harvesting.web import Limits, StatusError
+from fourfold.kb.querying.store import CATALOG_FILE, GLOBAL_FILE, REPORT_FILE
 from fourfold.ontology.vocabulary import PREFIXES, term
 
 MOST_REPORTS = 10_000

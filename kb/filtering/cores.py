@@ -11,7 +11,7 @@ from fourfold.grammar.attributes import Attribute, runs, span
 from fourfold.grammar.formulas import And, Boolean, Influence, Item, Rule, join, negate, sides
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, Quantifier
-from fourfold.kb.cons import Level, Reasoner
+from fourfold.kb.filtering.cons import Level, Reasoner
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.statistics import log_fisher
 

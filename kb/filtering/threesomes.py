@@ -9,7 +9,7 @@ import numpy as np
 from fourfold.grammar.attributes import Scale
 from fourfold.grammar.formulas import Item
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.kb.network import Network, Node, Path, indicators, node_of, pole
+from fourfold.kb.filtering.network import Network, Node, Path, indicators, node_of, pole
 from fourfold.miners.arrays import Codes, Flags, Floats, distinct_rows, grouped
 from fourfold.miners.rules.default import GAIN
 from fourfold.miners.rules.literals import Literals

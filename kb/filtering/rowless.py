@@ -27,9 +27,9 @@ from fourfold.grammar.formulas import (
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.quantifiers import ALPHA, FourFold, Quantifier
 from fourfold.grammar.schema import canonical
-from fourfold.kb import cons
-from fourfold.kb.cores import Judge, Judgement
-from fourfold.kb.labels import Labels, below_bounds
+from fourfold.kb.filtering import cons
+from fourfold.kb.filtering.cores import Judge, Judgement
+from fourfold.kb.filtering.labels import Labels, below_bounds
 from fourfold.miners.data.table import Table
 from fourfold.miners.rules.counting import Counter
 from fourfold.miners.rules.measures import oriented

@@ -22,12 +22,12 @@ from fourfold.grammar.formulas import (
     sides,
 )
 from fourfold.grammar.judgements import Check, Explanation, Step, Verdict
-from fourfold.kb import cons
-from fourfold.kb.cores import Judge, Judgement
-from fourfold.kb.labels import Labels, below_bounds
-from fourfold.kb.network import Network, bundles
-from fourfold.kb.padding import Padding
-from fourfold.kb.threesomes import Threesomes
+from fourfold.kb.filtering import cons
+from fourfold.kb.filtering.cores import Judge, Judgement
+from fourfold.kb.filtering.labels import Labels, below_bounds
+from fourfold.kb.filtering.network import Network, bundles
+from fourfold.kb.filtering.padding import Padding
+from fourfold.kb.filtering.threesomes import Threesomes
 from fourfold.miners import progress
 from fourfold.miners.arrays import Codes, Flags, Floats, distinct_rows
 from fourfold.miners.rules.counting import Counter

@@ -11,7 +11,7 @@ import polars as pl
 from fourfold.grammar.judgements import Check, Explanation
 from fourfold.grammar.quantifiers import DEPENDENCE, Kind, Missing, Quantifier, Term
 from fourfold.grammar.sentences import explained_by
-from fourfold.kb import filter
+from fourfold.kb.filtering import filter
 from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.patterns.cells import Cells
 from fourfold.miners.patterns.residuals import weight_of_evidence

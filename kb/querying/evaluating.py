@@ -21,7 +21,7 @@ import psutil
 from pyoxigraph import NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, Store
 
 from fourfold.grammar.errors import FourfoldError, listing
-from fourfold.kb.store import load
+from fourfold.kb.querying.store import load
 from fourfold.ontology.vocabulary import PREFIXES
 
 if sys.platform != "win32":

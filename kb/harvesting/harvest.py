@@ -12,16 +12,16 @@ from pathlib import Path
 from time import monotonic
 
 from fourfold.grammar.errors import FourfoldError, printable
-from fourfold.kb import web
-from fourfold.kb.examining import (
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.examining import (
     content,
     examine,
     is_within,
     own_subjects,
     read_graph,
 )
-from fourfold.kb.sources import Offer, offers
-from fourfold.kb.web import Limits
+from fourfold.kb.harvesting.sources import Offer, offers
+from fourfold.kb.harvesting.web import Limits
 from fourfold.miners import progress
 
 Location = str | os.PathLike[str]

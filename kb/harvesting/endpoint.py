@@ -17,8 +17,8 @@ from pyoxigraph import (
 )
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.evaluating import RESULTS, TRIPLES
-from fourfold.kb.web import Limits, Reply, StatusError, request
+from fourfold.kb.harvesting.web import Limits, Reply, StatusError, request
+from fourfold.kb.querying.evaluating import RESULTS, TRIPLES
 from fourfold.ontology.vocabulary import PREFIXES, term
 
 CUT_OFF = "the endpoint's answer is cut off or malformed. It may have reached a limit of its own."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.judgements import Status
-from fourfold.kb.labels import Labels
+from fourfold.kb.filtering.labels import Labels
 from fourfold.miners.arrays import Codes, Flags, Floats, group_numbers
 from fourfold.miners.rules import marks
 from fourfold.miners.rules.measures import oriented

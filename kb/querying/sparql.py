@@ -21,9 +21,10 @@ from typing import NamedTuple, Self
 import psutil
 
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.kb import evaluating, web
-from fourfold.kb.endpoint import Endpoint
-from fourfold.kb.evaluating import TRIPLES, QueryError, Request, unescaped
+from fourfold.kb.harvesting import web
+from fourfold.kb.harvesting.endpoint import Endpoint
+from fourfold.kb.querying import evaluating
+from fourfold.kb.querying.evaluating import TRIPLES, QueryError, Request, unescaped
 from fourfold.ontology.vocabulary import PREFIXES
 
 LONGEST_QUERY = 1_000_000

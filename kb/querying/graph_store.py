@@ -9,9 +9,9 @@ import httpx
 from pyoxigraph import NamedNode, RdfFormat, serialize
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.examining import content, identify, read_graph, read_triples
-from fourfold.kb.harvest import Harvested
-from fourfold.kb.web import Limits, Reply, StatusError, public, request
+from fourfold.kb.harvesting.examining import content, identify, read_graph, read_triples
+from fourfold.kb.harvesting.harvest import Harvested
+from fourfold.kb.harvesting.web import Limits, Reply, StatusError, public, request
 from fourfold.miners import progress
 from fourfold.ontology.vocabulary import ONTOLOGY, SHARED, definition
 

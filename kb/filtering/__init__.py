@@ -1,0 +1,1 @@
+"""4ft-Filter: what the knowledge makes of each rule, and the order in which to read them."""

@@ -1,0 +1,1 @@
+"""SPARQL over reports, in a store of our own or in another's."""
