@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from collections import deque
 from os import environ
 
 import numpy as np
@@ -130,8 +131,13 @@ def large(count):
 
 def many_rules():
     question = tomllib.loads((QUESTIONS / "large.toml").read_text()) | {"quantifier": "base >= 1"}
-    seconds, frame = timed(lambda: fourfold.rules(ADULT, question).to_polars(), 1)
-    return seconds, len(frame)
+
+    def job():
+        rules = fourfold.rules(ADULT, question)
+        deque(rules.csv_pieces(), maxlen=0)
+        return len(rules)
+
+    return timed(job, 1)
 
 
 def start_up():
@@ -159,7 +165,7 @@ def main():
     names = [
         "large, 100,000 distinct rows",
         "large, a million distinct rows",
-        "large with base >= 1, as a frame",
+        "large with base >= 1, written as CSV",
     ]
     for name, ((seconds, count), megabytes) in zip(names, results, strict=True):
         row(name, f"{count:,}", f"{seconds:.2f} s", f"{megabytes:.0f} MB")

@@ -31,10 +31,7 @@ def check(item: Item, counter: Counter, missing: Missing = Missing.DELETE) -> Ch
 
 def _rule(item: Item, rule: Rule, counter: Counter, missing: Missing) -> Check:
     true, counts = counter.verify(rule, missing)
-    a, b, c, d = counts
-    log_p = (
-        log_fisher(b, a, d, c) if (rule.quantifier or DEPENDENCE).negative else log_fisher(*counts)
-    )
+    log_p = log_fisher(*counts.oriented((rule.quantifier or DEPENDENCE).negative))
     verdict = Verdict.TRUE if true else Verdict.FALSE
     return Check(
         item, verdict, sum(counts), replace(rule, quantifier=None), counts, None, exp(log_p)

@@ -23,6 +23,9 @@ def kind_of(question: Question) -> str:
         return question.asked_as
     treatment = getattr(question, "missing_values", "delete")
     settings = [getattr(question, x, None) for x in ("quantifier", "null_model", "chain_method")]
+    settings += [
+        f"{x} {y}" for x in ("min_anticipation", "min_cover") if (y := getattr(question, x, 0))
+    ]
     return "; ".join(
         filter(None, [type(question).__name__, *settings, treatment.replace("delete", "")])
     )

@@ -15,13 +15,13 @@ from pyoxigraph import Literal, NamedNode
 from fourfold.grammar.errors import at, unknown
 from fourfold.kb.harvesting.examining import read_report
 from fourfold.kb.publishing import file_names
-from fourfold.kb.querying.store import GLOBAL_FILE, REPORT_FILE
+from fourfold.kb.querying.store import CATALOG_FILE, GLOBAL_FILE, REPORT_FILE
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.comparing import Comparer
 from fourfold.miners import progress
 from fourfold.ontology.mapping import to_turtle
 from fourfold.ontology.records import Report
-from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, SHARED, definition
+from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, UNNAMED, definition
 from fourfold.reports.overview import Overview
 from fourfold.reports.pages import render
 from fourfold.reports.query_page import query_files
@@ -85,9 +85,7 @@ def website(turtles: Mapping[str, bytes], gathering: Gathering | None = None) ->
         alignments = {
             reports[names.index(_known(x, names))].iri: y for x, y in gathered.alignments.items()
         }
-        comparer = Comparer(
-            reports, names, f"{SHARED}data/{stamp.hexdigest()[:24]}/global", alignments
-        )
+        comparer = Comparer(reports, names, f"{UNNAMED}{stamp.hexdigest()[:24]}/global", alignments)
         title = gathered.title or _title(reports)
         overview = Overview(
             comparer.global_report(title, gathered.failures), reports, folders, summaries
@@ -101,7 +99,7 @@ def website(turtles: Mapping[str, bytes], gathering: Gathering | None = None) ->
             "global.html", report=reports[0], overview=overview, has_request=bool(request)
         )
         by_folder = dict(zip(folders, reports, strict=True))
-        files["catalog.ttl"] = _catalog(title, by_folder, gathered.pages).encode()
+        files[CATALOG_FILE] = _catalog(title, by_folder, gathered.pages).encode()
         graphs = {
             x: y for x, y in files.items() if x == GLOBAL_FILE or x.endswith(f"/{REPORT_FILE}")
         }

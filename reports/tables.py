@@ -8,9 +8,11 @@ from rich.cells import cell_len
 from fourfold.grammar.errors import printable
 
 
-def to_csv(frame: pl.DataFrame) -> str:
+def to_csv(frame: pl.DataFrame, header: bool = True) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    return frame.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv()
+    return frame.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(
+        include_header=header
+    )
 
 
 def to_text(frame: pl.DataFrame) -> str:

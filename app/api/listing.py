@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import rdflib
 
 _SHOWN = 20
+_ROWS_PER_PIECE = 10_000
 
 
 class Listing(ABC):
@@ -37,10 +38,22 @@ class Listing(ABC):
         return pandas.DataFrame({series.name: series.to_numpy() for series in self.to_polars()})
 
     def to_csv(self) -> str:
-        return tables.to_csv(self.to_polars())
+        return "".join(self.csv_pieces())
 
     def to_json(self) -> str:
-        return self.to_polars().write_json()
+        return "".join(self.json_pieces())
+
+    def csv_pieces(self) -> Iterator[str]:
+        """``to_csv`` a little at a time, so that a long list is never all in memory as text."""
+        frame = self.to_polars()
+        yield tables.to_csv(frame.clear())
+        yield from (tables.to_csv(x, header=False) for x in frame.iter_slices(_ROWS_PER_PIECE))
+
+    def json_pieces(self) -> Iterator[str]:
+        yield "["
+        for i, piece in enumerate(self.to_polars().iter_slices(_ROWS_PER_PIECE)):
+            yield "," * (i > 0) + piece.write_json()[1:-1]
+        yield "]"
 
     def to_rdflib(self) -> "rdflib.Graph":
         from rdflib import Graph

@@ -19,7 +19,9 @@ from fourfold.reports.tables import to_csv
 KNOWLEDGE, EXCEPTIONS, SUGGESTIONS = "knowledge", "exceptions", "suggestions"
 
 
-def round_off(site: Site, answers: Mapping[str, Answer], everything: bool = True) -> Results:
+def round_off(
+    site: Site, answers: Mapping[str, Answer], everything: bool = True, threads: int | None = None
+) -> Results:
     """The answers, with those to the questions that a report on rules asks unless the user did:
     does the knowledge hold; and with ``everything``, its exceptions and what to add to it."""
     mined = [x for x in answers.values() if isinstance(x, RuleAnswer)]
@@ -29,7 +31,7 @@ def round_off(site: Site, answers: Mapping[str, Answer], everything: bool = True
     if everything and mined:
         influences = any(isinstance(item.formula, Influence) for item in site.items)
         if influences and ExceptionAnswer not in kinds:
-            after[EXCEPTIONS] = ExceptionAsking().answer(site)
+            after[EXCEPTIONS] = ExceptionAsking().answer(site, threads)
         broadest = min(mined, key=lambda x: (bool(x.question.quantifier), bool(x.question.target)))
         after[SUGGESTIONS] = answers.get(SUGGESTIONS) or SuggestionAnswer(
             site, suggest(broadest.ranking, site.checks)

@@ -61,7 +61,9 @@ def mine_study(
     foreign_files(out)  # A folder that will be refused is refused before the work.
     sites = file.sites()
     answers = ask_all(file, sites, threads)
-    results = _each("Asking what follows", lambda x: round_off(x, answers[x]), sites)
+    results = _each(
+        "Asking what follows", lambda x: round_off(x, answers[x], threads=threads), sites
+    )
     settings = file.study
     called = f"{len(sites)} sites" if len(sites) > 3 else ", ".join(x.name for x in sites)
     title = settings.title or called

@@ -1,5 +1,6 @@
 """What all commands share: the program, its options, and the writing of results."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -80,15 +81,17 @@ def _start(
 
 
 def write(results: "Listing", output: Format, text: str | None = None) -> None:
+    pieces: Iterable[str]
     if output is Format.TABLE:
-        written = (results.to_text() if text is None else text) if len(results) else ""
+        pieces = [results.to_text() if text is None else text] if len(results) else []
+    elif output is Format.TURTLE:
+        pieces = [results.to_turtle()]
     else:
-        written = {
-            Format.CSV: results.to_csv,
-            Format.JSON: results.to_json,
-            Format.TURTLE: results.to_turtle,
-        }[output]()
-    print(written, end="" if written.endswith("\n") or not written else "\n", flush=True)
+        pieces = results.csv_pieces() if output is Format.CSV else results.json_pieces()
+    last = "\n"
+    for last in filter(None, pieces):
+        print(last, end="")
+    print(end="" if last.endswith("\n") else "\n", flush=True)
 
 
 def finish(

@@ -64,7 +64,7 @@ class ExceptionAsking(Asking):
         results = {
             item: perform(paper_exceptions, item, site.table, self.quantifier, self.within)
             if self.quantifier
-            else perform(corrected_exceptions, item, site.table, self.within)
+            else perform(corrected_exceptions, item, site.table, self.within, threads=threads)
             for item in dict.fromkeys(self.influences(site))
         }
         return ExceptionAnswer(site, self, results)

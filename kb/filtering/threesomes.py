@@ -17,6 +17,7 @@ from fourfold.miners.statistics import fisher_greater
 
 _Z = 1.645
 """One-sided, at ``ALPHA``."""
+_Z_TWO_SIDED = 1.96
 _SLIGHT = 0.1
 """A rank correlation below this is no trend, however many rows make it significant."""
 _MAX_CELLS = 100_000
@@ -81,7 +82,7 @@ class Threesomes:
             score = score - score @ margin / max(1, margin.sum())
             scores.append(score / (np.sqrt(score**2 @ margin) or 1))
         correlation = abs(scores[0] @ counts @ scores[1])
-        return bool(correlation >= _SLIGHT and correlation * np.sqrt(counts.sum()) >= 1.96)
+        return bool(correlation >= _SLIGHT and correlation * np.sqrt(counts.sum()) >= _Z_TWO_SIDED)
 
     def _push(self, cause: int, effect: int) -> bool:
         """Whether an item says that one literal makes another more likely."""

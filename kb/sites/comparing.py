@@ -16,6 +16,7 @@ from fourfold.kb.sites.lining_up import Line, Topic, line_up
 from fourfold.ontology import comparisons as records
 from fourfold.ontology import guha
 from fourfold.ontology.comparisons import Spread
+from fourfold.ontology.hypercells import HypercellFinding
 from fourfold.ontology.mapping import Link
 from fourfold.ontology.records import Finding, Report
 
@@ -153,8 +154,10 @@ def _comparison(iri: str, rank: int, line: Line) -> records.Comparison:
 
 
 def _pool(findings: list[Finding]) -> pooling.Pooled | None:
-    """Trends are left out: their tables rest on each site's own bins."""
-    if len(findings) < 2 or getattr(findings[0], "is_trend", False):
+    """Not trends, whose tables rest on each site's own bins, nor tables of different rules."""
+    rules = [x.shown_by for x in findings if isinstance(x, HypercellFinding)]
+    differ = len({x and x.succedent.text for x in rules}) > 1
+    if len(findings) < 2 or differ or getattr(findings[0], "is_trend", False):
         return None
     tables = list(filter(None, (x.table for x in findings)))
     if len(tables) == len(findings) and (found := pooling.mantel_haenszel(tables)):

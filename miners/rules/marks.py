@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from math import log
 
 import numpy as np
@@ -14,6 +15,9 @@ from fourfold.miners.arrays import Bits, Codes, Flags, grouped
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.statistics import TIE, fisher_greater
+
+_BLOCK = 200_000
+"""So many rules are looked at together, which bounds the memory."""
 
 
 def _tags(count: int) -> Bits:
@@ -65,11 +69,11 @@ def _positions(rules: RuleSet) -> Iterator[tuple[int, Codes, Codes, Flags]]:
     whether those stand in a disjunction with another."""
     literals = rules.literals
     for side, cedents in enumerate(rules.cedents):
-        partials = literals.partial[cedents]
-        for column, partial in zip(cedents.T, partials.T, strict=True):
-            rows = np.flatnonzero(column >= 0)
-            shared = np.count_nonzero(partials[rows] == partial[rows, None], axis=1) > 1
-            yield side, rows, column[rows], literals.disjunctive[column[rows]] & shared
+        for start, place in product(range(0, len(rules), _BLOCK), range(cedents.shape[1])):
+            rows = start + np.flatnonzero(cedents[start : start + _BLOCK, place] >= 0)
+            own, partials = cedents[rows, place], literals.partial[cedents[rows]]
+            shared = np.count_nonzero(partials == partials[:, place, None], axis=1) > 1
+            yield side, rows, own, literals.disjunctive[own] & shared
 
 
 def redundant_beside(rules: RuleSet) -> Codes:

@@ -45,7 +45,8 @@ def test_the_rows_that_a_rule_covers(rules):
     assert rule.rows(0, "b").tolist() == numbered.filter(pl.col("B") > 2)["index"].to_list()
 
 
-def test_conversions_hold_every_result(rules):
+def test_conversions_hold_every_result(rules, monkeypatch):
+    monkeypatch.setattr("fourfold.api.listing._ROWS_PER_PIECE", 7)
     chosen = rules.about("A", "B")[:40]
     assert (
         len(chosen.to_pandas())

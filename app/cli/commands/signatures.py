@@ -157,7 +157,7 @@ def _follow(report: str, target: str | None, output: Format, reading: dict[str, 
         print(",".join(COLUMNS), flush=True)
     for row in following:
         if output is Format.CSV:
-            line = to_csv(pl.DataFrame([row])).partition("\n")[2].rstrip("\n")
+            line = to_csv(pl.DataFrame([row]), header=False).rstrip("\n")
         else:
             line = json.dumps(row, default=str) if output is Format.JSON else _in_words(row)
         print(line, flush=True)
