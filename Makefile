@@ -15,7 +15,7 @@ demo: $(LINKED)
 		$(BIN)/fourfold run examples/$$study --out site/$$study || exit; done
 
 test: lint
-	$(BIN)/python -m pytest --numprocesses auto --dist loadfile
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
 lint: $(VENV)/extra-test $(LINKED)
 	$(BIN)/ruff check .

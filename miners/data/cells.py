@@ -74,6 +74,10 @@ def read_numbers(column: Column, missing: Sequence[str], decimal: str | None) ->
 
 
 def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats | None:
+    absent = NO_NUMBER | set(map(folded, missing))
+    no_figures = not column.texts.str.contains(r"^\W*\d[^_]*$").any()
+    if no_figures and any(folded(text) not in absent for text in column.texts):
+        return None
     texts = column.texts.str.strip_chars()
     if texts.str.contains(r"^0\d+$").any():
         return None  # Codes such as 01 and 001.
@@ -86,7 +90,6 @@ def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats
     if decimal == "," or (decimal is None and _may_mark_thousands(texts, column.semicolons)):
         plain &= ~texts.str.contains(_THOUSANDS)
     numbers = np.append(values.to_numpy(), np.nan)
-    absent = NO_NUMBER | set(map(folded, missing))
     odd = np.flatnonzero(~plain.to_numpy())
     words, doubtful = [], []
     for i, text in zip(odd.tolist(), texts.gather(odd).to_list(), strict=True):

@@ -158,7 +158,7 @@ def _is_identifier(name: str, numbers: Floats, distribution: binning.Distributio
 def _as_dates(column: Texts, settings: AttributeSettings, wanted: bool) -> Texts:
     """Dates in the order of time and in one spelling. Any other column stays as it is."""
     some = column.texts.gather_every(len(column.texts) // 8 + 1)
-    if 2 * some.str.contains(r"\d.*\D.*\d\d").sum() <= len(some):
+    if 2 * some.str.contains(r"^[^_]*\d[^_]*[^\d_][^_]*\d\d[^_]*$").sum() <= len(some):
         return column
     if (kind := kind_of(column)) not in ("moment", "date", "clock"):
         return column
