@@ -15,7 +15,7 @@ demo: $(LINKED)
 		$(BIN)/fourfold run examples/$$study --out site/$$study || exit; done
 
 test: lint
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile
 
 lint: $(VENV)/extra-test $(LINKED)
 	$(BIN)/ruff check .
