@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint .ci/constraints.txt
 EDITABLE := --config-settings editable_mode=strict --editable
 # A strict editable install links each file, so it is repeated when a folder gains or loses one.
-SOURCES := $(shell find app grammar kb miners ontology reports -type f ! -name '*.pyc' ! -name '*.nb?' | sort)
+SOURCES := $(shell find app grammar inputs kb miners ontology reports runtime web -type f ! -name '*.pyc' ! -name '*.nb?' | sort)
 LINKED := $(VENV)/linked-$(firstword $(shell echo $(SOURCES) | cksum))
 STUDIES := $(patsubst examples/%/study.toml,%,$(wildcard examples/*/study.toml))
 
@@ -39,6 +39,6 @@ $(VENV)/extra-%: pyproject.toml .ci/constraints.txt | $(BIN)/python
 
 $(LINKED): pyproject.toml .ci/constraints.txt | $(BIN)/python
 	$(INSTALL) $(EDITABLE) .
-	$(BIN)/python -m fourfold.api.warming
+	$(BIN)/python -m fourfold.api.precompile
 	@rm -f $(VENV)/linked-*
 	@touch $@

@@ -149,7 +149,7 @@ def start_up():
         compiling, _ = timed(
             lambda: run(
                 "-c",
-                "from fourfold.api.warming import warm_tables; warm_tables()",
+                "from fourfold.api.precompile import warm_tables; warm_tables()",
                 NUMBA_CACHE_DIR=cache,
             ),
             1,

@@ -14,8 +14,6 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.timing import header, row, timed
 from fourfold.grammar.judgements import Outcome, Status, Step, Verdict
-from fourfold.kb.querying.evaluating import Request
-from fourfold.kb.querying.sparql import Allowance, Engine
 from fourfold.ontology import guha
 from fourfold.ontology.mapping import to_turtle
 from fourfold.ontology.patterns import digest
@@ -23,6 +21,8 @@ from fourfold.ontology.records import Attribute, DataSet, Report
 from fourfold.ontology.vocabulary import SHARED
 from fourfold.reports.query_page import query_files
 from fourfold.reports.questions import ready
+from fourfold.web.sparql.engine import Engine, QueryLimits
+from fourfold.web.sparql.query_worker import QueryRequest
 
 SITES, FINDINGS, RULES = 50, 2000, 6000
 
@@ -147,12 +147,12 @@ def main():
         first, asked = in_chromium(Path(room, "query.html"), ready(reports.values())[0])
     graphs = {x.iri: turtle for x, turtle in zip(reports.values(), turtles.values(), strict=True)}
     start = perf_counter()
-    with Engine(graphs, Allowance(60, 2000)) as engine:
+    with Engine(graphs, QueryLimits(60, 2000)) as engine:
         loading = perf_counter() - start
         memory = max(x.memory_info().rss for x in psutil.Process().children())
         header("Question", "Results", "serve, s", "query.html, s")
         for name, (seconds, sparql) in asked.items():
-            served, answer = timed(lambda sparql=sparql: engine.ask(Request(sparql)))
+            served, answer = timed(lambda sparql=sparql: engine.ask(QueryRequest(sparql)))
             count = len(json.loads(answer.content)["results"]["bindings"])
             row(name, f"{count:,}", f"{served:.2f}", f"{seconds:.2f}")
         row("loading, once", "", f"{loading:.1f}", f"{first:.1f}")

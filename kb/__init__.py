@@ -1,1 +1,1 @@
-"""Knowledge held against findings, and the store that answers SPARQL."""
+"""The knowledge base: knowledge, the procedures that hold findings against it, and sites."""

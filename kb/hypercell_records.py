@@ -10,14 +10,14 @@ from fourfold.grammar.attributes import Scale, members
 from fourfold.grammar.formulas import Boolean, Literal, attributes_of
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.answers.base import Scribe, Site, rounded
 from fourfold.kb.answers.recounting import Recounter
-from fourfold.miners.data.table import Table
-from fourfold.miners.patterns import residuals
-from fourfold.miners.patterns.cells import Gauge
-from fourfold.miners.patterns.classifier import Class
-from fourfold.miners.patterns.concentration import log_uniform_p
-from fourfold.miners.patterns.question import MAX_ORDER
+from fourfold.miners.hypercells import residuals
+from fourfold.miners.hypercells.cells import Gauge
+from fourfold.miners.hypercells.classifier import Class
+from fourfold.miners.hypercells.concentration import log_uniform_p
+from fourfold.miners.hypercells.settings import MAX_ORDER
 from fourfold.ontology import hypercells as records
 from fourfold.ontology.patterns import Patterns, pattern_iri
 from fourfold.ontology.privacy import SMALLEST_GROUP, is_tiny, publishable

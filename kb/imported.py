@@ -16,18 +16,18 @@ from fourfold.grammar.quantifiers import FourFold
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.kb.answers.base import Scribe, Site
 from fourfold.kb.answers.rules import RuleAnswer
-from fourfold.kb.filtering import rowless
-from fourfold.kb.filtering.ranking import Ranking
-from fourfold.kb.knowledge import Knowledge
-from fourfold.miners.arrays import Codes
-from fourfold.miners.progress import log
+from fourfold.kb.knowledge.filtering import imported_rules
+from fourfold.kb.knowledge.filtering.ranking import Ranking
+from fourfold.kb.knowledge.items import Knowledge
 from fourfold.miners.rules.literals import Entry, Literals
-from fourfold.miners.rules.question import Question
 from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.settings import RuleSettings
 from fourfold.ontology import guha
 from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task, conjuncts
 from fourfold.ontology.privacy import publishable
 from fourfold.ontology.records import Report
+from fourfold.runtime.arrays import Codes
+from fourfold.runtime.progress import log
 
 
 class _Rowless(Site):
@@ -58,7 +58,9 @@ class ImportedAnswer(RuleAnswer):
     @cached_property
     def ranking(self) -> Ranking:
         site, claim = self.site, self.rules.claim
-        return Ranking(self.rules, rowless.label(_judged(self.task), site.items, site.table, claim))
+        return Ranking(
+            self.rules, imported_rules.label(_judged(self.task), site.items, site.table, claim)
+        )
 
     @cached_property
     def others(self) -> list[Listed]:
@@ -113,10 +115,10 @@ def _judged(task: Task) -> dict[Rule, FourFold]:
 
 def imported(file: RuleFile, knowledge: Knowledge) -> tuple[Site, dict[str, ImportedAnswer]]:
     """A site without rows, and its answers by the names of their tasks."""
-    site = _Rowless(file.name, rowless.Margins.of(file), _relevant(knowledge, file.schema))
+    site = _Rowless(file.name, imported_rules.Margins.of(file), _relevant(knowledge, file.schema))
     answers = {}
     for task in file.tasks:
-        question = Question.model_construct(quantifier=task.quantifier, missing=task.missing)
+        question = RuleSettings.model_construct(quantifier=task.quantifier, missing=task.missing)
         answers[task.name] = ImportedAnswer(site, question, _rule_set(task, site), task, file.miner)
     if lacking := sum(x.outcome is Outcome.HOLDS for y in answers.values() for x in y.others):
         log.warning("The file does not give all four counts of %d rules: no status.", lacking)

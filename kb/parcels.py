@@ -17,13 +17,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fourfold.grammar.schema import Schema
-from fourfold.miners.data.describing import bin_codes
-from fourfold.miners.data.log import Log
-from fourfold.miners.data.table import Table
+from fourfold.inputs.logs.log import Log
+from fourfold.inputs.settings import Settings
+from fourfold.inputs.tables.discretize import bin_codes
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.episodes.chance import Chance
 from fourfold.miners.episodes.mining import EpisodeSearch, RuleSearch
 from fourfold.miners.episodes.timeline import Timeline
-from fourfold.miners.settings import Settings
 from fourfold.miners.signatures.mining import held_out
 from fourfold.miners.signatures.rates import Rater
 from fourfold.miners.signatures.tracks import Tracks

@@ -15,11 +15,11 @@ import polars as pl
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.answers.base import Answer, Scribe, Site
 from fourfold.kb.answers.kinds import answers
-from fourfold.miners.arrays import Codes
 from fourfold.ontology.patterns import Patterns, digest, segment
 from fourfold.ontology.profiles import data_set, with_log
 from fourfold.ontology.records import Finding, Question, Report
 from fourfold.ontology.vocabulary import FORMAT_VERSION, UNNAMED
+from fourfold.runtime.arrays import Codes
 
 _NOT_A_FILE_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 

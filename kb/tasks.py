@@ -8,9 +8,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from fourfold.kb import cache
-from fourfold.miners import cluster, code
-from fourfold.miners.progress import log
+from fourfold.runtime import cache, cluster, source_hash
+from fourfold.runtime.progress import log
 
 Result = TypeVar("Result")
 
@@ -42,16 +41,16 @@ def perform(
     The only option is ``threads``. A ``sliced`` miner sends its own slices to a cluster.
     """
     reused, workers = _reused.get(), None if sliced else cluster.current.get()
-    if reused is not None and (code.is_edited() or not cache.is_usable(_SHELF)):
+    if reused is not None and (source_hash.is_edited() or not cache.is_usable(_SHELF)):
         reused = None
     if reused is None and not workers:
         return miner(*arguments, **options)
-    from fourfold.kb import parcels  # It imports every miner.
+    from fourfold.kb import parcels
 
     threads, key = options.get("threads"), b""
     if reused is not None:
         name = f"{miner.__module__}.{miner.__qualname__}"
-        key = parcels.fingerprint([code.versions(), platform.machine(), name, arguments])
+        key = parcels.fingerprint([source_hash.versions(), platform.machine(), name, arguments])
         if (parcel := cache.recall(_SHELF, key)) is not None:
             with suppress(Exception):  # Whatever is wrong with an entry, it is only a miss.
                 result = _opened(parcel, arguments, threads)
@@ -65,7 +64,7 @@ def perform(
     else:
         result, parcel = _mined(miner, arguments, options)
     # A logger that is silenced drops warnings before they can be noted for the next run.
-    if reused is not None and log.isEnabledFor(logging.WARNING) and not code.is_edited():
+    if reused is not None and log.isEnabledFor(logging.WARNING) and not source_hash.is_edited():
         cache.keep(_SHELF, key, parcel)
     return cast(Result, result)
 

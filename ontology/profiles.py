@@ -6,8 +6,8 @@ from dataclasses import replace
 from fourfold.grammar.attributes import Attribute, Scale, span
 from fourfold.grammar.formulas import Literal
 from fourfold.grammar.sentences import value_words
-from fourfold.miners.data.log import Log
-from fourfold.miners.data.table import Table
+from fourfold.inputs.logs.log import Log
+from fourfold.inputs.tables.table import Table
 from fourfold.ontology.patterns import Patterns, segment
 from fourfold.ontology.privacy import SMALLEST_GROUP, merge_small
 from fourfold.ontology.records import Bin, DataSet, Profile

@@ -9,12 +9,12 @@ import numpy as np
 from fourfold.grammar.attributes import Scale, members, runs
 from fourfold.grammar.formulas import And, Bounds, Literal
 from fourfold.grammar.schema import canonical
-from fourfold.miners.arrays import Codes, Floats
-from fourfold.miners.data.binning import Distribution
-from fourfold.miners.data.table import TRUE, Table
+from fourfold.inputs.tables.binning import Distribution
+from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.ontology import hypercells as records
 from fourfold.ontology.patterns import Patterns
 from fourfold.ontology.privacy import SMALLEST_GROUP
+from fourfold.runtime.arrays import Codes, Floats
 
 TILES = 32
 MOST_CATEGORIES = 12

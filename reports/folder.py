@@ -14,8 +14,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from fourfold.grammar.errors import FourfoldError, listing
-from fourfold.kb import cache
-from fourfold.miners.progress import log
+from fourfold.runtime import cache
+from fourfold.runtime.progress import log
 
 MANIFEST = ".fourfold.json"
 """Lists the files that fourfold wrote, with their checksums."""

@@ -10,7 +10,7 @@ import polars as pl
 
 from fourfold.grammar.judgements import Outcome, Status, Verdict
 from fourfold.grammar.quantifiers import Kind
-from fourfold.kb.sites.lining_up import outcome_of
+from fourfold.kb.sites.matching import outcome_of
 from fourfold.kb.sites.pooling import Z
 from fourfold.ontology import guha
 from fourfold.ontology.comparisons import (

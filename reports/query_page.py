@@ -8,10 +8,9 @@ from dataclasses import asdict
 from hashlib import sha256
 from importlib.resources import files
 
-from fourfold.kb.harvesting.examining import examine
-from fourfold.kb.querying.store import REPORT_FILE
+from fourfold.kb.sites.validate import examine
 from fourfold.ontology.records import Report
-from fourfold.ontology.vocabulary import ONTOLOGY, PATTERNS, PREFIXES, definition
+from fourfold.ontology.vocabulary import ONTOLOGY, PATTERNS, PREFIXES, REPORT_FILE, definition
 from fourfold.reports.pages import render
 from fourfold.reports.questions import EVIDENCE, ready
 

@@ -17,7 +17,7 @@ from fourfold.ontology.records import Report
 
 
 @dataclass(frozen=True)
-class Question:
+class ReadyQuestion:
     name: str
     words: str
     sparql: str
@@ -34,7 +34,7 @@ class Blank:
 
 
 QUESTIONS = (
-    Question(
+    ReadyQuestion(
         "common",
         "Which {{kind}} hold at {{sites}} or more sites?",
         """SELECT (MIN(?words) AS ?statement) ?sites ?pattern WHERE {
@@ -45,7 +45,7 @@ QUESTIONS = (
   ?pattern a {{kind}} ; rdfs:label ?words .
 } GROUP BY ?pattern ?sites ORDER BY DESC(?sites) ?statement ?pattern""",
     ),
-    Question(
+    ReadyQuestion(
         "new",
         "Which new rules are about {{attribute}}?",
         """SELECT ?site (MIN(?words) AS ?rule) ?confidence ?lift (MIN(?new) AS ?finding) WHERE {
@@ -58,7 +58,7 @@ QUESTIONS = (
   OPTIONAL { ?new ff:lift ?lift }
 } GROUP BY ?pattern ?data ?site ?confidence ?lift ORDER BY DESC(?lift) ?finding""",
     ),
-    Question(
+    ReadyQuestion(
         "contradicted",
         "Where does the data contradict the experts?",
         """SELECT (MIN(?words) AS ?expected) ?site ?finding WHERE {
@@ -68,7 +68,7 @@ QUESTIONS = (
   ?data rdfs:label ?site .
 } GROUP BY ?finding ?site ORDER BY ?expected ?site ?finding""",
     ),
-    Question(
+    ReadyQuestion(
         "exceptions",
         "In which groups does a known link turn round?",
         """SELECT (MIN(?link) AS ?expected) (MIN(?words) AS ?except_where) ?site ?finding WHERE {
@@ -79,7 +79,7 @@ QUESTIONS = (
   ?data rdfs:label ?site .
 } GROUP BY ?finding ?site ?rank ORDER BY ?expected ?site ?rank ?finding""",
     ),
-    Question(
+    ReadyQuestion(
         "feature",
         "What are the top {{top}} findings at sites marked {{feature}}?",
         """SELECT ?site ?question ?rank (MIN(?words) AS ?statement) ?finding WHERE {
@@ -90,7 +90,7 @@ QUESTIONS = (
   ?pattern rdfs:label ?words .
 } GROUP BY ?finding ?site ?question ?rank ORDER BY ?site ?question ?rank ?finding""",
     ),
-    Question(
+    ReadyQuestion(
         "local",
         "What holds at one site only, and fails elsewhere?",
         """SELECT (MIN(?words) AS ?statement) ?site ?fails_at ?pattern WHERE {
@@ -104,7 +104,7 @@ QUESTIONS = (
   ?pattern rdfs:label ?words .
 } GROUP BY ?pattern ?site ?fails_at ORDER BY DESC(?fails_at) ?site ?statement ?pattern""",
     ),
-    Question(
+    ReadyQuestion(
         "search",
         "Which patterns mention {{text}}?",
         """SELECT (MIN(?words) AS ?statement) ?pattern WHERE {
@@ -113,7 +113,7 @@ QUESTIONS = (
   FILTER EXISTS { ?finding ff:pattern ?pattern }
 } GROUP BY ?pattern ORDER BY STRLEN(?statement) ?statement ?pattern""",
     ),
-    Question(
+    ReadyQuestion(
         "sites",
         "Which sites are there?",
         """SELECT ?site ?size ?unit (SUM(?count) AS ?found) ?issued ?report WHERE {
@@ -139,7 +139,7 @@ SELECT (MIN(?words) AS ?statement) ?site ?question ?outcome ?a ?b ?c ?d ?finding
 """What each site says of one pattern. A pattern in a result links to this."""
 
 
-def ready(reports: Collection[Report]) -> tuple[list[Question], dict[str, Blank]]:
+def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, Blank]]:
     """The questions that these reports can answer, and their blanks."""
     findings = [x for report in reports for question in report.questions for x in question.findings]
     kinds = Counter(type(x.pattern).__name__ for x in findings if x.outcome)

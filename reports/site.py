@@ -13,20 +13,28 @@ import polars as pl
 from pyoxigraph import Literal, NamedNode
 
 from fourfold.grammar.errors import at, unknown
-from fourfold.kb.harvesting.examining import read_report
 from fourfold.kb.publishing import file_names
-from fourfold.kb.querying.store import CATALOG_FILE, GLOBAL_FILE, REPORT_FILE
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.comparing import Comparer
-from fourfold.miners import progress
+from fourfold.kb.sites.validate import read_report
 from fourfold.ontology.mapping import to_turtle
 from fourfold.ontology.records import Report
-from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, UNNAMED, definition
+from fourfold.ontology.vocabulary import (
+    CATALOG_FILE,
+    GLOBAL_FILE,
+    ONTOLOGY,
+    PREFIXES,
+    REPORT_FILE,
+    SHAPES,
+    UNNAMED,
+    definition,
+)
 from fourfold.reports.overview import Overview
 from fourfold.reports.pages import render
 from fourfold.reports.query_page import query_files
 from fourfold.reports.summary import summarise
 from fourfold.reports.tables import to_csv
+from fourfold.runtime import progress
 
 REQUEST_FILE = "request.ttl"
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
 
 DAY = 86400
 

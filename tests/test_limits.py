@@ -13,15 +13,17 @@ import xlsxwriter
 
 import fourfold
 from fourfold.grammar.errors import FourfoldError
-from fourfold.miners.data import files, sheets
-from fourfold.miners.data.logs import read_log
-from fourfold.miners.data.pool import Pool
-from fourfold.miners.data.sheets import read_sheet
-from tests.miners.data.test_tables import CLEAN, FRAME, saved, table_of
+from fourfold.inputs.files import sheets
+from fourfold.inputs.files import text as text_files
+from fourfold.inputs.files.sheets import read_sheet
+from fourfold.inputs.logs.reader import read_log
+from fourfold.inputs.tables.pool import Pool
+from tests.inputs.test_tables import CLEAN, FRAME, saved, table_of
 
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/limits.md").read_text(encoding="utf-8")
 STATED = {name: x for x, name in re.findall(r"\| ([\d,]+) \|.*\| `([\w.]+)` \|", PAGE)}
+SOURCE = ("app", "grammar", "inputs", "kb", "miners", "ontology", "reports", "runtime", "web")
 NO_LIMITS = {"miners.rules.cubes.MAX_CELLS"}  # It chooses between two ways to the same rules.
 
 
@@ -29,7 +31,7 @@ def test_the_page_states_each_limit_as_it_is():
     assert {name: f"{resolve_name(f'fourfold.{name}'):,}" for name in STATED} == STATED
     constants = {
         ".".join([*path.relative_to(ROOT).with_suffix("").parts, name]).removeprefix("app.")
-        for folder in ("app", "grammar", "kb", "miners", "ontology", "reports")
+        for folder in SOURCE
         for path in (ROOT / folder).rglob("*.py")
         for name in re.findall(r"^(MAX_\w+)", path.read_text(encoding="utf-8"), re.MULTILINE)
     }
@@ -37,7 +39,7 @@ def test_the_page_states_each_limit_as_it_is():
 
 
 def test_a_file_that_is_too_large_is_not_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", len(CLEAN.encode()))
+    monkeypatch.setattr(text_files, "MAX_BYTES", len(CLEAN.encode()))
     assert len(read_sheet(saved(tmp_path, CLEAN))) == 60
     longer = (CLEAN + "\n").encode()
     for path in (saved(tmp_path, longer), saved(tmp_path, gzip.compress(longer), "t.gz")):
@@ -58,7 +60,7 @@ def test_a_workbook_that_would_not_fit_in_memory(tmp_path, monkeypatch):
         sheet.write("XFD1048576", "stray")
     with pytest.raises(FourfoldError, match="reaches to the cell XFD1048576"):
         read_sheet(tmp_path / "t.xlsx")
-    monkeypatch.setattr(files, "_LARGE", 10**5)
+    monkeypatch.setattr(text_files, "_LARGE", 10**5)
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 10**6)
     with pytest.raises(FourfoldError, match="unpacks to more than"):

@@ -12,7 +12,7 @@ import pytest
 
 import fourfold
 from fourfold.grammar.errors import FourfoldError
-from tests.miners.data.test_tables import column
+from tests.inputs.test_tables import column
 
 _rng = np.random.default_rng(0)
 X, KIND = _rng.uniform(0, 100, 600).round(1), _rng.choice(["pump", "valve", "fan"], 600)

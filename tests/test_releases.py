@@ -10,7 +10,7 @@ import pytest
 from pyoxigraph import RdfFormat, parse
 
 import fourfold
-from fourfold.kb.harvesting.examining import read_report
+from fourfold.kb.sites.validate import read_report
 from fourfold.ontology.mapping import to_triples
 from fourfold.ontology.vocabulary import FORMAT_VERSION
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.miners.data.sheets import Sheet, read_sheet
+from fourfold.inputs.files.sheets import Sheet, read_sheet
 
 
 def has_names(data: Any) -> bool:

@@ -12,12 +12,12 @@ from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, site_name
 from fourfold.api.logs import LogOptions, log_settings, read_log_site
 from fourfold.grammar.errors import FourfoldError, at, how_many, unknown
+from fourfold.inputs.files.sheets import Source
+from fourfold.inputs.logs.durations import in_words
+from fourfold.inputs.logs.log import Log
+from fourfold.inputs.logs.spmf import read_spmf
 from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.episodes import RULES, EpisodeAnswer, EpisodeAsking, EpisodeRuleAnswer
-from fourfold.miners.data.durations import in_words
-from fourfold.miners.data.log import Log
-from fourfold.miners.data.sheets import Source
-from fourfold.miners.episodes.spmf import read_spmf
 
 _FORMATS = ("spmf", "table")
 

@@ -14,9 +14,9 @@ from fourfold.api.reporting import publish, round_off
 from fourfold.grammar.errors import require_known
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer
 from fourfold.kb.publishing import Imprint, Results, file_names, report, reports
-from fourfold.miners.arrays import Codes
-from fourfold.miners.progress import log
 from fourfold.ontology.mapping import to_turtle
+from fourfold.runtime.arrays import Codes
+from fourfold.runtime.progress import log
 
 Kind = TypeVar("Kind", bound=Answer)
 

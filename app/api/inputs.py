@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 from fourfold.grammar.errors import at, require_known
+from fourfold.inputs.files.sheets import FRAME, Sheet, Source, read_sheet
+from fourfold.inputs.settings import Settings, read_toml
+from fourfold.inputs.tables.discretize import AttributeSettings
+from fourfold.inputs.tables.pool import Pool
 from fourfold.kb.answers.base import Site
-from fourfold.kb.knowledge import Knowledge
-from fourfold.miners.data.describing import AttributeSettings
-from fourfold.miners.data.pool import Pool
-from fourfold.miners.data.sheets import FRAME, Sheet, Source, read_sheet
-from fourfold.miners.settings import Settings, read_toml
+from fourfold.kb.knowledge.items import Knowledge
 
 File: TypeAlias = str | os.PathLike[str]
 KnowledgeSource: TypeAlias = File | Iterable[str] | None

@@ -6,23 +6,23 @@ from typing import Unpack
 
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, TableOptions, read_site
-from fourfold.api.mining import QuestionSource, prepare
 from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
+from fourfold.api.rules import QuestionSource, prepare
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Frequency, Influence, Item, Rule
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
-from fourfold.kb import synthesis
+from fourfold.inputs.files.sheets import Source
 from fourfold.kb.answers.base import Site
 from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionAsking
 from fourfold.kb.answers.items import KnowledgeAnswer, SuggestionAnswer
 from fourfold.kb.answers.rules import RuleAnswer
-from fourfold.kb.filtering import cons as consequences
-from fourfold.kb.knowledge import Knowledge
+from fourfold.kb.knowledge import cons as consequences
+from fourfold.kb.knowledge import synthesis
+from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.publishing import Results
-from fourfold.miners.data.sheets import Source
 from fourfold.miners.rules.mining import mine
-from fourfold.miners.rules.question import Question
+from fourfold.miners.rules.settings import RuleSettings
 
 
 def check(
@@ -33,7 +33,7 @@ def check(
     A rule without a quantifier is true if Fisher's one-sided test gives at most 0.05.
     """
     site = _site_with(table, formulas, options)
-    site = replace(site, missing=Question.check({"missing": missing}).missing)
+    site = replace(site, missing=RuleSettings.check({"missing": missing}).missing)
     columns = ["verdict", "a", "b", "c", "d", "tau", "p_value", "formula"]
     return Findings(KnowledgeAnswer(site), KNOWLEDGE, columns)
 

@@ -8,13 +8,13 @@ from typing import TypedDict, Unpack
 from fourfold.api.inputs import File, KnowledgeSource, given, read_knowledge, site_name
 from fourfold.grammar.errors import at, require_known
 from fourfold.grammar.formulas import LeadsTo
+from fourfold.inputs.files.sheets import Source
+from fourfold.inputs.logs.log import Log
+from fourfold.inputs.logs.reader import read_log_or_empty
+from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.settings import read_toml
 from fourfold.kb.answers.base import NO_TABLE, Site
-from fourfold.kb.links import note_strangers
-from fourfold.miners.data.log import Log
-from fourfold.miners.data.log_settings import LogSettings
-from fourfold.miners.data.logs import read_log_or_empty
-from fourfold.miners.data.sheets import Source
-from fourfold.miners.settings import read_toml
+from fourfold.kb.knowledge.event_links import note_strangers
 
 Columns = str | Sequence[str] | None
 

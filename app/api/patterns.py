@@ -10,11 +10,11 @@ from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_knowledge, read_site
 from fourfold.grammar.errors import FourfoldError, how_many
 from fourfold.grammar.formulas import attributes_of
+from fourfold.inputs.files.sheets import Source, read_sheet
+from fourfold.inputs.tables.table import TRUE
 from fourfold.kb.answers.hypercells import HypercellAnswer, HypercellAsking
-from fourfold.miners.arrays import Codes
-from fourfold.miners.data.sheets import Source, read_sheet
-from fourfold.miners.data.table import TRUE
-from fourfold.miners.patterns.sql import Queries
+from fourfold.miners.hypercells.sql import Queries
+from fourfold.runtime.arrays import Codes
 
 _COLUMNS = ["residual", "observed", "expected", "pattern"]
 

@@ -11,9 +11,9 @@ from fourfold.api.listing import Listing
 from fourfold.grammar.errors import FourfoldError, how_many
 from fourfold.grammar.formulas import Bounds, Literal, literals
 from fourfold.grammar.printing import number_text, show
-from fourfold.miners.arrays import Codes
-from fourfold.miners.patterns.classifier import Class, Decisions, decide
-from fourfold.miners.patterns.rows import NewRows
+from fourfold.miners.hypercells.classifier import Class, Decisions, decide
+from fourfold.miners.hypercells.new_rows import NewRows
+from fourfold.runtime.arrays import Codes
 
 NO_EVIDENCE = "no evidence"
 

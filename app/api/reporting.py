@@ -8,13 +8,13 @@ from fourfold.kb.answers.base import Answer, Site
 from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionAsking
 from fourfold.kb.answers.items import KnowledgeAnswer, SuggestionAnswer
 from fourfold.kb.answers.rules import RuleAnswer
+from fourfold.kb.knowledge.synthesis import suggest
 from fourfold.kb.publishing import Results, file_names, whole_lists
-from fourfold.kb.synthesis import suggest
-from fourfold.miners.progress import log
 from fourfold.ontology.mapping import to_turtle
 from fourfold.ontology.records import Report
 from fourfold.reports.folder import replace_folder
 from fourfold.reports.tables import to_csv
+from fourfold.runtime.progress import log
 
 KNOWLEDGE, EXCEPTIONS, SUGGESTIONS = "knowledge", "exceptions", "suggestions"
 

@@ -11,16 +11,16 @@ from fourfold.api.inputs import KnowledgeSource, given
 from fourfold.api.logs import LogOptions, read_log_site
 from fourfold.grammar.errors import how_many
 from fourfold.grammar.printing import show
+from fourfold.inputs.files.sheets import Source
+from fourfold.inputs.logs.durations import in_words
+from fourfold.inputs.logs.log import Log
 from fourfold.kb.answers.chains import targets_at
 from fourfold.kb.answers.relations import RelationAnswer, RelationAsking
 from fourfold.kb.answers.signatures import SignatureAnswer, SignatureAsking
-from fourfold.miners.data.durations import in_words
-from fourfold.miners.data.log import Log
-from fourfold.miners.data.sheets import Source
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.mining import finder
 from fourfold.miners.signatures.model import classes_of
-from fourfold.miners.signatures.question import BJT, TESTED, RelationSettings
+from fourfold.miners.signatures.settings import BJT, TESTED, RelationSettings
 from fourfold.miners.signatures.stochastic import NOISE, Representation, with_noise
 from fourfold.miners.signatures.tracks import Tracks
 from fourfold.ontology.signatures import ARROW

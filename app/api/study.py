@@ -12,23 +12,23 @@ from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.formulas import Item, LeadsTo
+from fourfold.inputs.files.sheets import Sheet, read_sheet
+from fourfold.inputs.logs.log import NO_LOG, Log
+from fourfold.inputs.logs.reader import Reader, read_log_or_empty
+from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.settings import Settings, read_toml
+from fourfold.inputs.tables.discretize import AttributeSettings, Words
+from fourfold.inputs.tables.pool import Pool
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.answers.base import NO_TABLE, Asking, Site
 from fourfold.kb.answers.exceptions import ExceptionAsking
 from fourfold.kb.answers.kinds import askings
-from fourfold.kb.knowledge import Knowledge
-from fourfold.kb.links import note_strangers
+from fourfold.kb.knowledge.event_links import note_strangers
+from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.sites.alignment import Alignment, AlignSettings
-from fourfold.miners.arrays import Flags
-from fourfold.miners.data.describing import AttributeSettings, Words
-from fourfold.miners.data.log import NO_LOG, Log
-from fourfold.miners.data.log_settings import LogSettings
-from fourfold.miners.data.logs import Reader, read_log_or_empty
-from fourfold.miners.data.pool import Pool
-from fourfold.miners.data.sheets import Sheet, read_sheet
-from fourfold.miners.data.table import Table
-from fourfold.miners.progress import log
-from fourfold.miners.settings import Settings, read_toml
 from fourfold.ontology.vocabulary import publisher_iri
+from fourfold.runtime.arrays import Flags
+from fourfold.runtime.progress import log
 
 
 class SiteSettings(Settings):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from time import monotonic
 
 from fourfold.grammar.errors import printable
-from fourfold.miners import progress
+from fourfold.runtime import progress
 
 
 def say(text: str) -> None:

@@ -14,15 +14,15 @@ from fourfold.grammar.judgements import Check, Explanation
 from fourfold.grammar.quantifiers import Missing
 from fourfold.grammar.schema import Schema
 from fourfold.grammar.sentences import reason
-from fourfold.kb import verdicts
-from fourfold.miners.arrays import Codes
-from fourfold.miners.data.log import NO_LOG, Log
-from fourfold.miners.data.table import Table
-from fourfold.miners.rules.counting import Counter
-from fourfold.miners.settings import Settings
+from fourfold.inputs.logs.log import NO_LOG, Log
+from fourfold.inputs.settings import Settings
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge import verdicts
+from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology import guha
 from fourfold.ontology.patterns import Patterns, segment
 from fourfold.ontology.records import DataSet, Finding, Pattern, Question
+from fourfold.runtime.arrays import Codes
 
 MAX_PUBLISHED = 5000
 """How many findings of one question a report keeps. Its CSV file has them all."""
@@ -54,8 +54,8 @@ class Site:
         return self.log is not NO_LOG
 
     @cached_property
-    def counter(self) -> Counter:
-        return Counter(self.table)
+    def counter(self) -> RuleCounter:
+        return RuleCounter(self.table)
 
     @cached_property
     def checks(self) -> list[Check]:

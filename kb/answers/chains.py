@@ -12,19 +12,19 @@ import polars as pl
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.judgements import Explanation, Outcome
 from fourfold.grammar.sentences import explained_by
-from fourfold.kb import links
 from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
-from fourfold.miners import progress
-from fourfold.miners.arrays import Codes, Floats
+from fourfold.kb.knowledge import event_links
 from fourfold.miners.signatures.mining import Mined, passes
-from fourfold.miners.signatures.model import Link, Score, classes_of
-from fourfold.miners.signatures.question import TESTED
+from fourfold.miners.signatures.model import Score, TimedLink, classes_of
 from fourfold.miners.signatures.rates import Rater
+from fourfold.miners.signatures.settings import TESTED
 from fourfold.miners.signatures.tracks import Tracks
 from fourfold.ontology import signatures as records
 from fourfold.ontology.logs import event_class
 from fourfold.ontology.privacy import SMALLEST_GROUP, merge_small
 from fourfold.ontology.records import Finding, Question
+from fourfold.runtime import progress
+from fourfold.runtime.arrays import Codes, Floats
 
 _HISTOGRAMS = 200
 """How many of a question's best findings have one."""
@@ -48,8 +48,10 @@ def score_row(x: Score) -> tuple[Any, ...]:
     )
 
 
-def links_of(finding: records.ChainFinding) -> list[Link]:
-    return [Link(x.earlier.name, x.later.name, x.min_delay, x.max_delay) for x in finding.links]
+def links_of(finding: records.ChainFinding) -> list[TimedLink]:
+    return [
+        TimedLink(x.earlier.name, x.later.name, x.min_delay, x.max_delay) for x in finding.links
+    ]
 
 
 def targets_at(site: Site, names: Sequence[str]) -> list[str]:
@@ -59,7 +61,7 @@ def targets_at(site: Site, names: Sequence[str]) -> list[str]:
         try:
             codes += log.named(name)
         except FourfoldError:
-            if not any(links.members(other, name) for other in site.other_logs):
+            if not any(event_links.members(other, name) for other in site.other_logs):
                 raise
             progress.log.warning("%s has no events of %r.", site.name, name)
     return [log.classes[i] for i in dict.fromkeys(codes)] if names else list(log.classes)
@@ -83,8 +85,8 @@ class ChainAnswer(Answer):
         return len(self.mined.signatures)
 
     @cached_property
-    def experts(self) -> links.Experts:
-        return links.Experts(self.site.links, self.site.log)
+    def experts(self) -> event_links.Experts:
+        return event_links.Experts(self.site.links, self.site.log)
 
     @cached_property
     def explanations(self) -> list[Explanation]:
@@ -126,7 +128,7 @@ class ChainAnswer(Answer):
                 p_value=rounded(self._p_value(i)),
                 delays=() if leads is None else _histogram(common["iri"], leads, path[-1]),
                 status=why.step.status,
-                explanation=links.record(why, scribe.iri, scribe.patterns),
+                explanation=event_links.record(why, scribe.iri, scribe.patterns),
                 redundant=self.redundant[i],
             )
 
@@ -161,7 +163,7 @@ class ChainAnswer(Answer):
             )
 
 
-def _chain(path: Sequence[Link], scribe: Scribe) -> dict[str, Any]:
+def _chain(path: Sequence[TimedLink], scribe: Scribe) -> dict[str, Any]:
     common = scribe.finding(records.event_chain(classes_of(path)))
     timed = (
         records.TimedLink(
@@ -183,7 +185,7 @@ def _counts(score: Score) -> dict[str, Any]:
     return fields | {"chance": rounded(score.chance), "lead_time": lead and float(f"{lead:.3g}")}
 
 
-def _histogram(iri: str, leads: Floats, link: Link) -> tuple[records.DelayBin, ...]:
+def _histogram(iri: str, leads: Floats, link: TimedLink) -> tuple[records.DelayBin, ...]:
     """Bars of equal width, of which those with too few delays join their neighbours."""
     if link.min_delay == link.max_delay:
         return ()

@@ -14,23 +14,23 @@ from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold
 from fourfold.grammar.sentences import clause, label
 from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
 from fourfold.kb.answers.recounting import Recounter
-from fourfold.miners.arrays import Codes, group_numbers
-from fourfold.miners.rules import marks
+from fourfold.miners.rules import redundancy
 from fourfold.miners.rules.contrast import ContrastSet
 from fourfold.miners.rules.measures import measure
-from fourfold.miners.rules.question import Question, describe
-from fourfold.miners.statistics import fisher_two_sided
+from fourfold.miners.rules.settings import RuleSettings, describe
+from fourfold.miners.statistics.exact import fisher_two_sided
 from fourfold.ontology import guha
 from fourfold.ontology.patterns import digest
 from fourfold.ontology.privacy import publishable, singles_out
 from fourfold.ontology.records import Finding
 from fourfold.ontology.records import Question as Asked
+from fourfold.runtime.arrays import Codes, group_numbers
 
 
 @dataclass(frozen=True, eq=False)
 class ContrastAnswer(Answer):
     site: Site
-    question: Question
+    question: RuleSettings
     contrasts: ContrastSet
     has_whole_list = True
     records = guha.ContrastQuestion
@@ -42,7 +42,7 @@ class ContrastAnswer(Answer):
     def groups(self) -> Codes:
         """Near-duplicates share a number: the same attributes and the same two groups of rows."""
         found = self.contrasts
-        themes = marks.themes(found.rules, np.full(len(self), -1)).view(np.int64)
+        themes = redundancy.themes(found.rules, np.full(len(self), -1)).view(np.int64)
         pairs = np.sort(np.column_stack([found.first, found.second]))
         return group_numbers(np.column_stack([themes, pairs])) + 1
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fourfold.grammar.formulas import Formula, Influence
+from fourfold.inputs.tables.binning import Distribution, quantile_cuts
+from fourfold.inputs.tables.discretize import bin_codes
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.answers.base import rounded
-from fourfold.kb.verdicts import values
-from fourfold.miners.data.binning import Distribution, quantile_cuts
-from fourfold.miners.data.describing import bin_codes
-from fourfold.miners.data.table import Table
+from fourfold.kb.knowledge.verdicts import values
 from fourfold.ontology.guha import Point
 from fourfold.ontology.privacy import SMALLEST_GROUP
 

@@ -14,20 +14,20 @@ import polars as pl
 from fourfold.grammar.judgements import Explanation, Outcome
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.grammar.sentences import explained_by
-from fourfold.kb import episodes as judged
-from fourfold.kb import links
+from fourfold.inputs.logs.log import Log
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.log_profile import log_profile
+from fourfold.kb.knowledge import episode_rules as judged
+from fourfold.kb.knowledge import event_links
 from fourfold.kb.tasks import perform
-from fourfold.miners.arrays import Codes, Counts, Flags
-from fourfold.miners.data.log import Log
 from fourfold.miners.episodes.chance import excess
 from fourfold.miners.episodes.mining import EpisodeSearch, RuleSearch
-from fourfold.miners.episodes.question import EpisodeSettings, describe
+from fourfold.miners.episodes.settings import EpisodeSettings, describe
 from fourfold.ontology import episodes as records
 from fourfold.ontology.logs import event_class
 from fourfold.ontology.privacy import SMALLEST_GROUP, is_tiny
 from fourfold.ontology.records import Finding, Pattern, Question
+from fourfold.runtime.arrays import Codes, Counts, Flags
 
 RULES = "episode rules"
 """The name of the question that comes with one on episodes that sets no support."""
@@ -260,7 +260,7 @@ class EpisodeRuleAnswer(_Episodic):
             **_support(rules.lower[0], rules.upper[0]),
             "confidence": float(rules.confidence[0]) if rules.exact[0] else None,
             "status": found[which[row]].step.status,
-            "explanation": links.record(found[which[row]], scribe.iri, scribe.patterns),
+            "explanation": event_links.record(found[which[row]], scribe.iri, scribe.patterns),
         }
 
     def _groups(self, rows: Codes) -> list[list[int]]:

@@ -14,22 +14,22 @@ from fourfold.grammar.judgements import Outcome, Subgroup, Verdict
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE
+from fourfold.inputs.tables.discretize import Words
+from fourfold.inputs.tables.table import TRUE
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.curves import curve
 from fourfold.kb.answers.recounting import Recounter
-from fourfold.kb.exceptions import Exceptions, corrected_exceptions, paper_exceptions
+from fourfold.kb.knowledge.exceptions import Exceptions, corrected_exceptions, paper_exceptions
+from fourfold.kb.knowledge.verdicts import check
 from fourfold.kb.tasks import perform
-from fourfold.kb.verdicts import check
-from fourfold.miners.arrays import Codes
-from fourfold.miners.data.describing import Words
-from fourfold.miners.data.table import TRUE
-from fourfold.miners.rules.counting import Counter
-from fourfold.miners.rules.question import QuantifierText
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.rules.settings import QuantifierText
 from fourfold.ontology import guha
 from fourfold.ontology.patterns import digest
 from fourfold.ontology.privacy import publishable, singles_out
 from fourfold.ontology.records import Finding
 from fourfold.ontology.records import Question as Asked
+from fourfold.runtime.arrays import Codes
 
 
 class ExceptionAsking(Asking):
@@ -156,7 +156,7 @@ class ExceptionAnswer(Answer):
             rule, item = recounter.rule(other.pattern), recounter.item(other.exception_to)
             if "a" in fields and not asked.quantifier and item and rule and rule.condition:
                 part = site.table.subset(site.table.truth(rule.condition) == TRUE)
-                test = check(Item(item), Counter(part))
+                test = check(Item(item), RuleCounter(part))
                 outcome = Outcome.HOLDS if test.verdict is Verdict.CONTRADICTED else Outcome.FAILS
                 fields |= {
                     "outcome": outcome,

@@ -14,16 +14,16 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.sentences import label
 from fourfold.kb import hypercell_records as writing
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site, rounded
-from fourfold.kb.filtering.pattern_rules import PatternRules
+from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
 from fourfold.kb.tasks import perform
-from fourfold.miners.arrays import Codes, Flags, group_numbers
-from fourfold.miners.patterns import classifier, concentration, dependency
-from fourfold.miners.patterns.cells import Cells
-from fourfold.miners.patterns.question import DEFAULT_ORDER, Question
+from fourfold.miners.hypercells import classifier, concentration, dependency
+from fourfold.miners.hypercells.cells import Cells
+from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
 from fourfold.ontology.hypercells import HypercellFinding, HypercellQuestion
 from fourfold.ontology.privacy import publishable
 from fourfold.ontology.records import Finding
 from fourfold.ontology.records import Question as Asked
+from fourfold.runtime.arrays import Codes, Flags, group_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +45,12 @@ class HypercellAnswer(Answer):
         return self.question.target and self.site.table.schema[self.question.target].name
 
     @cached_property
-    def all_rules(self) -> PatternRules | None:
+    def all_rules(self) -> HypercellRules | None:
         """None for concentrations, which claim no dependence between their conditions."""
-        return PatternRules.of(self.cells, self.site.checks) if self.cells.as_literals else None
+        return HypercellRules.of(self.cells, self.site.checks) if self.cells.as_literals else None
 
     @cached_property
-    def rules(self) -> PatternRules | None:
+    def rules(self) -> HypercellRules | None:
         return self.all_rules and self.all_rules.principal(self.target)
 
     @cached_property
@@ -170,7 +170,7 @@ class HypercellAnswer(Answer):
             )
 
 
-class HypercellAsking(Question, Asking):
+class HypercellAsking(HypercellSettings, Asking):
     """A question for Wong and Wang's pattern discovery."""
 
     @property

@@ -14,17 +14,17 @@ from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.grammar.sentences import sentence
-from fourfold.kb import verdicts
 from fourfold.kb.answers.base import Answer, Scribe, Site, rounded
 from fourfold.kb.answers.curves import curve
 from fourfold.kb.answers.recounting import Recounter
 from fourfold.kb.answers.rules import RuleAnswer
-from fourfold.kb.knowledge import disagreements
-from fourfold.miners.arrays import Codes
+from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge.items import disagreements
 from fourfold.ontology import guha
 from fourfold.ontology.privacy import is_tiny, publishable, singles_out
 from fourfold.ontology.records import Finding
 from fourfold.ontology.records import Question as Asked
+from fourfold.runtime.arrays import Codes
 
 _EVIDENCE = {
     **dict.fromkeys("abcd", pl.Int64),

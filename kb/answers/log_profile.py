@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from fourfold.kb.answers.base import Answer, Scribe, Site
-from fourfold.miners.arrays import Codes, Counts, Flags
 from fourfold.ontology import logs
 from fourfold.ontology.privacy import SMALLEST_GROUP, is_tiny
+from fourfold.runtime.arrays import Codes, Counts, Flags
 
 CHATTER = (3, 60)
 """So many events of one class within so many seconds are chatter."""

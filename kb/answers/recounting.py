@@ -20,7 +20,7 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.parser import parse_boolean, parse_item
 from fourfold.grammar.quantifiers import FourFold, Missing, Quantifier
 from fourfold.kb.answers.base import Site, rounded
-from fourfold.miners.statistics import log_fisher
+from fourfold.miners.statistics.exact import log_fisher
 from fourfold.ontology import guha
 from fourfold.ontology.privacy import publishable, singles_out
 from fourfold.ontology.records import Pattern

@@ -10,21 +10,21 @@ import polars as pl
 from fourfold.grammar.formulas import LeadsTo
 from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.printing import show
-from fourfold.kb import links
+from fourfold.inputs.logs.log import Log
 from fourfold.kb.answers.base import Answer, Asking, Scribe, Site
 from fourfold.kb.answers.chains import ChainAnswer, targets_at
 from fourfold.kb.answers.log_profile import log_profile
+from fourfold.kb.knowledge import event_links
 from fourfold.kb.tasks import perform
-from fourfold.miners.arrays import Codes
-from fourfold.miners.data.log import Log
 from fourfold.miners.signatures.mining import Mined, finder
 from fourfold.miners.signatures.model import Relation, Signature
-from fourfold.miners.signatures.question import TESTED, RelationSettings
 from fourfold.miners.signatures.rates import Rater
+from fourfold.miners.signatures.settings import TESTED, RelationSettings
 from fourfold.miners.signatures.tracks import Tracks
 from fourfold.ontology import guha, signatures
 from fourfold.ontology.logs import event_class
 from fourfold.ontology.privacy import SMALLEST_GROUP
+from fourfold.runtime.arrays import Codes
 
 _MEASURES = {"bjt": ("bjm", "b"), "tom4l": ("bjl", "m")}
 
@@ -103,7 +103,7 @@ class RelationAnswer(ChainAnswer):
 
     def _verdict(self, link: LeadsTo) -> Verdict:
         log = self.site.log
-        causes, effects = (links.members(log, x) for x in (link.cause, link.effect))
+        causes, effects = (event_links.members(log, x) for x in (link.cause, link.effect))
         if not causes or effects.isdisjoint(self.targets):
             return Verdict.NOT_TESTED
         counts = dict(zip(log.classes, log.counts.tolist(), strict=True))

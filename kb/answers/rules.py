@@ -15,25 +15,25 @@ from fourfold.grammar.sentences import explained_by, label, reason
 from fourfold.kb.answers.base import MAX_PUBLISHED, Answer, Asking, Scribe, Site, rounded
 from fourfold.kb.answers.contrasts import ContrastAnswer
 from fourfold.kb.answers.recounting import Recounter
-from fourfold.kb.filtering import filter
-from fourfold.kb.filtering.ranking import Ranking
+from fourfold.kb.knowledge.filtering import filter
+from fourfold.kb.knowledge.filtering.ranking import Ranking
 from fourfold.kb.tasks import perform
-from fourfold.miners.arrays import Codes
 from fourfold.miners.rules.contrast import mine_contrasts
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.mining import mine
-from fourfold.miners.rules.question import Question, describe
 from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.settings import RuleSettings, describe
 from fourfold.ontology import guha
 from fourfold.ontology.privacy import publishable, singles_out
 from fourfold.ontology.records import Finding
 from fourfold.ontology.records import Question as Asked
+from fourfold.runtime.arrays import Codes
 
 
 @dataclass(frozen=True, eq=False)
 class RuleAnswer(Answer):
     site: Site
-    question: Question
+    question: RuleSettings
     rules: RuleSet
     has_whole_list = True
     records = guha.RuleQuestion
@@ -151,7 +151,7 @@ class RuleAnswer(Answer):
             yield guha.RuleFinding(**scribe.finding(pattern), **recounter.fields(pattern))
 
 
-class RuleAsking(Question, Asking):
+class RuleAsking(RuleSettings, Asking):
     """A question for 4ft-Miner, or with ``contrast`` for SD4ft-Miner."""
 
     def answer(self, site: Site, threads: int | None = None) -> RuleAnswer | ContrastAnswer:

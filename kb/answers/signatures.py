@@ -13,12 +13,12 @@ from fourfold.kb.answers.chains import ChainAnswer, targets_at
 from fourfold.kb.answers.log_profile import log_profile
 from fourfold.kb.answers.relations import RelationAsking
 from fourfold.kb.tasks import perform
-from fourfold.miners.arrays import Codes
 from fourfold.miners.signatures.mining import Mined, mine
 from fourfold.miners.signatures.model import Path, Score, Signature, classes_of
-from fourfold.miners.signatures.question import TESTED, SignatureSettings
-from fourfold.miners.statistics import log_fisher
+from fourfold.miners.signatures.settings import TESTED, SignatureSettings
+from fourfold.miners.statistics.exact import log_fisher
 from fourfold.ontology import signatures
+from fourfold.runtime.arrays import Codes
 
 
 class SignatureAsking(SignatureSettings, Asking):

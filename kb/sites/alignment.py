@@ -12,14 +12,14 @@ from pydantic import BeforeValidator, Field
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import find_column, name_key
+from fourfold.inputs.files.cells import CellError, decimal_mark, read_numbers
+from fourfold.inputs.files.columns import Column, Texts, as_texts
+from fourfold.inputs.files.layout import column_names
+from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.settings import Settings
+from fourfold.inputs.tables.discretize import Words
 from fourfold.kb.sites.vocabularies import Term, read_terms
-from fourfold.miners.arrays import Floats
-from fourfold.miners.data.cells import CellError, decimal_mark, read_numbers
-from fourfold.miners.data.columns import Column, Texts, as_texts
-from fourfold.miners.data.describing import Words
-from fourfold.miners.data.layout import column_names
-from fourfold.miners.data.sheets import Sheet
-from fourfold.miners.settings import Settings
+from fourfold.runtime.arrays import Floats
 
 
 class ColumnAlignment(Settings):

@@ -15,9 +15,9 @@ from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.kb.answers.base import Scribe, Site
 from fourfold.kb.answers.kinds import answers
 from fourfold.kb.answers.recounting import Recounter
-from fourfold.kb.sites.lining_up import outcome_of
+from fourfold.kb.sites.matching import outcome_of
 from fourfold.kb.sites.translation import Identities, parts
-from fourfold.miners.rules.counting import Counter
+from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology import guha
 from fourfold.ontology.comparisons import Request, RequestedQuestion, kind_of
 from fourfold.ontology.mapping import MALFORMED, Record, Resource, from_triples
@@ -144,7 +144,9 @@ class _Guard:
                 yield from self._sets(part)
 
 
-def _near_another(counter: Counter, new: list[Boolean], told: list[Boolean]) -> Iterator[Boolean]:
+def _near_another(
+    counter: RuleCounter, new: list[Boolean], told: list[Boolean]
+) -> Iterator[Boolean]:
     """The new formulas whose rows, or other rows, are within a few of another's, or of none."""
     if not new:
         return

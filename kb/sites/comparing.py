@@ -12,7 +12,7 @@ from fourfold.grammar.quantifiers import ALPHA
 from fourfold.kb.answers.base import MAX_PUBLISHED, rounded
 from fourfold.kb.sites import distances, pooling
 from fourfold.kb.sites.alignment import Alignment
-from fourfold.kb.sites.lining_up import Line, Topic, line_up
+from fourfold.kb.sites.matching import Line, Topic, line_up
 from fourfold.ontology import comparisons as records
 from fourfold.ontology import guha
 from fourfold.ontology.comparisons import Spread

@@ -8,8 +8,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fourfold.kb.sites.lining_up import Line
-from fourfold.miners.arrays import Floats
+from fourfold.kb.sites.matching import Line
+from fourfold.runtime.arrays import Floats
 
 NEAR = 0.7
 """At this distance, a pattern is typically twice as strong at one site as at the other."""

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from pyoxigraph import NamedNode, RdfFormat, Triple, parse, serialize
 
 from fourfold.grammar.errors import FourfoldError, at, listing
-from fourfold.miners.data.files import read_bytes
+from fourfold.inputs.files.text import read_bytes
 from fourfold.ontology.vocabulary import term
 
 _OWL = "http://www.w3.org/2002/07/owl#"

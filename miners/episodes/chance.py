@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fourfold.miners.arrays import Codes, Counts, Floats, distinct_rows, grouped
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
 from fourfold.miners.episodes.timeline import FOR_EVER, Gathered, Index, Timeline, size_of
 from fourfold.miners.episodes.trials import Events, Shifts, Timed, compare, sweep
 from fourfold.miners.episodes.windows import Occurrences, minimal_occurrences
-from fourfold.miners.jit import in_threads, kernel
+from fourfold.runtime.arrays import Codes, Counts, Floats, distinct_rows, grouped
+from fourfold.runtime.jit import in_threads, kernel
 
 SHIFTS = (6, -6, 12, -12, 20, -20)
 """In windows."""

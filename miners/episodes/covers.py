@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.miners.arrays import Counts
 from fourfold.miners.episodes.timeline import Gathered, Index, Timeline, gather
-from fourfold.miners.jit import inner, kernel, popcount
+from fourfold.runtime.arrays import Counts
+from fourfold.runtime.jit import inner, kernel, popcount
 
 _MAX_ARCS = 50_000
 _MAX_BRANCHES = 2_000

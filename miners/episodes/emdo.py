@@ -12,12 +12,12 @@ from typing import Self
 
 import numpy as np
 
-from fourfold.miners.arrays import Codes, Counts, Flags, Floats
 from fourfold.miners.episodes.covers import Covers
 from fourfold.miners.episodes.levels import MAX_WORK, Episodes, too_many
 from fourfold.miners.episodes.packing import Packing
 from fourfold.miners.episodes.timeline import FOR_EVER, Index, Timeline
-from fourfold.miners.jit import in_threads, kernel
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.jit import in_threads, kernel
 
 MAX_RULES = 9_000_000
 """Candidates: any frequent episode may stand on either side."""

@@ -8,8 +8,8 @@ from typing import Protocol, Self
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.miners.arrays import Codes, Counts, Flags, distinct_rows, row_keys
-from fourfold.miners.jit import in_threads
+from fourfold.runtime.arrays import Codes, Counts, Flags, distinct_rows, row_keys
+from fourfold.runtime.jit import in_threads
 
 MAX_EPISODES = 1_000_000
 MAX_CANDIDATES = 5_000_000

@@ -7,17 +7,17 @@ from math import ceil
 
 import numpy as np
 
-from fourfold.miners import progress
-from fourfold.miners.arrays import Codes, Counts, Flags, distinct_rows, grouped
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
 from fourfold.miners.episodes.chance import EVIDENCE, Chance, Evidence, excess
 from fourfold.miners.episodes.emdo import MAX_SIDES, Distinct, Rules, emdo_rules
 from fourfold.miners.episodes.levels import MAX_EPISODES, Episodes, find, frequent_sets, padded
 from fourfold.miners.episodes.packing import Packing
-from fourfold.miners.episodes.question import USUAL_SIZE, EpisodeSettings
-from fourfold.miners.episodes.tested import Tested, passing_episodes, passing_rules
+from fourfold.miners.episodes.settings import USUAL_SIZE, EpisodeSettings
+from fourfold.miners.episodes.significance import Tested, passing_episodes, passing_rules
 from fourfold.miners.episodes.timeline import FOR_EVER, Timeline
 from fourfold.miners.episodes.windows import Windows
+from fourfold.runtime import progress
+from fourfold.runtime.arrays import Codes, Counts, Flags, distinct_rows, grouped
 
 _LARGEST_TESTED = 12
 

@@ -8,10 +8,10 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from fourfold.miners.arrays import Counts
 from fourfold.miners.episodes.search import States, Stretch, most_occurrences
 from fourfold.miners.episodes.timeline import Gathered, Index, Timeline, gather, size_of
-from fourfold.miners.jit import inner, kernel
+from fourfold.runtime.arrays import Counts
+from fourfold.runtime.jit import inner, kernel
 
 _EFFORT, _EFFORT_IN_ALL = 1_000, 20_000_000
 """Comparisons of states that a search may make for each point; or, in a short log, in all."""

@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fourfold.miners.arrays import Counts
-from fourfold.miners.jit import inner
+from fourfold.runtime.arrays import Counts
+from fourfold.runtime.jit import inner
 
 _MAX_STATES = 4096
 _MAX_THREADS = 30

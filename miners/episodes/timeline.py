@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fourfold.miners.arrays import Codes, Counts
-from fourfold.miners.data.log import Log
-from fourfold.miners.jit import inner, kernel, popcount
+from fourfold.inputs.logs.log import Log
+from fourfold.runtime.arrays import Codes, Counts
+from fourfold.runtime.jit import inner, kernel, popcount
 
 FOR_EVER = 2**60
 """In ticks: the span or gap that is no limit."""

@@ -8,9 +8,9 @@ special, it is any one of the seven: that holds for busy and quiet devices or mo
 
 from typing import NamedTuple
 
-from fourfold.miners.arrays import Counts, Floats
-from fourfold.miners.jit import inner, kernel
-from fourfold.miners.statistics import log_binomial
+from fourfold.miners.statistics.exact import log_binomial
+from fourfold.runtime.arrays import Counts, Floats
+from fourfold.runtime.jit import inner, kernel
 
 MARGIN = 1.25
 """The odds of a hit must be more than this many times those of the copies."""

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.miners.arrays import Codes, Counts, Flags
 from fourfold.miners.episodes.levels import MAX_EPISODES, MAX_WORK, Episodes, probe, too_many
 from fourfold.miners.episodes.timeline import FOR_EVER, Gathered, Index, Timeline, gather
-from fourfold.miners.jit import inner, kernel
+from fourfold.runtime.arrays import Codes, Counts, Flags
+from fourfold.runtime.jit import inner, kernel
 
 MAX_LENGTH = 64
 """Of a serial episode."""

@@ -14,10 +14,10 @@ import numpy as np
 from fourfold.grammar.attributes import members
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean
-from fourfold.miners.arrays import Bits, Codes, Counts, Flags
-from fourfold.miners.data.table import FALSE, TRUE, Table
-from fourfold.miners.jit import inner, kernel, popcount
+from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules.literals import Entry
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags
+from fourfold.runtime.jit import inner, kernel, popcount
 
 MAX_BYTES = 4 * 2**30
 

@@ -11,13 +11,13 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Boolean
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.miners.arrays import Codes, Counts, Floats, row_keys
-from fourfold.miners.data.table import TRUE, Table
+from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.mining import mine, space_of
-from fourfold.miners.rules.question import Question
 from fourfold.miners.rules.ruleset import RuleSet
-from fourfold.miners.statistics import TIE, fisher_two_sided
+from fourfold.miners.rules.settings import RuleSettings
+from fourfold.miners.statistics.exact import TIE, fisher_two_sided
+from fourfold.runtime.arrays import Codes, Counts, Floats, row_keys
 
 MAX_GROUPS = 12
 
@@ -34,7 +34,7 @@ class ContrastSet:
     log_p: Floats
 
 
-def mine_contrasts(table: Table, question: Question, threads: int | None = None) -> ContrastSet:
+def mine_contrasts(table: Table, question: RuleSettings, threads: int | None = None) -> ContrastSet:
     """The rules that are true in one group and have another confidence in a second.
 
     The confidences differ by at least the question's ``difference``, and by Fisher's two-sided
@@ -79,7 +79,7 @@ def mine_contrasts(table: Table, question: Question, threads: int | None = None)
     return ContrastSet(rules, groups, ends[:, 0], ends[:, 1], second_counts, log_p)
 
 
-def _groups(table: Table, question: Question) -> tuple[list[Boolean], list[Table]]:
+def _groups(table: Table, question: RuleSettings) -> tuple[list[Boolean], list[Table]]:
     if len(question.contrast) == 2:
         groups = [table.schema.bind_boolean(parse_boolean(text)) for text in question.contrast]
     else:

@@ -7,10 +7,10 @@ import numpy as np
 
 from fourfold.grammar.formulas import And, Boolean, Literal, Not, Rule
 from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing, Quantifier
-from fourfold.miners.arrays import Bits, Counts, Floats
-from fourfold.miners.data.table import FALSE, TRUE, Table
+from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import Packer, count_all
+from fourfold.runtime.arrays import Bits, Counts, Floats
 
 _CACHED_WORDS = 2**22
 
@@ -20,7 +20,7 @@ def _terms(quantifier: Quantifier) -> Floats:
     return verifying.encode(quantifier, Missing.DELETE)
 
 
-class Counter:
+class RuleCounter:
     """Counts rules in one table, and remembers the rows of each formula that it has seen."""
 
     def __init__(self, table: Table) -> None:

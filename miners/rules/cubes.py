@@ -10,12 +10,12 @@ from math import prod
 
 import numpy as np
 
-from fourfold.miners.arrays import Codes, Counts, Flags, Floats
-from fourfold.miners.data.table import FALSE, TRUE, Table
-from fourfold.miners.jit import kernel
+from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base
 from fourfold.miners.rules.walk import Found, Search
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.jit import kernel
 
 MAX_CELLS = 2_000_000
 

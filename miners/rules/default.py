@@ -15,17 +15,17 @@ import numpy as np
 from fourfold.grammar.attributes import Attribute, runs
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.miners import cluster
-from fourfold.miners.arrays import Codes, Counts, Flags, Floats
-from fourfold.miners.data.table import Table
-from fourfold.miners.jit import in_threads, inner, kernel
-from fourfold.miners.progress import log as notes
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.coefficients import Family
 from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
-from fourfold.miners.rules.question import Offer, Partial, Question
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
+from fourfold.miners.rules.settings import Offer, Partial, RuleSettings
 from fourfold.miners.rules.space import Space
-from fourfold.miners.statistics import TIE, at_least, log_fisher
+from fourfold.miners.statistics.exact import TIE, at_least, log_fisher
+from fourfold.runtime import cluster
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.jit import in_threads, inner, kernel
+from fourfold.runtime.progress import log as notes
 
 MAX_CATEGORIES = 100
 GAIN = 0.1
@@ -47,7 +47,9 @@ def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attri
     return [x for x in dict.fromkeys(offered) if x.size <= MAX_CATEGORIES]
 
 
-def default_cedents(table: Table, question: Question, without: tuple[str, ...] = ()) -> Question:
+def default_cedents(
+    table: Table, question: RuleSettings, without: tuple[str, ...] = ()
+) -> RuleSettings:
     """The question with the default antecedent and succedent wherever it has none."""
     if question.antecedent and question.succedent:
         return question
@@ -93,7 +95,9 @@ class _Data(NamedTuple):
     level: float
 
 
-def search(table: Table, question: Question, space: Space, threads: int | None = None) -> RuleSet:
+def search(
+    table: Table, question: RuleSettings, space: Space, threads: int | None = None
+) -> RuleSet:
     """The rules that pass Fisher's test and in which every antecedent literal earns its place."""
     attributes = list(table.schema)
     used = sorted({slot.attribute for slot in space.slots if slot.literals})

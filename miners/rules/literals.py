@@ -12,7 +12,7 @@ from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.formulas import And, Boolean, Not, Or
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, canonical
-from fourfold.miners.arrays import Codes, Flags, Floats, distinct_rows
+from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fourfold.grammar.errors import unknown
-from fourfold.miners.arrays import Counts, Floats
-from fourfold.miners.statistics import fisher_greater
+from fourfold.miners.statistics.exact import fisher_greater
+from fourfold.runtime.arrays import Counts, Floats
 
 
 def _lift(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:

@@ -1,20 +1,20 @@
 """The miner's front door: a table and a question in, rules out."""
 
-from fourfold.miners.data.table import Table
-from fourfold.miners.progress import log
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import default, search
-from fourfold.miners.rules.question import Question
 from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.settings import RuleSettings
 from fourfold.miners.rules.space import Space, refuse_if_huge
+from fourfold.runtime.progress import log
 
 
-def space_of(table: Table, question: Question) -> Space:
+def space_of(table: Table, question: RuleSettings) -> Space:
     """The candidate rules of a question."""
     return Space(table, default.default_cedents(table, question, question.contrast_columns).cedents)
 
 
 def mine(
-    table: Table, question: Question, threads: int | None = None, space: Space | None = None
+    table: Table, question: RuleSettings, threads: int | None = None, space: Space | None = None
 ) -> RuleSet:
     """Answer a question. Its size is told, and checked, before the search starts."""
     space = space or space_of(table, question)

@@ -10,13 +10,13 @@ import polars as pl
 
 from fourfold.grammar.formulas import Rule
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing, Quantifier
-from fourfold.miners.arrays import Codes, Counts, Flags, Floats
-from fourfold.miners.data.table import Table
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import bit_strings, tally
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure, oriented
-from fourfold.miners.statistics import TIE, fisher_greater
+from fourfold.miners.statistics.exact import TIE, fisher_greater
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 MAX_RULES = 2_000_000
 

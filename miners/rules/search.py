@@ -11,18 +11,18 @@ import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier, Term
-from fourfold.miners import cluster
-from fourfold.miners.arrays import Codes, Counts, Floats
-from fourfold.miners.data.table import Table
-from fourfold.miners.jit import in_threads, thread_count
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import cubes, verifying
 from fourfold.miners.rules.bitstrings import Strings, bit_strings
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure
-from fourfold.miners.rules.question import Question
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
+from fourfold.miners.rules.settings import RuleSettings
 from fourfold.miners.rules.space import Space, shapes
 from fourfold.miners.rules.walk import Found, Search, job_count, walk
+from fourfold.runtime import cluster
+from fourfold.runtime.arrays import Codes, Counts, Floats
+from fourfold.runtime.jit import in_threads, thread_count
 
 Job = TypeVar("Job")
 Way = Literal["bits", "cubes"]
@@ -112,7 +112,7 @@ def _take(found: Found, rows: Codes) -> Found:
 
 def search(
     table: Table,
-    question: Question,
+    question: RuleSettings,
     space: Space,
     threads: int | None = None,
     way: Way | None = None,

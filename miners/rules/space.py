@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.miners.arrays import Codes, Flags
-from fourfold.miners.data.table import Table
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.literals import Entry, Literals
-from fourfold.miners.rules.question import Offer, Partial
+from fourfold.miners.rules.settings import Offer, Partial
+from fourfold.runtime.arrays import Codes, Flags
 
 MAX_CANDIDATES = 10**12
 

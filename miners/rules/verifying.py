@@ -11,9 +11,9 @@ import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
-from fourfold.miners.arrays import Counts, Flags, Floats
-from fourfold.miners.jit import inner, kernel
-from fourfold.miners.statistics import TIE, at_least, log_binomial, log_fisher
+from fourfold.miners.statistics.exact import TIE, at_least, log_binomial, log_fisher
+from fourfold.runtime.arrays import Counts, Flags, Floats
+from fourfold.runtime.jit import inner, kernel
 
 DELETE, SECURED, OPTIMISTIC = range(3)
 

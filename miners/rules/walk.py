@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.miners.arrays import Bits, Codes, Counts, Flags, Floats
-from fourfold.miners.jit import inner, kernel
 from fourfold.miners.rules.bitstrings import (
     Strings,
     count_all,
@@ -21,6 +19,8 @@ from fourfold.miners.rules.bitstrings import (
 )
 from fourfold.miners.rules.space import Plan
 from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats
+from fourfold.runtime.jit import inner, kernel
 
 _BATCH = 8192
 _WORK_PER_CALL = 50_000_000

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from fourfold.miners.arrays import Codes, Floats
 from fourfold.miners.signatures.model import Relation
 from fourfold.miners.signatures.tracks import Track, Tracks
+from fourfold.runtime.arrays import Codes, Floats
 
 _MOST_EVENTS = 10_000
 """Of a more frequent target, so many evenly spread events are enough to choose among sources."""

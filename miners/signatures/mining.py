@@ -8,15 +8,15 @@ import numpy as np
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.miners import progress
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.model import Path, Relation, Score, Signature
-from fourfold.miners.signatures.question import BJT, TESTED, TOM4L, SignatureSettings
 from fourfold.miners.signatures.rates import Rater
+from fourfold.miners.signatures.settings import BJT, TESTED, TOM4L, SignatureSettings
+from fourfold.miners.signatures.significance import Tester
 from fourfold.miners.signatures.stochastic import Representation, mean_delay, with_noise
-from fourfold.miners.signatures.tested import Tester
 from fourfold.miners.signatures.tracks import Tracks
+from fourfold.runtime import progress
 
 _KEEPS = {
     TESTED: trees.while_rising_without_repeats,

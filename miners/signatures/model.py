@@ -6,11 +6,11 @@ from fractions import Fraction
 from functools import lru_cache
 from math import ceil, floor
 
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
 
 
 @dataclass(frozen=True)
-class Link:
+class TimedLink:
     """The target comes after the source, with a delay in this window that is never 0."""
 
     source: str
@@ -34,7 +34,7 @@ def _ticks(min_delay: float, max_delay: float, per_unit: int) -> tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Relation(Link):
+class Relation(TimedLink):
     """A link that a method found."""
 
     probability: float
@@ -51,7 +51,7 @@ class Relation(Link):
 Path = tuple[Relation, ...]
 
 
-def classes_of(path: Sequence[Link]) -> tuple[str, ...]:
+def classes_of(path: Sequence[TimedLink]) -> tuple[str, ...]:
     return (path[0].source, *(link.target for link in path))
 
 

@@ -6,10 +6,10 @@ from math import sqrt
 
 import numpy as np
 
-from fourfold.miners.arrays import Counts, Floats
-from fourfold.miners.signatures.model import Link, Score
+from fourfold.miners.signatures.model import Score, TimedLink
 from fourfold.miners.signatures.tracks import Track, Tracks
-from fourfold.miners.statistics import log_fisher
+from fourfold.miners.statistics.exact import log_fisher
+from fourfold.runtime.arrays import Counts, Floats
 
 SHIFTS = (-20, -12, -6, 6, 12, 20)
 """In windows."""
@@ -54,11 +54,11 @@ class Rater:
         self.tracks = tracks
         self._ends = lru_cache(64)(self._instances)
 
-    def predictions(self, path: Sequence[Link]) -> Track:
+    def predictions(self, path: Sequence[TimedLink]) -> Track:
         """The distinct last events of the instances of a path without its last link."""
         return self._ends(tuple(path[:-1]), path[-1].source)[0]
 
-    def score(self, path: Sequence[Link], settled: bool = False) -> Score:
+    def score(self, path: Sequence[TimedLink], settled: bool = False) -> Score:
         """With ``settled``, a prediction that the log ends too soon to judge is left out."""
         tracks, last = self.tracks, path[-1]
         made, ways = self._ends(tuple(path[:-1]), last.source)
@@ -82,7 +82,7 @@ class Rater:
             partial_instances=float(ways.sum()),
         )
 
-    def leads(self, path: Sequence[Link]) -> Floats:
+    def leads(self, path: Sequence[TimedLink]) -> Floats:
         """The delay from each true prediction to the target."""
         low, high = path[-1].window(self.tracks.log)
         delays = self.tracks.named(path[-1].target).delay_after(self.predictions(path), low)
@@ -97,7 +97,7 @@ class Rater:
             chance = by_chance(self.tracks, firsts, target, low, high)
         return log_fisher(hits, len(firsts) - hits, chance[0], chance[1] - chance[0])
 
-    def _instances(self, path: tuple[Link, ...], end: str) -> tuple[Track, Floats]:
+    def _instances(self, path: tuple[TimedLink, ...], end: str) -> tuple[Track, Floats]:
         """The events that end an instance, and how many instances each ends."""
         own = self.tracks.named(end)
         if not path:

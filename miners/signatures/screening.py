@@ -14,9 +14,9 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fourfold.miners.arrays import Codes, Counts, Flags, Floats
-from fourfold.miners.jit import inner, kernel
 from fourfold.miners.signatures.tracks import NEVER, Track, Tracks
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.jit import inner, kernel
 
 _LEVELS = 64
 _WIDER = 3

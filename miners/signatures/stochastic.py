@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.miners.arrays import Counts, Floats
-from fourfold.miners.data.log import Log
-from fourfold.miners.jit import kernel
+from fourfold.inputs.logs.log import Log
 from fourfold.miners.signatures.tracks import NEVER, Track
+from fourfold.runtime.arrays import Counts, Floats
+from fourfold.runtime.jit import kernel
 
 MAX_CLASSES = 2000
 NOISE = "\0noise"

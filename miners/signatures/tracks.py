@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from fourfold.miners.arrays import Codes, Counts, Flags
-from fourfold.miners.data.log import Log
-from fourfold.miners.jit import kernel
+from fourfold.inputs.logs.log import Log
+from fourfold.runtime.arrays import Codes, Counts, Flags
+from fourfold.runtime.jit import kernel
 
 NEVER = 2**62
 """The delay to an event that its sequence does not have."""

@@ -13,7 +13,7 @@ from fourfold.grammar.attributes import Attribute, Scale, folded, runs, span
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean, Bounds, Literal, Or, join
 from fourfold.grammar.printing import number_text, show_coefficient
-from fourfold.miners.data.orders import natural_order
+from fourfold.inputs.tables.orders import natural_order
 
 Coefficient = tuple[str, ...] | Bounds
 _Edge = tuple[float, bool]

@@ -18,9 +18,9 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import number_text, show
 from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.grammar.schema import Schema
-from fourfold.miners.data.table import MAX_ROWS
+from fourfold.inputs.tables.table import MAX_ROWS
 from fourfold.miners.rules.measures import measure
-from fourfold.miners.statistics import log_fisher
+from fourfold.miners.statistics.exact import log_fisher
 from fourfold.ontology.exchange.markup import OURS, add, required, texts, tidy, whole, within
 from fourfold.ontology.exchange.rule_files import (
     Cells,

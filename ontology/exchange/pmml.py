@@ -11,8 +11,7 @@ from fourfold.grammar.formulas import Bounds
 from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.printing import number_text, show
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
-from fourfold.miners.data.table import MAX_ROWS
-from fourfold.miners.progress import log
+from fourfold.inputs.tables.table import MAX_ROWS
 from fourfold.ontology.exchange import guha_pmml, standard_pmml
 from fourfold.ontology.exchange.fields import Field, Intervals
 from fourfold.ontology.exchange.markup import (
@@ -29,6 +28,7 @@ from fourfold.ontology.exchange.markup import (
 )
 from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task
 from fourfold.ontology.exchange.thresholds import quantifier_of, read_thresholds, term_of
+from fourfold.runtime.progress import log
 
 _CLOSURES = ("openOpen", "openClosed", "closedOpen", "closedClosed")
 _MISSING = {"secur": Missing.SECURED, "pessim": Missing.SECURED, "optim": Missing.OPTIMISTIC}

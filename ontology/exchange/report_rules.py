@@ -12,11 +12,11 @@ from fourfold.grammar.errors import FourfoldError, listing
 from fourfold.grammar.formulas import Rule, literals
 from fourfold.grammar.parser import parse_boolean, parse_quantifier
 from fourfold.grammar.quantifiers import Missing
-from fourfold.miners.progress import log
 from fourfold.ontology import guha
 from fourfold.ontology.exchange.fields import Field
 from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task, cedents
 from fourfold.ontology.records import Attribute, Profile, Report
+from fourfold.runtime.progress import log
 
 _RARER = "rarer values"
 

@@ -13,9 +13,9 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import FourFold, Missing, Quantifier
 from fourfold.grammar.schema import Schema, canonical
-from fourfold.miners.data.describing import AttributeSettings
-from fourfold.miners.progress import log
+from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.ontology.exchange.fields import Coefficient, Field, read_field
+from fourfold.runtime.progress import log
 
 Cells = tuple[int | None, int | None, int | None, int | None]
 """A four-fold table, as far as a file gives it."""

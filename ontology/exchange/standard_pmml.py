@@ -11,7 +11,6 @@ from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.printing import number_text, show
 from fourfold.grammar.quantifiers import DEPENDENCE, Kind
 from fourfold.grammar.schema import Schema
-from fourfold.miners.progress import log
 from fourfold.ontology.exchange.fields import Field
 from fourfold.ontology.exchange.guha_pmml import outcome_of
 from fourfold.ontology.exchange.markup import (
@@ -34,6 +33,7 @@ from fourfold.ontology.exchange.rule_files import (
     conjuncts,
     stated_antecedent,
 )
+from fourfold.runtime.progress import log
 
 _BASKET = ("false", "true")
 _ROUNDING = 0.01

@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from fourfold.grammar.quantifiers import Kind, Quantifier, Term, decimal_text
-from fourfold.miners.progress import log
 from fourfold.miners.rules.verifying import true_of
 from fourfold.ontology.exchange.markup import add, tidy
 from fourfold.ontology.exchange.rule_files import Listed, stated_antecedent
+from fourfold.runtime.progress import log
 
 # The schema's name comes first, where it has one. Versions of LISp-Miner wrote the others.
 _NAMES = {

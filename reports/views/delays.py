@@ -1,6 +1,6 @@
 """Delays in words, for any page about a log."""
 
-from fourfold.miners.data.durations import in_words
+from fourfold.inputs.logs.durations import in_words
 from fourfold.ontology.records import DataSet
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import fourfold
-from fourfold.api.running import mine_study, working
-from fourfold.kb import cache, parcels, tasks
+from fourfold.api.run import mine_study, working
+from fourfold.inputs.logs.log import Log
+from fourfold.kb import parcels, tasks
 from fourfold.kb.publishing import whole_lists
-from fourfold.miners import code
-from fourfold.miners.data.log import Log
-from fourfold.miners.progress import log
+from fourfold.runtime import cache, source_hash
+from fourfold.runtime.progress import log
 from tests.studies import contents, write_study
 
 
@@ -130,13 +130,13 @@ def test_a_result_comes_with_its_warnings(monkeypatch):
 
 def test_other_code_does_not_get_the_result(monkeypatch, tmp_path):
     (source := tmp_path / "miner.py").write_text("LEVEL = 0.05")
-    monkeypatch.setattr(code, "_PACKAGE", tmp_path)
-    monkeypatch.setattr(code, "versions", code.versions.__wrapped__)
-    monkeypatch.setattr(code, "_AT_IMPORT", code._stamps())
+    monkeypatch.setattr(source_hash, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(source_hash, "versions", source_hash.versions.__wrapped__)
+    monkeypatch.setattr(source_hash, "_AT_IMPORT", source_hash._stamps())
     assert [is_mined(), is_mined()] == [True, False]
     source.write_text("LEVEL = 0.001")
     assert [is_mined(), is_mined()] == [True, True]  # This process still runs the old code.
-    monkeypatch.setattr(code, "_AT_IMPORT", code._stamps())
+    monkeypatch.setattr(source_hash, "_AT_IMPORT", source_hash._stamps())
     assert [is_mined(), is_mined()] == [True, False]
 
 

@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 
 import fourfold
 from fourfold import FourfoldError, PatternClassifier
-from fourfold.api.classifying import classify, has_classifier
-from fourfold.miners.patterns import classifier
+from fourfold.api.classifier import classify, has_classifier
+from fourfold.miners.hypercells import classifier
 from fourfold.ontology.mapping import from_triples
 from fourfold.ontology.records import Report
 from tests.conftest import ROOT

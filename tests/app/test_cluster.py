@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 import fourfold
-from fourfold.api.mining import prepare
-from fourfold.miners import cluster, code
+from fourfold.api.rules import prepare
 from fourfold.miners.rules import search
 from fourfold.miners.rules.mining import space_of
+from fourfold.runtime import cluster, source_hash
 from tests.conftest import ROOT
 from tests.studies import STUDY, contents, write_study
 
@@ -150,7 +150,7 @@ def test_an_error_on_a_worker_is_the_same_message(dask, tmp_path):
 
 
 def test_a_worker_with_other_code_is_refused_also_if_it_joins_late(dask, monkeypatch):
-    ours = code.versions()
+    ours = source_hash.versions()
     with cluster.connected(dask.address):
         monkeypatch.setitem(ours, "fourfold", "0.0.1")
         with pytest.raises(fourfold.FourfoldError, match=r"a worker has fourfold .* has 0\.0\.1"):

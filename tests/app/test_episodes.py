@@ -10,8 +10,8 @@ from pyoxigraph import RdfFormat, parse
 import fourfold
 from fourfold import FourfoldError
 from fourfold.grammar.judgements import Outcome
-from fourfold.kb.episodes import retested
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
+from fourfold.kb.knowledge.episode_rules import retested
 from fourfold.ontology.episodes import EpisodeFinding
 from fourfold.ontology.mapping import from_triples, to_turtle
 from fourfold.ontology.records import Report

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import fourfold
-from fourfold.api.predicting import follow, only_report
+from fourfold.api.predict import follow, only_report
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.ontology.signatures import ChainFinding
 from fourfold.ontology.validation import violations

@@ -2,9 +2,9 @@ import polars as pl
 import pytest
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.files.sheets import read_sheet
+from fourfold.inputs.tables.pool import Pool
 from fourfold.kb.sites.alignment import Alignment, AlignSettings
-from fourfold.miners.data.pool import Pool
-from fourfold.miners.data.sheets import read_sheet
 
 PREFIXES = """@prefix : <https://plant.example/terms#> . @prefix all: <https://group.example/terms#> .
 @prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix qudt: <http://qudt.org/schema/qudt/> .

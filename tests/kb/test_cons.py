@@ -9,7 +9,7 @@ from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.deduction import follows
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.schema import Schema
-from fourfold.kb.filtering.cons import cons, is_4ft_consequence
+from fourfold.kb.knowledge.cons import cons, is_4ft_consequence
 from tests.simulated import graded
 
 FRAME = graded(rows=100)

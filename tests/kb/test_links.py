@@ -1,9 +1,9 @@
 import pytest
 
 from fourfold.grammar.judgements import Step
-from fourfold.kb.knowledge import Knowledge
-from fourfold.kb.links import Experts
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
+from fourfold.kb.knowledge.event_links import Experts
+from fourfold.kb.knowledge.items import Knowledge
 
 LOG = Log.of(range(5), ["a1", "a2", "b", "c", "d"], variables={"a1": "A", "a2": "A"})
 EXPERTS = Experts(Knowledge.parse(["A ~> b within 1h", "B ~> c"]).items, LOG)

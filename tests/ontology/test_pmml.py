@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import fourfold
 from fourfold import FourfoldError
 from fourfold.grammar.formulas import Bounds, Influence, literals
-from fourfold.kb.knowledge import Knowledge
-from fourfold.miners.statistics import log_binomial
+from fourfold.kb.knowledge.items import Knowledge
+from fourfold.miners.statistics.exact import log_binomial
 from fourfold.ontology.exchange.fields import Field, read_field
 from fourfold.ontology.exchange.markup import parse_xml
 from fourfold.ontology.exchange.pmml import read_pmml, write_pmml

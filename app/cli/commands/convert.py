@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import fourfold
 from fourfold.cli.shared import Attributes, Knowledge, app, option
 from fourfold.grammar.errors import printable
 
@@ -34,9 +35,7 @@ def convert(
     ] = False,
 ) -> None:
     """Convert rules, knowledge or reports to another format."""
-    from fourfold.api import converting
-
-    written = converting.convert(
+    written = fourfold.convert(
         source,
         out,
         to=to,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import fourfold
 from fourfold.cli.logs import reads_log
 from fourfold.cli.shared import app, option
 from fourfold.grammar.errors import printable
@@ -25,7 +26,5 @@ def init(
     **reading: Any,
 ) -> None:
     """Write a commented study that fits some data files."""
-    from fourfold.api import starting
-
-    study = starting.init(*files, out=out, kind=kind, target=target, **reading)
+    study = fourfold.init(*files, out=out, kind=kind, target=target, **reading)
     print(printable(f"Wrote {study}. Read it, then: fourfold run {quote(str(study))} --out site"))

@@ -124,7 +124,7 @@ def predict(
     **reading: Any,
 ) -> None:
     """Apply a report's signatures to a new log, or its patterns to new rows."""
-    from fourfold.api.replaying import Warnings
+    from fourfold.api.replay import Warnings
 
     if attributes:
         reading["attributes"] = attributes
@@ -148,8 +148,8 @@ def predict(
 def _follow(report: str, target: str | None, output: Format, reading: dict[str, Any]) -> None:
     import polars as pl
 
-    from fourfold.api.predicting import follow
-    from fourfold.api.replaying import COLUMNS
+    from fourfold.api.predict import follow
+    from fourfold.api.replay import COLUMNS
     from fourfold.reports.tables import to_csv
 
     following = follow(report, _arriving(), target=target, **reading)

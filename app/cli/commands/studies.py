@@ -44,10 +44,10 @@ def compare(
     output: Output = Format.TABLE,
 ) -> None:
     """Write a global report from published reports alone. Exits with 1 if a source is missing."""
-    from fourfold.kb.harvesting.web import Limits
+    from fourfold.web.fetch import FetchLimits
 
     found = fourfold.compare(
-        *sources, out=out, title=title, align=align, limits=Limits(seconds=timeout)
+        *sources, out=out, title=title, align=align, limits=FetchLimits(seconds=timeout)
     )
     if output is Format.TABLE:
         print(printable(f"The global report is at {found.page.absolute()}"))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
 
 DAY = 86_400
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import fourfold
-from fourfold.miners.episodes import tested
+from fourfold.miners.episodes import significance
 from fourfold.miners.episodes.chance import Chance
 from fourfold.miners.episodes.timeline import Timeline
 from tests.miners.episodes.simulated import DAY, NOISES, log_from, planted, poisson
@@ -60,7 +60,7 @@ def test_trials_and_hits_agree_with_their_definition():
 
 
 def test_a_search_that_ends_early_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(tested, "MAX_LARGER", 0)
+    monkeypatch.setattr(significance, "MAX_LARGER", 0)
     found = fourfold.episodes(log_from(planted(np.random.default_rng(0))))
     assert len(found) == 3
     assert "more than 2 events" in caplog.text

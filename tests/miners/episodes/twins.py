@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from fourfold.miners.data.log import Log
+from fourfold.inputs.logs.log import Log
 from fourfold.miners.episodes.timeline import Timeline
 
 

@@ -12,11 +12,11 @@ import fourfold
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
-from fourfold.miners.data.pool import Pool
-from fourfold.miners.data.sheets import read_sheet
+from fourfold.inputs.files.sheets import read_sheet
+from fourfold.inputs.tables.pool import Pool
 from fourfold.miners.rules import search
 from fourfold.miners.rules.mining import space_of
-from fourfold.miners.rules.question import Question
+from fourfold.miners.rules.settings import RuleSettings
 from tests import twins
 
 KINDS = [
@@ -40,7 +40,7 @@ ENGINES = [("bits", 1), ("bits", 2), ("cubes", 2)]
 
 
 def mined(frame, question, way, threads, weight=None):
-    table, asked = Pool([read_sheet(frame)]).table({}, weight), Question.check(question)
+    table, asked = Pool([read_sheet(frame)]).table({}, weight), RuleSettings.check(question)
     rules = search.search(table, asked, space_of(table, asked), threads, way)
     found = dict(zip(rules.texts().iter_rows(), map(tuple, rules.counts.tolist()), strict=True))
     assert len(found) == len(rules)

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 import fourfold
 from fourfold.api.signatures import bjt4p, bjt4t, representation
-from fourfold.miners.data.log import Log
-from fourfold.miners.signatures.model import Link
+from fourfold.inputs.logs.log import Log
+from fourfold.miners.signatures.model import TimedLink
+from fourfold.miners.signatures.online_matcher import HIT, TICKS, Watcher
 from fourfold.miners.signatures.rates import Rater
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import Representation, mean_delay
 from fourfold.miners.signatures.tracks import Tracks
-from fourfold.miners.signatures.watching import HIT, TICKS, Watcher
 
 CYCLE = Log.of(range(1, 25), list("1H0L" * 6))
 
@@ -57,7 +57,7 @@ def test_noise_leaves_the_relations_with_short_delays():
 
 def test_the_instance_of_the_2008_paper():
     log = Log.of([1, 3, 4, 8, 10], ["C1", "C4", "C2", "C1", "C3"])
-    score = Rater(Tracks(log)).score([Link("C1", "C2", 0, 5), Link("C2", "C3", 3, 8)])
+    score = Rater(Tracks(log)).score([TimedLink("C1", "C2", 0, 5), TimedLink("C2", "C3", 3, 8)])
     assert (score.instances, score.anticipation, score.cover, score.lead_time) == (1, 1, 1, 6)
 
 
@@ -141,7 +141,7 @@ def instances(rows, names, spans):
 
 @given(events, st.text("abc", min_size=2, max_size=4), st.lists(windows, min_size=3, max_size=3))
 def test_instances_anticipation_and_cover_in_a_file_and_in_a_stream(rows, names, spans):
-    path = [Link(*pair, *span) for pair, span in zip(pairwise(names), spans, strict=False)]
+    path = [TimedLink(*pair, *span) for pair, span in zip(pairwise(names), spans, strict=False)]
     whole, partial = instances(rows, names, spans), instances(rows, names[:-1], spans)
     made, true = {x[-1] for x in partial}, {x[-2] for x in whole}
     score = Rater(Tracks(as_log(rows))).score(path)

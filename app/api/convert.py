@@ -1,0 +1,257 @@
+"""Rules, knowledge and reports from one format to another."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+import polars as pl
+
+from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge, site_name
+from fourfold.api.reporting import round_off
+from fourfold.grammar.errors import FourfoldError, at, how_many, listing, unknown
+from fourfold.inputs.files.text import read_bytes
+from fourfold.kb.imported import imported, without_blank_profiles
+from fourfold.kb.knowledge.items import Knowledge
+from fourfold.kb.publishing import Imprint, file_names, report, whole_lists
+from fourfold.kb.sites.validate import examine
+from fourfold.ontology.exchange.bkef import knowledge_text, read_bkef
+from fourfold.ontology.exchange.markup import parse_xml
+from fourfold.ontology.exchange.pmml import read_pmml, write_pmml
+from fourfold.ontology.exchange.report_rules import rules_of
+from fourfold.ontology.exchange.rule_files import RuleFile
+from fourfold.ontology.exchange.syntaxes import SYNTAXES, ReportGraph, read_graphs, write_graphs
+from fourfold.ontology.vocabulary import UNNAMED, publisher_iri
+from fourfold.reports import rule_lists
+from fourfold.reports.files import is_sealed, replace_file, sealed
+from fourfold.reports.folder import replace_folder
+from fourfold.reports.site import site_files
+from fourfold.reports.tables import to_csv
+from fourfold.runtime.progress import log
+from fourfold.web import fetch
+from fourfold.web.harvest.reports import harvest
+
+_KINDS = {
+    "": "site",
+    ".csv": "csv",
+    ".pmml": "guha",
+    ".xml": "guha",
+    ".txt": "knowledge",
+    ".ttl": "turtle",
+    ".nt": "ntriples",
+    ".nq": "nquads",
+    ".trig": "trig",
+    ".jsonld": "jsonld",
+    ".json": "jsonld",
+}
+_COMMENTS = {
+    **dict.fromkeys(["guha", "pmml"], "<!-- {} -->"),
+    **dict.fromkeys(["knowledge", "turtle", "ntriples", "nquads", "trig"], "# {}"),
+}
+
+
+def convert(
+    source: File,
+    out: File,
+    *,
+    to: str | None = None,
+    knowledge: KnowledgeSource = None,
+    attributes: File | Mapping[str, Mapping[str, Any]] | None = None,
+    name: str | None = None,
+    publisher: str | None = None,
+    force: bool = False,
+) -> Path:
+    """Convert PMML, BKEF or reports, and return the path of the file or of the site's page.
+
+    The kind of output follows from the extension of ``out``, unless ``to`` names it. ``name`` and
+    ``publisher`` make up the IRI of a report on imported rules.
+    """
+    path, target, kind = Path(source), Path(out), _kind(out, to)
+    if target.exists() and path.exists() and target.samefile(path):
+        raise FourfoldError(f"{out} is the input. Name another place for the output.")
+    if knowledge is not None and kind in ("guha", "pmml", "knowledge"):
+        raise FourfoldError("only CSV, RDF and a site can say what the knowledge makes of a rule.")
+    known, settings = read_knowledge(knowledge), read_attributes(attributes)
+    found = _read(source)
+    if isinstance(found, Element) or kind == "knowledge":
+        with at(fetch.public(source)):
+            text, summary = _knowledge(found, kind)
+        _write(target, text, kind, force)
+        log.info(summary)
+        return target
+    if isinstance(found, list) and (knowledge is not None or kind in ("guha", "pmml")):
+        with at(fetch.public(source)):
+            found = _rules(found)
+    content: _Reports | _Rules
+    if isinstance(found, list):
+        if settings or name or publisher:
+            raise FourfoldError("a report keeps its name, IRI and labels unless it is judged anew.")
+        content = _Reports(found)
+    else:
+        file = found.described(settings) if settings else found
+        content = _Rules(replace(file, name=name or file.name), known, _publisher(publisher, file))
+    if kind == "site":
+        replace_folder(target, content.site())
+    else:
+        _write(target, content.file(kind), kind, force)
+    log.info("%s converted.", content)
+    return target / "index.html" if kind == "site" else target
+
+
+def _kind(out: File, to: str | None) -> str:
+    kinds = sorted({*_KINDS.values(), "pmml"})
+    if to is not None:
+        if to.lower() not in kinds:
+            raise unknown("kind of output", to, kinds)
+        return to.lower()
+    is_folder = Path(out).is_dir() or os.fspath(out).endswith(("/", os.sep))
+    suffix = "" if is_folder else Path(out).suffix.lower()
+    if suffix not in _KINDS:
+        raise FourfoldError(
+            f"{out}: fourfold writes {listing(filter(None, _KINDS))}, or a site into a folder. "
+            "Change the extension, or name the kind with --to."
+        )
+    return _KINDS[suffix]
+
+
+def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
+    """The rules of PMML, the root of BKEF, or valid reports."""
+    path = Path(source)
+    syntax = _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix, "")
+    if syntax == "turtle" or path.is_dir() or fetch.is_url(source):
+        reports = harvest([source]).whole().reports
+        return [graph for x in reports for graph in read_graphs(x.turtle, "turtle")]
+    data = read_bytes(path)
+    with at(path):
+        if not data.strip():
+            raise FourfoldError("the file is empty.")
+        if syntax in SYNTAXES:
+            return list(map(_valid, read_graphs(data, syntax)))
+        if b"<" not in data[:1000]:
+            raise FourfoldError(
+                "this is not PMML, BKEF or a report. For data, start with 'fourfold init'."
+            )
+        root = parse_xml(data)
+        if root.tag.startswith("BKEF"):
+            return root
+        if root.tag != "PMML":
+            raise FourfoldError(f"this is XML, but its root is <{root.tag}>, not <PMML> or <BKEF>.")
+        return read_pmml(root, site_name(path))
+
+
+def _valid(graph: ReportGraph) -> ReportGraph:
+    examine(graph.turtle)
+    return graph
+
+
+def _knowledge(found: object, kind: str) -> tuple[bytes, str]:
+    if not isinstance(found, Element):
+        raise FourfoldError("only BKEF converts to a knowledge file. Try .csv or .ttl.")
+    if kind != "knowledge":
+        raise FourfoldError("BKEF converts to a knowledge file. Give the output a name in .txt.")
+    lines = read_bkef(found)
+    items = sum(x.item is not None for x in lines)
+    influences = sum(1 for _ in found.iter("Influence"))
+    return knowledge_text(found, lines).encode(), (
+        f"{how_many(influences, 'influence')} and {how_many(len(lines) - influences, 'rule')} "
+        f"converted: {how_many(items, 'item')}, and {len(lines) - items:,} kept as comments."
+    )
+
+
+def _rules(graphs: list[ReportGraph]) -> RuleFile:
+    if len(graphs) > 1:
+        names = listing(x.report.data_set.label for x in graphs)
+        raise FourfoldError(f"this takes one report, and there are {names}. Name one's folder.")
+    return rules_of(graphs[0].report)
+
+
+def _publisher(given: str | None, file: RuleFile) -> str:
+    """Without one, a hash of the rules keeps the reports of different files apart."""
+    if given is None:
+        return f"{UNNAMED}{sha256(repr(file.tasks).encode()).hexdigest()[:24]}/"
+    with at("publisher"):
+        return publisher_iri(given)
+
+
+@dataclass(frozen=True)
+class _Reports:
+    """Reports that stay as they were published."""
+
+    graphs: list[ReportGraph]
+
+    def __str__(self) -> str:
+        return how_many(len(self.graphs), "report")
+
+    def file(self, kind: str) -> bytes:
+        if kind == "csv":
+            return to_csv(rule_lists.published([x.report for x in self.graphs])).encode()
+        return write_graphs(self.graphs, kind)
+
+    def site(self) -> dict[str, bytes]:
+        turtles = {}
+        for graph in self.graphs:
+            if (name := graph.report.data_set.label) in turtles:
+                raise FourfoldError(f"two reports are called {name!r}. Use 'fourfold compare'.")
+            turtles[name] = graph.without_lists().turtle
+        return site_files(turtles)
+
+
+@dataclass(frozen=True)
+class _Rules:
+    """Rules that are judged here, and published as a new report."""
+
+    rules: RuleFile
+    knowledge: Knowledge
+    publisher: str
+
+    def __str__(self) -> str:
+        return how_many(len(self.rules), "rule")
+
+    def file(self, kind: str) -> bytes:
+        if kind in ("guha", "pmml"):
+            return write_pmml(self.rules, guha=kind == "guha")
+        if kind == "csv":
+            site, answers = imported(self.rules, self.knowledge)
+            frames = [(site.name, x, answer.whole()) for x, answer in answers.items()]
+            return to_csv(rule_lists.joined(frames)).encode()
+        graph, _ = self._report(whole=True)
+        return write_graphs([_valid(graph)], kind)
+
+    def site(self) -> dict[str, bytes]:
+        (graph, lists), name = self._report(whole=False), self.rules.name
+        folder = file_names([name])[name]
+        files = {f"{folder}/{file}": to_csv(frame).encode() for file, frame in lists.items()}
+        return site_files({name: graph.turtle}) | files
+
+    def _report(self, whole: bool) -> tuple[ReportGraph, dict[str, pl.DataFrame]]:
+        """A file holds every rule. A site keeps the best, and links the whole lists."""
+        site, answers = imported(self.rules, self.knowledge)
+        results = round_off(site, answers, everything=False)
+        if tiny := sum(x.counted()["withheld"] for x in answers.values()):
+            log.warning("RDF withholds the counts of %s on 1 to 4 rows.", how_many(tiny, "rule"))
+        chosen = {x: np.arange(len(y)) for x, y in answers.items()} if whole else None
+        description = f"Rules that {self.rules.miner} mined, converted without their table."
+        imprint = Imprint(site.name, self.publisher, description)
+        written = report(imprint, results, chosen, beside_lists=not whole)
+        return ReportGraph.of(without_blank_profiles(written)), {} if whole else whole_lists(
+            results
+        )
+
+
+def _write(out: Path, content: bytes, kind: str, force: bool) -> None:
+    """A format with comments ends in a checksum. The other two are known by what they hold."""
+    comment = _COMMENTS.get(kind)
+
+    def is_ours(old: bytes) -> bool:
+        if kind == "csv":
+            return old.partition(b"\n")[0] == content.partition(b"\n")[0]
+        if kind == "jsonld":
+            return b'#generator":[{"@value":"fourfold ' in old
+        return any(is_sealed(old, x) for x in set(_COMMENTS.values()))
+
+    written = sealed(content, comment) if comment else content
+    replace_file(out, written, lambda old: force or not old or is_ours(old))

@@ -1,0 +1,30 @@
+"""``python -m fourfold.api.precompile`` compiles kernels now, so that the first study is quick."""
+
+import logging
+
+import numpy as np
+import polars as pl
+
+from fourfold.api.knowledge import exceptions
+from fourfold.api.rules import rules
+from fourfold.api.signatures import signatures
+
+
+def warm_tables() -> None:
+    x = np.arange(200) % 4
+    table = pl.DataFrame({"x": x, "y": x // 2, "z": np.arange(200) % 3})
+    for quantifier in (None, "base >= 1"):
+        rules(table, quantifier=quantifier, knowledge=["x ++ y", "x(0) => z(0)"]).to_polars()
+    exceptions(table, "x(0) ->+ y(0)")
+
+
+def warm_logs() -> None:
+    times = (1000 * np.arange(60)[:, None] + [0, 5]).ravel()
+    log = pl.DataFrame({"time": times, "event": ["a", "b"] * 60})
+    signatures(log, time="time", event="event").to_polars()
+
+
+if __name__ == "__main__":
+    logging.disable()
+    warm_tables()
+    warm_logs()

@@ -1,0 +1,49 @@
+"""A published report, applied to new data."""
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+from fourfold.api.classifier import classify, has_classifier
+from fourfold.api.inputs import File
+from fourfold.api.listing import Listing
+from fourfold.api.logs import LogOptions
+from fourfold.api.replay import Following, has_signatures, replay
+from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.schema import name_key
+from fourfold.inputs.files.sheets import Source
+from fourfold.kb.sites.validate import read_report
+from fourfold.ontology.records import Report
+from fourfold.web import fetch
+from fourfold.web.harvest.reports import harvest
+
+
+def only_report(source: File) -> Report:
+    """The one report in a report's folder, a site's folder or a Turtle file."""
+    found = harvest([source]).whole().reports
+    if len(found) != 1:
+        names = (x.file.parent.name if x.file else x.iri for x in found)
+        raise FourfoldError(
+            f"{fetch.public(source)} holds {len(found)} reports. Name one of {listing(names)}."
+        )
+    return read_report(found[0].turtle)
+
+
+def predict(report: File, data: Source, *, target: str | None = None, **options: Any) -> Listing:
+    """Replay a report's signatures on a new log, or apply its classifier to new rows.
+
+    In a report that has both, a ``target`` that is a column chooses the classifier. ``options``
+    are those of a log, or of a table.
+    """
+    published = only_report(report)
+    columns = {name_key(x.attribute.name) for x in published.data_set.profiles}
+    names_column = target is not None and name_key(target) in columns
+    if has_classifier(published) and (names_column or not has_signatures(published)):
+        return classify(published, data, target=target, **options)
+    return replay(published, data, target=target, **options)
+
+
+def follow(
+    report: File, text: Iterable[str], *, target: str | None = None, **options: Unpack[LogOptions]
+) -> Following:
+    """Warn by a report's signatures while a CSV log arrives, as lines or in any other pieces."""
+    return Following(only_report(report), text, target, options)

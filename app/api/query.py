@@ -1,0 +1,125 @@
+"""SPARQL over published reports."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pyoxigraph import RdfFormat, parse, serialize
+
+from fourfold.api.listing import Listing
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.inputs.files.text import read_text
+from fourfold.ontology.vocabulary import PREFIXES
+from fourfold.runtime.progress import log
+from fourfold.web import fetch
+from fourfold.web.harvest.endpoint import CUT_OFF
+from fourfold.web.harvest.reports import Location, harvest
+from fourfold.web.harvest.sources import endpoint_at
+from fourfold.web.sparql.engine import QueryLimits, QueryResult, ask, check, forward
+from fourfold.web.sparql.query_worker import TRIPLES
+
+_NUMBERS = {"integer", "decimal", "double", "float"}
+
+
+class Solutions(Listing):
+    """The answer to a query. ASK gives one row, and CONSTRUCT a row for each triple."""
+
+    def __init__(self, answer: QueryResult) -> None:
+        self.is_graph = answer.media_type == TRIPLES
+        self._is_boolean = False
+        if self.is_graph:
+            self._triples = sorted(
+                {x.triple for x in parse(answer.content, RdfFormat.TURTLE)}, key=str
+            )
+            rows = [
+                [getattr(term, "value", str(term)) for term in triple] for triple in self._triples
+            ]
+            self._frame = pl.DataFrame(
+                rows, dict.fromkeys(["subject", "predicate", "object"], pl.String), orient="row"
+            )
+        elif "boolean" in (result := json.loads(answer.content)):
+            self._frame = pl.DataFrame({"answer": [result["boolean"]]})
+            self._is_boolean = True
+        else:
+            bindings = result["results"]["bindings"]
+            self._frame = pl.DataFrame(
+                [_column(x, [row.get(x) for row in bindings]) for x in result["head"]["vars"]]
+            )
+
+    def to_polars(self) -> pl.DataFrame:
+        return self._frame
+
+    def __bool__(self) -> bool:
+        """The answer to ASK, and otherwise whether there is any result."""
+        return bool(self._frame.item()) if self._is_boolean else bool(len(self))
+
+    def to_turtle(self) -> str:
+        if not self.is_graph:
+            raise FourfoldError("only CONSTRUCT and DESCRIBE give triples. Ask for CSV or JSON.")
+        return (
+            serialize(self._triples, format=RdfFormat.TURTLE, prefixes=PREFIXES) or b""
+        ).decode()
+
+    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
+        short = {iri: f"{prefix}:" for prefix, iri in PREFIXES.items()}
+        return frame.with_columns(pl.col(pl.String).str.replace_many(short))
+
+
+def _column(name: str, terms: list[dict[str, Any] | None]) -> pl.Series:
+    texts = pl.Series(name, [term and str(term["value"]) for term in terms], pl.String)
+    kinds = {term.get("datatype", "").removeprefix(PREFIXES["xsd"]) for term in terms if term}
+    if kinds == {"boolean"}:
+        return texts.is_in(["true", "1"])
+    if kinds and kinds <= _NUMBERS:
+        numbers = texts.cast(pl.Int64 if kinds == {"integer"} else pl.Float64, strict=False)
+        return numbers if numbers.null_count() == texts.null_count() else texts
+    return texts
+
+
+def several(addresses: str | Iterable[str]) -> tuple[str, ...]:
+    return (addresses,) if isinstance(addresses, str) else tuple(addresses)
+
+
+def query(
+    sparql: str | os.PathLike[str],
+    *sources: Location,
+    timeout: float = 60,
+    memory: float = 2000,
+    allow_service: str | Iterable[str] = (),
+    fetch_timeout: float = fetch.FetchLimits.seconds,
+    max_size: float = fetch.FetchLimits.megabytes,
+) -> Solutions:
+    """Ask one SPARQL query, given as text or as a file, of reports in folders, files or on the web.
+
+    The default graph holds all reports, and each is also a named graph. The usual prefixes, ``ff:``
+    among them, need no declaration. An endpoint that is the only source answers the query itself.
+    A source that cannot be used is an error, since the answer would be wrong without it.
+
+    ``timeout`` (seconds) and ``memory`` (MB) limit the query, and ``fetch_timeout`` and
+    ``max_size`` each file. ``SERVICE`` may call only the addresses in ``allow_service``.
+    """
+    text = os.fspath(sparql)
+    is_text = isinstance(sparql, str) and re.search(r"[{<]|(?i:^\s*(select|ask|describe)\s)", text)
+    text = text if is_text else read_text(Path(text))
+    allowed = QueryLimits(timeout, memory, several(allow_service))
+    limits = fetch.FetchLimits(fetch_timeout, max_size)
+    media_type = check(text, allowed)
+    with at(fetch.public(sources[0]) if sources else ""):
+        endpoint = endpoint_at(sources[0], limits) if len(set(sources)) == 1 else None
+        if endpoint and endpoint.is_merged():
+            answer = forward(text, media_type, endpoint, allowed)
+            try:
+                return Solutions(answer)
+            except (ValueError, SyntaxError, KeyError, TypeError, AttributeError):
+                raise FourfoldError(CUT_OFF) from None
+    graphs = harvest(sources, limits, comparisons=True).whole().graphs()
+    if endpoint:
+        log.warning(
+            "The endpoint's default graph is not the merge of its reports, so they were "
+            "downloaded and the query runs here."
+        )
+    return Solutions(ask(text, graphs, allowed))

@@ -1,0 +1,143 @@
+"""A web server for reports: their pages, and a read-only SPARQL endpoint."""
+
+import json
+import os
+import socket
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from hashlib import sha256
+from ipaddress import ip_address
+from mimetypes import guess_type
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from fourfold.api.compare import harvested_site
+from fourfold.api.query import several
+from fourfold.grammar.errors import FourfoldError
+from fourfold.reports.folder import MANIFEST
+from fourfold.runtime.progress import log
+from fourfold.web import fetch
+from fourfold.web.harvest.reports import Location, harvest
+from fourfold.web.harvest.sources import local_path
+from fourfold.web.sparql.engine import Engine, QueryLimits
+from fourfold.web.sparql.protocol import Protocol
+from fourfold.web.sparql.query_worker import NO_UPDATES
+
+_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+_TYPES = {".ttl": "text/turtle", ".js": "text/javascript", ".csv": "text/csv"}
+
+
+def serve(
+    *sources: Location,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    timeout: float = 30,
+    memory: float = 1000,
+    allow_service: str | Iterable[str] = (),
+    allow_origin: str | Iterable[str] = (),
+    allow_host: str | Iterable[str] = (),
+    fetch_timeout: float = fetch.FetchLimits.seconds,
+    max_size: float = fetch.FetchLimits.megabytes,
+) -> None:
+    """Serve the sources' pages, and SPARQL at ``/sparql``, until interrupted.
+
+    The sources are read once, at the start. The limits are those of ``query``. ``allow_origin``
+    names other web sites whose scripts may read the answers, and ``allow_host`` the names under
+    which a proxy passes requests on.
+    """
+    allowed = QueryLimits(timeout, memory, several(allow_service))
+    with _bind(host, port) as listener:
+        found = harvest(
+            sources, fetch.FetchLimits(fetch_timeout, max_size), comparisons=True
+        ).whole()
+        files = (_written(sources[0]) if len(sources) == 1 else None) or harvested_site(found).files
+        address, port = listener.getsockname()[:2]
+        name, hosts = f"[{address}]" if ":" in address else address, several(allow_host)
+        # Any web page could otherwise read a server on loopback, by pointing its own name at it.
+        is_private = ip_address(address).is_loopback
+        hosts = ("localhost", name, host, *hosts) if is_private or hosts else ("*",)
+        with Engine(found.graphs(), allowed) as engine:
+            application = _application(engine, files, hosts, several(allow_origin))
+            config = uvicorn.Config(
+                application,
+                headers=[("X-Content-Type-Options", "nosniff")],
+                log_level="critical",
+                lifespan="off",
+                timeout_graceful_shutdown=1,
+            )
+            listener.listen()
+            if not is_private:
+                log.warning("Anyone who can reach this machine can read the reports.")
+            root = f"http://{name}:{port}/"
+            log.info("The pages are at %s and SPARQL at %ssparql. Ctrl-C stops.", root, root)
+            with suppress(KeyboardInterrupt):
+                uvicorn.Server(config).run([listener])
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        if not 0 <= port < 2**16:
+            raise FourfoldError(f"the port {port} is not between 0 and 65535.")
+        family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, socket.IPPROTO_TCP)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FourfoldError(
+            f"cannot listen on {host}, port {port}: {cause}. Try another --port or --host."
+        ) from None
+    return listener
+
+
+def _written(source: Location) -> dict[str, bytes] | None:
+    """The files that fourfold wrote into a site's folder. Others in it may be private."""
+    if fetch.is_url(source):
+        return None
+    folder = local_path(source).resolve()
+    try:
+        names = json.loads((folder / MANIFEST).read_bytes())["files"]
+        paths = {name: (folder / name).resolve() for name in names}
+        return {x: path.read_bytes() for x, path in paths.items() if path.is_relative_to(folder)}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _application(
+    engine: Engine, files: Mapping[str, bytes], hosts: tuple[str, ...], origins: tuple[str, ...]
+) -> Starlette:
+    tags = {name: f'"{sha256(content).hexdigest()[:32]}"' for name, content in files.items()}
+
+    async def page(request: Request) -> Response:
+        name = request.path_params["name"]
+        if request.method not in ("GET", "HEAD"):
+            return PlainTextResponse(f"{NO_UPDATES}.\n", 405, {"Allow": "GET, HEAD"})
+        if f"{name}/index.html" in files:
+            return RedirectResponse(f"./{Path(name).name}/")
+        name += "index.html" * (not name or name.endswith("/"))
+        if name not in files:
+            return PlainTextResponse("there is no such page. SPARQL is at /sparql.\n", 404)
+        headers = {"ETag": tags[name], "Cache-Control": "no-cache"}
+        if tags[name] in request.headers.get("if-none-match", ""):
+            return Response(None, 304, headers)
+        media_type = _TYPES.get(Path(name).suffix) or guess_type(name)[0] or "text/plain"
+        return Response(files[name], 200, headers, media_type)
+
+    return Starlette(
+        routes=[
+            Route("/sparql", Protocol(engine).respond, methods=_METHODS),
+            Route("/{name:path}", page, methods=_METHODS),
+        ],
+        middleware=[
+            Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False),
+            Middleware(CORSMiddleware, allow_origins=origins, allow_methods=["GET", "POST"]),
+        ],
+    )

@@ -1,0 +1,1 @@
+"""Files and frames to sheets: columns of cells, read as numbers, labels or times."""

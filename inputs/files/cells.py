@@ -1,0 +1,218 @@
+"""What cells mean: a number, a label, or nothing."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.attributes import folded
+from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.files.columns import Column, Texts
+from fourfold.runtime.arrays import Codes, Floats
+
+NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
+NO_NUMBER = NO_LABEL | {"-", "--", "–", "—", ".", "none", "n.a.", "#div/0!", "#value!", "#num!"}
+
+_GROUPS = r"[ '’]"
+_POINT = re.compile(rf"[-+]?([1-9]\d{{0,2}}((,|{_GROUPS})\d{{3}})+|\d*)(\.\d*)?([eE][-+]?\d+)?")
+_COMMA = re.compile(rf"[-+]?([1-9]\d{{0,2}}((\.|{_GROUPS})\d{{3}})+|\d*)(,\d*)?([eE][-+]?\d+)?")
+_SIGN_OF_UNIT = re.compile(r"^[$€£] ?| ?[%$€£]$")
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_SAME_WORD = {"no", "on", "ok", "up"}
+
+
+class CellError(FourfoldError):
+    """A fault in one row of a column. The caller knows where that row is."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each row's position in a list of distinct labels, or -1 where it is missing."""
+
+    labels: list[str]
+    codes: Codes
+
+
+def decimal_mark(columns: Iterable[Column]) -> str | None:
+    """The decimal mark of a table, if some of its numbers leave no doubt and none disagree."""
+    spread = [
+        x.texts.gather_every(len(x.texts) // 500 + 1) for x in columns if isinstance(x, Texts)
+    ]
+    texts = pl.concat([pl.Series(dtype=pl.String), *spread]).str.strip_chars()
+    marks = [
+        mark
+        for mark, other in ((".", ","), (",", "."))
+        if texts.str.contains(
+            rf"^-?(\d+[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+"
+            rf"|[1-9]\d{{0,2}}[{other}]\d{{3}}([{mark}]\d+|[{other}]\d{{3}}([{mark}]\d+)?))$"
+        ).any()
+    ]
+    return marks[0] if len(marks) == 1 else None
+
+
+def read_numbers(column: Column, missing: Sequence[str], decimal: str | None) -> Floats | None:
+    """The numbers of a column, with NaN where they are missing, or None if it holds labels."""
+    numbers = _parse(column, missing, decimal) if isinstance(column, Texts) else column
+    if numbers is None:
+        return None
+    absent = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    if len(absent):
+        numbers = np.where(np.isin(numbers, absent.to_numpy()), np.nan, numbers)
+    if np.isinf(numbers).any():
+        row = int(np.argmax(np.isinf(numbers)))
+        code = f'missing = ["{numbers[row]}"]'
+        raise CellError(row, f"a number is infinite. Correct it, or set {code} for this column.")
+    return numbers
+
+
+def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats | None:
+    absent = NO_NUMBER | set(map(folded, missing))
+    no_figures = not column.texts.str.contains(r"^\W*\d[^_]*$").any()
+    if no_figures and any(folded(text) not in absent for text in column.texts):
+        return None
+    texts = column.texts.str.strip_chars()
+    if texts.str.contains(r"^0\d+$").any():
+        return None  # Codes such as 01 and 001.
+    texts = _with_leading_minus(_without_unit(texts))
+    decimal = decimal or decimal_mark([column])
+    if decimal == ",":
+        texts = texts.str.replace(r"^([-+]?\d+),(\d+)$", "${1}.${2}e0")
+    values = texts.cast(pl.Float64, strict=False)
+    plain = values.is_not_null()
+    if decimal == "," or (decimal is None and _may_mark_thousands(texts, column.semicolons)):
+        plain &= ~texts.str.contains(_THOUSANDS)
+    numbers = np.append(values.to_numpy(), np.nan)
+    odd = np.flatnonzero(~plain.to_numpy())
+    words, doubtful = [], []
+    for i, text in zip(odd.tolist(), texts.gather(odd).to_list(), strict=True):
+        if folded(text) in absent:
+            numbers[i] = np.nan
+        elif not (readings := _readings(text)):
+            words.append(i)
+            if len(words) > 100:
+                return None
+        elif len(set(readings.values())) > 1 and decimal is None:
+            doubtful.append(i)
+        else:
+            numbers[i] = readings.get(decimal or ".", next(iter(readings.values())))
+    if words:
+        _refuse_stray_words(column, words, int(np.count_nonzero(~np.isnan(numbers))))
+        return None
+    if doubtful:
+        row = int(np.argmax(np.isin(column.codes, doubtful)))
+        text = texts[int(column.codes[row])]
+        mark = "comma" if "," in text else "point"
+        raise CellError(
+            row,
+            f"the {mark} in {text!r} may mark decimals or thousands. "
+            'Set decimal = "," or decimal = "." for this column.',
+        )
+    return numbers[column.codes]
+
+
+def _may_mark_thousands(texts: pl.Series, semicolons: bool) -> bool:
+    """Whether 1.250 is in doubt: in a file with semicolons, or beside a whole number like 950."""
+    return bool(semicolons or texts.str.contains(r"^[1-9]\d\d$").any()) and bool(
+        texts.str.contains(_THOUSANDS).any()
+    )
+
+
+def _with_leading_minus(texts: pl.Series) -> pl.Series:
+    """Among many numbers, the (2.5) and 2.5- of ledgers are negative."""
+    ledger = texts.str.ends_with(")") | texts.str.ends_with("-")
+    if len(texts) <= 10 or not ledger.any() or ledger.all():
+        return texts
+    return texts.str.replace(r"^(?:\((\d[\d.,]*)\)|(\d[\d.,]*)-)$", "-${1}${2}")
+
+
+def _without_unit(texts: pl.Series) -> pl.Series:
+    """Many numbers that all end in one unit, such as ``39.1 mm``, are numbers."""
+    if len(texts) <= 10:
+        return texts
+    units = (
+        texts.head(1000).str.extract(r"^[-+]?[\d.,]*\d( ?[\p{L}°][\p{L}°/²³]{0,7})$").drop_nulls()
+    )
+    uniform = units.n_unique() == 1 and len(units) > 0.8 * min(len(texts), 1000)
+    return texts.str.strip_suffix(units[0]) if uniform else texts
+
+
+def _readings(text: str) -> dict[str, float]:
+    """What a text is worth with each decimal mark that makes it a number."""
+    text = _SIGN_OF_UNIT.sub("", folded(text)).replace("−", "-")
+    if not re.match(r"[-+]?[.,]?[0-9]", text):
+        return {}
+    return {
+        mark: float(re.sub(rf"[^\d{mark}e+-]", "", text).replace(",", "."))
+        for mark, form in ((".", _POINT), (",", _COMMA))
+        if form.fullmatch(text)
+    }
+
+
+def _refuse_stray_words(column: Texts, words: list[int], distinct_numbers: int) -> None:
+    """A few words among many numbers are slips or codes, and must not turn them into labels."""
+    if distinct_numbers > max(10, 4 * len(words)):
+        row = int(np.argmax(np.isin(column.codes, words)))
+        text = column.texts[int(column.codes[row])].strip()
+        raise CellError(
+            row,
+            f"{text!r} is not a number, but the rest of the column is. Correct it, or set "
+            f'missing = ["{text}"] or type = "label" for this column.',
+        )
+
+
+def read_labels(
+    column: Texts, missing: Sequence[str] = (), spellings: Sequence[str] = (), names: bool = False
+) -> Labels:
+    """The labels of a column. Spellings that differ only in letter case or spacing are one.
+
+    ``spellings`` are labels that the user has listed, which stay as they are. In a column of
+    ``names``, only an empty cell is missing.
+    """
+    texts = [_tidy(text) for text in column.texts.to_list()]
+    uses = np.bincount(column.codes + 1, minlength=len(texts) + 1)[1:].tolist()
+    variants: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for text, count in zip(texts, uses, strict=True):
+        variants[_key(text)][text] += count
+    listed = {_key(text): text for text in spellings}
+    absent = {""} if names else NO_LABEL - _region_codes(texts) - listed.keys()
+    absent = {*absent, *map(_key, missing)}
+    chosen: dict[str, str] = {}
+    for key, found in variants.items():
+        if key in absent:
+            continue
+        if len(found) > 1 and len(key) == 2 and key not in _SAME_WORD and key not in listed:
+            rare = min(found, key=found.__getitem__)
+            raise CellError(
+                int(np.argmax(column.codes == texts.index(rare))),
+                f"{' and '.join(map(repr, found))} may be one category or several. "
+                "List the categories of this column: categories = [...].",
+            )
+        usual = key if key in ("true", "false") else max(sorted(found), key=found.__getitem__)
+        chosen |= {x: x if x in spellings else listed.get(key, usual) for x in found}
+    labels = list(dict.fromkeys(chosen[text] for text in texts if text in chosen))
+    position = {label: i for i, label in enumerate(labels)}
+    recode = [position[chosen[text]] if text in chosen else -1 for text in texts]
+    return Labels(labels, np.array([*recode, -1], dtype=np.int32)[column.codes])
+
+
+def _key(text: str) -> str:
+    return re.sub(r"(?<=[^\W\d]{3})\.$", "", folded(text))
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
+
+
+def _region_codes(texts: Sequence[str]) -> set[str]:
+    """Among codes such as EU and SA, NA is one more."""
+    codes = [x for x in texts if x != "NA" and re.fullmatch(r"[A-Z]{2,5}", x)]
+    peers = any(len(x) == 2 and folded(x) not in _SAME_WORD for x in codes)
+    return {"na"} if peers and 2 * len(codes) >= len(texts) else set()

@@ -1,0 +1,90 @@
+"""Delimited text to columns, a block of lines at a time, so that no cell is kept as a string."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.files.columns import Texts, from_strings, merged
+
+_BLOCK = 2**24
+"""In characters."""
+_LINES_IN_A_CELL = 1000
+
+
+def read_columns(text: str, separator: str, width: int, skipped: int) -> list[Texts]:
+    """The columns of all but the first ``skipped`` lines."""
+    parts: list[list[Texts]] = [[] for _ in range(width)]
+    for block, above in _blocks(text, skipped):
+        for own, cells in zip(parts, _parse(block, separator, width, above), strict=True):
+            own.append(from_strings(cells, provisional=True))
+    return [merged(parts.pop(0)) for _ in range(width)]
+
+
+def _blocks(text: str, skipped: int) -> Iterator[tuple[str, int]]:
+    """Whole rows, and how many lines stand above them."""
+
+    def line_end(position: int) -> int:
+        return text.find("\n", position) + 1 or len(text)
+
+    start = 0
+    for _ in range(skipped):
+        start = line_end(start)
+    while start < len(text):
+        stop = line_end(start + _BLOCK)
+        quotes = text.count('"', start, stop)
+        for _ in range(_LINES_IN_A_CELL):
+            if quotes % 2 == 0:
+                break
+            quotes += text.count('"', stop, stop := line_end(stop))
+        yield (block := text[start:stop]), skipped
+        start, skipped = stop, skipped + block.count("\n")
+
+
+def _parse(block: str, separator: str, width: int, above: int) -> list[pl.Series]:
+    quoted = '"' in block
+    if quoted and f'{separator} "' in block:
+        spaced = re.compile(rf'("[^"]*")|(?<={re.escape(separator)}) +(?=")')
+        block = spaced.sub(r"\1", block)
+    try:
+        # An empty first row fixes the width, whatever the first row of the file holds.
+        *columns, beyond = pl.read_csv(
+            (separator * width + "\n" + block).encode(),
+            has_header=False,
+            separator=separator,
+            infer_schema=False,
+        )[1:].get_columns()
+    except pl.exceptions.PolarsError:
+        # Spreadsheets take the quote in `5" pipe` for text, and so does the csv module.
+        cells = zip(*_rows(block, separator, width, above), strict=True)
+        return [pl.Series([x or None for x in column], dtype=pl.String) for column in cells]
+    # polars pads a short row with empty cells, which would hide a file that was cut off.
+    if beyond.count() or (
+        columns[-1].null_count() and (quoted or block.count(separator) != (width - 1) * len(beyond))
+    ):
+        for _ in _rows(block, separator, width, above):
+            pass
+    return columns
+
+
+def _rows(block: str, separator: str, width: int, above: int) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(block), delimiter=separator, strict=True)
+    line = above + 1
+    try:
+        for row in reader:
+            if len(row) != width:
+                wrong = len(row) < width or any(map(str.strip, row[width:]))
+                if wrong and any(map(str.strip, row)):
+                    cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
+                    raise FourfoldError(
+                        f"line {line} has {cells}, but the table has {width} columns. Complete "
+                        f'or remove it, or put "quotes" round any cell that holds {separator!r}.'
+                    )
+            yield row if len(row) == width else (row + [""] * width)[:width]
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        cause = f"a quote is out of place or not closed ({error})"
+        raise FourfoldError(f"line {line}: {cause}.") from None

@@ -1,0 +1,234 @@
+"""Where the table is in a file: its separator, its header, and what stands above them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from fourfold.grammar.errors import FourfoldError, NoRowsError
+from fourfold.inputs.files.cells import NO_NUMBER
+from fourfold.runtime.progress import log
+
+SAMPLE = 200
+"""How many rows are looked at."""
+MAX_COLUMNS = 20_000
+
+_PREAMBLE = 12
+"""How many lines may stand above a table that is no wider than they are."""
+_SEPARATORS = "\t;,|"
+_FIGURES = re.compile(r"[-+]?[\d.,]*\d[\d.,:/ T+-]*([eE][-+]?\d+|Z|[AP]M)?")
+_YEAR = re.compile(r"(19|20)\d\d")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.{0,6}[°%‰²³µμΩ€$£].{0,6}|[a-zA-Z]{1,4}\d?/[a-zA-Z0-9]{1,4}"
+    r"|[kcdmnuMGh]?(m[23]?|g|s|l|L|Pa|bar|V|A|W|Wh|Hz|N|Nm|J|mol)"
+    r"|(?i:t|h|d|k|c|f|min|sec|rpm|pp[mb]|psi|lbs?|ft|deg ?[cf]?|bpm|mm ?hg|db|pcs|eur|usd|gbp"
+    r"|years?|days?|hours?|units?)"
+)
+
+
+def find_separator(text: str) -> tuple[str, list[list[str]], list[int]]:
+    """The separator that splits most rows alike, the first rows, and the line each ends on."""
+    top = text[: 2**22]
+    samples = {separator: _sample(top, separator) for separator in _SEPARATORS}
+
+    def agreement(separator: str) -> int:
+        widths = Counter(len(row) for row in samples[separator][0] if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=agreement)
+    lines = [best.join(row) for row in samples[best][0] if any(map(str.strip, row))]
+    # A name above numbers with decimal commas.
+    decimals = [bool(re.fullmatch(r"-?[\d.]+,\d+", x)) for x in lines if best in x]
+    if 2 * agreement(best) < len(lines) or (
+        decimals and all(decimals) and not _is_figure(lines[0])
+    ):
+        best = min(_SEPARATORS, key=agreement)  # A single column.
+    return best, *samples[best]
+
+
+def _sample(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        found = [(row, reader.line_num) for row in islice(reader, SAMPLE)]
+    except csv.Error:
+        raise FourfoldError(f"line {reader.line_num}: a quote is not closed.") from None
+    return [row for row, _ in found], [line for _, line in found]
+
+
+def find_header(
+    rows: Sequence[Sequence[str]], names: Sequence[str], path: Path
+) -> tuple[list[str], int]:
+    """The column names, and the position of the first row of data."""
+    filled = {i: [x.strip() for x in row] for i, row in enumerate(rows) if any(map(str.strip, row))}
+    if not filled:
+        raise NoRowsError("the file is empty.")
+    widths = Counter(map(len, filled.values()))
+    width = max(widths, key=lambda size: (widths[size], size))
+    check_width(max(widths))
+    table = {i: row for i, row in filled.items() if len(row) == width}
+    used = sum(map(any, zip(*table.values(), strict=True)))
+    counts = {i: sum(map(bool, row)) for i, row in filled.items()}
+    # Titles and export details have few cells. A header has one for all columns but an index.
+    least = max(used - 1, min(used, 3), 1) if max(counts.values()) >= used - 1 else used // 2
+    first = next((i for i in filled if counts[i] >= least), min(table))
+    if used <= 3 and first - 1 in table and counts[first - 1] == used - 1 > 1:
+        first -= not table[first - 1][0]
+    first = _below_preamble(filled, table, first)
+    second = next((i for i in table if i > first), None)
+    top, body = filled[first], [row for i, row in table.items() if i > first]
+    units = second is not None and _is_units(body[0], body[1:])
+    if (
+        second == first + 1
+        and not (units or names)
+        and width > 1
+        and _is_names(body[0], body[1:], 2)
+    ):
+        first, top, body = second, body[0], body[1:]
+    if len(set(filter(None, top))) < sum(map(bool, top)) and first - 1 in table:
+        top = _under_groups(table[first - 1], top)
+    elif above := sum(i < first for i in filled):
+        log.warning(
+            "%s: skipped %s above the table.", path, "1 line" if above == 1 else f"{above} lines"
+        )
+    if len(top) < width and not any(any(row[len(top) :]) for row in body):
+        top += [""] * (width - len(top))
+    headless = len(top) == width and _looks_like_data(top, body)
+    start = first + 1
+    if second and units and not headless and _is_header(top, body, ()):
+        log.warning("%s: skipped the row of units below the header.", path)
+        start = second + 1
+    if names:
+        if len(names) != len(top):
+            raise FourfoldError(f"there are {len(top)} columns, but 'header' names {len(names)}.")
+        return list(names), start if not headless and _is_header(top, body, names) else first
+    short = filled.get(first - 1, []) if headless else top
+    if len(short) == width - 1 > 1 and all(short) and not any(map(_is_figure, short)):
+        return _with_row_names(short, [top] * headless + body), first + (not headless)
+    if headless:
+        log.warning("%s: found no header, so the columns are column_1 to column_%d.", path, width)
+        return [
+            f"column_{i + 1}" if any(x) else "" for i, x in enumerate(zip(top, *body, strict=True))
+        ], first
+    return top, start
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise FourfoldError(
+            f"there are {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Each row should be one case, and each column one attribute."
+        )
+
+
+def _below_preamble(filled: dict[int, list[str]], table: dict[int, list[str]], first: int) -> int:
+    """The header of a narrow table: names below an empty row or a comment, with no data above."""
+    rows = [i for i in table if i > first]
+    for count, i in enumerate(rows[:_PREAMBLE], 1):
+        body = [table[j] for j in rows[count:]]
+        parted = i - 1 not in filled or filled[i - 1][0].startswith(("#", "sep="))
+        if parted and _is_names(table[i], body, 1) and not _is_units(table[i], body):
+            return i
+        if all(_fits(table[i], body) or [True]):
+            break
+    return first
+
+
+def _fits(row: Sequence[str], body: Sequence[Sequence[str]]) -> list[bool]:
+    """For each column of figures or of labels that recur, whether a row's cell is like them."""
+    found = []
+    for cell, below in zip(row, zip(*body, strict=True), strict=False):
+        labels = Counter(filter(None, below))
+        if _mostly_figures(below):
+            found.append(_is_figure(cell))
+        elif len(labels) > 1 and 20 * sum(n == 1 for n in labels.values()) <= len(below) >= 10:
+            found.append(cell in labels)
+    return found
+
+
+def _is_names(row: Sequence[str], body: Sequence[Sequence[str]], witnesses: int) -> bool:
+    """Whether a row has a word for each column, and is unlike the data in enough of them."""
+    used = [cell for cell, *below in zip(row, *body, strict=True) if any(below)]
+    if any(cell.casefold() in NO_NUMBER or not cell[0].isalpha() for cell in used):
+        return False
+    fits = _fits(row, body)
+    # A row that says "unknown" wherever a number should be is data.
+    return len(fits) >= witnesses and not any(fits) and 2 * len(set(used)) > len(used)
+
+
+def _is_units(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    cells = [cell for cell in row if cell.strip("-–")]
+    units = sum(bool(_UNIT.fullmatch(x)) and x.casefold() not in NO_NUMBER for x in cells)
+    if 2 * units < len(cells):
+        return False
+    figures = [x for x, *below in zip(row, *body, strict=True) if _mostly_figures(below)]
+    named = [x for x in figures if _UNIT.fullmatch(x) and not x[0].isdigit()] if cells else figures
+    return any(named) and not any(_fits([x or "-" for x in row], body))
+
+
+def _under_groups(groups: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Names that recur are told apart by the row above, whose cells span those to their right."""
+    spans = list(groups)
+    for i in range(1, len(spans)):
+        spans[i] = spans[i] or spans[i - 1]
+    counts = Counter(names)
+    return [f"{x} {y}" if y and counts[y] > 1 else y for x, y in zip(spans, names, strict=False)]
+
+
+def _with_row_names(header: list[str], body: Sequence[Sequence[str]]) -> list[str]:
+    """R numbers the rows, and gives that column no place in the header."""
+    if any(row[0] != str(i) for i, row in enumerate(body, 1)):
+        raise FourfoldError(
+            f"the header has {len(header)} names, but the rows have {len(header) + 1} cells. "
+            'Name every column, or put "quotes" round any cell that holds the separator.'
+        )
+    return ["", *header]
+
+
+def _is_figure(cell: str) -> bool:
+    return bool(_FIGURES.fullmatch(cell))
+
+
+def _looks_like_data(top: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row is like the rest: figures above figures, or labels that recur."""
+    if not body:
+        return 2 * sum(map(_is_figure, top)) > len(top)
+    columns = list(zip(top, zip(*body, strict=True), strict=True))
+    above_figures = [first for first, rest in columns if _mostly_figures(rest)]
+    if not above_figures:
+        return all(first in rest for first, rest in columns)
+    if list(top) == [str(i) for i in range(len(top))] and len(top) > 2:
+        return False  # The header of a frame whose columns were never named.
+    years = [rest for first, rest in columns if _YEAR.fullmatch(first)]
+    if len(years) == len(above_figures) and not any(
+        re.fullmatch(r"[12]\d{3}", x) for rest in years for x in rest
+    ):
+        return False  # A column for each year.
+    return any(map(_is_figure, above_figures)) and all(
+        _is_figure(cell) or cell.casefold() in NO_NUMBER for cell in above_figures
+    )
+
+
+def _mostly_figures(cells: Sequence[str]) -> bool:
+    known = [cell for cell in cells if cell.casefold() not in NO_NUMBER]
+    return 2 * sum(map(_is_figure, known)) > len(known)
+
+
+def _is_header(top: Sequence[str], body: Sequence[Sequence[str]], names: Sequence[str]) -> bool:
+    """Whether a file whose columns the user names has a header of its own as well."""
+    same = [x.casefold() for x in top] == [x.casefold() for x in names]
+    return same or any(map(_mostly_figures, zip(*body, strict=True)))
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    names = [
+        " ".join(unicodedata.normalize("NFC", name).split()) or f"column_{i + 1}"
+        for i, name in enumerate(header)
+    ]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise FourfoldError(f"{count} columns are named {name!r}. Give each its own name.")
+    return names

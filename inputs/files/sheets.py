@@ -1,0 +1,180 @@
+"""The one way in for data: CSV, spreadsheets, Parquet and frames become columns of cells."""
+
+import io
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fourfold.grammar.errors import FourfoldError, NoRowsError, at
+from fourfold.inputs.files import layout
+from fourfold.inputs.files.columns import Column, Texts, from_pandas, from_polars, take
+from fourfold.inputs.files.delimited import read_columns
+from fourfold.inputs.files.text import read_bytes, read_text
+from fourfold.inputs.files.workbooks import read_workbook
+from fourfold.runtime.arrays import Flags
+from fourfold.runtime.progress import log
+
+if TYPE_CHECKING:
+    import pandas
+
+Source: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | pandas.DataFrame"
+
+FRAME = "the frame"
+"""The origin of data that came from no file."""
+
+MAX_LINES = 200_000_000
+"""Rows of one file or frame."""
+
+_SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Named columns of equal length, and where each row came from."""
+
+    origin: str
+    columns: dict[str, Column]
+    lines: NDArray[np.int64]
+    line_word: str = "row"
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Each column's name as it was written."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        return f"{self.origin}, {self.line_word} {self.lines[row]}"
+
+
+def read_sheet(source: Source, sheet: str | None = None, names: Sequence[str] = ()) -> Sheet:
+    """Read a file or a frame. ``names`` names the columns of a file without a header."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        if suffix in _SPREADSHEETS:
+            return _read_spreadsheet(path, sheet, names)
+        if suffix in (".parquet", ".pq"):
+            return _from_frame(_read_parquet(path), str(path))
+        if suffix in (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar"):
+            raise FourfoldError(f"{path}: unpack this first. Only .gz files are read packed.")
+        return _read_csv(path, names)
+    return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, FRAME)
+
+
+def _check_rows(rows: int) -> None:
+    if rows > MAX_LINES:
+        raise FourfoldError(
+            f"there are {rows:,} rows, and the limit is {MAX_LINES:,}. Take a sample, or count "
+            "like rows and give the counts as 'weight'."
+        )
+
+
+def _from_frame(frame: Any, origin: str) -> Sheet:
+    is_polars = isinstance(frame, pl.DataFrame)
+    if not (is_polars or (hasattr(frame, "iloc") and hasattr(frame, "columns"))):
+        kind = type(frame).__name__
+        raise FourfoldError(f"data comes as a path, or a polars or pandas frame, not as {kind}.")
+    with at(origin):
+        _check_rows(len(frame))
+        layout.check_width(len(frame.columns))
+        names = layout.column_names(list(map(str, frame.columns)))
+    columns = map(from_polars, frame) if is_polars else (from_pandas(x) for _, x in frame.items())
+    headers = dict(zip(names, map(str, frame.columns), strict=True))
+    lines = np.arange(1, len(frame) + 1)
+    return Sheet(origin, dict(zip(names, columns, strict=True)), lines, headers=headers)
+
+
+def _read_parquet(path: Path) -> pl.DataFrame:
+    data = read_bytes(path)
+    with at(path):
+        try:
+            frame = pl.scan_parquet(io.BytesIO(data))
+            _check_rows(frame.select(pl.len()).collect().item())
+            return frame.collect()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise FourfoldError(f"cannot read this as Parquet: {error}") from None
+
+
+def _read_spreadsheet(path: Path, name: str | None, names: Sequence[str]) -> Sheet:
+    data = read_bytes(path)
+    with at(path):
+        header, columns, above = read_workbook(data, name, names, path)
+        return _without_blanks(columns, header, str(path), above + 1, "row")
+
+
+def _read_csv(path: Path, names: Sequence[str]) -> Sheet:
+    text = read_text(path)
+    with at(path):
+        separator, rows, ends = layout.find_separator(text)
+        header, start = layout.find_header(rows, names, path)
+        skipped = ends[start - 1] if start else 0
+        _check_rows(text.count("\n") - skipped)
+        columns = read_columns(text, separator, len(header), skipped)
+        del text
+        columns = [replace(x, semicolons=separator == ";") for x in columns]
+        return _without_blanks(columns, header, str(path), skipped + 1, "line")
+
+
+def _without_blanks(
+    columns: Sequence[Column], header: Sequence[str], origin: str, first_line: int, line_word: str
+) -> Sheet:
+    """Drop rows that are empty, the header again or a total, and unnamed empty columns."""
+    filled, repeats = np.zeros(len(columns[0]), np.bool_), np.ones(len(columns[0]), np.bool_)
+    kept, named = [], [x.strip() for x in header]
+    for i, column in enumerate(columns):
+        blank = _holds(column, "")
+        filled |= ~blank
+        if named[i] and repeats.any():
+            repeats &= _holds(column, named[i])
+        if named[i] or not blank.all():
+            kept.append(i)
+    # Exports that were joined end to end, or printed in pages.
+    if sum(map(bool, named)) > 1 and repeats.any():
+        first = first_line + np.argmax(repeats)
+        log.warning(
+            "%s: skipped the header where it recurs, as in %s %d.", origin, line_word, first
+        )
+        filled &= ~repeats
+    if not filled.any():
+        raise NoRowsError("there is a header, but no rows.")
+    last = len(filled) - 1 - int(np.argmax(filled[::-1]))
+    if filled[:last].any() and _is_total(columns, last):
+        log.warning("%s: skipped the total in %s %d.", origin, line_word, first_line + last)
+        filled[last] = False
+    names = dict(zip(layout.column_names([header[i] for i in kept]), kept, strict=True))
+    return Sheet(
+        origin,
+        {x: columns[i] if filled.all() else take(columns[i], filled) for x, i in names.items()},
+        np.flatnonzero(filled) + first_line,
+        line_word,
+        {x: header[i] for x, i in names.items() if named[i]},
+    )
+
+
+def _holds(column: Column, text: str) -> Flags:
+    if not isinstance(column, Texts):
+        return np.isnan(column) & (not text)
+    equal = (column.texts.str.strip_chars() == text).to_numpy()
+    return (
+        np.append(equal, not text)[column.codes] if equal.any() else (column.codes < 0) & (not text)
+    )
+
+
+def _is_total(columns: Sequence[Column], row: int) -> bool:
+    """Whether a row starts with a word for a sum that no other row has there."""
+    for column in columns:
+        if not isinstance(column, Texts):
+            if not np.isnan(column[row]):
+                break
+        elif (code := int(column.codes[row])) >= 0 and column.texts[code].strip():
+            named = _TOTAL.fullmatch(column.texts[code])
+            return bool(named and np.count_nonzero(column.codes == code) == 1)
+    return False

@@ -1,0 +1,110 @@
+"""Spreadsheets to columns."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import polars as pl
+
+from fourfold.grammar.errors import FourfoldError, NoRowsError, listing, unknown
+from fourfold.inputs.files import layout
+from fourfold.inputs.files.columns import Column, from_polars
+from fourfold.inputs.files.text import check_size
+from fourfold.runtime.progress import log
+
+MAX_CELLS = 100_000_000
+"""From the first cell of a sheet to its last, whether filled or not: each takes memory."""
+
+_WHOLE: dict[str, Any] = {"header_row": None, "schema_sample_rows": None}
+_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+
+
+def read_workbook(
+    data: bytes, name: str | None, names: Sequence[str], path: Path
+) -> tuple[list[str], list[Column], int]:
+    """The header of a sheet, its columns, and how many rows stand above them."""
+    _check_extent(data)
+    try:
+        book = fastexcel.read_excel(data)
+        name = _choose_sheet(book, name, path)
+        top = book.load_sheet(name, skip_rows=0, n_rows=layout.SAMPLE, dtypes="string", **_WHOLE)
+        rows = [[cell or "" for cell in row] for row in top.to_polars().iter_rows()]
+        header, start = layout.find_header(rows, names, path)
+        if start == top.total_height:
+            raise NoRowsError("there is a header, but no rows.")
+        frame = book.load_sheet(name, skip_rows=start, **_WHOLE).to_polars()
+        if mixed := [x.name for x in frame if x.dtype == pl.String and _may_be_rounded(x)]:
+            exact = book.load_sheet(name, skip_rows=start, dtypes="float", **_WHOLE).to_polars()
+            frame = frame.with_columns(_unrounded(frame[x], exact[x]) for x in mixed)
+    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
+        cause = str(error).splitlines()[0]
+        raise FourfoldError(
+            f"cannot read this as a spreadsheet ({cause}). Save it again as .xlsx or .csv."
+        ) from None
+    return header, list(map(from_polars, frame)), start
+
+
+def _may_be_rounded(cells: pl.Series) -> bool:
+    return bool(cells.str.contains(r"^-?(0|\d+\.\d+)$").any())
+
+
+def _unrounded(cells: pl.Series, exact: pl.Series) -> pl.Series:
+    """In a column that also holds a word, fastexcel gives numbers with nine decimals at most."""
+    rounded = (cells.cast(pl.Float64, strict=False) != exact) & exact.is_finite()
+    return exact.cast(pl.String).zip_with(rounded.fill_null(False), cells)
+
+
+def _check_extent(data: bytes) -> None:
+    """Refuse what would not fit in memory. A damaged file is left to the reader to name."""
+    damaged = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError, ValueError)
+    size, tops = 0, []
+    with suppress(*damaged, OSError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        size = sum(x.file_size for x in archive.infolist())
+        tops = [archive.open(x).read(4096) for x in archive.namelist() if "worksheets/" in x]
+    check_size(size, len(data))
+    for letters, rows in (x for top in tops for x in _EXTENT.findall(top)):
+        if sum((x - 64) * 26**i for i, x in enumerate(letters[::-1])) * int(rows) > MAX_CELLS:
+            raise FourfoldError(
+                f"a sheet reaches to the cell {(letters + rows).decode()}, and the limit is "
+                f"{MAX_CELLS:,} cells. Delete what lies beyond the table, or save it as CSV."
+            )
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, path: Path) -> str:
+    """The sheet that is named, or the only one that holds more than a few notes."""
+    if name is not None:
+        if name not in book.sheet_names:
+            raise unknown("sheet", name, book.sheet_names)
+        return name
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    sheets = [book.load_sheet(name, header_row=None) for name in book.sheet_names]
+    filled = [x for x in sheets if x.total_height]
+    if not filled:
+        raise NoRowsError("the file is empty.")
+    shown = [x for x in filled if x.visible == "visible"] or filled
+    largest = max(shown, key=lambda x: x.total_height * x.width)
+    rivals = [
+        x.name
+        for x in shown
+        if x.width >= min(2, largest.width)
+        and (
+            2 * x.total_height > largest.total_height
+            or (x.total_height > 10 and x.width == largest.width)
+            or x.total_height > largest.width + 20
+        )
+    ]
+    if len(rivals) > 1:
+        raise FourfoldError(
+            f"the sheets {listing(rivals)} each hold a table. Name one: --sheet, or "
+            f'sheet = "{largest.name}" in a study.'
+        )
+    if len(filled) > 1:
+        log.warning("%s: read the sheet %r. Set 'sheet' to read another.", path, largest.name)
+    return largest.name

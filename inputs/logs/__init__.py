@@ -1,0 +1,1 @@
+"""Sheets and streams to logs of events."""

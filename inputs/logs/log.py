@@ -1,0 +1,163 @@
+"""A log: events in order of sequence, time and class, with exact times."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from math import floor
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.attributes import folded
+from fourfold.grammar.errors import unknown
+from fourfold.inputs.files.cells import Labels
+from fourfold.inputs.files.times import Times, from_numbers
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+
+
+def _none() -> Counts:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Events, each once. Nothing is counted across two sequences, and a tie has no order.
+
+    A time is a whole number of ticks, so a delay at the edge of a window is never misjudged.
+    """
+
+    ticks: Counts = field(default_factory=_none)
+    codes: Counts = field(default_factory=_none)
+    """Each event's position in ``classes``."""
+    starts: Counts = field(default_factory=lambda: np.zeros(1, np.int64))
+    """Sequence k is the events from ``starts[k]`` up to ``starts[k + 1]``."""
+    classes: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    """The variable of each class. A class that was given none is its own."""
+    sequences: tuple[str, ...] = ()
+    """Their names are identifiers, which stay out of reports."""
+    per_unit: int = 1
+    """Ticks in a second, or in the log's own unit."""
+    in_seconds: bool = False
+    dated: bool = False
+    """Whether time counts from 1970."""
+    notes: tuple[str, ...] = ()
+    """What was left out in reading, or why there are no events."""
+
+    @classmethod
+    def build(
+        cls,
+        times: Times,
+        events: Labels,
+        sequences: Labels | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> Self:
+        """The log of some events, in any order and with any repetition."""
+        events = _in_order(events)
+        sequences = _in_order(sequences or Labels([""], np.zeros(len(times.ticks), np.int32)))
+        rows = pl.DataFrame({"s": sequences.codes, "t": times.ticks, "c": events.codes})
+        rows = rows.sort(pl.all())
+        rows = rows.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
+        ticks, codes = (np.array(rows[x].to_numpy(), np.int64) for x in "tc")
+        return cls(
+            ticks,
+            codes,
+            np.searchsorted(rows["s"].to_numpy(), np.arange(len(sequences.labels) + 1)),
+            tuple(events.labels),
+            tuple((variables or {}).get(x, x) for x in events.labels),
+            tuple(sequences.labels),
+            times.per_unit,
+            times.in_seconds,
+            times.dated,
+        )
+
+    @classmethod
+    def of(
+        cls,
+        times: Sequence[float] | Floats,
+        events: Sequence[object],
+        sequences: Sequence[object] | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> Self:
+        """The log of plain lists, with times in their own unit."""
+
+        def labels(values: Sequence[object]) -> Labels:
+            names, codes = np.unique(np.asarray(values), return_inverse=True)
+            return Labels(list(map(str, names)), codes)
+
+        own = None if sequences is None else labels(sequences)
+        return cls.build(from_numbers(np.asarray(times, float)), labels(events), own, variables)
+
+    def __len__(self) -> int:
+        return len(self.ticks)
+
+    @property
+    def times(self) -> Floats:
+        return self.ticks / self.per_unit
+
+    @cached_property
+    def sequence(self) -> Counts:
+        """Each event's position in ``sequences``."""
+        return np.repeat(np.arange(len(self.sequences)), np.diff(self.starts))
+
+    @cached_property
+    def counts(self) -> Counts:
+        """How many events each class has."""
+        return np.bincount(self.codes, minlength=len(self.classes))
+
+    @property
+    def duration(self) -> float:
+        return float(np.ptp(self.ticks)) / self.per_unit if len(self) else 0.0
+
+    def to_ticks(self, delay: float | Fraction) -> int:
+        """The most ticks that fit into a delay."""
+        return min(floor(Fraction(str(delay)) * self.per_unit), 2**60)
+
+    def code(self, name: str) -> int | None:
+        """The class of this name, in any letter case, if the log has it."""
+        return self._codes.get(name, self._codes.get(folded(name)))
+
+    def named(self, name: str) -> list[int]:
+        """The classes that a user means: the class of this name, or else those of the variable."""
+        if (code := self.code(name)) is not None:
+            return [code]
+        if codes := [i for i, x in enumerate(self.variables) if folded(x) == folded(name)]:
+            return codes
+        raise unknown("class of events", name, dict.fromkeys([*self.classes, *self.variables]))
+
+    def subset(self, kept: Flags) -> Self:
+        """Some of the events. Classes keep their codes, and a sequence left empty is dropped."""
+        used, sizes = np.unique(self.sequence[kept], return_counts=True)
+        return replace(
+            self,
+            ticks=self.ticks[kept],
+            codes=self.codes[kept],
+            starts=np.concatenate([[0], np.cumsum(sizes)]),
+            sequences=tuple(self.sequences[i] for i in used.tolist()),
+        )
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        exact = {name: i for i, name in enumerate(self.classes)}
+        return {folded(name): i for name, i in exact.items()} | exact
+
+
+NO_LOG = Log(notes=("This site has no log.",))
+
+
+def natural(name: str) -> tuple[list[str], str]:
+    """A key that sorts alarm 9 before alarm 10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [x.zfill(20) if i % 2 else x for i, x in enumerate(parts)], name
+
+
+def _in_order(found: Labels) -> Labels:
+    """Only the labels that occur, in an order that the order of the rows does not change."""
+    used = np.flatnonzero(np.bincount(found.codes, minlength=len(found.labels))).tolist()
+    labels = sorted({found.labels[i] for i in used}, key=natural)
+    position = {label: i for i, label in enumerate(labels)}
+    recode: Codes = np.array([position.get(x, -1) for x in found.labels], np.int32)
+    return Labels(labels, recode[found.codes])

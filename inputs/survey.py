@@ -1,0 +1,216 @@
+"""A first look at files: whether they are tables or logs, and the settings that fit them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.attributes import Attribute, Scale, folded
+from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.printing import number_text
+from fourfold.grammar.schema import name_key
+from fourfold.inputs.files.cells import NO_NUMBER
+from fourfold.inputs.files.columns import Column, Texts, as_texts
+from fourfold.inputs.files.dates import ORDERS
+from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.files.times import kind_of, read_times
+from fourfold.inputs.logs.settings import LogSettings, guess
+from fourfold.inputs.tables.discretize import FEW_VALUES, AttributeSettings
+from fourfold.inputs.tables.pool import Pool
+from fourfold.inputs.tables.table import Table
+from fourfold.runtime.arrays import Floats
+from fourfold.runtime.progress import log
+
+_TIME = re.compile(r"time|epoch|seconds|\b(ts|t)\b")
+_NO_MEASUREMENT = re.compile(r"time|duration|code|\b(id|no|num|number|index|end|start|column)\b")
+_EVENT = re.compile(r"event|alarm|activity|alert|fault|error|message|msg|concept|^(code|tag)$")
+_COUNT = re.compile(r"freq|frequency|counts?|n")
+_TARGET = re.compile(r"target|class|label|outcome|result|diagnosis|defect|failure|fault|quality|y")
+_NINES = re.compile(r"-?9{3,}(\.9+)?|-99|-32768|65535")
+
+
+def is_log(sheet: Sheet) -> bool:
+    """A log has times and classes of events. With measurements, timed rows are still a table."""
+    try:
+        found = guess(sheet)
+    except FourfoldError:
+        return False
+    time, event = found.time[0], as_texts(sheet.columns[found.event[0]])
+    if kind_of(sheet.columns[time]) == "number" and not _TIME.search(name_key(time)):
+        return False
+    others = {
+        name: x
+        for name, x in sheet.columns.items()
+        if name not in (*found.time, *(found.by or ())) and kind_of(x) in (None, "number")
+    }
+    measured = sum(_is_measurement(name, x) for name, x in others.items())
+    if len(sheet) >= 50 and 2 * len(event.texts) > len(sheet) and measured:
+        return False
+    if _EVENT.search(name_key(found.event[0])):
+        return measured <= (2 if len(event.texts) > 2 else 0)
+    return not measured and (bool(found.state) or len(others) <= 3)
+
+
+def _is_measurement(name: str, column: Column) -> bool:
+    if kind_of(column) != "number":
+        return False
+    cells = as_texts(column)
+    if len(cells.texts) <= FEW_VALUES or np.mean(cells.codes >= 0) < 0.8:
+        return False
+    fractions = cells.texts.str.contains(r"[.,]\d*[1-9]").any()
+    key = name_key(name)
+    return not _NO_MEASUREMENT.search(key) or (fractions and key.startswith("column"))
+
+
+def date_order(sheet: Sheet, settings: LogSettings) -> str | None:
+    """The order of day and month, where the dates decide it and their spelling does not."""
+    columns = [sheet.columns[x] for x in settings.time]
+    if kind_of(columns[0]) == "number" or re.match(r"\d{4}", example(columns[0])):
+        return None
+    fitting = []
+    for order in ORDERS:
+        with suppress(FourfoldError):
+            read_times(columns, order)
+            fitting.append(order)
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def example(column: Column) -> str:
+    cells = as_texts(column)
+    return (
+        str(cells.texts[int(cells.codes[np.argmax(cells.codes >= 0)])]) if len(cells.texts) else ""
+    )
+
+
+@dataclass
+class Found:
+    """A column's settings, and what they rest on."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+
+class Survey:
+    """The columns of some tables, read together as a study reads them."""
+
+    def __init__(self, sheets: Sequence[Sheet]) -> None:
+        self._sheets, self._pool = sheets, Pool(sheets)
+        names = {name_key(x): x for sheet in reversed(sheets) for x in sheet.columns}
+        self.columns = {
+            x: Found()
+            for sheet in sheets
+            for x in sheet.columns
+            if sheet is sheets[0] or x == names[name_key(x)]
+        }
+        self.weight: str | None = None
+        self.table: Table | None = None
+
+    def read(self) -> None:
+        """Fill in the columns. After an error they hold what was found up to then."""
+        for name, found in self.columns.items():
+            self._before_reading(name, found)
+        table = self._table()
+        self.weight = next((x.name for x in table.schema if _is_weight(x.name, table)), None)
+        for name, numbers in table.numbers.items():
+            if table.schema[name].scale is Scale.BINNED and name != self.weight:
+                self._among_numbers(name, numbers[~np.isnan(numbers)])
+        self.table = table = self._table()
+        for name, why in table.left_out.items():
+            if self.columns[name].settings.get("type") != "ignore":
+                self.columns[name] = Found({"type": "ignore"}, [why])
+        for attribute in table.schema:
+            self._after_reading(attribute, table)
+        if self.weight:
+            del self.columns[self.weight]
+
+    @property
+    def target(self) -> str | None:
+        """A column whose name says that it is what the table is about."""
+        usable = [x.name for x in self.table.schema if 1 < x.size <= 20] if self.table else []
+        return next((x for x in reversed(usable) if _TARGET.fullmatch(name_key(x))), None)
+
+    def _table(self) -> Table:
+        settings = {x: AttributeSettings.check(y.settings) for x, y in self.columns.items()}
+        return self._pool.table(settings, self.weight)
+
+    def _parts(self, name: str) -> Iterator[tuple[slice, Column]]:
+        for i, sheet in enumerate(self._sheets):
+            own = [name] if name in sheet.columns else sheet.columns
+            for other in (x for x in own if name_key(x) == name_key(name)):
+                yield self._pool.rows_of(i, i + 1), sheet.columns[other]
+
+    def _before_reading(self, name: str, found: Found) -> None:
+        """Times are no attribute, and a few words among many numbers stand for missing ones."""
+        parts = [x for _, x in self._parts(name)]
+        texts = [x.texts.str.strip_chars() for x in parts if isinstance(x, Texts)]
+        cells = pl.concat([pl.Series(dtype=pl.String), *texts]).unique(maintain_order=True)
+        if len(cells) > FEW_VALUES and kind_of(parts[0]) in ("moment", "date", "clock"):
+            found.settings["type"] = "ignore"
+            found.remarks.append("it holds times")
+            log.warning("Left out the column %r: it holds times.", name)
+            return
+        figures = cells.str.contains(r"^[-+]?[\d.,]*\d([eE][-+]?\d+)?$")
+        words = cells.filter(~cells.str.contains(r"\d")).head(100)
+        codes = [x for x in words if folded(x) not in NO_NUMBER]
+        if codes and figures.sum() > max(FEW_VALUES, 4 * len(codes)):
+            found.settings["missing"] = codes
+            log.warning("Took %s in the column %r for missing numbers.", listing(codes), name)
+
+    def _among_numbers(self, name: str, numbers: Floats) -> None:
+        found, values = self.columns[name], np.unique(numbers)
+        if len(values) <= FEW_VALUES:
+            return
+        is_serial = values[0] >= 10**4 and len(values) > 0.9 * len(numbers) and not any(values % 1)
+        if is_serial and name == "column_1":
+            self.columns[name] = Found({"type": "ignore"}, ["it looks like an identifier"])
+            log.warning("Left out the column %r: it looks like an identifier.", name)
+            return
+        lower, upper = np.quantile(values[1:-1], [0.25, 0.75])
+        for end, neighbour in ((values[0], values[1]), (values[-1], values[-2])):
+            text, gap = number_text(end), abs(end - neighbour)
+            if _NINES.fullmatch(text) and gap > 3 * (upper - lower):
+                found.settings.setdefault("missing", []).append(text)
+                log.warning("Took %s in the column %r for a missing number.", text, name)
+            elif end in (0, -1) and gap > (upper - lower) / 2 and (numbers == end).sum() >= 5:
+                doubt = f"{text} lies apart from the rest: if it means unknown, add it to missing"
+                found.remarks.append(doubt)
+                log.warning("In the column %r, %s.", name, doubt)
+
+    def _after_reading(self, attribute: Attribute, table: Table) -> None:
+        found, lacking = self.columns[attribute.name], table.codes[attribute.name] < 0
+        codes = dict.fromkeys(found.settings.get("missing", ()))
+        for rows, column in self._parts(attribute.name):
+            if isinstance(column, Texts):
+                own = np.unique(column.codes[lacking[rows] & (column.codes >= 0)])
+                codes |= dict.fromkeys(filter(None, column.texts.gather(own).str.strip_chars()))
+        found.settings = {"type": "number" if attribute.numeric else "label"}
+        if codes:
+            found.settings["missing"] = list(codes)
+        found.remarks.insert(0, _values(attribute, table))
+        if lacking.any():
+            found.remarks.insert(1, f"{np.count_nonzero(lacking):,} missing")
+
+
+def _is_weight(name: str, table: Table) -> bool:
+    """A count beside categories of which each combination has one row."""
+    others = [x for x in table.schema if x.name != name]
+    if not _COUNT.fullmatch(name_key(name)) or name not in table.numbers or not others:
+        return False
+    counts = table.numbers[name]
+    if not ((counts >= 0) & (counts % 1 == 0)).all() or Scale.BINNED in {x.scale for x in others}:
+        return False
+    return pl.DataFrame([table.codes[x.name] for x in others]).n_unique() > 0.9 * table.length
+
+
+def _values(attribute: Attribute, table: Table) -> str:
+    if attribute.scale is Scale.BINNED:
+        numbers = table.numbers[attribute.name]
+        low, high = number_text(np.nanmin(numbers)), number_text(np.nanmax(numbers))
+        return f"{low} to {high}, in {attribute.size} bins"
+    joint = " < " if attribute.scale is Scale.ORDINAL else ", "
+    shown = joint.join(x if len(x) < 25 else f"{x[:22]}…" for x in attribute.categories[:5])
+    return shown + f" and {attribute.size - 5:,} more" * (attribute.size > 5) or "no values"

@@ -1,0 +1,1 @@
+"""Sheets to tables: attributes, their bins, and each row's categories."""

@@ -1,0 +1,275 @@
+"""From a column and its settings to an attribute and each row's category."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import inf
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator, Field, model_validator
+
+from fourfold.grammar.attributes import Attribute, Scale
+from fourfold.grammar.errors import FourfoldError, at, unknown
+from fourfold.grammar.formulas import Bounds
+from fourfold.grammar.parser import parse_coefficient
+from fourfold.grammar.printing import number_text, show_coefficient
+from fourfold.grammar.schema import Schema
+from fourfold.inputs.files.cells import CellError, read_labels, read_numbers
+from fourfold.inputs.files.columns import Column, Texts, as_texts
+from fourfold.inputs.files.dates import read_stamps
+from fourfold.inputs.files.times import kind_of
+from fourfold.inputs.settings import Settings, as_list
+from fourfold.inputs.tables import binning
+from fourfold.inputs.tables.orders import natural_order
+from fourfold.runtime.arrays import Codes, Floats
+
+MAX_CATEGORIES = 1000
+FEW_VALUES = 10
+"""Numbers with at most so many distinct values are not binned unless the user asks."""
+
+_SERIAL_NAME = re.compile(
+    r"(?i)(.*[ _.-])?(no|nr|num|number|#|code|key|serial|index|row|case|record)\.?|column_1"
+)
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|mrn)|id[ _].*)|.*[a-z]I[Dd]")
+
+
+def _labels(values: object) -> object:
+    found = as_list(values)
+    assert isinstance(found, list | tuple)
+    return [str(x).lower() if isinstance(x, bool) else x for x in found]
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_labels)]
+
+
+class AttributeSettings(Settings):
+    """What a user may say about a column. ``docs/study.md`` describes each key."""
+
+    label: str = ""
+    unit: str = ""
+    type: Literal["number", "label", "ignore"] | None = None
+    missing: Words = ()
+    decimal: Literal[".", ","] | None = None
+    order: Words = ()
+    categories: Words = ()
+    words: Words = ()
+    cuts: Annotated[tuple[float, ...], BeforeValidator(as_list)] | None = None
+    bins: int | None = Field(default=None, ge=2, le=MAX_CATEGORIES)
+    binning: Literal["quantiles", "width", "values"] | None = None
+    against: str | None = None
+    low: str | Words | None = None
+    high: str | Words | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if any(x >= y for x, y in pairwise(self.cuts or ())):
+            raise FourfoldError("cuts must rise from one to the next.")
+        ways = [
+            key
+            for key in ("order", "categories", "cuts", "binning", "against")
+            if getattr(self, key)
+        ]
+        if len(ways) > 1:
+            raise FourfoldError(f"{ways[0]} and {ways[1]} exclude each other.")
+        if len(set(self.listed)) < len(self.listed):
+            raise FourfoldError("a category is listed twice.")
+        return self
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        return self.order or self.categories
+
+    @property
+    def asks_for_bins(self) -> bool:
+        return any((self.cuts, self.bins, self.against, self.binning in ("quantiles", "width")))
+
+
+@dataclass(frozen=True)
+class Described:
+    attribute: Attribute
+    codes: Codes
+    numbers: Floats | None = None
+
+
+class Unfit(FourfoldError):  # noqa: N818
+    """A column that makes no attribute, such as an identifier. The message says why."""
+
+
+def describe(
+    name: str,
+    column: Column,
+    settings: AttributeSettings,
+    *,
+    decimal: str | None = None,
+    weights: Codes | None = None,
+    classes: Codes | None = None,
+    wanted: bool = False,
+) -> Described:
+    """Make an attribute of a column. One that is ``wanted`` is never taken for an identifier."""
+    numbers = None
+    if settings.type != "label" and not (settings.listed and not _all_numbers(settings.listed)):
+        numbers = read_numbers(column, settings.missing, settings.decimal or decimal)
+    if numbers is None and (settings.type == "number" or settings.asks_for_bins):
+        raise FourfoldError("its settings are for numbers, but it holds labels.")
+    if numbers is None:
+        found = _of_labels(
+            name, as_texts(column), settings, wanted or (weights is not None and len(column) <= 50)
+        )
+    elif settings.listed:
+        listed = tuple(number_text(float(x)) for x in settings.listed)
+        key = "order" if settings.order else "categories"
+        found = _of_labels(name, as_texts(numbers), settings.model_copy(update={key: listed}), True)
+    else:
+        distribution = binning.Distribution.of(numbers, weights)
+        if not wanted and _is_identifier(name, numbers, distribution):
+            raise Unfit("it looks like an identifier")
+        found = _of_numbers(name, numbers, distribution, settings, weights, classes)
+    attribute = replace(found.attribute, label=settings.label, unit=settings.unit)
+    if settings.words and len(settings.words) != attribute.size:
+        raise FourfoldError(
+            f"there are {len(settings.words)} words, but {attribute.size} categories: "
+            f"{'; '.join(attribute.categories)}."
+        )
+    attribute = _with_levels(replace(attribute, words=settings.words), settings)
+    return Described(attribute, found.codes.astype(np.int16), found.numbers)
+
+
+def _all_numbers(labels: tuple[str, ...]) -> bool:
+    return all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", label) for label in labels)
+
+
+def _is_identifier(name: str, numbers: Floats, distribution: binning.Distribution) -> bool:
+    """Whole numbers that count the rows, in any order, or that are named as an identifier."""
+    values, rows = distribution.values, np.count_nonzero(~np.isnan(numbers))
+    if len(values) <= FEW_VALUES or (values != np.floor(values)).any():
+        return False
+    if _IDENTIFIER_NAME.fullmatch(name):
+        return True
+    span, counts = values[-1] - values[0], np.diff(distribution.cumulative, prepend=0)
+    if len(values) == rows:
+        return bool(span < 1.2 * rows or _SERIAL_NAME.fullmatch(name))
+    # Rows that are numbered anew at each of a few sites.
+    unbroken = values[0] in (0, 1) and span == len(values) - 1 and counts.sum() == rows
+    return bool(unbroken and rows > 100 * counts[0] and (np.diff(counts) <= 0).all())
+
+
+def _as_dates(column: Texts, settings: AttributeSettings, wanted: bool) -> Texts:
+    """Dates in the order of time and in one spelling. Any other column stays as it is."""
+    some = column.texts.gather_every(len(column.texts) // 8 + 1)
+    if 2 * some.str.contains(r"^[^_]*\d[^_]*[^\d_][^_]*\d\d[^_]*$").sum() <= len(some):
+        return column
+    if (kind := kind_of(column)) not in ("moment", "date", "clock"):
+        return column
+    if not wanted and kind != "clock" and len(column.texts) > FEW_VALUES:
+        raise Unfit("it holds times")
+    if len(column.texts) > 20 * MAX_CATEGORIES:
+        return column
+    found = read_labels(column, settings.missing)
+    try:
+        stamps = read_stamps(Texts(pl.Series(found.labels, dtype=pl.String), found.codes), None)
+    except CellError:
+        return column  # Dates such as 01/02/2024 have no known order, and stay as they are spelt.
+    if kind != "clock" and stamps.has_offset.any():
+        return column
+    moments, recode = np.unique(stamps.day + stamps.clock, return_inverse=True)
+    if kind == "clock":  # These may be durations, such as 36:15, so they keep their spelling.
+        labels = pl.Series(found.labels).gather(np.unique(recode, return_index=True)[1])
+    else:
+        form = "%F %T%.f" if stamps.clock.any() else "%F"
+        labels = pl.Series(moments).cast(pl.Datetime("us")).dt.to_string(form)
+    return Texts(labels, np.append(recode, -1)[found.codes], ordered=True)
+
+
+def _of_labels(name: str, column: Texts, settings: AttributeSettings, wanted: bool) -> Described:
+    if not (settings.listed or column.ordered):
+        column = _as_dates(column, settings, wanted)
+    rows = np.count_nonzero(column.codes >= 0)
+    if not wanted and len(column.texts) > max(rows / 2, 20 * MAX_CATEGORIES):
+        raise Unfit("it looks like an identifier")
+    found = read_labels(column, settings.missing, settings.listed)
+    count, rows = len(found.labels), np.count_nonzero(found.codes >= 0)
+    if not wanted and (count == rows > 2 or count > max(rows / 2, 20)):
+        raise Unfit("it looks like an identifier")
+    if count > MAX_CATEGORIES:
+        raise Unfit(f"it has {count:,} categories, and the limit is {MAX_CATEGORIES:,}")
+    if settings.listed:
+        scale, order = Scale.ORDINAL if settings.order else Scale.NOMINAL, list(settings.listed)
+    elif column.ordered:
+        scale, order = Scale.ORDINAL, found.labels
+    else:
+        scale, order = natural_order(found.labels)
+    position = {label: i for i, label in enumerate(order)}
+    for i, label in enumerate(found.labels):
+        if label not in position:
+            cause = f"{unknown('category', label, order)} Add it to the list in the settings."
+            raise CellError(int(np.argmax(found.codes == i)), cause)
+    recode = np.array([*(position[label] for label in found.labels), -1], dtype=np.int16)
+    return Described(Attribute(name, scale, tuple(order)), recode[found.codes])
+
+
+def _of_numbers(
+    name: str,
+    numbers: Floats,
+    distribution: binning.Distribution,
+    settings: AttributeSettings,
+    weights: Codes | None,
+    classes: Codes | None,
+) -> Described:
+    values, bins = distribution.values, settings.bins or binning.BINS
+    if settings.binning == "values" or (len(values) <= FEW_VALUES and not settings.asks_for_bins):
+        if len(values) > MAX_CATEGORIES:
+            raise FourfoldError(
+                f"{len(values):,} values are more than {MAX_CATEGORIES:,} categories."
+            )
+        attribute = Attribute(name, Scale.DISCRETE, tuple(map(number_text, values)))
+        return Described(attribute, bin_codes(numbers, tuple(values[:-1])), numbers)
+    if settings.cuts:
+        cuts = settings.cuts
+    elif settings.binning == "width":
+        cuts = binning.width_cuts(distribution, bins)
+    elif classes is not None:
+        cuts = binning.target_cuts(numbers, classes, weights, bins)
+    else:
+        cuts = binning.quantile_cuts(distribution, bins)
+    # The expert's levels are made of whole bins, so their bounds are cuts.
+    levels = [x for x in map(_coefficient, (settings.low, settings.high)) if isinstance(x, Bounds)]
+    ends = {end for bounds in levels for end in (bounds.lower, bounds.upper)} - {-inf, inf}
+    cuts = tuple(sorted({*cuts, *ends}))
+    return Described(binned(name, cuts), bin_codes(numbers, cuts), numbers)
+
+
+def binned(name: str, cuts: tuple[float, ...]) -> Attribute:
+    labels = (show_coefficient(Bounds(*ends)) or "any" for ends in pairwise((-inf, *cuts, inf)))
+    return Attribute(name, Scale.BINNED, tuple(labels), cuts)
+
+
+def bin_codes(numbers: Floats, cuts: tuple[float, ...]) -> Codes:
+    if len(cuts) > 32:
+        return np.where(np.isnan(numbers), -1, np.searchsorted(cuts, numbers)).astype(np.int16)
+    codes = -np.isnan(numbers).astype(np.int16)
+    for cut in cuts:
+        codes += numbers > cut
+    return codes
+
+
+def _coefficient(level: str | tuple[str, ...] | None) -> tuple[str, ...] | Bounds | None:
+    return parse_coefficient(level) if isinstance(level, str) else level
+
+
+def _with_levels(attribute: Attribute, settings: AttributeSettings) -> Attribute:
+    sizes = []
+    for key, level, direction in (("low", settings.low, -1), ("high", settings.high, 1)):
+        with at(key):
+            found = None
+            if coefficient := _coefficient(level):
+                attribute.require_order()
+                found = Schema([attribute]).as_categories(attribute.bind(coefficient))
+                if not found or attribute.direction(found[1]) != direction:
+                    end, example = ("first", "<= 45") if direction < 0 else ("last", "> 60")
+                    raise FourfoldError(f'list the {end} categories, or give a bound: "{example}".')
+            sizes.append(found[1].bit_count() if found else 0)
+    if sum(sizes) > attribute.size:
+        raise FourfoldError("low and high overlap.")
+    return replace(attribute, low=sizes[0], high=sizes[1])

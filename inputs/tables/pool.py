@@ -1,0 +1,144 @@
+"""Sheets to one table, so that all sites share their attributes and bins."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from fourfold.grammar.attributes import folded
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.schema import Schema, find_column, name_key
+from fourfold.inputs.files.cells import CellError, decimal_mark, read_labels, read_numbers
+from fourfold.inputs.files.columns import Column, as_texts, concatenate
+from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.tables.discretize import AttributeSettings, Described, Unfit, describe
+from fourfold.inputs.tables.table import MAX_ROWS, Table
+from fourfold.runtime.arrays import Codes, Flags
+from fourfold.runtime.progress import log
+
+MAX_SITES = 1000
+
+
+class Pool:
+    """Sheets laid end to end. A column that one sheet lacks is missing in its rows."""
+
+    def __init__(self, sheets: Sequence[Sheet]) -> None:
+        self._sheets = sheets
+        self._ends = np.cumsum([len(sheet) for sheet in sheets])
+        self._parts: dict[str, dict[int, Column]] = {}
+        for i, sheet in enumerate(sheets):
+            earlier = {name_key(x): x for x in self._parts if x not in sheet.columns}
+            for name, column in sheet.columns.items():
+                self._parts.setdefault(earlier.pop(name_key(name), name), {})[i] = column
+        self._decimal = decimal_mark(x for sheet in sheets for x in sheet.columns.values())
+
+    def rows_of(self, start: int, stop: int) -> slice:
+        """The rows of some of the sheets."""
+        return slice(self._ends[start - 1] if start else 0, self._ends[stop - 1])
+
+    def sites(self, name: str) -> dict[str, Flags]:
+        """The rows of each site that a column names."""
+        name = find_column(name, self._parts)
+        with self._within(name):
+            found = read_labels(as_texts(self._column(name)), names=True)
+            if (found.codes < 0).any():
+                raise CellError(int(np.argmax(found.codes < 0)), "this row names no site.")
+            if len(found.labels) > MAX_SITES:
+                raise FourfoldError(f"it names more than {MAX_SITES:,} sites.")
+        order = sorted(found.labels, key=lambda x: (len(x) * x.isdigit(), folded(x)))
+        return {label: found.codes == found.labels.index(label) for label in order}
+
+    def table(
+        self,
+        settings: Mapping[str, AttributeSettings],
+        weight: str | None = None,
+        *,
+        wanted: Collection[str] = (),
+        only_wanted: bool = False,
+        skip: Collection[str] = (),
+    ) -> Table:
+        """One table of all rows. A ``wanted`` column stays even if it looks like an identifier."""
+        with at("attributes"):
+            chosen = {find_column(name, self._parts): x for name, x in settings.items()}
+        weights = None if weight is None else self._weights(find_column(weight, self._parts))
+        skipped = {find_column(name, self._parts) for name in [*skip, *filter(None, [weight])]}
+        keys = set(map(name_key, wanted))
+        names = [name for name in self._parts if name not in skipped]
+        if only_wanted and keys <= set(map(name_key, names)):
+            names = [name for name in names if name_key(name) in keys]
+        found, left_out = {}, {}
+        for name in names:
+            try:
+                found[name] = self._describe(name, chosen, weights, name_key(name) in keys)
+            except Unfit as reason:
+                if name_key(name) in keys:
+                    raise FourfoldError(f"column {name!r} cannot be used: {reason}.") from None
+                left_out[name] = str(reason)
+                if name not in chosen or chosen[name].type != "ignore":
+                    log.warning("Left out the column %r: %s.", name, reason)
+        return Table(
+            Schema(x.attribute for x in found.values()),
+            {name: x.codes for name, x in found.items()},
+            {name: x.numbers for name, x in found.items() if x.numbers is not None},
+            int(self._ends[-1]),
+            weights,
+            left_out,
+        )
+
+    def _describe(
+        self,
+        name: str,
+        chosen: Mapping[str, AttributeSettings],
+        weights: Codes | None,
+        wanted: bool,
+    ) -> Described:
+        own = chosen.get(name) or AttributeSettings()
+        if own.type == "ignore":
+            raise Unfit("its settings say to ignore it")
+        classes = None
+        if own.against:
+            with self._within(name):
+                target = find_column(own.against, self._parts)
+                if target in chosen and chosen[target].against:
+                    raise FourfoldError(f"{target!r} is itself binned against a column.")
+            classes = self._describe(target, chosen, weights, wanted=True).codes
+        with self._within(name):
+            return describe(
+                name,
+                self._column(name),
+                own,
+                decimal=self._decimal,
+                weights=weights,
+                classes=classes,
+                wanted=wanted or any((own.type, own.listed, own.binning, own.asks_for_bins)),
+            )
+
+    def _column(self, name: str) -> Column:
+        parts, sheets = self._parts[name], enumerate(self._sheets)
+        return concatenate([parts[i] if i in parts else np.full(len(x), np.nan) for i, x in sheets])
+
+    def _weights(self, name: str) -> Codes:
+        with self._within(name):
+            numbers = read_numbers(self._column(name), (), self._decimal or ".")
+            if numbers is None:
+                raise FourfoldError("weights are numbers, but it holds labels.")
+            wrong = ~((numbers >= 0) & (numbers == np.floor(numbers)))
+            if wrong.any():
+                raise CellError(int(np.argmax(wrong)), "a weight counts rows: 0, 1, 2 and so on.")
+            if numbers.sum() > MAX_ROWS:
+                raise FourfoldError(f"the weights add up to more than {MAX_ROWS:,} rows.")
+        return numbers.astype(np.int64)
+
+    @contextmanager
+    def _within(self, name: str) -> Iterator[None]:
+        """Say in which column, and if possible in which file and line, an error lies."""
+        try:
+            yield
+        except Unfit:
+            raise
+        except CellError as error:
+            i = int(np.searchsorted(self._ends, error.row, "right"))
+            place = self._sheets[i].place(error.row - self.rows_of(i, i + 1).start)
+            raise FourfoldError(f"{place}, column {name!r}: {error}") from None
+        except FourfoldError as error:
+            raise FourfoldError(f"column {name!r}: {error}") from None

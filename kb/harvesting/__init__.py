@@ -1,1 +1,0 @@
-"""Published reports: fetched from folders, addresses and endpoints, and validated."""

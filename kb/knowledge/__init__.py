@@ -1,0 +1,1 @@
+"""Expert knowledge held against data: consequences, the filter, verdicts and synthesis."""

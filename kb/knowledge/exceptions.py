@@ -1,0 +1,266 @@
+"""Exceptions: groups of rows in which an item of knowledge turns round (Rauch, 5.2)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations, islice
+from math import erfc, exp, prod, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+from fourfold.grammar.attributes import Attribute, Scale
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import And, Boolean, Influence, Rule, attributes_of, sides
+from fourfold.grammar.judgements import Subgroup
+from fourfold.grammar.quantifiers import ALPHA, FourFold, Missing, Quantifier
+from fourfold.grammar.schema import Schema, canonical
+from fourfold.inputs.tables.binning import Distribution, quantile_cuts
+from fourfold.inputs.tables.discretize import bin_codes, binned
+from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge.cons import Level, cons, families
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.rules.default import usable_attributes
+from fourfold.miners.rules.verifying import encode, verify
+from fourfold.miners.statistics.exact import fisher_two_sided, log_fisher
+from fourfold.miners.statistics.kendall_bounds import LONG, Grid
+from fourfold.ontology.privacy import singles_out
+from fourfold.runtime import progress
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.jit import in_threads
+
+MIN_ROWS = 10
+"""A smaller group cannot pass a corrected test, so it is not tried."""
+MAX_CONSEQUENCES = 10_000
+
+_SAME_ROWS = 0.8
+_LOOKING = "Looking for exceptions"
+
+
+@dataclass(frozen=True)
+class Exceptions:
+    """What was found, strongest first, and how many conditions were tried."""
+
+    found: list[Subgroup]
+    tried: int
+
+
+@dataclass(frozen=True)
+class _Split:
+    """The rows, divided by the categories of one or two attributes."""
+
+    attributes: tuple[Attribute, ...]
+
+    @property
+    def count(self) -> int:
+        return prod(attribute.size for attribute in self.attributes)
+
+    def groups(self, table: Table) -> Codes:
+        columns = [table.codes[x.name] for x in self.attributes]
+        return _groups(columns, [x.size for x in self.attributes])
+
+    def literals(self, group: int) -> list[Boolean]:
+        codes = np.unravel_index(group, [attribute.size for attribute in self.attributes])
+        return [x.literal(1 << int(code)) for x, code in zip(self.attributes, codes, strict=True)]
+
+
+def _groups(columns: Sequence[Codes], sizes: Sequence[int]) -> Codes:
+    groups = np.zeros(len(columns[0]), np.int32)
+    for codes, size in zip(columns, sizes, strict=True):
+        groups = np.where((groups < 0) | (codes < 0), -1, groups * size + codes)
+    return groups
+
+
+def _splits(item: Influence, table: Table, within: Sequence[str]) -> list[_Split]:
+    own = attributes_of(*sides(item))
+    attributes = usable_attributes(table, tuple(within))
+    if (
+        within
+        and (shared := [x.name for x in attributes if x.name in own])
+        and len(shared) == len(attributes)
+    ):
+        raise FourfoldError(f"{shared[0]!r} is part of the item, so it cannot mark an exception.")
+    others = [x for x in attributes if x.name not in own and table.present(x.name).bit_count() > 1]
+    return [_Split(chosen) for size in (1, 2) for chosen in combinations(others, size)]
+
+
+def corrected_exceptions(
+    item: Influence, table: Table, within: Sequence[str] = (), threads: int | None = None
+) -> Exceptions:
+    """Categories, or pairs that say more than either, in which the unbinned trend is reversed.
+
+    The test is the one behind the item's verdict, corrected for the number of conditions.
+    """
+    splits, test = _splits(item, table, within), _Test(item, table)
+    threads = threads if table.length >= LONG else 1
+    bounds = list(in_threads(_LOOKING, lambda split, _: test.bounds(split), splits, threads))
+    tried = sum(np.count_nonzero(rows >= MIN_ROWS) for rows, _ in bounds)
+    level, found = ALPHA / max(1, int(tried)), []
+    suspects = {
+        split: chosen
+        for split, (rows, z) in zip(splits, bounds, strict=True)
+        if (chosen := (rows >= MIN_ROWS) & (z >= test.least_z(level))).any()
+    }
+    results = list(in_threads(_LOOKING, lambda x, _: test.across(*x), [*suspects.items()], threads))
+    reversed_alone: set[Boolean] = set()
+    for split, result in zip(suspects, results, strict=True):
+        against = (result.tau * item.sign < 0) & (result.p_values <= level)
+        for group in np.flatnonzero(against & (result.rows >= MIN_ROWS)).tolist():
+            parts = split.literals(group)
+            if len(parts) == 1:
+                reversed_alone.add(parts[0])
+            elif not all(
+                test.sharpens(x, y, level if x in reversed_alone else ALPHA)
+                for x, y in (parts, parts[::-1])
+            ):
+                continue
+            condition = canonical(And, parts)
+            rule, counts = _illustration(item, table, condition)
+            tau, p_value = float(result.tau[group]), float(result.p_values[group])
+            found.append(Subgroup(condition, rule, counts, int(result.rows[group]), tau, p_value))
+    found.sort(key=lambda x: (x.p_value, -x.rows))
+    return Exceptions(list(_with_overlaps(found, table)), int(tried))
+
+
+@dataclass(frozen=True)
+class _Result:
+    rows: Codes
+    tau: Floats
+    error: Floats
+    p_values: Floats
+
+
+class _Test:
+    """An item's test within groups of rows."""
+
+    def __init__(self, item: Influence, table: Table) -> None:
+        self._sign, self._table = item.sign, table
+        self._concordance = verdicts.concordance(item, table)
+        x, y = (verdicts.values(side, table) for side in sides(item))
+        rows, self._grid = self._concordance.rows, Grid(self._concordance)
+        self._codes = cache(lambda name: table.codes[name][rows])
+        self._weights = None if table.weights is None else table.weights[rows]
+        # Between two values on each side, the exact test replaces the approximate one.
+        self._cells = None
+        if self._concordance.shape == (2, 2):
+            self._cells = (2 * (x < np.nanmax(x)) + (y < np.nanmax(y)))[rows]
+
+    def bounds(self, split: _Split) -> tuple[Counts, Floats]:
+        """The rows of each group, and the most that its z can be against the item."""
+        return self._grid.bounds(*self._columns(split), -self._sign)
+
+    def least_z(self, level: float) -> float:
+        """Below this no group is significant. The exact test follows z only loosely."""
+        return -0.999 * NormalDist().inv_cdf(level / 2) if self._cells is None else 1e-9
+
+    def across(self, split: _Split, chosen: Flags) -> _Result:
+        return self._crossing(*self._columns(split), chosen)
+
+    def _columns(self, split: _Split) -> tuple[list[Codes], list[int]]:
+        return [self._codes(x.name) for x in split.attributes], [x.size for x in split.attributes]
+
+    def _crossing(
+        self, columns: Sequence[Codes], sizes: Sequence[int], chosen: Flags | None = None
+    ) -> _Result:
+        taus = self._concordance.crossing(columns, sizes, chosen)
+        if self._cells is None:
+            return _Result(taus.rows, taus.tau, taus.error, taus.p_values)
+        cells, count = 4 * _groups(columns, sizes) + self._cells + 4, prod(sizes)
+        tables = np.bincount(cells, self._weights, 4 * count + 4)[4:].astype(np.int64)
+        p_values = np.exp(fisher_two_sided(*tables.reshape(count, 4).T))
+        return _Result(taus.rows, taus.tau, taus.error, p_values)
+
+    def sharpens(self, whole: Boolean, part: Boolean, level: float) -> bool:
+        """Whether the trend is more reversed where a second literal holds than in the rest."""
+        inside = self._table.truth(whole) == TRUE
+        groups = np.where(inside, self._table.truth(part) != TRUE, np.int16(-1))
+        result = self._crossing([groups[self._concordance.rows]], [2])
+        z = self._sign * (result.tau[1] - result.tau[0]) / np.hypot(*result.error)
+        return erfc(z / sqrt(2)) / 2 <= level
+
+
+def _illustration(item: Influence, table: Table, condition: Boolean) -> tuple[Rule, FourFold]:
+    """The strongest consequence of the opposite item, on bins taken within the condition."""
+    part = table.subset(table.truth(condition) == TRUE)
+    attributes, codes = {x.name: x for x in part.schema}, dict(part.codes)
+    for name in (side for side in sides(item) if isinstance(side, str)):
+        if attributes[name].scale is Scale.BINNED:
+            cuts = quantile_cuts(Distribution.of(part.numbers[name], part.weights))
+            attributes[name], codes[name] = binned(name, cuts), bin_codes(part.numbers[name], cuts)
+    schema = Schema(attributes.values())
+    counter = RuleCounter(replace(part, schema=schema, codes=codes))
+
+    def cuts_within(side: Level | Boolean) -> list[Boolean]:
+        if not isinstance(side, Level):
+            return [side]
+        attribute = schema[side.attribute]
+        lefts = [(1 << size) - 1 for size in range(1, attribute.size)]
+        masks = lefts if side.mask & 1 else [attribute.everything ^ mask for mask in lefts]
+        # Within the condition, a level may be empty, unless its bins were made again.
+        return [
+            attribute.literal(mask)
+            for mask in masks
+            if mask & side.mask == mask or attribute.scale is not Scale.BINNED
+        ]
+
+    rules = [
+        Rule(x, y)
+        for antecedent, succedent, _ in families(replace(item, medium=False), schema, opposite=True)
+        for x in cuts_within(antecedent)
+        for y in cuts_within(succedent)
+    ]
+    tables = {rule: counter.four_fold(rule) for rule in rules}
+    best = min(rules, key=lambda x: (singles_out(tables[x]), round(log_fisher(*tables[x]), 6)))
+    return replace(best, condition=condition), tables[best]
+
+
+def _with_overlaps(found: list[Subgroup], table: Table) -> Iterator[Subgroup]:
+    """Point each exception to a stronger one that holds most of its rows."""
+    distinct: dict[Boolean, Flags] = {}
+    weights = np.ones(table.length) if table.weights is None else table.weights
+    for subgroup in found:
+        rows = table.truth(subgroup.condition) == TRUE
+        enough = _SAME_ROWS * weights[rows].sum()
+        within = next(
+            (x for x, its in distinct.items() if weights[rows & its].sum() >= enough), None
+        )
+        if within is None:
+            distinct[subgroup.condition] = rows
+        yield replace(subgroup, within=within)
+
+
+def paper_exceptions(
+    item: Influence, table: Table, quantifier: Quantifier, within: Sequence[str] = ()
+) -> Exceptions:
+    """Every true τ ≈ σ / χ with τ ≈ σ in Cons of the opposite item but not of the item."""
+    # Only the rule between medium levels is a consequence of both.
+    opposite = replace(item, medium=False).opposite()
+    rules = list(islice(cons(opposite, table.schema, quantifier), MAX_CONSEQUENCES + 1))
+    if len(rules) > MAX_CONSEQUENCES:
+        raise FourfoldError(
+            f"the item has more than {MAX_CONSEQUENCES:,} atomic consequences. Use fewer bins."
+        )
+    splits, terms = _splits(item, table, within), encode(quantifier, Missing.DELETE)
+    found = []
+    with progress.task(_LOOKING, len(rules)) as advance:
+        for rule in rules:
+            cells = 3 * table.truth(rule.antecedent) + table.truth(rule.succedent)
+            for split in splits:
+                tallies = table.count(
+                    18 * (split.groups(table) + 1) + cells, 18 * (split.count + 1)
+                )
+                true, counts = verify(terms, Missing.DELETE, tallies[18:].reshape(-1, 2, 3, 3))
+                for group in np.flatnonzero(true).tolist():
+                    condition, own = (
+                        canonical(And, split.literals(group)),
+                        FourFold(*counts[group].tolist()),
+                    )
+                    shown = Rule(rule.antecedent, rule.succedent, condition)
+                    p_value = exp(fisher_two_sided(*own)[0])
+                    found.append(
+                        Subgroup(condition, shown, own, sum(own), verdicts.phi(own), p_value)
+                    )
+            advance(1)
+    found.sort(key=lambda x: x.p_value)
+    return Exceptions(found, sum(split.count for split in splits))

@@ -1,0 +1,292 @@
+"""4ft-Filter: gives each rule a status and the reason for it. It never deletes one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Frequency,
+    Influence,
+    Item,
+    Literal,
+    Or,
+    Rule,
+    attributes_of,
+    join,
+    negate,
+    sides,
+)
+from fourfold.grammar.judgements import Check, Explanation, Step, Verdict
+from fourfold.kb.knowledge import cons
+from fourfold.kb.knowledge.filtering.cores import Judge, Judgement
+from fourfold.kb.knowledge.filtering.interactions import Interactions
+from fourfold.kb.knowledge.filtering.labels import Labels, below_bounds
+from fourfold.kb.knowledge.filtering.network import Network, bundles
+from fourfold.kb.knowledge.filtering.padding import Padding
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.rules.measures import oriented
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.verifying import true_of
+from fourfold.runtime import progress
+from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
+
+
+def label(rules: RuleSet, checks: Sequence[Check], counter: RuleCounter | None = None) -> Labels:
+    """Hold rules against the items of knowledge, which come with their verdicts on this table."""
+    checks = [check for check in checks if check.verdict is not Verdict.NOT_TESTED]
+    work = _Filter(rules, [check.item for check in checks], counter or RuleCounter(rules.table))
+    if not len(rules) or not checks:
+        return work.labels
+    with progress.task("Holding rules against the knowledge", len(checks) + 1) as advance:
+        for check in checks:
+            if isinstance(check.item.formula, Frequency):
+                work.apply_frequency(check.item, check.item.formula)
+            else:
+                work.apply_item(check.item, check.verdict is Verdict.CONFIRMED)
+            advance(1)
+        standing = (check.item for check in checks if check.verdict is not Verdict.CONTRADICTED)
+        if network := Network(rules.table, standing):
+            work.apply_chains(network)
+            work.apply_interactions(network)
+    return work.labels
+
+
+class _Filter:
+    def __init__(self, rules: RuleSet, items: list[Item], counter: RuleCounter) -> None:
+        self._rules, self._items, self._counter = rules, items, counter
+        self._literals, self._negative = rules.literals, rules.claim.negative
+        a, b, c, d = oriented(rules.counts, self._negative).T
+        self._positive = a * d > b * c
+        self.labels = Labels.unexplained((a + c) / np.maximum(1, a + b + c + d))
+        self._cedent = cache(self._literals.cedent)
+
+    @cached_property
+    def _padding(self) -> Padding:
+        extra: list[Boolean] = []
+        for item in self._items:
+            condition = item.formula.condition if isinstance(item.formula, Rule) else None
+            for side in sides(item.formula)[:2]:
+                for x in () if isinstance(side, str) else (side, negate(side)):
+                    extra += [x, join(And, filter(None, [x, condition]))]
+        return Padding(self._rules, list(dict.fromkeys(extra)))
+
+    def _about(self, *parts: str | Boolean) -> Flags:
+        """By literal, whether its attribute occurs in some formulas."""
+        positions = self._rules.table.schema.positions
+        return np.isin(self._literals.attribute, [positions[x] for x in attributes_of(*parts)])
+
+    def apply_frequency(self, item: Item, frequency: Frequency) -> None:
+        """ConsM: a rule for what nearly all rows have, with about the confidence of any rows."""
+        limits, subject = cons.band(frequency, self._counter), cons.frequent_subject(frequency)
+        succedents = self._rules.cedents[1]
+        rows = np.flatnonzero(self._about(subject)[succedents].any(axis=1))
+        if not limits or not len(rows):
+            return
+        distinct, which = distinct_rows(succedents[rows])
+        schema, claim = self._rules.table.schema, self._rules.claim
+        weaker = [cons.weakens(subject, self._formula(x), claim, schema) for x in distinct.tolist()]
+        steps = [x if x is None else Step.DEDUCTION if x else Step.MEMBERSHIP for x in weaker]
+        a, b = self._padding.confidence_for(rows, subject).T.astype(object)
+        low, high = (a * x.denominator - (a + b) * x.numerator for x in limits)
+        within = ((low >= 0) & (high <= 0) & (a + b > 0)).astype(np.bool_)
+        self.labels.offer(
+            rows[within], [x and Explanation(x, (item,)) for x in steps], which[within]
+        )
+
+    def apply_item(self, item: Item, confirmed: bool) -> None:
+        """Judge each distinct core once, then see whether the rest of each rule matters."""
+        parts = sides(item.formula)
+        about = [self._about(*parts[:2]), self._about(*parts[:2]), self._about(*parts[2:])]
+        mine = [flags[cedents] for flags, cedents in zip(about, self._rules.cedents, strict=True)]
+        rows = np.flatnonzero(mine[0].any(axis=1) & mine[1].any(axis=1))
+        if not len(rows):
+            return
+        whole = [cedents[rows] for cedents in self._rules.cedents]
+        cores = [np.sort(np.where(x[rows], y, -1)) for x, y in zip(mine, whole, strict=True)]
+        used = np.unique(np.hstack(cores))
+        partials = np.unique(self._literals.partial[self._literals.disjunctive]).tolist()
+        known = [*map(self._literals.formula, used[used >= 0].tolist()), *map(_anything, partials)]
+        intervals = confirmed and self._rules.quantifier is not None
+        judge = Judge(item, self._counter, self._rules.claim, known, intervals)
+        distinct, which = distinct_rows(np.hstack(cores))
+        judgements = [judge.judge(self._rule(row)) for row in distinct.tolist()]
+
+        against = (
+            np.array([x.opposition is not None for x in judgements])[which] & self._positive[rows]
+        )
+        self.labels.offer(rows[against], [x.opposition for x in judgements], which[against])
+        supported = np.array([x.support is not None for x in judgements])[which] & ~against
+        padded = np.count_nonzero(np.hstack(cores) >= 0, axis=1) < self._rules.lengths[rows]
+        padded |= np.array([x.wider is not None for x in judgements])[which]
+        plain = supported & ~padded
+        self._offer_deduced(item, rows[plain], [x.support for x in judgements], which[plain])
+        padded &= supported
+        antecedents, succedents = np.hstack([cores[0], cores[2]])[padded], cores[1][padded]
+        self._widen(antecedents, succedents, judgements, which[padded])
+        self._offer_padded(
+            rows[padded], antecedents, succedents, [x.support for x in judgements], which[padded]
+        )
+        if partials:
+            self._deduce_disjunctions(item, judge, rows, whole, [x[rows] for x in mine])
+
+    def _widen(
+        self, antecedents: Codes, succedents: Codes, judgements: list[Judgement], which: Codes
+    ) -> None:
+        """Where a core narrows the item's own formulas, those are what is known."""
+        for side, cores in enumerate((antecedents, succedents)):
+            numbers = np.array(
+                [
+                    self._padding.numbers.get(x.wider[side], -1) if x.wider else -1
+                    for x in judgements
+                ]
+            )[which]
+            cores[numbers >= 0] = -1
+            cores[numbers >= 0, 0] = numbers[numbers >= 0]
+
+    def _deduce_disjunctions(
+        self, item: Item, judge: Judge, rows: Codes, whole: list[Codes], mine: list[Flags]
+    ) -> None:
+        """A rule may follow from the item despite other attributes, if those are alternatives."""
+        ids, own = np.hstack(whole), np.hstack(mine)
+        foreign = (ids >= 0) & ~own
+        loose = foreign.any(axis=1) & ~(foreign & ~self._literals.disjunctive[ids]).any(axis=1)
+        # All that matters of a foreign literal is the disjunction in which it stands.
+        distinct, which = distinct_rows(
+            np.where(foreign, -2 - self._literals.partial[ids], ids)[loose]
+        )
+        results = [judge.deduce(self._rule(row)) for row in distinct.tolist()]
+        rows = rows[loose]
+        against = np.array([bool(x[1]) for x in results], np.bool_)[which] & self._positive[rows]
+        self.labels.offer(rows[against], [x[1] for x in results], which[against])
+        self._offer_deduced(item, rows[~against], [x[0] or x[2] for x in results], which[~against])
+
+    def _offer_deduced(
+        self, item: Item, rows: Codes, explanations: list[Explanation | None], which: Codes
+    ) -> None:
+        """Offer the explanations, weakened for the rules that fall short of the item's bounds."""
+        if isinstance(item.formula, Influence) and item.formula.bounds:
+            weak = ~true_of(item.formula.bounds, self._rules.counts[rows])
+            self.labels.offer(rows[weak], list(map(below_bounds, explanations)), which[weak])
+            rows, which = rows[~weak], which[~weak]
+        self.labels.offer(rows, explanations, which)
+
+    def _offer_padded(
+        self,
+        rows: Codes,
+        antecedents: Codes,
+        succedents: Codes,
+        explanations: list[Explanation | None],
+        which: Codes,
+    ) -> None:
+        unknown = ~self.labels.known[rows]
+        rows, which = rows[unknown], which[unknown]
+        idle, expected = self._padding.idle(rows, antecedents[unknown], succedents[unknown])
+        self.labels.expect(rows, expected)
+        padded = [x and replace(x, step=Step.PADDING) for x in explanations]
+        self.labels.offer(rows[idle], padded, which[idle])
+
+    def apply_chains(self, network: Network) -> None:
+        x, y, _ = self._rules.cedents
+        places = list(product(range(x.shape[1]), range(x.shape[1], x.shape[1] + y.shape[1])))
+        chosen, distinct, which = self._cores(places)
+        explanations: list[Explanation | None] = [None] * len(distinct)
+        expected, paths = np.zeros(len(distinct)), cache(network.paths)
+        for bundle in bundles(network, self._literals, distinct, self._negative):
+            chains = [path for path in paths(bundle.start).get(bundle.end, []) if len(path) > 1]
+            if not chains:
+                continue
+            predictions = np.array([bundle.predict(path) for path in chains])
+            expected[bundle.rows] = predictions.max(axis=0).clip(0)
+            enough = predictions >= bundle.least
+            for row, fitting in zip(bundle.rows.tolist(), enough.T, strict=True):
+                if fitting.any():
+                    items = tuple(link.item for link in chains[fitting.argmax()])
+                    explanations[row] = Explanation(Step.CHAIN, items)
+        self._offer_cores(chosen, distinct, which, 1, explanations, expected)
+
+    def apply_interactions(self, network: Network) -> None:
+        x, y, z = (cedents.shape[1] for cedents in self._rules.cedents)
+        causes, effects = [*range(x), *range(x + y, x + y + z)], range(x, x + y)
+        judge = Interactions(network, self._literals, self._negative)
+        two_causes = [(i, j, k) for i, j in combinations(causes, 2) if i < x for k in effects]
+        two_effects = [(i, j, k) for i in range(x) for j, k in combinations(effects, 2)]
+        for split, places in ((2, two_causes), (1, two_effects)):
+            if places:
+                chosen, distinct, which = self._cores(places)
+                reasons, reason, expected = judge.judge(distinct, two_effects=split == 1)
+                shared = [*(Explanation(Step.THREE_ATTRIBUTES, items) for items in reasons), None]
+                self._offer_cores(
+                    chosen, distinct, which, split, [shared[i] for i in reason], expected
+                )
+
+    def _cores(self, places: Iterable[tuple[int, ...]]) -> tuple[list[Codes], Codes, list[Codes]]:
+        """For each choice of places, the rules not yet known that fill them; their distinct
+        literals there; and for each choice, the position of each rule's literals among those."""
+        ids, literals = np.hstack(self._rules.cedents), self._literals
+        chosen, found = [], []
+        for place in places:
+            cores = ids[:, place]
+            usable = ~self.labels.known & (cores >= 0).all(axis=1)
+            for i, j in combinations(cores.T, 2):  # Two alternatives make no conjunction.
+                usable &= ~(literals.disjunctive[i] & (literals.partial[i] == literals.partial[j]))
+            chosen.append(np.flatnonzero(usable))
+            found.append(cores[usable])
+        distinct, which = distinct_rows(np.vstack(found))
+        return chosen, distinct, np.split(which, np.cumsum(list(map(len, chosen)))[:-1])
+
+    def _offer_cores(
+        self,
+        chosen: list[Codes],
+        cores: Codes,
+        positions: list[Codes],
+        split: int,
+        explanations: list[Explanation | None],
+        expected: Floats,
+    ) -> None:
+        """``split`` is how many literals of each core are its antecedent."""
+        known = np.array([x is not None for x in explanations], np.bool_)
+        for rows, which in zip(chosen, positions, strict=True):
+            same_succedent = (
+                np.count_nonzero(self._rules.cedents[1][rows] >= 0, axis=1)
+                == cores.shape[1] - split
+            )
+            self.labels.expect(rows[same_succedent], expected[which[same_succedent]])
+            plain = self._rules.lengths[rows] == cores.shape[1]
+            self.labels.offer(rows[plain], explanations, which[plain])
+            rows, which = rows[~plain & known[which]], which[~plain & known[which]]
+            self._offer_padded(
+                rows, cores[which, :split], cores[which, split:], explanations, which
+            )
+
+    def _formula(self, row: Iterable[int]) -> Boolean:
+        formula = self._cedent(tuple(i for i in row if i >= 0))
+        assert formula
+        return formula
+
+    def _rule(self, row: list[int]) -> Rule:
+        """The rule of a row of literals. A number below -1 stands for anything in a disjunction."""
+        x, y = (cedents.shape[1] for cedents in self._rules.cedents[:2])
+        antecedent, succedent, condition = map(self._side, (row[:x], row[x : x + y], row[x + y :]))
+        assert antecedent
+        assert succedent
+        return Rule(antecedent, succedent, condition)
+
+    def _side(self, row: list[int]) -> Boolean | None:
+        if min(row, default=0) >= -1:
+            return self._cedent(tuple(i for i in row if i >= 0))
+        partial, loose = self._literals.partial, sorted({-2 - i for i in row if i < -1})
+        parts = [self._cedent(tuple(i for i in row if i >= 0 and partial[i] not in loose))]
+        for number in loose:
+            own = self._cedent(tuple(i for i in row if i >= 0 and partial[i] == number))
+            parts.append(join(Or, filter(None, [own, _anything(number)])))
+        return join(And, filter(None, parts))
+
+
+def _anything(partial: int) -> Literal:
+    """A literal about which nothing is known. No column's name starts with a space."""
+    return Literal(f" {partial}", ("",))

@@ -1,0 +1,67 @@
+"""The filter's result: each rule's explanation, and how far it departs from what is known."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fourfold.grammar.judgements import Explanation, Status, Step
+from fourfold.runtime.arrays import Codes, Flags, Floats
+
+_STEPS = list(Step)
+_STATUS_OF_STEP = np.array([list(Status).index(step.status) for step in Step])
+
+
+@dataclass(frozen=True)
+class Labels:
+    explanations: list[Explanation]
+    which: Codes
+    """By rule, its position in ``explanations``."""
+    steps: Codes
+    """By rule, the position of its step among all steps: the smaller, the better explained."""
+    expected: Floats
+    """By rule, the confidence that the knowledge leads one to expect."""
+
+    @classmethod
+    def unexplained(cls, base_rates: Floats) -> Self:
+        count, step = len(base_rates), _STEPS.index(Step.UNEXPLAINED)
+        return cls(
+            [Explanation(Step.UNEXPLAINED)],
+            np.zeros(count, np.int64),
+            np.full(count, step),
+            base_rates,
+        )
+
+    def __getitem__(self, rule: int) -> Explanation:
+        return self.explanations[int(self.which[rule])]
+
+    @property
+    def statuses(self) -> Codes:
+        """By rule, the position of its status among all statuses."""
+        return np.asarray(_STATUS_OF_STEP[self.steps])
+
+    @property
+    def known(self) -> Flags:
+        return self.steps < _STEPS.index(Step.OPPOSITION)
+
+    def offer(self, rules: Codes, explanations: list[Explanation | None], which: Codes) -> None:
+        """Give each rule the explanation at its position in a list, unless it has a better one."""
+        worst = len(_STEPS)
+        steps = np.array([*(_STEPS.index(x.step) if x else worst for x in explanations), worst])[
+            which
+        ]
+        better = steps < self.steps[rules]
+        used, position = np.unique(which[better], return_inverse=True)
+        self.steps[rules[better]] = steps[better]
+        self.which[rules[better]] = len(self.explanations) + position
+        self.explanations.extend(filter(None, (explanations[i] for i in used.tolist())))
+
+    def expect(self, rules: Codes, confidences: Floats) -> None:
+        self.expected[rules] = np.maximum(self.expected[rules], confidences)
+
+
+def below_bounds(why: Explanation | None) -> Explanation | None:
+    """A rule that falls short of the expert's bounds is no consequence, but still no news."""
+    if why and why.step in (Step.MEMBERSHIP, Step.DEDUCTION):
+        return replace(why, step=Step.BELOW_BOUNDS)
+    return why

@@ -1,0 +1,188 @@
+"""Items as links between attributes, and what chains of them predict."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import pairwise
+from math import inf, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.attributes import Attribute, Scale
+from fourfold.grammar.formulas import Boolean, Bounds, Influence, Item, Literal
+from fourfold.grammar.schema import Schema
+from fourfold.inputs.tables.binning import Distribution, quantile_cuts
+from fourfold.inputs.tables.discretize import bin_codes
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.rules.default import GAIN
+from fourfold.miners.rules.literals import Entry, Literals
+from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
+
+_FINE_BINS = 20
+_ROWS_PER_FINE_BIN = 100
+
+
+class Node(NamedTuple):
+    """An attribute along its order, or with a mask, some of its categories against the rest."""
+
+    attribute: str
+    mask: int = 0
+
+
+class Edge(NamedTuple):
+    start: Node
+    end: Node
+    sign: int
+    item: Item
+
+    def reverse(self) -> "Edge":
+        return Edge(self.end, self.start, self.sign, self.item)
+
+
+Path = tuple[Edge, ...]
+
+
+def pole(attribute: Attribute, mask: int) -> tuple[Node, int]:
+    """The node that some categories speak of, and at which of its ends they lie."""
+    if direction := attribute.direction(mask):
+        return Node(attribute.name), direction
+    rest = attribute.everything ^ mask
+    return Node(attribute.name, max(mask, rest)), 1 if mask > rest else -1
+
+
+def node_of(entry: Entry) -> Node:
+    """The node whose links bear on a literal. For an inner interval that is its attribute."""
+    attribute = entry.attribute
+    return Node(attribute.name) if attribute.graded else pole(attribute, entry.mask)[0]
+
+
+def link_of(item: Item, schema: Schema) -> Edge | None:
+    """The link that an item makes, if each of its sides is about one attribute."""
+
+    def end(side: str | Boolean) -> tuple[Node, int] | None:
+        if isinstance(side, str):
+            return Node(side), 1
+        if found := schema.as_categories(side):
+            return pole(*found)
+        if isinstance(side, Literal) and isinstance(bounds := side.coefficient, Bounds):
+            sign = (bounds.upper == inf) - (bounds.lower == -inf)
+            return (Node(side.attribute), sign) if sign else None
+        return None
+
+    if not isinstance(item.formula, Influence):
+        return None
+    x, y = end(item.formula.cause), end(item.formula.effect)
+    return x and y and Edge(x[0], y[0], item.formula.sign * x[1] * y[1], item)
+
+
+class Network:
+    def __init__(self, table: Table, items: Iterable[Item] = ()) -> None:
+        self.table = table
+        self._links: dict[Node, list[Edge]] = defaultdict(list)
+        self.two_way = cache(self._two_way)
+        self._codes = cache(self._codes_of)
+        self._conditional = cache(self._conditional_table)
+        for item in items:
+            if link := link_of(item, table.schema):
+                self.add(link)
+
+    def __bool__(self) -> bool:
+        return any(self._links.values())
+
+    def add(self, link: Edge) -> None:
+        self._links[link.start].append(link)
+        self._links[link.end].append(link.reverse())
+
+    def walks(self, start: Node, steps: int) -> list[Path]:
+        """The paths from a node of at most so many links, shortest first. The first is empty."""
+        found: list[Path] = [()]
+        for path in found:
+            if len(path) < steps:
+                seen = {start.attribute, *(link.end.attribute for link in path)}
+                links = self._links.get(path[-1].end if path else start, [])
+                found += [(*path, link) for link in links if link.end.attribute not in seen]
+        return found
+
+    def paths(self, start: Node) -> dict[Node, list[Path]]:
+        """The paths of one to three links from a node, by where they end."""
+        by_end = defaultdict(list)
+        for path in self.walks(start, 3)[1:]:
+            by_end[path[-1].end].append(path)
+        return by_end
+
+    def transition(self, path: Path) -> Floats:
+        """The product of a path's conditional tables: P(last attribute | first) if it is all."""
+        names = [path[0].start.attribute, *(link.end.attribute for link in path)]
+        stations = [(name, 0 < i < len(path)) for i, name in enumerate(names)]
+        first, *others = (self._conditional(*x, *y) for x, y in pairwise(stations))
+        for table in others:
+            first = first @ table
+        return first
+
+    def _codes_of(self, name: str, fine: bool) -> tuple[Codes, int]:
+        """Numbers in the middle of a chain get finer bins, since coarse ones lose the signal."""
+        table, attribute = self.table, self.table.schema[name]
+        bins = min(_FINE_BINS, table.rows // _ROWS_PER_FINE_BIN)
+        if not fine or attribute.scale is not Scale.BINNED or bins <= attribute.size:
+            return table.codes[name], attribute.size
+        cuts = quantile_cuts(Distribution.of(table.numbers[name], table.weights), bins)
+        return bin_codes(table.numbers[name], cuts), len(cuts) + 1
+
+    def _two_way(self, x: str, x_fine: bool, y: str, y_fine: bool) -> Floats:
+        (rows, height), (columns, width) = self._codes(x, x_fine), self._codes(y, y_fine)
+        cells = (rows.astype(np.int32) + 1) * (width + 1) + columns + 1
+        counts = self.table.count(cells, (height + 1) * (width + 1))
+        return counts.reshape(height + 1, width + 1)[1:, 1:].astype(np.float64)
+
+    def _conditional_table(self, x: str, x_fine: bool, y: str, y_fine: bool) -> Floats:
+        counts = self.two_way(x, x_fine, y, y_fine)
+        shares: Floats = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+        return shares
+
+
+def indicators(entries: Iterable[Entry], complement: bool = False) -> Floats:
+    """A row for each literal of one attribute, with 1 for the categories that it takes in."""
+    rows = np.array([entry.indicator for entry in entries])
+    return 1 - rows if complement else rows
+
+
+class Bundle:
+    """Rules of two literals that all lead from one node to one other."""
+
+    def __init__(
+        self,
+        network: Network,
+        rows: Codes,
+        causes: list[Entry],
+        effects: list[Entry],
+        negative: bool,
+    ) -> None:
+        self.rows, self._network = rows, network
+        self.start = pole(causes[0].attribute, causes[0].mask)[0]
+        self.end = pole(effects[0].attribute, effects[0].mask)[0]
+        ends = [[pole(x.attribute, x.mask)[1] for x in side] for side in (causes, effects)]
+        self._signs = np.prod(ends, axis=0) * (-1 if negative else 1)
+        counts = network.two_way(self.start.attribute, False, self.end.attribute, False)
+        x, self._y = indicators(causes), indicators(effects, negative)
+        covered = np.maximum(1, x @ counts.sum(axis=1))
+        self._x = x * counts.sum(axis=1) / covered[:, None]
+        self.least = (x @ counts * self._y).sum(axis=1) / covered - GAIN
+        """The confidence that a chain must predict to account for each rule."""
+
+    def predict(self, path: Path) -> Floats:
+        """Each rule's confidence according to a path, or -inf if its sign is the wrong one."""
+        confidence = (self._x @ self._network.transition(path) * self._y).sum(axis=1)
+        return np.where(self._signs == prod(link.sign for link in path), confidence, -inf)
+
+
+def bundles(network: Network, literals: Literals, pairs: Codes, negative: bool) -> Iterator[Bundle]:
+    """Pairs of an antecedent and a succedent literal, bundled by their nodes."""
+    numbers: dict[Node, int] = {}
+    entries = literals.entries
+    nodes = np.array(
+        [numbers.setdefault(pole(x.attribute, x.mask)[0], len(numbers)) for x in entries], np.int64
+    )
+    for rows in grouped(distinct_rows(nodes[pairs])[1]):
+        causes, effects = ([entries[i] for i in side] for side in pairs[rows].T.tolist())
+        yield Bundle(network, rows, causes, effects, negative)

@@ -1,0 +1,91 @@
+"""Labelled rules in the order in which an expert should read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.judgements import Status
+from fourfold.kb.knowledge.filtering.labels import Labels
+from fourfold.miners.rules import redundancy
+from fourfold.miners.rules.measures import oriented
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.runtime.arrays import Codes, Flags, Floats, group_numbers
+
+_READING_ORDER = np.array([{Status.CONFLICT: 0, Status.NEW: 1}.get(x, 2) for x in Status])
+
+
+class Funnel(NamedTuple):
+    """How many rules were mined, and what became of them."""
+
+    mined: int
+    known: int
+    redundant: int
+    left: int
+    groups: int
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Rules fall into groups by their attributes, direction and status. Each group has a leader."""
+
+    rules: RuleSet
+    labels: Labels
+
+    @cached_property
+    def shorter(self) -> Codes:
+        return redundancy.redundant_beside(self.rules)
+
+    @property
+    def redundant(self) -> Flags:
+        return self.shorter >= 0
+
+    @cached_property
+    def prime(self) -> Flags:
+        return redundancy.prime(self.rules)
+
+    @cached_property
+    def departure(self) -> Floats:
+        """The log-likelihood ratio of each rule's confidence against the expected one.
+
+        A rule that the knowledge explains is held against the base rate instead.
+        """
+        a, b, c, d = oriented(self.rules.counts, self.rules.claim.negative).T
+        base_rate = (a + c) / np.maximum(1, a + b + c + d)
+        expected = np.where(self.labels.known, base_rate, self.labels.expected).clip(1e-9, 1 - 1e-9)
+        observed = (a / np.maximum(1, a + b)).clip(1e-12, 1 - 1e-12)
+        ratio = a * np.log(observed / expected) + b * np.log((1 - observed) / (1 - expected))
+        return np.asarray(np.round(np.sign(observed - expected) * ratio, 6) + 0.0)
+
+    @cached_property
+    def _sorted(self) -> tuple[Codes, Codes]:
+        statuses = self.labels.statuses
+        keys = [self.rules.lengths, -self.departure, self.redundant, _READING_ORDER[statuses]]
+        merit = np.lexsort(keys)
+        theme = redundancy.themes(self.rules, self.shorter).view(np.int64)
+        number = np.empty(len(merit), np.int64)
+        number[merit] = group_numbers(np.column_stack([theme, statuses])[merit])
+        return merit[np.argsort(number[merit], kind="stable")], number
+
+    @property
+    def order(self) -> Codes:
+        """Conflicts, then news, then what was known. Each group follows its leader."""
+        return self._sorted[0]
+
+    @property
+    def group(self) -> Codes:
+        """By rule, the number of its group in reading order."""
+        return self._sorted[1]
+
+    @cached_property
+    def leads(self) -> Flags:
+        leads = np.zeros(len(self.rules), np.bool_)
+        leads[self.order[np.unique(self.group[self.order], return_index=True)[1]]] = True
+        return leads
+
+    def funnel(self) -> Funnel:
+        known = self.labels.known
+        folded, left = ~known & self.redundant, ~known & ~self.redundant
+        groups = len(np.unique(self.group[left]))
+        return Funnel(len(known), int(known.sum()), int(folded.sum()), int(left.sum()), groups)

@@ -1,0 +1,113 @@
+"""Knowledge files: one item a line."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import combinations
+from pathlib import Path
+from typing import Self
+
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.formulas import (
+    Boolean,
+    Formula,
+    Frequency,
+    Influence,
+    Item,
+    Not,
+    attributes_of,
+    sides,
+)
+from fourfold.grammar.parser import parse_item
+from fourfold.grammar.printing import show
+from fourfold.grammar.schema import Schema
+from fourfold.inputs.files.text import read_text
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Items, each with the place where it was written."""
+
+    places: dict[Item, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.parse(read_text(path).split("\n"), f"{path}, line")
+
+    @classmethod
+    def parse(cls, lines: Iterable[str], origin: str = "knowledge, line") -> Self:
+        places: dict[Item, str] = {}
+        for number, line in enumerate(lines, 1):
+            if line.strip() and not line.lstrip().startswith("#"):
+                with at(place := f"{origin} {number}"):
+                    places.setdefault(parse_item(line), place)
+        return cls(places)
+
+    @property
+    def items(self) -> list[Item]:
+        return list(self.places)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return attributes_of(*(side for item in self.places for side in sides(item.formula)))
+
+    def including(self, other: Self) -> Self:
+        """With those of another's items whose formulas are not here yet."""
+        formulas = {item.formula for item in self.places}
+        extra = {item: x for item, x in other.places.items() if item.formula not in formulas}
+        return type(self)(self.places | extra)
+
+    def bind(self, schema: Schema) -> Self:
+        """The items in canonical form. Items that contradict each other need different sources."""
+        places: dict[Item, str] = {}
+        for item, place in self.places.items():
+            with at(place):
+                places.setdefault(Item(schema.bind(item.formula), item.source), place)
+        for one, other in disagreements(places, schema):
+            if one.source == other.source or None in (one.source, other.source):
+                raise FourfoldError(
+                    f"{places[one]} ({show(one.formula)}) and {places[other]} "
+                    f"({show(other.formula)}) contradict each other. Remove one, or say whose "
+                    'opinion each is: … by "source".'
+                )
+        return type(self)(places)
+
+
+def disagreements(items: Iterable[Item], schema: Schema) -> Iterator[tuple[Item, Item]]:
+    """The pairs of bound items that cannot both be right."""
+    by_subject = defaultdict(list)
+    for item in items:
+        if claim := _claim(item.formula, schema):
+            by_subject[claim[0]].append((item, *claim[1:]))
+    for claims in by_subject.values():
+        for (one, low, high), (other, other_low, other_high) in combinations(claims, 2):
+            if low > other_high or other_low > high:
+                yield one, other
+
+
+def _claim(formula: Formula, schema: Schema) -> tuple[Hashable, Fraction, Fraction] | None:
+    """What an item is about, and the range in which it puts that sign or share."""
+    if isinstance(formula, Influence):
+        (x, x_sign), (y, y_sign) = (_signed(side, schema) for side in sides(formula))
+        sign = Fraction(formula.sign * x_sign * y_sign)
+        return frozenset([x, y]), sign, sign
+    if isinstance(formula, Frequency):
+        subject, direction = _signed(formula.subject, schema)
+        share = formula.share if direction > 0 else 1 - formula.share
+        if formula.at_least == (direction > 0):
+            return subject, share, Fraction(1)
+        return subject, Fraction(0), share
+    return None
+
+
+def _signed(side: str | Boolean, schema: Schema) -> tuple[Hashable, int]:
+    """A name that a side shares with its negation, and which of the two it is."""
+    if isinstance(side, str):
+        return side, 1
+    if found := schema.as_categories(side):
+        attribute, mask = found
+        rest = attribute.everything ^ mask
+        name = attribute.name if attribute.size == 2 else (attribute.name, max(mask, rest))
+        return name, 1 if mask > rest else -1
+    return (side.operand, -1) if isinstance(side, Not) else (side, 1)

@@ -1,0 +1,97 @@
+"""Verdicts: what a table says about a rule or an item of knowledge."""
+
+from dataclasses import replace
+from fractions import Fraction
+from math import exp, sqrt
+
+import numpy as np
+
+from fourfold.grammar.formulas import Boolean, Frequency, Influence, Item, Rule
+from fourfold.grammar.judgements import Check, Verdict
+from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing
+from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.statistics.exact import TIE, fisher_two_sided, log_fisher
+from fourfold.miners.statistics.kendall import Concordance
+from fourfold.runtime.arrays import Floats
+
+
+def check(item: Item, counter: RuleCounter, missing: Missing = Missing.DELETE) -> Check:
+    """Rules and Fr items are true or false. Influences get a two-sided test on unbinned values."""
+    found: Check | None = None
+    match formula := item.formula:
+        case Rule():
+            found = _rule(item, formula, counter, missing)
+        case Frequency():
+            found = _frequency(item, formula, counter)
+        case Influence():
+            found = _influence(item, formula, counter)
+    return found if found and found.rows else Check(item, Verdict.NOT_TESTED)
+
+
+def _rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check:
+    true, counts = counter.verify(rule, missing)
+    log_p = log_fisher(*counts.oriented((rule.quantifier or DEPENDENCE).negative))
+    verdict = Verdict.TRUE if true else Verdict.FALSE
+    return Check(
+        item, verdict, sum(counts), replace(rule, quantifier=None), counts, None, exp(log_p)
+    )
+
+
+def _frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> Check | None:
+    having, _, _, lacking = counter.four_fold(Rule(frequency.subject, frequency.subject))
+    if not (rows := having + lacking):
+        return None
+    share = Fraction(having, rows)
+    true = share >= frequency.share if frequency.at_least else share <= frequency.share
+    verdict = Verdict.TRUE if true else Verdict.FALSE
+    return Check(item, verdict, rows, None, FourFold(having, lacking, 0, 0))
+
+
+def _influence(item: Item, influence: Influence, counter: RuleCounter) -> Check:
+    rule = illustration(influence, counter.table)
+    counts = counter.four_fold(rule) if rule else None
+    if counts and not isinstance(influence.cause, str):
+        rows, tau = sum(counts), phi(counts)
+        p_value = exp(fisher_two_sided(*counts)[0])
+    else:
+        taus = concordance(influence, counter.table).overall()
+        rows, tau, p_value = int(taus.rows[0]), float(taus.tau[0]), float(taus.p_values[0])
+    verdict = Verdict.NO_EVIDENCE
+    if tau and p_value <= ALPHA * (1 + TIE):
+        verdict = Verdict.CONFIRMED if tau * influence.sign > 0 else Verdict.CONTRADICTED
+    return Check(item, verdict, rows, rule, counts, tau, p_value)
+
+
+def illustration(influence: Influence, table: Table) -> Rule | None:
+    """The rule whose four-fold table is shown beside the verdict."""
+
+    def pole(side: str | Boolean, level: str) -> Boolean | None:
+        if not isinstance(side, str):
+            return side
+        mask = table.schema[side].level(level)
+        return table.schema[side].literal(mask) if mask else None
+
+    x = pole(influence.cause, "high")
+    y = pole(influence.effect, "high" if influence.sign > 0 else "low")
+    return Rule(x, y) if x and y else None
+
+
+def phi(counts: FourFold) -> float:
+    """Kendall's tau-b of a four-fold table."""
+    a, b, c, d = counts
+    return (a * d - b * c) / (sqrt((a + b) * (c + d) * (a + c) * (b + d)) or 1)
+
+
+def concordance(influence: Influence, table: Table) -> Concordance:
+    return Concordance(
+        values(influence.cause, table), values(influence.effect, table), table.weights
+    )
+
+
+def values(side: str | Boolean, table: Table) -> Floats:
+    """A side of an item as numbers: unbinned values, or 1 where a formula is true."""
+    if isinstance(side, str):
+        return table.values(side)
+    truth = table.truth(side)
+    return np.where(truth == UNKNOWN, np.nan, truth == TRUE)

@@ -1,0 +1,189 @@
+"""The episodes and rules that stand out from chance. They need no support, span or gap.
+
+Pairs are tested in every window of a series. A larger pattern is tested only if all its parts
+passed, and only in the windows that suited them. Each test is corrected for all patterns of its
+size and all windows, whether they were tried or not.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from math import comb, log
+from typing import TypeAlias
+
+import numpy as np
+
+from fourfold.miners.episodes.chance import EVIDENCE, LEAST_HITS, Chance, Evidence, excess
+from fourfold.miners.episodes.levels import MAX_CANDIDATES, MAX_WORK, grown, padded, too_many
+from fourfold.miners.statistics.exact import log_binomial
+from fourfold.runtime.arrays import Counts, Flags
+
+LEVEL = 0.01
+MAX_LARGER = 20_000
+"""With more candidates of one size, the search ends at the size before."""
+
+_NEARLY_ALL = 0.9
+
+Side: TypeAlias = tuple[int, ...]
+Rule: TypeAlias = tuple[Side, Side]
+Wanted: TypeAlias = Callable[[Counts], Flags]
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """Episodes ``xs``, or rules ``xs ⇒ ys``, that passed."""
+
+    xs: Counts
+    ys: Counts
+    evidence: Evidence
+    candidates: int
+    stopped_at: int | None
+    """The most events in a pattern, if larger ones were too many to be tested."""
+
+
+def _everything(rows: Counts) -> Flags:
+    return np.ones(len(rows), np.bool_)
+
+
+def passing_episodes(
+    chance: Chance, span: int, max_size: int, wanted: Wanted = _everything
+) -> Tested:
+    """The sets in which each event joins the others beyond chance, within at most the span."""
+    windows = np.array(chance.windows(span), np.int64)
+    classes, sets = _pairs(chance, wanted)
+    tried = np.ones((len(sets), len(windows)), np.bool_)
+    levels, found, candidates, stopped_at = [sets[:0]], [np.zeros(0, EVIDENCE)], 0, None
+    for size in range(2, max_size + 1):
+        rows = np.flatnonzero(wanted(sets))
+        if not len(rows):
+            break
+        if size > 2 and len(rows) > MAX_LARGER:
+            stopped_at = size - 1
+            break
+        sets, candidates = sets[rows], candidates + len(rows)
+        passed, evidence = _in_best_window(
+            lambda rows, window, sets=sets: chance.together(sets[rows], window),  # type: ignore[misc]
+            windows,
+            tried[rows],
+            comb(classes, size),
+        )
+        levels.append(sets[passed])
+        found.append(evidence)
+        if size == max_size or not (larger := grown(levels[-1])):
+            stopped_at = None if size == max_size else size
+            break
+        sets, parts = larger
+        widest = np.searchsorted(windows, evidence["window"][parts].max(axis=1, initial=0))
+        tried = np.isin(np.arange(len(windows)) - widest[:, None], (0, 1))
+    xs = np.concatenate([padded(x, levels[-1].shape[1]) for x in levels])
+    return Tested(xs, xs[:, :0], np.concatenate(found), candidates, stopped_at)
+
+
+def passing_rules(
+    chance: Chance, span: int, gap: int, sizes: tuple[int, int], wanted: Wanted = _everything
+) -> Tested:
+    """The rules whose Y follows X beyond chance, and more often than it follows any part of X.
+
+    The sides share no event, and have at most these ``sizes``.
+    """
+    windows = np.array([x for x in chance.windows(gap) if x], np.int64)
+    classes, pairs = _pairs(chance, wanted)
+    pairs = np.concatenate((pairs, pairs[:, ::-1]))
+    passed, evidence = _in_best_window(
+        lambda rows, window: chance.follows(pairs[rows, :1], pairs[rows, 1:], 0, window),
+        windows,
+        np.ones((len(pairs), len(windows)), np.bool_),
+        len(pairs),
+    )
+    links: dict[Rule, np.void] = {
+        ((x,), (y,)): z for (x, y), z in zip(pairs[passed].tolist(), evidence, strict=True)
+    }
+    level, found, candidates, stopped_at = links, dict(links), len(pairs), None
+    for size in range(3, sum(sizes) + 1):
+        larger = list(islice(_larger_rules(level, links, sizes), MAX_LARGER + 1))
+        if len(larger) > MAX_LARGER:
+            stopped_at = size - 1
+            break
+        alike = defaultdict(list)
+        for rule in larger:
+            alike[len(rule[0]), max(int(level[x]["window"]) for x in _parts(rule))].append(rule)
+        level = {}
+        for (k, window), rules in sorted(alike.items()):
+            xs, ys = (np.array(side) for side in zip(*rules, strict=True))
+            rows = np.flatnonzero(wanted(xs) & wanted(ys))
+            limit = log(LEVEL) - log(comb(classes, k) * comb(classes, size - k) * len(windows))
+            kept, evidence = _improving(chance, xs[rows], ys[rows], span, window, limit)
+            level |= {rules[row]: x for row, x in zip(rows[kept].tolist(), evidence, strict=True)}
+            candidates += len(rows)
+        found |= level
+    xs, ys = (as_rows([rule[side] for rule in found]) for side in (0, 1))
+    return Tested(xs, ys, np.array(list(found.values()), EVIDENCE), candidates, stopped_at)
+
+
+def as_rows(sides: list[Side]) -> Counts:
+    width = max(map(len, sides), default=1)
+    return np.array([(*x, *[-1] * (width - len(x))) for x in sides], np.int64).reshape(-1, width)
+
+
+def _pairs(chance: Chance, wanted: Wanted) -> tuple[int, Counts]:
+    """How many classes can pass a test, and their pairs."""
+    counts = chance.timeline.counts
+    classes = np.flatnonzero((counts >= LEAST_HITS) & wanted(np.arange(len(counts))[:, None]))
+    work = len(classes) * int(counts.sum())
+    if comb(len(classes), 2) > MAX_CANDIDATES or work > MAX_WORK:
+        raise too_many(f"pairs of {len(classes):,} classes to test against chance")
+    return len(classes), classes[np.column_stack(np.triu_indices(len(classes), 1))]
+
+
+def _in_best_window(
+    test: Callable[[Counts, int], Evidence], windows: Counts, tried: Flags, family: int
+) -> tuple[Counts, Evidence]:
+    """The rows that pass, each in the narrowest window that has nearly all of its excess."""
+    limit = log(LEVEL) - log(max(1, family * len(windows)))
+    rows, found = [np.zeros(0, np.int64)], [np.zeros(0, EVIDENCE)]
+    for window, column in zip(windows.tolist(), tried.T, strict=True):
+        evidence = test(np.flatnonzero(column), window)
+        rows.append(np.flatnonzero(column)[evidence["log_p"] <= limit])
+        found.append(evidence[evidence["log_p"] <= limit])
+    row, evidence, best = np.concatenate(rows), np.concatenate(found), np.full(len(tried), -np.inf)
+    np.maximum.at(best, row, excess(evidence))
+    good = np.flatnonzero(excess(evidence) >= _NEARLY_ALL * best[row])
+    passed, first = np.unique(row[good], return_index=True)
+    return passed, evidence[good[first]]
+
+
+def _parts(rule: Rule) -> list[Rule]:
+    x, y = rule
+    shorter = [(x[:i] + x[i + 1 :], y) for i in range(len(x))]
+    shorter += [(x, y[:i] + y[i + 1 :]) for i in range(len(y))]
+    return [part for part in shorter if all(part)]
+
+
+def _larger_rules(
+    level: dict[Rule, np.void], links: dict[Rule, np.void], sizes: tuple[int, int]
+) -> Iterator[Rule]:
+    """Each rule of one more event whose parts are all in the level, once."""
+    causes, effects = defaultdict(list), defaultdict(list)
+    for (cause,), (effect,) in links:
+        causes[effect].append(cause)
+        effects[cause].append(effect)
+    for x, y in level:
+        larger = [(x, (*y, z)) for z in effects[x[0]] if z > y[-1] and len(y) < sizes[1]]
+        if len(y) == 1 and len(x) < sizes[0]:
+            larger += [((*x, z), y) for z in causes[y[0]] if z > x[-1]]
+        yield from (rule for rule in larger if all(part in level for part in _parts(rule)))
+
+
+def _improving(
+    chance: Chance, xs: Counts, ys: Counts, span: int, gap: int, limit: float
+) -> tuple[Counts, Evidence]:
+    """The rules that pass, and have more hits than any part of X would give."""
+    evidence, span = chance.follows(xs, ys, min(span, gap), gap), min(span, gap)
+    rows = np.flatnonzero(evidence["log_p"] <= limit)
+    for column in range(xs.shape[1] if xs.shape[1] > 1 else 0):
+        part = chance.follows(np.delete(xs[rows], column, axis=1), ys[rows], span, gap, False)
+        rates = (part["hits"] + 0.5) / (part["trials"] + 1)
+        tails = map(log_binomial, evidence["hits"][rows], evidence["trials"][rows], rates)
+        rows = rows[np.fromiter(tails, float) <= limit]
+    return rows, evidence[rows]

@@ -1,0 +1,82 @@
+"""Hypercells in arrays, and the counts of any that is given as literals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from operator import and_
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.formulas import And, Boolean
+from fourfold.grammar.printing import show
+from fourfold.grammar.schema import canonical
+from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.miners.rules.bitstrings import Packer, count_all
+from fourfold.miners.rules.literals import Literals
+from fourfold.runtime.arrays import Bits, Codes, Counts, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Patterns by falling size of the residual. A cell is a row of conditions, with -1 for none."""
+
+    conditions: Sequence[Boolean]
+    cells: Codes
+    tested: Codes
+    """Each cell as it was before its bounds were refined. The p-value is about this one."""
+    rows: Counts
+    """The rows that are complete in each cell's columns."""
+    observed: Counts
+    expected: Floats
+    residual: Floats
+    log_p: Floats
+    candidates: int
+    as_literals: tuple[Table, Literals] | None = None
+    """For dependencies: the conditions as the rule miner's literals, on bins that fit them."""
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def parts(self, i: int) -> list[Boolean]:
+        return [self.conditions[j] for j in self.cells[i].tolist() if j >= 0]
+
+    def formula(self, cell: Codes) -> Boolean:
+        return canonical(And, (self.conditions[j] for j in cell.tolist() if j >= 0))
+
+    def texts(self, cells: Codes) -> pl.Series:
+        if self.as_literals:
+            return self.as_literals[1].texts(cells)
+        return pl.Series([show(self.formula(cell)) for cell in cells], dtype=pl.String)
+
+
+def best_first(residual: Floats) -> Codes:
+    """By the size of the residual. Of two equally large, the excess comes first."""
+    return np.lexsort((residual < 0, -np.abs(residual).round(9)))
+
+
+class Gauge:
+    """Counts cells on the rows that are complete in their own columns."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self._pack = table, Packer(table)
+        self._strings = cache(self._true_and_known)
+
+    def margins(self, conditions: Sequence[Boolean]) -> Floats:
+        true, known = zip(*map(self._strings, conditions), strict=True)
+        subsets = [reduce(and_, known)]
+        for rows in true:
+            subsets += [x & rows for x in subsets]
+        return np.array(list(map(self._count, subsets)), np.float64)
+
+    def observed(self, conditions: Sequence[Boolean]) -> tuple[int, int]:
+        """The rows in a cell, and those that might have been."""
+        true, known = zip(*map(self._strings, conditions), strict=True)
+        return self._count(reduce(and_, true)), self._count(reduce(and_, known))
+
+    def _count(self, rows: Bits) -> int:
+        return count_all(rows, rows, rows, self._pack.shifts)
+
+    def _true_and_known(self, condition: Boolean) -> tuple[Bits, Bits]:
+        truth = self._table.truth(condition)
+        return self._pack(truth == TRUE), self._pack(truth != UNKNOWN)

@@ -1,0 +1,109 @@
+"""Densities from a partition: even within each cell, or a Gaussian kernel for each."""
+
+from collections.abc import Iterator
+from math import log, pi, sqrt
+
+import numpy as np
+
+from fourfold.miners.hypercells.partition import LEAST_ROWS, Partition, length
+from fourfold.runtime.arrays import Codes, Floats
+
+STEPS = 5
+"""How often the kernels share out the rows anew, where that is cheap."""
+
+_PAIRS = 5 * 10**7
+"""The pairs of a row and a kernel that all steps together may visit."""
+
+_BLOCK = 2**20
+_RIDGE = 1e-9
+
+
+def log_discrete(partition: Partition, points: Floats) -> Floats:
+    """ln(oⱼ / (M·Vⱼ)) of the cell that each point lies in, and -inf outside the box."""
+    rows = partition.weights.sum()
+    heights = [
+        log(partition.weights[leaf.members].sum() / rows) - sum(log(length(x)) for x in leaf.sides)
+        for leaf in partition.leaves
+    ]
+    return np.array([*heights, -np.inf])[partition.locate(points)]
+
+
+class Mixture:
+    """A kernel for each cell, with the share, mean and covariance of its rows.
+
+    A cell's few rows end at its walls, so kernels fitted to them alone are too narrow. Each
+    covariance is therefore shrunk towards three times that of Scott's rule, and steps of EM let
+    neighbouring kernels share rows. All is done in coordinates with unit covariance.
+    """
+
+    def __init__(self, partition: Partition) -> None:
+        points, weights = partition.points, partition.weights
+        rows, width = weights.sum(), points.shape[1]
+        self._centre = weights @ points / rows
+        scale = np.array([length(side) for side in partition.whole])
+        centred = (points - self._centre) / scale
+        covariance = (centred.T * weights) @ centred / rows
+        ridge = np.diag(_RIDGE * np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
+        self._whiten = np.linalg.inv(np.linalg.cholesky(covariance + ridge)).T / scale[:, None]
+        self._prior_rows, self._prior = width + 2, 3 * rows ** (-2 / (width + 4))
+        self._pairs = np.triu_indices(width)
+        most = max(4 * LEAST_ROWS, 2 * sqrt(rows))
+        cells = [
+            x for leaf in partition.leaves for x in _pieces(leaf.members, centred, weights, most)
+        ]
+        self._fit(np.array([weights[x] @ self._powers(points[x]) for x in cells]))
+        for _ in range(min(STEPS, _PAIRS // (len(points) * len(cells)))):
+            moments = np.zeros_like(self._terms)
+            for block, powers, _, shares in self._blocks(points):
+                moments += shares.T @ (powers * weights[block, None])
+            self._fit(moments)
+
+    def log_pdf(self, points: Floats) -> Floats:
+        logs = np.concatenate([np.empty(0), *(x for _, _, x, _ in self._blocks(points))])
+        return np.asarray(logs + np.log(self._whiten.diagonal()).sum())
+
+    def _powers(self, points: Floats) -> Floats:
+        """1, x and the products xᵢxⱼ, in which the logarithm of a Gaussian is linear."""
+        x = (points - self._centre) @ self._whiten
+        return np.column_stack([np.ones(len(x)), x, x[:, self._pairs[0]] * x[:, self._pairs[1]]])
+
+    def _blocks(self, points: Floats) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+        """For some points at a time: their powers, log density, and each kernel's share of it."""
+        step = 1 + _BLOCK // max(self._terms.shape)
+        for start in range(0, len(points), step):
+            powers = self._powers(points[start : start + step])
+            logs = powers @ self._terms.T
+            top = logs.max(axis=1, keepdims=True)
+            shares = np.exp(np.maximum(logs - top, -100))
+            total = shares.sum(axis=1, keepdims=True)
+            yield slice(start, start + step), powers, (top + np.log(total))[:, 0], shares / total
+
+    def _fit(self, moments: Floats) -> None:
+        """Set the kernels from the sums of their rows' powers."""
+        width, (i, j) = len(self._centre), self._pairs
+        rows, means = moments[:, 0], moments[:, 1 : 1 + width] / moments[:, :1]
+        scatter = np.empty((len(rows), width, width))
+        scatter[:, i, j] = scatter[:, j, i] = (
+            moments[:, 1 + width :] - rows[:, None] * means[:, i] * means[:, j]
+        )
+        scatter += self._prior_rows * self._prior * np.eye(width)
+        precision = np.linalg.inv(scatter / (rows + self._prior_rows)[:, None, None])
+        linear = np.einsum("kij,kj->ki", precision, means)
+        norm = np.linalg.slogdet(precision)[1] - width * log(2 * pi) - (linear * means).sum(axis=1)
+        quadratic = -precision[:, i, j] * np.where(i == j, 0.5, 1)
+        self._terms: Floats = np.column_stack(
+            [np.log(rows / rows.sum()) + norm / 2, linear, quadratic]
+        )
+
+
+def _pieces(members: Codes, points: Floats, weights: Floats, most: float) -> list[Codes]:
+    """A large cell in halves, and those in halves: one bell is a poor fit for an even spread."""
+    own = points[members]
+    values = own[:, np.ptp(own, axis=0).argmax()]
+    below = values <= (values.min() + values.max()) / 2
+    if weights[members].sum() <= most or below.all():
+        return [members]
+    halves = (members[below], members[~below])
+    if min(weights[x].sum() for x in halves) < LEAST_ROWS:
+        return [members]
+    return [piece for half in halves for piece in _pieces(half, points, weights, most)]

@@ -1,0 +1,213 @@
+"""Dependency-driven discovery: cells whose count departs from that under independence.
+
+The corrected test has two parts. A cell must depart from independence, corrected for all
+candidates of its order, which is what keeps noise out. Each group of its conditions must then
+depend on the rest, corrected only for the cells that stand out, which keeps padding out.
+
+A small cluster that straddles the cuts is diluted in every cell. So a part of the level is kept
+for cells of the fine grid, and is shared among all of them, although only the likeliest are tested.
+"""
+
+from functools import partial
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.attributes import span
+from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.hypercells import residuals
+from fourfold.miners.hypercells.cells import Cells, best_first
+from fourfold.miners.hypercells.grid import Axes, Cube, Grid, Space
+from fourfold.miners.hypercells.refine import Refiner
+from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, critical_value
+from fourfold.miners.hypercells.settings import HypercellSettings
+from fourfold.miners.rules.literals import Entry, Literals
+from fourfold.miners.statistics.exact import TIE
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, row_keys
+
+MAX_PATTERNS = 500_000
+
+SCREEN = 0.7
+"""A residual below this share of the critical value is not given an exact test. Even an empty
+cell, whose exact p-value is the furthest below the normal one, needs a share of √½."""
+
+_PAIR_SCREEN = 0.5
+"""Pairs are few, so fainter ones are followed to the fine grid."""
+
+FINE_SHARE = 0.2
+"""The part of the level that goes to cells of the fine grid."""
+
+_STEPS, _TOP = 50, 10
+_FINE_STARTS = 4
+_BEYOND_DOUBT = log(1e-3)
+
+
+class _Found(NamedTuple):
+    axes: Axes
+    boxes: Codes
+    tested: Codes
+    margins: Floats
+    log_p: Floats
+
+
+class _Levels(NamedTuple):
+    """The level of each part of the corrected test."""
+
+    independence: float
+    split: float
+
+    def times(self, share: float) -> "_Levels":
+        return _Levels(self.independence * share, self.split * share)
+
+
+def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Cells:
+    space = Space(table, question)
+    refiner = None
+    if question.corrected and question.refine and space.orders:
+        target = table.schema[question.target].name if question.target else None
+        refiner = Refiner(space.grid, target, space.orders[-1])
+    found, candidates, count = [], 0, 0
+    for order in space.orders:
+        sets, tried, levels = _survey(space, order, threads)
+        work = partial(_corrected, space, levels, refiner)
+        if not question.corrected:
+            sets, work = space.sets(order), partial(_uncorrected, space, question.alpha)
+        for part in space.search(f"Testing cells of order {order}", work, sets, threads):
+            found.append(part)
+            if (count := count + len(part.boxes)) > MAX_PATTERNS:
+                raise FourfoldError(
+                    f"there are more than {MAX_PATTERNS:,} patterns. "
+                    "Lower the order, or name a target or fewer columns."
+                )
+        candidates += tried
+    return _gather(refiner.grid if refiner else space.grid, found, candidates)
+
+
+def _residuals(space: Space, axes: Axes, cube: Cube) -> tuple[Flags, Floats]:
+    """Which cells on some columns are candidates, and their residuals. The others get 0."""
+    margin = space.cells(axes, cube)
+    rows, marginals = margin(0), [margin(1 << i) for i in range(len(axes))]
+    expected, found = residuals.under_independence(margin(-1), rows, marginals)
+    tried = expected >= LEAST_EXPECTED
+    for marginal in marginals:
+        tried &= marginal < rows
+    return tried, found * tried
+
+
+def _survey(space: Space, order: int, threads: int | None) -> tuple[list[Axes], int, _Levels]:
+    """The sets of columns that may have a pattern, the number of candidates, and the levels."""
+
+    def histogram(axes: Axes) -> Counts:
+        tried, found = _residuals(space, axes, space.grid.cube(axes))
+        return np.bincount((np.abs(found[tried]).clip(max=_TOP) * _STEPS).astype(np.int64))
+
+    sets, total, tops = space.sets(order), np.zeros(_TOP * _STEPS + 1, np.int64), []
+    for counts in space.search(f"Counting cells of order {order}", histogram, sets, threads):
+        total[: len(counts)] += counts
+        tops.append(len(counts) / _STEPS)
+    level = space.level / max(1, int(total.sum()))
+    least = _least(order, level)
+    standing_out = max(1, int(total[int(least * _STEPS) :].sum()))
+    levels = _Levels(level, level if order == 2 else space.level / standing_out)
+    promising = [axes for axes, top in zip(sets, tops, strict=True) if top >= least]
+    return promising, int(total.sum()), levels
+
+
+def _least(order: int, level: float) -> float:
+    """The residual that makes a cell worth a closer look."""
+    return (_PAIR_SCREEN if order == 2 else SCREEN) * critical_value(level)
+
+
+def _beyond(space: Space, axes: Axes, least: float) -> tuple[Codes, Floats, Floats, int]:
+    """The boxes, margins and residuals of the cells beyond some size, and how many were tried."""
+    cube = space.grid.cube(axes)
+    tried, found = _residuals(space, axes, cube)
+    places = np.nonzero(np.abs(found) > least)
+    boxes = space.boxes(axes, places)
+    return boxes, cube.margins(boxes), found[places], int(np.count_nonzero(tried))
+
+
+def _uncorrected(space: Space, alpha: float, axes: Axes) -> _Found:
+    """The paper's test: every cell whose residual passes the normal critical value."""
+    from scipy.special import log_ndtr
+
+    boxes, margins, found, _ = _beyond(space, axes, critical_value(alpha))
+    return _Found(axes, boxes, boxes, margins, log(2) + log_ndtr(-np.abs(found)))
+
+
+def _corrected(space: Space, levels: _Levels, refiner: Refiner | None, axes: Axes) -> _Found:
+    boxes, margins, found, tried = _beyond(space, axes, _least(len(axes), levels.independence))
+    signs = np.sign(found)
+    weakest = residuals.weakest_split(margins, signs)
+    near = weakest > _least(len(axes), levels.split)
+    boxes, margins, signs, weakest = boxes[near], margins[near], signs[near], weakest[near]
+    log_p = residuals.log_split_p(margins, signs)
+    if not refiner or not len(boxes):
+        kept = _thin(boxes, margins, signs, log_p, levels)
+        return _Found(axes, boxes[kept], boxes[kept], margins[kept], log_p[kept])
+    kept = _thin(boxes, margins, signs, log_p, levels.times(1 - FINE_SHARE))
+    # A sign that has no pattern on the coarse grid gets its chance on the fine one.
+    likeliest = np.argsort(-weakest, kind="stable")
+    lacking = [
+        likeliest[signs[likeliest] == x][:_FINE_STARTS] for x in (1, -1) if x not in signs[kept]
+    ]
+    starts = np.concatenate([kept, *lacking])
+    tested, signs, log_p = refiner.place(axes, boxes[starts]), signs[starts], log_p[starts]
+    boxes, margins = refiner.refine(axes, tested, signs)
+    fine = slice(len(kept), None)
+    tested[fine], log_p[fine] = boxes[fine], residuals.log_split_p(margins[fine], signs[fine])
+    levels = levels.times(FINE_SHARE * min(1, tried / refiner.cells(axes)))
+    passed = _thin(boxes[fine], margins[fine], signs[fine], log_p[fine], levels)
+    _, distinct = np.unique(row_keys(boxes.reshape(len(boxes), -1)[: len(kept)]), return_index=True)
+    kept = np.concatenate([np.sort(distinct), len(kept) + passed])
+    return _Found(axes, boxes[kept], tested[kept], margins[kept], log_p[kept])
+
+
+def _thin(boxes: Codes, margins: Floats, signs: Floats, log_p: Floats, levels: _Levels) -> Codes:
+    """The cells that pass, by rising p-value, less those that meet a better one of their sign."""
+    waiting = np.argsort(log_p.round(7), kind="stable")
+    waiting, kept = waiting[log_p[waiting] <= log(levels.split) + TIE], []
+    while len(waiting):
+        best, waiting = waiting[0], waiting[1:]
+        if (
+            boxes.shape[1] == 2  # For a pair, the two parts of the test are one.
+            or log_p[best] < log(levels.independence) + _BEYOND_DOUBT
+            or residuals.independence_p(margins[best], signs[best]) <= levels.independence
+        ):
+            kept.append(best)
+            others, (starts, stops) = boxes[waiting], boxes[best].T
+            meets = ((others[..., 0] < stops) & (others[..., 1] > starts)).all(axis=1)
+            waiting = waiting[~meets | (signs[waiting] != signs[best])]
+    return np.array(kept, np.int64)
+
+
+def _gather(grid: Grid, found: list[_Found], candidates: int) -> Cells:
+    found = [x for x in found if len(x.boxes)]
+    ends = np.cumsum([0, *(len(x.boxes) for x in found)])
+    width = max((len(x.axes) for x in found), default=2)
+    runs = np.full((2, ends[-1], width, 3), -1, np.int16)
+    figures = np.empty((5, ends[-1]))
+    for part, start, stop in zip(found, ends, ends[1:], strict=False):
+        own = runs[:, start:stop, : len(part.axes)]
+        own[..., 0], own[..., 1:] = part.axes, (part.boxes, part.tested)
+        rows, observed = part.margins[:, 0], part.margins[:, -1]
+        figures[:, start:stop] = rows, observed, *residuals.residual(part.margins), part.log_p
+    used, numbers = runs[..., 0] >= 0, np.full(runs.shape[:3], -1, np.int32)
+    distinct, numbers[used] = distinct_rows(runs[used])
+    entries = [Entry(grid.attributes[i], span(*run)) for i, *run in distinct.tolist()]
+    order = best_first(figures[3])
+    rows, observed, expected, residual, log_p = figures[:, order]
+    return Cells(
+        conditions=[entry.formula for entry in entries],
+        cells=numbers[0, order],
+        tested=numbers[1, order],
+        rows=rows.astype(np.int64),
+        observed=observed.astype(np.int64),
+        expected=expected,
+        residual=residual,
+        log_p=log_p,
+        candidates=candidates,
+        as_literals=(grid.table, Literals(grid.table.schema, entries)),
+    )

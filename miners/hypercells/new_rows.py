@@ -1,0 +1,78 @@
+"""New rows, read as the columns that patterns were learnt on."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.formulas import Bounds, Literal
+from fourfold.grammar.schema import find_column, name_key
+from fourfold.inputs.files.cells import CellError, Labels, decimal_mark, read_labels, read_numbers
+from fourfold.inputs.files.columns import Column, Texts, as_texts
+from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.tables.discretize import AttributeSettings
+from fourfold.runtime.arrays import Flags, Floats
+
+
+class NewRows:
+    """Nothing is guessed from these rows, so one of them reads as it would among thousands."""
+
+    def __init__(self, sheet: Sheet, settings: Mapping[str, AttributeSettings]) -> None:
+        self._sheet, self._decimal = sheet, decimal_mark(sheet.columns.values())
+        self._settings = {name_key(name): own for name, own in settings.items()}
+        self._read: dict[str, Floats | Labels] = {}
+
+    def __len__(self) -> int:
+        return len(self._sheet)
+
+    def has(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self._sheet.columns)
+
+    def numbers(self, name: str) -> Floats:
+        with self._column(name) as (column, own):
+            numbers = read_numbers(column, own.missing, own.decimal or self._decimal)
+            if numbers is None:
+                cells = as_texts(column)
+                labels = (i for i, x in enumerate(cells.codes) if _is_label(cells, x, own))
+                row = next(labels, int(np.argmax(cells.codes >= 0)))
+                text = cells.texts[int(cells.codes[row])]
+                raise CellError(row, f"the patterns need numbers here, but {text!r} is none.")
+        self._read[name] = numbers
+        return numbers
+
+    def labels(self, name: str, known: Sequence[str]) -> Labels:
+        """A column's labels, in the spelling of the known ones where they mean the same."""
+        with self._column(name) as (column, own):
+            found = read_labels(as_texts(column), own.missing, [*own.listed, *known])
+        whole = [x if x in known else re.sub(r"^(-?\d+)\.0+$", r"\1", x) for x in found.labels]
+        self._read[name] = labels = Labels(whole, found.codes)
+        return labels
+
+    def meets(self, literal: Literal) -> Flags:
+        """The rows of which a literal is true. Its column must have been read."""
+        values, wanted = self._read[literal.attribute], literal.coefficient
+        if isinstance(values, Labels):
+            assert not isinstance(wanted, Bounds)
+            return np.array([*(x in wanted for x in values.labels), False])[values.codes]
+        if isinstance(wanted, Bounds):
+            return (values > wanted.lower) & (values <= wanted.upper)
+        return np.isin(values, list(map(float, wanted)))
+
+    @contextmanager
+    def _column(self, name: str) -> Iterator[tuple[Column, AttributeSettings]]:
+        with at(self._sheet.origin):
+            column = self._sheet.columns[find_column(name, self._sheet.columns)]
+        try:
+            yield column, self._settings.get(name_key(name)) or AttributeSettings()
+        except FourfoldError as error:
+            place = self._sheet.place(error.row) if isinstance(error, CellError) else None
+            raise FourfoldError(
+                f"{place or self._sheet.origin}, column {name!r}: {error}"
+            ) from None
+
+
+def _is_label(cells: Texts, code: int, own: AttributeSettings) -> bool:
+    alone = Texts(cells.texts[int(code) : int(code) + 1], np.zeros(1, np.int32))
+    return code >= 0 and read_numbers(alone, own.missing, own.decimal or ".") is None

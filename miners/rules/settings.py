@@ -1,0 +1,147 @@
+"""A question to 4ft-Miner, as users write it. ``docs/rules.md`` describes each key."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
+
+from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.formulas import attributes_of
+from fourfold.grammar.parser import parse_boolean, parse_quantifier
+from fourfold.grammar.quantifiers import Missing, Quantifier
+from fourfold.inputs.settings import Settings, as_list, one_of
+from fourfold.inputs.tables.discretize import Words
+from fourfold.miners.rules.coefficients import Family, Fixed, parse_coefficients
+from fourfold.miners.rules.measures import MEASURES
+
+
+def _quantifier(text: object) -> Quantifier:
+    return text if isinstance(text, Quantifier) else parse_quantifier(str(text))
+
+
+QuantifierText = Annotated[Quantifier, PlainValidator(_quantifier)]
+Treatment = Annotated[Missing, one_of("treatment", [x.value for x in Missing])]
+
+
+class Offer(Settings):
+    """What a partial cedent may do with one attribute."""
+
+    coefficients: Annotated[Family | Fixed, PlainValidator(parse_coefficients)]
+    sign: Annotated[str, one_of("sign", ["positive", "negated", "both"])] = "positive"
+    required: bool = False
+    equivalence: str | None = Field(default=None, alias="class")
+
+
+def _offer(value: object) -> object:
+    return value if isinstance(value, Mapping | Offer) else {"coefficients": value}
+
+
+class Partial(Settings):
+    """A partial cedent: a conjunction or disjunction of literals, of a length within a range."""
+
+    join: Annotated[str, one_of("join", ["and", "or"])] = "and"
+    length: tuple[int, int] = (1, 1)
+    attributes: dict[str, Annotated[Offer, BeforeValidator(_offer)]] = Field(min_length=1)
+
+    @field_validator("length", mode="before")
+    @classmethod
+    def _range(cls, length: Any) -> Any:
+        if isinstance(length, str) and (found := re.fullmatch(r"(\d+) ?- ?(\d+)", length)):
+            return found.groups()
+        return length if isinstance(length, list | tuple) else (length, length)
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        shortest, longest = self.length
+        if not 0 <= shortest <= longest or not longest:
+            raise FourfoldError("length is [shortest, longest], such as [1, 3].")
+        if shortest > len(self.attributes):
+            raise FourfoldError(f"a length of {shortest} needs at least as many attributes.")
+        if sum(offer.required for offer in self.attributes.values()) > longest:
+            raise FourfoldError(f"more attributes are required than a length of {longest} allows.")
+        return self
+
+
+Cedent = Annotated[tuple[Partial, ...], BeforeValidator(as_list)]
+
+
+class RuleSettings(Settings):
+    """Without a quantifier, this is the default question, which needs no thresholds."""
+
+    kind: Literal["rules"] = "rules"
+    title: str = ""
+    quantifier: QuantifierText | None = None
+    target: str | None = None
+    columns: Words = ()
+    antecedent: Cedent = ()
+    succedent: Cedent = ()
+    condition: Cedent = ()
+    missing: Treatment = Missing.DELETE
+    best: int | None = Field(default=None, ge=1)
+    by: str = "confidence"
+    contrast: Words = Field(default=(), max_length=2)
+    difference: float = Field(default=0.1, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.quantifier is None and any(self.cedents):
+            raise FourfoldError(
+                'a question with cedents needs a quantifier, such as "confidence >= 0.9 and '
+                "base >= 50\". To narrow the default question, use 'target' and 'columns'."
+            )
+        if self.target and self.succedent:
+            raise FourfoldError("give a target or a succedent, not both.")
+        if self.by not in MEASURES:
+            raise unknown("measure", self.by, MEASURES)
+        if self.contrast and self.missing is not Missing.DELETE:
+            raise FourfoldError(
+                "a contrast compares observed counts, so it needs missing = delete."
+            )
+        return self
+
+    @property
+    def cedents(self) -> tuple[tuple[Partial, ...], ...]:
+        return self.antecedent, self.succedent, self.condition
+
+    @property
+    def contrast_columns(self) -> tuple[str, ...]:
+        if len(self.contrast) == 2:
+            return attributes_of(*map(parse_boolean, self.contrast))
+        return self.contrast
+
+    @property
+    def named_columns(self) -> list[str]:
+        offered = [name for cedent in self.cedents for part in cedent for name in part.attributes]
+        return [*offered, *self.columns, *self.contrast_columns, *filter(None, [self.target])]
+
+    @property
+    def names_all_columns(self) -> bool:
+        """Whether the question needs no column but those that it names."""
+        return bool(self.columns or (self.antecedent and (self.succedent or self.target)))
+
+
+def describe(question: RuleSettings) -> str:
+    """Which rules a question tries, in words."""
+
+    def offer(name: str, x: Offer) -> str:
+        details = [x.coefficients, x.sign != "positive" and x.sign, x.required and "required"]
+        return f"{name} ({', '.join(map(str, filter(None, details)))})"
+
+    def partial(part: Partial) -> str:
+        shortest, longest = part.length
+        count = f"{shortest} to {longest}" if shortest < longest else longest
+        offers = ", ".join(offer(*x) for x in part.attributes.items())
+        return f"{count} of {offers}" + f", joined by “{part.join}”" * (longest > 1)
+
+    columns = ", ".join(question.columns) or "the attributes"
+    effect = f"a cut or category of {question.target or f'one of {columns}'}"
+    defaults = [f"one or two of {columns}, each as an interval or a category", effect, ""]
+    sides = [
+        ", and ".join(map(partial, x)) or y for x, y in zip(question.cedents, defaults, strict=True)
+    ]
+    best = f" Only the best {question.best:,} by {question.by} are kept." if question.best else ""
+    return (
+        " ".join(f"{x}: {y}." for x, y in zip(("If", "Then", "Where"), sides, strict=True) if y)
+        + best
+    )

@@ -1,0 +1,85 @@
+"""Signatures followed event by event. Only what can still matter is remembered."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+from itertools import count
+
+from fourfold.miners.signatures.model import TimedLink, classes_of
+
+HIT, MISS, OPEN = "hit", "miss", "open"
+TICKS = 10**12
+"""In a unit of time. No log has finer ones."""
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A signature, by its position, has warned at this time."""
+
+    signature: int
+    sequence: str
+    time: int
+    outcome: str = OPEN
+    delay: int | None = None
+
+
+class Watcher:
+    """Takes each sequence's events in order of time. An alert comes when it is raised, and again
+    when it is settled."""
+
+    def __init__(self, paths: Sequence[Sequence[TimedLink]]) -> None:
+        self._windows = [[link.ticks(TICKS) for link in path] for path in paths]
+        self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        for k, path in enumerate(paths):
+            for place, name in enumerate(classes_of(path)):
+                self._places[name].append((k, place))
+        self.classes = list(self._places)
+        self._reached: dict[tuple[str, int, int], deque[int]] = defaultdict(deque)
+        self._due: dict[str, list[tuple[int, int, Alert]]] = defaultdict(list)
+        self._open: dict[tuple[str, int], dict[int, Alert]] = defaultdict(dict)
+        self._numbers = count()
+        self.clocks: dict[str, int] = {}
+
+    def see(self, sequence: str, time: int, name: str) -> Iterator[Alert]:
+        self.clocks[sequence] = time
+        yield from self._expire(sequence, time)
+        for k, place in self._places.get(name, ()):
+            windows = self._windows[k]
+            if place == len(windows):
+                yield from self._settle(sequence, k, time)
+                continue
+            own = self._reached[sequence, k, place]
+            while own and own[0] < time - windows[place][1]:
+                own.popleft()
+            if (own and own[-1] == time) or not (
+                place == 0 or self._fits(sequence, k, place, time)
+            ):
+                continue
+            own.append(time)
+            if place == len(windows) - 1:
+                alert = self._open[sequence, k][time] = Alert(k, sequence, time)
+                heappush(self._due[sequence], (time + windows[-1][1], next(self._numbers), alert))
+                yield alert
+
+    def finish(self) -> Iterator[Alert]:
+        """The log has ended. What was due by its last event has been missed."""
+        end = max(self.clocks.values(), default=0)
+        for sequence in self._due:
+            yield from self._expire(sequence, end + 1)
+
+    def _fits(self, sequence: str, k: int, place: int, time: int) -> bool:
+        low, high = self._windows[k][place - 1]
+        return any(low <= time - x <= high for x in self._reached[sequence, k, place - 1])
+
+    def _settle(self, sequence: str, k: int, time: int) -> Iterator[Alert]:
+        waiting, low = self._open[sequence, k], self._windows[k][-1][0]
+        for raised in [x for x in waiting if time - x >= low]:
+            yield replace(waiting.pop(raised), outcome=HIT, delay=time - raised)
+
+    def _expire(self, sequence: str, time: int) -> Iterator[Alert]:
+        due = self._due[sequence]
+        while due and due[0][0] < time:
+            alert = heappop(due)[2]
+            if self._open[sequence, alert.signature].pop(alert.time, None):
+                yield replace(alert, outcome=MISS)

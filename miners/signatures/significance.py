@@ -1,0 +1,178 @@
+"""The default method: relations that stand out from chance, with windows fitted to them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import ceil, floor, inf, log, log10, sqrt
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.miners.signatures.direct import direct_sources
+from fourfold.miners.signatures.model import Relation, TimedLink
+from fourfold.miners.signatures.rates import by_chance
+from fourfold.miners.signatures.screening import Screen
+from fourfold.miners.signatures.stochastic import divergence
+from fourfold.miners.signatures.tracks import Track, Tracks
+from fourfold.miners.statistics.exact import log_binomial, log_fisher
+from fourfold.runtime.arrays import Counts
+from fourfold.runtime.jit import in_threads
+
+_REACH = 4
+"""How many tested windows a fitted one may extend to."""
+
+
+class _Test(NamedTuple):
+    """One pair in one window, and the p-value of its latest test."""
+
+    log_p: float
+    source: int
+    target: int
+    window: int
+    lead: float
+    """How clearly the target comes after, and not before, in this very window."""
+    start: int = 0
+    """Above 0 for a late test, which leaves out the first half of its window."""
+    chance: float = 0.0
+    earlier_log_p: float = -inf
+
+
+class _Screened(NamedTuple):
+    family: int
+    tests: list[_Test]
+    late: list[_Test]
+
+
+class Tester:
+    """Finds the relations into some classes.
+
+    The target must come after the source more often than before it, and more often than after
+    shifted copies of it. Each test keeps a false discovery rate of 5% over all pairs and windows,
+    so a log without any relation gives one with a chance of about 5% at most.
+    """
+
+    def __init__(self, tracks: Tracks, threads: int | None = None) -> None:
+        self._tracks, self._screen, self._threads = tracks, Screen(tracks), threads
+
+    def into(self, targets: Sequence[int]) -> list[Relation]:
+        counts = self._tracks.log.counts
+        targets = [x for x in targets if counts[x]]
+        everything = (int(np.count_nonzero(counts)) - 1) * len(targets) * len(self._screen.levels)
+        screened = list(in_threads("Testing pairs", self._order, targets, self._threads))
+        ordered = _discoveries(
+            [x for own in screened for x in own.tests], sum(x.family for x in screened)
+        )
+        # A late test is for pairs that the others miss, and has a tenth of their level to itself.
+        ordered += [
+            x._replace(log_p=x.log_p + log(10 * everything))
+            for own in screened
+            for x in own.late
+            if x.log_p <= log(ALPHA / 10 / everything)
+        ]
+        passed: dict[int, dict[int, _Test]] = defaultdict(dict)
+        both = _discoveries(list(map(self._against_chance, ordered)), everything)
+        for test in sorted(both, key=lambda x: (x.start > 0, -x.lead)):
+            if not (test.start and test.target in passed.get(test.source, ())):
+                passed[test.target].setdefault(test.source, test)
+
+        def fit(target: int, stop: Event) -> list[Relation]:
+            found = list(filter(None, map(self._relation, passed[target].values())))
+            return direct_sources(self._tracks, target, found)
+
+        fitted = in_threads("Fitting windows", fit, sorted(passed), self._threads)
+        return [relation for own in fitted for relation in own]
+
+    def _order(self, code: int, stop: Event) -> _Screened:
+        """The sign tests on one target that have a hope to pass."""
+        tracks, screen, tests, late = self._tracks, self._screen, [], []
+        near, lead, late_lead = screen.sweep(tracks[code])
+        near[code], late_lead[code] = False, 0
+        for source in np.flatnonzero((near & (lead > 1)).any(axis=1)).tolist():
+            ayes, noes = screen.votes(tracks[source], tracks[code])
+            for k in np.flatnonzero(near[source] & (ayes > noes)).tolist():
+                log_p = log_binomial(int(ayes[k]), int(ayes[k] + noes[k]), 0.5)
+                tests.append(_Test(log_p, source, code, 2 ** screen.levels[k], lead[source, k]))
+        for source, k in np.argwhere(late_lead > 3).tolist():
+            window = 2 ** screen.levels[k]
+            more, fewer = screen.late_votes(tracks[source], tracks[code], window // 2 + 1, window)
+            log_p = log_binomial(more, more + fewer, 0.5)
+            late.append(_Test(log_p, source, code, window, late_lead[source, k], window // 2))
+        return _Screened(int(near.sum()), tests, late)
+
+    def _occasions(self, test: _Test) -> Track:
+        """The source's bursts. A late test is of a source so frequent that it never rests."""
+        return self._tracks[test.source].bursts(test.window // (16 if test.start else 1))[0]
+
+    def _against_chance(self, test: _Test) -> _Test:
+        firsts, target = self._occasions(test), self._tracks[test.target]
+        hits = int(np.count_nonzero(target.within(firsts, test.start + 1, test.window)))
+        lucky, copies = by_chance(self._tracks, firsts, target, test.start + 1, test.window)
+        log_p = log_fisher(hits, len(firsts) - hits, lucky, copies - lucky)
+        chance = (lucky + 0.5) / (copies + 1)
+        return test._replace(log_p=log_p, chance=chance, earlier_log_p=test.log_p)
+
+    def _relation(self, test: _Test) -> Relation | None:
+        """The relation, fitted around the window in which its order is clearest.
+
+        None if chance does as well in the fitted window, as with two classes that keep their hours.
+        """
+        tracks, names = self._tracks, self._tracks.log.classes
+        firsts, target = self._occasions(test), tracks[test.target]
+        skipped = test.start // 2
+        delays = target.delay_after(firsts, skipped + 1) - skipped
+        rate = -log(1 - test.chance) / (test.window - test.start)
+        low, high = (x + skipped for x in fit_window(delays, test.window - skipped, rate))
+        link = TimedLink(
+            names[test.source], names[test.target], *_outwards(low, high, tracks.log.per_unit)
+        )
+        low, high = link.window(tracks.log)
+        hits = int(np.count_nonzero(target.within(firsts, low, high)))
+        lucky, copies = by_chance(tracks, firsts, target, low, high)
+        if log_fisher(hits, len(firsts) - hits, lucky, copies - lucky) > log(ALPHA):
+            return None
+        share = hits / len(firsts)
+        return Relation(
+            **vars(link),
+            probability=share,
+            information=float(divergence(np.array(share), np.array((lucky + 0.5) / (copies + 1)))),
+            weight=-test.log_p,
+            log_p=max(test.log_p, test.earlier_log_p),
+        )
+
+
+def _discoveries(tests: list[_Test], family: int) -> list[_Test]:
+    """Benjamini and Hochberg's choice, best first, with adjusted p-values.
+
+    The rest of the family has p = 1.
+    """
+    tests = sorted(tests)
+    scaled = np.array([x.log_p + log(family / rank) for rank, x in enumerate(tests, 1)])
+    adjusted = np.minimum.accumulate(scaled[::-1])[::-1].tolist()
+    return [x._replace(log_p=p) for x, p in zip(tests, adjusted, strict=True) if p <= log(ALPHA)]
+
+
+def fit_window(delays: Counts, window: int, chance_rate: float) -> tuple[int, int]:
+    """The stretch of delays in which the target comes at a rate nearer to its rate in the tested
+    window than to that of chance, on a logarithmic scale. A burst waits until its first target."""
+    seen, counts = np.unique(delays[delays <= _REACH * window], return_counts=True)
+    waiting = len(delays) - np.cumsum(counts) + counts
+    exposure = np.cumsum(np.diff(seen, prepend=0) * waiting.astype(np.float64))
+    inside = counts[seen <= window].sum() / np.minimum(delays, window).sum(dtype=np.float64)
+    threshold = sqrt(inside * min(inside, chance_rate))
+    gain = np.cumsum(counts) - threshold * exposure
+    ahead = gain - counts + threshold * waiting
+    last = int(np.argmax(gain - np.minimum.accumulate(ahead)))
+    first = int(np.argmin(ahead[: last + 1]))
+    # Where nothing comes by chance, a few stragglers would still make the window useless.
+    most = np.repeat(seen[first : last + 1], counts[first : last + 1])
+    return int(seen[first]), int(most[most <= 2 * most[len(most) * 9 // 10]][-1])
+
+
+def _outwards(low: int, high: int, per_unit: int) -> tuple[float, float]:
+    """Round to about a twentieth of the window, so that no bound is one event's delay."""
+    usual = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400]
+    fine = max(high - low, high / 5) / 15
+    steps = [x * per_unit for x in usual] + [10 ** floor(log10(max(1, min(fine, per_unit))))]
+    step = max(x for x in steps if x <= max(fine, 1))
+    return floor(low / step) * step / per_unit, ceil(high / step) * step / per_unit

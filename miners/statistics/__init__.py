@@ -1,0 +1,1 @@
+"""The tests that all miners share."""

@@ -1,0 +1,96 @@
+"""Bounds on Kendall's z in many groups, from a grid of ranks, at a tenth of the cost of z itself.
+
+Only two rows in the same band of the grid can be ordered otherwise than the grid says, and ties
+only lower the variance. So a group whose bound is harmless needs no exact test.
+"""
+
+from collections.abc import Sequence
+from math import isqrt, prod
+
+import numpy as np
+
+from fourfold.miners.statistics.kendall import Concordance, add_ties, variance
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.jit import kernel
+
+LONG = 50_000
+"""Below so many rows, exact tests are quick enough."""
+
+_ROWS_PER_CELL = 20
+_CELLS_PER_ROW = 30
+"""With more cells in all groups together, the grid is slower than the exact test."""
+
+
+def _bands(ranks: Codes, count: int) -> tuple[Codes, Flags]:
+    """Each rank's band, and whether each band holds several ranks. A common rank is alone."""
+    sizes = np.bincount(ranks)
+    share = (np.cumsum(sizes) - sizes) * count // len(ranks)
+    fresh = (np.diff(share, prepend=-1) > 0) | (sizes * count >= len(ranks)) | (len(sizes) <= count)
+    band = np.cumsum(fresh) - 1
+    return band.astype(np.int16), np.bincount(band) > 1
+
+
+class Grid:
+    def __init__(self, concordance: Concordance) -> None:
+        self._concordance, self._cells = concordance, 0
+        if len(concordance.rows) >= LONG:
+            x, y, weights = concordance.points.T
+            count = isqrt(len(x) // _ROWS_PER_CELL)
+            (x_band, x_mixed), (y_band, y_mixed) = _bands(x, count), _bands(y, count)
+            starts = np.searchsorted(x_band[x], np.arange(len(x_mixed) + 1))
+            self._layout = y_band[y], weights.copy(), starts, x_mixed, y_mixed
+            self._cells, self._height = len(x_mixed) * len(y_mixed), len(y_mixed)
+
+    def bounds(
+        self, columns: Sequence[Codes], sizes: Sequence[int], sign: int
+    ) -> tuple[Counts, Floats]:
+        """For the groups of ``Concordance.crossing``: their rows, and the most sign · z can be."""
+        count = prod(sizes)
+        if not 0 < count * self._cells <= _CELLS_PER_ROW * len(self._concordance.rows):
+            taus = self._concordance.crossing(columns, sizes)
+            return taus.rows, sign * taus.z
+        sums, work = np.zeros((count, 9)), np.zeros((2, count + 1, self._height), np.int32)
+        _sweep(columns[0], columns[-1], sizes[-1] * (len(sizes) - 1), *self._layout, work, sums)
+        most, least_variance = sign * sums[:, 1] + sums[:, 8], variance(sums[:, :8])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            z = np.where(least_variance > 0, most / np.sqrt(least_variance), np.inf)
+        return sums[:, 0].astype(np.int64), np.where(most > 0, z, 0)
+
+
+@kernel
+def _sweep(
+    first: Codes,
+    last: Codes,
+    step: int,
+    y: Codes,
+    weights: Codes,
+    starts: Codes,
+    x_mixed: Flags,
+    y_mixed: Flags,
+    work: Codes,
+    sums: Floats,
+) -> None:
+    """The sums of the exact test on the grid, and last the pairs that the grid leaves open."""
+    fresh, earlier = work[0], work[1]
+    for band in range(len(x_mixed)):
+        for i in range(np.uint64(starts[band]), np.uint64(starts[band + 1])):
+            group = first[i] * step + last[i] if first[i] | last[i] >= 0 else len(sums)
+            fresh[np.uint64(group), np.uint64(y[i])] += weights[i]
+        for group in range(len(sums)):
+            new, old = fresh[group], earlier[group]
+            lead, score, tied = -np.int64(sums[group, 0]), 0, 0
+            for j in range(len(y_mixed)):
+                score += new[j] * (lead + old[j])  # Earlier rows below, less those above.
+                lead += 2 * np.int64(old[j])
+                tied += new[j]
+                old[j] += new[j]
+                new[j] = 0
+            sums[group, 0] += tied
+            sums[group, 1] += score
+            sums[group, 8] += x_mixed[band] * tied * (tied - 1) / 2
+            add_ties(sums[group], 2, float(tied))
+    for group in range(len(sums)):
+        for j in range(len(y_mixed)):
+            t = float(earlier[group, j])
+            sums[group, 8] += y_mixed[j] * t * (t - 1) / 2
+            add_ties(sums[group], 5, t)

@@ -1,0 +1,1 @@
+"""The cache, the cluster, compiled kernels and progress. Nothing here knows of mining."""

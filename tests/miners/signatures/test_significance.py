@@ -1,0 +1,89 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import fourfold
+from benchmarks.signatures import f1, links, telecom
+from fourfold.inputs.logs.log import Log
+from tests import simulated_logs as simulated
+
+DAY = 86400
+
+
+@pytest.mark.parametrize("kind", ["noise", "chatter", "daily", "floods"])
+def test_chance_gives_no_relation(kind):
+    logs = (getattr(simulated, kind)(seed, 4000, 20) for seed in range(20))
+    assert sum(bool(len(fourfold.relations(log, threads=1))) for log in logs) <= 1
+
+
+def test_planted_links_are_found_and_little_else():
+    planted = [simulated.planted(seed) for seed in range(8)]
+    found = [links(fourfold.relations(log, threads=1)) for log, _ in planted]
+    right = sum(len(own & true) for own, (_, true) in zip(found, planted, strict=True))
+    assert right >= 0.95 * sum(len(true) for _, true in planted)
+    assert right >= 0.9 * sum(map(len, found))
+
+
+def test_a_chain_its_windows_and_its_rates():
+    random = np.random.default_rng(1)
+    a = random.uniform(0, 300 * DAY, 300)
+    b = a + random.uniform(600, 900, 300)
+    c = b[:240] + random.uniform(3600, 7200, 240)
+    log = simulated.as_log([a, np.append(b, random.uniform(0, 300 * DAY, 240)), c])
+    found = fourfold.relations(log, indirect=True).to_polars().sort("source", "target")
+    assert found["direct"].sum() == 2
+    assert found.select("min_delay", "max_delay").row(0) == pytest.approx((600, 900), rel=0.06)
+    best = fourfold.signatures(log, target="2")[0]
+    assert best["anticipation"] == pytest.approx(0.8, abs=0.1)
+    assert best["cover"] > 0.9 > 0.1 > best["chance"]
+    assert best["target_events"] == pytest.approx(80, abs=12)
+
+
+def test_a_delay_as_long_as_the_gap_between_the_sources_events():
+    random = np.random.default_rng(6)
+    a, unprompted = (random.uniform(0, 358 * DAY, n) for n in (1000, 500))
+    b = np.append(a[:600] + random.uniform(4 * 3600, 8 * 3600, 600), unprompted)
+    (found,) = fourfold.relations(simulated.as_log([a, b]))
+    assert (found["min_delay"], found["max_delay"]) == pytest.approx((4 * 3600, 8 * 3600), rel=0.15)
+
+
+def test_a_link_that_ends_before_the_last_third_is_no_signature():
+    random = np.random.default_rng(2)
+    a = np.sort(random.uniform(0, 300 * DAY, 300))
+    b = np.append(a[:190] + 500, random.uniform(a[190], 300 * DAY, 110))
+    log = simulated.as_log([a, b])
+    assert (len(fourfold.relations(log)), len(fourfold.signatures(log))) == (1, 0)
+
+
+def test_classes_that_keep_their_own_hours_are_not_related():
+    random = np.random.default_rng(3)
+    days = (np.flatnonzero(random.random(400) < 0.5) * DAY for _ in range(2))
+    times = [x + i * 3600 + random.normal(0, 600, len(x)) for i, x in enumerate(days)]
+    assert not len(fourfold.relations(simulated.as_log(times)))
+
+
+def test_a_variable_does_not_announce_itself():
+    a = np.random.default_rng(7).uniform(0, 300 * DAY, 100).round()
+    log = Log.of([*a, *a + 60, *a + 65], sorted("abc" * 100), variables={"b": "V", "c": "V"})
+    chains = set(fourfold.signatures(log, target="V").to_polars()["chain"])
+    assert "a -> b" in chains
+    assert not any("b -> c" in x for x in chains)
+
+
+def test_nothing_is_counted_across_two_sequences():
+    times = np.random.default_rng(4).uniform(0, 300 * DAY, 100).round()
+    events = np.append(times, times + 60), ["a"] * 100 + ["b"] * 100
+    assert links(fourfold.relations(Log.of(*events))) == {("a", "b")}
+    assert not len(fourfold.relations(Log.of(*events, events[1])))
+
+
+def test_cases_that_count_time_from_their_start():
+    delays = np.random.default_rng(5).integers(5, 50, 90)
+    rows = [(k, t, x) for k, d in enumerate(delays) for t, x in ((0, "a"), (d, "b"), (900, "c"))]
+    frame = pl.DataFrame(rows, ["case", "time", "activity"], orient="row")
+    assert fourfold.signatures(frame, target="b")[0]["predictions"] == 30
+
+
+def test_the_wireless_graph(shared):
+    found, true = telecom("wireless", shared)
+    assert f1(found, true) >= 0.58

@@ -1,0 +1,53 @@
+import random
+from fractions import Fraction
+from math import exp
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from fourfold.miners.statistics.exact import fisher_greater, fisher_two_sided, log_binomial
+from fourfold.miners.statistics.kendall import Concordance
+from tests import twins
+
+
+def test_fisher_agrees_with_scipy():
+    rng = np.random.default_rng(0)
+    tables = np.vstack([rng.integers(0, size, (80, 4)) for size in (3, 12, 300)])
+    for ours, side in ((fisher_greater, "greater"), (fisher_two_sided, "two-sided")):
+        expected = [stats.fisher_exact(x.reshape(2, 2), alternative=side).pvalue for x in tables]
+        assert np.exp(ours(*tables.T)) == pytest.approx(expected, rel=1e-8)
+
+
+def test_fisher_ranks_what_floating_point_cannot():
+    expected = stats.hypergeom.logsf(89_999, 200_000, 100_000, 100_000)
+    assert fisher_greater(90_000, 10_000, 10_000, 90_000)[0] == pytest.approx(expected, rel=1e-9)
+
+
+def test_binomial_tails_agree_with_their_sums():
+    rng = random.Random(0)
+    for _ in range(200):
+        trials, p = rng.randint(0, 60), Fraction(rng.randint(1, 99), 100)
+        hits = rng.randint(0, trials)
+        expected = twins.binomial(range(hits, trials + 1), trials, p)
+        assert exp(log_binomial(hits, trials, float(p))) == pytest.approx(float(expected), rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_kendall_agrees_with_scipy_given_ties_gaps_weights_and_groups(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, rng.choice([2, 6, 1000]), 300).astype(float)
+    y = np.round(x / x.max() + rng.normal(size=300), rng.integers(0, 3))
+    x[rng.random(300) < 0.1] = np.nan
+    weights, groups = rng.integers(0, 4, 300), rng.integers(-1, 3, 300)
+    taus = Concordance(x, y, weights).within(groups, 3)
+    for group in range(3):
+        rows = (groups == group) & ~np.isnan(x)
+        expected = stats.kendalltau(*(np.repeat(z[rows], weights[rows]) for z in (x, y)))
+        assert (taus.tau[group], taus.p_values[group]) == pytest.approx(tuple(expected), rel=1e-8)
+
+
+def test_four_rows_in_order_are_no_evidence():
+    x = np.arange(4.0)
+    assert stats.kendalltau(x, x).pvalue > 0.05
+    assert Concordance(x, x, None).overall().p_values[0] > 0.05

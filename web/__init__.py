@@ -1,0 +1,1 @@
+"""Reports over HTTP: harvesting, SPARQL, the endpoint and pushing."""

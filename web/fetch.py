@@ -1,0 +1,190 @@
+"""HTTP within limits of time and size, and never to another host than the one that was named."""
+
+import json
+import re
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import cache
+from math import inf
+from threading import Timer
+from time import monotonic, sleep
+
+import httpx
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.runtime.cache import keep, recall
+
+_REDIRECTS = 5
+_PASSING = {408, 429, 500, 502, 503, 504}
+_LONGEST_PAUSE = 10
+
+
+@dataclass(frozen=True)
+class FetchLimits:
+    """What one file or request may take."""
+
+    seconds: float = 60
+    megabytes: float = 200
+    retries: int = 2
+
+    def __post_init__(self) -> None:
+        if not (0 < self.seconds < 1e9 and 0 < self.megabytes < inf and self.retries >= 0):
+            raise FourfoldError("limits of time and size must be numbers above 0.")
+
+    def check_size(self, size: int) -> None:
+        if size > self.megabytes * 1e6:
+            raise FourfoldError(f"it is larger than the limit of {self.megabytes:g} MB.")
+
+
+class StatusError(FourfoldError):
+    """The server answered, but not with what was asked for."""
+
+    def __init__(self, reply: "Reply") -> None:
+        self.status = reply.status
+        is_plain = reply.headers.get("content-type", "").startswith("text/plain")
+        said = " ".join(reply.content[:300].decode(errors="replace").split()) if is_plain else ""
+        phrase = f"{reply.status} {httpx.codes.get_reason_phrase(reply.status)}".strip()
+        super().__init__(f"the server answered {phrase}{f': {said}' if said else '.'}")
+
+
+@dataclass(frozen=True)
+class Reply:
+    url: httpx.URL
+    status: int
+    headers: httpx.Headers
+    content: bytes
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and bool(re.match(r"(?i)https?://", source))
+
+
+def address(text: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, UnicodeError):
+        url = httpx.URL(text)
+        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
+            return url.copy_with(fragment=None)
+    raise FourfoldError("this is not an http or https address.")
+
+
+def public(url: object) -> str:
+    """An address without the user's name and password."""
+    return re.sub(r"(?i)^(https?://)[^/]*@", r"\1", str(url))
+
+
+def origin(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def follow(base: httpx.URL, link: str) -> httpx.URL:
+    """Where a link or redirect leads, if that is the same server, or its move to https."""
+    with suppress(FourfoldError, httpx.InvalidURL, ValueError):
+        target = address(str(base.join(link)))
+        if origin(target) in (origin(base), f"https://{base.netloc.decode()}"):
+            return target.copy_with(userinfo=base.userinfo)
+    raise FourfoldError(
+        f"it points to {public(link)[:200]}, which is on another host and is not followed. "
+        "If you trust that address, name it yourself."
+    )
+
+
+def download(url: httpx.URL, limits: FetchLimits) -> Reply:
+    """A file. The server is always asked, and sends it only if the cached copy is out of date."""
+    key = str(url).encode()
+    head, _, content = (recall("downloads", key) or b"{}").partition(b"\n")
+    conditions = json.loads(head)
+    reply = request("GET", url, limits, {"Accept": "text/turtle, */*;q=0.1", **conditions})
+    if reply.status == httpx.codes.NOT_MODIFIED and conditions:
+        return Reply(reply.url, httpx.codes.OK, reply.headers, content)
+    if reply.status != httpx.codes.OK:
+        raise StatusError(reply)
+    if (renewed := _conditions(reply.headers)) or conditions:
+        keep("downloads", key, json.dumps(renewed).encode() + b"\n" + reply.content)
+    return reply
+
+
+def _conditions(headers: httpx.Headers) -> dict[str, str]:
+    """How to ask whether a file changed. One that is a second old can change and keep its date."""
+    dated = {}
+    with suppress(KeyError, ValueError, TypeError):
+        now, changed = (parsedate_to_datetime(headers[x]) for x in ("date", "last-modified"))
+        if (now - changed).total_seconds() < 2:
+            return {}
+        dated = {"If-Modified-Since": headers["last-modified"]}
+    found = {"If-None-Match": headers["etag"]} if "etag" in headers else dated
+    return {name: value for name, value in found.items() if value.isascii()}
+
+
+def request(
+    method: str, url: httpx.URL, limits: FetchLimits, headers: Mapping[str, str], body: bytes = b""
+) -> Reply:
+    """A request that is safe to repeat. The time limit covers all tries together."""
+    deadline, tries = monotonic() + limits.seconds, 0
+    while True:
+        reply, pause = None, 0.25 * 2**tries
+        try:
+            reply = _redirected(method, url, limits, headers, body, deadline)
+            if reply.status not in _PASSING:
+                return reply
+            if re.fullmatch("[0-9]{1,9}", wait := reply.headers.get("retry-after", "")):
+                pause = int(wait)
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            if isinstance(error, httpx.TimeoutException) or monotonic() >= deadline:
+                raise FourfoldError(f"no whole answer came within {limits.seconds:g} s.") from None
+            cause = re.sub(r"^\[\w+ -?\d+\] ", "", str(error)).rstrip(".") or "it was cut off"
+        tries += 1
+        if tries > limits.retries or pause > min(_LONGEST_PAUSE, deadline - monotonic()):
+            if reply:
+                return reply
+            raise FourfoldError(f"the connection failed: {cause}.")
+        sleep(pause)
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+def _redirected(
+    method: str,
+    url: httpx.URL,
+    limits: FetchLimits,
+    headers: Mapping[str, str],
+    body: bytes,
+    deadline: float,
+) -> Reply:
+    left = max(deadline - monotonic(), 0.001)
+    common = {"User-Agent": "fourfold", "Accept-Encoding": "gzip"}
+    with httpx.Client(headers=common, timeout=left, verify=_certificates()) as client:
+        # httpx limits each read, which does not end an answer that comes a byte at a time.
+        timer = Timer(left, client.close)
+        timer.daemon = True
+        timer.start()
+        try:
+            for _ in range(_REDIRECTS + 1):
+                if client.is_closed:
+                    raise httpx.ReadTimeout("")
+                with client.stream(method, url, headers=headers, content=body or None) as response:
+                    if not response.has_redirect_location:
+                        content = _read(response, limits)
+                        return Reply(url, response.status_code, response.headers, content)
+                    url = follow(url, response.headers["location"])
+        finally:
+            timer.cancel()
+    raise FourfoldError(f"it redirects more than {_REDIRECTS} times.")
+
+
+def _read(response: httpx.Response, limits: FetchLimits) -> bytes:
+    # Compression within compression could fill the memory from a single chunk.
+    if response.headers.get("content-encoding", "gzip").lower() not in ("gzip", "identity"):
+        raise FourfoldError("it is compressed in another way than was asked for.")
+    if re.fullmatch("[0-9]{1,30}", announced := response.headers.get("content-length", "")):
+        limits.check_size(int(announced))
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        limits.check_size(len(content))
+    return bytes(content)

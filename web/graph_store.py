@@ -1,0 +1,119 @@
+"""A triple store, filled through the Graph Store Protocol so that it answers as ``query`` does."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from enum import StrEnum
+from urllib.parse import urlencode
+
+import httpx
+from pyoxigraph import NamedNode, RdfFormat, serialize
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.kb.sites.validate import content, identify, read_graph, read_triples
+from fourfold.ontology.vocabulary import ONTOLOGY, SHARED, definition
+from fourfold.runtime import progress
+from fourfold.web.fetch import FetchLimits, Reply, StatusError, public, request
+from fourfold.web.harvest.reports import Harvested
+
+_TURTLE = {"Content-Type": "text/turtle", "Accept": "*/*"}
+_NO_STORE = "this is no graph store that can be written to. An Oxigraph server has one at /store."
+_WITHDRAW = """DELETE {{ ?s ?p ?o }} WHERE {{ GRAPH {0} {{ ?s ?p ?o }}
+    FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != {0}) }} }}"""
+
+
+class Change(StrEnum):
+    ADDED = "added"
+    REPLACED = "replaced"
+    UNCHANGED = "unchanged"
+    OUTDATED = "not pushed: the store has a newer version"
+
+
+class GraphStore:
+    def __init__(self, url: httpx.URL, updates: httpx.URL | None, limits: FetchLimits) -> None:
+        self._url, self._updates, self._limits = url, updates or url.join("update"), limits
+
+    def push(self, reports: Sequence[Harvested], replace: bool) -> dict[str, str]:
+        """Nothing is written before all is decided, and a push that broke off can be repeated."""
+        self._probe()
+        changes = {x.iri: self._change(x, replace) for x in reports}
+        with progress.task("Uploading reports", len(reports)) as advance:
+            for report in sorted(reports, key=lambda x: changes[x.iri] is not Change.REPLACED):
+                change = changes[report.iri]
+                if change is Change.REPLACED:
+                    self._withdraw(report.iri)
+                if change in (Change.ADDED, Change.REPLACED):
+                    self._send("PUT", report.iri, report.turtle)
+                if change is not Change.OUTDATED:
+                    self._send("POST", None, report.turtle)
+                advance(1)
+        self._send("POST", None, _vocabulary())
+        return {iri: change.value for iri, change in changes.items()}
+
+    def _at(self, graph: str | None) -> httpx.URL:
+        selector = urlencode({"graph": graph}) if graph else "default"
+        return self._url.copy_with(
+            query=b"&".join(filter(None, [self._url.query, selector.encode()]))
+        )
+
+    def _send(self, method: str, graph: str | None, turtle: bytes) -> None:
+        reply = request(method, self._at(graph), self._limits, _TURTLE, turtle)
+        if reply.status in (404, 405, 501):
+            raise FourfoldError(_NO_STORE)
+        if not httpx.codes.is_success(reply.status):
+            raise StatusError(reply)
+
+    def _get(self, graph: str) -> Reply:
+        return request("GET", self._at(graph), self._limits, {"Accept": "text/turtle"})
+
+    def _probe(self) -> None:
+        """A graph store has nothing under a name that no one uses. Other services say something."""
+        reply = self._get(f"{SHARED}nothing")
+        if reply.status in (401, 403) or httpx.codes.is_server_error(reply.status):
+            raise StatusError(reply)
+        with suppress(FourfoldError):
+            if reply.status == 404 or (reply.status == 200 and not read_triples(reply.content)):
+                return
+        raise FourfoldError(_NO_STORE)
+
+    def _change(self, report: Harvested, replace: bool) -> Change:
+        reply = self._get(report.iri)
+        if reply.status not in (200, 404):
+            raise StatusError(reply)
+        if reply.status == 404 or not (stored := read_graph(reply.content)):
+            return Change.ADDED
+        if content(reply.content) == content(report.turtle):
+            return Change.UNCHANGED
+        if replace:
+            return Change.REPLACED
+        try:
+            issued = identify(stored).issued
+        except FourfoldError:
+            raise FourfoldError(
+                f"what is stored as <{report.iri}> is no report. --replace overwrites it."
+            ) from None
+        if issued > report.issued:
+            return Change.OUTDATED
+        if not report.is_trusted:
+            raise FourfoldError(
+                f"the store has another version of <{report.iri}>, and nothing shows that "
+                f"{report.source} is its publisher. If it is, add --replace."
+            )
+        return Change.REPLACED
+
+    def _withdraw(self, iri: str) -> None:
+        """Take out of the default graph what only this report put there."""
+        headers = {"Content-Type": "application/sparql-update", "Accept": "*/*"}
+        update = _WITHDRAW.format(NamedNode(iri)).encode()
+        reply = request("POST", self._updates, self._limits, headers, update)
+        if not httpx.codes.is_success(reply.status):
+            raise FourfoldError(
+                f"replacing <{iri}> needs SPARQL Update. Name its address with --update. "
+                f"At {public(self._updates)}, {StatusError(reply)}"
+            )
+
+
+def _vocabulary() -> bytes:
+    """The ontology without its blank nodes, which each upload would add anew."""
+    named = (x.triple for x in read_triples(definition(ONTOLOGY)))
+    kept = (x for x in named if not any(str(part).startswith("_:") for part in x))
+    return serialize(kept, format=RdfFormat.TURTLE) or b""

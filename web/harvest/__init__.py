@@ -1,0 +1,1 @@
+"""Published reports, fetched from folders, addresses and endpoints."""

@@ -1,0 +1,239 @@
+"""Published reports, gathered from folders, files, addresses and endpoints."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import combinations
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from time import monotonic
+
+from fourfold.grammar.errors import FourfoldError, printable
+from fourfold.kb.sites.validate import (
+    content,
+    examine,
+    is_within,
+    own_subjects,
+    read_graph,
+)
+from fourfold.runtime import progress
+from fourfold.web import fetch
+from fourfold.web.fetch import FetchLimits
+from fourfold.web.harvest.sources import Offer, offers
+
+Location = str | os.PathLike[str]
+"""Where reports are published: a folder, a file, an address or an endpoint."""
+
+_AT_ONCE = 8
+_PER_SOURCE = 10
+"""All files of one source together may take so many times the limits of one file."""
+_HERE = "this machine"
+
+
+@dataclass(frozen=True)
+class Harvested:
+    """A valid report, or a global report's own triples."""
+
+    iri: str
+    issued: datetime
+    turtle: bytes = field(repr=False)
+    source: str
+    """As the user named it, without a password."""
+    page: str | None = None
+    """The address of its page, if it is on the web or is a copy of one that was."""
+    file: Path | None = None
+    """Where it lies, if on this machine."""
+    is_global: bool = False
+    is_trusted: bool = False
+    """Whether it comes from this machine, or from the host that its IRI names."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    source: str
+    reason: str
+    """Names no path of this machine, so it can be published."""
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Harvest:
+    reports: tuple[Harvested, ...]
+    """Each once, in the order of their IRIs."""
+    comparisons: tuple[Harvested, ...]
+    failures: tuple[Failure, ...]
+
+    def whole(self) -> "Harvest":
+        """Itself, if no source failed. An answer from the others would pass for one from all."""
+        if len(self.failures) > 1:
+            lines = "".join(f"\n  {failure}" for failure in self.failures)
+            raise FourfoldError(f"these sources cannot be used:{lines}")
+        if self.failures:
+            raise FourfoldError(str(self.failures[0]))
+        return self
+
+    def graphs(self) -> dict[str, bytes]:
+        return {x.iri: x.turtle for x in (*self.reports, *self.comparisons)}
+
+
+@dataclass
+class _Version:
+    """One content of a report, and every route by which it came."""
+
+    first: Harvested
+    routes: list[Offer]
+
+    def origins(self) -> set[str]:
+        """Who vouches for it. A copy on this machine is as good as the server that it came from."""
+        return {x.origin or _origin(x.copy_of) or _HERE for x in self.routes}
+
+    def is_trusted(self) -> bool:
+        return bool(self.origins() & {_HERE, _origin(self.first.iri)})
+
+    def may_replace(self, other: "_Version") -> bool:
+        origins = self.origins()
+        return self.is_trusted() or all(
+            origins & {x.origin, _origin(x.copy_of)} for x in other.routes
+        )
+
+
+def harvest(
+    sources: Iterable[Location], limits: FetchLimits | None = None, *, comparisons: bool = False
+) -> Harvest:
+    """The valid reports that the sources hold, and what went wrong with the others.
+
+    With ``comparisons``, the ``global.ttl`` of global reports is gathered too.
+    """
+    named, within = list(dict.fromkeys(sources)), limits or FetchLimits()
+    if not named:
+        raise FourfoldError("name at least one source: a folder, a file or an address.")
+    with ThreadPool(min(_AT_ONCE, len(named))) as pool:
+        gathered = pool.map(lambda source: _gather(source, within, comparisons), named, 1)
+    versions, failures = defaultdict[str, list[_Version]](list), list[Failure]()
+    with progress.task("Validating reports", sum(map(len, gathered))) as advance:
+        for source, documents in zip(named, gathered, strict=True):
+            name = fetch.public(os.fspath(source))
+            for offer, turtle in documents:
+                try:
+                    if isinstance(turtle, FourfoldError):
+                        raise turtle
+                    iri, issued, is_global = examine(turtle)
+                    if is_global and not comparisons and not offer.part:
+                        raise FourfoldError("this is a comparison. Name the folder that it is in.")
+                except FourfoldError as error:
+                    reason = f"{offer.part[:200]}: {error}" if offer.part else str(error)
+                    failures.append(Failure(name, printable(reason)))
+                else:
+                    page = offer.page or (offer.copy_of and fetch.public(offer.copy_of))
+                    found = Harvested(iri, issued, turtle, name, page, offer.file, is_global)
+                    if comparisons or not is_global:
+                        _add(versions[iri], found, offer)
+                advance(1)
+    kept = _apart([_choose(x, failures) for x in versions.values()], failures)
+    return Harvest(
+        tuple(x for x in kept if not x.is_global),
+        tuple(x for x in kept if x.is_global),
+        tuple(dict.fromkeys(failures)),
+    )
+
+
+def _gather(
+    source: Location, limits: FetchLimits, comparisons: bool
+) -> list[tuple[Offer, bytes | FourfoldError]]:
+    found: list[tuple[Offer, bytes | FourfoldError]] = []
+    start, size = monotonic(), 0
+    try:
+        for offer in offers(source, limits, comparisons):
+            try:
+                if (turtle := offer.read()) is not None:
+                    found.append((offer, turtle))
+                    size += len(turtle)
+            except FourfoldError as error:
+                found.append((offer, error))
+            seconds, megabytes = _PER_SOURCE * limits.seconds, _PER_SOURCE * limits.megabytes
+            if offer.origin and (monotonic() - start > seconds or size > megabytes * 1e6):
+                raise FourfoldError(f"its reports take over {seconds:g} s or {megabytes:g} MB.")
+    except FourfoldError as error:
+        return [(Offer(bytes), error)]
+    except OSError as error:
+        return [(Offer(bytes), FourfoldError(f"cannot read it: {error.strerror}."))]
+    return found
+
+
+def _origin(iri: str | None) -> str | None:
+    with suppress(FourfoldError):
+        return fetch.origin(fetch.address(iri or ""))
+    return None
+
+
+def _add(versions: list[_Version], found: Harvested, route: Offer) -> None:
+    for version in versions:
+        known = version.first
+        if known.turtle == found.turtle or (
+            known.issued == found.issued and content(known.turtle) == content(found.turtle)
+        ):
+            is_original = route.origin in {_origin(x.copy_of) for x in version.routes} - {None}
+            if found.page and (not known.page or is_original):
+                version.first = replace(known, page=found.page)
+            version.routes.append(route)
+            return
+    versions.append(_Version(found, [route]))
+
+
+def _is_newer(one: Harvested, other: Harvested) -> bool:
+    """Within one second, a report that only adds to another is the later."""
+    if one.issued != other.issued:
+        return one.issued > other.issued
+    return content(one.turtle) > content(other.turtle)
+
+
+def _choose(versions: list[_Version], failures: list[Failure]) -> _Version:
+    """The newest version that has the right to replace the others, or else the first named."""
+    kept, *others = sorted(versions, key=lambda x: not x.is_trusted())
+    for other in others:
+        if _is_newer(other.first, kept.first) and other.may_replace(kept):
+            kept = other
+    for other in (x for x in versions if x is not kept):
+        ours, theirs = kept.first, other.first
+        if _is_newer(ours, theirs) and kept.may_replace(other):
+            progress.log.info(
+                "%s: a newer report replaces <%s> of %s.",
+                theirs.source,
+                theirs.iri,
+                f"{theirs.issued:%Y-%m-%d %H:%M:%S}",
+            )
+            continue
+        why = (
+            "has the same date of issue"
+            if ours.issued == theirs.issued
+            else "comes from another host, and nothing shows that they have the same publisher"
+        )
+        failures.append(
+            Failure(
+                theirs.source,
+                f"its report <{theirs.iri}> differs from another source's, which {why}. "
+                "Name only the one that you trust.",
+            )
+        )
+    return kept
+
+
+def _apart(versions: list[_Version], failures: list[Failure]) -> list[Harvested]:
+    """Without reports whose IRI lies above or below another's so as to describe its parts."""
+    ranked = [replace(x.first, is_trusted=x.is_trusted()) for x in versions]
+    ranked.sort(key=lambda x: not x.is_trusted)
+    refused = set[str]()
+    for one, other in combinations(ranked, 2):
+        if not (is_within(one.iri, other.iri) or is_within(other.iri, one.iri)):
+            continue
+        ours, theirs = (own_subjects(read_graph(x.turtle)) for x in (one, other))
+        if one.iri not in refused and ours & theirs:
+            refused.add(other.iri)
+            reason = f"its report <{other.iri}> describes parts of the report <{one.iri}>."
+            failures.append(Failure(other.source, reason))
+    return sorted((x for x in ranked if x.iri not in refused), key=lambda x: x.iri)

@@ -1,0 +1,200 @@
+"""The keeper: a process that holds the store, and forks workers that can be killed at no loss.
+
+It is started by ``sparql.Engine``, reads its orders from standard input, and ends with that.
+"""
+
+import json
+import os
+import pickle
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, BinaryIO, NoReturn
+
+import psutil
+from pyoxigraph import NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, Store
+
+from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.ontology.vocabulary import PREFIXES
+from fourfold.web.sparql.store import load
+
+if sys.platform != "win32":
+    import resource
+
+RESULTS, TRIPLES = "application/sparql-results+json", "application/n-triples"
+NO_UPDATES = "reports cannot be updated"
+
+_CALL = re.compile(r"(?i)service(\s*)(?:silent(\s*))?<([^<>\s]*)>")
+# These two only choose the words of a refusal.
+_ANY_CALL = re.compile(r"(?i)(?<![?$:/#\"'])service\s*(silent\s*)?(#|(<[^<>\s]*>|[?$\w:]+)\s*\{)")
+_UPDATE = re.compile(r"(?im)(^|[>;])\s*(insert|delete|drop|clear|load|create|add|move|copy|with)\b")
+
+
+class QueryError(FourfoldError):
+    """A query that was refused or stopped, with the status that says so in HTTP."""
+
+    def __init__(self, message: str, status: int = HTTPStatus.BAD_REQUEST) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class QueryRequest:
+    query: str
+    results: str | None = RESULTS
+    """The media type for the answer to SELECT and ASK, or None if none will do."""
+    triples: str | None = TRIPLES
+    """The same for CONSTRUCT and DESCRIBE."""
+    default_graphs: tuple[str, ...] = ()
+    named_graphs: tuple[str, ...] = ()
+    only_check: bool = False
+    """Whether to give an empty answer of the right type, for a query that will run elsewhere."""
+
+
+def unescaped(query: str) -> str:
+    """With letters in place of their escapes, which SPARQL allows even in keywords."""
+    letter = r"\\(?:u|U0000)00([46][1-9a-fA-F]|[57][0-9aA])"
+    return re.sub(letter, lambda found: chr(int(found[1], 16)), query)
+
+
+def check(query: str, services: Collection[str]) -> bool:
+    """Whether the query gives triples. Refuses a SERVICE that is not allowed, and bad syntax.
+
+    Oxigraph has no switch for SERVICE, and does not show its syntax tree. So its parser is given
+    the query with the word misspelt: a name or text does not mind that, and a keyword does.
+    """
+    if not query.strip():
+        raise QueryError("the query is empty.")
+    noise = "".join(secrets.choice("bdfghjkmpqxz") for _ in range(24))
+
+    def as_graph(call: re.Match[str]) -> str:
+        return f"GRAPH  {call[1]}{call[2] or ''}<{call[3]}>" if call[3] in services else call[0]
+
+    def parsed(text: str) -> object:
+        return Store().query(text, prefixes=PREFIXES)
+
+    plain = _CALL.sub(as_graph, unescaped(query))
+    try:
+        return isinstance(parsed(re.sub("(?i)servi(?=ce)", rf"\g<0>{noise}", plain)), QueryTriples)
+    except SyntaxError as error:
+        found = re.search(r"at (\d+):(\d+)", str(error))
+    lines, status = query.split("\n"), HTTPStatus.FORBIDDEN
+    line = min(int(found[1]), len(lines)) if found else 1
+    place = f", line {line}, at or before column {found[2]}" if found else ""
+    if _ANY_CALL.search(plain):
+        allowed = f"Only {listing(services)} may be called, written out in <>" * bool(services)
+        cause = f"this SERVICE is not allowed. {allowed or 'The option --allow-service allows one'}"
+        place = f", line {line}"
+    elif _UPDATE.search(query):
+        cause, place = NO_UPDATES, ""
+    else:
+        cause, status = "this is not valid SPARQL, or a prefix is not declared", HTTPStatus(400)
+    raise QueryError(f"the query{place}: {cause}.\n  {lines[line - 1].strip()[:200]}", status)
+
+
+def _evaluate(store: Store, request: QueryRequest, services: Collection[str], out: BinaryIO) -> str:
+    """Write the answer, and return its media type."""
+    is_graph = check(request.query, services)
+    media_type = request.triples if is_graph else request.results
+    if not media_type:
+        offer = "text/turtle" if is_graph else RESULTS
+        raise QueryError(f"no accepted type fits this query. Accept {offer}.", HTTPStatus(406))
+    if request.only_check:
+        return media_type
+    graphs: dict[str, Any] = {}
+    if request.default_graphs or request.named_graphs:
+        graphs["default_graph"] = list(map(NamedNode, request.default_graphs))
+        graphs["named_graphs"] = list(map(NamedNode, request.named_graphs))
+    result = store.query(request.query, prefixes=PREFIXES, **graphs)
+    if isinstance(result, QueryTriples):
+        result.serialize(out, RdfFormat.from_media_type(media_type))
+    else:
+        result.serialize(out, QueryResultsFormat.from_media_type(media_type))
+    return media_type
+
+
+@contextmanager
+def _no_sockets() -> Iterator[None]:
+    """A second lock on the network, in case a SERVICE should ever pass ``check``."""
+    if sys.platform == "win32":
+        yield
+        return
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+
+
+def _answer(store: Store, request: QueryRequest, services: Collection[str], file: Path) -> None:
+    """The answer goes into the file. Then its status, with its type or error, appears beside it."""
+    with file.open("wb") as out, nullcontext() if services else _no_sockets():
+        try:
+            outcome = 200, _evaluate(store, request, services, out)
+        except QueryError as error:
+            outcome = error.status, str(error)
+        except (OSError, RuntimeError, SyntaxError, ValueError) as error:
+            status = 502 if isinstance(error, OSError) else 400
+            outcome = status, f"the query failed: {str(error)[:300].rstrip('.')}."
+    file.with_suffix(".part").write_text(json.dumps(outcome))
+    file.with_suffix(".part").rename(file.with_suffix(".json"))
+
+
+def _work(store: Store, services: Collection[str], orders: int) -> NoReturn:
+    try:
+        with os.fdopen(orders, "rb") as stream:
+            while True:
+                request, file = pickle.load(stream)
+                _answer(store, request, services, file)
+    finally:
+        os._exit(0)
+
+
+def _keep(store: Store, services: Collection[str]) -> None:
+    """Pass each request to the worker that it names, or to a new one, and say which it was."""
+    workers: dict[int, BinaryIO] = {}
+    while True:
+        request, file, pid = pickle.load(sys.stdin.buffer)
+        for ended in [x for x in workers if os.waitpid(x, os.WNOHANG)[0]]:
+            with suppress(OSError):
+                workers.pop(ended).close()
+        if pid not in workers:
+            reading, writing = os.pipe()
+            if not (pid := os.fork()):
+                os.close(writing)
+                _work(store, services, reading)
+            os.close(reading)
+            workers[pid] = os.fdopen(writing, "wb")
+        with suppress(OSError):
+            pickle.dump((request, file), workers[pid])
+            workers[pid].flush()
+        print(pid, flush=True)
+
+
+def main() -> None:
+    graphs, named, services, room, forks = pickle.load(sys.stdin.buffer)
+    store = load(graphs, named)
+    del graphs
+    if sys.platform != "win32":
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(EOFError, OSError):
+        print(flush=True)
+        if forks:
+            _keep(store, services)
+        request, file, _ = pickle.load(sys.stdin.buffer)
+        print(os.getpid(), flush=True)
+        _answer(store, request, services, file)
+        os._exit(0)
+    # Whoever gave the orders is gone.
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            child.kill()
+    shutil.rmtree(room, ignore_errors=True)
+    os._exit(0)  # Freeing a large store takes seconds.
