@@ -39,6 +39,7 @@ $(VENV)/extra-%: pyproject.toml .ci/constraints.txt | $(BIN)/python
 
 $(LINKED): pyproject.toml .ci/constraints.txt | $(BIN)/python
 	$(INSTALL) $(EDITABLE) .
+	$(BIN)/python -m compileall -q build
 	$(BIN)/python -m fourfold.api.precompile
 	@rm -f $(VENV)/linked-*
 	@touch $@

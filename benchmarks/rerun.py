@@ -1,75 +1,84 @@
-"""A study's second run, after an edit of its knowledge file, beside its first."""
+"""Whole runs of a study, beside the last release: the first, and those after small edits."""
 
+import io
 import os
 import shutil
+import subprocess
+import sys
+import tarfile
 import tempfile
-from collections import Counter
-from importlib import import_module
 from pathlib import Path
-from time import process_time
+from time import perf_counter
 
-from benchmarks.timing import SHARED, alone, header, row
+from benchmarks.timing import SHARED, header, row
 
-FURNACES = Path(__file__).parent.parent / "examples/furnaces"
-
-STAGES = {
-    "Mining": ["api.running:ask_all", "api.reporting:ExceptionAsking.answer"],
-    "Suggestions": ["api.reporting:suggest"],
-    "Records": ["api.reporting:to_turtle", "kb.publishing:report", "kb.publishing:_completed"],
-    "Validation": ["reports.site:read_report"],
-    "Pages": ["reports.site:website"],
-}
-"""The functions of each stage. What one spends within another counts for the inner one."""
+ROOT = Path(__file__).parent.parent
+RELEASE = "07459b5"
+YEARS = sorted((SHARED / "data/tables/gas-turbine").glob("gt_*.csv"))
 
 
-def staged_run(study, out):
-    """Seconds of CPU: in all, and by stage."""
-    spent, open_stages = Counter(), []
-
-    def timed(stage, function):
-        def call(*arguments, **options):
-            open_stages.append(stage)
-            start = process_time()
-            result = function(*arguments, **options)
-            spent[open_stages.pop()] += (seconds := process_time() - start)
-            spent.subtract(dict.fromkeys(open_stages[-1:], seconds))
-            return result
-
-        return call
-
-    for stage, names in STAGES.items():
-        for module, _, path in (name.partition(":") for name in names):
-            owner, (*classes, name) = import_module(f"fourfold.{module}"), path.split(".")
-            owner = getattr(owner, classes[0]) if classes else owner
-            setattr(owner, name, timed(stage, getattr(owner, name)))
-    import_module("fourfold").run(study, out)
-    return process_time(), [spent[stage] for stage in STAGES]
+def released(folder):
+    """A folder from which Python imports the released package."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder / "checkout", filter="data")
+    package = (folder / "checkout/app").rename(folder / "fourfold")
+    for name in ("grammar", "kb", "miners", "ontology", "reports"):
+        (folder / "checkout" / name).rename(package / name)
+    return folder
 
 
-def gas_turbine(folder):
-    folder.mkdir()
-    files = sorted((SHARED / "data/tables/gas-turbine").glob("gt_*.csv"))
-    sites = [f"sites.{x.stem}.table = '{x}'" for x in files]
-    (folder / "study.toml").write_text("\n".join(["knowledge = 'knowledge.txt'", *sites]))
+def gas_turbine(folder, years):
+    folder.mkdir(parents=True)
+    sites = [f"sites.{x.stem}.table = '{x}'" for x in years]
+    (folder / "study.toml").write_text(
+        "\n".join(["title = 'A'", "knowledge = 'knowledge.txt'", *sites])
+    )
     (folder / "knowledge.txt").write_text("TIT ++ TEY\nAT +- NOX\n")
     return folder
 
 
+def run(study, path):
+    """The seconds that ``fourfold run`` takes in a new process, from start to end."""
+    settings = os.environ | {"FOURFOLD_CACHE": str(study / "cache"), "PYTHONPATH": str(path)}
+    settings.pop("PYTHONDONTWRITEBYTECODE", None)
+    start = perf_counter()
+    line = [sys.executable, "-m", "fourfold", "run", ".", "--out", "site"]
+    subprocess.run(line, cwd=study, env=settings, capture_output=True, check=True)
+    return perf_counter() - start
+
+
+def edits(study, item):
+    """The name of each run, once the study has been edited for it."""
+    yield "first"
+    with (study / "knowledge.txt").open("a") as file:
+        print(f"\n{item}", file=file)
+    yield "one more item"
+    text = (study / "study.toml").read_text()
+    (study / "study.toml").write_text(
+        text.replace("title = '", "title = 'A").replace('title = "', 'title = "A', 1)
+    )
+    yield "another title"
+
+
 def main():
-    header("Study", "Run", "Seconds of CPU", *STAGES)
+    studies = {
+        "Furnaces": (lambda x: shutil.copytree(ROOT / "examples/furnaces", x), "moisture ++ TGS"),
+        "Gas turbine, one year": (lambda x: gas_turbine(x, YEARS[:1]), "CDP ++ GTEP"),
+        "Gas turbine, five years": (lambda x: gas_turbine(x, YEARS), "CDP ++ GTEP"),
+    }
+    header("Study", "Run", "Seconds", f"Seconds of {RELEASE}", "Ratio")
     with tempfile.TemporaryDirectory() as name:
         room = Path(name)
-        os.environ["FOURFOLD_CACHE"] = str(room / "cache")
-        studies = {
-            "Furnaces": (shutil.copytree(FURNACES, room / "furnaces"), "moisture ++ TGS"),
-            "Gas turbine": (gas_turbine(room / "turbine"), "CDP ++ GTEP"),
-        }
-        for title, (study, item) in studies.items():
-            for run in ("first", "one more item"):
-                (total, stages), _ = alone(staged_run, study, study / "site")
-                row(title, run, *(f"{x:.1f}" for x in (total, *stages)))
-                with (study / "knowledge.txt").open("a") as file:
-                    print(f"\n{item}", file=file)
+        versions = {"now": "", "released": released(room / "release")}
+        for version, path in versions.items():  # This compiles the kernels.
+            for title, (write, _) in list(studies.items())[:2]:
+                run(write(room / version / "warm" / title), path)
+        for title, (write, item) in studies.items():
+            now, then = (write(room / version / title) for version in versions)
+            for edit, _ in zip(edits(now, item), edits(then, item), strict=True):
+                ours, theirs = run(now, ""), run(then, versions["released"])
+                row(title, edit, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}")
 
 
 if __name__ == "__main__":

@@ -14,13 +14,16 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.timing import header, row, timed
 from fourfold.grammar.judgements import Outcome, Status, Step, Verdict
-from fourfold.ontology import guha
-from fourfold.ontology.mapping import to_turtle
-from fourfold.ontology.patterns import digest
-from fourfold.ontology.records import Attribute, DataSet, Report
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import Conjunction, InfluencePattern, LiteralCedent, RulePattern
+from fourfold.ontology.iris import digest
+from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding
+from fourfold.ontology.kinds.rules import RuleFinding
+from fourfold.ontology.records import Answer, AttributeRecord, DataSet, ExplanationRecord, Report
+from fourfold.ontology.turtle import to_turtle
 from fourfold.ontology.vocabulary import SHARED
-from fourfold.reports.query_page import query_files
-from fourfold.reports.questions import ready
+from fourfold.reports.query_page import pack, query_files
+from fourfold.reports.ready_questions import ready
 from fourfold.web.sparql.engine import Engine, QueryLimits
 from fourfold.web.sparql.query_worker import QueryRequest
 
@@ -34,18 +37,18 @@ def named(kind, text):
 @cache
 def literal(number):
     name = f"sensor{number % 30}"
-    attribute = Attribute(iri=f"{SHARED}attribute/{name}", name=name, label=name)
+    attribute = AttributeRecord(iri=f"{SHARED}attribute/{name}", name=name, label=name)
     common = named("cedent", f"{name}({number // 30})")
-    return guha.Literal(**common, attribute=attribute, categories=(str(number // 30),))
+    return LiteralCedent(**common, attribute=attribute, categories=(str(number // 30),))
 
 
 @cache
 def rule(number):
     *left, right = map(literal, random.Random(number).sample(range(150), 3))
-    antecedent = guha.Conjunction(
+    antecedent = Conjunction(
         **named("cedent", " ∧ ".join(x.text for x in left)), operands=tuple(left)
     )
-    return guha.Rule(
+    return RulePattern(
         **named("pattern", f"{antecedent.text} → {right.text}"),
         about=tuple({x.attribute: 0 for x in (*left, right)}),
         antecedent=antecedent,
@@ -61,9 +64,9 @@ def report(site):
     data = DataSet(
         iri=f"{iri}/data", label=f"Plant {site}", rows=4000, noun="hours", features=features
     )
-    why = guha.Explanation(iri=f"{iri}/explanation/1", label="Simulated.", step=Step.UNEXPLAINED)
+    why = ExplanationRecord(iri=f"{iri}/explanation/1", label="Simulated.", step=Step.UNEXPLAINED)
     cause, effect = literal(0).attribute, literal(1).attribute
-    item = guha.Influence(
+    item = InfluencePattern(
         **named("pattern", "sensor0 ↑↑ sensor1"), cause=cause, effect=effect, sign=1
     )
     findings = []
@@ -78,7 +81,7 @@ def report(site):
             **{x: draw.random() < 0.5 for x in ("leads", "significant", "redundant", "prime")},
         }
         findings.append(
-            guha.RuleFinding(
+            dict(
                 iri=f"{iri}/question/rules/{digest(rule(number).text)}",
                 pattern=rule(number),
                 data_set=data,
@@ -93,15 +96,27 @@ def report(site):
                 **(judged if mined else {}),
             )
         )
+    rows, verdicts = (
+        {RuleFinding: findings, ItemFinding: [], ExceptionFinding: []},
+        [Verdict.CONFIRMED, Verdict.CONTRADICTED],
+    )
     for i in range(10):
         own, common = f"{iri}/question/rules", {"data_set": data, "rank": i + 1}
-        verdict = draw.choice([Verdict.CONFIRMED, Verdict.CONTRADICTED])
-        findings += [
-            guha.ItemFinding(iri=f"{own}/i{i}", pattern=item, verdict=verdict, line="", **common),
-            guha.ExceptionFinding(iri=f"{own}/e{i}", pattern=rule(i), exception_to=item, **common),
-        ]
-    question = guha.KnowledgeQuestion(
-        iri=f"{iri}/question/rules", name="rules", label="Rules", rank=1, findings=tuple(findings)
+        rows[ItemFinding].append(
+            dict(iri=f"{own}/i{i}", pattern=item, verdict=draw.choice(verdicts), line="", **common)
+        )
+        rows[ExceptionFinding].append(
+            dict(iri=f"{own}/e{i}", pattern=rule(i), exception_to=item, **common)
+        )
+    answers = (
+        Answer(
+            iri=f"{iri}/question/{rank}",
+            name=str(rank),
+            label="Simulated",
+            rank=rank,
+            findings=FindingTable.of(*x),
+        )
+        for rank, x in enumerate(rows.items(), 1)
     )
     return Report(
         iri=iri,
@@ -110,7 +125,7 @@ def report(site):
         format_version=1,
         generator="benchmark",
         data_set=data,
-        questions=(question,),
+        answers=tuple(answers),
     )
 
 
@@ -139,13 +154,14 @@ def in_chromium(page_file, questions):
 
 def main():
     reports = {f"plant-{site}": report(site) for site in range(SITES)}
-    turtles = {f"{folder}/report.ttl": to_turtle(x) for folder, x in reports.items()}
-    writing, files = timed(lambda: query_files(reports, turtles), 1)
+    graphs = {x.iri: to_turtle(x) for x in reports.values()}
+    writing, files = timed(
+        lambda: query_files(reports, {iri: pack(x) for iri, x in graphs.items()}), 1
+    )
     with tempfile.TemporaryDirectory() as room:
         for name, content in files.items():
             Path(room, name).write_bytes(content)
         first, asked = in_chromium(Path(room, "query.html"), ready(reports.values())[0])
-    graphs = {x.iri: turtle for x, turtle in zip(reports.values(), turtles.values(), strict=True)}
     start = perf_counter()
     with Engine(graphs, QueryLimits(60, 2000)) as engine:
         loading = perf_counter() - start
@@ -156,7 +172,7 @@ def main():
             count = len(json.loads(answer.content)["results"]["bindings"])
             row(name, f"{count:,}", f"{served:.2f}", f"{seconds:.2f}")
         row("loading, once", "", f"{loading:.1f}", f"{first:.1f}")
-    size, packed = sum(map(len, turtles.values())), sum(map(len, files.values()))
+    size, packed = sum(map(len, graphs.values())), sum(map(len, files.values()))
     print(
         f"\n{size / 1e6:.0f} MB of Turtle take {memory / 1e6:.0f} MB in the server, "
         f"and {packed / 1e6:.0f} MB in the page, which is written in {writing:.1f} s."

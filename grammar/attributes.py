@@ -19,6 +19,8 @@ LEVELS = ("low", "medium", "high")
 
 
 class Scale(Enum):
+    """The type of an attribute's categories: whether they have an order, and are numbers."""
+
     NOMINAL = "nominal"
     NUMBERED = "numbered"
     """Labels such as ``line 1`` and ``line 2``: they sort, but the order may mean nothing."""
@@ -29,12 +31,12 @@ class Scale(Enum):
 
 
 def folded(text: str) -> str:
-    """What stays of a label when letter case, spacing and Unicode form are set aside."""
+    """A label in Unicode form NFKC, case-folded and with single spaces, for comparing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def members(mask: int) -> Iterator[int]:
-    """The categories in a mask."""
+    """The positions of the categories in a mask, in rising order."""
     while mask:
         yield (mask & -mask).bit_length() - 1
         mask &= mask - 1
@@ -73,6 +75,7 @@ class Attribute:
 
     @cached_property
     def everything(self) -> int:
+        """The mask of all categories."""
         return span(0, self.size)
 
     @property
@@ -97,7 +100,7 @@ class Attribute:
             )
 
     def level(self, name: str) -> int:
-        """The low, medium or high categories: by default the first and the last third."""
+        """The mask of the low, medium or high categories: by default about a third each."""
         self.require_order()
         third = -(-self.size // 3) if self.size > 1 else 0
         low = self.low or min(third, self.size - self.high)
@@ -119,7 +122,7 @@ class Attribute:
         return join(Or, (Literal(self.name, Bounds(edges[i], edges[j])) for i, j in runs(mask)))
 
     def mask(self, coefficient: tuple[str, ...] | Bounds) -> int | None:
-        """The categories in a bound coefficient, or None if its bounds cut through a bin."""
+        """The mask of a bound coefficient, or None if its bounds cut through a bin."""
         if not isinstance(coefficient, Bounds):
             return sum(1 << self._index[label] for label in set(coefficient))
         if self.scale is Scale.DISCRETE:
@@ -135,21 +138,21 @@ class Attribute:
         if isinstance(coefficient, Bounds):
             if self.numeric:
                 return Literal(self.name, coefficient)
-            return self.literal(self._label_like(coefficient))
+            return self.literal(self._mask_of_bounds_label(coefficient))
         mask, points = 0, []
         for label in coefficient:
-            number = _number(label)
+            number = _parse_number(label)
             if self.scale is Scale.BINNED and number is not None:
                 points.append(Literal(self.name, Bounds(number, number, lower_closed=True)))
             else:
-                mask |= self._named(label, number)
+                mask |= self._mask_of_label(label, number)
         if self.scale is Scale.BINNED and mask == self.everything:
             raise FourfoldError(f"every row has one of these values of {self.name!r}.")
         return join(Or, [*([self.literal(mask)] if mask else []), *points])
 
     def knows(self, label: str) -> bool:
         """Whether a label names one of the categories, or is a number that could be a value."""
-        is_value = self.scale is Scale.BINNED and _number(label) is not None
+        is_value = self.scale is Scale.BINNED and _parse_number(label) is not None
         return is_value or label in self._index or folded(label) in self._index
 
     @cached_property
@@ -160,7 +163,7 @@ class Attribute:
         }
         return index | {label: i for i, label in enumerate(self.categories)}
 
-    def _named(self, label: str, number: float | None) -> int:
+    def _mask_of_label(self, label: str, number: float | None) -> int:
         for key in (label, folded(label), "" if number is None else number_text(number)):
             if key in self._index:
                 return 1 << self._index[key]
@@ -175,8 +178,8 @@ class Attribute:
             )
         raise unknown(f"category of {self.name!r}:", label, self.categories)
 
-    def _label_like(self, bounds: Bounds) -> int:
-        """A label such as ``<18`` reads as bounds when it is written without quotes."""
+    def _mask_of_bounds_label(self, bounds: Bounds) -> int:
+        """The mask of a label such as ``<18``, which parses as bounds if it has no quotes."""
         text = show_coefficient(bounds).replace(" ", "")
         for i, label in enumerate(self.categories):
             if label.replace(" ", "") == text:
@@ -184,5 +187,5 @@ class Attribute:
         raise FourfoldError(f"{self.name!r} does not hold numbers. List its categories instead.")
 
 
-def _number(text: str) -> float | None:
+def _parse_number(text: str) -> float | None:
     return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", text) else None

@@ -10,7 +10,7 @@ from itertools import product
 
 from fourfold.grammar.formulas import Rule
 from fourfold.grammar.logic import Worlds
-from fourfold.grammar.quantifiers import Kind, Quantifier, Term
+from fourfold.grammar.quantifiers import Kind, Quantifier, QuantifierTerm
 from fourfold.grammar.schema import Schema
 
 Cells = tuple[int, int, int, int, int]
@@ -34,7 +34,7 @@ _SYMMETRIC_ASSOCIATIONAL = [
 _BELOW_AVERAGE = ["a b c bcdo bco", "a c b bcdo bco"]
 _NOTHING = ["a b c d o"]
 
-_SURVIVES = {
+_ALLOWED_MOVES = {
     Kind.BASE: _BASE,
     Kind.SUPPORT: _SUPPORT,
     Kind.CONFIDENCE: _IMPLICATIONAL,
@@ -63,6 +63,7 @@ _TRUE_OF_ANY_ROWS_AT_ZERO = {
 
 
 def cells(antecedent: int, succedent: int, condition: int, everything: int) -> Cells:
+    """The kinds of row in each of a rule's five cells, from the truth sets of its cedents."""
     inside, outside = antecedent & condition, condition & ~antecedent
     return (
         inside & succedent,
@@ -78,17 +79,17 @@ def cells_of(rule: Rule, worlds: Worlds) -> Cells:
     return cells(next(truths), next(truths), next(truths), worlds.everything)
 
 
-def forbidden(conclusion: Cells, quantifier: Quantifier) -> list[Cells]:
+def forbidden_rows(conclusion: Cells, quantifier: Quantifier) -> list[Cells]:
     """For each way to deduce a conclusion, the kinds of row that each premise cell must lack."""
     ways = []
-    for targets in _ways(quantifier):
+    for targets in _forbidden_moves(quantifier):
         a, b, c, d, o = (sum(conclusion[j] for j in banned) for banned in targets)
         ways.append((a, b, c, d, o))
     return ways
 
 
-def yields(premise: Cells, ways: list[Cells]) -> bool:
-    """Whether a premise gives the conclusion for which ``forbidden`` found these ways.
+def is_deducible(premise: Cells, ways: list[Cells]) -> bool:
+    """Whether a premise gives the conclusion for which ``forbidden_rows`` found these ways.
 
     A premise whose antecedent excludes its succedent is never true, and never used.
     """
@@ -102,14 +103,16 @@ def follows(premise: Rule, conclusion: Rule, quantifier: Quantifier, schema: Sch
     """Whether the conclusion is true in every table in which the premise is."""
     parts = [x for r in (premise, conclusion) for x in (r.antecedent, r.succedent, r.condition)]
     worlds = Worlds(schema, filter(None, parts))
-    return yields(cells_of(premise, worlds), forbidden(cells_of(conclusion, worlds), quantifier))
+    return is_deducible(
+        cells_of(premise, worlds), forbidden_rows(cells_of(conclusion, worlds), quantifier)
+    )
 
 
 @cache
-def _ways(quantifier: Quantifier) -> frozenset[tuple[tuple[int, ...], ...]]:
+def _forbidden_moves(quantifier: Quantifier) -> frozenset[tuple[tuple[int, ...], ...]]:
     """The cells that each cell's rows must not move to, for each way all terms survive."""
     has_base = quantifier.threshold(Kind.BASE) > 0 or quantifier.threshold(Kind.SUPPORT) > 0
-    choices = {tuple(_survives(term, has_base)) for term in quantifier.terms}
+    choices = {tuple(_allowed_moves(term, has_base)) for term in quantifier.terms}
     return frozenset(
         tuple(
             tuple(j for j, cell in enumerate(_CELLS) if any(cell not in x for x in allowed))
@@ -119,7 +122,7 @@ def _ways(quantifier: Quantifier) -> frozenset[tuple[tuple[int, ...], ...]]:
     )
 
 
-def _survives(term: Term, has_base: bool) -> list[str]:
+def _allowed_moves(term: QuantifierTerm, has_base: bool) -> list[str]:
     if term.kind in _TRUE_OF_ANY_ROWS_AT_ZERO and not term.threshold and not has_base:
         return _NOTHING  # Such a term says only that its denominator is not 0.
-    return _SURVIVES[term.kind]
+    return _ALLOWED_MOVES[term.kind]

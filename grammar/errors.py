@@ -28,19 +28,19 @@ def at(place: object) -> Iterator[None]:
 
 
 def printable(text: str) -> str:
-    """Text that cannot command a terminal."""
+    """The text with control characters replaced, so that it is safe to print to a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "�", text)
 
 
-def listing(names: Iterable[object]) -> str:
-    """The first few names, and how many more there are."""
+def quoted_list(names: Iterable[object]) -> str:
+    """The first few names in quotes, and how many more there are."""
     quoted = [repr(str(name)) for name in names]
     more = f" and {len(quoted) - _LISTED} more" if len(quoted) > _LISTED else ""
     return ", ".join(quoted[:_LISTED]) + more
 
 
-def how_many(number: int, singular: str = "", plural: str = "") -> str:
-    """A number, and with a noun the right form of it."""
+def pluralize(number: int, singular: str = "", plural: str = "") -> str:
+    """A number as text, followed by the singular or plural of a noun if one is given."""
     noun = singular if number == 1 or not singular else plural or f"{singular}s"
     return f"{number:,} {noun}".rstrip()
 
@@ -51,7 +51,7 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> FourfoldError:
     nearest = get_close_matches(name.casefold()[:200], choices, n=1, cutoff=0.5)
     if nearest:
         return FourfoldError(f"unknown {what} {name!r}. Did you mean {choices[nearest[0]]!r}?")
-    hint = f" Choose from {listing(choices.values())}." if choices else ""
+    hint = f" Choose from {quoted_list(choices.values())}." if choices else ""
     return FourfoldError(f"unknown {what} {name!r}.{hint}")
 
 

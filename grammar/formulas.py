@@ -133,10 +133,12 @@ def join(kind: type[And] | type[Or], operands: Iterable[Boolean]) -> Boolean:
 
 
 def negate(formula: Boolean) -> Boolean:
+    """¬formula, without a double negation."""
     return formula.operand if isinstance(formula, Not) else Not(formula)
 
 
 def literals(formula: Boolean) -> Iterator[Literal]:
+    """The literals of a formula, from left to right."""
     if isinstance(formula, Literal):
         yield formula
     elif isinstance(formula, Not):
@@ -147,7 +149,7 @@ def literals(formula: Boolean) -> Iterator[Literal]:
 
 
 def substitute(formula: Boolean, change: Callable[[Literal], Boolean]) -> Boolean:
-    """The formula with every literal changed."""
+    """The formula with each literal replaced by ``change(literal)``."""
     if isinstance(formula, Literal):
         return change(formula)
     if isinstance(formula, Not):
@@ -156,7 +158,7 @@ def substitute(formula: Boolean, change: Callable[[Literal], Boolean]) -> Boolea
 
 
 def sides(formula: Formula) -> tuple[str | Boolean, ...]:
-    """The parts of a formula that speak about a table."""
+    """The parts of a formula that refer to a table: its cedents, or its attributes' names."""
     match formula:
         case Rule(antecedent, succedent, condition):
             return (antecedent, succedent, *([condition] if condition else []))

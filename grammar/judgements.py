@@ -71,7 +71,7 @@ class Verdict(Enum):
 
 
 class Outcome(Enum):
-    """How a pattern fares at one site. Absent is not false, so the last three never merge."""
+    """A pattern's result at one site. Absent is not false, so the last three never merge."""
 
     HOLDS = "holds"
     FAILS = "fails"
@@ -94,7 +94,7 @@ class Check:
 
 @dataclass(frozen=True, slots=True)
 class Subgroup:
-    """An exception: rows in which an item turns round, and a rule that shows it."""
+    """An exception: the rows in which an item is reversed, and a rule that shows it."""
 
     condition: Boolean
     rule: Rule

@@ -18,7 +18,7 @@ _Value = str | float | None
 
 
 class Worlds:
-    """Every kind of row that some formulas can tell apart.
+    """A truth table over every kind of row (possible world) that some formulas can tell apart.
 
     The truth of a formula is an integer with one bit for each kind of row, so entailment is
     inclusion. An attribute that the schema lacks may have any value.

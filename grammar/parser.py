@@ -27,7 +27,7 @@ from fourfold.grammar.formulas import (
     Rule,
     join,
 )
-from fourfold.grammar.quantifiers import Kind, Quantifier, Term
+from fourfold.grammar.quantifiers import Kind, Quantifier, QuantifierTerm
 
 MAX_NESTING = 60
 
@@ -77,7 +77,7 @@ def parse_quantifier(text: str) -> Quantifier:
 
 
 def parse_coefficient(text: str) -> tuple[str, ...] | Bounds:
-    """What stands between the brackets of a literal."""
+    """The categories or bounds in the text between the brackets of a literal."""
     return cast(tuple[str, ...] | Bounds, _parse(text, "coefficient"))
 
 
@@ -93,14 +93,14 @@ def _parse(text: str, start: str) -> object:
     try:
         tree = _lark().parse(text, start=start)
         _limit_nesting(tree)
-        return _Builder().transform(tree)
+        return _FormulaBuilder().transform(tree)
     except UnexpectedInput as error:
-        raise _pointing(text, *_describe(text, error)) from None
+        raise _error_with_caret(text, *_describe_syntax_error(text, error)) from None
     except VisitError as error:
         if not isinstance(error.orig_exc, FourfoldError):
             raise
         position = cast(Tree[Token], error.obj).meta.start_pos
-        raise _pointing(text, position, str(error.orig_exc)) from None
+        raise _error_with_caret(text, position, str(error.orig_exc)) from None
 
 
 def _limit_nesting(tree: Tree[Token]) -> None:
@@ -111,7 +111,7 @@ def _limit_nesting(tree: Tree[Token]) -> None:
         raise FourfoldError(f"the formula is nested more than {MAX_NESTING} levels deep.")
 
 
-def _describe(text: str, error: UnexpectedInput) -> tuple[int, str]:
+def _describe_syntax_error(text: str, error: UnexpectedInput) -> tuple[int, str]:
     position = error.pos_in_stream or 0
     if isinstance(error, UnexpectedToken):
         expected = error.accepts or error.expected
@@ -127,14 +127,14 @@ def _describe(text: str, error: UnexpectedInput) -> tuple[int, str]:
     return position, f"{found} where {choices} should come.{hint}"
 
 
-def _pointing(text: str, position: int, cause: str) -> FourfoldError:
+def _error_with_caret(text: str, position: int, cause: str) -> FourfoldError:
     start = max(0, position - 70)
     line = "".join(c if c.isprintable() else " " for c in text[start : position + 70])
     caret = " " * (position - start) + "^"
     return FourfoldError(f"column {position + 1}: {cause}\n  {line}\n  {caret}")
 
 
-def _text(token: Token) -> str:
+def _unquote(token: Token) -> str:
     if token.type != "STRING":
         return str(token)
     if not token.startswith('"'):
@@ -145,16 +145,16 @@ def _text(token: Token) -> str:
         raise FourfoldError("a backslash within quotes is written twice: \\\\") from None
 
 
-def _plain(comparison: str) -> str:
+def _ascii_comparison(comparison: str) -> str:
     return comparison.replace("≥", ">=").replace("≤", "<=")
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Any]):
-    """One method for each rule of ``language.lark``."""
+class _FormulaBuilder(Transformer[Token, Any]):
+    """Lark's parse tree to formulas, with a method for each rule of ``language.lark``."""
 
     def item(self, formula: Formula, source: Token | None) -> Item:
-        return Item(formula, source and _text(source))
+        return Item(formula, source and _unquote(source))
 
     def influence(
         self,
@@ -169,7 +169,7 @@ class _Builder(Transformer[Token, Any]):
     def frequency(
         self, sign: Token, share: Fraction, subject: Boolean, band: tuple[Fraction, Fraction] | None
     ) -> Frequency:
-        return Frequency(subject, _plain(sign).endswith(">="), share, band)
+        return Frequency(subject, _ascii_comparison(sign).endswith(">="), share, band)
 
     def leads_to(self, cause: str, effect: str, duration: Token | None) -> LeadsTo:
         if duration is None:
@@ -195,18 +195,18 @@ class _Builder(Transformer[Token, Any]):
     def band(self, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
         return lower, upper
 
-    def quantifier(self, *terms: Term) -> Quantifier:
+    def quantifier(self, *terms: QuantifierTerm) -> Quantifier:
         return Quantifier(terms)
 
     def term(
         self, name: Token, probability: Fraction | None, comparison: Token, threshold: Fraction
-    ) -> Term:
+    ) -> QuantifierTerm:
         kind = Kind.__members__.get(name.upper())
         if kind is None:
             raise unknown("quantifier", str(name), (kind.spelling for kind in Kind))
-        if _plain(comparison) != kind.comparison:
+        if _ascii_comparison(comparison) != kind.comparison:
             raise FourfoldError(f"{kind.spelling} is compared with {kind.comparison}.")
-        return Term(kind, threshold, probability)
+        return QuantifierTerm(kind, threshold, probability)
 
     def boolean(self, formula: Boolean) -> Boolean:
         return formula
@@ -232,14 +232,14 @@ class _Builder(Transformer[Token, Any]):
         return Bounds(**first, **(second or {}))
 
     def bound(self, comparison: Token, number: Token) -> dict[str, Any]:
-        sign, value = _plain(comparison), float(number.replace("−", "-"))
+        sign, value = _ascii_comparison(comparison), float(number.replace("−", "-"))
         if math.isinf(value):
             raise FourfoldError("this number is too large.")
         end = "lower" if sign[0] == ">" else "upper"
         return {end: value, f"{end}_closed": sign[-1] == "="}
 
     def category(self, token: Token) -> str:
-        return _text(token)
+        return _unquote(token)
 
     name = category
 

@@ -37,8 +37,8 @@ def show(formula: Item | Formula | Boolean) -> str:
         case Or(operands):
             return " ∨ ".join(map(_operand, operands))
         case Rule(antecedent, succedent, condition, quantifier):
-            within = f" / {show(condition)}" if condition else ""
-            return f"{show(antecedent)} ⇒ {show(succedent)}{within}{_where(quantifier)}"
+            within = show(condition) if condition else None
+            return rule_text(show(antecedent), show(succedent), within) + _where(quantifier)
         case Influence(cause, effect, sign, medium, bounds):
             arrows = ("↑↓", "↑↑") if isinstance(effect, str) else ("→−", "→+")
             options = " with medium" * medium + _where(bounds)
@@ -51,6 +51,11 @@ def show(formula: Item | Formula | Boolean) -> str:
             return f"{show_name(cause)} ⇝ {show_name(effect)}{limit}"
         case Item(claim, source):
             return show(claim) + ("" if source is None else f" by {_quoted(source)}")
+
+
+def rule_text(antecedent: str, succedent: str, condition: str | None) -> str:
+    """The text of a rule, from those of its cedents."""
+    return f"{antecedent} ⇒ {succedent}" + (f" / {condition}" if condition else "")
 
 
 def show_coefficient(coefficient: tuple[str, ...] | Bounds) -> str:
@@ -70,6 +75,7 @@ def number_text(value: float) -> str:
 
 
 def duration_text(seconds: Fraction) -> str:
+    """Seconds as text such as ``2h``, in the largest unit that divides them."""
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds and seconds % size == 0:
             return f"{seconds // size}{unit}"
@@ -81,6 +87,7 @@ def _quoted(text: str) -> str:
 
 
 def show_name(name: str) -> str:
+    """A name as it is written in a formula, in quotes if it needs them."""
     return name if _BARE_NAME.fullmatch(name) else _quoted(name)
 
 

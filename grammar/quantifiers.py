@@ -15,7 +15,7 @@ _EXACT_UP_TO = 10**12
 
 
 class FourFold(NamedTuple):
-    """Rows with both antecedent and succedent, the first only, the second only, and neither."""
+    """A four-fold table: rows with antecedent and succedent, the first, the second, neither."""
 
     a: int
     b: int
@@ -36,7 +36,7 @@ class Missing(Enum):
 
 
 class Kind(IntEnum):
-    """The terms of a quantifier. Each is written as its name in lower case."""
+    """The kinds of term in a quantifier. Each is written as its name in lower case."""
 
     BASE = 0
     SUPPORT = 1
@@ -79,7 +79,7 @@ _UNBOUNDED = {Kind.BASE, Kind.ABOVE_AVERAGE, Kind.LIFT, Kind.ODDS_RATIO}
 
 
 def decimal_text(number: Fraction) -> str:
-    """A threshold as it was written."""
+    """A fraction as the decimal in which a user would write it."""
     value = (Decimal(number.numerator) / number.denominator).normalize()
     return f"{value:f}" if value.adjusted() > -7 else f"{value:e}"
 
@@ -94,7 +94,7 @@ def require_share(name: str, value: Fraction) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Term:
+class QuantifierTerm:
     """One condition, such as ``confidence >= 0.9`` or ``lower_critical(0.9) <= 0.05``."""
 
     kind: Kind
@@ -128,9 +128,9 @@ class Term:
 
 @dataclass(frozen=True, slots=True)
 class Quantifier:
-    """True of a four-fold table when all its terms are."""
+    """A 4ft-quantifier: true of a four-fold table when all its terms are."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[QuantifierTerm, ...]
 
     @property
     def kinds(self) -> frozenset[Kind]:
@@ -149,5 +149,7 @@ class Quantifier:
         return " and ".join(map(str, self.terms))
 
 
-DEPENDENCE = Quantifier((Term(Kind.FISHER, Fraction(str(ALPHA))), Term(Kind.BASE, Fraction(1))))
+DEPENDENCE = Quantifier(
+    (QuantifierTerm(Kind.FISHER, Fraction(str(ALPHA))), QuantifierTerm(Kind.BASE, Fraction(1)))
+)
 """What a rule claims when it has no quantifier of its own."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from fourfold.grammar.attributes import Attribute, folded
 from fourfold.grammar.errors import FourfoldError, unknown
@@ -25,12 +26,12 @@ from fourfold.grammar.printing import show
 
 
 def name_key(name: str) -> str:
-    """What stays of a column's name when letter case and the joints of words are set aside."""
+    """A column's name for comparing: case-folded, with underscores read as spaces."""
     return re.sub(r"[ _]+", " ", folded(name))
 
 
 def find_column(name: str, names: Collection[str]) -> str:
-    """The column that a user means: spelt so, or the only one spelt nearly so."""
+    """The column with this name, or the only one that differs just in case or spacing."""
     if name in names:
         return name
     alike = [other for other in names if name_key(other) == name_key(name)]
@@ -40,14 +41,15 @@ def find_column(name: str, names: Collection[str]) -> str:
 
 
 def canonical(kind: type[And] | type[Or], operands: Iterable[Boolean]) -> Boolean:
-    """A conjunction or disjunction in the one order that all sites agree on."""
+    """A conjunction or disjunction with its operands distinct and sorted, alike at all sites."""
     formula = join(kind, operands)
     if not isinstance(formula, kind):
         return formula
-    return join(kind, sorted(set(formula.operands), key=_position))
+    return join(kind, sorted(set(formula.operands), key=_sort_key))
 
 
-def _position(formula: Boolean) -> tuple[str, str]:
+@lru_cache(2**14)
+def _sort_key(formula: Boolean) -> tuple[str, str]:
     return attributes_of(formula)[0].casefold(), show(formula)
 
 
@@ -86,6 +88,7 @@ class Schema:
                 return formula
 
     def bind_rule(self, rule: Rule) -> Rule:
+        """The rule in canonical form, spelt as the table spells it."""
         return Rule(
             self.bind_boolean(rule.antecedent),
             self.bind_boolean(rule.succedent),
@@ -101,7 +104,7 @@ class Schema:
         return canonical(type(formula), map(self.bind_boolean, formula.operands))
 
     def as_categories(self, formula: Boolean) -> tuple[Attribute, int] | None:
-        """The attribute and categories of a formula that is nothing but a set of categories."""
+        """A formula as an attribute and a mask, or None if it is not one set of categories."""
         if isinstance(formula, Literal):
             attribute = self[formula.attribute]
             mask = attribute.mask(formula.coefficient)

@@ -27,9 +27,11 @@ def sentence(formula: Formula, schema: Schema) -> str:
     """A bound formula as a sentence."""
     match formula:
         case Rule(antecedent, succedent, condition, quantifier):
-            then = "then it is less likely that" if quantifier and quantifier.negative else "then"
-            when = f"{clause(antecedent, schema)}, {then} {clause(succedent, schema)}"
-            return f"Where {clause(condition, schema)}: if {when}." if condition else f"If {when}."
+            hedge = "it is less likely that " if quantifier and quantifier.negative else ""
+            where = clause(condition, schema) if condition else None
+            return rule_sentence(
+                clause(antecedent, schema), hedge + clause(succedent, schema), where
+            )
         case Influence(cause, effect, sign):
             if isinstance(cause, str):
                 start = f"As {label(schema[cause])} rises"
@@ -45,6 +47,12 @@ def sentence(formula: Formula, schema: Schema) -> str:
         case LeadsTo(cause, effect, seconds):
             limit = "" if seconds is None else f" within {duration_text(seconds)}"
             return f"{cause} leads to {effect}{limit}."
+
+
+def rule_sentence(antecedent: str, succedent: str, condition: str | None) -> str:
+    """A rule as a sentence, from the clauses of its cedents."""
+    start = f"Where {condition}: if" if condition else "If"
+    return f"{start} {antecedent}, then {succedent}."
 
 
 _REASONS = {
@@ -63,18 +71,18 @@ _REASONS = {
 
 
 def explained_by(explanation: Explanation) -> str | None:
-    """The items of an explanation, as every list of findings has them in this column."""
+    """The text of the column ``explained_by``: an explanation's items, or None."""
     return "; ".join(map(show, explanation.items)) or None
 
 
-def cited(item: Item) -> str:
-    """An item within a sentence, with its source."""
+def item_with_source(item: Item) -> str:
+    """An item as text for a sentence, with its source in brackets."""
     return show(item.formula) + (f" ({item.source})" if item.source else "")
 
 
 def reason(explanation: Explanation) -> str:
-    """Why a rule has its status, with the items and their sources."""
-    names = list(map(cited, explanation.items))
+    """A sentence on why a rule has its status, with the items and their sources."""
+    names = list(map(item_with_source, explanation.items))
     items = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
     premise = show(explanation.premise) if explanation.premise else "a shorter rule"
     return _REASONS[explanation.step].format(items=items, premise=premise)
@@ -106,7 +114,7 @@ def value_words(attribute: Attribute, coefficient: tuple[str, ...] | Bounds) -> 
     """A coefficient in words, such as ``above 50 years`` or ``flat or downsloping``."""
     mask = attribute.mask(coefficient)
     if mask and attribute.words:
-        return _either([attribute.words[i] for i in members(mask)])
+        return _join_with_or([attribute.words[i] for i in members(mask)])
     unit = f" {attribute.unit}" if attribute.unit else ""
     if isinstance(coefficient, Bounds):
         return _bounds_words(coefficient) + unit
@@ -117,10 +125,10 @@ def value_words(attribute: Attribute, coefficient: tuple[str, ...] | Bounds) -> 
             return (f"at least {first}" if direction > 0 else f"at most {last}") + unit
         if not others and stop - start > 2:
             return f"{first} to {last}{unit}"
-    return _either(list(coefficient)) + unit
+    return _join_with_or(list(coefficient)) + unit
 
 
-def _either(words: list[str]) -> str:
+def _join_with_or(words: list[str]) -> str:
     return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else words[0]
 
 

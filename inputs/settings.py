@@ -2,11 +2,12 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.inputs.files.text import read_text
@@ -41,6 +42,31 @@ class Settings(BaseModel):
                 cause = "this should be a table of settings."
             place = ".".join(key for key in first["loc"] if isinstance(key, str))
             raise FourfoldError(f"{place}: {cause}" if place else cause) from None
+
+
+class QuestionSettings(Settings):
+    """The keys of a question. Each kind of question adds its own."""
+
+    kind: str = Field(default="", exclude=True)
+    title: str = Field(default="", exclude=True)
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns of a table that the question asks for by name."""
+        return []
+
+    @property
+    def names_all_columns(self) -> bool:
+        """Whether the question needs no column but those that it names."""
+        return False
+
+
+@dataclass(frozen=True)
+class Option:
+    """Within ``Annotated``, makes a key of a question an option of its command too."""
+
+    metavar: str
+    help: str
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import Attribute, Scale, folded
-from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.printing import number_text
 from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.cells import NO_NUMBER
-from fourfold.inputs.files.columns import Column, Texts, as_texts
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.sheets import Sheet
-from fourfold.inputs.files.times import kind_of, read_times
-from fourfold.inputs.logs.settings import LogSettings, guess
+from fourfold.inputs.files.times import guess_cell_type, read_times
+from fourfold.inputs.logs.settings import LogSettings, guess_log_settings
 from fourfold.inputs.tables.discretize import FEW_VALUES, AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.table import Table
@@ -34,18 +34,18 @@ _NINES = re.compile(r"-?9{3,}(\.9+)?|-99|-32768|65535")
 
 
 def is_log(sheet: Sheet) -> bool:
-    """A log has times and classes of events. With measurements, timed rows are still a table."""
+    """Whether a sheet is a log: times and events. Timed rows of measurements are a table."""
     try:
-        found = guess(sheet)
+        found = guess_log_settings(sheet)
     except FourfoldError:
         return False
     time, event = found.time[0], as_texts(sheet.columns[found.event[0]])
-    if kind_of(sheet.columns[time]) == "number" and not _TIME.search(name_key(time)):
+    if guess_cell_type(sheet.columns[time]) == "number" and not _TIME.search(name_key(time)):
         return False
     others = {
         name: x
         for name, x in sheet.columns.items()
-        if name not in (*found.time, *(found.by or ())) and kind_of(x) in (None, "number")
+        if name not in (*found.time, *(found.by or ())) and guess_cell_type(x) in (None, "number")
     }
     measured = sum(_is_measurement(name, x) for name, x in others.items())
     if len(sheet) >= 50 and 2 * len(event.texts) > len(sheet) and measured:
@@ -56,7 +56,7 @@ def is_log(sheet: Sheet) -> bool:
 
 
 def _is_measurement(name: str, column: Column) -> bool:
-    if kind_of(column) != "number":
+    if guess_cell_type(column) != "number":
         return False
     cells = as_texts(column)
     if len(cells.texts) <= FEW_VALUES or np.mean(cells.codes >= 0) < 0.8:
@@ -69,7 +69,7 @@ def _is_measurement(name: str, column: Column) -> bool:
 def date_order(sheet: Sheet, settings: LogSettings) -> str | None:
     """The order of day and month, where the dates decide it and their spelling does not."""
     columns = [sheet.columns[x] for x in settings.time]
-    if kind_of(columns[0]) == "number" or re.match(r"\d{4}", example(columns[0])):
+    if guess_cell_type(columns[0]) == "number" or re.match(r"\d{4}", example(columns[0])):
         return None
     fitting = []
     for order in ORDERS:
@@ -80,6 +80,7 @@ def date_order(sheet: Sheet, settings: LogSettings) -> str | None:
 
 
 def example(column: Column) -> str:
+    """The first filled cell of a column as text, or an empty text."""
     cells = as_texts(column)
     return (
         str(cells.texts[int(cells.codes[np.argmax(cells.codes >= 0)])]) if len(cells.texts) else ""
@@ -87,21 +88,21 @@ def example(column: Column) -> str:
 
 
 @dataclass
-class Found:
-    """A column's settings, and what they rest on."""
+class ColumnGuess:
+    """The settings guessed for a column, and remarks on what they rest on."""
 
     settings: dict[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
 
 class Survey:
-    """The columns of some tables, read together as a study reads them."""
+    """Guesses settings for the columns of some tables, read together as a study reads them."""
 
     def __init__(self, sheets: Sequence[Sheet]) -> None:
         self._sheets, self._pool = sheets, Pool(sheets)
         names = {name_key(x): x for sheet in reversed(sheets) for x in sheet.columns}
         self.columns = {
-            x: Found()
+            x: ColumnGuess()
             for sheet in sheets
             for x in sheet.columns
             if sheet is sheets[0] or x == names[name_key(x)]
@@ -112,18 +113,18 @@ class Survey:
     def read(self) -> None:
         """Fill in the columns. After an error they hold what was found up to then."""
         for name, found in self.columns.items():
-            self._before_reading(name, found)
+            self._guess_from_texts(name, found)
         table = self._table()
         self.weight = next((x.name for x in table.schema if _is_weight(x.name, table)), None)
         for name, numbers in table.numbers.items():
             if table.schema[name].scale is Scale.BINNED and name != self.weight:
-                self._among_numbers(name, numbers[~np.isnan(numbers)])
+                self._guess_from_numbers(name, numbers[~np.isnan(numbers)])
         self.table = table = self._table()
         for name, why in table.left_out.items():
             if self.columns[name].settings.get("type") != "ignore":
-                self.columns[name] = Found({"type": "ignore"}, [why])
+                self.columns[name] = ColumnGuess({"type": "ignore"}, [why])
         for attribute in table.schema:
-            self._after_reading(attribute, table)
+            self._record_attribute(attribute, table)
         if self.weight:
             del self.columns[self.weight]
 
@@ -143,12 +144,12 @@ class Survey:
             for other in (x for x in own if name_key(x) == name_key(name)):
                 yield self._pool.rows_of(i, i + 1), sheet.columns[other]
 
-    def _before_reading(self, name: str, found: Found) -> None:
-        """Times are no attribute, and a few words among many numbers stand for missing ones."""
+    def _guess_from_texts(self, name: str, found: ColumnGuess) -> None:
+        """Ignore a column of times, and take a few words among many numbers for missing."""
         parts = [x for _, x in self._parts(name)]
-        texts = [x.texts.str.strip_chars() for x in parts if isinstance(x, Texts)]
+        texts = [x.texts.str.strip_chars() for x in parts if isinstance(x, TextColumn)]
         cells = pl.concat([pl.Series(dtype=pl.String), *texts]).unique(maintain_order=True)
-        if len(cells) > FEW_VALUES and kind_of(parts[0]) in ("moment", "date", "clock"):
+        if len(cells) > FEW_VALUES and guess_cell_type(parts[0]) in ("moment", "date", "clock"):
             found.settings["type"] = "ignore"
             found.remarks.append("it holds times")
             log.warning("Left out the column %r: it holds times.", name)
@@ -158,15 +159,15 @@ class Survey:
         codes = [x for x in words if folded(x) not in NO_NUMBER]
         if codes and figures.sum() > max(FEW_VALUES, 4 * len(codes)):
             found.settings["missing"] = codes
-            log.warning("Took %s in the column %r for missing numbers.", listing(codes), name)
+            log.warning("Took %s in the column %r for missing numbers.", quoted_list(codes), name)
 
-    def _among_numbers(self, name: str, numbers: Floats) -> None:
+    def _guess_from_numbers(self, name: str, numbers: Floats) -> None:
         found, values = self.columns[name], np.unique(numbers)
         if len(values) <= FEW_VALUES:
             return
         is_serial = values[0] >= 10**4 and len(values) > 0.9 * len(numbers) and not any(values % 1)
         if is_serial and name == "column_1":
-            self.columns[name] = Found({"type": "ignore"}, ["it looks like an identifier"])
+            self.columns[name] = ColumnGuess({"type": "ignore"}, ["it looks like an identifier"])
             log.warning("Left out the column %r: it looks like an identifier.", name)
             return
         lower, upper = np.quantile(values[1:-1], [0.25, 0.75])
@@ -180,23 +181,23 @@ class Survey:
                 found.remarks.append(doubt)
                 log.warning("In the column %r, %s.", name, doubt)
 
-    def _after_reading(self, attribute: Attribute, table: Table) -> None:
+    def _record_attribute(self, attribute: Attribute, table: Table) -> None:
         found, lacking = self.columns[attribute.name], table.codes[attribute.name] < 0
         codes = dict.fromkeys(found.settings.get("missing", ()))
         for rows, column in self._parts(attribute.name):
-            if isinstance(column, Texts):
+            if isinstance(column, TextColumn):
                 own = np.unique(column.codes[lacking[rows] & (column.codes >= 0)])
                 codes |= dict.fromkeys(filter(None, column.texts.gather(own).str.strip_chars()))
         found.settings = {"type": "number" if attribute.numeric else "label"}
         if codes:
             found.settings["missing"] = list(codes)
-        found.remarks.insert(0, _values(attribute, table))
+        found.remarks.insert(0, _describe_values(attribute, table))
         if lacking.any():
             found.remarks.insert(1, f"{np.count_nonzero(lacking):,} missing")
 
 
 def _is_weight(name: str, table: Table) -> bool:
-    """A count beside categories of which each combination has one row."""
+    """Whether a column holds counts, beside categories with one row for each combination."""
     others = [x for x in table.schema if x.name != name]
     if not _COUNT.fullmatch(name_key(name)) or name not in table.numbers or not others:
         return False
@@ -206,7 +207,7 @@ def _is_weight(name: str, table: Table) -> bool:
     return pl.DataFrame([table.codes[x.name] for x in others]).n_unique() > 0.9 * table.length
 
 
-def _values(attribute: Attribute, table: Table) -> str:
+def _describe_values(attribute: Attribute, table: Table) -> str:
     if attribute.scale is Scale.BINNED:
         numbers = table.numbers[attribute.name]
         low, high = number_text(np.nanmin(numbers)), number_text(np.nanmax(numbers))

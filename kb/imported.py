@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 from math import comb
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,30 +15,33 @@ from fourfold.grammar.judgements import Check, Outcome, Verdict
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.grammar.schema import Schema, name_key
-from fourfold.kb.answers.base import Scribe, Site
-from fourfold.kb.answers.rules import RuleAnswer
 from fourfold.kb.knowledge.filtering import imported_rules
-from fourfold.kb.knowledge.filtering.ranking import Ranking
+from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.miners.rules.literals import Entry, Literals
+from fourfold.kb.procedures.base import AnyResult, Findings, Question
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.rules import RuleProcedure, RuleResult
+from fourfold.kb.procedures.shared.four_fold import measured
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.rules.literals import LiteralEntry, Literals
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings
-from fourfold.ontology import guha
 from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task, conjuncts
-from fourfold.ontology.privacy import publishable
-from fourfold.ontology.records import Report
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
+from fourfold.runtime.runner import Runner
 
 
-class _Rowless(Site):
+class _SiteWithoutRows(Site):
     @cached_property
     def checks(self) -> list[Check]:
         return [Check(item, Verdict.NOT_TESTED) for item in self.items]
 
 
 @dataclass(frozen=True, slots=True)
-class _Conjunct(Entry):
+class _Conjunct(LiteralEntry):
     """A part of a cedent that a ranking takes for one literal, whatever its form."""
 
     given: Boolean | None = None
@@ -48,61 +52,59 @@ class _Conjunct(Entry):
         return self.given
 
 
-@dataclass(frozen=True, eq=False)
-class ImportedAnswer(RuleAnswer):
-    """The rules that hold and have all four counts are judged. The others are only kept."""
+@dataclass(frozen=True)
+class ImportedRules(RuleProcedure):
+    """One task of a file. Its rules that hold and have all four counts are judged."""
 
     task: Task
     miner: str
 
-    @cached_property
-    def ranking(self) -> Ranking:
-        site, claim = self.site, self.rules.claim
-        return Ranking(
-            self.rules, imported_rules.label(_judged(self.task), site.items, site.table, claim)
-        )
-
-    @cached_property
-    def others(self) -> list[Listed]:
+    @property
+    def unjudged(self) -> list[Listed]:
         return [x for x in self.task.rules if not x.counts or x.outcome is not Outcome.HOLDS]
 
-    def whole(self) -> pl.DataFrame:
-        """Every rule of the task, with all the counts that the file has."""
-        columns = dict.fromkeys(["antecedent", "succedent", "condition", "outcome"], pl.String)
-        rows = [
-            (show(x.rule.antecedent), show(x.rule.succedent), _shown(x), x.outcome.value, *x.cells)
-            for x in self.others
-        ]
-        rest = pl.DataFrame(rows, {**columns, **dict.fromkeys("abcd", pl.Int64)}, orient="row")
-        judged = self.frame().with_columns(outcome=pl.lit(Outcome.HOLDS.value))
-        return pl.concat([judged, rest], how="diagonal_relaxed")
+    def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> RuleSet:
+        return _rule_set(self.task, site)
 
-    def published(self) -> Codes:
-        """A rule on a few rows stays in the report, without its counts."""
-        return np.union1d(super().published(), np.setdiff1d(np.arange(len(self)), self.shareable()))
+    def labels(self, site: Site, mined: RuleSet) -> RuleLabels:
+        return imported_rules.label_imported_rules(
+            _judged(self.task), site.items, site.table, mined.claim
+        )
 
-    def record(self, scribe: Scribe, rows: Codes) -> guha.RuleQuestion:
-        question, task = super().record(scribe, rows), self.task
-        kept = []
-        for listed in self.others:
-            counts, outcome = publishable(listed.counts), listed.outcome
-            if not counts and outcome in (Outcome.HOLDS, Outcome.FAILS):
-                outcome = Outcome.TOO_FEW_ROWS if listed.counts else Outcome.NOT_TESTED
-            common = scribe.finding(scribe.patterns.rule(listed.rule))
-            kept.append(guha.RuleFinding(**common, **counts, outcome=outcome))
+    def describe(self, result: RuleResult, findings: Findings, context: ReportContext) -> Findings:
+        others = FindingTable.of(RuleFinding, map(_unjudged_row, self.unjudged))
+        others = context.about(others, (context.formulas.rule(x.rule) for x in self.unjudged))
+        return FindingTable.concat([super().describe(result, findings, context), others])
+
+    def answer(self, result: RuleResult, findings: Findings, context: ReportContext) -> RuleAnswer:
         description = f"Mined by {self.miner}, and judged without the table."
-        if task.candidates is None:
+        if self.task.candidates is None:
             description += (
                 " The file does not say how many rules were tried, so tests are corrected for "
-                f"the {self.rules.candidates:,} that its literals allow."
+                f"the {result.mined.candidates:,} that its literals allow."
             )
-        return replace(
-            question,
-            label=task.title or question.label,
-            description=description,
-            findings=(*question.findings, *kept),
-            candidates=task.candidates,
-        )
+        answer = super().answer(result, findings, context)
+        return replace(answer, description=description, candidates=self.task.candidates)
+
+
+def _unjudged_row(listed: Listed) -> dict[str, Any]:
+    if listed.counts:
+        return {**measured(listed.counts), "outcome": listed.outcome}
+    is_claimed = listed.outcome in (Outcome.HOLDS, Outcome.FAILS)
+    return {"outcome": Outcome.NOT_TESTED if is_claimed else listed.outcome}
+
+
+def every_rule(result: RuleResult) -> pl.DataFrame:
+    """The judged rules of an imported task and then the others, with the counts that it has."""
+    assert isinstance(result.procedure, ImportedRules)
+    columns = dict.fromkeys(["antecedent", "succedent", "condition", "outcome"], pl.String)
+    rows = [
+        (show(x.rule.antecedent), show(x.rule.succedent), _shown(x), x.outcome.value, *x.cells)
+        for x in result.procedure.unjudged
+    ]
+    rest = pl.DataFrame(rows, {**columns, **dict.fromkeys("abcd", pl.Int64)}, orient="row")
+    judged = result.listing.with_columns(outcome=pl.lit(Outcome.HOLDS.value))
+    return pl.concat([judged, rest], how="diagonal_relaxed")
 
 
 def _shown(listed: Listed) -> str | None:
@@ -113,32 +115,28 @@ def _judged(task: Task) -> dict[Rule, FourFold]:
     return {x.rule: x.counts for x in task.rules if x.counts and x.outcome is Outcome.HOLDS}
 
 
-def imported(file: RuleFile, knowledge: Knowledge) -> tuple[Site, dict[str, ImportedAnswer]]:
-    """A site without rows, and its answers by the names of their tasks."""
-    site = _Rowless(file.name, imported_rules.Margins.of(file), _relevant(knowledge, file.schema))
-    answers = {}
+def imported(file: RuleFile, knowledge: Knowledge) -> tuple[Site, dict[str, AnyResult]]:
+    """A site without rows, and its results by the names of their tasks."""
+    table = imported_rules.Margins.of(file)
+    site = _SiteWithoutRows(file.name, table, _relevant(knowledge, file.schema))
+    results, lacking = {}, 0
     for task in file.tasks:
-        question = RuleSettings.model_construct(quantifier=task.quantifier, missing=task.missing)
-        answers[task.name] = ImportedAnswer(site, question, _rule_set(task, site), task, file.miner)
-    if lacking := sum(x.outcome is Outcome.HOLDS for y in answers.values() for x in y.others):
+        procedure = ImportedRules(task, file.miner)
+        settings = RuleSettings.model_construct(
+            title=task.title or "", quantifier=task.quantifier, missing=task.missing
+        )
+        results[task.name] = Question(procedure, settings).ask(site, Runner())
+        lacking += sum(x.outcome is Outcome.HOLDS for x in procedure.unjudged)
+    if lacking:
         log.warning("The file does not give all four counts of %d rules: no status.", lacking)
-    return site, answers
-
-
-def without_blank_profiles(report: Report) -> Report:
-    """A profile without bins says that values are missing, not that a file has no frequencies."""
-    data = replace(report.data_set, profiles=tuple(x for x in report.data_set.profiles if x.bins))
-    questions = (
-        replace(x, findings=tuple(replace(finding, data_set=data) for finding in x.findings))
-        for x in report.questions
-    )
-    return replace(report, data_set=data, questions=tuple(questions))
+    return site, results
 
 
 def _relevant(knowledge: Knowledge, schema: Schema) -> list[Item]:
-    """A file has only the attributes of its task, so an item on others is no mistake.
+    """The items about a file's attributes, bound to them.
 
-    A name that is nearly one of the file's is, and binding says so.
+    A file has only the attributes of its task, so an item on others is no mistake. A name that is
+    nearly one of the file's is, and binding says so.
     """
     keys, places = [name_key(x.name) for x in schema], {}
     for item, place in knowledge.places.items():
@@ -178,14 +176,14 @@ def _padded(rows: list[list[int]], least: int) -> Codes:
     return np.array([x + [-1] * (width - len(x)) for x in rows], np.int32).reshape(len(rows), width)
 
 
-def _entry(formula: Boolean, side: int, number: int, schema: Schema) -> Entry:
+def _entry(formula: Boolean, side: int, number: int, schema: Schema) -> LiteralEntry:
     """A conjunct on several attributes gets a mask that is no set of categories, and its own."""
     first = schema[attributes_of(formula)[0]]
     attribute, mask = schema.as_categories(formula) or (first, 2 << first.size + number)
     return _Conjunct(attribute, mask, partial=side, given=formula)
 
 
-def _possible(cedents: Iterable[Codes], categories: int, entries: Sequence[Entry]) -> int:
+def _possible(cedents: Iterable[Codes], categories: int, entries: Sequence[LiteralEntry]) -> int:
     """How many rules of the listed lengths can be made from the categories and the literals."""
     count = 1
     for side, matrix in enumerate(cedents):

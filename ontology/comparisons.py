@@ -1,116 +1,98 @@
 """The records of a global report and of a request. ``terms/comparisons.ttl`` defines each term."""
 
-from dataclasses import dataclass
 from datetime import datetime
-from enum import Enum
 from typing import Annotated
 
-from fourfold.ontology.mapping import Link, Resource
-from fourfold.ontology.records import Description, Finding, Label, Question
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.individuals import Spread
+from fourfold.ontology.records import Answer, Description, Finding, Label, Name, Rank, Text
+from fourfold.ontology.resources import ROUNDED, Iri, Resource, record
 
 
-class Spread(Enum):
-    """How a pattern fares across the sites that counted it."""
-
-    COMMON = "common"
-    LOCAL = "local"
-    DISPUTED = "disputed"
-
-
-def kind_of(question: Question) -> str:
-    """What two questions must share for "holds" to mean the same in both."""
-    if isinstance(question, RequestedQuestion):
-        return question.asked_as
-    treatment = getattr(question, "missing_values", "delete")
-    settings = [getattr(question, x, None) for x in ("quantifier", "null_model", "chain_method")]
-    settings += [
-        f"{x} {y}" for x in ("min_anticipation", "min_cover") if (y := getattr(question, x, 0))
-    ]
-    return "; ".join(
-        filter(None, [type(question).__name__, *settings, treatment.replace("delete", "")])
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
+@record("ff:Comparison")
 class Comparison(Resource):
-    rank: int
-    compared_pattern: Link
-    text: str
-    findings: Annotated[tuple[Link, ...], "ff:compares"]
-    sites_counted: int
-    sites_holding: int
-    spread: Spread | None = None
-    odds_ratio: float | None = None
-    odds_ratio_from: float | None = None
-    odds_ratio_to: float | None = None
-    heterogeneity: float | None = None
-    heterogeneity_p: float | None = None
-    pooled_by: str | None = None
+    rank: Rank
+    compared_pattern: Annotated[Iri, "ff:comparedPattern"]
+    text: Text
+    findings: Annotated[tuple[Iri, ...], "ff:compares"]
+    sites_counted: Annotated[int, "ff:sitesCounted"]
+    sites_holding: Annotated[int, "ff:sitesHolding"]
+    spread: Annotated[Spread | None, "ff:spread"] = None
+    odds_ratio: Annotated[float | None, "ff:oddsRatio", ROUNDED] = None
+    odds_ratio_from: Annotated[float | None, "ff:oddsRatioFrom", ROUNDED] = None
+    odds_ratio_to: Annotated[float | None, "ff:oddsRatioTo", ROUNDED] = None
+    heterogeneity: Annotated[float | None, "ff:heterogeneity", ROUNDED] = None
+    heterogeneity_p: Annotated[float | None, "ff:heterogeneityP", ROUNDED] = None
+    pooled_by: Annotated[str | None, "ff:pooledBy"] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:SitePair")
 class SitePair(Resource):
-    reports: Annotated[tuple[Link, ...], "ff:between"]
-    distance: float
-    patterns_compared: int
-    alike: bool
-    different: bool
-    apart_by: tuple[Link, ...] = ()
+    reports: Annotated[tuple[Iri, ...], "ff:between"]
+    distance: Annotated[float, "ff:distance"]
+    patterns_compared: Annotated[int, "ff:patternsCompared"]
+    alike: Annotated[bool, "ff:alike"]
+    different: Annotated[bool, "ff:different"]
+    apart_by: Annotated[tuple[Iri, ...], "ff:apartBy"] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:ComparedQuestion")
 class ComparedQuestion(Resource):
-    name: str
+    name: Name
     label: Label
-    rank: int
-    asked_as: str
-    open_cells: int
-    comparisons: Annotated[tuple[Comparison, ...], "ff:comparison"]
+    rank: Rank
+    asked_as: Annotated[str, "ff:askedAs"]
+    open_cells: Annotated[int, "ff:openCells"]
+    comparisons: Annotated[FindingTable[Comparison], "ff:comparison"]
     pairs: Annotated[tuple[SitePair, ...], "ff:sitePair"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:ComparedSite")
 class ComparedSite(Resource):
     label: Label
-    rank: int
-    report: Link
-    cluster_rank: int
-    odd_one_out: bool
+    rank: Rank
+    report: Annotated[Iri, "ff:report"]
+    cluster_rank: Annotated[int, "ff:clusterRank"]
+    odd_one_out: Annotated[bool, "ff:oddOneOut"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:FailedSource")
 class FailedSource(Resource):
     label: Label
-    rank: int
+    rank: Rank
     description: Description
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:GlobalReport", "dcat:Dataset", "prov:Entity")
 class GlobalReport(Resource):
-    also = ("dcat:Dataset", "prov:Entity")
-
     title: Annotated[str, "dcterms:title"]
     issued: Annotated[datetime, "dcterms:issued"]
-    sources: Annotated[tuple[Link, ...], "prov:wasDerivedFrom"]
+    sources: Annotated[tuple[Iri, ...], "prov:wasDerivedFrom"]
     sites: Annotated[tuple[ComparedSite, ...], "ff:comparedSite"]
     questions: Annotated[tuple[ComparedQuestion, ...], "ff:comparedQuestion"]
     pairs: Annotated[tuple[SitePair, ...], "ff:sitePair"]
     failures: Annotated[tuple[FailedSource, ...], "ff:failedSource"] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:RequestPart")
 class RequestPart(Resource):
-    rank: int
-    asks: Question
-    examples: Annotated[tuple[Finding, ...], "ff:example"]
-    open_at: tuple[Link, ...]
+    rank: Rank
+    asks: Annotated[Answer, "ff:asks"]
+    examples: Annotated[tuple[FindingTable[Finding], ...], "ff:example"]
+    open_at: Annotated[tuple[Iri, ...], "ff:openAt"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request(Resource):
+@record("ff:Request")
+class CountRequest(Resource):
     parts: Annotated[tuple[RequestPart, ...], "ff:requestPart"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class RequestedQuestion(Question):
-    asked_as: str
+@record("ff:RequestedQuestion")
+class RequestedAnswer(Answer):
+    """A site's counts of what other sites found with one kind of question."""
+
+    requested_as: Annotated[str, "ff:askedAs"]
+
+    @property
+    def asked_as(self) -> str:
+        return self.requested_as

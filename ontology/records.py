@@ -1,91 +1,107 @@
 """What every report is made of, whatever was mined. ``terms/core.ttl`` defines each term."""
 
-from dataclasses import dataclass
+from dataclasses import field, replace
 from datetime import datetime
-from math import log, sqrt
-from typing import Annotated
+from typing import Annotated, Any, ClassVar, Self
 
-from fourfold.grammar.judgements import Outcome
+import polars as pl
+
+from fourfold.grammar.judgements import Outcome, Status, Step
 from fourfold.grammar.quantifiers import FourFold
-from fourfold.ontology.mapping import Resource
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.resources import ROUNDED, Resource, class_name, properties, record
 
 Label = Annotated[str, "rdfs:label"]
+Name = Annotated[str, "ff:name"]
+Text = Annotated[str, "ff:text"]
+Rank = Annotated[int, "ff:rank"]
 Description = Annotated[str | None, "dcterms:description"]
 
 
-def log_odds_ratio(*table: float) -> tuple[float, float]:
-    """With Woolf's standard error. Half a row is added to each cell, so none is empty."""
-    a, b, c, d = (max(count, 0) + 0.5 for count in table)
-    return log(a * d / (b * c)), sqrt(1 / a + 1 / b + 1 / c + 1 / d)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Attribute(Resource):
-    name: str
+@record("ff:Attribute")
+class AttributeRecord(Resource):
+    name: Name
     label: Label
-    unit: str | None = None
+    unit: Annotated[str | None, "ff:unit"] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:Bin")
 class Bin(Resource):
     label: Label
-    rank: int
-    rows: int
+    rank: Rank
+    rows: Annotated[int, "ff:rows"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:Profile")
 class Profile(Resource):
-    attribute: Attribute
-    rank: int
-    scale: str
+    attribute: Annotated[AttributeRecord, "ff:attribute"]
+    rank: Rank
+    scale: Annotated[str, "ff:scale"]
     bins: Annotated[tuple[Bin, ...], "ff:bin"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:DataSet", "prov:Entity")
 class DataSet(Resource):
-    also = ("prov:Entity",)
-
     label: Label
-    rows: int
-    noun: str
+    rows: Annotated[int, "ff:rows"]
+    noun: Annotated[str, "ff:noun"]
     features: Annotated[tuple[str, ...], "ff:feature"] = ()
     profiles: Annotated[tuple[Profile, ...], "ff:profile"] = ()
     notes: Annotated[tuple[str, ...], "skos:note"] = ()
-    events: int | None = None
+    events: Annotated[int | None, "ff:events"] = None
     """None without a log. Without a table, the events are also the rows."""
-    event_classes: int | None = None
-    sequences: int | None = None
-    in_seconds: bool | None = None
+    event_classes: Annotated[int | None, "ff:eventClasses"] = None
+    sequences: Annotated[int | None, "ff:sequences"] = None
+    in_seconds: Annotated[bool | None, "ff:inSeconds"] = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:Pattern")
 class Pattern(Resource):
-    text: str
+    """What a finding is evidence on. It is the same at every site."""
+
+    text: Text
     label: Label
-    about: tuple[Attribute, ...] = ()
+    about: Annotated[tuple[AttributeRecord, ...], "ff:about"] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:Explanation")
+class ExplanationRecord(Resource):
+    label: Label
+    step: Annotated[Step, "ff:step"]
+    items: Annotated[tuple[Pattern, ...], "ff:item"] = ()
+    sources: Annotated[tuple[str, ...], "ff:source"] = ()
+    premise: Annotated[Pattern | None, "ff:premise"] = None
+
+
+@record("ff:Finding")
 class Finding(Resource):
-    pattern: Pattern
-    data_set: DataSet
-    outcome: Outcome | None = None
-    rank: int | None = None
-    """None for a pattern that another site found, and that was only counted here."""
-    p_value: float | None = None
+    """One site's evidence on a pattern: the columns that every table of findings has."""
 
-    @property
-    def subject(self) -> tuple[Resource, ...]:
-        """What it is evidence on. Findings of two sites are compared if this is the same."""
-        return (self.pattern,)
+    pattern: Annotated[Pattern, "ff:pattern"]
+    data_set: Annotated[DataSet, "ff:dataSet"]
+    outcome: Annotated[Outcome | None, "ff:outcome"] = None
+    rank: Annotated[int | None, "ff:rank"] = None
+    """None for a pattern that another site found, and that was only counted here."""
+    p_value: Annotated[float | None, "ff:pValue", ROUNDED] = None
+    status: Annotated[Status | None, "ff:status"] = None
+    explanation: Annotated[ExplanationRecord | None, "ff:explanation"] = None
+    group: Annotated[int | None, "ff:group"] = None
+    significant: Annotated[bool | None, "ff:significant"] = None
+    redundant: Annotated[bool | None, "ff:redundant"] = None
+
+    @classmethod
+    def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:
+        """What each finding is evidence on. Two sites' findings are compared if this is equal."""
+        return list(zip(findings.values("pattern")))
+
+    @classmethod
+    def outcomes(cls, findings: FindingTable[Any]) -> pl.Series:
+        """How each pattern fares at its site, as the value of an ``Outcome``."""
+        return findings.column("outcome").cast(pl.String).fill_null(Outcome.NOT_TESTED.value)
 
     @property
     def table(self) -> FourFold | None:
-        return None
-
-    @property
-    def effect(self) -> tuple[float, float] | None:
-        """The strength as a log odds ratio with its standard error, by which sites are compared."""
+        """The four-fold table, if there is one."""
         return None
 
     @property
@@ -94,29 +110,82 @@ class Finding(Resource):
         return ""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Question(Resource):
-    name: str
+@record()
+class Counted(Resource):
+    """The columns of a four-fold table."""
+
+    a: Annotated[int | None, "ff:a"] = None
+    b: Annotated[int | None, "ff:b"] = None
+    c: Annotated[int | None, "ff:c"] = None
+    d: Annotated[int | None, "ff:d"] = None
+    confidence: Annotated[float | None, "ff:confidence"] = None
+    lift: Annotated[float | None, "ff:lift"] = None
+
+    @property
+    def table(self) -> FourFold | None:
+        if self.a is None or self.b is None or self.c is None or self.d is None:
+            return None
+        return FourFold(self.a, self.b, self.c, self.d)
+
+    @property
+    def brief(self) -> str:
+        a, b, c, d = self.table or (0, 0, 0, 0)
+        others = f", others {c / (c + d):.0%}" if c + d else ""
+        return f"{a:,} of {a + b:,} ({a / (a + b):.0%}){others}" if a + b else ""
+
+
+@record("ff:Question")
+class Answer(Resource):
+    """A question as one site asked it, with its table of findings."""
+
+    name: Name
     label: Label
-    rank: int
+    rank: Rank
     description: Description = None
     formulas: Annotated[tuple[Pattern, ...], "ff:formula"] = ()
-    findings: Annotated[tuple[Finding, ...], "ff:finding"] = ()
-    candidates: int | None = None
-    found: int | None = None
-    withheld: int | None = None
-    whole_list: str | None = None
+    findings: Annotated[FindingTable[Finding], "ff:finding"] = field(
+        default_factory=lambda: FindingTable(Finding)
+    )
+    candidates: Annotated[int | None, "ff:candidates"] = None
+    found: Annotated[int | None, "ff:found"] = None
+    withheld: Annotated[int | None, "ff:withheld"] = None
+    whole_list: Annotated[str | None, "ff:wholeList"] = None
+
+    is_compared: ClassVar[bool] = True
+    """Whether a global report lines its findings up with other sites'."""
+
+    @property
+    def tables(self) -> list[FindingTable[Finding]]:
+        """Its findings, in a table for each of their classes."""
+        return [self.findings]
+
+    @property
+    def criteria(self) -> list[str | None]:
+        """The settings that two questions must share for "holds" to mean the same in both."""
+        return []
+
+    @property
+    def asked_as(self) -> str:
+        """The kind of question and its criteria, as ``ff:askedAs`` spells them."""
+        return "; ".join(filter(None, [class_name(type(self)), *self.criteria]))
+
+    def question_only(self) -> Self:
+        """The same question without findings, formulas, pictures or any other list."""
+        empty: dict[str, Any] = {
+            name: () if x.many else FindingTable(x.row_type)
+            for name, x in properties(type(self)).items()
+            if x.many or x.row_type
+        }
+        return replace(self, **empty)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record("ff:Report", "dcat:Dataset", "prov:Entity")
 class Report(Resource):
-    also = ("dcat:Dataset", "prov:Entity")
-
     title: Annotated[str, "dcterms:title"]
     issued: Annotated[datetime, "dcterms:issued"]
-    format_version: int
-    generator: str
+    format_version: Annotated[int, "ff:formatVersion"]
+    generator: Annotated[str, "ff:generator"]
     data_set: Annotated[DataSet, "prov:wasDerivedFrom"]
-    questions: Annotated[tuple[Question, ...], "ff:question"]
+    answers: Annotated[tuple[Answer, ...], "ff:question"]
     description: Description = None
     credit: Annotated[str | None, "dcterms:rights"] = None

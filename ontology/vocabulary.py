@@ -25,7 +25,6 @@ UNNAMED = f"{SHARED}data/"
 """Where the IRIs of publishers start who name none. What lies there is theirs, and not shared."""
 FORMAT_VERSION = 1
 ONTOLOGY, SHAPES = "fourfold.ttl", "shapes.ttl"
-REPORT_FILE, GLOBAL_FILE, CATALOG_FILE = "report.ttl", "global.ttl", "catalog.ttl"
 
 
 @cache

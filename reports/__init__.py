@@ -1,1 +1,1 @@
-"""A graph in, a site out."""
+"""Reports in, a website out."""

@@ -1,4 +1,4 @@
-"""Writing a site: all of it or nothing, and never over a file that fourfold did not write."""
+"""Writing a website: all of it or nothing, and never over a file that fourfold did not write."""
 
 import ctypes
 import json
@@ -7,14 +7,15 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from hashlib import sha256
+from functools import partial
+from hashlib import file_digest, sha256
 from pathlib import Path
 
-from fourfold.grammar.errors import FourfoldError, listing
-from fourfold.runtime import cache
+from fourfold.grammar.errors import FourfoldError, quoted_list
+from fourfold.runtime.cache import cache_folder
 from fourfold.runtime.progress import log
 
 MANIFEST = ".fourfold.json"
@@ -22,24 +23,21 @@ MANIFEST = ".fourfold.json"
 
 _CURRENT_FOLDER, _EXCHANGE = -100, 2
 _STAGED, _EARLIER = "site", "earlier"
-
-_reserved: ContextVar[tuple[Path, ...]] = ContextVar("reserved", default=())
+_THREADS = 4
 
 
 @contextmanager
-def reserved(out: Path) -> Iterator[None]:
-    """Keep other runs from a site, and clear away what a killed run left beside it.
+def reserved(out: Path) -> Iterator[Callable[[Mapping[str, bytes]], None]]:
+    """A context in which no other run has a folder. It gives the function that replaces the files.
 
-    The system releases the lock when its holder dies, in whatever way.
+    A folder that is no website of ours is refused at once, and what a killed run left beside it is
+    cleared away. The system releases the lock when its holder dies, in whatever way.
     """
     from filelock import FileLock, Timeout  # Slow to import.
 
     with _writing(out):
         _check_place(out)
         target = out.resolve()
-    if target in _reserved.get():
-        yield
-        return
     lock = FileLock(target.with_name(f".{target.name}.fourfold.lock"))
     with _writing(out):
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -48,22 +46,21 @@ def reserved(out: Path) -> Iterator[None]:
         except Timeout:
             log.info("Waiting for another run that is writing to %s.", out)
             lock.acquire()
-    token = _reserved.set((*_reserved.get(), target))
     try:
         with _writing(out):
             _recover(target)
-        yield
+            _manifest(out)
+        yield partial(_replace, out)
     finally:
-        _reserved.reset(token)
         with suppress(OSError):  # Whoever waits on the deleted file notices, and makes a new one.
             Path(lock.lock_file).unlink()
         lock.release()
 
 
-def foreign_files(out: Path) -> list[str]:
-    """The files in an earlier site that are not ours. Refuses a folder that is no such site."""
-    with reserved(out), _writing(out):
-        return _foreign_files(out) if out.exists() else []
+def replace_folder(out: Path, files: Mapping[str, bytes]) -> None:
+    """Replace a website by some files, which are given by path."""
+    with reserved(out) as replace:
+        replace(files)
 
 
 @contextmanager
@@ -81,7 +78,7 @@ def _check_place(out: Path) -> None:
         raise FourfoldError(
             f"{out} holds the current folder, and a site replaces it whole. Name another."
         )
-    if (kept := cache.folder()) and kept.resolve().is_relative_to(out.resolve()):
+    if (kept := cache_folder()).resolve().is_relative_to(out.resolve()):
         raise FourfoldError(
             f"{out} would hold the cache, {kept}, which must not be published. "
             "Name another folder, or set FOURFOLD_CACHE to one outside it."
@@ -109,72 +106,80 @@ def _recover(target: Path) -> None:
                 shutil.rmtree(room)
 
 
-def _foreign_files(out: Path) -> list[str]:
-    if not any(out.iterdir()):
-        return []
+def _manifest(out: Path) -> dict[str, str]:
+    """The checksum of each file that we wrote into a folder, which must be a website or empty."""
+    if not out.exists() or not any(out.iterdir()):
+        return {}
     try:
-        written = dict(json.loads((out / MANIFEST).read_bytes())["files"])
+        return dict(json.loads((out / MANIFEST).read_bytes())["files"])
     except (OSError, ValueError, KeyError, TypeError):
         raise FourfoldError(
             f"{out} holds files that fourfold did not write. Name a new or empty folder."
         ) from None
+
+
+def _foreign_files(out: Path) -> list[str]:
+    """The files in an earlier website that are not ours, or were edited."""
+    written = _manifest(out)
     present = (
         x for x in out.rglob("*") if x.is_symlink() or not x.is_dir() or not any(x.iterdir())
     )
     paths = {path.relative_to(out).as_posix(): path for path in present}
-    return sorted(
-        name
-        for name, path in paths.items()
-        if name != MANIFEST
-        and (
-            name not in written
-            or path.is_symlink()
-            or not path.is_file()
-            or _checksum(path.read_bytes()) != written[name]
-        )
-    )
+    plain = {x: y for x, y in paths.items() if x in written and y.is_file() and not y.is_symlink()}
+    with ThreadPoolExecutor(_THREADS) as pool:
+        checksums = zip(plain, pool.map(_checksum_of, plain.values()), strict=True)
+        ours = {name for name, checksum in checksums if checksum == written[name]}
+    return sorted(paths.keys() - ours - {MANIFEST})
 
 
-def replace_folder(out: Path, files: Mapping[str, bytes]) -> None:
-    """Build the site beside its folder, then swap the two. Files of others are carried over."""
-    with reserved(out), _writing(out):
-        foreign = foreign_files(out)
+def _replace(out: Path, files: Mapping[str, bytes]) -> None:
+    """Build the website beside its folder, then swap the two. Files of others are carried over."""
+    with _writing(out):
+        foreign = _foreign_files(out)
         folders = {parent.as_posix() for name in files for parent in Path(name).parents}
         if clash := [
             x for x in foreign if x in files or (x in folders and not _is_folder(out / x))
         ]:
             raise FourfoldError(
-                f"{out}: fourfold would overwrite {listing(clash)}, which it did not write or "
+                f"{out}: fourfold would overwrite {quoted_list(clash)}, which it did not write or "
                 "which was edited since. Move that away, or name another folder."
             )
         target = out.resolve()
         with tempfile.TemporaryDirectory(prefix=_room_prefix(target), dir=target.parent) as room:
             staged = Path(room, _STAGED)
-            manifest = {"files": {name: _checksum(files[name]) for name in sorted(files)}}
-            for name, content in {
-                **files,
-                MANIFEST: json.dumps(manifest, indent=1).encode(),
-            }.items():
-                _write(staged / name, content)
+            with ThreadPoolExecutor(_THREADS) as pool:
+                checksums = dict(
+                    zip(
+                        files,
+                        pool.map(_write, (staged / x for x in files), files.values()),
+                        strict=True,
+                    )
+                )
+            manifest = json.dumps({"files": checksums}, indent=1, sort_keys=True)
+            _write(staged / MANIFEST, manifest.encode())
             for name in foreign:
                 _carry(target / name, staged / name)
+            _keep_permissions(target, staged)
             _swap(staged, target)
 
 
-def _checksum(content: bytes) -> str:
-    return sha256(content).hexdigest()
+def _checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, sha256).hexdigest()
 
 
 def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write(path: Path, content: bytes) -> str:
+    """Write a new file through to the disk, and return its checksum."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+    return sha256(content).hexdigest()
 
 
 def _carry(old: Path, new: Path) -> None:
@@ -183,11 +188,24 @@ def _carry(old: Path, new: Path) -> None:
         shutil.copy2(old, new, follow_symlinks=False)
 
 
+def _keep_permissions(target: Path, staged: Path) -> None:
+    """Give each file and folder the owner, mode and access lists that it had before."""
+    for new in sorted([staged, *staged.rglob("*")], reverse=True):
+        old = target / new.relative_to(staged)
+        if old.exists() and not old.is_symlink() and old.is_dir() == new.is_dir():
+            before, now = old.stat(), new.stat()
+            if (before.st_uid, before.st_gid) != (now.st_uid, now.st_gid):
+                for owner in (-1, before.st_uid):  # Only root may give a file away.
+                    with suppress(PermissionError):
+                        os.chown(new, owner, before.st_gid)
+            shutil.copystat(old, new)
+            os.utime(new, ns=(now.st_atime_ns, now.st_mtime_ns))
+
+
 def _swap(staged: Path, target: Path) -> None:
     if not target.exists():
         staged.rename(target)
         return
-    shutil.copymode(target, staged)
     if _exchange(staged, target):
         return
     # Without an atomic exchange, the earlier site waits under another name for a moment.

@@ -1,74 +1,112 @@
-"""Jinja, and the few ways of writing numbers that all pages share."""
+"""Templates to pages, by Jinja.
 
-import re
+Each procedure has a folder here, of its name. It must hold ``section.html``, and may hold:
+
+- ``news.html`` and ``verdicts.html``, for the two columns of a report's first screen;
+- ``compared.html``, whose macros replace those of ``templates/compared.html`` in a global report;
+- ``style.css``;
+- ``view.py``, which templates know as ``views.NAME``.
+"""
+
+import os
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
 from importlib import import_module
-from importlib.resources import files
-from pkgutil import iter_modules
+from importlib.metadata import version
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from fourfold.grammar.errors import how_many
-from fourfold.reports import views
-from fourfold.reports.views import layout
+from fourfold.grammar.errors import pluralize
+from fourfold.kb.procedures.catalog import PROCEDURES, procedure_of
+from fourfold.reports import forest, layout, marks
+from fourfold.runtime.source_hash import source_hash
+
+_FOLDER = Path(__file__).parent
 
 
 def render(template: str, **context: object) -> bytes:
     return _environment().get_template(template).render(context).encode()
 
 
-def percent(share: float | None) -> str:
-    """Never 0% or 100% for a share that is neither."""
-    if share is None:
-        return "–"
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+def _folder(answer: object) -> str:
+    """The folder of an answer's templates. Counts for other sites have none."""
+    procedure = procedure_of(type(answer))
+    return procedure.name if procedure else "requested"
 
 
-def p_value(p: float) -> str:
-    return ("p < 0.001" if p < 0.001 else f"p = {p:.2g}").replace(" ", "\N{NO-BREAK SPACE}")
+@cache
+def _compared_macros(row_type: type) -> SimpleNamespace:
+    """The macros that show a class of findings in a global report."""
+    procedure, environment = procedure_of(row_type), _environment()
+    own = environment.select_template(
+        [f"{procedure and procedure.name}/compared.html", "compared.html"]
+    )
+    return SimpleNamespace(
+        **vars(environment.get_template("compared.html").module) | vars(own.module)
+    )
 
 
-def _kind(record: object) -> str:
-    """The name of a record's class in snake case, which is also the name of its template."""
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", type(record).__name__).lower()
+class _Views:
+    """Each folder's ``view.py``, which is imported when a template first names it."""
+
+    def __getattr__(self, name: str) -> ModuleType:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        setattr(self, name, module := import_module(f"{__package__}.{name}.view"))
+        return module
+
+
+def _bytecode_cache() -> FileSystemBytecodeCache | None:
+    """Compiled templates are kept beside compiled modules, where that folder can be written."""
+    folder = _FOLDER / "__pycache__"
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        return None
+    # Jinja checks a template's text, but neither its own version nor the settings below.
+    stamp = f"{version('jinja2')}+{source_hash('reports')}"
+    return FileSystemBytecodeCache(str(folder), f"%s.{stamp}.jinja")
 
 
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=FileSystemLoader([_FOLDER / "templates", _FOLDER]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
+        bytecode_cache=_bytecode_cache(),
     )
-    static = files(__package__).joinpath("static")
-    sheets = sorted(
-        (x for x in static.iterdir() if x.name.endswith(".css")),
-        key=lambda x: (x.name != "report.css", x.name),
-    )
-    style = "".join(sheet.read_text("utf-8") for sheet in sheets)
-    script = static.joinpath("lists.js").read_text("utf-8")
+    own = (_FOLDER / x.name / "style.css" for x in PROCEDURES)
+    sheets = [
+        _FOLDER / "static/report.css",
+        *filter(Path.exists, own),
+        _FOLDER / "static/sites.css",
+    ]
+    script = (_FOLDER / "static/lists.js").read_text("utf-8")
     environment.globals |= {
-        "style": Markup(style),
+        "style": Markup("".join(sheet.read_text("utf-8") for sheet in sheets)),
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
-        **{
-            x.name: import_module(f"{views.__name__}.{x.name}")
-            for x in iter_modules(views.__path__)
-        },
+        "layout": layout,
+        "marks": marks,
+        "forest": forest,
+        "views": _Views(),
+        "compared_macros": _compared_macros,
     }
     environment.filters |= {
-        "percent": percent,
-        "p_value": p_value,
+        "percent": marks.percent,
+        "p_value": marks.p_value,
         "ratio": lambda x: f"{x:,.0f}" if x >= 1000 else f"{x:.3f}" if x >= 0.1 else f"{x:.3g}",
         "roughly": lambda x: f"{x:,.0f}" if x >= 9.95 else f"{x:#.2g}",
-        "n": how_many,
-        "kind": _kind,
+        "n": pluralize,
+        "folder": _folder,
         "anchor": layout.anchor,
         "upper_first": lambda text: text[:1].upper() + text[1:],
     }
+    environment.tests["a"] = lambda record, rdf_class: rdf_class in record.rdf_types
     return environment

@@ -8,29 +8,25 @@ from dataclasses import asdict
 from hashlib import sha256
 from importlib.resources import files
 
-from fourfold.kb.sites.validate import examine
 from fourfold.ontology.records import Report
-from fourfold.ontology.vocabulary import ONTOLOGY, PATTERNS, PREFIXES, REPORT_FILE, definition
+from fourfold.ontology.vocabulary import ONTOLOGY, PATTERNS, PREFIXES, definition
 from fourfold.reports.pages import render
-from fourfold.reports.questions import EVIDENCE, ready
+from fourfold.reports.ready_questions import EVIDENCE, ready
 
 PAGE, ENGINE, DATA = "query.html", "query-engine.js", "query-data.js"
 
 
-def query_files(reports: Mapping[str, Report], turtles: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The page and its two scripts, from the reports by folder and all graphs' Turtle by path.
+def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The page and its two scripts, from the reports by folder and the ``packed`` graphs by IRI.
 
     A page that is opened from a file cannot read the Turtle beside it, so a script holds a copy.
     """
-    names = {f"{folder}/{REPORT_FILE}": report.iri for folder, report in reports.items()}
-    graphs = [
-        (None, _packed(definition(ONTOLOGY))),
-        *((names.get(x) or examine(turtles[x]).iri, _packed(turtles[x])) for x in sorted(turtles)),
-    ]
+    graphs = [(None, pack(definition(ONTOLOGY))), *packed.items()]
+    listed = b", ".join(b'[%b, "%b"]' % (json.dumps(iri).encode(), x) for iri, x in graphs)
     static = files(__package__).joinpath("static")
     scripts = {
         ENGINE: static.joinpath("oxigraph.js").read_bytes(),
-        DATA: f"globalThis.graphs = {json.dumps(graphs)};\n".encode(),
+        DATA: b"globalThis.graphs = [%b];\n" % listed,
     }
     questions, blanks = ready(reports.values())
     settings = {
@@ -55,5 +51,6 @@ def query_files(reports: Mapping[str, Report], turtles: Mapping[str, bytes]) -> 
     return {PAGE: page, **scripts}
 
 
-def _packed(turtle: bytes) -> str:
-    return b64encode(zlib.compress(turtle, 5)).decode()
+def pack(turtle: bytes) -> bytes:
+    """A graph as the page's script holds it."""
+    return b64encode(zlib.compress(turtle, 5))

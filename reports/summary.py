@@ -2,26 +2,35 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from fourfold.grammar.judgements import Outcome, Status, Verdict
-from fourfold.ontology import guha
-from fourfold.ontology.records import Finding, Report
+from fourfold.ontology.formulas import RulePattern
+from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
+from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
+from fourfold.ontology.records import Finding, Pattern, Report
 
 HANDFUL = 5
 
+
+class AboutPattern(Protocol):
+    @property
+    def pattern(self) -> Pattern: ...
+
+
 Found = TypeVar("Found", bound=Finding)
+Shown = TypeVar("Shown", bound=AboutPattern)
 
 
 @dataclass(frozen=True)
 class Summary:
-    new: list[guha.RuleFinding]
+    new: list[RuleFinding]
     new_groups: int
-    contrasts: list[guha.ContrastFinding]
-    contradicted: list[guha.ItemFinding]
-    exceptions: list[guha.ExceptionFinding]
-    conflicts: list[guha.RuleFinding]
-    confirmed: list[guha.ItemFinding]
+    contrasts: list[ContrastFinding]
+    contradicted: list[ItemFinding]
+    exceptions: list[ExceptionFinding]
+    conflicts: list[RuleFinding]
+    confirmed: list[ItemFinding]
     items: int
     asked_for_rules: bool
     known: int
@@ -34,73 +43,70 @@ class Summary:
 
 
 def findings(report: Report, kind: type[Found]) -> list[Found]:
-    return [x for question in report.questions for x in question.findings if isinstance(x, kind)]
+    """A site's own findings of one class, question by question."""
+    tables = (x for answer in report.answers for x in answer.tables if issubclass(x.row_type, kind))
+    return [x for table in tables for x in table.ranked if isinstance(x, kind)]
 
 
 def distinct(
-    found: Iterable[Found], shown: Iterable[Finding] = (), most: int = HANDFUL
-) -> list[Found]:
+    found: Iterable[Shown], shown: Iterable[AboutPattern] = (), most: int = HANDFUL
+) -> list[Shown]:
     """The first few of which no two, and none with one already shown, share two attributes."""
     taken = [{x.name for x in finding.pattern.about} for finding in shown]
-    chosen: list[Found] = []
+    chosen: list[Shown] = []
     for finding in found:
+        if len(chosen) >= most:
+            break
         names = {x.name for x in finding.pattern.about}
-        if len(chosen) < most and all(len(names & other) < 2 for other in taken):
+        if all(len(names & other) < 2 for other in taken):
             chosen.append(finding)
             taken.append(names)
     return chosen
 
 
-def is_solid(finding: Finding) -> bool:
-    """Neither possibly chance nor redundant, as far as its kind of finding can tell."""
-    significant = getattr(finding, "significant", None) is not False
-    return significant and not getattr(finding, "redundant", False)
-
-
-def leaders(report: Report, status: Status) -> list[guha.RuleFinding]:
-    """The best rules of their groups that survive the correction, question by question."""
-    rules = findings(report, guha.RuleFinding)
-    return [
-        x for x in rules if x.status is status and x.leads and x.significant and not x.redundant
-    ]
-
-
 def summarise(report: Report) -> Summary:
-    asked = (x for x in report.questions if isinstance(x, guha.KnowledgeQuestion))
-    items = [x for question in asked for x in question.findings if isinstance(x, guha.ItemFinding)]
-    rules = findings(report, guha.RuleFinding)
+    items = [x for own in report.answers if isinstance(own, KnowledgeAnswer) for x in own.findings]
+    rules = findings(report, RuleFinding)
     contradicted = [
         x
         for x in items
         if x.verdict is Verdict.CONTRADICTED
-        or (x.verdict is Verdict.FALSE and isinstance(x.pattern, guha.Rule))
+        or (x.verdict is Verdict.FALSE and isinstance(x.pattern, RulePattern))
     ]
-    exceptions = [x for x in findings(report, guha.ExceptionFinding) if x.rank and not x.within]
     # An item that fails as a whole fails in its subgroups too, which is no further news.
-    exceptions = [x for x in exceptions if x.exception_to not in [y.pattern for y in contradicted]]
+    failed = {x.pattern for x in contradicted}
+    exceptions = [
+        x
+        for x in findings(report, ExceptionFinding)
+        if not x.within and x.exception_to not in failed
+    ]
     exceptions = sorted(exceptions, key=lambda x: x.p_value or 0)[:3]
+    leaders = [x for x in rules if x.leads and x.significant and not x.redundant]
     conflicts = distinct(
-        leaders(report, Status.CONFLICT), [*contradicted, *exceptions], 3 - len(exceptions)
+        (x for x in leaders if x.status is Status.CONFLICT),
+        [*contradicted, *exceptions],
+        3 - len(exceptions),
     )
-    new = leaders(report, Status.NEW)
+    new = [x for x in leaders if x.status is Status.NEW]
+    counted = (x.findings.unranked for x in report.answers if x.findings.row_type is RuleFinding)
     return Summary(
         new=distinct(new, [*contradicted, *conflicts]) or distinct(new),
         new_groups=len(new),
-        contrasts=distinct((x for x in findings(report, guha.ContrastFinding) if x.rank), most=3),
+        contrasts=distinct(findings(report, ContrastFinding), most=3),
         contradicted=contradicted,
         exceptions=exceptions,
         conflicts=conflicts,
         confirmed=[x for x in items if x.verdict in (Verdict.CONFIRMED, Verdict.TRUE)],
         items=len(items),
-        news=len(
-            {
-                (x.iri.rpartition("/")[0], getattr(x, "group", None) or x.iri)
-                for x in findings(report, Finding)
-                if is_solid(x) and getattr(x, "status", None) is Status.NEW
-            }
-        ),
-        verdicts=[x.verdict.value for x in findings(report, guha.ItemFinding) if x.rank],
-        asked_for_rules=any(isinstance(x, guha.RuleQuestion) for x in report.questions),
+        news=sum(len(_new_groups(x.findings.ranked)) for x in report.answers),
+        verdicts=[x.verdict.value for x in findings(report, ItemFinding)],
+        asked_for_rules=any(isinstance(x, RuleAnswer) for x in report.answers),
         known=sum(bool(x.significant and x.status and x.status.known) for x in rules),
-        hold_from_elsewhere=sum(x.outcome is Outcome.HOLDS and x.status is None for x in rules),
+        hold_from_elsewhere=sum(x.values("outcome").count(Outcome.HOLDS) for x in counted),
     )
+
+
+def _new_groups(found: Iterable[Finding]) -> set[object]:
+    """The groups with a new finding that is neither possibly chance nor redundant."""
+    new = (x for x in found if x.status is Status.NEW)
+    return {x.group or x.iri for x in new if x.significant is not False and not x.redundant}

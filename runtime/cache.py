@@ -1,4 +1,4 @@
-"""What need not be mined, downloaded or validated twice. It can be deleted at any time.
+"""What need not be computed, downloaded or validated twice. It can be deleted at any time.
 
 An entry is believed only if no one but the user could have written it.
 """
@@ -8,9 +8,9 @@ import re
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -21,83 +21,78 @@ from fourfold.runtime.progress import log
 
 MAX_BYTES = 2**29
 MAX_ENTRIES = 5000
-"""Of one shelf. Past either limit, what has lain unused the longest goes."""
+"""Of one section. Past either limit, what has lain unused the longest goes."""
+_SLACK = 0.05
+"""A process trims a section at its first entry, and again after adding this share of a limit."""
+_written: defaultdict[Path, float] = defaultdict(lambda: _SLACK)
 
 _OURS = re.compile(r"[0-9a-f]{64}(\.\w+\.part)?")
-_enabled = ContextVar("enabled", default=True)
 
 
-def folder() -> Path | None:
-    """Where the cache is, unless it is switched off."""
-    named = os.environ.get("FOURFOLD_CACHE") or user_cache_path("fourfold", appauthor=False)
-    return Path(named) if _enabled.get() else None
+def cache_folder() -> Path:
+    """The folder that ``FOURFOLD_CACHE`` names, or else ours in the user's cache folder."""
+    return Path(os.environ.get("FOURFOLD_CACHE") or user_cache_path("fourfold", appauthor=False))
 
 
-@contextmanager
-def switched(on: bool) -> Iterator[None]:
-    token = _enabled.set(on)
-    try:
-        yield
-    finally:
-        _enabled.reset(token)
+@dataclass(frozen=True)
+class Cache:
+    """Bytes by key, in one section of the cache folder."""
 
+    section: str
 
-def is_usable(shelf: str) -> bool:
-    return _shelf(shelf) is not None
-
-
-def recall(shelf: str, key: bytes) -> bytes | None:
-    """What was kept under a key, unless it is gone or damaged."""
-    if not (place := _shelf(shelf)):
-        return None
-    path = place / sha256(key).hexdigest()
-    try:
-        with path.open("rb") as file:
-            if not _is_private(path, os.fstat(file.fileno())):
-                return None
-            checksum, content = file.readline(100), file.read()
-    except OSError:
-        return None
-    with suppress(OSError):
-        os.utime(path)
-    return content if checksum == _checksum(shelf, key, content) else None
-
-
-def keep(shelf: str, key: bytes, content: bytes) -> None:
-    """A cache that cannot be written only costs time."""
-    if len(content) > MAX_BYTES // 2 or not (place := _shelf(shelf)):
-        return
-    name = sha256(key).hexdigest()
-    with suppress(OSError):
-        descriptor, staged = tempfile.mkstemp(".part", f"{name}.", place)
+    def get(self, key: bytes) -> bytes | None:
+        """What was put under a key, or None if it is gone or damaged."""
+        if not (folder := self.folder()):
+            return None
+        path = folder / sha256(key).hexdigest()
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.writelines([_checksum(shelf, key, content), content])
-            Path(staged).replace(place / name)
-        finally:
-            Path(staged).unlink(missing_ok=True)
-        _trim(place)
+            with path.open("rb") as file:
+                if not _is_private(path, os.fstat(file.fileno())):
+                    return None
+                checksum, content = file.readline(100), file.read()
+        except OSError:
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return content if checksum == _checksum(self.section, key, content) else None
+
+    def put(self, key: bytes, content: bytes) -> None:
+        """Keep some bytes if that can be done. A cache that cannot be written only costs time."""
+        if len(content) > MAX_BYTES // 2 or not (folder := self.folder()):
+            return
+        name = sha256(key).hexdigest()
+        with suppress(OSError):
+            descriptor, staged = tempfile.mkstemp(".part", f"{name}.", folder)
+            try:
+                with os.fdopen(descriptor, "wb") as file:
+                    file.writelines([_checksum(self.section, key, content), content])
+                Path(staged).replace(folder / name)
+            finally:
+                Path(staged).unlink(missing_ok=True)
+            _written[folder] += max(len(content) / MAX_BYTES, 1 / MAX_ENTRIES)
+            if _written[folder] >= _SLACK:
+                _written[folder] = 0
+                _trim(folder)
+
+    def folder(self) -> Path | None:
+        """The section's folder, or None if it cannot be made or is not the user's alone."""
+        root = cache_folder()
+        try:
+            for path in (root, root / self.section):
+                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not _is_private(path, path.stat()):
+                    _warn(path)
+                    return None
+        except OSError:
+            return None
+        return root / self.section
 
 
-def _checksum(shelf: str, key: bytes, content: bytes) -> bytes:
-    """It covers the entry's place too, so that no entry can pass for another."""
-    summary = sha256(sha256(shelf.encode() + b"\n" + key).digest())
+def _checksum(section: str, key: bytes, content: bytes) -> bytes:
+    """A hash of an entry and of its place, so that no entry can pass for another."""
+    summary = sha256(sha256(section.encode() + b"\n" + key).digest())
     summary.update(content)
     return summary.hexdigest().encode() + b"\n"
-
-
-def _shelf(name: str) -> Path | None:
-    if not (root := folder()):
-        return None
-    try:
-        for path in (root, root / name):
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not _is_private(path, path.stat()):
-                _warn(path)
-                return None
-    except OSError:
-        return None
-    return root / name
 
 
 def _is_private(path: Path, status: os.stat_result) -> bool:
@@ -115,10 +110,10 @@ def _warn(path: Path) -> None:
     )
 
 
-def _trim(shelf: Path) -> None:
-    """What a killed run left half written ages, and goes, like any entry."""
+def _trim(folder: Path) -> None:
+    """Delete the least recently used entries past the limits, half-written ones among them."""
     entries = []
-    for entry in os.scandir(shelf):
+    for entry in os.scandir(folder):
         with suppress(OSError):
             if _OURS.fullmatch(entry.name):
                 entries.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.name))
@@ -126,4 +121,4 @@ def _trim(shelf: Path) -> None:
     for count, (_, size, name) in enumerate(sorted(entries, reverse=True), 1):
         total += size
         if total > MAX_BYTES or count > MAX_ENTRIES:
-            (shelf / name).unlink(missing_ok=True)
+            (folder / name).unlink(missing_ok=True)

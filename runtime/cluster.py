@@ -13,7 +13,6 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import fields, is_dataclass
 from functools import partial
 from itertools import pairwise
@@ -24,7 +23,7 @@ from uuid import uuid4
 
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.runtime import progress, source_hash
-from fourfold.runtime.jit import in_threads
+from fourfold.runtime.threads import in_threads
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -39,9 +38,6 @@ SLICE_SECONDS = 0.2
 _SLICES_PER_THREAD = 8
 _MOST_AT_ONCE = 256
 
-current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
-_stop: ContextVar[Event | None] = ContextVar("stop", default=None)
-
 
 class _StoppedError(Exception):
     """Other work has failed, or the user has interrupted."""
@@ -52,6 +48,7 @@ class Cluster:
         self._client, self._place = client, _place(address)
         self._shared: dict[int, tuple[object, Any]] = {}
         self._lock = Lock()
+        self._stop = Event()
         self.threads = max(1, sum(client.nthreads().values()))
 
     def call(self, function: Callable[..., Result], *data: object) -> Result:
@@ -84,11 +81,14 @@ class Cluster:
         """The results, in order, of jobs that mostly wait for tasks and so can all run at once."""
 
         def stoppable(job: Job, stop: Event) -> Result:
-            _stop.set(stop)
+            self._stop = stop
             return work(job)
 
         at_once = min(_MOST_AT_ONCE, 2 * self.threads)
-        return in_threads(description, stoppable, jobs, at_once, first_alone=False)
+        try:
+            yield from in_threads(description, stoppable, jobs, at_once, first_alone=False)
+        finally:
+            self._stop = Event()
 
     def check_workers(self) -> None:
         """Refuse workers that could give other results than this machine."""
@@ -113,10 +113,10 @@ class Cluster:
             return self._client.submit(function, *arguments, key=f"fourfold_{name}-{uuid4().hex}")
 
     def _result(self, future: Any) -> Any:
-        stop, staffed = _stop.get(), monotonic()
+        staffed = monotonic()
         with self._failures():
             while not future.done():
-                if stop and stop.is_set():
+                if self._stop.is_set():
                     raise _StoppedError
                 with suppress(TimeoutError):
                     future.exception(timeout=0.5)
@@ -150,10 +150,10 @@ class Cluster:
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[None]:
-    """Send the work inside to a scheduler. Without an address, it stays on this machine."""
+def connected(address: str | None) -> Iterator[Cluster | None]:
+    """The cluster of the scheduler at an address, or None without an address."""
     if address is None:
-        yield
+        yield None
         return
     with warnings.catch_warnings(), _quiet("distributed"):
         warnings.filterwarnings("ignore", "Sending large graph|.*Mismatched versions")
@@ -168,11 +168,7 @@ def connected(address: str | None) -> Iterator[None]:
                     ) from None
                 cluster = Cluster(client, address)
                 cluster.check_workers()
-            token = current.set(cluster)
-            try:
-                yield
-            finally:
-                current.reset(token)
+            yield cluster
         finally:
             with suppress(OSError):
                 client.close()

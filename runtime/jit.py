@@ -1,23 +1,19 @@
-"""Compiled kernels, and the threads that run them."""
+"""Kernels compiled by numba."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextvars import copy_context
-from threading import Event
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 
-from fourfold.grammar.errors import FourfoldError
-from fourfold.runtime import progress
+from fourfold.runtime.source_hash import source_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
+KERNEL_FOLDERS = ("grammar", "runtime", "inputs", "miners")
+"""The folders that hold kernels, and all that those may import."""
 
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -28,15 +24,42 @@ def inner(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, keep the result on disk, and release the interpreter's lock.
+    """The function compiled on first use and cached on disk. It releases the interpreter's lock.
 
     Kernels allocate nothing: callers hand them their buffers. That lets them go without
     reference counting, which would otherwise cost more than the counting of rows.
     """
-    try:
-        return cast(Function, njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return cast(Function, njit(**_OPTIONS)(function))
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's can be written.
+        compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache of one function, changed in two ways for which it has no public means."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """numba looks only for changes in a kernel's own file, yet compiles in what it calls.
+
+        Its index's version is the one stamp that it checks before it unpickles types that may be
+        gone, so the hash of the source goes there.
+        """
+        super().__init__(function)
+        self._cache_file._version += f"+{source_hash(*KERNEL_FOLDERS)}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all of its compiler and SciPy, which no kernel needs to run."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+@inner
+def total(array: Any) -> int:
+    """The sum of some counts. A kernel that used numba's own would import SciPy when it loads."""
+    found = 0
+    for count in array.flat:
+        found += count
+    return found
 
 
 def _popcount(context: Any, word: Any) -> Any:
@@ -47,43 +70,3 @@ def _popcount(context: Any, word: Any) -> Any:
 
 
 popcount = cast(Callable[[Any], int], intrinsic(_popcount))
-
-
-def thread_count(threads: int | None) -> int:
-    if threads is None:
-        usable = getattr(os, "sched_getaffinity", None)
-        return len(usable(0)) if usable else os.cpu_count() or 1
-    if threads < 1:
-        raise FourfoldError("threads must be at least 1.")
-    return threads
-
-
-def in_threads(
-    description: str,
-    work: Callable[[Job, Event], Result],
-    jobs: Sequence[Job],
-    threads: int | None,
-    first_alone: bool = True,
-) -> Iterator[Result]:
-    """The result of each job, in order. Long work must return soon after its event is set.
-
-    The first job runs alone in the calling thread, where Ctrl-C can also interrupt the compiler.
-    The others see the caller's context variables too.
-    """
-    stop, count = Event(), thread_count(threads)
-    here = len(jobs) if count == 1 else int(first_alone)
-    with progress.task(description, len(jobs)) as advance, ThreadPoolExecutor(count) as pool:
-        try:
-            for job in jobs[:here]:
-                yield work(job, stop)
-                advance(1)
-            waiting = deque(pool.submit(copy_context().run, work, x, stop) for x in jobs[here:])
-            while waiting:
-                # polars makes the system resume a wait after Ctrl-C, so no wait may be long.
-                if not wait([waiting[0]], timeout=0.1).done:
-                    continue
-                yield waiting.popleft().result()
-                advance(1)
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
 
 log = logging.getLogger("fourfold")
 """Warnings say what was assumed or left out. Info says how the work goes."""
@@ -17,9 +16,15 @@ def _silent(description: str, total: float) -> Iterator[Advance]:
     yield lambda steps: None
 
 
-reporter: ContextVar[Reporter] = ContextVar("reporter", default=_silent)
+_reporter: Reporter = _silent
+
+
+def report_to(reporter: Reporter) -> None:
+    """Choose who shows progress. Like a logging handler, this holds for the whole process."""
+    global _reporter
+    _reporter = reporter
 
 
 def task(description: str, total: float) -> AbstractContextManager[Advance]:
-    """A piece of work of so many steps. The context gives the function that counts them."""
-    return reporter.get()(description, total)
+    """A context for a piece of work of so many steps. It gives the function that counts them."""
+    return _reporter(description, total)

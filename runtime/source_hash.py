@@ -1,5 +1,6 @@
-"""Which code is running. An editable install changes without a new version number."""
+"""Checksums of the code that is running. An install can change without a new version number."""
 
+import os
 import sys
 from functools import cache
 from hashlib import sha256
@@ -11,25 +12,36 @@ _LIBRARIES = ("numba", "numpy", "polars", "pydantic", "scipy")
 
 
 def _stamps() -> dict[str, tuple[int, int]]:
-    found = {x: x.stat() for x in _PACKAGE.rglob("*.py") if x.exists()}
-    return {
-        path.relative_to(_PACKAGE).as_posix(): (x.st_mtime_ns, x.st_size)
-        for path, x in found.items()
-    }
+    """When each Python file of the package was last changed, and its size."""
+    found, folders = {}, [("", str(_PACKAGE))]
+    for prefix, folder in folders:
+        for entry in os.scandir(folder):
+            if entry.name.endswith(".py") and entry.is_file():
+                found[prefix + entry.name] = entry.stat().st_mtime_ns, entry.stat().st_size
+            elif entry.is_dir() and entry.name != "__pycache__":
+                folders.append((f"{prefix}{entry.name}/", entry.path))
+    return found
 
 
 _AT_IMPORT = _stamps()
 
 
 @cache
-def versions() -> dict[str, str]:
-    """Of everything that a miner's result depends on. fourfold's has a checksum of its source."""
+def source_hash(*folders: str) -> str:
+    """A checksum of the Python files in some top-level folders, or in the whole package."""
     checksum = sha256()
     for name in sorted(_stamps()):
-        source = (_PACKAGE / name).read_bytes().replace(b"\r\n", b"\n")
-        checksum.update(name.encode() + sha256(source).digest())
+        if not folders or name.partition("/")[0] in folders:
+            source = (_PACKAGE / name).read_bytes().replace(b"\r\n", b"\n")
+            checksum.update(name.encode() + sha256(source).digest())
+    return checksum.hexdigest()[:16]
+
+
+@cache
+def versions() -> dict[str, str]:
+    """The version of everything that a result depends on, by name."""
     return {
-        "fourfold": f"{version('fourfold')}+{checksum.hexdigest()[:16]}",
+        "fourfold": f"{version('fourfold')}+{source_hash()}",
         "Python": "{}.{}".format(*sys.version_info),
         **{name: version(name) for name in _LIBRARIES},
     }

@@ -1,19 +1,24 @@
 """What all tests share. A test that lacks something skips with the reason; in CI that fails."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import fourfold
+from fourfold.cli import main
+from fourfold.runtime import progress
 
 ROOT = Path(__file__).parent.parent
-
-os.environ["FOURFOLD_CACHE"] = str(ROOT / "build/cache")
 
 settings.register_profile(
     "seeded",
@@ -24,6 +29,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Give each run an empty cache, which its workers and their child processes inherit."""
+    if not hasattr(config, "workerinput"):
+        cache = tempfile.TemporaryDirectory(prefix="fourfold-tests-")
+        config.add_cleanup(cache.cleanup)
+        os.environ["FOURFOLD_CACHE"] = cache.name
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Each core has a worker already.
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,14 +76,54 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def heart_site(tmp_path_factory):
-    """The folder of the heart example's site. Tests only read it."""
-    return fourfold.run(ROOT / "examples/heart", tmp_path_factory.mktemp("heart") / "site").parent
+def example_site(tmp_path_factory, worker_id):
+    """Gives the folder of an example's website. It is built once for all workers, so only read it."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+
+    def site(name):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                fourfold.run(ROOT / "examples" / name, root / name)
+        return root / name
+
+    return site
+
+
+@pytest.fixture(scope="session")
+def heart_site(example_site):
+    return example_site("heart")
 
 
 @pytest.fixture(scope="session")
 def command():
-    """Runs the real command line, and returns the finished process."""
+    """Runs the command line in this process, and returns what a finished process would hold."""
+
+    def run(*arguments, cwd=".", input=""):
+        line, level = list(map(str, arguments)), progress.log.level
+        stdin = io.TextIOWrapper(io.BytesIO(input.encode()), "utf-8")
+        with (
+            chdir(cwd),
+            patch.object(sys, "stdin", stdin),
+            patch.multiple(progress.log, handlers=[], propagate=True),
+            patch.object(progress, "report_to"),
+            redirect_stdout(io.StringIO()) as stdout,
+            redirect_stderr(io.StringIO()) as stderr,
+        ):
+            try:
+                with pytest.raises(SystemExit) as end:
+                    main(line)
+            finally:
+                progress.log.setLevel(level)
+        code = end.value.code or 0
+        return subprocess.CompletedProcess(line, code, stdout.getvalue(), stderr.getvalue())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def command_process():
+    """Runs the command line in a process of its own, and returns that when it has finished."""
 
     def run(*arguments, **options):
         line = [sys.executable, "-m", "fourfold", *map(str, arguments)]

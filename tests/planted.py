@@ -1,5 +1,7 @@
 """Simulated tables for pattern discovery: noise, and noise with a box of extra rows."""
 
+from functools import lru_cache
+
 import numpy as np
 import polars as pl
 
@@ -35,10 +37,16 @@ def boxed(seed, order, share, width=0.2, rows=1000, columns=6):
     return frame(values), moved
 
 
+@lru_cache(100)
+def boxed_patterns(seed, order, share, width):
+    """The patterns of a table with a box, and how many rows were moved into it."""
+    table, moved = boxed(seed, order, share, width)
+    return fourfold.patterns(table, threads=1), moved
+
+
 def finds_box(seed, order, share, width=0.2):
     """Whether an excess on just the box's columns holds at least half of the moved rows."""
-    table, moved = boxed(seed, order, share, width)
-    found = fourfold.patterns(table, threads=1)
+    found, moved = boxed_patterns(seed, order, share, width)
     return any(
         x["residual"] > 0
         and x["order"] == order

@@ -13,10 +13,12 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import files
 
 from fourfold.grammar.judgements import Outcome
-from fourfold.ontology import guha
-from fourfold.ontology.mapping import to_turtle
-from fourfold.ontology.patterns import digest
-from fourfold.ontology.records import Attribute, DataSet, Report
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import LiteralCedent, RulePattern
+from fourfold.ontology.iris import digest
+from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
+from fourfold.ontology.records import AttributeRecord, DataSet, Report
+from fourfold.ontology.turtle import to_turtle
 from fourfold.ontology.vocabulary import SHARED
 
 
@@ -25,9 +27,9 @@ def rule(number):
     """The rule x(number) → y(1)."""
 
     def literal(name, value):
-        attribute = Attribute(iri=f"{SHARED}attribute/{name}", name=name, label=name)
+        attribute = AttributeRecord(iri=f"{SHARED}attribute/{name}", name=name, label=name)
         text = f"{name}({value})"
-        return guha.Literal(
+        return LiteralCedent(
             iri=f"{SHARED}cedent/{digest(text)}",
             text=text,
             label=text,
@@ -36,7 +38,7 @@ def rule(number):
         )
 
     x, y, text = literal("x", number), literal("y", 1), f"x({number}) → y(1)"
-    return guha.Rule(
+    return RulePattern(
         iri=f"{SHARED}pattern/{digest(text)}",
         text=text,
         label=text,
@@ -49,23 +51,20 @@ def rule(number):
 def report(iri="https://a.example/plant", day=1, rules=(1, 2), label="Plant"):
     """A simulated report in Turtle, issued on a day of January 2024."""
     data = DataSet(iri=f"{iri}/data", label=label, rows=100, noun="rows")
-    findings = tuple(
-        guha.RuleFinding(
-            iri=f"{iri}/question/q/{x}",
-            pattern=rule(x),
-            data_set=data,
-            outcome=Outcome.HOLDS,
-            a=30,
-            b=10,
-            c=20,
-            d=40,
-            confidence=0.75,
-            lift=1.5,
-        )
-        for x in rules
-    )
-    question = guha.KnowledgeQuestion(
-        iri=f"{iri}/question/q", name="q", label="Q", rank=1, findings=findings
+    counts = {"a": 30, "b": 10, "c": 20, "d": 40, "confidence": 0.75, "lift": 1.5}
+    common = {"data_set": data, "outcome": Outcome.HOLDS, **counts}
+    rows = ({"iri": f"{iri}/question/q/{x}", "pattern": rule(x), **common} for x in rules)
+    answer = RuleAnswer(
+        iri=f"{iri}/question/q",
+        name="q",
+        label="Q",
+        rank=1,
+        findings=FindingTable.of(RuleFinding, rows).published(),
+        missing_values="delete",
+        negative=False,
+        **dict.fromkeys(
+            ["found", "withheld", "known_rules", "redundant_rules", "rules_left", "groups"], 0
+        ),
     )
     return to_turtle(
         Report(
@@ -75,7 +74,7 @@ def report(iri="https://a.example/plant", day=1, rules=(1, 2), label="Plant"):
             format_version=1,
             generator="test",
             data_set=data,
-            questions=(question,),
+            answers=(answer,),
         )
     )
 

@@ -22,21 +22,28 @@ frequent = { kind = "episodes", min_support = 50, span = 20, max_size = 2 }
 """
 
 
+def plant(seed, rows=601, turned=False):
+    """A table and a log. Wear follows heat but on line b, and dust follows wear. Hot leads to trip.
+
+    In a plant that is ``turned``, dust falls with wear, and the door leads to the trip.
+    """
+    random = np.random.default_rng(seed)
+    heat, line = random.normal(size=rows), random.choice(["a", "b"], rows, p=[0.75, 0.25])
+    wear = heat * np.where(line == "a", 1, -1) + random.normal(size=rows) / 2
+    dust = wear * (-0.5 if turned else 0.5) + random.normal(size=rows)
+    cause, other = random.integers(0, 1000 * rows, (2, rows))
+    times = np.concatenate([cause, cause + random.integers(5, 15, rows), other])
+    alarms = np.repeat(["hot", "trip", "door"][:: -1 if turned else 1], rows)
+    table = pl.DataFrame({"heat": heat, "line": line, "wear": wear, "dust": dust})
+    return table, pl.DataFrame({"time": times, "alarm": alarms})
+
+
 def write_study(folder, rows=601):
     folder.mkdir(exist_ok=True)
     for seed, name in enumerate(["one", "two"]):
-        random = np.random.default_rng(seed)
-        heat, line = random.normal(size=rows), random.choice(["a", "b"], rows, p=[0.75, 0.25])
-        wear = heat * np.where(line == "a", 1, -1) + random.normal(size=rows) / 2
-        pl.DataFrame({"heat": heat, "line": line, "wear": wear}).write_csv(folder / f"{name}.csv")
-        hot, other = random.integers(0, 1000 * rows, (2, rows))
-        times = np.concatenate([hot, hot + random.integers(5, 15, rows), other])
-        alarms = np.repeat(["hot", "trip", "door"], rows)
-        pl.DataFrame({"time": times, "alarm": alarms}).write_csv(folder / f"{name}-log.csv")
+        table, log = plant(seed, rows)
+        table.drop("dust").write_csv(folder / f"{name}.csv")
+        log.write_csv(folder / f"{name}-log.csv")
     (folder / "knowledge.txt").write_text("heat ++ wear\n")
     (folder / "study.toml").write_text(STUDY)
     return folder
-
-
-def contents(site):
-    return {x.relative_to(site).as_posix(): x.read_bytes() for x in site.rglob("*") if x.is_file()}

@@ -14,6 +14,7 @@ the heart example's site as ``site/heart``. A block's language says what is done
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -28,22 +29,23 @@ from fourfold.ontology.vocabulary import PREFIXES
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PLAIN_CALL = re.compile(r"""fourfold (?:[\w./=:,%+ -]|'[^']*'|"[^"$`\\!]*")*""")
+"""A line to which a shell adds nothing but the splitting into words. It runs in this process."""
 
 
-def run_console(block):
+def run_console(block, command):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for example in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
         line, *shown = example.splitlines()
-        done = subprocess.run(
-            ["bash", "-c", line],
-            env=os.environ | {"PATH": path},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-        )
-        assert done.returncode == 0, f"{line}\n{done.stdout}"
+        if PLAIN_CALL.fullmatch(line):
+            done = command(*shlex.split(line)[1:])
+        else:
+            options = {"env": os.environ | {"PATH": path}, "encoding": "utf-8"}
+            done = subprocess.run(["bash", "-c", line], capture_output=True, **options)
+        said = done.stderr + done.stdout
+        assert done.returncode == 0, f"{line}\n{said}"
         for part in (part for text in shown for part in text.split("…")):
-            assert " ".join(part.split()) in " ".join(done.stdout.split()), line
+            assert " ".join(part.split()) in " ".join(said.split()), line
 
 
 def run_sparql(query):
@@ -64,7 +66,7 @@ def run_sparql(query):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, heart_site, tmp_path, monkeypatch):
+def test_examples_run(page, command, heart_site, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copytree(heart_site, tmp_path / "site/heart")
     monkeypatch.chdir(tmp_path)
@@ -74,7 +76,7 @@ def test_examples_run(page, heart_site, tmp_path, monkeypatch):
             Path(file).parent.mkdir(parents=True, exist_ok=True)
             Path(file).write_text(block, encoding="utf-8")
         elif language == "console":
-            run_console(block)
+            run_console(block, command)
         elif language == "python":
             exec(block, names)
         elif language == "sparql":
@@ -94,6 +96,9 @@ def test_every_command_and_public_name_is_documented(command):
     commands = re.findall(
         r"^  (\w+) ", command("--help").stdout.split("Commands:")[1], re.MULTILINE
     )
-    assert len(commands) >= 6
-    assert [name for name in commands if f"fourfold {name}" not in text] == []
-    assert [name for name in fourfold.__all__ if name not in text] == []
+    assert {"run", "rules", "convert"} <= set(commands)
+    assert [name for name in commands if not re.search(rf"(\$ |`)fourfold {name}\b", text)] == []
+    as_code = set(
+        re.findall(r"(?:`|\bfourfold\.|^from fourfold import )(\w+)[`(\n]", text, re.MULTILINE)
+    )
+    assert set(fourfold.__all__) - as_code == set()

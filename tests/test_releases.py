@@ -1,31 +1,96 @@
 """What users stored with a release opens whole in every later one.
 
-``releases/N`` has simulated data, a study, knowledge and the report as format N wrote them. Those
-files never change. A new format gets a new folder.
+``releases/N`` has two simulated studies, and what format N wrote of them: a report, the request of
+a global report, and two websites without their ``.js`` files. Between them these have every kind of
+question and finding, and answers to a request. The files never change. A new format gets a new
+folder.
 """
 
+import shutil
 from pathlib import Path
 
+import httpx
 import pytest
 from pyoxigraph import RdfFormat, parse
 
 import fourfold
 from fourfold.kb.sites.validate import read_report
-from fourfold.ontology.mapping import to_triples
+from fourfold.ontology.turtle import to_triples
 from fourfold.ontology.vocabulary import FORMAT_VERSION
+from tests.publishers import serving
+from tests.stored import contents
 
-RELEASES = [Path(__file__).parent / f"releases/{x}" for x in range(1, FORMAT_VERSION + 1)]
+FINDINGS = "SELECT DISTINCT ?x { ?x a ff:Finding }"
 
 
-@pytest.mark.parametrize("folder", RELEASES, ids=lambda x: x.name)
-def test_a_stored_report_is_read_whole_and_compared_with_a_fresh_one(folder, tmp_path):
-    stored = (folder / "report.ttl").read_bytes()
-    assert set(to_triples(read_report(stored))) == {
-        x.triple for x in parse(stored, RdfFormat.TURTLE)
-    }
-    other = stored.replace(b"/release-", b"/earlier-")
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def folder(request):
+    return Path(__file__).parent / f"releases/{request.param}"
+
+
+@pytest.fixture
+def websites(folder):
+    return folder / "website", folder / "mill/website"
+
+
+def triples(turtle):
+    return {x.triple for x in parse(turtle, RdfFormat.TURTLE)}
+
+
+def findings_in(*websites):
+    stated = (x for y in websites for z in y.glob("*/report.ttl") for x in triples(z.read_bytes()))
+    return {x.subject.value for x in stated if x.object.value.endswith("fourfold#Finding")}
+
+
+def test_every_stored_report_is_read_whole(folder):
+    stored = [x.read_bytes() for x in folder.rglob("report.ttl")]
+    assert len(stored) == 3
+    for turtle in stored:
+        assert set(to_triples(read_report(turtle))) == triples(turtle)
+
+
+def test_query_and_serve_have_every_finding(websites):
+    expected = findings_in(*websites)
+    assert len(expected) > 50
+    assert {x["x"] for x in fourfold.query(FINDINGS, *websites)} == expected
+    with serving(websites[0]) as (url, _):
+        answer = httpx.get(f"{url}/sparql", params={"query": FINDINGS}, trust_env=False, timeout=60)
+        page = httpx.get(f"{url}/plant/index.html", trust_env=False)
+    found = {x["x"]["value"] for x in answer.json()["results"]["bindings"]}
+    assert found == findings_in(websites[0])
+    assert "What did other sites ask?" in page.text
+
+
+def test_stored_websites_are_compared_with_each_other(websites, tmp_path):
+    compared = fourfold.compare(*websites, out=tmp_path / "both")
+    assert compared.failures == ()
+    assert findings_in(tmp_path / "both") == findings_in(*websites)
+    answered = compared.to_polars().filter(pattern="load(3) ⇒ fault(true)")
+    assert answered["holds_at", "fails_at"].rows() == [("Mill", "Plant")]
+
+
+def test_a_stored_report_is_compared_with_a_fresh_one(folder, tmp_path):
+    other = (folder / "report.ttl").read_bytes().replace(b"/release-", b"/earlier-")
     (tmp_path / "other.ttl").write_bytes(other)
     fresh = fourfold.run(folder, tmp_path / "site").parent
     compared = fourfold.compare(fresh, tmp_path / "other.ttl", out=tmp_path / "both").to_polars()
     both = compared.filter(sites_holding=2)
     assert {"knowledge", "rules", "patterns", "signatures", "episodes"} <= set(both["question"])
+
+
+def test_predict_uses_stored_signatures_and_classifiers(folder):
+    warnings = fourfold.predict(folder / "website", folder / "log.csv").to_polars()
+    leaks = (folder / "log.csv").read_text().count("leak")
+    assert (len(warnings), set(warnings["chain"])) == (leaks, {"leak -> trip"})
+    classes = fourfold.predict(folder / "website", folder / "table.csv", target="fault").to_polars()
+    assert classes["prediction"].cast(str).to_list() == ["false"] * 6 + ["true"] * 6
+
+
+def test_run_and_answer_replace_a_stored_website(folder, tmp_path):
+    site = shutil.copytree(folder / "website", tmp_path / "site")
+    fourfold.answer(folder / "request.ttl", folder, site)
+    assert findings_in(site) == findings_in(folder / "website")
+    fourfold.run(folder, site)
+    fresh = fourfold.run(folder, tmp_path / "fresh").parent
+    assert contents(site).keys() == contents(fresh).keys()
+    assert "query-engine.js" in contents(site)

@@ -8,10 +8,12 @@ from math import comb
 from scipy.stats import chi2
 
 
+@cache
 def binomial(successes, trials, p):
     return sum(comb(trials, i) * p**i * (1 - p) ** (trials - i) for i in successes)
 
 
+@cache
 def fisher(a, b, c, d):
     ways = sum(comb(a + c, i) * comb(b + d, a + b - i) for i in range(a, min(a + b, a + c) + 1))
     return Fraction(ways, comb(a + b + c + d, a + b))
@@ -52,8 +54,14 @@ def critical(alpha):
 
 
 @cache
-def holds(quantifier, a, b, c, d):
-    return all(term_holds(term, a, b, c, d) for term in quantifier.terms)
+def _term_test(term):
+    return cache(lambda table: term_holds(term, *table))
+
+
+def truth_test(quantifier):
+    """A function that says whether the quantifier is true of a tuple (a, b, c, d)."""
+    tests = list(map(_term_test, quantifier.terms))
+    return lambda table: all(test(table) for test in tests)
 
 
 def fillings(rows):
@@ -67,7 +75,7 @@ def fillings(rows):
         steps = {
             tuple(int(z and i == 2 * (not x) + (not y)) for i in range(4)) for x, y, z in options
         }
-        tables = {tuple(map(sum, zip(t, s, strict=True))) for t in tables for s in steps}
+        tables = {(a + i, b + j, c + k, d + m) for a, b, c, d in tables for i, j, k, m in steps}
     return tables
 
 

@@ -15,16 +15,17 @@ from time import monotonic, sleep
 import httpx
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.runtime.cache import keep, recall
+from fourfold.runtime.cache import Cache
 
-_REDIRECTS = 5
-_PASSING = {408, 429, 500, 502, 503, 504}
-_LONGEST_PAUSE = 10
+_DOWNLOADS = Cache("downloads")
+_MAX_REDIRECTS = 5
+_RETRY_STATUSES = {408, 429, 500, 502, 503, 504}
+_MAX_RETRY_PAUSE = 10
 
 
 @dataclass(frozen=True)
 class FetchLimits:
-    """What one file or request may take."""
+    """The time, size and retries allowed for one file or request."""
 
     seconds: float = 60
     megabytes: float = 200
@@ -40,7 +41,7 @@ class FetchLimits:
 
 
 class StatusError(FourfoldError):
-    """The server answered, but not with what was asked for."""
+    """The server answered with an unexpected HTTP status."""
 
     def __init__(self, reply: "Reply") -> None:
         self.status = reply.status
@@ -63,6 +64,7 @@ def is_url(source: object) -> bool:
 
 
 def address(text: str) -> httpx.URL:
+    """The parsed URL without its fragment. Raises unless it is http or https."""
     with suppress(httpx.InvalidURL, UnicodeError):
         url = httpx.URL(text)
         if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
@@ -71,7 +73,7 @@ def address(text: str) -> httpx.URL:
 
 
 def public(url: object) -> str:
-    """An address without the user's name and password."""
+    """The URL without its user name and password, fit for messages and reports."""
     return re.sub(r"(?i)^(https?://)[^/]*@", r"\1", str(url))
 
 
@@ -79,8 +81,8 @@ def origin(url: httpx.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
 
 
-def follow(base: httpx.URL, link: str) -> httpx.URL:
-    """Where a link or redirect leads, if that is the same server, or its move to https."""
+def resolve_link(base: httpx.URL, link: str) -> httpx.URL:
+    """The absolute URL of a link or redirect. Raises if it leaves the origin, except for https."""
     with suppress(FourfoldError, httpx.InvalidURL, ValueError):
         target = address(str(base.join(link)))
         if origin(target) in (origin(base), f"https://{base.netloc.decode()}"):
@@ -92,22 +94,25 @@ def follow(base: httpx.URL, link: str) -> httpx.URL:
 
 
 def download(url: httpx.URL, limits: FetchLimits) -> Reply:
-    """A file. The server is always asked, and sends it only if the cached copy is out of date."""
+    """The reply to a conditional GET, with the cached content if the server says Not Modified."""
     key = str(url).encode()
-    head, _, content = (recall("downloads", key) or b"{}").partition(b"\n")
+    head, _, content = (_DOWNLOADS.get(key) or b"{}").partition(b"\n")
     conditions = json.loads(head)
     reply = request("GET", url, limits, {"Accept": "text/turtle, */*;q=0.1", **conditions})
     if reply.status == httpx.codes.NOT_MODIFIED and conditions:
         return Reply(reply.url, httpx.codes.OK, reply.headers, content)
     if reply.status != httpx.codes.OK:
         raise StatusError(reply)
-    if (renewed := _conditions(reply.headers)) or conditions:
-        keep("downloads", key, json.dumps(renewed).encode() + b"\n" + reply.content)
+    if (renewed := _conditional_headers(reply.headers)) or conditions:
+        _DOWNLOADS.put(key, json.dumps(renewed).encode() + b"\n" + reply.content)
     return reply
 
 
-def _conditions(headers: httpx.Headers) -> dict[str, str]:
-    """How to ask whether a file changed. One that is a second old can change and keep its date."""
+def _conditional_headers(headers: httpx.Headers) -> dict[str, str]:
+    """If-None-Match or If-Modified-Since, for the next request of the same file.
+
+    A file that is a second old gets neither, since it can change and keep its date.
+    """
     dated = {}
     with suppress(KeyError, ValueError, TypeError):
         now, changed = (parsedate_to_datetime(headers[x]) for x in ("date", "last-modified"))
@@ -121,13 +126,16 @@ def _conditions(headers: httpx.Headers) -> dict[str, str]:
 def request(
     method: str, url: httpx.URL, limits: FetchLimits, headers: Mapping[str, str], body: bytes = b""
 ) -> Reply:
-    """A request that is safe to repeat. The time limit covers all tries together."""
+    """The reply to an idempotent request, retried after broken connections and transient statuses.
+
+    The time limit covers all tries together.
+    """
     deadline, tries = monotonic() + limits.seconds, 0
     while True:
         reply, pause = None, 0.25 * 2**tries
         try:
-            reply = _redirected(method, url, limits, headers, body, deadline)
-            if reply.status not in _PASSING:
+            reply = _request_once(method, url, limits, headers, body, deadline)
+            if reply.status not in _RETRY_STATUSES:
                 return reply
             if re.fullmatch("[0-9]{1,9}", wait := reply.headers.get("retry-after", "")):
                 pause = int(wait)
@@ -136,7 +144,7 @@ def request(
                 raise FourfoldError(f"no whole answer came within {limits.seconds:g} s.") from None
             cause = re.sub(r"^\[\w+ -?\d+\] ", "", str(error)).rstrip(".") or "it was cut off"
         tries += 1
-        if tries > limits.retries or pause > min(_LONGEST_PAUSE, deadline - monotonic()):
+        if tries > limits.retries or pause > min(_MAX_RETRY_PAUSE, deadline - monotonic()):
             if reply:
                 return reply
             raise FourfoldError(f"the connection failed: {cause}.")
@@ -144,11 +152,11 @@ def request(
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _redirected(
+def _request_once(
     method: str,
     url: httpx.URL,
     limits: FetchLimits,
@@ -156,28 +164,29 @@ def _redirected(
     body: bytes,
     deadline: float,
 ) -> Reply:
+    """The reply to a single try, after following its redirects."""
     left = max(deadline - monotonic(), 0.001)
     common = {"User-Agent": "fourfold", "Accept-Encoding": "gzip"}
-    with httpx.Client(headers=common, timeout=left, verify=_certificates()) as client:
+    with httpx.Client(headers=common, timeout=left, verify=_ssl_context()) as client:
         # httpx limits each read, which does not end an answer that comes a byte at a time.
         timer = Timer(left, client.close)
         timer.daemon = True
         timer.start()
         try:
-            for _ in range(_REDIRECTS + 1):
+            for _ in range(_MAX_REDIRECTS + 1):
                 if client.is_closed:
                     raise httpx.ReadTimeout("")
                 with client.stream(method, url, headers=headers, content=body or None) as response:
                     if not response.has_redirect_location:
-                        content = _read(response, limits)
+                        content = _read_body(response, limits)
                         return Reply(url, response.status_code, response.headers, content)
-                    url = follow(url, response.headers["location"])
+                    url = resolve_link(url, response.headers["location"])
         finally:
             timer.cancel()
-    raise FourfoldError(f"it redirects more than {_REDIRECTS} times.")
+    raise FourfoldError(f"it redirects more than {_MAX_REDIRECTS} times.")
 
 
-def _read(response: httpx.Response, limits: FetchLimits) -> bytes:
+def _read_body(response: httpx.Response, limits: FetchLimits) -> bytes:
     # Compression within compression could fill the memory from a single chunk.
     if response.headers.get("content-encoding", "gzip").lower() not in ("gzip", "identity"):
         raise FourfoldError("it is compressed in another way than was asked for.")

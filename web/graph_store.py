@@ -17,7 +17,7 @@ from fourfold.web.harvest.reports import Harvested
 
 _TURTLE = {"Content-Type": "text/turtle", "Accept": "*/*"}
 _NO_STORE = "this is no graph store that can be written to. An Oxigraph server has one at /store."
-_WITHDRAW = """DELETE {{ ?s ?p ?o }} WHERE {{ GRAPH {0} {{ ?s ?p ?o }}
+_REMOVE_FROM_DEFAULT_GRAPH = """DELETE {{ ?s ?p ?o }} WHERE {{ GRAPH {0} {{ ?s ?p ?o }}
     FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != {0}) }} }}"""
 
 
@@ -33,14 +33,17 @@ class GraphStore:
         self._url, self._updates, self._limits = url, updates or url.join("update"), limits
 
     def push(self, reports: Sequence[Harvested], replace: bool) -> dict[str, str]:
-        """Nothing is written before all is decided, and a push that broke off can be repeated."""
-        self._probe()
-        changes = {x.iri: self._change(x, replace) for x in reports}
+        """Upload the reports, and return what happened to each, by its IRI.
+
+        Nothing is written before all is decided, and a push that broke off can be repeated.
+        """
+        self._check_is_graph_store()
+        changes = {x.iri: self._plan_change(x, replace) for x in reports}
         with progress.task("Uploading reports", len(reports)) as advance:
             for report in sorted(reports, key=lambda x: changes[x.iri] is not Change.REPLACED):
                 change = changes[report.iri]
                 if change is Change.REPLACED:
-                    self._withdraw(report.iri)
+                    self._remove_from_default_graph(report.iri)
                 if change in (Change.ADDED, Change.REPLACED):
                     self._send("PUT", report.iri, report.turtle)
                 if change is not Change.OUTDATED:
@@ -49,24 +52,24 @@ class GraphStore:
         self._send("POST", None, _vocabulary())
         return {iri: change.value for iri, change in changes.items()}
 
-    def _at(self, graph: str | None) -> httpx.URL:
+    def _graph_url(self, graph: str | None) -> httpx.URL:
         selector = urlencode({"graph": graph}) if graph else "default"
         return self._url.copy_with(
             query=b"&".join(filter(None, [self._url.query, selector.encode()]))
         )
 
     def _send(self, method: str, graph: str | None, turtle: bytes) -> None:
-        reply = request(method, self._at(graph), self._limits, _TURTLE, turtle)
+        reply = request(method, self._graph_url(graph), self._limits, _TURTLE, turtle)
         if reply.status in (404, 405, 501):
             raise FourfoldError(_NO_STORE)
         if not httpx.codes.is_success(reply.status):
             raise StatusError(reply)
 
     def _get(self, graph: str) -> Reply:
-        return request("GET", self._at(graph), self._limits, {"Accept": "text/turtle"})
+        return request("GET", self._graph_url(graph), self._limits, {"Accept": "text/turtle"})
 
-    def _probe(self) -> None:
-        """A graph store has nothing under a name that no one uses. Other services say something."""
+    def _check_is_graph_store(self) -> None:
+        """Raise unless an unused graph name gives 404 or no triples, as in a graph store."""
         reply = self._get(f"{SHARED}nothing")
         if reply.status in (401, 403) or httpx.codes.is_server_error(reply.status):
             raise StatusError(reply)
@@ -75,7 +78,7 @@ class GraphStore:
                 return
         raise FourfoldError(_NO_STORE)
 
-    def _change(self, report: Harvested, replace: bool) -> Change:
+    def _plan_change(self, report: Harvested, replace: bool) -> Change:
         reply = self._get(report.iri)
         if reply.status not in (200, 404):
             raise StatusError(reply)
@@ -100,10 +103,10 @@ class GraphStore:
             )
         return Change.REPLACED
 
-    def _withdraw(self, iri: str) -> None:
-        """Take out of the default graph what only this report put there."""
+    def _remove_from_default_graph(self, iri: str) -> None:
+        """Delete the default graph's triples that are in this report and in no other graph."""
         headers = {"Content-Type": "application/sparql-update", "Accept": "*/*"}
-        update = _WITHDRAW.format(NamedNode(iri)).encode()
+        update = _REMOVE_FROM_DEFAULT_GRAPH.format(NamedNode(iri)).encode()
         reply = request("POST", self._updates, self._limits, headers, update)
         if not httpx.codes.is_success(reply.status):
             raise FourfoldError(

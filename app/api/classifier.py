@@ -21,15 +21,20 @@ from fourfold.grammar.formulas import And, Bounds, Literal, join
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA, FourFold
 from fourfold.grammar.schema import Schema, find_column, name_key
-from fourfold.inputs.files.columns import Texts
+from fourfold.inputs.files.columns import TextColumn
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.miners.hypercells.classifier import Class, Clue, class_names, learn
+from fourfold.miners.hypercells.classifier import (
+    ClassModel,
+    EvidencePattern,
+    class_names,
+    fit_classifier,
+)
 from fourfold.miners.hypercells.new_rows import NewRows
 from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
-from fourfold.ontology import guha
-from fourfold.ontology.hypercells import HypercellQuestion, conditions
+from fourfold.ontology.formulas import LiteralCedent
+from fourfold.ontology.kinds.hypercells import HypercellAnswer, conditions
 from fourfold.ontology.records import Report
 from fourfold.runtime.arrays import Floats
 from fourfold.runtime.progress import log
@@ -57,20 +62,20 @@ def classify(
     return Predictions(_published(report, found[name]), rows)
 
 
-def _classifiers(report: Report) -> dict[str, HypercellQuestion]:
-    found: dict[str, HypercellQuestion] = {}
-    for x in report.questions:
-        if isinstance(x, HypercellQuestion) and x.predicted_attribute and x.classes:
+def _classifiers(report: Report) -> dict[str, HypercellAnswer]:
+    found: dict[str, HypercellAnswer] = {}
+    for x in report.answers:
+        if isinstance(x, HypercellAnswer) and x.predicted_attribute and x.classes:
             found.setdefault(x.predicted_attribute.name, x)
     return found
 
 
-def _published(report: Report, question: HypercellQuestion) -> Model:
+def _published(report: Report, question: HypercellAnswer) -> Model:
     scales = (Scale.BINNED.value, Scale.DISCRETE.value)
     numeric = {x.attribute.name for x in report.data_set.profiles if x.scale in scales}
     labels: dict[str, dict[str, None]] = defaultdict(dict)
 
-    def literal(record: guha.Literal) -> Literal:
+    def literal(record: LiteralCedent) -> Literal:
         name = record.attribute.name
         labels[name] |= dict.fromkeys(record.categories)
         if record.categories:
@@ -87,8 +92,10 @@ def _published(report: Report, question: HypercellQuestion) -> Model:
         for x in own.evidence:
             parts = sorted(conditions(x.cell), key=lambda part: part.attribute.name.casefold())
             counts = FourFold(*(n or 0 for n in (x.a, x.b, x.c, x.d)))
-            clues.append(Clue(join(And, map(literal, parts)), counts, x.weight_of_evidence))
-        classes.append(Class(own.name, own.rows, own.prior_log_odds, tuple(clues)))
+            clues.append(
+                EvidencePattern(join(And, map(literal, parts)), counts, x.weight_of_evidence)
+            )
+        classes.append(ClassModel(own.name, own.rows, own.prior_log_odds, tuple(clues)))
     meanings = [literal(conditions(own.cell)[0]) for own in question.classes]
     known = {name: None if name in numeric else list(own) for name, own in labels.items()}
     return Model(classes, meanings, known)
@@ -137,12 +144,12 @@ class PatternClassifier:
             numbers = [
                 x
                 for x in names
-                if not isinstance(sheet.columns[x], Texts) and name_key(x) not in ignored
+                if not isinstance(sheet.columns[x], TextColumn) and name_key(x) not in ignored
             ]
             table = read_site(sheet, Knowledge(), numbers, **options).table
             table, target, values = _with_classes(table, sheet, y)
         settings = {"order": self.order, "alpha": self.alpha, "test": self.test}
-        learnt = learn(
+        learnt = fit_classifier(
             table, HypercellSettings.check({"target": target.name, **settings}), self.threads
         )
         if not learnt:

@@ -1,32 +1,34 @@
 """Several publishers: a global report from their addresses, and the second round."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fourfold.api.inputs import File
+from fourfold.api.inputs import File, flattened
 from fourfold.api.listing import Listing
-from fourfold.api.reporting import publish
-from fourfold.api.run import mine_study, working
+from fourfold.api.reporting import website_files
+from fourfold.api.study import Study, StudySource
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files.text import read_bytes
 from fourfold.inputs.settings import Settings, read_toml
-from fourfold.kb.publishing import file_names
 from fourfold.kb.sites.alignment import Alignment, AlignSettings
-from fourfold.kb.sites.answering import answered, read_request
-from fourfold.kb.sites.matching import outcome_of
+from fourfold.kb.sites.publishing import study_reports
+from fourfold.kb.sites.second_round import read_request, with_answers
 from fourfold.kb.sites.validate import read_report
-from fourfold.ontology.comparisons import RequestedQuestion
-from fourfold.ontology.mapping import to_triples, to_turtle
+from fourfold.kb.study import ask_all
+from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
+from fourfold.ontology.file_names import GLOBAL_FILE, REPORT_FILE, REQUEST_FILE, file_names
 from fourfold.ontology.records import Report
-from fourfold.ontology.vocabulary import GLOBAL_FILE, REPORT_FILE
-from fourfold.reports.folder import foreign_files, replace_folder
-from fourfold.reports.site import REQUEST_FILE, Gathering, Website, website
+from fourfold.ontology.turtle import to_turtle
+from fourfold.reports.folder import reserved
+from fourfold.reports.website import Provenance, Website, website
+from fourfold.runtime.memory import no_cycle_collection
 from fourfold.runtime.progress import log
+from fourfold.runtime.runner import open_runner
 from fourfold.web import fetch
 from fourfold.web.harvest.reports import Failure, Harvest, harvest
 
@@ -57,7 +59,7 @@ class _Alignments(Settings):
 
 
 def compare(
-    *sources: File,
+    *sources: File | Iterable[File],
     out: File,
     title: str | None = None,
     align: File | Mapping[str, Any] | None = None,
@@ -69,25 +71,26 @@ def compare(
     on the page and in ``failures``. ``align`` holds a ``[sites.NAME.align]`` for each site that
     published in terms of its own.
     """
-    alignments = _alignments(align)
-    foreign_files(Path(out))
-    for source in (Path(x) for x in sources if not fetch.is_url(x)):
-        inside = source.resolve().is_relative_to(Path(out).resolve())
-        if inside and any(Path(out).glob("*/*.csv")):
-            raise FourfoldError(
-                f"{source} is a study's own site, and would be replaced. Name another folder."
-            )
-    found = harvest(sources, limits or fetch.FetchLimits())
-    site = harvested_site(found if found.reports else found.whole(), title, alignments)
-    replace_folder(Path(out), site.files)
+    alignments, named = _alignments(align), flattened(sources)
+    with reserved(Path(out)) as replace:
+        for source in (Path(x) for x in named if not fetch.is_url(x)):
+            inside = source.resolve().is_relative_to(Path(out).resolve())
+            if inside and any(Path(out).glob("*/*.csv")):
+                raise FourfoldError(
+                    f"{source} is a study's own site, and would be replaced. Name another folder."
+                )
+        found = harvest(named, limits or fetch.FetchLimits())
+        site = harvested_website(found if found.reports else found.whole(), title, alignments)
+        replace(site.files)
     for failure in found.failures:
         log.warning("Missing from the report: %s", failure)
     return Published(Path(out, "index.html"), site.table, site.files[GLOBAL_FILE], found.failures)
 
 
-def harvested_site(
+def harvested_website(
     found: Harvest, title: str | None = None, alignments: Mapping[str, Alignment] | None = None
 ) -> Website:
+    """The website of a global report on some harvested reports."""
     failures = sorted(
         {
             (x.source if fetch.is_url(x.source) else Path(x.source).name, x.reason)
@@ -95,8 +98,9 @@ def harvested_site(
         }
     )
     pages = {x.iri: x.page for x in found.reports if x.page}
-    gathering = Gathering(title, failures, pages, alignments or {})
-    return website({x.iri: x.turtle for x in found.reports}, gathering)
+    with no_cycle_collection():
+        reports = [(read_report(x.turtle), x.turtle) for x in found.reports]
+        return website(reports, Provenance(title, failures, pages, alignments or {}))
 
 
 def _alignments(source: File | Mapping[str, Any] | None) -> dict[str, Alignment]:
@@ -113,7 +117,7 @@ def _alignments(source: File | Mapping[str, Any] | None) -> dict[str, Alignment]
 
 def answer(
     request: File,
-    study: File,
+    study: StudySource,
     out: File,
     *,
     threads: int | None = None,
@@ -128,29 +132,43 @@ def answer(
     """
     with at(fetch.public(request) if fetch.is_url(request) else request):
         asked = read_request(_fetch(request))
-    with working(Path(out), scheduler, cache):
-        results, written = mine_study(Path(study), Path(out), threads)
+    own = Study(study)
+    with reserved(Path(out)) as replace, open_runner(threads, scheduler, cache) as runner:
+        results = ask_all(own.sites(), own.questions, runner, own.origin)
         folders = file_names([x.site.name for x in results]).values()
-        reports = [
-            answered(report, own.site, asked, _earlier(Path(out, folder, REPORT_FILE), report))
-            for own, folder, report in zip(results, folders, written, strict=True)
-        ]
-        publish(results, reports, Path(out))
-    sections = [
-        x for report in reports for x in report.questions if isinstance(x, RequestedQuestion)
-    ]
+        with no_cycle_collection():
+            written = study_reports(own.metadata(results), results)
+            reports = [
+                with_answers(
+                    report, x.site, asked, _earlier(Path(out, folder, REPORT_FILE), report)
+                )
+                for x, folder, report in zip(results, folders, written, strict=True)
+            ]
+            # These reports repeat patterns that came from outside.
+            replace(website_files(results, reports, validate=True))
+    sections = [x for report in reports for x in report.answers if isinstance(x, RequestedAnswer)]
+    frame = _answers_listed(sections, asked)
+    return Published(Path(out, "index.html"), frame, b"".join(map(to_turtle, sections)))
+
+
+def _answers_listed(sections: Iterable[RequestedAnswer], request: CountRequest) -> pl.DataFrame:
+    """A row for each answer. Within a section they are in the order of the request."""
+    asked = (x.pattern.iri for part in request.parts for table in part.examples for x in table)
+    positions = {iri: i for i, iri in enumerate(dict.fromkeys(asked))}
     rows = [
-        (x.data_set.label, x.pattern.text, outcome_of(x).value, *(x.table or [None] * 4), x.brief)
-        for section in sections
-        for x in section.findings
+        (x.data_set.label, x.pattern.text, outcome, *(x.table or [None] * 4), x.brief)
+        for table in (section.findings for section in sections)
+        for x, outcome in sorted(
+            zip(table, table.row_type.outcomes(table), strict=True),
+            key=lambda pair: positions.get(pair[0].pattern.iri, -1),
+        )
     ]
     columns = {
         **dict.fromkeys(["site", "pattern", "outcome"], pl.String),
         **dict.fromkeys("abcd", pl.Int64),
         "counts": pl.String,
     }
-    frame = pl.DataFrame(rows, columns, orient="row")
-    return Published(Path(out, "index.html"), frame, b"".join(map(to_turtle, sections)))
+    return pl.DataFrame(rows, columns, orient="row")
 
 
 def _fetch(request: File) -> bytes:
@@ -171,7 +189,7 @@ def _earlier(path: Path, report: Report) -> Report | None:
         return None
     with at(path):
         earlier = read_report(read_bytes(path))
-    if set(to_triples(earlier.data_set)) == set(to_triples(report.data_set)):
+    if earlier.data_set == report.data_set:
         return earlier
     log.warning("%s is of other data, so its answers to earlier requests are dropped.", path)
     return None

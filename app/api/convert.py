@@ -9,29 +9,32 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
-import polars as pl
 
 from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge, site_name
-from fourfold.api.reporting import round_off
-from fourfold.grammar.errors import FourfoldError, at, how_many, listing, unknown
+from fourfold.api.reporting import website_files
+from fourfold.grammar.errors import FourfoldError, at, pluralize, quoted_list, unknown
 from fourfold.inputs.files.text import read_bytes
-from fourfold.kb.imported import imported, without_blank_profiles
+from fourfold.kb.imported import every_rule, imported
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.kb.publishing import Imprint, file_names, report, whole_lists
-from fourfold.kb.sites.validate import examine
+from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, site_report
+from fourfold.kb.sites.validate import records_of, validate
+from fourfold.kb.study import add_verdicts
 from fourfold.ontology.exchange.bkef import knowledge_text, read_bkef
 from fourfold.ontology.exchange.markup import parse_xml
 from fourfold.ontology.exchange.pmml import read_pmml, write_pmml
 from fourfold.ontology.exchange.report_rules import rules_of
 from fourfold.ontology.exchange.rule_files import RuleFile
 from fourfold.ontology.exchange.syntaxes import SYNTAXES, ReportGraph, read_graphs, write_graphs
+from fourfold.ontology.records import Report
 from fourfold.ontology.vocabulary import UNNAMED, publisher_iri
-from fourfold.reports import rule_lists
 from fourfold.reports.files import is_sealed, replace_file, sealed
 from fourfold.reports.folder import replace_folder
-from fourfold.reports.site import site_files
-from fourfold.reports.tables import to_csv
+from fourfold.reports.frame_text import to_csv
+from fourfold.reports.rules import converted
+from fourfold.reports.website import website
 from fourfold.runtime.progress import log
+from fourfold.runtime.runner import Runner
 from fourfold.web import fetch
 from fourfold.web.harvest.reports import harvest
 
@@ -112,7 +115,7 @@ def _kind(out: File, to: str | None) -> str:
     suffix = "" if is_folder else Path(out).suffix.lower()
     if suffix not in _KINDS:
         raise FourfoldError(
-            f"{out}: fourfold writes {listing(filter(None, _KINDS))}, or a site into a folder. "
+            f"{out}: fourfold writes {quoted_list(filter(None, _KINDS))}, or a site into a folder. "
             "Change the extension, or name the kind with --to."
         )
     return _KINDS[suffix]
@@ -144,7 +147,7 @@ def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
 
 
 def _valid(graph: ReportGraph) -> ReportGraph:
-    examine(graph.turtle)
+    validate(graph.turtle)
     return graph
 
 
@@ -157,16 +160,16 @@ def _knowledge(found: object, kind: str) -> tuple[bytes, str]:
     items = sum(x.item is not None for x in lines)
     influences = sum(1 for _ in found.iter("Influence"))
     return knowledge_text(found, lines).encode(), (
-        f"{how_many(influences, 'influence')} and {how_many(len(lines) - influences, 'rule')} "
-        f"converted: {how_many(items, 'item')}, and {len(lines) - items:,} kept as comments."
+        f"{pluralize(influences, 'influence')} and {pluralize(len(lines) - influences, 'rule')} "
+        f"converted: {pluralize(items, 'item')}, and {len(lines) - items:,} kept as comments."
     )
 
 
 def _rules(graphs: list[ReportGraph]) -> RuleFile:
     if len(graphs) > 1:
-        names = listing(x.report.data_set.label for x in graphs)
+        names = quoted_list(records_of(x.turtle).data_set.label for x in graphs)
         raise FourfoldError(f"this takes one report, and there are {names}. Name one's folder.")
-    return rules_of(graphs[0].report)
+    return rules_of(records_of(graphs[0].turtle))
 
 
 def _publisher(given: str | None, file: RuleFile) -> str:
@@ -184,20 +187,20 @@ class _Reports:
     graphs: list[ReportGraph]
 
     def __str__(self) -> str:
-        return how_many(len(self.graphs), "report")
+        return pluralize(len(self.graphs), "report")
 
     def file(self, kind: str) -> bytes:
         if kind == "csv":
-            return to_csv(rule_lists.published([x.report for x in self.graphs])).encode()
+            return to_csv(converted.published([records_of(x.turtle) for x in self.graphs])).encode()
         return write_graphs(self.graphs, kind)
 
     def site(self) -> dict[str, bytes]:
-        turtles = {}
-        for graph in self.graphs:
-            if (name := graph.report.data_set.label) in turtles:
+        reports = {}
+        for turtle in (x.without_lists().turtle for x in self.graphs):
+            if (name := (report := records_of(turtle)).data_set.label) in reports:
                 raise FourfoldError(f"two reports are called {name!r}. Use 'fourfold compare'.")
-            turtles[name] = graph.without_lists().turtle
-        return site_files(turtles)
+            reports[name] = report, turtle
+        return website(reports.values()).files
 
 
 @dataclass(frozen=True)
@@ -209,37 +212,40 @@ class _Rules:
     publisher: str
 
     def __str__(self) -> str:
-        return how_many(len(self.rules), "rule")
+        return pluralize(len(self.rules), "rule")
 
     def file(self, kind: str) -> bytes:
         if kind in ("guha", "pmml"):
             return write_pmml(self.rules, guha=kind == "guha")
         if kind == "csv":
-            site, answers = imported(self.rules, self.knowledge)
-            frames = [(site.name, x, answer.whole()) for x, answer in answers.items()]
-            return to_csv(rule_lists.joined(frames)).encode()
-        graph, _ = self._report(whole=True)
-        return write_graphs([_valid(graph)], kind)
+            site, results = imported(self.rules, self.knowledge)
+            frames = [(site.name, x, every_rule(result)) for x, result in results.items()]
+            return to_csv(converted.joined(frames)).encode()
+        return write_graphs([_valid(ReportGraph.of(self._report(whole=True)[1]))], kind)
 
     def site(self) -> dict[str, bytes]:
-        (graph, lists), name = self._report(whole=False), self.rules.name
-        folder = file_names([name])[name]
-        files = {f"{folder}/{file}": to_csv(frame).encode() for file, frame in lists.items()}
-        return site_files({name: graph.turtle}) | files
+        own, report = self._report(whole=False)
+        return website_files([own], [report], validate=True)
 
-    def _report(self, whole: bool) -> tuple[ReportGraph, dict[str, pl.DataFrame]]:
-        """A file holds every rule. A site keeps the best, and links the whole lists."""
-        site, answers = imported(self.rules, self.knowledge)
-        results = round_off(site, answers, everything=False)
-        if tiny := sum(x.counted()["withheld"] for x in answers.values()):
-            log.warning("RDF withholds the counts of %s on 1 to 4 rows.", how_many(tiny, "rule"))
-        chosen = {x: np.arange(len(y)) for x, y in answers.items()} if whole else None
+    def _report(self, whole: bool) -> tuple[SiteResults, Report]:
+        """A file holds every rule. A website keeps the best, and links the whole lists.
+
+        A rule on a few rows stays in either, without its counts.
+        """
+        site, results = imported(self.rules, self.knowledge)
+        private = {name: np.flatnonzero(disclosure.withheld(x)) for name, x in results.items()}
+        if count := sum(map(len, private.values())):
+            log.warning("RDF withholds the counts of %s on 1 to 4 rows.", pluralize(count, "rule"))
+        picked = {
+            name: np.arange(len(x))
+            if whole
+            else np.union1d(disclosure.shortlisted(x), private[name])
+            for name, x in results.items()
+        }
         description = f"Rules that {self.rules.miner} mined, converted without their table."
-        imprint = Imprint(site.name, self.publisher, description)
-        written = report(imprint, results, chosen, beside_lists=not whole)
-        return ReportGraph.of(without_blank_profiles(written)), {} if whole else whole_lists(
-            results
-        )
+        own = add_verdicts(SiteResults(site, results), Runner())
+        metadata = ReportMetadata(site.name, self.publisher, description)
+        return own, site_report(metadata, own, picked, beside_lists=not whole)
 
 
 def _write(out: Path, content: bytes, kind: str, force: bool) -> None:

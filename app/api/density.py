@@ -10,15 +10,15 @@ import polars as pl
 from fourfold.api.arrays import as_sheet, has_names, renamed
 from fourfold.api.inputs import TableOptions, read_attributes, read_site
 from fourfold.grammar.attributes import Attribute
-from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.formulas import And
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.grammar.schema import canonical
-from fourfold.inputs.files.columns import Texts
+from fourfold.inputs.files.columns import TextColumn
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.miners.hypercells.density import Mixture, log_discrete
+from fourfold.miners.hypercells.density import GaussianMixture, log_discrete
 from fourfold.miners.hypercells.new_rows import NewRows
 from fourfold.miners.hypercells.partition import Partition, length
 from fourfold.runtime.arrays import Floats
@@ -77,11 +77,11 @@ class Density:
 
     def __repr__(self) -> str:
         kind, cells = "smooth" if self.smooth else "discrete", len(self._partition.leaves)
-        return f"A {kind} density over {listing(self.columns)}. Cells: {cells:,}."
+        return f"A {kind} density over {quoted_list(self.columns)}. Cells: {cells:,}."
 
     @cached_property
-    def _mixture(self) -> Mixture:
-        return Mixture(self._partition)
+    def _mixture(self) -> GaussianMixture:
+        return GaussianMixture(self._partition)
 
 
 def density(
@@ -97,18 +97,18 @@ def density(
     """
     names = (columns,) if isinstance(columns, str) else tuple(columns)
     sheet = as_sheet(table, options.get("sheet"))
-    numbers = [name for name, x in sheet.columns.items() if not isinstance(x, Texts)]
+    numbers = [name for name, x in sheet.columns.items() if not isinstance(x, TextColumn)]
     wanted = names or (() if has_names(table) else numbers)
     site = read_site(sheet, Knowledge(), wanted, bool(names), **options)
     partition = Partition(site.table, names, ALPHA)
     if not len(partition.points):
         raise FourfoldError("a density needs complete rows, in columns with more than one value.")
     if partition.constant:
-        log.warning("Left out what has only one value: %s.", listing(partition.constant))
+        log.warning("Left out what has only one value: %s.", quoted_list(partition.constant))
     labelled = [x.name for x in partition.attributes if not x.numeric]
     if smooth and labelled:
         raise FourfoldError(
-            f"a smooth density needs numbers, but there are labels in {listing(labelled)}. "
+            f"a smooth density needs numbers, but there are labels in {quoted_list(labelled)}. "
             "Name other columns, or set smooth=False."
         )
     smooth = not labelled if smooth is None else smooth

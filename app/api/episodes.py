@@ -1,7 +1,6 @@
 """Episodes and episode rules in a log."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -11,32 +10,35 @@ import polars as pl
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, site_name
 from fourfold.api.logs import LogOptions, log_settings, read_log_site
-from fourfold.grammar.errors import FourfoldError, at, how_many, unknown
+from fourfold.grammar.errors import FourfoldError, at, pluralize, unknown
 from fourfold.inputs.files.sheets import Source
-from fourfold.inputs.logs.durations import in_words
+from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.spmf import read_spmf
-from fourfold.kb.answers.base import Site
-from fourfold.kb.answers.episodes import RULES, EpisodeAnswer, EpisodeAsking, EpisodeRuleAnswer
+from fourfold.kb.procedures.episodes import EpisodeProcedure
+from fourfold.kb.procedures.shared.episodic import event_texts
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.episodes.mining import EpisodeSearch
+from fourfold.runtime.runner import Runner
 
 _FORMATS = ("spmf", "table")
 
 
-class Episodes(Findings[EpisodeAnswer | EpisodeRuleAnswer]):
+class Episodes(Findings):
     """Episodes, or episode rules."""
 
     def to_spmf(self) -> str:
         """The lines that SPMF writes. A count that is only a bound is followed by ``#MAXSUP``."""
-        answer, frame, rows = self._answer, self.to_polars(), self._positions()
-        if isinstance(answer, EpisodeAnswer):
-            between = " -1 " if answer.question.serial else " "
+        result, frame, rows = self._result, self.to_polars(), self._positions()
+        if isinstance(result.mined, EpisodeSearch):
+            between = " -1 " if result.settings.serial else " "
             frame = frame.with_columns(
-                x=answer.texts(answer.search.episodes.members[rows], between)
+                x=event_texts(result.site.log, result.mined.episodes.members[rows], between)
             )
             line = pl.format("{} -1 #SUP: {}", "x", "support")
         else:
-            rules = answer.search.rules.take(rows)
-            sides = "{" + answer.texts(rules.sides.members, ",") + "}"
+            rules = result.mined.rules.take(rows)
+            sides = "{" + event_texts(result.site.log, rules.sides.members, ",") + "}"
             frame = frame.with_columns(
                 x=sides.gather(rules.antecedents), y=sides.gather(rules.consequents)
             )
@@ -46,16 +48,16 @@ class Episodes(Findings[EpisodeAnswer | EpisodeRuleAnswer]):
         return "".join(lines.to_series())
 
     def summary(self) -> str:
-        answer, count = self._answer, len(self)
-        log, least = answer.site.log, answer.question.min_support
-        noun = "episode rule" if isinstance(answer, EpisodeRuleAnswer) else "episode"
-        text = how_many(count, noun)
+        result, count = self._result, len(self)
+        log, least = result.site.log, result.settings.min_support
+        noun = "episode rule" if result.settings.asks_for_rules else "episode"
+        text = pluralize(count, noun)
         text += "." if least else f" stand{'s' * (count == 1)} out from chance."
         if not len(log):
             return f"{text} The log has no events."
-        if not count and least and answer.question.method != "winepi" and least > log.counts.max():
+        if not count and least and result.settings.method != "winepi" and least > log.counts.max():
             return f"{text} The most frequent class has a support of {log.counts.max():,}."
-        if not len(answer) and least:
+        if not len(result) and least:
             return f"{text} Nothing reaches the thresholds."
         if bounds := count - int(self.to_polars()["exact"].sum()):
             text += (
@@ -76,8 +78,10 @@ class Episodes(Findings[EpisodeAnswer | EpisodeRuleAnswer]):
                 sign = pl.when("exact").then(pl.lit("")).otherwise(pl.lit("≥ "))
                 frame = frame.with_columns(confidence=sign + share)
         if "expected" in frame.columns:
-            in_seconds, window = self._answer.site.log.in_seconds, frame.get_column("span")
-            words = [in_words(x, in_seconds) for x in frame.get_column("gap", default=window)]
+            in_seconds, window = self._result.site.log.in_seconds, frame.get_column("span")
+            words = [
+                format_duration(x, in_seconds) for x in frame.get_column("gap", default=window)
+            ]
             frame = frame.with_columns(
                 pl.col("expected").round().cast(pl.Int64), within=pl.Series(words, dtype=pl.String)
             )
@@ -112,12 +116,8 @@ def episodes(
     asked = {"min_support": min_support, "min_confidence": min_confidence, "method": method}
     asked |= {"span": span, "gap": gap, "max_size": max_size, "width": width, "step": step}
     asked |= {"closed": closed, "maximal": maximal, "parallel": parallel}
-    question = EpisodeAsking.check({**asked, "rules": rules or gap is not None})
-    answer = question.answer(_read(log, knowledge, input, options), threads)
-    brief: Sequence[str] = ("episode", "support", "within", "trials", "hits", "expected")
-    if question.asks_for_rules:
-        brief = ("antecedent", "consequent", "support", "confidence", *brief[2:], "status")
-    return Episodes(answer, RULES if question.asks_for_rules else "episodes", brief)
+    question = EpisodeProcedure().question({**asked, "rules": rules or gap is not None})
+    return Episodes(question.ask(_read(log, knowledge, input, options), Runner(threads)))
 
 
 def _read(

@@ -1,39 +1,40 @@
 """One site's findings on one question, with small verbs that compose."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 import numpy as np
 import polars as pl
 
 from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
-from fourfold.api.reporting import publish, round_off
-from fourfold.grammar.errors import require_known
-from fourfold.kb.answers.base import MAX_PUBLISHED, Answer
-from fourfold.kb.publishing import Imprint, Results, file_names, report, reports
-from fourfold.ontology.mapping import to_turtle
+from fourfold.api.reporting import website_files
+from fourfold.grammar.errors import FourfoldError, require_known
+from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyResult
+from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, site_report
+from fourfold.kb.study import add_standard_questions, add_verdicts
+from fourfold.ontology.file_names import file_names
+from fourfold.ontology.turtle import to_turtle
+from fourfold.reports.folder import replace_folder
 from fourfold.runtime.arrays import Codes
+from fourfold.runtime.memory import no_cycle_collection
 from fourfold.runtime.progress import log
 
-Kind = TypeVar("Kind", bound=Answer)
 
-
-class Findings(Listing, Generic[Kind]):
+class Findings(Listing):
     """Findings in the order of reading. No verb changes a collection: each gives a new one."""
 
-    def __init__(
-        self, answer: Kind, name: str, brief: Sequence[str], beside: Results | None = None
-    ) -> None:
-        self._answer, self._name, self._brief_columns = answer, name, brief
-        self._beside = dict(beside.answers) if beside else {}
+    def __init__(self, result: AnyResult, beside: Mapping[str, AnyResult] | None = None) -> None:
+        """``beside`` has the results, by name, that a report of these findings shows too."""
+        self._result, self._name = result, result.procedure.name.replace("_", " ")
+        self._site = SiteResults(result.site, {**(beside or {}), self._name: result})
         self._rows: Codes | None = None
-        self._frames: list[pl.DataFrame] = []  # Built on first use, and shared with selections.
 
     def __len__(self) -> int:
-        return len(self._answer if self._rows is None else self._rows)
+        return len(self._result if self._rows is None else self._rows)
 
     @overload
     def __getitem__(self, index: int) -> dict[str, Any]: ...
@@ -42,10 +43,10 @@ class Findings(Listing, Generic[Kind]):
     def __getitem__(self, index: int | slice) -> dict[str, Any] | Self:
         if isinstance(index, slice):
             return self._take(np.arange(len(self))[index])
-        return self._whole().row(int(self._positions()[index]), named=True)
+        return self._result.listing.row(int(self._positions()[index]), named=True)
 
     def to_polars(self) -> pl.DataFrame:
-        return self._whole() if self._rows is None else self._whole()[self._rows]
+        return self._result.listing if self._rows is None else self._result.listing[self._rows]
 
     def filter(self, *conditions: pl.Expr, **values: object) -> Self:
         """Keep what meets polars expressions, and has these values, or one of a list of them."""
@@ -70,43 +71,40 @@ class Findings(Listing, Generic[Kind]):
         """The first few, or the best few by a column. A p-value is best when it is small."""
         return (self.sort(by, descending=by != "p_value") if by else self)[:count]
 
+    def formulas(self) -> list[str]:
+        """Each finding as a formula, which ``check`` and a knowledge file can take."""
+        if "formula" not in self._result.listing:
+            raise FourfoldError(f"{self._name} are not formulas. Give rules or items of knowledge.")
+        return self.to_polars()["formula"].to_list()
+
     def to_turtle(self) -> str:
         """A report of all these findings. Counts that single out a few rows are withheld."""
         rows = self._positions()
-        if tiny := len(np.setdiff1d(rows, self._answer.shareable())):
+        if private := np.count_nonzero(disclosure.withheld(self._result)[rows]):
             log.warning(
                 "RDF withholds the counts of %d findings on fewer than five rows. CSV has them.",
-                tiny,
+                private,
             )
-        results = round_off(self._answer.site, self._answers(), everything=False)
+        own, metadata = (
+            add_verdicts(self._site, self._result.runner),
+            ReportMetadata(self._site.site.name),
+        )
         return to_turtle(
-            report(self._imprint(), results, chosen={self._name: rows}, beside_lists=False)
+            site_report(metadata, own, {self._name: rows}, beside_lists=False)
         ).decode()
 
     def report(self, out: File) -> Path:
-        """Write a site with a report of these findings, and return the path of its page."""
-        chosen = None
+        """Write a website with a report of these findings, and return the path of its page."""
+        picked, name = {}, self._site.site.name
         if self._rows is not None:
-            chosen = {
-                self._name: self._rows[np.isin(self._rows, self._answer.shareable())][
-                    :MAX_PUBLISHED
-                ]
-            }
-        site = self._answer.site
-        results = [round_off(site, self._answers())]
-        publish(results, reports(self._imprint(), results, chosen), Path(out))
-        return Path(out, file_names([site.name])[site.name], "index.html")
-
-    def _answers(self) -> dict[str, Answer]:
-        return {**self._beside, self._name: self._answer}
-
-    def _imprint(self) -> Imprint:
-        return Imprint(self._answer.site.name)
-
-    def _whole(self) -> pl.DataFrame:
-        if not self._frames:
-            self._frames.append(self._answer.frame())
-        return self._frames[0]
+            shareable = self._rows[~disclosure.withheld(self._result)[self._rows]]
+            picked[self._name] = shareable[:MAX_PUBLISHED]
+        own = add_standard_questions(self._site, self._result.runner)
+        with no_cycle_collection():
+            replace_folder(
+                Path(out), website_files([own], [site_report(ReportMetadata(name), own, picked)])
+            )
+        return Path(out, file_names([name])[name], "index.html")
 
     def _positions(self) -> Codes:
         return np.arange(len(self)) if self._rows is None else self._rows
@@ -122,8 +120,12 @@ class Findings(Listing, Generic[Kind]):
         require_known("column", names, frame.columns)
         return frame
 
+    @property
+    def _brief_columns(self) -> Sequence[str]:
+        return self._result.procedure.brief_columns or self._result.listing.columns
+
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if "antecedent" in frame.columns:
+        if "rule" in self._brief_columns and "rule" not in frame:
             rule = pl.format("{} ⇒ {}", "antecedent", "succedent")
             frame = frame.with_columns(
                 rule=pl.concat_str(rule, "condition", separator=" / ", ignore_nulls=True)

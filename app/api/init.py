@@ -1,24 +1,19 @@
-"""From the files on a user's desk to a study that runs."""
+"""``init``: write a commented study file for some data files."""
 
 import json
 import os
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Unpack
 from uuid import uuid4
 
-from fourfold.api.inputs import File
+from fourfold.api.file_survey import FileSurvey
+from fourfold.api.inputs import File, flattened
 from fourfold.api.logs import LogOptions, log_settings
-from fourfold.grammar.errors import FourfoldError, NoRowsError, how_many, printable, unknown
-from fourfold.grammar.schema import find_column
-from fourfold.inputs.files.sheets import Sheet, read_sheet
-from fourfold.inputs.logs.reader import Reader
-from fourfold.inputs.logs.settings import LogSettings, guess
-from fourfold.inputs.survey import Survey, date_order, example, is_log
+from fourfold.grammar.errors import FourfoldError, printable, unknown
 from fourfold.ontology.vocabulary import UNNAMED
 from fourfold.runtime.progress import log
 
@@ -35,7 +30,7 @@ _ON_ATTRIBUTES = """\
 
 
 def init(
-    *files: File,
+    *files: File | Iterable[File],
     out: File = "study.toml",
     kind: str | None = None,
     target: str | None = None,
@@ -55,197 +50,134 @@ def init(
     given = log_settings(**options)
     if kind is None and given.model_fields_set & {"time", "event", "thresholds"}:
         kind = "log"
-    draft = _Draft(path.parent, given, target)
-    draft.read(list({Path(x).resolve(): Path(x) for x in files}.values()), kind)
-    _create(path, draft.text())
-    for doubt in draft.doubts:
-        log.warning("Before it runs, %s needs one thing from you. %s", path, doubt)
+    found = FileSurvey(given, target)
+    found.read(list({Path(x).resolve(): Path(x) for x in flattened(files)}.values()), kind)
+    _create(path, _study_text(found, path.parent))
+    for problem in found.problems:
+        log.warning("Before it runs, %s needs one thing from you. %s", path, problem)
     return path
 
 
-@dataclass
-class _Draft:
-    folder: Path
-    given: LogSettings
-    target: str | None
-    tables: dict[Path, Sheet] = field(default_factory=dict)
-    logs: dict[Path, dict[str, Any]] = field(default_factory=dict)
-    """The settings of each log. An empty log has none."""
-    sizes: dict[Path, str] = field(default_factory=dict)
-    times: str = ""
-    survey: Survey | None = None
-    doubts: list[str] = field(default_factory=list)
+def _study_text(found: FileSurvey, folder: Path) -> str:
+    """The commented TOML of a study that will lie in ``folder``."""
+    parts = [
+        _preamble(found),
+        _sites(found, folder),
+        _logs(found),
+        _attributes(found),
+        _questions(found),
+    ]
+    return "\n\n".join(filter(None, ("\n".join(x).strip() for x in parts))) + "\n"
 
-    def read(self, paths: Sequence[Path], kind: str | None) -> None:
-        sheets, empty = {}, {}
-        for path in paths:
-            try:
-                sheets[path] = read_sheet(path, self.given.sheet, self.given.header)
-            except NoRowsError as error:
-                empty[path] = error
-        if not sheets:
-            raise next(iter(empty.values()), FourfoldError("name at least one file of data."))
-        # Files with the same columns are read alike, as the longest of them shows.
-        longest = {tuple(x.columns): x for x in sorted(sheets.values(), key=len)}
-        guesses = {
-            columns: guess(x, self.given)
-            for columns, x in longest.items()
-            if kind == "log" or (kind is None and is_log(x))
-        }
-        for path in paths:
-            if path in empty and guesses:
-                self.logs[path], self.sizes[path] = {}, "an empty log"
-            elif path in empty:
-                log.warning("%s It is left out.", empty[path])
-            elif settings := guesses.get(tuple(sheets[path].columns)):
-                self._read_log(path, sheets[path], settings)
-            else:
-                self.tables[path] = sheet = sheets[path]
-                size = f"{how_many(len(sheet), 'row')} and {how_many(len(sheet.columns), 'column')}"
-                self.sizes[path] = f"a table of {size}"
-            if path in self.sizes:
-                log.info("%s: %s.", path, self.sizes[path])
-        if not self.logs and (unused := self.given.model_fields_set - {"sheet", "header"}):
-            raise FourfoldError(f"{min(unused)!r} is for logs. If these are logs, give --kind log.")
-        if self.tables:
-            self._read_tables()
-        elif self.target:
-            raise FourfoldError("a target is a column of a table, and these files are logs.")
 
-    def _read_log(self, path: Path, sheet: Sheet, settings: LogSettings) -> None:
-        order = settings.date_order or date_order(sheet, settings)
-        settings = settings.model_copy(update={"date_order": order})
-        self.logs[path] = settings.model_dump(exclude_defaults=True)
-        self.sizes[path], unit = "a log", ""
-        try:
-            found = Reader(path, settings).log()
-        except FourfoldError as error:
-            self.doubts.append(str(error))
-        else:
-            classes = how_many(len(found.classes), "class", "classes")
-            self.sizes[path] = f"a log of {how_many(len(found), 'event')} in {classes}"
-            unit = "" if found.in_seconds else " Delays are in this unit, or set time_unit."
-        spelt = " ".join(example(sheet.columns[x]) for x in settings.time)
-        self.times = self.times or f"Such as {spelt}.{unit}"
+def _preamble(found: FileSurvey) -> Iterator[str]:
+    yield "# A study for fourfold. Check what was found, then give this file to 'fourfold run'."
+    for problem in found.problems:
+        yield from (_comment(x) for x in textwrap.wrap(f"TO SETTLE FIRST: {problem}", 96))
+    names = [_stem(x) for x in found.sizes]
+    columns = zip(*map(_WORD.findall, names), strict=False)
+    shared = "".join(x[0] for x in takewhile(lambda x: len(set(x)) == 1, columns))
+    yield ""
+    yield _line("title", names[0] if len(names) == 1 else shared or f"{len(names)} sites")
+    yield "# Made up, to keep your reports' IRIs apart from others'. Or use your own."
+    yield _line("publisher", f"{UNNAMED}{uuid4().hex}/")
+    yield '# knowledge = "knowledge.txt"  # What the experts know, one item a line.'
+    if found.tables:
+        yield from _table_settings(found)
 
-    def _read_tables(self) -> None:
-        self.survey = survey = Survey(list(self.tables.values()))
-        if self.target:
-            self.target = find_column(self.target, survey.columns)
-        try:
-            survey.read()
-        except FourfoldError as error:
-            self.doubts.append(str(error))
-        if survey.table and self.target and self.target not in survey.table.schema:
-            raise FourfoldError(f"the column {self.target!r} is no attribute, so it is no target.")
-        self.target = self.target or survey.target
-        if survey.weight:
-            log.warning("Took the column %r for the number of like rows.", survey.weight)
 
-    def text(self) -> str:
-        parts = [self._top(), self._sites(), self._logs(), self._attributes(), self._questions()]
-        return "\n\n".join(filter(None, ("\n".join(x).strip() for x in parts))) + "\n"
+def _table_settings(found: FileSurvey) -> Iterator[str]:
+    yield '# noun = "batches"  # What the report calls the rows.'
+    if found.table_survey and found.table_survey.weight:
+        yield _line("weight", found.table_survey.weight, "Each row stands for so many.")
+    if found.given.sheet:
+        yield _line("sheet", found.given.sheet)
+    columns = list(next(iter(found.tables.values())).columns)
+    if found.given.header:
+        yield _line("header", found.given.header)
+    elif all(re.fullmatch(r"column_\d+", x) for x in columns):
+        yield "# There is no header. To name the columns, do so here and under [attributes]:"
+        yield f"# {_line('header', columns)}"
 
-    def _top(self) -> Iterator[str]:
-        yield "# A study for fourfold. Check what was found, then give this file to 'fourfold run'."
-        for doubt in self.doubts:
-            yield from (_comment(x) for x in textwrap.wrap(f"TO SETTLE FIRST: {doubt}", 96))
-        names = [_stem(x) for x in self.sizes]
-        columns = zip(*map(_WORD.findall, names), strict=False)
-        shared = "".join(x[0] for x in takewhile(lambda x: len(set(x)) == 1, columns))
-        yield ""
-        yield _line("title", names[0] if len(names) == 1 else shared or f"{len(names)} sites")
-        yield "# Made up, to keep your reports' IRIs apart from others'. Or use your own."
-        yield _line("publisher", f"{UNNAMED}{uuid4().hex}/")
-        yield '# knowledge = "knowledge.txt"  # What the experts know, one item a line.'
-        if self.tables:
-            yield from self._about_tables()
 
-    def _about_tables(self) -> Iterator[str]:
-        yield '# noun = "batches"  # What the report calls the rows.'
-        if self.survey and self.survey.weight:
-            yield _line("weight", self.survey.weight, "Each row stands for so many.")
-        if self.given.sheet:
-            yield _line("sheet", self.given.sheet)
-        columns = list(next(iter(self.tables.values())).columns)
-        if self.given.header:
-            yield _line("header", self.given.header)
-        elif all(re.fullmatch(r"column_\d+", x) for x in columns):
-            yield "# There is no header. To name the columns, do so here and under [attributes]:"
-            yield f"# {_line('header', columns)}"
+def _sites(found: FileSurvey, folder: Path) -> Iterator[str]:
+    common = _shared_log_settings(found)
+    for path, name in _site_names(list(found.sizes)).items():
+        yield f"\n[sites.{_toml_key(name)}]"
+        kind = "table" if path in found.tables else "log"
+        yield _line(kind, _relative(path, folder), f"{found.sizes[path].capitalize()}.")
+        for key, value in found.logs.get(path, {}).items():
+            if key not in common:
+                yield _line(f"logs.{key}", value)
 
-    def _sites(self) -> Iterator[str]:
-        common = self._common()
-        for path, name in _site_names(list(self.sizes)).items():
-            yield f"\n[sites.{_key(name)}]"
-            kind = "table" if path in self.tables else "log"
-            yield _line(kind, _relative(path, self.folder), f"{self.sizes[path].capitalize()}.")
-            for key, value in self.logs.get(path, {}).items():
-                if key not in common:
-                    yield _line(f"logs.{key}", value)
 
-    def _common(self) -> dict[str, Any]:
-        first, *others = [x for x in self.logs.values() if x] or [{}]
-        return {x: y for x, y in first.items() if all(other.get(x) == y for other in others)}
+def _shared_log_settings(found: FileSurvey) -> dict[str, Any]:
+    """The settings on which all logs agree."""
+    first, *others = [x for x in found.logs.values() if x] or [{}]
+    return {x: y for x, y in first.items() if all(other.get(x) == y for other in others)}
 
-    def _logs(self) -> Iterator[str]:
-        if not self.logs:
-            return
-        yield "[logs]"
-        common = self._common()
-        for key, value in common.items():
-            remark = self.times if key == "time" else _LOG_REMARKS.get(key, "")
-            yield _line(
-                key, value[0] if isinstance(value, tuple) and len(value) == 1 else value, remark
-            )
-        if any("date_order" in x for x in self.doubts):
-            yield '# date_order = "dmy"  # Day first; or "mdy", month first.'
-        if "timezone" not in common:
-            yield '# timezone = "Europe/Paris"  # For local times that span a clock change.'
 
-    def _attributes(self) -> Iterator[str]:
-        if self.survey:
-            yield f"[attributes]\n{_ON_ATTRIBUTES}"
-            for name, found in self.survey.columns.items():
-                yield _line(_key(name), found.settings, "; ".join(found.remarks))
+def _logs(found: FileSurvey) -> Iterator[str]:
+    if not found.logs:
+        return
+    yield "[logs]"
+    common = _shared_log_settings(found)
+    for key, value in common.items():
+        remark = found.time_remark if key == "time" else _LOG_REMARKS.get(key, "")
+        yield _line(
+            key, value[0] if isinstance(value, tuple) and len(value) == 1 else value, remark
+        )
+    if any("date_order" in x for x in found.problems):
+        yield '# date_order = "dmy"  # Day first; or "mdy", month first.'
+    if "timezone" not in common:
+        yield '# timezone = "Europe/Paris"  # For local times that span a clock change.'
 
-    def _questions(self) -> Iterator[str]:
-        if self.survey:
-            table = self.survey.table
-            names = [x.name for x in table.schema] if table else list(self.survey.columns)
-            about = self.target or (names or ["column"])[-1]
-            yield from _question(
-                "target",
-                "What goes with one column? This needs no thresholds.",
-                {"target": about},
-                asked=bool(self.target),
-            )
-            yield from _question("rules", "What stands out among all columns?", {"kind": "rules"})
-            yield from _question(
-                "near-certain",
-                "Rules with thresholds of your own.",
-                {"target": about, "quantifier": "confidence >= 0.9 and base >= 50"},
-                asked=False,
-            )
-            yield from _question(
-                "patterns",
-                "Which combinations are far commoner or rarer than chance?",
-                {"kind": "patterns"},
-                asked=False,
-            )
-        if self.logs:
-            yield from _question(
-                "signatures", "Which chains of events announce others?", {"kind": "signatures"}
-            )
-            yield from _question(
-                "episodes",
-                "Which events keep coming together?",
-                {"kind": "episodes"},
-                asked=False,
-            )
+
+def _attributes(found: FileSurvey) -> Iterator[str]:
+    if found.table_survey:
+        yield f"[attributes]\n{_ON_ATTRIBUTES}"
+        for name, column in found.table_survey.columns.items():
+            yield _line(_toml_key(name), column.settings, "; ".join(column.remarks))
+
+
+def _questions(found: FileSurvey) -> Iterator[str]:
+    if found.table_survey:
+        table = found.table_survey.table
+        names = [x.name for x in table.schema] if table else list(found.table_survey.columns)
+        about = found.target or (names or ["column"])[-1]
+        yield from _question(
+            "target",
+            "What goes with one column? This needs no thresholds.",
+            {"target": about},
+            asked=bool(found.target),
+        )
+        yield from _question("rules", "What stands out among all columns?", {"kind": "rules"})
+        yield from _question(
+            "near-certain",
+            "Rules with thresholds of your own.",
+            {"target": about, "quantifier": "confidence >= 0.9 and base >= 50"},
+            asked=False,
+        )
+        yield from _question(
+            "patterns",
+            "Which combinations are far commoner or rarer than chance?",
+            {"kind": "patterns"},
+            asked=False,
+        )
+    if found.logs:
+        yield from _question(
+            "signatures", "Which chains of events announce others?", {"kind": "signatures"}
+        )
+        yield from _question(
+            "episodes",
+            "Which events keep coming together?",
+            {"kind": "episodes"},
+            asked=False,
+        )
 
 
 def _question(name: str, words: str, keys: Mapping[str, Any], asked: bool = True) -> Iterator[str]:
+    """The lines of a question, commented out unless it is ``asked``."""
     lines = [f"[questions.{name}]  # {words}", *(_line(x, y) for x, y in keys.items())]
     yield from (x if asked else f"# {x}" for x in lines)
     yield ""
@@ -256,7 +188,7 @@ def _stem(path: Path) -> str:
 
 
 def _site_names(paths: Sequence[Path]) -> dict[Path, str]:
-    """Of each file's name what sets it apart, or failing that, of its path."""
+    """A site name for each file: the part of its name, or else of its path, that is unique."""
     for level in range(max(len(x.resolve().parts) for x in paths)):
         whole = [" ".join([*x.resolve().parts[-1 - level : -1], _stem(x)]) for x in paths]
         words = [_WORD.findall(x) for x in whole]
@@ -270,21 +202,21 @@ def _site_names(paths: Sequence[Path]) -> dict[Path, str]:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    """Relative to the study, so that both can move together, unless they are far apart."""
+    """The path relative to the study's folder, or absolute if their top folders differ."""
     file, folder = path.parent.resolve() / path.name, folder.resolve()
     near = file.anchor == folder.anchor and file.parts[:2] == folder.parts[:2]
     return Path(os.path.relpath(file, folder) if near else file).as_posix()
 
 
-def _value(value: object) -> str:
+def _toml_value(value: object) -> str:
     if isinstance(value, Mapping):
-        pairs = ", ".join(f"{_key(x)} = {_value(y)}" for x, y in value.items())
+        pairs = ", ".join(f"{_toml_key(x)} = {_toml_value(y)}" for x, y in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+def _toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml_value(name)
 
 
 def _comment(text: str) -> str:
@@ -292,10 +224,11 @@ def _comment(text: str) -> str:
 
 
 def _line(key: str, value: object, remark: str = "") -> str:
-    return f"{key} = {_value(value)}" + f"  {_comment(remark)}" * bool(remark)
+    return f"{key} = {_toml_value(value)}" + f"  {_comment(remark)}" * bool(remark)
 
 
 def _create(path: Path, text: str) -> None:
+    """Write a new file, and leave none behind if that fails."""
     try:
         content = text.encode()
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -3,19 +3,26 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, Protocol, TypeAlias, TypedDict, Unpack, runtime_checkable
 
-from fourfold.grammar.errors import at, require_known
+from fourfold.grammar.errors import FourfoldError, at, require_known
 from fourfold.inputs.files.sheets import FRAME, Sheet, Source, read_sheet
 from fourfold.inputs.settings import Settings, read_toml
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
-from fourfold.kb.answers.base import Site
 from fourfold.kb.knowledge.items import Knowledge
+from fourfold.kb.procedures.site import Site
 
 File: TypeAlias = str | os.PathLike[str]
-KnowledgeSource: TypeAlias = File | Iterable[str] | None
-"""A knowledge file, or a list of its lines."""
+
+
+@runtime_checkable
+class HasFormulas(Protocol):
+    def formulas(self) -> list[str]: ...
+
+
+KnowledgeSource: TypeAlias = File | Iterable[str] | HasFormulas | None
+"""A knowledge file, a list of its lines, or findings such as those of ``suggest``."""
 
 
 class TableOptions(TypedDict, total=False):
@@ -37,6 +44,24 @@ def given(**arguments: object) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
+def flattened(arguments: Iterable[object]) -> list[Any]:
+    """Arguments that may come one by one or in lists, as one list."""
+    found: list[Any] = []
+    for x in arguments:
+        found += x if isinstance(x, Iterable) and not isinstance(x, str | bytes | Mapping) else [x]
+    return found
+
+
+def formula_texts(arguments: Iterable[str | Iterable[str] | HasFormulas]) -> list[str]:
+    """The formulas among some arguments, each of which is one, a list, or some findings."""
+    texts = flattened(x.formulas() if isinstance(x, HasFormulas) else x for x in arguments)
+    for x in (x for x in texts if not isinstance(x, str)):
+        raise FourfoldError(
+            f"a formula is a text, such as 'age +- thalch', not {type(x).__name__}."
+        )
+    return texts
+
+
 def site_name(file: File, otherwise: str = "data") -> str:
     """What a site is called after its file: the name without any extension."""
     return Path(file).name.partition(".")[0] or otherwise
@@ -55,7 +80,7 @@ def read_attributes(source: File | Mapping[str, Any] | None) -> dict[str, Attrib
 def read_knowledge(source: KnowledgeSource) -> Knowledge:
     if isinstance(source, str | os.PathLike):
         return Knowledge.read(Path(source))
-    return Knowledge.parse(source or ())
+    return Knowledge.parse(() if source is None else formula_texts([source]))
 
 
 def read_site(

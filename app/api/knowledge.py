@@ -1,41 +1,42 @@
 """Knowledge held against one table: verdicts, consequences, exceptions and suggestions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Unpack
 
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, read_site
-from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
+from fourfold.api.inputs import HasFormulas, KnowledgeSource, TableOptions, formula_texts, read_site
 from fourfold.api.rules import QuestionSource, prepare
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Frequency, Influence, Item, Rule
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import Source
-from fourfold.kb.answers.base import Site
-from fourfold.kb.answers.exceptions import ExceptionAnswer, ExceptionAsking
-from fourfold.kb.answers.items import KnowledgeAnswer, SuggestionAnswer
-from fourfold.kb.answers.rules import RuleAnswer
 from fourfold.kb.knowledge import cons as consequences
-from fourfold.kb.knowledge import synthesis
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.kb.publishing import Results
-from fourfold.miners.rules.mining import mine
+from fourfold.kb.procedures.exceptions import ExceptionProcedure
+from fourfold.kb.procedures.knowledge import KnowledgeProcedure
+from fourfold.kb.procedures.rules import RuleProcedure
+from fourfold.kb.procedures.site import Site
+from fourfold.kb.procedures.suggestions import SuggestionProcedure
 from fourfold.miners.rules.settings import RuleSettings
+from fourfold.runtime.runner import Runner, open_runner
 
 
 def check(
-    table: Source, *formulas: str, missing: str = "delete", **options: Unpack[TableOptions]
-) -> Findings[KnowledgeAnswer]:
+    table: Source,
+    *formulas: str | Iterable[str] | HasFormulas,
+    missing: str = "delete",
+    **options: Unpack[TableOptions],
+) -> Findings:
     """The verdict on each rule or item of knowledge, with its counts.
 
+    Formulas come one by one, in lists, or as findings such as those of ``rules`` and ``suggest``.
     A rule without a quantifier is true if Fisher's one-sided test gives at most 0.05.
     """
-    site = _site_with(table, formulas, options)
+    site = _site_with(table, formula_texts(formulas), options)
     site = replace(site, missing=RuleSettings.check({"missing": missing}).missing)
-    columns = ["verdict", "a", "b", "c", "d", "tau", "p_value", "formula"]
-    return Findings(KnowledgeAnswer(site), KNOWLEDGE, columns)
+    return Findings(KnowledgeProcedure().question({}).ask(site, Runner()))
 
 
 def exceptions(
@@ -45,18 +46,17 @@ def exceptions(
     within: str | Sequence[str] = (),
     quantifier: str | None = None,
     **options: Unpack[TableOptions],
-) -> Findings[ExceptionAnswer]:
+) -> Findings:
     """The groups of rows in which an item turns round, among the columns ``within``, or all.
 
     With a quantifier, this is the paper's procedure, which makes no correction for chance.
     """
-    question = ExceptionAsking.check(
+    question = ExceptionProcedure().question(
         {"items": [formula], "within": within, "quantifier": quantifier}
     )
     known = Knowledge.parse([formula], "formula")
-    site = read_site(table, known, question.within, bool(within), **options)
-    columns = ["condition", "rows", "tau", "p_value", "a", "b", "c", "d", "rule"]
-    return Findings(question.answer(site), EXCEPTIONS, columns)
+    site = read_site(table, known, question.settings.named_columns, bool(within), **options)
+    return Findings(question.ask(site, Runner()))
 
 
 def suggest(
@@ -66,14 +66,23 @@ def suggest(
     question: QuestionSource = None,
     target: str | None = None,
     threads: int | None = None,
+    cache: bool = True,
     **options: Unpack[TableOptions],
-) -> Findings[SuggestionAnswer]:
-    """4ft-Synt: items that the data confirms and that would account for the new rules."""
+) -> Findings:
+    """4ft-Synt: items that the data confirms and that would account for the new rules.
+
+    The rules are mined only once, whatever the knowledge, unless ``cache`` is false.
+    """
     site, asked = prepare(table, question, knowledge, {"target": target}, options)
-    mined = RuleAnswer(site, asked, mine(site.table, asked, threads))
-    found = SuggestionAnswer(site, synthesis.suggest(mined.ranking, site.checks))
-    columns = ["explains", "tau", "p_value", "formula"]
-    return Findings(found, SUGGESTIONS, columns, Results(site, {"rules": mined}))
+    if not isinstance(asked.procedure, RuleProcedure):
+        raise FourfoldError(
+            "a contrast is not held against the knowledge, so no item can account for it. "
+            "Leave 'contrast' out of the question."
+        )
+    with open_runner(threads, None, cache) as runner:
+        mined = asked.ask(site, runner)
+        found = SuggestionProcedure().question({"rules": [mined]}).ask(site, runner)
+    return Findings(found, {"rules": mined})
 
 
 def cons(

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from fourfold.grammar.errors import how_many
-from fourfold.reports import tables
+from fourfold.grammar.errors import pluralize
+from fourfold.reports import frame_text
 
 if TYPE_CHECKING:
     import pandas
@@ -46,8 +46,8 @@ class Listing(ABC):
     def csv_pieces(self) -> Iterator[str]:
         """``to_csv`` a little at a time, so that a long list is never all in memory as text."""
         frame = self.to_polars()
-        yield tables.to_csv(frame.clear())
-        yield from (tables.to_csv(x, header=False) for x in frame.iter_slices(_ROWS_PER_PIECE))
+        yield frame_text.to_csv(frame.clear())
+        yield from (frame_text.to_csv(x, header=False) for x in frame.iter_slices(_ROWS_PER_PIECE))
 
     def json_pieces(self) -> Iterator[str]:
         yield "["
@@ -62,11 +62,11 @@ class Listing(ABC):
 
     def to_text(self) -> str:
         """Every result in aligned columns, with the columns that matter most."""
-        return tables.to_text(self._brief(self.to_polars()))
+        return frame_text.to_text(self._brief(self.to_polars()))
 
     def summary(self) -> str:
         """One line on what was found."""
-        return f"{how_many(len(self), 'result')}."
+        return f"{pluralize(len(self), 'result')}."
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame
@@ -77,7 +77,7 @@ class Listing(ABC):
 
     def __repr__(self) -> str:
         frame, caption = self._preview()
-        return f"{caption}\n{tables.to_text(frame)}" if len(frame) else caption
+        return f"{caption}\n{frame_text.to_text(frame)}" if len(frame) else caption
 
     def _repr_html_(self) -> str:
-        return tables.to_html(*self._preview())
+        return frame_text.to_html(*self._preview())

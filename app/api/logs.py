@@ -13,8 +13,8 @@ from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import read_log_or_empty
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import read_toml
-from fourfold.kb.answers.base import NO_TABLE, Site
-from fourfold.kb.knowledge.event_links import note_strangers
+from fourfold.kb.knowledge.event_links import warn_of_unknown_names
+from fourfold.kb.procedures.site import NO_TABLE, Site
 
 Columns = str | Sequence[str] | None
 
@@ -59,6 +59,6 @@ def read_log_site(
     settings = log_settings(**options)
     links = [x for x in read_knowledge(knowledge).items if isinstance(x.formula, LeadsTo)]
     log = source if isinstance(source, Log) else read_log_or_empty(source, settings)
-    note_strangers(links, [log])
+    warn_of_unknown_names(links, [log])
     name = site_name(source if isinstance(source, str | os.PathLike) else "", "log")
     return Site(name, NO_TABLE, log=log, links=links)

@@ -6,26 +6,28 @@ from typing import Self, Unpack
 import numpy as np
 import polars as pl
 
+from fourfold.api.ask import ask_table
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_knowledge, read_site
-from fourfold.grammar.errors import FourfoldError, how_many
+from fourfold.api.inputs import KnowledgeSource, TableOptions, given
+from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import attributes_of
 from fourfold.inputs.files.sheets import Source, read_sheet
 from fourfold.inputs.tables.table import TRUE
-from fourfold.kb.answers.hypercells import HypercellAnswer, HypercellAsking
-from fourfold.miners.hypercells.sql import Queries
+from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
+from fourfold.kb.procedures.patterns import PatternProcedure, PatternResult, target_of
+from fourfold.miners.hypercells.sql import SqlWriter
 from fourfold.runtime.arrays import Codes
 
 _COLUMNS = ["residual", "observed", "expected", "pattern"]
 
 
-class Patterns(Findings[HypercellAnswer]):
+class Patterns(Findings):
     """Significant hypercells, by the size of their adjusted residual."""
 
-    def __init__(self, answer: HypercellAnswer, queries: Queries) -> None:
-        judged = answer.site.items and answer.cells.as_literals
-        brief = ["status", *_COLUMNS, "explained_by"] if judged else _COLUMNS
-        super().__init__(answer, "patterns", brief)
+    _result: PatternResult
+
+    def __init__(self, result: PatternResult, queries: SqlWriter) -> None:
+        super().__init__(result)
         self._queries = queries
 
     def leaders(self) -> Self:
@@ -34,15 +36,16 @@ class Patterns(Findings[HypercellAnswer]):
 
     def rows(self, index: int) -> Codes:
         """The positions in the table of the rows in a pattern, counted from 0."""
-        cells = self._answer.cells
+        cells = self._result.mined
         formula = cells.formula(cells.cells[self._positions()[index]])
-        return np.flatnonzero(self._answer.site.table.truth(formula) == TRUE)
+        return np.flatnonzero(self._result.site.table.truth(formula) == TRUE)
 
     def rules(self) -> pl.DataFrame:
         """Each pattern as rules, with each of its conditions in turn as the succedent."""
-        rules = self._answer.all_rules
-        if rules is None:
+        cells, site = self._result.mined, self._result.site
+        if cells.literals is None:
             raise FourfoldError("a concentration claims no dependence, so it makes no rules.")
+        rules = HypercellRules.of(cells, site.table, site.checks)
         own = self.to_polars().select(
             "pattern", "residual", at=pl.Series(self._positions(), dtype=pl.Int64)
         )
@@ -54,35 +57,36 @@ class Patterns(Findings[HypercellAnswer]):
 
         Without the target's condition, a query also finds the rows whose class is not known.
         """
-        answer, found = self._answer, []
-        apart = () if with_target else (answer.target,)
+        result, found = self._result, []
+        apart = () if with_target else (target_of(result.site, result.settings),)
         for i in self._positions().tolist():
-            parts = [x for x in answer.cells.parts(i) if attributes_of(x) != apart]
-            found.append(self._queries.select(table or answer.site.name, parts))
+            parts = [x for x in result.mined.parts(i) if attributes_of(x) != apart]
+            found.append(self._queries.select(table or result.site.name, parts))
         return found
 
     def to_sql(self, table: str | None = None, *, with_target: bool = True) -> str:
         return "".join(f"{query}\n" for query in self.queries(table, with_target=with_target))
 
     def summary(self) -> str:
-        answer = self._answer
+        result = self._result
         if self._rows is not None:
-            return f"{len(self):,} of {len(answer):,} patterns."
-        tried = f"{answer.cells.candidates:,} cells on {answer.site.table.rows:,} rows"
-        if not len(answer):
+            return f"{len(self):,} of {len(result):,} patterns."
+        tried = f"{result.mined.candidates:,} cells on {result.site.table.rows:,} rows"
+        if not len(result):
             return (
                 f"No pattern stands out from chance among {tried}: "
                 "there is none, or too little data to show it."
             )
-        more = int(np.count_nonzero(answer.cells.residual > 0))
+        more = int(np.count_nonzero(result.mined.residual > 0))
         warning = " The test is not corrected, so many may be chance."
         return (
-            f"{how_many(len(answer), 'pattern')} of {tried}: {more:,} with more rows "
-            f"than expected, {len(answer) - more:,} with fewer."
-        ) + warning * (not answer.question.corrected)
+            f"{pluralize(len(result), 'pattern')} of {tried}: {more:,} with more rows "
+            f"than expected, {len(result) - more:,} with fewer."
+        ) + warning * (not result.settings.corrected)
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.select(self._brief_columns)
+        judged = self._result.site.items and "status" in frame
+        return frame.select(["status", *_COLUMNS, "explained_by"] if judged else _COLUMNS)
 
 
 def patterns(
@@ -105,7 +109,7 @@ def patterns(
     ``"wong-wang"``. With a ``target``, every pattern is about it, and a report has its classifier.
     """
     keys = given(target=target, columns=columns, order=order, model=model, test=test, alpha=alpha)
-    asked = HypercellAsking.check({**keys, "refine": refine})
-    known, sheet = read_knowledge(knowledge), read_sheet(table, options.get("sheet"))
-    site = read_site(sheet, known, asked.named_columns, bool(asked.columns), **options)
-    return Patterns(asked.answer(site, threads), Queries(site.table, sheet))
+    asked = PatternProcedure().question({**keys, "refine": refine})
+    sheet = read_sheet(table, options.get("sheet"))
+    result = ask_table(asked, sheet, knowledge, threads, **options)
+    return Patterns(result, SqlWriter(result.site.table, sheet))

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import polars as pl
 
+from fourfold.api.episodes import episodes
 from fourfold.api.knowledge import exceptions
 from fourfold.api.rules import rules
 from fourfold.api.signatures import signatures
@@ -22,6 +23,8 @@ def warm_logs() -> None:
     times = (1000 * np.arange(60)[:, None] + [0, 5]).ravel()
     log = pl.DataFrame({"time": times, "event": ["a", "b"] * 60})
     signatures(log, time="time", event="event").to_polars()
+    episodes(log, time="time", event="event").to_polars()
+    episodes(log, 5, 0.5, time="time", event="event", span=10, gap=10).to_polars()
 
 
 if __name__ == "__main__":

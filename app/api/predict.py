@@ -8,7 +8,7 @@ from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
 from fourfold.api.replay import Following, has_signatures, replay
-from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.sheets import Source
 from fourfold.kb.sites.validate import read_report
@@ -23,7 +23,7 @@ def only_report(source: File) -> Report:
     if len(found) != 1:
         names = (x.file.parent.name if x.file else x.iri for x in found)
         raise FourfoldError(
-            f"{fetch.public(source)} holds {len(found)} reports. Name one of {listing(names)}."
+            f"{fetch.public(source)} holds {len(found)} reports. Name one of {quoted_list(names)}."
         )
     return read_report(found[0].turtle)
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from fourfold.api.listing import Listing
-from fourfold.grammar.errors import FourfoldError, how_many
+from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import Bounds, Literal, literals
 from fourfold.grammar.printing import number_text, show
-from fourfold.miners.hypercells.classifier import Class, Decisions, decide
+from fourfold.miners.hypercells.classifier import ClassModel, Decisions, decide
 from fourfold.miners.hypercells.new_rows import NewRows
 from fourfold.runtime.arrays import Codes
 
@@ -22,7 +22,7 @@ NO_EVIDENCE = "no evidence"
 class Model:
     """A classifier, whether it was just learnt or read from a report."""
 
-    classes: list[Class]
+    classes: list[ClassModel]
     meanings: list[Literal]
     """Each class as a condition on the target."""
     labels: Mapping[str, Sequence[str] | None]
@@ -68,7 +68,7 @@ class Predictions(Listing):
 
     def summary(self) -> str:
         frame = self._frame
-        line = f"Predicted {how_many(len(frame), 'row')}"
+        line = f"Predicted {pluralize(len(frame), 'row')}"
         if bare := len(frame.filter(patterns=NO_EVIDENCE, rival_patterns=NO_EVIDENCE)):
             line += f", {bare:,} of them without evidence"
         if self._actual is not None and (known := self._actual.count()):

@@ -1,5 +1,8 @@
 """Uploading reports to a triple store."""
 
+from collections.abc import Iterable
+
+from fourfold.api.inputs import flattened
 from fourfold.grammar.errors import at
 from fourfold.web import fetch
 from fourfold.web.graph_store import GraphStore
@@ -7,7 +10,7 @@ from fourfold.web.harvest.reports import Location, harvest
 
 
 def push(
-    *sources: Location,
+    *sources: Location | Iterable[Location],
     to: str,
     update: str | None = None,
     replace: bool = False,
@@ -25,6 +28,6 @@ def push(
         updates = fetch.address(update) if update else None
     with at(fetch.public(to)):
         store = GraphStore(fetch.address(to), updates, limits)
-    found = harvest(sources, limits, comparisons=True).whole()
+    found = harvest(flattened(sources), limits, comparisons=True).whole()
     with at(fetch.public(to)):
         return store.push([*found.reports, *found.comparisons], replace)

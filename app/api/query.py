@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 from pyoxigraph import RdfFormat, parse, serialize
 
+from fourfold.api.inputs import flattened
 from fourfold.api.listing import Listing
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files.text import read_text
@@ -19,8 +20,8 @@ from fourfold.web import fetch
 from fourfold.web.harvest.endpoint import CUT_OFF
 from fourfold.web.harvest.reports import Location, harvest
 from fourfold.web.harvest.sources import endpoint_at
+from fourfold.web.media_types import TRIPLES
 from fourfold.web.sparql.engine import QueryLimits, QueryResult, ask, check, forward
-from fourfold.web.sparql.query_worker import TRIPLES
 
 _NUMBERS = {"integer", "decimal", "double", "float"}
 
@@ -86,7 +87,7 @@ def several(addresses: str | Iterable[str]) -> tuple[str, ...]:
 
 def query(
     sparql: str | os.PathLike[str],
-    *sources: Location,
+    *sources: Location | Iterable[Location],
     timeout: float = 60,
     memory: float = 2000,
     allow_service: str | Iterable[str] = (),
@@ -102,21 +103,22 @@ def query(
     ``timeout`` (seconds) and ``memory`` (MB) limit the query, and ``fetch_timeout`` and
     ``max_size`` each file. ``SERVICE`` may call only the addresses in ``allow_service``.
     """
+    named = flattened(sources)
     text = os.fspath(sparql)
     is_text = isinstance(sparql, str) and re.search(r"[{<]|(?i:^\s*(select|ask|describe)\s)", text)
     text = text if is_text else read_text(Path(text))
     allowed = QueryLimits(timeout, memory, several(allow_service))
     limits = fetch.FetchLimits(fetch_timeout, max_size)
     media_type = check(text, allowed)
-    with at(fetch.public(sources[0]) if sources else ""):
-        endpoint = endpoint_at(sources[0], limits) if len(set(sources)) == 1 else None
+    with at(fetch.public(named[0]) if named else ""):
+        endpoint = endpoint_at(named[0], limits) if len(set(named)) == 1 else None
         if endpoint and endpoint.is_merged():
             answer = forward(text, media_type, endpoint, allowed)
             try:
                 return Solutions(answer)
             except (ValueError, SyntaxError, KeyError, TypeError, AttributeError):
                 raise FourfoldError(CUT_OFF) from None
-    graphs = harvest(sources, limits, comparisons=True).whole().graphs()
+    graphs = harvest(named, limits, comparisons=True).whole().graphs()
     if endpoint:
         log.warning(
             "The endpoint's default graph is not the merge of its reports, so they were "

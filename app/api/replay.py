@@ -12,17 +12,22 @@ from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions, log_settings, read_log_site
 from fourfold.api.signatures import readable
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError, how_many, listing, unknown
+from fourfold.grammar.errors import FourfoldError, pluralize, quoted_list, unknown
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.streams import ORIGIN, read_stream
-from fourfold.kb.answers.chains import SCORES, links_of, score_row
+from fourfold.kb.procedures.shared.chains import links_of, score_columns
 from fourfold.miners.signatures.model import TimedLink, classes_of
-from fourfold.miners.signatures.online_matcher import HIT, MISS, OPEN, TICKS, Alert, Watcher
-from fourfold.miners.signatures.rates import Rater
+from fourfold.miners.signatures.online_matcher import HIT, MISS, OPEN, TICKS, Alert, OnlineMatcher
+from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.tracks import Tracks
+from fourfold.ontology.kinds.chains import (
+    ChainAnswer,
+    ChainFinding,
+    RelationAnswer,
+    SignatureAnswer,
+)
 from fourfold.ontology.records import Report
-from fourfold.ontology.signatures import ChainFinding, RelationQuestion, SignatureQuestion
 from fourfold.runtime import progress
 
 COLUMNS = ("time", "sequence", "chain", "target", "window_start", "window_end", "outcome", "delay")
@@ -32,7 +37,7 @@ MAX_WARNINGS = 10_000_000
 
 def has_signatures(report: Report) -> bool:
     """Whether it asked for signatures or relations, even if it found none."""
-    return any(isinstance(x, SignatureQuestion | RelationQuestion) for x in report.questions)
+    return any(isinstance(x, ChainAnswer) for x in report.answers)
 
 
 def published(report: Report, target: str | None) -> list[ChainFinding]:
@@ -42,11 +47,11 @@ def published(report: Report, target: str | None) -> list[ChainFinding]:
             "the report has nothing to predict this with. A log needs one from 'fourfold "
             "signatures', and a table one from 'fourfold patterns --target'."
         )
-    kinds = SignatureQuestion, RelationQuestion
-    asked = next(filter(None, ([x for x in report.questions if isinstance(x, y)] for y in kinds)))
+    kinds = SignatureAnswer, RelationAnswer
+    asked = next(filter(None, ([x for x in report.answers if isinstance(x, y)] for y in kinds)))
     found: dict[str, ChainFinding] = {}
-    for finding in (x for question in asked for x in question.findings):
-        if isinstance(finding, ChainFinding) and finding.rank is not None:
+    for finding in (x for question in asked for x in question.findings.ranked):
+        if isinstance(finding, ChainFinding):
             found.setdefault(finding.pattern.iri, finding)
     if not found:
         progress.log.warning("The report found no signatures, so nothing can warn.")
@@ -62,16 +67,16 @@ class Warnings(Listing):
 
     def __init__(self, report: Report, log: Log, target: str | None) -> None:
         self._found, self._log = published(report, target), log
-        self._paths, self._rater = list(map(links_of, self._found)), Rater(Tracks(log))
+        self._paths, self._scorer = list(map(links_of, self._found)), PathScorer(Tracks(log))
         names = dict.fromkeys(name for path in self._paths for name in classes_of(path))
         if absent := [name for name in names if log.code(name) is None]:
-            progress.log.warning("The log has no events of %s.", listing(absent))
+            progress.log.warning("The log has no events of %s.", quoted_list(absent))
         if len(log) and log.in_seconds != bool(report.data_set.in_seconds):
             progress.log.warning("One log's unit of time is unknown, and was taken for seconds.")
         self._frames: list[pl.DataFrame] = []
 
     def __len__(self) -> int:
-        return sum(len(self._rater.predictions(path)) for path in self._paths)
+        return sum(len(self._scorer.predictions(path)) for path in self._paths)
 
     def to_polars(self) -> pl.DataFrame:
         if not self._frames:
@@ -90,12 +95,12 @@ class Warnings(Listing):
 
         A warning that is still open when the log ends does not count.
         """
-        rows = [
-            (x.pattern.text, *score_row(self._rater.score(path, settled=True)), x.anticipation)
-            for x, path in zip(self._found, self._paths, strict=True)
+        columns = [
+            pl.Series("chain", [x.pattern.text for x in self._found], pl.String),
+            *score_columns([self._scorer.score(path, settled=True) for path in self._paths]),
+            pl.Series("reported", [x.anticipation for x in self._found], pl.Float64),
         ]
-        schema = {"chain": pl.String, **SCORES, "reported": pl.Float64}
-        frame = pl.DataFrame(rows, schema, orient="row").with_columns(
+        frame = pl.DataFrame(columns).with_columns(
             pl.when(pl.col("predictions") > 0).then(pl.col("anticipation", "chance")),
             pl.when(pl.col("target_events") > 0).then(pl.col("cover")),
         )
@@ -112,8 +117,8 @@ class Warnings(Listing):
         )
 
     def _warnings(self, chain: str, path: Sequence[TimedLink]) -> pl.DataFrame:
-        log, tracks, last = self._log, self._rater.tracks, path[-1]
-        made, (low, high) = self._rater.predictions(path), last.window(log)
+        log, tracks, last = self._log, self._scorer.tracks, path[-1]
+        made, (low, high) = self._scorer.predictions(path), last.window(log)
         delays = tracks.named(last.target).delay_after(made, low)
         outcomes = np.where(delays <= high, 0, np.where(made.ticks + high <= tracks.last, 1, 2))
         time = made.ticks / log.per_unit
@@ -169,7 +174,7 @@ class Following:
         self, report: Report, text: Iterable[str], target: str | None, options: LogOptions
     ) -> None:
         self._found = published(report, target)
-        self._watcher = Watcher(list(map(links_of, self._found)))
+        self._watcher = OnlineMatcher(list(map(links_of, self._found)))
         divided = (report.data_set.sequences or 1) > 1
         self._logs = read_stream(text, log_settings(**options), divided)
         self._counts: Counter[str] = Counter()
@@ -221,7 +226,7 @@ def _too_late(late: int, seen: int) -> None:
 
 
 def _told(warnings: int, hits: int, judged: int, by_chance: float) -> str:
-    told = f"{how_many(warnings, 'warning')}."
+    told = f"{pluralize(warnings, 'warning')}."
     if judged:
         told += f" The target followed {hits:,} of {judged:,} ({hits / judged:.0%});"
         told += f" chance would give {by_chance / judged:.0%}."

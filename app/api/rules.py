@@ -1,7 +1,7 @@
 """4ft-Miner and 4ft-Filter for one table."""
 
-import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -18,43 +18,31 @@ from fourfold.api.inputs import (
     read_knowledge,
     read_site,
 )
-from fourfold.grammar.errors import at, how_many, require_known
+from fourfold.grammar.errors import at, pluralize, require_known
+from fourfold.grammar.printing import rule_text
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.settings import read_toml
 from fourfold.inputs.tables.table import FALSE, TRUE
-from fourfold.kb.answers.base import Site
-from fourfold.kb.answers.contrasts import ContrastAnswer
-from fourfold.kb.answers.rules import RuleAnswer, RuleAsking
+from fourfold.kb.procedures.base import Question
+from fourfold.kb.procedures.rules import RuleProcedure, RuleResult, funnel
+from fourfold.kb.procedures.site import Site
 from fourfold.miners.rules.measures import MEASURES, measure
-from fourfold.miners.rules.mining import space_of
+from fourfold.miners.rules.mining import rule_space
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.settings import RuleSettings
 from fourfold.runtime.arrays import Codes
-from fourfold.runtime.cluster import connected
+from fourfold.runtime.runner import Runner, open_runner
 
 QuestionSource = File | Mapping[str, Any] | None
 
-_RULE_COLUMNS = ["status", "confidence", "lift", "a", "b", "c", "d", "rule", "explained_by"]
-_CONTRAST_COLUMNS = [
-    "first",
-    "confidence",
-    "a",
-    "b",
-    "second",
-    "confidence2",
-    "a2",
-    "b2",
-    "p_value",
-    "rule",
-]
 
-
-class Rules(Findings[RuleAnswer]):
+class Rules(Findings):
     """Rules with their statuses: conflicts first, then the new, then the known.
 
     ``filter``, ``sort`` and ``top`` take any column, and any measure of ``measures``.
     """
 
-    def __init__(self, answer: RuleAnswer) -> None:
-        super().__init__(answer, "rules", _RULE_COLUMNS)
+    _result: RuleResult
 
     def leaders(self) -> Self:
         """The best rule of each group of near-duplicates."""
@@ -62,7 +50,7 @@ class Rules(Findings[RuleAnswer]):
 
     def about(self, *columns: str) -> Self:
         """The rules in which all of these columns occur."""
-        rules = self._answer.rules.take(self._answer.order[self._positions()])
+        rules = self._mined()
         used, schema = rules.literals.attribute[np.hstack(rules.cedents)], rules.table.schema
         having = [(used == schema.positions[schema[name].name]).any(axis=1) for name in columns]
         return self._take(np.flatnonzero(np.all([np.ones(len(self), np.bool_), *having], axis=0)))
@@ -77,8 +65,8 @@ class Rules(Findings[RuleAnswer]):
 
         ``cells`` names parts of the four-fold table: ``"b"`` gives the counterexamples.
         """
-        table = self._answer.site.table
-        rule = self._answer.rules.rule(self._answer.order[self._positions()[index]])
+        table = self._result.site.table
+        rule = self._mined().rule(index)
         corners = {"a": (TRUE, TRUE), "b": (TRUE, FALSE), "c": (FALSE, TRUE), "d": (FALSE, FALSE)}
         require_known("cell", cells, corners)
         x, y = table.truth(rule.antecedent), table.truth(rule.succedent)
@@ -87,24 +75,34 @@ class Rules(Findings[RuleAnswer]):
             chosen & (table.truth(rule.condition) == TRUE if rule.condition else True)
         )
 
+    def formulas(self) -> list[str]:
+        """Each rule with its question's quantifier."""
+        quantifier, cedents = self._result.settings.quantifier, self._mined().texts()
+        return [rule_text(*x) + f" where {quantifier}" * bool(quantifier) for x in cedents.rows()]
+
     def summary(self) -> str:
-        answer = self._answer
+        result = self._result
         if self._rows is not None:
-            return f"{len(self):,} of {len(answer):,} rules."
-        tried = f"{answer.rules.candidates:,} candidates on {answer.site.table.rows:,} rows"
-        if not len(answer) and answer.question.quantifier:
-            return f"No rule has {answer.question.quantifier} among {tried}."
-        if not len(answer):
+            return f"{len(self):,} of {len(result):,} rules."
+        tried = f"{result.mined.candidates:,} candidates on {result.site.table.rows:,} rows"
+        if not len(result) and result.settings.quantifier:
+            return f"No rule has {result.settings.quantifier} among {tried}."
+        if not len(result):
             return (
                 f"No rule stands out from chance among {tried}: "
                 "there is none, or too little data to show it."
             )
-        funnel = answer.ranking.funnel()
+        counts = funnel(result.findings)
         return (
-            f"{how_many(funnel.mined, 'rule')} of {tried}: {funnel.known:,} known, "
-            f"{funnel.redundant:,} redundant, {funnel.left:,} left in "
-            f"{how_many(funnel.groups, 'group')}."
+            f"{pluralize(len(result), 'rule')} of {tried}: {counts.known:,} known, "
+            f"{counts.redundant:,} redundant, {counts.left:,} left in "
+            f"{pluralize(counts.groups, 'group')}."
         )
+
+    def _mined(self) -> RuleSet:
+        """These rules in arrays, in their order here."""
+        order = self._result.findings.frame["_position"].to_numpy()
+        return self._result.mined.take(order[self._positions()])
 
     def _with(self, names: Sequence[str]) -> pl.DataFrame:
         frame = self.to_polars()
@@ -130,7 +128,7 @@ def rules(
     threads: int | None = None,
     scheduler: str | None = None,
     **options: Unpack[TableOptions],
-) -> Rules | Findings[ContrastAnswer]:
+) -> Rules | Findings:
     """Mine a table for GUHA rules, and hold them against the knowledge.
 
     ``question`` is a TOML file or a dict of the same form. Without one, this is the default
@@ -147,13 +145,10 @@ def rules(
         "by": by,
     }
     site, asked = prepare(table, question, knowledge, keys, options)
-    with connected(scheduler), at(question if isinstance(question, str | os.PathLike) else None):
-        found = asked.answer(site, threads)
-    return (
-        Rules(found)
-        if isinstance(found, RuleAnswer)
-        else Findings(found, "contrasts", _CONTRAST_COLUMNS)
-    )
+    with open_runner(threads, scheduler, cache=False) as runner, at(_file_of(question)):
+        result = asked.ask(site, runner)
+    result = replace(result, runner=Runner(threads))  # Later work must do without the cluster.
+    return Rules(result) if isinstance(result.procedure, RuleProcedure) else Findings(result)
 
 
 def size(
@@ -168,7 +163,8 @@ def size(
     site, asked = prepare(
         table, question, None, {"target": target, "quantifier": quantifier}, options
     )
-    return space_of(site.table, asked).size
+    assert isinstance(asked.settings, RuleSettings)
+    return rule_space(site.table, asked.settings).size
 
 
 def prepare(
@@ -177,18 +173,16 @@ def prepare(
     knowledge: KnowledgeSource,
     keys: Mapping[str, object],
     options: TableOptions,
-) -> tuple[Site, RuleAsking]:
+) -> tuple[Site, Question]:
     """The site and the question. A question may carry an ``[attributes]`` table of its own."""
-    in_file = isinstance(question, str | os.PathLike)
-    settings = (
-        read_toml(Path(question))
-        if isinstance(question, str | os.PathLike)
-        else dict(question or {})
-    )
-    with at(question if in_file else None):
-        attributes = read_attributes(settings.pop("attributes", None))
-        asked = RuleAsking.check(settings | given(**keys))
-    known = read_knowledge(knowledge)
-    return read_site(
-        table, known, asked.named_columns, asked.names_all_columns, attributes, **options
-    ), asked
+    file = _file_of(question)
+    own = read_toml(file) if file else dict(question if isinstance(question, Mapping) else {})
+    with at(file):
+        attributes = read_attributes(own.pop("attributes", None))
+        asked = RuleProcedure().question(own | given(**keys))
+    columns, only = asked.settings.named_columns, asked.settings.names_all_columns
+    return read_site(table, read_knowledge(knowledge), columns, only, attributes, **options), asked
+
+
+def _file_of(question: QuestionSource) -> Path | None:
+    return None if question is None or isinstance(question, Mapping) else Path(question)

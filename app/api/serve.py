@@ -19,7 +19,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from fourfold.api.compare import harvested_site
+from fourfold.api.compare import harvested_website
+from fourfold.api.inputs import flattened
 from fourfold.api.query import several
 from fourfold.grammar.errors import FourfoldError
 from fourfold.reports.folder import MANIFEST
@@ -36,7 +37,7 @@ _TYPES = {".ttl": "text/turtle", ".js": "text/javascript", ".csv": "text/csv"}
 
 
 def serve(
-    *sources: Location,
+    *sources: Location | Iterable[Location],
     host: str = "127.0.0.1",
     port: int = 8000,
     timeout: float = 30,
@@ -53,12 +54,11 @@ def serve(
     names other web sites whose scripts may read the answers, and ``allow_host`` the names under
     which a proxy passes requests on.
     """
+    named = flattened(sources)
     allowed = QueryLimits(timeout, memory, several(allow_service))
     with _bind(host, port) as listener:
-        found = harvest(
-            sources, fetch.FetchLimits(fetch_timeout, max_size), comparisons=True
-        ).whole()
-        files = (_written(sources[0]) if len(sources) == 1 else None) or harvested_site(found).files
+        found = harvest(named, fetch.FetchLimits(fetch_timeout, max_size), comparisons=True).whole()
+        files = (_written(named[0]) if len(named) == 1 else None) or harvested_website(found).files
         address, port = listener.getsockname()[:2]
         name, hosts = f"[{address}]" if ":" in address else address, several(allow_host)
         # Any web page could otherwise read a server on loopback, by pointing its own name at it.

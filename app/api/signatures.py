@@ -6,78 +6,94 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from fourfold.api.ask import ask_log
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, given
 from fourfold.api.logs import LogOptions, read_log_site
-from fourfold.grammar.errors import how_many
+from fourfold.grammar.errors import pluralize
 from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import Source
-from fourfold.inputs.logs.durations import in_words
+from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
-from fourfold.kb.answers.chains import targets_at
-from fourfold.kb.answers.relations import RelationAnswer, RelationAsking
-from fourfold.kb.answers.signatures import SignatureAnswer, SignatureAsking
+from fourfold.kb.procedures.relations import RelationProcedure, link_verdicts
+from fourfold.kb.procedures.shared.chains import targets_at
+from fourfold.kb.procedures.signatures import SignatureProcedure
 from fourfold.miners.signatures import trees
-from fourfold.miners.signatures.mining import finder
+from fourfold.miners.signatures.mining import relation_finder
 from fourfold.miners.signatures.model import classes_of
-from fourfold.miners.signatures.settings import BJT, TESTED, RelationSettings
+from fourfold.miners.signatures.settings import BJT, TESTED, RelationSettings, SignatureSettings
 from fourfold.miners.signatures.stochastic import NOISE, Representation, with_noise
 from fourfold.miners.signatures.tracks import Tracks
-from fourfold.ontology.signatures import ARROW
+from fourfold.ontology.kinds.chains import ARROW
 
 Names = str | Sequence[str] | None
 _RATES = ["anticipation", "chance", "cover", "lead_time", "predictions"]
 
 
 def readable(frame: pl.DataFrame, in_seconds: bool) -> pl.DataFrame:
-    """With delays in words."""
+    """The frame with its delays in words."""
     names = [x for x in ("min_delay", "max_delay", "lead_time", "delay") if x in frame.columns]
-    words = {x: [y if y is None else in_words(y, in_seconds) for y in frame[x]] for x in names}
+    words = {
+        x: [y if y is None else format_duration(y, in_seconds) for y in frame[x]] for x in names
+    }
     return frame.with_columns(pl.Series(x, y, pl.String) for x, y in words.items())
 
 
 def _why_none(log: Log, usual: str) -> str:
     if len(log.classes) > 1:
         return usual
-    return f"The log has {how_many(len(log), 'event')}{', of one class' * bool(len(log))}."
+    return f"The log has {pluralize(len(log), 'event')}{', of one class' * bool(len(log))}."
 
 
-class Relations(Findings[RelationAnswer]):
+class _Chains(Findings):
+    @property
+    def _status(self) -> list[str]:
+        return ["status"] if self._result.site.links else []
+
+    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return readable(super()._brief(frame), self._result.site.log.in_seconds)
+
+
+class Relations(_Chains):
     def summary(self) -> str:
-        answer = self._answer
-        told = f"{how_many(len(self), 'relation')} among {answer.mined.candidates:,} pairs."
-        if not answer.relations:
-            tested = answer.question.method == TESTED
+        result = self._result
+        told = f"{pluralize(len(self), 'relation')} among {result.mined.candidates:,} pairs."
+        if not result.mined.relations:
+            tested = result.settings.method == TESTED
             usual = "No class follows another clearly more than chance has it." if tested else ""
-            return f"{told} {_why_none(answer.site.log, usual)}".strip()
-        if hidden := len(answer.relations) - len(answer):
+            return f"{told} {_why_none(result.site.log, usual)}".strip()
+        if hidden := len(result.mined.relations) - len(result):
             told += f" Others explain {hidden:,} more, which --indirect shows."
         return told
 
     def verdicts(self) -> pl.DataFrame:
         """What the log says about each of the experts' ``X ⇝ Y`` items."""
-        pairs = zip(self._answer.site.links, self._answer.verdicts, strict=True)
+        pairs = zip(self._result.site.links, link_verdicts(self._result), strict=True)
         schema = {"formula": pl.String, "verdict": pl.String}
         return pl.DataFrame([(show(x), y.value) for x, y in pairs], schema, orient="row")
 
-    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return readable(super()._brief(frame), self._answer.site.log.in_seconds)
+    @property
+    def _brief_columns(self) -> list[str]:
+        settings = self._result.settings
+        direct = ["direct"] * (settings.indirect and settings.method == TESTED)
+        return ["source", "target", "min_delay", "max_delay", *_RATES[:3], *direct, *self._status]
 
 
-class Signatures(Findings[SignatureAnswer]):
+class Signatures(_Chains):
     def summary(self) -> str:
-        answer = self._answer
-        chains = how_many(answer.found.candidates, "chain")
-        told = f"{how_many(len(self), 'signature')} among {chains}."
-        if answer.question.method == TESTED and answer.found.candidates:
+        result = self._result
+        chains = pluralize(result.mined.candidates, "chain")
+        told = f"{pluralize(len(self), 'signature')} among {chains}."
+        if result.settings.method == TESTED and result.mined.candidates:
             return f"{told} Rates are from the last third of the log, which nothing was fitted on."
-        if not answer.found.candidates:
+        if not result.mined.candidates:
             usual = "No class comes before the target clearly more than chance has it."
-            return f"{told} {_why_none(answer.site.log, usual)}"
+            return f"{told} {_why_none(result.site.log, usual)}"
         return told
 
-    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return readable(super()._brief(frame), self._answer.site.log.in_seconds)
+    @property
+    def _brief_columns(self) -> list[str]:
+        return ["chain", *_RATES, *self._status]
 
 
 def relations(
@@ -96,15 +112,10 @@ def relations(
 
     ``method`` is "tested" (the default), or "bjt" or "tom4l" as in the papers.
     """
-    asked = RelationAsking.check(
-        given(target=target, method=method, indirect=indirect, noise=noise, seed=seed)
+    keys = given(target=target, method=method, indirect=indirect, noise=noise, seed=seed)
+    return Relations(
+        ask_log(RelationProcedure().question(keys), log, knowledge, threads, **options)
     )
-    site = read_log_site(log, knowledge, **options)
-    brief = ["source", "target", "min_delay", "max_delay", *_RATES[:3]]
-    brief += ["direct"] * (indirect and asked.method == TESTED) + ["status"] * bool(site.links)
-    found = Relations(asked.answer(site, threads), "relations", brief)
-    len(found)  # Mine now, so that any error comes from this call.
-    return found
 
 
 def signatures(
@@ -127,12 +138,10 @@ def signatures(
     ``method`` is "tested" (the default), "bjt" for BJT4S, or "tom4l".
     """
     limits = given(depth=depth, width=width, min_anticipation=min_anticipation, min_cover=min_cover)
-    asked = SignatureAsking.check(
+    asked = SignatureProcedure().question(
         given(target=target, method=method, noise=noise, seed=seed) | limits
     )
-    site = read_log_site(log, knowledge, **options)
-    brief = ["chain", *_RATES, *["status"] * bool(site.links)]
-    return Signatures(asked.answer(site, threads), "signatures", brief)
+    return Signatures(ask_log(asked, log, knowledge, threads, **options))
 
 
 def representation(
@@ -175,10 +184,10 @@ def _tree(
     keeps: trees.Keeps | None,
     options: LogOptions,
 ) -> pl.DataFrame:
-    asked = SignatureAsking.check({"target": target, "depth": depth, "width": width})
+    asked = SignatureSettings.check({"target": target, "depth": depth, "width": width})
     site = read_log_site(log, **options)
-    find = finder(Tracks(site.log), BJT, width=asked.width)
-    paths = trees.grow(find, targets_at(site, asked.target), asked.depth, asked.width, keeps)
+    find = relation_finder(Tracks(site.log), BJT, width=asked.width)
+    paths = trees.grow_paths(find, targets_at(site, asked.target), asked.depth, asked.width, keeps)
     rows = [(ARROW.join(classes_of(x)), len(x), trees.heuristic(x)) for x in paths]
     return pl.DataFrame(
         rows, {"chain": pl.String, "depth": pl.Int64, "L": pl.Float64}, orient="row"

@@ -1,143 +1,115 @@
-"""The study file. ``docs/study.md`` describes each key."""
+"""A study, read into its sites and questions."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, TypeAlias
 
-from pydantic import AfterValidator, model_validator
-
-from fourfold.api.inputs import site_name
-from fourfold.api.reporting import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
+from fourfold.api.inputs import read_attributes, read_knowledge, site_name
+from fourfold.api.study_settings import SiteSettings, StudySettings, is_frame
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.formulas import Item, LeadsTo
-from fourfold.inputs.files.sheets import Sheet, read_sheet
+from fourfold.grammar.schema import name_key
+from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
 from fourfold.inputs.logs.log import NO_LOG, Log
-from fourfold.inputs.logs.reader import Reader, read_log_or_empty
+from fourfold.inputs.logs.reader import LogReader, read_log_or_empty
 from fourfold.inputs.logs.settings import LogSettings
-from fourfold.inputs.settings import Settings, read_toml
-from fourfold.inputs.tables.discretize import AttributeSettings, Words
+from fourfold.inputs.settings import read_toml
+from fourfold.inputs.survey import is_log
+from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.answers.base import NO_TABLE, Asking, Site
-from fourfold.kb.answers.exceptions import ExceptionAsking
-from fourfold.kb.answers.kinds import askings
-from fourfold.kb.knowledge.event_links import note_strangers
+from fourfold.kb.knowledge.event_links import warn_of_unknown_names
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.kb.sites.alignment import Alignment, AlignSettings
-from fourfold.ontology.vocabulary import publisher_iri
+from fourfold.kb.procedures.base import Question
+from fourfold.kb.procedures.catalog import KINDS, procedure
+from fourfold.kb.procedures.exceptions import ExceptionSettings
+from fourfold.kb.procedures.site import NO_TABLE, Site
+from fourfold.kb.sites.alignment import Alignment
+from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
+from fourfold.kb.study import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
 from fourfold.runtime.arrays import Flags
 from fourfold.runtime.progress import log
 
-
-class SiteSettings(Settings):
-    table: Words = ()
-    sheet: str | None = None
-    header: Words = ()
-    features: Words = ()
-    log: Words = ()
-    logs: LogSettings = LogSettings()
-    align: AlignSettings = AlignSettings()
+StudySource: TypeAlias = "Source | Mapping[str, Any]"
 
 
-class Study(SiteSettings):
-    """Keys that it shares with a site apply to every site."""
+class Study:
+    """A study's settings and questions, with the files that it names."""
 
-    title: str = ""
-    description: str | None = None
-    credit: str | None = None
-    publisher: Annotated[str, AfterValidator(publisher_iri)] | None = None
-    noun: str = "rows"
-    knowledge: str | None = None
-    split: str | None = None
-    weight: str | None = None
-    sites: dict[str, SiteSettings] = {}  # noqa: RUF012
-    attributes: dict[str, AttributeSettings] = {}  # noqa: RUF012
-    questions: dict[str, Any] = {}  # noqa: RUF012
-
-    @model_validator(mode="after")
-    def _has_data(self) -> Self:
-        own = any(site.table or site.log for site in self.sites.values())
-        if self.split and (own or not (self.table or self.log)):
-            raise FourfoldError(
-                "'split' divides the study's one 'table' or 'log'. Sites then name no files."
-            )
-        if not (self.table or self.log or self.sites):
-            raise FourfoldError(
-                'the study names no data. Add table = "file.csv" or log = "file.csv", '
-                "or a [sites.NAME] for each site."
-            )
-        for name, site in self.sites.items():
-            if not (self.split or self.table_of(site) or self.log_of(site)):
-                raise FourfoldError(
-                    f"the site {name!r} needs a 'table' or a 'log', or the study needs 'split'."
-                )
-        for key, files_of in (("table", self.table_of), ("log", self.log_of)):
-            unused = self.sites and not any(map(files_of, self.sites.values()))
-            if getattr(self, key) and unused and not self.split:
-                raise FourfoldError(f"which site is the {key!r} of? Name it under that site.")
-        return self
-
-    def table_of(self, site: SiteSettings) -> tuple[str, ...]:
-        """A site's own files, or the study's if it is alone or has a sheet of them."""
-        return site.table or (self.table if site.sheet or len(self.sites) <= 1 else ())
-
-    def log_of(self, site: SiteSettings) -> tuple[str, ...]:
-        return site.log or (self.log if site.logs.sheet or len(self.sites) <= 1 else ())
-
-    def has(self, key: str) -> bool:
-        """Whether any site has a "table", or a "log"."""
-        return any(getattr(x, key) for x in (self, *self.sites.values()))
-
-
-class StudyFile:
-    """A study with the files that it names."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path / "study.toml" if path.is_dir() else path
-        settings = read_toml(self.path)
-        with at(self.path):
-            self.study = Study.check(settings)
+    def __init__(self, source: StudySource) -> None:
+        self.origin, self._folder = "the study", Path()
+        if isinstance(source, str | os.PathLike):
+            path = Path(source, "study.toml") if Path(source).is_dir() else Path(source)
+            self.origin, self._folder, keys = str(path), path.parent, read_toml(path)
+        elif isinstance(source, Mapping):
+            keys = dict(source)
+        else:
+            keys = {"log" if is_log(read_sheet(source)) else "table": source}
+        with at(self.origin):
+            self.settings = StudySettings.check(keys)
+            self._attributes = dict(self.settings.attributes)
             usual = {"rules": "table", "signatures": "log"}
-            asked = self.study.questions or {
-                kind: {"kind": kind} for kind, data in usual.items() if self.study.has(data)
+            asked = self.settings.questions or {
+                kind: {"kind": kind} for kind, data in usual.items() if self.settings.has(data)
             }
             self.questions = {name: self._question(name, x) for name, x in asked.items()}
 
-    def _question(self, name: str, settings: object) -> Asking:
+    def _question(self, name: str, keys: object) -> Question:
         with at(f"questions.{name}"):
-            if isinstance(settings, str):
-                settings = read_toml(self.path.parent / settings)
-            if not isinstance(settings, Mapping):
+            if isinstance(keys, str | os.PathLike):
+                keys = read_toml(self._folder / keys)
+            if not isinstance(keys, Mapping):
                 raise FourfoldError("a question is a table of settings, or the name of a file.")
-            kind = str(settings.get("kind", "rules" if self.study.has("table") else "signatures"))
-            if kind.lower() not in askings():
-                raise unknown("kind", kind, askings())
+            own, has = dict(keys), self.settings.has
+            self._add_attributes(read_attributes(own.pop("attributes", None)))
+            kind = str(own.pop("kind", "rules" if has("table") else "signatures"))
+            if kind.lower() not in KINDS:
+                raise unknown("kind", kind, KINDS)
             if name in (KNOWLEDGE, SUGGESTIONS) or (name == EXCEPTIONS and kind.lower() != name):
                 raise FourfoldError("every report has a section of this name. Choose another.")
-            asking = askings()[kind.lower()]
-            if not self.study.has(asking.needs):
-                raise FourfoldError(f"this asks about a {asking.needs}, but no site has one.")
-            return asking.check({**settings, "kind": kind.lower()})
+            asking = procedure(kind.lower())
+            if not has(asking.reads):
+                raise FourfoldError(f"this asks about a {asking.reads}, but no site has one.")
+            return asking.question(own)
+
+    def _add_attributes(self, attributes: Mapping[str, AttributeSettings]) -> None:
+        """Take a question's settings for each column that the study's own leave alone."""
+        settled = set(map(name_key, self.settings.attributes))
+        taken = {name_key(name): x for name, x in self._attributes.items()}
+        for name, own in attributes.items():
+            if name_key(name) not in taken:
+                self._attributes[name] = own
+            elif name_key(name) not in settled and taken[name_key(name)] != own:
+                raise FourfoldError(
+                    f"attributes.{name} differs from that of an earlier question, and all "
+                    "questions share one table. Settle it in the study's own [attributes]."
+                )
+
+    def metadata(self, results: Sequence[SiteResults]) -> ReportMetadata:
+        """What the reports of some sites say about themselves."""
+        own, names = self.settings, [x.site.name for x in results]
+        title = own.title or (f"{len(names)} sites" if len(names) > 3 else ", ".join(names))
+        return ReportMetadata(title, own.publisher, own.description, own.credit, own.noun)
 
     def sites(self) -> list[Site]:
-        """Read all data. The sites share their attributes, and so their bins."""
-        study = self.study
-        knowledge = (
-            Knowledge.read(self.path.parent / study.knowledge) if study.knowledge else Knowledge()
-        )
+        """Each site with its data. The sites share their attributes, and so their bins."""
+        study = self.settings
+        known = study.knowledge or None
+        knowledge = read_knowledge(self._folder / known if isinstance(known, str) else known)
         links = [x for x in knowledge.items if isinstance(x.formula, LeadsTo) and study.has("log")]
         others = Knowledge({x: y for x, y in knowledge.places.items() if x not in links})
         logs = self._logs()
-        note_strangers(links, logs.values())
+        warn_of_unknown_names(links, logs.values())
         tables, items = self._tables(others) if study.has("table") else ({}, [])
         if others.items and not tables:
             log.warning("No site has a table, so only the X ⇝ Y items of knowledge are tested.")
         spelt = {folded(name): name for name in tables if study.split}
         logs = {spelt.get(folded(name), name): x for name, x in logs.items()}
         names = list({**tables, **logs} if study.split else self._sites())
-        with at(self.path):
+        with at(self.origin):
             described = self._described(names)
         no_rows = next(iter(tables.values()), NO_TABLE).subset(slice(0))
         return [
@@ -154,55 +126,58 @@ class StudyFile:
         ]
 
     def _sites(self) -> dict[str, SiteSettings]:
-        if self.study.sites:
-            return self.study.sites
-        return {site_name((self.study.table or self.study.log)[0]): SiteSettings()}
+        if self.settings.sites:
+            return self.settings.sites
+        first = (self.settings.table or self.settings.log)[0]
+        return {site_name(first if isinstance(first, str) else ""): SiteSettings()}
 
     def _logs(self) -> dict[str, Log]:
-        study = self.study
+        study = self.settings
         if study.split:
             if any({"logs", "align"} & site.model_fields_set for site in study.sites.values()):
                 raise FourfoldError(
-                    f"{self.path}: with 'split', all sites share one [logs] and one [align]."
+                    f"{self.origin}: with 'split', all sites share one [logs] and one [align]."
                 )
-            paths = self._paths(study.log)
+            sources = self._sources(study.log)
             return (
-                Reader(paths, self._log_settings(SiteSettings()), study.split).sites()
-                if paths
+                LogReader(sources, self._log_settings(SiteSettings()), study.split).sites()
+                if sources
                 else {}
             )
         return {
-            name: read_log_or_empty(self._paths(study.log_of(site)), self._log_settings(site))
+            name: read_log_or_empty(self._sources(study.log_of(site)), self._log_settings(site))
             for name, site in self._sites().items()
             if study.log_of(site)
         }
 
     def _tables(self, knowledge: Knowledge) -> tuple[dict[str, Table], list[Item]]:
-        study = self.study
+        study = self.settings
         pool, rows = self._pool()
         wanted = [
             *knowledge.columns,
-            *(x for question in self.questions.values() for x in question.named_columns),
+            *(x for question in self.questions.values() for x in question.settings.named_columns),
         ]
-        with at(self.path):
+        with at(self.origin):
             table = pool.table(
-                study.attributes,
+                self._attributes,
                 study.weight,
                 wanted=wanted,
                 skip=[study.split] if study.split else [],
             )
         items = knowledge.bind(table.schema)
         for name, question in self.questions.items():
-            if isinstance(question, ExceptionAsking):
-                extra = Knowledge.parse(question.items, f"{self.path}: questions.{name}, item")
+            if isinstance(question.settings, ExceptionSettings):
+                extra = Knowledge.parse(
+                    question.settings.items, f"{self.origin}: questions.{name}, item"
+                )
                 items = items.including(extra.bind(table.schema)).bind(table.schema)
         return {name: table.subset(own) for name, own in rows.items()}, items.items
 
     def _pool(self) -> tuple[Pool, Mapping[str, Flags | slice]]:
-        study = self.study
+        study = self.settings
         if study.split:
             pool = Pool(self._sheets(SiteSettings()))
-            with at(f"{self.path}: split"):
+            with at(f"{self.origin}: split"):
                 return pool, pool.sites(study.split)
         sites = {name: x for name, x in self._sites().items() if study.table_of(x)}
         sheets: list[Sheet] = []
@@ -215,10 +190,10 @@ class StudyFile:
         return pool, {name: pool.rows_of(*span) for name, span in spans.items()}
 
     def _sheets(self, site: SiteSettings) -> list[Sheet]:
-        study, (own, common) = self.study, self._alignments(site)
-        paths = self._paths(site.table or study.table)
+        study, (own, common) = self.settings, self._alignments(site)
+        sources = self._sources(site.table or study.table)
         sheets = (
-            read_sheet(x, site.sheet or study.sheet, site.header or study.header) for x in paths
+            read_sheet(x, site.sheet or study.sheet, site.header or study.header) for x in sources
         )
         return [
             common.sheet(own.sheet(x), strict=len(study.sites) <= 1 or bool(study.split))
@@ -226,24 +201,24 @@ class StudyFile:
         ]
 
     def _log_settings(self, site: SiteSettings) -> LogSettings:
-        settings, (own, common) = self.study.logs.under(site.logs), self._alignments(site)
+        settings, (own, common) = self.settings.logs.under(site.logs), self._alignments(site)
         renamed = common.events | own.events | settings.rename
         return settings.model_copy(update={"rename": renamed}) if renamed else settings
 
     def _alignments(self, site: SiteSettings) -> tuple[Alignment, Alignment]:
         """The site's own, and the study's."""
-        return Alignment.read(site.align, self.path.parent), self._alignment
+        return Alignment.read(site.align, self._folder), self._alignment
 
     @cached_property
     def _alignment(self) -> Alignment:
-        return Alignment.read(self.study.align, self.path.parent)
+        return Alignment.read(self.settings.align, self._folder)
 
-    def _paths(self, names: tuple[str, ...]) -> list[Path]:
-        return [self.path.parent / name.replace("\\", "/") for name in names]
+    def _sources(self, sources: tuple[Any, ...]) -> list[Source]:
+        return [x if is_frame(x) else self._folder / x.replace("\\", "/") for x in sources]
 
     def _described(self, names: list[str]) -> dict[str, SiteSettings]:
         found, spelt = dict.fromkeys(names, SiteSettings()), {folded(name): name for name in names}
-        for name, site in self.study.sites.items():
+        for name, site in self.settings.sites.items():
             if name not in found and folded(name) not in spelt:
                 raise unknown("site", name, names)
             found[name if name in found else spelt[folded(name)]] = site

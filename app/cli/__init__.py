@@ -2,23 +2,78 @@
 
 import io
 import sys
-from importlib import import_module
-from pkgutil import iter_modules
+from collections.abc import Sequence
+from typing import Annotated
 
-from fourfold.cli import commands
-from fourfold.cli.shared import app
-from fourfold.cli.terminal import say
+import typer
+
+from fourfold.cli.commands import convert, init, knowledge, predict, procedures, sparql, studies
+from fourfold.cli.terminal import listen, say
 from fourfold.grammar.errors import FourfoldError
+from fourfold.kb.procedures.catalog import KINDS
+from fourfold.runtime.memory import collect_cycles_rarely
+
+_COMMANDS = (
+    init.init,
+    studies.run,
+    studies.compare,
+    studies.answer,
+    knowledge.check,
+    knowledge.exceptions,
+    knowledge.suggest,
+    predict.predict,
+    sparql.query,
+    sparql.serve,
+    sparql.push,
+    convert.convert,
+)
+"""Each kind of question that is not among them gets its command from its settings."""
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, by default with the arguments of the process, and exit."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        collect_cycles_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    for module in iter_modules(commands.__path__):
-        import_module(f"{commands.__name__}.{module.name}")
     try:
-        app(prog_name="fourfold")
+        _program(arguments)(list(arguments), prog_name="fourfold")
     except FourfoldError as error:
         say(f"fourfold: {error}")
         sys.exit(2)
+
+
+def _program(arguments: Sequence[str]) -> typer.Typer:
+    """All commands. Only a procedure that is asked for is imported, so ``--help`` is quick."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        callback=_start,
+    )
+    for command in _COMMANDS:
+        app.command()(command)
+    for kind in (x for x in KINDS if x not in [command.__name__ for command in _COMMANDS]):
+        own = procedures.command_for(kind) if kind in arguments[:2] else lambda: None
+        app.command(kind, help=KINDS[kind])(own)
+    return app
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fourfold {version('fourfold')}")
+        raise typer.Exit
+
+
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Mine tables, set aside what the experts know, and publish the rest as pages and RDF."""
+    listen()

@@ -32,7 +32,7 @@ def listen() -> None:
     progress.log.handlers[:] = [_Notes()]
     progress.log.setLevel(logging.INFO)
     progress.log.propagate = False
-    progress.reporter.set(_Bars().task if sys.stderr.isatty() else _lines)
+    progress.report_to(_Bars().task if sys.stderr.isatty() else _lines)
 
 
 class _Bars:

@@ -11,7 +11,7 @@ import polars as pl
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.files.columns import Column, Texts
+from fourfold.inputs.files.columns import Column, TextColumn
 from fourfold.runtime.arrays import Codes, Floats
 
 NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
@@ -34,8 +34,8 @@ class CellError(FourfoldError):
 
 
 @dataclass(frozen=True)
-class Labels:
-    """Each row's position in a list of distinct labels, or -1 where it is missing."""
+class LabelColumn:
+    """A column of labels: each row's position in a list of distinct ones, or -1 if missing."""
 
     labels: list[str]
     codes: Codes
@@ -44,7 +44,7 @@ class Labels:
 def decimal_mark(columns: Iterable[Column]) -> str | None:
     """The decimal mark of a table, if some of its numbers leave no doubt and none disagree."""
     spread = [
-        x.texts.gather_every(len(x.texts) // 500 + 1) for x in columns if isinstance(x, Texts)
+        x.texts.gather_every(len(x.texts) // 500 + 1) for x in columns if isinstance(x, TextColumn)
     ]
     texts = pl.concat([pl.Series(dtype=pl.String), *spread]).str.strip_chars()
     marks = [
@@ -60,7 +60,7 @@ def decimal_mark(columns: Iterable[Column]) -> str | None:
 
 def read_numbers(column: Column, missing: Sequence[str], decimal: str | None) -> Floats | None:
     """The numbers of a column, with NaN where they are missing, or None if it holds labels."""
-    numbers = _parse(column, missing, decimal) if isinstance(column, Texts) else column
+    numbers = _parse_numbers(column, missing, decimal) if isinstance(column, TextColumn) else column
     if numbers is None:
         return None
     absent = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
@@ -73,7 +73,9 @@ def read_numbers(column: Column, missing: Sequence[str], decimal: str | None) ->
     return numbers
 
 
-def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats | None:
+def _parse_numbers(
+    column: TextColumn, missing: Sequence[str], decimal: str | None
+) -> Floats | None:
     absent = NO_NUMBER | set(map(folded, missing))
     no_figures = not column.texts.str.contains(r"^\W*\d[^_]*$").any()
     if no_figures and any(folded(text) not in absent for text in column.texts):
@@ -95,7 +97,7 @@ def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats
     for i, text in zip(odd.tolist(), texts.gather(odd).to_list(), strict=True):
         if folded(text) in absent:
             numbers[i] = np.nan
-        elif not (readings := _readings(text)):
+        elif not (readings := _values_by_decimal_mark(text)):
             words.append(i)
             if len(words) > 100:
                 return None
@@ -119,14 +121,14 @@ def _parse(column: Texts, missing: Sequence[str], decimal: str | None) -> Floats
 
 
 def _may_mark_thousands(texts: pl.Series, semicolons: bool) -> bool:
-    """Whether 1.250 is in doubt: in a file with semicolons, or beside a whole number like 950."""
+    """Whether 1.250 is ambiguous: in a file with semicolons, or beside a number like 950."""
     return bool(semicolons or texts.str.contains(r"^[1-9]\d\d$").any()) and bool(
         texts.str.contains(_THOUSANDS).any()
     )
 
 
 def _with_leading_minus(texts: pl.Series) -> pl.Series:
-    """Among many numbers, the (2.5) and 2.5- of ledgers are negative."""
+    """The texts with a ledger's (2.5) and 2.5- rewritten as -2.5, if there are many numbers."""
     ledger = texts.str.ends_with(")") | texts.str.ends_with("-")
     if len(texts) <= 10 or not ledger.any() or ledger.all():
         return texts
@@ -134,7 +136,7 @@ def _with_leading_minus(texts: pl.Series) -> pl.Series:
 
 
 def _without_unit(texts: pl.Series) -> pl.Series:
-    """Many numbers that all end in one unit, such as ``39.1 mm``, are numbers."""
+    """The texts without the unit that they share, as in ``39.1 mm``, if there are many."""
     if len(texts) <= 10:
         return texts
     units = (
@@ -144,8 +146,8 @@ def _without_unit(texts: pl.Series) -> pl.Series:
     return texts.str.strip_suffix(units[0]) if uniform else texts
 
 
-def _readings(text: str) -> dict[str, float]:
-    """What a text is worth with each decimal mark that makes it a number."""
+def _values_by_decimal_mark(text: str) -> dict[str, float]:
+    """The value of a text under each decimal mark that makes it a number."""
     text = _SIGN_OF_UNIT.sub("", folded(text)).replace("−", "-")
     if not re.match(r"[-+]?[.,]?[0-9]", text):
         return {}
@@ -156,8 +158,8 @@ def _readings(text: str) -> dict[str, float]:
     }
 
 
-def _refuse_stray_words(column: Texts, words: list[int], distinct_numbers: int) -> None:
-    """A few words among many numbers are slips or codes, and must not turn them into labels."""
+def _refuse_stray_words(column: TextColumn, words: list[int], distinct_numbers: int) -> None:
+    """Raise an error for a few words among many numbers: they are slips or codes, not labels."""
     if distinct_numbers > max(10, 4 * len(words)):
         row = int(np.argmax(np.isin(column.codes, words)))
         text = column.texts[int(column.codes[row])].strip()
@@ -169,21 +171,24 @@ def _refuse_stray_words(column: Texts, words: list[int], distinct_numbers: int) 
 
 
 def read_labels(
-    column: Texts, missing: Sequence[str] = (), spellings: Sequence[str] = (), names: bool = False
-) -> Labels:
+    column: TextColumn,
+    missing: Sequence[str] = (),
+    spellings: Sequence[str] = (),
+    names: bool = False,
+) -> LabelColumn:
     """The labels of a column. Spellings that differ only in letter case or spacing are one.
 
     ``spellings`` are labels that the user has listed, which stay as they are. In a column of
     ``names``, only an empty cell is missing.
     """
-    texts = [_tidy(text) for text in column.texts.to_list()]
+    texts = [_normalize_spacing(text) for text in column.texts.to_list()]
     uses = np.bincount(column.codes + 1, minlength=len(texts) + 1)[1:].tolist()
     variants: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     for text, count in zip(texts, uses, strict=True):
-        variants[_key(text)][text] += count
-    listed = {_key(text): text for text in spellings}
+        variants[_label_key(text)][text] += count
+    listed = {_label_key(text): text for text in spellings}
     absent = {""} if names else NO_LABEL - _region_codes(texts) - listed.keys()
-    absent = {*absent, *map(_key, missing)}
+    absent = {*absent, *map(_label_key, missing)}
     chosen: dict[str, str] = {}
     for key, found in variants.items():
         if key in absent:
@@ -200,19 +205,19 @@ def read_labels(
     labels = list(dict.fromkeys(chosen[text] for text in texts if text in chosen))
     position = {label: i for i, label in enumerate(labels)}
     recode = [position[chosen[text]] if text in chosen else -1 for text in texts]
-    return Labels(labels, np.array([*recode, -1], dtype=np.int32)[column.codes])
+    return LabelColumn(labels, np.array([*recode, -1], dtype=np.int32)[column.codes])
 
 
-def _key(text: str) -> str:
+def _label_key(text: str) -> str:
     return re.sub(r"(?<=[^\W\d]{3})\.$", "", folded(text))
 
 
-def _tidy(text: str) -> str:
+def _normalize_spacing(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
 
 
 def _region_codes(texts: Sequence[str]) -> set[str]:
-    """Among codes such as EU and SA, NA is one more."""
+    """``{"na"}`` if NA is a category, as it is among codes such as EU and SA. Otherwise empty."""
     codes = [x for x in texts if x != "NA" and re.fullmatch(r"[A-Z]{2,5}", x)]
     peers = any(len(x) == 2 and folded(x) not in _SAME_WORD for x in codes)
     return {"na"} if peers and 2 * len(codes) >= len(texts) else set()

@@ -11,8 +11,8 @@ from fourfold.runtime.arrays import Codes, Flags, Floats
 
 
 @dataclass(frozen=True)
-class Texts:
-    """Each row's position in a list of texts, or -1 for an empty cell.
+class TextColumn:
+    """A dictionary-encoded column: each row's position in a list of texts, or -1 if empty.
 
     Work on cells is done once for each text, not once for each row.
     """
@@ -28,12 +28,12 @@ class Texts:
         return len(self.codes)
 
 
-Column: TypeAlias = Texts | Floats
+Column: TypeAlias = TextColumn | Floats
 
 
 def from_polars(series: pl.Series) -> Column:
     if isinstance(series.dtype, pl.Enum):
-        return Texts(series.dtype.categories, _physical(series), ordered=True)
+        return TextColumn(series.dtype.categories, _enum_codes(series), ordered=True)
     if series.dtype == pl.Float64 or series.dtype.is_integer():
         numbers = series.cast(pl.Float64).to_numpy()
         if series.dtype == pl.Float64 or not (np.abs(numbers) > 2**53).any():
@@ -47,27 +47,29 @@ def from_polars(series: pl.Series) -> Column:
     return from_strings(series.cast(pl.String))
 
 
-def from_strings(series: pl.Series, provisional: bool = False) -> Texts:
-    """``provisional`` is for a part that will be merged, whose texts may recur until then."""
+def from_strings(series: pl.Series, provisional: bool = False) -> TextColumn:
+    """A series, dictionary-encoded. A ``provisional`` part may repeat texts until it is merged."""
     if 2 * series.head(10_000).n_unique() > min(len(series), 10_000) > 5_000:
         if not provisional:
-            return _mostly_distinct(series)
+            return _encode_by_sorting(series)
         filled = series.is_not_null().to_numpy()
-        return Texts(series.drop_nulls(), np.where(filled, filled.cumsum(dtype=np.int32) - 1, -1))
+        return TextColumn(
+            series.drop_nulls(), np.where(filled, filled.cumsum(dtype=np.int32) - 1, -1)
+        )
     texts = series.drop_nulls().unique().sort()
-    return Texts(texts, _physical(series.cast(pl.Enum(texts))))
+    return TextColumn(texts, _enum_codes(series.cast(pl.Enum(texts))))
 
 
-def _mostly_distinct(series: pl.Series) -> Texts:
-    """Times and readings hardly repeat. For those, sorting is far quicker than hashing."""
+def _encode_by_sorting(series: pl.Series) -> TextColumn:
+    """A series encoded by sorting, far quicker than hashing where values hardly repeat."""
     order = series.arg_sort(nulls_last=True)[: series.count()]
     ordered = series.gather(order)
     fresh, codes = ordered.ne_missing(ordered.shift()), np.full(len(series), -1, np.int32)
     codes[order.to_numpy()] = fresh.cum_sum().to_numpy() - 1
-    return Texts(ordered.filter(fresh), codes)
+    return TextColumn(ordered.filter(fresh), codes)
 
 
-def _physical(series: pl.Series) -> Codes:
+def _enum_codes(series: pl.Series) -> Codes:
     return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
@@ -82,42 +84,42 @@ def from_pandas(series: Any) -> Column:
     else:
         codes, values = series.factorize()
     texts = pl.Series(list(map(str, values.tolist())), dtype=pl.String)
-    return Texts(texts, codes.astype(np.int32), ordered)
+    return TextColumn(texts, codes.astype(np.int32), ordered)
 
 
-def as_texts(column: Column) -> Texts:
-    if isinstance(column, Texts):
+def as_texts(column: Column) -> TextColumn:
+    if isinstance(column, TextColumn):
         return column
     values, codes = np.unique(column, return_inverse=True)
     texts = pl.Series(values).cast(pl.String).str.strip_suffix(".0")
-    return Texts(texts, np.where(np.isnan(column), -1, codes))
+    return TextColumn(texts, np.where(np.isnan(column), -1, codes))
 
 
 def concatenate(columns: Sequence[Column]) -> Column:
-    """One column below another."""
+    """The columns joined end to end. A text may then be listed more than once."""
     if len(columns) == 1:
         return columns[0]
-    numbers = [column for column in columns if not isinstance(column, Texts)]
+    numbers = [column for column in columns if not isinstance(column, TextColumn)]
     if len(numbers) == len(columns):
         return np.concatenate(numbers)
     parts = list(map(as_texts, columns))
     offsets = np.cumsum([0, *(len(part.texts) for part in parts)])
     codes = [np.where(x.codes < 0, -1, x.codes + i) for x, i in zip(parts, offsets, strict=False)]
     texts, semicolons = pl.concat(x.texts for x in parts), any(x.semicolons for x in parts)
-    return Texts(texts, np.concatenate(codes), semicolons=semicolons)
+    return TextColumn(texts, np.concatenate(codes), semicolons=semicolons)
 
 
-def merged(parts: Sequence[Texts]) -> Texts:
-    """One column below another, with each text once."""
+def concatenate_distinct(parts: Sequence[TextColumn]) -> TextColumn:
+    """The columns joined end to end, with each text listed once."""
     found = from_strings(pl.concat([pl.Series(dtype=pl.String), *(x.texts for x in parts)]))
     recodes = np.split(found.codes, np.cumsum([len(x.texts) for x in parts], dtype=np.int64))
     codes = [np.append(x, np.int32(-1))[y.codes] for x, y in zip(recodes, parts, strict=False)]
-    return Texts(found.texts, np.concatenate([found.codes[:0], *codes]))
+    return TextColumn(found.texts, np.concatenate([found.codes[:0], *codes]))
 
 
 def take(column: Column, rows: Flags) -> Column:
     """Some of the rows, without the texts that only the others hold."""
-    if not isinstance(column, Texts):
+    if not isinstance(column, TextColumn):
         return column[rows]
     codes, used = column.codes[rows], np.zeros(len(column.texts) + 1, np.bool_)
     used[codes] = True

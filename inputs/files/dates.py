@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.inputs.files.cells import CellError
-from fourfold.inputs.files.columns import Texts
+from fourfold.inputs.files.columns import TextColumn
 from fourfold.runtime.arrays import Counts, Flags
 
 SECOND = 10**6
@@ -36,8 +36,8 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 
 @dataclass(frozen=True)
-class Stamps:
-    """What each text says, in microseconds. A part that it lacks is 0."""
+class Timestamps:
+    """The date, time of day and UTC offset of each text, in microseconds. An absent part is 0."""
 
     day: Counts
     clock: Counts
@@ -47,8 +47,8 @@ class Stamps:
     has_offset: Flags
 
 
-def read_stamps(column: Texts, order: str | None) -> Stamps:
-    """The stamps of a column's texts. An empty text has neither day nor clock."""
+def read_timestamps(column: TextColumn, order: str | None) -> Timestamps:
+    """The timestamps of a column's distinct texts. An empty text has neither day nor clock."""
     texts = column.texts
     if len(texts) and (usual := _ISO.fullmatch(texts[0])):
         fraction = f"%.{len(usual[2])}f" if usual[2] else ""
@@ -57,13 +57,13 @@ def read_stamps(column: Texts, order: str | None) -> Stamps:
         if not plain.null_count():
             moments, yes = plain.to_physical().to_numpy(), np.ones(len(texts), np.bool_)
             clock = moments % DAY
-            return Stamps(moments - clock, clock, 0 * clock, yes, yes, yes & bool(usual[3]))
-    parts = _split(texts)
-    _refuse(column, parts["wrong"].to_numpy(), "is not a time of day.")
+            return Timestamps(moments - clock, clock, 0 * clock, yes, yes, yes & bool(usual[3]))
+    parts = _split_date_and_clock(texts)
+    _refuse_cells(column, parts["wrong"].to_numpy(), "is not a time of day.")
     spelt = parts["day"].unique().sort().to_list()
-    days = _days(column, parts["day"], [x for x in spelt if x], order)
-    zones = {x: _offset(x) for x in parts["zone"].unique().drop_nulls()}
-    return Stamps(
+    days = _parse_dates(column, parts["day"], [x for x in spelt if x], order)
+    zones = {x: _utc_offset(x) for x in parts["zone"].unique().drop_nulls()}
+    return Timestamps(
         parts["day"].replace_strict(days | {"": 0}, return_dtype=pl.Int64).to_numpy() * DAY,
         parts["clock"].fill_null(0).to_numpy(),
         parts["zone"].replace_strict(zones, default=0, return_dtype=pl.Int64).to_numpy(),
@@ -73,15 +73,15 @@ def read_stamps(column: Texts, order: str | None) -> Stamps:
     )
 
 
-def parts_of(text: str) -> tuple[bool, bool]:
+def has_date_and_clock(text: str) -> tuple[bool, bool]:
     """Whether a text holds a date, and a time of day. Neither, if it holds anything else."""
-    day, clock = _split(pl.Series([text])).select("day", "clock").row(0)
-    if day and all(_day(day, order) is None for order in ORDERS):
+    day, clock = _split_date_and_clock(pl.Series([text])).select("day", "clock").row(0)
+    if day and all(_parse_date(day, order) is None for order in ORDERS):
         return False, False
     return bool(day), clock is not None
 
 
-def _split(texts: pl.Series) -> pl.DataFrame:
+def _split_date_and_clock(texts: pl.Series) -> pl.DataFrame:
     text = pl.col("text").str.replace_all(r"\s+", " ").str.strip_chars()
     text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.replace(_DOTTED_CLOCK, "$1:$2:$3")
     frame = pl.DataFrame({"text": texts}).select(text)
@@ -102,9 +102,13 @@ def _split(texts: pl.Series) -> pl.DataFrame:
     )
 
 
-def _days(column: Texts, own: pl.Series, spelt: list[str], order: str | None) -> dict[str, int]:
+def _parse_dates(
+    column: TextColumn, own: pl.Series, spelt: list[str], order: str | None
+) -> dict[str, int]:
     """Each date as days since 1970, in the one order of day and month that fits them all."""
-    readings = {x: {text: _day(text, x) for text in spelt} for x in ([order] if order else ORDERS)}
+    readings = {
+        x: {text: _parse_date(text, x) for text in spelt} for x in ([order] if order else ORDERS)
+    }
     fitting = {
         x: {text: day for text, day in days.items() if day is not None}
         for x, days in readings.items()
@@ -112,14 +116,14 @@ def _days(column: Texts, own: pl.Series, spelt: list[str], order: str | None) ->
     best = max(fitting, key=lambda x: len(fitting[x]))
     failed = [text for text in spelt if text not in fitting[best]]
     hint = "is not a date like the others. Correct it, or write it as 2024-12-31 23:59:00."
-    _refuse(column, own.is_in(failed).to_numpy(), hint)
+    _refuse_cells(column, own.is_in(failed).to_numpy(), hint)
     rivals = [days for days in fitting.values() if len(days) == len(spelt)]
     if order is None and any(re.fullmatch(r"\d+/\d+/\d\d", text) for text in spelt):
         rivals = [fitting[x] for x in ORDERS[:2] if len(fitting[x]) == len(spelt)] or rivals
     if all("." in text for text in spelt) and best == "dmy":
         return fitting[best]  # Nobody puts the month first between dots.
     doubtful = [text for text in spelt if len({days[text] for days in rivals}) > 1]
-    _refuse(
+    _refuse_cells(
         column,
         own.is_in(doubtful).to_numpy(),
         "may have the day or the month first, and no date in the column decides. Give the order: "
@@ -128,7 +132,7 @@ def _days(column: Texts, own: pl.Series, spelt: list[str], order: str | None) ->
     return fitting[best]
 
 
-def _day(text: str, order: str) -> int | None:
+def _parse_date(text: str, order: str) -> int | None:
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _FILLERS.sub(" ", text.casefold()))
     parts = re.findall(r"[0-9]+|[^\W\d_]+", text)
     words = [x for x in parts if not x.isdigit()]
@@ -150,14 +154,14 @@ def _day(text: str, order: str) -> int | None:
         return None
 
 
-def _offset(zone: str) -> int:
+def _utc_offset(zone: str) -> int:
     found = re.search(r"([+-])(\d\d?):?(\d\d)?$", zone)
     if not found:
         return _ZONES.get(zone.lower(), 0) * 3600 * SECOND
     return int(f"{found[1]}1") * (int(found[2]) * 60 + int(found[3] or 0)) * 60 * SECOND
 
 
-def _refuse(column: Texts, wrong: Flags, cause: str) -> None:
+def _refuse_cells(column: TextColumn, wrong: Flags, cause: str) -> None:
     rows = np.append(wrong, False)[column.codes]
     if rows.any():
         row = int(np.argmax(rows))

@@ -8,24 +8,24 @@ from collections.abc import Iterator
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.files.columns import Texts, from_strings, merged
+from fourfold.inputs.files.columns import TextColumn, concatenate_distinct, from_strings
 
 _BLOCK = 2**24
 """In characters."""
 _LINES_IN_A_CELL = 1000
 
 
-def read_columns(text: str, separator: str, width: int, skipped: int) -> list[Texts]:
+def read_columns(text: str, separator: str, width: int, skipped: int) -> list[TextColumn]:
     """The columns of all but the first ``skipped`` lines."""
-    parts: list[list[Texts]] = [[] for _ in range(width)]
+    parts: list[list[TextColumn]] = [[] for _ in range(width)]
     for block, above in _blocks(text, skipped):
-        for own, cells in zip(parts, _parse(block, separator, width, above), strict=True):
+        for own, cells in zip(parts, _parse_block(block, separator, width, above), strict=True):
             own.append(from_strings(cells, provisional=True))
-    return [merged(parts.pop(0)) for _ in range(width)]
+    return [concatenate_distinct(parts.pop(0)) for _ in range(width)]
 
 
 def _blocks(text: str, skipped: int) -> Iterator[tuple[str, int]]:
-    """Whole rows, and how many lines stand above them."""
+    """Blocks of whole rows, each with the number of lines above it."""
 
     def line_end(position: int) -> int:
         return text.find("\n", position) + 1 or len(text)
@@ -44,7 +44,7 @@ def _blocks(text: str, skipped: int) -> Iterator[tuple[str, int]]:
         start, skipped = stop, skipped + block.count("\n")
 
 
-def _parse(block: str, separator: str, width: int, above: int) -> list[pl.Series]:
+def _parse_block(block: str, separator: str, width: int, above: int) -> list[pl.Series]:
     quoted = '"' in block
     if quoted and f'{separator} "' in block:
         spaced = re.compile(rf'("[^"]*")|(?<={re.escape(separator)}) +(?=")')
@@ -59,18 +59,18 @@ def _parse(block: str, separator: str, width: int, above: int) -> list[pl.Series
         )[1:].get_columns()
     except pl.exceptions.PolarsError:
         # Spreadsheets take the quote in `5" pipe` for text, and so does the csv module.
-        cells = zip(*_rows(block, separator, width, above), strict=True)
+        cells = zip(*_checked_rows(block, separator, width, above), strict=True)
         return [pl.Series([x or None for x in column], dtype=pl.String) for column in cells]
     # polars pads a short row with empty cells, which would hide a file that was cut off.
     if beyond.count() or (
         columns[-1].null_count() and (quoted or block.count(separator) != (width - 1) * len(beyond))
     ):
-        for _ in _rows(block, separator, width, above):
+        for _ in _checked_rows(block, separator, width, above):
             pass
     return columns
 
 
-def _rows(block: str, separator: str, width: int, above: int) -> Iterator[list[str]]:
+def _checked_rows(block: str, separator: str, width: int, above: int) -> Iterator[list[str]]:
     reader = csv.reader(io.StringIO(block), delimiter=separator, strict=True)
     line = above + 1
     try:

@@ -77,7 +77,7 @@ def find_header(
     first = next((i for i in filled if counts[i] >= least), min(table))
     if used <= 3 and first - 1 in table and counts[first - 1] == used - 1 > 1:
         first -= not table[first - 1][0]
-    first = _below_preamble(filled, table, first)
+    first = _header_below_preamble(filled, table, first)
     second = next((i for i in table if i > first), None)
     top, body = filled[first], [row for i, row in table.items() if i > first]
     units = second is not None and _is_units(body[0], body[1:])
@@ -89,7 +89,7 @@ def find_header(
     ):
         first, top, body = second, body[0], body[1:]
     if len(set(filter(None, top))) < sum(map(bool, top)) and first - 1 in table:
-        top = _under_groups(table[first - 1], top)
+        top = _with_group_names(table[first - 1], top)
     elif above := sum(i < first for i in filled):
         log.warning(
             "%s: skipped %s above the table.", path, "1 line" if above == 1 else f"{above} lines"
@@ -124,20 +124,22 @@ def check_width(width: int) -> None:
         )
 
 
-def _below_preamble(filled: dict[int, list[str]], table: dict[int, list[str]], first: int) -> int:
-    """The header of a narrow table: names below an empty row or a comment, with no data above."""
+def _header_below_preamble(
+    filled: dict[int, list[str]], table: dict[int, list[str]], first: int
+) -> int:
+    """The row of a narrow table's header: names below a gap or a comment, with no data above."""
     rows = [i for i in table if i > first]
     for count, i in enumerate(rows[:_PREAMBLE], 1):
         body = [table[j] for j in rows[count:]]
         parted = i - 1 not in filled or filled[i - 1][0].startswith(("#", "sep="))
         if parted and _is_names(table[i], body, 1) and not _is_units(table[i], body):
             return i
-        if all(_fits(table[i], body) or [True]):
+        if all(_cells_like_data(table[i], body) or [True]):
             break
     return first
 
 
-def _fits(row: Sequence[str], body: Sequence[Sequence[str]]) -> list[bool]:
+def _cells_like_data(row: Sequence[str], body: Sequence[Sequence[str]]) -> list[bool]:
     """For each column of figures or of labels that recur, whether a row's cell is like them."""
     found = []
     for cell, below in zip(row, zip(*body, strict=True), strict=False):
@@ -154,7 +156,7 @@ def _is_names(row: Sequence[str], body: Sequence[Sequence[str]], witnesses: int)
     used = [cell for cell, *below in zip(row, *body, strict=True) if any(below)]
     if any(cell.casefold() in NO_NUMBER or not cell[0].isalpha() for cell in used):
         return False
-    fits = _fits(row, body)
+    fits = _cells_like_data(row, body)
     # A row that says "unknown" wherever a number should be is data.
     return len(fits) >= witnesses and not any(fits) and 2 * len(set(used)) > len(used)
 
@@ -166,11 +168,11 @@ def _is_units(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
         return False
     figures = [x for x, *below in zip(row, *body, strict=True) if _mostly_figures(below)]
     named = [x for x in figures if _UNIT.fullmatch(x) and not x[0].isdigit()] if cells else figures
-    return any(named) and not any(_fits([x or "-" for x in row], body))
+    return any(named) and not any(_cells_like_data([x or "-" for x in row], body))
 
 
-def _under_groups(groups: Sequence[str], names: Sequence[str]) -> list[str]:
-    """Names that recur are told apart by the row above, whose cells span those to their right."""
+def _with_group_names(groups: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The names, with repeated ones prefixed by the row above, whose cells span to the right."""
     spans = list(groups)
     for i in range(1, len(spans)):
         spans[i] = spans[i] or spans[i - 1]
@@ -179,7 +181,7 @@ def _under_groups(groups: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def _with_row_names(header: list[str], body: Sequence[Sequence[str]]) -> list[str]:
-    """R numbers the rows, and gives that column no place in the header."""
+    """The header with an empty name in front, for the row numbers that R leaves unnamed."""
     if any(row[0] != str(i) for i, row in enumerate(body, 1)):
         raise FourfoldError(
             f"the header has {len(header)} names, but the rows have {len(header) + 1} cells. "
@@ -224,6 +226,7 @@ def _is_header(top: Sequence[str], body: Sequence[Sequence[str]], names: Sequenc
 
 
 def column_names(header: Sequence[str]) -> list[str]:
+    """A header's names with tidy spacing, and ``column_N`` for blanks. Repeats are an error."""
     names = [
         " ".join(unicodedata.normalize("NFC", name).split()) or f"column_{i + 1}"
         for i, name in enumerate(header)

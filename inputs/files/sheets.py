@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError, at
 from fourfold.inputs.files import layout
-from fourfold.inputs.files.columns import Column, Texts, from_pandas, from_polars, take
+from fourfold.inputs.files.columns import Column, TextColumn, from_pandas, from_polars, take
 from fourfold.inputs.files.delimited import read_columns
 from fourfold.inputs.files.text import read_bytes, read_text
 from fourfold.inputs.files.workbooks import read_workbook
@@ -130,10 +130,10 @@ def _without_blanks(
     filled, repeats = np.zeros(len(columns[0]), np.bool_), np.ones(len(columns[0]), np.bool_)
     kept, named = [], [x.strip() for x in header]
     for i, column in enumerate(columns):
-        blank = _holds(column, "")
+        blank = _cells_equal_to(column, "")
         filled |= ~blank
         if named[i] and repeats.any():
-            repeats &= _holds(column, named[i])
+            repeats &= _cells_equal_to(column, named[i])
         if named[i] or not blank.all():
             kept.append(i)
     # Exports that were joined end to end, or printed in pages.
@@ -159,8 +159,8 @@ def _without_blanks(
     )
 
 
-def _holds(column: Column, text: str) -> Flags:
-    if not isinstance(column, Texts):
+def _cells_equal_to(column: Column, text: str) -> Flags:
+    if not isinstance(column, TextColumn):
         return np.isnan(column) & (not text)
     equal = (column.texts.str.strip_chars() == text).to_numpy()
     return (
@@ -171,7 +171,7 @@ def _holds(column: Column, text: str) -> Flags:
 def _is_total(columns: Sequence[Column], row: int) -> bool:
     """Whether a row starts with a word for a sum that no other row has there."""
     for column in columns:
-        if not isinstance(column, Texts):
+        if not isinstance(column, TextColumn):
             if not np.isnan(column[row]):
                 break
         elif (code := int(column.codes[row])) >= 0 and column.texts[code].strip():

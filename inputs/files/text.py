@@ -18,6 +18,7 @@ _LARGE = 10**8
 
 
 def check_size(size: int, packed: int) -> None:
+    """Refuse a file that is too large, or that unpacks like a decompression bomb."""
     if size > MAX_BYTES:
         raise FourfoldError(
             f"it holds more than the limit of {MAX_BYTES / 1e9:g} GB. "

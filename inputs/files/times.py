@@ -10,8 +10,8 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.cells import NO_NUMBER, CellError, read_numbers
-from fourfold.inputs.files.columns import Column, Texts, as_texts
-from fourfold.inputs.files.dates import DAY, SECOND, parts_of, read_stamps
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts
+from fourfold.inputs.files.dates import DAY, SECOND, has_date_and_clock, read_timestamps
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, grouped
 from fourfold.runtime.progress import log
 
@@ -38,7 +38,7 @@ class Times:
         return replace(self, ticks=self.ticks[rows], known=self.known[rows])
 
     def coarsest(self) -> Self:
-        """With the longest tick, in powers of ten, that loses nothing."""
+        """The same times with the longest tick, in powers of ten, that loses nothing."""
         common, step = int(np.gcd.reduce(self.ticks[self.known])), 1
         while step < self.per_unit and common % (10 * step) == 0:
             step *= 10
@@ -54,8 +54,8 @@ def read_times(
 ) -> Times:
     """The times in one column, or in a column of dates and one of times of day."""
     first = columns[0]
-    if len(columns) == 1 and kind_of(first) == "number":
-        numbers = _numbers(first, decimal)
+    if len(columns) == 1 and guess_cell_type(first) == "number":
+        numbers = _read_numeric_times(first, decimal)
         unit = unit or _unit_since_1970(numbers)
         if unit is None:
             return from_numbers(numbers)
@@ -63,12 +63,12 @@ def read_times(
         return replace(
             from_numbers(seconds, 6), in_seconds=True, dated=_unit_since_1970(seconds) == "s"
         )
-    if len(columns) == 2 and kind_of(first) == "clock":
+    if len(columns) == 2 and guess_cell_type(first) == "clock":
         columns = columns[::-1]
     texts = [_without_missing(as_texts(x)) for x in columns]
     if not all((x.codes >= 0).any() for x in texts):
         return from_numbers(np.full(len(first), np.nan))
-    stamps = [read_stamps(x, order) for x in texts]
+    stamps = [read_timestamps(x, order) for x in texts]
     days, clocks, day_rows, clock_rows = stamps[0], stamps[-1], texts[0].codes, texts[-1].codes
     known = (day_rows >= 0) & (clock_rows >= 0)
     has_day, has_offset = days.has_day[day_rows] & known, clocks.has_offset[clock_rows] & known
@@ -77,7 +77,7 @@ def read_times(
     ticks = days.day[day_rows] + clocks.clock[clock_rows] - clocks.offset[clock_rows]
     local = known & ~has_offset
     if zone and has_day.any():
-        ticks[local] = _from_local(ticks[local], zone, np.flatnonzero(local))
+        ticks[local] = _local_to_utc(ticks[local], zone, np.flatnonzero(local))
     elif has_offset.any() and local.any():
         raise CellError(
             int(np.argmax(local)),
@@ -97,9 +97,9 @@ def from_numbers(numbers: Floats, most_digits: int = 12) -> Times:
     return Times(np.rint(numbers * 10**digits).astype(np.int64), known, 10**digits).coarsest()
 
 
-def kind_of(column: Column) -> str | None:
+def guess_cell_type(column: Column) -> str | None:
     """What most cells look like: a "moment", "date", "clock" or "number", or none of these."""
-    if isinstance(column, Texts):
+    if isinstance(column, TextColumn):
         texts = column.texts.gather_every(len(column.texts) // 8 + 1)
     else:
         some = column[~np.isnan(column)]
@@ -112,7 +112,7 @@ def kind_of(column: Column) -> str | None:
         every = texts.str.contains(_FIGURES).all()
         if not (every and _without_missing(as_texts(column)).texts.str.contains(_FIGURES).all()):
             return "number"
-    found = [parts_of(x) for x in texts if len(x) < 60]
+    found = [has_date_and_clock(x) for x in texts if len(x) < 60]
     if 2 * sum(map(any, found)) <= len(texts):
         return "number" if texts.str.contains(r"^[\d.]+,\d+$").all() else None
     # A spreadsheet keeps a date as its midnight, and a time of day on the day before 1900.
@@ -122,25 +122,25 @@ def kind_of(column: Column) -> str | None:
     return "moment" if any(clock for _, clock in found) and not midnights else "date"
 
 
-def _numbers(column: Column, decimal: str | None) -> Floats:
-    if isinstance(column, Texts):
+def _read_numeric_times(column: Column, decimal: str | None) -> Floats:
+    if isinstance(column, TextColumn):
         column = replace(column, texts=column.texts.str.replace(r"^\s*0+(\d)", "$1"))
     numbers = read_numbers(column, (), decimal)
     if numbers is None:
-        assert isinstance(column, Texts)
+        assert isinstance(column, TextColumn)
         odd = _without_missing(column)
         words = np.append(odd.texts.str.contains(r"[^\d\s.,+-]").to_numpy(), False)
         raise CellError(int(np.argmax(words[odd.codes])), "this time is not a number.")
     return numbers
 
 
-def _without_missing(column: Texts) -> Texts:
+def _without_missing(column: TextColumn) -> TextColumn:
     short = column.texts.str.len_bytes() < 9
     words = column.texts.filter(short).str.strip_chars().str.to_lowercase()
     kept = np.ones(len(column.texts), np.bool_)
     kept[short.to_numpy()] = ~words.is_in(NO_NUMBER | {"nat"}).to_numpy()
     recode = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-    return column if kept.all() else Texts(column.texts.filter(kept), recode[column.codes])
+    return column if kept.all() else TextColumn(column.texts.filter(kept), recode[column.codes])
 
 
 def _unit_since_1970(numbers: Floats) -> str | None:
@@ -156,7 +156,7 @@ def _unit_since_1970(numbers: Floats) -> str | None:
     return None
 
 
-def _from_local(ticks: Counts, zone: str, rows: Codes) -> Counts:
+def _local_to_utc(ticks: Counts, zone: str, rows: Codes) -> Counts:
     """Clock times to UTC. In the hour that autumn repeats, the order of the rows decides."""
     local = pl.Series(ticks).cast(pl.Datetime("us")).dt
     try:

@@ -12,7 +12,7 @@ from typing import Any
 import fastexcel
 import polars as pl
 
-from fourfold.grammar.errors import FourfoldError, NoRowsError, listing, unknown
+from fourfold.grammar.errors import FourfoldError, NoRowsError, quoted_list, unknown
 from fourfold.inputs.files import layout
 from fourfold.inputs.files.columns import Column, from_polars
 from fourfold.inputs.files.text import check_size
@@ -41,7 +41,7 @@ def read_workbook(
         frame = book.load_sheet(name, skip_rows=start, **_WHOLE).to_polars()
         if mixed := [x.name for x in frame if x.dtype == pl.String and _may_be_rounded(x)]:
             exact = book.load_sheet(name, skip_rows=start, dtypes="float", **_WHOLE).to_polars()
-            frame = frame.with_columns(_unrounded(frame[x], exact[x]) for x in mixed)
+            frame = frame.with_columns(_restore_precision(frame[x], exact[x]) for x in mixed)
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         cause = str(error).splitlines()[0]
         raise FourfoldError(
@@ -54,8 +54,8 @@ def _may_be_rounded(cells: pl.Series) -> bool:
     return bool(cells.str.contains(r"^-?(0|\d+\.\d+)$").any())
 
 
-def _unrounded(cells: pl.Series, exact: pl.Series) -> pl.Series:
-    """In a column that also holds a word, fastexcel gives numbers with nine decimals at most."""
+def _restore_precision(cells: pl.Series, exact: pl.Series) -> pl.Series:
+    """The cells with all their digits: fastexcel keeps nine decimals in a column with a word."""
     rounded = (cells.cast(pl.Float64, strict=False) != exact) & exact.is_finite()
     return exact.cast(pl.String).zip_with(rounded.fill_null(False), cells)
 
@@ -102,7 +102,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, path: Path) -> 
     ]
     if len(rivals) > 1:
         raise FourfoldError(
-            f"the sheets {listing(rivals)} each hold a table. Name one: --sheet, or "
+            f"the sheets {quoted_list(rivals)} each hold a table. Name one: --sheet, or "
             f'sheet = "{largest.name}" in a study.'
         )
     if len(filled) > 1:

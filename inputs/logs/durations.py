@@ -7,8 +7,8 @@ from fourfold.grammar.errors import FourfoldError, unknown
 _SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
 
 
-def in_words(delay: float, in_seconds: bool = True) -> str:
-    """To two or three digits, in the unit that suits it."""
+def format_duration(delay: float, in_seconds: bool = True) -> str:
+    """A delay as text, to two or three digits, in the unit that suits it."""
     unit, amount = "", delay
     if in_seconds and delay:
         fitting = [x for x, size in _SECONDS.items() if delay >= size * (2 if size > 1 else 1)]

@@ -13,24 +13,25 @@ import polars as pl
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import unknown
-from fourfold.inputs.files.cells import Labels
+from fourfold.inputs.files.cells import LabelColumn
 from fourfold.inputs.files.times import Times, from_numbers
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.result_cache import RowData
 
 
-def _none() -> Counts:
+def _no_events() -> Counts:
     return np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
-class Log:
-    """Events, each once. Nothing is counted across two sequences, and a tie has no order.
+class Log(RowData):
+    """An event log, each event once. Nothing is counted across sequences, and ties have no order.
 
     A time is a whole number of ticks, so a delay at the edge of a window is never misjudged.
     """
 
-    ticks: Counts = field(default_factory=_none)
-    codes: Counts = field(default_factory=_none)
+    ticks: Counts = field(default_factory=_no_events)
+    codes: Counts = field(default_factory=_no_events)
     """Each event's position in ``classes``."""
     starts: Counts = field(default_factory=lambda: np.zeros(1, np.int64))
     """Sequence k is the events from ``starts[k]`` up to ``starts[k + 1]``."""
@@ -51,13 +52,15 @@ class Log:
     def build(
         cls,
         times: Times,
-        events: Labels,
-        sequences: Labels | None = None,
+        events: LabelColumn,
+        sequences: LabelColumn | None = None,
         variables: Mapping[str, str] | None = None,
     ) -> Self:
         """The log of some events, in any order and with any repetition."""
-        events = _in_order(events)
-        sequences = _in_order(sequences or Labels([""], np.zeros(len(times.ticks), np.int32)))
+        events = _sorted_labels(events)
+        sequences = _sorted_labels(
+            sequences or LabelColumn([""], np.zeros(len(times.ticks), np.int32))
+        )
         rows = pl.DataFrame({"s": sequences.codes, "t": times.ticks, "c": events.codes})
         rows = rows.sort(pl.all())
         rows = rows.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
@@ -84,9 +87,9 @@ class Log:
     ) -> Self:
         """The log of plain lists, with times in their own unit."""
 
-        def labels(values: Sequence[object]) -> Labels:
+        def labels(values: Sequence[object]) -> LabelColumn:
             names, codes = np.unique(np.asarray(values), return_inverse=True)
-            return Labels(list(map(str, names)), codes)
+            return LabelColumn(list(map(str, names)), codes)
 
         own = None if sequences is None else labels(sequences)
         return cls.build(from_numbers(np.asarray(times, float)), labels(events), own, variables)
@@ -117,7 +120,7 @@ class Log:
         return min(floor(Fraction(str(delay)) * self.per_unit), 2**60)
 
     def code(self, name: str) -> int | None:
-        """The class of this name, in any letter case, if the log has it."""
+        """The code of the class with this name, in any letter case, or None."""
         return self._codes.get(name, self._codes.get(folded(name)))
 
     def named(self, name: str) -> list[int]:
@@ -148,16 +151,16 @@ class Log:
 NO_LOG = Log(notes=("This site has no log.",))
 
 
-def natural(name: str) -> tuple[list[str], str]:
+def natural_sort_key(name: str) -> tuple[list[str], str]:
     """A key that sorts alarm 9 before alarm 10."""
     parts = re.split(r"(\d+)", name.casefold())
     return [x.zfill(20) if i % 2 else x for i, x in enumerate(parts)], name
 
 
-def _in_order(found: Labels) -> Labels:
-    """Only the labels that occur, in an order that the order of the rows does not change."""
+def _sorted_labels(found: LabelColumn) -> LabelColumn:
+    """The labels that occur, naturally sorted, so that the order of the rows does not matter."""
     used = np.flatnonzero(np.bincount(found.codes, minlength=len(found.labels))).tolist()
-    labels = sorted({found.labels[i] for i in used}, key=natural)
+    labels = sorted({found.labels[i] for i in used}, key=natural_sort_key)
     position = {label: i for i, label in enumerate(labels)}
     recode: Codes = np.array([position.get(x, -1) for x in found.labels], np.int32)
-    return Labels(labels, recode[found.codes])
+    return LabelColumn(labels, recode[found.codes])

@@ -10,15 +10,21 @@ from typing import TypeAlias
 import numpy as np
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError, NoRowsError, at, listing, unknown
+from fourfold.grammar.errors import FourfoldError, NoRowsError, at, quoted_list, unknown
 from fourfold.grammar.printing import number_text
 from fourfold.grammar.schema import find_column
-from fourfold.inputs.files.cells import CellError, Labels, decimal_mark, read_labels, read_numbers
-from fourfold.inputs.files.columns import Texts, as_texts, concatenate
+from fourfold.inputs.files.cells import (
+    CellError,
+    LabelColumn,
+    decimal_mark,
+    read_labels,
+    read_numbers,
+)
+from fourfold.inputs.files.columns import TextColumn, as_texts, concatenate
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
 from fourfold.inputs.files.times import Times, read_times
-from fourfold.inputs.logs.log import Log, natural
-from fourfold.inputs.logs.settings import NOT_RAISED, LogSettings, guess
+from fourfold.inputs.logs.log import Log, natural_sort_key
+from fourfold.inputs.logs.settings import NOT_RAISED, LogSettings, guess_log_settings
 from fourfold.inputs.tables.pool import MAX_SITES
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, distinct_rows
@@ -33,7 +39,7 @@ def read_log(source: Sources, settings: LogSettings | None = None) -> Log:
 
     Raises ``NoRowsError`` if they hold no rows.
     """
-    return Reader(source, settings or LogSettings()).log()
+    return LogReader(source, settings or LogSettings()).log()
 
 
 def read_log_or_empty(source: Sources, settings: LogSettings) -> Log:
@@ -45,8 +51,8 @@ def read_log_or_empty(source: Sources, settings: LogSettings) -> Log:
         return Log(notes=("The log is empty.",))
 
 
-class Reader:
-    """The rows of a log, and the settings by which they are read, with the guesses filled in."""
+class LogReader:
+    """Reads logs from sheets. ``settings`` are the given ones with the guesses filled in."""
 
     def __init__(
         self,
@@ -58,12 +64,12 @@ class Reader:
         """``piecemeal`` is for a few rows of a stream, from which nothing can be concluded."""
         self._piecemeal = piecemeal
         sources = source if isinstance(source, list | tuple) else [source]
-        self._sheets = [source] if isinstance(source, Sheet) else _read(sources, given)
-        self._sheet = sheet = _joined(self._sheets)
+        self._sheets = [source] if isinstance(source, Sheet) else _read_sheets(sources, given)
+        self._sheet = sheet = _concatenate_sheets(self._sheets)
         with at(sheet.origin):
             self._split = split and find_column(split, sheet.columns)
         columns = {name: x for name, x in sheet.columns.items() if name != self._split}
-        self.settings = guess(replace(sheet, columns=columns), given)
+        self.settings = guess_log_settings(replace(sheet, columns=columns), given)
         self._decimal = given.decimal or decimal_mark(sheet.columns.values())
         guesses = [
             f"--{key} {name!r}"
@@ -81,19 +87,19 @@ class Reader:
         """A log for each value of the column that splits the rows."""
         assert self._split
         found, times = self._labels([self._split]), self.times()
-        with self._within([self._split]):
+        with self._locate_errors([self._split]):
             if (found.codes < 0).any():
                 raise CellError(int(np.argmax(found.codes < 0)), "this row names no site.")
             if len(found.labels) > MAX_SITES:
                 raise FourfoldError(f"it names more than {MAX_SITES:,} sites.")
         return {
             name: self._log(times, found.codes == found.labels.index(name))
-            for name in sorted(found.labels, key=natural)
+            for name in sorted(found.labels, key=natural_sort_key)
         }
 
     def times(self) -> Times:
         own = self.settings
-        with self._within(own.time):
+        with self._locate_errors(own.time):
             columns = [self._sheet.columns[x] for x in own.time]
             return read_times(columns, own.date_order, own.timezone, own.time_unit, self._decimal)
 
@@ -102,7 +108,7 @@ class Reader:
         sequences = self._labels(own.by) if own.by else None
         events = self._labels(own.event) if own.event else None
         reasons = {
-            "clear or acknowledge an alarm": self._raised() if own.state else None,
+            "clear or acknowledge an alarm": self._rows_that_raise() if own.state else None,
             "have no time": times.known,
             "name no event": events.codes >= 0 if events and not own.thresholds else None,
             "name no sequence": sequences.codes >= 0 if sequences else None,
@@ -112,18 +118,19 @@ class Reader:
                 notes.append(f"Left out the rows that {reason}: {lost:,}.")
                 kept = kept & fit
         rows, found, variables = self._events(events, times, sequences, kept)
-        renamed = self._renamed(found.labels)
+        renamed = self._new_names(found.labels)
         variables = {y: variables[x] for x, y in renamed.items() if x in variables}
         log = Log.build(
             times.take(rows).coarsest(),
-            Labels([renamed[x] for x in found.labels], found.codes),
-            sequences and Labels(sequences.labels, sequences.codes[rows]),
+            LabelColumn([renamed[x] for x in found.labels], found.codes),
+            sequences and LabelColumn(sequences.labels, sequences.codes[rows]),
             variables | self._listed_variables(list(renamed.values())),
         )
         if len(log.classes) > MAX_CLASSES:
             raise FourfoldError(
-                f"{self._sheet.origin}: {listing(own.event)} names {len(log.classes):,} classes of "
-                f"events, and the limit is {MAX_CLASSES:,}. Give --event a column of codes."
+                f"{self._sheet.origin}: {quoted_list(own.event)} names {len(log.classes):,} "
+                f"classes of events, and the limit is {MAX_CLASSES:,}. "
+                "Give --event a column of codes."
             )
         if len(log) < len(rows):
             notes.append(f"Merged the rows that repeat an event: {len(rows) - len(log):,}.")
@@ -132,28 +139,28 @@ class Reader:
         return replace(log, notes=tuple(notes))
 
     def _events(
-        self, events: Labels | None, times: Times, sequences: Labels | None, kept: Flags
-    ) -> tuple[Codes, Labels, dict[str, str]]:
+        self, events: LabelColumn | None, times: Times, sequences: LabelColumn | None, kept: Flags
+    ) -> tuple[Codes, LabelColumn, dict[str, str]]:
         """The row and class of each event, and the variables that the columns give."""
         rows = [np.flatnonzero(kept & (events.codes >= 0)) if events else np.zeros(0, np.int64)]
         codes = [events.codes[rows[0]] if events else rows[0]]
         labels = list(events.labels) if events else []
         variables = self._column_variables(events, rows[0]) if events else {}
-        for name, crossed, label in self._crossings(times, sequences, kept):
+        for name, crossed, label in self._threshold_crossings(times, sequences, kept):
             rows.append(crossed)
             codes.append(np.full(len(crossed), len(labels)))
             labels.append(label)
             variables[label] = name
-        return np.concatenate(rows), Labels(labels, np.concatenate(codes)), variables
+        return np.concatenate(rows), LabelColumn(labels, np.concatenate(codes)), variables
 
-    def _crossings(
-        self, times: Times, sequences: Labels | None, kept: Flags
+    def _threshold_crossings(
+        self, times: Times, sequences: LabelColumn | None, kept: Flags
     ) -> Iterator[tuple[str, Codes, str]]:
         """The rows at which a signal is first seen on the other side of a threshold."""
         sequence = sequences.codes if sequences else np.zeros(len(kept), np.int32)
         for given, levels in self.settings.thresholds.items():
             name = find_column(given, self._sheet.columns)
-            with self._within([name]):
+            with self._locate_errors([name]):
                 values = read_numbers(self._sheet.columns[name], (), self._decimal)
                 if values is None:
                     raise FourfoldError("a signal with thresholds holds numbers, not labels.")
@@ -165,25 +172,25 @@ class Reader:
                 yield name, rows[1:][step > 0], f"{name} above {number_text(level)}"
                 yield name, rows[1:][step < 0], f"{name} below {number_text(level)}"
 
-    def _raised(self) -> Flags:
+    def _rows_that_raise(self) -> Flags:
         own = self.settings
         states = self._labels(own.state or ())
         spelt = list(map(folded, states.labels))
         raised = set(map(folded, own.raised)) or set(spelt) - NOT_RAISED
         telling = len(spelt) > 1 and not self._piecemeal
-        with self._within(own.state or ()):
+        with self._locate_errors(own.state or ()):
             if own.raised and telling and not raised & set(spelt):
                 raise unknown("state", own.raised[0], states.labels)
             if not own.raised and telling and raised == set(spelt):
-                raise FourfoldError(f"which of {listing(spelt)} raise an alarm? Give --raised.")
+                raise FourfoldError(f"which of {quoted_list(spelt)} raise an alarm? Give --raised.")
         return np.array([*(x in raised for x in spelt), not own.raised])[states.codes]
 
-    def _renamed(self, labels: Sequence[str]) -> dict[str, str]:
+    def _new_names(self, labels: Sequence[str]) -> dict[str, str]:
         rename = self.settings.rename
         loose = {folded(old): new for old, new in rename.items() if old not in labels}
         return {x: rename.get(x) or loose.get(folded(x)) or x for x in labels}
 
-    def _column_variables(self, events: Labels, rows: Codes) -> dict[str, str]:
+    def _column_variables(self, events: LabelColumn, rows: Codes) -> dict[str, str]:
         if not self.settings.variable:
             return {}
         name = find_column(self.settings.variable, self._sheet.columns)
@@ -192,7 +199,7 @@ class Reader:
         keys = events.codes[rows].astype(np.int64) << 32 | found.codes[rows]
         for row in np.sort(rows[np.unique(keys, return_index=True)[1]]).tolist():
             event, variable = events.labels[events.codes[row]], found.labels[found.codes[row]]
-            with self._within([name]):
+            with self._locate_errors([name]):
                 if variables.setdefault(event, variable) != variable:
                     both = f"{variables[event]!r} and {variable!r}"
                     raise CellError(row, f"the class {event!r} has two variables, {both}.")
@@ -208,11 +215,11 @@ class Reader:
                     raise FourfoldError(f"variables: the class {name!r} is in both {both}.")
         return found
 
-    def _labels(self, names: Sequence[str]) -> Labels:
+    def _labels(self, names: Sequence[str]) -> LabelColumn:
         """The names in one column, or those of several joined by spaces."""
         parts = []
         for name in names:
-            with self._within([name]):
+            with self._locate_errors([name]):
                 parts.append(read_names(as_texts(self._sheet.columns[name])))
         if len(parts) == 1:
             return parts[0]
@@ -221,10 +228,10 @@ class Reader:
             " ".join(x.labels[i] for x, i in zip(parts, row, strict=True) if i >= 0)
             for row in rows.tolist()
         ]
-        return Labels(labels, np.where((rows.max(axis=1) < 0)[codes], -1, codes))
+        return LabelColumn(labels, np.where((rows.max(axis=1) < 0)[codes], -1, codes))
 
     @contextmanager
-    def _within(self, names: Sequence[str]) -> Iterator[None]:
+    def _locate_errors(self, names: Sequence[str]) -> Iterator[None]:
         try:
             yield
         except FourfoldError as error:
@@ -233,17 +240,17 @@ class Reader:
                 ends = np.cumsum([len(x) for x in self._sheets])
                 i = int(np.searchsorted(ends, error.row, "right"))
                 place = self._sheets[i].place(error.row - int(ends[i]) + len(self._sheets[i]))
-            raise FourfoldError(f"{place}, column {listing(names)}: {error}") from None
+            raise FourfoldError(f"{place}, column {quoted_list(names)}: {error}") from None
 
 
-def read_names(column: Texts) -> Labels:
-    """Codes and identifiers: NA is one, 7.0 is 7, and letter case tells very short ones apart."""
+def read_names(column: TextColumn) -> LabelColumn:
+    """A column of identifiers as labels: NA is one, 7.0 is 7, and case matters in short ones."""
     texts = column.texts.str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")
     short = [x for x in texts.filter(texts.str.len_chars() <= 2) if not re.fullmatch(r"\d*", x)]
-    return read_labels(Texts(texts, column.codes), spellings=short, names=True)
+    return read_labels(TextColumn(texts, column.codes), spellings=short, names=True)
 
 
-def _read(sources: Sequence[Source], settings: LogSettings) -> list[Sheet]:
+def _read_sheets(sources: Sequence[Source], settings: LogSettings) -> list[Sheet]:
     sheets, errors = [], []
     for source in sources:
         try:
@@ -257,7 +264,7 @@ def _read(sources: Sequence[Source], settings: LogSettings) -> list[Sheet]:
     return sheets
 
 
-def _joined(sheets: Sequence[Sheet]) -> Sheet:
+def _concatenate_sheets(sheets: Sequence[Sheet]) -> Sheet:
     columns = {}
     for name in sheets[0].columns:
         parts = []

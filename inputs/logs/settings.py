@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError, at, listing
+from fourfold.grammar.errors import FourfoldError, at, quoted_list
 from fourfold.grammar.schema import find_column
-from fourfold.inputs.files.columns import Texts, as_texts
+from fourfold.inputs.files.columns import TextColumn, as_texts
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.sheets import Sheet
-from fourfold.inputs.files.times import UNITS, kind_of
+from fourfold.inputs.files.times import UNITS, guess_cell_type
 from fourfold.inputs.settings import Settings, as_list, one_of
 from fourfold.inputs.tables.discretize import Words
 from fourfold.runtime.progress import log
@@ -47,7 +47,10 @@ _BY = _words(
 
 
 class LogSettings(Settings):
-    """``docs/logs.md`` describes each key. None asks for a guess, and an empty list for none."""
+    """How to read a log. ``docs/logs.md`` describes each key.
+
+    None asks for a guess, and an empty list for none.
+    """
 
     time: Annotated[Words, Field(max_length=2)] = ()
     event: Words = ()
@@ -72,17 +75,17 @@ class LogSettings(Settings):
         return self.model_copy(update=given | tables)
 
 
-def guess(sheet: Sheet, given: LogSettings | None = None) -> LogSettings:
-    """The settings with ``time``, ``event``, ``by`` and ``state`` as the sheet spells them."""
+def guess_log_settings(sheet: Sheet, given: LogSettings | None = None) -> LogSettings:
+    """The settings with ``time``, ``event``, ``by`` and ``state`` found or guessed in a sheet."""
     given = given or LogSettings()
     with at(sheet.origin):
         time, event, by, state = (
-            _find(sheet, x) for x in (given.time, given.event, given.by, given.state)
+            _find_columns(sheet, x) for x in (given.time, given.event, given.by, given.state)
         )
-        other = _find(sheet, [*given.thresholds, *filter(None, [given.variable])])
+        other = _find_columns(sheet, [*given.thresholds, *filter(None, [given.variable])])
         free = [x for x in sheet.columns if x not in (*time, *event, *by, *state, *other)]
-        kinds = {x: kind_of(sheet.columns[x]) for x in free}
-        time = time or _time(sheet, kinds)
+        kinds = {x: guess_cell_type(sheet.columns[x]) for x in free}
+        time = time or _guess_time_columns(sheet, kinds)
         cells = {
             x: as_texts(sheet.columns[x])
             for x in free
@@ -93,10 +96,12 @@ def guess(sheet: Sheet, given: LogSettings | None = None) -> LogSettings:
             state = tuple(x for x in cells if _is_state(x, cells[x], given.raised))[:1]
         cells = {name: x for name, x in cells.items() if name not in state}
         if not event and not given.thresholds:
-            event = (_event(sheet, cells, kinds),)
+            event = (_guess_event_column(sheet, cells, kinds),)
         if given.by is None:
             events = as_texts(sheet.columns[event[0]]) if event else None
-            by = tuple(x for x in cells if x not in event and _divides(x, cells[x], events))[:1]
+            by = tuple(
+                x for x in cells if x not in event and _is_sequence_column(x, cells[x], events)
+            )[:1]
         if given.raised and not state:
             raise FourfoldError("'raised' needs the column that holds it: give --state COLUMN.")
     # WinCC numbers an alarm's states, of which 1 is its coming.
@@ -105,7 +110,7 @@ def guess(sheet: Sheet, given: LogSettings | None = None) -> LogSettings:
     return given.model_copy(update=found)
 
 
-def by_name(sheet: Sheet, given: LogSettings, divided: bool) -> LogSettings:
+def guess_from_column_names(sheet: Sheet, given: LogSettings, divided: bool) -> LogSettings:
     """The settings with ``by`` and ``state`` guessed without a look at the cells."""
     free = [x for x in sheet.columns if x not in (*given.time, *given.event)]
     by = tuple(x for x in free if divided and _tokens(x) & _BY)
@@ -117,7 +122,7 @@ def by_name(sheet: Sheet, given: LogSettings, divided: bool) -> LogSettings:
     return given.model_copy(update=found)
 
 
-def _find(sheet: Sheet, names: Sequence[str] | None) -> tuple[str, ...]:
+def _find_columns(sheet: Sheet, names: Sequence[str] | None) -> tuple[str, ...]:
     if [folded(x) for x in names or ()] in (["none"], [""]) and "none" not in sheet.columns:
         return ()
     return tuple(find_column(x, sheet.columns) for x in names or ())
@@ -127,7 +132,7 @@ def _tokens(name: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
-def _time(sheet: Sheet, kinds: dict[str, str | None]) -> tuple[str, ...]:
+def _guess_time_columns(sheet: Sheet, kinds: dict[str, str | None]) -> tuple[str, ...]:
     def best(kind: str) -> list[str]:
         own = [x for x in kinds if kinds[x] == kind]
         return sorted(own, key=lambda x: (bool(_tokens(x) & _NOT_TIME), not _tokens(x) & _TIME))
@@ -142,16 +147,17 @@ def _time(sheet: Sheet, kinds: dict[str, str | None]) -> tuple[str, ...]:
         return tuple(found)
     if not numbers:
         raise FourfoldError(
-            f"found no column of times among {listing(sheet.columns)}. Give --time COLUMN."
+            f"found no column of times among {quoted_list(sheet.columns)}. Give --time COLUMN."
         )
-    return (max(numbers, key=lambda x: (not _tokens(x) & _BY, _size(as_texts(sheet.columns[x])))),)
+    distinct = {x: _distinct_count(as_texts(sheet.columns[x])) for x in numbers}
+    return (max(numbers, key=lambda x: (not _tokens(x) & _BY, distinct[x])),)
 
 
-def _size(column: Texts) -> int:
+def _distinct_count(column: TextColumn) -> int:
     return int(np.count_nonzero(np.bincount(column.codes + 1)[1:]))
 
 
-def _is_state(name: str, column: Texts, raised: Sequence[str]) -> bool:
+def _is_state(name: str, column: TextColumn, raised: Sequence[str]) -> bool:
     if len(column.texts) > 12:
         return False
     values, named = set(map(folded, column.texts)) - {""}, bool(_tokens(name) & _STATE)
@@ -170,9 +176,11 @@ def _is_state(name: str, column: Texts, raised: Sequence[str]) -> bool:
     return values <= _RAISED | NOT_RAISED or (named and not any(map(str.isdigit, values)))
 
 
-def _event(sheet: Sheet, cells: dict[str, Texts], kinds: dict[str, str | None]) -> str:
+def _guess_event_column(
+    sheet: Sheet, cells: dict[str, TextColumn], kinds: dict[str, str | None]
+) -> str:
     def fitness(name: str) -> tuple[object, ...]:
-        tokens, size = _tokens(name), _size(cells[name])
+        tokens, size = _tokens(name), _distinct_count(cells[name])
         repeats = size > 1 and (2 * size <= len(sheet) or len(sheet) < 50)
         serial = size == len(sheet) > 5 and kinds[name] == "number"
         hints = [bool(tokens & words) for words in _EVENT]
@@ -184,17 +192,17 @@ def _event(sheet: Sheet, cells: dict[str, Texts], kinds: dict[str, str | None]) 
 
     if not cells:
         raise FourfoldError(
-            f"found no column of events among {listing(sheet.columns)}. Give --event COLUMN."
+            f"found no column of events among {quoted_list(sheet.columns)}. Give --event COLUMN."
         )
     return max(cells, key=fitness)
 
 
-def _divides(name: str, column: Texts, events: Texts | None) -> bool:
+def _is_sequence_column(name: str, column: TextColumn, events: TextColumn | None) -> bool:
     """Whether a column names devices or cases that have the same classes of events.
 
     Where each class belongs to one device, the relations worth finding run between devices.
     """
-    if not _tokens(name) & _BY or not 1 < _size(column) <= len(column) / 2:
+    if not _tokens(name) & _BY or not 1 < _distinct_count(column) <= len(column) / 2:
         return False
     if events is None:
         return True

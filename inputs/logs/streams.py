@@ -11,12 +11,12 @@ import polars as pl
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files import layout
 from fourfold.inputs.files.columns import as_texts, from_polars
-from fourfold.inputs.files.dates import ORDERS, read_stamps
+from fourfold.inputs.files.dates import ORDERS, read_timestamps
 from fourfold.inputs.files.sheets import Sheet
-from fourfold.inputs.files.times import kind_of
+from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.logs.log import Log
-from fourfold.inputs.logs.reader import Reader
-from fourfold.inputs.logs.settings import LogSettings, by_name
+from fourfold.inputs.logs.reader import LogReader
+from fourfold.inputs.logs.settings import LogSettings, guess_from_column_names
 
 ORIGIN = "standard input"
 _LONGEST_ROW = 2**20
@@ -32,21 +32,21 @@ def read_stream(pieces: Iterable[str], settings: LogSettings, divided: bool) -> 
     first = True
     for sheet in _sheets(pieces, list(settings.header)):
         if first:
-            settings = by_name(sheet, settings, divided)
-        reader = Reader(sheet, settings, piecemeal=True)
+            settings = guess_from_column_names(sheet, settings, divided)
+        reader = LogReader(sheet, settings, piecemeal=True)
         settings, first = reader.settings, False
-        if not settings.date_order and len(orders := _orders(sheet, settings)) == 1:
+        if not settings.date_order and len(orders := _fitting_date_orders(sheet, settings)) == 1:
             settings = settings.model_copy(update={"date_order": orders[0]})
         yield reader.log()
 
 
-def _orders(sheet: Sheet, settings: LogSettings) -> list[str]:
-    """Which of day first and month first fit, since later rows may not show it."""
+def _fitting_date_orders(sheet: Sheet, settings: LogSettings) -> list[str]:
+    """The orders, day first or month first, that fit these rows. Later rows may not show it."""
     fitting = []
     for order in ORDERS[:2]:
         with suppress(FourfoldError):
             for name in settings.time:
-                read_stamps(as_texts(sheet.columns[name]), order)
+                read_timestamps(as_texts(sheet.columns[name]), order)
             fitting.append(order)
     return fitting
 
@@ -67,7 +67,7 @@ def _sheets(pieces: Iterable[str], names: list[str]) -> Iterator[Sheet]:
             read += reader.line_num
             if fresh and rows:
                 top = rows[0][1]
-                headless = any(kind_of(from_polars(pl.Series([x]))) for x in top)
+                headless = any(guess_cell_type(from_polars(pl.Series([x]))) for x in top)
                 names = names or layout.column_names([""] * len(top) if headless else top)
                 rows = rows[not headless :]
             for line, row in rows:

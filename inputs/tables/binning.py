@@ -30,6 +30,7 @@ class Distribution:
         return cls(values, np.cumsum(counts, dtype=np.float64))
 
     def position(self, share: float) -> int:
+        """The position among the values of the quantile at this share."""
         return int(np.searchsorted(self.cumulative, share * self.cumulative[-1]))
 
     def without_empty_bins(self, cuts: list[float]) -> tuple[float, ...]:
@@ -38,7 +39,7 @@ class Distribution:
 
 
 def quantile_cuts(distribution: Distribution, bins: int = BINS) -> tuple[float, ...]:
-    """Cuts for bins of like size: the roundest within an eighth of a bin of each quantile."""
+    """Equal-frequency cuts: the roundest number within an eighth of a bin of each quantile."""
     values, slack = distribution.values, 1 / (8 * bins)
     if len(values) < 2:
         return ()
@@ -86,16 +87,16 @@ def _best_split(counts: Floats) -> tuple[float, int]:
         return 0.0, 0
     total = counts.sum(axis=0)
     left = np.cumsum(counts, axis=0)[:-1]
-    best = int(np.argmin(_bits(left) + _bits(total - left)))
+    best = int(np.argmin(_total_entropy(left) + _total_entropy(total - left)))
     parts = np.array([total, left[best], total - left[best]])
-    bits, present = _bits(parts), np.count_nonzero(parts, axis=1)
+    bits, present = _total_entropy(parts), np.count_nonzero(parts, axis=1)
     whole, below, above = present * bits / parts.sum(axis=1)
     gain = float(bits[0] - bits[1] - bits[2])
     cost = log2(total.sum() - 1) + log2(max(1, 3 ** int(present[0]) - 2)) - whole + below + above
     return (gain, best + 1) if gain > cost else (0.0, 0)
 
 
-def _bits(counts: Floats) -> Floats:
+def _total_entropy(counts: Floats) -> Floats:
     """Rows times entropy, for each row of class counts."""
     shares = counts / counts.sum(axis=1, keepdims=True)
     bits: Floats = -(counts * np.log2(np.where(counts > 0, shares, 1))).sum(axis=1)

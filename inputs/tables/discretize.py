@@ -17,9 +17,9 @@ from fourfold.grammar.parser import parse_coefficient
 from fourfold.grammar.printing import number_text, show_coefficient
 from fourfold.grammar.schema import Schema
 from fourfold.inputs.files.cells import CellError, read_labels, read_numbers
-from fourfold.inputs.files.columns import Column, Texts, as_texts
-from fourfold.inputs.files.dates import read_stamps
-from fourfold.inputs.files.times import kind_of
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts
+from fourfold.inputs.files.dates import read_timestamps
+from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.settings import Settings, as_list
 from fourfold.inputs.tables import binning
 from fourfold.inputs.tables.orders import natural_order
@@ -87,17 +87,19 @@ class AttributeSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Described:
+class DiscretizedColumn:
+    """A column's attribute, each row's category, and the numbers behind them if any."""
+
     attribute: Attribute
     codes: Codes
     numbers: Floats | None = None
 
 
-class Unfit(FourfoldError):  # noqa: N818
+class UnusableColumnError(FourfoldError):
     """A column that makes no attribute, such as an identifier. The message says why."""
 
 
-def describe(
+def discretize(
     name: str,
     column: Column,
     settings: AttributeSettings,
@@ -106,7 +108,7 @@ def describe(
     weights: Codes | None = None,
     classes: Codes | None = None,
     wanted: bool = False,
-) -> Described:
+) -> DiscretizedColumn:
     """Make an attribute of a column. One that is ``wanted`` is never taken for an identifier."""
     numbers = None
     if settings.type != "label" and not (settings.listed and not _all_numbers(settings.listed)):
@@ -114,18 +116,20 @@ def describe(
     if numbers is None and (settings.type == "number" or settings.asks_for_bins):
         raise FourfoldError("its settings are for numbers, but it holds labels.")
     if numbers is None:
-        found = _of_labels(
+        found = _from_labels(
             name, as_texts(column), settings, wanted or (weights is not None and len(column) <= 50)
         )
     elif settings.listed:
         listed = tuple(number_text(float(x)) for x in settings.listed)
         key = "order" if settings.order else "categories"
-        found = _of_labels(name, as_texts(numbers), settings.model_copy(update={key: listed}), True)
+        found = _from_labels(
+            name, as_texts(numbers), settings.model_copy(update={key: listed}), True
+        )
     else:
         distribution = binning.Distribution.of(numbers, weights)
         if not wanted and _is_identifier(name, numbers, distribution):
-            raise Unfit("it looks like an identifier")
-        found = _of_numbers(name, numbers, distribution, settings, weights, classes)
+            raise UnusableColumnError("it looks like an identifier")
+        found = _from_numbers(name, numbers, distribution, settings, weights, classes)
     attribute = replace(found.attribute, label=settings.label, unit=settings.unit)
     if settings.words and len(settings.words) != attribute.size:
         raise FourfoldError(
@@ -133,7 +137,7 @@ def describe(
             f"{'; '.join(attribute.categories)}."
         )
     attribute = _with_levels(replace(attribute, words=settings.words), settings)
-    return Described(attribute, found.codes.astype(np.int16), found.numbers)
+    return DiscretizedColumn(attribute, found.codes.astype(np.int16), found.numbers)
 
 
 def _all_numbers(labels: tuple[str, ...]) -> bool:
@@ -141,7 +145,7 @@ def _all_numbers(labels: tuple[str, ...]) -> bool:
 
 
 def _is_identifier(name: str, numbers: Floats, distribution: binning.Distribution) -> bool:
-    """Whole numbers that count the rows, in any order, or that are named as an identifier."""
+    """Whether whole numbers count the rows, in any order, or are named as an identifier."""
     values, rows = distribution.values, np.count_nonzero(~np.isnan(numbers))
     if len(values) <= FEW_VALUES or (values != np.floor(values)).any():
         return False
@@ -155,20 +159,22 @@ def _is_identifier(name: str, numbers: Floats, distribution: binning.Distributio
     return bool(unbroken and rows > 100 * counts[0] and (np.diff(counts) <= 0).all())
 
 
-def _as_dates(column: Texts, settings: AttributeSettings, wanted: bool) -> Texts:
+def _as_dates(column: TextColumn, settings: AttributeSettings, wanted: bool) -> TextColumn:
     """Dates in the order of time and in one spelling. Any other column stays as it is."""
     some = column.texts.gather_every(len(column.texts) // 8 + 1)
     if 2 * some.str.contains(r"^[^_]*\d[^_]*[^\d_][^_]*\d\d[^_]*$").sum() <= len(some):
         return column
-    if (kind := kind_of(column)) not in ("moment", "date", "clock"):
+    if (kind := guess_cell_type(column)) not in ("moment", "date", "clock"):
         return column
     if not wanted and kind != "clock" and len(column.texts) > FEW_VALUES:
-        raise Unfit("it holds times")
+        raise UnusableColumnError("it holds times")
     if len(column.texts) > 20 * MAX_CATEGORIES:
         return column
     found = read_labels(column, settings.missing)
     try:
-        stamps = read_stamps(Texts(pl.Series(found.labels, dtype=pl.String), found.codes), None)
+        stamps = read_timestamps(
+            TextColumn(pl.Series(found.labels, dtype=pl.String), found.codes), None
+        )
     except CellError:
         return column  # Dates such as 01/02/2024 have no known order, and stay as they are spelt.
     if kind != "clock" and stamps.has_offset.any():
@@ -179,21 +185,25 @@ def _as_dates(column: Texts, settings: AttributeSettings, wanted: bool) -> Texts
     else:
         form = "%F %T%.f" if stamps.clock.any() else "%F"
         labels = pl.Series(moments).cast(pl.Datetime("us")).dt.to_string(form)
-    return Texts(labels, np.append(recode, -1)[found.codes], ordered=True)
+    return TextColumn(labels, np.append(recode, -1)[found.codes], ordered=True)
 
 
-def _of_labels(name: str, column: Texts, settings: AttributeSettings, wanted: bool) -> Described:
+def _from_labels(
+    name: str, column: TextColumn, settings: AttributeSettings, wanted: bool
+) -> DiscretizedColumn:
     if not (settings.listed or column.ordered):
         column = _as_dates(column, settings, wanted)
     rows = np.count_nonzero(column.codes >= 0)
     if not wanted and len(column.texts) > max(rows / 2, 20 * MAX_CATEGORIES):
-        raise Unfit("it looks like an identifier")
+        raise UnusableColumnError("it looks like an identifier")
     found = read_labels(column, settings.missing, settings.listed)
     count, rows = len(found.labels), np.count_nonzero(found.codes >= 0)
     if not wanted and (count == rows > 2 or count > max(rows / 2, 20)):
-        raise Unfit("it looks like an identifier")
+        raise UnusableColumnError("it looks like an identifier")
     if count > MAX_CATEGORIES:
-        raise Unfit(f"it has {count:,} categories, and the limit is {MAX_CATEGORIES:,}")
+        raise UnusableColumnError(
+            f"it has {count:,} categories, and the limit is {MAX_CATEGORIES:,}"
+        )
     if settings.listed:
         scale, order = Scale.ORDINAL if settings.order else Scale.NOMINAL, list(settings.listed)
     elif column.ordered:
@@ -206,17 +216,17 @@ def _of_labels(name: str, column: Texts, settings: AttributeSettings, wanted: bo
             cause = f"{unknown('category', label, order)} Add it to the list in the settings."
             raise CellError(int(np.argmax(found.codes == i)), cause)
     recode = np.array([*(position[label] for label in found.labels), -1], dtype=np.int16)
-    return Described(Attribute(name, scale, tuple(order)), recode[found.codes])
+    return DiscretizedColumn(Attribute(name, scale, tuple(order)), recode[found.codes])
 
 
-def _of_numbers(
+def _from_numbers(
     name: str,
     numbers: Floats,
     distribution: binning.Distribution,
     settings: AttributeSettings,
     weights: Codes | None,
     classes: Codes | None,
-) -> Described:
+) -> DiscretizedColumn:
     values, bins = distribution.values, settings.bins or binning.BINS
     if settings.binning == "values" or (len(values) <= FEW_VALUES and not settings.asks_for_bins):
         if len(values) > MAX_CATEGORIES:
@@ -224,7 +234,7 @@ def _of_numbers(
                 f"{len(values):,} values are more than {MAX_CATEGORIES:,} categories."
             )
         attribute = Attribute(name, Scale.DISCRETE, tuple(map(number_text, values)))
-        return Described(attribute, bin_codes(numbers, tuple(values[:-1])), numbers)
+        return DiscretizedColumn(attribute, bin_codes(numbers, tuple(values[:-1])), numbers)
     if settings.cuts:
         cuts = settings.cuts
     elif settings.binning == "width":
@@ -237,15 +247,16 @@ def _of_numbers(
     levels = [x for x in map(_coefficient, (settings.low, settings.high)) if isinstance(x, Bounds)]
     ends = {end for bounds in levels for end in (bounds.lower, bounds.upper)} - {-inf, inf}
     cuts = tuple(sorted({*cuts, *ends}))
-    return Described(binned(name, cuts), bin_codes(numbers, cuts), numbers)
+    return DiscretizedColumn(binned_attribute(name, cuts), bin_codes(numbers, cuts), numbers)
 
 
-def binned(name: str, cuts: tuple[float, ...]) -> Attribute:
+def binned_attribute(name: str, cuts: tuple[float, ...]) -> Attribute:
     labels = (show_coefficient(Bounds(*ends)) or "any" for ends in pairwise((-inf, *cuts, inf)))
     return Attribute(name, Scale.BINNED, tuple(labels), cuts)
 
 
 def bin_codes(numbers: Floats, cuts: tuple[float, ...]) -> Codes:
+    """The bin of each number, or -1 for NaN."""
     if len(cuts) > 32:
         return np.where(np.isnan(numbers), -1, np.searchsorted(cuts, numbers)).astype(np.int16)
     codes = -np.isnan(numbers).astype(np.int16)

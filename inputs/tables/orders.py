@@ -40,16 +40,16 @@ def natural_order(labels: Sequence[str]) -> tuple[Scale, list[str]]:
     """The labels in their natural order. Those without one are nominal, and merely sorted."""
     keys = [folded(label) for label in labels]
     for scale, ranks in (
-        (Scale.ORDINAL, _by_word(keys)),
-        (Scale.ORDINAL, _by_range(keys)),
-        (Scale.NUMBERED, _by_suffix(keys)),
+        (Scale.ORDINAL, _ranks_by_word(keys)),
+        (Scale.ORDINAL, _ranks_by_range(keys)),
+        (Scale.NUMBERED, _ranks_by_suffix(keys)),
     ):
         if ranks and len(set(ranks)) == len(labels):
             return scale, [label for _, label in sorted(zip(ranks, labels, strict=True))]
     return Scale.NOMINAL, sorted(labels, key=lambda label: (label.casefold(), label))
 
 
-def _by_word(keys: list[str]) -> list[tuple[float, ...]] | None:
+def _ranks_by_word(keys: list[str]) -> list[tuple[float, ...]] | None:
     words = [re.sub(r"^very[_-]", "very ", key) for key in keys]
     for ranks in _RANKS:
         if all(word in ranks for word in words):
@@ -57,8 +57,8 @@ def _by_word(keys: list[str]) -> list[tuple[float, ...]] | None:
     return None
 
 
-def _by_range(keys: list[str]) -> list[tuple[float, ...]] | None:
-    """Labels such as ``<18``, ``18-30``, ``31+`` or ``2_some``, by the number they start with."""
+def _ranks_by_range(keys: list[str]) -> list[tuple[float, ...]] | None:
+    """Sort keys for labels such as ``<18``, ``18-30``, ``31+`` or ``2_some``, or None."""
     found = [match for match in map(_RANGE.fullmatch, keys) if match]
     if len(found) < len(keys) or any(_MORE_FIGURES.match(x["rest"]) for x in found):
         return None
@@ -69,7 +69,7 @@ def _by_range(keys: list[str]) -> list[tuple[float, ...]] | None:
     return [(float(x["number"]), bool(x["above"]) - bool(x["below"])) for x in found]
 
 
-def _by_suffix(keys: list[str]) -> list[tuple[float, ...]] | None:
+def _ranks_by_suffix(keys: list[str]) -> list[tuple[float, ...]] | None:
     found = [match for match in map(_NUMBERED.fullmatch, keys) if match]
     if len(found) < len(keys) or len({x["stem"] for x in found}) > 1:
         return None

@@ -11,7 +11,12 @@ from fourfold.grammar.schema import Schema, find_column, name_key
 from fourfold.inputs.files.cells import CellError, decimal_mark, read_labels, read_numbers
 from fourfold.inputs.files.columns import Column, as_texts, concatenate
 from fourfold.inputs.files.sheets import Sheet
-from fourfold.inputs.tables.discretize import AttributeSettings, Described, Unfit, describe
+from fourfold.inputs.tables.discretize import (
+    AttributeSettings,
+    DiscretizedColumn,
+    UnusableColumnError,
+    discretize,
+)
 from fourfold.inputs.tables.table import MAX_ROWS, Table
 from fourfold.runtime.arrays import Codes, Flags
 from fourfold.runtime.progress import log
@@ -39,7 +44,7 @@ class Pool:
     def sites(self, name: str) -> dict[str, Flags]:
         """The rows of each site that a column names."""
         name = find_column(name, self._parts)
-        with self._within(name):
+        with self._locate_errors(name):
             found = read_labels(as_texts(self._column(name)), names=True)
             if (found.codes < 0).any():
                 raise CellError(int(np.argmax(found.codes < 0)), "this row names no site.")
@@ -69,8 +74,8 @@ class Pool:
         found, left_out = {}, {}
         for name in names:
             try:
-                found[name] = self._describe(name, chosen, weights, name_key(name) in keys)
-            except Unfit as reason:
+                found[name] = self._discretize(name, chosen, weights, name_key(name) in keys)
+            except UnusableColumnError as reason:
                 if name_key(name) in keys:
                     raise FourfoldError(f"column {name!r} cannot be used: {reason}.") from None
                 left_out[name] = str(reason)
@@ -85,25 +90,25 @@ class Pool:
             left_out,
         )
 
-    def _describe(
+    def _discretize(
         self,
         name: str,
         chosen: Mapping[str, AttributeSettings],
         weights: Codes | None,
         wanted: bool,
-    ) -> Described:
+    ) -> DiscretizedColumn:
         own = chosen.get(name) or AttributeSettings()
         if own.type == "ignore":
-            raise Unfit("its settings say to ignore it")
+            raise UnusableColumnError("its settings say to ignore it")
         classes = None
         if own.against:
-            with self._within(name):
+            with self._locate_errors(name):
                 target = find_column(own.against, self._parts)
                 if target in chosen and chosen[target].against:
                     raise FourfoldError(f"{target!r} is itself binned against a column.")
-            classes = self._describe(target, chosen, weights, wanted=True).codes
-        with self._within(name):
-            return describe(
+            classes = self._discretize(target, chosen, weights, wanted=True).codes
+        with self._locate_errors(name):
+            return discretize(
                 name,
                 self._column(name),
                 own,
@@ -118,7 +123,7 @@ class Pool:
         return concatenate([parts[i] if i in parts else np.full(len(x), np.nan) for i, x in sheets])
 
     def _weights(self, name: str) -> Codes:
-        with self._within(name):
+        with self._locate_errors(name):
             numbers = read_numbers(self._column(name), (), self._decimal or ".")
             if numbers is None:
                 raise FourfoldError("weights are numbers, but it holds labels.")
@@ -130,11 +135,11 @@ class Pool:
         return numbers.astype(np.int64)
 
     @contextmanager
-    def _within(self, name: str) -> Iterator[None]:
+    def _locate_errors(self, name: str) -> Iterator[None]:
         """Say in which column, and if possible in which file and line, an error lies."""
         try:
             yield
-        except Unfit:
+        except UnusableColumnError:
             raise
         except CellError as error:
             i = int(np.searchsorted(self._ends, error.row, "right"))

@@ -11,6 +11,7 @@ from fourfold.grammar.attributes import members
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not
 from fourfold.grammar.schema import Schema
 from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.result_cache import RowData
 
 MAX_ROWS = 2**31 - 1
 """The most rows that a table may stand for, with its weights. Counts are exact up to here."""
@@ -20,17 +21,19 @@ FALSE, UNKNOWN, TRUE = 0, 1, 2
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """Categories as codes, with -1 for a missing cell. A weight is a count of like rows."""
+class Table(RowData):
+    """Each row's categories as codes, with -1 for missing. A weight is a count of like rows."""
 
     schema: Schema
     codes: Mapping[str, Codes]
     numbers: Mapping[str, Floats]
     length: int
     weights: Codes | None = None
-    left_out: Mapping[str, str] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Why each column that is no attribute was left out."""
-    _frequencies: dict[str, NDArray[np.int64]] = field(default_factory=dict, init=False, repr=False)
+    _frequencies: dict[str, NDArray[np.int64]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @property
     def rows(self) -> int:
@@ -48,7 +51,7 @@ class Table:
         )
 
     def count(self, cells: Codes, size: int) -> NDArray[np.int64]:
-        """How many rows have each of the numbers below ``size``."""
+        """The weighted ``bincount`` of ``cells``, a number below ``size`` for each row."""
         return np.bincount(cells, self.weights, size).astype(np.int64)
 
     def frequencies(self, name: str) -> NDArray[np.int64]:
@@ -63,7 +66,7 @@ class Table:
         return sum(1 << i for i in np.flatnonzero(self.frequencies(name)).tolist())
 
     def values(self, name: str) -> Floats:
-        """An ordered attribute before binning, with NaN where it is missing."""
+        """The unbinned values of an ordered attribute, with NaN where they are missing."""
         if name in self.numbers:
             return self.numbers[name]
         return np.where(self.codes[name] < 0, np.nan, self.codes[name])

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import product
 
 from fourfold.grammar.attributes import Attribute, members
-from fourfold.grammar.deduction import cells, cells_of, forbidden, yields
+from fourfold.grammar.deduction import cells, cells_of, forbidden_rows, is_deducible
 from fourfold.grammar.formulas import (
     Boolean,
     Frequency,
@@ -35,11 +35,13 @@ class Level:
     mask: int
 
 
-Family = tuple[Level | Boolean, Level | Boolean, Boolean | None]
+ConsequenceFamily = tuple[Level | Boolean, Level | Boolean, Boolean | None]
 """Atomic consequences that differ only in coefficients: antecedent, succedent and condition."""
 
 
-def families(item: Influence | Rule, schema: Schema, opposite: bool = False) -> list[Family]:
+def consequence_families(
+    item: Influence | Rule, schema: Schema, opposite: bool = False
+) -> list[ConsequenceFamily]:
     """The atomic consequences of an item, or of its opposite, for positive dependence."""
     if isinstance(item, Rule):
         turned = opposite != (item.quantifier or DEPENDENCE).negative
@@ -52,7 +54,9 @@ def families(item: Influence | Rule, schema: Schema, opposite: bool = False) -> 
         return [side, schema.complement(side)]
 
     effects = poles(item.effect)[:: -item.sign if opposite else item.sign]
-    found: list[Family] = [(x, y, None) for x, y in zip(poles(item.cause), effects, strict=True)]
+    found: list[ConsequenceFamily] = [
+        (x, y, None) for x, y in zip(poles(item.cause), effects, strict=True)
+    ]
     if item.medium:
         x, y = (Level(name, schema[name].level("medium")) for name in map(str, sides(item)))
         found.append((x, y, None))
@@ -60,7 +64,7 @@ def families(item: Influence | Rule, schema: Schema, opposite: bool = False) -> 
 
 
 def cons(item: Influence | Rule, schema: Schema, quantifier: Quantifier) -> Iterator[Rule]:
-    """The atomic consequences of an item, one by one."""
+    """Rauch's Cons: the atomic consequences of an item, one by one."""
 
     def choices(side: Level | Boolean) -> Iterator[Boolean]:
         if not isinstance(side, Level):
@@ -71,7 +75,7 @@ def cons(item: Influence | Rule, schema: Schema, quantifier: Quantifier) -> Iter
             yield schema[side.attribute].literal(subset)
             subset = (subset - 1) & side.mask
 
-    for antecedent, succedent, condition in families(item, schema, quantifier.negative):
+    for antecedent, succedent, condition in consequence_families(item, schema, quantifier.negative):
         for x in choices(antecedent):
             yield from (Rule(x, y, condition, quantifier) for y in choices(succedent))
 
@@ -88,8 +92,8 @@ def frequent_subject(item: Frequency) -> Boolean:
     return item.subject if item.at_least else negate(item.subject)
 
 
-def band(item: Frequency, counter: RuleCounter) -> tuple[Fraction, Fraction] | None:
-    """The confidences of the rules in ConsM, or None if the item is not true of the table."""
+def confidence_band(item: Frequency, counter: RuleCounter) -> tuple[Fraction, Fraction] | None:
+    """The range of confidence of the rules in ConsM, or None if the item is false of the table."""
     subject = frequent_subject(item)
     a, _, _, d = counter.four_fold(Rule(subject, subject))
     if not a + d or Fraction(a, a + d) < (item.share if item.at_least else 1 - item.share):
@@ -101,24 +105,30 @@ def band(item: Frequency, counter: RuleCounter) -> tuple[Fraction, Fraction] | N
 
 def is_4ft_consequence_m(item: Frequency, rule: Rule, counter: RuleCounter) -> bool:
     """Whether a rule is, or follows from, a rule φ ⇒ ω whose confidence the item accounts for."""
-    subject, limits = frequent_subject(item), band(item, counter)
+    subject, limits = frequent_subject(item), confidence_band(item, counter)
     a, b, _, _ = counter.four_fold(replace(rule, succedent=subject))
     if not limits or not a + b or not limits[0] <= Fraction(a, a + b) <= limits[1]:
         return False
     return (
-        weakens(subject, rule.succedent, rule.quantifier or DEPENDENCE, counter.table.schema)
+        is_weaker_consequence(
+            subject, rule.succedent, rule.quantifier or DEPENDENCE, counter.table.schema
+        )
         is not None
     )
 
 
-def weakens(
+def is_weaker_consequence(
     subject: Boolean, succedent: Boolean, quantifier: Quantifier, schema: Schema
 ) -> bool | None:
-    """If φ ≈ subject gives φ ≈ succedent: whether the two differ. Otherwise None."""
+    """None unless φ ≈ succedent follows from φ ≈ subject; then whether the two rules differ."""
     anything = Literal("", ("",))
     worlds = Worlds(schema, [subject, succedent, anything])
     premise, conclusion = (cells_of(Rule(anything, y), worlds) for y in (subject, succedent))
-    return premise != conclusion if yields(premise, forbidden(conclusion, quantifier)) else None
+    return (
+        premise != conclusion
+        if is_deducible(premise, forbidden_rows(conclusion, quantifier))
+        else None
+    )
 
 
 class Reasoner:
@@ -137,7 +147,9 @@ class Reasoner:
     ) -> None:
         """``parts`` hold every literal of the rules that will be asked about."""
         self._schema, self._quantifier = schema, quantifier
-        self.families = {x: families(item, schema, x != quantifier.negative) for x in (False, True)}
+        self.families = {
+            x: consequence_families(item, schema, x != quantifier.negative) for x in (False, True)
+        }
         own = [
             formula
             for side in sides(item)
@@ -151,7 +163,7 @@ class Reasoner:
     def premises(self, rule: Rule, opposite: bool = False) -> list[Rule]:
         """Atomic consequences from which the rule follows. If it is one itself, only that."""
         conclusion = cells_of(rule, self.worlds)
-        ways, everything = forbidden(conclusion, self._quantifier), self.worlds.everything
+        ways, everything = forbidden_rows(conclusion, self._quantifier), self.worlds.everything
         used = [
             x
             for part in (rule.antecedent, rule.succedent, rule.condition)
@@ -160,19 +172,25 @@ class Reasoner:
         ]
         found = []
         for antecedent, succedent, condition in self.families[opposite]:
-            inside, succedents = self.worlds.truth(condition), self._tried(succedent, used)
-            for (x, x_truth), (y, y_truth) in product(self._tried(antecedent, used), succedents):
+            inside = self.worlds.truth(condition)
+            succedents = self._candidate_sides(succedent, used)
+            for (x, x_truth), (y, y_truth) in product(
+                self._candidate_sides(antecedent, used), succedents
+            ):
                 premise = cells(x_truth, y_truth, inside, everything)
                 if premise == conclusion and premise[0]:
                     return [Rule(x, y, condition)]
-                if yields(premise, ways):
+                if is_deducible(premise, ways):
                     found.append(Rule(x, y, condition))
         return found
 
     def same(self, one: Rule, other: Rule) -> bool:
+        """Whether two rules put every kind of row into the same cell."""
         return cells_of(one, self.worlds) == cells_of(other, self.worlds)
 
-    def _tried(self, side: Level | Boolean, used: list[Literal]) -> list[tuple[Boolean, int]]:
+    def _candidate_sides(
+        self, side: Level | Boolean, used: list[Literal]
+    ) -> list[tuple[Boolean, int]]:
         """The choices for a side that are worth trying, widest first, each with its truth."""
         relevant = tuple(
             x for x in used if isinstance(side, Level) and x.attribute == side.attribute

@@ -10,11 +10,11 @@ import numpy as np
 from fourfold.grammar.formulas import Item
 from fourfold.grammar.judgements import Explanation, Status, Step
 from fourfold.inputs.logs.log import Log
-from fourfold.kb.knowledge.event_links import Experts, weakest
-from fourfold.miners.episodes.chance import Chance
-from fourfold.miners.episodes.emdo import Rules
+from fourfold.kb.knowledge.event_links import ExpertGraph, weakest
+from fourfold.miners.episodes.chance import ShiftTest
+from fourfold.miners.episodes.emdo import EpisodeRuleSet
 from fourfold.miners.episodes.timeline import Timeline
-from fourfold.ontology.episodes import Episode, EpisodeFinding, EpisodeRule
+from fourfold.ontology.kinds.episodes import Episode, EpisodeFinding, EpisodeRule
 from fourfold.runtime.arrays import Codes, Counts, Floats, grouped
 
 _AS_STRONG = 0.6
@@ -22,8 +22,8 @@ _AS_STRONG = 0.6
 _MOST_EVENTS = 32
 
 
-def explained(
-    rules: Rules, delays: Floats | None, items: Sequence[Item], log: Log
+def explain_rules(
+    rules: EpisodeRuleSet, delays: Floats | None, items: Sequence[Item], log: Log
 ) -> tuple[list[Explanation], Codes]:
     """The distinct explanations, and which of them each rule has.
 
@@ -32,7 +32,7 @@ def explained(
     if not items:
         return [Explanation(Step.UNEXPLAINED)], np.zeros(len(rules), np.int64)
     experts, sides, found = (
-        Experts(items, log),
+        ExpertGraph(items, log),
         _sets(rules.sides.members),
         dict[Explanation, int](),
     )
@@ -104,12 +104,12 @@ def rule_groups(xs: Counts, ys: Counts, statuses: Sequence[Status]) -> list[list
     return groups
 
 
-def retested(found: Sequence[EpisodeFinding], log: Log) -> list[np.void | None]:
+def retest_findings(found: Sequence[EpisodeFinding], log: Log) -> list[np.void | None]:
     """The evidence here on others' findings, in their windows. None where a class is lacking."""
     results: list[np.void | None] = [None] * len(found)
     if not found or not len(log):
         return results
-    chance, alike = Chance(log, Timeline.of(log)), defaultdict(list)
+    chance, alike = ShiftTest(log, Timeline.of(log)), defaultdict(list)
     for i, finding in enumerate(found):
         if finding.span is not None and (sides := _codes(finding, log)):
             serial = isinstance(finding.pattern, Episode) and finding.pattern.serial

@@ -1,20 +1,21 @@
 """Links between classes of events, held against the experts' ``X ⇝ Y`` items."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from itertools import pairwise
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import unknown
 from fourfold.grammar.formulas import Item, LeadsTo
-from fourfold.grammar.judgements import Explanation, Step
-from fourfold.grammar.sentences import cited
+from fourfold.grammar.judgements import Explanation, Step, Verdict
+from fourfold.grammar.sentences import item_with_source
 from fourfold.inputs.logs.log import Log
-from fourfold.ontology import guha
-from fourfold.ontology.patterns import Patterns
+from fourfold.miners.signatures.model import Relation
 from fourfold.runtime import progress
 
+_FEWEST_EVENTS = 5
+"""With fewer events on either side of a link, its absence from a log says nothing."""
 _WORST_FIRST = (Step.OPPOSITION, Step.UNEXPLAINED, Step.BELOW_BOUNDS, Step.CHAIN, Step.MEMBERSHIP)
 _REASONS = {
     Step.MEMBERSHIP: "The experts expect it: {}.",
@@ -25,10 +26,11 @@ _REASONS = {
 }
 
 
-class Experts:
+class ExpertGraph:
     """The experts' graph. An item names classes or variables, in any letter case."""
 
     def __init__(self, items: Iterable[Item], log: Log) -> None:
+        self._log = log
         self._leaving: dict[str, list[tuple[str, Item]]] = defaultdict(list)
         for item in items:
             if isinstance(link := item.formula, LeadsTo):
@@ -62,6 +64,29 @@ class Experts:
         between = [x for x in links if not self._same_variable(*x[0])] or links
         return weakest([self.explain(*pair, delay) for pair, delay in between])
 
+    def verdict(
+        self, link: LeadsTo, relations: Sequence[Relation], targets: Collection[str]
+    ) -> Verdict:
+        """Whether the relations into some targets have a link, have it reversed, or lack it."""
+        log = self._log
+        causes, effects = classes_named(log, link.cause), classes_named(log, link.effect)
+        if not causes or effects.isdisjoint(targets):
+            return Verdict.NOT_TESTED
+        counts = dict(zip(log.classes, log.counts.tolist(), strict=True))
+        if min(sum(counts[x] for x in own) for own in (causes, effects)) < _FEWEST_EVENTS:
+            return Verdict.TOO_FEW_ROWS
+        # A direct relation outranks one that others explain, whichever way it runs.
+        for direct in (True, False):
+            own = [x for x in relations if x.direct == direct]
+            along = [x.min_delay for x in own if x.source in causes and x.target in effects]
+            if along:
+                in_time = link.within is None or min(along) <= link.within
+                return Verdict.CONFIRMED if in_time else Verdict.NO_EVIDENCE
+            is_reversed = any(x.source in effects and x.target in causes for x in own)
+            if is_reversed and not self.explain(link.effect, link.cause).step.status.known:
+                return Verdict.CONTRADICTED
+        return Verdict.NO_EVIDENCE
+
     def _same_variable(self, one: str, other: str) -> bool:
         return self._names(one)[-1] == self._names(other)[-1]
 
@@ -93,19 +118,18 @@ def weakest(explanations: Sequence[Explanation]) -> Explanation:
     return Explanation(step, tuple(dict.fromkeys(item for x in own for item in x.items)))
 
 
-def record(explanation: Explanation, question: str, patterns: Patterns) -> guha.Explanation:
-    """An explanation as a report holds it, under the IRI of its question."""
-    words = _REASONS[explanation.step].format(", ".join(map(cited, explanation.items)))
-    return patterns.explanation(explanation, words, question)
+def reason(explanation: Explanation) -> str:
+    """Why a link has its status, in a sentence."""
+    return _REASONS[explanation.step].format(", ".join(map(item_with_source, explanation.items)))
 
 
-def members(log: Log, name: str) -> set[str]:
+def classes_named(log: Log, name: str) -> set[str]:
     """The classes that an item's name stands for."""
     pairs = zip(log.classes, log.variables, strict=True)
     return {x for x, variable in pairs if folded(name) in (folded(x), folded(variable))}
 
 
-def note_strangers(items: Iterable[Item], logs: Iterable[Log]) -> None:
+def warn_of_unknown_names(items: Iterable[Item], logs: Iterable[Log]) -> None:
     """Say which names no log has. That is no error: an alarm may never have sounded."""
     names = {folded(x): x for log in logs for x in (*log.classes, *log.variables)}
     links = (x.formula for x in items if isinstance(x.formula, LeadsTo))

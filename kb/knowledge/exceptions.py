@@ -16,39 +16,38 @@ from fourfold.grammar.judgements import Subgroup
 from fourfold.grammar.quantifiers import ALPHA, FourFold, Missing, Quantifier
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
-from fourfold.inputs.tables.discretize import bin_codes, binned
+from fourfold.inputs.tables.discretize import bin_codes, binned_attribute
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge import verdicts
-from fourfold.kb.knowledge.cons import Level, cons, families
+from fourfold.kb.knowledge.cons import Level, cons, consequence_families
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.rules.verifying import encode, verify
-from fourfold.miners.statistics.exact import fisher_two_sided, log_fisher
-from fourfold.miners.statistics.kendall_bounds import LONG, Grid
-from fourfold.ontology.privacy import singles_out
+from fourfold.miners.statistics.exact import log_fisher, log_fisher_two_sided
+from fourfold.miners.statistics.kendall_bounds import LONG, RankGrid
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-from fourfold.runtime.jit import in_threads
+from fourfold.runtime.threads import in_threads
 
 MIN_ROWS = 10
 """A smaller group cannot pass a corrected test, so it is not tried."""
 MAX_CONSEQUENCES = 10_000
 
 _SAME_ROWS = 0.8
-_LOOKING = "Looking for exceptions"
+_PROGRESS_LABEL = "Looking for exceptions"
 
 
 @dataclass(frozen=True)
 class Exceptions:
-    """What was found, strongest first, and how many conditions were tried."""
+    """The exceptions to one item, strongest first, and how many conditions were tried."""
 
     found: list[Subgroup]
     tried: int
 
 
 @dataclass(frozen=True)
-class _Split:
-    """The rows, divided by the categories of one or two attributes."""
+class _Grouping:
+    """A grouping of the rows by the categories of one or two attributes."""
 
     attributes: tuple[Attribute, ...]
 
@@ -58,21 +57,21 @@ class _Split:
 
     def groups(self, table: Table) -> Codes:
         columns = [table.codes[x.name] for x in self.attributes]
-        return _groups(columns, [x.size for x in self.attributes])
+        return _group_codes(columns, [x.size for x in self.attributes])
 
     def literals(self, group: int) -> list[Boolean]:
         codes = np.unravel_index(group, [attribute.size for attribute in self.attributes])
         return [x.literal(1 << int(code)) for x, code in zip(self.attributes, codes, strict=True)]
 
 
-def _groups(columns: Sequence[Codes], sizes: Sequence[int]) -> Codes:
+def _group_codes(columns: Sequence[Codes], sizes: Sequence[int]) -> Codes:
     groups = np.zeros(len(columns[0]), np.int32)
     for codes, size in zip(columns, sizes, strict=True):
         groups = np.where((groups < 0) | (codes < 0), -1, groups * size + codes)
     return groups
 
 
-def _splits(item: Influence, table: Table, within: Sequence[str]) -> list[_Split]:
+def _groupings(item: Influence, table: Table, within: Sequence[str]) -> list[_Grouping]:
     own = attributes_of(*sides(item))
     attributes = usable_attributes(table, tuple(within))
     if (
@@ -82,19 +81,20 @@ def _splits(item: Influence, table: Table, within: Sequence[str]) -> list[_Split
     ):
         raise FourfoldError(f"{shared[0]!r} is part of the item, so it cannot mark an exception.")
     others = [x for x in attributes if x.name not in own and table.present(x.name).bit_count() > 1]
-    return [_Split(chosen) for size in (1, 2) for chosen in combinations(others, size)]
+    return [_Grouping(chosen) for size in (1, 2) for chosen in combinations(others, size)]
 
 
 def corrected_exceptions(
     item: Influence, table: Table, within: Sequence[str] = (), threads: int | None = None
 ) -> Exceptions:
-    """Categories, or pairs that say more than either, in which the unbinned trend is reversed.
+    """The subgroups in which an item's unbinned trend is significantly reversed.
 
-    The test is the one behind the item's verdict, corrected for the number of conditions.
+    A subgroup is a category, or a pair that says more than either. The test is the one behind the
+    item's verdict, with Bonferroni's correction for the number of conditions.
     """
-    splits, test = _splits(item, table, within), _Test(item, table)
+    splits, test = _groupings(item, table, within), _TrendTest(item, table)
     threads = threads if table.length >= LONG else 1
-    bounds = list(in_threads(_LOOKING, lambda split, _: test.bounds(split), splits, threads))
+    bounds = list(in_threads(_PROGRESS_LABEL, lambda split, _: test.bounds(split), splits, threads))
     tried = sum(np.count_nonzero(rows >= MIN_ROWS) for rows, _ in bounds)
     level, found = ALPHA / max(1, int(tried)), []
     suspects = {
@@ -102,7 +102,9 @@ def corrected_exceptions(
         for split, (rows, z) in zip(splits, bounds, strict=True)
         if (chosen := (rows >= MIN_ROWS) & (z >= test.least_z(level))).any()
     }
-    results = list(in_threads(_LOOKING, lambda x, _: test.across(*x), [*suspects.items()], threads))
+    results = list(
+        in_threads(_PROGRESS_LABEL, lambda x, _: test.test_groups(*x), [*suspects.items()], threads)
+    )
     reversed_alone: set[Boolean] = set()
     for split, result in zip(suspects, results, strict=True):
         against = (result.tau * item.sign < 0) & (result.p_values <= level)
@@ -111,12 +113,12 @@ def corrected_exceptions(
             if len(parts) == 1:
                 reversed_alone.add(parts[0])
             elif not all(
-                test.sharpens(x, y, level if x in reversed_alone else ALPHA)
+                test.is_more_reversed(x, y, level if x in reversed_alone else ALPHA)
                 for x, y in (parts, parts[::-1])
             ):
                 continue
             condition = canonical(And, parts)
-            rule, counts = _illustration(item, table, condition)
+            rule, counts = _example_rule(item, table, condition)
             tau, p_value = float(result.tau[group]), float(result.p_values[group])
             found.append(Subgroup(condition, rule, counts, int(result.rows[group]), tau, p_value))
     found.sort(key=lambda x: (x.p_value, -x.rows))
@@ -124,21 +126,21 @@ def corrected_exceptions(
 
 
 @dataclass(frozen=True)
-class _Result:
+class _GroupTrends:
     rows: Codes
     tau: Floats
     error: Floats
     p_values: Floats
 
 
-class _Test:
-    """An item's test within groups of rows."""
+class _TrendTest:
+    """An item's test within groups of rows: Kendall's tau, or Fisher's test if it is 2 by 2."""
 
     def __init__(self, item: Influence, table: Table) -> None:
         self._sign, self._table = item.sign, table
         self._concordance = verdicts.concordance(item, table)
         x, y = (verdicts.values(side, table) for side in sides(item))
-        rows, self._grid = self._concordance.rows, Grid(self._concordance)
+        rows, self._grid = self._concordance.rows, RankGrid(self._concordance)
         self._codes = cache(lambda name: table.codes[name][rows])
         self._weights = None if table.weights is None else table.weights[rows]
         # Between two values on each side, the exact test replaces the approximate one.
@@ -146,48 +148,49 @@ class _Test:
         if self._concordance.shape == (2, 2):
             self._cells = (2 * (x < np.nanmax(x)) + (y < np.nanmax(y)))[rows]
 
-    def bounds(self, split: _Split) -> tuple[Counts, Floats]:
+    def bounds(self, split: _Grouping) -> tuple[Counts, Floats]:
         """The rows of each group, and the most that its z can be against the item."""
         return self._grid.bounds(*self._columns(split), -self._sign)
 
     def least_z(self, level: float) -> float:
-        """Below this no group is significant. The exact test follows z only loosely."""
+        """The z below which no group is significant. The exact test follows z only loosely."""
         return -0.999 * NormalDist().inv_cdf(level / 2) if self._cells is None else 1e-9
 
-    def across(self, split: _Split, chosen: Flags) -> _Result:
-        return self._crossing(*self._columns(split), chosen)
+    def test_groups(self, split: _Grouping, chosen: Flags) -> _GroupTrends:
+        return self._test_columns(*self._columns(split), chosen)
 
-    def _columns(self, split: _Split) -> tuple[list[Codes], list[int]]:
+    def _columns(self, split: _Grouping) -> tuple[list[Codes], list[int]]:
         return [self._codes(x.name) for x in split.attributes], [x.size for x in split.attributes]
 
-    def _crossing(
+    def _test_columns(
         self, columns: Sequence[Codes], sizes: Sequence[int], chosen: Flags | None = None
-    ) -> _Result:
-        taus = self._concordance.crossing(columns, sizes, chosen)
+    ) -> _GroupTrends:
+        taus = self._concordance.by_categories(columns, sizes, chosen)
         if self._cells is None:
-            return _Result(taus.rows, taus.tau, taus.error, taus.p_values)
-        cells, count = 4 * _groups(columns, sizes) + self._cells + 4, prod(sizes)
+            return _GroupTrends(taus.rows, taus.tau, taus.error, taus.p_values)
+        cells, count = 4 * _group_codes(columns, sizes) + self._cells + 4, prod(sizes)
         tables = np.bincount(cells, self._weights, 4 * count + 4)[4:].astype(np.int64)
-        p_values = np.exp(fisher_two_sided(*tables.reshape(count, 4).T))
-        return _Result(taus.rows, taus.tau, taus.error, p_values)
+        p_values = np.exp(log_fisher_two_sided(*tables.reshape(count, 4).T))
+        return _GroupTrends(taus.rows, taus.tau, taus.error, p_values)
 
-    def sharpens(self, whole: Boolean, part: Boolean, level: float) -> bool:
+    def is_more_reversed(self, whole: Boolean, part: Boolean, level: float) -> bool:
         """Whether the trend is more reversed where a second literal holds than in the rest."""
         inside = self._table.truth(whole) == TRUE
         groups = np.where(inside, self._table.truth(part) != TRUE, np.int16(-1))
-        result = self._crossing([groups[self._concordance.rows]], [2])
+        result = self._test_columns([groups[self._concordance.rows]], [2])
         z = self._sign * (result.tau[1] - result.tau[0]) / np.hypot(*result.error)
         return erfc(z / sqrt(2)) / 2 <= level
 
 
-def _illustration(item: Influence, table: Table, condition: Boolean) -> tuple[Rule, FourFold]:
+def _example_rule(item: Influence, table: Table, condition: Boolean) -> tuple[Rule, FourFold]:
     """The strongest consequence of the opposite item, on bins taken within the condition."""
     part = table.subset(table.truth(condition) == TRUE)
     attributes, codes = {x.name: x for x in part.schema}, dict(part.codes)
     for name in (side for side in sides(item) if isinstance(side, str)):
         if attributes[name].scale is Scale.BINNED:
             cuts = quantile_cuts(Distribution.of(part.numbers[name], part.weights))
-            attributes[name], codes[name] = binned(name, cuts), bin_codes(part.numbers[name], cuts)
+            attributes[name] = binned_attribute(name, cuts)
+            codes[name] = bin_codes(part.numbers[name], cuts)
     schema = Schema(attributes.values())
     counter = RuleCounter(replace(part, schema=schema, codes=codes))
 
@@ -206,17 +209,24 @@ def _illustration(item: Influence, table: Table, condition: Boolean) -> tuple[Ru
 
     rules = [
         Rule(x, y)
-        for antecedent, succedent, _ in families(replace(item, medium=False), schema, opposite=True)
+        for antecedent, succedent, _ in consequence_families(
+            replace(item, medium=False), schema, opposite=True
+        )
         for x in cuts_within(antecedent)
         for y in cuts_within(succedent)
     ]
     tables = {rule: counter.four_fold(rule) for rule in rules}
-    best = min(rules, key=lambda x: (singles_out(tables[x]), round(log_fisher(*tables[x]), 6)))
+    best = min(rules, key=lambda x: (_is_thin(tables[x]), round(log_fisher(*tables[x]), 6)))
     return replace(best, condition=condition), tables[best]
 
 
+def _is_thin(counts: FourFold) -> bool:
+    """Whether a table's antecedent, or its negation, has rows but too few to show a trend."""
+    return any(0 < x < MIN_ROWS // 2 for x in (counts.a + counts.b, counts.c + counts.d))
+
+
 def _with_overlaps(found: list[Subgroup], table: Table) -> Iterator[Subgroup]:
-    """Point each exception to a stronger one that holds most of its rows."""
+    """The exceptions, each with ``within`` set to a stronger one that holds most of its rows."""
     distinct: dict[Boolean, Flags] = {}
     weights = np.ones(table.length) if table.weights is None else table.weights
     for subgroup in found:
@@ -231,7 +241,11 @@ def _with_overlaps(found: list[Subgroup], table: Table) -> Iterator[Subgroup]:
 
 
 def paper_exceptions(
-    item: Influence, table: Table, quantifier: Quantifier, within: Sequence[str] = ()
+    item: Influence,
+    table: Table,
+    quantifier: Quantifier,
+    within: Sequence[str] = (),
+    threads: int | None = None,
 ) -> Exceptions:
     """Every true τ ≈ σ / χ with τ ≈ σ in Cons of the opposite item but not of the item."""
     # Only the rule between medium levels is a consequence of both.
@@ -241,9 +255,9 @@ def paper_exceptions(
         raise FourfoldError(
             f"the item has more than {MAX_CONSEQUENCES:,} atomic consequences. Use fewer bins."
         )
-    splits, terms = _splits(item, table, within), encode(quantifier, Missing.DELETE)
+    splits, terms = _groupings(item, table, within), encode(quantifier, Missing.DELETE)
     found = []
-    with progress.task(_LOOKING, len(rules)) as advance:
+    with progress.task(_PROGRESS_LABEL, len(rules)) as advance:
         for rule in rules:
             cells = 3 * table.truth(rule.antecedent) + table.truth(rule.succedent)
             for split in splits:
@@ -257,7 +271,7 @@ def paper_exceptions(
                         FourFold(*counts[group].tolist()),
                     )
                     shown = Rule(rule.antecedent, rule.succedent, condition)
-                    p_value = exp(fisher_two_sided(*own)[0])
+                    p_value = exp(log_fisher_two_sided(*own)[0])
                     found.append(
                         Subgroup(condition, shown, own, sum(own), verdicts.phi(own), p_value)
                     )

@@ -53,7 +53,7 @@ class Knowledge:
         return attributes_of(*(side for item in self.places for side in sides(item.formula)))
 
     def including(self, other: Self) -> Self:
-        """With those of another's items whose formulas are not here yet."""
+        """These items, and those of another whose formulas are not here yet."""
         formulas = {item.formula for item in self.places}
         extra = {item: x for item, x in other.places.items() if item.formula not in formulas}
         return type(self)(self.places | extra)
@@ -89,11 +89,11 @@ def disagreements(items: Iterable[Item], schema: Schema) -> Iterator[tuple[Item,
 def _claim(formula: Formula, schema: Schema) -> tuple[Hashable, Fraction, Fraction] | None:
     """What an item is about, and the range in which it puts that sign or share."""
     if isinstance(formula, Influence):
-        (x, x_sign), (y, y_sign) = (_signed(side, schema) for side in sides(formula))
+        (x, x_sign), (y, y_sign) = (_subject_and_sign(side, schema) for side in sides(formula))
         sign = Fraction(formula.sign * x_sign * y_sign)
         return frozenset([x, y]), sign, sign
     if isinstance(formula, Frequency):
-        subject, direction = _signed(formula.subject, schema)
+        subject, direction = _subject_and_sign(formula.subject, schema)
         share = formula.share if direction > 0 else 1 - formula.share
         if formula.at_least == (direction > 0):
             return subject, share, Fraction(1)
@@ -101,8 +101,8 @@ def _claim(formula: Formula, schema: Schema) -> tuple[Hashable, Fraction, Fracti
     return None
 
 
-def _signed(side: str | Boolean, schema: Schema) -> tuple[Hashable, int]:
-    """A name that a side shares with its negation, and which of the two it is."""
+def _subject_and_sign(side: str | Boolean, schema: Schema) -> tuple[Hashable, int]:
+    """A key that a side shares with its negation, and 1 or -1 for which of the two it is."""
     if isinstance(side, str):
         return side, 1
     if found := schema.as_categories(side):

@@ -1,33 +1,32 @@
 """4ft-Synt: items of knowledge that would account for the rules that are still new."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import product
-from math import sqrt
+from math import comb, sqrt
 from statistics import NormalDist
 
 import numpy as np
 
 from fourfold.grammar.formulas import Boolean, Influence, Item, sides
-from fourfold.grammar.judgements import Check, Status, Suggestion, Verdict
+from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import verdicts
-from fourfold.kb.knowledge.filtering.filter import label
+from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.network import (
+    AttributeNode,
     Edge,
     Network,
-    Node,
     Path,
-    bundles,
+    bundle_by_nodes,
     link_of,
     node_of,
     pole,
 )
-from fourfold.kb.knowledge.filtering.ranking import Ranking
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.rules.literals import Entry
+from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.statistics.kendall import ranks
 from fourfold.runtime import progress
@@ -35,7 +34,24 @@ from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
 
 _SLIGHT = 0.05
 """A partial correlation below this is none, however many rows make it significant."""
-_BLOCK = 4000
+_BLOCK = 100_000
+
+Side = str | Boolean
+
+
+@dataclass(frozen=True)
+class Trials:
+    """What the data says about items that could be suggested, kept as it is worked out.
+
+    None of it rests on the knowledge, so one question's trials serve whatever that becomes.
+    """
+
+    confirmed: dict[tuple[Side, Side], Check | None] = field(default_factory=dict)
+    """By cause and effect, the item of whichever sign holds."""
+    explained: dict[Item, frozenset[int]] = field(default_factory=dict)
+    """The positions of the two-attribute rules that an item sets aside by itself."""
+    independent: dict[tuple[Side, Side, Side], bool] = field(default_factory=dict)
+    """Whether two sides are unrelated given a third."""
 
 
 @dataclass(frozen=True)
@@ -50,20 +66,31 @@ class _Candidate:
         return abs(self.check.tau or 0)
 
 
-def suggest(ranking: Ranking, checks: Sequence[Check]) -> list[Suggestion]:
-    """Take, again and again, the item that explains the most groups of new two-attribute rules.
+def try_items(mined: RuleSet) -> Trials:
+    """The trials that suggestions need when nothing is known, which is most that they ever do."""
+    trials = Trials()
+    candidates = _candidates(mined, np.flatnonzero(mined.lengths == 2), (), trials)
+    _without_indirect_links(list(candidates), (), mined.table, trials)
+    return trials
 
-    A group counts by the share of its rules that the item explains, alone or in a chain.
+
+def suggest(
+    mined: RuleSet, new: Codes, groups: Codes, checks: Sequence[Check], trials: Trials
+) -> list[Suggestion]:
+    """Items to add, by a greedy cover of the new two-attribute rules.
+
+    ``new`` has the positions of the new rules, and ``groups`` the group of each. The next item is
+    always the one that explains the most groups, alone or in a chain. A group counts by the share
+    of its rules that the item explains.
     """
-    new = ranking.labels.statuses == list(Status).index(Status.NEW)
-    rows = np.flatnonzero(new & (ranking.rules.lengths == 2))
-    rules, groups = ranking.rules.take(rows), ranking.group[rows]
+    pairs = mined.lengths[new] == 2
+    rules, groups = mined.take(new[pairs]), groups[pairs]
     if not len(rules):
         return []
     standing = [x for x in checks if x.verdict in (Verdict.CONFIRMED, Verdict.NO_EVIDENCE)]
     network = Network(rules.table, (check.item for check in standing))
-    candidates = _without_bystanders(
-        list(_candidates(rules, ranking.rules, checks)), standing, rules.table
+    candidates = _without_indirect_links(
+        list(_candidates(mined, new[pairs], checks, trials)), standing, rules.table, trials
     )
     chains = _Chains(network, rules)
     # An inner interval is no trend, even where it happens to lie within a level.
@@ -92,43 +119,65 @@ def _pairs(rules: RuleSet) -> Codes:
     return np.column_stack([rules.cedents[0][:, 0], rules.cedents[1][:, 0]])
 
 
-def _candidates(rules: RuleSet, mined: RuleSet, checks: Sequence[Check]) -> Iterator[_Candidate]:
+def _candidates(
+    mined: RuleSet, new: Codes, checks: Sequence[Check], trials: Trials
+) -> Iterator[_Candidate]:
     """The items on each two attributes of a new rule that the data confirms, after correction."""
-    table, entries, pairs = rules.table, rules.literals.entries, _pairs(rules)
+    if not len(new):
+        return
+    table, entries, pairs = mined.table, mined.literals.entries, _pairs(mined)[new]
     counter, positions = RuleCounter(table), table.schema.positions
+    short = np.flatnonzero(mined.lengths == 2)
+    about = np.sort(mined.literals.attribute[_pairs(mined)[short]])
     links = filter(None, (link_of(check.item, table.schema) for check in checks))
     taken = {frozenset(link[:2]) for link in links}
     # The correction counts all that could have come up, since the data chose these.
-    nodes = {node_of(entry) for entry in mined.literals.entries}
-    level = ALPHA / max(1, len(nodes) * (len(nodes) - 1) // 2)
-    by_attributes = grouped(distinct_rows(np.sort(rules.literals.attribute[pairs]))[1])
+    nodes = list(map(node_of, entries))
+    level = ALPHA / max(1, comb(len(set(nodes)), 2))
+    attributes = mined.literals.attribute[pairs]
+
+    def explained(check: Check, row: int) -> frozenset[int]:
+        if check.item not in trials.explained:
+            alike = short[(about == np.sort(attributes[row])).all(axis=1)]
+            known = label_rules(mined.take(alike), [check], counter).known
+            trials.explained[check.item] = frozenset(alike[known].tolist())
+        return trials.explained[check.item]
+
+    by_attributes = grouped(distinct_rows(np.sort(attributes))[1])
     with progress.task("Looking for knowledge to suggest", len(by_attributes)) as advance:
         for rows in by_attributes:
-            both_ways = len(set(rules.literals.attribute[pairs[rows, 0]].tolist())) > 1
+            both_ways = len(set(attributes[rows, 0].tolist())) > 1
             for pair in pairs[rows].tolist():
-                ends = [entries[i] for i in pair]
-                if (key := frozenset(map(node_of, ends))) in taken:
+                if (key := frozenset([nodes[i] for i in pair])) in taken:
                     continue
                 taken.add(key)
+                ends = [entries[i] for i in pair]
                 if both_ways:
                     ends.sort(key=lambda entry: positions[entry.attribute.name])
-                check = _confirmed(ends[0], ends[1], counter, level)
+                if (both := _cause_and_effect(*ends)) not in trials.confirmed:
+                    trials.confirmed[both] = _confirmed(*both, counter, level)
+                check = trials.confirmed[both]
                 if check and (link := link_of(check.item, table.schema)):
-                    known = label(rules.take(rows), [check], counter).known
-                    yield _Candidate(check, link, frozenset(rows[known].tolist()))
+                    own = explained(check, rows[0])
+                    yield _Candidate(
+                        check, link, frozenset(i for i in rows.tolist() if new[i] in own)
+                    )
             advance(1)
 
 
-def _confirmed(x: Entry, y: Entry, counter: RuleCounter, level: float) -> Check | None:
-    def side(entry: Entry) -> str | Boolean:
+def _cause_and_effect(x: LiteralEntry, y: LiteralEntry) -> tuple[Side, Side]:
+    def side(entry: LiteralEntry) -> Side:
         attribute = entry.attribute
         if attribute.size == 2:
             return attribute.literal(0b10)
         return attribute.name if attribute.graded else attribute.literal(entry.coefficient)
 
     cause, effect = side(x), side(y)
-    if isinstance(effect, str) and not isinstance(cause, str):
-        cause, effect = effect, cause
+    turned = isinstance(effect, str) and not isinstance(cause, str)
+    return (effect, cause) if turned else (cause, effect)
+
+
+def _confirmed(cause: Side, effect: Side, counter: RuleCounter, level: float) -> Check | None:
     rising = verdicts.check(Item(Influence(cause, effect, 1)), counter)
     if rising.p_value is None or rising.p_value > level:
         return None
@@ -137,27 +186,31 @@ def _confirmed(x: Entry, y: Entry, counter: RuleCounter, level: float) -> Check 
     return verdicts.check(Item(Influence(cause, effect, -1)), counter)
 
 
-def _without_bystanders(
-    candidates: list[_Candidate], known: Sequence[Check], table: Table
+def _without_indirect_links(
+    candidates: list[_Candidate], known: Sequence[Check], table: Table, trials: Trials
 ) -> list[_Candidate]:
     """Leave out A with C if both go more closely with some B, and are unrelated given B."""
-    strengths: dict[Node, dict[Node, float]] = {}
-    measured: dict[Node, str | Boolean] = {}
+    strengths: dict[AttributeNode, dict[AttributeNode, float]] = {}
+    measured: dict[AttributeNode, Side] = {}
     for check in [*known, *(x.check for x in candidates)]:
         if link := link_of(check.item, table.schema):
             measured |= zip(link[:2], sides(check.item.formula), strict=True)
             for way in (link, link.reverse()):
                 strengths.setdefault(way.start, {})[way.end] = abs(check.tau or 0)
-    scores = lru_cache(8)(
-        lambda node: _normal_scores(verdicts.values(measured[node], table), table)
-    )
+    scores = lru_cache(16)(lambda side: _normal_scores(verdicts.values(side, table), table))
+
+    def independent(*nodes: AttributeNode) -> bool:
+        x, y, given = key = measured[nodes[0]], measured[nodes[1]], measured[nodes[2]]
+        if key not in trials.independent:
+            trials.independent[key] = _is_conditionally_independent(
+                scores(x), scores(y), scores(given), table
+            )
+        return trials.independent[key]
 
     def accounted_for(x: _Candidate) -> bool:
         start, end = strengths[x.link.start], strengths[x.link.end]
-        between = [b for b in start if min(start[b], end.get(b, 0)) > x.strength]
-        return any(
-            _unrelated(scores(x.link.start), scores(x.link.end), scores(b), table) for b in between
-        )
+        between = (b for b in start if min(start[b], end.get(b, 0)) > x.strength)
+        return any(independent(x.link.start, x.link.end, b) for b in between)
 
     return [x for x in candidates if not accounted_for(x)]
 
@@ -174,23 +227,22 @@ def _normal_scores(values: Floats, table: Table) -> Floats:
     return scores
 
 
-def _unrelated(x: Floats, y: Floats, given: Floats, table: Table) -> bool:
+def _is_conditionally_independent(x: Floats, y: Floats, given: Floats, table: Table) -> bool:
     """Whether the partial correlation of two columns, given a curve in a third, is slight."""
     known = ~np.isnan(x + y + given)
     if np.count_nonzero(known) < 10:
         return False
-    # The triangle of a QR factorisation stands for all rows, and is built a block at a time.
-    triangle = np.empty((0, 6))
+    gram = np.zeros((6, 6))
     for rows in np.array_split(np.flatnonzero(known), 1 + table.length // _BLOCK):
-        block = np.column_stack([np.vander(given[rows], 4), x[rows], y[rows]])
-        if table.weights is not None:
-            block *= np.sqrt(table.weights[rows, None])
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), "r"))
-    design, pair = triangle[:, :4], triangle[:, 4:]
-    rest = pair - design @ np.linalg.lstsq(design, pair, rcond=1e-10)[0]
-    products = rest.T @ rest
+        z = given[rows]
+        block = np.array([np.ones(len(z)), z, z * z, z * z * z, x[rows], y[rows]])
+        gram += (block if table.weights is None else block * table.weights[rows]) @ block.T
+    fitted = gram[4:, :4] @ np.linalg.lstsq(gram[:4, :4], gram[:4, 4:], rcond=1e-12)[0]
+    products = gram[4:, 4:] - fitted
+    if (products.diagonal() <= 1e-9 * gram.diagonal()[4:]).any():
+        return True  # The third column decides one of the two.
     total = np.count_nonzero(known) if table.weights is None else table.weights[known].sum()
-    correlation = abs(products[0, 1]) / (sqrt(products[0, 0] * products[1, 1]) or 1)
+    correlation = abs(products[0, 1]) / sqrt(products[0, 0] * products[1, 1])
     return bool(correlation < max(_SLIGHT, 3 / sqrt(total or 1)))
 
 
@@ -199,7 +251,7 @@ class _Chains:
 
     def __init__(self, network: Network, rules: RuleSet) -> None:
         self._network = network
-        found = bundles(network, rules.literals, _pairs(rules), rules.claim.negative)
+        found = bundle_by_nodes(network, rules.literals, _pairs(rules), rules.claim.negative)
         self._bundles = {(bundle.start, bundle.end): bundle for bundle in found}
         self._explained = cache(self._explained_by)
 

@@ -11,25 +11,29 @@ from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.statistics.exact import TIE, fisher_two_sided, log_fisher
+from fourfold.miners.statistics.exact import TIE, log_fisher, log_fisher_two_sided
 from fourfold.miners.statistics.kendall import Concordance
 from fourfold.runtime.arrays import Floats
 
 
 def check(item: Item, counter: RuleCounter, missing: Missing = Missing.DELETE) -> Check:
-    """Rules and Fr items are true or false. Influences get a two-sided test on unbinned values."""
+    """A table's verdict on an item, with the evidence.
+
+    Rules and Fr items are true or false. Influences get a two-sided test on unbinned values:
+    Kendall's tau, or Fisher's test between two formulas.
+    """
     found: Check | None = None
     match formula := item.formula:
         case Rule():
-            found = _rule(item, formula, counter, missing)
+            found = _check_rule(item, formula, counter, missing)
         case Frequency():
-            found = _frequency(item, formula, counter)
+            found = _check_frequency(item, formula, counter)
         case Influence():
-            found = _influence(item, formula, counter)
+            found = _check_influence(item, formula, counter)
     return found if found and found.rows else Check(item, Verdict.NOT_TESTED)
 
 
-def _rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check:
+def _check_rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check:
     true, counts = counter.verify(rule, missing)
     log_p = log_fisher(*counts.oriented((rule.quantifier or DEPENDENCE).negative))
     verdict = Verdict.TRUE if true else Verdict.FALSE
@@ -38,7 +42,7 @@ def _rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Che
     )
 
 
-def _frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> Check | None:
+def _check_frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> Check | None:
     having, _, _, lacking = counter.four_fold(Rule(frequency.subject, frequency.subject))
     if not (rows := having + lacking):
         return None
@@ -48,12 +52,12 @@ def _frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> Check 
     return Check(item, verdict, rows, None, FourFold(having, lacking, 0, 0))
 
 
-def _influence(item: Item, influence: Influence, counter: RuleCounter) -> Check:
-    rule = illustration(influence, counter.table)
+def _check_influence(item: Item, influence: Influence, counter: RuleCounter) -> Check:
+    rule = example_rule(influence, counter.table)
     counts = counter.four_fold(rule) if rule else None
     if counts and not isinstance(influence.cause, str):
         rows, tau = sum(counts), phi(counts)
-        p_value = exp(fisher_two_sided(*counts)[0])
+        p_value = exp(log_fisher_two_sided(*counts)[0])
     else:
         taus = concordance(influence, counter.table).overall()
         rows, tau, p_value = int(taus.rows[0]), float(taus.tau[0]), float(taus.p_values[0])
@@ -63,7 +67,7 @@ def _influence(item: Item, influence: Influence, counter: RuleCounter) -> Check:
     return Check(item, verdict, rows, rule, counts, tau, p_value)
 
 
-def illustration(influence: Influence, table: Table) -> Rule | None:
+def example_rule(influence: Influence, table: Table) -> Rule | None:
     """The rule whose four-fold table is shown beside the verdict."""
 
     def pole(side: str | Boolean, level: str) -> Boolean | None:
@@ -78,12 +82,13 @@ def illustration(influence: Influence, table: Table) -> Rule | None:
 
 
 def phi(counts: FourFold) -> float:
-    """Kendall's tau-b of a four-fold table."""
+    """The phi coefficient of a four-fold table, which is also its Kendall's tau-b."""
     a, b, c, d = counts
     return (a * d - b * c) / (sqrt((a + b) * (c + d) * (a + c) * (b + d)) or 1)
 
 
 def concordance(influence: Influence, table: Table) -> Concordance:
+    """The two sides of an item, ranked for Kendall's tau."""
     return Concordance(
         values(influence.cause, table), values(influence.effect, table), table.weights
     )

@@ -1,1 +1,1 @@
-"""Several sites: alignment of their terms, comparison, and the second round."""
+"""Findings that leave a site: disclosure, publishing, alignment and comparison."""

@@ -13,7 +13,7 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import find_column, name_key
 from fourfold.inputs.files.cells import CellError, decimal_mark, read_numbers
-from fourfold.inputs.files.columns import Column, Texts, as_texts
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.layout import column_names
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.settings import Settings
@@ -138,5 +138,5 @@ def _aligned(sheet: Sheet, name: str, how: ColumnAlignment) -> Column:
     return (
         column
         if shared == texts.texts.to_list()
-        else Texts(pl.Series(shared), texts.codes, texts.ordered)
+        else TextColumn(pl.Series(shared), texts.codes, texts.ordered)
     )

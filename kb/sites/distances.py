@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fourfold.kb.sites.matching import Line
+from fourfold.kb.sites.matching import Topic
 from fourfold.runtime.arrays import Floats
 
 NEAR = 0.7
@@ -28,24 +28,20 @@ class Distance:
     sites: tuple[int, int]
     patterns: int
     distance: float
-    apart: list[Line]
-    """The patterns that differ most, if any differ beyond chance."""
+    apart: list[str]
+    """The IRIs of findings on the patterns that differ most, if any differ beyond chance."""
 
 
-def distances(questions: Sequence[Sequence[Line]], sites: int) -> Iterator[Distance]:
+def distances(topics: Sequence[Topic], sites: int) -> Iterator[Distance]:
     """The typical difference between two sites' log odds ratios, less what sampling explains.
 
     This is DerSimonian and Laird's estimate, over the patterns that both counted. Patterns are not
     independent, so sites differ only if one does by itself, after Bonferroni's correction.
     """
-    counted = [[line for line in lines if len(line.counted) > 1] for lines in questions]
-    lines = [line for lines in counted for line in lines]
-    question = np.repeat(np.arange(len(counted)), list(map(len, counted)))
-    effects, variances = np.full((2, sites, len(lines)), np.nan)
-    for column, line in enumerate(lines):
-        for site, finding in line.counted.items():
-            if effect := finding.effect:
-                effects[site, column], variances[site, column] = effect[0], effect[1] ** 2
+    blocks = [np.empty((2, sites, 0)), *(_effects(x, sites) for x in topics)]
+    effects, errors = np.concatenate(blocks, axis=2)
+    variances, lines = errors**2, [(x, i) for x in topics for i in range(len(x.lines))]
+    question = np.repeat(np.arange(len(topics)), [len(x.lines) for x in topics])
     pairs = list(combinations(range(sites), 2))
     for i, j in pairs:
         both = np.flatnonzero(~np.isnan(effects[i] + effects[j]))
@@ -63,15 +59,25 @@ def distances(questions: Sequence[Sequence[Line]], sites: int) -> Iterator[Dista
         critical = -NormalDist().inv_cdf(_LEVEL / (2 * len(both) * len(pairs)))
         scores = gaps * np.sqrt(weights)
         apart = np.flatnonzero((scores >= critical) & (gaps >= _WORTH_TELLING))
-        ranked = (lines[x] for x in both[apart[np.argsort(-scores[apart], kind="stable")]])
+        ranked = (lines[x] for x in both[apart[np.argsort(-scores[apart], kind="stable")]].tolist())
         yield Distance((i, j), len(both), distance, _distinct(ranked))
 
 
-def _distinct(lines: Iterator[Line]) -> list[Line]:
-    """The first few that are about different attributes."""
-    chosen: dict[frozenset[str], Line] = {}
-    for line in lines:
-        chosen.setdefault(frozenset(x.name for x in line.first.pattern.about), line)
+def _effects(topic: Topic, sites: int) -> Floats:
+    """The effects and their errors by site and pattern, with NaN where a site has none."""
+    cells, matrix = topic.counted, np.full((2, sites, len(topic.lines)), np.nan)
+    matrix[:, cells["site"].to_numpy(), cells["line"].to_numpy()] = (
+        cells["effect", "error"].to_numpy().T
+    )
+    return matrix
+
+
+def _distinct(lines: Iterator[tuple[Topic, int]]) -> list[str]:
+    """A finding on each of the first few patterns that are about different attributes."""
+    chosen: dict[frozenset[str], str] = {}
+    for topic, line in lines:
+        about = frozenset(x.name for x in topic.patterns[line].about)
+        chosen.setdefault(about, topic.lines["iri"][line])
         if len(chosen) == _TOLD:
             break
     return list(chosen.values())

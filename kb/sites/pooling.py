@@ -1,65 +1,86 @@
-"""One pattern's evidence from several sites. Tables are never added up: see Simpson's paradox."""
+"""Each pattern's evidence from several sites. Tables are never added up: see Simpson's paradox.
 
-from collections.abc import Sequence
-from math import exp, log, sqrt
-from typing import NamedTuple
+The functions take a frame with a row for each site's finding, in which ``line`` says which pattern
+that is on. They give a row for each pattern that can be pooled: its odds ratio with a 95% interval,
+and a test of whether all sites share it.
+"""
 
-from scipy.special import chdtrc
+import numpy as np
+import polars as pl
 
-from fourfold.grammar.quantifiers import FourFold
+from fourfold.kb.procedures.effects import A, B, C, D
 
 Z = 1.959963984540054
 """Half the width of a 95% interval, in standard errors."""
 
 
-class Pooled(NamedTuple):
-    """An odds ratio with its 95% interval, and a test of whether all sites share it."""
-
-    odds_ratio: float
-    lower: float
-    upper: float
-    heterogeneity: float | None
-    p_value: float | None
-    method: str
-
-
-def _pooled(effect: float, error: float, statistic: float, sites: int, method: str) -> Pooled:
-    lower, upper = exp(effect - Z * error), exp(effect + Z * error)
-    if sites < 2:
-        return Pooled(exp(effect), lower, upper, None, None, method)
-    return Pooled(exp(effect), lower, upper, statistic, float(chdtrc(sites - 1, statistic)), method)
-
-
-def mantel_haenszel(tables: Sequence[FourFold]) -> Pooled | None:
-    """With Robins, Breslow and Greenland's interval, and Breslow and Day's test.
-
-    None if the odds ratio is 0 or infinite. A table with an empty margin says nothing.
-    """
-    tables = [x for x in tables if (x.a + x.b) * (x.c + x.d) * (x.a + x.c) * (x.b + x.d)]
-    terms = [(a * d / n, b * c / n, (a + d) / n) for a, b, c, d in tables if (n := a + b + c + d)]
-    up, down = sum(x[0] for x in terms), sum(x[1] for x in terms)
-    if not up or not down:
-        return None
-    variance = sum(
-        p * r / (2 * up**2) + (p * s + (1 - p) * r) / (2 * up * down) + (1 - p) * s / (2 * down**2)
-        for r, s, p in terms
+def pooled(cells: pl.DataFrame) -> pl.DataFrame:
+    """Mantel-Haenszel's estimate where every site has a table, and otherwise inverse variance."""
+    key = pl.col("pooled_as")
+    cells = cells.filter(((pl.len() > 1) & (key.n_unique() == 1) & key.is_not_null()).over("line"))
+    tables = mantel_haenszel(cells.filter(A.is_not_null().all().over("line")))
+    return pl.concat(
+        [tables, inverse_variance(cells.join(tables, "line", "anti", maintain_order="left"))]
     )
-    statistic = sum(_breslow_day(table, up / down) for table in tables)
-    return _pooled(log(up / down), sqrt(variance), statistic, len(tables), "Mantel-Haenszel")
 
 
-def _breslow_day(table: FourFold, odds_ratio: float) -> float:
-    """The squared distance of a from the value that these margins have at the odds ratio."""
-    r, k, n = table.a + table.b, table.a + table.c, sum(table)
+def mantel_haenszel(tables: pl.DataFrame) -> pl.DataFrame:
+    """The pooled ``a`` to ``d``, with Robins, Breslow and Greenland's interval and Breslow-Day.
+
+    A table with an empty margin says nothing, and an odds ratio of 0 or infinity is left out.
+    """
+    tables = tables.select("line", pl.col(*"abcd").cast(pl.Float64))
+    tables = tables.filter(pl.min_horizontal(A + B, C + D, A + C, B + D) > 0)
+    n, up, down = A + B + C + D, pl.col("up"), pl.col("down")
+    r, s, p = A * D / n, B * C / n, (A + D) / n
+    tables = tables.with_columns(up=r.sum().over("line"), down=s.sum().over("line"))
+    variance = (
+        p * r / (2 * up**2) + (p * s + (1 - p) * r) / (2 * up * down) + (1 - p) * s / (2 * down**2)
+    )
+    terms = tables.filter(up > 0, down > 0).select(
+        "line", effect=(up / down).log(), variance=variance, statistic=_breslow_day(up / down)
+    )
+    return _summed(terms, "Mantel-Haenszel")
+
+
+def _breslow_day(odds_ratio: pl.Expr) -> pl.Expr:
+    """The squared distance of a from the value that its margins have at the odds ratio."""
+    r, k, n = A + B, A + C, A + B + C + D
     linear, constant = n - r - k + odds_ratio * (r + k), odds_ratio * r * k
-    fitted = 2 * constant / (linear + sqrt(linear**2 + 4 * (1 - odds_ratio) * constant))
+    fitted = 2 * constant / (linear + (linear**2 + 4 * (1 - odds_ratio) * constant).sqrt())
     cells = (fitted, r - fitted, k - fitted, n - r - k + fitted)
-    return (table.a - fitted) ** 2 * sum(1 / max(cell, 1e-12) for cell in cells)
+    return (A - fitted) ** 2 * pl.sum_horizontal(1 / cell.clip(1e-12) for cell in cells)
 
 
-def inverse_variance(effects: Sequence[tuple[float, float]]) -> Pooled:
-    """For log odds ratios with their standard errors, with Cochran's test."""
-    weight = sum(error**-2 for _, error in effects)
-    mean = sum(effect / error**2 for effect, error in effects) / weight
-    statistic = sum(((effect - mean) / error) ** 2 for effect, error in effects)
-    return _pooled(mean, weight**-0.5, statistic, len(effects), "inverse variance")
+def inverse_variance(effects: pl.DataFrame) -> pl.DataFrame:
+    """The pooled ``effect`` and ``error`` of two or more sites, with Cochran's test."""
+    effects = effects.drop_nulls("effect").filter(pl.len().over("line") > 1)
+    effect, weight = pl.col("effect"), pl.col("error") ** -2
+    total = weight.sum().over("line")
+    mean = (effect * weight).sum().over("line") / total
+    terms = effects.select(
+        "line", effect=mean, variance=weight / total**2, statistic=(effect - mean) ** 2 * weight
+    )
+    return _summed(terms, "inverse variance")
+
+
+def _summed(terms: pl.DataFrame, method: str) -> pl.DataFrame:
+    """The results, from the pooled effect and each site's share of its variance and of the test."""
+    lines = terms.group_by("line", maintain_order=True).agg(
+        pl.col("effect").first(), pl.col("variance", "statistic").sum(), freedom=pl.len() - 1
+    )
+    p_values = np.empty(0)
+    if len(lines):
+        from scipy.special import chdtrc  # Slow to import.
+
+        p_values = chdtrc(lines["freedom"].to_numpy(), lines["statistic"].to_numpy())
+    effect, error, several = pl.col("effect"), pl.col("variance").sqrt(), pl.col("freedom") > 0
+    return lines.with_columns(p_value=p_values).select(
+        "line",
+        odds_ratio=effect.exp(),
+        odds_ratio_from=(effect - Z * error).exp(),
+        odds_ratio_to=(effect + Z * error).exp(),
+        heterogeneity=pl.when(several).then("statistic"),
+        heterogeneity_p=pl.when(several).then("p_value"),
+        pooled_by=pl.lit(method),
+    )

@@ -12,17 +12,18 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.printing import number_text, show, show_name
 from fourfold.grammar.schema import name_key
 from fourfold.kb.sites.alignment import Alignment, label_key
-from fourfold.ontology import guha
-from fourfold.ontology.logs import EventClass, event_class
-from fourfold.ontology.mapping import Record, Resource, properties
-from fourfold.ontology.patterns import (
-    attribute_iri,
-    cedent_iri,
-    digest,
+from fourfold.ontology.finding_table import FindingTable, Row
+from fourfold.ontology.formulas import (
+    Cedent,
+    InfluencePattern,
+    LiteralCedent,
+    RulePattern,
     formula_of,
-    pattern_iri,
 )
-from fourfold.ontology.records import Attribute, DataSet, Finding, Pattern
+from fourfold.ontology.iris import attribute_iri, cedent_iri, digest, pattern_iri
+from fourfold.ontology.kinds.logs import EventClass, event_class
+from fourfold.ontology.records import AttributeRecord, DataSet, Pattern
+from fourfold.ontology.resources import Record, Resource, properties
 from fourfold.ontology.vocabulary import PATTERNS
 
 _BOUNDS = ("above", "at_least", "below", "at_most")
@@ -31,13 +32,10 @@ _WORDING = ("text", "label", "about", "unit")
 
 def parts(record: Resource) -> Iterator[Resource]:
     """The records that one refers to, apart from its data set."""
-    kind: Any = type(record)
-    for field, _, _, many in properties(kind):
-        value = getattr(record, field)
+    for column in (x for x in properties(type(record)).values() if x.is_reference):
+        value = getattr(record, column.field)
         yield from (
-            x
-            for x in (value if many else [value])
-            if isinstance(x, Resource) and not isinstance(x, DataSet)
+            x for x in (value if column.many else [value]) if x and not isinstance(x, DataSet)
         )
 
 
@@ -57,31 +55,42 @@ class Translator:
         translated: Record = self._done[record.iri]
         return translated
 
+    def table(self, findings: FindingTable[Row]) -> FindingTable[Row]:
+        """A table of findings in shared terms."""
+        columns = [x for x in properties(findings.row_type).values() if x.is_reference]
+        if not self._alignment:
+            return findings
+        return findings.with_values(
+            **{x.field: map(self._value, findings.values(x.field)) for x in columns}
+        )
+
+    def _value(self, value: Any) -> Any:
+        return tuple(map(self, value)) if isinstance(value, tuple) else value and self(value)
+
     def _translate(self, record: Any) -> Any:
         if isinstance(record, EventClass):
             name = self._events.get(label_key(record.name))
             return event_class(name) if name else record
-        if isinstance(record, Attribute):
+        if isinstance(record, AttributeRecord):
             name = self._alignment.column(record.name).to or record.name
             return replace(record, iri=attribute_iri(name), name=name)
-        changes = self._coefficient(record) if isinstance(record, guha.Literal) else {}
-        own: Any = type(record)
-        for field, _, kind, many in properties(own):
-            value = getattr(record, field)
-            if issubclass(kind, Resource) and value:
-                changes[field] = tuple(map(self, value)) if many else self(value)
+        changes = self._coefficient(record) if isinstance(record, LiteralCedent) else {}
+        for name in (x.field for x in properties(type(record)).values() if x.is_reference):
+            changes[name] = self._value(getattr(record, name))
         new = replace(record, **changes)
-        if isinstance(new, guha.Cedent):
+        if isinstance(new, Cedent):
             text = show(formula_of(new))
             return replace(new, iri=cedent_iri(text), text=text)
         if isinstance(new, Pattern) and new != record:
-            text = _retold(record, new)
+            text = _rewritten_text(record, new, self)
             return replace(new, iri=pattern_iri(text), text=text)
         if record.iri.startswith(PATTERNS) and new != record:  # A part of a pattern.
-            return replace(new, iri=f"{record.iri}-{digest(repr(new))[:8]}")
+            return replace(
+                new, iri=f"{record.iri}-{digest(' '.join(x.iri for x in parts(new)))[:8]}"
+            )
         return new
 
-    def _coefficient(self, literal: guha.Literal) -> dict[str, Any]:
+    def _coefficient(self, literal: LiteralCedent) -> dict[str, Any]:
         how = self._alignment.column(literal.attribute.name)
         labels = self._alignment.reversible(how.categories)
         changes: dict[str, Any] = {
@@ -96,20 +105,20 @@ class Translator:
         return changes
 
 
-def _retold(old: Pattern, new: Pattern) -> str:
+def _rewritten_text(old: Pattern, new: Pattern, translate: Translator) -> str:
     """A pattern's text, with that of each part replaced by what the part has become."""
-    if isinstance(new, guha.Rule):
+    if isinstance(new, RulePattern):
         condition = formula_of(new.condition) if new.condition else None
         return show(f.Rule(formula_of(new.antecedent), formula_of(new.succedent), condition))
 
     def spellings(part: Resource) -> list[str]:
         return (
             [show_name(part.name), part.name]
-            if isinstance(part, Attribute)
+            if isinstance(part, AttributeRecord)
             else [getattr(part, "text", "")]
         )
 
-    pairs = zip(parts(old), parts(new), strict=True)
+    pairs = ((x, translate(x)) for x in parts(old))
     words = {
         x: y
         for one, other in pairs
@@ -127,8 +136,9 @@ class Identities:
         self._by_iri: dict[str, int] = {}
         self._by_form: dict[Hashable, int] = {}
 
-    def of_finding(self, finding: Finding) -> tuple[int, ...]:
-        return tuple(map(self.of, finding.subject))
+    def of_findings(self, findings: FindingTable[Any]) -> list[tuple[int, ...]]:
+        """The numbers of what each finding is evidence on."""
+        return [tuple(map(self.of, x)) for x in findings.row_type.subjects(findings)]
 
     def of(self, record: Resource) -> int:
         number = self._by_iri.get(record.iri)
@@ -139,14 +149,17 @@ class Identities:
 
     def _form(self, record: Any) -> Hashable:
         kind: Any = type(record)
-        if isinstance(record, Attribute):
+        if kind is RulePattern:  # Most are, and this is much quicker than the general way below.
+            sides = record.antecedent, record.succedent, record.condition
+            return kind, *[x and self.of(x) for x in sides]
+        if isinstance(record, AttributeRecord):
             return kind, name_key(record.name)
-        structured = isinstance(record, guha.Influence) or not all(
-            isinstance(x, Attribute) for x in parts(record)
+        structured = isinstance(record, InfluencePattern) or not all(
+            isinstance(x, AttributeRecord) for x in parts(record)
         )
         if isinstance(record, Pattern) and not structured:
             return kind, folded(record.text)
-        fields = (x for x in properties(kind) if x.field not in _WORDING)
+        fields = (x for x in properties(kind).values() if x.field not in _WORDING)
         return kind, *(self._value(getattr(record, x.field)) for x in fields)
 
     def _value(self, value: Hashable) -> Hashable:

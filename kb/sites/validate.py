@@ -11,20 +11,18 @@ from typing import NamedTuple
 from pyoxigraph import Quad, RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.ontology import validation
-from fourfold.ontology.mapping import (
-    MALFORMED,
-    Graph,
-    from_graph,
-    from_triples,
-    graph_of,
-    properties,
-    record_types,
-)
+from fourfold.kb.procedures.catalog import procedures
+from fourfold.ontology import shacl
+from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
+from fourfold.ontology.formulas import FORMULA_CLASSES
+from fourfold.ontology.reader import MALFORMED, Graph, graph_of, read_records
 from fourfold.ontology.records import Report
+from fourfold.ontology.resources import Resource, properties, record_classes
 from fourfold.ontology.vocabulary import SHAPES, definition, is_shared, term
 from fourfold.runtime import source_hash
-from fourfold.runtime.cache import keep, recall
+from fourfold.runtime.cache import Cache
+
+_VALID = Cache("valid")
 
 
 class Identity(NamedTuple):
@@ -33,35 +31,47 @@ class Identity(NamedTuple):
     is_global: bool
 
 
-def examine(turtle: bytes) -> Identity:
-    """Which report or global report this is. The same bytes are validated only once."""
-    return _recalled(turtle) or _examined(turtle)[0]
+def validate(turtle: bytes) -> Identity:
+    """The identity of a valid report or global report. The same bytes are validated only once."""
+    return _remembered(turtle) or _checked(turtle)[0]
 
 
 def read_report(turtle: bytes) -> Report:
     """The records of a report, which must be valid."""
-    report = None if _recalled(turtle) else _examined(turtle)[1]
-    return report or from_triples(Report, parse(turtle, RdfFormat.TURTLE))[0]
+    report = None if _remembered(turtle) else _checked(turtle)[1]
+    return report or records_of(turtle)
+
+
+def records_of(turtle: bytes) -> Report:
+    """The records of a report that is known to be valid."""
+    return read_records(Report, read_graph(turtle), known_classes())[0]
+
+
+@cache
+def known_classes() -> list[type[Resource]]:
+    """Every class of record that a report or a request may hold."""
+    answers = (x.answer_type for x in procedures())
+    return record_classes(Report, CountRequest, RequestedAnswer, *FORMULA_CLASSES, *answers)
 
 
 def _key(turtle: bytes) -> bytes:
-    return _standard() + sha256(turtle).digest()
+    return _validator_hash() + sha256(turtle).digest()
 
 
-def _recalled(turtle: bytes) -> Identity | None:
-    if known := recall("valid", _key(turtle)):
+def _remembered(turtle: bytes) -> Identity | None:
+    if known := _VALID.get(_key(turtle)):
         iri, issued, is_global = json.loads(known)
         return Identity(iri, datetime.fromisoformat(issued), is_global)
     return None
 
 
-def _examined(turtle: bytes) -> tuple[Identity, Report | None]:
+def _checked(turtle: bytes) -> tuple[Identity, Report | None]:
     graph = read_graph(turtle)
     identity = identify(graph)
     if foreign := sorted(x for x in own_subjects(graph) if not is_within(x, identity.iri)):
         raise FourfoldError(f"it makes statements about <{foreign[0]}>, which is not its own.")
     report = None if identity.is_global else _validated(turtle, graph)
-    keep("valid", _key(turtle), json.dumps(identity, default=datetime.isoformat).encode())
+    _VALID.put(_key(turtle), json.dumps(identity, default=datetime.isoformat).encode())
     return identity, report
 
 
@@ -109,8 +119,8 @@ def own_subjects(graph: Graph) -> set[str]:
 
 
 @cache
-def _standard() -> bytes:
-    """What a report was held to: the shapes, and the code that reads its records."""
+def _validator_hash() -> bytes:
+    """A hash of what a report is held to: the shapes, and the code that reads its records."""
     return sha256(source_hash.versions()["fourfold"].encode() + definition(SHAPES)).digest()
 
 
@@ -133,8 +143,10 @@ def identify(graph: Graph) -> Identity:
 
 @cache
 def _single_valued() -> set[str]:
-    every = [x for kind in record_types() for x in properties(kind)]
-    return {str(x.predicate) for x in every} - {str(x.predicate) for x in every if x.many}
+    """The properties that no record has several values of."""
+    every = [x for kind in known_classes() for x in properties(kind).values()]
+    several = {x.predicate for x in every if x.many or x.row_type}
+    return {str(term(x.predicate)) for x in every if x.predicate not in several}
 
 
 def _validated(turtle: bytes, graph: Graph) -> Report:
@@ -143,11 +155,11 @@ def _validated(turtle: bytes, graph: Graph) -> Report:
         for predicate, values in properties_of.items():
             if len(values) > 1 and predicate in _single_valued():
                 raise FourfoldError(f"the report is not valid. {subject} has two of {predicate}.")
-    if found := validation.violations(turtle):
+    if found := shacl.violations(turtle):
         more = f" There are {len(found) - 1:,} more faults." if len(found) > 1 else ""
         raise FourfoldError(f"the report is not valid. {found[0][:500]}{more}")
     try:
-        return from_graph(Report, graph)[0]
+        return read_records(Report, graph, known_classes())[0]
     except MALFORMED:
         raise FourfoldError(
             "the report is not valid. A value is of the wrong kind, or a part contains itself."

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from pyoxigraph import NamedNode, RdfFormat, Triple, parse, serialize
 
-from fourfold.grammar.errors import FourfoldError, at, listing
+from fourfold.grammar.errors import FourfoldError, at, quoted_list
 from fourfold.inputs.files.text import read_bytes
 from fourfold.ontology.vocabulary import term
 
@@ -114,7 +114,7 @@ def _classes(graph: _Graph) -> Iterator[Term]:
             continue
         nearest = sorted((x for x in wider if wider <= x.ancestors()), key=lambda x: x.iri)
         if not nearest:
-            names = listing(sorted(graph.name(x.iri) for x in wider))
+            names = quoted_list(sorted(graph.name(x.iri) for x in wider))
             raise FourfoldError(f"{graph.name(own.iri)!r} falls under {names}. Say which is meant.")
         yield graph.term(own.iri, nearest[0].iri, own not in nearest[0].ancestors())
 
@@ -145,5 +145,5 @@ def _reasoned(graph: _Graph, iri: str) -> list[Any]:
         cause = str(error).strip().splitlines()[-1 if isinstance(error, OSError) else 0]
         raise FourfoldError(f"the reasoner, which needs Java, failed: {cause}") from None
     if empty := [x.name for x in world.inconsistent_classes() if x is not owlready2.Nothing]:
-        raise FourfoldError(f"nothing can be of the class {listing(empty)}.")
+        raise FourfoldError(f"nothing can be of the class {quoted_list(empty)}.")
     return list(world.classes())

@@ -9,11 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fourfold.inputs.logs.log import Log
-from fourfold.miners.episodes.timeline import FOR_EVER, Gathered, Index, Timeline, size_of
-from fourfold.miners.episodes.trials import Events, Shifts, Timed, compare, sweep
+from fourfold.miners.episodes.timeline import NO_LIMIT, EpisodePoints, PointLists, Timeline, size_of
+from fourfold.miners.episodes.trials import (
+    Events,
+    Shifts,
+    TimedOccurrences,
+    compare_with_shifts,
+    count_hits_by_class,
+)
 from fourfold.miners.episodes.windows import Occurrences, minimal_occurrences
 from fourfold.runtime.arrays import Codes, Counts, Floats, distinct_rows, grouped
-from fourfold.runtime.jit import in_threads, kernel
+from fourfold.runtime.jit import kernel
+from fourfold.runtime.threads import in_threads
 
 SHIFTS = (6, -6, 12, -12, 20, -20)
 """In windows."""
@@ -34,20 +41,21 @@ _PROMISING = 2.5
 
 
 def excess(evidence: Evidence) -> Floats:
+    """The hits beyond those expected by chance."""
     hits: Floats = evidence["hits"] - evidence["expected"]
     return hits
 
 
-class Chance:
-    """The tests on one log. Windows are in ticks."""
+class ShiftTest:
+    """Tests episodes and rules on one log against time-shifted copies. Windows are in ticks."""
 
     def __init__(self, log: Log, timeline: Timeline, threads: int | None = None) -> None:
         self._log, self.timeline, self._threads = log, timeline, threads
         ticks = log.ticks - log.ticks[log.starts[log.sequence]]
         self._events = Events(log.starts.astype(np.int64), ticks, log.codes)
-        self._singles = self._timed(Occurrences(*timeline.index, timeline.index.points))
+        self._singles = self._in_ticks(Occurrences(*timeline.index, timeline.index.points))
 
-    def windows(self, limit: int = FOR_EVER) -> list[int]:
+    def windows(self, limit: int = NO_LIMIT) -> list[int]:
         """Round windows, each about thrice the last, that suit the log. A limit is the last."""
         usual = [x for x in self._series if x < limit]
         return [*usual, limit] if self.timeline.limits(limit) else usual
@@ -67,7 +75,7 @@ class Chance:
         return [0] * (len(log) > len(timeline)) + fitting
 
     def together(self, episodes: Counts, span: int, hopeful: bool = True) -> Evidence:
-        """Whether each event of an episode joins the others within the span beyond chance.
+        """The evidence that each event of an episode joins the others in the span beyond chance.
 
         The evidence is that on the weakest event. Of two, the rarer gives the trials. With
         ``hopeful``, a test that is clearly failing is cut short, and has no counts.
@@ -78,7 +86,7 @@ class Chance:
         worst["log_p"] = -np.inf
         for column in range(size - 1, 0 if size == 2 else -1, -1):
             rest, event = np.delete(episodes[rows], column, axis=1), episodes[rows, column]
-            found = self._tested(rest, event[:, None], span, span, False, hopeful)
+            found = self._run_tests(rest, event[:, None], span, span, False, hopeful)
             found["weakest"] = event
             weaker = found["log_p"] > worst["log_p"][rows]
             worst[rows[weaker]] = found[weaker]
@@ -88,10 +96,13 @@ class Chance:
     def follows(
         self, xs: Counts, ys: Counts, span: int, gap: int, hopeful: bool = True
     ) -> Evidence:
-        """Whether Y begins within the gap after X beyond chance, and more often than before X."""
-        return self._tested(xs, ys, span, gap, True, hopeful)
+        """The evidence that Y begins within the gap after X beyond chance.
 
-    def _tested(
+        It must also begin there more often than before X.
+        """
+        return self._run_tests(xs, ys, span, gap, True, hopeful)
+
+    def _run_tests(
         self, xs: Counts, ys: Counts, span: int, window: int, ordered: bool, hopeful: bool
     ) -> Evidence:
         timeline, evidence = self.timeline, np.zeros(len(xs), EVIDENCE)
@@ -104,11 +115,11 @@ class Chance:
             found, which = evidence[rows], np.arange(len(rows))
             (anchors, x), (targets, y) = (self._occurrences(z[rows], reach) for z in (xs, ys))
             if hopeful and ys.shape[1] == 1:
-                which = self._promising(tests[0], anchors, x, y)
+                which = self._screen_pairs(tests[0], anchors, x, y)
             found["log_p"][which] = -np.inf
             for test in tests:
                 out, cursors = np.zeros((len(which), 5)), np.zeros(len(SHIFTS) + 1, np.int64)
-                compare(test, anchors, x[which], targets, y[which], cursors, out)
+                compare_with_shifts(test, anchors, x[which], targets, y[which], cursors, out)
                 for name, values in zip(
                     ("trials", "hits", "expected", "log_p", "delay"), out.T, strict=True
                 ):
@@ -122,60 +133,69 @@ class Chance:
         evidence[order] = np.concatenate(list(found))
         return evidence
 
-    def _promising(self, test: Shifts, anchors: Timed, xs: Counts, classes: Counts) -> Codes:
+    def _screen_pairs(
+        self, test: Shifts, anchors: TimedOccurrences, xs: Counts, classes: Counts
+    ) -> Codes:
         trials, hits, copies = counts = np.zeros((3, len(xs)))
         for rows in grouped(xs):
             room = np.zeros((3, len(self._log.classes)), np.int64)
-            trials[rows] = sweep(test, anchors, xs[rows[0]], self._events, room[2], room)
+            trials[rows] = count_hits_by_class(
+                test, anchors, xs[rows[0]], self._events, room[2], room
+            )
             counts[1:, rows] = room[:2, classes[rows]]
         mean = (hits + copies) / 3
         error = np.sqrt(1.5 * mean * (1 - mean / np.maximum(trials, 1)))
         return np.flatnonzero((hits >= LEAST_HITS) & (hits - copies / 2 > _PROMISING * error))
 
     def _shifts(self, window: int, ordered: bool) -> Iterator[Shifts]:
-        """Shifts by a few windows. Then by whole days or weeks, which keep a shared timetable."""
+        """Shifts by a few windows, then by whole days or weeks, which keep a shared timetable."""
         timeline, grid = self.timeline, self.timeline.resolution
         mean_gap = timeline.lengths // np.maximum(np.diff(timeline.starts) - 1, 1)
-        lengths = timeline.lengths + _rounded_up(2 * mean_gap + 1, grid)
-        shifts = np.outer(_rounded_up(max(window, 1), grid) % lengths, SHIFTS)
+        lengths = timeline.lengths + _round_up(2 * mean_gap + 1, grid)
+        shifts = np.outer(_round_up(max(window, 1), grid) % lengths, SHIFTS)
         yield Shifts(window, ordered, lengths, shifts % lengths[:, None])
         day = _DAY * self._log.per_unit
         if (long := np.flatnonzero(timeline.lengths >= 4 * day)).size:
             period = np.where(timeline.lengths[long] >= 56 * day, 7 * day, day)
             lengths = lengths.copy()
-            lengths[long] = _rounded_up(timeline.lengths[long] + 1, period)
-            step = _rounded_up(SHIFTS[0] * max(window, 1), period)
+            lengths[long] = _round_up(timeline.lengths[long] + 1, period)
+            step = _round_up(SHIFTS[0] * max(window, 1), period)
             shifts[long] = np.outer(step % lengths[long], (1, -1, 2, -2, 3, -3))
             yield Shifts(window, ordered, lengths, shifts % lengths[:, None])
 
     def _rarest(self, episodes: Counts) -> Counts:
-        rarest: Counts = np.append(self.timeline.counts, FOR_EVER)[episodes].min(axis=1)
+        rarest: Counts = np.append(self.timeline.counts, NO_LIMIT)[episodes].min(axis=1)
         return rarest
 
-    def _occurrences(self, episodes: Counts, reach: Counts) -> tuple[Timed, Counts]:
+    def _occurrences(self, episodes: Counts, reach: Counts) -> tuple[TimedOccurrences, Counts]:
         """The minimal occurrences of the distinct episodes, and which of those each row is."""
         if episodes.shape[1] == 1:
             return self._singles, episodes[:, 0]
         distinct, which = distinct_rows(episodes)
         room = int((self._rarest(distinct) * episodes.shape[1]).sum())
         out = Occurrences(np.zeros(len(distinct) + 1, np.int64), *np.empty((2, room), np.int64))
-        found, latest = Gathered.room(len(reach)), np.empty(64, np.int64)
-        _list(self.timeline.index, reach, distinct, found, latest, out)
-        return self._timed(out), which.astype(np.int64)
+        found, latest = EpisodePoints.allocate(len(reach)), np.empty(64, np.int64)
+        _list_occurrences(self.timeline.index, reach, distinct, found, latest, out)
+        return self._in_ticks(out), which.astype(np.int64)
 
-    def _timed(self, occurrences: Occurrences) -> Timed:
+    def _in_ticks(self, occurrences: Occurrences) -> TimedOccurrences:
         first, ticks = occurrences.first, self.timeline.ticks
         begins, ends = occurrences.begins[: first[-1]], occurrences.ends[: first[-1]]
-        return Timed(first, ticks[begins], ticks[ends], self.timeline.sequence[begins])
+        return TimedOccurrences(first, ticks[begins], ticks[ends], self.timeline.sequence[begins])
 
 
-def _rounded_up(ticks: Any, step: Any) -> Any:
+def _round_up(ticks: Any, step: Any) -> Any:
     return -(-ticks // step) * step
 
 
 @kernel
-def _list(
-    index: Index, reach: Counts, episodes: Counts, found: Gathered, latest: Counts, out: Occurrences
+def _list_occurrences(
+    index: PointLists,
+    reach: Counts,
+    episodes: Counts,
+    found: EpisodePoints,
+    latest: Counts,
+    out: Occurrences,
 ) -> None:
     for row in range(len(episodes)):
         episode, start = episodes[row, : size_of(episodes[row])], out.first[row]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.miners.episodes.timeline import Gathered, Index, Timeline, gather
+from fourfold.miners.episodes.timeline import EpisodePoints, PointLists, Timeline, gather
 from fourfold.runtime.arrays import Counts
 from fourfold.runtime.jit import inner, kernel, popcount
 
@@ -18,7 +18,7 @@ _MAX_ARCS = 50_000
 _MAX_BRANCHES = 2_000
 
 
-class _Tally(NamedTuple):
+class _CoverBuffers(NamedTuple):
     """One sequence's points by mask, and by event."""
 
     by_mask: Counts
@@ -29,7 +29,9 @@ class _Tally(NamedTuple):
     """For each sequence whose bounds differ: its range among the gathered, and those bounds."""
 
 
-class Covers:
+class CoverCounter:
+    """Counts the disjoint occurrences of episodes where no span limits them."""
+
     def __init__(self, timeline: Timeline) -> None:
         first, points = timeline.index
         kind, kinds = timeline.sequence.copy(), len(timeline.starts)
@@ -41,7 +43,7 @@ class Covers:
         place = np.full(len(timeline), -1)
         place[example[order]] = np.arange(len(order))
         kept = np.flatnonzero(place[points] >= 0)
-        self._index = Index(np.searchsorted(kept, first), place[points[kept]])
+        self._index = PointLists(np.searchsorted(kept, first), place[points[kept]])
         self._weights, self._sequence = weights[order], timeline.sequence[example[order]]
         self._sequences = len(timeline.starts)
 
@@ -49,11 +51,11 @@ class Covers:
         return int(np.diff(self._index.first)[episodes].sum())
 
     def bounds(self, episodes: Counts) -> Counts:
-        """A lower and an upper bound for each. They nearly always meet."""
+        """A lower and an upper bound on each episode's support. They nearly always meet."""
         return self._run(episodes)[0]
 
-    def settle(self, episode: Counts) -> tuple[int, int]:
-        """The same, with an integer programme for each sequence in which they differ."""
+    def solve(self, episode: Counts) -> tuple[int, int]:
+        """One episode's bounds, with an integer programme for each sequence where they differ."""
         bounds, found, unsettled = self._run(episode[None])
         lower, upper = bounds[0].tolist()
         for start, stop, least, most in unsettled.tolist():
@@ -64,10 +66,10 @@ class Covers:
             lower, upper = lower + max(0, at_least - least), upper - most + at_most
         return lower, upper
 
-    def _run(self, episodes: Counts) -> tuple[Counts, Gathered, Counts]:
-        size, found = episodes.shape[1], Gathered.room(len(self._weights))
+    def _run(self, episodes: Counts) -> tuple[Counts, EpisodePoints, Counts]:
+        size, found = episodes.shape[1], EpisodePoints.allocate(len(self._weights))
         shapes = (1 << size, len(self._weights), size, size, (self._sequences, 4))
-        tally = _Tally(*(np.zeros(shape, np.int64) for shape in shapes))
+        tally = _CoverBuffers(*(np.zeros(shape, np.int64) for shape in shapes))
         out = np.zeros((len(episodes), 2), np.int64)
         count = _bounds(self._index, self._weights, self._sequence, episodes, found, tally, out)
         return out, found, tally.unsettled[:count]
@@ -75,12 +77,12 @@ class Covers:
 
 @kernel
 def _bounds(
-    index: Index,
+    index: PointLists,
     weights: Counts,
     sequence: Counts,
     episodes: Counts,
-    found: Gathered,
-    tally: _Tally,
+    found: EpisodePoints,
+    tally: _CoverBuffers,
     out: Counts,
 ) -> int:
     size, unsettled = episodes.shape[1], 0
@@ -104,7 +106,7 @@ def _bounds(
                 most = min(most, tally.by_event[bit])
             # If each point with several events can have a cover to itself, nothing is wasted.
             easy = size <= 2 or most <= 1 or shared <= most
-            least = most if easy else _greedy(tally, distinct)
+            least = most if easy else _greedy_covers(tally, distinct)
             if least < most:
                 entry = tally.unsettled[unsettled]
                 entry[0], entry[1], entry[2], entry[3] = start, stop, least, most
@@ -117,8 +119,8 @@ def _bounds(
 
 
 @inner
-def _greedy(tally: _Tally, distinct: int) -> int:
-    """Build covers, rarest missing event first, and waste as little of rare events as may be."""
+def _greedy_covers(tally: _CoverBuffers, distinct: int) -> int:
+    """How many covers a greedy search builds: rarest missing event first, wasting the least."""
     left, size, covers = tally.by_event, len(tally.by_event), 0
     while True:
         covered, used, times, scarcest = 0, 0, 1 << 62, -1

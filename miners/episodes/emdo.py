@@ -12,12 +12,13 @@ from typing import Self
 
 import numpy as np
 
-from fourfold.miners.episodes.covers import Covers
-from fourfold.miners.episodes.levels import MAX_WORK, Episodes, too_many
-from fourfold.miners.episodes.packing import Packing
-from fourfold.miners.episodes.timeline import FOR_EVER, Index, Timeline
+from fourfold.miners.episodes.covers import CoverCounter
+from fourfold.miners.episodes.levels import MAX_WORK, EpisodeSet, too_many_error
+from fourfold.miners.episodes.packing import PackingCounter
+from fourfold.miners.episodes.timeline import NO_LIMIT, PointLists, Timeline
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-from fourfold.runtime.jit import in_threads, kernel
+from fourfold.runtime.jit import kernel
+from fourfold.runtime.threads import in_threads
 
 MAX_RULES = 9_000_000
 """Candidates: any frequent episode may stand on either side."""
@@ -27,21 +28,23 @@ _SHORT = 100
 """Without a gap, a rule is searched if its sequences have on average no more of its events."""
 
 
-class Distinct:
-    """Counts distinct occurrences, within a span of so many ticks."""
+class DistinctCounter:
+    """Counts EMDO's distinct occurrences, within a span of so many ticks."""
 
     def __init__(self, timeline: Timeline, span: int, min_support: int = 0) -> None:
         self._timeline, self._min_support = timeline, min_support
-        self._way = Packing(timeline, span) if timeline.limits(span) else Covers(timeline)
+        self._way = (
+            PackingCounter(timeline, span) if timeline.limits(span) else CoverCounter(timeline)
+        )
 
     def work(self, episodes: Counts) -> int:
-        if isinstance(self._way, Covers):
+        if isinstance(self._way, CoverCounter):
             return self._way.work(episodes)
         return int(self._timeline.events(episodes).sum())
 
     def count(self, episodes: Counts, ceiling: Counts | None) -> Counts:
         way = self._way
-        if isinstance(way, Covers):
+        if isinstance(way, CoverCounter):
             bounds = way.bounds(episodes)
         else:
             needed = len(self._timeline) + 1 if ceiling is None else self._min_support
@@ -49,18 +52,18 @@ class Distinct:
         if ceiling is None:
             return bounds
         upper = np.minimum(bounds[:, 1], ceiling)
-        if isinstance(way, Covers):
+        if isinstance(way, CoverCounter):
             for row in np.flatnonzero((bounds[:, 0] < upper) & (upper >= self._min_support)):
-                bounds[row] = way.settle(episodes[row])
+                bounds[row] = way.solve(episodes[row])
         bounds[:, 1] = np.minimum(bounds[:, 1], upper)
         return bounds
 
 
 @dataclass(frozen=True, eq=False)
-class Rules:
-    """X ⇒ Y, as rows of ``sides``. The support lies from ``lower`` to ``upper``."""
+class EpisodeRuleSet:
+    """Episode rules X ⇒ Y, as rows of ``sides``. The support lies from ``lower`` to ``upper``."""
 
-    sides: Episodes
+    sides: EpisodeSet
     antecedents: Counts
     consequents: Counts
     lower: Counts
@@ -71,11 +74,12 @@ class Rules:
 
     @property
     def confidence(self) -> Floats:
-        """The least that it can be."""
+        """A lower bound on each rule's confidence."""
         return self.lower / np.maximum(self.sides.upper[self.antecedents], 1)
 
     @property
     def exact(self) -> Flags:
+        """Whether the supports of each rule and of its antecedent are known exactly."""
         xs = self.sides.lower[self.antecedents], self.sides.upper[self.antecedents]
         exact: Flags = (self.lower == self.upper) & (xs[0] == xs[1])
         return exact
@@ -87,12 +91,12 @@ class Rules:
 
 def emdo_rules(
     timeline: Timeline,
-    sides: Episodes,
+    sides: EpisodeSet,
     min_confidence: Fraction,
     span: int,
     gap: int,
     threads: int | None = None,
-) -> Rules:
+) -> EpisodeRuleSet:
     """Every rule between two of these episodes that occurs, and may reach the confidence.
 
     Its support is the greatest number of pairs of occurrences in which X's ends before Y's begins,
@@ -102,17 +106,18 @@ def emdo_rules(
     searched = 2**62 if gapped else _SHORT * (len(timeline.starts) - 1)
     work = np.where(2 * events <= searched, 4 * events, sides.upper // 4)
     if len(sides) > MAX_SIDES or len(sides) * int(work.sum()) > MAX_WORK:
-        raise too_many(f"candidate rules for a log of this length: {len(sides) ** 2:,}")
-    packing, backwards = Packing(timeline, span, gap), Packing(timeline.mirrored(), span)
+        raise too_many_error(f"candidate rules for a log of this length: {len(sides) ** 2:,}")
+    packing = PackingCounter(timeline, span, gap)
+    backwards = PackingCounter(timeline.mirrored(), span)
     # The earliest X's and the latest Y's settle most rules, and each list serves many rules.
     ends = [packing.ends(members, split) for split in (False, True)]
     begins = [backwards.ends(members, split) for split in (False, True)]
-    reaches = timeline.reach(gap), timeline.reach(FOR_EVER)
+    reaches = timeline.reach(gap), timeline.reach(NO_LIMIT)
 
     def starting_with(x: int, stop: Event) -> Counts:
         bounds = np.zeros((2, len(sides)), np.int64)
         for arguments in zip(ends, begins, reaches, bounds, strict=True):
-            _matched(x, *arguments)
+            _match_ends(x, *arguments)
         lower, upper = bounds[0], np.minimum(bounds[1], sides.upper.clip(max=sides.upper[x]))
         needed = max(1, ceil(min_confidence * int(sides.lower[x])))
         rows = np.flatnonzero(
@@ -127,11 +132,11 @@ def emdo_rules(
         return np.array((np.full(len(kept), x), kept, lower[kept], upper[kept]))
 
     found = in_threads("Counting rules", starting_with, range(len(sides)), threads)
-    return Rules(sides, *np.concatenate([np.empty((4, 0), np.int64), *found], axis=1))
+    return EpisodeRuleSet(sides, *np.concatenate([np.empty((4, 0), np.int64), *found], axis=1))
 
 
 @kernel
-def _matched(x: int, ends: Index, begins: Index, reach: Counts, out: Counts) -> None:
+def _match_ends(x: int, ends: PointLists, begins: PointLists, reach: Counts, out: Counts) -> None:
     """Match the ends of X with the beginnings of each Y, which come from the mirrored timeline."""
     last = len(reach) - 1
     for y in range(len(out)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.runtime.arrays import Codes, Counts, Flags, distinct_rows, row_keys
-from fourfold.runtime.jit import in_threads
+from fourfold.runtime.threads import in_threads
 
 MAX_EPISODES = 1_000_000
 MAX_CANDIDATES = 5_000_000
@@ -22,19 +22,19 @@ _PROBES = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Episodes:
-    """Rows of classes, filled up with -1. The support lies from ``lower`` to ``upper``."""
+class EpisodeSet:
+    """Episodes as rows of classes, padded with -1. The support lies from ``lower`` to ``upper``."""
 
     members: Counts
     lower: Counts
     upper: Counts
 
     @classmethod
-    def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
-        """One list: the smaller episodes first, and then by their classes."""
+    def concatenate(cls, parts: Sequence["EpisodeSet"]) -> "EpisodeSet":
+        """The episodes of all parts, sorted by size and then by their classes."""
         width = max((x.members.shape[1] for x in parts), default=1)
         parts = [cls(np.empty((0, 1), np.int64), *np.empty((2, 0), np.int64)), *parts]
-        members = np.concatenate([padded(x.members, width) for x in parts])
+        members = np.concatenate([pad_rows(x.members, width) for x in parts])
         bounds = np.concatenate([(x.lower, x.upper) for x in parts], axis=1)
         whole = cls(members, *bounds)
         return whole.take(np.lexsort((*members.T[::-1], whole.sizes)))
@@ -51,14 +51,14 @@ class Episodes:
         return type(self)(self.members[rows], self.lower[rows], self.upper[rows])
 
     def closed(self) -> Self:
-        """Those that no larger episode contains which surely has at least their support."""
-        return self.take(self._best_around() < self.upper)
+        """The closed episodes: those in no larger one that surely has at least their support."""
+        return self.take(self._superset_support() < self.upper)
 
     def maximal(self, min_support: int) -> Self:
-        """Those that no larger episode contains which is surely frequent."""
-        return self.take(self._best_around() < min_support)
+        """The maximal episodes: those in no larger one that is surely frequent."""
+        return self.take(self._superset_support() < min_support)
 
-    def _best_around(self) -> Counts:
+    def _superset_support(self) -> Counts:
         """The greatest support of a larger episode that contains each.
 
         MINEPI's support can rise as an episode grows, so it is also handed down through parts
@@ -71,7 +71,7 @@ class Episodes:
             rows = [self.members[own, :size].astype(np.int32)]
             rows += [np.delete(larger, i, axis=1) for i in range(size + 1)]
             if len(larger) * size > 20 * MAX_EPISODES:
-                raise too_many("parts of episodes to compare")
+                raise too_many_error("parts of episodes to compare")
             larger, which = distinct_rows(np.concatenate(rows))
             handed, supports = np.tile(supports, size + 1), np.zeros(len(larger), np.int64)
             np.maximum.at(supports, which[len(own) :], handed)
@@ -80,43 +80,43 @@ class Episodes:
         return best
 
 
-class Counter(Protocol):
+class SupportCounter(Protocol):
     """One way to count parallel episodes, all of one size."""
 
     def work(self, episodes: Counts) -> int:
         """About how many events it reads for these."""
 
     def count(self, episodes: Counts, ceiling: Counts | None) -> Counts:
-        """A lower and an upper bound for each, given the least support of its parts.
+        """Two bounds on each episode's support. ``ceiling`` is the least support of its parts.
 
         Without that, a quick estimate will do.
         """
 
 
-def padded(rows: Counts, width: int) -> Counts:
+def pad_rows(rows: Counts, width: int) -> Counts:
     return np.pad(rows, ((0, 0), (0, width - rows.shape[1])), constant_values=-1)
 
 
-def find(rows: Counts, among: Counts) -> Counts:
+def find_rows(rows: Counts, among: Counts) -> Counts:
     """The position of each row among others, or -1."""
     if not len(among):
         return np.full(len(rows), -1)
     width = max(rows.shape[1], among.shape[1])
-    keys, wanted = (row_keys(padded(x, width).astype(np.int32)) for x in (among, rows))
+    keys, wanted = (row_keys(pad_rows(x, width).astype(np.int32)) for x in (among, rows))
     order = np.argsort(keys)
     nearest = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
     return np.where(keys[nearest] == wanted, nearest, -1)
 
 
-def too_many(what: str) -> FourfoldError:
+def too_many_error(what: str) -> FourfoldError:
     return FourfoldError(
         f"this would give too many {what}. Raise the least support, lower the greatest size "
         "(--max-size), or narrow the time that an episode may take (--span, or --width)."
     )
 
 
-def grown(level: Counts, limit: int = MAX_CANDIDATES) -> tuple[Counts, Counts] | None:
-    """The sets of one more event whose parts are all in a sorted level, and those parts' rows.
+def apriori_candidates(level: Counts, limit: int = MAX_CANDIDATES) -> tuple[Counts, Counts] | None:
+    """Apriori's join: the sets of one more event with all parts in a sorted level, and their rows.
 
     None if there are too many to look at.
     """
@@ -131,42 +131,42 @@ def grown(level: Counts, limit: int = MAX_CANDIDATES) -> tuple[Counts, Counts] |
     right = left + 1 + np.arange(len(left)) - np.repeat(np.cumsum(later) - later, later)
     sets, parts = np.column_stack((level[left], level[right, -1])), np.column_stack((left, right))
     for column in range(level.shape[1] - 1):
-        part = find(np.delete(sets, column, axis=1), level)
+        part = find_rows(np.delete(sets, column, axis=1), level)
         sets, parts = sets[part >= 0], np.column_stack((parts, part))[part >= 0]
     return sets, parts
 
 
 def frequent_sets(
-    counter: Counter,
+    counter: SupportCounter,
     classes: int,
     min_support: int,
     max_size: int,
     limit: int = MAX_EPISODES,
     threads: int | None = None,
-) -> Episodes:
-    """Every parallel episode that, like all its parts, may reach the support."""
+) -> EpisodeSet:
+    """Every parallel episode that, like all its parts, may reach the support (Apriori)."""
     sets, ceiling = np.arange(classes)[:, None], np.full(classes, np.iinfo(np.int64).max)
-    levels: list[Episodes] = []
+    levels: list[EpisodeSet] = []
     while len(sets):
         bounds = _count(counter, sets, ceiling, threads)
-        level = Episodes(sets, *bounds.T).take(bounds[:, 1] >= min_support)
+        level = EpisodeSet(sets, *bounds.T).take(bounds[:, 1] >= min_support)
         levels.append(level)
         if sum(map(len, levels)) > limit:
-            raise too_many(f"episodes: more than {limit:,}")
+            raise too_many_error(f"episodes: more than {limit:,}")
         if len(levels) == max_size:
             break
         if len(levels) == 1 and 2 ** len(level) > limit:
-            _probe_sets(counter, level.members[:, 0], min_support, max_size, limit)
-        if (candidates := grown(level.members)) is None:
-            raise too_many(f"candidates of {len(levels) + 1} events: over {MAX_CANDIDATES:,}")
+            _refuse_too_many_sets(counter, level.members[:, 0], min_support, max_size, limit)
+        if (candidates := apriori_candidates(level.members)) is None:
+            raise too_many_error(f"candidates of {len(levels) + 1} events: over {MAX_CANDIDATES:,}")
         sets, ceiling = candidates[0], level.upper[candidates[1]].min(axis=1)
-    return Episodes.joined(levels)
+    return EpisodeSet.concatenate(levels)
 
 
-def _count(counter: Counter, sets: Counts, ceiling: Counts, threads: int | None) -> Counts:
+def _count(counter: SupportCounter, sets: Counts, ceiling: Counts, threads: int | None) -> Counts:
     work, what = counter.work(sets), f"{len(sets):,} candidates of {sets.shape[1]} events"
     if work > MAX_WORK:
-        raise too_many(f"candidates for a log of this length: {what}")
+        raise too_many_error(f"candidates for a log of this length: {what}")
     jobs = np.array_split(np.arange(len(sets)), min(len(sets), 1 + work // _WORK_OF_A_JOB))
     counted = in_threads(
         f"Counting {what}", lambda rows, _: counter.count(sets[rows], ceiling[rows]), jobs, threads
@@ -174,8 +174,8 @@ def _count(counter: Counter, sets: Counts, ceiling: Counts, threads: int | None)
     return np.concatenate(list(counted))
 
 
-def _probe_sets(
-    counter: Counter, events: Counts, min_support: int, max_size: int, limit: int
+def _refuse_too_many_sets(
+    counter: SupportCounter, events: Counts, min_support: int, max_size: int, limit: int
 ) -> None:
     def descend(random: np.random.Generator) -> float:
         chosen, others, sets, total = events[:0], events, 1.0, 0.0
@@ -188,11 +188,11 @@ def _probe_sets(
             others = others[counter.count(trials, None)[:, 0] >= min_support]
         return total
 
-    probe(descend, limit)
+    refuse_if_estimate_exceeds(descend, limit)
 
 
-def probe(descend: Callable[[np.random.Generator], float], limit: int) -> None:
+def refuse_if_estimate_exceeds(descend: Callable[[np.random.Generator], float], limit: int) -> None:
     """Refuse at once what random descents show to be far too large (Knuth's estimate)."""
     random = np.random.default_rng(0)
     if median(descend(random) for _ in range(_PROBES)) > 2 * limit:
-        raise too_many(f"episodes: more than {limit:,}")
+        raise too_many_error(f"episodes: more than {limit:,}")

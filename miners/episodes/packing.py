@@ -9,7 +9,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from fourfold.miners.episodes.search import States, Stretch, most_occurrences
-from fourfold.miners.episodes.timeline import Gathered, Index, Timeline, gather, size_of
+from fourfold.miners.episodes.timeline import EpisodePoints, PointLists, Timeline, gather, size_of
 from fourfold.runtime.arrays import Counts
 from fourfold.runtime.jit import inner, kernel
 
@@ -20,7 +20,7 @@ _NO, _YES = cast(tuple[bool, bool], (np.False_, np.True_))
 """Python's own would have numba compile a function once for each."""
 
 
-class _Room(NamedTuple):
+class _PackingBuffers(NamedTuple):
     span_end: Counts
     gap_end: Counts
     free: Counts
@@ -36,14 +36,14 @@ class _Room(NamedTuple):
         return cls(*(np.zeros(n, np.int64) for n in (*[points] * 4, 2 * points, 64, 64)))
 
 
-class Packing:
-    """Counts on one timeline, with a span and a gap in ticks."""
+class PackingCounter:
+    """Counts disjoint occurrences on one timeline, with a span and a gap in ticks."""
 
     def __init__(self, timeline: Timeline, span: int, gap: int = 0) -> None:
         self._timeline, self._reaches = timeline, (timeline.reach(span), timeline.reach(gap))
 
     def bounds(self, episodes: Counts, needed: Counts, then: Counts | None = None) -> Counts:
-        """A lower and an upper bound for each episode, or for each rule ``episodes ⇒ then``.
+        """Two bounds on the support of each episode, or of each rule ``episodes ⇒ then``.
 
         No effort is made to close them where the upper one is below what is needed.
         """
@@ -51,35 +51,35 @@ class Packing:
         out, points = np.zeros((len(episodes), 2), np.int64), len(self._timeline)
         effort = max(_EFFORT, _EFFORT_IN_ALL // max(points, 1))
         index, (span, gap) = self._timeline.index, self._reaches
-        rooms = Gathered.room(points), _Room.of(points), States.room()
+        rooms = EpisodePoints.allocate(points), _PackingBuffers.of(points), States.allocate()
         _bounds(index, span, gap, episodes, then, needed, effort, *rooms, out)
         return out
 
-    def ends(self, episodes: Counts, split: bool) -> Index:
-        """Where disjoint occurrences end, each as early as a greedy count finds it.
+    def ends(self, episodes: Counts, split: bool) -> PointLists:
+        """The points where disjoint occurrences end, each as early as a greedy count finds it.
 
         With ``split``, the events of one point may go to different occurrences. Then no choice of
         disjoint occurrences has more that end by any given point.
         """
         timeline = self._timeline
         rarest = np.append(timeline.counts, len(timeline))[episodes].min(axis=1)
-        out = Index(np.zeros(len(episodes) + 1, np.int64), np.empty(rarest.sum(), np.int64))
-        rooms = Gathered.room(len(timeline)), _Room.of(len(timeline))
+        out = PointLists(np.zeros(len(episodes) + 1, np.int64), np.empty(rarest.sum(), np.int64))
+        rooms = EpisodePoints.allocate(len(timeline)), _PackingBuffers.of(len(timeline))
         _ends(timeline.index, self._reaches[0], episodes, split, *rooms, out)
-        return Index(out.first, out.points[: out.first[-1]])
+        return PointLists(out.first, out.points[: out.first[-1]])
 
 
 @kernel
 def _bounds(
-    index: Index,
+    index: PointLists,
     span_reach: Counts,
     gap_reach: Counts,
     episodes: Counts,
     then: Counts,
     needed: Counts,
     effort: int,
-    found: Gathered,
-    room: _Room,
+    found: EpisodePoints,
+    room: _PackingBuffers,
     states: States,
     out: Counts,
 ) -> None:
@@ -93,10 +93,10 @@ def _bounds(
             if m or found.masks[i] != (1 << k) - 1:
                 found.at[count], found.masks[count] = found.at[i], found.masks[i]
                 count += 1
-        _localise(span_reach, found.at, count, room.span_end)
-        _localise(gap_reach, found.at, count, room.gap_end)
+        _reach_among_gathered(span_reach, found.at, count, room.span_end)
+        _reach_among_gathered(gap_reach, found.at, count, room.gap_end)
         whole = Stretch(found.masks, room.span_end, room.gap_end, count - count, count, k, m)
-        stretches = _stretches(whole, room)
+        stretches = _cut_into_stretches(whole, room)
         lower = upper = gathered - count
         for searching in range(2):
             for i in range(stretches):
@@ -104,7 +104,7 @@ def _bounds(
                 if start < 0:
                     continue
                 s = Stretch(found.masks, room.span_end, room.gap_end, start, stop, k, m)
-                least, most = _greedy(s, room, _NO), _at_most(s, room)
+                least, most = _greedy_count(s, room, _NO), _upper_bound(s, room)
                 if not searching:
                     lower, upper = lower + least, upper + most
                     room.stretches[2 * i] = start if least < most else -1
@@ -122,27 +122,27 @@ def _bounds(
 
 @kernel
 def _ends(
-    index: Index,
+    index: PointLists,
     reach: Counts,
     episodes: Counts,
     split: bool,
-    found: Gathered,
-    room: _Room,
-    out: Index,
+    found: EpisodePoints,
+    room: _PackingBuffers,
+    out: PointLists,
 ) -> None:
     for row in range(len(episodes)):
         count, none = gather(index, episodes[row], found), row - row
-        _localise(reach, found.at, count, room.span_end)
+        _reach_among_gathered(reach, found.at, count, room.span_end)
         k = size_of(episodes[row])
         s = Stretch(found.masks, room.span_end, room.gap_end, none, count, k, none)
-        out.first[row + 1] = out.first[row] + _greedy(s, room, split)
+        out.first[row + 1] = out.first[row] + _greedy_count(s, room, split)
         for i in range(out.first[row + 1] - out.first[row]):
             out.points[out.first[row] + i] = found.at[room.ends[i]]
 
 
 @inner
-def _localise(reach: Counts, at: Counts, count: int, out: Counts) -> None:
-    """A reach among all points, as one among the gathered."""
+def _reach_among_gathered(reach: Counts, at: Counts, count: int, out: Counts) -> None:
+    """Translate a reach among all points into one among the gathered points."""
     j = 0
     for i in range(count):
         while j + 1 < count and at[j + 1] <= reach[at[i]]:
@@ -151,7 +151,9 @@ def _localise(reach: Counts, at: Counts, count: int, out: Counts) -> None:
 
 
 @inner
-def _fit(s: Stretch, free: Counts, heads: Counts, of_y: bool, start: int) -> tuple[int, int]:
+def _earliest_occurrence(
+    s: Stretch, free: Counts, heads: Counts, of_y: bool, start: int
+) -> tuple[int, int]:
     """The first and last point of the earliest occurrence of X or Y from a point on, if any."""
     low, high = (s.k + 1, s.k + 1 + s.m) if of_y else (0, s.k)
     while True:
@@ -169,21 +171,21 @@ def _fit(s: Stretch, free: Counts, heads: Counts, of_y: bool, start: int) -> tup
 
 
 @inner
-def _stretches(s: Stretch, room: _Room) -> int:
-    """Cut the points into stretches, and mark in the masks where X can end and Y can begin."""
+def _cut_into_stretches(s: Stretch, room: _PackingBuffers) -> int:
+    """Cut the points into stretches and count them. Mark where X can end and Y can begin."""
     can_end, can_begin = 1 << s.k, 1 << s.k + 1 + s.m
     for bit in range(s.k + 1 + s.m):
         room.heads[bit] = 0
     start = s.start
     while s.m:
-        first, last = _fit(s, s.masks, room.heads, _YES, start)
+        first, last = _earliest_occurrence(s, s.masks, room.heads, _YES, start)
         if first == s.stop:
             break
         s.masks[first] |= can_begin
         start = first + 1
     start, count, marked, looked, end, begin, extent = s.start, 0, 0, 0, -1, -1, -1
     while True:
-        first, last = _fit(s, s.masks, room.heads, _NO, start)
+        first, last = _earliest_occurrence(s, s.masks, room.heads, _NO, start)
         start = first + 1
         if first == s.stop:
             return count
@@ -205,37 +207,40 @@ def _stretches(s: Stretch, room: _Room) -> int:
 
 
 @inner
-def _greedy(s: Stretch, room: _Room, split: bool) -> int:
-    """Take the earliest occurrence, again and again. With ``split``, count X alone, and let the
-    events of one point go to different occurrences: greedy is then best, so that is a bound."""
+def _greedy_count(s: Stretch, room: _PackingBuffers, split: bool) -> int:
+    """The number of occurrences found by taking the earliest again and again.
+
+    With ``split``, X is counted alone, and the events of one point may go to different occurrences.
+    Greedy is then optimal, so that is an upper bound.
+    """
     free, heads, count, start = room.free, room.heads, 0, s.start
     for i in range(s.start, s.stop):
         free[i] = s.masks[i]
     for bit in range(s.k + 1 + s.m):
         heads[bit] = 0
     while True:
-        start, end = _fit(s, free, heads, _NO, start)
+        start, end = _earliest_occurrence(s, free, heads, _NO, start)
         if start == s.stop:
             return count
         if s.m and not split:
-            begin, last = _fit(s, free, heads, _YES, end + 1)
+            begin, last = _earliest_occurrence(s, free, heads, _YES, end + 1)
             if begin == s.stop:
                 return count
             if begin > s.gap_end[end]:
                 start += 1
                 continue
-            _use(room, s.k + 1, s.k + 1 + s.m, last if last <= s.gap_end[end] else begin)
+            _use_points(room, s.k + 1, s.k + 1 + s.m, last if last <= s.gap_end[end] else begin)
         if split:
             for bit in range(s.k):
                 heads[bit] += 1
         else:
-            _use(room, s.k - s.k, s.k, end)
+            _use_points(room, s.k - s.k, s.k, end)
         room.ends[count] = end
         count += 1
 
 
 @inner
-def _use(room: _Room, low: int, high: int, point: int) -> None:
+def _use_points(room: _PackingBuffers, low: int, high: int, point: int) -> None:
     """Use up a point, and then the latest of the heads for as long as an event is missing."""
     side = missing = (1 << high) - (1 << low)
     while missing:
@@ -248,9 +253,12 @@ def _use(room: _Room, low: int, high: int, point: int) -> None:
 
 
 @inner
-def _at_most(s: Stretch, room: _Room) -> int:
-    """For a rule, each event of X, and its end, must be matched with each of Y, and its start."""
-    most, begins = _greedy(s, room, _YES), s.k + 1 + s.m
+def _upper_bound(s: Stretch, room: _PackingBuffers) -> int:
+    """An upper bound on the occurrences in a stretch.
+
+    For a rule, each event of X, and its end, must be matched with each of Y, and its start.
+    """
+    most, begins = _greedy_count(s, room, _YES), s.k + 1 + s.m
     for before in range(s.k + 1 if s.m else 0):
         for after in range(s.k + 1, begins + 1):
             count, j = 0, s.start

@@ -36,6 +36,8 @@ class Stretch(NamedTuple):
 
 
 class States(NamedTuple):
+    """The buffers of the search."""
+
     rows: Counts
     """Two generations. A row is the finished occurrences, the number of threads, the threads."""
     trial: Counts
@@ -45,14 +47,14 @@ class States(NamedTuple):
     """By bit, how many points to come have it."""
 
     @classmethod
-    def room(cls) -> Self:
+    def allocate(cls) -> Self:
         shapes = ((2, _MAX_STATES, _MAX_THREADS + 3), _MAX_THREADS + 3, 32, 32)
         return cls(*(np.zeros(shape, np.int64) for shape in shapes))
 
 
 @inner
 def most_occurrences(s: Stretch, states: States, least: int, most: int, effort: int) -> int:
-    """The greatest number, known to lie between two bounds, or -1 if that is too much effort."""
+    """The most disjoint occurrences, known to lie between two bounds, or -1 if too much effort."""
     bits = s.k + 1 + s.m
     for bit in range(bits):
         states.following[bit], states.remaining[bit] = s.start, 0
@@ -76,16 +78,16 @@ def most_occurrences(s: Stretch, states: States, least: int, most: int, effort: 
             for row in range(count):
                 state = rows[now, row]
                 for move in range(2 * state[1] + 2):
-                    if not _deal(s, i, turn, state, move, trial):
+                    if not _assign_point(s, i, turn, state, move, trial):
                         continue
                     least = max(least, trial[0])
                     if least == most:
                         return most
-                    if _tidy(s, i + turn, states) > least:
+                    if _prune_threads(s, i + turn, states) > least:
                         spent += kept + 1
                         if kept == _MAX_STATES or trial[1] > _MAX_THREADS:
                             return -1
-                        kept = _admit(rows[1 - now], kept, trial, s)
+                        kept = _add_if_undominated(rows[1 - now], kept, trial, s)
                 if spent > effort * (i - s.start + _HEAD_START):
                     return -1
             if not kept:
@@ -95,7 +97,7 @@ def most_occurrences(s: Stretch, states: States, least: int, most: int, effort: 
 
 
 @inner
-def _deal(s: Stretch, i: int, turn: int, state: Counts, move: int, trial: Counts) -> bool:
+def _assign_point(s: Stretch, i: int, turn: int, state: Counts, move: int, trial: Counts) -> bool:
     """Give point ``i`` to a thread, or with the last two moves to a new one, if that is of use.
 
     An odd move leaves X open although it is whole, as a later end may bring Y within the gap.
@@ -135,8 +137,8 @@ def _deal(s: Stretch, i: int, turn: int, state: Counts, move: int, trial: Counts
 
 
 @inner
-def _tidy(s: Stretch, earliest: int, states: States) -> int:
-    """Sort the trial's threads, without those that cannot finish. Say what it could come to."""
+def _prune_threads(s: Stretch, earliest: int, states: States) -> int:
+    """Sort the trial's threads and drop the hopeless. Return the most that it can still reach."""
     trial, kept, bits = states.trial, 0, s.k + 1 + s.m
     for j in range(2, 2 + trial[1]):
         thread = trial[j]
@@ -163,13 +165,13 @@ def _tidy(s: Stretch, earliest: int, states: States) -> int:
 
 
 @inner
-def _admit(rows: Counts, count: int, trial: Counts, s: Stretch) -> int:
-    """Add the trial unless a state is as good, and drop those that it is as good as."""
+def _add_if_undominated(rows: Counts, count: int, trial: Counts, s: Stretch) -> int:
+    """Add the trial unless it is dominated, drop the states it dominates, and count the rest."""
     row = 0
     while row < count:
-        if _as_good(rows[row], trial, s):
+        if _dominates(rows[row], trial, s):
             return count
-        if _as_good(trial, rows[row], s):
+        if _dominates(trial, rows[row], s):
             count -= 1
             for j in range(2 + rows[count, 1]):
                 rows[row, j] = rows[count, j]
@@ -181,7 +183,7 @@ def _admit(rows: Counts, count: int, trial: Counts, s: Stretch) -> int:
 
 
 @inner
-def _as_good(one: Counts, other: Counts, s: Stretch) -> bool:
+def _dominates(one: Counts, other: Counts, s: Stretch) -> bool:
     lead, matched = one[0] - other[0], 0
     if lead < 0 or lead < other[1] - one[1]:
         return False

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.logs.durations import read_duration
-from fourfold.inputs.settings import Settings, one_of, read_share
+from fourfold.inputs.settings import Option, QuestionSettings, one_of, read_share
 
 USUAL_SIZE = 5
 """The most events of an episode, or of a side of a rule, where no support limits them."""
@@ -21,21 +21,37 @@ Duration = Annotated[float | None, BeforeValidator(_duration)]
 Positive = Annotated[int | None, Field(ge=1, le=10**15)]
 
 
-class EpisodeSettings(Settings):
+class EpisodeSettings(QuestionSettings):
     """``docs/episodes.md`` describes each key."""
 
-    method: Annotated[str, one_of("method", ["emdo", "winepi", "minepi"])] = "emdo"
-    min_support: Positive = None
-    min_confidence: Annotated[Fraction | None, PlainValidator(read_share)] = None
-    rules: bool = False
-    span: Duration = None
-    gap: Duration = None
-    max_size: Positive = None
-    closed: bool = False
-    maximal: bool = False
-    width: Duration = None
-    step: Duration = None
-    parallel: bool = False
+    min_support: Annotated[
+        Positive, Option("N", "List all that occur so often. Without it, all that beat chance.")
+    ] = None
+    min_confidence: Annotated[
+        Fraction | None,
+        PlainValidator(read_share),
+        Option("P", "List episode rules of this confidence, such as 0.8."),
+    ] = None
+    rules: Annotated[bool, Option("", "List episode rules of any confidence.")] = False
+    span: Annotated[
+        Duration, Option("TIME", "An occurrence fits within this, such as 30 or 15min.")
+    ] = None
+    gap: Annotated[
+        Duration, Option("TIME", "A rule's consequent begins within this after its antecedent.")
+    ] = None
+    max_size: Annotated[Positive, Option("N", "The most events in an episode.")] = None
+    closed: Annotated[bool, Option("", "Drop an episode if a larger one has its support.")] = False
+    maximal: Annotated[bool, Option("", "Drop an episode if a larger one is frequent.")] = False
+    method: Annotated[
+        str,
+        one_of("method", ["emdo", "winepi", "minepi"]),
+        Option("NAME", "emdo (the default), winepi or minepi."),
+    ] = "emdo"
+    width: Annotated[Duration, Option("TIME", "Of WINEPI's and MINEPI's windows.")] = None
+    step: Annotated[Duration, Option("TIME", "Between WINEPI's windows. By default 1.")] = None
+    parallel: Annotated[
+        bool, Option("", "Events in any order for WINEPI and MINEPI, as for EMDO.")
+    ] = False
 
     @property
     def asks_for_rules(self) -> bool:

@@ -14,8 +14,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fourfold.miners.episodes.chance import EVIDENCE, LEAST_HITS, Chance, Evidence, excess
-from fourfold.miners.episodes.levels import MAX_CANDIDATES, MAX_WORK, grown, padded, too_many
+from fourfold.miners.episodes.chance import EVIDENCE, LEAST_HITS, Evidence, ShiftTest, excess
+from fourfold.miners.episodes.levels import (
+    MAX_CANDIDATES,
+    MAX_WORK,
+    apriori_candidates,
+    pad_rows,
+    too_many_error,
+)
 from fourfold.miners.statistics.exact import log_binomial
 from fourfold.runtime.arrays import Counts, Flags
 
@@ -31,8 +37,8 @@ Wanted: TypeAlias = Callable[[Counts], Flags]
 
 
 @dataclass(frozen=True, eq=False)
-class Tested:
-    """Episodes ``xs``, or rules ``xs ⇒ ys``, that passed."""
+class SignificantPatterns:
+    """The episodes ``xs``, or rules ``xs ⇒ ys``, that passed the test against chance."""
 
     xs: Counts
     ys: Counts
@@ -46,9 +52,9 @@ def _everything(rows: Counts) -> Flags:
     return np.ones(len(rows), np.bool_)
 
 
-def passing_episodes(
-    chance: Chance, span: int, max_size: int, wanted: Wanted = _everything
-) -> Tested:
+def significant_episodes(
+    chance: ShiftTest, span: int, max_size: int, wanted: Wanted = _everything
+) -> SignificantPatterns:
     """The sets in which each event joins the others beyond chance, within at most the span."""
     windows = np.array(chance.windows(span), np.int64)
     classes, sets = _pairs(chance, wanted)
@@ -70,19 +76,19 @@ def passing_episodes(
         )
         levels.append(sets[passed])
         found.append(evidence)
-        if size == max_size or not (larger := grown(levels[-1])):
+        if size == max_size or not (larger := apriori_candidates(levels[-1])):
             stopped_at = None if size == max_size else size
             break
         sets, parts = larger
         widest = np.searchsorted(windows, evidence["window"][parts].max(axis=1, initial=0))
         tried = np.isin(np.arange(len(windows)) - widest[:, None], (0, 1))
-    xs = np.concatenate([padded(x, levels[-1].shape[1]) for x in levels])
-    return Tested(xs, xs[:, :0], np.concatenate(found), candidates, stopped_at)
+    xs = np.concatenate([pad_rows(x, levels[-1].shape[1]) for x in levels])
+    return SignificantPatterns(xs, xs[:, :0], np.concatenate(found), candidates, stopped_at)
 
 
-def passing_rules(
-    chance: Chance, span: int, gap: int, sizes: tuple[int, int], wanted: Wanted = _everything
-) -> Tested:
+def significant_rules(
+    chance: ShiftTest, span: int, gap: int, sizes: tuple[int, int], wanted: Wanted = _everything
+) -> SignificantPatterns:
     """The rules whose Y follows X beyond chance, and more often than it follows any part of X.
 
     The sides share no event, and have at most these ``sizes``.
@@ -113,26 +119,29 @@ def passing_rules(
             xs, ys = (np.array(side) for side in zip(*rules, strict=True))
             rows = np.flatnonzero(wanted(xs) & wanted(ys))
             limit = log(LEVEL) - log(comb(classes, k) * comb(classes, size - k) * len(windows))
-            kept, evidence = _improving(chance, xs[rows], ys[rows], span, window, limit)
+            kept, evidence = _productive_rules(chance, xs[rows], ys[rows], span, window, limit)
             level |= {rules[row]: x for row, x in zip(rows[kept].tolist(), evidence, strict=True)}
             candidates += len(rows)
         found |= level
     xs, ys = (as_rows([rule[side] for rule in found]) for side in (0, 1))
-    return Tested(xs, ys, np.array(list(found.values()), EVIDENCE), candidates, stopped_at)
+    return SignificantPatterns(
+        xs, ys, np.array(list(found.values()), EVIDENCE), candidates, stopped_at
+    )
 
 
 def as_rows(sides: list[Side]) -> Counts:
+    """Sides of rules as rows of classes, padded with -1."""
     width = max(map(len, sides), default=1)
     return np.array([(*x, *[-1] * (width - len(x))) for x in sides], np.int64).reshape(-1, width)
 
 
-def _pairs(chance: Chance, wanted: Wanted) -> tuple[int, Counts]:
+def _pairs(chance: ShiftTest, wanted: Wanted) -> tuple[int, Counts]:
     """How many classes can pass a test, and their pairs."""
     counts = chance.timeline.counts
     classes = np.flatnonzero((counts >= LEAST_HITS) & wanted(np.arange(len(counts))[:, None]))
     work = len(classes) * int(counts.sum())
     if comb(len(classes), 2) > MAX_CANDIDATES or work > MAX_WORK:
-        raise too_many(f"pairs of {len(classes):,} classes to test against chance")
+        raise too_many_error(f"pairs of {len(classes):,} classes to test against chance")
     return len(classes), classes[np.column_stack(np.triu_indices(len(classes), 1))]
 
 
@@ -175,8 +184,8 @@ def _larger_rules(
         yield from (rule for rule in larger if all(part in level for part in _parts(rule)))
 
 
-def _improving(
-    chance: Chance, xs: Counts, ys: Counts, span: int, gap: int, limit: float
+def _productive_rules(
+    chance: ShiftTest, xs: Counts, ys: Counts, span: int, gap: int, limit: float
 ) -> tuple[Counts, Evidence]:
     """The rules that pass, and have more hits than any part of X would give."""
     evidence, span = chance.follows(xs, ys, min(span, gap), gap), min(span, gap)

@@ -10,18 +10,18 @@ from fourfold.inputs.logs.log import Log
 from fourfold.runtime.arrays import Codes, Counts
 from fourfold.runtime.jit import inner, kernel, popcount
 
-FOR_EVER = 2**60
+NO_LIMIT = 2**60
 """In ticks: the span or gap that is no limit."""
 
 
-class Index(NamedTuple):
+class PointLists(NamedTuple):
     """Lists of time points, end to end. List ``i`` is ``points[first[i] : first[i + 1]]``."""
 
     first: Counts
     points: Counts
 
 
-class Gathered(NamedTuple):
+class EpisodePoints(NamedTuple):
     """The time points that hold an event of one episode. A mask says which of its events."""
 
     at: Counts
@@ -30,7 +30,7 @@ class Gathered(NamedTuple):
     seen: Counts
 
     @classmethod
-    def room(cls, points: int) -> Self:
+    def allocate(cls, points: int) -> Self:
         return cls(*(np.zeros(n, np.int64) for n in (points, points, points, points // 64 + 1)))
 
 
@@ -42,17 +42,17 @@ class Timeline:
     """Since the start of the point's sequence."""
     starts: Counts
     """The first point of each sequence, and last the number of points."""
-    index: Index
+    index: PointLists
     """By class of event, the points that hold it."""
 
     @classmethod
     def of(cls, log: Log) -> Self:
-        """Equal times in a sequence are merged into one set."""
+        """The timeline of a log. Equal times in a sequence are merged into one point."""
         opens = np.diff(log.sequence, prepend=-1) != 0
         fresh = opens | (np.diff(log.ticks, prepend=0) != 0)
         ticks = log.ticks - log.ticks[opens][np.cumsum(opens) - 1]
         by_class = np.argsort(log.codes.astype(np.int16), kind="stable")
-        index = Index(np.append(0, np.cumsum(log.counts)), (np.cumsum(fresh) - 1)[by_class])
+        index = PointLists(np.append(0, np.cumsum(log.counts)), (np.cumsum(fresh) - 1)[by_class])
         return cls(ticks[fresh], np.append(np.flatnonzero(opens[fresh]), fresh.sum()), index)
 
     def __len__(self) -> int:
@@ -93,11 +93,11 @@ class Timeline:
         return total
 
     def mirrored(self) -> Self:
-        """The same with time running backwards. Point ``p`` becomes ``len(self) - 1 - p``."""
+        """The timeline with time running backwards. Point ``p`` becomes ``len(self) - 1 - p``."""
         first, points = self.index
         own = np.repeat(first[:-1] + first[1:] - 1, self.counts) - np.arange(len(points))
         ticks = (self.lengths[self.sequence] - self.ticks)[::-1].copy()
-        index = Index(first, len(self) - 1 - points[own])
+        index = PointLists(first, len(self) - 1 - points[own])
         return type(self)(ticks, len(self) - self.starts[::-1], index)
 
 
@@ -112,7 +112,7 @@ def _reach(ticks: Counts, starts: Counts, limit: int, out: Counts) -> None:
 
 
 @inner
-def gather(index: Index, members: Counts, out: Gathered) -> int:
+def gather(index: PointLists, members: Counts, out: EpisodePoints) -> int:
     """List the points that hold a member, and count them. Bit ``b`` of a mask is ``members[b]``."""
     for bit in range(len(members)):
         if members[bit] >= 0:
@@ -135,7 +135,7 @@ def gather(index: Index, members: Counts, out: Gathered) -> int:
 
 @inner
 def size_of(episode: Counts) -> int:
-    """Episodes are rows of classes, filled up with -1."""
+    """The number of events in an episode, which is a row of classes padded with -1."""
     size = 0
     while size < len(episode) and episode[size] >= 0:
         size += 1

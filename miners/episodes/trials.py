@@ -17,7 +17,7 @@ MARGIN = 1.25
 
 
 class Shifts(NamedTuple):
-    """A window, and by sequence its length as a circle and the shifts along that."""
+    """One test's window, and by sequence its length as a circle and the shifts along that."""
 
     window: int
     ordered: bool
@@ -26,7 +26,7 @@ class Shifts(NamedTuple):
     shifts: Counts
 
 
-class Timed(NamedTuple):
+class TimedOccurrences(NamedTuple):
     """The occurrences of some episodes, in ticks. Those of the i-th start at ``first[i]``."""
 
     first: Counts
@@ -44,8 +44,8 @@ class Events(NamedTuple):
 
 
 @inner
-def _seek(values: Counts, start: int, stop: int, value: int) -> int:
-    """The first place in a sorted range that has at least a value. It is likely to be near."""
+def _gallop(values: Counts, start: int, stop: int, value: int) -> int:
+    """The first place in a sorted range with at least a value, by galloping from the start."""
     stride = 1
     while start + stride <= stop and values[start + stride - 1] < value:
         start, stride = start + stride, 2 * stride
@@ -57,7 +57,7 @@ def _seek(values: Counts, start: int, stop: int, value: int) -> int:
 
 
 @inner
-def _searched(anchors: Timed, x: int, i: int, test: Shifts) -> tuple[bool, int, int]:
+def _trial_window(anchors: TimedOccurrences, x: int, i: int, test: Shifts) -> tuple[bool, int, int]:
     """Whether an occurrence is a trial, and from when to when a hit would be."""
     begin, end, window = anchors.begins[i], anchors.ends[i], test.window
     trial = i == anchors.first[x] or anchors.sequence[i] != anchors.sequence[i - 1]
@@ -67,17 +67,19 @@ def _searched(anchors: Timed, x: int, i: int, test: Shifts) -> tuple[bool, int, 
 
 
 @kernel
-def sweep(test: Shifts, anchors: Timed, x: int, events: Events, seen: Counts, out: Counts) -> int:
+def count_hits_by_class(
+    test: Shifts, anchors: TimedOccurrences, x: int, events: Events, seen: Counts, out: Counts
+) -> int:
     """Count trials, and for all classes at once their hits and those of the first two copies."""
     trials = 0
     for i in range(anchors.first[x], anchors.first[x + 1]):
-        trial, low, high = _searched(anchors, x, i, test)
+        trial, low, high = _trial_window(anchors, x, i, test)
         trials, sequence = trials + trial, anchors.sequence[i]
         start, stop = events.starts[sequence], events.starts[sequence + 1]
         for copy in range(3 if trial else 0):
             circle, mark = test.circles[sequence], 3 * i + copy + 1
             moved = (low + test.shifts[sequence, copy - 1]) % circle if copy else low
-            j, last = _seek(events.ticks, start, stop, moved), moved + high - low
+            j, last = _gallop(events.ticks, start, stop, moved), moved + high - low
             for _ in range(2 if copy else 1):  # A copy may go round the circle.
                 while j < stop and events.ticks[j] <= last:
                     out[min(copy, 1), events.codes[j]] += seen[events.codes[j]] != mark
@@ -88,38 +90,38 @@ def sweep(test: Shifts, anchors: Timed, x: int, events: Events, seen: Counts, ou
 
 
 @kernel
-def compare(
+def compare_with_shifts(
     test: Shifts,
-    anchors: Timed,
+    anchors: TimedOccurrences,
     xs: Counts,
-    targets: Timed,
+    targets: TimedOccurrences,
     ys: Counts,
     cursors: Counts,
     out: Floats,
 ) -> None:
-    """For each pair: trials, hits, the hits of a copy, the log p-value, and the mean delay."""
+    """Write each pair's trials, hits, mean hits of a copy, log p-value and mean delay."""
     times, copies = targets.begins, test.shifts.shape[1]
     for row in range(len(xs)):
         trials = hits = shifted = telling = told = after = before = 0
         odds, delays, sequence = 0.0, 0.0, -1
         start = stop = int(targets.first[ys[row]])
         for i in range(anchors.first[xs[row]], anchors.first[xs[row] + 1]):
-            trial, low, high = _searched(anchors, xs[row], i, test)
+            trial, low, high = _trial_window(anchors, xs[row], i, test)
             if anchors.sequence[i] != sequence:
                 sequence, last = anchors.sequence[i], targets.first[ys[row] + 1]
-                start = _seek(targets.sequence, stop, last, sequence)
-                stop = _seek(targets.sequence, start, last, sequence + 1)
+                start = _gallop(targets.sequence, stop, last, sequence)
+                stop = _gallop(targets.sequence, start, last, sequence + 1)
                 for copy in range(copies + 1):
                     cursors[copy] = start
             trials += trial
             if not trial or start == stop:
                 continue
-            j = _seek(times, int(cursors[copies]), stop, low)
+            j = _gallop(times, int(cursors[copies]), stop, low)
             hit, others, cursors[copies] = j < stop and times[j] <= high, 0, j
             for copy in range(copies):
                 circle = test.circles[sequence]
                 moved, k = (low + test.shifts[sequence, copy]) % circle, cursors[copy]
-                k = _seek(times, start if k > start and times[k - 1] >= moved else k, stop, moved)
+                k = _gallop(times, start if k > start and times[k - 1] >= moved else k, stop, moved)
                 others += (times[k] if k < stop else times[start] + circle) - moved <= high - low
                 cursors[copy] = k
             hits, shifted = hits + hit, shifted + others

@@ -12,8 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.miners.episodes.levels import MAX_EPISODES, MAX_WORK, Episodes, probe, too_many
-from fourfold.miners.episodes.timeline import FOR_EVER, Gathered, Index, Timeline, gather
+from fourfold.miners.episodes.levels import (
+    MAX_EPISODES,
+    MAX_WORK,
+    EpisodeSet,
+    refuse_if_estimate_exceeds,
+    too_many_error,
+)
+from fourfold.miners.episodes.timeline import NO_LIMIT, EpisodePoints, PointLists, Timeline, gather
 from fourfold.runtime.arrays import Codes, Counts, Flags
 from fourfold.runtime.jit import inner, kernel
 
@@ -24,7 +30,7 @@ _BATCH = 500_000
 """About how many occurrences, or counts of extensions, are held for one step."""
 
 
-class _Frame(NamedTuple):
+class _WindowBounds(NamedTuple):
     """By point: the last point within the width, and for WINEPI its first and last window."""
 
     reach: Counts
@@ -40,31 +46,32 @@ class Occurrences(NamedTuple):
     ends: Counts
 
 
-class Windows:
-    """Counts within a width in ticks: windows a step apart, or without one minimal occurrences.
+class WindowCounter:
+    """Counts WINEPI's windows or, without a ``step``, MINEPI's minimal occurrences.
 
-    A window is closed on the left only. One begins at the first time of each sequence.
+    The width is in ticks. A window is closed on the left only. One begins at the first time of each
+    sequence.
     """
 
     def __init__(self, timeline: Timeline, width: Fraction, step: Fraction | None = None) -> None:
-        reach = timeline.reach(min(ceil(width) - 1, FOR_EVER))
-        numbers = _numbered(timeline, width, step) if step else np.empty((2, 0), np.int64)
-        self._timeline, self._frame = timeline, _Frame(reach, *numbers)
+        reach = timeline.reach(min(ceil(width) - 1, NO_LIMIT))
+        numbers = _window_numbers(timeline, width, step) if step else np.empty((2, 0), np.int64)
+        self._timeline, self._frame = timeline, _WindowBounds(reach, *numbers)
         order = np.argsort(timeline.index.points, kind="stable")
         classes = np.repeat(np.arange(len(timeline.counts)), timeline.counts)
         starts = np.searchsorted(timeline.index.points[order], np.arange(len(timeline) + 1))
-        self._events = Index(starts, classes[order])
+        self._events = PointLists(starts, classes[order])
 
     def work(self, episodes: Counts) -> int:
         return int(self._timeline.events(episodes).sum())
 
     def count(self, episodes: Counts, ceiling: Counts | None = None) -> Counts:
         """The supports of parallel episodes, as both their bounds."""
-        out, found = np.zeros(len(episodes), np.int64), Gathered.room(len(self._timeline))
+        out, found = np.zeros(len(episodes), np.int64), EpisodePoints.allocate(len(self._timeline))
         _count_sets(self._timeline.index, self._frame, episodes, found, np.empty(64, np.int64), out)
         return np.column_stack((out, out))
 
-    def serial(self, min_support: int, max_size: int) -> Episodes:
+    def serial(self, min_support: int, max_size: int) -> EpisodeSet:
         """Every frequent serial episode. Each of its events comes strictly after the one before."""
         timeline = self._timeline
         classes = np.arange(len(timeline.counts))[:, None]
@@ -80,47 +87,49 @@ class Windows:
                 if not len(rows) or total > 2 * MAX_EPISODES:
                     break
                 parent = random.choice(rows, 1)
-                supports, sizes = self._extensions(lists, parent)
-                lists = self._extended(lists, parent, sizes, supports >= min_support)
+                supports, sizes = self._count_extensions(lists, parent)
+                lists = self._list_extensions(lists, parent, sizes, supports >= min_support)
                 rows = np.arange(len(lists.first) - 1)
             return total
 
-        probe(descend, MAX_EPISODES)
-        found, count, work = [Episodes(classes, supports, supports).take(frequent)], 0, 0
+        refuse_if_estimate_exceeds(descend, MAX_EPISODES)
+        found, count, work = [EpisodeSet(classes, supports, supports).take(frequent)], 0, 0
         waiting = [(classes, singles, rows) for rows in self._batches(singles, frequent)]
         while waiting and max_size > 1:
             members, lists, rows = waiting.pop()
-            counted, sizes = self._extensions(lists, rows)
+            counted, sizes = self._count_extensions(lists, rows)
             kept = counted >= min_support
             parents, added = np.nonzero(kept)
             members = np.column_stack((members[rows[parents]], added))
             if not len(members):
                 continue
-            found.append(Episodes(members, counted[kept], counted[kept]))
+            found.append(EpisodeSet(members, counted[kept], counted[kept]))
             count, work = count + len(members), work + int(sizes.sum())
             if count + len(frequent) > MAX_EPISODES:
-                raise too_many(f"episodes: more than {MAX_EPISODES:,}")
+                raise too_many_error(f"episodes: more than {MAX_EPISODES:,}")
             if members.shape[1] > MAX_LENGTH:
-                raise too_many(f"events in one episode: more than {MAX_LENGTH}")
+                raise too_many_error(f"events in one episode: more than {MAX_LENGTH}")
             if work > MAX_WORK:
-                raise too_many("occurrences for a log of this length")
+                raise too_many_error("occurrences for a log of this length")
             if members.shape[1] < max_size:
-                lists = self._extended(lists, rows, sizes, kept)
+                lists = self._list_extensions(lists, rows, sizes, kept)
                 batches = self._batches(lists, np.arange(len(members)))
                 waiting += [(members, lists, rows) for rows in batches]
-        return Episodes.joined(found)
+        return EpisodeSet.concatenate(found)
 
     def _batches(self, lists: Occurrences, rows: Codes) -> Iterator[Codes]:
         load = np.cumsum(np.diff(lists.first)[rows] + len(self._timeline.counts)) // _BATCH
         return (x for x in np.split(rows, np.flatnonzero(np.diff(load)) + 1) if len(x))
 
-    def _extensions(self, lists: Occurrences, rows: Codes) -> tuple[Counts, Counts]:
+    def _count_extensions(self, lists: Occurrences, rows: Codes) -> tuple[Counts, Counts]:
         """By episode and class to append: the support, and the number of minimal occurrences."""
         supports, sizes = np.zeros((2, len(rows), len(self._timeline.counts)), np.int64)
         self._extend(lists, rows, supports, sizes, Occurrences(*np.empty((3, 0), np.int64)))
         return supports, sizes
 
-    def _extended(self, lists: Occurrences, rows: Codes, sizes: Counts, kept: Flags) -> Occurrences:
+    def _list_extensions(
+        self, lists: Occurrences, rows: Codes, sizes: Counts, kept: Flags
+    ) -> Occurrences:
         first = np.append(0, np.cumsum(sizes[kept]))
         out, places = (
             Occurrences(first, *np.empty((2, first[-1]), np.int64)),
@@ -137,11 +146,11 @@ class Windows:
         _extend(self._events, self._frame, lists, rows, memory, supports, places, out)
 
 
-def _numbered(timeline: Timeline, width: Fraction, step: Fraction) -> Counts:
+def _window_numbers(timeline: Timeline, width: Fraction, step: Fraction) -> Counts:
     """By point, the first and the last window that holds it. No two sequences share a number."""
     parts = lcm(width.denominator, step.denominator)
     wide, apart = int(width * parts), int(step * parts)
-    if sum(timeline.lengths.tolist()) * parts + (wide + apart) * len(timeline.starts) > FOR_EVER:
+    if sum(timeline.lengths.tolist()) * parts + (wide + apart) * len(timeline.starts) > NO_LIMIT:
         raise FourfoldError("the windows cannot be numbered. Take a rounder width and step.")
     ticks, before = timeline.ticks * parts, (wide - 1) // apart
     windows = timeline.lengths * parts // apart + before + 1
@@ -150,7 +159,7 @@ def _numbered(timeline: Timeline, width: Fraction, step: Fraction) -> Counts:
 
 
 @inner
-def _worth(frame: _Frame, begin: int, end: int, counted: int) -> tuple[int, int]:
+def _added_support(frame: _WindowBounds, begin: int, end: int, counted: int) -> tuple[int, int]:
     """What a minimal occurrence adds to the support, and the last window that is then counted."""
     if not len(frame.first_window):
         return 1, counted
@@ -160,8 +169,8 @@ def _worth(frame: _Frame, begin: int, end: int, counted: int) -> tuple[int, int]
 
 @kernel
 def _extend(
-    events: Index,
-    frame: _Frame,
+    events: PointLists,
+    frame: _WindowBounds,
     lists: Occurrences,
     rows: Codes,
     memory: Counts,
@@ -188,16 +197,19 @@ def _extend(
                     if listing:
                         out.begins[places[row, added]], out.ends[places[row, added]] = begin, end
                     else:
-                        worth, counted[added] = _worth(frame, begin, end, counted[added])
+                        worth, counted[added] = _added_support(frame, begin, end, counted[added])
                         supports[row, added] += worth
                     places[row, added] += 1
 
 
 @inner
 def minimal_occurrences(
-    index: Index, reach: Counts, episode: Counts, found: Gathered, latest: Counts
+    index: PointLists, reach: Counts, episode: Counts, found: EpisodePoints, latest: Counts
 ) -> int:
-    """Count those of a parallel episode. Leave their ends in ``at`` and beginnings in ``masks``."""
+    """The number of minimal occurrences of a parallel episode.
+
+    Their ends are left in ``found.at``, and their beginnings in ``found.masks``.
+    """
     for bit in range(len(episode)):
         latest[bit] = -1
     count, previous = 0, -1
@@ -215,10 +227,15 @@ def minimal_occurrences(
 
 @kernel
 def _count_sets(
-    index: Index, frame: _Frame, episodes: Counts, found: Gathered, latest: Counts, out: Counts
+    index: PointLists,
+    frame: _WindowBounds,
+    episodes: Counts,
+    found: EpisodePoints,
+    latest: Counts,
+    out: Counts,
 ) -> None:
     for row in range(len(episodes)):
         counted = row - row - 1
         for i in range(minimal_occurrences(index, frame.reach, episodes[row], found, latest)):
-            worth, counted = _worth(frame, found.masks[i], found.at[i], counted)
+            worth, counted = _added_support(frame, found.masks[i], found.at[i], counted)
             out[row] += worth

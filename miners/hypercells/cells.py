@@ -12,13 +12,13 @@ from fourfold.grammar.formulas import And, Boolean
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
-from fourfold.miners.rules.bitstrings import Packer, count_all
+from fourfold.miners.rules.bitstrings import BitPacker, count_all
 from fourfold.miners.rules.literals import Literals
 from fourfold.runtime.arrays import Bits, Codes, Counts, Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Hypercells:
     """Patterns by falling size of the residual. A cell is a row of conditions, with -1 for none."""
 
     conditions: Sequence[Boolean]
@@ -32,7 +32,7 @@ class Cells:
     residual: Floats
     log_p: Floats
     candidates: int
-    as_literals: tuple[Table, Literals] | None = None
+    literals: Literals | None = None
     """For dependencies: the conditions as the rule miner's literals, on bins that fit them."""
 
     def __len__(self) -> int:
@@ -45,24 +45,25 @@ class Cells:
         return canonical(And, (self.conditions[j] for j in cell.tolist() if j >= 0))
 
     def texts(self, cells: Codes) -> pl.Series:
-        if self.as_literals:
-            return self.as_literals[1].texts(cells)
+        if self.literals is not None:
+            return self.literals.texts(cells)
         return pl.Series([show(self.formula(cell)) for cell in cells], dtype=pl.String)
 
 
 def best_first(residual: Floats) -> Codes:
-    """By the size of the residual. Of two equally large, the excess comes first."""
+    """The order by falling size of the residual. Of two equally large, the excess comes first."""
     return np.lexsort((residual < 0, -np.abs(residual).round(9)))
 
 
-class Gauge:
+class CellCounter:
     """Counts cells on the rows that are complete in their own columns."""
 
     def __init__(self, table: Table) -> None:
-        self._table, self._pack = table, Packer(table)
+        self._table, self._pack = table, BitPacker(table)
         self._strings = cache(self._true_and_known)
 
     def margins(self, conditions: Sequence[Boolean]) -> Floats:
+        """The 2^k margins of a cell, as ``residuals`` defines them."""
         true, known = zip(*map(self._strings, conditions), strict=True)
         subsets = [reduce(and_, known)]
         for rows in true:
@@ -70,7 +71,7 @@ class Gauge:
         return np.array(list(map(self._count, subsets)), np.float64)
 
     def observed(self, conditions: Sequence[Boolean]) -> tuple[int, int]:
-        """The rows in a cell, and those that might have been."""
+        """The number of rows in a cell, and of those that are complete in its columns."""
         true, known = zip(*map(self._strings, conditions), strict=True)
         return self._count(reduce(and_, true)), self._count(reduce(and_, known))
 

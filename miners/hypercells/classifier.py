@@ -16,7 +16,7 @@ from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells import residuals
 from fourfold.miners.hypercells.dependency import SCREEN
-from fourfold.miners.hypercells.grid import Axes, Cube, Space
+from fourfold.miners.hypercells.grid import Axes, CellSpace, Cube
 from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, critical_value, four_fold
 from fourfold.miners.hypercells.settings import HypercellSettings
 from fourfold.miners.statistics.exact import TIE
@@ -26,7 +26,7 @@ from fourfold.runtime.arrays import Codes, Flags, Floats
 MAX_EVIDENCE = 100_000
 
 
-class Clue(NamedTuple):
+class EvidencePattern(NamedTuple):
     """Conditions that form a pattern with a class, and their four-fold table against it."""
 
     conditions: Boolean
@@ -35,16 +35,20 @@ class Clue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Class:
+class ClassModel:
+    """One class of the target, with its prior and the patterns for and against it."""
+
     name: str
     rows: int
     prior: float
     """The log odds of the class before any evidence."""
-    clues: tuple[Clue, ...]
+    clues: tuple[EvidencePattern, ...]
     """In the order in which they are chosen: the weightiest first."""
 
 
 class Decisions(NamedTuple):
+    """The classifier's scores on some rows, and the clues behind them."""
+
     scores: Floats
     """By row and class."""
     chosen: list[list[Codes]]
@@ -52,13 +56,14 @@ class Decisions(NamedTuple):
 
     @property
     def winners(self) -> Codes:
+        """Each row's class with the highest score."""
         return np.asarray(self.scores.round(9).argmax(axis=1))
 
 
 def decide(
-    classes: list[Class], rows: int, meets: Callable[[Literal], Flags], explain: bool = False
+    classes: list[ClassModel], rows: int, meets: Callable[[Literal], Flags], explain: bool = False
 ) -> Decisions:
-    """Add up, for each class, the weightiest clues that a row meets and that share no column."""
+    """Each class's score: its prior, and the weightiest clues a row meets that share no column."""
     meets, scores, chosen = cache(meets), np.empty((rows, len(classes))), []
     for own, score in zip(classes, scores.T, strict=True):
         names = attributes_of(*(clue.conditions for clue in own.clues))
@@ -80,19 +85,19 @@ def decide(
 
 
 def class_names(target: Attribute) -> tuple[str, ...]:
-    """Categories go by their labels, and bins by their words if they have any."""
+    """The names of a target's classes: its labels, or the words of its bins if it has any."""
     return (target.scale is Scale.BINNED and target.words) or target.categories
 
 
-def learn(
+def fit_classifier(
     table: Table, question: HypercellSettings, threads: int | None = None
-) -> dict[int, Class]:
-    """The classes of a question's target, by their codes.
+) -> dict[int, ClassModel]:
+    """The prior and the clues of each class of a question's target, by the class's code.
 
     A class of fewer than five rows can have no pattern. It is left out, unless all are so small.
     """
     assert question.target
-    space, target = Space(table, question, classes=True), table.schema[question.target]
+    space, target = CellSpace(table, question, classes=True), table.schema[question.target]
     counts = table.frequencies(target.name)
     least = min(LEAST_EXPECTED, max(1, counts.max(initial=0)))
     if rare := np.count_nonzero((counts > 0) & (counts < least)):
@@ -101,7 +106,9 @@ def learn(
             rare,
             target.name,
         )
-    clues: dict[int, list[Clue]] = {i: [] for i in np.flatnonzero(counts >= least).tolist()}
+    clues: dict[int, list[EvidencePattern]] = {
+        i: [] for i in np.flatnonzero(counts >= least).tolist()
+    }
 
     @cache
     def literal(axis: int, start: int, stop: int) -> Boolean:
@@ -110,7 +117,9 @@ def learn(
     for order in space.orders:
         sets, level = space.sets(order), question.alpha
         if question.corrected:
-            tried = space.search("Counting evidence", partial(_count, space), sets, threads)
+            tried = space.search(
+                "Counting evidence", partial(_count_candidates, space), sets, threads
+            )
             level = space.level / max(1, sum(tried))
         work = partial(_evidence, space, level, question.corrected)
         for axes, found in zip(
@@ -118,14 +127,14 @@ def learn(
         ):
             for (*box, (code, _)), own, weight in zip(*(x.tolist() for x in found), strict=True):
                 parts = (literal(axis, *run) for axis, run in zip(axes, box, strict=False))
-                clues[code].append(Clue(canonical(And, parts), FourFold(*own), weight))
+                clues[code].append(EvidencePattern(canonical(And, parts), FourFold(*own), weight))
             if sum(map(len, clues.values())) > MAX_EVIDENCE:
                 raise FourfoldError(
                     f"the classifier has more than {MAX_EVIDENCE:,} patterns. "
                     "Lower the order, or name fewer columns."
                 )
     return {
-        code: Class(
+        code: ClassModel(
             class_names(target)[code],
             int(counts[code]),
             _rounded(log(counts[code] / max(0.5, counts.sum() - counts[code]))),
@@ -136,11 +145,11 @@ def learn(
 
 
 def _rounded(value: float) -> float:
-    """A classifier is exactly what its report says, on any machine."""
+    """Six decimals, so that a classifier is exactly what its report says, on any machine."""
     return round(value, 6) + 0.0
 
 
-def _candidates(space: Space, axes: Axes, cube: Cube) -> tuple[Flags, Floats]:
+def _candidates(space: CellSpace, axes: Axes, cube: Cube) -> tuple[Flags, Floats]:
     """Which cells are candidates, and the residual of their conditions against their class."""
     margin, y = space.cells(axes, cube), 1 << len(axes) - 1
     rows, met, members = margin(0), margin(y - 1), margin(y)
@@ -148,12 +157,12 @@ def _candidates(space: Space, axes: Axes, cube: Cube) -> tuple[Flags, Floats]:
     return (expected >= LEAST_EXPECTED) & (rows - met >= LEAST_EXPECTED) & (members < rows), found
 
 
-def _count(space: Space, axes: Axes) -> int:
+def _count_candidates(space: CellSpace, axes: Axes) -> int:
     return int(np.count_nonzero(_candidates(space, axes, space.grid.cube(axes))[0]))
 
 
 def _evidence(
-    space: Space, level: float, corrected: bool, axes: Axes
+    space: CellSpace, level: float, corrected: bool, axes: Axes
 ) -> tuple[Codes, Codes, Floats]:
     """The boxes, four-fold tables and weights of the patterns on some columns and the target."""
     cube, y = space.grid.cube(axes), 1 << len(axes) - 1
@@ -173,7 +182,7 @@ def _evidence(
 
 
 def _ever_chosen(boxes: Codes, weights: Floats) -> Codes:
-    """A clue within a weightier one on the same columns is never chosen, and so can go."""
+    """The clues that can be chosen: those within no weightier one on the same columns."""
     waiting, kept = np.argsort(-np.abs(weights), kind="stable"), []
     while len(waiting):
         kept.append(waiting[0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.hypercells.cells import Cells, Gauge, best_first
+from fourfold.miners.hypercells.cells import CellCounter, Hypercells, best_first
 from fourfold.miners.hypercells.partition import Partition
 from fourfold.miners.hypercells.residuals import critical_value, under_uniformity
 from fourfold.miners.hypercells.settings import HypercellSettings
@@ -14,20 +14,20 @@ from fourfold.miners.statistics.exact import TIE, log_binomial
 
 
 def log_uniform_p(observed: int, rows: int, share: float, sign: float) -> float:
-    """Twice the binomial tail of an excess where the sign is 1, and of a deficit where it is -1."""
+    """The log of twice the binomial tail: of an excess for the sign 1, of a deficit for -1."""
     share = min(max(share, 1e-300), 1 - 1e-16)
     if sign < 0:
         observed, share = rows - observed, min(1 - share, 1 - 1e-16)
     return min(0.0, log(2) + log_binomial(observed, rows, share))
 
 
-def discover(table: Table, question: HypercellSettings) -> Cells:
-    """The leaves that depart from an even spread.
+def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Hypercells:
+    """The leaves of a partition that depart from an even spread.
 
     The data chose the cuts, so the correction counts both sides of every cut that was tried.
     """
     partition = Partition(table, question.columns, question.alpha, question.order)
-    gauge, numbers = Gauge(table), dict[Boolean, int]()
+    counter, numbers = CellCounter(table), dict[Boolean, int]()
     leaves = [
         (x, partition.share(leaf)) for leaf in partition.leaves if (x := partition.conditions(leaf))
     ]
@@ -35,7 +35,7 @@ def discover(table: Table, question: HypercellSettings) -> Cells:
     counts, shares = np.zeros((len(leaves), 2), np.int64), np.array([x for _, x in leaves])
     for i, (conditions, _) in enumerate(leaves):
         cells[i, : len(conditions)] = [numbers.setdefault(x, len(numbers)) for x in conditions]
-        counts[i] = gauge.observed(conditions)
+        counts[i] = counter.observed(conditions)
     observed, rows = counts.T
     expected, residual = under_uniformity(observed, rows, shares)
     log_p = np.array(list(map(log_uniform_p, observed.tolist(), rows.tolist(), shares, residual)))
@@ -46,7 +46,7 @@ def discover(table: Table, question: HypercellSettings) -> Cells:
         passes = np.abs(residual) > critical_value(question.alpha)
     order = best_first(residual)
     order = order[passes[order]]
-    return Cells(
+    return Hypercells(
         conditions=list(numbers),
         cells=cells[order],
         tested=cells[order],

@@ -19,7 +19,7 @@ _RIDGE = 1e-9
 
 
 def log_discrete(partition: Partition, points: Floats) -> Floats:
-    """ln(oⱼ / (M·Vⱼ)) of the cell that each point lies in, and -inf outside the box."""
+    """The log density of the cell of each point: ln(oⱼ / (M·Vⱼ)), or -inf outside the box."""
     rows = partition.weights.sum()
     heights = [
         log(partition.weights[leaf.members].sum() / rows) - sum(log(length(x)) for x in leaf.sides)
@@ -28,8 +28,8 @@ def log_discrete(partition: Partition, points: Floats) -> Floats:
     return np.array([*heights, -np.inf])[partition.locate(points)]
 
 
-class Mixture:
-    """A kernel for each cell, with the share, mean and covariance of its rows.
+class GaussianMixture:
+    """A Gaussian mixture: a kernel for each cell, with its rows' share, mean and covariance.
 
     A cell's few rows end at its walls, so kernels fitted to them alone are too narrow. Each
     covariance is therefore shrunk towards three times that of Scott's rule, and steps of EM let
@@ -49,7 +49,9 @@ class Mixture:
         self._pairs = np.triu_indices(width)
         most = max(4 * LEAST_ROWS, 2 * sqrt(rows))
         cells = [
-            x for leaf in partition.leaves for x in _pieces(leaf.members, centred, weights, most)
+            x
+            for leaf in partition.leaves
+            for x in _split_large_cell(leaf.members, centred, weights, most)
         ]
         self._fit(np.array([weights[x] @ self._powers(points[x]) for x in cells]))
         for _ in range(min(STEPS, _PAIRS // (len(points) * len(cells)))):
@@ -96,8 +98,8 @@ class Mixture:
         )
 
 
-def _pieces(members: Codes, points: Floats, weights: Floats, most: float) -> list[Codes]:
-    """A large cell in halves, and those in halves: one bell is a poor fit for an even spread."""
+def _split_large_cell(members: Codes, points: Floats, weights: Floats, most: float) -> list[Codes]:
+    """A large cell's rows, halved again and again: one Gaussian fits an even spread poorly."""
     own = points[members]
     values = own[:, np.ptp(own, axis=0).argmax()]
     below = values <= (values.min() + values.max()) / 2
@@ -106,4 +108,4 @@ def _pieces(members: Codes, points: Floats, weights: Floats, most: float) -> lis
     halves = (members[below], members[~below])
     if min(weights[x].sum() for x in halves) < LEAST_ROWS:
         return [members]
-    return [piece for half in halves for piece in _pieces(half, points, weights, most)]
+    return [piece for half in halves for piece in _split_large_cell(half, points, weights, most)]

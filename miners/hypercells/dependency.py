@@ -18,12 +18,12 @@ from fourfold.grammar.attributes import span
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells import residuals
-from fourfold.miners.hypercells.cells import Cells, best_first
-from fourfold.miners.hypercells.grid import Axes, Cube, Grid, Space
+from fourfold.miners.hypercells.cells import Hypercells, best_first
+from fourfold.miners.hypercells.grid import Axes, CellSpace, Cube, Grid
 from fourfold.miners.hypercells.refine import Refiner
 from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, critical_value
 from fourfold.miners.hypercells.settings import HypercellSettings
-from fourfold.miners.rules.literals import Entry, Literals
+from fourfold.miners.rules.literals import LiteralEntry, Literals
 from fourfold.miners.statistics.exact import TIE
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, row_keys
 
@@ -44,7 +44,7 @@ _FINE_STARTS = 4
 _BEYOND_DOUBT = log(1e-3)
 
 
-class _Found(NamedTuple):
+class _SignificantBoxes(NamedTuple):
     axes: Axes
     boxes: Codes
     tested: Codes
@@ -62,18 +62,19 @@ class _Levels(NamedTuple):
         return _Levels(self.independence * share, self.split * share)
 
 
-def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Cells:
-    space = Space(table, question)
+def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Hypercells:
+    """The cells that depart significantly from independence, largest residual first."""
+    space = CellSpace(table, question)
     refiner = None
     if question.corrected and question.refine and space.orders:
         target = table.schema[question.target].name if question.target else None
         refiner = Refiner(space.grid, target, space.orders[-1])
     found, candidates, count = [], 0, 0
     for order in space.orders:
-        sets, tried, levels = _survey(space, order, threads)
-        work = partial(_corrected, space, levels, refiner)
+        sets, tried, levels = _screen_column_sets(space, order, threads)
+        work = partial(_corrected_test, space, levels, refiner)
         if not question.corrected:
-            sets, work = space.sets(order), partial(_uncorrected, space, question.alpha)
+            sets, work = space.sets(order), partial(_uncorrected_test, space, question.alpha)
         for part in space.search(f"Testing cells of order {order}", work, sets, threads):
             found.append(part)
             if (count := count + len(part.boxes)) > MAX_PATTERNS:
@@ -82,10 +83,10 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
                     "Lower the order, or name a target or fewer columns."
                 )
         candidates += tried
-    return _gather(refiner.grid if refiner else space.grid, found, candidates)
+    return _to_cells(refiner.grid if refiner else space.grid, found, candidates)
 
 
-def _residuals(space: Space, axes: Axes, cube: Cube) -> tuple[Flags, Floats]:
+def _residuals(space: CellSpace, axes: Axes, cube: Cube) -> tuple[Flags, Floats]:
     """Which cells on some columns are candidates, and their residuals. The others get 0."""
     margin = space.cells(axes, cube)
     rows, marginals = margin(0), [margin(1 << i) for i in range(len(axes))]
@@ -96,7 +97,9 @@ def _residuals(space: Space, axes: Axes, cube: Cube) -> tuple[Flags, Floats]:
     return tried, found * tried
 
 
-def _survey(space: Space, order: int, threads: int | None) -> tuple[list[Axes], int, _Levels]:
+def _screen_column_sets(
+    space: CellSpace, order: int, threads: int | None
+) -> tuple[list[Axes], int, _Levels]:
     """The sets of columns that may have a pattern, the number of candidates, and the levels."""
 
     def histogram(axes: Axes) -> Counts:
@@ -108,19 +111,19 @@ def _survey(space: Space, order: int, threads: int | None) -> tuple[list[Axes], 
         total[: len(counts)] += counts
         tops.append(len(counts) / _STEPS)
     level = space.level / max(1, int(total.sum()))
-    least = _least(order, level)
+    least = _screening_threshold(order, level)
     standing_out = max(1, int(total[int(least * _STEPS) :].sum()))
     levels = _Levels(level, level if order == 2 else space.level / standing_out)
     promising = [axes for axes, top in zip(sets, tops, strict=True) if top >= least]
     return promising, int(total.sum()), levels
 
 
-def _least(order: int, level: float) -> float:
+def _screening_threshold(order: int, level: float) -> float:
     """The residual that makes a cell worth a closer look."""
     return (_PAIR_SCREEN if order == 2 else SCREEN) * critical_value(level)
 
 
-def _beyond(space: Space, axes: Axes, least: float) -> tuple[Codes, Floats, Floats, int]:
+def _cells_beyond(space: CellSpace, axes: Axes, least: float) -> tuple[Codes, Floats, Floats, int]:
     """The boxes, margins and residuals of the cells beyond some size, and how many were tried."""
     cube = space.grid.cube(axes)
     tried, found = _residuals(space, axes, cube)
@@ -129,25 +132,29 @@ def _beyond(space: Space, axes: Axes, least: float) -> tuple[Codes, Floats, Floa
     return boxes, cube.margins(boxes), found[places], int(np.count_nonzero(tried))
 
 
-def _uncorrected(space: Space, alpha: float, axes: Axes) -> _Found:
-    """The paper's test: every cell whose residual passes the normal critical value."""
+def _uncorrected_test(space: CellSpace, alpha: float, axes: Axes) -> _SignificantBoxes:
+    """The cells that pass the paper's test: a residual beyond the normal critical value."""
     from scipy.special import log_ndtr
 
-    boxes, margins, found, _ = _beyond(space, axes, critical_value(alpha))
-    return _Found(axes, boxes, boxes, margins, log(2) + log_ndtr(-np.abs(found)))
+    boxes, margins, found, _ = _cells_beyond(space, axes, critical_value(alpha))
+    return _SignificantBoxes(axes, boxes, boxes, margins, log(2) + log_ndtr(-np.abs(found)))
 
 
-def _corrected(space: Space, levels: _Levels, refiner: Refiner | None, axes: Axes) -> _Found:
-    boxes, margins, found, tried = _beyond(space, axes, _least(len(axes), levels.independence))
+def _corrected_test(
+    space: CellSpace, levels: _Levels, refiner: Refiner | None, axes: Axes
+) -> _SignificantBoxes:
+    boxes, margins, found, tried = _cells_beyond(
+        space, axes, _screening_threshold(len(axes), levels.independence)
+    )
     signs = np.sign(found)
     weakest = residuals.weakest_split(margins, signs)
-    near = weakest > _least(len(axes), levels.split)
+    near = weakest > _screening_threshold(len(axes), levels.split)
     boxes, margins, signs, weakest = boxes[near], margins[near], signs[near], weakest[near]
     log_p = residuals.log_split_p(margins, signs)
     if not refiner or not len(boxes):
-        kept = _thin(boxes, margins, signs, log_p, levels)
-        return _Found(axes, boxes[kept], boxes[kept], margins[kept], log_p[kept])
-    kept = _thin(boxes, margins, signs, log_p, levels.times(1 - FINE_SHARE))
+        kept = _select_cells(boxes, margins, signs, log_p, levels)
+        return _SignificantBoxes(axes, boxes[kept], boxes[kept], margins[kept], log_p[kept])
+    kept = _select_cells(boxes, margins, signs, log_p, levels.times(1 - FINE_SHARE))
     # A sign that has no pattern on the coarse grid gets its chance on the fine one.
     likeliest = np.argsort(-weakest, kind="stable")
     lacking = [
@@ -159,14 +166,16 @@ def _corrected(space: Space, levels: _Levels, refiner: Refiner | None, axes: Axe
     fine = slice(len(kept), None)
     tested[fine], log_p[fine] = boxes[fine], residuals.log_split_p(margins[fine], signs[fine])
     levels = levels.times(FINE_SHARE * min(1, tried / refiner.cells(axes)))
-    passed = _thin(boxes[fine], margins[fine], signs[fine], log_p[fine], levels)
+    passed = _select_cells(boxes[fine], margins[fine], signs[fine], log_p[fine], levels)
     _, distinct = np.unique(row_keys(boxes.reshape(len(boxes), -1)[: len(kept)]), return_index=True)
     kept = np.concatenate([np.sort(distinct), len(kept) + passed])
-    return _Found(axes, boxes[kept], tested[kept], margins[kept], log_p[kept])
+    return _SignificantBoxes(axes, boxes[kept], tested[kept], margins[kept], log_p[kept])
 
 
-def _thin(boxes: Codes, margins: Floats, signs: Floats, log_p: Floats, levels: _Levels) -> Codes:
-    """The cells that pass, by rising p-value, less those that meet a better one of their sign."""
+def _select_cells(
+    boxes: Codes, margins: Floats, signs: Floats, log_p: Floats, levels: _Levels
+) -> Codes:
+    """The cells that pass, by rising p-value, less those overlapping a better one of their sign."""
     waiting = np.argsort(log_p.round(7), kind="stable")
     waiting, kept = waiting[log_p[waiting] <= log(levels.split) + TIE], []
     while len(waiting):
@@ -183,7 +192,7 @@ def _thin(boxes: Codes, margins: Floats, signs: Floats, log_p: Floats, levels: _
     return np.array(kept, np.int64)
 
 
-def _gather(grid: Grid, found: list[_Found], candidates: int) -> Cells:
+def _to_cells(grid: Grid, found: list[_SignificantBoxes], candidates: int) -> Hypercells:
     found = [x for x in found if len(x.boxes)]
     ends = np.cumsum([0, *(len(x.boxes) for x in found)])
     width = max((len(x.axes) for x in found), default=2)
@@ -196,10 +205,10 @@ def _gather(grid: Grid, found: list[_Found], candidates: int) -> Cells:
         figures[:, start:stop] = rows, observed, *residuals.residual(part.margins), part.log_p
     used, numbers = runs[..., 0] >= 0, np.full(runs.shape[:3], -1, np.int32)
     distinct, numbers[used] = distinct_rows(runs[used])
-    entries = [Entry(grid.attributes[i], span(*run)) for i, *run in distinct.tolist()]
+    entries = [LiteralEntry(grid.attributes[i], span(*run)) for i, *run in distinct.tolist()]
     order = best_first(figures[3])
     rows, observed, expected, residual, log_p = figures[:, order]
-    return Cells(
+    return Hypercells(
         conditions=[entry.formula for entry in entries],
         cells=numbers[0, order],
         tested=numbers[1, order],
@@ -209,5 +218,5 @@ def _gather(grid: Grid, found: list[_Found], candidates: int) -> Cells:
         residual=residual,
         log_p=log_p,
         candidates=candidates,
-        as_literals=(grid.table, Literals(grid.table.schema, entries)),
+        literals=Literals(grid.table.schema, entries),
     )

@@ -20,7 +20,7 @@ from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
 from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
 from fourfold.miners.rules.default import MAX_CATEGORIES, usable_attributes
 from fourfold.runtime.arrays import Codes, Floats
-from fourfold.runtime.jit import in_threads
+from fourfold.runtime.threads import in_threads
 
 MAX_SETS = 250_000
 MAX_CELLS = 2 * 10**9
@@ -34,7 +34,7 @@ Result = TypeVar("Result")
 _SETS_PER_JOB = 32
 
 
-def conditions(table: Table, attribute: Attribute, classes: bool = False) -> Codes:
+def candidate_runs(table: Table, attribute: Attribute, classes: bool = False) -> Codes:
     """The start and stop of each run to try: every category, and runs of about five bins."""
     size, counts = attribute.size, table.frequencies(attribute.name)
     edges = list(range(size + 1)) if attribute.graded and not classes else []
@@ -57,7 +57,7 @@ class Grid:
         self._codes, self._weights = stacked_codes(table, names), weights_of(table)
 
     def cube(self, axes: Axes) -> "Cube":
-        """The rows that are complete in some columns."""
+        """The cube of the rows that are complete in some columns."""
         sizes = np.array([self.attributes[i].size + 1 for i in axes], np.int32)
         flat = np.zeros(prod(sizes.tolist()))
         fill_cube(self._codes, np.array(axes, np.int32), sizes, self._weights, cell_buffer(), flat)
@@ -69,7 +69,7 @@ class Grid:
 
 
 class Cube:
-    """Running sums of counts. A *box* is a start and a stop on each axis."""
+    """A summed-area table of counts. A *box* is a start and a stop on each axis."""
 
     def __init__(self, sums: Floats) -> None:
         self._sums = sums
@@ -97,7 +97,7 @@ class Cube:
         return sums.reshape(2**order, len(flat)).T.reshape(*boxes.shape[:-2], 2**order)
 
 
-class Space:
+class CellSpace:
     """The candidate cells of a question. A target is the last attribute, and is in every cell."""
 
     def __init__(self, table: Table, question: HypercellSettings, classes: bool = False) -> None:
@@ -107,10 +107,10 @@ class Space:
         offered = [x for x in usable_attributes(table, question.columns) if x != target]
         if len(offered) + bool(target) < 2:
             raise FourfoldError("patterns need at least two columns with categories or numbers.")
-        runs = {x.name: own for x in offered if len(own := conditions(table, x))}
+        runs = {x.name: own for x in offered if len(own := candidate_runs(table, x))}
         self._free = len(runs)
         if target:
-            runs[target.name] = conditions(table, target, classes)
+            runs[target.name] = candidate_runs(table, target, classes)
         self.grid, self.runs = Grid(table, list(runs)), list(runs.values())
         self._fixed = (self._free,) if target else ()
         highest = min(question.order or DEFAULT_ORDER, len(runs)) if all(map(len, self.runs)) else 0
@@ -126,7 +126,7 @@ class Space:
         sets: list[Axes],
         threads: int | None,
     ) -> Iterator[Result]:
-        """The result for each set of columns, in order."""
+        """The result of ``work`` for each set of columns, in order, computed in threads."""
 
         def several(job: list[Axes], stop: Event) -> list[Result]:
             return [work(axes) for axes in job if not stop.is_set()]

@@ -9,20 +9,26 @@ import numpy as np
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Bounds, Literal
 from fourfold.grammar.schema import find_column, name_key
-from fourfold.inputs.files.cells import CellError, Labels, decimal_mark, read_labels, read_numbers
-from fourfold.inputs.files.columns import Column, Texts, as_texts
+from fourfold.inputs.files.cells import (
+    CellError,
+    LabelColumn,
+    decimal_mark,
+    read_labels,
+    read_numbers,
+)
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.runtime.arrays import Flags, Floats
 
 
 class NewRows:
-    """Nothing is guessed from these rows, so one of them reads as it would among thousands."""
+    """Rows to classify. Nothing is guessed from them, so one reads as it would among thousands."""
 
     def __init__(self, sheet: Sheet, settings: Mapping[str, AttributeSettings]) -> None:
         self._sheet, self._decimal = sheet, decimal_mark(sheet.columns.values())
         self._settings = {name_key(name): own for name, own in settings.items()}
-        self._read: dict[str, Floats | Labels] = {}
+        self._read: dict[str, Floats | LabelColumn] = {}
 
     def __len__(self) -> int:
         return len(self._sheet)
@@ -42,18 +48,18 @@ class NewRows:
         self._read[name] = numbers
         return numbers
 
-    def labels(self, name: str, known: Sequence[str]) -> Labels:
+    def labels(self, name: str, known: Sequence[str]) -> LabelColumn:
         """A column's labels, in the spelling of the known ones where they mean the same."""
         with self._column(name) as (column, own):
             found = read_labels(as_texts(column), own.missing, [*own.listed, *known])
         whole = [x if x in known else re.sub(r"^(-?\d+)\.0+$", r"\1", x) for x in found.labels]
-        self._read[name] = labels = Labels(whole, found.codes)
+        self._read[name] = labels = LabelColumn(whole, found.codes)
         return labels
 
     def meets(self, literal: Literal) -> Flags:
         """The rows of which a literal is true. Its column must have been read."""
         values, wanted = self._read[literal.attribute], literal.coefficient
-        if isinstance(values, Labels):
+        if isinstance(values, LabelColumn):
             assert not isinstance(wanted, Bounds)
             return np.array([*(x in wanted for x in values.labels), False])[values.codes]
         if isinstance(wanted, Bounds):
@@ -73,6 +79,6 @@ class NewRows:
             ) from None
 
 
-def _is_label(cells: Texts, code: int, own: AttributeSettings) -> bool:
-    alone = Texts(cells.texts[int(code) : int(code) + 1], np.zeros(1, np.int32))
+def _is_label(cells: TextColumn, code: int, own: AttributeSettings) -> bool:
+    alone = TextColumn(cells.texts[int(code) : int(code) + 1], np.zeros(1, np.int32))
     return code >= 0 and read_numbers(alone, own.missing, own.decimal or ".") is None

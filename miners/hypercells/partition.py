@@ -25,18 +25,21 @@ Side = tuple[float, float] | int
 
 
 def length(side: Side) -> float:
+    """The width of an interval, or the number of categories in a mask."""
     return side.bit_count() if isinstance(side, int) else side[1] - side[0]
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class PartitionCell:
+    """A box of the partition, and the rows in it."""
+
     sides: tuple[Side, ...]
     members: Codes
     """Its positions among the partition's points."""
 
 
 class _Cut(NamedTuple):
-    """Below a number and above it, or one category and the rest."""
+    """A split of one column: below a number and above it, or one category and the rest."""
 
     size: float
     column: int
@@ -44,7 +47,7 @@ class _Cut(NamedTuple):
 
 
 class Partition:
-    """The complete rows of the columns that vary, in cells of even density."""
+    """The complete rows of the columns that vary, cut recursively into cells of even density."""
 
     def __init__(
         self, table: Table, columns: tuple[str, ...], alpha: float, order: int | None = None
@@ -69,9 +72,9 @@ class Partition:
             )
         self.tried = 0
         """How many cuts were tried."""
-        self.leaves: list[Node] = []
+        self.leaves: list[PartitionCell] = []
         self._cuts: list[_Cut | None] = []
-        waiting = [Node(self.whole, np.arange(len(complete)))]
+        waiting = [PartitionCell(self.whole, np.arange(len(complete)))]
         while waiting:
             node = waiting.pop()
             self._cuts.append(cut := self._best_cut(node, alpha, order))
@@ -90,7 +93,7 @@ class Partition:
                 inside &= (side[0] <= values) & (values <= side[1])
         found, waiting, leaf = (
             np.full(len(points), -1),
-            [Node(self.whole, np.flatnonzero(inside))],
+            [PartitionCell(self.whole, np.flatnonzero(inside))],
             0,
         )
         for cut in self._cuts:
@@ -101,12 +104,12 @@ class Partition:
                 leaf += 1
         return found
 
-    def share(self, node: Node) -> float:
+    def share(self, node: PartitionCell) -> float:
         """A cell's share of the volume."""
         return prod(length(x) / length(y) for x, y in zip(node.sides, self.whole, strict=True))
 
-    def conditions(self, node: Node) -> list[Boolean]:
-        """A cell in words that do not give away the least or the greatest value."""
+    def conditions(self, node: PartitionCell) -> list[Boolean]:
+        """A cell's literals. They do not give away the least or the greatest value."""
         found: list[Boolean] = []
         for attribute, side, whole in zip(self.attributes, node.sides, self.whole, strict=True):
             if side == whole:
@@ -121,7 +124,7 @@ class Partition:
                 found.append(Literal(attribute.name, Bounds(lower, upper)))
         return found
 
-    def _best_cut(self, node: Node, alpha: float, order: int | None) -> _Cut | None:
+    def _best_cut(self, node: PartitionCell, alpha: float, order: int | None) -> _Cut | None:
         weights = self.weights[node.members]
         rows, best, tried = weights.sum(), None, 0
         if rows < 2 * LEAST_ROWS:
@@ -142,7 +145,7 @@ class Partition:
             tried += int(np.count_nonzero(fit))
             if fit.any() and (best is None or sizes.max() > best.size):
                 i = sizes.argmax()
-                best = _Cut(sizes[i], column, _short(float(at[i]), gaps[i] / 20))
+                best = _Cut(sizes[i], column, _fewest_digits(float(at[i]), gaps[i] / 20))
         self.tried += tried
         return best if best and best.size >= critical_value(alpha / tried) else None
 
@@ -164,7 +167,7 @@ def _extent(table: Table, attribute: Attribute) -> Side | None:
 
 
 def _octile_cuts(values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Midway after each octile: the cut, the rows below it, and the gap that it lies in."""
+    """The cuts midway after each octile, the rows below them, and the gaps that they lie in."""
     order = values.argsort()
     values, below = values[order], weights[order].cumsum()
     octiles = values[below.searchsorted(_OCTILES * below[-1])]
@@ -176,13 +179,13 @@ def _octile_cuts(values: Floats, weights: Floats) -> tuple[Floats, Floats, Float
     return np.where(at < values[ends], at, values[ends - 1]), below[ends - 1], gaps
 
 
-def _short(value: float, slack: float) -> float:
+def _fewest_digits(value: float, slack: float) -> float:
     """The number with the fewest digits that is within some slack of a value."""
     near = (float(f"{value:.{digits}g}") for digits in range(1, 18))
     return next(x for x in near if abs(x - value) <= slack)
 
 
-def _halves(node: Node, cut: _Cut, points: Floats) -> list[Node]:
+def _halves(node: PartitionCell, cut: _Cut, points: Floats) -> list[PartitionCell]:
     side, values = node.sides[cut.column], points[node.members, cut.column]
     parts: tuple[Side, Side]
     if isinstance(side, int):

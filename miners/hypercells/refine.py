@@ -8,7 +8,8 @@ import numpy as np
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.binning import BINS, Distribution, quantile_cuts
-from fourfold.inputs.tables.discretize import bin_codes, binned
+from fourfold.inputs.tables.discretize import bin_codes, binned_attribute
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells.grid import MAX_CUBE, Axes, Cube, Grid
 from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, residual, weakest_split
 from fourfold.runtime.arrays import Codes, Floats
@@ -21,12 +22,12 @@ _SLACK = 1e-9
 
 
 class Refiner:
-    """A finer grid that keeps the cuts and the levels of a coarse one."""
+    """Moves the bounds of cells on a finer grid, which keeps a coarse one's cuts and levels."""
 
     def __init__(self, coarse: Grid, fixed: str | None, order: int) -> None:
         """Cuts that have words, or that are the ``fixed`` attribute's, mean something and stay."""
         table = coarse.table
-        attributes, codes = {x.name: x for x in table.schema}, dict(table.codes)
+        attributes = {x.name: x for x in table.schema}
         self._edges, self._reach = [], []
         free = [
             x.graded and x.size > 2 and not x.words and x.name != fixed for x in coarse.attributes
@@ -40,15 +41,14 @@ class Refiner:
             name, edges = attribute.name, np.arange(attribute.size + 1)
             if movable and attribute.scale is Scale.BINNED:
                 distribution = Distribution.of(table.numbers[name], table.weights)
-                attributes[name], edges = _finer(attribute, distribution, bins)
-                codes[name] = bin_codes(table.numbers[name], attributes[name].cuts)
+                attributes[name], edges = _with_finer_bins(attribute, distribution, bins)
             self._edges.append(edges)
             self._reach.append(max(1, int(edges[-1]) // BINS) if movable else 0)
-        fine = replace(table, schema=Schema(attributes.values()), codes=codes)
+        fine = rebinned(table, Schema(attributes.values()))
         self.grid = Grid(fine, [x.name for x in coarse.attributes])
 
     def place(self, axes: Axes, boxes: Codes) -> Codes:
-        """Boxes of the coarse grid on the fine one."""
+        """Boxes of the coarse grid in the coordinates of the fine one."""
         return np.stack([self._edges[axis][boxes[:, i]] for i, axis in enumerate(axes)], axis=1)
 
     def cells(self, axes: Axes) -> int:
@@ -73,7 +73,7 @@ class Refiner:
                 break
             reach, size = self._reach[axes[i]], self._edges[axes[i]][-1]
             ends = (tested[active, i, :, None] + np.arange(-reach, reach + 1)).clip(0, size)
-            counts, towards = _trials(cube, boxes[active], i, ends), signs[active, None]
+            counts, towards = _trial_margins(cube, boxes[active], i, ends), signs[active, None]
             expected, found = residual(counts)
             fit = (expected >= LEAST_EXPECTED) & (towards * found > best[active, None] + _SLACK)
             which = active[np.nonzero(fit)[0]]
@@ -89,7 +89,7 @@ class Refiner:
         return boxes, margins
 
 
-def _trials(cube: Cube, boxes: Codes, axis: int, ends: Codes) -> Floats:
+def _trial_margins(cube: Cube, boxes: Codes, axis: int, ends: Codes) -> Floats:
     """The margins of each box with each of some starts, and each of some stops, on one axis."""
     below = np.tile(boxes[:, None, None], (1, *ends.shape[1:], 1, 1))
     below[..., axis, 0], below[..., axis, 1] = 0, ends
@@ -99,7 +99,16 @@ def _trials(cube: Cube, boxes: Codes, axis: int, ends: Codes) -> Floats:
     return counts.reshape(len(boxes), -1, len(on_axis))
 
 
-def _finer(attribute: Attribute, distribution: Distribution, bins: int) -> tuple[Attribute, Codes]:
+def rebinned(table: Table, schema: Schema) -> Table:
+    """The same rows under a schema in which some attributes have other cuts."""
+    moved = (x for x in schema if x != table.schema[x.name])
+    codes = {x.name: bin_codes(table.numbers[x.name], x.cuts) for x in moved}
+    return replace(table, schema=schema, codes={**table.codes, **codes})
+
+
+def _with_finer_bins(
+    attribute: Attribute, distribution: Distribution, bins: int
+) -> tuple[Attribute, Codes]:
     """An attribute with more cuts, and where the edges of its own bins lie among them."""
     bins = max(2, min(bins, int(distribution.cumulative[-1]) // _ROWS_PER_FINE_BIN))
     taken = np.searchsorted(distribution.values, attribute.cuts, "right")
@@ -112,5 +121,5 @@ def _finer(attribute: Attribute, distribution: Distribution, bins: int) -> tuple
     edges = np.array([0, *(cuts.index(cut) + 1 for cut in attribute.cuts), len(cuts) + 1])
     low, high = (attribute.level(name).bit_count() for name in ("low", "high"))
     low, high = int(edges[low]), int(edges[-1] - edges[-1 - high])
-    labels = binned(attribute.name, cuts).categories
+    labels = binned_attribute(attribute.name, cuts).categories
     return replace(attribute, categories=labels, cuts=cuts, low=low, high=high), edges

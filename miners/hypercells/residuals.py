@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.miners.statistics.exact import fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.runtime.arrays import Floats
 
 LEAST_EXPECTED = 5 - 1e-9
@@ -23,7 +23,7 @@ _SPREAD = 10
 
 
 def critical_value(level: float) -> float:
-    """What a standard normal exceeds, on either side, with this chance."""
+    """The two-sided critical value of the standard normal distribution at this level."""
     return -NormalDist().inv_cdf(level / 2)
 
 
@@ -53,6 +53,7 @@ def order_of(margins: Floats) -> int:
 
 
 def residual(margins: Floats) -> tuple[Floats, Floats]:
+    """The expected count and the adjusted residual under independence, from a cell's margins."""
     marginals = [margins[..., 1 << i] for i in range(order_of(margins))]
     return under_independence(margins[..., -1], margins[..., 0], marginals)
 
@@ -64,11 +65,11 @@ def four_fold(margins: Floats, x: int, y: int, within: int = 0) -> tuple[Floats,
 
 
 def log_fisher_towards(signs: Any, a: Any, b: Any, c: Any, d: Any) -> Floats:
-    """Fisher's one-sided test of an excess where the sign is 1, and of a deficit where it is -1."""
-    return fisher_greater(*np.where(signs > 0, (a, b, c, d), (b, a, d, c)))
+    """Fisher's one-sided log p-value: of an excess for the sign 1, of a deficit for -1."""
+    return log_fisher_greater(*np.where(signs > 0, (a, b, c, d), (b, a, d, c)))
 
 
-def _divisions(margins: Floats) -> Iterator[tuple[int, int]]:
+def _two_way_splits(margins: Floats) -> Iterator[tuple[int, int]]:
     whole = margins.shape[-1] - 1
     return ((part, whole ^ part) for part in range(1, (whole + 1) // 2))
 
@@ -78,17 +79,19 @@ def weakest_split(margins: Floats, signs: Any) -> Floats:
     observed, rows = margins[..., -1], margins[..., 0]
     splits = [
         signs * under_independence(observed, rows, [margins[..., x], margins[..., y]])[1]
-        for x, y in _divisions(margins)
+        for x, y in _two_way_splits(margins)
     ]
     return np.asarray(np.min(splits, axis=0))
 
 
 def log_split_p(margins: Floats, signs: Any) -> Floats:
-    """Twice the largest p-value of any group of conditions against the rest.
+    """The log of twice the largest Fisher p-value of any group of conditions against the rest.
 
     A real pair that is padded with an irrelevant condition fails this test.
     """
-    tests = [log_fisher_towards(signs, *four_fold(margins, x, y)) for x, y in _divisions(margins)]
+    tests = [
+        log_fisher_towards(signs, *four_fold(margins, x, y)) for x, y in _two_way_splits(margins)
+    ]
     return np.asarray(np.minimum(0, np.log(2) + np.max(tests, axis=0)))
 
 

@@ -15,7 +15,7 @@ from fourfold.grammar.attributes import members
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
-from fourfold.miners.rules.literals import Entry
+from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags
 from fourfold.runtime.jit import inner, kernel, popcount
 
@@ -24,7 +24,9 @@ MAX_BYTES = 4 * 2**30
 _ONES = ~np.uint64(0)
 
 
-class Strings(NamedTuple):
+class BitStrings(NamedTuple):
+    """The bit strings of a search's literals, and what is needed to combine and count them."""
+
     bits: Bits
     """By literal, then true or not false, then word."""
     partial: Codes
@@ -35,7 +37,7 @@ class Strings(NamedTuple):
     """The binary logarithm of the weight of each word's rows. Empty if there are no weights."""
 
 
-class Packer:
+class BitPacker:
     """Turns a flag for each row of a table into a bit string."""
 
     def __init__(self, table: Table) -> None:
@@ -57,9 +59,11 @@ class Packer:
         return packed.view(np.uint64)
 
 
-def bit_strings(table: Table, entries: Sequence[Entry], extra: Sequence[Boolean] = ()) -> Strings:
+def bit_strings(
+    table: Table, entries: Sequence[LiteralEntry], extra: Sequence[Boolean] = ()
+) -> BitStrings:
     """The strings of some literals, followed by those of ``extra`` formulas."""
-    pack = Packer(table)
+    pack = BitPacker(table)
 
     @cache
     def category(name: str, code: int) -> Bits:
@@ -82,7 +86,7 @@ def bit_strings(table: Table, entries: Sequence[Entry], extra: Sequence[Boolean]
         strings[1:] = strings[0] | category(entry.attribute.name, -1)
     for strings, whole in zip(bits[len(entries) :], wholes, strict=True):
         strings[:] = whole[: shape[1]]
-    return Strings(
+    return BitStrings(
         bits,
         np.array([x.partial for x in entries] + [-1] * len(extra), np.int32),
         np.array([x.disjunctive for x in entries] + [False] * len(extra), np.bool_),
@@ -94,6 +98,7 @@ def bit_strings(table: Table, entries: Sequence[Entry], extra: Sequence[Boolean]
 
 @inner
 def count_both(x: Bits, y: Bits, shifts: Counts) -> int:
+    """The weighted popcount of x ∧ y."""
     total = 0
     if len(shifts):
         for i in range(len(x)):
@@ -106,6 +111,7 @@ def count_both(x: Bits, y: Bits, shifts: Counts) -> int:
 
 @kernel
 def count_all(x: Bits, y: Bits, z: Bits, shifts: Counts) -> int:
+    """The weighted popcount of x ∧ y ∧ z."""
     total = 0
     if len(shifts):
         for i in range(len(x)):
@@ -123,19 +129,19 @@ def intersect(out: Bits, x: Bits, y: Bits) -> None:
 
 
 @inner
-def narrow(out: Bits, x: Bits) -> None:
+def and_into(out: Bits, x: Bits) -> None:
     for i in range(len(out)):
         out[i] &= x[i]
 
 
 @inner
-def widen(out: Bits, x: Bits) -> None:
+def or_into(out: Bits, x: Bits) -> None:
     for i in range(len(out)):
         out[i] |= x[i]
 
 
 @inner
-def evaluate(strings: Strings, cedent: Codes, out: Bits, spare: Bits) -> bool:
+def evaluate_cedent(strings: BitStrings, cedent: Codes, out: Bits, spare: Bits) -> bool:
     """Write a cedent's strings into ``out``: all rows, not false, true. Say if it has gaps."""
     gaps = False
     for literal in cedent:
@@ -149,24 +155,24 @@ def evaluate(strings: Strings, cedent: Codes, out: Bits, spare: Bits) -> bool:
                 continue
             string = strings.bits[literal, plane]
             if pending >= 0 and strings.partial[literal] == pending:
-                widen(spare, string)
+                or_into(spare, string)
                 continue
             if pending >= 0:
-                narrow(result, spare)
+                and_into(result, spare)
             if strings.disjunctive[literal]:
                 pending = strings.partial[literal]
                 intersect(spare, string, string)
             else:
                 pending = -1
-                narrow(result, string)
+                and_into(result, string)
         if pending >= 0:
-            narrow(result, spare)
+            and_into(result, spare)
     return gaps
 
 
 @kernel
 def _tally(
-    strings: Strings,
+    strings: BitStrings,
     antecedents: Codes,
     succedents: Codes,
     conditions: Codes,
@@ -175,9 +181,9 @@ def _tally(
 ) -> None:
     x, y, z, spare = work[0], work[1], work[2], work[3, 0]
     for rule in range(len(out)):
-        x_gaps = evaluate(strings, antecedents[rule], x, spare)
-        y_gaps = evaluate(strings, succedents[rule], y, spare)
-        z_gaps = evaluate(strings, conditions[rule], z, spare)
+        x_gaps = evaluate_cedent(strings, antecedents[rule], x, spare)
+        y_gaps = evaluate_cedent(strings, succedents[rule], y, spare)
+        z_gaps = evaluate_cedent(strings, conditions[rule], z, spare)
         f = out[rule]
         for c in range(1 + z_gaps):
             # First count the rows with at least each truth value, then take differences.
@@ -197,7 +203,7 @@ def _tally(
                     f[c, i, j] -= (f[c, i + 1, j] if i < 2 else 0) + (f[0, i, j] if c else 0)
 
 
-def tally(strings: Strings, antecedents: Codes, succedents: Codes, conditions: Codes) -> Counts:
+def tally(strings: BitStrings, antecedents: Codes, succedents: Codes, conditions: Codes) -> Counts:
     """The 18 counts of each rule, as ``verifying`` describes them."""
     work = np.full((4, 3, len(strings.rows)), _ONES)
     out = np.zeros((len(antecedents), 2, 3, 3), np.int64)

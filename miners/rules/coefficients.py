@@ -17,8 +17,8 @@ _KINDS = ("subsets", "intervals", "cyclic intervals", "left cuts", "right cuts",
 
 
 @dataclass(frozen=True)
-class Family:
-    """All coefficients of a kind, with so many categories. None holds every category."""
+class CoefficientFamily:
+    """All coefficients of a kind, with so many categories. No coefficient holds them all."""
 
     kind: str
     least: int = 1
@@ -61,7 +61,7 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Fixed:
+class FixedCoefficients:
     """Coefficients that the user lists, each as categories, levels or bounds."""
 
     coefficients: tuple[tuple[str, ...], ...]
@@ -87,13 +87,13 @@ class Fixed:
         return " or ".join(f"({', '.join(labels)})" for labels in self.coefficients)
 
 
-def parse_coefficients(value: object) -> Family | Fixed:
-    """``"intervals 1-3"``, one list of categories, or a list of such lists."""
-    if isinstance(value, Family | Fixed):
+def parse_coefficients(value: object) -> CoefficientFamily | FixedCoefficients:
+    """The coefficients for ``"intervals 1-3"``, one list of categories, or a list of such lists."""
+    if isinstance(value, CoefficientFamily | FixedCoefficients):
         return value
     if isinstance(value, list | tuple) and value:
         lists = value if all(isinstance(x, list | tuple) for x in value) else [value]
-        return Fixed(tuple(tuple(map(str, labels)) for labels in lists))
+        return FixedCoefficients(tuple(tuple(map(str, labels)) for labels in lists))
     text = " ".join(str(value).lower().split())
     found = re.fullmatch(r"(.*?)(?: (\d{1,4})(?: ?[-–] ?(\d{1,4}))?)?", text)
     assert found
@@ -101,7 +101,7 @@ def parse_coefficients(value: object) -> Family | Fixed:
     if kind not in _KINDS:
         raise unknown("kind of coefficient", kind, _KINDS)
     if least is None:
-        return Family(kind)
+        return CoefficientFamily(kind)
     if not 1 <= int(least) <= int(most or least):
         raise FourfoldError(f"the sizes in {value!r} start at 1 and rise, as in {kind} 1-3.")
-    return Family(kind, int(least), int(most or least))
+    return CoefficientFamily(kind, int(least), int(most or least))

@@ -13,18 +13,19 @@ from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.miners.rules.measures import measure
-from fourfold.miners.rules.mining import mine, space_of
+from fourfold.miners.rules.mining import mine, rule_space
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings
-from fourfold.miners.statistics.exact import TIE, fisher_two_sided
+from fourfold.miners.statistics.exact import TIE, log_fisher_two_sided
 from fourfold.runtime.arrays import Codes, Counts, Floats, row_keys
+from fourfold.runtime.cluster import Cluster
 
 MAX_GROUPS = 12
 
 
 @dataclass(frozen=True)
 class ContrastSet:
-    """Each rule is true in its first group, where ``rules`` has its counts. Strongest first."""
+    """Contrasts, strongest first. Each rule is true in its first group, counted in ``rules``."""
 
     rules: RuleSet
     groups: list[Boolean]
@@ -34,7 +35,9 @@ class ContrastSet:
     log_p: Floats
 
 
-def mine_contrasts(table: Table, question: RuleSettings, threads: int | None = None) -> ContrastSet:
+def mine_contrasts(
+    table: Table, question: RuleSettings, threads: int | None = None, cluster: Cluster | None = None
+) -> ContrastSet:
     """The rules that are true in one group and have another confidence in a second.
 
     The confidences differ by at least the question's ``difference``, and by Fisher's two-sided
@@ -42,14 +45,14 @@ def mine_contrasts(table: Table, question: RuleSettings, threads: int | None = N
     """
     with at("contrast"):
         groups, parts = _groups(table, question)
-    space = space_of(table, question)
+    space = rule_space(table, question)
     if any(
         x.attribute.name in {table.schema[name].name for name in question.contrast_columns}
         for x in space.literals.entries
     ):
         raise FourfoldError("the column of a contrast cannot also stand in a cedent.")
     plain = question.model_copy(update={"best": None})
-    answers = [mine(part, plain, threads, space) for part in parts]
+    answers = [mine(part, plain, threads, space, cluster) for part in parts]
     keys = [row_keys(np.hstack(answer.cedents)) for answer in answers]
     pairs = list(combinations(range(len(groups)), 2))
     level = log(ALPHA / max(1, space.size * len(pairs))) + TIE
@@ -58,7 +61,7 @@ def mine_contrasts(table: Table, question: RuleSettings, threads: int | None = N
         own = answers[i]
         _, other = own.recount(parts[j])
         gap = measure("confidence", own.counts) - measure("confidence", other.counts)
-        log_p = fisher_two_sided(*own.counts.T[:2], *other.counts.T[:2])
+        log_p = log_fisher_two_sided(*own.counts.T[:2], *other.counts.T[:2])
         # A rule that is true in both groups is told once, from the group where it is stronger.
         twice = np.isin(keys[i], keys[j]) & (gap < 0)
         keep = (np.abs(gap) >= question.difference - 1e-12) & (log_p <= level) & ~twice

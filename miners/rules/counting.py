@@ -1,5 +1,6 @@
 """Four-fold tables of rules that are given as formulas."""
 
+from collections.abc import Sequence
 from functools import cache, reduce
 from operator import and_, or_
 
@@ -9,8 +10,8 @@ from fourfold.grammar.formulas import And, Boolean, Literal, Not, Rule
 from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing, Quantifier
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules import verifying
-from fourfold.miners.rules.bitstrings import Packer, count_all
-from fourfold.runtime.arrays import Bits, Counts, Floats
+from fourfold.miners.rules.bitstrings import BitPacker, BitStrings, count_all, tally
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats
 
 _CACHED_WORDS = 2**22
 
@@ -25,7 +26,7 @@ class RuleCounter:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._pack = Packer(table)
+        self._pack = BitPacker(table)
         self._rows: dict[Boolean, tuple[Bits, Bits]] = {}
 
     def four_fold(self, rule: Rule) -> FourFold:
@@ -40,12 +41,42 @@ class RuleCounter:
         if missing is Missing.DELETE:
             own = self.four_fold(rule)
             return verifying.holds(_terms(rule.quantifier or DEPENDENCE), *own), own
-        x, y = self.table.truth(rule.antecedent), self.table.truth(rule.succedent)
-        z = self.table.truth(rule.condition) if rule.condition else TRUE
-        tally = self.table.count(9 * (TRUE - z) + 3 * x + y, 27)[:18].reshape(1, 2, 3, 3)
-        terms = verifying.encode(rule.quantifier or DEPENDENCE, missing, bool(rule.condition))
-        true, counts = verifying.verify(terms, missing, tally)
-        return bool(true[0]), FourFold(*np.ravel(counts).tolist())
+        cedents = [rule.antecedent, rule.succedent, *filter(None, [rule.condition])]
+        places = np.array([[0, 1, 2 if rule.condition else -1]])
+        true, counts = self.verify_all(cedents, places, rule.quantifier or DEPENDENCE, missing)
+        return bool(true[0]), FourFold(*counts[0].tolist())
+
+    def verify_all(
+        self, cedents: Sequence[Boolean], rules: Codes, quantifier: Quantifier, missing: Missing
+    ) -> tuple[Flags, Counts]:
+        """``verify`` for many rules at once.
+
+        A rule is a row of three positions in ``cedents``: those of its antecedent, its succedent
+        and its condition, or -1 for no condition.
+        """
+        tallies = np.zeros((len(rules), 2, 3, 3), np.int64)
+        step = 1 + _CACHED_WORDS // (6 * len(self._pack.rows) + 1)
+        for start in range(0, len(rules), step):
+            block = rules[start : start + step]
+            used = np.unique(block[block >= 0])
+            own = np.where(block < 0, -1, np.searchsorted(used, block))
+            strings = self._strings([cedents[i] for i in used.tolist()])
+            tallies[start : start + step] = tally(strings, own[:, :1], own[:, 1:2], own[:, 2:])
+        terms = verifying.encode(quantifier, missing, bool((rules[:, 2] >= 0).any()))
+        return verifying.verify(terms, missing, tallies)
+
+    def _strings(self, formulas: Sequence[Boolean]) -> BitStrings:
+        """Whole formulas in the place of a search's literals."""
+        bits = np.array(list(map(self.rows, formulas)))
+        bits[:, 1] ^= self._pack.rows
+        return BitStrings(
+            bits,
+            np.full(len(bits), -1, np.int32),
+            np.zeros(len(bits), np.bool_),
+            np.asarray((bits[:, 0] != bits[:, 1]).any(axis=1)),
+            self._pack.rows,
+            self._pack.shifts,
+        )
 
     def weigh(self, strings: Bits) -> Counts:
         """How many rows a bit string holds, or each of several."""

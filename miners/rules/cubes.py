@@ -13,7 +13,7 @@ import numpy as np
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base
-from fourfold.miners.rules.walk import Found, Search
+from fourfold.miners.rules.walk import RuleBatch, SearchTask
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.jit import kernel
 
@@ -34,6 +34,7 @@ def stacked_codes(table: Table, names: Sequence[str]) -> Codes:
 
 
 def weights_of(table: Table) -> Counts:
+    """The row weights as kernels take them: empty if the table has none."""
     return np.empty(0, np.int64) if table.weights is None else table.weights.astype(np.int64)
 
 
@@ -62,7 +63,7 @@ def cell_buffer() -> Codes:
     return np.empty(_BLOCK, np.int32)
 
 
-def cost(search: Search, table: Table, shape: Shape) -> float:
+def cost(search: SearchTask, table: Table, shape: Shape) -> float:
     """Roughly the nanoseconds for one shape in one context, or infinity if it takes much room."""
     sizes = [x.size + 1 for x in table.schema]
     cells = prod(sizes[search.plan.attribute[slot]] for slot in shape)
@@ -72,10 +73,10 @@ def cost(search: Search, table: Table, shape: Shape) -> float:
     return 100_000 + 1.5 * table.length + 10 * cells + 15 * rules
 
 
-class Cubes:
-    """The cubes of one context."""
+class CubeSearch:
+    """Searches one context, a condition with a succedent, by contingency cubes."""
 
-    def __init__(self, search: Search, table: Table, literals: Literals, context: int) -> None:
+    def __init__(self, search: SearchTask, table: Table, literals: Literals, context: int) -> None:
         self._search, self._context, self._entries = search, context, literals.entries
         plan = search.plan
         condition = search.conditions[context // len(search.succedents)]
@@ -98,7 +99,7 @@ class Cubes:
         self._matrices = [self._matrix(slot) for slot in range(len(plan.attribute))]
 
     def _matrix(self, slot: int) -> Floats:
-        """For true and for not false: which categories each literal of a slot takes in."""
+        """A slot's indicator matrices of categories by literal: for true, and for not false."""
         entries = self._entries[slice(*self._search.plan.starts[slot : slot + 2])]
         matrix = np.zeros((2, self._attributes[slot].size + 1, len(entries)))
         for i, entry in enumerate(entries):
@@ -106,7 +107,7 @@ class Cubes:
         matrix[1, -1] = 1
         return matrix
 
-    def search(self, shape: Shape) -> Iterator[Found]:
+    def search(self, shape: Shape) -> Iterator[RuleBatch]:
         """The true rules whose antecedent has these slots."""
         search, plan = self._search, self._search.plan
         if self._taken & set(plan.attribute[list(shape)].tolist()):
@@ -136,7 +137,7 @@ class Cubes:
         antecedents = np.full((len(found), search.width), -1, np.int32)
         choices = np.unravel_index(found, [self._matrices[slot].shape[2] for slot in shape])
         antecedents[:, : len(shape)] = np.column_stack(choices) + plan.starts[list(shape)]
-        yield Found(np.full(len(found), self._context), antecedents, counts[found])
+        yield RuleBatch(np.full(len(found), self._context), antecedents, counts[found])
 
     def _sum(self, cube: Floats, shape: Shape, plane: int) -> Floats:
         """By class and antecedent, the rows in which that is true, or not false.

@@ -16,16 +16,17 @@ from fourfold.grammar.attributes import Attribute, runs
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.rules.coefficients import Family
+from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
-from fourfold.miners.rules.settings import Offer, Partial, RuleSettings
-from fourfold.miners.rules.space import Space
+from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, RuleSettings
+from fourfold.miners.rules.space import RuleSpace
 from fourfold.miners.statistics.exact import TIE, at_least, log_fisher
-from fourfold.runtime import cluster
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-from fourfold.runtime.jit import in_threads, inner, kernel
+from fourfold.runtime.cluster import Cluster
+from fourfold.runtime.jit import inner, kernel
 from fourfold.runtime.progress import log as notes
+from fourfold.runtime.threads import in_threads
 
 MAX_CATEGORIES = 100
 GAIN = 0.1
@@ -65,12 +66,15 @@ def default_cedents(
     if question.target and not question.quantifier and targets[0].size > MAX_CATEGORIES:
         raise FourfoldError(f"the target has more than {MAX_CATEGORIES} categories.")
 
-    def cedent(offered: list[Attribute], kind: str, longest: int) -> tuple[Partial, ...]:
+    def cedent(offered: list[Attribute], kind: str, longest: int) -> tuple[PartialCedent, ...]:
         if not offered:
             raise FourfoldError("rules need at least two columns with categories or numbers.")
-        families = {x.name: Family(kind) if x.graded else Family("subsets", 1, 1) for x in offered}
-        offers = {name: Offer(coefficients=family) for name, family in families.items()}
-        return (Partial(length=(1, longest), attributes=offers),)
+        families = {
+            x.name: CoefficientFamily(kind) if x.graded else CoefficientFamily("subsets", 1, 1)
+            for x in offered
+        }
+        offers = {name: AttributeOffer(coefficients=family) for name, family in families.items()}
+        return (PartialCedent(length=(1, longest), attributes=offers),)
 
     causes = [x for x in attributes if not question.target or x != targets[0]]
     return question.model_copy(
@@ -81,7 +85,7 @@ def default_cedents(
     )
 
 
-class _Data(NamedTuple):
+class _KernelInput(NamedTuple):
     codes: Codes
     """By attribute and row. The last attribute has one category, and stands for "no literal"."""
     weights: Counts
@@ -96,9 +100,13 @@ class _Data(NamedTuple):
 
 
 def search(
-    table: Table, question: RuleSettings, space: Space, threads: int | None = None
+    table: Table,
+    question: RuleSettings,
+    space: RuleSpace,
+    threads: int | None = None,
+    cluster: Cluster | None = None,
 ) -> RuleSet:
-    """The rules that pass Fisher's test and in which every antecedent literal earns its place."""
+    """The rules that pass Fisher's test, and that each antecedent literal improves."""
     attributes = list(table.schema)
     used = sorted({slot.attribute for slot in space.slots if slot.literals})
     ranges = np.zeros((2, len(used) + 1, 2), np.int32)
@@ -107,7 +115,7 @@ def search(
         if slot.literals:
             ranges[slot.side, used.index(slot.attribute)] = slot.literals.start, slot.literals.stop
     codes = stacked_codes(table, [attributes[i].name for i in used])
-    data = _Data(
+    data = _KernelInput(
         np.vstack([codes, np.zeros((1, table.length), np.int16)]),
         weights_of(table),
         np.array([*(attributes[i].size for i in used), 1], np.int32),
@@ -118,12 +126,12 @@ def search(
         log(ALPHA / max(1, space.size)) + TIE,
     )
     pairs = list(combinations(range(len(used)), 2))
-    if workers := cluster.current.get():
+    if cluster:
         seconds = (table.length * comb(len(used) + 1, 3) + 10 * space.size) / 1e9
-        work = partial(_with_pairs, data, pairs)
-        searched = workers.slices("Mining rules", work, len(pairs), seconds)
+        work = partial(_search_pairs, data, pairs)
+        searched = cluster.slices("Mining rules", work, len(pairs), seconds)
     else:
-        searched = in_threads("Mining rules", partial(_with_pair, data), pairs, threads)
+        searched = in_threads("Mining rules", partial(_search_pair, data), pairs, threads)
     batches, count = [np.empty((0, 3), np.int32)], 0
     for batch in searched:
         batches.append(batch)
@@ -142,17 +150,17 @@ def search(
     return rules.best(question.best, question.by) if question.best else rules
 
 
-def _with_pairs(data: _Data, pairs: list[tuple[int, int]], jobs: range) -> Codes:
-    """One slice of the search. It ends early if its own rules are too many."""
+def _search_pairs(data: _KernelInput, pairs: list[tuple[int, int]], jobs: range) -> Codes:
+    """The true rules of one slice of the search. It ends early if they alone are too many."""
     found, count = [], 0
     for job in jobs:
-        found.append(_with_pair(data, pairs[job], Event()))
+        found.append(_search_pair(data, pairs[job], Event()))
         if (count := count + len(found[-1])) > MAX_RULES:
             break
     return np.concatenate(found)
 
 
-def _with_pair(data: _Data, pair: tuple[int, int], stop: Event) -> Codes:
+def _search_pair(data: _KernelInput, pair: tuple[int, int], stop: Event) -> Codes:
     """The true rules on two attributes and any later one."""
     (attributes, rows), side = data.codes.shape, int(data.sizes.max()) + 1
     axes, cube = np.zeros((2, 3), np.int32), np.empty(side**3)
@@ -163,7 +171,7 @@ def _with_pair(data: _Data, pair: tuple[int, int], stop: Event) -> Codes:
     for start in range(pair[1] + 1, attributes, step):
         thirds = (start, min(start + step, attributes))
         while not stop.is_set():
-            count = _triples(data, *pair, *thirds, axes, cell_buffer(), cube, sums, out)
+            count = _search_triples(data, *pair, *thirds, axes, cell_buffer(), cube, sums, out)
             if count <= len(out):
                 found.append(out[:count].copy())
                 break
@@ -172,8 +180,8 @@ def _with_pair(data: _Data, pair: tuple[int, int], stop: Event) -> Codes:
 
 
 @kernel
-def _triples(
-    data: _Data,
+def _search_triples(
+    data: _KernelInput,
     x: int,
     y: int,
     start: int,
@@ -224,13 +232,13 @@ def _triples(
                             )
                         running[i + 1, j + 1] = running[i, j + 1] + row
                 if not total:
-                    found = _antecedents(data, p, q, succedent, sums, out, found)
+                    found = _try_antecedents(data, p, q, succedent, sums, out, found)
     return found
 
 
 @inner
-def _antecedents(
-    data: _Data, p: int, q: int, succedent: int, sums: Counts, out: Codes, found: int
+def _try_antecedents(
+    data: _KernelInput, p: int, q: int, succedent: int, sums: Counts, out: Codes, found: int
 ) -> int:
     for first in range(data.causes[p, 0], data.causes[p, 1]):
         for second in range(data.causes[q, 0], data.causes[q, 1]):
@@ -238,9 +246,9 @@ def _antecedents(
             for trial in range(4):  # The cheap checks on both literals, then the tests.
                 level = data.level if trial >= 2 else 1.0
                 if passes and trial % 2 == 0:
-                    passes = _earns_place(data, p, first, second, sums, False, level)
+                    passes = _literal_improves(data, p, first, second, sums, False, level)
                 elif passes and second >= 0:
-                    passes = _earns_place(data, q, second, first, sums, True, level)
+                    passes = _literal_improves(data, q, second, first, sums, True, level)
             if passes:
                 if found < len(out):
                     out[found, 0], out[found, 1], out[found, 2] = first, second, succedent
@@ -249,7 +257,7 @@ def _antecedents(
 
 
 @inner
-def _box(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> int:
+def _box_sum(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> int:
     if turned:
         return int(
             sums[other[1], stop]
@@ -263,17 +271,25 @@ def _box(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> int
 
 
 @inner
-def _earns_place(
-    data: _Data, attribute: int, literal: int, other: int, sums: Counts, turned: bool, level: float
+def _literal_improves(
+    data: _KernelInput,
+    attribute: int,
+    literal: int,
+    other: int,
+    sums: Counts,
+    turned: bool,
+    level: float,
 ) -> bool:
-    """Within the other literal, does this one beat the rule without it, and both its flanks?"""
+    """Whether a literal, within the other, beats the rule without it, and both its flanks."""
     start, stop, size = data.runs[literal, 0], data.runs[literal, 1], data.sizes[attribute]
     within = data.runs[other]
-    a, r = _box(sums[0], start, stop, within, turned), _box(sums[1], start, stop, within, turned)
+    a = _box_sum(sums[0], start, stop, within, turned)
+    r = _box_sum(sums[1], start, stop, within, turned)
     inner = data.graded[attribute] and start > 0 and stop < size
     for rival in range(3 if inner else 1):
         low, high = stop if rival == 2 else 0, start if rival == 1 else size
-        k, n = _box(sums[0], low, high, within, turned), _box(sums[1], low, high, within, turned)
+        k = _box_sum(sums[0], low, high, within, turned)
+        n = _box_sum(sums[1], low, high, within, turned)
         if not (r and n and at_least(a * n - k * r, _PER_GAIN, r * n, 1)):
             return False
         if rival == 0:

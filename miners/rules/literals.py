@@ -16,7 +16,7 @@ from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
 
 
 @dataclass(frozen=True)
-class Entry:
+class LiteralEntry:
     """A literal, and the partial cedent in which it may stand."""
 
     attribute: Attribute
@@ -42,9 +42,9 @@ class Entry:
 
 
 class Literals:
-    """Each array has one more element than there are literals, which -1 picks."""
+    """A search's literals by number. Each array has one more element, which -1 picks."""
 
-    def __init__(self, schema: Schema, entries: Sequence[Entry]) -> None:
+    def __init__(self, schema: Schema, entries: Sequence[LiteralEntry]) -> None:
         self.schema = schema
         self.entries = entries
         self.attribute = self._array(schema.positions[x.attribute.name] for x in entries)
@@ -74,7 +74,7 @@ class Literals:
         return canonical(And, parts) if parts else None
 
     def texts(self, rows: Codes) -> pl.Series:
-        """``show`` of many cedents, without building formulas where it can be helped."""
+        """The text of each cedent, as ``show`` gives it, but mostly without building formulas."""
         used = np.unique(rows[rows >= 0]).tolist()
         formulas = {i: self.formula(i) for i in used}
         one_partial = len({self.entries[i].partial for i in used}) == 1

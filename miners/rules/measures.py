@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fourfold.grammar.errors import unknown
-from fourfold.miners.statistics.exact import fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.runtime.arrays import Counts, Floats
 
 
@@ -30,12 +30,13 @@ MEASURES: dict[str, Callable[[Floats, Floats, Floats, Floats], Floats]] = {
     "leverage": lambda a, b, c, d: (a * d - b * c) / (a + b + c + d) ** 2,
     "odds_ratio": lambda a, b, c, d: a * d / (b * c),
     "chi_square": _chi_square,
-    "fisher": lambda a, b, c, d: -fisher_greater(a, b, c, d) / np.log(10),
+    "fisher": lambda a, b, c, d: -log_fisher_greater(a, b, c, d) / np.log(10),
 }
 """``fisher`` is minus the decimal logarithm of the one-sided p-value."""
 
 
 def measure(name: str, counts: Counts) -> Floats:
+    """The measure of this name for each four-fold table."""
     if name not in MEASURES:
         raise unknown("measure", name, MEASURES)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -4,22 +4,29 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import default, search
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings
-from fourfold.miners.rules.space import Space, refuse_if_huge
+from fourfold.miners.rules.space import RuleSpace, refuse_if_huge
+from fourfold.runtime.cluster import Cluster
 from fourfold.runtime.progress import log
 
 
-def space_of(table: Table, question: RuleSettings) -> Space:
+def rule_space(table: Table, question: RuleSettings) -> RuleSpace:
     """The candidate rules of a question."""
-    return Space(table, default.default_cedents(table, question, question.contrast_columns).cedents)
+    return RuleSpace(
+        table, default.default_cedents(table, question, question.contrast_columns).cedents
+    )
 
 
 def mine(
-    table: Table, question: RuleSettings, threads: int | None = None, space: Space | None = None
+    table: Table,
+    question: RuleSettings,
+    threads: int | None = None,
+    space: RuleSpace | None = None,
+    cluster: Cluster | None = None,
 ) -> RuleSet:
-    """Answer a question. Its size is told, and checked, before the search starts."""
-    space = space or space_of(table, question)
+    """The rules that answer a question. Its size is logged and checked before the search."""
+    space = space or rule_space(table, question)
     refuse_if_huge(space.size)
     log.info("Trying %s candidate rules on %s rows.", f"{space.size:,}", f"{table.rows:,}")
     if question.quantifier:
-        return search.search(table, question, space, threads)
-    return default.search(table, question, space, threads)
+        return search.search(table, question, space, threads, cluster=cluster)
+    return default.search(table, question, space, threads, cluster=cluster)

@@ -13,21 +13,21 @@ from fourfold.grammar.quantifiers import ALPHA, Quantifier
 from fourfold.grammar.schema import Schema
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
-from fourfold.miners.statistics.exact import TIE, fisher_greater
+from fourfold.miners.statistics.exact import TIE, log_fisher_greater
 from fourfold.runtime.arrays import Bits, Codes, Flags, grouped
 
 _BLOCK = 200_000
 """So many rules are looked at together, which bounds the memory."""
 
 
-def _tags(count: int) -> Bits:
-    """Random 64-bit numbers, and 0 for -1. The sum of its members' tags names a set."""
+def _zobrist_keys(count: int) -> Bits:
+    """Zobrist keys: random 64-bit numbers, and 0 for -1. A set's hash is the sum of its keys."""
     tags = np.random.default_rng(0).integers(2**64, size=count + 1, dtype=np.uint64)
     tags[-1] = 0
     return tags
 
 
-class _Index:
+class _NeighbourIndex:
     """Finds the rules that differ from others in one literal."""
 
     def __init__(self, rules: RuleSet) -> None:
@@ -49,13 +49,13 @@ class _Index:
             )
             for x in rules.literals.entries
         ]
-        self._tags = _tags(len(names))[[*numbers, -1]]
+        self._tags = _zobrist_keys(len(names))[[*numbers, -1]]
         self._keys = self._tags[np.hstack(rules.cedents)].sum(axis=1, dtype=np.uint64)
         self._order = np.argsort(self._keys)
         self._sorted = self._keys[self._order]
 
     def replacing(self, rows: Codes, old: Codes | int, new: int) -> tuple[Codes, Codes]:
-        """Those of the rows whose rule is still there with ``new`` for ``old``, and where."""
+        """The rows whose rule is also in the set with ``new`` for ``old``, and where it is."""
         keys = self._keys[rows] - self._tags[old] + self._tags[new]
         order, places = np.argsort(keys), np.empty(len(keys), np.int64)
         places[order] = np.searchsorted(self._sorted, keys[order])  # Far faster in order.
@@ -64,9 +64,11 @@ class _Index:
         return rows[there], self._order[places[there]]
 
 
-def _positions(rules: RuleSet) -> Iterator[tuple[int, Codes, Codes, Flags]]:
-    """For each place in a rule: its side, the rules that fill it, their literals there, and
-    whether those stand in a disjunction with another."""
+def _literal_places(rules: RuleSet) -> Iterator[tuple[int, Codes, Codes, Flags]]:
+    """For each place in a rule: its side, the rules that fill it, and their literals there.
+
+    Last comes whether each of those stands in a disjunction with another.
+    """
     literals = rules.literals
     for side, cedents in enumerate(rules.cedents):
         for start, place in product(range(0, len(rules), _BLOCK), range(cedents.shape[1])):
@@ -76,11 +78,11 @@ def _positions(rules: RuleSet) -> Iterator[tuple[int, Codes, Codes, Flags]]:
             yield side, rows, own, literals.disjunctive[own] & shared
 
 
-def redundant_beside(rules: RuleSet) -> Codes:
+def shorter_rules(rules: RuleSet) -> Codes:
     """For each rule, a rule with one literal fewer that it does not significantly beat, or -1."""
-    index, shorter = _Index(rules), np.full(len(rules), -1)
+    index, shorter = _NeighbourIndex(rules), np.full(len(rules), -1)
     counts = oriented(rules.counts, rules.claim.negative)
-    for side, rows, literals, widens in _positions(rules):
+    for side, rows, literals, widens in _literal_places(rules):
         found, parents = index.replacing(rows, literals, -1)
         widens = widens[np.searchsorted(rows, found)]
         own, other = counts[found], counts[parents]
@@ -88,10 +90,10 @@ def redundant_beside(rules: RuleSet) -> Codes:
         gap = np.abs(own - other).T
         if side != 1:  # The rows that the literal keeps or adds, against the shorter rule's others.
             kept, added = (a, b, gap[0], gap[1]), (gap[0], gap[1], other[:, 0], other[:, 1])
-            log_p = fisher_greater(*np.where(widens, added, kept))
+            log_p = log_fisher_greater(*np.where(widens, added, kept))
         else:  # Does the antecedent go with the literal, where that makes a difference?
             kept, added = (a, gap[0], c, gap[2]), (gap[0], b, gap[2], d)
-            log_p = fisher_greater(*np.where(widens != rules.claim.negative, added, kept))
+            log_p = log_fisher_greater(*np.where(widens != rules.claim.negative, added, kept))
         weak = log_p > log(ALPHA) + TIE
         found, parents = found[weak], parents[weak]
         better = (shorter[found] < 0) | (rules.log_p[parents] < rules.log_p[shorter[found]])
@@ -100,7 +102,7 @@ def redundant_beside(rules: RuleSet) -> Codes:
 
 
 def prime(rules: RuleSet) -> Flags:
-    """Whether each rule does not follow from a simpler one: itself less literals or categories.
+    """Whether each rule is prime: not deducible from itself less some literals or categories.
 
     Only a cedent that grows can be deduced, and only if the quantifier survives that growth.
     """
@@ -108,12 +110,12 @@ def prime(rules: RuleSet) -> Flags:
     grows = [_survives_growth(side, rules.claim) for side in range(3)]
     if not any(grows):
         return is_prime
-    index, entries = _Index(rules), rules.literals.entries
+    index, entries = _NeighbourIndex(rules), rules.literals.entries
     peers = defaultdict(list)
     for i in np.unique(np.hstack(rules.cedents)).tolist():
         if i >= 0 and not entries[i].negated:
             peers[entries[i].partial, entries[i].attribute.name].append(i)
-    for side, rows, literals, widens in _positions(rules):
+    for side, rows, literals, widens in _literal_places(rules):
         if not grows[side]:
             continue
         is_prime[index.replacing(rows[widens], literals[widens], -1)[0]] = False
@@ -133,13 +135,13 @@ def _survives_growth(side: int, quantifier: Quantifier) -> bool:
     return follows(Rule(x, y, z), Rule(grown[0], grown[1], grown[2]), quantifier, Schema([]))
 
 
-def themes(rules: RuleSet, shorter: Codes) -> Bits:
-    """A key that rules on the same attributes share, and pairs only if they run the same way.
+def group_keys(rules: RuleSet, shorter: Codes) -> Bits:
+    """Each rule's group key: alike for the same attributes and, in pairs, the same direction.
 
     A redundant rule takes the key of the rule that it adds nothing to.
     """
     literals, ids = rules.literals, np.hstack(rules.cedents)
-    keys = _tags(len(literals.schema))[literals.attribute[ids]].sum(axis=1, dtype=np.uint64)
+    keys = _zobrist_keys(len(literals.schema))[literals.attribute[ids]].sum(axis=1, dtype=np.uint64)
     direction = (
         literals.direction[rules.cedents[0][:, 0]] * literals.direction[rules.cedents[1][:, 0]]
     )

@@ -15,7 +15,7 @@ from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import bit_strings, tally
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure, oriented
-from fourfold.miners.statistics.exact import TIE, fisher_greater
+from fourfold.miners.statistics.exact import TIE, log_fisher_greater
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 MAX_RULES = 2_000_000
@@ -26,6 +26,8 @@ Cedents = tuple[Codes, Codes, Codes]
 
 @dataclass(frozen=True, eq=False)
 class RuleSet:
+    """Rules on one table: their cedents as rows of literal numbers, and their four-fold tables."""
+
     table: Table
     literals: Literals
     cedents: Cedents
@@ -40,7 +42,7 @@ class RuleSet:
 
     @property
     def claim(self) -> Quantifier:
-        """What each rule says of its four-fold table."""
+        """The quantifier that each rule asserts: the question's, or else positive dependence."""
         return self.quantifier or DEPENDENCE
 
     def take(self, rows: Codes | Flags) -> Self:
@@ -71,8 +73,8 @@ class RuleSet:
 
     @cached_property
     def log_p(self) -> Floats:
-        """Fisher's one-sided test, in the direction that the quantifier asks for."""
-        return fisher_greater(*oriented(self.counts, self.claim.negative).T)
+        """Fisher's one-sided log p-values, in the direction that the quantifier asks for."""
+        return log_fisher_greater(*oriented(self.counts, self.claim.negative).T)
 
     @property
     def significant(self) -> Flags:

@@ -10,23 +10,23 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.quantifiers import Kind, Missing, Quantifier, Term
+from fourfold.grammar.quantifiers import Kind, Missing, Quantifier, QuantifierTerm
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import cubes, verifying
-from fourfold.miners.rules.bitstrings import Strings, bit_strings
+from fourfold.miners.rules.bitstrings import BitStrings, bit_strings
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
 from fourfold.miners.rules.settings import RuleSettings
-from fourfold.miners.rules.space import Space, shapes
-from fourfold.miners.rules.walk import Found, Search, job_count, walk
-from fourfold.runtime import cluster
+from fourfold.miners.rules.space import RuleSpace, shapes
+from fourfold.miners.rules.walk import RuleBatch, SearchTask, job_count, walk
 from fourfold.runtime.arrays import Codes, Counts, Floats
-from fourfold.runtime.jit import in_threads, thread_count
+from fourfold.runtime.cluster import Cluster
+from fourfold.runtime.threads import in_threads, thread_count
 
 Job = TypeVar("Job")
 Way = Literal["bits", "cubes"]
-Batches = Callable[[range], Iterable[Found]]
+Batches = Callable[[range], Iterable[RuleBatch]]
 
 _NO_CEDENT = np.full((1, 0), -1, np.int32)
 _MAX_SHAPES = 20_000
@@ -40,12 +40,17 @@ class _Collector:
     def __init__(self, width: int, best: int | None, by: str, refusal: str) -> None:
         self._width, self._best, self._by, self._refusal = width, best, by, refusal
         self._batches = [
-            Found(np.empty(0, np.int64), np.empty((0, width), np.int32), np.empty((0, 4), np.int64))
+            RuleBatch(
+                np.empty(0, np.int64), np.empty((0, width), np.int32), np.empty((0, 4), np.int64)
+            )
         ]
         self._count, self._floor, self._lock = 0, -np.inf, Lock()
 
     def run(
-        self, batches: Callable[[Job], Iterable[Found]], jobs: Sequence[Job], threads: int | None
+        self,
+        batches: Callable[[Job], Iterable[RuleBatch]],
+        jobs: Sequence[Job],
+        threads: int | None,
     ) -> None:
         def work(job: Job, stop: Event) -> None:
             for batch in batches(job):
@@ -56,16 +61,16 @@ class _Collector:
         for _ in in_threads("Mining rules", work, jobs, threads):
             pass
 
-    def spread(self, workers: cluster.Cluster, batches: Batches, jobs: int, seconds: float) -> None:
-        """Each slice has a collector of its own. The best of all are among the best of each."""
+    def run_on_cluster(self, cluster: Cluster, batches: Batches, jobs: int, seconds: float) -> None:
+        """Run slices of the jobs on a cluster, each with a collector of its own."""
         alike = partial(_Collector, self._width, self._best, self._by, self._refusal)
         work = partial(_collect, alike, batches)
-        for batch in workers.slices("Mining rules", work, jobs, seconds):
+        for batch in cluster.slices("Mining rules", work, jobs, seconds):
             self._add(batch)
 
-    def result(self) -> Found:
+    def result(self) -> RuleBatch:
         """The rules in an order that depends neither on threads nor on the way of counting."""
-        found = Found(*(np.concatenate(column) for column in zip(*self._batches, strict=True)))
+        found = RuleBatch(*(np.concatenate(column) for column in zip(*self._batches, strict=True)))
         keys = [*found.antecedents.T[::-1], found.contexts]
         if self._best:
             keys += [-found.counts[:, 0], -self._score(found.counts)]
@@ -75,7 +80,7 @@ class _Collector:
         scores = measure(self._by, counts)
         return np.where(np.isnan(scores), -np.inf, scores)
 
-    def _add(self, batch: Found) -> None:
+    def _add(self, batch: RuleBatch) -> None:
         if self._best:
             batch = _take(batch, np.flatnonzero(self._score(batch.counts) >= self._floor))
         with self._lock:
@@ -90,32 +95,33 @@ class _Collector:
                 raise FourfoldError(f"more than {MAX_RULES:,} {self._refusal}")
 
 
-def _collect(start: Callable[[], _Collector], batches: Batches, jobs: range) -> Found:
+def _collect(start: Callable[[], _Collector], batches: Batches, jobs: range) -> RuleBatch:
     collector = start()
     collector.run(batches, [jobs], 1)
     return collector.result()
 
 
-def _in_cubes(
-    task: Search, table: Table, literals: Literals, chosen: list[cubes.Shape], jobs: range
-) -> Iterator[Found]:
-    """A job is a context with a shape."""
+def _search_cubes(
+    task: SearchTask, table: Table, literals: Literals, chosen: list[cubes.Shape], jobs: range
+) -> Iterator[RuleBatch]:
+    """The true rules of some jobs, by cubes. A job is a context with a shape."""
     for context, own in groupby(jobs, lambda job: job // len(chosen)):
-        counted = cubes.Cubes(task, table, literals, context)
+        counted = cubes.CubeSearch(task, table, literals, context)
         for job in own:
             yield from counted.search(chosen[job % len(chosen)])
 
 
-def _take(found: Found, rows: Codes) -> Found:
-    return Found(*(column[rows] for column in found))
+def _take(found: RuleBatch, rows: Codes) -> RuleBatch:
+    return RuleBatch(*(column[rows] for column in found))
 
 
 def search(
     table: Table,
     question: RuleSettings,
-    space: Space,
+    space: RuleSpace,
     threads: int | None = None,
     way: Way | None = None,
+    cluster: Cluster | None = None,
 ) -> RuleSet:
     """Every rule of the space of which the question's quantifier is true."""
     quantifier, missing = question.quantifier, question.missing
@@ -124,7 +130,7 @@ def search(
     strings = bit_strings(table, space.literals.entries)
     least = verifying.least_base(terms, 0)
     succedents, conditions = (
-        _frequent(table, space, strings, side, least, missing) for side in (1, 2)
+        _frequent_cedents(table, space, strings, side, least, missing) for side in (1, 2)
     )
     task = _prepare(table, space, strings, 0, missing, terms)._replace(
         conditions=conditions, succedents=succedents
@@ -134,19 +140,21 @@ def search(
     refusal = "rules are true. Raise the thresholds, shorten the cedents, or ask for the best few."
     collector = _Collector(task.width, best, question.by, refusal)
     chosen = None if way == "bits" else _shapes_for_cubes(task, table, space.size, way == "cubes")
-    contexts, workers = len(conditions) * len(succedents), cluster.current.get()
-    if workers and chosen is None:
+    contexts = len(conditions) * len(succedents)
+    if cluster and chosen is None:
         seconds = (1 + _NANOSECONDS_PER_WORD * len(strings.rows)) * space.size / 1e9
-        collector.spread(workers, partial(walk, task), job_count(task), seconds)
-    elif workers and chosen is not None:
+        collector.run_on_cluster(cluster, partial(walk, task), job_count(task), seconds)
+    elif cluster and chosen is not None:
         seconds = contexts * sum(cubes.cost(task, table, shape) for shape in chosen) / 1e9
-        batches = partial(_in_cubes, task, table, space.literals, chosen)
-        collector.spread(workers, batches, contexts * len(chosen), seconds)
+        batches = partial(_search_cubes, task, table, space.literals, chosen)
+        collector.run_on_cluster(cluster, batches, contexts * len(chosen), seconds)
     elif chosen is None:
         collector.run(lambda jobs: walk(task, jobs), _slices(job_count(task), threads), threads)
     else:
         for context in range(contexts):
-            collector.run(cubes.Cubes(task, table, space.literals, context).search, chosen, threads)
+            collector.run(
+                cubes.CubeSearch(task, table, space.literals, context).search, chosen, threads
+            )
     found = collector.result()
     condition, succedent = np.divmod(found.contexts, max(1, len(succedents)))
     cedents = (found.antecedents, succedents[succedent], conditions[condition])
@@ -157,32 +165,32 @@ def search(
 
 
 def _prepare(
-    table: Table, space: Space, strings: Strings, side: int, missing: Missing, terms: Floats
-) -> Search:
+    table: Table, space: RuleSpace, strings: BitStrings, side: int, missing: Missing, terms: Floats
+) -> SearchTask:
     plan = space.plan(side)
     names = [list(table.schema)[i].name for i in plan.attribute]
     gap_rows = 0
     if strings.gaps[plan.starts[0] : plan.starts[-1]].any():
         gaps = np.logical_or.reduce([table.codes[name] < 0 for name in names])
         gap_rows = int(table.count(gaps.astype(np.int8), 2)[1])
-    return Search(
+    return SearchTask(
         strings,
         plan,
         space.literals.attribute,
         _NO_CEDENT,
         _NO_CEDENT,
         terms,
-        verifying.treatment(missing),
+        verifying.missing_code(missing),
         gap_rows,
         space.width(side),
     )
 
 
-def _frequent(
-    table: Table, space: Space, strings: Strings, side: int, least: int, missing: Missing
+def _frequent_cedents(
+    table: Table, space: RuleSpace, strings: BitStrings, side: int, least: int, missing: Missing
 ) -> Codes:
     """The succedents or conditions that reach the base by themselves."""
-    base = Quantifier((Term(Kind.BASE, Fraction(least)),))
+    base = Quantifier((QuantifierTerm(Kind.BASE, Fraction(least)),))
     task = _prepare(table, space, strings, side, missing, verifying.encode(base, missing))
     refusal = f"{('succedents', 'conditions')[side - 1]} reach the base. Raise it, or shorten them."
     collector = _Collector(task.width, None, "base", refusal)
@@ -203,7 +211,7 @@ def _slices(jobs: int, threads: int | None) -> list[range]:
 
 
 def _shapes_for_cubes(
-    task: Search, table: Table, candidates: int, forced: bool
+    task: SearchTask, table: Table, candidates: int, forced: bool
 ) -> list[cubes.Shape] | None:
     """The shapes of the antecedents if cubes promise to be faster than bit strings."""
     contexts = len(task.conditions) * len(task.succedents)

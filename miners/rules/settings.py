@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
 
@@ -10,9 +10,13 @@ from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.parser import parse_boolean, parse_quantifier
 from fourfold.grammar.quantifiers import Missing, Quantifier
-from fourfold.inputs.settings import Settings, as_list, one_of
+from fourfold.inputs.settings import Option, QuestionSettings, Settings, as_list, one_of
 from fourfold.inputs.tables.discretize import Words
-from fourfold.miners.rules.coefficients import Family, Fixed, parse_coefficients
+from fourfold.miners.rules.coefficients import (
+    CoefficientFamily,
+    FixedCoefficients,
+    parse_coefficients,
+)
 from fourfold.miners.rules.measures import MEASURES
 
 
@@ -24,25 +28,27 @@ QuantifierText = Annotated[Quantifier, PlainValidator(_quantifier)]
 Treatment = Annotated[Missing, one_of("treatment", [x.value for x in Missing])]
 
 
-class Offer(Settings):
+class AttributeOffer(Settings):
     """What a partial cedent may do with one attribute."""
 
-    coefficients: Annotated[Family | Fixed, PlainValidator(parse_coefficients)]
+    coefficients: Annotated[
+        CoefficientFamily | FixedCoefficients, PlainValidator(parse_coefficients)
+    ]
     sign: Annotated[str, one_of("sign", ["positive", "negated", "both"])] = "positive"
     required: bool = False
     equivalence: str | None = Field(default=None, alias="class")
 
 
 def _offer(value: object) -> object:
-    return value if isinstance(value, Mapping | Offer) else {"coefficients": value}
+    return value if isinstance(value, Mapping | AttributeOffer) else {"coefficients": value}
 
 
-class Partial(Settings):
+class PartialCedent(Settings):
     """A partial cedent: a conjunction or disjunction of literals, of a length within a range."""
 
     join: Annotated[str, one_of("join", ["and", "or"])] = "and"
     length: tuple[int, int] = (1, 1)
-    attributes: dict[str, Annotated[Offer, BeforeValidator(_offer)]] = Field(min_length=1)
+    attributes: dict[str, Annotated[AttributeOffer, BeforeValidator(_offer)]] = Field(min_length=1)
 
     @field_validator("length", mode="before")
     @classmethod
@@ -63,24 +69,32 @@ class Partial(Settings):
         return self
 
 
-Cedent = Annotated[tuple[Partial, ...], BeforeValidator(as_list)]
+Cedent = Annotated[tuple[PartialCedent, ...], BeforeValidator(as_list)]
 
 
-class RuleSettings(Settings):
+class RuleSettings(QuestionSettings):
     """Without a quantifier, this is the default question, which needs no thresholds."""
 
-    kind: Literal["rules"] = "rules"
-    title: str = ""
-    quantifier: QuantifierText | None = None
-    target: str | None = None
+    target: Annotated[str | None, Option("COLUMN", "Only rules about this column.")] = None
+    quantifier: Annotated[
+        QuantifierText | None, Option("TERMS", "Such as 'confidence >= 0.9 and base >= 50'.")
+    ] = None
     columns: Words = ()
     antecedent: Cedent = ()
     succedent: Cedent = ()
     condition: Cedent = ()
-    missing: Treatment = Missing.DELETE
-    best: int | None = Field(default=None, ge=1)
-    by: str = "confidence"
-    contrast: Words = Field(default=(), max_length=2)
+    missing: Annotated[
+        Treatment, Option("HOW", "Missing values: delete (the default), secured or optimistic.")
+    ] = Missing.DELETE
+    best: Annotated[int | None, Field(ge=1), Option("K", "Keep only the best K rules.")] = None
+    by: Annotated[str, Option("MEASURE", "What --best goes by. The default is confidence.")] = (
+        "confidence"
+    )
+    contrast: Annotated[
+        Words,
+        Field(max_length=2),
+        Option("COLUMN", "Rules that differ between this column's groups."),
+    ] = ()
     difference: float = Field(default=0.1, ge=0, le=1)
 
     @model_validator(mode="after")
@@ -101,7 +115,7 @@ class RuleSettings(Settings):
         return self
 
     @property
-    def cedents(self) -> tuple[tuple[Partial, ...], ...]:
+    def cedents(self) -> tuple[tuple[PartialCedent, ...], ...]:
         return self.antecedent, self.succedent, self.condition
 
     @property
@@ -117,18 +131,17 @@ class RuleSettings(Settings):
 
     @property
     def names_all_columns(self) -> bool:
-        """Whether the question needs no column but those that it names."""
         return bool(self.columns or (self.antecedent and (self.succedent or self.target)))
 
 
 def describe(question: RuleSettings) -> str:
     """Which rules a question tries, in words."""
 
-    def offer(name: str, x: Offer) -> str:
+    def offer(name: str, x: AttributeOffer) -> str:
         details = [x.coefficients, x.sign != "positive" and x.sign, x.required and "required"]
         return f"{name} ({', '.join(map(str, filter(None, details)))})"
 
-    def partial(part: Partial) -> str:
+    def partial(part: PartialCedent) -> str:
         shortest, longest = part.length
         count = f"{shortest} to {longest}" if shortest < longest else longest
         offers = ", ".join(offer(*x) for x in part.attributes.items())

@@ -10,8 +10,8 @@ import numpy as np
 
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.rules.literals import Entry, Literals
-from fourfold.miners.rules.settings import Offer, Partial
+from fourfold.miners.rules.literals import LiteralEntry, Literals
+from fourfold.miners.rules.settings import AttributeOffer, PartialCedent
 from fourfold.runtime.arrays import Codes, Flags
 
 MAX_CANDIDATES = 10**12
@@ -27,10 +27,10 @@ class Slot:
     partial: int
     attribute: int
     literals: range
-    offer: Offer
+    offer: AttributeOffer
 
 
-class Plan(NamedTuple):
+class CedentPlan(NamedTuple):
     """How the slots of one cedent combine. A cedent takes its slots in rising order.
 
     The last row of ``follows`` and the last element of ``ends`` stand for the empty cedent.
@@ -50,11 +50,13 @@ class Plan(NamedTuple):
     ends: Flags
 
 
-class Space:
-    def __init__(self, table: Table, cedents: Sequence[Sequence[Partial]]) -> None:
+class RuleSpace:
+    """The candidate rules of a question: its literals, and the slots that offer them."""
+
+    def __init__(self, table: Table, cedents: Sequence[Sequence[PartialCedent]]) -> None:
         self._partials = [(side, part) for side, cedent in enumerate(cedents) for part in cedent]
         self.slots: list[Slot] = []
-        entries: list[Entry] = []
+        entries: list[LiteralEntry] = []
         for number, (side, part) in enumerate(self._partials):
             for name, offer in part.attributes.items():
                 with at(SIDES[side]):
@@ -63,7 +65,7 @@ class Space:
                 present, start = table.present(attribute.name), len(entries)
                 signs = {"positive": [False], "negated": [True], "both": [False, True]}[offer.sign]
                 entries += [
-                    Entry(attribute, mask, negated, number, part.join == "or")
+                    LiteralEntry(attribute, mask, negated, number, part.join == "or")
                     for negated in signs
                     for mask in masks
                     if mask & present not in (0, present)
@@ -122,7 +124,8 @@ class Space:
     def _complete(self, partial: int, length: int, met: int, required: int) -> bool:
         return length >= self._partials[partial][1].length[0] and (not length or met == required)
 
-    def plan(self, side: int) -> Plan:
+    def plan(self, side: int) -> CedentPlan:
+        """The arrays by which kernels enumerate the cedents of one side."""
         slots = [slot for slot in self.slots if slot.side == side]
         lengths = np.array([self._partials[x.partial][1].length for x in slots]).reshape(-1, 2)
         count = len(slots)
@@ -144,7 +147,7 @@ class Space:
         slot_of = np.zeros(len(self.literals), np.int32)
         for i, slot in enumerate(slots):
             slot_of[slot.literals.start : slot.literals.stop] = i
-        return Plan(
+        return CedentPlan(
             _ints([*(x.literals.start for x in slots), slots[-1].literals.stop if slots else 0]),
             slot_of,
             _ints([x.attribute for x in slots]),
@@ -162,7 +165,7 @@ class Space:
         return len({(slot.side, slot.attribute) for slot in self.slots}) < len(self.slots)
 
 
-def shapes(plan: Plan, chosen: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]]:
+def shapes(plan: CedentPlan, chosen: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]]:
     """Every choice of slots that makes a cedent."""
     last = chosen[-1] if chosen else -1
     length = sum(plan.partial[i] == plan.partial[last] for i in chosen)

@@ -13,14 +13,15 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
 from fourfold.miners.statistics.exact import TIE, at_least, log_binomial, log_fisher
 from fourfold.runtime.arrays import Counts, Flags, Floats
-from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.jit import inner, kernel, total
 
 DELETE, SECURED, OPTIMISTIC = range(3)
 
 Decision = tuple[bool, int, int, int, int]
 
 
-def treatment(missing: Missing) -> int:
+def missing_code(missing: Missing) -> int:
+    """The number by which kernels know a treatment of missing values."""
     return list(Missing).index(missing)
 
 
@@ -78,6 +79,7 @@ def _term_holds(kind: int, x: float, y: float, a: int, b: int, c: int, d: int) -
 
 @kernel
 def holds(terms: Floats, a: int, b: int, c: int, d: int) -> bool:
+    """Whether all encoded terms are true of a four-fold table."""
     for i in range(len(terms)):
         if not _term_holds(int(terms[i, 0]), terms[i, 1], terms[i, 2], a, b, c, d):
             return False
@@ -86,7 +88,7 @@ def holds(terms: Floats, a: int, b: int, c: int, d: int) -> bool:
 
 @kernel
 def least_base(terms: Floats, rows: int) -> int:
-    """A bound below which a rule's a cannot lie, if its table has at least so many rows."""
+    """A lower bound on the a of a true rule, if its table has at least so many rows."""
     least = 0
     for i in range(len(terms)):
         kind = int(terms[i, 0])
@@ -108,7 +110,7 @@ def _is_negative(terms: Floats) -> bool:
 
 
 @inner
-def _lowest(f: Counts) -> tuple[int, int, int]:
+def _greatest_b_and_c(f: Counts) -> tuple[int, int, int]:
     """b and c when every row that can be in one is, and the rows that can be in either."""
     b = c = either = 0
     for i in range(2):
@@ -119,7 +121,7 @@ def _lowest(f: Counts) -> tuple[int, int, int]:
 
 
 @inner
-def _highest(f: Counts, a: int) -> tuple[int, int]:
+def _range_of_d(f: Counts, a: int) -> tuple[int, int]:
     """The least and the greatest d beside this a, when b and c hold only what they must."""
     sure = f[0, 2, 2] + f[0, 2, 1] + f[0, 1, 2]
     optional = f[1, 2, 2] + f[1, 2, 1] + f[1, 1, 2]
@@ -135,10 +137,10 @@ def _range_of_a(f: Counts) -> tuple[int, int]:
 
 
 @inner
-def _secured(terms: Floats, f: Counts) -> Decision:
-    """True however the gaps are filled: each term is tried on its own worst filling."""
+def _decide_secured(terms: Floats, f: Counts) -> Decision:
+    """Whether a rule is true however the gaps are filled: each term gets its own worst filling."""
     a, d = f[0, 2, 2], f[0, 0, 0]
-    b, c, either = _lowest(f)
+    b, c, either = _greatest_b_and_c(f)
     # Implicational terms suffer most when b takes all; associational ones when b and c are level.
     level = min(either, max(0, (c - b + either) // 2))
     shown = either
@@ -159,21 +161,21 @@ def _secured(terms: Floats, f: Counts) -> Decision:
     first, last = _range_of_a(f)
     worst, greatest = first, -1.0
     for a in range(first, last + 1):
-        d = _highest(f, a)[1]
+        d = _range_of_d(f, a)[1]
         if not holds(terms, a, b, c, d):
             return False, a, b, c, d
         lift = a / max(1, a + b) * (a + b + c + d) / max(1, a + c)
         if lift > greatest:
             worst, greatest = a, lift
-    return True, worst, b, c, _highest(f, worst)[1]
+    return True, worst, b, c, _range_of_d(f, worst)[1]
 
 
 @inner
-def _optimistic(terms: Floats, f: Counts) -> Decision:
-    """True for some filling. All terms must be true of the same one, so this searches."""
+def _decide_optimistic(terms: Floats, f: Counts) -> Decision:
+    """Whether some filling makes a rule true. All terms must hold of one, so this searches."""
     b, c = f[0, 2, 0], f[0, 0, 2]
     first, last = _range_of_a(f)
-    most_d, hopeful, support = _highest(f, first)[1], True, 0.0
+    most_d, hopeful, support = _range_of_d(f, first)[1], True, 0.0
     for i in range(len(terms)):
         kind, x, y = int(terms[i, 0]), terms[i, 1], terms[i, 2]
         if kind == Kind.SUPPORT.value:
@@ -181,23 +183,26 @@ def _optimistic(terms: Floats, f: Counts) -> Decision:
         elif kind != Kind.LIFT.value and kind != Kind.ABOVE_AVERAGE.value:
             hopeful = hopeful and _term_holds(kind, x, y, last, b, c, most_d)
     for a in range(last, max(first, least_base(terms, 0)) - 1 if hopeful else last, -1):
-        least, most = _highest(f, a)
+        least, most = _range_of_d(f, a)
         if support:
             most = max(least, min(most, floor(a / support * (1 + 1e-15)) - a - b - c))
         if holds(terms, a, b, c, most):
             return True, a, b, c, most
     # A term with the threshold 0 asks only for a row in its denominator.
-    low_b, low_c, either = _lowest(f)
+    low_b, low_c, either = _greatest_b_and_c(f)
     if holds(terms, f[0, 2, 2], low_b + either, low_c, f[0, 0, 0]):
         return True, f[0, 2, 2], low_b + either, low_c, f[0, 0, 0]
-    return False, last, b, c, _highest(f, last)[1]
+    return False, last, b, c, _range_of_d(f, last)[1]
 
 
 @inner
-def _optimistic_negative(terms: Floats, f: Counts) -> Decision:
-    """The lowest lift that reaches the base: as few rows in a as will do, and r level with k."""
+def _decide_optimistic_negative(terms: Floats, f: Counts) -> Decision:
+    """Whether some filling makes a ``below_average`` rule true.
+
+    It tries the lowest lift that reaches the base: as few rows in a as will do, and r level with k.
+    """
     a, d = f[0, 2, 2], f[0, 0, 0]
-    b, c, either = _lowest(f)
+    b, c, either = _greatest_b_and_c(f)
     n = a + b + c + d + either
     wanted = max(0, least_base(terms, n) - a)
     for i in range(len(terms)):
@@ -222,11 +227,15 @@ def _optimistic_negative(terms: Floats, f: Counts) -> Decision:
 def decide(terms: Floats, missing: int, f: Counts) -> Decision:
     """Whether a tally makes the rule true, and the four-fold table that decides."""
     a, b, c, d = f[0, 2, 2], f[0, 2, 0], f[0, 0, 2], f[0, 0, 0]
-    if missing == DELETE or f.sum() == a + b + c + d:
+    if missing == DELETE or total(f) == a + b + c + d:
         return holds(terms, a, b, c, d), a, b, c, d
     if missing == SECURED:
-        return _secured(terms, f)
-    return _optimistic_negative(terms, f) if _is_negative(terms) else _optimistic(terms, f)
+        return _decide_secured(terms, f)
+    return (
+        _decide_optimistic_negative(terms, f)
+        if _is_negative(terms)
+        else _decide_optimistic(terms, f)
+    )
 
 
 @kernel
@@ -238,9 +247,9 @@ def _decide_all(terms: Floats, missing: int, tallies: Counts, true: Flags, count
 
 
 def verify(terms: Floats, missing: Missing, tallies: Counts) -> tuple[Flags, Counts]:
-    """``decide`` for an array of tallies."""
+    """Whether each tally makes its rule true, and the four-fold tables that decide."""
     true, counts = np.empty(len(tallies), np.bool_), np.empty((len(tallies), 4), np.int64)
-    _decide_all(terms, treatment(missing), tallies, true, counts)
+    _decide_all(terms, missing_code(missing), tallies, true, counts)
     return true, counts
 
 

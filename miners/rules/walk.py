@@ -10,28 +10,28 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.miners.rules.bitstrings import (
-    Strings,
+    BitStrings,
     count_all,
     count_both,
-    evaluate,
+    evaluate_cedent,
     intersect,
-    widen,
+    or_into,
 )
-from fourfold.miners.rules.space import Plan
+from fourfold.miners.rules.space import CedentPlan
 from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats
-from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.jit import inner, kernel, total
 
 _BATCH = 8192
 _WORK_PER_CALL = 50_000_000
 _JOB, _STOP, _DEPTH, _CONTEXT, _LEAST = range(5)
 
 
-class Search(NamedTuple):
+class SearchTask(NamedTuple):
     """What stays the same throughout a search."""
 
-    strings: Strings
-    plan: Plan
+    strings: BitStrings
+    plan: CedentPlan
     attribute: Codes
     conditions: Codes
     succedents: Codes
@@ -42,7 +42,7 @@ class Search(NamedTuple):
     width: int
 
 
-class Found(NamedTuple):
+class RuleBatch(NamedTuple):
     """True rules: the number of each one's context, its antecedent and its four-fold table."""
 
     contexts: Counts
@@ -51,7 +51,7 @@ class Found(NamedTuple):
 
 
 class _Stack(NamedTuple):
-    """The antecedent in hand and its beginnings. Index d stands for its first d literals."""
+    """The current antecedent and its prefixes. Index d stands for its first d literals."""
 
     state: Counts
     path: Codes
@@ -71,11 +71,11 @@ class _Stack(NamedTuple):
     tally: Counts
 
 
-def job_count(search: Search) -> int:
-    return len(search.conditions) * len(search.succedents) * _first_literals(search.plan)
+def job_count(search: SearchTask) -> int:
+    return len(search.conditions) * len(search.succedents) * _first_literal_count(search.plan)
 
 
-def walk(search: Search, jobs: range) -> Iterator[Found]:
+def walk(search: SearchTask, jobs: range) -> Iterator[RuleBatch]:
     """The true rules of some jobs, in batches that may be empty."""
     depths, words = search.width + 1, len(search.strings.rows)
     stack = _Stack(
@@ -91,24 +91,24 @@ def walk(search: Search, jobs: range) -> Iterator[Found]:
         np.full((3, 3, words), ~np.uint64(0)),
         np.zeros((2, 3, 3), np.int64),
     )
-    out = Found(
+    out = RuleBatch(
         np.empty(_BATCH, np.int64),
         np.empty((_BATCH, search.width), np.int32),
         np.empty((_BATCH, 4), np.int64),
     )
     while True:
         count = _walk(search, stack, out)
-        yield Found(*(column[:count].copy() for column in out))
+        yield RuleBatch(*(column[:count].copy() for column in out))
         if stack.state[_JOB] >= jobs.stop and not stack.state[_DEPTH]:
             return
 
 
-def _first_literals(plan: Plan) -> int:
+def _first_literal_count(plan: CedentPlan) -> int:
     return int(plan.starts[-1] - plan.starts[0])
 
 
 @inner
-def _uses(search: Search, cedent: Codes, attribute: int) -> bool:
+def _uses(search: SearchTask, cedent: Codes, attribute: int) -> bool:
     for literal in cedent:  # noqa: SIM110
         if search.attribute[literal] == attribute:
             return True
@@ -116,15 +116,15 @@ def _uses(search: Search, cedent: Codes, attribute: int) -> bool:
 
 
 @inner
-def _load(search: Search, stack: _Stack, condition: Codes, succedent: Codes) -> bool:
+def _load_context(search: SearchTask, stack: _Stack, condition: Codes, succedent: Codes) -> bool:
     """Sort the rows into the context's classes, and say whether any rule can be true in it."""
     strings, classes, totals = search.strings, stack.classes, stack.totals
     for literal in succedent:
         if literal >= 0 and _uses(search, condition, search.attribute[literal]):
             return False
     z, y, spare = stack.spare[0], stack.spare[1], stack.spare[2, 1]
-    z_maybe = z[1] if evaluate(strings, condition, z, spare) else z[2]
-    y_maybe = y[1] if evaluate(strings, succedent, y, spare) else y[2]
+    z_maybe = z[1] if evaluate_cedent(strings, condition, z, spare) else z[2]
+    y_maybe = y[1] if evaluate_cedent(strings, succedent, y, spare) else y[2]
     for c in range(2):
         for i in range(len(spare)):
             rows = z_maybe[i] & ~z[2, i] if c else z[2, i]
@@ -143,7 +143,7 @@ def _load(search: Search, stack: _Stack, condition: Codes, succedent: Codes) -> 
 
 @inner
 def _open_slots(
-    search: Search, stack: _Stack, depth: int, condition: Codes, succedent: Codes
+    search: SearchTask, stack: _Stack, depth: int, condition: Codes, succedent: Codes
 ) -> bool:
     """Mark the slots that may come next, and say whether there are any."""
     plan, found = search.plan, False
@@ -168,7 +168,7 @@ def _open_slots(
 
 
 @inner
-def _prune(search: Search, stack: _Stack, depth: int) -> int:
+def _prune(search: SearchTask, stack: _Stack, depth: int) -> int:
     """Count what each next literal would leave in a, and return how many were counted.
 
     A literal that fell below the base further up is not counted again.
@@ -190,7 +190,7 @@ def _prune(search: Search, stack: _Stack, depth: int) -> int:
 
 
 @inner
-def _push(search: Search, stack: _Stack, depth: int, widens: bool) -> None:
+def _push(search: SearchTask, stack: _Stack, depth: int, widens: bool) -> None:
     """Make the strings of the antecedent that ends in the literal at this depth."""
     for plane in range(1 + (search.gap_rows > 0)):
         out, narrowed = (
@@ -199,11 +199,11 @@ def _push(search: Search, stack: _Stack, depth: int, widens: bool) -> None:
         )
         intersect(out, narrowed, search.strings.bits[stack.path[depth], plane])
         if widens:
-            widen(out, stack.strings[depth, plane])
+            or_into(out, stack.strings[depth, plane])
 
 
 @inner
-def _count(search: Search, stack: _Stack, depth: int, pushed: bool) -> None:
+def _count(search: SearchTask, stack: _Stack, depth: int, pushed: bool) -> None:
     """Fill the tally of the antecedent that ends in the literal at this depth."""
     strings, literal = search.strings, stack.path[depth]
     for k in range(6):
@@ -226,7 +226,7 @@ def _count(search: Search, stack: _Stack, depth: int, pushed: bool) -> None:
 
 
 @kernel
-def _walk(search: Search, stack: _Stack, out: Found) -> int:
+def _walk(search: SearchTask, stack: _Stack, out: RuleBatch) -> int:
     plan, state, path = search.plan, stack.state, stack.path
     begin, end = plan.starts[0], plan.starts[-1]
     cost = len(search.strings.rows) + 100
@@ -248,7 +248,7 @@ def _walk(search: Search, stack: _Stack, out: Found) -> int:
                 condition = search.conditions[context // len(search.succedents)]
                 succedent = search.succedents[context % len(search.succedents)]
                 work += 20 * cost
-                if not _load(search, stack, condition, succedent):
+                if not _load_context(search, stack, condition, succedent):
                     state[_JOB] = (context + 1) * (end - begin)
                     continue
                 state[_CONTEXT] = context
@@ -271,7 +271,9 @@ def _walk(search: Search, stack: _Stack, out: Found) -> int:
             _count(search, stack, depth, pushed)
             true, a, b, c, d = decide(search.terms, search.missing, stack.tally)
             if search.missing == OPTIMISTIC:
-                work += 10 * (stack.tally.sum() - a - b - c - d + search.gap_rows + stack.totals[1])
+                work += 10 * (
+                    total(stack.tally) - a - b - c - d + search.gap_rows + stack.totals[1]
+                )
             if true:
                 out.contexts[found] = state[_CONTEXT]
                 for i in range(search.width):

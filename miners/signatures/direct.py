@@ -23,18 +23,18 @@ _SIGNIFICANT = 10.0
 """A gain in log likelihood with p = 0.001, as about five of a source's weights are free."""
 _BANDS = (0, 1, 4, 16, 32, 64, 112, 160, 208, 256)
 """The edges of the bands of delays that each get a weight, in 256ths of a window."""
-_BASE, _BUSTLE = -1, -2
+_BASE, _BACKGROUND = -1, -2
 
 
 def direct_sources(tracks: Tracks, code: int, relations: Sequence[Relation]) -> list[Relation]:
     """The relations into one class, with ``direct`` set."""
     if not relations:
         return []
-    model = _Model(tracks, code, relations)
+    model = _HawkesModel(tracks, code, relations)
     base = model.fit([])[0]
     alone = [model.fit([i])[0] - base for i in range(len(relations))]
     needed = [np.clip(_SIGNIFICANT, _ALWAYS_EXPLAINED * x, _NEVER_EXPLAINED * x) for x in alone]
-    kept = [_BUSTLE]
+    kept = [_BACKGROUND]
     best, weights = model.fit(kept)
     for i in sorted(range(len(relations)), key=lambda i: -alone[i]):
         fitted, tried = model.fit([*kept, i], weights)
@@ -48,11 +48,11 @@ def direct_sources(tracks: Tracks, code: int, relations: Sequence[Relation]) -> 
     return [replace(x, direct=i in kept) for i, x in enumerate(relations)]
 
 
-class _Model:
-    """Each column is a density over time, taken at the target's events.
+class _HawkesModel:
+    """A Hawkes model of a target's rate. Each column is a density, taken at the target's events.
 
     Beside the sources there are the base (each sequence's rate, and the target's own repeats) and
-    the bustle of all other classes, which stands for an upset that sets off everything at once.
+    the background of all other classes, which stands for an upset that sets off everything at once.
     """
 
     def __init__(self, tracks: Tracks, code: int, relations: Sequence[Relation]) -> None:
@@ -67,7 +67,7 @@ class _Model:
         unrelated = np.array([x not in related for x in log.classes])[log.codes]
         parts = {
             _BASE: [(shares / spans)[events.sequence], *_densities(target, events, bands)],
-            _BUSTLE: _densities(Track(log.sequence, log.ticks)[unrelated], events, bands),
+            _BACKGROUND: _densities(Track(log.sequence, log.ticks)[unrelated], events, bands),
         }
         for i, (relation, (low, high)) in enumerate(zip(relations, windows, strict=True)):
             inside = (low - 1 + (high - low + 1) * k // 256 for k in _BANDS)

@@ -11,11 +11,18 @@ from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.model import Path, Relation, Score, Signature
-from fourfold.miners.signatures.rates import Rater
-from fourfold.miners.signatures.settings import BJT, TESTED, TOM4L, SignatureSettings
-from fourfold.miners.signatures.significance import Tester
+from fourfold.miners.signatures.rates import PathScorer
+from fourfold.miners.signatures.settings import (
+    BJT,
+    TESTED,
+    TOM4L,
+    RelationSettings,
+    SignatureSettings,
+)
+from fourfold.miners.signatures.significance import RelationFinder
 from fourfold.miners.signatures.stochastic import Representation, mean_delay, with_noise
 from fourfold.miners.signatures.tracks import Tracks
+from fourfold.miners.statistics.exact import log_fisher
 from fourfold.runtime import progress
 
 _KEEPS = {
@@ -26,14 +33,18 @@ _KEEPS = {
 
 
 @dataclass(frozen=True)
-class Mined:
+class ChainSet:
+    """Scored chains of relations, best first."""
+
     signatures: list[Signature]
-    rater: Rater
-    """On the part of the log that the scores are from."""
+    redundant: list[bool]
+    """By chain, whether others explain it. Those that are come last."""
     candidates: int
+    relations: Sequence[Relation] = ()
+    """Where relations were asked for: all that were found, the indirect ones too."""
 
 
-def finder(
+def relation_finder(
     tracks: Tracks,
     method: str,
     noise: int = 0,
@@ -46,7 +57,7 @@ def finder(
     log = tracks.log
     codes = {name: i for i, name in enumerate(log.classes)}
     if method == TESTED:
-        tester = Tester(tracks, threads)
+        tester = RelationFinder(tracks, threads)
         return lambda names: tester.into([codes[x] for x in names])
     chain = Representation.of(with_noise(log, noise, seed))
     if method == BJT:
@@ -73,16 +84,32 @@ def finder(
     return lambda names: [relation for name in names for relation in into(codes[name])]
 
 
+def mine_relations(
+    log: Log, targets: Sequence[str], asked: RelationSettings, threads: int | None = None
+) -> ChainSet:
+    """The relations into some classes, each as a chain of one link scored on the whole log."""
+    tracks = Tracks(log)
+    find, scorer = (
+        relation_finder(tracks, asked.method, asked.noise, asked.seed, threads=threads),
+        PathScorer(tracks),
+    )
+    relations = sorted(find(targets), key=lambda x: (not x.direct, -x.weight))
+    shown = [x for x in relations if x.direct or asked.indirect]
+    pairs = len(targets) * (len(log.classes) - (asked.method == TESTED))
+    scored = [Signature((x,), scorer.score([x])) for x in shown]
+    return ChainSet(scored, [not x.direct for x in shown], pairs, relations)
+
+
 def mine(
     log: Log, targets: Sequence[str], asked: SignatureSettings, threads: int | None = None
-) -> Mined:
+) -> ChainSet:
     """The signatures of some classes, best first. The tested method scores them on the last third
     of the log, having found and fitted them on the rest."""
     if asked.method == TESTED:
-        fitting, scoring = map(Tracks, held_out(log))
+        fitting, scoring = map(Tracks, holdout_split(log))
     else:
         fitting = scoring = Tracks(log)
-    find = finder(
+    find = relation_finder(
         fitting, asked.method, asked.noise, asked.seed, width=asked.width, threads=threads
     )
     # The classes of a variable that is the target are the failure itself, and no warning of it.
@@ -93,28 +120,42 @@ def mine(
     def warns(x: Relation) -> bool:
         return x.direct and not (x.source in inner and inner[x.source] == inner.get(x.target))
 
-    paths = trees.grow(
+    paths = trees.grow_paths(
         lambda names: list(filter(warns, find(names))),
         targets,
         asked.depth,
         asked.width,
         _KEEPS[asked.method],
     )
-    rater, found = Rater(scoring), []
+    scorer, found = PathScorer(scoring), []
     with progress.task("Scoring chains", len(paths)) as advance:
         # In this order, paths that begin alike share the search for their instances.
         for path in sorted(paths, key=lambda path: [x.source for x in path]):
-            if _may_pass(rater, path, asked):
-                score = rater.score(path)
+            if _may_pass(scorer, path, asked):
+                score = scorer.score(path)
                 if passes(score, asked.method, *asked.thresholds):
                     found.append(Signature(path, score))
             advance(1)
-    return Mined(sorted(found, key=lambda x: (-x.score.merit, len(x.path))), rater, len(paths))
+    scores = {x.path: x.score for x in found}
+    redundant = {x.path: _is_redundant(x, scores) for x in found}
+    found.sort(key=lambda x: (redundant[x.path], -x.score.merit, len(x.path)))
+    return ChainSet(found, [redundant[x.path] for x in found], len(paths))
 
 
-def _may_pass(rater: Rater, path: Path, asked: SignatureSettings) -> bool:
-    hits = len(rater.leads(path))
-    return hits > 0 and hits / len(rater.predictions(path)) >= asked.thresholds[0]
+def _is_redundant(signature: Signature, scores: dict[Path, Score]) -> bool:
+    """Whether a shorter end of the chain is a signature too, and not clearly less reliable."""
+    own = signature.score
+    for start in range(1, len(signature.path)):
+        if shorter := scores.get(signature.path[start:]):
+            hits, misses = shorter.hits - own.hits, shorter.predictions - shorter.hits
+            missed = own.predictions - own.hits
+            return log_fisher(own.hits, missed, hits, misses - missed) > ln(ALPHA)
+    return False
+
+
+def _may_pass(scorer: PathScorer, path: Path, asked: SignatureSettings) -> bool:
+    hits = len(scorer.leads(path))
+    return hits > 0 and hits / len(scorer.predictions(path)) >= asked.thresholds[0]
 
 
 def passes(score: Score, method: str, anticipation: float, cover: float) -> bool:
@@ -124,7 +165,7 @@ def passes(score: Score, method: str, anticipation: float, cover: float) -> bool
     return enough and (beats_chance or method != TESTED)
 
 
-def held_out(log: Log) -> tuple[Log, Log]:
+def holdout_split(log: Log) -> tuple[Log, Log]:
     """The first two thirds of the events, and the rest.
 
     Cases that each count time from their own start are divided whole.

@@ -11,7 +11,7 @@ from fourfold.inputs.logs.log import Log
 
 @dataclass(frozen=True)
 class TimedLink:
-    """The target comes after the source, with a delay in this window that is never 0."""
+    """A timed link: the target follows the source, with a delay in this window that is never 0."""
 
     source: str
     target: str
@@ -57,7 +57,7 @@ def classes_of(path: Sequence[TimedLink]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Score:
-    """How a path does on a log."""
+    """The counts and rates of a path's predictions on a log."""
 
     predictions: int
     hits: int
@@ -76,10 +76,12 @@ class Score:
 
     @property
     def anticipation(self) -> float:
+        """The share of the predictions that came true: precision."""
         return self.hits / self.predictions if self.predictions else 0.0
 
     @property
     def cover(self) -> float:
+        """The share of the target's events that were predicted: recall."""
         return self.covered / self.targets if self.targets else 0.0
 
     @property
@@ -95,5 +97,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Signature:
+    """A chain of relations that announces a target, with its score."""
+
     path: Path
     score: Score

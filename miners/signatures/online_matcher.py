@@ -15,7 +15,7 @@ TICKS = 10**12
 
 @dataclass(frozen=True)
 class Alert:
-    """A signature, by its position, has warned at this time."""
+    """A warning by a signature, given by its position, at a time in a sequence."""
 
     signature: int
     sequence: str
@@ -24,9 +24,11 @@ class Alert:
     delay: int | None = None
 
 
-class Watcher:
-    """Takes each sequence's events in order of time. An alert comes when it is raised, and again
-    when it is settled."""
+class OnlineMatcher:
+    """Matches signatures against events, which come in order of time within each sequence.
+
+    An alert is given when it is raised, and again when it is settled.
+    """
 
     def __init__(self, paths: Sequence[Sequence[TimedLink]]) -> None:
         self._windows = [[link.ticks(TICKS) for link in path] for path in paths]
@@ -42,6 +44,7 @@ class Watcher:
         self.clocks: dict[str, int] = {}
 
     def see(self, sequence: str, time: int, name: str) -> Iterator[Alert]:
+        """The alerts that one more event raises or settles."""
         self.clocks[sequence] = time
         yield from self._expire(sequence, time)
         for k, place in self._places.get(name, ()):
@@ -63,7 +66,7 @@ class Watcher:
                 yield alert
 
     def finish(self) -> Iterator[Alert]:
-        """The log has ended. What was due by its last event has been missed."""
+        """The misses at the end of the log: the open alerts that were due by its last event."""
         end = max(self.clocks.values(), default=0)
         for sequence in self._due:
             yield from self._expire(sequence, end + 1)

@@ -16,7 +16,7 @@ SHIFTS = (-20, -12, -6, 6, 12, 20)
 DAYS = (-7, -2, -1, 1, 2, 7)
 
 
-def by_chance(
+def chance_hits(
     tracks: Tracks, moments: Track, target: Track, low: int, high: int
 ) -> tuple[int, int]:
     """How many shifted copies of some moments the target follows within a window, of how many.
@@ -47,7 +47,7 @@ def by_chance(
     return hits, tried
 
 
-class Rater:
+class PathScorer:
     """Scores paths on one log."""
 
     def __init__(self, tracks: Tracks) -> None:
@@ -59,7 +59,7 @@ class Rater:
         return self._ends(tuple(path[:-1]), path[-1].source)[0]
 
     def score(self, path: Sequence[TimedLink], settled: bool = False) -> Score:
-        """With ``settled``, a prediction that the log ends too soon to judge is left out."""
+        """A path's score. ``settled`` omits predictions that the log ends too soon to judge."""
         tracks, last = self.tracks, path[-1]
         made, ways = self._ends(tuple(path[:-1]), last.source)
         target, (low, high) = tracks.named(last.target), last.window(tracks.log)
@@ -68,8 +68,8 @@ class Rater:
             judged = (delays <= high) | (made.ticks + high <= tracks.last)
             made, ways, delays = made[judged], ways[judged], delays[judged]
         leads = delays[delays <= high]
-        reached = _ways_to(target, made, ways, low, high)
-        lucky, tried = by_chance(tracks, made, target, low, high)
+        reached = _count_instances(target, made, ways, low, high)
+        lucky, tried = chance_hits(tracks, made, target, low, high)
         return Score(
             predictions=len(made),
             hits=len(leads),
@@ -94,7 +94,7 @@ class Rater:
         firsts, _ = made.bursts(high - low)
         hits = int(np.count_nonzero(target.within(firsts, low, high)))
         if len(firsts) < len(made):
-            chance = by_chance(self.tracks, firsts, target, low, high)
+            chance = chance_hits(self.tracks, firsts, target, low, high)
         return log_fisher(hits, len(firsts) - hits, chance[0], chance[1] - chance[0])
 
     def _instances(self, path: tuple[TimedLink, ...], end: str) -> tuple[Track, Floats]:
@@ -103,11 +103,11 @@ class Rater:
         if not path:
             return own, np.ones(len(own))
         earlier, ways = self._ends(path[:-1], path[-1].source)
-        reached = _ways_to(own, earlier, ways, *path[-1].window(self.tracks.log))
+        reached = _count_instances(own, earlier, ways, *path[-1].window(self.tracks.log))
         return own[reached > 0], reached[reached > 0]
 
 
-def _ways_to(later: Track, earlier: Track, ways: Floats, low: int, high: int) -> Floats:
+def _count_instances(later: Track, earlier: Track, ways: Floats, low: int, high: int) -> Floats:
     start: Counts = earlier.until(later, -max(high, low - 1) - 1)
     stop = earlier.until(later, -low)
     sums = np.concatenate([[0], np.cumsum(ways)])

@@ -25,14 +25,14 @@ _SPELLS = 1000
 """Into how many spells a log is cut. Each has one vote, however many events it holds."""
 
 
-def _zeros(context: Any, word: Any) -> Any:
+def _ctlz(context: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctlz(arguments[0], context.get_constant(types.boolean, False))
 
     return types.int64(types.int64), emit
 
 
-_leading_zeros = cast(Callable[[int], int], intrinsic(_zeros))
+_leading_zeros = cast(Callable[[int], int], intrinsic(_ctlz))
 
 
 @inner
@@ -89,8 +89,8 @@ def _levels_of(delays: Counts) -> NDArray[np.int8]:
     return out
 
 
-class Swept(NamedTuple):
-    """By class and window."""
+class ScreenResult(NamedTuple):
+    """What screening finds for one target, by source class and window."""
 
     near: Flags
     """Whether the target is on either side of bursts more often than the wider window suggests.
@@ -102,6 +102,8 @@ class Swept(NamedTuple):
 
 
 class Screen:
+    """Screens all classes as sources of a target, in all windows at once."""
+
     def __init__(self, tracks: Tracks) -> None:
         self._tracks, log = tracks, tracks.log
         self._apart = np.empty((len(log), 2), np.int8)
@@ -117,7 +119,8 @@ class Screen:
             shortest = int(np.partition(gaps, k := min(10, len(gaps) - 1))[k])
             self.levels = range((shortest - 1).bit_length(), (longest - 1).bit_length() + 1)
 
-    def sweep(self, target: Track) -> Swept:
+    def sweep(self, target: Track) -> ScreenResult:
+        """The figures of every class and window as a source of this target."""
         log = self._tracks.log
         changes = np.zeros((len(log.classes), _LEVELS, 7), np.int32)
         _sweep(
@@ -130,14 +133,15 @@ class Screen:
         share = (wide + 0.5) / (sides + 1)
         even = (1 - (1 - share) ** (1 / 2**_WIDER)) / share
         near = after + before > wide * even + 2 * np.sqrt(wide * even * (1 - even))
-        late = _lead(changes[:, self.levels, 5], changes[:, self.levels, 6])
-        return Swept(near & (after + before >= 5), _lead(after, before), late)
+        late = _sign_test_z(changes[:, self.levels, 5], changes[:, self.levels, 6])
+        return ScreenResult(near & (after + before >= 5), _sign_test_z(after, before), late)
 
     def votes(self, source: Track, target: Track) -> tuple[Counts, Counts]:
-        """By window: the spells in which bursts are more often followed than preceded, in this
-        and all narrower windows, and the spells in which they are less often.
+        """The counts of a sign test over spells, by window: those for the order, and against.
 
-        Without spells, two alarms that once chatter in step would be many coincidences.
+        A spell is for it if bursts are more often followed than preceded, in this and all narrower
+        windows, and against if less often. Without spells, two alarms that once chatter in step
+        would be many coincidences.
         """
         apart, cells = _levels_of(source.gaps()), self._spells(source) * _LEVELS
         changes = np.zeros(cells[-1] + _LEVELS, np.int32)
@@ -151,8 +155,7 @@ class Screen:
         return (balance > 0).sum(axis=0)[self.levels], (balance < 0).sum(axis=0)[self.levels]
 
     def late_votes(self, source: Track, target: Track, low: int, high: int) -> tuple[int, int]:
-        """The spells with more targets so long after the source's events than so long before
-        them, and those with fewer."""
+        """How many spells have more targets so long after the source than before, and fewer."""
         surplus = target.within(source, low, high) - target.within(source, -high, -low)
         balance = np.bincount(self._spells(source), surplus)
         return int(np.count_nonzero(balance > 0)), int(np.count_nonzero(balance < 0))
@@ -163,6 +166,6 @@ class Screen:
         return np.cumsum(Track(source.sequence, spell).gaps()[:-1] > 0) - 1
 
 
-def _lead(after: Codes, before: Codes) -> Floats:
+def _sign_test_z(after: Codes, before: Codes) -> Floats:
     lead: Floats = (after - before) / np.sqrt(after + before + 1)
     return lead

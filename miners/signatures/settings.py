@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.settings import Settings, one_of, read_share
+from fourfold.inputs.settings import Option, QuestionSettings, one_of, read_share
 from fourfold.inputs.tables.discretize import Words
 
 TESTED, BJT, TOM4L = "tested", "bjt", "tom4l"
@@ -15,11 +15,19 @@ _THRESHOLDS = {TESTED: (0.0, 0.0), BJT: (0.5, 0.0), TOM4L: (0.5, 0.1)}
 Share = Annotated[float | None, BeforeValidator(read_share)]
 
 
-class _Method(Settings):
-    method: Annotated[str, one_of("method", list(_THRESHOLDS))] = TESTED
-    noise: Annotated[int, Field(ge=0, le=10**7)] = 0
-    seed: Annotated[int, Field(ge=0)] = 0
-    target: Words = ()
+class ChainSettings(QuestionSettings):
+    """The keys that questions on relations and on signatures share."""
+
+    target: Annotated[Words, Option("CLASS", "Only what leads to this class or variable.")] = ()
+    method: Annotated[
+        str,
+        one_of("method", list(_THRESHOLDS)),
+        Option("NAME", "tested (the default), or the papers' bjt or tom4l."),
+    ] = TESTED
+    noise: Annotated[
+        int, Field(ge=0, le=10**7), Option("N", "With tom4l: probe with so many events of noise.")
+    ] = 0
+    seed: Annotated[int, Field(ge=0), Option("N", "Of the noise.")] = 0
 
     @model_validator(mode="after")
     def _probes_tom4l(self) -> Self:
@@ -28,15 +36,21 @@ class _Method(Settings):
         return self
 
 
-class RelationSettings(_Method):
-    indirect: bool = False
+class RelationSettings(ChainSettings):
+    indirect: Annotated[bool, Option("", "Also list the relations that others explain.")] = False
 
 
-class SignatureSettings(_Method):
-    depth: Annotated[int, Field(ge=1, le=20)] = 5
-    width: Annotated[int, Field(ge=1)] = 20
-    min_anticipation: Share = None
-    min_cover: Share = None
+class SignatureSettings(ChainSettings):
+    depth: Annotated[
+        int, Field(ge=1, le=20), Option("N", "The most links in a chain. By default 5.")
+    ] = 5
+    width: Annotated[
+        int, Field(ge=1), Option("N", "The most sources of a class. By default 20.")
+    ] = 20
+    min_anticipation: Annotated[
+        Share, Option("RATE", "The least share of warnings that come true.")
+    ] = None
+    min_cover: Annotated[Share, Option("RATE", "The least share of targets announced.")] = None
 
     @property
     def thresholds(self) -> tuple[float, float]:

@@ -11,19 +11,19 @@ import numpy as np
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.signatures.direct import direct_sources
 from fourfold.miners.signatures.model import Relation, TimedLink
-from fourfold.miners.signatures.rates import by_chance
+from fourfold.miners.signatures.rates import chance_hits
 from fourfold.miners.signatures.screening import Screen
-from fourfold.miners.signatures.stochastic import divergence
+from fourfold.miners.signatures.stochastic import kl_divergence
 from fourfold.miners.signatures.tracks import Track, Tracks
 from fourfold.miners.statistics.exact import log_binomial, log_fisher
 from fourfold.runtime.arrays import Counts
-from fourfold.runtime.jit import in_threads
+from fourfold.runtime.threads import in_threads
 
 _REACH = 4
 """How many tested windows a fitted one may extend to."""
 
 
-class _Test(NamedTuple):
+class _PairTest(NamedTuple):
     """One pair in one window, and the p-value of its latest test."""
 
     log_p: float
@@ -38,13 +38,13 @@ class _Test(NamedTuple):
     earlier_log_p: float = -inf
 
 
-class _Screened(NamedTuple):
+class _TargetTests(NamedTuple):
     family: int
-    tests: list[_Test]
-    late: list[_Test]
+    tests: list[_PairTest]
+    late: list[_PairTest]
 
 
-class Tester:
+class RelationFinder:
     """Finds the relations into some classes.
 
     The target must come after the source more often than before it, and more often than after
@@ -56,11 +56,12 @@ class Tester:
         self._tracks, self._screen, self._threads = tracks, Screen(tracks), threads
 
     def into(self, targets: Sequence[int]) -> list[Relation]:
+        """The significant relations into some classes, with their windows fitted."""
         counts = self._tracks.log.counts
         targets = [x for x in targets if counts[x]]
         everything = (int(np.count_nonzero(counts)) - 1) * len(targets) * len(self._screen.levels)
-        screened = list(in_threads("Testing pairs", self._order, targets, self._threads))
-        ordered = _discoveries(
+        screened = list(in_threads("Testing pairs", self._test_order, targets, self._threads))
+        ordered = _benjamini_hochberg(
             [x for own in screened for x in own.tests], sum(x.family for x in screened)
         )
         # A late test is for pairs that the others miss, and has a tenth of their level to itself.
@@ -70,8 +71,8 @@ class Tester:
             for x in own.late
             if x.log_p <= log(ALPHA / 10 / everything)
         ]
-        passed: dict[int, dict[int, _Test]] = defaultdict(dict)
-        both = _discoveries(list(map(self._against_chance, ordered)), everything)
+        passed: dict[int, dict[int, _PairTest]] = defaultdict(dict)
+        both = _benjamini_hochberg(list(map(self._test_against_chance, ordered)), everything)
         for test in sorted(both, key=lambda x: (x.start > 0, -x.lead)):
             if not (test.start and test.target in passed.get(test.source, ())):
                 passed[test.target].setdefault(test.source, test)
@@ -83,7 +84,7 @@ class Tester:
         fitted = in_threads("Fitting windows", fit, sorted(passed), self._threads)
         return [relation for own in fitted for relation in own]
 
-    def _order(self, code: int, stop: Event) -> _Screened:
+    def _test_order(self, code: int, stop: Event) -> _TargetTests:
         """The sign tests on one target that have a hope to pass."""
         tracks, screen, tests, late = self._tracks, self._screen, [], []
         near, lead, late_lead = screen.sweep(tracks[code])
@@ -92,57 +93,59 @@ class Tester:
             ayes, noes = screen.votes(tracks[source], tracks[code])
             for k in np.flatnonzero(near[source] & (ayes > noes)).tolist():
                 log_p = log_binomial(int(ayes[k]), int(ayes[k] + noes[k]), 0.5)
-                tests.append(_Test(log_p, source, code, 2 ** screen.levels[k], lead[source, k]))
+                tests.append(_PairTest(log_p, source, code, 2 ** screen.levels[k], lead[source, k]))
         for source, k in np.argwhere(late_lead > 3).tolist():
             window = 2 ** screen.levels[k]
             more, fewer = screen.late_votes(tracks[source], tracks[code], window // 2 + 1, window)
             log_p = log_binomial(more, more + fewer, 0.5)
-            late.append(_Test(log_p, source, code, window, late_lead[source, k], window // 2))
-        return _Screened(int(near.sum()), tests, late)
+            late.append(_PairTest(log_p, source, code, window, late_lead[source, k], window // 2))
+        return _TargetTests(int(near.sum()), tests, late)
 
-    def _occasions(self, test: _Test) -> Track:
-        """The source's bursts. A late test is of a source so frequent that it never rests."""
+    def _burst_starts(self, test: _PairTest) -> Track:
+        """The first events of the source's bursts. A late test's source never rests for long."""
         return self._tracks[test.source].bursts(test.window // (16 if test.start else 1))[0]
 
-    def _against_chance(self, test: _Test) -> _Test:
-        firsts, target = self._occasions(test), self._tracks[test.target]
+    def _test_against_chance(self, test: _PairTest) -> _PairTest:
+        firsts, target = self._burst_starts(test), self._tracks[test.target]
         hits = int(np.count_nonzero(target.within(firsts, test.start + 1, test.window)))
-        lucky, copies = by_chance(self._tracks, firsts, target, test.start + 1, test.window)
+        lucky, copies = chance_hits(self._tracks, firsts, target, test.start + 1, test.window)
         log_p = log_fisher(hits, len(firsts) - hits, lucky, copies - lucky)
         chance = (lucky + 0.5) / (copies + 1)
         return test._replace(log_p=log_p, chance=chance, earlier_log_p=test.log_p)
 
-    def _relation(self, test: _Test) -> Relation | None:
+    def _relation(self, test: _PairTest) -> Relation | None:
         """The relation, fitted around the window in which its order is clearest.
 
         None if chance does as well in the fitted window, as with two classes that keep their hours.
         """
         tracks, names = self._tracks, self._tracks.log.classes
-        firsts, target = self._occasions(test), tracks[test.target]
+        firsts, target = self._burst_starts(test), tracks[test.target]
         skipped = test.start // 2
         delays = target.delay_after(firsts, skipped + 1) - skipped
         rate = -log(1 - test.chance) / (test.window - test.start)
         low, high = (x + skipped for x in fit_window(delays, test.window - skipped, rate))
         link = TimedLink(
-            names[test.source], names[test.target], *_outwards(low, high, tracks.log.per_unit)
+            names[test.source], names[test.target], *_round_outwards(low, high, tracks.log.per_unit)
         )
         low, high = link.window(tracks.log)
         hits = int(np.count_nonzero(target.within(firsts, low, high)))
-        lucky, copies = by_chance(tracks, firsts, target, low, high)
+        lucky, copies = chance_hits(tracks, firsts, target, low, high)
         if log_fisher(hits, len(firsts) - hits, lucky, copies - lucky) > log(ALPHA):
             return None
         share = hits / len(firsts)
         return Relation(
             **vars(link),
             probability=share,
-            information=float(divergence(np.array(share), np.array((lucky + 0.5) / (copies + 1)))),
+            information=float(
+                kl_divergence(np.array(share), np.array((lucky + 0.5) / (copies + 1)))
+            ),
             weight=-test.log_p,
             log_p=max(test.log_p, test.earlier_log_p),
         )
 
 
-def _discoveries(tests: list[_Test], family: int) -> list[_Test]:
-    """Benjamini and Hochberg's choice, best first, with adjusted p-values.
+def _benjamini_hochberg(tests: list[_PairTest], family: int) -> list[_PairTest]:
+    """The tests that pass Benjamini and Hochberg's procedure, best first, with adjusted p-values.
 
     The rest of the family has p = 1.
     """
@@ -153,8 +156,11 @@ def _discoveries(tests: list[_Test], family: int) -> list[_Test]:
 
 
 def fit_window(delays: Counts, window: int, chance_rate: float) -> tuple[int, int]:
-    """The stretch of delays in which the target comes at a rate nearer to its rate in the tested
-    window than to that of chance, on a logarithmic scale. A burst waits until its first target."""
+    """The least and greatest delay of a relation.
+
+    Between them the target comes at a rate nearer to its rate in the tested window than to that of
+    chance, on a logarithmic scale. A burst waits until its first target.
+    """
     seen, counts = np.unique(delays[delays <= _REACH * window], return_counts=True)
     waiting = len(delays) - np.cumsum(counts) + counts
     exposure = np.cumsum(np.diff(seen, prepend=0) * waiting.astype(np.float64))
@@ -169,8 +175,8 @@ def fit_window(delays: Counts, window: int, chance_rate: float) -> tuple[int, in
     return int(seen[first]), int(most[most <= 2 * most[len(most) * 9 // 10]][-1])
 
 
-def _outwards(low: int, high: int, per_unit: int) -> tuple[float, float]:
-    """Round to about a twentieth of the window, so that no bound is one event's delay."""
+def _round_outwards(low: int, high: int, per_unit: int) -> tuple[float, float]:
+    """The bounds, widened to about a twentieth of the window, so that none is one event's delay."""
     usual = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400]
     fine = max(high - low, high / 5) / 15
     steps = [x * per_unit for x in usual] + [10 ** floor(log10(max(1, min(fine, per_unit))))]

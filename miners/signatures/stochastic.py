@@ -57,6 +57,7 @@ class Representation:
 
     @property
     def b(self) -> Floats:
+        """p(j|i) · p(i, j), by which BJT4T ranks the relations into a class."""
         return _ratio(self.p * self.n, self.n.sum())
 
     def bj_measure(self) -> Floats:
@@ -66,17 +67,17 @@ class Representation:
         return np.where(q > prior + _TIE, measure, np.nan)
 
     def bj_length(self) -> Floats:
-        """BJL: what an i says about the next event."""
+        """The BJ-length BJL: the bits that an i gives about the next event."""
         forward, _, p_j, _ = self._channel
-        return np.where(forward > p_j + _TIE, divergence(forward, p_j), 0)
+        return np.where(forward > p_j + _TIE, kl_divergence(forward, p_j), 0)
 
     def bj_width(self) -> Floats:
-        """BJW: what a j says about the previous event."""
+        """The BJ-width BJW: the bits that a j gives about the previous event."""
         forward, backward, p_j, p_i = self._channel
-        return np.where(forward > p_j + _TIE, divergence(backward, p_i), 0)
+        return np.where(forward > p_j + _TIE, kl_divergence(backward, p_i), 0)
 
     def m_measure(self) -> Floats:
-        """M: at least 1/2 for the relations that TOM4L induces, and 0 for the others."""
+        """The M-measure: at least 1/2 for the relations that TOM4L induces, and otherwise 0."""
         forward, backward, p_j, p_i = self._channel
         greatest = np.hypot(_bits(np.ones_like(p_j), p_j), _bits(np.ones_like(p_i), p_i))
         norm = _ratio(np.hypot(self.bj_length(), self.bj_width()), greatest)
@@ -95,8 +96,8 @@ class Representation:
         return _ratio(n, with_i), _ratio(n, with_j), _ratio(with_j, total), _ratio(with_i, total)
 
 
-def divergence(q: Floats, p: Floats) -> Floats:
-    """Kullback-Leibler's, in bits, between two distributions of yes and no."""
+def kl_divergence(q: Floats, p: Floats) -> Floats:
+    """The Kullback-Leibler divergence in bits between two Bernoulli distributions."""
     return _bits(q, p) + _bits(1 - q, 1 - p)
 
 
@@ -112,7 +113,7 @@ def _bits(q: Floats, p: Floats) -> Floats:
 
 
 def mean_delay(source: Track, target: Track, per_unit: int) -> float:
-    """τ: from an i to a directly following j, in the sequence of those two classes alone."""
+    """τ: the mean delay from an i to a directly following j, among those two classes alone."""
     delays, to_next = target.delay_after(source), source.gaps()[1:]
     direct = (delays <= to_next) & (delays < NEVER)
     ties = (1 + target.within(source, 0, 0)) * (1 + (delays == to_next))

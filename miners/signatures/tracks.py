@@ -62,7 +62,7 @@ class Track:
         return np.where(exists, self.ticks[nearest] - others.ticks, NEVER)
 
     def delay_before(self, others: "Track") -> Counts:
-        """The delay to each of the others from the last event before it. There is an event."""
+        """The delay to each of the others from the last event before it. There must be events."""
         found = self.until(others, -1) - 1
         exists = (found >= 0) & (self.sequence[found] == others.sequence)
         return np.where(exists, others.ticks - self.ticks[found], NEVER)
@@ -79,7 +79,7 @@ class Track:
 
 
 class Tracks:
-    """A log, class by class."""
+    """A log as one track for each class of events."""
 
     def __init__(self, log: Log) -> None:
         self.log = log
@@ -95,5 +95,6 @@ class Tracks:
         return Track(self._all.sequence[own], self._all.ticks[own])
 
     def named(self, name: str) -> Track:
+        """The track of the class with this name, which is empty if the log lacks it."""
         code = self.log.code(name)
         return self._all[np.zeros(0, np.int64)] if code is None else self[code]

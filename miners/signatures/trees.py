@@ -16,24 +16,26 @@ Keeps = Callable[[Path], bool]
 
 
 def heuristic(path: Path) -> float:
-    """The 2008 paper's L with BJM, and the 2010 paper's h with BJL."""
+    """A path's heuristic: the 2008 paper's L with BJM, and the 2010 paper's h with BJL."""
     return len(path) * sum(x.information for x in path) * prod(x.probability for x in path)
 
 
 def until_maximum(path: Path) -> bool:
-    """BJT4P cuts a branch where L first falls."""
+    """Whether L has not fallen with a path's first relation. BJT4P cuts a branch where it does."""
     return heuristic(path) >= heuristic(path[1:])
 
 
 def while_rising(path: Path) -> bool:
+    """Whether the heuristic rises with a path's first relation, as TOM4L requires."""
     return heuristic(path) > heuristic(path[1:])
 
 
 def while_rising_without_repeats(path: Path) -> bool:
+    """Whether the heuristic rises with a path's first relation, and no class recurs."""
     return while_rising(path) and len(set(classes_of(path))) > len(path)
 
 
-def grow(
+def grow_paths(
     find: Finder, targets: Sequence[str], depth: int, width: int, keeps: Keeps | None = None
 ) -> list[Path]:
     """A path for each node of the trees. Without ``keeps``, these are BJT4T's full trees."""

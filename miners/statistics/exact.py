@@ -44,7 +44,7 @@ def _hypergeometric_tail(a: int, b: int, c: int, d: int) -> float:
 
 @kernel
 def log_fisher(a: int, b: int, c: int, d: int) -> float:
-    """Fisher's one-sided test: the chance of an a at least so great, given the margins."""
+    """Fisher's one-sided log p-value: of an a at least so great, given the margins."""
     if a == 0 or d == 0:
         return 0.0
     if a * d > b * c:
@@ -66,7 +66,7 @@ def _binomial_tail(successes: int, trials: int, p: float) -> float:
 
 @kernel
 def log_binomial(successes: int, trials: int, p: float) -> float:
-    """The chance of at least so many successes."""
+    """The log of the binomial tail: the chance of at least so many successes."""
     if successes <= 0:
         return 0.0
     if successes > trials * p:
@@ -80,8 +80,8 @@ def _log_fishers(tables: Counts, out: Floats) -> None:
         out[i] = log_fisher(tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3])
 
 
-def fisher_greater(a: Any, b: Any, c: Any, d: Any) -> Floats:
-    """``log_fisher`` for arrays of tables."""
+def log_fisher_greater(a: Any, b: Any, c: Any, d: Any) -> Floats:
+    """Fisher's one-sided log p-value for each of an array of tables."""
     tables = np.maximum(np.column_stack((a, b, c, d)), 0).astype(np.int64, order="C")
     out = np.empty(len(tables))
     _log_fishers(tables, out)
@@ -114,8 +114,8 @@ def _log_two_sided_fishers(tables: Counts, out: Floats) -> None:
             out[i] = min(0.0, max(out[i], other) + log1p(np.exp(-abs(out[i] - other))))
 
 
-def fisher_two_sided(a: Any, b: Any, c: Any, d: Any) -> Floats:
-    """The log chance of a table no likelier than each of these, given its margins."""
+def log_fisher_two_sided(a: Any, b: Any, c: Any, d: Any) -> Floats:
+    """Fisher's two-sided log p-value for each table: of one no likelier, given its margins."""
     tables = np.column_stack((a, b, c, d)).astype(np.int64, order="C")
     out = np.empty(len(tables))
     _log_two_sided_fishers(tables, out)

@@ -16,7 +16,7 @@ _SMALL = 50
 
 @dataclass(frozen=True)
 class Taus:
-    """One entry for each group. ``error`` is the standard error of tau if there is no trend."""
+    """Kendall's tau-b by group. ``error`` is its standard error if there is no trend."""
 
     rows: Counts
     tau: Floats
@@ -25,7 +25,7 @@ class Taus:
 
     @property
     def p_values(self) -> Floats:
-        """Two-sided."""
+        """Two-sided p-values, by the normal approximation."""
         return np.array([erfc(abs(z) / sqrt(2)) for z in self.z.tolist()])
 
 
@@ -40,7 +40,7 @@ def ranks(numbers: Floats) -> tuple[int, Codes]:
 
 
 class Concordance:
-    """Two columns ranked once, on the rows where both are known."""
+    """Kendall's tau-b of two columns, ranked once on the rows where both are known."""
 
     def __init__(self, x: Floats, y: Floats, weights: Codes | None) -> None:
         known = np.flatnonzero(~np.isnan(x) & ~np.isnan(y))
@@ -52,7 +52,7 @@ class Concordance:
         """How many values the columns have, the larger number first."""
         order = np.sort(more.astype(np.int64) << 32 | np.arange(len(known))).astype(np.int32)
         self.rows = known[order]
-        """The rows of the table, in the order that ``crossing`` takes."""
+        """The rows of the table, in the order that ``by_categories`` takes."""
         counts = np.ones(len(known), np.int32) if weights is None else weights[self.rows]
         self.points = np.column_stack([more[order], fewer[order], counts.astype(np.int32)])
         """For each of those, the two ranks and the weight."""
@@ -61,27 +61,29 @@ class Concordance:
         return self._taus(self.points, np.array([0, len(self.rows)]))
 
     def within(self, groups: Codes, count: int) -> Taus:
-        """``groups`` gives each row of the table a number below ``count``, or -1 for none."""
-        return self.crossing([groups[self.rows]], [count])
+        """Tau by group. ``groups`` gives each row a number below ``count``, or -1 for none."""
+        return self.by_categories([groups[self.rows]], [count])
 
-    def crossing(
+    def by_categories(
         self, columns: Sequence[Codes], sizes: Sequence[int], chosen: Flags | None = None
     ) -> Taus:
-        """Within each category of one column, or each pair of two, in the order of ``rows``.
+        """Tau in each category of one column, or each pair of two, given in the order of ``rows``.
 
         Groups that are not ``chosen`` count as empty.
         """
         first, last = (np.ascontiguousarray(columns[i], np.int16) for i in (0, -1))
         chosen = np.ones(prod(sizes), np.bool_) if chosen is None else chosen
         edges, points = np.zeros(len(chosen) + 2, np.int64), np.empty_like(self.points)
-        _group(first, last, sizes[-1] * (len(sizes) - 1), chosen, self.points, edges, points)
+        _sort_by_group(
+            first, last, sizes[-1] * (len(sizes) - 1), chosen, self.points, edges, points
+        )
         return self._taus(points, edges[:-1])
 
     def _taus(self, points: Codes, edges: Codes) -> Taus:
         sums = np.zeros((len(edges) - 1, 8))
         _concordance(points, edges, np.zeros((2, self._distinct + 1), np.int32), sums)
         n, score, x2, _, _, y2, _, _ = sums.T
-        pairs, spread = n * (n - 1), variance(sums)
+        pairs, spread = n * (n - 1), score_variance(sums)
         with np.errstate(divide="ignore", invalid="ignore"):
             scale = np.sqrt((pairs - x2) * (pairs - y2)) / 2
             defined = (scale > 0) & (spread > 0)
@@ -94,8 +96,8 @@ class Concordance:
             )
 
 
-def variance(sums: Floats) -> Floats:
-    """Of each group's score if there is no trend, from its rows and its ties in x and in y."""
+def score_variance(sums: Floats) -> Floats:
+    """The variance of each group's Kendall score if there is no trend, corrected for ties."""
     n, _, x2, x3, x5, y2, y3, y5 = sums.T
     pairs = n * (n - 1)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -105,13 +107,14 @@ def variance(sums: Floats) -> Floats:
 
 @inner
 def add_ties(sums: Floats, column: int, t: float) -> None:
+    """Add a tie of t rows to the three sums that ``score_variance`` needs."""
     sums[column] += t * (t - 1)
     sums[column + 1] += t * (t - 1) * (t - 2)
     sums[column + 2] += t * (t - 1) * (2 * t + 5)
 
 
 @kernel
-def _group(
+def _sort_by_group(
     first: Codes, last: Codes, step: int, chosen: Flags, points: Codes, edges: Codes, out: Codes
 ) -> None:
     """A counting sort by ``first * step + last``, which keeps the order within each group."""
@@ -129,7 +132,7 @@ def _group(
 
 
 @inner
-def _add(tree: Codes, rank: int, weight: int) -> None:
+def _fenwick_add(tree: Codes, rank: int, weight: int) -> None:
     position = np.int64(rank) + 1
     while position < len(tree):
         tree[np.uint64(position)] += weight
@@ -138,7 +141,10 @@ def _add(tree: Codes, rank: int, weight: int) -> None:
 
 @kernel
 def _concordance(points: Codes, edges: Codes, work: Codes, sums: Floats) -> None:
-    """Points come sorted by x. A Fenwick tree holds the ranks of y among those with a smaller x."""
+    """Write each group's rows, Kendall score and ties into ``sums``.
+
+    Points come sorted by x. A Fenwick tree holds the ranks of y among those with a smaller x.
+    """
     tree, equal = work[0], work[1]
     x, y, w = points[:, 0], points[:, 1], points[:, 2]
     for group in range(len(edges) - 1):
@@ -154,7 +160,7 @@ def _concordance(points: Codes, edges: Codes, work: Codes, sums: Floats) -> None
                 tied += w[end]
                 end += 1
             for i in range(start, end):
-                _add(tree, y[i], w[i])
+                _fenwick_add(tree, y[i], w[i])
                 equal[y[i]] += w[i]
             seen += tied
             add_ties(sums[group], 2, float(tied))
@@ -163,5 +169,5 @@ def _concordance(points: Codes, edges: Codes, work: Codes, sums: Floats) -> None
         for i in range(edges[group], stop):
             if equal[y[i]]:
                 add_ties(sums[group], 5, float(equal[y[i]]))
-                _add(tree, y[i], -int(equal[y[i]]))
+                _fenwick_add(tree, y[i], -int(equal[y[i]]))
                 equal[y[i]] = 0

@@ -9,7 +9,7 @@ from math import isqrt, prod
 
 import numpy as np
 
-from fourfold.miners.statistics.kendall import Concordance, add_ties, variance
+from fourfold.miners.statistics.kendall import Concordance, add_ties, score_variance
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.jit import kernel
 
@@ -30,7 +30,9 @@ def _bands(ranks: Codes, count: int) -> tuple[Codes, Flags]:
     return band.astype(np.int16), np.bincount(band) > 1
 
 
-class Grid:
+class RankGrid:
+    """Two columns' ranks in coarse bands, which bound Kendall's z in any group of rows."""
+
     def __init__(self, concordance: Concordance) -> None:
         self._concordance, self._cells = concordance, 0
         if len(concordance.rows) >= LONG:
@@ -44,14 +46,14 @@ class Grid:
     def bounds(
         self, columns: Sequence[Codes], sizes: Sequence[int], sign: int
     ) -> tuple[Counts, Floats]:
-        """For the groups of ``Concordance.crossing``: their rows, and the most sign · z can be."""
+        """For the groups of ``by_categories``: their rows, and an upper bound on sign · z."""
         count = prod(sizes)
         if not 0 < count * self._cells <= _CELLS_PER_ROW * len(self._concordance.rows):
-            taus = self._concordance.crossing(columns, sizes)
+            taus = self._concordance.by_categories(columns, sizes)
             return taus.rows, sign * taus.z
         sums, work = np.zeros((count, 9)), np.zeros((2, count + 1, self._height), np.int32)
         _sweep(columns[0], columns[-1], sizes[-1] * (len(sizes) - 1), *self._layout, work, sums)
-        most, least_variance = sign * sums[:, 1] + sums[:, 8], variance(sums[:, :8])
+        most, least_variance = sign * sums[:, 1] + sums[:, 8], score_variance(sums[:, :8])
         with np.errstate(divide="ignore", invalid="ignore"):
             z = np.where(least_variance > 0, most / np.sqrt(least_variance), np.inf)
         return sums[:, 0].astype(np.int64), np.where(most > 0, z, 0)
@@ -70,7 +72,7 @@ def _sweep(
     work: Codes,
     sums: Floats,
 ) -> None:
-    """The sums of the exact test on the grid, and last the pairs that the grid leaves open."""
+    """Write the exact test's sums on the grid, and last the pairs that the grid leaves open."""
     fresh, earlier = work[0], work[1]
     for band in range(len(x_mixed)):
         for i in range(np.uint64(starts[band]), np.uint64(starts[band + 1])):

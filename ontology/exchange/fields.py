@@ -36,7 +36,7 @@ def _between(start: _Edge, stop: _Edge) -> Bounds:
 
 
 @dataclass(frozen=True)
-class Intervals(Attribute):
+class IntervalAttribute(Attribute):
     """A binned attribute whose bins are closed at either end, and need not hold every number."""
 
     bins: tuple[Bounds, ...] = ()
@@ -76,7 +76,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Reading:
+class FieldMapping:
     """A field's attribute, and the categories that each of the file's labels stands for."""
 
     attribute: Attribute
@@ -89,34 +89,37 @@ class Reading:
         return self.attribute.literal(reduce(or_, (self.masks[x] for x in coefficient)))
 
 
-def read_field(declared: Field, used: Collection[Coefficient]) -> Reading:
-    """``used`` are the coefficients of the field's literals, which may go beyond the declared."""
+def read_field(declared: Field, used: Collection[Coefficient]) -> FieldMapping:
+    """The attribute of a declared field, and the meaning of its labels.
+
+    ``used`` are the coefficients of the field's literals, which may go beyond the declared.
+    """
     bounds = [x for x in used if isinstance(x, Bounds)]
     named = (label for x in used if not isinstance(x, Bounds) for label in x)
     labels = list(dict.fromkeys([*declared.categories, *named]))
     guess = declared.scale is None or bool(bounds)
     meanings = {
-        x: declared.categories.get(x) or (_intervals(x, bool(bounds)) if guess else [])
+        x: declared.categories.get(x) or (_parse_interval_label(x, bool(bounds)) if guess else [])
         for x in labels
     }
     everything = [x for found in meanings.values() for x in found]
     attribute: Attribute
     if all(meanings.values()) and {*bounds, *everything} - {Bounds()}:
-        attribute = _binned(declared, meanings, bounds)
+        attribute = _interval_attribute(declared, meanings, bounds)
         masks = {x: reduce(or_, (attribute.mask(y) or 0 for y in meanings[x])) for x in labels}
     elif bounds:
         raise FourfoldError(f"{declared.name!r} has both labels and intervals.")
     else:
-        attribute, masks = _labelled(declared, labels)
+        attribute, masks = _label_attribute(declared, labels)
     counted = {masks[x]: count for x, count in declared.frequencies.items() if x in masks}
     known = bool(counted) and all(x.bit_count() == 1 for x in counted)
     known &= all(x in counted for x in masks.values())
     frequencies = [counted.get(1 << i, 0) for i in range(attribute.size)] if known else None
-    return Reading(attribute, masks, frequencies)
+    return FieldMapping(attribute, masks, frequencies)
 
 
-def _intervals(label: str, points: bool) -> list[Bounds]:
-    """What a label such as ``[20,30)`` or ``(20;30>`` says, as arules and EasyMiner write them."""
+def _parse_interval_label(label: str, points: bool) -> list[Bounds]:
+    """The bounds in a label such as ``[20,30)`` or ``(20;30>``, as arules and EasyMiner write."""
     if points and re.fullmatch(_NUMBER, label):
         return [Bounds(float(label), float(label), lower_closed=True)]
     if found := _INTERVAL.fullmatch(folded(label)):
@@ -126,15 +129,17 @@ def _intervals(label: str, points: bool) -> list[Bounds]:
     return []
 
 
-def _binned(declared: Field, meanings: dict[str, list[Bounds]], used: list[Bounds]) -> Intervals:
-    """The coarsest bins of which every interval is a run."""
+def _interval_attribute(
+    declared: Field, meanings: dict[str, list[Bounds]], used: list[Bounds]
+) -> IntervalAttribute:
+    """An attribute with the coarsest bins of which every interval is a run."""
     given = [x for found in meanings.values() for x in found] or [Bounds()]
     intervals = [_edges(x) for x in (*given, *used)]
     pieces = list(pairwise(sorted({edge for x in intervals for edge in x})))
     skipped = set(_between_whole_numbers(pieces, intervals))
     names = {_edges(found[0]): x for x, found in meanings.items() if len(found) == 1}
     bins = {x: _between(*x) for x in pieces if x not in skipped}
-    return Intervals(
+    return IntervalAttribute(
         declared.name,
         Scale.BINNED,
         tuple(names.get(x) or show_coefficient(bounds) for x, bounds in bins.items()),
@@ -154,7 +159,7 @@ def _between_whole_numbers(
                 yield start, stop
 
 
-def _labelled(declared: Field, labels: list[str]) -> tuple[Attribute, dict[str, int]]:
+def _label_attribute(declared: Field, labels: list[str]) -> tuple[Attribute, dict[str, int]]:
     spelling = {x: x for x in labels}
     scale: Scale
     if declared.scale and declared.scale is not Scale.BINNED:

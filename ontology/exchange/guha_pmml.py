@@ -21,13 +21,21 @@ from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.table import MAX_ROWS
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.statistics.exact import log_fisher
-from fourfold.ontology.exchange.markup import OURS, add, required, texts, tidy, whole, within
+from fourfold.ontology.exchange.markup import (
+    EXTENDER,
+    add_child,
+    at_element,
+    find_texts,
+    parse_count,
+    required_attribute,
+    tidy_text,
+)
 from fourfold.ontology.exchange.rule_files import (
-    Cells,
     Listed,
+    PartialFourFold,
     RuleFile,
     Task,
-    any_row,
+    empty_antecedent,
     stated_antecedent,
 )
 from fourfold.ontology.exchange.thresholds import write_thresholds
@@ -49,30 +57,32 @@ MEASURES = {
 _CONNECTIVES = {And: "Conjunction", Or: "Disjunction", Not: "Negation"}
 
 
-class _Built(NamedTuple):
+class _ParsedCedent(NamedTuple):
     formula: Boolean | None
     literals: int
     depth: int
 
 
-class Cedents:
-    """The BBAs and DBAs under an element, each built once."""
+class CedentReader:
+    """Builds formulas from the BBAs and DBAs under an element, each once."""
 
     def __init__(self, parent: Element) -> None:
-        self._elements = {tidy(x.get("id")): x for x in parent.iter() if x.tag in ("BBA", "DBA")}
-        self._built: dict[str, _Built] = {}
+        self._elements = {
+            tidy_text(x.get("id")): x for x in parent.iter() if x.tag in ("BBA", "DBA")
+        }
+        self._built: dict[str, _ParsedCedent] = {}
 
     def rule(self, element: Element) -> Rule:
-        succedent = self._get(required(element, "consequent"), 0).formula
+        succedent = self._get(required_attribute(element, "consequent"), 0).formula
         if succedent is None:
             raise FourfoldError("this rule has an empty consequent.")
         antecedent, condition = (
-            self._get(name, 0).formula if (name := tidy(element.get(key))) else None
+            self._get(name, 0).formula if (name := tidy_text(element.get(key))) else None
             for key in ("antecedent", "condition")
         )
-        return Rule(antecedent or any_row(succedent), succedent, condition)
+        return Rule(antecedent or empty_antecedent(succedent), succedent, condition)
 
-    def _get(self, name: str, depth: int) -> _Built:
+    def _get(self, name: str, depth: int) -> _ParsedCedent:
         if name not in self._elements:
             raise FourfoldError(f"no BBA or DBA has the id {name!r}.")
         if name not in self._built and depth <= MAX_NESTING:
@@ -83,53 +93,55 @@ class Cedents:
             )
         return self._built[name]
 
-    def _build(self, name: str, element: Element, depth: int) -> _Built:
+    def _build(self, name: str, element: Element, depth: int) -> _ParsedCedent:
         if element.tag == "BBA":
-            field, labels = tidy(element.findtext("FieldRef")), tuple(texts(element, "CatRef"))
+            field = tidy_text(element.findtext("FieldRef"))
+            labels = tuple(find_texts(element, "CatRef"))
             if not field or not labels or not all(labels):
                 raise FourfoldError(f"the BBA {name!r} lacks its FieldRef or CatRef.")
-            return _Built(Literal(field, labels), 1, 0)
-        parts = [self._get(x, depth + 1) for x in texts(element, "BARef")]
+            return _ParsedCedent(Literal(field, labels), 1, 0)
+        parts = [self._get(x, depth + 1) for x in find_texts(element, "BARef")]
         if (size := sum(x.literals for x in parts)) > MAX_LITERALS:
             raise FourfoldError(f"the DBA {name!r} has more than {MAX_LITERALS:,} literals.")
-        connective = tidy(element.get("connective", "Conjunction")).capitalize()
+        connective = tidy_text(element.get("connective", "Conjunction")).capitalize()
         if connective not in _CONNECTIVES.values():
             raise unknown("connective", connective, _CONNECTIVES.values())
         operands = [x.formula for x in parts if x.formula]
         formula = join(Or if connective == "Disjunction" else And, operands) if operands else None
         if formula and connective == "Negation":
             formula = Not(formula)
-        return _Built(formula, size, 1 + max((x.depth for x in parts), default=0))
+        return _ParsedCedent(formula, size, 1 + max((x.depth for x in parts), default=0))
 
 
 def read_rules(model: Element) -> list[Listed]:
-    cedents, rules = Cedents(model), []
+    cedents, rules = CedentReader(model), []
     for element in model.iter("AssociationRule"):
-        with within(element):
+        with at_element(element):
             rules.append(Listed(cedents.rule(element), _cells(element), outcome_of(element)))
     return rules
 
 
 def outcome_of(rule: Element) -> Outcome:
-    """Only the rules that fourfold keeps out of other tools' sight have one of their own."""
+    """A rule's outcome: ``holds``, unless fourfold wrote it where other tools do not look."""
     outcomes = {x.value: x for x in Outcome}
     if (name := rule.get("outcome", "holds")) not in outcomes:
         raise unknown("outcome", name, outcomes)
     return outcomes[name]
 
 
-def _cells(rule: Element) -> Cells:
+def _cells(rule: Element) -> PartialFourFold:
     given = {x.get("name", "").removesuffix("-frequency"): x.text for x in rule.iter("IMValue")}
     for table in rule.iter("FourFtTable"):
         given |= table.attrib
     a, b, c, d = (
-        whole(text, f"the count {x}", MAX_ROWS) if (text := given.get(x)) else None for x in "abcd"
+        parse_count(text, f"the count {x}", MAX_ROWS) if (text := given.get(x)) else None
+        for x in "abcd"
     )
     return a, b, c, d
 
 
 def write_model(model: Element, task: Task, file: RuleFile) -> None:
-    """Fill a model that has its own extensions already."""
+    """Write a task as GUHA PMML into a model element that has our extensions already."""
     shown = [x for x in task.rules if x.outcome is Outcome.HOLDS]
     model.tag = "guha:AssociationModel"
     model.attrib |= {"xmlns": "", "xmlns:guha": NAMESPACE, "algorithmName": "4ft"}
@@ -137,27 +149,29 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
     if len(shown) < 2**16:  # The schema allows no greater number.
         model.set("numberOfRules", str(len(shown)))
     others = len(shown) < len(task.rules)
-    aside = add(model, "Extension", extender=OURS, name="other rules") if others else model
-    _write_setting(add(model, "TaskSetting"), task, file.schema)
-    parent, written = add(model, "AssociationRules"), Element("rules")
+    aside = (
+        add_child(model, "Extension", extender=EXTENDER, name="other rules") if others else model
+    )
+    _write_setting(add_child(model, "TaskSetting"), task, file.schema)
+    parent, written = add_child(model, "AssociationRules"), Element("rules")
     basic, derived = Element("basic"), Element("derived")
 
     @cache
     def reference(formula: Boolean) -> str:
         if isinstance(formula, Literal):
             attribute = file.schema[formula.attribute]
-            element = add(basic, "BBA", id=f"b{len(basic) + 1}")
-            add(element, "Text", show(formula))
-            add(element, "FieldRef", attribute.name)
+            element = add_child(basic, "BBA", id=f"b{len(basic) + 1}")
+            add_child(element, "Text", show(formula))
+            add_child(element, "FieldRef", attribute.name)
             for i in members(attribute.mask(formula.coefficient) or 0):
-                add(element, "CatRef", attribute.categories[i])
+                add_child(element, "CatRef", attribute.categories[i])
             return element.attrib["id"]
         operands = [formula.operand] if isinstance(formula, Not) else formula.operands
         names, connective = list(map(reference, operands)), _CONNECTIVES[type(formula)]
-        element = add(derived, "DBA", id=f"d{len(derived) + 1}", connective=connective)
-        add(element, "Text", show(formula))
+        element = add_child(derived, "DBA", id=f"d{len(derived) + 1}", connective=connective)
+        add_child(element, "Text", show(formula))
         for name in names:
-            add(element, "BARef", name)
+            add_child(element, "BARef", name)
         return element.attrib["id"]
 
     counts = np.array([x.counts or (0, 0, 0, 0) for x in task.rules], np.int64).reshape(-1, 4)
@@ -165,7 +179,7 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
     for i, listed in enumerate(task.rules):
         rule, holds = listed.rule, listed.outcome is Outcome.HOLDS
         antecedent = stated_antecedent(rule)
-        element = add(
+        element = add_child(
             written if holds else aside,
             "AssociationRule",
             id=i + 1,
@@ -174,37 +188,37 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
             condition=rule.condition and reference(rule.condition),
             outcome=None if holds else listed.outcome.value,
         )
-        add(element, "Text", show(rule))
+        add_child(element, "Text", show(rule))
         _write_counts(element, listed, ((name, x[i]) for name, x in values.items()))
     parent.extend([*basic, *derived, *written])
 
 
 def _write_counts(rule: Element, listed: Listed, values: Iterable[tuple[str, float]]) -> None:
     cells = {x: y for x, y in zip("abcd", listed.cells, strict=True) if y is not None}
-    add(rule, "IMValue", cells.get("a", "NaN"), name="BASE")
+    add_child(rule, "IMValue", cells.get("a", "NaN"), name="BASE")
     if listed.counts:
         for name, value in (*values, ("Fisher", exp(log_fisher(*listed.counts)))):
             if isfinite(value):
-                add(rule, "IMValue", number_text(value), name=name)
+                add_child(rule, "IMValue", number_text(value), name=name)
     if cells:
-        add(rule, "FourFtTable", **cells)
+        add_child(rule, "FourFtTable", **cells)
 
 
 def _write_setting(setting: Element, task: Task, schema: Schema) -> None:
-    """The schema asks for the task. This is one within which all its rules lie."""
-    basic, derived = add(setting, "BBASettings"), add(setting, "DBASettings")
+    """Write the TaskSetting that the schema requires: one within which all the rules lie."""
+    basic, derived = add_child(setting, "BBASettings"), add_child(setting, "DBASettings")
     for i, attribute in enumerate(schema):
-        element = add(basic, "BBASetting", id=f"s{i}")
-        add(element, "FieldRef", attribute.name)
-        add(add(element, "Coefficient"), "Type", "Subset")
+        element = add_child(basic, "BBASetting", id=f"s{i}")
+        add_child(element, "FieldRef", attribute.name)
+        add_child(add_child(element, "Coefficient"), "Type", "Subset")
     sides = {"Antecedent": "antecedent", "Consequent": "succedent", "Condition": "condition"}
     for tag, side in sides.items():
         names = attributes_of(
             *filter(None, dict.fromkeys(getattr(x.rule, side) for x in task.rules))
         )
         if names or side != "condition":
-            element = add(derived, "DBASetting", id=side, type="AnyConnective")
+            element = add_child(derived, "DBASetting", id=side, type="AnyConnective")
             for name in names or schema.positions:
-                add(element, "BASettingRef", f"s{schema.positions[name]}")
-            add(setting, f"{tag}Setting", side)
+                add_child(element, "BASettingRef", f"s{schema.positions[name]}")
+            add_child(setting, f"{tag}Setting", side)
     write_thresholds(setting, task.quantifier or DEPENDENCE)

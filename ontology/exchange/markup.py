@@ -11,7 +11,7 @@ from xml.parsers import expat
 from fourfold.grammar.errors import FourfoldError, at
 
 MAX_DEPTH = 200
-OURS = "fourfold"
+EXTENDER = "fourfold"
 """The extender of the extensions that carry what PMML has no place for."""
 
 _LINE = " line"  # No attribute of a document has a space in its name.
@@ -19,7 +19,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def parse_xml(data: bytes) -> Element:
-    """Names lose their namespaces, which differ between versions and tools.
+    """The tree of an untrusted document, without namespaces, which differ between tools.
 
     Only a document type can declare an entity or name a file to fetch, so one is refused.
     """
@@ -54,27 +54,27 @@ def parse_xml(data: bytes) -> Element:
     return builder.close()
 
 
-def within(element: Element) -> AbstractContextManager[None]:
+def at_element(element: Element) -> AbstractContextManager[None]:
     """Put an element's line in front of any error raised inside."""
     return at(f"line {element.get(_LINE)}")
 
 
-def tidy(text: str | None) -> str:
+def tidy_text(text: str | None) -> str:
     """Text without the line breaks and indentation that formatting a document puts into it."""
     return " ".join(unicodedata.normalize("NFC", text or "").split())
 
 
-def texts(element: Element, path: str) -> Iterator[str]:
-    return (tidy(x.text) for x in element.iterfind(path))
+def find_texts(element: Element, path: str) -> Iterator[str]:
+    return (tidy_text(x.text) for x in element.iterfind(path))
 
 
-def required(element: Element, key: str) -> str:
-    if not (value := tidy(element.get(key))):
+def required_attribute(element: Element, key: str) -> str:
+    if not (value := tidy_text(element.get(key))):
         raise FourfoldError(f"this <{element.tag}> lacks its {key!r}.")
     return value
 
 
-def number(text: str, what: str) -> float:
+def parse_number(text: str, what: str) -> float:
     try:
         if not isnan(value := float(text)):
             return value
@@ -83,31 +83,31 @@ def number(text: str, what: str) -> float:
     raise FourfoldError(f"{what} is {text[:40]!r}, which is not a number.")
 
 
-def whole(text: str, what: str, most: int) -> int:
-    value = number(text, what)
+def parse_count(text: str, what: str, most: int) -> int:
+    value = parse_number(text, what)
     if not 0 <= value <= most or not value.is_integer():
         raise FourfoldError(f"{what} is {text[:40]!r}, not a whole number from 0 to {most:,}.")
     return int(value)
 
 
-def ours(element: Element, name: str) -> str | None:
-    """The value of one of fourfold's own extensions."""
-    found = element.find(f"Extension[@extender='{OURS}'][@name='{name}']")
+def read_extension(element: Element, name: str) -> str | None:
+    """The value of one of fourfold's own extensions, or None."""
+    found = element.find(f"Extension[@extender='{EXTENDER}'][@name='{name}']")
     return None if found is None else found.get("value", "")
 
 
-def add(parent: Element, tag: str, text: object = None, /, **attributes: object) -> Element:
-    """A new child. Attributes that are None are left out."""
+def add_child(parent: Element, tag: str, text: object = None, /, **attributes: object) -> Element:
+    """Append a new child and return it. Attributes that are None are left out."""
     child = SubElement(parent, tag, {x: str(y) for x, y in attributes.items() if y is not None})
     child.text = None if text is None else str(text)
     return child
 
 
-def extend(parent: Element, **values: object) -> None:
+def add_extensions(parent: Element, **values: object) -> None:
     """Add fourfold's own extensions, for the values that are not None."""
     for name, value in values.items():
         if value is not None:
-            add(parent, "Extension", extender=OURS, name=name, value=value)
+            add_child(parent, "Extension", extender=EXTENDER, name=name, value=value)
 
 
 def to_xml(root: Element) -> bytes:

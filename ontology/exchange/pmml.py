@@ -6,25 +6,25 @@ from math import inf
 from xml.etree.ElementTree import Element
 
 from fourfold.grammar.attributes import Attribute, Scale
-from fourfold.grammar.errors import FourfoldError, listing, unknown
+from fourfold.grammar.errors import FourfoldError, quoted_list, unknown
 from fourfold.grammar.formulas import Bounds
 from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.printing import number_text, show
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
 from fourfold.inputs.tables.table import MAX_ROWS
 from fourfold.ontology.exchange import guha_pmml, standard_pmml
-from fourfold.ontology.exchange.fields import Field, Intervals
+from fourfold.ontology.exchange.fields import Field, IntervalAttribute
 from fourfold.ontology.exchange.markup import (
-    OURS,
-    add,
-    extend,
-    number,
-    ours,
-    required,
-    tidy,
+    EXTENDER,
+    add_child,
+    add_extensions,
+    at_element,
+    parse_count,
+    parse_number,
+    read_extension,
+    required_attribute,
+    tidy_text,
     to_xml,
-    whole,
-    within,
 )
 from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task
 from fourfold.ontology.exchange.thresholds import quantifier_of, read_thresholds, term_of
@@ -39,17 +39,17 @@ def read_pmml(root: Element, name: str) -> RuleFile:
     models = list(root.iter("AssociationModel"))
     others = sorted({x.tag for x in root if x.get("functionName")} - {"AssociationModel"})
     if not models:
-        held = f" It holds {listing(others)}." if others else ""
+        held = f" It holds {quoted_list(others)}." if others else ""
         raise FourfoldError(f"this PMML has no AssociationModel, so no rules to convert.{held}")
     if others:
-        log.warning("Only association models are converted, so not %s.", listing(others))
+        log.warning("Only association models are converted, so not %s.", quoted_list(others))
     fields = {x.name: x for x in _fields(root)}
     tasks: dict[str, Task] = {}
     sizes = set()
     for i, model in enumerate(models, 1):
         rows, rules = _rules(model, fields)
-        with within(model):
-            own = ours(model, "name") or "rules"
+        with at_element(model):
+            own = read_extension(model, "name") or "rules"
             own = f"{own}-{i}" if own in tasks else own
             tasks[own] = _task(model, own, rows, rules)
         sizes.add(rows)
@@ -57,8 +57,10 @@ def read_pmml(root: Element, name: str) -> RuleFile:
         raise FourfoldError("its models count different numbers of rows. Give each its own file.")
     header = next(root.iterfind("Header"), Element("Header"))
     made_by = next(header.iterfind("Application"), Element("Application"))
-    miner = ours(header, "miner") or tidy(f"{made_by.get('name', '')} {made_by.get('version', '')}")
-    name = tidy(ours(header, "site")) or name
+    miner = read_extension(header, "miner") or tidy_text(
+        f"{made_by.get('name', '')} {made_by.get('version', '')}"
+    )
+    name = tidy_text(read_extension(header, "site")) or name
     return RuleFile.of(
         name, miner or "another tool", sizes.pop(), fields.values(), list(tasks.values())
     )
@@ -66,10 +68,10 @@ def read_pmml(root: Element, name: str) -> RuleFile:
 
 def _rules(model: Element, fields: dict[str, Field]) -> tuple[int, list[Listed]]:
     is_guha = any(x.tag in ("AssociationRules", "TaskSetting") for x in model)
-    with within(model):
+    with at_element(model):
         key = "numberOfTransactions"
-        given = model.get(key) if is_guha else required(model, key)
-        rows = whole(given, key, MAX_ROWS) if given else None
+        given = model.get(key) if is_guha else required_attribute(model, key)
+        rows = parse_count(given, key, MAX_ROWS) if given else None
     if is_guha:
         rules = guha_pmml.read_rules(model)
     else:
@@ -84,18 +86,22 @@ def _rules(model: Element, fields: dict[str, Field]) -> tuple[int, list[Listed]]
             f"{min(rows, MAX_ROWS):,} that the data can have."
         )
     stated = model.get("numberOfRules", "").strip()
-    if stated and ours(model, "name") is None and stated != str(len(rules)):
+    if stated and read_extension(model, "name") is None and stated != str(len(rules)):
         log.warning("The file announces %s rules, and holds %d.", stated, len(rules))
     return rows, rules
 
 
 def _task(model: Element, name: str, rows: int, rules: Sequence[Listed]) -> Task:
-    tried = ours(model, "candidates") or tidy(model.findtext(".//NumberOfVerifications"))
-    candidates = whole(tried, "the number of candidates", 10**300) if tried else None
-    treatment = (ours(model, "missing") or tidy(model.findtext(".//FTMissingsType"))).lower()
+    tried = read_extension(model, "candidates") or tidy_text(
+        model.findtext(".//NumberOfVerifications")
+    )
+    candidates = parse_count(tried, "the number of candidates", 10**300) if tried else None
+    treatment = (
+        read_extension(model, "missing") or tidy_text(model.findtext(".//FTMissingsType"))
+    ).lower()
     missing = next((y for x, y in _MISSING.items() if treatment.startswith(x)), Missing.DELETE)
     quantifier: Quantifier | None
-    if (text := ours(model, "quantifier")) is not None:
+    if (text := read_extension(model, "quantifier")) is not None:
         quantifier = parse_quantifier(text) if text else None
     else:
         least = {Kind.CONFIDENCE: "minimumConfidence", Kind.SUPPORT: "minimumSupport"}
@@ -103,44 +109,46 @@ def _task(model: Element, name: str, rows: int, rules: Sequence[Listed]) -> Task
             (x, term_of(y, model.attrib[x], rows)) for y, x in least.items() if model.get(x)
         ]
         quantifier = quantifier_of([*standard, *read_thresholds(model, rows)], rules)
-    title = ours(model, "title") or ""
+    title = read_extension(model, "title") or ""
     return Task(name, title, rules, quantifier, missing, candidates or None)
 
 
 def _fields(root: Element) -> Iterator[Field]:
-    """A derived field replaces a data field of the same name."""
+    """The data fields, then the derived ones, which replace those of the same name."""
     for element in (*root.iter("DataField"), *root.iter("DerivedField")):
-        with within(element):
+        with at_element(element):
             yield _field(element)
 
 
 def _field(element: Element) -> Field:
-    field = Field(required(element, "name"), label=tidy(element.get("displayName")))
-    field.unit, scales = ours(element, "unit") or "", {x.value: x for x in Scale}
-    if scale := ours(element, "scale"):
+    field = Field(required_attribute(element, "name"), label=tidy_text(element.get("displayName")))
+    field.unit, scales = read_extension(element, "unit") or "", {x.value: x for x in Scale}
+    if scale := read_extension(element, "scale"):
         if scale not in scales:
             raise unknown("scale", scale, scales)
         field.scale = scales[scale]
     for bin in element.iter("DiscretizeBin"):
-        intervals = field.categories.setdefault(required(bin, "binValue"), [])
+        intervals = field.categories.setdefault(required_attribute(bin, "binValue"), [])
         intervals += map(read_interval, bin.iter("Interval"))
     for mapping in element.iter("MapValues"):
         for row in mapping.iter("row"):
             # LISp-Miner names the column of the result after the field, but tags it "field".
-            cells = {x.tag: tidy(x.text) for x in row}
+            cells = {x.tag: tidy_text(x.text) for x in row}
             if label := cells.get("field") or cells.get(mapping.get("outputColumn", "")):
                 field.categories.setdefault(label, [])
     for extension in element.iterfind(".//Extension[@name='Frequency']"):
-        if (label := tidy(extension.get("extender"))) and extension.get("value"):
-            field.frequencies[label] = whole(extension.attrib["value"], "a frequency", MAX_ROWS)
+        if (label := tidy_text(extension.get("extender"))) and extension.get("value"):
+            field.frequencies[label] = parse_count(
+                extension.attrib["value"], "a frequency", MAX_ROWS
+            )
     return field
 
 
 def read_interval(interval: Element) -> Bounds:
-    if (closure := required(interval, "closure")) not in _CLOSURES:
+    if (closure := required_attribute(interval, "closure")) not in _CLOSURES:
         raise unknown("closure", closure, _CLOSURES)
-    lower = number(interval.get("leftMargin") or "-inf", "leftMargin")
-    upper = number(interval.get("rightMargin") or "inf", "rightMargin")
+    lower = parse_number(interval.get("leftMargin") or "-inf", "leftMargin")
+    upper = parse_number(interval.get("rightMargin") or "inf", "rightMargin")
     closed = (
         closure.startswith("closed") and lower > -inf,
         closure.endswith("Closed") or upper == inf,
@@ -149,36 +157,40 @@ def read_interval(interval: Element) -> Bounds:
 
 
 def write_pmml(file: RuleFile, guha: bool) -> bytes:
-    """GUHA PMML extends version 4.0. Standard PMML is written as 4.4."""
+    """A file's rules as GUHA PMML, which extends version 4.0, or as standard PMML 4.4."""
     release = "4.0" if guha else "4.4"
     namespace = f"http://www.dmg.org/PMML-{release.replace('.', '_')}"
     root = Element("PMML", xmlns=namespace, version=release)
-    header = add(root, "Header", copyright="", description=f"Association rules of {file.name}")
-    extend(header, site=file.name, miner=file.miner)
-    add(header, "Application", name="fourfold", version=version("fourfold"))
-    columns = {x.name: isinstance(x, Intervals) for x in file.schema}
+    header = add_child(
+        root, "Header", copyright="", description=f"Association rules of {file.name}"
+    )
+    add_extensions(header, site=file.name, miner=file.miner)
+    add_child(header, "Application", name="fourfold", version=version("fourfold"))
+    columns = {x.name: isinstance(x, IntervalAttribute) for x in file.schema}
     columns = columns if guha else {"transaction": False, "item": False}
-    dictionary = add(root, "DataDictionary", numberOfFields=len(columns))
+    dictionary = add_child(root, "DataDictionary", numberOfFields=len(columns))
     for name, numeric in columns.items():
         kind, held = ("continuous", "double") if numeric else ("categorical", "string")
-        add(dictionary, "DataField", name=name, optype=kind, dataType=held)
+        add_child(dictionary, "DataField", name=name, optype=kind, dataType=held)
     # A standard model's fields are the transaction and the item, so ours go in an extension.
-    derived = add(root, "TransformationDictionary") if guha else Element("Extension")
+    derived = add_child(root, "TransformationDictionary") if guha else Element("Extension")
     for attribute in file.schema:
         _write_field(derived, attribute, file.frequencies.get(attribute.name))
     for task in file.tasks:
-        model = add(
+        model = add_child(
             root,
             "AssociationModel",
             modelName=task.title or task.name,
             functionName="associationRules",
             numberOfTransactions=file.rows,
         )
-        extend(model, name=task.name, title=task.title or None, quantifier=task.quantifier or "")
-        extend(model, missing=task.missing.value, candidates=task.candidates)
+        add_extensions(
+            model, name=task.name, title=task.title or None, quantifier=task.quantifier or ""
+        )
+        add_extensions(model, missing=task.missing.value, candidates=task.candidates)
         (guha_pmml if guha else standard_pmml).write_model(model, task, file)
     if not guha:
-        derived.attrib = {"extender": OURS, "name": "attributes"}
+        derived.attrib = {"extender": EXTENDER, "name": "attributes"}
         root.append(derived)
     return to_xml(root)
 
@@ -186,22 +198,24 @@ def write_pmml(file: RuleFile, guha: bool) -> bytes:
 def _write_field(parent: Element, attribute: Attribute, frequencies: list[int] | None) -> None:
     name, kind = attribute.name, "ordinal" if attribute.graded else "categorical"
     label = attribute.label or None
-    field = add(
+    field = add_child(
         parent, "DerivedField", name=name, displayName=label, optype=kind, dataType="string"
     )
-    extend(field, scale=attribute.scale.value, unit=attribute.unit or None)
+    add_extensions(field, scale=attribute.scale.value, unit=attribute.unit or None)
 
     def frequency(element: Element, i: int) -> None:
         if frequencies:
             category = attribute.categories[i]
-            add(element, "Extension", name="Frequency", value=frequencies[i], extender=category)
+            add_child(
+                element, "Extension", name="Frequency", value=frequencies[i], extender=category
+            )
 
-    if isinstance(attribute, Intervals):
-        bins = add(field, "Discretize", field=name)
+    if isinstance(attribute, IntervalAttribute):
+        bins = add_child(field, "Discretize", field=name)
         for i, bounds in enumerate(attribute.bins):
-            frequency(bin := add(bins, "DiscretizeBin", binValue=attribute.categories[i]), i)
+            frequency(bin := add_child(bins, "DiscretizeBin", binValue=attribute.categories[i]), i)
             lower, upper = bounds.lower > -inf, bounds.upper < inf
-            add(
+            add_child(
                 bin,
                 "Interval",
                 closure=_CLOSURES[2 * bounds.lower_closed + (bounds.upper_closed and upper)],
@@ -209,11 +223,11 @@ def _write_field(parent: Element, attribute: Attribute, frequencies: list[int] |
                 rightMargin=number_text(bounds.upper) if upper else None,
             )
         return
-    mapping = add(field, "MapValues", outputColumn="field")
-    add(mapping, "FieldColumnPair", column="column", field=name)
-    table = add(mapping, "InlineTable")
+    mapping = add_child(field, "MapValues", outputColumn="field")
+    add_child(mapping, "FieldColumnPair", column="column", field=name)
+    table = add_child(mapping, "InlineTable")
     for i in range(attribute.size):
         frequency(table, i)
     for category in attribute.categories:
-        add(row := add(table, "row"), "column", category)
-        add(row, "field", category)
+        add_child(row := add_child(table, "row"), "column", category)
+        add_child(row, "field", category)

@@ -1,46 +1,39 @@
 """The rules of a report, without the rest of it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from fourfold.grammar.attributes import Scale
-from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.formulas import Rule, literals
 from fourfold.grammar.parser import parse_boolean, parse_quantifier
 from fourfold.grammar.quantifiers import Missing
-from fourfold.ontology import guha
 from fourfold.ontology.exchange.fields import Field
 from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task, cedents
-from fourfold.ontology.records import Attribute, Profile, Report
+from fourfold.ontology.kinds.rules import RuleAnswer
+from fourfold.ontology.records import AttributeRecord, Profile, Report
 from fourfold.runtime.progress import log
 
 _RARER = "rarer values"
 
 
-def rule_questions(report: Report) -> list[guha.RuleQuestion]:
+def rule_questions(report: Report) -> list[RuleAnswer]:
     """A report's questions for rules, with a note on whatever else it has."""
-    asked = [x for x in report.questions if isinstance(x, guha.RuleQuestion)]
+    asked = [x for x in report.answers if isinstance(x, RuleAnswer)]
     if not asked:
         raise FourfoldError("this report asks for no rules. It converts to RDF or to a site only.")
-    if others := [x.name for x in report.questions if not isinstance(x, guha.RuleQuestion)]:
-        log.warning("Only rules are converted, so not the report's %s.", listing(others))
+    if others := [x.name for x in report.answers if not isinstance(x, RuleAnswer)]:
+        log.warning("Only rules are converted, so not the report's %s.", quoted_list(others))
     for question in asked:
         if (found := question.found or 0) > len(question.findings) or question.withheld:
-            kept = sum(x.rank is not None for x in question.findings)
+            kept = len(question.findings.ranked)
             log.warning(
                 "The report has the counts of %d of the %d rules of %r.", kept, found, question.name
             )
     return asked
-
-
-def rule_findings(question: guha.RuleQuestion) -> Iterator[tuple[guha.Rule, guha.RuleFinding]]:
-    for finding in question.findings:
-        if isinstance(finding, guha.RuleFinding) and isinstance(finding.pattern, guha.Rule):
-            yield finding.pattern, finding
 
 
 def rules_of(report: Report) -> RuleFile:
@@ -48,7 +41,8 @@ def rules_of(report: Report) -> RuleFile:
     attributes = {x.attribute.name: x.attribute for x in report.data_set.profiles}
     for question in rule_questions(report):
         rules = []
-        for pattern, x in rule_findings(question):
+        for x in question.findings:
+            pattern = x.pattern
             condition = parsed(pattern.condition.text) if pattern.condition else None
             rule = Rule(parsed(pattern.antecedent.text), parsed(pattern.succedent.text), condition)
             rules.append(Listed(rule, (x.a, x.b, x.c, x.d), x.outcome))
@@ -69,7 +63,9 @@ def rules_of(report: Report) -> RuleFile:
     return RuleFile.of(data.label, report.generator, data.rows, fields, tasks)
 
 
-def _field(attribute: Attribute, profile: Profile | None, lists: list[tuple[str, ...]]) -> Field:
+def _field(
+    attribute: AttributeRecord, profile: Profile | None, lists: list[tuple[str, ...]]
+) -> Field:
     """A report has no list of categories. Its profile has one, unless that is put in words."""
     label, unit = attribute.label * (attribute.label != attribute.name), attribute.unit or ""
     field = Field(attribute.name, label=label, unit=unit)

@@ -17,16 +17,18 @@ from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.ontology.exchange.fields import Coefficient, Field, read_field
 from fourfold.runtime.progress import log
 
-Cells = tuple[int | None, int | None, int | None, int | None]
+PartialFourFold = tuple[int | None, int | None, int | None, int | None]
 """A four-fold table, as far as a file gives it."""
 
-UNCOUNTED: Cells = (None, None, None, None)
+UNCOUNTED: PartialFourFold = (None, None, None, None)
 
 
 @dataclass(frozen=True, slots=True)
 class Listed:
+    """A rule as a file lists it, with the counts that the file gives."""
+
     rule: Rule
-    cells: Cells = UNCOUNTED
+    cells: PartialFourFold = UNCOUNTED
     outcome: Outcome = Outcome.HOLDS
 
     @property
@@ -63,7 +65,7 @@ class RuleFile:
     def of(
         cls, name: str, miner: str, rows: int, fields: Iterable[Field], tasks: Sequence[Task]
     ) -> Self:
-        """From rules whose literals have the file's own labels."""
+        """A file in canonical form, from rules whose literals have the file's own labels."""
         used: dict[str, dict[Coefficient, None]] = defaultdict(dict)
         for cedent in dict.fromkeys(x for task in tasks for x in cedents(task.rules)):
             for literal in literals(cedent):
@@ -83,7 +85,9 @@ class RuleFile:
             return Rule(spelt(rule.antecedent), spelt(rule.succedent), condition)
 
         tasks = [
-            replace(task, rules=_once(replace(x, rule=respelt(x.rule)) for x in task.rules))
+            replace(
+                task, rules=_without_repeats(replace(x, rule=respelt(x.rule)) for x in task.rules)
+            )
             for task in tasks
         ]
         frequencies = {x: y.frequencies for x, y in readings.items() if y.frequencies}
@@ -93,7 +97,7 @@ class RuleFile:
         return sum(len(task.rules) for task in self.tasks)
 
     def described(self, settings: Mapping[str, AttributeSettings]) -> Self:
-        """With the labels, units and orders of some settings. The rest of them is about cells."""
+        """A copy with the labels, units and orders of some settings. Other keys need cells."""
         attributes, frequencies = {x.name: x for x in self.schema}, dict(self.frequencies)
         for name, own in settings.items():
             if name not in attributes:
@@ -103,7 +107,7 @@ class RuleFile:
             new = replace(old, label=own.label or old.label, unit=own.unit or old.unit)
             if own.order and not old.numeric:
                 with at(f"attributes.{name}"):
-                    new = _ordered(new, own.order)
+                    new = _with_order(new, own.order)
                 if name in frequencies:
                     counts = dict(zip(old.categories, frequencies[name], strict=True))
                     frequencies[name] = [counts.get(x, 0) for x in new.categories]
@@ -116,13 +120,13 @@ class RuleFile:
         return replace(self, schema=schema, frequencies=frequencies, tasks=tasks)
 
 
-def _ordered(attribute: Attribute, order: Sequence[str]) -> Attribute:
+def _with_order(attribute: Attribute, order: Sequence[str]) -> Attribute:
     if lacking := [x for x in attribute.categories if x not in order]:
         raise FourfoldError(f"the order lacks the category {lacking[0]!r}.")
     return replace(attribute, scale=Scale.ORDINAL, categories=tuple(order))
 
 
-def _once(rules: Iterable[Listed]) -> list[Listed]:
+def _without_repeats(rules: Iterable[Listed]) -> list[Listed]:
     found: dict[Rule, Listed] = {}
     repeats = 0
     for listed in rules:
@@ -143,12 +147,14 @@ def conjuncts(cedent: Boolean | None) -> tuple[Boolean, ...]:
     return cedent.operands if isinstance(cedent, And) else (cedent,) if cedent else ()
 
 
-def any_row(succedent: Boolean) -> Boolean:
+def empty_antecedent(succedent: Boolean) -> Boolean:
     """ψ ∨ ¬ψ, which stands for an empty antecedent: it is true wherever ψ is known."""
     return canonical(Or, [succedent, negate(succedent)])
 
 
 def stated_antecedent(rule: Rule) -> Boolean | None:
     """The antecedent, or None if it stands for an empty one."""
-    is_empty = isinstance(rule.antecedent, Or) and rule.antecedent == any_row(rule.succedent)
+    is_empty = isinstance(rule.antecedent, Or) and rule.antecedent == empty_antecedent(
+        rule.succedent
+    )
     return None if is_empty else rule.antecedent

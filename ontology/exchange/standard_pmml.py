@@ -14,23 +14,23 @@ from fourfold.grammar.schema import Schema
 from fourfold.ontology.exchange.fields import Field
 from fourfold.ontology.exchange.guha_pmml import outcome_of
 from fourfold.ontology.exchange.markup import (
-    OURS,
-    add,
-    extend,
-    number,
-    ours,
-    required,
-    tidy,
-    whole,
-    within,
+    EXTENDER,
+    add_child,
+    add_extensions,
+    at_element,
+    parse_count,
+    parse_number,
+    read_extension,
+    required_attribute,
+    tidy_text,
 )
 from fourfold.ontology.exchange.rule_files import (
-    Cells,
     Listed,
+    PartialFourFold,
     RuleFile,
     Task,
-    any_row,
     conjuncts,
+    empty_antecedent,
     stated_antecedent,
 )
 from fourfold.runtime.progress import log
@@ -41,24 +41,24 @@ _ROUNDING = 0.01
 
 
 def read_rules(model: Element, rows: int, fields: dict[str, Field]) -> list[Listed]:
-    """Adds the fields that the items speak of."""
-    sets = {tidy(x.get("id")): x for x in model.iter("Itemset")}
+    """The rules of a model. The fields that its items refer to are added to ``fields``."""
+    sets = {tidy_text(x.get("id")): x for x in model.iter("Itemset")}
 
     def itemset(name: str | None) -> Element:
-        if tidy(name) not in sets:
+        if tidy_text(name) not in sets:
             raise FourfoldError(f"no Itemset has the id {name!r}.")
-        return sets[tidy(name)]
+        return sets[tidy_text(name)]
 
     @cache
     def ids(name: str | None) -> list[str]:
-        return [tidy(x.get("itemRef")) for x in itemset(name).iter("ItemRef")] if name else []
+        return [tidy_text(x.get("itemRef")) for x in itemset(name).iter("ItemRef")] if name else []
 
     sides = {}
     for element in model.iter("AssociationRule"):
-        with within(element):
-            x, y = ids(element.get("antecedent")), ids(required(element, "consequent"))
-            z = ids(ours(element, "condition"))
-            stated = ours(element, "antecedent")
+        with at_element(element):
+            x, y = ids(element.get("antecedent")), ids(required_attribute(element, "consequent"))
+            z = ids(read_extension(element, "condition"))
+            stated = read_extension(element, "antecedent")
             sides[element] = (x if stated is None else ids(stated), y, z)
     items = _items(model, fields, [{*x, *y} for x, y, _ in sides.values()])
 
@@ -67,14 +67,14 @@ def read_rules(model: Element, rows: int, fields: dict[str, Field]) -> list[List
             raise FourfoldError(f"no Item has the id {name!r}.")
         return join(And, map(items.__getitem__, names)) if names else None
 
-    rules, counting = [], _Counting(rows)
+    rules, counting = [], _CountsFromShares(rows)
     for element, parts in sides.items():
-        with within(element):
+        with at_element(element):
             antecedent, succedent, condition = map(cedent, parts)
             if succedent is None:
                 raise FourfoldError("this rule has an empty consequent.")
             cells = counting.cells(element, itemset(element.get("consequent")))
-            rule = Rule(antecedent or any_row(succedent), succedent, condition)
+            rule = Rule(antecedent or empty_antecedent(succedent), succedent, condition)
             rules.append(Listed(rule, cells, outcome_of(element)))
     if counting.inexact:
         log.warning("The file's shares are rounded, so counts are the nearest whole numbers.")
@@ -82,18 +82,22 @@ def read_rules(model: Element, rows: int, fields: dict[str, Field]) -> list[List
 
 
 def _items(model: Element, fields: dict[str, Field], rules: list[set[str]]) -> dict[str, Boolean]:
-    """``sex=male`` is a category of an attribute, unless a row can have two such items."""
+    """The formula of each item, by id.
+
+    ``sex=male`` is a category of an attribute, unless a row can have two such items.
+    """
     items: dict[str, Boolean] = {}
     parts = {}
     for element in model.iter("Item"):
-        with within(element):
-            name, value = required(element, "id"), required(element, "value")
-            if formula := ours(element, "formula"):
+        with at_element(element):
+            name, value = required_attribute(element, "id"), required_attribute(element, "value")
+            if formula := read_extension(element, "formula"):
                 items[name] = parse_boolean(formula)
                 continue
-            field, _, label = map(tidy, value.partition("="))
+            field, _, label = map(tidy_text, value.partition("="))
             if element.get("field") and "=" not in value and element.get("field") != "item":
-                field, label = tidy(element.get("field")), tidy(element.get("category", value))
+                field = tidy_text(element.get("field"))
+                label = tidy_text(element.get("category", value))
             is_comparison = field.endswith(("<", ">", "!"))
             parts[name] = (value, field if label and not is_comparison else "", label)
     shared = {
@@ -112,28 +116,33 @@ def _items(model: Element, fields: dict[str, Field], rules: list[set[str]]) -> d
     return items
 
 
-class _Counting:
+class _CountsFromShares:
     """Four-fold tables from shares: support gives a, confidence a + b, and lift a + c."""
 
     def __init__(self, rows: int) -> None:
         self._rows, self.inexact = rows, False
 
-    def cells(self, rule: Element, consequent: Element) -> Cells:
-        if (own := ours(rule, "counts")) is not None:
-            given = [whole(x, "a count", self._rows) if x != "?" else None for x in own.split()]
+    def cells(self, rule: Element, consequent: Element) -> PartialFourFold:
+        if (own := read_extension(rule, "counts")) is not None:
+            given = [
+                parse_count(x, "a count", self._rows) if x != "?" else None for x in own.split()
+            ]
             a, b, c, d = [*given, None, None, None, None][:4]
             return a, b, c, d
-        support, confidence = (_share(required(rule, x), x) for x in ("support", "confidence"))
+        support, confidence = (
+            _share(required_attribute(rule, x), x) for x in ("support", "confidence")
+        )
         a = self._whole(support)
         if not confidence or not a:
             return a, None, None, None
-        r, lift = self._whole(a / self._rows / confidence), number(rule.get("lift", "0"), "lift")
+        r = self._whole(a / self._rows / confidence)
+        lift = parse_number(rule.get("lift", "0"), "lift")
         if given_share := consequent.get("support"):
             k = self._whole(_share(given_share, "the consequent's support"))
         elif lift > 0:
             k = self._whole(a / r / lift)
         elif leverage := rule.get("leverage"):
-            k = self._whole((a - number(leverage, "leverage") * self._rows) / r)
+            k = self._whole((a - parse_number(leverage, "leverage") * self._rows) / r)
         else:
             return a, r - a, None, None
         fitting = min(max(k, a), self._rows - r + a)
@@ -150,13 +159,13 @@ class _Counting:
 
 
 def _share(text: str, what: str) -> float:
-    if not 0 <= (share := number(text, what)) <= 1:
+    if not 0 <= (share := parse_number(text, what)) <= 1:
         raise FourfoldError(f"{what} is {text}, but it is a share from 0 to 1.")
     return share
 
 
 def write_model(model: Element, task: Task, file: RuleFile) -> None:
-    """Fill a model that has its own extensions already.
+    """Write a task as standard PMML into a model element that has our extensions already.
 
     Each conjunct is an item. A condition joins the antecedent, which keeps the confidence.
     """
@@ -164,21 +173,23 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
 
     @cache
     def item(formula: Boolean) -> str:
-        element = add(items, "Item", id=len(items) + 1, value=_item_text(formula, file.schema))
-        extend(element, formula=show(formula))
+        element = add_child(
+            items, "Item", id=len(items) + 1, value=_item_text(formula, file.schema)
+        )
+        add_extensions(element, formula=show(formula))
         return element.attrib["id"]
 
     @cache
     def itemset(formulas: tuple[Boolean, ...]) -> str:
-        element = add(sets, "Itemset", id=len(sets) + 1, numberOfItems=len(formulas))
+        element = add_child(sets, "Itemset", id=len(sets) + 1, numberOfItems=len(formulas))
         for formula in formulas:
-            add(element, "ItemRef", itemRef=item(formula))
+            add_child(element, "ItemRef", itemRef=item(formula))
         return element.attrib["id"]
 
     for i, listed in enumerate(task.rules, 1):
         rule, measures = listed.rule, _measures(listed, file.rows)
         x, y, z = map(conjuncts, (stated_antecedent(rule), rule.succedent, rule.condition))
-        element = add(
+        element = add_child(
             shown if measures else aside,
             "AssociationRule",
             id=i,
@@ -186,17 +197,17 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
             consequent=itemset(y),
             **(measures or {"outcome": listed.outcome.value}),
         )
-        extend(element, counts=" ".join("?" if n is None else str(n) for n in listed.cells))
+        add_extensions(element, counts=" ".join("?" if n is None else str(n) for n in listed.cells))
         if z:
-            extend(element, antecedent=itemset(x), condition=itemset(z))
+            add_extensions(element, antecedent=itemset(x), condition=itemset(z))
     if any(x.rule.condition for x in task.rules):
         log.warning("Standard PMML has no conditions. Other tools see them in the antecedents.")
     if len(aside):
-        aside.attrib = {"extender": OURS, "name": "other rules"}
+        aside.attrib = {"extender": EXTENDER, "name": "other rules"}
         model.append(aside)
-    schema = add(model, "MiningSchema")
-    add(schema, "MiningField", name="transaction", usageType="group")
-    add(schema, "MiningField", name="item", usageType="active")
+    schema = add_child(model, "MiningSchema")
+    add_child(schema, "MiningField", name="transaction", usageType="group")
+    add_child(schema, "MiningField", name="item", usageType="active")
     model.extend([*items, *sets, *shown])
     quantifier = task.quantifier or DEPENDENCE
     for key, kind in (("support", Kind.SUPPORT), ("confidence", Kind.CONFIDENCE)):
@@ -208,7 +219,7 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
 
 
 def _item_text(formula: Boolean, schema: Schema) -> str:
-    """As arules names an item, where it has a name for one."""
+    """An item's value: as arules names it, or else its formula."""
     if isinstance(formula, Literal) and isinstance(labels := formula.coefficient, tuple):
         if labels == ("true",) and set(schema[formula.attribute].categories) <= set(_BASKET):
             return formula.attribute
@@ -218,7 +229,7 @@ def _item_text(formula: Boolean, schema: Schema) -> str:
 
 
 def _measures(listed: Listed, rows: int) -> dict[str, str]:
-    """None of them for a rule that other tools should not take for a true one."""
+    """A rule's support, confidence and lift. Empty if other tools should not take it for true."""
     a, b, c, d = listed.cells
     if listed.outcome is not Outcome.HOLDS or a is None or b is None or not a + b:
         return {}

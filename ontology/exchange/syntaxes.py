@@ -9,8 +9,8 @@ from typing import Self
 from pyoxigraph import NamedNode, Quad, RdfFormat, Triple, parse, serialize
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.ontology.mapping import from_triples, to_triples
 from fourfold.ontology.records import Report
+from fourfold.ontology.turtle import to_triples
 from fourfold.ontology.vocabulary import PREFIXES, term
 
 SYNTAXES = {
@@ -36,11 +36,6 @@ class ReportGraph:
     @cached_property
     def turtle(self) -> bytes:
         return serialize(self.triples, format=RdfFormat.TURTLE, prefixes=PREFIXES) or b""
-
-    @cached_property
-    def report(self) -> Report:
-        """Only a valid graph has one."""
-        return from_triples(Report, self.triples)[0]
 
     def without_lists(self) -> Self:
         """For a site that lacks the CSV files to which the report links."""

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from fourfold.grammar.quantifiers import Kind, Quantifier, Term, decimal_text
+from fourfold.grammar.quantifiers import Kind, Quantifier, QuantifierTerm, decimal_text
 from fourfold.miners.rules.verifying import true_of
-from fourfold.ontology.exchange.markup import add, tidy
+from fourfold.ontology.exchange.markup import add_child, tidy_text
 from fourfold.ontology.exchange.rule_files import Listed, stated_antecedent
 from fourfold.runtime.progress import log
 
@@ -38,18 +38,18 @@ _KINDS = {name.casefold(): kind for kind, names in _NAMES.items() for name in na
 _NOT_IN_SCHEMA = (Kind.LIFT, Kind.ODDS_RATIO)
 _COMPARISONS = {">=": "Greater than or equal", "<=": "Less than or equal", ">": "Greater than"}
 
-Threshold = tuple[str, Term | None]
+Threshold = tuple[str, QuantifierTerm | None]
 """What a file calls a threshold, and its term if fourfold has one."""
 
 
 def read_thresholds(model: Element, rows: int) -> Iterator[Threshold]:
     for setting in model.iterfind("TaskSetting/InterestMeasureSetting/InterestMeasureThreshold"):
         name, value, level, comparison = (
-            tidy(setting.findtext(x))
+            tidy_text(setting.findtext(x))
             for x in ("InterestMeasure", "Threshold", "SignificanceLevel", "CompareType")
         )
-        name = name or tidy(setting.findtext("Formula"))
-        short = tidy(setting.findtext("Extension[@name='ShortName']"))
+        name = name or tidy_text(setting.findtext("Formula"))
+        short = tidy_text(setting.findtext("Extension[@name='ShortName']"))
         kind = _KINDS.get(name.casefold(), _KINDS.get(short.casefold()))
         if kind is None or (not kind.is_test and comparison.startswith(("Less", "Equal"))):
             yield name, None
@@ -57,20 +57,27 @@ def read_thresholds(model: Element, rows: int) -> Iterator[Threshold]:
             yield name, term_of(kind, value, rows, level)
 
 
-def term_of(kind: Kind, value: str, rows: int, level: str = "") -> Term | None:
+def term_of(kind: Kind, value: str, rows: int, level: str = "") -> QuantifierTerm | None:
+    """The term for a file's threshold, or None if it makes no valid one."""
     with suppress(ValueError, OverflowError):
         threshold = Fraction(f"{float(level or value if kind.is_test else value):.10g}")
         if kind.is_critical:
-            return Term(kind, threshold, Fraction(f"{float(value):.10g}")) if level else None
+            return (
+                QuantifierTerm(kind, threshold, Fraction(f"{float(value):.10g}")) if level else None
+            )
         if kind is Kind.BASE and threshold < 1:
             # LISp-Miner writes a number of rows as their share, rounded to six places.
-            return Term(kind, Fraction(max(0, ceil((threshold - Fraction(5, 10**7)) * rows))))
-        return Term(Kind.BASE if kind is Kind.SUPPORT and threshold > 1 else kind, threshold)
+            return QuantifierTerm(
+                kind, Fraction(max(0, ceil((threshold - Fraction(5, 10**7)) * rows)))
+            )
+        return QuantifierTerm(
+            Kind.BASE if kind is Kind.SUPPORT and threshold > 1 else kind, threshold
+        )
     return None
 
 
 def quantifier_of(thresholds: Iterable[Threshold], rules: Sequence[Listed]) -> Quantifier:
-    """Those of a file's thresholds that fourfold can say, and that all its rules meet.
+    """The quantifier of those thresholds that fourfold can say, and that all the rules meet.
 
     A classifier's default rule has no antecedent, and was never held to them.
     """
@@ -84,21 +91,23 @@ def quantifier_of(thresholds: Iterable[Threshold], rules: Sequence[Listed]) -> Q
             log.warning("Not every rule has %s. The quantifier omits it.", term)
         elif term.threshold or term.kind not in (Kind.BASE, Kind.SUPPORT):
             terms.append(term)
-    return Quantifier(tuple(terms) or (Term(Kind.CONFIDENCE, Fraction(0)),))
+    return Quantifier(tuple(terms) or (QuantifierTerm(Kind.CONFIDENCE, Fraction(0)),))
 
 
 def write_thresholds(task_setting: Element, quantifier: Quantifier) -> None:
-    parent = add(task_setting, "InterestMeasureSetting")
+    parent = add_child(task_setting, "InterestMeasureSetting")
     for i, term in enumerate(quantifier.terms, 1):
-        setting, kind = add(parent, "InterestMeasureThreshold", id=i), term.kind
-        add(setting, "Formula" if kind in _NOT_IN_SCHEMA else "InterestMeasure", _NAMES[kind][0])
-        add(setting, "CompareType", _COMPARISONS[kind.comparison])
+        setting, kind = add_child(parent, "InterestMeasureThreshold", id=i), term.kind
+        add_child(
+            setting, "Formula" if kind in _NOT_IN_SCHEMA else "InterestMeasure", _NAMES[kind][0]
+        )
+        add_child(setting, "CompareType", _COMPARISONS[kind.comparison])
         unit = {Kind.BASE: "Abs", Kind.SUPPORT: "% of act"}.get(kind)
-        add(setting, "Threshold", _decimal(term.probability or term.threshold), type=unit)
+        add_child(setting, "Threshold", _decimal(term.probability or term.threshold), type=unit)
         if kind.is_test:
-            add(setting, "SignificanceLevel", _decimal(term.threshold))
+            add_child(setting, "SignificanceLevel", _decimal(term.threshold))
 
 
 def _decimal(number: Fraction) -> str:
-    """``xs:decimal`` has no exponent."""
+    """A number as ``xs:decimal``, which has no exponent."""
     return np.format_float_positional(float(decimal_text(number)), trim="-")

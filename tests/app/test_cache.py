@@ -9,13 +9,18 @@ import numpy as np
 import pytest
 
 import fourfold
-from fourfold.api.run import mine_study, working
+from fourfold.api.study import Study
 from fourfold.inputs.logs.log import Log
-from fourfold.kb import parcels, tasks
-from fourfold.kb.publishing import whole_lists
-from fourfold.runtime import cache, source_hash
+from fourfold.kb.sites.publishing import whole_lists
+from fourfold.kb.study import ask_all
+from fourfold.runtime import cache, result_cache, runner, source_hash
 from fourfold.runtime.progress import log
-from tests.studies import contents, write_study
+from fourfold.runtime.runner import Runner
+from tests.simulated import shaped
+from tests.stored import contents
+from tests.studies import write_study
+
+ENTRIES = cache.Cache("mined")
 
 
 @pytest.fixture(autouse=True)
@@ -31,18 +36,29 @@ def study(tmp_path):
 
 
 @pytest.fixture
-def mined(monkeypatch):
-    """The names of the miners that have really run."""
-    names, real = [], tasks._mined
-    monkeypatch.setattr(tasks, "_mined", lambda x, *y: names.append(x.__name__) or real(x, *y))
+def done(monkeypatch):
+    """The names of the miners and of the stages that have really run."""
+    names, real = {"mined": [], "stages": []}, Runner._cached
+
+    def noting(self, section, reads, *arguments):
+        result, reused = real(self, section, reads, *arguments)
+        names[section.section] += [reads[section.section == "mined"]] * (not reused)
+        return result, reused
+
+    monkeypatch.setattr(Runner, "_cached", noting)
     return names
+
+
+@pytest.fixture
+def mined(done):
+    return done["mined"]
 
 
 def ask(study, cached=True):
     """Every site's lists. That is all the mining of a run, without the time for its pages."""
-    with working(study.parent / "site", None, cached):
-        results, _ = mine_study(study, study.parent / "site", 1)
-        return [{name: x.rows() for name, x in whole_lists(own).items()} for own in results]
+    asked = Study(study)
+    results = ask_all(asked.sites(), asked.questions, Runner(1, cache=cached))
+    return [{name: x.rows() for name, x in whole_lists(own).items()} for own in results]
 
 
 def edit(path, old, new):
@@ -55,7 +71,7 @@ def test_after_an_edit_of_the_knowledge_nothing_is_mined_and_the_bytes_are_right
 ):
     fourfold.run(study, tmp_path / "first")
     assert {*mined} >= {"mine", "mine_contrasts", "corrected_exceptions", "discover"}
-    assert {*mined} >= {"EpisodeSearch", "RuleSearch", "_into", "learn"}
+    assert {*mined} >= {"EpisodeSearch", "RuleSearch", "mine_relations", "fit_classifier"}
     mined.clear()
     edit(study / "knowledge.txt", "\n", "\nhot ~> trip\nline(a) ->+ wear(high)\n")
     fourfold.run(study, tmp_path / "second", threads=1)
@@ -81,9 +97,32 @@ def test_only_what_changed_is_mined(study, mined, file, old, new, again):
     ask(study)
     mined.clear()
     edit(study / file, old, new)
-    assert ask(study) == ask(study, cached=False)
+    found, mined = ask(study), mined[:]
+    assert found == ask(study, cached=False)
     assert {*mined} >= {*again}
     assert len(mined) == len(again) if file == "study.toml" else len(mined) <= 7
+
+
+def test_a_change_starts_again_at_its_own_stage(study, done, tmp_path):
+    def stages_after(file, old, new):
+        edit(study / file, old, new)
+        done["stages"].clear()
+        fourfold.run(study, tmp_path / "site")
+        return set(done["stages"])
+
+    assert stages_after("study.toml", "", "") == {"try items", "judge", "disclose", "count"}
+    assert stages_after("knowledge.txt", "wear", 'wear by "Ops"') == {"judge", "disclose", "count"}
+    assert stages_after("study.toml", "\n", 'title = "Another"\n') == set()
+    assert stages_after("study.toml", "best = 5", "best = 5, title = 'Strict'") == set()
+    page = (tmp_path / "site/one/index.html").read_text("utf-8")
+    assert all(x in page for x in ("(Ops)", "Another", "<h2>Strict"))
+
+
+def test_suggest_mines_once_whatever_the_knowledge(mined):
+    frame = shaped(lambda a, c: a + c, rows=800)
+    assert fourfold.suggest(frame).formulas() != ["C ↑↑ B"]
+    assert fourfold.suggest(frame, ["A ++ B"]).formulas() == ["C ↑↑ B"]
+    assert mined == ["mine"]
 
 
 def test_an_entry_holds_nothing_as_long_as_the_rows(tmp_path, folder):
@@ -97,16 +136,16 @@ def test_an_entry_holds_nothing_as_long_as_the_rows(tmp_path, folder):
     assert max(map(len, blobs)) < 20_000
 
 
-def test_rows_that_cannot_be_derived_are_never_packed():
+def test_rows_that_are_no_argument_are_never_packed():
     given = Log.of([1, 2, 3, 4], list("abab"))
     with pytest.raises(TypeError, match="holds rows"):
-        parcels.pack(given.subset(np.array([True, False, True, False])), [given])
+        result_cache.pack(given.subset(np.array([True, False, True, False])), [given])
 
 
 CALLS = []
 
 
-def count(events):
+def count(events, threads):
     CALLS.append(events)
     log.warning("Left out %d%%.", 5)
     return len(events)
@@ -114,8 +153,7 @@ def count(events):
 
 def is_mined(events=Log.of([1, 2], ["a", "b"])):  # noqa: B008
     CALLS.clear()
-    with tasks.remembering():
-        assert tasks.perform(count, events) == len(events)
+    assert Runner(cache=True).search(count, events) == len(events)
     return bool(CALLS)
 
 
@@ -131,6 +169,7 @@ def test_a_result_comes_with_its_warnings(monkeypatch):
 def test_other_code_does_not_get_the_result(monkeypatch, tmp_path):
     (source := tmp_path / "miner.py").write_text("LEVEL = 0.05")
     monkeypatch.setattr(source_hash, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(source_hash, "source_hash", source_hash.source_hash.__wrapped__)
     monkeypatch.setattr(source_hash, "versions", source_hash.versions.__wrapped__)
     monkeypatch.setattr(source_hash, "_AT_IMPORT", source_hash._stamps())
     assert [is_mined(), is_mined()] == [True, False]
@@ -151,12 +190,12 @@ def test_a_damaged_entry_is_a_miss_and_is_mended(folder, damage):
 
 
 def test_an_entry_does_not_pass_for_another(folder):
-    cache.keep("mined", b"one", b"1")
+    ENTRIES.put(b"one", b"1")
     (one,) = folder.glob("mined/*")
-    cache.keep("mined", b"two", b"2")
+    ENTRIES.put(b"two", b"2")
     (two,) = {*folder.glob("mined/*")} - {one}
     one.replace(two)
-    assert cache.recall("mined", b"two") is None
+    assert ENTRIES.get(b"two") is None
 
 
 @pytest.mark.parametrize("pattern", ["cache", "cache/mined", "cache/mined/*"])
@@ -166,28 +205,28 @@ def test_nothing_is_unpickled_that_others_could_have_written(tmp_path, monkeypat
     (path,) = tmp_path.glob(pattern)
     path.chmod(path.stat().st_mode | bits)
     opened = []
-    monkeypatch.setattr(parcels, "unpack", lambda *x: opened.append(x))
+    monkeypatch.setattr(runner, "unpack", lambda *x: opened.append(x))
     assert is_mined()
     assert not opened
 
 
 def test_the_folder_of_another_user_is_not_read(monkeypatch):
-    cache.keep("mined", b"key", b"content")
+    ENTRIES.put(b"key", b"content")
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
-    assert cache.recall("mined", b"key") is None
+    assert ENTRIES.get(b"key") is None
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_BYTES", 3500), ("MAX_ENTRIES", 3)])
 def test_what_lay_unused_the_longest_goes_first(folder, monkeypatch, limit, value):
     monkeypatch.setattr(cache, limit, value)
     for key in (b"a", b"b", b"c"):
-        cache.keep("mined", key, bytes(1000))
+        ENTRIES.put(key, bytes(1000))
         for path in folder.glob("mined/*"):
             os.utime(path, (path.stat().st_mtime - 60,) * 2)
     (folder / "mined/notes.txt").write_bytes(bytes(9000))
-    cache.recall("mined", b"a")
-    cache.keep("mined", b"d", bytes(1000))
-    assert [x for x in "abcd" if cache.recall("mined", x.encode())] == ["a", "c", "d"]
+    ENTRIES.get(b"a")
+    ENTRIES.put(b"d", bytes(1000))
+    assert [x for x in "abcd" if ENTRIES.get(x.encode())] == ["a", "c", "d"]
     assert (folder / "mined/notes.txt").exists()
 
 

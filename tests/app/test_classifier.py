@@ -6,7 +6,6 @@ from math import log
 import numpy as np
 import polars as pl
 import pytest
-from pyoxigraph import RdfFormat, parse
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
@@ -17,9 +16,8 @@ from sklearn.preprocessing import StandardScaler
 import fourfold
 from fourfold import FourfoldError, PatternClassifier
 from fourfold.api.classifier import classify, has_classifier
+from fourfold.kb.sites.validate import records_of
 from fourfold.miners.hypercells import classifier
-from fourfold.ontology.mapping import from_triples
-from fourfold.ontology.records import Report
 from tests.conftest import ROOT
 from tests.planted import labelled_sets, noise
 
@@ -28,7 +26,7 @@ HEART = ROOT / "examples/heart"
 
 
 def published(found):
-    return from_triples(Report, parse(found.to_turtle(), RdfFormat.TURTLE))[0]
+    return records_of(found.to_turtle().encode())
 
 
 @pytest.fixture(scope="module")

@@ -16,10 +16,12 @@ import pytest
 import fourfold
 from fourfold.api.rules import prepare
 from fourfold.miners.rules import search
-from fourfold.miners.rules.mining import space_of
+from fourfold.miners.rules.mining import rule_space
 from fourfold.runtime import cluster, source_hash
+from fourfold.runtime.runner import Runner
 from tests.conftest import ROOT
-from tests.studies import STUDY, contents, write_study
+from tests.stored import contents
+from tests.studies import STUDY, write_study
 
 distributed = pytest.importorskip("distributed")
 
@@ -111,9 +113,10 @@ def test_the_workers_give_the_local_bytes(dask, study, tmp_path, monkeypatch):
 def test_slices_give_the_same_rules_in_the_same_order(dask, way, best):
     keys = {"quantifier": "confidence >= 0.9 and base >= 20", "best": best}
     site, asked = prepare(HEART, {"columns": ["age", "sex", "cp", "exang", "num"]}, None, keys, {})
-    mine = partial(search.search, site.table, asked, space_of(site.table, asked), way=way)
-    with cluster.connected(dask.address):
-        found = mine()
+    space = rule_space(site.table, asked.settings)
+    mine = partial(search.search, site.table, asked.settings, space, way=way)
+    with cluster.connected(dask.address) as workers:
+        found = mine(cluster=workers)
     assert len(found) >= 40
     assert found.texts().equals(mine().texts())
     assert found.counts.tolist() == mine().counts.tolist()
@@ -131,8 +134,8 @@ def test_a_request_is_answered_with_the_local_bytes(dask, study, tmp_path):
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
 
 
-def test_the_command_line_takes_a_scheduler(dask, command):
-    done = command("rules", HEART, "--format", "csv", "--scheduler", dask.address)
+def test_the_command_line_takes_a_scheduler(dask, command_process):
+    done = command_process("rules", HEART, "--format", "csv", "--scheduler", dask.address)
     assert done.stdout == fourfold.rules(HEART).to_csv()
     assert "distributed" not in done.stderr
 
@@ -149,12 +152,17 @@ def test_an_error_on_a_worker_is_the_same_message(dask, tmp_path):
     assert len(messages) == 1
 
 
+def mine_with(workers):
+    site, asked = prepare(HEART, None, None, {}, {})
+    return asked.ask(site, Runner(cluster=workers))
+
+
 def test_a_worker_with_other_code_is_refused_also_if_it_joins_late(dask, monkeypatch):
     ours = source_hash.versions()
-    with cluster.connected(dask.address):
+    with cluster.connected(dask.address) as workers:
         monkeypatch.setitem(ours, "fourfold", "0.0.1")
         with pytest.raises(fourfold.FourfoldError, match=r"a worker has fourfold .* has 0\.0\.1"):
-            fourfold.rules(HEART)
+            mine_with(workers)
     with pytest.raises(fourfold.FourfoldError, match=r"the worker tcp.* has fourfold .* 0\.0\.1"):
         fourfold.rules(HEART, scheduler=dask.address)
 
@@ -198,19 +206,18 @@ def test_a_worker_is_killed_mid_run(dask, study, tmp_path, monkeypatch):
 def test_the_loss_of_all_workers_and_then_of_the_scheduler_is_told(started, monkeypatch):
     dask = started.staff(max(1, sum(x.poll() is None for x in started.workers)))
     monkeypatch.setattr(cluster, "SECONDS_WITHOUT_WORKERS", 0)
-    with cluster.connected(dask.address):
+    monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 2)
+    with cluster.connected(dask.address) as workers:
         for worker in dask.workers:
             worker.kill()
         with pytest.raises(fourfold.FourfoldError, match="has lost all its workers"):
-            fourfold.rules(HEART)
-        with monkeypatch.context() as patch:
-            patch.setattr(cluster, "SECONDS_TO_CONNECT", 2)
-            with pytest.raises(fourfold.FourfoldError, match="it has no workers"):
-                fourfold.rules(HEART, scheduler=dask.address)
+            mine_with(workers)
+        with pytest.raises(fourfold.FourfoldError, match="it has no workers"):
+            fourfold.rules(HEART, scheduler=dask.address)
         dask.client.close()
         dask.scheduler.kill()
         with pytest.raises(fourfold.FourfoldError, match=r"connection to the scheduler .* lost"):
-            fourfold.rules(HEART)
+            mine_with(workers)
 
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):

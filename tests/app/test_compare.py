@@ -9,7 +9,6 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 
 import fourfold
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.quantifiers import FourFold
 from fourfold.kb.sites.pooling import mantel_haenszel
 from tests.conftest import ROOT
 from tests.publishers import Host, closed_port
@@ -203,11 +202,11 @@ def test_pooling_agrees_with_statsmodels():
     for _ in range(30):
         tables = rng.integers(1, 80, (rng.integers(2, 7), 4))
         ours, theirs = (
-            mantel_haenszel([FourFold(*x) for x in tables.tolist()]),
+            mantel_haenszel(pl.DataFrame(tables, list("abcd"), orient="row").with_columns(line=0)),
             StratifiedTable([x.reshape(2, 2) for x in tables]),
         )
         test = theirs.test_equal_odds()
-        assert ours[:5] == pytest.approx(
+        assert ours.row(0)[1:6] == pytest.approx(
             (
                 theirs.oddsratio_pooled,
                 *theirs.oddsratio_pooled_confint(),
@@ -316,8 +315,8 @@ def test_exceptions_and_contrasts_are_counted_at_every_site(tmp_path):
     assert table.filter(question="odd")["spread"].to_list() == ["disputed"]
 
 
-def test_the_furnace_with_the_reversed_link_is_the_odd_one_out(tmp_path):
-    site = fourfold.run(ROOT / "examples/furnaces", tmp_path / "site").parent
+def test_the_furnace_with_the_reversed_link_is_the_odd_one_out(example_site):
+    site = example_site("furnaces")
     odd = fourfold.query("SELECT ?name { [] ff:oddOneOut true ; rdfs:label ?name }", site)
     (link,) = pl.read_csv(site / "comparison.csv").filter(pattern="FT ⇝ BD").iter_rows(named=True)
     assert [x["name"] for x in odd] == [link["fails_at"]] == ["East"]

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from pyoxigraph import RdfFormat, parse
 
 import fourfold
 from fourfold import FourfoldError
 from fourfold.grammar.judgements import Outcome
 from fourfold.inputs.logs.log import Log
-from fourfold.kb.knowledge.episode_rules import retested
-from fourfold.ontology.episodes import EpisodeFinding
-from fourfold.ontology.mapping import from_triples, to_turtle
-from fourfold.ontology.records import Report
-from fourfold.reports.site import site_files
+from fourfold.kb.knowledge.episode_rules import retest_findings
+from fourfold.kb.procedures.episodes import EpisodeProcedure
+from fourfold.kb.sites.validate import read_report
+from fourfold.ontology.kinds.episodes import EpisodeFinding
+from fourfold.ontology.turtle import to_turtle
 from tests.miners.episodes import simulated
+from tests.stored import answers_at, report_at
 
 CYCLE = Log.of(range(1, 25), list("1H0L" * 6))
 
@@ -40,13 +40,8 @@ def saved(tmp_path, text):
     return tmp_path / "log.txt"
 
 
-def report_of(page):
-    triples = parse(path=page.with_name("report.ttl"), format=RdfFormat.TURTLE)
-    return from_triples(Report, triples)[0]
-
-
 def findings(page):
-    every = (x for question in report_of(page).questions for x in question.findings)
+    every = (x for question in report_at(page).answers for x in question.findings)
     return {x.pattern.text: x for x in every if isinstance(x, EpisodeFinding)}
 
 
@@ -237,7 +232,7 @@ def test_the_sepsis_report_shows_registration_and_triage(shared, tmp_path, optio
     page = found.report(tmp_path / "site")
     steps = findings(page)['{"ER Registration", "ER Sepsis Triage", "ER Triage"}']
     assert steps.significant
-    assert steps.hits > 900 > 4 * steps.shifted_hits
+    assert steps.hits > 900 > 4 * steps.expected
     first_screen = page.read_text("utf-8").split('class="summary"')[1].split("</section>")[0]
     assert "ER Registration" in first_screen
     assert "ER Triage" in first_screen
@@ -295,7 +290,13 @@ def test_a_study_needs_no_support_and_counts_each_sites_findings_at_the_others(s
     assert {x.outcome for x in empty.values()} == {Outcome.NOT_TESTED}
     assert south["{<c>, a}"].outcome is Outcome.NOT_TESTED
     assert south["{a, b}"].outcome is south["{a} ⇒ {b}"].outcome is Outcome.FAILS
-    assert north["{a} ⇒ {b}"].effect[0] > 5
+    rules = answers_at(study / "north")["episode rules"].findings
+    assert (
+        EpisodeProcedure()
+        .effect(rules.filter(pattern=north["{a} ⇒ {b}"].pattern.iri))["effect"]
+        .item()
+        > 5
+    )
     assert north["{b} ⇒ {<c>}"].status.value == "conflict"
     page = (study / "north/index.html").read_text("utf-8")
     assert "<c>" not in page
@@ -304,7 +305,7 @@ def test_a_study_needs_no_support_and_counts_each_sites_findings_at_the_others(s
 
 def test_a_finding_holds_when_it_is_recounted_on_its_own_log(chain, tmp_path):
     found = list(findings(fourfold.episodes(chain).report(tmp_path / "site")).values())
-    again = [(x["trials"], x["hits"]) for x in retested(found, chain)]
+    again = [(x["trials"], x["hits"]) for x in retest_findings(found, chain)]
     assert again == [(x.trials, x.hits) for x in found]
     assert len(again) == 7
 
@@ -320,8 +321,8 @@ def test_a_finding_holds_when_it_is_recounted_on_its_own_log(chain, tmp_path):
     ],
 )
 def test_the_shapes_refuse_a_wrong_finding(study, change, message):
-    report = report_of(study / "north/index.html")
-    question = report.questions[0]
-    wrong = replace(question, findings=(replace(question.findings[0], **change),))
+    report = report_at(study / "north")
+    answer = report.answers[0]
+    findings = answer.findings.take(slice(1)).with_values(**{x: [y] for x, y in change.items()})
     with pytest.raises(FourfoldError, match=message):
-        site_files({"north": to_turtle(replace(report, questions=(wrong,)))})
+        read_report(to_turtle(replace(report, answers=(replace(answer, findings=findings),))))

@@ -5,27 +5,22 @@ import re
 
 import polars as pl
 import pytest
-from pyoxigraph import RdfFormat, parse
 
 import fourfold
-from fourfold.ontology import guha
-from fourfold.ontology.mapping import from_triples
-from fourfold.ontology.records import Report
+from fourfold.ontology.kinds.rules import RuleFinding
 from tests.conftest import ROOT
+from tests.stored import contents, report_at
 
 SITES = ["cleveland", "hungary", "switzerland", "va-long-beach"]
 
 
 @pytest.fixture(scope="module")
 def reports(heart_site):
-    return [
-        from_triples(Report, parse(path=heart_site / x / "report.ttl", format=RdfFormat.TURTLE))[0]
-        for x in SITES
-    ]
+    return [report_at(heart_site / x) for x in SITES]
 
 
 def at_each_site(reports, question, text):
-    asked = (next(x for x in report.questions if x.name == question) for report in reports)
+    asked = (next(x for x in report.answers if x.name == question) for report in reports)
     return [next(x for x in found.findings if x.pattern.text == text) for found in asked]
 
 
@@ -52,7 +47,7 @@ def test_the_frequency_of_disease_explains_most_swiss_rules(heart_site):
 
 def test_every_rule_is_counted_at_every_site_as_check_counts_it(reports):
     rules = [
-        [x for q in report.questions for x in q.findings if isinstance(x, guha.RuleFinding)]
+        [x for q in report.answers for x in q.findings if isinstance(x, RuleFinding)]
         for report in reports
     ]
     assert len({frozenset(x.pattern.iri for x in found) for found in rules}) == 1
@@ -63,6 +58,7 @@ def test_every_rule_is_counted_at_every_site_as_check_counts_it(reports):
         "not tested",
     }
     counted = [x for x in rules[1] if x.a is not None]
+    assert min(sum(bool(x.rank) == own for x in counted) for own in (True, False)) >= 10
     hungary = pl.read_csv(ROOT / "examples/heart/heart.csv").filter(dataset="Hungary")
     settings = {"chol": {"missing": 0}, "trestbps": {"missing": 0}, "ca": {"cuts": [0, 1, 2]}}
     checked = fourfold.check(hungary, *(x.pattern.text for x in counted), attributes=settings)
@@ -71,19 +67,16 @@ def test_every_rule_is_counted_at_every_site_as_check_counts_it(reports):
     ]
 
 
-def test_the_same_input_gives_the_same_bytes_and_no_local_path(command, tmp_path, monkeypatch):
+def test_the_same_input_gives_the_same_bytes_and_no_local_path(
+    command_process, tmp_path, monkeypatch
+):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
     fourfold.run(ROOT / "examples/heart", tmp_path / "one", threads=1, cache=False)
-    assert (
-        command(
-            "run", "study.toml", "--out", tmp_path / "two", cwd=ROOT / "examples/heart"
-        ).returncode
-        == 0
+    done = command_process(
+        "run", "study.toml", "--out", tmp_path / "two", cwd=ROOT / "examples/heart"
     )
-    one, two = (
-        {x.relative_to(folder): x.read_bytes() for x in folder.rglob("*.*")}
-        for folder in (tmp_path / "one", tmp_path / "two")
-    )
+    assert done.returncode == 0
+    one, two = contents(tmp_path / "one"), contents(tmp_path / "two")
     assert one.keys() == two.keys()
     assert [name for name in one if one[name] != two[name]] == []
     assert not any(re.search(re.escape(bytes(ROOT)) + rb"|heart\.csv", x) for x in one.values())

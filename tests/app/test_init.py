@@ -9,7 +9,7 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
-from fourfold.api.study import StudyFile
+from fourfold.api.study import Study
 
 ROWS = 600
 TABLES = [
@@ -149,7 +149,7 @@ def test_any_name_stays_text_and_the_commented_questions_are_valid(tmp_path):
     text = study.read_text("utf-8")
     top, _, questions = text.partition("# [questions.")
     study.write_text(top + "[questions." + re.sub(r"(?m)^# ", "", questions), encoding="utf-8")
-    file = StudyFile(study)
+    file = Study(study)
     assert list(file.questions) == ["target", "rules", "near-certain", "patterns"]
     (site,) = file.sites()
     assert (site.name, [x.name for x in site.table.schema]) == ('my "plant" #1', names)

@@ -6,15 +6,13 @@ import sqlite3
 import numpy as np
 import polars as pl
 import pytest
-from pyoxigraph import RdfFormat, parse
 
 import fourfold
 from fourfold.grammar.judgements import Outcome
-from fourfold.ontology.hypercells import HypercellQuestion
-from fourfold.ontology.mapping import from_triples, to_turtle
-from fourfold.ontology.records import Report
-from fourfold.ontology.validation import violations
+from fourfold.kb.procedures.patterns import PatternProcedure
+from fourfold.ontology.shacl import violations
 from tests.conftest import ROOT
+from tests.stored import answers_at
 
 PENGUINS = ROOT / "examples/penguins/penguins.csv"
 LABEL = "<script>alert(1)</script>"
@@ -43,14 +41,6 @@ def plant(seed, rows, linked=True):
     faulty = (heat if linked else random.permutation(heat)) + random.normal(0, 6, rows) > 58
     columns = {"load": load.round(2), "heat": heat.round(2), "wind": random.random(rows).round(3)}
     return pl.DataFrame({**columns, "state": np.where(faulty, LABEL, "fine")})
-
-
-def read(path):
-    return from_triples(Report, parse(path.read_bytes(), RdfFormat.TURTLE))[0]
-
-
-def questions(report):
-    return {x.name: x for x in report.questions if isinstance(x, HypercellQuestion)}
 
 
 @pytest.fixture(scope="module")
@@ -97,16 +87,19 @@ def test_a_patterns_rules_have_the_counts_that_check_gives():
     assert checked.select(*"abcd").rows() == rules.select(*"abcd").rows()
 
 
-def test_records_survive_the_round_trip(site):
-    report = read(site / "a/report.ttl")
-    again = from_triples(Report, parse(to_turtle(report), RdfFormat.TURTLE))
-    assert again == [report]
-    assert all(x.pictures for x in questions(report).values())
-    assert [x.name for x in questions(report)["faults"].classes] == [LABEL, "fine"]
+def test_a_report_has_its_pictures_and_its_classifier(site):
+    answers = answers_at(site / "a")
+    assert answers["faults"].pictures
+    assert answers["crowds"].pictures
+    assert [x.name for x in answers["faults"].classes] == [LABEL, "fine"]
+
+
+def effect(answer, finding):
+    return PatternProcedure().effect(answer.findings.filter(iri=finding.iri))["effect"].item()
 
 
 def test_other_sites_count_a_pattern_from_its_record(site, sites):
-    found = {name: questions(read(site / name / "report.ttl")) for name in sites}
+    found = {name: answers_at(site / name) for name in sites}
     best = next(
         x
         for x in found["a"]["faults"].findings
@@ -126,13 +119,15 @@ def test_other_sites_count_a_pattern_from_its_record(site, sites):
     assert [x.outcome for x in there.values()] == outcomes
     cool = sites["c"]["heat"] <= float(re.findall(r"[\d.]+", best.pattern.text)[0])
     fine = sites["c"]["state"] == "fine"
-    assert there["c"].observed_rows == (cool & fine).sum()
-    assert there["c"].expected_rows == pytest.approx(cool.sum() * fine.mean(), rel=1e-5)
-    assert there["a"].effect[0] > 1 > abs(there["c"].effect[0])
+    assert there["c"].observed == (cool & fine).sum()
+    assert there["c"].expected == pytest.approx(cool.sum() * fine.mean(), rel=1e-5)
+    assert (
+        effect(found["a"]["faults"], there["a"]) > 1 > abs(effect(found["c"]["faults"], there["c"]))
+    )
     crowd = found["a"]["crowds"].findings[0]
     (elsewhere,) = (x for x in found["b"]["crowds"].findings if x.pattern == crowd.pattern)
     assert (elsewhere.outcome, elsewhere.rank) == (Outcome.HOLDS, None)
-    assert elsewhere.expected_rows == pytest.approx(crowd.expected_rows * 700 / 800, rel=1e-4)
+    assert elsewhere.expected == pytest.approx(crowd.expected * 700 / 800, rel=1e-4)
 
 
 def test_no_small_group_or_extreme_value_is_published(tmp_path):

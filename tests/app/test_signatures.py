@@ -9,24 +9,25 @@ import polars as pl
 import pytest
 
 import fourfold
-from fourfold.api.predict import follow, only_report
+from fourfold.api.predict import follow
 from fourfold.grammar.judgements import Outcome, Status
-from fourfold.ontology.signatures import ChainFinding
-from fourfold.ontology.validation import violations
-from fourfold.reports.views import chains
+from fourfold.ontology.kinds.chains import ChainFinding
+from fourfold.ontology.shacl import violations
+from fourfold.reports.relations import view
 from tests.conftest import ROOT
+from tests.stored import answers_at
 
 FURNACES = ROOT / "examples/furnaces"
 NORTH, SOUTH = (FURNACES / f"{x}-alarms.csv" for x in ("north", "south"))
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    return fourfold.run(FURNACES, tmp_path_factory.mktemp("furnaces") / "site").parent
+def site(example_site):
+    return example_site("furnaces")
 
 
 def question(site, name, asked):
-    return next(x for x in only_report(site / name).questions if x.name == asked)
+    return answers_at(site / name)[asked]
 
 
 def test_the_example_is_what_its_generator_writes():
@@ -47,8 +48,8 @@ def test_the_furnaces_recover_the_experts_graph_and_flag_the_reversed_link(site)
     ]:
         found = question(site, name, "relations")
         assert {(x.earlier.name, x.later.name): x.status for x in found.edges} == common | own
-        assert [x.pattern.text for x in chains.items(found, "contradicted")] == contradicted
-        assert len(chains.items(found, "confirmed")) == 5 - len(contradicted)
+        assert [x.pattern.text for x in view.items(found, "contradicted")] == contradicted
+        assert len(view.items(found, "confirmed")) == 5 - len(contradicted)
     assert "In the log it is the other way round" in (site / "east/index.html").read_text()
 
 

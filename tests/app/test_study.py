@@ -1,12 +1,15 @@
 import re
 
+import pandas as pd
 import polars as pl
 import pytest
 
 import fourfold
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.answers import rules as rule_answers
+from fourfold.kb.procedures import base
+from fourfold.ontology import shacl
 from tests.simulated import graded, noise
+from tests.stored import contents
 
 TABLE = 'table = "t.csv"\n'
 
@@ -144,7 +147,7 @@ def test_no_one_is_singled_out(run, tmp_path):
 
 
 def test_a_report_keeps_the_best_says_so_and_links_them_all(run, monkeypatch):
-    monkeypatch.setattr(rule_answers, "MAX_PUBLISHED", 30)
+    monkeypatch.setattr(base, "MAX_PUBLISHED", 30)
     site = run(TABLE + "questions.q.quantifier = 'confidence >= 0.8 and base >= 20'")
     whole = pl.read_csv(site / "t/q.csv", infer_schema_length=None)
     assert f"keeps the best 30 of {len(whole):,} findings" in (site / "t/index.html").read_text(
@@ -153,3 +156,41 @@ def test_a_report_keeps_the_best_says_so_and_links_them_all(run, monkeypatch):
     kept = fourfold.query("SELECT ?group { [] a ff:RuleFinding ; ff:group ?group }", site)
     assert len(kept) == 30
     assert {x["group"] for x in kept} >= set(whole.filter(leads=True, redundant=False)["group"])
+
+
+def test_a_question_file_brings_its_attributes_unless_the_study_has_its_own(run, tmp_path):
+    (tmp_path / "q.toml").write_text("target = 'B'\nattributes.A.cuts = [2]")
+    (tmp_path / "r.toml").write_text("attributes.a.cuts = [4]")
+
+    def antecedents(study):
+        return set(pl.read_csv(run(TABLE + study) / "t/q.csv")["antecedent"])
+
+    assert antecedents("questions.q = 'q.toml'") == {"A(<= 2)", "A(> 2)"}
+    both = "questions = { q = 'q.toml', r = 'r.toml' }\n"
+    assert antecedents(both + "attributes.A.cuts = [3]") == {"A(<= 3)", "A(> 3)"}
+    with pytest.raises(FourfoldError, match=r"questions.r: attributes.a differs"):
+        antecedents(both)
+
+
+def test_a_study_of_frames_gives_what_its_files_give(run, tmp_path):
+    frame, site = graded(rows=300), run("sites.data." + TABLE + "knowledge = 'k.txt'")
+    known = fourfold.run({"table": frame, "knowledge": ["A ++ B"]}, tmp_path / "known").parent
+    assert (known / "data/rules.csv").read_bytes() == (site / "data/rules.csv").read_bytes()
+    bare = fourfold.run(pd.DataFrame(frame.to_dict(as_series=False)), tmp_path / "bare").parent
+    with_items, without = (pl.read_csv(x / "data/rules.csv") for x in (known, bare))
+    assert set(without["status"]) == {"new"} != set(with_items["status"])
+    assert sorted(without[:, :2].rows()) == sorted(with_items[:, :2].rows())
+    with pytest.raises(FourfoldError, match="table: this should be the name of a file"):
+        fourfold.run({"table": 7}, tmp_path / "none")
+
+
+def test_validate_holds_our_own_reports_against_the_shapes(run, command, tmp_path, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
+    plain = contents(run(TABLE))
+    assert command("run", tmp_path, "--out", tmp_path / "checked", "--validate").returncode == 0
+    assert contents(tmp_path / "checked") == plain
+    monkeypatch.setattr(shacl, "violations", lambda turtle: ["It is wrong."])
+    run(TABLE + "title = 'Another'")
+    done = command("run", tmp_path, "--out", tmp_path / "checked", "--validate")
+    assert (done.returncode, contents(tmp_path / "checked")) == (2, plain)
+    assert "the report of t: the report is not valid. It is wrong." in done.stderr

@@ -1,7 +1,7 @@
 import pytest
 
 import fourfold
-from fourfold.api.study import StudyFile
+from fourfold.api.study import Study
 
 TABLE = "plant,x,y\n" + "north,a,c\nnorth,b,d\n" * 20
 LOG = "plant,time,alarm\nnorth,1,p\nnorth,2,q\nsouth,3,p\n"
@@ -25,7 +25,7 @@ def test_a_site_has_a_table_a_log_or_both(study, tmp_path):
         sites.log = {log = "l.csv"}
         sites.empty = {log = "e.csv"}
         questions.rules = {}""")
-    sites = StudyFile(folder).sites()
+    sites = Study(folder).sites()
     assert [(x.table.rows, len(x.log)) for x in sites] == [(40, 3), (40, 0), (0, 3), (0, 0)]
     assert (sites[0].log.classes, len(sites[0].items), len(sites[0].links)) == (("q", "r"), 1, 1)
     out = fourfold.run(folder, tmp_path / "site").parent
@@ -35,10 +35,10 @@ def test_a_site_has_a_table_a_log_or_both(study, tmp_path):
 
 def test_split_divides_the_table_and_the_log(study):
     folder = study('table = "t.csv"\nlog = "l.csv"\nsplit = "plant"\nquestions.rules = {}')
-    found = [(x.name, x.table.rows, len(x.log)) for x in StudyFile(folder).sites()]
+    found = [(x.name, x.table.rows, len(x.log)) for x in Study(folder).sites()]
     assert found == [("north", 40, 2), ("south", 0, 1)]
 
 
 def test_a_question_on_data_that_no_site_has(study):
     with pytest.raises(fourfold.FourfoldError, match="about a table, but no site has one"):
-        StudyFile(study('log = "l.csv"\nquestions.q = {kind = "rules"}'))
+        Study(study('log = "l.csv"\nquestions.q = {kind = "rules"}'))

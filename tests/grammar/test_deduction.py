@@ -1,4 +1,5 @@
 import random
+from functools import cache
 from itertools import product
 
 import pytest
@@ -63,35 +64,42 @@ def vary(formula, rng):
     )
 
 
+@cache
 def pairs_of_rules(seed, count):
-    rng = random.Random(seed)
+    """Premises and conclusions, with the moves that rows make from a cell of one to the other."""
+    rng, pairs = random.Random(seed), []
     for _ in range(count):
         x, y, z = (vary(vary(None, rng), rng) for _ in range(3))
         z = rng.choice([None, None, z])
         sides = rng.choice([(x, y), (x, y), (y, x)])
         condition = rng.choice([z, z, None, vary(z, rng), f.Or((x, y)), f.Or((f.Not(x), y))])
-        yield f.Rule(x, y, z), f.Rule(*(vary(side, rng) for side in sides), condition)
+        premise = f.Rule(x, y, z)
+        conclusion = f.Rule(*(vary(side, rng) for side in sides), condition)
+        moves = frozenset((cell(premise, row), cell(conclusion, row)) for row in ROWS)
+        pairs.append((premise, conclusion, moves))
+    return pairs
 
 
 def counterexample(moves, quantifier, rng, tries):
     """A table, as counts of kinds of row, where the premise is true and the conclusion false."""
+    holds = twins.truth_test(quantifier)
     for _ in range(tries):
-        tables = [[0] * 5, [0] * 5]
-        for move in rng.sample(moves, min(len(moves), rng.randint(1, 4))):
+        premise, conclusion = [0] * 5, [0] * 5
+        for start, end in rng.sample(moves, min(len(moves), rng.randint(1, 4))):
             rows = rng.choice([1, 1, 2, 3, 5, 12])
-            for table, position in zip(tables, move, strict=True):
-                table[position] += rows
-        if twins.holds(quantifier, *tables[0][:4]) and not twins.holds(quantifier, *tables[1][:4]):
-            return tables
+            premise[start] += rows
+            conclusion[end] += rows
+        if holds(tuple(premise[:4])) and not holds(tuple(conclusion[:4])):
+            return premise, conclusion
     return None
 
 
 @pytest.mark.parametrize("text", [text for texts in CLASSES for text in texts])
 def test_a_true_premise_never_has_a_false_conclusion(text):
     quantifier, rng, tried = parse_quantifier(text), random.Random(1), set()
-    for premise, conclusion in pairs_of_rules(1, 1200):
+    for premise, conclusion, moves in pairs_of_rules(1, 1200):
         if follows(premise, conclusion, quantifier, SCHEMA):
-            tried.add(frozenset((cell(premise, row), cell(conclusion, row)) for row in ROWS))
+            tried.add(moves)
     assert len(tried) >= 3
     for moves in tried:
         assert counterexample(sorted(moves), quantifier, rng, 150) is None, moves
@@ -100,8 +108,7 @@ def test_a_true_premise_never_has_a_false_conclusion(text):
 @pytest.mark.parametrize("texts", CLASSES[:6], ids=lambda texts: texts[0])
 def test_what_is_not_deduced_has_a_counterexample(texts):
     quantifier, rng, refuted = parse_quantifier(texts[0]), random.Random(2), set()
-    for premise, conclusion in pairs_of_rules(2, 400):
-        moves = frozenset((cell(premise, row), cell(conclusion, row)) for row in ROWS)
+    for premise, conclusion, moves in pairs_of_rules(2, 400):
         # Leave out premises that are never true, and conclusions that cannot fail.
         usable = any(start == 0 for start, _ in moves) and any(end in (1, 2) for _, end in moves)
         if usable and moves not in refuted and not follows(premise, conclusion, quantifier, SCHEMA):

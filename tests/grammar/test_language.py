@@ -10,7 +10,7 @@ from fourfold.grammar import formulas as f
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
-from fourfold.grammar.quantifiers import Kind, Quantifier, Term
+from fourfold.grammar.quantifiers import Kind, Quantifier, QuantifierTerm
 
 SPELLINGS = [
     ("A ↑↑ B", "A ++ B"),
@@ -76,7 +76,7 @@ booleans = st.recursive(
     max_leaves=5,
 )
 terms = st.builds(
-    lambda kind, x, p: Term(
+    lambda kind, x, p: QuantifierTerm(
         kind, Fraction(7) if kind is Kind.BASE else x, p if kind.is_critical else None
     ),
     st.sampled_from(Kind),

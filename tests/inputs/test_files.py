@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fourfold
-from fourfold.api.study import StudyFile
+from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files import delimited
 from fourfold.inputs.files.columns import as_texts
@@ -222,7 +222,7 @@ def table(path):
 
 def study(path):
     saved(path.parent, CLEAN, "t.csv")
-    StudyFile(path).sites()
+    Study(path).sites()
 
 
 ANY = st.binary(max_size=80) | st.builds(

@@ -7,7 +7,7 @@ import pytest
 from fourfold.grammar.errors import FourfoldError, NoRowsError
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.logs.reader import read_log
-from fourfold.inputs.logs.settings import LogSettings, guess
+from fourfold.inputs.logs.settings import LogSettings, guess_log_settings
 
 
 @pytest.fixture
@@ -158,6 +158,6 @@ def test_an_empty_file(read, text):
     ],
 )
 def test_real_logs_are_guessed(shared, file, columns):
-    found = guess(read_sheet(shared / "data" / file))
+    found = guess_log_settings(read_sheet(shared / "data" / file))
     assert [*found.time, *found.event, *found.by, *found.state] == columns
     assert len(read_log(shared / "data" / file, LogSettings(date_order="dmy")))

@@ -32,6 +32,19 @@ def test_verdicts_agree_with_scipy():
     assert fisher["p_value"] == pytest.approx(stats.fisher_exact(table).pvalue)
 
 
+def test_check_takes_formulas_one_by_one_in_lists_or_as_findings():
+    frame = graded(rows=300)
+    one_by_one = fourfold.check(frame, "A ++ B", "A ++ C").to_polars()
+    assert fourfold.check(frame, ["A ++ B", "A ++ C"]).to_polars().equals(one_by_one)
+    rules = fourfold.rules(frame, quantifier="confidence >= 0.9 and base >= 50").top(5)
+    again = fourfold.check(frame, rules)
+    assert [(*counts(x), x["verdict"]) for x in again] == [(*counts(x), "true") for x in rules]
+    assert len(again) == 5
+    assert [x["verdict"] for x in fourfold.check(frame, fourfold.suggest(frame))] == ["confirmed"]
+    with pytest.raises(FourfoldError, match=r"a formula is a text, .* not int"):
+        fourfold.check(frame, [7])
+
+
 def test_what_a_table_cannot_test_is_not_tested():
     frame = graded().with_columns(D=pl.lit(None, pl.Float64))
     assert [x["verdict"] for x in fourfold.check(frame, "A ++ D", "A ~> B", "Fr>=0.5(D(> 1))")] == [
@@ -117,7 +130,7 @@ def test_the_papers_exceptions_are_the_true_conditional_rules_of_the_opposite_it
 
 def test_noise_gets_no_suggestion_and_no_exception():
     frames = [noise(seed) for seed in range(100)]
-    assert sum(len(fourfold.suggest(frame)) > 0 for frame in frames) <= 5
+    assert sum(len(fourfold.suggest(frame, cache=False)) > 0 for frame in frames) <= 5
     for item in ("x ++ y", "flag(true) ->+ kind(pump)"):
         assert sum(len(fourfold.exceptions(frame, item)) > 0 for frame in frames) <= 5
 
@@ -126,6 +139,11 @@ def test_a_trend_is_suggested_until_it_is_known():
     frame = shaped(lambda a, c: -a)
     assert [x["formula"] for x in fourfold.suggest(frame)] == ["A ↑↓ B"]
     assert len(fourfold.suggest(frame, ["A +- B"])) == 0
+
+
+def test_suggest_refuses_a_contrast():
+    with pytest.raises(FourfoldError, match="Leave 'contrast' out"):
+        fourfold.suggest(graded(rows=50), question={"contrast": "Noise"})
 
 
 def test_the_ends_of_a_chain_are_not_suggested():

@@ -2,11 +2,11 @@ import pytest
 
 from fourfold.grammar.judgements import Step
 from fourfold.inputs.logs.log import Log
-from fourfold.kb.knowledge.event_links import Experts
+from fourfold.kb.knowledge.event_links import ExpertGraph
 from fourfold.kb.knowledge.items import Knowledge
 
 LOG = Log.of(range(5), ["a1", "a2", "b", "c", "d"], variables={"a1": "A", "a2": "A"})
-EXPERTS = Experts(Knowledge.parse(["A ~> b within 1h", "B ~> c"]).items, LOG)
+EXPERTS = ExpertGraph(Knowledge.parse(["A ~> b within 1h", "B ~> c"]).items, LOG)
 
 
 @pytest.mark.parametrize(

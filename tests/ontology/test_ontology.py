@@ -5,15 +5,22 @@ import sys
 
 import pytest
 import rdflib
+from hypothesis import given
+from hypothesis import strategies as st
 from pyoxigraph import RdfFormat, parse
 from rdflib import OWL, RDF, RDFS
 
 import fourfold
-from fourfold.kb.answers.kinds import answers
-from fourfold.ontology import mapping
-from fourfold.ontology.privacy import merge_small
-from fourfold.ontology.records import Report
-from fourfold.ontology.validation import violations
+from fourfold.kb.procedures.shared.merge_bins import merge_small
+from fourfold.kb.sites.validate import known_classes, records_of
+from fourfold.ontology.comparisons import GlobalReport
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.individuals import INDIVIDUALS
+from fourfold.ontology.kinds.rules import RuleFinding
+from fourfold.ontology.records import Answer
+from fourfold.ontology.resources import properties, record_classes
+from fourfold.ontology.shacl import violations
+from fourfold.ontology.turtle import to_triples
 from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, definition
 from tests.conftest import ROOT
 from tests.simulated import graded
@@ -35,18 +42,11 @@ def changed(turtle, change):
 
 
 def test_every_term_that_records_use_is_defined_and_explained():
-    answers()
     ontology = rdflib.Graph().parse(data=definition(ONTOLOGY), format="turtle")
-    used = set()
-    for kind in mapping.record_types():
-        used |= {*mapping.classes(kind), *(x.predicate for x in mapping.properties(kind))}
-        used |= {
-            mapping.individual(y)
-            for x in mapping.properties(kind)
-            if hasattr(x.kind, "__members__")
-            for y in x.kind
-        }
-    ours = {rdflib.URIRef(x.value) for x in used if x.value.startswith(FF)}
+    used = set(INDIVIDUALS.values())
+    for kind in record_classes(GlobalReport, *known_classes()):
+        used |= {*kind.rdf_types, *(x.predicate for x in properties(kind).values())}
+    ours = {FF[x.removeprefix("ff:")] for x in used if x.startswith("ff:")}
     assert len(ours) > 100
     assert [
         x for x in ours if not (ontology.value(x, RDFS.comment) and ontology.value(x, RDFS.label))
@@ -58,8 +58,18 @@ def test_every_term_that_records_use_is_defined_and_explained():
 def test_records_survive_the_round_trip(turtle, heart_site):
     for text in (turtle, (heart_site / "cleveland/report.ttl").read_bytes()):
         triples = {quad.triple for quad in parse(text, RdfFormat.TURTLE)}
-        (report,) = mapping.from_triples(Report, triples)
-        assert set(mapping.to_triples(report)) == triples
+        assert set(to_triples(records_of(text))) == triples
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=5))
+def test_a_number_is_written_with_the_digits_that_read_back_as_itself(numbers):
+    rows = [{"iri": f"urn:x:{i}", "lift": x} for i, x in enumerate(numbers)]
+    answer = Answer(
+        iri="urn:x", name="", label="", rank=1, findings=FindingTable.of(RuleFinding, rows)
+    )
+    lifts = [x.object for x in to_triples(answer) if x.predicate.value == str(FF.lift)]
+    assert [float(x.value) for x in lifts] == numbers
+    assert {x.datatype.value for x in lifts} == {str(rdflib.XSD.double)}
 
 
 def count(graph, finding, cell, value):
@@ -140,13 +150,13 @@ def test_a_pattern_has_one_iri_wherever_it_is_found():
     "counts", [[1, 50, 2, 0, 30, 1], [4, 4, 4, 100], [100, 1], [3, 3, 3], [7, 8]]
 )
 def test_no_group_in_a_profile_has_under_five_rows(counts, ordered):
-    groups = merge_small(counts, ordered)
+    groups = merge_small(counts, 5, ordered)
     assert sorted(i for group in groups for i in group) == [i for i, x in enumerate(counts) if x]
     assert min(sum(counts[i] for i in group) for group in groups) >= 5
 
 
 def test_reading_records_does_not_import_the_validator():
-    code = "import sys, fourfold.ontology.mapping as x; x.record_types(); print(*sys.modules)"
+    code = "import sys, fourfold.kb.sites.validate as x; x.known_classes(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "fourfold.ontology.guha" in modules
+    assert "fourfold.ontology.kinds.rules" in modules
     assert not {"pyshacl", "rdflib"} & set(modules)

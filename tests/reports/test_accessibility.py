@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import fourfold
-
 EXAMPLES = sorted(x.parent for x in Path(__file__).parents[2].glob("examples/*/study.toml"))
 CLASS = re.compile(rb'class="[^"]*"')
 AXE = files("axe_playwright_python").joinpath("axe.min.js")
@@ -51,11 +49,8 @@ def test_query_page(browser, heart_site):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda x: x.name)
-def test_global_page_and_most_varied_local_page(example, browser, request, tmp_path):
-    if example.name == "heart":
-        site = request.getfixturevalue("heart_site")
-    else:
-        site = fourfold.run(example, tmp_path / "site").parent
+def test_global_page_and_most_varied_local_page(example, browser, example_site):
+    site = example_site(example.name)
     local = max(site.glob("*/index.html"), key=lambda x: len(set(CLASS.findall(x.read_bytes()))))
     found = {str(x.relative_to(site)): faults(browser, x) for x in (site / "index.html", local)}
     assert not any(found.values()), "\n".join(f"{name}\n{x}" for name, x in found.items())

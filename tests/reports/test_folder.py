@@ -37,6 +37,17 @@ def test_our_files_are_replaced_and_those_of_others_kept(site, monkeypatch, exch
     assert list(site.parent.iterdir()) == [site]
 
 
+def test_files_and_folders_keep_their_permissions(site):
+    (site / "private/drafts").mkdir(parents=True)
+    (site / "private/notes.txt").write_bytes(b"mine")
+    modes = {".": 0o750, "a": 0o710, "index.html": 0o640, "private": 0o700}
+    modes |= {"private/drafts": 0o500, "private/notes.txt": 0o600}
+    for name, mode in modes.items():
+        (site / name).chmod(mode)
+    replace_folder(site, {"index.html": b"new", "a/report.ttl": b"new"})
+    assert {name: (site / name).stat().st_mode & 0o777 for name in modes} == modes
+
+
 def test_a_folder_of_someone_else_is_refused(tmp_path):
     (tmp_path / "thesis.txt").write_bytes(b"mine")
     with pytest.raises(FourfoldError, match="did not write"):
@@ -158,9 +169,9 @@ def test_runs_into_one_folder_take_turns_and_do_not_mix(tmp_path):
         print(flush=True)
         sys.stdin.read()
         for _ in range(15):
-            with folder.reserved(Path(out)):
+            with folder.reserved(Path(out)) as replace:
                 os.mkdir(turn := out + "-turn")  # It fails if another has the turn too.
-                folder.replace_folder(Path(out), files)
+                replace(files)
                 assert (Path(out) / "index.html").read_bytes() == files["index.html"]
                 os.rmdir(turn)
             folder.replace_folder(Path(out), files)

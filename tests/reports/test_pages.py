@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 
 import fourfold
-from fourfold.reports.site import site_files
+from fourfold.kb.sites.validate import read_report
+from fourfold.reports.website import website
+from tests.stored import contents
 
 NASTY = ["<script>alert(1)</script>", "=1+1", 'a"b', "x'); --", "Žilina / Košice"]
 
@@ -80,24 +82,19 @@ def test_the_first_screen_is_a_handful_of_distinct_findings(page, heart_site):
     cards = page.locator(".summary .card.new p").all_inner_texts()
     causes = [cause for card in cards for cause in re.findall(r"(?:^If|and) (.*?) is ", card)]
     assert 3 <= len(cards) <= 5
-    assert len(causes) == len(set(causes))
+    assert len(set(causes)) == len(causes) >= len(cards)
     assert page.locator(".summary .card.conflict").first.bounding_box()["y"] < 400
     page.goto((heart_site / "switzerland/index.html").as_uri())
     assert "123 patients are too little data" in page.locator(".summary").inner_text()
 
 
-def test_pages_come_from_the_triples_alone(heart_site):
-    names = {
-        "Cleveland": "cleveland",
-        "Hungary": "hungary",
-        "Switzerland": "switzerland",
-        "VA Long Beach": "va-long-beach",
-    }
-    files = site_files(
-        {name: (heart_site / x / "report.ttl").read_bytes() for name, x in names.items()}
-    )
-    assert "hungary/index.html" in files
-    assert all((heart_site / name).read_bytes() == content for name, content in files.items())
+def test_all_but_the_whole_lists_can_be_made_again_from_the_triples_alone(heart_site):
+    written = contents(heart_site)
+    turtles = [x for name, x in written.items() if name.endswith("/report.ttl")]
+    again = website((read_report(x), x) for x in turtles).files
+    lists = {name for name in written if re.fullmatch(r".+/.+\.csv", name)}
+    assert again.keys() == written.keys() - lists - {".fourfold.json"}
+    assert [name for name in again if again[name] != written[name]] == []
 
 
 def test_the_text_of_users_stays_text(page, tmp_path):

@@ -10,20 +10,14 @@ from importlib.resources import files
 from urllib.parse import urlencode
 
 import pytest
-from pyoxigraph import RdfFormat, parse
 
 import fourfold
 from fourfold.grammar.judgements import Outcome, Status, Verdict
-from fourfold.ontology import guha
-from fourfold.ontology.mapping import from_triples
-from fourfold.ontology.records import Report
-from fourfold.reports.query_page import query_files
-from fourfold.reports.questions import QUESTIONS
+from fourfold.kb.sites.validate import records_of
+from fourfold.ontology.formulas import RulePattern
+from fourfold.reports.query_page import pack, query_files
+from fourfold.reports.ready_questions import QUESTIONS
 from tests.publishers import COMPARISON, RUNAWAY, Host, report
-
-
-def record(turtle):
-    return from_triples(Report, parse(turtle, RdfFormat.TURTLE))[0]
 
 
 @pytest.fixture
@@ -82,8 +76,8 @@ def test_ready_questions_give_what_query_gives(page, heart_site):
 
 
 def test_ready_questions_say_what_the_records_say(page, heart_site):
-    reports = [record(x.read_bytes()) for x in heart_site.glob("*/report.ttl")]
-    found = [x for own in reports for question in own.questions for x in question.findings]
+    reports = [records_of(x.read_bytes()) for x in heart_site.glob("*/report.ttl")]
+    found = [x for own in reports for question in own.answers for x in question.findings]
     holds, fails = defaultdict(set), defaultdict(set)
     for x in found:
         if x.outcome in (Outcome.HOLDS, Outcome.FAILS):
@@ -92,7 +86,10 @@ def test_ready_questions_say_what_the_records_say(page, heart_site):
     new = {(x.pattern, x.data_set): x for x in sorted(new, key=lambda x: x.iri, reverse=True)}
     against = (Verdict.CONTRADICTED, Verdict.FALSE)
     for parameters, expected in [
-        ({"question": "common"}, [x for x in holds if len(holds[x]) >= 3 and type(x) is guha.Rule]),
+        (
+            {"question": "common"},
+            [x for x in holds if len(holds[x]) >= 3 and type(x) is RulePattern],
+        ),
         ({"question": "local"}, [x for x in holds if len(holds[x]) == 1 and fails[x] - holds[x]]),
         (
             {"question": "new", "attribute": "sex"},
@@ -152,7 +149,10 @@ def test_a_link_can_be_shared(page, heart_site):
 def test_text_stays_text_and_mistakes_are_explained(page, tmp_path):
     label = '=1+1, "Žilina"</script><img src=x onerror=alert(1)>'
     turtle = report(label=label)
-    arguments = {"plant": record(turtle)}, {"plant/report.ttl": turtle, "global.ttl": COMPARISON}
+    arguments = (
+        {"plant": records_of(turtle)},
+        {"https://a.example/plant": pack(turtle), "https://a.example/all": pack(COMPARISON)},
+    )
     assert query_files(*arguments) == query_files(*arguments)
     for name, content in query_files(*arguments).items():
         (tmp_path / name).write_bytes(content)

@@ -7,7 +7,7 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
-from fourfold.ontology import validation
+from fourfold.ontology import shacl
 from fourfold.web.fetch import FetchLimits
 from fourfold.web.harvest.reports import harvest
 from tests.publishers import COMPARISON, Host, closed_port, oxigraph, report, site
@@ -58,7 +58,7 @@ def test_download_and_validation_are_paid_once(host, monkeypatch, tmp_path):
     monkeypatch.setenv("FOURFOLD_CACHE", str(tmp_path / "cache"))
     first = harvest([host.url])
     with monkeypatch.context() as patch:
-        patch.setattr(validation, "violations", None)
+        patch.setattr(shacl, "violations", None)
         assert harvest([host.url]) == first
     assert [status for _, status in host.log] == [200] * 3 + [304] * 3
     for file in (tmp_path / "cache").glob("*/*"):

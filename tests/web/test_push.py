@@ -25,8 +25,8 @@ def everything(*sources):
     return fourfold.query(EVERYTHING, *sources).to_polars().rows()
 
 
-def test_the_store_answers_as_the_folder_does(store, heart_site, command, caplog):
-    two = heart_site / "hungary", heart_site / "switzerland"
+def test_the_store_answers_as_the_folder_does(store, small_heart_site, command, caplog):
+    two = small_heart_site / "hungary", small_heart_site / "switzerland"
     done = command("push", *two, "--to", f"{store}/store")
     assert "<https://example.org/heart/Hungary> added" in done.stdout, done.stderr
     first = dump(store)
@@ -34,7 +34,7 @@ def test_the_store_answers_as_the_folder_does(store, heart_site, command, caplog
     assert dump(store) == first
     assert everything(f"{store}/query") == everything(*two)
     assert "downloaded" not in caplog.text
-    assert len(harvest([f"{store}/query", heart_site]).whole().reports) == 4
+    assert len(harvest([f"{store}/query", small_heart_site]).whole().reports) == 4
     own = (
         "PREFIX ff: <x:> CONSTRUCT { ff:a ff:b ?x } { ?x a dcat:Dataset ; prov:wasDerivedFrom [] }"
     )
@@ -72,8 +72,9 @@ def test_a_store_that_repeats_shared_triples_still_counts_right(tmp_path, caplog
 
 def test_a_cut_off_answer_is_an_error(tmp_path):
     with oxigraph("--timeout-s", "1") as url:
-        fourfold.push(site(tmp_path, report(A, rules=range(200))), to=f"{url}/store")
-        slow = "?a (!<x:y>|^!<x:y>)* ?c FILTER (STR(?a) = CONCAT(STR(?c), 'x'))"
+        fourfold.push(site(tmp_path, report(A, rules=range(20))), to=f"{url}/store")
+        walk = "(!<x:y>|^!<x:y>)*"
+        slow = f"?a {walk}/{walk}/{walk} ?c FILTER (STR(?a) = CONCAT(STR(?c), 'x'))"
         for form in ("SELECT *", "CONSTRUCT { <x:a> <x:b> ?n }"):
             query = f"{form} {{ {{ BIND (1 AS ?n) }} UNION {{ {slow} }} }}"
             with pytest.raises(FourfoldError, match="cut off"):

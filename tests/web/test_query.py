@@ -45,8 +45,8 @@ def test_a_source_that_is_down_is_no_empty_answer(plants, command):
 
 
 def test_limits(plants):
-    with pytest.raises(FourfoldError, match=r"stopped after 0\.5 s"):
-        fourfold.query(RUNAWAY, plants, timeout=0.5)
+    with pytest.raises(FourfoldError, match=r"stopped after 0\.1 s"):
+        fourfold.query(RUNAWAY, plants, timeout=0.1)
     for order in ("", "ORDER BY ?a"):
         with pytest.raises(FourfoldError, match="stopped at 30 MB"):
             fourfold.query(
@@ -85,7 +85,7 @@ def test_no_query_outlives_its_command(how, plants):
 
 
 def test_without_fork(monkeypatch):
-    monkeypatch.setattr(sparql, "_FORKS", False)
+    monkeypatch.setattr(sparql, "_CAN_FORK", False)
     with sparql.Engine({A: report(A)}, sparql.QueryLimits(0.5, 500)) as engine:
         with pytest.raises(FourfoldError, match="stopped"):
             engine.ask(query_worker.QueryRequest(RUNAWAY))

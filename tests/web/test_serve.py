@@ -4,6 +4,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -24,10 +25,10 @@ LABELS = "CONSTRUCT WHERE { ?x a ff:DataSet }"
 
 
 @pytest.fixture(scope="module")
-def server(heart_site, tmp_path_factory):
-    folder = shutil.copytree(heart_site, tmp_path_factory.mktemp("served") / "site")
+def server(small_heart_site, tmp_path_factory):
+    folder = shutil.copytree(small_heart_site, tmp_path_factory.mktemp("served") / "site")
     (folder / "patients.csv").write_text("private")
-    with serving(folder, "--timeout", 3, "--allow-origin", "https://friend.example") as running:
+    with serving(folder, "--timeout", 1.5, "--allow-origin", "https://friend.example") as running:
         yield running
 
 
@@ -77,6 +78,9 @@ def test_curl(url):
         ("a/x;q=0.2, b/*;q=0.5", "b/y"),
         ("*/*, A/X; q=0", "b/y"),
         ("text/html", None),
+        ("json, c/d/e, b/y", "b/y"),
+        ('b/y; profile="https://c.example/d"', "b/y"),
+        pytest.param('a/x;"' + ";" * 60_000 + ", b/y", "b/y", id="overlong"),
     ],
 )
 def test_negotiation(accept, chosen):
@@ -108,13 +112,22 @@ def test_refusals(url, server):
     assert names(httpx.get(url, params={"query": SITES}).json()) == NAMES
 
 
-def test_a_runaway_is_ended_while_others_are_answered(url):
+def is_querying(process):
+    (fork_server,) = psutil.Process(process.pid).children()
+    with suppress(psutil.NoSuchProcess):
+        return any(x.status() == psutil.STATUS_RUNNING for x in fork_server.children())
+    return False
+
+
+def test_a_runaway_is_ended_while_others_are_answered(url, server):
     with ThreadPoolExecutor() as pool:
         runaway = pool.submit(httpx.post, url, data={"query": RUNAWAY}, timeout=60)
-        time.sleep(0.3)
+        while not is_querying(server[1]):
+            assert not runaway.done()
+            time.sleep(0.01)
         assert names(httpx.get(url, params={"query": SITES}).json()) == NAMES
         assert not runaway.done()
-    assert (runaway.result().status_code, "after 3 s" in runaway.result().text) == (504, True)
+    assert (runaway.result().status_code, "after 1.5 s" in runaway.result().text) == (504, True)
     assert names(httpx.get(url, params={"query": SITES}).json()) == NAMES
 
 
@@ -128,15 +141,18 @@ def test_it_is_private_by_default(url, server):
         assert httpx.get(f"{server[0]}/{path}").status_code == 404
 
 
-def test_it_is_a_source(url, server, heart_site):
+def test_it_is_a_source(url, server, small_heart_site):
     page = httpx.get(f"{server[0]}/hungary", follow_redirects=True)
-    assert page.content == (heart_site / "hungary/index.html").read_bytes()
-    assert harvest([server[0], url]).whole().graphs() == harvest([heart_site]).graphs()
+    assert page.content == (small_heart_site / "hungary/index.html").read_bytes()
+    assert harvest([server[0], url]).whole().graphs() == harvest([small_heart_site]).graphs()
     assert [x["site"] for x in fourfold.query(SITES, url)] == NAMES
 
 
-def test_pages_of_several_sources_hanging_up_and_ctrl_c(heart_site):
-    with Host(heart_site) as host, serving(f"{host.url}/hungary", heart_site / "cleveland") as own:
+def test_pages_of_several_sources_hanging_up_and_ctrl_c(small_heart_site):
+    with (
+        Host(small_heart_site) as host,
+        serving(f"{host.url}/hungary", small_heart_site / "cleveland") as own,
+    ):
         root, process = own
         assert "Hungary" in httpx.get(root).text
         assert (
@@ -144,17 +160,19 @@ def test_pages_of_several_sources_hanging_up_and_ctrl_c(heart_site):
         )
         with pytest.raises(httpx.ReadTimeout):
             httpx.post(f"{root}/sparql", data={"query": RUNAWAY}, timeout=0.5)
-        (keeper,) = psutil.Process(process.pid).children()
+        (fork_server,) = psutil.Process(process.pid).children()
         for _ in range(100):
-            if not (busy := [x for x in keeper.children() if x.status() != psutil.STATUS_ZOMBIE]):
+            if not (
+                busy := [x for x in fork_server.children() if x.status() != psutil.STATUS_ZOMBIE]
+            ):
                 break
             time.sleep(0.05)
         assert not busy
         process.send_signal(signal.SIGINT)
         assert (process.wait(30), process.stderr.read()) == (0, "")
-        assert not keeper.is_running()
+        assert not fork_server.is_running()
 
 
-def test_a_port_in_use(server, heart_site, command):
-    done = command("serve", heart_site, "--port", httpx.URL(server[0]).port)
+def test_a_port_in_use(server, small_heart_site, command):
+    done = command("serve", small_heart_site, "--port", httpx.URL(server[0]).port)
     assert (done.returncode, "--port" in done.stderr) == (2, True)

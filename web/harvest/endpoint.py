@@ -19,7 +19,7 @@ from pyoxigraph import (
 from fourfold.grammar.errors import FourfoldError
 from fourfold.ontology.vocabulary import PREFIXES, term
 from fourfold.web.fetch import FetchLimits, Reply, StatusError, request
-from fourfold.web.sparql.query_worker import RESULTS, TRIPLES
+from fourfold.web.media_types import RESULTS, TRIPLES
 
 CUT_OFF = "the endpoint's answer is cut off or malformed. It may have reached a limit of its own."
 
@@ -29,7 +29,7 @@ class Endpoint:
     url: httpx.URL
     limits: FetchLimits
 
-    def answers(self) -> bool:
+    def exists(self) -> bool:
         """Whether there is an endpoint at this address."""
         try:
             reply = replace(self, limits=replace(self.limits, retries=0)).send("ASK {}", RESULTS)
@@ -42,9 +42,10 @@ class Endpoint:
             pass
         return False
 
-    def send(self, query: str, accept: str, *parameters: tuple[str, str]) -> Reply:
+    def send(self, query: str, accept: str) -> Reply:
+        """The reply to a query, sent by GET or, if long, by POST. Raises if it is partial."""
         headers = {"Accept": accept, "Content-Type": "application/x-www-form-urlencoded"}
-        form = urlencode([("query", query), *parameters])
+        form = urlencode({"query": query})
         if len(form) < 1500:
             url = self.url.copy_with(query=b"&".join(filter(None, [self.url.query, form.encode()])))
             reply = request("GET", url, self.limits, {"Accept": accept})
@@ -66,7 +67,7 @@ class Endpoint:
         raise FourfoldError(CUT_OFF)
 
     def graphs(self, kind: str) -> list[NamedNode]:
-        """The graphs that are named after the report, or the global report, that they hold."""
+        """The names of the graphs that describe their own IRI as a ``kind``, such as ff:Report."""
         rows = self.select(f"SELECT DISTINCT ?g {{ GRAPH ?g {{ ?g a {term(kind)} }} }}")
         return sorted((x["g"] for x in rows if isinstance(x["g"], NamedNode)), key=str)
 
@@ -87,7 +88,7 @@ class Endpoint:
         return len(attributes) == len(set(attributes)) and len(labels) == 1
 
     def turtle(self, graph: NamedNode) -> bytes:
-        """A whole graph, in a fixed order. Stores cut long answers short, so it is counted too."""
+        """A named graph as sorted Turtle. Its triples are counted, since stores cut answers."""
         where = f"WHERE {{ GRAPH {graph} {{ ?s ?p ?o }} }}"
         sizes = [
             getattr(x["n"], "value", "") for x in self.select(f"SELECT (COUNT(*) AS ?n) {where}")

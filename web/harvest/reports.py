@@ -12,25 +12,19 @@ from pathlib import Path
 from time import monotonic
 
 from fourfold.grammar.errors import FourfoldError, printable
-from fourfold.kb.sites.validate import (
-    content,
-    examine,
-    is_within,
-    own_subjects,
-    read_graph,
-)
+from fourfold.kb.sites.validate import content, is_within, own_subjects, read_graph, validate
 from fourfold.runtime import progress
 from fourfold.web import fetch
 from fourfold.web.fetch import FetchLimits
-from fourfold.web.harvest.sources import Offer, offers
+from fourfold.web.harvest.sources import Document, list_documents
 
 Location = str | os.PathLike[str]
 """Where reports are published: a folder, a file, an address or an endpoint."""
 
-_AT_ONCE = 8
-_PER_SOURCE = 10
+_DOWNLOAD_THREADS = 8
+_SOURCE_LIMIT_FACTOR = 10
 """All files of one source together may take so many times the limits of one file."""
-_HERE = "this machine"
+_LOCAL_ORIGIN = "this machine"
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,7 @@ class Harvested:
     page: str | None = None
     """The address of its page, if it is on the web or is a copy of one that was."""
     file: Path | None = None
-    """Where it lies, if on this machine."""
+    """Its path, if it is on this machine."""
     is_global: bool = False
     is_trusted: bool = False
     """Whether it comes from this machine, or from the host that its IRI names."""
@@ -55,7 +49,7 @@ class Harvested:
 class Failure:
     source: str
     reason: str
-    """Names no path of this machine, so it can be published."""
+    """The message. It names no path of this machine, so it can be published."""
 
     def __str__(self) -> str:
         return f"{self.source}: {self.reason}"
@@ -63,13 +57,15 @@ class Failure:
 
 @dataclass(frozen=True)
 class Harvest:
+    """The reports and global reports that were read, and the sources that failed."""
+
     reports: tuple[Harvested, ...]
     """Each once, in the order of their IRIs."""
     comparisons: tuple[Harvested, ...]
     failures: tuple[Failure, ...]
 
     def whole(self) -> "Harvest":
-        """Itself, if no source failed. An answer from the others would pass for one from all."""
+        """This harvest. Raises if any source failed, lest a partial answer pass for a full one."""
         if len(self.failures) > 1:
             lines = "".join(f"\n  {failure}" for failure in self.failures)
             raise FourfoldError(f"these sources cannot be used:{lines}")
@@ -83,22 +79,22 @@ class Harvest:
 
 @dataclass
 class _Version:
-    """One content of a report, and every route by which it came."""
+    """One version of a report, and all the documents that have that content."""
 
     first: Harvested
-    routes: list[Offer]
+    documents: list[Document]
 
     def origins(self) -> set[str]:
-        """Who vouches for it. A copy on this machine is as good as the server that it came from."""
-        return {x.origin or _origin(x.copy_of) or _HERE for x in self.routes}
+        """The origins that serve it. A local copy counts as the origin it was copied from."""
+        return {x.origin or _origin(x.copy_of) or _LOCAL_ORIGIN for x in self.documents}
 
     def is_trusted(self) -> bool:
-        return bool(self.origins() & {_HERE, _origin(self.first.iri)})
+        return bool(self.origins() & {_LOCAL_ORIGIN, _origin(self.first.iri)})
 
     def may_replace(self, other: "_Version") -> bool:
         origins = self.origins()
         return self.is_trusted() or all(
-            origins & {x.origin, _origin(x.copy_of)} for x in other.routes
+            origins & {x.origin, _origin(x.copy_of)} for x in other.documents
         )
 
 
@@ -109,32 +105,32 @@ def harvest(
 
     With ``comparisons``, the ``global.ttl`` of global reports is gathered too.
     """
-    named, within = list(dict.fromkeys(sources)), limits or FetchLimits()
+    named, limits = list(dict.fromkeys(sources)), limits or FetchLimits()
     if not named:
         raise FourfoldError("name at least one source: a folder, a file or an address.")
-    with ThreadPool(min(_AT_ONCE, len(named))) as pool:
-        gathered = pool.map(lambda source: _gather(source, within, comparisons), named, 1)
+    with ThreadPool(min(_DOWNLOAD_THREADS, len(named))) as pool:
+        gathered = pool.map(lambda source: _read_source(source, limits, comparisons), named, 1)
     versions, failures = defaultdict[str, list[_Version]](list), list[Failure]()
     with progress.task("Validating reports", sum(map(len, gathered))) as advance:
         for source, documents in zip(named, gathered, strict=True):
             name = fetch.public(os.fspath(source))
-            for offer, turtle in documents:
+            for document, turtle in documents:
                 try:
                     if isinstance(turtle, FourfoldError):
                         raise turtle
-                    iri, issued, is_global = examine(turtle)
-                    if is_global and not comparisons and not offer.part:
+                    iri, issued, is_global = validate(turtle)
+                    if is_global and not comparisons and not document.part:
                         raise FourfoldError("this is a comparison. Name the folder that it is in.")
                 except FourfoldError as error:
-                    reason = f"{offer.part[:200]}: {error}" if offer.part else str(error)
+                    reason = f"{document.part[:200]}: {error}" if document.part else str(error)
                     failures.append(Failure(name, printable(reason)))
                 else:
-                    page = offer.page or (offer.copy_of and fetch.public(offer.copy_of))
-                    found = Harvested(iri, issued, turtle, name, page, offer.file, is_global)
+                    page = document.page or (document.copy_of and fetch.public(document.copy_of))
+                    found = Harvested(iri, issued, turtle, name, page, document.file, is_global)
                     if comparisons or not is_global:
-                        _add(versions[iri], found, offer)
+                        _add_version(versions[iri], found, document)
                 advance(1)
-    kept = _apart([_choose(x, failures) for x in versions.values()], failures)
+    kept = _drop_overlapping([_choose_version(x, failures) for x in versions.values()], failures)
     return Harvest(
         tuple(x for x in kept if not x.is_global),
         tuple(x for x in kept if x.is_global),
@@ -142,26 +138,28 @@ def harvest(
     )
 
 
-def _gather(
+def _read_source(
     source: Location, limits: FetchLimits, comparisons: bool
-) -> list[tuple[Offer, bytes | FourfoldError]]:
-    found: list[tuple[Offer, bytes | FourfoldError]] = []
+) -> list[tuple[Document, bytes | FourfoldError]]:
+    """Each document of a source, with its content or the error that reading it raised."""
+    found: list[tuple[Document, bytes | FourfoldError]] = []
+    seconds = _SOURCE_LIMIT_FACTOR * limits.seconds
+    megabytes = _SOURCE_LIMIT_FACTOR * limits.megabytes
     start, size = monotonic(), 0
     try:
-        for offer in offers(source, limits, comparisons):
+        for document in list_documents(source, limits, comparisons):
             try:
-                if (turtle := offer.read()) is not None:
-                    found.append((offer, turtle))
+                if (turtle := document.read()) is not None:
+                    found.append((document, turtle))
                     size += len(turtle)
             except FourfoldError as error:
-                found.append((offer, error))
-            seconds, megabytes = _PER_SOURCE * limits.seconds, _PER_SOURCE * limits.megabytes
-            if offer.origin and (monotonic() - start > seconds or size > megabytes * 1e6):
+                found.append((document, error))
+            if document.origin and (monotonic() - start > seconds or size > megabytes * 1e6):
                 raise FourfoldError(f"its reports take over {seconds:g} s or {megabytes:g} MB.")
     except FourfoldError as error:
-        return [(Offer(bytes), error)]
+        return [(Document(bytes), error)]
     except OSError as error:
-        return [(Offer(bytes), FourfoldError(f"cannot read it: {error.strerror}."))]
+        return [(Document(bytes), FourfoldError(f"cannot read it: {error.strerror}."))]
     return found
 
 
@@ -171,28 +169,28 @@ def _origin(iri: str | None) -> str | None:
     return None
 
 
-def _add(versions: list[_Version], found: Harvested, route: Offer) -> None:
+def _add_version(versions: list[_Version], found: Harvested, document: Document) -> None:
     for version in versions:
         known = version.first
         if known.turtle == found.turtle or (
             known.issued == found.issued and content(known.turtle) == content(found.turtle)
         ):
-            is_original = route.origin in {_origin(x.copy_of) for x in version.routes} - {None}
-            if found.page and (not known.page or is_original):
+            copied_from = {_origin(x.copy_of) for x in version.documents} - {None}
+            if found.page and (not known.page or document.origin in copied_from):
                 version.first = replace(known, page=found.page)
-            version.routes.append(route)
+            version.documents.append(document)
             return
-    versions.append(_Version(found, [route]))
+    versions.append(_Version(found, [document]))
 
 
 def _is_newer(one: Harvested, other: Harvested) -> bool:
-    """Within one second, a report that only adds to another is the later."""
+    """Whether ``one`` was issued later, or in the same second with a superset of the triples."""
     if one.issued != other.issued:
         return one.issued > other.issued
     return content(one.turtle) > content(other.turtle)
 
 
-def _choose(versions: list[_Version], failures: list[Failure]) -> _Version:
+def _choose_version(versions: list[_Version], failures: list[Failure]) -> _Version:
     """The newest version that has the right to replace the others, or else the first named."""
     kept, *others = sorted(versions, key=lambda x: not x.is_trusted())
     for other in others:
@@ -223,8 +221,11 @@ def _choose(versions: list[_Version], failures: list[Failure]) -> _Version:
     return kept
 
 
-def _apart(versions: list[_Version], failures: list[Failure]) -> list[Harvested]:
-    """Without reports whose IRI lies above or below another's so as to describe its parts."""
+def _drop_overlapping(versions: list[_Version], failures: list[Failure]) -> list[Harvested]:
+    """The reports sorted by IRI, less those that describe resources of another report.
+
+    That takes one IRI nested in the other. The trusted report stays, or else the first named.
+    """
     ranked = [replace(x.first, is_trusted=x.is_trusted()) for x in versions]
     ranked.sort(key=lambda x: not x.is_trusted)
     refused = set[str]()

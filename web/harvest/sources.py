@@ -1,4 +1,4 @@
-"""From a folder, file or address to the Turtle documents that it offers."""
+"""The Turtle documents in a source: a folder, a file, a URL or a SPARQL endpoint."""
 
 import gzip
 import os
@@ -17,15 +17,16 @@ from pyoxigraph import RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.kb.sites.validate import is_web_page, read_triples
-from fourfold.ontology.vocabulary import CATALOG_FILE, GLOBAL_FILE, PREFIXES, REPORT_FILE, term
+from fourfold.ontology.file_names import CATALOG_FILE, GLOBAL_FILE, REPORT_FILE
+from fourfold.ontology.vocabulary import PREFIXES, term
 from fourfold.web import fetch
 from fourfold.web.fetch import FetchLimits, StatusError
 from fourfold.web.harvest.endpoint import Endpoint
 
-MOST_REPORTS = 10_000
+MAX_REPORTS = 10_000
 """In one catalogue or endpoint."""
 
-_LISTED = """SELECT ?file (MIN(?from) AS ?source) {
+_LISTED_FILES = """SELECT ?file (MIN(?from) AS ?source) {
     ?report dcat:distribution ?distribution . ?distribution dcat:downloadURL ?file
     OPTIONAL { ?report dcterms:source ?from FILTER isIRI(?from) }
     MINUS { ?distribution dcat:mediaType ?type FILTER (!STRENDS(STR(?type), "text/turtle")) }
@@ -33,30 +34,34 @@ _LISTED = """SELECT ?file (MIN(?from) AS ?source) {
 
 
 @dataclass(frozen=True)
-class Offer:
-    """A document that a source has, not yet read."""
+class Document:
+    """A Turtle document in a source, not yet read."""
 
     read: Callable[[], bytes | None]
-    """None if it was only looked for, and is not there."""
+    """Returns the content, or None if the document is optional and missing."""
     part: str = ""
-    """Its place within the source, for messages."""
+    """Its path or graph name within the source, for messages."""
     origin: str | None = None
     """The server that it is on, or None on this machine."""
     page: str | None = None
+    """The URL of its HTML page."""
     copy_of: str | None = None
     """Where a catalogue says that it took its copy from."""
     file: Path | None = None
 
 
-def offers(source: str | os.PathLike[str], limits: FetchLimits, comparisons: bool) -> list[Offer]:
+def list_documents(
+    source: str | os.PathLike[str], limits: FetchLimits, comparisons: bool
+) -> list[Document]:
+    """The documents in a source. A global.ttl is among them only with ``comparisons``."""
     if not fetch.is_url(source):
-        found = list(_local(local_path(source), limits))
+        found = list(_local_documents(local_path(source), limits))
     elif isinstance(there := _locate(fetch.address(str(source)), limits), Endpoint):
-        found = list(_stored(there, comparisons))
+        found = list(_endpoint_documents(there, comparisons))
     else:
-        found = list(_published(there, limits))
-    if len(found) > MOST_REPORTS:
-        raise FourfoldError(f"it lists more than {MOST_REPORTS:,} reports.")
+        found = list(_remote_documents(there, limits))
+    if len(found) > MAX_REPORTS:
+        raise FourfoldError(f"it lists more than {MAX_REPORTS:,} reports.")
     return [x for x in found if comparisons or PurePosixPath(x.part).name != GLOBAL_FILE]
 
 
@@ -75,7 +80,7 @@ def endpoint_at(source: object, limits: FetchLimits) -> Endpoint | None:
     return found if isinstance(found, Endpoint) else None
 
 
-def _catalogue(turtle: bytes, base: str) -> dict[str, str | None] | None:
+def _parse_catalogue(turtle: bytes, base: str) -> dict[str, str | None] | None:
     """The files that a catalogue lists, each with where it was copied from. None for a report."""
     kinds = {term(x) for x in ("dcat:Catalog", "ff:Report", "ff:GlobalReport")}
     with suppress(SyntaxError, MemoryError, ValueError):
@@ -84,14 +89,14 @@ def _catalogue(turtle: bytes, base: str) -> dict[str, str | None] | None:
             return None
     store = Store()
     store.extend(read_triples(turtle, base))
-    rows = store.query(_LISTED, prefixes=PREFIXES)
+    rows = store.query(_LISTED_FILES, prefixes=PREFIXES)
     listed = {file.value: source and source.value for file, source in rows}  # type: ignore[union-attr]
     if not listed:
         raise FourfoldError("the catalogue lists no report.")
     return {file: x if fetch.is_url(x) else None for file, x in listed.items()}
 
 
-def _read(path: Path, limits: FetchLimits) -> bytes:
+def _read_file(path: Path, limits: FetchLimits) -> bytes:
     try:
         if not path.is_file():
             raise FourfoldError("this is no file." if path.exists() else "there is no such file.")
@@ -104,40 +109,46 @@ def _read(path: Path, limits: FetchLimits) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or "it is damaged"
         raise FourfoldError(f"cannot read this file: {cause}.") from None
-    return _unmarked(bytes(content))
+    return _strip_bom(bytes(content))
 
 
-def _unmarked(content: bytes) -> bytes:
-    """Without the byte order mark that some editors add, and that Turtle does not allow."""
+def _strip_bom(content: bytes) -> bytes:
+    """The content without a byte order mark, which some editors add and Turtle does not allow."""
     return content.removeprefix(b"\xef\xbb\xbf")
 
 
-def _refuse(reason: str) -> bytes:
-    raise FourfoldError(reason)
+def _refused(reason: str) -> Document:
+    """A document that raises when it is read."""
+
+    def read() -> bytes:
+        raise FourfoldError(reason)
+
+    return Document(read)
 
 
-def _local(path: Path, limits: FetchLimits) -> Iterator[Offer]:
+def _local_documents(path: Path, limits: FetchLimits) -> Iterator[Document]:
     if not path.exists():
         raise FourfoldError("there is no such folder or file.")
     if path.name == "index.html":
         path = path.parent
     folder = Path(os.path.realpath(path if path.is_dir() else path.parent))
 
-    def inside(file: Path, copy_of: str | None = None) -> Offer:
+    def in_folder(file: Path, copy_of: str | None = None) -> Document:
         if not Path(os.path.realpath(file)).is_relative_to(folder):
-            return Offer(partial(_refuse, "it points outside its folder, which is not followed."))
+            return _refused("it points outside its folder, which is not followed.")
         part = Path(os.path.relpath(file, folder)).as_posix()
-        return Offer(partial(_read, file, limits), part, copy_of=copy_of, file=file)
+        return Document(partial(_read_file, file, limits), part, copy_of=copy_of, file=file)
 
     listed = None
     if not path.is_dir():
-        content = _read(path, limits)
-        if (listed := _catalogue(content, (folder / path.name).as_uri())) is None:
-            yield Offer(lambda: content, file=path)
+        content = _read_file(path, limits)
+        if (listed := _parse_catalogue(content, (folder / path.name).as_uri())) is None:
+            yield Document(lambda: content, file=path)
             return
     elif (catalog := folder / CATALOG_FILE).exists():
         with at(CATALOG_FILE):
-            if (listed := _catalogue(inside(catalog).read() or b"", catalog.as_uri())) is None:
+            listed = _parse_catalogue(in_folder(catalog).read() or b"", catalog.as_uri())
+            if listed is None:
                 raise FourfoldError("this is not a catalogue.")
     else:
         files = [*folder.glob(REPORT_FILE), *sorted(folder.glob(f"*/{REPORT_FILE}"))]
@@ -145,19 +156,19 @@ def _local(path: Path, limits: FetchLimits) -> Iterator[Offer]:
             raise FourfoldError(
                 f"there is no {CATALOG_FILE} or {REPORT_FILE} here. 'fourfold run' writes them."
             )
-        yield from map(inside, files)
+        yield from map(in_folder, files)
     for link, copy_of in (listed or {}).items():
         if link.startswith("file:///") and "%00" not in link:
-            yield inside(local_path(link), copy_of)
+            yield in_folder(local_path(link), copy_of)
         else:
             reason = f"it points to {fetch.public(link)[:200]}, which is not followed."
-            yield Offer(partial(_refuse, f"{reason} If you trust that address, name it yourself."))
+            yield _refused(f"{reason} If you trust that address, name it yourself.")
     if (comparison := folder / GLOBAL_FILE).exists() and comparison.as_uri() not in (listed or {}):
-        yield inside(comparison)
+        yield in_folder(comparison)
 
 
-def _if_there(url: httpx.URL, limits: FetchLimits) -> fetch.Reply | None:
-    """Static hosts say 'not found' in many ways: 404, 403, or their front page."""
+def _download_if_exists(url: httpx.URL, limits: FetchLimits) -> fetch.Reply | None:
+    """The file, or None if it is missing. Static hosts say so by 404, 403 or their front page."""
     try:
         reply = fetch.download(url, limits)
     except StatusError as error:
@@ -168,19 +179,19 @@ def _if_there(url: httpx.URL, limits: FetchLimits) -> fetch.Reply | None:
 
 
 def _locate(url: httpx.URL, limits: FetchLimits) -> Endpoint | fetch.Reply:
-    """What is at an address: an endpoint, a catalogue or a report."""
+    """The endpoint at a URL, or else the downloaded catalogue or report."""
     name, endpoint = url.path.rstrip("/").rpartition("/")[2].lower(), Endpoint(url, limits)
     if name.endswith(".ttl"):
         return fetch.download(url, limits)
     is_likely = name in ("sparql", "query")
-    if is_likely and endpoint.answers():
+    if is_likely and endpoint.exists():
         return endpoint
     path = url.raw_path.partition(b"?")[0]
     folder = url if name.endswith(".html") else url.copy_with(raw_path=path.rstrip(b"/") + b"/")
     for file in (CATALOG_FILE, REPORT_FILE):
-        if reply := _if_there(folder.join(file), limits):
+        if reply := _download_if_exists(folder.join(file), limits):
             return reply
-    if not is_likely and endpoint.answers():
+    if not is_likely and endpoint.exists():
         return endpoint
     raise FourfoldError(
         f"there is no {CATALOG_FILE}, {REPORT_FILE} or SPARQL endpoint at this address, "
@@ -188,37 +199,38 @@ def _locate(url: httpx.URL, limits: FetchLimits) -> Endpoint | fetch.Reply:
     )
 
 
-def _stored(endpoint: Endpoint, comparisons: bool) -> Iterator[Offer]:
+def _endpoint_documents(endpoint: Endpoint, comparisons: bool) -> Iterator[Document]:
     graphs = endpoint.graphs("ff:Report")
     if not graphs:
         raise FourfoldError("this endpoint holds no report. 'fourfold push' uploads them.")
     for graph in graphs + (endpoint.graphs("ff:GlobalReport") if comparisons else []):
-        yield Offer(partial(endpoint.turtle, graph), str(graph), fetch.origin(endpoint.url))
+        yield Document(partial(endpoint.turtle, graph), str(graph), fetch.origin(endpoint.url))
 
 
-def _published(reply: fetch.Reply, limits: FetchLimits) -> Iterator[Offer]:
+def _remote_documents(reply: fetch.Reply, limits: FetchLimits) -> Iterator[Document]:
     def page(file: httpx.URL) -> str:
         is_beside = file.path.endswith(f"/{REPORT_FILE}")
         return fetch.public(file.join("index.html") if is_beside else file.copy_with(query=None))
 
     def read(link: str) -> bytes:
-        return _unmarked(fetch.download(fetch.follow(base, link), limits).content)
+        return _strip_bom(fetch.download(fetch.resolve_link(base, link), limits).content)
 
     def comparison() -> bytes | None:
-        found = _if_there(base.join(GLOBAL_FILE), limits)
-        return _unmarked(found.content) if found else None
+        found = _download_if_exists(base.join(GLOBAL_FILE), limits)
+        return _strip_bom(found.content) if found else None
 
-    base, origin, content = reply.url, fetch.origin(reply.url), _unmarked(reply.content)
-    if (listed := _catalogue(content, fetch.public(base))) is None:
-        yield Offer(lambda: content, "", origin, page(base))
+    base, origin, content = reply.url, fetch.origin(reply.url), _strip_bom(reply.content)
+    if (listed := _parse_catalogue(content, fetch.public(base))) is None:
+        yield Document(lambda: content, "", origin, page(base))
         return
     folder = fetch.public(base.join("."))
     for link, copy_of in listed.items():
         try:
-            file = fetch.follow(base, link)
+            file = fetch.resolve_link(base, link)
         except FourfoldError as error:
-            yield Offer(partial(_refuse, str(error)))
+            yield _refused(str(error))
         else:
-            yield Offer(partial(read, link), link.removeprefix(folder), origin, page(file), copy_of)
+            part = link.removeprefix(folder)
+            yield Document(partial(read, link), part, origin, page(file), copy_of)
     if folder + GLOBAL_FILE not in listed:
-        yield Offer(comparison, GLOBAL_FILE, origin)
+        yield Document(comparison, GLOBAL_FILE, origin)

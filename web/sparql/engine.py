@@ -24,18 +24,20 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.ontology.vocabulary import PREFIXES
 from fourfold.web import fetch
 from fourfold.web.harvest.endpoint import Endpoint
+from fourfold.web.media_types import TRIPLES
 from fourfold.web.sparql import query_worker
-from fourfold.web.sparql.query_worker import TRIPLES, QueryError, QueryRequest, unescaped
+from fourfold.web.sparql.query_worker import QueryError, QueryRequest, unescape_letters
 
-LONGEST_QUERY = 1_000_000
+MAX_QUERY_LENGTH = 1_000_000
 """In characters."""
+QUERY_TOO_LONG = f"the query has over {MAX_QUERY_LENGTH:,} characters."
 
-_FORKS = hasattr(os, "fork")
+_CAN_FORK = hasattr(os, "fork")
 
 
 @dataclass(frozen=True)
 class QueryLimits:
-    """What one query may take, beyond the loading of the reports, and whom it may call."""
+    """One query's time and memory, not counting the loading, and its allowed SERVICE addresses."""
 
     seconds: float
     megabytes: float
@@ -60,58 +62,63 @@ class Engine:
     Where the system cannot fork, the reports are loaded again for each query.
     """
 
-    def __init__(self, graphs: Mapping[str, bytes], allowance: QueryLimits, named: bool = True):
-        self.allowance = allowance
-        self._room = TemporaryDirectory(prefix="fourfold-", ignore_cleanup_errors=True)
-        self._setting = (dict(graphs), named, allowance.services, self._room.name, _FORKS)
-        self._keeper: Popen[bytes] | None = None
-        self._idle: psutil.Process | None = None
+    def __init__(self, graphs: Mapping[str, bytes], limits: QueryLimits, named: bool = True):
+        self.limits = limits
+        self._scratch = TemporaryDirectory(prefix="fourfold-", ignore_cleanup_errors=True)
+        self._startup = (dict(graphs), named, limits.services, self._scratch.name, _CAN_FORK)
+        self._fork_server: Popen[bytes] | None = None
+        self._idle_worker: psutil.Process | None = None
         self._lock = Lock()
 
     def __enter__(self) -> Self:
         try:
-            self._load()
+            self._start_fork_server()
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._keeper:
-            _end(self._keeper)
-        self._room.cleanup()
+        if self._fork_server:
+            _terminate(self._fork_server)
+        self._scratch.cleanup()
 
-    def ask(self, request: QueryRequest, abandoned: Event | None = None) -> QueryResult:
-        """The whole answer, or an error. Setting ``abandoned`` stops the query."""
-        if len(request.query) > LONGEST_QUERY:
-            raise QueryError(f"the query has over {LONGEST_QUERY:,} characters.", HTTPStatus(413))
-        file = Path(self._room.name, secrets.token_hex())
+    def ask(self, request: QueryRequest, cancelled: Event | None = None) -> QueryResult:
+        """The query's complete result. Setting ``cancelled`` stops it with a ``QueryError``."""
+        if len(request.query) > MAX_QUERY_LENGTH:
+            raise QueryError(QUERY_TOO_LONG, HTTPStatus(413))
+        file = Path(self._scratch.name, secrets.token_hex())
         with self._lock:
-            keeper = self._keeper if self._keeper and self._keeper.poll() is None else self._load()
-            self._keeper = keeper if _FORKS else None
-            loaded = psutil.Process(keeper.pid).memory_info().rss
-            idle, self._idle = self._idle, None
-            pid = int(_order(keeper, (request, file, idle and idle.pid)))
+            server = self._fork_server
+            if not server or server.poll() is not None:
+                server = self._start_fork_server()
+            self._fork_server = server if _CAN_FORK else None
+            loaded = psutil.Process(server.pid).memory_info().rss
+            idle, self._idle_worker = self._idle_worker, None
+            pid = int(_send(server, (request, file, idle and idle.pid)))
         try:
             with suppress(psutil.NoSuchProcess):
-                self._watch(psutil.Process(pid), loaded, file, abandoned or Event())
-            return self._read(file)
+                self._watch(psutil.Process(pid), loaded, file, cancelled or Event())
+            return self._read_result(file)
         finally:
-            if not _FORKS:
-                _end(keeper)
+            if not _CAN_FORK:
+                _terminate(server)
             for suffix in ("", ".part", ".json"):
                 file.with_suffix(suffix).unlink(missing_ok=True)
 
-    def _load(self) -> Popen[bytes]:
+    def _start_fork_server(self) -> Popen[bytes]:
+        """A new fork server, once it has loaded the reports."""
         line = [sys.executable, "-P", "-c", f"import {query_worker.__name__} as x; x.main()"]
         # In a session of its own it is spared Ctrl-C, and is left to end its queries.
-        self._keeper = Popen(line, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
-        _order(self._keeper, self._setting)
-        return self._keeper
+        self._fork_server = Popen(
+            line, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True
+        )
+        _send(self._fork_server, self._startup)
+        return self._fork_server
 
-    def _watch(self, worker: psutil.Process, loaded: int, file: Path, abandoned: Event) -> None:
-        """Wait for the answer, and kill the worker as soon as it exceeds the allowance."""
-        start, is_kept = monotonic(), False
+    def _watch(self, worker: psutil.Process, loaded: int, file: Path, cancelled: Event) -> None:
+        """Wait for the answer, and kill the worker as soon as it exceeds a limit."""
+        start, is_reused = monotonic(), False
         try:
             while not file.with_suffix(".json").exists():
                 if worker.status() == psutil.STATUS_ZOMBIE:
@@ -119,32 +126,32 @@ class Engine:
                 written = file.stat().st_size if file.exists() else 0
                 self._check_size(max(worker.memory_info().rss - loaded, 0) + written)
                 spent = monotonic() - start
-                if spent > self.allowance.seconds or abandoned.wait(min(0.02, 0.001 + spent / 8)):
+                if spent > self.limits.seconds or cancelled.wait(min(0.02, 0.001 + spent / 8)):
                     raise QueryError(
-                        f"the query was stopped after {self.allowance.seconds:g} s. "
+                        f"the query was stopped after {self.limits.seconds:g} s. "
                         "Narrow it, or allow more time with --timeout.",
                         HTTPStatus.GATEWAY_TIMEOUT,
                     )
             # Reading the store counts references, so a new worker must first copy each page that
             # it reads. One that has done so is three times as fast, and waits for the next query.
-            is_lean = worker.memory_info().rss - loaded < self.allowance.megabytes * 1e6 / 4
+            is_small = worker.memory_info().rss - loaded < self.limits.megabytes * 1e6 / 4
             with self._lock:
-                if is_kept := _FORKS and is_lean and not self._idle:
-                    self._idle = worker
+                if is_reused := _CAN_FORK and is_small and not self._idle_worker:
+                    self._idle_worker = worker
         finally:
             with suppress(psutil.Error):
-                if not is_kept:
+                if not is_reused:
                     worker.kill()
 
     def _check_size(self, size: int) -> None:
-        if size > self.allowance.megabytes * 1e6:
+        if size > self.limits.megabytes * 1e6:
             raise QueryError(
-                f"the query was stopped at {self.allowance.megabytes:g} MB. "
+                f"the query was stopped at {self.limits.megabytes:g} MB. "
                 "Narrow it, or allow more with --memory.",
                 HTTPStatus.INTERNAL_SERVER_ERROR,
             )
 
-    def _read(self, file: Path) -> QueryResult:
+    def _read_result(self, file: Path) -> QueryResult:
         try:
             status, text = json.loads(file.with_suffix(".json").read_bytes())
         except (OSError, ValueError):
@@ -157,13 +164,14 @@ class Engine:
         return QueryResult(text, file.read_bytes())
 
 
-def _order(keeper: Popen[bytes], order: object) -> bytes:
-    assert keeper.stdin
-    assert keeper.stdout
+def _send(server: Popen[bytes], message: object) -> bytes:
+    """The line with which the fork server replies to a message."""
+    assert server.stdin
+    assert server.stdout
     with suppress(OSError):
-        pickle.dump(order, keeper.stdin)
-        keeper.stdin.flush()
-        if reply := keeper.stdout.readline():
+        pickle.dump(message, server.stdin)
+        server.stdin.flush()
+        if reply := server.stdout.readline():
             return reply
     raise QueryError(
         "the reports do not fit into memory. 'fourfold push' puts them into a triple store.",
@@ -171,36 +179,40 @@ def _order(keeper: Popen[bytes], order: object) -> bytes:
     )
 
 
-def _end(keeper: Popen[bytes]) -> None:
+def _terminate(server: Popen[bytes]) -> None:
+    """Kill the fork server and its workers."""
     with suppress(psutil.Error):
-        for child in psutil.Process(keeper.pid).children() if keeper.poll() is None else ():
+        for child in psutil.Process(server.pid).children() if server.poll() is None else ():
             with suppress(psutil.Error):
                 child.kill()
-    with suppress(OSError), keeper:
-        keeper.kill()
+    with suppress(OSError), server:
+        server.kill()
 
 
-def ask(query: str, graphs: Mapping[str, bytes], allowance: QueryLimits) -> QueryResult:
-    """One query. Named graphs double the work of loading, so only a query on them gets them."""
-    named = bool(re.search("(?i)graph|from", unescaped(query)))
-    with Engine(graphs, allowance, named) as engine:
+def ask(query: str, graphs: Mapping[str, bytes], limits: QueryLimits) -> QueryResult:
+    """The result of one query over the given reports.
+
+    Named graphs double the work of loading, so only a query that mentions them gets them.
+    """
+    named = bool(re.search("(?i)graph|from", unescape_letters(query)))
+    with Engine(graphs, limits, named) as engine:
         return engine.ask(QueryRequest(query))
 
 
-def check(query: str, allowance: QueryLimits) -> str:
-    """The media type of a query's answer. Refuses what ``ask`` would, without any report."""
-    with Engine({}, allowance) as engine:
+def check(query: str, limits: QueryLimits) -> str:
+    """The media type of a query's result. Raises for any query that ``ask`` would refuse."""
+    with Engine({}, limits) as engine:
         return engine.ask(QueryRequest(query, only_check=True)).media_type
 
 
-def forward(query: str, media_type: str, endpoint: Endpoint, allowance: QueryLimits) -> QueryResult:
-    """Have an endpoint answer a query that has passed ``check``."""
+def forward(query: str, media_type: str, endpoint: Endpoint, limits: QueryLimits) -> QueryResult:
+    """A remote endpoint's result for a query that has passed ``check``."""
     declared = "".join(
         f"PREFIX {name}: <{iri}> "
         for name, iri in PREFIXES.items()
         if f"{name}:" in query
         and not re.search(rf"(?im)^(<[^>]*>|[^#\"'<\n])*prefix\s*{name}:", query)
     )
-    patient = replace(endpoint, limits=fetch.FetchLimits(allowance.seconds, allowance.megabytes, 0))
+    limited = replace(endpoint, limits=fetch.FetchLimits(limits.seconds, limits.megabytes, 0))
     accept = f"{TRIPLES}, text/turtle" if media_type == TRIPLES else media_type
-    return QueryResult(media_type, patient.send(declared + query, accept).content)
+    return QueryResult(media_type, limited.send(declared + query, accept).content)

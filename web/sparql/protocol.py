@@ -1,6 +1,5 @@
 """The query operation of the SPARQL 1.1 Protocol, as a Starlette endpoint."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -8,25 +7,27 @@ from threading import Event
 from urllib.parse import parse_qsl
 
 import anyio
+from mimeparse import best_match  # type: ignore[import-untyped]
 from pyoxigraph import NamedNode
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
-from fourfold.web.sparql.engine import LONGEST_QUERY, Engine, QueryResult
-from fourfold.web.sparql.query_worker import NO_UPDATES, RESULTS, TRIPLES, QueryError, QueryRequest
+from fourfold.web.media_types import RESULTS, TRIPLES
+from fourfold.web.sparql.engine import MAX_QUERY_LENGTH, QUERY_TOO_LONG, Engine, QueryResult
+from fourfold.web.sparql.query_worker import NO_UPDATES, QueryError, QueryRequest
 
-AT_ONCE = 8
-"""Queries that run at the same time. Another waits for up to ``_PATIENCE`` seconds."""
-_PATIENCE = 5
+MAX_CONCURRENT_QUERIES = 8
+"""Queries that run at the same time. Another waits for up to ``_QUEUE_SECONDS`` seconds."""
+_QUEUE_SECONDS = 5
 
 _XML = "application/sparql-results+xml"
 # What a client may ask for, best first, and the format that it stands for.
-_RESULTS = {x: x for x in (RESULTS, _XML, "text/csv", "text/tab-separated-values")} | {
+_RESULT_FORMATS = {x: x for x in (RESULTS, _XML, "text/csv", "text/tab-separated-values")} | {
     "application/json": RESULTS,
     "application/xml": _XML,
 }
-_TRIPLES = {
+_GRAPH_FORMATS = {
     x: x for x in ("text/turtle", TRIPLES, "application/rdf+xml", "application/ld+json")
 } | {
     "application/n-quads": "application/n-quads",
@@ -34,7 +35,7 @@ _TRIPLES = {
     "application/json": "application/ld+json",
     "application/xml": "application/rdf+xml",
 }
-_DESCRIPTION = """@prefix sd: <http://www.w3.org/ns/sparql-service-description#> .
+_SERVICE_DESCRIPTION = """@prefix sd: <http://www.w3.org/ns/sparql-service-description#> .
 @prefix format: <http://www.w3.org/ns/formats/> .
 
 <> a sd:Service ; sd:endpoint <> ; sd:supportedLanguage sd:SPARQL11Query ;
@@ -45,41 +46,38 @@ _DESCRIPTION = """@prefix sd: <http://www.w3.org/ns/sparql-service-description#>
 
 
 def negotiate(accept: str, offered: Sequence[str]) -> str | None:
-    """The offer that an Accept header likes best. The most specific range gives its quality."""
-    qualities = {}
-    for entry in (accept.strip() or "*/*").lower().split(","):
-        weight = re.search(r";\s*q\s*=\s*([01]?\.\d+|[01])", entry)
-        qualities[entry.partition(";")[0].strip()] = float(weight[1]) if weight else 1.0
-
-    def merit(offer: str) -> tuple[float, int]:
-        ranges = (offer, f"{offer.partition('/')[0]}/*", "*/*")
-        return next(((qualities[x], -i) for i, x in enumerate(ranges) if x in qualities), (0, 0))
-
-    best = max(offered, key=merit)
-    return best if merit(best)[0] else None
+    """The offered media type that an Accept header ranks highest, and of equals the first."""
+    ranges = (accept.strip() or "*/*").lower().split(",")
+    # mimeparse raises on a malformed range, and takes quadratic time on a long one.
+    usable = (x for x in ranges if x.partition(";")[0].count("/") == 1 and len(x) < 1000)
+    return best_match(offered[::-1], ",".join(usable)) or None
 
 
 class Protocol:
+    """Answers SPARQL requests over HTTP from an engine. ``respond`` is the route's handler."""
+
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._places = engine, anyio.Semaphore(AT_ONCE)
+        self._engine, self._slots = engine, anyio.Semaphore(MAX_CONCURRENT_QUERIES)
 
     async def respond(self, http: HttpRequest) -> Response:
         accept, headers = ", ".join(http.headers.getlist("accept")), {"Vary": "Accept"}
         try:
-            fields = await _fields(http)
+            fields = await _parameters(http)
             if not fields and http.method != "POST":
                 if negotiate(accept, ["text/turtle", "text/html"]) == "text/html":
                     return RedirectResponse("query.html", headers=headers)
-                return Response(_DESCRIPTION, headers=headers, media_type="text/turtle")
-            results, triples = (negotiate(accept, list(x)) or "" for x in (_RESULTS, _TRIPLES))
+                return Response(_SERVICE_DESCRIPTION, headers=headers, media_type="text/turtle")
+            results, triples = (
+                negotiate(accept, list(x)) or "" for x in (_RESULT_FORMATS, _GRAPH_FORMATS)
+            )
             if len(fields["query"]) != 1:
                 raise QueryError("send exactly one query, as the parameter 'query'.")
             request = QueryRequest(
                 fields["query"][0],
-                _RESULTS.get(results),
-                _TRIPLES.get(triples),
-                _graphs(fields["default-graph-uri"]),
-                _graphs(fields["named-graph-uri"]),
+                _RESULT_FORMATS.get(results),
+                _GRAPH_FORMATS.get(triples),
+                _graph_iris(fields["default-graph-uri"]),
+                _graph_iris(fields["named-graph-uri"]),
             )
             answer = await self._run(request, http)
         except QueryError as error:
@@ -91,49 +89,49 @@ class Protocol:
         return Response(answer.content, headers=headers, media_type=media_type)
 
     async def _run(self, request: QueryRequest, http: HttpRequest) -> QueryResult:
-        """The answer. The query is stopped when the client hangs up."""
+        """The query's result, once a slot is free. It is cancelled if the client disconnects."""
         try:
-            with anyio.fail_after(_PATIENCE):
-                await self._places.acquire()
+            with anyio.fail_after(_QUEUE_SECONDS):
+                await self._slots.acquire()
         except TimeoutError:
             raise QueryError("too many queries are running. Try again.", HTTPStatus(503)) from None
-        abandoned = Event()
+        cancelled = Event()
 
-        async def listen() -> None:
+        async def watch_disconnect() -> None:
             try:
                 while (await http.receive())["type"] != "http.disconnect":
                     pass
             finally:
-                abandoned.set()
+                cancelled.set()
 
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(listen)
+                tasks.start_soon(watch_disconnect)
                 try:
-                    return await anyio.to_thread.run_sync(self._engine.ask, request, abandoned)
+                    return await anyio.to_thread.run_sync(self._engine.ask, request, cancelled)
                 except QueryError as error:
                     refusal = error  # Raised within a task group, it would be wrapped.
                 finally:
                     tasks.cancel_scope.cancel()
             raise refusal
         finally:
-            self._places.release()
+            self._slots.release()
 
 
-async def _fields(http: HttpRequest) -> dict[str, list[str]]:
-    """The parameters, from the address and from a form or a query in the body."""
+async def _parameters(http: HttpRequest) -> dict[str, list[str]]:
+    """The request's parameters, from the query string and from the body."""
     kind = http.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "application/sparql-update" or http.method not in ("GET", "HEAD", "POST"):
         raise QueryError(f"{NO_UPDATES}.", HTTPStatus.FORBIDDEN)
     body = bytearray()
     async for chunk in http.stream():
         body += chunk
-        if len(body) > 3 * LONGEST_QUERY:
-            raise QueryError(f"the query has over {LONGEST_QUERY:,} characters.", HTTPStatus(413))
+        if len(body) > 3 * MAX_QUERY_LENGTH:
+            raise QueryError(QUERY_TOO_LONG, HTTPStatus(413))
     try:
-        pairs = _form(http.scope["query_string"])
+        pairs = _parse_form(http.scope["query_string"])
         if http.method == "POST" and kind == "application/x-www-form-urlencoded":
-            pairs += _form(body)
+            pairs += _parse_form(body)
         elif http.method == "POST" and kind == "application/sparql-query":
             pairs.append(("query", body.decode("utf-8-sig")))
         elif body:
@@ -148,11 +146,11 @@ async def _fields(http: HttpRequest) -> dict[str, list[str]]:
     return fields
 
 
-def _form(encoded: bytes | bytearray) -> list[tuple[str, str]]:
+def _parse_form(encoded: bytes | bytearray) -> list[tuple[str, str]]:
     return parse_qsl(encoded.decode(), keep_blank_values=True, errors="strict")
 
 
-def _graphs(names: list[str]) -> tuple[str, ...]:
+def _graph_iris(names: list[str]) -> tuple[str, ...]:
     try:
         return tuple(NamedNode(name).value for name in dict.fromkeys(names) if name)
     except ValueError as error:

@@ -1,6 +1,7 @@
-"""The keeper: a process that holds the store, and forks workers that can be killed at no loss.
+"""The fork server, a process that loads the store once and starts the workers that query it.
 
-It is started by ``sparql.Engine``, reads its orders from standard input, and ends with that.
+A worker can be killed without losing the store. ``engine.Engine`` starts the fork server, which
+reads pickled requests from standard input and exits when that is closed.
 """
 
 import json
@@ -20,19 +21,21 @@ from typing import Any, BinaryIO, NoReturn
 import psutil
 from pyoxigraph import NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, Store
 
-from fourfold.grammar.errors import FourfoldError, listing
+from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.ontology.vocabulary import PREFIXES
+from fourfold.web.media_types import RESULTS, TRIPLES
 from fourfold.web.sparql.store import load
 
 if sys.platform != "win32":
     import resource
 
-RESULTS, TRIPLES = "application/sparql-results+json", "application/n-triples"
 NO_UPDATES = "reports cannot be updated"
 
-_CALL = re.compile(r"(?i)service(\s*)(?:silent(\s*))?<([^<>\s]*)>")
+_SERVICE_CALL = re.compile(r"(?i)service(\s*)(?:silent(\s*))?<([^<>\s]*)>")
 # These two only choose the words of a refusal.
-_ANY_CALL = re.compile(r"(?i)(?<![?$:/#\"'])service\s*(silent\s*)?(#|(<[^<>\s]*>|[?$\w:]+)\s*\{)")
+_ANY_SERVICE_CALL = re.compile(
+    r"(?i)(?<![?$:/#\"'])service\s*(silent\s*)?(#|(<[^<>\s]*>|[?$\w:]+)\s*\{)"
+)
 _UPDATE = re.compile(r"(?im)(^|[>;])\s*(insert|delete|drop|clear|load|create|add|move|copy|with)\b")
 
 
@@ -57,8 +60,8 @@ class QueryRequest:
     """Whether to give an empty answer of the right type, for a query that will run elsewhere."""
 
 
-def unescaped(query: str) -> str:
-    """With letters in place of their escapes, which SPARQL allows even in keywords."""
+def unescape_letters(query: str) -> str:
+    """The query with its escaped ASCII letters decoded. SPARQL allows escapes even in keywords."""
     letter = r"\\(?:u|U0000)00([46][1-9a-fA-F]|[57][0-9aA])"
     return re.sub(letter, lambda found: chr(int(found[1], 16)), query)
 
@@ -79,7 +82,7 @@ def check(query: str, services: Collection[str]) -> bool:
     def parsed(text: str) -> object:
         return Store().query(text, prefixes=PREFIXES)
 
-    plain = _CALL.sub(as_graph, unescaped(query))
+    plain = _SERVICE_CALL.sub(as_graph, unescape_letters(query))
     try:
         return isinstance(parsed(re.sub("(?i)servi(?=ce)", rf"\g<0>{noise}", plain)), QueryTriples)
     except SyntaxError as error:
@@ -87,8 +90,8 @@ def check(query: str, services: Collection[str]) -> bool:
     lines, status = query.split("\n"), HTTPStatus.FORBIDDEN
     line = min(int(found[1]), len(lines)) if found else 1
     place = f", line {line}, at or before column {found[2]}" if found else ""
-    if _ANY_CALL.search(plain):
-        allowed = f"Only {listing(services)} may be called, written out in <>" * bool(services)
+    if _ANY_SERVICE_CALL.search(plain):
+        allowed = f"Only {quoted_list(services)} may be called, written out in <>" * bool(services)
         cause = f"this SERVICE is not allowed. {allowed or 'The option --allow-service allows one'}"
         place = f", line {line}"
     elif _UPDATE.search(query):
@@ -103,8 +106,8 @@ def _evaluate(store: Store, request: QueryRequest, services: Collection[str], ou
     is_graph = check(request.query, services)
     media_type = request.triples if is_graph else request.results
     if not media_type:
-        offer = "text/turtle" if is_graph else RESULTS
-        raise QueryError(f"no accepted type fits this query. Accept {offer}.", HTTPStatus(406))
+        suitable = "text/turtle" if is_graph else RESULTS
+        raise QueryError(f"no accepted type fits this query. Accept {suitable}.", HTTPStatus(406))
     if request.only_check:
         return media_type
     graphs: dict[str, Any] = {}
@@ -121,7 +124,7 @@ def _evaluate(store: Store, request: QueryRequest, services: Collection[str], ou
 
 @contextmanager
 def _no_sockets() -> Iterator[None]:
-    """A second lock on the network, in case a SERVICE should ever pass ``check``."""
+    """Forbid new file descriptors, and so sockets, in case a SERVICE ever passes ``check``."""
     if sys.platform == "win32":
         yield
         return
@@ -133,8 +136,10 @@ def _no_sockets() -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_NOFILE, usual)
 
 
-def _answer(store: Store, request: QueryRequest, services: Collection[str], file: Path) -> None:
-    """The answer goes into the file. Then its status, with its type or error, appears beside it."""
+def _write_result(
+    store: Store, request: QueryRequest, services: Collection[str], file: Path
+) -> None:
+    """Write the result to ``file``, then its status and type or error to a .json beside it."""
     with file.open("wb") as out, nullcontext() if services else _no_sockets():
         try:
             outcome = 200, _evaluate(store, request, services, out)
@@ -147,18 +152,18 @@ def _answer(store: Store, request: QueryRequest, services: Collection[str], file
     file.with_suffix(".part").rename(file.with_suffix(".json"))
 
 
-def _work(store: Store, services: Collection[str], orders: int) -> NoReturn:
+def _worker_loop(store: Store, services: Collection[str], pipe: int) -> NoReturn:
     try:
-        with os.fdopen(orders, "rb") as stream:
+        with os.fdopen(pipe, "rb") as stream:
             while True:
                 request, file = pickle.load(stream)
-                _answer(store, request, services, file)
+                _write_result(store, request, services, file)
     finally:
         os._exit(0)
 
 
-def _keep(store: Store, services: Collection[str]) -> None:
-    """Pass each request to the worker that it names, or to a new one, and say which it was."""
+def _dispatch_loop(store: Store, services: Collection[str]) -> None:
+    """Pass each request to the worker that it names, or to a new one, and print that one's pid."""
     workers: dict[int, BinaryIO] = {}
     while True:
         request, file, pid = pickle.load(sys.stdin.buffer)
@@ -169,7 +174,7 @@ def _keep(store: Store, services: Collection[str]) -> None:
             reading, writing = os.pipe()
             if not (pid := os.fork()):
                 os.close(writing)
-                _work(store, services, reading)
+                _worker_loop(store, services, reading)
             os.close(reading)
             workers[pid] = os.fdopen(writing, "wb")
         with suppress(OSError):
@@ -179,22 +184,22 @@ def _keep(store: Store, services: Collection[str]) -> None:
 
 
 def main() -> None:
-    graphs, named, services, room, forks = pickle.load(sys.stdin.buffer)
+    graphs, named, services, scratch, can_fork = pickle.load(sys.stdin.buffer)
     store = load(graphs, named)
     del graphs
     if sys.platform != "win32":
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(EOFError, OSError):
         print(flush=True)
-        if forks:
-            _keep(store, services)
+        if can_fork:
+            _dispatch_loop(store, services)
         request, file, _ = pickle.load(sys.stdin.buffer)
         print(os.getpid(), flush=True)
-        _answer(store, request, services, file)
+        _write_result(store, request, services, file)
         os._exit(0)
-    # Whoever gave the orders is gone.
+    # The engine's process is gone.
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             child.kill()
-    shutil.rmtree(room, ignore_errors=True)
+    shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)  # Freeing a large store takes seconds.

@@ -8,7 +8,7 @@ from fourfold.ontology.vocabulary import ONTOLOGY, definition
 
 
 def load(graphs: Mapping[str, bytes], named: bool = True) -> Store:
-    """All reports with the ontology as the default graph, and each as a named graph.
+    """A store with all reports and the ontology in its default graph, and a graph for each report.
 
     A pattern occurs in many reports, and must still count as one in the default graph. Oxigraph's
     union of graphs would repeat it.

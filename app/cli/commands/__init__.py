@@ -1,1 +1,1 @@
-"""Each module here adds commands. They import their functions late, so ``--help`` is quick."""
+"""The commands. They import their functions late, so that ``--help`` is quick."""

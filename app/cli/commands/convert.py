@@ -5,13 +5,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 import fourfold
-from fourfold.cli.shared import Attributes, Knowledge, app, option
+from fourfold.cli.options import Attributes, Knowledge, option
 from fourfold.grammar.errors import printable
 
 _KINDS = "guha, pmml, csv, turtle, ntriples, nquads, trig, jsonld, knowledge or site"
 
 
-@app.command()
 def convert(
     source: Annotated[
         str, Argument(metavar="IN", help="PMML, BKEF, a report in RDF, or a site's folder or URL.")

@@ -7,12 +7,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import fourfold
-from fourfold.cli.logs import reads_log
-from fourfold.cli.shared import app, option
+from fourfold.cli.options import option, reads_log
 from fourfold.grammar.errors import printable
 
 
-@app.command()
 @reads_log
 def init(
     files: Annotated[

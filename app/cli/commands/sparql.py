@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import fourfold
-from fourfold.cli.shared import Format, Output, app, option, write
+from fourfold.cli.options import Output, option
+from fourfold.cli.output import Format, write
 from fourfold.cli.terminal import say
 from fourfold.grammar.errors import printable
 
@@ -20,7 +21,6 @@ Memory = Annotated[float, Option(metavar="MB", help="Stop a query that takes mor
 Services = Annotated[list[str] | None, option("URL", "An address that SERVICE may call.")]
 
 
-@app.command()
 def query(
     sparql: Annotated[str, Argument(metavar="SPARQL", help="A query, or a file that holds one.")],
     sources: Sources,
@@ -46,7 +46,6 @@ def query(
         say(found.summary())
 
 
-@app.command()
 def serve(
     sources: Sources,
     host: Annotated[str, Option(metavar="ADDRESS", help="0.0.0.0 lets others in.")] = "127.0.0.1",
@@ -78,7 +77,6 @@ def serve(
     )
 
 
-@app.command()
 def push(
     sources: Sources,
     to: Annotated[str, option("URL", "A graph store, such as http://localhost:7878/store.")],

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import fourfold
-from fourfold.cli.shared import Format, NoCache, Output, Scheduler, Threads, app, option, write
+from fourfold.cli.options import NoCache, Output, Scheduler, Threads, option
+from fourfold.cli.output import Format, write
 from fourfold.cli.terminal import say
 from fourfold.grammar.errors import printable
 
@@ -14,20 +15,23 @@ Study = Annotated[Path, Argument(metavar="STUDY", help="A TOML file, or a folder
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the site.")]
 
 
-@app.command()
 def run(
     study: Study,
     out: Out = Path("site"),
     threads: Threads = None,
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
+    validate: Annotated[
+        bool, Option("--validate", help="Hold each report against the SHACL shapes.")
+    ] = False,
 ) -> None:
     """Ask every question at every site, and write the reports."""
-    page = fourfold.run(study, out, threads=threads, scheduler=scheduler, cache=not no_cache)
+    page = fourfold.run(
+        study, out, threads=threads, scheduler=scheduler, cache=not no_cache, validate=validate
+    )
     print(printable(f"The site is at {page.absolute()}"))
 
 
-@app.command()
 def compare(
     sources: Annotated[
         list[str],
@@ -57,7 +61,6 @@ def compare(
         raise Exit(1)
 
 
-@app.command()
 def answer(
     request: Annotated[
         str, Argument(metavar="REQUEST", help="A global report's request.ttl, or its address.")

@@ -18,7 +18,7 @@ from fourfold.miners.statistics.exact import log_fisher
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
-    """What an item makes of a core."""
+    """An item's explanations for and against the core of a rule."""
 
     support: Explanation | None = None
     opposition: Explanation | None = None
@@ -28,8 +28,8 @@ class Judgement:
 
 
 @dataclass(frozen=True, slots=True)
-class _Fit:
-    """How a cedent stands to one side of an item."""
+class _CedentPosition:
+    """Where a cedent lies relative to one side of an item."""
 
     sign: int
     """1 if it lies at the high end or within ω, -1 at the low end or within ¬ω, otherwise 0."""
@@ -40,7 +40,9 @@ class _Fit:
     flanks: tuple[Boolean, ...] = ()
 
 
-class Judge:
+class CoreJudge:
+    """Decides whether the cores of rules agree or conflict with one item."""
+
     def __init__(
         self,
         item: Item,
@@ -62,7 +64,7 @@ class Judge:
         else:
             sign = -1 if (item.formula.quantifier or DEPENDENCE).negative else 1
         self._sign = -sign if quantifier.negative else sign
-        self._fit = cache(self._fit_of)
+        self._fit = cache(self._locate_cedent)
         self._typical = cache(self._typical_consequence)
 
     def judge(self, core: Rule) -> Judgement:
@@ -76,9 +78,9 @@ class Judge:
                 continue
             one_way = isinstance(self._formula, Rule) and x.sign < 0
             if x.sign * y.sign == self._sign and not one_way:
-                return self._agreed(core, x, y, turned)
+                return self._agreement(core, x, y, turned)
             if x.sign * y.sign == -self._sign and not one_way:
-                if self._stands_for(Rule(cause, effect), Rule(x.known, y.known)):
+                if self._wider_rule_holds(Rule(cause, effect), Rule(x.known, y.known)):
                     opposite = opposite or self._explain(
                         Step.OPPOSITION, self._typical(x.sign, True)
                     )
@@ -88,11 +90,13 @@ class Judge:
                     return Judgement(self._explain(Step.CONVERSE, converse.premise))
                 opposite = opposite or against
             if self._intervals and self._follows_trend(x, y):
-                return Judgement(self._explain(Step.INTERVALS, self._typical(_half(x), False)))
+                return Judgement(
+                    self._explain(Step.INTERVALS, self._typical(_side_of_median(x), False))
+                )
         return Judgement(overruled, opposite)
 
     def deduce(self, rule: Rule) -> tuple[Explanation | None, ...]:
-        """How the rule follows from the item, and from its opposite.
+        """The explanations by which a rule follows from the item, and from its opposite.
 
         If it follows from both, the better supported premise wins. The third result is the
         item's explanation where that lost.
@@ -118,13 +122,18 @@ class Judge:
         worlds = self._reasoner.worlds
         return not worlds.truth(core.condition) & ~worlds.truth(self._condition)
 
-    def _stands_for(self, core: Rule, wider: Rule) -> bool:
-        """One category within ¬ω speaks against an item only where all of ¬ω does."""
+    def _wider_rule_holds(self, core: Rule, wider: Rule) -> bool:
+        """Whether ``wider`` is the core itself, or is significant by Fisher's test.
+
+        One category within ¬ω speaks against an item only where all of ¬ω does.
+        """
         if self._reasoner.same(core, wider):
             return True
         return log_fisher(*self._counter.four_fold(wider).oriented(self._negative)) <= log(ALPHA)
 
-    def _agreed(self, core: Rule, x: _Fit, y: _Fit, turned: bool) -> Judgement:
+    def _agreement(
+        self, core: Rule, x: _CedentPosition, y: _CedentPosition, turned: bool
+    ) -> Judgement:
         premise = self._typical(x.sign, False)
         antecedent, succedent = (y.known, x.known) if turned else (x.known, y.known)
         if self._reasoner.same(core, Rule(antecedent, succedent, self._condition)):
@@ -145,12 +154,12 @@ class Judge:
         )
         return Rule(antecedent, succedent, condition)
 
-    def _fit_of(self, position: int, cedent: Boolean) -> _Fit | None:
+    def _locate_cedent(self, position: int, cedent: Boolean) -> _CedentPosition | None:
         side, worlds = self._sides[position], self._reasoner.worlds
         if not isinstance(side, str):
             for sign, known in ((1, side), (-1, negate(side))):
                 if worlds.entails(cedent, known):
-                    return _Fit(sign, known)
+                    return _CedentPosition(sign, known)
             return None
         found = self._schema.as_categories(cedent)
         if not found or found[0].name != side:
@@ -159,9 +168,9 @@ class Judge:
         counts = self._counter.table.frequencies(side)
         shares = np.cumsum([0, *counts]) / max(1, counts.sum())
         ranges = tuple((shares[start], shares[stop]) for start, stop in runs(mask))
-        return _Fit(attribute.direction(mask), cedent, ranges, _flanks(attribute, mask))
+        return _CedentPosition(attribute.direction(mask), cedent, ranges, _flanks(attribute, mask))
 
-    def _follows_trend(self, x: _Fit, y: _Fit) -> bool:
+    def _follows_trend(self, x: _CedentPosition, y: _CedentPosition) -> bool:
         """Whether intervals lie where the trend would put them, and are no peak or dip."""
         if not x.ranges or (x.sign and y.sign):
             return False
@@ -171,9 +180,10 @@ class Judge:
                 overlap = bool(y.ranges) and min(high, stop) - max(low, start) > 1e-9
                 if not overlap and (low + high - 1) * (start + stop - 1) <= 0:
                     return False
-        return not (y.sign and self._peaks(x, y.known)) and not (x.sign and self._peaks(y, x.known))
+        peak = (y.sign and self._is_peak(x, y.known)) or (x.sign and self._is_peak(y, x.known))
+        return not peak
 
-    def _peaks(self, inner: _Fit, cut: Boolean) -> bool:
+    def _is_peak(self, inner: _CedentPosition, cut: Boolean) -> bool:
         """Whether an inner interval beats both its flanks."""
         cut = negate(cut) if self._negative else cut
         a, b, _, _ = self._counter.four_fold(Rule(inner.known, cut))
@@ -181,7 +191,7 @@ class Judge:
         return bool(inner.flanks) and all(log_fisher(a, b, x.a, x.b) <= log(ALPHA) for x in rivals)
 
 
-def _half(fit: _Fit) -> int:
+def _side_of_median(fit: _CedentPosition) -> int:
     return 1 if sum(fit.ranges[0]) > 1 else -1
 
 

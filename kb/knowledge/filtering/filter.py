@@ -23,11 +23,11 @@ from fourfold.grammar.formulas import (
 )
 from fourfold.grammar.judgements import Check, Explanation, Step, Verdict
 from fourfold.kb.knowledge import cons
-from fourfold.kb.knowledge.filtering.cores import Judge, Judgement
-from fourfold.kb.knowledge.filtering.interactions import Interactions
-from fourfold.kb.knowledge.filtering.labels import Labels, below_bounds
-from fourfold.kb.knowledge.filtering.network import Network, bundles
-from fourfold.kb.knowledge.filtering.padding import Padding
+from fourfold.kb.knowledge.filtering.cores import CoreJudge, Judgement
+from fourfold.kb.knowledge.filtering.interactions import InteractionJudge
+from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
+from fourfold.kb.knowledge.filtering.network import Network, bundle_by_nodes
+from fourfold.kb.knowledge.filtering.padding import PaddingTest
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
@@ -36,8 +36,10 @@ from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
 
 
-def label(rules: RuleSet, checks: Sequence[Check], counter: RuleCounter | None = None) -> Labels:
-    """Hold rules against the items of knowledge, which come with their verdicts on this table."""
+def label_rules(
+    rules: RuleSet, checks: Sequence[Check], counter: RuleCounter | None = None
+) -> RuleLabels:
+    """Each rule's explanation by 4ft-Filter, given the items with their verdicts on this table."""
     checks = [check for check in checks if check.verdict is not Verdict.NOT_TESTED]
     work = _Filter(rules, [check.item for check in checks], counter or RuleCounter(rules.table))
     if not len(rules) or not checks:
@@ -50,8 +52,10 @@ def label(rules: RuleSet, checks: Sequence[Check], counter: RuleCounter | None =
                 work.apply_item(check.item, check.verdict is Verdict.CONFIRMED)
             advance(1)
         standing = (check.item for check in checks if check.verdict is not Verdict.CONTRADICTED)
-        if network := Network(rules.table, standing):
+        network = Network(rules.table, standing)
+        if len(network) > 1:
             work.apply_chains(network)
+        if network and rules.lengths.max() > 2:
             work.apply_interactions(network)
     return work.labels
 
@@ -62,34 +66,38 @@ class _Filter:
         self._literals, self._negative = rules.literals, rules.claim.negative
         a, b, c, d = oriented(rules.counts, self._negative).T
         self._positive = a * d > b * c
-        self.labels = Labels.unexplained((a + c) / np.maximum(1, a + b + c + d))
+        self.labels = RuleLabels.unexplained((a + c) / np.maximum(1, a + b + c + d))
         self._cedent = cache(self._literals.cedent)
 
     @cached_property
-    def _padding(self) -> Padding:
+    def _padding(self) -> PaddingTest:
         extra: list[Boolean] = []
         for item in self._items:
             condition = item.formula.condition if isinstance(item.formula, Rule) else None
             for side in sides(item.formula)[:2]:
                 for x in () if isinstance(side, str) else (side, negate(side)):
                     extra += [x, join(And, filter(None, [x, condition]))]
-        return Padding(self._rules, list(dict.fromkeys(extra)))
+        return PaddingTest(self._rules, list(dict.fromkeys(extra)))
 
-    def _about(self, *parts: str | Boolean) -> Flags:
+    def _literals_about(self, *parts: str | Boolean) -> Flags:
         """By literal, whether its attribute occurs in some formulas."""
         positions = self._rules.table.schema.positions
         return np.isin(self._literals.attribute, [positions[x] for x in attributes_of(*parts)])
 
     def apply_frequency(self, item: Item, frequency: Frequency) -> None:
-        """ConsM: a rule for what nearly all rows have, with about the confidence of any rows."""
-        limits, subject = cons.band(frequency, self._counter), cons.frequent_subject(frequency)
+        """Label by ConsM: rules for what nearly all rows have, with about its usual confidence."""
+        limits = cons.confidence_band(frequency, self._counter)
+        subject = cons.frequent_subject(frequency)
         succedents = self._rules.cedents[1]
-        rows = np.flatnonzero(self._about(subject)[succedents].any(axis=1))
+        rows = np.flatnonzero(self._literals_about(subject)[succedents].any(axis=1))
         if not limits or not len(rows):
             return
         distinct, which = distinct_rows(succedents[rows])
         schema, claim = self._rules.table.schema, self._rules.claim
-        weaker = [cons.weakens(subject, self._formula(x), claim, schema) for x in distinct.tolist()]
+        weaker = [
+            cons.is_weaker_consequence(subject, self._formula(x), claim, schema)
+            for x in distinct.tolist()
+        ]
         steps = [x if x is None else Step.DEDUCTION if x else Step.MEMBERSHIP for x in weaker]
         a, b = self._padding.confidence_for(rows, subject).T.astype(object)
         low, high = (a * x.denominator - (a + b) * x.numerator for x in limits)
@@ -101,7 +109,11 @@ class _Filter:
     def apply_item(self, item: Item, confirmed: bool) -> None:
         """Judge each distinct core once, then see whether the rest of each rule matters."""
         parts = sides(item.formula)
-        about = [self._about(*parts[:2]), self._about(*parts[:2]), self._about(*parts[2:])]
+        about = [
+            self._literals_about(*parts[:2]),
+            self._literals_about(*parts[:2]),
+            self._literals_about(*parts[2:]),
+        ]
         mine = [flags[cedents] for flags, cedents in zip(about, self._rules.cedents, strict=True)]
         rows = np.flatnonzero(mine[0].any(axis=1) & mine[1].any(axis=1))
         if not len(rows):
@@ -110,9 +122,12 @@ class _Filter:
         cores = [np.sort(np.where(x[rows], y, -1)) for x, y in zip(mine, whole, strict=True)]
         used = np.unique(np.hstack(cores))
         partials = np.unique(self._literals.partial[self._literals.disjunctive]).tolist()
-        known = [*map(self._literals.formula, used[used >= 0].tolist()), *map(_anything, partials)]
+        known = [
+            *map(self._literals.formula, used[used >= 0].tolist()),
+            *map(_placeholder_literal, partials),
+        ]
         intervals = confirmed and self._rules.quantifier is not None
-        judge = Judge(item, self._counter, self._rules.claim, known, intervals)
+        judge = CoreJudge(item, self._counter, self._rules.claim, known, intervals)
         distinct, which = distinct_rows(np.hstack(cores))
         judgements = [judge.judge(self._rule(row)) for row in distinct.tolist()]
 
@@ -125,19 +140,18 @@ class _Filter:
         padded |= np.array([x.wider is not None for x in judgements])[which]
         plain = supported & ~padded
         self._offer_deduced(item, rows[plain], [x.support for x in judgements], which[plain])
-        padded &= supported
-        antecedents, succedents = np.hstack([cores[0], cores[2]])[padded], cores[1][padded]
-        self._widen(antecedents, succedents, judgements, which[padded])
-        self._offer_padded(
-            rows[padded], antecedents, succedents, [x.support for x in judgements], which[padded]
-        )
+        if (padded := padded & supported).any():
+            antecedents, succedents = np.hstack([cores[0], cores[2]])[padded], cores[1][padded]
+            self._widen_cores(antecedents, succedents, judgements, which[padded])
+            supports = [x.support for x in judgements]
+            self._offer_padded(rows[padded], antecedents, succedents, supports, which[padded])
         if partials:
             self._deduce_disjunctions(item, judge, rows, whole, [x[rows] for x in mine])
 
-    def _widen(
+    def _widen_cores(
         self, antecedents: Codes, succedents: Codes, judgements: list[Judgement], which: Codes
     ) -> None:
-        """Where a core narrows the item's own formulas, those are what is known."""
+        """Replace each core that narrows the item's own formulas by those: they are known."""
         for side, cores in enumerate((antecedents, succedents)):
             numbers = np.array(
                 [
@@ -149,9 +163,9 @@ class _Filter:
             cores[numbers >= 0, 0] = numbers[numbers >= 0]
 
     def _deduce_disjunctions(
-        self, item: Item, judge: Judge, rows: Codes, whole: list[Codes], mine: list[Flags]
+        self, item: Item, judge: CoreJudge, rows: Codes, whole: list[Codes], mine: list[Flags]
     ) -> None:
-        """A rule may follow from the item despite other attributes, if those are alternatives."""
+        """Label rules that follow from the item because their other attributes are disjuncts."""
         ids, own = np.hstack(whole), np.hstack(mine)
         foreign = (ids >= 0) & ~own
         loose = foreign.any(axis=1) & ~(foreign & ~self._literals.disjunctive[ids]).any(axis=1)
@@ -185,7 +199,9 @@ class _Filter:
     ) -> None:
         unknown = ~self.labels.known[rows]
         rows, which = rows[unknown], which[unknown]
-        idle, expected = self._padding.idle(rows, antecedents[unknown], succedents[unknown])
+        if not len(rows):
+            return
+        idle, expected = self._padding.adds_nothing(rows, antecedents[unknown], succedents[unknown])
         self.labels.expect(rows, expected)
         padded = [x and replace(x, step=Step.PADDING) for x in explanations]
         self.labels.offer(rows[idle], padded, which[idle])
@@ -196,7 +212,7 @@ class _Filter:
         chosen, distinct, which = self._cores(places)
         explanations: list[Explanation | None] = [None] * len(distinct)
         expected, paths = np.zeros(len(distinct)), cache(network.paths)
-        for bundle in bundles(network, self._literals, distinct, self._negative):
+        for bundle in bundle_by_nodes(network, self._literals, distinct, self._negative):
             chains = [path for path in paths(bundle.start).get(bundle.end, []) if len(path) > 1]
             if not chains:
                 continue
@@ -212,7 +228,7 @@ class _Filter:
     def apply_interactions(self, network: Network) -> None:
         x, y, z = (cedents.shape[1] for cedents in self._rules.cedents)
         causes, effects = [*range(x), *range(x + y, x + y + z)], range(x, x + y)
-        judge = Interactions(network, self._literals, self._negative)
+        judge = InteractionJudge(network, self._literals, self._negative)
         two_causes = [(i, j, k) for i, j in combinations(causes, 2) if i < x for k in effects]
         two_effects = [(i, j, k) for i in range(x) for j, k in combinations(effects, 2)]
         for split, places in ((2, two_causes), (1, two_effects)):
@@ -225,8 +241,11 @@ class _Filter:
                 )
 
     def _cores(self, places: Iterable[tuple[int, ...]]) -> tuple[list[Codes], Codes, list[Codes]]:
-        """For each choice of places, the rules not yet known that fill them; their distinct
-        literals there; and for each choice, the position of each rule's literals among those."""
+        """The cores that the rules not yet known have at some choices of places.
+
+        Returns, for each choice, the rules that fill it; the distinct cores; and for each choice,
+        the position of each rule's core among those.
+        """
         ids, literals = np.hstack(self._rules.cedents), self._literals
         chosen, found = [], []
         for place in places:
@@ -248,7 +267,7 @@ class _Filter:
         explanations: list[Explanation | None],
         expected: Floats,
     ) -> None:
-        """``split`` is how many literals of each core are its antecedent."""
+        """Offer each core's explanation to its rules. ``split`` is its antecedent's length."""
         known = np.array([x is not None for x in explanations], np.bool_)
         for rows, which in zip(chosen, positions, strict=True):
             same_succedent = (
@@ -283,10 +302,10 @@ class _Filter:
         parts = [self._cedent(tuple(i for i in row if i >= 0 and partial[i] not in loose))]
         for number in loose:
             own = self._cedent(tuple(i for i in row if i >= 0 and partial[i] == number))
-            parts.append(join(Or, filter(None, [own, _anything(number)])))
+            parts.append(join(Or, filter(None, [own, _placeholder_literal(number)])))
         return join(And, filter(None, parts))
 
 
-def _anything(partial: int) -> Literal:
+def _placeholder_literal(partial: int) -> Literal:
     """A literal about which nothing is known. No column's name starts with a space."""
     return Literal(f" {partial}", ("",))

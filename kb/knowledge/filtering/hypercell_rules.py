@@ -9,16 +9,18 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.judgements import Check, Explanation
-from fourfold.grammar.quantifiers import DEPENDENCE, Kind, Missing, Quantifier, Term
+from fourfold.grammar.quantifiers import DEPENDENCE, Kind, Missing, Quantifier, QuantifierTerm
 from fourfold.grammar.sentences import explained_by
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering import filter
-from fourfold.miners.hypercells.cells import Cells
+from fourfold.miners.hypercells.cells import Hypercells
+from fourfold.miners.hypercells.refine import rebinned
 from fourfold.miners.hypercells.residuals import weight_of_evidence
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.runtime.arrays import Codes, Floats
 
-RARER = Quantifier((Term(Kind.BELOW_AVERAGE, Fraction(0)),))
+RARER = Quantifier((QuantifierTerm(Kind.BELOW_AVERAGE, Fraction(0)),))
 """What the rule of a negative pattern claims."""
 
 
@@ -26,15 +28,15 @@ class HypercellRules:
     """Some rules of dependencies. ``pattern`` has the position of each rule's cell."""
 
     def __init__(
-        self, cells: Cells, checks: Sequence[Check], pattern: Codes, rules: RuleSet
+        self, cells: Hypercells, checks: Sequence[Check], pattern: Codes, rules: RuleSet
     ) -> None:
         self._cells, self._checks, self.pattern, self.rules = cells, checks, pattern, rules
 
     @classmethod
-    def of(cls, cells: Cells, checks: Sequence[Check]) -> "HypercellRules":
+    def of(cls, cells: Hypercells, table: Table, checks: Sequence[Check]) -> "HypercellRules":
         """Every rule: each condition of each pattern is the succedent of one."""
-        assert cells.as_literals
-        table, literals = cells.as_literals
+        assert cells.literals is not None
+        table, literals = rebinned(table, cells.literals.schema), cells.literals
         pattern, place = np.nonzero(cells.cells >= 0)
         whole = cells.cells[pattern]
         chosen = np.arange(whole.shape[1]) == place[:, None]
@@ -66,7 +68,9 @@ class HypercellRules:
         found: dict[int, Explanation] = {}
         excess = self._cells.residual[self.pattern] > 0
         for rows, claim in ((excess, DEPENDENCE), (~excess, RARER)):
-            labels = filter.label(replace(self.rules.take(rows), quantifier=claim), self._checks)
+            labels = filter.label_rules(
+                replace(self.rules.take(rows), quantifier=claim), self._checks
+            )
             found |= {row: labels[i] for i, row in enumerate(np.flatnonzero(rows).tolist())}
         return [found[row] for row in range(len(found))]
 

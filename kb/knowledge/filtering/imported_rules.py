@@ -29,8 +29,8 @@ from fourfold.grammar.quantifiers import ALPHA, FourFold, Quantifier
 from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import cons
-from fourfold.kb.knowledge.filtering.cores import Judge, Judgement
-from fourfold.kb.knowledge.filtering.labels import Labels, below_bounds
+from fourfold.kb.knowledge.filtering.cores import CoreJudge, Judgement
+from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.verifying import true_of
@@ -40,7 +40,7 @@ from fourfold.ontology.exchange.rule_files import RuleFile, conjuncts
 
 @dataclass(frozen=True, eq=False)
 class Margins(Table):
-    """A table of which no row is at hand: only their number, and perhaps each category's."""
+    """A table without its rows: only their number, and perhaps each category's frequency."""
 
     total: int = 0
     counted: Mapping[str, list[int]] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Margins(Table):
         return np.array(self.counted.get(name, [0] * self.schema[name].size), np.int64)
 
 
-class _Lookup(RuleCounter):
+class _ListedCounter(RuleCounter):
     """The four-fold tables that a file lists or implies. Any other is empty."""
 
     def __init__(self, table: Table, listed: Mapping[Rule, FourFold]) -> None:
@@ -77,9 +77,14 @@ class _Lookup(RuleCounter):
         return FourFold(a + c, 0, 0, b + d)
 
 
-class _Judge(Judge):
+class _ImportedCoreJudge(CoreJudge):
+    """A judge for rules that come without rows."""
+
     def deduce(self, rule: Rule) -> tuple[Explanation | None, ...]:
-        """Without rows, logic cannot choose between an item and its opposite. The cuts may."""
+        """As the base class, but none if both the item and its opposite give the rule.
+
+        Without rows, logic cannot choose between the two. The cuts may.
+        """
         found = super().deduce(rule)
         is_member = found[0] is not None and found[0].step is Step.MEMBERSHIP
         if not is_member and all(self._reasoner.premises(rule, x) for x in (False, True)):
@@ -87,19 +92,19 @@ class _Judge(Judge):
         return found
 
 
-def label(
+def label_imported_rules(
     listed: Mapping[Rule, FourFold], items: Sequence[Item], table: Table, claim: Quantifier
-) -> Labels:
-    """Hold rules against bound items of knowledge."""
+) -> RuleLabels:
+    """Each listed rule's explanation by 4ft-Filter, given bound items of knowledge."""
     counts = np.array(list(listed.values()), np.int64).reshape(-1, 4)
     a, b, c, d = oriented(counts, claim.negative).T
-    labels = Labels.unexplained((a + c) / np.maximum(1, a + b + c + d))
-    lookup, everyone = _Lookup(table, listed), np.arange(len(listed))
+    labels = RuleLabels.unexplained((a + c) / np.maximum(1, a + b + c + d))
+    lookup, everyone = _ListedCounter(table, listed), np.arange(len(listed))
     for item in items:
         if isinstance(item.formula, Frequency):
-            found = list(_by_frequency(item, item.formula, lookup, claim))
+            found = list(_explain_by_frequency(item, item.formula, lookup, claim))
         elif isinstance(item.formula, Influence | Rule):
-            found = list(_by_item(item, lookup, claim))
+            found = list(_explain_by_item(item, lookup, claim))
         else:
             continue
         if isinstance(item.formula, Influence) and item.formula.bounds:
@@ -109,16 +114,16 @@ def label(
     return labels
 
 
-def _by_frequency(
-    item: Item, frequency: Frequency, lookup: _Lookup, claim: Quantifier
+def _explain_by_frequency(
+    item: Item, frequency: Frequency, lookup: _ListedCounter, claim: Quantifier
 ) -> Iterator[Explanation | None]:
-    """ConsM, by the confidence that the file gives for each antecedent and the item's subject."""
-    limits, subject = cons.band(frequency, lookup), cons.frequent_subject(frequency)
+    """Each rule's explanation by ConsM, from the file's confidence for antecedent ⇒ subject."""
+    limits, subject = cons.confidence_band(frequency, lookup), cons.frequent_subject(frequency)
     schema, names = lookup.table.schema, set(attributes_of(subject))
     for rule, own in lookup.listed.items():
         weaker = None
         if limits and names & set(attributes_of(rule.succedent)):
-            weaker = cons.weakens(subject, rule.succedent, claim, schema)
+            weaker = cons.is_weaker_consequence(subject, rule.succedent, claim, schema)
         a, b, _, _ = lookup.four_fold(replace(rule, succedent=subject)) if weaker else own
         if limits and weaker is not None and a + b and limits[0] <= Fraction(a, a + b) <= limits[1]:
             yield Explanation(Step.DEDUCTION if weaker else Step.MEMBERSHIP, (item,))
@@ -126,12 +131,14 @@ def _by_frequency(
             yield None
 
 
-def _by_item(item: Item, lookup: _Lookup, claim: Quantifier) -> Iterator[Explanation | None]:
+def _explain_by_item(
+    item: Item, lookup: _ListedCounter, claim: Quantifier
+) -> Iterator[Explanation | None]:
     parts = sides(item.formula)
     main, further = set(attributes_of(*parts[:2])), set(attributes_of(*parts[2:]))
     cores = {rule: _core(rule, main, further) for rule in lookup.listed}
     known = {x for core in set(cores.values()) if core for x in _literals(core)}
-    judge, judged = _Judge(item, lookup, claim, known, False), dict[Rule, Judgement]()
+    judge, judged = _ImportedCoreJudge(item, lookup, claim, known, False), dict[Rule, Judgement]()
     for rule, core in cores.items():
         a, b, c, d = lookup.listed[rule].oriented(claim.negative)
         judgement = Judgement()
@@ -139,7 +146,9 @@ def _by_item(item: Item, lookup: _Lookup, claim: Quantifier) -> Iterator[Explana
             judgement = judged[core] = judged.get(core) or judge.judge(core)
         if any(_is_mixed(x, main) for x in (rule.antecedent, rule.succedent)):
             # A rule may follow from the item despite other attributes, if those are alternatives.
-            own, against, _ = _Judge(item, lookup, claim, _literals(rule), False).deduce(rule)
+            own, against, _ = _ImportedCoreJudge(
+                item, lookup, claim, _literals(rule), False
+            ).deduce(rule)
             if own or against:
                 judgement, core = Judgement(own, against), rule
         if judgement.opposition and a * d > b * c:
@@ -148,7 +157,7 @@ def _by_item(item: Item, lookup: _Lookup, claim: Quantifier) -> Iterator[Explana
             yield judgement.support
         else:
             shorter = Rule(*judgement.wider) if judgement.wider else core
-            idle = _is_idle(rule, shorter, lookup.listed, claim)
+            idle = _padding_adds_nothing(rule, shorter, lookup.listed, claim)
             yield replace(judgement.support, step=Step.PADDING) if idle else None
 
 
@@ -173,7 +182,9 @@ def _core(rule: Rule, main: set[str], further: set[str]) -> Rule | None:
     return Rule(x, y, kept(rule.condition, further)) if x and y else None
 
 
-def _is_idle(rule: Rule, core: Rule, listed: Mapping[Rule, FourFold], claim: Quantifier) -> bool:
+def _padding_adds_nothing(
+    rule: Rule, core: Rule, listed: Mapping[Rule, FourFold], claim: Quantifier
+) -> bool:
     """Whether the file has the core too, and one side's padding makes the rule no stronger."""
     if core not in listed:
         return False

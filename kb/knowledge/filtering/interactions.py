@@ -9,10 +9,17 @@ import numpy as np
 from fourfold.grammar.attributes import Scale
 from fourfold.grammar.formulas import Item
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.kb.knowledge.filtering.network import Network, Node, Path, indicators, node_of, pole
+from fourfold.kb.knowledge.filtering.network import (
+    AttributeNode,
+    Network,
+    Path,
+    indicators,
+    node_of,
+    pole,
+)
 from fourfold.miners.rules.default import GAIN
 from fourfold.miners.rules.literals import Literals
-from fourfold.miners.statistics.exact import fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows, grouped
 
 _Z = 1.645
@@ -23,16 +30,16 @@ _SLIGHT = 0.1
 _MAX_CELLS = 100_000
 
 
-class Interactions:
+class InteractionJudge:
     """Judges cores of three literals. The last is a succedent, and the first an antecedent."""
 
     def __init__(self, network: Network, literals: Literals, negative: bool) -> None:
         self._network, self._table = network, network.table
         self._literals, self._negative = literals, negative
         self._paths = cache(network.paths)
-        self._has_trend = cache(self._trend)
-        self._pushes = cache(self._push)
-        self._surprises = cache(self._surprise)
+        self._has_trend = cache(self._is_correlated)
+        self._pushes = cache(self._is_known_cause)
+        self._surprises = cache(self._is_unexpected_pair)
 
     def judge(
         self, cores: Codes, two_effects: bool
@@ -43,7 +50,7 @@ class Interactions:
         """
         entries, reasons = self._literals.entries, list[tuple[Item, ...]]()
         reason, expected = np.full(len(cores), -1), np.zeros(len(cores))
-        numbers: dict[Node, int] = {}
+        numbers: dict[AttributeNode, int] = {}
         nodes = [node_of(x) for x in entries]
         keys = np.array([numbers.setdefault(node, len(numbers)) for node in nodes], np.int64)
         for rows in grouped(distinct_rows(keys[cores])[1]):
@@ -57,12 +64,12 @@ class Interactions:
                     ~np.array([self._surprises(*x) for x in pairs.tolist()], np.bool_)[position]
                 ]
             if len(rows):
-                explained, expected[rows] = self._fit(cores[rows], two_effects)
+                explained, expected[rows] = self._fit_two_way_model(cores[rows], two_effects)
                 reason[rows[explained]] = len(reasons)
                 reasons.append(items)
         return reasons, reason, expected
 
-    def _links(self, nodes: list[Node]) -> tuple[Item, ...]:
+    def _links(self, nodes: list[AttributeNode]) -> tuple[Item, ...]:
         """The items that link two of the pairs, if the third is linked too or shows no trend."""
         pairs = list(combinations(nodes, 2))
         paths: list[Path] = [self._paths(x).get(y, [()])[0] for x, y in pairs]
@@ -71,7 +78,7 @@ class Interactions:
             return ()
         return tuple(dict.fromkeys(link.item for path in paths for link in path))
 
-    def _trend(self, x: Node, y: Node) -> bool:
+    def _is_correlated(self, x: AttributeNode, y: AttributeNode) -> bool:
         counts = self._network.two_way(x.attribute, False, y.attribute, False)
         scores = []
         for node, margin in ((x, counts.sum(axis=1)), (y, counts.sum(axis=0))):
@@ -84,7 +91,7 @@ class Interactions:
         correlation = abs(scores[0] @ counts @ scores[1])
         return bool(correlation >= _SLIGHT and correlation * np.sqrt(counts.sum()) >= _Z_TWO_SIDED)
 
-    def _push(self, cause: int, effect: int) -> bool:
+    def _is_known_cause(self, cause: int, effect: int) -> bool:
         """Whether an item says that one literal makes another more likely."""
         x, y = self._literals.entries[cause], self._literals.entries[effect]
         (start, x_sign), (end, y_sign) = pole(x.attribute, x.mask), pole(y.attribute, y.mask)
@@ -92,7 +99,7 @@ class Interactions:
         paths = self._paths(start).get(end, [])
         return any(len(path) == 1 and path[0].sign == sign for path in paths)
 
-    def _surprise(self, cause: int, effect: int) -> bool:
+    def _is_unexpected_pair(self, cause: int, effect: int) -> bool:
         """Whether two literals make a strong rule by themselves that no item foresees."""
         x, y = self._literals.entries[cause], self._literals.entries[effect]
         path = self._paths(node_of(x)).get(node_of(y), [()])[0]
@@ -102,9 +109,10 @@ class Interactions:
         inside, having = indicators([x])[0], indicators([y], self._negative)[0]
         (a, b), (c, d) = np.array([inside, 1 - inside]) @ counts @ np.array([having, 1 - having]).T
         gain = a / max(1, a + b) - (a + c) / max(1, counts.sum())
-        return bool(gain >= GAIN and fisher_greater(a, b, c, d)[0] <= log(ALPHA))
+        return bool(gain >= GAIN and log_fisher_greater(a, b, c, d)[0] <= log(ALPHA))
 
-    def _fit(self, cores: Codes, two_effects: bool) -> tuple[Flags, Floats]:
+    def _fit_two_way_model(self, cores: Codes, two_effects: bool) -> tuple[Flags, Floats]:
+        """Whether the two-way margins account for each core, and the confidence they predict."""
         columns = [[self._literals.entries[i] for i in column] for column in cores.T.tolist()]
         attributes = [column[0].attribute for column in columns]
         shape = tuple(attribute.size + 1 for attribute in attributes)
@@ -114,10 +122,10 @@ class Interactions:
         cube = self._table.count(cells, prod(shape)).reshape(shape)[1:, 1:, 1:].astype(np.float64)
         x, y, z = map(indicators, columns)
         covered = np.maximum(
-            1, _box(cube, x, np.ones_like(y) if two_effects else y, np.ones_like(z))
+            1, _count_in_cube(cube, x, np.ones_like(y) if two_effects else y, np.ones_like(z))
         )
         observed, fitted = (
-            _box(counts, x, y, z) / covered for counts in (cube, _two_way_fit(cube))
+            _count_in_cube(counts, x, y, z) / covered for counts in (cube, _two_way_fit(cube))
         )
         if self._negative:
             observed, fitted, z = 1 - observed, 1 - fitted, 1 - z
@@ -175,7 +183,7 @@ class Interactions:
         return np.asarray(shift - _Z * within / np.sqrt(information) >= strong)
 
 
-def _box(cube: Floats, x: Floats, y: Floats, z: Floats) -> Floats:
+def _count_in_cube(cube: Floats, x: Floats, y: Floats, z: Floats) -> Floats:
     planes = (x @ cube.reshape(len(cube), -1)).reshape(len(x), *cube.shape[1:])
     return np.asarray(np.einsum("rjk,rj,rk->r", planes, y, z))
 
@@ -198,7 +206,7 @@ def _synergy_of_odds(cube: Floats, x: Floats, y: Floats, z: Floats) -> tuple[Fla
     A fit to all rows bends towards a synergy and so hides it. This one leaves the rule's rows out.
     """
     both, first, second, neither = (
-        np.array([_box(cube, i, j, z), _box(cube, i, j, 1 - z)]) + 0.5
+        np.array([_count_in_cube(cube, i, j, z), _count_in_cube(cube, i, j, 1 - z)]) + 0.5
         for i, j in ((x, y), (x, 1 - y), (1 - x, y), (1 - x, 1 - y))
     )
     apart = first * second / neither

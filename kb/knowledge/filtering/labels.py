@@ -13,7 +13,9 @@ _STATUS_OF_STEP = np.array([list(Status).index(step.status) for step in Step])
 
 
 @dataclass(frozen=True)
-class Labels:
+class RuleLabels:
+    """The best explanation so far of each rule of a set, and its expected confidence."""
+
     explanations: list[Explanation]
     which: Codes
     """By rule, its position in ``explanations``."""
@@ -57,11 +59,12 @@ class Labels:
         self.explanations.extend(filter(None, (explanations[i] for i in used.tolist())))
 
     def expect(self, rules: Codes, confidences: Floats) -> None:
+        """Raise the expected confidence of some rules to at least these."""
         self.expected[rules] = np.maximum(self.expected[rules], confidences)
 
 
 def below_bounds(why: Explanation | None) -> Explanation | None:
-    """A rule that falls short of the expert's bounds is no consequence, but still no news."""
+    """The explanation for a rule short of the expert's bounds: no consequence, but no news."""
     if why and why.step in (Step.MEMBERSHIP, Step.DEDUCTION):
         return replace(why, step=Step.BELOW_BOUNDS)
     return why

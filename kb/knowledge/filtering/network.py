@@ -16,14 +16,14 @@ from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.default import GAIN
-from fourfold.miners.rules.literals import Entry, Literals
+from fourfold.miners.rules.literals import LiteralEntry, Literals
 from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
 
 _FINE_BINS = 20
 _ROWS_PER_FINE_BIN = 100
 
 
-class Node(NamedTuple):
+class AttributeNode(NamedTuple):
     """An attribute along its order, or with a mask, some of its categories against the rest."""
 
     attribute: str
@@ -31,8 +31,10 @@ class Node(NamedTuple):
 
 
 class Edge(NamedTuple):
-    start: Node
-    end: Node
+    """An item as a link between two nodes, with the sign of its influence."""
+
+    start: AttributeNode
+    end: AttributeNode
     sign: int
     item: Item
 
@@ -43,31 +45,31 @@ class Edge(NamedTuple):
 Path = tuple[Edge, ...]
 
 
-def pole(attribute: Attribute, mask: int) -> tuple[Node, int]:
-    """The node that some categories speak of, and at which of its ends they lie."""
+def pole(attribute: Attribute, mask: int) -> tuple[AttributeNode, int]:
+    """The node of some categories, and the end of it at which they lie: 1 or -1."""
     if direction := attribute.direction(mask):
-        return Node(attribute.name), direction
+        return AttributeNode(attribute.name), direction
     rest = attribute.everything ^ mask
-    return Node(attribute.name, max(mask, rest)), 1 if mask > rest else -1
+    return AttributeNode(attribute.name, max(mask, rest)), 1 if mask > rest else -1
 
 
-def node_of(entry: Entry) -> Node:
+def node_of(entry: LiteralEntry) -> AttributeNode:
     """The node whose links bear on a literal. For an inner interval that is its attribute."""
     attribute = entry.attribute
-    return Node(attribute.name) if attribute.graded else pole(attribute, entry.mask)[0]
+    return AttributeNode(attribute.name) if attribute.graded else pole(attribute, entry.mask)[0]
 
 
 def link_of(item: Item, schema: Schema) -> Edge | None:
     """The link that an item makes, if each of its sides is about one attribute."""
 
-    def end(side: str | Boolean) -> tuple[Node, int] | None:
+    def end(side: str | Boolean) -> tuple[AttributeNode, int] | None:
         if isinstance(side, str):
-            return Node(side), 1
+            return AttributeNode(side), 1
         if found := schema.as_categories(side):
             return pole(*found)
         if isinstance(side, Literal) and isinstance(bounds := side.coefficient, Bounds):
             sign = (bounds.upper == inf) - (bounds.lower == -inf)
-            return (Node(side.attribute), sign) if sign else None
+            return (AttributeNode(side.attribute), sign) if sign else None
         return None
 
     if not isinstance(item.formula, Influence):
@@ -77,9 +79,11 @@ def link_of(item: Item, schema: Schema) -> Edge | None:
 
 
 class Network:
+    """The graph of the items' links, with the conditional tables along its paths."""
+
     def __init__(self, table: Table, items: Iterable[Item] = ()) -> None:
         self.table = table
-        self._links: dict[Node, list[Edge]] = defaultdict(list)
+        self._links: dict[AttributeNode, list[Edge]] = defaultdict(list)
         self.two_way = cache(self._two_way)
         self._codes = cache(self._codes_of)
         self._conditional = cache(self._conditional_table)
@@ -87,14 +91,15 @@ class Network:
             if link := link_of(item, table.schema):
                 self.add(link)
 
-    def __bool__(self) -> bool:
-        return any(self._links.values())
+    def __len__(self) -> int:
+        """How many links there are."""
+        return sum(map(len, self._links.values())) // 2
 
     def add(self, link: Edge) -> None:
         self._links[link.start].append(link)
         self._links[link.end].append(link.reverse())
 
-    def walks(self, start: Node, steps: int) -> list[Path]:
+    def walks(self, start: AttributeNode, steps: int) -> list[Path]:
         """The paths from a node of at most so many links, shortest first. The first is empty."""
         found: list[Path] = [()]
         for path in found:
@@ -104,7 +109,7 @@ class Network:
                 found += [(*path, link) for link in links if link.end.attribute not in seen]
         return found
 
-    def paths(self, start: Node) -> dict[Node, list[Path]]:
+    def paths(self, start: AttributeNode) -> dict[AttributeNode, list[Path]]:
         """The paths of one to three links from a node, by where they end."""
         by_end = defaultdict(list)
         for path in self.walks(start, 3)[1:]:
@@ -112,7 +117,7 @@ class Network:
         return by_end
 
     def transition(self, path: Path) -> Floats:
-        """The product of a path's conditional tables: P(last attribute | first) if it is all."""
+        """The product of a path's conditional tables: P(last | first) for a Markov chain."""
         names = [path[0].start.attribute, *(link.end.attribute for link in path)]
         stations = [(name, 0 < i < len(path)) for i, name in enumerate(names)]
         first, *others = (self._conditional(*x, *y) for x, y in pairwise(stations))
@@ -121,7 +126,10 @@ class Network:
         return first
 
     def _codes_of(self, name: str, fine: bool) -> tuple[Codes, int]:
-        """Numbers in the middle of a chain get finer bins, since coarse ones lose the signal."""
+        """An attribute's codes and how many there are, with ``fine`` on finer bins.
+
+        Those are for the middle of a chain, where coarse bins lose the signal.
+        """
         table, attribute = self.table, self.table.schema[name]
         bins = min(_FINE_BINS, table.rows // _ROWS_PER_FINE_BIN)
         if not fine or attribute.scale is not Scale.BINNED or bins <= attribute.size:
@@ -141,21 +149,21 @@ class Network:
         return shares
 
 
-def indicators(entries: Iterable[Entry], complement: bool = False) -> Floats:
-    """A row for each literal of one attribute, with 1 for the categories that it takes in."""
+def indicators(entries: Iterable[LiteralEntry], complement: bool = False) -> Floats:
+    """An indicator matrix: a row for each literal of one attribute, with 1 for its categories."""
     rows = np.array([entry.indicator for entry in entries])
     return 1 - rows if complement else rows
 
 
-class Bundle:
+class RuleBundle:
     """Rules of two literals that all lead from one node to one other."""
 
     def __init__(
         self,
         network: Network,
         rows: Codes,
-        causes: list[Entry],
-        effects: list[Entry],
+        causes: list[LiteralEntry],
+        effects: list[LiteralEntry],
         negative: bool,
     ) -> None:
         self.rows, self._network = rows, network
@@ -176,13 +184,15 @@ class Bundle:
         return np.where(self._signs == prod(link.sign for link in path), confidence, -inf)
 
 
-def bundles(network: Network, literals: Literals, pairs: Codes, negative: bool) -> Iterator[Bundle]:
+def bundle_by_nodes(
+    network: Network, literals: Literals, pairs: Codes, negative: bool
+) -> Iterator[RuleBundle]:
     """Pairs of an antecedent and a succedent literal, bundled by their nodes."""
-    numbers: dict[Node, int] = {}
+    numbers: dict[AttributeNode, int] = {}
     entries = literals.entries
     nodes = np.array(
         [numbers.setdefault(pole(x.attribute, x.mask)[0], len(numbers)) for x in entries], np.int64
     )
     for rows in grouped(distinct_rows(nodes[pairs])[1]):
         causes, effects = ([entries[i] for i in side] for side in pairs[rows].T.tolist())
-        yield Bundle(network, rows, causes, effects, negative)
+        yield RuleBundle(network, rows, causes, effects, negative)

@@ -11,11 +11,13 @@ from fourfold.miners.rules.bitstrings import bit_strings, tally
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
-from fourfold.miners.statistics.exact import TIE, fisher_greater
+from fourfold.miners.statistics.exact import TIE, log_fisher_greater
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 
-class Padding:
+class PaddingTest:
+    """Tests whether what rules have beyond their cores makes them any stronger."""
+
     def __init__(self, rules: RuleSet, extra: Sequence[Boolean]) -> None:
         """``extra`` are formulas that can stand in a core beside the rules' own literals."""
         self._rules, self._negative = rules, rules.claim.negative
@@ -23,7 +25,9 @@ class Padding:
         self.numbers = {formula: len(rules.literals) + i for i, formula in enumerate(extra)}
         self._antecedents = np.hstack([rules.cedents[0], rules.cedents[2]])
 
-    def idle(self, rows: Codes, antecedents: Codes, succedents: Codes) -> tuple[Flags, Floats]:
+    def adds_nothing(
+        self, rows: Codes, antecedents: Codes, succedents: Codes
+    ) -> tuple[Flags, Floats]:
         """Whether each rule is no stronger than its core, and the confidence that the core gives.
 
         If the core is all there is to a rule, its antecedent and succedent are independent among
@@ -33,17 +37,17 @@ class Padding:
         idle, expected = np.ones(len(rows), np.bool_), np.zeros(len(rows))
         own = self._antecedents[rows], self._rules.cedents[1][rows]
         same = [
-            _members(x) == _members(core)
+            _cedent_key(x) == _cedent_key(core)
             for x, core in zip(own, (antecedents, succedents), strict=True)
         ]
         for side, core in enumerate((antecedents, succedents)):
             padded = np.flatnonzero(~same[side])
             x, y = own[0][padded], own[1][padded]
             inside = self._counts(x, y, core[padded])
-            idle[padded] &= ~_dependent(inside)
+            idle[padded] &= ~_is_dependent(inside)
             either = self._rules.literals.disjunctive[own[side][padded]].any(axis=1)
             outside = self._counts(x[either], y[either], x[either, :0]) - inside[either]
-            idle[padded[either]] &= ~_dependent(outside)
+            idle[padded[either]] &= ~_is_dependent(outside)
             if side == 0:
                 expected[padded] = (inside[:, 0] + inside[:, 2]) / np.maximum(1, inside.sum(axis=1))
         return idle, expected
@@ -59,11 +63,11 @@ class Padding:
         return oriented(counts, self._negative)
 
 
-def _members(cedents: Codes) -> Counts:
+def _cedent_key(cedents: Codes) -> Counts:
     """A number that differs between a cedent and its core."""
     numbers = cedents.astype(np.int64) + 1
     return np.asarray((numbers + (numbers > 0) * 2**32).sum(axis=1))
 
 
-def _dependent(counts: Counts) -> Flags:
-    return fisher_greater(*counts.T) <= log(ALPHA) + TIE
+def _is_dependent(counts: Counts) -> Flags:
+    return log_fisher_greater(*counts.T) <= log(ALPHA) + TIE

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.grammar.judgements import Status
-from fourfold.kb.knowledge.filtering.labels import Labels
+from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.miners.rules import redundancy
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
@@ -16,26 +15,16 @@ from fourfold.runtime.arrays import Codes, Flags, Floats, group_numbers
 _READING_ORDER = np.array([{Status.CONFLICT: 0, Status.NEW: 1}.get(x, 2) for x in Status])
 
 
-class Funnel(NamedTuple):
-    """How many rules were mined, and what became of them."""
-
-    mined: int
-    known: int
-    redundant: int
-    left: int
-    groups: int
-
-
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """Rules fall into groups by their attributes, direction and status. Each group has a leader."""
 
     rules: RuleSet
-    labels: Labels
+    labels: RuleLabels
 
     @cached_property
     def shorter(self) -> Codes:
-        return redundancy.redundant_beside(self.rules)
+        return redundancy.shorter_rules(self.rules)
 
     @property
     def redundant(self) -> Flags:
@@ -63,7 +52,7 @@ class Ranking:
         statuses = self.labels.statuses
         keys = [self.rules.lengths, -self.departure, self.redundant, _READING_ORDER[statuses]]
         merit = np.lexsort(keys)
-        theme = redundancy.themes(self.rules, self.shorter).view(np.int64)
+        theme = redundancy.group_keys(self.rules, self.shorter).view(np.int64)
         number = np.empty(len(merit), np.int64)
         number[merit] = group_numbers(np.column_stack([theme, statuses])[merit])
         return merit[np.argsort(number[merit], kind="stable")], number
@@ -83,9 +72,3 @@ class Ranking:
         leads = np.zeros(len(self.rules), np.bool_)
         leads[self.order[np.unique(self.group[self.order], return_index=True)[1]]] = True
         return leads
-
-    def funnel(self) -> Funnel:
-        known = self.labels.known
-        folded, left = ~known & self.redundant, ~known & ~self.redundant
-        groups = len(np.unique(self.group[left]))
-        return Funnel(len(known), int(known.sum()), int(folded.sum()), int(left.sum()), groups)

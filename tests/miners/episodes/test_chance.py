@@ -3,7 +3,7 @@ import pytest
 
 import fourfold
 from fourfold.miners.episodes import significance
-from fourfold.miners.episodes.chance import Chance
+from fourfold.miners.episodes.chance import ShiftTest
 from fourfold.miners.episodes.timeline import Timeline
 from tests.miners.episodes.simulated import DAY, NOISES, log_from, planted, poisson
 
@@ -52,7 +52,7 @@ def test_trials_and_hits_agree_with_their_definition():
     trials = a[np.diff(a, prepend=-DAY) > window]
     circle = np.ptp(log.ticks) + 2 * (np.ptp(log.ticks) // (len(set(log.ticks)) - 1)) + 1
     copies = [(b - t - 1 - x * window) % circle for t in trials for x in (6, -6, 12, -12, 20, -20)]
-    chance = Chance(log, Timeline.of(log))
+    chance = ShiftTest(log, Timeline.of(log))
     (found,) = chance.follows(np.array([[0]]), np.array([[1]]), 0, window, hopeful=False)
     assert found["trials"] == len(trials)
     assert found["hits"] == sum(((t < b) & (b <= t + window)).any() for t in trials)

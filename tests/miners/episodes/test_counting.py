@@ -7,20 +7,20 @@ import pytest
 
 from fourfold.miners.episodes import packing
 from fourfold.miners.episodes.covers import most_covers
-from fourfold.miners.episodes.emdo import Distinct, emdo_rules
-from fourfold.miners.episodes.levels import Episodes, frequent_sets
-from fourfold.miners.episodes.timeline import FOR_EVER
-from fourfold.miners.episodes.windows import Windows
+from fourfold.miners.episodes.emdo import DistinctCounter, emdo_rules
+from fourfold.miners.episodes.levels import EpisodeSet, frequent_sets
+from fourfold.miners.episodes.timeline import NO_LIMIT
+from fourfold.miners.episodes.windows import WindowCounter
 from tests.miners.episodes import twins
 from tests.miners.episodes.twins import listed, random_log, subsets, timeline_of
 
 
 def ticks(limit):
-    return FOR_EVER if limit is None else limit
+    return NO_LIMIT if limit is None else limit
 
 
 def emdo(timeline, min_support=1, span=None):
-    counter = Distinct(timeline, ticks(span), min_support)
+    counter = DistinctCounter(timeline, ticks(span), min_support)
     return frequent_sets(counter, len(timeline.counts), min_support, 99)
 
 
@@ -99,7 +99,7 @@ def test_winepi_and_minepi_agree_with_their_definitions(serial, width, step):
     for _ in range(6):
         log = random_log(random, 14, 3, sequences=2, most=2)
         timeline = timeline_of(log, 3)
-        windows = Windows(timeline, Fraction(width), step and Fraction(step))
+        windows = WindowCounter(timeline, Fraction(width), step and Fraction(step))
         found = windows.serial(2, 4) if serial else frequent_sets(windows, 3, 2, 4)
         every = [x for n in range(1, 5) for x in product(range(3), repeat=n)]
         counts = {
@@ -125,7 +125,7 @@ def test_closed_and_maximal_agree_with_their_definitions(serial):
     random = np.random.default_rng(3)
     for _ in range(15):
         timeline = timeline_of(random_log(random, 16, 4), 4)
-        found = Windows(timeline, Fraction(9)).serial(2, 9) if serial else emdo(timeline, 2)
+        found = WindowCounter(timeline, Fraction(9)).serial(2, 9) if serial else emdo(timeline, 2)
         counts, around = listed(found), {}
         for episode, count in counts.items():
             for part in parts_of(episode):
@@ -135,5 +135,5 @@ def test_closed_and_maximal_agree_with_their_definitions(serial):
 
 
 def test_a_bound_hides_no_episode_that_may_be_closed_or_maximal():
-    found = Episodes(np.array([[0, -1], [0, 1]]), np.array([5, 4]), np.array([5, 5]))
+    found = EpisodeSet(np.array([[0, -1], [0, 1]]), np.array([5, 4]), np.array([5, 5]))
     assert len(found.closed()) == len(found.maximal(5)) == 2

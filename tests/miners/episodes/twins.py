@@ -45,13 +45,20 @@ def subsets(classes):
 
 def occurrences(points, episode, span):
     places = [[t for t, events in points if x in events] for x in episode]
-    return {frozenset(x) for x in product(*places) if span is None or max(x) - min(x) <= span}
+    sets = set(map(frozenset, product(*places)))
+    return {x for x in sets if span is None or max(x) - min(x) <= span}
 
 
 def most_disjoint(sets):
+    """A set that holds another is never the better choice, so only the minimal ones are tried."""
+    minimal = []
+    for x in sorted(sets, key=len):
+        if not any(y <= x for y in minimal):
+            minimal.append(x)
+
     @cache
     def best(free):
-        fitting = [x for x in sets if x <= free]
+        fitting = [x for x in minimal if x <= free]
         if not fitting:
             return 0
         first = min(map(min, fitting))

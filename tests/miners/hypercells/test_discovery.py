@@ -9,7 +9,7 @@ from scipy.stats import fisher_exact
 import fourfold
 from fourfold.grammar.formulas import Bounds, literals
 from fourfold.grammar.parser import parse_boolean
-from tests.planted import boxed, finds_box, frame, noise
+from tests.planted import boxed, boxed_patterns, finds_box, frame, noise
 
 
 def counted(rows):
@@ -159,9 +159,7 @@ def test_planted_boxes_are_found(order, share, width, least):
 
 
 def test_a_real_pair_is_seldom_padded():
-    padded = (
-        len(fourfold.patterns(boxed(i, 2, 0.15)[0], threads=1).filter(order=3)) for i in range(30)
-    )
+    padded = (len(boxed_patterns(i, 2, 0.15, 0.2)[0].filter(order=3)) for i in range(30))
     assert sum(map(bool, padded)) <= 3
 
 

@@ -1,4 +1,5 @@
 import random
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -31,12 +32,13 @@ TERMS = [
     "odds_ratio >= 2",
     "below_average >= 0.25",
 ]
+parsed = cache(parse_quantifier)
 
 
 @pytest.mark.parametrize("text", TERMS)
 def test_each_term_on_every_small_table(text):
     quantifier, tables = parse_quantifier(text), list(product(range(6), repeat=4))
-    expected = [twins.holds(quantifier, *table) for table in tables]
+    expected = list(map(twins.truth_test(quantifier), tables))
     assert true_of(quantifier, np.array(tables)).tolist() == expected
 
 
@@ -87,9 +89,9 @@ def test_gaps_against_every_filling(missing, conditional):
             f"{TERMS[-1]} and {x}" for x in ("base >= 1", "base >= 3", *TERMS[1 : 2 - conditional])
         ]
         for text in [*rng.sample(TERMS, 4), *mixed, *negative]:
-            quantifier = parse_quantifier(text)
+            quantifier = parsed(text)
             (true,), (counts,) = verify(encode(quantifier, missing, conditional), missing, tally)
-            results = (twins.holds(quantifier, *table) for table in tables)
+            results = map(twins.truth_test(quantifier), tables)
             assert true == (all if missing is Missing.SECURED else any)(results), (text, rows)
             assert not true or tuple(counts) in tables, (text, rows)
             outcomes.append(true)

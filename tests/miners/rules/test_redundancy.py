@@ -90,7 +90,7 @@ def test_a_contrast_finds_the_rule_that_differs():
 def test_rules_that_are_alike_in_both_groups_are_no_contrast():
     frames = (noise(seed, 600).with_columns(z=pl.col("x") * 2 + pl.col("y")) for seed in range(60))
     found = [
-        fourfold.rules(x, contrast="kind", quantifier="confidence >= 0.6 and base >= 10")
+        fourfold.rules(x, contrast="kind", quantifier="confidence >= 0.6 and base >= 10", threads=1)
         for x in frames
     ]
     assert sum(len(x) > 0 for x in found) <= 3

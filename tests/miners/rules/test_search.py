@@ -1,5 +1,3 @@
-import csv
-import gzip
 import random
 import re
 import tomllib
@@ -7,6 +5,7 @@ from functools import cache
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import fourfold
 from fourfold.grammar.errors import FourfoldError
@@ -15,7 +14,7 @@ from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.tables.pool import Pool
 from fourfold.miners.rules import search
-from fourfold.miners.rules.mining import space_of
+from fourfold.miners.rules.mining import rule_space
 from fourfold.miners.rules.settings import RuleSettings
 from tests import twins
 
@@ -39,29 +38,52 @@ QUANTIFIERS = [
 ENGINES = [("bits", 1), ("bits", 2), ("cubes", 2)]
 
 
-def mined(frame, question, way, threads, weight=None):
-    table, asked = Pool([read_sheet(frame)]).table({}, weight), RuleSettings.check(question)
-    rules = search.search(table, asked, space_of(table, asked), threads, way)
-    found = dict(zip(rules.texts().iter_rows(), map(tuple, rules.counts.tolist()), strict=True))
-    assert len(found) == len(rules)
-    return found, rules
+def table_of(source, weight=None):
+    return Pool([read_sheet(source)]).table({}, weight)
+
+
+@pytest.fixture(scope="module")
+def adult(shared):
+    return table_of(shared / "data/tables/adult.csv")
+
+
+def mined(table, question, way, threads):
+    asked = RuleSettings.check(question)
+    return search.search(table, asked, rule_space(table, asked), threads, way)
+
+
+def listed(rules):
+    """A row for each rule, with its three cedents and four counts. No rule may come twice."""
+    texts = rules.texts()
+    assert texts.n_unique() == len(rules)
+    return texts.with_columns(**dict(zip("abcd", rules.counts.T, strict=True)))
+
+
+def counts_by_rule(rules):
+    return {row[:3]: row[3:] for row in listed(rules).iter_rows()}
+
+
+@pytest.fixture(scope="module")
+def many_rules(shared, adult):
+    """A question, and all its rules."""
+    question = tomllib.loads((shared / "reference/rules/large.toml").read_text())
+    question["quantifier"] = "base >= 150"
+    rules = mined(adult, question, "bits", 2)
+    assert len(listed(rules)) > 100_000
+    return question, rules
 
 
 @pytest.mark.parametrize("name", ["plain", "cuts", "disjunction", "condition", "deep", "large"])
-def test_reference_questions_give_exactly_their_lists(shared, name):
+def test_reference_questions_give_exactly_their_lists(shared, adult, name):
     folder = shared / "reference/rules"
-    with gzip.open(folder / f"{name}.csv.gz", "rt") as file:
-        _, *rows = csv.reader(file)
     signs = {" & ": " ∧ ", " or ": " ∨ ", "|": ", "}
-    expected = {
-        tuple(
-            re.sub(r" & | or |\|", lambda x: signs[x[0]], side) or None for side in row[:3]
-        ): tuple(map(int, row[3:]))
-        for row in rows
-    }
+    expected = pl.read_csv(folder / f"{name}.csv.gz", infer_schema=False).select(
+        pl.nth(0, 1, 2).str.replace_many(signs).replace("", None), pl.nth(3, 4, 5, 6).cast(pl.Int64)
+    )
+    expected = expected.sort(pl.all())
     question = tomllib.loads((folder / f"{name}.toml").read_text())
     for way, threads in ENGINES:
-        assert mined(shared / "data/tables/adult.csv", question, way, threads)[0] == expected
+        assert_frame_equal(listed(mined(adult, question, way, threads)).sort(pl.all()), expected)
 
 
 def random_case(rng, rows):
@@ -108,24 +130,21 @@ def test_random_questions_agree_with_brute_force(seed):
     rng = random.Random(seed)
     data, question, candidates = random_case(rng, [63, 64, 65, 130][seed % 4])
     weights = [rng.randint(i < 4, 9) if seed % 3 == 0 else 1 for i in range(len(data))]
-    truths, quantifier = (
-        cache(lambda x: twins.truths(x, data)),
-        parse_quantifier(question["quantifier"]),
-    )
-    tables = {
-        tuple(map(twins.text, x)): twins.four_fold(*map(truths, x), weights) for x in candidates
-    }
-    expected = {rule: table for rule, table in tables.items() if twins.holds(quantifier, *table)}
+    truths, text = cache(lambda x: twins.truths(x, data)), cache(twins.text)
+    holds = twins.truth_test(parse_quantifier(question["quantifier"]))
+    tables = {tuple(map(text, x)): twins.four_fold(*map(truths, x), weights) for x in candidates}
+    expected = {rule: counts for rule, counts in tables.items() if holds(counts)}
     frame = pl.DataFrame(data).with_columns(w=pl.Series(weights))
+    table = table_of(frame, "w" if seed % 3 == 0 else None)
     for way, threads in ENGINES:
-        found, rules = mined(frame, question, way, threads, "w" if seed % 3 == 0 else None)
-        assert found == expected
+        rules = mined(table, question, way, threads)
+        assert counts_by_rule(rules) == expected
     assert rules.candidates == len(candidates)
     assert (rules.recount(rules.table)[1].counts == rules.counts).all()
     for i, texts in enumerate(rules.texts().head(20).iter_rows()):
-        text = "{} ⇒ {}".format(*texts) + (f" / {texts[2]}" if texts[2] else "")
-        assert show(rules.rule(i)) == text
-        assert parse_item(text).formula == rules.rule(i)
+        shown = "{} ⇒ {}".format(*texts) + (f" / {texts[2]}" if texts[2] else "")
+        assert show(rules.rule(i)) == shown
+        assert parse_item(shown).formula == rules.rule(i)
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -134,19 +153,16 @@ def test_secured_and_optimistic_searches_agree_with_every_filling(seed):
     data, question, candidates = random_case(rng, 12)
     for row in rng.sample(data[4:], 4):
         row[rng.choice("ABCDE")] = None
-    truths, quantifier = (
-        cache(lambda x: twins.truths(x, data)),
-        parse_quantifier(question["quantifier"]),
-    )
+    truths, text = cache(lambda x: twins.truths(x, data)), cache(twins.text)
+    holds = twins.truth_test(parse_quantifier(question["quantifier"]))
     results = {
-        tuple(map(twins.text, x)): [
-            twins.holds(quantifier, *t) for t in twins.fillings(zip(*map(truths, x), strict=True))
-        ]
+        tuple(map(text, x)): [holds(t) for t in twins.fillings(zip(*map(truths, x), strict=True))]
         for x in candidates
     }
+    table = table_of(pl.DataFrame(data))
     for missing, enough in (("secured", all), ("optimistic", any)):
         for way in ("bits", "cubes"):
-            found, _ = mined(pl.DataFrame(data), question | {"missing": missing}, way, 2)
+            found = counts_by_rule(mined(table, question | {"missing": missing}, way, 2))
             assert set(found) == {rule for rule, x in results.items() if enough(x)}
 
 
@@ -175,17 +191,10 @@ def test_coefficients_of_five_categories(coefficients, expected):
 
 
 @pytest.mark.parametrize("by", ["confidence", "lift", "fisher", "base"])
-def test_the_best_few_are_the_top_of_all(shared, by):
-    arguments = (
-        shared / "data/tables/adult.csv",
-        {
-            **tomllib.loads((shared / "reference/rules/large.toml").read_text()),
-            "quantifier": "base >= 150",
-        },
-    )
-    every = mined(*arguments, "bits", 2)[1]
-    assert len(every) > 100_000
-    best = mined(arguments[0], arguments[1] | {"best": 25, "by": by}, "bits", 2)[1]
+def test_the_best_few_are_the_top_of_all(adult, many_rules, by):
+    question, every = many_rules
+    best = mined(adult, question | {"best": 25, "by": by}, "bits", 2)
+    assert len(listed(best)) == 25
     assert best.counts.tolist() == every.best(25, by).counts.tolist()
 
 

@@ -14,8 +14,8 @@ import fourfold
 from fourfold.api.signatures import bjt4p, bjt4t, representation
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.signatures.model import TimedLink
-from fourfold.miners.signatures.online_matcher import HIT, TICKS, Watcher
-from fourfold.miners.signatures.rates import Rater
+from fourfold.miners.signatures.online_matcher import HIT, TICKS, OnlineMatcher
+from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import Representation, mean_delay
 from fourfold.miners.signatures.tracks import Tracks
@@ -57,7 +57,9 @@ def test_noise_leaves_the_relations_with_short_delays():
 
 def test_the_instance_of_the_2008_paper():
     log = Log.of([1, 3, 4, 8, 10], ["C1", "C4", "C2", "C1", "C3"])
-    score = Rater(Tracks(log)).score([TimedLink("C1", "C2", 0, 5), TimedLink("C2", "C3", 3, 8)])
+    score = PathScorer(Tracks(log)).score(
+        [TimedLink("C1", "C2", 0, 5), TimedLink("C2", "C3", 3, 8)]
+    )
     assert (score.instances, score.anticipation, score.cover, score.lead_time) == (1, 1, 1, 6)
 
 
@@ -144,13 +146,13 @@ def test_instances_anticipation_and_cover_in_a_file_and_in_a_stream(rows, names,
     path = [TimedLink(*pair, *span) for pair, span in zip(pairwise(names), spans, strict=False)]
     whole, partial = instances(rows, names, spans), instances(rows, names[:-1], spans)
     made, true = {x[-1] for x in partial}, {x[-2] for x in whole}
-    score = Rater(Tracks(as_log(rows))).score(path)
+    score = PathScorer(Tracks(as_log(rows))).score(path)
     assert (score.instances, score.partial_instances) == (len(whole), len(partial))
     assert (score.predictions, score.hits) == (len(made), len(true))
     assert score.covered == len({x[-1] for x in whole})
     assert score.targets == sum(x[2] == names[-1] for x in rows)
 
-    watcher = Watcher([path])
+    watcher = OnlineMatcher([path])
     alerts = [x for k, time, name in rows for x in watcher.see(k, time * TICKS, name)]
     seen = [(x.outcome, (x.sequence, x.time // TICKS, names[-2])) for x in alerts]
     assert {x for _, x in seen} == made

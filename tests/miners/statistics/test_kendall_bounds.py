@@ -21,9 +21,9 @@ def test_no_exact_z_is_beyond_its_bound(seed, monkeypatch):
     y[:50] = np.nan
     concordance = Concordance(x, y, rng.integers(0, 4, n) if seed % 3 == 0 else None)
     arranged = [codes[concordance.rows] for codes in columns]
-    exact = concordance.crossing(arranged, [3, 3])
+    exact = concordance.by_categories(arranged, [3, 3])
     for sign in (1, -1):
-        rows, z = kendall_bounds.Grid(concordance).bounds(arranged, [3, 3], sign)
+        rows, z = kendall_bounds.RankGrid(concordance).bounds(arranged, [3, 3], sign)
         assert rows.tolist() == exact.rows.tolist()
         assert (sign * exact.z <= z + 1e-9).all()
         if seed % 4 == 3:  # Few values, so the grid loses nothing.

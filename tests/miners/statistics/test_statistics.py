@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fourfold.miners.statistics.exact import fisher_greater, fisher_two_sided, log_binomial
+from fourfold.miners.statistics.exact import log_binomial, log_fisher_greater, log_fisher_two_sided
 from fourfold.miners.statistics.kendall import Concordance
 from tests import twins
 
@@ -14,14 +14,16 @@ from tests import twins
 def test_fisher_agrees_with_scipy():
     rng = np.random.default_rng(0)
     tables = np.vstack([rng.integers(0, size, (80, 4)) for size in (3, 12, 300)])
-    for ours, side in ((fisher_greater, "greater"), (fisher_two_sided, "two-sided")):
+    for ours, side in ((log_fisher_greater, "greater"), (log_fisher_two_sided, "two-sided")):
         expected = [stats.fisher_exact(x.reshape(2, 2), alternative=side).pvalue for x in tables]
         assert np.exp(ours(*tables.T)) == pytest.approx(expected, rel=1e-8)
 
 
 def test_fisher_ranks_what_floating_point_cannot():
     expected = stats.hypergeom.logsf(89_999, 200_000, 100_000, 100_000)
-    assert fisher_greater(90_000, 10_000, 10_000, 90_000)[0] == pytest.approx(expected, rel=1e-9)
+    assert log_fisher_greater(90_000, 10_000, 10_000, 90_000)[0] == pytest.approx(
+        expected, rel=1e-9
+    )
 
 
 def test_binomial_tails_agree_with_their_sums():

@@ -1,0 +1,52 @@
+"""One question put to one table or log: what the function of every procedure does."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Unpack
+
+from fourfold.api.findings import Findings
+from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_knowledge, read_site
+from fourfold.api.logs import LogOptions, read_log_site
+from fourfold.inputs.files.sheets import Sheet, Source
+from fourfold.inputs.logs.log import Log
+from fourfold.kb.procedures.base import AnyResult, Question
+from fourfold.kb.procedures.catalog import KINDS, procedure
+from fourfold.runtime.runner import Runner
+
+
+def ask_table(
+    question: Question,
+    table: "Source | Sheet",
+    knowledge: KnowledgeSource,
+    threads: int | None,
+    **options: Unpack[TableOptions],
+) -> AnyResult:
+    settings, known = question.settings, read_knowledge(knowledge)
+    site = read_site(table, known, settings.named_columns, settings.names_all_columns, **options)
+    return question.ask(site, Runner(threads))
+
+
+def ask_log(
+    question: Question,
+    log: "Source | Log",
+    knowledge: KnowledgeSource,
+    threads: int | None,
+    **options: Unpack[LogOptions],
+) -> AnyResult:
+    return question.ask(read_log_site(log, knowledge, **options), Runner(threads))
+
+
+@cache
+def function_for(kind: str) -> Callable[..., Findings]:
+    """The public function of a procedure that has none of its own."""
+    own = procedure(kind)
+    ask, reading = (ask_log, LogOptions) if own.reads == "log" else (ask_table, TableOptions)
+
+    def function(
+        data: Source, *, knowledge: KnowledgeSource = None, threads: int | None = None, **keys: Any
+    ) -> Findings:
+        options = {x: keys.pop(x) for x in reading.__optional_keys__ & keys.keys()}
+        return Findings(ask(own.question(given(**keys)), data, knowledge, threads, **options))
+
+    function.__name__, function.__qualname__, function.__doc__ = kind, kind, KINDS[kind]
+    return function

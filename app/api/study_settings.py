@@ -1,0 +1,92 @@
+"""The keys of a study. ``docs/study.md`` describes each."""
+
+import os
+from typing import Annotated, Any, Self
+
+import polars as pl
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.settings import Settings, as_list
+from fourfold.inputs.tables.discretize import AttributeSettings, Words
+from fourfold.kb.sites.alignment import AlignSettings
+from fourfold.ontology.vocabulary import publisher_iri
+
+
+def is_frame(value: object) -> bool:
+    return isinstance(value, pl.LazyFrame) or hasattr(value, "columns")
+
+
+def _source(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _data(value: object) -> object:
+    if not (isinstance(source := _source(value), str) or is_frame(source)):
+        raise FourfoldError("this should be the name of a file, or in Python a frame.")
+    return source
+
+
+Sources = Annotated[tuple[Annotated[Any, BeforeValidator(_data)], ...], BeforeValidator(as_list)]
+
+
+class SiteSettings(Settings):
+    table: Sources = ()
+    sheet: str | None = None
+    header: Words = ()
+    features: Words = ()
+    log: Sources = ()
+    logs: LogSettings = LogSettings()
+    align: AlignSettings = AlignSettings()
+
+
+class StudySettings(SiteSettings):
+    """Keys that it shares with a site apply to every site."""
+
+    title: str = ""
+    description: str | None = None
+    credit: str | None = None
+    publisher: Annotated[str, AfterValidator(publisher_iri)] | None = None
+    noun: str = "rows"
+    knowledge: Annotated[str | tuple[str, ...] | None, BeforeValidator(_source)] = None
+    """A file, or its lines."""
+    split: str | None = None
+    weight: str | None = None
+    sites: dict[str, SiteSettings] = {}  # noqa: RUF012
+    attributes: dict[str, AttributeSettings] = {}  # noqa: RUF012
+    questions: dict[str, Any] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _has_data(self) -> Self:
+        own = any(site.table or site.log for site in self.sites.values())
+        if self.split and (own or not (self.table or self.log)):
+            raise FourfoldError(
+                "'split' divides the study's one 'table' or 'log'. Sites then name no files."
+            )
+        if not (self.table or self.log or self.sites):
+            raise FourfoldError(
+                'the study names no data. Add table = "file.csv" or log = "file.csv", '
+                "or a [sites.NAME] for each site."
+            )
+        for name, site in self.sites.items():
+            if not (self.split or self.table_of(site) or self.log_of(site)):
+                raise FourfoldError(
+                    f"the site {name!r} needs a 'table' or a 'log', or the study needs 'split'."
+                )
+        for key, files_of in (("table", self.table_of), ("log", self.log_of)):
+            unused = self.sites and not any(map(files_of, self.sites.values()))
+            if getattr(self, key) and unused and not self.split:
+                raise FourfoldError(f"which site is the {key!r} of? Name it under that site.")
+        return self
+
+    def table_of(self, site: SiteSettings) -> tuple[Any, ...]:
+        """A site's own files, or the study's if it is alone or has a sheet of them."""
+        return site.table or (self.table if site.sheet or len(self.sites) <= 1 else ())
+
+    def log_of(self, site: SiteSettings) -> tuple[Any, ...]:
+        return site.log or (self.log if site.logs.sheet or len(self.sites) <= 1 else ())
+
+    def has(self, key: str) -> bool:
+        """Whether any site has a "table", or a "log"."""
+        return any(getattr(x, key) for x in (self, *self.sites.values()))

@@ -1,0 +1,117 @@
+"""The arguments and options that several commands share."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from fourfold.cli.output import Format
+from fourfold.grammar.errors import FourfoldError
+
+Command = Callable[..., None]
+
+
+def option(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
+Table = Annotated[Path, Argument(metavar="TABLE", help="A CSV, spreadsheet or Parquet file.")]
+Output = Annotated[
+    Format, Option("--format", case_sensitive=False, help="csv, json and turtle hold every result.")
+]
+Report = Annotated[Path | None, option("DIR", "Also write a report into this folder.")]
+Attributes = Annotated[
+    Path | None, option("FILE", "A TOML file, such as a study, with [attributes].")
+]
+Missing = Annotated[
+    str | None, option("HOW", "Missing values: delete (the default), secured or optimistic.")
+]
+Knowledge = Annotated[Path | None, option("FILE", "What the experts know, one item a line.")]
+Question = Annotated[
+    Path | None, option("FILE", "A question in TOML. Without one, no thresholds are needed.")
+]
+Threads = Annotated[int | None, option("N", "By default, one for each core.")]
+Target = Annotated[str | None, option("COLUMN", "Only rules about this column.")]
+Scheduler = Annotated[
+    str | None, option("ADDRESS", "Mine on the workers of this Dask scheduler, as tcp://HOST:8786.")
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Reuse nothing, and keep nothing for later.")]
+Log = Annotated[Path, Argument(metavar="LOG", help="A CSV, spreadsheet or Parquet file of events.")]
+
+
+def _option(kind: Any, flag: str, metavar: str, help: str) -> Any:
+    return Annotated[kind | None, Option(flag, metavar=metavar, help=help, show_default=False)]
+
+
+_LOG_OPTIONS = {
+    name: _option(kind, "--" + name.replace("_", "-"), metavar, help)
+    for name, kind, metavar, help in [
+        ("time", list[str], "COLUMN", "The time. Give it twice for a date and a time of day."),
+        ("event", list[str], "COLUMN", "The class of an event. Several are joined."),
+        ("by", list[str], "COLUMN", "One sequence for each device or case, or 'none'."),
+        ("state", list[str], "COLUMN", "Tells raise rows from clear rows, or 'none'."),
+        ("raised", list[str], "VALUE", "The state of a row that raises an alarm."),
+        ("variable", str, "COLUMN", "The variable that each class belongs to."),
+        ("threshold", list[str], "COLUMN=LEVEL", "Make events of a signal's crossings."),
+        ("date_order", str, "ORDER", "dmy, mdy or ymd, where the dates leave it open."),
+        ("timezone", str, "ZONE", "The zone of the log's clock, such as Europe/Paris."),
+        ("time_unit", str, "UNIT", "Of times that are numbers: ns, us, ms, s, min, h or d."),
+        ("decimal", str, "MARK", "The decimal mark, where the numbers leave it open."),
+        ("sheet", str, "NAME", "The sheet of a spreadsheet."),
+        ("settings", Path, "FILE", "A TOML file, such as a study, with [logs]."),
+    ]
+}
+
+
+_TABLE_OPTIONS = {
+    "weight": Annotated[
+        str | None, option("COLUMN", "A column that counts the rows each row stands for.")
+    ],
+    "attributes": Attributes,
+    "sheet": _LOG_OPTIONS["sheet"],
+}
+
+
+def with_options(command: Command, options: Mapping[str, Any]) -> Command:
+    """A command with further options, by name and type. Those that are given reach its ``**``."""
+
+    @wraps(command)
+    def extended(**given: Any) -> None:
+        command(**{x: y for x, y in given.items() if x not in options or y not in (None, [])})
+
+    own = [x for x in signature(command).parameters.values() if x.kind is not x.VAR_KEYWORD]
+    further = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in options.items()
+    ]
+    extended.__annotations__ = {x.name: x.annotation for x in (*own, *further)}
+    vars(extended)["__signature__"] = signature(command).replace(parameters=[*own, *further])
+    return extended
+
+
+def reads_table(command: Command) -> Command:
+    """A command with the options of a table."""
+    return with_options(command, _TABLE_OPTIONS)
+
+
+def reads_log(command: Command) -> Command:
+    """A command with the options of a log."""
+
+    @wraps(command)
+    def with_thresholds(threshold: list[str] | None = None, **given: Any) -> None:
+        command(**given, **({"thresholds": _thresholds(threshold)} if threshold else {}))
+
+    return with_options(with_thresholds, _LOG_OPTIONS)
+
+
+def _thresholds(given: list[str]) -> dict[str, list[str]]:
+    levels: dict[str, list[str]] = {}
+    for text in given:
+        column, _, level = text.rpartition("=")
+        if not column:
+            raise FourfoldError(f"--threshold takes COLUMN=LEVEL, such as heat=80, not {text!r}.")
+        levels.setdefault(column, []).append(level)
+    return levels

@@ -1,0 +1,199 @@
+"""What a procedure is, and what comes of putting its question to a site."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+
+import polars as pl
+import polars.selectors as cs
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.judgements import Outcome
+from fourfold.inputs.settings import QuestionSettings
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.effects import four_fold_effect
+from fourfold.kb.procedures.site import Site
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.records import Answer
+from fourfold.ontology.resources import Resource
+from fourfold.runtime.runner import Runner
+
+MAX_PUBLISHED = 5000
+"""How many findings of one question a report keeps. Its CSV file has them all."""
+
+Settings = TypeVar("Settings", bound=QuestionSettings)
+Mined = TypeVar("Mined")
+Findings: TypeAlias = FindingTable[Any]
+
+
+class Judgement(NamedTuple):
+    """All findings of one question at one site, in the order of reading.
+
+    A column of records, such as ``pattern``, has their text until ``describe`` makes the records.
+    Columns whose names start with ``_`` are for the procedure alone, and are not listed.
+    """
+
+    findings: Findings
+    reasons: Sequence[Any] = ()
+    """What the column ``_reason`` points to: explanations, or an item's checks."""
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """Groups of rows that some columns of a finding speak of.
+
+    A procedure only states these. Which groups are too small is decided in ``sites.disclosure``.
+    """
+
+    sizes: Sequence[pl.Expr]
+    """The size of each group. One of no rows exposes no one."""
+    columns: Sequence[str] | None = None
+    """None stands for all that a finding says."""
+    instead: Mapping[str, Enum] | None = None
+    """What a report then says in their place. Of a whole finding, by default: too few rows."""
+
+    @property
+    def replacement(self) -> Mapping[str, Enum]:
+        return self.instead or ({} if self.columns else {"outcome": Outcome.TOO_FEW_ROWS})
+
+    @property
+    def is_whole(self) -> bool:
+        return self.columns is None
+
+
+@dataclass(frozen=True)
+class Procedure(ABC, Generic[Settings, Mined]):
+    """One kind of question. ``docs/architecture.md`` shows how to add one."""
+
+    settings_type: ClassVar[type[QuestionSettings]]
+    answer_type: ClassVar[type[Answer]]
+    finding_type: ClassVar[type[Resource]]
+    reads: ClassVar[Literal["table", "log"]] = "table"
+    """It is also asked at a site that lacks this, where its answer is empty."""
+    exposes: ClassVar[Sequence[Exposure]]
+    """What its findings say about groups of rows."""
+    names_withheld: ClassVar[bool] = True
+    """Whether the bare pattern of a withheld finding is safe, if a user has picked that finding."""
+    has_whole_list: ClassVar[bool] = True
+    """Whether a report links a CSV file of the findings."""
+    brief_columns: ClassVar[Sequence[str]] = ()
+    """The columns for a terminal. By default, all."""
+
+    @property
+    def name(self) -> str:
+        """Its name in the list of procedures, which is that of its module."""
+        return type(self).__module__.rpartition(".")[2]
+
+    @property
+    def count_exposes(self) -> Sequence[Exposure]:
+        """What the findings that ``count`` gives say about groups of rows."""
+        return self.exposes
+
+    @abstractmethod
+    def mine(self, site: Site, settings: Settings, runner: Runner) -> Mined:
+        """What the miner finds, through ``runner.search``. It must not rest on the knowledge."""
+
+    @abstractmethod
+    def judge(self, site: Site, settings: Settings, mined: Mined) -> Judgement:
+        """What was mined as a table of findings, held against the knowledge."""
+
+    @abstractmethod
+    def describe(
+        self, result: "Result[Settings, Mined]", findings: Findings, context: ReportContext
+    ) -> Findings:
+        """The findings that a report keeps, with their IRIs, patterns and other records."""
+
+    @abstractmethod
+    def answer(
+        self, result: "Result[Settings, Mined]", findings: Findings, context: ReportContext
+    ) -> Answer:
+        """The question in a report, around the findings that have passed disclosure."""
+
+    def count(
+        self, site: Site, asked: Any, others: Findings, context: ReportContext
+    ) -> Findings | None:
+        """This site's evidence on other sites' findings, or None if those cannot be counted.
+
+        It has only the published ``asked`` and ``others``, since their sites may be strangers.
+        """
+        return None
+
+    def effect(self, findings: Findings) -> pl.DataFrame:
+        """The strength of each finding, by which sites are compared. See ``effects``."""
+        return four_fold_effect(findings)
+
+    def variant(self, settings: Settings) -> "AnyProcedure":
+        """The procedure that answers these settings, where one kind of question has several."""
+        return self
+
+    def follow_ups(self, site: Site, settings: Settings) -> dict[str, "Question"]:
+        """Further questions, by name, that belong in any report with this one."""
+        return {}
+
+    def size(self, result: "Result[Settings, Mined]") -> int:
+        """How many findings there are. A procedure may know this without judging them."""
+        return len(result.findings)
+
+    def for_report(self, result: "Result[Settings, Mined]") -> Findings:
+        """All findings, with any columns that are too costly to make unless there is a report."""
+        return result.findings
+
+    def shortlist(self, findings: Findings) -> Findings:
+        """Those of the findings that a report has room for."""
+        return findings.take(slice(MAX_PUBLISHED))
+
+    def question(self, keys: Mapping[str, Any]) -> "Question":
+        """The question that a user's keys ask, which are checked."""
+        settings: Any = self.settings_type.check(keys)
+        if settings.kind.lower() not in ("", self.name):
+            raise FourfoldError(f"kind: this asks for {self.name}, not for {settings.kind}.")
+        return Question(self.variant(settings), settings)
+
+
+AnyProcedure: TypeAlias = Procedure[Any, Any]
+
+
+class Question(NamedTuple):
+    procedure: AnyProcedure
+    settings: QuestionSettings
+
+    def ask(self, site: Site, runner: Runner) -> "AnyResult":
+        """The result at a site. It is mined now, and judged when its findings are first needed."""
+        mined = self.procedure.mine(site, self.settings, runner)
+        return Result(self.procedure, self.settings, site, mined, runner)
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Generic[Settings, Mined]):
+    """One question at one site, with nothing withheld. Its first three fields decide the rest."""
+
+    procedure: Procedure[Settings, Mined]
+    settings: Settings
+    site: Site
+    mined: Mined = field(compare=False)
+    runner: Runner = field(compare=False)
+
+    def __len__(self) -> int:
+        return self.procedure.size(self)
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return self.runner.run_cached(
+            ["judge", self], lambda: self.procedure.judge(self.site, self.settings, self.mined)
+        )
+
+    @property
+    def findings(self) -> Findings:
+        return self.judgement.findings
+
+    @cached_property
+    def listing(self) -> pl.DataFrame:
+        """The findings as the terminal, CSV and JSON have them."""
+        listed = self.findings.frame.drop(cs.starts_with("_"))
+        return listed.with_columns(cs.enum().cast(pl.String))
+
+
+AnyResult: TypeAlias = Result[Any, Any]

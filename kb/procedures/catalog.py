@@ -1,0 +1,55 @@
+"""The list of procedures.
+
+A line names a module in this folder, and the folder of the same name in ``reports/``. A module is
+imported when it is first needed, so that ``fourfold --help`` starts at once.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from fourfold.kb.procedures.base import AnyProcedure
+
+
+class Entry(NamedTuple):
+    name: str
+    class_name: str
+    summary: str = ""
+    """With one, the name is a ``kind`` of question in studies, a function and a command."""
+
+
+PROCEDURES = (
+    Entry("rules", "RuleProcedure", "Mine GUHA rules, and hold them against the knowledge."),
+    Entry("contrasts", "ContrastProcedure"),
+    Entry("knowledge", "KnowledgeProcedure"),
+    Entry("exceptions", "ExceptionProcedure", "Find groups of rows that go against an item."),
+    Entry("suggestions", "SuggestionProcedure"),
+    Entry("log", "LogProcedure"),
+    Entry("relations", "RelationProcedure", "Find which events follow which, and how soon."),
+    Entry("signatures", "SignatureProcedure", "Find the chains of events that announce a class."),
+    Entry("episodes", "EpisodeProcedure", "Find events that occur together, or in a row."),
+    Entry("episode_rules", "EpisodeRuleProcedure"),
+    Entry("patterns", "PatternProcedure", "Find combinations too common, or too rare, for chance."),
+)
+
+KINDS = {x.name: x.summary for x in PROCEDURES if x.summary}
+"""What a user can ask for by name."""
+
+
+@cache
+def procedure(name: str) -> "AnyProcedure":
+    """The procedure of this name in the list."""
+    (entry,) = (x for x in PROCEDURES if x.name == name)
+    found: AnyProcedure = resolve_name(f"{__package__}.{name}:{entry.class_name}")()
+    return found
+
+
+def procedures() -> Iterator["AnyProcedure"]:
+    return (procedure(x.name) for x in PROCEDURES)
+
+
+def procedure_of(kind: type) -> "AnyProcedure | None":
+    """The first procedure whose answers, or findings, are of this class."""
+    return next((x for x in procedures() if kind in (x.answer_type, x.finding_type)), None)

@@ -1,0 +1,74 @@
+"""What a procedure needs to know of the report that its findings go into."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from fourfold.grammar.judgements import Explanation
+from fourfold.grammar.sentences import reason
+from fourfold.ontology.finding_table import FindingTable, Row
+from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.iris import segment
+from fourfold.ontology.records import DataSet, Pattern
+
+
+@dataclass(frozen=True)
+class ReportContext:
+    """The place of one question in one site's report."""
+
+    report: str
+    """The report's IRI."""
+    data_set: DataSet
+    formulas: FormulaRecords = field(compare=False)
+    smallest_group: int
+    """The fewest rows that a point of a curve, or any other part of a picture, may stand for."""
+    name: str = ""
+    rank: int = 0
+    whole_list: str | None = None
+    found: int | None = None
+    withheld: int | None = None
+
+    @property
+    def iri(self) -> str:
+        return f"{self.report}/question/{segment(self.name)}"
+
+    def header(self, label: str) -> dict[str, Any]:
+        """The fields that every answer has."""
+        names = ("iri", "name", "rank", "whole_list", "found", "withheld")
+        return {"label": label, **{name: getattr(self, name) for name in names}}
+
+    def about(
+        self,
+        findings: FindingTable[Row],
+        patterns: Iterable[Pattern],
+        suffixes: Iterable[object] | None = None,
+    ) -> FindingTable[Row]:
+        """The findings with their patterns, IRIs and data set.
+
+        A suffix tells apart the IRIs of several findings on one pattern.
+        """
+        findings = findings.with_values(pattern=patterns, data_set=[self.data_set] * len(findings))
+        iri = f"{self.iri}/" + pl.col("pattern").str.split("/").list.last()
+        if suffixes is not None:
+            iri += pl.lit(pl.Series([f"-{x}" for x in suffixes], dtype=pl.String))
+        return findings.with_columns(iri=iri)
+
+    def explained(
+        self,
+        findings: FindingTable[Row],
+        reasons: Sequence[Explanation],
+        words: Callable[[Explanation], str] = reason,
+        owner: str | None = None,
+    ) -> FindingTable[Row]:
+        """The findings with the explanations that their column ``_reason`` points to.
+
+        All questions of the report share these, unless they have another ``owner``.
+        """
+        positions = findings.values("_reason")
+        records = {
+            i: self.formulas.explanation(reasons[i], words(reasons[i]), owner or self.report)
+            for i in set(positions)
+        }
+        return findings.with_values(explanation=map(records.get, positions))

@@ -1,0 +1,150 @@
+"""Which rules differ between two groups of rows? SD4ft-Miner."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.printing import show
+from fourfold.grammar.quantifiers import ALPHA, FourFold
+from fourfold.grammar.sentences import clause, label
+from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.effects import A, B, C, D, effects, log_odds_ratio
+from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measured
+from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.rules import redundancy
+from fourfold.miners.rules.contrast import ContrastSet, mine_contrasts
+from fourfold.miners.rules.measures import measure
+from fourfold.miners.rules.settings import RuleSettings, describe
+from fourfold.miners.statistics.exact import log_fisher_two_sided
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import Cedent
+from fourfold.ontology.iris import digest
+from fourfold.ontology.kinds.rules import ContrastAnswer, ContrastFinding, GroupCounts
+from fourfold.runtime.arrays import group_numbers
+from fourfold.runtime.runner import Runner
+
+ContrastResult = Result[RuleSettings, ContrastSet]
+
+
+class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
+    settings_type, answer_type, finding_type = RuleSettings, ContrastAnswer, ContrastFinding
+    exposes = (Exposure((*antecedent_sides(), *antecedent_sides("2"))),)
+    brief_columns = (
+        "first",
+        "confidence",
+        *"ab",
+        "second",
+        "confidence2",
+        "a2",
+        "b2",
+        "p_value",
+        "rule",
+    )
+
+    def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> ContrastSet:
+        return runner.search(mine_contrasts, site.table, settings, sliced=True)
+
+    def judge(self, site: Site, settings: RuleSettings, mined: ContrastSet) -> Judgement:
+        """Contrasts on the same attributes and the same two groups of rows share a group."""
+        rules, names = mined.rules, pl.Series(list(map(show, mined.groups)))
+        themes = redundancy.group_keys(rules, np.full(len(rules), -1)).view(np.int64)
+        pairs = np.sort(np.column_stack([mined.first, mined.second]))
+        groups = pl.Series(group_numbers(np.column_stack([themes, pairs])) + 1)
+        frame = rules.texts().with_columns(
+            *cells(rules.counts),
+            pl.lit(None, pl.String).alias("status"),
+            pl.lit(None, pl.String).alias("explained_by"),
+            names.gather(mined.first).alias("first"),
+            names.gather(mined.second).alias("second"),
+            *cells(mined.second_counts, "2"),
+            confidence=measure("confidence", rules.counts),
+            confidence2=measure("confidence", mined.second_counts),
+            p_value=np.exp(mined.log_p),
+            group=groups,
+            leads=groups.is_first_distinct(),
+            _position=np.arange(len(rules)),
+        )
+        return Judgement(FindingTable(ContrastFinding, frame))
+
+    def describe(
+        self, result: ContrastResult, findings: Findings, context: ReportContext
+    ) -> Findings:
+        mined, rows = result.mined, findings.frame["_position"].to_numpy()
+        ends = [mined.first[rows].tolist(), mined.second[rows].tolist()]
+        patterns = rule_patterns(mined.rules.take(rows), context.formulas)
+        findings = context.about(findings, patterns, map("{}-{}".format, *ends))
+        conditions = list(map(context.formulas.cedent, mined.groups))
+        findings = _with_groups(findings, [[(i, conditions[i]) for i in own] for own in ends])
+        return findings.with_columns(outcome=pl.lit(Outcome.HOLDS.value))
+
+    def answer(
+        self, result: ContrastResult, findings: Findings, context: ReportContext
+    ) -> ContrastAnswer:
+        settings, schema = result.settings, result.site.table.schema
+        if len(settings.contrast) == 1:
+            title = f"Which rules differ by {label(schema[settings.contrast[0]])}?"
+        else:
+            first, second = (clause(group, schema) for group in result.mined.groups)
+            title = f"Which rules differ between where {first} and where {second}?"
+        return ContrastAnswer(
+            **context.header(title),
+            description=f"{describe(settings)} The least difference is {settings.difference:g}.",
+            findings=findings.published(),
+            candidates=result.mined.rules.candidates,
+            quantifier=str(settings.quantifier) if settings.quantifier else None,
+        )
+
+    def count(
+        self, site: Site, asked: ContrastAnswer, others: Findings, context: ReportContext
+    ) -> Findings:
+        """A contrast holds where the confidences differ the same way, by Fisher's test at 0.05."""
+        patterns, recounter = others.values("pattern"), Recounter(site)
+        groups = [[x.condition for x in others.values(name)] for name in ("first", "second")]
+        first, second = (
+            recounter.rules(patterns, within=x).select("outcome", *"abcd") for x in groups
+        )
+        frame = first.hstack(second.select(pl.all().name.suffix("2")))
+        counted = pl.col("a").is_not_null() & pl.col("a2").is_not_null()
+        table = [pl.col(x) for x in ("a", "b", "a2", "b2")]
+        p_value = pl.Series(np.exp(log_fisher_two_sided(*frame.select(table).fill_null(0))))
+        same_way = log_odds_ratio(*table)[0] * self.effect(others)["effect"].fill_null(1) > 0
+        untested = pl.any_horizontal(pl.col("outcome", "outcome2") == Outcome.NOT_TESTED.value)
+        frame = frame.select(
+            pl.when(counted).then(pl.exclude("outcome", "outcome2")),
+            p_value=pl.when(counted).then(p_value),
+            outcome=pl.when(untested)
+            .then(pl.lit(Outcome.NOT_TESTED.value))
+            .when(~counted)
+            .then(pl.lit(Outcome.TOO_FEW_ROWS.value))
+            .when(same_way & (p_value <= ALPHA))
+            .then(pl.lit(Outcome.HOLDS.value))
+            .otherwise(pl.lit(Outcome.FAILS.value)),
+        )
+        suffixes = (digest(f"{x.iri} {y.iri}")[:6] for x, y in zip(*groups, strict=True))
+        findings = context.about(FindingTable(ContrastFinding, frame), patterns, suffixes)
+        return _with_groups(findings, [[(i, x) for x in own] for i, own in enumerate(groups)])
+
+    def effect(self, findings: Findings) -> pl.DataFrame:
+        frame = pl.DataFrame(cells(x.table for x in findings))
+        return effects(frame, *log_odds_ratio(A, B, C, D), A.is_not_null())
+
+
+def _with_groups(findings: Findings, groups: Sequence[Iterable[tuple[int, Cedent]]]) -> Findings:
+    """The findings with their tables as records, from each one's numbered two conditions."""
+    for name, suffix, own in zip(("first", "second"), ("", "2"), groups, strict=True):
+        rows = findings.frame.select("iri", *(x + suffix for x in "abcd")).iter_rows()
+        records = [
+            GroupCounts(
+                iri=f"{iri}/{number}",
+                condition=condition,
+                **({} if None in counts else measured(FourFold(*counts))),
+            )
+            for (iri, *counts), (number, condition) in zip(rows, own, strict=True)
+        ]
+        findings = findings.with_values(**{name: records})
+    return findings

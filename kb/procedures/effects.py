@@ -1,0 +1,40 @@
+"""A finding's strength, in the one form in which sites are compared.
+
+That is a frame with a row for each finding, and these columns:
+
+- ``effect`` and ``error``: a log odds ratio with its standard error, or null.
+- ``a`` to ``d``: the four-fold table, where there is one. Tables are pooled by Mantel-Haenszel.
+- ``pooled_as``: sites are pooled only if they all have the same text here, and not null.
+"""
+
+from typing import Any
+
+import polars as pl
+
+from fourfold.ontology.finding_table import FindingTable
+
+A, B, C, D = map(pl.col, "abcd")
+
+
+def log_odds_ratio(*table: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """The log odds ratio and Woolf's standard error, with half a row added to each cell."""
+    a, b, c, d = (count.clip(0) + 0.5 for count in table)
+    return (a * d / (b * c)).log(), (1 / a + 1 / b + 1 / c + 1 / d).sqrt()
+
+
+def effects(frame: pl.DataFrame, effect: pl.Expr, error: pl.Expr, where: pl.Expr) -> pl.DataFrame:
+    """The frame of effects, which are null outside ``where``. It takes any table from ``frame``."""
+    return frame.with_columns(
+        *(pl.lit(None, pl.Int64).alias(x) for x in "abcd" if x not in frame),
+        effect=pl.when(where).then(effect),
+        error=pl.when(where).then(error),
+        pooled_as=pl.lit(""),
+    ).select("effect", "error", *"abcd", "pooled_as")
+
+
+def four_fold_effect(findings: FindingTable[Any]) -> pl.DataFrame:
+    """The effects of four-fold tables. One with an empty margin has none."""
+    frame = pl.DataFrame([findings.column(x).cast(pl.Int64) for x in "abcd"])
+    return effects(
+        frame, *log_odds_ratio(A, B, C, D), pl.min_horizontal(A + B, C + D, A + C, B + D) > 0
+    )

@@ -1,0 +1,156 @@
+"""What are the exceptions? Groups of rows in which an item of knowledge turns round."""
+
+from typing import Any
+
+import polars as pl
+
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.formulas import Boolean, Influence, Item, attributes_of, sides
+from fourfold.grammar.judgements import Outcome, Verdict
+from fourfold.grammar.parser import parse_item, parse_quantifier
+from fourfold.grammar.printing import show
+from fourfold.grammar.quantifiers import DEPENDENCE
+from fourfold.inputs.settings import QuestionSettings
+from fourfold.inputs.tables.discretize import Words
+from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge.exceptions import Exceptions, corrected_exceptions, paper_exceptions
+from fourfold.kb.knowledge.verdicts import check
+from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.shared.curves import curve
+from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
+from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.rules.settings import QuantifierText
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.iris import digest
+from fourfold.ontology.kinds.items import ExceptionAnswer, ExceptionFinding
+from fourfold.runtime.runner import Runner
+
+
+class ExceptionSettings(QuestionSettings):
+    items: Words = ()
+    """Without any, the question is about every influence in the knowledge."""
+    within: Words = ()
+    quantifier: QuantifierText | None = None
+
+    @property
+    def named_columns(self) -> list[str]:
+        with at("items"):
+            parts = [side for text in self.items for side in sides(parse_item(text).formula)]
+        return [*attributes_of(*parts), *self.within]
+
+
+ByItem = dict[Influence, Exceptions]
+ExceptionResult = Result[ExceptionSettings, ByItem]
+
+
+class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
+    settings_type, answer_type, finding_type = ExceptionSettings, ExceptionAnswer, ExceptionFinding
+    exposes = (Exposure(antecedent_sides()),)
+    brief_columns = ("condition", "rows", "tau", "p_value", *"abcd", "rule")
+
+    def mine(self, site: Site, settings: ExceptionSettings, runner: Runner) -> ByItem:
+        """Each item is a search of its own, so a new one leaves the others in the cache."""
+        table, quantifier, within = site.table, settings.quantifier, settings.within
+        return {
+            item: runner.search(paper_exceptions, item, table, quantifier, within)
+            if quantifier
+            else runner.search(corrected_exceptions, item, table, within)
+            for item in dict.fromkeys(_influences(site, settings))
+        }
+
+    def judge(self, site: Site, settings: ExceptionSettings, mined: ByItem) -> Judgement:
+        reasons = [(item, x) for item, own in mined.items() for x in own.found]
+        found = [x for _, x in reasons]
+        columns = [
+            pl.Series("condition", [show(x.condition) for x in found], pl.String),
+            pl.Series("rule", [show(x.rule) for x in found], pl.String),
+            *cells(x.counts for x in found),
+            pl.Series("rows", [x.rows for x in found]),
+            pl.Series("tau", [x.tau for x in found]),
+            pl.Series("p_value", [x.p_value for x in found]),
+            pl.Series("within", [x.within and show(x.within) for x in found]),
+            pl.Series("item", [show(item) for item, _ in reasons], pl.String),
+            pl.Series("_reason", range(len(found)), pl.Int64),
+        ]
+        return Judgement(FindingTable(ExceptionFinding, pl.DataFrame(columns)), reasons)
+
+    def describe(
+        self, result: ExceptionResult, findings: Findings, context: ReportContext
+    ) -> Findings:
+        formulas, table = context.formulas, result.site.table
+        found = [result.judgement.reasons[i] for i in findings.frame["_reason"]]
+        patterns = (formulas.rule(x.rule) for _, x in found)
+        findings = context.about(
+            findings, patterns, (digest(x)[:6] for x in findings.frame["item"])
+        )
+        curves = (
+            ()
+            if result.settings.quantifier or x.within
+            else curve(iri, item, _where(table, x.condition), context.smallest_group)
+            for iri, (item, x) in zip(findings.frame["iri"], found, strict=True)
+        )
+        return findings.with_values(
+            exception_to=(formulas.influence(item) for item, _ in found),
+            within=(x.within and formulas.cedent(x.within) for _, x in found),
+            points=curves,
+        ).with_columns(*measures(), outcome=pl.lit(Outcome.HOLDS.value))
+
+    def answer(
+        self, result: ExceptionResult, findings: Findings, context: ReportContext
+    ) -> ExceptionAnswer:
+        settings = result.settings
+        columns = ", ".join(settings.within) or "the other attributes"
+        return ExceptionAnswer(
+            **context.header("What are the exceptions?"),
+            description=f"Where: a category of one or two of {columns}.",
+            formulas=tuple(map(context.formulas.influence, result.mined)),
+            findings=findings.published(),
+            candidates=sum(x.tried for x in result.mined.values()),
+            quantifier=str(settings.quantifier) if settings.quantifier else None,
+        )
+
+    def count(
+        self, site: Site, asked: ExceptionAnswer, others: Findings, context: ReportContext
+    ) -> Findings:
+        """Without a quantifier, an exception holds where its item is contradicted in its group."""
+        recounter, patterns = Recounter(site), others.values("pattern")
+        quantifier = parse_quantifier(asked.quantifier) if asked.quantifier else DEPENDENCE
+        rows = recounter.rules(patterns, quantifier).to_dicts()
+        for row, other in zip(rows, others, strict=True):
+            row["exception_to"] = other.exception_to
+            if row["a"] is not None and not asked.quantifier:
+                row |= _item_tested(other, recounter, site.table)
+        suffixes = (digest(x.exception_to.text)[:6] for x in others)
+        return context.about(FindingTable.of(ExceptionFinding, rows), patterns, suffixes)
+
+
+def _influences(site: Site, settings: ExceptionSettings) -> list[Influence]:
+    if not settings.items:
+        return [x.formula for x in site.items if isinstance(x.formula, Influence)]
+    found = []
+    for text in settings.items:
+        formula = site.table.schema.bind(parse_item(text).formula)
+        if not isinstance(formula, Influence):
+            raise FourfoldError(
+                f"{text!r} has no opposite, and so no exceptions. Give an item with ↑↑ (++), "
+                "↑↓ (+-), →+ (->+) or →− (->-)."
+            )
+        found.append(formula)
+    return found
+
+
+def _item_tested(other: ExceptionFinding, recounter: Recounter, table: Table) -> dict[str, Any]:
+    """The test of an exception's item within its condition, if this site can make it."""
+    item, group = recounter.item(other.exception_to), other.pattern.condition
+    if not item or not group or not (condition := recounter.formula(group)):
+        return {}
+    test = check(Item(item), RuleCounter(_where(table, condition)))
+    outcome = Outcome.HOLDS if test.verdict is Verdict.CONTRADICTED else Outcome.FAILS
+    return {"outcome": outcome, "rows": test.rows, "tau": test.tau, "p_value": test.p_value}
+
+
+def _where(table: Table, condition: Boolean) -> Table:
+    return table.subset(table.truth(condition) == TRUE)

@@ -1,0 +1,139 @@
+"""Does the knowledge hold here? A verdict on each item."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from fourfold.grammar.formulas import Formula, Item, Rule
+from fourfold.grammar.judgements import Check, Verdict
+from fourfold.grammar.parser import parse_item
+from fourfold.grammar.printing import show
+from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge.items import disagreements
+from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.effects import four_fold_effect
+from fourfold.kb.procedures.shared.explanations import IS_KNOWN
+from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
+from fourfold.kb.procedures.shared.items import (
+    TABLE_EXPOSES,
+    VERDICT_RESTS_ON,
+    AboutRules,
+    describe_items,
+    evidence_columns,
+    with_evidence,
+)
+from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.site import Site
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.kinds.items import ItemFinding, KnowledgeAnswer
+from fourfold.runtime.runner import Runner
+
+KnowledgeResult = Result[AboutRules, None]
+_EVIDENCE = (*TABLE_COLUMNS, "shown_by", "rows", "tau", "p_value", "points")
+
+
+class KnowledgeProcedure(Procedure[AboutRules, None]):
+    settings_type, answer_type, finding_type = AboutRules, KnowledgeAnswer, ItemFinding
+    exposes = (
+        Exposure(VERDICT_RESTS_ON, _EVIDENCE, {"verdict": Verdict.TOO_FEW_ROWS}),
+        TABLE_EXPOSES,
+    )
+    has_whole_list = False
+    brief_columns = ("verdict", *"abcd", "tau", "p_value", "formula")
+
+    def mine(self, site: Site, settings: AboutRules, runner: Runner) -> None:
+        """The items are given, so there is nothing to search for."""
+
+    def judge(self, site: Site, settings: AboutRules, mined: None) -> Judgement:
+        return Judgement(_verdicts(site.checks, site), site.checks)
+
+    def shortlist(self, findings: Findings) -> Findings:
+        return findings
+
+    def describe(
+        self, result: KnowledgeResult, findings: Findings, context: ReportContext
+    ) -> Findings:
+        site, rules, checks = result.site, result.settings.rules, result.judgement.reasons
+        items = [checks[i].item for i in findings.frame["_reason"]]
+        pairs = [
+            x for pair in disagreements(site.items, site.table.schema) for x in (pair, pair[::-1])
+        ]
+        explained = _rules_explained(rules)
+        return describe_items(findings, checks, site, context).with_values(
+            source=(x.source for x in items),
+            explains=(explained[x] if rules else None for x in items),
+            disagrees_with=(
+                context.formulas.patterns(y for x, y in pairs if x == item) for item in items
+            ),
+        )
+
+    def answer(
+        self, result: KnowledgeResult, findings: Findings, context: ReportContext
+    ) -> KnowledgeAnswer:
+        header = replace(context, found=None, withheld=None).header("Does the knowledge hold here?")
+        formulas = tuple(findings.values("pattern"))
+        return KnowledgeAnswer(**header, formulas=formulas, findings=findings.published())
+
+    def count(
+        self, site: Site, asked: KnowledgeAnswer, others: Findings, context: ReportContext
+    ) -> Findings:
+        recounter = Recounter(site)
+        formulas = [recounter.item(x.pattern) for x in others]
+        checks = [
+            verdicts.check(Item(_with_quantifier(formula, x.line)), site.counter)
+            for x, formula in zip(others, formulas, strict=True)
+            if formula
+        ]
+        tested = pl.Series([x is not None for x in formulas], dtype=pl.Boolean)
+        untested = FindingTable.of(
+            ItemFinding, [{"verdict": Verdict.NOT_TESTED}] * (~tested).arg_true().len()
+        )
+        found = FindingTable.concat(
+            [with_evidence(_verdicts(checks, site), checks, context), untested]
+        )
+        others = FindingTable.concat([others.filter(tested), others.filter(~tested)])
+        found = found.with_columns(others.column("line"), others.column("source"))
+        return context.about(found, others.values("pattern"))
+
+    def effect(self, findings: Findings) -> pl.DataFrame:
+        """A trend's is tau on the scale of log odds, with Fieller's standard error.
+
+        Trends are not pooled, since their tables rest on each site's own bins.
+        """
+        trend = pl.lit(pl.Series([x.is_trend for x in findings], dtype=pl.Boolean))
+        tau, rows = pl.lit(findings.column("tau")), pl.lit(findings.column("rows"))
+        usable = tau.is_not_null() & (rows >= 10)
+        effect, error = 2 * tau.clip(-0.999, 0.999).arctanh(), 2 * (0.437 / (rows - 4)).sqrt()
+        return four_fold_effect(findings).with_columns(
+            effect=pl.when(~trend).then("effect").when(usable).then(effect),
+            error=pl.when(~trend).then("error").when(usable).then(error),
+            pooled_as=pl.when(~trend).then("pooled_as"),
+        )
+
+
+def _verdicts(checks: Sequence[Check], site: Site) -> Findings:
+    columns = [
+        pl.Series("formula", [show(x.item) for x in checks], pl.String),
+        pl.Series("verdict", [x.verdict.value for x in checks], pl.String),
+    ]
+    return FindingTable(ItemFinding, pl.DataFrame([*columns, *evidence_columns(checks, site)]))
+
+
+def _rules_explained(results: Sequence[AnyResult]) -> Counter[Item]:
+    """How many of the rules that were mined each item helps to explain."""
+    counts: Counter[Item] = Counter()
+    for result in results:
+        for reason, uses in result.findings.filter(IS_KNOWN).frame["_reason"].value_counts().rows():
+            counts.update(dict.fromkeys(result.judgement.reasons[reason].items, uses))
+    return counts
+
+
+def _with_quantifier(formula: Formula, line: str) -> Formula:
+    """A rule with the quantifier of the line that it came from, which its pattern lacks."""
+    written = parse_item(line).formula if isinstance(formula, Rule) else None
+    if isinstance(formula, Rule) and isinstance(written, Rule):
+        return replace(formula, quantifier=written.quantifier)
+    return formula

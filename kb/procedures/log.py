@@ -1,0 +1,66 @@
+"""What is in the log? Its most frequent classes, chattering and floods."""
+
+import numpy as np
+import polars as pl
+
+from fourfold.inputs.settings import QuestionSettings
+from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Question, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.bursts.profile import LogProfile, profile
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.kinds.logs import ClassTally, LogAnswer, event_class
+from fourfold.runtime.runner import Runner
+
+_LISTED = 50
+
+LogResult = Result[QuestionSettings, LogProfile]
+
+
+class LogProcedure(Procedure[QuestionSettings, LogProfile]):
+    settings_type, answer_type, finding_type = QuestionSettings, LogAnswer, ClassTally
+    reads = "log"
+    exposes = (
+        Exposure([pl.col("events").clip(1)]),
+        Exposure([pl.col("chattering")], ["chattering"]),
+    )
+    names_withheld = has_whole_list = False
+
+    def mine(self, site: Site, settings: QuestionSettings, runner: Runner) -> LogProfile:
+        return runner.search(profile, site.log)
+
+    def judge(self, site: Site, settings: QuestionSettings, mined: LogProfile) -> Judgement:
+        log = site.log
+        frame = pl.DataFrame(
+            {"class": log.classes, "events": log.counts, "chattering": mined.chattering}
+        )
+        return Judgement(FindingTable(ClassTally, frame).sort(-pl.col("events")))
+
+    def shortlist(self, findings: Findings) -> Findings:
+        """The most frequent classes, and those that chatter most."""
+        chattering = pl.col("chattering").fill_null(0)
+        is_worst = (chattering > 0) & (chattering.rank("ordinal", descending=True) <= _LISTED)
+        return findings.filter((pl.int_range(pl.len()) < _LISTED) | is_worst)
+
+    def describe(self, result: LogResult, findings: Findings, context: ReportContext) -> Findings:
+        return findings.with_values(
+            iri=(f"{context.iri}/{rank}" for rank in findings.frame["rank"]),
+            event_class=map(event_class, findings.frame["class"]),
+        )
+
+    def answer(self, result: LogResult, findings: Findings, context: ReportContext) -> LogAnswer:
+        log, found, smallest = result.site.log, result.mined, context.smallest_group
+        chattering = None if found.chattering is None else int(np.sum(found.chattering))
+        return LogAnswer(
+            **context.header("What is in the log?"),
+            tallies=findings.published(),
+            log_duration=float(f"{log.duration:.2g}") if len(log) >= smallest else None,
+            chattering=None if chattering and chattering < smallest else chattering,
+            floods=found.floods,
+            flooded=found.flooded,
+        )
+
+
+def log_question(site: Site) -> dict[str, Question]:
+    """The follow-up of every question on a log that has events."""
+    return {"log": LogProcedure().question({})} if len(site.log) else {}

@@ -1,0 +1,121 @@
+"""Which classes of events lead to which, and is that the experts' graph?"""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fourfold.grammar.formulas import LeadsTo
+from fourfold.grammar.judgements import Verdict
+from fourfold.grammar.printing import show
+from fourfold.inputs.logs.log import Log
+from fourfold.kb.knowledge import event_links
+from fourfold.kb.procedures.base import Findings, Judgement, Question, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.log import log_question
+from fourfold.kb.procedures.shared.chains import (
+    ChainProcedure,
+    explanations,
+    p_values,
+    score_columns,
+    targets_at,
+)
+from fourfold.kb.procedures.shared.explanations import status_columns
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.signatures.mining import ChainSet, mine_relations
+from fourfold.miners.signatures.settings import BJT, TESTED, TOM4L, RelationSettings
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.kinds.chains import ChainFinding, RelationAnswer, VariableEdge
+from fourfold.ontology.kinds.items import ItemFinding
+from fourfold.ontology.kinds.logs import event_class
+from fourfold.runtime.runner import Runner
+
+_MEASURES = {BJT: ("bjm", "b"), TOM4L: ("bjl", "m")}
+
+RelationResult = Result[RelationSettings, ChainSet]
+
+
+class RelationProcedure(ChainProcedure[RelationSettings]):
+    settings_type, answer_type = RelationSettings, RelationAnswer
+
+    def mine(self, site: Site, settings: RelationSettings, runner: Runner) -> ChainSet:
+        return runner.search(mine_relations, site.log, targets_at(site, settings.target), settings)
+
+    def judge(self, site: Site, settings: RelationSettings, mined: ChainSet) -> Judgement:
+        own, reasons = [x.path[0] for x in mined.signatures], explanations(site, mined)
+        columns = [
+            pl.Series("source", [x.source for x in own], pl.String),
+            pl.Series("target", [x.target for x in own], pl.String),
+            pl.Series("min_delay", [x.min_delay for x in own], pl.Float64),
+            pl.Series("max_delay", [x.max_delay for x in own], pl.Float64),
+            *score_columns([x.score for x in mined.signatures]),
+            *([p_values(x.log_p for x in own)] if settings.method == TESTED else []),
+            *status_columns(reasons),
+        ]
+        if names := _MEASURES.get(settings.method):
+            columns += [
+                pl.Series("p", [x.probability for x in own], pl.Float64),
+                pl.Series(names[0], [x.information for x in own], pl.Float64),
+                pl.Series(names[1], [x.weight for x in own], pl.Float64),
+            ]
+        else:
+            columns.append(pl.Series("direct", [x.direct for x in own], pl.Boolean))
+        return Judgement(FindingTable(ChainFinding, pl.DataFrame(columns)), reasons)
+
+    def answer(
+        self, result: RelationResult, findings: Findings, context: ReportContext
+    ) -> RelationAnswer:
+        site, method, published = result.site, result.settings.method, findings.published()
+        first = max(published.values("rank"), default=0) + 1
+        ranks, patterns = (
+            range(first, first + len(site.links)),
+            context.formulas.patterns(site.links),
+        )
+        rows = (
+            {"rank": rank, "verdict": verdict, "line": show(item), "source": item.source}
+            for rank, item, verdict in zip(ranks, site.links, link_verdicts(result), strict=True)
+        )
+        indirect = sum(not x.direct for x in result.mined.relations)
+        return RelationAnswer(
+            **context.header("What leads to what?"),
+            candidates=result.mined.candidates,
+            chain_method=method,
+            formulas=patterns,
+            findings=published,
+            verdicts=context.about(FindingTable.of(ItemFinding, rows), patterns, ranks).published(),
+            edges=tuple(_edges(published, site.log, context.iri)),
+            indirect_relations=indirect if method == TESTED else None,
+        )
+
+    def follow_ups(self, site: Site, settings: RelationSettings) -> dict[str, Question]:
+        return log_question(site)
+
+    def scored_on(self, log: Log, settings: RelationSettings) -> Log:
+        return log
+
+    def thresholds(self, asked: RelationAnswer) -> tuple[str, float, float]:
+        return TESTED, 0.0, 0.0
+
+
+def link_verdicts(result: RelationResult) -> list[Verdict]:
+    """The verdict on each of the experts' links."""
+    site = result.site
+    experts = event_links.ExpertGraph(site.links, site.log)
+    targets = targets_at(site, result.settings.target)
+    links = (x.formula for x in site.links if isinstance(x.formula, LeadsTo))
+    return [experts.verdict(link, result.mined.relations, targets) for link in links]
+
+
+def _edges(findings: FindingTable[ChainFinding], log: Log, iri: str) -> Iterator[VariableEdge]:
+    """An edge for each pair of variables, with the status of its strongest relation."""
+    variable, seen = dict(zip(log.classes, log.variables, strict=True)), set()
+    for finding in (x for x in findings if not x.redundant):
+        pair = variable[finding.links[0].earlier.name], variable[finding.links[0].later.name]
+        if pair[0] != pair[1] and pair not in seen and finding.status:
+            seen.add(pair)
+            yield VariableEdge(
+                iri=f"{iri}/edge/{len(seen)}",
+                rank=len(seen),
+                earlier=event_class(pair[0]),
+                later=event_class(pair[1]),
+                status=finding.status,
+            )

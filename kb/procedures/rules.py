@@ -1,0 +1,144 @@
+"""What is new? GUHA rules by 4ft-Miner, with their statuses by 4ft-Filter."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.parser import parse_quantifier
+from fourfold.grammar.quantifiers import DEPENDENCE, Missing
+from fourfold.grammar.sentences import label, reason
+from fourfold.kb.knowledge.filtering import filter
+from fourfold.kb.knowledge.filtering.labels import RuleLabels
+from fourfold.kb.knowledge.filtering.ranking import Ranking
+from fourfold.kb.procedures import base
+from fourfold.kb.procedures.base import (
+    AnyProcedure,
+    Exposure,
+    Findings,
+    Judgement,
+    Procedure,
+    Result,
+)
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.contrasts import ContrastProcedure
+from fourfold.kb.procedures.shared.explanations import IS_KNOWN, status_columns
+from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
+from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.rules.mining import mine
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.settings import RuleSettings, describe
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
+from fourfold.runtime.runner import Runner
+
+RuleResult = Result[RuleSettings, RuleSet]
+
+
+class Funnel(NamedTuple):
+    """What became of the rules that were mined."""
+
+    known: int
+    redundant: int
+    left: int
+    groups: int
+
+
+def funnel(findings: Findings) -> Funnel:
+    folded, left = ~IS_KNOWN & pl.col("redundant"), ~IS_KNOWN & ~pl.col("redundant")
+    counts = findings.frame.select(
+        known=IS_KNOWN.sum(),
+        redundant=folded.sum(),
+        left=left.sum(),
+        groups=pl.col("group").filter(left).n_unique(),
+    )
+    return Funnel(*counts.row(0))
+
+
+class RuleProcedure(Procedure[RuleSettings, RuleSet]):
+    settings_type, answer_type, finding_type = RuleSettings, RuleAnswer, RuleFinding
+    exposes = (Exposure(antecedent_sides()),)
+    brief_columns = ("status", "confidence", "lift", *"abcd", "rule", "explained_by")
+
+    def variant(self, settings: RuleSettings) -> AnyProcedure:
+        return ContrastProcedure() if settings.contrast else self
+
+    def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> RuleSet:
+        return runner.search(mine, site.table, settings, sliced=True)
+
+    def size(self, result: RuleResult) -> int:
+        return len(result.mined)
+
+    def judge(self, site: Site, settings: RuleSettings, mined: RuleSet) -> Judgement:
+        """Conflicts come first, then news. The best few stay in the order of their measure."""
+        labels = self.labels(site, mined)
+        ranking, reasons = Ranking(mined, labels), labels.explanations
+        order = np.arange(len(mined)) if settings.best else ranking.order
+        rules, which = mined.take(order), labels.which[order]
+        frame = rules.texts().with_columns(*cells(rules.counts), *status_columns(reasons, which))
+        frame = frame.with_columns(
+            pl.Series("step", [x.step.value for x in reasons]).gather(which),
+            pl.Series("explanation", list(map(reason, reasons))).gather(which),
+            *measures(),
+            p_value=np.exp(mined.log_p[order]),
+            significant=mined.significant[order],
+            prime=ranking.prime[order],
+            redundant=ranking.redundant[order],
+            departure=ranking.departure[order],
+            group=ranking.group[order] + 1,
+            leads=ranking.leads[order],
+            _expected=labels.expected[order],
+            _position=order,
+        )
+        return Judgement(FindingTable(RuleFinding, frame), reasons)
+
+    def labels(self, site: Site, mined: RuleSet) -> RuleLabels:
+        return filter.label_rules(mined, site.checks, site.counter)
+
+    def shortlist(self, findings: Findings) -> Findings:
+        """Each group's leader comes before any group's second rule, and news before the known."""
+        keys = ["redundant", ~pl.col("leads"), IS_KNOWN, -pl.col("departure")]
+        merit = findings.frame.select(pl.arg_sort_by(keys, maintain_order=True)).to_series()
+        return findings.take(merit[: base.MAX_PUBLISHED].sort().to_numpy())
+
+    def describe(self, result: RuleResult, findings: Findings, context: ReportContext) -> Findings:
+        rules = result.mined.take(findings.frame["_position"].to_numpy())
+        findings = context.about(findings, rule_patterns(rules, context.formulas))
+        return context.explained(findings, result.judgement.reasons).with_columns(
+            outcome=pl.lit(Outcome.HOLDS.value),
+            expected_confidence=pl.when(~IS_KNOWN).then("_expected"),
+            departure=pl.when(~IS_KNOWN).then("departure"),
+        )
+
+    def answer(self, result: RuleResult, findings: Findings, context: ReportContext) -> RuleAnswer:
+        settings, counts = result.settings, funnel(result.findings)
+        target, quantifier = settings.target, settings.quantifier
+        about = f" about {label(result.site.table.schema[target])}" if target else ""
+        title = (
+            f"Which rules{about} have {quantifier}?" if quantifier else f"What stands out{about}?"
+        )
+        return RuleAnswer(
+            **context.header(title),
+            description=describe(settings),
+            formulas=context.formulas.patterns(result.site.items),
+            findings=findings.published(),
+            candidates=result.mined.candidates,
+            quantifier=str(quantifier) if quantifier else None,
+            missing_values=settings.missing.value,
+            negative=result.mined.claim.negative,
+            known_rules=counts.known,
+            redundant_rules=counts.redundant,
+            rules_left=counts.left,
+            groups=counts.groups,
+        )
+
+    def count(
+        self, site: Site, asked: RuleAnswer, others: Findings, context: ReportContext
+    ) -> Findings:
+        quantifier = parse_quantifier(asked.quantifier) if asked.quantifier else DEPENDENCE
+        patterns = others.values("pattern")
+        counts = Recounter(site).rules(patterns, quantifier, Missing(asked.missing_values))
+        return context.about(FindingTable(RuleFinding, counts), patterns)

@@ -1,0 +1,1 @@
+"""Parts that procedures are built from."""

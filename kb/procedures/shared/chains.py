@@ -1,0 +1,204 @@
+"""What relations and signatures share: scored chains of events, with their statuses."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from math import exp
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.judgements import Explanation, Outcome
+from fourfold.inputs.logs.log import Log
+from fourfold.kb.knowledge import event_links
+from fourfold.kb.procedures.base import Exposure, Findings, Procedure, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.effects import effects, log_odds_ratio
+from fourfold.kb.procedures.shared.merge_bins import merge_small
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.signatures.mining import ChainSet, passes
+from fourfold.miners.signatures.model import Score, TimedLink, classes_of
+from fourfold.miners.signatures.rates import PathScorer
+from fourfold.miners.signatures.settings import ChainSettings
+from fourfold.miners.signatures.tracks import Tracks
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.kinds.chains import (
+    ChainAnswer,
+    ChainFinding,
+    DelayBin,
+    LinkRecord,
+    event_chain,
+)
+from fourfold.ontology.kinds.logs import event_class
+from fourfold.ontology.resources import rounded
+from fourfold.runtime import progress
+from fourfold.runtime.arrays import Floats
+
+_HISTOGRAMS = 200
+"""How many of a question's best findings have one."""
+_BARS = 10
+_HITS, _PREDICTIONS, _TARGETS = (
+    pl.col(x).clip(1) for x in ("hits", "predictions", "target_events")
+)
+"""To say that something never happened speaks of those events too, so none counts as few."""
+
+Settings = TypeVar("Settings", bound=ChainSettings)
+
+
+def score_columns(scores: Sequence[Score | None]) -> list[pl.Series]:
+    """The rates and counts of some scores."""
+    rates = {x: x for x in ("anticipation", "cover", "chance", "lead_time")}
+    counts = {
+        "predictions": "predictions",
+        "hits": "hits",
+        "target_events": "targets",
+        "covered": "covered",
+    }
+    return [
+        pl.Series(name, [x and getattr(x, own) for x in scores], dtype)
+        for names, dtype in ((rates, pl.Float64), (counts, pl.Int64))
+        for name, own in names.items()
+    ]
+
+
+def p_values(logs: Iterable[float | None]) -> pl.Series:
+    return pl.Series("p_value", [None if x is None else exp(x) for x in logs], pl.Float64)
+
+
+def links_of(finding: ChainFinding) -> list[TimedLink]:
+    """A published chain's links, as the miner has them."""
+    return [
+        TimedLink(x.earlier.name, x.later.name, x.min_delay, x.max_delay) for x in finding.links
+    ]
+
+
+def targets_at(site: Site, names: Sequence[str]) -> list[str]:
+    """The classes that some names mean here, or all. A site of a study may lack some."""
+    log, codes = site.log, []
+    for name in names if len(log) else ():
+        try:
+            codes += log.named(name)
+        except FourfoldError:
+            if not any(event_links.classes_named(other, name) for other in site.other_logs):
+                raise
+            progress.log.warning("%s has no events of %r.", site.name, name)
+    return [log.classes[i] for i in dict.fromkeys(codes)] if names else list(log.classes)
+
+
+def explanations(site: Site, mined: ChainSet) -> list[Explanation]:
+    """How each chain stands to the experts' links."""
+    experts = event_links.ExpertGraph(site.links, site.log)
+    paths = (x.path for x in mined.signatures)
+    return [experts.explain_chain(classes_of(x), [y.min_delay for y in x]) for x in paths]
+
+
+class ChainProcedure(Procedure[Settings, ChainSet]):
+    """Its judgement has a reason for each chain, so ``_reason`` is also a chain's position."""
+
+    finding_type = ChainFinding
+    reads = "log"
+    exposes = (Exposure([_HITS, _TARGETS]),)
+    count_exposes = (Exposure([_PREDICTIONS, _TARGETS]), Exposure([_HITS], ["lead_time"]))
+    names_withheld = False  # A chain's windows are fitted to its hits.
+
+    @abstractmethod
+    def scored_on(self, log: Log, settings: Settings) -> Log:
+        """The part of a log that the rates are from."""
+
+    @abstractmethod
+    def thresholds(self, asked: Any) -> tuple[str, float, float]:
+        """The method, least anticipation and least cover by which a counted chain holds."""
+
+    def describe(
+        self, result: Result[Settings, ChainSet], findings: Findings, context: ReportContext
+    ) -> Findings:
+        positions = findings.values("_reason")
+        paths = [result.mined.signatures[i].path for i in positions]
+        findings = _with_chains(findings, paths, context)
+        scorer = PathScorer(Tracks(self.scored_on(result.site.log, result.settings)))
+        histograms = (
+            _histogram(iri, scorer.leads(path), path[-1], context.smallest_group)
+            if rank <= _HISTOGRAMS
+            else ()
+            for (iri, rank), path in zip(findings.frame["iri", "rank"].rows(), paths, strict=True)
+        )
+        findings = context.explained(
+            findings, result.judgement.reasons, event_links.reason, context.iri
+        )
+        return findings.with_values(
+            delays=histograms, redundant=(result.mined.redundant[i] for i in positions)
+        ).with_columns(outcome=pl.lit(Outcome.HOLDS.value))
+
+    def count(
+        self, site: Site, asked: ChainAnswer, others: Findings, context: ReportContext
+    ) -> Findings:
+        """Others' chains, with their windows, on the whole of this log."""
+        paths, scorer, rule = (
+            list(map(links_of, others)),
+            PathScorer(Tracks(site.log)),
+            self.thresholds(asked),
+        )
+        scores = [
+            None if None in map(site.log.code, classes_of(path)) else scorer.score(path)
+            for path in paths
+        ]
+        outcomes = (
+            Outcome.NOT_TESTED if not x else Outcome.HOLDS if passes(x, *rule) else Outcome.FAILS
+            for x in scores
+        )
+        frame = pl.DataFrame(
+            [*score_columns(scores), p_values(x.log_p if x else None for x in scores)]
+        )
+        return _with_chains(
+            FindingTable(ChainFinding, frame).with_values(outcome=outcomes), paths, context
+        )
+
+    def effect(self, findings: Findings) -> pl.DataFrame:
+        """The odds of a hit against those of chance, which rests on six times as many trials."""
+        hits, made = pl.col("hits"), pl.col("predictions")
+        lucky = pl.col("chance") * (6 * made)
+        ratio = log_odds_ratio(hits, made - hits, lucky, 6 * made - lucky)
+        return effects(findings.frame, *ratio, made > 0)
+
+
+def _with_chains(
+    findings: Findings, paths: Sequence[Sequence[TimedLink]], context: ReportContext
+) -> Findings:
+    findings = context.about(findings, (event_chain(classes_of(x)) for x in paths))
+    return findings.with_values(
+        links=map(_link_records, findings.frame["iri"], paths),
+        lead_time=(x and float(f"{x:.3g}") for x in findings.values("lead_time")),
+    )
+
+
+def _link_records(iri: str, path: Sequence[TimedLink]) -> tuple[LinkRecord, ...]:
+    return tuple(
+        LinkRecord(
+            iri=f"{iri}/link/{rank}",
+            rank=rank,
+            earlier=event_class(x.source),
+            later=event_class(x.target),
+            min_delay=float(x.min_delay),
+            max_delay=float(x.max_delay),
+        )
+        for rank, x in enumerate(path, 1)
+    )
+
+
+def _histogram(iri: str, leads: Floats, link: TimedLink, least: int) -> tuple[DelayBin, ...]:
+    """Bars of equal width, of which those with fewer than ``least`` delays join a neighbour."""
+    if link.min_delay == link.max_delay:
+        return ()
+    bars = min(_BARS, max(1, len(leads) // least), len(np.unique(leads)))
+    counts, edges = np.histogram(leads, bars, (link.min_delay, link.max_delay))
+    return tuple(
+        DelayBin(
+            iri=f"{iri}/delay/{rank}",
+            rank=rank,
+            min_delay=rounded(float(edges[own[0]])),
+            max_delay=rounded(float(edges[own[-1] + 1])),
+            events=int(counts[own].sum()),
+        )
+        for rank, own in enumerate(merge_small(counts.tolist(), least, ordered=True), 1)
+    )

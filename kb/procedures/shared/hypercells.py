@@ -1,0 +1,116 @@
+"""Hypercells and classifiers to records, and others' hypercells counted here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import exp, log
+from typing import Any
+
+import numpy as np
+
+from fourfold.grammar.formulas import Boolean, attributes_of
+from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, measured
+from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.hypercells import residuals
+from fourfold.miners.hypercells.cells import CellCounter
+from fourfold.miners.hypercells.classifier import ClassModel
+from fourfold.miners.hypercells.concentration import log_uniform_p
+from fourfold.miners.hypercells.settings import MAX_ORDER
+from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.iris import pattern_iri
+from fourfold.ontology.kinds.hypercells import (
+    ClassEvidence,
+    Hypercell,
+    HypercellFinding,
+    TargetClass,
+    conditions,
+)
+
+
+def hypercell(formula: Boolean, formulas: FormulaRecords) -> Hypercell:
+    cell = formulas.cedent(formula)
+    return Hypercell(
+        iri=pattern_iri(cell.text),
+        text=cell.text,
+        label=f"Rows in which {cell.label}.",
+        about=tuple(map(formulas.attribute, attributes_of(formula))),
+        cell=cell,
+    )
+
+
+def target_classes(
+    classes: Mapping[int, ClassModel], table: Table, target: str, context: ReportContext
+) -> Iterator[TargetClass]:
+    """The records of a classifier, without any class that is too small to be named."""
+    large = ((code, own) for code, own in classes.items() if own.rows >= context.smallest_group)
+    for rank, (code, own) in enumerate(large if table.schema[target].size > 1 else (), 1):
+        iri = f"{context.iri}/class/{rank}"
+        evidence = (
+            ClassEvidence(
+                iri=f"{iri}/{i}",
+                cell=context.formulas.cedent(clue.conditions),
+                rank=i,
+                weight_of_evidence=clue.weight,
+                **measured(clue.counts),
+            )
+            for i, clue in enumerate(own.clues, 1)
+        )
+        yield TargetClass(
+            iri=iri,
+            name=own.name,
+            cell=context.formulas.cedent(table.schema[target].literal(1 << code)),
+            rank=rank,
+            rows=own.rows,
+            prior_log_odds=own.prior,
+            evidence=tuple(evidence),
+        )
+
+
+def count_cells(
+    site: Site, others: Sequence[HypercellFinding], concentration: bool
+) -> list[dict[str, Any]]:
+    """This site's row of findings for each of others' hypercells."""
+    counter, recounter = CellCounter(site.table), Recounter(site)
+    rules = list(dict.fromkeys(x.shown_by for x in others if x.shown_by))
+    tables = dict(zip(rules, recounter.rules(rules).select(TABLE_COLUMNS).to_dicts(), strict=True))
+    rows = []
+    for other in others:
+        parts = [recounter.formula(x) for x in conditions(other.pattern.cell)]
+        row = _tested(
+            other, list(filter(None, parts)) if all(parts) else [], counter, concentration
+        )
+        if other.shown_by and "rows" in row:
+            row |= {**tables[other.shown_by], "shown_by": other.shown_by}
+        rows.append({"excess": other.excess, **row})
+    return rows
+
+
+def _tested(
+    other: HypercellFinding, cell: list[Boolean], counter: CellCounter, concentration: bool
+) -> dict[str, Any]:
+    """A cell's counts here. It holds if its own test, one-sided in its direction, gives 0.05."""
+    observed, rows = counter.observed(cell) if cell else (0, 0)
+    sign = 1 if other.excess else -1
+    if rows and concentration and other.rows and other.expected is not None:
+        share = other.expected / other.rows
+        expected, residual = residuals.under_uniformity(observed, rows, share)
+        log_p = log_uniform_p(observed, rows, share, sign)
+    elif rows and not concentration and 2 <= len(cell) <= MAX_ORDER:
+        margins = counter.margins(cell)[None]
+        expected, residual = np.ravel(residuals.residual(margins))
+        log_p = residuals.log_split_p(margins, sign)[0]
+    else:
+        return {"outcome": Outcome.NOT_TESTED}
+    if max(observed, expected) < residuals.LEAST_EXPECTED:
+        return {"outcome": Outcome.TOO_FEW_ROWS}
+    return {
+        "outcome": Outcome.HOLDS if log_p <= log(2 * ALPHA) else Outcome.FAILS,
+        "rows": rows,
+        "observed": observed,
+        "expected": float(expected),
+        "residual": float(residual),
+        "p_value": exp(log_p),
+    }

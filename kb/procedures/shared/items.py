@@ -1,0 +1,78 @@
+"""The columns that verdicts and suggestions share: an item's check, and what it rests on."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import polars as pl
+from pydantic import InstanceOf
+
+from fourfold.grammar.formulas import Frequency, Influence
+from fourfold.grammar.judgements import Check
+from fourfold.grammar.printing import show
+from fourfold.grammar.sentences import sentence
+from fourfold.inputs.settings import QuestionSettings
+from fourfold.kb.procedures.base import Exposure, Findings, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.shared.curves import curve
+from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_sides, cells, measures
+from fourfold.kb.procedures.site import Site
+
+
+class AboutRules(QuestionSettings):
+    """The settings of a question that builds on the answers to questions for rules."""
+
+    rules: tuple[Annotated[Result, InstanceOf()], ...] = ()  # type: ignore[type-arg]
+
+
+VERDICT_RESTS_ON = (
+    pl.col("rows"),
+    *(pl.when(~pl.col("_trend")).then(x) for x in antecedent_sides()),
+)
+"""A trend's verdict rests on all its rows, and any other on its table."""
+TABLE_EXPOSES = Exposure(
+    (*antecedent_sides(), *(pl.when("_frequency").then(x) for x in "ab")),
+    (*TABLE_COLUMNS, "shown_by"),
+)
+
+
+def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
+    """The evidence of each check, as the terminal and CSV list it."""
+    formulas = [x.item.formula for x in checks]
+    trends = [isinstance(x, Influence) and isinstance(x.cause, str) for x in formulas]
+    return [
+        *cells(x.counts for x in checks),
+        pl.Series("rows", [x.rows for x in checks], pl.Int64),
+        pl.Series("tau", [x.tau for x in checks], pl.Float64),
+        pl.Series("p_value", [x.p_value for x in checks], pl.Float64),
+        pl.Series("table_of", [x.rule and show(x.rule) for x in checks], pl.String),
+        pl.Series("sentence", [sentence(x, site.table.schema) for x in formulas], pl.String),
+        pl.Series("_trend", trends, pl.Boolean),
+        pl.Series("_frequency", [isinstance(x, Frequency) for x in formulas], pl.Boolean),
+        pl.Series("_reason", range(len(checks)), pl.Int64),
+    ]
+
+
+def with_evidence(findings: Findings, checks: Sequence[Check], context: ReportContext) -> Findings:
+    """The findings with the rule behind each table. An empty table, or test, is left out."""
+    has_table = pl.sum_horizontal(*"abcd") > 0
+    rules = (x.rule and context.formulas.rule(x.rule) for x in checks)
+    findings = findings.with_values(shown_by=rules).with_columns(*measures())
+    return findings.with_columns(
+        pl.when(has_table).then(pl.col(*TABLE_COLUMNS, "shown_by")),
+        pl.when(pl.col("rows") > 0).then("rows"),
+    )
+
+
+def describe_items(
+    findings: Findings, reasons: Sequence[Check], site: Site, context: ReportContext
+) -> Findings:
+    """A site's own findings on items, with their patterns, evidence and curves."""
+    checks = [reasons[i] for i in findings.frame["_reason"]]
+    patterns = context.formulas.patterns(x.item for x in checks)
+    findings = context.about(findings, patterns, findings.frame["rank"])
+    curves = (
+        curve(iri, x.item.formula, site.table, context.smallest_group) if x.rows else ()
+        for iri, x in zip(findings.frame["iri"], checks, strict=True)
+    )
+    findings = findings.with_columns(line=pl.col("formula")).with_values(points=curves)
+    return with_evidence(findings, checks, context)

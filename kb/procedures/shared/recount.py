@@ -1,0 +1,105 @@
+"""Formulas that other sites published, counted here."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import And, Boolean, Formula, Literal, Or, join, negate
+from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.parser import parse_item
+from fourfold.grammar.quantifiers import DEPENDENCE, Missing, Quantifier
+from fourfold.kb.procedures.shared.four_fold import cells, measures
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.rules.measures import oriented
+from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.ontology.formulas import Cedent, Conjunction, Negation, RulePattern, formula_of
+from fourfold.ontology.records import Pattern
+
+IS_COUNTED = pl.col("outcome").is_in([Outcome.HOLDS.value, Outcome.FAILS.value])
+_NO_CEDENT, _UNKNOWN = -1, -2
+
+
+class Recounter:
+    """Binds published patterns to one site's table, and counts them there."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self.formula = cache(self._formula)
+
+    def item(self, pattern: Pattern) -> Formula | None:
+        """An item of knowledge in this site's terms, or None if the site cannot test it."""
+        try:
+            return self._site.table.schema.bind(parse_item(pattern.text).formula)
+        except FourfoldError:
+            return None
+
+    def rules(
+        self,
+        patterns: Sequence[RulePattern],
+        quantifier: Quantifier = DEPENDENCE,
+        missing: Missing = Missing.DELETE,
+        within: Sequence[Cedent | None] | None = None,
+    ) -> pl.DataFrame:
+        """The outcome, table, measures and p-value of each rule, perhaps within a group of rows.
+
+        A rule that is not tested, or whose antecedent no row meets, has only its outcome.
+        """
+        formulas: list[Boolean] = []
+
+        @cache
+        def position(*parts: Cedent | None) -> int:
+            own = [self.formula(x) for x in parts if x]
+            if not own or not all(own):
+                return _UNKNOWN if own else _NO_CEDENT
+            formulas.append(join(And, filter(None, own)))
+            return len(formulas) - 1
+
+        groups = zip(patterns, within or [None] * len(patterns), strict=True)
+        places = [
+            (position(x.antecedent), position(x.succedent), position(x.condition, y))
+            for x, y in groups
+        ]
+        rules = np.array(places, np.int64).reshape(-1, 3)
+        tested = (rules != _UNKNOWN).all(axis=1)
+        true, counts = np.zeros(len(rules), np.bool_), np.zeros((len(rules), 4), np.int64)
+        true[tested], counts[tested] = self._site.counter.verify_all(
+            formulas, rules[tested], quantifier, missing
+        )
+        outcomes = [Outcome.NOT_TESTED, Outcome.TOO_FEW_ROWS, Outcome.HOLDS, Outcome.FAILS]
+        which = np.select([~tested, counts[:, :2].sum(axis=1) == 0, true], [0, 1, 2], 3)
+        frame = pl.DataFrame(cells(counts)).with_columns(
+            *measures(),
+            p_value=np.exp(log_fisher_greater(*oriented(counts, quantifier.negative).T)),
+            outcome=pl.Series([x.value for x in outcomes]).gather(which),
+        )
+        return frame.with_columns(pl.when(IS_COUNTED).then(pl.exclude("outcome")))
+
+    def _formula(self, cedent: Cedent) -> Boolean | None:
+        """A cedent in this site's terms, or None if the site has nothing to say about it."""
+        if not cedent.operands:
+            literal = formula_of(cedent)
+            return self._bound(literal) if isinstance(literal, Literal) else None
+        operands = [x for operand in cedent.operands if (x := self.formula(operand))]
+        if len(operands) < len(cedent.operands):
+            return None
+        if isinstance(cedent, Negation):
+            return negate(operands[0])
+        return join(And if isinstance(cedent, Conjunction) else Or, operands)
+
+    def _bound(self, literal: Literal) -> Boolean | None:
+        """A category that this site does not know is one that none of its rows has."""
+        table, coefficient = self._site.table, literal.coefficient
+        try:
+            attribute = table.schema[literal.attribute]
+            if isinstance(coefficient, tuple):
+                coefficient = tuple(label for label in coefficient if attribute.knows(label))
+            return (
+                attribute.bind(coefficient)
+                if coefficient and table.present(attribute.name)
+                else None
+            )
+        except FourfoldError:
+            return None

@@ -1,0 +1,81 @@
+"""Which chains of events announce a class, how reliably and how early?"""
+
+import polars as pl
+
+from fourfold.inputs.logs.log import Log
+from fourfold.kb.procedures.base import Findings, Judgement, Question, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.log import log_question
+from fourfold.kb.procedures.relations import RelationProcedure
+from fourfold.kb.procedures.shared.chains import (
+    ChainProcedure,
+    explanations,
+    p_values,
+    score_columns,
+    targets_at,
+)
+from fourfold.kb.procedures.shared.explanations import status_columns
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.signatures.mining import ChainSet, holdout_split, mine
+from fourfold.miners.signatures.model import classes_of
+from fourfold.miners.signatures.settings import TESTED, SignatureSettings
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.kinds.chains import ARROW, ChainFinding, SignatureAnswer
+from fourfold.runtime.runner import Runner
+
+
+class SignatureProcedure(ChainProcedure[SignatureSettings]):
+    settings_type, answer_type = SignatureSettings, SignatureAnswer
+
+    def mine(self, site: Site, settings: SignatureSettings, runner: Runner) -> ChainSet:
+        return runner.search(mine, site.log, targets_at(site, settings.target), settings)
+
+    def judge(self, site: Site, settings: SignatureSettings, mined: ChainSet) -> Judgement:
+        paths, scores = [x.path for x in mined.signatures], [x.score for x in mined.signatures]
+        windows = [" ".join(f"[{y.min_delay:.10g}, {y.max_delay:.10g}]" for y in x) for x in paths]
+        instances = pl.Series("instances", [x.instances for x in scores], pl.Float64)
+        reasons = explanations(site, mined)
+        columns = [
+            pl.Series("chain", [ARROW.join(classes_of(x)) for x in paths], pl.String),
+            *score_columns(scores),
+            p_values(x.log_p if settings.method == TESTED else None for x in scores),
+            *status_columns(reasons),
+            pl.Series("target", [x[-1].target for x in paths], pl.String),
+            pl.Series("windows", windows, pl.String),
+            pl.Series("redundant", mined.redundant, pl.Boolean),
+            instances,
+            pl.Series(
+                "instance_anticipation",
+                [x.instances / x.partial_instances for x in scores],
+                pl.Float64,
+            ),
+            pl.Series("instance_cover", [x.instances / x.targets for x in scores], pl.Float64),
+        ]
+        return Judgement(FindingTable(ChainFinding, pl.DataFrame(columns)), reasons)
+
+    def answer(
+        self,
+        result: Result[SignatureSettings, ChainSet],
+        findings: Findings,
+        context: ReportContext,
+    ) -> SignatureAnswer:
+        settings = result.settings
+        return SignatureAnswer(
+            **context.header(f"What announces {' or '.join(settings.target) or 'what'}?"),
+            candidates=result.mined.candidates,
+            chain_method=settings.method,
+            min_anticipation=float(settings.thresholds[0]),
+            min_cover=float(settings.thresholds[1]),
+            formulas=context.formulas.patterns(result.site.links),
+            findings=findings.published(),
+        )
+
+    def follow_ups(self, site: Site, settings: SignatureSettings) -> dict[str, Question]:
+        graph = {"relations": RelationProcedure().question({})} if len(site.log) else {}
+        return graph | log_question(site)
+
+    def scored_on(self, log: Log, settings: SignatureSettings) -> Log:
+        return holdout_split(log)[1] if settings.method == TESTED else log
+
+    def thresholds(self, asked: SignatureAnswer) -> tuple[str, float, float]:
+        return asked.chain_method, asked.min_anticipation, asked.min_cover

@@ -1,0 +1,50 @@
+"""One site's data, with the knowledge that it is held against."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fourfold.grammar.formulas import Item
+from fourfold.grammar.judgements import Check
+from fourfold.grammar.quantifiers import Missing
+from fourfold.grammar.schema import Schema
+from fourfold.inputs.logs.log import NO_LOG, Log
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge import verdicts
+from fourfold.miners.rules.counting import RuleCounter
+
+NO_TABLE = Table(Schema(()), {}, {}, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A table, a log or both. What a site lacks is empty: a table of no rows, or ``NO_LOG``.
+
+    No finding depends on a field with ``compare=False``, so those are no part of a cache key.
+    """
+
+    name: str = field(compare=False)
+    table: Table
+    items: Sequence[Item] = ()
+    """The knowledge about the table, bound to its schema."""
+    features: Sequence[str] = field(default=(), compare=False)
+    missing: Missing = Missing.DELETE
+    """For items that are rules."""
+    log: Log = NO_LOG
+    links: Sequence[Item] = ()
+    """The ``X ⇝ Y`` items, which are about the log."""
+    other_logs: Sequence[Log] = field(default=(), compare=False)
+    """Those of the study's sites, which may have classes that this one lacks."""
+
+    @property
+    def has_log(self) -> bool:
+        return self.log is not NO_LOG
+
+    @cached_property
+    def counter(self) -> RuleCounter:
+        return RuleCounter(self.table)
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """The verdict on each item, with its evidence."""
+        return [verdicts.check(item, self.counter, self.missing) for item in self.items]

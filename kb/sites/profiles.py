@@ -1,0 +1,78 @@
+"""Data as a report describes it: counts by category, and no more."""
+
+from dataclasses import replace
+
+from fourfold.grammar.attributes import Attribute, Scale, span
+from fourfold.grammar.formulas import Literal
+from fourfold.grammar.sentences import value_words
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.filtering.imported_rules import Margins
+from fourfold.kb.procedures.shared.merge_bins import merge_small
+from fourfold.kb.procedures.site import Site
+from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.iris import segment
+from fourfold.ontology.records import Bin, DataSet, Profile
+
+
+def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: int) -> DataSet:
+    """The description of a site's data, in which every bin has at least so many rows."""
+    table, log = site.table, site.log
+    described = DataSet(
+        iri=iri, label=site.name, rows=len(log), noun="events", features=tuple(site.features)
+    )
+    if table.rows or not site.has_log:
+        profiles = (
+            _profile(iri, i, x, table, formulas, least) for i, x in enumerate(table.schema, 1)
+        )
+        described = replace(
+            described,
+            rows=table.rows,
+            noun=noun,
+            # A profile without bins says that values are missing, not that a file has no counts.
+            profiles=tuple(x for x in profiles if x.bins or not isinstance(table, Margins)),
+            notes=tuple(
+                f"The column {x} was left out: {why}." for x, why in table.left_out.items()
+            ),
+        )
+    if not site.has_log:
+        return described
+    return replace(
+        described,
+        events=len(log),
+        event_classes=len(log.classes),
+        sequences=len(log.sequences),
+        in_seconds=log.in_seconds,
+        notes=(*described.notes, *log.notes),
+    )
+
+
+def _profile(
+    data: str, rank: int, attribute: Attribute, table: Table, formulas: FormulaRecords, least: int
+) -> Profile:
+    iri, counts = f"{data}/{segment(attribute.name)}", table.frequencies(attribute.name).tolist()
+    bins = tuple(
+        Bin(
+            iri=f"{iri}/{i}",
+            label=_words(attribute, x, counts, least),
+            rank=i,
+            rows=sum(counts[j] for j in x),
+        )
+        for i, x in enumerate(merge_small(counts, least, attribute.graded), 1)
+    )
+    record = formulas.attribute(attribute.name)
+    return Profile(iri=iri, attribute=record, rank=rank, scale=attribute.scale.value, bins=bins)
+
+
+def _words(attribute: Attribute, group: list[int], counts: list[int], least: int) -> str:
+    """What a group of categories is called. The label of a rare category is not given away."""
+    if attribute.scale is Scale.BINNED:
+        mask = span(group[0], group[-1] + 1)
+        if mask == attribute.everything:
+            return "any value"
+        literal = attribute.literal(mask)
+        assert isinstance(literal, Literal)
+        return value_words(attribute, literal.coefficient)
+    common = [attribute.categories[i] for i in group if counts[i] >= least]
+    if not common:
+        return "rarer values"
+    return value_words(attribute, tuple(common)) + " and rarer values" * (len(common) < len(group))

@@ -1,0 +1,82 @@
+"""The stages of a study, from its sites to their reports.
+
+    mine ─► judge ─► disclose ─► count at other sites ─► disclose
+
+Each stage goes through a ``Runner``, which caches it by what it reads. A change of knowledge starts
+again at judging, and a change of title after the last stage here.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+from fourfold.grammar.errors import at
+from fourfold.grammar.formulas import Influence
+from fourfold.kb.procedures.base import AnyResult, Question
+from fourfold.kb.procedures.exceptions import ExceptionProcedure
+from fourfold.kb.procedures.knowledge import KnowledgeProcedure
+from fourfold.kb.procedures.rules import RuleProcedure
+from fourfold.kb.procedures.site import Site
+from fourfold.kb.procedures.suggestions import SuggestionProcedure
+from fourfold.kb.sites.publishing import SiteResults
+from fourfold.runtime.progress import log
+from fourfold.runtime.runner import Runner
+
+KNOWLEDGE, EXCEPTIONS, SUGGESTIONS = "knowledge", "exceptions", "suggestions"
+
+
+def ask_all(
+    sites: Sequence[Site], questions: Mapping[str, Question], runner: Runner, origin: object = None
+) -> list[SiteResults]:
+    """Each site's results for a study's questions and the standard ones.
+
+    ``origin`` is the file that a mistake in a question is said to be in.
+    """
+
+    def ask(job: tuple[Site, str]) -> AnyResult:
+        site, name = job
+        if name == next(iter(questions)):
+            sizes = {"rows": site.table.rows, "events": len(site.log)}
+            told = ", ".join(f"{size:,} {noun}" for noun, size in sizes.items() if size)
+            log.info("%s: %s.", site.name, told or "no data")
+        with at(origin), at(f"questions.{name}"):
+            return questions[name].ask(site, runner)
+
+    jobs = list(product(sites, questions))
+    results = dict(zip(jobs, runner.each("Asking questions", ask, jobs), strict=True))
+    asked = [SiteResults(site, {x: results[site, x] for x in questions}) for site in sites]
+    return runner.each("Asking what follows", lambda x: add_standard_questions(x, runner), asked)
+
+
+def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
+    """The results with those that every report has, unless the user asked for them.
+
+    These are the verdicts on the knowledge, each procedure's follow-ups, and with rules also the
+    exceptions to the knowledge and what to add to it.
+    """
+    site, results = own
+    further: dict[str, Question] = {}
+    if rules := _rule_results(own):
+        has_influence = any(isinstance(item.formula, Influence) for item in site.items)
+        if has_influence and ExceptionProcedure() not in [x.procedure for x in results.values()]:
+            further[EXCEPTIONS] = ExceptionProcedure().question({})
+        further[SUGGESTIONS] = SuggestionProcedure().question({"rules": rules})
+    for result in results.values():
+        further = result.procedure.follow_ups(site, result.settings) | further
+    asked = {name: x for name, x in results.items() if name != SUGGESTIONS}  # These come last.
+    added = {
+        name: results[name] if name in results else question.ask(site, runner)
+        for name, question in further.items()
+    }
+    return add_verdicts(SiteResults(site, asked | added), runner)
+
+
+def add_verdicts(own: SiteResults, runner: Runner) -> SiteResults:
+    """The results, led by the verdicts on the site's knowledge if it has any."""
+    if not own.site.items:
+        return own
+    verdicts = KnowledgeProcedure().question({"rules": _rule_results(own)}).ask(own.site, runner)
+    return SiteResults(own.site, {KNOWLEDGE: verdicts, **own.results})
+
+
+def _rule_results(own: SiteResults) -> list[AnyResult]:
+    return [x for x in own.results.values() if isinstance(x.procedure, RuleProcedure)]

@@ -1,0 +1,1 @@
+"""Bursts of events in a log: chattering and floods."""

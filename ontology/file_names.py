@@ -1,0 +1,29 @@
+"""The names of the files and folders that a website keeps reports in."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+
+from fourfold.ontology.iris import digest
+
+REPORT_FILE, GLOBAL_FILE = "report.ttl", "global.ttl"
+CATALOG_FILE, REQUEST_FILE = "catalog.ttl", "request.ttl"
+
+_NOT_A_FILE_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+
+
+def file_names(names: Collection[str]) -> dict[str, str]:
+    """For each name, one that is safe in any folder and URL, and that no other name gets."""
+    plain = {name: _plain(name) for name in names}
+    uses = Counter(plain.values())
+    return {
+        name: stem if stem and uses[stem] == 1 else f"{stem}-{digest(name)[:8]}".lstrip("-")
+        for name, stem in plain.items()
+    }
+
+
+def _plain(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    stem = "-".join(re.findall(r"[a-z0-9]+", letters.lower()))[:60]
+    return f"{stem}-1" if _NOT_A_FILE_ON_WINDOWS.fullmatch(stem) else stem

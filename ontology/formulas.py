@@ -1,0 +1,205 @@
+"""Formulas as records, and the way there and back. ``terms/core.ttl`` defines each term."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from math import inf
+from typing import Annotated, Any
+
+from fourfold.grammar import formulas as f
+from fourfold.grammar.judgements import Explanation
+from fourfold.grammar.printing import rule_text, show
+from fourfold.grammar.schema import Schema, canonical
+from fourfold.grammar.sentences import clause, label, rule_sentence, sentence
+from fourfold.ontology.iris import attribute_iri, cedent_iri, digest, pattern_iri
+from fourfold.ontology.records import AttributeRecord, ExplanationRecord, Label, Pattern, Text
+from fourfold.ontology.resources import Resource, record
+
+
+@record("ff:Cedent")
+class Cedent(Resource):
+    text: Text
+    label: Label
+    operands: Annotated[tuple["Cedent", ...], "ff:operand"] = ()
+
+
+@record("ff:Conjunction")
+class Conjunction(Cedent):
+    pass
+
+
+@record("ff:Disjunction")
+class Disjunction(Cedent):
+    pass
+
+
+@record("ff:Negation")
+class Negation(Cedent):
+    pass
+
+
+@record("ff:Literal")
+class LiteralCedent(Cedent):
+    attribute: Annotated[AttributeRecord, "ff:attribute"]
+    categories: Annotated[tuple[str, ...], "ff:category"] = ()
+    above: Annotated[float | None, "ff:above"] = None
+    at_least: Annotated[float | None, "ff:atLeast"] = None
+    below: Annotated[float | None, "ff:below"] = None
+    at_most: Annotated[float | None, "ff:atMost"] = None
+
+
+@record("ff:Rule")
+class RulePattern(Pattern):
+    antecedent: Annotated[Cedent, "ff:antecedent"]
+    succedent: Annotated[Cedent, "ff:succedent"]
+    condition: Annotated[Cedent | None, "ff:condition"] = None
+
+
+@record("ff:Influence")
+class InfluencePattern(Pattern):
+    cause: Annotated[AttributeRecord | Cedent, "ff:cause"]
+    effect: Annotated[AttributeRecord | Cedent, "ff:effect"]
+    sign: Annotated[int, "ff:sign"]
+
+
+@record("ff:Frequency")
+class FrequencyPattern(Pattern):
+    subject: Annotated[Cedent, "ff:subject"]
+    at_least: Annotated[float | None, "ff:atLeast"] = None
+    at_most: Annotated[float | None, "ff:atMost"] = None
+
+
+@record("ff:LeadsTo")
+class LeadsToPattern(Pattern):
+    pass
+
+
+_CONNECTIVES = {f.And: Conjunction, f.Or: Disjunction, f.Not: Negation}
+FORMULA_CLASSES = (
+    *_CONNECTIVES.values(),
+    LiteralCedent,
+    RulePattern,
+    InfluencePattern,
+    FrequencyPattern,
+    LeadsToPattern,
+)
+
+
+class FormulaRecords:
+    """Makes the records of formulas that are bound to one schema, each once."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._about = cache(attributes_in)
+        self.attribute = cache(self._attribute)
+        self.cedent = cache(self._cedent)
+        self.rule_of = cache(self._rule_of)
+
+    def pattern(self, formula: f.Formula) -> Pattern:
+        """A formula's pattern, without the thresholds, bands and windows that are a finding's."""
+        match formula:
+            case f.Rule():
+                return self.rule(formula)
+            case f.Influence():
+                return self.influence(formula)
+            case f.Frequency(subject, at_least, share):
+                bound: dict[str, Any] = {"at_least" if at_least else "at_most": float(share)}
+                common = self._common(replace(formula, band=None))
+                return FrequencyPattern(**common, subject=self.cedent(subject), **bound)
+            case f.LeadsTo():
+                return LeadsToPattern(**self._common(replace(formula, within=None)))
+
+    def patterns(self, items: Iterable[f.Item]) -> tuple[Pattern, ...]:
+        return tuple(self.pattern(item.formula) for item in items)
+
+    def rule(self, rule: f.Rule) -> RulePattern:
+        condition = self.cedent(rule.condition) if rule.condition else None
+        return self.rule_of(self.cedent(rule.antecedent), self.cedent(rule.succedent), condition)
+
+    def influence(self, item: f.Influence) -> InfluencePattern:
+        cause, effect = (
+            self.attribute(side) if isinstance(side, str) else self.cedent(side)
+            for side in (item.cause, item.effect)
+        )
+        common = self._common(replace(item, medium=False, bounds=None))
+        return InfluencePattern(**common, cause=cause, effect=effect, sign=item.sign)
+
+    def explanation(self, why: Explanation, words: str, owner: str) -> ExplanationRecord:
+        """An explanation's record. It names sources, and so lies under the IRI of an ``owner``."""
+        name = digest(words + (show(why.premise) if why.premise else ""))
+        return ExplanationRecord(
+            iri=f"{owner}/explanation/{name}",
+            label=words,
+            step=why.step,
+            items=self.patterns(why.items),
+            sources=tuple(item.source for item in why.items if item.source),
+            premise=self.rule(why.premise) if why.premise else None,
+        )
+
+    def _rule_of(self, x: Cedent, y: Cedent, z: Cedent | None) -> RulePattern:
+        text = rule_text(x.text, y.text, z.text if z else None)
+        return RulePattern(
+            iri=pattern_iri(text),
+            text=text,
+            label=rule_sentence(x.label, y.label, z.label if z else None),
+            about=(*self._about(x), *self._about(y), *(self._about(z) if z else ())),
+            antecedent=x,
+            succedent=y,
+            condition=z,
+        )
+
+    def _common(self, formula: f.Formula) -> dict[str, Any]:
+        text = show(formula)
+        return {
+            "iri": pattern_iri(text),
+            "text": text,
+            "label": sentence(formula, self._schema),
+            "about": tuple(map(self.attribute, f.attributes_of(*f.sides(formula)))),
+        }
+
+    def _attribute(self, name: str) -> AttributeRecord:
+        own = self._schema[name]
+        return AttributeRecord(
+            iri=attribute_iri(name), name=name, label=label(own), unit=own.unit or None
+        )
+
+    def _cedent(self, formula: f.Boolean) -> Cedent:
+        text = show(formula)
+        common: dict[str, Any] = {
+            "iri": cedent_iri(text),
+            "text": text,
+            "label": clause(formula, self._schema),
+        }
+        if not isinstance(formula, f.Literal):
+            operands = [formula.operand] if isinstance(formula, f.Not) else formula.operands
+            return _CONNECTIVES[type(formula)](**common, operands=tuple(map(self.cedent, operands)))
+        if isinstance(bounds := formula.coefficient, f.Bounds):
+            if bounds.lower > -inf:
+                common["at_least" if bounds.lower_closed else "above"] = float(bounds.lower)
+            if bounds.upper < inf:
+                common["at_most" if bounds.upper_closed else "below"] = float(bounds.upper)
+        else:
+            common["categories"] = formula.coefficient
+        return LiteralCedent(**common, attribute=self.attribute(formula.attribute))
+
+
+def attributes_in(cedent: Cedent) -> tuple[AttributeRecord, ...]:
+    """The attribute of each literal in a cedent."""
+    if isinstance(cedent, LiteralCedent):
+        return (cedent.attribute,)
+    return tuple(x for operand in cedent.operands for x in attributes_in(operand))
+
+
+def formula_of(cedent: Cedent) -> f.Boolean:
+    """The formula of a cedent's record, with its operands in canonical order."""
+    if isinstance(cedent, Negation):
+        return f.Not(formula_of(cedent.operands[0]))
+    if not isinstance(cedent, LiteralCedent):
+        kind = f.And if isinstance(cedent, Conjunction) else f.Or
+        return canonical(kind, map(formula_of, cedent.operands))
+    if cedent.categories:
+        return f.Literal(cedent.attribute.name, cedent.categories)
+    lower = next(x for x in (cedent.above, cedent.at_least, -inf) if x is not None)
+    upper = next(x for x in (cedent.below, cedent.at_most, inf) if x is not None)
+    bounds = f.Bounds(lower, upper, cedent.at_least is not None, cedent.below is None)
+    return f.Literal(cedent.attribute.name, bounds)

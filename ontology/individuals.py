@@ -1,0 +1,47 @@
+"""The RDF term of each status, step, verdict, outcome and spread."""
+
+from enum import Enum
+
+from fourfold.grammar.judgements import Outcome, Status, Step, Verdict
+
+
+class Spread(Enum):
+    """How a pattern fares across the sites that counted it."""
+
+    COMMON = "common"
+    LOCAL = "local"
+    DISPUTED = "disputed"
+
+
+INDIVIDUALS: dict[Enum, str] = {
+    Status.ATOMIC: "ff:Atomic",
+    Status.LOGICAL: "ff:Logical",
+    Status.AGREED: "ff:Agreed",
+    Status.CONFLICT: "ff:Conflict",
+    Status.NEW: "ff:New",
+    Step.MEMBERSHIP: "ff:MembershipStep",
+    Step.DEDUCTION: "ff:DeductionStep",
+    Step.BELOW_BOUNDS: "ff:BelowBoundsStep",
+    Step.CUTS: "ff:CutsStep",
+    Step.CONVERSE: "ff:ConverseStep",
+    Step.INTERVALS: "ff:IntervalsStep",
+    Step.PADDING: "ff:PaddingStep",
+    Step.CHAIN: "ff:ChainStep",
+    Step.THREE_ATTRIBUTES: "ff:ThreeAttributesStep",
+    Step.OPPOSITION: "ff:OppositionStep",
+    Step.UNEXPLAINED: "ff:UnexplainedStep",
+    Verdict.TRUE: "ff:True",
+    Verdict.FALSE: "ff:False",
+    Verdict.CONFIRMED: "ff:Confirmed",
+    Verdict.CONTRADICTED: "ff:Contradicted",
+    Verdict.NO_EVIDENCE: "ff:NoEvidence",
+    Verdict.NOT_TESTED: "ff:NotTested",
+    Verdict.TOO_FEW_ROWS: "ff:TooFewRows",
+    Outcome.HOLDS: "ff:Holds",
+    Outcome.FAILS: "ff:Fails",
+    Outcome.TOO_FEW_ROWS: "ff:TooFewRows",
+    Outcome.NOT_TESTED: "ff:NotTested",
+    Spread.COMMON: "ff:Common",
+    Spread.LOCAL: "ff:Local",
+    Spread.DISPUTED: "ff:Disputed",
+}

@@ -1,0 +1,99 @@
+"""The records of verdicts, exceptions and suggestions. ``terms/core.ttl`` defines each term."""
+
+from typing import Annotated, Any
+
+import polars as pl
+
+from fourfold.grammar.judgements import Outcome, Verdict
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import Cedent, InfluencePattern, RulePattern
+from fourfold.ontology.kinds.rules import QuantifiedAnswer
+from fourfold.ontology.records import Answer, AttributeRecord, Counted, Finding, Pattern, Rank
+from fourfold.ontology.resources import ROUNDED, Resource, record
+
+_OUTCOMES = {
+    Verdict.CONFIRMED: Outcome.HOLDS,
+    Verdict.TRUE: Outcome.HOLDS,
+    Verdict.TOO_FEW_ROWS: Outcome.TOO_FEW_ROWS,
+    Verdict.NOT_TESTED: Outcome.NOT_TESTED,
+}
+
+
+@record("ff:Point")
+class Point(Resource):
+    rank: Rank
+    x: Annotated[float, "ff:x"]
+    y: Annotated[float, "ff:y"]
+    rows: Annotated[int, "ff:rows"]
+
+
+@record()
+class TrendTest(Counted, Finding):
+    """The columns of an item's test, with the curve of its effect against its cause."""
+
+    rows: Annotated[int | None, "ff:rows"] = None
+    tau: Annotated[float | None, "ff:tau", ROUNDED] = None
+    points: Annotated[tuple[Point, ...], "ff:point"] = ()
+
+
+@record("ff:ItemFinding")
+class ItemFinding(TrendTest):
+    verdict: Annotated[Verdict, "ff:verdict"]
+    line: Annotated[str, "ff:line"]
+    source: Annotated[str | None, "ff:source"] = None
+    shown_by: Annotated[RulePattern | None, "ff:shownBy"] = None
+    explains: Annotated[int | None, "ff:explains"] = None
+    disagrees_with: Annotated[tuple[Pattern, ...], "ff:disagreesWith"] = ()
+
+    @classmethod
+    def outcomes(cls, findings: FindingTable[Any]) -> pl.Series:
+        outcomes = [_OUTCOMES.get(x, Outcome.FAILS).value for x in findings.values("verdict")]
+        return pl.Series("outcome", outcomes, pl.String)
+
+    @property
+    def is_trend(self) -> bool:
+        """Whether the item's cause is a whole attribute, so that no one table tests it."""
+        item = self.pattern
+        return isinstance(item, InfluencePattern) and isinstance(item.cause, AttributeRecord)
+
+    @property
+    def brief(self) -> str:
+        if self.is_trend and self.tau is not None:
+            return f"τ = {self.tau:.2f} in {self.rows:,}".replace("-", "−")
+        return super().brief
+
+
+@record("ff:KnowledgeQuestion")
+class KnowledgeAnswer(Answer):
+    findings: Annotated[FindingTable[ItemFinding], "ff:finding"]
+
+
+@record("ff:ExceptionFinding")
+class ExceptionFinding(TrendTest):
+    pattern: Annotated[RulePattern, "ff:pattern"]
+    exception_to: Annotated[InfluencePattern, "ff:exceptionTo"]
+    within: Annotated[Cedent | None, "ff:within"] = None
+
+    @classmethod
+    def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:
+        return [(x.pattern, x.exception_to) for x in findings]
+
+
+@record("ff:ExceptionQuestion")
+class ExceptionAnswer(QuantifiedAnswer):
+    findings: Annotated[FindingTable[ExceptionFinding], "ff:finding"]
+
+
+@record("ff:Suggestion")
+class SuggestionFinding(TrendTest):
+    line: Annotated[str, "ff:line"]
+    shown_by: Annotated[RulePattern | None, "ff:shownBy"] = None
+    explains: Annotated[int, "ff:explains"]
+    groups: Annotated[int, "ff:groups"]
+
+
+@record("ff:SuggestionQuestion")
+class SuggestionAnswer(Answer):
+    findings: Annotated[FindingTable[SuggestionFinding], "ff:finding"]
+
+    is_compared = False

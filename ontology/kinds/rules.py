@@ -1,0 +1,81 @@
+"""The records of rules and of contrasts. ``terms/core.ttl`` defines each term."""
+
+from typing import Annotated, Any
+
+from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.quantifiers import FourFold, Missing
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import Cedent, RulePattern
+from fourfold.ontology.records import Answer, Counted, Finding
+from fourfold.ontology.resources import ROUNDED, Resource, record
+
+
+@record("ff:RuleFinding")
+class RuleFinding(Counted, Finding):
+    """A rule that was mined elsewhere and only counted here has no status, and no marks."""
+
+    pattern: Annotated[RulePattern, "ff:pattern"]
+    outcome: Annotated[Outcome, "ff:outcome"]
+    leads: Annotated[bool | None, "ff:leads"] = None
+    prime: Annotated[bool | None, "ff:prime"] = None
+    expected_confidence: Annotated[float | None, "ff:expectedConfidence", ROUNDED] = None
+    departure: Annotated[float | None, "ff:departure", ROUNDED] = None
+
+
+@record()
+class QuantifiedAnswer(Answer):
+    """The answer to a question that may have a quantifier."""
+
+    quantifier: Annotated[str | None, "ff:quantifier"] = None
+
+    @property
+    def criteria(self) -> list[str | None]:
+        return [self.quantifier]
+
+
+@record("ff:RuleQuestion")
+class RuleAnswer(QuantifiedAnswer):
+    findings: Annotated[FindingTable[RuleFinding], "ff:finding"]
+    missing_values: Annotated[str, "ff:missingValues"]
+    negative: Annotated[bool, "ff:negative"]
+    known_rules: Annotated[int, "ff:knownRules"]
+    redundant_rules: Annotated[int, "ff:redundantRules"]
+    rules_left: Annotated[int, "ff:rulesLeft"]
+    groups: Annotated[int, "ff:groups"]
+
+    @property
+    def criteria(self) -> list[str | None]:
+        usual = self.missing_values == Missing.DELETE.value
+        return [self.quantifier, None if usual else self.missing_values]
+
+
+@record("ff:GroupCounts")
+class GroupCounts(Counted):
+    condition: Annotated[Cedent, "ff:condition"]
+
+
+@record("ff:ContrastFinding")
+class ContrastFinding(Finding):
+    pattern: Annotated[RulePattern, "ff:pattern"]
+    first: Annotated[GroupCounts, "ff:first"]
+    second: Annotated[GroupCounts, "ff:second"]
+
+    @classmethod
+    def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:
+        return [(x.pattern, x.first.condition, x.second.condition) for x in findings]
+
+    @property
+    def table(self) -> FourFold | None:
+        """The first group against the second, among the rows that meet the antecedent."""
+        one, other = self.first.table, self.second.table
+        return FourFold(one.a, one.b, other.a, other.b) if one and other else None
+
+    @property
+    def brief(self) -> str:
+        a, b, c, d = self.table or (0, 0, 0, 0)
+        return f"{a:,} of {a + b:,} against {c:,} of {c + d:,}" if self.table else ""
+
+
+@record("ff:ContrastQuestion")
+class ContrastAnswer(QuantifiedAnswer):
+    findings: Annotated[FindingTable[ContrastFinding], "ff:finding"]

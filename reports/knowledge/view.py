@@ -1,0 +1,107 @@
+"""The influence matrix, and the curves of items."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fourfold.grammar.judgements import Verdict
+from fourfold.ontology.formulas import Cedent, InfluencePattern, LiteralCedent
+from fourfold.ontology.kinds.items import ItemFinding, Point, SuggestionFinding
+from fourfold.ontology.records import AttributeRecord, Report
+from fourfold.reports.summary import findings
+
+_STATES = {Verdict.CONFIRMED: "confirmed", Verdict.CONTRADICTED: "contradicted"}
+
+
+def verdict_on(report: Report, item: InfluencePattern) -> ItemFinding | None:
+    return next((x for x in findings(report, ItemFinding) if x.pattern == item), None)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An item in a cell of the influence matrix."""
+
+    state: str
+    finding: ItemFinding | SuggestionFinding
+
+    @property
+    def categories(self) -> str:
+        """Which categories the item is about, where the attribute's name does not say."""
+        item = self.finding.pattern
+        sides = (item.cause, item.effect) if isinstance(item, InfluencePattern) else ()
+        labels = (", ".join(x.categories) for x in sides if isinstance(x, LiteralCedent))
+        return " → ".join(label for label in labels if label not in ("", "true", "1"))
+
+
+@dataclass(frozen=True)
+class Matrix:
+    causes: list[AttributeRecord]
+    effects: list[AttributeRecord]
+    marks: dict[tuple[str, str], list[Mark]]
+
+
+def matrix(report: Report) -> Matrix:
+    """Attributes by attributes: what is known, confirmed, contradicted or suggested."""
+    marks = defaultdict(list)
+    known = [Mark(_STATES.get(x.verdict, "known"), x) for x in findings(report, ItemFinding)]
+    for mark in [*known, *(Mark("suggested", x) for x in findings(report, SuggestionFinding))]:
+        if isinstance(item := mark.finding.pattern, InfluencePattern):
+            for cause in _names(item.cause):
+                for effect in _names(item.effect):
+                    marks[cause, effect].append(mark)
+    attributes = [profile.attribute for profile in report.data_set.profiles]
+    causes, effects = (
+        [x for x in attributes if any(pair[i] == x.name for pair in marks)] for i in (0, 1)
+    )
+    return Matrix(causes, effects, dict(marks))
+
+
+def _names(side: AttributeRecord | Cedent) -> set[str]:
+    if isinstance(side, AttributeRecord):
+        return {side.name}
+    if isinstance(side, LiteralCedent):
+        return {side.attribute.name}
+    return {name for operand in side.operands for name in _names(operand)}
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    ticks: list[tuple[float, str]]
+    """Each at a position from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    lines: list[list[tuple[float, float]]]
+    x: Axis
+    y: Axis
+
+
+def plot(report: Report, item: InfluencePattern, curves: Sequence[Sequence[Point]]) -> Plot:
+    """Curves of an item's effect against its cause, scaled to a unit square."""
+    scales = {x.attribute.name: x.scale for x in report.data_set.profiles}
+    axes, positions = [], []
+    for side, field in ((item.cause, "x"), (item.effect, "y")):
+        values = [[getattr(point, field) for point in curve] for curve in curves]
+        low, high = min(min(x) for x in values if x), max(max(x) for x in values if x)
+        if isinstance(side, Cedent):
+            low, high = 0, 1
+            words = ("no", "yes") if field == "x" else ("0%", "100%")
+        elif scales[side.name] in ("binned", "discrete"):
+            words = (_short(low, high - low), _short(high, high - low))
+        else:
+            words = ("low", "high")
+        unit = f" ({side.unit})" if isinstance(side, AttributeRecord) and side.unit else ""
+        axes.append(Axis(side.label + unit, list(zip((0, 1), words, strict=True))))
+        positions.append(
+            [[(x - low) / (high - low) if high > low else 0.5 for x in curve] for curve in values]
+        )
+    lines = [list(zip(xs, ys, strict=True)) for xs, ys in zip(*positions, strict=True)]
+    return Plot(lines, *axes)
+
+
+def _short(value: float, spread: float) -> str:
+    """As few digits as tell the two ends of an axis apart."""
+    digits = 3 + (abs(value) > 20 * spread) + (abs(value) > 200 * spread)
+    return f"{float(f'{value:.{digits}g}'):g}"

@@ -1,0 +1,33 @@
+"""What the templates of all kinds of finding share: anchors, colours, groups and delays."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from fourfold.grammar.judgements import Status
+from fourfold.inputs.logs.durations import format_duration
+from fourfold.ontology.iris import digest
+from fourfold.ontology.records import DataSet
+from fourfold.ontology.resources import Resource
+
+
+def anchor(record: Resource) -> str:
+    return "n" + digest(record.iri)[:12]
+
+
+def standing(status: Status) -> str:
+    """The three colours of a report: known, conflict and new."""
+    return "known" if status.known else status.value
+
+
+def groups(found: Iterable[Any]) -> list[list[Any]]:
+    """Findings in their groups. Each group starts with its best."""
+    by_group = defaultdict(list)
+    for finding in found:
+        by_group[finding.group].append(finding)
+    return list(by_group.values())
+
+
+def delay(value: float, data: DataSet) -> str:
+    """A delay in words that stay on one line."""
+    return format_duration(value, bool(data.in_seconds)).replace(" ", "\N{NO-BREAK SPACE}")

@@ -1,0 +1,192 @@
+"""The ready questions of the query page. ``{{name}}`` is a blank that the reader fills in.
+
+Oxigraph has no statistics to plan by, so a small change can make a query ten times as slow: see
+benchmarks/sparql.py. Sites may word a pattern differently, and ``MIN`` picks one wording.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from pyoxigraph import Literal
+
+from fourfold.grammar.judgements import Status
+from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding
+from fourfold.ontology.kinds.rules import RuleFinding
+from fourfold.ontology.records import Report
+from fourfold.ontology.resources import class_name
+from fourfold.reports.summary import findings
+
+
+@dataclass(frozen=True)
+class ReadyQuestion:
+    name: str
+    words: str
+    sparql: str
+
+
+@dataclass(frozen=True)
+class Blank:
+    """Without choices, it takes a number or a text, like its default."""
+
+    label: str
+    default: str | int
+    choices: tuple[tuple[str, str, str], ...] | None = None
+    """Each as it is in a link, in words and in SPARQL."""
+
+
+QUESTIONS = (
+    ReadyQuestion(
+        "common",
+        "Which {{kind}} hold at {{sites}} or more sites?",
+        """SELECT (MIN(?words) AS ?statement) ?sites ?pattern WHERE {
+  { SELECT ?pattern (COUNT(DISTINCT ?data) AS ?sites) WHERE {
+      ?finding ff:outcome ff:Holds ; ff:pattern ?pattern ; ff:dataSet ?data .
+      MINUS { ?question ff:negative true ; ff:finding ?finding }  # These say the opposite.
+    } GROUP BY ?pattern HAVING (COUNT(DISTINCT ?data) >= {{sites}}) }
+  ?pattern a {{kind}} ; rdfs:label ?words .
+} GROUP BY ?pattern ?sites ORDER BY DESC(?sites) ?statement ?pattern""",
+    ),
+    ReadyQuestion(
+        "new",
+        "Which new rules are about {{attribute}}?",
+        """SELECT ?site (MIN(?words) AS ?rule) ?confidence ?lift (MIN(?new) AS ?finding) WHERE {
+  ?attribute ff:name {{attribute}} .
+  ?pattern ff:about ?attribute .
+  ?new ff:pattern ?pattern ; ff:status ff:New ; ff:redundant false .
+  ?new ff:confidence ?confidence ; ff:dataSet ?data .
+  ?data rdfs:label ?site .
+  ?pattern rdfs:label ?words .
+  OPTIONAL { ?new ff:lift ?lift }
+} GROUP BY ?pattern ?data ?site ?confidence ?lift ORDER BY DESC(?lift) ?finding""",
+    ),
+    ReadyQuestion(
+        "contradicted",
+        "Where does the data contradict the experts?",
+        """SELECT (MIN(?words) AS ?expected) ?site ?finding WHERE {
+  { ?finding ff:verdict ff:Contradicted } UNION { ?finding ff:verdict ff:False }
+  ?finding ff:pattern ?item ; ff:dataSet ?data .
+  ?item rdfs:label ?words .
+  ?data rdfs:label ?site .
+} GROUP BY ?finding ?site ORDER BY ?expected ?site ?finding""",
+    ),
+    ReadyQuestion(
+        "exceptions",
+        "In which groups does a known link turn round?",
+        """SELECT (MIN(?link) AS ?expected) (MIN(?words) AS ?except_where) ?site ?finding WHERE {
+  ?finding ff:exceptionTo ?item ; ff:rank ?rank ; ff:pattern ?rule ; ff:dataSet ?data .
+  ?rule ff:condition ?condition .
+  ?condition rdfs:label ?words .
+  ?item rdfs:label ?link .
+  ?data rdfs:label ?site .
+} GROUP BY ?finding ?site ?rank ORDER BY ?expected ?site ?rank ?finding""",
+    ),
+    ReadyQuestion(
+        "feature",
+        "What are the top {{top}} findings at sites marked {{feature}}?",
+        """SELECT ?site ?question ?rank (MIN(?words) AS ?statement) ?finding WHERE {
+  VALUES ?rank { {{top}} }
+  ?finding ff:rank ?rank ; ff:dataSet ?data ; ff:pattern ?pattern .
+  ?data ff:feature {{feature}} ; rdfs:label ?site .
+  ?asked ff:finding ?finding ; rdfs:label ?question .
+  ?pattern rdfs:label ?words .
+} GROUP BY ?finding ?site ?question ?rank ORDER BY ?site ?question ?rank ?finding""",
+    ),
+    ReadyQuestion(
+        "local",
+        "What holds at one site only, and fails elsewhere?",
+        """SELECT (MIN(?words) AS ?statement) ?site ?fails_at ?pattern WHERE {
+  { SELECT ?pattern (MIN(COALESCE(?held, "")) AS ?only) (COUNT(DISTINCT ?data) - 1 AS ?fails_at) {
+      { ?finding ff:outcome ff:Fails ; ff:pattern ?pattern ; ff:dataSet ?data } UNION
+      { ?finding ff:outcome ff:Holds ; ff:pattern ?pattern ; ff:dataSet ?data
+        BIND (?data AS ?held) }
+      MINUS { ?question ff:negative true ; ff:finding ?finding }  # These say the opposite.
+    } GROUP BY ?pattern HAVING (COUNT(DISTINCT ?held) = 1 && COUNT(DISTINCT ?data) > 1) }
+  ?only rdfs:label ?site .
+  ?pattern rdfs:label ?words .
+} GROUP BY ?pattern ?site ?fails_at ORDER BY DESC(?fails_at) ?site ?statement ?pattern""",
+    ),
+    ReadyQuestion(
+        "search",
+        "Which patterns mention {{text}}?",
+        """SELECT (MIN(?words) AS ?statement) ?pattern WHERE {
+  ?pattern a ff:Pattern ; rdfs:label ?words .
+  FILTER CONTAINS(LCASE(?words), LCASE({{text}}))
+  FILTER EXISTS { ?finding ff:pattern ?pattern }
+} GROUP BY ?pattern ORDER BY STRLEN(?statement) ?statement ?pattern""",
+    ),
+    ReadyQuestion(
+        "sites",
+        "Which sites are there?",
+        """SELECT ?site ?size ?unit (SUM(?count) AS ?found) ?issued ?report WHERE {
+  ?report a ff:Report ; dcterms:issued ?issued ; prov:wasDerivedFrom ?data .
+  ?data rdfs:label ?site ; ff:rows ?size ; ff:noun ?unit .
+  { ?report ff:question/ff:found ?count } UNION { ?report a ff:Report BIND (0 AS ?count) }
+} GROUP BY ?report ?site ?size ?unit ?issued ORDER BY ?site ?report""",
+    ),
+)
+
+EVIDENCE = """\
+SELECT (MIN(?words) AS ?statement) ?site ?question ?outcome ?a ?b ?c ?d ?finding WHERE {
+  ?finding ff:pattern {{pattern}} ; ff:dataSet ?data .
+  {{pattern}} rdfs:label ?words .
+  ?data rdfs:label ?site .
+  ?asked ff:finding ?finding ; rdfs:label ?question .
+  OPTIONAL { ?finding ff:verdict ?judged }
+  OPTIONAL { ?finding ff:outcome ?judged }
+  OPTIONAL { ?finding ff:a ?a } OPTIONAL { ?finding ff:b ?b }
+  OPTIONAL { ?finding ff:c ?c } OPTIONAL { ?finding ff:d ?d }
+  BIND (LCASE(REPLACE(STRAFTER(STR(?judged), "#"), "(.)([A-Z])", "$1 $2")) AS ?outcome)
+} GROUP BY ?finding ?site ?question ?outcome ?a ?b ?c ?d ORDER BY ?question ?site ?finding"""
+"""What each site says of one pattern. A pattern in a result links to this."""
+
+
+def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, Blank]]:
+    """The questions that these reports can answer, and their blanks."""
+    tables = [x for report in reports for answer in report.answers for x in answer.tables if len(x)]
+    patterns = (x.filter(x.column("outcome").is_not_null()).values("pattern") for x in tables)
+    classes = Counter(type(pattern) for own in patterns for pattern in own)
+    kinds = Counter({class_name(kind): count for kind, count in classes.items()})
+    rules = (x for report in reports for x in findings(report, RuleFinding))
+    judged = [x for x in rules if x.status is Status.NEW and not x.redundant]
+    counts = Counter(attribute.name for x in judged for attribute in x.pattern.about)
+    labels = {y.attribute.name: y.attribute.label for x in reports for y in x.data_set.profiles}
+    labels |= {attribute.name: attribute.label for x in judged for attribute in x.pattern.about}
+    features = Counter(x for report in reports for x in report.data_set.features)
+    blanks = {
+        "kind": _choice("Kind of pattern", kinds, {x: _plural(x) for x in kinds}, "ff:{}".format),
+        "sites": Blank("Number of sites", min(3, len(reports))),
+        "attribute": _choice("Attribute", counts, labels),
+        "top": Blank("Findings for each question", "3", tuple(map(_top, (1, 3, 10, 30)))),
+        "feature": _choice("Feature", features, {x: x for x in features}),
+        "text": Blank("Words", ""),
+    }
+    types = {x.row_type for x in tables}
+    applies = {
+        "common": kinds,
+        "new": counts,
+        "contradicted": ItemFinding in types,
+        "exceptions": ExceptionFinding in types,
+        "feature": features,
+        "local": kinds and len(reports) > 1,
+    }
+    return [x for x in QUESTIONS if applies.get(x.name, True)], blanks
+
+
+def _choice(
+    label: str, counts: Counter[str], words: dict[str, str], term: Callable[[str], object] = Literal
+) -> Blank:
+    """The commonest is chosen at first."""
+    values = sorted(words, key=lambda x: (words[x].casefold(), x))
+    choices = tuple((x, words[x], str(term(x))) for x in values)
+    return Blank(label, min(counts, key=lambda x: (-counts[x], x), default=""), choices)
+
+
+def _top(count: int) -> tuple[str, str, str]:
+    """The ranks are listed, as they are then looked up and not searched for."""
+    return str(count), str(count), " ".join(map(str, range(1, count + 1)))
+
+
+def _plural(kind: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", " ", kind).lower() + "s"

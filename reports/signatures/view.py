@@ -1,0 +1,46 @@
+"""Chains of events arranged for the templates."""
+
+from collections import defaultdict
+
+from fourfold.ontology.kinds.chains import ChainAnswer, ChainFinding
+
+
+def own(question: ChainAnswer) -> list[ChainFinding]:
+    """The chains that the site found itself."""
+    return [x for x in question.findings.ranked if x.status and x.predictions]
+
+
+def groups(question: ChainAnswer) -> list[list[ChainFinding]]:
+    """Each chain that is no better than its last link is folded under the best that ends so."""
+    found: list[list[ChainFinding]] = []
+    by_end: dict[tuple[str, str], list[ChainFinding]] = {}
+    for x in own(question):
+        end = x.links[-1].earlier.name, x.links[-1].later.name
+        if x.redundant and end in by_end:
+            by_end[end].append(x)
+        else:
+            found.append([x])
+            by_end.setdefault(end, found[-1])
+    return found
+
+
+def headlines(question: ChainAnswer, most: int = 5) -> list[ChainFinding]:
+    """The best few, with no more than two for a target while others have none."""
+    seen: dict[str, int] = defaultdict(int)
+    turns = []
+    for leader, *_ in groups(question):
+        turns.append((seen[leader.links[-1].later.name] // 2, leader))
+        seen[leader.links[-1].later.name] += 1
+    return [x for _, x in sorted(turns, key=lambda x: x[0])[:most]]
+
+
+def bars(finding: ChainFinding) -> list[tuple[float, float, float]]:
+    """Left, width and height, as shares. A bar's area is its number of delays."""
+    low, high = finding.links[-1].min_delay, finding.links[-1].max_delay
+    bins = [x for x in finding.delays if x.max_delay > x.min_delay and high > low]
+    heights = [x.events / (x.max_delay - x.min_delay) for x in bins]
+    span, tallest = high - low, max(heights, default=1)
+    return [
+        ((x.min_delay - low) / span, (x.max_delay - x.min_delay) / span, height / tallest)
+        for x, height in zip(bins, heights, strict=True)
+    ]

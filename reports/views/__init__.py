@@ -1,1 +1,0 @@
-"""Findings arranged for templates. Each module here is a global of that name in them."""

@@ -1,0 +1,161 @@
+"""The files of a website: local reports, the global report, and the page for queries."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from urllib.parse import urlsplit
+
+import polars as pl
+from pyoxigraph import Literal, NamedNode
+
+from fourfold.grammar.errors import unknown
+from fourfold.kb.sites.alignment import Alignment
+from fourfold.kb.sites.comparison import SiteComparison
+from fourfold.ontology.file_names import (
+    CATALOG_FILE,
+    GLOBAL_FILE,
+    REPORT_FILE,
+    REQUEST_FILE,
+    file_names,
+)
+from fourfold.ontology.records import Report
+from fourfold.ontology.turtle import to_turtle
+from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, UNNAMED, definition
+from fourfold.reports.frame_text import to_csv
+from fourfold.reports.overview import Overview
+from fourfold.reports.pages import render
+from fourfold.reports.query_page import pack, query_files
+from fourfold.reports.summary import Summary, summarise
+from fourfold.runtime import progress
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a global report knows beyond the reports, when those come from elsewhere."""
+
+    title: str | None = None
+    failures: Sequence[tuple[str, str]] = ()
+    """Each source that is missing, with the reason."""
+    pages: Mapping[str, str] = field(default_factory=dict)
+    """By a report's IRI, the address at which its publisher shows it."""
+    alignments: Mapping[str, Alignment] = field(default_factory=dict)
+    """By the name of a site."""
+
+
+@dataclass(frozen=True)
+class Website:
+    files: dict[str, bytes]
+    """By path."""
+    table: pl.DataFrame
+    """A row for each pattern that is compared."""
+
+
+def website(
+    published: Iterable[tuple[Report, bytes]], provenance: Provenance | None = None
+) -> Website:
+    """The website of some reports, each of which comes with its Turtle.
+
+    Reports without a ``provenance`` are those of one study, and have counted all that they can.
+    """
+    found = sorted(published, key=lambda x: _reading_order(x[0]))
+    reports, turtles = [x for x, _ in found], [x for _, x in found]
+    names, given = _names(reports), provenance or Provenance()
+    folders, title = list(file_names(names).values()), given.title or _title(reports)
+    by_folder = dict(zip(folders, reports, strict=True))
+    files = {name: definition(name) for name in (ONTOLOGY, SHAPES)}
+    files |= {f"{x}/{REPORT_FILE}": turtle for x, turtle in zip(folders, turtles, strict=True)}
+    files[CATALOG_FILE] = _catalog(title, by_folder, given.pages).encode()
+    with ThreadPoolExecutor(1) as beside:  # Compression runs on another core meanwhile.
+        packed = {x.iri: beside.submit(pack, turtle) for x, turtle in found}
+        comparison = _comparison(reports, turtles, names, given)
+        whole = comparison.global_report(title, given.failures)
+        files[GLOBAL_FILE] = to_turtle(whole)
+        packed[whole.iri] = beside.submit(pack, files[GLOBAL_FILE])
+        if request := provenance and comparison.request():
+            files[REQUEST_FILE] = to_turtle(request)
+        summaries = list(map(summarise, reports))
+        files |= _local_pages(by_folder, summaries, are_copies=bool(provenance))
+        overview = Overview(whole, comparison.topics, reports, folders, summaries)
+        files["comparison.csv"] = to_csv(table := overview.table()).encode()
+        files["index.html"] = render(
+            "global.html", report=reports[0], overview=overview, has_request=bool(request)
+        )
+        files |= query_files(by_folder, {iri: x.result() for iri, x in packed.items()})
+    return Website(files, table)
+
+
+def _local_pages(
+    reports: Mapping[str, Report], summaries: Sequence[Summary], are_copies: bool
+) -> dict[str, bytes]:
+    pages, alone = {}, len(reports) == 1
+    with progress.task("Writing pages", len(reports)) as advance:
+        for (folder, report), summary in zip(reports.items(), summaries, strict=True):
+            if are_copies:  # A copy comes without the lists that lie beside the original.
+                answers = tuple(replace(x, whole_list=None) for x in report.answers)
+                report = replace(report, answers=answers)
+            pages[f"{folder}/index.html"] = render(
+                "local.html", report=report, summary=summary, alone=alone
+            )
+            advance(1)
+    return pages
+
+
+def _comparison(
+    reports: Sequence[Report], turtles: Sequence[bytes], names: Sequence[str], given: Provenance
+) -> SiteComparison:
+    """The reports compared, under an IRI that is a hash of all that goes into the result."""
+    stamp = sha256(repr((given.title, *given.failures, given.alignments)).encode())
+    for turtle in turtles:
+        stamp.update(turtle)
+    alignments = {
+        reports[names.index(_known(x, names))].iri: y for x, y in given.alignments.items()
+    }
+    return SiteComparison(reports, names, f"{UNNAMED}{stamp.hexdigest()[:24]}/global", alignments)
+
+
+def _reading_order(report: Report) -> tuple[str, str]:
+    """By name, with site 2 before site 10."""
+    return re.sub(r"\d+", lambda x: x[0].zfill(12), report.data_set.label.casefold()), report.iri
+
+
+def _names(reports: Sequence[Report]) -> list[str]:
+    """Sites that two publishers call the same are told apart by their hosts, or by a number."""
+    names = [x.data_set.label for x in reports]
+    for marks in ([urlsplit(x.iri).hostname for x in reports], range(1, len(reports) + 1)):
+        marked = [f"{name} ({mark})" for name, mark in zip(names, marks, strict=True)]
+        uses, still = Counter(names), Counter(marked)
+        names = [y if uses[x] > 1 == still[y] else x for x, y in zip(names, marked, strict=True)]
+    return names
+
+
+def _known(name: str, names: Sequence[str]) -> str:
+    if name not in names:
+        raise unknown("site in the alignment:", name, names)
+    return name
+
+
+def _title(reports: Sequence[Report]) -> str:
+    titles = {x.title for x in reports}
+    return titles.pop() if len(titles) == 1 else f"{len(reports)} sites compared"
+
+
+def _catalog(title: str, reports: Mapping[str, Report], pages: Mapping[str, str]) -> str:
+    """A DCAT catalogue. Its addresses are relative, so the folder can be put anywhere."""
+    lines = [f"@prefix {name}: <{PREFIXES[name]}> ." for name in ("dcat", "dcterms")]
+    lines += ["", f"<catalog.ttl> a dcat:Catalog ; dcterms:title {Literal(title)} ."]
+    for folder, report in reports.items():
+        iri, file = NamedNode(report.iri), f"{folder}/{REPORT_FILE}"
+        lines += [
+            "",
+            f"<catalog.ttl> dcat:dataset {iri} .",
+            f"{iri} a dcat:Dataset ; dcterms:title {Literal(report.data_set.label)} ;",
+            f"    dcat:landingPage <{folder}/index.html> ; dcat:distribution <{file}#turtle> .",
+            f"<{file}#turtle> a dcat:Distribution ; dcat:downloadURL <{file}> ;",
+            "    dcat:mediaType <https://www.iana.org/assignments/media-types/text/turtle> .",
+        ]
+        if report.iri in pages:
+            lines.append(f"{iri} dcterms:source {NamedNode(pages[report.iri])} .")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,130 @@
+"""Where work is done: it is taken from the cache, sent to a cluster, or done here and now."""
+
+import logging
+import platform
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from fourfold.runtime import source_hash
+from fourfold.runtime.cache import Cache
+from fourfold.runtime.cluster import Cluster, connected
+from fourfold.runtime.progress import log
+from fourfold.runtime.result_cache import fingerprint, pack, unpack
+from fourfold.runtime.threads import thread_count
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_SEARCHES, _STAGES = Cache("mined"), Cache("stages")
+
+
+class Runner:
+    """Runs the searches and stages of one command. No choice made here changes a result."""
+
+    def __init__(
+        self, threads: int | None = None, cluster: Cluster | None = None, cache: bool = False
+    ) -> None:
+        thread_count(threads)  # A bad number is refused even if the cache has every result.
+        self.threads, self._cluster, self._cache = (
+            threads,
+            cluster,
+            cache and not source_hash.is_edited(),
+        )
+        self.reused: list[bool] = []
+        """For each search so far, whether the cache had it."""
+
+    def search(
+        self, miner: Callable[..., Result], *arguments: object, sliced: bool = False
+    ) -> Result:
+        """``miner(*arguments, threads=...)``, whose result must depend on the arguments alone.
+
+        A ``sliced`` miner also takes ``cluster``, and sends its own slices there.
+        """
+        options = {"cluster": self._cluster} if sliced else {}
+
+        def mine() -> Result:
+            if sliced or not self._cluster:
+                return miner(*arguments, threads=self.threads, **options)
+            packed = self._cluster.call(partial(_on_worker, miner, self.threads or 1), *arguments)
+            return cast(Result, _unpacked(packed, arguments))
+
+        key = [miner.__module__, miner.__qualname__, arguments]
+        result, reused = self._cached(_SEARCHES, key, mine, arguments)
+        self.reused.append(reused)
+        return result
+
+    def run_cached(self, reads: Sequence[object], stage: Callable[[], Result]) -> Result:
+        """The result of a stage, from the cache if it has run before on what it ``reads``."""
+        return self._cached(_STAGES, reads, stage, ())[0]
+
+    def each(
+        self, description: str, work: Callable[[Job], Result], jobs: Sequence[Job]
+    ) -> list[Result]:
+        """The result of each job. One machine does one at a time, and a cluster many at once."""
+        if self._cluster:
+            return list(self._cluster.together(description, work, jobs))
+        return list(map(work, jobs))
+
+    def _cached(
+        self, cache: Cache, reads: object, work: Callable[[], Result], arguments: Sequence[object]
+    ) -> tuple[Result, bool]:
+        if not self._cache:
+            return work(), False
+        key = fingerprint([source_hash.versions(), platform.machine(), reads])
+        if (packed := cache.get(key)) is not None:
+            with suppress(Exception):  # Whatever is wrong with an entry, it is only a miss.
+                return _unpacked(packed, arguments), True
+        with _noting_warnings() as warnings:
+            result = work()
+        # A logger that is silenced drops warnings before they can be noted for the next run.
+        if log.isEnabledFor(logging.WARNING) and not source_hash.is_edited():
+            cache.put(key, pack((result, warnings), arguments))
+        return result, False
+
+
+@contextmanager
+def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iterator[Runner]:
+    """A runner that is connected to a Dask scheduler, if one is named."""
+    with connected(scheduler) as cluster:
+        yield (runner := Runner(threads, cluster, cache))
+    if reused := sum(runner.reused):
+        log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))
+
+
+def _on_worker(miner: Callable[..., Any], threads: int, *arguments: object) -> bytes:
+    with _noting_warnings() as warnings:
+        return pack((miner(*arguments, threads=threads), warnings), arguments)
+
+
+def _unpacked(packed: bytes, arguments: Sequence[object]) -> Any:
+    """A packed result. The warnings that were given on the way to it are given again."""
+    result, warnings = unpack(packed, arguments)
+    for warning in warnings:
+        log.warning("%s", warning)
+    return result
+
+
+_listeners: dict[object, tuple[int, list[str]]] = {}
+"""For each open ``_noting_warnings``, its thread and its list."""
+
+
+@contextmanager
+def _noting_warnings() -> Iterator[list[str]]:
+    """A list that collects the warnings of this thread."""
+    token, warnings = object(), list[str]()
+    _listeners[token] = threading.get_ident(), warnings
+    log.addFilter(_note)
+    try:
+        yield warnings
+    finally:
+        del _listeners[token]
+
+
+def _note(record: logging.LogRecord) -> bool:
+    for thread, warnings in list(_listeners.values()):
+        if record.levelno >= logging.WARNING and thread == threading.get_ident():
+            warnings.append(record.getMessage())
+    return True

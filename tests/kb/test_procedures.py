@@ -1,0 +1,213 @@
+"""What every procedure must pass. One that joins the list is tested here with no further word."""
+
+import tomllib
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import fourfold
+from fourfold.api.study import Study
+from fourfold.grammar.judgements import Outcome
+from fourfold.kb.procedures.catalog import KINDS, PROCEDURES, procedure
+from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.disclosure import question_context
+from fourfold.kb.sites.publishing import count, site_report, study_reports
+from fourfold.kb.sites.validate import read_report
+from fourfold.kb.study import ask_all
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.resources import properties
+from fourfold.ontology.turtle import to_turtle
+from fourfold.runtime.runner import Runner
+from tests.stored import contents, report_at
+from tests.studies import STUDY, plant
+
+DEFAULTS = {kind: {"kind": kind} for kind in KINDS} | {"by_line": {"contrast": "line"}}
+QUESTIONS = tomllib.loads(STUDY)["questions"]
+QUESTIONS |= {name: x for name, x in DEFAULTS.items() if x not in QUESTIONS.values()}
+KNOWLEDGE = ["heat ++ wear", "hot ~> trip"]
+
+pytestmark = pytest.mark.parametrize(
+    "own", [procedure(x.name) for x in PROCEDURES], ids=lambda x: x.name
+)
+
+
+def keys(questions=QUESTIONS, **sites):
+    return {
+        "knowledge": KNOWLEDGE,
+        "sites": {name: {"table": table, "log": log} for name, (table, log) in sites.items()},
+        "logs": {"time": "time", "event": "alarm", "time_unit": "s"},
+        "attributes": {x: {"cuts": [-0.8, 0, 0.8]} for x in ("heat", "wear", "dust")},
+        "questions": questions,
+    }
+
+
+def studied(questions=QUESTIONS, **sites):
+    """Each site's results, and its report."""
+    study = Study(keys(questions, **sites))
+    results = ask_all(study.sites(), study.questions, Runner(1))
+    return results, study_reports(study.metadata(results), results)
+
+
+def answers_of(own, report):
+    found = [x for x in report.answers if type(x) is own.answer_type]
+    assert found, "Give tests/studies.py a question that this procedure answers."
+    return found
+
+
+def tables_of(answer):
+    """Every table in an answer, whether or not its rows are findings."""
+    values = (getattr(answer, name) for name in properties(type(answer)))
+    return [x for x in values if isinstance(x, FindingTable)]
+
+
+def counts(findings):
+    """The counts of rows or events that some findings state, also in words."""
+    frame = findings.frame.select(pl.selectors.integer()).drop(
+        "rank", "group", "explains", strict=False
+    )
+    return frame.with_columns(
+        brief=pl.Series([getattr(x, "brief", "") for x in findings], dtype=str)
+    )
+
+
+@pytest.fixture(scope="module")
+def study():
+    return studied(one=plant(0), two=plant(1, turned=True))
+
+
+@pytest.fixture(scope="module")
+def reports_on_noise():
+    def shuffled(seed):
+        table, log = plant(seed, rows=200)
+        columns = [x.shuffle(1000 * seed + i) for i, x in enumerate(table)]
+        times = np.random.default_rng(seed).integers(0, 200_000, len(log))
+        return pl.DataFrame(columns), log.with_columns(time=times)
+
+    return [studied(DEFAULTS, noise=shuffled(seed))[1][0] for seed in range(20)]
+
+
+def test_nothing_comes_from_noise(own, reports_on_noise):
+    """At the level 0.05, more than 3 of 20 has a chance of 1 in 60."""
+
+    def claims(report):
+        tables = (x.findings for x in answers_of(own, report))
+        return any(Outcome.HOLDS.value in x.row_type.outcomes(x) for x in tables)
+
+    assert sum(map(claims, reports_on_noise)) <= 3
+
+
+@pytest.fixture(scope="module")
+def read_back(study):
+    """The reports from their triples, which must pass the shapes."""
+    return [read_report(to_turtle(x)) for x in study[1]]
+
+
+def test_frames_to_triples_and_back_is_the_identity(own, study, read_back):
+    rows = 0
+    for before, after in zip(study[1], read_back, strict=True):
+        for x, y in zip(answers_of(own, before), answers_of(own, after), strict=True):
+            assert x == y
+            for ours, theirs in zip(tables_of(x), tables_of(y), strict=True):
+                assert_frame_equal(ours.frame, theirs.published().frame, check_exact=True)
+                rows += len(ours)
+    assert rows
+
+
+def test_a_recount_equals_mining(own, study, read_back):
+    results, report = study[0][0], read_back[0]
+    for answer in answers_of(own, report):
+        site, mined = results.site, answer.findings.ranked
+        if hasattr(own, "scored_on"):
+            site = replace(site, log=own.scored_on(site.log, results.results[answer.name].settings))
+        context = question_context(report, answer.name, 1, FormulaRecords(site.table.schema))
+        again = count(own, site, answer, mined, context)
+        if not answer.is_compared or not len(answer.findings):
+            assert again is None
+            continue
+        subjects = [x.row_type.subjects(x) for x in (mined, again)]
+        again = again.take([subjects[1].index(x) for x in subjects[0]])
+        stated = [x.name for x in counts(again) if not x.null_count()]
+        assert len(mined)
+        assert_frame_equal(counts(again)[stated], counts(mined)[stated])
+        assert again.row_type.outcomes(again).equals(mined.row_type.outcomes(mined))
+
+
+@pytest.fixture(scope="module")
+def second_round(tmp_path_factory):
+    """The global report of two publishers before and after they answer, and that of one study."""
+    folder, sites = (
+        tmp_path_factory.mktemp("round"),
+        {"one": plant(0), "two": plant(1, turned=True)},
+    )
+    studies = {folder / name: keys(**{name: x}) for name, x in sites.items()}
+    for out, study in studies.items():
+        fourfold.run(study, out)
+    before = fourfold.compare(*studies, out=folder / "global").to_polars()
+    for out, study in studies.items():
+        fourfold.answer(folder / "global", study, out)
+    after = fourfold.compare(*studies, out=folder / "global").to_polars()
+    assert not (folder / "global/request.ttl").exists()
+    return before, after, report_at(folder / "two/two")
+
+
+def briefs(report, asked_as):
+    """By what they are evidence on, the counts in all answers to one kind of question."""
+    found = defaultdict(set)
+    for table in (x.findings for x in report.answers if x.asked_as == asked_as):
+        for subject, finding in zip(table.row_type.subjects(table), table, strict=True):
+            found[subject].add(finding.brief)
+    return found
+
+
+def test_the_second_round_gives_the_counts_of_one_study(own, study, second_round):
+    """A site may refuse a count that it would make within a study, but it may give no other."""
+    before, after, report = second_round
+    for answer in (x for x in answers_of(own, study[1][1]) if x.is_compared):
+        given, expected = (briefs(x, answer.asked_as) for x in (report, study[1][1]))
+        for subject in answer.findings.row_type.subjects(answer.findings):
+            assert given[subject]
+            assert given[subject] <= expected[subject] | {""}
+        if any(x.brief for x in answer.findings.unranked):
+            counted = [
+                x.filter(question=answer.name)["sites_counted"].sum() for x in (before, after)
+            ]
+            assert counted[1] > counted[0]
+
+
+@pytest.fixture(scope="module")
+def with_a_secret(tmp_path_factory):
+    """A website of data in which three rows and three events have a label of their own."""
+    table, log = plant(0)
+    few = pl.DataFrame({"heat": 9.87654, "line": "secret", "wear": [-9.87654] * 3, "dust": 9.0})
+    trips = log.filter(alarm="trip").sort("time").tail(3)
+    log = pl.concat([log, trips.with_columns(time=pl.col("time") - 2, alarm=pl.lit("secret"))])
+    bold = {"anything": {"quantifier": "base >= 1", "target": "dust"}}
+    bold["any_episode"] = {"kind": "episodes", "min_support": 2, "span": 20, "max_size": 2}
+    study = keys(QUESTIONS | bold, one=(pl.concat([table, few]), log))
+    return fourfold.run(study, tmp_path_factory.mktemp("secret") / "site").parent
+
+
+def test_a_few_rows_are_named_nowhere(own, with_a_secret):
+    files = contents(with_a_secret)
+    for answer in answers_of(own, report_at(with_a_secret / "one")):
+        published = to_turtle(answer) + files.get(f"one/{answer.whole_list}", b"")
+        assert b"secret" not in published
+        assert b"9.87654" not in published
+    assert b"secret" not in files["one/index.html"]
+
+
+def test_all_counts_pass_the_gate(own, study, monkeypatch):
+    """If every group were too small, no finding would state a count, here or for other sites."""
+    monkeypatch.setattr(disclosure, "SMALLEST_GROUP", 10**6)
+    results, report = study[0][0], study[1][0]
+    closed = site_report(Study(keys(one=plant(0))).metadata([results]), results)
+    for answer, mined in zip(answers_of(own, closed), answers_of(own, report), strict=True):
+        context = question_context(closed, "q", 1, FormulaRecords(results.site.table.schema))
+        again = count(own, results.site, mined, mined.findings, context)
+        for table in filter(None, [*tables_of(answer), again]):
+            assert not any(value for row in counts(table).rows() for value in row)

@@ -1,0 +1,21 @@
+"""Reports and websites, read back from what was written."""
+
+from pathlib import Path
+
+from fourfold.kb.sites.validate import records_of
+
+
+def report_at(path):
+    """The report in a Turtle file, in a site's folder, or beside a site's page."""
+    path = Path(path)
+    folder = path if path.is_dir() else path.parent
+    return records_of((path if path.suffix == ".ttl" else folder / "report.ttl").read_bytes())
+
+
+def answers_at(path):
+    return {x.name: x for x in report_at(path).answers}
+
+
+def contents(folder):
+    files = (x for x in folder.rglob("*") if x.is_file())
+    return {x.relative_to(folder).as_posix(): x.read_bytes() for x in files}
