@@ -71,10 +71,11 @@ class Verdict(Enum):
 
 
 class Outcome(Enum):
-    """A pattern's result at one site. Absent is not false, so the last three never merge."""
+    """A pattern's result at one site. Absent is not false, so the last four never merge."""
 
     HOLDS = "holds"
     FAILS = "fails"
+    WITHHELD = "withheld"
     TOO_FEW_ROWS = "too few rows"
     NOT_TESTED = "not tested"
 

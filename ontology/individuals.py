@@ -1,4 +1,4 @@
-"""The RDF term of each status, step, verdict, outcome and spread."""
+"""The RDF term of each status, step, verdict, outcome, spread and level of disclosure."""
 
 from enum import Enum
 
@@ -11,6 +11,14 @@ class Spread(Enum):
     COMMON = "common"
     LOCAL = "local"
     DISPUTED = "disputed"
+
+
+class Disclosure(Enum):
+    """How much a site lets its report tell."""
+
+    PROTECTED = "protected"
+    ROUNDED = "rounded"
+    OPEN = "open"
 
 
 INDIVIDUALS: dict[Enum, str] = {
@@ -41,6 +49,10 @@ INDIVIDUALS: dict[Enum, str] = {
     Outcome.FAILS: "ff:Fails",
     Outcome.TOO_FEW_ROWS: "ff:TooFewRows",
     Outcome.NOT_TESTED: "ff:NotTested",
+    Outcome.WITHHELD: "ff:Withheld",
+    Disclosure.PROTECTED: "ff:Protected",
+    Disclosure.ROUNDED: "ff:Rounded",
+    Disclosure.OPEN: "ff:Open",
     Spread.COMMON: "ff:Common",
     Spread.LOCAL: "ff:Local",
     Spread.DISPUTED: "ff:Disputed",

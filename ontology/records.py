@@ -9,6 +9,7 @@ import polars as pl
 from fourfold.grammar.judgements import Outcome, Status, Step
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.resources import ROUNDED, Resource, class_name, properties, record
 
 Label = Annotated[str, "rdfs:label"]
@@ -189,3 +190,4 @@ class Report(Resource):
     answers: Annotated[tuple[Answer, ...], "ff:question"]
     description: Description = None
     credit: Annotated[str | None, "dcterms:rights"] = None
+    disclosure: Annotated[Disclosure | None, "ff:disclosure"] = None

@@ -121,6 +121,7 @@ class Study:
                 log=logs.get(name, NO_LOG),
                 links=links,
                 other_logs=list(logs.values()),
+                disclosure=study.disclosure,
             )
             for name in names
         ]

@@ -11,6 +11,7 @@ from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import Settings, as_list
 from fourfold.inputs.tables.discretize import AttributeSettings, Words
 from fourfold.kb.sites.alignment import AlignSettings
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.vocabulary import publisher_iri
 
 
@@ -49,6 +50,7 @@ class StudySettings(SiteSettings):
     credit: str | None = None
     publisher: Annotated[str, AfterValidator(publisher_iri)] | None = None
     noun: str = "rows"
+    disclosure: Disclosure = Disclosure.PROTECTED
     knowledge: Annotated[str | tuple[str, ...] | None, BeforeValidator(_source)] = None
     """A file, or its lines."""
     split: str | None = None

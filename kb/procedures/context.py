@@ -10,6 +10,7 @@ from fourfold.grammar.judgements import Explanation
 from fourfold.grammar.sentences import reason
 from fourfold.ontology.finding_table import FindingTable, Row
 from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.iris import segment
 from fourfold.ontology.records import DataSet, Pattern
 
@@ -22,6 +23,8 @@ class ReportContext:
     """The report's IRI."""
     data_set: DataSet
     formulas: FormulaRecords = field(compare=False)
+    disclosure: Disclosure
+    """Only a report that is open may have times, devices and what is rare."""
     smallest_group: int
     """The fewest rows that a point of a curve, or any other part of a picture, may stand for."""
     name: str = ""

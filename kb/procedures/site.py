@@ -12,6 +12,7 @@ from fourfold.inputs.logs.log import NO_LOG, Log
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import verdicts
 from fourfold.miners.rules.counting import RuleCounter
+from fourfold.ontology.individuals import Disclosure
 
 NO_TABLE = Table(Schema(()), {}, {}, 0)
 
@@ -35,6 +36,7 @@ class Site:
     """The ``X ⇝ Y`` items, which are about the log."""
     other_logs: Sequence[Log] = field(default=(), compare=False)
     """Those of the study's sites, which may have classes that this one lacks."""
+    disclosure: Disclosure = field(default=Disclosure.PROTECTED, compare=False)
 
     @property
     def has_log(self) -> bool:

@@ -25,6 +25,7 @@ from fourfold.kb.sites.translation import parts
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.finding_table import column_types
 from fourfold.ontology.formulas import Cedent, FormulaRecords, RulePattern
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.records import Answer, Counted, ExplanationRecord, Report
 from fourfold.ontology.resources import Resource, properties
 from fourfold.runtime.arrays import Codes, Flags
@@ -32,33 +33,43 @@ from fourfold.runtime.arrays import Codes, Flags
 SMALLEST_GROUP = 5
 
 
-def is_small(rows: Any) -> Any:
+def smallest_group(level: Disclosure | None) -> int:
+    """The fewest rows that a report may speak of."""
+    return 1 if level is Disclosure.OPEN else SMALLEST_GROUP
+
+
+def is_small(rows: Any, least: int = SMALLEST_GROUP) -> Any:
     """Whether a count is 1 to 4, or each count in an array or a column."""
-    return (rows > 0) & (rows < SMALLEST_GROUP)
+    return (rows > 0) & (rows < least)
 
 
 def report_context(iri: str, site: Site, noun: str, formulas: FormulaRecords) -> ReportContext:
     """The context of a site's report, with as much about its data as may be said."""
-    described = data_set(f"{iri}/data", site, noun, formulas, SMALLEST_GROUP)
-    return ReportContext(iri, described, formulas, SMALLEST_GROUP)
+    least = smallest_group(site.disclosure)
+    described = data_set(f"{iri}/data", site, noun, formulas, least)
+    return ReportContext(iri, described, formulas, site.disclosure, least)
 
 
 def question_context(
     report: Report, name: str, rank: int, formulas: FormulaRecords
 ) -> ReportContext:
     """The context of a question in a report that is already written."""
-    return ReportContext(report.iri, report.data_set, formulas, SMALLEST_GROUP, name, rank)
+    level = report.disclosure or Disclosure.PROTECTED
+    return ReportContext(
+        report.iri, report.data_set, formulas, level, smallest_group(level), name, rank
+    )
 
 
 def withheld(result: AnyResult) -> Flags:
     """Whether each of a site's own findings must stay at the site."""
-    return _withheld(result.procedure.for_report(result), result.procedure.exposes)
+    least = smallest_group(result.site.disclosure)
+    return _withheld(result.procedure.for_report(result), result.procedure.exposes, least)
 
 
 def shortlisted(result: AnyResult) -> Codes:
     """The positions of the findings that a report keeps unless the user picks others."""
     findings = result.procedure.for_report(result).with_columns(_row=pl.int_range(pl.len()))
-    shareable = findings.filter(~_withheld(findings, result.procedure.exposes))
+    shareable = findings.filter(~withheld(result))
     return result.procedure.shortlist(shareable).frame["_row"].to_numpy()
 
 
@@ -68,34 +79,36 @@ def disclose(result: AnyResult, context: ReportContext, picked: Codes | None = N
     Of a finding that was picked and must be withheld, no more than the pattern is left.
     """
     procedure, findings = result.procedure, result.procedure.for_report(result)
-    private = _withheld(findings, procedure.exposes)
+    private = withheld(result)
     rows = shortlisted(result) if picked is None else picked
     rows = rows if procedure.names_withheld else rows[~private[rows]]
     context = replace(context, found=len(findings), withheld=int(private.sum()))
     kept = findings.take(rows).with_columns(rank=pl.int_range(1, pl.len() + 1))
     described = procedure.describe(result, kept, context)
-    return procedure.answer(result, masked(described, procedure.exposes), context)
+    return procedure.answer(
+        result, masked(described, procedure.exposes, context.smallest_group), context
+    )
 
 
-def masked(findings: Findings, exposures: Sequence[Exposure]) -> Findings:
+def masked(findings: Findings, exposures: Sequence[Exposure], least: int) -> Findings:
     """The findings without whatever speaks of a small group."""
     for exposure in exposures:
-        small = _exposed(findings, exposure)
+        small = _exposed(findings, exposure, least)
         findings = _blanked(findings, small, exposure.columns, exposure.replacement)
     return findings
 
 
-def _withheld(findings: Findings, exposures: Sequence[Exposure]) -> Flags:
-    whole = (_exposed(findings, x) for x in exposures if x.is_whole)
+def _withheld(findings: Findings, exposures: Sequence[Exposure], least: int) -> Flags:
+    whole = (_exposed(findings, x, least) for x in exposures if x.is_whole)
     return np.asarray(np.any([np.zeros(len(findings), np.bool_), *whole], axis=0))
 
 
-def _exposed(findings: Findings, exposure: Exposure) -> Flags:
+def _exposed(findings: Findings, exposure: Exposure, least: int) -> Flags:
     """Whether one of an exposure's groups is small, for each finding."""
     names = {name for size in exposure.sizes for name in size.meta.root_names()}
     columns = (findings.column(x) for x in names)
     frame = pl.DataFrame([x.cast(pl.Boolean) if x.dtype == pl.Null else x for x in columns])
-    small = pl.any_horizontal(is_small(x.cast(pl.Float64)) for x in exposure.sizes)
+    small = pl.any_horizontal(is_small(x.cast(pl.Float64), least) for x in exposure.sizes)
     return frame.select(small.fill_null(False)).to_series().to_numpy()
 
 

@@ -80,6 +80,7 @@ def site_report(
         answers=tuple(answers),
         description=metadata.description,
         credit=metadata.credit,
+        disclosure=site.disclosure,
     )
 
 
@@ -110,7 +111,10 @@ def count(
 ) -> Findings | None:
     """A site's evidence on others' findings as it may be published, or None if it has none."""
     counted = procedure.count(site, asked, others, context) if len(others) else None
-    return counted and disclosure.masked(counted, procedure.count_exposes).published()
+    return (
+        counted
+        and disclosure.masked(counted, procedure.count_exposes, context.smallest_group).published()
+    )
 
 
 def _with_counts(
