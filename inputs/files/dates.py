@@ -2,36 +2,50 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
 
 from fourfold.inputs.files.cells import CellError
 from fourfold.inputs.files.columns import TextColumn
+from fourfold.inputs.files.zones import DAY, OFFSETS, SECOND, named_offsets, utc_offset
 from fourfold.runtime.arrays import Counts, Flags
 
-SECOND = 10**6
-DAY = 86400 * SECOND
 ORDERS = ("dmy", "mdy", "ymd")
 
 _CLOCK = (
-    r"(?i)(?:^|[\sT_,:-])(?<h>\d{1,2}):(?<m>\d\d)(?::(?<s>\d\d)(?:[.,:](?<f>\d+))?)?"
+    r"(?i)(?:^|[\sT_,:/@|(\[-])(?<h>\d{1,2}):(?<m>\d\d)(?::(?<s>0\d\d|\d\d|0)(?:[.,:](?<f>\d+))?)?"
     r"\s*(?:(?<half>[ap])\.?m\b\.?)?"
-    r"\s*(?<zone>z\b|(?:utc|gmt)?\s*[+-]\d\d?(?::?\d\d)?\b|utc|gmt|[cewmp][sd]t|[cew]es?t|bst)?"
+    r"\s*(?<zone>z\b|(?:utc|gmt)?\s*[+-]\d\d?(?::?\d\d)?\b)?"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}|\d{9}))?(Z?)")
 """The form of most long logs, which is read many times faster than the others."""
-_COMPACT = r"^(\d{4})(\d\d)(\d\d)[T _-]?(\d\d)(\d\d)(\d\d)"
-_DOTTED_CLOCK = r"([ T]\d\d?)\.(\d\d)\.(\d\d)\b"
+_RESPELT = {
+    r"^((?:19|20)\d{6}[T _-]?\d{6})(\d{3})$": "$1.$2",
+    r"^(\d{4})(\d\d)(\d\d)[T _-]?(\d\d)(\d\d)(\d\d)": "$1-$2-$3 $4:$5:$6",
+    r"^(\d\d)(\d\d)(\d\d)[T _-](\d\d)(\d\d)(\d\d)\b": "$1-$2-$3 $4:$5:$6",
+    r"^(\w+[-./_]\w+[-./_]\d+)[ T_/-](\d\d?)[-._](\d\d)[-._](\d\d)\b": "$1 $2:$3:$4",
+    r"^(\w+[-./]\w+[-./]\d+) (\d\d?)\.(\d\d)$": "$1 $2:$3",
+    r"([ T]\d\d?)\.(\d\d)\.(\d\d)([., ]|$)": "$1:$2:$3$4",
+    r"\b(\d\d?) ?[h时時시] ?(\d\d)(?: ?[m分분] ?(\d\d)[s秒초]?|[m分분]?\b)": " $1:$2:0$3",
+    r"(?:上午|午前|오전) ?([\d:.]+)": " $1 am",
+    r"(?:下午|午後|오후) ?([\d:.]+)": " $1 pm",
+}
+"""Ways to write a time of day without colons, and the same with them."""
 _MONTHS = [
     *("jan|ene", "feb|f[eé]v", "m[aä]r|mrz", "a[pvb]r", "ma[yi]", "jun|juin", "jul|juil"),
     *("aug|ao[uû]|ago", "sep", "o[ck]t", "nov", "d[eé][cz]|dic"),
 ]
-_FILLERS = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2}
-_ZONES |= {"eet": 2, "eest": 3, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6}
-_ZONES |= {"pst": -8, "pdt": -7}
+_FILLERS = re.compile(
+    r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of|de|um|uhr|à)\b"
+    r"|^(mo|di|mi|do|fr|sa|so|\w+tag|mittwoch)\b|^l?dt#|\([a-z ]+\)|[年月日년월일]"
+)
+_ZONE_NAME = re.compile(
+    r"\b[A-Z][a-z]+(/[A-Z][A-Za-z_-]+)+\b|(?<![\w#/.-])[A-Za-z]{2,5}(?![\w#/.-])"
+)
+_FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
+_YEARS_FOR_DAYS = 20
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -45,9 +59,12 @@ class Timestamps:
     has_day: Flags
     has_clock: Flags
     has_offset: Flags
+    zone: str | None = None
+    """The zone of the clock where a text has no offset, as given or as the texts name it."""
+    notes: tuple[str, ...] = ()
 
 
-def read_timestamps(column: TextColumn, order: str | None) -> Timestamps:
+def read_timestamps(column: TextColumn, order: str | None, zone: str | None = None) -> Timestamps:
     """The timestamps of a column's distinct texts. An empty text has neither day nor clock."""
     texts = column.texts
     if len(texts) and (usual := _ISO.fullmatch(texts[0])):
@@ -56,26 +73,88 @@ def read_timestamps(column: TextColumn, order: str | None) -> Timestamps:
         plain = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
         if not plain.null_count():
             moments, yes = plain.to_physical().to_numpy(), np.ones(len(texts), np.bool_)
-            clock = moments % DAY
-            return Timestamps(moments - clock, clock, 0 * clock, yes, yes, yes & bool(usual[3]))
+            clock, in_utc = moments % DAY, yes & bool(usual[3])
+            return Timestamps(moments - clock, clock, 0 * clock, yes, yes, in_utc, zone)
     parts = _split_date_and_clock(texts)
     _refuse_cells(column, parts["wrong"].to_numpy(), "is not a time of day.")
-    spelt = parts["day"].unique().sort().to_list()
-    days = _parse_dates(column, parts["day"], [x for x in spelt if x], order)
-    zones = {x: _utc_offset(x) for x in parts["zone"].unique().drop_nulls()}
-    return Timestamps(
-        parts["day"].replace_strict(days | {"": 0}, return_dtype=pl.Int64).to_numpy() * DAY,
-        parts["clock"].fill_null(0).to_numpy(),
-        parts["zone"].replace_strict(zones, default=0, return_dtype=pl.Int64).to_numpy(),
-        (parts["day"] != "").to_numpy(),
-        parts["clock"].is_not_null().to_numpy(),
-        parts["zone"].is_not_null().to_numpy(),
+    apart = {x: _split_off_zone(x) for x in parts["day"].unique().sort()}
+    own, names = (
+        parts["day"].replace_strict({x: y[i] for x, y in apart.items()}, return_dtype=pl.String)
+        for i in (0, 1)
     )
+    days = _parse_dates(column, own, sorted({x for x, _ in apart.values() if x}), order)
+    stated = {x: utc_offset(x) for x in parts["zone"].unique().drop_nulls()}
+    offset = parts["zone"].replace_strict(stated, default=None, return_dtype=pl.Int64)
+    names = names.set(offset.is_not_null(), "")
+    zone, named, notes = _read_zone_names(column, names, zone, max(days.values(), default=0) * DAY)
+    offset = offset.fill_null(names.replace_strict(named, default=None, return_dtype=pl.Int64))
+    return Timestamps(
+        own.replace_strict(days | {"": 0}, return_dtype=pl.Int64).to_numpy() * DAY,
+        parts["clock"].fill_null(0).to_numpy(),
+        offset.fill_null(0).to_numpy(),
+        (own != "").to_numpy(),
+        parts["clock"].is_not_null().to_numpy(),
+        offset.is_not_null().to_numpy(),
+        zone,
+        notes,
+    )
+
+
+def read_formatted(column: TextColumn, form: str, zone: str | None) -> Timestamps:
+    """The timestamps of texts in a format of ``strptime``."""
+    moments, offsets = np.zeros((2, len(column.texts)), np.int64)
+    wrong, tick = np.zeros(len(moments), np.bool_), timedelta(microseconds=1)
+    for i, text in enumerate(column.texts.str.strip_chars()):
+        try:
+            found = datetime.strptime(text, form)
+        except (ValueError, re.error):
+            wrong[i] = True
+        else:
+            moments[i] = (found.replace(tzinfo=None) - datetime(1970, 1, 1)) // tick
+            offsets[i] = (found.utcoffset() or timedelta()) // tick
+    _refuse_cells(column, wrong, f"does not fit the format {form!r}.")
+    clock, yes, dated = moments % DAY, ~wrong, bool(re.search("%[djwuxc]", form))
+    day = (moments - clock) * dated
+    return Timestamps(day, clock, offsets, yes & dated, yes, yes & ("%z" in form), zone)
+
+
+def _split_off_zone(text: str) -> tuple[str, str]:
+    """A date without the name of a zone that stands by it, and that name."""
+    for found in _ZONE_NAME.finditer(text):
+        name, month = found[0], any(re.match(x, found[0].lower()) for x in _MONTHS)
+        unlisted = name.isupper() and name[-1] in "TZ" and not _FILLERS.match(name.lower())
+        if found[1] or name.upper() in OFFSETS or (unlisted and not month):
+            rest = text[: found.start()] + text[found.end() :]
+            return rest.strip(" []()"), name if found[1] else name.upper()
+    return text, ""
+
+
+def _read_zone_names(
+    column: TextColumn, own: pl.Series, zone: str | None, moment: int
+) -> tuple[str | None, dict[str, int], tuple[str, ...]]:
+    """The zone of the clock, the offsets that short names stand for, and notes on doubtful ones."""
+    names = set(own.unique()) - {""}
+    if len(places := sorted(x for x in names if "/" in x)) > 1:
+        _refuse_cells(
+            column, (own == places[1]).to_numpy(), f"is not in {places[0]}, as others are."
+        )
+    zone, names = places[0] if places else zone, names - set(places)
+    offsets = named_offsets(names, zone, moment) if names else {}
+    unknown = sorted(x for x, y in offsets.items() if y is None and not zone)
+    if unknown and len(names) > 1:
+        hint = "has a zone that is not known here. Name it, such as --timezone Europe/Paris."
+        _refuse_cells(column, own.is_in(unknown).to_numpy(), hint)
+    notes = [f"{x} is no known zone, so the clock is taken as it is." for x in unknown]
+    if not zone and len(names) == 1 and (name := min(names)) in ("CST", "IST"):
+        hours = OFFSETS[name] / (3600 * SECOND)
+        notes.append(f"took {name} for UTC{hours:+g}. --timezone says otherwise.")
+    return zone, {x: y for x, y in offsets.items() if y is not None}, tuple(notes)
 
 
 def has_date_and_clock(text: str) -> tuple[bool, bool]:
     """Whether a text holds a date, and a time of day. Neither, if it holds anything else."""
     day, clock = _split_date_and_clock(pl.Series([text])).select("day", "clock").row(0)
+    day = _split_off_zone(day)[0]
     if day and all(_parse_date(day, order) is None for order in ORDERS):
         return False, False
     return bool(day), clock is not None
@@ -83,7 +162,9 @@ def has_date_and_clock(text: str) -> tuple[bool, bool]:
 
 def _split_date_and_clock(texts: pl.Series) -> pl.DataFrame:
     text = pl.col("text").str.replace_all(r"\s+", " ").str.strip_chars()
-    text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.replace(_DOTTED_CLOCK, "$1:$2:$3")
+    if not texts.str.contains(r"^[[:ascii:]]*\d:\d\d[[:ascii:]]*$").all():
+        for spelling, usual in _RESPELT.items():
+            text = text.str.replace(spelling, usual)
     frame = pl.DataFrame({"text": texts}).select(text)
     frame = frame.select(
         pl.col("text").str.extract_groups(_CLOCK).struct.unnest(),
@@ -115,19 +196,25 @@ def _parse_dates(
     }
     best = max(fitting, key=lambda x: len(fitting[x]))
     failed = [text for text in spelt if text not in fitting[best]]
-    hint = "is not a date like the others. Correct it, or write it as 2024-12-31 23:59:00."
+    hint = "is not a date like the others. Correct it, or give a --time-format such as '%d.%m.%Y'."
     _refuse_cells(column, own.is_in(failed).to_numpy(), hint)
-    rivals = [days for days in fitting.values() if len(days) == len(spelt)]
-    if order is None and any(re.fullmatch(r"\d+/\d+/\d\d", text) for text in spelt):
-        rivals = [fitting[x] for x in ORDERS[:2] if len(fitting[x]) == len(spelt)] or rivals
-    if all("." in text for text in spelt) and best == "dmy":
-        return fitting[best]  # Nobody puts the month first between dots.
-    doubtful = [text for text in spelt if len({days[text] for days in rivals}) > 1]
+    rivals = {x: days for x, days in fitting.items() if len(days) == len(spelt)}
+    spans = {x: 1 + np.ptp(list(days.values())) if days else 1 for x, days in rivals.items()}
+    dotted = all("." in text for text in spelt)
+    if dotted and "dmy" in rivals:
+        rivals.pop("mdy", None)  # Nobody puts the month first between dots.
+    if "ymd" in rivals and len(rivals) > 1:
+        # Days that are read as years spread a month over decades. Between dots, years are rare.
+        shortest = min(spans[x] for x in rivals if x != "ymd")
+        if spans["ymd"] >= shortest * (1 if dotted else _YEARS_FOR_DAYS):
+            del rivals["ymd"]
+    doubtful = [text for text in spelt if len({days[text] for days in rivals.values()}) > 1]
     _refuse_cells(
         column,
         own.is_in(doubtful).to_numpy(),
-        "may have the day or the month first, and no date in the column decides. Give the order: "
-        '--date-order dmy or mdy, or date_order = "dmy" in a study.',
+        f"may have the {' or the '.join(_FIRST[x] for x in rivals)} first, and no date in the "
+        f"column decides. Give the order: --date-order {' or '.join(rivals)}, or "
+        f'date_order = "{best}" in a study.',
     )
     return fitting[best]
 
@@ -152,13 +239,6 @@ def _parse_date(text: str, order: str) -> int | None:
         return date(year, next(named, 0) or int(fields["m"]), int(fields["d"])).toordinal() - _EPOCH
     except ValueError:
         return None
-
-
-def _utc_offset(zone: str) -> int:
-    found = re.search(r"([+-])(\d\d?):?(\d\d)?$", zone)
-    if not found:
-        return _ZONES.get(zone.lower(), 0) * 3600 * SECOND
-    return int(f"{found[1]}1") * (int(found[2]) * 60 + int(found[3] or 0)) * 60 * SECOND
 
 
 def _refuse_cells(column: TextColumn, wrong: Flags, cause: str) -> None:

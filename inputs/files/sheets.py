@@ -54,6 +54,16 @@ class Sheet:
         return f"{self.origin}, {self.line_word} {self.lines[row]}"
 
 
+def origin_of(sheets: Sequence[Sheet]) -> str:
+    """Some sheets as a note names them: the first file, and how many more there are."""
+    first, *others = dict.fromkeys(x.origin for x in sheets)
+    return (
+        f"{first} and {others[0] if len(others) == 1 else f'{len(others)} more'}"
+        if others
+        else first
+    )
+
+
 def read_sheet(source: Source, sheet: str | None = None, names: Sequence[str] = ()) -> Sheet:
     """Read a file or a frame. ``names`` names the columns of a file without a header."""
     if isinstance(source, str | os.PathLike):

@@ -5,9 +5,10 @@ import io
 import zlib
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
+import chardet
 
 from fourfold.grammar.errors import FourfoldError, at
+from fourfold.runtime.progress import log
 
 MAX_BYTES = 8 * 10**9
 """Of one file, unpacked."""
@@ -50,8 +51,22 @@ def read_bytes(path: Path) -> bytes:
             raise FourfoldError(f"cannot read this file: {cause}.") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     """The text of a file, with every line ending in a line feed."""
-    # Left to itself, charset-normalizer takes some valid UTF-8 for another encoding.
-    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8"]).unicode_markup or ""
+    data = read_bytes(path)
+    if not encoding:
+        era = chardet.EncodingEra.MODERN_WEB
+        found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1)
+        encoding = found["encoding"] or "utf-8"  # It names none for a text with control codes.
+        if not encoding.lower().startswith(("utf", "ascii")):
+            log.warning("%s: read as %s. If letters look wrong, give --encoding.", path, encoding)
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise FourfoldError(
+            f"{path}, line {line}: this is not text in {encoding}. Give its --encoding."
+        ) from None
+    except (LookupError, ValueError):
+        raise FourfoldError(f"unknown encoding {encoding!r}. Write it like cp1252.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

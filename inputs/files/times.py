@@ -10,18 +10,24 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.cells import NO_NUMBER, CellError, read_numbers
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts
-from fourfold.inputs.files.dates import DAY, SECOND, has_date_and_clock, read_timestamps
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, grouped
-from fourfold.runtime.progress import log
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts, from_strings
+from fourfold.inputs.files.dates import has_date_and_clock, read_formatted, read_timestamps
+from fourfold.inputs.files.zones import SECOND, local_to_utc, refuse_clock_change
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 UNITS = {"ns": Fraction(1, 10**9), "us": Fraction(1, 10**6), "ms": Fraction(1, 1000)}
 UNITS |= {"s": Fraction(1), "min": Fraction(60), "h": Fraction(3600), "d": Fraction(86400)}
 
 _SINCE_1970 = (6e8, 4.2e9)
 """Seconds from 1989 to 2103. Times that all lie here, in some unit, are taken for Unix times."""
-_SPREADSHEET_DAYS = (32_000, 55_000)
-_FIGURES = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d[0-5]\d)?$"
+_SPREADSHEET_DAYS = (30_000, 60_000)
+"""Days from 1982 to 2064, as a spreadsheet counts them."""
+_SPREADSHEET_1970 = 25_569
+_NO_DAY = r"^(1899-12-3[01]|1900-01-01|1904-01-01|1970-01-01)\b"
+"""The days on which spreadsheets and frames keep a mere time of day."""
+_FIGURES = (
+    r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d[0-5]\d(\d{3})?)?$"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,16 @@ class Times:
     per_unit: int
     in_seconds: bool = False
     dated: bool = False
+    notes: tuple[str, ...] = ()
+    """What was assumed, for a caller that knows the file."""
+    zoned: bool = False
+    """Whether the ticks are known to be in UTC, and not just what a clock showed."""
+
+    def check_clock(self) -> None:
+        """Ask for the zone if these are a clock's times in order, and it was put back."""
+        if self.dated and not self.zoned:
+            ticks = self.ticks[self.known] * (SECOND // self.per_unit)
+            refuse_clock_change(ticks, np.flatnonzero(self.known))
 
     def take(self, rows: Flags | Codes) -> Self:
         return replace(self, ticks=self.ticks[rows], known=self.known[rows])
@@ -51,39 +67,114 @@ def read_times(
     zone: str | None = None,
     unit: str | None = None,
     decimal: str | None = None,
+    form: str | None = None,
 ) -> Times:
-    """The times in one column, or in a column of dates and one of times of day."""
-    first = columns[0]
-    if len(columns) == 1 and guess_cell_type(first) == "number":
-        numbers = _read_numeric_times(first, decimal)
-        unit = unit or _unit_since_1970(numbers)
-        if unit is None:
-            return from_numbers(numbers)
-        seconds = numbers * UNITS[unit].numerator / UNITS[unit].denominator
-        return replace(
-            from_numbers(seconds, 6), in_seconds=True, dated=_unit_since_1970(seconds) == "s"
-        )
-    if len(columns) == 2 and guess_cell_type(first) == "clock":
-        columns = columns[::-1]
+    """The times in one column, or in a column of dates and one of times of day.
+
+    With ``form``, a format of ``strptime``, any number of columns are joined by spaces.
+    """
+    if form:
+        columns = [_joined([_without_missing(as_texts(x)) for x in columns])]
+    elif len(columns) > 2:
+        raise FourfoldError("a time in more than two columns needs a --time-format.")
+    elif len(columns) == 1 and guess_cell_type(columns[0]) == "number":
+        return _from_counts(_read_numeric_times(columns[0], decimal), unit)
+    elif len(columns) == 2:
+        columns = [_spelt_out(x, decimal) for x in columns]
+        columns = columns[:: -1 if guess_cell_type(columns[0]) == "clock" else 1]
     texts = [_without_missing(as_texts(x)) for x in columns]
     if not all((x.codes >= 0).any() for x in texts):
-        return from_numbers(np.full(len(first), np.nan))
-    stamps = [read_timestamps(x, order) for x in texts]
+        return from_numbers(np.full(len(texts[0]), np.nan))
+    stamps = [
+        read_formatted(x, form, zone) if form else read_timestamps(x, order, zone) for x in texts
+    ]
     days, clocks, day_rows, clock_rows = stamps[0], stamps[-1], texts[0].codes, texts[-1].codes
     known = (day_rows >= 0) & (clock_rows >= 0)
     has_day, has_offset = days.has_day[day_rows] & known, clocks.has_offset[clock_rows] & known
     if has_day.any() and (known & ~has_day).any():
         raise CellError(int(np.argmax(known & ~has_day)), "this time has no date, but others do.")
     ticks = days.day[day_rows] + clocks.clock[clock_rows] - clocks.offset[clock_rows]
-    local = known & ~has_offset
-    if zone and has_day.any():
-        ticks[local] = _local_to_utc(ticks[local], zone, np.flatnonzero(local))
+    local, notes, dated = known & ~has_offset, clocks.notes, bool(has_day.any())
+    if clocks.zone and dated:
+        ticks[local], doubtful = local_to_utc(ticks[local], clocks.zone, np.flatnonzero(local))
+        notes += (f"put {doubtful:,} times of a repeated hour into its first pass.",) * (
+            doubtful > 0
+        )
     elif has_offset.any() and local.any():
         raise CellError(
             int(np.argmax(local)),
             "this time has no zone, but others do. Name its zone: --timezone Europe/Paris.",
         )
-    return Times(np.where(known, ticks, 0), known, SECOND, True, bool(has_day.any())).coarsest()
+    zoned = bool(clocks.zone or has_offset.any())
+    return Times(np.where(known, ticks, 0), known, SECOND, True, dated, notes, zoned).coarsest()
+
+
+def is_calendar_count(column: Column) -> bool:
+    """Whether a column's numbers could be Unix times, or a spreadsheet's days."""
+    try:
+        numbers = _read_numeric_times(column, None)
+    except CellError:
+        return False
+    return bool(_unit_since_1970(numbers)) or _may_be_spreadsheet_days(numbers)
+
+
+def _from_counts(numbers: Floats, unit: str | None) -> Times:
+    """The times that numbers count: since 1970, as a spreadsheet does, or in their own unit."""
+    notes: tuple[str, ...] = ()
+    if _may_be_spreadsheet_days(numbers) and (unit == "d" or (not unit and _are_days(numbers))):
+        notes = () if unit else ("took the times for a spreadsheet's days.",)
+        seconds = np.round((numbers - _SPREADSHEET_1970) * 86400, _sure_digits(numbers))
+        return replace(from_numbers(seconds, 3), in_seconds=True, dated=True, notes=notes)
+    if not unit and (unit := _unit_since_1970(numbers)) not in (None, "s"):
+        notes = (f"took the times for {unit} since 1970. --time-unit says otherwise.",)
+    if unit is None:
+        return from_numbers(numbers)
+    seconds = numbers * UNITS[unit].numerator / UNITS[unit].denominator
+    dated = _unit_since_1970(seconds) == "s"
+    return replace(from_numbers(seconds, 6), in_seconds=True, dated=dated, notes=notes, zoned=dated)
+
+
+def _may_be_spreadsheet_days(numbers: Floats) -> bool:
+    known = numbers[~np.isnan(numbers)]
+    return bool(
+        len(known) and _SPREADSHEET_DAYS[0] < known.min() <= known.max() < _SPREADSHEET_DAYS[1]
+    )
+
+
+def _are_days(numbers: Floats) -> bool:
+    """Whether numbers in the range of a spreadsheet's days are such, as their decimals show."""
+    ticks = from_numbers(numbers)
+    if 1 < ticks.per_unit < 10**4:
+        raise CellError(
+            int(np.argmax(ticks.known)),
+            "the times may be a spreadsheet's days. Give --time-unit d if so, or else their unit.",
+        )
+    return ticks.per_unit > 1
+
+
+def _sure_digits(days: Floats) -> int:
+    """The decimals of a second that days hold: none, if rounding explains what there is."""
+    seconds, rounding = days * 86400, 86400 / from_numbers(days).per_unit
+    return 0 if np.nanmax(np.abs(seconds - np.rint(seconds))) <= rounding + 1e-4 else 3
+
+
+def _spelt_out(column: Column, decimal: str | None) -> Column:
+    """A spreadsheet's days, or its parts of a day, as dates or times of day. Others stay."""
+    if guess_cell_type(column) != "number":
+        return column
+    days = _read_numeric_times(column, decimal)
+    if not (is_date := _may_be_spreadsheet_days(days)) and ((days < 0) | (days >= 1)).any():
+        raise FourfoldError("these numbers need a --time-format, such as '%y%m%d %H%M%S'.")
+    seconds = np.round((days - _SPREADSHEET_1970 * is_date) * 86400, _sure_digits(days))
+    moments = (
+        pl.Series(np.rint(seconds * 1000)).fill_nan(None).cast(pl.Int64).cast(pl.Datetime("ms"))
+    )
+    return from_strings(moments.dt.to_string("%F" if is_date else "%T%.3f"))
+
+
+def _joined(columns: Sequence[TextColumn]) -> TextColumn:
+    cells = [x.texts.str.strip_chars().extend_constant(None, 1).gather(x.codes) for x in columns]
+    return from_strings(pl.select(pl.concat_str(cells, separator=" ")).to_series())
 
 
 def from_numbers(numbers: Floats, most_digits: int = 12) -> Times:
@@ -112,13 +203,13 @@ def guess_cell_type(column: Column) -> str | None:
         every = texts.str.contains(_FIGURES).all()
         if not (every and _without_missing(as_texts(column)).texts.str.contains(_FIGURES).all()):
             return "number"
-    found = [has_date_and_clock(x) for x in texts if len(x) < 60]
+    found = [has_date_and_clock(x) for x in texts if len(x) < 80]
     if 2 * sum(map(any, found)) <= len(texts):
         return "number" if texts.str.contains(r"^[\d.]+,\d+$").all() else None
-    # A spreadsheet keeps a date as its midnight, and a time of day on the day before 1900.
-    if not any(day for day, _ in found) or texts.str.starts_with("1899-12-3").all():
+    if not any(day for day, _ in found) or texts.str.contains(_NO_DAY).all():
         return "clock"
-    midnights = texts.str.contains(r" 00:00:00(\.0+)?$").all()
+    # A spreadsheet keeps a date as its midnight.
+    midnights = texts.str.contains(r"[ T]0?0:00(:00(\.0+)?)?Z?$|12:00(:00)? AM$").all()
     return "moment" if any(clock for _, clock in found) and not midnights else "date"
 
 
@@ -148,34 +239,5 @@ def _unit_since_1970(numbers: Floats) -> str | None:
     low, high = (known.min(), known.max()) if len(known) else (0, 0)
     for unit in ("s", "ms", "us", "ns"):
         if _SINCE_1970[0] <= low * float(UNITS[unit]) <= high * float(UNITS[unit]) < _SINCE_1970[1]:
-            if unit != "s":
-                log.warning("Took the times for %s since 1970. --time-unit says otherwise.", unit)
             return unit
-    if _SPREADSHEET_DAYS[0] < low <= high < _SPREADSHEET_DAYS[1] and (known % 1).any():
-        log.warning("The times may be a spreadsheet's days. If so, give --time-unit d.")
     return None
-
-
-def _local_to_utc(ticks: Counts, zone: str, rows: Codes) -> Counts:
-    """Clock times to UTC. In the hour that autumn repeats, the order of the rows decides."""
-    local = pl.Series(ticks).cast(pl.Datetime("us")).dt
-    try:
-        early, late = (
-            local.replace_time_zone(zone, ambiguous=x, non_existent="null").to_physical()
-            for x in ("earliest", "latest")
-        )
-    except pl.exceptions.PolarsError:
-        raise FourfoldError(f"unknown time zone {zone!r}. Write it like Europe/Paris.") from None
-    if early.null_count():
-        row = int(rows[early.is_null().arg_max()])
-        raise CellError(row, f"the clocks of {zone} skipped this time. Is that the log's zone?")
-    moments, twice = early.to_numpy().copy(), np.flatnonzero((early != late).to_numpy())
-    steps = np.sign(np.diff(ticks))
-    for night in grouped((ticks[twice] + DAY // 2) // DAY):
-        own = twice[night][:: -1 if steps.sum() < 0 else 1]
-        back = np.flatnonzero(np.diff(ticks[own]) < 0)
-        if len(back) == 1:
-            moments[own[back[0] + 1 :]] = late.to_numpy()[own[back[0] + 1 :]]
-        else:
-            log.warning("Put %d times of a repeated hour into its first pass.", len(own))
-    return moments

@@ -101,7 +101,11 @@ class LogReader:
         own = self.settings
         with self._locate_errors(own.time):
             columns = [self._sheet.columns[x] for x in own.time]
-            return read_times(columns, own.date_order, own.timezone, own.time_unit, self._decimal)
+            times = read_times(columns, own.date_order, own.timezone, own.time_unit, self._decimal)
+            times.check_clock()
+        for note in times.notes:
+            progress.log.warning("%s: %s", self._sheet.origin, note)
+        return times
 
     def _log(self, times: Times, kept: Flags) -> Log:
         own, notes = self.settings, []

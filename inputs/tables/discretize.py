@@ -16,12 +16,18 @@ from fourfold.grammar.formulas import Bounds
 from fourfold.grammar.parser import parse_coefficient
 from fourfold.grammar.printing import number_text, show_coefficient
 from fourfold.grammar.schema import Schema
-from fourfold.inputs.files.cells import CellError, read_labels, read_numbers
+from fourfold.inputs.files.cells import CellError, read_labels
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.dates import read_timestamps
 from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.settings import Settings, as_list
 from fourfold.inputs.tables import binning
+from fourfold.inputs.tables.measurements import (
+    Measurements,
+    has_long_codes,
+    read_measurements,
+    undecided,
+)
 from fourfold.inputs.tables.orders import natural_order
 from fourfold.runtime.arrays import Codes, Floats
 
@@ -93,6 +99,9 @@ class DiscretizedColumn:
     attribute: Attribute
     codes: Codes
     numbers: Floats | None = None
+    censored: Codes | None = None
+    unread: tuple[str, ...] = ()
+    """The status words and codes that were taken for missing."""
 
 
 class UnusableColumnError(FourfoldError):
@@ -110,12 +119,10 @@ def discretize(
     wanted: bool = False,
 ) -> DiscretizedColumn:
     """Make an attribute of a column. One that is ``wanted`` is never taken for an identifier."""
-    numbers = None
-    if settings.type != "label" and not (settings.listed and not _all_numbers(settings.listed)):
-        numbers = read_numbers(column, settings.missing, settings.decimal or decimal)
-    if numbers is None and (settings.type == "number" or settings.asks_for_bins):
+    read = _measurements(column, settings, settings.decimal or decimal)
+    if read is None and (settings.type == "number" or settings.asks_for_bins):
         raise FourfoldError("its settings are for numbers, but it holds labels.")
-    if numbers is None:
+    if read is None:
         found = _from_labels(
             name, as_texts(column), settings, wanted or (weights is not None and len(column) <= 50)
         )
@@ -123,13 +130,13 @@ def discretize(
         listed = tuple(number_text(float(x)) for x in settings.listed)
         key = "order" if settings.order else "categories"
         found = _from_labels(
-            name, as_texts(numbers), settings.model_copy(update={key: listed}), True
+            name, as_texts(read.numbers), settings.model_copy(update={key: listed}), True
         )
     else:
-        distribution = binning.Distribution.of(numbers, weights)
-        if not wanted and _is_identifier(name, numbers, distribution):
+        distribution = binning.Distribution.of(read.numbers, weights)
+        if not wanted and _is_identifier(name, read.numbers, distribution):
             raise UnusableColumnError("it looks like an identifier")
-        found = _from_numbers(name, numbers, distribution, settings, weights, classes)
+        found = _from_numbers(name, read, distribution, settings, weights, classes)
     attribute = replace(found.attribute, label=settings.label, unit=settings.unit)
     if settings.words and len(settings.words) != attribute.size:
         raise FourfoldError(
@@ -137,7 +144,20 @@ def discretize(
             f"{'; '.join(attribute.categories)}."
         )
     attribute = _with_levels(replace(attribute, words=settings.words), settings)
-    return DiscretizedColumn(attribute, found.codes.astype(np.int16), found.numbers)
+    unread = read.unread if read else ()
+    return replace(found, attribute=attribute, codes=found.codes.astype(np.int16), unread=unread)
+
+
+def _measurements(
+    column: Column, settings: AttributeSettings, decimal: str | None
+) -> Measurements | None:
+    if settings.type == "label" or not _all_numbers(settings.listed):
+        return None
+    if not (settings.type or settings.asks_for_bins) and has_long_codes(column):
+        return None
+    none_missing = "missing" in settings.model_fields_set and not settings.missing
+    codes = not (none_missing or settings.listed)
+    return read_measurements(column, settings.missing, decimal, codes)
 
 
 def _all_numbers(labels: tuple[str, ...]) -> bool:
@@ -221,14 +241,15 @@ def _from_labels(
 
 def _from_numbers(
     name: str,
-    numbers: Floats,
+    read: Measurements,
     distribution: binning.Distribution,
     settings: AttributeSettings,
     weights: Codes | None,
     classes: Codes | None,
 ) -> DiscretizedColumn:
-    values, bins = distribution.values, settings.bins or binning.BINS
-    if settings.binning == "values" or (len(values) <= FEW_VALUES and not settings.asks_for_bins):
+    numbers, values, bins = read.numbers, distribution.values, settings.bins or binning.BINS
+    few = len(values) <= FEW_VALUES and not settings.asks_for_bins
+    if read.censored is None and (settings.binning == "values" or few):
         if len(values) > MAX_CATEGORIES:
             raise FourfoldError(
                 f"{len(values):,} values are more than {MAX_CATEGORIES:,} categories."
@@ -246,8 +267,11 @@ def _from_numbers(
     # The expert's levels are made of whole bins, so their bounds are cuts.
     levels = [x for x in map(_coefficient, (settings.low, settings.high)) if isinstance(x, Bounds)]
     ends = {end for bounds in levels for end in (bounds.lower, bounds.upper)} - {-inf, inf}
-    cuts = tuple(sorted({*cuts, *ends}))
-    return DiscretizedColumn(binned_attribute(name, cuts), bin_codes(numbers, cuts), numbers)
+    cuts = tuple(sorted({*(settings.cuts or read.usable_cuts(cuts)), *ends}))
+    codes = bin_codes(numbers, cuts)
+    if read.censored is not None:
+        codes[undecided(numbers, read.censored, cuts)] = -1
+    return DiscretizedColumn(binned_attribute(name, cuts), codes, numbers, read.censored)
 
 
 def binned_attribute(name: str, cuts: tuple[float, ...]) -> Attribute:

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.errors import FourfoldError, at, quoted_list
 from fourfold.grammar.schema import Schema, find_column, name_key
 from fourfold.inputs.files.cells import CellError, decimal_mark, read_labels, read_numbers
 from fourfold.inputs.files.columns import Column, as_texts, concatenate
-from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.files.sheets import Sheet, origin_of
 from fourfold.inputs.tables.discretize import (
     AttributeSettings,
     DiscretizedColumn,
@@ -36,6 +36,11 @@ class Pool:
             for name, column in sheet.columns.items():
                 self._parts.setdefault(earlier.pop(name_key(name), name), {})[i] = column
         self._decimal = decimal_mark(x for sheet in sheets for x in sheet.columns.values())
+
+    @property
+    def origin(self) -> str:
+        """The files, as a note names them."""
+        return origin_of(self._sheets)
 
     def rows_of(self, start: int, stop: int) -> slice:
         """The rows of some of the sheets."""
@@ -80,7 +85,10 @@ class Pool:
                     raise FourfoldError(f"column {name!r} cannot be used: {reason}.") from None
                 left_out[name] = str(reason)
                 if name not in chosen or chosen[name].type != "ignore":
-                    log.warning("Left out the column %r: %s.", name, reason)
+                    log.warning("%s: left out the column %r: %s.", self.origin, name, reason)
+        if unread := {name: x.unread for name, x in found.items() if x.unread}:
+            words = quoted_list(dict.fromkeys(x for own in unread.values() for x in own))
+            log.warning("%s: took %s for missing in %s.", self.origin, words, quoted_list(unread))
         return Table(
             Schema(x.attribute for x in found.values()),
             {name: x.codes for name, x in found.items()},
@@ -88,6 +96,7 @@ class Pool:
             int(self._ends[-1]),
             weights,
             left_out,
+            censored={name: x.censored for name, x in found.items() if x.censored is not None},
         )
 
     def _discretize(

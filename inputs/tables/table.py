@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fourfold.grammar.attributes import members
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not
 from fourfold.grammar.schema import Schema
+from fourfold.inputs.tables.measurements import undecided
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.result_cache import RowData
 
@@ -31,6 +32,8 @@ class Table(RowData):
     weights: Codes | None = None
     left_out: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Why each column that is no attribute was left out."""
+    censored: Mapping[str, Codes] = field(default_factory=dict, kw_only=True)
+    """For a column with detection limits, -1 in rows below a limit and 1 in rows above one."""
     _frequencies: dict[str, NDArray[np.int64]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -48,6 +51,7 @@ class Table(RowData):
             len(np.empty(self.length, dtype=np.bool_)[rows]),
             None if self.weights is None else self.weights[rows],
             self.left_out,
+            censored={name: sides[rows] for name, sides in self.censored.items()},
         )
 
     def count(self, cells: Codes, size: int) -> NDArray[np.int64]:
@@ -87,7 +91,10 @@ class Table(RowData):
             numbers = self.numbers[attribute.name]
             above = numbers >= bounds.lower if bounds.lower_closed else numbers > bounds.lower
             below = numbers <= bounds.upper if bounds.upper_closed else numbers < bounds.upper
-            return np.int8(TRUE) * (above & below) + np.isnan(numbers)
+            unknown = np.isnan(numbers)
+            if (sides := self.censored.get(attribute.name)) is not None:
+                unknown |= undecided(numbers, sides, (bounds.lower, bounds.upper))
+            return np.int8(TRUE) * (above & below & ~unknown) + unknown
         by_code = np.array([FALSE] * attribute.size + [UNKNOWN], dtype=np.int8)
         by_code[list(members(attribute.mask(bounds) or 0))] = TRUE
         return by_code[self.codes[attribute.name]]

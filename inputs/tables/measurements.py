@@ -1,0 +1,146 @@
+"""Numbers as instruments report them: among status words, detection limits and codes like -999."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.attributes import folded
+from fourfold.grammar.printing import number_text
+from fourfold.inputs.files.cells import NO_NUMBER, read_numbers
+from fourfold.inputs.files.columns import Column, TextColumn, from_strings
+from fourfold.runtime.arrays import Codes, Flags, Floats
+
+_MANY = 10
+_WORDS = r"^\D*$|^(\D*|\[.*\]\D*)\p{L}{3}|^-?1\.#"
+"""A slip such as 1O2 is no word."""
+_STATUS = re.compile(
+    r"bad( .*)?|.*(time ?out|offline|no (good )?data|no result|no sample|fail(ed|ure)?)|error|err"
+    r"|pt created|shutdown|intf shut|scan off|configure|(over|under) ?range|out of serv(ice)?"
+    r"|not connect(ed)?|invalid( .*)?|uncertain|calc off|arc off-line|#.*|\*+|\?+"
+)
+_LIMIT = r"^([<>]=?|[≤≥])\s*([-+]?[.,]?\d.*)$"
+_NOT_DETECTED = r"^(ND|N\.D\.|(?i:bdl|<\s*(lo[dqr]|m?dl|rl|loq|[nb]g)|not detected|non-?detect))$"
+_CODE = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-3276[78]|32767|65535|-[67]999|-?214748364[78]")
+_HUGE = 1e29
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """A column's numbers, with NaN where they are missing."""
+
+    numbers: Floats
+    censored: Codes | None = None
+    """-1 where only a limit above the value is known, 1 for a limit below it, and else 0.
+
+    The number there lies just beyond its limit.
+    """
+    unread: tuple[str, ...] = ()
+    """The words and codes that were taken for missing without the user's saying so."""
+
+    def usable_cuts(self, cuts: Sequence[float]) -> tuple[float, ...]:
+        """The cuts, with those beyond the commonest limits moved onto these."""
+        if self.censored is None:
+            return tuple(cuts)
+        ends, limits = [], dict[float, float]()
+        for side in (-1, 1):
+            values, counts = np.unique(self.numbers[self.censored == side], return_counts=True)
+            limits |= {x: np.nextafter(x, -side * np.inf) for x in values}
+            ends.append(limits[values[np.argmax(counts)]] if len(values) else side * np.inf)
+        return tuple(sorted({float(min(max(limits.get(x, x), ends[0]), ends[1])) for x in cuts}))
+
+
+def undecided(numbers: Floats, censored: Codes, cuts: Sequence[float]) -> Flags:
+    """The rows whose value is censored, and may lie on either side of one of the cuts."""
+    cuts = [x for x in cuts if np.isfinite(x)]
+    below = (censored < 0) & (numbers > min(cuts, default=np.inf))
+    return below | (censored > 0) & (numbers < max(cuts, default=-np.inf))
+
+
+def read_measurements(
+    column: Column, missing: Sequence[str], decimal: str | None, codes: bool = True
+) -> Measurements | None:
+    """A column's measurements, or None if it holds labels. ``codes`` looks for -999 and its kin."""
+    words: list[str] = []
+    censored = None
+    if isinstance(column, TextColumn):
+        column, words, censored = _without_words_and_signs(column, missing)
+    numbers = read_numbers(column, missing, decimal)
+    if numbers is None:
+        return None
+    exact = numbers if censored is None else numbers[censored == 0]
+    if found := missing_codes(exact) if codes else []:
+        numbers = np.where(np.isin(numbers, found), np.nan, numbers)
+    if censored is not None:
+        unbounded = (censored != 0) & np.isnan(numbers)  # "Not detected" is below all that was.
+        numbers = np.where(unbounded, np.nanmin(numbers, initial=np.inf), numbers)
+        beyond = np.nextafter(numbers, np.where(censored < 0, -np.inf, np.inf))
+        numbers = np.where(censored == 0, numbers, beyond)
+    return Measurements(numbers, censored, (*words, *map(number_text, found)))
+
+
+def has_long_codes(column: Column) -> bool:
+    """Whether a column holds whole numbers with more digits than a float can tell apart."""
+    if not isinstance(column, TextColumn) or not (column.texts.str.len_bytes() > 15).any():
+        return False
+    texts = column.texts.str.strip_chars()
+    long = texts.filter(texts.str.contains(r"^[-+]?[0-9]{16,}$")).cast(pl.Float64).abs()
+    return bool((long >= 2**53).any() and not texts.str.contains(r"[.,]\d*[1-9]").any())
+
+
+def missing_codes(numbers: Floats) -> list[float]:
+    """The values such as -999 that lie so far from all others that they stand for no value."""
+    if not any(
+        map(_is_code, (np.fmin.reduce(numbers, initial=0), np.fmax.reduce(numbers, initial=0)))
+    ):
+        return []
+    values = np.unique(numbers[~np.isnan(numbers)])
+    for _ in range(4):  # A logger may have several codes.
+        values = values[int(_is_code(values[0])) : len(values) - int(_is_code(values[-1]))]
+        if not len(values):
+            return []
+    lower, upper = np.quantile(values, [0.25, 0.75])
+    width = values[-1] - values[0]
+    # Prices and counts have long tails upwards, and a few values may be a list of codes.
+    below, above = 3 * (upper - lower), max(3 * (upper - lower), 2 * width)
+    if len(values) <= _MANY:
+        below, above = 3 * width, 30 * max(width, abs(values[-1])) or np.inf
+    apart = (numbers < values[0] - below) | (numbers > values[-1] + above)
+    found: list[float] = np.unique(numbers[apart]).tolist()
+    return found
+
+
+def _is_code(value: float) -> bool:
+    return abs(value) >= _HUGE or bool(_CODE.fullmatch(number_text(value)))
+
+
+def _without_words_and_signs(
+    column: TextColumn, missing: Sequence[str]
+) -> tuple[TextColumn, list[str], Codes | None]:
+    """A column of numbers with its words emptied and < and > taken off, the words, and the signs.
+
+    A column of labels stays as it is.
+    """
+    texts = column.texts.str.strip_chars()
+    odd = texts.filter(texts.str.contains(f"{_WORDS}|{_LIMIT}"))
+    figures = len(texts) - len(odd)
+    if not len(odd) or not figures:
+        return column, [], None
+    absent = NO_NUMBER | set(map(folded, missing))
+    odd = odd.filter(~odd.str.to_lowercase().is_in(absent) & ~odd.str.contains(r"(?i)^[-+]?inf$"))
+    is_limit = odd.str.contains(f"{_LIMIT}|{_NOT_DETECTED}")
+    limits, words = odd.filter(is_limit), odd.filter(~is_limit).unique(maintain_order=True)
+    known = len(words) <= 100 and all(_STATUS.fullmatch(folded(x)) for x in words)
+    if not len(odd) or not (known or figures > max(_MANY, 2 * len(words))):
+        return column, [], None
+    if len(limits) and figures <= _MANY and not texts.str.contains(r"\d[.,]\d").any():
+        return column, [], None  # Categories such as 1, 2 and >2.
+    limited = texts.is_in(limits.implode())
+    sides = limited.to_numpy() * np.where(texts.str.contains("^[>≥]").to_numpy(), 1, -1)
+    emptied = texts.is_in(words.implode()) | limited & texts.str.contains(_NOT_DETECTED)
+    plain = from_strings(texts.str.replace(_LIMIT, "$2").set(emptied, ""))
+    codes = np.append(plain.codes, -1)[column.codes]
+    censored = np.append(sides, 0).astype(np.int8)[column.codes] if len(limits) else None
+    return replace(column, texts=plain.texts, codes=codes), words.to_list(), censored
