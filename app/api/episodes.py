@@ -9,7 +9,7 @@ import polars as pl
 
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, site_name
-from fourfold.api.logs import LogOptions, log_settings, read_log_site
+from fourfold.api.logs import LogOptions, log_settings, periodic_note, read_log_site
 from fourfold.grammar.errors import FourfoldError, at, pluralize, unknown
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.durations import format_duration
@@ -64,7 +64,7 @@ class Episodes(Findings):
                 f" For {bounds:,} of them the exact count is out of reach, and bounds are given."
                 " A shorter span or gap helps."
             )
-        return text
+        return text if least else text + periodic_note(log)
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         if not frame["exact"].all():

@@ -9,12 +9,14 @@ from fourfold.api.inputs import File, KnowledgeSource, given, read_knowledge, si
 from fourfold.grammar.errors import at, require_known
 from fourfold.grammar.formulas import LeadsTo
 from fourfold.inputs.files.sheets import Source
+from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import read_log_or_empty
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import read_toml
 from fourfold.kb.knowledge.event_links import warn_of_unknown_names
 from fourfold.kb.procedures.site import NO_TABLE, Site
+from fourfold.miners.chance.periods import timers
 
 Columns = str | Sequence[str] | None
 
@@ -62,3 +64,13 @@ def read_log_site(
     warn_of_unknown_names(links, [log])
     name = site_name(source if isinstance(source, str | os.PathLike) else "", "log")
     return Site(name, NO_TABLE, log=log, links=links)
+
+
+def periodic_note(log: Log) -> str:
+    """A sentence on the periodic classes, after a space, or nothing if there are none."""
+    periods = timers(log)
+    named = [f"{x} every {format_duration(y, log.in_seconds)}" for x, y in periods.items()]
+    if not named:
+        return ""
+    more = f", and {len(named) - 3:,} more" * (len(named) > 3)
+    return f" Periodic: {', '.join(named[:3])}{more}. Keeping step is no link."

@@ -17,10 +17,10 @@ from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.streams import ORIGIN, read_stream
 from fourfold.kb.procedures.shared.chains import links_of, score_columns
+from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures.model import TimedLink, classes_of
 from fourfold.miners.signatures.online_matcher import HIT, MISS, OPEN, TICKS, Alert, OnlineMatcher
 from fourfold.miners.signatures.rates import PathScorer
-from fourfold.miners.signatures.tracks import Tracks
 from fourfold.ontology.kinds.chains import (
     ChainAnswer,
     ChainFinding,

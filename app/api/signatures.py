@@ -1,5 +1,6 @@
 """Relations and signatures in a log, and the steps of the papers' methods."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Unpack
 
@@ -9,7 +10,7 @@ import polars as pl
 from fourfold.api.ask import ask_log
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, given
-from fourfold.api.logs import LogOptions, read_log_site
+from fourfold.api.logs import LogOptions, periodic_note, read_log_site
 from fourfold.grammar.errors import pluralize
 from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import Source
@@ -18,12 +19,12 @@ from fourfold.inputs.logs.log import Log
 from fourfold.kb.procedures.relations import RelationProcedure, link_verdicts
 from fourfold.kb.procedures.shared.chains import targets_at
 from fourfold.kb.procedures.signatures import SignatureProcedure
+from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.mining import relation_finder
 from fourfold.miners.signatures.model import classes_of
 from fourfold.miners.signatures.settings import BJT, TESTED, RelationSettings, SignatureSettings
 from fourfold.miners.signatures.stochastic import NOISE, Representation, with_noise
-from fourfold.miners.signatures.tracks import Tracks
 from fourfold.ontology.kinds.chains import ARROW
 
 Names = str | Sequence[str] | None
@@ -46,6 +47,12 @@ def _why_none(log: Log, usual: str) -> str:
 
 
 class _Chains(Findings):
+    def summary(self) -> str:
+        return self._found() + periodic_note(self._result.site.log)
+
+    @abstractmethod
+    def _found(self) -> str: ...
+
     @property
     def _status(self) -> list[str]:
         return ["status"] if self._result.site.links else []
@@ -55,7 +62,7 @@ class _Chains(Findings):
 
 
 class Relations(_Chains):
-    def summary(self) -> str:
+    def _found(self) -> str:
         result = self._result
         told = f"{pluralize(len(self), 'relation')} among {result.mined.candidates:,} pairs."
         if not result.mined.relations:
@@ -80,7 +87,7 @@ class Relations(_Chains):
 
 
 class Signatures(_Chains):
-    def summary(self) -> str:
+    def _found(self) -> str:
         result = self._result
         chains = pluralize(result.mined.candidates, "chain")
         told = f"{pluralize(len(self), 'signature')} among {chains}."

@@ -117,12 +117,9 @@ def retest_findings(found: Sequence[EpisodeFinding], log: Log) -> list[np.void |
             alike[windows, serial, tuple(map(len, sides))].append((i, *sides))
     for ((span, gap), serial, _), rows in alike.items():
         places, xs, *ys = map(np.array, zip(*rows, strict=True))
-        if ys:
-            evidence = chance.follows(xs, ys[0], span, gap, hopeful=False)
-        else:
-            evidence = chance.together(xs, span, hopeful=False)
+        evidence = chance.follows(xs, ys[0], span, gap) if ys else chance.together(xs, span)
         for before, after in pairwise(xs.T[:, :, None].copy()) if serial else ():
-            step = chance.follows(before, after, span, span, hopeful=False)
+            step = chance.follows(before, after, span, span)
             evidence["log_p"] = np.maximum(evidence["log_p"], step["log_p"])
         for place, x in zip(places.tolist(), evidence, strict=True):
             results[place] = x

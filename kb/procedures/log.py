@@ -34,13 +34,17 @@ class LogProcedure(Procedure[QuestionSettings, LogProfile]):
         frame = pl.DataFrame(
             {"class": log.classes, "events": log.counts, "chattering": mined.chattering}
         )
+        if mined.periods:
+            periods = pl.Series(list(map(mined.periods.get, log.classes)), dtype=pl.Float64)
+            frame = frame.with_columns(period=periods)
         return Judgement(FindingTable(ClassTally, frame).sort(-pl.col("events")))
 
     def shortlist(self, findings: Findings) -> Findings:
-        """The most frequent classes, and those that chatter most."""
+        """The most frequent classes, those that chatter most, and the periodic ones."""
         chattering = pl.col("chattering").fill_null(0)
         is_worst = (chattering > 0) & (chattering.rank("ordinal", descending=True) <= _LISTED)
-        return findings.filter((pl.int_range(pl.len()) < _LISTED) | is_worst)
+        is_periodic = findings.column("period").is_not_null()
+        return findings.filter((pl.int_range(pl.len()) < _LISTED) | is_worst | is_periodic)
 
     def describe(self, result: LogResult, findings: Findings, context: ReportContext) -> Findings:
         return findings.with_values(

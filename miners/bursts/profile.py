@@ -1,10 +1,11 @@
-"""How many of a log's events are chatter, and how many come in floods."""
+"""How many of a log's events are chatter, how many come in floods, and which are periodic."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.inputs.logs.log import Log
+from fourfold.miners.chance.periods import timers
 from fourfold.runtime.arrays import Counts, Flags
 
 CHATTER = (3, 60)
@@ -14,8 +15,10 @@ FLOOD = (11, 600)
 
 
 class LogProfile(NamedTuple):
-    """All of it is None for a log whose unit of time is not known."""
+    """All but the periods is None for a log whose unit of time is not known."""
 
+    periods: dict[str, float]
+    """Of the periodic classes."""
     chattering: Counts | None = None
     """By class, how many of its events are chatter."""
     floods: int | None = None
@@ -25,14 +28,14 @@ class LogProfile(NamedTuple):
 
 def profile(log: Log, threads: int | None = None) -> LogProfile:
     if not log.in_seconds:
-        return LogProfile()
+        return LogProfile(timers(log))
     order = np.argsort(log.codes.astype(np.int16), kind="stable")
     codes = log.codes[order]
     groups = codes * len(log.sequences) + log.sequence[order]
     chatter, _ = bursts(log.ticks[order], groups, CHATTER[0], log.to_ticks(CHATTER[1]))
     flooded, floods = bursts(log.ticks, log.sequence, FLOOD[0], log.to_ticks(FLOOD[1]))
     chattering = np.bincount(codes[chatter], minlength=len(log.classes))
-    return LogProfile(chattering, floods, int(flooded.sum()))
+    return LogProfile(timers(log), chattering, floods, int(flooded.sum()))
 
 
 def bursts(ticks: Counts, groups: Counts, least: int, span: int) -> tuple[Flags, int]:

@@ -1,7 +1,7 @@
 """Whether events meet more often than chance has them, judged by copies shifted in time."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from math import ceil
 from typing import Any, TypeAlias
 
@@ -9,8 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fourfold.inputs.logs.log import Log
+from fourfold.miners.chance.copies import DAY, Chance, Trials, meets
+from fourfold.miners.chance.crowds import Crowds, is_crowded
+from fourfold.miners.chance.tracks import NEVER, Track, Tracks
 from fourfold.miners.episodes.timeline import NO_LIMIT, EpisodePoints, PointLists, Timeline, size_of
 from fourfold.miners.episodes.trials import (
+    MARGIN,
     Events,
     Shifts,
     TimedOccurrences,
@@ -33,8 +37,7 @@ EVIDENCE = np.dtype(
 )
 """``weakest`` is the class of an episode that the trials look for. ``delay`` is a mean."""
 
-_DAY = 86_400
-_CLOCK = (1, 3, 10, 30, 120, 300, 900, 3600, 3 * 3600, 8 * 3600, _DAY, 3 * _DAY, 10 * _DAY)
+_CLOCK = (1, 3, 10, 30, 120, 300, 900, 3600, 3 * 3600, 8 * 3600, DAY, 3 * DAY, 10 * DAY)
 _OCCURRENCES_OF_A_JOB = 2_000_000
 _PROMISING = 2.5
 """Standard errors. What has no such lead over two copies cannot pass, and is not tested."""
@@ -53,6 +56,10 @@ class ShiftTest:
         self._log, self.timeline, self._threads = log, timeline, threads
         ticks = log.ticks - log.ticks[log.starts[log.sequence]]
         self._events = Events(log.starts.astype(np.int64), ticks, log.codes)
+        self._tracks = Tracks(log)
+        self._chance = Chance(self._tracks)
+        self._crowds = lru_cache(1)(partial(Crowds, self._tracks))
+        self._reach = lru_cache(1)(timeline.reach)
         self._singles = self._in_ticks(Occurrences(*timeline.index, timeline.index.points))
 
     def windows(self, limit: int = NO_LIMIT) -> list[int]:
@@ -74,11 +81,11 @@ class ShiftTest:
         fitting = [x for x in series if shortest <= x <= longest] or [ceil(shortest)]
         return [0] * (len(log) > len(timeline)) + fitting
 
-    def together(self, episodes: Counts, span: int, hopeful: bool = True) -> Evidence:
+    def together(self, episodes: Counts, span: int, limit: float | None = None) -> Evidence:
         """The evidence that each event of an episode joins the others in the span beyond chance.
 
-        The evidence is that on the weakest event. Of two, the rarer gives the trials. With
-        ``hopeful``, a test that is clearly failing is cut short, and has no counts.
+        The evidence is that on the weakest event. Of two, the rarer gives the trials. With a
+        ``limit`` on the log p-value, a test that cannot reach it is cut short.
         """
         rarest_first = np.argsort(self.timeline.counts[episodes], axis=1, kind="stable")
         episodes, size = np.take_along_axis(episodes, rarest_first, 1), episodes.shape[1]
@@ -86,35 +93,82 @@ class ShiftTest:
         worst["log_p"] = -np.inf
         for column in range(size - 1, 0 if size == 2 else -1, -1):
             rest, event = np.delete(episodes[rows], column, axis=1), episodes[rows, column]
-            found = self._run_tests(rest, event[:, None], span, span, False, hopeful)
+            found = self._run_tests(rest, event[:, None], span, span, False, limit)
             found["weakest"] = event
             weaker = found["log_p"] > worst["log_p"][rows]
             worst[rows[weaker]] = found[weaker]
-            rows = rows[found["log_p"] < 0] if hopeful else rows
+            rows = rows if limit is None else rows[found["log_p"] <= limit]
+        for row in rows.tolist():
+            if limit is None or worst["log_p"][row] <= limit:
+                self._confirm_episode(episodes[row], span, worst[row])
         return worst
 
     def follows(
-        self, xs: Counts, ys: Counts, span: int, gap: int, hopeful: bool = True
+        self, xs: Counts, ys: Counts, span: int, gap: int, limit: float | None = None
     ) -> Evidence:
         """The evidence that Y begins within the gap after X beyond chance.
 
         It must also begin there more often than before X.
         """
-        return self._run_tests(xs, ys, span, gap, True, hopeful)
+        evidence = self._run_tests(xs, ys, span, gap, True, limit)
+        for row in np.flatnonzero(evidence["log_p"] <= (limit or 0)).tolist():
+            self._confirm(xs[row], ys[row], span, gap, evidence[row])
+            if xs.shape[1] == ys.shape[1] == 1:
+                self._confirm_in_crowds(xs[row, 0], ys[row, 0], gap, evidence[row])
+        return evidence
+
+    def _confirm_episode(self, episode: Counts, span: int, evidence: np.void) -> None:
+        """Hold the weakest event against the further copies, and of a pair both events."""
+        weakest = episode == evidence["weakest"]
+        self._confirm(episode[~weakest], episode[weakest], span, None, evidence)
+        if len(episode) == 2:
+            self._confirm(episode[weakest], episode[~weakest], span, None, evidence)
+            self._confirm_in_crowds(episode[0], episode[1], span, evidence)
+
+    def _confirm_in_crowds(self, x: int, y: int, window: int, evidence: np.void) -> None:
+        if self._is_crowded:
+            _weaken(evidence, *self._crowds(window).log_p(int(x), int(y), MARGIN))
+
+    def _confirm(self, x: Counts, y: Counts, span: int, gap: int | None, evidence: np.void) -> None:
+        """Weaken some evidence if copies that keep more of the log's make-up do clearly better."""
+        (begins, ends), (target, _) = self._listed(x, span), self._listed(y, span)
+        pauses = np.where(ends.gaps()[:-1] == NEVER, NEVER, begins.ticks - np.roll(ends.ticks, 1))
+        first = pauses > (2 * span if gap is None else gap)
+        moments, lengths = ends[first], (ends.ticks - begins.ticks)[first]
+        trials = Trials.of(moments, *((-span, span - lengths) if gap is None else (1, gap)))
+        luck = self._chance.luck(trials, target, [z for z in (*x.tolist(), *y.tolist()) if z >= 0])
+        if not luck.plain:
+            met = meets(target, moments.sequence, *(moments.ticks + z for z in trials[2:]))
+            log_p = luck.log_p(int(met.sum()), len(met), MARGIN)
+            _weaken(evidence, log_p, luck.rate if len(met) == evidence["trials"] else 0.0)
+
+    @cached_property
+    def _is_crowded(self) -> bool:
+        return is_crowded(self._tracks, self.windows())
+
+    def _listed(self, episode: Counts, span: int) -> tuple[Track, Track]:
+        """Where each minimal occurrence begins and ends, in the log's own times."""
+        if size_of(episode) == 1:
+            return self._tracks[int(episode[0])], self._tracks[int(episode[0])]
+        found, _ = self._occurrences(episode[None], self._reach(span))
+        start = self._tracks.begins[found.sequence]
+        return Track(found.sequence, start + found.begins), Track(
+            found.sequence, start + found.ends
+        )
 
     def _run_tests(
-        self, xs: Counts, ys: Counts, span: int, window: int, ordered: bool, hopeful: bool
+        self, xs: Counts, ys: Counts, span: int, window: int, ordered: bool, limit: float | None
     ) -> Evidence:
-        timeline, evidence = self.timeline, np.zeros(len(xs), EVIDENCE)
+        evidence = np.zeros(len(xs), EVIDENCE)
         evidence["window"] = window
         if not len(xs):
             return evidence
-        reach, tests = timeline.reach(span), list(self._shifts(window, ordered))
+        reach, tests = self._reach(span), list(self._shifts(window, ordered))
 
         def run(rows: Codes, stop: Any) -> Evidence:
             found, which = evidence[rows], np.arange(len(rows))
             (anchors, x), (targets, y) = (self._occurrences(z[rows], reach) for z in (xs, ys))
-            if hopeful and ys.shape[1] == 1:
+            if limit is not None and ys.shape[1] == 1:
                 which = self._screen_pairs(tests[0], anchors, x, y)
             found["log_p"][which] = -np.inf
             for test in tests:
@@ -154,7 +208,7 @@ class ShiftTest:
         lengths = timeline.lengths + _round_up(2 * mean_gap + 1, grid)
         shifts = np.outer(_round_up(max(window, 1), grid) % lengths, SHIFTS)
         yield Shifts(window, ordered, lengths, shifts % lengths[:, None])
-        day = _DAY * self._log.per_unit
+        day = DAY * self._log.per_unit
         if (long := np.flatnonzero(timeline.lengths >= 4 * day)).size:
             period = np.where(timeline.lengths[long] >= 56 * day, 7 * day, day)
             lengths = lengths.copy()
@@ -182,6 +236,11 @@ class ShiftTest:
         first, ticks = occurrences.first, self.timeline.ticks
         begins, ends = occurrences.begins[: first[-1]], occurrences.ends[: first[-1]]
         return TimedOccurrences(first, ticks[begins], ticks[ends], self.timeline.sequence[begins])
+
+
+def _weaken(evidence: np.void, log_p: float, rate: float) -> None:
+    evidence["log_p"] = max(evidence["log_p"], log_p)
+    evidence["expected"] = max(evidence["expected"], rate * evidence["trials"])
 
 
 def _round_up(ticks: Any, step: Any) -> Any:

@@ -69,7 +69,7 @@ def significant_episodes(
             break
         sets, candidates = sets[rows], candidates + len(rows)
         passed, evidence = _in_best_window(
-            lambda rows, window, sets=sets: chance.together(sets[rows], window),  # type: ignore[misc]
+            lambda rows, *test, sets=sets: chance.together(sets[rows], *test),
             windows,
             tried[rows],
             comb(classes, size),
@@ -97,7 +97,7 @@ def significant_rules(
     classes, pairs = _pairs(chance, wanted)
     pairs = np.concatenate((pairs, pairs[:, ::-1]))
     passed, evidence = _in_best_window(
-        lambda rows, window: chance.follows(pairs[rows, :1], pairs[rows, 1:], 0, window),
+        lambda rows, *test: chance.follows(pairs[rows, :1], pairs[rows, 1:], 0, *test),
         windows,
         np.ones((len(pairs), len(windows)), np.bool_),
         len(pairs),
@@ -146,13 +146,13 @@ def _pairs(chance: ShiftTest, wanted: Wanted) -> tuple[int, Counts]:
 
 
 def _in_best_window(
-    test: Callable[[Counts, int], Evidence], windows: Counts, tried: Flags, family: int
+    test: Callable[[Counts, int, float], Evidence], windows: Counts, tried: Flags, family: int
 ) -> tuple[Counts, Evidence]:
     """The rows that pass, each in the narrowest window that has nearly all of its excess."""
     limit = log(LEVEL) - log(max(1, family * len(windows)))
     rows, found = [np.zeros(0, np.int64)], [np.zeros(0, EVIDENCE)]
     for window, column in zip(windows.tolist(), tried.T, strict=True):
-        evidence = test(np.flatnonzero(column), window)
+        evidence = test(np.flatnonzero(column), window, limit)
         rows.append(np.flatnonzero(column)[evidence["log_p"] <= limit])
         found.append(evidence[evidence["log_p"] <= limit])
     row, evidence, best = np.concatenate(rows), np.concatenate(found), np.full(len(tried), -np.inf)
@@ -188,10 +188,10 @@ def _productive_rules(
     chance: ShiftTest, xs: Counts, ys: Counts, span: int, gap: int, limit: float
 ) -> tuple[Counts, Evidence]:
     """The rules that pass, and have more hits than any part of X would give."""
-    evidence, span = chance.follows(xs, ys, min(span, gap), gap), min(span, gap)
+    evidence, span = chance.follows(xs, ys, min(span, gap), gap, limit), min(span, gap)
     rows = np.flatnonzero(evidence["log_p"] <= limit)
     for column in range(xs.shape[1] if xs.shape[1] > 1 else 0):
-        part = chance.follows(np.delete(xs[rows], column, axis=1), ys[rows], span, gap, False)
+        part = chance.follows(np.delete(xs[rows], column, axis=1), ys[rows], span, gap)
         rates = (part["hits"] + 0.5) / (part["trials"] + 1)
         tails = map(log_binomial, evidence["hits"][rows], evidence["trials"][rows], rates)
         rows = rows[np.fromiter(tails, float) <= limit]

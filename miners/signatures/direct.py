@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from fourfold.miners.chance.tracks import Track, Tracks
 from fourfold.miners.signatures.model import Relation
-from fourfold.miners.signatures.tracks import Track, Tracks
 from fourfold.runtime.arrays import Codes, Floats
 
 _MOST_EVENTS = 10_000

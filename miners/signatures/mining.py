@@ -9,6 +9,7 @@ import numpy as np
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.logs.log import Log
+from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.model import Path, Relation, Score, Signature
 from fourfold.miners.signatures.rates import PathScorer
@@ -21,7 +22,6 @@ from fourfold.miners.signatures.settings import (
 )
 from fourfold.miners.signatures.significance import RelationFinder
 from fourfold.miners.signatures.stochastic import Representation, mean_delay, with_noise
-from fourfold.miners.signatures.tracks import Tracks
 from fourfold.miners.statistics.exact import log_fisher
 from fourfold.runtime import progress
 

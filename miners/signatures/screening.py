@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fourfold.miners.signatures.tracks import NEVER, Track, Tracks
+from fourfold.miners.chance.tracks import NEVER, Track, Tracks
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.jit import inner, kernel
 

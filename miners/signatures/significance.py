@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.quantifiers import ALPHA
+from fourfold.miners.chance.copies import Chance, Trials
+from fourfold.miners.chance.tracks import Track, Tracks
 from fourfold.miners.signatures.direct import direct_sources
 from fourfold.miners.signatures.model import Relation, TimedLink
-from fourfold.miners.signatures.rates import chance_hits
+from fourfold.miners.signatures.rates import luck_of
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import kl_divergence
-from fourfold.miners.signatures.tracks import Track, Tracks
-from fourfold.miners.statistics.exact import log_binomial, log_fisher
+from fourfold.miners.statistics.exact import log_binomial
 from fourfold.runtime.arrays import Counts
 from fourfold.runtime.threads import in_threads
 
@@ -54,6 +55,7 @@ class RelationFinder:
 
     def __init__(self, tracks: Tracks, threads: int | None = None) -> None:
         self._tracks, self._screen, self._threads = tracks, Screen(tracks), threads
+        self._chance = Chance(tracks)
 
     def into(self, targets: Sequence[int]) -> list[Relation]:
         """The significant relations into some classes, with their windows fitted."""
@@ -108,9 +110,9 @@ class RelationFinder:
     def _test_against_chance(self, test: _PairTest) -> _PairTest:
         firsts, target = self._burst_starts(test), self._tracks[test.target]
         hits = int(np.count_nonzero(target.within(firsts, test.start + 1, test.window)))
-        lucky, copies = chance_hits(self._tracks, firsts, target, test.start + 1, test.window)
-        log_p = log_fisher(hits, len(firsts) - hits, lucky, copies - lucky)
-        chance = (lucky + 0.5) / (copies + 1)
+        trials = Trials.of(firsts, test.start + 1, test.window)
+        luck = self._chance.luck(trials, target, [test.source, test.target])
+        log_p, chance = luck.log_p(hits, len(firsts)), (luck.hits + 0.5) / (luck.copies + 1)
         return test._replace(log_p=log_p, chance=chance, earlier_log_p=test.log_p)
 
     def _relation(self, test: _PairTest) -> Relation | None:
@@ -129,15 +131,21 @@ class RelationFinder:
         )
         low, high = link.window(tracks.log)
         hits = int(np.count_nonzero(target.within(firsts, low, high)))
-        lucky, copies = chance_hits(tracks, firsts, target, low, high)
-        if log_fisher(hits, len(firsts) - hits, lucky, copies - lucky) > log(ALPHA):
+        luck, events = luck_of(self._chance, firsts, link), tracks[test.source]
+        if luck.log_p(hits, len(firsts)) > log(ALPHA):
+            return None
+        # The rates that are listed are those of all events, not of bursts.
+        if (
+            np.mean(target.within(events, low, high) > 0)
+            <= luck_of(self._chance, events, link).rate
+        ):
             return None
         share = hits / len(firsts)
         return Relation(
             **vars(link),
             probability=share,
             information=float(
-                kl_divergence(np.array(share), np.array((lucky + 0.5) / (copies + 1)))
+                kl_divergence(np.array(share), np.array((luck.hits + 0.5) / (luck.copies + 1)))
             ),
             weight=-test.log_p,
             log_p=max(test.log_p, test.earlier_log_p),

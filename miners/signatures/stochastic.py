@@ -11,7 +11,7 @@ import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.logs.log import Log
-from fourfold.miners.signatures.tracks import NEVER, Track
+from fourfold.miners.chance.tracks import NEVER, Track
 from fourfold.runtime.arrays import Counts, Floats
 from fourfold.runtime.jit import kernel
 

@@ -25,6 +25,7 @@ class ClassTally(Resource):
     rank: Rank
     events: Annotated[int, "ff:events"]
     chattering: Annotated[int | None, "ff:chattering"] = None
+    period: Annotated[float | None, "ff:period"] = None
 
 
 @record("ff:LogQuestion")

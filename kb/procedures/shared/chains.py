@@ -17,11 +17,11 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects, log_odds_ratio
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures.mining import ChainSet, passes
 from fourfold.miners.signatures.model import Score, TimedLink, classes_of
 from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.settings import ChainSettings
-from fourfold.miners.signatures.tracks import Tracks
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.chains import (
     ChainAnswer,

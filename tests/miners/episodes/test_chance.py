@@ -53,7 +53,7 @@ def test_trials_and_hits_agree_with_their_definition():
     circle = np.ptp(log.ticks) + 2 * (np.ptp(log.ticks) // (len(set(log.ticks)) - 1)) + 1
     copies = [(b - t - 1 - x * window) % circle for t in trials for x in (6, -6, 12, -12, 20, -20)]
     chance = ShiftTest(log, Timeline.of(log))
-    (found,) = chance.follows(np.array([[0]]), np.array([[1]]), 0, window, hopeful=False)
+    (found,) = chance.follows(np.array([[0]]), np.array([[1]]), 0, window)
     assert found["trials"] == len(trials)
     assert found["hits"] == sum(((t < b) & (b <= t + window)).any() for t in trials)
     assert found["expected"] == pytest.approx(sum(x.min() < window for x in copies) / 6)

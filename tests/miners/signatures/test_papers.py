@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 import fourfold
 from fourfold.api.signatures import bjt4p, bjt4t, representation
 from fourfold.inputs.logs.log import Log
+from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures.model import TimedLink
 from fourfold.miners.signatures.online_matcher import HIT, TICKS, OnlineMatcher
 from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import Representation, mean_delay
-from fourfold.miners.signatures.tracks import Tracks
 
 CYCLE = Log.of(range(1, 25), list("1H0L" * 6))
 

@@ -1,6 +1,7 @@
 """The events of one class, and what comes a given time after them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -93,6 +94,26 @@ class Tracks:
     def __getitem__(self, code: int) -> Track:
         own = slice(self._starts[code], self._starts[code + 1])
         return Track(self._all.sequence[own], self._all.ticks[own])
+
+    @cached_property
+    def begins(self) -> Counts:
+        """By sequence, the time of its first event."""
+        return self.log.ticks[self.log.starts[:-1]]
+
+    @cached_property
+    def ends(self) -> Counts:
+        """By sequence, the time of its last event."""
+        return self.log.ticks[self.log.starts[1:] - 1]
+
+    def onsets(self, code: int) -> Track:
+        """A class's events without those that repeat it far sooner than is usual: its chatter."""
+        own = self[code]
+        for _ in range(2):
+            firsts = np.flatnonzero(own.gaps() == NEVER)
+            sizes = np.repeat(np.diff(firsts), np.diff(firsts))
+            usual = (self.ends[own.sequence] - self.begins[own.sequence]) // sizes
+            own = own[own.gaps()[:-1] > usual // 8]
+        return own
 
     def named(self, name: str) -> Track:
         """The track of the class with this name, which is empty if the log lacks it."""

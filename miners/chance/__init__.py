@@ -1,0 +1,1 @@
+"""What chance alone would give in a log, for all the miners of logs."""
