@@ -3,16 +3,74 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.columns import TextColumn, concatenate_distinct, from_strings
+from fourfold.inputs.files.layout import SAMPLE, is_figure
+from fourfold.inputs.files.plain_lines import starts_with_time
+from fourfold.inputs.files.text import first_lines
 
+_SEPARATORS = "\t;,|"
 _BLOCK = 2**24
 """In characters."""
 _LINES_IN_A_CELL = 1000
+
+
+def is_delimited(text: str) -> bool:
+    """Whether a text has a separator, and not just commas in its numbers, times or sentences."""
+    lines = first_lines(text)
+    if len(lines) < 2:
+        return not (lines and starts_with_time(lines[0]) and not re.search("[\t;,|]", lines[0]))
+    lines = [re.sub(r'"[^"]*"', '"', x) for x in lines]
+    for separator in _SEPARATORS:
+        holding = [x for x in lines if separator in x]
+        if 2 * len(holding) <= len(lines):
+            continue
+        in_messages = all(starts_with_time(x.partition(separator)[0]) for x in holding)
+        in_figures = separator == "," and all(map(_has_commas_in_figures, holding))
+        if not (in_messages or in_figures):
+            return True
+    return False
+
+
+def _has_commas_in_figures(line: str) -> bool:
+    """Whether a line has milliseconds after a comma, or decimal commas between spaces."""
+    if re.match(r"[^,]*:\d\d,\d{3}\]?[ |]", line):
+        return True
+    words = re.sub(r" (?=\d\d?:)", "T", line).split()
+    return len(words) > 1 and all(re.fullmatch(r"[^,]*|[-+]?[\d.]+,\d+\S?", x) for x in words)
+
+
+def find_separator(text: str) -> tuple[str, list[list[str]], list[int]]:
+    """The separator that splits most rows alike, the first rows, and the line each ends on."""
+    top = text[: 2**22]
+    samples = {separator: _sample(top, separator) for separator in _SEPARATORS}
+
+    def agreement(separator: str) -> int:
+        widths = Counter(len(row) for row in samples[separator][0] if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=agreement)
+    lines = [best.join(row) for row in samples[best][0] if any(map(str.strip, row))]
+    # A name above numbers with decimal commas.
+    decimals = [bool(re.fullmatch(r"-?[\d.]+,\d+", x)) for x in lines if best in x]
+    if 2 * agreement(best) < len(lines) or (decimals and all(decimals) and not is_figure(lines[0])):
+        best = min(_SEPARATORS, key=agreement)  # A single column.
+    return best, *samples[best]
+
+
+def _sample(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        found = [(row, reader.line_num) for row in islice(reader, SAMPLE)]
+    except csv.Error:
+        raise FourfoldError(f"line {reader.line_num}: a quote is not closed.") from None
+    return [row for row, _ in found], [line for _, line in found]
 
 
 def read_columns(text: str, separator: str, width: int, skipped: int) -> list[TextColumn]:

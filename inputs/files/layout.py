@@ -1,15 +1,12 @@
 """Where the table is in a file: its separator, its header, and what stands above them."""
 
-import csv
-import io
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
-from fourfold.grammar.errors import FourfoldError, NoRowsError
+from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.inputs.files.cells import NO_NUMBER
 from fourfold.runtime.progress import log
 
@@ -19,9 +16,14 @@ MAX_COLUMNS = 20_000
 
 _PREAMBLE = 12
 """How many lines may stand above a table that is no wider than they are."""
-_SEPARATORS = "\t;,|"
 _FIGURES = re.compile(r"[-+]?[\d.,]*\d[\d.,:/ T+-]*([eE][-+]?\d+|Z|[AP]M)?")
 _YEAR = re.compile(r"(19|20)\d\d")
+_DETAIL = re.compile(
+    r"(?i)(descriptions?|descriptor|(eng\w*\.? )?units?|uom|(data ?)?types?|comments?):?"
+    r"|avg|average|mean|min|max|smp|sample|tot|std|sum|snapshot|interpolated"
+    r"|(float|u?int|real)\d*|double|integer|string|text|bool(ean)?|datetime|continuous|discrete"
+)
+"""Words that tell about a column, and do not name it."""
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.{0,6}[°%‰²³µμΩ€$£].{0,6}|[a-zA-Z]{1,4}\d?/[a-zA-Z0-9]{1,4}"
     r"|[kcdmnuMGh]?(m[23]?|g|s|l|L|Pa|bar|V|A|W|Wh|Hz|N|Nm|J|mol)"
@@ -30,33 +32,8 @@ _UNIT = re.compile(
 )
 
 
-def find_separator(text: str) -> tuple[str, list[list[str]], list[int]]:
-    """The separator that splits most rows alike, the first rows, and the line each ends on."""
-    top = text[: 2**22]
-    samples = {separator: _sample(top, separator) for separator in _SEPARATORS}
-
-    def agreement(separator: str) -> int:
-        widths = Counter(len(row) for row in samples[separator][0] if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    best = max(_SEPARATORS, key=agreement)
-    lines = [best.join(row) for row in samples[best][0] if any(map(str.strip, row))]
-    # A name above numbers with decimal commas.
-    decimals = [bool(re.fullmatch(r"-?[\d.]+,\d+", x)) for x in lines if best in x]
-    if 2 * agreement(best) < len(lines) or (
-        decimals and all(decimals) and not _is_figure(lines[0])
-    ):
-        best = min(_SEPARATORS, key=agreement)  # A single column.
-    return best, *samples[best]
-
-
-def _sample(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        found = [(row, reader.line_num) for row in islice(reader, SAMPLE)]
-    except csv.Error:
-        raise FourfoldError(f"line {reader.line_num}: a quote is not closed.") from None
-    return [row for row, _ in found], [line for _, line in found]
+class BasketsError(FourfoldError):
+    """A file that seems to hold baskets, which would make nonsense as a table."""
 
 
 def find_header(
@@ -66,6 +43,11 @@ def find_header(
     filled = {i: [x.strip() for x in row] for i, row in enumerate(rows) if any(map(str.strip, row))}
     if not filled:
         raise NoRowsError("the file is empty.")
+    if rows[0][:1] in (["TOA5"], ["TOACI1"]) and len(rows) > 1 and not names:
+        # Campbell's loggers write their own details, the names, the units and the statistics.
+        return [x.strip() for x in rows[1]], min(len(rows), 4 if rows[0][0] == "TOA5" else 2)
+    if not names and is_list_of_items(list(filled.values())):
+        raise BasketsError("each line seems to list the items of a basket. If so, give --baskets.")
     widths = Counter(map(len, filled.values()))
     width = max(widths, key=lambda size: (widths[size], size))
     check_width(max(widths))
@@ -86,6 +68,7 @@ def find_header(
         and not (units or names)
         and width > 1
         and _is_names(body[0], body[1:], 2)
+        and not _describes(body[0], top)
     ):
         first, top, body = second, body[0], body[1:]
     if len(set(filter(None, top))) < sum(map(bool, top)) and first - 1 in table:
@@ -98,15 +81,16 @@ def find_header(
         top += [""] * (width - len(top))
     headless = len(top) == width and _looks_like_data(top, body)
     start = first + 1
-    if second and units and not headless and _is_header(top, body, ()):
-        log.warning("%s: skipped the row of units below the header.", path)
-        start = second + 1
+    if not headless and _is_header(top, body, ()) and (count := _further_headers(top, body)):
+        what = "row of units" if units and count == 1 else f"{pluralize(count, 'row')} of details"
+        log.warning("%s: skipped the %s below the header.", path, what.removeprefix("1 "))
+        start = [i for i in table if i > first][count - 1] + 1
     if names:
         if len(names) != len(top):
             raise FourfoldError(f"there are {len(top)} columns, but 'header' names {len(names)}.")
         return list(names), start if not headless and _is_header(top, body, names) else first
     short = filled.get(first - 1, []) if headless else top
-    if len(short) == width - 1 > 1 and all(short) and not any(map(_is_figure, short)):
+    if len(short) == width - 1 > 1 and all(short) and not any(map(is_figure, short)):
         return _with_row_names(short, [top] * headless + body), first + (not headless)
     if headless:
         log.warning("%s: found no header, so the columns are column_1 to column_%d.", path, width)
@@ -145,7 +129,7 @@ def _cells_like_data(row: Sequence[str], body: Sequence[Sequence[str]]) -> list[
     for cell, below in zip(row, zip(*body, strict=True), strict=False):
         labels = Counter(filter(None, below))
         if _mostly_figures(below):
-            found.append(_is_figure(cell))
+            found.append(is_figure(cell))
         elif len(labels) > 1 and 20 * sum(n == 1 for n in labels.values()) <= len(below) >= 10:
             found.append(cell in labels)
     return found
@@ -171,6 +155,53 @@ def _is_units(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     return any(named) and not any(_cells_like_data([x or "-" for x in row], body))
 
 
+def _describes(row: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a row tells more about the columns that another has named, one by one."""
+    if not all(names[1:]) or len(set(names)) < len(names):
+        return False
+    longer = sum(len(x.split()) > len(y.split()) for x, y in zip(row, names, strict=False))
+    alike = sum(bool(_DETAIL.fullmatch(x)) for x in row)
+    return bool(_DETAIL.fullmatch(row[0])) or 2 * max(longer, alike) > len(row)
+
+
+def _further_headers(top: Sequence[str], body: Sequence[Sequence[str]]) -> int:
+    """How many rows below the names give units, descriptions, types or the like."""
+    count = 0
+    for i, row in enumerate(body[: min(_PREAMBLE, len(body) - 1)]):
+        rest = body[i + 1 :]
+        fits = _cells_like_data([x or "-" for x in row], rest)
+        if _is_units(row, rest) or (len(fits) > 1 and not any(fits) and _describes(row, top)):
+            count = i + 1
+        elif any(fits) or len(fits) < 2:
+            break
+        elif count == i > 0 and any(x.casefold() not in NO_NUMBER for x in row):
+            count += 1
+    return count
+
+
+def is_list_of_items(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether rows are baskets: of any length, packed to the left, with an item in any place."""
+    lists = [list(filter(None, row)) for row in rows]
+    if len(rows) < 10 or sum(list(x[: len(y)]) != y for x, y in zip(rows, lists, strict=True)) > 1:
+        return False
+    lengths, places = Counter(map(len, lists)), defaultdict[str, set[int]](set)
+    for items in lists:
+        for i, item in enumerate(items):
+            places[item].add(i)
+    if max(lengths.values()) > 0.9 * len(rows) or len(lengths) < 2:
+        return False
+    if len(lists[0]) == max(lengths) and all(len(places[x]) == 1 for x in lists[0]):
+        uses = Counter(x for items in lists for x in items)
+        if all(uses[x] == 1 and not is_figure(x) for x in lists[0]):
+            return False  # A header.
+    if sum(len(set(x)) < len(x) for x in lists) > len(rows) / 10:
+        return False
+    cells = [x for items in lists for x in items]
+    if any(re.fullmatch(r"-?\d+[.,:]\d.*", x) for x in cells):
+        return False
+    return len(lengths) > 5 or 2 * sum(len(places[x]) > 1 for x in cells) > len(cells)
+
+
 def _with_group_names(groups: Sequence[str], names: Sequence[str]) -> list[str]:
     """The names, with repeated ones prefixed by the row above, whose cells span to the right."""
     spans = list(groups)
@@ -190,14 +221,14 @@ def _with_row_names(header: list[str], body: Sequence[Sequence[str]]) -> list[st
     return ["", *header]
 
 
-def _is_figure(cell: str) -> bool:
+def is_figure(cell: str) -> bool:
     return bool(_FIGURES.fullmatch(cell))
 
 
 def _looks_like_data(top: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     """Whether the first row is like the rest: figures above figures, or labels that recur."""
     if not body:
-        return 2 * sum(map(_is_figure, top)) > len(top)
+        return 2 * sum(map(is_figure, top)) > len(top)
     columns = list(zip(top, zip(*body, strict=True), strict=True))
     above_figures = [first for first, rest in columns if _mostly_figures(rest)]
     if not above_figures:
@@ -209,14 +240,14 @@ def _looks_like_data(top: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
         re.fullmatch(r"[12]\d{3}", x) for rest in years for x in rest
     ):
         return False  # A column for each year.
-    return any(map(_is_figure, above_figures)) and all(
-        _is_figure(cell) or cell.casefold() in NO_NUMBER for cell in above_figures
+    return any(map(is_figure, above_figures)) and all(
+        is_figure(cell) or cell.casefold() in NO_NUMBER for cell in above_figures
     )
 
 
 def _mostly_figures(cells: Sequence[str]) -> bool:
     known = [cell for cell in cells if cell.casefold() not in NO_NUMBER]
-    return 2 * sum(map(_is_figure, known)) > len(known)
+    return 2 * sum(map(is_figure, known)) > len(known)
 
 
 def _is_header(top: Sequence[str], body: Sequence[Sequence[str]], names: Sequence[str]) -> bool:

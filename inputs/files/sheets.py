@@ -1,4 +1,4 @@
-"""The one way in for data: CSV, spreadsheets, Parquet and frames become columns of cells."""
+"""The one way in for data: a file of any format, or a frame, becomes columns of cells."""
 
 import io
 import os
@@ -14,10 +14,16 @@ from numpy.typing import NDArray
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError, at
 from fourfold.inputs.files import layout
+from fourfold.inputs.files.aligned import with_tabs
+from fourfold.inputs.files.arff import is_arff, read_arff
 from fourfold.inputs.files.columns import Column, TextColumn, from_pandas, from_polars, take
-from fourfold.inputs.files.delimited import read_columns
-from fourfold.inputs.files.text import read_bytes, read_text
+from fourfold.inputs.files.delimited import find_separator, is_delimited, read_columns
+from fourfold.inputs.files.json_lines import is_json, read_json
+from fourfold.inputs.files.plain_lines import read_lines, starts_with_time
+from fourfold.inputs.files.records import Parsed
+from fourfold.inputs.files.text import first_lines, read_bytes, read_text
 from fourfold.inputs.files.workbooks import read_workbook
+from fourfold.inputs.files.xes import read_xes
 from fourfold.runtime.arrays import Flags
 from fourfold.runtime.progress import log
 
@@ -32,7 +38,8 @@ FRAME = "the frame"
 MAX_LINES = 200_000_000
 """Rows of one file or frame."""
 
-_SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*")
 
 
@@ -64,19 +71,29 @@ def origin_of(sheets: Sequence[Sheet]) -> str:
     )
 
 
-def read_sheet(source: Source, sheet: str | None = None, names: Sequence[str] = ()) -> Sheet:
+def read_sheet(
+    source: Source, sheet: str | None = None, names: Sequence[str] = (), encoding: str | None = None
+) -> Sheet:
     """Read a file or a frame. ``names`` names the columns of a file without a header."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        if suffix in _SPREADSHEETS:
-            return _read_spreadsheet(path, sheet, names)
-        if suffix in (".parquet", ".pq"):
-            return _from_frame(_read_parquet(path), str(path))
-        if suffix in (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar"):
-            raise FourfoldError(f"{path}: unpack this first. Only .gz files are read packed.")
-        return _read_csv(path, names)
-    return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, FRAME)
+    if not isinstance(source, str | os.PathLike):
+        return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, FRAME)
+    path, suffix = Path(source), suffix_of(source)
+    if suffix in SPREADSHEETS:
+        return _read_spreadsheet(path, sheet, names)
+    if suffix in PARQUET:
+        return _from_frame(read_parquet(path), str(path))
+    if suffix in (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar"):
+        raise FourfoldError(f"{path}: unpack this first. Only .gz files are read packed.")
+    if suffix in (".xes", ".xml"):
+        data = read_bytes(path)
+        with at(path):
+            return _from_parsed(read_xes(data), path)
+    return _read_text(path, names, encoding)
+
+
+def suffix_of(path: "str | os.PathLike[str]") -> str:
+    """A file's extension in lower case, before any .gz."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
 def _check_rows(rows: int) -> None:
@@ -102,7 +119,7 @@ def _from_frame(frame: Any, origin: str) -> Sheet:
     return Sheet(origin, dict(zip(names, columns, strict=True)), lines, headers=headers)
 
 
-def _read_parquet(path: Path) -> pl.DataFrame:
+def read_parquet(path: Path) -> pl.DataFrame:
     data = read_bytes(path)
     with at(path):
         try:
@@ -120,10 +137,29 @@ def _read_spreadsheet(path: Path, name: str | None, names: Sequence[str]) -> She
         return _without_blanks(columns, header, str(path), above + 1, "row")
 
 
-def _read_csv(path: Path, names: Sequence[str]) -> Sheet:
-    text = read_text(path)
+def _from_parsed(parsed: Parsed, path: Path) -> Sheet:
+    _check_rows(len(parsed.lines))
+    names = layout.column_names(parsed.names)
+    columns = dict(zip(names, parsed.columns, strict=True))
+    headers = dict(zip(names, parsed.names, strict=True))
+    return Sheet(str(path), columns, parsed.lines, "line", headers)
+
+
+def _read_text(path: Path, names: Sequence[str], encoding: str | None) -> Sheet:
+    """A text file in whichever format its first lines show."""
+    text = read_text(path, encoding)
     with at(path):
-        separator, rows, ends = layout.find_separator(text)
+        if is_json(text) or suffix_of(path) in (".json", ".jsonl", ".ndjson"):
+            return _from_parsed(read_json(text), path)
+        if is_arff(text):
+            return _from_parsed(read_arff(text), path)
+        if not is_delimited(text):
+            timed = list(map(starts_with_time, first_lines(text)))
+            tabbed = None if timed[0] and not names else with_tabs(text)
+            if tabbed is None and 5 * sum(timed) > len(timed):
+                return _from_parsed(read_lines(text, path), path)
+            text = tabbed or text
+        separator, rows, ends = find_separator(text)
         header, start = layout.find_header(rows, names, path)
         skipped = ends[start - 1] if start else 0
         _check_rows(text.count("\n") - skipped)

@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import re
 import zlib
+from itertools import islice
 from pathlib import Path
 
 import chardet
@@ -70,3 +72,9 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     except (LookupError, ValueError):
         raise FourfoldError(f"unknown encoding {encoding!r}. Write it like cp1252.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def first_lines(text: str, count: int = 200) -> list[str]:
+    """The first few lines that are neither empty nor a comment."""
+    lines = (x[0] for x in re.finditer(".+", text[: 2**22]))
+    return list(islice((x for x in lines if x.strip() and not x.startswith("#")), count))

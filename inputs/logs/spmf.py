@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.files.sheets import PARQUET, SPREADSHEETS, suffix_of
 from fourfold.inputs.files.text import read_text
 from fourfold.runtime import progress
 
@@ -14,19 +15,18 @@ _TIME = r"[-+]?\d+(\.\d+)?([eE][-+]?\d\d?)?"
 _LINE = re.compile(rf"\d{{1,10}}([ \t]+\d{{1,10}})*[ \t]*(\|[ \t]*({_TIME})?)?", re.ASCII)
 _REMARKS = ("#", "%", "@")
 _BLANKS = "\ufeff \t"
-_TABLES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet")
 _FIRST = 20
 
 
-def read_spmf(path: Path, surely: bool = False) -> pl.DataFrame | None:
+def read_spmf(path: Path, surely: bool = False, encoding: str | None = None) -> pl.DataFrame | None:
     """A row of ``time`` and ``event`` for each event, or None if the file has another format.
 
     As in SPMF, empty lines and those that start with ``#``, ``%`` or ``@`` are skipped, and a line
     without a time has its number among the others.
     """
-    if not surely and (path.suffix.lower() in _TABLES or not path.is_file()):
+    if not surely and (suffix_of(path) in (*SPREADSHEETS, *PARQUET, ".xes") or not path.is_file()):
         return None
-    text = read_text(path)
+    text = read_text(path, encoding)
     if not surely and not _starts_like_spmf(text):
         return None
     own = pl.col("text")

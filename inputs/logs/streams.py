@@ -12,6 +12,7 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files import layout
 from fourfold.inputs.files.columns import as_texts, from_polars
 from fourfold.inputs.files.dates import ORDERS, read_timestamps
+from fourfold.inputs.files.delimited import find_separator
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.logs.log import Log
@@ -56,7 +57,7 @@ def _sheets(pieces: Iterable[str], names: list[str]) -> Iterator[Sheet]:
     for text in _whole_rows(pieces):
         fresh = not separator and bool(text.strip())
         with at(ORIGIN):
-            separator = layout.find_separator(text)[0] if fresh else separator
+            separator = find_separator(text)[0] if fresh else separator
             reader = csv.reader(
                 io.StringIO(text), delimiter=separator or ",", skipinitialspace=True
             )

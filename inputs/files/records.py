@@ -1,0 +1,75 @@
+"""Records that name their own fields, gathered into columns."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.errors import FourfoldError, NoRowsError
+from fourfold.inputs.files.columns import Column, TextColumn, from_strings
+from fourfold.inputs.files.layout import check_width
+from fourfold.runtime.arrays import Counts
+
+MAX_CELLS = 500_000_000
+"""Of a table that is spread out from a sparse form, whether filled or not."""
+
+
+class Parsed(NamedTuple):
+    """What a format's reader gives: columns with their names, and the line of each row."""
+
+    names: list[str]
+    columns: list[Column]
+    lines: Counts
+
+
+def check_cells(rows: int, columns: int) -> None:
+    check_width(columns)
+    if rows * columns > MAX_CELLS:
+        raise FourfoldError(
+            f"{rows:,} rows of {columns:,} columns are more than the limit of {MAX_CELLS:,} cells. "
+            "Take fewer columns, or a part of the rows."
+        )
+
+
+class Records:
+    """Collects rows. A field that a row lacks is an empty cell."""
+
+    def __init__(self) -> None:
+        self._fields: dict[str, tuple[list[int], list[object]]] = {}
+        self._lines: list[int] = []
+
+    def add(self, record: Mapping[str, object], line: int) -> None:
+        row = len(self._lines)
+        self._lines.append(line)
+        for name, value in record.items():
+            if name not in self._fields:
+                self._fields[name] = [], []
+                check_width(len(self._fields))
+            if value is not None:
+                rows, values = self._fields[name]
+                rows.append(row)
+                values.append(value)
+
+    def parsed(self) -> Parsed:
+        if not self._fields:
+            raise NoRowsError("the file has no rows.")
+        check_cells(len(self._lines), len(self._fields))
+        columns = [self._column(*x) for x in self._fields.values()]
+        return Parsed(list(map(_printable, self._fields)), columns, np.array(self._lines))
+
+    def _column(self, rows: list[int], values: list[object]) -> Column:
+        if all(type(x) is float or (type(x) is int and abs(x) < 2**53) for x in values):
+            numbers = np.full(len(self._lines), np.nan)
+            numbers[rows] = values
+            return numbers
+        texts = (str(x).lower() if isinstance(x, bool) else _printable(str(x)) for x in values)
+        found = from_strings(pl.Series(list(texts), dtype=pl.String))
+        codes = np.full(len(self._lines), -1, np.int32)
+        codes[rows] = found.codes
+        return TextColumn(found.texts, codes)
+
+
+def _printable(text: str) -> str:
+    """The text without half a surrogate pair, which JSON can hold and UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
