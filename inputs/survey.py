@@ -18,52 +18,16 @@ from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.times import guess_cell_type, read_times
-from fourfold.inputs.logs.settings import LogSettings, guess_log_settings
+from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.tables.discretize import FEW_VALUES, AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.table import Table
 from fourfold.runtime.arrays import Floats
 from fourfold.runtime.progress import log
 
-_TIME = re.compile(r"time|epoch|seconds|\b(ts|t)\b")
-_NO_MEASUREMENT = re.compile(r"time|duration|code|\b(id|no|num|number|index|end|start|column)\b")
-_EVENT = re.compile(r"event|alarm|activity|alert|fault|error|message|msg|concept|^(code|tag)$")
 _COUNT = re.compile(r"freq|frequency|counts?|n")
 _TARGET = re.compile(r"target|class|label|outcome|result|diagnosis|defect|failure|fault|quality|y")
 _NINES = re.compile(r"-?9{3,}(\.9+)?|-99|-32768|65535")
-
-
-def is_log(sheet: Sheet) -> bool:
-    """Whether a sheet is a log: times and events. Timed rows of measurements are a table."""
-    try:
-        found = guess_log_settings(sheet)
-    except FourfoldError:
-        return False
-    time, event = found.time[0], as_texts(sheet.columns[found.event[0]])
-    if guess_cell_type(sheet.columns[time]) == "number" and not _TIME.search(name_key(time)):
-        return False
-    others = {
-        name: x
-        for name, x in sheet.columns.items()
-        if name not in (*found.time, *(found.by or ())) and guess_cell_type(x) in (None, "number")
-    }
-    measured = sum(_is_measurement(name, x) for name, x in others.items())
-    if len(sheet) >= 50 and 2 * len(event.texts) > len(sheet) and measured:
-        return False
-    if _EVENT.search(name_key(found.event[0])):
-        return measured <= (2 if len(event.texts) > 2 else 0)
-    return not measured and (bool(found.state) or len(others) <= 3)
-
-
-def _is_measurement(name: str, column: Column) -> bool:
-    if guess_cell_type(column) != "number":
-        return False
-    cells = as_texts(column)
-    if len(cells.texts) <= FEW_VALUES or np.mean(cells.codes >= 0) < 0.8:
-        return False
-    fractions = cells.texts.str.contains(r"[.,]\d*[1-9]").any()
-    key = name_key(name)
-    return not _NO_MEASUREMENT.search(key) or (fractions and key.startswith("column"))
 
 
 def date_order(sheet: Sheet, settings: LogSettings) -> str | None:

@@ -131,7 +131,7 @@ def _read(
         raise FourfoldError("SPMF's format is that of a text file, and has no columns to name.")
     if isinstance(source, str | os.PathLike) and form != "table" and not of_a_table:
         path = Path(source)
-        if (events := read_spmf(path, surely=form == "spmf")) is not None:
+        if (events := read_spmf(path, form == "spmf", settings.encoding)) is not None:
             columns: LogOptions = {"time": "time", "event": "event", "by": "none", "state": "none"}
             with at(path):
                 site = read_log_site(events, knowledge, **(options | columns))

@@ -8,9 +8,10 @@ from typing import Any
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.sheets import Sheet, read_sheet
+from fourfold.inputs.logs.guess import guess_log_settings, is_log
 from fourfold.inputs.logs.reader import LogReader
-from fourfold.inputs.logs.settings import LogSettings, guess_log_settings
-from fourfold.inputs.survey import Survey, date_order, example, is_log
+from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.survey import Survey, date_order, example
 from fourfold.runtime.progress import log
 
 

@@ -30,15 +30,20 @@ class LogOptions(TypedDict, total=False):
     state: Columns
     raised: Columns
     date_order: str | None
+    time_format: str | None
     timezone: str | None
     time_unit: str | None
     decimal: str | None
+    exclude: Columns
+    extract: Columns
+    templates: bool | None
     rename: Mapping[str, str] | None
     variable: str | None
     variables: Mapping[str, str | Sequence[str]] | None
     thresholds: Mapping[str, float | Sequence[float]] | None
     sheet: str | None
     header: Columns
+    encoding: str | None
     settings: File | None
     """A TOML file, such as a study, whose ``[logs]`` table gives what the others leave out."""
 

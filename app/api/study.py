@@ -13,11 +13,11 @@ from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.formulas import Item, LeadsTo
 from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
+from fourfold.inputs.logs.guess import is_log
 from fourfold.inputs.logs.log import NO_LOG, Log
 from fourfold.inputs.logs.reader import LogReader, read_log_or_empty
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import read_toml
-from fourfold.inputs.survey import is_log
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.table import Table

@@ -46,6 +46,10 @@ def _option(kind: Any, flag: str, metavar: str, help: str) -> Any:
     return Annotated[kind | None, Option(flag, metavar=metavar, help=help, show_default=False)]
 
 
+def _switch(name: str, help: str) -> Any:
+    return Annotated[bool | None, Option(f"--{name}/--no-{name}", help=help, show_default=False)]
+
+
 _LOG_OPTIONS = {
     name: _option(kind, "--" + name.replace("_", "-"), metavar, help)
     for name, kind, metavar, help in [
@@ -57,13 +61,17 @@ _LOG_OPTIONS = {
         ("variable", str, "COLUMN", "The variable that each class belongs to."),
         ("threshold", list[str], "COLUMN=LEVEL", "Make events of a signal's crossings."),
         ("date_order", str, "ORDER", "dmy, mdy or ymd, where the dates leave it open."),
+        ("time_format", str, "FORMAT", "For times that are not recognised, as '%d.%m.%Y %H:%M'."),
         ("timezone", str, "ZONE", "The zone of the log's clock, such as Europe/Paris."),
         ("time_unit", str, "UNIT", "Of times that are numbers: ns, us, ms, s, min, h or d."),
         ("decimal", str, "MARK", "The decimal mark, where the numbers leave it open."),
+        ("exclude", list[str], "PATTERN", "Leave out these events: words, * or a regex."),
+        ("extract", list[str], "REGEX", "Take the class out of a message, as 'code (\\d+)'."),
+        ("encoding", str, "NAME", "Of a text file whose letters come out wrong, as cp1250."),
         ("sheet", str, "NAME", "The sheet of a spreadsheet."),
         ("settings", Path, "FILE", "A TOML file, such as a study, with [logs]."),
     ]
-}
+} | {"templates": _switch("templates", "Take numbers and names out of messages.")}
 
 
 _TABLE_OPTIONS = {

@@ -126,3 +126,18 @@ def take(column: Column, rows: Flags) -> Column:
     recode = np.cumsum(used, dtype=np.int32) - 1
     recode[-1] = -1
     return replace(column, texts=column.texts.filter(used[:-1]), codes=recode[codes])
+
+
+def distinct_count(column: TextColumn) -> int:
+    """How many of the texts occur."""
+    return int(np.count_nonzero(np.bincount(column.codes + 1)[1:]))
+
+
+def gather(column: Column, rows: Codes) -> Column:
+    """The cells at some positions, with an empty one for -1, and without the texts of no cell."""
+    if not isinstance(column, TextColumn):
+        return np.where(rows < 0, np.nan, column[rows])
+    codes = np.where(rows < 0, -1, column.codes[rows])
+    used, recoded = np.unique(np.append(codes, -1), return_inverse=True)
+    texts = column.texts.gather(used[1:])
+    return replace(column, texts=texts, codes=(recoded[:-1] - 1).astype(np.int32))

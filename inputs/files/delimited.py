@@ -11,7 +11,7 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.columns import TextColumn, concatenate_distinct, from_strings
-from fourfold.inputs.files.layout import SAMPLE, is_figure
+from fourfold.inputs.files.layout import SAMPLE, is_figure, is_list_of_items
 from fourfold.inputs.files.plain_lines import starts_with_time
 from fourfold.inputs.files.text import first_lines
 
@@ -59,6 +59,8 @@ def find_separator(text: str) -> tuple[str, list[list[str]], list[int]]:
     lines = [best.join(row) for row in samples[best][0] if any(map(str.strip, row))]
     # A name above numbers with decimal commas.
     decimals = [bool(re.fullmatch(r"-?[\d.]+,\d+", x)) for x in lines if best in x]
+    if is_list_of_items([row for row in samples[best][0] if row]):
+        return best, *samples[best]
     if 2 * agreement(best) < len(lines) or (decimals and all(decimals) and not is_figure(lines[0])):
         best = min(_SEPARATORS, key=agreement)  # A single column.
     return best, *samples[best]

@@ -46,8 +46,8 @@ def find_header(
     if rows[0][:1] in (["TOA5"], ["TOACI1"]) and len(rows) > 1 and not names:
         # Campbell's loggers write their own details, the names, the units and the statistics.
         return [x.strip() for x in rows[1]], min(len(rows), 4 if rows[0][0] == "TOA5" else 2)
-    if not names and is_list_of_items(list(filled.values())):
-        raise BasketsError("each line seems to list the items of a basket. If so, give --baskets.")
+    if not names:
+        refuse_baskets(list(filled.values()))
     widths = Counter(map(len, filled.values()))
     width = max(widths, key=lambda size: (widths[size], size))
     check_width(max(widths))
@@ -179,6 +179,11 @@ def _further_headers(top: Sequence[str], body: Sequence[Sequence[str]]) -> int:
     return count
 
 
+def refuse_baskets(rows: Sequence[Sequence[str]]) -> None:
+    if is_list_of_items(rows):
+        raise BasketsError("each line seems to list the items of a basket. If so, give --baskets.")
+
+
 def is_list_of_items(rows: Sequence[Sequence[str]]) -> bool:
     """Whether rows are baskets: of any length, packed to the left, with an item in any place."""
     lists = [list(filter(None, row)) for row in rows]
@@ -190,14 +195,17 @@ def is_list_of_items(rows: Sequence[Sequence[str]]) -> bool:
             places[item].add(i)
     if max(lengths.values()) > 0.9 * len(rows) or len(lengths) < 2:
         return False
-    if len(lists[0]) == max(lengths) and all(len(places[x]) == 1 for x in lists[0]):
-        uses = Counter(x for items in lists for x in items)
-        if all(uses[x] == 1 and not is_figure(x) for x in lists[0]):
+    uses = Counter(x for items in lists for x in items)
+    for items in lists[:_PREAMBLE]:
+        unique = all(uses[x] == 1 and not is_figure(x) for x in items)
+        if unique and len(items) == max(lengths):
             return False  # A header.
+        if not unique or len(items) > 2:
+            break
     if sum(len(set(x)) < len(x) for x in lists) > len(rows) / 10:
         return False
     cells = [x for items in lists for x in items]
-    if any(re.fullmatch(r"-?\d+[.,:]\d.*", x) for x in cells):
+    if any(re.search(r"^-?\d+[.,]\d+$|\d:\d\d", x) for x in cells):
         return False
     return len(lengths) > 5 or 2 * sum(len(places[x]) > 1 for x in cells) > len(cells)
 

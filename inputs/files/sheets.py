@@ -53,6 +53,8 @@ class Sheet:
     line_word: str = "row"
     headers: Mapping[str, str] = field(default_factory=dict)
     """Each column's name as it was written."""
+    added: tuple[str, ...] = ()
+    """The columns that serve only what names them, such as those of a joined table."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -158,6 +160,8 @@ def _read_text(path: Path, names: Sequence[str], encoding: str | None) -> Sheet:
             tabbed = None if timed[0] and not names else with_tabs(text)
             if tabbed is None and 5 * sum(timed) > len(timed):
                 return _from_parsed(read_lines(text, path), path)
+            if tabbed is None and not names and re.fullmatch(r"[\d ]+", "".join(first_lines(text))):
+                layout.refuse_baskets([x.split() for x in first_lines(text)])
             text = tabbed or text
         separator, rows, ends = find_separator(text)
         header, start = layout.find_header(rows, names, path)

@@ -15,9 +15,10 @@ from fourfold.inputs.files.dates import ORDERS, read_timestamps
 from fourfold.inputs.files.delimited import find_separator
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.times import guess_cell_type
+from fourfold.inputs.logs.guess import guess_from_column_names
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import LogReader
-from fourfold.inputs.logs.settings import LogSettings, guess_from_column_names
+from fourfold.inputs.logs.settings import LogSettings
 
 ORIGIN = "standard input"
 _LONGEST_ROW = 2**20
@@ -35,10 +36,10 @@ def read_stream(pieces: Iterable[str], settings: LogSettings, divided: bool) -> 
         if first:
             settings = guess_from_column_names(sheet, settings, divided)
         reader = LogReader(sheet, settings, piecemeal=True)
-        settings, first = reader.settings, False
+        found, settings, first = reader.log(), reader.settings, False
         if not settings.date_order and len(orders := _fitting_date_orders(sheet, settings)) == 1:
             settings = settings.model_copy(update={"date_order": orders[0]})
-        yield reader.log()
+        yield found
 
 
 def _fitting_date_orders(sheet: Sheet, settings: LogSettings) -> list[str]:

@@ -6,8 +6,9 @@ import pytest
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError
 from fourfold.inputs.files.sheets import read_sheet
+from fourfold.inputs.logs.guess import guess_log_settings
 from fourfold.inputs.logs.reader import read_log
-from fourfold.inputs.logs.settings import LogSettings, guess_log_settings
+from fourfold.inputs.logs.settings import LogSettings
 
 
 @pytest.fixture
