@@ -56,6 +56,36 @@ class DataSet(Resource):
     in_seconds: Annotated[bool | None, "ff:inSeconds"] = None
 
 
+@record("ff:Stratum")
+class Stratum(Resource):
+    rank: Rank
+    conditions: Annotated[tuple[str, ...], "ff:stratumOf"]
+    """The text of a literal on each cause."""
+    rows: Annotated[int, "ff:rows"]
+    mean: Annotated[float, "ff:mean"]
+
+
+@record("ff:Level")
+class Level(Resource):
+    """An attribute's mean at a site, or the share of one of its categories."""
+
+    attribute: Annotated[AttributeRecord, "ff:attribute"]
+    rank: Rank
+    text: Text
+    """The attribute's name, or the category as a literal."""
+    label: Label
+    is_share: Annotated[bool, "ff:isShare"]
+    is_target: Annotated[bool, "ff:isTarget"]
+    rows: Annotated[int, "ff:rows"]
+    mean: Annotated[float, "ff:mean"]
+    deviation: Annotated[float, "ff:deviation"]
+    error: Annotated[float, "ff:standardError"]
+    lower_quartile: Annotated[float | None, "ff:lowerQuartile"] = None
+    median: Annotated[float | None, "ff:median"] = None
+    upper_quartile: Annotated[float | None, "ff:upperQuartile"] = None
+    strata: Annotated[tuple[Stratum, ...], "ff:stratum"] = ()
+
+
 @record("ff:Pattern")
 class Pattern(Resource):
     """What a finding is evidence on. It is the same at every site."""
@@ -151,6 +181,7 @@ class Answer(Resource):
     found: Annotated[int | None, "ff:found"] = None
     withheld: Annotated[int | None, "ff:withheld"] = None
     whole_list: Annotated[str | None, "ff:wholeList"] = None
+    targets: Annotated[tuple[str, ...], "ff:targetName"] = ()
 
     is_compared: ClassVar[bool] = True
     """Whether a global report lines its findings up with other sites'."""
@@ -191,3 +222,4 @@ class Report(Resource):
     description: Description = None
     credit: Annotated[str | None, "dcterms:rights"] = None
     disclosure: Annotated[Disclosure | None, "ff:disclosure"] = None
+    levels: Annotated[tuple[Level, ...], "ff:level"] = ()

@@ -7,12 +7,14 @@ import re
 import shutil
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from hashlib import file_digest, sha256
 from pathlib import Path
+from typing import TypeAlias
 
 from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.runtime.cache import cache_folder
@@ -21,13 +23,16 @@ from fourfold.runtime.progress import log
 MANIFEST = ".fourfold.json"
 """Lists the files that fourfold wrote, with their checksums."""
 
+Files: TypeAlias = Mapping[str, bytes | Callable[[], bytes]]
+"""By path, a file's content, or what makes it. Those are made as they are written."""
+
 _CURRENT_FOLDER, _EXCHANGE = -100, 2
 _STAGED, _EARLIER = "site", "earlier"
 _THREADS = 4
 
 
 @contextmanager
-def reserved(out: Path) -> Iterator[Callable[[Mapping[str, bytes]], None]]:
+def reserved(out: Path) -> Iterator[Callable[[Files], None]]:
     """A context in which no other run has a folder. It gives the function that replaces the files.
 
     A folder that is no website of ours is refused at once, and what a killed run left beside it is
@@ -57,7 +62,7 @@ def reserved(out: Path) -> Iterator[Callable[[Mapping[str, bytes]], None]]:
         lock.release()
 
 
-def replace_folder(out: Path, files: Mapping[str, bytes]) -> None:
+def replace_folder(out: Path, files: Files) -> None:
     """Replace a website by some files, which are given by path."""
     with reserved(out) as replace:
         replace(files)
@@ -132,7 +137,7 @@ def _foreign_files(out: Path) -> list[str]:
     return sorted(paths.keys() - ours - {MANIFEST})
 
 
-def _replace(out: Path, files: Mapping[str, bytes]) -> None:
+def _replace(out: Path, files: Files) -> None:
     """Build the website beside its folder, then swap the two. Files of others are carried over."""
     with _writing(out):
         foreign = _foreign_files(out)
@@ -147,20 +152,28 @@ def _replace(out: Path, files: Mapping[str, bytes]) -> None:
         target = out.resolve()
         with tempfile.TemporaryDirectory(prefix=_room_prefix(target), dir=target.parent) as room:
             staged = Path(room, _STAGED)
-            with ThreadPoolExecutor(_THREADS) as pool:
-                checksums = dict(
-                    zip(
-                        files,
-                        pool.map(_write, (staged / x for x in files), files.values()),
-                        strict=True,
-                    )
-                )
-            manifest = json.dumps({"files": checksums}, indent=1, sort_keys=True)
+            manifest = json.dumps({"files": _write_all(staged, files)}, indent=1, sort_keys=True)
             _write(staged / MANIFEST, manifest.encode())
             for name in foreign:
                 _carry(target / name, staged / name)
             _keep_permissions(target, staged)
             _swap(staged, target)
+
+
+def content(file: bytes | Callable[[], bytes]) -> bytes:
+    return file if isinstance(file, bytes) else file()
+
+
+def _write_all(folder: Path, files: Files) -> dict[str, str]:
+    """Write some files, of which only a few wait in memory, and return their checksums."""
+    written, waiting = dict[str, Future[str]](), deque[Future[str]]()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for name, file in files.items():
+            written[name] = pool.submit(_write, folder / name, content(file))
+            waiting.append(written[name])
+            if len(waiting) > 4 * _THREADS:
+                waiting.popleft().result()
+    return {name: x.result() for name, x in written.items()}
 
 
 def _checksum_of(path: Path) -> str:
@@ -172,14 +185,14 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def _write(path: Path, content: bytes) -> str:
+def _write(path: Path, data: bytes) -> str:
     """Write a new file through to the disk, and return its checksum."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
-        file.write(content)
+        file.write(data)
         file.flush()
         os.fsync(file.fileno())
-    return sha256(content).hexdigest()
+    return sha256(data).hexdigest()
 
 
 def _carry(old: Path, new: Path) -> None:

@@ -24,6 +24,7 @@ from fourfold.ontology.file_names import (
 from fourfold.ontology.records import Report
 from fourfold.ontology.turtle import to_turtle
 from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, UNNAMED, definition
+from fourfold.reports.folder import Files
 from fourfold.reports.frame_text import to_csv
 from fourfold.reports.overview import Overview
 from fourfold.reports.pages import render
@@ -47,7 +48,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Website:
-    files: dict[str, bytes]
+    files: Files
     """By path."""
     table: pl.DataFrame
     """A row for each pattern that is compared."""

@@ -10,25 +10,21 @@ import polars as pl
 
 from fourfold.api.inputs import File, flattened
 from fourfold.api.listing import Listing
-from fourfold.api.reporting import website_files
-from fourfold.api.study import Study, StudySource
+from fourfold.api.run import write_website
+from fourfold.api.study import StudySource
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files.text import read_bytes
 from fourfold.inputs.settings import Settings, read_toml
 from fourfold.kb.sites.alignment import Alignment, AlignSettings
-from fourfold.kb.sites.publishing import study_reports
-from fourfold.kb.sites.second_round import read_request, with_answers
+from fourfold.kb.sites.second_round import read_request
 from fourfold.kb.sites.validate import read_report
-from fourfold.kb.study import ask_all
 from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
-from fourfold.ontology.file_names import GLOBAL_FILE, REPORT_FILE, REQUEST_FILE, file_names
-from fourfold.ontology.records import Report
+from fourfold.ontology.file_names import GLOBAL_FILE, REQUEST_FILE
 from fourfold.ontology.turtle import to_turtle
-from fourfold.reports.folder import reserved
+from fourfold.reports.folder import content, reserved
 from fourfold.reports.website import Provenance, Website, website
 from fourfold.runtime.memory import no_cycle_collection
 from fourfold.runtime.progress import log
-from fourfold.runtime.runner import open_runner
 from fourfold.web import fetch
 from fourfold.web.harvest.reports import Failure, Harvest, harvest
 
@@ -84,7 +80,9 @@ def compare(
         replace(site.files)
     for failure in found.failures:
         log.warning("Missing from the report: %s", failure)
-    return Published(Path(out, "index.html"), site.table, site.files[GLOBAL_FILE], found.failures)
+    return Published(
+        Path(out, "index.html"), site.table, content(site.files[GLOBAL_FILE]), found.failures
+    )
 
 
 def harvested_website(
@@ -128,24 +126,13 @@ def answer(
 
     ``request`` is the ``request.ttl`` of a global report, as a file or an address, or that
     report's folder. The result has a row for each answer. Only counts are published, and a pattern
-    that would single out a few rows is refused as "too few rows".
+    that would single out a few rows is withheld. The website keeps the request, so that later
+    runs answer it too.
     """
     with at(fetch.public(request) if fetch.is_url(request) else request):
-        asked = read_request(_fetch(request))
-    own = Study(study)
-    with reserved(Path(out)) as replace, open_runner(threads, scheduler, cache) as runner:
-        results = ask_all(own.sites(), own.questions, runner, own.origin)
-        folders = file_names([x.site.name for x in results]).values()
-        with no_cycle_collection():
-            written = study_reports(own.metadata(results), results)
-            reports = [
-                with_answers(
-                    report, x.site, asked, _earlier(Path(out, folder, REPORT_FILE), report)
-                )
-                for x, folder, report in zip(results, folders, written, strict=True)
-            ]
-            # These reports repeat patterns that came from outside.
-            replace(website_files(results, reports, validate=True))
+        asked = read_request(turtle := _fetch(request))
+    published = write_website(study, Path(out), turtle, threads, scheduler, cache, validate=True)
+    reports = (x.report for x in published)
     sections = [x for report in reports for x in report.answers if isinstance(x, RequestedAnswer)]
     frame = _answers_listed(sections, asked)
     return Published(Path(out, "index.html"), frame, b"".join(map(to_turtle, sections)))
@@ -181,15 +168,3 @@ def _fetch(request: File) -> bytes:
         else f"{text.removesuffix('index.html').rstrip('/')}/{REQUEST_FILE}"
     )
     return fetch.download(fetch.address(address), fetch.FetchLimits()).content
-
-
-def _earlier(path: Path, report: Report) -> Report | None:
-    """The report that this one replaces, if that was of the same data."""
-    if not path.is_file():
-        return None
-    with at(path):
-        earlier = read_report(read_bytes(path))
-    if earlier.data_set == report.data_set:
-        return earlier
-    log.warning("%s is of other data, so its answers to earlier requests are dropped.", path)
-    return None

@@ -17,7 +17,7 @@ from fourfold.inputs.files.text import read_bytes
 from fourfold.kb.imported import every_rule, imported
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.sites import disclosure
-from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, site_report
+from fourfold.kb.sites.publishing import Publication, ReportMetadata, SiteResults, publish_site
 from fourfold.kb.sites.validate import records_of, validate
 from fourfold.kb.study import add_verdicts
 from fourfold.ontology.exchange.bkef import knowledge_text, read_bkef
@@ -26,10 +26,9 @@ from fourfold.ontology.exchange.pmml import read_pmml, write_pmml
 from fourfold.ontology.exchange.report_rules import rules_of
 from fourfold.ontology.exchange.rule_files import RuleFile
 from fourfold.ontology.exchange.syntaxes import SYNTAXES, ReportGraph, read_graphs, write_graphs
-from fourfold.ontology.records import Report
 from fourfold.ontology.vocabulary import UNNAMED, publisher_iri
 from fourfold.reports.files import is_sealed, replace_file, sealed
-from fourfold.reports.folder import replace_folder
+from fourfold.reports.folder import Files, replace_folder
 from fourfold.reports.frame_text import to_csv
 from fourfold.reports.rules import converted
 from fourfold.reports.website import website
@@ -194,7 +193,7 @@ class _Reports:
             return to_csv(converted.published([records_of(x.turtle) for x in self.graphs])).encode()
         return write_graphs(self.graphs, kind)
 
-    def site(self) -> dict[str, bytes]:
+    def site(self) -> Files:
         reports = {}
         for turtle in (x.without_lists().turtle for x in self.graphs):
             if (name := (report := records_of(turtle)).data_set.label) in reports:
@@ -221,31 +220,30 @@ class _Rules:
             site, results = imported(self.rules, self.knowledge)
             frames = [(site.name, x, every_rule(result)) for x, result in results.items()]
             return to_csv(converted.joined(frames)).encode()
-        return write_graphs([_valid(ReportGraph.of(self._report(whole=True)[1]))], kind)
+        return write_graphs([_valid(ReportGraph.of(self._report(whole=True).report))], kind)
 
-    def site(self) -> dict[str, bytes]:
-        own, report = self._report(whole=False)
-        return website_files([own], [report], validate=True)
+    def site(self) -> Files:
+        return website_files([self._report(whole=False)], validate=True)
 
-    def _report(self, whole: bool) -> tuple[SiteResults, Report]:
+    def _report(self, whole: bool) -> Publication:
         """A file holds every rule. A website keeps the best, and links the whole lists.
 
         A rule on a few rows stays in either, without its counts.
         """
         site, results = imported(self.rules, self.knowledge)
-        private = {name: np.flatnonzero(disclosure.withheld(x)) for name, x in results.items()}
-        if count := sum(map(len, private.values())):
+        private = {name: disclosure.too_small(x) for name, x in results.items()}
+        if count := sum(map(np.count_nonzero, private.values())):
             log.warning("RDF withholds the counts of %s on 1 to 4 rows.", pluralize(count, "rule"))
         picked = {
             name: np.arange(len(x))
             if whole
-            else np.union1d(disclosure.shortlisted(x), private[name])
+            else np.union1d(disclosure.shortlisted(x, private[name]), np.flatnonzero(private[name]))
             for name, x in results.items()
         }
         description = f"Rules that {self.rules.miner} mined, converted without their table."
         own = add_verdicts(SiteResults(site, results), Runner())
         metadata = ReportMetadata(site.name, self.publisher, description)
-        return own, site_report(metadata, own, picked, beside_lists=not whole)
+        return publish_site(metadata, own, picked, beside_lists=not whole)
 
 
 def _write(out: Path, content: bytes, kind: str, force: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -13,10 +14,11 @@ from fourfold.api.listing import Listing
 from fourfold.api.reporting import website_files
 from fourfold.grammar.errors import FourfoldError, require_known
 from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyResult
-from fourfold.kb.sites import disclosure
-from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, site_report
+from fourfold.kb.sites.disclosure import too_small
+from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
 from fourfold.kb.study import add_standard_questions, add_verdicts
 from fourfold.ontology.file_names import file_names
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.turtle import to_turtle
 from fourfold.reports.folder import replace_folder
 from fourfold.runtime.arrays import Codes
@@ -77,34 +79,38 @@ class Findings(Listing):
             raise FourfoldError(f"{self._name} are not formulas. Give rules or items of knowledge.")
         return self.to_polars()["formula"].to_list()
 
-    def to_turtle(self) -> str:
-        """A report of all these findings. Counts that single out a few rows are withheld."""
-        rows = self._positions()
-        if private := np.count_nonzero(disclosure.withheld(self._result)[rows]):
+    def to_turtle(self, disclosure: str = "protected") -> str:
+        """A report of all these findings, at a level of disclosure as in a study."""
+        own = add_verdicts(self._disclosed_as(disclosure), self._result.runner)
+        metadata, picked = ReportMetadata(own.site.name), {self._name: self._positions()}
+        report = publish_site(metadata, own, picked, beside_lists=False).report
+        (answer,) = (x for x in report.answers if x.name == self._name)
+        if private := len(self) - len(answer.findings.ranked) if answer.withheld else 0:
             log.warning(
-                "RDF withholds the counts of %d findings on fewer than five rows. CSV has them.",
+                "RDF withholds the counts of %d findings, which would single out fewer than five "
+                "rows. CSV has them.",
                 private,
             )
-        own, metadata = (
-            add_verdicts(self._site, self._result.runner),
-            ReportMetadata(self._site.site.name),
-        )
-        return to_turtle(
-            site_report(metadata, own, {self._name: rows}, beside_lists=False)
-        ).decode()
+        return to_turtle(report).decode()
 
-    def report(self, out: File) -> Path:
+    def report(self, out: File, disclosure: str = "protected") -> Path:
         """Write a website with a report of these findings, and return the path of its page."""
-        picked, name = {}, self._site.site.name
+        own = add_standard_questions(self._disclosed_as(disclosure), self._result.runner)
+        picked, name = {}, own.site.name
         if self._rows is not None:
-            shareable = self._rows[~disclosure.withheld(self._result)[self._rows]]
+            shareable = self._rows[~too_small(own.results[self._name])[self._rows]]
             picked[self._name] = shareable[:MAX_PUBLISHED]
-        own = add_standard_questions(self._site, self._result.runner)
         with no_cycle_collection():
-            replace_folder(
-                Path(out), website_files([own], [site_report(ReportMetadata(name), own, picked)])
-            )
+            published = publish_site(ReportMetadata(name), own, picked)
+            replace_folder(Path(out), website_files([published]))
         return Path(out, file_names([name])[name], "index.html")
+
+    def _disclosed_as(self, level: str) -> SiteResults:
+        require_known("level of disclosure", [level], [x.value for x in Disclosure])
+        if Disclosure(level) is self._site.site.disclosure:
+            return self._site
+        site = replace(self._site.site, disclosure=Disclosure(level))
+        return SiteResults(site, {x: replace(y, site=site) for x, y in self._site.results.items()})
 
     def _positions(self) -> Codes:
         return np.arange(len(self)) if self._rows is None else self._rows

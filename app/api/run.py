@@ -1,15 +1,24 @@
 """The main job: every question at every site, and a website of reports."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fourfold.api.inputs import File
 from fourfold.api.reporting import website_files
 from fourfold.api.study import Study, StudySource
-from fourfold.kb.sites.publishing import study_reports
+from fourfold.grammar.errors import at
+from fourfold.inputs.files.text import read_bytes
+from fourfold.kb.sites.publishing import Publication, ReportMetadata, SiteResults, publish_study
 from fourfold.kb.study import ask_all
+from fourfold.ontology.comparisons import RequestedAnswer
+from fourfold.ontology.file_names import REPORT_FILE, file_names
 from fourfold.reports.folder import reserved
 from fourfold.runtime.memory import no_cycle_collection
+from fourfold.runtime.progress import log
 from fourfold.runtime.runner import open_runner
+
+_REQUESTS = "requests"
+"""The folder in which a website keeps the requests that it has answered."""
 
 
 def run(
@@ -28,13 +37,76 @@ def run(
     that fails leaves an earlier website as it was. Only what has changed since earlier runs is
     done, unless ``cache`` is false. With ``scheduler``, the address of a Dask scheduler, its
     workers do the mining. With ``validate``, each report is held against the SHACL shapes first.
-    None of the three changes the website.
+    None of the three changes the website. Requests that the website has answered stay answered.
     """
-    asked = Study(study)
-    with reserved(Path(out)) as replace, open_runner(threads, scheduler, cache) as runner:
-        results = ask_all(asked.sites(), asked.questions, runner, asked.origin)
-        with no_cycle_collection():
-            replace(
-                website_files(results, study_reports(asked.metadata(results), results), validate)
-            )
+    write_website(study, Path(out), None, threads, scheduler, cache, validate)
     return Path(out, "index.html")
+
+
+def write_website(
+    study: StudySource,
+    out: Path,
+    request: bytes | None,
+    threads: int | None,
+    scheduler: str | None,
+    cache: bool,
+    validate: bool,
+) -> list[Publication]:
+    """Run a study into a folder, with answers to its earlier requests and perhaps a further one."""
+    asked = Study(study)
+    with reserved(out) as replace, open_runner(threads, scheduler, cache) as runner:
+        results = ask_all(asked.sites(), asked.questions, runner, asked.origin)
+        requests = _stored_requests(out)
+        if request and request not in requests.values():
+            requests[f"{_REQUESTS}/{len(requests) + 1}.ttl"] = request
+        with no_cycle_collection():
+            published = _answered(asked.metadata(results), results, requests, out)
+            # Answers repeat patterns that came from outside.
+            replace({**website_files(published, validate or bool(requests)), **requests})
+    return published
+
+
+def _stored_requests(out: Path) -> dict[str, bytes]:
+    """By path, the requests that a website has answered, the oldest first."""
+    paths = sorted(
+        (x for x in out.glob(f"{_REQUESTS}/*.ttl") if x.stem.isdecimal()), key=lambda x: int(x.stem)
+    )
+    return {f"{_REQUESTS}/{i}.ttl": read_bytes(x) for i, x in enumerate(paths, 1)}
+
+
+def _answered(
+    metadata: ReportMetadata,
+    results: Sequence[SiteResults],
+    requests: Mapping[str, bytes],
+    out: Path,
+) -> list[Publication]:
+    folders = file_names([x.site.name for x in results])
+    paths = {name: Path(out, folder, REPORT_FILE) for name, folder in folders.items()}
+    paths = {name: x for name, x in paths.items() if x.is_file() and _has_answers(x)}
+    if not requests and not paths:
+        return publish_study(metadata, results)
+    from fourfold.kb.sites import second_round  # Slow to import.
+    from fourfold.kb.sites.validate import read_report
+
+    asked, earlier, given = [], {}, {}
+    for name, turtle in requests.items():
+        with at(out / name):
+            asked.append(second_round.read_request(turtle))
+    for site in (x.site for x in results if x.site.name in paths):
+        with at(path := paths[site.name]):
+            report = read_report(read_bytes(path))
+        earlier[site.name] = own = second_round.earlier_answers(report, site, metadata.noun)
+        given[site.name] = second_round.splits_given(own, site)
+        if not own and not requests:
+            log.warning(
+                "%s is of other data, and its requests are not kept. Answer them again.", path
+            )
+    return [
+        second_round.with_answers(x, asked, earlier.get(x.own.site.name, ()))
+        for x in publish_study(metadata, results, given)
+    ]
+
+
+def _has_answers(report: Path) -> bool:
+    """Whether a report that we wrote has a section of answers. This saves reading its triples."""
+    return RequestedAnswer.rdf_types[0].encode() in read_bytes(report)

@@ -23,7 +23,7 @@ from fourfold.api.compare import harvested_website
 from fourfold.api.inputs import flattened
 from fourfold.api.query import several
 from fourfold.grammar.errors import FourfoldError
-from fourfold.reports.folder import MANIFEST
+from fourfold.reports.folder import MANIFEST, content
 from fourfold.runtime.progress import log
 from fourfold.web import fetch
 from fourfold.web.harvest.reports import Location, harvest
@@ -58,7 +58,8 @@ def serve(
     allowed = QueryLimits(timeout, memory, several(allow_service))
     with _bind(host, port) as listener:
         found = harvest(named, fetch.FetchLimits(fetch_timeout, max_size), comparisons=True).whole()
-        files = (_written(named[0]) if len(named) == 1 else None) or harvested_website(found).files
+        made = (_written(named[0]) if len(named) == 1 else None) or harvested_website(found).files
+        files = {name: content(x) for name, x in made.items()}
         address, port = listener.getsockname()[:2]
         name, hosts = f"[{address}]" if ":" in address else address, several(allow_host)
         # Any web page could otherwise read a server on loopback, by pointing its own name at it.
@@ -114,7 +115,7 @@ def _written(source: Location) -> dict[str, bytes] | None:
 def _application(
     engine: Engine, files: Mapping[str, bytes], hosts: tuple[str, ...], origins: tuple[str, ...]
 ) -> Starlette:
-    tags = {name: f'"{sha256(content).hexdigest()[:32]}"' for name, content in files.items()}
+    tags = {name: f'"{sha256(x).hexdigest()[:32]}"' for name, x in files.items()}
 
     async def page(request: Request) -> Response:
         name = request.path_params["name"]

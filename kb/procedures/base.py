@@ -1,7 +1,7 @@
 """What a procedure is, and what comes of putting its question to a site."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -11,6 +11,7 @@ import polars as pl
 import polars.selectors as cs
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import Boolean
 from fourfold.grammar.judgements import Outcome
 from fourfold.inputs.settings import QuestionSettings
 from fourfold.kb.procedures.context import ReportContext
@@ -19,6 +20,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.records import Answer
 from fourfold.ontology.resources import Resource
+from fourfold.runtime.arrays import Flags
 from fourfold.runtime.runner import Runner
 
 MAX_PUBLISHED = 5000
@@ -41,6 +43,23 @@ class Judgement(NamedTuple):
     """What the column ``_reason`` points to: explanations, or an item's checks."""
 
 
+class Split(NamedTuple):
+    """What a table tells: how a group of rows, and the other rows, divide on a succedent."""
+
+    group: Boolean
+    succedent: Boolean | str
+    """A name stands for the attribute's mean."""
+    condition: Boolean | None = None
+    both_sides: bool = True
+    """Whether it tells of the rows outside the group too."""
+    spell: range | None = None
+    """The positions of the rows that were counted, if not all were."""
+
+
+Admit: TypeAlias = Callable[[Sequence[Sequence[Split]]], Flags]
+"""Says which parts of a report, each given as the splits that it tells, may be published."""
+
+
 @dataclass(frozen=True)
 class Exposure:
     """Groups of rows that some columns of a finding speak of.
@@ -54,6 +73,8 @@ class Exposure:
     """None stands for all that a finding says."""
     instead: Mapping[str, Enum] | None = None
     """What a report then says in their place. Of a whole finding, by default: too few rows."""
+    splits: Callable[[Findings, Site], Iterable[Sequence[Split]]] | None = None
+    """For each described finding, what the columns tell that other counts could be taken from."""
 
     @property
     def replacement(self) -> Mapping[str, Enum]:
@@ -111,6 +132,10 @@ class Procedure(ABC, Generic[Settings, Mined]):
         self, result: "Result[Settings, Mined]", findings: Findings, context: ReportContext
     ) -> Answer:
         """The question in a report, around the findings that have passed disclosure."""
+
+    def screened(self, site: Site, answer: Any, admit: Admit) -> Any:
+        """The answer without such counts beside its findings as may not be published."""
+        return answer
 
     def count(
         self, site: Site, asked: Any, others: Findings, context: ReportContext

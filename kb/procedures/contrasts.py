@@ -1,6 +1,6 @@
 """Which rules differ between two groups of rows? SD4ft-Miner."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,12 +9,13 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA, FourFold
 from fourfold.grammar.sentences import clause, label
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, C, D, effects, log_odds_ratio
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measured
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
+from fourfold.kb.procedures.shared.splits import rule_split
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.rules import redundancy
 from fourfold.miners.rules.contrast import ContrastSet, mine_contrasts
@@ -31,9 +32,16 @@ from fourfold.runtime.runner import Runner
 ContrastResult = Result[RuleSettings, ContrastSet]
 
 
+def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+    recounter = Recounter(site)
+    for x in findings:
+        groups = (y.condition for y in (x.first, x.second) if y.table)
+        yield [split for y in groups for split in rule_split(x.pattern, recounter, y)]
+
+
 class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
     settings_type, answer_type, finding_type = RuleSettings, ContrastAnswer, ContrastFinding
-    exposes = (Exposure((*antecedent_sides(), *antecedent_sides("2"))),)
+    exposes = (Exposure((*antecedent_sides(), *antecedent_sides("2")), splits=_splits),)
     brief_columns = (
         "first",
         "confidence",

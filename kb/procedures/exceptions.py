@@ -17,15 +17,18 @@ from fourfold.kb.knowledge.exceptions import Exceptions, corrected_exceptions, p
 from fourfold.kb.knowledge.verdicts import check
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.shared.curves import curve
+from fourfold.kb.procedures.shared.curves import curve, curve_exposes
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.settings import QuantifierText
 from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.iris import digest
 from fourfold.ontology.kinds.items import ExceptionAnswer, ExceptionFinding
+from fourfold.ontology.records import Pattern
 from fourfold.runtime.runner import Runner
 
 
@@ -46,9 +49,13 @@ ByItem = dict[Influence, Exceptions]
 ExceptionResult = Result[ExceptionSettings, ByItem]
 
 
+def _curve_of(finding: ExceptionFinding) -> tuple[Pattern, Cedent | None]:
+    return finding.exception_to, finding.pattern.condition
+
+
 class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
     settings_type, answer_type, finding_type = ExceptionSettings, ExceptionAnswer, ExceptionFinding
-    exposes = (Exposure(antecedent_sides()),)
+    exposes = (Exposure(antecedent_sides(), splits=table_splits()), curve_exposes(_curve_of))
     brief_columns = ("condition", "rows", "tau", "p_value", *"abcd", "rule")
 
     def mine(self, site: Site, settings: ExceptionSettings, runner: Runner) -> ByItem:

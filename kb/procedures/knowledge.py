@@ -18,7 +18,7 @@ from fourfold.kb.procedures.effects import four_fold_effect
 from fourfold.kb.procedures.shared.explanations import IS_KNOWN
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.shared.items import (
-    TABLE_EXPOSES,
+    EVIDENCE_EXPOSES,
     VERDICT_RESTS_ON,
     AboutRules,
     describe_items,
@@ -39,7 +39,7 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
     settings_type, answer_type, finding_type = AboutRules, KnowledgeAnswer, ItemFinding
     exposes = (
         Exposure(VERDICT_RESTS_ON, _EVIDENCE, {"verdict": Verdict.TOO_FEW_ROWS}),
-        TABLE_EXPOSES,
+        *EVIDENCE_EXPOSES,
     )
     has_whole_list = False
     brief_columns = ("verdict", *"abcd", "tau", "p_value", "formula")

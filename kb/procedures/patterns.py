@@ -1,20 +1,26 @@
 """Which combinations of values are far more, or less, common than chance? Wong and Wang."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.attributes import members
-from fourfold.grammar.formulas import Boolean, Literal, Rule, attributes_of
+from fourfold.grammar.formulas import Literal, Rule, attributes_of
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.sentences import label
-from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.base import Admit, Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, C, D, effects, log_odds_ratio
 from fourfold.kb.procedures.shared.density_plot import pictures
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_sides, measures
-from fourfold.kb.procedures.shared.hypercells import count_cells, hypercell, target_classes
+from fourfold.kb.procedures.shared.hypercells import (
+    count_cells,
+    hypercell,
+    screened_classes,
+    target_classes,
+)
+from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.hypercells import classifier, concentration, dependency
 from fourfold.miners.hypercells.cells import Hypercells
@@ -33,7 +39,7 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
 
     settings_type, answer_type, finding_type = HypercellSettings, HypercellAnswer, HypercellFinding
     exposes = (
-        Exposure([_INSIDE, _OUTSIDE, pl.col("_rarest_label")]),
+        Exposure([_INSIDE, _OUTSIDE], splits=table_splits("shown_by")),
         Exposure(antecedent_sides(), [*TABLE_COLUMNS, "weight_of_evidence"]),
     )
 
@@ -49,7 +55,6 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
         """Patterns on the same attributes share a group."""
         positions = site.table.schema.positions
         about = np.array([*(positions[attributes_of(x)[0]] for x in mined.conditions), -1])
-        rarest = np.array([*(_rarest_label(x, site.table) for x in mined.conditions), np.inf])
         frame = pl.DataFrame(
             {
                 "pattern": mined.texts(mined.cells),
@@ -61,7 +66,6 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
                 "p_value": np.exp(mined.log_p),
                 "tested": mined.texts(mined.tested),
                 "group": group_numbers(np.sort(about[mined.cells])) + 1,
-                "_rarest_label": rarest[mined.cells].min(axis=1, initial=np.inf),
                 "_position": np.arange(len(mined)),
             }
         )
@@ -132,6 +136,9 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
             pictures=tuple(pictures(drawn, table, context, concentration=not is_dependency)),
         )
 
+    def screened(self, site: Site, answer: HypercellAnswer, admit: Admit) -> HypercellAnswer:
+        return replace(answer, classes=screened_classes(answer.classes, site, admit))
+
     def count(
         self, site: Site, asked: HypercellAnswer, others: Findings, context: ReportContext
     ) -> Findings:
@@ -157,15 +164,6 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
 def target_of(site: Site, settings: HypercellSettings) -> str | None:
     """The question's target as the table spells it."""
     return settings.target and site.table.schema[settings.target].name
-
-
-def _rarest_label(condition: Boolean, table: Table) -> float:
-    """The rows of the rarest label that a condition lists, which may be someone's name."""
-    if not isinstance(condition, Literal) or table.schema[condition.attribute].graded:
-        return np.inf
-    listed = members(table.schema[condition.attribute].mask(condition.coefficient) or 0)
-    counts = table.frequencies(condition.attribute)[list(listed)].tolist()
-    return min(filter(None, counts), default=np.inf)
 
 
 def _description(settings: HypercellSettings, is_dependency: bool) -> str:

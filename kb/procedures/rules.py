@@ -27,6 +27,7 @@ from fourfold.kb.procedures.shared.explanations import IS_KNOWN, status_columns
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
+from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.rules.mining import mine
 from fourfold.miners.rules.ruleset import RuleSet
@@ -60,7 +61,7 @@ def funnel(findings: Findings) -> Funnel:
 
 class RuleProcedure(Procedure[RuleSettings, RuleSet]):
     settings_type, answer_type, finding_type = RuleSettings, RuleAnswer, RuleFinding
-    exposes = (Exposure(antecedent_sides()),)
+    exposes = (Exposure(antecedent_sides(), splits=table_splits()),)
     brief_columns = ("status", "confidence", "lift", *"abcd", "rule", "explained_by")
 
     def variant(self, settings: RuleSettings) -> AnyProcedure:

@@ -10,7 +10,7 @@ from fourfold.kb.knowledge.synthesis import Trials, suggest, try_items
 from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.items import (
-    TABLE_EXPOSES,
+    EVIDENCE_EXPOSES,
     VERDICT_RESTS_ON,
     AboutRules,
     describe_items,
@@ -26,7 +26,7 @@ SuggestionResult = Result[AboutRules, Trials]
 
 class SuggestionProcedure(Procedure[AboutRules, Trials]):
     settings_type, answer_type, finding_type = AboutRules, SuggestionAnswer, SuggestionFinding
-    exposes = (Exposure(VERDICT_RESTS_ON), TABLE_EXPOSES)
+    exposes = (Exposure(VERDICT_RESTS_ON), *EVIDENCE_EXPOSES)
     names_withheld = has_whole_list = False
     brief_columns = ("explains", "tau", "p_value", "formula")
 

@@ -1,46 +1,74 @@
 """The gate that all findings pass on their way out of a site: no one is singled out.
 
 Procedures say which groups of rows their columns speak of. This module alone decides which groups
-are too small, and what a report then says. ``docs/sites.md`` states the rules for users.
+are too small, in which order findings get their turn, and what a report then says.
+``docs/sites.md`` states the promise for users.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from enum import Enum
+from enum import Enum, IntEnum
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import And, Boolean, join
-from fourfold.grammar.judgements import Outcome, Verdict
-from fourfold.kb.procedures.base import AnyResult, Exposure, Findings
+from fourfold.grammar.judgements import Outcome
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
-from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.sites.levels import Outcomes, levels
 from fourfold.kb.sites.profiles import data_set
+from fourfold.kb.sites.rounding import rounded_report
+from fourfold.kb.sites.subtraction import Ledger
 from fourfold.kb.sites.translation import parts
-from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.finding_table import column_types
-from fourfold.ontology.formulas import Cedent, FormulaRecords, RulePattern
+from fourfold.ontology.formulas import FormulaRecords, LiteralCedent
 from fourfold.ontology.individuals import Disclosure
-from fourfold.ontology.records import Answer, Counted, ExplanationRecord, Report
+from fourfold.ontology.records import Answer, Counted, Level, Report
 from fourfold.ontology.resources import Resource, properties
 from fourfold.runtime.arrays import Codes, Flags
 
 SMALLEST_GROUP = 5
+MAX_SCREENED = 20_000
+"""How many findings of one question are tested against other counts. The rest are withheld."""
+
+
+class Asked(NamedTuple):
+    """One question on its way into a report."""
+
+    result: AnyResult
+    context: ReportContext
+    picked: Codes | None = None
+    """The positions of the findings to keep in place of the best."""
+
+
+class Disclosed(NamedTuple):
+    """What a site may publish of its own findings."""
+
+    answers: list[Answer]
+    listed: list[Flags]
+    """For each answer, which of all its findings a list may hold."""
+    levels: list[Level]
+    told: list[Split]
+    """All that these tell, against which further counts are tested."""
+
+
+class _Turn(IntEnum):
+    """The earlier a count's turn, the fewer others it can clash with."""
+
+    LEADER = 0
+    EVIDENCE = 1
+    FOLLOWER = 2
+    LISTED = 3
 
 
 def smallest_group(level: Disclosure | None) -> int:
     """The fewest rows that a report may speak of."""
     return 1 if level is Disclosure.OPEN else SMALLEST_GROUP
-
-
-def is_small(rows: Any, least: int = SMALLEST_GROUP) -> Any:
-    """Whether a count is 1 to 4, or each count in an array or a column."""
-    return (rows > 0) & (rows < least)
 
 
 def report_context(iri: str, site: Site, noun: str, formulas: FormulaRecords) -> ReportContext:
@@ -60,56 +88,193 @@ def question_context(
     )
 
 
-def withheld(result: AnyResult) -> Flags:
-    """Whether each of a site's own findings must stay at the site."""
-    least = smallest_group(result.site.disclosure)
-    return _withheld(result.procedure.for_report(result), result.procedure.exposes, least)
+def final(report: Report) -> Report:
+    """A report that has all its counts, as it leaves the site."""
+    is_rounded = report.disclosure is Disclosure.ROUNDED
+    return rounded_report(report, SMALLEST_GROUP) if is_rounded else report
 
 
-def shortlisted(result: AnyResult) -> Codes:
+def too_small(result: AnyResult) -> Flags:
+    """Whether each of a site's own findings speaks of a small group by itself."""
+    findings, least = result.procedure.for_report(result), smallest_group(result.site.disclosure)
+    whole = (_exposed(findings, x, least) for x in result.procedure.exposes if x.is_whole)
+    return np.asarray(np.any([np.zeros(len(findings), np.bool_), *whole], axis=0))
+
+
+def shortlisted(result: AnyResult, private: Flags) -> Codes:
     """The positions of the findings that a report keeps unless the user picks others."""
     findings = result.procedure.for_report(result).with_columns(_row=pl.int_range(pl.len()))
-    shareable = findings.filter(~withheld(result))
-    return result.procedure.shortlist(shareable).frame["_row"].to_numpy()
+    return result.procedure.shortlist(findings.filter(~private)).frame["_row"].to_numpy()
 
 
-def disclose(result: AnyResult, context: ReportContext, picked: Codes | None = None) -> Answer:
-    """A site's answer as a report may have it, of the findings at some positions or of the best.
+def disclose(
+    site: Site,
+    questions: Sequence[Asked],
+    context: ReportContext,
+    studied: Outcomes,
+    given: Sequence[Split] = (),
+) -> Disclosed:
+    """A site's answers and levels as a report may have them, beside the splits ``given`` before."""
+    ledger = _ledger(site, given)
+    drafts = [_Draft(*x) for x in questions]
+    own_levels, strata = levels(site, studied, context)
+    turns = [*(x.turns for x in drafts), np.full(len(strata), _Turn.EVIDENCE)]
+    splits = [*(y for x in drafts for y in x.splits), *([x] for x in strata.values())]
+    order, admitted = np.argsort(np.concatenate(turns), kind="stable"), np.ones(len(splits), bool)
+    admitted[order] = ledger.admit([splits[i] for i in order])
+    *by_draft, of_strata = np.split(admitted, np.cumsum([len(x.turns) for x in drafts]))
+    answers = [x.answer(y, ledger) for x, y in zip(drafts, by_draft, strict=True)]
+    kept = {iri for iri, is_admitted in zip(strata, of_strata, strict=True) if is_admitted}
+    own_levels = [
+        replace(x, strata=tuple(y for y in x.strata if y.iri in kept)) for x in own_levels
+    ]
+    return Disclosed(answers, [~x.private for x in drafts], own_levels, ledger.told)
 
-    Of a finding that was picked and must be withheld, no more than the pattern is left.
-    """
-    procedure, findings = result.procedure, result.procedure.for_report(result)
-    private = withheld(result)
-    rows = shortlisted(result) if picked is None else picked
-    rows = rows if procedure.names_withheld else rows[~private[rows]]
-    context = replace(context, found=len(findings), withheld=int(private.sum()))
-    kept = findings.take(rows).with_columns(rank=pl.int_range(1, pl.len() + 1))
-    described = procedure.describe(result, kept, context)
-    return procedure.answer(
-        result, masked(described, procedure.exposes, context.smallest_group), context
-    )
+
+def screened(
+    site: Site, counted: Sequence[tuple[Findings, Sequence[Exposure]]], told: Sequence[Split]
+) -> list[Findings]:
+    """A site's counts of others' findings, without those that clash with what it has told."""
+    ledger = _ledger(site, told)
+    splits = [_splits(x, [y for y in own if y.is_whole], site) for x, own in counted]
+    admitted = ledger.admit([x for own in splits for x in own])
+    ends = np.cumsum([len(x) for x in splits], dtype=int)
+    return [
+        _without_clashing_parts(_withheld(findings, ~own), exposures, site, ledger).published()
+        for (findings, exposures), own in zip(counted, np.split(admitted, ends), strict=False)
+    ]
+
+
+def splits_told(findings: Findings, exposures: Sequence[Exposure], site: Site) -> list[Split]:
+    """All that some published findings tell."""
+    return [x for own in _splits(findings, exposures, site) for x in own]
 
 
 def masked(findings: Findings, exposures: Sequence[Exposure], least: int) -> Findings:
-    """The findings without whatever speaks of a small group."""
+    """The findings without whatever speaks of a small group by itself."""
     for exposure in exposures:
         small = _exposed(findings, exposure, least)
         findings = _blanked(findings, small, exposure.columns, exposure.replacement)
     return findings
 
 
-def _withheld(findings: Findings, exposures: Sequence[Exposure], least: int) -> Flags:
-    whole = (_exposed(findings, x, least) for x in exposures if x.is_whole)
-    return np.asarray(np.any([np.zeros(len(findings), np.bool_), *whole], axis=0))
+class _Draft:
+    """One question's findings, described, while they wait for their turns."""
+
+    def __init__(self, result: AnyResult, context: ReportContext, picked: Codes | None) -> None:
+        self._result, self._context, self._is_picked = result, context, picked is not None
+        procedure, site, self.private = result.procedure, result.site, too_small(result)
+        rows = shortlisted(result, self.private) if picked is None else picked
+        rows = rows if procedure.names_withheld else rows[~self.private[rows]]
+        whole = [x for x in procedure.exposes if x.is_whole and x.splits]
+        self._kept, is_tested = len(rows), bool(whole) and _is_guarded(site)
+        if is_tested:
+            if context.whole_list:
+                rows = np.concatenate([rows, np.setdiff1d(np.flatnonzero(~self.private), rows)])
+            untested = rows[MAX_SCREENED:]
+            self.private[untested], rows = True, rows[:MAX_SCREENED]
+        findings = procedure.for_report(result).take(rows)
+        findings = findings.with_columns(rank=pl.int_range(1, pl.len() + 1), _row=pl.Series(rows))
+        findings = procedure.describe(result, findings, context)
+        if _is_guarded(site) and any(x.is_whole for x in procedure.exposes):
+            rare = _names_a_rare_label(findings, site.table)
+            self.private[findings.frame["_row"].to_numpy()[rare]] = True
+            findings = findings.filter(~rare)
+        self._findings = masked(findings, procedure.exposes, context.smallest_group)
+        self._is_tested = is_tested
+        if is_tested:
+            self.splits, self.turns = _splits(self._findings, whole, site), self._turns()
+        else:  # The tables and curves of items keep a place ahead of the lesser rules.
+            exposures = (x for x in procedure.exposes if x.splits)
+            self.splits = [y for x in exposures for y in _splits(self._findings, [x], site)]
+            self.turns = np.full(len(self.splits), _Turn.EVIDENCE)
+
+    def _turns(self) -> Codes:
+        findings = self._findings
+        leads, group = findings.column("leads").cast(pl.Boolean), findings.column("group")
+        leads = leads.fill_null(group.is_null() | group.is_first_distinct())
+        leads &= ~findings.column("redundant").fill_null(False)
+        is_listed = findings.frame["rank"].to_numpy() > self._kept
+        return np.select(
+            [is_listed, leads.to_numpy()], [_Turn.LISTED, _Turn.LEADER], _Turn.FOLLOWER
+        )
+
+    def answer(self, admitted: Flags, ledger: Ledger) -> Answer:
+        """Of a finding that was picked and is withheld, no more than the pattern is left."""
+        result, procedure, findings = self._result, self._result.procedure, self._findings
+        if self._is_tested and not admitted.all():
+            self.private[findings.frame["_row"].to_numpy()[~admitted]] = True
+            is_named = self._is_picked and procedure.names_withheld
+            findings = _withheld(findings, ~admitted) if is_named else findings.filter(admitted)
+        findings = findings.filter(pl.col("rank").fill_null(0) <= self._kept)
+        findings = findings.with_columns(pl.col("rank").rank("ordinal").cast(pl.Int64))
+        findings = _without_clashing_parts(findings, procedure.exposes, result.site, ledger)
+        context = replace(self._context, found=len(self.private), withheld=int(self.private.sum()))
+        answer: Answer = procedure.screened(
+            result.site, procedure.answer(result, findings, context), ledger.admit
+        )
+        return answer
+
+
+def _is_guarded(site: Site) -> bool:
+    """Rules that were converted without their table have no rows to test on."""
+    return site.disclosure is not Disclosure.OPEN and site.table.length > 0
+
+
+def _ledger(site: Site, told: Iterable[Split]) -> Ledger:
+    return Ledger(site.table, SMALLEST_GROUP if _is_guarded(site) else 1, told)
+
+
+def _splits(findings: Findings, exposures: Sequence[Exposure], site: Site) -> list[list[Split]]:
+    """For each finding, the splits that it tells."""
+    own = [x.splits(findings, site) for x in exposures if x.splits and _is_guarded(site)]
+    return [[x for y in row for x in y] for row in zip([()] * len(findings), *own, strict=True)]
+
+
+def _without_clashing_parts(
+    findings: Findings, exposures: Sequence[Exposure], site: Site, ledger: Ledger
+) -> Findings:
+    """The findings without such tables, curves and other parts as the ledger refuses."""
+    for exposure in (x for x in exposures if x.splits and not x.is_whole):
+        refused = ~ledger.admit(_splits(findings, [exposure], site))
+        findings = _blanked(findings, refused, exposure.columns, exposure.replacement)
+    return findings
+
+
+def _withheld(findings: Findings, rows: Flags) -> Findings:
+    return _blanked(findings, rows, None, {"outcome": Outcome.WITHHELD})
+
+
+def _names_a_rare_label(findings: Findings, table: Table) -> Flags:
+    """Whether each pattern lists a label of a few rows, which may be someone's name."""
+    rare = {
+        (x.name, label)
+        for x in table.schema
+        if not x.graded
+        for label, rows in zip(x.categories, table.frequencies(x.name).tolist(), strict=True)
+        if 0 < rows < SMALLEST_GROUP
+    }
+
+    @cache
+    def names(record: Resource) -> bool:
+        if isinstance(record, LiteralCedent):
+            return any((record.attribute.name, x) in rare for x in record.categories)
+        return any(map(names, parts(record)))
+
+    if not rare or "pattern" not in properties(findings.row_type):
+        return np.zeros(len(findings), np.bool_)
+    return np.array(list(map(names, findings.values("pattern"))), np.bool_)
 
 
 def _exposed(findings: Findings, exposure: Exposure, least: int) -> Flags:
     """Whether one of an exposure's groups is small, for each finding."""
+    if not exposure.sizes:
+        return np.zeros(len(findings), np.bool_)
     names = {name for size in exposure.sizes for name in size.meta.root_names()}
     columns = (findings.column(x) for x in names)
     frame = pl.DataFrame([x.cast(pl.Boolean) if x.dtype == pl.Null else x for x in columns])
-    small = pl.any_horizontal(is_small(x.cast(pl.Float64), least) for x in exposure.sizes)
-    return frame.select(small.fill_null(False)).to_series().to_numpy()
+    small = (x.cast(pl.Float64).is_between(0, least, "none") for x in exposure.sizes)
+    return frame.select(pl.any_horizontal(small).fill_null(False)).to_series().to_numpy()
 
 
 def _blanked(
@@ -133,69 +298,3 @@ def _blanked(
             for name, x in values.items()
         )
     )
-
-
-class SubtractionGuard:
-    """Refuses requested counts from which a subtraction would reveal a small group.
-
-    That is so where a new set of rows differs by a few from another set that is published or
-    requested, or from none.
-    """
-
-    def __init__(self, site: Site, published: Iterable[Findings], requested: Iterable[Findings]):
-        self._recounter, self._sets = Recounter(site), cache(self._sets_of)
-        counted = (x.filter(_outcome_is(x, Outcome.HOLDS, Outcome.FAILS)) for x in published)
-        told = {x for table in counted for own in self._by_finding(table) for x in own}
-        new = {x for table in requested for own in self._by_finding(table) for x in own} - told
-        self._refused = set(_near_another(site.counter, list(new), list(told)))
-
-    def masked(self, findings: Findings) -> Findings:
-        """The findings, of which those that are refused have no more than "too few rows"."""
-        refused = np.array(
-            [not self._refused.isdisjoint(x) for x in self._by_finding(findings)], np.bool_
-        )
-        instead: dict[str, Enum] = {"outcome": Outcome.TOO_FEW_ROWS}
-        if "verdict" in properties(findings.row_type):
-            instead = {"verdict": Verdict.TOO_FEW_ROWS}
-        return _blanked(
-            findings, refused & ~_outcome_is(findings, Outcome.NOT_TESTED), None, instead
-        )
-
-    def _by_finding(self, findings: Findings) -> Iterator[set[Boolean]]:
-        return ({x for part in parts(finding) for x in self._sets(part)} for finding in findings)
-
-    def _sets_of(self, record: Resource) -> set[Boolean]:
-        """The formulas whose rows are counted for a part of a finding."""
-        formula = self._recounter.formula
-        if isinstance(record, Cedent):
-            return set(filter(None, [formula(record)]))
-        if isinstance(record, ExplanationRecord):
-            return set()
-        found = {x for part in parts(record) for x in self._sets(part)}
-        if isinstance(record, RulePattern) and record.condition:
-            x, y, z = map(formula, (record.antecedent, record.succedent, record.condition))
-            found |= {join(And, [side, z]) for side in (x, y)} if x and y and z else set()
-        return found
-
-
-def _outcome_is(findings: Findings, *outcomes: Outcome) -> Flags:
-    found: pl.Series = findings.row_type.outcomes(findings)
-    return found.is_in([x.value for x in outcomes]).to_numpy()
-
-
-def _near_another(
-    counter: RuleCounter, new: list[Boolean], told: list[Boolean]
-) -> Iterator[Boolean]:
-    """The new formulas whose rows, or other rows, are within a few of another's, or of none."""
-    if not new:
-        return
-    strings = [x for formula in (*new, *told) for x in counter.rows(formula)]
-    sizes = np.array([counter.weigh(x) for x in strings])
-    order = np.argsort(sizes)
-    ranked, sizes_ranked = np.array(strings)[order], sizes[order]
-    for i in range(2 * len(new)):
-        start, stop = np.searchsorted(
-            sizes_ranked, [sizes[i] - SMALLEST_GROUP, sizes[i] + SMALLEST_GROUP]
-        )
-        if is_small(sizes[i]) or is_small(counter.weigh(ranked[start:stop] ^ strings[i])).any():
-            yield new[i // 2]

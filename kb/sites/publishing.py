@@ -1,29 +1,38 @@
-"""Sites' results to reports, in each of which every pattern that any site publishes is counted."""
+"""Sites' results to reports, in each of which every question's panel is counted."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.procedures.base import AnyProcedure, AnyResult, Findings
+from fourfold.kb.procedures.base import AnyProcedure, AnyResult, Findings, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.levels import Outcomes, outcomes
+from fourfold.kb.sites.panel import panel
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.iris import segment
 from fourfold.ontology.records import Answer, Report
+from fourfold.ontology.resources import Resource
 from fourfold.ontology.vocabulary import FORMAT_VERSION, UNNAMED
-from fourfold.runtime.arrays import Codes
+from fourfold.runtime import progress
+from fourfold.runtime.arrays import Codes, Flags
 from fourfold.runtime.result_cache import fingerprint
+from fourfold.runtime.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -43,116 +52,191 @@ class SiteResults(NamedTuple):
     """By the name of the question."""
 
 
-def site_report(
+@dataclass(frozen=True, eq=False)
+class Publication:
+    """A site's report before any rounding, with what it has told and what its lists may hold."""
+
+    own: SiteResults
+    draft: Report
+    listed: Mapping[str, Flags]
+    """By the name of a list's file, which of a question's findings it holds."""
+    told: Sequence[Split]
+    """What the site's own findings and levels tell."""
+    key: bytes
+    """A hash of all that decides the site's own findings."""
+
+    @cached_property
+    def report(self) -> Report:
+        return disclosure.final(self.draft)
+
+    def whole_list(self, file: str) -> pl.DataFrame:
+        """One of the lists that the report links."""
+        (name,) = (x.name for x in self.draft.answers if x.whole_list == file)
+        return self.own.results[name].listing.filter(self.listed[file])
+
+
+def _report_iri(metadata: ReportMetadata, site: Site) -> str:
+    publisher = metadata.publisher or f"{UNNAMED}{_data_hash(site)}/"
+    return publisher + "/" * (publisher[-1] not in "/#:") + segment(site.name)
+
+
+def publish_site(
     metadata: ReportMetadata,
     own: SiteResults,
     picked: Mapping[str, Codes] | None = None,
     *,
     beside_lists: bool = True,
     formulas: FormulaRecords | None = None,
-) -> Report:
-    """The report of one site's own findings.
+    studied: Outcomes | None = None,
+    given: Sequence[Split] = (),
+) -> Publication:
+    """The report of one site's own findings, which must not clash with splits ``given`` before.
 
     ``picked`` has, for some questions, the positions of the findings to keep in place of the best.
     """
-    site, files = own.site, file_names(own.results)
-    publisher = metadata.publisher or f"{UNNAMED}{_data_hash(site)}/"
-    iri = publisher + "/" * (publisher[-1] not in "/#:") + segment(site.name)
+    site, files, iri = own.site, file_names(own.results), _report_iri(metadata, own.site)
     formulas = formulas or FormulaRecords(site.table.schema)
-    common, answers = disclosure.report_context(iri, site, metadata.noun, formulas), []
+    common, questions = disclosure.report_context(iri, site, metadata.noun, formulas), []
+    beside_lists &= site.disclosure is not Disclosure.ROUNDED
     for rank, (name, result) in enumerate(own.results.items(), 1):
         has_list = beside_lists and result.procedure.has_whole_list
         context = replace(
             common, name=name, rank=rank, whole_list=f"{files[name]}.csv" if has_list else None
         )
-        reads = result, context, (picked or {}).get(name)
-        answer = result.runner.run_cached(
-            ["disclose", *reads], partial(disclosure.disclose, *reads)
-        )
-        answers.append(replace(answer, label=result.settings.title or answer.label))
-    return Report(
+        questions.append(disclosure.Asked(result, context, (picked or {}).get(name)))
+    reads = site, questions, common, studied or _outcomes([own]), given
+    key = fingerprint(reads)
+    answers, listed, levels, told = _runner(own).run_cached(
+        ["disclose", key], partial(disclosure.disclose, *reads)
+    )
+    titles = (x.settings.title for x in own.results.values())
+    targets = (_targets(x) for x in own.results.values())
+    report = Report(
         iri=iri,
         title=metadata.title,
         issued=_now(),
         format_version=FORMAT_VERSION,
         generator=f"fourfold {version('fourfold')}",
         data_set=common.data_set,
-        answers=tuple(answers),
+        answers=tuple(
+            replace(x, label=title or x.label, targets=target)
+            for x, title, target in zip(answers, titles, targets, strict=True)
+        ),
         description=metadata.description,
         credit=metadata.credit,
         disclosure=site.disclosure,
+        levels=tuple(levels),
     )
+    lists = {x.whole_list: y for x, y in zip(answers, listed, strict=True) if x.whole_list}
+    return Publication(own, report, lists, told, key)
 
 
-def study_reports(metadata: ReportMetadata, sites: Sequence[SiteResults]) -> list[Report]:
-    """Each site's report, with its counts of the patterns that only the others found."""
-    formulas_of = cache(FormulaRecords)
-    reports = [site_report(metadata, x, formulas=formulas_of(x.site.table.schema)) for x in sites]
-    answers = [{x.name: x for x in report.answers} for report in reports]
-    for name in dict.fromkeys(name for own in answers for name in own) if len(sites) > 1 else ():
-        askers = [i for i, own in enumerate(answers) if name in own]
-        found = FindingTable.concat([answers[i][name].findings for i in askers])
-        found = found.filter(_subjects(found).is_first_distinct())
-        subjects, key = _subjects(found), fingerprint([sites[i].results[name] for i in askers])
-        for i in askers:
-            result, answer = sites[i].results[name], answers[i][name]
-            lacking = found.filter(~subjects.is_in(_subjects(answer.findings).implode()))
-            context = disclosure.question_context(
-                reports[i], answer.name, answer.rank, formulas_of(result.site.table.schema)
-            )
-            answers[i][name] = _with_counts(answer, result, lacking, context, key)
-    return [
-        replace(x, answers=tuple(own.values())) for x, own in zip(reports, answers, strict=True)
-    ]
+def publish_study(
+    metadata: ReportMetadata,
+    sites: Sequence[SiteResults],
+    given: Mapping[str, Sequence[Split]] | None = None,
+) -> list[Publication]:
+    """Each site's report, with its counts of the panels' patterns that only the others found.
+
+    ``given`` has, by the name of a site, the splits that it has told in answer to requests.
+    """
+    formulas_of, studied, own = cache(FormulaRecords), _outcomes(sites), []
+    with progress.task("Disclosing findings", len(sites)) as advance:
+        for x in sites:
+            formulas, earlier = formulas_of(x.site.table.schema), (given or {}).get(x.site.name, ())
+            own.append(publish_site(metadata, x, formulas=formulas, studied=studied, given=earlier))
+            advance(1)
+    if len(own) < 2:
+        return own
+    panels, key = _panels([x.draft for x in own]), fingerprint([x.key for x in own])
+    with progress.task("Counting others' findings", len(sites)) as advance:
+        for i, one in enumerate(own):
+            own[i] = _with_counts(one, panels, formulas_of(one.own.site.table.schema), key)
+            advance(1)
+    return own
 
 
 def count(
     procedure: AnyProcedure, site: Site, asked: Answer, others: Findings, context: ReportContext
 ) -> Findings | None:
-    """A site's evidence on others' findings as it may be published, or None if it has none."""
+    """A site's evidence on others' findings, without small groups, or None if it has none.
+
+    It has yet to be ``screened`` against the site's other counts.
+    """
     counted = procedure.count(site, asked, others, context) if len(others) else None
-    return (
-        counted
-        and disclosure.masked(counted, procedure.count_exposes, context.smallest_group).published()
-    )
+    least = context.smallest_group
+    return counted and disclosure.masked(counted, procedure.count_exposes, least)
+
+
+def _runner(own: SiteResults) -> Runner:
+    return next((x.runner for x in own.results.values()), Runner())
+
+
+def _targets(result: AnyResult) -> tuple[str, ...]:
+    """The attributes or classes of events that a question is about, as the user named them."""
+    target = getattr(result.settings, "target", None) or ()
+    offered = (x for part in getattr(result.settings, "succedent", ()) for x in part.attributes)
+    return (target,) if isinstance(target, str) else (*target, *offered)
+
+
+def _outcomes(sites: Sequence[SiteResults]) -> Outcomes:
+    schema, results = sites[0].site.table.schema, sites[0].results.values()
+    targets = {y for x in results if x.procedure.reads == "table" for y in _targets(x)}
+    return outcomes([x.site for x in sites], {schema[x].name for x in targets if x in schema})
+
+
+def _panels(reports: Sequence[Report]) -> dict[str, Findings]:
+    """By the name of a question, a finding on each pattern of its panel."""
+    asked, panels = defaultdict(list), {}
+    for answer in (x for report in reports for x in report.answers if x.is_compared):
+        asked[answer.name].append(answer.findings)
+    for name, tables in asked.items():
+        if places := panel(tables, list(map(_subjects, tables)), len(reports)):
+            order = np.argsort([i for i, _ in places], kind="stable")
+            rows = groupby((places[i] for i in order), key=lambda place: place[0])
+            found = FindingTable.concat([tables[i].take([x for _, x in own]) for i, own in rows])
+            resources = {iri: found.resources[iri] for iri in found.references()}
+            panels[name] = FindingTable(found.row_type, found.frame[np.argsort(order)], resources)
+    return panels
 
 
 def _with_counts(
-    answer: Answer, result: AnyResult, others: Findings, context: ReportContext, key: bytes
-) -> Answer:
-    """An answer with the site's counts of others' findings, of which ``key`` is a hash."""
+    one: Publication, panels: Mapping[str, Findings], formulas: FormulaRecords, key: bytes
+) -> Publication:
+    """A report with the site's counts of the panels, of which ``key`` is a hash."""
+    report, (site, results) = one.draft, one.own
 
-    def stage() -> Findings | None:
-        counted = count(result.procedure, result.site, answer, others, context)
-        if not counted:
-            return None
+    def stage() -> dict[str, Findings]:
+        counted = {}
+        for answer in (x for x in report.answers if x.name in panels):
+            has, others = set(_subjects(answer.findings)), panels[answer.name]
+            lacking = others.filter(np.array([x not in has for x in _subjects(others)]))
+            context = disclosure.question_context(report, answer.name, answer.rank, formulas)
+            procedure = results[answer.name].procedure
+            if found := count(procedure, site, answer, lacking, context):
+                counted[answer.name] = found, procedure.count_exposes
+        tables = disclosure.screened(site, list(counted.values()), one.told)
         # The others' patterns are most of a table, and need not be stored for every site.
-        own = {iri: x for iri, x in counted.resources.items() if others.resources.get(iri) is not x}
-        return FindingTable(counted.row_type, counted.frame, own)
+        return {x: _without_resources(y, panels[x]) for x, y in zip(counted, tables, strict=True)}
 
-    counted = (
-        result.runner.run_cached(["count", result, context, key], stage) if len(others) else None
-    )
-    if not counted:
-        return answer
-    whole = FindingTable.concat([answer.findings, counted, others.take(slice(0))])
-    return replace(answer, findings=whole.sort("rank", "iri"))
-
-
-def _subjects(findings: Findings) -> pl.Series:
-    """A text for what each finding is evidence on."""
-    subjects = findings.row_type.subjects(findings)
-    return pl.Series([" ".join([x.iri for x in subject]) for subject in subjects], dtype=pl.String)
+    counts = _runner(one.own).run_cached(["count", one.key, key], stage)
+    answers = []
+    for answer in report.answers:
+        if answer.name in counts:
+            tables = [answer.findings, counts[answer.name], panels[answer.name].take(slice(0))]
+            answer = replace(answer, findings=FindingTable.concat(tables).sort("rank", "iri"))
+        answers.append(answer)
+    return replace(one, draft=replace(report, answers=tuple(answers)))
 
 
-def whole_lists(own: SiteResults) -> dict[str, pl.DataFrame]:
-    """The lists that a report links, by file name."""
-    files = file_names(own.results)
-    return {
-        f"{files[name]}.csv": result.listing.filter(~disclosure.withheld(result))
-        for name, result in own.results.items()
-        if result.procedure.has_whole_list
-    }
+def _without_resources(findings: Findings, others: Findings) -> Findings:
+    own = {iri: x for iri, x in findings.resources.items() if others.resources.get(iri) is not x}
+    return FindingTable(findings.row_type, findings.frame, own)
+
+
+def _subjects(findings: Findings) -> list[tuple[Resource, ...]]:
+    """What each finding is evidence on."""
+    return findings.row_type.subjects(findings) if len(findings) else []
 
 
 def _data_hash(site: Site) -> str:

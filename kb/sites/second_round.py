@@ -1,20 +1,21 @@
 """The second round: a site counts what other sites found, and gives away no more than that."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean, Literal, Not
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.schema import canonical
-from fourfold.kb.procedures.base import Findings
+from fourfold.kb.procedures.base import Findings, Split
 from fourfold.kb.procedures.catalog import procedure_of
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.sites.disclosure import SubtractionGuard, question_context
-from fourfold.kb.sites.publishing import count
+from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.publishing import Publication, count
 from fourfold.kb.sites.translation import Identities, parts
 from fourfold.kb.sites.validate import known_classes, read_graph
-from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
+from fourfold.ontology.comparisons import CountRequest, RequestedAnswer, RequestPart
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, FormulaRecords, RulePattern, formula_of
 from fourfold.ontology.iris import digest
@@ -70,51 +71,84 @@ def _sorted(formula: Boolean) -> Boolean:
     return canonical(type(formula), map(_sorted, formula.operands))
 
 
+def earlier_answers(earlier: Report | None, site: Site, noun: str) -> list[RequestedAnswer]:
+    """The answers in a site's earlier report, if that was of the same data at the same level."""
+    answers = [x for x in (earlier.answers if earlier else ()) if isinstance(x, RequestedAnswer)]
+    if not earlier or not answers or (earlier.disclosure or site.disclosure) is not site.disclosure:
+        return []
+    context = disclosure.report_context(earlier.iri, site, noun, FormulaRecords(site.table.schema))
+    now = disclosure.final(replace(earlier, data_set=context.data_set, answers=(), levels=()))
+    same = replace(now.data_set, features=(), notes=(), noun=noun)
+    return answers if same == replace(earlier.data_set, features=(), notes=(), noun=noun) else []
+
+
+def splits_given(answers: Sequence[RequestedAnswer], site: Site) -> list[Split]:
+    """All that some answers have told."""
+    tables = (x.findings for x in answers)
+    return [x for table in tables for x in _splits(table, site)]
+
+
+def _splits(findings: Findings, site: Site) -> list[Split]:
+    procedure = procedure_of(findings.row_type) if len(findings) else None
+    return disclosure.splits_told(findings, procedure.count_exposes, site) if procedure else []
+
+
 def with_answers(
-    report: Report, site: Site, request: CountRequest, earlier: Report | None = None
-) -> Report:
+    one: Publication, requests: Sequence[CountRequest], earlier: Sequence[RequestedAnswer] = ()
+) -> Publication:
     """The report with a section for each kind of question that it has been asked.
 
-    The answers in an ``earlier`` report on the same data stay.
+    Every request is counted anew. Of the ``earlier`` answers, those stay that no request asks for.
     """
-    kept = [x for x in (earlier.answers if earlier else ()) if isinstance(x, RequestedAnswer)]
-    published = [(x.asked_as, table) for x in (*report.answers, *kept) for table in x.tables]
-    questions, wanted = _wanted(request, published)
-    requested = (table for tables in wanted.values() for table in tables)
-    guard = SubtractionGuard(site, (table for _, table in published), requested)
-    formulas, sections = FormulaRecords(site.table.schema), []
-    for rank, kind in enumerate(
-        sorted({*wanted, *(x.asked_as for x in kept)}), len(report.answers) + 1
-    ):
-        context = question_context(report, f"asked-{digest(kind)[:8]}", rank, formulas)
-        tables = [x.findings for x in kept if x.asked_as == kind and len(x.findings)]
+    report, site = one.draft, one.own.site
+    published = [(x.asked_as, table) for x in report.answers for table in x.tables]
+    questions, wanted = _wanted([x for request in requests for x in request.parts], published)
+    formulas, contexts, counted = FormulaRecords(site.table.schema), {}, {}
+    kinds = sorted({*wanted, *(x.asked_as for x in earlier)})
+    for rank, kind in enumerate(kinds, len(report.answers) + 1):
+        name = f"asked-{digest(kind)[:8]}"
+        contexts[kind] = context = disclosure.question_context(report, name, rank, formulas)
         procedure = procedure_of(type(questions[kind])) if kind in wanted else None
         others = [
             x for x in wanted.get(kind, ()) if procedure and x.row_type is procedure.finding_type
         ]
         if procedure and others:
-            counted = count(procedure, site, questions[kind], FindingTable.concat(others), context)
-            tables += [guard.masked(counted)] if counted else []
+            found = count(procedure, site, questions[kind], FindingTable.concat(others), context)
+            if found:
+                counted[kind] = found, procedure.count_exposes
+    for_others = (x for _, table in published if len(table) for x in _splits(table.unranked, site))
+    screened = disclosure.screened(site, list(counted.values()), [*one.told, *for_others])
+    answered = dict(zip(counted, screened, strict=True))
+    kept = _lacking([(x.asked_as, x.findings) for x in earlier], [*published, *answered.items()])
+    sections = []
+    for kind, context in contexts.items():
+        tables = [*kept.get(kind, ()), *filter(None, [answered.get(kind)])]
         findings = FindingTable.concat(tables).published() if tables else FindingTable(Finding)
         header = context.header("What did other sites ask?")
         sections.append(RequestedAnswer(**header, requested_as=kind, findings=findings))
-    return replace(report, answers=(*report.answers, *sections))
+    return replace(one, draft=replace(report, answers=(*report.answers, *sections)))
 
 
 def _wanted(
-    request: CountRequest, published: list[tuple[str, Findings]]
+    parts: Sequence[RequestPart], published: Sequence[tuple[str, Findings]]
 ) -> tuple[dict[str, Answer], dict[str, list[Findings]]]:
     """By kind of question: the question, and the requested findings that the site still lacks."""
-    identities, questions, wanted = Identities(), dict[str, Answer](), defaultdict(list)
+    asked = [(x.asks.asked_as, table) for x in parts for table in x.examples]
+    return {x.asks.asked_as: x.asks for x in reversed(parts)}, _lacking(asked, published)
+
+
+def _lacking(
+    tables: Iterable[tuple[str, Findings]], published: Iterable[tuple[str, Findings]]
+) -> dict[str, list[Findings]]:
+    """By kind of question, the findings on patterns that are not published, each once."""
+    identities, lacking = Identities(), defaultdict(list)
     has = {(kind, key) for kind, table in published for key in identities.of_findings(table)}
-    for part in request.parts:
-        questions.setdefault(kind := part.asks.asked_as, part.asks)
-        for table in part.examples:
-            rows = []
-            for row, key in enumerate(identities.of_findings(table)):
-                if (kind, key) not in has:
-                    has.add((kind, key))
-                    rows.append(row)
-            if rows:
-                wanted[kind].append(table.take(rows))
-    return questions, dict(wanted)
+    for kind, table in tables:
+        rows = []
+        for row, key in enumerate(identities.of_findings(table)):
+            if (kind, key) not in has:
+                has.add((kind, key))
+                rows.append(row)
+        if rows:
+            lacking[kind].append(table.take(rows))
+    return dict(lacking)

@@ -11,7 +11,6 @@ import pytest
 import fourfold
 from fourfold.api.study import Study
 from fourfold.inputs.logs.log import Log
-from fourfold.kb.sites.publishing import whole_lists
 from fourfold.kb.study import ask_all
 from fourfold.runtime import cache, result_cache, runner, source_hash
 from fourfold.runtime.progress import log
@@ -58,7 +57,10 @@ def ask(study, cached=True):
     """Every site's lists. That is all the mining of a run, without the time for its pages."""
     asked = Study(study)
     results = ask_all(asked.sites(), asked.questions, Runner(1, cache=cached))
-    return [{name: x.rows() for name, x in whole_lists(own).items()} for own in results]
+    return [
+        {name: x.listing.rows() for name, x in own.results.items() if x.procedure.has_whole_list}
+        for own in results
+    ]
 
 
 def edit(path, old, new):

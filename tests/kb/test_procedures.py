@@ -15,7 +15,7 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.kb.procedures.catalog import KINDS, PROCEDURES, procedure
 from fourfold.kb.sites import disclosure
 from fourfold.kb.sites.disclosure import question_context
-from fourfold.kb.sites.publishing import count, site_report, study_reports
+from fourfold.kb.sites.publishing import count, publish_site, publish_study
 from fourfold.kb.sites.validate import read_report
 from fourfold.kb.study import ask_all
 from fourfold.ontology.finding_table import FindingTable
@@ -50,7 +50,7 @@ def studied(questions=QUESTIONS, **sites):
     """Each site's results, and its report."""
     study = Study(keys(questions, **sites))
     results = ask_all(study.sites(), study.questions, Runner(1))
-    return results, study_reports(study.metadata(results), results)
+    return results, [x.report for x in publish_study(study.metadata(results), results)]
 
 
 def answers_of(own, report):
@@ -187,6 +187,12 @@ def with_a_secret(tmp_path_factory):
     trips = log.filter(alarm="trip").sort("time").tail(3)
     log = pl.concat([log, trips.with_columns(time=pl.col("time") - 2, alarm=pl.lit("secret"))])
     bold = {"anything": {"quantifier": "base >= 1", "target": "dust"}}
+    bold["any_label"] = {"quantifier": "base >= 1", "target": "line"}
+    bold["any_subset"] = {
+        "quantifier": "base >= 1",
+        "antecedent": {"attributes": {"line": "subsets 1-2"}},
+        "succedent": {"attributes": {"dust": "right cuts"}},
+    }
     bold["any_episode"] = {"kind": "episodes", "min_support": 2, "span": 20, "max_size": 2}
     study = keys(QUESTIONS | bold, one=(pl.concat([table, few]), log))
     return fourfold.run(study, tmp_path_factory.mktemp("secret") / "site").parent
@@ -205,7 +211,7 @@ def test_all_counts_pass_the_gate(own, study, monkeypatch):
     """If every group were too small, no finding would state a count, here or for other sites."""
     monkeypatch.setattr(disclosure, "SMALLEST_GROUP", 10**6)
     results, report = study[0][0], study[1][0]
-    closed = site_report(Study(keys(one=plant(0))).metadata([results]), results)
+    closed = publish_site(Study(keys(one=plant(0))).metadata([results]), results).report
     for answer, mined in zip(answers_of(own, closed), answers_of(own, report), strict=True):
         context = question_context(closed, "q", 1, FormulaRecords(results.site.table.schema))
         again = count(own, results.site, mined, mined.findings, context)

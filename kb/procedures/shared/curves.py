@@ -1,13 +1,22 @@
 """An item's effect against its cause, as a few means that give no row away."""
 
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import numpy as np
 
-from fourfold.grammar.formulas import Formula, Influence
+from fourfold.grammar.formulas import Boolean, Formula, Influence, negate
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
-from fourfold.inputs.tables.table import Table
+from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.verdicts import values
+from fourfold.kb.procedures.base import Exposure, Findings, Split
+from fourfold.kb.procedures.shared.merge_bins import merge_small
+from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.site import Site
+from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.items import Point
+from fourfold.ontology.records import Pattern
 from fourfold.ontology.resources import rounded
 
 _MOST_POINTS = 8
@@ -23,8 +32,12 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
     x, y, weights = x[known], y[known], None if table.weights is None else table.weights[known]
     spread, each = Distribution.of(x, weights), np.ones(len(x)) if weights is None else weights
     bins = min(_MOST_POINTS, max(2, int(each.sum()) // _ROWS_PER_POINT))
-    cuts = tuple(spread.values[:-1]) if len(spread.values) <= bins else quantile_cuts(spread, bins)
-    codes = bin_codes(x, cuts).astype(np.intp)
+    if groups := _counted_groups(item, table):
+        codes = np.argmax([table.truth(group)[known] for group in groups], axis=0)
+    else:
+        few = len(spread.values) <= bins
+        cuts = tuple(spread.values[:-1]) if few else quantile_cuts(spread, bins)
+        codes = bin_codes(x, cuts).astype(np.intp)
     rows, xs, ys = (np.bincount(codes, each * z).tolist() for z in (1, x, y))
     slices = [
         (n, sum_x / n, sum_y / n)
@@ -37,3 +50,36 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
         Point(iri=f"{iri}/{i}", rank=i, x=rounded(mean_x), y=rounded(mean_y), rows=int(n))
         for i, (n, mean_x, mean_y) in enumerate(slices, 1)
     )
+
+
+def _counted_groups(item: Influence, table: Table) -> list[Boolean]:
+    """The slices of a curve whose effect has two values, or none for any other curve.
+
+    Its means are counts, so its slices follow the categories, as those of rules do.
+    """
+    if isinstance(item.effect, str) and table.schema[item.effect].size > 2:
+        return []
+    if not isinstance(item.cause, str):
+        return [negate(item.cause), item.cause]
+    cause, counts = table.schema[item.cause], table.frequencies(item.cause).tolist()
+    least = max(min(_ROWS_PER_POINT, sum(counts) // 4), sum(counts) // (2 * _MOST_POINTS), 1)
+    groups = merge_small(counts, least, ordered=True)
+    return [cause.literal(sum(1 << i for i in own)) for own in groups]
+
+
+def curve_exposes(drawn: Callable[[Any], tuple[Pattern, Cedent | None]]) -> Exposure:
+    """What the column ``points`` tells, given each finding's item and the group it is drawn in."""
+
+    def splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+        recounter = Recounter(site)
+        for finding in findings:
+            pattern, within = drawn(finding)
+            item = recounter.item(pattern) if finding.points else None
+            if not isinstance(item, Influence):
+                yield []
+                continue
+            condition, table = recounter.formula(within) if within else None, site.table
+            table = table.subset(table.truth(condition) == TRUE) if condition else table
+            yield [Split(x, item.effect, condition, False) for x in _counted_groups(item, table)]
+
+    return Exposure((), ["points"], splits=splits)

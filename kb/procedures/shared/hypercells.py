@@ -1,6 +1,7 @@
 """Hypercells and classifiers to records, and others' hypercells counted here."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import exp, log
 from typing import Any
 
@@ -10,6 +11,7 @@ from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import Table
+from fourfold.kb.procedures.base import Admit, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, measured
 from fourfold.kb.procedures.shared.recount import Recounter
@@ -67,6 +69,26 @@ def target_classes(
             prior_log_odds=own.prior,
             evidence=tuple(evidence),
         )
+
+
+def screened_classes(
+    classes: Sequence[TargetClass], site: Site, admit: Admit
+) -> tuple[TargetClass, ...]:
+    """The classes, in which evidence that may not tell its counts has only a rough weight."""
+    formula = Recounter(site).formula
+    pairs = ((formula(x.cell), formula(own.cell)) for own in classes for x in own.evidence)
+    admitted = iter(admit([[Split(x, y)] if x and y else [] for x, y in pairs]))
+
+    def rough(clue: ClassEvidence) -> ClassEvidence:
+        weight = round(clue.weight_of_evidence, 1)
+        return ClassEvidence(
+            iri=clue.iri, cell=clue.cell, rank=clue.rank, weight_of_evidence=weight
+        )
+
+    return tuple(
+        replace(own, evidence=tuple(x if next(admitted) else rough(x) for x in own.evidence))
+        for own in classes
+    )
 
 
 def count_cells(

@@ -1,6 +1,6 @@
 """The columns that verdicts and suggestions share: an item's check, and what it rests on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated
 
 import polars as pl
@@ -11,11 +11,13 @@ from fourfold.grammar.judgements import Check
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
 from fourfold.inputs.settings import QuestionSettings
-from fourfold.kb.procedures.base import Exposure, Findings, Result
+from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.shared.curves import curve
+from fourfold.kb.procedures.shared.curves import curve, curve_exposes
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_sides, cells, measures
+from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
+from fourfold.ontology.records import AttributeRecord
 
 
 class AboutRules(QuestionSettings):
@@ -24,14 +26,32 @@ class AboutRules(QuestionSettings):
     rules: tuple[Annotated[Result, InstanceOf()], ...] = ()  # type: ignore[type-arg]
 
 
+def _table_splits(trends: bool) -> Callable[[Findings, Site], Iterator[Sequence[Split]]]:
+    def splits(findings: Findings, site: Site) -> Iterator[Sequence[Split]]:
+        tables = table_splits("shown_by")(findings, site)
+        for item, own in zip(findings.values("pattern"), tables, strict=True):
+            is_trend = isinstance(getattr(item, "cause", None), AttributeRecord)
+            yield own if is_trend == trends else ()
+
+    return splits
+
+
 VERDICT_RESTS_ON = (
     pl.col("rows"),
     *(pl.when(~pl.col("_trend")).then(x) for x in antecedent_sides()),
 )
 """A trend's verdict rests on all its rows, and any other on its table."""
-TABLE_EXPOSES = Exposure(
-    (*antecedent_sides(), *(pl.when("_frequency").then(x) for x in "ab")),
-    (*TABLE_COLUMNS, "shown_by"),
+EVIDENCE_EXPOSES = (
+    Exposure(
+        (*antecedent_sides(), *(pl.when("_frequency").then(x) for x in "ab")),
+        (*TABLE_COLUMNS, "shown_by"),
+    ),
+    # The test of a trend is not that of its table.
+    Exposure((), (*TABLE_COLUMNS, "shown_by"), splits=_table_splits(trends=True)),
+    Exposure(
+        (), (*TABLE_COLUMNS, "shown_by", "p_value", "tau"), splits=_table_splits(trends=False)
+    ),
+    curve_exposes(lambda finding: (finding.pattern, None)),
 )
 
 
