@@ -92,5 +92,5 @@ def test_run_and_answer_replace_a_stored_website(folder, tmp_path):
     assert findings_in(site) == findings_in(folder / "website")
     fourfold.run(folder, site)
     fresh = fourfold.run(folder, tmp_path / "fresh").parent
-    assert contents(site).keys() == contents(fresh).keys()
+    assert contents(site).keys() == contents(fresh).keys() | {"requests/1.ttl"}
     assert "query-engine.js" in contents(site)

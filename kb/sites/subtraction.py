@@ -12,7 +12,7 @@ antecedent too: with x ∧ y, also x and y.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache, reduce
-from itertools import combinations
+from itertools import combinations, product, repeat
 from operator import and_, or_
 from typing import NamedTuple, Self
 
@@ -29,6 +29,7 @@ _ALL_PARTS_UP_TO = 5
 """Of an antecedent on more attributes, the parts are those on one of them and on all but one."""
 _CACHED_BYTES = 2**27
 _NONE, _ALL = -1, -2
+_SIGNS = (1, -1, -1), (1, 1, -1), (-1, 1, -1), (-1, 1, 1)
 _RESOLUTION = 1e-11
 
 
@@ -234,7 +235,7 @@ class _Grid(NamedTuple):
         return _Grid(self.cells, self.told.union(new), basis, self._leaves_a_few(new))
 
     def _leaves_a_few(self, new: list[int]) -> bool:
-        """Whether one group less one or two others leaves a few rows, even if all lack a value.
+        """Whether two or three groups add up to a few rows, even if all of those lack a value.
 
         The two sides of one table always leave the rows that it could not count, so they may.
         """
@@ -245,16 +246,15 @@ class _Grid(NamedTuple):
         vectors = np.array([complete & False, complete | True, *(groups[x] for x in numbers[2:])])
         shared = (vectors * sizes.astype(np.float64)) @ vectors.T
         totals = shared.diagonal()
-        holds = shared == totals
-        for i in range(len(numbers) - len(new), len(numbers)):
-            for x in np.flatnonzero(holds[:, i]).tolist():
-                inside = np.flatnonzero(holds[x])
-                ys = inside if x == i else np.array([i])
-                left = totals[x] - totals[ys, None] - totals[inside]
-                is_few = (left > 0) & (left < least) & (shared[ys[:, None], inside] == 0)
-                for y, z in np.argwhere(is_few).tolist():
-                    if not are_opposite(numbers[ys[y]], numbers[inside[z]]):
-                        return True
+        for i, (x, y, z) in product(range(len(numbers) - len(new), len(numbers)), _SIGNS):
+            left = x * totals[i] + y * totals[:, None] + z * totals
+            j, k = np.nonzero((left > 0) & (left < least))
+            products = x * y * shared[i, j] + x * z * shared[i, k] + y * z * shared[j, k]
+            # Only a vector of zeros and ones has a sum that equals its sum of squares.
+            is_set = totals[i] + totals[j] + totals[k] + 2 * products == left[j, k]
+            for terms in zip(repeat(i), j[is_set].tolist(), k[is_set].tolist()):
+                if not any(are_opposite(numbers[p], numbers[q]) for p, q in combinations(terms, 2)):
+                    return True
         return False
 
     def singles_out(self) -> bool:

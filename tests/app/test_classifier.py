@@ -118,10 +118,12 @@ def test_gaps_are_filled_and_known_values_stay(penguins):
     assert (filled == penguins["sex"]).filter(hidden).mean() > 0.8
 
 
-def test_a_report_predicts_as_the_estimator_does(report, penguins):
+def test_a_report_predicts_as_the_estimator_does(report, penguins, tmp_path):
     assert has_classifier(report)
     wanted = PatternClassifier().fit(penguins, "species").explain(penguins).to_polars()
-    assert classify(report, PENGUINS).to_polars().equals(wanted)
+    assert classify(report, PENGUINS).to_polars()["prediction"].equals(wanted["prediction"])
+    whole = fourfold.patterns(PENGUINS, target="species").report(tmp_path / "open", "open")
+    assert classify(whole.parent, PENGUINS).to_polars().equals(wanted)
 
 
 def test_a_report_predicts_bins_by_their_words():

@@ -280,7 +280,7 @@ def test_answer_refuses_what_would_single_out_a_few_rows(tmp_path):
         "N2(true) => x(> 20, <= 21)",
     ]
     found = ask(tmp_path, asked, rows)
-    assert [found[text.replace("=>", "⇒")] for text in asked] == [24, None, None, None, None]
+    assert [found[text.replace("=>", "⇒")] for text in asked] == [24, None, 74, None, None]
     later = ask(tmp_path, ["x(<= 149) => N2(true)", "x(> 120) => N2(true)"], rows)
     assert later == found | {"x(<= 149) ⇒ N2(true)": None, "x(> 120) ⇒ N2(true)": 39}
 

@@ -52,6 +52,7 @@ def test_every_rule_is_counted_at_every_site_as_check_counts_it(reports):
     ]
     assert len({frozenset(x.pattern.iri for x in found) for found in rules}) == 1
     assert {x.outcome.value for found in rules for x in found} == {
+        "withheld",
         "holds",
         "fails",
         "too few rows",

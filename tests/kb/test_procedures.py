@@ -129,6 +129,7 @@ def test_a_recount_equals_mining(own, study, read_back):
         if not answer.is_compared or not len(answer.findings):
             assert again is None
             continue
+        again = again.published()
         subjects = [x.row_type.subjects(x) for x in (mined, again)]
         again = again.take([subjects[1].index(x) for x in subjects[0]])
         stated = [x.name for x in counts(again) if not x.null_count()]
@@ -165,13 +166,13 @@ def briefs(report, asked_as):
 
 
 def test_the_second_round_gives_the_counts_of_one_study(own, study, second_round):
-    """A site may refuse a count that it would make within a study, but it may give no other."""
+    """A site may withhold a count in one and give it in the other, but it may give no other."""
     before, after, report = second_round
     for answer in (x for x in answers_of(own, study[1][1]) if x.is_compared):
         given, expected = (briefs(x, answer.asked_as) for x in (report, study[1][1]))
         for subject in answer.findings.row_type.subjects(answer.findings):
             assert given[subject]
-            assert given[subject] <= expected[subject] | {""}
+            assert len((given[subject] | expected[subject]) - {""}) <= len(expected[subject])
         if any(x.brief for x in answer.findings.unranked):
             counted = [
                 x.filter(question=answer.name)["sites_counted"].sum() for x in (before, after)
@@ -215,5 +216,5 @@ def test_all_counts_pass_the_gate(own, study, monkeypatch):
     for answer, mined in zip(answers_of(own, closed), answers_of(own, report), strict=True):
         context = question_context(closed, "q", 1, FormulaRecords(results.site.table.schema))
         again = count(own, results.site, mined, mined.findings, context)
-        for table in filter(None, [*tables_of(answer), again]):
+        for table in filter(None, [*tables_of(answer), again and again.published()]):
             assert not any(value for row in counts(table).rows() for value in row)
