@@ -1,4 +1,4 @@
-"""A first look at files: whether they are tables or logs, and the settings that fit them."""
+"""A first look at tables and dates, for the settings that fit them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.attributes import Attribute, Scale, folded
-from fourfold.grammar.errors import FourfoldError, quoted_list
+from fourfold.grammar.attributes import Attribute, Scale
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.printing import number_text
 from fourfold.grammar.schema import name_key
-from fourfold.inputs.files.cells import NO_NUMBER
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts, concatenate
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.times import guess_cell_type, read_times
@@ -27,20 +26,22 @@ from fourfold.runtime.progress import log
 
 _COUNT = re.compile(r"freq|frequency|counts?|n")
 _TARGET = re.compile(r"target|class|label|outcome|result|diagnosis|defect|failure|fault|quality|y")
-_NINES = re.compile(r"-?9{3,}(\.9+)?|-99|-32768|65535")
 
 
-def date_order(sheet: Sheet, settings: LogSettings) -> str | None:
+def date_order(sheets: Sequence[Sheet], settings: LogSettings) -> str | None:
     """The order of day and month, where the dates decide it and their spelling does not."""
-    columns = [sheet.columns[x] for x in settings.time]
+    if settings.time_format or not all(x in y.columns for x in settings.time for y in sheets):
+        return None
+    columns = [concatenate([y.columns[x] for y in sheets]) for x in settings.time]
     if guess_cell_type(columns[0]) == "number" or re.match(r"\d{4}", example(columns[0])):
         return None
-    fitting = []
-    for order in ORDERS:
-        with suppress(FourfoldError):
-            read_times(columns, order)
-            fitting.append(order)
-    return fitting[0] if len(fitting) == 1 else None
+    with suppress(FourfoldError):
+        ticks = read_times(columns).ticks
+        for order in ORDERS:
+            with suppress(FourfoldError):
+                if np.array_equal(read_times(columns, order).ticks, ticks):
+                    return order
+    return None
 
 
 def example(column: Column) -> str:
@@ -102,6 +103,10 @@ class Survey:
         settings = {x: AttributeSettings.check(y.settings) for x, y in self.columns.items()}
         return self._pool.table(settings, self.weight)
 
+    def _note_left_out(self, name: str) -> None:
+        why = self.columns[name].remarks[-1]
+        log.warning("%s: left out the column %r: %s.", self._pool.origin, name, why)
+
     def _parts(self, name: str) -> Iterator[tuple[slice, Column]]:
         for i, sheet in enumerate(self._sheets):
             own = [name] if name in sheet.columns else sheet.columns
@@ -109,21 +114,14 @@ class Survey:
                 yield self._pool.rows_of(i, i + 1), sheet.columns[other]
 
     def _guess_from_texts(self, name: str, found: ColumnGuess) -> None:
-        """Ignore a column of times, and take a few words among many numbers for missing."""
+        """Ignore a column of times."""
         parts = [x for _, x in self._parts(name)]
         texts = [x.texts.str.strip_chars() for x in parts if isinstance(x, TextColumn)]
         cells = pl.concat([pl.Series(dtype=pl.String), *texts]).unique(maintain_order=True)
         if len(cells) > FEW_VALUES and guess_cell_type(parts[0]) in ("moment", "date", "clock"):
             found.settings["type"] = "ignore"
             found.remarks.append("it holds times")
-            log.warning("Left out the column %r: it holds times.", name)
-            return
-        figures = cells.str.contains(r"^[-+]?[\d.,]*\d([eE][-+]?\d+)?$")
-        words = cells.filter(~cells.str.contains(r"\d")).head(100)
-        codes = [x for x in words if folded(x) not in NO_NUMBER]
-        if codes and figures.sum() > max(FEW_VALUES, 4 * len(codes)):
-            found.settings["missing"] = codes
-            log.warning("Took %s in the column %r for missing numbers.", quoted_list(codes), name)
+            self._note_left_out(name)
 
     def _guess_from_numbers(self, name: str, numbers: Floats) -> None:
         found, values = self.columns[name], np.unique(numbers)
@@ -132,22 +130,21 @@ class Survey:
         is_serial = values[0] >= 10**4 and len(values) > 0.9 * len(numbers) and not any(values % 1)
         if is_serial and name == "column_1":
             self.columns[name] = ColumnGuess({"type": "ignore"}, ["it looks like an identifier"])
-            log.warning("Left out the column %r: it looks like an identifier.", name)
+            self._note_left_out(name)
             return
         lower, upper = np.quantile(values[1:-1], [0.25, 0.75])
         for end, neighbour in ((values[0], values[1]), (values[-1], values[-2])):
             text, gap = number_text(end), abs(end - neighbour)
-            if _NINES.fullmatch(text) and gap > 3 * (upper - lower):
-                found.settings.setdefault("missing", []).append(text)
-                log.warning("Took %s in the column %r for a missing number.", text, name)
-            elif end in (0, -1) and gap > (upper - lower) / 2 and (numbers == end).sum() >= 5:
+            if end in (0, -1) and gap > (upper - lower) / 2 and (numbers == end).sum() >= 5:
                 doubt = f"{text} lies apart from the rest: if it means unknown, add it to missing"
                 found.remarks.append(doubt)
-                log.warning("In the column %r, %s.", name, doubt)
+                log.warning("%s: in the column %r, %s.", self._pool.origin, name, doubt)
 
     def _record_attribute(self, attribute: Attribute, table: Table) -> None:
         found, lacking = self.columns[attribute.name], table.codes[attribute.name] < 0
-        codes = dict.fromkeys(found.settings.get("missing", ()))
+        if attribute.name in table.censored:
+            lacking = np.isnan(table.numbers[attribute.name])
+        codes = dict[str, None]()
         for rows, column in self._parts(attribute.name):
             if isinstance(column, TextColumn):
                 own = np.unique(column.codes[lacking[rows] & (column.codes >= 0)])

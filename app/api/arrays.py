@@ -16,10 +16,10 @@ def has_names(data: Any) -> bool:
     return isinstance(data, str | os.PathLike | pl.LazyFrame) or hasattr(data, "columns")
 
 
-def as_sheet(data: Any, sheet: str | None = None) -> Sheet:
+def as_sheet(data: Any) -> Sheet:
     """A file or a frame, or an array with a row for each row. Its columns are x0, x1 and so on."""
     if has_names(data):
-        return read_sheet(data, sheet)
+        return read_sheet(data)
     if hasattr(data, "toarray"):
         raise FourfoldError("sparse data is not supported. Convert it with .toarray().")
     array = np.asarray(data, dtype=None if hasattr(data, "dtype") else object)

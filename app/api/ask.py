@@ -9,6 +9,7 @@ from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_knowl
 from fourfold.api.logs import LogOptions, read_log_site
 from fourfold.inputs.files.sheets import Sheet, Source
 from fourfold.inputs.logs.log import Log
+from fourfold.inputs.logs.reader import Sources
 from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.catalog import KINDS, procedure
 from fourfold.runtime.runner import Runner
@@ -28,7 +29,7 @@ def ask_table(
 
 def ask_log(
     question: Question,
-    log: "Source | Log",
+    log: "Sources | Log",
     knowledge: KnowledgeSource,
     threads: int | None,
     **options: Unpack[LogOptions],

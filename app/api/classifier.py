@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fourfold.api.arrays import as_sheet, has_names, renamed
-from fourfold.api.inputs import File, TableOptions, read_attributes, read_site
+from fourfold.api.inputs import File, TableOptions, read_attributes, read_site, table_sheet
 from fourfold.api.predictions import Model, Predictions
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError, require_known
@@ -22,7 +22,7 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA, FourFold
 from fourfold.grammar.schema import Schema, find_column, name_key
 from fourfold.inputs.files.columns import TextColumn
-from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
+from fourfold.inputs.files.sheets import Sheet, Source
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.miners.hypercells.classifier import (
@@ -58,7 +58,7 @@ def classify(
     if len(found) > 1 and not target:
         log.warning("The report predicts %d columns. This is the first, %r.", len(found), name)
     settings = read_attributes(options.get("attributes"))
-    rows = NewRows(read_sheet(data, options.get("sheet")), settings)
+    rows = NewRows(table_sheet(data, options), settings)
     return Predictions(_published(report, found[name]), rows)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.api.arrays import as_sheet, has_names, renamed
-from fourfold.api.inputs import TableOptions, read_attributes, read_site
+from fourfold.api.inputs import TableOptions, read_attributes, read_site, table_sheet
 from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.formulas import And
@@ -96,7 +96,7 @@ def density(
     It is smooth if all of them hold numbers, and otherwise discrete: even within each cell.
     """
     names = (columns,) if isinstance(columns, str) else tuple(columns)
-    sheet = as_sheet(table, options.get("sheet"))
+    sheet = table_sheet(table, options, names) if has_names(table) else as_sheet(table)
     numbers = [name for name, x in sheet.columns.items() if not isinstance(x, TextColumn)]
     wanted = names or (() if has_names(table) else numbers)
     site = read_site(sheet, Knowledge(), wanted, bool(names), **options)

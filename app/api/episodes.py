@@ -11,9 +11,9 @@ from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, site_name
 from fourfold.api.logs import LogOptions, log_settings, periodic_note, read_log_site
 from fourfold.grammar.errors import FourfoldError, at, pluralize, unknown
-from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
+from fourfold.inputs.logs.reader import Sources
 from fourfold.inputs.logs.spmf import read_spmf
 from fourfold.kb.procedures.episodes import EpisodeProcedure
 from fourfold.kb.procedures.shared.episodic import event_texts
@@ -89,7 +89,7 @@ class Episodes(Findings):
 
 
 def episodes(
-    log: "Source | Log",
+    log: "Sources | Log",
     min_support: int | None = None,
     min_confidence: float | str | None = None,
     *,
@@ -121,8 +121,9 @@ def episodes(
 
 
 def _read(
-    source: "Source | Log", knowledge: KnowledgeSource, form: str | None, options: LogOptions
+    source: "Sources | Log", knowledge: KnowledgeSource, form: str | None, options: LogOptions
 ) -> Site:
+    source = source[0] if isinstance(source, list) and len(source) == 1 else source
     form, settings = form and form.lower(), log_settings(**options)
     if form and form not in _FORMATS:
         raise unknown("input format", form, _FORMATS)

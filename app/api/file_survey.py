@@ -1,18 +1,41 @@
-"""What ``init`` finds out about data files: which are tables or logs, and how to read them."""
+"""What ``init`` finds out about data files: what each holds, and how to read it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.grammar.schema import find_column
-from fourfold.inputs.files.sheets import Sheet, read_sheet
-from fourfold.inputs.logs.guess import guess_log_settings, is_log
+from fourfold.inputs.baskets.reader import read_baskets
+from fourfold.inputs.files.layout import BasketsError
+from fourfold.inputs.files.sheets import Sheet, origin_of, read_sheet
+from fourfold.inputs.files.stacking import FILE
+from fourfold.inputs.grouping import SiteFiles, find_lookups, group_files
+from fourfold.inputs.logs.guess import GuessError
 from fourfold.inputs.logs.reader import LogReader
 from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.sources import kind_of, table_sheets
 from fourfold.inputs.survey import Survey, date_order, example
+from fourfold.inputs.tables.long_columns import guess_long
+from fourfold.inputs.tables.settings import TableSettings
 from fourfold.runtime.progress import log
+
+EMPTY = "an empty log"
+
+
+@dataclass
+class SiteSurvey:
+    """One site's files, with the settings and a description of each kind."""
+
+    files: SiteFiles
+    lookups: list[Path]
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The keys for its table."""
+    logs: dict[str, Any] = field(default_factory=dict)
+    """The keys for its log. An empty log has none."""
+    sizes: dict[str, str] = field(default_factory=dict)
+    """Such as "a table of 344 rows and 8 columns", by "table" and "log"."""
 
 
 @dataclass
@@ -21,75 +44,153 @@ class FileSurvey:
 
     given: LogSettings
     """The user's own settings, which no guess overrides."""
+    reading: TableSettings
     target: str | None
-    tables: dict[Path, Sheet] = field(default_factory=dict)
-    logs: dict[Path, dict[str, Any]] = field(default_factory=dict)
-    """The settings of each log. An empty log has none."""
-    sizes: dict[Path, str] = field(default_factory=dict)
-    """Each file's description, such as "a table of 344 rows and 8 columns"."""
+    sites: dict[str, SiteSurvey] = field(default_factory=dict)
+    tables: list[Sheet] = field(default_factory=list)
     time_remark: str = ""
     """An example of the logs' times, to stand beside their column's name."""
     table_survey: Survey | None = None
     problems: list[str] = field(default_factory=list)
     """The errors that the user must settle before the study runs."""
+    doubts: dict[str, Any] = field(default_factory=dict)
+    """Keys for logs that would settle those, with their likeliest values."""
+    _sheets: dict[Path, Sheet] = field(default_factory=dict)
+    _alike: dict[object, LogSettings] = field(default_factory=dict)
 
-    def read(self, paths: Sequence[Path], kind: str | None) -> None:
-        """Sort the files into tables and logs, unless ``kind`` decides, and guess settings."""
-        sheets, empty = {}, {}
+    def read(self, paths: Sequence[Path], kind: str | None, each: str | None) -> None:
+        """Sort the files by kind and site, unless ``kind`` and ``each`` say, and guess settings."""
+        kinds, sheets = self._kinds(paths, kind), self._sheets
+        plain = {x: y for x, y in sheets.items() if len(sheets) > 1 and kind_of(y) == "table"}
+        lookups = {} if each == "site" else find_lookups(plain, sheets)
+        tables = [x for x in kinds if kinds[x] != "log" and x not in lookups]
+        logs = {x: sheets.get(x) for x in kinds if kinds[x] == "log" and x not in lookups}
+        shared = self.given.model_fields_set & TableSettings.model_fields.keys()
+        if not logs and (unused := self.given.model_fields_set - shared - {"by"}):
+            raise FourfoldError(f"{min(unused)!r} is for logs. If these are logs, give --kind log.")
+        if self.target and not tables:
+            raise FourfoldError("a target is a column of a table, and these files are logs.")
+        for name, files in group_files(tables, logs, self.given, each).items():
+            own = {*files.tables, *files.logs}
+            self.sites[name] = SiteSurvey(files, [x for x, y in lookups.items() if own <= set(y)])
+        for path in lookups.keys() - {x for site in self.sites.values() for x in site.lookups}:
+            log.warning("%s: left out, as only some of a site's files name its rows.", path)
+        # Files with the same columns are read alike, as the longest of them shows.
+        for site in sorted(self.sites.values(), key=self._log_rows, reverse=True):
+            if site.files.logs:
+                self._read_log(site)
+        for site in self.sites.values():
+            if site.files.tables:
+                self._read_table(site, kinds[site.files.tables[0]])
+            for key, size in site.sizes.items():
+                log.info("%s: %s.", ", ".join(map(str, getattr(site.files, f"{key}s")[:5])), size)
+        if self.tables:
+            self._survey_tables()
+
+    def has(self, kind: str) -> bool:
+        """Whether any site has a "table", or a "log"."""
+        return any(kind in x.sizes for x in self.sites.values())
+
+    def _kinds(self, paths: Sequence[Path], kind: str | None) -> dict[Path, str]:
+        """What each file holds. An empty one is a log among logs, and otherwise left out."""
+        kinds, empty, own = {}, {}, self.reading
         for path in paths:
             try:
-                sheets[path] = read_sheet(path, self.given.sheet, self.given.header)
+                if kind == "baskets":
+                    kinds[path] = kind
+                else:
+                    self._sheets[path] = read_sheet(path, own.sheet, own.header, own.encoding)
             except NoRowsError as error:
                 empty[path] = error
-        if not sheets:
+            except BasketsError:
+                kinds[path] = "baskets"
+        longest = {tuple(x.columns): x for x in sorted(self._sheets.values(), key=len)}
+        guesses = {columns: kind or kind_of(x) for columns, x in longest.items()}
+        kinds |= {path: guesses[tuple(x.columns)] for path, x in self._sheets.items()}
+        if not kinds:
             raise next(iter(empty.values()), FourfoldError("name at least one file of data."))
-        # Files with the same columns are read alike, as the longest of them shows.
-        longest = {tuple(x.columns): x for x in sorted(sheets.values(), key=len)}
-        guesses = {
-            columns: guess_log_settings(x, self.given)
-            for columns, x in longest.items()
-            if kind == "log" or (kind is None and is_log(x))
-        }
-        for path in paths:
-            if path in empty and guesses:
-                self.logs[path], self.sizes[path] = {}, "an empty log"
-            elif path in empty:
-                log.warning("%s It is left out.", empty[path])
-            elif settings := guesses.get(tuple(sheets[path].columns)):
-                self._read_log(path, sheets[path], settings)
+        for path, reason in empty.items():
+            if "log" in kinds.values():
+                kinds[path] = "log"
             else:
-                self.tables[path] = sheet = sheets[path]
-                size = (
-                    f"{pluralize(len(sheet), 'row')} and {pluralize(len(sheet.columns), 'column')}"
-                )
-                self.sizes[path] = f"a table of {size}"
-            if path in self.sizes:
-                log.info("%s: %s.", path, self.sizes[path])
-        if not self.logs and (unused := self.given.model_fields_set - {"sheet", "header"}):
-            raise FourfoldError(f"{min(unused)!r} is for logs. If these are logs, give --kind log.")
-        if self.tables:
-            self._read_tables()
-        elif self.target:
-            raise FourfoldError("a target is a column of a table, and these files are logs.")
+                log.warning("%s It is left out.", reason)
+        return {x: kinds[x] for x in paths if x in kinds}
 
-    def _read_log(self, path: Path, sheet: Sheet, settings: LogSettings) -> None:
-        order = settings.date_order or date_order(sheet, settings)
-        settings = settings.model_copy(update={"date_order": order})
-        self.logs[path] = settings.model_dump(exclude_defaults=True)
-        self.sizes[path], unit = "a log", ""
-        try:
-            found = LogReader(path, settings).log()
-        except FourfoldError as error:
-            self.problems.append(str(error))
-        else:
-            classes = pluralize(len(found.classes), "class", "classes")
-            self.sizes[path] = f"a log of {pluralize(len(found), 'event')} in {classes}"
-            unit = "" if found.in_seconds else " Delays are in this unit, or set time_unit."
-        spelt = " ".join(example(sheet.columns[x]) for x in settings.time)
+    def _log_rows(self, site: SiteSurvey) -> int:
+        return sum(len(self._sheets.get(x, ())) for x in site.files.logs)
+
+    def _read_log(self, site: SiteSurvey) -> None:
+        sheets = [self._sheets[x] for x in site.files.logs if x in self._sheets]
+        site.sizes["log"] = "a log" if sheets else EMPTY
+        if not sheets:
+            return
+        shape = frozenset(tuple(x.columns) for x in sheets)
+        given = self._alike.get(shape, self.given)
+        if site.files.are_runs and not given.by:
+            given = given.model_copy(update={"by": (FILE,)})
+        settings, unit = self._settled(sheets, given, site), ""
+        self._alike[shape] = settings.model_copy(update={"date_order": self.given.date_order})
+        site.logs = settings.model_dump(exclude_defaults=True)
+        if settings.state == () and not self.given.state:
+            del site.logs["state"]  # Returns to normal are then still looked for among the classes.
+        if "unit of their own" in site.sizes["log"]:
+            unit = " Delays are in this unit, or set time_unit."
+        spelt = " ".join(
+            example(sheets[0].columns[x]) for x in settings.time if x in sheets[0].columns
+        )
         self.time_remark = self.time_remark or f"Such as {spelt}.{unit}"
 
-    def _read_tables(self) -> None:
-        self.table_survey = survey = Survey(list(self.tables.values()))
+    def _settled(
+        self, sheets: Sequence[Sheet], given: LogSettings, site: SiteSurvey
+    ) -> LogSettings:
+        """The settings for a log, less any that are in doubt. The log is read to find out."""
+        settings, lookups = given, [self._sheets[x] for x in site.lookups]
+        try:
+            settings = LogReader(sheets, given, lookups=lookups).settings
+            order = {"date_order": given.date_order or date_order(sheets, settings)}
+            settings, given = settings.model_copy(update=order), given.model_copy(update=order)
+            found = LogReader(sheets, given, lookups=lookups).log()
+        except GuessError as doubt:
+            if not doubt.keys:  # The user has said that it is a log.
+                return self._settled(sheets, settings, site)
+            self.problems.append(str(doubt))
+            self.doubts |= {x: getattr(settings, x) or "" for x in doubt.keys}
+            return settings.model_copy(update={x: getattr(self.given, x) for x in doubt.keys})
+        except FourfoldError as error:
+            if not settings.time:
+                raise
+            self.problems.append(str(error))
+            return settings
+        classes = pluralize(len(found.classes), "class", "classes")
+        site.sizes["log"] = f"a log of {pluralize(len(found), 'event')} in {classes}"
+        site.sizes["log"] += ", with times in a unit of their own" * (not found.in_seconds)
+        return settings
+
+    def _read_table(self, site: SiteSurvey, kind: str) -> None:
+        paths, by, own = site.files.tables, self.given.by or (), self.reading
+        found: Mapping[str, object] = {"baskets": True} if kind == "baskets" else {}
+        if kind == "long" and not own.long:
+            found = {"long": guess_long(self._sheets[paths[0]])}
+        elif kind == "table" and kind_of(self._sheets[paths[0]]) in ("long", "baskets"):
+            found = {"long": own.long or (), "baskets": False}
+        own = own.model_copy(update=found)
+        site.reading, site.sizes["table"] = own.model_dump(exclude_defaults=True), "a table"
+        try:
+            if kind == "baskets":
+                count = sum(read_baskets(x, own, by).length for x in paths)
+                site.sizes["table"] = pluralize(count, "basket")
+                return
+            sources, lookups = ([self._sheets[x] for x in y] for y in (paths, site.lookups))
+            sheets = table_sheets(sources, own, lookups, keep=by)
+        except FourfoldError as error:
+            self.problems.append(str(error))
+            return
+        self.tables += sheets
+        rows, columns = sum(map(len, sheets)), len(sheets[0].columns)
+        site.sizes["table"] += f" of {pluralize(rows, 'row')} and {pluralize(columns, 'column')}"
+
+    def _survey_tables(self) -> None:
+        self.table_survey = survey = Survey(self.tables)
         if self.target:
             self.target = find_column(self.target, survey.columns)
         try:
@@ -100,4 +201,5 @@ class FileSurvey:
             raise FourfoldError(f"the column {self.target!r} is no attribute, so it is no target.")
         self.target = self.target or survey.target
         if survey.weight:
-            log.warning("Took the column %r for the number of like rows.", survey.weight)
+            told = "%s: took the column %r for the number of like rows."
+            log.warning(told, origin_of(self.tables), survey.weight)

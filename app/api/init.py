@@ -5,24 +5,27 @@ import os
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, Unpack
 from uuid import uuid4
 
-from fourfold.api.file_survey import FileSurvey
-from fourfold.api.inputs import File, flattened
+from fourfold.api.file_survey import EMPTY, FileSurvey
+from fourfold.api.inputs import File, flattened, table_settings
 from fourfold.api.logs import LogOptions, log_settings
 from fourfold.grammar.errors import FourfoldError, printable, unknown
+from fourfold.inputs.grouping import ROLES, common_start
 from fourfold.ontology.vocabulary import UNNAMED
 from fourfold.runtime.progress import log
 
-_WORD = re.compile(r"[._ -]*[^._ -]+")
 _KINDS = ("table", "log")
 _LOG_REMARKS = {
     "event": "The class of each event.",
     "by": "The column of devices or cases, if each is a sequence of its own.",
     "state": "The column that tells raise rows from clear rows, if there is one.",
+}
+_TABLE_REMARKS = {
+    "long": "The columns of tags and of values. Each tag becomes a column.",
+    "baskets": "Each item becomes an attribute, such as milk(yes).",
 }
 _ON_ATTRIBUTES = """\
 # Each column as it was found. You may add label = "…" and unit = "…" for the report's sentences,
@@ -33,13 +36,18 @@ def init(
     *files: File | Iterable[File],
     out: File = "study.toml",
     kind: str | None = None,
+    each: str | None = None,
     target: str | None = None,
+    long: Sequence[str] | None = None,
+    baskets: bool | None = None,
+    item_column: str | None = None,
     **options: Unpack[LogOptions],
 ) -> Path:
-    """Write a commented study that fits some files, a site for each, and return its path.
+    """Write a commented study that fits some files, and return its path.
 
-    ``kind`` is "table" or "log", where the files are not to be told apart by their columns. An
-    existing study is never replaced. What only the user can settle is noted at the study's top.
+    ``kind`` is "table" or "log", where the files are not to be told apart by their columns.
+    ``each`` says that a file is a "site", a "part" of one or a "run". An existing study is never
+    replaced. What only the user can settle is noted at the study's top.
     """
     path = Path(out)
     path = path / "study.toml" if path.is_dir() or not path.suffix else path
@@ -47,11 +55,17 @@ def init(
         raise FourfoldError(f"{path} exists, and stays as it is. Name another file with --out.")
     if kind is not None and kind not in _KINDS:
         raise unknown("kind of file", kind, _KINDS)
+    if each is not None and each not in ROLES:
+        raise unknown("role of a file", each, ROLES)
     given = log_settings(**options)
-    if kind is None and given.model_fields_set & {"time", "event", "thresholds"}:
+    shape = {"long": long, "item_column": item_column}
+    reading = table_settings(given.model_dump(exclude_defaults=True) | shape)
+    if baskets or long:
+        kind = "baskets" if baskets else "long"
+    elif kind is None and given.model_fields_set & {"time", "event", "thresholds"}:
         kind = "log"
-    found = FileSurvey(given, target)
-    found.read(list({Path(x).resolve(): Path(x) for x in flattened(files)}.values()), kind)
+    found = FileSurvey(given, reading, target)
+    found.read(list({Path(x).resolve(): Path(x) for x in flattened(files)}.values()), kind, each)
     _create(path, _study_text(found, path.parent))
     for problem in found.problems:
         log.warning("Before it runs, %s needs one thing from you. %s", path, problem)
@@ -74,15 +88,14 @@ def _preamble(found: FileSurvey) -> Iterator[str]:
     yield "# A study for fourfold. Check what was found, then give this file to 'fourfold run'."
     for problem in found.problems:
         yield from (_comment(x) for x in textwrap.wrap(f"TO SETTLE FIRST: {problem}", 96))
-    names = [_stem(x) for x in found.sizes]
-    columns = zip(*map(_WORD.findall, names), strict=False)
-    shared = "".join(x[0] for x in takewhile(lambda x: len(set(x)) == 1, columns))
+    paths = [x for own in found.sites.values() for x in (*own.files.tables, *own.files.logs)]
+    several = f"{len(found.sites)} sites" if len(found.sites) > 1 else next(iter(found.sites))
     yield ""
-    yield _line("title", names[0] if len(names) == 1 else shared or f"{len(names)} sites")
+    yield _line("title", common_start(paths) or several)
     yield "# Made up, to keep your reports' IRIs apart from others'. Or use your own."
     yield _line("publisher", f"{UNNAMED}{uuid4().hex}/")
     yield '# knowledge = "knowledge.txt"  # What the experts know, one item a line.'
-    if found.tables:
+    if found.has("table"):
         yield from _table_settings(found)
 
 
@@ -90,47 +103,59 @@ def _table_settings(found: FileSurvey) -> Iterator[str]:
     yield '# noun = "batches"  # What the report calls the rows.'
     if found.table_survey and found.table_survey.weight:
         yield _line("weight", found.table_survey.weight, "Each row stands for so many.")
-    if found.given.sheet:
-        yield _line("sheet", found.given.sheet)
-    columns = list(next(iter(found.tables.values())).columns)
-    if found.given.header:
-        yield _line("header", found.given.header)
-    elif all(re.fullmatch(r"column_\d+", x) for x in columns):
+    for key, value in _shared(found, "reading").items():
+        yield _line(key, value, _TABLE_REMARKS.get(key, ""))
+    if found.given.by and not (found.tables or found.has("log")):
+        yield _line("by", found.given.by, "The basket of each row.")
+    columns = list(found.tables[0].columns) if found.tables else []
+    if columns and all(re.fullmatch(r"column_\d+", x) for x in columns):
         yield "# There is no header. To name the columns, do so here and under [attributes]:"
         yield f"# {_line('header', columns)}"
 
 
 def _sites(found: FileSurvey, folder: Path) -> Iterator[str]:
-    common = _shared_log_settings(found)
-    for path, name in _site_names(list(found.sizes)).items():
+    for name, site in found.sites.items():
         yield f"\n[sites.{_toml_key(name)}]"
-        kind = "table" if path in found.tables else "log"
-        yield _line(kind, _relative(path, folder), f"{found.sizes[path].capitalize()}.")
-        for key, value in found.logs.get(path, {}).items():
-            if key not in common:
-                yield _line(f"logs.{key}", value)
+        files = {"table": site.files.tables, "log": site.files.logs, "join": site.lookups}
+        for key, paths in files.items():
+            if names := [_relative(x, folder) for x in paths]:
+                told = site.sizes.get(key, "a row for each device or case, joined by its key")
+                yield _line(key, names if names[1:] else names[0], f"{told.capitalize()}.")
+        for prefix, keys in (("", "reading"), ("logs.", "logs")):
+            common = _shared(found, keys)
+            yield from (
+                _line(prefix + x, y) for x, y in getattr(site, keys).items() if x not in common
+            )
 
 
-def _shared_log_settings(found: FileSurvey) -> dict[str, Any]:
-    """The settings on which all logs agree."""
-    first, *others = [x for x in found.logs.values() if x] or [{}]
+def _shared(found: FileSurvey, keys: str) -> dict[str, Any]:
+    """The settings for "logs", or for "reading" tables, on which all sites that have such agree."""
+    kind = "log" if keys == "logs" else "table"
+    own = [getattr(x, keys) for x in found.sites.values() if x.sizes.get(kind, EMPTY) != EMPTY]
+    first, *others = own or [{}]
     return {x: y for x, y in first.items() if all(other.get(x) == y for other in others)}
 
 
 def _logs(found: FileSurvey) -> Iterator[str]:
-    if not found.logs:
+    if not found.has("log"):
         return
     yield "[logs]"
-    common = _shared_log_settings(found)
+    common = _shared(found, "logs")
     for key, value in common.items():
         remark = found.time_remark if key == "time" else _LOG_REMARKS.get(key, "")
-        yield _line(
-            key, value[0] if isinstance(value, tuple) and len(value) == 1 else value, remark
-        )
-    if any("date_order" in x for x in found.problems):
-        yield '# date_order = "dmy"  # Day first; or "mdy", month first.'
+        yield _line(key, _one_or_list(value), remark)
+    for key, value in found.doubts.items():
+        yield f"# {_line(key, _one_or_list(value), 'In doubt: see above.')}"
+    if "state" not in {*common, *found.doubts}:
+        yield f"# {_line('state', 'status', _LOG_REMARKS['state'])}"
+    for order in re.findall(r'date_order = "\w+"', " ".join(found.problems))[:1]:
+        yield f'# {order}  # "dmy" is day first, "mdy" month first and "ymd" year first.'
     if "timezone" not in common:
         yield '# timezone = "Europe/Paris"  # For local times that span a clock change.'
+
+
+def _one_or_list(value: object) -> object:
+    return value[0] if isinstance(value, tuple) and len(value) == 1 else value
 
 
 def _attributes(found: FileSurvey) -> Iterator[str]:
@@ -164,7 +189,10 @@ def _questions(found: FileSurvey) -> Iterator[str]:
             {"kind": "patterns"},
             asked=False,
         )
-    if found.logs:
+    elif found.has("table"):
+        keys = {"kind": "rules"} | ({"target": found.target} if found.target else {})
+        yield from _question("rules", "What stands out?", keys)
+    if found.has("log"):
         yield from _question(
             "signatures", "Which chains of events announce others?", {"kind": "signatures"}
         )
@@ -181,24 +209,6 @@ def _question(name: str, words: str, keys: Mapping[str, Any], asked: bool = True
     lines = [f"[questions.{name}]  # {words}", *(_line(x, y) for x, y in keys.items())]
     yield from (x if asked else f"# {x}" for x in lines)
     yield ""
-
-
-def _stem(path: Path) -> str:
-    return Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
-
-
-def _site_names(paths: Sequence[Path]) -> dict[Path, str]:
-    """A site name for each file: the part of its name, or else of its path, that is unique."""
-    for level in range(max(len(x.resolve().parts) for x in paths)):
-        whole = [" ".join([*x.resolve().parts[-1 - level : -1], _stem(x)]) for x in paths]
-        words = [_WORD.findall(x) for x in whole]
-        for end in (0, -1):
-            while len(words) > 1 and all(len(x) > 1 and x[end] == words[0][end] for x in words):
-                words = [x[1:] if end == 0 else x[:-1] for x in words]
-        names = ["".join(x).strip("._ -") for x in words]
-        if all(names) and len({x.casefold() for x in names}) == len(paths):
-            return dict(zip(paths, names, strict=True))
-    return {x: f"{x.name} ({i})" for i, x in enumerate(paths, 1)}
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -1,15 +1,19 @@
 """What callers hand in, made into a site that is ready to be mined."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypedDict, Unpack, runtime_checkable
 
 from fourfold.grammar.errors import FourfoldError, at, require_known
-from fourfold.inputs.files.sheets import FRAME, Sheet, Source, read_sheet
+from fourfold.inputs.baskets.reader import read_baskets
+from fourfold.inputs.baskets.table import basket_table
+from fourfold.inputs.files.sheets import FRAME, Sheet, Source
 from fourfold.inputs.settings import Settings, read_toml
+from fourfold.inputs.sources import read_lookups, refuse_with_baskets, table_sheets
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
+from fourfold.inputs.tables.settings import TableSettings
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
 
@@ -33,6 +37,17 @@ class TableOptions(TypedDict, total=False):
     attributes: File | Mapping[str, Mapping[str, Any]] | None
     """Settings by column, as in a study, or a TOML file with an ``[attributes]`` table."""
     sheet: str | None
+    encoding: str | None
+    date_order: str | None
+    time_format: str | None
+    timezone: str | None
+    long: Sequence[str] | None
+    grid: str | None
+    baskets: bool | None
+    item_column: str | None
+    join: "Source | Sequence[Source] | None"
+    key: str | Sequence[str] | None
+    """``docs/tables.md`` describes these."""
 
 
 class _Attributes(Settings):
@@ -83,6 +98,20 @@ def read_knowledge(source: KnowledgeSource) -> Knowledge:
     return Knowledge.parse(() if source is None else formula_texts([source]))
 
 
+def table_settings(options: Mapping[str, Any]) -> TableSettings:
+    return TableSettings.check(given(**{x: options.get(x) for x in TableSettings.model_fields}))
+
+
+def table_sheet(source: Source, options: Mapping[str, Any], wanted: Collection[str] = ()) -> Sheet:
+    """A file or frame with a row for each case, as the ``TableOptions`` say to read it."""
+    settings, join = table_settings(options), options.get("join")
+    if settings.baskets:
+        raise FourfoldError("this does not take baskets. Mine them for rules.")
+    joins = join if isinstance(join, list | tuple) else [] if join is None else [join]
+    by, time = (flattened([options.get(x) or ()]) for x in ("by", "time"))
+    return table_sheets([source], settings, read_lookups(joins, settings), wanted, by, time)[0]
+
+
 def read_site(
     source: "Source | Sheet",
     knowledge: Knowledge,
@@ -95,7 +124,14 @@ def read_site(
     """One table with its knowledge. ``defaults`` are settings that the options may overrule."""
     require_known("argument", options, TableOptions.__optional_keys__)
     settings = {**(defaults or {}), **read_attributes(options.get("attributes"))}
-    sheet = source if isinstance(source, Sheet) else read_sheet(source, options.get("sheet"))
+    if options.get("baskets") and not isinstance(source, Sheet):
+        refuse_with_baskets(weight=options.get("weight"), join=options.get("join"))
+        by = flattened([options.get("by") or ()])
+        baskets = basket_table([read_baskets(source, table_settings(options), by)], settings)
+        name = site_name(source if isinstance(source, str | os.PathLike) else "")
+        return Site(name, baskets, knowledge.bind(baskets.schema).items)
+    named = [*wanted, *knowledge.columns]
+    sheet = source if isinstance(source, Sheet) else table_sheet(source, options, named)
     table = Pool([sheet]).table(
         settings,
         options.get("weight"),

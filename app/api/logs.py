@@ -8,10 +8,9 @@ from typing import TypedDict, Unpack
 from fourfold.api.inputs import File, KnowledgeSource, given, read_knowledge, site_name
 from fourfold.grammar.errors import at, require_known
 from fourfold.grammar.formulas import LeadsTo
-from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
-from fourfold.inputs.logs.reader import read_log_or_empty
+from fourfold.inputs.logs.reader import Sources, read_log_or_empty
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import read_toml
 from fourfold.kb.knowledge.event_links import warn_of_unknown_names
@@ -60,14 +59,15 @@ def log_settings(**options: Unpack[LogOptions]) -> LogSettings:
 
 
 def read_log_site(
-    source: "Source | Log", knowledge: KnowledgeSource = None, /, **options: Unpack[LogOptions]
+    source: "Sources | Log", knowledge: KnowledgeSource = None, /, **options: Unpack[LogOptions]
 ) -> Site:
     """One log with the ``X ⇝ Y`` items of some knowledge. An empty file gives an empty log."""
     settings = log_settings(**options)
     links = [x for x in read_knowledge(knowledge).items if isinstance(x.formula, LeadsTo)]
     log = source if isinstance(source, Log) else read_log_or_empty(source, settings)
     warn_of_unknown_names(links, [log])
-    name = site_name(source if isinstance(source, str | os.PathLike) else "", "log")
+    first = source[0] if isinstance(source, list | tuple) else source
+    name = site_name(first if isinstance(first, str | os.PathLike) else "", "log")
     return Site(name, NO_TABLE, log=log, links=links)
 
 

@@ -8,10 +8,10 @@ import polars as pl
 
 from fourfold.api.ask import ask_table
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, given
+from fourfold.api.inputs import KnowledgeSource, TableOptions, given, table_sheet
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import attributes_of
-from fourfold.inputs.files.sheets import Source, read_sheet
+from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.table import TRUE
 from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
 from fourfold.kb.procedures.patterns import PatternProcedure, PatternResult, target_of
@@ -110,6 +110,6 @@ def patterns(
     """
     keys = given(target=target, columns=columns, order=order, model=model, test=test, alpha=alpha)
     asked = PatternProcedure().question({**keys, "refine": refine})
-    sheet = read_sheet(table, options.get("sheet"))
+    sheet = table_sheet(table, options, asked.settings.named_columns)
     result = ask_table(asked, sheet, knowledge, threads, **options)
     return Patterns(result, SqlWriter(result.site.table, sheet))

@@ -26,6 +26,7 @@ from fourfold.inputs.tables.table import FALSE, TRUE
 from fourfold.kb.procedures.base import Question
 from fourfold.kb.procedures.rules import RuleProcedure, RuleResult, funnel
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.baskets import mining as baskets
 from fourfold.miners.rules.measures import MEASURES, measure
 from fourfold.miners.rules.mining import rule_space
 from fourfold.miners.rules.ruleset import RuleSet
@@ -124,6 +125,7 @@ def rules(
     knowledge: KnowledgeSource = None,
     missing: str | None = None,
     best: int | None = None,
+    length: int | None = None,
     by: str | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -142,6 +144,7 @@ def rules(
         "quantifier": quantifier,
         "missing": missing,
         "best": best,
+        "length": length,
         "by": by,
     }
     site, asked = prepare(table, question, knowledge, keys, options)
@@ -157,13 +160,20 @@ def size(
     *,
     target: str | None = None,
     quantifier: str | None = None,
+    length: int | None = None,
     **options: Unpack[TableOptions],
 ) -> int:
     """How many candidate rules a question has. Nothing is mined."""
     site, asked = prepare(
-        table, question, None, {"target": target, "quantifier": quantifier}, options
+        table,
+        question,
+        None,
+        {"target": target, "quantifier": quantifier, "length": length},
+        options,
     )
     assert isinstance(asked.settings, RuleSettings)
+    if baskets.is_about_baskets(site.table, asked.settings):
+        return baskets.candidates(site.table, asked.settings)
     return rule_space(site.table, asked.settings).size
 
 

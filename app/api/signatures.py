@@ -13,9 +13,9 @@ from fourfold.api.inputs import KnowledgeSource, given
 from fourfold.api.logs import LogOptions, periodic_note, read_log_site
 from fourfold.grammar.errors import pluralize
 from fourfold.grammar.printing import show
-from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
+from fourfold.inputs.logs.reader import Sources
 from fourfold.kb.procedures.relations import RelationProcedure, link_verdicts
 from fourfold.kb.procedures.shared.chains import targets_at
 from fourfold.kb.procedures.signatures import SignatureProcedure
@@ -104,7 +104,7 @@ class Signatures(_Chains):
 
 
 def relations(
-    log: "Source | Log",
+    log: "Sources | Log",
     *,
     target: Names = None,
     method: str | None = None,
@@ -126,7 +126,7 @@ def relations(
 
 
 def signatures(
-    log: "Source | Log",
+    log: "Sources | Log",
     *,
     target: Names = None,
     method: str | None = None,
@@ -152,7 +152,7 @@ def signatures(
 
 
 def representation(
-    log: "Source | Log", *, noise: int = 0, seed: int = 0, **options: Unpack[LogOptions]
+    log: "Sources | Log", *, noise: int = 0, seed: int = 0, **options: Unpack[LogOptions]
 ) -> pl.DataFrame:
     """The papers' stochastic representation, with the BJ-measure and TOM4L's measures.
 
@@ -170,21 +170,29 @@ def representation(
 
 
 def bjt4t(
-    log: "Source | Log", target: str, depth: int = 3, width: int = 20, **options: Unpack[LogOptions]
+    log: "Sources | Log",
+    target: str,
+    depth: int = 3,
+    width: int = 20,
+    **options: Unpack[LogOptions],
 ) -> pl.DataFrame:
     """The tree of the likeliest paths into a class: a row for each node, with its L."""
     return _tree(log, target, depth, width, None, options)
 
 
 def bjt4p(
-    log: "Source | Log", target: str, depth: int = 5, width: int = 20, **options: Unpack[LogOptions]
+    log: "Sources | Log",
+    target: str,
+    depth: int = 5,
+    width: int = 20,
+    **options: Unpack[LogOptions],
 ) -> pl.DataFrame:
     """BJT4T's tree, with each branch cut at the first maximum of L."""
     return _tree(log, target, depth, width, trees.until_maximum, options)
 
 
 def _tree(
-    log: "Source | Log",
+    log: "Sources | Log",
     target: str,
     depth: int,
     width: int,

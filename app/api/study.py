@@ -12,12 +12,14 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.formulas import Item, LeadsTo
 from fourfold.grammar.schema import name_key
+from fourfold.inputs.baskets.reader import read_baskets
+from fourfold.inputs.baskets.table import basket_table
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
-from fourfold.inputs.logs.guess import is_log
 from fourfold.inputs.logs.log import NO_LOG, Log
 from fourfold.inputs.logs.reader import LogReader, read_log_or_empty
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import read_toml
+from fourfold.inputs.sources import kind_of, read_lookups, refuse_with_baskets, table_sheets
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.table import Table
@@ -47,7 +49,7 @@ class Study:
         elif isinstance(source, Mapping):
             keys = dict(source)
         else:
-            keys = {"log" if is_log(read_sheet(source)) else "table": source}
+            keys = {"log" if kind_of(read_sheet(source)) == "log" else "table": source}
         with at(self.origin):
             self.settings = StudySettings.check(keys)
             self._attributes = dict(self.settings.attributes)
@@ -139,32 +141,39 @@ class Study:
                 raise FourfoldError(
                     f"{self.origin}: with 'split', all sites share one [logs] and one [align]."
                 )
-            sources = self._sources(study.log)
-            return (
-                LogReader(sources, self._log_settings(SiteSettings()), study.split).sites()
-                if sources
-                else {}
-            )
+            if not study.log:
+                return {}
+            sources, own = self._sources(study.log), self._log_settings(SiteSettings())
+            return LogReader(sources, own, study.split, **self._join(study)).sites()
         return {
-            name: read_log_or_empty(self._sources(study.log_of(site)), self._log_settings(site))
-            for name, site in self._sites().items()
-            if study.log_of(site)
+            name: read_log_or_empty(self._sources(files), self._log_settings(x), **self._join(x))
+            for name, x in self._sites().items()
+            if (files := study.log_of(x))
         }
+
+    def _join(self, site: SiteSettings) -> dict[str, Any]:
+        """The tables of devices or cases that are joined to a site's rows, and their key."""
+        reading = self.settings.table_settings(site)
+        lookups = read_lookups(self._sources(site.join or self.settings.join), reading)
+        return {"lookups": lookups, "key": reading.key}
 
     def _tables(self, knowledge: Knowledge) -> tuple[dict[str, Table], list[Item]]:
         study = self.settings
-        pool, rows = self._pool()
         wanted = [
             *knowledge.columns,
             *(x for question in self.questions.values() for x in question.settings.named_columns),
         ]
-        with at(self.origin):
-            table = pool.table(
-                self._attributes,
-                study.weight,
-                wanted=wanted,
-                skip=[study.split] if study.split else [],
-            )
+        if any(x.baskets for x in (study, *study.sites.values())):
+            table, rows = self._baskets()
+        else:
+            pool, rows = self._pool(wanted)
+            with at(self.origin):
+                table = pool.table(
+                    self._attributes,
+                    study.weight,
+                    wanted=wanted,
+                    skip=[study.split] if study.split else [],
+                )
         items = knowledge.bind(table.schema)
         for name, question in self.questions.items():
             if isinstance(question.settings, ExceptionSettings):
@@ -174,28 +183,41 @@ class Study:
                 items = items.including(extra.bind(table.schema)).bind(table.schema)
         return {name: table.subset(own) for name, own in rows.items()}, items.items
 
-    def _pool(self) -> tuple[Pool, Mapping[str, Flags | slice]]:
+    def _baskets(self) -> tuple[Table, Mapping[str, Flags | slice]]:
+        """One table of all sites' baskets, and the rows of each."""
+        study, files, rows, count = self.settings, [], {}, 0
+        with at(self.origin):
+            refuse_with_baskets(split=study.split, weight=study.weight, join=study.join or None)
+        for name, site in self._sites().items():
+            reading = study.table_settings(site)
+            own = [read_baskets(x, reading, study.by) for x in self._sources(study.table_of(site))]
+            rows[name] = slice(count, count := count + sum(x.length for x in own))
+            files += own
+        with at(self.origin):
+            return basket_table(files, self._attributes), rows
+
+    def _pool(self, wanted: Sequence[str]) -> tuple[Pool, Mapping[str, Flags | slice]]:
         study = self.settings
         if study.split:
-            pool = Pool(self._sheets(SiteSettings()))
+            pool = Pool(self._sheets(SiteSettings(), wanted))
             with at(f"{self.origin}: split"):
                 return pool, pool.sites(study.split)
         sites = {name: x for name, x in self._sites().items() if study.table_of(x)}
         sheets: list[Sheet] = []
         spans = {}
         for name, site in sites.items():
-            own = self._sheets(site)
+            own = self._sheets(site, wanted)
             spans[name] = (len(sheets), len(sheets) + len(own))
             sheets += own
         pool = Pool(sheets)
         return pool, {name: pool.rows_of(*span) for name, span in spans.items()}
 
-    def _sheets(self, site: SiteSettings) -> list[Sheet]:
+    def _sheets(self, site: SiteSettings, wanted: Sequence[str]) -> list[Sheet]:
         study, (own, common) = self.settings, self._alignments(site)
         sources = self._sources(site.table or study.table)
-        sheets = (
-            read_sheet(x, site.sheet or study.sheet, site.header or study.header) for x in sources
-        )
+        reading, lookups = study.table_settings(site), self._join(site)["lookups"]
+        keep = [*study.by, *filter(None, [study.split])]
+        sheets = table_sheets(sources, reading, lookups, wanted, keep, study.time)
         return [
             common.sheet(own.sheet(x), strict=len(study.sites) <= 1 or bool(study.split))
             for x in sheets
@@ -204,7 +226,8 @@ class Study:
     def _log_settings(self, site: SiteSettings) -> LogSettings:
         settings, (own, common) = self.settings.logs.under(site.logs), self._alignments(site)
         renamed = common.events | own.events | settings.rename
-        return settings.model_copy(update={"rename": renamed}) if renamed else settings
+        encoding = settings.encoding or site.encoding or self.settings.encoding
+        return settings.model_copy(update={"rename": renamed, "encoding": encoding})
 
     def _alignments(self, site: SiteSettings) -> tuple[Alignment, Alignment]:
         """The site's own, and the study's."""

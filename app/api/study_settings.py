@@ -8,8 +8,9 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.logs.settings import LogSettings
-from fourfold.inputs.settings import Settings, as_list
+from fourfold.inputs.settings import as_list
 from fourfold.inputs.tables.discretize import AttributeSettings, Words
+from fourfold.inputs.tables.settings import TableSettings
 from fourfold.kb.sites.alignment import AlignSettings
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.vocabulary import publisher_iri
@@ -32,10 +33,9 @@ def _data(value: object) -> object:
 Sources = Annotated[tuple[Annotated[Any, BeforeValidator(_data)], ...], BeforeValidator(as_list)]
 
 
-class SiteSettings(Settings):
+class SiteSettings(TableSettings):
     table: Sources = ()
-    sheet: str | None = None
-    header: Words = ()
+    join: Sources = ()
     features: Words = ()
     log: Sources = ()
     logs: LogSettings = LogSettings()

@@ -18,7 +18,7 @@ def option(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help, show_default=False)
 
 
-Table = Annotated[Path, Argument(metavar="TABLE", help="A CSV, spreadsheet or Parquet file.")]
+Table = Annotated[Path, Argument(metavar="TABLE", help="CSV, a spreadsheet, Parquet or the like.")]
 Output = Annotated[
     Format, Option("--format", case_sensitive=False, help="csv, json and turtle hold every result.")
 ]
@@ -39,7 +39,9 @@ Scheduler = Annotated[
     str | None, option("ADDRESS", "Mine on the workers of this Dask scheduler, as tcp://HOST:8786.")
 ]
 NoCache = Annotated[bool, Option("--no-cache", help="Reuse nothing, and keep nothing for later.")]
-Log = Annotated[Path, Argument(metavar="LOG", help="A CSV, spreadsheet or Parquet file of events.")]
+Log = Annotated[
+    list[Path], Argument(metavar="LOG...", help="A file of events, or several that make one log.")
+]
 
 
 def _option(kind: Any, flag: str, metavar: str, help: str) -> Any:
@@ -74,12 +76,30 @@ _LOG_OPTIONS = {
 } | {"templates": _switch("templates", "Take numbers and names out of messages.")}
 
 
+Long = Annotated[
+    tuple[str, str] | None, option("TAG VALUE", "Make a column of each tag of a long table.")
+]
+Baskets = Annotated[
+    bool | None,
+    Option("--baskets/--no-baskets", help="The file lists items.", show_default=False),
+]
+Item = Annotated[str | None, option("COLUMN", "With --baskets, the item of a row.")]
+
 _TABLE_OPTIONS = {
     "weight": Annotated[
         str | None, option("COLUMN", "A column that counts the rows each row stands for.")
     ],
     "attributes": Attributes,
-    "sheet": _LOG_OPTIONS["sheet"],
+    **{x: _LOG_OPTIONS[x] for x in ("sheet", "encoding", "date_order", "time_format", "timezone")},
+    "long": Long,
+    "wide": Annotated[
+        bool | None, Option("--wide", help="It is no long table.", show_default=False)
+    ],
+    "grid": _option(str, "--grid", "TIME", "With --long, the time between rows, such as 10min."),
+    "baskets": Baskets,
+    "item_column": Item,
+    "join": _option(list[Path], "--join", "FILE", "A table of devices or cases, joined by key."),
+    "key": _option(list[str], "--key", "COLUMN", "That key. Give it twice if its names differ."),
 }
 
 
@@ -102,7 +122,12 @@ def with_options(command: Command, options: Mapping[str, Any]) -> Command:
 
 def reads_table(command: Command) -> Command:
     """A command with the options of a table."""
-    return with_options(command, _TABLE_OPTIONS)
+
+    @wraps(command)
+    def with_shape(wide: bool = False, **given: Any) -> None:
+        command(**({"long": ()} if wide else {}) | given)
+
+    return with_options(with_shape, _TABLE_OPTIONS)
 
 
 def reads_log(command: Command) -> Command:

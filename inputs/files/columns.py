@@ -1,8 +1,9 @@
 """Columns as they were read: numbers, or texts that are yet to be understood."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,7 @@ class TextColumn:
 
 
 Column: TypeAlias = TextColumn | Floats
+SomeColumn = TypeVar("SomeColumn", TextColumn, Floats, Column)
 
 
 def from_polars(series: pl.Series) -> Column:
@@ -38,7 +40,10 @@ def from_polars(series: pl.Series) -> Column:
         numbers = series.cast(pl.Float64).to_numpy()
         if series.dtype == pl.Float64 or not (np.abs(numbers) > 2**53).any():
             return numbers
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+    if series.dtype == pl.List(pl.String):
+        lists = (x if x is None else json.dumps(x, ensure_ascii=False) for x in series.to_list())
+        series = pl.Series(list(lists), dtype=pl.String)
+    elif series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
         series = pl.Series(
             [None if x is None else str(x) for x in series.to_list()], dtype=pl.String
         )
@@ -117,7 +122,7 @@ def concatenate_distinct(parts: Sequence[TextColumn]) -> TextColumn:
     return TextColumn(found.texts, np.concatenate([found.codes[:0], *codes]))
 
 
-def take(column: Column, rows: Flags) -> Column:
+def take(column: SomeColumn, rows: Flags) -> SomeColumn:
     """Some of the rows, without the texts that only the others hold."""
     if not isinstance(column, TextColumn):
         return column[rows]

@@ -214,7 +214,7 @@ def _parse_dates(
         own.is_in(doubtful).to_numpy(),
         f"may have the {' or the '.join(_FIRST[x] for x in rivals)} first, and no date in the "
         f"column decides. Give the order: --date-order {' or '.join(rivals)}, or "
-        f'date_order = "{best}" in a study.',
+        f'date_order = "{min(rivals, key=spans.__getitem__)}" in a study.',
     )
     return fitting[best]
 

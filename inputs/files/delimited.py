@@ -15,7 +15,7 @@ from fourfold.inputs.files.layout import SAMPLE, is_figure, is_list_of_items
 from fourfold.inputs.files.plain_lines import starts_with_time
 from fourfold.inputs.files.text import first_lines
 
-_SEPARATORS = "\t;,|"
+SEPARATORS = "\t;,|"
 _BLOCK = 2**24
 """In characters."""
 _LINES_IN_A_CELL = 1000
@@ -27,7 +27,7 @@ def is_delimited(text: str) -> bool:
     if len(lines) < 2:
         return not (lines and starts_with_time(lines[0]) and not re.search("[\t;,|]", lines[0]))
     lines = [re.sub(r'"[^"]*"', '"', x) for x in lines]
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         holding = [x for x in lines if separator in x]
         if 2 * len(holding) <= len(lines):
             continue
@@ -49,24 +49,24 @@ def _has_commas_in_figures(line: str) -> bool:
 def find_separator(text: str) -> tuple[str, list[list[str]], list[int]]:
     """The separator that splits most rows alike, the first rows, and the line each ends on."""
     top = text[: 2**22]
-    samples = {separator: _sample(top, separator) for separator in _SEPARATORS}
+    samples = {separator: sample_rows(top, separator) for separator in SEPARATORS}
 
     def agreement(separator: str) -> int:
         widths = Counter(len(row) for row in samples[separator][0] if len(row) > 1)
         return max(widths.values(), default=0)
 
-    best = max(_SEPARATORS, key=agreement)
+    best = max(SEPARATORS, key=agreement)
     lines = [best.join(row) for row in samples[best][0] if any(map(str.strip, row))]
     # A name above numbers with decimal commas.
     decimals = [bool(re.fullmatch(r"-?[\d.]+,\d+", x)) for x in lines if best in x]
     if is_list_of_items([row for row in samples[best][0] if row]):
         return best, *samples[best]
     if 2 * agreement(best) < len(lines) or (decimals and all(decimals) and not is_figure(lines[0])):
-        best = min(_SEPARATORS, key=agreement)  # A single column.
+        best = min(SEPARATORS, key=agreement)  # A single column.
     return best, *samples[best]
 
 
-def _sample(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+def sample_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         found = [(row, reader.line_num) for row in islice(reader, SAMPLE)]

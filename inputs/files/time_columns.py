@@ -51,11 +51,11 @@ def guess_time_columns(
     return (max(numbers, key=lambda x: (not words_of(x) & DEVICE_NAMES, distinct[x])),)
 
 
-def first_times(columns: list[Column]) -> Times | None:
+def rough_times(columns: list[Column], rows: int = _SAMPLE) -> Times | None:
     """The times of the first rows in any order of day and month that fits, or None."""
-    top = np.arange(len(columns[0])) < _SAMPLE
+    top = np.arange(len(columns[0])) < rows
     some = [take(x, top) for x in columns]
-    for order in ORDERS:
+    for order in (None, *ORDERS):
         with suppress(FourfoldError):
             return read_times(some, order)
     return None
@@ -63,7 +63,7 @@ def first_times(columns: list[Column]) -> Times | None:
 
 def _coarseness(columns: list[Column]) -> tuple[bool, int]:
     """Whether the times are often missing, and whether they are days, hours, minutes or finer."""
-    times = first_times(columns)
+    times = rough_times(columns)
     if times is None:
         return True, 4
     ticks = times.ticks[times.known]

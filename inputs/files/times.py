@@ -12,7 +12,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.cells import NO_NUMBER, CellError, read_numbers
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts, from_strings
 from fourfold.inputs.files.dates import has_date_and_clock, read_formatted, read_timestamps
-from fourfold.inputs.files.zones import SECOND, local_to_utc, refuse_clock_change
+from fourfold.inputs.files.zones import DAY, SECOND, local_to_utc, refuse_clock_change
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 UNITS = {"ns": Fraction(1, 10**9), "us": Fraction(1, 10**6), "ms": Fraction(1, 1000)}
@@ -107,6 +107,19 @@ def read_times(
         )
     zoned = bool(clocks.zone or has_offset.any())
     return Times(np.where(known, ticks, 0), known, SECOND, True, dated, notes, zoned).coarsest()
+
+
+def as_column(times: Times) -> Column:
+    """Times as a column: dates as ISO 8601 writes them, and others as numbers."""
+    if not times.dated:
+        return np.where(times.known, times.ticks / times.per_unit, np.nan)
+    ticks, codes = np.unique(
+        times.ticks[times.known] * (SECOND // times.per_unit), return_inverse=True
+    )
+    form = "%F %T%.6f" if (ticks % SECOND).any() else "%F %T" if (ticks % DAY).any() else "%F"
+    rows = np.full(len(times.ticks), -1, np.int32)
+    rows[times.known] = codes
+    return TextColumn(pl.Series(ticks).cast(pl.Datetime("us")).dt.to_string(form), rows)
 
 
 def is_calendar_count(column: Column) -> bool:

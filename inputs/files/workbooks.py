@@ -4,8 +4,8 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,7 @@ def read_workbook(
     data: bytes, name: str | None, names: Sequence[str], path: Path
 ) -> tuple[list[str], list[Column], int]:
     """The header of a sheet, its columns, and how many rows stand above them."""
-    _check_extent(data)
-    try:
-        book = fastexcel.read_excel(data)
+    with _opened(data) as book:
         name = _choose_sheet(book, name, path)
         top = book.load_sheet(name, skip_rows=0, n_rows=layout.SAMPLE, dtypes="string", **_WHOLE)
         rows = [[cell or "" for cell in row] for row in top.to_polars().iter_rows()]
@@ -42,12 +40,26 @@ def read_workbook(
         if mixed := [x.name for x in frame if x.dtype == pl.String and _may_be_rounded(x)]:
             exact = book.load_sheet(name, skip_rows=start, dtypes="float", **_WHOLE).to_polars()
             frame = frame.with_columns(_restore_precision(frame[x], exact[x]) for x in mixed)
+    return header, list(map(from_polars, frame)), start
+
+
+def read_as_text(data: bytes, name: str | None, path: Path) -> str:
+    """All rows of a sheet as lines, with tabs between the cells."""
+    with _opened(data) as book:
+        sheet = book.load_sheet(_choose_sheet(book, name, path), dtypes="string", **_WHOLE)
+        return str(sheet.to_polars().write_csv(separator="\t", include_header=False))
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[fastexcel.ExcelReader]:
+    _check_extent(data)
+    try:
+        yield fastexcel.read_excel(data)
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         cause = str(error).splitlines()[0]
         raise FourfoldError(
             f"cannot read this as a spreadsheet ({cause}). Save it again as .xlsx or .csv."
         ) from None
-    return header, list(map(from_polars, frame)), start
 
 
 def _may_be_rounded(cells: pl.Series) -> bool:

@@ -7,6 +7,19 @@ from fourfold.grammar.errors import FourfoldError, unknown
 _SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
 
 
+class Seconds(float):
+    """A duration that was given with a unit."""
+
+
+def require_seconds(duration: float | None, in_seconds: bool) -> None:
+    """Refuse a duration such as ``15min`` for times that are numbers of no known unit."""
+    if isinstance(duration, Seconds) and not in_seconds:
+        raise FourfoldError(
+            f"the times are numbers of no known unit, so {format_duration(duration)} has no "
+            "meaning. Give a plain number, or name their unit with --time-unit."
+        )
+
+
 def format_duration(delay: float, in_seconds: bool = True) -> str:
     """A delay as text, to two or three digits, in the unit that suits it."""
     unit, amount = "", delay
@@ -24,4 +37,5 @@ def read_duration(given: str | float) -> float:
         raise FourfoldError(f"{given!r} is not a duration, such as 90, 90s, 15min, 2h or 1d.")
     if found[2] and found[2] not in _SECONDS:
         raise unknown("unit of time", found[2], _SECONDS)
-    return round(float(found[1]) * _SECONDS.get(found[2], 1), 12)
+    amount = round(float(found[1]) * _SECONDS.get(found[2], 1), 12)
+    return Seconds(amount) if found[2] else amount

@@ -11,13 +11,14 @@ from fourfold.grammar.schema import find_column, name_key
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts, distinct_count
 from fourfold.inputs.files.headings import DEVICE_NAMES, END_NAMES, TIME_NAMES, word_set, words_of
 from fourfold.inputs.files.sheets import Sheet
-from fourfold.inputs.files.time_columns import first_times, guess_time_columns
+from fourfold.inputs.files.time_columns import guess_time_columns, rough_times
 from fourfold.inputs.files.times import guess_cell_type, is_calendar_count
 from fourfold.inputs.files.xes import CASE
 from fourfold.inputs.logs import states
 from fourfold.inputs.logs.messages import is_wordy
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.tables.discretize import FEW_VALUES
+from fourfold.inputs.tables.long_columns import guess_long
 from fourfold.runtime.progress import log
 
 _EVENT = [
@@ -115,8 +116,10 @@ def is_log(sheet: Sheet, found: LogSettings | None = None) -> bool:
         found = found or guess_log_settings(sheet)
     except FourfoldError as error:
         return isinstance(error, GuessError)
+    if not found.state and guess_long(sheet):
+        return False
     name, time = found.event[0], [sheet.columns[x] for x in found.time]
-    event, kind, times = as_texts(sheet.columns[name]), guess_cell_type(time[0]), first_times(time)
+    event, kind, times = as_texts(sheet.columns[name]), guess_cell_type(time[0]), rough_times(time)
     steps = np.diff(times.ticks[times.known]) if times else np.zeros(0)
     taken = (*found.time, *(found.by or ()), *sheet.added)
     others = {

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,6 +21,7 @@ from fourfold.inputs.files.cells import (
 )
 from fourfold.inputs.files.columns import TextColumn, as_texts
 from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.files.stacking import locate_errors
 from fourfold.inputs.files.times import Times, read_times
 from fourfold.inputs.logs import messages
 from fourfold.inputs.logs.settings import LogSettings
@@ -61,7 +61,7 @@ class LogPart:
     @cached_property
     def times(self) -> Times:
         own = self.settings
-        with self.locate_errors(own.time):
+        with locate_errors(self.sheets, own.time):
             columns = [self.sheet.columns[x] for x in own.time]
             how = own.date_order, own.timezone, own.time_unit, self._decimal, own.time_format
             times = read_times(columns, *how)
@@ -134,7 +134,7 @@ class LogPart:
         """The names in one column, or those of several joined by spaces."""
         parts = []
         for name in names:
-            with self.locate_errors([name]):
+            with locate_errors(self.sheets, [name]):
                 parts.append(read_names(as_texts(self.sheet.columns[name])))
         if len(parts) == 1:
             return parts[0]
@@ -155,18 +155,6 @@ class LogPart:
         rows = pl.DataFrame({"code": found.codes, "case": self.sequences.codes})
         filled = rows.select(only.then(own.max().over("case")).otherwise("code"))
         return LabelColumn(found.labels, filled.to_series().to_numpy())
-
-    @contextmanager
-    def locate_errors(self, names: Sequence[str]) -> Iterator[None]:
-        try:
-            yield
-        except FourfoldError as error:
-            place = self.sheet.origin
-            if isinstance(error, CellError):
-                ends = np.cumsum([len(x) for x in self.sheets])
-                i = int(np.searchsorted(ends, error.row, "right"))
-                place = self.sheets[i].place(error.row - int(ends[i]) + len(self.sheets[i]))
-            raise FourfoldError(f"{place}, column {quoted_list(names)}: {error}") from None
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -193,7 +181,7 @@ class LogPart:
         sequence = self.sequences.codes if self.sequences else np.zeros(len(kept), np.int32)
         for given, levels in self.settings.thresholds.items():
             name = find_column(given, self.sheet.columns)
-            with self.locate_errors([name]):
+            with locate_errors(self.sheets, [name]):
                 read = read_measurements(self.sheet.columns[name], (), self._decimal)
                 if read is None:
                     raise FourfoldError("a signal with thresholds holds numbers, not labels.")
@@ -215,7 +203,7 @@ class LogPart:
         spelt = list(map(folded, states.labels))
         raised = set(map(folded, own.raised)) or {x for x in spelt if not ends_alarm(x)}
         telling = len(spelt) > 1 and not self.piecemeal
-        with self.locate_errors(own.state or ()):
+        with locate_errors(self.sheets, own.state or ()):
             if own.raised and telling and not raised & set(spelt):
                 raise unknown("state", own.raised[0], states.labels)
             if not own.raised and telling and raised == set(spelt):
@@ -233,7 +221,7 @@ class LogPart:
         keys = events.codes[rows].astype(np.int64) << 32 | found.codes[rows]
         for row in np.sort(rows[np.unique(keys, return_index=True)[1]]).tolist():
             event, variable = events.labels[events.codes[row]], found.labels[found.codes[row]]
-            with self.locate_errors([name]):
+            with locate_errors(self.sheets, [name]):
                 if variables.setdefault(event, variable) != variable:
                     both = f"{variables[event]!r} and {variable!r}"
                     raise CellError(row, f"the class {event!r} has two variables, {both}.")

@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, quoted_list, unknown
-from fourfold.grammar.schema import find_column, name_key
+from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.cells import LabelColumn
-from fourfold.inputs.files.columns import TextColumn, as_texts, concatenate, concatenate_distinct
+from fourfold.inputs.files.columns import TextColumn, as_texts, concatenate_distinct
 from fourfold.inputs.files.sheets import Sheet, origin_of
 from fourfold.inputs.files.times import Times
 from fourfold.inputs.logs import messages
@@ -22,38 +21,7 @@ from fourfold.inputs.logs.part import Events, LogPart, read_names
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.logs.states import holds_states
 
-FILE = "file"
-"""A column that every log has, unless it has one of that name. It names each row's file."""
-
 _KEYS = ("time", "event", "by", "state")
-
-
-def alike_sheets(sheets: Sequence[Sheet]) -> list[list[Sheet]]:
-    """The sheets in groups, each with the columns of its first."""
-    groups: dict[frozenset[str], list[Sheet]] = {}
-    for sheet in sheets:
-        names = frozenset(map(name_key, sheet.columns))
-        groups.setdefault(next((x for x in groups if x <= names), names), []).append(sheet)
-    return list(groups.values())
-
-
-def end_to_end(sheets: Sequence[Sheet]) -> Sheet:
-    """Sheets with the same columns as one, with the column ``file``."""
-    columns = {}
-    for name in sheets[0].columns:
-        parts = [x.columns[find_column(name, x.columns)] for x in sheets]
-        texts = [x for x in parts if isinstance(x, TextColumn)]
-        several = len(texts) == len(parts) > 1 and not texts[0].semicolons
-        columns[name] = concatenate_distinct(texts) if several else concatenate(parts)
-    added = sheets[0].added
-    if FILE not in map(name_key, columns):
-        names = [Path(x.origin).name.partition(".")[0] for x in sheets]
-        if len(set(names)) < len(names):
-            names = [f"{x} ({i})" for i, x in enumerate(names, 1)]
-        codes = np.repeat(np.arange(len(sheets), dtype=np.int32), list(map(len, sheets)))
-        columns[FILE], added = TextColumn(pl.Series(names), codes), (*added, FILE)
-    lines = np.concatenate([x.lines for x in sheets])
-    return replace(sheets[0], origin=origin_of(sheets), columns=columns, lines=lines, added=added)
 
 
 def settings_of_parts(sheets: Sequence[Sheet], given: LogSettings) -> list[LogSettings]:

@@ -12,6 +12,7 @@ from fourfold.grammar.errors import FourfoldError, NoRowsError, at, quoted_list
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.cells import CellError, LabelColumn
 from fourfold.inputs.files.sheets import Sheet, Source, origin_of, read_sheet
+from fourfold.inputs.files.stacking import alike_sheets, end_to_end, locate_errors
 from fourfold.inputs.logs import parts
 from fourfold.inputs.logs.doubts import question_guesses
 from fourfold.inputs.logs.log import Log, natural_sort_key
@@ -64,8 +65,8 @@ class LogReader:
         """
         sheets = _read_sheets(source if isinstance(source, list | tuple) else [source], given)
         self._origin, self._split, self._piecemeal = origin_of(sheets), split, piecemeal
-        groups = parts.alike_sheets(sheets)
-        wholes = [self._set_split_aside(joined(parts.end_to_end(x), lookups, key)) for x in groups]
+        groups = alike_sheets(sheets)
+        wholes = [self._set_split_aside(joined(end_to_end(x), lookups, key)) for x in groups]
         self._given = parts.settings_of_parts(wholes, given)
         self._parts = parts.with_common_sequences(
             [
@@ -124,7 +125,7 @@ class LogReader:
         name = find_column(self._split or "", part.sheet.columns)
         found = part.labels_by_case(name)
         lacking = found.codes < 0
-        with part.locate_errors([name]):
+        with locate_errors(part.sheets, [name]):
             # A few cases may have no value at all. One with two is not settled by a guess.
             cases = part.sequences.codes if part.sequences else np.zeros(len(lacking), np.int32)
             mixed = lacking & (np.isin(cases, cases[~lacking]) | (lacking.mean() > 1 / 3))

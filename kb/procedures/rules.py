@@ -29,6 +29,7 @@ from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.baskets import mining as baskets
 from fourfold.miners.rules.mining import mine
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings, describe
@@ -68,6 +69,8 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         return ContrastProcedure() if settings.contrast else self
 
     def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> RuleSet:
+        if baskets.is_about_baskets(site.table, settings):
+            return runner.search(baskets.mine, site.table, settings)
         return runner.search(mine, site.table, settings, sliced=True)
 
     def size(self, result: RuleResult) -> int:
@@ -121,9 +124,10 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         title = (
             f"Which rules{about} have {quantifier}?" if quantifier else f"What stands out{about}?"
         )
+        in_baskets = baskets.is_about_baskets(result.site.table, settings)
         return RuleAnswer(
             **context.header(title),
-            description=describe(settings),
+            description=(baskets.describe if in_baskets else describe)(settings),
             formulas=context.formulas.patterns(result.site.items),
             findings=findings.published(),
             candidates=result.mined.candidates,

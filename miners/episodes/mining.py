@@ -8,6 +8,7 @@ from math import ceil
 
 import numpy as np
 
+from fourfold.inputs.logs.durations import require_seconds
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.episodes.chance import EVIDENCE, Evidence, ShiftTest, excess
 from fourfold.miners.episodes.emdo import MAX_SIDES, DistinctCounter, EpisodeRuleSet, emdo_rules
@@ -42,6 +43,8 @@ class _LogSearch(ABC):
 
     def __init__(self, log: Log, question: EpisodeSettings, threads: int | None = None) -> None:
         self.log, self.question, self.threads = log, question, threads
+        for duration in (question.span, question.gap, question.width, question.step):
+            require_seconds(duration, log.in_seconds or not len(log))
         self.timeline = Timeline.of(log)
         self.chance = ShiftTest(log, self.timeline, threads)
         self.span, self.gap = (

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.logs.durations import read_duration
@@ -17,7 +17,7 @@ def _duration(given: object) -> object:
     return None if given is None else read_duration(str(given))
 
 
-Duration = Annotated[float | None, BeforeValidator(_duration)]
+Duration = Annotated[float | None, PlainValidator(_duration)]
 Positive = Annotated[int | None, Field(ge=1, le=10**15)]
 
 

@@ -90,6 +90,11 @@ class RuleSettings(QuestionSettings):
     by: Annotated[str, Option("MEASURE", "What --best goes by. The default is confidence.")] = (
         "confidence"
     )
+    length: Annotated[
+        int | None,
+        Field(ge=1, le=20),
+        Option("N", "With --baskets, the most items that lead to one."),
+    ] = None
     contrast: Annotated[
         Words,
         Field(max_length=2),

@@ -1,0 +1,1 @@
+"""Baskets: the items of each purchase, ticket or work order, kept sparse."""

@@ -1,0 +1,60 @@
+"""Sheets with the same columns, laid end to end."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.errors import FourfoldError, quoted_list
+from fourfold.grammar.schema import find_column, name_key
+from fourfold.inputs.files.cells import CellError
+from fourfold.inputs.files.columns import TextColumn, concatenate, concatenate_distinct
+from fourfold.inputs.files.sheets import Sheet, origin_of
+
+FILE = "file"
+"""The column that names each row's file, unless the files have one of that name."""
+
+
+def alike_sheets(sheets: Sequence[Sheet]) -> list[list[Sheet]]:
+    """The sheets in groups, each with the columns of its first."""
+    groups: dict[frozenset[str], list[Sheet]] = {}
+    for sheet in sheets:
+        names = frozenset(map(name_key, sheet.columns))
+        groups.setdefault(next((x for x in groups if x <= names), names), []).append(sheet)
+    return list(groups.values())
+
+
+def end_to_end(sheets: Sequence[Sheet]) -> Sheet:
+    """Sheets with the same columns as one, with the column ``file``."""
+    columns = {}
+    for name in sheets[0].columns:
+        parts = [x.columns[find_column(name, x.columns)] for x in sheets]
+        texts = [x for x in parts if isinstance(x, TextColumn)]
+        several = len(texts) == len(parts) > 1 and not texts[0].semicolons
+        columns[name] = concatenate_distinct(texts) if several else concatenate(parts)
+    added = sheets[0].added
+    if FILE not in map(name_key, columns):
+        names = [Path(x.origin).name.partition(".")[0] for x in sheets]
+        if len(set(names)) < len(names):
+            names = [f"{x} ({i})" for i, x in enumerate(names, 1)]
+        codes = np.repeat(np.arange(len(sheets), dtype=np.int32), list(map(len, sheets)))
+        columns[FILE], added = TextColumn(pl.Series(names), codes), (*added, FILE)
+    lines = np.concatenate([x.lines for x in sheets])
+    return replace(sheets[0], origin=origin_of(sheets), columns=columns, lines=lines, added=added)
+
+
+@contextmanager
+def locate_errors(sheets: Sequence[Sheet], names: Sequence[str]) -> Iterator[None]:
+    """Say in which columns, and if possible in which file and line, an error lies."""
+    try:
+        yield
+    except FourfoldError as error:
+        place = origin_of(sheets)
+        if isinstance(error, CellError):
+            ends = np.cumsum([len(x) for x in sheets])
+            i = int(np.searchsorted(ends, error.row, "right"))
+            place = sheets[i].place(error.row - int(ends[i]) + len(sheets[i]))
+        raise FourfoldError(f"{place}, column {quoted_list(names)}: {error}") from None

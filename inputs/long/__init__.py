@@ -1,0 +1,1 @@
+"""Long tables of time, tag and value, made into a column for each tag."""

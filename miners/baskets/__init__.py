@@ -1,0 +1,1 @@
+"""Rules among the items of baskets, counted where they occur and nowhere else."""
