@@ -190,7 +190,10 @@ class Study:
             refuse_with_baskets(split=study.split, weight=study.weight, join=study.join or None)
         for name, site in self._sites().items():
             reading = study.table_settings(site)
-            own = [read_baskets(x, reading, study.by) for x in self._sources(study.table_of(site))]
+            own = [
+                read_baskets(x, reading, getattr(study, "by", ()))
+                for x in self._sources(study.table_of(site))
+            ]
             rows[name] = slice(count, count := count + sum(x.length for x in own))
             files += own
         with at(self.origin):
@@ -216,8 +219,8 @@ class Study:
         study, (own, common) = self.settings, self._alignments(site)
         sources = self._sources(site.table or study.table)
         reading, lookups = study.table_settings(site), self._join(site)["lookups"]
-        keep = [*study.by, *filter(None, [study.split])]
-        sheets = table_sheets(sources, reading, lookups, wanted, keep, study.time)
+        keep = [*getattr(study, "by", ()), *filter(None, [study.split])]
+        sheets = table_sheets(sources, reading, lookups, wanted, keep, getattr(study, "time", ()))
         return [
             common.sheet(own.sheet(x), strict=len(study.sites) <= 1 or bool(study.split))
             for x in sheets

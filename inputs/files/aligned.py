@@ -45,9 +45,9 @@ def _is_table(words: Sequence[list[str]], width: int, lined_up: int) -> bool:
     rows = [x for x in words if len(x) == width]
     columns = list(zip(*rows[1:], strict=True))
     figures = sum(2 * sum(map(is_figure, x)) > len(x) for x in columns)
-    if lined_up:
-        return width == lined_up or figures == width
     has_header = not any(map(is_figure, rows[0]))
+    if lined_up:
+        return figures == width or (has_header and (width == lined_up or figures > 1))
     if len(words[0]) == 1 and len(rows) == len(words) - 1 and not has_header:
         return False  # One name above them all.
     varied = all(len(set(x)) > 1 for x in columns)
@@ -64,7 +64,7 @@ def _gutters(lines: Sequence[str]) -> list[range]:
         gaps = [
             gap
             for gap in gaps
-            if any("  " in x[gap.start - 1 : gap.stop + 1] for x in lines[start:])
+            if any("  " in x[gap.start - 1 : gap.stop + 1] for x in lines[start + 1 :])
             and lines[start][gap.stop :].strip()
         ]
         if len(gaps) > len(best) and (not best or not _fits(lines[start - 1], best)):

@@ -72,7 +72,8 @@ class FrequentItemsets:
         """The supports of frequent itemsets of a size that was remembered."""
         if not ranks.shape[1]:
             return np.full(len(ranks), self._length)
-        return self._known[ranks.shape[1] - 1][1][self._positions(ranks)]
+        supports: Counts = self._known[ranks.shape[1] - 1][1][self._positions(ranks)]
+        return supports
 
     def _keys(self, ranks: Codes) -> Counts:
         return np.int64(len(self.items)) * self._positions(ranks[:, :-1]) + ranks[:, -1]
