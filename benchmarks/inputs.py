@@ -81,7 +81,7 @@ def our_table(path):
     from fourfold.api.inputs import read_site
     from fourfold.kb.knowledge.items import Knowledge
 
-    table = read_site(path, Knowledge(), long=["tag", "value"], independent=True).table
+    table = read_site(path, Knowledge(), long=["tag", "value"]).table
     return table.length, len(table.schema)
 
 

@@ -41,6 +41,8 @@ def table_sheets(
     sheets = [x if isinstance(x, Sheet) else read_sheet(x, *how) for x in sources]
     if settings.long:
         sheets = [widened(x, settings, keep, time) for x in alike_sheets(sheets)]
+    elif settings.grid or settings.timezone:
+        raise FourfoldError("'grid' and 'timezone' are for a long table. Give --long TAG VALUE.")
     else:
         for sheet in sheets:
             _refuse_other_shapes(sheet, settings, set(map(name_key, wanted)))

@@ -66,6 +66,7 @@ class FileSurvey:
         tables = [x for x in kinds if kinds[x] != "log" and x not in lookups]
         logs = {x: sheets.get(x) for x in kinds if kinds[x] == "log" and x not in lookups}
         shared = self.given.model_fields_set & TableSettings.model_fields.keys()
+        shared -= set() if "long" in kinds.values() else {"timezone"}
         if not logs and (unused := self.given.model_fields_set - shared - {"by"}):
             raise FourfoldError(f"{min(unused)!r} is for logs. If these are logs, give --kind log.")
         if self.target and not tables:
@@ -173,7 +174,7 @@ class FileSurvey:
             found = {"long": guess_long(self._sheets[paths[0]])}
         elif kind == "table" and kind_of(self._sheets[paths[0]]) in ("long", "baskets"):
             found = {"long": own.long or (), "baskets": False}
-        own = own.model_copy(update=found)
+        own = own.model_copy(update={**found, "timezone": own.timezone if kind == "long" else None})
         site.reading, site.sizes["table"] = own.model_dump(exclude_defaults=True), "a table"
         try:
             if kind == "baskets":
