@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
+from fourfold.grammar.judgements import Status
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Spread
 from fourfold.ontology.records import Answer, Description, Finding, Label, Name, Rank, Text
@@ -24,6 +25,8 @@ class Comparison(Resource):
     heterogeneity: Annotated[float | None, "ff:heterogeneity", ROUNDED] = None
     heterogeneity_p: Annotated[float | None, "ff:heterogeneityP", ROUNDED] = None
     pooled_by: Annotated[str | None, "ff:pooledBy"] = None
+    status: Annotated[Status | None, "ff:pooledStatus"] = None
+    against: Annotated[tuple[str, ...], "ff:goesAgainst"] = ()
 
 
 @record("ff:SitePair")
@@ -54,6 +57,30 @@ class ComparedSite(Resource):
     report: Annotated[Iri, "ff:report"]
     cluster_rank: Annotated[int, "ff:clusterRank"]
     odd_one_out: Annotated[bool, "ff:oddOneOut"]
+    cluster: Annotated[int | None, "ff:cluster"] = None
+    stands_apart_by: Annotated[tuple[Iri, ...], "ff:standsApartBy"] = ()
+
+
+@record("ff:SiteGap")
+class SiteGap(Resource):
+    rank: Rank
+    report: Annotated[Iri, "ff:gapAt"]
+    level: Annotated[Iri, "ff:gapOf"]
+    gap: Annotated[float, "ff:gap", ROUNDED]
+    beyond_chance: Annotated[bool, "ff:beyondChance"]
+    explained: Annotated[float | None, "ff:explainedGap", ROUNDED] = None
+
+
+@record("ff:ComparedLevel")
+class ComparedLevel(Resource):
+    rank: Rank
+    text: Text
+    label: Label
+    mean: Annotated[float, "ff:mean"]
+    between_sites: Annotated[float, "ff:betweenSites"]
+    beyond_chance: Annotated[bool, "ff:beyondChance"]
+    causes: Annotated[tuple[str, ...], "ff:standardisedBy"]
+    gaps: Annotated[FindingTable[SiteGap], "ff:siteGap"]
 
 
 @record("ff:FailedSource")
@@ -72,6 +99,7 @@ class GlobalReport(Resource):
     questions: Annotated[tuple[ComparedQuestion, ...], "ff:comparedQuestion"]
     pairs: Annotated[tuple[SitePair, ...], "ff:sitePair"]
     failures: Annotated[tuple[FailedSource, ...], "ff:failedSource"] = ()
+    levels: Annotated[tuple[ComparedLevel, ...], "ff:comparedLevel"] = ()
 
 
 @record("ff:RequestPart")

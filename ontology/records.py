@@ -1,5 +1,6 @@
 """What every report is made of, whatever was mined. ``terms/core.ttl`` defines each term."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import field, replace
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Self
@@ -124,6 +125,14 @@ class Finding(Resource):
     def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:
         """What each finding is evidence on. Two sites' findings are compared if this is equal."""
         return list(zip(findings.values("pattern")))
+
+    @classmethod
+    def terms(cls, findings: FindingTable[Any]) -> Sequence[Hashable]:
+        """The windows and events by which each finding was counted, where its pattern has none.
+
+        Sites' counts are compared only if these are equal. None fits any.
+        """
+        return [None] * len(findings)
 
     @classmethod
     def outcomes(cls, findings: FindingTable[Any]) -> pl.Series:

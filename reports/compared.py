@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.judgements import Outcome, Status
+from fourfold.grammar.judgements import Outcome, Status, Verdict
 from fourfold.grammar.quantifiers import Kind
 from fourfold.kb.sites.matching import Topic
 from fourfold.kb.sites.pooling import Z
@@ -18,8 +18,6 @@ from fourfold.ontology.individuals import Spread
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Pattern
 
-_STATUSES = (Status.CONFLICT, *(x for x in Status if x is not Status.CONFLICT))
-"""A conflict anywhere is a conflict. Otherwise, what one site explains is explained."""
 _KNOWN = tuple(x for x in Status if x.known)
 
 
@@ -30,6 +28,8 @@ class Cell(NamedTuple):
     outcome: str
     effect: float | None
     error: float | None
+    alike: bool = True
+    """Whether it was counted in the same windows and by the same events as at the other sites."""
 
 
 _NOT_TESTED = Cell(None, Outcome.NOT_TESTED.value, None, None)
@@ -41,11 +41,11 @@ class _Cells:
     def __init__(self, topic: Topic) -> None:
         cells = topic.cells.sort("line", "site")
         self.tables = [x.own for x in topic.sources]
-        self._rows = cells["site", "source", "row", "outcome", "effect", "error"].rows()
+        self._frame = cells["site", "source", "row", "outcome", "effect", "error", "alike"]
         self._starts = np.searchsorted(cells["line"].to_numpy(), range(len(topic) + 1)).tolist()
 
     def of(self, line: int) -> dict[int, Cell]:
-        own = self._rows[self._starts[line] : self._starts[line + 1]]
+        own = self._frame[self._starts[line] : self._starts[line + 1]].rows()
         return {site: Cell(self.tables[i][row], *rest) for site, i, row, *rest in own}
 
 
@@ -64,7 +64,7 @@ class ComparedPattern:
     """Whether it is neither possibly chance nor redundant, at a site that found it."""
     merit: tuple[object, ...]
     """The smaller, the earlier it is listed."""
-    _first_site: int
+    first_site: int
     _cells: _Cells
 
     @cached_property
@@ -79,7 +79,7 @@ class ComparedPattern:
     @property
     def first(self) -> Any:
         """The finding that words it: if possible one in shared terms, of a site that found it."""
-        return self.cells[self._first_site].finding
+        return self.cells[self.first_site].finding
 
     @property
     def is_item(self) -> bool:
@@ -90,7 +90,7 @@ class ComparedPattern:
         """Whether it is a rule that says its succedent is rarer than usual."""
         return Kind.BELOW_AVERAGE.spelling in self.question.asked_as
 
-    @property
+    @cached_property
     def effects(self) -> dict[int, tuple[float, float]]:
         """By site, the log odds ratio and its standard error."""
         cells = self.cells.items()
@@ -99,13 +99,33 @@ class ComparedPattern:
     @property
     def reversed_at(self) -> list[int]:
         """The sites whose 95% interval lies on the other side of no effect."""
-        direction = copysign(1, self.effects.get(self._first_site, (1,))[0])
+        direction = copysign(1, self.effects.get(self.first_site, (1,))[0])
         return [i for i, (effect, error) in self.effects.items() if direction * effect < -Z * error]
 
     def gap(self, one: int, other: int) -> float:
         """How far apart two sites' effects are, in standard errors."""
         (x, x_error), (y, y_error) = self.effects[one], self.effects[other]
         return abs(x - y) / hypot(x_error, y_error)
+
+    def typical(self, without: int) -> int:
+        """The site whose effect is the median of all but one's."""
+        others = sorted((x, i) for i, (x, _) in self.effects.items() if i != without)
+        return others[len(others) // 2][1]
+
+    def gap_from_typical(self, site: int) -> float:
+        return self.gap(site, self.typical(site))
+
+    @property
+    def contradicted_at(self) -> list[int]:
+        return [i for i, x in self.cells.items() if x.finding.is_contradicted]
+
+    def by_outcome(self, sites: int) -> dict[str, list[int]]:
+        """The sites with each outcome, or for an item each verdict, that any site has."""
+        found: dict[str, list[int]] = {x.value: [] for x in (Verdict if self.is_item else Outcome)}
+        for i in range(sites):
+            x = self.cells.get(i, _NOT_TESTED)
+            found[x.finding.verdict.value if self.is_item and x.finding else x.outcome].append(i)
+        return {name: own for name, own in found.items() if own}
 
     def by_site(self, names: Sequence[str]) -> list[tuple[str, Cell]]:
         """Each site's name and cell. One whose report does not mention it has not tested it."""
@@ -121,16 +141,14 @@ def compared_patterns(question: ComparedQuestion, topic: Topic) -> list[Compared
     shared = pl.col("pattern") == pl.lit(question.comparisons.frame["compared_pattern"]).gather(
         "line"
     )
-    status = (
-        pl.col("status").cast(pl.String).cast(pl.Enum([x.value for x in _STATUSES])).to_physical()
+    cells = topic.cells.with_columns(
+        own_terms=~shared | ~pl.col("alike"), counted_only=~mined & shared
     )
-    cells = topic.cells.with_columns(own_terms=~shared, counted_only=~mined & shared)
     lines = (
         cells.sort("line", "own_terms", "counted_only", "site")
         .group_by("line", maintain_order=True)
         .agg(
             pl.col("site", "source", "pattern").first(),
-            status=pl.when(mined).then(status).min(),
             significant=(mined & likely).any(),
             solid=(mined & likely & ~pl.col("redundant").fill_null(False)).any(),
             rank=pl.col("rank").min().fill_null(0),
@@ -138,9 +156,10 @@ def compared_patterns(question: ComparedQuestion, topic: Topic) -> list[Compared
     )
     lines = lines.with_columns(question.comparisons.frame["sites_holding"])
     by_line, found = _Cells(topic), []
-    for spread, row in zip(question.comparisons.values("spread"), lines.iter_rows(), strict=True):
-        line, site, source, iri, position, significant, solid, rank, holding = row
-        own, table = None if position is None else _STATUSES[position], by_line.tables[source]
+    spreads, statuses = map(question.comparisons.values, ("spread", "status"))
+    for spread, own, row in zip(spreads, statuses, lines.iter_rows(), strict=True):
+        line, site, source, iri, significant, solid, rank, holding = row
+        table = by_line.tables[source]
         order = 0 if own is Status.CONFLICT else 2 if own in _KNOWN else 1
         merit = order, not solid, spread is not Spread.DISPUTED, -holding, rank
         pattern: Any = table.resources[iri]

@@ -15,6 +15,11 @@ def anchor(record: Resource) -> str:
     return "n" + digest(record.iri)[:12]
 
 
+def question_anchor(finding: Resource) -> str:
+    """The anchor of the question that a finding answers, under whose IRI it lies."""
+    return "n" + digest(finding.iri.rpartition("/")[0])[:12]
+
+
 def standing(status: Status) -> str:
     """The three colours of a report: known, conflict and new."""
     return "known" if status.known else status.value

@@ -7,16 +7,17 @@ from functools import cached_property
 
 import polars as pl
 
-from fourfold.grammar.judgements import Outcome, Status, Verdict
+from fourfold.grammar.judgements import Outcome, Status
 from fourfold.kb.sites.matching import Topic
 from fourfold.ontology.comparisons import ComparedQuestion, GlobalReport, SitePair
 from fourfold.ontology.individuals import Spread
 from fourfold.ontology.kinds.items import ExceptionFinding
-from fourfold.ontology.records import Report
+from fourfold.ontology.records import Answer, Report
 from fourfold.reports.compared import ComparedPattern, compared_patterns
+from fourfold.reports.levels import LevelView, level_views
 from fourfold.reports.summary import Summary, distinct
 
-_CELLS_SHOWN = 12_000
+_CELLS_SHOWN, _LEAST_SHOWN = 4_000, 20
 """A page lists so many patterns times sites for each question. ``comparison.csv`` has all."""
 _LISTED = (
     "sites_counted",
@@ -31,12 +32,17 @@ _SITES_WHERE = {
     "holds_at": Outcome.HOLDS,
     "fails_at": Outcome.FAILS,
     "too_few_rows_at": Outcome.TOO_FEW_ROWS,
+    "withheld_at": Outcome.WITHHELD,
 }
 
 
 @dataclass(frozen=True)
 class Section:
+    id: str
+    """The question's name, with its rank if an earlier one has that name too."""
     question: ComparedQuestion
+    asked: Answer
+    askers: set[int]
     rows: list[ComparedPattern]
     """All of them, best first."""
     groups: list[list[ComparedPattern]]
@@ -56,6 +62,14 @@ class Overview:
     folders: Sequence[str]
     summaries: Sequence[Summary]
 
+    def shown(self, row: ComparedPattern) -> bool:
+        """Whether the page has a line for a pattern, to which a card can link."""
+        return row.is_item or row in self._listed
+
+    @cached_property
+    def _listed(self) -> set[ComparedPattern]:
+        return {x for section in self.sections for group in section.groups for x in group}
+
     @cached_property
     def _rows(self) -> list[list[ComparedPattern]]:
         return list(map(compared_patterns, self.report.questions, self.topics))
@@ -67,15 +81,23 @@ class Overview:
 
     @cached_property
     def sections(self) -> list[Section]:
-        most, found = _CELLS_SHOWN // max(4, len(self.reports)), []
-        for question, rows in zip(self.report.questions, self._rows, strict=True):
+        most, found = max(_LEAST_SHOWN, _CELLS_SHOWN // max(8, len(self.reports))), list[Section]()
+        for question, topic, rows in zip(
+            self.report.questions, self.topics, self._rows, strict=True
+        ):
             if others := sorted((x for x in rows if not x.is_item), key=lambda x: x.merit):
-                found.append(Section(question, others, _grouped(others, most)))
+                taken = any(x.id == question.name for x in found)
+                name = f"{question.name}-{question.rank}" if taken else question.name
+                found.append(
+                    Section(
+                        name, question, topic.question, topic.askers, others, _grouped(others, most)
+                    )
+                )
         return found
 
     @cached_property
     def contradicted(self) -> list[ComparedPattern]:
-        return [x for x in self.items if x.sites_with(Verdict.CONTRADICTED.value)]
+        return [x for x in self.items if x.contradicted_at]
 
     @cached_property
     def confirmed(self) -> list[ComparedPattern]:
@@ -115,6 +137,25 @@ class Overview:
     def disputed(self) -> list[ComparedPattern]:
         rows = (x for section in self.sections for x in section.rows if x.solid)
         return distinct((x for x in rows if x.spread is Spread.DISPUTED), most=3)
+
+    @cached_property
+    def levels(self) -> list[LevelView]:
+        return level_views(self.report, self.reports)
+
+    @cached_property
+    def outliers(self) -> dict[int, list[ComparedPattern]]:
+        """By the position of each site that stands apart, the patterns that set it apart."""
+        sites = (x for x in self.report.sites if x.stands_apart_by)
+        found = {x.rank - 1: [self._by_finding[iri] for iri in x.stands_apart_by] for x in sites}
+        return {i: sorted(rows, key=lambda x: -x.gap_from_typical(i)) for i, rows in found.items()}
+
+    @cached_property
+    def clusters(self) -> list[list[int]]:
+        """The positions of the sites in each cluster."""
+        found = defaultdict(list)
+        for site in self.report.sites:
+            found[site.cluster or 1].append(site.rank - 1)
+        return [found[x] for x in sorted(found)]
 
     def positions(self, pair: SitePair) -> list[int]:
         return sorted(self._positions[iri] for iri in pair.reports)

@@ -22,7 +22,8 @@ from markupsafe import Markup
 
 from fourfold.grammar.errors import pluralize
 from fourfold.kb.procedures.catalog import PROCEDURES, procedure_of
-from fourfold.reports import forest, layout, marks
+from fourfold.kb.sites.distances import ALL_PAIRS_UP_TO
+from fourfold.reports import forest, layout, levels, marks
 from fourfold.runtime.source_hash import source_hash
 
 _FOLDER = Path(__file__).parent
@@ -95,6 +96,8 @@ def _environment() -> Environment:
         "layout": layout,
         "marks": marks,
         "forest": forest,
+        "levels": levels,
+        "all_pairs_up_to": ALL_PAIRS_UP_TO,
         "views": _Views(),
         "compared_macros": _compared_macros,
     }
@@ -106,6 +109,7 @@ def _environment() -> Environment:
         "n": pluralize,
         "folder": _folder,
         "anchor": layout.anchor,
+        "question_anchor": layout.question_anchor,
         "upper_first": lambda text: text[:1].upper() + text[1:],
     }
     environment.tests["a"] = lambda record, rdf_class: rdf_class in record.rdf_types

@@ -21,8 +21,10 @@ def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> d
 
     A page that is opened from a file cannot read the Turtle beside it, so a script holds a copy.
     """
-    graphs = [(None, pack(definition(ONTOLOGY))), *packed.items()]
-    listed = b", ".join(b'[%b, "%b"]' % (json.dumps(iri).encode(), x) for iri, x in graphs)
+    graphs = [(None, deflate(definition(ONTOLOGY))), *packed.items()]
+    listed = b", ".join(
+        b'[%b, "%b"]' % (json.dumps(iri).encode(), b64encode(x)) for iri, x in graphs
+    )
     static = files(__package__).joinpath("static")
     scripts = {
         ENGINE: static.joinpath("oxigraph.js").read_bytes(),
@@ -36,6 +38,7 @@ def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> d
         "prefixes": PREFIXES,
         "patterns": PATTERNS,
         "folders": {report.iri: folder for folder, report in reports.items()},
+        "sites": {report.iri: report.data_set.label for report in reports.values()},
         "worker": static.joinpath("query-worker.js").read_text("utf-8"),
         # The checksum keeps a browser from pairing a new page with the data of an old one.
         "scripts": [f"{name}?{sha256(x).hexdigest()[:12]}" for name, x in scripts.items()],
@@ -51,6 +54,6 @@ def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> d
     return {PAGE: page, **scripts}
 
 
-def pack(turtle: bytes) -> bytes:
-    """A graph as the page's script holds it."""
-    return b64encode(zlib.compress(turtle, 5))
+def deflate(turtle: bytes) -> bytes:
+    """A graph, packed for the page's script."""
+    return zlib.compress(turtle, 5)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from fourfold.grammar.judgements import Outcome, Status, Verdict
-from fourfold.ontology.formulas import RulePattern
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
 from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
 from fourfold.ontology.records import Finding, Pattern, Report
@@ -67,12 +66,7 @@ def distinct(
 def summarise(report: Report) -> Summary:
     items = [x for own in report.answers if isinstance(own, KnowledgeAnswer) for x in own.findings]
     rules = findings(report, RuleFinding)
-    contradicted = [
-        x
-        for x in items
-        if x.verdict is Verdict.CONTRADICTED
-        or (x.verdict is Verdict.FALSE and isinstance(x.pattern, RulePattern))
-    ]
+    contradicted = [x for x in items if x.is_contradicted]
     # An item that fails as a whole fails in its subgroups too, which is no further news.
     failed = {x.pattern for x in contradicted}
     exceptions = [

@@ -1,11 +1,14 @@
 """The files of a website: local reports, the global report, and the page for queries."""
 
 import re
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import sha256
+from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 import polars as pl
@@ -26,11 +29,11 @@ from fourfold.ontology.turtle import to_turtle
 from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, UNNAMED, definition
 from fourfold.reports.folder import Files
 from fourfold.reports.frame_text import to_csv
+from fourfold.reports.levels import level_table
 from fourfold.reports.overview import Overview
 from fourfold.reports.pages import render
-from fourfold.reports.query_page import pack, query_files
+from fourfold.reports.query_page import deflate, query_files
 from fourfold.reports.summary import Summary, summarise
-from fourfold.runtime import progress
 
 
 @dataclass(frozen=True)
@@ -61,56 +64,65 @@ def website(
 
     Reports without a ``provenance`` are those of one study, and have counted all that they can.
     """
-    found = sorted(published, key=lambda x: _reading_order(x[0]))
-    reports, turtles = [x for x, _ in found], [x for _, x in found]
-    names, given = _names(reports), provenance or Provenance()
-    folders, title = list(file_names(names).values()), given.title or _title(reports)
-    by_folder = dict(zip(folders, reports, strict=True))
-    files = {name: definition(name) for name in (ONTOLOGY, SHAPES)}
-    files |= {f"{x}/{REPORT_FILE}": turtle for x, turtle in zip(folders, turtles, strict=True)}
+    given = provenance or Provenance()
+    found = sorted(_packed(published), key=lambda x: _reading_order(x[0]))
+    reports, packed = [x for x, _ in found], {x.iri: y for x, y in found}
+    names, title = _names(reports), given.title or _title(reports)
+    folders = list(file_names(names).values())
+    by_folder, summaries = dict(zip(folders, reports, strict=True)), list(map(summarise, reports))
+    files: dict[str, bytes | Callable[[], bytes]] = {x: definition(x) for x in (ONTOLOGY, SHAPES)}
     files[CATALOG_FILE] = _catalog(title, by_folder, given.pages).encode()
-    with ThreadPoolExecutor(1) as beside:  # Compression runs on another core meanwhile.
-        packed = {x.iri: beside.submit(pack, turtle) for x, turtle in found}
-        comparison = _comparison(reports, turtles, names, given)
-        whole = comparison.global_report(title, given.failures)
-        files[GLOBAL_FILE] = to_turtle(whole)
-        packed[whole.iri] = beside.submit(pack, files[GLOBAL_FILE])
-        if request := provenance and comparison.request():
-            files[REQUEST_FILE] = to_turtle(request)
-        summaries = list(map(summarise, reports))
-        files |= _local_pages(by_folder, summaries, are_copies=bool(provenance))
-        overview = Overview(whole, comparison.topics, reports, folders, summaries)
-        files["comparison.csv"] = to_csv(table := overview.table()).encode()
-        files["index.html"] = render(
-            "global.html", report=reports[0], overview=overview, has_request=bool(request)
-        )
-        files |= query_files(by_folder, {iri: x.result() for iri, x in packed.items()})
+    comparison = _comparison(reports, packed.values(), names, given)
+    whole = comparison.global_report(title, given.failures)
+    files[GLOBAL_FILE] = turtle = to_turtle(whole)
+    if request := provenance and comparison.request():
+        files[REQUEST_FILE] = to_turtle(request)
+    overview = Overview(whole, comparison.topics, reports, folders, summaries)
+    files["comparison.csv"] = to_csv(table := overview.table()).encode()
+    if overview.levels:
+        files["levels.csv"] = to_csv(level_table(overview.levels, names)).encode()
+    files["index.html"] = render(
+        "global.html", report=reports[0], overview=overview, has_request=bool(request)
+    )
+    graphs = {iri: x.deflated for iri, x in packed.items()} | {whole.iri: deflate(turtle)}
+    files |= query_files(by_folder, graphs)
+    for (folder, report), summary in zip(by_folder.items(), summaries, strict=True):
+        files[f"{folder}/{REPORT_FILE}"] = partial(zlib.decompress, graphs[report.iri])
+        page = partial(_local_page, report, summary, len(reports) == 1, bool(provenance))
+        files[f"{folder}/index.html"] = page
     return Website(files, table)
 
 
-def _local_pages(
-    reports: Mapping[str, Report], summaries: Sequence[Summary], are_copies: bool
-) -> dict[str, bytes]:
-    pages, alone = {}, len(reports) == 1
-    with progress.task("Writing pages", len(reports)) as advance:
-        for (folder, report), summary in zip(reports.items(), summaries, strict=True):
-            if are_copies:  # A copy comes without the lists that lie beside the original.
-                answers = tuple(replace(x, whole_list=None) for x in report.answers)
-                report = replace(report, answers=answers)
-            pages[f"{folder}/index.html"] = render(
-                "local.html", report=report, summary=summary, alone=alone
-            )
-            advance(1)
-    return pages
+class _Packed(NamedTuple):
+    """A report's Turtle, as it waits to be written."""
+
+    deflated: bytes
+    checksum: bytes
+
+    @classmethod
+    def of(cls, turtle: bytes) -> Self:
+        return cls(deflate(turtle), sha256(turtle).digest())
+
+
+def _packed(published: Iterable[tuple[Report, bytes]]) -> list[tuple[Report, _Packed]]:
+    with ThreadPoolExecutor(1) as beside:  # Compression runs on another core meanwhile.
+        waiting = [(report, beside.submit(_Packed.of, turtle)) for report, turtle in published]
+    return [(report, x.result()) for report, x in waiting]
+
+
+def _local_page(report: Report, summary: Summary, alone: bool, is_copy: bool) -> bytes:
+    if is_copy:  # A copy comes without the lists that lie beside the original.
+        report = replace(report, answers=tuple(replace(x, whole_list=None) for x in report.answers))
+    return render("local.html", report=report, summary=summary, alone=alone)
 
 
 def _comparison(
-    reports: Sequence[Report], turtles: Sequence[bytes], names: Sequence[str], given: Provenance
+    reports: Sequence[Report], packed: Iterable[_Packed], names: Sequence[str], given: Provenance
 ) -> SiteComparison:
     """The reports compared, under an IRI that is a hash of all that goes into the result."""
     stamp = sha256(repr((given.title, *given.failures, given.alignments)).encode())
-    for turtle in turtles:
-        stamp.update(turtle)
+    for turtle in packed:
+        stamp.update(turtle.checksum)
     alignments = {
         reports[names.index(_known(x, names))].iri: y for x, y in given.alignments.items()
     }

@@ -1,5 +1,6 @@
 """The main job: every question at every site, and a website of reports."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from fourfold.kb.sites.publishing import Publication, ReportMetadata, SiteResult
 from fourfold.kb.study import ask_all
 from fourfold.ontology.comparisons import RequestedAnswer
 from fourfold.ontology.file_names import REPORT_FILE, file_names
-from fourfold.reports.folder import reserved
+from fourfold.reports.folder import MANIFEST, reserved
 from fourfold.runtime.memory import no_cycle_collection
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import open_runner
@@ -41,6 +42,13 @@ def run(
     """
     write_website(study, Path(out), None, threads, scheduler, cache, validate)
     return Path(out, "index.html")
+
+
+def page_to_read(front_page: Path) -> Path:
+    """The page that a reader of a website should open: with one site, that site's own."""
+    written = json.loads(front_page.with_name(MANIFEST).read_bytes())["files"]
+    own = [x for x in written if x.endswith("/index.html")]
+    return front_page.parent / own[0] if len(own) == 1 else front_page
 
 
 def write_website(

@@ -11,10 +11,11 @@ from fourfold.grammar.formulas import Item
 from fourfold.grammar.judgements import Explanation, Status, Step
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge.event_links import ExpertGraph, weakest
-from fourfold.miners.episodes.chance import ShiftTest
+from fourfold.miners.episodes.chance import Evidence, ShiftTest
 from fourfold.miners.episodes.emdo import EpisodeRuleSet
 from fourfold.miners.episodes.timeline import Timeline
 from fourfold.ontology.kinds.episodes import Episode, EpisodeFinding, EpisodeRule
+from fourfold.ontology.kinds.logs import EventClass
 from fourfold.runtime.arrays import Codes, Counts, Floats, grouped
 
 _AS_STRONG = 0.6
@@ -118,12 +119,31 @@ def retest_findings(found: Sequence[EpisodeFinding], log: Log) -> list[np.void |
     for ((span, gap), serial, _), rows in alike.items():
         places, xs, *ys = map(np.array, zip(*rows, strict=True))
         evidence = chance.follows(xs, ys[0], span, gap) if ys else chance.together(xs, span)
+        if not ys:
+            _count_as_asked(evidence, xs, [found[i].weakest for i in places], log, chance, span)
         for before, after in pairwise(xs.T[:, :, None].copy()) if serial else ():
             step = chance.follows(before, after, span, span)
             evidence["log_p"] = np.maximum(evidence["log_p"], step["log_p"])
         for place, x in zip(places.tolist(), evidence, strict=True):
             results[place] = x
     return results
+
+
+def _count_as_asked(
+    evidence: Evidence,
+    episodes: Counts,
+    asked: Sequence[EventClass | None],
+    log: Log,
+    chance: ShiftTest,
+    span: int,
+) -> None:
+    """Give episodes the counts of the event that was weakest elsewhere. The p-values stay."""
+    for x, episode, event in zip(evidence, episodes, asked, strict=True):
+        code = log.code(event.name) if event else None
+        if code is not None and code != x["weakest"] and code in episode:
+            own = chance.joins(episode, code, span)
+            for name in ("trials", "hits", "expected", "weakest"):
+                x[name] = own[name]
 
 
 def _codes(finding: EpisodeFinding, log: Log) -> list[list[int]]:

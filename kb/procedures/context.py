@@ -11,7 +11,7 @@ from fourfold.grammar.sentences import reason
 from fourfold.ontology.finding_table import FindingTable, Row
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
-from fourfold.ontology.iris import segment
+from fourfold.ontology.iris import digest, segment
 from fourfold.ontology.records import DataSet, Pattern
 
 
@@ -57,6 +57,11 @@ class ReportContext:
         if suffixes is not None:
             iri += pl.lit(pl.Series([f"-{x}" for x in suffixes], dtype=pl.String))
         return findings.with_columns(iri=iri)
+
+    @staticmethod
+    def suffixes(others: FindingTable[Any]) -> list[str]:
+        """Those for counts in others' terms, which may stand beside the site's own finding."""
+        return [digest(repr(x))[:6] for x in others.row_type.terms(others)]
 
     def explained(
         self,

@@ -129,7 +129,7 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
         for row, other in zip(rows, others, strict=True):
             row["exception_to"] = other.exception_to
             if row["a"] is not None and not asked.quantifier:
-                row |= _item_tested(other, recounter, site.table)
+                row |= _item_tested(other, row, recounter, site.table)
         suffixes = (digest(x.exception_to.text)[:6] for x in others)
         return context.about(FindingTable.of(ExceptionFinding, rows), patterns, suffixes)
 
@@ -149,13 +149,19 @@ def _influences(site: Site, settings: ExceptionSettings) -> list[Influence]:
     return found
 
 
-def _item_tested(other: ExceptionFinding, recounter: Recounter, table: Table) -> dict[str, Any]:
-    """The test of an exception's item within its condition, if this site can make it."""
+def _item_tested(
+    other: ExceptionFinding, counts: dict[str, Any], recounter: Recounter, table: Table
+) -> dict[str, Any]:
+    """The test of an exception's item within its condition, if this site can make it.
+
+    The exception does not hold where its own table speaks against it.
+    """
     item, group = recounter.item(other.exception_to), other.pattern.condition
     if not item or not group or not (condition := recounter.formula(group)):
         return {}
     test = check(Item(item), RuleCounter(_where(table, condition)))
-    outcome = Outcome.HOLDS if test.verdict is Verdict.CONTRADICTED else Outcome.FAILS
+    agrees = counts["a"] * counts["d"] > counts["b"] * counts["c"]
+    outcome = Outcome.HOLDS if test.verdict is Verdict.CONTRADICTED and agrees else Outcome.FAILS
     return {"outcome": outcome, "rows": test.rows, "tau": test.tau, "p_value": test.p_value}
 
 

@@ -89,7 +89,7 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
     def follow_ups(self, site: Site, settings: RelationSettings) -> dict[str, Question]:
         return log_question(site)
 
-    def scored_on(self, log: Log, settings: RelationSettings) -> Log:
+    def scored_on(self, log: Log, method: str) -> Log:
         return log
 
     def thresholds(self, asked: RelationAnswer) -> tuple[str, float, float]:

@@ -74,8 +74,8 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
         graph = {"relations": RelationProcedure().question({})} if len(site.log) else {}
         return graph | log_question(site)
 
-    def scored_on(self, log: Log, settings: SignatureSettings) -> Log:
-        return holdout_split(log)[1] if settings.method == TESTED else log
+    def scored_on(self, log: Log, method: str) -> Log:
+        return holdout_split(log)[1] if method == TESTED else log
 
     def thresholds(self, asked: SignatureAnswer) -> tuple[str, float, float]:
         return asked.chain_method, asked.min_anticipation, asked.min_cover

@@ -10,11 +10,13 @@ import polars as pl
 
 from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.kb.procedures.base import MAX_PUBLISHED, Findings
-from fourfold.kb.sites import distances
+from fourfold.kb.procedures.base import Findings
 from fourfold.kb.sites.alignment import Alignment
+from fourfold.kb.sites.distances import NEAR, Distance, Likeness
+from fourfold.kb.sites.gaps import compared_levels
 from fourfold.kb.sites.matching import Topic, line_up
 from fourfold.kb.sites.pooling import pooled
+from fourfold.kb.sites.statuses import PooledKnowledge
 from fourfold.ontology.comparisons import (
     ComparedQuestion,
     ComparedSite,
@@ -46,10 +48,13 @@ class SiteComparison:
         """In the order of the global report's questions."""
         return line_up(self.reports, self.alignments)
 
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.topics, len(self.reports))
+
     def global_report(self, title: str, failures: Sequence[tuple[str, str]]) -> GlobalReport:
-        overall = list(distances.distances(self.topics, len(self.reports)))
-        order = distances.clustered(overall, len(self.reports))
-        odd = distances.odd_one_out(overall, len(self.reports))
+        likeness, knowledge = self.likeness, PooledKnowledge(self.reports, self.topics)
+        places = {site: i for i, site in enumerate(likeness.order, 1)}
         return GlobalReport(
             iri=self.iri,
             title=title,
@@ -61,13 +66,18 @@ class SiteComparison:
                     label=name,
                     rank=i + 1,
                     report=Iri(report.iri),
-                    cluster_rank=order.index(i) + 1,
-                    odd_one_out=i == odd,
+                    cluster_rank=places[i],
+                    odd_one_out=i == likeness.odd_one_out,
+                    cluster=likeness.clusters[i],
+                    stands_apart_by=tuple(map(Iri, likeness.outliers.get(i, ()))),
                 )
                 for i, (name, report) in enumerate(zip(self.names, self.reports, strict=True))
             ),
-            questions=tuple(self._question(rank, x) for rank, x in enumerate(self.topics, 1)),
-            pairs=self._pairs(self.iri, overall),
+            questions=tuple(
+                self._question(rank, x, knowledge) for rank, x in enumerate(self.topics, 1)
+            ),
+            pairs=self._pairs(self.iri, likeness.pairs()),
+            levels=compared_levels(self.iri, self.reports, self.alignments or {}),
             failures=tuple(
                 FailedSource(
                     iri=f"{self.iri}/failure/{i}", label=source, rank=i, description=reason
@@ -76,7 +86,7 @@ class SiteComparison:
             ),
         )
 
-    def _question(self, rank: int, topic: Topic) -> ComparedQuestion:
+    def _question(self, rank: int, topic: Topic, knowledge: PooledKnowledge) -> ComparedQuestion:
         iri, sites = f"{self.iri}/question/{rank}", len(self.reports)
         return ComparedQuestion(
             iri=iri,
@@ -84,19 +94,19 @@ class SiteComparison:
             label=topic.question.label,
             rank=rank,
             asked_as=topic.question.asked_as,
-            comparisons=_comparisons(iri, topic),
-            pairs=self._pairs(iri, list(distances.distances([topic], sites))),
-            open_cells=sites * len(topic) - len(topic.cells),
+            comparisons=_comparisons(iri, topic, knowledge),
+            pairs=self._pairs(iri, self.likeness.pairs(topic)),
+            open_cells=int((sites - topic.lines["sites"].gather(topic.panel)).sum()),
         )
 
-    def _pairs(self, iri: str, found: Sequence[distances.Distance]) -> tuple[SitePair, ...]:
+    def _pairs(self, iri: str, found: Sequence[Distance]) -> tuple[SitePair, ...]:
         return tuple(
             SitePair(
                 iri=f"{iri}/pair/{x.sites[0] + 1}-{x.sites[1] + 1}",
                 reports=tuple(Iri(self.reports[i].iri) for i in x.sites),
                 distance=rounded(x.distance),
                 patterns_compared=x.patterns,
-                alike=not x.apart and x.distance < distances.NEAR,
+                alike=not x.apart and x.distance < NEAR,
                 different=bool(x.apart),
                 apart_by=tuple(map(Iri, x.apart)),
             )
@@ -104,25 +114,20 @@ class SiteComparison:
         )
 
     def request(self) -> CountRequest | None:
-        """The patterns that some site has not counted: for each question, the best 5,000."""
+        """The patterns that some site has not counted: those of each question's panel."""
         parts: list[RequestPart] = []
         for topic in self.topics:
-            having = topic.cells.sort("site").group_by("line").agg(having="site")
-            lines = topic.lines.filter(pl.col("sites") < len(self.reports))
-            lines = lines.sort(
-                "sites_holding",
-                pl.col("rank").fill_null(0),
-                descending=[True, False],
-                maintain_order=True,
-            )
-            lines = lines.head(MAX_PUBLISHED).join(having, "line", maintain_order="left")
+            lines = topic.lines[topic.panel].filter(pl.col("sites") < len(self.reports))
             for (sites,), alike in lines.group_by("having", maintain_order=True):
+                having = set(sites)
                 part = RequestPart(
                     iri=f"{self.iri}/request/{len(parts) + 1}",
                     rank=len(parts) + 1,
                     asks=topic.question.question_only(),
                     examples=_examples(topic, alike),
-                    open_at=tuple(Iri(x.iri) for i, x in enumerate(self.reports) if i not in sites),
+                    open_at=tuple(
+                        Iri(x.iri) for i, x in enumerate(self.reports) if i not in having
+                    ),
                 )
                 parts.append(part)
         return CountRequest(iri=f"{self.iri}/request", parts=tuple(parts)) if parts else None
@@ -137,10 +142,10 @@ def _examples(topic: Topic, lines: pl.DataFrame) -> tuple[Findings, ...]:
     return tuple(FindingTable.concat(x).sort("rank", "iri") for x in by_class.values())
 
 
-def _comparisons(iri: str, topic: Topic) -> FindingTable[Comparison]:
+def _comparisons(iri: str, topic: Topic, knowledge: PooledKnowledge) -> FindingTable[Comparison]:
     findings = topic.cells.sort("iri").group_by("line").agg(findings="iri")
     frame = topic.lines.select("line", "sites_counted", "sites_holding")
-    for columns in (findings, pooled(topic.counted), _spreads(topic)):
+    for columns in (findings, pooled(topic.counted), _spreads(topic), knowledge.statuses(topic)):
         frame = frame.join(columns, "line", "left", maintain_order="left")
     rank = pl.col("line") + 1
     frame = frame.with_columns(

@@ -1,19 +1,24 @@
 """Which sites are alike, and which differ: the paper's global questions GAQ1 and GAQ2."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from math import log, sqrt
+from math import comb, log
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.kb.sites.matching import Topic
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Codes, Flags, Floats
 
 NEAR = 0.7
 """At this distance, a pattern is typically twice as strong at one site as at the other."""
+ALL_PAIRS_UP_TO = 20
+"""With more sites, a report keeps only each site's nearest and furthest few."""
 
+_NEIGHBOURS = 2
 _WORTH_TELLING = log(1.5)
 """Odds ratios that are closer than this do not set two sites apart, however many rows they have."""
 _LEVEL = 0.001
@@ -21,6 +26,11 @@ _LEVEL = 0.001
 _FULL_SAY = 20
 """A question with more patterns than this does not outweigh the others."""
 _TOLD = 3
+_CROWD = 7
+"""From so many sites on, they show how much sites usually differ."""
+_TRIED_FOR_EACH = 100
+"""A pattern that one site alone found was the best of many, which the test allows for."""
+_BEST_ORDER_UP_TO = 200
 
 
 @dataclass(frozen=True)
@@ -32,82 +42,193 @@ class Distance:
     """The IRIs of findings on the patterns that differ most, if any differ beyond chance."""
 
 
-def distances(topics: Sequence[Topic], sites: int) -> Iterator[Distance]:
-    """The typical difference between two sites' log odds ratios, less what sampling explains.
+class _Pairs(NamedTuple):
+    """Matrices of site by site."""
 
-    This is DerSimonian and Laird's estimate, over the patterns that both counted. Patterns are not
-    independent, so sites differ only if one does by itself, after Bonferroni's correction.
+    patterns: Floats
+    squared_distance: Floats
+    clearest: Floats
+    """The greatest difference that is worth telling, in standard errors."""
+
+
+class Likeness:
+    """All that follows from the matrix of effects by site and pattern of the panels.
+
+    A distance is the typical difference between two sites' log odds ratios, less what sampling
+    explains: DerSimonian and Laird's estimate, over the patterns that both counted. Patterns are
+    not independent, so sites differ only if one does by itself, after Bonferroni's correction.
     """
-    blocks = [np.empty((2, sites, 0)), *(_effects(x, sites) for x in topics)]
-    effects, errors = np.concatenate(blocks, axis=2)
-    variances, lines = errors**2, [(x, i) for x in topics for i in range(len(x.lines))]
-    question = np.repeat(np.arange(len(topics)), [len(x.lines) for x in topics])
-    pairs = list(combinations(range(sites), 2))
-    for i, j in pairs:
-        both = np.flatnonzero(~np.isnan(effects[i] + effects[j]))
-        if not len(both):
-            continue
-        gaps, weights = (
-            np.abs(effects[i, both] - effects[j, both]),
-            1 / (variances[i, both] + variances[j, both]),
-        )
-        sizes, excess, total = (
-            np.bincount(question[both], x) for x in (None, gaps**2 * weights - 1, weights)
-        )
-        say = np.minimum(sizes, _FULL_SAY)
-        distance = sqrt(max(0, np.average(excess / np.maximum(total, 1e-300), weights=say)))
-        critical = -NormalDist().inv_cdf(_LEVEL / (2 * len(both) * len(pairs)))
-        scores = gaps * np.sqrt(weights)
-        apart = np.flatnonzero((scores >= critical) & (gaps >= _WORTH_TELLING))
-        ranked = (lines[x] for x in both[apart[np.argsort(-scores[apart], kind="stable")]].tolist())
-        yield Distance((i, j), len(both), distance, _distinct(ranked))
+
+    def __init__(self, topics: Sequence[Topic], sites: int) -> None:
+        self._sites, self._lines = sites, [(x, line) for x in topics for line in x.panel]
+        blocks = [np.empty((2, sites, 0)), *map(_effects, topics)]
+        self._effects, errors = np.concatenate(blocks, axis=2)
+        self._variances = errors**2
+        owner = np.repeat(np.arange(len(topics)), [len(x.panel) for x in topics])
+        self._columns = {x: np.flatnonzero(owner == i) for i, x in enumerate(topics)}
+
+    def pairs(self, topic: Topic | None = None) -> list[Distance]:
+        """The pairs that a report keeps, on one question or on all."""
+        are_few = self._sites <= ALL_PAIRS_UP_TO
+        if topic and not are_few:
+            return []
+        kept = combinations(range(self._sites), 2) if are_few else sorted(self._neighbours())
+        columns = self._columns[topic] if topic else np.arange(len(self._lines))
+        found = self._on(columns) if topic else self._overall
+        different = self._different(found)
+        return [
+            Distance(
+                (i, j),
+                int(found.patterns[i, j]),
+                float(np.sqrt(max(0, found.squared_distance[i, j]))),
+                self._apart(i, j, columns) if different[i, j] else [],
+            )
+            for i, j in kept
+            if found.patterns[i, j]
+        ]
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The sites in an order that puts like beside like."""
+        if self._sites < 3:
+            return list(range(self._sites))
+        from scipy.cluster.hierarchy import leaves_list, linkage  # Slow to import.
+
+        condensed = self._distances[np.triu_indices(self._sites, 1)].round(6)
+        tree = linkage(condensed, "average", optimal_ordering=self._sites <= _BEST_ORDER_UP_TO)
+        return list(map(int, leaves_list(tree)))
+
+    @cached_property
+    def clusters(self) -> list[int]:
+        """Each site's cluster, the largest first. Most pairs within one do not differ."""
+        different = self._different(self._overall)
+        if self._sites < 3 or not different.any():
+            return list(range(1, self._sites + 1)) if different.any() else [1] * self._sites
+        from scipy.cluster.hierarchy import fcluster, linkage
+
+        tie_break = self._distances / (1000 * (1 + self._distances.max()))
+        condensed = (different + tie_break)[np.triu_indices(self._sites, 1)].round(9)
+        labels = fcluster(linkage(condensed, "average"), 0.5, "distance").tolist()
+        sizes = np.bincount(labels)
+        ranked = sorted(dict.fromkeys(labels), key=lambda x: -sizes[x])
+        return [ranked.index(x) + 1 for x in labels]
+
+    @cached_property
+    def odd_one_out(self) -> int | None:
+        """The site that alone differs from the others, and by more than they differ."""
+        return next(iter(self.outliers)) if len(self.outliers) == 1 else self._far_from_each
+
+    @cached_property
+    def outliers(self) -> dict[int, list[str]]:
+        """By each site that stands apart, findings on the patterns that set it apart most."""
+        usable = np.flatnonzero((~np.isnan(self._effects)).sum(axis=0) >= min(self._sites, _CROWD))
+        if self._sites < 3 or not len(usable):
+            return {}
+        effects, variances = self._effects[:, usable], self._variances[:, usable]
+        sites, gaps = (~np.isnan(effects)).sum(axis=0), np.abs(effects - np.nanmedian(effects, 0))
+        usual = np.nanmedian(variances, axis=0)
+        between = np.maximum((1.4826 * np.nanmedian(gaps, axis=0)) ** 2 - usual, 0)
+        # The median and the spread are estimates too, and rough ones where sites are few.
+        scores = gaps / np.sqrt(variances + between + (5 * usual + 20 * between) / sites)
+        scores = np.where(gaps >= _WORTH_TELLING, scores, 0)
+        critical = _critical(_TRIED_FOR_EACH * effects.size) if self._sites >= _CROWD else np.inf
+        least = np.full(self._sites, critical)
+        if self._far_from_each is not None:
+            least[self._far_from_each] = min(critical, scores[self._far_from_each].max() / 2)
+        return {
+            site: self._clearest(scores[site], usable, least[site])
+            for site in np.flatnonzero(scores.max(axis=1) >= least).tolist()
+        }
+
+    @cached_property
+    def _far_from_each(self) -> int | None:
+        """The site that differs from every other, and is further from each than they are apart."""
+        different, distances = self._different(self._overall), self._distances
+        apart = np.flatnonzero(different.sum(axis=1) == max(2, self._sites - 1))
+        for site in sorted(map(int, apart), key=lambda x: -distances[x].sum())[:1]:
+            others = np.arange(self._sites) != site
+            if distances[site, others].min() > distances[np.ix_(others, others)].max():
+                return site
+        return None
+
+    @cached_property
+    def _overall(self) -> _Pairs:
+        patterns, squares, says, clearest = np.zeros((4, self._sites, self._sites))
+        for own in map(self._on, self._columns.values()):
+            say = np.minimum(own.patterns, _FULL_SAY)
+            patterns, says = patterns + own.patterns, says + say
+            squares, clearest = (
+                squares + say * own.squared_distance,
+                np.fmax(clearest, own.clearest),
+            )
+        return _Pairs(patterns, squares / np.maximum(says, 1), clearest)
+
+    @cached_property
+    def _distances(self) -> Floats:
+        """Sites that have nothing in common are as far apart as any."""
+        found: Floats = np.sqrt(self._overall.squared_distance.clip(0))
+        found[self._overall.patterns == 0] = found.max(initial=0)
+        np.fill_diagonal(found, 0)
+        return found
+
+    def _on(self, columns: Codes) -> _Pairs:
+        effects, variances = self._effects[:, columns], self._variances[:, columns]
+        variances = np.where(np.isnan(effects + variances), np.inf, variances)
+        effects, found = np.nan_to_num(effects), np.zeros((3, self._sites, self._sites))
+        for i in range(self._sites - 1 if len(columns) else 0):
+            gaps, weights = (
+                (effects[i] - effects[i + 1 :]) ** 2,
+                1 / (variances[i] + variances[i + 1 :]),
+            )
+            patterns, scores = np.count_nonzero(weights, axis=1), gaps * weights
+            excess = (scores.sum(axis=1) - patterns) / np.maximum(weights.sum(axis=1), 1e-300)
+            clearest = np.sqrt((scores * (gaps >= _WORTH_TELLING**2)).max(axis=1))
+            found[:, i, i + 1 :] = found[:, i + 1 :, i] = patterns, excess, clearest
+        return _Pairs(*found)
+
+    def _different(self, found: _Pairs) -> Flags:
+        counts, which = np.unique(found.patterns, return_inverse=True)
+        critical = np.array([_critical(x * comb(self._sites, 2)) for x in counts.tolist()])
+        return np.asarray(found.clearest >= critical[which])
+
+    def _neighbours(self) -> set[tuple[int, ...]]:
+        found = set()
+        for site, own in enumerate(self._distances):
+            others = np.flatnonzero(self._overall.patterns[site])
+            ranked = others[np.argsort(own[others], kind="stable")].tolist()
+            found |= {
+                tuple(sorted((site, x))) for x in ranked[:_NEIGHBOURS] + ranked[-_NEIGHBOURS:]
+            }
+        return found
+
+    def _apart(self, one: int, other: int, columns: Codes) -> list[str]:
+        gaps = np.abs(self._effects[one, columns] - self._effects[other, columns])
+        scores = gaps / np.sqrt(self._variances[one, columns] + self._variances[other, columns])
+        critical = _critical(int(np.isfinite(scores).sum()) * comb(self._sites, 2))
+        return self._clearest(np.where(gaps >= _WORTH_TELLING, scores, 0), columns, critical - 1e-9)
+
+    def _clearest(self, scores: Floats, columns: Codes, least: float) -> list[str]:
+        """A finding on each of the few patterns, on different attributes, that score highest."""
+        chosen, apart = dict[frozenset[str], str](), np.flatnonzero(scores >= least)
+        for column in columns[apart[np.argsort(-scores[apart], kind="stable")]].tolist():
+            topic, line = self._lines[column]
+            if (about := frozenset(x.name for x in topic.patterns[line].about)) not in chosen:
+                chosen[about] = topic.lines["iri"][line]
+            if len(chosen) == _TOLD:
+                break
+        return list(chosen.values())
 
 
-def _effects(topic: Topic, sites: int) -> Floats:
-    """The effects and their errors by site and pattern, with NaN where a site has none."""
-    cells, matrix = topic.counted, np.full((2, sites, len(topic.lines)), np.nan)
-    matrix[:, cells["site"].to_numpy(), cells["line"].to_numpy()] = (
-        cells["effect", "error"].to_numpy().T
-    )
+def _critical(tests: float) -> float:
+    return -NormalDist().inv_cdf(_LEVEL / (2 * max(tests, 1)))
+
+
+def _effects(topic: Topic) -> Floats:
+    """The effects and their errors by site and pattern of the panel, or NaN where there is none."""
+    column = np.full(len(topic), -1)
+    column[topic.panel] = np.arange(len(topic.panel))
+    cells = topic.counted.filter(column[topic.counted["line"].to_numpy()] >= 0)
+    matrix = np.full((2, topic.sites, len(topic.panel)), np.nan)
+    places = cells["site"].to_numpy(), column[cells["line"].to_numpy()]
+    matrix[:, places[0], places[1]] = cells["effect", "error"].to_numpy().T
     return matrix
-
-
-def _distinct(lines: Iterator[tuple[Topic, int]]) -> list[str]:
-    """A finding on each of the first few patterns that are about different attributes."""
-    chosen: dict[frozenset[str], str] = {}
-    for topic, line in lines:
-        about = frozenset(x.name for x in topic.patterns[line].about)
-        chosen.setdefault(about, topic.lines["iri"][line])
-        if len(chosen) == _TOLD:
-            break
-    return list(chosen.values())
-
-
-def _matrix(found: Sequence[Distance], sites: int) -> Floats:
-    """Sites that have nothing in common are as far apart as any."""
-    matrix = np.full((sites, sites), max((x.distance for x in found), default=0.0))
-    for x in found:
-        matrix[x.sites] = matrix[x.sites[::-1]] = x.distance
-    np.fill_diagonal(matrix, 0)
-    return matrix
-
-
-def clustered(found: Sequence[Distance], sites: int) -> list[int]:
-    """The sites in an order that puts like beside like."""
-    if sites < 3:
-        return list(range(sites))
-    from scipy.cluster.hierarchy import leaves_list, linkage
-
-    condensed = _matrix(found, sites)[np.triu_indices(sites, 1)].round(6)
-    return list(map(int, leaves_list(linkage(condensed, "average", optimal_ordering=True))))
-
-
-def odd_one_out(found: Sequence[Distance], sites: int) -> int | None:
-    """The site that differs from all others, and is further from each than they are apart."""
-    for site in range(sites) if sites > 2 else ():
-        own = [x for x in found if site in x.sites]
-        rest = [x.distance for x in found if site not in x.sites]
-        apart = len(own) == sites - 1 and all(x.apart for x in own)
-        if apart and rest and min(x.distance for x in own) > max(rest):
-            return site
-    return None

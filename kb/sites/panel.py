@@ -18,8 +18,8 @@ class _Candidate:
     pattern: Pattern
     place: tuple[int, int]
     """The table and row of its strongest finding."""
-    strength: tuple[float, int]
-    """That finding's p-value and rank."""
+    strength: tuple[float, int, str]
+    """That finding's p-value, rank and IRI."""
     finders: int = 0
     leaders: int = 0
 
@@ -34,10 +34,12 @@ def panel(
     items, found = dict[Hashable, _Candidate](), dict[Hashable, _Candidate]()
     for i, (table, own) in enumerate(zip(tables, subjects, strict=True)):
         known = items if table.row_type is ItemFinding else found
-        columns = (table.values(x) for x in ("pattern", "rank", "p_value", "leads"))
-        for row, (subject, pattern, rank, p, leads) in enumerate(zip(own, *columns, strict=True)):
+        columns = (table.values(x) for x in ("pattern", "rank", "p_value", "leads", "iri"))
+        for row, (subject, pattern, rank, p, leads, iri) in enumerate(
+            zip(own, *columns, strict=True)
+        ):
             if rank is not None:
-                strength = (1 if p is None else p, rank)
+                strength = (1 if p is None else p, rank, iri)
                 if not (x := known.get(subject)):
                     x = known[subject] = _Candidate(pattern, (i, row), strength)
                 elif strength < x.strength:

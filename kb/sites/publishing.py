@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
@@ -21,13 +21,13 @@ from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites import disclosure
 from fourfold.kb.sites.levels import Outcomes, outcomes
 from fourfold.kb.sites.panel import panel
+from fourfold.kb.sites.translation import Identities
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.iris import segment
 from fourfold.ontology.records import Answer, Report
-from fourfold.ontology.resources import Resource
 from fourfold.ontology.vocabulary import FORMAT_VERSION, UNNAMED
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
@@ -148,10 +148,13 @@ def publish_study(
             advance(1)
     if len(own) < 2:
         return own
-    panels, key = _panels([x.draft for x in own]), fingerprint([x.key for x in own])
+    identities = Identities()
+    panels, key = _panels([x.draft for x in own], identities), fingerprint([x.key for x in own])
     with progress.task("Counting others' findings", len(sites)) as advance:
         for i, one in enumerate(own):
-            own[i] = _with_counts(one, panels, formulas_of(one.own.site.table.schema), key)
+            own[i] = _with_counts(
+                one, panels, formulas_of(one.own.site.table.schema), identities, key
+            )
             advance(1)
     return own
 
@@ -185,13 +188,13 @@ def _outcomes(sites: Sequence[SiteResults]) -> Outcomes:
     return outcomes([x.site for x in sites], {schema[x].name for x in targets if x in schema})
 
 
-def _panels(reports: Sequence[Report]) -> dict[str, Findings]:
+def _panels(reports: Sequence[Report], identities: Identities) -> dict[str, Findings]:
     """By the name of a question, a finding on each pattern of its panel."""
     asked, panels = defaultdict(list), {}
     for answer in (x for report in reports for x in report.answers if x.is_compared):
         asked[answer.name].append(answer.findings)
     for name, tables in asked.items():
-        if places := panel(tables, list(map(_subjects, tables)), len(reports)):
+        if places := panel(tables, list(map(identities.of_findings, tables)), len(reports)):
             order = np.argsort([i for i, _ in places], kind="stable")
             rows = groupby((places[i] for i in order), key=lambda place: place[0])
             found = FindingTable.concat([tables[i].take([x for _, x in own]) for i, own in rows])
@@ -201,7 +204,11 @@ def _panels(reports: Sequence[Report]) -> dict[str, Findings]:
 
 
 def _with_counts(
-    one: Publication, panels: Mapping[str, Findings], formulas: FormulaRecords, key: bytes
+    one: Publication,
+    panels: Mapping[str, Findings],
+    formulas: FormulaRecords,
+    identities: Identities,
+    key: bytes,
 ) -> Publication:
     """A report with the site's counts of the panels, of which ``key`` is a hash."""
     report, (site, results) = one.draft, one.own
@@ -209,8 +216,8 @@ def _with_counts(
     def stage() -> dict[str, Findings]:
         counted = {}
         for answer in (x for x in report.answers if x.name in panels):
-            has, others = set(_subjects(answer.findings)), panels[answer.name]
-            lacking = others.filter(np.array([x not in has for x in _subjects(others)]))
+            others, has = panels[answer.name], set[Hashable](identities.keys(answer.findings))
+            lacking = others.take(identities.lacking(others, has))
             context = disclosure.question_context(report, answer.name, answer.rank, formulas)
             procedure = results[answer.name].procedure
             if found := count(procedure, site, answer, lacking, context):
@@ -232,11 +239,6 @@ def _with_counts(
 def _without_resources(findings: Findings, others: Findings) -> Findings:
     own = {iri: x for iri, x in findings.resources.items() if others.resources.get(iri) is not x}
     return FindingTable(findings.row_type, findings.frame, own)
-
-
-def _subjects(findings: Findings) -> list[tuple[Resource, ...]]:
-    """What each finding is evidence on."""
-    return findings.row_type.subjects(findings) if len(findings) else []
 
 
 def _data_hash(site: Site) -> str:

@@ -1,7 +1,7 @@
 """The second round: a site counts what other sites found, and gives away no more than that."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from fourfold.grammar.errors import FourfoldError
@@ -142,13 +142,10 @@ def _lacking(
 ) -> dict[str, list[Findings]]:
     """By kind of question, the findings on patterns that are not published, each once."""
     identities, lacking = Identities(), defaultdict(list)
-    has = {(kind, key) for kind, table in published for key in identities.of_findings(table)}
+    has = defaultdict[str, set[Hashable]](set)
+    for kind, table in published:
+        has[kind].update(identities.keys(table))
     for kind, table in tables:
-        rows = []
-        for row, key in enumerate(identities.of_findings(table)):
-            if (kind, key) not in has:
-                has.add((kind, key))
-                rows.append(row)
-        if rows:
+        if rows := identities.lacking(table, has[kind]):
             lacking[kind].append(table.take(rows))
     return dict(lacking)

@@ -140,6 +140,21 @@ class Identities:
         """The numbers of what each finding is evidence on."""
         return [tuple(map(self.of, x)) for x in findings.row_type.subjects(findings)]
 
+    def lacking(self, wanted: FindingTable[Any], has: set[Hashable]) -> list[int]:
+        """The rows that a site has not counted in their terms, given the keys that it ``has``."""
+        rows = []
+        for row, (subject, terms) in enumerate(self.keys(wanted)):
+            if has.isdisjoint([(subject, terms), (subject, None)]):
+                has.add((subject, terms))
+                rows.append(row)
+        return rows
+
+    def keys(self, findings: FindingTable[Any]) -> list[tuple[Hashable, Hashable]]:
+        """What each finding is evidence on, and the terms in which it was counted."""
+        if not len(findings):
+            return []
+        return list(zip(self.of_findings(findings), findings.row_type.terms(findings), strict=True))
+
     def of(self, record: Resource) -> int:
         number = self._by_iri.get(record.iri)
         if number is None:

@@ -103,6 +103,16 @@ class ShiftTest:
                 self._confirm_episode(episodes[row], span, worst[row])
         return worst
 
+    def joins(self, episode: Counts, event: int, span: int) -> np.void:
+        """The evidence that one given event of an episode joins the others."""
+        rest = episode[episode != event]
+        rest = rest[np.argsort(self.timeline.counts[rest], kind="stable")]
+        found: np.void = self._run_tests(
+            rest[None], np.array([[event]], rest.dtype), span, span, False, None
+        )[0]
+        found["weakest"] = event
+        return found
+
     def follows(
         self, xs: Counts, ys: Counts, span: int, gap: int, limit: float | None = None
     ) -> Evidence:

@@ -1,8 +1,8 @@
 """The records of relations and signatures. ``terms/signatures.ttl`` defines each term."""
 
 import json
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Hashable, Sequence
+from typing import Annotated, Any
 
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.ontology.finding_table import FindingTable
@@ -63,6 +63,10 @@ class ChainFinding(Finding):
     chance: Annotated[float | None, "ff:chance", ROUNDED] = None
     lead_time: Annotated[float | None, "ff:leadTime"] = None
     delays: Annotated[tuple[DelayBin, ...], "ff:delayBin"] = ()
+
+    @classmethod
+    def terms(cls, findings: FindingTable[Any]) -> list[Hashable]:
+        return [tuple((x.min_delay, x.max_delay) for x in own) for own in findings.values("links")]
 
     @property
     def brief(self) -> str:

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Hashable, Iterable
+from typing import Annotated, Any
 
 from fourfold.grammar.judgements import Outcome
 from fourfold.ontology.finding_table import FindingTable
@@ -53,6 +53,11 @@ class EpisodeFinding(Finding):
     expected: Annotated[float | None, "ff:shiftedHits", ROUNDED] = None
     """The hits when the events are shifted against each other in time."""
     weakest: Annotated[EventClass | None, "ff:weakestEvent"] = None
+
+    @classmethod
+    def terms(cls, findings: FindingTable[Any]) -> list[Hashable]:
+        rows = zip(*map(findings.values, ("span", "gap", "weakest")), strict=True)
+        return [None if span is None else (span, gap, x and x.name) for span, gap, x in rows]
 
     @property
     def brief(self) -> str:

@@ -51,6 +51,12 @@ class ItemFinding(TrendTest):
         return pl.Series("outcome", outcomes, pl.String)
 
     @property
+    def is_contradicted(self) -> bool:
+        """Whether the data speaks against the item. A false frequency just does not apply."""
+        is_false_rule = self.verdict is Verdict.FALSE and isinstance(self.pattern, RulePattern)
+        return self.verdict is Verdict.CONTRADICTED or is_false_rule
+
+    @property
     def is_trend(self) -> bool:
         """Whether the item's cause is a whole attribute, so that no one table tests it."""
         item = self.pattern

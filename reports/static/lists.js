@@ -3,7 +3,12 @@
 
 const FIRST_GROUPS = 12;
 
-function enhance(list) {
+// A page from a file is loaded anew when the reader comes back, so its history entry keeps its state.
+const before = history.state;
+const details = [...document.querySelectorAll("details")];
+
+// Returns the function that gives the list's state.
+function enhance(list, position) {
   const table = list.querySelector("table");
   const tools = list.querySelector(".tools");
   const [search, order, count] = ["input", "select", "output"].map((x) => tools.querySelector(x));
@@ -96,8 +101,25 @@ function enhance(list) {
   addEventListener("hashchange", reveal);
   tools.hidden = table.rows.length <= 4;
   list.classList.add("live");
-  show();
-  reveal();
+  const saved = before?.lists[position];
+  if (saved) {
+    [search.value, order.value, reversed, all] = [saved.search, saved.order, saved.reversed, saved.all];
+    groups.forEach((group, i) => (group.open = saved.open.includes(i)));
+  }
+  order.value ? sort() : show();
+  if (!saved) reveal();
+  return () => ({ search: search.value, order: order.value, reversed, all, open: groups.flatMap((x, i) => (x.open ? [i] : [])) });
 }
 
-document.querySelectorAll(".list:has(.tools)").forEach(enhance);
+const states = [...document.querySelectorAll(".list:has(.tools)")].map(enhance);
+
+function remember() {
+  const open = details.flatMap((x, i) => (x.open ? [i] : []));
+  history.replaceState({ lists: states.map((state) => state()), open, place: [scrollX, scrollY] }, "");
+}
+
+if (before) {
+  details.forEach((x, i) => (x.open = before.open.includes(i)));
+  addEventListener("pageshow", () => scrollTo(...before.place), { once: true });
+}
+for (const event of ["click", "change", "scrollend"]) addEventListener(event, remember);

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import fourfold
 from fourfold import FourfoldError, PatternClassifier
 from fourfold.api.classifier import classify, has_classifier
-from fourfold.kb.sites.validate import records_of
+from fourfold.kb.sites.validate import read_report, records_of
 from fourfold.miners.hypercells import classifier
 from tests.conftest import ROOT
 from tests.planted import labelled_sets, noise
@@ -118,12 +118,12 @@ def test_gaps_are_filled_and_known_values_stay(penguins):
     assert (filled == penguins["sex"]).filter(hidden).mean() > 0.8
 
 
-def test_a_report_predicts_as_the_estimator_does(report, penguins, tmp_path):
+def test_a_report_predicts_as_the_estimator_does(report, penguins):
     assert has_classifier(report)
     wanted = PatternClassifier().fit(penguins, "species").explain(penguins).to_polars()
     assert classify(report, PENGUINS).to_polars()["prediction"].equals(wanted["prediction"])
-    whole = fourfold.patterns(PENGUINS, target="species").report(tmp_path / "open", "open")
-    assert classify(whole.parent, PENGUINS).to_polars().equals(wanted)
+    whole = fourfold.patterns(PENGUINS, target="species").top(1).to_turtle("open")
+    assert classify(read_report(whole.encode()), PENGUINS).to_polars().equals(wanted)
 
 
 def test_a_report_predicts_bins_by_their_words():

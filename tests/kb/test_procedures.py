@@ -2,7 +2,6 @@
 
 import tomllib
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -122,8 +121,6 @@ def test_a_recount_equals_mining(own, study, read_back):
     results, report = study[0][0], read_back[0]
     for answer in answers_of(own, report):
         site, mined = results.site, answer.findings.ranked
-        if hasattr(own, "scored_on"):
-            site = replace(site, log=own.scored_on(site.log, results.results[answer.name].settings))
         context = question_context(report, answer.name, 1, FormulaRecords(site.table.schema))
         again = count(own, site, answer, mined, context)
         if not answer.is_compared or not len(answer.findings):

@@ -26,10 +26,12 @@ def run(
     ] = False,
 ) -> None:
     """Ask every question at every site, and write the reports."""
+    from fourfold.api.run import page_to_read
+
     page = fourfold.run(
         study, out, threads=threads, scheduler=scheduler, cache=not no_cache, validate=validate
     )
-    print(printable(f"The site is at {page.absolute()}"))
+    print(printable(f"The site is at {page_to_read(page).absolute()}"))
 
 
 def compare(

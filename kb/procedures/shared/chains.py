@@ -103,7 +103,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
     names_withheld = False  # A chain's windows are fitted to its hits.
 
     @abstractmethod
-    def scored_on(self, log: Log, settings: Settings) -> Log:
+    def scored_on(self, log: Log, method: str) -> Log:
         """The part of a log that the rates are from."""
 
     @abstractmethod
@@ -116,7 +116,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         positions = findings.values("_reason")
         paths = [result.mined.signatures[i].path for i in positions]
         findings = _with_chains(findings, paths, context)
-        scorer = PathScorer(Tracks(self.scored_on(result.site.log, result.settings)))
+        scorer = PathScorer(Tracks(self.scored_on(result.site.log, result.settings.method)))
         histograms = (
             _histogram(iri, scorer.leads(path), path[-1], context.smallest_group)
             if rank <= _HISTOGRAMS
@@ -133,10 +133,10 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
     def count(
         self, site: Site, asked: ChainAnswer, others: Findings, context: ReportContext
     ) -> Findings:
-        """Others' chains, with their windows, on the whole of this log."""
+        """Others' chains, with their windows, on the part of this log that rates are from."""
         paths, scorer, rule = (
             list(map(links_of, others)),
-            PathScorer(Tracks(site.log)),
+            PathScorer(Tracks(self.scored_on(site.log, asked.chain_method))),
             self.thresholds(asked),
         )
         scores = [
@@ -151,7 +151,10 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
             [*score_columns(scores), p_values(x.log_p if x else None for x in scores)]
         )
         return _with_chains(
-            FindingTable(ChainFinding, frame).with_values(outcome=outcomes), paths, context
+            FindingTable(ChainFinding, frame).with_values(outcome=outcomes),
+            paths,
+            context,
+            context.suffixes(others),
         )
 
     def effect(self, findings: Findings) -> pl.DataFrame:
@@ -163,9 +166,12 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
 
 
 def _with_chains(
-    findings: Findings, paths: Sequence[Sequence[TimedLink]], context: ReportContext
+    findings: Findings,
+    paths: Sequence[Sequence[TimedLink]],
+    context: ReportContext,
+    suffixes: Sequence[str] | None = None,
 ) -> Findings:
-    findings = context.about(findings, (event_chain(classes_of(x)) for x in paths))
+    findings = context.about(findings, (event_chain(classes_of(x)) for x in paths), suffixes)
     return findings.with_values(
         links=map(_link_records, findings.frame["iri"], paths),
         lead_time=(x and float(f"{x:.3g}") for x in findings.values("lead_time")),

@@ -138,7 +138,7 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
     def count(
         self, site: Site, asked: EpisodeAnswer, others: Findings, context: ReportContext
     ) -> Findings:
-        """Others' findings are tested against chance here, in their own windows."""
+        """Others' findings are tested against chance here, in their windows and by their events."""
         rows: list[dict[str, Any]] = []
         for other, evidence in zip(others, retest_findings(others.rows, site.log), strict=True):
             if evidence is None:
@@ -147,7 +147,11 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
             test = _test(evidence, site.log, None if other.gap is None else 0)
             outcome = Outcome.HOLDS if test["p_value"] <= ALPHA else Outcome.FAILS
             rows.append(test | {"span": other.span, "gap": other.gap, "outcome": outcome})
-        return context.about(FindingTable.of(EpisodeFinding, rows), others.values("pattern"))
+        return context.about(
+            FindingTable.of(EpisodeFinding, rows),
+            others.values("pattern"),
+            context.suffixes(others),
+        )
 
     def effect(self, findings: Findings) -> pl.DataFrame:
         """The odds of a hit against those when the events are shifted in time."""

@@ -1,0 +1,154 @@
+"""Sites' levels side by side: each site's gap, and how much of it its conditions account for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.attributes import folded
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import attributes_of
+from fourfold.grammar.parser import parse_boolean
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.kb.sites.alignment import Alignment
+from fourfold.ontology.comparisons import ComparedLevel, SiteGap
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.records import Level, Report
+from fourfold.ontology.resources import rounded
+from fourfold.runtime.arrays import Floats
+
+_MOSTLY = 0.7
+"""A split needs strata with this share of a site's rows, by causes at this share of the sites."""
+
+
+def compared_levels(
+    iri: str, reports: Sequence[Report], alignments: Mapping[str, Alignment]
+) -> tuple[ComparedLevel, ...]:
+    """The levels that several sites have: targets first, then those in which sites differ most.
+
+    A level that the analyst's alignment would convert or relabel is left out.
+    """
+    by_text = defaultdict[tuple[str, str | None], dict[str, Level]](dict)
+    for report in reports:
+        alignment = alignments.get(report.iri, Alignment())
+        for level in (x for x in report.levels if x.rows):
+            how, name = alignment.column(level.attribute.name), level.attribute.name
+            if not (how.converts or how.categories):
+                text = level.text.replace(name, how.to or name, 1)
+                by_text[folded(text), level.attribute.unit][report.iri] = replace(level, text=text)
+    shared = [x for x in by_text.values() if len(x) > 1]
+
+    def merit(own: Mapping[str, Level]) -> tuple[bool, bool, float]:
+        levels = list(own.values())
+        is_effect, differs = any(x.strata for x in levels), _differ(levels, len(shared))
+        return any(x.is_target for x in levels), differs, _between(levels) * (1 + is_effect)
+
+    ranked = enumerate(sorted(shared, key=merit, reverse=True), 1)
+    return tuple(_compared(f"{iri}/level/{i}", i, x, len(shared)) for i, x in ranked)
+
+
+def _columns(levels: Sequence[Level]) -> Floats:
+    """Rows, means, deviations and errors."""
+    return np.array([(x.rows, x.mean, x.deviation, max(x.error, 1e-100)) for x in levels]).T
+
+
+def _between(levels: Sequence[Level]) -> float:
+    """The share of the variance that lies between the sites."""
+    rows, means, deviations, _ = _columns(levels)
+    between = rows @ (means - np.average(means, weights=rows)) ** 2
+    return float(between / max(between + rows @ deviations**2, 1e-300))
+
+
+def _scores(levels: Sequence[Level]) -> Floats:
+    """Each site's gap from the mean of all rows, in standard errors."""
+    rows, means, _, errors = _columns(levels)
+    shares = rows / rows.sum()
+    variances = (1 - 2 * shares) * errors**2 + shares**2 @ errors**2
+    return np.asarray(np.abs(means - shares @ means) / np.sqrt(variances))
+
+
+def _critical(tests: int) -> float:
+    return -NormalDist().inv_cdf(ALPHA / (2 * tests))
+
+
+def _differ(levels: Sequence[Level], compared: int) -> bool:
+    """Whether the sites differ: by Cochran's Q, or by one site's gap, after correction."""
+    from scipy.special import chdtrc  # Slow to import.
+
+    _, means, _, errors = _columns(levels)
+    q = ((means - np.average(means, weights=errors**-2)) ** 2) @ errors**-2
+    by_one = _scores(levels).max() >= _critical(2 * compared * len(levels))
+    return bool(by_one or chdtrc(len(levels) - 1, q) <= ALPHA / (2 * compared))
+
+
+def _compared(iri: str, rank: int, own: Mapping[str, Level], compared: int) -> ComparedLevel:
+    levels = list(own.values())
+    rows, means, *_ = _columns(levels)
+    overall, causes = float(np.average(means, weights=rows)), _common_causes(levels)
+    frame = pl.DataFrame(
+        {
+            "report": list(own),
+            "level": [x.iri for x in levels],
+            "gap": means - overall,
+            "beyond_chance": _scores(levels) >= _critical(len(levels)),
+            "explained": pl.Series(_explained(levels, causes), nan_to_null=True),
+        }
+    )
+    frame = frame.sort("gap", descending=True, maintain_order=True).with_row_index("rank", 1)
+    frame = frame.with_columns(iri=f"{iri}/" + pl.col("rank").cast(pl.String))
+    return ComparedLevel(
+        iri=iri,
+        rank=rank,
+        text=levels[0].text,
+        label=levels[0].label,
+        mean=rounded(overall),
+        between_sites=rounded(_between(levels)),
+        beyond_chance=_differ(levels, compared),
+        causes=tuple(causes) if frame["explained"].count() else (),
+        gaps=FindingTable(SiteGap, frame).published(),
+    )
+
+
+@lru_cache(2**12)
+def _cause(condition: str) -> str:
+    try:
+        return attributes_of(parse_boolean(condition))[0]
+    except FourfoldError:
+        return condition
+
+
+def _common_causes(levels: Sequence[Level]) -> list[str]:
+    divided = [x.strata[0].conditions for x in levels if x.strata]
+    uses = Counter(_cause(x) for own in divided for x in own)
+    return sorted(name for name, sites in uses.items() if sites >= _MOSTLY * len(divided))
+
+
+def _explained(levels: Sequence[Level], causes: Sequence[str]) -> Floats:
+    """The part of each site's gap that is due to its mix of strata, or NaN if that is not known.
+
+    This is indirect standardisation. The strata's effects are fitted within the sites, by least
+    squares, so that a site's own excess is not put down to the conditions that it happens to have.
+    """
+    numbers, cells = dict[tuple[str, ...], int](), []
+    for site, stratum in ((i, x) for i, level in enumerate(levels) for x in level.strata):
+        key = tuple(x for x in stratum.conditions if _cause(x) in causes)
+        if causes and len(key) == len(causes):
+            cells.append((site, numbers.setdefault(key, len(numbers)), stratum.rows, stratum.mean))
+    rows, sums = np.zeros((2, len(levels), len(numbers)))
+    for site, number, count, mean in cells:
+        rows[site, number] += count
+        sums[site, number] += count * mean
+    covered = rows.sum(axis=1) >= _MOSTLY * _columns(levels)[0]
+    rows, sums, found = rows[covered], sums[covered], np.full(len(levels), np.nan)
+    if len(rows) < 2 or (np.count_nonzero(rows, axis=0) < 2).all():
+        return found
+    mix = rows / rows.sum(axis=1, keepdims=True)
+    within = np.diag(rows.sum(axis=0)) - rows.T @ mix
+    effects = np.linalg.lstsq(within, sums.sum(axis=0) - sums.sum(axis=1) @ mix, rcond=1e-9)[0]
+    expected = mix @ effects
+    found[covered] = expected - np.average(expected, weights=rows.sum(axis=1))
+    return found

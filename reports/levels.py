@@ -1,0 +1,173 @@
+"""Sites' levels arranged for the global page: who is highest and lowest, and what goes with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import floor, log10
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fourfold.kb.sites.pooling import Z
+from fourfold.ontology.comparisons import ComparedLevel, GlobalReport
+from fourfold.ontology.records import Level, Report
+
+_HEADLINES, _CONTRASTS = 2, 3
+_WORTH_TELLING = 0.2
+"""A difference of so many standard deviations between two groups of sites."""
+
+
+class SiteLevel(NamedTuple):
+    site: int
+    level: Level
+    gap: float
+    beyond_chance: bool
+    explained: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class LevelView:
+    compared: ComparedLevel
+    sites: list[SiteLevel]
+    """The highest first."""
+
+    @property
+    def first(self) -> Level:
+        return self.sites[0].level
+
+    @property
+    def is_outcome(self) -> bool:
+        return any(x.level.is_target for x in self.sites)
+
+    @cached_property
+    def groups(self) -> tuple[list[SiteLevel], list[SiteLevel]]:
+        """The higher and the lower sites, divided where that accounts for most of the spread."""
+        rows = np.cumsum([x.level.rows for x in self.sites], dtype=float)
+        sums = np.cumsum([x.level.rows * x.gap for x in self.sites])
+        cut = 1 + int(np.argmax(sums[:-1] ** 2 / (rows[:-1] * (rows[-1] - rows[:-1]))))
+        return self.sites[:cut], self.sites[cut:]
+
+    @property
+    def few_are_higher(self) -> bool:
+        """Whether the news is of the higher sites, as there are no more of them."""
+        return len(self.groups[0]) <= len(self.groups[1])
+
+    def mean_of(self, sites: Sequence[SiteLevel]) -> float:
+        return _mean([x.level for x in sites])
+
+    @property
+    def explained_share(self) -> float | None:
+        """How much of the difference between the groups their conditions account for."""
+        known = [[x for x in group if x.explained is not None] for group in self.groups]
+        if not all(known):
+            return None
+        gap, explained = np.subtract(
+            *(
+                np.average([(x.gap, x.explained or 0) for x in own], 0, [x.level.rows for x in own])
+                for own in known
+            )
+        )
+        return float(explained / gap) if gap else None
+
+    def words(self, value: float, unit: bool = False) -> str:
+        """A level, with digits enough to tell the sites apart."""
+        if self.first.is_share:
+            return f"{value:.{self._decimals}%}"
+        text = f"{value:,.{self._decimals}f}".replace("-", "−")
+        return f"{text} {own}" if unit and (own := self.first.attribute.unit) else text
+
+    def signed(self, gap: float) -> str:
+        text = self.words(abs(gap)).replace("%", " points")
+        return ("±" if self.words(abs(gap)) == self.words(0) else "−" if gap < 0 else "+") + text
+
+    def positions(self, x: Level) -> list[float]:
+        """Of a level's interval and its mean, from 0 to 100."""
+        return [
+            self.position(value) for value in (self.interval(x)[0], x.mean, self.interval(x)[1])
+        ]
+
+    def position(self, value: float) -> float:
+        low, high = self._axis
+        return round(3 + 94 * (value - low) / ((high - low) or 1), 1)
+
+    def interval(self, x: Level) -> tuple[float, float]:
+        low, high = x.mean - Z * x.error, x.mean + Z * x.error
+        return (max(low, 0), min(high, 1)) if x.is_share else (low, high)
+
+    @cached_property
+    def _axis(self) -> tuple[float, float]:
+        ends = [end for x in self.sites for end in self.interval(x.level)]
+        return min(ends), max(ends)
+
+    @cached_property
+    def _decimals(self) -> int:
+        width = (self._axis[1] - self._axis[0]) * (100 if self.first.is_share else 1)
+        digits = (0 if self.first.is_share else 1) + (width < 50 and not self.first.is_share)
+        return (
+            min(6, max(0, digits - floor(log10(width)) + self.first.is_share)) if width > 0 else 0
+        )
+
+
+class Contrast(NamedTuple):
+    """Another level in the higher and the lower sites of an outcome."""
+
+    view: LevelView
+    higher: float
+    lower: float
+
+
+def level_views(whole: GlobalReport, reports: Sequence[Report]) -> list[LevelView]:
+    levels = {x.iri: (i, x) for i, report in enumerate(reports) for x in report.levels}
+    columns = ("level", "gap", "beyond_chance", "explained")
+    return [
+        LevelView(
+            x, [SiteLevel(*levels[iri], *rest) for iri, *rest in x.gaps.frame[columns].rows()]
+        )
+        for x in whole.levels
+    ]
+
+
+def headlines(views: Sequence[LevelView]) -> list[LevelView]:
+    """The levels that a page opens with: the targets, or else where the sites differ most."""
+    targets = [x for x in views if x.is_outcome]
+    return targets[:_HEADLINES] or [x for x in views if x.compared.beyond_chance][:1]
+
+
+def contrasts(outcome: LevelView, views: Sequence[LevelView]) -> list[Contrast]:
+    """The other attributes in which an outcome's higher and lower sites differ most."""
+    groups, found = [{x.site for x in own} for own in outcome.groups], []
+    for view in (x for x in views if x.compared.beyond_chance):
+        higher, lower = ([x.level for x in view.sites if x.site in own] for own in groups)
+        if view.first.attribute.name == outcome.first.attribute.name or not higher or not lower:
+            continue
+        gap, spread = (
+            abs(_mean(higher) - _mean(lower)),
+            np.mean([x.deviation for x in higher + lower]),
+        )
+        if gap >= max(_WORTH_TELLING * spread, 3 * np.hypot(_error(higher), _error(lower))):
+            found.append((gap / (spread or gap), Contrast(view, _mean(higher), _mean(lower))))
+    ranked = [x for _, x in sorted(found, key=lambda pair: pair[0])]
+    distinct = {x.view.first.attribute.name: x for x in ranked}  # The clearest share of each stays.
+    return [x for x in ranked[::-1] if distinct[x.view.first.attribute.name] is x][:_CONTRASTS]
+
+
+def _mean(levels: Sequence[Level]) -> float:
+    return float(np.average([x.mean for x in levels], weights=[x.rows for x in levels]))
+
+
+def _error(levels: Sequence[Level]) -> float:
+    """The standard error of ``_mean``."""
+    return float(np.linalg.norm([x.rows * x.error for x in levels]) / sum(x.rows for x in levels))
+
+
+def level_table(views: Sequence[LevelView], names: Sequence[str]) -> pl.DataFrame:
+    """A row for each level at each site."""
+    own = ("rows", "mean", "error", "deviation", "lower_quartile", "median", "upper_quartile")
+    rows = [
+        (view.compared.text, names[x.site], *(getattr(x.level, name) for name in own), *x[2:])
+        for view in views
+        for x in view.sites
+    ]
+    columns = ["level", "site", *own, *SiteLevel._fields[2:]]
+    return pl.DataFrame(rows, columns, orient="row", infer_schema_length=None)
