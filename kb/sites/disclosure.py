@@ -16,7 +16,7 @@ import polars as pl
 
 from fourfold.grammar.judgements import Outcome
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Split
+from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyResult, Exposure, Findings, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.site import Site
@@ -44,6 +44,8 @@ class Asked(NamedTuple):
     context: ReportContext
     picked: Codes | None = None
     """The positions of the findings to keep in place of the best."""
+    room: int = MAX_PUBLISHED
+    """How many of the best to keep. Each group's leader is kept in any case."""
 
 
 class Disclosed(NamedTuple):
@@ -101,10 +103,25 @@ def too_small(result: AnyResult) -> Flags:
     return np.asarray(np.any([np.zeros(len(findings), np.bool_), *whole], axis=0))
 
 
-def shortlisted(result: AnyResult, private: Flags) -> Codes:
+def shortlisted(result: AnyResult, private: Flags, room: int = MAX_PUBLISHED) -> Codes:
     """The positions of the findings that a report keeps unless the user picks others."""
     findings = result.procedure.for_report(result).with_columns(_row=pl.int_range(pl.len()))
-    return result.procedure.shortlist(findings.filter(~private)).frame["_row"].to_numpy()
+    kept = result.procedure.shortlist(findings.filter(~private))
+    rows, leads = kept.frame["_row"].to_numpy(), _leads(kept)
+    merit = np.lexsort(
+        (kept.column("redundant").cast(pl.Boolean).fill_null(False).to_numpy(), ~leads)
+    )
+    return rows[np.sort(merit[: max(room, int(leads.sum()))])]
+
+
+def _leads(findings: Findings) -> Flags:
+    """Whether each finding is the best of its group, or in no group."""
+    leads, group = (
+        findings.column("leads").cast(pl.Boolean),
+        findings.column("group").cast(pl.Int64),
+    )
+    leads = leads.fill_null(group.is_null() | group.is_first_distinct())
+    return (leads & ~findings.column("redundant").cast(pl.Boolean).fill_null(False)).to_numpy()
 
 
 def disclose(
@@ -161,10 +178,12 @@ def masked(findings: Findings, exposures: Sequence[Exposure], least: int) -> Fin
 class _Draft:
     """One question's findings, described, while they wait for their turns."""
 
-    def __init__(self, result: AnyResult, context: ReportContext, picked: Codes | None) -> None:
+    def __init__(
+        self, result: AnyResult, context: ReportContext, picked: Codes | None, room: int
+    ) -> None:
         self._result, self._context, self._is_picked = result, context, picked is not None
         procedure, site, self.private = result.procedure, result.site, too_small(result)
-        rows = shortlisted(result, self.private) if picked is None else picked
+        rows = shortlisted(result, self.private, room) if picked is None else picked
         rows = rows if procedure.names_withheld else rows[~self.private[rows]]
         whole = [x for x in procedure.exposes if x.is_whole and x.splits]
         self._kept, is_tested = len(rows), bool(whole) and _is_guarded(site)
@@ -190,14 +209,9 @@ class _Draft:
             self.turns = np.full(len(self.splits), _Turn.EVIDENCE)
 
     def _turns(self) -> Codes:
-        findings = self._findings
-        leads, group = findings.column("leads").cast(pl.Boolean), findings.column("group")
-        leads = leads.fill_null(group.is_null() | group.is_first_distinct())
-        leads &= ~findings.column("redundant").fill_null(False)
-        is_listed = findings.frame["rank"].to_numpy() > self._kept
-        return np.select(
-            [is_listed, leads.to_numpy()], [_Turn.LISTED, _Turn.LEADER], _Turn.FOLLOWER
-        )
+        is_listed = self._findings.frame["rank"].to_numpy() > self._kept
+        turns = [_Turn.LISTED, _Turn.LEADER]
+        return np.select([is_listed, _leads(self._findings)], turns, _Turn.FOLLOWER)
 
     def answer(self, admitted: Flags, ledger: Ledger) -> Answer:
         """Of a finding that was picked and is withheld, no more than the pattern is left."""

@@ -23,7 +23,7 @@ from fourfold.runtime.arrays import Floats
 
 _MOST_SHARES = 8
 """An attribute with more categories than this, and no numbers, has no level."""
-_MOST_CAUSES, _MOST_STRATA, _ROWS_PER_STRATUM = 3, 125, 20
+_MOST_CAUSES, _MOST_STRATA, _ROWS_PER_STRATUM = 3, 125, 15
 _MOSTLY = 0.8
 """A cause must be known for this share of the rows, at this share of the sites."""
 

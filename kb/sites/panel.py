@@ -9,7 +9,7 @@ from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Pattern
 
 MAX_PANEL = 500
-_LEAST_PANEL, _CELLS = 50, 10_000
+_LEAST_PANEL, _CELLS = 50, 1500
 """Between its least and its greatest size, a panel times its sites has so many cells."""
 
 

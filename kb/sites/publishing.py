@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.procedures.base import AnyProcedure, AnyResult, Findings, Split
+from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyProcedure, AnyResult, Findings, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites import disclosure
@@ -33,6 +33,9 @@ from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
 from fourfold.runtime.result_cache import fingerprint
 from fourfold.runtime.runner import Runner
+
+_ROOM, _LEAST_ROOM = 2000, 50
+"""The reports of several sites share room for so many findings of a question, with a least each."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,7 @@ def publish_site(
     formulas: FormulaRecords | None = None,
     studied: Outcomes | None = None,
     given: Sequence[Split] = (),
+    room: int = MAX_PUBLISHED,
 ) -> Publication:
     """The report of one site's own findings, which must not clash with splits ``given`` before.
 
@@ -103,7 +107,7 @@ def publish_site(
         context = replace(
             common, name=name, rank=rank, whole_list=f"{files[name]}.csv" if has_list else None
         )
-        questions.append(disclosure.Asked(result, context, (picked or {}).get(name)))
+        questions.append(disclosure.Asked(result, context, (picked or {}).get(name), room))
     reads = site, questions, common, studied or _outcomes([own]), given
     key = fingerprint(reads)
     answers, listed, levels, told = _runner(own).run_cached(
@@ -141,10 +145,15 @@ def publish_study(
     ``given`` has, by the name of a site, the splits that it has told in answer to requests.
     """
     formulas_of, studied, own = cache(FormulaRecords), _outcomes(sites), []
+    room = max(_LEAST_ROOM, _ROOM // len(sites)) if len(sites) > 1 else MAX_PUBLISHED
     with progress.task("Disclosing findings", len(sites)) as advance:
         for x in sites:
             formulas, earlier = formulas_of(x.site.table.schema), (given or {}).get(x.site.name, ())
-            own.append(publish_site(metadata, x, formulas=formulas, studied=studied, given=earlier))
+            own.append(
+                publish_site(
+                    metadata, x, formulas=formulas, studied=studied, given=earlier, room=room
+                )
+            )
             advance(1)
     if len(own) < 2:
         return own

@@ -99,7 +99,7 @@ function enhance(list, position) {
   });
   search.addEventListener("input", show);
   addEventListener("hashchange", reveal);
-  tools.hidden = table.rows.length <= 4;
+  tools.hidden = table.rows.length <= (list.closest(".ranking") ? FIRST_GROUPS : 4);
   list.classList.add("live");
   const saved = before?.lists[position];
   if (saved) {
