@@ -36,6 +36,11 @@ def _dtype(column: Property) -> pl.DataType:
     return pl.List(dtype or pl.String) if column.many else dtype or pl.String()
 
 
+@per_class
+def _nulls(row_type: Any, name: str) -> pl.Series:
+    return pl.Series(name, [None], column_types(row_type).get(name, pl.Null()))
+
+
 def _converter(column: Property, resources: Mapping[str, Resource]) -> Callable[[Any], Any] | None:
     kind: Any = column.types[0]
     known = {x.value: x for x in kind} if issubclass(kind, Enum) else None
@@ -113,6 +118,10 @@ class FindingTable(Generic[Row]):
         return [unchecked(self.row_type, dict(zip(names, x, strict=False))) for x in rows]
 
     @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.frame.columns)
+
+    @cached_property
     def _blank(self) -> dict[str, Any]:
         return dict.fromkeys(column_types(self.row_type))
 
@@ -126,10 +135,9 @@ class FindingTable(Generic[Row]):
 
     def column(self, name: str) -> pl.Series:
         """A column of the frame. One that the frame lacks is all null."""
-        if name in self.frame:
-            return self.frame[name]
-        dtype = column_types(self.row_type).get(name, pl.Null())
-        return pl.Series(name, dtype=dtype).extend_constant(None, len(self))
+        if name in self._names:
+            return self.frame.get_column(name)
+        return _nulls(self.row_type, name).new_from_index(0, len(self))
 
     def values(self, name: str) -> list[Any]:
         """A column as Python values: records in place of IRIs, and members of enumerations."""
@@ -181,22 +189,20 @@ class FindingTable(Generic[Row]):
 
     def references(self) -> list[str]:
         """The IRI of each record that a cell holds, once."""
-        found = []
+        found: list[str] = []
         for column in (x for x in properties(self.row_type).values() if x.is_reference):
-            cells = self.column(column.field)
-            cells = cells.explode() if column.many else cells
-            found += cells.drop_nulls().unique(maintain_order=True).to_list()
-        return list(dict.fromkeys(found))
+            cells = self.column(column.field).to_list()
+            found += (x for cell in cells for x in cell or ()) if column.many else cells
+        return list(filter(None, dict.fromkeys(found)))
 
     def published(self) -> Self:
         """The table as a report holds it: just the declared columns, rounded, by rank and IRI."""
         columns = {name: self.column(name) for name in column_types(self.row_type)}
         for name in (x.field for x in properties(self.row_type).values() if x.rounded):
-            known = columns[name].drop_nulls().unique()
-            exact = pl.Series(list(map(rounded, known.to_list())), dtype=pl.Float64)
-            columns[name] = columns[name].replace(known, exact)
+            columns[name] = pl.Series(list(map(rounded, columns[name].to_list())), dtype=pl.Float64)
         for name in (x.field for x in properties(self.row_type).values() if x.many):
-            columns[name] = columns[name].fill_null([])
+            if columns[name].has_nulls():
+                columns[name] = columns[name].fill_null([])
         resources = {iri: self.resources[iri] for iri in self.references()}
         return type(self)(self.row_type, pl.DataFrame(columns), resources).sort("rank", "iri")
 

@@ -27,6 +27,8 @@ _HEAD = "".join(
     for name, iri in (PREFIXES | {"pattern": PATTERNS, "cedent": CEDENTS}).items()
 ).encode()
 _HASHED = re.compile(rf"^<{re.escape(SHARED)}(pattern|cedent)/([0-9a-f]+)>$")
+_FEW_ROWS = 150
+"""A shorter table is quicker to write a record at a time."""
 _PLAIN = 1e-4, 1e15
 _quoted = json.JSONEncoder(ensure_ascii=False).encode  # JSON's escapes are all Turtle's too.
 
@@ -96,7 +98,7 @@ def _speller(column: Property) -> Callable[[Any], str]:
     """The function from a value of a property to its term."""
     kind = column.types[0]
     if column.row_type:
-        return lambda table: str(table.frame.select(_names(pl.col("iri")).str.join(", ")).item())
+        return lambda table: ", ".join(map(_name, table.column("iri").to_list()))
     if column.is_reference:
         return lambda record: _often_named(record.iri)
     if issubclass(kind, Enum):
@@ -113,6 +115,9 @@ def _speller(column: Property) -> Callable[[Any], str]:
 
 
 def _write_table(table: Table, out: io.BytesIO) -> None:
+    if len(table) < _FEW_ROWS:
+        out.writelines(_record_text(table[i])[0] for i in range(len(table)))
+        return
     lines = [_names(pl.col("iri")) + f" a {', '.join(table.row_type.rdf_types)}"]
     for column in properties(table.row_type).values():
         if (cells := table.column(column.field)).null_count() < len(table):

@@ -1,9 +1,10 @@
 """Cons and ConsM: the rules that an item of knowledge leads one to expect (Rauch, 4.2 and 5.3)."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import lru_cache
 from itertools import product
 
 from fourfold.grammar.attributes import Attribute, members
@@ -131,6 +132,15 @@ def is_weaker_consequence(
     )
 
 
+_REMEMBERED = 1000
+
+
+@lru_cache(256)
+def _deduced(*_: Hashable) -> dict[tuple[Rule, bool], list[Rule]]:
+    """The premises found so far for an item. They rest on no rows, so all sites share them."""
+    return {}
+
+
 class Reasoner:
     """Decides what follows from one item, without listing its consequences.
 
@@ -147,6 +157,7 @@ class Reasoner:
     ) -> None:
         """``parts`` hold every literal of the rules that will be asked about."""
         self._schema, self._quantifier = schema, quantifier
+        self._deduced = _deduced(item, schema, quantifier)
         self.families = {
             x: consequence_families(item, schema, x != quantifier.negative) for x in (False, True)
         }
@@ -162,6 +173,13 @@ class Reasoner:
 
     def premises(self, rule: Rule, opposite: bool = False) -> list[Rule]:
         """Atomic consequences from which the rule follows. If it is one itself, only that."""
+        if (found := self._deduced.get((rule, opposite))) is None:
+            found = self._premises(rule, opposite)
+            if len(self._deduced) < _REMEMBERED:
+                self._deduced[rule, opposite] = found
+        return found
+
+    def _premises(self, rule: Rule, opposite: bool) -> list[Rule]:
         conclusion = cells_of(rule, self.worlds)
         ways, everything = forbidden_rows(conclusion, self._quantifier), self.worlds.everything
         used = [
