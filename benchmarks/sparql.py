@@ -22,7 +22,7 @@ from fourfold.ontology.kinds.rules import RuleFinding
 from fourfold.ontology.records import Answer, AttributeRecord, DataSet, ExplanationRecord, Report
 from fourfold.ontology.turtle import to_turtle
 from fourfold.ontology.vocabulary import SHARED
-from fourfold.reports.query_page import pack, query_files
+from fourfold.reports.query_page import deflate, query_files
 from fourfold.reports.ready_questions import ready
 from fourfold.web.sparql.engine import Engine, QueryLimits
 from fourfold.web.sparql.query_worker import QueryRequest
@@ -156,7 +156,7 @@ def main():
     reports = {f"plant-{site}": report(site) for site in range(SITES)}
     graphs = {x.iri: to_turtle(x) for x in reports.values()}
     writing, files = timed(
-        lambda: query_files(reports, {iri: pack(x) for iri, x in graphs.items()}), 1
+        lambda: query_files(reports, {iri: deflate(x) for iri, x in graphs.items()}), 1
     )
     with tempfile.TemporaryDirectory() as room:
         for name, content in files.items():

@@ -7,6 +7,7 @@ import pytest
 
 import fourfold
 from fourfold.kb.sites.validate import read_report
+from fourfold.reports.folder import content
 from fourfold.reports.website import website
 from tests.stored import contents
 
@@ -94,7 +95,7 @@ def test_all_but_the_whole_lists_can_be_made_again_from_the_triples_alone(heart_
     again = website((read_report(x), x) for x in turtles).files
     lists = {name for name in written if re.fullmatch(r".+/.+\.csv", name)}
     assert again.keys() == written.keys() - lists - {".fourfold.json"}
-    assert [name for name in again if again[name] != written[name]] == []
+    assert [name for name in again if content(again[name]) != written[name]] == []
 
 
 def test_the_text_of_users_stays_text(page, tmp_path):

@@ -15,7 +15,7 @@ import fourfold
 from fourfold.grammar.judgements import Outcome, Status, Verdict
 from fourfold.kb.sites.validate import records_of
 from fourfold.ontology.formulas import RulePattern
-from fourfold.reports.query_page import pack, query_files
+from fourfold.reports.query_page import deflate, query_files
 from fourfold.reports.ready_questions import QUESTIONS
 from tests.publishers import COMPARISON, RUNAWAY, Host, report
 
@@ -151,7 +151,7 @@ def test_text_stays_text_and_mistakes_are_explained(page, tmp_path):
     turtle = report(label=label)
     arguments = (
         {"plant": records_of(turtle)},
-        {"https://a.example/plant": pack(turtle), "https://a.example/all": pack(COMPARISON)},
+        {"https://a.example/plant": deflate(turtle), "https://a.example/all": deflate(COMPARISON)},
     )
     assert query_files(*arguments) == query_files(*arguments)
     for name, content in query_files(*arguments).items():
