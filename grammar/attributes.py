@@ -13,6 +13,7 @@ from math import inf
 
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import Boolean, Bounds, Literal, Or, join
+from fourfold.grammar.moments import is_moment, parse_moment
 from fourfold.grammar.printing import number_text, show_coefficient
 
 LEVELS = ("low", "medium", "high")
@@ -68,6 +69,8 @@ class Attribute:
     low: int = 0
     """How many of the first categories are low, if not a third."""
     high: int = 0
+    is_time: bool = False
+    """Whether its cuts, or its categories, are moments."""
 
     @cached_property
     def size(self) -> int:
@@ -119,7 +122,8 @@ class Attribute:
         if self.scale is not Scale.BINNED:
             return Literal(self.name, tuple(self.categories[i] for i in members(mask)))
         edges = (-inf, *self.cuts, inf)
-        return join(Or, (Literal(self.name, Bounds(edges[i], edges[j])) for i, j in runs(mask)))
+        bins = (Bounds(edges[i], edges[j], is_time=self.is_time) for i, j in runs(mask))
+        return join(Or, (Literal(self.name, x) for x in bins))
 
     def mask(self, coefficient: tuple[str, ...] | Bounds) -> int | None:
         """The mask of a bound coefficient, or None if its bounds cut through a bin."""
@@ -129,21 +133,26 @@ class Attribute:
             return sum(1 << i for i, x in enumerate(self.categories) if float(x) in coefficient)
         edges = (-inf, *self.cuts, inf)
         ends = (coefficient.lower, coefficient.upper)
-        if coefficient != Bounds(*ends) or not set(ends) <= set(edges):
+        if coefficient != Bounds(*ends, is_time=self.is_time) or not set(ends) <= set(edges):
             return None
         return span(*map(edges.index, ends))
 
     def bind(self, coefficient: tuple[str, ...] | Bounds) -> Boolean:
         """The literal in this attribute's own spelling, with levels replaced by their meaning."""
         if isinstance(coefficient, Bounds):
+            if coefficient.is_time != self.is_time:
+                own = "times, such as (> 2024-03-01)" if self.is_time else "no times"
+                raise FourfoldError(f"{self.name!r} holds {own}.")
             if self.numeric:
                 return Literal(self.name, coefficient)
+            if self.is_time:
+                return self.literal(self._mask_of_period(coefficient))
             return self.literal(self._mask_of_bounds_label(coefficient))
         mask, points = 0, []
         for label in coefficient:
-            number = _parse_number(label)
+            number = self._value(label)
             if self.scale is Scale.BINNED and number is not None:
-                points.append(Literal(self.name, Bounds(number, number, lower_closed=True)))
+                points.append(Literal(self.name, Bounds(number, number, True, True, self.is_time)))
             else:
                 mask |= self._mask_of_label(label, number)
         if self.scale is Scale.BINNED and mask == self.everything:
@@ -152,7 +161,7 @@ class Attribute:
 
     def knows(self, label: str) -> bool:
         """Whether a label names one of the categories, or is a number that could be a value."""
-        is_value = self.scale is Scale.BINNED and _parse_number(label) is not None
+        is_value = self.scale is Scale.BINNED and self._value(label) is not None
         return is_value or label in self._index or folded(label) in self._index
 
     @cached_property
@@ -162,6 +171,16 @@ class Attribute:
             folded(x): i for names in (self.words, self.categories) for i, x in enumerate(names)
         }
         return index | {label: i for i, label in enumerate(self.categories)}
+
+    def _value(self, label: str) -> float | None:
+        if self.is_time:
+            return parse_moment(label) if is_moment(label) else None
+        return _parse_number(label)
+
+    def _mask_of_period(self, period: Bounds) -> int:
+        if mask := sum(1 << i for i, x in enumerate(self.categories) if parse_moment(x) in period):
+            return mask
+        raise FourfoldError(f"no date of {self.name!r} is {show_coefficient(period)}.")
 
     def _mask_of_label(self, label: str, number: float | None) -> int:
         for key in (label, folded(label), "" if number is None else number_text(number)):

@@ -17,6 +17,8 @@ class Bounds:
     upper: float = inf
     lower_closed: bool = False
     upper_closed: bool = True
+    is_time: bool = False
+    """Whether the numbers are moments, as seconds since 1970."""
 
     def __post_init__(self) -> None:
         closed = self.lower_closed and self.upper_closed

@@ -80,6 +80,15 @@ class Outcome(Enum):
     NOT_TESTED = "not tested"
 
 
+class Stability(Enum):
+    """How a finding's strength went over time."""
+
+    STEADY = "steady"
+    GROWING = "growing"
+    FADING = "fading"
+    ONE_SPELL = "one spell"
+
+
 @dataclass(frozen=True, slots=True)
 class Check:
     """A verdict with its evidence. ``counts`` is the four-fold table of ``rule``."""
@@ -91,6 +100,7 @@ class Check:
     counts: FourFold | None = None
     tau: float | None = None
     p_value: float | None = None
+    design_effect: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +113,7 @@ class Subgroup:
     rows: int
     tau: float
     p_value: float
+    design_effect: float = 1.0
     within: Boolean | None = None
     """A stronger exception that holds nearly all of these rows."""
 

@@ -27,6 +27,7 @@ from fourfold.grammar.formulas import (
     Rule,
     join,
 )
+from fourfold.grammar.moments import parse_moment
 from fourfold.grammar.quantifiers import Kind, Quantifier, QuantifierTerm
 
 MAX_NESTING = 60
@@ -53,6 +54,7 @@ _EXPECTED = {
     "LPAR": "'('",
     "NAME": "a name",
     "NUMBER": "a number",
+    "MOMENT": "a date",
     "PERCENT": "'%'",
     "RPAR": "')'",
     "SLASH": "'/'",
@@ -229,14 +231,17 @@ class _FormulaBuilder(Transformer[Token, Any]):
     def bounds(self, first: dict[str, Any], second: dict[str, Any] | None) -> Bounds:
         if second and first.keys() == second.keys():
             raise FourfoldError("give one lower and one upper bound, as in (> 50, <= 60).")
-        return Bounds(**first, **(second or {}))
+        if second and first["is_time"] != second["is_time"]:
+            raise FourfoldError("give two dates or two numbers.")
+        return Bounds(**first | (second or {}))
 
     def bound(self, comparison: Token, number: Token) -> dict[str, Any]:
-        sign, value = _ascii_comparison(comparison), float(number.replace("−", "-"))
+        sign, is_time = _ascii_comparison(comparison), number.type == "MOMENT"
+        value = parse_moment(str(number)) if is_time else float(number.replace("−", "-"))
         if math.isinf(value):
             raise FourfoldError("this number is too large.")
         end = "lower" if sign[0] == ">" else "upper"
-        return {end: value, f"{end}_closed": sign[-1] == "="}
+        return {end: value, f"{end}_closed": sign[-1] == "=", "is_time": is_time}
 
     def category(self, token: Token) -> str:
         return _unquote(token)

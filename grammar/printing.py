@@ -19,6 +19,7 @@ from fourfold.grammar.formulas import (
     Or,
     Rule,
 )
+from fourfold.grammar.moments import moment_text
 from fourfold.grammar.quantifiers import Quantifier, decimal_text
 
 _BARE_NAME = re.compile(r"\w[\w.]*(-\w[\w.]*)*")
@@ -61,11 +62,11 @@ def rule_text(antecedent: str, succedent: str, condition: str | None) -> str:
 def show_coefficient(coefficient: tuple[str, ...] | Bounds) -> str:
     if not isinstance(coefficient, Bounds):
         return ", ".join(x if _BARE_CATEGORY.fullmatch(x) else _quoted(x) for x in coefficient)
-    ends = []
+    ends, text = [], moment_text if coefficient.is_time else number_text
     if coefficient.lower > -inf:
-        ends.append(f"{'>=' if coefficient.lower_closed else '>'} {number_text(coefficient.lower)}")
+        ends.append(f"{'>=' if coefficient.lower_closed else '>'} {text(coefficient.lower)}")
     if coefficient.upper < inf:
-        ends.append(f"{'<=' if coefficient.upper_closed else '<'} {number_text(coefficient.upper)}")
+        ends.append(f"{'<=' if coefficient.upper_closed else '<'} {text(coefficient.upper)}")
     return ", ".join(ends)
 
 

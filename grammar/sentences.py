@@ -18,6 +18,7 @@ from fourfold.grammar.formulas import (
     Rule,
 )
 from fourfold.grammar.judgements import Explanation, Step
+from fourfold.grammar.moments import moment_text
 from fourfold.grammar.printing import duration_text, number_text, show
 from fourfold.grammar.quantifiers import decimal_text
 from fourfold.grammar.schema import Schema
@@ -132,7 +133,19 @@ def _join_with_or(words: list[str]) -> str:
     return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else words[0]
 
 
+def _period_words(bounds: Bounds) -> str:
+    if bounds.lower == bounds.upper:
+        return moment_text(bounds.lower)
+    ends = [
+        ("from" if bounds.lower_closed else "after", bounds.lower),
+        ("up to" if bounds.upper_closed else "before", bounds.upper),
+    ]
+    return " but ".join(f"{word} {moment_text(x)}" for word, x in ends if abs(x) < inf)
+
+
 def _bounds_words(bounds: Bounds) -> str:
+    if bounds.is_time:
+        return _period_words(bounds)
     lower, upper = number_text(bounds.lower), number_text(bounds.upper)
     if bounds.lower == bounds.upper:
         return lower

@@ -86,7 +86,9 @@ class Survey:
                 self._guess_from_numbers(name, numbers[~np.isnan(numbers)])
         self.table = table = self._table()
         for name, why in table.left_out.items():
-            if self.columns[name].settings.get("type") != "ignore":
+            if name == table.time_column:
+                del self.columns[name]
+            elif self.columns[name].settings.get("type") != "ignore":
                 self.columns[name] = ColumnGuess({"type": "ignore"}, [why])
         for attribute in table.schema:
             self._record_attribute(attribute, table)

@@ -18,6 +18,7 @@ from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.procedures.suggestions import SuggestionProcedure
 from fourfold.kb.sites.publishing import SiteResults
+from fourfold.miners.statistics.row_worth import describe_rows
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
 
@@ -38,6 +39,8 @@ def ask_all(
             sizes = {"rows": site.table.rows, "events": len(site.log)}
             told = ", ".join(f"{size:,} {noun}" for noun, size in sizes.items() if size)
             log.info("%s: %s.", site.name, told or "no data")
+            for note in describe_rows(site.table):
+                log.info("%s", note)
         with at(origin), at(f"questions.{name}"):
             return questions[name].ask(site, runner)
 

@@ -46,6 +46,7 @@ class LiteralCedent(Cedent):
     at_least: Annotated[float | None, "ff:atLeast"] = None
     below: Annotated[float | None, "ff:below"] = None
     at_most: Annotated[float | None, "ff:atMost"] = None
+    is_time: Annotated[bool | None, "ff:inUnixTime"] = None
 
 
 @record("ff:Rule")
@@ -174,6 +175,7 @@ class FormulaRecords:
             operands = [formula.operand] if isinstance(formula, f.Not) else formula.operands
             return _CONNECTIVES[type(formula)](**common, operands=tuple(map(self.cedent, operands)))
         if isinstance(bounds := formula.coefficient, f.Bounds):
+            common["is_time"] = bounds.is_time or None
             if bounds.lower > -inf:
                 common["at_least" if bounds.lower_closed else "above"] = float(bounds.lower)
             if bounds.upper < inf:
@@ -201,5 +203,7 @@ def formula_of(cedent: Cedent) -> f.Boolean:
         return f.Literal(cedent.attribute.name, cedent.categories)
     lower = next(x for x in (cedent.above, cedent.at_least, -inf) if x is not None)
     upper = next(x for x in (cedent.below, cedent.at_most, inf) if x is not None)
-    bounds = f.Bounds(lower, upper, cedent.at_least is not None, cedent.below is None)
+    bounds = f.Bounds(
+        lower, upper, cedent.at_least is not None, cedent.below is None, bool(cedent.is_time)
+    )
     return f.Literal(cedent.attribute.name, bounds)

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from fourfold.grammar.judgements import Outcome, Status, Step, Verdict
+from fourfold.grammar.judgements import Outcome, Stability, Status, Step, Verdict
 
 
 class Spread(Enum):
@@ -53,6 +53,10 @@ INDIVIDUALS: dict[Enum, str] = {
     Disclosure.PROTECTED: "ff:Protected",
     Disclosure.ROUNDED: "ff:Rounded",
     Disclosure.OPEN: "ff:Open",
+    Stability.STEADY: "ff:Steady",
+    Stability.GROWING: "ff:Growing",
+    Stability.FADING: "ff:Fading",
+    Stability.ONE_SPELL: "ff:OneSpell",
     Spread.COMMON: "ff:Common",
     Spread.LOCAL: "ff:Local",
     Spread.DISPUTED: "ff:Disputed",

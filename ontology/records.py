@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import polars as pl
 
-from fourfold.grammar.judgements import Outcome, Status, Step
+from fourfold.grammar.judgements import Outcome, Stability, Status, Step
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Disclosure
@@ -42,6 +42,14 @@ class Profile(Resource):
     bins: Annotated[tuple[Bin, ...], "ff:bin"]
 
 
+@record("ff:Standstill")
+class StandstillRecord(Resource):
+    label: Label
+    rows: Annotated[int, "ff:rows"]
+    spells: Annotated[int, "ff:spells"]
+    about: Annotated[tuple[AttributeRecord, ...], "ff:standsStill"]
+
+
 @record("ff:DataSet", "prov:Entity")
 class DataSet(Resource):
     label: Label
@@ -50,6 +58,9 @@ class DataSet(Resource):
     features: Annotated[tuple[str, ...], "ff:feature"] = ()
     profiles: Annotated[tuple[Profile, ...], "ff:profile"] = ()
     notes: Annotated[tuple[str, ...], "skos:note"] = ()
+    dependence: Annotated[str | None, "ff:dependence"] = None
+    effective_rows: Annotated[int | None, "ff:effectiveRows"] = None
+    standstill: Annotated[StandstillRecord | None, "ff:standstill"] = None
     events: Annotated[int | None, "ff:events"] = None
     """None without a log. Without a table, the events are also the rows."""
     event_classes: Annotated[int | None, "ff:eventClasses"] = None
@@ -120,6 +131,9 @@ class Finding(Resource):
     group: Annotated[int | None, "ff:group"] = None
     significant: Annotated[bool | None, "ff:significant"] = None
     redundant: Annotated[bool | None, "ff:redundant"] = None
+    design_effect: Annotated[float | None, "ff:designEffect", ROUNDED] = None
+    stability: Annotated[Stability | None, "ff:stability"] = None
+    spells: Annotated[str | None, "ff:spellShares"] = None
 
     @classmethod
     def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:
@@ -189,6 +203,7 @@ class Answer(Resource):
     candidates: Annotated[int | None, "ff:candidates"] = None
     found: Annotated[int | None, "ff:found"] = None
     withheld: Annotated[int | None, "ff:withheld"] = None
+    drifting: Annotated[int | None, "ff:couldBeDrift"] = None
     whole_list: Annotated[str | None, "ff:wholeList"] = None
     targets: Annotated[tuple[str, ...], "ff:targetName"] = ()
 

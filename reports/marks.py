@@ -3,12 +3,12 @@
 These are functions rather than macros because a page has tens of thousands of each.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from markupsafe import Markup, escape
 
-from fourfold.grammar.judgements import Status
+from fourfold.grammar.judgements import Stability, Status
 from fourfold.reports.layout import standing
 
 
@@ -50,6 +50,42 @@ def four_fold(x: Any, names: tuple[str, str] | None = None) -> Markup:
     return Markup(
         f'<div class="fourfold" title="a = {a:d}, b = {b:d}, c = {c:d}, d = {d:d}">'
         f"{_share(these, a, a + b, '')}{_share(others, c, c + d, 'rest')}</div>"
+    )
+
+
+def history(x: Any, drawn: bool = True) -> Markup:
+    """A finding's stability, with its two shares by spell as lines if it is ``drawn``."""
+    if not x.stability or not (drawn or x.stability is not Stability.STEADY):
+        return Markup()
+    return _history(x.stability, x.spells if drawn else None)
+
+
+@lru_cache(1024)
+def _history(stability: Stability, spells: str | None) -> Markup:
+    shares = (spells or "").split()
+    these, others = shares[: len(shares) // 2], shares[len(shares) // 2 :]
+    words = badge(stability.value, "neutral" if stability is Stability.STEADY else "unsteady")
+    if set(these) <= {"-"}:
+        return Markup('<span class="history">{}</span>').format(words)
+    return Markup(
+        '<span class="history"><svg viewBox="0 0 76 24" role="img" aria-label="{0}">'
+        '<title>{0}</title><path class="rest" d="{1}"/><path d="{2}"/></svg>{3}</span>'
+    ).format(
+        "From the first spell to the last: "
+        + ", ".join("too few rows" if x == "-" else f"{x}%" for x in these),
+        _line(others),
+        _line(these),
+        words,
+    )
+
+
+def _line(percents: list[str]) -> str:
+    """A path through some shares. It breaks where one is missing, and a lone share is a dot."""
+    steps = zip(["-", *percents], percents, strict=False)
+    return "".join(
+        f"{'M' if before == '-' else 'L'}{3 + 10 * i} {22 - int(x) / 5:g}h0"
+        for i, (before, x) in enumerate(steps)
+        if x.isdecimal()
     )
 
 

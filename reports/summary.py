@@ -39,6 +39,8 @@ class Summary:
     """How many findings of any kind are new, counting each group of near-duplicates once."""
     verdicts: list[str]
     """On items of every kind."""
+    over_time: bool
+    """Whether any finding has a stability."""
 
 
 def findings(report: Report, kind: type[Found]) -> list[Found]:
@@ -94,6 +96,7 @@ def summarise(report: Report) -> Summary:
         items=len(items),
         news=sum(len(_new_groups(x.findings.ranked)) for x in report.answers),
         verdicts=[x.verdict.value for x in findings(report, ItemFinding)],
+        over_time=any(x.findings.column("stability").count() for x in report.answers),
         asked_for_rules=any(isinstance(x, RuleAnswer) for x in report.answers),
         known=sum(bool(x.significant and x.status and x.status.known) for x in rules),
         hold_from_elsewhere=sum(x.values("outcome").count(Outcome.HOLDS) for x in counted),

@@ -17,6 +17,7 @@ from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyResult
 from fourfold.kb.sites.disclosure import too_small
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
 from fourfold.kb.study import add_standard_questions, add_verdicts
+from fourfold.miners.statistics.row_worth import describe_rows
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.turtle import to_turtle
@@ -78,6 +79,10 @@ class Findings(Listing):
         if "formula" not in self._result.listing:
             raise FourfoldError(f"{self._name} are not formulas. Give rules or items of knowledge.")
         return self.to_polars()["formula"].to_list()
+
+    def notes(self) -> list[str]:
+        """What the tests took the table's rows to be worth, and where they stand still."""
+        return describe_rows(self._result.site.table)
 
     def to_turtle(self, disclosure: str = "protected") -> str:
         """A report of all these findings, at a level of disclosure as in a study."""

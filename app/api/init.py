@@ -14,6 +14,8 @@ from fourfold.api.inputs import File, flattened, table_settings
 from fourfold.api.logs import LogOptions, log_settings
 from fourfold.grammar.errors import FourfoldError, printable, unknown
 from fourfold.inputs.grouping import ROLES, common_start
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.statistics.row_worth import describe_rows
 from fourfold.ontology.vocabulary import UNNAMED
 from fourfold.runtime.progress import log
 
@@ -103,6 +105,8 @@ def _table_settings(found: FileSurvey) -> Iterator[str]:
     yield '# noun = "batches"  # What the report calls the rows.'
     if found.table_survey and found.table_survey.weight:
         yield _line("weight", found.table_survey.weight, "Each row stands for so many.")
+    if found.table_survey and found.table_survey.table:
+        yield from _row_settings(found.table_survey.table)
     for key, value in _shared(found, "reading").items():
         yield _line(key, value, _TABLE_REMARKS.get(key, ""))
     if found.given.by and not (found.tables or found.has("log")):
@@ -111,6 +115,21 @@ def _table_settings(found: FileSurvey) -> Iterator[str]:
     if columns and all(re.fullmatch(r"column_\d+", x) for x in columns):
         yield "# There is no header. To name the columns, do so here and under [attributes]:"
         yield f"# {_line('header', columns)}"
+
+
+def _row_settings(table: Table) -> Iterator[str]:
+    """The guess of which rows hang together."""
+    if table.clues.time and table.clues.is_dated:
+        yield _line(
+            "time",
+            list(table.clues.time_columns) if table.clues.time_columns[1:] else table.clues.time,
+            "It puts the rows in order.",
+        )
+    if table.clues.units and table.clues.units.keys() <= table.left_out.keys():
+        yield _line("by", list(table.clues.units), "Rows that share one are alike.")
+    found = describe_rows(table) or ["The rows look independent."]
+    yield from (_comment(x) for x in textwrap.wrap(" ".join(found), 96))
+    yield "# independent = true  # To take each row for new evidence, whatever the data shows."
 
 
 def _sites(found: FileSurvey, folder: Path) -> Iterator[str]:

@@ -13,6 +13,7 @@ from fourfold.inputs.settings import Settings, read_toml
 from fourfold.inputs.sources import read_lookups, refuse_with_baskets, table_sheets
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
+from fourfold.inputs.tables.row_clues import RowSettings
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
@@ -48,6 +49,10 @@ class TableOptions(TypedDict, total=False):
     join: "Source | Sequence[Source] | None"
     key: str | Sequence[str] | None
     """``docs/tables.md`` describes these."""
+    time: str | Sequence[str] | None
+    by: str | Sequence[str] | None
+    independent: bool | None
+    """These three overrule the guess of which rows hang together. See ``docs/time.md``."""
 
 
 class _Attributes(Settings):
@@ -137,6 +142,7 @@ def read_site(
         options.get("weight"),
         wanted=[*wanted, *knowledge.columns],
         only_wanted=only_wanted,
+        rows=RowSettings.check(given(**{x: options.get(x) for x in RowSettings.model_fields})),
     )
     name = site_name("" if sheet.origin == FRAME else sheet.origin)
     return Site(name, table, knowledge.bind(table.schema).items)

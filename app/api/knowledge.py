@@ -73,7 +73,9 @@ def suggest(
 
     The rules are mined only once, whatever the knowledge, unless ``cache`` is false.
     """
-    site, asked = prepare(table, question, knowledge, {"target": target}, options)
+    site, asked = prepare(
+        table, question, knowledge, {"target": target}, options, every_column=True
+    )
     if not isinstance(asked.procedure, RuleProcedure):
         raise FourfoldError(
             "a contrast is not held against the knowledge, so no item can account for it. "

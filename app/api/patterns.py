@@ -12,7 +12,7 @@ from fourfold.api.inputs import KnowledgeSource, TableOptions, given, table_shee
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import attributes_of
 from fourfold.inputs.files.sheets import Source
-from fourfold.inputs.tables.table import TRUE
+from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
 from fourfold.kb.procedures.patterns import PatternProcedure, PatternResult, target_of
 from fourfold.miners.hypercells.sql import SqlWriter
@@ -30,6 +30,10 @@ class Patterns(Findings):
         super().__init__(result)
         self._queries = queries
 
+    @property
+    def _table(self) -> Table:
+        return self._result.site.table_for(not self._result.settings.corrected)
+
     def leaders(self) -> Self:
         """The best pattern on each set of columns."""
         return self.filter(pl.col("group").is_first_distinct())
@@ -38,14 +42,14 @@ class Patterns(Findings):
         """The positions in the table of the rows in a pattern, counted from 0."""
         cells = self._result.mined
         formula = cells.formula(cells.cells[self._positions()[index]])
-        return np.flatnonzero(self._result.site.table.truth(formula) == TRUE)
+        return np.flatnonzero(self._table.truth(formula) == TRUE)
 
     def rules(self) -> pl.DataFrame:
         """Each pattern as rules, with each of its conditions in turn as the succedent."""
         cells, site = self._result.mined, self._result.site
         if cells.literals is None:
             raise FourfoldError("a concentration claims no dependence, so it makes no rules.")
-        rules = HypercellRules.of(cells, site.table, site.checks)
+        rules = HypercellRules.of(cells, self._table, site.checks)
         own = self.to_polars().select(
             "pattern", "residual", at=pl.Series(self._positions(), dtype=pl.Int64)
         )

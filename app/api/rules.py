@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -13,6 +14,7 @@ from fourfold.api.inputs import (
     File,
     KnowledgeSource,
     TableOptions,
+    flattened,
     given,
     read_attributes,
     read_knowledge,
@@ -66,7 +68,7 @@ class Rules(Findings):
 
         ``cells`` names parts of the four-fold table: ``"b"`` gives the counterexamples.
         """
-        table = self._result.site.table
+        table = self._result.mined.table
         rule = self._mined().rule(index)
         corners = {"a": (TRUE, TRUE), "b": (TRUE, FALSE), "c": (FALSE, TRUE), "d": (FALSE, FALSE)}
         require_known("cell", cells, corners)
@@ -88,6 +90,9 @@ class Rules(Findings):
         tried = f"{result.mined.candidates:,} candidates on {result.site.table.rows:,} rows"
         if not len(result) and result.settings.quantifier:
             return f"No rule has {result.settings.quantifier} among {tried}."
+        drift = f" {result.mined.drifting:,} more could be drift." * bool(result.mined.drifting)
+        if not len(result) and drift:
+            return f"No rule stands out from chance among {tried}.{drift.replace(' more', '')}"
         if not len(result):
             return (
                 f"No rule stands out from chance among {tried}: "
@@ -97,7 +102,7 @@ class Rules(Findings):
         return (
             f"{pluralize(len(result), 'rule')} of {tried}: {counts.known:,} known, "
             f"{counts.redundant:,} redundant, {counts.left:,} left in "
-            f"{pluralize(counts.groups, 'group')}."
+            f"{pluralize(counts.groups, 'group')}.{drift}"
         )
 
     def _mined(self) -> RuleSet:
@@ -126,7 +131,6 @@ def rules(
     missing: str | None = None,
     best: int | None = None,
     length: int | None = None,
-    by: str | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     **options: Unpack[TableOptions],
@@ -134,9 +138,9 @@ def rules(
     """Mine a table for GUHA rules, and hold them against the knowledge.
 
     ``question`` is a TOML file or a dict of the same form. Without one, this is the default
-    question, which needs no thresholds. ``contrast``, ``target``, ``quantifier``, ``missing``,
-    ``best`` and ``by`` replace the question's keys of those names. With ``scheduler``, the address
-    of a Dask scheduler, its workers do the search.
+    question, which needs no thresholds. ``contrast``, ``target``, ``quantifier``, ``missing``
+    and ``best`` replace the question's keys of those names. So does a ``by`` that names a measure.
+    With ``scheduler``, the address of a Dask scheduler, its workers do the search.
     """
     keys = {
         "contrast": contrast,
@@ -145,7 +149,6 @@ def rules(
         "missing": missing,
         "best": best,
         "length": length,
-        "by": by,
     }
     site, asked = prepare(table, question, knowledge, keys, options)
     with open_runner(threads, scheduler, cache=False) as runner, at(_file_of(question)):
@@ -183,14 +186,25 @@ def prepare(
     knowledge: KnowledgeSource,
     keys: Mapping[str, object],
     options: TableOptions,
+    every_column: bool = False,
 ) -> tuple[Site, Question]:
     """The site and the question. A question may carry an ``[attributes]`` table of its own."""
     file = _file_of(question)
     own = read_toml(file) if file else dict(question if isinstance(question, Mapping) else {})
+    names = flattened([options.get("by") or ()])
+    measures = [
+        x
+        for x in names
+        if x in MEASURES or (keys.get("best") and get_close_matches(x, MEASURES, cutoff=0.75))
+    ]
+    options = options | TableOptions(by=[x for x in names if x not in measures])
     with at(file):
         attributes = read_attributes(own.pop("attributes", None))
-        asked = RuleProcedure().question(own | given(**keys))
-    columns, only = asked.settings.named_columns, asked.settings.names_all_columns
+        asked = RuleProcedure().question(own | given(**keys, by=next(iter(measures), None)))
+    columns, only = (
+        asked.settings.named_columns,
+        asked.settings.names_all_columns and not every_column,
+    )
     return read_site(table, read_knowledge(knowledge), columns, only, attributes, **options), asked
 
 

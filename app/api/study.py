@@ -173,6 +173,7 @@ class Study:
                     study.weight,
                     wanted=wanted,
                     skip=[study.split] if study.split else [],
+                    rows=study,
                 )
         items = knowledge.bind(table.schema)
         for name, question in self.questions.items():
@@ -191,7 +192,7 @@ class Study:
         for name, site in self._sites().items():
             reading = study.table_settings(site)
             own = [
-                read_baskets(x, reading, getattr(study, "by", ()))
+                read_baskets(x, reading, study.by)
                 for x in self._sources(study.table_of(site))
             ]
             rows[name] = slice(count, count := count + sum(x.length for x in own))
@@ -219,8 +220,8 @@ class Study:
         study, (own, common) = self.settings, self._alignments(site)
         sources = self._sources(site.table or study.table)
         reading, lookups = study.table_settings(site), self._join(site)["lookups"]
-        keep = [*getattr(study, "by", ()), *filter(None, [study.split])]
-        sheets = table_sheets(sources, reading, lookups, wanted, keep, getattr(study, "time", ()))
+        keep = [*study.by, *filter(None, [study.split])]
+        sheets = table_sheets(sources, reading, lookups, wanted, keep, study.time)
         return [
             common.sheet(own.sheet(x), strict=len(study.sites) <= 1 or bool(study.split))
             for x in sheets

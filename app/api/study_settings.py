@@ -10,6 +10,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import as_list
 from fourfold.inputs.tables.discretize import AttributeSettings, Words
+from fourfold.inputs.tables.row_clues import RowSettings
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.kb.sites.alignment import AlignSettings
 from fourfold.ontology.individuals import Disclosure
@@ -42,7 +43,7 @@ class SiteSettings(TableSettings):
     align: AlignSettings = AlignSettings()
 
 
-class StudySettings(SiteSettings):
+class StudySettings(SiteSettings, RowSettings):
     """Keys that it shares with a site apply to every site."""
 
     title: str = ""

@@ -90,6 +90,19 @@ _TABLE_OPTIONS = {
         str | None, option("COLUMN", "A column that counts the rows each row stands for.")
     ],
     "attributes": Attributes,
+    "time": _option(
+        list[str], "--time", "COLUMN", "The time of a row, if it is not to be guessed."
+    ),
+    "by": _option(
+        list[str],
+        "--by",
+        "COLUMN",
+        "The batch, patient or machine that rows share. With --best, a measure.",
+    ),
+    "independent": Annotated[
+        bool | None,
+        Option("--independent", help="Take each row for new evidence.", show_default=False),
+    ],
     **{x: _LOG_OPTIONS[x] for x in ("sheet", "encoding", "date_order", "time_format", "timezone")},
     "long": Long,
     "wide": Annotated[

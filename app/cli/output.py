@@ -40,5 +40,7 @@ def finish(
     page = report and found.report(report)
     write(found, output, text)
     say(found.summary())
+    for note in found.notes():
+        say(note)
     if page:
         say(f"The report is at {page}")

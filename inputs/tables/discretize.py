@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from datetime import date
 from itertools import pairwise
 from math import inf
 from typing import Annotated, Literal, Self
@@ -13,13 +14,14 @@ from pydantic import BeforeValidator, Field, model_validator
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.formulas import Bounds
+from fourfold.grammar.moments import is_moment, parse_moment
 from fourfold.grammar.parser import parse_coefficient
 from fourfold.grammar.printing import number_text, show_coefficient
 from fourfold.grammar.schema import Schema
 from fourfold.inputs.files.cells import CellError, read_labels
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.dates import read_timestamps
-from fourfold.inputs.files.times import guess_cell_type
+from fourfold.inputs.files.times import guess_cell_type, read_times
 from fourfold.inputs.settings import Settings, as_list
 from fourfold.inputs.tables import binning
 from fourfold.inputs.tables.measurements import (
@@ -29,6 +31,7 @@ from fourfold.inputs.tables.measurements import (
     undecided,
 )
 from fourfold.inputs.tables.orders import natural_order
+from fourfold.inputs.tables.time_bins import time_cuts
 from fourfold.runtime.arrays import Codes, Floats
 
 MAX_CATEGORIES = 1000
@@ -47,6 +50,13 @@ def _labels(values: object) -> object:
     return [str(x).lower() if isinstance(x, bool) else x for x in found]
 
 
+def _cuts(values: object) -> object:
+    """Dates become their seconds since 1970."""
+    found = as_list(values)
+    assert isinstance(found, list | tuple)
+    return [parse_moment(str(x)) if isinstance(x, date) or is_moment(str(x)) else x for x in found]
+
+
 Words = Annotated[tuple[str, ...], BeforeValidator(_labels)]
 
 
@@ -61,7 +71,7 @@ class AttributeSettings(Settings):
     order: Words = ()
     categories: Words = ()
     words: Words = ()
-    cuts: Annotated[tuple[float, ...], BeforeValidator(as_list)] | None = None
+    cuts: Annotated[tuple[float, ...], BeforeValidator(_cuts)] | None = None
     bins: int | None = Field(default=None, ge=2, le=MAX_CATEGORIES)
     binning: Literal["quantiles", "width", "values"] | None = None
     against: str | None = None
@@ -120,9 +130,12 @@ def discretize(
 ) -> DiscretizedColumn:
     """Make an attribute of a column. One that is ``wanted`` is never taken for an identifier."""
     read = _measurements(column, settings, settings.decimal or decimal)
-    if read is None and (settings.type == "number" or settings.asks_for_bins):
+    seconds = _seconds(column, settings) if read is None and wanted else None
+    if seconds is not None:
+        found = _from_times(name, seconds, settings, weights)
+    elif read is None and (settings.type == "number" or settings.asks_for_bins):
         raise FourfoldError("its settings are for numbers, but it holds labels.")
-    if read is None:
+    elif read is None:
         found = _from_labels(
             name, as_texts(column), settings, wanted or (weights is not None and len(column) <= 50)
         )
@@ -179,10 +192,38 @@ def _is_identifier(name: str, numbers: Floats, distribution: binning.Distributio
     return bool(unbroken and rows > 100 * counts[0] and (np.diff(counts) <= 0).all())
 
 
+def looks_like_times(column: TextColumn) -> bool:
+    """Whether most cells have the digits and marks of a date or time. This is quick to ask."""
+    some = column.texts.gather_every(len(column.texts) // 8 + 1)
+    return 2 * some.str.contains(r"^[^_]*\d[^_]*[^\d_][^_]*\d\d[^_]*$").sum() > len(some)
+
+
+def _seconds(column: Column, settings: AttributeSettings) -> Floats | None:
+    """Each row's moment, if the column has more dates than make categories or is to be binned."""
+    if not isinstance(column, TextColumn) or settings.type == "label" or settings.listed:
+        return None
+    if settings.binning == "values" or not (
+        settings.asks_for_bins or len(column.texts) > FEW_VALUES
+    ):
+        return None
+    if not looks_like_times(column) or guess_cell_type(column) not in ("moment", "date"):
+        return None
+    found = read_labels(column, settings.missing) if settings.missing else None
+    times = read_times([TextColumn(pl.Series(found.labels), found.codes) if found else column])
+    return np.where(times.known, times.ticks / times.per_unit, np.nan)
+
+
+def _from_times(
+    name: str, seconds: Floats, settings: AttributeSettings, weights: Codes | None
+) -> DiscretizedColumn:
+    distribution = binning.Distribution.of(seconds, weights)
+    cuts = settings.cuts or time_cuts(distribution, settings.bins or binning.BINS)
+    return DiscretizedColumn(binned_attribute(name, cuts, True), bin_codes(seconds, cuts), seconds)
+
+
 def _as_dates(column: TextColumn, settings: AttributeSettings, wanted: bool) -> TextColumn:
     """Dates in the order of time and in one spelling. Any other column stays as it is."""
-    some = column.texts.gather_every(len(column.texts) // 8 + 1)
-    if 2 * some.str.contains(r"^[^_]*\d[^_]*[^\d_][^_]*\d\d[^_]*$").sum() <= len(some):
+    if not looks_like_times(column):
         return column
     if (kind := guess_cell_type(column)) not in ("moment", "date", "clock"):
         return column
@@ -236,7 +277,10 @@ def _from_labels(
             cause = f"{unknown('category', label, order)} Add it to the list in the settings."
             raise CellError(int(np.argmax(found.codes == i)), cause)
     recode = np.array([*(position[label] for label in found.labels), -1], dtype=np.int16)
-    return DiscretizedColumn(Attribute(name, scale, tuple(order)), recode[found.codes])
+    is_time = scale is Scale.ORDINAL and bool(order) and all(map(is_moment, order))
+    return DiscretizedColumn(
+        Attribute(name, scale, tuple(order), is_time=is_time), recode[found.codes]
+    )
 
 
 def _from_numbers(
@@ -274,9 +318,10 @@ def _from_numbers(
     return DiscretizedColumn(binned_attribute(name, cuts), codes, numbers, read.censored)
 
 
-def binned_attribute(name: str, cuts: tuple[float, ...]) -> Attribute:
-    labels = (show_coefficient(Bounds(*ends)) or "any" for ends in pairwise((-inf, *cuts, inf)))
-    return Attribute(name, Scale.BINNED, tuple(labels), cuts)
+def binned_attribute(name: str, cuts: tuple[float, ...], is_time: bool = False) -> Attribute:
+    bins = (Bounds(*ends, is_time=is_time) for ends in pairwise((-inf, *cuts, inf)))
+    labels = tuple(show_coefficient(x) or "any" for x in bins)
+    return Attribute(name, Scale.BINNED, labels, cuts, is_time=is_time)
 
 
 def bin_codes(numbers: Floats, cuts: tuple[float, ...]) -> Codes:

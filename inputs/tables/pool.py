@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from fourfold.grammar.attributes import folded
+from fourfold.grammar.attributes import Scale, folded
 from fourfold.grammar.errors import FourfoldError, at, quoted_list
 from fourfold.grammar.schema import Schema, find_column, name_key
 from fourfold.inputs.files.cells import CellError, decimal_mark, read_labels, read_numbers
@@ -17,6 +19,7 @@ from fourfold.inputs.tables.discretize import (
     UnusableColumnError,
     discretize,
 )
+from fourfold.inputs.tables.row_clues import ClueFinder, RowSettings
 from fourfold.inputs.tables.table import MAX_ROWS, Table
 from fourfold.runtime.arrays import Codes, Flags
 from fourfold.runtime.progress import log
@@ -66,6 +69,7 @@ class Pool:
         wanted: Collection[str] = (),
         only_wanted: bool = False,
         skip: Collection[str] = (),
+        rows: RowSettings | None = None,
     ) -> Table:
         """One table of all rows. A ``wanted`` column stays even if it looks like an identifier."""
         with at("attributes"):
@@ -74,21 +78,82 @@ class Pool:
         skipped = {find_column(name, self._parts) for name in [*skip, *filter(None, [weight])]}
         keys = set(map(name_key, wanted))
         names = [name for name in self._parts if name not in skipped]
-        if only_wanted and keys <= set(map(name_key, names)):
-            names = [name for name in names if name_key(name) in keys]
+        build = partial(self._table, names, chosen, keys, weights, rows or RowSettings())
+        if not (only_wanted and keys <= set(map(name_key, names))):
+            return build(lenient=False)
+        found, _ = self._attributes(
+            [x for x in names if name_key(x) in keys], chosen, keys, weights
+        )
+        if rows and (rows.time or rows.by):  # A mistake in those must not wait to be found.
+            whole = build(lenient=True)
+            return self._assembled(found, weights, {}, whole=lambda: whole)
+        return self._assembled(found, weights, {}, whole=partial(build, lenient=True))
+
+    def _table(
+        self,
+        names: list[str],
+        chosen: Mapping[str, AttributeSettings],
+        keys: set[str],
+        weights: Codes | None,
+        rows: RowSettings,
+        lenient: bool,
+    ) -> Table:
+        """The table of some columns, less those that only tell which rows belong together."""
+        found, left_out = self._attributes(names, chosen, keys, weights, lenient)
+        finder = ClueFinder(
+            {x: partial(self._column, x) for x in names}, found, self._locate_errors
+        )
+        clues = finder.clues(rows, weighted=weights is not None)
+        for name in (
+            x
+            for x in list(found)
+            if name_key(x) not in keys and not (x in chosen and chosen[x].type)
+        ):
+            if name in clues.units and (rows.by or finder.is_identifier(name)):
+                left_out[name] = "it tells which rows belong together"
+            elif (
+                name == clues.time
+                and found[name].attribute.scale is Scale.BINNED
+                and name not in chosen
+            ):
+                left_out[name] = "it holds times"
+        for name, reason in left_out.items():
+            found.pop(name, None)
+            if not lenient and (name not in chosen or chosen[name].type != "ignore"):
+                log.warning("%s: left out the column %r: %s.", self.origin, name, reason)
+        return self._assembled(found, weights, left_out, clues=clues)
+
+    def _attributes(
+        self,
+        names: list[str],
+        chosen: Mapping[str, AttributeSettings],
+        keys: set[str],
+        weights: Codes | None,
+        lenient: bool = False,
+    ) -> tuple[dict[str, DiscretizedColumn], dict[str, str]]:
+        """Each column that makes an attribute, and why each other does not."""
         found, left_out = {}, {}
         for name in names:
             try:
                 found[name] = self._discretize(name, chosen, weights, name_key(name) in keys)
-            except UnusableColumnError as reason:
+            except FourfoldError as reason:
+                if not (lenient or isinstance(reason, UnusableColumnError)):
+                    raise
                 if name_key(name) in keys:
                     raise FourfoldError(f"column {name!r} cannot be used: {reason}.") from None
                 left_out[name] = str(reason)
-                if name not in chosen or chosen[name].type != "ignore":
-                    log.warning("%s: left out the column %r: %s.", self.origin, name, reason)
-        if unread := {name: x.unread for name, x in found.items() if x.unread}:
+        if not lenient and (unread := {name: x.unread for name, x in found.items() if x.unread}):
             words = quoted_list(dict.fromkeys(x for own in unread.values() for x in own))
             log.warning("%s: took %s for missing in %s.", self.origin, words, quoted_list(unread))
+        return found, left_out
+
+    def _assembled(
+        self,
+        found: Mapping[str, DiscretizedColumn],
+        weights: Codes | None,
+        left_out: Mapping[str, str],
+        **further: Any,
+    ) -> Table:
         return Table(
             Schema(x.attribute for x in found.values()),
             {name: x.codes for name, x in found.items()},
@@ -97,6 +162,7 @@ class Pool:
             weights,
             left_out,
             censored={name: x.censored for name, x in found.items() if x.censored is not None},
+            **further,
         )
 
     def _discretize(

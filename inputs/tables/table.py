@@ -1,16 +1,20 @@
 """A table: each row's category of each attribute, and the numbers behind the bins."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fourfold.grammar.attributes import members
+from fourfold.grammar.attributes import Attribute, Scale, members
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not
 from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.measurements import undecided
+from fourfold.inputs.tables.row_orders import RowClues, RowOrder, row_orders
+from fourfold.inputs.tables.signals import Signal
+from fourfold.inputs.tables.standstills import Standstill, find_standstill
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.result_cache import RowData
 
@@ -19,6 +23,13 @@ MAX_ROWS = 2**31 - 1
 
 FALSE, UNKNOWN, TRUE = 0, 1, 2
 """Kleene's truth values, in the order that makes ∧ the minimum and ∨ the maximum."""
+
+Derived = TypeVar("Derived")
+
+
+def signal_of(attribute: Attribute, codes: Codes, numbers: Floats | None) -> Signal:
+    values = np.where(codes < 0, np.nan, codes) if numbers is None else numbers
+    return Signal(values, attribute.graded, attribute.scale is Scale.BINNED and attribute.size > 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +45,11 @@ class Table(RowData):
     """Why each column that is no attribute was left out."""
     censored: Mapping[str, Codes] = field(default_factory=dict, kw_only=True)
     """For a column with detection limits, -1 in rows below a limit and 1 in rows above one."""
+    clues: RowClues = field(default_factory=RowClues)
+    skipped: Flags | None = None
+    """The rows that are blanked, in the view that ``running`` gives."""
+    whole: Callable[[], "Table"] | None = field(default=None, compare=False)
+    """For a table of only some columns, that of all. They too tell which rows belong together."""
     _frequencies: dict[str, NDArray[np.int64]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -51,8 +67,102 @@ class Table(RowData):
             len(np.empty(self.length, dtype=np.bool_)[rows]),
             None if self.weights is None else self.weights[rows],
             self.left_out,
+            self.clues.take(rows),
+            None if self.skipped is None else self.skipped[rows],
+            self.whole and (lambda: self._surveyed.subset(rows)),
             censored={name: sides[rows] for name, sides in self.censored.items()},
         )
+
+    def sample(self, rows: Codes, names: Collection[str], weighted: bool = False) -> "Table":
+        """Some attributes in some rows, which may repeat. They count once, unless ``weighted``."""
+
+        def some(columns: Mapping[str, Any]) -> dict[str, Any]:
+            return {x: columns[x][rows] for x in names if x in columns}
+
+        codes, numbers, censored = map(some, (self.codes, self.numbers, self.censored))
+        weights = self.weights[rows] if weighted and self.weights is not None else None
+        clues = RowClues(independent=True)
+        return Table(
+            self.schema, codes, numbers, len(rows), weights, clues=clues, censored=censored
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is derived from the rows, or would read further columns."""
+        return {x.name: getattr(self, x.name) for x in fields(self)} | {"whole": None}
+
+    @cached_property
+    def orders(self) -> list[RowOrder]:
+        """The orders in which rows resemble their neighbours. Independent rows have none."""
+        if self.whole or not self.length:
+            return self._surveyed.orders if self.whole else []
+        signals = {
+            x.name: signal_of(x, self.codes[x.name], self.numbers.get(x.name)) for x in self.schema
+        }
+        return row_orders(
+            signals, self.clues, self.weights, None if self.skipped is None else ~self.skipped
+        )
+
+    @property
+    def time_column(self) -> str | None:
+        return self._surveyed.clues.time
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the times are seconds since 1970."""
+        return self._surveyed.clues.is_dated
+
+    @property
+    def times(self) -> Floats | None:
+        """Each row's time, if a column has that."""
+        return self._surveyed.clues.times
+
+    @cached_property
+    def standstill(self) -> Standstill | None:
+        if self.whole:
+            return self._surveyed.standstill
+        if (
+            self.clues.independent
+            or not self.length
+            or self.weights is not None
+            or self.skipped is not None
+        ):
+            return None
+        sensors = {
+            x.name: self.numbers[x.name]
+            for x in self.schema
+            if x.scale is Scale.BINNED and not x.is_time
+        }
+        return find_standstill(
+            sensors, None if self.times is None else np.argsort(self.times, kind="stable")
+        )
+
+    @cached_property
+    def running(self) -> "Table":
+        """The table in which every cell of a standstill is missing. Rows keep their positions."""
+        if not self.standstill:
+            return self
+        still = self.standstill.rows
+        return replace(
+            self,
+            codes={name: np.where(still, np.int16(-1), x) for name, x in self.codes.items()},
+            numbers={name: np.where(still, np.nan, x) for name, x in self.numbers.items()},
+            skipped=still,
+            whole=self.whole and (lambda: self._surveyed.running),
+        )
+
+    @cached_property
+    def _surveyed(self) -> "Table":
+        return self.whole() if self.whole else self
+
+    def derived(self, make: Callable[["Table"], Derived]) -> Derived:
+        """What a function makes of this table, which is made only once."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return cast(Derived, self._derived[make])
+
+    @cached_property
+    def _derived(self) -> dict[object, object]:
+        return {}
 
     def count(self, cells: Codes, size: int) -> NDArray[np.int64]:
         """The weighted ``bincount`` of ``cells``, a number below ``size`` for each row."""

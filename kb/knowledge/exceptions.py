@@ -18,7 +18,7 @@ from fourfold.grammar.schema import Schema, canonical
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes, binned_attribute
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.cons import Level, cons, consequence_families
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
@@ -110,17 +110,22 @@ def corrected_exceptions(
         against = (result.tau * item.sign < 0) & (result.p_values <= level)
         for group in np.flatnonzero(against & (result.rows >= MIN_ROWS)).tolist():
             parts = split.literals(group)
+            condition, tau = canonical(And, parts), float(result.tau[group])
+            z = float(result.z[group]) or tau
+            p_value, effect = trends.trend_test(item, table, z, condition)
+            if p_value > level:
+                continue
             if len(parts) == 1:
                 reversed_alone.add(parts[0])
             elif not all(
-                test.is_more_reversed(x, y, level if x in reversed_alone else ALPHA)
+                test.is_more_reversed(x, y, level if x in reversed_alone else ALPHA, effect)
                 for x, y in (parts, parts[::-1])
             ):
                 continue
-            condition = canonical(And, parts)
             rule, counts = _example_rule(item, table, condition)
-            tau, p_value = float(result.tau[group]), float(result.p_values[group])
-            found.append(Subgroup(condition, rule, counts, int(result.rows[group]), tau, p_value))
+            found.append(
+                Subgroup(condition, rule, counts, int(result.rows[group]), tau, p_value, effect)
+            )
     found.sort(key=lambda x: (x.p_value, -x.rows))
     return Exceptions(list(_with_overlaps(found, table)), int(tried))
 
@@ -129,17 +134,18 @@ def corrected_exceptions(
 class _GroupTrends:
     rows: Codes
     tau: Floats
+    z: Floats
     error: Floats
     p_values: Floats
 
 
 class _TrendTest:
-    """An item's test within groups of rows: Kendall's tau, or Fisher's test if it is 2 by 2."""
+    """An item's test within groups, as if their rows were independent: Kendall's, or Fisher's."""
 
     def __init__(self, item: Influence, table: Table) -> None:
         self._sign, self._table = item.sign, table
-        self._concordance = verdicts.concordance(item, table)
-        x, y = (verdicts.values(side, table) for side in sides(item))
+        self._concordance = trends.concordance(item, table)
+        x, y = (trends.values(side, table) for side in sides(item))
         rows, self._grid = self._concordance.rows, RankGrid(self._concordance)
         self._codes = cache(lambda name: table.codes[name][rows])
         self._weights = None if table.weights is None else table.weights[rows]
@@ -167,19 +173,21 @@ class _TrendTest:
     ) -> _GroupTrends:
         taus = self._concordance.by_categories(columns, sizes, chosen)
         if self._cells is None:
-            return _GroupTrends(taus.rows, taus.tau, taus.error, taus.p_values)
+            return _GroupTrends(taus.rows, taus.tau, taus.z, taus.error, taus.p_values)
         cells, count = 4 * _group_codes(columns, sizes) + self._cells + 4, prod(sizes)
         tables = np.bincount(cells, self._weights, 4 * count + 4)[4:].astype(np.int64)
         p_values = np.exp(log_fisher_two_sided(*tables.reshape(count, 4).T))
-        return _GroupTrends(taus.rows, taus.tau, taus.error, p_values)
+        return _GroupTrends(taus.rows, taus.tau, taus.z, taus.error, p_values)
 
-    def is_more_reversed(self, whole: Boolean, part: Boolean, level: float) -> bool:
+    def is_more_reversed(
+        self, whole: Boolean, part: Boolean, level: float, design_effect: float
+    ) -> bool:
         """Whether the trend is more reversed where a second literal holds than in the rest."""
         inside = self._table.truth(whole) == TRUE
         groups = np.where(inside, self._table.truth(part) != TRUE, np.int16(-1))
         result = self._test_columns([groups[self._concordance.rows]], [2])
         z = self._sign * (result.tau[1] - result.tau[0]) / np.hypot(*result.error)
-        return erfc(z / sqrt(2)) / 2 <= level
+        return erfc(z / sqrt(2 * design_effect)) / 2 <= level
 
 
 def _example_rule(item: Influence, table: Table, condition: Boolean) -> tuple[Rule, FourFold]:

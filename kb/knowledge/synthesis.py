@@ -13,7 +13,7 @@ from fourfold.grammar.formulas import Boolean, Influence, Item, sides
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.network import (
     AttributeNode,
@@ -197,7 +197,7 @@ def _without_indirect_links(
             measured |= zip(link[:2], sides(check.item.formula), strict=True)
             for way in (link, link.reverse()):
                 strengths.setdefault(way.start, {})[way.end] = abs(check.tau or 0)
-    scores = lru_cache(16)(lambda side: _normal_scores(verdicts.values(side, table), table))
+    scores = lru_cache(16)(lambda side: _normal_scores(trends.values(side, table), table))
 
     def independent(*nodes: AttributeNode) -> bool:
         x, y, given = key = measured[nodes[0]], measured[nodes[1]], measured[nodes[2]]

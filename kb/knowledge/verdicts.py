@@ -2,44 +2,46 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from math import exp, sqrt
-
-import numpy as np
+from math import exp, log, sqrt
 
 from fourfold.grammar.formulas import Boolean, Frequency, Influence, Item, Rule
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing
-from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.trends import concordance, trend_test
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.statistics.exact import TIE, log_fisher, log_fisher_two_sided
-from fourfold.miners.statistics.kendall import Concordance
-from fourfold.runtime.arrays import Floats
+from fourfold.miners.rules.drift import rule_evidence
+from fourfold.miners.statistics.exact import TIE
 
 
 def check(item: Item, counter: RuleCounter, missing: Missing = Missing.DELETE) -> Check:
     """A table's verdict on an item, with the evidence.
 
     Rules and Fr items are true or false. Influences get a two-sided test on unbinned values:
-    Kendall's tau, or Fisher's test between two formulas.
+    Kendall's tau, or Fisher's test between two formulas. Tests allow for rows that hang together,
+    and leave out standstills.
     """
     found: Check | None = None
     match formula := item.formula:
         case Rule():
-            found = _check_rule(item, formula, counter, missing)
+            found = _check_rule(
+                item, formula, counter if formula.quantifier else counter.running, missing
+            )
         case Frequency():
             found = _check_frequency(item, formula, counter)
         case Influence():
-            found = _check_influence(item, formula, counter)
+            found = _check_influence(item, formula, counter.running)
     return found if found and found.rows else Check(item, Verdict.NOT_TESTED)
 
 
 def _check_rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check:
     true, counts = counter.verify(rule, missing)
-    log_p = log_fisher(*counts.oriented((rule.quantifier or DEPENDENCE).negative))
-    verdict = Verdict.TRUE if true else Verdict.FALSE
-    return Check(
-        item, verdict, sum(counts), replace(rule, quantifier=None), counts, None, exp(log_p)
+    log_p, effect = rule_evidence(
+        rule, counts, counter.table, (rule.quantifier or DEPENDENCE).negative
     )
+    is_true = true and (bool(rule.quantifier) or log_p <= log(ALPHA) + TIE)
+    verdict, shown = Verdict.TRUE if is_true else Verdict.FALSE, replace(rule, quantifier=None)
+    return Check(item, verdict, sum(counts), shown, counts, None, exp(log_p), effect)
 
 
 def _check_frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> Check | None:
@@ -55,16 +57,13 @@ def _check_frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> 
 def _check_influence(item: Item, influence: Influence, counter: RuleCounter) -> Check:
     rule = example_rule(influence, counter.table)
     counts = counter.four_fold(rule) if rule else None
-    if counts and not isinstance(influence.cause, str):
-        rows, tau = sum(counts), phi(counts)
-        p_value = exp(log_fisher_two_sided(*counts)[0])
-    else:
-        taus = concordance(influence, counter.table).overall()
-        rows, tau, p_value = int(taus.rows[0]), float(taus.tau[0]), float(taus.p_values[0])
+    taus = concordance(influence, counter.table).overall()
+    rows, tau = int(taus.rows[0]), float(taus.tau[0])
+    p_value, effect = trend_test(influence, counter.table, float(taus.z[0]) or tau)
     verdict = Verdict.NO_EVIDENCE
     if tau and p_value <= ALPHA * (1 + TIE):
         verdict = Verdict.CONFIRMED if tau * influence.sign > 0 else Verdict.CONTRADICTED
-    return Check(item, verdict, rows, rule, counts, tau, p_value)
+    return Check(item, verdict, rows, rule, counts, tau, p_value, effect)
 
 
 def example_rule(influence: Influence, table: Table) -> Rule | None:
@@ -85,18 +84,3 @@ def phi(counts: FourFold) -> float:
     """The phi coefficient of a four-fold table, which is also its Kendall's tau-b."""
     a, b, c, d = counts
     return (a * d - b * c) / (sqrt((a + b) * (c + d) * (a + c) * (b + d)) or 1)
-
-
-def concordance(influence: Influence, table: Table) -> Concordance:
-    """The two sides of an item, ranked for Kendall's tau."""
-    return Concordance(
-        values(influence.cause, table), values(influence.effect, table), table.weights
-    )
-
-
-def values(side: str | Boolean, table: Table) -> Floats:
-    """A side of an item as numbers: unbinned values, or 1 where a formula is true."""
-    if isinstance(side, str):
-        return table.values(side)
-    truth = table.truth(side)
-    return np.where(truth == UNKNOWN, np.nan, truth == TRUE)

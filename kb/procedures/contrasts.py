@@ -1,32 +1,36 @@
 """Which rules differ between two groups of rows? SD4ft-Miner."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.printing import show
-from fourfold.grammar.quantifiers import ALPHA, FourFold
+from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold
 from fourfold.grammar.sentences import clause, label
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, C, D, effects, log_odds_ratio
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measured
+from fourfold.kb.procedures.shared.over_time import design_effect_column
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import rule_split
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.rules import redundancy
 from fourfold.miners.rules.contrast import ContrastSet, mine_contrasts
+from fourfold.miners.rules.drift import DriftTest, Evidence
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.settings import RuleSettings, describe
-from fourfold.miners.statistics.exact import log_fisher_two_sided
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.iris import digest
 from fourfold.ontology.kinds.rules import ContrastAnswer, ContrastFinding, GroupCounts
-from fourfold.runtime.arrays import group_numbers
+from fourfold.runtime.arrays import Counts, group_numbers
 from fourfold.runtime.runner import Runner
 
 ContrastResult = Result[RuleSettings, ContrastSet]
@@ -55,7 +59,9 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
     )
 
     def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> ContrastSet:
-        return runner.search(mine_contrasts, site.table, settings, sliced=True)
+        return runner.search(
+            mine_contrasts, site.table_for(settings.quantifier), settings, sliced=True
+        )
 
     def judge(self, site: Site, settings: RuleSettings, mined: ContrastSet) -> Judgement:
         """Contrasts on the same attributes and the same two groups of rows share a group."""
@@ -70,6 +76,7 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
             names.gather(mined.first).alias("first"),
             names.gather(mined.second).alias("second"),
             *cells(mined.second_counts, "2"),
+            design_effect_column(mined.design_effect),
             confidence=measure("confidence", rules.counts),
             confidence2=measure("confidence", mined.second_counts),
             p_value=np.exp(mined.log_p),
@@ -104,6 +111,7 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
             description=f"{describe(settings)} The least difference is {settings.difference:g}.",
             findings=findings.published(),
             candidates=result.mined.rules.candidates,
+            drifting=result.mined.rules.drifting or None,
             quantifier=str(settings.quantifier) if settings.quantifier else None,
         )
 
@@ -113,17 +121,22 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
         """A contrast holds where the confidences differ the same way, by Fisher's test at 0.05."""
         patterns, recounter = others.values("pattern"), Recounter(site)
         groups = [[x.condition for x in others.values(name)] for name in ("first", "second")]
+        quantifier = parse_quantifier(asked.quantifier) if asked.quantifier else DEPENDENCE
         first, second = (
-            recounter.rules(patterns, within=x).select("outcome", *"abcd") for x in groups
+            recounter.rules(patterns, quantifier, within=x).select("outcome", *"abcd")
+            for x in groups
         )
         frame = first.hstack(second.select(pl.all().name.suffix("2")))
         counted = pl.col("a").is_not_null() & pl.col("a2").is_not_null()
         table = [pl.col(x) for x in ("a", "b", "a2", "b2")]
-        p_value = pl.Series(np.exp(log_fisher_two_sided(*frame.select(table).fill_null(0))))
+        counts = frame.select(pl.when(counted).then(x).otherwise(0) for x in table).to_numpy()
+        evidence = _tested(others, counts, recounter, site.table_for(asked.quantifier))
+        p_value = pl.Series(np.exp(evidence.log_p))
         same_way = log_odds_ratio(*table)[0] * self.effect(others)["effect"].fill_null(1) > 0
         untested = pl.any_horizontal(pl.col("outcome", "outcome2") == Outcome.NOT_TESTED.value)
         frame = frame.select(
             pl.when(counted).then(pl.exclude("outcome", "outcome2")),
+            design_effect_column(evidence.design_effect),
             p_value=pl.when(counted).then(p_value),
             outcome=pl.when(untested)
             .then(pl.lit(Outcome.NOT_TESTED.value))
@@ -138,8 +151,27 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
         return _with_groups(findings, [[(i, x) for x in own] for i, own in enumerate(groups)])
 
     def effect(self, findings: Findings) -> pl.DataFrame:
-        frame = pl.DataFrame(cells(x.table for x in findings))
+        frame = pl.DataFrame([*cells(x.table for x in findings), findings.column("design_effect")])
         return effects(frame, *log_odds_ratio(A, B, C, D), A.is_not_null())
+
+
+def _tested(others: Findings, counts: Counts, recounter: Recounter, table: Table) -> Evidence:
+    """The test of each of others' contrasts that has counts here."""
+    found, alike = Evidence(np.zeros(len(others)), np.ones(len(others))), defaultdict(list)
+    for i in np.flatnonzero(counts.any(axis=1)).tolist():
+        alike[others.rows[i].first.condition, others.rows[i].second.condition].append(i)
+    for groups, rows in alike.items():
+        patterns = (others.rows[i].pattern for i in rows)
+        sides = (
+            [x and recounter.formula(x) for x in (y.antecedent, y.succedent, y.condition)]
+            for y in patterns
+        )
+        test, links = DriftTest.of_sides(table, sides)
+        first, second = filter(None, map(recounter.formula, groups))
+        found.log_p[rows], found.design_effect[rows] = test.between_groups(
+            links, first, second, counts[rows]
+        )
+    return found
 
 
 def _with_groups(findings: Findings, groups: Sequence[Iterable[tuple[int, Cedent]]]) -> Findings:

@@ -3,6 +3,7 @@
 That is a frame with a row for each finding, and these columns:
 
 - ``effect`` and ``error``: a log odds ratio with its standard error, or null.
+- ``design_effect``: the error allows for it already, and tables are divided by it when pooled.
 - ``a`` to ``d``: the four-fold table, where there is one. Tables are pooled by Mantel-Haenszel.
 - ``pooled_as``: sites are pooled only if they all have the same text here, and not null.
 """
@@ -24,17 +25,20 @@ def log_odds_ratio(*table: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
 
 def effects(frame: pl.DataFrame, effect: pl.Expr, error: pl.Expr, where: pl.Expr) -> pl.DataFrame:
     """The frame of effects, which are null outside ``where``. It takes any table from ``frame``."""
+    factor = pl.col("design_effect").fill_null(1.0) if "design_effect" in frame else pl.lit(1.0)
     return frame.with_columns(
         *(pl.lit(None, pl.Int64).alias(x) for x in "abcd" if x not in frame),
         effect=pl.when(where).then(effect),
-        error=pl.when(where).then(error),
+        error=pl.when(where).then(error * factor.sqrt()),
+        design_effect=factor,
         pooled_as=pl.lit(""),
-    ).select("effect", "error", *"abcd", "pooled_as")
+    ).select("effect", "error", *"abcd", "design_effect", "pooled_as")
 
 
 def four_fold_effect(findings: FindingTable[Any]) -> pl.DataFrame:
     """The effects of four-fold tables. One with an empty margin has none."""
     frame = pl.DataFrame([findings.column(x).cast(pl.Int64) for x in "abcd"])
+    frame = frame.with_columns(findings.column("design_effect").cast(pl.Float64))
     return effects(
         frame, *log_odds_ratio(A, B, C, D), pl.min_horizontal(A + B, C + D, A + C, B + D) > 0
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, at
@@ -19,6 +20,7 @@ from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.curves import curve, curve_exposes
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
+from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
@@ -60,7 +62,11 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
 
     def mine(self, site: Site, settings: ExceptionSettings, runner: Runner) -> ByItem:
         """Each item is a search of its own, so a new one leaves the others in the cache."""
-        table, quantifier, within = site.table, settings.quantifier, settings.within
+        table, quantifier, within = (
+            site.table_for(settings.quantifier),
+            settings.quantifier,
+            settings.within,
+        )
         return {
             item: runner.search(paper_exceptions, item, table, quantifier, within)
             if quantifier
@@ -80,6 +86,12 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
             pl.Series("p_value", [x.p_value for x in found]),
             pl.Series("within", [x.within and show(x.within) for x in found]),
             pl.Series("item", [show(item) for item, _ in reasons], pl.String),
+            *rule_history(
+                [x.rule for x in found],
+                np.array([x.counts for x in found]).reshape(-1, 4),
+                [x.design_effect for x in found],
+                site.table_for(settings.quantifier),
+            ),
             pl.Series("_reason", range(len(found)), pl.Int64),
         ]
         return Judgement(FindingTable(ExceptionFinding, pl.DataFrame(columns)), reasons)
@@ -87,7 +99,7 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
     def describe(
         self, result: ExceptionResult, findings: Findings, context: ReportContext
     ) -> Findings:
-        formulas, table = context.formulas, result.site.table
+        formulas, table = context.formulas, result.site.table.running
         found = [result.judgement.reasons[i] for i in findings.frame["_reason"]]
         patterns = (formulas.rule(x.rule) for _, x in found)
         findings = context.about(
@@ -103,7 +115,7 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
             exception_to=(formulas.influence(item) for item, _ in found),
             within=(x.within and formulas.cedent(x.within) for _, x in found),
             points=curves,
-        ).with_columns(*measures(), outcome=pl.lit(Outcome.HOLDS.value))
+        ).with_columns(*measures(), outcome=pl.lit(Outcome.HOLDS.value), spells="_spells")
 
     def answer(
         self, result: ExceptionResult, findings: Findings, context: ReportContext
@@ -129,7 +141,7 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
         for row, other in zip(rows, others, strict=True):
             row["exception_to"] = other.exception_to
             if row["a"] is not None and not asked.quantifier:
-                row |= _item_tested(other, row, recounter, site.table)
+                row |= _item_tested(other, row, recounter, site.table.running)
         suffixes = (digest(x.exception_to.text)[:6] for x in others)
         return context.about(FindingTable.of(ExceptionFinding, rows), patterns, suffixes)
 
@@ -162,7 +174,12 @@ def _item_tested(
     test = check(Item(item), RuleCounter(_where(table, condition)))
     agrees = counts["a"] * counts["d"] > counts["b"] * counts["c"]
     outcome = Outcome.HOLDS if test.verdict is Verdict.CONTRADICTED and agrees else Outcome.FAILS
-    return {"outcome": outcome, "rows": test.rows, "tau": test.tau, "p_value": test.p_value}
+    evidence = {name: getattr(test, name) for name in ("rows", "tau", "p_value")}
+    return {
+        "outcome": outcome,
+        **evidence,
+        "design_effect": test.design_effect if test.design_effect > 1 else None,
+    }
 
 
 def _where(table: Table, condition: Boolean) -> Table:

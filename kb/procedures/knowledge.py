@@ -32,7 +32,17 @@ from fourfold.ontology.kinds.items import ItemFinding, KnowledgeAnswer
 from fourfold.runtime.runner import Runner
 
 KnowledgeResult = Result[AboutRules, None]
-_EVIDENCE = (*TABLE_COLUMNS, "shown_by", "rows", "tau", "p_value", "points")
+_EVIDENCE = (
+    *TABLE_COLUMNS,
+    "shown_by",
+    "rows",
+    "tau",
+    "p_value",
+    "points",
+    "design_effect",
+    "stability",
+    "spells",
+)
 
 
 class KnowledgeProcedure(Procedure[AboutRules, None]):
@@ -106,7 +116,10 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         trend = pl.lit(pl.Series([x.is_trend for x in findings], dtype=pl.Boolean))
         tau, rows = pl.lit(findings.column("tau")), pl.lit(findings.column("rows"))
         usable = tau.is_not_null() & (rows >= 10)
-        effect, error = 2 * tau.clip(-0.999, 0.999).arctanh(), 2 * (0.437 / (rows - 4)).sqrt()
+        effect, error = (
+            2 * tau.clip(-0.999, 0.999).arctanh(),
+            2 * (0.437 * pl.col("design_effect") / (rows - 4)).sqrt(),
+        )
         return four_fold_effect(findings).with_columns(
             effect=pl.when(~trend).then("effect").when(usable).then(effect),
             error=pl.when(~trend).then("error").when(usable).then(error),

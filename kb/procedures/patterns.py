@@ -20,6 +20,7 @@ from fourfold.kb.procedures.shared.hypercells import (
     screened_classes,
     target_classes,
 )
+from fourfold.kb.procedures.shared.over_time import history_columns
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.hypercells import classifier, concentration, dependency
@@ -40,12 +41,14 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
     settings_type, answer_type, finding_type = HypercellSettings, HypercellAnswer, HypercellFinding
     exposes = (
         Exposure([_INSIDE, _OUTSIDE], splits=table_splits("shown_by")),
-        Exposure(antecedent_sides(), [*TABLE_COLUMNS, "weight_of_evidence"]),
+        Exposure(antecedent_sides(), [*TABLE_COLUMNS, "weight_of_evidence", "spells"]),
     )
 
     def mine(self, site: Site, settings: HypercellSettings, runner: Runner) -> Hypercells:
         model = concentration if settings.model == "concentration" else dependency
-        found: Hypercells = runner.search(model.discover, site.table, settings)
+        found: Hypercells = runner.search(
+            model.discover, site.table_for(not settings.corrected), settings
+        )
         return found
 
     def size(self, result: PatternResult) -> int:
@@ -71,11 +74,14 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
         )
         if mined.literals is None:
             return Judgement(FindingTable(HypercellFinding, frame))
-        rules = HypercellRules.of(mined, site.table, site.checks).principal(
-            target_of(site, settings)
-        )
+        rules = HypercellRules.of(
+            mined, site.table_for(not settings.corrected), site.checks
+        ).principal(target_of(site, settings))
+        own = rules.rules
         frame = frame.hstack(rules.frame()).with_columns(
-            _succedent=rules.rules.cedents[1][:, 0], _reason=pl.col("_position")
+            *history_columns(*own.drift_test(), own.counts, own.evidence.design_effect),
+            _succedent=rules.rules.cedents[1][:, 0],
+            _reason=pl.col("_position"),
         )
         return Judgement(FindingTable(HypercellFinding, frame), rules.explanations)
 
@@ -102,14 +108,18 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
             formulas.rule(Rule(cells.formula(cell[cell != succedent]), cells.conditions[succedent]))
             for cell, succedent in zip(cells.cells[rows], findings.frame["_succedent"], strict=True)
         )
-        findings = findings.with_values(shown_by=rules).with_columns(*measures())
+        findings = findings.with_values(shown_by=rules).with_columns(*measures(), spells="_spells")
         return context.explained(findings, result.judgement.reasons)
 
     def answer(
         self, result: PatternResult, findings: Findings, context: ReportContext
     ) -> HypercellAnswer:
         """A question's classifier is a part of its answer, and so is published whole."""
-        settings, cells, table = result.settings, result.mined, result.site.table
+        settings, cells, table = (
+            result.settings,
+            result.mined,
+            result.site.table_for(not result.settings.corrected),
+        )
         target, is_dependency = target_of(result.site, settings), cells.literals is not None
         shown = findings.ranked
         drawn = [
@@ -129,6 +139,7 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
             formulas=context.formulas.patterns(result.site.items),
             findings=findings.published(),
             candidates=cells.candidates,
+            drifting=cells.drifting or None,
             null_model="independence" if is_dependency else "uniformity",
             corrected_test=settings.corrected,
             predicted_attribute=context.formulas.attribute(target) if target else None,
@@ -142,7 +153,11 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
     def count(
         self, site: Site, asked: HypercellAnswer, others: Findings, context: ReportContext
     ) -> Findings:
-        rows = count_cells(site, others.rows, concentration=asked.null_model == "uniformity")
+        rows = count_cells(
+            site.running if asked.corrected_test else site,
+            others.rows,
+            concentration=asked.null_model == "uniformity",
+        )
         return context.about(FindingTable.of(HypercellFinding, rows), others.values("pattern"))
 
     def effect(self, findings: Findings) -> pl.DataFrame:

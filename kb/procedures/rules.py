@@ -25,6 +25,7 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.contrasts import ContrastProcedure
 from fourfold.kb.procedures.shared.explanations import IS_KNOWN, status_columns
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
+from fourfold.kb.procedures.shared.over_time import history_columns
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import table_splits
@@ -63,7 +64,7 @@ def funnel(findings: Findings) -> Funnel:
 class RuleProcedure(Procedure[RuleSettings, RuleSet]):
     settings_type, answer_type, finding_type = RuleSettings, RuleAnswer, RuleFinding
     exposes = (Exposure(antecedent_sides(), splits=table_splits()),)
-    brief_columns = ("status", "confidence", "lift", *"abcd", "rule", "explained_by")
+    brief_columns = ("status", "stability", "confidence", "lift", *"abcd", "rule", "explained_by")
 
     def variant(self, settings: RuleSettings) -> AnyProcedure:
         return ContrastProcedure() if settings.contrast else self
@@ -71,7 +72,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
     def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> RuleSet:
         if baskets.is_about_baskets(site.table, settings):
             return runner.search(baskets.mine, site.table, settings)
-        return runner.search(mine, site.table, settings, sliced=True)
+        return runner.search(mine, site.table_for(settings.quantifier), settings, sliced=True)
 
     def size(self, result: RuleResult) -> int:
         return len(result.mined)
@@ -97,10 +98,14 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             _expected=labels.expected[order],
             _position=order,
         )
+        over_time = history_columns(*mined.drift_test(), mined.counts, mined.evidence.design_effect)
+        frame = frame.with_columns(x.gather(order) for x in over_time)
         return Judgement(FindingTable(RuleFinding, frame), reasons)
 
     def labels(self, site: Site, mined: RuleSet) -> RuleLabels:
-        return filter.label_rules(mined, site.checks, site.counter)
+        return filter.label_rules(
+            mined, site.checks, site.counter if mined.quantifier else site.counter.running
+        )
 
     def shortlist(self, findings: Findings) -> Findings:
         """Each group's leader comes before any group's second rule, and news before the known."""
@@ -115,6 +120,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             outcome=pl.lit(Outcome.HOLDS.value),
             expected_confidence=pl.when(~IS_KNOWN).then("_expected"),
             departure=pl.when(~IS_KNOWN).then("departure"),
+            spells="_spells",
         )
 
     def answer(self, result: RuleResult, findings: Findings, context: ReportContext) -> RuleAnswer:
@@ -138,6 +144,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             redundant_rules=counts.redundant,
             rules_left=counts.left,
             groups=counts.groups,
+            drifting=result.mined.drifting or None,
         )
 
     def count(

@@ -1,7 +1,7 @@
 """One site's data, with the knowledge that it is held against."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fourfold.grammar.formulas import Item
@@ -41,6 +41,15 @@ class Site:
     @property
     def has_log(self) -> bool:
         return self.log is not NO_LOG
+
+    def table_for(self, exact: object) -> Table:
+        """All rows for an ``exact`` question, and otherwise those outside standstills."""
+        return self.table if exact else self.table.running
+
+    @cached_property
+    def running(self) -> "Site":
+        """The site without its standstills."""
+        return self if self.table.running is self.table else replace(self, table=self.table.running)
 
     @cached_property
     def counter(self) -> RuleCounter:

@@ -18,7 +18,8 @@ def pooled(cells: pl.DataFrame) -> pl.DataFrame:
     """Mantel-Haenszel's estimate where every site has a table, and otherwise inverse variance."""
     key = pl.col("pooled_as")
     cells = cells.filter(((pl.len() > 1) & (key.n_unique() == 1) & key.is_not_null()).over("line"))
-    tables = mantel_haenszel(cells.filter(A.is_not_null().all().over("line")))
+    counted = cells.filter(A.is_not_null().all().over("line"))
+    tables = mantel_haenszel(counted.with_columns(pl.col(*"abcd") / pl.col("design_effect")))
     return pl.concat(
         [tables, inverse_variance(cells.join(tables, "line", "anti", maintain_order="left"))]
     )

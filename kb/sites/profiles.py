@@ -1,6 +1,7 @@
 """Data as a report describes it: counts by category, and no more."""
 
 from dataclasses import replace
+from typing import Any
 
 from fourfold.grammar.attributes import Attribute, Scale, span
 from fourfold.grammar.formulas import Literal
@@ -9,9 +10,15 @@ from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.statistics.row_worth import (
+    dependence_sentence,
+    effective_rows,
+    standstill_sentence,
+    standstill_spells,
+)
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.iris import segment
-from fourfold.ontology.records import Bin, DataSet, Profile
+from fourfold.ontology.records import Bin, DataSet, Profile, StandstillRecord
 
 
 def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: int) -> DataSet:
@@ -28,6 +35,7 @@ def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: i
             described,
             rows=table.rows,
             noun=noun,
+            **_dependence(iri, table, noun, formulas),
             # A profile without bins says that values are missing, not that a file has no counts.
             profiles=tuple(x for x in profiles if x.bins or not isinstance(table, Margins)),
             notes=tuple(
@@ -44,6 +52,23 @@ def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: i
         in_seconds=log.in_seconds,
         notes=(*described.notes, *log.notes),
     )
+
+
+def _dependence(iri: str, table: Table, noun: str, formulas: FormulaRecords) -> dict[str, Any]:
+    """The fields that say how the rows hang together. They name no row and no time."""
+    still = table.standstill
+    return {
+        "dependence": dependence_sentence(table.running, noun),
+        "effective_rows": effective_rows(table.running),
+        "standstill": still
+        and StandstillRecord(
+            iri=f"{iri}/standstill",
+            label=standstill_sentence(table, noun),
+            rows=int(still.rows.sum()),
+            spells=len(standstill_spells(table)),
+            about=tuple(map(formulas.attribute, still.sensors)),
+        ),
+    }
 
 
 def _profile(

@@ -1,9 +1,10 @@
 """Hypercells in arrays, and the counts of any that is given as literals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from operator import and_
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.rules.bitstrings import BitPacker, count_all
 from fourfold.miners.rules.literals import Literals
-from fourfold.runtime.arrays import Bits, Codes, Counts, Floats
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,15 @@ class Hypercells:
     candidates: int
     literals: Literals | None = None
     """For dependencies: the conditions as the rule miner's literals, on bins that fit them."""
+    drifting: int = 0
+    """How many more there would be if the rows were independent."""
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    def take(self, rows: Flags) -> Self:
+        names = ("cells", "tested", "rows", "observed", "expected", "residual", "log_p")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def parts(self, i: int) -> list[Boolean]:
         return [self.conditions[j] for j in self.cells[i].tolist() if j >= 0]

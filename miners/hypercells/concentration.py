@@ -7,6 +7,7 @@ import numpy as np
 from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells.cells import CellCounter, Hypercells, best_first
+from fourfold.miners.hypercells.drift import share_design_effect
 from fourfold.miners.hypercells.partition import Partition
 from fourfold.miners.hypercells.residuals import critical_value, under_uniformity
 from fourfold.miners.hypercells.settings import HypercellSettings
@@ -41,7 +42,13 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
     log_p = np.array(list(map(log_uniform_p, observed.tolist(), rows.tolist(), shares, residual)))
     candidates = 2 * partition.tried
     if question.corrected:
-        passes = log_p <= log(question.alpha / max(1, candidates)) + TIE
+        level = log(question.alpha / max(1, candidates)) + TIE
+        for i in np.flatnonzero(log_p <= level).tolist():
+            worth = (
+                np.rint(counts[i] / share_design_effect(leaves[i][0], table)).astype(int).tolist()
+            )
+            log_p[i] = max(log_p[i], log_uniform_p(worth[0], worth[1], shares[i], residual[i]))
+        passes = log_p <= level
     else:
         passes = np.abs(residual) > critical_value(question.alpha)
     order = best_first(residual)

@@ -19,6 +19,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells import residuals
 from fourfold.miners.hypercells.cells import Hypercells, best_first
+from fourfold.miners.hypercells.drift import beyond_drift
 from fourfold.miners.hypercells.grid import Axes, CellSpace, Cube, Grid
 from fourfold.miners.hypercells.refine import Refiner
 from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, critical_value
@@ -69,7 +70,7 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
     if question.corrected and question.refine and space.orders:
         target = table.schema[question.target].name if question.target else None
         refiner = Refiner(space.grid, target, space.orders[-1])
-    found, candidates, count = [], 0, 0
+    found, candidates, count, by_order = [], 0, 0, {}
     for order in space.orders:
         sets, tried, levels = _screen_column_sets(space, order, threads)
         work = partial(_corrected_test, space, levels, refiner)
@@ -82,8 +83,9 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
                     f"there are more than {MAX_PATTERNS:,} patterns. "
                     "Lower the order, or name a target or fewer columns."
                 )
-        candidates += tried
-    return _to_cells(refiner.grid if refiner else space.grid, found, candidates)
+        candidates, by_order[order] = candidates + tried, levels
+    cells = _to_cells(refiner.grid if refiner else space.grid, found, candidates)
+    return beyond_drift(cells, table, by_order) if question.corrected else cells
 
 
 def _residuals(space: CellSpace, axes: Axes, cube: Cube) -> tuple[Flags, Floats]:

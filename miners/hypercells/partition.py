@@ -121,7 +121,9 @@ class Partition:
                 lower, upper = (
                     x if x != y else z for x, y, z in zip(side, whole, (-inf, inf), strict=True)
                 )
-                found.append(Literal(attribute.name, Bounds(lower, upper)))
+                found.append(
+                    Literal(attribute.name, Bounds(lower, upper, is_time=attribute.is_time))
+                )
         return found
 
     def _best_cut(self, node: PartitionCell, alpha: float, order: int | None) -> _Cut | None:

@@ -12,6 +12,7 @@ from fourfold.grammar.formulas import Boolean
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.miners.rules.drift import DriftTest, Links
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.mining import mine, rule_space
 from fourfold.miners.rules.ruleset import RuleSet
@@ -33,6 +34,7 @@ class ContrastSet:
     second: Codes
     second_counts: Counts
     log_p: Floats
+    design_effect: Floats
 
 
 def mine_contrasts(
@@ -41,7 +43,7 @@ def mine_contrasts(
     """The rules that are true in one group and have another confidence in a second.
 
     The confidences differ by at least the question's ``difference``, and by Fisher's two-sided
-    test, corrected for the number of candidates and of pairs of groups.
+    test, corrected for the number of candidates and of pairs of groups, and allowing for drift.
     """
     with at("contrast"):
         groups, parts = _groups(table, question)
@@ -56,30 +58,38 @@ def mine_contrasts(
     keys = [row_keys(np.hstack(answer.cedents)) for answer in answers]
     pairs = list(combinations(range(len(groups)), 2))
     level = log(ALPHA / max(1, space.size * len(pairs))) + TIE
-    found = []
+    found, drifting = [], 0
     for i, j in [*pairs, *(pair[::-1] for pair in pairs)]:
         own = answers[i]
         _, other = own.recount(parts[j])
         gap = measure("confidence", own.counts) - measure("confidence", other.counts)
-        log_p = log_fisher_two_sided(*own.counts.T[:2], *other.counts.T[:2])
         # A rule that is true in both groups is told once, from the group where it is stronger.
         twice = np.isin(keys[i], keys[j]) & (gap < 0)
-        keep = (np.abs(gap) >= question.difference - 1e-12) & (log_p <= level) & ~twice
-        ends = np.tile([i, j], (int(keep.sum()), 1))
+        rows = np.flatnonzero((np.abs(gap) >= question.difference - 1e-12) & ~twice)
+        tables = np.hstack([own.counts[rows, :2], other.counts[rows, :2]])
+        passes = log_fisher_two_sided(*tables.T) <= level
+        rows, tables = rows[passes], tables[passes]
+        test, links = DriftTest.of_literals(table, own.literals, Links.of(*own.take(rows).cedents))
+        evidence = test.between_groups(links, groups[i], groups[j], tables)
+        kept = evidence.log_p <= level
+        rows, drifting = rows[kept], drifting + int((~kept).sum())
+        ends = np.tile([i, j], (len(rows), 1))
         found.append(
             [
-                *(x[keep] for x in own.cedents),
-                own.counts[keep],
+                *(x[rows] for x in own.cedents),
+                own.counts[rows],
                 ends,
-                other.counts[keep],
-                log_p[keep],
+                other.counts[rows],
+                *(x[kept] for x in evidence),
             ]
         )
     columns = [np.concatenate(column) for column in zip(*found, strict=True)]
-    order = np.argsort(columns[-1], kind="stable")[: question.best]
-    x, y, z, counts, ends, second_counts, log_p = (column[order] for column in columns)
-    rules = replace(answers[0], table=table, cedents=(x, y, z), counts=counts)
-    return ContrastSet(rules, groups, ends[:, 0], ends[:, 1], second_counts, log_p)
+    order = np.argsort(columns[-2], kind="stable")[: question.best]
+    x, y, z, counts, ends, second_counts, log_p, effects = (column[order] for column in columns)
+    rules = replace(
+        answers[0], table=table, cedents=(x, y, z), counts=counts, drifting=drifting, tested=None
+    )
+    return ContrastSet(rules, groups, ends[:, 0], ends[:, 1], second_counts, log_p, effects)
 
 
 def _groups(table: Table, question: RuleSettings) -> tuple[list[Boolean], list[Table]]:

@@ -1,7 +1,7 @@
 """Four-fold tables of rules that are given as formulas."""
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from operator import and_, or_
 
 import numpy as np
@@ -28,6 +28,11 @@ class RuleCounter:
         self.table = table
         self._pack = BitPacker(table)
         self._rows: dict[Boolean, tuple[Bits, Bits]] = {}
+
+    @cached_property
+    def running(self) -> "RuleCounter":
+        """The counter of the same table without its standstills."""
+        return self if self.table.running is self.table else RuleCounter(self.table.running)
 
     def four_fold(self, rule: Rule) -> FourFold:
         """The table of the rows in which nothing is unknown."""
@@ -64,6 +69,10 @@ class RuleCounter:
             tallies[start : start + step] = tally(strings, own[:, :1], own[:, 1:2], own[:, 2:])
         terms = verifying.encode(quantifier, missing, bool((rules[:, 2] >= 0).any()))
         return verifying.verify(terms, missing, tallies)
+
+    def tables(self, formulas: Sequence[Boolean], x: Codes, y: Codes, within: Codes) -> Counts:
+        """The four-fold table of each x against y. All three are rows of formulas, joined by ∧."""
+        return verifying.known_counts(tally(self._strings(formulas), x, y, within))
 
     def _strings(self, formulas: Sequence[Boolean]) -> BitStrings:
         """Whole formulas in the place of a search's literals."""

@@ -18,10 +18,11 @@ from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
+from fourfold.miners.rules.default_drift import beyond_drift
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
 from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, RuleSettings
 from fourfold.miners.rules.space import RuleSpace
-from fourfold.miners.statistics.exact import TIE, at_least, log_fisher
+from fourfold.miners.statistics.exact import TIE, at_least, log_fisher, log_fisher_greater
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.cluster import Cluster
 from fourfold.runtime.jit import inner, kernel
@@ -146,7 +147,7 @@ def search(
     _, rules = RuleSet(
         table, space.literals, cedents, blank, None, question.missing, space.size
     ).recount(table)
-    rules = rules.take(rules.significant)
+    rules = beyond_drift(rules.take(log_fisher_greater(*rules.counts.T) <= data.level), data.level)
     return rules.best(question.best, question.by) if question.best else rules
 
 

@@ -11,10 +11,11 @@ from fourfold.grammar.deduction import follows
 from fourfold.grammar.formulas import Literal, Or, Rule
 from fourfold.grammar.quantifiers import ALPHA, Quantifier
 from fourfold.grammar.schema import Schema
+from fourfold.miners.rules.drift import DriftTest, Links
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.statistics.exact import TIE, log_fisher_greater
-from fourfold.runtime.arrays import Bits, Codes, Flags, grouped
+from fourfold.runtime.arrays import Bits, Codes, Flags, Floats, grouped
 
 _BLOCK = 200_000
 """So many rules are looked at together, which bounds the memory."""
@@ -94,11 +95,33 @@ def shorter_rules(rules: RuleSet) -> Codes:
         else:  # Does the antecedent go with the literal, where that makes a difference?
             kept, added = (a, gap[0], c, gap[2]), (gap[0], b, gap[2], d)
             log_p = log_fisher_greater(*np.where(widens != rules.claim.negative, added, kept))
+        if rules.quantifier and len(found) and rules.table.orders:
+            log_p = _with_drift(rules, found, parents, side, widens, log_p)
         weak = log_p > log(ALPHA) + TIE
         found, parents = found[weak], parents[weak]
         better = (shorter[found] < 0) | (rules.log_p[parents] < rules.log_p[shorter[found]])
         shorter[found[better]] = parents[better]
     return shorter
+
+
+def _with_drift(
+    rules: RuleSet, found: Codes, parents: Codes, side: int, widens: Flags, log_p: Floats
+) -> Floats:
+    """The log p-values of literals, allowing for drift. A default rule's have passed that already.
+
+    A conjunct of an antecedent is tested within the shorter rule's. Any other literal is discounted
+    as its whole rule is.
+    """
+    own = rules.take(found)
+    independent = log_fisher_greater(*oriented(own.counts, rules.claim.negative).T)
+    log_p = np.asarray(log_p * rules.log_p[found] / independent.clip(max=-1e-12))
+    if side == 0 and len(rows := np.flatnonzero(~widens)):
+        own, shorter = own.take(rows), rules.take(parents[rows])
+        links = Links.of(*own.cedents, given=shorter.cedents[0])
+        test, links = DriftTest.of_literals(rules.table, rules.literals, links)
+        counts = np.hstack([own.counts[:, :2], np.abs(shorter.counts - own.counts)[:, :2]])
+        log_p[rows] = test.one_sided(links, counts, -1 if rules.claim.negative else 1).log_p
+    return log_p
 
 
 def prime(rules: RuleSet) -> Flags:

@@ -13,6 +13,7 @@ from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing, Q
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import bit_strings, tally
+from fourfold.miners.rules.drift import DriftTest, Evidence, Links
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure, oriented
 from fourfold.miners.statistics.exact import TIE, log_fisher_greater
@@ -36,6 +37,10 @@ class RuleSet:
     """None for the default question."""
     missing: Missing
     candidates: int
+    drifting: int = 0
+    """How many more the default question would give if the rows were independent."""
+    tested: Evidence | None = None
+    """The ``evidence``, if the search has worked that out already."""
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -47,7 +52,8 @@ class RuleSet:
 
     def take(self, rows: Codes | Flags) -> Self:
         x, y, z = (cedents[rows] for cedents in self.cedents)
-        return replace(self, cedents=(x, y, z), counts=self.counts[rows])
+        tested = self.tested and Evidence(*(own[rows] for own in self.tested))
+        return replace(self, cedents=(x, y, z), counts=self.counts[rows], tested=tested)
 
     def best(self, count: int, by: str) -> Self:
         return self.take(np.lexsort((-self.counts[:, 0], -measure(by, self.counts)))[:count])
@@ -71,10 +77,23 @@ class RuleSet:
         lengths: Codes = np.count_nonzero(np.hstack(self.cedents) >= 0, axis=1)
         return lengths
 
+    def drift_test(self) -> tuple[DriftTest, Links]:
+        return DriftTest.of_literals(self.table, self.literals, Links.of(*self.cedents))
+
     @cached_property
+    def evidence(self) -> Evidence:
+        """Fisher's one-sided test in the quantifier's direction, allowing for drift."""
+        if self.tested:
+            return self.tested
+        if not len(self) or not self.table.orders:
+            counts = oriented(self.counts, self.claim.negative)
+            return Evidence(log_fisher_greater(*counts.T), np.ones(len(self)))
+        test, links = self.drift_test()
+        return test.one_sided(links, self.counts, -1 if self.claim.negative else 1)
+
+    @property
     def log_p(self) -> Floats:
-        """Fisher's one-sided log p-values, in the direction that the quantifier asks for."""
-        return log_fisher_greater(*oriented(self.counts, self.claim.negative).T)
+        return self.evidence.log_p
 
     @property
     def significant(self) -> Flags:
@@ -86,4 +105,4 @@ class RuleSet:
         tallies = tally(bit_strings(table, self.literals.entries), *self.cedents)
         terms = verifying.encode(self.claim, self.missing, self.cedents[2].shape[1] > 0)
         true, counts = verifying.verify(terms, self.missing, tallies)
-        return true, replace(self, table=table, counts=counts)
+        return true, replace(self, table=table, counts=counts, tested=None)

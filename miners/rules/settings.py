@@ -87,9 +87,7 @@ class RuleSettings(QuestionSettings):
         Treatment, Option("HOW", "Missing values: delete (the default), secured or optimistic.")
     ] = Missing.DELETE
     best: Annotated[int | None, Field(ge=1), Option("K", "Keep only the best K rules.")] = None
-    by: Annotated[str, Option("MEASURE", "What --best goes by. The default is confidence.")] = (
-        "confidence"
-    )
+    by: str = "confidence"
     length: Annotated[
         int | None,
         Field(ge=1, le=20),

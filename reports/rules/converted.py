@@ -19,6 +19,8 @@ _COLUMNS = pl.Schema(
         "departure": pl.Float64(),
         "group": pl.Int64(),
         "leads": pl.Boolean(),
+        "design_effect": pl.Float64(),
+        "stability": pl.String(),
         "outcome": pl.String(),
     }
 )
@@ -69,6 +71,7 @@ def _row(finding: RuleFinding) -> dict[str, object]:
         "condition": rule.condition and rule.condition.text,
         "status": finding.status and finding.status.value,
         "explained_by": why and ("; ".join(x.text for x in why.items) or None),
+        "stability": finding.stability and finding.stability.value,
         "step": why and why.step.value,
         "explanation": why and why.label,
         "outcome": finding.outcome.value,

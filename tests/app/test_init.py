@@ -122,7 +122,6 @@ def test_codes_identifiers_and_times_in_a_table(tmp_path):
     )
     study = started(tmp_path, file)
     assert study["attributes"] == {
-        "time": {"type": "ignore"},
         "serial": {"type": "ignore"},
         "heat": {"type": "number", "missing": ["-999"]},
         "flow": {"type": "number", "missing": ["Bad", "n/a"]},
@@ -130,7 +129,7 @@ def test_codes_identifiers_and_times_in_a_table(tmp_path):
         "region": {"type": "label"},
         "fault": {"type": "label"},
     }
-    assert study["questions"]["target"] == {"target": "fault"}
+    assert (study["time"], study["questions"]["target"]) == ("time", {"target": "fault"})
     assert started(tmp_path / "log", file, kind="log", event="fault")["logs"]["event"] == "fault"
 
 

@@ -8,12 +8,12 @@ from math import log
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, runs, span
-from fourfold.grammar.formulas import And, Boolean, Influence, Item, Rule, join, negate, sides
+from fourfold.grammar.formulas import And, Boolean, Influence, Item, Or, Rule, join, negate, sides
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, Quantifier
 from fourfold.kb.knowledge.cons import Level, Reasoner
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.statistics.exact import log_fisher
+from fourfold.miners.rules.drift import rule_evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +65,7 @@ class CoreJudge:
             sign = -1 if (item.formula.quantifier or DEPENDENCE).negative else 1
         self._sign = -sign if quantifier.negative else sign
         self._fit = cache(self._locate_cedent)
+        self._holds = cache(self._is_significant)
         self._typical = cache(self._typical_consequence)
 
     def judge(self, core: Rule) -> Judgement:
@@ -129,7 +130,11 @@ class CoreJudge:
         """
         if self._reasoner.same(core, wider):
             return True
-        return log_fisher(*self._counter.four_fold(wider).oriented(self._negative)) <= log(ALPHA)
+        return self._holds(wider, self._negative)
+
+    def _is_significant(self, rule: Rule, negative: bool) -> bool:
+        counts = self._counter.four_fold(rule)
+        return rule_evidence(rule, counts, self._counter.table, negative)[0] <= log(ALPHA)
 
     def _agreement(
         self, core: Rule, x: _CedentPosition, y: _CedentPosition, turned: bool
@@ -185,10 +190,8 @@ class CoreJudge:
 
     def _is_peak(self, inner: _CedentPosition, cut: Boolean) -> bool:
         """Whether an inner interval beats both its flanks."""
-        cut = negate(cut) if self._negative else cut
-        a, b, _, _ = self._counter.four_fold(Rule(inner.known, cut))
-        rivals = (self._counter.four_fold(Rule(flank, cut)) for flank in inner.flanks)
-        return bool(inner.flanks) and all(log_fisher(a, b, x.a, x.b) <= log(ALPHA) for x in rivals)
+        rules = (Rule(inner.known, cut, join(Or, [inner.known, x])) for x in inner.flanks)
+        return bool(inner.flanks) and all(self._holds(x, self._negative) for x in rules)
 
 
 def _side_of_median(fit: _CedentPosition) -> int:

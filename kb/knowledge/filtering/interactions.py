@@ -1,6 +1,6 @@
 """Rules on three attributes that say no more than the known links between each two of them."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from math import log, prod
 
@@ -17,6 +17,7 @@ from fourfold.kb.knowledge.filtering.network import (
     node_of,
     pole,
 )
+from fourfold.kb.knowledge.trends import discount
 from fourfold.miners.rules.default import GAIN
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.statistics.exact import log_fisher_greater
@@ -37,6 +38,7 @@ class InteractionJudge:
         self._network, self._table = network, network.table
         self._literals, self._negative = literals, negative
         self._paths = cache(network.paths)
+        self._discount = cache(partial(discount, table=network.table))
         self._has_trend = cache(self._is_correlated)
         self._pushes = cache(self._is_known_cause)
         self._surprises = cache(self._is_unexpected_pair)
@@ -89,7 +91,8 @@ class InteractionJudge:
             score = score - score @ margin / max(1, margin.sum())
             scores.append(score / (np.sqrt(score**2 @ margin) or 1))
         correlation = abs(scores[0] @ counts @ scores[1])
-        return bool(correlation >= _SLIGHT and correlation * np.sqrt(counts.sum()) >= _Z_TWO_SIDED)
+        rows = counts.sum() / self._discount(x.attribute, y.attribute)
+        return bool(correlation >= _SLIGHT and correlation * np.sqrt(rows) >= _Z_TWO_SIDED)
 
     def _is_known_cause(self, cause: int, effect: int) -> bool:
         """Whether an item says that one literal makes another more likely."""
@@ -109,7 +112,8 @@ class InteractionJudge:
         inside, having = indicators([x])[0], indicators([y], self._negative)[0]
         (a, b), (c, d) = np.array([inside, 1 - inside]) @ counts @ np.array([having, 1 - having]).T
         gain = a / max(1, a + b) - (a + c) / max(1, counts.sum())
-        return bool(gain >= GAIN and log_fisher_greater(a, b, c, d)[0] <= log(ALPHA))
+        worth = np.rint(np.array([a, b, c, d]) / self._discount(x.attribute.name, y.attribute.name))
+        return bool(gain >= GAIN and log_fisher_greater(*worth)[0] <= log(ALPHA))
 
     def _fit_two_way_model(self, cores: Codes, two_effects: bool) -> tuple[Flags, Floats]:
         """Whether the two-way margins account for each core, and the confidence they predict."""
@@ -129,14 +133,16 @@ class InteractionJudge:
         )
         if self._negative:
             observed, fitted, z = 1 - observed, 1 - fitted, 1 - z
-        error = np.sqrt(np.clip(fitted * (1 - fitted), 0, None) / covered)
+        names = [x.name for x in attributes]
+        factor = min(self._discount(name, names[2]) for name in names[:2])
+        error = np.sqrt(factor * np.clip(fitted * (1 - fitted), 0, None) / covered)
         beyond = observed - fitted >= np.maximum(GAIN, _Z * error)
         if two_effects:
             return ~beyond, fitted
-        synergy, apart = _synergy_of_odds(cube, x, y, z)
+        synergy, apart = _synergy_of_odds(cube / factor, x, y, z)
         if attributes[2].scale is Scale.BINNED:
             direction = self._literals.direction[cores[:, 2]] * (-1 if self._negative else 1)
-            synergy = self._synergy_of_means(cells, shape, attributes[2].name, x, y, direction)
+            synergy = self._synergy_of_means(cells, shape, names[2], x, y, direction, factor)
         # A synergy is of two known causes. Elsewhere, curved relations would pass for one.
         synergy &= [self._pushes(i, k) and self._pushes(j, k) for i, j, k in cores.tolist()]
         return ~beyond & ~synergy, np.where(synergy, np.minimum(apart, fitted), fitted)
@@ -149,6 +155,7 @@ class InteractionJudge:
         x: Floats,
         y: Floats,
         direction: Codes,
+        factor: float,
     ) -> Flags:
         """Whether the two literals together shift the effect far beyond the sum of their parts.
 
@@ -180,7 +187,7 @@ class InteractionJudge:
         information = np.maximum(1e-9, unexplained**2 @ n)
         shift = direction * (unexplained @ total) / information
         strong = max(within, overall / 2)
-        return np.asarray(shift - _Z * within / np.sqrt(information) >= strong)
+        return np.asarray(shift - _Z * within / np.sqrt(information / factor) >= strong)
 
 
 def _count_in_cube(cube: Floats, x: Floats, y: Floats, z: Floats) -> Floats:

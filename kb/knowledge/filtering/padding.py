@@ -8,6 +8,7 @@ import numpy as np
 from fourfold.grammar.formulas import Boolean
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.rules.bitstrings import bit_strings, tally
+from fourfold.miners.rules.drift import DriftTest, Links, discounted
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
@@ -20,7 +21,7 @@ class PaddingTest:
 
     def __init__(self, rules: RuleSet, extra: Sequence[Boolean]) -> None:
         """``extra`` are formulas that can stand in a core beside the rules' own literals."""
-        self._rules, self._negative = rules, rules.claim.negative
+        self._rules, self._negative, self._extra = rules, rules.claim.negative, extra
         self._strings = bit_strings(rules.table, rules.literals.entries, extra)
         self.numbers = {formula: len(rules.literals) + i for i, formula in enumerate(extra)}
         self._antecedents = np.hstack([rules.cedents[0], rules.cedents[2]])
@@ -44,10 +45,12 @@ class PaddingTest:
             padded = np.flatnonzero(~same[side])
             x, y = own[0][padded], own[1][padded]
             inside = self._counts(x, y, core[padded])
-            idle[padded] &= ~_is_dependent(inside)
+            idle[padded] &= ~self._is_dependent(Links.of(x, y, given=core[padded]), inside)
             either = self._rules.literals.disjunctive[own[side][padded]].any(axis=1)
             outside = self._counts(x[either], y[either], x[either, :0]) - inside[either]
-            idle[padded[either]] &= ~_is_dependent(outside)
+            idle[padded[either]] &= ~_passes(
+                log_fisher_greater(*self._discounted(outside, rows[padded[either]]).T)
+            )
             if side == 0:
                 expected[padded] = (inside[:, 0] + inside[:, 2]) / np.maximum(1, inside.sum(axis=1))
         return idle, expected
@@ -57,6 +60,21 @@ class PaddingTest:
         other = np.full((len(rows), 1), self.numbers[succedent])
         tallies = tally(self._strings, self._antecedents[rows], other, other[:, :0])
         return known_counts(tallies)[:, :2]
+
+    def _is_dependent(self, links: Links, counts: Counts) -> Flags:
+        """A default rule's literals have passed a stricter test for drift already."""
+        rules = self._rules
+        if not rules.quantifier or not len(counts) or not rules.table.orders:
+            return _passes(log_fisher_greater(*counts.T))
+        test, links = DriftTest.of_literals(rules.table, rules.literals, links, self._extra)
+        return _passes(
+            test.one_sided(
+                links, oriented(counts, self._negative), -1 if self._negative else 1
+            ).log_p
+        )
+
+    def _discounted(self, counts: Counts, rows: Codes) -> Counts:
+        return discounted(counts, self._rules.evidence.design_effect[rows]) if len(rows) else counts
 
     def _counts(self, antecedents: Codes, succedents: Codes, strata: Codes) -> Counts:
         counts = known_counts(tally(self._strings, antecedents, succedents, strata))
@@ -69,5 +87,5 @@ def _cedent_key(cedents: Codes) -> Counts:
     return np.asarray((numbers + (numbers > 0) * 2**32).sum(axis=1))
 
 
-def _is_dependent(counts: Counts) -> Flags:
-    return log_fisher_greater(*counts.T) <= log(ALPHA) + TIE
+def _passes(log_p: Floats) -> Flags:
+    return log_p <= log(ALPHA) + TIE

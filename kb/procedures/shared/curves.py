@@ -9,7 +9,7 @@ from fourfold.grammar.formulas import Boolean, Formula, Influence, negate
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge.verdicts import values
+from fourfold.kb.knowledge.trends import values
 from fourfold.kb.procedures.base import Exposure, Findings, Split
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.shared.recount import Recounter

@@ -20,6 +20,7 @@ from fourfold.miners.hypercells import residuals
 from fourfold.miners.hypercells.cells import CellCounter
 from fourfold.miners.hypercells.classifier import ClassModel
 from fourfold.miners.hypercells.concentration import log_uniform_p
+from fourfold.miners.hypercells.drift import share_design_effect, split_log_p
 from fourfold.miners.hypercells.settings import MAX_ORDER
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.iris import pattern_iri
@@ -97,12 +98,22 @@ def count_cells(
     """This site's row of findings for each of others' hypercells."""
     counter, recounter = CellCounter(site.table), Recounter(site)
     rules = list(dict.fromkeys(x.shown_by for x in others if x.shown_by))
-    tables = dict(zip(rules, recounter.rules(rules).select(TABLE_COLUMNS).to_dicts(), strict=True))
+    tables = dict(
+        zip(
+            rules,
+            recounter.rules(rules).select(*TABLE_COLUMNS, "design_effect").to_dicts(),
+            strict=True,
+        )
+    )
     rows = []
     for other in others:
         parts = [recounter.formula(x) for x in conditions(other.pattern.cell)]
         row = _tested(
-            other, list(filter(None, parts)) if all(parts) else [], counter, concentration
+            other,
+            list(filter(None, parts)) if all(parts) else [],
+            counter,
+            site.table,
+            concentration,
         )
         if other.shown_by and "rows" in row:
             row |= {**tables[other.shown_by], "shown_by": other.shown_by}
@@ -111,7 +122,11 @@ def count_cells(
 
 
 def _tested(
-    other: HypercellFinding, cell: list[Boolean], counter: CellCounter, concentration: bool
+    other: HypercellFinding,
+    cell: list[Boolean],
+    counter: CellCounter,
+    table: Table,
+    concentration: bool,
 ) -> dict[str, Any]:
     """A cell's counts here. It holds if its own test, one-sided in its direction, gives 0.05."""
     observed, rows = counter.observed(cell) if cell else (0, 0)
@@ -119,11 +134,16 @@ def _tested(
     if rows and concentration and other.rows and other.expected is not None:
         share = other.expected / other.rows
         expected, residual = residuals.under_uniformity(observed, rows, share)
-        log_p = log_uniform_p(observed, rows, share, sign)
+        effect = share_design_effect(cell, table)
+        log_p = log_uniform_p(round(observed / effect), round(rows / effect), share, sign)
     elif rows and not concentration and 2 <= len(cell) <= MAX_ORDER:
         margins = counter.margins(cell)[None]
         expected, residual = np.ravel(residuals.residual(margins))
         log_p = residuals.log_split_p(margins, sign)[0]
+        if table.orders and log_p <= log(2 * ALPHA):
+            log_p = max(
+                log_p, split_log_p(table, cell, np.arange(len(cell))[None], np.array([sign])).max()
+            )
     else:
         return {"outcome": Outcome.NOT_TESTED}
     if max(observed, expected) < residuals.LEAST_EXPECTED:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated
 
+import numpy as np
 import polars as pl
 from pydantic import InstanceOf
 
 from fourfold.grammar.formulas import Frequency, Influence
-from fourfold.grammar.judgements import Check
+from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
 from fourfold.inputs.settings import QuestionSettings
@@ -15,6 +16,7 @@ from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.curves import curve, curve_exposes
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_sides, cells, measures
+from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.ontology.records import AttributeRecord
@@ -44,12 +46,14 @@ VERDICT_RESTS_ON = (
 EVIDENCE_EXPOSES = (
     Exposure(
         (*antecedent_sides(), *(pl.when("_frequency").then(x) for x in "ab")),
-        (*TABLE_COLUMNS, "shown_by"),
+        (*TABLE_COLUMNS, "shown_by", "spells"),
     ),
     # The test of a trend is not that of its table.
-    Exposure((), (*TABLE_COLUMNS, "shown_by"), splits=_table_splits(trends=True)),
+    Exposure((), (*TABLE_COLUMNS, "shown_by", "spells"), splits=_table_splits(trends=True)),
     Exposure(
-        (), (*TABLE_COLUMNS, "shown_by", "p_value", "tau"), splits=_table_splits(trends=False)
+        (),
+        (*TABLE_COLUMNS, "shown_by", "spells", "p_value", "tau"),
+        splits=_table_splits(trends=False),
     ),
     curve_exposes(lambda finding: (finding.pattern, None)),
 )
@@ -66,10 +70,20 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("p_value", [x.p_value for x in checks], pl.Float64),
         pl.Series("table_of", [x.rule and show(x.rule) for x in checks], pl.String),
         pl.Series("sentence", [sentence(x, site.table.schema) for x in formulas], pl.String),
+        *rule_history(
+            [x.rule if _is_claim(x) else None for x in checks],
+            np.array([x.counts or (0, 0, 0, 0) for x in checks]).reshape(-1, 4),
+            [x.design_effect for x in checks],
+            site.table.running,
+        ),
         pl.Series("_trend", trends, pl.Boolean),
         pl.Series("_frequency", [isinstance(x, Frequency) for x in formulas], pl.Boolean),
         pl.Series("_reason", range(len(checks)), pl.Int64),
     ]
+
+
+def _is_claim(check: Check) -> bool:
+    return check.verdict in (Verdict.TRUE, Verdict.CONFIRMED, Verdict.CONTRADICTED)
 
 
 def with_evidence(findings: Findings, checks: Sequence[Check], context: ReportContext) -> Findings:
@@ -80,6 +94,7 @@ def with_evidence(findings: Findings, checks: Sequence[Check], context: ReportCo
     return findings.with_columns(
         pl.when(has_table).then(pl.col(*TABLE_COLUMNS, "shown_by")),
         pl.when(pl.col("rows") > 0).then("rows"),
+        spells="_spells",
     )
 
 
@@ -91,7 +106,7 @@ def describe_items(
     patterns = context.formulas.patterns(x.item for x in checks)
     findings = context.about(findings, patterns, findings.frame["rank"])
     curves = (
-        curve(iri, x.item.formula, site.table, context.smallest_group) if x.rows else ()
+        curve(iri, x.item.formula, site.table.running, context.smallest_group) if x.rows else ()
         for iri, x in zip(findings.frame["iri"], checks, strict=True)
     )
     findings = findings.with_columns(line=pl.col("formula")).with_values(points=curves)

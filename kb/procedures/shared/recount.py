@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from math import log
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,12 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import And, Boolean, Formula, Literal, Or, join, negate
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.parser import parse_item
-from fourfold.grammar.quantifiers import DEPENDENCE, Missing, Quantifier
+from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, Missing, Quantifier
 from fourfold.kb.procedures.shared.four_fold import cells, measures
+from fourfold.kb.procedures.shared.over_time import design_effect_column
 from fourfold.kb.procedures.site import Site
-from fourfold.miners.rules.measures import oriented
-from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.statistics.exact import TIE
 from fourfold.ontology.formulas import Cedent, Conjunction, Negation, RulePattern, formula_of
 from fourfold.ontology.records import Pattern
 
@@ -45,9 +47,11 @@ class Recounter:
     ) -> pl.DataFrame:
         """The outcome, table, measures and p-value of each rule, perhaps within a group of rows.
 
-        A rule that is not tested, or whose antecedent no row meets, has only its outcome.
+        A rule that is not tested, or whose antecedent no row meets, has only its outcome. Without
+        a quantifier of the user's, the test allows for drift and leaves out standstills.
         """
         formulas: list[Boolean] = []
+        counter = self._site.counter.running if quantifier is DEPENDENCE else self._site.counter
 
         @cache
         def position(*parts: Cedent | None) -> int:
@@ -65,14 +69,22 @@ class Recounter:
         rules = np.array(places, np.int64).reshape(-1, 3)
         tested = (rules != _UNKNOWN).all(axis=1)
         true, counts = np.zeros(len(rules), np.bool_), np.zeros((len(rules), 4), np.int64)
-        true[tested], counts[tested] = self._site.counter.verify_all(
+        true[tested], counts[tested] = counter.verify_all(
             formulas, rules[tested], quantifier, missing
         )
+        log_p, effects = np.zeros(len(rules)), np.ones(len(rules))
+        links = Links.of(*rules[tested].T[:, :, None])
+        log_p[tested], effects[tested] = DriftTest(counter.table, formulas).one_sided(
+            links, counts[tested], -1 if quantifier.negative else 1
+        )
+        if quantifier is DEPENDENCE:
+            true &= log_p <= log(ALPHA) + TIE
         outcomes = [Outcome.NOT_TESTED, Outcome.TOO_FEW_ROWS, Outcome.HOLDS, Outcome.FAILS]
         which = np.select([~tested, counts[:, :2].sum(axis=1) == 0, true], [0, 1, 2], 3)
         frame = pl.DataFrame(cells(counts)).with_columns(
             *measures(),
-            p_value=np.exp(log_fisher_greater(*oriented(counts, quantifier.negative).T)),
+            design_effect_column(effects),
+            p_value=np.exp(log_p),
             outcome=pl.Series([x.value for x in outcomes]).gather(which),
         )
         return frame.with_columns(pl.when(IS_COUNTED).then(pl.exclude("outcome")))

@@ -133,7 +133,8 @@ def test_weights_row_order_and_threads_change_nothing(model):
     )
     weighted = fourfold.patterns(table, weight="n", model=model, threads=2).to_polars()
     assert len(weighted)
-    assert weighted.equals(fourfold.patterns(spelt_out, model=model, threads=1).to_polars())
+    found = fourfold.patterns(spelt_out, model=model, threads=1, independent=True)
+    assert weighted.equals(found.to_polars())
 
 
 @pytest.mark.parametrize("gaps", [False, True])

@@ -1,0 +1,201 @@
+"""The time, serials and units of a table's rows, as the user declares them or as they are found."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from fourfold.grammar.attributes import Scale
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.schema import find_column
+from fourfold.inputs.files.cells import read_labels, read_numbers
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts
+from fourfold.inputs.files.times import guess_cell_type, read_times
+from fourfold.inputs.settings import Settings
+from fourfold.inputs.tables.discretize import DiscretizedColumn, Words, looks_like_times
+from fourfold.inputs.tables.row_orders import RowClues
+from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal
+from fourfold.inputs.tables.sort_keys import is_clock
+from fourfold.inputs.tables.table import signal_of
+from fourfold.inputs.tables.units import is_unit, is_unit_name, witnesses
+from fourfold.runtime.arrays import Floats
+from fourfold.runtime.progress import log
+
+_TIME_NAME = re.compile(
+    r"(?i)(.*[ _.-])?(t|ts|time|time_?stamp|date_?time|epoch|unix)([ _.-]?(s|ms|utc))?"
+)
+_MOST_CLUES = 3
+"""Of serials, and of units."""
+
+
+class RowSettings(Settings):
+    """What a user may say about the rows. ``docs/time.md`` describes each key."""
+
+    time: Words = ()
+    by: Words = ()
+    independent: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(self.time) > 2:
+            raise FourfoldError("time is one column, or one of dates and one of times of day.")
+        if self.independent and self.by not in ((), ("none",)):
+            raise FourfoldError("rows that share a 'by' are not independent. Give one of the two.")
+        return self
+
+
+class _Times(NamedTuple):
+    columns: tuple[str, ...]
+    values: Floats
+    is_dated: bool
+
+
+class ClueFinder:
+    """Looks through a table's columns, of which some have become attributes."""
+
+    def __init__(
+        self,
+        columns: Mapping[str, Callable[[], Column]],
+        attributes: Mapping[str, DiscretizedColumn],
+        locate_errors: Callable[[str], AbstractContextManager[None]],
+    ) -> None:
+        self._columns, self._attributes, self._locate_errors = columns, attributes, locate_errors
+        self._signals = {
+            x: signal_of(y.attribute, y.codes, y.numbers) for x, y in attributes.items()
+        }
+
+    def clues(self, settings: RowSettings, weighted: bool) -> RowClues:
+        """Weighted rows have only the clues that are declared."""
+        guess = not (weighted or settings.independent)
+        names = self._declared("time", settings.time)
+        found = (
+            self._times(names)
+            if names
+            else None
+            if weighted or settings.time
+            else self._guessed_times()
+        )
+        time = found and found.columns[0]
+        serials = {found.columns[0]: found.values} if found else {}
+        others = {
+            x: self._identifier(x)
+            for x in self._columns
+            if guess and x not in (*self._signals, *serials)
+        }
+        candidates = {x: y for x, y in {**others, **self._signals}.items() if y and x != time}
+        if guess and not names:
+            counting = (x for x, y in candidates.items() if _is_serial(x, y))
+            serials |= {x: candidates[x].values for x in list(counting)[:_MOST_CLUES]}
+        units = {x: self._labels(x).values for x in self._declared("by", settings.by)}
+        if guess and not settings.by:
+            units = self._units(candidates)
+        return RowClues(
+            found.columns if found else (),
+            bool(found and found.is_dated),
+            serials,
+            units,
+            not names,
+            settings.independent,
+        )
+
+    def is_identifier(self, name: str) -> bool:
+        """Whether an attribute that marks units says nothing else, so that it is not mined."""
+        own = self._attributes[name]
+        if own.numbers is None or is_unit_name(name):
+            return own.attribute.scale is Scale.NUMBERED or is_unit_name(name)
+        values = np.unique(own.numbers[~np.isnan(own.numbers)])
+        return bool((np.diff(values) == 1).mean() > 0.9)
+
+    def _declared(self, key: str, names: tuple[str, ...]) -> list[str]:
+        if names == ("none",) and "none" not in self._columns:
+            return []
+        with at(key):
+            return [find_column(x, self._columns) for x in names]
+
+    def _times(self, names: list[str]) -> _Times:
+        with self._locate_errors(names[0]):
+            times = read_times([self._columns[x]() for x in names])
+        return _Times(
+            tuple(names), np.where(times.known, times.ticks / times.per_unit, np.nan), times.dated
+        )
+
+    def _guessed_times(self) -> _Times | None:
+        """Of the columns of times, the one that is most nearly in the order of the file."""
+        kinds = {x: kind for x in self._columns if (kind := self._kind_of_time(x))}
+        clocks, found = [x for x in kinds if kinds[x] == "clock"][:1], []
+        for name in (x for x in kinds if kinds[x] != "clock"):
+            try:
+                found.append(self._times([name, *clocks] if kinds[name] == "date" else [name]))
+            except FourfoldError as error:
+                log.warning("%s So it does not put the rows in order.", error)
+        usable = [
+            x
+            for x in found
+            if np.isnan(x.values).mean() < 0.5 and np.nanmin(x.values) < np.nanmax(x.values)
+        ]
+        return max(usable, key=lambda x: abs(np.nansum(np.sign(np.diff(x.values)))), default=None)
+
+    def _kind_of_time(self, name: str) -> str | None:
+        own = self._attributes.get(name)
+        if own and not own.attribute.is_time and own.attribute.scale is not Scale.ORDINAL:
+            return (
+                "number"
+                if own.attribute.scale is Scale.BINNED and _is_clock_time(name, own.numbers)
+                else None
+            )
+        column = self._columns[name]()
+        if isinstance(column, TextColumn) and looks_like_times(column):
+            return kind if (kind := guess_cell_type(column)) != "number" else None
+        signal = None if own else self._identifier(name)
+        return (
+            "number" if signal and signal.graded and _is_clock_time(name, signal.values) else None
+        )
+
+    def _identifier(self, name: str) -> Signal | None:
+        """A column that is no attribute, as numbers if it can be."""
+        with suppress(FourfoldError):
+            column = self._columns[name]()
+            if (numbers := read_numbers(column, (), None)) is not None:
+                return Signal(numbers, True, True)
+            return (
+                None
+                if isinstance(column, TextColumn) and looks_like_times(column)
+                else self._labels(name)
+            )
+        return None
+
+    def _labels(self, name: str) -> Signal:
+        with self._locate_errors(name):
+            codes = read_labels(as_texts(self._columns[name]()), names=True).codes
+        return Signal(np.where(codes < 0, np.nan, codes), False, False)
+
+    def _units(self, candidates: Mapping[str, Signal]) -> dict[str, Floats]:
+        names, found = witnesses(self._signals) if self._signals else {}, dict[str, Floats]()
+        asked = {
+            x: signal_of(self._attributes[x].attribute, self._attributes[x].codes, None)
+            for x in names
+        }
+        for name in sorted(candidates, key=lambda x: (not is_unit_name(x), candidates[x].measured)):
+            own, others = candidates[name], [y for x, y in asked.items() if x != name]
+            is_covered = own.measured and bool(found) and not is_unit_name(name)
+            if len(found) < _MOST_CLUES and not is_covered and is_unit(name, own, others):
+                found[name] = own.values
+        return found
+
+
+def _is_clock_time(name: str, numbers: Floats | None) -> bool:
+    """Whether numbers that are named like a time rise through the file, or are Unix times."""
+    if numbers is None or not _TIME_NAME.fullmatch(name) or np.isnan(numbers).all():
+        return False
+    return bool((np.diff(numbers) >= 0).mean() > 0.99 or np.nanmin(numbers) > 6e8)
+
+
+def _is_serial(name: str, signal: Signal) -> bool:
+    """Whether whole numbers count the rows, in whatever order those stand."""
+    some = signal.values[:LONGEST_SAMPLE]
+    if not signal.measured or (some != np.floor(some)).any() or len(np.unique(some)) < len(some):
+        return False
+    return is_clock(name, np.sort(signal.values))

@@ -1,0 +1,149 @@
+"""A column as a series, and whether its values resemble those before them."""
+
+from math import erfc, inf, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.runtime.arrays import Codes, Flags, Floats
+
+LONGEST_SAMPLE = 2**16
+"""Of a longer series, so many rows are looked at."""
+
+_SLOWEST = 8
+"""How many of the lowest frequencies stand for the long run."""
+_NEGLIGIBLE = 0.005
+"""A series of which no more than this share of the variance is left is decided by its groups."""
+
+
+class Signal(NamedTuple):
+    """A column's numbers, or the codes of its categories, with NaN where they are missing."""
+
+    values: Floats
+    graded: bool
+    measured: bool
+    """Whether it has many values, as a sensor does."""
+
+    def take(self, rows: Codes | Flags | slice) -> "Signal":
+        return self._replace(values=self.values[rows])
+
+
+class Groups(NamedTuple):
+    """What a file is sorted by. Differences between these groups are no drift."""
+
+    codes: Codes
+    slope: Floats | None = None
+    """A measurement that it is also sorted by, along which each group may have a straight line."""
+
+    def take(self, rows: Codes | slice) -> "Groups":
+        return Groups(self.codes[rows], None if self.slope is None else self.slope[rows])
+
+
+def evenly(length: int, count: int = LONGEST_SAMPLE) -> Codes:
+    """At most so many positions, spread evenly over some length."""
+    return np.arange(min(length, count)) * length // min(length, count)
+
+
+def centred(values: Floats) -> Floats:
+    """Values less their mean, with 0 for those that are missing."""
+    known = ~np.isnan(values)
+    return np.where(known, values - values[known].sum() / max(1, known.sum()), 0)
+
+
+def midranks(values: Floats) -> Floats:
+    """Ranks from 0 to 1. Ties share their mean rank, and NaN stays."""
+    known, found = ~np.isnan(values), np.full(len(values), np.nan)
+    _, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    found[known] = ((np.cumsum(counts) - counts / 2) / max(1, len(codes)))[codes]
+    return found
+
+
+def features(signal: Signal) -> list[Floats]:
+    """The series in which a column's drift would show: its level and spread, or its labels."""
+    if signal.graded:
+        ranks = midranks(signal.values)
+        return [ranks, np.abs(ranks - 0.5)] if signal.measured else [ranks]
+    gaps = signal.values * 0
+    codes = np.nan_to_num(signal.values).astype(np.int64)
+    counts = np.bincount(codes)
+    mixed = np.random.default_rng(0).normal(size=len(counts)) / np.sqrt(counts.clip(1))
+    commonest = [codes == counts.argmax()] if len(counts) > 2 else []
+    return [x + gaps for x in (mixed[codes], *commonest)]
+
+
+def residuals(values: Floats, groups: Groups | None) -> Floats:
+    """What the groups leave of a series, with 0 where it is missing."""
+    whole, known = centred(values), ~np.isnan(values)
+    if groups is None:
+        return whole
+
+    def within(x: Floats) -> Floats:
+        sums = np.bincount(groups.codes, x * known)
+        return np.asarray(
+            (x - (sums / np.bincount(groups.codes, known).clip(1))[groups.codes]) * known
+        )
+
+    left = within(whole)
+    if groups.slope is not None:
+        line = within(groups.slope)
+        slopes = np.bincount(groups.codes, left * line) / np.bincount(groups.codes, line**2).clip(
+            1e-12
+        )
+        left -= slopes[groups.codes] * line
+    return left if left @ left > _NEGLIGIBLE * (whole @ whole) else left * 0
+
+
+def neighbour_correlation(values: Floats, groups: Groups) -> float:
+    """The autocorrelation at lag 1 of what the groups leave of a series."""
+    left = residuals(values, groups)
+    return float(left[1:] @ left[:-1]) / max(1e-12, float(left @ left))
+
+
+def periodogram(series: Floats) -> Floats:
+    """The power at each frequency above 0. Its mean is 1, unless the series is constant."""
+    unit = 2 ** max(0, len(series).bit_length() - 6)  # Some lengths are ten times as slow.
+    spectrum = np.fft.rfft(series, -(-len(series) // unit) * unit)[1:]
+    power = spectrum.real**2 + spectrum.imag**2
+    return np.asarray(power / power.mean() if power.sum() > 1e-12 else power * 0)
+
+
+def white_noise_p(power: Floats) -> float:
+    """The p-value of a periodogram if rows are independent.
+
+    It looks for too much power in the slowest octaves, in the fastest, or by Fisher's g in one
+    cycle, with Bonferroni's correction.
+    """
+    count, sums = len(power), np.cumsum(power)
+    if count < _SLOWEST or not sums[-1]:
+        return 1.0
+    bands = [(sums[2**i - 1], 2**i) for i in range((count // 2).bit_length())]
+    bands.append((count - sums[count - count // 4 - 1], count // 4))
+    found = [
+        _f_tail(x / k / max(1e-12, (count - x) / (count - k)), 2 * k, 2 * (count - k))
+        for x, k in bands
+    ]
+    found.append(count * max(0.0, 1 - power.max() / count) ** (count - 1))
+    return min(1.0, len(found) * min(found))
+
+
+def _f_tail(ratio: float, above: int, below: int) -> float:
+    """The upper tail of the F distribution, by Paulson's approximation."""
+    root, x, y = max(0.0, ratio) ** (1 / 3), 2 / (9 * above), 2 / (9 * below)
+    return erfc(((1 - y) * root - (1 - x)) / sqrt(2 * (x + y * root**2))) / 2
+
+
+def long_run_variance(power: Floats) -> float:
+    """By how many times the variance of a series' mean exceeds that of independent rows."""
+    return max(1.0, *(float(power[:k].mean()) for k in (_SLOWEST // 2, 4 * _SLOWEST)))
+
+
+def short_memory(power: Floats, groups: int) -> float:
+    """The long-run variance of what some groups leave, or infinity if the slowest waves rule.
+
+    The series may then wander by as much as the groups differ.
+    """
+    slow = _SLOWEST + groups
+    faster = power[slow : 5 * slow]
+    if not len(faster) or power[:slow].mean() > 2.5 * faster.mean():
+        return inf
+    return max(1.0, 1.5 * float(power[: 5 * slow].mean()))

@@ -1,0 +1,75 @@
+"""Rows in which the sensors sit at one value together: the plant is off, or its logger is stuck."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fourfold.inputs.tables.signals import evenly
+from fourfold.runtime.arrays import Codes, Flags, Floats
+
+_SEVERAL = 3
+_SHORTEST = 10
+"""The fewest rows of a standstill."""
+_TOGETHER = 0.9
+
+
+@dataclass(frozen=True)
+class Standstill:
+    rows: Flags
+    sensors: tuple[str, ...]
+
+
+def find_standstill(sensors: Mapping[str, Floats], timeline: Codes | None) -> Standstill | None:
+    """The rows of all standstills among some measurements, which may have an order in time.
+
+    At least three sensors must stand still. Without times, that must also be half of them, so that
+    the zeros of non-smokers in three columns on smoking are no standstill.
+    """
+    least = _SEVERAL if timeline is not None else max(_SEVERAL, (len(sensors) + 1) // 2)
+    if len(sensors) < least:
+        return None
+    found = [x for x in (_frozen(sensors, timeline, least), _at_rest(sensors)) if x]
+    if not found:
+        return None
+    rows = np.logical_or.reduce([x.rows for x in found])
+    names = tuple(name for name in sensors if any(name in x.sensors for x in found))
+    return Standstill(rows, names) if (~rows).sum() >= 2 * _SHORTEST else None
+
+
+def _frozen(sensors: Mapping[str, Floats], timeline: Codes | None, least: int) -> Standstill | None:
+    """Long runs without a change in sensors that otherwise change from each row to the next."""
+    still: dict[str, Flags] = {}
+    for name, values in sensors.items():
+        steps = np.diff(values if timeline is None else values[timeline])
+        same, moved = steps == 0, np.abs(steps) > 0
+        if same.sum() >= _SHORTEST - 1 and 4 * (moved[:-1] & same[1:]).sum() < moved.sum():
+            edges = np.flatnonzero(np.diff(same, prepend=False, append=False)).reshape(-1, 2)
+            still[name] = np.zeros(len(values), np.bool_)
+            for start, stop in edges[np.diff(edges)[:, 0] >= _SHORTEST - 1]:
+                still[name][start : stop + 1] = True
+    rows = np.asarray(sum(x.astype(np.int16) for x in still.values())) >= least
+    if rows.sum() < _SHORTEST:
+        return None
+    names = tuple(name for name, x in still.items() if (x & rows).sum() >= _SHORTEST)
+    if timeline is not None:
+        rows[timeline] = rows.copy()
+    return Standstill(rows, names)
+
+
+def _at_rest(sensors: Mapping[str, Floats]) -> Standstill | None:
+    """Rows anywhere in which half of the sensors have a value that they have only then."""
+    resting = {}
+    for name, values in sensors.items():
+        some = values[evenly(len(values))]
+        distinct, counts = np.unique(some[~np.isnan(some)], return_counts=True)
+        if len(counts) and counts.max() >= max(_SHORTEST, len(some) / 200):
+            resting[name] = values == distinct[counts.argmax()]
+    least = max(_SEVERAL, (len(sensors) + 1) // 2)
+    rows = np.asarray(sum(x.astype(np.int16) for x in resting.values())) >= least
+    names = tuple(
+        name for name, x in resting.items() if (x & rows).sum() >= _TOGETHER * (x | rows).sum()
+    )
+    if len(names) < least or rows.mean() > _TOGETHER:
+        return None
+    return Standstill(rows, names)

@@ -1,0 +1,59 @@
+"""The columns that say what a finding is worth where rows hang together, and whether it lasted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.formulas import Rule
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.rules.stability import history
+from fourfold.runtime.arrays import Counts, Floats
+
+_DRAWN_FROM = 20
+"""The fewest rows of which a spell's share is published. It is rounded to 5%, and has no count."""
+
+
+def design_effect_column(effects: Floats | Sequence[float]) -> pl.Series:
+    """It is null where rows count as independent."""
+    return pl.Series("design_effect", effects, pl.Float64).replace(1.0, None)
+
+
+def history_columns(
+    test: DriftTest, links: Links, counts: Counts, effects: Floats
+) -> list[pl.Series]:
+    """The columns ``design_effect``, ``stability`` and ``_spells``, which a picture shows."""
+    a, b, c, d = counts.T.astype(np.float64)
+    found = history(test, links, effects, np.where(a * d < b * c, -1.0, 1.0))
+    words = [x and x.value for x in found.stability] if found else [None] * len(effects)
+    shares = pl.Series([None] * len(effects), dtype=pl.String)
+    if found:
+        hits, rows = found.counts[..., ::2], found.counts[..., ::2] + found.counts[..., 1::2]
+        percent = np.where(rows >= _DRAWN_FROM, 5 * np.rint(20 * hits / rows.clip(1)), np.nan)
+        cells = pl.DataFrame(
+            percent.transpose(0, 2, 1).reshape(len(effects), -1), nan_to_null=True, orient="row"
+        )
+        texts = pl.all().cast(pl.Int64).cast(pl.String).fill_null("-")
+        shares = cells.select(pl.concat_str(texts, separator=" ")).to_series()
+    return [
+        design_effect_column(effects),
+        pl.Series("stability", words, pl.String),
+        shares.alias("_spells"),
+    ]
+
+
+def rule_history(
+    rules: Sequence[Rule | None], counts: Counts, effects: Sequence[float], table: Table
+) -> list[pl.Series]:
+    """The same columns for rules that are given as formulas, or are absent."""
+    has_rule = np.array([x is not None for x in rules], np.bool_)
+    test, links = DriftTest.of_sides(
+        table, ((x.antecedent, x.succedent, x.condition) for x in rules if x)
+    )
+    _, *columns = history_columns(test, links, counts[has_rule], np.array(effects)[has_rule])
+    positions = pl.Series(np.where(has_rule, has_rule.cumsum() - 1, has_rule.sum()))
+    return [
+        design_effect_column(effects),
+        *(x.extend_constant(None, 1).gather(positions) for x in columns),
+    ]

@@ -1,0 +1,68 @@
+"""The corrected tests of hypercells once more, for rows that hang together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import log
+
+import numpy as np
+
+from fourfold.grammar.formulas import And, Boolean, join
+from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.miners.hypercells.cells import Hypercells
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.statistics import design_effect
+from fourfold.miners.statistics.exact import TIE
+from fourfold.runtime.arrays import Codes, Floats
+
+
+def beyond_drift(
+    cells: Hypercells, table: Table, levels: Mapping[int, tuple[float, float]]
+) -> Hypercells:
+    """The dependencies that drift cannot explain.
+
+    ``levels`` has two for each order: that of the strongest split of a cell, and that of every one.
+    """
+    if not len(cells) or not table.orders:
+        return cells
+    orders = np.count_nonzero(cells.tested >= 0, axis=1)
+    log_p, passes = cells.log_p.copy(), np.ones(len(cells), np.bool_)
+    for order in np.unique(orders).tolist():
+        rows, (strongest, every) = np.flatnonzero(orders == order), np.log(levels[order]) + TIE
+        splits = split_log_p(
+            table, cells.conditions, cells.tested[rows, :order], np.sign(cells.residual[rows])
+        )
+        drifts = np.isfinite(splits)
+        log_p[rows] = np.maximum(log_p[rows], splits.max(axis=0))
+        passes[rows] = (splits.max(axis=0) <= every) & (
+            ~drifts.all(axis=0) | (splits.min(axis=0) <= strongest)
+        )
+    return replace(cells, log_p=log_p, drifting=int((~passes).sum())).take(passes)
+
+
+def split_log_p(table: Table, conditions: Sequence[Boolean], cells: Codes, signs: Floats) -> Floats:
+    """For each way to split cells of one order, twice each one's p-value as a log.
+
+    It is minus infinity where drift does not come into it.
+    """
+    test, counter, places = (
+        DriftTest(table, conditions),
+        RuleCounter(table),
+        np.arange(cells.shape[1]),
+    )
+    found = []
+    for part in range(1, 2 ** (len(places) - 1)):
+        inside = (part >> places & 1) > 0
+        links = Links.of(
+            np.ascontiguousarray(cells[:, inside]), np.ascontiguousarray(cells[:, ~inside])
+        )
+        counts = counter.tables(conditions, links.x, links.y, links.condition)
+        log_p, effects = test.one_sided(links, counts, signs)
+        found.append(np.where(effects > 1, np.minimum(0, log(2) + log_p), -np.inf))
+    return np.array(found)
+
+
+def share_design_effect(cell: Sequence[Boolean], table: Table) -> float:
+    """The design effect of the share of rows that lie in a cell."""
+    truth = table.truth(join(And, cell))
+    return design_effect.of_mean(np.where(truth == UNKNOWN, np.nan, truth == TRUE), table)

@@ -1,0 +1,168 @@
+"""Whether a link held all along: its strength in eight spells of time, and a test of that.
+
+A link's strength in a spell is its confidence less that of the other rows. Where both sides drift,
+the correlation of their changes is a second measure.
+"""
+
+from functools import cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.formulas import Boolean, attributes_of
+from fourfold.grammar.judgements import Stability
+from fourfold.inputs.tables.row_orders import Arrangement
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.statistics.changes import Series
+from fourfold.runtime.arrays import Codes, Counts, Floats, distinct_rows, grouped
+
+SPELLS = 8
+
+_FEWEST_ROWS = 80
+_ENOUGH = 5
+"""The rows that a spell needs on each side of an antecedent to say anything."""
+_WEAKER, _NOTHING = 2 / 3, 1 / 4
+"""The shares of its strength at which a link is weaker in some spells, and absent from them."""
+_CLEAR_CHANGES = 5.0
+"""The z from which the changes measure a link."""
+
+_SPELL = np.arange(SPELLS)
+_STRETCHES = [
+    *((i == _SPELL, Stability.ONE_SPELL) for i in range(SPELLS)),
+    *((np.isin(_SPELL, [i, i + 1]), Stability.ONE_SPELL) for i in range(1, SPELLS - 2)),
+    *((i > _SPELL, Stability.FADING) for i in range(1, SPELLS)),
+    *((i <= _SPELL, Stability.GROWING) for i in range(1, SPELLS)),
+]
+"""The spells in which a link may be stronger than in the others, and what it is then called."""
+_INSIDE = np.array([x for x, _ in _STRETCHES], np.float64).T
+_LIMIT = np.array([_NOTHING if x is Stability.ONE_SPELL else _WEAKER for _, x in _STRETCHES])
+_CRITICAL = -NormalDist().inv_cdf(0.01 / len(_STRETCHES))
+
+
+class History(NamedTuple):
+    stability: list[Stability | None]
+    counts: Counts
+    """By link and spell, the four-fold table."""
+
+
+def spells_of(table: Table) -> Codes | None:
+    """Each row's spell, or -1. None unless the rows have times, or drift along the file."""
+    times = table.times
+    if times is None:
+        along = (x for x in table.orders if x.by in (Arrangement.FILE, Arrangement.SERIAL))
+        order = next((x for x in along if not x.keys.names), None)
+        if (
+            order is None
+            or any(x.by is Arrangement.UNIT for x in table.orders)
+            or table.weights is not None
+        ):
+            return None
+        times = np.full(table.length, np.nan)
+        times[order.rows] = np.arange(len(order.rows))
+    known = ~np.isnan(times) & (True if table.skipped is None else ~table.skipped)
+    if known.sum() < _FEWEST_ROWS:
+        return None
+    edges = np.unique(np.quantile(times[known], np.arange(1, SPELLS) / SPELLS, method="lower"))
+    return np.where(known, np.searchsorted(edges, times), -1) if len(edges) > 1 else None
+
+
+def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats) -> History | None:
+    """How each link fared over time, or None if the rows have no order in time."""
+    table = test.table
+    if not len(links.x) or (spells := spells_of(table)) is None:
+        return None
+    names = attributes_of(*test.formulas)
+    parts = (table.sample(np.flatnonzero(spells == i), names, weighted=True) for i in range(SPELLS))
+    counts = np.stack(
+        [RuleCounter(x).tables(test.formulas, links.x, links.y, links.condition) for x in parts],
+        axis=1,
+    )
+    a, b, c, d = counts.transpose(2, 0, 1).astype(np.float64)
+    these, others = (a + b).clip(1), (c + d).clip(1)
+    strengths = signs[:, None] * (a / these - c / others)
+    shares = [
+        (x.sum(axis=1, keepdims=True) + 1) / (y.sum(axis=1, keepdims=True) + 2)
+        for x, y in ((a, these), (c, others))
+    ]
+    variances = shares[0] * (1 - shares[0]) / these + shares[1] * (1 - shares[1]) / others
+    weights = (np.minimum(a + b, c + d) >= _ENOUGH) / variances / design_effects[:, None]
+    best, gaps = _best_stretch(strengths, weights)
+    for rows, stretch, ceases in _by_changes(
+        test, links, np.flatnonzero((design_effects > 1) & (best < 0)), spells, signs
+    ):
+        best[rows[ceases | (gaps[rows, stretch] > 0)]] = stretch
+    is_confined = (a + b).max(axis=1) >= 0.95 * (a + b).sum(axis=1)
+    found = [
+        None
+        if not rows
+        else Stability.ONE_SPELL
+        if confined
+        else Stability.STEADY
+        if i < 0
+        else _STRETCHES[i][1]
+        for i, confined, rows in zip(best.tolist(), is_confined, (a + b).sum(axis=1), strict=True)
+    ]
+    return History(found, counts)
+
+
+def _best_stretch(strengths: Floats, weights: Floats) -> tuple[Codes, Floats]:
+    """The stretch in which each link is clearly stronger, or -1, and the gap of each stretch.
+
+    If the spells within and outside a stretch scatter by more than their errors, those are widened.
+    """
+    sizes, sums = (
+        [x @ side for side in (_INSIDE, 1 - _INSIDE)] for x in (weights, weights * strengths)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        inside, outside = sums[0] / sizes[0], sums[1] / sizes[1]
+        scatter = (
+            (weights * strengths**2).sum(axis=1, keepdims=True)
+            - inside * sums[0]
+            - outside * sums[1]
+        )
+        freedom = (np.count_nonzero(weights, axis=1) - 2).clip(1)[:, None]
+        z = (inside - outside) / np.sqrt(
+            (1 / sizes[0] + 1 / sizes[1]) * (scatter / freedom).clip(1)
+        )
+    z = np.where((z >= _CRITICAL) & (inside > 0) & (outside <= _LIMIT * inside), z.round(6), 0)
+    return np.where(z.any(axis=1), z.argmax(axis=1), -1), np.nan_to_num(inside - outside)
+
+
+def _by_changes(
+    test: DriftTest, links: Links, rows: Codes, spells: Codes, signs: Floats
+) -> list[tuple[Codes, int, bool]]:
+    """Some links whose changes go together more in one stretch, with that stretch.
+
+    Last comes whether they all but cease elsewhere. If not, the levels must point the same way.
+    """
+    if not len(rows):
+        return []
+    kinds, _ = test.kinds
+    keys = np.column_stack([kinds[links.x], kinds[links.y], links.condition, signs]).astype(
+        np.int32
+    )
+    (_, which), found = distinct_rows(keys[rows]), []
+
+    @cache
+    def stretch(x: Series, y: Series, sign: int, where: Boolean | None) -> tuple[int, bool] | None:
+        scores = sign * test.changes.correlations(x, y, (), where).z
+        if scores.max() < _CLEAR_CHANGES:
+            return None
+        values, errors = test.changes.by_spell(x, y, where, int(scores.argmax()), spells, SPELLS)
+        (best,), _ = _best_stretch(sign * values[None], errors[None] ** -2)
+        inside, outside = (
+            sign * values[x].mean() for x in (_STRETCHES[best][0], ~_STRETCHES[best][0])
+        )
+        return (int(best), bool(outside <= _NOTHING * inside)) if best >= 0 else None
+
+    for alike in grouped(which):
+        link, sign = links.take(rows[alike[0]]), int(signs[rows[alike[0]]])
+        each = (
+            stretch(x, y, sign * own, test.where(link.condition))
+            for x, y, own in test.pairs(link.x, link.y)
+        )
+        found += [(rows[alike], *x) for x in each if x][:1]
+    return found

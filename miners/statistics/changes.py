@@ -1,0 +1,189 @@
+"""Whether two attributes change together: from row to row, or from block to block of rows.
+
+Two signals that wander can never show a link by their levels, since a year of them is only a few
+pieces of evidence. Their changes can.
+"""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.formulas import Boolean, Bounds, Literal, Not, attributes_of
+from fourfold.inputs.tables.row_orders import RowOrder
+from fourfold.inputs.tables.signals import (
+    LONGEST_SAMPLE,
+    Groups,
+    centred,
+    evenly,
+    midranks,
+    periodogram,
+    residuals,
+)
+from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.miners.statistics.design_effect import by_blocks, combined
+from fourfold.runtime.arrays import Codes, Floats
+
+Series = str | Literal
+"""An ordered attribute, or some categories of another against the rest."""
+
+_SCALES = (1, 6, 24, 144)
+"""The rows of a block. For hourly readings, two of them average the daily cycle away."""
+_FEWEST_STEPS = 40
+_STRETCHES = 16
+_NO_EVIDENCE = 1e9
+
+
+class Correlations(NamedTuple):
+    """Those of the signed ranks of two series' changes, and their errors if there is no link."""
+
+    values: Floats
+    errors: Floats
+
+    @property
+    def z(self) -> Floats:
+        return self.values / self.errors
+
+
+def directions(side: str | Boolean, table: Table) -> list[tuple[Series, int]]:
+    """The series that a side of a rule follows, each with its sign. An inner interval has none."""
+    if isinstance(side, str):
+        return [(side, 1)] if not table.schema[side].is_time else []
+    if isinstance(side, Not):
+        return [(x, -sign) for x, sign in directions(side.operand, table)]
+    if not isinstance(side, Literal):
+        return [x for operand in side.operands for x in directions(operand, table)]
+    attribute, coefficient = table.schema[side.attribute], side.coefficient
+    if not attribute.graded and attribute.size > 2:
+        return [(side, 1)]
+    if isinstance(coefficient, Bounds):
+        sign = int(np.isinf(coefficient.upper)) - int(np.isinf(coefficient.lower))
+    else:
+        sign = attribute.direction(attribute.mask(coefficient) or 0)
+    return [(attribute.name, sign)] if sign and not attribute.is_time else []
+
+
+def name_of(series: Series) -> str:
+    return series if isinstance(series, str) else attributes_of(series)[0]
+
+
+class Changes:
+    """The correlations of changes in one table, which has at least one order."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._steps = cache(lambda order, where: _Steps(table, table.orders[order], where))
+        self._roughness = cache(self._roughness_of)
+        self._correlations = cache(self._correlations_of)
+
+    def correlations(
+        self, x: Series, y: Series, given: tuple[Series, ...] = (), where: Boolean | None = None
+    ) -> Correlations:
+        """At each scale, the correlation given other series' changes, within a condition."""
+        return self._correlations(frozenset([x, y]), given, where)
+
+    def by_spell(
+        self, x: Series, y: Series, where: Boolean | None, scale: int, spells: Codes, count: int
+    ) -> Correlations:
+        """At one scale, the correlation in each spell. ``spells`` has each row's, or -1."""
+        return self._steps_for(x, y, where).by_spell(x, y, scale, spells, count)
+
+    def _correlations_of(
+        self, pair: frozenset[Series], given: tuple[Series, ...], where: Boolean | None
+    ) -> Correlations:
+        x, y = sorted(pair, key=str)
+        return self._steps_for(x, y, where).correlations(x, y, given)
+
+    def _steps_for(self, x: Series, y: Series, where: Boolean | None) -> "_Steps":
+        """The steps of the order in which two series are smoothest."""
+        orders = range(len(self._table.orders))
+        best = min(
+            orders, key=lambda i: len(orders) > 1 and self._roughness(x, i) + self._roughness(y, i)
+        )
+        return self._steps(best, where)
+
+    def _roughness_of(self, series: Series, order: int) -> float:
+        ranks = centred(
+            midranks(_values(series, self._table)[self._table.orders[order].rows[:LONGEST_SAMPLE]])
+        )
+        return float((np.diff(ranks) ** 2).sum() / (1e-12 + ranks @ ranks))
+
+
+class _Steps:
+    """Changes in one order, within one condition. An array has all scales, one after the other."""
+
+    def __init__(self, table: Table, order: RowOrder, where: Boolean | None) -> None:
+        self._table, self._order, self._rows = table, order, order.rows
+        if len(order.rows) > LONGEST_SAMPLE:
+            starts = evenly(len(order.rows), _STRETCHES)[:, None]
+            self._rows = order.rows[(starts + np.arange(LONGEST_SAMPLE // _STRETCHES)).ravel()]
+        self._outside = table.truth(where)[self._rows] != TRUE if where else None
+        self._scales = [x for x in _SCALES if x == 1 or len(self._rows) // x > _FEWEST_STEPS]
+        self._sizes = np.array([len(self._rows) // x - 1 for x in self._scales])
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        self._ranks = lru_cache(128)(self._signed_ranks)
+        self._powers = lru_cache(128)(lambda x: list(map(periodogram, self._parts(x))))
+        self._design_effects = cache(self._design_effects_of)
+
+    def correlations(self, x: Series, y: Series, given: tuple[Series, ...]) -> Correlations:
+        u, v = self._ranks(x, given), self._ranks(y, given)
+        return _correlations(u, v, self._sums, self._design_effects(x, y))
+
+    def by_spell(self, x: Series, y: Series, scale: int, spells: Codes, count: int) -> Correlations:
+        own = 1 + spells[self._rows[self._scales[scale] * (1 + np.arange(self._sizes[scale]))]]
+        u, v = (
+            residuals(np.where(z == 0, np.nan, z), Groups(own))
+            for z in (self._parts(x)[scale], self._parts(y)[scale])
+        )
+        return _correlations(
+            u, v, lambda z: np.bincount(own, z, count + 1)[1:], self._design_effects(x, y)[scale]
+        )
+
+    def _sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._starts)
+
+    def _parts(self, series: Series) -> list[Floats]:
+        return np.split(self._ranks(series, ()), self._starts[1:])
+
+    def _signed_ranks(self, series: Series, given: tuple[Series, ...]) -> Floats:
+        """A series' changes as centred ranks with their signs, less what others' account for."""
+        if given:
+            own, last = self._ranks(series, given[:-1]), self._ranks(given[-1], given[:-1])
+            slopes = self._sums(own * last) / self._sums(last * last).clip(1e-9)
+            left = own - np.repeat(slopes, self._sizes) * last
+            return np.asarray(left * ((own != 0) & (np.abs(left) > 1e-9)))
+        values, found = _values(series, self._table)[self._rows], []
+        if self._outside is not None:
+            values[self._outside] = np.nan
+        for scale, size in zip(self._scales, self._sizes + 1, strict=True):
+            blocks = values[: scale * size].reshape(size, scale)
+            with np.errstate(invalid="ignore"):
+                steps = np.diff(np.nansum(blocks, axis=1) / (~np.isnan(blocks)).sum(axis=1))
+            steps[np.abs(steps) < 1e-12 * np.abs(blocks[1:, 0])] = 0  # Means of equal values.
+            found.append(centred(np.sign(steps) * midranks(np.abs(steps))))
+        return np.concatenate(found)
+
+    def _design_effects_of(self, x: Series, y: Series) -> Floats:
+        cyclic = not self._order.cycles.isdisjoint(map(name_of, (x, y)))
+        powers = zip(self._powers(x), self._powers(y), strict=True)
+        shifted = np.array([1.0 if cyclic else u @ v / len(u) for u, v in powers])
+        blocks = np.array(list(map(by_blocks, self._parts(x), self._parts(y))))
+        return np.asarray(combined(shifted, blocks, self._order.step))
+
+
+def _values(series: Series, table: Table) -> Floats:
+    if isinstance(series, str):
+        return table.values(series)
+    truth = table.truth(series)
+    return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
+
+
+def _correlations(
+    u: Floats, v: Floats, sums: Callable[[Floats], Any], design_effects: Any
+) -> Correlations:
+    """The errors are White's, since both may jump at the same rows and be calm in between."""
+    products = u * v
+    scale, squares = np.sqrt(sums(u * u) * sums(v * v)).clip(1e-9), sums(products * products)
+    errors = np.where(squares > 1e-12, np.sqrt(design_effects * squares) / scale, _NO_EVIDENCE)
+    return Correlations(sums(products) / scale, errors)

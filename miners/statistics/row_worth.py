@@ -1,0 +1,104 @@
+"""What a table's rows are worth as evidence, in figures and in words."""
+
+from itertools import combinations
+
+import numpy as np
+
+from fourfold.grammar.errors import pluralize, quoted_list
+from fourfold.grammar.moments import moment_text
+from fourfold.inputs.tables.row_orders import Arrangement, RowOrder
+from fourfold.inputs.tables.signals import evenly, midranks
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.statistics.design_effect import of_link
+from fourfold.runtime.arrays import Codes
+
+_COLUMNS_ASKED = 6
+_SPELLS_NAMED = 3
+_WORTH_TELLING = 1.25
+
+
+def effective_rows(table: Table) -> int | None:
+    """To two digits, how many independent rows a typical link between drifting columns rests on."""
+    drifting = [
+        x.name
+        for x in table.schema
+        if not x.is_time and any(x.name in y.memory for y in table.orders)
+    ]
+    if len(drifting) < 2:
+        return None
+    ranks = {
+        drifting[i]: midranks(table.values(drifting[i]))
+        for i in evenly(len(drifting), _COLUMNS_ASKED)
+    }
+    inside = np.ones(table.length, np.bool_)
+    effects = [
+        of_link(ranks[x], ranks[y], inside, table, ([x], [y])) for x, y in combinations(ranks, 2)
+    ]
+    effect = float(np.median(effects))
+    return (
+        max(1, int(float(f"{_running_rows(table) / effect:.2g}")))
+        if effect >= _WORTH_TELLING
+        else None
+    )
+
+
+def dependence_sentence(table: Table, noun: str = "rows") -> str | None:
+    """How the rows hang together and what they are worth, or None if no link is affected."""
+    if (worth := effective_rows(table)) is None:
+        return None
+    ways = ". ".join(dict.fromkeys(_way(x, table, noun) for x in table.orders if len(x.memory) > 1))
+    return (
+        f"{ways or _way(table.orders[0], table, noun)}. As evidence of a link, "
+        f"the {_running_rows(table):,} are worth about {worth:,} independent {noun}."
+    )
+
+
+def _running_rows(table: Table) -> int:
+    return table.rows - (0 if table.skipped is None else int(table.skipped.sum()))
+
+
+def _way(order: RowOrder, table: Table, noun: str) -> str:
+    if order.by is Arrangement.UNIT:
+        return f"The {noun} of one {order.column!r} are alike"
+    if order.by is Arrangement.COPIES:
+        return f"Some {noun} are copies of others"
+    column = table.time_column if order.by is Arrangement.TIME else order.column
+    place = f"in time order by {column!r}" if column else "in time order, or come in runs"
+    return f"The {noun} are {place}, and neighbours are alike"
+
+
+def standstill_spells(table: Table) -> list[Codes]:
+    """The rows of each unbroken standstill, in the order of time."""
+    rows = (
+        np.arange(table.length) if table.times is None else np.argsort(table.times, kind="stable")
+    )
+    still = table.standstill.rows[rows] if table.standstill else np.zeros(0, np.bool_)
+    edges = np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2)
+    return [rows[start:stop] for start, stop in edges.tolist()]
+
+
+def standstill_sentence(table: Table, noun: str = "rows") -> str:
+    assert table.standstill
+    rows, spells = table.standstill.rows.sum(), pluralize(len(standstill_spells(table)), "spell")
+    return (
+        f"In {rows:,} {noun}, in {spells}, {quoted_list(table.standstill.sensors)} stand still "
+        "together: the plant is off, or a logger is stuck. "
+        f"Only questions with a quantifier count those {noun}."
+    )
+
+
+def describe_rows(table: Table) -> list[str]:
+    """The notes for the site's own expert, which name the rows of the longest standstills."""
+    notes = [f"{x} Tests allow for that." for x in [dependence_sentence(table.running)] if x]
+    if table.standstill:
+        longest = sorted(standstill_spells(table), key=len, reverse=True)[:_SPELLS_NAMED]
+        places = "; ".join(_place(x, table) for x in longest)
+        notes.append(f"{standstill_sentence(table)} The longest: {places}.")
+    return notes
+
+
+def _place(rows: Codes, table: Table) -> str:
+    ends = rows[[0, -1]]
+    if table.times is None or not table.is_dated or np.isnan(table.times[ends]).any():
+        return "rows {:,} to {:,}".format(*ends + 1)
+    return "{} to {}".format(*map(moment_text, table.times[ends]))

@@ -1,0 +1,165 @@
+"""Simulated tables as plants have them, in which no column has anything to do with another."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+from scipy.signal import lfilter
+
+COLUMNS = 8
+
+
+def frame(values, **further):
+    return pl.DataFrame({**further, **{f"x{i}": x for i, x in enumerate(values.T)}})
+
+
+def hours(rows):
+    return [datetime(2024, 1, 1) + timedelta(hours=i) for i in range(rows)]
+
+
+def smooth(random, rows, share, columns=COLUMNS):
+    """Autoregressive series of variance 1. With the share 1, random walks."""
+    steps = random.normal(size=(rows, columns))
+    if share == 1:
+        return steps.cumsum(axis=0)
+    steps[1:] *= np.sqrt(1 - share**2)
+    return lfilter([1], [1, -share], steps, axis=0)
+
+
+def autoregressive(share):
+    return lambda random, rows: frame(smooth(random, rows, share))
+
+
+def noisy_walks(random, rows):
+    return frame(smooth(random, rows, 1) / 10 + random.normal(size=(rows, COLUMNS)))
+
+
+def shuffled_walks(random, rows):
+    return frame(smooth(random, rows, 1), time=hours(rows))[random.permutation(rows)]
+
+
+def trends(random, rows):
+    slopes = np.linspace(0, 1, rows)[:, None] * random.normal(0, 3, COLUMNS)
+    return frame(slopes + random.normal(size=(rows, COLUMNS)))
+
+
+def counters(random, rows):
+    """Trends, beside a serial with gaps and two totalisers."""
+    serial, energy = random.integers(1, 9, rows).cumsum(), random.gamma(4, size=rows).cumsum()
+    return trends(random, rows).with_columns(
+        tag=serial, energy=energy, steam=random.random(rows).cumsum()
+    )
+
+
+def regimes(random, rows):
+    """Each column jumps a few times, at rows of its own."""
+    spells = (random.random((rows, COLUMNS)) < 8 / rows).cumsum(axis=0)
+    levels = np.take_along_axis(random.normal(size=(spells.max() + 1, COLUMNS)), spells, axis=0)
+    return frame(levels + random.normal(0, 0.5, (rows, COLUMNS)))
+
+
+def states(random, rows):
+    """Labels that stay as they are for long."""
+    spells = (random.random((rows, COLUMNS)) < 0.01).cumsum(axis=0)
+    labels = random.choice(["idle", "low", "full"], (spells.max() + 1, COLUMNS))
+    return frame(np.take_along_axis(labels, spells, axis=0))
+
+
+def cycles(random, rows):
+    periods = random.choice([7, 12, 24, 24, 48, 168, 168, 720], COLUMNS)
+    waves = np.sin(2 * np.pi * (np.arange(rows)[:, None] / periods + random.random(COLUMNS)))
+    return frame(waves + random.normal(0, 0.3, (rows, COLUMNS)))
+
+
+def volatility(random, rows):
+    """Only the spread drifts."""
+    return frame(np.exp(smooth(random, rows, 0.995)) * random.normal(size=(rows, COLUMNS)))
+
+
+def _grouped(random, groups):
+    return random.normal(size=(groups.max() + 1, COLUMNS))[groups] + random.normal(
+        0, 0.6, (len(groups), COLUMNS)
+    )
+
+
+def batches(random, rows):
+    return frame(_grouped(random, np.arange(rows) // 50))
+
+
+def uneven_batches(random, rows):
+    shares = random.lognormal(0, 1.2, 60)
+    groups = np.sort(random.choice(60, rows, p=shares / shares.sum()))
+    return frame(_grouped(random, groups), batch=[f"B{x}" for x in groups])
+
+
+def visits(random, rows):
+    """Patients who come several times, in shuffled order."""
+    groups = random.integers(0, rows // 10, rows)
+    return frame(_grouped(random, groups), who=[f"P{x:04}" for x in groups])
+
+
+def numbered_visits(random, rows):
+    groups = random.integers(0, 50, rows)
+    return frame(_grouped(random, groups), which=groups + 1)
+
+
+def polled_machines(random, rows):
+    """Four machines, each with a row for every hour."""
+    values = smooth(random, rows // 4, 0.98, 4 * COLUMNS).reshape(-1, COLUMNS)
+    return frame(
+        values, time=np.repeat(hours(rows // 4), 4).tolist(), machine=list("abcd") * (rows // 4)
+    )
+
+
+def copies(random, rows):
+    return frame(random.normal(size=(rows // 10, COLUMNS))[random.integers(0, rows // 10, rows)])
+
+
+def stuck_logger(random, rows):
+    values = random.normal(size=(rows, COLUMNS))
+    for start in random.integers(0, rows, 2):
+        values[start : start + rows // 10] = values[start]
+    return frame(values)
+
+
+def stops(random, rows):
+    """A plant that is off now and then."""
+    return frame((10 + smooth(random, rows, 0.5)) * (smooth(random, rows, 0.9, 1) < 1))
+
+
+def sparse_counts(random, rows):
+    return frame(
+        np.column_stack([random.poisson(0.05, (rows, 4)), random.integers(1, 6, (rows, 4))])
+    )
+
+
+NULLS = {
+    **{f"AR({x})": autoregressive(x) for x in (0.5, 0.8, 0.95, 0.99)},
+    "walks": autoregressive(1),
+    **{
+        x.__name__.replace("_", " "): x
+        for x in (
+            noisy_walks, shuffled_walks, trends, counters, regimes, states, cycles, volatility, batches,
+            uneven_batches, visits, numbered_visits, polled_machines, copies, stuck_logger, stops, sparse_counts,
+        )
+    },
+}  # fmt: skip
+
+
+def null(name, seed, rows=5000):
+    return NULLS[name](np.random.default_rng(seed), rows)
+
+
+def linked_walks(seed, rows=5000):
+    """x1 follows x0 but has a walk of its own too, and x2 follows nothing."""
+    walks = smooth(np.random.default_rng(seed), rows, 1, 3)
+    walks[:, 1] = walks[:, 0] + walks[:, 1] / 2
+    return frame(walks)
+
+
+def link_with_strength(strength, seed, share=0.0, rows=4000):
+    """Hourly rows in which y follows x with a strength that is a function of the time from 0 to 1."""
+    x, own, other = smooth(np.random.default_rng(seed), rows, share, 3).T
+    weight = strength(np.linspace(0, 1, rows)) * np.ones(rows)
+    y = weight * x + np.sqrt(1 - weight**2) * own
+    return pl.DataFrame({"time": hours(rows), "x": x, "y": y, "z": other})
