@@ -19,6 +19,7 @@ from .api.predict import predict as predict
 from .api.push import push as push
 from .api.query import Solutions as Solutions
 from .api.query import query as query
+from .api.recheck import recheck as recheck
 from .api.rules import Rules as Rules
 from .api.rules import rules as rules
 from .api.rules import size as size

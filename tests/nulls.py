@@ -163,3 +163,9 @@ def link_with_strength(strength, seed, share=0.0, rows=4000):
     weight = strength(np.linspace(0, 1, rows)) * np.ones(rows)
     y = weight * x + np.sqrt(1 - weight**2) * own
     return pl.DataFrame({"time": hours(rows), "x": x, "y": y, "z": other})
+
+
+def linked_batches(seed, rows=3000):
+    """Batches of 50, in which x1 follows x0."""
+    values = _grouped(np.random.default_rng(seed), np.arange(rows) // 50)[:, :3]
+    return frame(values + values[:, :1] * [0, 1, 0])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypedDict, Unpack, runtime_checkable
+from typing import Any, Protocol, TypeAlias, TypedDict, Unpack, cast, runtime_checkable
 
 from fourfold.grammar.errors import FourfoldError, at, require_known
 from fourfold.inputs.baskets.reader import read_baskets
@@ -68,7 +68,8 @@ def flattened(arguments: Iterable[object]) -> list[Any]:
     """Arguments that may come one by one or in lists, as one list."""
     found: list[Any] = []
     for x in arguments:
-        found += x if isinstance(x, Iterable) and not isinstance(x, str | bytes | Mapping) else [x]
+        is_list = isinstance(x, Iterable) and not isinstance(x, str | bytes | Mapping)
+        found.extend(cast(Iterable[Any], x) if is_list else [x])
     return found
 
 

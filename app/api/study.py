@@ -191,10 +191,7 @@ class Study:
             refuse_with_baskets(split=study.split, weight=study.weight, join=study.join or None)
         for name, site in self._sites().items():
             reading = study.table_settings(site)
-            own = [
-                read_baskets(x, reading, study.by)
-                for x in self._sources(study.table_of(site))
-            ]
+            own = [read_baskets(x, reading, study.by) for x in self._sources(study.table_of(site))]
             rows[name] = slice(count, count := count + sum(x.length for x in own))
             files += own
         with at(self.origin):

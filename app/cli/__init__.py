@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from fourfold.cli.commands import convert, init, knowledge, predict, procedures, sparql, studies
+from fourfold.cli.commands import (
+    convert,
+    init,
+    knowledge,
+    predict,
+    procedures,
+    recheck,
+    sparql,
+    studies,
+)
 from fourfold.cli.terminal import listen, say
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.catalog import KINDS
@@ -22,6 +31,7 @@ _COMMANDS = (
     knowledge.exceptions,
     knowledge.suggest,
     predict.predict,
+    recheck.recheck,
     sparql.query,
     sparql.serve,
     sparql.push,

@@ -153,6 +153,13 @@ def reads_log(command: Command) -> Command:
     return with_options(with_thresholds, _LOG_OPTIONS)
 
 
+def reads_table_or_log(command: Command) -> Command:
+    """A command with the options of both."""
+    return reads_log(
+        with_options(command, {x: y for x, y in _TABLE_OPTIONS.items() if x not in _LOG_OPTIONS})
+    )
+
+
 def _thresholds(given: list[str]) -> dict[str, list[str]]:
     levels: dict[str, list[str]] = {}
     for text in given:

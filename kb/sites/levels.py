@@ -12,7 +12,7 @@ from fourfold.grammar.formulas import And, Boolean, Influence, attributes_of, jo
 from fourfold.grammar.printing import show, show_name
 from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge.verdicts import values
+from fourfold.kb.knowledge.trends import values
 from fourfold.kb.procedures.base import Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.merge_bins import merge_small

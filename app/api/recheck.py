@@ -1,0 +1,98 @@
+"""Whether a report's findings still hold on later data."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fourfold.api.inputs import File, read_site
+from fourfold.api.listing import Listing
+from fourfold.api.logs import read_log_site
+from fourfold.api.predict import only_report
+from fourfold.grammar.errors import FourfoldError, pluralize
+from fourfold.inputs.files.sheets import Source, read_sheet
+from fourfold.inputs.logs.guess import is_log
+from fourfold.kb.knowledge.items import Knowledge
+from fourfold.kb.procedures.site import Site
+from fourfold.kb.sites.recheck import Change, Rechecked, can_recheck, recheck_findings
+from fourfold.ontology.records import Report
+from fourfold.reports.folder import replace_folder
+
+_COLUMNS = {
+    **dict.fromkeys(["formula", "change"], pl.String),
+    **dict.fromkeys("abcd", pl.Int64),
+    **dict.fromkeys(["question", "then", "now"], pl.String),
+    "p_value": pl.Float64,
+    "leads": pl.Boolean,
+}
+
+
+class Recheck(Listing):
+    """A row for each finding. ``a`` to ``d`` and ``p_value`` are those of the new data."""
+
+    def __init__(self, report: Report, site: Site, found: Iterable[Rechecked]) -> None:
+        self._report, self._site, self._found = report, site, list(found)
+
+    def leaders(self) -> "Recheck":
+        """The best finding of each group of near-duplicates."""
+        return Recheck(self._report, self._site, (x for x in self._found if x.leads))
+
+    def to_polars(self) -> pl.DataFrame:
+        return self._frame
+
+    def to_turtle(self) -> str:
+        raise FourfoldError("a recheck has no RDF. Run the study on the new data for a report.")
+
+    def summary(self) -> str:
+        counts = Counter(self._frame["change"])
+        told = ", ".join(f"{x.value} {counts[x.value]:,}" for x in Change if counts[x.value])
+        return f"{pluralize(len(self), 'finding')} of {self._report.data_set.label}: {told}."
+
+    def report(self, out: File) -> Path:
+        """Write a page with each finding then and now into a folder, and return its path."""
+        from fourfold.reports.recheck_page import recheck_page  # Slow to import.
+
+        replace_folder(
+            Path(out), {"index.html": recheck_page(self._report, self._site, self._found)}
+        )
+        return Path(out, "index.html")
+
+    def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.select("change", "then", "now", "formula")
+
+    @cached_property
+    def _frame(self) -> pl.DataFrame:
+        return pl.DataFrame(list(map(_row, self._found)), _COLUMNS, orient="row")
+
+
+def _row(found: Rechecked) -> Sequence[object]:
+    then, now = found.then.finding, found.now.finding
+    evidence = then.brief, now.brief, now.p_value, found.leads
+    return (
+        then.pattern.text,
+        found.change.value,
+        *(now.table or [None] * 4),
+        found.answer.name,
+        *evidence,
+    )
+
+
+def recheck(report: File, data: Source, **options: Any) -> Recheck:
+    """Count a report's findings on a later table or log, and say what has become of each.
+
+    ``report`` is a site's folder, or its ``report.ttl``. ``options`` are those of a table, or of a
+    log.
+    """
+    published = only_report(report)
+    kinds = [x for x in ("table", "log") if any(can_recheck(y, x) for y in published.answers)]
+    if not kinds:
+        raise FourfoldError(f"{published.data_set.label} has no findings to check again.")
+    if kinds == ["log"] or (len(kinds) > 1 and is_log(read_sheet(data, options.get("sheet")))):
+        site = read_log_site(data, **options)
+    else:
+        columns = [x.attribute.name for x in published.data_set.profiles]
+        site = read_site(data, Knowledge(), columns, **options)
+    return Recheck(published, site, recheck_findings(published, site))

@@ -1,0 +1,120 @@
+"""Every default on tables in which nothing is linked, and on links that it must not hide."""
+
+import logging
+import sys
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+import fourfold
+from benchmarks.timing import SHARED, header, row
+from tests.nulls import NULLS, link_with_strength, linked_walks, null
+
+SEEDS = 40
+TABLES = SHARED / "data/tables"
+
+
+def turbine(seed, rows=None):
+    """Real sensors, with a made-up x0 that has NOX's spectrum and random phases."""
+    sensors = pl.read_csv(
+        TABLES / f"gas-turbine/gt_{2011 + seed % 5}.csv", infer_schema_length=None
+    )
+    spectrum = np.fft.rfft(sensors["NOX"].to_numpy())
+    phases = np.exp(2j * np.pi * np.random.default_rng(seed).random(len(spectrum)))
+    made_up = np.fft.irfft(spectrum * phases, len(sensors))
+    return sensors.rename({"AT": "x1", "TEY": "x2"}).with_columns(x0=made_up)
+
+
+def findings(frame, target):
+    """Whether each default finds anything, and how many verdicts of how many are false."""
+    labels = frame["x0"].dtype == pl.String
+    pairs = [(0, 1), (0, 2)] if target else [(0, 1), (2, 3), (4, 5), (6, 7)]
+    items = [(f"x{i}(full) ->+ x{j}(full)" if labels else f"x{i} ++ x{j}") for i, j in pairs]
+    halves = frame.with_columns(half=pl.int_range(pl.len()) < pl.len() // 2)
+    found = {
+        "independent": fourfold.rules(frame, target=target, independent=True),
+        "rules": fourfold.rules(frame, target=target),
+        "contrasts": fourfold.rules(halves, contrast="half", target="x0"),
+        "patterns": fourfold.patterns(frame, target=target),
+        "exceptions": fourfold.exceptions(frame, items[0]),
+        "suggestions": fourfold.suggest(frame, target=target, cache=False),
+    }
+    false = sum(x["verdict"] in ("confirmed", "contradicted") for x in fourfold.check(frame, items))
+    return {name: int(len(x) > 0) for name, x in found.items()} | {
+        "false": false,
+        "items": len(items),
+    }
+
+
+def nulls(seeds):
+    defaults = ["independent", "rules", "contrasts", "patterns", "exceptions", "suggestions"]
+    header(
+        "No link",
+        "Rules with `--independent`",
+        *map(str.capitalize, defaults[1:]),
+        "False verdicts",
+    )
+    makers = {name: (lambda seed, name=name: null(name, seed), None) for name in NULLS}
+    for name, (make, target) in (makers | {"turbine, made-up target": (turbine, "x0")}).items():
+        runs = Counter()
+        for seed in range(seeds):
+            runs.update(findings(make(seed), target))
+        row(name, *(runs[x] for x in defaults), f"{runs['false'] / runs['items']:.0%}")
+
+
+def power(seeds):
+    def share(test):
+        return f"{sum(map(test, range(seeds)))} of {seeds}"
+
+    def leads_with(stability, strength, memory):
+        def test(seed):
+            found = fourfold.rules(link_with_strength(strength, seed, memory))
+            return bool(len(found)) and found[0]["stability"] == stability
+
+        return share(test)
+
+    header("Planted", "Found")
+    row(
+        "A link between two walks",
+        share(lambda x: len(fourfold.rules(linked_walks(x)).about("x0", "x1")) > 0),
+    )
+    for name, memory in (("independent rows", 0), ("AR(0.95)", 0.95), ("walks", 1)):
+        row(f"A constant link is `steady`, on {name}", leads_with("steady", lambda t: 0.8, memory))
+        row(
+            f"One that stops is `fading`, on {name}",
+            leads_with("fading", lambda t: 0.8 * (t < 0.5), memory),
+        )
+
+
+def sorted_files():
+    """Real tables, shuffled so that their rows are independent, and then sorted by each column."""
+    header(
+        "Table", "Rules with `--independent`", "Kept when shuffled", "Kept when sorted, at worst"
+    )
+    options = {"infer_schema_length": None, "null_values": "NA"}
+    tables = {
+        "Penguins": pl.read_csv(TABLES / "penguins.csv", **options),
+        "Red wine, without its copies": pl.read_csv(
+            TABLES / "wine-quality/winequality-red.csv", separator=";", **options
+        ).unique(maintain_order=True),
+        "Gas turbine, 2015": pl.read_csv(TABLES / "gas-turbine/gt_2015.csv", **options).unique(
+            maintain_order=True
+        ),
+    }
+    for name, table in tables.items():
+        frame = table.sample(fraction=1, shuffle=True, seed=0)
+        whole = len(fourfold.rules(frame, independent=True))
+        worst = min(len(fourfold.rules(frame.sort(x, maintain_order=True))) for x in frame.columns)
+        row(name, f"{whole:,}", f"{len(fourfold.rules(frame)) / whole:.0%}", f"{worst / whole:.0%}")
+
+
+def main(seeds=SEEDS):
+    logging.disable()
+    nulls(seeds)
+    power(seeds)
+    sorted_files()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

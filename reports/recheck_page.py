@@ -1,0 +1,53 @@
+"""The page of a recheck: each finding then and now. It has no count of the new data."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from math import exp
+from typing import Any
+
+from fourfold.kb.procedures.site import Site
+from fourfold.kb.sites.recheck import Change, Measured, Rechecked
+from fourfold.ontology.records import Report
+from fourfold.reports.pages import render
+from fourfold.reports.summary import distinct
+
+_SHOWN_FROM = 20
+"""The fewest rows of which a share is shown. It is rounded to 5%."""
+_TONES = {
+    Change.REVERSED: "conflict",
+    Change.GONE: "conflict",
+    Change.WEAKER: "new",
+    Change.STRONGER: "new",
+    Change.HOLDS: "known",
+}
+
+
+def recheck_page(report: Report, site: Site, found: Sequence[Rechecked]) -> bytes:
+    leaders = sorted((x for x in found if x.leads), key=_alarm)
+    by_change = {change: [x for x in leaders if x.change is change] for change in Change}
+    sections: dict[Any, dict[object, list[Rechecked]]] = defaultdict(lambda: defaultdict(list))
+    for x in sorted(found, key=lambda x: (not x.leads, _alarm(x))):
+        sections[x.answer][x.then.finding.group or x.then.finding.iri].append(x)
+    return render(
+        "recheck.html",
+        report=report,
+        site=site,
+        tally=[(x, count) for x in Change if (count := Counter(y.change for y in leaders)[x])],
+        changed=distinct(x for x in leaders if _TONES.get(x.change, "known") != "known"),
+        holding=distinct(by_change[Change.HOLDS]),
+        sections=[(x, list(sections[x].values())) for x in report.answers if x in sections],
+        tones=defaultdict(lambda: "neutral", _TONES),
+        shares=_shares,
+        odds_ratio=lambda x: None if x.effect is None else exp(x.effect),
+    )
+
+
+def _alarm(found: Rechecked) -> int:
+    return list(Change).index(found.change)
+
+
+def _shares(measured: Measured) -> list[float | None]:
+    """The shares among the rows that meet a rule's antecedent, and among the others."""
+    a, b, c, d = measured.finding.table or (0, 0, 0, 0)
+    sides = [(a, a + b), (c, c + d)] if measured.finding.table else []
+    return [round(20 * x / rows) / 20 if rows >= _SHOWN_FROM else None for x, rows in sides]

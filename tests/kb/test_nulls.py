@@ -1,0 +1,99 @@
+"""Defaults on rows that hang together: nothing from nothing, and planted links all the same.
+
+``python -m benchmarks nulls`` runs the same with 40 seeds.
+"""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import fourfold
+from tests.nulls import NULLS, linked_batches, linked_walks, null, smooth
+from tests.simulated import shaped
+
+
+@pytest.mark.parametrize("name", NULLS)
+def test_no_default_finds_anything(name):
+    frame = null(name, 0, 2000)
+    assert len(fourfold.rules(frame)) == 0
+    assert len(fourfold.patterns(frame, order=2)) == 0
+    if name != "states":
+        assert len(fourfold.exceptions(frame, "x0 ++ x1")) == 0
+    halves = frame.with_columns(half=pl.int_range(pl.len()) < 1000)
+    assert len(fourfold.rules(halves, contrast="half", target="x0")) == 0
+
+
+def test_false_verdicts_stay_near_their_level():
+    items = [f"x{i} ++ x{j}" for i in range(0, 8, 2) for j in (i + 1,)]
+    frames = (null(name, 1, 1000) for name in NULLS if name != "states")
+    verdicts = [x["verdict"] for frame in frames for x in fourfold.check(frame, items)]
+    assert np.mean([x != "no evidence" for x in verdicts]) <= 0.08
+
+
+def test_a_link_between_two_walks_is_found_and_no_other():
+    for seed in range(3):
+        found = fourfold.rules(frame := linked_walks(seed))
+        assert len(found) == len(found.about("x0", "x1")) > 30
+        assert fourfold.suggest(frame, cache=False).formulas() == ["x0 ↑↑ x1"]
+    assert fourfold.patterns(frame, order=2)[0]["pattern"].count("x2") == 0
+
+
+def test_a_link_that_only_shows_from_day_to_day_is_found():
+    """Each hour's reading is mostly noise, so neighbouring rows' changes say nothing."""
+    random = np.random.default_rng(0)
+    weather = smooth(random, 8760, 0.999, 1)[:, 0]
+    frame = pl.DataFrame({x: weather + random.normal(0, 0.5, 8760) for x in "xy"})
+    assert fourfold.check(frame, "x ++ y")[0]["p_value"] < 1e-9
+
+
+def test_a_label_that_comes_round_keeps_its_link():
+    random, shifts = np.random.default_rng(0), np.arange(3000) // 8 % 3
+    scrap = smooth(random, 3000, 0.8, 1)[:, 0] + (shifts == 2)
+    frame = pl.DataFrame({"shift": np.array(["early", "late", "night"])[shifts], "scrap": scrap})
+    assert fourfold.rules(frame, target="scrap")[0]["antecedent"] == "shift(night)"
+
+
+def test_sorting_independent_rows_loses_no_rule():
+    frame = shaped(lambda a, c: a + c * c, rows=1500).with_columns(
+        kind=(pl.col("A") > 0.5).cast(str)
+    )
+    expected = fourfold.rules(frame, independent=True).to_polars()[:, :7]
+    for keys in (["A"], ["B"], ["kind"], ["N2", "C"], ["kind", "N2"]):
+        assert fourfold.rules(frame.sort(keys)).to_polars()[:, :7].equals(expected)
+
+
+def test_sparse_counts_get_exact_tests():
+    x, y = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [1, 4, 4, 191], axis=0).T
+    (found,) = fourfold.check(pl.DataFrame({"x": x, "y": y}), "x ++ y")
+    assert found["verdict"] == "no evidence"
+    assert found["p_value"] == pytest.approx(stats.fisher_exact([[1, 4], [4, 191]]).pvalue)
+    tables = (null("sparse counts", seed, 2000).drop("x2", "x3") for seed in range(40))
+    assert sum(len(fourfold.exceptions(x, "x0 +- x1")) > 0 for x in tables) <= 3
+    frame = null("sparse counts", 0, 2000).with_columns(x1=pl.when(x4=1).then("x0").otherwise("x1"))
+    assert fourfold.exceptions(frame, "x0 +- x1")[0]["condition"] == "x4(1)"
+
+
+def test_padding_by_a_drifting_column_is_no_news():
+    asked = {
+        "quantifier": "confidence >= 0.9 and base >= 300",
+        "target": "x1",
+        "knowledge": ["x0 ++ x1"],
+    }
+    frame = linked_walks(1)
+    naive, found = (
+        fourfold.rules(frame, independent=x, **asked).about("x0", "x2") for x in (True, False)
+    )
+    assert (
+        len(found.filter(status="new", redundant=False))
+        < len(naive.filter(status="new", redundant=False)) / 3
+    )
+
+
+def test_sites_of_one_process_in_batches_are_alike(tmp_path):
+    study = {"sites": {str(i): {"table": linked_batches(i)} for i in range(4)}}
+    site = fourfold.run(study, tmp_path / "site").parent
+    pairs = fourfold.query(
+        "SELECT ?alike { [] a ff:GlobalReport ; ff:sitePair/ff:alike ?alike }", site
+    )
+    assert [x["alike"] for x in pairs] == [True] * 6
