@@ -28,6 +28,11 @@ class LogOptions(TypedDict, total=False):
     by: Columns
     state: Columns
     raised: Columns
+    end: str | None
+    priority: str | None
+    console: str | None
+    category: str | None
+    description: str | None
     date_order: str | None
     time_format: str | None
     timezone: str | None

@@ -22,12 +22,12 @@ def require_seconds(duration: float | None, in_seconds: bool) -> None:
 
 def format_duration(delay: float, in_seconds: bool = True) -> str:
     """A delay as text, to two or three digits, in the unit that suits it."""
-    unit, amount = "", delay
+    unit, amount = "s" if in_seconds else "unit" if delay == 1 else "units", delay
     if in_seconds and delay:
         fitting = [x for x, size in _SECONDS.items() if delay >= size * (2 if size > 1 else 1)]
         unit = fitting[-1] if fitting else "ms"
         amount = delay / _SECONDS[unit]
-    return (f"{amount:,.0f}" if amount >= 10 else f"{amount:.2g}") + (unit and f" {unit}")
+    return (f"{amount:,.0f}" if amount >= 10 else f"{amount:.2g}") + f" {unit}"
 
 
 def read_duration(given: str | float) -> float:

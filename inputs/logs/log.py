@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import unknown
+from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.inputs.files.cells import LabelColumn
 from fourfold.inputs.files.times import Times, from_numbers
+from fourfold.inputs.logs.details import Details
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.result_cache import RowData
 
@@ -47,6 +48,7 @@ class Log(RowData):
     """Whether time counts from 1970."""
     notes: tuple[str, ...] = ()
     """What was left out in reading, or why there are no events."""
+    details: Details = field(default_factory=Details)
 
     @classmethod
     def build(
@@ -55,15 +57,23 @@ class Log(RowData):
         events: LabelColumn,
         sequences: LabelColumn | None = None,
         variables: Mapping[str, str] | None = None,
+        details: Details | None = None,
     ) -> Self:
-        """The log of some events, in any order and with any repetition."""
+        """The log of some events, in any order and with any repetition.
+
+        Of the rows that repeat an event, the one that lasts longest gives its details.
+        """
         events = _sorted_labels(events)
         sequences = _sorted_labels(
             sequences or LabelColumn([""], np.zeros(len(times.ticks), np.int32))
         )
         rows = pl.DataFrame({"s": sequences.codes, "t": times.ticks, "c": events.codes})
-        rows = rows.sort(pl.all())
-        rows = rows.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
+        details, key = details or Details(), pl.col("s", "t", "c")
+        ties: list[Codes | Floats] = [x.codes for x in details.columns.values()]
+        if ties := ties if details.durations is None else [-details.durations, *ties]:
+            rows = rows.with_columns(pl.Series(str(i), x) for i, x in enumerate(ties))
+            rows = rows.with_columns(row=pl.int_range(pl.len()))
+        rows = rows.sort(pl.all()).filter(pl.any_horizontal(key.ne_missing(key.shift())))
         ticks, codes = (np.array(rows[x].to_numpy(), np.int64) for x in "tc")
         return cls(
             ticks,
@@ -75,6 +85,7 @@ class Log(RowData):
             times.per_unit,
             times.in_seconds,
             times.dated,
+            details=details.take(rows["row"].to_numpy()) if ties else details,
         )
 
     @classmethod
@@ -131,6 +142,22 @@ class Log(RowData):
             return codes
         raise unknown("class of events", name, dict.fromkeys([*self.classes, *self.variables]))
 
+    def targets(self, name: str) -> list[str]:
+        """What ``named`` gives, or else a group: ``COLUMN=VALUES``, or just a category."""
+        details = self.details
+        try:
+            return [self.classes[x] for x in self.named(name)]
+        except FourfoldError:
+            for group in (name, f"{details.category}={name}"):
+                if (members := details.group(group)) is not None and members.any():
+                    return [group]
+            if "=" not in name:
+                raise
+        column, _, value = name.partition("=")
+        if found := details.column(column.strip()):
+            raise unknown(f"value of {column}", value, found.labels)
+        raise unknown("column of few values", column, details.columns)
+
     def subset(self, kept: Flags) -> Self:
         """Some of the events. Classes keep their codes, and a sequence left empty is dropped."""
         used, sizes = np.unique(self.sequence[kept], return_counts=True)
@@ -140,7 +167,23 @@ class Log(RowData):
             codes=self.codes[kept],
             starts=np.concatenate([[0], np.cumsum(sizes)]),
             sequences=tuple(self.sequences[i] for i in used.tolist()),
+            details=self.details.take(kept),
         )
+
+    def with_group(self, name: str) -> Self:
+        """The log in which a group's events are one class of its name. For no group, itself."""
+        if self.code(name) is not None or (members := self.details.group(name)) is None:
+            return self
+        moves = np.diff(self.ticks, prepend=0) != 0
+        moment = np.cumsum(moves | (np.diff(self.sequence, prepend=0) != 0))
+        kept, rows = ~members, np.flatnonzero(members)
+        kept[rows[np.diff(moment[rows], prepend=-1) != 0]] = True
+        return replace(
+            self,
+            codes=np.where(members, len(self.classes), self.codes),
+            classes=(*self.classes, name),
+            variables=(*self.variables, name),
+        ).subset(kept)
 
     @cached_property
     def _codes(self) -> dict[str, int]:

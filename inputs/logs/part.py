@@ -44,6 +44,8 @@ class Events:
     sequences: LabelColumn | None
     variables: dict[str, str]
     left_out: Counter[str]
+    rows: Codes
+    """Each event's row in its part."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +63,19 @@ class LogPart:
     @cached_property
     def times(self) -> Times:
         own = self.settings
+        times = self.times_in(own.time)
         with locate_errors(self.sheets, own.time):
-            columns = [self.sheet.columns[x] for x in own.time]
-            how = own.date_order, own.timezone, own.time_unit, self._decimal, own.time_format
-            times = read_times(columns, *how)
             times.check_clock()
         for note in times.notes:
             progress.log.warning("%s: %s", self.sheet.origin, note)
         return times
+
+    def times_in(self, names: Sequence[str]) -> Times:
+        """The times in other columns, which are written as the events' own are."""
+        own, columns = self.settings, [self.sheet.columns[x] for x in names]
+        with locate_errors(self.sheets, names):
+            how = own.date_order, own.timezone, own.time_unit, self._decimal, own.time_format
+            return read_times(columns, *how)
 
     @cached_property
     def sequences(self) -> LabelColumn | None:
@@ -128,6 +135,7 @@ class LogPart:
             sequences and LabelColumn(sequences.labels, sequences.codes[own]),
             variables,
             left_out,
+            own,
         )
 
     def labels(self, names: Sequence[str]) -> LabelColumn:

@@ -150,6 +150,7 @@ def merged(parts: Sequence[Events], prefixes: Sequence[str], origins: Sequence[s
             for k, v in x.variables.items()
         },
         sum((x.left_out for x in parts), Counter()),
+        np.concatenate([x.rows for x in parts]),
     )
 
 

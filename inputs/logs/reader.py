@@ -14,6 +14,7 @@ from fourfold.inputs.files.cells import CellError, LabelColumn
 from fourfold.inputs.files.sheets import Sheet, Source, origin_of, read_sheet
 from fourfold.inputs.files.stacking import alike_sheets, end_to_end, locate_errors
 from fourfold.inputs.logs import parts
+from fourfold.inputs.logs.detail_columns import PartRows, read_details, roles
 from fourfold.inputs.logs.doubts import question_guesses
 from fourfold.inputs.logs.log import Log, natural_sort_key
 from fourfold.inputs.logs.part import LogPart
@@ -83,6 +84,11 @@ class LogReader:
         alone = self._parts[0].settings if len(self._parts) == 1 else given
         self.settings = alone.model_copy(update=found)
 
+    @property
+    def roles(self) -> dict[str, str]:
+        """The columns of ends, priorities, consoles, categories and descriptions."""
+        return {role: name for x in reversed(self._parts) for role, name in roles(x).items()}
+
     def log(self) -> Log:
         self._question_guesses()
         return self._log([np.ones(len(x.sheet), np.bool_) for x in self._parts])
@@ -120,6 +126,9 @@ class LogReader:
                 progress.log.warning("%s: guessed %s.", part.sheet.origin, " ".join(guesses))
             if guesses and not self._piecemeal:
                 question_guesses(part, given)
+            further = [f"--{x} {y!r}" for x, y in roles(part).items() if not getattr(given, x)]
+            if further and not self._piecemeal:
+                progress.log.warning("%s: also guessed %s.", part.sheet.origin, " ".join(further))
 
     def _site_labels(self, part: LogPart) -> LabelColumn:
         name = find_column(self._split or "", part.sheet.columns)
@@ -139,19 +148,24 @@ class LogReader:
         return found
 
     def _log(self, kept: Sequence[Flags]) -> Log:
+        by_part = [part.events(rows) for part, rows in zip(self._parts, kept, strict=True)]
         events = parts.merged(
-            [part.events(rows) for part, rows in zip(self._parts, kept, strict=True)],
+            by_part,
             parts.class_prefixes(self._parts),
             [x.sheet.origin for x in self._parts],
         )
         notes = [f"Left out the rows that {x}: {y:,}." for x, y in events.left_out.items() if y]
         renamed, rows = self._new_names(events.classes.labels), len(events.classes.codes)
         variables = {y: events.variables[x] for x, y in renamed.items() if x in events.variables}
+        classes = LabelColumn([renamed[x] for x in events.classes.labels], events.classes.codes)
         log = Log.build(
             events.times.coarsest(),
-            LabelColumn([renamed[x] for x in events.classes.labels], events.classes.codes),
+            classes,
             events.sequences,
             variables | self._listed_variables(list(renamed.values())),
+            read_details(
+                list(map(PartRows, self._parts, kept, (x.rows for x in by_part))), classes
+            ),
         )
         if len(log.classes) > MAX_CLASSES:
             raise FourfoldError(

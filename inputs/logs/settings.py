@@ -21,6 +21,11 @@ class LogSettings(Settings):
     by: Words | None = None
     state: Words | None = None
     raised: Words = ()
+    end: str | None = None
+    priority: str | None = None
+    console: str | None = None
+    category: str | None = None
+    description: str | None = None
     date_order: Annotated[str | None, one_of("order of dates", ORDERS)] = None
     time_format: str | None = None
     timezone: str | None = None

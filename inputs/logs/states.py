@@ -1,7 +1,7 @@
 """The words that tell an alarm's coming from its going, and the column that holds them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,10 @@ _ENDS = _BACK_TO_NORMAL | word_set(
     "disappeared confirmed gehen gehend inaktiv aus disparue acquittement acquittée retour inactiva"
 )
 _ENDS_ALONE = word_set("n no false f 0 out - g q kg kq kgq kqg")
+_ACKNOWLEDGED = word_set(
+    "ack acked acknowledge acknowledged confirmed quittiert acquittement acquittée q kq"
+)
+_FILLERS = word_set("to alarm alm raised active came gekommen apparition")
 _CONDITION = re.compile(
     r"(pv|dev|dv)?[ _-]?(h{1,3}|l{1,3}|(hi(gh)?[ _-]?){1,2}|(low?[ _-]?){1,2})([ _-]?(alm|alarm))?"
     r"|roc|dev|bad ?pv|iop|offnrm"
@@ -96,14 +100,22 @@ def holds_conditions(name: str, column: TextColumn) -> bool:
 def returns_among(classes: Sequence[str]) -> Flags:
     """Which classes are another with a word for its end, as ``flow NR`` is beside ``flow``."""
 
-    def stem(words: Iterable[str]) -> tuple[str, ...]:
-        return tuple(x for x in words if x not in _BACK_TO_NORMAL and x not in fillers)
-
-    fillers = word_set("to alarm alm raised active came gekommen apparition")
     worded = [_words(folded(x)) for x in classes]
     ends = [not _BACK_TO_NORMAL.isdisjoint(x) and "not" not in x for x in worded]
-    raising = {stem(x) for x, end in zip(worded, ends, strict=True) if not end} - {()}
-    return np.array([end and stem(x) in raising for x, end in zip(worded, ends, strict=True)], bool)
+    stems = list(zip(map(alarm_stem, classes), ends, strict=True))
+    raising = {x for x, end in stems if not end} - {()}
+    return np.array([end and x in raising for x, end in stems], bool)
+
+
+def alarm_stem(name: str) -> tuple[str, ...]:
+    """The words that the class of a raise and that of its return share."""
+    return tuple(x for x in _words(folded(name)) if x not in _BACK_TO_NORMAL and x not in _FILLERS)
+
+
+def clears_alarm(state: str) -> bool:
+    """Whether a state ends an alarm, and does not just acknowledge it."""
+    ends = _ENDS.intersection(_words(folded(state))) or _ENDS_ALONE & {folded(state)}
+    return bool(ends - _ACKNOWLEDGED)
 
 
 def _values(column: TextColumn) -> set[str]:
