@@ -98,11 +98,14 @@ class Chance:
         self._has_cases = len(tracks.log.sequences) >= _FEWEST_CASES
         self._periods, self._cases = cache(self._periods_of), lru_cache(256)(self._cases_without)
 
-    def luck(self, trials: Trials, target: Track, classes: Sequence[int]) -> Luck:
-        """The copies that stand for chance. The last of the classes is the target's."""
+    def luck(self, trials: Trials, target: Track, classes: Sequence[int], reach: int = 1) -> Luck:
+        """The copies that stand for chance. The last of the classes is the target's.
+
+        Shifts are in windows of at least ``reach``.
+        """
         if not len(trials.ticks) or not len(target):
             return Luck(0, max(1, len(trials.ticks)) * len(SHIFTS), plain=True)
-        reach = max(1, int(trials.high.max()))
+        reach = max(reach, int(trials.high.max()))
         plain, few = self._nearby(trials, target, reach), trials.sample()
         others = (self._while_running(few, target, *x) for x in self._copies(few, reach, classes))
         higher = [x for x in others if x.clearly_above(plain)]

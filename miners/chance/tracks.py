@@ -1,11 +1,13 @@
 """The events of one class, and what comes a given time after them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
+from fourfold.grammar.formulas import Literal
 from fourfold.inputs.logs.log import Log
 from fourfold.runtime.arrays import Codes, Counts, Flags
 from fourfold.runtime.jit import kernel
@@ -42,6 +44,14 @@ class Track:
 
     def __getitem__(self, kept: Flags | Codes) -> Self:
         return type(self)(self.sequence[kept], self.ticks[kept])
+
+    @classmethod
+    def merged(cls, parts: Sequence["Track"]) -> Self:
+        """The distinct moments of several tracks."""
+        sequence = np.concatenate([x.sequence for x in parts])
+        ticks = np.concatenate([x.ticks for x in parts])
+        both = cls(sequence, ticks)[np.lexsort((ticks, sequence))]
+        return both[both.gaps()[:-1] > 0]
 
     def until(self, others: "Track", shift: int = 0) -> Counts:
         """For each of the others, the position of the first event later than it plus a shift."""
@@ -83,7 +93,7 @@ class Tracks:
     """A log as one track for each class of events."""
 
     def __init__(self, log: Log) -> None:
-        self.log = log
+        self.log, self.meets = log, lru_cache(8)(self._meeting)
         self.order = np.argsort(
             log.codes.astype(np.min_scalar_type(len(log.classes))), kind="stable"
         )
@@ -114,6 +124,15 @@ class Tracks:
             usual = (self.ends[own.sequence] - self.begins[own.sequence]) // sizes
             own = own[own.gaps()[:-1] > usual // 8]
         return own
+
+    def rows(self, name: str) -> Codes:
+        """The positions in the log of the events that ``named`` gives."""
+        code = self.log.code(name)
+        return self.order[slice(0) if code is None else slice(*self._starts[code : code + 2])]
+
+    def _meeting(self, condition: Literal) -> Flags:
+        fits = self.log.details.meets(condition)
+        return np.zeros(len(self.log), np.bool_) if fits is None else fits
 
     def named(self, name: str) -> Track:
         """The track of the class with this name, which is empty if the log lacks it."""

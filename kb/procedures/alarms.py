@@ -1,0 +1,75 @@
+"""How does the alarm system stand against ISA-18.2, and what should change?"""
+
+import polars as pl
+
+from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.shared.alarm_records import AlarmRecords
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.alarms.assessment import NUISANCES, Assessment, assess
+from fourfold.miners.alarms.settings import AlarmSettings
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.kinds.alarms import AlarmAnswer, AlarmTally
+from fourfold.ontology.kinds.logs import event_class
+from fourfold.runtime.runner import Runner
+
+_LISTED = 200
+
+AlarmResult = Result[AlarmSettings, Assessment]
+
+
+class AlarmProcedure(Procedure[AlarmSettings, Assessment]):
+    settings_type, answer_type, finding_type = AlarmSettings, AlarmAnswer, AlarmTally
+    reads = "log"
+    exposes = (Exposure([pl.col("count")]), *(Exposure([pl.col(x)], [x]) for x in NUISANCES))
+    names_withheld = has_whole_list = False
+
+    def mine(self, site: Site, settings: AlarmSettings, runner: Runner) -> Assessment:
+        return runner.search(assess, site.log, settings)
+
+    def judge(self, site: Site, settings: AlarmSettings, mined: Assessment) -> Judgement:
+        names, alarms = pl.Series(site.log.classes, dtype=pl.String), mined.alarms
+        frame = alarms.select(
+            names.alias("alarm"),
+            "count",
+            *NUISANCES,
+            duplicate_of=names.gather(alarms["duplicate_of"]),
+            description=pl.Series(map(site.log.details.descriptions.get, names), dtype=pl.String),
+        )
+        return Judgement(FindingTable(AlarmTally, frame).sort(-pl.col("count")))
+
+    def shortlist(self, findings: Findings) -> Findings:
+        """The most frequent alarms, and the worst of each nuisance."""
+        sizes = (pl.col(x).fill_null(0) for x in ("count", *NUISANCES))
+        duplicates = pl.col("duplicate_of").is_not_null() * pl.col("count")
+        return findings.filter(
+            pl.any_horizontal(
+                (x > 0) & (x.rank("ordinal", descending=True) <= _LISTED)
+                for x in (*sizes, duplicates)
+            )
+        )
+
+    def describe(self, result: AlarmResult, findings: Findings, context: ReportContext) -> Findings:
+        return findings.with_values(
+            iri=(f"{context.iri}/{rank}" for rank in findings.frame["rank"]),
+            event_class=map(event_class, findings.frame["alarm"]),
+            original=(x and event_class(x) for x in findings.frame["duplicate_of"]),
+        )
+
+    def answer(
+        self, result: AlarmResult, findings: Findings, context: ReportContext
+    ) -> AlarmAnswer:
+        log, settings = result.site.log, result.settings
+        records = AlarmRecords(
+            log, result.mined, context.iri, context.smallest_group, context.disclosure
+        )
+        return AlarmAnswer(
+            **context.header("How does the alarm system stand?"),
+            **settings.model_dump(exclude={"duplicate_within", "duplicate_share", "changes"}),
+            tallies=findings.published(),
+            consoles=tuple(records.consoles()),
+            remedies=tuple(records.remedies()),
+            flood_groups=tuple(records.flood_groups()),
+            floods=tuple(records.floods()),
+            has_clears=log.details.durations is not None,
+        )

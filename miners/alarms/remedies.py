@@ -1,0 +1,112 @@
+"""Changes that would cut the load, with savings found by replaying the log."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.miners.alarms.causes import CauseFinder
+from fourfold.miners.alarms.floods import Load
+from fourfold.miners.alarms.raises import Raises, micro
+from fourfold.miners.alarms.settings import AlarmSettings
+from fourfold.miners.chance.tracks import Tracks
+
+ON_DELAY, OFF_DELAY, SUPPRESSION = "on-delay", "off-delay", "suppression"
+
+_ON_DELAYS, _OFF_DELAYS = (2, 5, 15, 30, 60), (5, 15, 30, 60, 120)
+_NEARLY_ALL = 0.9
+_WORTHWHILE = 0.005
+"""The least share of all raises that a change must save."""
+_CONSEQUENCE = (600, 0.5, 300)
+"""A consequence follows its cause within so many seconds, for this share of so many raises."""
+
+
+class Change(NamedTuple):
+    """A change to one alarm. A suppression lasts for ``delay`` at least, in seconds as all are."""
+
+    code: int
+    kind: str
+    delay: float
+    cause: int | None = None
+
+    def applied(self, alarms: Sequence[Raises]) -> Raises:
+        own, delay = alarms[self.code], micro(self.delay)
+        if self.cause is not None:
+            return own.suppressed_by(alarms[self.cause], delay)
+        return own.with_on_delay(delay) if self.kind == ON_DELAY else own.with_off_delay(delay)
+
+
+class Remedy(NamedTuple):
+    """A change with the raises that it saves and the flooded periods that it leaves."""
+
+    change: Change
+    saved: int
+    flooded: int
+    saved_together: int
+    """With the changes before it, which are applied first."""
+    flooded_together: int
+
+
+def remedies(
+    tracks: Tracks, alarms: list[Raises], load: Load, causes: CauseFinder, settings: AlarmSettings
+) -> list[Remedy]:
+    """The changes that save most, each chosen on the log that those before it leave."""
+    options, left, load_left = _Options(tracks, causes, settings), list(alarms), load
+    least, found, total = max(5, _WORTHWHILE * len(tracks.log)), list[Remedy](), 0
+    known: dict[int, tuple[int, Change | None]] = {}
+    while len(found) < settings.changes:
+        most, best = 0, None
+        for code in sorted(range(len(left)), key=lambda x: -left[x].size):
+            if left[code].size < max(least, most + 1):
+                break
+            if code not in known:
+                known[code] = options.best(code, left, [x.change for x in found])
+            if known[code][0] > most:
+                most, best = known[code]
+        if not best or most < least:
+            break
+        own, alone, after = alarms[best.code], best.applied(alarms), best.applied(left)
+        load_left, total = load_left.replacing(left[best.code], after), total + most
+        flooded = (len(x.flooded()) for x in (load.replacing(own, alone), load_left))
+        found.append(Remedy(best, own.size - alone.size, next(flooded), total, next(flooded)))
+        left[best.code] = after
+        known = {x: y for x, y in known.items() if x != best.code and not options.causes(x)}
+    return found
+
+
+class _Options:
+    def __init__(self, tracks: Tracks, causes: CauseFinder, settings: AlarmSettings) -> None:
+        self._log, self._finder, self._settings = tracks.log, causes, settings
+        self._clears, self.causes = tracks.log.details.durations is not None, cache(self._causes)
+        lengths = tracks.log.details.durations
+        self._unknown = (
+            set() if lengths is None else set(self._log.codes[np.isnan(lengths)].tolist())
+        )
+
+    def best(self, code: int, left: list[Raises], made: list[Change]) -> tuple[int, Change | None]:
+        """The mildest change to an alarm that saves nearly as much as any, with its saving."""
+        tried = [
+            (left[code].size - x.applied(left).size, x) for x in self._mildest_first(code, made)
+        ]
+        most = max((saved for saved, _ in tried), default=0)
+        return next((x for x in tried if x[0] >= _NEARLY_ALL * most), (0, None))
+
+    def _mildest_first(self, code: int, made: list[Change]) -> Iterator[Change]:
+        """Of two alarms that come together, one must still be heard."""
+        had = {x.kind for x in made if x.code == code}
+        if OFF_DELAY not in had:
+            yield from (Change(code, OFF_DELAY, x) for x in _OFF_DELAYS)
+        if SUPPRESSION not in had and all(x.cause != code for x in made):
+            silenced = {x.code for x in made if x.kind == SUPPRESSION}
+            linger = self._settings.duplicate_within
+            causes = (x for x in self.causes(code) if x not in silenced)
+            yield from (Change(code, SUPPRESSION, linger, x) for x in causes)
+        if self._clears and ON_DELAY not in had and code not in self._unknown:
+            yield from (Change(code, ON_DELAY, x) for x in _ON_DELAYS)
+
+    def _causes(self, code: int) -> list[int]:
+        seconds, share, most = _CONSEQUENCE
+        window = self._log.to_ticks(seconds if self._clears else self._settings.duplicate_within)
+        return list(islice(self._finder.before(code, window, share, most), 3))
