@@ -1,3 +1,5 @@
+from .api.alarms import Alarms as Alarms
+from .api.alarms import alarms as alarms
 from .api.classifier import PatternClassifier as PatternClassifier
 from .api.compare import answer as answer
 from .api.compare import compare as compare

@@ -47,6 +47,7 @@ def sentence(formula: Formula, schema: Schema) -> str:
             return f"In at {bound} of the rows, {clause(subject, schema)}."
         case LeadsTo(cause, effect, seconds):
             limit = "" if seconds is None else f" within {duration_text(seconds)}"
+            cause, effect = (f"alarm {x}" if x.isdigit() else x for x in (cause, effect))
             return f"{cause} leads to {effect}{limit}."
 
 

@@ -50,6 +50,12 @@ class StandstillRecord(Resource):
     about: Annotated[tuple[AttributeRecord, ...], "ff:standsStill"]
 
 
+@record("ff:ClassNote")
+class ClassNote(Resource):
+    name: Annotated[str, "ff:className"]
+    label: Label
+
+
 @record("ff:DataSet", "prov:Entity")
 class DataSet(Resource):
     label: Label
@@ -66,6 +72,7 @@ class DataSet(Resource):
     event_classes: Annotated[int | None, "ff:eventClasses"] = None
     sequences: Annotated[int | None, "ff:sequences"] = None
     in_seconds: Annotated[bool | None, "ff:inSeconds"] = None
+    class_notes: Annotated[tuple[ClassNote, ...], "ff:classNote"] = ()
 
 
 @record("ff:Stratum")

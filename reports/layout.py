@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from fourfold.grammar.judgements import Status
+from fourfold.inputs.logs.details import class_words
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.ontology.iris import digest
 from fourfold.ontology.records import DataSet
@@ -36,3 +38,13 @@ def groups(found: Iterable[Any]) -> list[list[Any]]:
 def delay(value: float, data: DataSet) -> str:
     """A delay in words that stay on one line."""
     return format_duration(value, bool(data.in_seconds)).replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def event(name: str, data: DataSet) -> str:
+    """A class of events in words, with the site's description of it."""
+    return class_words(name, _descriptions(data).get(name))
+
+
+@lru_cache(1)
+def _descriptions(data: DataSet) -> dict[str, str]:
+    return {x.name: x.label for x in data.class_notes}

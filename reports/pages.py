@@ -3,6 +3,8 @@
 Each procedure has a folder here, of its name. It must hold ``section.html``, and may hold:
 
 - ``news.html`` and ``verdicts.html``, for the two columns of a report's first screen;
+- ``first.html``, which stands above those columns;
+- ``sites.html``, a section of a global report for what is not compared finding by finding;
 - ``compared.html``, whose macros replace those of ``templates/compared.html`` in a global report;
 - ``style.css``;
 - ``view.py``, which templates know as ``views.NAME``.
@@ -98,6 +100,7 @@ def _environment() -> Environment:
         "forest": forest,
         "levels": levels,
         "all_pairs_up_to": ALL_PAIRS_UP_TO,
+        "procedure_folders": [x.name for x in PROCEDURES],
         "views": _Views(),
         "compared_macros": _compared_macros,
     }

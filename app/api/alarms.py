@@ -11,9 +11,9 @@ from fourfold.api.inputs import KnowledgeSource, given
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
 from fourfold.grammar.errors import FourfoldError, pluralize
-from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.details import class_words
 from fourfold.inputs.logs.log import Log
+from fourfold.inputs.logs.reader import Sources
 from fourfold.kb.procedures.alarms import AlarmProcedure
 from fourfold.kb.procedures.shared.alarm_records import AlarmRecords
 from fourfold.miners.alarms.assessment import NUISANCES
@@ -160,7 +160,7 @@ class Alarms(Findings):
 
 
 def alarms(
-    log: "Source | Log",
+    log: "Sources | Log",
     *,
     knowledge: KnowledgeSource = None,
     threads: int | None = None,

@@ -13,6 +13,7 @@ from fourfold.inputs.files.sheets import Sheet, origin_of, read_sheet
 from fourfold.inputs.files.stacking import FILE
 from fourfold.inputs.grouping import SiteFiles, find_lookups, group_files
 from fourfold.inputs.logs.guess import GuessError
+from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import LogReader
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.sources import kind_of, table_sheets
@@ -48,6 +49,8 @@ class FileSurvey:
     target: str | None
     sites: dict[str, SiteSurvey] = field(default_factory=dict)
     tables: list[Sheet] = field(default_factory=list)
+    log_target: str | None = None
+    """What the logs' signatures are to announce."""
     time_remark: str = ""
     """An example of the logs' times, to stand beside their column's name."""
     table_survey: Survey | None = None
@@ -56,6 +59,8 @@ class FileSurvey:
     doubts: dict[str, Any] = field(default_factory=dict)
     """Keys for logs that would settle those, with their likeliest values."""
     _sheets: dict[Path, Sheet] = field(default_factory=dict)
+    _lacking: list[FourfoldError | None] = field(default_factory=list)
+    """For each log that was read, why it does not have the target."""
     _alike: dict[object, LogSettings] = field(default_factory=dict)
 
     def read(self, paths: Sequence[Path], kind: str | None, each: str | None) -> None:
@@ -69,8 +74,8 @@ class FileSurvey:
         shared -= set() if "long" in kinds.values() else {"timezone"}
         if not logs and (unused := self.given.model_fields_set - shared - {"by"}):
             raise FourfoldError(f"{min(unused)!r} is for logs. If these are logs, give --kind log.")
-        if self.target and not tables:
-            raise FourfoldError("a target is a column of a table, and these files are logs.")
+        if not tables:
+            self.log_target, self.target = self.target, None
         for name, files in group_files(tables, logs, self.given, each).items():
             own = {*files.tables, *files.logs}
             self.sites[name] = SiteSurvey(files, [x for x, y in lookups.items() if own <= set(y)])
@@ -80,6 +85,8 @@ class FileSurvey:
         for site in sorted(self.sites.values(), key=self._log_rows, reverse=True):
             if site.files.logs:
                 self._read_log(site)
+        if self._lacking and all(self._lacking):
+            raise next(filter(None, self._lacking))
         for site in self.sites.values():
             if site.files.tables:
                 self._read_table(site, kinds[site.files.tables[0]])
@@ -147,7 +154,8 @@ class FileSurvey:
         """The settings for a log, less any that are in doubt. The log is read to find out."""
         settings, lookups = given, [self._sheets[x] for x in site.lookups]
         try:
-            settings = LogReader(sheets, given, lookups=lookups).settings
+            reader = LogReader(sheets, given, lookups=lookups)
+            settings = reader.settings.model_copy(update=reader.roles)
             order = {"date_order": given.date_order or date_order(sheets, settings)}
             settings, given = settings.model_copy(update=order), given.model_copy(update=order)
             found = LogReader(sheets, given, lookups=lookups).log()
@@ -162,10 +170,21 @@ class FileSurvey:
                 raise
             self.problems.append(str(error))
             return settings
+        self._look_for_target(found)
         classes = pluralize(len(found.classes), "class", "classes")
         site.sizes["log"] = f"a log of {pluralize(len(found), 'event')} in {classes}"
         site.sizes["log"] += ", with times in a unit of their own" * (not found.in_seconds)
         return settings
+
+    def _look_for_target(self, found: Log) -> None:
+        """Without a target from the user, one is proposed where a column suggests it."""
+        self.log_target = self.log_target or found.details.failures()
+        if self.log_target:
+            try:
+                found.targets(self.log_target)
+                self._lacking.append(None)
+            except FourfoldError as error:
+                self._lacking.append(error)
 
     def _read_table(self, site: SiteSurvey, kind: str) -> None:
         paths, by, own = site.files.tables, self.given.by or (), self.reading

@@ -24,6 +24,8 @@ _LOG_REMARKS = {
     "event": "The class of each event.",
     "by": "The column of devices or cases, if each is a sequence of its own.",
     "state": "The column that tells raise rows from clear rows, if there is one.",
+    "end": "When each alarm cleared.",
+    "category": "A target may be one of these, or several.",
 }
 _TABLE_REMARKS = {
     "long": "The columns of tags and of values. Each tag becomes a column.",
@@ -212,8 +214,11 @@ def _questions(found: FileSurvey) -> Iterator[str]:
         keys = {"kind": "rules"} | ({"target": found.target} if found.target else {})
         yield from _question("rules", "What stands out?", keys)
     if found.has("log"):
+        yield from _question("alarms", "How does the alarm system stand?", {"kind": "alarms"})
         yield from _question(
-            "signatures", "Which chains of events announce others?", {"kind": "signatures"}
+            "signatures",
+            f"Which chains of events announce {'the target' if found.log_target else 'others'}?",
+            {"kind": "signatures"} | ({"target": found.log_target} if found.log_target else {}),
         )
         yield from _question(
             "episodes",

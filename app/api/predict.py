@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 from fourfold.api.classifier import classify, has_classifier
-from fourfold.api.inputs import File
+from fourfold.api.inputs import File, given
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
-from fourfold.api.replay import Following, has_signatures, replay
+from fourfold.api.replay import Following, replay
+from fourfold.api.warners import Choice, has_signatures
 from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.sheets import Source
@@ -28,22 +29,42 @@ def only_report(source: File) -> Report:
     return read_report(found[0].turtle)
 
 
-def predict(report: File, data: Source, *, target: str | None = None, **options: Any) -> Listing:
+def predict(
+    report: File,
+    data: Source,
+    *,
+    target: str | None = None,
+    budget: float | str | None = None,
+    every: bool = False,
+    **options: Any,
+) -> Listing:
     """Replay a report's signatures on a new log, or apply its classifier to new rows.
 
     In a report that has both, a ``target`` that is a column chooses the classifier. ``options``
-    are those of a log, or of a table.
+    are those of a log, or of a table. One warning of a target is open at a time in each sequence,
+    unless ``every`` asks for all predictions. ``budget`` is the most false warnings a day.
     """
     published = only_report(report)
     columns = {name_key(x.attribute.name) for x in published.data_set.profiles}
     names_column = target is not None and name_key(target) in columns
     if has_classifier(published) and (names_column or not has_signatures(published)):
+        if budget is not None or every:
+            raise FourfoldError("'budget' and 'every' are for the warnings of a log.")
         return classify(published, data, target=target, **options)
-    return replay(published, data, target=target, **options)
+    return replay(
+        published, data, Choice.check(given(target=target, budget=budget, every=every)), **options
+    )
 
 
 def follow(
-    report: File, text: Iterable[str], *, target: str | None = None, **options: Unpack[LogOptions]
+    report: File,
+    text: Iterable[str],
+    *,
+    target: str | None = None,
+    budget: float | str | None = None,
+    every: bool = False,
+    **options: Unpack[LogOptions],
 ) -> Following:
     """Warn by a report's signatures while a CSV log arrives, as lines or in any other pieces."""
-    return Following(only_report(report), text, target, options)
+    choice = Choice.check(given(target=target, budget=budget, every=every))
+    return Following(only_report(report), text, choice, options)

@@ -1,8 +1,10 @@
 """A report's signatures replayed on a new log, or followed on one that is still being written."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import cached_property
+from heapq import heappop, heappush
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,94 +13,55 @@ import polars as pl
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions, log_settings, read_log_site
 from fourfold.api.signatures import readable
+from fourfold.api.warners import Choice, warners
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError, pluralize, quoted_list, unknown
+from fourfold.grammar.errors import FourfoldError, pluralize, quoted_list
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.streams import ORIGIN, read_stream
-from fourfold.kb.procedures.shared.chains import links_of, score_columns
-from fourfold.miners.chance.tracks import Tracks
-from fourfold.miners.signatures.model import TimedLink, classes_of
+from fourfold.kb.procedures.shared.chains import score_columns
+from fourfold.miners.chance.copies import DAY
+from fourfold.miners.chance.tracks import Track, Tracks
+from fourfold.miners.signatures.model import TimedLink
 from fourfold.miners.signatures.online_matcher import HIT, MISS, OPEN, TICKS, Alert, OnlineMatcher
 from fourfold.miners.signatures.rates import PathScorer
-from fourfold.ontology.kinds.chains import (
-    ChainAnswer,
-    ChainFinding,
-    RelationAnswer,
-    SignatureAnswer,
-)
+from fourfold.miners.signatures.warning_gate import WarningGate
 from fourfold.ontology.records import Report
 from fourfold.runtime import progress
+from fourfold.runtime.arrays import Codes, Counts
 
 COLUMNS = ("time", "sequence", "chain", "target", "window_start", "window_end", "outcome", "delay")
 _TIMES = ("time", "window_start", "window_end")
 MAX_WARNINGS = 10_000_000
 
 
-def has_signatures(report: Report) -> bool:
-    """Whether it asked for signatures or relations, even if it found none."""
-    return any(isinstance(x, ChainAnswer) for x in report.answers)
-
-
-def published(report: Report, target: str | None) -> list[ChainFinding]:
-    """The site's own signatures, or its relations if it asked for no signatures."""
-    if not has_signatures(report):
-        raise FourfoldError(
-            "the report has nothing to predict this with. A log needs one from 'fourfold "
-            "signatures', and a table one from 'fourfold patterns --target'."
-        )
-    kinds = SignatureAnswer, RelationAnswer
-    asked = next(filter(None, ([x for x in report.answers if isinstance(x, y)] for y in kinds)))
-    found: dict[str, ChainFinding] = {}
-    for finding in (x for question in asked for x in question.findings.ranked):
-        if isinstance(finding, ChainFinding):
-            found.setdefault(finding.pattern.iri, finding)
-    if not found:
-        progress.log.warning("The report found no signatures, so nothing can warn.")
-    if target is None or not found:
-        return list(found.values())
-    if own := [x for x in found.values() if folded(x.links[-1].later.name) == folded(target)]:
-        return own
-    raise unknown("target", target, dict.fromkeys(x.links[-1].later.name for x in found.values()))
-
-
 class Warnings(Listing):
     """Each warning in order of time, with its window and outcome: hit, miss, or still open."""
 
-    def __init__(self, report: Report, log: Log, target: str | None) -> None:
-        self._found, self._log = published(report, target), log
-        self._paths, self._scorer = list(map(links_of, self._found)), PathScorer(Tracks(log))
-        names = dict.fromkeys(name for path in self._paths for name in classes_of(path))
-        if absent := [name for name in names if log.code(name) is None]:
+    def __init__(self, report: Report, log: Log, choice: Choice) -> None:
+        self._all, self._log, self._choice = warners(report, choice.target), log, choice
+        self._used, self._scorer = choice.among(self._all), PathScorer(Tracks(log))
+        if absent := dict.fromkeys(name for x in self._all for name in self._scorer.lacks(x.path)):
             progress.log.warning("The log has no events of %s.", quoted_list(absent))
         if len(log) and log.in_seconds != bool(report.data_set.in_seconds):
             progress.log.warning("One log's unit of time is unknown, and was taken for seconds.")
-        self._frames: list[pl.DataFrame] = []
-
-    def __len__(self) -> int:
-        return sum(len(self._scorer.predictions(path)) for path in self._paths)
+        self._gate = WarningGate(choice.budget, DAY * log.per_unit)
 
     def to_polars(self) -> pl.DataFrame:
-        if not self._frames:
-            if len(self) > MAX_WARNINGS:
-                raise FourfoldError(
-                    f"there are more than {MAX_WARNINGS:,} warnings. Give --target, or --scores."
-                )
-            pairs = zip(self._found, self._paths, strict=True)
-            parts = [self._warnings(x.pattern.text, path) for x, path in pairs]
-            parts = parts or [self._warnings("", [TimedLink("", "", 0, 0)]).clear()]
-            self._frames.append(pl.concat(parts).sort("time", maintain_order=True))
-        return self._frames[0]
+        return self._raised.select(COLUMNS)
 
     def scores(self) -> "Scores":
         """For each signature, its rates here beside chance and beside those of the report.
 
         A warning that is still open when the log ends does not count.
         """
+        found = self._all
         columns = [
-            pl.Series("chain", [x.pattern.text for x in self._found], pl.String),
-            *score_columns([self._scorer.score(path, settled=True) for path in self._paths]),
-            pl.Series("reported", [x.anticipation for x in self._found], pl.Float64),
+            pl.Series("chain", [x.text for x in found], pl.String),
+            *score_columns([self._scorer.score(x.path, settled=True) for x in found]),
+            pl.Series("reported", [x.anticipation for x in found], pl.Float64),
+            pl.Series("reported_low", [x.low for x in found], pl.Float64),
+            pl.Series("reported_high", [x.high for x in found], pl.Float64),
         ]
         frame = pl.DataFrame(columns).with_columns(
             pl.when(pl.col("predictions") > 0).then(pl.col("anticipation", "chance")),
@@ -110,18 +73,41 @@ class Warnings(Listing):
         raise FourfoldError("warnings have the times of events, so they are not RDF. Ask for CSV.")
 
     def summary(self) -> str:
-        scores = self.scores().to_polars()
-        hits, judged = int(scores["hits"].sum()), int(scores["predictions"].sum())
-        return _told(
-            len(self), hits, judged, float((scores["chance"] * scores["predictions"]).sum())
-        )
+        settled = self._raised.filter(pl.col("outcome") != OPEN)
+        chances = {x.text: self._scorer.score(x.path, settled=True).chance for x in self._used}
+        by_chance = sum(chances[x] * n for x, n in settled["chain"].value_counts().rows())
+        told = _told(len(self), len(settled.filter(outcome=HIT)), len(settled), by_chance)
+        return told + _left_out(self._gate, len(self._all) - len(self._used))
 
-    def _warnings(self, chain: str, path: Sequence[TimedLink]) -> pl.DataFrame:
-        log, tracks, last = self._log, self._scorer.tracks, path[-1]
-        made, (low, high) = self._scorer.predictions(path), last.window(log)
-        delays = tracks.named(last.target).delay_after(made, low)
-        outcomes = np.where(delays <= high, 0, np.where(made.ticks + high <= tracks.last, 1, 2))
-        time = made.ticks / log.per_unit
+    @cached_property
+    def _raised(self) -> pl.DataFrame:
+        if sum(len(self._scorer.predictions(x.path)) for x in self._used) > MAX_WARNINGS:
+            raise FourfoldError(
+                f"there are more than {MAX_WARNINGS:,} warnings. Give --target, or --scores."
+            )
+        parts = [self._predictions(x.text, x.path) for x in self._used]
+        parts = parts or [self._predictions("", [TimedLink("", "", 0, 0)]).clear()]
+        frame = pl.concat(parts).sort("ticks", "_sequence", "code", maintain_order=True)
+        return frame if self._choice.every else frame.filter(self._admitted(frame))
+
+    def _admitted(self, predictions: pl.DataFrame) -> pl.Series:
+        gate, admitted, waiting = self._gate, [], list[tuple[int, tuple[int, str], bool]]()
+        gate.start = self._scorer.tracks.first
+        rows = predictions.select("ticks", "_sequence", "target", "settled", "outcome")
+        for time, sequence, target, settled, outcome in rows.iter_rows():
+            while waiting and waiting[0][0] < time:
+                when, subject, is_hit = heappop(waiting)
+                gate.settle(subject, when, is_hit)
+            admitted.append(gate.admits((sequence, target), time))
+            if admitted[-1]:
+                heappush(waiting, (settled, (sequence, target), outcome == HIT))
+        return pl.Series(admitted, dtype=pl.Boolean)
+
+    def _predictions(self, chain: str, path: Sequence[TimedLink]) -> pl.DataFrame:
+        log, last = self._log, path[-1]
+        made, delays = self._scorer.predictions(path), self._scorer.delays(path)
+        high, time = last.window(log)[1], made.ticks / log.per_unit
+        outcomes = np.where(delays <= high, 0, 1 + (made.ticks + high > self._scorer.tracks.last))
         frame = pl.DataFrame(
             {
                 "time": time,
@@ -130,6 +116,10 @@ class Warnings(Listing):
                 "window_end": time + last.max_delay,
                 "outcome": pl.Series([HIT, MISS, OPEN]).gather(outcomes),
                 "delay": np.where(delays <= high, delays / log.per_unit, np.nan),
+                "ticks": made.ticks,
+                "settled": made.ticks + delays.clip(max=high),
+                "_sequence": made.sequence,
+                "code": self._last_classes(last, made),
             },
             nan_to_null=True,
         ).with_columns(
@@ -138,7 +128,15 @@ class Warnings(Listing):
         if log.dated:
             moments = (pl.col(_TIMES) * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
             frame = frame.with_columns(moments)
-        return frame.select(COLUMNS)
+        return frame
+
+    def _last_classes(self, link: TimedLink, made: Track) -> Counts:
+        """The class that completes each prediction. Of those at one time, the first one warns."""
+        tracks, codes = self._scorer.tracks, np.zeros(len(made), np.int64)
+        for name in link.sources:
+            now = tracks.named(name).within(made, 0, 0) > 0
+            codes = np.maximum(codes, now * (tracks.log.code(name) or 0))
+        return codes
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame.drop("target", *["sequence"] * (len(self._log.sequences) < 2))
@@ -162,19 +160,22 @@ class Scores(Listing):
 
 
 def replay(
-    report: Report, log: "Source | Log", *, target: str | None = None, **options: Unpack[LogOptions]
+    report: Report, log: "Source | Log", choice: Choice, **options: Unpack[LogOptions]
 ) -> Warnings:
-    return Warnings(report, read_log_site(log, **options).log, target)
+    return Warnings(report, read_log_site(log, **options).log, choice)
 
 
 class Following:
     """Rows as ``Warnings`` has them: one when a warning is raised, and one when it is settled."""
 
     def __init__(
-        self, report: Report, text: Iterable[str], target: str | None, options: LogOptions
+        self, report: Report, text: Iterable[str], choice: Choice, options: LogOptions
     ) -> None:
-        self._found = published(report, target)
-        self._watcher = OnlineMatcher(list(map(links_of, self._found)))
+        self._all, self._choice = warners(report, choice.target), choice
+        self._used = choice.among(self._all)
+        self._watcher = OnlineMatcher([x.path for x in self._used])
+        self._gate = WarningGate(choice.budget, DAY * TICKS)
+        self._raised: set[tuple[int, str, int]] = set()
         divided = (report.data_set.sequences or 1) > 1
         self._logs = read_stream(text, log_settings(**options), divided)
         self._counts: Counter[str] = Counter()
@@ -188,26 +189,58 @@ class Following:
             names = [spelt.get(x) or spelt.get(folded(x), x) for x in log.classes]
             order = np.argsort(log.ticks, kind="stable")
             events = (x[order].tolist() for x in (log.sequence, log.ticks, log.codes))
-            for k, ticks, code in zip(*events, strict=True):
+            for k, ticks, code, meets in zip(*events, self._met(log, order), strict=True):
                 sequence, time, seen = log.sequences[k], ticks * scale, seen + 1
                 if time < watcher.clocks.get(sequence, time):
                     _too_late(late := late + 1, seen)
                     continue
-                yield from (self._row(x, dated) for x in watcher.see(sequence, time, names[code]))
-        yield from (self._row(x, dated) for x in watcher.finish())
+                self._gate.start = time if seen == 1 else self._gate.start
+                alerts = watcher.see(sequence, time, names[code], meets)
+                yield from (self._row(x, dated) for x in alerts if self._passes(x))
+        yield from (self._row(x, dated) for x in watcher.finish() if self._passes(x))
 
     def summary(self) -> str:
         """So far. Chance is by the rates that the report gives."""
         counts = self._counts
-        return _told(counts[OPEN], counts[HIT], counts[HIT] + counts[MISS], self._by_chance)
+        told = _told(counts[OPEN], counts[HIT], counts[HIT] + counts[MISS], self._by_chance)
+        return told + _left_out(self._gate, len(self._all) - len(self._used))
+
+    def _met(self, log: Log, order: Codes) -> list[list[Hashable]]:
+        """For each event, the signatures' conditions that it meets and the groups that it is in."""
+        found: list[list[Hashable]] = [[] for _ in order]
+        conditions = {y: log.details.meets(y) for x in self._used if (y := x.path[0].condition)}
+        groups = {x.path[-1].target: log.details.group(x.path[-1].target) for x in self._used}
+        for key, flags in (*conditions.items(), *groups.items()):
+            for i in () if flags is None else np.flatnonzero(flags[order]).tolist():
+                found[i].append(key)
+        return found
+
+    def _passes(self, alert: Alert) -> bool:
+        if self._choice.every:
+            return True
+        last, key = (
+            self._used[alert.signature].path[-1],
+            (alert.signature, alert.sequence, alert.time),
+        )
+        subject = alert.sequence, last.target
+        if alert.outcome == OPEN:
+            if is_admitted := self._gate.admits(subject, alert.time):
+                self._raised.add(key)
+            return is_admitted
+        if key not in self._raised:
+            return False
+        self._raised.remove(key)
+        settled = alert.time + (alert.delay or last.ticks(TICKS)[1])
+        self._gate.settle(subject, settled, alert.outcome == HIT)
+        return True
 
     def _row(self, alert: Alert, dated: bool) -> dict[str, Any]:
-        finding = self._found[alert.signature]
-        last, time = finding.links[-1], alert.time / TICKS
+        warner = self._used[alert.signature]
+        last, time = warner.path[-1], alert.time / TICKS
         self._counts[alert.outcome] += 1
-        self._by_chance += (finding.chance or 0) * (alert.outcome != OPEN)
+        self._by_chance += warner.chance * (alert.outcome != OPEN)
         time, start, end = (time + x for x in (0, last.min_delay, last.max_delay))
-        values = [time, alert.sequence or None, finding.pattern.text, last.later.name, start, end]
+        values = [time, alert.sequence or None, warner.text, last.target, start, end]
         delay = alert.delay and alert.delay / TICKS
         row = dict(zip(COLUMNS, [*values, alert.outcome, delay], strict=True))
         return row | {x: _moment(row[x]) for x in _TIMES if dated}
@@ -223,6 +256,16 @@ def _too_late(late: int, seen: int) -> None:
             f"{ORIGIN}: the events are not in order of time. Give the log as a file."
         )
     progress.log.warning("Left out an event that came after later ones (%d so far).", late)
+
+
+def _left_out(gate: WarningGate, signatures: int) -> str:
+    reasons = {
+        f"{pluralize(gate.merged, 'prediction')} that came while a warning was open": gate.merged,
+        f"{pluralize(gate.held_back, 'prediction')} beyond the budget": gate.held_back,
+        f"{pluralize(signatures, 'signature')} of little use or too costly": signatures,
+    }
+    told = ", and ".join(x for x, count in reasons.items() if count)
+    return told and f" Left out: {told}. --every has them all."
 
 
 def _told(warnings: int, hits: int, judged: int, by_chance: float) -> str:

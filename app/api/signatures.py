@@ -13,6 +13,7 @@ from fourfold.api.inputs import KnowledgeSource, given
 from fourfold.api.logs import LogOptions, periodic_note, read_log_site
 from fourfold.grammar.errors import pluralize
 from fourfold.grammar.printing import show
+from fourfold.inputs.logs.details import class_words, group_words
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources
@@ -22,10 +23,10 @@ from fourfold.kb.procedures.signatures import SignatureProcedure
 from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.mining import relation_finder
-from fourfold.miners.signatures.model import classes_of
+from fourfold.miners.signatures.model import Path, classes_of, steps_of
 from fourfold.miners.signatures.settings import BJT, TESTED, RelationSettings, SignatureSettings
 from fourfold.miners.signatures.stochastic import NOISE, Representation, with_noise
-from fourfold.ontology.kinds.chains import ARROW
+from fourfold.ontology.kinds.chains import ARROW, chain_text
 
 Names = str | Sequence[str] | None
 _RATES = ["anticipation", "chance", "cover", "lead_time", "predictions"]
@@ -38,6 +39,15 @@ def readable(frame: pl.DataFrame, in_seconds: bool) -> pl.DataFrame:
         x: [y if y is None else format_duration(y, in_seconds) for y in frame[x]] for x in names
     }
     return frame.with_columns(pl.Series(x, y, pl.String) for x, y in words.items())
+
+
+def _in_words(path: Path, log: Log) -> str:
+    def words(name: str) -> str:
+        if log.code(name) is None:
+            return group_words(name)
+        return class_words(name, log.details.descriptions.get(name))
+
+    return chain_text([list(map(words, x)) for x in steps_of(path)])
 
 
 def _why_none(log: Log, usual: str) -> str:
@@ -58,7 +68,14 @@ class _Chains(Findings):
         return ["status"] if self._result.site.links else []
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return readable(super()._brief(frame), self._result.site.log.in_seconds)
+        log, frame = self._result.site.log, super()._brief(frame)
+        if "chain" in frame:
+            found = self._result.mined.signatures
+            words = {chain_text(steps_of(x.path)): _in_words(x.path, log) for x in found}
+            frame = frame.with_columns(pl.col("chain").replace(words))
+        names = {x: class_words(x, log.details.descriptions.get(x)) for x in log.classes}
+        named = (pl.col(x).replace(names) for x in ("source", "target") if x in frame)
+        return readable(frame.with_columns(named), log.in_seconds)
 
 
 class Relations(_Chains):
@@ -100,7 +117,8 @@ class Signatures(_Chains):
 
     @property
     def _brief_columns(self) -> list[str]:
-        return ["chain", *_RATES, *self._status]
+        where = ["condition"] * bool(self._result.listing["condition"].count())
+        return ["chain", *where, *_RATES, *self._status]
 
 
 def relations(
@@ -135,18 +153,19 @@ def signatures(
     width: int | None = None,
     min_anticipation: float | str | None = None,
     min_cover: float | str | None = None,
+    min_lead: float | str | None = None,
     noise: int | None = None,
     seed: int | None = None,
     threads: int | None = None,
     **options: Unpack[LogOptions],
 ) -> Signatures:
-    """The chains of events that announce a class or variable, or without ``target`` any class.
+    """The chains of events that announce a class, variable or group; by default, any class.
 
     ``method`` is "tested" (the default), "bjt" for BJT4S, or "tom4l".
     """
     limits = given(depth=depth, width=width, min_anticipation=min_anticipation, min_cover=min_cover)
     asked = SignatureProcedure().question(
-        given(target=target, method=method, noise=noise, seed=seed) | limits
+        given(target=target, method=method, noise=noise, seed=seed, min_lead=min_lead) | limits
     )
     return Signatures(ask_log(asked, log, knowledge, threads, **options))
 

@@ -53,7 +53,7 @@ class Study:
         with at(self.origin):
             self.settings = StudySettings.check(keys)
             self._attributes = dict(self.settings.attributes)
-            usual = {"rules": "table", "signatures": "log"}
+            usual = {"rules": "table", "alarms": "log", "signatures": "log"}
             asked = self.settings.questions or {
                 kind: {"kind": kind} for kind, data in usual.items() if self.settings.has(data)
             }

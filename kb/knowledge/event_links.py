@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
+
+import numpy as np
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import unknown
@@ -11,12 +14,13 @@ from fourfold.grammar.formulas import Item, LeadsTo
 from fourfold.grammar.judgements import Explanation, Step, Verdict
 from fourfold.grammar.sentences import item_with_source
 from fourfold.inputs.logs.log import Log
-from fourfold.miners.signatures.model import Relation
+from fourfold.miners.signatures.model import Relation, TimedLink, steps_of
 from fourfold.runtime import progress
 
 _FEWEST_EVENTS = 5
 """With fewer events on either side of a link, its absence from a log says nothing."""
 _WORST_FIRST = (Step.OPPOSITION, Step.UNEXPLAINED, Step.BELOW_BOUNDS, Step.CHAIN, Step.MEMBERSHIP)
+_BEST_LAST = (Step.UNEXPLAINED, Step.OPPOSITION, *_WORST_FIRST[2:])
 _REASONS = {
     Step.MEMBERSHIP: "The experts expect it: {}.",
     Step.BELOW_BOUNDS: "The experts expect it, but sooner: {}.",
@@ -40,7 +44,7 @@ class ExpertGraph:
         self._members = defaultdict(list)
         for name, variable in self._variable.items():
             self._members[variable].append(name)
-        self._paths = cache(self._paths_from)
+        self._paths, self._ends = cache(self._paths_from), cache(self._ends_of)
 
     def explain(self, cause: str, effect: str, delay: float | None = None) -> Explanation:
         """How a link stands: direct, through a path, reversed or new.
@@ -64,6 +68,28 @@ class ExpertGraph:
         between = [x for x in links if not self._same_variable(*x[0])] or links
         return weakest([self.explain(*pair, delay) for pair, delay in between])
 
+    def explain_path(self, path: Sequence[TimedLink]) -> Explanation:
+        """How a signature stands: as the worst of its first classes, and a group's best member."""
+        delays, (first, *between, (target,)) = [x.min_delay for x in path], steps_of(path)
+        by_member = (
+            weakest([self.explain_chain([x, *(y for (y,) in between), end], delays) for x in first])
+            for end in self._ends(target)
+        )
+        return max(by_member, key=lambda x: _BEST_LAST.index(x.step))
+
+    def observed(self, link: LeadsTo, relations: Sequence[Relation]) -> Relation | None:
+        """The relation that shows a link or else its reverse, under the link's own names."""
+        causes, effects = (classes_named(self._log, x) for x in (link.cause, link.effect))
+        ways = (
+            (link.cause, link.effect, causes, effects),
+            (link.effect, link.cause, effects, causes),
+        )
+        for direct, (cause, effect, sources, targets) in product((True, False), ways):
+            own = (x for x in relations if x.source in sources and x.target in targets)
+            if found := [x for x in own if x.direct == direct]:
+                return replace(min(found, key=lambda x: x.min_delay), source=cause, target=effect)
+        return None
+
     def verdict(
         self, link: LeadsTo, relations: Sequence[Relation], targets: Collection[str]
     ) -> Verdict:
@@ -86,6 +112,13 @@ class ExpertGraph:
             if is_reversed and not self.explain(link.effect, link.cause).step.status.known:
                 return Verdict.CONTRADICTED
         return Verdict.NO_EVIDENCE
+
+    def _ends_of(self, target: str) -> list[str]:
+        """A class alone, or a group with its classes."""
+        log = self._log
+        if log.code(target) is not None or (members := log.details.group(target)) is None:
+            return [target]
+        return [target, *(log.classes[x] for x in np.unique(log.codes[members]).tolist())]
 
     def _same_variable(self, one: str, other: str) -> bool:
         return self._names(one)[-1] == self._names(other)[-1]

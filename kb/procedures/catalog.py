@@ -26,6 +26,7 @@ PROCEDURES = (
     Entry("knowledge", "KnowledgeProcedure"),
     Entry("exceptions", "ExceptionProcedure", "Find groups of rows that go against an item."),
     Entry("suggestions", "SuggestionProcedure"),
+    Entry("alarms", "AlarmProcedure", "Assess an alarm system, and find what to change."),
     Entry("log", "LogProcedure"),
     Entry("relations", "RelationProcedure", "Find which events follow which, and how soon."),
     Entry("signatures", "SignatureProcedure", "Find the chains of events that announce a class."),

@@ -15,6 +15,7 @@ from fourfold.kb.procedures.log import log_question
 from fourfold.kb.procedures.shared.chains import (
     ChainProcedure,
     explanations,
+    outlook_columns,
     p_values,
     score_columns,
     targets_at,
@@ -24,7 +25,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.miners.signatures.mining import ChainSet, mine_relations
 from fourfold.miners.signatures.settings import BJT, TESTED, TOM4L, RelationSettings
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.chains import ChainFinding, RelationAnswer, VariableEdge
+from fourfold.ontology.kinds.chains import ChainFinding, ObservedLink, RelationAnswer, VariableEdge
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.kinds.logs import event_class
 from fourfold.runtime.runner import Runner
@@ -59,6 +60,7 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             ]
         else:
             columns.append(pl.Series("direct", [x.direct for x in own], pl.Boolean))
+        columns += outlook_columns(mined.signatures)
         return Judgement(FindingTable(ChainFinding, pl.DataFrame(columns)), reasons)
 
     def answer(
@@ -83,6 +85,7 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             findings=published,
             verdicts=context.about(FindingTable.of(ItemFinding, rows), patterns, ranks).published(),
             edges=tuple(_edges(published, site.log, context.iri)),
+            observed=tuple(_observed(result, ranks, context.iri)),
             indirect_relations=indirect if method == TESTED else None,
         )
 
@@ -103,6 +106,24 @@ def link_verdicts(result: RelationResult) -> list[Verdict]:
     targets = targets_at(site, result.settings.target)
     links = (x.formula for x in site.links if isinstance(x.formula, LeadsTo))
     return [experts.verdict(link, result.mined.relations, targets) for link in links]
+
+
+def _observed(result: RelationResult, ranks: range, iri: str) -> Iterator[ObservedLink]:
+    """Only a tested relation is sure to rest on enough events for its window to be published."""
+    site, experts = result.site, event_links.ExpertGraph(result.site.links, result.site.log)
+    for rank, item in zip(ranks, site.links, strict=True):
+        if result.settings.method != TESTED or not isinstance(item.formula, LeadsTo):
+            continue
+        if found := experts.observed(item.formula, result.mined.relations):
+            yield ObservedLink(
+                iri=f"{iri}/observed/{rank}",
+                rank=rank,
+                earlier=event_class(found.source),
+                later=event_class(found.target),
+                min_delay=found.min_delay,
+                max_delay=found.max_delay,
+                direct=found.direct,
+            )
 
 
 def _edges(findings: FindingTable[ChainFinding], log: Log, iri: str) -> Iterator[VariableEdge]:

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from fourfold.grammar.printing import show
+from fourfold.inputs.logs.details import class_words, group_words
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.procedures.base import Findings, Judgement, Question, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -10,6 +12,7 @@ from fourfold.kb.procedures.relations import RelationProcedure
 from fourfold.kb.procedures.shared.chains import (
     ChainProcedure,
     explanations,
+    outlook_columns,
     p_values,
     score_columns,
     targets_at,
@@ -17,10 +20,10 @@ from fourfold.kb.procedures.shared.chains import (
 from fourfold.kb.procedures.shared.explanations import status_columns
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.signatures.mining import ChainSet, holdout_split, mine
-from fourfold.miners.signatures.model import classes_of
+from fourfold.miners.signatures.model import steps_of
 from fourfold.miners.signatures.settings import TESTED, SignatureSettings
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.chains import ARROW, ChainFinding, SignatureAnswer
+from fourfold.ontology.kinds.chains import ChainFinding, SignatureAnswer, chain_text
 from fourfold.runtime.runner import Runner
 
 
@@ -36,7 +39,7 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
         instances = pl.Series("instances", [x.instances for x in scores], pl.Float64)
         reasons = explanations(site, mined)
         columns = [
-            pl.Series("chain", [ARROW.join(classes_of(x)) for x in paths], pl.String),
+            pl.Series("chain", [chain_text(steps_of(x)) for x in paths], pl.String),
             *score_columns(scores),
             p_values(x.log_p if settings.method == TESTED else None for x in scores),
             *status_columns(reasons),
@@ -50,6 +53,11 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
                 pl.Float64,
             ),
             pl.Series("instance_cover", [x.instances / x.targets for x in scores], pl.Float64),
+            pl.Series(
+                "condition", [x[0].condition and show(x[0].condition) for x in paths], pl.String
+            ),
+            pl.Series("span", [x[0].span if x[0].partners else None for x in paths], pl.Float64),
+            *outlook_columns(mined.signatures),
         ]
         return Judgement(FindingTable(ChainFinding, pl.DataFrame(columns)), reasons)
 
@@ -59,13 +67,18 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
         findings: Findings,
         context: ReportContext,
     ) -> SignatureAnswer:
-        settings = result.settings
+        settings, log = result.settings, result.site.log
+        words = (
+            group_words(x) if "=" in x and log.code(x) is None else class_words(x)
+            for x in settings.target
+        )
         return SignatureAnswer(
-            **context.header(f"What announces {' or '.join(settings.target) or 'what'}?"),
+            **context.header(f"What announces {' or '.join(words) or 'what'}?"),
             candidates=result.mined.candidates,
             chain_method=settings.method,
             min_anticipation=float(settings.thresholds[0]),
             min_cover=float(settings.thresholds[1]),
+            min_lead=settings.min_lead or None,
             formulas=context.formulas.patterns(result.site.links),
             findings=findings.published(),
         )

@@ -18,7 +18,7 @@ from fourfold.miners.statistics.row_worth import (
 )
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.iris import segment
-from fourfold.ontology.records import Bin, DataSet, Profile, StandstillRecord
+from fourfold.ontology.records import Bin, ClassNote, DataSet, Profile, StandstillRecord
 
 
 def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: int) -> DataSet:
@@ -50,6 +50,11 @@ def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: i
         event_classes=len(log.classes),
         sequences=len(log.sequences),
         in_seconds=log.in_seconds,
+        class_notes=tuple(
+            ClassNote(iri=f"{iri}/class/{segment(x)}", name=x, label=log.details.descriptions[x])
+            for x, count in zip(log.classes, log.counts, strict=True)
+            if count >= least and x in log.details.descriptions
+        ),
         notes=(*described.notes, *log.notes),
     )
 

@@ -18,6 +18,8 @@ _NO_COUNTS_OF_ROWS = {
     *("ff:rank", "ff:group", "ff:formatVersion", "ff:minSupport", "ff:eventClasses"),
     *("ff:candidates", "ff:found", "ff:withheld", "ff:explains", "ff:groups", "ff:standingOut"),
     *("ff:knownRules", "ff:redundantRules", "ff:rulesLeft", "ff:indirectRelations"),
+    *("ff:floodAbove", "ff:floodBelow", "ff:chatterCount", "ff:badActors", "ff:duplicates"),
+    *("ff:periods", "ff:spells", "ff:floodCount"),
 }
 _DURATIONS = {"ff:episodeSpan", "ff:episodeGap", "ff:meanGap", "ff:leadTime"}
 _MEANS = {"ff:y", "ff:mean", "ff:priorLogOdds"}

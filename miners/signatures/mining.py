@@ -1,17 +1,19 @@
 """Relations and signatures by any of the methods."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import log as ln
 
 import numpy as np
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.model import Path, Relation, Score, Signature
+from fourfold.miners.signatures.outlook import outlook
 from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.settings import (
     BJT,
@@ -20,11 +22,14 @@ from fourfold.miners.signatures.settings import (
     RelationSettings,
     SignatureSettings,
 )
+from fourfold.miners.signatures.sharpening import adds, conditioned, together
 from fourfold.miners.signatures.significance import RelationFinder
 from fourfold.miners.signatures.stochastic import Representation, mean_delay, with_noise
 from fourfold.miners.statistics.exact import log_fisher
 from fourfold.runtime import progress
 
+_TIME_TO_ACT = 300
+"""In seconds. Without ``min_lead``, a warning that comes later is worth less in proportion."""
 _KEEPS = {
     TESTED: trees.while_rising_without_repeats,
     BJT: trees.until_maximum,
@@ -88,6 +93,8 @@ def mine_relations(
     log: Log, targets: Sequence[str], asked: RelationSettings, threads: int | None = None
 ) -> ChainSet:
     """The relations into some classes, each as a chain of one link scored on the whole log."""
+    if group := next((x for x in targets if log.code(x) is None), None):
+        raise FourfoldError(f"relations are between classes. Ask for signatures of {group!r}.")
     tracks = Tracks(log)
     find, scorer = (
         relation_finder(tracks, asked.method, asked.noise, asked.seed, threads=threads),
@@ -96,15 +103,50 @@ def mine_relations(
     relations = sorted(find(targets), key=lambda x: (not x.direct, -x.weight))
     shown = [x for x in relations if x.direct or asked.indirect]
     pairs = len(targets) * (len(log.classes) - (asked.method == TESTED))
-    scored = [Signature((x,), scorer.score([x])) for x in shown]
+    scores = [scorer.score([x]) for x in shown]
+    scored = [
+        Signature((x,), y, outlook([x], y, scorer)) for x, y in zip(shown, scores, strict=True)
+    ]
     return ChainSet(scored, [not x.direct for x in shown], pairs, relations)
 
 
 def mine(
     log: Log, targets: Sequence[str], asked: SignatureSettings, threads: int | None = None
 ) -> ChainSet:
-    """The signatures of some classes, best first. The tested method scores them on the last third
-    of the log, having found and fitted them on the rest."""
+    """The signatures of some classes and groups, most useful first.
+
+    The tested method scores them on the last third of the log, having fitted them on the rest.
+    """
+    groups = [x for x in targets if log.code(x) is None]
+    parts = [(log.with_group(x), [x]) for x in groups]
+    if len(groups) < len(targets):
+        parts.append((log, [x for x in targets if x not in groups]))
+    mined = [_signatures(*part, asked, threads) for part in parts]
+    found = {x.path: x for signatures, _ in mined for x in signatures}
+    redundant, routine = redundant_paths(found), _routine(log)
+
+    def rank(x: Signature) -> tuple[bool, bool, float, int]:
+        use = x.score.merit
+        if log.in_seconds and asked.method == TESTED:
+            use *= min(1, (x.score.lead_time or 0) / (asked.min_lead or _TIME_TO_ACT))
+        return x.path in redundant, x.path[-1].target in routine, -use, len(x.path)
+
+    ranked = sorted(found.values(), key=rank)
+    return ChainSet(ranked, [x.path in redundant for x in ranked], sum(x[1] for x in mined))
+
+
+def _routine(log: Log) -> set[str]:
+    """Where a column tells the failures, the classes that are none."""
+    group = log.details.failures()
+    if not group or (members := log.details.group(group)) is None:
+        return set()
+    return set(log.classes) - {log.classes[x] for x in np.unique(log.codes[members]).tolist()}
+
+
+def _signatures(
+    log: Log, targets: Sequence[str], asked: SignatureSettings, threads: int | None
+) -> tuple[list[Signature], int]:
+    """The signatures of some classes, and how many chains were tried."""
     if asked.method == TESTED:
         fitting, scoring = map(Tracks, holdout_split(log))
     else:
@@ -118,35 +160,69 @@ def mine(
     inner = {x: y for x, y in inner.items() if folded(y) in named and x in targets}
 
     def warns(x: Relation) -> bool:
-        return x.direct and not (x.source in inner and inner[x.source] == inner.get(x.target))
+        return not (x.source in inner and inner[x.source] == inner.get(x.target))
 
-    paths = trees.grow_paths(
-        lambda names: list(filter(warns, find(names))),
-        targets,
-        asked.depth,
-        asked.width,
-        _KEEPS[asked.method],
-    )
+    relations: list[Relation] = []
+
+    def direct(names: Sequence[str]) -> list[Relation]:
+        relations.extend(found := list(filter(warns, find(names))))
+        return [x for x in found if x.direct]
+
+    paths = trees.grow_paths(direct, targets, asked.depth, asked.width, _KEEPS[asked.method])
+    before, wanted = PathScorer(fitting), set(targets)
+    if asked.method == TESTED:
+        into = [x for x in relations if x.target in wanted]
+        if asked.min_lead:  # What a later alarm explains may be the only one that is in time.
+            paths += [(x,) for x in into if not x.direct]
+        pairs = list(
+            filter(lambda x: warns(replace(x, source=x.partners[0])), together(before, into))
+        )
+        links = [*(x[0] for x in paths if len(x) == 1), *pairs]
+        paths += [(x,) for x in (*pairs, *conditioned(before, links))]
+    paths = [
+        (*x[:-1], replace(x[-1], min_delay=max(x[-1].min_delay, asked.min_lead)))
+        for x in paths
+        if x[-1].max_delay >= asked.min_lead
+    ]
     scorer, found = PathScorer(scoring), []
     with progress.task("Scoring chains", len(paths)) as advance:
         # In this order, paths that begin alike share the search for their instances.
         for path in sorted(paths, key=lambda path: [x.source for x in path]):
             if _may_pass(scorer, path, asked):
                 score = scorer.score(path)
-                if passes(score, asked.method, *asked.thresholds):
-                    found.append(Signature(path, score))
+                if passes(score, asked.method, *asked.thresholds) and adds(scorer, path[0]):
+                    earlier = before if fitting is not scoring else None
+                    found.append(Signature(path, score, outlook(path, score, scorer, earlier)))
             advance(1)
-    scores = {x.path: x.score for x in found}
-    redundant = {x.path: _is_redundant(x, scores) for x in found}
-    found.sort(key=lambda x: (redundant[x.path], -x.score.merit, len(x.path)))
-    return ChainSet(found, [redundant[x.path] for x in found], len(paths))
+    return found, len(paths)
 
 
-def _is_redundant(signature: Signature, scores: dict[Path, Score]) -> bool:
-    """Whether a shorter end of the chain is a signature too, and not clearly less reliable."""
-    own = signature.score
-    for start in range(1, len(signature.path)):
-        if shorter := scores.get(signature.path[start:]):
+def redundant_paths(found: Mapping[Path, Signature]) -> set[Path]:
+    """The chains that say no more than another signature does.
+
+    That is one of its shorter ends, its own two classes in any order, or itself under a condition.
+    """
+    scores = {path: x.score for path, x in found.items()}
+    sharper: dict[tuple[frozenset[str], str], int] = {}
+    for (link, *_), score in scores.items():
+        if link.condition or link.partners:
+            key = frozenset(link.sources), link.target
+            sharper[key] = max(sharper.get(key, 0), score.covered)
+
+    def is_covered(path: Path) -> bool:
+        key = frozenset(name for x in path for name in x.sources), path[-1].target
+        if path[0].partners:
+            return not path[0].condition and key in conditional
+        return not path[0].condition and sharper.get(key, 0) >= 0.9 * scores[path].covered
+
+    conditional = {(frozenset(x[0].sources), x[0].target) for x in scores if x[0].condition}
+    return {x for x in found if is_covered(x) or _is_no_better_than_its_end(x, scores)}
+
+
+def _is_no_better_than_its_end(path: Path, scores: Mapping[Path, Score]) -> bool:
+    own = scores[path]
+    for start in range(1, len(path)):
+        if shorter := scores.get(path[start:]):
             hits, misses = shorter.hits - own.hits, shorter.predictions - shorter.hits
             missed = own.predictions - own.hits
             return log_fisher(own.hits, missed, hits, misses - missed) > ln(ALPHA)

@@ -1,11 +1,12 @@
 """Relations, signatures and their scores. Delays are in seconds, or in the log's own unit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil, floor
 
+from fourfold.grammar.formulas import Literal
 from fourfold.inputs.logs.log import Log
 
 
@@ -17,6 +18,16 @@ class TimedLink:
     target: str
     min_delay: float
     max_delay: float
+    _: KW_ONLY
+    partners: tuple[str, ...] = ()
+    """Classes that must come together with the source, within ``span``. The last of them warns."""
+    span: float = 0.0
+    condition: Literal | None = None
+    """What the source's events must meet. Only a chain of one link has this, or partners."""
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.source, *self.partners)
 
     def window(self, log: Log) -> tuple[int, int]:
         """The least and greatest delay in a log's ticks."""
@@ -53,6 +64,11 @@ Path = tuple[Relation, ...]
 
 def classes_of(path: Sequence[TimedLink]) -> tuple[str, ...]:
     return (path[0].source, *(link.target for link in path))
+
+
+def steps_of(path: Sequence[TimedLink]) -> tuple[tuple[str, ...], ...]:
+    """The classes of each step of a chain."""
+    return (path[0].sources, *((link.target,) for link in path))
 
 
 @dataclass(frozen=True)
@@ -96,8 +112,23 @@ class Score:
 
 
 @dataclass(frozen=True)
+class Outlook:
+    """What to expect of a signature on later data. The intervals are at 95%."""
+
+    anticipation_low: float
+    anticipation_high: float
+    cover_low: float
+    cover_high: float
+    first_lead_time: float | None
+    """The median time from the first event of a chain that came true to its target."""
+    false_per_day: float | None
+    """Its false warnings, with one open at a time in each sequence."""
+
+
+@dataclass(frozen=True)
 class Signature:
     """A chain of relations that announces a target, with its score."""
 
     path: Path
     score: Score
+    outlook: Outlook | None = None

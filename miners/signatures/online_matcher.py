@@ -1,12 +1,13 @@
 """Signatures followed event by event. Only what can still matter is remembered."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from heapq import heappop, heappush
 from itertools import count
 
-from fourfold.miners.signatures.model import TimedLink, classes_of
+from fourfold.miners.signatures.model import TimedLink, steps_of
 
 HIT, MISS, OPEN = "hit", "miss", "open"
 TICKS = 10**12
@@ -34,8 +35,10 @@ class OnlineMatcher:
         self._windows = [[link.ticks(TICKS) for link in path] for path in paths]
         self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for k, path in enumerate(paths):
-            for place, name in enumerate(classes_of(path)):
-                self._places[name].append((k, place))
+            for place, step in enumerate(steps_of(path)):
+                for name in step:
+                    self._places[name].append((k, place))
+        self._paths, self._latest = paths, dict[tuple[str, int, str], int]()
         self.classes = list(self._places)
         self._reached: dict[tuple[str, int, int], deque[int]] = defaultdict(deque)
         self._due: dict[str, list[tuple[int, int, Alert]]] = defaultdict(list)
@@ -43,14 +46,24 @@ class OnlineMatcher:
         self._numbers = count()
         self.clocks: dict[str, int] = {}
 
-    def see(self, sequence: str, time: int, name: str) -> Iterator[Alert]:
-        """The alerts that one more event raises or settles."""
+    def see(
+        self, sequence: str, time: int, name: str, meets: Collection[Hashable] = ()
+    ) -> Iterator[Alert]:
+        """The alerts that one more event raises or settles.
+
+        ``meets`` has the conditions that the event meets, and the groups that it is in.
+        """
         self.clocks[sequence] = time
         yield from self._expire(sequence, time)
-        for k, place in self._places.get(name, ()):
-            windows = self._windows[k]
+        names = [name, *(x for x in meets if isinstance(x, str))]
+        for k, place in sorted(x for own in names for x in self._places.get(own, ())):
+            windows, path = self._windows[k], self._paths[k]
             if place == len(windows):
                 yield from self._settle(sequence, k, time)
+                continue
+            if path[-1].target in meets or (
+                place == 0 and not self._starts(sequence, k, name, meets)
+            ):
                 continue
             own = self._reached[sequence, k, place]
             while own and own[0] < time - windows[place][1]:
@@ -70,6 +83,17 @@ class OnlineMatcher:
         end = max(self.clocks.values(), default=0)
         for sequence in self._due:
             yield from self._expire(sequence, end + 1)
+
+    def _starts(self, sequence: str, k: int, name: str, meets: Collection[Hashable]) -> bool:
+        link, time = self._paths[k][0], self.clocks[sequence]
+        if link.condition and link.condition not in meets:
+            return False
+        if not link.partners:
+            return True
+        self._latest[sequence, k, name] = time
+        seen = (self._latest.get((sequence, k, x)) for x in link.sources)
+        span = Fraction(str(link.span)) * TICKS
+        return all(x is not None and time - x <= span for x in seen)
 
     def _fits(self, sequence: str, k: int, place: int, time: int) -> bool:
         low, high = self._windows[k][place - 1]

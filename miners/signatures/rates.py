@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from fourfold.miners.chance.copies import Chance, Luck, Trials
-from fourfold.miners.chance.tracks import Track, Tracks
-from fourfold.miners.signatures.model import Score, TimedLink
+from fourfold.miners.chance.tracks import NEVER, Track, Tracks
+from fourfold.miners.signatures.model import Score, TimedLink, steps_of
 from fourfold.runtime.arrays import Counts, Floats
 
 
@@ -15,25 +15,55 @@ def luck_of(chance: Chance, moments: Track, link: TimedLink) -> Luck:
     """How often a link's target follows copies of some events of its source."""
     tracks, log = chance.tracks, chance.tracks.log
     trials, target = Trials.of(moments, *link.window(log)), tracks.named(link.target)
-    codes = map(log.code, (link.source, link.target))
+    codes = map(log.code, (*link.sources, link.target))
     return chance.luck(trials, target, [x for x in codes if x is not None])
 
 
+def triggers(tracks: Tracks, link: TimedLink) -> Track:
+    """The moments at which a link's sources have all come within its span, under its condition."""
+    parts = [tracks.named(x) for x in link.sources]
+    if link.condition:
+        fits = tracks.meets(link.condition)
+        parts = [x[fits[tracks.rows(name)]] for name, x in zip(link.sources, parts, strict=True)]
+    if len(parts) == 1:
+        return parts[0]
+    either, span = Track.merged(parts), tracks.log.to_ticks(link.span)
+    return either[np.all([x.within(either, -span, 0) > 0 for x in parts], axis=0)]
+
+
 class PathScorer:
-    """Scores paths on one log."""
+    """Scores paths on one log. A path's target may be a group."""
 
     def __init__(self, tracks: Tracks) -> None:
         self.tracks, self.chance = tracks, Chance(tracks)
         self._ends = lru_cache(64)(self._instances)
+        self._groups: dict[str, PathScorer] = {}
+
+    def of(self, target: str) -> "PathScorer":
+        """The scorer of the log in which a target is one class."""
+        log = self.tracks.log
+        if target not in self._groups and (grouped := log.with_group(target)) is not log:
+            self._groups[target] = PathScorer(Tracks(grouped))
+        return self._groups.get(target, self)
+
+    def lacks(self, path: Sequence[TimedLink]) -> list[str]:
+        """The classes of a path, and the column of its condition, that the log does not have."""
+        log, condition = self.of(path[-1].target).tracks.log, path[0].condition
+        absent = [x for step in steps_of(path) for x in step if log.code(x) is None]
+        if condition and log.details.column(condition.attribute) is None:
+            absent.append(condition.attribute)
+        return absent
 
     def predictions(self, path: Sequence[TimedLink]) -> Track:
         """The distinct last events of the instances of a path without its last link."""
-        return self._ends(tuple(path[:-1]), path[-1].source)[0]
+        return self.of(path[-1].target)._predictions(path)[0]
 
     def score(self, path: Sequence[TimedLink], settled: bool = False) -> Score:
         """A path's score. ``settled`` omits predictions that the log ends too soon to judge."""
         tracks, last = self.tracks, path[-1]
-        made, ways = self._ends(tuple(path[:-1]), last.source)
+        if (own := self.of(last.target)) is not self:
+            return own.score(path, settled)
+        made, ways = self._predictions(path)
         target, (low, high) = tracks.named(last.target), last.window(tracks.log)
         delays = target.delay_after(made, low)
         if settled:
@@ -56,9 +86,21 @@ class PathScorer:
 
     def leads(self, path: Sequence[TimedLink]) -> Floats:
         """The delay from each true prediction to the target."""
-        low, high = path[-1].window(self.tracks.log)
-        delays = self.tracks.named(path[-1].target).delay_after(self.predictions(path), low)
-        return delays[delays <= high] / self.tracks.log.per_unit
+        delays = self.delays(path)
+        return delays[delays < NEVER] / self.tracks.log.per_unit
+
+    def delays(self, path: Sequence[TimedLink]) -> Counts:
+        """By prediction, the ticks until the target comes in the window, or else NEVER."""
+        tracks = self.of(path[-1].target).tracks
+        low, high = path[-1].window(tracks.log)
+        delays = tracks.named(path[-1].target).delay_after(self.predictions(path), low)
+        return np.where(delays <= high, delays, NEVER)
+
+    def _predictions(self, path: Sequence[TimedLink]) -> tuple[Track, Floats]:
+        if len(path) > 1:
+            return self._ends(tuple(path[:-1]), path[-1].source)
+        made = triggers(self.tracks, path[0])
+        return made, np.ones(len(made))
 
     def _log_p(self, made: Track, link: TimedLink, luck: Luck) -> float:
         low, high = link.window(self.tracks.log)

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.logs.durations import read_duration
 from fourfold.inputs.settings import Option, QuestionSettings, one_of, read_share
 from fourfold.inputs.tables.discretize import Words
 
@@ -18,7 +19,9 @@ Share = Annotated[float | None, BeforeValidator(read_share)]
 class ChainSettings(QuestionSettings):
     """The keys that questions on relations and on signatures share."""
 
-    target: Annotated[Words, Option("CLASS", "Only what leads to this class or variable.")] = ()
+    target: Annotated[
+        Words, Option("CLASS", "Only what leads to this class, variable or group.")
+    ] = ()
     method: Annotated[
         str,
         one_of("method", list(_THRESHOLDS)),
@@ -51,6 +54,11 @@ class SignatureSettings(ChainSettings):
         Share, Option("RATE", "The least share of warnings that come true.")
     ] = None
     min_cover: Annotated[Share, Option("RATE", "The least share of targets announced.")] = None
+    min_lead: Annotated[
+        float,
+        BeforeValidator(read_duration),
+        Option("TIME", "Only what warns so long ahead, such as 10min."),
+    ] = 0.0
 
     @property
     def thresholds(self) -> tuple[float, float]:

@@ -127,7 +127,7 @@ class RelationFinder:
         rate = -log(1 - test.chance) / (test.window - test.start)
         low, high = (x + skipped for x in fit_window(delays, test.window - skipped, rate))
         link = TimedLink(
-            names[test.source], names[test.target], *_round_outwards(low, high, tracks.log.per_unit)
+            names[test.source], names[test.target], *round_outwards(low, high, tracks.log.per_unit)
         )
         low, high = link.window(tracks.log)
         hits = int(np.count_nonzero(target.within(firsts, low, high)))
@@ -183,7 +183,7 @@ def fit_window(delays: Counts, window: int, chance_rate: float) -> tuple[int, in
     return int(seen[first]), int(most[most <= 2 * most[len(most) * 9 // 10]][-1])
 
 
-def _round_outwards(low: int, high: int, per_unit: int) -> tuple[float, float]:
+def round_outwards(low: int, high: int, per_unit: int) -> tuple[float, float]:
     """The bounds, widened to about a twentieth of the window, so that none is one event's delay."""
     usual = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400]
     fine = max(high - low, high / 5) / 15

@@ -4,7 +4,12 @@ import json
 from collections.abc import Hashable, Sequence
 from typing import Annotated, Any
 
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import Bounds, Literal
 from fourfold.grammar.judgements import Outcome, Status
+from fourfold.grammar.parser import parse_boolean
+from fourfold.grammar.printing import show, show_coefficient
+from fourfold.inputs.logs.details import class_words, group_words
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.items import ItemFinding
@@ -13,21 +18,53 @@ from fourfold.ontology.records import Answer, Finding, Pattern, Rank
 from fourfold.ontology.resources import ROUNDED, Resource, record
 
 ARROW = " -> "
+USEFUL = 0.05
+"""The least anticipation of a headline, and of what warns by default."""
 
 
 @record("ff:EventChain")
 class EventChain(Pattern):
     announces: Annotated[EventClass, "ff:announces"]
+    announces_group: Annotated[bool | None, "ff:announcesGroup"] = None
+    condition: Annotated[str | None, "ff:chainCondition"] = None
 
 
-def event_chain(classes: Sequence[str]) -> EventChain:
-    return EventChain(
-        iri=pattern_iri(json.dumps(["chain", *classes])),
-        text=ARROW.join(classes),
-        label=f"{', then '.join(classes[:-1])}{',' * (len(classes) > 2)} announces {classes[-1]}.",
-        about=tuple(map(event_class, classes)),
-        announces=event_class(classes[-1]),
+def chain_text(steps: Sequence[Sequence[str]]) -> str:
+    return ARROW.join(" & ".join(x) for x in steps)
+
+
+def event_chain(
+    steps: Sequence[Sequence[str]], condition: Literal | None = None, is_group: bool = False
+) -> EventChain:
+    """The pattern of some steps, each of the classes that come together. The last is the target."""
+    *first, (target,) = steps
+    where, key = show(condition) if condition else None, [x[0] if len(x) == 1 else x for x in steps]
+    words = ", then ".join(" with ".join(map(class_words, x)) for x in first) + "," * (
+        len(first) > 1
     )
+    words += f" announces {group_words(target) if is_group else class_words(target)}"
+    return EventChain(
+        iri=pattern_iri(json.dumps(["chain", *key, *([{"where": where}] if where else [])])),
+        text=chain_text(steps) + (f" / {where}" if where else ""),
+        label=words + (f", where {condition_words(condition)}." if condition else "."),
+        about=tuple(event_class(x) for step in steps for x in step),
+        announces=event_class(target),
+        announces_group=is_group or None,
+        condition=where,
+    )
+
+
+def condition_words(condition: Literal) -> str:
+    values = condition.coefficient
+    if isinstance(values, Bounds):
+        return f"{condition.attribute} {show_coefficient(values)}"
+    return f"{condition.attribute} is {' or '.join(values)}"
+
+
+def read_condition(text: str) -> Literal:
+    if not isinstance(condition := parse_boolean(text), Literal):
+        raise FourfoldError(f"a chain's condition is on one column, and {text!r} is not.")
+    return condition
 
 
 @record("ff:TimedLink")
@@ -37,6 +74,8 @@ class LinkRecord(Resource):
     later: Annotated[EventClass, "ff:later"]
     min_delay: Annotated[float, "ff:minDelay"]
     max_delay: Annotated[float, "ff:maxDelay"]
+    partners: Annotated[tuple[EventClass, ...], "ff:togetherWith"] = ()
+    span: Annotated[float | None, "ff:togetherWithin"] = None
 
 
 @record("ff:DelayBin")
@@ -62,11 +101,22 @@ class ChainFinding(Finding):
     cover: Annotated[float | None, "ff:cover"] = None
     chance: Annotated[float | None, "ff:chance", ROUNDED] = None
     lead_time: Annotated[float | None, "ff:leadTime"] = None
+    anticipation_low: Annotated[float | None, "ff:anticipationLow", ROUNDED] = None
+    anticipation_high: Annotated[float | None, "ff:anticipationHigh", ROUNDED] = None
+    cover_low: Annotated[float | None, "ff:coverLow", ROUNDED] = None
+    cover_high: Annotated[float | None, "ff:coverHigh", ROUNDED] = None
+    first_lead_time: Annotated[float | None, "ff:firstLeadTime"] = None
+    false_per_day: Annotated[float | None, "ff:falsePerDay"] = None
     delays: Annotated[tuple[DelayBin, ...], "ff:delayBin"] = ()
 
     @classmethod
     def terms(cls, findings: FindingTable[Any]) -> list[Hashable]:
         return [tuple((x.min_delay, x.max_delay) for x in own) for own in findings.values("links")]
+
+    @property
+    def is_useful(self) -> bool:
+        """Whether it adds to the other signatures, and is right often enough."""
+        return not self.redundant and (self.anticipation or 0) >= USEFUL
 
     @property
     def brief(self) -> str:
@@ -81,6 +131,19 @@ class VariableEdge(Resource):
     earlier: Annotated[EventClass, "ff:earlier"]
     later: Annotated[EventClass, "ff:later"]
     status: Annotated[Status, "ff:edgeStatus"]
+
+
+@record("ff:ObservedLink")
+class ObservedLink(Resource):
+    """The relation that an item's verdict rests on, under the item's own names."""
+
+    rank: Rank
+    """That of the item."""
+    earlier: Annotated[EventClass, "ff:earlier"]
+    later: Annotated[EventClass, "ff:later"]
+    min_delay: Annotated[float, "ff:minDelay"]
+    max_delay: Annotated[float, "ff:maxDelay"]
+    direct: Annotated[bool, "ff:direct"]
 
 
 @record()
@@ -98,6 +161,7 @@ class RelationAnswer(ChainAnswer):
     verdicts: Annotated[FindingTable[ItemFinding], "ff:finding"]
     """On the experts' links."""
     edges: Annotated[tuple[VariableEdge, ...], "ff:variableEdge"] = ()
+    observed: Annotated[tuple[ObservedLink, ...], "ff:observedLink"] = ()
     indirect_relations: Annotated[int | None, "ff:indirectRelations"] = None
 
     @property
@@ -109,8 +173,10 @@ class RelationAnswer(ChainAnswer):
 class SignatureAnswer(ChainAnswer):
     min_anticipation: Annotated[float, "ff:minAnticipation"]
     min_cover: Annotated[float, "ff:minCover"]
+    min_lead: Annotated[float | None, "ff:minLead"] = None
 
     @property
     def criteria(self) -> list[str | None]:
         least = {"min_anticipation": self.min_anticipation, "min_cover": self.min_cover}
+        least["min_lead"] = self.min_lead or 0
         return [self.chain_method, *(f"{name} {x}" for name, x in least.items() if x)]

@@ -88,7 +88,7 @@ def episode(names: Iterable[str], serial: bool = False) -> Episode:
     events = tuple(map(event_class, names))
     serial = serial and len(events) > 1
     text = "{" + (" → " if serial else ", ").join(event_text(x.name) for x in events) + "}"
-    iri, (*first, last) = pattern_iri(text), (x.name for x in events)
+    iri, (*first, last) = pattern_iri(text), (x.label for x in events)
     listed = ", then ".join([*first, last]) if serial else f"{', '.join(first)} and {last}"
     return Episode(
         iri=iri,

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from fourfold.inputs.logs.details import class_words
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import segment
 from fourfold.ontology.records import Answer, AttributeRecord, Rank
@@ -16,7 +17,7 @@ class EventClass(AttributeRecord):
 
 def event_class(name: str) -> EventClass:
     """A class of events, or a variable, which is the same at every site that has its name."""
-    return EventClass(iri=f"{SHARED}event/{segment(name)}", name=name, label=name)
+    return EventClass(iri=f"{SHARED}event/{segment(name)}", name=name, label=class_words(name))
 
 
 @record("ff:ClassTally")

@@ -1,7 +1,8 @@
 """The news among relations, and the layout of the graph of variables."""
 
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from fourfold.grammar.errors import FourfoldError
@@ -10,15 +11,19 @@ from fourfold.grammar.judgements import Status, Verdict
 from fourfold.grammar.parser import parse_item
 from fourfold.ontology.kinds.chains import (
     ChainFinding,
+    ObservedLink,
     RelationAnswer,
     SignatureAnswer,
-    VariableEdge,
 )
 from fourfold.ontology.kinds.items import ItemFinding
-from fourfold.ontology.records import Report
+from fourfold.ontology.records import DataSet, Report
+from fourfold.reports import layout
 from fourfold.reports.signatures.view import headlines, own
 
-_MOST_VARIABLES = 20
+LATE = "later than expected"
+
+_OUTCOMES = ("reversed", LATE, "confirmed", "missing")
+_MOST_IN_COLUMN, _MOST_ARCS, _MOST_IN_MATRIX = 16, 20, 60
 _ROW, _TOP, _LEFT, _RIGHT, _BULGE = 40, 46, 150, 310, 130
 
 
@@ -33,8 +38,40 @@ def news(report: Report, question: RelationAnswer) -> list[ChainFinding]:
     shown = {x.pattern.iri for other in asked for x in headlines(other)}
     if shown and not question.verdicts:
         return []
-    new = (x for x in own(question) if x.status is Status.NEW and not x.redundant)
+    new = (x for x in own(question) if x.status is Status.NEW and x.is_useful)
     return [x for x in new if x.pattern.iri not in shown][: 2 if shown else 5]
+
+
+def sighting(question: RelationAnswer, item: ItemFinding) -> ObservedLink | None:
+    """What the log shows of an item, either way round."""
+    return next((x for x in question.observed if x.rank == item.rank), None)
+
+
+def is_late(question: RelationAnswer, item: ItemFinding) -> bool:
+    """Whether the log has an item's link, but not within the time that the item gives."""
+    seen, link = sighting(question, item), _link(item)
+    return bool(
+        item.verdict is Verdict.NO_EVIDENCE and seen and link and seen.earlier.name == link.cause
+    )
+
+
+def by_verdict(question: RelationAnswer) -> dict[str, list[ItemFinding]]:
+    """The experts' links by what became of them, the most surprising first."""
+    found: dict[str, list[ItemFinding]] = {x: [] for x in _OUTCOMES}
+    for x in question.verdicts:
+        missing = LATE if is_late(question, x) else "missing"
+        words = {Verdict.CONTRADICTED: "reversed", Verdict.NO_EVIDENCE: missing}
+        found.setdefault(words.get(x.verdict, x.verdict.value), []).append(x)
+    return {words: own for words, own in found.items() if own}
+
+
+class Edge(NamedTuple):
+    cause: str
+    effect: str
+    side: int
+    """-1 for the experts', and 1 for the log's."""
+    tone: str
+    words: str
 
 
 class Arc(NamedTuple):
@@ -44,54 +81,96 @@ class Arc(NamedTuple):
     words: str
 
 
+class Cell(NamedTuple):
+    mark: str
+    tone: str
+    words: str
+
+
 @dataclass(frozen=True)
 class Graph:
-    """Variables in a column. The experts' arrows are on its left, and the log's on its right."""
+    """A few variables stand in a column, with the experts' arrows on its left and the log's on its
+    right. More are a matrix, with ``cells`` by cause and effect."""
 
+    labels: dict[str, str]
     nodes: dict[str, int]
     arcs: list[Arc]
+    cells: dict[tuple[str, str], Cell]
     left_out: int
     height: int
 
 
 _ITEMS = {Verdict.CONFIRMED: "known", Verdict.CONTRADICTED: "conflict"}
 _EDGES = {Status.CONFLICT: ("conflict", "reversed"), Status.NEW: ("new", "new")}
+_MARKS = {"known": "✓", "conflict": "✗", "new": "●", "neutral": "○"}
 
 
-def graph(question: RelationAnswer) -> Graph:
-    edges = [
-        (x.earlier.name, x.later.name, 1, *_EDGES.get(x.status, ("known", "expected")))
-        for x in _backbone(question.edges)
-    ]
-    spelt = {name.casefold(): name for x in edges for name in x[:2]}
-    expected = []
-    for item in question.verdicts:
-        if link := _link(item):
-            cause, effect = (spelt.setdefault(x.casefold(), x) for x in (link.cause, link.effect))
-            tone = _ITEMS.get(item.verdict, "neutral")
-            expected.append((cause, effect, -1, tone, item.verdict.value))
-    names: dict[str, None] = {}
-    shown = []
-    for edge in (*expected, *edges):
-        if edge[0] != edge[1] and len(names.keys() | edge[:2]) <= _MOST_VARIABLES:
-            names |= dict.fromkeys(edge[:2])
-            shown.append(edge)
-    order = _downhill(list(names), [x[:2] for x in shown])
+def graph(question: RelationAnswer, data: DataSet) -> Graph:
+    edges = _edges(question)
+    degrees = Counter(name for x in edges for name in x[:2])
+    names = [name for name, _ in degrees.most_common(_MOST_IN_MATRIX)]
+    shown = [x for x in edges if x.cause in names and x.effect in names]
+    order = _downhill([x for x in degrees if x in names], [x[:2] for x in shown if x.side > 0])
+    labels = distinct_labels({x: layout.event(x, data) for x in order})
     nodes = {name: _TOP + i * _ROW for i, name in enumerate(order)}
-    arcs = [
-        Arc(*_arc(nodes[x], nodes[y], side, len(nodes)), tone, f"{x} → {y}: {words}")
-        for x, y, side, tone, words in shown
-    ]
-    return Graph(
-        nodes, arcs, len(expected) + len(question.edges) - len(shown), _TOP + len(nodes) * _ROW - 15
+    arcs, cells = [], {}
+    is_dense = (
+        len(names) > _MOST_IN_COLUMN
+        or max(Counter(x.side for x in shown).values(), default=0) > _MOST_ARCS
     )
+    for x in shown:
+        words = f"{layout.event(x.cause, data)} → {layout.event(x.effect, data)}: {x.words}"
+        if not is_dense:
+            arcs.append(
+                Arc(*_arc(nodes[x.cause], nodes[x.effect], x.side, len(nodes)), x.tone, words)
+            )
+        else:  # The log's edges come last, and take the place of the experts'.
+            tone = x.tone if x.side > 0 else "neutral"
+            cells[x.cause, x.effect] = Cell(_MARKS[tone], tone, words)
+    left_out = len({x[:2] for x in edges}) - len({x[:2] for x in shown})
+    return Graph(labels, nodes, arcs, cells, left_out, _TOP + len(nodes) * _ROW - 15)
 
 
-def _backbone(edges: Sequence[VariableEdge]) -> list[VariableEdge]:
-    """Of too many edges to follow by eye, a new one is drawn if it is its effect's strongest."""
-    strongest = {x.later.name: x for x in reversed(edges)}
-    few = len(edges) <= _MOST_VARIABLES
-    return [x for x in edges if few or x.status is not Status.NEW or strongest[x.later.name] is x]
+def distinct_labels(names: dict[str, str]) -> dict[str, str]:
+    """Labels that fit a box. Long ones that would look alike keep the part in which they differ."""
+    short = {x: y if len(y) <= 30 else f"{y[:15]}…{y[-14:]}" for x, y in names.items()}
+    for label, uses in Counter(short.values()).items():
+        alike = [x for x in short if short[x] == label] if uses > 1 else []
+        letters = zip(*(names[x] for x in alike), strict=False)
+        start = max(0, len(list(takewhile(lambda x: len(set(x)) == 1, letters))) - 5)
+        parts = [f"{names[x][:8]}…{names[x][start : start + 16]}…" for x in alike]
+        is_enough = len({*parts, *short.values()}) == len(parts) + len(set(short.values()))
+        short |= {
+            x: y if is_enough else f"{y} {i}"
+            for i, (x, y) in enumerate(zip(alike, parts, strict=True), 1)
+        }
+    return short
+
+
+def _edges(question: RelationAnswer) -> list[Edge]:
+    """The experts' edges, then the log's, among which is whatever an item's verdict rests on."""
+    found = {
+        (x.earlier.name, x.later.name): _EDGES.get(x.status, ("known", "expected"))
+        for x in question.edges
+    }
+    spelt, expected = {name.casefold(): name for pair in found for name in pair}, []
+
+    def named(*names: str) -> tuple[str, str]:
+        cause, effect = (spelt.setdefault(x.casefold(), x) for x in names)
+        return cause, effect
+
+    for item in question.verdicts:
+        if not (link := _link(item)):
+            continue
+        words = LATE if is_late(question, item) else item.verdict.value
+        tone = "known" if words == LATE else _ITEMS.get(item.verdict, "neutral")
+        expected.append(Edge(*named(link.cause, link.effect), -1, tone, words))
+        if tone != "neutral" and (seen := sighting(question, item)):
+            words = "reversed" if tone == "conflict" else words
+            words += "" if seen.direct else ", through others"
+            found.setdefault(named(seen.earlier.name, seen.later.name), (tone, words))
+    edges = [*expected, *(Edge(*pair, 1, *x) for pair, x in found.items())]
+    return [x for x in edges if x.cause != x.effect]
 
 
 def _link(item: ItemFinding) -> LeadsTo | None:

@@ -2,7 +2,16 @@
 
 from collections import defaultdict
 
-from fourfold.ontology.kinds.chains import ChainAnswer, ChainFinding
+from fourfold.grammar.errors import pluralize
+from fourfold.inputs.logs.details import group_words
+from fourfold.ontology.kinds.chains import (
+    ChainAnswer,
+    ChainFinding,
+    condition_words,
+    read_condition,
+)
+from fourfold.ontology.records import DataSet
+from fourfold.reports import layout
 
 
 def own(question: ChainAnswer) -> list[ChainFinding]:
@@ -25,13 +34,35 @@ def groups(question: ChainAnswer) -> list[list[ChainFinding]]:
 
 
 def headlines(question: ChainAnswer, most: int = 5) -> list[ChainFinding]:
-    """The best few, with no more than two for a target while others have none."""
+    """The best few that are of use, with no more than two for a target while others have none."""
     seen: dict[str, int] = defaultdict(int)
     turns = []
-    for leader, *_ in groups(question):
+    for leader in (x for x, *_ in groups(question) if x.is_useful):
         turns.append((seen[leader.links[-1].later.name] // 2, leader))
         seen[leader.links[-1].later.name] += 1
     return [x for _, x in sorted(turns, key=lambda x: x[0])[:most]]
+
+
+def target(finding: ChainFinding, data: DataSet) -> str:
+    name = finding.links[-1].later.name
+    return group_words(name) if finding.pattern.announces_group else layout.event(name, data)
+
+
+def condition(finding: ChainFinding) -> str:
+    return condition_words(read_condition(finding.pattern.condition or ""))
+
+
+def cost(finding: ChainFinding) -> str:
+    """Its false warnings, in a sentence."""
+    if not (rate := finding.false_per_day):
+        return "It gave no false warning."
+    if rate >= 0.67:
+        return f"It costs {pluralize(round(rate), 'false warning')} a day."
+    return (
+        f"It costs a false warning every {1 / rate:,.0f} days."
+        if rate < 0.5
+        else "It costs a false warning every other day."
+    )
 
 
 def bars(finding: ChainFinding) -> list[tuple[float, float, float]]:

@@ -79,7 +79,7 @@ def test_the_shapes_catch_a_fault(site, old, new, message):
 
 
 def test_predict_scores_a_new_log_beside_chance(site):
-    found = fourfold.predict(site / "north", SOUTH)
+    found = fourfold.predict(site / "north", SOUTH, every=True)
     log = pl.read_csv(SOUTH, try_parse_dates=True)
     rises = log.filter(alarm="omega rises")["time"]
     own = found.to_polars().filter(chain="TGS high -> omega rises")

@@ -24,7 +24,9 @@ def init(
     long: Long = None,
     baskets: Baskets = None,
     item_column: Item = None,
-    target: Annotated[str | None, option("COLUMN", "The column that matters most.")] = None,
+    target: Annotated[
+        str | None, option("NAME", "The column, or the event, that matters most.")
+    ] = None,
     **reading: Any,
 ) -> None:
     """Write a commented study that fits some data files."""

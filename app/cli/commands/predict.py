@@ -28,6 +28,10 @@ def predict(
     scores: Annotated[
         bool, Option("--scores", help="Give each signature's rates, not each warning.")
     ] = False,
+    budget: Annotated[str | None, option("N", "The most false warnings a day.")] = None,
+    every: Annotated[
+        bool, Option("--every", help="Every prediction, even while a warning is open.")
+    ] = False,
     attributes: Attributes = None,
     output: Output = Format.TABLE,
     **reading: Any,
@@ -37,6 +41,7 @@ def predict(
 
     if attributes:
         reading["attributes"] = attributes
+    reading |= {"budget": budget, "every": every}
     if str(data) == "-":
         if scores or output is Format.TURTLE:
             raise FourfoldError("standard input gives warnings as a table, CSV or JSON lines.")

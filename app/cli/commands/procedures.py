@@ -24,7 +24,7 @@ from fourfold.cli.options import (
     reads_table,
     with_options,
 )
-from fourfold.cli.output import Format, finish
+from fourfold.cli.output import Format, finish, write
 from fourfold.cli.terminal import say
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.catalog import procedure
@@ -97,6 +97,22 @@ def _rules(
         say(f"Shown: the best rule of {len(shown)} groups. --format csv has every rule.")
 
 
+def _alarms(
+    log: Log,
+    floods: Annotated[bool, Option("--floods", help="List the floods, not the alarms.")] = False,
+    output: Output = Format.TABLE,
+    report: Report = None,
+    **keys: Any,
+) -> None:
+    found = fourfold.alarms(log, **keys)
+    if not floods:
+        finish(found, output, report, found.overview() if output is Format.TABLE else None)
+        return
+    listed, page = found.floods(), report and found.report(report)
+    write(listed, output)
+    say(listed.summary() + (f" The report is at {page}" if page else ""))
+
+
 def _relations(log: Log, output: Output = Format.TABLE, report: Report = None, **keys: Any) -> None:
     found = fourfold.relations(log, **keys)
     finish(found, output, report)
@@ -152,6 +168,7 @@ def _patterns(
 
 _OWN: dict[str, Command] = {
     "rules": _rules,
+    "alarms": _alarms,
     "relations": _relations,
     "episodes": _episodes,
     "patterns": _patterns,

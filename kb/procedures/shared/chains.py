@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from math import exp
 from typing import Any, TypeVar
 
@@ -19,7 +20,7 @@ from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures.mining import ChainSet, passes
-from fourfold.miners.signatures.model import Score, TimedLink, classes_of
+from fourfold.miners.signatures.model import Outlook, Score, Signature, TimedLink, steps_of
 from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.settings import ChainSettings
 from fourfold.ontology.finding_table import FindingTable
@@ -29,6 +30,7 @@ from fourfold.ontology.kinds.chains import (
     DelayBin,
     LinkRecord,
     event_chain,
+    read_condition,
 )
 from fourfold.ontology.kinds.logs import event_class
 from fourfold.ontology.resources import rounded
@@ -62,35 +64,60 @@ def score_columns(scores: Sequence[Score | None]) -> list[pl.Series]:
     ]
 
 
+def outlook_columns(signatures: Sequence[Signature]) -> list[pl.Series]:
+    """What to expect of some chains on later data."""
+    return [
+        pl.Series(x.name, [getattr(y.outlook, x.name) for y in signatures], pl.Float64)
+        for x in fields(Outlook)
+    ]
+
+
 def p_values(logs: Iterable[float | None]) -> pl.Series:
     return pl.Series("p_value", [None if x is None else exp(x) for x in logs], pl.Float64)
 
 
 def links_of(finding: ChainFinding) -> list[TimedLink]:
     """A published chain's links, as the miner has them."""
+    condition = finding.pattern.condition
     return [
-        TimedLink(x.earlier.name, x.later.name, x.min_delay, x.max_delay) for x in finding.links
+        TimedLink(
+            x.earlier.name,
+            x.later.name,
+            x.min_delay,
+            x.max_delay,
+            partners=tuple(y.name for y in x.partners),
+            span=x.span or 0.0,
+            condition=read_condition(condition) if condition and not i else None,
+        )
+        for i, x in enumerate(finding.links)
     ]
 
 
 def targets_at(site: Site, names: Sequence[str]) -> list[str]:
-    """The classes that some names mean here, or all. A site of a study may lack some."""
-    log, codes = site.log, []
+    """The classes and groups that some names mean here, or all. A site may lack some."""
+    log, found = site.log, []
     for name in names if len(log) else ():
         try:
-            codes += log.named(name)
+            found += log.targets(name)
         except FourfoldError:
-            if not any(event_links.classes_named(other, name) for other in site.other_logs):
+            if not any(_has_target(other, name) for other in site.other_logs):
                 raise
             progress.log.warning("%s has no events of %r.", site.name, name)
-    return [log.classes[i] for i in dict.fromkeys(codes)] if names else list(log.classes)
+    return list(dict.fromkeys(found)) if names else list(log.classes)
+
+
+def _has_target(log: Log, name: str) -> bool:
+    try:
+        return bool(log.targets(name))
+    except FourfoldError:
+        return False
 
 
 def explanations(site: Site, mined: ChainSet) -> list[Explanation]:
     """How each chain stands to the experts' links."""
     experts = event_links.ExpertGraph(site.links, site.log)
     paths = (x.path for x in mined.signatures)
-    return [experts.explain_chain(classes_of(x), [y.min_delay for y in x]) for x in paths]
+    return [experts.explain_path(x) for x in paths]
 
 
 class ChainProcedure(Procedure[Settings, ChainSet]):
@@ -115,8 +142,11 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
     ) -> Findings:
         positions = findings.values("_reason")
         paths = [result.mined.signatures[i].path for i in positions]
-        findings = _with_chains(findings, paths, context)
-        scorer = PathScorer(Tracks(self.scored_on(result.site.log, result.settings.method)))
+        log = result.site.log
+        findings = _with_chains(
+            findings, paths, [log.code(x[-1].target) is None for x in paths], context
+        )
+        scorer = PathScorer(Tracks(self.scored_on(log, result.settings.method)))
         histograms = (
             _histogram(iri, scorer.leads(path), path[-1], context.smallest_group)
             if rank <= _HISTOGRAMS
@@ -139,10 +169,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
             PathScorer(Tracks(self.scored_on(site.log, asked.chain_method))),
             self.thresholds(asked),
         )
-        scores = [
-            None if None in map(site.log.code, classes_of(path)) else scorer.score(path)
-            for path in paths
-        ]
+        scores = [None if scorer.lacks(path) else scorer.score(path) for path in paths]
         outcomes = (
             Outcome.NOT_TESTED if not x else Outcome.HOLDS if passes(x, *rule) else Outcome.FAILS
             for x in scores
@@ -153,6 +180,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         return _with_chains(
             FindingTable(ChainFinding, frame).with_values(outcome=outcomes),
             paths,
+            [bool(x.announces_group) for x in others.values("pattern")],
             context,
             context.suffixes(others),
         )
@@ -168,13 +196,19 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
 def _with_chains(
     findings: Findings,
     paths: Sequence[Sequence[TimedLink]],
+    of_groups: Sequence[bool],
     context: ReportContext,
     suffixes: Sequence[str] | None = None,
 ) -> Findings:
-    findings = context.about(findings, (event_chain(classes_of(x)) for x in paths), suffixes)
+    pairs = zip(paths, of_groups, strict=True)
+    patterns = (event_chain(steps_of(x), x[0].condition, is_group) for x, is_group in pairs)
+    findings = context.about(findings, patterns, suffixes)
     return findings.with_values(
         links=map(_link_records, findings.frame["iri"], paths),
-        lead_time=(x and float(f"{x:.3g}") for x in findings.values("lead_time")),
+        **{
+            name: [x and float(f"{x:.{digits}g}") for x in findings.values(name)]
+            for name, digits in (("lead_time", 3), ("first_lead_time", 3), ("false_per_day", 2))
+        },
     )
 
 
@@ -187,6 +221,8 @@ def _link_records(iri: str, path: Sequence[TimedLink]) -> tuple[LinkRecord, ...]
             later=event_class(x.target),
             min_delay=float(x.min_delay),
             max_delay=float(x.max_delay),
+            partners=tuple(map(event_class, x.partners)),
+            span=float(x.span) if x.partners else None,
         )
         for rank, x in enumerate(path, 1)
     )
