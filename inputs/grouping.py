@@ -31,6 +31,7 @@ _PLACES = word_set("site plant line unit machine turbine station factory hospita
 _MONTH = re.compile(
     r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*|q|w|week|part|day"
 )
+_MOST_KINDS = 12
 _WORD = re.compile(r"[._ -]*[^._ -]+")
 
 
@@ -67,7 +68,8 @@ def group_files(
     if each in ("part", "run"):
         return {shared_name(paths): SiteFiles(list(tables), list(logs), each == "run")}
     keys = {x: name if each else _without_contents(name) for x, name in names.items()}
-    for x, y in combinations(sheets, 2) if not each and len(sheets) <= 12 else ():
+    alone = not each and len(set(keys.values())) == len(keys) <= _MOST_KINDS
+    for x, y in combinations(sheets, 2) if alone else ():
         if keys[x] != keys[y] and _share_devices(sheets[x], sheets[y], given):
             keys = {path: "" if key in (keys[x], keys[y]) else key for path, key in keys.items()}
     sites: dict[str, SiteFiles] = {}

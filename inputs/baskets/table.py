@@ -18,6 +18,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.runtime.arrays import Codes, Counts, Flags
 
 MAX_ITEMS = 200_000
+MAX_DESCRIBED = 60
 
 CATEGORIES = ("no", "yes")
 PRESENT = 0b10
@@ -85,6 +86,12 @@ class BasketTable(Table):
     def subset(self, rows: Flags | slice) -> Self:
         codes = self.codes.subset(rows)
         return replace(self, codes=codes, length=codes.length)
+
+    def described(self, least: int) -> list[Attribute]:
+        """The commonest items. The name of a rare one may give away whose basket held it."""
+        attributes, counts = list(self.schema), self.codes.counts
+        commonest = np.argsort(-counts, kind="stable")[:MAX_DESCRIBED]
+        return [attributes[i] for i in commonest if counts[i] >= least]
 
     def frequencies(self, name: str) -> Counts:
         count = self.codes.counts[self.codes.positions[name]]

@@ -175,6 +175,10 @@ class Table(RowData):
             self._frequencies[name] = found
         return self._frequencies[name].copy()
 
+    def described(self, least: int) -> list[Attribute]:
+        """The attributes that a report lists, where groups of ``least`` rows may be named."""
+        return list(self.schema)
+
     def present(self, name: str) -> int:
         """The mask of the categories that occur."""
         return sum(1 << i for i in np.flatnonzero(self.frequencies(name)).tolist())

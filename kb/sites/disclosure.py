@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.judgements import Outcome
+from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyResult, Exposure, Findings, Split
 from fourfold.kb.procedures.context import ReportContext
@@ -264,7 +265,7 @@ def _names_a_rare_label(findings: Findings, table: Table) -> Flags:
     rare = {
         (x.name, label)
         for x in table.schema
-        if not x.graded
+        if not x.graded or isinstance(table, BasketTable)
         for label, rows in zip(x.categories, table.frequencies(x.name).tolist(), strict=True)
         if 0 < rows < SMALLEST_GROUP
     }

@@ -78,7 +78,7 @@ def levels(
     """A site's levels, and by the IRI of each of their strata the split that it tells."""
     table, least = site.table, context.smallest_group
     found, splits = list[Level](), dict[str, Split]()
-    for attribute in table.schema if table.length else ():
+    for attribute in table.described(least) if table.length else ():
         for measured in _measured(attribute, table, least):
             y, rank = values(measured, table), len(found) + 1
             is_share, iri = not isinstance(measured, str), f"{context.report}/level/{rank}"

@@ -28,9 +28,9 @@ def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: i
         iri=iri, label=site.name, rows=len(log), noun="events", features=tuple(site.features)
     )
     if table.rows or not site.has_log:
-        profiles = (
-            _profile(iri, i, x, table, formulas, least) for i, x in enumerate(table.schema, 1)
-        )
+        listed, items = table.described(least), len(table.schema)
+        profiles = (_profile(iri, i, x, table, formulas, least) for i, x in enumerate(listed, 1))
+        partly = f"Of {items:,} items, the {len(listed)} commonest are described."
         described = replace(
             described,
             rows=table.rows,
@@ -38,9 +38,8 @@ def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: i
             **_dependence(iri, table, noun, formulas),
             # A profile without bins says that values are missing, not that a file has no counts.
             profiles=tuple(x for x in profiles if x.bins or not isinstance(table, Margins)),
-            notes=tuple(
-                f"The column {x} was left out: {why}." for x, why in table.left_out.items()
-            ),
+            notes=tuple(f"The column {x} was left out: {why}." for x, why in table.left_out.items())
+            + (partly,) * (len(listed) < items),
         )
     if not site.has_log:
         return described

@@ -253,7 +253,7 @@ def _without_resources(findings: Findings, others: Findings) -> Findings:
 def _data_hash(site: Site) -> str:
     """A hash of the data, so that publishers who name no IRI do not collide."""
     table, summary = site.table, sha256()
-    for attribute in table.schema:
+    for attribute in table.described(0):
         summary.update(repr((attribute.name, attribute.categories)).encode())
         summary.update(table.values(attribute.name).astype("<f8").tobytes())
     if table.weights is not None:

@@ -88,7 +88,7 @@ def plot(report: Report, item: InfluencePattern, curves: Sequence[Sequence[Point
         if isinstance(side, Cedent):
             low, high = 0, 1
             words = ("no", "yes") if field == "x" else ("0%", "100%")
-        elif scales[side.name] in ("binned", "discrete"):
+        elif scales.get(side.name) in ("binned", "discrete"):
             words = (_short(low, high - low), _short(high, high - low))
         else:
             words = ("low", "high")

@@ -49,7 +49,7 @@ def counts(frame, antecedent, **options):
 def test_an_encoding_is_stated_and_can_be_given(tmp_path, caplog):
     rows = [
         ["cost", "state"],
-        *([f"€{100 + i}", "arrêté" if i % 5 == 0 else "running"] for i in range(500)),
+        *([f"€{100 + i * 7 % 90}", "arrêté" if i % 5 == 0 else "running"] for i in range(500)),
     ]
     table = table_of(saved(tmp_path, "t.csv", delimited(rows).encode("cp1252")))
     assert (table.schema["state"].categories[0], table.numbers["cost"][0]) == ("arrêté", 100)
