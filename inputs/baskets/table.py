@@ -14,6 +14,7 @@ from fourfold.inputs.files.columns import TextColumn, concatenate_distinct
 from fourfold.inputs.logs.log import natural_sort_key
 from fourfold.inputs.logs.part import read_names
 from fourfold.inputs.tables.discretize import AttributeSettings
+from fourfold.inputs.tables.row_orders import RowClues, RowOrder
 from fourfold.inputs.tables.table import Table
 from fourfold.runtime.arrays import Codes, Counts, Flags
 
@@ -83,6 +84,11 @@ class BasketTable(Table):
 
     codes: Presences
 
+    @cached_property
+    def orders(self) -> list[RowOrder]:
+        """Baskets are taken for independent: a search for orders would need every cell."""
+        return []
+
     def subset(self, rows: Flags | slice) -> Self:
         codes = self.codes.subset(rows)
         return replace(self, codes=codes, length=codes.length)
@@ -127,4 +133,5 @@ def basket_table(
         {},
         length,
         left_out=ignored,
+        clues=RowClues(independent=True),
     )

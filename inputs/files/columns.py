@@ -66,8 +66,8 @@ def from_strings(series: pl.Series, provisional: bool = False) -> TextColumn:
 
 
 def _encode_by_sorting(series: pl.Series) -> TextColumn:
-    """A series encoded by sorting, far quicker than hashing where values hardly repeat."""
-    order = series.arg_sort(nulls_last=True)[: series.count()]
+    """A series encoded by sorting its hashes, which is quickest where values hardly repeat."""
+    order = series.hash().set(series.is_null(), None).arg_sort(nulls_last=True)[: series.count()]
     ordered = series.gather(order)
     fresh, codes = ordered.ne_missing(ordered.shift()), np.full(len(series), -1, np.int32)
     codes[order.to_numpy()] = fresh.cum_sum().to_numpy() - 1
