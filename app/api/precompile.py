@@ -17,6 +17,8 @@ def warm_tables() -> None:
     for quantifier in (None, "base >= 1"):
         rules(table, quantifier=quantifier, knowledge=["x ++ y", "x(0) => z(0)"]).to_polars()
     exceptions(table, "x(0) ->+ y(0)")
+    walks = np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=0).cumsum(axis=1)
+    rules(pl.DataFrame(walks, ["x", "y", "z"]), knowledge=["x ++ y"]).to_polars()
 
 
 def warm_logs() -> None:
