@@ -2,13 +2,17 @@
 
 import logging
 import sys
+import tempfile
 from collections import Counter
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import fourfold
-from benchmarks.timing import SHARED, header, row
+from benchmarks.rerun import RELEASE, python, released
+from benchmarks.timing import SHARED, header, row, timed
 from tests.nulls import NULLS, link_with_strength, linked_walks, null
 
 SEEDS = 40
@@ -33,7 +37,6 @@ def findings(frame, target):
     items = [(f"x{i}(full) ->+ x{j}(full)" if labels else f"x{i} ++ x{j}") for i, j in pairs]
     halves = frame.with_columns(half=pl.int_range(pl.len()) < pl.len() // 2)
     found = {
-        "independent": fourfold.rules(frame, target=target, independent=True),
         "rules": fourfold.rules(frame, target=target),
         "contrasts": fourfold.rules(halves, contrast="half", target="x0"),
         "patterns": fourfold.patterns(frame, target=target),
@@ -48,19 +51,16 @@ def findings(frame, target):
 
 
 def nulls(seeds):
-    defaults = ["independent", "rules", "contrasts", "patterns", "exceptions", "suggestions"]
-    header(
-        "No link",
-        "Rules with `--independent`",
-        *map(str.capitalize, defaults[1:]),
-        "False verdicts",
-    )
+    defaults = ["rules", "contrasts", "patterns", "exceptions", "suggestions"]
+    names = map(str.capitalize, defaults)
+    header("No link", "Rules of one run with `--independent`", *names, "False verdicts")
     makers = {name: (lambda seed, name=name: null(name, seed), None) for name in NULLS}
     for name, (make, target) in (makers | {"turbine, made-up target": (turbine, "x0")}).items():
-        runs = Counter()
+        naive, runs = fourfold.rules(make(0), target=target, independent=True), Counter()
         for seed in range(seeds):
             runs.update(findings(make(seed), target))
-        row(name, *(runs[x] for x in defaults), f"{runs['false'] / runs['items']:.0%}")
+        false = f"{runs['false'] / runs['items']:.0%}"
+        row(name, f"{len(naive):,}", *(runs[x] for x in defaults), false)
 
 
 def power(seeds):
@@ -109,11 +109,34 @@ def sorted_files():
         row(name, f"{whole:,}", f"{len(fourfold.rules(frame)) / whole:.0%}", f"{worst / whole:.0%}")
 
 
+def speed():
+    """The default question on a turbine year, as a command and in a warm process."""
+    year = str(TABLES / "gas-turbine/gt_2015.csv")
+    warm = (
+        "import timeit, fourfold; "
+        f"print(min(timeit.repeat(lambda: fourfold.rules({year!r}).to_polars(), number=1)))"
+    )
+    header("A turbine year", "Seconds", f"Seconds of {RELEASE}", "Ratio")
+    with tempfile.TemporaryDirectory() as room:
+        paths = ["", released(Path(room, "release"))]
+        calls = [partial(python, path=x, cwd=room) for x in paths]
+        jobs = {
+            "`rules(file).to_polars()`": lambda call: float(call("-c", warm)),
+            "`fourfold rules FILE`": lambda call: timed(
+                lambda: call("-m", "fourfold", "rules", year), 5
+            )[0],
+        }
+        for name, job in jobs.items():
+            now, then = map(job, calls)
+            row(name, f"{now:.2f}", f"{then:.2f}", f"{now / then:.1f}")
+
+
 def main(seeds=SEEDS):
     logging.disable()
     nulls(seeds)
     power(seeds)
     sorted_files()
+    speed()
 
 
 if __name__ == "__main__":

@@ -38,13 +38,18 @@ def gas_turbine(folder, years):
     return folder
 
 
+def python(*arguments, path, cwd):
+    """What a new Python prints, with a folder at the front of its path."""
+    settings = os.environ | {"FOURFOLD_CACHE": str(Path(cwd, "cache")), "PYTHONPATH": str(path)}
+    settings.pop("PYTHONDONTWRITEBYTECODE", None)
+    line = [sys.executable, *arguments]
+    return subprocess.run(line, cwd=cwd, env=settings, capture_output=True, check=True).stdout
+
+
 def run(study, path):
     """The seconds that ``fourfold run`` takes in a new process, from start to end."""
-    settings = os.environ | {"FOURFOLD_CACHE": str(study / "cache"), "PYTHONPATH": str(path)}
-    settings.pop("PYTHONDONTWRITEBYTECODE", None)
     start = perf_counter()
-    line = [sys.executable, "-m", "fourfold", "run", ".", "--out", "site"]
-    subprocess.run(line, cwd=study, env=settings, capture_output=True, check=True)
+    python("-m", "fourfold", "run", ".", "--out", "site", path=path, cwd=study)
     return perf_counter() - start
 
 

@@ -11,8 +11,8 @@ from fourfold.ontology.records import Report
 from fourfold.reports.pages import render
 from fourfold.reports.summary import distinct
 
-_SHOWN_FROM = 20
-"""The fewest rows of which a share is shown. It is rounded to 5%."""
+_SHOWN_FROM, _FINE_FROM = 20, 500
+"""The fewest rows of which a share is shown to 5%, and to 1%."""
 _TONES = {
     Change.REVERSED: "conflict",
     Change.GONE: "conflict",
@@ -50,4 +50,9 @@ def _shares(measured: Measured) -> list[float | None]:
     """The shares among the rows that meet a rule's antecedent, and among the others."""
     a, b, c, d = measured.finding.table or (0, 0, 0, 0)
     sides = [(a, a + b), (c, c + d)] if measured.finding.table else []
-    return [round(20 * x / rows) / 20 if rows >= _SHOWN_FROM else None for x, rows in sides]
+    return [_rounded_share(x, rows) for x, rows in sides]
+
+
+def _rounded_share(part: int, rows: int) -> float | None:
+    steps = 100 if rows >= _FINE_FROM else 20
+    return round(steps * part / rows) / steps if rows >= _SHOWN_FROM else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from math import hypot, log, sqrt
+from math import copysign, hypot, log, sqrt
 from statistics import NormalDist
 from typing import Any, NamedTuple, cast
 
@@ -78,7 +78,8 @@ class Rechecked:
         if after > 0 and (
             now.outcome is Outcome.HOLDS or (p_value is not None and p_value <= ALPHA)
         ):
-            return Change.HOLDS if not differs else Change.STRONGER if gap > 0 else Change.WEAKER
+            gap = self._shift_of_shares or (gap if differs else 0)
+            return Change.HOLDS if not gap else Change.STRONGER if gap > 0 else Change.WEAKER
         is_contradicted = getattr(now.finding, "verdict", None) in (
             Verdict.CONFIRMED,
             Verdict.CONTRADICTED,
@@ -90,6 +91,27 @@ class Rechecked:
             if (differs and gap < 0) or self._expected_z >= _SURE
             else Change.TOO_FEW_ROWS
         )
+
+    @property
+    def _shift_of_shares(self) -> float:
+        """By how much a rule's lead over the other rows has clearly grown, or else 0.
+
+        An odds ratio misses that where the others' share is near 0 both times.
+        """
+        found = self.then.finding, self.now.finding
+        if not all(x.table and getattr(x, "tau", None) is None for x in found):
+            return 0.0
+        leads, variance = [0.0, 0.0], 0.0
+        for sign, cells in ((1, slice(2)), (-1, slice(2, 4))):
+            sides = [x.table[cells] for x in found]
+            pooled = (sides[0][0] + sides[1][0] + 1) / (sum(sides[0]) + sum(sides[1]) + 2)
+            for i, (hits, misses) in enumerate(sides):
+                rows = max(1, hits + misses)
+                leads[i] += sign * hits / rows
+                variance += pooled * (1 - pooled) * (found[i].design_effect or 1) / rows
+        before, after = (x * copysign(1, leads[0]) for x in leads)
+        is_large = abs(after - before) >= max(before, after) / 3
+        return after - before if is_large and abs(after - before) >= _CLEAR * sqrt(variance) else 0
 
     @property
     def _expected_z(self) -> float:

@@ -17,7 +17,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Links
 from fourfold.miners.statistics.changes import Series
-from fourfold.runtime.arrays import Codes, Counts, Floats, distinct_rows, grouped
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, grouped
 
 SPELLS = 8
 
@@ -89,11 +89,12 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
     ]
     variances = shares[0] * (1 - shares[0]) / these + shares[1] * (1 - shares[1]) / others
     weights = (np.minimum(a + b, c + d) >= _ENOUGH) / variances / design_effects[:, None]
-    best, gaps = _best_stretch(strengths, weights)
+    best, gaps, lasts = _best_stretch(strengths, weights)
     for rows, stretch, ceases in _by_changes(
         test, links, np.flatnonzero((design_effects > 1) & (best < 0)), spells, signs
     ):
-        best[rows[ceases | (gaps[rows, stretch] > 0)]] = stretch
+        agrees = (ceases | (gaps[rows, stretch] > 0)) & ~lasts[rows, stretch]
+        best[rows[agrees]] = stretch
     is_confined = (a + b).max(axis=1) >= 0.95 * (a + b).sum(axis=1)
     found = [
         None
@@ -108,8 +109,11 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
     return History(found, counts)
 
 
-def _best_stretch(strengths: Floats, weights: Floats) -> tuple[Codes, Floats]:
-    """The stretch in which each link is clearly stronger, or -1, and the gap of each stretch.
+def _best_stretch(strengths: Floats, weights: Floats) -> tuple[Codes, Floats, Flags]:
+    """The stretch in which each link is clearly stronger, or -1.
+
+    Then come, for each stretch, the gap to the other spells, and whether the link is clear and
+    hardly weaker in those.
 
     If the spells within and outside a stretch scatter by more than their errors, those are widened.
     """
@@ -128,7 +132,8 @@ def _best_stretch(strengths: Floats, weights: Floats) -> tuple[Codes, Floats]:
             (1 / sizes[0] + 1 / sizes[1]) * (scatter / freedom).clip(1)
         )
     z = np.where((z >= _CRITICAL) & (inside > 0) & (outside <= _LIMIT * inside), z.round(6), 0)
-    return np.where(z.any(axis=1), z.argmax(axis=1), -1), np.nan_to_num(inside - outside)
+    lasts = (outside * np.sqrt(sizes[1]) >= _CRITICAL) & (outside > _WEAKER * inside)
+    return np.where(z.any(axis=1), z.argmax(axis=1), -1), np.nan_to_num(inside - outside), lasts
 
 
 def _by_changes(
@@ -152,7 +157,7 @@ def _by_changes(
         if scores.max() < _CLEAR_CHANGES:
             return None
         values, errors = test.changes.by_spell(x, y, where, int(scores.argmax()), spells, SPELLS)
-        (best,), _ = _best_stretch(sign * values[None], errors[None] ** -2)
+        (best,), *_ = _best_stretch(sign * values[None], errors[None] ** -2)
         inside, outside = (
             sign * values[x].mean() for x in (_STRETCHES[best][0], ~_STRETCHES[best][0])
         )

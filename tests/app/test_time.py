@@ -119,6 +119,15 @@ def test_recheck_says_what_has_become_of_a_link(year, later, change):
         assert (others["change"] == "holds").mean() > 0.9
 
 
+def test_a_rule_whose_confidence_falls_by_half_is_weaker_though_its_others_stay_near_none(tmp_path):
+    def frame(hits):
+        return pl.DataFrame({"x": [1] * 200 + [0] * 200, "y": [1] * hits + [0] * (400 - hits)})
+
+    fourfold.rules(frame(180), target="y", independent=True).report(tmp_path / "site")
+    found = fourfold.recheck(tmp_path / "site", frame(90), independent=True).to_polars()
+    assert found.filter(formula="x(1) ⇒ y(1)")["change"].to_list() == ["weaker"]
+
+
 def test_recheck_counts_as_check_does_and_writes_a_page(year, command, tmp_path):
     year[0].with_columns(y=year[0]["y"].reverse()).write_csv(later := tmp_path / "later.csv")
     done = command("recheck", year[1], later, "--format", "csv", "--report", tmp_path / "page")
