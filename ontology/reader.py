@@ -52,19 +52,39 @@ def read_records(
     return list(in_order(reader.record(node, (kind,)) for node in nodes))
 
 
+def every_record(
+    root: type[Record], graph: Graph, classes: Iterable[type[Resource]]
+) -> tuple[Record, dict[str, Resource]]:
+    """The one record of some kind in a graph, and by node all that it refers to but findings."""
+    reader, wanted = _Reader(graph, classes), str(term(root.rdf_types[0]))
+    node = next(node for node, own in graph.items() if wanted in own.get(_IS_A, ()))
+    return reader.record(node, (root,)), reader.records
+
+
+def states_only(record: Resource, statements: dict[str, list[str]]) -> bool:
+    """Whether a node has no class and no property beyond those of its record."""
+    classes, predicates = _terms_of(type(record))
+    return predicates.issuperset(statements) and classes.issuperset(statements[_IS_A])
+
+
+@per_class
+def _terms_of(kind: Any) -> tuple[set[str], set[str]]:
+    return {str(term(x)) for x in kind.rdf_types}, {_IS_A, *(x for _, x, _ in _columns(kind))}
+
+
 class _Reader:
     def __init__(self, graph: Graph, classes: Iterable[type[Resource]]) -> None:
         deepest_last = sorted((x for x in classes if x.rdf_types), key=lambda x: len(x.__mro__))
         self._classes = {str(term(x.rdf_types[0])): (i, x) for i, x in enumerate(deepest_last)}
-        self._graph, self._records = graph, dict[str, Any]()
+        self._graph, self.records = graph, dict[str, Any]()
 
     def record(self, node: str, allowed: tuple[type, ...]) -> Any:
-        if node not in self._records:
+        if node not in self.records:
             kind = self._class_of(node)
-            self._records[node] = unchecked(kind, self._values(node, kind))
-        if not isinstance(self._records[node], allowed):
+            self.records[node] = unchecked(kind, self._values(node, kind))
+        if not isinstance(self.records[node], allowed):
             raise TypeError(f"{node} is of the wrong class")
-        return self._records[node]
+        return self.records[node]
 
     def _class_of(self, node: str) -> type[Resource]:
         names = self._graph.get(node, {}).get(_IS_A, ())

@@ -39,6 +39,7 @@ def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> d
         "patterns": PATTERNS,
         "folders": {report.iri: folder for folder, report in reports.items()},
         "sites": {report.iri: report.data_set.label for report in reports.values()},
+        "global": next(iter(packed.keys() - {x.iri for x in reports.values()}), None),
         "worker": static.joinpath("query-worker.js").read_text("utf-8"),
         # The checksum keeps a browser from pairing a new page with the data of an old one.
         "scripts": [f"{name}?{sha256(x).hexdigest()[:12]}" for name, x in scripts.items()],

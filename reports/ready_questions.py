@@ -2,11 +2,12 @@
 
 Oxigraph has no statistics to plan by, so a small change can make a query ten times as slow: see
 benchmarks/sparql.py. Sites may word a pattern differently, and ``MIN`` picks one wording.
+Questions across the sites ask the global report's comparisons, so that they agree with its page.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from pyoxigraph import Literal
@@ -16,7 +17,6 @@ from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding
 from fourfold.ontology.kinds.rules import RuleFinding
 from fourfold.ontology.records import Report
 from fourfold.ontology.resources import class_name
-from fourfold.reports.summary import findings
 
 
 @dataclass(frozen=True)
@@ -40,32 +40,34 @@ QUESTIONS = (
     ReadyQuestion(
         "common",
         "Which {{kind}} hold at {{sites}} or more sites?",
-        """SELECT (MIN(?words) AS ?statement) ?sites ?pattern WHERE {
-  { SELECT ?pattern (COUNT(DISTINCT ?data) AS ?sites) WHERE {
-      ?finding ff:outcome ff:Holds ; ff:pattern ?pattern ; ff:dataSet ?data .
-      MINUS { ?question ff:negative true ; ff:finding ?finding }  # These say the opposite.
-    } GROUP BY ?pattern HAVING (COUNT(DISTINCT ?data) >= {{sites}}) }
+        """SELECT (MIN(?words) AS ?statement) ?question ?sites ?of ?pattern WHERE {
+  ?line ff:sitesHolding ?sites FILTER (?sites >= {{sites}})
+  ?line ff:sitesCounted ?of ; ff:comparedPattern ?pattern .
+  ?asked ff:comparison ?line ; rdfs:label ?question ; ff:askedAs ?criteria .
+  FILTER (!CONTAINS(?criteria, "below_average"))  # These say the opposite.
   ?pattern a {{kind}} ; rdfs:label ?words .
-} GROUP BY ?pattern ?sites ORDER BY DESC(?sites) ?statement ?pattern""",
+} GROUP BY ?line ?question ?sites ?of ?pattern ORDER BY DESC(?sites) ?question ?statement ?line""",
     ),
     ReadyQuestion(
         "new",
         "Which new rules are about {{attribute}}?",
-        """SELECT ?site (MIN(?words) AS ?rule) ?confidence ?lift (MIN(?new) AS ?finding) WHERE {
+        """SELECT (MIN(?words) AS ?rule) ?question ?holds_at ?of ?odds_ratio ?pattern WHERE {
   ?attribute ff:name {{attribute}} .
   ?pattern ff:about ?attribute .
-  ?new ff:pattern ?pattern ; ff:status ff:New ; ff:redundant false .
-  ?new ff:confidence ?confidence ; ff:dataSet ?data .
-  ?data rdfs:label ?site .
-  ?pattern rdfs:label ?words .
-  OPTIONAL { ?new ff:lift ?lift }
-} GROUP BY ?pattern ?data ?site ?confidence ?lift ORDER BY DESC(?lift) ?finding""",
+  ?line ff:comparedPattern ?pattern ; ff:pooledStatus ff:New .
+  ?line ff:sitesHolding ?holds_at ; ff:sitesCounted ?of .
+  ?asked ff:comparison ?line ; rdfs:label ?question .
+  ?pattern a ff:Rule ; rdfs:label ?words .
+  OPTIONAL { ?line ff:oddsRatio ?odds_ratio }
+} GROUP BY ?line ?question ?holds_at ?of ?odds_ratio ?pattern
+ORDER BY DESC(?holds_at) DESC(?odds_ratio) ?line""",
     ),
     ReadyQuestion(
         "contradicted",
         "Where does the data contradict the experts?",
         """SELECT (MIN(?words) AS ?expected) ?site ?finding WHERE {
-  { ?finding ff:verdict ff:Contradicted } UNION { ?finding ff:verdict ff:False }
+  { ?finding ff:verdict ff:Contradicted } UNION
+  { ?finding ff:verdict ff:False ; ff:pattern/rdf:type ff:Rule }
   ?finding ff:pattern ?item ; ff:dataSet ?data .
   ?item rdfs:label ?words .
   ?data rdfs:label ?site .
@@ -96,16 +98,17 @@ QUESTIONS = (
     ReadyQuestion(
         "local",
         "What holds at one site only, and fails elsewhere?",
-        """SELECT (MIN(?words) AS ?statement) ?site ?fails_at ?pattern WHERE {
-  { SELECT ?pattern (MIN(COALESCE(?held, "")) AS ?only) (COUNT(DISTINCT ?data) - 1 AS ?fails_at) {
-      { ?finding ff:outcome ff:Fails ; ff:pattern ?pattern ; ff:dataSet ?data } UNION
-      { ?finding ff:outcome ff:Holds ; ff:pattern ?pattern ; ff:dataSet ?data
-        BIND (?data AS ?held) }
-      MINUS { ?question ff:negative true ; ff:finding ?finding }  # These say the opposite.
-    } GROUP BY ?pattern HAVING (COUNT(DISTINCT ?held) = 1 && COUNT(DISTINCT ?data) > 1) }
-  ?only rdfs:label ?site .
+        """SELECT (MIN(?words) AS ?statement) ?question ?site ?fails_at ?pattern WHERE {
+  ?line ff:sitesHolding 1 ; ff:spread ?spread ; ff:sitesCounted ?of ; ff:comparedPattern ?pattern .
+  ?asked ff:comparison ?line ; rdfs:label ?question ; ff:askedAs ?criteria .
+  FILTER (!CONTAINS(?criteria, "below_average"))  # These say the opposite.
+  ?line ff:compares ?finding .
+  ?finding ff:outcome ff:Holds ; ff:dataSet ?data .
+  ?data rdfs:label ?site .
   ?pattern rdfs:label ?words .
-} GROUP BY ?pattern ?site ?fails_at ORDER BY DESC(?fails_at) ?site ?statement ?pattern""",
+  BIND (?of - 1 AS ?fails_at)
+} GROUP BY ?line ?question ?site ?fails_at ?pattern
+ORDER BY DESC(?fails_at) ?site ?statement ?line""",
     ),
     ReadyQuestion(
         "search",
@@ -128,7 +131,8 @@ QUESTIONS = (
 )
 
 EVIDENCE = """\
-SELECT (MIN(?words) AS ?statement) ?site ?question ?outcome ?a ?b ?c ?d ?finding WHERE {
+SELECT (MIN(?words) AS ?statement) ?site ?question ?outcome ?a ?b ?c ?d ?hits ?trials ?finding
+WHERE {
   ?finding ff:pattern {{pattern}} ; ff:dataSet ?data .
   {{pattern}} rdfs:label ?words .
   ?data rdfs:label ?site .
@@ -137,22 +141,33 @@ SELECT (MIN(?words) AS ?statement) ?site ?question ?outcome ?a ?b ?c ?d ?finding
   OPTIONAL { ?finding ff:outcome ?judged }
   OPTIONAL { ?finding ff:a ?a } OPTIONAL { ?finding ff:b ?b }
   OPTIONAL { ?finding ff:c ?c } OPTIONAL { ?finding ff:d ?d }
+  OPTIONAL { ?finding ff:hits|ff:episodeHits ?hits }
+  OPTIONAL { ?finding ff:predictions|ff:episodeTrials ?trials }
   BIND (LCASE(REPLACE(STRAFTER(STR(?judged), "#"), "(.)([A-Z])", "$1 $2")) AS ?outcome)
-} GROUP BY ?finding ?site ?question ?outcome ?a ?b ?c ?d ORDER BY ?question ?site ?finding"""
+} GROUP BY ?finding ?site ?question ?outcome ?a ?b ?c ?d ?hits ?trials
+ORDER BY ?question ?site ?finding"""
 """What each site says of one pattern. A pattern in a result links to this."""
 
 
 def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, Blank]]:
     """The questions that these reports can answer, and their blanks."""
-    tables = [x for report in reports for answer in report.answers for x in answer.tables if len(x)]
-    patterns = (x.filter(x.column("outcome").is_not_null()).values("pattern") for x in tables)
-    classes = Counter(type(pattern) for own in patterns for pattern in own)
+    tables = [
+        x
+        for report in reports
+        for answer in report.answers
+        if answer.is_compared
+        for x in answer.tables
+        if len(x)
+    ]
+    counted = [x for x in tables if x.row_type is not ItemFinding]
+    classes = Counter(type(pattern) for x in counted for pattern in x.values("pattern"))
     kinds = Counter({class_name(kind): count for kind, count in classes.items()})
-    rules = (x for report in reports for x in findings(report, RuleFinding))
-    judged = [x for x in rules if x.status is Status.NEW and not x.redundant]
-    counts = Counter(attribute.name for x in judged for attribute in x.pattern.about)
+    rules = (x for x in tables if x.row_type is RuleFinding)
+    columns = (zip(*map(x.values, ("pattern", "status")), strict=True) for x in rules)
+    judged = [pattern for own in columns for pattern, status in own if status is Status.NEW]
+    counts = Counter(attribute.name for x in judged for attribute in x.about)
     labels = {y.attribute.name: y.attribute.label for x in reports for y in x.data_set.profiles}
-    labels |= {attribute.name: attribute.label for x in judged for attribute in x.pattern.about}
+    labels |= {attribute.name: attribute.label for x in judged for attribute in x.about}
     features = Counter(x for report in reports for x in report.data_set.features)
     blanks = {
         "kind": _choice("Kind of pattern", kinds, {x: _plural(x) for x in kinds}, "ff:{}".format),
@@ -190,3 +205,15 @@ def _top(count: int) -> tuple[str, str, str]:
 
 def _plural(kind: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", " ", kind).lower() + "s"
+
+
+def filled(question: ReadyQuestion, blanks: Mapping[str, Blank], **chosen: str | int) -> str:
+    """A question's SPARQL as its page fills it in: with the defaults, but for what is chosen."""
+
+    def term(found: re.Match[str]) -> str:
+        blank = blanks[found[1]]
+        value = chosen.get(found[1], blank.default)
+        terms = {name: sparql for name, _, sparql in blank.choices or ()}
+        return str(value) if isinstance(value, int) else terms.get(value) or str(Literal(value))
+
+    return re.sub(r"\{\{(\w+)\}\}", term, question.sparql)

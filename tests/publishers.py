@@ -24,7 +24,7 @@ from fourfold.ontology.vocabulary import SHARED
 
 @cache
 def rule(number):
-    """The rule x(number) → y(1)."""
+    """The rule x(number) ⇒ y(1)."""
 
     def literal(name, value):
         attribute = AttributeRecord(iri=f"{SHARED}attribute/{name}", name=name, label=name)
@@ -37,7 +37,7 @@ def rule(number):
             categories=(str(value),),
         )
 
-    x, y, text = literal("x", number), literal("y", 1), f"x({number}) → y(1)"
+    x, y, text = literal("x", number), literal("y", 1), f"x({number}) ⇒ y(1)"
     return RulePattern(
         iri=f"{SHARED}pattern/{digest(text)}",
         text=text,

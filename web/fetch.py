@@ -11,8 +11,10 @@ from functools import cache
 from math import inf
 from threading import Timer
 from time import monotonic, sleep
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
+from socksio import SOCKSError
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.runtime.cache import Cache
@@ -139,7 +141,7 @@ def request(
                 return reply
             if re.fullmatch("[0-9]{1,9}", wait := reply.headers.get("retry-after", "")):
                 pause = int(wait)
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError, SOCKSError) as error:
             if isinstance(error, httpx.TimeoutException) or monotonic() >= deadline:
                 raise FourfoldError(f"no whole answer came within {limits.seconds:g} s.") from None
             cause = re.sub(r"^\[\w+ -?\d+\] ", "", str(error)).rstrip(".") or "it was cut off"
@@ -156,6 +158,25 @@ def _ssl_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+def _transport(url: httpx.URL) -> httpx.HTTPTransport:
+    """The way to an address: through the proxy that the environment names for it, if any.
+
+    httpx would read the environment itself, but fails on a setting that it cannot parse, even one
+    for another address.
+    """
+    proxies = getproxies()
+    name = next((x for x in (url.scheme, "all") if proxies.get(x)), None)
+    if not name or any(map(proxy_bypass, (url.netloc.decode(), url.host))):
+        return httpx.HTTPTransport(_ssl_context())
+    proxy = proxies[name] if "://" in proxies[name] else f"http://{proxies[name]}"
+    try:
+        return httpx.HTTPTransport(_ssl_context(), proxy=proxy)
+    except (ValueError, httpx.InvalidURL):
+        raise FourfoldError(
+            f"{name.upper()}_PROXY is not the address of an http, https or socks5 proxy."
+        ) from None
+
+
 def _request_once(
     method: str,
     url: httpx.URL,
@@ -167,7 +188,10 @@ def _request_once(
     """The reply to a single try, after following its redirects."""
     left = max(deadline - monotonic(), 0.001)
     common = {"User-Agent": "fourfold", "Accept-Encoding": "gzip"}
-    with httpx.Client(headers=common, timeout=left, verify=_ssl_context()) as client:
+    mounts = {f"{x}://": _transport(url.copy_with(scheme=x)) for x in (url.scheme, "https")}
+    with httpx.Client(
+        headers=common, timeout=left, transport=mounts["https://"], mounts=mounts
+    ) as client:
         # httpx limits each read, which does not end an answer that comes a byte at a time.
         timer = Timer(left, client.close)
         timer.daemon = True

@@ -22,6 +22,7 @@ from fourfold.web.harvest.reports import Location, harvest
 from fourfold.web.harvest.sources import endpoint_at
 from fourfold.web.media_types import TRIPLES
 from fourfold.web.sparql.engine import QueryLimits, QueryResult, ask, check, forward
+from fourfold.web.sparql.syntax import default_graphs, is_update
 
 _NUMBERS = {"integer", "decimal", "double", "float"}
 
@@ -106,20 +107,23 @@ def query(
     named = flattened(sources)
     text = os.fspath(sparql)
     is_text = isinstance(sparql, str) and re.search(r"[{<]|(?i:^\s*(select|ask|describe)\s)", text)
-    text = text if is_text else read_text(Path(text))
+    is_refused = isinstance(sparql, str) and is_update(text) and not re.search(r"/|\.\w+$", text)
+    text = text if is_text or is_refused else read_text(Path(text))
     allowed = QueryLimits(timeout, memory, several(allow_service))
     limits = fetch.FetchLimits(fetch_timeout, max_size)
     media_type = check(text, allowed)
     with at(fetch.public(named[0]) if named else ""):
         endpoint = endpoint_at(named[0], limits) if len(set(named)) == 1 else None
-        if endpoint and endpoint.is_merged():
+        is_merged = endpoint and endpoint.is_merged()
+        # A store may repeat the triples that several FROM graphs share.
+        if endpoint and is_merged and len(default_graphs(text)) < 2:
             answer = forward(text, media_type, endpoint, allowed)
             try:
                 return Solutions(answer)
             except (ValueError, SyntaxError, KeyError, TypeError, AttributeError):
                 raise FourfoldError(CUT_OFF) from None
     graphs = harvest(named, limits, comparisons=True).whole().graphs()
-    if endpoint:
+    if endpoint and not is_merged:
         log.warning(
             "The endpoint's default graph is not the merge of its reports, so they were "
             "downloaded and the query runs here."

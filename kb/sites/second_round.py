@@ -5,19 +5,17 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import Boolean, Literal, Not
-from fourfold.grammar.parser import parse_boolean
-from fourfold.grammar.schema import canonical
 from fourfold.kb.procedures.base import Findings, Split
 from fourfold.kb.procedures.catalog import procedure_of
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.genuine import is_genuine
 from fourfold.kb.sites.publishing import Publication, count
 from fourfold.kb.sites.translation import Identities, parts
 from fourfold.kb.sites.validate import known_classes, read_graph
 from fourfold.ontology.comparisons import CountRequest, RequestedAnswer, RequestPart
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.formulas import Cedent, FormulaRecords, RulePattern, formula_of
+from fourfold.ontology.formulas import Cedent, FormulaRecords, RulePattern
 from fourfold.ontology.iris import digest
 from fourfold.ontology.reader import MALFORMED, read_records
 from fourfold.ontology.records import Answer, Finding, Report
@@ -49,26 +47,10 @@ def _repeated(examples: Findings) -> list[Resource]:
 
 
 def _is_genuine(record: Resource) -> bool:
-    """Whether a record is a shared term, and its IRI, text and parts all say the same."""
-    if isinstance(record, Cedent | RulePattern) and not record.iri.endswith(digest(record.text)):
-        return False
-    if isinstance(record, Cedent) and _sorted(parse_boolean(record.text)) != formula_of(record):
-        return False
-    return is_shared(record.iri)
-
-
-def _sorted(formula: Boolean) -> Boolean:
-    """A formula with its categories and operands in the order that ``formula_of`` gives them."""
-    if isinstance(formula, Literal):
-        values = formula.coefficient
-        return (
-            replace(formula, coefficient=tuple(sorted(values)))
-            if isinstance(values, tuple)
-            else formula
-        )
-    if isinstance(formula, Not):
-        return Not(_sorted(formula.operand))
-    return canonical(type(formula), map(_sorted, formula.operands))
+    """Patterns of events that the analyst has translated keep no hash, and are counted by name."""
+    return is_shared(record.iri) and (
+        not isinstance(record, Cedent | RulePattern) or is_genuine(record)
+    )
 
 
 def earlier_answers(earlier: Report | None, site: Site, noun: str) -> list[RequestedAnswer]:

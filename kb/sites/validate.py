@@ -1,7 +1,7 @@
 """Whether some Turtle is a valid report that speaks only for itself."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -12,10 +12,18 @@ from pyoxigraph import Quad, RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.catalog import procedures
+from fourfold.kb.sites.genuine import is_genuine
 from fourfold.ontology import shacl
 from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
 from fourfold.ontology.formulas import FORMULA_CLASSES
-from fourfold.ontology.reader import MALFORMED, Graph, graph_of, read_records
+from fourfold.ontology.reader import (
+    MALFORMED,
+    Graph,
+    every_record,
+    graph_of,
+    read_records,
+    states_only,
+)
 from fourfold.ontology.records import Report
 from fourfold.ontology.resources import Resource, properties, record_classes
 from fourfold.ontology.vocabulary import SHAPES, definition, is_shared, term
@@ -70,6 +78,8 @@ def _checked(turtle: bytes) -> tuple[Identity, Report | None]:
     identity = identify(graph)
     if foreign := sorted(x for x in own_subjects(graph) if not is_within(x, identity.iri)):
         raise FourfoldError(f"it makes statements about <{foreign[0]}>, which is not its own.")
+    if identity.is_global:
+        _require_genuine(graph, {})
     report = None if identity.is_global else _validated(turtle, graph)
     _VALID.put(_key(turtle), json.dumps(identity, default=datetime.isoformat).encode())
     return identity, report
@@ -159,8 +169,20 @@ def _validated(turtle: bytes, graph: Graph) -> Report:
         more = f" There are {len(found) - 1:,} more faults." if len(found) > 1 else ""
         raise FourfoldError(f"the report is not valid. {found[0][:500]}{more}")
     try:
-        return read_records(Report, graph, known_classes())[0]
+        report, records = every_record(Report, graph, known_classes())
     except MALFORMED:
         raise FourfoldError(
             "the report is not valid. A value is of the wrong kind, or a part contains itself."
         ) from None
+    _require_genuine(graph, records)
+    return report
+
+
+def _require_genuine(graph: Graph, records: Mapping[str, Resource]) -> None:
+    """Of what all sites share, a graph may say only what the IRI implies, and how it words that."""
+    for node in (x for x in graph if is_shared(x[1:-1])):
+        record = records.get(node)
+        if not (record and states_only(record, graph[node]) and is_genuine(record)):
+            raise FourfoldError(
+                f"the report is not valid. What it says of {node} does not match that hash."
+            )

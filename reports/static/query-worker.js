@@ -1,6 +1,7 @@
 // Holds the store and the last answer. It follows Oxigraph's own script, which defines Store.
 
 const RESULTS = "application/sparql-results+json";
+const MERGED = "urn:fourfold:merged";
 const loaded = new Set();
 let store, graphs, prefixes, answer;
 
@@ -37,16 +38,54 @@ function declared(query) {
   return `${Object.entries(prefixes).map(([name, iri]) => `PREFIX ${name}: <${iri}>`).join(" ")}\n${query}`;
 }
 
-function select(query) {
-  const result = JSON.parse(store.query(declared(query), { results_format: RESULTS }));
+function select(query, options = {}) {
+  const result = JSON.parse(store.query(declared(query), { results_format: RESULTS, ...options }));
   return tabulate(result.boolean ?? result);
 }
 
+// The words, names, texts and braces of a query's prologue and of the rest, as in web/sparql/syntax.py.
+const TOKEN = /"""(?:\\.|[^\\])*?"""|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|<[^<>"{}|^`\s]*>|#[^\n\r]*|[?$][\p{L}\d_]+|[\p{L}\d_:](?:\\.|[\p{L}\d_:%-]|\.(?=[\p{L}\d_:]))*|[{}]/gsu;
+const UPDATE = /^(insert|delete|drop|clear|load|create|add|move|copy|with)$/i;
+
+function parts(query) {
+  const tokens = (query.match(TOKEN) ?? []).filter((x) => !x.startsWith("#"));
+  const start = tokens.findIndex((x) => /^(select|ask|construct|describe)$/i.test(x) || UPDATE.test(x));
+  return start < 0 ? [[], []] : [tokens.slice(0, start), tokens.slice(start)];
+}
+
+function resolved(prologue, names) {
+  const { rows } = select(`${prologue.join(" ")} SELECT DISTINCT ?x { VALUES ?x { ${names.join(" ")} } }`);
+  return rows.map(([x]) => x.value);
+}
+
+// A misspelt term would give an empty answer, which looks like "nothing found".
+function requireKnownTerms(prologue, body) {
+  const sought = /^construct$/i.test(body[0]) && body[1] === "{" ? body.slice(body.indexOf("}")) : body;
+  const names = sought.filter((x) => x.startsWith("ff:") || x.startsWith(`<${prefixes.ff}`));
+  for (const iri of resolved(prologue, names).filter((x) => x.startsWith(prefixes.ff) && x !== prefixes.ff)) {
+    if (!store.query(`ASK { { <${iri}> ?p ?o } UNION { ?s <${iri}> ?o } UNION { ?s ?p <${iri}> } }`)) {
+      throw new Error(`There is no term ${iri.replace(prefixes.ff, "ff:")}. The ontology defines all that there are.`);
+    }
+  }
+}
+
 function evaluate(query) {
-  const form = /^(?:\s|#.*\n|(?:base|prefix)[^<]*<[^>]*>)*(\w*)/i.exec(query)[1];
-  if (!/^(construct|describe)/i.test(form)) return select(query);
-  const rows = store.query(declared(query)).map((x) => [x.subject, x.predicate, x.object].map(plain));
-  return { columns: ["subject", "predicate", "object"], rows };
+  const [prologue, body] = parts(query);
+  if (UPDATE.test(body[0])) throw new Error("Reports cannot be updated.");
+  // An empty store finds the mistakes of syntax, at the reader's own line and column.
+  new Store().query(declared(query), { results_format: /^(construct|describe)$/i.test(body[0]) ? "text/turtle" : RESULTS });
+  requireKnownTerms(prologue, body);
+  // Oxigraph would repeat a triple for each FROM graph that has it, so several are merged first.
+  const from = resolved(prologue, body.filter((x, i) => /^from$/i.test(body[i - 1]) && !/^named$/i.test(x)));
+  const options = from.length > 1 ? { default_graph: namedNode(MERGED) } : {};
+  try {
+    if (from.length > 1) for (const iri of from) store.update(`ADD SILENT <${iri}> TO <${MERGED}>`);
+    if (!/^(construct|describe)$/i.test(body[0])) return select(query, options);
+    const rows = store.query(declared(query), options).map((x) => [x.subject, x.predicate, x.object].map(plain));
+    return { columns: ["subject", "predicate", "object"], rows };
+  } finally {
+    if (from.length > 1) store.update(`DROP SILENT GRAPH <${MERGED}>`);
+  }
 }
 
 function isNumber(term) {

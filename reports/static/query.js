@@ -79,9 +79,9 @@ function explain(error, query) {
   const place = /at (\d+):(\d+)/.exec(error.message);
   if (/service/i.test(error.message) && !place) return "SERVICE is not followed: this page calls no other address.";
   if (!place) return error.message;
-  if (/^\s*(insert|delete|drop|clear|load|create)\b/im.test(query)) return "Reports cannot be updated.";
   const line = place[1] - 1;
   const quoted = (query.split("\n")[line - 1] ?? "").trim().slice(0, 200);
+  if (error.message.includes("variable that is unbound")) return "SELECT has a variable that is neither in GROUP BY nor inside an aggregate such as COUNT. Add it to GROUP BY.";
   return `Line ${line}, at or before column ${place[2]}: this is not valid SPARQL, or a prefix is not declared.\n${quoted}`;
 }
 
@@ -140,7 +140,8 @@ function cell({ text, isIri, isNumber, isWhole, anchor }) {
   if (text.startsWith(settings.patterns)) return link(`#${new URLSearchParams({ pattern: text })}`, "at each site");
   const [report] = Object.keys(settings.folders).filter((x) => text === x || text.startsWith(`${x}/question/`)).sort((x, y) => y.length - x.length);
   const page = `${encodeURIComponent(settings.folders[report])}/index.html`;
-  if (report) return anchor ? link(`${page}#${anchor}`, "show in report") : link(page, "open report");
+  if (report) return anchor ? link(`${page}#${anchor}`, "show in report") : link(page, settings.sites[report]);
+  if (text === settings.global) return link("index.html", "all sites");
   const [prefix, iri] = Object.entries(settings.prefixes).find(([, x]) => text.startsWith(x)) ?? [];
   return make("td", { className: "iri long" }, prefix ? `${prefix}:${text.slice(iri.length)}` : text);
 }

@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import re
-from collections import defaultdict
 from hashlib import sha256
 from importlib.resources import files
 from urllib.parse import urlencode
@@ -12,9 +11,8 @@ from urllib.parse import urlencode
 import pytest
 
 import fourfold
-from fourfold.grammar.judgements import Outcome, Status, Verdict
 from fourfold.kb.sites.validate import records_of
-from fourfold.ontology.formulas import RulePattern
+from fourfold.ontology.iris import pattern_iri
 from fourfold.reports.query_page import deflate, query_files
 from fourfold.reports.ready_questions import QUESTIONS
 from tests.publishers import COMPARISON, RUNAWAY, Host, report
@@ -75,38 +73,64 @@ def test_ready_questions_give_what_query_gives(page, heart_site):
             requests.clear()
 
 
-def test_ready_questions_say_what_the_records_say(page, heart_site):
-    reports = [records_of(x.read_bytes()) for x in heart_site.glob("*/report.ttl")]
-    found = [x for own in reports for question in own.answers for x in question.findings]
-    holds, fails = defaultdict(set), defaultdict(set)
-    for x in found:
-        if x.outcome in (Outcome.HOLDS, Outcome.FAILS):
-            (holds if x.outcome is Outcome.HOLDS else fails)[x.pattern].add(x.data_set.iri)
-    new = [x for x in found if getattr(x, "status", None) is Status.NEW and not x.redundant]
-    new = {(x.pattern, x.data_set): x for x in sorted(new, key=lambda x: x.iri, reverse=True)}
-    against = (Verdict.CONTRADICTED, Verdict.FALSE)
-    for parameters, expected in [
-        (
-            {"question": "common"},
-            [x for x in holds if len(holds[x]) >= 3 and type(x) is RulePattern],
-        ),
-        ({"question": "local"}, [x for x in holds if len(holds[x]) == 1 and fails[x] - holds[x]]),
-        (
-            {"question": "new", "attribute": "sex"},
-            [x for x in new.values() if "sex" in [y.name for y in x.pattern.about]],
-        ),
-        ({"question": "contradicted"}, [x for x in found if getattr(x, "verdict", 0) in against]),
-        (
-            {"question": "feature", "feature": "Europe", "top": 10},
-            [x for x in found if (x.rank or 99) <= 10 and "Europe" in x.data_set.features],
-        ),
-    ]:
+def test_ready_questions_agree_with_the_global_page(page, heart_site):
+    def rows(selector, *cells):
+        script = "(rows, cells) => rows.map(row => cells.map(x => row.querySelector(x)?.textContent.trim()))"
+        return page.eval_on_selector_all(selector, script, cells)
+
+    def answer(**parameters):
         visit(page, heart_site, **parameters)
-        assert expected
-        assert sorted(x[-1] for x in downloaded(page)[1:]) == sorted(x.iri for x in expected)
-    visit(page, heart_site, question="local")
-    elsewhere = {x.iri: len(fails[x] - holds[x]) for x in holds}
-    assert all(count == elsewhere[pattern] for *_, count, pattern in downloaded(page)[1:])
+        return downloaded(page)[1:]
+
+    page.goto((heart_site / "index.html").as_uri())
+    lines = [
+        (question, pattern_iri(text), *map(int, tally.split(" of ")), status, text)
+        for name in ("disease", "near-certain", "exceptions")
+        for question in [page.inner_text(f"#{name} h2")]
+        for text, tally, status in rows(f"#{name} tbody tr", "code", ".number", ".badge")
+    ]
+    items = rows(
+        "section:has(> h2:text('knowledge hold')) tbody tr",
+        "b",
+        *(f"td:nth-child({i}) .badge" for i in range(2, 6)),
+    )
+    sites = [x.removesuffix(" →") for x in page.locator(".sites b").all_inner_texts()]
+    against = page.locator(".summary .card.conflict:has-text('The data shows') b").all_inner_texts()
+
+    common = sorted((x[1], x[4], x[2], x[3]) for x in answer(question="common", sites=3))
+    assert common == sorted(x[:4] for x in lines if x[2] >= 3) != []
+    local = sorted((x[1], x[4], x[3]) for x in answer(question="local"))
+    assert local == sorted((*x[:2], x[3] - 1) for x in lines if x[2] == 1 < x[3]) != []
+    new = sorted((x[1], x[5]) for x in answer(question="new", attribute="sex"))
+    assert new == sorted(x[:2] for x in lines if x[4] == "new" and "sex(" in x[5]) != []
+    contradicted = sorted(tuple(x[:2]) for x in answer(question="contradicted"))
+    verdicts = [(x[0], *y) for x in items for y in zip(sites, x[1:], strict=True)]
+    assert contradicted == sorted(x[:2] for x in verdicts if x[2] == "contradicted") != []
+    assert {x for x, _ in contradicted} == set(against)
+    assert [x[0] for x in answer(question="sites")] == sites
+    exceptions = {x[-1].rpartition("/")[2].partition("-")[0] for x in answer(question="exceptions")}
+    assert exceptions == {x[1].rpartition("/")[2] for x in lines if "exceptions" in x[0]}
+    assert {x[1] for x in lines if "sex(Male)" in x[5]} <= {
+        x[1] for x in answer(question="search", text="sex is male")
+    }
+    found = [
+        x
+        for path in heart_site.glob("*/report.ttl")
+        for own in records_of(path.read_bytes()).answers
+        for x in own.findings
+    ]
+    top = [x.iri for x in found if (x.rank or 99) <= 10 and "Europe" in x.data_set.features]
+    assert sorted(x[-1] for x in answer(question="feature", feature="Europe", top=10)) == sorted(
+        top
+    )
+
+
+def test_two_graphs_are_merged_and_show_their_sites(page, heart_site):
+    graphs = [f"<https://example.org/heart/{x}>" for x in ("Hungary", "Cleveland")]
+    query = f"SELECT * FROM {' FROM '.join(graphs)} {{ ?x a ff:Attribute ; ff:name ?name }}"
+    assert visit(page, heart_site, query=query).startswith("14 results")
+    visit(page, heart_site, query="SELECT ?g { GRAPH ?g { ?g a ff:Report } } ORDER BY ?g")
+    assert page.locator("#results a").all_inner_texts()[:2] == ["Cleveland", "Hungary"]
 
 
 def test_links_lead_to_findings(page, heart_site):
@@ -165,6 +189,9 @@ def test_text_stays_text_and_mistakes_are_explained(page, tmp_path):
         ("ASK { ?x a ff:Point }", "1 result"),
         ("SELECT * {\n?x a }", "Line 2"),
         ("DROP ALL", "cannot be updated"),
+        ("PREFIX a: <x:> INSERT DATA { a:a a:b a:c }", "cannot be updated"),
+        ("SELECT ?x (COUNT(*) AS ?n) { ?x ?p ?o }", "GROUP BY"),
+        ("ASK { ?x ff:confidense ?y }", "no term ff:confidense"),
         ("SELECT * { SERVICE <x:y> { ?s ?p ?o } }", "not followed"),
         ("SELECT * { BIND (<javascript:alert(1)> AS ?x) }", "1 result"),
     ]:

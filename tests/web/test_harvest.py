@@ -1,5 +1,6 @@
 import gzip
 import itertools
+import os
 import time
 
 import httpx
@@ -10,7 +11,7 @@ from fourfold import FourfoldError
 from fourfold.ontology import shacl
 from fourfold.web.fetch import FetchLimits
 from fourfold.web.harvest.reports import harvest
-from tests.publishers import COMPARISON, Host, closed_port, oxigraph, report, site
+from tests.publishers import COMPARISON, Host, closed_port, oxigraph, report, rule, site
 
 A, B = "https://a.example/plant", "https://b.example/plant"
 QUICK = FetchLimits(seconds=1, megabytes=0.1, retries=0)
@@ -158,15 +159,64 @@ def days(*sources):
 
 def test_the_newer_replaces_the_older(host, other, tmp_path):
     newer = site(tmp_path / "one/new", report(A, 2))
-    copied = site(tmp_path / "other", report(A), copy_of=f"{host.url}/r0/index.html")
+    copied = site(tmp_path / "other", report(A), copy_of=f"{host.url}/new/r0/index.html")
     for pair in [
         (tmp_path / "one", newer),
         (host.url, newer),
-        (host.url, f"{host.url}/new"),
         (copied, f"{host.url}/new"),
         (other.url, f"{host.url}/new"),
     ]:
         assert days(*pair) == days(*reversed(pair)) == ([2], [])
+
+
+@pytest.mark.parametrize("publisher", ["https://a.example", "{}", "{}/alice"])
+def test_publishers_on_one_host_cannot_replace_each_other(publisher, host, tmp_path):
+    iri = f"{publisher.format(host.url)}/plant"
+    site(tmp_path / "one/alice", report(iri, 1))
+    site(tmp_path / "one/alice2", report(iri, 9))
+    for rival in ("alice2", "alice/..%2Falice2"):
+        found = harvest([f"{host.url}/alice", f"{host.url}/{rival}"])
+        assert ([x.issued.day for x in found.reports], len(found.failures)) == ([1], 1)
+
+
+def test_a_source_under_the_publishers_iri_replaces_any_other(host, tmp_path):
+    iri = f"{host.url}/alice/Plant"
+    site(tmp_path / "one/alice/2024", report(iri, 2))
+    site(tmp_path / "one/mirror", report(iri, 1))
+    found = harvest([f"{host.url}/mirror", f"{host.url}/alice/2024"]).whole()
+    assert [x.issued.day for x in found.reports] == [2]
+
+
+def test_no_source_alters_a_shared_pattern(tmp_path):
+    one, two = rule(1), rule(2)
+    for forged in [
+        report(rules=[1]).replace(b'"x(1)"', b'"x(3)"'),
+        report(rules=[1]) + f'<{one.antecedent.iri}> ff:category "2" .'.encode(),
+        report(rules=[1]) + f"<{one.iri}> ff:condition <{one.succedent.iri}> .".encode(),
+        report(rules=[1]) + f"<{one.iri}> ff:subject <{one.succedent.iri}> .".encode(),
+        report(rules=[1]) + f"<{two.iri}> ff:about <{one.about[0].iri}> .".encode(),
+        COMPARISON + f"<{one.iri}> ff:condition <{one.succedent.iri}> .".encode(),
+    ]:
+        assert "not valid" in reason(site(tmp_path, forged))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"NO_PROXY": "[::1]"}, None),
+        ({"ALL_PROXY": "socks5://{closed}", "NO_PROXY": "[::1],127.0.0.1"}, None),
+        ({"ALL_PROXY": "socks5://{closed}"}, "connection failed"),
+        ({"ALL_PROXY": "gopher://{closed}"}, "ALL_PROXY is not the address"),
+    ],
+)
+def test_proxy_settings(settings, cause, host, monkeypatch):
+    for name in [x for x in os.environ if x.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with closed_port() as closed:
+        for name, value in settings.items():
+            monkeypatch.setenv(name, value.format(closed=closed.removeprefix("http://")))
+        found = harvest([host.url], FetchLimits(retries=0))
+    assert cause in found.failures[0].reason if cause else len(found.whole().reports) == 2
 
 
 def test_a_mirror_does_not_become_the_reports_page(host, other, tmp_path):

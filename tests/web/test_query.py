@@ -144,3 +144,32 @@ def test_the_word_service_is_free_elsewhere(place, word):
 def test_mistakes(query, cause):
     with pytest.raises(FourfoldError, match=cause):
         query_worker.check(query, ())
+
+
+def test_several_graphs_are_merged(tmp_path):
+    """The standard's dataset has a triple once, however many FROM graphs have it."""
+    folder = site(
+        tmp_path, report("https://a.example/1"), report("https://a.example/2", rules=(2, 3))
+    )
+    graphs = "FROM a:1 # FROM <x:y>\n from<https://a.example/2>"
+    for body, rows in [
+        ("?x a ff:Rule ; ff:antecedent/ff:text ?from", 3),
+        ("?x ff:pattern/ff:text ?text FILTER (?text != 'FROM <x:z>')", 4),
+        ("GRAPH ?g { ?x a ff:Report }", 0),
+    ]:
+        text = f"PREFIX a: <https://a.example/> SELECT * {graphs} {{ {body} }}"
+        assert len(fourfold.query(text, folder)) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("SELECT ?x (COUNT(*) AS ?n) { ?x ?p ?o }", "GROUP BY"),
+        ("SELECT * { ?x ff:confidense ?y }", "ff:confidense.*ff:confidence"),
+        ("DROP ALL", "cannot be updated"),
+        ("PREFIX a: <x:> INSERT DATA { a:a a:b a:c }", "cannot be updated"),
+    ],
+)
+def test_a_mistake_is_named(text, cause, tmp_path):
+    with pytest.raises(FourfoldError, match=cause):
+        fourfold.query(text, site(tmp_path, report()))

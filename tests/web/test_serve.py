@@ -5,6 +5,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import psutil
@@ -176,3 +177,27 @@ def test_pages_of_several_sources_hanging_up_and_ctrl_c(small_heart_site):
 def test_a_port_in_use(server, small_heart_site, command):
     done = command("serve", small_heart_site, "--port", httpx.URL(server[0]).port)
     assert (done.returncode, "--port" in done.stderr) == (2, True)
+
+
+def test_two_default_graphs_are_merged(url):
+    graphs = [f"https://example.org/heart/{x}" for x in ("Hungary", "Cleveland")]
+    query = "SELECT ?name { ?x a ff:Attribute ; ff:name ?name }"
+    found = httpx.get(url, params={"query": query, "default-graph-uri": graphs}).json()
+    attributes = [x["name"]["value"] for x in found["results"]["bindings"]]
+    assert len(attributes) == len(set(attributes)) == 14
+
+
+def test_a_large_result_does_not_grow_the_server(server, url):
+    def peak():
+        status = Path(f"/proc/{server[1].pid}/status")
+        return (
+            int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 if status.exists() else 0
+        )
+
+    query = f"SELECT ?x {{ BIND ('{'x' * 5000}' AS ?x) ?a ?b ?c . ?d a ff:Bin }} LIMIT 10000"
+    before, size = peak(), 0
+    with httpx.stream("POST", url, data={"query": query}, timeout=60) as reply:
+        for chunk in reply.iter_bytes():
+            size += len(chunk)
+    assert size > 50e6
+    assert peak() - before < 20e6

@@ -6,13 +6,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from enum import IntEnum
 from itertools import combinations
 from multiprocessing.pool import ThreadPool
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from posixpath import normpath
 from time import monotonic
 
 from fourfold.grammar.errors import FourfoldError, printable
 from fourfold.kb.sites.validate import content, is_within, own_subjects, read_graph, validate
+from fourfold.ontology.file_names import file_names
 from fourfold.runtime import progress
 from fourfold.web import fetch
 from fourfold.web.fetch import FetchLimits
@@ -24,7 +27,6 @@ Location = str | os.PathLike[str]
 _DOWNLOAD_THREADS = 8
 _SOURCE_LIMIT_FACTOR = 10
 """All files of one source together may take so many times the limits of one file."""
-_LOCAL_ORIGIN = "this machine"
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Harvested:
     """Its path, if it is on this machine."""
     is_global: bool = False
     is_trusted: bool = False
-    """Whether it comes from this machine, or from the host that its IRI names."""
+    """Whether it comes from this machine, or from under its publisher's IRI."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,31 @@ class Harvest:
         return {x.iri: x.turtle for x in (*self.reports, *self.comparisons)}
 
 
+class _Right(IntEnum):
+    """What an address shows of the right to publish under an IRI."""
+
+    NONE = 0
+    HOST = 1
+    """The publisher's IRI is a whole host, which others may share."""
+    OWNER = 2
+
+
+def _right(address: str | None, iri: str) -> _Right:
+    if address is None:
+        return _Right.OWNER
+    if not _origin(iri) or _origin(iri) != _origin(address):
+        return _Right.NONE
+    path, own = (
+        PurePosixPath(normpath(fetch.address(x).path.replace("\\", "/"))) for x in (address, iri)
+    )
+    folder = own.parent / file_names([own.name])[own.name]
+    if len(own.parts) > 2:  # The report's name follows its publisher's IRI.
+        return _Right.OWNER if path.is_relative_to(own.parent) else _Right.NONE
+    return (
+        _Right.OWNER if own.name and any(map(path.is_relative_to, (own, folder))) else _Right.HOST
+    )
+
+
 @dataclass
 class _Version:
     """One version of a report, and all the documents that have that content."""
@@ -84,18 +111,19 @@ class _Version:
     first: Harvested
     documents: list[Document]
 
-    def origins(self) -> set[str]:
-        """The origins that serve it. A local copy counts as the origin it was copied from."""
-        return {x.origin or _origin(x.copy_of) or _LOCAL_ORIGIN for x in self.documents}
+    def addresses(self) -> set[str | None]:
+        """Where it is served. A local copy counts as from where it was copied, or else as None."""
+        return {(x.page or x.origin) if x.origin else x.copy_of for x in self.documents}
 
-    def is_trusted(self) -> bool:
-        return bool(self.origins() & {_LOCAL_ORIGIN, _origin(self.first.iri)})
+    def right(self) -> _Right:
+        return max(_right(x, self.first.iri) for x in self.addresses())
 
     def may_replace(self, other: "_Version") -> bool:
-        origins = self.origins()
-        return self.is_trusted() or all(
-            origins & {x.origin, _origin(x.copy_of)} for x in other.documents
+        own, right = self.addresses(), self.right()
+        is_same_address = all(
+            own & {x.page or x.origin, x.copy_of} - {None} for x in other.documents
         )
+        return right is _Right.OWNER or right > other.right() or is_same_address
 
 
 def harvest(
@@ -192,7 +220,7 @@ def _is_newer(one: Harvested, other: Harvested) -> bool:
 
 def _choose_version(versions: list[_Version], failures: list[Failure]) -> _Version:
     """The newest version that has the right to replace the others, or else the first named."""
-    kept, *others = sorted(versions, key=lambda x: not x.is_trusted())
+    kept, *others = sorted(versions, key=lambda x: -x.right())
     for other in others:
         if _is_newer(other.first, kept.first) and other.may_replace(kept):
             kept = other
@@ -209,7 +237,7 @@ def _choose_version(versions: list[_Version], failures: list[Failure]) -> _Versi
         why = (
             "has the same date of issue"
             if ours.issued == theirs.issued
-            else "comes from another host, and nothing shows that they have the same publisher"
+            else "comes from another address, and nothing shows that they have the same publisher"
         )
         failures.append(
             Failure(
@@ -226,8 +254,10 @@ def _drop_overlapping(versions: list[_Version], failures: list[Failure]) -> list
 
     That takes one IRI nested in the other. The trusted report stays, or else the first named.
     """
-    ranked = [replace(x.first, is_trusted=x.is_trusted()) for x in versions]
-    ranked.sort(key=lambda x: not x.is_trusted)
+    ranked = [
+        replace(x.first, is_trusted=x.right() is _Right.OWNER)
+        for x in sorted(versions, key=lambda x: -x.right())
+    ]
     refused = set[str]()
     for one, other in combinations(ranked, 2):
         if not (is_within(one.iri, other.iri) or is_within(other.iri, one.iri)):

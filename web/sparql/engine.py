@@ -16,7 +16,7 @@ from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryDirectory
 from threading import Event, Lock
 from time import monotonic
-from typing import NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 import psutil
 
@@ -26,7 +26,8 @@ from fourfold.web import fetch
 from fourfold.web.harvest.endpoint import Endpoint
 from fourfold.web.media_types import TRIPLES
 from fourfold.web.sparql import query_worker
-from fourfold.web.sparql.query_worker import QueryError, QueryRequest, unescape_letters
+from fourfold.web.sparql.query_worker import QueryError, QueryRequest
+from fourfold.web.sparql.syntax import unescape_letters
 
 MAX_QUERY_LENGTH = 1_000_000
 """In characters."""
@@ -85,6 +86,12 @@ class Engine:
 
     def ask(self, request: QueryRequest, cancelled: Event | None = None) -> QueryResult:
         """The query's complete result. Setting ``cancelled`` stops it with a ``QueryError``."""
+        media_type, file = self.open(request, cancelled)
+        with file:
+            return QueryResult(media_type, file.read())
+
+    def open(self, request: QueryRequest, cancelled: Event | None = None) -> tuple[str, BinaryIO]:
+        """The media type of the result, and an open file of it that vanishes when it is closed."""
         if len(request.query) > MAX_QUERY_LENGTH:
             raise QueryError(QUERY_TOO_LONG, HTTPStatus(413))
         file = Path(self._scratch.name, secrets.token_hex())
@@ -99,7 +106,7 @@ class Engine:
         try:
             with suppress(psutil.NoSuchProcess):
                 self._watch(psutil.Process(pid), loaded, file, cancelled or Event())
-            return self._read_result(file)
+            return self._open_result(file)
         finally:
             if not _CAN_FORK:
                 _terminate(server)
@@ -151,7 +158,7 @@ class Engine:
                 HTTPStatus.INTERNAL_SERVER_ERROR,
             )
 
-    def _read_result(self, file: Path) -> QueryResult:
+    def _open_result(self, file: Path) -> tuple[str, BinaryIO]:
         try:
             status, text = json.loads(file.with_suffix(".json").read_bytes())
         except (OSError, ValueError):
@@ -161,7 +168,8 @@ class Engine:
         if status != HTTPStatus.OK:
             raise QueryError(text, status)
         self._check_size(file.stat().st_size)
-        return QueryResult(text, file.read_bytes())
+        flags = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_TEMPORARY", 0)
+        return text, os.fdopen(os.open(file, flags), "rb")
 
 
 def _send(server: Popen[bytes], message: object) -> bytes:

@@ -1,9 +1,12 @@
 """The query operation of the SPARQL 1.1 Protocol, as a Starlette endpoint."""
 
+import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from http import HTTPStatus
 from threading import Event
+from typing import BinaryIO
 from urllib.parse import parse_qsl
 
 import anyio
@@ -11,10 +14,10 @@ from mimeparse import best_match  # type: ignore[import-untyped]
 from pyoxigraph import NamedNode
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response, StreamingResponse
 
 from fourfold.web.media_types import RESULTS, TRIPLES
-from fourfold.web.sparql.engine import MAX_QUERY_LENGTH, QUERY_TOO_LONG, Engine, QueryResult
+from fourfold.web.sparql.engine import MAX_QUERY_LENGTH, QUERY_TOO_LONG, Engine
 from fourfold.web.sparql.query_worker import NO_UPDATES, QueryError, QueryRequest
 
 MAX_CONCURRENT_QUERIES = 8
@@ -79,16 +82,17 @@ class Protocol:
                 _graph_iris(fields["default-graph-uri"]),
                 _graph_iris(fields["named-graph-uri"]),
             )
-            answer = await self._run(request, http)
+            answered_as, file = await self._run(request, http)
         except QueryError as error:
             headers |= {"Retry-After": "5"} if error.status == 503 else {}
             return PlainTextResponse(f"{error}\n", error.status, headers)
         except ClientDisconnect:
             return Response(status_code=HTTPStatus.BAD_REQUEST)
-        media_type = results if answer.media_type == request.results else triples
-        return Response(answer.content, headers=headers, media_type=media_type)
+        media_type = results if answered_as == request.results else triples
+        headers["Content-Length"] = str(os.fstat(file.fileno()).st_size)
+        return StreamingResponse(_chunks(file), headers=headers, media_type=media_type)
 
-    async def _run(self, request: QueryRequest, http: HttpRequest) -> QueryResult:
+    async def _run(self, request: QueryRequest, http: HttpRequest) -> tuple[str, BinaryIO]:
         """The query's result, once a slot is free. It is cancelled if the client disconnects."""
         try:
             with anyio.fail_after(_QUEUE_SECONDS):
@@ -108,7 +112,7 @@ class Protocol:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(watch_disconnect)
                 try:
-                    return await anyio.to_thread.run_sync(self._engine.ask, request, cancelled)
+                    return await anyio.to_thread.run_sync(self._engine.open, request, cancelled)
                 except QueryError as error:
                     refusal = error  # Raised within a task group, it would be wrapped.
                 finally:
@@ -116,6 +120,12 @@ class Protocol:
             raise refusal
         finally:
             self._slots.release()
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    """A result in pieces, so that the server's memory does not grow with it."""
+    with file:
+        yield from iter(partial(file.read, 2**18), b"")
 
 
 async def _parameters(http: HttpRequest) -> dict[str, list[str]]:

@@ -21,22 +21,24 @@ from typing import Any, BinaryIO, NoReturn
 import psutil
 from pyoxigraph import NamedNode, QueryResultsFormat, QueryTriples, RdfFormat, Store
 
-from fourfold.grammar.errors import FourfoldError, quoted_list
+from fourfold.grammar.errors import FourfoldError, quoted_list, unknown
 from fourfold.ontology.vocabulary import PREFIXES
 from fourfold.web.media_types import RESULTS, TRIPLES
 from fourfold.web.sparql.store import load
+from fourfold.web.sparql.syntax import default_graphs, is_update, own_terms, unescape_letters
 
 if sys.platform != "win32":
     import resource
 
 NO_UPDATES = "reports cannot be updated"
 
+_MERGED = NamedNode("urn:fourfold:merged")
+
 _SERVICE_CALL = re.compile(r"(?i)service(\s*)(?:silent(\s*))?<([^<>\s]*)>")
-# These two only choose the words of a refusal.
+# This only chooses the words of a refusal.
 _ANY_SERVICE_CALL = re.compile(
     r"(?i)(?<![?$:/#\"'])service\s*(silent\s*)?(#|(<[^<>\s]*>|[?$\w:]+)\s*\{)"
 )
-_UPDATE = re.compile(r"(?im)(^|[>;])\s*(insert|delete|drop|clear|load|create|add|move|copy|with)\b")
 
 
 class QueryError(FourfoldError):
@@ -60,12 +62,6 @@ class QueryRequest:
     """Whether to give an empty answer of the right type, for a query that will run elsewhere."""
 
 
-def unescape_letters(query: str) -> str:
-    """The query with its escaped ASCII letters decoded. SPARQL allows escapes even in keywords."""
-    letter = r"\\(?:u|U0000)00([46][1-9a-fA-F]|[57][0-9aA])"
-    return re.sub(letter, lambda found: chr(int(found[1], 16)), query)
-
-
 def check(query: str, services: Collection[str]) -> bool:
     """Whether the query gives triples. Refuses a SERVICE that is not allowed, and bad syntax.
 
@@ -86,7 +82,8 @@ def check(query: str, services: Collection[str]) -> bool:
     try:
         return isinstance(parsed(re.sub("(?i)servi(?=ce)", rf"\g<0>{noise}", plain)), QueryTriples)
     except SyntaxError as error:
-        found = re.search(r"at (\d+):(\d+)", str(error))
+        problem = str(error)
+    found = re.search(r"at (\d+):(\d+)", problem)
     lines, status = query.split("\n"), HTTPStatus.FORBIDDEN
     line = min(int(found[1]), len(lines)) if found else 1
     place = f", line {line}, at or before column {found[2]}" if found else ""
@@ -94,7 +91,13 @@ def check(query: str, services: Collection[str]) -> bool:
         allowed = f"Only {quoted_list(services)} may be called, written out in <>" * bool(services)
         cause = f"this SERVICE is not allowed. {allowed or 'The option --allow-service allows one'}"
         place = f", line {line}"
-    elif _UPDATE.search(query):
+    elif "variable that is unbound" in problem:
+        cause = (
+            "SELECT has a variable that is neither in GROUP BY nor inside an aggregate such as "
+            "COUNT. Add it to GROUP BY"
+        )
+        status = HTTPStatus.BAD_REQUEST
+    elif is_update(query):
         cause, place = NO_UPDATES, ""
     else:
         cause, status = "this is not valid SPARQL, or a prefix is not declared", HTTPStatus(400)
@@ -110,16 +113,51 @@ def _evaluate(store: Store, request: QueryRequest, services: Collection[str], ou
         raise QueryError(f"no accepted type fits this query. Accept {suitable}.", HTTPStatus(406))
     if request.only_check:
         return media_type
-    graphs: dict[str, Any] = {}
-    if request.default_graphs or request.named_graphs:
-        graphs["default_graph"] = list(map(NamedNode, request.default_graphs))
-        graphs["named_graphs"] = list(map(NamedNode, request.named_graphs))
-    result = store.query(request.query, prefixes=PREFIXES, **graphs)
-    if isinstance(result, QueryTriples):
-        result.serialize(out, RdfFormat.from_media_type(media_type))
-    else:
-        result.serialize(out, QueryResultsFormat.from_media_type(media_type))
+    _require_known_terms(request.query, store)
+    with _dataset(store, request) as graphs:
+        result = store.query(request.query, prefixes=PREFIXES, **graphs)
+        if isinstance(result, QueryTriples):
+            result.serialize(out, RdfFormat.from_media_type(media_type))
+        else:
+            result.serialize(out, QueryResultsFormat.from_media_type(media_type))
     return media_type
+
+
+def _require_known_terms(query: str, store: Store) -> None:
+    """A misspelt term would give an empty answer, which looks like "nothing found"."""
+    for term in own_terms(query):
+        places = ((term, None, None), (None, term, None), (None, None, term))
+        if not any(next(store.quads_for_pattern(*x), None) for x in places):
+            defined = store.quads_for_pattern(None, NamedNode(f"{PREFIXES['rdfs']}comment"), None)
+            names = [str(x.subject)[1:-1].replace(PREFIXES["ff"], "ff:") for x in defined]
+            name = term.value.replace(PREFIXES["ff"], "ff:")
+            raise QueryError(f"the query: {unknown('term', name, sorted(set(names)))}")
+
+
+@contextmanager
+def _dataset(store: Store, request: QueryRequest) -> Iterator[dict[str, Any]]:
+    """The options that choose a query's graphs.
+
+    Oxigraph would repeat a triple for each default graph that has it, so several are merged first.
+    """
+    options: dict[str, Any] = {}
+    if request.default_graphs or request.named_graphs:
+        graphs = list(map(NamedNode, request.default_graphs))
+        options = {
+            "default_graph": graphs,
+            "named_graphs": list(map(NamedNode, request.named_graphs)),
+        }
+    else:
+        graphs = default_graphs(request.query)
+    if len(graphs) < 2:
+        yield options
+        return
+    try:
+        for graph in graphs:
+            store.update(f"ADD SILENT {graph} TO {_MERGED}")
+        yield options | {"default_graph": _MERGED}
+    finally:
+        store.remove_graph(_MERGED)
 
 
 @contextmanager

@@ -1,0 +1,152 @@
+"""Whether a pattern from elsewhere is what its IRI says, so that no source can alter another's.
+
+The IRI is a hash of the text, and the parts must be those that the text has.
+"""
+
+import json
+import re
+from dataclasses import replace
+from functools import lru_cache
+
+from fourfold.grammar import formulas as f
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.parser import parse_boolean, parse_item
+from fourfold.grammar.printing import rule_text, show
+from fourfold.grammar.schema import canonical
+from fourfold.kb.sites.translation import parts
+from fourfold.ontology.formulas import (
+    Cedent,
+    FrequencyPattern,
+    InfluencePattern,
+    LeadsToPattern,
+    RulePattern,
+    attributes_in,
+    formula_of,
+)
+from fourfold.ontology.iris import attribute_iri, cedent_iri, pattern_iri
+from fourfold.ontology.kinds.chains import ARROW, EventChain
+from fourfold.ontology.kinds.episodes import (
+    Episode,
+    EpisodeMember,
+    EpisodeRule,
+    episode,
+    episode_rule,
+)
+from fourfold.ontology.kinds.hypercells import Hypercell
+from fourfold.ontology.kinds.logs import EventClass, event_class
+from fourfold.ontology.records import AttributeRecord, Pattern
+from fourfold.ontology.resources import Resource
+
+
+def is_genuine(record: Resource) -> bool:
+    """Whether a shared record's IRI, text and parts all say the same. Its wording is its site's."""
+    try:
+        match record:
+            case EventClass():
+                return record.iri == event_class(record.name).iri
+            case AttributeRecord():
+                return record.iri == attribute_iri(record.name)
+            case Cedent():
+                is_named = record.iri == cedent_iri(record.text)
+                return (
+                    is_named
+                    and _has_only_its_own(record)
+                    and _parsed(record.text) == formula_of(record)
+                )
+            case Episode():
+                return _same(record, episode(record.names, record.serial))
+            case EpisodeRule():
+                return _same(record, episode_rule(record.antecedent, record.consequent))
+            case EventChain():
+                return _is_genuine_chain(record)
+            case Pattern():
+                return record.iri == pattern_iri(record.text) and _fits_its_text(record)
+    except (FourfoldError, LookupError, ValueError):
+        return False
+    return isinstance(record, EpisodeMember)  # Its episode vouches for it.
+
+
+def _same(pattern: Pattern, rebuilt: Pattern) -> bool:
+    def said(x: Pattern) -> tuple[object, ...]:
+        return x.iri, x.text, [(y.iri, getattr(y, "rank", None)) for y in parts(x)]
+
+    return said(pattern) == said(rebuilt)
+
+
+def _is_genuine_chain(chain: EventChain) -> bool:
+    """A name may hold an arrow, so the text is divided by the names that the chain is about."""
+    names = sorted((x.name for x in chain.about), key=len, reverse=True)
+    where = getattr(chain, "condition", None)
+    text = chain.text.removesuffix(f" / {where}") if where else chain.text
+    found = re.findall(rf"({'|'.join(map(re.escape, names))})({ARROW}| & |\Z)", text)
+    steps: list[list[str]] = [[]]
+    for name, after in found:
+        steps[-1].append(name)
+        steps += [[]] if after == ARROW else []
+    key = [
+        "chain",
+        *(x if len(x) > 1 else x[0] for x in steps),
+        *([{"where": where}] if where else []),
+    ]
+    return (
+        chain.iri == pattern_iri(json.dumps(key))
+        and text == "".join(map("".join, found))
+        and {name for name, _ in found} == set(names)
+        and steps[-1] == [chain.announces.name]
+    )
+
+
+def _has_only_its_own(cedent: Cedent) -> bool:
+    """Whether it has nothing that ``formula_of`` would overlook."""
+    formula = formula_of(cedent)
+    if not isinstance(formula, f.Literal):
+        return not isinstance(formula, f.Not) or len(cedent.operands) == 1
+    ends = [
+        [getattr(cedent, x) is not None for x in own]
+        for own in (("above", "at_least"), ("below", "at_most"))
+    ]
+    return not cedent.operands and max(map(sum, ends)) <= isinstance(formula.coefficient, f.Bounds)
+
+
+def _fits_its_text(pattern: Pattern) -> bool:
+    about = {x.name for x in pattern.about}
+    if isinstance(pattern, RulePattern | Hypercell):
+        cedents = [x for x in parts(pattern) if isinstance(x, Cedent)]
+        text = cedents[0].text
+        if isinstance(pattern, RulePattern):
+            condition = pattern.condition.text if pattern.condition else None
+            text = rule_text(pattern.antecedent.text, pattern.succedent.text, condition)
+        return pattern.text == text and about == {y.name for x in cedents for y in attributes_in(x)}
+    item = parse_item(pattern.text).formula
+    sides = [x if isinstance(x, str) else show(x) for x in f.sides(item)]
+    fits = about == set(f.attributes_of(*f.sides(item)))
+    if isinstance(pattern, InfluencePattern) and isinstance(item, f.Influence):
+        own = [x.text if isinstance(x, Cedent) else x.name for x in (pattern.cause, pattern.effect)]
+        return fits and own == sides and pattern.sign == item.sign
+    if isinstance(pattern, FrequencyPattern) and isinstance(item, f.Frequency):
+        bounds = (float(item.share), None)[:: 1 if item.at_least else -1]
+        return (
+            fits
+            and [pattern.subject.text] == sides
+            and (pattern.at_least, pattern.at_most) == bounds
+        )
+    return fits and isinstance(pattern, LeadsToPattern) and isinstance(item, f.LeadsTo)
+
+
+@lru_cache(2**14)
+def _parsed(text: str) -> f.Boolean:
+    return _sorted(parse_boolean(text))
+
+
+def _sorted(formula: f.Boolean) -> f.Boolean:
+    """A formula with its categories and operands in the order that ``formula_of`` gives them."""
+    if isinstance(formula, f.Literal):
+        values = formula.coefficient
+        return (
+            replace(formula, coefficient=tuple(sorted(values)))
+            if isinstance(values, tuple)
+            else formula
+        )
+    if isinstance(formula, f.Not):
+        return f.Not(_sorted(formula.operand))
+    return canonical(type(formula), map(_sorted, formula.operands))
