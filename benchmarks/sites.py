@@ -1,7 +1,9 @@
 """Many simulated sites of 1,000 rows, from their data to a website."""
 
+import json
 import os
-import sys
+import re
+import shutil
 import tempfile
 from pathlib import Path
 from time import perf_counter, process_time
@@ -10,7 +12,9 @@ import numpy as np
 import polars as pl
 
 import fourfold
-from benchmarks.timing import alone, header, row
+from benchmarks.timing import alone, header, row, timed
+from fourfold.web.sparql.engine import Engine, QueryLimits
+from fourfold.web.sparql.query_worker import QueryRequest
 
 ROWS = 1000
 STUDY = """
@@ -48,17 +52,69 @@ def run(study):
     return perf_counter() - start, process_time() - used
 
 
+def graphs_of(site):
+    """The graphs of a website that we wrote, which need no validation."""
+    files = [*site.glob("*/report.ttl"), site / "global.ttl"]
+    return {re.search(rb"(?m)^<(.*?)> a ", x)[1].decode(): x for x in map(Path.read_bytes, files)}
+
+
+def ready_questions(site):
+    """By name, the SPARQL of each question on the query page, with its blanks filled in."""
+    page = (site / "query.html").read_text("utf-8")
+    settings = json.loads(re.search(r'id="settings">(.*?)</script>', page, re.DOTALL)[1])
+    values = {"text": '"wear"'}
+    for name, blank in settings["blanks"].items():
+        terms = {value: term for value, _, term in blank["choices"] or ()}
+        values.setdefault(name, terms.get(blank["default"], str(blank["default"])))
+    return {
+        x["name"]: re.sub(r"\{\{(\w+)\}\}", lambda found: values[found[1]], x["sparql"])
+        for x in settings["questions"]
+    }
+
+
+def slowest_query(site):
+    """The seconds of the slowest ready question in the engine of ``serve``, at its best of two."""
+    with Engine(graphs_of(site), QueryLimits(60, 2000)) as engine:
+        queries = map(QueryRequest, ready_questions(site).values())
+        return max(timed(lambda x=x: engine.ask(x), 2)[0] for x in queries)
+
+
+def opening(site):
+    """The seconds until Chromium has loaded the global page."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("chromium-browser")
+        page = playwright.chromium.launch(executable_path=path).new_page()
+        return timed(lambda: page.goto((site / "index.html").as_uri()), 2)[0]
+
+
 def main(counts=(100, 1000)):
-    header("Sites", "Seconds", "CPU seconds", "Peak MB", "Website MB", "Global page MB")
+    header(
+        "Sites",
+        "Seconds",
+        "CPU seconds",
+        "Peak MB",
+        "Website MB",
+        "Page opens, s",
+        "Slowest query, s",
+        "Odd one out",
+    )
     with tempfile.TemporaryDirectory() as name:
         os.environ["FOURFOLD_CACHE"] = str(Path(name, "cache"))
         run(write_study(Path(name, "warm"), 2))  # This compiles the kernels.
         for sites in counts:
             (seconds, used), peak = alone(run, study := write_study(Path(name, str(sites)), sites))
-            size = sum(x.stat().st_size for x in (study / "site").rglob("*")) / 1e6
-            page = (study / "site/index.html").stat().st_size / 1e6
-            row(sites, *(f"{x:.0f}" for x in (seconds, used, peak, size)), f"{page:.1f}")
-
-
-if __name__ == "__main__":
-    main(list(map(int, sys.argv[1:])) or (100, 1000))
+            site = study / "site"
+            size = sum(x.stat().st_size for x in site.rglob("*")) / 1e6
+            odd = re.findall(
+                r">([^<>]*)</a> is the odd one out", (site / "index.html").read_text("utf-8")
+            )
+            costs = (f"{x:.0f}" for x in (seconds, used, peak, size))
+            row(
+                sites,
+                *costs,
+                f"{opening(site):.1f}",
+                f"{slowest_query(site):.1f}",
+                *odd or ["none"],
+            )

@@ -7,7 +7,7 @@ Questions across the sites ask the global report's comparisons, so that they agr
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from pyoxigraph import Literal
@@ -205,15 +205,3 @@ def _top(count: int) -> tuple[str, str, str]:
 
 def _plural(kind: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", " ", kind).lower() + "s"
-
-
-def filled(question: ReadyQuestion, blanks: Mapping[str, Blank], **chosen: str | int) -> str:
-    """A question's SPARQL as its page fills it in: with the defaults, but for what is chosen."""
-
-    def term(found: re.Match[str]) -> str:
-        blank = blanks[found[1]]
-        value = chosen.get(found[1], blank.default)
-        terms = {name: sparql for name, _, sparql in blank.choices or ()}
-        return str(value) if isinstance(value, int) else terms.get(value) or str(Literal(value))
-
-    return re.sub(r"\{\{(\w+)\}\}", term, question.sparql)
