@@ -40,11 +40,11 @@ def batches(rng):
 
 
 def sepsis(rng):
-    frame = pl.read_csv(SHARED / "data/logs/sepsis.csv", infer_schema=False)
+    frame = pl.read_csv(SHARED / "data/logs/sepsis.csv", separator=";", infer_schema=False)
     case, event, time = frame.columns[:3]
     return {
         "log": halves(frame.select(case, event, time), frame[case].fill_null("").to_numpy(), rng),
-        "logs": {"sequence": case, "event": event, "time": time},
+        "logs": {"by": case, "event": event, "time": time},
         "questions": {x: {"kind": x} for x in ("signatures", "episodes")},
     }
 

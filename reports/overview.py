@@ -17,7 +17,7 @@ from fourfold.reports.compared import ComparedPattern, compared_patterns
 from fourfold.reports.levels import LevelView, level_views
 from fourfold.reports.summary import Summary, distinct
 
-_CELLS_SHOWN, _LEAST_SHOWN = 4_000, 20
+_CELLS_SHOWN, _LEAST_SHOWN = 2_400, 20
 """A page lists so many patterns times sites for each question. ``comparison.csv`` has all."""
 _LISTED = (
     "sites_counted",

@@ -52,8 +52,6 @@ class Split(NamedTuple):
     condition: Boolean | None = None
     both_sides: bool = True
     """Whether it tells of the rows outside the group too."""
-    spell: range | None = None
-    """The positions of the rows that were counted, if not all were."""
 
 
 Admit: TypeAlias = Callable[[Sequence[Sequence[Split]]], Flags]

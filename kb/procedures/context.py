@@ -1,5 +1,6 @@
 """What a procedure needs to know of the report that its findings go into."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,6 +33,8 @@ class ReportContext:
     whole_list: str | None = None
     found: int | None = None
     withheld: int | None = None
+    found_here: Sequence[str] = ()
+    """The IRIs of the patterns on which the question has a finding already."""
 
     @property
     def iri(self) -> str:
@@ -55,13 +58,17 @@ class ReportContext:
         findings = findings.with_values(pattern=patterns, data_set=[self.data_set] * len(findings))
         iri = f"{self.iri}/" + pl.col("pattern").str.split("/").list.last()
         if suffixes is not None:
-            iri += pl.lit(pl.Series([f"-{x}" for x in suffixes], dtype=pl.String))
+            iri += pl.lit(
+                pl.Series(["" if x == "" else f"-{x}" for x in suffixes], dtype=pl.String)
+            )
         return findings.with_columns(iri=iri)
 
-    @staticmethod
-    def suffixes(others: FindingTable[Any]) -> list[str]:
-        """Those for counts in others' terms, which may stand beside the site's own finding."""
-        return [digest(repr(x))[:6] for x in others.row_type.terms(others)]
+    def suffixes(self, others: FindingTable[Any]) -> list[str]:
+        """Those for counts in others' terms, where a pattern then has several findings here."""
+        patterns = others.column("pattern").to_list()
+        uses = Counter([*patterns, *self.found_here])
+        terms = zip(patterns, others.row_type.terms(others), strict=True)
+        return [digest(repr(x))[:6] if uses[pattern] > 1 else "" for pattern, x in terms]
 
     def explained(
         self,

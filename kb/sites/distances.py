@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise, permutations
 from math import comb, log
 from statistics import NormalDist
 from typing import NamedTuple
@@ -90,8 +90,12 @@ class Likeness:
     @cached_property
     def order(self) -> list[int]:
         """The sites in an order that puts like beside like."""
-        if self._sites < 3:
-            return list(range(self._sites))
+        if self._sites < _CROWD:
+            apart = self._distances.round(6).tolist()
+            orders = permutations(range(self._sites))
+            return list(
+                min(orders, key=lambda x: round(sum(apart[i][j] for i, j in pairwise(x)), 6))
+            )
         from scipy.cluster.hierarchy import leaves_list, linkage  # Slow to import.
 
         condensed = self._distances[np.triu_indices(self._sites, 1)].round(6)
@@ -99,11 +103,11 @@ class Likeness:
         return list(map(int, leaves_list(tree)))
 
     @cached_property
-    def clusters(self) -> list[int]:
-        """Each site's cluster, the largest first. Most pairs within one do not differ."""
+    def clusters(self) -> Sequence[int | None]:
+        """Each of many sites' cluster, the largest first. Most pairs within one do not differ."""
         different = self._different(self._overall)
-        if self._sites < 3 or not different.any():
-            return list(range(1, self._sites + 1)) if different.any() else [1] * self._sites
+        if self._sites < _CROWD or not different.any():
+            return [None if self._sites < _CROWD else 1] * self._sites
         from scipy.cluster.hierarchy import fcluster, linkage
 
         tie_break = self._distances / (1000 * (1 + self._distances.max()))

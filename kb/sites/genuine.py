@@ -3,7 +3,6 @@
 The IRI is a hash of the text, and the parts must be those that the text has.
 """
 
-import json
 import re
 from dataclasses import replace
 from functools import lru_cache
@@ -24,7 +23,7 @@ from fourfold.ontology.formulas import (
     formula_of,
 )
 from fourfold.ontology.iris import attribute_iri, cedent_iri, pattern_iri
-from fourfold.ontology.kinds.chains import ARROW, EventChain
+from fourfold.ontology.kinds.chains import ARROW, EventChain, event_chain, read_condition
 from fourfold.ontology.kinds.episodes import (
     Episode,
     EpisodeMember,
@@ -76,24 +75,13 @@ def _same(pattern: Pattern, rebuilt: Pattern) -> bool:
 def _is_genuine_chain(chain: EventChain) -> bool:
     """A name may hold an arrow, so the text is divided by the names that the chain is about."""
     names = sorted((x.name for x in chain.about), key=len, reverse=True)
-    where = getattr(chain, "condition", None)
+    where = chain.condition
     text = chain.text.removesuffix(f" / {where}") if where else chain.text
-    found = re.findall(rf"({'|'.join(map(re.escape, names))})({ARROW}| & |\Z)", text)
     steps: list[list[str]] = [[]]
-    for name, after in found:
+    for name, after in re.findall(rf"({'|'.join(map(re.escape, names))})({ARROW}| & |\Z)", text):
         steps[-1].append(name)
         steps += [[]] if after == ARROW else []
-    key = [
-        "chain",
-        *(x if len(x) > 1 else x[0] for x in steps),
-        *([{"where": where}] if where else []),
-    ]
-    return (
-        chain.iri == pattern_iri(json.dumps(key))
-        and text == "".join(map("".join, found))
-        and {name for name, _ in found} == set(names)
-        and steps[-1] == [chain.announces.name]
-    )
+    return _same(chain, event_chain(steps, read_condition(where) if where else None))
 
 
 def _has_only_its_own(cedent: Cedent) -> bool:

@@ -17,6 +17,7 @@ from fourfold.kb.procedures.base import Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.statistics import design_effect
 from fourfold.ontology.records import Level, Stratum
 from fourfold.ontology.resources import rounded
 from fourfold.runtime.arrays import Floats
@@ -76,7 +77,7 @@ def levels(
     site: Site, studied: Outcomes, context: ReportContext
 ) -> tuple[list[Level], dict[str, Split]]:
     """A site's levels, and by the IRI of each of their strata the split that it tells."""
-    table, least = site.table, context.smallest_group
+    table, least = site.table.running, context.smallest_group
     found, splits = list[Level](), dict[str, Split]()
     for attribute in table.described(least) if table.length else ():
         for measured in _measured(attribute, table, least):
@@ -132,7 +133,7 @@ def _moments(y: Floats, table: Table, is_share: bool) -> dict[str, Any]:
         "rows": int(rows),
         "mean": rounded(float(mean)),
         "deviation": float(f"{sqrt(variance):.2g}"),
-        "error": float(f"{sqrt(of_mean):.2g}"),
+        "error": float(f"{sqrt(of_mean * design_effect.of_mean(y, table)):.2g}"),
     }
 
 

@@ -34,7 +34,7 @@ from fourfold.runtime.arrays import Codes, Flags
 from fourfold.runtime.result_cache import fingerprint
 from fourfold.runtime.runner import Runner
 
-_ROOM, _LEAST_ROOM = 2000, 50
+_ROOM, _LEAST_ROOM = 1500, 50
 """The reports of several sites share room for so many findings of a question, with a least each."""
 
 
@@ -228,6 +228,7 @@ def _with_counts(
             others, has = panels[answer.name], set[Hashable](identities.keys(answer.findings))
             lacking = others.take(identities.lacking(others, has))
             context = disclosure.question_context(report, answer.name, answer.rank, formulas)
+            context = replace(context, found_here=answer.findings.column("pattern").to_list())
             procedure = results[answer.name].procedure
             if found := count(procedure, site, answer, lacking, context):
                 counted[answer.name] = found, procedure.count_exposes

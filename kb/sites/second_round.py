@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
+import polars as pl
+
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.base import Findings, Split
 from fourfold.kb.procedures.catalog import procedure_of
@@ -104,8 +106,9 @@ def with_answers(
     kept = _lacking([(x.asked_as, x.findings) for x in earlier], [*published, *answered.items()])
     sections = []
     for kind, context in contexts.items():
-        tables = [*kept.get(kind, ()), *filter(None, [answered.get(kind)])]
-        findings = FindingTable.concat(tables).published() if tables else FindingTable(Finding)
+        tables = [*filter(None, [answered.get(kind)]), *kept.get(kind, ())]
+        findings = FindingTable.concat(tables) if tables else FindingTable(Finding)
+        findings = findings.filter(pl.col("iri").is_first_distinct()).published()
         header = context.header("What did other sites ask?")
         sections.append(RequestedAnswer(**header, requested_as=kind, findings=findings))
     return replace(one, draft=replace(report, answers=(*report.answers, *sections)))

@@ -35,7 +35,8 @@ _RESOLUTION = 1e-11
 
 class _GridKey(NamedTuple):
     succedent: frozenset[str]
-    spell: range | None
+    is_running: bool
+    """Whether the rows of standstills are left out, as default questions leave them."""
     attributes: frozenset[str]
 
 
@@ -45,6 +46,7 @@ class Ledger:
     def __init__(self, table: Table, least: int, told: Iterable[Split] = ()) -> None:
         self.told = list(told)
         self._rows, self._least = _RowSets(table), least
+        self._views = (False, True) if least > 1 and table.standstill else (False,)
         self._numbers: dict[Boolean, int] = {}
         self._opposites: set[tuple[int, ...]] = set()
         self._sole_attribute: dict[int, str] = {}
@@ -82,13 +84,14 @@ class Ledger:
         A table can be read down its columns too, where its antecedent is another's succedent.
         """
         found = defaultdict(set)
-        for group, succedent, condition, both_sides, spell in splits:
+        for group, succedent, condition, both_sides in splits:
             readings = [(group, succedent)]
             if both_sides and not isinstance(succedent, str) and self._names(group) in succedents:
                 readings.append((succedent, group))
             for x, y in readings:
                 for attributes, numbers in self._parts(x, condition, both_sides):
-                    found[_GridKey(self._names(y), spell, attributes)].update(numbers)
+                    for view in self._views:
+                        found[_GridKey(self._names(y), view, attributes)].update(numbers)
         return found
 
     def _parts_of(
@@ -126,19 +129,27 @@ class Ledger:
             known = told.get(key, set())
             if own <= known:
                 continue
-            sets = {i: self._rows.of(formulas[i])[0] for i in sorted(own | known)}
-            cells = [self._rows.known(key.succedent) & self._rows.within(key.spell)]
+            cells = [self._rows.known(key.succedent) & self._rows.counted(key.is_running)]
+            complete, nearby = self._rows.known(key.attributes), set[int]()
+            for name in key.attributes if cells[0] & ~complete and len(key.attributes) > 1 else ():
+                alone = key._replace(attributes=frozenset([name]))
+                nearby.update(groups.get(alone, ()), told.get(alone, ()))
+            sets = {i: self._rows.of(formulas[i])[0] for i in sorted(own | known | nearby)}
             for rows in set(sets.values()):
                 cells = [x for cell in cells for x in (cell & rows, cell & ~rows) if x]
             sizes = list(map(self._rows.size, cells := sorted(cells)))
             if cells and min(sizes) < self._least:
-                complete = self._rows.known(key.attributes)
                 vectors = np.array(
                     [[x & y != 0 for x in cells] for y in (complete, *sets.values())]
                 )
                 by_number = dict(zip(sets, vectors[1:], strict=True))
                 whole = _Cells(
-                    np.array(sizes), vectors[0], by_number, self._least, self._are_opposite
+                    np.array(sizes),
+                    vectors[0],
+                    by_number,
+                    frozenset(nearby),
+                    self._least,
+                    self._are_opposite,
                 )
                 grids[key] = _Grid.blank(whole).with_groups(known)
         return grids
@@ -179,8 +190,9 @@ class _RowSets:
     def known(self, attributes: Iterable[str]) -> int:
         return reduce(and_, map(self._known, attributes), self._all)
 
-    def within(self, spell: range | None) -> int:
-        return self._all if spell is None else (1 << spell.stop) - (1 << spell.start)
+    def counted(self, is_running: bool) -> int:
+        still = self._table.standstill
+        return _packed(~still.rows) if is_running and still else self._all
 
     def _of(self, formula: Boolean) -> tuple[int, int]:
         """The rows in which a formula is true, and those in which it is false."""
@@ -206,6 +218,8 @@ class _Cells(NamedTuple):
     complete: Flags
     """Whether a cell has a row that lacks none of the grid's attributes."""
     groups: dict[int, Flags]
+    nearby: frozenset[int]
+    """The groups on one of the grid's attributes that may be told in other tables."""
     least: int
     are_opposite: Callable[[int, int], bool]
 
@@ -239,10 +253,10 @@ class _Grid(NamedTuple):
 
         The two sides of one table always leave the rows that it could not count, so they may.
         """
-        sizes, complete, groups, least, are_opposite = self.cells
+        sizes, complete, groups, nearby, least, are_opposite = self.cells
         if not np.any(~complete & (sizes < least)):
             return False
-        numbers = [_NONE, _ALL, *self.told, *new]
+        numbers = [_NONE, _ALL, *self.told.union(nearby).difference(new), *new]
         vectors = np.array([complete & False, complete | True, *(groups[x] for x in numbers[2:])])
         shared = (vectors * sizes.astype(np.float64)) @ vectors.T
         totals = shared.diagonal()
@@ -259,7 +273,7 @@ class _Grid(NamedTuple):
 
     def singles_out(self) -> bool:
         """Whether the span holds a small group, other than one of rows that all lack a value."""
-        sizes, complete, _, least, _ = self.cells
+        sizes, complete, least = self.cells.sizes, self.cells.complete, self.cells.least
         noise = _noise(len(sizes))
         inside = self.basis @ noise @ self.basis
         # Cells that no told group tells apart have the same place in the span, and count as one.

@@ -111,7 +111,10 @@ class ChainFinding(Finding):
 
     @classmethod
     def terms(cls, findings: FindingTable[Any]) -> list[Hashable]:
-        return [tuple((x.min_delay, x.max_delay) for x in own) for own in findings.values("links")]
+        return [
+            tuple((x.min_delay, x.max_delay, x.span) for x in own)
+            for own in findings.values("links")
+        ]
 
     @property
     def is_useful(self) -> bool:

@@ -48,7 +48,7 @@ def clinic(seed, rows=120):
     x, y = rng.normal(size=(2, rows))
     kind = rng.choice(["p", "q", "r"], rows, p=[0.6, 0.33, 0.07])
     frame = pl.DataFrame({"x": x, "y": y + x, "kind": kind, "ill": x + rng.normal(size=rows) > 0})
-    return frame.with_columns(y=pl.when(rng.random(rows) > 0.02).then("y"))
+    return frame.with_columns(y=pl.when(pl.Series(rng.random(rows) > 0.02)).then("y"))
 
 
 def clinic_study(seed, cuts=(-1, 0, 1), **more):

@@ -78,7 +78,7 @@ def curve_exposes(drawn: Callable[[Any], tuple[Pattern, Cedent | None]]) -> Expo
             if not isinstance(item, Influence):
                 yield []
                 continue
-            condition, table = recounter.formula(within) if within else None, site.table
+            condition, table = recounter.formula(within) if within else None, site.table.running
             table = table.subset(table.truth(condition) == TRUE) if condition else table
             yield [Split(x, item.effect, condition, False) for x in _counted_groups(item, table)]
 
