@@ -16,6 +16,7 @@ from fourfold.kb.knowledge import event_links
 from fourfold.kb.procedures.base import Exposure, Findings, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects, log_odds_ratio
+from fourfold.kb.procedures.shared.cases import with_design_effects
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.chance.tracks import Tracks
@@ -156,9 +157,13 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         findings = context.explained(
             findings, result.judgement.reasons, event_links.reason, context.iri
         )
-        return findings.with_values(
-            delays=histograms, redundant=(result.mined.redundant[i] for i in positions)
-        ).with_columns(outcome=pl.lit(Outcome.HOLDS.value))
+        return (
+            _with_cases(findings, log)
+            .with_values(
+                delays=histograms, redundant=(result.mined.redundant[i] for i in positions)
+            )
+            .with_columns(outcome=pl.lit(Outcome.HOLDS.value))
+        )
 
     def count(
         self, site: Site, asked: ChainAnswer, others: Findings, context: ReportContext
@@ -177,13 +182,14 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         frame = pl.DataFrame(
             [*score_columns(scores), p_values(x.log_p if x else None for x in scores)]
         )
-        return _with_chains(
+        findings = _with_chains(
             FindingTable(ChainFinding, frame).with_values(outcome=outcomes),
             paths,
             [bool(x.announces_group) for x in others.values("pattern")],
             context,
             context.suffixes(others),
         )
+        return _with_cases(findings, site.log)
 
     def effect(self, findings: Findings) -> pl.DataFrame:
         """The odds of a hit against those of chance, which rests on six times as many trials."""
@@ -191,6 +197,10 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         lucky = pl.col("chance") * (6 * made)
         ratio = log_odds_ratio(hits, made - hits, lucky, 6 * made - lucky)
         return effects(findings.frame, *ratio, made > 0)
+
+
+def _with_cases(findings: Findings, log: Log) -> Findings:
+    return with_design_effects(findings, ([x[0].earlier] for x in findings.values("links")), log)
 
 
 def _with_chains(

@@ -15,6 +15,7 @@ from fourfold.kb.procedures import base
 from fourfold.kb.procedures.base import Exposure, Findings, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects, log_odds_ratio
+from fourfold.kb.procedures.shared.cases import with_design_effects
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.episodes.chance import excess
 from fourfold.miners.episodes.mining import EpisodeSearch, RuleSearch
@@ -111,7 +112,8 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         ]
         exact = pl.col("support") == pl.col("support_at_most")
         findings = findings.with_values(**{name: [x.get(name) for x in tests] for name in _TEST})
-        return context.about(findings, self.patterns(result, rows)).with_columns(
+        findings = context.about(findings, self.patterns(result, rows))
+        return _with_cases(findings, result.site.log).with_columns(
             rank=pl.int_range(1, pl.len() + 1),
             significant=stands_out,
             outcome=pl.when(stands_out)
@@ -147,17 +149,27 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
             test = _test(evidence, site.log, None if other.gap is None else 0)
             outcome = Outcome.HOLDS if test["p_value"] <= ALPHA else Outcome.FAILS
             rows.append(test | {"span": other.span, "gap": other.gap, "outcome": outcome})
-        return context.about(
+        findings = context.about(
             FindingTable.of(EpisodeFinding, rows),
             others.values("pattern"),
             context.suffixes(others),
         )
+        return _with_cases(findings, site.log)
 
     def effect(self, findings: Findings) -> pl.DataFrame:
         """The odds of a hit against those when the events are shifted in time."""
         trials, hits, expected = map(pl.col, ("trials", "hits", "expected"))
         ratio = log_odds_ratio(hits, trials - hits, expected, trials - expected)
         return effects(findings.frame, *ratio, trials.is_not_null())
+
+
+def _with_cases(findings: Findings, log: Log) -> Findings:
+    """The trials are occurrences of a rule's antecedent, or of an episode without its weakest."""
+    pairs = zip(findings.values("pattern"), findings.values("weakest"), strict=True)
+    trials = (
+        [y for y in getattr(x, "antecedent", x).about if y != weakest] for x, weakest in pairs
+    )
+    return with_design_effects(findings, trials, log)
 
 
 def _test(evidence: np.void, log: Log, rule_span: int | None) -> dict[str, Any]:

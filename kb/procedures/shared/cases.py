@@ -1,0 +1,34 @@
+"""What a count of events is worth beside another site's, where the events come in cases."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+from fourfold.inputs.logs.log import Log
+from fourfold.kb.procedures.base import Findings
+from fourfold.ontology.records import AttributeRecord
+
+_FEWEST_CASES = 10
+_GREATEST_EFFECT = 10
+"""Very long sequences, such as devices', are far from one event's worth each."""
+
+
+def with_design_effects(
+    findings: Findings, trial_classes: Iterable[Iterable[AttributeRecord]], log: Log
+) -> Findings:
+    """The findings with Kish's design effect, as if all trials of one case had the same result.
+
+    Another sample of cases would give other rates: a few long stays make many trials. A finding's
+    trials are events of its ``trial_classes``, of which the least crowded counts.
+    """
+    if len(log.sequences) < _FEWEST_CASES:
+        return findings
+
+    @cache
+    def of(name: str) -> float:
+        sizes = np.bincount(log.sequence[log.codes == log.code(name)]).astype(np.float64)
+        return min(float(sizes @ sizes / max(sizes.sum(), 1)), _GREATEST_EFFECT)
+
+    effects = (round(min((of(x.name) for x in own), default=1), 1) for own in trial_classes)
+    return findings.with_values(design_effect=(x if x > 1 else None for x in effects))
