@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.schema import name_key
 from fourfold.kb.sites.pooling import Z
 from fourfold.ontology.comparisons import ComparedLevel, GlobalReport
-from fourfold.ontology.records import Level, Report
+from fourfold.ontology.records import Answer, Level, Report
 
 _HEADLINES, _CONTRASTS = 2, 3
 _WORTH_TELLING = 0.2
@@ -103,10 +104,8 @@ class LevelView:
     @cached_property
     def _decimals(self) -> int:
         width = (self._axis[1] - self._axis[0]) * (100 if self.first.is_share else 1)
-        digits = (0 if self.first.is_share else 1) + (width < 50 and not self.first.is_share)
-        return (
-            min(6, max(0, digits - floor(log10(width)) + self.first.is_share)) if width > 0 else 0
-        )
+        digits = 1 if self.first.is_share or width >= 50 else 2
+        return min(6, max(0, digits - floor(log10(width)))) if width > 0 else 0
 
 
 class Contrast(NamedTuple):
@@ -132,6 +131,12 @@ def headlines(views: Sequence[LevelView]) -> list[LevelView]:
     """The levels that a page opens with: the targets, or else where the sites differ most."""
     targets = [x for x in views if x.is_outcome]
     return targets[:_HEADLINES] or [x for x in views if x.compared.beyond_chance][:1]
+
+
+def question_about(view: LevelView, report: Report) -> Answer | None:
+    """A site's first question that has a level's attribute as its target."""
+    name = name_key(view.first.attribute.name)
+    return next((x for x in report.answers if name in map(name_key, x.targets)), None)
 
 
 def contrasts(outcome: LevelView, views: Sequence[LevelView]) -> list[Contrast]:
