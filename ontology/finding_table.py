@@ -5,6 +5,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
 import polars as pl
 
 from fourfold.ontology.resources import (
@@ -165,6 +166,8 @@ class FindingTable(Generic[Row]):
         return self._with(self.frame.with_columns(*expressions, **named))
 
     def filter(self, *conditions: pl.Expr | pl.Series | Flags, **values: Any) -> Self:
+        if len(conditions) == 1 and isinstance(flags := conditions[0], np.ndarray) and not values:
+            return self if flags.all() else self.take(np.flatnonzero(flags))  # This is quicker.
         return self._with(self.frame.filter(*conditions, **values))
 
     def take(self, rows: Codes | Sequence[int] | slice) -> Self:

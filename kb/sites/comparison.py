@@ -145,7 +145,10 @@ def _examples(topic: Topic, lines: pl.DataFrame) -> tuple[Findings, ...]:
 def _comparisons(iri: str, topic: Topic, knowledge: PooledKnowledge) -> FindingTable[Comparison]:
     findings = topic.cells.sort("iri").group_by("line").agg(findings="iri")
     frame = topic.lines.select("line", "sites_counted", "sites_holding")
-    for columns in (findings, pooled(topic.counted), _spreads(topic), knowledge.statuses(topic)):
+    # Outside the panel, a pattern is counted only where it was found, which would flatter it.
+    complete = topic.lines.filter(pl.col("sites") >= len(topic.askers))["line"].to_list()
+    fair = topic.counted.filter(pl.col("line").is_in([*topic.panel, *complete]))
+    for columns in (findings, pooled(fair), _spreads(topic, fair), knowledge.statuses(topic)):
         frame = frame.join(columns, "line", "left", maintain_order="left")
     rank = pl.col("line") + 1
     frame = frame.with_columns(
@@ -157,10 +160,10 @@ def _comparisons(iri: str, topic: Topic, knowledge: PooledKnowledge) -> FindingT
     return FindingTable(Comparison, frame).published()
 
 
-def _spreads(topic: Topic) -> pl.DataFrame:
+def _spreads(topic: Topic, counted: pl.DataFrame) -> pl.DataFrame:
     """Disputed if significant both ways, common if it holds at most sites, and otherwise local."""
     verdict, z = pl.col("verdict"), pl.col("effect") / pl.col("error")
-    lines = topic.counted.group_by("line").agg(
+    lines = counted.group_by("line").agg(
         lowest=z.min(),
         highest=z.max(),
         is_item=verdict.is_not_null().any(),

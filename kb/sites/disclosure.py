@@ -117,12 +117,14 @@ def shortlisted(result: AnyResult, private: Flags, room: int = MAX_PUBLISHED) ->
 
 def _leads(findings: Findings) -> Flags:
     """Whether each finding is the best of its group, or in no group."""
-    leads, group = (
-        findings.column("leads").cast(pl.Boolean),
-        findings.column("group").cast(pl.Int64),
-    )
-    leads = leads.fill_null(group.is_null() | group.is_first_distinct())
-    return (leads & ~findings.column("redundant").cast(pl.Boolean).fill_null(False)).to_numpy()
+    columns = (findings.column(x).to_list() for x in ("leads", "group", "redundant"))
+    seen, found = set(), []
+    for leads, group, redundant in zip(*columns, strict=True):
+        found.append(
+            not redundant and (group is None or group not in seen if leads is None else leads)
+        )
+        seen.add(group)
+    return np.array(found, np.bool_)
 
 
 def disclose(
@@ -221,7 +223,7 @@ class _Draft:
             self.private[findings.frame["_row"].to_numpy()[~admitted]] = True
             is_named = self._is_picked and procedure.names_withheld
             findings = _withheld(findings, ~admitted) if is_named else findings.filter(admitted)
-        findings = findings.filter(pl.col("rank").fill_null(0) <= self._kept)
+        findings = findings.filter(findings.frame["rank"].fill_null(0).to_numpy() <= self._kept)
         findings = findings.with_columns(pl.col("rank").rank("ordinal").cast(pl.Int64))
         findings = _without_clashing_parts(findings, procedure.exposes, result.site, ledger)
         context = replace(self._context, found=len(self.private), withheld=int(self.private.sum()))
@@ -283,7 +285,7 @@ def _names_a_rare_label(findings: Findings, table: Table) -> Flags:
 
 def _exposed(findings: Findings, exposure: Exposure, least: int) -> Flags:
     """Whether one of an exposure's groups is small, for each finding."""
-    if not exposure.sizes:
+    if not exposure.sizes or not len(findings):
         return np.zeros(len(findings), np.bool_)
     names = {name for size in exposure.sizes for name in size.meta.root_names()}
     columns = (findings.column(x) for x in names)

@@ -3,6 +3,7 @@
 Any whole number is a count unless it is listed here, so a new kind of finding is safe by default.
 """
 
+import re
 from dataclasses import replace
 from math import ceil, log10
 from typing import Any
@@ -23,12 +24,16 @@ _NO_COUNTS_OF_ROWS = {
 }
 _DURATIONS = {"ff:episodeSpan", "ff:episodeGap", "ff:meanGap", "ff:leadTime"}
 _MEANS = {"ff:y", "ff:mean", "ff:priorLogOdds"}
+_SENTENCES = {"ff:dependence", "skos:note", "rdfs:label"}
 _RATIOS = {"anticipation": ("hits", "predictions"), "cover": ("covered", "target_events")}
 
 
 def rounded_report(report: Report, step: int) -> Report:
     """The report with counts as multiples of a step, where 0 stands for any count under it."""
     done: dict[str, Resource] = {}
+    counts = re.compile(
+        rf"(?<![\w.])\d[\d,]*(?= (?:{re.escape(report.data_set.noun)}|rows?|events?)\b)"
+    )
 
     def convert(value: Any, column: Property, is_measured: bool) -> Any:
         if isinstance(value, tuple):
@@ -42,6 +47,8 @@ def rounded_report(report: Report, step: int) -> Report:
             return done.get(value.iri, value)
         if type(value) is int and column.predicate not in _NO_COUNTS_OF_ROWS:
             return _to_step(value, step)
+        if type(value) is str and column.predicate in _SENTENCES:
+            return counts.sub(lambda x: f"{_to_step(int(x[0].replace(',', '')), step):,}", value)
         return _blurred(value, column, is_measured) if type(value) is float else value
 
     def record(old: Any) -> Any:

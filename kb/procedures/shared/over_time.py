@@ -17,7 +17,8 @@ _DRAWN_FROM = 20
 
 def design_effect_column(effects: Floats | Sequence[float]) -> pl.Series:
     """It is null where rows count as independent."""
-    return pl.Series("design_effect", effects, pl.Float64).replace(1.0, None)
+    values = np.asarray(effects, np.float64)
+    return pl.Series("design_effect", np.where(values == 1, np.nan, values), nan_to_null=True)
 
 
 def history_columns(
