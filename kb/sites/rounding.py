@@ -31,9 +31,8 @@ _RATIOS = {"anticipation": ("hits", "predictions"), "cover": ("covered", "target
 def rounded_report(report: Report, step: int) -> Report:
     """The report with counts as multiples of a step, where 0 stands for any count under it."""
     done: dict[str, Resource] = {}
-    counts = re.compile(
-        rf"(?<![\w.])\d[\d,]*(?= (?:{re.escape(report.data_set.noun)}|rows?|events?)\b)"
-    )
+    noun = re.escape(report.data_set.noun)
+    counts = re.compile(rf"(?<![\w.])\d[\d,]*(?= (?:{noun}|rows?|events?|are worth)\b)")
 
     def convert(value: Any, column: Property, is_measured: bool) -> Any:
         if isinstance(value, tuple):

@@ -177,9 +177,8 @@ def test_the_second_round_gives_the_counts_of_one_study(own, study, second_round
             assert counted[1] > counted[0]
 
 
-@pytest.fixture(scope="module")
-def with_a_secret(tmp_path_factory):
-    """A website of data in which three rows and three events have a label of their own."""
+def secret_study():
+    """A study of data in which three rows and three events have a label of their own."""
     table, log = plant(0)
     few = pl.DataFrame({"heat": 9.87654, "line": "secret", "wear": [-9.87654] * 3, "dust": 9.0})
     trips = log.filter(alarm="trip").sort("time").tail(3)
@@ -192,8 +191,32 @@ def with_a_secret(tmp_path_factory):
         "succedent": {"attributes": {"dust": "right cuts"}},
     }
     bold["any_episode"] = {"kind": "episodes", "min_support": 2, "span": 20, "max_size": 2}
-    study = keys(QUESTIONS | bold, one=(pl.concat([table, few]), log))
-    return fourfold.run(study, tmp_path_factory.mktemp("secret") / "site").parent
+    return keys(QUESTIONS | bold, one=(pl.concat([table, few]), log))
+
+
+@pytest.fixture(scope="module")
+def with_a_secret(tmp_path_factory):
+    return fourfold.run(secret_study(), tmp_path_factory.mktemp("secret") / "site").parent
+
+
+@pytest.fixture(scope="module", params=["rounded", "open"])
+def at_another_level(request):
+    """The level, and its report from its triples, which must pass the shapes."""
+    study = Study(secret_study() | {"disclosure": request.param})
+    results = ask_all(study.sites(), study.questions, Runner(1))
+    (published,) = publish_study(study.metadata(results), results)
+    return request.param, read_report(to_turtle(published.report))
+
+
+def test_every_level_of_disclosure_gives_a_valid_report(own, at_another_level):
+    level, report = at_another_level
+    for answer in answers_of(own, report):
+        if level == "open":
+            assert not answer.withheld
+            continue
+        for table in tables_of(answer):
+            stated = counts(table).drop("brief", "groups", "duplicates", strict=False)
+            assert not any(x % 5 for row in stated.rows() for x in row if x)
 
 
 def test_a_few_rows_are_named_nowhere(own, with_a_secret):
