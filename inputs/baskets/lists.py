@@ -23,9 +23,14 @@ _BLOCK = 2**22
 
 def read_lists(text: str, separator: str, origin: str) -> Baskets:
     """The baskets of a text, without a header, or a first cell that names or dates each."""
-    parts, sizes = [], []
+    parts, sizes, text = [], [], _without_title(text, separator, origin)
+    if '"' in text:  # A line may break within a quoted item.
+        broken = rf'(?<![^{re.escape(separator)}\n])"[^"\n]{{1,200}}\n[^"]{{0,200}}"'
+        text = re.sub(broken, lambda x: x[0].replace("\n", " "), text)
     for lines in _blocks(text):
-        cells, counts = split_cells(lines.filter(~lines.str.contains(r"^(# |sep=.$)")), separator)
+        cells, counts = split_cells(
+            lines.filter(~lines.str.contains(r"^(# |sep=.$|```)")), separator
+        )
         parts.append(from_strings(cells))
         sizes.append(counts.filter(counts > 0).to_numpy())
     items, size = concatenate_distinct(parts), np.concatenate([np.zeros(0, np.int64), *sizes])
@@ -57,6 +62,17 @@ def split_cells(lines: pl.Series, separator: str) -> tuple[pl.Series, pl.Series]
         lists = lines.str.split(separator)
     lists = lists.list.filter(pl.element().str.strip_chars() != "")
     return lists.explode().drop_nulls(), lists.list.len().cast(pl.Int64)
+
+
+def _without_title(text: str, separator: str, origin: str) -> str:
+    """The text below an early empty row, if nothing that stands above it is found again."""
+    gap = re.search(rf"\n[ {re.escape(separator)}]*\n", text[:2000])
+    above = re.split(rf"[\n{re.escape(separator)}]", text[: gap.start()]) if gap else []
+    above = [x.strip() for x in above if x.strip()]
+    if not (gap and 0 < len(above) <= 6) or any(text.find(x, gap.end()) >= 0 for x in above):
+        return text
+    log.warning("%s: skipped the title above the baskets.", origin)
+    return text[gap.end() :]
 
 
 def _blocks(text: str) -> Iterator[pl.Series]:

@@ -103,12 +103,11 @@ def _separator(text: str) -> str:
 
 
 def _are_lists(rows: Sequence[Sequence[str]]) -> bool:
-    widths = Counter(map(len, rows))
-    if not rows or max(widths) == 1 or layout.is_list_of_items(rows):
+    if max(map(len, rows), default=1) == 1 or layout.is_list_of_items(rows):
         return True
     body = rows[min(3, len(rows) // 2) :]
     cells = [(i, x) for row in body for i, x in enumerate(row)]
-    if len(set(map(len, body))) > 1:
+    if max(Counter(map(len, body)).values()) < 0.95 * len(body):
         return True
     marks = [folded(x) in _MARKS for i, x in cells if i and x]
     if sum(marks) > 0.7 * len(marks) or _names_pairs(rows[0]):
@@ -119,7 +118,7 @@ def _are_lists(rows: Sequence[Sequence[str]]) -> bool:
     if len(rows[0]) == 2 and all(x.isdigit() for _, x in cells):
         return False  # The number of a basket, and that of an item.
     moving = sum(len(places[x]) > 1 for _, x in cells if x)
-    return 3 * moving > sum(bool(x) for _, x in cells) and all(x[0] for x in body)
+    return 3 * moving > sum(bool(x) for _, x in cells)
 
 
 def _names_pairs(names: Sequence[str]) -> bool:
@@ -146,6 +145,8 @@ def _from_marks(sheet: Sheet) -> Baskets | None:
         return None
     if others := [x for x in found if x not in rows]:
         log.warning("%s: left out %s, which marks no item.", sheet.origin, quoted_list(others))
+    if empty := int(np.ptp(sheet.lines)) + 1 - len(sheet):
+        log.warning("%s: took no basket from the empty rows: %s.", sheet.origin, f"{empty:,}")
     codes = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows.values())))
     baskets = np.concatenate(list(rows.values())).astype(np.int32)
     return Baskets(TextColumn(pl.Series(list(rows)), codes), baskets, len(sheet))

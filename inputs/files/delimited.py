@@ -32,6 +32,8 @@ def is_delimited(text: str) -> bool:
         if 2 * len(holding) <= len(lines):
             continue
         in_messages = all(starts_with_time(x.partition(separator)[0]) for x in holding)
+        usual = Counter(x.count(separator) for x in lines).most_common(1)[0][1]
+        in_messages |= usual < 0.9 * len(lines) and all(map(starts_with_time, lines))
         in_figures = separator == "," and all(map(_has_commas_in_figures, holding))
         if not (in_messages or in_figures):
             return True

@@ -26,7 +26,8 @@ _TIMES = [
     r"(?:\d\d)?\d{6}[T _-]?\d{6}Z?",
     r"1\d{9}(?:\.\d+|\d{3})?",
 ]
-_LINE = rf"^(?:<\d+>\d? ?)? *\[?(?P<time>{'|'.join(_TIMES)})(?:\]|[:|]|\s|$)[\s:|-]*(?P<message>.*)"
+_GAP = r"(?:[\]:|]|[,;]?\s|$)[\s:|-]*"
+_LINE = rf"^(?:<\d+>\d? ?)? *\[?(?P<time>{'|'.join(_TIMES)}){_GAP}(?P<message>.*)"
 _LEVEL = (
     r"^[\[<(]?(?i:(trace|debug|info|notice|warn|warning|error|err|severe|crit|critical|fatal))"
     r"(?: *[\]>):|]| +-| {2,})|^(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL) "

@@ -59,6 +59,10 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def own_names(self) -> list[str]:
+        return [x for x in self.columns if x not in self.added]
+
     def place(self, row: int) -> str:
         return f"{self.origin}, {self.line_word} {self.lines[row]}"
 
@@ -150,6 +154,7 @@ def _from_parsed(parsed: Parsed, path: Path) -> Sheet:
 def _read_text(path: Path, names: Sequence[str], encoding: str | None) -> Sheet:
     """A text file in whichever format its first lines show."""
     text = read_text(path, encoding)
+    text = re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text  # A terminal's colours.
     with at(path):
         if is_json(text) or suffix_of(path) in (".json", ".jsonl", ".ndjson"):
             return _from_parsed(read_json(text), path)

@@ -9,7 +9,7 @@ from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts, distinct_count, take
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.headings import DEVICE_NAMES, END_NAMES, TIME_NAMES, words_of
-from fourfold.inputs.files.times import Times, is_calendar_count, read_times
+from fourfold.inputs.files.times import Times, has_six_figures, is_calendar_count, read_times
 
 _SAMPLE = 2000
 
@@ -32,10 +32,18 @@ def guess_time_columns(
     named = [x for x in starts(numbers) if words_of(x) & TIME_NAMES]
     counts = [x for x in named if is_calendar_count(columns[x])]
     fractions = [x for x in named if "time" in words_of(x) and _is_part_of_a_day(columns[x])]
-    days = (starts(dates) or dates or [x for x in counts if "date" in words_of(x)])[:1]
+    packed = {x: words_of(x) for x in named if has_six_figures(columns[x])}
+    fractions += [x for x, words in packed.items() if "time" in words]
+    numbered = [x for x in (*counts, *(packed if fractions else ())) if "date" in words_of(x)]
+    days = (starts(dates) or dates or numbered)[:1]
     calendar = [
         *((x,) for i, x in enumerate(starts(moments)) if not i or words_of(x) & TIME_NAMES),
-        *((x, y) for x in days + starts(moments)[:1] for y in (starts(clocks) + fractions)[:1]),
+        *(
+            (x, y)
+            for x in days + starts(moments)[:1]
+            for y in (starts(clocks) + fractions)[:1]
+            if x != y
+        ),
         *((x,) for x in counts + days),
     ]
     if len(calendar) > 1:
@@ -44,7 +52,7 @@ def guess_time_columns(
         return found[0]
     if not numbers:
         raise FourfoldError(
-            f"found no column of times among {quoted_list(columns)}. Give --time COLUMN, and a "
+            f"found no column of times among {quoted_list(kinds)}. Give --time COLUMN, and a "
             "--time-format such as '%d.%m.%Y %H:%M' if it is unusual."
         )
     distinct = {x: distinct_count(as_texts(columns[x])) for x in numbers}

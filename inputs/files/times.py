@@ -80,7 +80,7 @@ def read_times(
     elif len(columns) == 1 and guess_cell_type(columns[0]) == "number":
         return _from_counts(_read_numeric_times(columns[0], decimal), unit)
     elif len(columns) == 2:
-        columns = [_spelt_out(x, decimal) for x in columns]
+        columns = [_spelt_out(x, decimal, not i) for i, x in enumerate(columns)]
         columns = columns[:: -1 if guess_cell_type(columns[0]) == "clock" else 1]
     texts = [_without_missing(as_texts(x)) for x in columns]
     if not all((x.codes >= 0).any() for x in texts):
@@ -131,6 +131,13 @@ def is_calendar_count(column: Column) -> bool:
     return bool(_unit_since_1970(numbers)) or _may_be_spreadsheet_days(numbers)
 
 
+def has_six_figures(column: Column) -> bool:
+    """Whether numbers could be dates or times of day without their marks, as 203615 could."""
+    texts = as_texts(column).texts.str.strip_chars()
+    fitting = texts.str.contains(r"^\d{0,6}$") & texts.str.zfill(6).str.contains(r"^..[0-5].[0-5]")
+    return bool(fitting.all() and (texts.str.len_chars() > 4).any())
+
+
 def _from_counts(numbers: Floats, unit: str | None) -> Times:
     """The times that numbers count: since 1970, as a spreadsheet does, or in their own unit."""
     notes: tuple[str, ...] = ()
@@ -171,11 +178,14 @@ def _sure_digits(days: Floats) -> int:
     return 0 if np.nanmax(np.abs(seconds - np.rint(seconds))) <= rounding + 1e-4 else 3
 
 
-def _spelt_out(column: Column, decimal: str | None) -> Column:
-    """A spreadsheet's days, or its parts of a day, as dates or times of day. Others stay."""
+def _spelt_out(column: Column, decimal: str | None, is_first: bool) -> Column:
+    """Numbers as dates or times of day: a spreadsheet's, or six figures such as 240602."""
     if guess_cell_type(column) != "number":
         return column
     days = _read_numeric_times(column, decimal)
+    if has_six_figures(column) and not (is_first and _may_be_spreadsheet_days(days)):
+        cells, form = as_texts(days), "$1/$2/$3" if is_first else "$1:$2:$3"
+        return replace(cells, texts=cells.texts.str.zfill(6).str.replace("(..)(..)(..)", form))
     if not (is_date := _may_be_spreadsheet_days(days)) and ((days < 0) | (days >= 1)).any():
         raise FourfoldError("these numbers need a --time-format, such as '%y%m%d %H%M%S'.")
     seconds = np.round((days - _SPREADSHEET_1970 * is_date) * 86400, _sure_digits(days))
@@ -212,7 +222,10 @@ def guess_cell_type(column: Column) -> str | None:
     texts = texts.filter(~texts.str.to_lowercase().is_in(NO_NUMBER))
     if not len(texts):
         return None
-    if 2 * texts.str.contains(r"^[-+−]?[\d ,'’]*[.,]?\d+([eE][-+]?\d+)?$").sum() > len(texts):
+    packed = texts.str.contains(r"^\d{6,8} \d{6}$").all()
+    if not packed and 2 * texts.str.contains(
+        r"^[-+−]?[\d ,'’]*[.,]?\d+([eE][-+]?\d+)?$"
+    ).sum() > len(texts):
         every = texts.str.contains(_FIGURES).all()
         if not (every and _without_missing(as_texts(column)).texts.str.contains(_FIGURES).all()):
             return "number"

@@ -2,7 +2,7 @@
 
 from xml.parsers import expat
 
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import FourfoldError, NoRowsError
 from fourfold.inputs.files.records import Parsed, Records
 
 CASE = "case:concept:name"
@@ -15,6 +15,8 @@ _VALUES = {"string", "date", "int", "float", "boolean", "id"}
 
 def read_xes(data: bytes) -> Parsed:
     """Only a document type can declare an entity or name a file to fetch, so one is refused."""
+    if not data.strip():
+        raise NoRowsError("the file is empty.")
     reader = _Reader()
     try:
         reader.parser.Parse(data, True)

@@ -30,6 +30,7 @@ _NOT_EVENT = states.PRIORITY_NAMES | word_set(
     "group family category duration count value area user operator resource lifecycle"
 )
 _FLAGS = word_set("true false yes no y n t f 0 1 wahr falsch vrai faux")
+_LEVELS = word_set("trace debug info information notice warn warning error severe critical fatal")
 _SURELY_EVENTS = re.compile(r"event|alarm|activity|alert|message|msg|concept|meld")
 _MAYBE_EVENTS = re.compile(r"fault|failure|error|^(code|tag|tag ?name)$")
 _TEXT = word_set("code tag tagname text description content remark")
@@ -132,12 +133,13 @@ def is_log(sheet: Sheet, found: LogSettings | None = None) -> bool:
         r"time|epoch|seconds|\b(ts|t|date)\b", name_key(found.time[0])
     ):
         in_order = len(steps) > 0 and (steps >= 0).mean() > 0.9 and (steps != 1).any()
-        if not (in_order and (named or len(sheet.columns) <= 3)):
+        if not (in_order and (named or len(sheet.own_names) <= 3)):
             return False
     measured = sum(_is_measurement(*x) for x in others.items())
+    timed = kind != "date" or len(time) > 1
     classes, wordy = distinct_count(event), is_wordy(event.texts)
     if not measured:
-        telling = kind != "date" and classes > 2 and (wordy or words_of(name) & _TEXT)
+        telling = timed and classes > 2 and (wordy or words_of(name) & _TEXT)
         return bool(named or found.state or len(others) <= 3 or telling)
     steps = steps[steps != 0]
     sampled = len(steps) > 10 and np.unique(steps, return_counts=True)[1].max() > 0.8 * len(steps)
@@ -145,7 +147,7 @@ def is_log(sheet: Sheet, found: LogSettings | None = None) -> bool:
         return False
     if _SURELY_EVENTS.search(name_key(name)) and not _is_flag(event):
         return classes > 2 or measured <= 2
-    likely = named or (kind != "date" and words_of(name) & _TEXT and (wordy or found.state))
+    likely = named or (timed and words_of(name) & _TEXT and (wordy or found.state))
     return bool(likely and (classes > 2 or found.state)) and measured <= max(2, len(others) // 3)
 
 
@@ -178,7 +180,9 @@ def _counts_whole_days(sheet: Sheet, time: Sequence[str]) -> bool:
 
 
 def _is_flag(column: TextColumn) -> bool:
-    return len(column.texts) <= 4 and set(map(folded, column.texts)) - {""} <= _FLAGS
+    """Whether a column says yes or no, or how grave a line is."""
+    values = set(map(folded, column.texts.head(12))) - {""}
+    return len(column.texts) < 12 and (values <= _FLAGS or values <= _LEVELS)
 
 
 def _guess_event_column(
@@ -194,11 +198,14 @@ def _guess_event_column(
 
     def fitness(name: str) -> tuple[object, ...]:
         column, size = cells[name], distinct_count(cells[name])
-        message = any(hints(name)) and is_wordy(column.texts)
+        message = (any(hints(name)) or "column" in words_of(name)) and is_wordy(column.texts)
         repeats = size > 1 and (2 * size <= len(sheet) or len(sheet) < 50 or message)
         serial = size == len(sheet) > 5 and kinds[name] == "number"
         filled = np.mean(column.codes >= 0) > 0.5 or hints(name)[0]
         flag = _is_flag(column) or states.holds_conditions(name, column)
+        flag |= kinds[name] == "number" and size <= 4 and name_key(name).endswith(("type", "flags"))
+        # An identifier of each alarm recurs only in the rows that clear and acknowledge it.
+        flag |= not message and 4 * size > len(sheet) > 200 and name_key(name).endswith("id")
         usable = is_plain(name) and (repeats or any(hints(name)[:2]))
         words = kinds[name] is None
         return (
@@ -223,7 +230,7 @@ def _guess_event_column(
         raise GuessError(cause, "event")
     if best is None:
         raise FourfoldError(
-            f"found no column of events among {quoted_list(sheet.columns)}. Give --event COLUMN."
+            f"found no column of events among {quoted_list(sheet.own_names)}. Give --event COLUMN."
         )
     return best
 

@@ -22,7 +22,7 @@ _VARIABLE = (
 )
 """Quotations, addresses, paths, and any word with a digit."""
 _VALUE = r"\d[.,:]\d|= ?-?\d|\d ?(%|°|(ms|s|sec|min|bar|rpm|[kM]?[BWV]|A|C|mm|kg|bytes)\b)"
-_TAG = r"^[A-Z]{1,5}[-_]?\d{2,5}[A-Z]?\b"
+_TAG = r"^(?:[A-Z][-_]?\d{2,5}|[A-Z]{2,5}[-_]?\d{1,5})[A-Z]?\b"
 _BEFORE_A_NAME = ["user", "operator", "by", "for", "from", "host", "account", "name", "login", "as"]
 _LONGEST = 30
 """Names are looked for among so many words."""
@@ -53,6 +53,7 @@ def templates(messages: TextColumn) -> pl.Series:
     An instrument's tag that leads a message stays, if it recurs.
     """
     texts = messages.texts.str.replace_all(r"\s+", " ").str.strip_chars()
+    texts = texts.str.replace_all(r'\b(msg|message|event)="([^"]*)"', "$1=$2")
     rows = np.bincount(messages.codes + 1, minlength=len(texts) + 1)[1:]
     tag, text = pl.col("tag"), pl.col("text")
     own = pl.DataFrame({"text": texts, "tag": texts.str.extract(_TAG, 0), "rows": rows})

@@ -214,7 +214,8 @@ class LogPart:
         with locate_errors(self.sheets, own.state or ()):
             if own.raised and telling and not raised & set(spelt):
                 raise unknown("state", own.raised[0], states.labels)
-            if not own.raised and telling and raised == set(spelt):
+            numbered = len(spelt) > 2 and all(map(str.isdigit, spelt))
+            if not own.raised and telling and (numbered or raised == set(spelt)):
                 raise FourfoldError(
                     f"which of {quoted_list(spelt)} raise an alarm? Give --raised, or --state none."
                 )

@@ -76,14 +76,14 @@ def usual_raised(name: str, column: TextColumn) -> tuple[str, ...]:
 
 
 def goes_to_and_fro(name: str, column: TextColumn, alarms: Codes) -> bool:
-    """Whether the rows of each alarm take turns between two kinds of value, as states do."""
+    """Whether the rows of each alarm take turns between a few values, as states do."""
     if not 1 < len(column.texts) <= _MOST_STATES or words_of(name) & PRIORITY_NAMES:
         return False
     ends = np.array([*map(ends_alarm, column.texts), False])
-    if len(_values(column)) == 2 and not ends.any():
-        ends[0] = True
-    rows = pl.DataFrame({"alarm": alarms, "ends": ends[column.codes]}).head(100_000)
-    turns = rows.select((pl.col("ends") != pl.col("ends").shift()).over("alarm"))["ends"]
+    few = len(_values(column)) <= 3
+    rows = pl.DataFrame({"alarm": alarms, "state": column.codes if few else ends[column.codes]})
+    state = pl.col("state")
+    turns = rows.head(100_000).select((state != state.shift()).over("alarm"))["state"]
     return turns.count() >= 20 and turns.sum() >= 0.85 * turns.count()
 
 

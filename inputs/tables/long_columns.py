@@ -22,7 +22,7 @@ _MOST_COLUMNS = 9
 
 def guess_long(sheet: Sheet) -> tuple[str, str] | None:
     """The columns of tags and of values, or None. A log of alarms may have both, and is none."""
-    names = [x for x in sheet.columns if x not in sheet.added]
+    names = sheet.own_names
     values = [x for x in names if _VALUE.fullmatch(x)]
     if not values or len(names) > _MOST_COLUMNS or any(words_of(x) & _OF_ALARMS for x in names):
         return None

@@ -173,6 +173,10 @@ LOG_FORMS = {
         ["yyyy-mm-dd", "hh:mm:ss"],
         date_1904=True,
     ),
+    "figures.csv": lambda x: delimited(
+        [["Date", "Time", "code"], *([f"{t:%Y%m%d}", int(f"{t:%H%M%S}"), y] for t, y in x)]
+    ),
+    "levels.tsv": lambda x: "".join(f"{t}\t{['INFO', 'WARN'][t.second % 2]}\t{y}\n" for t, y in x),
     "stamp.csv": lambda x: delimited(
         [["Date", "Timestamp", "alarm"], *([t.date(), unix(t), y] for t, y in x)]
     ),
