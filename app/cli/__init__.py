@@ -1,7 +1,9 @@
 """The command line: a thin skin on the public functions."""
 
 import io
+import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -45,6 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         collect_cycles_rarely()
+        if not sys.warnoptions:  # A library's warnings are for its developers.
+            warnings.simplefilter("ignore")
+            logging.getLogger().addHandler(logging.NullHandler())
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

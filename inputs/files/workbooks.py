@@ -1,6 +1,7 @@
 """Spreadsheets to columns."""
 
 import io
+import logging
 import re
 import zipfile
 import zlib
@@ -23,6 +24,8 @@ MAX_CELLS = 100_000_000
 
 _WHOLE: dict[str, Any] = {"header_row": None, "schema_sample_rows": None}
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+
+logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
 
 
 def read_workbook(

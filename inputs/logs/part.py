@@ -26,7 +26,7 @@ from fourfold.inputs.files.times import Times, read_times
 from fourfold.inputs.logs import messages
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.logs.states import ends_alarm, returns_among
-from fourfold.inputs.tables.measurements import read_measurements
+from fourfold.inputs.tables.measurements import note_unread, read_measurements
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, distinct_rows
 
@@ -193,9 +193,7 @@ class LogPart:
                 read = read_measurements(self.sheet.columns[name], (), self._decimal)
                 if read is None:
                     raise FourfoldError("a signal with thresholds holds numbers, not labels.")
-            if read.unread:
-                told = "%s: took %s for missing in %r."
-                progress.log.warning(told, self.sheet.origin, quoted_list(read.unread), name)
+            note_unread(self.sheet.origin, {name: read.unread})
             values = read.numbers
             rows = np.flatnonzero(kept & ~np.isnan(values))
             rows = rows[np.lexsort((values[rows], self.times.ticks[rows], sequence[rows]))]

@@ -43,7 +43,7 @@ def widened(
     sheet = end_to_end(sheets)
     with at(sheet.origin):
         tag, value = (find_column(x, sheet.columns) for x in settings.long or ())
-        time = [find_column(x, sheet.columns) for x in time if x != "none"]
+        time = [x for name in time for x in sheet.columns if name_key(x) == name_key(name)]
         time = time or _time_columns(sheet, (tag, value), settings)
         free = [x for x in sheet.columns if x not in (tag, value, *time, *sheet.added)]
         named = set(map(name_key, keep))

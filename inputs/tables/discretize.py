@@ -98,6 +98,11 @@ class AttributeSettings(Settings):
         return self.order or self.categories
 
     @property
+    def seeks_codes(self) -> bool:
+        """Whether -999 and its kin may be missing. ``missing = []`` says that they are values."""
+        return not self.listed and (bool(self.missing) or "missing" not in self.model_fields_set)
+
+    @property
     def asks_for_bins(self) -> bool:
         return any((self.cuts, self.bins, self.against, self.binning in ("quantiles", "width")))
 
@@ -168,9 +173,7 @@ def _measurements(
         return None
     if not (settings.type or settings.asks_for_bins) and has_long_codes(column):
         return None
-    none_missing = "missing" in settings.model_fields_set and not settings.missing
-    codes = not (none_missing or settings.listed)
-    return read_measurements(column, settings.missing, decimal, codes)
+    return read_measurements(column, settings.missing, decimal, settings.seeks_codes)
 
 
 def _all_numbers(labels: tuple[str, ...]) -> bool:

@@ -1,17 +1,19 @@
 """Numbers as instruments report them: among status words, detection limits and codes like -999."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.errors import quoted_list
 from fourfold.grammar.printing import number_text
 from fourfold.inputs.files.cells import NO_NUMBER, read_numbers
 from fourfold.inputs.files.columns import Column, TextColumn, from_strings
 from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.progress import log
 
 _MANY = 10
 _WORDS = r"^\D*$|^(\D*|\[.*\]\D*)\p{L}{3}|^-?1\.#"
@@ -50,6 +52,13 @@ class Measurements:
             limits |= {x: np.nextafter(x, -side * np.inf) for x in values}
             ends.append(limits[values[np.argmax(counts)]] if len(values) else side * np.inf)
         return tuple(sorted({float(min(max(limits.get(x, x), ends[0]), ends[1])) for x in cuts}))
+
+
+def note_unread(origin: str, unread: Mapping[str, Sequence[str]]) -> None:
+    """Say in one note which words and codes of which columns were taken for missing."""
+    if words := dict.fromkeys(x for own in unread.values() for x in own):
+        names = quoted_list(name for name, own in unread.items() if own)
+        log.warning("%s: took %s for missing in %s.", origin, quoted_list(words), names)
 
 
 def undecided(numbers: Floats, censored: Codes, cuts: Sequence[float]) -> Flags:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fourfold.grammar.attributes import Scale, folded
-from fourfold.grammar.errors import FourfoldError, at, quoted_list
+from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import Schema, find_column, name_key
 from fourfold.inputs.files.cells import CellError, decimal_mark, read_labels, read_numbers
 from fourfold.inputs.files.columns import Column, as_texts, concatenate
@@ -19,6 +19,7 @@ from fourfold.inputs.tables.discretize import (
     UnusableColumnError,
     discretize,
 )
+from fourfold.inputs.tables.measurements import note_unread
 from fourfold.inputs.tables.row_clues import ClueFinder, RowSettings
 from fourfold.inputs.tables.table import MAX_ROWS, Table
 from fourfold.runtime.arrays import Codes, Flags
@@ -142,9 +143,8 @@ class Pool:
                 if name_key(name) in keys:
                     raise FourfoldError(f"column {name!r} cannot be used: {reason}.") from None
                 left_out[name] = str(reason)
-        if not lenient and (unread := {name: x.unread for name, x in found.items() if x.unread}):
-            words = quoted_list(dict.fromkeys(x for own in unread.values() for x in own))
-            log.warning("%s: took %s for missing in %s.", self.origin, words, quoted_list(unread))
+        if not lenient:
+            note_unread(self.origin, {name: x.unread for name, x in found.items()})
         return found, left_out
 
     def _assembled(

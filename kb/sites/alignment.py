@@ -12,12 +12,13 @@ from pydantic import BeforeValidator, Field
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import find_column, name_key
-from fourfold.inputs.files.cells import CellError, decimal_mark, read_numbers
+from fourfold.inputs.files.cells import CellError, decimal_mark
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.layout import column_names
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.settings import Settings
 from fourfold.inputs.tables.discretize import Words
+from fourfold.inputs.tables.measurements import note_unread, read_measurements
 from fourfold.kb.sites.vocabularies import Term, read_terms
 from fourfold.runtime.arrays import Floats
 
@@ -122,14 +123,15 @@ def _aligned(sheet: Sheet, name: str, how: ColumnAlignment) -> Column:
     column = sheet.columns[name]
     if how.converts:
         try:
-            numbers = read_numbers(column, how.missing, decimal_mark(sheet.columns.values()))
+            read = read_measurements(column, how.missing, decimal_mark(sheet.columns.values()))
         except CellError as error:
             raise FourfoldError(f"{sheet.place(error.row)}, column {name!r}: {error}") from None
-        if numbers is None:
+        if read is None:
             raise FourfoldError(
                 f"{sheet.origin}: {name!r} holds labels, so it has no unit to convert."
             )
-        return how.convert(numbers)
+        note_unread(sheet.origin, {name: read.unread})
+        return how.convert(read.numbers)
     labels = {**how.categories, **dict.fromkeys(map(label_key, how.missing), "")}
     if not labels:
         return column

@@ -19,11 +19,12 @@ from fourfold.inputs.files.cells import (
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.tables.discretize import AttributeSettings
+from fourfold.inputs.tables.measurements import note_unread, read_measurements
 from fourfold.runtime.arrays import Flags, Floats
 
 
 class NewRows:
-    """Rows to classify. Nothing is guessed from them, so one reads as it would among thousands."""
+    """Rows to classify. No type or bin is guessed from them, so one reads as thousands do."""
 
     def __init__(self, sheet: Sheet, settings: Mapping[str, AttributeSettings]) -> None:
         self._sheet, self._decimal = sheet, decimal_mark(sheet.columns.values())
@@ -38,15 +39,18 @@ class NewRows:
 
     def numbers(self, name: str) -> Floats:
         with self._column(name) as (column, own):
-            numbers = read_numbers(column, own.missing, own.decimal or self._decimal)
-            if numbers is None:
+            read = read_measurements(
+                column, own.missing, own.decimal or self._decimal, own.seeks_codes
+            )
+            if read is None:
                 cells = as_texts(column)
                 labels = (i for i, x in enumerate(cells.codes) if _is_label(cells, x, own))
                 row = next(labels, int(np.argmax(cells.codes >= 0)))
                 text = cells.texts[int(cells.codes[row])]
                 raise CellError(row, f"the patterns need numbers here, but {text!r} is none.")
-        self._read[name] = numbers
-        return numbers
+        note_unread(self._sheet.origin, {name: read.unread})
+        self._read[name] = read.numbers
+        return read.numbers
 
     def labels(self, name: str, known: Sequence[str]) -> LabelColumn:
         """A column's labels, in the spelling of the known ones where they mean the same."""
