@@ -52,7 +52,10 @@ def wilson(rate: float, size: float) -> tuple[float, float]:
 
 
 def _effective_size(moments: Track, hits: Flags, gap: int) -> float:
-    """What some trials are worth, given that those of a burst, a sequence or a spell are alike."""
+    """What some trials are worth for foretelling the rate of a later stretch of their length.
+
+    Those of a burst, a sequence or a spell are alike. The later stretch varies as much again.
+    """
     if not len(moments):
         return 0.0
     bursts = np.cumsum(moments.gaps()[:-1] > gap) - 1
@@ -62,7 +65,7 @@ def _effective_size(moments: Track, hits: Flags, gap: int) -> float:
         count, sums = len(np.unique(clusters)), np.bincount(clusters, hits - rate)
         if count > 1 and (variance := float(sums @ sums) * count / (count - 1)) > 1e-9:
             worth = min(worth, rate * (1 - rate) * len(hits) ** 2 / variance)
-    return worth
+    return worth / 2
 
 
 def _first_lead(
