@@ -107,6 +107,16 @@ def floods(random):
     return frame(times)
 
 
+def chattering_floods(random):
+    """Each class joins three in ten of the upsets, and then chatters at its own pace."""
+    upsets, times = random.uniform(0, YEAR, 150), []
+    for n in _sizes(random):
+        own = upsets[random.random(150) < 0.3]
+        flooded = _chattering(random, own + random.uniform(0, 600, len(own)))
+        times.append(np.append(random.uniform(0, YEAR, n // 2), flooded))
+    return frame(times)
+
+
 def daily_and_weekly(random):
     """Nights and weekends are quiet, and each class has its own hour."""
     times = []
@@ -133,6 +143,13 @@ def shared_drift(random):
 def own_drift(random):
     walks = random.normal(size=(CLASSES, 364)).cumsum(1)
     return frame([_at_rate(random, np.exp(1.5 * x / x.std()), DAY)[0] for x in walks])
+
+
+def own_lives(random):
+    """Each class occurs for some weeks only."""
+    lives = random.uniform(5 * DAY, 100 * DAY, CLASSES)
+    sizes = zip(lives, _sizes(random), strict=True)
+    return frame([random.uniform(0, YEAR) + random.uniform(0, x, n) for x, n in sizes])
 
 
 def devices(random):
@@ -177,10 +194,12 @@ NULLS = [
     shutdowns_of_three,
     timers_with_shutdowns,
     floods,
+    chattering_floods,
     daily_and_weekly,
     weekly_jobs,
     shared_drift,
     own_drift,
+    own_lives,
     devices,
     ageing_fleet,
     chatter,

@@ -61,6 +61,8 @@ def init(
         raise unknown("kind of file", kind, _KINDS)
     if each is not None and each not in ROLES:
         raise unknown("role of a file", each, ROLES)
+    if options.get("join") or options.get("key"):
+        raise FourfoldError("init finds what to join by itself. Name that table among the files.")
     given = log_settings(**options)
     shape = {"long": long, "item_column": item_column}
     reading = table_settings(given.model_dump(exclude_defaults=True) | shape)

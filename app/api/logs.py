@@ -8,6 +8,7 @@ from typing import TypedDict, Unpack
 from fourfold.api.inputs import File, KnowledgeSource, given, read_knowledge, site_name
 from fourfold.grammar.errors import at, require_known
 from fourfold.grammar.formulas import LeadsTo
+from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources, read_log_or_empty
@@ -48,13 +49,15 @@ class LogOptions(TypedDict, total=False):
     sheet: str | None
     header: Columns
     encoding: str | None
+    join: "Source | Sequence[Source] | None"
+    key: Columns
     settings: File | None
     """A TOML file, such as a study, whose ``[logs]`` table gives what the others leave out."""
 
 
 def log_settings(**options: Unpack[LogOptions]) -> LogSettings:
     require_known("argument", options, LogOptions.__optional_keys__)
-    own = given(**options)
+    own = {x: y for x, y in given(**options).items() if x not in ("join", "key")}
     base = LogSettings()
     if path := own.pop("settings", None):
         table = read_toml(Path(path))
@@ -63,13 +66,22 @@ def log_settings(**options: Unpack[LogOptions]) -> LogSettings:
     return base.under(LogSettings.check(own))
 
 
+def joins(options: LogOptions) -> tuple[list[Sheet], list[str]]:
+    """The tables of devices or cases that are joined to a log's rows, and their key."""
+    tables, key = options.get("join"), options.get("key") or ()
+    tables = tables if isinstance(tables, list | tuple) else [] if tables is None else [tables]
+    return list(map(read_sheet, tables)), [key] if isinstance(key, str) else list(key)
+
+
 def read_log_site(
     source: "Sources | Log", knowledge: KnowledgeSource = None, /, **options: Unpack[LogOptions]
 ) -> Site:
     """One log with the ``X ⇝ Y`` items of some knowledge. An empty file gives an empty log."""
     settings = log_settings(**options)
     links = [x for x in read_knowledge(knowledge).items if isinstance(x.formula, LeadsTo)]
-    log = source if isinstance(source, Log) else read_log_or_empty(source, settings)
+    log = (
+        source if isinstance(source, Log) else read_log_or_empty(source, settings, *joins(options))
+    )
     warn_of_unknown_names(links, [log])
     first = source[0] if isinstance(source, list | tuple) else source
     name = site_name(first if isinstance(first, str | os.PathLike) else "", "log")

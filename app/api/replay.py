@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.api.listing import Listing
-from fourfold.api.logs import LogOptions, log_settings, read_log_site
+from fourfold.api.logs import LogOptions, joins, log_settings, read_log_site
 from fourfold.api.signatures import readable
 from fourfold.api.warners import Choice, warners
 from fourfold.grammar.attributes import folded
@@ -177,7 +177,7 @@ class Following:
         self._gate = WarningGate(choice.budget, DAY * TICKS)
         self._raised: set[tuple[int, str, int]] = set()
         divided = (report.data_set.sequences or 1) > 1
-        self._logs = read_stream(text, log_settings(**options), divided)
+        self._logs = read_stream(text, log_settings(**options), divided, *joins(options))
         self._counts: Counter[str] = Counter()
         self._by_chance = 0.0
 

@@ -116,9 +116,12 @@ _TABLE_OPTIONS = {
     "grid": _option(str, "--grid", "TIME", "With --long, the time between rows, such as 10min."),
     "baskets": Baskets,
     "item_column": Item,
+}
+_JOIN_OPTIONS = {
     "join": _option(list[Path], "--join", "FILE", "A table of devices or cases, joined by key."),
     "key": _option(list[str], "--key", "COLUMN", "That key. Give it twice if its names differ."),
 }
+_TABLE_OPTIONS |= _JOIN_OPTIONS
 
 
 def with_options(command: Command, options: Mapping[str, Any]) -> Command:
@@ -155,13 +158,16 @@ def reads_log(command: Command) -> Command:
     def with_thresholds(threshold: list[str] | None = None, **given: Any) -> None:
         command(**given, **({"thresholds": _thresholds(threshold)} if threshold else {}))
 
-    return with_options(with_thresholds, _LOG_OPTIONS)
+    return with_options(with_thresholds, _LOG_OPTIONS | _JOIN_OPTIONS)
 
 
 def reads_table_or_log(command: Command) -> Command:
     """A command with the options of both."""
     return reads_log(
-        with_options(command, {x: y for x, y in _TABLE_OPTIONS.items() if x not in _LOG_OPTIONS})
+        with_options(
+            command,
+            {x: y for x, y in _TABLE_OPTIONS.items() if x not in _LOG_OPTIONS | _JOIN_OPTIONS},
+        )
     )
 
 

@@ -78,7 +78,9 @@ def read_details(parts: Sequence[PartRows], classes: LabelColumn) -> Details:
     columns = {x: _joined(parts, x) for x in dict.fromkeys(names)}
     if not parts[0].part.piecemeal:
         columns = {name: x for name, x in columns.items() if name in named.values() or _varies(x)}
-    texts = [_joined(parts, named[x]) for x in ("description", "category") if x in named]
+    texts: dict[str, LabelColumn] = {
+        x: _joined(parts, named[x]) for x in ("description", "category") if x in named
+    }
     return Details(
         None if all(x is None for x in lengths) else np.concatenate(known),
         columns,
@@ -152,22 +154,23 @@ def _joined(parts: Sequence[PartRows], name: str) -> LabelColumn:
     return LabelColumn(found.labels, found.codes.astype(np.min_scalar_type(-len(found.labels) - 1)))
 
 
-def _descriptions(classes: LabelColumn, columns: Sequence[LabelColumn]) -> Mapping[str, str]:
+def _descriptions(classes: LabelColumn, columns: Mapping[str, LabelColumn]) -> Mapping[str, str]:
     """Each class's usual text in the first column that has one for it.
 
-    A column with one text for most classes is the last resort. A class of several words has none.
+    A description that most classes share says nothing. A category is said of codes only.
     """
     found: dict[str, str] = {}
-    for column in columns:
+    for role, column in columns.items():
         pairs = pl.DataFrame({"code": classes.codes, "text": column.codes}).group_by(pl.all()).len()
         usual = pairs.filter(
             pl.col("text") >= 0, pl.col("len") > 0.8 * pl.col("len").sum().over("code")
         )
         telling = usual.filter(pl.len().over("text") <= max(2, len(usual) / 2))
-        if len(telling) < len(usual) and (column is not columns[-1] or not len(telling)):
+        if len(telling) < len(usual) and (role != "category" or not len(telling)):
             continue
         for code, text, _ in usual.sort("code").iter_rows():
             name, words = classes.labels[code], column.labels[text]
-            if " " not in name and name.casefold() != words.casefold():
+            is_code = role == "description" or any(map(str.isdigit, name))
+            if is_code and " " not in name and name.casefold() != words.casefold():
                 found.setdefault(name, words)
     return found

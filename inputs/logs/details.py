@@ -85,6 +85,8 @@ def group_words(name: str) -> str:
     """A group in words: ``kind=fault*`` is "any fault", and ``trip=yes`` is "any trip"."""
     column, _, forms = name.partition("=")
     values = [x.strip().strip("*") for x in forms.split("|")]
+    if folded(column) == "file":
+        return f"any event of {' or '.join(values)}"
     if all(folded(x) in _YES for x in values):
         return f"any {column}"
     return f"any {column + ' ' if forms[:1].isdigit() else ''}{' or '.join(values)}"

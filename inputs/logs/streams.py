@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -24,7 +24,13 @@ ORIGIN = "standard input"
 _LONGEST_ROW = 2**20
 
 
-def read_stream(pieces: Iterable[str], settings: LogSettings, divided: bool) -> Iterator[Log]:
+def read_stream(
+    pieces: Iterable[str],
+    settings: LogSettings,
+    divided: bool,
+    lookups: Sequence[Sheet] = (),
+    key: Sequence[str] = (),
+) -> Iterator[Log]:
     """A log for each piece that completes some rows. ``divided`` is whether to expect sequences.
 
     One row says little, so the columns of sequences and states are guessed by name alone.
@@ -35,7 +41,7 @@ def read_stream(pieces: Iterable[str], settings: LogSettings, divided: bool) -> 
     for sheet in _sheets(pieces, list(settings.header)):
         if first:
             settings = guess_from_column_names(sheet, settings, divided)
-        reader = LogReader(sheet, settings, piecemeal=True)
+        reader = LogReader(sheet, settings, piecemeal=True, lookups=lookups, key=key)
         found, settings, first = reader.log(), reader.settings, False
         if not settings.date_order and len(orders := _fitting_date_orders(sheet, settings)) == 1:
             settings = settings.model_copy(update={"date_order": orders[0]})

@@ -4,6 +4,7 @@ Two classes then meet often, though they have no more to do with each other than
 copies of a trial are onsets of other classes, at moments that are as crowded as its own.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from fourfold.miners.chance.tracks import Track, Tracks
 from fourfold.runtime.arrays import Counts, Flags
 from fourfold.runtime.jit import kernel
 
-FEWEST_CLASSES = 8
+FEWEST_CLASSES = 6
 """With fewer, a flood cannot be told from an episode."""
 
 _WIDER = (1, 4, 16, 64)
@@ -25,7 +26,7 @@ _NEAREST = 300
 
 
 class Crowds:
-    """Copies at crowded moments, for episodes of two classes in one window."""
+    """Copies at crowded moments, for pairs of classes in one window."""
 
     def __init__(self, tracks: Tracks, window: int) -> None:
         log, self._tracks, self._window = tracks.log, tracks, window
@@ -80,18 +81,16 @@ class Crowds:
         return near, partners
 
 
-def is_crowded(tracks: Tracks, windows: list[int]) -> bool:
+def is_crowded(tracks: Tracks, windows: Iterable[int]) -> bool:
     """Whether in some window most classes meet most others more often than shifted copies do."""
-    log = tracks.log
-    classes = np.flatnonzero(log.counts >= 20)
-    if len(classes) < FEWEST_CLASSES:
-        return False
-    classes = classes[:: 1 + len(classes) // 24].tolist()
-    for window in windows:
+    frequent = np.flatnonzero(tracks.log.counts >= 20)
+    classes = frequent[:: 1 + len(frequent) // 20].tolist()
+    for window in windows if len(classes) >= FEWEST_CLASSES else ():
         leads = np.array([_leads(tracks, x, classes, window) for x in classes])
         # Leaving out each class's few partners leaves what it shares with all.
         rest = np.sort(leads, axis=1)[:, : 2 * leads.shape[1] // 3]
-        if np.median(rest.mean(axis=1)) > 0.1:
+        involved = np.count_nonzero(rest.mean(axis=1) > 0.1)
+        if involved >= FEWEST_CLASSES and involved > 2 * len(classes) / 3:
             return True
     return False
 

@@ -1,5 +1,6 @@
 """Relations and signatures by any of the methods."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import log as ln
@@ -200,23 +201,29 @@ def _signatures(
 def redundant_paths(found: Mapping[Path, Signature]) -> set[Path]:
     """The chains that say no more than another signature does.
 
-    That is one of its shorter ends, its own two classes in any order, or itself under a condition.
+    That is one of its shorter ends; or a pair or a condition that has its classes, catches nearly
+    as much, and warns at least half as early.
     """
-    scores = {path: x.score for path, x in found.items()}
-    sharper: dict[tuple[frozenset[str], str], int] = {}
-    for (link, *_), score in scores.items():
-        if link.condition or link.partners:
-            key = frozenset(link.sources), link.target
-            sharper[key] = max(sharper.get(key, 0), score.covered)
+    scores, sharper = {path: x.score for path, x in found.items()}, defaultdict(list)
+    for path in (x for x in found if x[0].partners or x[0].condition):
+        sharper[path[0].target].append(path)
 
-    def is_covered(path: Path) -> bool:
-        key = frozenset(name for x in path for name in x.sources), path[-1].target
-        if path[0].partners:
-            return not path[0].condition and key in conditional
-        return not path[0].condition and sharper.get(key, 0) >= 0.9 * scores[path].covered
+    def is_outdone(path: Path, other: Path) -> bool:
+        own, theirs, names = scores[path], scores[other], {y for x in path for y in x.sources}
+        return (
+            other != path
+            and names <= set(other[0].sources)
+            and (other[0].condition is not None or path[0].condition is None)
+            and theirs.covered >= 0.9 * own.covered
+            and 2 * (theirs.lead_time or 0) >= (own.lead_time or 0)
+        )
 
-    conditional = {(frozenset(x[0].sources), x[0].target) for x in scores if x[0].condition}
-    return {x for x in found if is_covered(x) or _is_no_better_than_its_end(x, scores)}
+    return {
+        x
+        for x in found
+        if any(is_outdone(x, y) for y in sharper[x[-1].target])
+        or _is_no_better_than_its_end(x, scores)
+    }
 
 
 def _is_no_better_than_its_end(path: Path, scores: Mapping[Path, Score]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from math import ceil, floor, inf, log, log10, sqrt
 from threading import Event
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.chance.copies import Chance, Trials
+from fourfold.miners.chance.crowds import Crowds, is_crowded
 from fourfold.miners.chance.tracks import Track, Tracks
 from fourfold.miners.signatures.direct import direct_sources
 from fourfold.miners.signatures.model import Relation, TimedLink
@@ -22,6 +24,8 @@ from fourfold.runtime.threads import in_threads
 
 _REACH = 4
 """How many tested windows a fitted one may extend to."""
+_FEWEST_WINDOWS = 10
+"""A late test's source must occur in so many. Else it only says that one life follows another."""
 
 
 class _PairTest(NamedTuple):
@@ -55,7 +59,8 @@ class RelationFinder:
 
     def __init__(self, tracks: Tracks, threads: int | None = None) -> None:
         self._tracks, self._screen, self._threads = tracks, Screen(tracks), threads
-        self._chance = Chance(tracks)
+        self._chance, self._crowds = Chance(tracks), lru_cache(4)(self._crowds_within)
+        self._is_crowded = cache(lambda window: is_crowded(tracks, [window]))
 
     def into(self, targets: Sequence[int]) -> list[Relation]:
         """The significant relations into some classes, with their windows fitted."""
@@ -115,6 +120,10 @@ class RelationFinder:
         log_p, chance = luck.log_p(hits, len(firsts)), (luck.hits + 0.5) / (luck.copies + 1)
         return test._replace(log_p=log_p, chance=chance, earlier_log_p=test.log_p)
 
+    def _crowds_within(self, window: int) -> Crowds | None:
+        """In a flood of all classes, one that chatters for longer seems to follow the others."""
+        return Crowds(self._tracks, window) if self._is_crowded(window) else None
+
     def _relation(self, test: _PairTest) -> Relation | None:
         """The relation, fitted around the window in which its order is clearest.
 
@@ -122,6 +131,9 @@ class RelationFinder:
         """
         tracks, names = self._tracks, self._tracks.log.classes
         firsts, target = self._burst_starts(test), tracks[test.target]
+        windows = Track(firsts.sequence, firsts.ticks // test.window).gaps()[:-1]
+        if test.start and np.count_nonzero(windows) < _FEWEST_WINDOWS:
+            return None
         skipped = test.start // 2
         delays = target.delay_after(firsts, skipped + 1) - skipped
         rate = -log(1 - test.chance) / (test.window - test.start)
@@ -139,6 +151,9 @@ class RelationFinder:
             np.mean(target.within(events, low, high) > 0)
             <= luck_of(self._chance, events, link).rate
         ):
+            return None
+        crowds = self._crowds(test.window)
+        if crowds and crowds.log_p(test.source, test.target, 1)[0] > log(ALPHA):
             return None
         share = hits / len(firsts)
         return Relation(

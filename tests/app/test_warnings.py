@@ -174,3 +174,14 @@ def test_long_names_keep_what_tells_them_apart():
     labels = distinct_labels(dict(zip(names, names, strict=True)))
     assert len(set(labels.values())) == len(names)
     assert "12 of" in labels[names[2]]
+
+
+def test_a_table_of_devices_gives_the_condition(tmp_path):
+    log = fleet(0)
+    machines, log = log.select("machine", "model").unique(), log.drop("model", "age")
+    found = fourfold.signatures(log, target="trip", join=machines)
+    assert found[0]["condition"] == "model(m1)"
+    found.report(tmp_path / "site")
+    warned = fourfold.predict(tmp_path / "site", log, join=machines).to_polars()["sequence"]
+    followed = fourfold.follow(tmp_path / "site", [log.sort("time").write_csv()], join=machines)
+    assert set(warned) == {x["sequence"] for x in followed} == set(map(str, range(1, 20, 3)))
