@@ -38,7 +38,7 @@ def figures(console: Console, period: float, bad_actors: int, has_clears: bool) 
         Figure("Peak rate", f"{peak:,} {each}", f"at most {10 * scale:.3g}", peak <= 10 * scale),
         Figure(
             "Time in flood",
-            f"{fine_percent(flooded)}, in {pluralize(x.floods or 0, 'flood')}",
+            f"{fine_percent(flooded)}, in {pluralize(x.floods, 'flood')}" if x.floods else "none",
             "under 1%",
             flooded < 0.01,
         ),
@@ -60,7 +60,12 @@ def figures(console: Console, period: float, bad_actors: int, has_clears: bool) 
         ),
         load[3],
         *clearing,
-        Figure("Duplicates", pluralize(x.duplicates, "alarm"), "none", not x.duplicates),
+        Figure(
+            "Duplicates",
+            pluralize(x.duplicates, "alarm") if x.duplicates else "none",
+            "none",
+            not x.duplicates,
+        ),
         _priorities(x),
     ]
 

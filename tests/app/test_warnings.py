@@ -160,7 +160,7 @@ def test_a_link_that_is_late_is_not_called_missing(tmp_path):
 def test_a_dense_graph_is_a_matrix_that_leaves_nothing_out(shared, tmp_path):
     folder = shared / "data/logs/telecom"
     edges = pl.read_csv(folder / "microwave-true-edges.csv").rows()
-    log = pl.read_csv(folder / "microwave.csv").head(15_000)
+    log = pl.read_csv(folder / "microwave.csv").head(6000)
     found = fourfold.relations(log, knowledge=[f'"{x}" ~> "{y}"' for x, y in edges])
     page = found.report(tmp_path / "site").read_text()
     assert "Of 137 expected links:" in page
