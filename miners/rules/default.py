@@ -38,7 +38,11 @@ _PER_GAIN = round(1 / GAIN)
 
 def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attribute]:
     """The attributes to try where the user lists none, or only names them."""
-    offered = [table.schema[name] for name in columns] or list(table.schema)
+    offered = [table.schema[name] for name in columns] or table.described(0)
+    if not columns and len(offered) < len(table.schema):
+        notes.warning(
+            "Tried only the %d commonest items. A question can name others.", len(offered)
+        )
     for attribute in offered:
         if attribute.size > MAX_CATEGORIES:
             notes.warning(
