@@ -95,6 +95,7 @@ class FormulaRecords:
         self.attribute = cache(self._attribute)
         self.cedent = cache(self._cedent)
         self.rule_of = cache(self._rule_of)
+        self.influence = cache(self._influence)
 
     def pattern(self, formula: f.Formula) -> Pattern:
         """A formula's pattern, without the thresholds, bands and windows that are a finding's."""
@@ -117,7 +118,7 @@ class FormulaRecords:
         condition = self.cedent(rule.condition) if rule.condition else None
         return self.rule_of(self.cedent(rule.antecedent), self.cedent(rule.succedent), condition)
 
-    def influence(self, item: f.Influence) -> InfluencePattern:
+    def _influence(self, item: f.Influence) -> InfluencePattern:
         cause, effect = (
             self.attribute(side) if isinstance(side, str) else self.cedent(side)
             for side in (item.cause, item.effect)

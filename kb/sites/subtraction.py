@@ -47,6 +47,8 @@ class Ledger:
         self.told = list(told)
         self._rows, self._least = _RowSets(table), least
         self._views = (False, True) if least > 1 and table.standstill else (False,)
+        self._succedents: set[frozenset[str]] = set()
+        self._told_entries: dict[_GridKey, set[int]] = {}
         self._numbers: dict[Boolean, int] = {}
         self._opposites: set[tuple[int, ...]] = set()
         self._sole_attribute: dict[int, str] = {}
@@ -58,9 +60,11 @@ class Ledger:
         admitted = np.ones(len(candidates), np.bool_)
         if self._least <= 1 or not any(candidates):
             return admitted
-        everything = [self.told, *candidates]
-        succedents = {self._names(x.succedent) for own in everything for x in own}
-        told, *wanted = (self._entries(x, succedents) for x in everything)
+        succedents = {self._names(x.succedent) for own in candidates for x in own}
+        if not succedents <= self._succedents:
+            self._succedents |= succedents | {self._names(x.succedent) for x in self.told}
+            self._told_entries = self._entries(self.told)
+        told, wanted = self._told_entries, list(map(self._entries, candidates))
         grids = self._grids(told, wanted)
         for i, (splits, entries) in enumerate(zip(candidates, wanted, strict=True)):
             tried = {x: grids[x].with_groups(y) for x, y in entries.items() if x in grids}
@@ -70,15 +74,15 @@ class Ledger:
             if admitted[i]:
                 grids |= tried
                 self.told += splits
+                for key, numbers in entries.items():
+                    told[key] |= numbers
         return admitted
 
     def _has_a_small_side(self, succedent: Boolean | str) -> bool:
         sides = () if isinstance(succedent, str) else self._rows.of(succedent)
         return any(0 < self._rows.size(x) < self._least for x in sides)
 
-    def _entries(
-        self, splits: Iterable[Split], succedents: set[frozenset[str]]
-    ) -> dict[_GridKey, set[int]]:
+    def _entries(self, splits: Iterable[Split]) -> dict[_GridKey, set[int]]:
         """By grid, the numbers of the groups that some splits speak of.
 
         A table can be read down its columns too, where its antecedent is another's succedent.
@@ -86,12 +90,16 @@ class Ledger:
         found = defaultdict(set)
         for group, succedent, condition, both_sides in splits:
             readings = [(group, succedent)]
-            if both_sides and not isinstance(succedent, str) and self._names(group) in succedents:
+            if (
+                both_sides
+                and not isinstance(succedent, str)
+                and self._names(group) in self._succedents
+            ):
                 readings.append((succedent, group))
             for x, y in readings:
-                for attributes, numbers in self._parts(x, condition, both_sides):
-                    for view in self._views:
-                        found[_GridKey(self._names(y), view, attributes)].update(numbers)
+                names, parts = self._names(y), self._parts(x, condition, both_sides)
+                for (attributes, numbers), view in product(parts, self._views):
+                    found[_GridKey(names, view, attributes)].update(numbers)
         return found
 
     def _parts_of(
