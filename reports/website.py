@@ -34,6 +34,7 @@ from fourfold.reports.overview import Overview
 from fourfold.reports.pages import render
 from fourfold.reports.query_page import deflate, query_files
 from fourfold.reports.summary import Summary, summarise
+from fourfold.runtime.memory import free_recent_cycles
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ def _packed(published: Iterable[tuple[Report, bytes]]) -> list[tuple[Report, _Pa
 
 
 def _local_page(report: Report, summary: Summary, alone: bool, is_copy: bool) -> bytes:
+    free_recent_cycles()
     if is_copy:  # A copy comes without the lists that lie beside the original.
         report = replace(report, answers=tuple(replace(x, whole_list=None) for x in report.answers))
     return render("local.html", report=report, summary=summary, alone=alone)

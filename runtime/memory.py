@@ -22,3 +22,8 @@ def collect_cycles_rarely() -> None:
     """Tune the cycle collector for a process that is ours alone, and spare it the work at exit."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def free_recent_cycles() -> None:
+    """Free what one step of a long loop has left in cycles, without a look at older objects."""
+    gc.collect(0)

@@ -4,6 +4,8 @@ That is a frame with a row for each finding, and these columns:
 
 - ``effect`` and ``error``: a log odds ratio with its standard error, or null.
 - ``design_effect``: the error allows for it already, and tables are divided by it when pooled.
+- ``rate``: the log odds of a hit, where the effect is against a chance that each site estimates in
+  its own way. Sites differ only as far as their rates do too.
 - ``a`` to ``d``: the four-fold table, where there is one. Tables are pooled by Mantel-Haenszel.
 - ``pooled_as``: sites are pooled only if they all have the same text here, and not null.
 """
@@ -23,7 +25,17 @@ def log_odds_ratio(*table: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     return (a * d / (b * c)).log(), (1 / a + 1 / b + 1 / c + 1 / d).sqrt()
 
 
-def effects(frame: pl.DataFrame, effect: pl.Expr, error: pl.Expr, where: pl.Expr) -> pl.DataFrame:
+def log_odds(hits: pl.Expr, trials: pl.Expr) -> pl.Expr:
+    return ((hits + 0.5) / (trials - hits + 0.5)).log()
+
+
+def effects(
+    frame: pl.DataFrame,
+    effect: pl.Expr,
+    error: pl.Expr,
+    where: pl.Expr,
+    rate: pl.Expr | None = None,
+) -> pl.DataFrame:
     """The frame of effects, which are null outside ``where``. It takes any table from ``frame``."""
     factor = pl.col("design_effect").fill_null(1.0) if "design_effect" in frame else pl.lit(1.0)
     return frame.with_columns(
@@ -31,8 +43,9 @@ def effects(frame: pl.DataFrame, effect: pl.Expr, error: pl.Expr, where: pl.Expr
         effect=pl.when(where).then(effect),
         error=pl.when(where).then(error * factor.sqrt()),
         design_effect=factor,
+        rate=pl.lit(None, pl.Float64) if rate is None else rate,
         pooled_as=pl.lit(""),
-    ).select("effect", "error", *"abcd", "design_effect", "pooled_as")
+    ).select("effect", "error", "rate", *"abcd", "design_effect", "pooled_as")
 
 
 def four_fold_effect(findings: FindingTable[Any]) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from fourfold.kb.sites.matching import Topic
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -61,8 +62,8 @@ class Likeness:
 
     def __init__(self, topics: Sequence[Topic], sites: int) -> None:
         self._sites, self._lines = sites, [(x, line) for x in topics for line in x.panel]
-        blocks = [np.empty((2, sites, 0)), *map(_effects, topics)]
-        self._effects, errors = np.concatenate(blocks, axis=2)
+        blocks = [np.empty((3, sites, 0)), *map(_effects, topics)]
+        self._effects, errors, self._rates = np.concatenate(blocks, axis=2)
         self._variances = errors**2
         owner = np.repeat(np.arange(len(topics)), [len(x.panel) for x in topics])
         self._columns = {x: np.flatnonzero(owner == i) for i, x in enumerate(topics)}
@@ -129,7 +130,8 @@ class Likeness:
         if self._sites < 3 or not len(usable):
             return {}
         effects, variances = self._effects[:, usable], self._variances[:, usable]
-        sites, gaps = (~np.isnan(effects)).sum(axis=0), np.abs(effects - np.nanmedian(effects, 0))
+        sites, rates = (~np.isnan(effects)).sum(axis=0), self._rates[:, usable]
+        gaps = _gaps(*(x - np.nanmedian(x, axis=0) for x in (effects, rates)))
         usual = np.nanmedian(variances, axis=0)
         between = np.maximum((1.4826 * np.nanmedian(gaps, axis=0)) ** 2 - usual, 0)
         # The median and the spread are estimates too, and rough ones where sites are few.
@@ -178,12 +180,12 @@ class Likeness:
     def _on(self, columns: Codes) -> _Pairs:
         effects, variances = self._effects[:, columns], self._variances[:, columns]
         variances = np.where(np.isnan(effects + variances), np.inf, variances)
-        effects, found = np.nan_to_num(effects), np.zeros((3, self._sites, self._sites))
+        effects, rates = np.nan_to_num(effects), np.nan_to_num(self._rates[:, columns])
+        found, has_rates = np.zeros((3, self._sites, self._sites)), (effects != rates).any()
         for i in range(self._sites - 1 if len(columns) else 0):
-            gaps, weights = (
-                (effects[i] - effects[i + 1 :]) ** 2,
-                1 / (variances[i] + variances[i + 1 :]),
-            )
+            gaps = effects[i] - effects[i + 1 :]
+            gaps = (_gaps(gaps, rates[i] - rates[i + 1 :]) if has_rates else gaps) ** 2
+            weights = 1 / (variances[i] + variances[i + 1 :])
             patterns, scores = np.count_nonzero(weights, axis=1), gaps * weights
             excess = (scores.sum(axis=1) - patterns) / np.maximum(weights.sum(axis=1), 1e-300)
             clearest = np.sqrt((scores * (gaps >= _WORTH_TELLING**2)).max(axis=1))
@@ -206,7 +208,7 @@ class Likeness:
         return found
 
     def _apart(self, one: int, other: int, columns: Codes) -> list[str]:
-        gaps = np.abs(self._effects[one, columns] - self._effects[other, columns])
+        gaps = _gaps(*(x[one, columns] - x[other, columns] for x in (self._effects, self._rates)))
         scores = gaps / np.sqrt(self._variances[one, columns] + self._variances[other, columns])
         critical = _critical(int(np.isfinite(scores).sum()) * comb(self._sites, 2))
         return self._clearest(np.where(gaps >= _WORTH_TELLING, scores, 0), columns, critical - 1e-9)
@@ -223,16 +225,23 @@ class Likeness:
         return list(chosen.values())
 
 
+def _gaps(effects: Floats, rates: Floats) -> Floats:
+    """The size of differences in effect, as far as the differences in rate bear them out."""
+    return np.asarray(np.minimum(np.abs(effects), np.abs(rates)) * (effects * rates > 0))
+
+
 def _critical(tests: float) -> float:
     return -NormalDist().inv_cdf(_LEVEL / (2 * max(tests, 1)))
 
 
 def _effects(topic: Topic) -> Floats:
-    """The effects and their errors by site and pattern of the panel, or NaN where there is none."""
+    """The effects, errors and rates by site and pattern of the panel, with NaN for none."""
     column = np.full(len(topic), -1)
     column[topic.panel] = np.arange(len(topic.panel))
     cells = topic.counted.filter(column[topic.counted["line"].to_numpy()] >= 0)
-    matrix = np.full((2, topic.sites, len(topic.panel)), np.nan)
+    matrix = np.full((3, topic.sites, len(topic.panel)), np.nan)
     places = cells["site"].to_numpy(), column[cells["line"].to_numpy()]
-    matrix[:, places[0], places[1]] = cells["effect", "error"].to_numpy().T
+    matrix[:, places[0], places[1]] = (
+        cells.select("effect", "error", pl.coalesce("rate", "effect").alias("rate")).to_numpy().T
+    )
     return matrix

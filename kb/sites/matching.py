@@ -98,7 +98,7 @@ class Topic:
             return found.unique(_PLACE, keep="first", maintain_order=True)
         found = found.with_columns(
             pl.col(*_JUDGED).drop_nulls().first().over(_PLACE),
-            pl.when("alike").then(pl.col("effect", "error", "pooled_as")),
+            pl.when("alike").then(pl.col("effect", "error", "rate", "pooled_as")),
         )
         found = found.sort(~IS_COUNTED, ~pl.col("alike"), maintain_order=True)
         return found.unique(_PLACE, keep="first", maintain_order=True)

@@ -58,9 +58,17 @@ def inverse_variance(effects: pl.DataFrame) -> pl.DataFrame:
     effects = effects.drop_nulls("effect").filter(pl.len().over("line") > 1)
     effect, weight = pl.col("effect"), pl.col("error") ** -2
     total = weight.sum().over("line")
-    mean = (effect * weight).sum().over("line") / total
+
+    def mean(x: pl.Expr) -> pl.Expr:
+        return (x * weight).sum().over("line") / total
+
+    # Sites' chances may differ where their rates do not, and the test then goes by the rates.
+    own, of_rates = ((x - mean(x)) ** 2 * weight for x in (effect, pl.coalesce("rate", "effect")))
+    statistic = (
+        pl.when(own.sum().over("line") <= of_rates.sum().over("line")).then(own).otherwise(of_rates)
+    )
     terms = effects.select(
-        "line", effect=mean, variance=weight / total**2, statistic=(effect - mean) ** 2 * weight
+        "line", effect=mean(effect), variance=weight / total**2, statistic=statistic
     )
     return _summed(terms, "inverse variance")
 

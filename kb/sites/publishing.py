@@ -31,6 +31,7 @@ from fourfold.ontology.records import Answer, Report
 from fourfold.ontology.vocabulary import FORMAT_VERSION, UNNAMED
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
+from fourfold.runtime.memory import free_recent_cycles
 from fourfold.runtime.result_cache import fingerprint
 from fourfold.runtime.runner import Runner
 
@@ -154,6 +155,7 @@ def publish_study(
                     metadata, x, formulas=formulas, studied=studied, given=earlier, room=room
                 )
             )
+            free_recent_cycles()
             advance(1)
     if len(own) < 2:
         return own
@@ -164,6 +166,7 @@ def publish_study(
             own[i] = _with_counts(
                 one, panels, formulas_of(one.own.site.table.schema), identities, key
             )
+            free_recent_cycles()
             advance(1)
     return own
 

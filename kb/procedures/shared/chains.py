@@ -15,7 +15,7 @@ from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge import event_links
 from fourfold.kb.procedures.base import Exposure, Findings, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.effects import effects, log_odds_ratio
+from fourfold.kb.procedures.effects import effects, log_odds, log_odds_ratio
 from fourfold.kb.procedures.shared.cases import with_design_effects
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
@@ -196,7 +196,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         hits, made = pl.col("hits"), pl.col("predictions")
         lucky = pl.col("chance") * (6 * made)
         ratio = log_odds_ratio(hits, made - hits, lucky, 6 * made - lucky)
-        return effects(findings.frame, *ratio, made > 0)
+        return effects(findings.frame, *ratio, made > 0, log_odds(hits, made))
 
 
 def _with_cases(findings: Findings, log: Log) -> Findings:

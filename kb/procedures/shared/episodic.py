@@ -14,7 +14,7 @@ from fourfold.kb.knowledge.episode_rules import retest_findings
 from fourfold.kb.procedures import base
 from fourfold.kb.procedures.base import Exposure, Findings, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.effects import effects, log_odds_ratio
+from fourfold.kb.procedures.effects import effects, log_odds, log_odds_ratio
 from fourfold.kb.procedures.shared.cases import with_design_effects
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.episodes.chance import excess
@@ -160,7 +160,7 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         """The odds of a hit against those when the events are shifted in time."""
         trials, hits, expected = map(pl.col, ("trials", "hits", "expected"))
         ratio = log_odds_ratio(hits, trials - hits, expected, trials - expected)
-        return effects(findings.frame, *ratio, trials.is_not_null())
+        return effects(findings.frame, *ratio, trials.is_not_null(), log_odds(hits, trials))
 
 
 def _with_cases(findings: Findings, log: Log) -> Findings:
