@@ -12,6 +12,7 @@ import numpy as np
 from fourfold.grammar.formulas import Boolean, Influence, Item, sides
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.grammar.quantifiers import ALPHA
+from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.filtering.filter import label_rules
@@ -37,6 +38,9 @@ _SLIGHT = 0.05
 _BLOCK = 100_000
 
 Side = str | Boolean
+
+_MOST_PAIRS_OF_ITEMS = 50
+"""Baskets have thousands, and each test passes over all rows."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,11 @@ def _candidates(
         return trials.explained[check.item]
 
     by_attributes = grouped(distinct_rows(np.sort(attributes))[1])
+    if isinstance(table, BasketTable) and len(by_attributes) > _MOST_PAIRS_OF_ITEMS:
+        by_attributes.sort(key=lambda rows: mined.log_p[new[rows]].min())
+        del by_attributes[_MOST_PAIRS_OF_ITEMS:]
+        told = "Suggestions are about the %d pairs of items with the strongest new rules."
+        progress.log.warning(told, _MOST_PAIRS_OF_ITEMS)
     with progress.task("Looking for knowledge to suggest", len(by_attributes)) as advance:
         for rows in by_attributes:
             both_ways = len(set(attributes[rows, 0].tolist())) > 1
