@@ -67,25 +67,19 @@ class Log(RowData):
         sequences = _sorted_labels(
             sequences or LabelColumn([""], np.zeros(len(times.ticks), np.int32))
         )
-        rows = pl.DataFrame({"s": sequences.codes, "t": times.ticks, "c": events.codes})
-        details, key = details or Details(), pl.col("s", "t", "c")
-        ties: list[Codes | Floats] = [x.codes for x in details.columns.values()]
-        if ties := ties if details.durations is None else [-details.durations, *ties]:
-            rows = rows.with_columns(pl.Series(str(i), x) for i, x in enumerate(ties))
-            rows = rows.with_columns(row=pl.int_range(pl.len()))
-        rows = rows.sort(pl.all()).filter(pl.any_horizontal(key.ne_missing(key.shift())))
-        ticks, codes = (np.array(rows[x].to_numpy(), np.int64) for x in "tc")
+        details = details or Details()
+        rows = _distinct_in_order(sequences.codes, times.ticks, events.codes, details)
         return cls(
-            ticks,
-            codes,
-            np.searchsorted(rows["s"].to_numpy(), np.arange(len(sequences.labels) + 1)),
+            times.ticks[rows].astype(np.int64, copy=False),
+            events.codes[rows].astype(np.int64),
+            np.searchsorted(sequences.codes[rows], np.arange(len(sequences.labels) + 1)),
             tuple(events.labels),
             tuple((variables or {}).get(x, x) for x in events.labels),
             tuple(sequences.labels),
             times.per_unit,
             times.in_seconds,
             times.dated,
-            details=details.take(rows["row"].to_numpy()) if ties else details,
+            details=details.take(rows),
         )
 
     @classmethod
@@ -198,6 +192,24 @@ def natural_sort_key(name: str) -> tuple[list[str], str]:
     """A key that sorts alarm 9 before alarm 10."""
     parts = re.split(r"(\d+)", name.casefold())
     return [x.zfill(20) if i % 2 else x for i, x in enumerate(parts)], name
+
+
+def _distinct_in_order(sequence: Codes, ticks: Counts, codes: Codes, details: Details) -> Codes:
+    """One row for each event, by sequence, time and class. Only ties need the last two sorts."""
+    order = np.argsort(ticks, kind="stable")
+    small = sequence.astype(np.min_scalar_type(int(sequence.max(initial=0))))
+    order = order[np.argsort(small[order], kind="stable")]
+    same = np.append(False, (np.diff(ticks[order]) == 0) & (np.diff(sequence[order]) == 0))
+    if not len(tied := np.flatnonzero(same | np.roll(same, -1))):
+        return order
+    rows = order[tied]
+    keys: list[Codes | Floats] = [np.cumsum(~same[tied]), codes[rows]]
+    keys += [] if details.durations is None else [-details.durations[rows]]
+    keys += [x.codes[rows] for x in details.columns.values()]
+    frame = pl.DataFrame({str(i): x for i, x in enumerate(keys)})
+    order[tied] = rows[frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy()]
+    repeats = same[tied] & (np.diff(codes[order[tied]], prepend=-1) == 0)
+    return np.delete(order, tied[repeats])
 
 
 def _sorted_labels(found: LabelColumn) -> LabelColumn:
