@@ -106,7 +106,10 @@ def _preamble(found: FileSurvey) -> Iterator[str]:
 
 
 def _table_settings(found: FileSurvey) -> Iterator[str]:
-    yield '# noun = "batches"  # What the report calls the rows.'
+    noun = _line(
+        "noun", "batches" if found.tables else "baskets", "What the report calls the rows."
+    )
+    yield f"# {noun}" if found.tables else noun
     if found.table_survey and found.table_survey.weight:
         yield _line("weight", found.table_survey.weight, "Each row stands for so many.")
     if found.table_survey and found.table_survey.table:

@@ -112,6 +112,10 @@ def _are_lists(rows: Sequence[Sequence[str]]) -> bool:
     marks = [folded(x) in _MARKS for i, x in cells if i and x]
     if sum(marks) > 0.7 * len(marks) or _names_pairs(rows[0]):
         return False
+    lists = [[x for x in row if x] for row in body]
+    packed = all(list(x[: len(y)]) == y for x, y in zip(body, lists, strict=True))
+    if packed and len(set(map(len, lists))) > 2:
+        return True
     places = defaultdict(set)
     for i, cell in cells:
         places[cell].add(i)

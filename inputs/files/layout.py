@@ -196,7 +196,10 @@ def is_list_of_items(rows: Sequence[Sequence[str]]) -> bool:
     if max(lengths.values()) > 0.9 * len(rows) or len(lengths) < 2:
         return False
     uses = Counter(x for items in lists for x in items)
-    for items in lists[:_PREAMBLE]:
+    # Among thousands of items, few recur in these rows. But a table has few rows of one cell.
+    rare = 2 * sum(n == 1 for n in uses.values()) > uses.total() > 2 * sum(map(is_figure, uses))
+    scattered = rare and len(lengths) > 2 and lengths[1] > max(_PREAMBLE, len(rows) / 20)
+    for items in () if scattered else lists[:_PREAMBLE]:
         unique = all(uses[x] == 1 and not is_figure(x) for x in items)
         if unique and len(items) == max(lengths):
             return False  # A header.
@@ -207,7 +210,8 @@ def is_list_of_items(rows: Sequence[Sequence[str]]) -> bool:
     cells = [x for items in lists for x in items]
     if any(re.search(r"^-?\d+[.,]\d+$|\d:\d\d", x) for x in cells):
         return False
-    return len(lengths) > 5 or 2 * sum(len(places[x]) > 1 for x in cells) > len(cells)
+    moving = 2 * sum(len(places[x]) > 1 for x in cells) > len(cells)
+    return scattered or moving or len(lengths) > 5
 
 
 def _with_group_names(groups: Sequence[str], names: Sequence[str]) -> list[str]:

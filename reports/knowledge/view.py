@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from fourfold.grammar.judgements import Verdict
 from fourfold.ontology.formulas import Cedent, InfluencePattern, LiteralCedent
@@ -43,25 +44,26 @@ class Matrix:
 def matrix(report: Report) -> Matrix:
     """Attributes by attributes: what is known, confirmed, contradicted or suggested."""
     marks = defaultdict(list)
+    attributes = {x.attribute.name: x.attribute for x in report.data_set.profiles}
     known = [Mark(_STATES.get(x.verdict, "known"), x) for x in findings(report, ItemFinding)]
     for mark in [*known, *(Mark("suggested", x) for x in findings(report, SuggestionFinding))]:
         if isinstance(item := mark.finding.pattern, InfluencePattern):
-            for cause in _names(item.cause):
-                for effect in _names(item.effect):
-                    marks[cause, effect].append(mark)
-    attributes = [profile.attribute for profile in report.data_set.profiles]
+            sides = _attributes(item.cause), _attributes(item.effect)
+            attributes |= sides[0] | sides[1] | attributes  # Of baskets, few items have a profile.
+            for pair in product(sides[0], sides[1]):
+                marks[pair].append(mark)
     causes, effects = (
-        [x for x in attributes if any(pair[i] == x.name for pair in marks)] for i in (0, 1)
+        [x for x in attributes.values() if any(pair[i] == x.name for pair in marks)] for i in (0, 1)
     )
     return Matrix(causes, effects, dict(marks))
 
 
-def _names(side: AttributeRecord | Cedent) -> set[str]:
+def _attributes(side: AttributeRecord | Cedent) -> dict[str, AttributeRecord]:
     if isinstance(side, AttributeRecord):
-        return {side.name}
+        return {side.name: side}
     if isinstance(side, LiteralCedent):
-        return {side.attribute.name}
-    return {name for operand in side.operands for name in _names(operand)}
+        return {side.attribute.name: side.attribute}
+    return {x: y for operand in side.operands for x, y in _attributes(operand).items()}
 
 
 @dataclass(frozen=True)

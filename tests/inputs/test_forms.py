@@ -105,6 +105,13 @@ def test_baskets_are_recognised(form, tmp_path):
     assert through_init(path).table.frequencies("fuse")[1] == sum("fuse" in x for x in baskets)
 
 
+def test_padded_baskets_whose_items_hardly_recur(tmp_path):
+    own = random.Random(0)
+    baskets = [[f"sku{own.randrange(9000)}" for _ in range(own.randint(1, 4))] for _ in range(300)]
+    path = saved(tmp_path, "b.csv", BASKET_FORMS["padded.csv"](baskets))
+    assert through_init(path).table.length == 300
+
+
 GROUPS = {
     "table": ("check", "heat(> 70) => lead(> 3)", ",44,6,16,54"),
     "baskets": ("check", "seal(yes) => oil(yes)", ",57,5,40,84"),
