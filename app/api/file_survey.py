@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.baskets.reader import read_baskets
@@ -23,6 +25,7 @@ from fourfold.inputs.tables.settings import TableSettings
 from fourfold.runtime.progress import log
 
 EMPTY = "an empty log"
+_FEW = 20
 
 
 @dataclass
@@ -51,6 +54,8 @@ class FileSurvey:
     tables: list[Sheet] = field(default_factory=list)
     log_target: str | None = None
     """What the logs' signatures are to announce."""
+    failures: list[str] = field(default_factory=list)
+    """The classes in a file of failures, each of which is a target beside their group."""
     time_remark: str = ""
     """An example of the logs' times, to stand beside their column's name."""
     table_survey: Survey | None = None
@@ -178,7 +183,10 @@ class FileSurvey:
 
     def _look_for_target(self, found: Log) -> None:
         """Without a target from the user, one is proposed where a column suggests it."""
-        self.log_target = self.log_target or found.details.failures()
+        if not self.log_target and (group := found.details.failures()):
+            self.log_target, members = group, found.details.group(group)
+            own = [found.classes[x] for x in np.unique(found.codes[members])]
+            self.failures = own if group.startswith(f"{FILE}=") and len(own) <= _FEW else []
         if self.log_target:
             try:
                 found.targets(self.log_target)

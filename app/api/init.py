@@ -219,11 +219,13 @@ def _questions(found: FileSurvey) -> Iterator[str]:
         keys = {"kind": "rules"} | ({"target": found.target} if found.target else {})
         yield from _question("rules", "What stands out?", keys)
     if found.has("log"):
+        targets = (*found.failures, found.log_target) if found.log_target else ()
+        targets = targets[:1] if len(found.failures) == 1 else targets
         yield from _question("alarms", "How does the alarm system stand?", {"kind": "alarms"})
         yield from _question(
             "signatures",
             f"Which chains of events announce {'the target' if found.log_target else 'others'}?",
-            {"kind": "signatures"} | ({"target": found.log_target} if found.log_target else {}),
+            {"kind": "signatures"} | ({"target": _one_or_list(targets)} if targets else {}),
         )
         yield from _question(
             "episodes",

@@ -4,7 +4,6 @@ import random
 import resource
 import subprocess
 import sys
-import tomllib
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import fourfold
 from fourfold.api.inputs import read_site
 from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.parser import parse_item
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.logs.reader import read_log
 from fourfold.kb.knowledge.items import Knowledge
@@ -112,6 +112,10 @@ def test_padded_baskets_whose_items_hardly_recur(tmp_path):
     assert through_init(path).table.length == 300
 
 
+def rule_in(site, text):
+    return site.table.schema.bind(parse_item(text).formula)
+
+
 GROUPS = {
     "table": ("check", "heat(> 70) => lead(> 3)", ",44,6,16,54"),
     "baskets": ("check", "seal(yes) => oil(yes)", ",57,5,40,84"),
@@ -132,7 +136,10 @@ def test_the_shared_exports(group, shared, command, tmp_path):
         study = fourfold.init(path, out=tmp_path / f"{path.name}.toml", **order)
         (site,) = Study(study).sites()
         assert len(site.log) == 120 if group == "log" else site.table.rows in (120, 128, 186)
-        assert len(tomllib.loads(study.read_text("utf-8"))["questions"]) == 1
+        if group != "log":
+            assert expected.endswith(
+                ",".join(map(str, site.counter.four_fold(rule_in(site, argument))))
+            )
 
 
 def fuzz(folder, rounds):

@@ -62,8 +62,8 @@ def test_errors_and_failures_go_from_init_to_signatures(plant, tmp_path, command
     assert (site.name, len(site.log), len(site.log.sequences)) == ("PdM", 450, 10)
     fourfold.run(study, tmp_path / "site")
     chains = (tmp_path / "site/pdm/signatures.csv").read_text("utf-8")
-    assert "error2" in chains.splitlines()[1]
-    assert "pump" in chains.splitlines()[1]
+    found = {x.partition(",")[0] for x in chains.splitlines()[1:]}
+    assert found == {"error2 -> pump", "error2 -> file=PdM_failures"}
     assert "error2" in command("signatures", *files, "--target", "pump").stdout
 
 

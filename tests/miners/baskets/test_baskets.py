@@ -104,6 +104,7 @@ def test_sites_of_baskets_go_to_a_report_that_names_no_rare_item(tmp_path):
     baskets[0][0].add("secret")
     sites = {x: {"table": frame(y)} for x, y in zip("ab", baskets, strict=True)}
     study = {"sites": sites, "baskets": True, "knowledge": ["i0(yes) => i8(yes)"]}
+    study["questions"] = {"rules": {}, "sure": {"quantifier": "confidence >= 1", "length": 1}}
     folder = fourfold.run(study, tmp_path / "site", validate=True).parent
     assert "i0(yes) ∧ i1(yes),i8(yes)" in (folder / "b/rules.csv").read_text("utf-8")
     assert not [x for x in folder.rglob("*.*") if x.suffix != ".js" and b"secret" in x.read_bytes()]
