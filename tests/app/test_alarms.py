@@ -75,3 +75,13 @@ def test_the_turbines_report_opens_with_warnings_of_faults(shared, tmp_path):
     assert top.index("Against ISA-18.2") < top.index("What announces any fault?")
     assert "alarm 9 (ok)" in top
     assert "Counts are from the last third" in top
+
+
+def test_a_code_is_given_its_description(tmp_path):
+    rows = [
+        (1_700_000_000 + 999 * i, i % 3, ["low <oil>", "hot", "door"][i % 3]) for i in range(30)
+    ]
+    log = pl.DataFrame(rows, ["time", "code", "description"], orient="row")
+    found = fourfold.alarms(log, event="code")
+    assert "alarm 0 (low <oil>)" in found.overview()
+    assert "alarm 0 (low &lt;oil&gt;)" in found.report(tmp_path / "site").read_text()

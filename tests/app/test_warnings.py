@@ -185,3 +185,12 @@ def test_a_table_of_devices_gives_the_condition(tmp_path):
     warned = fourfold.predict(tmp_path / "site", log, join=machines).to_polars()["sequence"]
     followed = fourfold.follow(tmp_path / "site", [log.sort("time").write_csv()], join=machines)
     assert set(warned) == {x["sequence"] for x in followed} == set(map(str, range(1, 20, 3)))
+
+
+def test_a_chain_is_counted_however_its_report_words_it(tmp_path):
+    times = np.random.default_rng(0).integers(START, START + 100 * DAY, 100)
+    log = pl.DataFrame({"time": [*times, *times + 600], "code": [9] * 100 + [84] * 100})
+    turtle = fourfold.signatures(log).to_turtle()
+    assert "alarm 9 announces alarm 84." in turtle
+    (tmp_path / "report.ttl").write_text(turtle.replace("alarm 9", "9"))
+    assert [x["change"] for x in fourfold.recheck(tmp_path / "report.ttl", log)] == ["holds"]

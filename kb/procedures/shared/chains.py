@@ -34,6 +34,7 @@ from fourfold.ontology.kinds.chains import (
     read_condition,
 )
 from fourfold.ontology.kinds.logs import event_class
+from fourfold.ontology.records import Pattern
 from fourfold.ontology.resources import rounded
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Floats
@@ -144,9 +145,10 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         positions = findings.values("_reason")
         paths = [result.mined.signatures[i].path for i in positions]
         log = result.site.log
-        findings = _with_chains(
-            findings, paths, [log.code(x[-1].target) is None for x in paths], context
+        patterns = (
+            event_chain(steps_of(x), x[0].condition, log.code(x[-1].target) is None) for x in paths
         )
+        findings = _with_chains(findings, paths, patterns, context)
         scorer = PathScorer(Tracks(self.scored_on(log, result.settings.method)))
         histograms = (
             _histogram(iri, scorer.leads(path), path[-1], context.smallest_group)
@@ -185,7 +187,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         findings = _with_chains(
             FindingTable(ChainFinding, frame).with_values(outcome=outcomes),
             paths,
-            [bool(x.announces_group) for x in others.values("pattern")],
+            others.values("pattern"),
             context,
             context.suffixes(others),
         )
@@ -206,12 +208,10 @@ def _with_cases(findings: Findings, log: Log) -> Findings:
 def _with_chains(
     findings: Findings,
     paths: Sequence[Sequence[TimedLink]],
-    of_groups: Sequence[bool],
+    patterns: Iterable[Pattern],
     context: ReportContext,
     suffixes: Sequence[str] | None = None,
 ) -> Findings:
-    pairs = zip(paths, of_groups, strict=True)
-    patterns = (event_chain(steps_of(x), x[0].condition, is_group) for x, is_group in pairs)
     findings = context.about(findings, patterns, suffixes)
     return findings.with_values(
         links=map(_link_records, findings.frame["iri"], paths),
