@@ -25,5 +25,6 @@ def collect_cycles_rarely() -> None:
 
 
 def free_recent_cycles() -> None:
-    """Free what one step of a long loop has left in cycles, without a look at older objects."""
-    gc.collect(0)
+    """Free what a long loop has left in cycles, once that may be much. Older objects are spared."""
+    if gc.get_count()[0] > 500_000:
+        gc.collect(0)
