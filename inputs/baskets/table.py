@@ -66,7 +66,7 @@ class Presences(Mapping[str, Codes]):
     def counts(self) -> Counts:
         return np.diff(self.starts)
 
-    def subset(self, rows: Flags | slice) -> Self:
+    def subset(self, rows: Flags | Codes | slice) -> Self:
         kept = np.zeros(self.length, np.bool_)
         kept[rows] = True
         if kept.all():
@@ -89,7 +89,7 @@ class BasketTable(Table):
         """Baskets are taken for independent: a search for orders would need every cell."""
         return []
 
-    def subset(self, rows: Flags | slice) -> Self:
+    def subset(self, rows: Flags | Codes | slice) -> Self:
         codes = self.codes.subset(rows)
         return replace(self, codes=codes, length=codes.length)
 

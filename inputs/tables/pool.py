@@ -22,7 +22,7 @@ from fourfold.inputs.tables.discretize import (
 from fourfold.inputs.tables.measurements import note_unread
 from fourfold.inputs.tables.row_clues import ClueFinder, RowSettings
 from fourfold.inputs.tables.table import MAX_ROWS, Table
-from fourfold.runtime.arrays import Codes, Flags
+from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
 
 MAX_SITES = 1000
@@ -50,8 +50,8 @@ class Pool:
         """The rows of some of the sheets."""
         return slice(self._ends[start - 1] if start else 0, self._ends[stop - 1])
 
-    def sites(self, name: str) -> dict[str, Flags]:
-        """The rows of each site that a column names."""
+    def sites(self, name: str) -> dict[str, Codes]:
+        """The positions of the rows of each site that a column names."""
         name = find_column(name, self._parts)
         with self._locate_errors(name):
             found = read_labels(as_texts(self._column(name)), names=True)
@@ -60,7 +60,7 @@ class Pool:
             if len(found.labels) > MAX_SITES:
                 raise FourfoldError(f"it names more than {MAX_SITES:,} sites.")
         order = sorted(found.labels, key=lambda x: (len(x) * x.isdigit(), folded(x)))
-        return {label: found.codes == found.labels.index(label) for label in order}
+        return {x: np.flatnonzero(found.codes == found.labels.index(x)) for x in order}
 
     def table(
         self,

@@ -58,7 +58,7 @@ class Table(RowData):
     def rows(self) -> int:
         return self.length if self.weights is None else int(self.weights.sum())
 
-    def subset(self, rows: Flags | slice) -> Self:
+    def subset(self, rows: Flags | Codes | slice) -> Self:
         """Some of the rows, with the same attributes."""
         return type(self)(
             self.schema,
