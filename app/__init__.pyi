@@ -7,6 +7,8 @@ from .api.convert import convert as convert
 from .api.density import density as density
 from .api.episodes import Episodes as Episodes
 from .api.episodes import episodes as episodes
+from .api.explain import Causes as Causes
+from .api.explain import explain as explain
 from .api.findings import Findings as Findings
 from .api.init import init as init
 from .api.knowledge import check as check

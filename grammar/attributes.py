@@ -12,9 +12,10 @@ from functools import cached_property
 from math import inf
 
 from fourfold.grammar.errors import FourfoldError, unknown
-from fourfold.grammar.formulas import Boolean, Bounds, Literal, Or, join
+from fourfold.grammar.formulas import Boolean, Bounds, Literal, Not, Or, join
 from fourfold.grammar.moments import is_moment, parse_moment
-from fourfold.grammar.printing import number_text, show_coefficient
+from fourfold.grammar.printing import MISSING, show_coefficient
+from fourfold.grammar.tokens import number_text
 
 LEVELS = ("low", "medium", "high")
 
@@ -71,6 +72,18 @@ class Attribute:
     high: int = 0
     is_time: bool = False
     """Whether its cuts, or its categories, are moments."""
+    formula: str = ""
+    """For a derived attribute, its arithmetic. That is also its name, unless a study gives one."""
+    gap_of: str = ""
+    """The column of which its two categories only say whether a cell is there, or missing."""
+    missing: tuple[str, ...] = ()
+    """The further codes that were read as missing."""
+
+    @property
+    def gap(self) -> "Attribute":
+        """The attribute that says whether this one is missing."""
+        name = f"{self.name}({MISSING})"
+        return Attribute(name, Scale.ORDINAL, ("there", MISSING), gap_of=self.name)
 
     @cached_property
     def size(self) -> int:
@@ -119,6 +132,8 @@ class Attribute:
 
     def literal(self, mask: int) -> Boolean:
         """The formula for some categories. Adjacent bins become one interval."""
+        if self.gap_of:
+            return Literal(self.gap_of, ()) if mask == 0b10 else Not(Literal(self.gap_of, ()))
         if self.scale is not Scale.BINNED:
             return Literal(self.name, tuple(self.categories[i] for i in members(mask)))
         edges = (-inf, *self.cuts, inf)
@@ -126,7 +141,9 @@ class Attribute:
         return join(Or, (Literal(self.name, x) for x in bins))
 
     def mask(self, coefficient: tuple[str, ...] | Bounds) -> int | None:
-        """The mask of a bound coefficient, or None if its bounds cut through a bin."""
+        """The mask of a bound coefficient, or None if it is no set of whole categories."""
+        if not coefficient:
+            return None
         if not isinstance(coefficient, Bounds):
             return sum(1 << self._index[label] for label in set(coefficient))
         if self.scale is Scale.DISCRETE:
@@ -149,9 +166,11 @@ class Attribute:
                 return self.literal(self._mask_of_period(coefficient))
             return self.literal(self._mask_of_bounds_label(coefficient))
         mask, points = 0, []
-        for label in coefficient:
+        for label in coefficient or (MISSING,):
             number = self._value(label)
-            if self.scale is Scale.BINNED and number is not None:
+            if not coefficient or (folded(label) == MISSING and not self.knows(label)):
+                points.append(Literal(self.name, ()))
+            elif self.scale is Scale.BINNED and number is not None:
                 points.append(Literal(self.name, Bounds(number, number, True, True, self.is_time)))
             else:
                 mask |= self._mask_of_label(label, number)

@@ -32,10 +32,17 @@ class Bounds:
 
 @dataclass(frozen=True, slots=True)
 class Literal:
-    """A(α): true of a row whose value of the attribute is in the coefficient α."""
+    """A(α): true of a row whose value of the attribute is in the coefficient α.
+
+    With no categories at all it is A(missing): true where the cell is empty, and never unknown.
+    """
 
     attribute: str
     coefficient: tuple[str, ...] | Bounds
+
+    @property
+    def is_missing(self) -> bool:
+        return self.coefficient == ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +86,7 @@ class Influence:
     sign: int
     medium: bool = False
     bounds: Quantifier | None = None
+    condition: Boolean | None = None
 
     def __post_init__(self) -> None:
         if self.medium and not isinstance(self.effect, str):
@@ -113,15 +121,31 @@ class LeadsTo:
     within: Fraction | None = None
 
 
-Formula = Rule | Influence | Frequency | LeadsTo
+@dataclass(frozen=True, slots=True)
+class Relatedness:
+    """``related A, B``: these go together, whatever the shape. Or ``unrelated``: they do not."""
+
+    attributes: tuple[str, ...]
+    related: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Dismissal:
+    """``dismiss``: the link between some attributes, or a rule's group, is of no interest."""
+
+    subject: tuple[str, ...] | Rule
+
+
+Formula = Rule | Influence | Frequency | LeadsTo | Relatedness | Dismissal
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """An item of knowledge: a formula, and whose opinion it is."""
+    """An item of knowledge: a formula, whose opinion it is, and their comment."""
 
     formula: Formula
     source: str | None = None
+    note: str | None = None
 
 
 def join(kind: type[And] | type[Or], operands: Iterable[Boolean]) -> Boolean:
@@ -164,8 +188,12 @@ def sides(formula: Formula) -> tuple[str | Boolean, ...]:
     match formula:
         case Rule(antecedent, succedent, condition):
             return (antecedent, succedent, *([condition] if condition else []))
-        case Influence(cause, effect):
-            return (cause, effect)
+        case Influence(cause, effect, condition=condition):
+            return (cause, effect, *([condition] if condition else []))
+        case Relatedness(attributes):
+            return attributes
+        case Dismissal(subject):
+            return sides(subject) if isinstance(subject, Rule) else subject
         case Frequency(subject):
             return (subject,)
         case LeadsTo():

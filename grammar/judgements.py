@@ -12,6 +12,7 @@ class Status(Enum):
 
     ATOMIC = "atomic"
     LOGICAL = "logical"
+    DISMISSED = "dismissed"
     AGREED = "agreed"
     CONFLICT = "conflict"
     NEW = "new"
@@ -26,6 +27,8 @@ class Step(Enum):
 
     MEMBERSHIP = "membership"
     DEDUCTION = "deduction"
+    DISMISSAL = "dismissal"
+    DEFINITION = "definition"
     BELOW_BOUNDS = "below bounds"
     CUTS = "cuts"
     CONVERSE = "converse"
@@ -33,6 +36,8 @@ class Step(Enum):
     PADDING = "padding"
     CHAIN = "chain"
     THREE_ATTRIBUTES = "three attributes"
+    RELATEDNESS = "relatedness"
+    MODEL = "model"
     OPPOSITION = "opposition"
     UNEXPLAINED = "unexplained"
 
@@ -44,6 +49,7 @@ class Step(Enum):
 _STATUS = {
     Step.MEMBERSHIP: Status.ATOMIC,
     Step.DEDUCTION: Status.LOGICAL,
+    Step.DISMISSAL: Status.DISMISSED,
     Step.OPPOSITION: Status.CONFLICT,
     Step.UNEXPLAINED: Status.NEW,
 }
@@ -101,6 +107,9 @@ class Check:
     tau: float | None = None
     p_value: float | None = None
     design_effect: float = 1.0
+    adjusted_tau: float | None = None
+    """What is left of tau if the other known causes, ``allowing_for``, are held fixed."""
+    allowing_for: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,3 +134,5 @@ class Suggestion:
     check: Check
     explains: int
     groups: int
+    is_directed: bool
+    """Whether there is any reason to take its left side for the cause."""

@@ -28,7 +28,7 @@ class Worlds:
         by_attribute = defaultdict(set)
         for formula in formulas:
             for literal in literals(formula):
-                by_attribute[literal.attribute].add(literal)
+                by_attribute[_subject(literal)].add(literal)
         kinds = {
             name: _representatives(schema, name, list(found))
             for name, found in by_attribute.items()
@@ -65,14 +65,21 @@ class Worlds:
 
     def _evaluate(self, formula: Boolean) -> int:
         if isinstance(formula, Literal):
-            values = self._rows_with[formula.attribute]
+            values = self._rows_with[_subject(formula)]
             return sum(rows for value, rows in values if _satisfies(value, formula))
         if isinstance(formula, Not):
             return self.everything ^ self.truth(formula.operand)
         return reduce(and_ if isinstance(formula, And) else or_, map(self.truth, formula.operands))
 
 
+def _subject(literal: Literal) -> str:
+    """Whether a cell is missing is taken to be a matter apart from its value, which is sound."""
+    return f"{literal.attribute}\0" if literal.is_missing else literal.attribute
+
+
 def _satisfies(value: _Value, literal: Literal) -> bool:
+    if literal.is_missing:
+        return value is None
     if isinstance(literal.coefficient, Bounds):
         return value is not None and float(value) in literal.coefficient
     return value in literal.coefficient
@@ -83,7 +90,9 @@ def _representatives(schema: Schema, name: str, found: list[Literal]) -> list[_V
     coefficients = [literal.coefficient for literal in found]
     intervals = [x for x in coefficients if isinstance(x, Bounds)]
     values: list[_Value]
-    if name in schema and schema[name].scale is not Scale.BINNED:
+    if found[0].is_missing:
+        values = [None, ""]
+    elif name in schema and schema[name].scale is not Scale.BINNED:
         values = [*schema[name].categories]
     elif intervals:
         ends = sorted({end for x in intervals for end in (x.lower, x.upper)} | {-inf, inf})

@@ -1,8 +1,8 @@
 """Text to formulas, with errors that point at the place."""
 
-import json
 import math
 import unicodedata
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -11,11 +11,13 @@ from typing import Any, cast
 from lark import Lark, Token, Transformer, Tree, UnexpectedInput, UnexpectedToken, v_args
 from lark.exceptions import UnexpectedCharacters, VisitError
 
+from fourfold.grammar.arithmetic import name_of_expression, parse_expression
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Dismissal,
     Formula,
     Frequency,
     Influence,
@@ -24,24 +26,20 @@ from fourfold.grammar.formulas import (
     Literal,
     Not,
     Or,
+    Relatedness,
     Rule,
     join,
 )
 from fourfold.grammar.moments import parse_moment
 from fourfold.grammar.quantifiers import Kind, Quantifier, QuantifierTerm
+from fourfold.grammar.tokens import seconds_in, unquoted
 
 MAX_NESTING = 60
 
-_SECONDS = {
-    **dict.fromkeys(["ms"], Fraction(1, 1000)),
-    **dict.fromkeys(["", "s", "sec", "second", "seconds"], Fraction(1)),
-    **dict.fromkeys(["m", "min", "minute", "minutes"], Fraction(60)),
-    **dict.fromkeys(["h", "hour", "hours"], Fraction(3600)),
-    **dict.fromkeys(["d", "day", "days"], Fraction(86400)),
-}
 _EXPECTED = {
     "$END": "the end of the line",
     "_AND": "∧ (&)",
+    "_DISMISS": "'dismiss'",
     "_IMPLIES": "⇒ (=>)",
     "_LEADS_TO": "⇝ (~>)",
     "_NOT": "¬ (!)",
@@ -49,6 +47,7 @@ _EXPECTED = {
     "CATEGORY": "a category",
     "COMMA": "','",
     "COMPARISON": "a comparison such as >=",
+    "DERIVED": "a name",
     "DURATION": "a time such as 2h",
     "FREQUENCY": "Fr≥",
     "LPAR": "'('",
@@ -56,6 +55,7 @@ _EXPECTED = {
     "NUMBER": "a number",
     "MOMENT": "a date",
     "PERCENT": "'%'",
+    "RELATED": "'related'",
     "RPAR": "')'",
     "SLASH": "'/'",
     "STRING": 'text in "quotes"',
@@ -121,7 +121,7 @@ def _describe_syntax_error(text: str, error: UnexpectedInput) -> tuple[int, str]
             position = error.token.end_pos or 0
     else:
         expected = cast(UnexpectedCharacters, error).allowed
-    *others, last = sorted(_EXPECTED.get(name, repr(name.lower())) for name in expected)
+    *others, last = sorted({_EXPECTED.get(name, repr(name.lower())) for name in expected})
     choices = f"{', '.join(others)} or {last}" if others else last
     rest = text[position:].split()
     found = f"found {rest[0][:20]!r}" if rest else "the formula ends"
@@ -136,17 +136,6 @@ def _error_with_caret(text: str, position: int, cause: str) -> FourfoldError:
     return FourfoldError(f"column {position + 1}: {cause}\n  {line}\n  {caret}")
 
 
-def _unquote(token: Token) -> str:
-    if token.type != "STRING":
-        return str(token)
-    if not token.startswith('"'):
-        return token[1:-1]
-    try:
-        return cast(str, json.loads(token, strict=False))
-    except json.JSONDecodeError:
-        raise FourfoldError("a backslash within quotes is written twice: \\\\") from None
-
-
 def _ascii_comparison(comparison: str) -> str:
     return comparison.replace("≥", ">=").replace("≤", "<=")
 
@@ -155,18 +144,32 @@ def _ascii_comparison(comparison: str) -> str:
 class _FormulaBuilder(Transformer[Token, Any]):
     """Lark's parse tree to formulas, with a method for each rule of ``language.lark``."""
 
-    def item(self, formula: Formula, source: Token | None) -> Item:
-        return Item(formula, source and _unquote(source))
+    def item(self, formula: Formula, source: str | None, note: str | None) -> Item:
+        return Item(formula, source, note)
+
+    def noted_item(self, formula: Formula, note: str, source: str) -> Item:
+        return Item(formula, source, note)
 
     def influence(
         self,
         cause: str | Boolean,
         sign: Token,
         effect: str | Boolean,
-        medium: bool | None,
-        bounds: Quantifier | None = None,
+        *options: Boolean | bool | Quantifier | None,
     ) -> Influence:
-        return Influence(cause, effect, 1 if sign[-1] in "+↑" else -1, bool(medium), bounds)
+        condition = next((x for x in options if isinstance(x, Boolean)), None)
+        bounds = next((x for x in options if isinstance(x, Quantifier)), None)
+        direction = 1 if sign[-1] in "+↑" else -1
+        return Influence(cause, effect, direction, True in options, bounds, condition)
+
+    def relatedness(self, word: Token, *names: str) -> Relatedness:
+        return Relatedness(names, word.lower() == "related")
+
+    def dismissed_attributes(self, *names: str) -> Dismissal:
+        return Dismissal(names)
+
+    def dismissed_rule(self, rule: Rule) -> Dismissal:
+        return Dismissal(replace(rule, quantifier=None))
 
     def frequency(
         self, sign: Token, share: Fraction, subject: Boolean, band: tuple[Fraction, Fraction] | None
@@ -176,19 +179,15 @@ class _FormulaBuilder(Transformer[Token, Any]):
     def leads_to(self, cause: str, effect: str, duration: Token | None) -> LeadsTo:
         if duration is None:
             return LeadsTo(cause, effect)
-        unit = duration.lstrip("0123456789. \t").lower()
-        if unit not in _SECONDS:
-            raise unknown("unit of time", unit, filter(None, _SECONDS))
+        unit = duration.lstrip("0123456789. \t")
         amount = Fraction(duration[: len(duration) - len(unit)])
-        return LeadsTo(cause, effect, amount * _SECONDS[unit])
+        return LeadsTo(cause, effect, amount * seconds_in(unit))
 
     def rule(
-        self,
-        antecedent: Boolean,
-        succedent: Boolean,
-        condition: Boolean | None,
-        quantifier: Quantifier | None = None,
+        self, antecedent: Boolean, succedent: Boolean, *options: Boolean | Quantifier | None
     ) -> Rule:
+        condition = next((x for x in options if isinstance(x, Boolean)), None)
+        quantifier = next((x for x in options if isinstance(x, Quantifier)), None)
         return Rule(antecedent, succedent, condition, quantifier)
 
     def medium(self) -> bool:
@@ -244,9 +243,14 @@ class _FormulaBuilder(Transformer[Token, Any]):
         return {end: value, f"{end}_closed": sign[-1] == "=", "is_time": is_time}
 
     def category(self, token: Token) -> str:
-        return _unquote(token)
+        return unquoted(token) if token.type == "STRING" else str(token)
 
-    name = category
+    source = note = category
+
+    def name(self, token: Token) -> str:
+        if token.type == "DERIVED":
+            return name_of_expression(parse_expression(str(token)))
+        return self.category(token)
 
     def number(self, digits: Token, percent: Token | None) -> Fraction:
         return Fraction(digits.replace("−", "-")) / (100 if percent else 1)

@@ -1,14 +1,14 @@
 """Formulas to text that parses back."""
 
-import json
 import re
-from fractions import Fraction
 from math import inf
 
+from fourfold.grammar.arithmetic import derivation
 from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Dismissal,
     Formula,
     Frequency,
     Influence,
@@ -17,10 +17,14 @@ from fourfold.grammar.formulas import (
     Literal,
     Not,
     Or,
+    Relatedness,
     Rule,
 )
 from fourfold.grammar.moments import moment_text
 from fourfold.grammar.quantifiers import Quantifier, decimal_text
+from fourfold.grammar.tokens import duration_text, number_text, quoted
+
+MISSING = "missing"
 
 _BARE_NAME = re.compile(r"\w[\w.]*(-\w[\w.]*)*")
 _BARE_CATEGORY = re.compile(r"[\w.+-]+")
@@ -40,18 +44,29 @@ def show(formula: Item | Formula | Boolean) -> str:
         case Rule(antecedent, succedent, condition, quantifier):
             within = show(condition) if condition else None
             return rule_text(show(antecedent), show(succedent), within) + _where(quantifier)
-        case Influence(cause, effect, sign, medium, bounds):
+        case Influence(cause, effect, sign, medium, bounds, condition):
             arrows = ("↑↓", "↑↑") if isinstance(effect, str) else ("→−", "→+")
-            options = " with medium" * medium + _where(bounds)
+            options = f" / {show(condition)}" if condition else ""
+            options += " with medium" * medium + _where(bounds)
             return f"{_side(cause)} {arrows[sign > 0]} {_side(effect)}{options}"
-        case Frequency(subject, at_least, share, band):
+        case Frequency(frequent, at_least, share, band):
             limits = " band {} to {}".format(*map(decimal_text, band)) if band else ""
-            return f"Fr{'≥' if at_least else '≤'}{decimal_text(share)}({show(subject)}){limits}"
+            return f"Fr{'≥' if at_least else '≤'}{decimal_text(share)}({show(frequent)}){limits}"
         case LeadsTo(cause, effect, seconds):
             limit = "" if seconds is None else f" within {duration_text(seconds)}"
             return f"{show_name(cause)} ⇝ {show_name(effect)}{limit}"
-        case Item(claim, source):
-            return show(claim) + ("" if source is None else f" by {_quoted(source)}")
+        case Relatedness(names, related):
+            return f"{'' if related else 'un'}related {', '.join(map(show_name, names))}"
+        case Dismissal(subject):
+            what = (
+                show(subject) if isinstance(subject, Rule) else ", ".join(map(show_name, subject))
+            )
+            return f"dismiss {what}"
+        case Item(claim, source, note):
+            ends = (
+                f" {x} {quoted(y)}" for x, y in (("by", source), ("note", note)) if y is not None
+            )
+            return show(claim) + "".join(ends)
 
 
 def rule_text(antecedent: str, succedent: str, condition: str | None) -> str:
@@ -61,7 +76,8 @@ def rule_text(antecedent: str, succedent: str, condition: str | None) -> str:
 
 def show_coefficient(coefficient: tuple[str, ...] | Bounds) -> str:
     if not isinstance(coefficient, Bounds):
-        return ", ".join(x if _BARE_CATEGORY.fullmatch(x) else _quoted(x) for x in coefficient)
+        labels = (x if _BARE_CATEGORY.fullmatch(x) else quoted(x) for x in coefficient)
+        return ", ".join(labels) or MISSING
     ends, text = [], moment_text if coefficient.is_time else number_text
     if coefficient.lower > -inf:
         ends.append(f"{'>=' if coefficient.lower_closed else '>'} {text(coefficient.lower)}")
@@ -70,26 +86,9 @@ def show_coefficient(coefficient: tuple[str, ...] | Bounds) -> str:
     return ", ".join(ends)
 
 
-def number_text(value: float) -> str:
-    """The shortest text that reads back as this number."""
-    return repr(float(value) + 0.0).removesuffix(".0")
-
-
-def duration_text(seconds: Fraction) -> str:
-    """Seconds as text such as ``2h``, in the largest unit that divides them."""
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds and seconds % size == 0:
-            return f"{seconds // size}{unit}"
-    return f"{float(seconds):.9f}".rstrip("0").rstrip(".") + "s"
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
 def show_name(name: str) -> str:
     """A name as it is written in a formula, in quotes if it needs them."""
-    return name if _BARE_NAME.fullmatch(name) else _quoted(name)
+    return name if _BARE_NAME.fullmatch(name) or derivation(name) else quoted(name)
 
 
 def _side(side: str | Boolean) -> str:

@@ -5,11 +5,22 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from fourfold.grammar.attributes import Attribute, folded
+from fourfold.grammar.arithmetic import (
+    Expression,
+    Operation,
+    Reading,
+    arithmetic_in,
+    columns_in,
+    expression_words,
+    name_of_expression,
+    rewritten,
+)
+from fourfold.grammar.attributes import Attribute, Scale, folded
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import (
     And,
     Boolean,
+    Dismissal,
     Formula,
     Frequency,
     Influence,
@@ -17,10 +28,12 @@ from fourfold.grammar.formulas import (
     Literal,
     Not,
     Or,
+    Relatedness,
     Rule,
     attributes_of,
     join,
     negate,
+    sides,
 )
 from fourfold.grammar.printing import show
 
@@ -70,7 +83,41 @@ class Schema:
         return name in self._attributes
 
     def __getitem__(self, name: str) -> Attribute:
-        return self._attributes[find_column(name, self._attributes)]
+        """An attribute by name. One that is derived from others need not be listed."""
+        if name in self._attributes or (expression := arithmetic_in(name)) is None:
+            return self._attributes[find_column(name, self._attributes)]
+        own = self.derived(expression)
+        return self._attributes.get(own.name, own)
+
+    def derived(self, expression: Expression) -> Attribute:
+        """The attribute for some arithmetic on these, as yet without bins."""
+
+        def spelt(reading: Reading) -> Reading:
+            attribute = self._attributes[find_column(reading.column, self._attributes)]
+            if not attribute.numeric:
+                raise FourfoldError(f"{attribute.name!r} holds no numbers to calculate with.")
+            return replace(reading, column=attribute.name)
+
+        expression = rewritten(expression, spelt)
+        name = name_of_expression(expression)
+        words = expression_words(expression, lambda x: self[x].label or x)
+        return Attribute(
+            name, Scale.BINNED, ("any",), (), words, self._unit(expression), formula=name
+        )
+
+    def _unit(self, expression: Expression) -> str:
+        """The unit of a lag, or of a sum or difference of like things."""
+        if isinstance(expression, Operation) and expression.sign in "+-":
+            left, right = self._unit(expression.left), self._unit(expression.right)
+            return left if left == right else ""
+        return self[expression.column].unit if isinstance(expression, Reading) else ""
+
+    def columns_behind(self, name: str) -> frozenset[str]:
+        """The measured columns that an attribute is made of. Most are just themselves."""
+        own = self[name]
+        if not own.formula:
+            return frozenset([own.gap_of or own.name])
+        return frozenset(y for x in columns_in(own.formula) for y in self.columns_behind(x))
 
     def bind(self, formula: Formula) -> Formula:
         """The formula in canonical form. Raises an error for a name that the table lacks."""
@@ -81,7 +128,16 @@ class Schema:
                 cause, effect = self._bind_side(cause), self._bind_side(effect)
                 if shared := set(attributes_of(cause)) & set(attributes_of(effect)):
                     raise FourfoldError(f"{min(shared)!r} stands on both sides of the item.")
-                return replace(formula, cause=cause, effect=effect)
+                condition = formula.condition and self.bind_boolean(formula.condition)
+                return replace(formula, cause=cause, effect=effect, condition=condition)
+            case Relatedness(names):
+                if len(own := self._bind_names(names)) < 2:
+                    raise FourfoldError("name at least two different attributes.")
+                return replace(formula, attributes=own)
+            case Dismissal(Rule() as rule):
+                return Dismissal(self.bind_rule(rule))
+            case Dismissal():
+                return Dismissal(self._bind_names(attributes_of(*sides(formula))))
             case Frequency(subject):
                 return replace(formula, subject=self.bind_boolean(subject))
             case LeadsTo():
@@ -107,13 +163,15 @@ class Schema:
         """A formula as an attribute and a mask, or None if it is not one set of categories."""
         if isinstance(formula, Literal):
             attribute = self[formula.attribute]
+            if formula.is_missing and attribute.gap.name in self:
+                return self[attribute.gap.name], 0b10
             mask = attribute.mask(formula.coefficient)
             return None if mask is None else (attribute, mask)
         if isinstance(formula, Not):
             found = self.as_categories(formula.operand)
             return found and (found[0], found[0].everything ^ found[1])
         parts = [part for part in map(self.as_categories, formula.operands) if part]
-        if len(parts) < len(formula.operands) or len(attributes_of(formula)) > 1:
+        if len(parts) < len(formula.operands) or len({x.name for x, _ in parts}) > 1:
             return None
         attribute, mask = parts[0]
         for _, other in parts:
@@ -127,6 +185,9 @@ class Schema:
             if rest and (rest.bit_count() == 1 or (attribute.graded and attribute.direction(rest))):
                 return attribute.literal(rest)
         return negate(formula)
+
+    def _bind_names(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted({self[x].name for x in names}, key=lambda x: (x.casefold(), x)))
 
     def _bind_side(self, side: str | Boolean) -> str | Boolean:
         if not isinstance(side, str):

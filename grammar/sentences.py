@@ -1,5 +1,7 @@
 """Formulas in words, with the labels and units that the study gives."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 
 from fourfold.grammar.attributes import Attribute, Scale, members, runs
@@ -7,6 +9,7 @@ from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Dismissal,
     Formula,
     Frequency,
     Influence,
@@ -15,13 +18,17 @@ from fourfold.grammar.formulas import (
     Literal,
     Not,
     Or,
+    Relatedness,
     Rule,
+    attributes_of,
+    sides,
 )
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.moments import moment_text
-from fourfold.grammar.printing import duration_text, number_text, show
+from fourfold.grammar.printing import MISSING, show
 from fourfold.grammar.quantifiers import decimal_text
 from fourfold.grammar.schema import Schema
+from fourfold.grammar.tokens import duration_text, number_text
 
 
 def sentence(formula: Formula, schema: Schema) -> str:
@@ -33,6 +40,18 @@ def sentence(formula: Formula, schema: Schema) -> str:
             return rule_sentence(
                 clause(antecedent, schema), hedge + clause(succedent, schema), where
             )
+        case Influence(condition=condition) if condition:
+            general = sentence(replace(formula, condition=None), schema)
+            return f"Where {clause(condition, schema)}: {general[0].lower()}{general[1:]}"
+        case Relatedness(names, related):
+            claim = "go together" if related else "have nothing to do with each other"
+            return f"{_listed([label(schema[x]) for x in names])} {claim}."
+        case Dismissal(Rule() as rule):
+            return f"Of no interest: {sentence(rule, schema).replace('If', 'if', 1)}"
+        case Dismissal():
+            names = tuple(label(schema[x]) for x in attributes_of(*sides(formula)))
+            what = "the link between" if len(names) > 1 else "all about"
+            return f"Of no interest: {what} {_listed(names)}."
         case Influence(cause, effect, sign):
             if isinstance(cause, str):
                 start = f"As {label(schema[cause])} rises"
@@ -51,6 +70,17 @@ def sentence(formula: Formula, schema: Schema) -> str:
             return f"{cause} leads to {effect}{limit}."
 
 
+def undirected_sentence(item: Influence, schema: Schema) -> str:
+    """An influence in words that take neither side for the cause."""
+    cause, effect = item.cause, item.effect
+    if isinstance(cause, str):
+        level = "higher" if item.sign > 0 else "lower"
+        if isinstance(effect, str):
+            return f"Higher {label(schema[cause])} goes with {level} {label(schema[effect])}."
+        return f"Where {clause(effect, schema)}, {label(schema[cause])} tends to be {level}."
+    return sentence(item, schema)
+
+
 def rule_sentence(antecedent: str, succedent: str, condition: str | None) -> str:
     """A rule as a sentence, from the clauses of its cedents."""
     start = f"Where {condition}: if" if condition else "If"
@@ -67,6 +97,10 @@ _REASONS = {
     Step.PADDING: "It adds to what is known from {items}, and is no stronger for it.",
     Step.CHAIN: "It is about as strong as the chain {items} predicts.",
     Step.THREE_ATTRIBUTES: "It is about as strong as {items} predict together.",
+    Step.DISMISSAL: "It was dismissed: {items}.",
+    Step.DEFINITION: "It follows from how one of its attributes is calculated.",
+    Step.RELATEDNESS: "Its attributes are known to go together: {items}.",
+    Step.MODEL: "Its rows are about as {items} lead one to expect, taken together.",
     Step.OPPOSITION: "It goes against {items}.",
     Step.UNEXPLAINED: "No item of knowledge accounts for it.",
 }
@@ -74,18 +108,18 @@ _REASONS = {
 
 def explained_by(explanation: Explanation) -> str | None:
     """The text of the column ``explained_by``: an explanation's items, or None."""
-    return "; ".join(map(show, explanation.items)) or None
+    return "; ".join(show(replace(x, note=None)) for x in explanation.items) or None
 
 
 def item_with_source(item: Item) -> str:
-    """An item as text for a sentence, with its source in brackets."""
-    return show(item.formula) + (f" ({item.source})" if item.source else "")
+    """An item as text for a sentence, with its source and note in brackets."""
+    remarks = ": ".join(filter(None, [item.source, item.note]))
+    return show(item.formula) + (f" ({remarks})" if remarks else "")
 
 
 def reason(explanation: Explanation) -> str:
     """A sentence on why a rule has its status, with the items and their sources."""
-    names = list(map(item_with_source, explanation.items))
-    items = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+    items = _listed(list(map(item_with_source, explanation.items)))
     premise = show(explanation.premise) if explanation.premise else "a shorter rule"
     return _REASONS[explanation.step].format(items=items, premise=premise)
 
@@ -115,8 +149,10 @@ def label(attribute: Attribute) -> str:
 def value_words(attribute: Attribute, coefficient: tuple[str, ...] | Bounds) -> str:
     """A coefficient in words, such as ``above 50 years`` or ``flat or downsloping``."""
     mask = attribute.mask(coefficient)
+    if not coefficient:
+        return MISSING
     if mask and attribute.words:
-        return _join_with_or([attribute.words[i] for i in members(mask)])
+        return _listed([attribute.words[i] for i in members(mask)], "or")
     unit = f" {attribute.unit}" if attribute.unit else ""
     if isinstance(coefficient, Bounds):
         return _bounds_words(coefficient) + unit
@@ -127,11 +163,11 @@ def value_words(attribute: Attribute, coefficient: tuple[str, ...] | Bounds) -> 
             return (f"at least {first}" if direction > 0 else f"at most {last}") + unit
         if not others and stop - start > 2:
             return f"{first} to {last}{unit}"
-    return _join_with_or(list(coefficient)) + unit
+    return _listed(coefficient, "or") + unit
 
 
-def _join_with_or(words: list[str]) -> str:
-    return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else words[0]
+def _listed(words: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def _period_words(bounds: Bounds) -> str:

@@ -11,8 +11,8 @@ import polars as pl
 
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.printing import number_text
 from fourfold.grammar.schema import name_key
+from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts, concatenate
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.sheets import Sheet

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.formulas import Boolean, Item, Rule, attributes_of, sides
 from fourfold.grammar.judgements import Check, Outcome, Verdict
 from fourfold.grammar.printing import show
@@ -140,7 +141,7 @@ def _relevant(knowledge: Knowledge, schema: Schema) -> list[Item]:
     """
     keys, places = [name_key(x.name) for x in schema], {}
     for item, place in knowledge.places.items():
-        names = attributes_of(*sides(item.formula))
+        names = [y for x in attributes_of(*sides(item.formula)) for y in columns_in(x)]
         if absent := [x for x in names if not get_close_matches(name_key(x), keys, 1, 0.8)]:
             log.warning("%s is not used: the rules have no attribute %r.", place, absent[0])
         else:

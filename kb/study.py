@@ -11,6 +11,7 @@ from itertools import product
 
 from fourfold.grammar.errors import at
 from fourfold.grammar.formulas import Influence
+from fourfold.grammar.schema import name_key
 from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.exceptions import ExceptionProcedure
 from fourfold.kb.procedures.knowledge import KnowledgeProcedure
@@ -64,7 +65,8 @@ def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
             further[EXCEPTIONS] = ExceptionProcedure().question({})
         further[SUGGESTIONS] = SuggestionProcedure().question({"rules": rules})
     for result in results.values():
-        further = result.procedure.follow_ups(site, result.settings) | further
+        follow_ups = result.procedure.follow_ups(site, result.settings)
+        further = {x: y for x, y in follow_ups.items() if not _is_asked(y, own)} | further
     asked = {name: x for name, x in results.items() if name != SUGGESTIONS}  # These come last.
     added = {
         name: results[name] if name in results else question.ask(site, runner)
@@ -83,3 +85,12 @@ def add_verdicts(own: SiteResults, runner: Runner) -> SiteResults:
 
 def _rule_results(own: SiteResults) -> list[AnyResult]:
     return [x for x in own.results.values() if isinstance(x.procedure, RuleProcedure)]
+
+
+def _is_asked(question: Question, own: SiteResults) -> bool:
+    """Whether the user has asked this procedure about the same target."""
+    target = getattr(question.settings, "target", None)
+    others = (x.settings for x in own.results.values() if x.procedure == question.procedure)
+    return isinstance(target, str) and any(
+        name_key(x.target or "") == name_key(target) for x in others
+    )

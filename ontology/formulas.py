@@ -47,6 +47,7 @@ class LiteralCedent(Cedent):
     below: Annotated[float | None, "ff:below"] = None
     at_most: Annotated[float | None, "ff:atMost"] = None
     is_time: Annotated[bool | None, "ff:inUnixTime"] = None
+    is_missing: Annotated[bool | None, "ff:isMissing"] = None
 
 
 @record("ff:Rule")
@@ -61,6 +62,7 @@ class InfluencePattern(Pattern):
     cause: Annotated[AttributeRecord | Cedent, "ff:cause"]
     effect: Annotated[AttributeRecord | Cedent, "ff:effect"]
     sign: Annotated[int, "ff:sign"]
+    condition: Annotated[Cedent | None, "ff:condition"] = None
 
 
 @record("ff:Frequency")
@@ -75,6 +77,16 @@ class LeadsToPattern(Pattern):
     pass
 
 
+@record("ff:Relatedness")
+class RelatednessPattern(Pattern):
+    related: Annotated[bool, "ff:related"]
+
+
+@record("ff:Dismissal")
+class DismissalPattern(Pattern):
+    rule: Annotated[RulePattern | None, "ff:dismisses"] = None
+
+
 _CONNECTIVES = {f.And: Conjunction, f.Or: Disjunction, f.Not: Negation}
 FORMULA_CLASSES = (
     *_CONNECTIVES.values(),
@@ -83,6 +95,8 @@ FORMULA_CLASSES = (
     InfluencePattern,
     FrequencyPattern,
     LeadsToPattern,
+    RelatednessPattern,
+    DismissalPattern,
 )
 
 
@@ -110,6 +124,11 @@ class FormulaRecords:
                 return FrequencyPattern(**common, subject=self.cedent(subject), **bound)
             case f.LeadsTo():
                 return LeadsToPattern(**self._common(replace(formula, within=None)))
+            case f.Relatedness():
+                return RelatednessPattern(**self._common(formula), related=formula.related)
+            case f.Dismissal(dismissed):
+                rule = self.rule(dismissed) if isinstance(dismissed, f.Rule) else None
+                return DismissalPattern(**self._common(formula), rule=rule)
 
     def patterns(self, items: Iterable[f.Item]) -> tuple[Pattern, ...]:
         return tuple(self.pattern(item.formula) for item in items)
@@ -124,7 +143,10 @@ class FormulaRecords:
             for side in (item.cause, item.effect)
         )
         common = self._common(replace(item, medium=False, bounds=None))
-        return InfluencePattern(**common, cause=cause, effect=effect, sign=item.sign)
+        condition = self.cedent(item.condition) if item.condition else None
+        return InfluencePattern(
+            **common, cause=cause, effect=effect, sign=item.sign, condition=condition
+        )
 
     def explanation(self, why: Explanation, words: str, owner: str) -> ExplanationRecord:
         """An explanation's record. It names sources, and so lies under the IRI of an ``owner``."""
@@ -162,7 +184,11 @@ class FormulaRecords:
     def _attribute(self, name: str) -> AttributeRecord:
         own = self._schema[name]
         return AttributeRecord(
-            iri=attribute_iri(name), name=name, label=label(own), unit=own.unit or None
+            iri=attribute_iri(name),
+            name=name,
+            label=label(own),
+            unit=own.unit or None,
+            formula=own.formula or None,
         )
 
     def _cedent(self, formula: f.Boolean) -> Cedent:
@@ -182,7 +208,7 @@ class FormulaRecords:
             if bounds.upper < inf:
                 common["at_most" if bounds.upper_closed else "below"] = float(bounds.upper)
         else:
-            common["categories"] = formula.coefficient
+            common |= {"categories": formula.coefficient, "is_missing": formula.is_missing or None}
         return LiteralCedent(**common, attribute=self.attribute(formula.attribute))
 
 
@@ -200,7 +226,7 @@ def formula_of(cedent: Cedent) -> f.Boolean:
     if not isinstance(cedent, LiteralCedent):
         kind = f.And if isinstance(cedent, Conjunction) else f.Or
         return canonical(kind, map(formula_of, cedent.operands))
-    if cedent.categories:
+    if cedent.categories or cedent.is_missing:
         return f.Literal(cedent.attribute.name, cedent.categories)
     lower = next(x for x in (cedent.above, cedent.at_least, -inf) if x is not None)
     upper = next(x for x in (cedent.below, cedent.at_most, inf) if x is not None)

@@ -24,6 +24,7 @@ class Disclosure(Enum):
 INDIVIDUALS: dict[Enum, str] = {
     Status.ATOMIC: "ff:Atomic",
     Status.LOGICAL: "ff:Logical",
+    Status.DISMISSED: "ff:Dismissed",
     Status.AGREED: "ff:Agreed",
     Status.CONFLICT: "ff:Conflict",
     Status.NEW: "ff:New",
@@ -36,6 +37,10 @@ INDIVIDUALS: dict[Enum, str] = {
     Step.PADDING: "ff:PaddingStep",
     Step.CHAIN: "ff:ChainStep",
     Step.THREE_ATTRIBUTES: "ff:ThreeAttributesStep",
+    Step.DISMISSAL: "ff:DismissalStep",
+    Step.DEFINITION: "ff:DefinitionStep",
+    Step.RELATEDNESS: "ff:RelatednessStep",
+    Step.MODEL: "ff:ModelStep",
     Step.OPPOSITION: "ff:OppositionStep",
     Step.UNEXPLAINED: "ff:UnexplainedStep",
     Verdict.TRUE: "ff:True",

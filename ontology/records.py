@@ -25,6 +25,7 @@ class AttributeRecord(Resource):
     name: Name
     label: Label
     unit: Annotated[str | None, "ff:unit"] = None
+    formula: Annotated[str | None, "ff:calculatedAs"] = None
 
 
 @record("ff:Bin")
@@ -40,6 +41,7 @@ class Profile(Resource):
     rank: Rank
     scale: Annotated[str, "ff:scale"]
     bins: Annotated[tuple[Bin, ...], "ff:bin"]
+    missing_codes: Annotated[tuple[str, ...], "ff:missingCode"] = ()
 
 
 @record("ff:Standstill")

@@ -1,15 +1,21 @@
 """The first screen of a report: a handful of distinct findings."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Protocol, TypeVar
 
 from fourfold.grammar.judgements import Outcome, Status, Verdict
+from fourfold.ontology.formulas import DismissalPattern, attributes_in
+from fourfold.ontology.kinds.causes import CauseFinding
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
 from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
 from fourfold.ontology.records import Finding, Pattern, Report
 
 HANDFUL = 5
+MOST_CARDS = 7
+"""Of findings on a table. Causes come first, then up to three conflicts, and then news."""
 
 
 class AboutPattern(Protocol):
@@ -23,10 +29,13 @@ Shown = TypeVar("Shown", bound=AboutPattern)
 
 @dataclass(frozen=True)
 class Summary:
+    causes: list[CauseFinding]
     new: list[RuleFinding]
     new_groups: int
     contrasts: list[ContrastFinding]
     contradicted: list[ItemFinding]
+    further_conflicts: int
+    """How many contradicted items, exceptions and groups in conflict have no card."""
     exceptions: list[ExceptionFinding]
     conflicts: list[RuleFinding]
     confirmed: list[ItemFinding]
@@ -76,23 +85,44 @@ def summarise(report: Report) -> Summary:
         for x in findings(report, ExceptionFinding)
         if not x.within and x.exception_to not in failed
     ]
-    exceptions = sorted(exceptions, key=lambda x: x.p_value or 0)[:3]
+    exceptions.sort(key=lambda x: x.p_value or 0)
     leaders = [x for x in rules if x.leads and x.significant and not x.redundant]
-    conflicts = distinct(
-        (x for x in leaders if x.status is Status.CONFLICT),
-        [*contradicted, *exceptions],
-        3 - len(exceptions),
-    )
+    in_conflict = [x for x in leaders if x.status is Status.CONFLICT]
+    against: list[Finding] = [
+        *contradicted,
+        *exceptions,
+        *distinct(in_conflict, [*contradicted, *exceptions[:3]]),
+    ]
     new = [x for x in leaders if x.status is Status.NEW]
+    contrasts, causes = (
+        distinct(findings(report, ContrastFinding), most=3),
+        findings(report, CauseFinding),
+    )
+    explained = {y.name for x in causes for y in attributes_in(x.pattern.succedent)}
+    causes = _in_turns(causes, lambda x: x.in_list)
+    causes = causes[: min(MOST_CARDS, max(HANDFUL, len({x.in_list for x in causes})))]
+    room = MOST_CARDS - len(causes)
+    news = _headlines(new, explained, against[:3])
+    shown = against[: min(room, max(3, room - len(news) - len(contrasts)))]
+    room -= len(shown)
+    contrasts = contrasts[: max(room // 2, room - len(news))]
+    news = news[: room - len(contrasts)]
     counted = (x.findings.unranked for x in report.answers if x.findings.row_type is RuleFinding)
     return Summary(
-        new=distinct(new, [*contradicted, *conflicts]) or distinct(new),
+        causes=causes,
+        new=news,
         new_groups=len(new),
-        contrasts=distinct(findings(report, ContrastFinding), most=3),
-        contradicted=contradicted,
-        exceptions=exceptions,
-        conflicts=conflicts,
-        confirmed=[x for x in items if x.verdict in (Verdict.CONFIRMED, Verdict.TRUE)],
+        contrasts=contrasts,
+        contradicted=[x for x in shown if isinstance(x, ItemFinding)],
+        further_conflicts=len(against) - len(shown),
+        exceptions=[x for x in shown if isinstance(x, ExceptionFinding)],
+        conflicts=[x for x in shown if isinstance(x, RuleFinding)],
+        confirmed=[
+            x
+            for x in items
+            if x.verdict in (Verdict.CONFIRMED, Verdict.TRUE)
+            and not isinstance(x.pattern, DismissalPattern)
+        ],
         items=len(items),
         news=sum(len(_new_groups(x.findings.ranked)) for x in report.answers),
         verdicts=[x.verdict.value for x in findings(report, ItemFinding)],
@@ -101,6 +131,27 @@ def summarise(report: Report) -> Summary:
         known=sum(bool(x.significant and x.status and x.status.known) for x in rules),
         hold_from_elsewhere=sum(x.values("outcome").count(Outcome.HOLDS) for x in counted),
     )
+
+
+def _headlines(
+    new: list[RuleFinding], explained: set[str], shown: Sequence[AboutPattern]
+) -> list[RuleFinding]:
+    """The new rules for a first screen, apart from those on what a list of causes explains."""
+
+    def effect(rule: RuleFinding) -> str:
+        return attributes_in(rule.pattern.succedent)[0].name
+
+    marked = sorted((x for x in new if x.headline), key=lambda x: x.headline or 0)
+    left = _in_turns([x for x in marked or new if effect(x) not in explained], effect)
+    return distinct(left, shown) or distinct(left)
+
+
+def _in_turns(found: Sequence[Found], key: Callable[[Found], Hashable]) -> list[Found]:
+    """The first finding with each key, then the second with each, and so on."""
+    by_key = defaultdict(list)
+    for x in found:
+        by_key[key(x)].append(x)
+    return [x for row in zip_longest(*by_key.values()) for x in row if x]
 
 
 def _new_groups(found: Iterable[Finding]) -> set[object]:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fourfold.api.arrays import as_sheet, has_names, renamed
 from fourfold.api.inputs import File, TableOptions, read_attributes, read_site, table_sheet
 from fourfold.api.predictions import Model, Predictions
+from fourfold.api.published_columns import published_settings
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError, require_known
 from fourfold.grammar.formulas import And, Bounds, Literal, join
@@ -42,8 +43,8 @@ from fourfold.runtime.progress import log
 _WEIGHT = "sample weight"
 
 
-def has_classifier(report: Report) -> bool:
-    return bool(_classifiers(report))
+def classified_columns(report: Report) -> list[str]:
+    return list(_classifiers(report))
 
 
 def classify(
@@ -57,7 +58,8 @@ def classify(
     name = find_column(target, found) if target else next(iter(found))
     if len(found) > 1 and not target:
         log.warning("The report predicts %d columns. This is the first, %r.", len(found), name)
-    settings = read_attributes(options.get("attributes"))
+    columns = (x.attribute.name for x in report.data_set.profiles)
+    settings = published_settings(report, columns) | read_attributes(options.get("attributes"))
     rows = NewRows(table_sheet(data, options), settings)
     return Predictions(_published(report, found[name]), rows)
 

@@ -5,14 +5,22 @@ from dataclasses import replace
 from typing import Unpack
 
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import HasFormulas, KnowledgeSource, TableOptions, formula_texts, read_site
+from fourfold.api.inputs import (
+    HasFormulas,
+    KnowledgeSource,
+    TableOptions,
+    formula_texts,
+    read_knowledge,
+    read_site,
+)
 from fourfold.api.rules import QuestionSource, prepare
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Frequency, Influence, Item, Rule
+from fourfold.grammar.formulas import Frequency, Influence, Item, Rule, attributes_of
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import Source
 from fourfold.kb.knowledge import cons as consequences
+from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.exceptions import ExceptionProcedure
 from fourfold.kb.procedures.knowledge import KnowledgeProcedure
@@ -26,15 +34,17 @@ from fourfold.runtime.runner import Runner, open_runner
 def check(
     table: Source,
     *formulas: str | Iterable[str] | HasFormulas,
+    knowledge: KnowledgeSource = None,
     missing: str = "delete",
     **options: Unpack[TableOptions],
 ) -> Findings:
     """The verdict on each rule or item of knowledge, with its counts.
 
     Formulas come one by one, in lists, or as findings such as those of ``rules`` and ``suggest``.
-    A rule without a quantifier is true if Fisher's one-sided test gives at most 0.05.
+    A rule without a quantifier is true if Fisher's one-sided test gives at most 0.05. Influences
+    allow for the other causes in the ``knowledge``.
     """
-    site = _site_with(table, formula_texts(formulas), options)
+    site = _site_with(table, formula_texts(formulas), options, knowledge)
     site = replace(site, missing=RuleSettings.check({"missing": missing}).missing)
     return Findings(KnowledgeProcedure().question({}).ask(site, Runner()))
 
@@ -45,17 +55,22 @@ def exceptions(
     *,
     within: str | Sequence[str] = (),
     quantifier: str | None = None,
+    knowledge: KnowledgeSource = None,
     **options: Unpack[TableOptions],
 ) -> Findings:
     """The groups of rows in which an item turns round, among the columns ``within``, or all.
 
     With a quantifier, this is the paper's procedure, which makes no correction for chance.
+    Otherwise a group is left out if other causes in the ``knowledge`` account for it.
     """
     question = ExceptionProcedure().question(
         {"items": [formula], "within": within, "quantifier": quantifier}
     )
-    known = Knowledge.parse([formula], "formula")
-    site = read_site(table, known, question.settings.named_columns, bool(within), **options)
+    own, known = Knowledge.parse([formula], "formula"), read_knowledge(knowledge)
+    site = read_site(
+        table, known, [*own.columns, *question.settings.named_columns], bool(within), **options
+    )
+    site = replace(site, items=own.bind(site.table.schema).items, background=site.items)
     return Findings(question.ask(site, Runner()))
 
 
@@ -117,18 +132,25 @@ def is_4ft_consequence(
         return consequences.is_4ft_consequence_m(premise, conclusion, site.counter)
     if isinstance(premise, Influence | Rule):
         return consequences.is_4ft_consequence(premise, conclusion, site.table.schema)
-    return False
+    causes = set(attributes_of(*filter(None, [conclusion.antecedent, conclusion.condition])))
+    step = declared_step(site.items[0], causes, set(attributes_of(conclusion.succedent)))
+    return bool(step and step.status.known)
 
 
-def _site_with(table: Source, formulas: Sequence[str], options: TableOptions) -> Site:
+def _site_with(
+    table: Source, formulas: Sequence[str], options: TableOptions, knowledge: KnowledgeSource = None
+) -> Site:
     """A site whose items are these formulas, even if they repeat or contradict each other."""
     parsed: list[Item] = []
     for text in formulas:
         with at(f"formula {len(parsed) + 1}"):
             parsed.append(parse_item(text))
     columns = Knowledge(dict.fromkeys(parsed, "")).columns
-    site, items = read_site(table, Knowledge(), columns, True, **options), list[Item]()
+    site, items = (
+        read_site(table, read_knowledge(knowledge), columns, True, **options),
+        list[Item](),
+    )
     for item in parsed:
         with at(f"formula {len(items) + 1}"):
-            items.append(Item(site.table.schema.bind(item.formula), item.source))
-    return replace(site, items=items)
+            items.append(replace(item, formula=site.table.schema.bind(item.formula)))
+    return replace(site, items=items, background=site.items)

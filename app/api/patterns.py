@@ -76,6 +76,9 @@ class Patterns(Findings):
         if self._rows is not None:
             return f"{len(self):,} of {len(result):,} patterns."
         tried = f"{result.mined.candidates:,} cells on {result.site.table.rows:,} rows"
+        if not len(result) and result.mined.drifting:
+            drift = f"{result.mined.drifting:,} could be drift"
+            return f"No pattern stands out from chance among {tried}. {drift}."
         if not len(result):
             return (
                 f"No pattern stands out from chance among {tried}: "

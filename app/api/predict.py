@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from fourfold.api.classifier import classify, has_classifier
+from fourfold.api.classifier import classified_columns, classify
+from fourfold.api.explain import apply_rules, explained_columns
 from fourfold.api.inputs import File, given
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
@@ -38,19 +39,26 @@ def predict(
     every: bool = False,
     **options: Any,
 ) -> Listing:
-    """Replay a report's signatures on a new log, or apply its classifier to new rows.
+    """Replay a report's signatures on a new log, or apply its rules for a target to new rows.
 
-    In a report that has both, a ``target`` that is a column chooses the classifier. ``options``
+    In a report that has both, a ``target`` that is a column chooses the rules: its classifier if
+    it has one for that column, and otherwise its list of causes. ``options``
     are those of a log, or of a table. One warning of a target is open at a time in each sequence,
     unless ``every`` asks for all predictions. ``budget`` is the most false warnings a day.
     """
     published = only_report(report)
     columns = {name_key(x.attribute.name) for x in published.data_set.profiles}
     names_column = target is not None and name_key(target) in columns
-    if has_classifier(published) and (names_column or not has_signatures(published)):
+    classified, explained = classified_columns(published), explained_columns(published)
+    if (classified or explained) and (names_column or not has_signatures(published)):
         if budget is not None or every:
             raise FourfoldError("'budget' and 'every' are for the warnings of a log.")
-        return classify(published, data, target=target, **options)
+        is_classified = (
+            name_key(target) in map(name_key, classified) if target else bool(classified)
+        )
+        if is_classified or not explained:
+            return classify(published, data, target=target, **options)
+        return apply_rules(published, data, target, **options)
     return replay(
         published, data, Choice.check(given(target=target, budget=budget, every=every)), **options
     )

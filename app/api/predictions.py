@@ -10,7 +10,8 @@ import polars as pl
 from fourfold.api.listing import Listing
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import Bounds, Literal, literals
-from fourfold.grammar.printing import number_text, show
+from fourfold.grammar.printing import show
+from fourfold.grammar.tokens import number_text
 from fourfold.miners.hypercells.classifier import ClassModel, Decisions, decide
 from fourfold.miners.hypercells.new_rows import NewRows
 from fourfold.runtime.arrays import Codes

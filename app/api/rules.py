@@ -30,7 +30,7 @@ from fourfold.kb.procedures.rules import RuleProcedure, RuleResult, funnel
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.baskets import mining as baskets
 from fourfold.miners.rules.measures import MEASURES, measure
-from fourfold.miners.rules.mining import rule_space
+from fourfold.miners.rules.mining import rule_space, table_to_search
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings
 from fourfold.runtime.arrays import Codes
@@ -54,8 +54,8 @@ class Rules(Findings):
     def about(self, *columns: str) -> Self:
         """The rules in which all of these columns occur."""
         rules = self._mined()
-        used, schema = rules.literals.attribute[np.hstack(rules.cedents)], rules.table.schema
-        having = [(used == schema.positions[schema[name].name]).any(axis=1) for name in columns]
+        used, schema = np.hstack(rules.cedents), rules.table.schema
+        having = [rules.literals.about([schema[x].name])[used].any(axis=1) for x in columns]
         return self._take(np.flatnonzero(np.all([np.ones(len(self), np.bool_), *having], axis=0)))
 
     def measures(self, *names: str) -> pl.DataFrame:
@@ -95,13 +95,17 @@ class Rules(Findings):
             return f"No rule stands out from chance among {tried}.{drift.replace(' more', '')}"
         if not len(result):
             return (
-                f"No rule stands out from chance among {tried}: "
-                "there is none, or too little data to show it."
+                f"No rule stands out from chance among {tried}. Each literal had to raise the "
+                "confidence by 0.1, or double that of a rare outcome. There is no such rule, or "
+                "too little data to show it."
             )
         counts = funnel(result.findings)
         return (
-            f"{pluralize(len(result), 'rule')} of {tried}: {counts.known:,} known, "
-            f"{counts.redundant:,} redundant, {counts.left:,} left in "
+            f"{pluralize(len(result), 'rule')} of {tried}: "
+            f"{counts.known - counts.dismissed:,} known, "
+            + f"{counts.dismissed:,} dismissed, "
+            * bool(counts.dismissed)
+            + f"{counts.redundant:,} redundant, {counts.left:,} left in "
             f"{pluralize(counts.groups, 'group')}.{drift}"
         )
 
@@ -177,7 +181,7 @@ def size(
     assert isinstance(asked.settings, RuleSettings)
     if baskets.is_about_baskets(site.table, asked.settings):
         return baskets.candidates(site.table, asked.settings)
-    return rule_space(site.table, asked.settings).size
+    return rule_space(table_to_search(site.table, asked.settings), asked.settings).size
 
 
 def prepare(

@@ -174,6 +174,7 @@ class Study:
                     wanted=wanted,
                     skip=[study.split] if study.split else [],
                     rows=study,
+                    sites=list(rows.values()),
                 )
         items = knowledge.bind(table.schema)
         for name, question in self.questions.items():

@@ -11,8 +11,8 @@ import polars as pl
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, quoted_list, unknown
-from fourfold.grammar.printing import number_text
 from fourfold.grammar.schema import find_column
+from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import (
     CellError,
     LabelColumn,

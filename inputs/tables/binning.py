@@ -49,7 +49,7 @@ def quantile_cuts(distribution: Distribution, bins: int = BINS) -> tuple[float, 
         first, middle, last = (
             min(distribution.position(i / bins + x), len(values) - 2) for x in (-slack, 0, slack)
         )
-        cuts.append(_roundest(values[first], values[middle], values[max(middle, last - 1) + 1]))
+        cuts.append(roundest(values[first], values[middle], values[max(middle, last - 1) + 1]))
     return distribution.without_empty_bins(cuts)
 
 
@@ -78,7 +78,7 @@ def target_cuts(
         for part in ((start, start + size), (start + size, stop)):
             splits[part] = _best_split(counts[slice(*part)])
     starts = sorted(start for start, _ in splits if start)
-    return tuple(_roundest(values[i - 1], values[i - 1], values[i]) for i in starts)
+    return tuple(roundest(values[i - 1], values[i - 1], values[i]) for i in starts)
 
 
 def _best_split(counts: Floats) -> tuple[float, int]:
@@ -103,7 +103,7 @@ def _total_entropy(counts: Floats) -> Floats:
     return bits
 
 
-def _roundest(least: float, best: float, beyond: float) -> float:
+def roundest(least: float, best: float, beyond: float) -> float:
     """The number with the fewest digits from ``least`` up to ``beyond``, nearest to ``best``."""
     top = floor(log10(max(abs(least), abs(beyond)))) + 1
     for exponent in range(top, max(top - 15, -300), -1):

@@ -16,8 +16,9 @@ from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.formulas import Bounds
 from fourfold.grammar.moments import is_moment, parse_moment
 from fourfold.grammar.parser import parse_coefficient
-from fourfold.grammar.printing import number_text, show_coefficient
+from fourfold.grammar.printing import show_coefficient
 from fourfold.grammar.schema import Schema
+from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import CellError, read_labels
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.dates import read_timestamps
@@ -65,6 +66,7 @@ class AttributeSettings(Settings):
 
     label: str = ""
     unit: str = ""
+    formula: str | None = None
     type: Literal["number", "label", "ignore"] | None = None
     missing: Words = ()
     decimal: Literal[".", ","] | None = None
@@ -161,8 +163,9 @@ def discretize(
             f"there are {len(settings.words)} words, but {attribute.size} categories: "
             f"{'; '.join(attribute.categories)}."
         )
-    attribute = _with_levels(replace(attribute, words=settings.words), settings)
     unread = read.unread if read else ()
+    attribute = replace(attribute, words=settings.words, missing=(*settings.missing, *unread))
+    attribute = _with_levels(attribute, settings)
     return replace(found, attribute=attribute, codes=found.codes.astype(np.int16), unread=unread)
 
 

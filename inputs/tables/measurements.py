@@ -9,7 +9,7 @@ import polars as pl
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import quoted_list
-from fourfold.grammar.printing import number_text
+from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import NO_NUMBER, read_numbers
 from fourfold.inputs.files.columns import Column, TextColumn, from_strings
 from fourfold.runtime.arrays import Codes, Flags, Floats

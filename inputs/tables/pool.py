@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.grammar.arithmetic import arithmetic_in, columns_in
 from fourfold.grammar.attributes import Scale, folded
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import Schema, find_column, name_key
 from fourfold.inputs.files.cells import CellError, decimal_mark, read_labels, read_numbers
 from fourfold.inputs.files.columns import Column, as_texts, concatenate
 from fourfold.inputs.files.sheets import Sheet, origin_of
+from fourfold.inputs.tables.derived_attributes import derived_settings, with_derived
 from fourfold.inputs.tables.discretize import (
     AttributeSettings,
     DiscretizedColumn,
@@ -71,8 +73,35 @@ class Pool:
         only_wanted: bool = False,
         skip: Collection[str] = (),
         rows: RowSettings | None = None,
+        sites: Collection[Flags | slice] = (),
     ) -> Table:
-        """One table of all rows. A ``wanted`` column stays even if it looks like an identifier."""
+        """One table of all rows. A ``wanted`` column stays even if it looks like an identifier.
+
+        ``sites`` has the rows of each, beyond which no lag may reach.
+        """
+        derived = derived_settings(settings, wanted, self._parts)
+        parts = [y for x in derived.values() for y in columns_in(x.formula or "")]
+        named = set(map(name_key, derived))
+
+        def is_derived(name: str) -> bool:
+            return name not in self._parts and (
+                name_key(name) in named or bool(arithmetic_in(name))
+            )
+
+        own = {name: x for name, x in settings.items() if not is_derived(name)}
+        columns = [x for x in (*wanted, *parts) if not is_derived(x)]
+        table = self._measured(own, weight, columns, only_wanted, skip, rows)
+        return with_derived(table, derived, sites)
+
+    def _measured(
+        self,
+        settings: Mapping[str, AttributeSettings],
+        weight: str | None,
+        wanted: Collection[str],
+        only_wanted: bool,
+        skip: Collection[str],
+        rows: RowSettings | None,
+    ) -> Table:
         with at("attributes"):
             chosen = {find_column(name, self._parts): x for name, x in settings.items()}
         weights = None if weight is None else self._weights(find_column(weight, self._parts))

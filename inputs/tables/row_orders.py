@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from fourfold.grammar.arithmetic import columns_in
 from fourfold.inputs.tables.signals import (
     LONGEST_SAMPLE,
     Groups,
@@ -88,7 +89,10 @@ class RowOrder:
         """The most that the design effect of a link between two sets of attributes can be."""
         keys = self.keys.names if self.by is Arrangement.FILE else ()
         pairs = [(x, y) for y in other for x in one if not (x in keys and y in keys)]
-        return max((min(self.memory.get(x, 1), self.memory.get(y, 1)) for x, y in pairs), default=1)
+        return max((min(map(self._memory_of, pair)) for pair in pairs), default=1)
+
+    def _memory_of(self, name: str) -> float:
+        return self.memory.get(name) or max(self.memory.get(x, 1) for x in columns_in(name))
 
 
 def row_orders(
@@ -135,7 +139,7 @@ def _candidates(
         yield Arrangement.TIME, clues.time, timeline
     for name, units in clues.units.items():
         yield Arrangement.UNIT, name, _together(units, timeline)
-    if times is not None and not clues.units and (polled := _polled(signals, times)):
+    if times is not None and not clues.units and (polled := polled_label(signals, times)):
         yield Arrangement.TIME, polled, _together(signals[polled].values, timeline)
     if clues.in_file_order and not weighted:
         yield Arrangement.FILE, None, in_file
@@ -151,7 +155,7 @@ def _together(units: Floats | Codes, rows: Codes) -> Codes:
     return np.asarray(rows[np.argsort(first[codes], kind="stable")])
 
 
-def _polled(signals: Mapping[str, Signal], times: Floats) -> str | None:
+def polled_label(signals: Mapping[str, Signal], times: Floats) -> str | None:
     """The label of the machines, if each time has a row for each of a few."""
     some = slice(LONGEST_SAMPLE)
     moments, codes = np.unique(times[some], return_inverse=True)
@@ -221,8 +225,15 @@ def _examined(
         if all(_drift(sampled[x], halves)[0] > proof for x in tests if tests[x][0] <= _SUSPICION):
             return None
     memory = {name: most for name, (p, most) in tests.items() if p <= _SUSPICION and most > 1}
-    always = [*keys.names, *cycles, *(x for x in signals if x == clues.time)]
+    outages = (name for name, x in sampled.items() if _has_outages(x, keys.groups))
+    always = [*keys.names, *cycles, *outages, *(x for x in signals if x == clues.time)]
     return RowOrder(by, column, rows, step, memory | dict.fromkeys(always, inf), keys, cycles)
+
+
+def _has_outages(signal: Signal, groups: Groups | None) -> bool:
+    """Whether a column's gaps come in runs, whatever its values do."""
+    gaps = np.isnan(signal.values).astype(np.float64)
+    return bool(gaps.any()) and white_noise_p(periodogram(residuals(gaps, groups))) <= _SUSPICION
 
 
 def _drift(signal: Signal, groups: Groups | None) -> tuple[float, float]:

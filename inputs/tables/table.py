@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fourfold.grammar.arithmetic import Expression, Reading, parse_expression
 from fourfold.grammar.attributes import Attribute, Scale, members
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not
+from fourfold.grammar.printing import MISSING
 from fourfold.grammar.schema import Schema
+from fourfold.inputs.tables.derived import earlier_rows, evaluate
 from fourfold.inputs.tables.measurements import undecided
-from fourfold.inputs.tables.row_orders import RowClues, RowOrder, row_orders
+from fourfold.inputs.tables.row_orders import RowClues, RowOrder, polled_label, row_orders
 from fourfold.inputs.tables.signals import Signal
 from fourfold.inputs.tables.standstills import Standstill, find_standstill
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -23,6 +26,9 @@ MAX_ROWS = 2**31 - 1
 
 FALSE, UNKNOWN, TRUE = 0, 1, 2
 """Kleene's truth values, in the order that makes ∧ the minimum and ∨ the maximum."""
+
+_FEWEST_GAPS = 5
+_CALCULATED_KEPT = 32
 
 Derived = TypeVar("Derived")
 
@@ -58,6 +64,10 @@ class Table(RowData):
     def rows(self) -> int:
         return self.length if self.weights is None else int(self.weights.sum())
 
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(self.length) if self.weights is None else self.weights.astype(np.float64)
+
     def subset(self, rows: Flags | Codes | slice) -> Self:
         """Some of the rows, with the same attributes."""
         return type(self)(
@@ -80,6 +90,7 @@ class Table(RowData):
             return {x: columns[x][rows] for x in names if x in columns}
 
         codes, numbers, censored = map(some, (self.codes, self.numbers, self.censored))
+        numbers |= {x: self.values(x)[rows] for x in names if x not in self.schema}
         weights = self.weights[rows] if weighted and self.weights is not None else None
         clues = RowClues(independent=True)
         return Table(
@@ -95,12 +106,16 @@ class Table(RowData):
         """The orders in which rows resemble their neighbours. Independent rows have none."""
         if self.whole or not self.length:
             return self._surveyed.orders if self.whole else []
-        signals = {
-            x.name: signal_of(x, self.codes[x.name], self.numbers.get(x.name)) for x in self.schema
+        usable = None if self.skipped is None else ~self.skipped
+        return row_orders(self._signals, self.clues, self.weights, usable)
+
+    @property
+    def _signals(self) -> dict[str, Signal]:
+        return {
+            x.name: signal_of(x, self.codes[x.name], self.numbers.get(x.name))
+            for x in self.schema
+            if not x.gap_of and x.formula != x.name
         }
-        return row_orders(
-            signals, self.clues, self.weights, None if self.skipped is None else ~self.skipped
-        )
 
     @property
     def time_column(self) -> str | None:
@@ -130,7 +145,7 @@ class Table(RowData):
         sensors = {
             x.name: self.numbers[x.name]
             for x in self.schema
-            if x.scale is Scale.BINNED and not x.is_time
+            if x.scale is Scale.BINNED and not (x.is_time or x.formula)
         }
         return find_standstill(
             sensors, None if self.times is None else np.argsort(self.times, kind="stable")
@@ -151,8 +166,30 @@ class Table(RowData):
         )
 
     @cached_property
+    def with_gaps(self) -> "Table":
+        """The table with a further attribute for each column that has gaps of its own.
+
+        Of columns that are always missing together, the first stands for all.
+        """
+        counted = np.ones(self.length, np.bool_) if self.skipped is None else ~self.skipped
+        gaps: dict[bytes, tuple[Attribute, Codes]] = {}
+        for x in self.schema:
+            if self.frequencies(x.name).sum() < self.rows and not (x.formula or x.knows(MISSING)):
+                codes = np.where(counted, self.is_missing(x.name), np.int16(-1))
+                if self.count(codes + 1, 3)[1:].min() >= _FEWEST_GAPS:
+                    gaps.setdefault(codes.tobytes(), (x.gap, codes))
+        if not gaps:
+            return self
+        return replace(
+            self,
+            schema=Schema([*self.schema, *(x for x, _ in gaps.values())]),
+            codes={**self.codes, **{x.name: codes for x, codes in gaps.values()}},
+            whole=lambda: self,
+        )
+
+    @cached_property
     def _surveyed(self) -> "Table":
-        return self.whole() if self.whole else self
+        return self.whole()._surveyed if self.whole else self
 
     def derived(self, make: Callable[["Table"], Derived]) -> Derived:
         """What a function makes of this table, which is made only once."""
@@ -187,7 +224,43 @@ class Table(RowData):
         """The unbinned values of an ordered attribute, with NaN where they are missing."""
         if name in self.numbers:
             return self.numbers[name]
+        if name not in self.codes:
+            return self._calculated(name)
         return np.where(self.codes[name] < 0, np.nan, self.codes[name])
+
+    def is_missing(self, name: str) -> Flags:
+        is_label = name in self.codes and name not in self.numbers
+        return self.codes[name] < 0 if is_label else np.isnan(self.values(name))
+
+    def calculate(self, expression: Expression, sites: Floats | None = None) -> Floats:
+        """Each row's value of some arithmetic. A lag stays within a unit, and within a site."""
+
+        def read(reading: Reading) -> Floats:
+            values = self.values(reading.column)
+            if not reading.is_lagged:
+                return values
+            units = self._units if sites is None else sites + (sites.max() + 1) * self._units
+            rows = earlier_rows(reading, self.times, self.is_dated, units)
+            return np.append(values, np.nan)[rows]
+
+        return evaluate(expression, read)
+
+    @cached_property
+    def _calculated(self) -> Callable[[str], Floats]:
+        """The values of a derived attribute that the table was not read with."""
+        return lru_cache(_CALCULATED_KEPT)(lambda name: self.calculate(parse_expression(name)))
+
+    @cached_property
+    def _units(self) -> Floats:
+        """A number for each row's batch, patient or machine."""
+        whole = self._surveyed
+        units = next(iter(whole.clues.units.values()), None)
+        if units is None and whole.times is not None:
+            machine = polled_label(whole._signals, whole.times)
+            units = whole.values(machine) if machine else None
+        if units is None:
+            return np.zeros(self.length)
+        return np.where(np.isnan(units), np.nan, np.unique(units, return_inverse=True)[1])
 
     def truth(self, formula: Boolean) -> NDArray[np.int8]:
         """A bound formula's value in each row: ``FALSE``, ``UNKNOWN`` or ``TRUE``."""
@@ -201,8 +274,13 @@ class Table(RowData):
 
     def _literal_truth(self, literal: Literal) -> NDArray[np.int8]:
         attribute, bounds = self.schema[literal.attribute], literal.coefficient
+        if literal.is_missing:
+            truth = np.int8(TRUE) * self.is_missing(attribute.name)
+            return (
+                truth if self.skipped is None else np.where(self.skipped, np.int8(UNKNOWN), truth)
+            )
         if isinstance(bounds, Bounds):
-            numbers = self.numbers[attribute.name]
+            numbers = self.values(attribute.name)
             above = numbers >= bounds.lower if bounds.lower_closed else numbers > bounds.lower
             below = numbers <= bounds.upper if bounds.upper_closed else numbers < bounds.upper
             unknown = np.isnan(numbers)

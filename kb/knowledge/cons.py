@@ -56,11 +56,11 @@ def consequence_families(
 
     effects = poles(item.effect)[:: -item.sign if opposite else item.sign]
     found: list[ConsequenceFamily] = [
-        (x, y, None) for x, y in zip(poles(item.cause), effects, strict=True)
+        (x, y, item.condition) for x, y in zip(poles(item.cause), effects, strict=True)
     ]
     if item.medium:
-        x, y = (Level(name, schema[name].level("medium")) for name in map(str, sides(item)))
-        found.append((x, y, None))
+        x, y = (Level(name, schema[name].level("medium")) for name in map(str, sides(item)[:2]))
+        found.append((x, y, item.condition))
     return found
 
 

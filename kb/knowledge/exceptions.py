@@ -11,7 +11,17 @@ import numpy as np
 
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import And, Boolean, Influence, Rule, attributes_of, sides
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Influence,
+    Item,
+    Or,
+    Rule,
+    attributes_of,
+    join,
+    sides,
+)
 from fourfold.grammar.judgements import Subgroup
 from fourfold.grammar.quantifiers import ALPHA, FourFold, Missing, Quantifier
 from fourfold.grammar.schema import Schema, canonical
@@ -19,6 +29,7 @@ from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes, binned_attribute
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge import trends, verdicts
+from fourfold.kb.knowledge.adjusted import adjusted_trend
 from fourfold.kb.knowledge.cons import Level, cons, consequence_families
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
@@ -85,14 +96,21 @@ def _groupings(item: Influence, table: Table, within: Sequence[str]) -> list[_Gr
 
 
 def corrected_exceptions(
-    item: Influence, table: Table, within: Sequence[str] = (), threads: int | None = None
+    item: Influence,
+    table: Table,
+    within: Sequence[str] = (),
+    overruled: Sequence[Boolean] = (),
+    threads: int | None = None,
 ) -> Exceptions:
     """The subgroups in which an item's unbinned trend is significantly reversed.
 
     A subgroup is a category, or a pair that says more than either. The test is the one behind the
-    item's verdict, with Bonferroni's correction for the number of conditions.
+    item's verdict, with Bonferroni's correction for the number of conditions. Rows in which the
+    item is ``overruled`` are left out.
     """
-    splits, test = _groupings(item, table, within), _TrendTest(item, table)
+    splits, own = _groupings(item, table, within), [item.condition] if item.condition else []
+    searched = _without(table, item, overruled) if overruled else table
+    test = _TrendTest(item, searched)
     threads = threads if table.length >= LONG else 1
     bounds = list(in_threads(_PROGRESS_LABEL, lambda split, _: test.bounds(split), splits, threads))
     tried = sum(np.count_nonzero(rows >= MIN_ROWS) for rows, _ in bounds)
@@ -110,9 +128,9 @@ def corrected_exceptions(
         against = (result.tau * item.sign < 0) & (result.p_values <= level)
         for group in np.flatnonzero(against & (result.rows >= MIN_ROWS)).tolist():
             parts = split.literals(group)
-            condition, tau = canonical(And, parts), float(result.tau[group])
+            condition, tau = canonical(And, [*parts, *own]), float(result.tau[group])
             z = float(result.z[group]) or tau
-            p_value, effect = trends.trend_test(item, table, z, condition)
+            p_value, effect = trends.trend_test(item, searched, z, condition)
             if p_value > level:
                 continue
             if len(parts) == 1:
@@ -130,6 +148,34 @@ def corrected_exceptions(
     return Exceptions(list(_with_overlaps(found, table)), int(tried))
 
 
+def _without(table: Table, item: Influence, conditions: Sequence[Boolean]) -> Table:
+    """The table with the item's effect unknown where any of some conditions holds."""
+    gone, names = table.truth(join(Or, conditions)) == TRUE, attributes_of(item.effect)
+    codes = {x: np.where(gone, np.int16(-1), table.codes[x]) for x in names}
+    numbers = {x: np.where(gone, np.nan, table.numbers[x]) for x in names if x in table.numbers}
+    return replace(
+        table,
+        codes={**table.codes, **codes},
+        numbers={**table.numbers, **numbers},
+        whole=lambda: table,
+    )
+
+
+def unaccounted_for(
+    found: Exceptions, item: Influence, known: Sequence[Item], table: Table
+) -> Exceptions:
+    """The exceptions that remain when the other known causes of the effect are held fixed."""
+
+    def remains(subgroup: Subgroup) -> bool:
+        left = adjusted_trend(item, known, table, subgroup.condition)
+        return not left or (left.keeps(subgroup.tau) and left.p_value <= ALPHA)
+
+    kept = list(filter(remains, found.found))
+    if len(kept) == len(found.found):
+        return found
+    return Exceptions(list(_with_overlaps(kept, table)), found.tried)
+
+
 @dataclass(frozen=True)
 class _GroupTrends:
     rows: Codes
@@ -145,7 +191,7 @@ class _TrendTest:
     def __init__(self, item: Influence, table: Table) -> None:
         self._sign, self._table = item.sign, table
         self._concordance = trends.concordance(item, table)
-        x, y = (trends.values(side, table) for side in sides(item))
+        x, y = (trends.values(side, table) for side in (item.cause, item.effect))
         rows, self._grid = self._concordance.rows, RankGrid(self._concordance)
         self._codes = cache(lambda name: table.codes[name][rows])
         self._weights = None if table.weights is None else table.weights[rows]
@@ -268,14 +314,15 @@ def paper_exceptions(
     with progress.task(_PROGRESS_LABEL, len(rules)) as advance:
         for rule in rules:
             cells = 3 * table.truth(rule.antecedent) + table.truth(rule.succedent)
+            inside = table.truth(rule.condition) == TRUE if rule.condition else True
             for split in splits:
                 tallies = table.count(
-                    18 * (split.groups(table) + 1) + cells, 18 * (split.count + 1)
+                    18 * (split.groups(table) + 1) * inside + cells, 18 * (split.count + 1)
                 )
                 true, counts = verify(terms, Missing.DELETE, tallies[18:].reshape(-1, 2, 3, 3))
                 for group in np.flatnonzero(true).tolist():
                     condition, own = (
-                        canonical(And, split.literals(group)),
+                        canonical(And, [*split.literals(group), *filter(None, [rule.condition])]),
                         FourFold(*counts[group].tolist()),
                     )
                     shown = Rule(rule.antecedent, rule.succedent, condition)

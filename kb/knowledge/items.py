@@ -1,10 +1,10 @@
 """Knowledge files: one item a line."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +16,7 @@ from fourfold.grammar.formulas import (
     Influence,
     Item,
     Not,
+    Relatedness,
     attributes_of,
     sides,
 )
@@ -63,7 +64,7 @@ class Knowledge:
         places: dict[Item, str] = {}
         for item, place in self.places.items():
             with at(place):
-                places.setdefault(Item(schema.bind(item.formula), item.source), place)
+                places.setdefault(replace(item, formula=schema.bind(item.formula)), place)
         for one, other in disagreements(places, schema):
             if one.source == other.source or None in (one.source, other.source):
                 raise FourfoldError(
@@ -74,24 +75,46 @@ class Knowledge:
         return type(self)(places)
 
 
-def disagreements(items: Iterable[Item], schema: Schema) -> Iterator[tuple[Item, Item]]:
+def disagreements(items: Collection[Item], schema: Schema) -> Iterator[tuple[Item, Item]]:
     """The pairs of bound items that cannot both be right."""
     by_subject = defaultdict(list)
     for item in items:
         if claim := _claim(item.formula, schema):
             by_subject[claim[0]].append((item, *claim[1:]))
+    denials = (x for x in items if isinstance(x.formula, Relatedness) and not x.formula.related)
+    yield from (pair for pair in product(denials, items) if _denies(*pair))
     for claims in by_subject.values():
         for (one, low, high), (other, other_low, other_high) in combinations(claims, 2):
             if low > other_high or other_low > high:
                 yield one, other
 
 
+def _denies(denial: Item, item: Item) -> bool:
+    """Whether ``unrelated`` names both attributes of an item that links just two."""
+    formula, names = item.formula, set(attributes_of(*sides(item.formula)))
+    links = isinstance(formula, Influence) or (isinstance(formula, Relatedness) and formula.related)
+    return links and len(names) == 2 and names <= set(sides(denial.formula))
+
+
+def overruling(general: Influence, items: Iterable[Item]) -> list[Boolean]:
+    """The conditions under which another item on the same two attributes takes an item's place."""
+    names = set(attributes_of(general.cause, general.effect))
+    others = (
+        x.formula for x in items if isinstance(x.formula, Influence) and not general.condition
+    )
+    return [
+        x.condition
+        for x in others
+        if x.condition and set(attributes_of(x.cause, x.effect)) == names
+    ]
+
+
 def _claim(formula: Formula, schema: Schema) -> tuple[Hashable, Fraction, Fraction] | None:
     """What an item is about, and the range in which it puts that sign or share."""
     if isinstance(formula, Influence):
-        (x, x_sign), (y, y_sign) = (_subject_and_sign(side, schema) for side in sides(formula))
+        (x, x_sign), (y, y_sign) = (_subject_and_sign(z, schema) for z in sides(formula)[:2])
         sign = Fraction(formula.sign * x_sign * y_sign)
-        return frozenset([x, y]), sign, sign
+        return (frozenset([x, y]), formula.condition), sign, sign
     if isinstance(formula, Frequency):
         subject, direction = _subject_and_sign(formula.subject, schema)
         share = formula.share if direction > 0 else 1 - formula.share

@@ -1,7 +1,7 @@
 """4ft-Synt: items of knowledge that would account for the rules that are still new."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import product
 from math import comb, sqrt
@@ -9,13 +9,15 @@ from statistics import NormalDist
 
 import numpy as np
 
+from fourfold.grammar.arithmetic import derivation, readings
 from fourfold.grammar.formulas import Boolean, Influence, Item, sides
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import trends, verdicts
-from fourfold.kb.knowledge.filtering.filter import label_rules
+from fourfold.kb.knowledge.adjusted import adjusted_trend
+from fourfold.kb.knowledge.filtering.filter import label_by_item
 from fourfold.kb.knowledge.filtering.network import (
     AttributeNode,
     Edge,
@@ -35,6 +37,7 @@ from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
 
 _SLIGHT = 0.05
 """A partial correlation below this is none, however many rows make it significant."""
+_STRICT = 0.001
 _BLOCK = 100_000
 
 Side = str | Boolean
@@ -64,28 +67,34 @@ class _Candidate:
     link: Edge
     rules: frozenset[int]
     """The open rules that it sets aside by itself."""
+    is_directed: bool
 
     @property
     def strength(self) -> float:
         return abs(self.check.tau or 0)
 
 
-def try_items(mined: RuleSet) -> Trials:
+def try_items(mined: RuleSet, targets: Collection[str]) -> Trials:
     """The trials that suggestions need when nothing is known, which is most that they ever do."""
     trials = Trials()
-    candidates = _candidates(mined, np.flatnonzero(mined.lengths == 2), (), trials)
+    candidates = _candidates(mined, np.flatnonzero(mined.lengths == 2), (), targets, trials)
     _without_indirect_links(list(candidates), (), mined.table, trials)
     return trials
 
 
 def suggest(
-    mined: RuleSet, new: Codes, groups: Codes, checks: Sequence[Check], trials: Trials
+    mined: RuleSet,
+    new: Codes,
+    groups: Codes,
+    checks: Sequence[Check],
+    targets: Collection[str],
+    trials: Trials,
 ) -> list[Suggestion]:
     """Items to add, by a greedy cover of the new two-attribute rules.
 
     ``new`` has the positions of the new rules, and ``groups`` the group of each. The next item is
     always the one that explains the most groups, alone or in a chain. A group counts by the share
-    of its rules that the item explains.
+    of its rules that the item explains. ``targets`` are taken to be effects.
     """
     pairs = mined.lengths[new] == 2
     rules, groups = mined.take(new[pairs]), groups[pairs]
@@ -94,8 +103,9 @@ def suggest(
     standing = [x for x in checks if x.verdict in (Verdict.CONFIRMED, Verdict.NO_EVIDENCE)]
     network = Network(rules.table, (check.item for check in standing))
     candidates = _without_indirect_links(
-        list(_candidates(mined, new[pairs], checks, trials)), standing, rules.table, trials
+        list(_candidates(mined, new[pairs], checks, targets, trials)), standing, rules.table, trials
     )
+    known = [x.item for x in standing]
     chains = _Chains(network, rules)
     # An inner interval is no trend, even where it happens to lie within a level.
     poles = [pole(x.attribute, x.mask)[0] == node_of(x) for x in rules.literals.entries]
@@ -111,12 +121,28 @@ def suggest(
         if not explained[best]:
             break
         chosen = candidates.pop(best)
+        if not (check := _beyond_known_causes(chosen, known, rules.table)):
+            continue
         network.add(chosen.link)
+        known += [check.item] * chosen.is_directed
         remaining -= explained[best]
         touched = len(set(groups[list(explained[best])].tolist()))
-        found.append(Suggestion(chosen.check, len(explained[best]), touched))
+        found.append(Suggestion(check, len(explained[best]), touched, chosen.is_directed))
         candidates = [x for x in candidates if x.rules & remaining]
     return found
+
+
+def _beyond_known_causes(
+    candidate: _Candidate, known: Sequence[Item], table: Table
+) -> Check | None:
+    """A cause's check with what is left of its trend, or None if other causes account for it."""
+    check = candidate.check
+    item = check.item.formula
+    assert isinstance(item, Influence)
+    if not candidate.is_directed or not (left := adjusted_trend(item, known, table)):
+        return check
+    stands = left.keeps(check.tau or 0) or (left.tau * item.sign > 0 and left.p_value <= _STRICT)
+    return replace(check, adjusted_tau=left.tau, allowing_for=left.allowing_for) if stands else None
 
 
 def _pairs(rules: RuleSet) -> Codes:
@@ -124,13 +150,13 @@ def _pairs(rules: RuleSet) -> Codes:
 
 
 def _candidates(
-    mined: RuleSet, new: Codes, checks: Sequence[Check], trials: Trials
+    mined: RuleSet, new: Codes, checks: Sequence[Check], targets: Collection[str], trials: Trials
 ) -> Iterator[_Candidate]:
     """The items on each two attributes of a new rule that the data confirms, after correction."""
     if not len(new):
         return
     table, entries, pairs = mined.table, mined.literals.entries, _pairs(mined)[new]
-    counter, positions = RuleCounter(table), table.schema.positions
+    counter = RuleCounter(table)
     short = np.flatnonzero(mined.lengths == 2)
     about = np.sort(mined.literals.attribute[_pairs(mined)[short]])
     links = filter(None, (link_of(check.item, table.schema) for check in checks))
@@ -143,7 +169,7 @@ def _candidates(
     def explained(check: Check, row: int) -> frozenset[int]:
         if check.item not in trials.explained:
             alike = short[(about == np.sort(attributes[row])).all(axis=1)]
-            known = label_rules(mined.take(alike), [check], counter).known
+            known = label_by_item(mined.take(alike), check, counter).known
             trials.explained[check.item] = frozenset(alike[known].tolist())
         return trials.explained[check.item]
 
@@ -155,26 +181,41 @@ def _candidates(
         progress.log.warning(told, _MOST_PAIRS_OF_ITEMS)
     with progress.task("Looking for knowledge to suggest", len(by_attributes)) as advance:
         for rows in by_attributes:
-            both_ways = len(set(attributes[rows, 0].tolist())) > 1
             for pair in pairs[rows].tolist():
                 if (key := frozenset([nodes[i] for i in pair])) in taken:
                     continue
                 taken.add(key)
-                ends = [entries[i] for i in pair]
-                if both_ways:
-                    ends.sort(key=lambda entry: positions[entry.attribute.name])
-                if (both := _cause_and_effect(*ends)) not in trials.confirmed:
+                ends = sorted((entries[i] for i in pair), key=lambda x: _place(x, targets))
+                is_directed = len({_place(x, targets)[0] for x in ends}) > 1
+                if (
+                    both := _cause_and_effect(ends[0], ends[1], is_directed)
+                ) not in trials.confirmed:
                     trials.confirmed[both] = _confirmed(*both, counter, level)
                 check = trials.confirmed[both]
                 if check and (link := link_of(check.item, table.schema)):
                     own = explained(check, rows[0])
                     yield _Candidate(
-                        check, link, frozenset(i for i in rows.tolist() if new[i] in own)
+                        check,
+                        link,
+                        frozenset(i for i in rows.tolist() if new[i] in own),
+                        is_directed,
                     )
             advance(1)
 
 
-def _cause_and_effect(x: LiteralEntry, y: LiteralEntry) -> tuple[Side, Side]:
+def _place(entry: LiteralEntry, targets: Collection[str]) -> tuple[int, str]:
+    """What is earlier in time is a cause, and a target is an effect. Others go by name."""
+    attribute = entry.attribute
+    expression = derivation(attribute.formula)
+    is_earlier = attribute.is_time or (
+        expression and all(x.is_lagged for x in readings(expression))
+    )
+    return 1 if attribute.name in targets else -1 if is_earlier else 0, attribute.name.casefold()
+
+
+def _cause_and_effect(x: LiteralEntry, y: LiteralEntry, is_directed: bool) -> tuple[Side, Side]:
+    """The language has no trend of an attribute with a formula, so that needs a turn or a level."""
+
     def side(entry: LiteralEntry) -> Side:
         attribute = entry.attribute
         if attribute.size == 2:
@@ -182,8 +223,11 @@ def _cause_and_effect(x: LiteralEntry, y: LiteralEntry) -> tuple[Side, Side]:
         return attribute.name if attribute.graded else attribute.literal(entry.coefficient)
 
     cause, effect = side(x), side(y)
-    turned = isinstance(effect, str) and not isinstance(cause, str)
-    return (effect, cause) if turned else (cause, effect)
+    if isinstance(cause, str) or not isinstance(effect, str):
+        return cause, effect
+    return (
+        (cause, y.attribute.literal(y.attribute.level("high"))) if is_directed else (effect, cause)
+    )
 
 
 def _confirmed(cause: Side, effect: Side, counter: RuleCounter, level: float) -> Check | None:

@@ -1,6 +1,7 @@
 """The test of an influence, allowing for sparse counts and for rows that hang together."""
 
-from math import exp, log
+from collections.abc import Sequence
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +36,11 @@ def values(side: str | Boolean, table: Table) -> Floats:
 
 
 def concordance(influence: Influence, table: Table) -> Concordance:
-    """The two sides of an item, ranked for Kendall's tau."""
-    return Concordance(
-        values(influence.cause, table), values(influence.effect, table), table.weights
-    )
+    """The two sides of an item, ranked for Kendall's tau within its condition."""
+    x, y = values(influence.cause, table), values(influence.effect, table)
+    if influence.condition:
+        x = np.where(table.truth(influence.condition) == TRUE, x, np.nan)
+    return Concordance(x, y, table.weights)
 
 
 def trend_test(influence: Influence, table: Table, z: float, where: Boolean | None = None) -> Trend:
@@ -56,15 +58,28 @@ def trend_test(influence: Influence, table: Table, z: float, where: Boolean | No
     effect = _design_effect(sides, (x, y), inside, table) if z else 1.0
     if effect == 1:
         return Trend(by_levels(1), 1.0)
+    better = or_by_changes(by_levels(effect), influence, table, z, where)
+    return Trend(min(1.0, max(by_levels(1), better)), effect)
+
+
+def or_by_changes(
+    by_levels: float,
+    influence: Influence,
+    table: Table,
+    z: float,
+    where: Boolean | None,
+    given: Sequence[str] = (),
+) -> float:
+    """The better of a p-value and that of the changes in the direction of z, at half the level."""
+    held = tuple(x for x in given if table.schema[x].graded)
     scores = [
         np.sign(z) * i * j * score
-        for u, i in directions(sides[0], table)
-        for v, j in directions(sides[1], table)
+        for u, i in directions(influence.cause, table)
+        for v, j in directions(influence.effect, table)
         if name_of(u) != name_of(v)
-        for score in table.derived(Changes).correlations(u, v, (), where).z
+        for score in table.derived(Changes).correlations(u, v, held, where).z
     ]
-    better = min(by_levels(effect), exp(log(2) + best_of(scores)))
-    return Trend(min(1.0, max(by_levels(1), 2 * better)), effect)
+    return min(1.0, 2 * by_levels, 4 * exp(best_of(scores)))
 
 
 def discount(x: str, y: str, table: Table) -> float:

@@ -1,25 +1,42 @@
 """Verdicts: what a table says about a rule or an item of knowledge."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from math import exp, log, sqrt
 
-from fourfold.grammar.formulas import Boolean, Frequency, Influence, Item, Rule
+from fourfold.grammar.formulas import (
+    Boolean,
+    Dismissal,
+    Frequency,
+    Influence,
+    Item,
+    Relatedness,
+    Rule,
+    attributes_of,
+    sides,
+)
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing
 from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.adjusted import adjusted_trend
+from fourfold.kb.knowledge.links import links_between
 from fourfold.kb.knowledge.trends import concordance, trend_test
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import rule_evidence
 from fourfold.miners.statistics.exact import TIE
 
+_CLEAR_REVERSAL = 0.1
 
-def check(item: Item, counter: RuleCounter, missing: Missing = Missing.DELETE) -> Check:
+
+def check(
+    item: Item, counter: RuleCounter, missing: Missing = Missing.DELETE, known: Sequence[Item] = ()
+) -> Check:
     """A table's verdict on an item, with the evidence.
 
     Rules and Fr items are true or false. Influences get a two-sided test on unbinned values:
     Kendall's tau, or Fisher's test between two formulas. Tests allow for rows that hang together,
-    and leave out standstills.
+    and for the other causes that are ``known``. They leave out standstills.
     """
     found: Check | None = None
     match formula := item.formula:
@@ -30,8 +47,29 @@ def check(item: Item, counter: RuleCounter, missing: Missing = Missing.DELETE) -
         case Frequency():
             found = _check_frequency(item, formula, counter)
         case Influence():
-            found = _check_influence(item, formula, counter.running)
+            found = _check_influence(item, formula, counter.running, known)
+        case Dismissal(Rule() as rule):
+            found = _check_rule(item, rule, counter.running, missing)
+        case Relatedness() | Dismissal():
+            found = _check_link(item, counter.running)
     return found if found and found.rows else Check(item, Verdict.NOT_TESTED)
+
+
+def with_further_item(
+    checks: Sequence[Check], items: Sequence[Item], counter: RuleCounter, missing: Missing
+) -> list[Check]:
+    """The checks of some items, given those of all but the last, which is an influence."""
+    further = items[-1].formula
+    assert isinstance(further, Influence)
+    touched = set(attributes_of(further.effect))
+
+    def may_change(old: Check) -> bool:
+        own = old.item.formula
+        is_rival = isinstance(own, Influence) and not touched.isdisjoint(attributes_of(own.effect))
+        return is_rival or not touched.isdisjoint(old.allowing_for)
+
+    kept = [check(x.item, counter, missing, items) if may_change(x) else x for x in checks]
+    return [*kept, check(items[-1], counter, missing, items)]
 
 
 def _check_rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check:
@@ -54,16 +92,49 @@ def _check_frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> 
     return Check(item, verdict, rows, None, FourFold(having, lacking, 0, 0))
 
 
-def _check_influence(item: Item, influence: Influence, counter: RuleCounter) -> Check:
-    rule = example_rule(influence, counter.table)
+def _check_influence(
+    item: Item, influence: Influence, counter: RuleCounter, known: Sequence[Item]
+) -> Check:
+    table, where = counter.table, influence.condition
+    rule = example_rule(influence, table)
     counts = counter.four_fold(rule) if rule else None
-    taus = concordance(influence, counter.table).overall()
+    taus = concordance(influence, table).overall()
     rows, tau = int(taus.rows[0]), float(taus.tau[0])
-    p_value, effect = trend_test(influence, counter.table, float(taus.z[0]) or tau)
-    verdict = Verdict.NO_EVIDENCE
-    if tau and p_value <= ALPHA * (1 + TIE):
-        verdict = Verdict.CONFIRMED if tau * influence.sign > 0 else Verdict.CONTRADICTED
-    return Check(item, verdict, rows, rule, counts, tau, p_value, effect)
+    p_value, effect = trend_test(influence, table, float(taus.z[0]) or tau, where)
+    found = Check(item, _verdict(influence, tau, p_value), rows, rule, counts, tau, p_value, effect)
+    if not (adjusted := adjusted_trend(influence, known, table, where)):
+        return found
+    found = replace(found, adjusted_tau=adjusted.tau, allowing_for=adjusted.allowing_for)
+    if found.verdict is not Verdict.NO_EVIDENCE and adjusted.keeps(tau):
+        return found
+    verdict = _verdict(influence, adjusted.tau, adjusted.p_value)
+    is_slight = abs(adjusted.tau) < _CLEAR_REVERSAL
+    if found.verdict is Verdict.CONFIRMED and verdict is Verdict.CONTRADICTED and is_slight:
+        verdict = Verdict.NO_EVIDENCE
+    return replace(found, verdict=verdict, p_value=adjusted.p_value)
+
+
+def _verdict(influence: Influence, tau: float, p_value: float) -> Verdict:
+    if not tau or p_value > ALPHA * (1 + TIE):
+        return Verdict.NO_EVIDENCE
+    return Verdict.CONFIRMED if tau * influence.sign > 0 else Verdict.CONTRADICTED
+
+
+def _check_link(item: Item, counter: RuleCounter) -> Check | None:
+    """Attributes go together if each is linked with another, and are unrelated if none is."""
+    names = attributes_of(*sides(item.formula))
+    if not (links := links_between(names, counter)):
+        return None
+    shown = min(links.values(), key=lambda x: x.p_value)
+    verdicts = Verdict.CONTRADICTED, Verdict.TRUE
+    if not isinstance(item.formula, Relatedness) or item.formula.related:
+        each = ([y for x, y in links.items() if name in x] for name in names)
+        strongest = (min(own, key=lambda x: x.p_value) for own in each if own)
+        shown = max(strongest, key=lambda x: x.p_value)
+        verdicts = Verdict.CONFIRMED, Verdict.NO_EVIDENCE
+    p_value = min(1.0, shown.p_value * len(links))
+    verdict, rows = verdicts[p_value > ALPHA], sum(shown.counts)
+    return Check(item, verdict, rows, shown.rule, shown.counts, None, p_value, shown.design_effect)
 
 
 def example_rule(influence: Influence, table: Table) -> Rule | None:
@@ -77,7 +148,7 @@ def example_rule(influence: Influence, table: Table) -> Rule | None:
 
     x = pole(influence.cause, "high")
     y = pole(influence.effect, "high" if influence.sign > 0 else "low")
-    return Rule(x, y) if x and y else None
+    return Rule(x, y, influence.condition) if x and y else None
 
 
 def phi(counts: FourFold) -> float:

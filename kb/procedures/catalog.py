@@ -22,6 +22,7 @@ class Entry(NamedTuple):
 
 PROCEDURES = (
     Entry("rules", "RuleProcedure", "Mine GUHA rules, and hold them against the knowledge."),
+    Entry("explain", "ExplainProcedure", "Find the few rules that account for an outcome."),
     Entry("contrasts", "ContrastProcedure"),
     Entry("knowledge", "KnowledgeProcedure"),
     Entry("exceptions", "ExceptionProcedure", "Find groups of rows that go against an item."),

@@ -1,5 +1,6 @@
 """What are the exceptions? Groups of rows in which an item of knowledge turns round."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,13 @@ from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.inputs.settings import QuestionSettings
 from fourfold.inputs.tables.discretize import Words
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge.exceptions import Exceptions, corrected_exceptions, paper_exceptions
+from fourfold.kb.knowledge.exceptions import (
+    Exceptions,
+    corrected_exceptions,
+    paper_exceptions,
+    unaccounted_for,
+)
+from fourfold.kb.knowledge.items import overruling
 from fourfold.kb.knowledge.verdicts import check
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -62,17 +69,18 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
 
     def mine(self, site: Site, settings: ExceptionSettings, runner: Runner) -> ByItem:
         """Each item is a search of its own, so a new one leaves the others in the cache."""
-        table, quantifier, within = (
-            site.table_for(settings.quantifier),
-            settings.quantifier,
-            settings.within,
-        )
-        return {
-            item: runner.search(paper_exceptions, item, table, quantifier, within)
-            if quantifier
-            else runner.search(corrected_exceptions, item, table, within)
-            for item in dict.fromkeys(_influences(site, settings))
-        }
+        quantifier, within = settings.quantifier, settings.within
+        table, known = site.table_for(quantifier), site.known
+
+        def search(item: Influence) -> Exceptions:
+            if quantifier:
+                return runner.search(paper_exceptions, item, table, quantifier, within)
+            found = runner.search(
+                corrected_exceptions, item, table, within, overruling(item, known)
+            )
+            return unaccounted_for(found, item, known, table)
+
+        return {item: search(item) for item in dict.fromkeys(_influences(site, settings))}
 
     def judge(self, site: Site, settings: ExceptionSettings, mined: ByItem) -> Judgement:
         reasons = [(item, x) for item, own in mined.items() for x in own.found]
@@ -141,7 +149,7 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
         for row, other in zip(rows, others, strict=True):
             row["exception_to"] = other.exception_to
             if row["a"] is not None and not asked.quantifier:
-                row |= _item_tested(other, row, recounter, site.table.running)
+                row |= _item_tested(other, row, recounter, site.counter.running)
         suffixes = (digest(x.exception_to.text)[:6] for x in others)
         return context.about(FindingTable.of(ExceptionFinding, rows), patterns, suffixes)
 
@@ -162,16 +170,16 @@ def _influences(site: Site, settings: ExceptionSettings) -> list[Influence]:
 
 
 def _item_tested(
-    other: ExceptionFinding, counts: dict[str, Any], recounter: Recounter, table: Table
+    other: ExceptionFinding, counts: dict[str, Any], recounter: Recounter, counter: RuleCounter
 ) -> dict[str, Any]:
     """The test of an exception's item within its condition, if this site can make it.
 
     The exception does not hold where its own table speaks against it.
     """
     item, group = recounter.item(other.exception_to), other.pattern.condition
-    if not item or not group or not (condition := recounter.formula(group)):
+    if not isinstance(item, Influence) or not group or not (condition := recounter.formula(group)):
         return {}
-    test = check(Item(item), RuleCounter(_where(table, condition)))
+    test = check(Item(replace(item, condition=condition)), counter)
     agrees = counts["a"] * counts["d"] > counts["b"] * counts["c"]
     outcome = Outcome.HOLDS if test.verdict is Verdict.CONTRADICTED and agrees else Outcome.FAILS
     evidence = {name: getattr(test, name) for name in ("rows", "tau", "p_value")}

@@ -37,6 +37,8 @@ _EVIDENCE = (
     "shown_by",
     "rows",
     "tau",
+    "adjusted_tau",
+    "adjusted_for",
     "p_value",
     "points",
     "design_effect",
@@ -52,7 +54,15 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         *EVIDENCE_EXPOSES,
     )
     has_whole_list = False
-    brief_columns = ("verdict", *"abcd", "tau", "p_value", "formula")
+    brief_columns = (
+        "verdict",
+        *"abcd",
+        "tau",
+        "adjusted_tau",
+        "p_value",
+        "formula",
+        "allowing_for",
+    )
 
     def mine(self, site: Site, settings: AboutRules, runner: Runner) -> None:
         """The items are given, so there is nothing to search for."""
@@ -74,6 +84,7 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         explained = _rules_explained(rules)
         return describe_items(findings, checks, site, context).with_values(
             source=(x.source for x in items),
+            note=(x.note for x in items),
             explains=(explained[x] if rules else None for x in items),
             disagrees_with=(
                 context.formulas.patterns(y for x, y in pairs if x == item) for item in items
@@ -93,7 +104,7 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         recounter = Recounter(site)
         formulas = [recounter.item(x.pattern) for x in others]
         checks = [
-            verdicts.check(Item(_with_quantifier(formula, x.line)), site.counter)
+            verdicts.check(Item(_with_quantifier(formula, x.line)), site.counter, known=site.known)
             for x, formula in zip(others, formulas, strict=True)
             if formula
         ]

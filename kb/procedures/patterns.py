@@ -49,7 +49,8 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
         found: Hypercells = runner.search(
             model.discover, site.table_for(not settings.corrected), settings
         )
-        return found
+        target = target_of(site, settings)
+        return found.by_class(site.table, target) if target and settings.corrected else found
 
     def size(self, result: PatternResult) -> int:
         return len(result.mined)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.judgements import Outcome, Status
 from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.quantifiers import DEPENDENCE, Missing
 from fourfold.grammar.sentences import label, reason
 from fourfold.kb.knowledge.filtering import filter
+from fourfold.kb.knowledge.filtering.headlines import headlines
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.kb.knowledge.filtering.ranking import Ranking
 from fourfold.kb.procedures import base
@@ -19,10 +20,12 @@ from fourfold.kb.procedures.base import (
     Findings,
     Judgement,
     Procedure,
+    Question,
     Result,
 )
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.contrasts import ContrastProcedure
+from fourfold.kb.procedures.explain import ExplainProcedure, can_explain
 from fourfold.kb.procedures.shared.explanations import IS_KNOWN, status_columns
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.over_time import history_columns
@@ -31,7 +34,7 @@ from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.baskets import mining as baskets
-from fourfold.miners.rules.mining import mine
+from fourfold.miners.rules.mining import mine, table_to_search
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings, describe
 from fourfold.ontology.finding_table import FindingTable
@@ -39,6 +42,7 @@ from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
 from fourfold.runtime.runner import Runner
 
 RuleResult = Result[RuleSettings, RuleSet]
+_HEADLINES_TRIED = 300
 
 
 class Funnel(NamedTuple):
@@ -48,6 +52,8 @@ class Funnel(NamedTuple):
     redundant: int
     left: int
     groups: int
+    dismissed: int
+    """These count among the known."""
 
 
 def funnel(findings: Findings) -> Funnel:
@@ -57,6 +63,7 @@ def funnel(findings: Findings) -> Funnel:
         redundant=folded.sum(),
         left=left.sum(),
         groups=pl.col("group").filter(left).n_unique(),
+        dismissed=(pl.col("status") == Status.DISMISSED.value).sum(),
     )
     return Funnel(*counts.row(0))
 
@@ -72,7 +79,15 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
     def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> RuleSet:
         if baskets.is_about_baskets(site.table, settings):
             return runner.search(baskets.mine, site.table, settings)
-        return runner.search(mine, site.table_for(settings.quantifier), settings, sliced=True)
+        return runner.search(mine, table_to_search(site.table, settings), settings, sliced=True)
+
+    def follow_ups(self, site: Site, settings: RuleSettings) -> dict[str, Question]:
+        """The default question about a target also asks what explains it."""
+        target = site.table.schema[settings.target] if settings.target else None
+        if not target or settings.quantifier or not can_explain(target, site.table):
+            return {}
+        keys = {"target": target.name, "columns": settings.columns}
+        return {f"why {target.name}": ExplainProcedure().question(keys)}
 
     def size(self, result: RuleResult) -> int:
         return len(result.mined)
@@ -103,9 +118,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         return Judgement(FindingTable(RuleFinding, frame), reasons)
 
     def labels(self, site: Site, mined: RuleSet) -> RuleLabels:
-        return filter.label_rules(
-            mined, site.checks, site.counter if mined.quantifier else site.counter.running
-        )
+        return filter.label_rules(mined, site.checks)
 
     def shortlist(self, findings: Findings) -> Findings:
         """Each group's leader comes before any group's second rule, and news before the known."""
@@ -121,6 +134,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             expected_confidence=pl.when(~IS_KNOWN).then("_expected"),
             departure=pl.when(~IS_KNOWN).then("departure"),
             spells="_spells",
+            headline=_headlines(findings, rules, result.site),
         )
 
     def answer(self, result: RuleResult, findings: Findings, context: ReportContext) -> RuleAnswer:
@@ -141,6 +155,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             missing_values=settings.missing.value,
             negative=result.mined.claim.negative,
             known_rules=counts.known,
+            dismissed_rules=counts.dismissed or None,
             redundant_rules=counts.redundant,
             rules_left=counts.left,
             groups=counts.groups,
@@ -154,3 +169,21 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         patterns = others.values("pattern")
         counts = Recounter(site).rules(patterns, quantifier, Missing(asked.missing_values))
         return context.about(FindingTable(RuleFinding, counts), patterns)
+
+
+def _headlines(findings: Findings, rules: RuleSet, site: Site) -> pl.Series:
+    """Each rule's place on the first screen, or null."""
+    is_news = (
+        (pl.col("status") == Status.NEW.value)
+        & pl.col("leads")
+        & pl.col("significant")
+        & ~pl.col("redundant")
+    )
+    rows = findings.frame.select(is_news.arg_true()).to_series().to_numpy()[:_HEADLINES_TRIED]
+    chosen = (
+        rows[headlines(rules.take(rows), site.items)]
+        if len(rows) and rules.table.length
+        else rows[:0]
+    )
+    places = pl.repeat(None, len(findings), dtype=pl.Int64, eager=True)
+    return places.scatter(chosen, np.arange(1, len(chosen) + 1)) if len(chosen) else places

@@ -37,6 +37,13 @@ class Site:
     other_logs: Sequence[Log] = field(default=(), compare=False)
     """Those of the study's sites, which may have classes that this one lacks."""
     disclosure: Disclosure = field(default=Disclosure.PROTECTED, compare=False)
+    background: Sequence[Item] | None = None
+    """What is known, where ``items`` are only formulas to be tested."""
+
+    @property
+    def known(self) -> Sequence[Item]:
+        """The items that the model of the knowledge rests on."""
+        return self.items if self.background is None else self.background
 
     @property
     def has_log(self) -> bool:
@@ -58,4 +65,4 @@ class Site:
     @cached_property
     def checks(self) -> list[Check]:
         """The verdict on each item, with its evidence."""
-        return [verdicts.check(item, self.counter, self.missing) for item in self.items]
+        return [verdicts.check(item, self.counter, self.missing, self.known) for item in self.items]

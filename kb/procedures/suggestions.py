@@ -1,12 +1,21 @@
 """What should be added to the knowledge? 4ft-Synt."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import zip_longest
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from fourfold.grammar.judgements import Status
+from fourfold.grammar.formulas import Influence, Item
+from fourfold.grammar.judgements import Status, Suggestion
 from fourfold.grammar.printing import show
+from fourfold.grammar.schema import Schema, name_key
+from fourfold.grammar.sentences import sentence, undirected_sentence
+from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.synthesis import Trials, suggest, try_items
+from fourfold.kb.knowledge.verdicts import with_further_item
 from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.items import (
@@ -17,43 +26,70 @@ from fourfold.kb.procedures.shared.items import (
     evidence_columns,
 )
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.items import SuggestionAnswer, SuggestionFinding
 from fourfold.runtime.runner import Runner
 
-SuggestionResult = Result[AboutRules, Trials]
+SuggestionResult = Result[AboutRules, list[Trials]]
 
 
-class SuggestionProcedure(Procedure[AboutRules, Trials]):
+class _Offer(NamedTuple):
+    """A suggestion, and what would change if just it were accepted."""
+
+    suggestion: Suggestion
+    alone: int
+    hides: int
+    hidden: tuple[Item, ...]
+    """The items that the hidden conflicts go against."""
+
+
+class SuggestionProcedure(Procedure[AboutRules, list[Trials]]):
     settings_type, answer_type, finding_type = AboutRules, SuggestionAnswer, SuggestionFinding
     exposes = (Exposure(VERDICT_RESTS_ON), *EVIDENCE_EXPOSES)
     names_withheld = has_whole_list = False
-    brief_columns = ("explains", "tau", "p_value", "formula")
+    brief_columns = ("explains", "alone", "tau", "p_value", "formula")
 
-    def mine(self, site: Site, settings: AboutRules, runner: Runner) -> Trials:
-        rules = _broadest(settings)
-        reads = ["try items", site.table, rules.settings]
-        return runner.run_cached(reads, partial(try_items, rules.mined))
+    def mine(self, site: Site, settings: AboutRules, runner: Runner) -> list[Trials]:
+        targets = _targets(settings, site)
+        return [
+            runner.run_cached(
+                ["try items", site.table, x.settings, targets], partial(try_items, x.mined, targets)
+            )
+            for x in _broadest(settings)
+        ]
 
-    def judge(self, site: Site, settings: AboutRules, mined: Trials) -> Judgement:
-        rules = _broadest(settings)
-        new = rules.findings.filter(status=Status.NEW.value).sort("_position").frame
-        found = suggest(
-            rules.mined, new["_position"].to_numpy(), new["group"].to_numpy(), site.checks, mined
-        )
-        checks = [x.check for x in found]
+    def judge(self, site: Site, settings: AboutRules, mined: list[Trials]) -> Judgement:
+        """Where each question has a target of its own, their suggestions take turns."""
+        targets, questions = _targets(settings, site), zip(_broadest(settings), mined, strict=True)
+        each = [list(_offers(site, rules, targets, trials)) for rules, trials in questions]
+        in_turns = {x.suggestion.check.item: x for row in zip_longest(*each) for x in row if x}
+        offers = list(in_turns.values())
+        found = [x.suggestion for x in offers]
+        hidden = ("; ".join(show(y.formula) for y in x.hidden) or None for x in offers)
         columns = [
-            pl.Series("formula", [show(x.item) for x in checks], pl.String),
+            pl.Series("formula", [show(x.check.item) for x in found], pl.String),
             pl.Series("explains", [x.explains for x in found], pl.Int64),
             pl.Series("groups", [x.groups for x in found], pl.Int64),
-            *evidence_columns(checks, site),
+            *evidence_columns([x.check for x in found], site),
+            pl.Series("alone", [x.alone for x in offers], pl.Int64),
+            pl.Series("hides", [x.hides for x in offers], pl.Int64),
+            pl.Series("hides_conflicts_with", list(hidden), pl.String),
+            pl.Series("directed", [x.is_directed for x in found], pl.Boolean),
         ]
-        return Judgement(FindingTable(SuggestionFinding, pl.DataFrame(columns)), checks)
+        words = [_sentence(x, site.table.schema) for x in found]
+        frame = pl.DataFrame(columns).with_columns(pl.Series("sentence", words, pl.String))
+        return Judgement(FindingTable(SuggestionFinding, frame), offers)
 
     def describe(
         self, result: SuggestionResult, findings: Findings, context: ReportContext
     ) -> Findings:
-        return describe_items(findings, result.judgement.reasons, result.site, context)
+        offers = result.judgement.reasons
+        hidden = (context.formulas.patterns(offers[i].hidden) for i in findings.frame["_reason"])
+        checks = [x.suggestion.check for x in offers]
+        return describe_items(
+            findings.with_values(hidden=hidden), checks, result.site, context
+        ).with_columns(reading="sentence")
 
     def answer(
         self, result: SuggestionResult, findings: Findings, context: ReportContext
@@ -65,6 +101,48 @@ class SuggestionProcedure(Procedure[AboutRules, Trials]):
         )
 
 
-def _broadest(settings: AboutRules) -> AnyResult:
-    """The result that suggestions are for: that of the broadest question for rules."""
-    return min(settings.rules, key=lambda x: (bool(x.settings.quantifier), bool(x.settings.target)))
+def _broadest(settings: AboutRules) -> list[AnyResult]:
+    """The results that suggestions are for: the broadest question's, or one for each target."""
+    ranked = sorted(
+        settings.rules, key=lambda x: (bool(x.settings.quantifier), bool(x.settings.target))
+    )
+    if not ranked[0].settings.target:
+        return ranked[:1]
+    by_target: dict[str, AnyResult] = {}
+    for result in (x for x in ranked if x.settings.target):
+        by_target.setdefault(name_key(result.settings.target), result)
+    return list(by_target.values())
+
+
+def _targets(settings: AboutRules, site: Site) -> list[str]:
+    return sorted(
+        {site.table.schema[x.settings.target].name for x in settings.rules if x.settings.target}
+    )
+
+
+def _offers(site: Site, result: AnyResult, targets: list[str], trials: Trials) -> Iterator[_Offer]:
+    is_open = pl.col("status").is_in([Status.NEW.value, Status.CONFLICT.value])
+    left = result.findings.filter(is_open).sort("_position").frame
+    is_new, positions = (
+        (left["status"] == Status.NEW.value).to_numpy(),
+        left["_position"].to_numpy(),
+    )
+    groups, rules = left["group"].to_numpy()[is_new], result.mined.take(positions)
+    counter = RuleCounter(rules.table)
+    for own in suggest(result.mined, positions[is_new], groups, site.checks, targets, trials):
+        items = [*site.items, own.check.item]
+        checks = with_further_item(site.checks, items, site.counter, site.missing)
+        labels = label_rules(rules, checks, counter)
+        hidden = ~is_new & labels.known
+        reasons = (
+            result.judgement.reasons[i] for i in left["_reason"].filter(hidden).unique().sort()
+        )
+        still_new = np.count_nonzero(labels.statuses == list(Status).index(Status.NEW))
+        against = tuple(dict.fromkeys(x for why in reasons for x in why.items))
+        yield _Offer(own, int(is_new.sum() - still_new), int(hidden.sum()), against)
+
+
+def _sentence(suggestion: Suggestion, schema: Schema) -> str:
+    item = suggestion.check.item.formula
+    assert isinstance(item, Influence)
+    return sentence(item, schema) if suggestion.is_directed else undirected_sentence(item, schema)

@@ -15,9 +15,11 @@ from fourfold.grammar.schema import canonical
 from fourfold.kb.sites.translation import parts
 from fourfold.ontology.formulas import (
     Cedent,
+    DismissalPattern,
     FrequencyPattern,
     InfluencePattern,
     LeadsToPattern,
+    RelatednessPattern,
     RulePattern,
     attributes_in,
     formula_of,
@@ -109,7 +111,8 @@ def _fits_its_text(pattern: Pattern) -> bool:
     sides = [x if isinstance(x, str) else show(x) for x in f.sides(item)]
     fits = about == set(f.attributes_of(*f.sides(item)))
     if isinstance(pattern, InfluencePattern) and isinstance(item, f.Influence):
-        own = [x.text if isinstance(x, Cedent) else x.name for x in (pattern.cause, pattern.effect)]
+        ends = filter(None, (pattern.cause, pattern.effect, pattern.condition))
+        own = [x.text if isinstance(x, Cedent) else x.name for x in ends]
         return fits and own == sides and pattern.sign == item.sign
     if isinstance(pattern, FrequencyPattern) and isinstance(item, f.Frequency):
         bounds = (float(item.share), None)[:: 1 if item.at_least else -1]
@@ -118,6 +121,11 @@ def _fits_its_text(pattern: Pattern) -> bool:
             and [pattern.subject.text] == sides
             and (pattern.at_least, pattern.at_most) == bounds
         )
+    if isinstance(pattern, RelatednessPattern) and isinstance(item, f.Relatedness):
+        return fits and pattern.related == item.related
+    if isinstance(pattern, DismissalPattern) and isinstance(item, f.Dismissal):
+        rule = show(item.subject) if isinstance(item.subject, f.Rule) else None
+        return fits and rule == (pattern.rule.text if pattern.rule else None)
     return fits and isinstance(pattern, LeadsToPattern) and isinstance(item, f.LeadsTo)
 
 

@@ -43,7 +43,7 @@ def outcomes(sites: Sequence[Site], targets: Collection[str]) -> Outcomes:
     known: dict[str, dict[str, None]] = {}
     for item in (x.formula for x in sites[0].items if tables and isinstance(x.formula, Influence)):
         effect, *others = attributes_of(item.effect)
-        if not others:
+        if not others and not item.condition:
             own = (x for x in attributes_of(item.cause) if x != effect)
             known.setdefault(effect, {}).update(dict.fromkeys(own))
     return Outcomes(sorted(targets), {x: _main_causes(x, y, tables) for x, y in known.items()})

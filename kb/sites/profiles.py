@@ -88,8 +88,15 @@ def _profile(
         )
         for i, x in enumerate(merge_small(counts, least, attribute.graded), 1)
     )
-    record = formulas.attribute(attribute.name)
-    return Profile(iri=iri, attribute=record, rank=rank, scale=attribute.scale.value, bins=bins)
+    record, codes = formulas.attribute(attribute.name), tuple(sorted(set(attribute.missing)))
+    return Profile(
+        iri=iri,
+        attribute=record,
+        rank=rank,
+        scale=attribute.scale.value,
+        bins=bins,
+        missing_codes=codes,
+    )
 
 
 def _words(attribute: Attribute, group: list[int], counts: list[int], least: int) -> str:

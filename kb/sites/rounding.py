@@ -20,6 +20,7 @@ _NO_COUNTS_OF_ROWS = {
     *("ff:candidates", "ff:found", "ff:withheld", "ff:explains", "ff:groups", "ff:standingOut"),
     *("ff:knownRules", "ff:redundantRules", "ff:rulesLeft", "ff:indirectRelations"),
     *("ff:floodAbove", "ff:floodBelow", "ff:chatterCount", "ff:badActors", "ff:duplicates"),
+    *("ff:dismissedRules", "ff:headline", "ff:explainsAlone", "ff:hidesConflicts"),
     *("ff:periods", "ff:spells", "ff:floodCount"),
 }
 _DURATIONS = {"ff:episodeSpan", "ff:episodeGap", "ff:meanGap", "ff:leadTime"}

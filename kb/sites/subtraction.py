@@ -18,7 +18,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fourfold.grammar.formulas import And, Boolean, Literal, Not, attributes_of, join, negate
+from fourfold.grammar.formulas import And, Boolean, Literal, Not, join, literals, negate
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.kb.procedures.base import Split
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -28,6 +28,7 @@ _MOST_SMALL_CELLS = 40
 _ALL_PARTS_UP_TO = 5
 """Of an antecedent on more attributes, the parts are those on one of them and on all but one."""
 _CACHED_BYTES = 2**27
+_GAP = "\0"
 _NONE, _ALL = -1, -2
 _SIGNS = (1, -1, -1), (1, 1, -1), (-1, 1, -1), (-1, 1, 1)
 _RESOLUTION = 1e-11
@@ -108,7 +109,7 @@ class Ledger:
         """For each set of a table's attributes, its sides and their parts within that set."""
         sides = [group, negate(group)] if both_sides else [group]
         sides = [join(And, [x, condition]) if condition else x for x in sides]
-        names = attributes_of(sides[0])
+        names = sorted(_attributes(sides[0]))
         every = len(names) <= _ALL_PARTS_UP_TO
         sizes = range(1, len(names) + 1) if every else (1, len(names) - 1, len(names))
         subsets = [frozenset(x) for size in sizes for x in combinations(names, size)]
@@ -164,13 +165,24 @@ class Ledger:
 
 
 def _attributes(side: Boolean | str) -> frozenset[str]:
-    return frozenset(attributes_of(side))
+    return frozenset([side] if isinstance(side, str) else map(_subject, literals(side)))
+
+
+def _subject(literal: Literal) -> str:
+    """Whether a cell is missing counts as an attribute of its own, which every row has."""
+    return literal.attribute + _GAP * literal.is_missing
+
+
+def _has_value(name: str, table: Table) -> Flags:
+    if name.endswith(_GAP):
+        return np.ones(table.length, np.bool_)
+    return table.codes[name] >= 0 if name in table.schema else ~table.is_missing(name)
 
 
 def _part(formula: Boolean, attributes: frozenset[str]) -> Boolean | None:
     """A formula without its literals on other attributes."""
     if isinstance(formula, Literal):
-        return formula if formula.attribute in attributes else None
+        return formula if _subject(formula) in attributes else None
     if isinstance(formula, Not):
         return (operand := _part(formula.operand, attributes)) and negate(operand)
     operands = [y for x in formula.operands if (y := _part(x, attributes))]
@@ -188,7 +200,7 @@ class _RowSets:
             self._digits = [_packed(weights >> i & 1 == 1) for i in digits]
         self._all = (1 << table.length) - 1 if weights is None else _packed(weights > 0)
         self.of = lru_cache(_CACHED_BYTES // (200 + table.length // 4))(self._of)
-        self._known = cache(lambda name: _packed(table.codes[name] >= 0))
+        self._known = cache(lambda name: _packed(_has_value(name, table)))
 
     def size(self, rows: int) -> int:
         if self._digits is None:

@@ -8,15 +8,26 @@ from typing import Any
 import numpy as np
 
 from fourfold.grammar import formulas as f
+from fourfold.grammar.arithmetic import (
+    Expression,
+    Reading,
+    derivation,
+    name_of_expression,
+    operation,
+    rewritten,
+)
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.printing import number_text, show, show_name
+from fourfold.grammar.printing import show, show_name
 from fourfold.grammar.schema import name_key
+from fourfold.grammar.tokens import number_text
 from fourfold.kb.sites.alignment import Alignment, label_key
 from fourfold.ontology.finding_table import FindingTable, Row
 from fourfold.ontology.formulas import (
     Cedent,
+    DismissalPattern,
     InfluencePattern,
     LiteralCedent,
+    RelatednessPattern,
     RulePattern,
     formula_of,
 )
@@ -27,7 +38,7 @@ from fourfold.ontology.resources import Record, Resource, properties
 from fourfold.ontology.vocabulary import PATTERNS
 
 _BOUNDS = ("above", "at_least", "below", "at_most")
-_WORDING = ("text", "label", "about", "unit")
+_WORDING = ("text", "label", "about", "unit", "formula")
 
 
 def parts(record: Resource) -> Iterator[Resource]:
@@ -72,8 +83,9 @@ class Translator:
             name = self._events.get(label_key(record.name))
             return event_class(name) if name else record
         if isinstance(record, AttributeRecord):
-            name = self._alignment.column(record.name).to or record.name
-            return replace(record, iri=attribute_iri(name), name=name)
+            name = self._shared_name(record.name)
+            formula = record.formula and self._shared_name(record.formula)
+            return replace(record, iri=attribute_iri(name), name=name, formula=formula)
         changes = self._coefficient(record) if isinstance(record, LiteralCedent) else {}
         for name in (x.field for x in properties(type(record)).values() if x.is_reference):
             changes[name] = self._value(getattr(record, name))
@@ -89,6 +101,19 @@ class Translator:
                 new, iri=f"{record.iri}-{digest(' '.join(x.iri for x in parts(new)))[:8]}"
             )
         return new
+
+    def _shared_name(self, name: str) -> str:
+        """A derived attribute keeps its values, so its parts are converted back within it."""
+
+        def in_shared_terms(reading: Reading) -> Expression:
+            how = self._alignment.column(reading.column)
+            found: Expression = replace(reading, column=how.to or reading.column)
+            found = operation("-", found, how.offset) if how.offset else found
+            return operation("/", found, how.factor) if how.factor != 1 else found
+
+        if expression := derivation(name):
+            return name_of_expression(rewritten(expression, in_shared_terms))
+        return self._alignment.column(name).to or name
 
     def _coefficient(self, literal: LiteralCedent) -> dict[str, Any]:
         how = self._alignment.column(literal.attribute.name)
@@ -110,6 +135,16 @@ def _rewritten_text(old: Pattern, new: Pattern, translate: Translator) -> str:
     if isinstance(new, RulePattern):
         condition = formula_of(new.condition) if new.condition else None
         return show(f.Rule(formula_of(new.antecedent), formula_of(new.succedent), condition))
+
+    if isinstance(new, DismissalPattern) and new.rule:
+        return f"dismiss {new.rule.text}"
+    if isinstance(new, RelatednessPattern | DismissalPattern):
+        names = tuple(sorted((x.name for x in new.about), key=lambda x: (x.casefold(), x)))
+        return show(
+            f.Relatedness(names, new.related)
+            if isinstance(new, RelatednessPattern)
+            else f.Dismissal(names)
+        )
 
     def spellings(part: Resource) -> list[str]:
         return (

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import And, Boolean
+from fourfold.grammar.formulas import And, Boolean, attributes_of
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
@@ -41,9 +41,31 @@ class Hypercells:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def take(self, rows: Flags) -> Self:
+    def take(self, rows: Flags | Codes) -> Self:
         names = ("cells", "tested", "rows", "observed", "expected", "residual", "log_p")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def by_class(self, table: Table, target: str) -> Self:
+        """For a target of two classes: each split of the rows once, and the rarer class first.
+
+        A split is told by an excess. With one condition of two categories, both sides have one.
+        """
+        attribute, schema = table.schema[target], table.schema
+        if attribute.size != 2 or self.literals is None:
+            return self
+        rarer = attribute.literal(
+            1 << int(table.frequencies(target)[0] >= table.frequencies(target)[1])
+        )
+        best: dict[frozenset[Boolean], tuple[bool, bool, int]] = {}
+        for i, residual in enumerate(self.residual.tolist()):
+            parts = self.parts(i)
+            rest = [x for x in parts if attributes_of(x) != (target,)]
+            if len(rest) == 1 and schema[attributes_of(rest[0])[0]].size == 2:
+                rest.append(schema.complement(rest[0]))
+            merit, split = ((rarer in parts) != (residual > 0), residual < 0, i), frozenset(rest)
+            best[split] = min(merit, best.get(split, merit))
+        order = sorted(best.values(), key=lambda x: (x[0], x[2]))
+        return self.take(np.array([i for *_, i in order], np.int64))
 
     def parts(self, i: int) -> list[Boolean]:
         return [self.conditions[j] for j in self.cells[i].tolist() if j >= 0]

@@ -10,7 +10,7 @@ import numpy as np
 from fourfold.grammar.attributes import members
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean, Bounds, Literal
-from fourfold.grammar.printing import number_text
+from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import decimal_mark, read_numbers
 from fourfold.inputs.files.columns import TextColumn
 from fourfold.inputs.files.sheets import Sheet

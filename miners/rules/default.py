@@ -31,7 +31,10 @@ from fourfold.runtime.threads import in_threads
 
 MAX_CATEGORIES = 100
 GAIN = 0.1
-"""By how much a literal must raise the confidence to be worth a mention."""
+"""By how much a literal must raise the confidence to be worth a mention.
+
+Where the confidence is lower than this without the literal, twice that of the other rows will do.
+"""
 
 _PER_GAIN = round(1 / GAIN)
 
@@ -43,6 +46,7 @@ def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attri
         notes.warning(
             "Tried only the %d commonest items. A question can name others.", len(offered)
         )
+    offered = [x for x in offered if columns or x.formula != x.name]
     for attribute in offered:
         if attribute.size > MAX_CATEGORIES:
             notes.warning(
@@ -67,18 +71,15 @@ def default_cedents(
         else usable_attributes(table, question.columns)
     )
     attributes = [x for x in attributes if x.name not in apart]
-    targets = [table.schema[question.target]] if question.target else attributes
+    effects = [x for x in attributes if not x.gap_of]
+    targets = [table.schema[question.target]] if question.target else effects
     if question.target and not question.quantifier and targets[0].size > MAX_CATEGORIES:
         raise FourfoldError(f"the target has more than {MAX_CATEGORIES} categories.")
 
     def cedent(offered: list[Attribute], kind: str, longest: int) -> tuple[PartialCedent, ...]:
         if not offered:
             raise FourfoldError("rules need at least two columns with categories or numbers.")
-        families = {
-            x.name: CoefficientFamily(kind) if x.graded else CoefficientFamily("subsets", 1, 1)
-            for x in offered
-        }
-        offers = {name: AttributeOffer(coefficients=family) for name, family in families.items()}
+        offers = {x.name: AttributeOffer(coefficients=_family(x, kind)) for x in offered}
         return (PartialCedent(length=(1, longest), attributes=offers),)
 
     causes = [x for x in attributes if not question.target or x != targets[0]]
@@ -88,6 +89,17 @@ def default_cedents(
             "succedent": question.succedent or cedent(targets, "cuts", 1),
         }
     )
+
+
+def _family(attribute: Attribute, kind: str) -> CoefficientFamily:
+    if attribute.gap_of:
+        return CoefficientFamily("right cuts")
+    return CoefficientFamily(kind) if attribute.graded else CoefficientFamily("subsets", 1, 1)
+
+
+def least_gain(confidence: Floats) -> Floats:
+    """By how much a confidence must be exceeded to be worth a mention: by ``GAIN``, or twice."""
+    return np.minimum(GAIN, confidence)
 
 
 class _KernelInput(NamedTuple):
@@ -295,10 +307,12 @@ def _literal_improves(
         low, high = stop if rival == 2 else 0, start if rival == 1 else size
         k = _box_sum(sums[0], low, high, within, turned)
         n = _box_sum(sums[1], low, high, within, turned)
-        if not (r and n and at_least(a * n - k * r, _PER_GAIN, r * n, 1)):
-            return False
+        gains = r > 0 and n > 0 and at_least(a * n - k * r, _PER_GAIN, r * n, 1)
+        is_rare = k * _PER_GAIN < n
         if rival == 0:
             k, n = k - a, n - r
+        if not (gains or (is_rare and a > 0 and n > 0 and at_least(a * n, 1, k * r, 2))):
+            return False
         if level < 0 and log_fisher(a, r - a, k, n - k) > level:
             return False
     return True

@@ -1,7 +1,7 @@
 """The literals of a search. A cedent is a row of their numbers, with -1 for none."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import Attribute
-from fourfold.grammar.formulas import And, Boolean, Not, Or
+from fourfold.grammar.formulas import And, Boolean, Not, Or, attributes_of
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
@@ -59,6 +59,11 @@ class Literals:
         """-1 for a left cut, 1 for a right cut, 0 otherwise."""
         return self._array((x.attribute.direction(x.mask) for x in self.entries), 0)
 
+    def about(self, names: Collection[str]) -> Flags:
+        """Whether each literal is on one of some attributes, or on its being missing."""
+        own = ((x.attribute.gap_of or x.attribute.name) in names for x in self.entries)
+        return self._array(own, 0) > 0
+
     def formula(self, literal: int) -> Boolean:
         return self.entries[literal].formula
 
@@ -86,7 +91,7 @@ class Literals:
             cedents = map(self.cedent, distinct.tolist())
             return pl.Series([show(x) if x else None for x in cedents], dtype=pl.String)[position]
         words = {i: show(formula) for i, formula in formulas.items()}
-        used.sort(key=lambda i: (self.entries[i].attribute.name.casefold(), words[i]))
+        used.sort(key=lambda i: (attributes_of(formulas[i])[0].casefold(), words[i]))
         rank = np.full(len(self) + 1, len(used), np.int32)
         rank[used] = np.arange(len(used))
         listed = pl.Series([*map(words.get, used), None], dtype=pl.String)

@@ -9,6 +9,11 @@ from fourfold.runtime.cluster import Cluster
 from fourfold.runtime.progress import log
 
 
+def table_to_search(table: Table, question: RuleSettings) -> Table:
+    """The default question leaves out standstills, and also asks which cells are missing."""
+    return table if question.quantifier else table.running.with_gaps
+
+
 def rule_space(table: Table, question: RuleSettings) -> RuleSpace:
     """The candidate rules of a question."""
     return RuleSpace(

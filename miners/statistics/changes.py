@@ -55,7 +55,7 @@ def directions(side: str | Boolean, table: Table) -> list[tuple[Series, int]]:
     if not isinstance(side, Literal):
         return [x for operand in side.operands for x in directions(operand, table)]
     attribute, coefficient = table.schema[side.attribute], side.coefficient
-    if not attribute.graded and attribute.size > 2:
+    if side.is_missing or (not attribute.graded and attribute.size > 2):
         return [(side, 1)]
     if isinstance(coefficient, Bounds):
         sign = int(np.isinf(coefficient.upper)) - int(np.isinf(coefficient.lower))

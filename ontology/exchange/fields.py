@@ -12,7 +12,8 @@ from operator import or_
 from fourfold.grammar.attributes import Attribute, Scale, folded, runs, span
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean, Bounds, Literal, Or, join
-from fourfold.grammar.printing import number_text, show_coefficient
+from fourfold.grammar.printing import show_coefficient
+from fourfold.grammar.tokens import number_text
 from fourfold.inputs.tables.orders import natural_order
 
 Coefficient = tuple[str, ...] | Bounds

@@ -15,9 +15,10 @@ from fourfold.grammar.attributes import members
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import And, Boolean, Literal, Not, Or, Rule, attributes_of, join
 from fourfold.grammar.judgements import Outcome
-from fourfold.grammar.printing import number_text, show
+from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.grammar.schema import Schema
+from fourfold.grammar.tokens import number_text
 from fourfold.inputs.tables.table import MAX_ROWS
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.statistics.exact import log_fisher

@@ -9,8 +9,9 @@ from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError, quoted_list, unknown
 from fourfold.grammar.formulas import Bounds
 from fourfold.grammar.parser import parse_quantifier
-from fourfold.grammar.printing import number_text, show
+from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
+from fourfold.grammar.tokens import number_text
 from fourfold.inputs.tables.table import MAX_ROWS
 from fourfold.ontology.exchange import guha_pmml, standard_pmml
 from fourfold.ontology.exchange.fields import Field, IntervalAttribute

@@ -8,9 +8,10 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import And, Boolean, Literal, Rule, join
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.parser import parse_boolean
-from fourfold.grammar.printing import number_text, show
+from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE, Kind
 from fourfold.grammar.schema import Schema
+from fourfold.grammar.tokens import number_text
 from fourfold.ontology.exchange.fields import Field
 from fourfold.ontology.exchange.guha_pmml import outcome_of
 from fourfold.ontology.exchange.markup import (

@@ -34,6 +34,8 @@ class TrendTest(Counted, Finding):
     rows: Annotated[int | None, "ff:rows"] = None
     tau: Annotated[float | None, "ff:tau", ROUNDED] = None
     points: Annotated[tuple[Point, ...], "ff:point"] = ()
+    adjusted_tau: Annotated[float | None, "ff:adjustedTau", ROUNDED] = None
+    adjusted_for: Annotated[tuple[AttributeRecord, ...], "ff:adjustedFor"] = ()
 
 
 @record("ff:ItemFinding")
@@ -41,6 +43,7 @@ class ItemFinding(TrendTest):
     verdict: Annotated[Verdict, "ff:verdict"]
     line: Annotated[str, "ff:line"]
     source: Annotated[str | None, "ff:source"] = None
+    note: Annotated[str | None, "skos:note"] = None
     shown_by: Annotated[RulePattern | None, "ff:shownBy"] = None
     explains: Annotated[int | None, "ff:explains"] = None
     disagrees_with: Annotated[tuple[Pattern, ...], "ff:disagreesWith"] = ()
@@ -96,6 +99,12 @@ class SuggestionFinding(TrendTest):
     shown_by: Annotated[RulePattern | None, "ff:shownBy"] = None
     explains: Annotated[int, "ff:explains"]
     groups: Annotated[int, "ff:groups"]
+    alone: Annotated[int | None, "ff:explainsAlone"] = None
+    hides: Annotated[int | None, "ff:hidesConflicts"] = None
+    hidden: Annotated[tuple[Pattern, ...], "ff:hidesConflictWith"] = ()
+    directed: Annotated[bool | None, "ff:directed"] = None
+    reading: Annotated[str | None, "rdfs:comment"] = None
+    """The item in words that claim no more than is known of its direction."""
 
 
 @record("ff:SuggestionQuestion")

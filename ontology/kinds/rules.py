@@ -20,6 +20,7 @@ class RuleFinding(Counted, Finding):
     prime: Annotated[bool | None, "ff:prime"] = None
     expected_confidence: Annotated[float | None, "ff:expectedConfidence", ROUNDED] = None
     departure: Annotated[float | None, "ff:departure", ROUNDED] = None
+    headline: Annotated[int | None, "ff:headline"] = None
 
 
 @record()
@@ -42,6 +43,7 @@ class RuleAnswer(QuantifiedAnswer):
     redundant_rules: Annotated[int, "ff:redundantRules"]
     rules_left: Annotated[int, "ff:rulesLeft"]
     groups: Annotated[int, "ff:groups"]
+    dismissed_rules: Annotated[int | None, "ff:dismissedRules"] = None
 
     @property
     def criteria(self) -> list[str | None]:

@@ -52,6 +52,8 @@ def matrix(report: Report) -> Matrix:
             attributes |= sides[0] | sides[1] | attributes  # Of baskets, few items have a profile.
             for pair in product(sides[0], sides[1]):
                 marks[pair].append(mark)
+                if getattr(mark.finding, "directed", None) is False:
+                    marks[pair[1], pair[0]].append(mark)
     causes, effects = (
         [x for x in attributes.values() if any(pair[i] == x.name for pair in marks)] for i in (0, 1)
     )

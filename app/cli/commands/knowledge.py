@@ -28,12 +28,15 @@ def check(
     formulas: Annotated[
         list[str], Argument(metavar="FORMULA...", help="Rules or items of knowledge.")
     ],
+    knowledge: Knowledge = None,
     missing: Missing = None,
     output: Output = Format.TABLE,
     **reading: Any,
 ) -> None:
     """Evaluate rules or items of knowledge."""
-    found = fourfold.check(table, *formulas, missing=missing or "delete", **reading)
+    found = fourfold.check(
+        table, *formulas, knowledge=knowledge, missing=missing or "delete", **reading
+    )
     write(found, output)
 
 
@@ -48,6 +51,7 @@ def exceptions(
     quantifier: Annotated[
         str | None, option("TERMS", "Use the paper's uncorrected procedure with this quantifier.")
     ] = None,
+    knowledge: Knowledge = None,
     output: Output = Format.TABLE,
     report: Report = None,
     **reading: Any,
@@ -56,7 +60,9 @@ def exceptions(
     if more and not within:
         raise FourfoldError("give one formula, in quotes. Columns go after --within.")
     columns = [*(within or ()), *(more or ())]
-    found = fourfold.exceptions(table, formula, within=columns, quantifier=quantifier, **reading)
+    found = fourfold.exceptions(
+        table, formula, within=columns, quantifier=quantifier, knowledge=knowledge, **reading
+    )
     finish(found, output, report)
 
 
@@ -82,5 +88,13 @@ def suggest(
         cache=not no_cache,
         **reading,
     )
-    lines = (f"{x['formula']}  # explains {x['explains']}; tau = {x['tau']:.2f}" for x in found)
-    finish(found, output, report, printable("\n".join(lines)))
+    finish(found, output, report, printable("\n".join(map(_suggested_line, found))))
+
+
+def _suggested_line(row: dict[str, Any]) -> str:
+    remarks = [
+        f"explains {row['explains']}; alone {row['alone']}; tau = {row['tau']:.2f}",
+        row["hides"] and f"hides {row['hides']} in conflict with {row['hides_conflicts_with']}",
+        None if row["directed"] else "either may be the cause",
+    ]
+    return f"{row['formula']}  # {'; '.join(filter(None, remarks))}"

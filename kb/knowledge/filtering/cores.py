@@ -58,7 +58,7 @@ class CoreJudge:
         self._negative = quantifier.negative
         self._reasoner = Reasoner(item.formula, self._schema, quantifier, parts)
         self._sides = sides(item.formula)[:2]
-        self._condition = item.formula.condition if isinstance(item.formula, Rule) else None
+        self._condition = item.formula.condition
         if isinstance(item.formula, Influence):
             sign = item.formula.sign
         else:

@@ -16,14 +16,16 @@ from fourfold.grammar.formulas import (
     Literal,
     Or,
     Rule,
-    attributes_of,
     join,
+    literals,
     negate,
     sides,
 )
 from fourfold.grammar.judgements import Check, Explanation, Step, Verdict
 from fourfold.kb.knowledge import cons
 from fourfold.kb.knowledge.filtering.cores import CoreJudge, Judgement
+from fourfold.kb.knowledge.filtering.declarations import apply_declarations
+from fourfold.kb.knowledge.filtering.expectation import ExpectationTest
 from fourfold.kb.knowledge.filtering.interactions import InteractionJudge
 from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
 from fourfold.kb.knowledge.filtering.network import Network, bundle_by_nodes
@@ -40,23 +42,23 @@ def label_rules(
     rules: RuleSet, checks: Sequence[Check], counter: RuleCounter | None = None
 ) -> RuleLabels:
     """Each rule's explanation by 4ft-Filter, given the items with their verdicts on this table."""
-    checks = [check for check in checks if check.verdict is not Verdict.NOT_TESTED]
-    work = _Filter(rules, [check.item for check in checks], counter or RuleCounter(rules.table))
-    if not len(rules) or not checks:
-        return work.labels
-    with progress.task("Holding rules against the knowledge", len(checks) + 1) as advance:
-        for check in checks:
-            if isinstance(check.item.formula, Frequency):
-                work.apply_frequency(check.item, check.item.formula)
-            else:
-                work.apply_item(check.item, check.verdict is Verdict.CONFIRMED)
-            advance(1)
-        standing = (check.item for check in checks if check.verdict is not Verdict.CONTRADICTED)
-        network = Network(rules.table, standing)
-        if len(network) > 1:
-            work.apply_chains(network)
-        if network and rules.lengths.max() > 2:
-            work.apply_interactions(network)
+    tested = [check for check in checks if check.verdict is not Verdict.NOT_TESTED]
+    work = _Filter(rules, [check.item for check in tested], counter or RuleCounter(rules.table))
+    if len(rules) and tested:
+        with progress.task("Holding rules against the knowledge", len(tested) + 1) as advance:
+            for check in tested:
+                work.apply_check(check)
+                advance(1)
+            work.apply_together([x.item for x in tested if x.verdict is not Verdict.CONTRADICTED])
+    if len(rules):
+        apply_declarations(rules, work.labels, (check.item for check in checks))
+    return work.labels
+
+
+def label_by_item(rules: RuleSet, check: Check, counter: RuleCounter) -> RuleLabels:
+    """The explanations that one item gives by logic and by its cuts."""
+    work = _Filter(rules, [check.item], counter)
+    work.apply_check(check)
     return work.labels
 
 
@@ -73,7 +75,7 @@ class _Filter:
     def _padding(self) -> PaddingTest:
         extra: list[Boolean] = []
         for item in self._items:
-            condition = item.formula.condition if isinstance(item.formula, Rule) else None
+            condition = getattr(item.formula, "condition", None)
             for side in sides(item.formula)[:2]:
                 for x in () if isinstance(side, str) else (side, negate(side)):
                     extra += [x, join(And, filter(None, [x, condition]))]
@@ -81,8 +83,53 @@ class _Filter:
 
     def _literals_about(self, *parts: str | Boolean) -> Flags:
         """By literal, whether its attribute occurs in some formulas."""
-        positions = self._rules.table.schema.positions
-        return np.isin(self._literals.attribute, [positions[x] for x in attributes_of(*parts)])
+        used = {(x, False) for x in parts if isinstance(x, str)}
+        formulas = (x for x in parts if not isinstance(x, str))
+        used |= {(y.attribute, y.is_missing) for x in formulas for y in literals(x)}
+        own = (x.attribute for x in self._literals.entries)
+        return np.array([*((x.gap_of or x.name, bool(x.gap_of)) in used for x in own), False])
+
+    def apply_check(self, check: Check) -> None:
+        """Label by one item alone."""
+        item = check.item
+        if isinstance(item.formula, Frequency):
+            self.apply_frequency(item, item.formula)
+        elif isinstance(item.formula, Influence | Rule):
+            self.apply_item(item, check.verdict is Verdict.CONFIRMED)
+        if isinstance(item.formula, Influence) and item.formula.condition:
+            self._apply_within_antecedents(item)
+
+    def apply_together(self, items: list[Item]) -> None:
+        """Label by what several items lead one to expect."""
+        network = Network(self._rules.table, items)
+        if len(network) > 1:
+            self.apply_chains(network)
+        if network and self._rules.lengths.max() > 2:
+            self.apply_interactions(network)
+        if not self.labels.known.all():
+            ExpectationTest(self._rules).apply(self._rules, self.labels, items)
+
+    def _apply_within_antecedents(self, item: Item) -> None:
+        """Judge χ ∧ φ ⇒ ψ as φ ⇒ ψ / χ, where χ bears on the condition of an influence."""
+        parts, (x, y, z) = sides(item.formula), self._rules.cedents
+        main, further = self._literals_about(*parts[:2]), self._literals_about(*parts[2:])
+        ids, moved = np.hstack([x, y, z]), further[x] & ~main[x]
+        is_plain = ((main | further)[ids] & ~self._literals.disjunctive[ids] | (ids < 0)).all(
+            axis=1
+        )
+        rows = np.flatnonzero(is_plain & moved.any(axis=1) & main[x].any(axis=1) & self._positive)
+        if not len(rows):
+            return
+        cores = np.hstack([np.where(moved, -1, x), y, z, np.where(moved, x, -1)])[rows]
+        known = map(self._literals.formula, np.unique(cores[cores >= 0]).tolist())
+        judge = CoreJudge(item, self._counter, self._rules.claim, known, False)
+        distinct, which = distinct_rows(cores)
+        found = (judge.judge(self._rule(row)) for row in distinct.tolist())
+        reasons = [
+            own.opposition or (own.support and replace(own.support, step=Step.CUTS))
+            for own in found
+        ]
+        self.labels.offer(rows, reasons, which)
 
     def apply_frequency(self, item: Item, frequency: Frequency) -> None:
         """Label by ConsM: rules for what nearly all rows have, with about its usual confidence."""
@@ -246,13 +293,13 @@ class _Filter:
         Returns, for each choice, the rules that fill it; the distinct cores; and for each choice,
         the position of each rule's core among those.
         """
-        ids, literals = np.hstack(self._rules.cedents), self._literals
+        ids, own = np.hstack(self._rules.cedents), self._literals
         chosen, found = [], []
         for place in places:
             cores = ids[:, place]
             usable = ~self.labels.known & (cores >= 0).all(axis=1)
             for i, j in combinations(cores.T, 2):  # Two alternatives make no conjunction.
-                usable &= ~(literals.disjunctive[i] & (literals.partial[i] == literals.partial[j]))
+                usable &= ~(own.disjunctive[i] & (own.partial[i] == own.partial[j]))
             chosen.append(np.flatnonzero(usable))
             found.append(cores[usable])
         distinct, which = distinct_rows(np.vstack(found))

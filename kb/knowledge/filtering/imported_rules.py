@@ -30,6 +30,7 @@ from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import cons
 from fourfold.kb.knowledge.filtering.cores import CoreJudge, Judgement
+from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.measures import oriented
@@ -106,7 +107,8 @@ def label_imported_rules(
         elif isinstance(item.formula, Influence | Rule):
             found = list(_explain_by_item(item, lookup, claim))
         else:
-            continue
+            steps = (declared_step(item, *_attributes(rule)) for rule in listed)
+            found = [step and Explanation(step, (item,)) for step in steps]
         if isinstance(item.formula, Influence) and item.formula.bounds:
             for i in np.flatnonzero(~true_of(item.formula.bounds, counts)).tolist():
                 found[i] = below_bounds(found[i])
@@ -159,6 +161,11 @@ def _explain_by_item(
             shorter = Rule(*judgement.wider) if judgement.wider else core
             idle = _padding_adds_nothing(rule, shorter, lookup.listed, claim)
             yield replace(judgement.support, step=Step.PADDING) if idle else None
+
+
+def _attributes(rule: Rule) -> tuple[set[str], set[str]]:
+    causes = attributes_of(*filter(None, [rule.antecedent, rule.condition]))
+    return set(causes), set(attributes_of(rule.succedent))
 
 
 def _literals(rule: Rule) -> list[Boolean]:

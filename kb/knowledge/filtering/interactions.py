@@ -18,7 +18,7 @@ from fourfold.kb.knowledge.filtering.network import (
     pole,
 )
 from fourfold.kb.knowledge.trends import discount
-from fourfold.miners.rules.default import GAIN
+from fourfold.miners.rules.default import least_gain
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows, grouped
@@ -111,9 +111,10 @@ class InteractionJudge:
         counts = self._network.two_way(x.attribute.name, False, y.attribute.name, False)
         inside, having = indicators([x])[0], indicators([y], self._negative)[0]
         (a, b), (c, d) = np.array([inside, 1 - inside]) @ counts @ np.array([having, 1 - having]).T
-        gain = a / max(1, a + b) - (a + c) / max(1, counts.sum())
+        usual = (a + c) / max(1, counts.sum())
+        gains = a / max(1, a + b) - usual >= least_gain(usual)
         worth = np.rint(np.array([a, b, c, d]) / self._discount(x.attribute.name, y.attribute.name))
-        return bool(gain >= GAIN and log_fisher_greater(*worth)[0] <= log(ALPHA))
+        return bool(gains and log_fisher_greater(*worth)[0] <= log(ALPHA))
 
     def _fit_two_way_model(self, cores: Codes, two_effects: bool) -> tuple[Flags, Floats]:
         """Whether the two-way margins account for each core, and the confidence they predict."""
@@ -136,7 +137,7 @@ class InteractionJudge:
         names = [x.name for x in attributes]
         factor = min(self._discount(name, names[2]) for name in names[:2])
         error = np.sqrt(factor * np.clip(fitted * (1 - fitted), 0, None) / covered)
-        beyond = observed - fitted >= np.maximum(GAIN, _Z * error)
+        beyond = observed - fitted >= np.maximum(least_gain(fitted), _Z * error)
         if two_effects:
             return ~beyond, fitted
         synergy, apart = _synergy_of_odds(cube / factor, x, y, z)
@@ -220,4 +221,4 @@ def _synergy_of_odds(cube: Floats, x: Floats, y: Floats, z: Floats) -> tuple[Fla
     expected = apart[0] / apart.sum(axis=0)
     error = np.sqrt((1 / both + 1 / first + 1 / second + 1 / neither).sum(axis=0))
     cautious = np.exp(np.log(apart[0] / apart[1]) + _Z * error)
-    return both[0] / both.sum(axis=0) - cautious / (1 + cautious) >= GAIN, expected
+    return both[0] / both.sum(axis=0) - cautious / (1 + cautious) >= least_gain(expected), expected

@@ -58,6 +58,12 @@ class RuleLabels:
         self.which[rules[better]] = len(self.explanations) + position
         self.explanations.extend(filter(None, (explanations[i] for i in used.tolist())))
 
+    def doubt(self, rules: Codes) -> None:
+        """Take back those explanations of some rules that rest on several items at once."""
+        steps = [_STEPS.index(x) for x in (Step.CHAIN, Step.THREE_ATTRIBUTES, Step.MODEL)]
+        doubted = rules[np.isin(self.steps[rules], steps)]
+        self.steps[doubted], self.which[doubted] = _STEPS.index(Step.UNEXPLAINED), 0
+
     def expect(self, rules: Codes, confidences: Floats) -> None:
         """Raise the expected confidence of some rules to at least these."""
         self.expected[rules] = np.maximum(self.expected[rules], confidences)

@@ -15,7 +15,7 @@ from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.rules.default import GAIN
+from fourfold.miners.rules.default import least_gain
 from fourfold.miners.rules.literals import LiteralEntry, Literals
 from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
 
@@ -72,10 +72,12 @@ def link_of(item: Item, schema: Schema) -> Edge | None:
             return (AttributeNode(side.attribute), sign) if sign else None
         return None
 
-    if not isinstance(item.formula, Influence):
+    if not isinstance(item.formula, Influence) or item.formula.condition:
         return None
     x, y = end(item.formula.cause), end(item.formula.effect)
-    return x and y and Edge(x[0], y[0], item.formula.sign * x[1] * y[1], item)
+    if not x or not y or any(node.attribute not in schema for node, _ in (x, y)):
+        return None
+    return Edge(x[0], y[0], item.formula.sign * x[1] * y[1], item)
 
 
 class Network:
@@ -175,7 +177,8 @@ class RuleBundle:
         x, self._y = indicators(causes), indicators(effects, negative)
         covered = np.maximum(1, x @ counts.sum(axis=1))
         self._x = x * counts.sum(axis=1) / covered[:, None]
-        self.least = (x @ counts * self._y).sum(axis=1) / covered - GAIN
+        confidence = (x @ counts * self._y).sum(axis=1) / covered
+        self.least = confidence - least_gain(confidence / 2)
         """The confidence that a chain must predict to account for each rule."""
 
     def predict(self, path: Path) -> Floats:

@@ -28,7 +28,7 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
     if not isinstance(item, Influence):
         return ()
     x, y = values(item.cause, table), values(item.effect, table)
-    known = ~np.isnan(x + y)
+    known = ~np.isnan(x + y) & (table.truth(item.condition) == TRUE if item.condition else True)
     x, y, weights = x[known], y[known], None if table.weights is None else table.weights[known]
     spread, each = Distribution.of(x, weights), np.ones(len(x)) if weights is None else weights
     bins = min(_MOST_POINTS, max(2, int(each.sum()) // _ROWS_PER_POINT))
@@ -78,7 +78,10 @@ def curve_exposes(drawn: Callable[[Any], tuple[Pattern, Cedent | None]]) -> Expo
             if not isinstance(item, Influence):
                 yield []
                 continue
-            condition, table = recounter.formula(within) if within else None, site.table.running
+            condition, table = (
+                recounter.formula(within) if within else item.condition,
+                site.table.running,
+            )
             table = table.subset(table.truth(condition) == TRUE) if condition else table
             yield [Split(x, item.effect, condition, False) for x in _counted_groups(item, table)]
 

@@ -52,7 +52,7 @@ EVIDENCE_EXPOSES = (
     Exposure((), (*TABLE_COLUMNS, "shown_by", "spells"), splits=_table_splits(trends=True)),
     Exposure(
         (),
-        (*TABLE_COLUMNS, "shown_by", "spells", "p_value", "tau"),
+        (*TABLE_COLUMNS, "shown_by", "spells", "p_value", "tau", "adjusted_tau"),
         splits=_table_splits(trends=False),
     ),
     curve_exposes(lambda finding: (finding.pattern, None)),
@@ -76,6 +76,8 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
             [x.design_effect for x in checks],
             site.table.running,
         ),
+        pl.Series("adjusted_tau", [x.adjusted_tau for x in checks], pl.Float64),
+        pl.Series("allowing_for", [", ".join(x.allowing_for) or None for x in checks], pl.String),
         pl.Series("_trend", trends, pl.Boolean),
         pl.Series("_frequency", [isinstance(x, Frequency) for x in formulas], pl.Boolean),
         pl.Series("_reason", range(len(checks)), pl.Int64),
@@ -90,7 +92,8 @@ def with_evidence(findings: Findings, checks: Sequence[Check], context: ReportCo
     """The findings with the rule behind each table. An empty table, or test, is left out."""
     has_table = pl.sum_horizontal(*"abcd") > 0
     rules = (x.rule and context.formulas.rule(x.rule) for x in checks)
-    findings = findings.with_values(shown_by=rules).with_columns(*measures())
+    causes = (tuple(map(context.formulas.attribute, x.allowing_for)) for x in checks)
+    findings = findings.with_values(shown_by=rules, adjusted_for=causes).with_columns(*measures())
     return findings.with_columns(
         pl.when(has_table).then(pl.col(*TABLE_COLUMNS, "shown_by")),
         pl.when(pl.col("rows") > 0).then("rows"),

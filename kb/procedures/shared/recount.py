@@ -106,12 +106,14 @@ class Recounter:
         table, coefficient = self._site.table, literal.coefficient
         try:
             attribute = table.schema[literal.attribute]
+            if literal.is_missing:
+                return Literal(attribute.name, ())
             if isinstance(coefficient, tuple):
                 coefficient = tuple(label for label in coefficient if attribute.knows(label))
-            return (
-                attribute.bind(coefficient)
-                if coefficient and table.present(attribute.name)
-                else None
+            name = attribute.name
+            has_values = (
+                table.present(name) if name in table.schema else not table.is_missing(name).all()
             )
+            return attribute.bind(coefficient) if coefficient and has_values else None
         except FourfoldError:
             return None

@@ -1,0 +1,151 @@
+"""A short list of rules that together account for an outcome, and its use on new rows."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from fourfold.api.ask import ask_table
+from fourfold.api.findings import Findings
+from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_site
+from fourfold.api.listing import Listing
+from fourfold.api.published_columns import published_settings
+from fourfold.grammar.arithmetic import columns_in
+from fourfold.grammar.errors import FourfoldError, pluralize
+from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, substitute
+from fourfold.grammar.printing import show
+from fourfold.grammar.schema import Schema, find_column
+from fourfold.inputs.files.sheets import Source
+from fourfold.inputs.tables.table import TRUE
+from fourfold.kb.knowledge.items import Knowledge
+from fourfold.kb.procedures.explain import ExplainProcedure, ExplainResult
+from fourfold.ontology.formulas import attributes_in, formula_of
+from fourfold.ontology.kinds.causes import CauseFinding
+from fourfold.ontology.records import Report
+from fourfold.runtime.arrays import Codes
+
+
+class Causes(Findings):
+    """Rules in the order of their list. ``a`` to ``d`` count all rows, each rule by itself."""
+
+    _result: ExplainResult
+
+    def summary(self) -> str:
+        if self._rows is not None:
+            return f"{len(self):,} of {len(self._result):,} rules."
+        lines = []
+        for own in self._result.mined:
+            name = own.side if isinstance(own.side, str) else show(own.side)
+            whole = f"the variance of {name}" if isinstance(own.side, str) else name
+            if known := round(own.known_cover, 2):
+                lines.append(f"The knowledge accounts for {known:.0%} of {whole}.")
+            if own.causes:
+                rules, cover = pluralize(len(own.causes), "rule"), own.causes[-1].cover
+                lines.append(
+                    f"With {rules}, {cover:.0%} of {whole} is accounted for in held-out rows."
+                )
+            else:
+                tried = pluralize(own.features, "attribute")
+                lines.append(
+                    f"No rule on up to three of {tried} stands out from chance for {name}."
+                )
+        return " ".join(lines) or "The target does not vary."
+
+
+def explain(
+    table: Source,
+    target: str | None = None,
+    *,
+    columns: Sequence[str] | None = None,
+    best: int | None = None,
+    knowledge: KnowledgeSource = None,
+    threads: int | None = None,
+    **options: Unpack[TableOptions],
+) -> Causes:
+    """Find the few rules, with fitted thresholds, that account for a column or a formula.
+
+    With knowledge, they account for what its causes leave unexplained.
+    """
+    question = ExplainProcedure().question(given(target=target, columns=columns, best=best))
+    return Causes(ask_table(question, table, knowledge, threads, **options))
+
+
+class RulePredictions(Listing):
+    """A row for each row of the data, with the first rule that covers it."""
+
+    def __init__(self, rules: Sequence[CauseFinding], first: Codes) -> None:
+        self._rules, self._first = rules, first
+
+    def to_polars(self) -> pl.DataFrame:
+        return self._frame
+
+    def to_turtle(self) -> str:
+        raise FourfoldError("predictions are about single rows, so they have no RDF. Use CSV.")
+
+    def summary(self) -> str:
+        covered = np.count_nonzero(self._first < len(self._rules))
+        return f"A rule covers {covered:,} of {pluralize(len(self._first), 'row')}."
+
+    @cached_property
+    def _frame(self) -> pl.DataFrame:
+        """``level`` is the rate or mean that the report found in such rows."""
+        rows: list[Sequence[object]] = [
+            (_prediction(x), x.held_out_level, x.pattern.antecedent.text) for x in self._rules
+        ]
+        lists = {x.in_list for x in self._rules}
+        rows.append((None, self._rules[-1].rest_level if len(lists) == 1 else None, None))
+        schema = {"prediction": pl.String, "level": pl.Float64, "rule": pl.String}
+        return pl.DataFrame(rows, schema, orient="row")[self._first].with_row_index("row", 1)
+
+
+def _prediction(rule: CauseFinding) -> str:
+    """The class, if the succedent is one, and otherwise the succedent."""
+    categories: tuple[str, ...] = getattr(rule.pattern.succedent, "categories", ())
+    return categories[0] if len(categories) == 1 else rule.pattern.succedent.text
+
+
+def explained_columns(report: Report) -> dict[str, list[CauseFinding]]:
+    """By the column that they explain, a report's own rules."""
+    found: dict[str, list[CauseFinding]] = {}
+    for answer in (x for x in report.answers if x.findings.row_type is CauseFinding):
+        own: dict[str, list[CauseFinding]] = {}
+        for x in answer.findings.ranked:
+            assert isinstance(x, CauseFinding)
+            own.setdefault(attributes_in(x.pattern.succedent)[0].name, []).append(x)
+        found = own | found
+    return found
+
+
+def apply_rules(
+    report: Report, data: Source, target: str | None, **options: Unpack[TableOptions]
+) -> RulePredictions:
+    """Apply a report's list of causes to new rows, which are read as its own were."""
+    found = explained_columns(report)
+    if len(found) > 1 and not target:
+        raise FourfoldError(f"the report explains {', '.join(found)}. Choose one with --target.")
+    rules = found[find_column(target, found) if target else next(iter(found))]
+    names = [y.name for x in rules for y in attributes_in(x.pattern.antecedent)]
+    settings = published_settings(report, names)
+    site = read_site(data, Knowledge(), names, True, settings, **options)
+    for name in (y for x in names for y in columns_in(x)):
+        find_column(name, site.table.schema.positions)
+    first = np.full(site.table.length, len(rules))
+    for i, rule in reversed(list(enumerate(rules))):
+        formula = substitute(
+            formula_of(rule.pattern.antecedent), partial(_bound, site.table.schema)
+        )
+        first[site.table.truth(formula) == TRUE] = i
+    return RulePredictions(rules, first)
+
+
+def _bound(schema: Schema, literal: Literal) -> Boolean:
+    """A literal on new rows, which may have none of its categories."""
+    attribute, wanted = schema[literal.attribute], literal.coefficient
+    if isinstance(wanted, Bounds) or literal.is_missing:
+        return attribute.bind(wanted)
+    if known := tuple(filter(attribute.knows, wanted)):
+        return attribute.bind(known)
+    gap = Literal(attribute.name, ())
+    return And((gap, Not(gap)))

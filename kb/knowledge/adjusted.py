@@ -1,0 +1,102 @@
+"""An influence's trend when the other known causes of its effect are held fixed.
+
+Both sides' ranks are fitted on those causes, and what is left of them is correlated. The test is
+Shah and Peters' generalised covariance measure.
+"""
+
+from collections.abc import Sequence
+from math import asin, pi, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.formulas import Boolean, Influence, Item, attributes_of
+from fourfold.inputs.tables.signals import centred, evenly, midranks
+from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge import trends
+from fourfold.kb.knowledge.model import FITTED_ROWS, Side, Term, terms_of
+from fourfold.miners.statistics import design_effect
+from fourfold.miners.statistics.additive import left_over
+
+_NEAR_COPY = 0.9
+"""A cause that correlates so closely with the item's own cannot be told apart from it."""
+_ROWS_PER_COLUMN = 5
+
+
+class Adjusted(NamedTuple):
+    tau: float
+    """The partial correlation, on the scale of Kendall's tau."""
+    p_value: float
+    allowing_for: tuple[str, ...]
+
+    def keeps(self, plain: float) -> bool:
+        """Whether at least half of a plain tau is left."""
+        return self.tau * plain >= plain**2 / 2
+
+
+def adjusted_trend(
+    item: Influence, known: Sequence[Item], table: Table, where: Boolean | None = None
+) -> Adjusted | None:
+    """The trend within a condition, or None if no other cause is known or the rows are too few."""
+    if not (terms := _other_causes(item, known, table)):
+        return None
+    x, y = (trends.values(side, table) for side in (item.cause, item.effect))
+    inside = ~np.isnan(x + y) & (table.truth(where) == TRUE if where else True)
+    rows = np.flatnonzero(inside)[evenly(int(inside.sum()), FITTED_ROWS)]
+    weights = table.row_weights[rows]
+    if weights.sum() < 4 * _ROWS_PER_COLUMN:
+        return None
+    ranks = np.column_stack([midranks(x[rows]), midranks(y[rows])])
+    blocks = [term.basis(table)[rows] for term in terms]
+    if _ROWS_PER_COLUMN * 3 * sum(x.shape[1] for x in blocks) > weights.sum():
+        blocks = [x.sum(axis=1, keepdims=True) for x in blocks]  # Too few rows to fit curves.
+    freedom = weights.sum() - 2 - sum(x.shape[1] for x in blocks)
+    if freedom < (_ROWS_PER_COLUMN - 1) * len(blocks):
+        return None
+    u, v = left_over(np.hstack(blocks), ranks, weights).T
+    squares = float(weights @ u**2), float(weights @ v**2)
+    if min(squares) < 1e-9:
+        return None
+    product = float(weights @ (u * v))
+    variance = max(float(weights @ (u * v) ** 2), squares[0] * squares[1] / freedom)
+    z, correlation = product / sqrt(variance), product / sqrt(squares[0] * squares[1])
+    names = attributes_of(*(term.side for term in terms))
+    effect = 1.0
+    if table.orders:
+        series = np.full((2, table.length), np.nan)
+        series[:, rows] = u, v
+        about = attributes_of(item.cause), attributes_of(item.effect)
+        effect = design_effect.of_link(series[0], series[1], inside, table, about)
+    by_levels = design_effect.two_sided_p(z, weights.sum(), effect)
+    p_value = (
+        by_levels if effect == 1 else trends.or_by_changes(by_levels, item, table, z, where, names)
+    )
+    has_ties_only = all(len(np.unique(own)) <= 2 for own in ranks.T)
+    return Adjusted(
+        correlation if has_ties_only else 2 / pi * asin(np.clip(correlation, -1, 1)), p_value, names
+    )
+
+
+def _other_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:
+    """The effect's causes that the item's own neither is a part of, nor brings about."""
+
+    def columns(side: Side) -> set[str]:
+        return {y for x in attributes_of(side) for y in table.schema.columns_behind(x)}
+
+    causes = [x for x in terms_of(item.effect, known, table) if x.is_cause]
+    if not causes:
+        return []
+    own, links = columns(item.cause), [x.formula for x in known if isinstance(x.formula, Influence)]
+    downstream = set(own)
+    while (
+        more := {y for x in links if columns(x.cause) & downstream for y in columns(x.effect)}
+        - downstream
+    ):
+        downstream |= more
+    causes = [x for x in causes if not columns(x.side) & downstream]
+    return [x for x in causes if abs(_correlation(item.cause, x.side, table)) < _NEAR_COPY]
+
+
+def _correlation(one: Side, other: Side, table: Table) -> float:
+    x, y = (centred(midranks(trends.values(z, table)[evenly(table.length)])) for z in (one, other))
+    return float(x @ y / max(1e-12, sqrt((x @ x) * (y @ y))))

@@ -1,0 +1,163 @@
+"""Rules whose rows are about as the model of the knowledge expects them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fourfold.grammar.formulas import Item, attributes_of, sides
+from fourfold.grammar.judgements import Explanation, Step
+from fourfold.inputs.tables.signals import evenly
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.filtering.labels import RuleLabels
+from fourfold.kb.knowledge.model import FITTED_ROWS, Fit, Model, Side, terms_of
+from fourfold.miners.rules.default import least_gain
+from fourfold.miners.rules.literals import LiteralEntry
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.sums import RowSums
+from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
+
+_FORESEEN = 0.5
+"""The model must predict so much of the shift that a rule shows."""
+_SLIGHT, _SLIGHT_FOR_STRANGERS = 0.25, 0.2
+"""The rest must be under so much of the outcome's deviation, or of what the model leaves of it."""
+_Z, _Z_FOR_STRANGERS = 2.33, 3.0
+_WORTH_NAMING = 0.1
+
+
+class _Readings(NamedTuple):
+    """Rules, each read as a claim about one of its literals: that this group has more of it."""
+
+    rules: Codes
+    literals: Codes
+    groups: Codes
+    baselines: Codes
+    """The rows that the group is held against, which include it."""
+    is_forward: Flags
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(*(x[rows] for x in self))
+
+
+class ExpectationTest:
+    """Holds the conjunctive rules on one table against the model of whatever is known."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        table, self._literals = _sample(rules.table), rules.literals
+        self._model = Model(table)
+        self._sums = RowSums(table, [x.formula for x in rules.literals.entries])
+        self._weights = table.row_weights
+        found = [*map(_outcome, rules.literals.entries), (None, 0)]
+        self._outcomes = list(dict.fromkeys(x for x, _ in found))
+        self._outcome = np.array([self._outcomes.index(x) for x, _ in found])
+        self._sign = np.array([sign for _, sign in found]) * (-1 if rules.claim.negative else 1)
+
+    def apply(self, rules: RuleSet, labels: RuleLabels, items: Sequence[Item]) -> None:
+        """Label those of some rules, not known so far, that the model accounts for."""
+        table = self._model.table
+        named = {y for x in items for side in sides(x.formula) for y in attributes_of(side)}
+        columns = {y for x in named for y in (x, *table.schema.columns_behind(x))}
+        is_stranger = np.append(~self._literals.about(columns)[:-1], False)
+        has_stranger = is_stranger[np.hstack(rules.cedents)].any(axis=1)
+        for readings in _readings(rules):
+            for number in np.unique(self._outcome[readings.literals]).tolist():
+                outcome = self._outcomes[number]
+                own = (self._outcome[readings.literals] == number) & ~labels.known[readings.rules]
+                if outcome and own.any() and (terms := terms_of(outcome, items, table)):
+                    some, fit = readings.take(own), self._model.fit(outcome, terms)
+                    effects = rules.evidence.design_effect[some.rules]
+                    self._judge(
+                        some, fit, not isinstance(outcome, str), has_stranger, effects, labels
+                    )
+
+    def _judge(
+        self,
+        readings: _Readings,
+        fit: Fit,
+        is_label: bool,
+        has_stranger: Flags,
+        design_effects: Floats,
+        labels: RuleLabels,
+    ) -> None:
+        """An attribute that no item names is a stranger, and gets no benefit of the doubt."""
+        signs, left = self._sign[readings.literals], fit.observed - fit.expected
+        rows, inside, shifts = self._means(readings, [fit.observed, fit.expected, left**2], left)
+        observed, foreseen = signs * shifts[:, :2].T
+        beyond, known = observed - foreseen, ~np.isnan(left)
+        if is_label:
+            expected = np.where(signs > 0, inside[:, 1], 1 - inside[:, 1]).clip(0, 1)
+            variances = expected * (1 - expected)
+            slight = least_gain(np.minimum(expected, 1 - expected))
+            slighter = slight / 2
+            labels.expect(readings.rules[readings.is_forward], expected[readings.is_forward])
+        else:
+            variances = (inside[:, 2] - (inside[:, 0] - inside[:, 1]) ** 2).clip(0)
+            spreads = (self._deviation(x[known], known) for x in (fit.observed, left))
+            slight, slighter = map(np.multiply, spreads, (_SLIGHT, _SLIGHT_FOR_STRANGERS))
+        errors = np.sqrt(variances / rows)
+        allowed = np.where(
+            has_stranger[readings.rules],
+            np.maximum(slighter, _Z_FOR_STRANGERS * errors),
+            np.maximum(slight, _Z * errors * np.sqrt(design_effects)),
+        )
+        fits = (observed > 0) & (foreseen >= _FORESEEN * observed) & (beyond <= allowed + 1e-9)
+        if fits.any():
+            readings = readings.take(fits)
+            parts = signs[fits, None] * self._means(readings, list(fit.parts), left)[2]
+            main = parts >= _WORTH_NAMING * parts.max(axis=1, keepdims=True)
+            distinct, which = distinct_rows(main.astype(np.int32))
+            named = (
+                dict.fromkeys(fit.terms[i].item for i in np.flatnonzero(x).tolist())
+                for x in distinct
+            )
+            labels.offer(readings.rules, [Explanation(Step.MODEL, tuple(x)) for x in named], which)
+
+    def _means(
+        self, readings: _Readings, series: list[Floats], left: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Each group's rows, the means of some series there, and those less the baseline's."""
+        numbers = np.nan_to_num(np.column_stack([np.ones(len(left)), *series]))
+        numbers *= (self._weights * ~np.isnan(left))[:, None]
+        own, wider = (self._sums(x, numbers) for x in (readings.groups, readings.baselines))
+        inside, usual = (x[:, 1:] / x[:, :1].clip(1) for x in (own, wider))
+        return own[:, 0].clip(1), inside, inside - usual
+
+    def _deviation(self, numbers: Floats, known: Flags) -> float:
+        weights = self._weights[known] / max(1.0, self._weights[known].sum())
+        return float(np.sqrt(weights @ (numbers - weights @ numbers) ** 2))
+
+
+def _sample(table: Table) -> Table:
+    if table.length <= FITTED_ROWS:
+        return table
+    kept = np.zeros(table.length, np.bool_)
+    kept[evenly(table.length, FITTED_ROWS)] = True
+    return table.subset(kept)
+
+
+def _outcome(entry: LiteralEntry) -> tuple[Side | None, int]:
+    """What a literal says more of, or with the sign -1 less. An inner interval says neither."""
+    attribute = entry.attribute
+    direction = attribute.direction(entry.mask)
+    if attribute.graded and attribute.size > 2:
+        return (attribute.name if direction else None), direction
+    return (attribute.literal(0b10), direction) if attribute.size == 2 else (entry.formula, 1)
+
+
+def _readings(rules: RuleSet) -> Iterator[_Readings]:
+    """Each rule as it stands, and then turned about each literal of its antecedent.
+
+    With φ ∧ λ ⇒ ψ, λ is more frequent in φ ∧ ψ than in φ.
+    """
+    ids = np.hstack(rules.cedents)
+    plain = ~rules.literals.disjunctive[ids].any(axis=1) & (rules.cedents[1][:, 1:] < 0).all(axis=1)
+    last = rules.cedents[0].shape[1]
+    for place in (last, *range(last)):
+        rows = np.flatnonzero(plain & (ids[:, place] >= 0))
+        groups = ids[rows]
+        groups[:, place] = -1
+        baselines = groups.copy()
+        baselines[:, slice(last) if place == last else last] = -1
+        yield _Readings(
+            rows, ids[rows, place], groups, baselines, np.full(len(rows), place == last)
+        )

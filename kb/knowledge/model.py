@@ -1,0 +1,161 @@
+"""The model of the knowledge: an additive fit of an outcome on all that the items link to it.
+
+Each trend is a monotone curve in its item's direction, so the model cannot take up a dip. An item
+that the data contradicts gets no weight.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Influence,
+    Item,
+    Relatedness,
+    Rule,
+    attributes_of,
+    join,
+    negate,
+)
+from fourfold.inputs.tables.signals import evenly
+from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge.items import overruling
+from fourfold.kb.knowledge.trends import values
+from fourfold.miners.statistics.additive import fit_logistic, fit_monotone, ramps
+from fourfold.miners.statistics.changes import directions
+from fourfold.runtime.arrays import Floats
+
+Side = str | Boolean
+
+FITTED_ROWS = 200_000
+_MOST_DUMMIES = 30
+
+
+class Term(NamedTuple):
+    """What one item says of an outcome."""
+
+    item: Item
+    side: Side
+    sign: int
+    """Whether the outcome rises or falls with the side, or 0 if any shape will do."""
+    condition: Boolean | None = None
+    is_cause: bool = True
+
+    def basis(self, table: Table) -> Floats:
+        """Centred columns that rise with the side. They are 0 where it is unknown."""
+        own = values(self.side, table)
+        if self.condition:
+            own = np.where(table.truth(self.condition) == TRUE, own, np.nan)
+        known = ~np.isnan(own)
+        if isinstance(self.side, str) and not table.schema[self.side].ordered:
+            commonest = np.argsort(-table.frequencies(self.side), kind="stable")[:_MOST_DUMMIES]
+            columns = 1.0 * (own[known, None] == commonest)
+        else:
+            columns = ramps(own[known])
+        found = np.zeros((table.length, columns.shape[1]))
+        found[known] = columns - columns.sum(axis=0) / max(1, len(columns))
+        return found
+
+
+@dataclass(frozen=True)
+class Fit:
+    """An outcome in each row, and what the knowledge leads one to expect of it."""
+
+    observed: Floats
+    expected: Floats
+    terms: Sequence[Term]
+    parts: Floats
+    """By term and row, what it adds to the expected value, or to its log odds."""
+
+
+class Model:
+    """The fits of one table's outcomes: attributes by their raw values, formulas by their odds."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.fit = cache(self._fit)
+
+    def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> Fit:
+        table, observed = self.table, values(outcome, self.table)
+        known = np.flatnonzero(~np.isnan(observed))
+        rows = known[evenly(len(known), FITTED_ROWS)]
+        weights = table.row_weights[rows]
+        signs = [[x.sign] if x.sign else [1, -1] for x in terms]
+        blocks = [x.basis(table)[rows] for x in terms]
+        design = np.hstack(
+            [
+                np.empty((len(rows), 0)),
+                *(y * x for x, own in zip(blocks, signs, strict=True) for y in own),
+            ]
+        )
+        solve = fit_monotone if isinstance(outcome, str) else fit_logistic
+        intercept, coefficients = solve(design, observed[rows], weights)
+        parts, start = np.zeros((len(terms), table.length)), 0
+        for part, term, block, own in zip(parts, terms, blocks, signs, strict=True):
+            stop = start + len(own) * block.shape[1]
+            slopes = own @ coefficients[start:stop].reshape(len(own), block.shape[1])
+            part[:], start = (
+                (block if len(rows) == table.length else term.basis(table)) @ slopes,
+                stop,
+            )
+        total = intercept + parts.sum(axis=0)
+        expected = total if isinstance(outcome, str) else 1 / (1 + np.exp(-total.clip(-30, 30)))
+        return Fit(observed, expected, terms, parts)
+
+
+def terms_of(outcome: Side, items: Sequence[Item], table: Table) -> tuple[Term, ...]:
+    """What the items say of an outcome, whether as their effect or as their cause."""
+    names = set(attributes_of(outcome))
+    about = (x for x in items if not names.isdisjoint(_ends(x)))
+    return tuple(term for item in about for term in _terms(outcome, item, items, table))
+
+
+def _ends(item: Item) -> Iterable[str]:
+    match item.formula:
+        case Influence(cause, effect):
+            return attributes_of(cause, effect)
+        case Rule(succedent=succedent):
+            return attributes_of(succedent)
+        case Relatedness(names, True):
+            return names
+    return ()
+
+
+def _terms(outcome: Side, item: Item, items: Sequence[Item], table: Table) -> Iterator[Term]:
+    match formula := item.formula:
+        case Influence(cause, effect, sign, condition=condition):
+            elsewhere = map(negate, overruling(formula, items))
+            where = [x for x in (condition, *elsewhere) if x]
+            for near, far in ((effect, cause), (cause, effect)):
+                if same := _agreement(outcome, near, table):
+                    yield Term(
+                        item, far, sign * same, join(And, where) if where else None, far is cause
+                    )
+        case Rule(antecedent, succedent, condition, quantifier):
+            if same := _agreement(outcome, succedent, table):
+                sign = -same if quantifier and quantifier.negative else same
+                yield Term(item, join(And, filter(None, [antecedent, condition])), sign)
+        case Relatedness(names):
+            others = (x for x in names if x not in attributes_of(outcome))
+            yield from (Term(item, x, 0, is_cause=False) for x in others)
+
+
+def _agreement(one: Side, other: Side, table: Table) -> int:
+    """1 if two sides say the same of one attribute, -1 if the opposite, and otherwise 0."""
+    if one == other:
+        return 1
+    if len(attributes_of(one, other)) > 1:
+        return 0
+    x, y = (set(directions(side, table)) for side in (one, other))
+    if len(x) == len(y) == 1 and (u := min(x))[0] == (v := min(y))[0]:
+        return u[1] * v[1]
+    found = [None if isinstance(z, str) else table.schema.as_categories(z) for z in (one, other)]
+    if found[0] and found[1] and found[0][0] == found[1][0] and not found[0][0].graded:
+        shared = found[0][1] & found[1][1]
+        return 1 if shared == found[0][1] else 0 if shared else -1
+    return 0

@@ -1,0 +1,227 @@
+"""What makes this happen? A short list of rules for what the knowledge leaves of an outcome."""
+
+from collections.abc import Iterator
+from math import floor, log10
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.attributes import Attribute
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.formulas import Influence, Rule, attributes_of
+from fourfold.grammar.judgements import Explanation, Outcome, Status, Step
+from fourfold.grammar.parser import parse_boolean
+from fourfold.grammar.printing import show
+from fourfold.grammar.schema import Schema, name_key
+from fourfold.grammar.sentences import clause, label
+from fourfold.inputs.baskets.table import BasketTable
+from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge.filtering.declarations import declared_step
+from fourfold.kb.knowledge.model import Model, Side, terms_of
+from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
+from fourfold.kb.procedures.shared.over_time import rule_history
+from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.splits import table_splits
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.explain import held_out
+from fourfold.miners.explain.held_out import Cause, CauseList
+from fourfold.miners.explain.mining import explain
+from fourfold.miners.explain.settings import ExplainSettings
+from fourfold.miners.rules.drift import rule_evidence
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import LiteralCedent
+from fourfold.ontology.kinds.causes import (
+    CauseAnswer,
+    CauseFinding,
+    CauseListRecord,
+    ThresholdCurve,
+)
+from fourfold.runtime.runner import Runner
+
+MAX_CLASSES = 10
+
+ExplainResult = Result[ExplainSettings, list[CauseList]]
+_HELD_OUT = ("held_out_rows", "held_out_level", "otherwise", "joint_cover", "rest_level", "curves")
+
+
+class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
+    settings_type, answer_type, finding_type = ExplainSettings, CauseAnswer, CauseFinding
+    exposes = (
+        Exposure(antecedent_sides(), splits=table_splits()),
+        Exposure([pl.col("held_out_rows"), pl.col("_rest_rows")], _HELD_OUT),
+    )
+    has_whole_list = False
+    brief_columns = ("stability", *_HELD_OUT[:4], "formula")
+
+    def mine(self, site: Site, settings: ExplainSettings, runner: Runner) -> list[CauseList]:
+        """The search starts from the knowledge, so that is a part of its key."""
+        if isinstance(site.table, BasketTable):
+            raise FourfoldError("this does not take baskets. Mine them for rules.")
+        table = site.table.running.with_gaps
+        sides = [y for x in _targets(site, settings) for y in _classes(x, table)]
+        outcomes = (_outcome(x, site, table) for x in sides)
+        return [runner.search(explain, table, settings, x) for x in outcomes]
+
+    def judge(self, site: Site, settings: ExplainSettings, mined: list[CauseList]) -> Judgement:
+        causes, counter = [x for own in mined for x in own.causes], site.counter.running
+        rules = [x.rule for x in causes]
+        counts = np.array(list(map(counter.four_fold, rules)), np.int64).reshape(-1, 4)
+        evidence = [rule_evidence(x, counter.four_fold(x), counter.table) for x in rules]
+        rows = [(*_figures(x, own), i) for i, own in enumerate(mined) for x in own.causes]
+        frame = pl.DataFrame(
+            [
+                pl.Series("antecedent", [show(x.antecedent) for x in rules], pl.String),
+                pl.Series("succedent", [show(x.succedent) for x in rules], pl.String),
+                *cells(counts),
+                *pl.DataFrame(rows, _FIGURES, orient="row"),
+                pl.Series("p_value", [np.exp(log_p) for log_p, _ in evidence], pl.Float64),
+                *rule_history(rules, counts, [effect for _, effect in evidence], counter.table),
+                pl.Series("formula", list(map(show, rules)), pl.String),
+            ]
+        ).with_columns(*measures(), _cause=pl.int_range(pl.len()))
+        return Judgement(FindingTable(CauseFinding, frame), causes)
+
+    def describe(
+        self, result: ExplainResult, findings: Findings, context: ReportContext
+    ) -> Findings:
+        causes = [result.judgement.reasons[i] for i in findings.frame["_cause"]]
+        findings = context.about(findings, (context.formulas.rule(x.rule) for x in causes))
+        lists = _lists(result, context)
+        findings = findings.with_values(
+            in_list=(lists[i] for i in findings.frame["_list"]),
+            curves=(
+                tuple(_curves(iri, x, context))
+                for iri, x in zip(findings.frame["iri"], causes, strict=True)
+            ),
+        ).with_columns(
+            outcome=pl.lit(Outcome.HOLDS.value),
+            status=pl.lit(Status.NEW.value),
+            spells="_spells",
+            _reason=pl.lit(0),
+        )
+        return context.explained(findings, [Explanation(Step.UNEXPLAINED)])
+
+    def answer(
+        self, result: ExplainResult, findings: Findings, context: ReportContext
+    ) -> CauseAnswer:
+        schema, targets = result.site.table.schema, _targets(result.site, result.settings)
+        names = ", ".join(dict.fromkeys(label(schema[x]) for x in attributes_of(*targets)))
+        columns = ", ".join(result.settings.columns) or "the other attributes"
+        return CauseAnswer(
+            **context.header(f"What explains {names}?"),
+            description=f"If: up to three thresholds on {columns}, on their gaps and earlier "
+            "values, or on the difference, product or ratio of two.",
+            findings=findings.published(),
+            candidates=max((x.features for x in result.mined), default=0),
+            lists=tuple(_lists(result, context)),
+        )
+
+    def count(
+        self, site: Site, asked: CauseAnswer, others: Findings, context: ReportContext
+    ) -> Findings:
+        patterns = others.values("pattern")
+        return context.about(FindingTable(CauseFinding, Recounter(site).rules(patterns)), patterns)
+
+
+def can_explain(attribute: Attribute, table: Table) -> bool:
+    """Whether an attribute has numbers, or classes few enough to explain one by one."""
+    is_plain = not isinstance(table, BasketTable) and not attribute.is_time
+    return is_plain and (attribute.numeric or attribute.size <= MAX_CLASSES)
+
+
+def _targets(site: Site, settings: ExplainSettings) -> list[Side]:
+    """The question's target, or else each effect that the knowledge names."""
+    schema = site.table.schema
+    if settings.target:
+        with at("target"):
+            return [_target(settings.target, schema)]
+    effects = (x.formula.effect for x in site.known if isinstance(x.formula, Influence))
+    if not (found := [x for x in attributes_of(*effects) if can_explain(schema[x], site.table)]):
+        raise FourfoldError("say what to explain, with --target COLUMN or a formula.")
+    return list(found)
+
+
+def _target(text: str, schema: Schema) -> Side:
+    is_column = any(name_key(text) == name_key(x.name) for x in schema)
+    if is_column or not text.rstrip().endswith(")"):
+        return schema[text].name
+    return schema.bind_boolean(parse_boolean(text))
+
+
+def _classes(target: Side, table: Table) -> list[Side]:
+    """A formula or numbers as they are. Of labels, each but the commonest, the rarest first."""
+    attribute = table.schema[target] if isinstance(target, str) else None
+    if not attribute or (attribute.numeric and (attribute.size > 2 or attribute.formula)):
+        return [target]
+    if not can_explain(attribute, table):
+        example = show(attribute.literal(1))
+        raise FourfoldError(f"{attribute.name!r} has too many classes. Name one, as in {example}.")
+    rows = table.frequencies(attribute.name)
+    rarest_first = np.lexsort((-np.arange(len(rows)), rows))[:-1].tolist()
+    return [attribute.literal(1 << i) for i in rarest_first if rows[i]]
+
+
+def _outcome(side: Side, site: Site, table: Table) -> held_out.Outcome:
+    """An outcome with what its known causes make of it."""
+    terms = tuple(x for x in terms_of(side, site.known, table) if x.is_cause)
+    fit, covered = Model(table).fit(side, terms), np.zeros(table.length, np.bool_)
+    for term in (x for x in terms if isinstance(x.item.formula, Rule) and x.sign > 0):
+        if not isinstance(side, str) and not isinstance(term.side, str):
+            covered |= table.truth(term.side) == TRUE
+    ruled_out = [x for x in table.schema if _is_ruled_out(x.gap_of or x.name, side, site)]
+    return held_out.Outcome(side, fit.observed, fit.expected, covered, [x.name for x in ruled_out])
+
+
+def _is_ruled_out(name: str, outcome: Side, site: Site) -> bool:
+    """Whether the knowledge has this attribute's link as dismissed, or as related in any shape."""
+    steps = (declared_step(x, {name}, set(attributes_of(outcome))) for x in site.known)
+    return any(x and x.status.known for x in steps)
+
+
+_FIGURES = pl.Schema(
+    {
+        **dict.fromkeys(["further_hits", "further_rows", "held_out_rows"], pl.Int64()),
+        **dict.fromkeys(["held_out_level", "otherwise", "joint_cover", "rest_level"], pl.Float64()),
+        **dict.fromkeys(["_rest_rows", "_list"], pl.Int64()),
+    }
+)
+
+
+def _figures(cause: Cause, own: CauseList) -> tuple[float, ...]:
+    """Rates get two digits, and means as many as tell the rule from the other rows."""
+
+    def short(value: float) -> float:
+        size = cause.level - cause.otherwise if isinstance(own.side, str) else min(value, 1 - value)
+        return round(value, 1 - floor(log10(abs(size)))) if size else value
+
+    levels = (
+        short(cause.level),
+        short(cause.otherwise),
+        round(cause.cover, 2),
+        short(cause.rest_level),
+    )
+    return cause.further_hits, cause.further_rows, cause.rows, *levels, cause.rest_rows
+
+
+def _lists(result: ExplainResult, context: ReportContext) -> list[CauseListRecord]:
+    schema = result.site.table.schema
+    return [
+        CauseListRecord(
+            iri=f"{context.iri}/list/{rank}",
+            rank=rank,
+            label=label(schema[x.side]) if isinstance(x.side, str) else clause(x.side, schema),
+            averaged=context.formulas.attribute(x.side) if isinstance(x.side, str) else None,
+            known_cover=round(x.known_cover, 2) or None,
+        )
+        for rank, x in enumerate(result.mined, 1)
+    ]
+
+
+def _curves(iri: str, cause: Cause, context: ReportContext) -> Iterator[ThresholdCurve]:
+    for rank, (literal, points) in enumerate(cause.curves, 1):
+        record = context.formulas.cedent(literal)
+        assert isinstance(record, LiteralCedent)
+        text = " ".join(f"{x:.10g},{y:.10g}" for x, y in points)
+        yield ThresholdCurve(iri=f"{iri}/{rank}", rank=rank, literal=record, points=text)

@@ -1,0 +1,1 @@
+"""Subgroup lists by minimum description length (Proença and others, 2022)."""

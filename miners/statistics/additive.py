@@ -1,0 +1,61 @@
+"""Additive fits by least squares, with coefficients that are free or cannot be negative."""
+
+import numpy as np
+
+from fourfold.runtime.arrays import Floats
+
+RAMPS = 8
+
+_RIDGE = 1e-3
+_LONGEST_STEP, _SETTLED, _MOST_STEPS = 4.0, 0.02, 30
+"""For a logistic fit: the first two are changes in any row's log odds."""
+
+
+def ramps(values: Floats) -> Floats:
+    """Columns that each rise from 0 to 1 between two quantiles, and together span a curve."""
+    knots = np.unique(values)
+    if len(knots) > RAMPS + 1:
+        knots = np.unique(np.quantile(values, np.linspace(0, 1, RAMPS + 1), method="nearest"))
+    return np.asarray(((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1))
+
+
+def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The intercept and the coefficients, none negative, with the least weighted squares."""
+    total = max(1e-12, float(weights.sum()))
+    means, mean = weights @ design / total, float(weights @ outcome / total)
+    if not design.size:
+        return mean, np.zeros(design.shape[1])
+    from scipy.optimize import nnls  # Slow to import.
+
+    weighted = (design - means).T * weights
+    root = np.linalg.cholesky(weighted @ (design - means) + _RIDGE * np.eye(len(means)))
+    coefficients, _ = nnls(
+        root.T, np.linalg.solve(root, weighted @ outcome), maxiter=50 * len(means)
+    )
+    return mean - float(means @ coefficients), coefficients
+
+
+def fit_logistic(design: Floats, outcome: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The same for the log odds of zeros and ones, by reweighted least squares."""
+    share = (weights @ outcome + 0.5) / (weights.sum() + 1)
+    intercept, coefficients = float(np.log(share / (1 - share))), np.zeros(design.shape[1])
+    for _ in range(_MOST_STEPS if design.size else 0):
+        odds = intercept + design @ coefficients
+        chances = (1 / (1 + np.exp(-odds.clip(-30, 30)))).clip(1e-6, 1 - 1e-6)
+        variances = chances * (1 - chances)
+        aim = fit_monotone(design, odds + (outcome - chances) / variances, weights * variances)
+        change = float(np.abs(aim[0] + design @ aim[1] - odds).max())
+        step = min(1.0, _LONGEST_STEP / max(change, 1e-9))
+        intercept += step * (aim[0] - intercept)
+        coefficients += step * (aim[1] - coefficients)
+        if change < _SETTLED:
+            break
+    return intercept, coefficients
+
+
+def left_over(design: Floats, outcomes: Floats, weights: Floats) -> Floats:
+    """What a free fit on some columns and an intercept leaves of each column of outcomes."""
+    design = np.column_stack([np.ones(len(design)), design])
+    weighted = design.T * weights
+    fitted = np.linalg.lstsq(weighted @ design, weighted @ outcomes, rcond=1e-10)[0]
+    return np.asarray(outcomes - design @ fitted)
