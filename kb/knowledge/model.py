@@ -45,6 +45,11 @@ class Term(NamedTuple):
     """Whether the outcome rises or falls with the side, or 0 if any shape will do."""
     condition: Boolean | None = None
     is_cause: bool = True
+    """Whether the item has the side for a cause of the outcome."""
+
+    @property
+    def is_effect(self) -> bool:
+        return bool(self.sign) and not self.is_cause
 
     def basis(self, table: Table) -> Floats:
         """Centred columns that rise with the side. They are 0 where it is unknown."""

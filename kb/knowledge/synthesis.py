@@ -121,10 +121,10 @@ def suggest(
         if not explained[best]:
             break
         chosen = candidates.pop(best)
-        if not (check := _beyond_known_causes(chosen, known, rules.table)):
+        if not (check := _beyond_known_causes(chosen.check, known, rules.table)):
             continue
         network.add(chosen.link)
-        known += [check.item] * chosen.is_directed
+        known.append(check.item)
         remaining -= explained[best]
         touched = len(set(groups[list(explained[best])].tolist()))
         found.append(Suggestion(check, len(explained[best]), touched, chosen.is_directed))
@@ -132,14 +132,11 @@ def suggest(
     return found
 
 
-def _beyond_known_causes(
-    candidate: _Candidate, known: Sequence[Item], table: Table
-) -> Check | None:
-    """A cause's check with what is left of its trend, or None if other causes account for it."""
-    check = candidate.check
+def _beyond_known_causes(check: Check, known: Sequence[Item], table: Table) -> Check | None:
+    """An item's check with what is left of its trend, or None if other causes account for it."""
     item = check.item.formula
     assert isinstance(item, Influence)
-    if not candidate.is_directed or not (left := adjusted_trend(item, known, table)):
+    if not (left := adjusted_trend(item, known, table)):
         return check
     stands = left.keeps(check.tau or 0) or (left.tau * item.sign > 0 and left.p_value <= _STRICT)
     return replace(check, adjusted_tau=left.tau, allowing_for=left.allowing_for) if stands else None
@@ -185,11 +182,10 @@ def _candidates(
                 if (key := frozenset([nodes[i] for i in pair])) in taken:
                     continue
                 taken.add(key)
-                ends = sorted((entries[i] for i in pair), key=lambda x: _place(x, targets))
-                is_directed = len({_place(x, targets)[0] for x in ends}) > 1
-                if (
-                    both := _cause_and_effect(ends[0], ends[1], is_directed)
-                ) not in trials.confirmed:
+                cause, effect, is_directed = cause_and_effect(
+                    entries[pair[0]], entries[pair[1]], targets
+                )
+                if (both := (cause, effect)) not in trials.confirmed:
                     trials.confirmed[both] = _confirmed(*both, counter, level)
                 check = trials.confirmed[both]
                 if check and (link := link_of(check.item, table.schema)):
@@ -213,8 +209,13 @@ def _place(entry: LiteralEntry, targets: Collection[str]) -> tuple[int, str]:
     return 1 if attribute.name in targets else -1 if is_earlier else 0, attribute.name.casefold()
 
 
-def _cause_and_effect(x: LiteralEntry, y: LiteralEntry, is_directed: bool) -> tuple[Side, Side]:
-    """The language has no trend of an attribute with a formula, so that needs a turn or a level."""
+def cause_and_effect(
+    one: LiteralEntry, other: LiteralEntry, targets: Collection[str]
+) -> tuple[Side, Side, bool]:
+    """The sides of an item on two literals, and whether there is a reason for their order.
+
+    The language has no trend of an attribute with a formula, so that needs a turn or a level.
+    """
 
     def side(entry: LiteralEntry) -> Side:
         attribute = entry.attribute
@@ -222,12 +223,13 @@ def _cause_and_effect(x: LiteralEntry, y: LiteralEntry, is_directed: bool) -> tu
             return attribute.literal(0b10)
         return attribute.name if attribute.graded else attribute.literal(entry.coefficient)
 
-    cause, effect = side(x), side(y)
+    x, y = sorted((one, other), key=lambda entry: _place(entry, targets))
+    cause, effect, is_directed = side(x), side(y), _place(x, targets)[0] < _place(y, targets)[0]
     if isinstance(cause, str) or not isinstance(effect, str):
-        return cause, effect
-    return (
-        (cause, y.attribute.literal(y.attribute.level("high"))) if is_directed else (effect, cause)
-    )
+        return cause, effect, is_directed
+    if is_directed:
+        return cause, y.attribute.literal(y.attribute.level("high")), True
+    return effect, cause, False
 
 
 def _confirmed(cause: Side, effect: Side, counter: RuleCounter, level: float) -> Check | None:

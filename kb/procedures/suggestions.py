@@ -14,6 +14,7 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.grammar.sentences import sentence, undirected_sentence
 from fourfold.kb.knowledge.filtering.filter import label_rules
+from fourfold.kb.knowledge.further_trends import further_trends
 from fourfold.kb.knowledge.synthesis import Trials, suggest, try_items
 from fourfold.kb.knowledge.verdicts import with_further_item
 from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
@@ -129,15 +130,25 @@ def _offers(site: Site, result: AnyResult, targets: list[str], trials: Trials) -
     )
     groups, rules = left["group"].to_numpy()[is_new], result.mined.take(positions)
     counter = RuleCounter(rules.table)
-    for own in suggest(result.mined, positions[is_new], groups, site.checks, targets, trials):
+    found = suggest(result.mined, positions[is_new], groups, site.checks, targets, trials)
+    accepted, new = [x.check for x in found], rules.take(is_new)
+    if found or site.items:
+        rest = ~label_rules(new, [*site.checks, *accepted], counter, accepted).known & (
+            new.lengths > 2
+        )
+        found += further_trends(new.take(rest), groups[rest], [*site.checks, *accepted], targets)
+    for own in found:
         items = [*site.items, own.check.item]
         checks = with_further_item(site.checks, items, site.counter, site.missing)
-        labels = label_rules(rules, checks, counter)
+        changed = (
+            x for x, y in zip(checks, site.checks, strict=False) if x.verdict is not y.verdict
+        )
+        labels = label_rules(rules, checks, counter, [*changed, checks[-1]])
         hidden = ~is_new & labels.known
         reasons = (
             result.judgement.reasons[i] for i in left["_reason"].filter(hidden).unique().sort()
         )
-        still_new = np.count_nonzero(labels.statuses == list(Status).index(Status.NEW))
+        still_new = np.count_nonzero(labels.statuses[is_new] == list(Status).index(Status.NEW))
         against = tuple(dict.fromkeys(x for why in reasons for x in why.items))
         yield _Offer(own, int(is_new.sum() - still_new), int(hidden.sum()), against)
 

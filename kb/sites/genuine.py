@@ -10,7 +10,7 @@ from functools import lru_cache
 from fourfold.grammar import formulas as f
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.parser import parse_boolean, parse_item
-from fourfold.grammar.printing import rule_text, show
+from fourfold.grammar.printing import MISSING, rule_text, show
 from fourfold.grammar.schema import canonical
 from fourfold.kb.sites.translation import parts
 from fourfold.ontology.formulas import (
@@ -52,7 +52,7 @@ def is_genuine(record: Resource) -> bool:
                 return (
                     is_named
                     and _has_only_its_own(record)
-                    and _parsed(record.text) == formula_of(record)
+                    and _parsed(record.text) == _sorted(formula_of(record))
                 )
             case Episode():
                 return _same(record, episode(record.names, record.serial))
@@ -139,7 +139,7 @@ def _sorted(formula: f.Boolean) -> f.Boolean:
     if isinstance(formula, f.Literal):
         values = formula.coefficient
         return (
-            replace(formula, coefficient=tuple(sorted(values)))
+            replace(formula, coefficient=tuple(sorted(values or [MISSING])))
             if isinstance(values, tuple)
             else formula
         )

@@ -36,7 +36,7 @@ class Feature(NamedTuple):
     source: Expression | Boolean
     columns: tuple[str, ...]
     cost: float
-    """The nats that it takes to name it, a threshold and a side, and three more for a level of 0.05."""
+    """The nats that it takes to name it, a threshold and a side, and 3 for a level of 0.05."""
 
 
 class Features:

@@ -262,7 +262,9 @@ def test_every_addition_reaches_other_sites_in_their_own_terms(mixes, tmp_path):
     for name, study in (("one", one), ("two", two)):
         fourfold.run(study | {"disclosure": "open"}, tmp_path / name, validate=True)
     assert "Abrams &lt;b&gt;" in (tmp_path / "one/one/index.html").read_text("utf-8")
-    (tmp_path / "align.toml").write_text('[one.columns]\nH2O = { to = "water", factor = 2 }\n')
+    (tmp_path / "align.toml").write_text(
+        '[sites.one.align.columns]\nH2O = { to = "water", factor = 2 }\n'
+    )
     sources = tmp_path / "one", tmp_path / "two"
     fourfold.compare(*sources, out=tmp_path / "all", align=tmp_path / "align.toml")
     fourfold.answer(tmp_path / "all", two | {"disclosure": "open"}, tmp_path / "two")

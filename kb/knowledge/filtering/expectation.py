@@ -53,7 +53,10 @@ class ExpectationTest:
         self._sign = np.array([sign for _, sign in found]) * (-1 if rules.claim.negative else 1)
 
     def apply(self, rules: RuleSet, labels: RuleLabels, items: Sequence[Item]) -> None:
-        """Label those of some rules, not known so far, that the model accounts for."""
+        """Label those of some rules, not known so far, that the model accounts for.
+
+        A rule is turned only about a known effect, and not if its succedent is an effect of that.
+        """
         table = self._model.table
         named = {y for x in items for side in sides(x.formula) for y in attributes_of(side)}
         columns = {y for x in named for y in (x, *table.schema.columns_behind(x))}
@@ -63,11 +66,17 @@ class ExpectationTest:
             for number in np.unique(self._outcome[readings.literals]).tolist():
                 outcome = self._outcomes[number]
                 own = (self._outcome[readings.literals] == number) & ~labels.known[readings.rules]
-                if outcome and own.any() and (terms := terms_of(outcome, items, table)):
+                if not outcome or not own.any():
+                    continue
+                terms = terms_of(outcome, items, table)
+                effects = attributes_of(*(x.side for x in terms if x.is_effect))
+                is_effect = self._literals.about(effects)[rules.cedents[1][readings.rules, 0]]
+                own &= readings.is_forward | (any(x.is_cause for x in terms) & ~is_effect)
+                if terms and own.any():
                     some, fit = readings.take(own), self._model.fit(outcome, terms)
-                    effects = rules.evidence.design_effect[some.rules]
+                    worth = rules.evidence.design_effect[some.rules]
                     self._judge(
-                        some, fit, not isinstance(outcome, str), has_stranger, effects, labels
+                        some, fit, not isinstance(outcome, str), has_stranger, worth, labels
                     )
 
     def _judge(
@@ -84,6 +93,8 @@ class ExpectationTest:
         rows, inside, shifts = self._means(readings, [fit.observed, fit.expected, left**2], left)
         observed, foreseen = signs * shifts[:, :2].T
         beyond, known = observed - foreseen, ~np.isnan(left)
+        astray = np.abs(inside[:, 0] - inside[:, 1]) * ~readings.is_forward
+        beyond = np.maximum(beyond, astray)
         if is_label:
             expected = np.where(signs > 0, inside[:, 1], 1 - inside[:, 1]).clip(0, 1)
             variances = expected * (1 - expected)

@@ -39,14 +39,20 @@ from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
 
 
 def label_rules(
-    rules: RuleSet, checks: Sequence[Check], counter: RuleCounter | None = None
+    rules: RuleSet,
+    checks: Sequence[Check],
+    counter: RuleCounter | None = None,
+    fresh: Sequence[Check] | None = None,
 ) -> RuleLabels:
-    """Each rule's explanation by 4ft-Filter, given the items with their verdicts on this table."""
+    """Each rule's explanation by 4ft-Filter, given the items with their verdicts on this table.
+
+    If the rules are known to follow from no item by itself but the ``fresh`` ones, that saves time.
+    """
     tested = [check for check in checks if check.verdict is not Verdict.NOT_TESTED]
     work = _Filter(rules, [check.item for check in tested], counter or RuleCounter(rules.table))
     if len(rules) and tested:
         with progress.task("Holding rules against the knowledge", len(tested) + 1) as advance:
-            for check in tested:
+            for check in tested if fresh is None else fresh:
                 work.apply_check(check)
                 advance(1)
             work.apply_together([x.item for x in tested if x.verdict is not Verdict.CONTRADICTED])
