@@ -24,6 +24,8 @@ lint: $(VENV)/extra-test $(LINKED)
 	$(BIN)/lint-imports
 
 benchmarks: $(VENV)/extra-benchmarks $(LINKED)
+	@# pysubgroup asks for numpy 1, but runs on numpy 2.
+	$(INSTALL) --no-deps pysubgroup==0.9.0
 	$(BIN)/python -m benchmarks
 
 clean:

@@ -41,6 +41,7 @@ def findings(frame, target):
         "contrasts": fourfold.rules(halves, contrast="half", target="x0"),
         "patterns": fourfold.patterns(frame, target=target),
         "exceptions": fourfold.exceptions(frame, items[0]),
+        "causes": fourfold.explain(frame, "x0"),
         "suggestions": fourfold.suggest(frame, target=target, cache=False),
     }
     false = sum(x["verdict"] in ("confirmed", "contradicted") for x in fourfold.check(frame, items))
@@ -51,7 +52,7 @@ def findings(frame, target):
 
 
 def nulls(seeds):
-    defaults = ["rules", "contrasts", "patterns", "exceptions", "suggestions"]
+    defaults = ["rules", "contrasts", "patterns", "exceptions", "suggestions", "causes"]
     names = map(str.capitalize, defaults)
     header("No link", "Rules of one run with `--independent`", *names, "False verdicts")
     makers = {name: (lambda seed, name=name: null(name, seed), None) for name in NULLS}

@@ -1,5 +1,6 @@
 """``python -m fourfold.api.precompile`` compiles kernels now, so that the first study is quick."""
 
+from fourfold.api.explain import explain
 import logging
 
 import numpy as np
@@ -18,7 +19,8 @@ def warm_tables() -> None:
         rules(table, quantifier=quantifier, knowledge=["x ++ y", "x(0) => z(0)"]).to_polars()
     exceptions(table, "x(0) ->+ y(0)")
     walks = np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=0).cumsum(axis=1)
-    rules(pl.DataFrame(walks, ["x", "y", "z"]), knowledge=["x ++ y"]).to_polars()
+    rules(frame := pl.DataFrame(walks, ["x", "y", "z"]), knowledge=["x ++ y"]).to_polars()
+    explain(frame, "y")
 
 
 def warm_logs() -> None:

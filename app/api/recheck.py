@@ -1,5 +1,6 @@
 """Whether a report's findings still hold on later data."""
 
+from fourfold.api.published_columns import published_settings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -8,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from fourfold.api.inputs import File, read_site
+from fourfold.api.inputs import File, read_site, table_sheet
 from fourfold.api.listing import Listing
 from fourfold.api.logs import read_log_site
 from fourfold.api.predict import only_report
 from fourfold.grammar.errors import FourfoldError, pluralize
-from fourfold.inputs.files.sheets import Source, read_sheet
+from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
 from fourfold.inputs.logs.guess import is_log
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
@@ -94,5 +95,7 @@ def recheck(report: File, data: Source, **options: Any) -> Recheck:
         site = read_log_site(data, **options)
     else:
         columns = [x.attribute.name for x in published.data_set.profiles]
-        site = read_site(data, Knowledge(), columns, **options)
+        sheet = data if options.get("baskets") else table_sheet(data, options, columns)
+        usual = published_settings(published, columns, sheet.columns) if isinstance(sheet, Sheet) else {}
+        site = read_site(sheet, Knowledge(), [*usual] or columns, False, usual, **options)
     return Recheck(published, site, recheck_findings(published, site))

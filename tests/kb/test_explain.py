@@ -177,6 +177,13 @@ def test_predict_applies_the_list_with_the_reports_own_missing_codes(website):
         fourfold.predict(website / "one", later.drop("flow"), target="failed")
 
 
+def test_recheck_calculates_what_the_report_had_derived(runs, tmp_path):
+    named = {"power": {"formula": "flow * pressure", "cuts": [900]}}
+    fourfold.rules(runs, target="failed", attributes=named).report(tmp_path / "site")
+    found = fourfold.recheck(tmp_path / "site", machine_runs(1)).to_polars()
+    assert set(found.filter(pl.col("formula").str.contains(r"power\(> 900|\[outlet"))["change"]) == {"holds"}
+
+
 def test_a_classifier_keeps_its_missing_codes_too(tmp_path):
     x = np.random.default_rng(0).uniform(10, 20, 900)
     frame = pl.DataFrame({"x": x, "y": np.where(x < 13, "low", "usual")})
