@@ -36,11 +36,15 @@ def by_pysubgroup(train, test):
     """Eight rounds of its beam search on what is left, up to the one that is best in training."""
     frames = [x.to_pandas().astype({"line": object, "failed": object}) for x in (train, test)]
     target = pysubgroup.BinaryTarget("failed", "yes")
-    space = pysubgroup.create_selectors(frames[0], nbins=20, intervals_only=False, ignore=["failed"])
+    space = pysubgroup.create_selectors(
+        frames[0], nbins=20, intervals_only=False, ignore=["failed"]
+    )
     covered, scores = [np.zeros(len(x), bool) for x in frames], []
     for size in range(1, 9):
         quality = pysubgroup.StandardQF(0.5)
-        task = pysubgroup.SubgroupDiscoveryTask(frames[0][~covered[0]], target, space, quality, 1, 3)
+        task = pysubgroup.SubgroupDiscoveryTask(
+            frames[0][~covered[0]], target, space, quality, 1, 3
+        )
         best = pysubgroup.BeamSearch(8).execute(task).results[0][1]
         covered = [old | best.covers(x) for old, x in zip(covered, frames, strict=True)]
         both = (f1_score(x["failed"] == "yes", y) for x, y in zip(frames, covered, strict=True))
@@ -49,11 +53,19 @@ def by_pysubgroup(train, test):
 
 
 def planted(seeds):
-    header("Method", "F1 on new rows", "Rules or leaves", "Runs with all thresholds within 2%", "Seconds")
+    header(
+        "Method",
+        "F1 on new rows",
+        "Rules or leaves",
+        "Runs with all thresholds within 2%",
+        "Seconds",
+    )
     methods = {"`explain`": by_explain, "Tree of depth 4": by_tree, "pysubgroup": by_pysubgroup}
     for name, method in methods.items():
         pairs = ((machine_runs(x), machine_runs(1000 + x)) for x in range(seeds))
-        times, runs = zip(*(timed(lambda x=x, method=method: method(*x), 1) for x in pairs), strict=True)
+        times, runs = zip(
+            *(timed(lambda x=x, method=method: method(*x), 1) for x in pairs), strict=True
+        )
         f1, size, right = np.mean(runs, axis=0)
         row(name, f"{f1:.2f}", f"{size:.1f}", f"{right:.0%}", f"{np.median(times):.2f}")
     long = machine_runs(0, 100_000, idle=11)
@@ -74,7 +86,13 @@ def turbine():
         rules = fourfold.rules(year, knowledge=items)
         left = rules.filter(status=["new", "conflict"])
         groups = len(left.filter(redundant=False).leaders())
-        row(year.stem[-4:], f"{len(rules):,}", len(items), f"{1 - len(left) / len(rules):.1%}", groups)
+        row(
+            year.stem[-4:],
+            f"{len(rules):,}",
+            len(items),
+            f"{1 - len(left) / len(rules):.1%}",
+            groups,
+        )
 
 
 def main(seeds=SEEDS):

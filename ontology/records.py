@@ -48,7 +48,7 @@ class Profile(Resource):
 class StandstillRecord(Resource):
     label: Label
     rows: Annotated[int, "ff:rows"]
-    spells: Annotated[int, "ff:spells"]
+    spells: Annotated[int, "ff:stops"]
     about: Annotated[tuple[AttributeRecord, ...], "ff:standsStill"]
 
 

@@ -76,14 +76,15 @@ class Published:
             values = [x + step for x in ends for step in (-1e-6, 0, 1e-6)]
             values = values or [*{y for x in own for y in self.graph[x]["category"]}, None]
             kinds = {tuple(TRUE * self._meets(value, x) for x in own) for value in values}
-            columns.append([*sorted(kinds), (UNKNOWN,) * len(own)])
+            lacking = tuple(TRUE if self.one(x, "isMissing") else UNKNOWN for x in own)
+            columns.append([*sorted(kinds), lacking])
         rows = np.array([sum(x, ()) for x in product(*columns)])
         names = (x for own in by_attribute.values() for x in own)
         return dict(zip(names, rows.T, strict=True)), (rows != UNKNOWN).all(axis=1)
 
     def _meets(self, value, literal):
         own = self.graph[literal]
-        if own["category"]:
+        if own["category"] or own["isMissing"]:
             return value in own["category"]
         return all(test(value, float(x)) for name, test in BOUNDS.items() for x in own[name])
 

@@ -1,12 +1,12 @@
 """``python -m fourfold.api.precompile`` compiles kernels now, so that the first study is quick."""
 
-from fourfold.api.explain import explain
 import logging
 
 import numpy as np
 import polars as pl
 
 from fourfold.api.episodes import episodes
+from fourfold.api.explain import explain
 from fourfold.api.knowledge import exceptions
 from fourfold.api.rules import rules
 from fourfold.api.signatures import signatures

@@ -1,17 +1,19 @@
 """The settings by which new rows are read as a report's own were."""
 
-from fourfold.grammar.schema import name_key
 from collections.abc import Iterable
 
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.attributes import Scale
+from fourfold.grammar.schema import name_key
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.ontology.records import Report
 
 _NUMERIC = (Scale.BINNED.value, Scale.DISCRETE.value)
 
 
-def published_settings(report: Report, names: Iterable[str], columns: Iterable[str] | None = None) -> dict[str, AttributeSettings]:
+def published_settings(
+    report: Report, names: Iterable[str], columns: Iterable[str] | None = None
+) -> dict[str, AttributeSettings]:
     """For some attributes and their parts: the missing codes, the type and any formula.
 
     If the new rows' ``columns`` are given, what they lack is left out.
@@ -27,7 +29,9 @@ def published_settings(report: Report, names: Iterable[str], columns: Iterable[s
         del profiles[name]  # So a stranger's formula that names itself comes to an end.
         for part in parts:
             add(part)
-        if present is not None and not (found.keys() >= set(parts) if parts else name_key(name) in present):
+        if present is not None and not (
+            found.keys() >= set(parts) if parts else name_key(name) in present
+        ):
             return
         keys = {
             "formula": own.attribute.formula,

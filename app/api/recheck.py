@@ -1,6 +1,5 @@
 """Whether a report's findings still hold on later data."""
 
-from fourfold.api.published_columns import published_settings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -13,6 +12,7 @@ from fourfold.api.inputs import File, read_site, table_sheet
 from fourfold.api.listing import Listing
 from fourfold.api.logs import read_log_site
 from fourfold.api.predict import only_report
+from fourfold.api.published_columns import published_settings
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
 from fourfold.inputs.logs.guess import is_log
@@ -96,6 +96,10 @@ def recheck(report: File, data: Source, **options: Any) -> Recheck:
     else:
         columns = [x.attribute.name for x in published.data_set.profiles]
         sheet = data if options.get("baskets") else table_sheet(data, options, columns)
-        usual = published_settings(published, columns, sheet.columns) if isinstance(sheet, Sheet) else {}
+        usual = (
+            published_settings(published, columns, sheet.columns)
+            if isinstance(sheet, Sheet)
+            else {}
+        )
         site = read_site(sheet, Knowledge(), [*usual] or columns, False, usual, **options)
     return Recheck(published, site, recheck_findings(published, site))

@@ -73,6 +73,7 @@ class Fit:
 
     observed: Floats
     expected: Floats
+    is_label: bool
     terms: Sequence[Term]
     parts: Floats
     """By term and row, what it adds to the expected value, or to its log odds."""
@@ -110,7 +111,7 @@ class Model:
             )
         total = intercept + parts.sum(axis=0)
         expected = total if isinstance(outcome, str) else 1 / (1 + np.exp(-total.clip(-30, 30)))
-        return Fit(observed, expected, terms, parts)
+        return Fit(observed, expected, not isinstance(outcome, str), terms, parts)
 
 
 def terms_of(outcome: Side, items: Sequence[Item], table: Table) -> tuple[Term, ...]:

@@ -12,6 +12,7 @@ from fourfold.grammar.formulas import Influence, Rule, attributes_of
 from fourfold.grammar.judgements import Explanation, Outcome, Status, Step
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.printing import show
+from fourfold.grammar.quantifiers import ALPHA
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.baskets.table import BasketTable
@@ -86,6 +87,7 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
     def describe(
         self, result: ExplainResult, findings: Findings, context: ReportContext
     ) -> Findings:
+        """The outcome is that of a rule by itself, as at other sites. Its place is in the list."""
         causes = [result.judgement.reasons[i] for i in findings.frame["_cause"]]
         findings = context.about(findings, (context.formulas.rule(x.rule) for x in causes))
         lists = _lists(result, context)
@@ -96,7 +98,9 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
                 for iri, x in zip(findings.frame["iri"], causes, strict=True)
             ),
         ).with_columns(
-            outcome=pl.lit(Outcome.HOLDS.value),
+            outcome=pl.when(pl.col("p_value") <= ALPHA)
+            .then(pl.lit(Outcome.HOLDS.value))
+            .otherwise(pl.lit(Outcome.FAILS.value)),
             status=pl.lit(Status.NEW.value),
             spells="_spells",
             _reason=pl.lit(0),

@@ -87,7 +87,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         if not target or settings.quantifier or not can_explain(target, site.table):
             return {}
         keys = {"target": target.name, "columns": settings.columns}
-        return {f"why {target.name}": ExplainProcedure().question(keys)}
+        return {f"why-{target.name}": ExplainProcedure().question(keys)}
 
     def size(self, result: RuleResult) -> int:
         return len(result.mined)

@@ -122,8 +122,8 @@ def test_a_change_starts_again_at_its_own_stage(study, done, tmp_path):
 
 def test_suggest_mines_once_whatever_the_knowledge(mined):
     frame = shaped(lambda a, c: a + c, rows=800)
-    assert fourfold.suggest(frame).formulas() != ["C ↑↑ B"]
-    assert fourfold.suggest(frame, ["A ++ B"]).formulas() == ["C ↑↑ B"]
+    assert fourfold.suggest(frame).formulas() != ["B ↑↑ C"]
+    assert fourfold.suggest(frame, ["A ++ B"]).formulas() == ["B ↑↑ C"]
     assert mined == ["mine"]
 
 

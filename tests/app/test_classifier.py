@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fourfold
 from fourfold import FourfoldError, PatternClassifier
-from fourfold.api.classifier import classify, has_classifier
+from fourfold.api.classifier import classified_columns, classify
 from fourfold.kb.sites.validate import read_report, records_of
 from fourfold.miners.hypercells import classifier
 from tests.conftest import ROOT
@@ -119,7 +119,7 @@ def test_gaps_are_filled_and_known_values_stay(penguins):
 
 
 def test_a_report_predicts_as_the_estimator_does(report, penguins):
-    assert has_classifier(report)
+    assert classified_columns(report)
     wanted = PatternClassifier().fit(penguins, "species").explain(penguins).to_polars()
     assert classify(report, PENGUINS).to_polars()["prediction"].equals(wanted["prediction"])
     whole = fourfold.patterns(PENGUINS, target="species").top(1).to_turtle("open")
@@ -148,7 +148,7 @@ def test_mistakes_are_named(report, penguins):
     with pytest.raises(FourfoldError, match=r"row 1, column 'body_mass_g'.*'heavy'"):
         classify(report, penguins.with_columns(body_mass_g=pl.lit("heavy")))
     without = published(fourfold.patterns(penguins, order=2).top(1))
-    assert not has_classifier(without)
+    assert not classified_columns(without)
     with pytest.raises(FourfoldError, match="no classifier"):
         classify(without, penguins)
     with pytest.raises(NotFittedError, match="not fitted"):

@@ -153,7 +153,7 @@ def test_a_study_with_targets_opens_with_their_causes(website):
 
 def test_other_sites_count_the_causes(website):
     own, other = (
-        next(x for x in report_at(website / name).answers if x.name == "why failed")
+        next(x for x in report_at(website / name).answers if x.name == "why-failed")
         for name in ("one", "two")
     )
     holding = {x.pattern for x in other.findings if x.outcome.value == "holds"}
@@ -181,7 +181,9 @@ def test_recheck_calculates_what_the_report_had_derived(runs, tmp_path):
     named = {"power": {"formula": "flow * pressure", "cuts": [900]}}
     fourfold.rules(runs, target="failed", attributes=named).report(tmp_path / "site")
     found = fourfold.recheck(tmp_path / "site", machine_runs(1)).to_polars()
-    assert set(found.filter(pl.col("formula").str.contains(r"power\(> 900|\[outlet"))["change"]) == {"holds"}
+    assert set(
+        found.filter(pl.col("formula").str.contains(r"power\(> 900|\[outlet"))["change"]
+    ) == {"holds"}
 
 
 def test_a_classifier_keeps_its_missing_codes_too(tmp_path):

@@ -67,7 +67,7 @@ def tables_of(answer):
 def counts(findings):
     """The counts of rows or events that some findings state, also in words."""
     frame = findings.frame.select(pl.selectors.integer()).drop(
-        "rank", "group", "explains", strict=False
+        "rank", "group", "explains", "headline", "alone", "hides", strict=False
     )
     return frame.with_columns(
         brief=pl.Series([getattr(x, "brief", "") for x in findings], dtype=str)

@@ -85,7 +85,7 @@ def test_ready_questions_agree_with_the_global_page(page, heart_site):
     page.goto((heart_site / "index.html").as_uri())
     lines = [
         (question, pattern_iri(text), *map(int, tally.split(" of ")), status, text)
-        for name in ("disease", "near-certain", "exceptions")
+        for name in ("disease", "near-certain", "why-num", "exceptions")
         for question in [page.inner_text(f"#{name} h2")]
         for text, tally, status in rows(f"#{name} tbody tr", "code", ".number", ".badge")
     ]

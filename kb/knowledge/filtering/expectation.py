@@ -52,38 +52,66 @@ class ExpectationTest:
         self._outcome = np.array([self._outcomes.index(x) for x, _ in found])
         self._sign = np.array([sign for _, sign in found]) * (-1 if rules.claim.negative else 1)
 
-    def apply(self, rules: RuleSet, labels: RuleLabels, items: Sequence[Item]) -> None:
-        """Label those of some rules, not known so far, that the model accounts for.
+    def apply(
+        self, rules: RuleSet, labels: RuleLabels, items: Sequence[Item], tried: Flags | bool = True
+    ) -> None:
+        """Label those of the ``tried`` rules, not known so far, that the model accounts for.
 
         A rule is turned only about a known effect, and not if its succedent is an effect of that.
+        An inner interval of an attribute with a known trend is a dip or a peak, and stays.
         """
         table = self._model.table
         named = {y for x in items for side in sides(x.formula) for y in attributes_of(side)}
         columns = {y for x in named for y in (x, *table.schema.columns_behind(x))}
         is_stranger = np.append(~self._literals.about(columns)[:-1], False)
-        has_stranger = is_stranger[np.hstack(rules.cedents)].any(axis=1)
+        ids, entries = np.hstack(rules.cedents), self._literals.entries
+        is_inner = np.append([x.attribute.graded for x in entries], False) & (
+            self._literals.direction == 0
+        )
         for readings in _readings(rules):
             for number in np.unique(self._outcome[readings.literals]).tolist():
                 outcome = self._outcomes[number]
-                own = (self._outcome[readings.literals] == number) & ~labels.known[readings.rules]
+                own = (self._outcome[readings.literals] == number) & (~labels.known & tried)[
+                    readings.rules
+                ]
                 if not outcome or not own.any():
                     continue
                 terms = terms_of(outcome, items, table)
                 effects = attributes_of(*(x.side for x in terms if x.is_effect))
                 is_effect = self._literals.about(effects)[rules.cedents[1][readings.rules, 0]]
                 own &= readings.is_forward | (any(x.is_cause for x in terms) & ~is_effect)
-                if terms and own.any():
-                    some, fit = readings.take(own), self._model.fit(outcome, terms)
-                    worth = rules.evidence.design_effect[some.rules]
-                    self._judge(
-                        some, fit, not isinstance(outcome, str), has_stranger, worth, labels
-                    )
+                trends = [x.side for x in terms if isinstance(x.side, str) and x.sign]
+                own &= ~(is_inner & self._literals.about(trends))[ids[readings.rules]].any(axis=1)
+                if not terms or not own.any():
+                    continue
+                some, fit = readings.take(own), self._model.fit(outcome, terms)
+                if len(
+                    (some := some.take(~self._gains_by_a_stranger(some, fit, is_stranger))).rules
+                ):
+                    effects_by_rule = rules.evidence.design_effect[some.rules]
+                    has_stranger = is_stranger[ids[some.rules]].any(axis=1)
+                    self._judge(some, fit, has_stranger, effects_by_rule, labels)
+
+    def _gains_by_a_stranger(self, readings: _Readings, fit: Fit, is_stranger: Flags) -> Flags:
+        """Whether a literal that no item names adds what the model does not foresee."""
+        found, left = np.zeros(len(readings.rules), np.bool_), fit.observed - fit.expected
+        for place in range(readings.groups.shape[1]):
+            own = is_stranger[readings.groups[:, place]] & readings.is_forward
+            if own.any():
+                some = readings.take(own)
+                some = some._replace(
+                    baselines=np.where(np.arange(some.groups.shape[1]) == place, -1, some.groups)
+                )
+                rows, inside, shifts = self._means(some, [fit.observed, left, left**2], left)
+                observed, beyond = self._sign[some.literals] * shifts[:, :2].T
+                errors = np.sqrt((inside[:, 2] - inside[:, 1] ** 2).clip(0) / rows)
+                found[own] |= beyond > np.maximum(_Z_FOR_STRANGERS * errors, _FORESEEN * observed)
+        return found
 
     def _judge(
         self,
         readings: _Readings,
         fit: Fit,
-        is_label: bool,
         has_stranger: Flags,
         design_effects: Floats,
         labels: RuleLabels,
@@ -95,7 +123,7 @@ class ExpectationTest:
         beyond, known = observed - foreseen, ~np.isnan(left)
         astray = np.abs(inside[:, 0] - inside[:, 1]) * ~readings.is_forward
         beyond = np.maximum(beyond, astray)
-        if is_label:
+        if fit.is_label:
             expected = np.where(signs > 0, inside[:, 1], 1 - inside[:, 1]).clip(0, 1)
             variances = expected * (1 - expected)
             slight = least_gain(np.minimum(expected, 1 - expected))
@@ -107,7 +135,7 @@ class ExpectationTest:
             slight, slighter = map(np.multiply, spreads, (_SLIGHT, _SLIGHT_FOR_STRANGERS))
         errors = np.sqrt(variances / rows)
         allowed = np.where(
-            has_stranger[readings.rules],
+            has_stranger,
             np.maximum(slighter, _Z_FOR_STRANGERS * errors),
             np.maximum(slight, _Z * errors * np.sqrt(design_effects)),
         )
@@ -158,13 +186,15 @@ def _outcome(entry: LiteralEntry) -> tuple[Side | None, int]:
 def _readings(rules: RuleSet) -> Iterator[_Readings]:
     """Each rule as it stands, and then turned about each literal of its antecedent.
 
-    With φ ∧ λ ⇒ ψ, λ is more frequent in φ ∧ ψ than in φ.
+    With φ ∧ λ ⇒ ψ, λ is more frequent in φ ∧ ψ than in φ. With a quantifier, λ may be mere padding
+    and φ the news, so there only rules without φ are turned.
     """
     ids = np.hstack(rules.cedents)
     plain = ~rules.literals.disjunctive[ids].any(axis=1) & (rules.cedents[1][:, 1:] < 0).all(axis=1)
     last = rules.cedents[0].shape[1]
     for place in (last, *range(last)):
-        rows = np.flatnonzero(plain & (ids[:, place] >= 0))
+        may_turn = (rules.lengths == 2) | (place == last or not rules.quantifier)
+        rows = np.flatnonzero(plain & may_turn & (ids[:, place] >= 0))
         groups = ids[rows]
         groups[:, place] = -1
         baselines = groups.copy()

@@ -75,6 +75,7 @@ class _Filter:
         a, b, c, d = oriented(rules.counts, self._negative).T
         self._positive = a * d > b * c
         self.labels = RuleLabels.unexplained((a + c) / np.maximum(1, a + b + c + d))
+        self._synergies = np.zeros(len(rules), np.bool_)
         self._cedent = cache(self._literals.cedent)
 
     @cached_property
@@ -113,7 +114,7 @@ class _Filter:
         if network and self._rules.lengths.max() > 2:
             self.apply_interactions(network)
         if not self.labels.known.all():
-            ExpectationTest(self._rules).apply(self._rules, self.labels, items)
+            ExpectationTest(self._rules).apply(self._rules, self.labels, items, ~self._synergies)
 
     def _apply_within_antecedents(self, item: Item) -> None:
         """Judge χ ∧ φ ⇒ ψ as φ ⇒ ψ / χ, where χ bears on the condition of an influence."""
@@ -287,7 +288,9 @@ class _Filter:
         for split, places in ((2, two_causes), (1, two_effects)):
             if places:
                 chosen, distinct, which = self._cores(places)
-                reasons, reason, expected = judge.judge(distinct, two_effects=split == 1)
+                reasons, reason, expected, synergy = judge.judge(distinct, two_effects=split == 1)
+                for rows, positions in zip(chosen, which, strict=True):
+                    self._synergies[rows[synergy[positions]]] = True
                 shared = [*(Explanation(Step.THREE_ATTRIBUTES, items) for items in reasons), None]
                 self._offer_cores(
                     chosen, distinct, which, split, [shared[i] for i in reason], expected

@@ -45,14 +45,15 @@ class InteractionJudge:
 
     def judge(
         self, cores: Codes, two_effects: bool
-    ) -> tuple[list[tuple[Item, ...]], Codes, Floats]:
+    ) -> tuple[list[tuple[Item, ...]], Codes, Floats, Flags]:
         """Sets of items, the set that accounts for each core or -1, and its expected confidence.
 
-        The middle literal is a succedent with ``two_effects``, and otherwise an antecedent.
+        Last comes whether it is a synergy. The middle literal is a succedent with ``two_effects``,
+        and otherwise an antecedent.
         """
         entries, reasons = self._literals.entries, list[tuple[Item, ...]]()
         reason, expected = np.full(len(cores), -1), np.zeros(len(cores))
-        numbers: dict[AttributeNode, int] = {}
+        synergy, numbers = np.zeros(len(cores), np.bool_), dict[AttributeNode, int]()
         nodes = [node_of(x) for x in entries]
         keys = np.array([numbers.setdefault(node, len(numbers)) for node in nodes], np.int64)
         for rows in grouped(distinct_rows(keys[cores])[1]):
@@ -66,10 +67,12 @@ class InteractionJudge:
                     ~np.array([self._surprises(*x) for x in pairs.tolist()], np.bool_)[position]
                 ]
             if len(rows):
-                explained, expected[rows] = self._fit_two_way_model(cores[rows], two_effects)
+                explained, expected[rows], synergy[rows] = self._fit_two_way_model(
+                    cores[rows], two_effects
+                )
                 reason[rows[explained]] = len(reasons)
                 reasons.append(items)
-        return reasons, reason, expected
+        return reasons, reason, expected, synergy
 
     def _links(self, nodes: list[AttributeNode]) -> tuple[Item, ...]:
         """The items that link two of the pairs, if the third is linked too or shows no trend."""
@@ -116,8 +119,8 @@ class InteractionJudge:
         worth = np.rint(np.array([a, b, c, d]) / self._discount(x.attribute.name, y.attribute.name))
         return bool(gains and log_fisher_greater(*worth)[0] <= log(ALPHA))
 
-    def _fit_two_way_model(self, cores: Codes, two_effects: bool) -> tuple[Flags, Floats]:
-        """Whether the two-way margins account for each core, and the confidence they predict."""
+    def _fit_two_way_model(self, cores: Codes, two_effects: bool) -> tuple[Flags, Floats, Flags]:
+        """Whether the two-way margins account for each core, their confidence, and any synergy."""
         columns = [[self._literals.entries[i] for i in column] for column in cores.T.tolist()]
         attributes = [column[0].attribute for column in columns]
         shape = tuple(attribute.size + 1 for attribute in attributes)
@@ -139,14 +142,14 @@ class InteractionJudge:
         error = np.sqrt(factor * np.clip(fitted * (1 - fitted), 0, None) / covered)
         beyond = observed - fitted >= np.maximum(least_gain(fitted), _Z * error)
         if two_effects:
-            return ~beyond, fitted
+            return ~beyond, fitted, np.zeros_like(beyond)
         synergy, apart = _synergy_of_odds(cube / factor, x, y, z)
         if attributes[2].scale is Scale.BINNED:
             direction = self._literals.direction[cores[:, 2]] * (-1 if self._negative else 1)
             synergy = self._synergy_of_means(cells, shape, names[2], x, y, direction, factor)
         # A synergy is of two known causes. Elsewhere, curved relations would pass for one.
         synergy &= [self._pushes(i, k) and self._pushes(j, k) for i, j, k in cores.tolist()]
-        return ~beyond & ~synergy, np.where(synergy, np.minimum(apart, fitted), fitted)
+        return ~beyond & ~synergy, np.where(synergy, np.minimum(apart, fitted), fitted), synergy
 
     def _synergy_of_means(
         self,
