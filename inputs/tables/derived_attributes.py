@@ -15,7 +15,7 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.inputs.tables.discretize import AttributeSettings, discretize
 from fourfold.inputs.tables.table import Table
-from fourfold.runtime.arrays import Flags
+from fourfold.runtime.arrays import Codes
 
 
 def derived_settings(
@@ -41,7 +41,7 @@ def derived_settings(
 
 
 def with_derived(
-    table: Table, settings: Mapping[str, AttributeSettings], sites: Collection[Flags | slice]
+    table: Table, settings: Mapping[str, AttributeSettings], sites: Collection[Codes | slice]
 ) -> Table:
     """The table with these attributes too. Each may build on those before it."""
     if not settings:

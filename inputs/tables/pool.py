@@ -73,7 +73,7 @@ class Pool:
         only_wanted: bool = False,
         skip: Collection[str] = (),
         rows: RowSettings | None = None,
-        sites: Collection[Flags | slice] = (),
+        sites: Collection[Codes | slice] = (),
     ) -> Table:
         """One table of all rows. A ``wanted`` column stays even if it looks like an identifier.
 
