@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Protocol, TypeVar
 
+from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.judgements import Outcome, Status, Verdict
-from fourfold.ontology.formulas import DismissalPattern, attributes_in
+from fourfold.ontology.formulas import Cedent, DismissalPattern, attributes_in
 from fourfold.ontology.kinds.causes import CauseFinding
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
 from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
@@ -16,6 +17,7 @@ from fourfold.ontology.records import Finding, Pattern, Report
 HANDFUL = 5
 MOST_CARDS = 7
 """Of findings on a table. Causes come first, then up to three conflicts, and then news."""
+_MOSTLY = 0.8
 
 
 class AboutPattern(Protocol):
@@ -98,11 +100,10 @@ def summarise(report: Report) -> Summary:
         distinct(findings(report, ContrastFinding), most=3),
         findings(report, CauseFinding),
     )
-    explained = {y.name for x in causes for y in attributes_in(x.pattern.succedent)}
+    news = _headlines([x for x in new if not any(_says_it(y, x) for y in causes)], against[:3])
     causes = _in_turns(causes, lambda x: x.in_list)
     causes = causes[: min(MOST_CARDS, max(HANDFUL, len({x.in_list for x in causes})))]
     room = MOST_CARDS - len(causes)
-    news = _headlines(new, explained, against[:3])
     shown = against[: min(room, max(3, room - len(news) - len(contrasts)))]
     room -= len(shown)
     contrasts = contrasts[: max(room // 2, room - len(news))]
@@ -133,16 +134,27 @@ def summarise(report: Report) -> Summary:
     )
 
 
-def _headlines(
-    new: list[RuleFinding], explained: set[str], shown: Sequence[AboutPattern]
-) -> list[RuleFinding]:
-    """The new rules for a first screen, apart from those on what a list of causes explains."""
+def _says_it(cause: CauseFinding, rule: RuleFinding) -> bool:
+    """Whether a rule is on a cause's outcome, and has one of its columns or little to add."""
+
+    def columns(cedent: Cedent) -> set[str]:
+        return {y for x in attributes_in(cedent) for y in columns_in(x.name)}
+
+    own, other = cause.pattern, rule.pattern
+    is_covered = (cause.joint_cover or 0) >= _MOSTLY or bool(
+        columns(own.antecedent) & columns(other.antecedent)
+    )
+    return is_covered and bool(columns(own.succedent) & columns(other.succedent))
+
+
+def _headlines(new: list[RuleFinding], shown: Sequence[AboutPattern]) -> list[RuleFinding]:
+    """The new rules for a first screen. Their succedents take turns."""
 
     def effect(rule: RuleFinding) -> str:
         return attributes_in(rule.pattern.succedent)[0].name
 
     marked = sorted((x for x in new if x.headline), key=lambda x: x.headline or 0)
-    left = _in_turns([x for x in marked or new if effect(x) not in explained], effect)
+    left = _in_turns(marked or new, effect)
     return distinct(left, shown) or distinct(left)
 
 

@@ -74,7 +74,9 @@ class Published:
         for own in by_attribute.values():
             ends = [float(y) for x in own for name in BOUNDS for y in self.graph[x][name]]
             values = [x + step for x in ends for step in (-1e-6, 0, 1e-6)]
-            values = values or [*{y for x in own for y in self.graph[x]["category"]}, None]
+            labels = {y for x in own for y in self.graph[x]["category"]}
+            if labels or not ends:  # Numbers that are categories have no values in between.
+                values = [*ends, *map(float, labels)] if ends else [*labels, None]
             kinds = {tuple(TRUE * self._meets(value, x) for x in own) for value in values}
             lacking = tuple(TRUE if self.one(x, "isMissing") else UNKNOWN for x in own)
             columns.append([*sorted(kinds), lacking])
@@ -85,7 +87,9 @@ class Published:
     def _meets(self, value, literal):
         own = self.graph[literal]
         if own["category"] or own["isMissing"]:
-            return value in own["category"]
+            return value in (
+                map(float, own["category"]) if isinstance(value, float) else own["category"]
+            )
         return all(test(value, float(x)) for name, test in BOUNDS.items() for x in own[name])
 
     def truth(self, cedent, literals):

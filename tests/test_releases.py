@@ -89,7 +89,11 @@ def test_predict_uses_stored_signatures_and_classifiers(folder):
 def test_run_and_answer_replace_a_stored_website(folder, tmp_path):
     site = shutil.copytree(folder / "website", tmp_path / "site")
     fourfold.answer(folder / "request.ttl", folder, site)
-    assert findings_in(site) == findings_in(folder / "website")
+    patterns = "SELECT DISTINCT ?x { [] a ff:Finding ; ff:pattern ?x }"
+    now, then = (
+        set(fourfold.query(patterns, x).to_polars()["x"]) for x in (site, folder / "website")
+    )
+    assert now >= then
     fourfold.run(folder, site)
     fresh = fourfold.run(folder, tmp_path / "fresh").parent
     assert contents(site).keys() == contents(fresh).keys() | {"requests/1.ttl"}

@@ -16,7 +16,7 @@ def published_settings(
 ) -> dict[str, AttributeSettings]:
     """For some attributes and their parts: the missing codes, the type and any formula.
 
-    If the new rows' ``columns`` are given, what they lack is left out.
+    If the new rows' ``columns`` are given, what they lack is left out, and types are guessed.
     """
     present = None if columns is None else set(map(name_key, columns))
     profiles = {x.attribute.name: x for x in report.data_set.profiles}
@@ -36,7 +36,7 @@ def published_settings(
         keys = {
             "formula": own.attribute.formula,
             "missing": own.missing_codes,
-            "type": "number" if own.scale in _NUMERIC else "label",
+            "type": None if present else "number" if own.scale in _NUMERIC else "label",
         }
         found[name] = AttributeSettings.check({x: y for x, y in keys.items() if y})
 

@@ -32,7 +32,7 @@ from fourfold.kb.procedures.site import NO_TABLE, Site
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
 from fourfold.kb.study import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
-from fourfold.runtime.arrays import Codes, Flags
+from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
 
 StudySource: TypeAlias = "Source | Mapping[str, Any]"
@@ -185,7 +185,7 @@ class Study:
                 items = items.including(extra.bind(table.schema)).bind(table.schema)
         return {name: table.subset(own) for name, own in rows.items()}, items.items
 
-    def _baskets(self) -> tuple[Table, Mapping[str, Flags | Codes | slice]]:
+    def _baskets(self) -> tuple[Table, Mapping[str, Codes | slice]]:
         """One table of all sites' baskets, and the rows of each."""
         study, files, rows, count = self.settings, [], {}, 0
         with at(self.origin):
@@ -198,7 +198,7 @@ class Study:
         with at(self.origin):
             return basket_table(files, self._attributes), rows
 
-    def _pool(self, wanted: Sequence[str]) -> tuple[Pool, Mapping[str, Flags | Codes | slice]]:
+    def _pool(self, wanted: Sequence[str]) -> tuple[Pool, Mapping[str, Codes | slice]]:
         study = self.settings
         if study.split:
             pool = Pool(self._sheets(SiteSettings(), wanted))

@@ -42,13 +42,14 @@ def compared_levels(
                 by_text[folded(text), level.attribute.unit][report.iri] = replace(level, text=text)
     shared = [x for x in by_text.values() if len(x) > 1]
 
-    def merit(own: Mapping[str, Level]) -> tuple[bool, bool, float]:
+    def merit(own: Mapping[str, Level], differs: bool) -> tuple[bool, bool, float]:
         levels = list(own.values())
-        is_effect, differs = any(x.strata for x in levels), _differ(levels, len(shared))
+        is_effect = any(x.strata for x in levels)
         return any(x.is_target for x in levels), differs, _between(levels) * (1 + is_effect)
 
-    ranked = enumerate(sorted(shared, key=merit, reverse=True), 1)
-    return tuple(_compared(f"{iri}/level/{i}", i, x, len(shared)) for i, x in ranked)
+    tested = zip(shared, _differ([list(x.values()) for x in shared]), strict=True)
+    ranked = enumerate(sorted(tested, key=lambda x: merit(*x), reverse=True), 1)
+    return tuple(_compared(f"{iri}/level/{i}", i, *x) for i, x in ranked)
 
 
 def _columns(levels: Sequence[Level]) -> Floats:
@@ -75,17 +76,25 @@ def _critical(tests: int) -> float:
     return -NormalDist().inv_cdf(ALPHA / (2 * tests))
 
 
-def _differ(levels: Sequence[Level], compared: int) -> bool:
-    """Whether the sites differ: by Cochran's Q, or by one site's gap, after correction."""
+def _differ(compared: Sequence[Sequence[Level]]) -> list[bool]:
+    """Whether the sites differ on each attribute, by Benjamini and Hochberg's procedure."""
+    p_values = np.array(list(map(_p_value, compared)))
+    ordered = np.sort(p_values)
+    passing = ordered[ordered * len(ordered) <= ALPHA * np.arange(1, len(ordered) + 1)]
+    return list(map(bool, p_values <= passing.max(initial=-1)))
+
+
+def _p_value(levels: Sequence[Level]) -> float:
+    """That of Cochran's Q, or of the greatest gap of one site, each at half the level."""
     from scipy.special import chdtrc  # Slow to import.
 
     _, means, _, errors = _columns(levels)
     q = ((means - np.average(means, weights=errors**-2)) ** 2) @ errors**-2
-    by_one = _scores(levels).max() >= _critical(2 * compared * len(levels))
-    return bool(by_one or chdtrc(len(levels) - 1, q) <= ALPHA / (2 * compared))
+    by_one = len(levels) * chdtrc(1, _scores(levels).max() ** 2)
+    return 2 * float(min(by_one, chdtrc(len(levels) - 1, q)))
 
 
-def _compared(iri: str, rank: int, own: Mapping[str, Level], compared: int) -> ComparedLevel:
+def _compared(iri: str, rank: int, own: Mapping[str, Level], differs: bool) -> ComparedLevel:
     levels = list(own.values())
     rows, means, *_ = _columns(levels)
     overall, causes = float(np.average(means, weights=rows)), _common_causes(levels)
@@ -107,7 +116,7 @@ def _compared(iri: str, rank: int, own: Mapping[str, Level], compared: int) -> C
         label=levels[0].label,
         mean=rounded(overall),
         between_sites=rounded(_between(levels)),
-        beyond_chance=_differ(levels, compared),
+        beyond_chance=differs,
         causes=tuple(causes) if frame["explained"].count() else (),
         gaps=FindingTable(SiteGap, frame).published(),
     )

@@ -14,6 +14,8 @@ from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.runtime.arrays import Flags, Floats
 
 _BLOCKS = 24
+_TELLING = 10
+"""A rule whose rate is below that of all rows must have so many times that of the rest."""
 _SLICES, _ROWS_PER_SLICE = 4, 10
 
 
@@ -111,6 +113,13 @@ def assessed(
             held * inside,
             held * outside,
             outcome.is_label,
+        ):
+            continue
+        is_rarer = mean(observed, fitted * inside) <= mean(observed, fitted * ~outcome.covered)
+        if (
+            outcome.is_label
+            and is_rarer
+            and mean(observed, fitted * inside) < _TELLING * mean(observed, fitted * outside)
         ):
             continue
         level, expected = (mean(x, held * inside) for x in (observed, outcome.expected))

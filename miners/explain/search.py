@@ -26,6 +26,8 @@ _BINS = 64
 _TAILS = np.array([0.002, 0.005, 0.01, 0.02])
 _SHARES = np.sort(np.concatenate([_TAILS, 1 - _TAILS, np.linspace(0.04, 0.96, 31)]))
 _HITS_SHARES = np.linspace(0, 1, _BINS - len(_SHARES) - 2)
+_FOR_DERIVED = 0.85
+"""On many rows, some product always beats a plain column by a little. It must do so by more."""
 _AS_GOOD = 1.0
 """A threshold that loses fewer nats than this is as good as the best."""
 
@@ -93,7 +95,8 @@ class RuleSearch:
         if not rule:
             return -inf
         gain = self._gains(self._sums[self._left & self.covers(rule)].sum(axis=0), self._total)
-        return float(gain - self._costs(rule[:-1])[rule[-1].feature])
+        last = rule[-1].feature
+        return float(gain * self._discounts(rule[:-1])[last] - self._costs(rule[:-1])[last])
 
     def best(self) -> Conjunction:
         beam: list[Conjunction] = [()]
@@ -165,7 +168,7 @@ class RuleSearch:
         sides = np.stack([below[:, :-1], below[:, -1:] - below[:, :-1]], axis=1)
         gains = self._gains(sides, self._sampled_total)
         gains[sides[..., 0] >= below[:, None, -1:, 0] - 1e-9] = -inf  # It leaves no row out.
-        worth = gains.max(axis=2) - self._costs(rule)[:, None]
+        worth = gains.max(axis=2) * self._discounts(rule)[:, None] - self._costs(rule)[:, None]
         worth[self.banned] = -inf
         for feature, above, _ in rule:
             worth[feature, int(above)] = -inf
@@ -189,6 +192,11 @@ class RuleSearch:
         costs, plain = self._features.costs, self._features.plain_cost
         simple = [x for x in found if all(costs[y.feature] <= plain for y in x[1])]
         return list(dict.fromkeys([*found[: count - 2], *simple[:2], *found]))[:count]
+
+    def _discounts(self, rule: Conjunction) -> Floats:
+        """The share of its gain that counts for a rule with one more literal on each feature."""
+        each = np.where(self._features.costs > self._features.plain_cost, _FOR_DERIVED, 1.0)
+        return np.asarray(each * each[[x.feature for x in rule]].prod())
 
     def _costs(self, rule: Conjunction) -> Floats:
         """The cost of a rule with one more literal on each feature.

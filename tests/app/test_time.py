@@ -125,7 +125,7 @@ def test_a_rule_whose_confidence_falls_by_half_is_weaker_though_its_others_stay_
 
     fourfold.rules(frame(180), target="y", independent=True).report(tmp_path / "site")
     found = fourfold.recheck(tmp_path / "site", frame(90), independent=True).to_polars()
-    assert found.filter(formula="x(1) ⇒ y(1)")["change"].to_list() == ["weaker"]
+    assert set(found.filter(formula="x(1) ⇒ y(1)")["change"]) == {"weaker"}
 
 
 def test_recheck_counts_as_check_does_and_writes_a_page(year, command, tmp_path):

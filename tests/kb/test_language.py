@@ -15,7 +15,7 @@ from fourfold import FourfoldError
 from fourfold.grammar import arithmetic
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
-from fourfold.ontology.kinds.items import KnowledgeAnswer
+from fourfold.ontology.kinds.items import ItemFinding
 from tests.stored import report_at
 
 PENGUINS = Path(__file__).parents[2] / "examples/penguins/penguins.csv"
@@ -271,12 +271,9 @@ def test_every_addition_reaches_other_sites_in_their_own_terms(mixes, tmp_path):
     fourfold.answer(tmp_path / "all", two | {"disclosure": "open"}, tmp_path / "two")
 
     def evidence(name):
-        answers = (
-            x for x in report_at(tmp_path / name / name).answers if isinstance(x, KnowledgeAnswer)
-        )
-        return sorted(
-            (x.verdict.value, x.rows, x.tau or 0) for own in answers for x in own.findings
-        )
+        found = (x for own in report_at(tmp_path / name / name).answers for x in own.findings)
+        items = (x for x in found if isinstance(x, ItemFinding))
+        return sorted((x.verdict.value, x.rows, x.tau or 0) for x in items)
 
     assert len(evidence("one")) == len(knowledge)
     assert evidence("two") == evidence("one")

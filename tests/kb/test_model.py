@@ -140,7 +140,7 @@ def test_each_headline_is_news_given_those_above_it(tmp_path):
     copies = {f"x{i}": x + noise[i] / 20 for i in range(5)}
     frame = pl.DataFrame({**copies, "z": z, "y": x + z / 2 + noise[6] / 2})
     page = fourfold.rules(
-        frame, {"target": "y", "quantifier": "confidence >= 0.5 and base >= 100"}
+        frame, {"target": "y", "quantifier": "confidence >= 0.9 and base >= 500"}
     ).report(tmp_path / "site")
     query = "SELECT ?text { [] ff:headline ?place ; ff:pattern/ff:text ?text } ORDER BY ?place"
     texts = fourfold.query(query, page.parent.parent).to_polars()["text"]
