@@ -4,6 +4,7 @@ import logging
 import re
 
 import numpy as np
+import pandas as pd
 import pysubgroup
 from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier
@@ -34,7 +35,10 @@ def by_tree(train, test):
 
 def by_pysubgroup(train, test):
     """Eight rounds of its beam search on what is left, up to the one that is best in training."""
-    frames = [x.to_pandas().astype({"line": object, "failed": object}) for x in (train, test)]
+    frames = [
+        pd.DataFrame(x.to_dict(as_series=False)).astype({"line": object, "failed": object})
+        for x in (train, test)
+    ]
     target = pysubgroup.BinaryTarget("failed", "yes")
     space = pysubgroup.create_selectors(
         frames[0], nbins=20, intervals_only=False, ignore=["failed"]
@@ -97,6 +101,7 @@ def turbine():
 
 def main(seeds=SEEDS):
     logging.disable()
+    np.seterr(invalid="ignore")  # pysubgroup divides by the size of empty groups.
     planted(seeds)
     surprises(seeds)
     turbine()

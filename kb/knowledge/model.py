@@ -6,7 +6,7 @@ that the data contradicts gets no weight.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ Side = str | Boolean
 
 FITTED_ROWS = 200_000
 _MOST_DUMMIES = 30
+_KEPT_NUMBERS = 2**22
 
 
 class Term(NamedTuple):
@@ -53,18 +54,7 @@ class Term(NamedTuple):
 
     def basis(self, table: Table) -> Floats:
         """Centred columns that rise with the side. They are 0 where it is unknown."""
-        own = values(self.side, table)
-        if self.condition:
-            own = np.where(table.truth(self.condition) == TRUE, own, np.nan)
-        known = ~np.isnan(own)
-        if isinstance(self.side, str) and not table.schema[self.side].ordered:
-            commonest = np.argsort(-table.frequencies(self.side), kind="stable")[:_MOST_DUMMIES]
-            columns = 1.0 * (own[known, None] == commonest)
-        else:
-            columns = ramps(own[known])
-        found = np.zeros((table.length, columns.shape[1]))
-        found[known] = columns - columns.sum(axis=0) / max(1, len(columns))
-        return found
+        return model_of(table).basis(self.side, self.condition)
 
 
 @dataclass(frozen=True)
@@ -83,8 +73,22 @@ class Model:
     """The fits of one table's outcomes: attributes by their raw values, formulas by their odds."""
 
     def __init__(self, table: Table) -> None:
-        self.table = table
-        self.fit = cache(self._fit)
+        self.table, kept = table, 1 + _KEPT_NUMBERS // (8 * table.length + 1)
+        self.fit, self.basis = lru_cache(kept)(self._fit), lru_cache(kept)(self._basis)
+
+    def _basis(self, side: Side, condition: Boolean | None) -> Floats:
+        table, own = self.table, values(side, self.table)
+        if condition:
+            own = np.where(table.truth(condition) == TRUE, own, np.nan)
+        known = ~np.isnan(own)
+        if isinstance(side, str) and not table.schema[side].ordered:
+            commonest = np.argsort(-table.frequencies(side), kind="stable")[:_MOST_DUMMIES]
+            columns = 1.0 * (own[known, None] == commonest)
+        else:
+            columns = ramps(own[known])
+        found = np.zeros((table.length, columns.shape[1]))
+        found[known] = columns - columns.sum(axis=0) / max(1, len(columns))
+        return found
 
     def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> Fit:
         table, observed = self.table, values(outcome, self.table)
@@ -112,6 +116,12 @@ class Model:
         total = intercept + parts.sum(axis=0)
         expected = total if isinstance(outcome, str) else 1 / (1 + np.exp(-total.clip(-30, 30)))
         return Fit(observed, expected, not isinstance(outcome, str), terms, parts)
+
+
+@lru_cache(1)
+def model_of(table: Table) -> Model:
+    """The model of the table at hand, whose fits each further suggestion uses again."""
+    return Model(table)
 
 
 def terms_of(outcome: Side, items: Sequence[Item], table: Table) -> tuple[Term, ...]:

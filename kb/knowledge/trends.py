@@ -87,8 +87,19 @@ def discount(x: str, y: str, table: Table) -> float:
 
     That is their design effect, or less if their changes show a link.
     """
+    known = table.derived(_discounts)
+    if (x, y) not in known:
+        known[x, y] = _discount(x, y, table) if table.orders else 1.0
+    return known[x, y]
+
+
+def _discounts(_: Table) -> dict[tuple[str, str], float]:
+    return {}
+
+
+def _discount(x: str, y: str, table: Table) -> float:
     u, v = table.values(x), table.values(y)
-    effect = _design_effect((x, y), (u, v), ~np.isnan(u + v), table) if table.orders else 1.0
+    effect = _design_effect((x, y), (u, v), ~np.isnan(u + v), table)
     if effect == 1 or not (table.schema[x].graded and table.schema[y].graded):
         return effect
     z = Concordance(u, v, table.weights).overall().z[0]

@@ -18,7 +18,7 @@ from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.filtering.declarations import declared_step
-from fourfold.kb.knowledge.model import Model, Side, terms_of
+from fourfold.kb.knowledge.model import Side, model_of, terms_of
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
@@ -170,7 +170,7 @@ def _classes(target: Side, table: Table) -> list[Side]:
 def _outcome(side: Side, site: Site, table: Table) -> held_out.Outcome:
     """An outcome with what its known causes make of it."""
     terms = tuple(x for x in terms_of(side, site.known, table) if x.is_cause)
-    fit, covered = Model(table).fit(side, terms), np.zeros(table.length, np.bool_)
+    fit, covered = model_of(table).fit(side, terms), np.zeros(table.length, np.bool_)
     for term in (x for x in terms if isinstance(x.item.formula, Rule) and x.sign > 0):
         if not isinstance(side, str) and not isinstance(term.side, str):
             covered |= table.truth(term.side) == TRUE

@@ -20,8 +20,8 @@ class RowSums:
 
     def __call__(self, conjunctions: Codes, numbers: Floats) -> Floats:
         """For each row of formulas' positions, with -1 for none, the sum of each column."""
-        used = np.unique(conjunctions)
-        for i in used[~self._is_filled[used]].tolist():
+        used = conjunctions.ravel()
+        for i in set(used[~self._is_filled[used]].tolist()):
             table = self._table
             true = table.truth(self._formulas[i]) == TRUE if i >= 0 else np.ones(table.length, bool)
             self._bytes[i, : -(-table.length // 8)] = np.packbits(true, bitorder="little")

@@ -1,6 +1,7 @@
 """Rules whose rows are about as the model of the knowledge expects them."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,9 +11,9 @@ from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
-from fourfold.kb.knowledge.model import FITTED_ROWS, Fit, Model, Side, terms_of
+from fourfold.kb.knowledge.model import FITTED_ROWS, Fit, Side, model_of, terms_of
 from fourfold.miners.rules.default import least_gain
-from fourfold.miners.rules.literals import LiteralEntry
+from fourfold.miners.rules.literals import LiteralEntry, Literals
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.sums import RowSums
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
@@ -44,8 +45,8 @@ class ExpectationTest:
 
     def __init__(self, rules: RuleSet) -> None:
         table, self._literals = _sample(rules.table), rules.literals
-        self._model = Model(table)
-        self._sums = RowSums(table, [x.formula for x in rules.literals.entries])
+        self._model = model_of(table)
+        self._sums = _row_sums(table, rules.literals)
         self._weights = table.row_weights
         found = [*map(_outcome, rules.literals.entries), (None, 0)]
         self._outcomes = list(dict.fromkeys(x for x, _ in found))
@@ -64,7 +65,11 @@ class ExpectationTest:
         named = {y for x in items for side in sides(x.formula) for y in attributes_of(side)}
         columns = {y for x in named for y in (x, *table.schema.columns_behind(x))}
         is_stranger = np.append(~self._literals.about(columns)[:-1], False)
-        ids, entries = np.hstack(rules.cedents), self._literals.entries
+        ids, entries, about = (
+            np.hstack(rules.cedents),
+            self._literals.entries,
+            cache(self._literals.about),
+        )
         is_inner = np.append([x.attribute.graded for x in entries], False) & (
             self._literals.direction == 0
         )
@@ -76,13 +81,14 @@ class ExpectationTest:
                 ]
                 if not outcome or not own.any():
                     continue
-                terms = terms_of(outcome, items, table)
+                if not (terms := terms_of(outcome, items, table)):
+                    continue
                 effects = attributes_of(*(x.side for x in terms if x.is_effect))
-                is_effect = self._literals.about(effects)[rules.cedents[1][readings.rules, 0]]
+                is_effect = about(effects)[rules.cedents[1][readings.rules, 0]]
                 own &= readings.is_forward | (any(x.is_cause for x in terms) & ~is_effect)
-                trends = [x.side for x in terms if isinstance(x.side, str) and x.sign]
-                own &= ~(is_inner & self._literals.about(trends))[ids[readings.rules]].any(axis=1)
-                if not terms or not own.any():
+                trends = tuple(x.side for x in terms if isinstance(x.side, str) and x.sign)
+                own &= ~(is_inner & about(trends))[ids[readings.rules]].any(axis=1)
+                if not own.any():
                     continue
                 some, fit = readings.take(own), self._model.fit(outcome, terms)
                 if len(
@@ -166,6 +172,12 @@ class ExpectationTest:
         return float(np.sqrt(weights @ (numbers - weights @ numbers) ** 2))
 
 
+@lru_cache(1)
+def _row_sums(table: Table, literals: Literals) -> RowSums:
+    return RowSums(table, [x.formula for x in literals.entries])
+
+
+@lru_cache(1)
 def _sample(table: Table) -> Table:
     if table.length <= FITTED_ROWS:
         return table

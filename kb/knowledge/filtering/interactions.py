@@ -38,7 +38,7 @@ class InteractionJudge:
         self._network, self._table = network, network.table
         self._literals, self._negative = literals, negative
         self._paths = cache(network.paths)
-        self._discount = cache(partial(discount, table=network.table))
+        self._discount = partial(discount, table=network.table)
         self._has_trend = cache(self._is_correlated)
         self._pushes = cache(self._is_known_cause)
         self._surprises = cache(self._is_unexpected_pair)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from math import inf, prod
 from typing import NamedTuple
@@ -80,15 +80,48 @@ def link_of(item: Item, schema: Schema) -> Edge | None:
     return Edge(x[0], y[0], item.formula.sign * x[1] * y[1], item)
 
 
+class _CrossTables:
+    """The two-way tables of some rows, which are the same whatever the items."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self._codes = table, cache(self._codes_of)
+        self.two_way, self.conditional = cache(self._two_way), cache(self._conditional_table)
+
+    def _codes_of(self, name: str, fine: bool) -> tuple[Codes, int]:
+        """An attribute's codes and how many there are, with ``fine`` on finer bins.
+
+        Those are for the middle of a chain, where coarse bins lose the signal.
+        """
+        table, attribute = self.table, self.table.schema[name]
+        bins = min(_FINE_BINS, table.rows // _ROWS_PER_FINE_BIN)
+        if not fine or attribute.scale is not Scale.BINNED or bins <= attribute.size:
+            return table.codes[name], attribute.size
+        cuts = quantile_cuts(Distribution.of(table.numbers[name], table.weights), bins)
+        return bin_codes(table.numbers[name], cuts), len(cuts) + 1
+
+    def _two_way(self, x: str, x_fine: bool, y: str, y_fine: bool) -> Floats:
+        (rows, height), (columns, width) = self._codes(x, x_fine), self._codes(y, y_fine)
+        cells = (rows.astype(np.int32) + 1) * (width + 1) + columns + 1
+        counts = self.table.count(cells, (height + 1) * (width + 1))
+        return counts.reshape(height + 1, width + 1)[1:, 1:].astype(np.float64)
+
+    def _conditional_table(self, x: str, x_fine: bool, y: str, y_fine: bool) -> Floats:
+        counts = self.two_way(x, x_fine, y, y_fine)
+        shares: Floats = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+        return shares
+
+
+_cross_tables = lru_cache(1)(_CrossTables)
+
+
 class Network:
     """The graph of the items' links, with the conditional tables along its paths."""
 
     def __init__(self, table: Table, items: Iterable[Item] = ()) -> None:
         self.table = table
         self._links: dict[AttributeNode, list[Edge]] = defaultdict(list)
-        self.two_way = cache(self._two_way)
-        self._codes = cache(self._codes_of)
-        self._conditional = cache(self._conditional_table)
+        tables = _cross_tables(table)
+        self.two_way, self._conditional = tables.two_way, tables.conditional
         for item in items:
             if link := link_of(item, table.schema):
                 self.add(link)
@@ -127,29 +160,6 @@ class Network:
             first = first @ table
         return first
 
-    def _codes_of(self, name: str, fine: bool) -> tuple[Codes, int]:
-        """An attribute's codes and how many there are, with ``fine`` on finer bins.
-
-        Those are for the middle of a chain, where coarse bins lose the signal.
-        """
-        table, attribute = self.table, self.table.schema[name]
-        bins = min(_FINE_BINS, table.rows // _ROWS_PER_FINE_BIN)
-        if not fine or attribute.scale is not Scale.BINNED or bins <= attribute.size:
-            return table.codes[name], attribute.size
-        cuts = quantile_cuts(Distribution.of(table.numbers[name], table.weights), bins)
-        return bin_codes(table.numbers[name], cuts), len(cuts) + 1
-
-    def _two_way(self, x: str, x_fine: bool, y: str, y_fine: bool) -> Floats:
-        (rows, height), (columns, width) = self._codes(x, x_fine), self._codes(y, y_fine)
-        cells = (rows.astype(np.int32) + 1) * (width + 1) + columns + 1
-        counts = self.table.count(cells, (height + 1) * (width + 1))
-        return counts.reshape(height + 1, width + 1)[1:, 1:].astype(np.float64)
-
-    def _conditional_table(self, x: str, x_fine: bool, y: str, y_fine: bool) -> Floats:
-        counts = self.two_way(x, x_fine, y, y_fine)
-        shares: Floats = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
-        return shares
-
 
 def indicators(entries: Iterable[LiteralEntry], complement: bool = False) -> Floats:
     """An indicator matrix: a row for each literal of one attribute, with 1 for its categories."""
@@ -166,13 +176,13 @@ class RuleBundle:
         rows: Codes,
         causes: list[LiteralEntry],
         effects: list[LiteralEntry],
+        signs: Codes,
         negative: bool,
     ) -> None:
         self.rows, self._network = rows, network
         self.start = pole(causes[0].attribute, causes[0].mask)[0]
         self.end = pole(effects[0].attribute, effects[0].mask)[0]
-        ends = [[pole(x.attribute, x.mask)[1] for x in side] for side in (causes, effects)]
-        self._signs = np.prod(ends, axis=0) * (-1 if negative else 1)
+        self._signs = signs * (-1 if negative else 1)
         counts = network.two_way(self.start.attribute, False, self.end.attribute, False)
         x, self._y = indicators(causes), indicators(effects, negative)
         covered = np.maximum(1, x @ counts.sum(axis=1))
@@ -193,9 +203,9 @@ def bundle_by_nodes(
     """Pairs of an antecedent and a succedent literal, bundled by their nodes."""
     numbers: dict[AttributeNode, int] = {}
     entries = literals.entries
-    nodes = np.array(
-        [numbers.setdefault(pole(x.attribute, x.mask)[0], len(numbers)) for x in entries], np.int64
-    )
+    poles = [pole(x.attribute, x.mask) for x in entries]
+    nodes = np.array([numbers.setdefault(node, len(numbers)) for node, _ in poles], np.int64)
+    signs = np.array([sign for _, sign in poles], np.int64)[pairs].prod(axis=1)
     for rows in grouped(distinct_rows(nodes[pairs])[1]):
         causes, effects = ([entries[i] for i in side] for side in pairs[rows].T.tolist())
-        yield RuleBundle(network, rows, causes, effects, negative)
+        yield RuleBundle(network, rows, causes, effects, signs[rows], negative)
