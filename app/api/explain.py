@@ -46,6 +46,8 @@ class Causes(Findings):
                 lines.append(
                     f"With {rules}, {cover:.0%} of {whole} is accounted for in held-out rows."
                 )
+            elif not own.features:
+                lines.append(f"There are too few rows, or no other columns, to explain {name}.")
             else:
                 tried = pluralize(own.features, "attribute")
                 lines.append(

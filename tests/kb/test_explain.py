@@ -110,6 +110,11 @@ def test_a_difference_is_found_among_many_columns():
     assert "[outlet - inlet]" in thresholds(fourfold.explain(machine_runs(0, idle=60), "failed"))
 
 
+def test_too_little_data_is_called_that(runs):
+    assert "too few rows" in fourfold.explain(runs[:5], "wear").summary()
+    assert "does not vary" in fourfold.explain(runs.with_columns(failed=1), "failed").summary()
+
+
 def test_weights_count_as_rows():
     frame = pl.DataFrame({"line": list("AABB"), "bad": [0, 1] * 2, "n": [990, 10, 800, 200]})
     (found,) = fourfold.explain(frame, "bad", weight="n")
