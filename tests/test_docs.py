@@ -27,10 +27,14 @@ import fourfold
 from fourfold.ontology.vocabulary import PREFIXES
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PLAIN_CALL = re.compile(r"""fourfold (?:[\w./=:,%+ -]|'[^']*'|"[^"$`\\!]*")*""")
 """A line to which a shell adds nothing but the splitting into words. It runs in this process."""
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
 
 
 def run_console(block, command):
@@ -65,7 +69,7 @@ def run_sparql(query):
     assert sorted(ours) == sorted(theirs), query
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_examples_run(page, command, heart_site, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copytree(heart_site, tmp_path / "site/heart")
@@ -85,7 +89,7 @@ def test_examples_run(page, command, heart_site, tmp_path, monkeypatch):
             assert language in ("sh", "text", "toml")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]+`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
     links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)

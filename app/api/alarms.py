@@ -168,7 +168,7 @@ def alarms(
 ) -> Alarms:
     """How an alarm system stands against ISA-18.2, and which changes would cut its load.
 
-    ``keys`` are the options of a log, and the thresholds that ``docs/alarms.md`` lists.
+    ``keys`` are the options of a log, and the thresholds that ``docs/reference/alarms.md`` lists.
     """
     options = {x: keys.pop(x) for x in LogOptions.__optional_keys__ & keys.keys()}
     asked = AlarmProcedure().question(given(**keys))

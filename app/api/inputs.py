@@ -48,11 +48,11 @@ class TableOptions(TypedDict, total=False):
     item_column: str | None
     join: "Source | Sequence[Source] | None"
     key: str | Sequence[str] | None
-    """``docs/tables.md`` describes these."""
+    """``docs/reference/tables.md`` describes these."""
     time: str | Sequence[str] | None
     by: str | Sequence[str] | None
     independent: bool | None
-    """These three overrule the guess of which rows hang together. See ``docs/time.md``."""
+    """These overrule the guess of which rows hang together. See ``docs/reference/time.md``."""
 
 
 class _Attributes(Settings):

@@ -22,7 +22,7 @@ Columns = str | Sequence[str] | None
 
 
 class LogOptions(TypedDict, total=False):
-    """What every function on a log takes. ``docs/logs.md`` describes each."""
+    """What every function on a log takes. ``docs/reference/logs.md`` describes each."""
 
     time: Columns
     event: Columns

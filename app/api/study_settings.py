@@ -1,4 +1,4 @@
-"""The keys of a study. ``docs/study.md`` describes each."""
+"""The keys of a study. ``docs/reference/study.md`` describes each."""
 
 import os
 from typing import Annotated, Any, Self

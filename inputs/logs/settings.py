@@ -11,7 +11,7 @@ from fourfold.inputs.tables.discretize import Words
 
 
 class LogSettings(Settings):
-    """How to read a log. ``docs/logs.md`` describes each key.
+    """How to read a log. ``docs/reference/logs.md`` describes each key.
 
     None asks for a guess, and an empty list for none.
     """

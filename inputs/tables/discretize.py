@@ -62,7 +62,7 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_labels)]
 
 
 class AttributeSettings(Settings):
-    """What a user may say about a column. ``docs/study.md`` describes each key."""
+    """What a user may say about a column. ``docs/reference/study.md`` describes each key."""
 
     label: str = ""
     unit: str = ""

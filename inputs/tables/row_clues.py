@@ -32,7 +32,7 @@ _MOST_CLUES = 3
 
 
 class RowSettings(Settings):
-    """What a user may say about the rows. ``docs/time.md`` describes each key."""
+    """What a user may say about the rows. ``docs/reference/time.md`` describes each key."""
 
     time: Words = ()
     by: Words = ()

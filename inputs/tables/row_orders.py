@@ -1,4 +1,4 @@
-"""The orders in which a table's rows resemble their neighbours. ``docs/time.md`` has the method."""
+"""The orders in which rows resemble their neighbours. See ``docs/reference/time.md``."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace

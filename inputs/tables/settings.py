@@ -11,7 +11,7 @@ from fourfold.inputs.tables.discretize import Words
 
 
 class TableSettings(Settings):
-    """``docs/tables.md`` describes each key. None asks for a look at the file."""
+    """``docs/reference/tables.md`` describes each key. None asks for a look at the file."""
 
     sheet: str | None = None
     header: Words = ()

@@ -2,7 +2,7 @@
 
 Procedures say which groups of rows their columns speak of. This module alone decides which groups
 are too small, in which order findings get their turn, and what a report then says.
-``docs/sites.md`` states the promise for users.
+``docs/reference/sites.md`` states the promise for users.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

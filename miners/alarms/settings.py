@@ -1,4 +1,4 @@
-"""The thresholds of an assessment. ``docs/alarms.md`` describes each key."""
+"""The thresholds of an assessment. ``docs/reference/alarms.md`` describes each key."""
 
 from typing import Annotated, Self
 

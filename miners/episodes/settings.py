@@ -22,7 +22,7 @@ Positive = Annotated[int | None, Field(ge=1, le=10**15)]
 
 
 class EpisodeSettings(QuestionSettings):
-    """``docs/episodes.md`` describes each key."""
+    """``docs/reference/episodes.md`` describes each key."""
 
     min_support: Annotated[
         Positive, Option("N", "List all that occur so often. Without it, all that beat chance.")

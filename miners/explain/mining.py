@@ -1,4 +1,4 @@
-"""A list of rules that together account for an outcome. ``docs/explain.md`` has the method."""
+"""A list of rules that together account for an outcome. See ``docs/reference/explain.md``."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A question for the causes of an outcome. ``docs/explain.md`` describes each key."""
+"""A question for the causes of an outcome. ``docs/reference/explain.md`` describes each key."""
 
 from contextlib import suppress
 from typing import Annotated

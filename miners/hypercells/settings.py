@@ -1,4 +1,4 @@
-"""A question for patterns. ``docs/patterns.md`` describes each key."""
+"""A question for patterns. ``docs/reference/patterns.md`` describes each key."""
 
 from typing import Annotated, Self
 

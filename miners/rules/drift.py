@@ -1,4 +1,4 @@
-"""Fisher's test for rows that hang together. ``docs/time.md`` has the method.
+"""Fisher's test for rows that hang together. ``docs/reference/time.md`` has the method.
 
 A link passes by its levels, on a table that is divided by its design effect, or by its changes
 from one row, or block, to the next. Each of the two has half of the level.

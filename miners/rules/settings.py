@@ -1,4 +1,4 @@
-"""A question to 4ft-Miner, as users write it. ``docs/rules.md`` describes each key."""
+"""A question to 4ft-Miner, as users write it. ``docs/reference/rules.md`` describes each key."""
 
 import re
 from collections.abc import Mapping

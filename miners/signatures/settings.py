@@ -1,4 +1,4 @@
-"""What may be asked of a log. ``docs/signatures.md`` describes each key."""
+"""What may be asked of a log. ``docs/reference/signatures.md`` describes each key."""
 
 from typing import Annotated, Self
 
