@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from enum import Enum
 from fractions import Fraction
 from math import inf
 
@@ -131,12 +132,40 @@ class Relatedness:
 
 @dataclass(frozen=True, slots=True)
 class Dismissal:
-    """``dismiss``: the link between some attributes, or a rule's group, is of no interest."""
+    """``dismiss A, B``: the link between some attributes, or all about one, is of no interest."""
 
-    subject: tuple[str, ...] | Rule
+    attributes: tuple[str, ...]
 
 
-Formula = Rule | Influence | Frequency | LeadsTo | Relatedness | Dismissal
+@dataclass(frozen=True, slots=True)
+class Events:
+    """``{A, B}``: classes of events that come together. ``{A, B} ⇝ {C}``: before others."""
+
+    first: tuple[str, ...]
+    then: tuple[str, ...] = ()
+
+
+class Ruling(Enum):
+    """What an expert makes of a finding. Each value is its word in the language."""
+
+    KNOWN = "known"
+    DISMISS = "dismiss"
+    FOLLOW_UP = "follow up"
+
+
+Subject = Rule | Boolean | Events
+"""What a finding is about."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """An expert's word on a finding and its group. It claims nothing that data could test."""
+
+    ruling: Ruling
+    subject: Subject
+
+
+Formula = Rule | Influence | Frequency | LeadsTo | Relatedness | Dismissal | Decision
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,20 +212,22 @@ def substitute(formula: Boolean, change: Callable[[Literal], Boolean]) -> Boolea
     return join(type(formula), (substitute(operand, change) for operand in formula.operands))
 
 
-def sides(formula: Formula) -> tuple[str | Boolean, ...]:
+def sides(formula: Formula | Subject) -> tuple[str | Boolean, ...]:
     """The parts of a formula that refer to a table: its cedents, or its attributes' names."""
     match formula:
         case Rule(antecedent, succedent, condition):
             return (antecedent, succedent, *([condition] if condition else []))
         case Influence(cause, effect, condition=condition):
             return (cause, effect, *([condition] if condition else []))
-        case Relatedness(attributes):
+        case Relatedness(attributes) | Dismissal(attributes):
             return attributes
-        case Dismissal(subject):
-            return sides(subject) if isinstance(subject, Rule) else subject
+        case Decision(_, subject):
+            return sides(subject)
+        case Literal() | Not() | And() | Or():
+            return (formula,)
         case Frequency(subject):
             return (subject,)
-        case LeadsTo():
+        case LeadsTo() | Events():
             return ()
 
 

@@ -14,11 +14,13 @@ class Status(Enum):
     LOGICAL = "logical"
     DISMISSED = "dismissed"
     AGREED = "agreed"
+    FOLLOWED = "followed"
     CONFLICT = "conflict"
     NEW = "new"
 
     @property
     def known(self) -> bool:
+        """Whether it is set aside: it is no news to the experts, whatever they make of it."""
         return self not in (Status.CONFLICT, Status.NEW)
 
 
@@ -38,6 +40,8 @@ class Step(Enum):
     THREE_ATTRIBUTES = "three attributes"
     RELATEDNESS = "relatedness"
     MODEL = "model"
+    EXPERT = "expert"
+    FOLLOW_UP = "follow-up"
     OPPOSITION = "opposition"
     UNEXPLAINED = "unexplained"
 
@@ -50,6 +54,7 @@ _STATUS = {
     Step.MEMBERSHIP: Status.ATOMIC,
     Step.DEDUCTION: Status.LOGICAL,
     Step.DISMISSAL: Status.DISMISSED,
+    Step.FOLLOW_UP: Status.FOLLOWED,
     Step.OPPOSITION: Status.CONFLICT,
     Step.UNEXPLAINED: Status.NEW,
 }

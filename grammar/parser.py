@@ -17,7 +17,9 @@ from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Decision,
     Dismissal,
+    Events,
     Formula,
     Frequency,
     Influence,
@@ -28,6 +30,8 @@ from fourfold.grammar.formulas import (
     Or,
     Relatedness,
     Rule,
+    Ruling,
+    Subject,
     join,
 )
 from fourfold.grammar.moments import parse_moment
@@ -39,7 +43,6 @@ MAX_NESTING = 60
 _EXPECTED = {
     "$END": "the end of the line",
     "_AND": "∧ (&)",
-    "_DISMISS": "'dismiss'",
     "_IMPLIES": "⇒ (=>)",
     "_LEADS_TO": "⇝ (~>)",
     "_NOT": "¬ (!)",
@@ -48,15 +51,19 @@ _EXPECTED = {
     "COMMA": "','",
     "COMPARISON": "a comparison such as >=",
     "DERIVED": "a name",
+    "DISMISS": "'dismiss'",
     "DURATION": "a time such as 2h",
     "FREQUENCY": "Fr≥",
+    "LBRACE": "'{'",
     "LPAR": "'('",
     "NAME": "a name",
     "NUMBER": "a number",
     "MOMENT": "a date",
     "PERCENT": "'%'",
+    "RBRACE": "'}'",
     "RELATED": "'related'",
     "RPAR": "')'",
+    "RULING": "'known', 'follow up'",
     "SLASH": "'/'",
     "STRING": 'text in "quotes"',
     "TENDENCY": "→+ (->+), →− (->-)",
@@ -67,6 +74,11 @@ _EXPECTED = {
 def parse_item(text: str) -> Item:
     """A rule or an item of knowledge, with its source."""
     return cast(Item, _parse(text, "item"))
+
+
+def parse_subject(text: str) -> Subject:
+    """What a finding is about, as it stands in a decision."""
+    return cast(Subject, _parse(text, "subject"))
 
 
 @lru_cache(2**16)
@@ -86,7 +98,7 @@ def parse_coefficient(text: str) -> tuple[str, ...] | Bounds:
 @cache
 def _lark() -> Lark:
     grammar = files(__package__).joinpath("language.lark").read_text(encoding="utf-8")
-    starts = ["item", "boolean", "quantifier", "coefficient"]
+    starts = ["item", "subject", "boolean", "quantifier", "coefficient"]
     return Lark(grammar, parser="lalr", start=starts, propagate_positions=True)
 
 
@@ -165,11 +177,18 @@ class _FormulaBuilder(Transformer[Token, Any]):
     def relatedness(self, word: Token, *names: str) -> Relatedness:
         return Relatedness(names, word.lower() == "related")
 
-    def dismissed_attributes(self, *names: str) -> Dismissal:
+    def dismissal(self, word: Token, *names: str) -> Dismissal:
         return Dismissal(names)
 
-    def dismissed_rule(self, rule: Rule) -> Dismissal:
-        return Dismissal(replace(rule, quantifier=None))
+    def decision(self, word: Token, subject: Subject) -> Decision:
+        subject = replace(subject, quantifier=None) if isinstance(subject, Rule) else subject
+        return Decision(Ruling(" ".join(word.lower().split())), subject)
+
+    def events(self, first: tuple[str, ...], then: tuple[str, ...] | None) -> Events:
+        return Events(first, then or ())
+
+    def classes(self, *names: str) -> tuple[str, ...]:
+        return names
 
     def frequency(
         self, sign: Token, share: Fraction, subject: Boolean, band: tuple[Fraction, Fraction] | None

@@ -8,7 +8,9 @@ from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Decision,
     Dismissal,
+    Events,
     Formula,
     Frequency,
     Influence,
@@ -19,6 +21,7 @@ from fourfold.grammar.formulas import (
     Or,
     Relatedness,
     Rule,
+    Subject,
 )
 from fourfold.grammar.moments import moment_text
 from fourfold.grammar.quantifiers import Quantifier, decimal_text
@@ -30,7 +33,7 @@ _BARE_NAME = re.compile(r"\w[\w.]*(-\w[\w.]*)*")
 _BARE_CATEGORY = re.compile(r"[\w.+-]+")
 
 
-def show(formula: Item | Formula | Boolean) -> str:
+def show(formula: Item | Formula | Subject) -> str:
     """The formula in its Unicode spelling."""
     match formula:
         case Literal(attribute, coefficient):
@@ -57,11 +60,12 @@ def show(formula: Item | Formula | Boolean) -> str:
             return f"{show_name(cause)} ⇝ {show_name(effect)}{limit}"
         case Relatedness(names, related):
             return f"{'' if related else 'un'}related {', '.join(map(show_name, names))}"
-        case Dismissal(subject):
-            what = (
-                show(subject) if isinstance(subject, Rule) else ", ".join(map(show_name, subject))
-            )
-            return f"dismiss {what}"
+        case Dismissal(names):
+            return f"dismiss {', '.join(map(show_name, names))}"
+        case Events(first, then):
+            return " ⇝ ".join(f"{{{', '.join(map(show_name, x))}}}" for x in (first, then) if x)
+        case Decision(ruling, subject):
+            return f"{ruling.value} {show(subject)}"
         case Item(claim, source, note):
             ends = (
                 f" {x} {quoted(y)}" for x, y in (("by", source), ("note", note)) if y is not None

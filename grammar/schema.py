@@ -20,6 +20,7 @@ from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import (
     And,
     Boolean,
+    Decision,
     Dismissal,
     Formula,
     Frequency,
@@ -134,10 +135,11 @@ class Schema:
                 if len(own := self._bind_names(names)) < 2:
                     raise FourfoldError("name at least two different attributes.")
                 return replace(formula, attributes=own)
-            case Dismissal(Rule() as rule):
-                return Dismissal(self.bind_rule(rule))
-            case Dismissal():
-                return Dismissal(self._bind_names(attributes_of(*sides(formula))))
+            case Dismissal(names):
+                return Dismissal(self._bind_names(names))
+            case Decision():  # It outlives the categories that it was made on.
+                self._bind_names(attributes_of(*sides(formula)))
+                return formula
             case Frequency(subject):
                 return replace(formula, subject=self.bind_boolean(subject))
             case LeadsTo():

@@ -9,6 +9,7 @@ from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Decision,
     Dismissal,
     Formula,
     Frequency,
@@ -20,8 +21,6 @@ from fourfold.grammar.formulas import (
     Or,
     Relatedness,
     Rule,
-    attributes_of,
-    sides,
 )
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.moments import moment_text
@@ -46,10 +45,10 @@ def sentence(formula: Formula, schema: Schema) -> str:
         case Relatedness(names, related):
             claim = "go together" if related else "have nothing to do with each other"
             return f"{_listed([label(schema[x]) for x in names])} {claim}."
-        case Dismissal(Rule() as rule):
-            return f"Of no interest: {sentence(rule, schema).replace('If', 'if', 1)}"
-        case Dismissal():
-            names = tuple(label(schema[x]) for x in attributes_of(*sides(formula)))
+        case Decision():
+            return show(formula)
+        case Dismissal(names):
+            names = tuple(label(schema[x]) for x in names)
             what = "the link between" if len(names) > 1 else "all about"
             return f"Of no interest: {what} {_listed(names)}."
         case Influence(cause, effect, sign):
@@ -122,6 +121,19 @@ def reason(explanation: Explanation) -> str:
     items = _listed(list(map(item_with_source, explanation.items)))
     premise = show(explanation.premise) if explanation.premise else "a shorter rule"
     return _REASONS[explanation.step].format(items=items, premise=premise)
+
+
+_RULINGS = {
+    Step.EXPERT: "Known already",
+    Step.DISMISSAL: "Dismissed",
+    Step.FOLLOW_UP: "Worth following up",
+}
+
+
+def ruling_words(step: Step, item: Item) -> str:
+    """Who decided, and why. The finding that they saw is not named, since it may be private."""
+    source, note = f", says {item.source}" * bool(item.source), f" “{item.note}”" * bool(item.note)
+    return f"{_RULINGS[step]}{source}.{note}"
 
 
 def clause(formula: Boolean, schema: Schema) -> str:

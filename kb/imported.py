@@ -119,7 +119,9 @@ def _judged(task: Task) -> dict[Rule, FourFold]:
 def imported(file: RuleFile, knowledge: Knowledge) -> tuple[Site, dict[str, AnyResult]]:
     """A site without rows, and its results by the names of their tasks."""
     table = imported_rules.Margins.of(file)
-    site = _SiteWithoutRows(file.name, table, _relevant(knowledge, file.schema))
+    site = _SiteWithoutRows(
+        file.name, table, _relevant(knowledge, file.schema), decisions=knowledge.decisions
+    )
     results, lacking = {}, 0
     for task in file.tasks:
         procedure = ImportedRules(task, file.miner)

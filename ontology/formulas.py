@@ -84,7 +84,7 @@ class RelatednessPattern(Pattern):
 
 @record("ff:Dismissal")
 class DismissalPattern(Pattern):
-    rule: Annotated[RulePattern | None, "ff:dismisses"] = None
+    pass
 
 
 _CONNECTIVES = {f.And: Conjunction, f.Or: Disjunction, f.Not: Negation}
@@ -126,9 +126,10 @@ class FormulaRecords:
                 return LeadsToPattern(**self._common(replace(formula, within=None)))
             case f.Relatedness():
                 return RelatednessPattern(**self._common(formula), related=formula.related)
-            case f.Dismissal(dismissed):
-                rule = self.rule(dismissed) if isinstance(dismissed, f.Rule) else None
-                return DismissalPattern(**self._common(formula), rule=rule)
+            case f.Dismissal():
+                return DismissalPattern(**self._common(formula))
+            case f.Decision():
+                raise TypeError("a decision stays at its site, and has no pattern")
 
     def patterns(self, items: Iterable[f.Item]) -> tuple[Pattern, ...]:
         return tuple(self.pattern(item.formula) for item in items)

@@ -144,6 +144,14 @@ class Finding(Resource):
     stability: Annotated[Stability | None, "ff:stability"] = None
     spells: Annotated[str | None, "ff:spellShares"] = None
 
+    is_decided_on: ClassVar[bool] = True
+    """Whether an expert can say that it is known, dismiss it or follow it up."""
+
+    @property
+    def subject(self) -> str:
+        """The text that names it in such a decision."""
+        return self.pattern.text
+
     @classmethod
     def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:
         """What each finding is evidence on. Two sites' findings are compared if this is equal."""

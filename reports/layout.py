@@ -28,10 +28,10 @@ def standing(status: Status) -> str:
 
 
 def groups(found: Iterable[Any]) -> list[list[Any]]:
-    """Findings in their groups. Each group starts with its best."""
+    """Findings in their groups. Each group starts with its best, and one without is alone."""
     by_group = defaultdict(list)
     for finding in found:
-        by_group[finding.group].append(finding)
+        by_group[finding.group or finding.iri].append(finding)
     return list(by_group.values())
 
 

@@ -135,7 +135,9 @@ def read_site(
         by = flattened([options.get("by") or ()])
         baskets = basket_table([read_baskets(source, table_settings(options), by)], settings)
         name = site_name(source if isinstance(source, str | os.PathLike) else "")
-        return Site(name, baskets, knowledge.bind(baskets.schema).items)
+        return Site(
+            name, baskets, knowledge.bind(baskets.schema).items, decisions=knowledge.decisions
+        )
     named = [*wanted, *knowledge.columns]
     sheet = source if isinstance(source, Sheet) else table_sheet(source, options, named)
     table = Pool([sheet]).table(
@@ -146,4 +148,4 @@ def read_site(
         rows=RowSettings.check(given(**{x: options.get(x) for x in RowSettings.model_fields})),
     )
     name = site_name("" if sheet.origin == FRAME else sheet.origin)
-    return Site(name, table, knowledge.bind(table.schema).items)
+    return Site(name, table, knowledge.bind(table.schema).items, decisions=knowledge.decisions)

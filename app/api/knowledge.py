@@ -15,7 +15,7 @@ from fourfold.api.inputs import (
 )
 from fourfold.api.rules import QuestionSource, prepare
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Frequency, Influence, Item, Rule, attributes_of
+from fourfold.grammar.formulas import Decision, Frequency, Influence, Item, Rule, attributes_of
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import Source
@@ -144,7 +144,7 @@ def _site_with(
     parsed: list[Item] = []
     for text in formulas:
         with at(f"formula {len(parsed) + 1}"):
-            parsed.append(parse_item(text))
+            parsed.append(_as_claim(parse_item(text)))
     columns = Knowledge(dict.fromkeys(parsed, "")).columns
     site, items = (
         read_site(table, read_knowledge(knowledge), columns, True, **options),
@@ -154,3 +154,12 @@ def _site_with(
         with at(f"formula {len(items) + 1}"):
             items.append(replace(item, formula=site.table.schema.bind(item.formula)))
     return replace(site, items=items, background=site.items)
+
+
+def _as_claim(item: Item) -> Item:
+    """What the data can test of an item: of a decision, its rule."""
+    if not isinstance(item.formula, Decision):
+        return item
+    if not isinstance(item.formula.subject, Rule):
+        raise FourfoldError("this is a decision on a finding, and claims nothing to be tested.")
+    return replace(item, formula=item.formula.subject)

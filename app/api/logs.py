@@ -78,14 +78,15 @@ def read_log_site(
 ) -> Site:
     """One log with the ``X ⇝ Y`` items of some knowledge. An empty file gives an empty log."""
     settings = log_settings(**options)
-    links = [x for x in read_knowledge(knowledge).items if isinstance(x.formula, LeadsTo)]
+    known = read_knowledge(knowledge)
+    links = [x for x in known.items if isinstance(x.formula, LeadsTo)]
     log = (
         source if isinstance(source, Log) else read_log_or_empty(source, settings, *joins(options))
     )
     warn_of_unknown_names(links, [log])
     first = source[0] if isinstance(source, list | tuple) else source
     name = site_name(first if isinstance(first, str | os.PathLike) else "", "log")
-    return Site(name, NO_TABLE, log=log, links=links)
+    return Site(name, NO_TABLE, log=log, links=links, decisions=known.decisions)
 
 
 def periodic_note(log: Log) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ from fourfold.api.study_settings import SiteSettings, StudySettings, is_frame
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.formulas import Item, LeadsTo
-from fourfold.grammar.schema import name_key
+from fourfold.grammar.schema import Schema, name_key
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.baskets.table import basket_table
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
@@ -96,18 +97,31 @@ class Study:
         title = own.title or (f"{len(names)} sites" if len(names) > 3 else ", ".join(names))
         return ReportMetadata(title, own.publisher, own.description, own.credit, own.noun)
 
+    @property
+    def knowledge_file(self) -> Path | None:
+        known = self.settings.knowledge
+        return self._folder / known if known and isinstance(known, str) else None
+
     def sites(self) -> list[Site]:
-        """Each site with its data. The sites share their attributes, and so their bins."""
+        """Each site with its data and the study's knowledge."""
+        knowledge = read_knowledge(self.knowledge_file or self.settings.knowledge or None)
+        return self.with_knowledge(self.read(knowledge.columns), knowledge)
+
+    def with_knowledge(self, sites: Sequence[Site], knowledge: Knowledge) -> list[Site]:
+        """Sites that have been read, with some knowledge bound to their tables."""
         study = self.settings
-        known = study.knowledge or None
-        knowledge = read_knowledge(self._folder / known if isinstance(known, str) else known)
         links = [x for x in knowledge.items if isinstance(x.formula, LeadsTo) and study.has("log")]
         others = Knowledge({x: y for x, y in knowledge.places.items() if x not in links})
-        logs = self._logs()
-        warn_of_unknown_names(links, logs.values())
-        tables, items = self._tables(others) if study.has("table") else ({}, [])
-        if others.items and not tables:
+        warn_of_unknown_names(links, sites[0].other_logs)
+        if others.items and not study.has("table"):
             log.warning("No site has a table, so only the X ⇝ Y items of knowledge are tested.")
+        items = self._bound(others, sites[0].table.schema) if study.has("table") else []
+        return [replace(x, items=items, links=links, decisions=knowledge.decisions) for x in sites]
+
+    def read(self, columns: Sequence[str] = ()) -> list[Site]:
+        """Each site with its data, and in any case some ``columns``. Sites share their bins."""
+        study, logs = self.settings, self._logs()
+        tables = self._tables(columns) if study.has("table") else {}
         spelt = {folded(name): name for name in tables if study.split}
         logs = {spelt.get(folded(name), name): x for name, x in logs.items()}
         names = list({**tables, **logs} if study.split else self._sites())
@@ -118,10 +132,8 @@ class Study:
             Site(
                 name,
                 tables.get(name, no_rows),
-                items,
-                (*study.features, *described[name].features),
+                features=(*study.features, *described[name].features),
                 log=logs.get(name, NO_LOG),
-                links=links,
                 other_logs=list(logs.values()),
                 disclosure=study.disclosure,
             )
@@ -157,10 +169,10 @@ class Study:
         lookups = read_lookups(self._sources(site.join or self.settings.join), reading)
         return {"lookups": lookups, "key": reading.key}
 
-    def _tables(self, knowledge: Knowledge) -> tuple[dict[str, Table], list[Item]]:
+    def _tables(self, columns: Sequence[str]) -> dict[str, Table]:
         study = self.settings
         wanted = [
-            *knowledge.columns,
+            *columns,
             *(x for question in self.questions.values() for x in question.settings.named_columns),
         ]
         if any(x.baskets for x in (study, *study.sites.values())):
@@ -176,14 +188,18 @@ class Study:
                     rows=study,
                     sites=list(rows.values()),
                 )
-        items = knowledge.bind(table.schema)
+        return {name: table.subset(own) for name, own in rows.items()}
+
+    def _bound(self, knowledge: Knowledge, schema: Schema) -> list[Item]:
+        """The items of the knowledge, and those that a question seeks exceptions to."""
+        items = knowledge.bind(schema)
         for name, question in self.questions.items():
             if isinstance(question.settings, ExceptionSettings):
                 extra = Knowledge.parse(
                     question.settings.items, f"{self.origin}: questions.{name}, item"
                 )
-                items = items.including(extra.bind(table.schema)).bind(table.schema)
-        return {name: table.subset(own) for name, own in rows.items()}, items.items
+                items = items.including(extra.bind(schema)).bind(schema)
+        return items.items
 
     def _baskets(self) -> tuple[Table, Mapping[str, Codes | slice]]:
         """One table of all sites' baskets, and the rows of each."""

@@ -8,9 +8,11 @@ from itertools import combinations, product
 from pathlib import Path
 from typing import Self
 
+from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import (
     Boolean,
+    Decision,
     Formula,
     Frequency,
     Influence,
@@ -47,11 +49,22 @@ class Knowledge:
 
     @property
     def items(self) -> list[Item]:
-        return list(self.places)
+        """What the experts claim."""
+        return [x for x in self.places if not isinstance(x.formula, Decision)]
+
+    @property
+    def decisions(self) -> list[Item]:
+        """What they have said of single findings."""
+        return [x for x in self.places if isinstance(x.formula, Decision)]
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return attributes_of(*(side for item in self.places for side in sides(item.formula)))
+        """Those that a table must have. A decision does not ask for a derived attribute."""
+        claimed, decided = (
+            attributes_of(*(side for x in own for side in sides(x.formula)))
+            for own in (self.items, self.decisions)
+        )
+        return tuple(dict.fromkeys([*claimed, *(y for x in decided for y in columns_in(x))]))
 
     def including(self, other: Self) -> Self:
         """These items, and those of another whose formulas are not here yet."""

@@ -48,8 +48,6 @@ def check(
             found = _check_frequency(item, formula, counter)
         case Influence():
             found = _check_influence(item, formula, counter.running, known)
-        case Dismissal(Rule() as rule):
-            found = _check_rule(item, rule, counter.running, missing)
         case Relatedness() | Dismissal():
             found = _check_link(item, counter.running)
     return found if found and found.rows else Check(item, Verdict.NOT_TESTED)

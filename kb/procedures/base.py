@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
@@ -11,9 +11,11 @@ import polars as pl
 import polars.selectors as cs
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import Boolean
+from fourfold.grammar.formulas import Boolean, Subject
 from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.parser import parse_subject
 from fourfold.inputs.settings import QuestionSettings
+from fourfold.kb.procedures import decided
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import four_fold_effect
 from fourfold.kb.procedures.site import Site
@@ -131,6 +133,19 @@ class Procedure(ABC, Generic[Settings, Mined]):
     ) -> Answer:
         """The question in a report, around the findings that have passed disclosure."""
 
+    def subjects(self, result: "Result[Settings, Mined]", findings: Findings) -> Iterable[Subject]:
+        """What each of some judged findings is about, so that an expert's decision can name it.
+
+        It must agree with ``Finding.subject``, and is not asked for where that is None.
+        """
+        return map(parse_subject, findings.frame["formula"])
+
+    def decide(self, result: "Result[Settings, Mined]", findings: Findings) -> Findings:
+        """The judged findings, with the statuses that the experts' decisions give them."""
+        if not getattr(self.finding_type, "is_decided_on", False):
+            return findings
+        return decided.with_decisions(findings, result.site, lambda x: self.subjects(result, x))
+
     def screened(self, site: Site, answer: Any, admit: Admit) -> Any:
         """The answer without such counts beside its findings as may not be published."""
         return answer
@@ -204,13 +219,22 @@ class Result(Generic[Settings, Mined]):
 
     @cached_property
     def judgement(self) -> Judgement:
+        site = replace(self.site, decisions=())
         return self.runner.run_cached(
-            ["judge", self], lambda: self.procedure.judge(self.site, self.settings, self.mined)
+            ["judge", self.procedure, self.settings, site],
+            lambda: self.procedure.judge(self.site, self.settings, self.mined),
         )
 
-    @property
+    @cached_property
     def findings(self) -> Findings:
-        return self.judgement.findings
+        judged = self.judgement.findings
+        is_decided = len(judged) and decided.rulings(self.site)
+        return self.procedure.decide(self, judged) if is_decided else judged
+
+    def described(self, findings: Findings, context: ReportContext) -> Findings:
+        """Some of the findings as a report has them."""
+        findings = self.procedure.describe(self, findings, context)
+        return decided.explained(findings, self.site, context)
 
     @cached_property
     def listing(self) -> pl.DataFrame:

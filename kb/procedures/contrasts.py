@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.formulas import And, Subject, join
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.printing import show
@@ -85,6 +87,11 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
             _position=np.arange(len(rules)),
         )
         return Judgement(FindingTable(ContrastFinding, frame))
+
+    def subjects(self, result: ContrastResult, findings: Findings) -> Iterator[Subject]:
+        for i in findings.frame["_position"]:
+            rule, group = result.mined.rules.rule(i), result.mined.groups[result.mined.first[i]]
+            yield replace(rule, condition=join(And, filter(None, [rule.condition, group])))
 
     def describe(
         self, result: ContrastResult, findings: Findings, context: ReportContext

@@ -19,11 +19,11 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.episodes import (
     EpisodeAnswer,
     EpisodeFinding,
+    EpisodeRule,
     EpisodeRuleAnswer,
     episode,
     episode_rule,
 )
-from fourfold.ontology.records import Pattern
 from fourfold.runtime.arrays import Codes, Counts
 from fourfold.runtime.runner import Runner
 
@@ -99,7 +99,7 @@ class EpisodeRuleProcedure(EpisodicProcedure[RuleSearch]):
         reasons, which = _explanations(site, search, rows)
         return rule_groups(*_sides(search, rows), [reasons[i].step.status for i in which.tolist()])
 
-    def patterns(self, result: EpisodeRuleResult, rows: Codes) -> list[Pattern]:
+    def patterns(self, result: EpisodeRuleResult, rows: Codes) -> list[EpisodeRule]:
         xs, ys = (
             [episode(event_names(result.site.log, x)) for x in side]
             for side in _sides(result.mined, rows)

@@ -15,8 +15,7 @@ from fourfold.miners.episodes.chance import excess
 from fourfold.miners.episodes.mining import EpisodeSearch
 from fourfold.miners.episodes.settings import EpisodeSettings
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.episodes import EpisodeAnswer, EpisodeFinding, episode
-from fourfold.ontology.records import Pattern
+from fourfold.ontology.kinds.episodes import Episode, EpisodeAnswer, EpisodeFinding, episode
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.runner import Runner
 
@@ -77,6 +76,6 @@ class EpisodeProcedure(EpisodicProcedure[EpisodeSearch]):
     def alike(self, site: Site, search: EpisodeSearch, rows: Codes) -> list[list[int]]:
         return episode_groups(search.episodes.members[rows], excess(search.evidence[rows]))
 
-    def patterns(self, result: EpisodeResult, rows: Codes) -> list[Pattern]:
+    def patterns(self, result: EpisodeResult, rows: Codes) -> list[Episode]:
         names = (event_names(result.site.log, x) for x in result.mined.episodes.members[rows])
         return [episode(x, result.settings.serial) for x in names]

@@ -1,5 +1,6 @@
 """What are the exceptions? Groups of rows in which an item of knowledge turns round."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Boolean, Influence, Item, attributes_of, sides
-from fourfold.grammar.judgements import Outcome, Verdict
+from fourfold.grammar.formulas import Boolean, Influence, Item, Subject, attributes_of, sides
+from fourfold.grammar.judgements import Outcome, Subgroup, Verdict
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE
@@ -100,9 +101,13 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
                 [x.design_effect for x in found],
                 site.table_for(settings.quantifier),
             ),
+            pl.Series("group", _groups(reasons), pl.Int64),
             pl.Series("_reason", range(len(found)), pl.Int64),
         ]
         return Judgement(FindingTable(ExceptionFinding, pl.DataFrame(columns)), reasons)
+
+    def subjects(self, result: ExceptionResult, findings: Findings) -> Iterable[Subject]:
+        return (result.judgement.reasons[i][1].rule for i in findings.frame["_reason"])
 
     def describe(
         self, result: ExceptionResult, findings: Findings, context: ReportContext
@@ -152,6 +157,13 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
                 row |= _item_tested(other, row, recounter, site.counter.running)
         suffixes = (digest(x.exception_to.text)[:6] for x in others)
         return context.about(FindingTable.of(ExceptionFinding, rows), patterns, suffixes)
+
+
+def _groups(found: list[tuple[Influence, Subgroup]]) -> list[int]:
+    """An item's exceptions share a group if they, or those that they are within, share columns."""
+    numbers: dict[object, int] = {}
+    keys = ((item, attributes_of(x.within or x.condition)) for item, x in found)
+    return [numbers.setdefault(x, len(numbers) + 1) for x in keys]
 
 
 def _influences(site: Site, settings: ExceptionSettings) -> list[Influence]:

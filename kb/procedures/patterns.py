@@ -1,11 +1,12 @@
 """Which combinations of values are far more, or less, common than chance? Wong and Wang."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Literal, Rule, attributes_of
+from fourfold.grammar.formulas import Literal, Rule, Subject, attributes_of
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.sentences import label
 from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
@@ -85,6 +86,9 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
             _reason=pl.col("_position"),
         )
         return Judgement(FindingTable(HypercellFinding, frame), rules.explanations)
+
+    def subjects(self, result: PatternResult, findings: Findings) -> Iterable[Subject]:
+        return map(result.mined.formula, result.mined.cells[findings.frame["_position"].to_numpy()])
 
     def describe(
         self, result: PatternResult, findings: Findings, context: ReportContext

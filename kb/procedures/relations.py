@@ -15,6 +15,7 @@ from fourfold.kb.procedures.log import log_question
 from fourfold.kb.procedures.shared.chains import (
     ChainProcedure,
     explanations,
+    group_column,
     outlook_columns,
     p_values,
     score_columns,
@@ -60,7 +61,7 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             ]
         else:
             columns.append(pl.Series("direct", [x.direct for x in own], pl.Boolean))
-        columns += outlook_columns(mined.signatures)
+        columns += [*outlook_columns(mined.signatures), group_column(mined)]
         return Judgement(FindingTable(ChainFinding, pl.DataFrame(columns)), reasons)
 
     def answer(

@@ -1,10 +1,12 @@
 """What is new? GUHA rules by 4ft-Miner, with their statuses by 4ft-Filter."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.formulas import Subject
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.quantifiers import DEPENDENCE, Missing
@@ -116,6 +118,14 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         over_time = history_columns(*mined.drift_test(), mined.counts, mined.evidence.design_effect)
         frame = frame.with_columns(x.gather(order) for x in over_time)
         return Judgement(FindingTable(RuleFinding, frame), reasons)
+
+    def subjects(self, result: RuleResult, findings: Findings) -> Iterable[Subject]:
+        return map(result.mined.rule, findings.frame["_position"])
+
+    def decide(self, result: RuleResult, findings: Findings) -> Findings:
+        """What is decided takes its place after what is not."""
+        findings = super().decide(result, findings)
+        return findings if result.settings.best else findings.sort(IS_KNOWN)
 
     def labels(self, site: Site, mined: RuleSet) -> RuleLabels:
         return filter.label_rules(mined, site.checks)

@@ -12,6 +12,7 @@ from fourfold.kb.procedures.relations import RelationProcedure
 from fourfold.kb.procedures.shared.chains import (
     ChainProcedure,
     explanations,
+    group_column,
     outlook_columns,
     p_values,
     score_columns,
@@ -58,6 +59,7 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
             ),
             pl.Series("span", [x[0].span if x[0].partners else None for x in paths], pl.Float64),
             *outlook_columns(mined.signatures),
+            group_column(mined),
         ]
         return Judgement(FindingTable(ChainFinding, pl.DataFrame(columns)), reasons)
 

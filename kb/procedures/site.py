@@ -39,6 +39,8 @@ class Site:
     disclosure: Disclosure = field(default=Disclosure.PROTECTED, compare=False)
     background: Sequence[Item] | None = None
     """What is known, where ``items`` are only formulas to be tested."""
+    decisions: Sequence[Item] = ()
+    """The experts' word on single findings. Nothing is mined or judged by these."""
 
     @property
     def known(self) -> Sequence[Item]:

@@ -197,7 +197,7 @@ class _Draft:
             self.private[untested], rows = True, rows[:MAX_SCREENED]
         findings = procedure.for_report(result).take(rows)
         findings = findings.with_columns(rank=pl.int_range(1, pl.len() + 1), _row=pl.Series(rows))
-        findings = procedure.describe(result, findings, context)
+        findings = result.described(findings, context)
         if _is_guarded(site) and any(x.is_whole for x in procedure.exposes):
             rare = _names_a_rare_label(findings, site.table)
             self.private[findings.frame["_row"].to_numpy()[rare]] = True

@@ -124,8 +124,7 @@ def _fits_its_text(pattern: Pattern) -> bool:
     if isinstance(pattern, RelatednessPattern) and isinstance(item, f.Relatedness):
         return fits and pattern.related == item.related
     if isinstance(pattern, DismissalPattern) and isinstance(item, f.Dismissal):
-        rule = show(item.subject) if isinstance(item.subject, f.Rule) else None
-        return fits and rule == (pattern.rule.text if pattern.rule else None)
+        return fits
     return fits and isinstance(pattern, LeadsToPattern) and isinstance(item, f.LeadsTo)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.kb.procedures import decided
 from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyProcedure, AnyResult, Findings, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.site import Site
@@ -76,7 +77,10 @@ class Publication:
     def whole_list(self, file: str) -> pl.DataFrame:
         """One of the lists that the report links."""
         (name,) = (x.name for x in self.draft.answers if x.whole_list == file)
-        return self.own.results[name].listing.filter(self.listed[file])
+        result = self.own.results[name]
+        return decided.unnamed(result.listing, result.findings, result.site).filter(
+            self.listed[file]
+        )
 
 
 def _report_iri(metadata: ReportMetadata, site: Site) -> str:

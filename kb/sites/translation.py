@@ -136,8 +136,6 @@ def _rewritten_text(old: Pattern, new: Pattern, translate: Translator) -> str:
         condition = formula_of(new.condition) if new.condition else None
         return show(f.Rule(formula_of(new.antecedent), formula_of(new.succedent), condition))
 
-    if isinstance(new, DismissalPattern) and new.rule:
-        return f"dismiss {new.rule.text}"
     if isinstance(new, RelatednessPattern | DismissalPattern):
         names = tuple(sorted((x.name for x in new.about), key=lambda x: (x.casefold(), x)))
         return show(

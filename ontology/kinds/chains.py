@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import Annotated, Any
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import Bounds, Literal
+from fourfold.grammar.formulas import Bounds, Events, Literal
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.printing import show, show_coefficient
@@ -115,6 +115,11 @@ class ChainFinding(Finding):
             tuple((x.min_delay, x.max_delay, x.span) for x in own)
             for own in findings.values("links")
         ]
+
+    @property
+    def subject(self) -> str:
+        first = (y.name for x in self.links for y in (x.earlier, *x.partners))
+        return show(Events(tuple(first), (self.links[-1].later.name,)))
 
     @property
     def is_useful(self) -> bool:

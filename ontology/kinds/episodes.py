@@ -5,7 +5,9 @@ import re
 from collections.abc import Hashable, Iterable
 from typing import Annotated, Any
 
+from fourfold.grammar.formulas import Events
 from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.printing import show
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.logs import EventClass, event_class
@@ -60,6 +62,10 @@ class EpisodeFinding(Finding):
         return [None if span is None else (span, gap, x and x.name) for span, gap, x in rows]
 
     @property
+    def subject(self) -> str:
+        return show(subject_of(self.pattern))
+
+    @property
     def brief(self) -> str:
         if not self.trials or self.hits is None or self.expected is None:
             return ""
@@ -76,6 +82,13 @@ class EpisodeAnswer(Answer):
 @record("ff:EpisodeRuleQuestion")
 class EpisodeRuleAnswer(EpisodeAnswer):
     pass
+
+
+def subject_of(pattern: Episode | EpisodeRule) -> Events:
+    """How a decision names an episode, or a rule."""
+    if isinstance(pattern, Episode):
+        return Events(tuple(pattern.names))
+    return Events(tuple(pattern.antecedent.names), tuple(pattern.consequent.names))
 
 
 def event_text(name: str) -> str:

@@ -44,6 +44,10 @@ class HypercellFinding(Counted, Finding):
     weight_of_evidence: Annotated[float | None, "ff:weightOfEvidence", ROUNDED] = None
 
     @property
+    def subject(self) -> str:
+        return self.pattern.cell.text
+
+    @property
     def brief(self) -> str:
         if self.observed is None or self.expected is None:
             return ""

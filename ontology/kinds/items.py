@@ -48,6 +48,8 @@ class ItemFinding(TrendTest):
     explains: Annotated[int | None, "ff:explains"] = None
     disagrees_with: Annotated[tuple[Pattern, ...], "ff:disagreesWith"] = ()
 
+    is_decided_on = False
+
     @classmethod
     def outcomes(cls, findings: FindingTable[Any]) -> pl.Series:
         outcomes = [_OUTCOMES.get(x, Outcome.FAILS).value for x in findings.values("verdict")]
@@ -105,6 +107,8 @@ class SuggestionFinding(TrendTest):
     directed: Annotated[bool | None, "ff:directed"] = None
     reading: Annotated[str | None, "rdfs:comment"] = None
     """The item in words that claim no more than is known of its direction."""
+
+    is_decided_on = False
 
 
 @record("ff:SuggestionQuestion")

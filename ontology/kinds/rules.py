@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any
 
+from fourfold.grammar.formulas import And, Rule, join
 from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import FourFold, Missing
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.formulas import Cedent, RulePattern
+from fourfold.ontology.formulas import Cedent, RulePattern, formula_of
 from fourfold.ontology.records import Answer, Counted, Finding
 from fourfold.ontology.resources import ROUNDED, Resource, record
 
@@ -65,6 +67,12 @@ class ContrastFinding(Finding):
     @classmethod
     def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:
         return [(x.pattern, x.first.condition, x.second.condition) for x in findings]
+
+    @property
+    def subject(self) -> str:
+        rule = self.pattern
+        where = join(And, map(formula_of, filter(None, [rule.condition, self.first.condition])))
+        return show(Rule(formula_of(rule.antecedent), formula_of(rule.succedent), where))
 
     @property
     def table(self) -> FourFold | None:

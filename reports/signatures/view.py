@@ -20,17 +20,7 @@ def own(question: ChainAnswer) -> list[ChainFinding]:
 
 
 def groups(question: ChainAnswer) -> list[list[ChainFinding]]:
-    """Each chain that is no better than its last link is folded under the best that ends so."""
-    found: list[list[ChainFinding]] = []
-    by_end: dict[tuple[str, str], list[ChainFinding]] = {}
-    for x in own(question):
-        end = x.links[-1].earlier.name, x.links[-1].later.name
-        if x.redundant and end in by_end:
-            by_end[end].append(x)
-        else:
-            found.append([x])
-            by_end.setdefault(end, found[-1])
-    return found
+    return layout.groups(own(question))
 
 
 def headlines(question: ChainAnswer, most: int = 5) -> list[ChainFinding]:

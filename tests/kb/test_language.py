@@ -36,6 +36,9 @@ PENGUINS = Path(__file__).parents[2] / "examples/penguins/penguins.csv"
         ("a ~> b within 2h note 'so'", 'a ⇝ b within 2h note "so"'),
         ("dismiss (a(1) | b(1)) => c(1)", "dismiss a(1) ∨ b(1) ⇒ c(1)"),
         ("unrelated related, note", "unrelated related, note"),
+        ("Follow  up {a, 'b c'} ~> {7} by 'lab'", 'follow up {a, "b c"} ⇝ {7} by "lab"'),
+        ("known a(1) & b(> 2)", "known a(1) ∧ b(> 2)"),
+        ("known ++ follow", "known ↑↑ follow"),
         ("dismiss dismiss", "dismiss dismiss"),
         ("related ++ dismiss", "related ↑↑ dismiss"),
         ("dismiss (yes) => note(missing)", "dismiss(yes) ⇒ note(missing)"),
@@ -252,7 +255,6 @@ def test_every_addition_reaches_other_sites_in_their_own_terms(mixes, tmp_path):
         "related cement, strength",
         "unrelated probe, water",
         "dismiss mix, probe",
-        "dismiss water(> 30) => mix(a)",
     ]
     theirs = mixes.rename({"water": "H2O"}).with_columns(pl.col("H2O") / 2)
     one = {

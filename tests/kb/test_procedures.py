@@ -2,6 +2,7 @@
 
 import tomllib
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,12 @@ from polars.testing import assert_frame_equal
 
 import fourfold
 from fourfold.api.study import Study
-from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.judgements import Outcome, Status
+from fourfold.grammar.parser import parse_item
 from fourfold.kb.procedures.catalog import KINDS, PROCEDURES, procedure
 from fourfold.kb.sites import disclosure
 from fourfold.kb.sites.disclosure import question_context
-from fourfold.kb.sites.publishing import count, publish_site, publish_study
+from fourfold.kb.sites.publishing import SiteResults, count, publish_site, publish_study
 from fourfold.kb.sites.validate import read_report
 from fourfold.kb.study import ask_all
 from fourfold.ontology.finding_table import FindingTable
@@ -115,6 +117,31 @@ def test_frames_to_triples_and_back_is_the_identity(own, study, read_back):
                 assert_frame_equal(ours.frame, theirs.published().frame, check_exact=True)
                 rows += len(ours)
     assert rows
+
+
+@pytest.mark.parametrize("ruling", ["known", "dismiss", "follow up"])
+def test_a_decision_takes_the_whole_group(own, study, ruling):
+    (site, results), report = study[0][0], study[1][0]
+    for answer in answers_of(own, report):
+        if not getattr(own.finding_type, "is_decided_on", False):
+            continue
+        open_ = [x for x in answer.findings.ranked if not (x.status and x.status.known)]
+        open_ = [x for x in open_ if x.significant is not False]
+        if not open_:
+            continue
+        first = open_[0]
+        group = {x.iri for x in open_ if (x.group or x.iri) == (first.group or first.iri)}
+        decided = replace(site, decisions=[parse_item(f'{ruling} {first.subject} by "the lab"')])
+        result = replace(results[answer.name], site=decided)
+        again = SiteResults(decided, {answer.name: result})
+        published = publish_site(Study(keys(one=plant(0))).metadata([again]), again).report
+        if ruling == "follow up":
+            published = read_report(to_turtle(published))
+        after = {x.iri: x for x in published.answers[0].findings}
+        status = {"known": Status.AGREED, "dismiss": Status.DISMISSED}.get(ruling, Status.FOLLOWED)
+        assert {after[x].status for x in group if x in after} == {status}
+        assert "the lab" in after[first.iri].explanation.label
+        assert status.value in result.listing["status"]
 
 
 def test_a_recount_equals_mining(own, study, read_back):

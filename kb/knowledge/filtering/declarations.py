@@ -4,12 +4,11 @@ from collections.abc import Iterable, Set
 
 import numpy as np
 
-from fourfold.grammar.formulas import Dismissal, Item, Relatedness, Rule, attributes_of, sides
+from fourfold.grammar.formulas import Dismissal, Item, Relatedness, attributes_of, sides
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.schema import Schema
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.miners.rules.ruleset import RuleSet
-from fourfold.miners.statistics.changes import directions
 from fourfold.runtime.arrays import distinct_rows
 
 
@@ -22,8 +21,6 @@ def declared_step(item: Item, causes: Set[str], effects: Set[str]) -> Step | Non
             return Step.RELATEDNESS if causes | effects <= names else None
         case Relatedness():
             return Step.OPPOSITION if is_linked else None
-        case Dismissal(Rule()):
-            return Step.DISMISSAL if causes | effects == names else None
         case Dismissal():
             has_all = names <= causes | effects
             return Step.DISMISSAL if has_all and (is_linked or len(names) == 1) else None
@@ -46,15 +43,11 @@ def apply_declarations(rules: RuleSet, labels: RuleLabels, items: Iterable[Item]
     labels.offer(
         everyone, [by_definition if _is_circular(u, v, schema) else None for u, v in kinds], which
     )
-    trends = rules.literals.direction[x[:, 0]] * rules.literals.direction[y[:, 0]]
     for item in declared:
         steps = [declared_step(item, *own) for own in kinds]
-        rows, trend = everyone, _trend(item, rules)
-        if trend is not None:  # The other side of a U is another group.
-            rows = everyone[trends == trend]
         if Step.OPPOSITION in steps:  # The expert's word goes before what other items imply.
             labels.doubt(everyone[np.array([x is not None for x in steps])[which]])
-        labels.offer(rows, [x and Explanation(x, (item,)) for x in steps], which[rows])
+        labels.offer(everyone, [x and Explanation(x, (item,)) for x in steps], which)
 
 
 def _is_circular(causes: Set[str], effects: Set[str], schema: Schema) -> bool:
@@ -62,13 +55,3 @@ def _is_circular(causes: Set[str], effects: Set[str], schema: Schema) -> bool:
         {y for x in own for y in schema.columns_behind(x)} for own in (causes, effects)
     )
     return bool(before & after)
-
-
-def _trend(item: Item, rules: RuleSet) -> int | None:
-    """For a dismissed rule on two attributes, whether they rise together. 0 is neither."""
-    rule = item.formula.subject if isinstance(item.formula, Dismissal) else None
-    if not isinstance(rule, Rule) or len(attributes_of(*sides(rule))) > 2:
-        return None
-    found = [set(directions(x, rules.table)) for x in (rule.antecedent, rule.succedent)]
-    signs = [sign for own in found for series, sign in own if isinstance(series, str)]
-    return signs[0] * signs[1] if len(signs) == 2 else None

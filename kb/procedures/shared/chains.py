@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from itertools import count
 from math import exp
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import Events, Subject
 from fourfold.grammar.judgements import Explanation, Outcome
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge import event_links
@@ -122,6 +124,16 @@ def explanations(site: Site, mined: ChainSet) -> list[Explanation]:
     return [experts.explain_path(x) for x in paths]
 
 
+def group_column(mined: ChainSet) -> pl.Series:
+    """A chain that is no better than its last link joins the group of the best that ends so."""
+    numbers, groups, by_end = count(1), [], dict[tuple[str, str], int]()
+    for chain, is_redundant in zip(mined.signatures, mined.redundant, strict=True):
+        end = chain.path[-1].source, chain.path[-1].target
+        groups.append(by_end[end] if is_redundant and end in by_end else next(numbers))
+        by_end.setdefault(end, groups[-1])
+    return pl.Series("group", groups, pl.Int64)
+
+
 class ChainProcedure(Procedure[Settings, ChainSet]):
     """Its judgement has a reason for each chain, so ``_reason`` is also a chain's position."""
 
@@ -138,6 +150,10 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
     @abstractmethod
     def thresholds(self, asked: Any) -> tuple[str, float, float]:
         """The method, least anticipation and least cover by which a counted chain holds."""
+
+    def subjects(self, result: Result[Settings, ChainSet], findings: Findings) -> Iterable[Subject]:
+        steps = (steps_of(result.mined.signatures[i].path) for i in findings.frame["_reason"])
+        return (Events(tuple(y for x in first for y in x), tuple(last)) for *first, last in steps)
 
     def describe(
         self, result: Result[Settings, ChainSet], findings: Findings, context: ReportContext

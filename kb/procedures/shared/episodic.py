@@ -1,12 +1,14 @@
 """What episodes and episode rules share. Only what stands out from chance holds."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from math import exp
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.formulas import Subject
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.logs.log import Log
@@ -21,9 +23,15 @@ from fourfold.miners.episodes.chance import excess
 from fourfold.miners.episodes.mining import EpisodeSearch, RuleSearch
 from fourfold.miners.episodes.settings import EpisodeSettings, describe
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.episodes import EpisodeAnswer, EpisodeFinding, event_text
+from fourfold.ontology.kinds.episodes import (
+    Episode,
+    EpisodeAnswer,
+    EpisodeFinding,
+    EpisodeRule,
+    event_text,
+    subject_of,
+)
 from fourfold.ontology.kinds.logs import event_class
-from fourfold.ontology.records import Pattern
 from fourfold.ontology.resources import rounded
 from fourfold.runtime.arrays import Codes, Counts
 
@@ -63,7 +71,9 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         """Groups of findings that say much the same, as positions in ``rows``, best first."""
 
     @abstractmethod
-    def patterns(self, result: Result[EpisodeSettings, Search], rows: Codes) -> list[Pattern]:
+    def patterns(
+        self, result: Result[EpisodeSettings, Search], rows: Codes
+    ) -> Sequence[Episode | EpisodeRule]:
         """The patterns of the findings at some positions."""
 
     def group_columns(self, site: Site, search: Search) -> list[pl.Series]:
@@ -88,6 +98,19 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
             group.fill_null(0),
             (place == 1).fill_null(False).alias("leads"),
         ]
+
+    def subjects(
+        self, result: Result[EpisodeSettings, Search], findings: Findings
+    ) -> Iterable[Subject]:
+        return map(subject_of, self.patterns(result, findings.frame["_position"].to_numpy()))
+
+    def decide(self, result: Result[EpisodeSettings, Search], findings: Findings) -> Findings:
+        """Only what stands out has a group, and can be decided on."""
+        group, place = self.group_columns(result.site, result.mined)
+        leads = (place == 1).fill_null(False)
+        own = findings.with_columns(group, leads=leads, _position=pl.int_range(pl.len()))
+        added = super().decide(result, own).frame.drop("group", "leads", "_position")
+        return findings.with_columns(*added)
 
     def for_report(self, result: Result[EpisodeSettings, Search]) -> Findings:
         groups = self.group_columns(result.site, result.mined)
