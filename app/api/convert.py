@@ -32,6 +32,7 @@ from fourfold.reports.folder import Files, replace_folder
 from fourfold.reports.frame_text import to_csv
 from fourfold.reports.rules import converted
 from fourfold.reports.website import website
+from fourfold.runtime.cache import Cache
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
 from fourfold.web import fetch
@@ -54,6 +55,7 @@ _COMMENTS = {
     **dict.fromkeys(["guha", "pmml"], "<!-- {} -->"),
     **dict.fromkeys(["knowledge", "turtle", "ntriples", "nquads", "trig"], "# {}"),
 }
+_WRITTEN = Cache("written")
 
 
 def convert(
@@ -247,15 +249,17 @@ class _Rules:
 
 
 def _write(out: Path, content: bytes, kind: str, force: bool) -> None:
-    """A format with comments ends in a checksum. The other two are known by what they hold."""
+    """A format with comments ends in its checksum. For the others, the cache keeps that."""
     comment = _COMMENTS.get(kind)
-
-    def is_ours(old: bytes) -> bool:
-        if kind == "csv":
-            return old.partition(b"\n")[0] == content.partition(b"\n")[0]
-        if kind == "jsonld":
-            return b'#generator":[{"@value":"fourfold ' in old
-        return any(is_sealed(old, x) for x in set(_COMMENTS.values()))
-
     written = sealed(content, comment) if comment else content
-    replace_file(out, written, lambda old: force or not old or is_ours(old))
+
+    def is_unedited(old: bytes) -> bool:
+        return (
+            old in (b"", written)
+            or any(is_sealed(old, x) for x in set(_COMMENTS.values()))
+            or _WRITTEN.get(old) is not None
+        )
+
+    replace_file(out, written, lambda old: force or is_unedited(old))
+    if not comment:
+        _WRITTEN.put(written, b"")

@@ -138,11 +138,27 @@ def test_only_our_own_files_are_replaced_without_force(name, source, tmp_path):
     assert {x.name for x in tmp_path.iterdir()} == {"in.pmml", name}
 
 
-def test_an_edited_file_and_the_input_are_kept(source, tmp_path):
-    out = fourfold.convert(source, tmp_path / "x.pmml")
-    out.write_bytes(out.read_bytes().replace(b'a="50"', b'a="49"'))
-    with pytest.raises(FourfoldError, match="edited since"):
+@pytest.mark.parametrize("suffix", ["pmml", "csv", "ttl", "nt", "nq", "trig", "jsonld"])
+def test_an_edited_file_is_kept(suffix, source, tmp_path):
+    out = fourfold.convert(source, tmp_path / f"x.{suffix}")
+    ours = out.read_bytes()
+    for edited in (ours.replace(b"790", b"791"), ours + b"checked\n", ours[:-9]):
+        out.write_bytes(edited)
+        with pytest.raises(FourfoldError, match="edited since"):
+            fourfold.convert(source, out)
+        assert out.read_bytes() == edited
+
+
+def test_without_its_cache_only_the_same_csv_is_replaced(source, tmp_path, monkeypatch):
+    out = fourfold.convert(source, tmp_path / "x.csv")
+    for i in range(2):
+        monkeypatch.setenv("FOURFOLD_CACHE", str(tmp_path / f"cache{i}"))
+        with pytest.raises(FourfoldError, match="--force"):
+            fourfold.convert(source, out, name="other")
         fourfold.convert(source, out)
+
+
+def test_the_input_is_kept(source):
     with pytest.raises(FourfoldError, match="is the input"):
         fourfold.convert(source, source, force=True)
 

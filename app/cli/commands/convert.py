@@ -30,7 +30,7 @@ def convert(
     name: Annotated[str | None, option("SITE", "What to call the rules' data set.")] = None,
     publisher: Annotated[str | None, option("IRI", "Where the report's IRI starts.")] = None,
     force: Annotated[
-        bool, Option("--force", help="Replace a file that fourfold did not write.")
+        bool, Option("--force", help="Replace a file that is not fourfold's, or was edited.")
     ] = False,
 ) -> None:
     """Convert rules, knowledge or reports to another format."""
