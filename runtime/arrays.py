@@ -1,5 +1,6 @@
 """The kinds of array that miners pass around, and a few ways to group their rows."""
 
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,10 +19,26 @@ def row_keys(rows: Codes) -> NDArray[np.void]:
     return rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
 
 
+def _sort_keys(rows: Codes) -> NDArray[Any]:
+    """The same as whole numbers if they have room, since those sort many times faster."""
+    if not rows.size:
+        return row_keys(rows)
+    lows, highs = (x.tolist() for x in (rows.min(axis=0), rows.max(axis=0)))
+    sizes = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
+    if prod(sizes) >= 2**63:
+        return row_keys(rows)
+    keys = np.zeros(len(rows), np.int64)
+    for column, low, size in zip(rows.T, lows, sizes, strict=True):
+        keys = keys * size + (column.astype(np.int64) - low)
+    return keys
+
+
 def distinct_rows(rows: Codes) -> tuple[Codes, Codes]:
     """The distinct rows of a matrix, and the position of each row among them."""
-    _, first, position = np.unique(row_keys(rows), return_index=True, return_inverse=True)
-    return rows[first], position
+    keys, position = np.unique(_sort_keys(rows), return_inverse=True)
+    example = np.empty(len(keys), np.int64)
+    example[position] = np.arange(len(rows))
+    return rows[example], position
 
 
 def grouped(keys: NDArray[Any]) -> list[Codes]:
@@ -32,5 +49,5 @@ def grouped(keys: NDArray[Any]) -> list[Codes]:
 
 def group_numbers(rows: Codes) -> Codes:
     """A number that equal rows share, counted from 0 in the order of their first appearance."""
-    _, first, position = np.unique(row_keys(rows), return_index=True, return_inverse=True)
+    _, first, position = np.unique(_sort_keys(rows), return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[position]

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
+from threadpoolctl import threadpool_limits
+
 from fourfold.runtime import source_hash
 from fourfold.runtime.cache import Cache
 from fourfold.runtime.cluster import Cluster, connected
@@ -87,8 +89,11 @@ class Runner:
 
 @contextmanager
 def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iterator[Runner]:
-    """A runner that is connected to a Dask scheduler, if one is named."""
-    with connected(scheduler) as cluster:
+    """A runner that is connected to a Dask scheduler, if one is named.
+
+    BLAS gets one thread meanwhile. Most matrices are small, and its idle threads would spin.
+    """
+    with connected(scheduler) as cluster, threadpool_limits(1, "blas"):
         yield (runner := Runner(threads, cluster, cache))
     if reused := sum(runner.reused):
         log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))

@@ -11,16 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.formulas import Boolean, Influence, Item, attributes_of
-from fourfold.inputs.tables.signals import centred, evenly, midranks
+from fourfold.inputs.tables.signals import evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge import trends
-from fourfold.kb.knowledge.model import FITTED_ROWS, Side, Term, terms_of
+from fourfold.kb.knowledge.items import ItemIndex, columns_of
+from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
 from fourfold.miners.statistics import design_effect
 from fourfold.miners.statistics.additive import left_over
 
 _NEAR_COPY = 0.9
 """A cause that correlates so closely with the item's own cannot be told apart from it."""
 _ROWS_PER_COLUMN = 5
+_MOST_CAUSES = 12
+"""Of more, those that go most closely with the effect are held fixed."""
 
 
 class Adjusted(NamedTuple):
@@ -46,14 +49,18 @@ def adjusted_trend(
     weights = table.row_weights[rows]
     if weights.sum() < 4 * _ROWS_PER_COLUMN:
         return None
-    ranks = np.column_stack([midranks(x[rows]), midranks(y[rows])])
-    blocks = [term.basis(table)[rows] for term in terms]
+    blocks = [term.basis(table) for term in terms]
+    if len(rows) == table.length:
+        ranks = np.column_stack([model_of(table).ranks(side) for side in (item.cause, item.effect)])
+    else:
+        ranks = np.column_stack([midranks(x[rows]), midranks(y[rows])])
+        blocks = [x[rows] for x in blocks]
     if _ROWS_PER_COLUMN * 3 * sum(x.shape[1] for x in blocks) > weights.sum():
         blocks = [x.sum(axis=1, keepdims=True) for x in blocks]  # Too few rows to fit curves.
     freedom = weights.sum() - 2 - sum(x.shape[1] for x in blocks)
     if freedom < (_ROWS_PER_COLUMN - 1) * len(blocks):
         return None
-    u, v = left_over(np.hstack(blocks), ranks, weights).T
+    u, v = left_over(blocks, ranks, weights).T
     squares = float(weights @ u**2), float(weights @ v**2)
     if min(squares) < 1e-9:
         return None
@@ -71,7 +78,7 @@ def adjusted_trend(
     p_value = (
         by_levels if effect == 1 else trends.or_by_changes(by_levels, item, table, z, where, names)
     )
-    has_ties_only = all(len(np.unique(own)) <= 2 for own in ranks.T)
+    has_ties_only = all(((own == own.min()) | (own == own.max())).all() for own in ranks.T)
     return Adjusted(
         correlation if has_ties_only else 2 / pi * asin(np.clip(correlation, -1, 1)), p_value, names
     )
@@ -79,24 +86,13 @@ def adjusted_trend(
 
 def _other_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:
     """The effect's causes that the item's own neither is a part of, nor brings about."""
-
-    def columns(side: Side) -> set[str]:
-        return {y for x in attributes_of(side) for y in table.schema.columns_behind(x)}
-
+    known, model = ItemIndex.of(known), model_of(table)
     causes = [x for x in terms_of(item.effect, known, table) if x.is_cause]
     if not causes:
         return []
-    own, links = columns(item.cause), [x.formula for x in known if isinstance(x.formula, Influence)]
-    downstream = set(own)
-    while (
-        more := {y for x in links if columns(x.cause) & downstream for y in columns(x.effect)}
-        - downstream
-    ):
-        downstream |= more
-    causes = [x for x in causes if not columns(x.side) & downstream]
-    return [x for x in causes if abs(_correlation(item.cause, x.side, table)) < _NEAR_COPY]
-
-
-def _correlation(one: Side, other: Side, table: Table) -> float:
-    x, y = (centred(midranks(trends.values(z, table)[evenly(table.length)])) for z in (one, other))
-    return float(x @ y / max(1e-12, sqrt((x @ x) * (y @ y))))
+    downstream = known.downstream(columns_of(item.cause, table.schema), table.schema)
+    causes = [x for x in causes if not columns_of(x.side, table.schema) & downstream]
+    causes = [x for x in causes if abs(model.correlation(item.cause, x.side)) < _NEAR_COPY]
+    if len(causes) > _MOST_CAUSES:
+        causes.sort(key=lambda x: -abs(model.correlation(item.effect, x.side)))
+    return causes[:_MOST_CAUSES]

@@ -10,7 +10,8 @@ from fourfold.grammar.formulas import Influence, Item, attributes_of, sides
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.kb.knowledge import verdicts
-from fourfold.kb.knowledge.filtering.filter import label_rules
+from fourfold.kb.knowledge.filtering.further_items import relabel
+from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.synthesis import Side, cause_and_effect
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.ruleset import RuleSet
@@ -23,7 +24,7 @@ def further_trends(
     rules: RuleSet, groups: Codes, checks: Sequence[Check], targets: Collection[str]
 ) -> Iterator[Suggestion]:
     """Items for some new rules that the checked items leave, those in most groups first."""
-    counter, checks, tried = RuleCounter(rules.table), list(checks), set[frozenset[str]]()
+    counter, checks, tried = rules.table.derived(RuleCounter), list(checks), set[frozenset[str]]()
     tried.update(frozenset(attributes_of(*sides(x.item.formula))) for x in checks)
     level = ALPHA / max(1, 2 * comb(len(rules.table.schema), 2))
     for _ in range(_MOST_TRIALS):
@@ -36,7 +37,8 @@ def further_trends(
         tried.add(frozenset(attributes_of(*pair[:2])))
         if not (check := _confirmed(*pair, checks, counter, level)):
             continue
-        known = label_rules(rules, [*checks, check], counter, [check]).known
+        rows, labels = relabel(rules, checks, [*checks, check], counter)
+        known = np.isin(np.arange(len(rules)), rows[labels.known])
         if known.any():
             checks.append(check)
             yield Suggestion(check, int(known.sum()), len(set(groups[known].tolist())), pair[2])
@@ -70,7 +72,7 @@ def _confirmed(
     level: float,
 ) -> Check | None:
     """The item that the data confirms, whichever its sign. Without a direction, either will do."""
-    known = [x.item for x in checks]
+    known = ItemIndex(x.item for x in checks)
     may_turn = not is_directed and isinstance(cause, str) == isinstance(effect, str)
     for x, y in [(cause, effect), *([(effect, cause)] if may_turn else [])]:
         check = verdicts.check(Item(Influence(x, y, 1)), counter, known=known)

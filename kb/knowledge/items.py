@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import combinations, product
 from pathlib import Path
 from typing import Self
@@ -109,17 +110,62 @@ def _denies(denial: Item, item: Item) -> bool:
     return links and len(names) == 2 and names <= set(sides(denial.formula))
 
 
-def overruling(general: Influence, items: Iterable[Item]) -> list[Boolean]:
-    """The conditions under which another item on the same two attributes takes an item's place."""
-    names = set(attributes_of(general.cause, general.effect))
-    others = (
-        x.formula for x in items if isinstance(x.formula, Influence) and not general.condition
-    )
-    return [
-        x.condition
-        for x in others
-        if x.condition and set(attributes_of(x.cause, x.effect)) == names
-    ]
+class ItemIndex(tuple[Item, ...]):
+    """Items that can be looked up by their attributes."""
+
+    @classmethod
+    def of(cls, items: Iterable[Item]) -> Self:
+        return items if isinstance(items, cls) else cls(items)
+
+    def about(self, names: Iterable[str]) -> list[Item]:
+        """The items that name any of some attributes, in their order."""
+        return [self[i] for i in sorted({i for x in names for i in self._places.get(x, ())})]
+
+    def overruling(self, general: Influence) -> list[Boolean]:
+        """The conditions under which an item on the same two attributes takes an item's place."""
+        names = frozenset(attributes_of(general.cause, general.effect))
+        return [] if general.condition else self._conditions.get(names, [])
+
+    def downstream(self, columns: Iterable[str], schema: Schema) -> set[str]:
+        """Some columns, and all that the influences say they bring about."""
+        effects = self._effects.get(schema)
+        if effects is None:
+            effects = self._effects[schema] = defaultdict(set)
+            for link in self._influences:
+                for cause in columns_of(link.cause, schema):
+                    effects[cause] |= columns_of(link.effect, schema)
+        found = latest = set(columns)
+        while latest := set().union(*(effects[x] for x in latest)) - found:
+            found = found | latest
+        return found
+
+    @cached_property
+    def _effects(self) -> dict[Schema, dict[str, set[str]]]:
+        return {}
+
+    @cached_property
+    def _influences(self) -> list[Influence]:
+        return [x.formula for x in self if isinstance(x.formula, Influence)]
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for i, item in enumerate(self):
+            for name in attributes_of(*sides(item.formula)):
+                found[name].append(i)
+        return found
+
+    @cached_property
+    def _conditions(self) -> dict[frozenset[str], list[Boolean]]:
+        found = defaultdict(list)
+        for x in self._influences:
+            if x.condition:
+                found[frozenset(attributes_of(x.cause, x.effect))].append(x.condition)
+        return found
+
+
+def columns_of(side: str | Boolean, schema: Schema) -> set[str]:
+    return {y for x in attributes_of(side) for y in schema.columns_behind(x)}
 
 
 def _claim(formula: Formula, schema: Schema) -> tuple[Hashable, Fraction, Fraction] | None:

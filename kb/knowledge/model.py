@@ -6,7 +6,8 @@ that the data contradicts gets no weight.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +23,9 @@ from fourfold.grammar.formulas import (
     join,
     negate,
 )
-from fourfold.inputs.tables.signals import evenly
+from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge.items import overruling
+from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.trends import values
 from fourfold.miners.statistics.additive import fit_logistic, fit_monotone, ramps
 from fourfold.miners.statistics.changes import directions
@@ -75,6 +76,16 @@ class Model:
     def __init__(self, table: Table) -> None:
         self.table, kept = table, 1 + _KEPT_NUMBERS // (8 * table.length + 1)
         self.fit, self.basis = lru_cache(kept)(self._fit), lru_cache(kept)(self._basis)
+        self.ranks = lru_cache(8 * kept)(lambda side: midranks(values(side, table)))
+        self._scores, self.correlation = lru_cache(256)(self._scores_of), cache(self._correlation)
+
+    def _scores_of(self, side: Side) -> Floats:
+        scores = centred(midranks(values(side, self.table)[evenly(self.table.length)]))
+        return scores / max(1e-6, sqrt(scores @ scores))
+
+    def _correlation(self, one: Side, other: Side) -> float:
+        """Spearman's, on a sample of the rows."""
+        return float(self._scores(one) @ self._scores(other))
 
     def _basis(self, side: Side, condition: Boolean | None) -> Floats:
         table, own = self.table, values(side, self.table)
@@ -86,7 +97,7 @@ class Model:
             columns = 1.0 * (own[known, None] == commonest)
         else:
             columns = ramps(own[known])
-        found = np.zeros((table.length, columns.shape[1]))
+        found = np.zeros((table.length, columns.shape[1]), order="F")
         found[known] = columns - columns.sum(axis=0) / max(1, len(columns))
         return found
 
@@ -126,8 +137,8 @@ def model_of(table: Table) -> Model:
 
 def terms_of(outcome: Side, items: Sequence[Item], table: Table) -> tuple[Term, ...]:
     """What the items say of an outcome, whether as their effect or as their cause."""
-    names = set(attributes_of(outcome))
-    about = (x for x in items if not names.isdisjoint(_ends(x)))
+    names, items = set(attributes_of(outcome)), ItemIndex.of(items)
+    about = (x for x in items.about(names) if not names.isdisjoint(_ends(x)))
     return tuple(term for item in about for term in _terms(outcome, item, items, table))
 
 
@@ -142,10 +153,10 @@ def _ends(item: Item) -> Iterable[str]:
     return ()
 
 
-def _terms(outcome: Side, item: Item, items: Sequence[Item], table: Table) -> Iterator[Term]:
+def _terms(outcome: Side, item: Item, items: ItemIndex, table: Table) -> Iterator[Term]:
     match formula := item.formula:
         case Influence(cause, effect, sign, condition=condition):
-            elsewhere = map(negate, overruling(formula, items))
+            elsewhere = map(negate, items.overruling(formula))
             where = [x for x in (condition, *elsewhere) if x]
             for near, far in ((effect, cause), (cause, effect)):
                 if same := _agreement(outcome, near, table):

@@ -324,7 +324,7 @@ class _Chains:
         rows = []
         for way in (path, _reversed(path)):
             if bundle := self._bundles.get((way[0].start, way[-1].end)):
-                rows += bundle.rows[bundle.predict(way) >= bundle.least].tolist()
+                rows += bundle.rows[bundle.predict([way])[0] >= bundle.least].tolist()
         return frozenset(rows)
 
 

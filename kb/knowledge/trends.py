@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.grammar.formulas import Boolean, Influence, attributes_of
+from fourfold.grammar.formulas import Boolean, Influence, attributes_of, sides
 from fourfold.inputs.tables.row_orders import Arrangement
 from fourfold.inputs.tables.signals import Groups, midranks
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
@@ -43,10 +43,25 @@ def concordance(influence: Influence, table: Table) -> Concordance:
     return Concordance(x, y, table.weights)
 
 
+def plain_trend(influence: Influence, table: Table) -> tuple[int, float, float, float]:
+    """An item's rows, tau, p-value and design effect, with nothing held fixed."""
+    known = table.derived(_plain_trends)
+    if (key := sides(influence)) not in known:
+        taus = concordance(influence, table).overall()
+        tau = float(taus.tau[0])
+        test = trend_test(influence, table, float(taus.z[0]) or tau, influence.condition)
+        known[key] = int(taus.rows[0]), tau, *test
+    return known[key]
+
+
+def _plain_trends(_: Table) -> dict[tuple[str | Boolean, ...], tuple[int, float, float, float]]:
+    return {}
+
+
 def trend_test(influence: Influence, table: Table, z: float, where: Boolean | None = None) -> Trend:
     """The two-sided test of an influence, in the rows of a condition, from Kendall's z there."""
-    sides = influence.cause, influence.effect
-    x, y = (values(side, table) for side in sides)
+    ends = influence.cause, influence.effect
+    x, y = (values(side, table) for side in ends)
     inside = ~np.isnan(x + y) & (table.truth(where) == TRUE if where else True)
     weights = np.ones(inside.sum(), np.int64) if table.weights is None else table.weights[inside]
     corners, is_exact = _corners(x[inside], y[inside], weights)
@@ -55,7 +70,7 @@ def trend_test(influence: Influence, table: Table, z: float, where: Boolean | No
         normal = 0 if is_exact else design_effect.two_sided_p(z, weights.sum(), effect)
         return max(normal, _corner_p(discounted(corners, np.full(len(corners), effect)), z))
 
-    effect = _design_effect(sides, (x, y), inside, table) if z else 1.0
+    effect = _design_effect(ends, (x, y), inside, table) if z else 1.0
     if effect == 1:
         return Trend(by_levels(1), 1.0)
     better = or_by_changes(by_levels(effect), influence, table, z, where)
@@ -108,18 +123,18 @@ def _discount(x: str, y: str, table: Table) -> float:
 
 
 def _design_effect(
-    sides: tuple[str | Boolean, str | Boolean],
+    ends: tuple[str | Boolean, str | Boolean],
     series: tuple[Floats, Floats],
     inside: Flags,
     table: Table,
 ) -> float:
     """If one side is time itself, only what it leaves of the other is drift."""
-    about = attributes_of(sides[0]), attributes_of(sides[1])
+    about = attributes_of(ends[0]), attributes_of(ends[1])
     if all(order.bound(*about) == 1 for order in table.orders):
         return 1.0
     x, y = (midranks(np.where(inside, own, np.nan)) for own in series)
     found = design_effect.of_link(x, midranks(series[1]), inside, table, about)
-    for side, names, own, other in zip(sides, about, (x, y), (y, x), strict=True):
+    for side, names, own, other in zip(ends, about, (x, y), (y, x), strict=True):
         if names == (table.time_column,) and (order := table.orders[0]).by is Arrangement.TIME:
             known = np.nan_to_num(own)
             whole = Groups(np.zeros(len(own), np.int64), known)

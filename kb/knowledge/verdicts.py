@@ -20,8 +20,9 @@ from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.adjusted import adjusted_trend
+from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.links import links_between
-from fourfold.kb.knowledge.trends import concordance, trend_test
+from fourfold.kb.knowledge.trends import plain_trend
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import rule_evidence
 from fourfold.miners.statistics.exact import TIE
@@ -56,10 +57,10 @@ def check(
 def with_further_item(
     checks: Sequence[Check], items: Sequence[Item], counter: RuleCounter, missing: Missing
 ) -> list[Check]:
-    """The checks of some items, given those of all but the last, which is an influence."""
-    further = items[-1].formula
-    assert isinstance(further, Influence)
-    touched = set(attributes_of(further.effect))
+    """The checks of some items, given those of all but the last."""
+    further, items = items[-1].formula, ItemIndex.of(items)
+    is_plain = isinstance(further, Influence) and not further.condition
+    touched = set(attributes_of(*sides(further)[is_plain:]))
 
     def may_change(old: Check) -> bool:
         own = old.item.formula
@@ -96,9 +97,7 @@ def _check_influence(
     table, where = counter.table, influence.condition
     rule = example_rule(influence, table)
     counts = counter.four_fold(rule) if rule else None
-    taus = concordance(influence, table).overall()
-    rows, tau = int(taus.rows[0]), float(taus.tau[0])
-    p_value, effect = trend_test(influence, table, float(taus.z[0]) or tau, where)
+    rows, tau, p_value, effect = plain_trend(influence, table)
     found = Check(item, _verdict(influence, tau, p_value), rows, rule, counts, tau, p_value, effect)
     if not (adjusted := adjusted_trend(influence, known, table, where)):
         return found

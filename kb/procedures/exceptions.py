@@ -22,7 +22,6 @@ from fourfold.kb.knowledge.exceptions import (
     paper_exceptions,
     unaccounted_for,
 )
-from fourfold.kb.knowledge.items import overruling
 from fourfold.kb.knowledge.verdicts import check
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -76,9 +75,7 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
         def search(item: Influence) -> Exceptions:
             if quantifier:
                 return runner.search(paper_exceptions, item, table, quantifier, within)
-            found = runner.search(
-                corrected_exceptions, item, table, within, overruling(item, known)
-            )
+            found = runner.search(corrected_exceptions, item, table, within, known.overruling(item))
             return unaccounted_for(found, item, known, table)
 
         return {item: search(item) for item in dict.fromkeys(_influences(site, settings))}

@@ -1,6 +1,7 @@
 """What is new? GUHA rules by 4ft-Miner, with their statuses by 4ft-Filter."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -115,8 +116,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             _expected=labels.expected[order],
             _position=order,
         )
-        over_time = history_columns(*mined.drift_test(), mined.counts, mined.evidence.design_effect)
-        frame = frame.with_columns(x.gather(order) for x in over_time)
+        frame = frame.with_columns(x.gather(order) for x in _over_time(mined))
         return Judgement(FindingTable(RuleFinding, frame), reasons)
 
     def subjects(self, result: RuleResult, findings: Findings) -> Iterable[Subject]:
@@ -179,6 +179,12 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         patterns = others.values("pattern")
         counts = Recounter(site).rules(patterns, quantifier, Missing(asked.missing_values))
         return context.about(FindingTable(RuleFinding, counts), patterns)
+
+
+@lru_cache(1)
+def _over_time(mined: RuleSet) -> list[pl.Series]:
+    """No knowledge changes these columns, so they serve when the same rules are judged again."""
+    return history_columns(*mined.drift_test(), mined.counts, mined.evidence.design_effect)
 
 
 def _headlines(findings: Findings, rules: RuleSet, site: Site) -> pl.Series:

@@ -11,8 +11,10 @@ from fourfold.grammar.schema import Schema
 from fourfold.inputs.logs.log import NO_LOG, Log
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.individuals import Disclosure
+from fourfold.runtime import progress
 
 NO_TABLE = Table(Schema(()), {}, {}, 0)
 
@@ -42,10 +44,10 @@ class Site:
     decisions: Sequence[Item] = ()
     """The experts' word on single findings. Nothing is mined or judged by these."""
 
-    @property
-    def known(self) -> Sequence[Item]:
+    @cached_property
+    def known(self) -> ItemIndex:
         """The items that the model of the knowledge rests on."""
-        return self.items if self.background is None else self.background
+        return ItemIndex(self.items if self.background is None else self.background)
 
     @property
     def has_log(self) -> bool:
@@ -62,9 +64,14 @@ class Site:
 
     @cached_property
     def counter(self) -> RuleCounter:
-        return RuleCounter(self.table)
+        return self.table.derived(RuleCounter)
 
     @cached_property
     def checks(self) -> list[Check]:
         """The verdict on each item, with its evidence."""
-        return [verdicts.check(item, self.counter, self.missing, self.known) for item in self.items]
+        found = []
+        with progress.task("Testing the knowledge", len(self.items)) as advance:
+            for item in self.items:
+                found.append(verdicts.check(item, self.counter, self.missing, self.known))
+                advance(1)
+        return found

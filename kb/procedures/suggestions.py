@@ -5,7 +5,6 @@ from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Influence, Item
@@ -14,6 +13,7 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.grammar.sentences import sentence, undirected_sentence
 from fourfold.kb.knowledge.filtering.filter import label_rules
+from fourfold.kb.knowledge.filtering.further_items import relabel
 from fourfold.kb.knowledge.further_trends import further_trends
 from fourfold.kb.knowledge.synthesis import Trials, suggest, try_items
 from fourfold.kb.knowledge.verdicts import with_further_item
@@ -129,7 +129,7 @@ def _offers(site: Site, result: AnyResult, targets: list[str], trials: Trials) -
         left["_position"].to_numpy(),
     )
     groups, rules = left["group"].to_numpy()[is_new], result.mined.take(positions)
-    counter = RuleCounter(rules.table)
+    counter = rules.table.derived(RuleCounter)
     found = suggest(result.mined, positions[is_new], groups, site.checks, targets, trials)
     accepted, new = [x.check for x in found], rules.take(is_new)
     if found or site.items:
@@ -140,17 +140,14 @@ def _offers(site: Site, result: AnyResult, targets: list[str], trials: Trials) -
     for own in found:
         items = [*site.items, own.check.item]
         checks = with_further_item(site.checks, items, site.counter, site.missing)
-        changed = (
-            x for x, y in zip(checks, site.checks, strict=False) if x.verdict is not y.verdict
-        )
-        labels = label_rules(rules, checks, counter, [*changed, checks[-1]])
-        hidden = ~is_new & labels.known
+        rows, labels = relabel(rules, site.checks, checks, counter)
+        hidden = rows[~is_new[rows] & labels.known]
         reasons = (
-            result.judgement.reasons[i] for i in left["_reason"].filter(hidden).unique().sort()
+            result.judgement.reasons[i] for i in left["_reason"].gather(hidden).unique().sort()
         )
-        still_new = np.count_nonzero(labels.statuses[is_new] == list(Status).index(Status.NEW))
+        is_gone = is_new[rows] & (labels.statuses != list(Status).index(Status.NEW))
         against = tuple(dict.fromkeys(x for why in reasons for x in why.items))
-        yield _Offer(own, int(is_new.sum() - still_new), int(hidden.sum()), against)
+        yield _Offer(own, int(is_gone.sum()), len(hidden), against)
 
 
 def _sentence(suggestion: Suggestion, schema: Schema) -> str:

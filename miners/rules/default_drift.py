@@ -6,7 +6,7 @@ import numpy as np
 
 from fourfold.grammar.attributes import runs, span
 from fourfold.miners.rules.bitstrings import bit_strings, tally
-from fourfold.miners.rules.drift import Links
+from fourfold.miners.rules.drift import DriftTest, Links
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
 from fourfold.runtime.arrays import Codes
@@ -16,22 +16,21 @@ def beyond_drift(rules: RuleSet, level: float) -> RuleSet:
     """The rules of which each literal, and the whole, passes a log level in spite of drift."""
     if not len(rules) or not rules.table.orders:
         return rules
-    test, _ = rules.drift_test()
-    strings = bit_strings(rules.table, rules.literals.entries)
-    antecedents, succedents, _ = rules.cedents
-    passes, rivals = np.ones(len(rules), np.bool_), _rivals(rules)
+    own, (antecedents, succedents, all_rivals) = rules.literals.only(
+        *rules.cedents[:2], _rivals(rules)[rules.cedents[0]]
+    )
+    test = DriftTest(rules.table, [x.formula for x in own.entries])
+    strings, passes = bit_strings(rules.table, own.entries), np.ones(len(rules), np.bool_)
     for rival in range(3):
         for place in (0, 1):
-            literals = antecedents[:, place]
-            rows = np.flatnonzero(
-                passes & (literals >= 0) & ((rivals[literals, rival] >= 0) | (rival == 0))
-            )
-            rest = np.column_stack([antecedents[rows, 1 - place], rivals[literals[rows], rival]])
+            literals, rivals = antecedents[:, place], all_rivals[:, place, rival]
+            rows = np.flatnonzero(passes & (literals >= 0) & ((rivals >= 0) | (rival == 0)))
+            rest = np.column_stack([antecedents[rows, 1 - place], rivals[rows]])
             links = Links.of(literals[rows, None], succedents[rows], given=rest)
             counts = known_counts(tally(strings, links.x, links.y, rest))
             passes[rows] = test.one_sided(links, counts).log_p <= level
-    kept = rules.take(passes)
-    kept = replace(kept, tested=test.one_sided(Links.of(*kept.cedents), kept.counts))
+    kept, links = rules.take(passes), Links.of(antecedents[passes], succedents[passes])
+    kept = replace(kept, tested=test.one_sided(links, kept.counts))
     kept = kept.take(kept.log_p <= level)
     return replace(kept, drifting=len(rules) - len(kept))
 

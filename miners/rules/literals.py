@@ -61,8 +61,27 @@ class Literals:
 
     def about(self, names: Collection[str]) -> Flags:
         """Whether each literal is on one of some attributes, or on its being missing."""
-        own = ((x.attribute.gap_of or x.attribute.name) in names for x in self.entries)
-        return self._array(own, 0) > 0
+        flags = np.zeros(len(self) + 1, np.bool_)
+        for name in names:
+            flags[self._by_column.get(name, [])] = True
+        return flags
+
+    @cached_property
+    def _by_column(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for i, entry in enumerate(self.entries):
+            found[entry.attribute.gap_of or entry.attribute.name].append(i)
+        return found
+
+    def only(self, *cedents: Codes) -> tuple["Literals", list[Codes]]:
+        """Just the literals that some cedents use, and the cedents in their new numbers."""
+        is_used = np.zeros(len(self) + 1, np.bool_)
+        for own in cedents:
+            is_used[own] = True
+        used, numbers = np.flatnonzero(is_used[:-1]), np.full(len(is_used), -1, np.int32)
+        numbers[used] = np.arange(len(used))
+        entries = [self.entries[i] for i in used.tolist()]
+        return Literals(self.schema, entries), [numbers[own] for own in cedents]
 
     def formula(self, literal: int) -> Boolean:
         return self.entries[literal].formula

@@ -55,6 +55,11 @@ class RuleSet:
         tested = self.tested and Evidence(*(own[rows] for own in self.tested))
         return replace(self, cedents=(x, y, z), counts=self.counts[rows], tested=tested)
 
+    def compact(self) -> Self:
+        """The same rules without the literals that none of them has."""
+        literals, (x, y, z) = self.literals.only(*self.cedents)
+        return replace(self, literals=literals, cedents=(x, y, z))
+
     def best(self, count: int, by: str) -> Self:
         return self.take(np.lexsort((-self.counts[:, 0], -measure(by, self.counts)))[:count])
 
@@ -78,7 +83,8 @@ class RuleSet:
         return lengths
 
     def drift_test(self) -> tuple[DriftTest, Links]:
-        return DriftTest.of_literals(self.table, self.literals, Links.of(*self.cedents))
+        literals, cedents = self.literals.only(*self.cedents)
+        return DriftTest.of_literals(self.table, literals, Links.of(*cedents))
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -102,7 +108,8 @@ class RuleSet:
 
     def recount(self, table: Table) -> tuple[Flags, Self]:
         """Whether each rule holds in a table with the same attributes, and its counts there."""
-        tallies = tally(bit_strings(table, self.literals.entries), *self.cedents)
+        literals, cedents = self.literals.only(*self.cedents)
+        tallies = tally(bit_strings(table, literals.entries), *cedents)
         terms = verifying.encode(self.claim, self.missing, self.cedents[2].shape[1] > 0)
         true, counts = verifying.verify(terms, self.missing, tallies)
         return true, replace(self, table=table, counts=counts, tested=None)

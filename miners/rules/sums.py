@@ -1,6 +1,7 @@
 """Sums of numbers over the rows of many conjunctions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,27 +10,32 @@ from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.runtime.arrays import Bits, Codes, Floats, distinct_rows
 from fourfold.runtime.jit import kernel, popcount
 
+_KEPT_BITS = 2**29
+
 
 class RowSums:
     """Sums over conjunctions of some formulas in one table."""
 
     def __init__(self, table: Table, formulas: Sequence[Boolean]) -> None:
-        self._table, self._formulas = table, formulas
-        self._bytes = np.zeros((len(formulas) + 1, -(-table.length // 64) * 8), np.uint8)
-        self._is_filled = np.zeros(len(formulas) + 1, np.bool_)
+        rows = table.derived(_bit_strings)
+        self._bits = np.array([*map(rows, formulas), rows(None)])
 
     def __call__(self, conjunctions: Codes, numbers: Floats) -> Floats:
         """For each row of formulas' positions, with -1 for none, the sum of each column."""
-        used = conjunctions.ravel()
-        for i in set(used[~self._is_filled[used]].tolist()):
-            table = self._table
-            true = table.truth(self._formulas[i]) == TRUE if i >= 0 else np.ones(table.length, bool)
-            self._bytes[i, : -(-table.length // 8)] = np.packbits(true, bitorder="little")
-        self._is_filled[used] = True
         distinct, which = distinct_rows(np.sort(conjunctions).astype(np.int32))
         sums = np.zeros((len(distinct), numbers.shape[1]))
-        _add_up(self._bytes.view("<u8"), distinct, np.ascontiguousarray(numbers, np.float64), sums)
+        _add_up(self._bits, distinct, np.ascontiguousarray(numbers, np.float64), sums)
         return np.asarray(sums[which])
+
+
+def _bit_strings(table: Table) -> Callable[[Boolean | None], Bits]:
+    @lru_cache(1 + _KEPT_BITS // (1 + table.length))
+    def rows(formula: Boolean | None) -> Bits:
+        true = np.zeros(-(-table.length // 64) * 64, np.bool_)
+        true[: table.length] = table.truth(formula) == TRUE if formula else True
+        return np.packbits(true, bitorder="little").view("<u8")
+
+    return rows
 
 
 @kernel

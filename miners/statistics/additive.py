@@ -1,5 +1,7 @@
 """Additive fits by least squares, with coefficients that are free or cannot be negative."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fourfold.runtime.arrays import Floats
@@ -53,9 +55,9 @@ def fit_logistic(design: Floats, outcome: Floats, weights: Floats) -> tuple[floa
     return intercept, coefficients
 
 
-def left_over(design: Floats, outcomes: Floats, weights: Floats) -> Floats:
-    """What a free fit on some columns and an intercept leaves of each column of outcomes."""
-    design = np.column_stack([np.ones(len(design)), design])
-    weighted = design.T * weights
-    fitted = np.linalg.lstsq(weighted @ design, weighted @ outcomes, rcond=1e-10)[0]
-    return np.asarray(outcomes - design @ fitted)
+def left_over(blocks: Sequence[Floats], outcomes: Floats, weights: Floats) -> Floats:
+    """What a free fit on some blocks of columns and an intercept leaves of each outcome."""
+    design = np.vstack([np.ones(len(outcomes)), *(x.T for x in blocks)])
+    weighted = design if (weights == 1).all() else design * weights
+    fitted = np.linalg.lstsq(weighted @ design.T, weighted @ outcomes, rcond=1e-10)[0]
+    return np.asarray(outcomes - (fitted.T @ design).T)

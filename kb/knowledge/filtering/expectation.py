@@ -11,9 +11,10 @@ from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
+from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.model import FITTED_ROWS, Fit, Side, model_of, terms_of
 from fourfold.miners.rules.default import least_gain
-from fourfold.miners.rules.literals import LiteralEntry, Literals
+from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.sums import RowSums
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
@@ -46,11 +47,12 @@ class ExpectationTest:
     def __init__(self, rules: RuleSet) -> None:
         table, self._literals = _sample(rules.table), rules.literals
         self._model = model_of(table)
-        self._sums = _row_sums(table, rules.literals)
+        self._sums = RowSums(table, [x.formula for x in rules.literals.entries])
         self._weights = table.row_weights
         found = [*map(_outcome, rules.literals.entries), (None, 0)]
-        self._outcomes = list(dict.fromkeys(x for x, _ in found))
-        self._outcome = np.array([self._outcomes.index(x) for x, _ in found])
+        numbers: dict[Side | None, int] = {}
+        self._outcome = np.array([numbers.setdefault(x, len(numbers)) for x, _ in found])
+        self._outcomes = list(numbers)
         self._sign = np.array([sign for _, sign in found]) * (-1 if rules.claim.negative else 1)
 
     def apply(
@@ -61,7 +63,7 @@ class ExpectationTest:
         A rule is turned only about a known effect, and not if its succedent is an effect of that.
         An inner interval of an attribute with a known trend is a dip or a peak, and stays.
         """
-        table = self._model.table
+        table, items = self._model.table, ItemIndex.of(items)
         named = {y for x in items for side in sides(x.formula) for y in attributes_of(side)}
         columns = {y for x in named for y in (x, *table.schema.columns_behind(x))}
         is_stranger = np.append(~self._literals.about(columns)[:-1], False)
@@ -161,8 +163,9 @@ class ExpectationTest:
         self, readings: _Readings, series: list[Floats], left: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """Each group's rows, the means of some series there, and those less the baseline's."""
-        numbers = np.nan_to_num(np.column_stack([np.ones(len(left)), *series]))
-        numbers *= (self._weights * ~np.isnan(left))[:, None]
+        numbers = np.array([np.ones(len(left)), *series]) * self._weights
+        numbers[:, np.isnan(left)] = 0
+        numbers = np.ascontiguousarray(numbers.T)
         own, wider = (self._sums(x, numbers) for x in (readings.groups, readings.baselines))
         inside, usual = (x[:, 1:] / x[:, :1].clip(1) for x in (own, wider))
         return own[:, 0].clip(1), inside, inside - usual
@@ -170,11 +173,6 @@ class ExpectationTest:
     def _deviation(self, numbers: Floats, known: Flags) -> float:
         weights = self._weights[known] / max(1.0, self._weights[known].sum())
         return float(np.sqrt(weights @ (numbers - weights @ numbers) ** 2))
-
-
-@lru_cache(1)
-def _row_sums(table: Table, literals: Literals) -> RowSums:
-    return RowSums(table, [x.formula for x in literals.entries])
 
 
 @lru_cache(1)

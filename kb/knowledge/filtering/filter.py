@@ -49,11 +49,13 @@ def label_rules(
     If the rules are known to follow from no item by itself but the ``fresh`` ones, that saves time.
     """
     tested = [check for check in checks if check.verdict is not Verdict.NOT_TESTED]
-    work = _Filter(rules, [check.item for check in tested], counter or RuleCounter(rules.table))
+    counter = counter or rules.table.derived(RuleCounter)
+    work = _Filter(rules, [check.item for check in tested], counter)
     if len(rules) and tested:
         with progress.task("Holding rules against the knowledge", len(tested) + 1) as advance:
             for check in tested if fresh is None else fresh:
-                work.apply_check(check)
+                if check.verdict is not Verdict.NOT_TESTED:
+                    work.apply_check(check)
                 advance(1)
             work.apply_together([x.item for x in tested if x.verdict is not Verdict.CONTRADICTED])
     if len(rules):
@@ -70,12 +72,16 @@ def label_by_item(rules: RuleSet, check: Check, counter: RuleCounter) -> RuleLab
 
 class _Filter:
     def __init__(self, rules: RuleSet, items: list[Item], counter: RuleCounter) -> None:
+        rules = rules.compact()
         self._rules, self._items, self._counter = rules, items, counter
         self._literals, self._negative = rules.literals, rules.claim.negative
         a, b, c, d = oriented(rules.counts, self._negative).T
         self._positive = a * d > b * c
         self.labels = RuleLabels.unexplained((a + c) / np.maximum(1, a + b + c + d))
         self._synergies = np.zeros(len(rules), np.bool_)
+        self._is_gap = np.array(
+            [*(bool(x.attribute.gap_of) for x in rules.literals.entries), False]
+        )
         self._cedent = cache(self._literals.cedent)
 
     @cached_property
@@ -93,8 +99,8 @@ class _Filter:
         used = {(x, False) for x in parts if isinstance(x, str)}
         formulas = (x for x in parts if not isinstance(x, str))
         used |= {(y.attribute, y.is_missing) for x in formulas for y in literals(x)}
-        own = (x.attribute for x in self._literals.entries)
-        return np.array([*((x.gap_of or x.name, bool(x.gap_of)) in used for x in own), False])
+        gaps, values = ({x for x, is_gap in used if is_gap == own} for own in (True, False))
+        return np.where(self._is_gap, self._literals.about(gaps), self._literals.about(values))
 
     def apply_check(self, check: Check) -> None:
         """Label by one item alone."""
@@ -265,18 +271,21 @@ class _Filter:
         places = list(product(range(x.shape[1]), range(x.shape[1], x.shape[1] + y.shape[1])))
         chosen, distinct, which = self._cores(places)
         explanations: list[Explanation | None] = [None] * len(distinct)
-        expected, paths = np.zeros(len(distinct)), cache(network.paths)
+        expected = np.zeros(len(distinct))
         for bundle in bundle_by_nodes(network, self._literals, distinct, self._negative):
-            chains = [path for path in paths(bundle.start).get(bundle.end, []) if len(path) > 1]
+            chains = [path for path in network.paths(bundle.start, bundle.end) if len(path) > 1]
             if not chains:
                 continue
-            predictions = np.array([bundle.predict(path) for path in chains])
+            predictions = bundle.predict(chains)
             expected[bundle.rows] = predictions.max(axis=0).clip(0)
             enough = predictions >= bundle.least
-            for row, fitting in zip(bundle.rows.tolist(), enough.T, strict=True):
-                if fitting.any():
-                    items = tuple(link.item for link in chains[fitting.argmax()])
-                    explanations[row] = Explanation(Step.CHAIN, items)
+            fits = enough.any(axis=0)
+            firsts = enough.argmax(axis=0)[fits].tolist()
+            reasons = {
+                i: Explanation(Step.CHAIN, tuple(x.item for x in chains[i])) for i in set(firsts)
+            }
+            for row, first in zip(bundle.rows[fits].tolist(), firsts, strict=True):
+                explanations[row] = reasons[first]
         self._offer_cores(chosen, distinct, which, 1, explanations, expected)
 
     def apply_interactions(self, network: Network) -> None:

@@ -18,6 +18,7 @@ def headlines(leaders: RuleSet, known: Sequence[Item]) -> list[int]:
 
     The succedents' attributes take turns.
     """
+    leaders = leaders.compact()
     test, items, chosen = ExpectationTest(leaders), list(known), list[int]()
     labels, turns = RuleLabels.unexplained(np.zeros(len(leaders))), Counter[int]()
     effects = leaders.literals.attribute[leaders.cedents[1][:, 0]].tolist()

@@ -1,11 +1,12 @@
 """Items as links between attributes, and what chains of them predict."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache, reduce
+from itertools import islice, pairwise
 from math import inf, prod
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,12 +16,17 @@ from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import Table
+from fourfold.miners.rules.cubes import weights_of
 from fourfold.miners.rules.default import least_gain
 from fourfold.miners.rules.literals import LiteralEntry, Literals
+from fourfold.miners.statistics.three_way import add_rows
 from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
 
 _FINE_BINS = 20
 _ROWS_PER_FINE_BIN = 100
+_MOST_PATHS = 32
+"""Between two nodes, paths of three links are tried only up to so many paths in all."""
+_KEPT_CUBES = 4096
 
 
 class AttributeNode(NamedTuple):
@@ -81,11 +87,15 @@ def link_of(item: Item, schema: Schema) -> Edge | None:
 
 
 class _CrossTables:
-    """The two-way tables of some rows, which are the same whatever the items."""
+    """The cross-tables of some rows, which are the same whatever the items."""
 
     def __init__(self, table: Table) -> None:
         self.table, self._codes = table, cache(self._codes_of)
-        self.two_way, self.conditional = cache(self._two_way), cache(self._conditional_table)
+        self.two_way, self._conditional = cache(self._two_way), cache(self._conditional_table)
+        self.three_way = lru_cache(_KEPT_CUBES)(self._three_way)
+        self.transition = lru_cache(16 * _KEPT_CUBES)(self._transition)
+        self._mean = cache(lambda name: float(np.nanmean(table.numbers[name])))
+        self._weights = weights_of(table)
 
     def _codes_of(self, name: str, fine: bool) -> tuple[Codes, int]:
         """An attribute's codes and how many there are, with ``fine`` on finer bins.
@@ -110,6 +120,24 @@ class _CrossTables:
         shares: Floats = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
         return shares
 
+    def _transition(self, *names: str) -> Floats:
+        """The product of the conditional tables along some attributes, as for a Markov chain."""
+        stations = [(name, 0 < i < len(names) - 1) for i, name in enumerate(names)]
+        return reduce(np.matmul, (self._conditional(*x, *y) for x, y in pairwise(stations)))
+
+    def _three_way(self, *names: str) -> tuple[Floats, Floats]:
+        """The counts, and by the first two the sums of the last's deviations and their squares."""
+        table, last = self.table, names[-1]
+        cube = np.zeros([table.schema[name].size for name in names])
+        moments, is_binned = (
+            np.zeros((*cube.shape[:2], 2)),
+            table.schema[last].scale is Scale.BINNED,
+        )
+        numbers, mean = (table.numbers[last], self._mean(last)) if is_binned else (np.empty(0), 0.0)
+        x, y, z = (table.codes[name] for name in names)
+        add_rows(x, y, z, self._weights, numbers, mean, cube, moments)
+        return cube, moments
+
 
 _cross_tables = lru_cache(1)(_CrossTables)
 
@@ -120,8 +148,9 @@ class Network:
     def __init__(self, table: Table, items: Iterable[Item] = ()) -> None:
         self.table = table
         self._links: dict[AttributeNode, list[Edge]] = defaultdict(list)
-        tables = _cross_tables(table)
-        self.two_way, self._conditional = tables.two_way, tables.conditional
+        self._between: dict[tuple[AttributeNode, AttributeNode], list[Edge]] = defaultdict(list)
+        self._tables = _cross_tables(table)
+        self.two_way, self.three_way = self._tables.two_way, self._tables.three_way
         for item in items:
             if link := link_of(item, table.schema):
                 self.add(link)
@@ -131,8 +160,13 @@ class Network:
         return sum(map(len, self._links.values())) // 2
 
     def add(self, link: Edge) -> None:
-        self._links[link.start].append(link)
-        self._links[link.end].append(link.reverse())
+        if link.start.attribute != link.end.attribute:
+            for way in (link, link.reverse()):
+                self._links[way.start].append(way)
+                self._between[way[:2]].append(way)
+
+    def neighbours(self, node: AttributeNode) -> list[AttributeNode]:
+        return [link.end for link in self._links.get(node, [])]
 
     def walks(self, start: AttributeNode, steps: int) -> list[Path]:
         """The paths from a node of at most so many links, shortest first. The first is empty."""
@@ -144,21 +178,33 @@ class Network:
                 found += [(*path, link) for link in links if link.end.attribute not in seen]
         return found
 
-    def paths(self, start: AttributeNode) -> dict[AttributeNode, list[Path]]:
-        """The paths of one to three links from a node, by where they end."""
-        by_end = defaultdict(list)
-        for path in self.walks(start, 3)[1:]:
-            by_end[path[-1].end].append(path)
-        return by_end
+    def paths(self, start: AttributeNode, end: AttributeNode) -> Iterator[Path]:
+        """The paths of one to three links between two nodes, shortest first."""
+        if start.attribute == end.attribute or end not in self._links:
+            return
+        count = 0
+        for link in self.links(start, end):
+            yield (link,)
+        firsts = [x for x in self._links.get(start, []) if x.end.attribute != end.attribute]
+        for first in firsts:
+            for last in self.links(first.end, end):
+                count += 1
+                yield first, last
+        longest = (
+            (first, middle, last)
+            for first in firsts
+            for middle in self._links[first.end]
+            if middle.end.attribute not in (start.attribute, end.attribute)
+            for last in self.links(middle.end, end)
+        )
+        yield from islice(longest, max(0, _MOST_PATHS - count))
+
+    def links(self, start: AttributeNode, end: AttributeNode) -> list[Edge]:
+        return self._between.get((start, end), [])
 
     def transition(self, path: Path) -> Floats:
-        """The product of a path's conditional tables: P(last | first) for a Markov chain."""
-        names = [path[0].start.attribute, *(link.end.attribute for link in path)]
-        stations = [(name, 0 < i < len(path)) for i, name in enumerate(names)]
-        first, *others = (self._conditional(*x, *y) for x, y in pairwise(stations))
-        for table in others:
-            first = first @ table
-        return first
+        """P(last | first) along a path, if it is a Markov chain."""
+        return self._tables.transition(path[0].start.attribute, *[x.end.attribute for x in path])
 
 
 def indicators(entries: Iterable[LiteralEntry], complement: bool = False) -> Floats:
@@ -167,45 +213,65 @@ def indicators(entries: Iterable[LiteralEntry], complement: bool = False) -> Flo
     return 1 - rows if complement else rows
 
 
+class LiteralPoles(NamedTuple):
+    """Where each of some literals lies in the network."""
+
+    nodes: list[AttributeNode]
+    node: Codes
+    """By literal, the position of its node."""
+    sign: Codes
+
+    @classmethod
+    def of(cls, literals: Literals) -> Self:
+        numbers: dict[AttributeNode, int] = {}
+        poles = [pole(x.attribute, x.mask) for x in literals.entries]
+        node = np.array([numbers.setdefault(node, len(numbers)) for node, _ in poles], np.int64)
+        return cls(list(numbers), node, np.array([sign for _, sign in poles], np.int64))
+
+
+@dataclass(frozen=True)
 class RuleBundle:
     """Rules of two literals that all lead from one node to one other."""
 
-    def __init__(
-        self,
-        network: Network,
-        rows: Codes,
-        causes: list[LiteralEntry],
-        effects: list[LiteralEntry],
-        signs: Codes,
-        negative: bool,
-    ) -> None:
-        self.rows, self._network = rows, network
-        self.start = pole(causes[0].attribute, causes[0].mask)[0]
-        self.end = pole(effects[0].attribute, effects[0].mask)[0]
-        self._signs = signs * (-1 if negative else 1)
-        counts = network.two_way(self.start.attribute, False, self.end.attribute, False)
-        x, self._y = indicators(causes), indicators(effects, negative)
-        covered = np.maximum(1, x @ counts.sum(axis=1))
-        self._x = x * counts.sum(axis=1) / covered[:, None]
-        confidence = (x @ counts * self._y).sum(axis=1) / covered
-        self.least = confidence - least_gain(confidence / 2)
-        """The confidence that a chain must predict to account for each rule."""
+    network: Network
+    start: AttributeNode
+    end: AttributeNode
+    rows: Codes
+    literals: Literals
+    pairs: Codes
+    signs: Codes
+    negative: bool
 
-    def predict(self, path: Path) -> Floats:
-        """Each rule's confidence according to a path, or -inf if its sign is the wrong one."""
-        confidence = (self._x @ self._network.transition(path) * self._y).sum(axis=1)
-        return np.where(self._signs == prod(link.sign for link in path), confidence, -inf)
+    @cached_property
+    def _sides(self) -> tuple[Floats, Floats, Floats]:
+        """How each rule's rows lie in the start's categories, its succedent, and its confidence."""
+        causes, effects = ([self.literals.entries[i] for i in x] for x in self.pairs.T.tolist())
+        counts = self.network.two_way(self.start.attribute, False, self.end.attribute, False)
+        x, y = indicators(causes), indicators(effects, self.negative)
+        covered = np.maximum(1, x @ counts.sum(axis=1))
+        return x * counts.sum(axis=1) / covered[:, None], y, (x @ counts * y).sum(axis=1) / covered
+
+    @cached_property
+    def least(self) -> Floats:
+        """The confidence that a chain must predict to account for each rule."""
+        confidence = self._sides[2]
+        return confidence - least_gain(confidence / 2)
+
+    def predict(self, paths: Sequence[Path]) -> Floats:
+        """By path, each rule's confidence according to it, or -inf if its sign is the wrong one."""
+        x, y, _ = self._sides
+        confidence = (x @ np.array(list(map(self.network.transition, paths))) * y).sum(axis=2)
+        signs = np.array([prod([link.sign for link in path]) for path in paths])
+        return np.where(self.signs == signs[:, None], confidence, -inf)
 
 
 def bundle_by_nodes(
     network: Network, literals: Literals, pairs: Codes, negative: bool
 ) -> Iterator[RuleBundle]:
     """Pairs of an antecedent and a succedent literal, bundled by their nodes."""
-    numbers: dict[AttributeNode, int] = {}
-    entries = literals.entries
-    poles = [pole(x.attribute, x.mask) for x in entries]
-    nodes = np.array([numbers.setdefault(node, len(numbers)) for node, _ in poles], np.int64)
-    signs = np.array([sign for _, sign in poles], np.int64)[pairs].prod(axis=1)
-    for rows in grouped(distinct_rows(nodes[pairs])[1]):
-        causes, effects = ([entries[i] for i in side] for side in pairs[rows].T.tolist())
-        yield RuleBundle(network, rows, causes, effects, signs[rows], negative)
+    poles = LiteralPoles.of(literals)
+    signs = poles.sign[pairs].prod(axis=1) * (-1 if negative else 1)
+    ends, which = distinct_rows(poles.node[pairs])
+    for (start, end), rows in zip(ends.tolist(), grouped(which), strict=True):
+        nodes = poles.nodes[start], poles.nodes[end]
+        yield RuleBundle(network, *nodes, rows, literals, pairs[rows], signs[rows], negative)
