@@ -84,9 +84,12 @@ class Rules(Findings):
         return [rule_text(*x) + f" where {quantifier}" * bool(quantifier) for x in cedents.rows()]
 
     def summary(self) -> str:
-        result = self._result
         if self._rows is not None:
-            return f"{len(self):,} of {len(result):,} rules."
+            return f"{len(self):,} of {len(self._result):,} rules."
+        return f"{self._outcome()} {self._result.mined.not_tried}".rstrip()
+
+    def _outcome(self) -> str:
+        result = self._result
         tried = f"{result.mined.candidates:,} candidates on {result.site.table.rows:,} rows"
         if not len(result) and result.settings.quantifier:
             return f"No rule has {result.settings.quantifier} among {tried}."

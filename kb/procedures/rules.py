@@ -170,6 +170,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             rules_left=counts.left,
             groups=counts.groups,
             drifting=result.mined.drifting or None,
+            not_tried=result.mined.not_tried or None,
         )
 
     def count(

@@ -1,7 +1,8 @@
 """The default question, which needs no thresholds and finds nothing in noise.
 
 It tries one or two antecedent literals and one succedent literal. All are runs of adjacent
-categories, so one cube of running sums serves every rule on three attributes.
+categories, so one cube of running sums serves every rule on three attributes. Of a wide
+table, only the pairs and triples that pass a screen are searched.
 """
 
 from functools import partial
@@ -22,8 +23,9 @@ from fourfold.miners.rules.default_drift import beyond_drift
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
 from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, RuleSettings
 from fourfold.miners.rules.space import RuleSpace
+from fourfold.miners.screen.sets import Coverage, is_wide, screen
 from fourfold.miners.statistics.exact import TIE, at_least, log_fisher, log_fisher_greater
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, grouped
 from fourfold.runtime.cluster import Cluster
 from fourfold.runtime.jit import inner, kernel
 from fourfold.runtime.progress import log as notes
@@ -37,6 +39,9 @@ Where the confidence is lower than this without the literal, twice that of the o
 """
 
 _PER_GAIN = round(1 / GAIN)
+
+_Job = tuple[int, int, Codes]
+"""Two attributes, and the third ones to try with them."""
 
 
 def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attribute]:
@@ -131,7 +136,8 @@ def search(
     for slot in space.slots:
         if slot.literals:
             ranges[slot.side, used.index(slot.attribute)] = slot.literals.start, slot.literals.stop
-    codes = stacked_codes(table, [attributes[i].name for i in used])
+    names = [attributes[i].name for i in used]
+    codes = stacked_codes(table, names)
     data = _KernelInput(
         np.vstack([codes, np.zeros((1, table.length), np.int16)]),
         weights_of(table),
@@ -142,13 +148,14 @@ def search(
         np.array([*(next(runs(x.mask)) for x in space.literals.entries), (0, 1)], np.int32),
         log(ALPHA / max(1, space.size)) + TIE,
     )
-    pairs = list(combinations(range(len(used)), 2))
+    jobs, coverage = _jobs(table, question, names, codes, threads)
     if cluster:
-        seconds = (table.length * comb(len(used) + 1, 3) + 10 * space.size) / 1e9
-        work = partial(_search_pairs, data, pairs)
-        searched = cluster.slices("Mining rules", work, len(pairs), seconds)
+        sets = sum(len(thirds) for _, _, thirds in jobs)
+        seconds = sets * (table.length + 10 * space.size / max(1, comb(len(used) + 1, 3))) / 1e9
+        work = partial(_search_pairs, data, jobs)
+        searched = cluster.slices("Mining rules", work, len(jobs), seconds)
     else:
-        searched = in_threads("Mining rules", partial(_search_pair, data), pairs, threads)
+        searched = in_threads("Mining rules", partial(_search_pair, data), jobs, threads)
     batches, count = [np.empty((0, 3), np.int32)], 0
     for batch in searched:
         batches.append(batch)
@@ -161,13 +168,28 @@ def search(
     cedents = (found[:, :2], found[:, 2:], found[:, :0])
     blank = np.zeros((len(found), 4), np.int64)
     _, rules = RuleSet(
-        table, space.literals, cedents, blank, None, question.missing, space.size
+        table, space.literals, cedents, blank, None, question.missing, space.size, coverage=coverage
     ).recount(table)
     rules = beyond_drift(rules.take(log_fisher_greater(*rules.counts.T) <= data.level), data.level)
     return rules.best(question.best, question.by) if question.best else rules
 
 
-def _search_pairs(data: _KernelInput, pairs: list[tuple[int, int]], jobs: range) -> Codes:
+def _jobs(
+    table: Table, question: RuleSettings, names: list[str], codes: Codes, threads: int | None
+) -> tuple[list[_Job], Coverage | None]:
+    """The sets of attributes to search, and how many of all those are."""
+    count, name = len(names), question.target and table.schema[question.target].name
+    if not is_wide(count, bool(name)) or (name and name not in names):
+        every = np.arange(count + 1)
+        return [(x, y, every[y + 1 :]) for x, y in combinations(range(count), 2)], None
+    found = screen(table, names, codes, names.index(name) if name else None, threads)
+    sets = np.vstack([found.triples, np.pad(found.pairs, [(0, 0), (0, 1)], constant_values=count)])
+    pairs, which = distinct_rows(sets[:, :2])
+    thirds = (sets[rows, 2] for rows in grouped(which))
+    return [(x, y, z) for (x, y), z in zip(pairs.tolist(), thirds, strict=True)], found.coverage
+
+
+def _search_pairs(data: _KernelInput, pairs: list[_Job], jobs: range) -> Codes:
     """The true rules of one slice of the search. It ends early if they alone are too many."""
     found, count = [], 0
     for job in jobs:
@@ -177,18 +199,18 @@ def _search_pairs(data: _KernelInput, pairs: list[tuple[int, int]], jobs: range)
     return np.concatenate(found)
 
 
-def _search_pair(data: _KernelInput, pair: tuple[int, int], stop: Event) -> Codes:
-    """The true rules on two attributes and any later one."""
-    (attributes, rows), side = data.codes.shape, int(data.sizes.max()) + 1
+def _search_pair(data: _KernelInput, job: _Job, stop: Event) -> Codes:
+    """The true rules on two attributes and any of some later ones."""
+    (x, y, later), rows, side = job, data.codes.shape[1], int(data.sizes.max()) + 1
     axes, cube = np.zeros((2, 3), np.int32), np.empty(side**3)
     sums, out = np.zeros((2, side, side), np.int64), np.empty((1024, 3), np.int32)
     found = [out[:0]]
     # Many thirds at a time, but few enough for Ctrl-C to be heard.
     step = 1 + 2 * 10**7 // (rows + side**4)
-    for start in range(pair[1] + 1, attributes, step):
-        thirds = (start, min(start + step, attributes))
+    for start in range(0, len(later), step):
+        thirds = later[start : start + step]
         while not stop.is_set():
-            count = _search_triples(data, *pair, *thirds, axes, cell_buffer(), cube, sums, out)
+            count = _search_triples(data, x, y, thirds, axes, cell_buffer(), cube, sums, out)
             if count <= len(out):
                 found.append(out[:count].copy())
                 break
@@ -201,8 +223,7 @@ def _search_triples(
     data: _KernelInput,
     x: int,
     y: int,
-    start: int,
-    stop: int,
+    thirds: Codes,
     axes: Codes,
     cells: Codes,
     cube: Floats,
@@ -211,7 +232,7 @@ def _search_triples(
 ) -> int:
     """Try the rules on x, y and each third attribute. Count all true ones, and keep what fits."""
     found = 0
-    for z in range(start, stop):
+    for z in thirds:
         axes[0, 0], axes[0, 1], axes[0, 2] = x, y, z
         filled = False
         for role in range(3):

@@ -30,7 +30,8 @@ def mine(
 ) -> RuleSet:
     """The rules that answer a question. Its size is logged and checked before the search."""
     space = space or rule_space(table, question)
-    refuse_if_huge(space.size)
+    if question.quantifier:
+        refuse_if_huge(space.size)
     log.info("Trying %s candidate rules on %s rows.", f"{space.size:,}", f"{table.rows:,}")
     if question.quantifier:
         return search.search(table, question, space, threads, cluster=cluster)

@@ -16,6 +16,7 @@ from fourfold.miners.rules.bitstrings import bit_strings, tally
 from fourfold.miners.rules.drift import DriftTest, Evidence, Links
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure, oriented
+from fourfold.miners.screen.sets import Coverage
 from fourfold.miners.statistics.exact import TIE, log_fisher_greater
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
@@ -41,6 +42,8 @@ class RuleSet:
     """How many more the default question would give if the rows were independent."""
     tested: Evidence | None = None
     """The ``evidence``, if the search has worked that out already."""
+    coverage: Coverage | None = None
+    """None if every candidate was tried."""
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -49,6 +52,11 @@ class RuleSet:
     def claim(self) -> Quantifier:
         """The quantifier that each rule asserts: the question's, or else positive dependence."""
         return self.quantifier or DEPENDENCE
+
+    @property
+    def not_tried(self) -> str:
+        """In words, which of the question's rules the search has left out."""
+        return self.coverage.sentence if self.coverage else ""
 
     def take(self, rows: Codes | Flags) -> Self:
         x, y, z = (cedents[rows] for cedents in self.cedents)

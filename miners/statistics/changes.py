@@ -4,11 +4,12 @@ Two signals that wander can never show a link by their levels, since a year of t
 pieces of evidence. Their changes can.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fourfold.grammar.formulas import Boolean, Bounds, Literal, Not, attributes_of
 from fourfold.inputs.tables.row_orders import RowOrder
@@ -33,6 +34,7 @@ _SCALES = (1, 6, 24, 144)
 _FEWEST_STEPS = 40
 _STRETCHES = 16
 _NO_EVIDENCE = 1e9
+_KEPT_NUMBERS = 2**25
 
 
 class Correlations(NamedTuple):
@@ -89,6 +91,13 @@ class Changes:
         """At one scale, the correlation in each spell. ``spells`` has each row's, or -1."""
         return self._steps_for(x, y, where).by_spell(x, y, scale, spells, count)
 
+    def signed_ranks(self, series: Sequence[Series]) -> Iterator[NDArray[np.float32]]:
+        """For each order and scale, a matrix with the ranks of each series' changes in a row."""
+        for order in range(len(self._table.orders)):
+            steps = self._steps(order, None)
+            parts = [[y.astype(np.float32) for y in steps.parts(x)] for x in series]
+            yield from map(np.array, zip(*parts, strict=True))
+
     def _correlations_of(
         self, pair: frozenset[Series], given: tuple[Series, ...], where: Boolean | None
     ) -> Correlations:
@@ -122,8 +131,9 @@ class _Steps:
         self._scales = [x for x in _SCALES if x == 1 or len(self._rows) // x > _FEWEST_STEPS]
         self._sizes = np.array([len(self._rows) // x - 1 for x in self._scales])
         self._starts = np.cumsum(self._sizes) - self._sizes
-        self._ranks = lru_cache(128)(self._signed_ranks)
-        self._powers = lru_cache(128)(lambda x: list(map(periodogram, self._parts(x))))
+        kept = 128 if where else max(128, _KEPT_NUMBERS // (1 + int(self._sizes.sum())))
+        self._ranks = lru_cache(kept)(self._signed_ranks)
+        self._powers = lru_cache(kept)(lambda x: list(map(periodogram, self.parts(x))))
         self._design_effects = cache(self._design_effects_of)
 
     def correlations(self, x: Series, y: Series, given: tuple[Series, ...]) -> Correlations:
@@ -134,7 +144,7 @@ class _Steps:
         own = 1 + spells[self._rows[self._scales[scale] * (1 + np.arange(self._sizes[scale]))]]
         u, v = (
             residuals(np.where(z == 0, np.nan, z), Groups(own))
-            for z in (self._parts(x)[scale], self._parts(y)[scale])
+            for z in (self.parts(x)[scale], self.parts(y)[scale])
         )
         return _correlations(
             u, v, lambda z: np.bincount(own, z, count + 1)[1:], self._design_effects(x, y)[scale]
@@ -143,7 +153,7 @@ class _Steps:
     def _sums(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self._starts)
 
-    def _parts(self, series: Series) -> list[Floats]:
+    def parts(self, series: Series) -> list[Floats]:
         return np.split(self._ranks(series, ()), self._starts[1:])
 
     def _signed_ranks(self, series: Series, given: tuple[Series, ...]) -> Floats:
@@ -168,7 +178,7 @@ class _Steps:
         cyclic = not self._order.cycles.isdisjoint(map(name_of, (x, y)))
         powers = zip(self._powers(x), self._powers(y), strict=True)
         shifted = np.array([1.0 if cyclic else u @ v / len(u) for u, v in powers])
-        blocks = np.array(list(map(by_blocks, self._parts(x), self._parts(y))))
+        blocks = np.array(list(map(by_blocks, self.parts(x), self.parts(y))))
         return np.asarray(combined(shifted, blocks, self._order.step))
 
 

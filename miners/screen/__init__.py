@@ -1,0 +1,1 @@
+"""Which sets of a wide table's attributes are worth a search."""

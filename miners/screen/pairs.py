@@ -1,0 +1,130 @@
+"""How clearly each two of many attributes are linked, as a z: roughly, and all at once."""
+
+from collections.abc import Sequence
+from math import sqrt
+from threading import Event
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fourfold.inputs.tables.row_orders import RowOrder
+from fourfold.inputs.tables.signals import centred, evenly, periodogram
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.statistics.changes import Changes
+from fourfold.runtime.arrays import Codes, Counts, Flags
+from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.threads import in_threads
+
+Scores = NDArray[np.float32]
+"""A number for each two attributes."""
+
+_ROWS_AT_ONCE = 2 * 10**7
+_LANES = 4
+"""Neighbouring rows often fall into one cell. Counted apart, they need not wait for each other."""
+
+
+def strongest_z(table: Table, names: Sequence[str], codes: Codes, threads: int | None) -> Scores:
+    """The greatest z of any cut or category of one attribute against one of the other.
+
+    ``codes`` has a row for each attribute, with missing cells as one more category.
+    """
+    attributes, count = [table.schema[x] for x in names], len(names)
+    sizes = np.array([x.size for x in attributes], np.int64)
+    graded = np.array([x.graded for x in attributes], np.bool_)
+    weights = np.empty(0, np.int64) if table.weights is None else table.weights.astype(np.int64)
+    side, step = int(sizes.max()) + 1, 1 + _ROWS_AT_ONCE // (table.length + 1000)
+    found = np.zeros((count, count), np.float32)
+
+    def score(job: tuple[int, int], stop: Event) -> None:
+        x, start = job
+        cells, sums = np.empty(_LANES * side * side, np.int64), np.zeros((side, side), np.int64)
+        out, block = found[x, start : start + step], np.empty(2048, np.uint16)
+        _score_pairs(codes, weights, sizes, graded, x, start, block, cells, sums, out)
+
+    jobs = [(x, start) for x in range(count) for start in range(x + 1, count, step)]
+    list(in_threads("Screening pairs of columns", score, jobs, threads))
+    return found + found.T
+
+
+@kernel
+def _score_pairs(
+    codes: Codes,
+    weights: Counts,
+    sizes: Counts,
+    graded: Flags,
+    x: int,
+    start: int,
+    block: NDArray[np.uint16],
+    cells: Counts,
+    sums: Counts,
+    out: Scores,
+) -> None:
+    for y in range(start, start + len(out)):
+        width = sizes[y] + 1
+        for i in range(_LANES * (sizes[x] + 1) * width):
+            cells[i] = 0
+        for first in range(0, codes.shape[1], len(block)):
+            u, v, count = codes[x, first:], codes[y, first:], min(len(block), len(codes[x]) - first)
+            for i in range(count):
+                block[i] = (u[i] * width + v[i]) * _LANES + (i & _LANES - 1)
+            if len(weights):
+                for i in range(count):
+                    cells[block[i]] += weights[first + i]
+            else:
+                for i in range(count):
+                    cells[block[i]] += 1
+        for i in range(sizes[x]):
+            row = 0
+            for j in range(sizes[y]):
+                for lane in range(_LANES):
+                    row += cells[(i * width + j) * _LANES + lane]
+                sums[i + 1, j + 1] = sums[i, j + 1] + row
+        out[y - start] = _strongest(sums, sizes[x], sizes[y], graded[x], graded[y])
+
+
+@inner
+def _strongest(sums: Counts, height: int, width: int, x_graded: bool, y_graded: bool) -> float:
+    """From a summed-area table. A run is a category or, in an order, all up to it."""
+    best, n = 0.0, float(sums[height, width])
+    for i in range(height * (1 + x_graded)):
+        top, bottom = (i, i + 1) if i < height else (0, i - height + 1)
+        r = float(sums[bottom, width] - sums[top, width])
+        for j in range(width * (1 + y_graded)):
+            left, right = (j, j + 1) if j < width else (0, j - width + 1)
+            k = float(sums[height, right] - sums[height, left])
+            a = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+            gap, spread = n * (a * n - r * k) ** 2, r * (n - r) * k * (n - k)
+            if spread > 0 and gap > best * spread:
+                best = gap / spread
+    return sqrt(best)
+
+
+def design_effects(table: Table, names: Sequence[str]) -> Scores:
+    """Bartlett's design effect of each link, in whichever order of the rows it is greatest."""
+    found = np.ones((len(names), len(names)), np.float32)
+    for order in table.orders:
+        own = np.flatnonzero([x in order.memory and x not in order.cycles for x in names])
+        if len(own) > 1:
+            both = np.ix_(own, own)
+            found[both] = np.maximum(found[both], _in_order(table, [names[i] for i in own], order))
+    return found
+
+
+def _in_order(table: Table, names: Sequence[str], order: RowOrder) -> Scores:
+    rows = order.rows[evenly(len(order.rows))]
+    series = (np.where((x := table.codes[name][rows]) < 0, np.nan, x) for name in names)
+    powers = np.array([periodogram(centred(x)).astype(np.float32) for x in series])
+    effects = powers @ powers.T * (order.step * len(order.rows) / len(rows) / powers.shape[1])
+    bounds = np.array([order.memory[x] for x in names], np.float32)
+    is_key = np.array([x in order.keys.names for x in names])
+    return np.where(is_key[:, None] & is_key, 1, effects.clip(max=np.minimum.outer(bounds, bounds)))
+
+
+def changes_z(table: Table, names: Sequence[str]) -> Scores:
+    """The greatest z of each two attributes' changes at any scale. The exact test's is no more."""
+    found = np.zeros((len(names), len(names)), np.float32)
+    for ranks in table.derived(Changes).signed_ranks(names):
+        products = np.abs(ranks @ ranks.T)
+        ranks *= ranks
+        np.maximum(found, products / np.sqrt(ranks @ ranks.T).clip(1e-6), out=found)
+    return found

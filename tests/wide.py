@@ -1,0 +1,40 @@
+"""Simulated exports of a historian: many tags, of which some move together."""
+
+import numpy as np
+import polars as pl
+
+from tests.nulls import hours, smooth
+
+
+def historian(tags, rows, seed=0, share=0.9, size=5, noise=0.15):
+    """Hourly tags in groups that follow one signal, in units of their own.
+
+    A tenth of the signals follow another loosely. ``reject`` is likely where two signals are high.
+    """
+    random = np.random.default_rng(seed)
+    signals = smooth(random, rows, share, tags // size)
+    followers = np.arange(9, signals.shape[1], 10)
+    signals[:, followers] = 0.6 * signals[:, followers - 1] + 0.8 * signals[:, followers]
+    scores = (signals - signals.mean(axis=0)) / signals.std(axis=0)
+    columns = {"time": hours(rows)}
+    for group, signal in enumerate(scores.T):
+        for member in range(size):
+            scale = random.uniform(1, 20) * (-1 if member == 3 else 1)
+            reading = signal + noise * random.normal(size=rows)
+            columns[f"g{group}_{member}"] = (100 + scale * reading).round(3)
+    both = (scores[:, 2] > 0.8) & (scores[:, 5] > 0.8)
+    return pl.DataFrame(columns | {"reject": random.random(rows) < np.where(both, 0.6, 0.02)})
+
+
+def independent(columns, rows, seed=0):
+    values = np.random.default_rng(seed).normal(size=(columns, rows))
+    return pl.DataFrame({f"x{i}": x.round(4) for i, x in enumerate(values)})
+
+
+def correlated(columns, rows, seed=0, factors=5):
+    """Each column is a mix of a few factors, with as much noise of its own."""
+    random = np.random.default_rng(seed)
+    loadings = random.normal(size=(columns, factors))
+    loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
+    values = loadings @ random.normal(size=(factors, rows)) + random.normal(size=(columns, rows))
+    return pl.DataFrame({f"x{i}": x.round(4) for i, x in enumerate(values)})
