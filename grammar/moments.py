@@ -31,3 +31,8 @@ def moment_text(seconds: float) -> str:
         if len(text) != 19 or text.endswith("00:00:00")
         else text.removesuffix(":00")
     )
+
+
+def moment_digits(seconds: float) -> int:
+    """A moment as a number that sorts as it does, such as 20240301120000."""
+    return int(f"{_EPOCH + timedelta(seconds=seconds):%Y%m%d%H%M%S}")

@@ -90,6 +90,12 @@ def show_coefficient(coefficient: tuple[str, ...] | Bounds) -> str:
     return ", ".join(ends)
 
 
+def show_class(succedent: Boolean) -> str:
+    """What a rule predicts: the category, if its succedent is one, and otherwise the succedent."""
+    labels = succedent.coefficient if isinstance(succedent, Literal) else ()
+    return labels[0] if isinstance(labels, tuple) and len(labels) == 1 else show(succedent)
+
+
 def show_name(name: str) -> str:
     """A name as it is written in a formula, in quotes if it needs them."""
     return name if _BARE_NAME.fullmatch(name) or derivation(name) else quoted(name)

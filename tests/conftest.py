@@ -59,7 +59,7 @@ def shared():
 @pytest.fixture(scope="session")
 def java():
     if not shutil.which("java"):
-        pytest.skip("needs Java, for HermiT")
+        pytest.skip("needs Java, for HermiT and the scoring engines")
 
 
 @pytest.fixture(scope="session")

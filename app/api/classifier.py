@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from inspect import signature
-from math import inf
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -18,7 +17,7 @@ from fourfold.api.predictions import Model, Predictions
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError, require_known
-from fourfold.grammar.formulas import And, Bounds, Literal, join
+from fourfold.grammar.formulas import And, Literal, join
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA, FourFold
 from fourfold.grammar.schema import Schema, find_column, name_key
@@ -34,7 +33,7 @@ from fourfold.miners.hypercells.classifier import (
 )
 from fourfold.miners.hypercells.new_rows import NewRows
 from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
-from fourfold.ontology.formulas import LiteralCedent
+from fourfold.ontology.formulas import LiteralCedent, formula_of
 from fourfold.ontology.kinds.hypercells import HypercellAnswer, conditions
 from fourfold.ontology.records import Report
 from fourfold.runtime.arrays import Floats
@@ -80,13 +79,9 @@ def _published(report: Report, question: HypercellAnswer) -> Model:
     def literal(record: LiteralCedent) -> Literal:
         name = record.attribute.name
         labels[name] |= dict.fromkeys(record.categories)
-        if record.categories:
-            return Literal(name, record.categories)
-        numeric.add(name)
-        lower, upper = record.above, record.at_most
-        return Literal(
-            name, Bounds(-inf if lower is None else lower, inf if upper is None else upper)
-        )
+        if not record.categories:
+            numeric.add(name)
+        return cast(Literal, formula_of(record))
 
     classes = []
     for own in question.classes:

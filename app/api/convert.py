@@ -65,6 +65,7 @@ def convert(
     to: str | None = None,
     knowledge: KnowledgeSource = None,
     attributes: File | Mapping[str, Mapping[str, Any]] | None = None,
+    question: str | None = None,
     name: str | None = None,
     publisher: str | None = None,
     force: bool = False,
@@ -72,7 +73,7 @@ def convert(
     """Convert PMML, BKEF or reports, and return the path of the file or of the site's page.
 
     The kind of output follows from the extension of ``out``, unless ``to`` names it. ``name`` and
-    ``publisher`` make up the IRI of a report on imported rules.
+    ``publisher`` make up the IRI of a report on imported rules. ``question`` keeps only that one's.
     """
     path, target, kind = Path(source), Path(out), _kind(out, to)
     if target.exists() and path.exists() and target.samefile(path):
@@ -87,9 +88,9 @@ def convert(
         _write(target, text, kind, force)
         log.info(summary)
         return target
-    if isinstance(found, list) and (knowledge is not None or kind in ("guha", "pmml")):
+    if isinstance(found, list) and (knowledge is not None or question or kind in ("guha", "pmml")):
         with at(fetch.public(source)):
-            found = _rules(found)
+            found = _rules(found, with_causes=kind == "pmml")
     content: _Reports | _Rules
     if isinstance(found, list):
         if settings or name or publisher:
@@ -97,6 +98,7 @@ def convert(
         content = _Reports(found)
     else:
         file = found.described(settings) if settings else found
+        file = file.only(question) if question else file
         content = _Rules(replace(file, name=name or file.name), known, _publisher(publisher, file))
     if kind == "site":
         replace_folder(target, content.site())
@@ -166,11 +168,11 @@ def _knowledge(found: object, kind: str) -> tuple[bytes, str]:
     )
 
 
-def _rules(graphs: list[ReportGraph]) -> RuleFile:
+def _rules(graphs: list[ReportGraph], with_causes: bool) -> RuleFile:
     if len(graphs) > 1:
         names = quoted_list(records_of(x.turtle).data_set.label for x in graphs)
         raise FourfoldError(f"this takes one report, and there are {names}. Name one's folder.")
-    return rules_of(records_of(graphs[0].turtle))
+    return rules_of(records_of(graphs[0].turtle), with_causes)
 
 
 def _publisher(given: str | None, file: RuleFile) -> str:

@@ -15,14 +15,14 @@ from fourfold.api.published_columns import published_settings
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, substitute
-from fourfold.grammar.printing import show
+from fourfold.grammar.printing import show, show_class
 from fourfold.grammar.schema import Schema, find_column
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.table import TRUE
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.explain import ExplainProcedure, ExplainResult
 from fourfold.ontology.formulas import attributes_in, formula_of
-from fourfold.ontology.kinds.causes import CauseFinding
+from fourfold.ontology.kinds.causes import CauseFinding, explained_columns
 from fourfold.ontology.records import Report
 from fourfold.runtime.arrays import Codes
 
@@ -94,30 +94,17 @@ class RulePredictions(Listing):
     def _frame(self) -> pl.DataFrame:
         """``level`` is the rate or mean that the report found in such rows."""
         rows: list[Sequence[object]] = [
-            (_prediction(x), x.held_out_level, x.pattern.antecedent.text) for x in self._rules
+            (
+                show_class(formula_of(x.pattern.succedent)),
+                x.held_out_level,
+                x.pattern.antecedent.text,
+            )
+            for x in self._rules
         ]
         lists = {x.in_list for x in self._rules}
         rows.append((None, self._rules[-1].rest_level if len(lists) == 1 else None, None))
         schema = {"prediction": pl.String, "level": pl.Float64, "rule": pl.String}
         return pl.DataFrame(rows, schema, orient="row")[self._first].with_row_index("row", 1)
-
-
-def _prediction(rule: CauseFinding) -> str:
-    """The class, if the succedent is one, and otherwise the succedent."""
-    categories: tuple[str, ...] = getattr(rule.pattern.succedent, "categories", ())
-    return categories[0] if len(categories) == 1 else rule.pattern.succedent.text
-
-
-def explained_columns(report: Report) -> dict[str, list[CauseFinding]]:
-    """By the column that they explain, a report's own rules."""
-    found: dict[str, list[CauseFinding]] = {}
-    for answer in (x for x in report.answers if x.findings.row_type is CauseFinding):
-        own: dict[str, list[CauseFinding]] = {}
-        for x in answer.findings.ranked:
-            assert isinstance(x, CauseFinding)
-            own.setdefault(attributes_in(x.pattern.succedent)[0].name, []).append(x)
-        found = own | found
-    return found
 
 
 def apply_rules(

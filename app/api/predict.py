@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 from fourfold.api.classifier import classified_columns, classify
-from fourfold.api.explain import apply_rules, explained_columns
+from fourfold.api.explain import apply_rules
 from fourfold.api.inputs import File, given
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
@@ -14,6 +14,7 @@ from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.sheets import Source
 from fourfold.kb.sites.validate import read_report
+from fourfold.ontology.kinds.causes import explained_columns
 from fourfold.ontology.records import Report
 from fourfold.web import fetch
 from fourfold.web.harvest.reports import harvest

@@ -14,7 +14,7 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.tokens import number_text
 from fourfold.miners.hypercells.classifier import ClassModel, Decisions, decide
 from fourfold.miners.hypercells.new_rows import NewRows
-from fourfold.runtime.arrays import Codes
+from fourfold.runtime.arrays import Codes, Floats
 
 NO_EVIDENCE = "no evidence"
 
@@ -31,9 +31,11 @@ class Model:
 
     def decide(self, rows: NewRows, explain: bool = False) -> Decisions:
         clues = (clue for own in self.classes for clue in own.clues)
-        for name in dict.fromkeys(x.attribute for clue in clues for x in literals(clue.conditions)):
+        for name, x in {
+            x.attribute: x for clue in clues for x in literals(clue.conditions)
+        }.items():
             known = self.labels[name]
-            _ = rows.numbers(name) if known is None else rows.labels(name, known)
+            _ = _numbers(rows, x) if known is None else rows.labels(name, known)
         return decide(self.classes, len(rows), rows.meets, explain)
 
     def actual(self, rows: NewRows) -> pl.Series | None:
@@ -42,7 +44,7 @@ class Model:
         if not rows.has(name):
             return None
         if (known := self.labels[name]) is None:
-            values, codes = np.unique(rows.numbers(name), return_inverse=True)
+            values, codes = np.unique(_numbers(rows, self.meanings[0]), return_inverse=True)
             texts = [None if np.isnan(x) else number_text(x) for x in values.tolist()]
         else:
             found = rows.labels(name, known)
@@ -52,6 +54,11 @@ class Model:
             if isinstance(meaning.coefficient, Bounds):
                 names[rows.meets(meaning)] = own.name
         return pl.Series(names.tolist(), dtype=pl.String)
+
+
+def _numbers(rows: NewRows, literal: Literal) -> Floats:
+    is_time = isinstance(literal.coefficient, Bounds) and literal.coefficient.is_time
+    return (rows.seconds if is_time else rows.numbers)(literal.attribute)
 
 
 class Predictions(Listing):

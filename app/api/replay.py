@@ -13,7 +13,7 @@ import polars as pl
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions, joins, log_settings, read_log_site
 from fourfold.api.signatures import readable
-from fourfold.api.warners import Choice, warners
+from fourfold.api.warners import Choice, require_signatures, warners
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, pluralize, quoted_list
 from fourfold.inputs.files.sheets import Source
@@ -162,6 +162,7 @@ class Scores(Listing):
 def replay(
     report: Report, log: "Source | Log", choice: Choice, **options: Unpack[LogOptions]
 ) -> Warnings:
+    require_signatures(report)
     return Warnings(report, read_log_site(log, **options).log, choice)
 
 

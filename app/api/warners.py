@@ -71,13 +71,17 @@ def has_signatures(report: Report) -> bool:
     return any(isinstance(x, ChainAnswer | EpisodeRuleAnswer) for x in report.answers)
 
 
-def warners(report: Report, target: str | None) -> list[Warner]:
-    """The site's own signatures, or else its relations, and its episode rules."""
+def require_signatures(report: Report) -> None:
     if not has_signatures(report):
         raise FourfoldError(
             "the report has nothing to predict this with. A log needs one from 'fourfold "
-            "signatures', and a table one from 'fourfold patterns --target'."
+            "signatures', and a table one from 'fourfold explain' or 'fourfold patterns --target'."
         )
+
+
+def warners(report: Report, target: str | None) -> list[Warner]:
+    """The site's own signatures, or else its relations, and its episode rules."""
+    require_signatures(report)
     kinds = SignatureAnswer, RelationAnswer
     chains = next(filter(None, ([x for x in report.answers if type(x) is y] for y in kinds)), [])
     rules = [x for x in report.answers if isinstance(x, EpisodeRuleAnswer)]

@@ -9,7 +9,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.runtime.arrays import Codes, Floats
 
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-_DIGITS = 12
+DIGITS = 12
 
 
 def evaluate(expression: Expression, read: Callable[[Reading], Floats]) -> Floats:
@@ -28,7 +28,7 @@ def evaluate(expression: Expression, read: Callable[[Reading], Floats]) -> Float
         numbers = np.asarray(value(expression))
         if isinstance(expression, Reading):
             return numbers
-        scale = 10.0 ** (_DIGITS - 1 - np.floor(np.log10(np.abs(numbers)))).clip(0, 22)
+        scale = 10.0 ** (DIGITS - 1 - np.floor(np.log10(np.abs(numbers)))).clip(0, 22)
         return np.asarray(np.where(scale > 1, np.rint(numbers * scale) / scale, numbers))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Bounds, Literal
@@ -18,6 +19,7 @@ from fourfold.inputs.files.cells import (
 )
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.files.times import read_times
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.measurements import note_unread, read_measurements
 from fourfold.runtime.arrays import Flags, Floats
@@ -51,6 +53,17 @@ class NewRows:
         note_unread(self._sheet.origin, {name: read.unread})
         self._read[name] = read.numbers
         return read.numbers
+
+    def seconds(self, name: str) -> Floats:
+        """A column of dates or times, as seconds since 1970."""
+        with self._column(name) as (column, own):
+            read = read_labels(as_texts(column), own.missing)
+            seconds = np.full(len(self), np.nan)
+            if read.labels:
+                times = read_times([TextColumn(pl.Series(read.labels), read.codes)])
+                seconds = np.where(times.known, times.ticks / times.per_unit, np.nan)
+        self._read[name] = seconds
+        return seconds
 
     def labels(self, name: str, known: Sequence[str]) -> LabelColumn:
         """A column's labels, in the spelling of the known ones where they mean the same."""

@@ -12,7 +12,7 @@ from operator import or_
 from fourfold.grammar.attributes import Attribute, Scale, folded, runs, span
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean, Bounds, Literal, Or, join
-from fourfold.grammar.printing import show_coefficient
+from fourfold.grammar.printing import MISSING, show_coefficient
 from fourfold.grammar.tokens import number_text
 from fourfold.inputs.tables.orders import natural_order
 
@@ -20,9 +20,16 @@ Coefficient = tuple[str, ...] | Bounds
 _Edge = tuple[float, bool]
 """A place between numbers: just below a number, or just above it."""
 
+BASKET = ("false", "true")
+"""The categories of an item that is only there or not."""
+
 _NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,2})?"
 _END = rf" ?({_NUMBER}|[-+]?inf(?:inity)?) ?"
 _INTERVAL = re.compile(rf"([(\[<]){_END}[,;]{_END}([)\]>])")
+
+
+def is_number(label: str) -> bool:
+    return bool(re.fullmatch(_NUMBER, label))
 
 
 def _edges(bounds: Bounds) -> tuple[_Edge, _Edge]:
@@ -32,8 +39,8 @@ def _edges(bounds: Bounds) -> tuple[_Edge, _Edge]:
     )
 
 
-def _between(start: _Edge, stop: _Edge) -> Bounds:
-    return Bounds(start[0], stop[0], not start[1], stop[1])
+def _between(start: _Edge, stop: _Edge, is_time: bool) -> Bounds:
+    return Bounds(start[0], stop[0], not start[1], stop[1], is_time)
 
 
 @dataclass(frozen=True)
@@ -48,9 +55,9 @@ class IntervalAttribute(Attribute):
 
     def literal(self, mask: int) -> Boolean:
         starts, stops = self._ends
-        parts = [_between(starts[i], stops[j - 1]) for i, j in runs(mask)]
-        if parts == [Bounds()]:  # A literal needs a bound.
-            parts = [self.bins[0], _between(starts[1], stops[-1])]
+        parts = [_between(starts[i], stops[j - 1], self.is_time) for i, j in runs(mask)]
+        if parts == [Bounds(is_time=self.is_time)]:  # A literal needs a bound.
+            parts = [self.bins[0], _between(starts[1], stops[-1], self.is_time)]
         return join(Or, (Literal(self.name, x) for x in parts))
 
     def mask(self, coefficient: Coefficient) -> int | None:
@@ -74,6 +81,8 @@ class Field:
     """Given where the labels and their order are fourfold's own already."""
     label: str = ""
     unit: str = ""
+    is_time: bool = False
+    """Whether its intervals are of seconds since 1970."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,8 @@ class FieldMapping:
     frequencies: list[int] | None
 
     def literal(self, coefficient: Coefficient) -> Boolean:
+        if coefficient == (MISSING,) and MISSING not in self.masks:
+            return Literal(self.attribute.name, ())
         if isinstance(coefficient, Bounds):
             return Literal(self.attribute.name, coefficient)
         return self.attribute.literal(reduce(or_, (self.masks[x] for x in coefficient)))
@@ -93,14 +104,15 @@ class FieldMapping:
 def read_field(declared: Field, used: Collection[Coefficient]) -> FieldMapping:
     """The attribute of a declared field, and the meaning of its labels.
 
-    ``used`` are the coefficients of the field's literals, which may go beyond the declared.
+    ``used`` are the coefficients of the field's literals, which may go beyond the declared. As in
+    the language, ``missing`` is an empty cell unless a category has that name.
     """
     bounds = [x for x in used if isinstance(x, Bounds)]
-    named = (label for x in used if not isinstance(x, Bounds) for label in x)
+    named = (label for x in used if not isinstance(x, Bounds) and x != (MISSING,) for label in x)
     labels = list(dict.fromkeys([*declared.categories, *named]))
     guess = declared.scale is None or bool(bounds)
     meanings = {
-        x: declared.categories.get(x) or (_parse_interval_label(x, bool(bounds)) if guess else [])
+        x: declared.categories.get(x) or (parse_interval_label(x, bool(bounds)) if guess else [])
         for x in labels
     }
     everything = [x for found in meanings.values() for x in found]
@@ -119,9 +131,9 @@ def read_field(declared: Field, used: Collection[Coefficient]) -> FieldMapping:
     return FieldMapping(attribute, masks, frequencies)
 
 
-def _parse_interval_label(label: str, points: bool) -> list[Bounds]:
+def parse_interval_label(label: str, points: bool) -> list[Bounds]:
     """The bounds in a label such as ``[20,30)`` or ``(20;30>``, as arules and EasyMiner write."""
-    if points and re.fullmatch(_NUMBER, label):
+    if points and is_number(label):
         return [Bounds(float(label), float(label), lower_closed=True)]
     if found := _INTERVAL.fullmatch(folded(label)):
         lower, upper = float(found[2]), float(found[3])
@@ -139,13 +151,15 @@ def _interval_attribute(
     pieces = list(pairwise(sorted({edge for x in intervals for edge in x})))
     skipped = set(_between_whole_numbers(pieces, intervals))
     names = {_edges(found[0]): x for x, found in meanings.items() if len(found) == 1}
-    bins = {x: _between(*x) for x in pieces if x not in skipped}
+    is_time = declared.is_time or any(x.is_time for x in used)
+    bins = {x: _between(*x, is_time) for x in pieces if x not in skipped}
     return IntervalAttribute(
         declared.name,
         Scale.BINNED,
         tuple(names.get(x) or show_coefficient(bounds) for x, bounds in bins.items()),
         label=declared.label,
         unit=declared.unit,
+        is_time=is_time,
         bins=tuple(bins.values()),
     )
 
@@ -165,13 +179,13 @@ def _label_attribute(declared: Field, labels: list[str]) -> tuple[Attribute, dic
     scale: Scale
     if declared.scale and declared.scale is not Scale.BINNED:
         scale, order = declared.scale, labels
-    elif all(re.fullmatch(_NUMBER, folded(x)) for x in labels):
+    elif all(is_number(folded(x)) for x in labels):
         spelling = {x: number_text(float(folded(x))) for x in labels}
         scale, order = Scale.DISCRETE, sorted(set(spelling.values()), key=float)
     else:
         spelling |= {x: folded(x) for x in labels if folded(x) in ("true", "false")}
         scale, order = natural_order(list(set(spelling.values())))
-    if scale is Scale.DISCRETE and not all(re.fullmatch(_NUMBER, x) for x in order):
+    if scale is Scale.DISCRETE and not all(map(is_number, order)):
         scale = Scale.ORDINAL
     attribute = Attribute(
         declared.name, scale, tuple(order), label=declared.label, unit=declared.unit

@@ -15,7 +15,7 @@ from fourfold.grammar.attributes import members
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import And, Boolean, Literal, Not, Or, Rule, attributes_of, join
 from fourfold.grammar.judgements import Outcome
-from fourfold.grammar.printing import show
+from fourfold.grammar.printing import MISSING, show
 from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.grammar.schema import Schema
 from fourfold.grammar.tokens import number_text
@@ -164,6 +164,8 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
             element = add_child(basic, "BBA", id=f"b{len(basic) + 1}")
             add_child(element, "Text", show(formula))
             add_child(element, "FieldRef", attribute.name)
+            if formula.is_missing:
+                add_child(element, "CatRef", MISSING)
             for i in members(attribute.mask(formula.coefficient) or 0):
                 add_child(element, "CatRef", attribute.categories[i])
             return element.attrib["id"]

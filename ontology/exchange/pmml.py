@@ -13,7 +13,7 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
 from fourfold.grammar.tokens import number_text
 from fourfold.inputs.tables.table import MAX_ROWS
-from fourfold.ontology.exchange import guha_pmml, standard_pmml
+from fourfold.ontology.exchange import guha_pmml, nested_itemsets, standard_pmml
 from fourfold.ontology.exchange.fields import Field, IntervalAttribute
 from fourfold.ontology.exchange.markup import (
     EXTENDER,
@@ -27,11 +27,14 @@ from fourfold.ontology.exchange.markup import (
     tidy_text,
     to_xml,
 )
-from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task
+from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task, conjuncts
+from fourfold.ontology.exchange.rule_sets import by_confidence, write_rule_set
+from fourfold.ontology.exchange.scoring_fields import ScoringFields
 from fourfold.ontology.exchange.thresholds import quantifier_of, read_thresholds, term_of
 from fourfold.runtime.progress import log
 
 _CLOSURES = ("openOpen", "openClosed", "closedOpen", "closedClosed")
+_SECONDS = "dateTimeSecondsSince[1970]"
 _MISSING = {"secur": Missing.SECURED, "pessim": Missing.SECURED, "optim": Missing.OPTIMISTIC}
 
 
@@ -42,7 +45,7 @@ def read_pmml(root: Element, name: str) -> RuleFile:
     if not models:
         held = f" It holds {quoted_list(others)}." if others else ""
         raise FourfoldError(f"this PMML has no AssociationModel, so no rules to convert.{held}")
-    if others:
+    if others and any(x.get("algorithmName") != EXTENDER for x in root if x.tag in others):
         log.warning("Only association models are converted, so not %s.", quoted_list(others))
     fields = {x.name: x for x in _fields(root)}
     tasks: dict[str, Task] = {}
@@ -68,6 +71,8 @@ def read_pmml(root: Element, name: str) -> RuleFile:
 
 
 def _rules(model: Element, fields: dict[str, Field]) -> tuple[int, list[Listed]]:
+    if nested_itemsets.is_nested(model):
+        nested_itemsets.modernize(model)
     is_guha = any(x.tag in ("AssociationRules", "TaskSetting") for x in model)
     with at_element(model):
         key = "numberOfTransactions"
@@ -122,7 +127,10 @@ def _fields(root: Element) -> Iterator[Field]:
 
 
 def _field(element: Element) -> Field:
+    if not element.get("name") and (source := element.find("Discretize")) is not None:
+        element.set("name", source.get("field", ""))  # Before version 4.0 it needed none.
     field = Field(required_attribute(element, "name"), label=tidy_text(element.get("displayName")))
+    field.is_time = read_extension(element, "bounds") == _SECONDS
     field.unit, scales = read_extension(element, "unit") or "", {x.value: x for x in Scale}
     if scale := read_extension(element, "scale"):
         if scale not in scales:
@@ -167,33 +175,57 @@ def write_pmml(file: RuleFile, guha: bool) -> bytes:
     )
     add_extensions(header, site=file.name, miner=file.miner)
     add_child(header, "Application", name="fourfold", version=version("fourfold"))
-    columns = {x.name: isinstance(x, IntervalAttribute) for x in file.schema}
-    columns = columns if guha else {"transaction": False, "item": False}
-    dictionary = add_child(root, "DataDictionary", numberOfFields=len(columns))
-    for name, numeric in columns.items():
-        kind, held = ("continuous", "double") if numeric else ("categorical", "string")
-        add_child(dictionary, "DataField", name=name, optype=kind, dataType=held)
-    # A standard model's fields are the transaction and the item, so ours go in an extension.
-    derived = add_child(root, "TransformationDictionary") if guha else Element("Extension")
-    for attribute in file.schema:
-        _write_field(derived, attribute, file.frequencies.get(attribute.name))
-    for task in file.tasks:
-        model = add_child(
-            root,
-            "AssociationModel",
-            modelName=task.title or task.name,
-            functionName="associationRules",
-            numberOfTransactions=file.rows,
-        )
-        add_extensions(
-            model, name=task.name, title=task.title or None, quantifier=task.quantifier or ""
-        )
-        add_extensions(model, missing=task.missing.value, candidates=task.candidates)
-        (guha_pmml if guha else standard_pmml).write_model(model, task, file)
-    if not guha:
-        derived.attrib = {"extender": EXTENDER, "name": "attributes"}
-        root.append(derived)
+    (_write_guha if guha else _write_standard)(root, file)
     return to_xml(root)
+
+
+def _write_guha(root: Element, file: RuleFile) -> None:
+    dictionary = add_child(root, "DataDictionary", numberOfFields=len(file.schema))
+    for x in file.schema:
+        numeric = ("continuous", _SECONDS if x.is_time else "double")
+        kind, held = numeric if isinstance(x, IntervalAttribute) else ("categorical", "string")
+        add_child(dictionary, "DataField", name=x.name, optype=kind, dataType=held)
+    _write_fields(add_child(root, "TransformationDictionary"), file)
+    for task in file.tasks:
+        guha_pmml.write_model(_add_model(root, task, file, task.title or task.name), task, file)
+
+
+def _write_standard(root: Element, file: RuleFile) -> None:
+    """Rule sets come first, since an engine scores the first model. Miners read the others."""
+    lists = [*file.causes, *map(by_confidence, file.tasks)]
+    items = [y for own in file.causes for x in own.decisions for y in conjuncts(x.where)]
+    items += (x for task in file.tasks for x in standard_pmml.items_of(task))
+    fields = ScoringFields(file, items)
+    root.extend([fields.data, fields.derived])
+    for own in lists:
+        write_rule_set(root, own, fields)
+    for task in file.tasks:
+        model = _add_model(root, task, file, f"{task.name} (associations)")
+        standard_pmml.write_model(model, task, file.rows, fields)
+    _write_fields(add_child(root, "Extension", extender=EXTENDER, name="attributes"), file)
+    if len(lists) > 1:
+        first, others = lists[0].name, quoted_list(x.name for x in lists[1:])
+        log.warning("An engine scores %r. For %s, name it with --question.", first, others)
+
+
+def _add_model(root: Element, task: Task, file: RuleFile, name: str) -> Element:
+    model = add_child(
+        root,
+        "AssociationModel",
+        modelName=name,
+        functionName="associationRules",
+        numberOfTransactions=file.rows,
+    )
+    add_extensions(
+        model, name=task.name, title=task.title or None, quantifier=task.quantifier or ""
+    )
+    add_extensions(model, missing=task.missing.value, candidates=task.candidates)
+    return model
+
+
+def _write_fields(parent: Element, file: RuleFile) -> None:
+    for attribute in file.schema:
+        _write_field(parent, attribute, file.frequencies.get(attribute.name))
 
 
 def _write_field(parent: Element, attribute: Attribute, frequencies: list[int] | None) -> None:
@@ -203,6 +235,7 @@ def _write_field(parent: Element, attribute: Attribute, frequencies: list[int] |
         parent, "DerivedField", name=name, displayName=label, optype=kind, dataType="string"
     )
     add_extensions(field, scale=attribute.scale.value, unit=attribute.unit or None)
+    add_extensions(field, bounds=_SECONDS if attribute.is_time else None)
 
     def frequency(element: Element, i: int) -> None:
         if frequencies:

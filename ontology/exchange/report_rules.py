@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -10,22 +11,35 @@ from fourfold.grammar.attributes import Scale
 from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.formulas import Rule, literals
 from fourfold.grammar.parser import parse_boolean, parse_quantifier
+from fourfold.grammar.printing import MISSING, show_class
 from fourfold.grammar.quantifiers import Missing
 from fourfold.ontology.exchange.fields import Field
-from fourfold.ontology.exchange.rule_files import Listed, RuleFile, Task, cedents
+from fourfold.ontology.exchange.rule_files import (
+    ColumnReading,
+    Decision,
+    DecisionList,
+    Listed,
+    RuleFile,
+    Task,
+    cedents,
+)
+from fourfold.ontology.formulas import formula_of
+from fourfold.ontology.kinds.causes import CauseAnswer, CauseFinding, explained_columns
 from fourfold.ontology.kinds.rules import RuleAnswer
 from fourfold.ontology.records import AttributeRecord, Profile, Report
 from fourfold.runtime.progress import log
 
 _RARER = "rarer values"
+_NUMERIC = (Scale.BINNED.value, Scale.DISCRETE.value)
 
 
-def rule_questions(report: Report) -> list[RuleAnswer]:
+def rule_questions(report: Report, with_causes: bool = False) -> list[RuleAnswer]:
     """A report's questions for rules, with a note on whatever else it has."""
     asked = [x for x in report.answers if isinstance(x, RuleAnswer)]
-    if not asked:
+    taken = (RuleAnswer, CauseAnswer) if with_causes else RuleAnswer
+    if not asked and not (with_causes and explained_columns(report)):
         raise FourfoldError("this report asks for no rules. It converts to RDF or to a site only.")
-    if others := [x.name for x in report.answers if not isinstance(x, RuleAnswer)]:
+    if others := [x.name for x in report.answers if not isinstance(x, taken)]:
         log.warning("Only rules are converted, so not the report's %s.", quoted_list(others))
     for question in asked:
         if (found := question.found or 0) > len(question.findings) or question.withheld:
@@ -36,10 +50,10 @@ def rule_questions(report: Report) -> list[RuleAnswer]:
     return asked
 
 
-def rules_of(report: Report) -> RuleFile:
+def rules_of(report: Report, with_causes: bool = False) -> RuleFile:
     parsed, tasks = cache(parse_boolean), []
     attributes = {x.attribute.name: x.attribute for x in report.data_set.profiles}
-    for question in rule_questions(report):
+    for question in rule_questions(report, with_causes):
         rules = []
         for x in question.findings:
             pattern = x.pattern
@@ -60,7 +74,23 @@ def rules_of(report: Report) -> RuleFile:
     profiles = {x.attribute.name: x for x in report.data_set.profiles}
     fields = (_field(x, profiles.get(name), lists[name]) for name, x in attributes.items())
     data = report.data_set
-    return RuleFile.of(data.label, report.generator, data.rows, fields, tasks)
+    file = RuleFile.of(data.label, report.generator, data.rows, fields, tasks)
+    explained = explained_columns(report) if with_causes else {}
+    causes = [DecisionList(f"causes of {x}", [*map(_decision, y)]) for x, y in explained.items()]
+    columns = {
+        name: ColumnReading(x.scale in _NUMERIC, x.missing_codes, x.attribute.formula or "")
+        for name, x in profiles.items()
+    }
+    return replace(file, causes=causes, columns=columns)
+
+
+def _decision(cause: CauseFinding) -> Decision:
+    """Its confidence is the held-out rate. Of an outcome in numbers, it is that of its table."""
+    pattern, level = cause.pattern, cause.held_out_level
+    if level is None or (cause.in_list and cause.in_list.averaged):
+        level = cause.confidence or 0.0
+    prediction = show_class(formula_of(pattern.succedent))
+    return Decision(pattern.text, formula_of(pattern.antecedent), prediction, level)
 
 
 def _field(
@@ -70,6 +100,8 @@ def _field(
     label, unit = attribute.label * (attribute.label != attribute.name), attribute.unit or ""
     field = Field(attribute.name, label=label, unit=unit)
     scale = next((x for x in Scale if profile and x.value == profile.scale), None)
+    if not (profile and any(x.label == MISSING for x in profile.bins)):
+        lists = [x for x in lists if x != (MISSING,)]
     used = {x for labels in lists for x in labels}
     if not used:
         return field

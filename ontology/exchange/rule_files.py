@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 from fourfold.grammar.attributes import Attribute, Scale
-from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.errors import FourfoldError, at, require_known
 from fourfold.grammar.formulas import And, Boolean, Or, Rule, literals, negate, substitute
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import show
@@ -50,6 +50,30 @@ class Task:
     candidates: int | None = None
 
 
+class Decision(NamedTuple):
+    """A rule as an engine applies it. Without ``where`` it is true of every row."""
+
+    text: str
+    where: Boolean | None
+    prediction: str
+    confidence: float
+
+
+class DecisionList(NamedTuple):
+    """Rules of which the first that is true of a row predicts for it."""
+
+    name: str
+    decisions: Sequence[Decision]
+
+
+class ColumnReading(NamedTuple):
+    """What a report says of how an attribute's values were got from the table."""
+
+    numeric: bool = False
+    missing: tuple[str, ...] = ()
+    formula: str = ""
+
+
 @dataclass(frozen=True)
 class RuleFile:
     """Tasks on one data set. Its rules are canonical, and each occurs once in a task."""
@@ -60,6 +84,9 @@ class RuleFile:
     schema: Schema
     frequencies: Mapping[str, list[int]]
     tasks: Sequence[Task]
+    causes: Sequence[DecisionList] = ()
+    columns: Mapping[str, ColumnReading] = field(default_factory=dict)
+    """These two are for scoring engines, and only a report has them."""
 
     @classmethod
     def of(
@@ -72,7 +99,7 @@ class RuleFile:
                 used[literal.attribute][literal.coefficient] = None
         declared = {x.name: x for x in fields if x.categories or x.name in used}
         declared |= {x: Field(x) for x in used if x not in declared}
-        readings = {x: read_field(field, used[x]) for x, field in declared.items()}
+        readings = {x: read_field(own, used[x]) for x, own in declared.items()}
         schema = Schema(x.attribute for x in readings.values())
 
         @cache
@@ -94,7 +121,15 @@ class RuleFile:
         return cls(name, miner, rows, schema, frequencies, tasks)
 
     def __len__(self) -> int:
-        return sum(len(task.rules) for task in self.tasks)
+        return sum(len(x.rules) for x in self.tasks) + sum(len(x.decisions) for x in self.causes)
+
+    def only(self, name: str) -> Self:
+        """A copy with just one task or list of causes."""
+        require_known(
+            "question", [name], [*(x.name for x in self.causes), *(x.name for x in self.tasks)]
+        )
+        tasks, causes = [x for x in self.tasks if x.name == name], self.causes
+        return replace(self, tasks=tasks, causes=[x for x in causes if x.name == name])
 
     def described(self, settings: Mapping[str, AttributeSettings]) -> Self:
         """A copy with the labels, units and orders of some settings. Other keys need cells."""

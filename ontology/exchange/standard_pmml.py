@@ -1,6 +1,7 @@
 """Standard PMML's association model: items, itemsets, and rules with shares in place of counts."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from xml.etree.ElementTree import Element
 
@@ -10,9 +11,8 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE, Kind
-from fourfold.grammar.schema import Schema
 from fourfold.grammar.tokens import number_text
-from fourfold.ontology.exchange.fields import Field
+from fourfold.ontology.exchange.fields import BASKET, Field
 from fourfold.ontology.exchange.guha_pmml import outcome_of
 from fourfold.ontology.exchange.markup import (
     EXTENDER,
@@ -28,15 +28,14 @@ from fourfold.ontology.exchange.markup import (
 from fourfold.ontology.exchange.rule_files import (
     Listed,
     PartialFourFold,
-    RuleFile,
     Task,
     conjuncts,
     empty_antecedent,
     stated_antecedent,
 )
+from fourfold.ontology.exchange.scoring_fields import ScoringFields
 from fourfold.runtime.progress import log
 
-_BASKET = ("false", "true")
 _ROUNDING = 0.01
 """The share of the rows by which counts from rounded measures may contradict each other."""
 
@@ -96,8 +95,9 @@ def _items(model: Element, fields: dict[str, Field], rules: list[set[str]]) -> d
                 items[name] = parse_boolean(formula)
                 continue
             field, _, label = map(tidy_text, value.partition("="))
-            if element.get("field") and "=" not in value and element.get("field") != "item":
-                field = tidy_text(element.get("field"))
+            own = tidy_text(element.get("field"))
+            if "=" not in value and own.rstrip("'") not in ("", "item", value):
+                field = own
                 label = tidy_text(element.get("category", value))
             is_comparison = field.endswith(("<", ">", "!"))
             parts[name] = (value, field if label and not is_comparison else "", label)
@@ -111,7 +111,7 @@ def _items(model: Element, fields: dict[str, Field], rules: list[set[str]]) -> d
     for name, (value, field, label) in parts.items():
         if not field or field in shared:
             field, label = value, "true"
-            fields.setdefault(field, Field(field, {x: [] for x in _BASKET}))
+            fields.setdefault(field, Field(field, {x: [] for x in BASKET}))
         fields.setdefault(field, Field(field)).categories.setdefault(label, [])
         items[name] = Literal(field, (label,))
     return items
@@ -165,7 +165,13 @@ def _share(text: str, what: str) -> float:
     return share
 
 
-def write_model(model: Element, task: Task, file: RuleFile) -> None:
+def items_of(task: Task) -> Iterator[Boolean]:
+    for rule in (x.rule for x in task.rules):
+        for cedent in (stated_antecedent(rule), rule.succedent, rule.condition):
+            yield from conjuncts(cedent)
+
+
+def write_model(model: Element, task: Task, rows: int, fields: ScoringFields) -> None:
     """Write a task as standard PMML into a model element that has our extensions already.
 
     Each conjunct is an item. A condition joins the antecedent, which keeps the confidence.
@@ -174,8 +180,9 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
 
     @cache
     def item(formula: Boolean) -> str:
+        value, flag = fields.item_text(formula), fields.flags[formula]
         element = add_child(
-            items, "Item", id=len(items) + 1, value=_item_text(formula, file.schema)
+            items, "Item", id=len(items) + 1, value=value, field=flag, category="true"
         )
         add_extensions(element, formula=show(formula))
         return element.attrib["id"]
@@ -188,7 +195,7 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
         return element.attrib["id"]
 
     for i, listed in enumerate(task.rules, 1):
-        rule, measures = listed.rule, _measures(listed, file.rows)
+        rule, measures = listed.rule, _measures(listed, rows)
         x, y, z = map(conjuncts, (stated_antecedent(rule), rule.succedent, rule.condition))
         element = add_child(
             shown if measures else aside,
@@ -206,9 +213,17 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
     if len(aside):
         aside.attrib = {"extender": EXTENDER, "name": "other rules"}
         model.append(aside)
-    schema = add_child(model, "MiningSchema")
-    add_child(schema, "MiningField", name="transaction", usageType="group")
-    add_child(schema, "MiningField", name="item", usageType="active")
+    fields.add_schema(model)
+    output = add_child(model, "Output")
+    for name, held in (("ruleId", "string"), ("consequent", "string"), ("confidence", "double")):
+        add_child(
+            output,
+            "OutputField",
+            name=fields.free_name(name),
+            feature=name,
+            dataType=held,
+            algorithm="recommendation",
+        )
     model.extend([*items, *sets, *shown])
     quantifier = task.quantifier or DEPENDENCE
     for key, kind in (("support", Kind.SUPPORT), ("confidence", Kind.CONFIDENCE)):
@@ -217,16 +232,6 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
         model.set(f"minimum{key.title()}", number_text(min(asked or least, least)))
     for key, parent in (("Items", items), ("Itemsets", sets), ("Rules", shown)):
         model.set(f"numberOf{key}", str(len(parent)))
-
-
-def _item_text(formula: Boolean, schema: Schema) -> str:
-    """An item's value: as arules names it, or else its formula."""
-    if isinstance(formula, Literal) and isinstance(labels := formula.coefficient, tuple):
-        if labels == ("true",) and set(schema[formula.attribute].categories) <= set(_BASKET):
-            return formula.attribute
-        if len(labels) == 1:
-            return f"{formula.attribute}={labels[0]}"
-    return show(formula)
 
 
 def _measures(listed: Listed, rows: int) -> dict[str, str]:

@@ -19,9 +19,15 @@ _NAMES = {
     Kind.BASE: ["BASE", "a-frequency", "a (BASE)"],
     Kind.SUPPORT: ["SUPP", "Support"],
     Kind.CONFIDENCE: ["FUI", "CONF", "PIM", "Confidence", "Founded Implication"],
-    Kind.DOUBLE_IMPLICATION: ["DFUI", "Double Founded Implication"],
-    Kind.EQUIVALENCE: ["FUE", "Founded Equivalence"],
-    Kind.ABOVE_AVERAGE: ["AAD", "Above Average Implication", "Above Average Dependence"],
+    Kind.DOUBLE_IMPLICATION: ["DFUI", "Double Founded Implication", "DConf"],
+    Kind.EQUIVALENCE: ["FUE", "Founded Equivalence", "EConf"],
+    Kind.ABOVE_AVERAGE: [
+        "AAD",
+        "Above Average Implication",
+        "Above Average Dependence",
+        "Average Difference",
+        "AvgDf",
+    ],
     Kind.BELOW_AVERAGE: ["BAD", "Below Average Implication", "Below Average Dependence"],
     Kind.LIFT: ["LIFT"],
     Kind.ODDS_RATIO: ["odds ratio"],
@@ -34,12 +40,22 @@ _NAMES = {
     Kind.DOUBLE_UPPER_CRITICAL: ["DUCI", "Double Upper Critical Implication"],
     Kind.EQUIVALENCE_UPPER_CRITICAL: ["UCE", "Upper Critical Equivalence"],
 }
-_KINDS = {name.casefold(): kind for kind, names in _NAMES.items() for name in names}
+_KINDS = {
+    name.casefold().replace(" ", ""): kind for kind, names in _NAMES.items() for name in names
+}
 _NOT_IN_SCHEMA = (Kind.LIFT, Kind.ODDS_RATIO)
 _COMPARISONS = {">=": "Greater than or equal", "<=": "Less than or equal", ">": "Greater than"}
 
 Threshold = tuple[str, QuantifierTerm | None]
 """What a file calls a threshold, and its term if fourfold has one."""
+
+
+def kind_named(measure: str) -> Kind | None:
+    return _KINDS.get(measure.casefold().replace(" ", ""))
+
+
+def name_of_kind(kind: Kind) -> str:
+    return _NAMES[kind][0]
 
 
 def read_thresholds(model: Element, rows: int) -> Iterator[Threshold]:
@@ -50,7 +66,7 @@ def read_thresholds(model: Element, rows: int) -> Iterator[Threshold]:
         )
         name = name or tidy_text(setting.findtext("Formula"))
         short = tidy_text(setting.findtext("Extension[@name='ShortName']"))
-        kind = _KINDS.get(name.casefold(), _KINDS.get(short.casefold()))
+        kind = kind_named(short) if kind_named(name) is None else kind_named(name)
         if kind is None or (not kind.is_test and comparison.startswith(("Less", "Equal"))):
             yield name, None
         else:
@@ -99,7 +115,7 @@ def write_thresholds(task_setting: Element, quantifier: Quantifier) -> None:
     for i, term in enumerate(quantifier.terms, 1):
         setting, kind = add_child(parent, "InterestMeasureThreshold", id=i), term.kind
         add_child(
-            setting, "Formula" if kind in _NOT_IN_SCHEMA else "InterestMeasure", _NAMES[kind][0]
+            setting, "Formula" if kind in _NOT_IN_SCHEMA else "InterestMeasure", name_of_kind(kind)
         )
         add_child(setting, "CompareType", _COMPARISONS[kind.comparison])
         unit = {Kind.BASE: "Abs", Kind.SUPPORT: "% of act"}.get(kind)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fourfold.grammar.judgements import Outcome
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.formulas import LiteralCedent, RulePattern
-from fourfold.ontology.records import Answer, AttributeRecord, Counted, Finding, Label, Rank
+from fourfold.ontology.formulas import LiteralCedent, RulePattern, attributes_in
+from fourfold.ontology.records import Answer, AttributeRecord, Counted, Finding, Label, Rank, Report
 from fourfold.ontology.resources import Resource, record
 
 
@@ -43,3 +43,14 @@ class CauseFinding(Counted, Finding):
 class CauseAnswer(Answer):
     findings: Annotated[FindingTable[CauseFinding], "ff:finding"]
     lists: Annotated[tuple[CauseListRecord, ...], "ff:causeList"] = ()
+
+
+def explained_columns(report: Report) -> dict[str, list[CauseFinding]]:
+    """By the column that they explain, a report's own rules."""
+    found: dict[str, list[CauseFinding]] = {}
+    for answer in (x for x in report.answers if isinstance(x, CauseAnswer)):
+        own: dict[str, list[CauseFinding]] = {}
+        for x in answer.findings.ranked:
+            own.setdefault(attributes_in(x.pattern.succedent)[0].name, []).append(x)
+        found = own | found
+    return found

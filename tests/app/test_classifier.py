@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from datetime import date
 from math import log
 
 import numpy as np
@@ -132,6 +133,22 @@ def test_a_report_predicts_bins_by_their_words():
     found = classify(report, HEART / "heart.csv", **options).to_polars()
     assert found["actual"].value_counts(sort=True).rows() == [("present", 509), ("absent", 411)]
     assert (found["prediction"] == found["actual"]).mean() > 0.78
+
+
+def test_bounds_on_times_stay_times():
+    days = pl.date_range(date(2024, 1, 1), date(2024, 6, 30), eager=True)
+    table = pl.DataFrame({"day": days, "seal": np.where(days > date(2024, 4, 1), "new", "old")})
+    options = {"attributes": {"day": {"cuts": [date(2024, 4, 1)]}}}
+    found = fourfold.patterns(table, target="seal", columns=["day"], independent=True, **options)
+    new = pl.DataFrame({"day": ["2024-04-01 00:00", "2024-04-01 00:01", None]})
+    for said in (
+        classify(published(found), new),
+        PatternClassifier(**options).fit(table, "seal").explain(new),
+    ):
+        early, late, unknown = said
+        assert (early["prediction"], late["prediction"]) == ("old", "new")
+        assert late["patterns"].startswith("day(> 2024-04-01) [+")
+        assert unknown["patterns"] == "no evidence"
 
 
 def test_one_row_in_another_spelling_reads_the_same(report, penguins, tmp_path):

@@ -196,6 +196,48 @@ def test_other_tools_can_read_standard_pmml_without_the_extensions(exchange):
     assert read(re.sub(rb"<Extension [^>]*/>", b"", written)) == read(data)
 
 
+def test_older_guha_pmml_with_nested_itemsets(tmp_path):
+    def extensions(name, *values):
+        return "".join(f'<Extension name="{name}" value="{x}"/>' for x in values)
+
+    items = {
+        "1": ("term", "long"),
+        "2": ("town", "Brno"),
+        "3": ("loan", "good", "fair"),
+        "4": ("sex", "F"),
+    }
+    sets = {"5": ("Negation", "2\t"), "6": ("Disjunction", "1", "5")}
+    counts = "".join(
+        f'<Extension name="4ftFrequency" value="{n}" extender="{x}"/>'
+        for x, n in zip("abcd", COUNTS, strict=True)
+    )
+    parts = [
+        '<PMML version="3.0"><TransformationDictionary><DerivedField><Discretize field="term"><DiscretizeBin binValue="long">',
+        '<Interval closure="closedClosed" leftMargin="24" rightMargin="60"/></DiscretizeBin></Discretize></DerivedField></TransformationDictionary>',
+        '<AssociationModel numberOfTransactions="2000" minimumSupport="0.01" minimumConfidence="-1">',
+        '<Extension name="QuantifierThreshold" value="AboveAverageDependence"><Threshold>0.5</Threshold></Extension>',
+        *(
+            f'<Item id="{i}" value="any">{extensions("attribute", x)}{extensions("value", *y)}</Item>'
+            for i, (x, *y) in items.items()
+        ),
+        *(
+            f'<Itemset id="{i}">{extensions("Connective", x)}'
+            + "".join(f'<ItemRef itemRef="{z}"/>' for z in y)
+            + "</Itemset>"
+            for i, (x, *y) in sets.items()
+        ),
+        f'<AssociationRule support="0.05" confidence="-1" antecedent="6" consequent="3">{extensions("Condition", 4)}{counts}</AssociationRule>',
+        "</AssociationModel></PMML>",
+    ]
+    document = "\n".join(parts)
+    expected = ("term(>= 24, <= 60) ∨ ¬town(Brno)", "loan(fair, good)", "sex(F)", *COUNTS)
+    assert tables(listed(document, tmp_path)) == {expected}
+    (task,) = read_pmml(parse_xml(document.encode()), "x").tasks
+    assert str(task.quantifier) == "support >= 0.01 and above_average >= 0.5"
+    with pytest.raises(FourfoldError, match=r"line 11: .* refers to itself"):
+        listed(document.replace('itemRef="1"', 'itemRef="6"'), tmp_path)
+
+
 ONE = guha([("A(1) & C(1)", "B(1)", COUNTS)])
 DOUBLING = "".join(
     f'<DBA id="x{i}"><BARef>x{i + 1}</BARef><BARef>x{i + 1}</BARef></DBA>' for i in range(40)

@@ -27,6 +27,7 @@ def convert(
     ] = None,
     knowledge: Knowledge = None,
     attributes: Attributes = None,
+    question: Annotated[str | None, option("NAME", "Keep only this question's rules.")] = None,
     name: Annotated[str | None, option("SITE", "What to call the rules' data set.")] = None,
     publisher: Annotated[str | None, option("IRI", "Where the report's IRI starts.")] = None,
     force: Annotated[
@@ -40,6 +41,7 @@ def convert(
         to=to,
         knowledge=knowledge,
         attributes=attributes,
+        question=question,
         name=name,
         publisher=publisher,
         force=force,
