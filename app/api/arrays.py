@@ -23,11 +23,18 @@ def as_sheet(data: Any) -> Sheet:
     if hasattr(data, "toarray"):
         raise FourfoldError("sparse data is not supported. Convert it with .toarray().")
     array = np.asarray(data, dtype=None if hasattr(data, "dtype") else object)
-    if array.ndim != 2 or not array.size or array.dtype.kind == "c":
+    # scikit-learn's checks ask for some of these words.
+    if array.ndim != 2:
         raise FourfoldError(
-            f"data has rows and columns of real numbers or labels, not the shape {array.shape} "
-            f"and the type {array.dtype}."
+            f"the array has the shape {array.shape}. Reshape your data into rows and columns."
         )
+    if not array.size:
+        lacking = "feature" if len(array) else "sample"
+        raise FourfoldError(
+            f"the array has 0 {lacking}(s) (shape={array.shape}) while a minimum of 1 is required."
+        )
+    if array.dtype.kind == "c":
+        raise FourfoldError("Complex data not supported. Give real numbers or labels.")
     if array.dtype.kind in "iuf":
         columns = [pl.Series(f"x{i}", x, pl.Float64) for i, x in enumerate(array.T)]
     else:
@@ -36,9 +43,10 @@ def as_sheet(data: Any) -> Sheet:
     return replace(read_sheet(pl.DataFrame(columns)), origin="the array")
 
 
-def renamed(sheet: Sheet, names: Sequence[str]) -> Sheet:
+def renamed(sheet: Sheet, names: Sequence[str], estimator: str) -> Sheet:
     if len(sheet.columns) != len(names):
         raise FourfoldError(
-            f"there are {len(sheet.columns)} columns, but {len(names)} were learnt."
+            f"X has {len(sheet.columns)} features, but {estimator} is expecting {len(names)} "
+            "features as input."
         )
     return replace(sheet, columns=dict(zip(names, sheet.columns.values(), strict=True)))

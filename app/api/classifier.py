@@ -1,6 +1,7 @@
 """The weight-of-evidence classifier: as a scikit-learn estimator, and from a published report."""
 
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -121,10 +122,14 @@ class PatternClassifier:
 
         ``sample_weight`` has the number of like rows that each stands for, or names a column.
         """
+        if y is None:
+            raise FourfoldError("fit requires y to be passed, but the target y is None.")
         sheet = as_sheet(X)
         names, weight = list(sheet.columns), sample_weight
         if weight is not None and not isinstance(weight, str):
             weights = _per_row(weight, sheet, "sample_weight").astype(np.float64)
+            if not weights.any():
+                raise FourfoldError("every sample_weight is zero, so there is nothing to learn.")
             sheet, weight = replace(sheet, columns=sheet.columns | {_WEIGHT: weights}), _WEIGHT
         options = TableOptions(attributes=self.attributes, weight=weight)
         if isinstance(y, str):
@@ -235,8 +240,7 @@ class PatternClassifier:
 
     def _require_fit(self) -> None:
         if not hasattr(self, "classes_"):
-            # Where scikit-learn is in use, its callers expect its own error.
-            error = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", FourfoldError)
+            error = _of_sklearn("NotFittedError", FourfoldError)
             raise error("this classifier is not fitted yet. Call fit first.")
 
     def _rows(self, data: Any) -> NewRows:
@@ -244,8 +248,14 @@ class PatternClassifier:
         by_name = has_names(data) and hasattr(self, "feature_names_in_")
         sheet = as_sheet(data)
         return NewRows(
-            sheet if by_name else renamed(sheet, self._names), read_attributes(self.attributes)
+            sheet if by_name else renamed(sheet, self._names, type(self).__name__),
+            read_attributes(self.attributes),
         )
+
+
+def _of_sklearn(name: str, otherwise: type[Exception]) -> Any:
+    """Where scikit-learn is in use, its callers expect its own errors and warnings."""
+    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
 
 
 def _per_row(values: Any, sheet: Sheet, what: str) -> NDArray[Any]:
@@ -266,6 +276,9 @@ def _values(target: Attribute) -> NDArray[Any]:
 def _with_classes(table: Table, sheet: Sheet, y: Any) -> tuple[Table, Attribute, NDArray[Any]]:
     """A table with one more attribute, that attribute, and the value of each of its categories."""
     given = _per_row(y, sheet, "y")
+    if np.asarray(y).ndim > 1:
+        note = "A column-vector y was passed when a 1d array was expected. It is taken as that."
+        warnings.warn(note, _of_sklearn("DataConversionWarning", UserWarning), stacklevel=3)
     known = np.array(
         [x is not None and str(x) not in ("nan", "<NA>", "NaT") for x in given.tolist()]
     )

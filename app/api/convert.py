@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge, site_name
+from fourfold.api.knowledge_file import KnowledgeFile
 from fourfold.api.reporting import website_files
 from fourfold.grammar.errors import FourfoldError, at, pluralize, quoted_list, unknown
-from fourfold.inputs.files.text import read_bytes
+from fourfold.inputs.files.text import read_bytes, read_text
 from fourfold.kb.imported import every_rule, imported
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.sites import disclosure
 from fourfold.kb.sites.publishing import Publication, ReportMetadata, SiteResults, publish_site
 from fourfold.kb.sites.validate import records_of, validate
 from fourfold.kb.study import add_verdicts
-from fourfold.ontology.exchange.bkef import knowledge_text, read_bkef
 from fourfold.ontology.exchange.markup import parse_xml
 from fourfold.ontology.exchange.pmml import read_pmml, write_pmml
 from fourfold.ontology.exchange.report_rules import rules_of
@@ -43,6 +42,7 @@ _KINDS = {
     ".csv": "csv",
     ".pmml": "guha",
     ".xml": "guha",
+    ".bkef": "bkef",
     ".txt": "knowledge",
     ".ttl": "turtle",
     ".nt": "ntriples",
@@ -52,7 +52,7 @@ _KINDS = {
     ".json": "jsonld",
 }
 _COMMENTS = {
-    **dict.fromkeys(["guha", "pmml"], "<!-- {} -->"),
+    **dict.fromkeys(["guha", "pmml", "bkef"], "<!-- {} -->"),
     **dict.fromkeys(["knowledge", "turtle", "ntriples", "nquads", "trig"], "# {}"),
 }
 _WRITTEN = Cache("written")
@@ -70,7 +70,7 @@ def convert(
     publisher: str | None = None,
     force: bool = False,
 ) -> Path:
-    """Convert PMML, BKEF or reports, and return the path of the file or of the site's page.
+    """Convert PMML, knowledge or reports, and return the path of the file or of the site's page.
 
     The kind of output follows from the extension of ``out``, unless ``to`` names it. ``name`` and
     ``publisher`` make up the IRI of a report on imported rules. ``question`` keeps only that one's.
@@ -78,16 +78,22 @@ def convert(
     path, target, kind = Path(source), Path(out), _kind(out, to)
     if target.exists() and path.exists() and target.samefile(path):
         raise FourfoldError(f"{out} is the input. Name another place for the output.")
-    if knowledge is not None and kind in ("guha", "pmml", "knowledge"):
+    if knowledge is not None and kind in ("guha", "pmml", "knowledge", "bkef"):
         raise FourfoldError("only CSV, RDF and a site can say what the knowledge makes of a rule.")
     known, settings = read_knowledge(knowledge), read_attributes(attributes)
     found = _read(source)
-    if isinstance(found, Element) or kind == "knowledge":
+    if isinstance(found, KnowledgeFile):
+        kind = "bkef" if to is None and target.suffix.lower() == ".xml" else kind
         with at(fetch.public(source)):
-            text, summary = _knowledge(found, kind)
-        _write(target, text, kind, force)
-        log.info(summary)
+            written = found.file(kind)
+        _write(target, written, kind, force)
+        log.info("%s", found.summary(kind))
         return target
+    if kind in ("knowledge", "bkef"):
+        raise FourfoldError(
+            f"{fetch.public(source)}: only BKEF and knowledge files convert into each other. "
+            "Try .csv or .ttl."
+        )
     if isinstance(found, list) and (knowledge is not None or question or kind in ("guha", "pmml")):
         with at(fetch.public(source)):
             found = _rules(found, with_causes=kind == "pmml")
@@ -124,13 +130,15 @@ def _kind(out: File, to: str | None) -> str:
     return _KINDS[suffix]
 
 
-def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
-    """The rules of PMML, the root of BKEF, or valid reports."""
+def _read(source: File) -> RuleFile | KnowledgeFile | list[ReportGraph]:
+    """The rules of PMML, the knowledge of BKEF or of a knowledge file, or valid reports."""
     path = Path(source)
     syntax = _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix, "")
     if syntax == "turtle" or path.is_dir() or fetch.is_url(source):
         reports = harvest([source]).whole().reports
         return [graph for x in reports for graph in read_graphs(x.turtle, "turtle")]
+    if syntax == "knowledge" and not (text := read_text(path)).lstrip().startswith("<"):
+        return KnowledgeFile.of_text(path, text)
     data = read_bytes(path)
     with at(path):
         if not data.strip():
@@ -143,7 +151,7 @@ def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
             )
         root = parse_xml(data)
         if root.tag.startswith("BKEF"):
-            return root
+            return KnowledgeFile.of_bkef(path, root)
         if root.tag != "PMML":
             raise FourfoldError(f"this is XML, but its root is <{root.tag}>, not <PMML> or <BKEF>.")
         return read_pmml(root, site_name(path))
@@ -152,20 +160,6 @@ def _read(source: File) -> RuleFile | Element | list[ReportGraph]:
 def _valid(graph: ReportGraph) -> ReportGraph:
     validate(graph.turtle)
     return graph
-
-
-def _knowledge(found: object, kind: str) -> tuple[bytes, str]:
-    if not isinstance(found, Element):
-        raise FourfoldError("only BKEF converts to a knowledge file. Try .csv or .ttl.")
-    if kind != "knowledge":
-        raise FourfoldError("BKEF converts to a knowledge file. Give the output a name in .txt.")
-    lines = read_bkef(found)
-    items = sum(x.item is not None for x in lines)
-    influences = sum(1 for _ in found.iter("Influence"))
-    return knowledge_text(found, lines).encode(), (
-        f"{pluralize(influences, 'influence')} and {pluralize(len(lines) - influences, 'rule')} "
-        f"converted: {pluralize(items, 'item')}, and {len(lines) - items:,} kept as comments."
-    )
 
 
 def _rules(graphs: list[ReportGraph], with_causes: bool) -> RuleFile:

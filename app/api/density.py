@@ -52,7 +52,10 @@ class Density:
         if not has_names(points) and np.ndim(points) == 1:
             points = np.reshape(points, (-1, 1) if len(self.columns) == 1 else (1, -1))
         sheet = as_sheet(points)
-        rows = NewRows(sheet if has_names(points) else renamed(sheet, self.columns), self._settings)
+        rows = NewRows(
+            sheet if has_names(points) else renamed(sheet, self.columns, "the density"),
+            self._settings,
+        )
         values = np.column_stack([_values(rows, x) for x in self._partition.attributes])
         complete, logs = ~np.isnan(values).any(axis=1), np.full(len(values), np.nan)
         if self.smooth:

@@ -55,7 +55,7 @@ MEASURES = {
 }
 """LISp-Miner's names for fourfold's measures."""
 
-_CONNECTIVES = {And: "Conjunction", Or: "Disjunction", Not: "Negation"}
+CONNECTIVES = {And: "Conjunction", Or: "Disjunction", Not: "Negation"}
 
 
 class _ParsedCedent(NamedTuple):
@@ -105,8 +105,8 @@ class CedentReader:
         if (size := sum(x.literals for x in parts)) > MAX_LITERALS:
             raise FourfoldError(f"the DBA {name!r} has more than {MAX_LITERALS:,} literals.")
         connective = tidy_text(element.get("connective", "Conjunction")).capitalize()
-        if connective not in _CONNECTIVES.values():
-            raise unknown("connective", connective, _CONNECTIVES.values())
+        if connective not in CONNECTIVES.values():
+            raise unknown("connective", connective, CONNECTIVES.values())
         operands = [x.formula for x in parts if x.formula]
         formula = join(Or if connective == "Disjunction" else And, operands) if operands else None
         if formula and connective == "Negation":
@@ -170,7 +170,7 @@ def write_model(model: Element, task: Task, file: RuleFile) -> None:
                 add_child(element, "CatRef", attribute.categories[i])
             return element.attrib["id"]
         operands = [formula.operand] if isinstance(formula, Not) else formula.operands
-        names, connective = list(map(reference, operands)), _CONNECTIVES[type(formula)]
+        names, connective = list(map(reference, operands)), CONNECTIVES[type(formula)]
         element = add_child(derived, "DBA", id=f"d{len(derived) + 1}", connective=connective)
         add_child(element, "Text", show(formula))
         for name in names:

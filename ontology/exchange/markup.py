@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from copy import deepcopy
 from math import isnan
 from xml.etree.ElementTree import Element, SubElement, TreeBuilder, indent, tostring
 from xml.parsers import expat
@@ -14,7 +15,7 @@ MAX_DEPTH = 200
 EXTENDER = "fourfold"
 """The extender of the extensions that carry what PMML has no place for."""
 
-_LINE = " line"  # No attribute of a document has a space in its name.
+_LINE, _PREFIX = " line", " prefix"  # No attribute of a document has a space in its name.
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -29,7 +30,10 @@ def parse_xml(data: bytes) -> Element:
         nonlocal depth
         if (depth := depth + 1) > MAX_DEPTH:
             raise FourfoldError(f"the elements are nested more than {MAX_DEPTH} levels deep.")
-        builder.start(name.rpartition(":")[2], attributes | {_LINE: str(parser.CurrentLineNumber)})
+        prefix, colon, tag = name.rpartition(":")
+        builder.start(
+            tag, attributes | {_LINE: str(parser.CurrentLineNumber), _PREFIX: prefix + colon}
+        )
 
     def end(name: str) -> None:
         nonlocal depth
@@ -110,9 +114,22 @@ def add_extensions(parent: Element, **values: object) -> None:
             add_child(parent, "Extension", extender=EXTENDER, name=name, value=value)
 
 
+def as_written(root: Element) -> Element:
+    """A copy of a parsed tree with its prefixes again, and without the spaces between its tags."""
+    copy = deepcopy(root)
+    for element in copy.iter():
+        element.attrib.pop(_LINE, None)
+        element.tag = element.attrib.pop(_PREFIX, "") + element.tag
+        if len(element) and not (element.text or "").strip():
+            element.text = None
+        if not (element.tail or "").strip():
+            element.tail = None
+    return copy
+
+
 def to_xml(root: Element) -> bytes:
     indent(root, " ")
-    text = tostring(root, encoding="unicode")
+    text = tostring(root, encoding="unicode").replace("\r", "&#13;")
     if found := _NOT_IN_XML.search(text):
         around = text[max(0, found.start() - 20) : found.end() + 20]
         raise FourfoldError(f"XML cannot hold the control character in {around!r}.")

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import fourfold
 from fourfold import FourfoldError, PatternClassifier
@@ -101,6 +102,14 @@ def test_scikit_learn_can_drive_it():
     assert (model.predict_proba(x).argmax(axis=1) == model.predict(x)).all()
 
 
+def test_it_passes_all_of_scikit_learns_checks(monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Or one of them is skipped.
+    with pytest.warns(UserWarning, match="does not inherit"):
+        results = check_estimator(PatternClassifier(threads=1), on_fail=None)
+    assert len(results) > 60
+    assert {x["check_name"]: x["exception"] for x in results if x["status"] != "passed"} == {}
+
+
 def test_it_does_not_need_scikit_learn():
     code = (
         "import sys, fourfold; fourfold.PatternClassifier().fit([[0], [1]], [0, 1]).predict([[0]])"
@@ -172,5 +181,5 @@ def test_mistakes_are_named(report, penguins):
         PatternClassifier().predict(penguins)
     with pytest.raises(FourfoldError, match="continuous"):
         PatternClassifier().fit([[1], [2]], [0.5, 1.5])
-    with pytest.raises(FourfoldError, match="3 columns, but 1"):
+    with pytest.raises(FourfoldError, match="3 features, but PatternClassifier is expecting 1"):
         PatternClassifier().fit([[1], [2]], [0, 1]).predict([[1, 2, 3]])

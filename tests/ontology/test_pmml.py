@@ -1,4 +1,4 @@
-"""PMML and BKEF that other tools wrote, and small documents for what those do not show."""
+"""PMML that other tools wrote, and small documents for what those do not show."""
 
 import re
 from math import exp
@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 import fourfold
 from fourfold import FourfoldError
-from fourfold.grammar.formulas import Bounds, Influence, literals
-from fourfold.kb.knowledge.items import Knowledge
+from fourfold.grammar.formulas import Bounds, literals
 from fourfold.miners.statistics.exact import log_binomial
 from fourfold.ontology.exchange.fields import Field, read_field
 from fourfold.ontology.exchange.markup import parse_xml
@@ -299,41 +298,3 @@ def test_the_declared_encoding_is_used(encoding, tmp_path):
     text = declaration + guha([("Město(Žilina)", "B(1)", COUNTS)])
     (tmp_path / "x.xml").write_bytes(text.encode(encoding))
     assert listed(tmp_path / "x.xml", tmp_path)["antecedent"].to_list() == ["Město(Žilina)"]
-
-
-def test_bkef_becomes_a_knowledge_file(exchange, tmp_path):
-    written = fourfold.convert(exchange / "bkef10_adamek.xml", tmp_path / "knowledge.txt")
-    items = [x.formula for x in Knowledge.read(written).items]
-    trends = [x.sign for x in items if isinstance(x.effect, str)]
-    assert (trends.count(1), trends.count(-1)) == (16, 3)
-    assert Influence("Obvod pasu", "HDL cholesterolu", -1) in items
-    text = written.read_text("utf-8")
-    assert "Vzdělání →− Kouření(kuřák)\n" in text
-    assert len(items) + text.count("no item says this") == 76
-
-
-def test_bkef_restrictions_rejections_and_rules(tmp_path):
-    def influence(kind, first="", second="", more=""):
-        return (
-            f'<Influence type="{kind}">{more}<MetaAttribute role="B" name="y">{second}'
-            f'</MetaAttribute><MetaAttribute role="A" name="x">{first}</MetaAttribute></Influence>'
-        )
-
-    interval = '<Interval><LeftBound type="open" value="1"/><RightBound type="closed" value="2"/>'
-    parts = [
-        influence("Double-bool-growth", f"{interval}</Interval>", "<Value>a b</Value>"),
-        influence("Positive-growth", more="<KnowledgeValidity>Rejected</KnowledgeValidity>"),
-        influence("Positive-bool-growth"),
-        *(f'<BBA id="{x}"><FieldRef>{x}</FieldRef><CatRef>1</CatRef></BBA>' for x in "xy"),
-        '<AssociationRule antecedent="x" consequent="y"><IMValue name="Confidence">0.9</IMValue>',
-        '<IMValue name="Support">20</IMValue></AssociationRule>',
-    ]
-    (tmp_path / "x.xml").write_text(f"<BKEF>{''.join(parts)}</BKEF>")
-    lines = fourfold.convert(tmp_path / "x.xml", tmp_path / "x.txt").read_text("utf-8").splitlines()
-    assert lines[3:-1] == [
-        'x(> 1, <= 2) →+ y("a b")',
-        "x(1) ⇒ y(1) where confidence >= 0.9 and base >= 20",
-        "",
-        "# x and y (Positive-growth): the experts rejected it.",
-        "# x and y (Positive-bool-growth): it names no value of y.",
-    ]

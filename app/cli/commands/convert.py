@@ -8,18 +8,19 @@ import fourfold
 from fourfold.cli.options import Attributes, Knowledge, option
 from fourfold.grammar.errors import printable
 
-_KINDS = "guha, pmml, csv, turtle, ntriples, nquads, trig, jsonld, knowledge or site"
+_KINDS = "guha, pmml, csv, turtle, ntriples, nquads, trig, jsonld, bkef, knowledge or site"
 
 
 def convert(
     source: Annotated[
-        str, Argument(metavar="IN", help="PMML, BKEF, a report in RDF, or a site's folder or URL.")
+        str,
+        Argument(metavar="IN", help="PMML, BKEF, knowledge, a report, or a site's folder or URL."),
     ],
     out: Annotated[
         str,
         Argument(
             metavar="OUT",
-            help="A .pmml, .csv, .ttl, .nt, .nq, .trig, .jsonld or .txt file, or a folder.",
+            help="A .pmml, .xml, .csv, .ttl, .nt, .nq, .trig, .jsonld or .txt file, or a folder.",
         ),
     ],
     to: Annotated[
