@@ -51,3 +51,25 @@ def group_numbers(rows: Codes) -> Codes:
     """A number that equal rows share, counted from 0 in the order of their first appearance."""
     _, first, position = np.unique(_sort_keys(rows), return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[position]
+
+
+def equal_to_earlier(hashes: Bits) -> tuple[Counts, Counts]:
+    """The positions of the hashes that came before, rising, and the first position of each.
+
+    Only their leading bits are compared. The others make room for the position, since numbers
+    are sorted many times faster than they are put in order.
+    """
+    low = np.uint64(2 ** len(hashes).bit_length() - 1)
+    keys = hashes & ~low
+    keys |= np.arange(len(keys), dtype=np.uint64)
+    keys.sort()
+    later = np.flatnonzero(keys[1:] ^ keys[:-1] <= low) + 1
+    starts = np.maximum.accumulate(np.where(np.diff(later, prepend=-1) > 1, later - 1, 0))
+    pairs = np.sort((keys[later] & low) << 32 | keys[starts] & low).view(np.int64)
+    return pairs >> 32, pairs & 2**32 - 1
+
+
+def distinct_hashes(hashes: Bits) -> int:
+    """How many different ones there are. Sorting takes a fraction of a hash table's memory."""
+    ordered = np.sort(hashes)
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))

@@ -43,10 +43,10 @@ class LabelColumn:
 
 def decimal_mark(columns: Iterable[Column]) -> str | None:
     """The decimal mark of a table, if some of its numbers leave no doubt and none disagree."""
-    spread = [
-        x.texts.gather_every(len(x.texts) // 500 + 1) for x in columns if isinstance(x, TextColumn)
-    ]
-    texts = pl.concat([pl.Series(dtype=pl.String), *spread]).str.strip_chars()
+    cells = [x for x in columns if isinstance(x, TextColumn)]
+    spread = [x.texts.gather_every(len(x.texts) // 500 + 1) for x in cells]
+    seen = pl.Series(["0.5"] * any(x.points for x in cells), dtype=pl.String)
+    texts = pl.concat([seen, *spread]).str.strip_chars()
     marks = [
         mark
         for mark, other in ((".", ","), (",", "."))

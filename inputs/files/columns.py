@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import polars as pl
 
-from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.arrays import Codes, Flags, Floats, equal_to_earlier
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class TextColumn:
     """Whether the source says that the texts are in a meaningful order."""
     semicolons: bool = False
     """Whether semicolons parted the cells, as they do where a point may mark thousands."""
+    points: bool = False
+    """Whether the file has decimal points in columns that were read as numbers."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -52,26 +54,30 @@ def from_polars(series: pl.Series) -> Column:
     return from_strings(series.cast(pl.String))
 
 
-def from_strings(series: pl.Series, provisional: bool = False) -> TextColumn:
-    """A series, dictionary-encoded. A ``provisional`` part may repeat texts until it is merged."""
+def from_strings(series: pl.Series) -> TextColumn:
+    """A series, dictionary-encoded."""
     if 2 * series.head(10_000).n_unique() > min(len(series), 10_000) > 5_000:
-        if not provisional:
-            return _encode_by_sorting(series)
-        filled = series.is_not_null().to_numpy()
-        return TextColumn(
-            series.drop_nulls(), np.where(filled, filled.cumsum(dtype=np.int32) - 1, -1)
-        )
+        return _encode_by_sorting(series)
     texts = series.drop_nulls().unique().sort()
     return TextColumn(texts, _enum_codes(series.cast(pl.Enum(texts))))
 
 
 def _encode_by_sorting(series: pl.Series) -> TextColumn:
-    """A series encoded by sorting its hashes, which is quickest where values hardly repeat."""
-    order = series.hash().set(series.is_null(), None).arg_sort(nulls_last=True)[: series.count()]
-    ordered = series.gather(order)
-    fresh, codes = ordered.ne_missing(ordered.shift()), np.full(len(series), -1, np.int32)
-    codes[order.to_numpy()] = fresh.cum_sum().to_numpy() - 1
-    return TextColumn(ordered.filter(fresh), codes)
+    """A series encoded by sorting its hashes, which is quickest where values hardly repeat.
+
+    The texts keep the order in which they first appear, and only repeats are compared.
+    """
+    series = series.rechunk()
+    repeats, firsts = equal_to_earlier(series.hash().to_numpy())
+    differs = series.gather(repeats).ne_missing(series.gather(firsts)).to_numpy()
+    strays, seen = repeats[differs], dict[str, int]()  # They share only a part of their hash.
+    firsts[differs] = list(map(seen.setdefault, series.gather(strays), strays.tolist()))
+    filled = series.is_not_null().to_numpy()
+    fresh = filled.copy()
+    fresh[repeats] &= repeats == firsts
+    codes = np.where(filled, fresh.cumsum(dtype=np.int32) - 1, -1)
+    codes[repeats] = codes[firsts]
+    return TextColumn(series.filter(fresh), codes)
 
 
 def _enum_codes(series: pl.Series) -> Codes:
@@ -117,9 +123,13 @@ def concatenate(columns: Sequence[Column]) -> Column:
 def concatenate_distinct(parts: Sequence[TextColumn]) -> TextColumn:
     """The columns joined end to end, with each text listed once."""
     found = from_strings(pl.concat([pl.Series(dtype=pl.String), *(x.texts for x in parts)]))
-    recodes = np.split(found.codes, np.cumsum([len(x.texts) for x in parts], dtype=np.int64))
-    codes = [np.append(x, np.int32(-1))[y.codes] for x, y in zip(recodes, parts, strict=False)]
-    return TextColumn(found.texts, np.concatenate([found.codes[:0], *codes]))
+    small = found.codes.astype(np.int16) if len(found.texts) < 2**15 - 1 else found.codes
+    recodes = np.split(small, np.cumsum([len(x.texts) for x in parts], dtype=np.int64))
+    codes = [
+        np.pad(x, (0, 1), constant_values=-1)[y.codes] for x, y in zip(recodes, parts, strict=False)
+    ]
+    points = any(x.points for x in parts)
+    return TextColumn(found.texts, np.concatenate([small[:0], *codes]), points=points)
 
 
 def take(column: SomeColumn, rows: Flags) -> SomeColumn:
@@ -135,7 +145,9 @@ def take(column: SomeColumn, rows: Flags) -> SomeColumn:
 
 def distinct_count(column: TextColumn) -> int:
     """How many of the texts occur."""
-    return int(np.count_nonzero(np.bincount(column.codes + 1)[1:]))
+    used = np.zeros(len(column.texts) + 1, np.bool_)
+    used[column.codes] = True
+    return int(np.count_nonzero(used[:-1]))
 
 
 def gather(column: Column, rows: Codes) -> Column:

@@ -1,14 +1,16 @@
 """Dates and times of day, as people spell them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from functools import lru_cache
+from string import digits
 
 import numpy as np
 import polars as pl
 
 from fourfold.inputs.files.cells import CellError
-from fourfold.inputs.files.columns import TextColumn
+from fourfold.inputs.files.columns import TextColumn, from_strings
 from fourfold.inputs.files.zones import DAY, OFFSETS, SECOND, named_offsets, utc_offset
 from fourfold.runtime.arrays import Counts, Flags
 
@@ -21,6 +23,9 @@ _CLOCK = (
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}|\d{9}))?(Z?)")
 """The form of most long logs, which is read many times faster than the others."""
+_PLAIN_CLOCK = r"^[ -9;-~]*\d:[0-5]\d:[0-5]\d([.,]\d+)?([ +\-A-Za-z][ -~]*)?$"
+"""ASCII whose first colon comes before minutes and seconds."""
+_MANY = 20_000
 _RESPELT = {
     r"^((?:19|20)\d{6}[T _-]?\d{6})(\d{3})$": "$1.$2",
     r"^(\d{4})(\d\d)(\d\d)[T _-]?(\d\d)(\d\d)(\d\d)": "$1-$2-$3 $4:$5:$6",
@@ -68,14 +73,62 @@ def read_timestamps(column: TextColumn, order: str | None, zone: str | None = No
     """The timestamps of a column's distinct texts. An empty text has neither day nor clock."""
     texts = column.texts
     if len(texts) and (usual := _ISO.fullmatch(texts[0])):
-        fraction = f"%.{len(usual[2])}f" if usual[2] else ""
+        moments = _read_iso(texts, usual)
+        if not moments.null_count():
+            ticks, yes = moments.to_physical().to_numpy(), np.ones(len(texts), np.bool_)
+            clock, in_utc = ticks % DAY, yes & bool(usual[3])
+            return Timestamps(
+                ticks - clock, clock, np.zeros(len(yes), np.int64), yes, yes, in_utc, zone
+            )
+    if len(texts) > _MANY and texts.str.contains(_PLAIN_CLOCK).all():
+        return _read_by_hours(column, order, zone)
+    return _read_each(column, order, zone)
+
+
+def _read_iso(texts: pl.Series, usual: re.Match[str]) -> pl.Series:
+    """The moments of the texts that are like one in ISO's form, with any number of decimals."""
+
+    def read(some: pl.Series, fraction: str) -> pl.Series:
         form = f"%Y-%m-%d{usual[1]}%H:%M:%S{fraction}{usual[3]}"
-        plain = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        if not plain.null_count():
-            moments, yes = plain.to_physical().to_numpy(), np.ones(len(texts), np.bool_)
-            clock, in_utc = moments % DAY, yes & bool(usual[3])
-            return Timestamps(moments - clock, clock, 0 * clock, yes, yes, in_utc, zone)
-    parts = _split_date_and_clock(texts)
+        return some.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+
+    moments = read(texts, f".%{len(usual[2])}f" if usual[2] else "")  # A fixed width is quickest.
+    others = moments.is_null().arg_true()
+    return moments.scatter(others, read(texts.gather(others), "%.f")) if len(others) else moments
+
+
+def _read_by_hours(column: TextColumn, order: str | None, zone: str | None) -> Timestamps:
+    """Of the texts that differ only within the hour, one is read. The others add their minutes."""
+    text, start = pl.col("text"), pl.col("start")
+    cells = pl.LazyFrame({"text": column.texts}).with_columns(
+        start=text.str.find(":", literal=True) + 1
+    )
+    rest = text.str.slice(start + 5)
+    cells = cells.with_columns(after=rest.str.strip_chars_start(".,").str.strip_chars_start(digits))
+    m, s = (text.str.slice(start + x, 2).cast(pl.Int64) for x in (0, 3))
+    fraction = rest.str.strip_suffix(pl.col("after")).str.slice(1, 6).str.pad_end(6, "0")
+    parts = cells.select(
+        hour=text.str.head(start) + pl.col("after"),
+        within=(m * 60 + s) * SECOND + fraction.cast(pl.Int64),
+    ).collect()
+    hours, within = from_strings(parts["hour"]), parts["within"].to_numpy()
+    first, codes = np.empty(len(hours.texts), np.int64), hours.codes
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    some = TextColumn(column.texts.gather(first), np.append(codes, -1)[column.codes])
+    found = _read_each(some, order, zone)
+    return replace(
+        found,
+        day=found.day[codes],
+        clock=(found.clock - within[first])[codes] + within,
+        offset=found.offset[codes],
+        has_day=found.has_day[codes],
+        has_clock=found.has_clock[codes],
+        has_offset=found.has_offset[codes],
+    )
+
+
+def _read_each(column: TextColumn, order: str | None, zone: str | None) -> Timestamps:
+    parts = _split_date_and_clock(column.texts)
     _refuse_cells(column, parts["wrong"].to_numpy(), "is not a time of day.")
     apart = {x: _split_off_zone(x) for x in parts["day"].unique().sort()}
     own, names = (
@@ -151,6 +204,7 @@ def _read_zone_names(
     return zone, {x: y for x, y in offsets.items() if y is not None}, tuple(notes)
 
 
+@lru_cache(1024)
 def has_date_and_clock(text: str) -> tuple[bool, bool]:
     """Whether a text holds a date, and a time of day. Neither, if it holds anything else."""
     day, clock = _split_date_and_clock(pl.Series([text])).select("day", "clock").row(0)

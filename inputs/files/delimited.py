@@ -4,20 +4,20 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.files.columns import TextColumn, concatenate_distinct, from_strings
+from fourfold.inputs.files.blocks import joined_blocks
+from fourfold.inputs.files.columns import Column, TextColumn
 from fourfold.inputs.files.layout import SAMPLE, is_figure, is_list_of_items
 from fourfold.inputs.files.plain_lines import starts_with_time
 from fourfold.inputs.files.text import first_lines
 
 SEPARATORS = "\t;,|"
-_BLOCK = 2**24
-"""In characters."""
 _LINES_IN_A_CELL = 1000
 
 
@@ -77,36 +77,31 @@ def sample_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     return [row for row, _ in found], [line for _, line in found]
 
 
-def read_columns(text: str, separator: str, width: int, skipped: int) -> list[TextColumn]:
-    """The columns of all but the first ``skipped`` lines."""
-    parts: list[list[TextColumn]] = [[] for _ in range(width)]
-    for block, above in _blocks(text, skipped):
-        for own, cells in zip(parts, _parse_block(block, separator, width, above), strict=True):
-            own.append(from_strings(cells, provisional=True))
-    return [concatenate_distinct(parts.pop(0)) for _ in range(width)]
+def read_columns(pieces: Iterable[str], separator: str, width: int, skipped: int) -> list[Column]:
+    """The columns of all but the first ``skipped`` lines, from pieces that end with a line."""
+    blocks = (_parse_block(x, separator, width, y) for x, y in _blocks(pieces, skipped))
+    return [
+        replace(x, semicolons=separator == ";") if isinstance(x, TextColumn) else x
+        for x in joined_blocks(blocks)
+    ]
 
 
-def _blocks(text: str, skipped: int) -> Iterator[tuple[str, int]]:
-    """Blocks of whole rows, each with the number of lines above it."""
-
-    def line_end(position: int) -> int:
-        return text.find("\n", position) + 1 or len(text)
-
-    start = 0
-    for _ in range(skipped):
-        start = line_end(start)
-    while start < len(text):
-        stop = line_end(start + _BLOCK)
-        quotes = text.count('"', start, stop)
+def _blocks(pieces: Iterable[str], skipped: int) -> Iterator[tuple[str, int]]:
+    """Blocks of whole rows, at least one, each with the number of lines above it."""
+    rest = iter(pieces)
+    block = "".join(next(rest, "").split("\n", skipped)[skipped:])
+    for piece in rest:
+        stop, quotes = 0, block.count('"') if '"' in block else 0
         for _ in range(_LINES_IN_A_CELL):
             if quotes % 2 == 0:
                 break
-            quotes += text.count('"', stop, stop := line_end(stop))
-        yield (block := text[start:stop]), skipped
-        start, skipped = stop, skipped + block.count("\n")
+            quotes += piece.count('"', stop, stop := piece.find("\n", stop) + 1 or len(piece))
+        yield (block := block + piece[:stop]), skipped
+        block, skipped = piece[stop:], skipped + block.count("\n")
+    yield block, skipped
 
 
-def _parse_block(block: str, separator: str, width: int, above: int) -> list[pl.Series]:
+def _parse_block(block: str, separator: str, width: int, above: int) -> pl.DataFrame:
     quoted = '"' in block
     if quoted and f'{separator} "' in block:
         spaced = re.compile(rf'("[^"]*")|(?<={re.escape(separator)}) +(?=")')
@@ -122,14 +117,15 @@ def _parse_block(block: str, separator: str, width: int, above: int) -> list[pl.
     except pl.exceptions.PolarsError:
         # Spreadsheets take the quote in `5" pipe` for text, and so does the csv module.
         cells = zip(*_checked_rows(block, separator, width, above), strict=True)
-        return [pl.Series([x or None for x in column], dtype=pl.String) for column in cells]
+        strings = {f"column_{i}": [x or None for x in own] for i, own in enumerate(cells, 1)}
+        return pl.DataFrame(strings, dict.fromkeys(strings, pl.String))
     # polars pads a short row with empty cells, which would hide a file that was cut off.
     if beyond.count() or (
         columns[-1].null_count() and (quoted or block.count(separator) != (width - 1) * len(beyond))
     ):
         for _ in _checked_rows(block, separator, width, above):
             pass
-    return columns
+    return pl.DataFrame(columns)
 
 
 def _checked_rows(block: str, separator: str, width: int, above: int) -> Iterator[list[str]]:

@@ -3,8 +3,9 @@
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -21,9 +22,10 @@ from fourfold.inputs.files.delimited import find_separator, is_delimited, read_c
 from fourfold.inputs.files.json_lines import is_json, read_json
 from fourfold.inputs.files.plain_lines import read_lines, starts_with_time
 from fourfold.inputs.files.records import Parsed
-from fourfold.inputs.files.text import first_lines, read_bytes, read_text
+from fourfold.inputs.files.text import TextFile, first_lines, read_bytes
 from fourfold.inputs.files.workbooks import read_workbook
 from fourfold.inputs.files.xes import read_xes
+from fourfold.runtime import progress
 from fourfold.runtime.arrays import Flags
 from fourfold.runtime.progress import log
 
@@ -40,6 +42,8 @@ MAX_LINES = 200_000_000
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+_PIECE = 2**24
+"""So many characters of a text file are parsed at once."""
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*")
 
 
@@ -153,29 +157,44 @@ def _from_parsed(parsed: Parsed, path: Path) -> Sheet:
 
 def _read_text(path: Path, names: Sequence[str], encoding: str | None) -> Sheet:
     """A text file in whichever format its first lines show."""
-    text = read_text(path, encoding)
-    text = re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text  # A terminal's colours.
-    with at(path):
-        if is_json(text) or suffix_of(path) in (".json", ".jsonl", ".ndjson"):
-            return _from_parsed(read_json(text), path)
-        if is_arff(text):
-            return _from_parsed(read_arff(text), path)
-        if not is_delimited(text):
-            timed = list(map(starts_with_time, first_lines(text)))
-            tabbed = None if timed[0] and not names else with_tabs(text)
-            if tabbed is None and 5 * sum(timed) > len(timed):
-                return _from_parsed(read_lines(text, path), path)
-            if tabbed is None and not names and re.fullmatch(r"[\d ]+", "".join(first_lines(text))):
-                layout.refuse_baskets([x.split() for x in first_lines(text)])
-            text = tabbed or text
-        separator, rows, ends = find_separator(text)
-        header, start = layout.find_header(rows, names, path)
-        skipped = ends[start - 1] if start else 0
-        _check_rows(text.count("\n") - skipped)
-        columns = read_columns(text, separator, len(header), skipped)
-        del text
-        columns = [replace(x, semicolons=separator == ";") for x in columns]
-        return _without_blanks(columns, header, str(path), skipped + 1, "line")
+    with progress.task(f"Reading {path.name}", 1) as advance:
+        file = TextFile(path, encoding)
+        lines, pieces = file.data.count(b"\n"), _pieces(file, advance)
+        del file  # Its bytes go with the last piece.
+        with at(path):
+            return _from_pieces(pieces, lines, path, names)
+
+
+def _pieces(file: TextFile, advance: progress.Advance) -> Iterator[str]:
+    while text := file.read(_PIECE):
+        yield (
+            re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text
+        )  # A terminal's colours.
+        advance(len(text) / len(file.data))
+
+
+def _from_pieces(pieces: Iterator[str], lines: int, path: Path, names: Sequence[str]) -> Sheet:
+    text = next(pieces, "")
+    if is_json(text) or suffix_of(path) in (".json", ".jsonl", ".ndjson"):
+        return _from_parsed(read_json("".join([text, *pieces])), path)
+    if is_arff(text):
+        return _from_parsed(read_arff("".join([text, *pieces])), path)
+    if not is_delimited(text):
+        text = "".join([text, *pieces])
+        timed = list(map(starts_with_time, first_lines(text)))
+        tabbed = None if timed[0] and not names else with_tabs(text)
+        if tabbed is None and 5 * sum(timed) > len(timed):
+            return _from_parsed(read_lines(text, path), path)
+        if tabbed is None and not names and re.fullmatch(r"[\d ]+", "".join(first_lines(text))):
+            layout.refuse_baskets([x.split() for x in first_lines(text)])
+        pieces = (x[0] for x in re.finditer(rf"(?s).{{1,{_PIECE}}}[^\n]*\n?", tabbed or text))
+        text = next(pieces, "")
+    separator, rows, ends = find_separator(text)
+    header, start = layout.find_header(rows, names, path)
+    skipped = ends[start - 1] if start else 0
+    _check_rows(lines - skipped)
+    columns = read_columns(chain([text], pieces), separator, len(header), skipped)
+    return _without_blanks(columns, header, str(path), skipped + 1, "line")
 
 
 def _without_blanks(
@@ -183,14 +202,13 @@ def _without_blanks(
 ) -> Sheet:
     """Drop rows that are empty, the header again or a total, and unnamed empty columns."""
     filled, repeats = np.zeros(len(columns[0]), np.bool_), np.ones(len(columns[0]), np.bool_)
-    kept, named = [], [x.strip() for x in header]
-    for i, column in enumerate(columns):
-        blank = _cells_equal_to(column, "")
-        filled |= ~blank
+    named = [x.strip() for x in header]
+    kept = [i for i, x in enumerate(columns) if named[i] or not _cells_equal_to(x, "").all()]
+    for i in sorted(kept, key=lambda i: len(getattr(columns[i], "texts", ()))):  # Cheapest first.
+        if not filled.all():
+            filled |= ~_cells_equal_to(columns[i], "")
         if named[i] and repeats.any():
-            repeats &= _cells_equal_to(column, named[i])
-        if named[i] or not blank.all():
-            kept.append(i)
+            repeats &= _cells_equal_to(columns[i], named[i])
     # Exports that were joined end to end, or printed in pages.
     if sum(map(bool, named)) > 1 and repeats.any():
         first = first_line + np.argmax(repeats)

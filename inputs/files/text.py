@@ -53,25 +53,42 @@ def read_bytes(path: Path) -> bytes:
             raise FourfoldError(f"cannot read this file: {cause}.") from None
 
 
+class TextFile:
+    """A file that is decoded a piece at a time, with every line ending in a line feed."""
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.data = read_bytes(path)
+        if not encoding:
+            era = chardet.EncodingEra.MODERN_WEB
+            found = chardet.detect(self.data, encoding_era=era, max_bytes=len(self.data) + 1)
+            encoding = found["encoding"] or "utf-8"  # It names none for a text with control codes.
+            if not encoding.lower().startswith(("utf", "ascii")):
+                told = "%s: read as %s. If letters look wrong, give --encoding."
+                log.warning(told, path, encoding)
+        try:
+            self._text = io.TextIOWrapper(io.BytesIO(self.data), encoding)
+        except (LookupError, ValueError):
+            raise FourfoldError(f"unknown encoding {encoding!r}. Write it like cp1252.") from None
+
+    def read(self, size: int = -1) -> str:
+        """The next lines, of about so many characters. At the end there are none."""
+        first = not self._text.buffer.tell()
+        try:
+            text = self._text.read(size) + self._text.readline()
+        except UnicodeError as error:
+            after = len(getattr(error, "object", b"")) - getattr(error, "start", 0)
+            line = self.data.count(b"\n", 0, self._text.buffer.tell() - after) + 1
+            raise FourfoldError(
+                f"line {line}: this is not text in {self._text.encoding}. Give its --encoding."
+            ) from None
+        return text.removeprefix("\ufeff") if first else text
+
+
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The text of a file, with every line ending in a line feed."""
-    data = read_bytes(path)
-    if not encoding:
-        era = chardet.EncodingEra.MODERN_WEB
-        found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1)
-        encoding = found["encoding"] or "utf-8"  # It names none for a text with control codes.
-        if not encoding.lower().startswith(("utf", "ascii")):
-            log.warning("%s: read as %s. If letters look wrong, give --encoding.", path, encoding)
-    try:
-        text = data.decode(encoding).removeprefix("\ufeff")
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise FourfoldError(
-            f"{path}, line {line}: this is not text in {encoding}. Give its --encoding."
-        ) from None
-    except (LookupError, ValueError):
-        raise FourfoldError(f"unknown encoding {encoding!r}. Write it like cp1252.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    file = TextFile(path, encoding)
+    with at(path):
+        return file.read()
 
 
 def first_lines(text: str, count: int = 200) -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError, quoted_list
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts, distinct_count, take
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts, distinct_count, gather
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.headings import DEVICE_NAMES, END_NAMES, TIME_NAMES, words_of
 from fourfold.inputs.files.times import Times, has_six_figures, is_calendar_count, read_times
@@ -61,8 +61,7 @@ def guess_time_columns(
 
 def rough_times(columns: list[Column], rows: int = _SAMPLE) -> Times | None:
     """The times of the first rows in any order of day and month that fits, or None."""
-    top = np.arange(len(columns[0])) < rows
-    some = [take(x, top) for x in columns]
+    some = [gather(x, np.arange(min(rows, len(x)))) for x in columns]
     for order in (None, *ORDERS):
         with suppress(FourfoldError):
             return read_times(some, order)

@@ -55,9 +55,12 @@ class Times:
 
     def coarsest(self) -> Self:
         """The same times with the longest tick, in powers of ten, that loses nothing."""
-        common, step = int(np.gcd.reduce(self.ticks[self.known])), 1
-        while step < self.per_unit and common % (10 * step) == 0:
+        ticks, step = self.ticks if self.known.all() else self.ticks[self.known], 1
+        some = int(np.gcd.reduce(ticks[:1000]))
+        while step < self.per_unit and some % (10 * step) == 0:
             step *= 10
+        while step > 1 and (ticks // step * step != ticks).any():
+            step //= 10
         return replace(self, ticks=self.ticks // step, per_unit=self.per_unit // step)
 
 
@@ -93,7 +96,8 @@ def read_times(
     has_day, has_offset = days.has_day[day_rows] & known, clocks.has_offset[clock_rows] & known
     if has_day.any() and (known & ~has_day).any():
         raise CellError(int(np.argmax(known & ~has_day)), "this time has no date, but others do.")
-    ticks = days.day[day_rows] + clocks.clock[clock_rows] - clocks.offset[clock_rows]
+    ticks = days.day[day_rows]
+    ticks += (clocks.clock - clocks.offset)[clock_rows]
     local, notes, dated = known & ~has_offset, clocks.notes, bool(has_day.any())
     if clocks.zone and dated:
         ticks[local], doubtful = local_to_utc(ticks[local], clocks.zone, np.flatnonzero(local))
@@ -106,7 +110,8 @@ def read_times(
             "this time has no zone, but others do. Name its zone: --timezone Europe/Paris.",
         )
     zoned = bool(clocks.zone or has_offset.any())
-    return Times(np.where(known, ticks, 0), known, SECOND, True, dated, notes, zoned).coarsest()
+    ticks *= known
+    return Times(ticks, known, SECOND, True, dated, notes, zoned).coarsest()
 
 
 def as_column(times: Times) -> Column:
@@ -253,6 +258,8 @@ def _read_numeric_times(column: Column, decimal: str | None) -> Floats:
 
 def _without_missing(column: TextColumn) -> TextColumn:
     short = column.texts.str.len_bytes() < 9
+    if not short.any():
+        return column
     words = column.texts.filter(short).str.strip_chars().str.to_lowercase()
     kept = np.ones(len(column.texts), np.bool_)
     kept[short.to_numpy()] = ~words.is_in(NO_NUMBER | {"nat"}).to_numpy()

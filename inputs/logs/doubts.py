@@ -10,7 +10,7 @@ from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.logs.guess import GuessError, is_log
 from fourfold.inputs.logs.part import CLEARS, NO_EVENT, NO_SEQUENCE, NO_TIME, LogPart
 from fourfold.inputs.logs.settings import LogSettings
-from fourfold.runtime.arrays import Flags
+from fourfold.runtime.arrays import Flags, distinct_hashes
 
 _MUCH = 1 / 3
 _MOST_CLEARS = 0.8
@@ -53,10 +53,9 @@ def _question_merging(part: LogPart, given: LogSettings, kept: Flags) -> None:
     if not part.classes:
         return
     own, sheet = part.settings, part.sheet
-    sequences = part.sequences.codes if part.sequences else 0
-    events = pl.DataFrame({"t": part.times.ticks, "c": part.classes.codes, "s": sequences})
-    events = events.filter(kept)
-    count = events.n_unique()
+    keys = [part.times.ticks, part.classes.codes, *(x.codes for x in [part.sequences] if x)]
+    events = pl.DataFrame(keys, orient="col").filter(kept)
+    count = distinct_hashes(events.hash_rows().to_numpy())
     if count > (1 - _MUCH) * len(events):
         return
     used = (*own.time, *own.event, *(own.by or ()), *(own.state or ()), *sheet.added)

@@ -76,9 +76,9 @@ def guess_log_settings(sheet: Sheet, given: LogSettings | None = None) -> LogSet
             by = tuple(x for x in others if _is_sequence_column(x, others[x], events))
             by = (CASE,) if CASE in by else by[:1]
         if events and given.state is None and not state:
-            alarms = events.codes + (
-                as_texts(sheet.columns[by[0]]).codes * np.int64(2**32) if by else 0
-            )
+            top = slice(states.SAMPLE)
+            devices = as_texts(sheet.columns[by[0]]).codes[top] if by else 0
+            alarms = events.codes[top] + devices * np.int64(2**32)
             turning = (x for x in others if states.goes_to_and_fro(x, others[x], alarms))
             state = tuple(x for x in turning if x not in by)[:1]
         if events and not given.event:
@@ -237,9 +237,10 @@ def _guess_event_column(
 
 def _spread(column: TextColumn, events: TextColumn) -> float:
     """The share of rows whose class of events occurs with several values of a column."""
-    pairs = np.unique((events.codes.astype(np.int64) + 1) << 32 | (column.codes + 1))
-    spread = np.bincount(pairs >> 32, minlength=len(events.texts) + 1)
-    return float(np.mean(spread[events.codes + 1] > 1))
+    one, varies = (np.zeros(len(events.texts) + 1, x) for x in (column.codes.dtype, np.bool_))
+    one[events.codes] = column.codes
+    varies[events.codes[one[events.codes] != column.codes]] = True
+    return float(np.mean(varies[events.codes]))
 
 
 def _divides(name: str, column: TextColumn, events: TextColumn) -> bool:

@@ -14,6 +14,9 @@ from fourfold.runtime.arrays import Codes, Flags
 STATE_NAMES = word_set("state status active transition action zustand etat état estado stato")
 PRIORITY_NAMES = word_set("priority severity level urgency prio")
 
+SAMPLE = 100_000
+"""So many rows show whether a column goes to and fro."""
+
 _MOST_STATES = 30
 _YES_OR_NO = word_set("y n yes no true false 1 0 t f")
 _RAISED = word_set(
@@ -76,14 +79,15 @@ def usual_raised(name: str, column: TextColumn) -> tuple[str, ...]:
 
 
 def goes_to_and_fro(name: str, column: TextColumn, alarms: Codes) -> bool:
-    """Whether the rows of each alarm take turns between a few values, as states do."""
+    """Whether in the first rows each alarm takes turns between a few values, as states do."""
     if not 1 < len(column.texts) <= _MOST_STATES or words_of(name) & PRIORITY_NAMES:
         return False
     ends = np.array([*map(ends_alarm, column.texts), False])
     few = len(_values(column)) <= 3
-    rows = pl.DataFrame({"alarm": alarms, "state": column.codes if few else ends[column.codes]})
+    codes = column.codes[: len(alarms)]
+    rows = pl.DataFrame({"alarm": alarms, "state": codes if few else ends[codes]})
     state = pl.col("state")
-    turns = rows.head(100_000).select((state != state.shift()).over("alarm"))["state"]
+    turns = rows.select((state != state.shift()).over("alarm"))["state"]
     return turns.count() >= 20 and turns.sum() >= 0.85 * turns.count()
 
 

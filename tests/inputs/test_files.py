@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 from contextlib import suppress
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -16,9 +17,10 @@ from hypothesis import strategies as st
 import fourfold
 from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.files import delimited
-from fourfold.inputs.files.columns import as_texts
+from fourfold.inputs.files import dates, sheets
+from fourfold.inputs.files.columns import as_texts, from_strings
 from fourfold.inputs.files.sheets import read_sheet
+from fourfold.inputs.files.times import read_times
 from fourfold.inputs.logs.reader import read_log
 from fourfold.kb.knowledge.items import Knowledge
 from tests.inputs.test_tables import CLEAN, FRAME, HEADER, ROWS, content, saved, table_of
@@ -143,7 +145,7 @@ def test_rows_in_another_order_give_the_same_rules(tmp_path):
 
 def test_blocks_do_not_show(tmp_path, monkeypatch):
     text = CLEAN.replace("Köln, Süd", "Köln,\nSüd")
-    monkeypatch.setattr(delimited, "_BLOCK", 90)
+    monkeypatch.setattr(sheets, "_PIECE", 90)
     whole = pl.read_csv(text.encode(), infer_schema=False).to_dict(as_series=False)
     assert cells(read_sheet(saved(tmp_path, text))) == whole
     with pytest.raises(FourfoldError, match="line 82 has 2 cells"):
@@ -151,11 +153,66 @@ def test_blocks_do_not_show(tmp_path, monkeypatch):
 
 
 def test_a_long_column_that_hardly_repeats(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK", 60_000)
-    x = [None if i % 97 == 0 else str(i * 31 % 15_000) for i in range(20_000)]
+    monkeypatch.setattr(sheets, "_PIECE", 60_000)
+    x = [None if i % 97 == 0 else f"k{i * 31 % 15_000}" for i in range(20_000)]
     sheet = read_sheet(saved(tmp_path, pl.DataFrame({"x": x, "k": "a"}).write_csv()))
     assert cells(sheet)["x"] == x
     assert len(sheet.columns["x"].texts) == len(set(x)) - 1
+
+
+def test_texts_that_share_a_part_of_their_hash_stay_apart(monkeypatch):
+    x = [None if i % 97 == 0 else f"k{i * 31 % 9000}" for i in range(12_000)]
+    whole = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda series: whole(series) % 5000 * 2**20)
+    found = from_strings(pl.Series(x))
+    assert found.texts.to_list() == list(dict.fromkeys(filter(None, x)))
+    assert np.array([*found.texts, None])[found.codes].tolist() == x
+
+
+@pytest.mark.parametrize(
+    ("form", "late"),
+    [
+        ("{:.4f}", ""),
+        ("{:.4f}", "Bad"),
+        ("{:.4f}", "<0.5"),
+        ("{:.4f}", "inf"),
+        ("{:.3f}", "950"),
+        ("{:.0f}", "1.250"),
+        ("{:.0f}", "007"),
+        ("{:.0f}", "12345678901234567890"),
+        ('"{:,.2f}"', ""),
+    ],
+)
+def test_numbers_in_many_blocks_read_as_in_one(tmp_path, monkeypatch, form, late):
+    numbers = np.random.default_rng(0).uniform(1, 999 if "3" in form else 90_000, 4000)
+    rows = [f"{form.format(x)},{'1.250' if i % 2 else 950}" for i, x in enumerate(numbers)]
+    path = saved(tmp_path, "\n".join(["x,y", *rows, f"{late},950"]))
+
+    def read():
+        try:
+            return content(table_of(path))
+        except FourfoldError as error:
+            return str(error)
+
+    whole = read()
+    monkeypatch.setattr(sheets, "_PIECE", 20_000)
+    assert read() == whole
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%d.%m.%Y %H:%M:%S", "%m/%d/%y %I:%M:%S.%f %p", "%d-%b-%Y %H:%M:%S,%f +0200", "%FT%T.%fZ"],
+)
+def test_many_times_are_read_by_the_hour(monkeypatch, form):
+    monkeypatch.setattr(dates, "_MANY", 10)
+    ticks = np.random.default_rng(0).integers(0, 20 * 86400 * 10**6, 3000) + 17 * 10**14
+    ticks -= 0 if "%f" in form else ticks % 10**6
+    ticks[::7] -= ticks[::7] % 10**6
+    moments = (datetime(1970, 1, 1) + timedelta(microseconds=int(x)) for x in ticks)
+    texts = pl.Series([x.strftime(form).replace(".000000", "") for x in moments])
+    found = read_times([from_strings(texts)])
+    offset = 7200 * 10**6 * ("+" in form)
+    assert (found.ticks * (10**6 // found.per_unit) == ticks - offset).all()
 
 
 def test_an_old_workbook(tmp_path):

@@ -1,0 +1,97 @@
+"""Blocks of cells to whole columns, each kept in the form that takes least time and memory."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from fourfold.inputs.files.cells import decimal_mark
+from fourfold.inputs.files.columns import (
+    Column,
+    TextColumn,
+    as_texts,
+    concatenate_distinct,
+    from_strings,
+)
+from fourfold.runtime.arrays import Floats
+
+_MANY = 1000
+"""A column with more values in its first block, and one for every tenth row, has no categories."""
+_GREATEST = 1e13
+"""Greater numbers may be codes, or dates without their marks."""
+
+
+def joined_blocks(blocks: Iterable[pl.DataFrame]) -> Iterator[Column]:
+    """The columns of some blocks of strings, end to end.
+
+    Where there are several blocks, plain numbers that hardly repeat are not kept as texts.
+    """
+    rest = iter(blocks)
+    first, second = next(rest), next(rest, None)
+    if second is None:
+        yield from map(from_strings, first)
+        return
+    distinct = first.select(pl.all().n_unique()).row(0, named=True)
+    many = [x for x in first.columns if distinct[x] > max(_MANY, len(first) / 10)]
+    numeric = {x: _number_type(first[x]) for x in many}
+    unique = [x for x in many if 2 * distinct[x] > len(first)]
+    parts: dict[str, list[Column]] = {x: [] for x in first.columns}
+    for block in chain([first, second], rest):
+        numbers = _plain_numbers(block, numeric)
+        numeric = {x: numeric[x] for x in numbers}
+        texts = {x: _one_for_each_row(block[x]) for x in unique if x not in numbers}
+        for name, part in (numbers | texts | _encoded(block.drop(*numbers, *texts))).items():
+            parts[name].append(part)
+    points = pl.Float64 in numeric.values()
+    for name in first.columns:
+        if name in numeric:
+            yield np.concatenate(parts.pop(name))  # type: ignore[arg-type]
+        else:
+            yield replace(concatenate_distinct(list(map(as_texts, parts.pop(name)))), points=points)
+
+
+def _number_type(cells: pl.Series) -> type[pl.DataType]:
+    """Decimals are plain only if they show that their point marks no thousands."""
+    some = cells.head(500).drop_nulls()
+    has_point = decimal_mark([TextColumn(some, np.arange(len(some)))]) == "."
+    return pl.Float64 if has_point else pl.Int64
+
+
+def _plain_numbers(block: pl.DataFrame, types: dict[str, type[pl.DataType]]) -> dict[str, Floats]:
+    """Those of some columns in which each cell is empty, or a number with no other reading."""
+    numbers = block.select(pl.col(x).cast(y, strict=False) for x, y in types.items())
+    coded = block.select(pl.col(x).str.contains(r"^(0\d|\+)").any() for x in types)
+    found = {
+        x.name: x.cast(pl.Float64).to_numpy()
+        for x in numbers
+        if x.null_count() == block[x.name].null_count() and not coded[x.name][0]
+    }
+    return {
+        name: x
+        for name, x in found.items()
+        if np.count_nonzero(np.abs(x) < _GREATEST) == block[name].count()
+    }
+
+
+def _one_for_each_row(cells: pl.Series) -> TextColumn:
+    """A column whose texts may repeat until it is joined with others."""
+    filled = cells.is_not_null().to_numpy()
+    return TextColumn(cells.drop_nulls(), np.where(filled, filled.cumsum(dtype=np.int32) - 1, -1))
+
+
+def _encoded(block: pl.DataFrame) -> dict[str, TextColumn]:
+    """All columns dictionary-encoded at once, on every core."""
+    distinct = block.select(pl.all().unique().drop_nulls().implode())
+    # A copy lets go of the block's own strings.
+    texts = {x.name: x[0].str.replace("^", "") for x in distinct}
+    codes = block.select(
+        pl.col(name)
+        .cast(pl.Enum(x))
+        .to_physical()
+        .cast(pl.Int16 if len(x) < 2**15 else pl.Int32)
+        .fill_null(-1)
+        for name, x in texts.items()
+    )
+    return {x.name: TextColumn(texts[x.name], x.to_numpy()) for x in codes}
