@@ -23,6 +23,11 @@ def inner(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A part of an innermost loop, where a call would cost more than the work."""
+    return cast(Function, register_jitable(**_OPTIONS, forceinline=True)(function))
+
+
 def kernel(function: Function) -> Function:
     """The function compiled on first use and cached on disk. It releases the interpreter's lock.
 

@@ -2,16 +2,18 @@
 
 import io
 import pickle
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from pydantic import BaseModel
+
+Derived = TypeVar("Derived")
 
 
 class RowData:
@@ -23,6 +25,20 @@ class RowData:
     @cached_property
     def fingerprint(self) -> bytes:
         return _hashed(self)
+
+    def derived(self, make: Callable[[Self], Derived]) -> Derived:
+        """What a function makes of these rows, which is made only once."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return cast(Derived, self._derived[make])
+
+    @cached_property
+    def _derived(self) -> dict[object, object]:
+        return {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is derived from the rows."""
+        return {x.name: getattr(self, x.name) for x in fields(cast(Any, self))}
 
 
 def fingerprint(value: object) -> bytes:

@@ -40,7 +40,7 @@ class Warnings(Listing):
 
     def __init__(self, report: Report, log: Log, choice: Choice) -> None:
         self._all, self._log, self._choice = warners(report, choice.target), log, choice
-        self._used, self._scorer = choice.among(self._all), PathScorer(Tracks(log))
+        self._used, self._scorer = choice.among(self._all), PathScorer(log.derived(Tracks))
         if absent := dict.fromkeys(name for x in self._all for name in self._scorer.lacks(x.path)):
             progress.log.warning("The log has no events of %s.", quoted_list(absent))
         if len(log) and log.in_seconds != bool(report.data_set.in_seconds):

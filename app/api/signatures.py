@@ -220,7 +220,7 @@ def _tree(
 ) -> pl.DataFrame:
     asked = SignatureSettings.check({"target": target, "depth": depth, "width": width})
     site = read_log_site(log, **options)
-    find = relation_finder(Tracks(site.log), BJT, width=asked.width)
+    find = relation_finder(site.log.derived(Tracks), BJT, width=asked.width)
     paths = trees.grow_paths(find, targets_at(site, asked.target), asked.depth, asked.width, keeps)
     rows = [(ARROW.join(classes_of(x)), len(x), trees.heuristic(x)) for x in paths]
     return pl.DataFrame(

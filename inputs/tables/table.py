@@ -1,9 +1,9 @@
 """A table: each row's category of each attribute, and the numbers behind the bins."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,8 +29,6 @@ FALSE, UNKNOWN, TRUE = 0, 1, 2
 
 _FEWEST_GAPS = 5
 _CALCULATED_KEPT = 32
-
-Derived = TypeVar("Derived")
 
 
 def signal_of(attribute: Attribute, codes: Codes, numbers: Floats | None) -> Signal:
@@ -98,8 +96,8 @@ class Table(RowData):
         )
 
     def __getstate__(self) -> dict[str, object]:
-        """Without what is derived from the rows, or would read further columns."""
-        return {x.name: getattr(self, x.name) for x in fields(self)} | {"whole": None}
+        """Without what would read further columns."""
+        return super().__getstate__() | {"whole": None}
 
     @cached_property
     def orders(self) -> list[RowOrder]:
@@ -190,16 +188,6 @@ class Table(RowData):
     @cached_property
     def _surveyed(self) -> "Table":
         return self.whole()._surveyed if self.whole else self
-
-    def derived(self, make: Callable[["Table"], Derived]) -> Derived:
-        """What a function makes of this table, which is made only once."""
-        if make not in self._derived:
-            self._derived[make] = make(self)
-        return cast(Derived, self._derived[make])
-
-    @cached_property
-    def _derived(self) -> dict[object, object]:
-        return {}
 
     def count(self, cells: Codes, size: int) -> NDArray[np.int64]:
         """The weighted ``bincount`` of ``cells``, a number below ``size`` for each row."""

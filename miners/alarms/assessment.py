@@ -1,6 +1,7 @@
 """The figures of an alarm system, for each alarm and each console."""
 
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 import numpy as np
 import polars as pl
@@ -9,12 +10,12 @@ from fourfold.inputs.files.cells import LabelColumn
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.alarms.causes import CauseFinder
 from fourfold.miners.alarms.floods import Load, list_floods
-from fourfold.miners.alarms.raises import Raises, micro, raises_of
+from fourfold.miners.alarms.raises import MICRO, Raises, micro, raises_of
 from fourfold.miners.alarms.remedies import Remedy, remedies
 from fourfold.miners.alarms.settings import AlarmSettings
 from fourfold.miners.bursts.profile import bursts
 from fourfold.miners.chance.tracks import NEVER, Tracks
-from fourfold.runtime.arrays import Counts, Flags
+from fourfold.runtime.arrays import Codes, Counts, Flags
 
 NUISANCES = ("chattering", "fleeting", "stale")
 
@@ -36,7 +37,7 @@ class Assessment:
 
 def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Assessment:
     """A log's assessment. A sequence is a device, whose alarms chatter and clear on their own."""
-    tracks, timed = Tracks(log), log.in_seconds and len(log) > 0
+    tracks, timed = log.derived(Tracks), log.in_seconds and len(log) > 0
     (raises, names), causes = raises_of(log), CauseFinder(tracks)
     window = log.to_ticks(settings.duplicate_within) if timed else 0
     duplicates = [
@@ -44,9 +45,7 @@ def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Ass
         for x in range(len(log.classes))
     ]
     flags = _nuisances(tracks, raises, settings) if timed else {}
-    events = pl.DataFrame({"console": raises.console, "code": log.codes} | flags)
-    tallies = events.group_by("console", "code").agg(pl.col(*flags or ["^$"]).sum(), count=pl.len())
-    tallies = tallies.cast(pl.Int64)
+    tallies = _tallies(raises.console, log.codes, flags)
     alarms = pl.DataFrame(
         {"code": range(len(log.classes)), "duplicate_of": duplicates},
         {"code": pl.Int64, "duplicate_of": pl.Int64},
@@ -70,48 +69,58 @@ def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Ass
         return found
     load = Load.of(raises, settings)
     floods, members = list_floods(load, raises, log.codes)
-    rows = np.split(tracks.order, np.cumsum(log.counts))[:-1]
-    by_class = [Raises(*(x[own] for x in raises)) for own in rows]
     return replace(
         found,
         consoles=_with_load(found.consoles, load, floods, raises, flags.get("stale")),
         load=load,
         floods=floods,
         flood_members=members,
-        remedies=remedies(tracks, by_class, load, causes, settings),
+        remedies=remedies(tracks, raises, load, causes, settings),
+    )
+
+
+def _tallies(consoles: Counts, codes: Codes, flags: dict[str, Flags]) -> pl.DataFrame:
+    """By console and code, where any occur: the ``count`` of rows, and of those with each flag."""
+    width = int(codes.max(initial=0)) + 1
+    cells = consoles * width + codes if consoles.any() else codes
+    counts = np.bincount(cells)
+    used = np.flatnonzero(counts)
+    sums = {name: np.bincount(cells[x], minlength=len(counts))[used] for name, x in flags.items()}
+    return pl.DataFrame(
+        {"console": used // width, "code": used % width, **sums, "count": counts[used]}
     )
 
 
 def _nuisances(tracks: Tracks, raises: Raises, settings: AlarmSettings) -> dict[str, Flags]:
-    log, order = tracks.log, tracks.order
-    alarms = (log.codes * len(log.sequences) + log.sequence)[order]
-    chattering = np.empty(len(log), np.bool_)
-    chattering[order] = bursts(
-        raises.starts[order], alarms, settings.chatter_count, micro(settings.chatter_within)
-    )[0]
+    log, chattering = tracks.log, np.empty(len(tracks.log), np.bool_)
+    span = log.to_ticks(Fraction(micro(settings.chatter_within), MICRO))
+    for code in range(len(log.classes)):
+        own = tracks[code]
+        chattering[tracks.rows_of(code)] = bursts(
+            own.ticks, own.sequence, settings.chatter_count, span
+        )[0]
     if log.details.durations is None:
         return {"chattering": chattering}
     return {
         "chattering": chattering,
         "fleeting": log.details.durations <= settings.fleeting_within,
-        "stale": _known_stops(raises) - raises.starts > micro(settings.stale_after),
+        "stale": raises.stops.clip(max=_end(raises)) - raises.starts > micro(settings.stale_after),
     }
 
 
 def _priorities(log: Log, raises: Raises) -> pl.DataFrame:
     column = log.details.columns.get(log.details.priority or "")
     column = column or LabelColumn([], np.zeros(0, np.int64))
-    rows = pl.DataFrame({"console": raises.console[: len(column.codes)], "code": column.codes})
-    counts = rows.filter(pl.col("code") >= 0).group_by("console", "code").agg(raises=pl.len())
-    labels = pl.Series(column.labels, dtype=pl.String)
-    return counts.with_columns(priority=labels.gather(counts["code"]))
-
-
-def _known_stops(raises: Raises) -> Counts:
-    """A raise that never clears stands until the log's last raise or clear."""
-    return raises.stops.clip(
-        max=raises.stops[raises.stops < NEVER].max(initial=raises.starts.max())
+    counts = _tallies(raises.console[: len(column.codes)], column.codes + 1, {}).filter(
+        pl.col("code") > 0
     )
+    labels = pl.Series(column.labels, dtype=pl.String)
+    return counts.select("console", raises="count", priority=labels.gather(counts["code"] - 1))
+
+
+def _end(raises: Raises) -> int:
+    """The log's last raise or clear. A raise that never clears stands until then."""
+    return int(raises.stops.max(initial=raises.starts.max(), where=raises.stops < NEVER))
 
 
 def _with_nulls(frame: pl.DataFrame) -> pl.DataFrame:
@@ -135,8 +144,11 @@ def _with_load(
     )
     if stale is None:
         return joined
-    own, day = raises._replace(stops=_known_stops(raises)).take(stale), micro(86_400)
-    first, last = (own.starts + micro(load.settings.stale_after)) // day, own.stops // day
+    own, day = raises.take(stale), micro(86_400)
+    first, last = (
+        (own.starts + micro(load.settings.stale_after)) // day,
+        own.stops.clip(max=_end(raises)) // day,
+    )
     most = [
         _most_at_once(first[own.console == x], last[own.console == x]) for x in joined["console"]
     ]

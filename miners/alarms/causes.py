@@ -21,15 +21,14 @@ class CauseFinder:
     """Finds the alarms that come within a window before some share of another's raises."""
 
     def __init__(self, tracks: Tracks) -> None:
-        self._tracks, self._chance = tracks, Chance(tracks)
-        self._events = np.split(tracks.order, np.cumsum(tracks.log.counts))
+        self._tracks, self._chance = tracks, tracks.log.derived(Chance)
         self._limit = ln(ALPHA / max(1, len(tracks.log.classes)) ** 2)
 
     def before(
         self, code: int, window: int, share: float, most: int | None = None
     ) -> Iterator[int]:
         """An alarm's causes, the most like it first. With ``most``, by so many of its raises."""
-        tracks, log, events = self._tracks, self._tracks.log, self._events[code]
+        tracks, log, events = self._tracks, self._tracks.log, self._tracks.rows_of(code)
         if len(events) < _FEWEST:
             return
         events = np.ascontiguousarray(events[:: ceil(len(events) / most) if most else 1])

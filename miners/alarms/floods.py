@@ -1,13 +1,17 @@
 """The load on each console by periods of the clock, and the floods in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from fourfold.miners.alarms.raises import Raises, micro
 from fourfold.miners.alarms.settings import AlarmSettings
-from fourfold.runtime.arrays import Counts
+from fourfold.miners.chance.tracks import NEVER, first_above, run_of
+from fourfold.runtime.arrays import Codes, Counts
+from fourfold.runtime.jit import kernel
 
 _GROUPS = 100
 _ALIKE = 0.5
@@ -23,9 +27,12 @@ class Load:
 
     @classmethod
     def of(cls, raises: Raises, settings: AlarmSettings) -> Self:
-        periods = {"console": raises.console, "period": raises.starts // micro(settings.period)}
-        counted = pl.DataFrame(periods).group_by(pl.all()).agg(raises=pl.len().cast(pl.Int64))
-        return cls(counted.sort("console", "period"), settings)
+        periods = raises.starts // micro(settings.period)
+        first, span = (periods.min(), np.ptp(periods) + 1) if len(periods) else (0, 1)
+        periods += raises.console * span - first if raises.console.any() else -first
+        keys, counts = np.unique(periods, return_counts=True)
+        columns = {"console": keys // span, "period": keys % span + first, "raises": counts}
+        return cls(pl.DataFrame(columns), settings)
 
     def replacing(self, old: Raises, new: Raises) -> Self:
         """The load if some raises are exchanged for others."""
@@ -34,6 +41,7 @@ class Load:
         summed = parts.group_by("console", "period").sum().filter(pl.col("raises") > 0)
         return type(self)(summed.sort("console", "period"), self.settings)
 
+    @cached_property
     def flooded(self) -> pl.DataFrame:
         """The periods that are in a flood, with the ``flood`` that each is in."""
         busy = self.frame.filter(pl.col("raises") >= self.settings.flood_below)
@@ -48,48 +56,84 @@ def list_floods(load: Load, raises: Raises, codes: Counts) -> tuple[pl.DataFrame
 
     Floods that share their alarms have one ``group``. ``start`` and ``end`` count periods.
     """
-    periods = load.flooded()
-    events = pl.LazyFrame({"console": raises.console, "time": raises.starts, "code": codes})
-    members = (
-        events.with_columns(period=pl.col("time") // micro(load.settings.period))
-        .join(periods.lazy(), on=["console", "period"])
-        .group_by("flood", "code")
-        .agg(pl.col("time").min(), raises=pl.len())
-        .sort("flood", "time", "code")
-        .collect()
-    )
+    periods = load.flooded
     floods = periods.group_by("flood", maintain_order=True).agg(
         pl.col("console").first(),
         start=pl.col("period").first(),
         end=pl.col("period").last() + 1,
         alarms=pl.col("raises").sum(),
     )
-    classes = members.group_by("flood", maintain_order=True).agg("code")["code"]
-    groups = pl.Series(_groups(classes.to_list()), dtype=pl.Int64)
-    return floods.with_columns(first_out=classes.list.first(), group=groups), members
+    own, period = np.empty(raises.size, np.int64), micro(load.settings.period)
+    consoles, starts, ends = (np.array(floods[x]) for x in ("console", "start", "end"))
+    _find_floods(consoles, starts * period, ends * period, raises.console, raises.starts, own)
+    rows = np.flatnonzero(own >= 0)
+    own, times, codes = own[rows], raises.starts[rows], codes[rows]
+    begins, first_out = np.full((2, len(floods)), NEVER)
+    np.minimum.at(begins, own, times)
+    first = times == begins[own]
+    np.minimum.at(first_out, own[first], codes[first])
+    keys = np.sort(own << 32 | codes)
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    members, classes = keys >> 32, keys & 2**32 - 1
+    groups = _groups(np.searchsorted(members, np.arange(len(floods) + 1)), classes)
+    return floods.with_columns(first_out=first_out, group=groups), pl.DataFrame(
+        {"flood": members, "code": classes}
+    )
 
 
-def _groups(floods: list[list[int]]) -> list[int | None]:
+@kernel
+def _find_floods(
+    consoles: Counts, starts: Counts, ends: Counts, own: Counts, times: Counts, out: Counts
+) -> None:
+    """By raise, its flood or -1. The search goes on from the last while raises are in order."""
+    stop = k = 0
+    for i in range(len(out)):
+        if not i or own[i] != own[i - 1] or times[i] < times[i - 1]:
+            k, stop = run_of(consoles, 0, len(consoles), own[i])
+        k = first_above(ends, k, stop, times[i])
+        out[i] = k if k < stop and starts[k] <= times[i] else -1
+
+
+def _groups(starts: Counts, classes: Counts) -> pl.Series:
     """Each flood's group, numbered by size. One that is like no other has none.
 
     A flood joins the group whose first flood is most like it.
     """
-    leaders: dict[int, list[int]] = {}
-    for i, classes in enumerate(floods):
-        own = sum(1 << x for x in classes)
-        shares = ((((x & own).bit_count() / (x | own).bit_count()), x) for x in leaders)
-        share, best = max(shares, key=lambda x: x[0], default=(0.0, 0))
-        if share >= _ALIKE:
-            leaders[best].append(i)
-            continue
-        if len(leaders) == _GROUPS:
-            lonely = next((x for x, y in leaders.items() if len(y) == 1), None)
-            if lonely is None:
-                continue
-            del leaders[lonely]
-        leaders[own] = [i]
-    found: list[int | None] = [None] * len(floods)
-    for number, rows in enumerate(sorted(leaders.values(), key=len, reverse=True), 1):
-        for i in rows if len(rows) > 1 else ():
-            found[i] = number
-    return found
+    leaders, holds = (
+        np.arange(len(starts) - 1),
+        np.zeros((classes.max(initial=0) + 1, _GROUPS), np.int32),
+    )
+    _follow_leaders(starts, classes, holds, np.zeros((3, _GROUPS), np.int32), leaders)
+    sizes = np.bincount(leaders)
+    numbers = np.argsort(np.argsort(-sizes, kind="stable")) + 1
+    return pl.Series(numbers[leaders]).set(pl.Series(sizes[leaders] == 1), None)
+
+
+@kernel
+def _follow_leaders(
+    starts: Counts, classes: Counts, holds: Codes, room: Codes, out: Counts
+) -> None:
+    """``holds`` marks each group's classes. If none is free, the oldest lonely one goes."""
+    leaders, followed, shared, used = room[0], room[1], room[2], 0
+    for i in range(len(out)):
+        own = classes[starts[i] : starts[i + 1]]
+        shared[:] = 0
+        for code in own:
+            for k in range(_GROUPS):
+                shared[k] += holds[code, k]
+        best, most, lonely = -1, 0.0, -1
+        for k in range(used):
+            share = shared[k] / (len(own) + starts[leaders[k] + 1] - starts[leaders[k]] - shared[k])
+            if share > most or (share == most > 0 and leaders[k] < leaders[best]):
+                best, most = k, share
+            if not followed[k] and (lonely < 0 or leaders[k] < leaders[lonely]):
+                lonely = k
+        if most >= _ALIKE:
+            out[i], followed[best] = leaders[best], 1
+        elif used < _GROUPS or lonely >= 0:
+            k, used = used if used < _GROUPS else lonely, min(used + 1, _GROUPS)
+            for code in classes[starts[leaders[k]] : starts[leaders[k] + 1]]:
+                holds[code, k] = 0
+            for code in own:
+                holds[code, k] = 1
+            leaders[k] = i

@@ -6,7 +6,7 @@ import numpy as np
 
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.chance.tracks import NEVER, Track
-from fourfold.runtime.arrays import Counts, Flags
+from fourfold.runtime.arrays import Counts, Flags, Floats
 from fourfold.runtime.jit import kernel
 
 MICRO = 10**6
@@ -32,8 +32,9 @@ class Raises(NamedTuple):
     def track(self) -> Track:
         return Track(self.sequence, self.starts)
 
-    def take(self, kept: Flags) -> Self:
-        return type(self)(*(x[kept] for x in self))
+    def take(self, kept: Flags | Counts) -> Self:
+        rows = np.flatnonzero(kept) if kept.dtype == np.bool_ else kept
+        return type(self)(*(x[rows] for x in self))
 
     def with_on_delay(self, delay: int) -> Self:
         """A raise that clears within the delay is never heard, and the others are heard later."""
@@ -75,6 +76,13 @@ def _carry_forward(sequence: Counts, stops: Counts) -> None:
             stops[i] = max(stops[i], stops[i - 1])
 
 
+@kernel
+def _add_durations(starts: Counts, seconds: Floats, out: Counts) -> None:
+    for i in range(len(out)):
+        length = int(np.rint(seconds[i] * MICRO)) if np.isfinite(seconds[i]) else 0
+        out[i] = NEVER if np.isinf(seconds[i]) else starts[i] + length
+
+
 def raises_of(log: Log) -> tuple[Raises, list[str]]:
     """All raises of a log in its own order, and the names of its consoles.
 
@@ -83,9 +91,7 @@ def raises_of(log: Log) -> tuple[Raises, list[str]]:
     details, scale = log.details, MICRO // log.per_unit
     starts = stops = log.ticks * scale if scale else log.ticks // (log.per_unit // MICRO)
     if details.durations is not None:
-        clears = np.isfinite(details.durations)
-        lengths = np.rint(np.where(clears, details.durations, 0) * MICRO).astype(np.int64)
-        stops = np.where(np.isinf(details.durations), NEVER, starts + lengths)
+        _add_durations(starts, details.durations, stops := np.empty_like(starts))
     if not details.console:
         return Raises(log.sequence, starts, stops, np.zeros(len(log), np.int64)), [""]
     column = details.columns[details.console]

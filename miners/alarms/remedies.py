@@ -1,6 +1,6 @@
 """Changes that would cut the load, with savings found by replaying the log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Change(NamedTuple):
     delay: float
     cause: int | None = None
 
-    def applied(self, alarms: Sequence[Raises]) -> Raises:
+    def applied(self, alarms: Mapping[int, Raises]) -> Raises:
         own, delay = alarms[self.code], micro(self.delay)
         if self.cause is not None:
             return own.suppressed_by(alarms[self.cause], delay)
@@ -50,16 +50,18 @@ class Remedy(NamedTuple):
 
 
 def remedies(
-    tracks: Tracks, alarms: list[Raises], load: Load, causes: CauseFinder, settings: AlarmSettings
+    tracks: Tracks, raises: Raises, load: Load, causes: CauseFinder, settings: AlarmSettings
 ) -> list[Remedy]:
     """The changes that save most, each chosen on the log that those before it leave."""
-    options, left, load_left = _Options(tracks, causes, settings), list(alarms), load
+    options, load_left = _Options(tracks, causes, settings), load
+    alarms, left = _ByClass(tracks, raises), _ByClass(tracks, raises)
+    sizes = tracks.log.counts.tolist()
     least, found, total = max(5, _WORTHWHILE * len(tracks.log)), list[Remedy](), 0
     known: dict[int, tuple[int, Change | None]] = {}
     while len(found) < settings.changes:
         most, best = 0, None
-        for code in sorted(range(len(left)), key=lambda x: -left[x].size):
-            if left[code].size < max(least, most + 1):
+        for code in sorted(range(len(sizes)), key=lambda x: -sizes[x]):
+            if sizes[code] < max(least, most + 1):
                 break
             if code not in known:
                 known[code] = options.best(code, left, [x.change for x in found])
@@ -69,11 +71,21 @@ def remedies(
             break
         own, alone, after = alarms[best.code], best.applied(alarms), best.applied(left)
         load_left, total = load_left.replacing(left[best.code], after), total + most
-        flooded = (len(x.flooded()) for x in (load.replacing(own, alone), load_left))
+        flooded = (len(x.flooded) for x in (load.replacing(own, alone), load_left))
         found.append(Remedy(best, own.size - alone.size, next(flooded), total, next(flooded)))
-        left[best.code] = after
+        left[best.code], sizes[best.code] = after, after.size
         known = {x: y for x, y in known.items() if x != best.code and not options.causes(x)}
     return found
+
+
+class _ByClass(dict[int, Raises]):
+    """The raises of each class, which are gathered when they are first needed."""
+
+    def __init__(self, tracks: Tracks, raises: Raises) -> None:
+        self._tracks, self._raises = tracks, raises
+
+    def __missing__(self, code: int) -> Raises:
+        return self.setdefault(code, self._raises.take(self._tracks.rows_of(code)))
 
 
 class _Options:
@@ -85,7 +97,9 @@ class _Options:
             set() if lengths is None else set(self._log.codes[np.isnan(lengths)].tolist())
         )
 
-    def best(self, code: int, left: list[Raises], made: list[Change]) -> tuple[int, Change | None]:
+    def best(
+        self, code: int, left: Mapping[int, Raises], made: list[Change]
+    ) -> tuple[int, Change | None]:
         """The mildest change to an alarm that saves nearly as much as any, with its saving."""
         tried = [
             (left[code].size - x.applied(left).size, x) for x in self._mildest_first(code, made)

@@ -6,7 +6,9 @@ import numpy as np
 
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.chance.periods import timers
+from fourfold.miners.chance.tracks import Tracks
 from fourfold.runtime.arrays import Counts, Flags
+from fourfold.runtime.jit import kernel
 
 CHATTER = (3, 60)
 """So many events of one class within so many seconds are chatter."""
@@ -29,22 +31,28 @@ class LogProfile(NamedTuple):
 def profile(log: Log, threads: int | None = None) -> LogProfile:
     if not log.in_seconds:
         return LogProfile(timers(log))
-    order = np.argsort(log.codes.astype(np.int16), kind="stable")
-    codes = log.codes[order]
-    groups = codes * len(log.sequences) + log.sequence[order]
-    chatter, _ = bursts(log.ticks[order], groups, CHATTER[0], log.to_ticks(CHATTER[1]))
+    tracks = log.derived(Tracks)
+    chatter = [
+        bursts(x.ticks, x.sequence, CHATTER[0], log.to_ticks(CHATTER[1]))[0].sum()
+        for x in map(tracks.__getitem__, range(len(log.classes)))
+    ]
     flooded, floods = bursts(log.ticks, log.sequence, FLOOD[0], log.to_ticks(FLOOD[1]))
-    chattering = np.bincount(codes[chatter], minlength=len(log.classes))
-    return LogProfile(timers(log), chattering, floods, int(flooded.sum()))
+    return LogProfile(timers(log), np.array(chatter, np.int64), floods, int(flooded.sum()))
 
 
 def bursts(ticks: Counts, groups: Counts, least: int, span: int) -> tuple[Flags, int]:
     """Which events are among ``least`` of one group within a span, and in how many bursts."""
-    last = least - 1
-    starts = np.flatnonzero(
-        (ticks[last:] - ticks[:-last] <= span) & (groups[last:] == groups[:-last])
-    )
-    change = np.zeros(len(ticks) + 1, np.int64)
-    change[starts] += 1
-    change[starts + least] -= 1
-    return np.cumsum(change)[:-1] > 0, int(np.count_nonzero(np.diff(starts, prepend=-least) > last))
+    out = np.zeros(len(ticks), np.bool_)
+    return out, _mark_bursts(ticks, groups, least - 1, span, out)
+
+
+@kernel
+def _mark_bursts(ticks: Counts, groups: Counts, others: int, span: int, out: Flags) -> int:
+    count = marked = 0
+    for i in range(len(out) - others):
+        if ticks[i + others] - ticks[i] <= span and groups[i + others] == groups[i]:
+            count += i >= marked
+            for k in range(max(i, marked), i + others + 1):
+                out[k] = True
+            marked = i + others + 1
+    return count

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.inputs.logs.log import Log
 from fourfold.miners.chance.periods import beat, cycle
 from fourfold.miners.chance.tracks import NEVER, Track, Tracks
 from fourfold.miners.statistics.exact import log_fisher
@@ -27,8 +28,6 @@ _MOST_TRIALS = 1000
 """Of more trials, so many evenly spread ones are copied for all sets but the first."""
 _FEWEST_CASES = 8
 _NEARLY_ALL = 3 / 4
-_SHUTDOWN = 6
-"""A silence is a shutdown if it would usually hold so many onsets."""
 _LONG = 200
 """A window is long if fewer than so many fit into the log."""
 
@@ -93,9 +92,9 @@ class _Cases(NamedTuple):
 class Chance:
     """Copies of trials in one log."""
 
-    def __init__(self, tracks: Tracks) -> None:
-        self.tracks = tracks
-        self._has_cases = len(tracks.log.sequences) >= _FEWEST_CASES
+    def __init__(self, log: Log) -> None:
+        self.tracks = log.derived(Tracks)
+        self._has_cases = len(log.sequences) >= _FEWEST_CASES
         self._periods, self._cases = cache(self._periods_of), lru_cache(256)(self._cases_without)
 
     def luck(self, trials: Trials, target: Track, classes: Sequence[int], reach: int = 1) -> Luck:
@@ -163,20 +162,10 @@ class Chance:
         self, trials: Trials, target: Track, sequences: Counts, ticks: Counts
     ) -> Luck:
         """The luck of the copies that fall where a trial could have been."""
-        (starts, stops), counts = self._runs, np.zeros((2, len(ticks)), np.int64)
+        (starts, stops), counts = self.tracks.runs, np.zeros((2, len(ticks)), np.int64)
         running = starts.sequence, starts.ticks, stops.ticks
         _count_hits(trials, sequences, ticks, running, target.sequence, target.ticks, counts)
         return pooled(*counts)
-
-    @cached_property
-    def _runs(self) -> tuple[Track, Track]:
-        """The first and last event of each stretch of a sequence that has no shutdown."""
-        tracks, log = self.tracks, self.tracks.log
-        onsets = np.concatenate([tracks.onsets(x).sequence for x in range(len(log.classes))])
-        usual = (tracks.ends - tracks.begins) // np.bincount(onsets).clip(1) + 1
-        events = Track(log.sequence, log.ticks)
-        first = events.gaps()[:-1] // _SHUTDOWN > usual[log.sequence]
-        return events[first], events[np.roll(first, -1)]
 
     @cached_property
     def _openings(self) -> Floats:
@@ -193,13 +182,28 @@ class Chance:
         timer = beat(onsets)
         return [x for x in (timer and timer.period, cycle(onsets)) if x]
 
+    @cached_property
+    def _edges(self) -> list[tuple[Counts, Counts]]:
+        """From either end of each sequence, its first class and the time of the first other one."""
+        log, found = self.tracks.log, []
+        turns = np.flatnonzero(log.codes[1:] != log.codes[:-1])
+        turns, firsts, lasts = np.r_[-1, turns, len(log)], log.starts[:-1], log.starts[1:] - 1
+        inwards = (
+            turns[np.searchsorted(turns, firsts)] + 1,
+            turns[np.searchsorted(turns, lasts) - 1],
+        )
+        for edge, other in zip((firsts, lasts), inwards, strict=True):
+            within = (firsts <= other) & (other <= lasts)
+            found.append((log.codes[edge], np.where(within, log.ticks[other * within], NEVER)))
+        return found
+
     def _cases_without(self, code: int) -> _Cases:
         """The target must have no say in where its case begins and ends."""
-        tracks, log = self.tracks, self.tracks.log
-        rest = Track(log.sequence, log.ticks)[log.codes != code]
-        firsts, lasts = rest.bursts(tracks.last - tracks.first)
-        begins, ends = tracks.begins.copy(), tracks.begins - 1
-        begins[firsts.sequence], ends[lasts.sequence] = firsts.ticks, lasts.ticks
+        tracks, (openers, seconds), (closers, last_but_ones) = self.tracks, *self._edges
+        begins = np.where(openers == code, seconds, tracks.begins)
+        ends = np.where(closers == code, last_but_ones, tracks.ends)
+        alone = begins == NEVER
+        begins[alone], ends[alone] = tracks.begins[alone], tracks.begins[alone] - 1
         order = np.argsort(ends - begins, kind="stable")
         share = np.count_nonzero(tracks[code].gaps()[:-1] == NEVER) / len(ends)
         return _Cases(begins, ends, order, (ends - begins)[order], float(share))

@@ -28,7 +28,7 @@ class Beat(NamedTuple):
 
 def timers(log: Log) -> dict[str, float]:
     """The periodic classes, each with its period to three digits."""
-    tracks = Tracks(log)
+    tracks = log.derived(Tracks)
     frequent = np.flatnonzero(log.counts >= _FEWEST).tolist()
     beats = ((log.classes[x], beat(tracks.onsets(x))) for x in frequent)
     return {

@@ -56,8 +56,8 @@ class ShiftTest:
         self._log, self.timeline, self._threads = log, timeline, threads
         ticks = log.ticks - log.ticks[log.starts[log.sequence]]
         self._events = Events(log.starts.astype(np.int64), ticks, log.codes)
-        self._tracks = Tracks(log)
-        self._chance = Chance(self._tracks)
+        self._tracks = log.derived(Tracks)
+        self._chance = log.derived(Chance)
         self._crowds = lru_cache(1)(partial(Crowds, self._tracks))
         self._reach = lru_cache(1)(timeline.reach)
         self._singles = self._in_ticks(Occurrences(*timeline.index, timeline.index.points))

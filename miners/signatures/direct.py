@@ -6,7 +6,7 @@ delay (a Hawkes process). A source is dropped when the model fits about as well 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -63,11 +63,10 @@ class _HawkesModel:
         shares = np.bincount(target.sequence, minlength=len(spans)) / len(target)
         longest = max(high for _, high in windows)
         bands = [0, *(4**k for k in range(min(29, longest.bit_length() // 2 + 3)))]
-        related = {relations[0].target, *(x.source for x in relations)}
-        unrelated = np.array([x not in related for x in log.classes])[log.codes]
+        related = map(tracks.named, {relations[0].target, *(x.source for x in relations)})
         parts = {
             _BASE: [(shares / spans)[events.sequence], *_densities(target, events, bands)],
-            _BACKGROUND: _densities(Track(log.sequence, log.ticks)[unrelated], events, bands),
+            _BACKGROUND: _densities(Track(log.sequence, log.ticks), events, bands, list(related)),
         }
         for i, (relation, (low, high)) in enumerate(zip(relations, windows, strict=True)):
             inside = (low - 1 + (high - low + 1) * k // 256 for k in _BANDS)
@@ -97,12 +96,20 @@ class _HawkesModel:
         return likelihood, weights
 
 
-def _densities(source: Track, events: Track, edges: Sequence[int]) -> list[Floats]:
-    """For each band of delays that occurs: the source's events so long before, per tick."""
+def _densities(
+    source: Track, events: Track, edges: Sequence[int], without: Sequence[Track] = ()
+) -> list[Floats]:
+    """For each band of delays that occurs: the source's events so long before, per tick.
+
+    The source is taken ``without`` some parts of it.
+    """
     earlier = [source.until(events, -edge - 1) for edge in edges]
+    for part, (own, edge) in product(without, zip(earlier, edges, strict=True)):
+        own -= part.until(events, -edge - 1)
+    size = len(source) - sum(map(len, without))
     bands = zip(pairwise(earlier), pairwise(edges), strict=True)
     return [
-        (near - far) / (float(stop - start) * len(source))
+        (near - far) / (float(stop - start) * size)
         for (near, far), (start, stop) in bands
         if (near > far).any()
     ]

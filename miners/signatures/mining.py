@@ -96,7 +96,7 @@ def mine_relations(
     """The relations into some classes, each as a chain of one link scored on the whole log."""
     if group := next((x for x in targets if log.code(x) is None), None):
         raise FourfoldError(f"relations are between classes. Ask for signatures of {group!r}.")
-    tracks = Tracks(log)
+    tracks = log.derived(Tracks)
     find, scorer = (
         relation_finder(tracks, asked.method, asked.noise, asked.seed, threads=threads),
         PathScorer(tracks),
@@ -149,9 +149,9 @@ def _signatures(
 ) -> tuple[list[Signature], int]:
     """The signatures of some classes, and how many chains were tried."""
     if asked.method == TESTED:
-        fitting, scoring = map(Tracks, holdout_split(log))
+        fitting, scoring = (x.derived(Tracks) for x in holdout_split(log))
     else:
-        fitting = scoring = Tracks(log)
+        fitting = scoring = log.derived(Tracks)
     find = relation_finder(
         fitting, asked.method, asked.noise, asked.seed, width=asked.width, threads=threads
     )

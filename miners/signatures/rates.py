@@ -35,7 +35,7 @@ class PathScorer:
     """Scores paths on one log. A path's target may be a group."""
 
     def __init__(self, tracks: Tracks) -> None:
-        self.tracks, self.chance = tracks, Chance(tracks)
+        self.tracks, self.chance = tracks, tracks.log.derived(Chance)
         self._ends = lru_cache(64)(self._instances)
         self._groups: dict[str, PathScorer] = {}
 
@@ -43,7 +43,7 @@ class PathScorer:
         """The scorer of the log in which a target is one class."""
         log = self.tracks.log
         if target not in self._groups and (grouped := log.with_group(target)) is not log:
-            self._groups[target] = PathScorer(Tracks(grouped))
+            self._groups[target] = PathScorer(grouped.derived(Tracks))
         return self._groups.get(target, self)
 
     def lacks(self, path: Sequence[TimedLink]) -> list[str]:

@@ -6,87 +6,16 @@ within the window before its last. Running the log backwards swaps the two. So c
 cycles, which look the same backwards, favour neither.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from fourfold.miners.chance.tracks import NEVER, Track, Tracks
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-from fourfold.runtime.jit import inner, kernel
+from fourfold.miners.signatures import sweeps
+from fourfold.runtime.arrays import Counts, Flags, Floats
 
-_LEVELS = 64
-_WIDER = 3
-"""A window is held against the one that is 2**3 times as wide."""
 _SPELLS = 1000
 """Into how many spells a log is cut. Each has one vote, however many events it holds."""
-
-
-def _ctlz(context: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctlz(arguments[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.int64), emit
-
-
-_leading_zeros = cast(Callable[[int], int], intrinsic(_ctlz))
-
-
-@inner
-def _level(delay: int) -> int:
-    """The first window that holds a delay."""
-    return 64 - _leading_zeros(delay - 1)
-
-
-@kernel
-def _levels(delays: Counts, out: NDArray[np.int8]) -> None:
-    for i in range(len(out)):
-        out[i] = _level(delays[i])
-
-
-@kernel
-def _sweep(
-    starts: Counts,
-    ticks: Counts,
-    codes: Counts,
-    apart: NDArray[np.int8],
-    own: Counts,
-    moments: Counts,
-    changes: NDArray[np.int32],
-) -> None:
-    start = 0
-    while start < len(own):
-        stop = start
-        while stop < len(own) and own[stop] == own[start]:
-            stop += 1
-        ahead = start
-        for e in range(starts[own[start]], starts[own[start] + 1]):
-            now, code = ticks[e], codes[e]
-            while ahead < stop and moments[ahead] <= now:
-                ahead += 1
-            behind = ahead - 1 - (ahead > start and moments[ahead - 1] == now)
-            after = _level(moments[ahead] - now if ahead < stop else NEVER)
-            before = _level(now - moments[behind] if behind >= start else NEVER)
-            # The event is the first of a burst below one level, and the last below another.
-            first, last = int(apart[e, 0]), int(apart[e, 1])
-            changes[code, after, 5] += 1
-            changes[code, before, 6] += 1
-            changes[code, first, 3] += 1
-            changes[code, last, 4] += 1
-            changes[code, min(after, first), 0] += 1
-            changes[code, min(before, last), 1] += 1
-            changes[code, min(max(after - _WIDER, 0), first), 2] += 1
-            changes[code, min(max(before - _WIDER, 0), last), 2] += 1
-        start = stop
-
-
-def _levels_of(delays: Counts) -> NDArray[np.int8]:
-    out = np.empty(len(delays), np.int8)
-    _levels(delays, out)
-    return out
 
 
 class ScreenResult(NamedTuple):
@@ -106,10 +35,6 @@ class Screen:
 
     def __init__(self, tracks: Tracks) -> None:
         self._tracks, log = tracks, tracks.log
-        self._apart = np.empty((len(log), 2), np.int8)
-        for code, events in enumerate(np.split(tracks.order, np.cumsum(log.counts))[:-1]):
-            levels = _levels_of(tracks[code].gaps())
-            self._apart[events, 0], self._apart[events, 1] = levels[:-1], levels[1:]
         gaps = Track(log.sequence, log.ticks).gaps()
         gaps = gaps[(gaps > 0) & (gaps < NEVER)]
         self.levels = range(0)
@@ -118,54 +43,47 @@ class Screen:
             longest = int((log.ticks[log.starts[1:] - 1] - log.ticks[log.starts[:-1]]).max())
             shortest = int(np.partition(gaps, k := min(10, len(gaps) - 1))[k])
             self.levels = range((shortest - 1).bit_length(), (longest - 1).bit_length() + 1)
+        own, self._apart = np.empty(len(log) + 1, np.int8), np.empty(2 * len(log), np.int8)
+        top, events = self.levels.stop + sweeps.WIDER, tracks.by_class
+        sweeps.levels_apart(
+            tracks.starts, events.sequence, events.ticks, tracks.order, top, own, self._apart
+        )
+        self._shape = 2, sweeps.KINDS, top + 1, max(1, len(log.classes))
+        self._places = sweeps.tally_places(self._shape)
+        spell = max(1, (tracks.last - tracks.first) // _SPELLS)
+        self._sources = sweeps.Sources(
+            tracks.starts, events.sequence, events.ticks, own, tracks.first, spell
+        )
 
     def sweep(self, target: Track) -> ScreenResult:
         """The figures of every class and window as a source of this target."""
-        log = self._tracks.log
-        changes = np.zeros((len(log.classes), _LEVELS, 7), np.int32)
-        _sweep(
-            log.starts, log.ticks, log.codes, self._apart, target.sequence, target.ticks, changes
+        log, levels = self._tracks.log, self.levels
+        shape = len(levels), len(log.classes)
+        tallies, events = np.zeros(self._shape, np.int32), (log.starts, log.ticks, log.codes)
+        sweeps.tally(
+            *events, self._apart, target.sequence, target.ticks, self._places, tallies.ravel()
         )
-        sums = np.cumsum(changes[..., :5], axis=1, dtype=np.int64)
-        after, before, wide, no_firsts, no_lasts = np.moveaxis(sums[:, self.levels], 2, 0)
-        after, before, wide = after - no_firsts, before - no_lasts, wide - no_firsts - no_lasts
-        sides = 2 * sums[:, -1:, 3] - no_firsts - no_lasts
-        share = (wide + 0.5) / (sides + 1)
-        even = (1 - (1 - share) ** (1 / 2**_WIDER)) / share
-        near = after + before > wide * even + 2 * np.sqrt(wide * even * (1 - even))
-        late = _sign_test_z(changes[:, self.levels, 5], changes[:, self.levels, 6])
-        return ScreenResult(near & (after + before >= 5), _sign_test_z(after, before), late)
+        found = ScreenResult(np.empty(shape, np.bool_), np.empty(shape), np.empty(shape))
+        sweeps.summarize(tallies, levels.start, *found)
+        return ScreenResult(found.near.T, found.lead.T, found.late_lead.T)
 
-    def votes(self, source: Track, target: Track) -> tuple[Counts, Counts]:
-        """The counts of a sign test over spells, by window: those for the order, and against.
+    def votes(self, sources: Counts, target: Track) -> tuple[Counts, Counts]:
+        """The counts of a sign test over spells, by source and window: for the order, and against.
 
         A spell is for it if bursts are more often followed than preceded, in this and all narrower
         windows, and against if less often. Without spells, two alarms that once chatter in step
         would be many coincidences.
         """
-        apart, cells = _levels_of(source.gaps()), self._spells(source) * _LEVELS
-        changes = np.zeros(cells[-1] + _LEVELS, np.int32)
-        for sign, delays, ends in (
-            (1, target.delay_after(source), apart[:-1]),
-            (-1, target.delay_before(source), apart[1:]),
-        ):
-            np.add.at(changes, cells + np.minimum(_levels_of(delays), ends), np.int32(sign))
-            np.add.at(changes, cells + ends, np.int32(-sign))
-        balance = changes.reshape(-1, _LEVELS)[:, : self.levels.stop].cumsum(axis=1).cumsum(axis=1)
-        return (balance > 0).sum(axis=0)[self.levels], (balance < 0).sum(axis=0)[self.levels]
+        found = np.zeros((2, len(sources), self.levels.stop), np.int64)
+        changes = np.zeros(self.levels.stop + sweeps.WIDER + 1, np.int64)
+        sweeps.vote(self._sources, sources, target.sequence, target.ticks, changes, found)
+        return found[0, :, self.levels.start :], found[1, :, self.levels.start :]
 
-    def late_votes(self, source: Track, target: Track, low: int, high: int) -> tuple[int, int]:
-        """How many spells have more targets so long after the source than before, and fewer."""
-        surplus = target.within(source, low, high) - target.within(source, -high, -low)
-        balance = np.bincount(self._spells(source), surplus)
-        return int(np.count_nonzero(balance > 0)), int(np.count_nonzero(balance < 0))
+    def late_votes(self, sources: Counts, windows: Counts, target: Track) -> tuple[Counts, Counts]:
+        """By source, how many spells have more targets in the later half of its window, and fewer.
 
-    def _spells(self, source: Track) -> Counts:
-        first, last = self._tracks.first, self._tracks.last
-        spell = (source.ticks - first) // max(1, (last - first) // _SPELLS)
-        return np.cumsum(Track(source.sequence, spell).gaps()[:-1] > 0) - 1
-
-
-def _sign_test_z(after: Codes, before: Codes) -> Floats:
-    lead: Floats = (after - before) / np.sqrt(after + before + 1)
-    return lead
+        That is, than in the same half of the window before it.
+        """
+        found = np.zeros((2, len(sources)), np.int64)
+        sweeps.vote_late(self._sources, sources, windows, target.sequence, target.ticks, found)
+        return found[0], found[1]

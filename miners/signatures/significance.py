@@ -18,8 +18,8 @@ from fourfold.miners.signatures.model import Relation, TimedLink
 from fourfold.miners.signatures.rates import luck_of
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import kl_divergence
-from fourfold.miners.statistics.exact import log_binomial
-from fourfold.runtime.arrays import Counts
+from fourfold.miners.statistics.exact import log_sign_tests
+from fourfold.runtime.arrays import Counts, Floats
 from fourfold.runtime.threads import in_threads
 
 _REACH = 4
@@ -59,7 +59,7 @@ class RelationFinder:
 
     def __init__(self, tracks: Tracks, threads: int | None = None) -> None:
         self._tracks, self._screen, self._threads = tracks, Screen(tracks), threads
-        self._chance, self._crowds = Chance(tracks), lru_cache(4)(self._crowds_within)
+        self._chance, self._crowds = tracks.log.derived(Chance), lru_cache(4)(self._crowds_within)
         self._is_crowded = cache(lambda window: is_crowded(tracks, [window]))
 
     def into(self, targets: Sequence[int]) -> list[Relation]:
@@ -79,7 +79,10 @@ class RelationFinder:
             if x.log_p <= log(ALPHA / 10 / everything)
         ]
         passed: dict[int, dict[int, _PairTest]] = defaultdict(dict)
-        both = _benjamini_hochberg(list(map(self._test_against_chance, ordered)), everything)
+        retested = in_threads(
+            "Testing against chance", self._test_against_chance, ordered, self._threads
+        )
+        both = _benjamini_hochberg(list(retested), everything)
         for test in sorted(both, key=lambda x: (x.start > 0, -x.lead)):
             if not (test.start and test.target in passed.get(test.source, ())):
                 passed[test.target].setdefault(test.source, test)
@@ -93,26 +96,32 @@ class RelationFinder:
 
     def _test_order(self, code: int, stop: Event) -> _TargetTests:
         """The sign tests on one target that have a hope to pass."""
-        tracks, screen, tests, late = self._tracks, self._screen, [], []
-        near, lead, late_lead = screen.sweep(tracks[code])
+        screen, target = self._screen, self._tracks[code]
+        near, lead, late_lead = screen.sweep(target)
         near[code], late_lead[code] = False, 0
-        for source in np.flatnonzero((near & (lead > 1)).any(axis=1)).tolist():
-            ayes, noes = screen.votes(tracks[source], tracks[code])
-            for k in np.flatnonzero(near[source] & (ayes > noes)).tolist():
-                log_p = log_binomial(int(ayes[k]), int(ayes[k] + noes[k]), 0.5)
-                tests.append(_PairTest(log_p, source, code, 2 ** screen.levels[k], lead[source, k]))
-        for source, k in np.argwhere(late_lead > 3).tolist():
-            window = 2 ** screen.levels[k]
-            more, fewer = screen.late_votes(tracks[source], tracks[code], window // 2 + 1, window)
-            log_p = log_binomial(more, more + fewer, 0.5)
-            late.append(_PairTest(log_p, source, code, window, late_lead[source, k], window // 2))
-        return _TargetTests(int(near.sum()), tests, late)
+        windows = 2 ** np.array(screen.levels, np.int64)
+
+        def hopeful(sources: Counts, k: Counts, log_p: Floats, late: bool) -> list[_PairTest]:
+            leads = (late_lead if late else lead)[sources, k]
+            rows = zip(
+                *(x[log_p <= log(ALPHA)].tolist() for x in (log_p, sources, windows[k], leads)),
+                strict=True,
+            )
+            return [_PairTest(p, x, code, w, z, w // 2 * late) for p, x, w, z in rows]
+
+        sources = np.flatnonzero((near & (lead > 1)).any(axis=1))
+        ayes, noes = screen.votes(sources, target)
+        rows, k = np.nonzero(near[sources] & (ayes > noes))
+        tests = hopeful(sources[rows], k, log_sign_tests(ayes[rows, k], noes[rows, k]), False)
+        sources, k = map(np.ascontiguousarray, np.nonzero(late_lead > 3))
+        late = log_sign_tests(*screen.late_votes(sources, windows[k], target))
+        return _TargetTests(int(near.sum()), tests, hopeful(sources, k, late, True))
 
     def _burst_starts(self, test: _PairTest) -> Track:
         """The first events of the source's bursts. A late test's source never rests for long."""
         return self._tracks[test.source].bursts(test.window // (16 if test.start else 1))[0]
 
-    def _test_against_chance(self, test: _PairTest) -> _PairTest:
+    def _test_against_chance(self, test: _PairTest, stop: Event) -> _PairTest:
         firsts, target = self._burst_starts(test), self._tracks[test.target]
         hits = int(np.count_nonzero(target.within(firsts, test.start + 1, test.window)))
         trials = Trials.of(firsts, test.start + 1, test.window)

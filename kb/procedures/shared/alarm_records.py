@@ -183,7 +183,7 @@ class AlarmRecords:
         size = size or ceil(least / _ROUND_SPELLS[-1]) * _ROUND_SPELLS[-1]
         spells = (
             load.frame.filter(console=console["console"])
-            .join(load.flooded(), on=["console", "period"], how="left")
+            .join(load.flooded, on=["console", "period"], how="left")
             .group_by(spell=(pl.col("period") - first) // size)
             .agg(pl.col("raises").sum(), pl.col("flood").count(), peak=pl.col("raises").max())
             .with_columns(periods=(periods - pl.col("spell") * size).clip(upper_bound=size))

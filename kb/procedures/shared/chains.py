@@ -165,7 +165,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
             event_chain(steps_of(x), x[0].condition, log.code(x[-1].target) is None) for x in paths
         )
         findings = _with_chains(findings, paths, patterns, context)
-        scorer = PathScorer(Tracks(self.scored_on(log, result.settings.method)))
+        scorer = PathScorer(self.scored_on(log, result.settings.method).derived(Tracks))
         histograms = (
             _histogram(iri, scorer.leads(path), path[-1], context.smallest_group)
             if rank <= _HISTOGRAMS
@@ -189,7 +189,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         """Others' chains, with their windows, on the part of this log that rates are from."""
         paths, scorer, rule = (
             list(map(links_of, others)),
-            PathScorer(Tracks(self.scored_on(site.log, asked.chain_method))),
+            PathScorer(self.scored_on(site.log, asked.chain_method).derived(Tracks)),
             self.thresholds(asked),
         )
         scores = [None if scorer.lacks(path) else scorer.score(path) for path in paths]

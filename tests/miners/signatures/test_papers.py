@@ -168,9 +168,36 @@ def test_the_screen_counts_bursts_that_are_followed_and_preceded(rows):
     def near(row, name, low, high):
         return any((k, x) == (row[0], name) and low <= t - row[1] <= high for k, t, x in rows)
 
-    lead = screen.sweep(tracks.named(last))[1]
+    def votes(balance):
+        """The log is so short that each moment of a sequence is a spell."""
+        return [sum(x > 0 for x in balance), sum(x < 0 for x in balance)]
+
+    def count(row, low, high):
+        return sum((k, x) == (row[0], last) and low <= t - row[1] <= high for k, t, x in rows)
+
+    target, codes = tracks.named(last), np.arange(len(log.classes))
+    found, spells = screen.sweep(target), screen.votes(codes, target)
     for (i, name), (k, level) in product(enumerate(log.classes), enumerate(screen.levels)):
         own, w = [x for x in rows if x[2] == name], 2**level
-        after = sum(near(x, last, 1, w) for x in own if not near(x, name, -w, -1))
-        before = sum(near(x, last, -w, -1) for x in own if not near(x, name, 1, w))
-        assert lead[i, k] == pytest.approx((after - before) / (after + before + 1) ** 0.5)
+
+        def followed(x, w, wider=1, name=name):
+            return near(x, last, 1, w * wider) and not near(x, name, -w, -1)
+
+        def preceded(x, w, wider=1, name=name):
+            return near(x, last, -w * wider, -1) and not near(x, name, 1, w)
+
+        after, before = (sum(side(x, w) for x in own) for side in (followed, preceded))
+        assert found.lead[i, k] == pytest.approx((after - before) / (after + before + 1) ** 0.5)
+        wide = sum(followed(x, w, 8) + preceded(x, w, 8) for x in own)
+        beside = [x for x in own if near(x, last, -(10**6), 10**6)]
+        sides = sum(2 - near(x, name, -w, -1) - near(x, name, 1, w) for x in beside)
+        share = (wide + 0.5) / (sides + 1)
+        even = (1 - (1 - share) ** (1 / 8)) / share
+        least = wide * even + 2 * (wide * even * (1 - even)) ** 0.5
+        assert found.near[i, k] == (after + before >= 5 and after + before > least)
+        narrower = [2**x for x in range(level + 1)]
+        balance = [sum(followed(x, y) - preceded(x, y) for y in narrower) for x in own]
+        assert [x[i, k] for x in spells] == votes(balance)
+        late = screen.late_votes(codes[i : i + 1], np.array([w]), target)
+        balance = [count(x, w // 2 + 1, w) - count(x, -w, -(w // 2) - 1) for x in own]
+        assert [x[0] for x in late] == votes(balance)
