@@ -22,6 +22,7 @@ from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
 from fourfold.ontology.file_names import GLOBAL_FILE, REQUEST_FILE
 from fourfold.ontology.turtle import to_turtle
 from fourfold.reports.folder import content, reserved
+from fourfold.reports.plot import Plot
 from fourfold.reports.website import Provenance, Website, website
 from fourfold.runtime.memory import no_cycle_collection
 from fourfold.runtime.progress import log
@@ -44,6 +45,10 @@ class Published(Listing):
 
     def to_turtle(self) -> str:
         return self.turtle.decode()
+
+    def plot(self) -> Plot:
+        """Draw the sites side by side, as the front page does."""
+        return Plot.of(read_bytes(self.page))
 
 
 class _Aligned(Settings):

@@ -14,7 +14,7 @@ from fourfold.api.listing import Listing
 from fourfold.api.reporting import website_files
 from fourfold.grammar.errors import FourfoldError, require_known
 from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyResult
-from fourfold.kb.sites.disclosure import too_small
+from fourfold.kb.sites.disclosure import shortlisted, too_small
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
 from fourfold.kb.study import add_standard_questions, add_verdicts
 from fourfold.miners.statistics.row_worth import describe_rows
@@ -22,6 +22,7 @@ from fourfold.ontology.file_names import file_names
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.turtle import to_turtle
 from fourfold.reports.folder import replace_folder
+from fourfold.reports.plot import Plot
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.memory import no_cycle_collection
 from fourfold.runtime.progress import log
@@ -109,6 +110,26 @@ class Findings(Listing):
             published = publish_site(ReportMetadata(name), own, picked)
             replace_folder(Path(out), website_files([published]))
         return Path(out, file_names([name])[name], "index.html")
+
+    def plot(self, count: int = 10) -> Plot:
+        """Draw a report's pictures of the first few that were chosen, or else of groups' leaders.
+
+        Nothing is withheld.
+        """
+        from fourfold.reports.pages import render  # Slow to import.
+        from fourfold.reports.summary import summarise
+
+        own = add_verdicts(self._disclosed_as("open"), self._result.runner)
+        rows, result = self._rows, own.results[self._name]
+        if rows is None:
+            rows = shortlisted(result, np.zeros(len(result), np.bool_), count)
+        picked = {self._name: rows[:count]}
+        report = publish_site(ReportMetadata(own.site.name), own, picked, beside_lists=False).report
+        (answer,) = (x for x in report.answers if x.name == self._name)
+        page = render(
+            "plot.html", report=report, question=answer, summary=summarise(report), alone=True
+        )
+        return Plot.of(page)
 
     def _disclosed_as(self, level: str) -> SiteResults:
         require_known("level of disclosure", [level], [x.value for x in Disclosure])

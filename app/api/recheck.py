@@ -21,6 +21,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites.recheck import Change, Rechecked, can_recheck, recheck_findings
 from fourfold.ontology.records import Report
 from fourfold.reports.folder import replace_folder
+from fourfold.reports.plot import Plot
 
 _COLUMNS = {
     **dict.fromkeys(["formula", "change"], pl.String),
@@ -60,6 +61,12 @@ class Recheck(Listing):
             Path(out), {"index.html": recheck_page(self._report, self._site, self._found)}
         )
         return Path(out, "index.html")
+
+    def plot(self) -> Plot:
+        """Draw each group's best finding then and now."""
+        from fourfold.reports.recheck_page import recheck_page
+
+        return Plot.of(recheck_page(self._report, self._site, [x for x in self._found if x.leads]))
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.select("change", "then", "now", "formula")

@@ -1,5 +1,6 @@
 """What every procedure must pass. One that joins the list is tested here with no further word."""
 
+import re
 import tomllib
 from collections import defaultdict
 from dataclasses import replace
@@ -10,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import fourfold
+from fourfold.api.findings import Findings
 from fourfold.api.study import Study
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.grammar.parser import parse_item
@@ -117,6 +119,17 @@ def test_frames_to_triples_and_back_is_the_identity(own, study, read_back):
                 assert_frame_equal(ours.frame, theirs.published().frame, check_exact=True)
                 rows += len(ours)
     assert rows
+
+
+def test_its_results_have_a_plot(own, study):
+    results = [x for x in study[0][0].results.values() if x.procedure.name == own.name]
+    for result in results:
+        page = Findings(result).plot(2).html
+        assert bool(re.search('<svg|class="(bar|list)', page.partition("<main>")[2])) >= bool(
+            len(result)
+        )
+        assert "<script>" not in page
+    assert results
 
 
 @pytest.mark.parametrize("ruling", ["known", "dismiss", "follow up"])

@@ -123,3 +123,17 @@ def test_the_text_of_users_stays_text(page, tmp_path):
     )
     assert {x["label"] for x in labels} == set(NASTY)
     assert "\n'=1+1\n" in labels.to_csv() + "\n"
+
+
+def test_a_plot_fits_a_notebook_and_keeps_text_as_text(browser):
+    table = pl.DataFrame({"x": ['"><script>a'] * 30 + ["b"] * 30, "y": ["u"] * 28 + ["v"] * 32})
+    rules = fourfold.rules(table, quantifier="base >= 20", independent=True)
+    page = browser.new_page()
+    page.set_content(rules.filter(succedent="y(u)").plot()._repr_html_())
+    frame = page.frames[1]
+    (row,) = frame.locator("tbody tr").all_inner_texts()
+    assert '"><script>a' in row
+    assert "28 of 30" in row
+    height = frame.evaluate("document.documentElement.scrollHeight")
+    assert page.locator("iframe").bounding_box()["height"] == pytest.approx(height, abs=1)
+    page.close()
