@@ -73,3 +73,12 @@ def distinct_hashes(hashes: Bits) -> int:
     """How many different ones there are. Sorting takes a fraction of a hash table's memory."""
     ordered = np.sort(hashes)
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
+
+
+def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
+    """The weighted ``bincount`` of numbers below ``size``. By blocks, it copies no long array."""
+    found, step = np.zeros(size, np.int64), max(2**16, 8 * size)
+    for start in range(0, len(cells), step):
+        own = None if weights is None else weights[start : start + step]
+        found += np.bincount(cells[start : start + step], own, size).astype(np.int64)
+    return found

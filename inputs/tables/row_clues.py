@@ -170,7 +170,7 @@ class ClueFinder:
     def _labels(self, name: str) -> Signal:
         with self._locate_errors(name):
             codes = read_labels(as_texts(self._columns[name]()), names=True).codes
-        return Signal(np.where(codes < 0, np.nan, codes), False, False)
+        return Signal(codes, False, False)
 
     def _units(self, candidates: Mapping[str, Signal]) -> dict[str, Floats]:
         names, found = witnesses(self._signals) if self._signals else {}, dict[str, Floats]()
@@ -195,7 +195,7 @@ def _is_clock_time(name: str, numbers: Floats | None) -> bool:
 
 def _is_serial(name: str, signal: Signal) -> bool:
     """Whether whole numbers count the rows, in whatever order those stand."""
-    some = signal.values[:LONGEST_SAMPLE]
+    some = signal.take(slice(LONGEST_SAMPLE)).values
     if not signal.measured or (some != np.floor(some)).any() or len(np.unique(some)) < len(some):
         return False
     return is_clock(name, np.sort(signal.values))

@@ -133,7 +133,7 @@ def _candidates(
     signals: Mapping[str, Signal], clues: RowClues, weighted: bool
 ) -> Iterator[tuple[Arrangement, str | None, Codes]]:
     """Weighted rows are cells of a cross-table, so their order in the file means nothing."""
-    timeline = in_file = np.arange(len(next(iter(signals.values())).values))
+    timeline = in_file = np.arange(len(next(iter(signals.values())).cells))
     if (times := clues.times) is not None:
         timeline = np.argsort(times, kind="stable")
         yield Arrangement.TIME, clues.time, timeline
@@ -162,7 +162,7 @@ def polled_label(signals: Mapping[str, Signal], times: Floats) -> str | None:
     if 1.5 * len(moments) > len(codes):
         return None
     labels = (
-        (name, np.nan_to_num(x.values[some])) for name, x in signals.items() if not x.measured
+        (name, np.nan_to_num(x.take(some).values)) for name, x in signals.items() if not x.measured
     )
     return next(
         (name for name, x in labels if len(np.unique(codes + 1j * x)) > 0.99 * len(codes)), None

@@ -1,10 +1,11 @@
 """A column as a series, and whether its values resemble those before them."""
 
 from math import erfc, inf, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 LONGEST_SAMPLE = 2**16
@@ -17,15 +18,27 @@ _NEGLIGIBLE = 0.005
 
 
 class Signal(NamedTuple):
-    """A column's numbers, or the codes of its categories, with NaN where they are missing."""
+    """A column's numbers with NaN where they are missing, or its categories' codes with -1."""
 
-    values: Floats
+    cells: Floats | Codes
     graded: bool
     measured: bool
     """Whether it has many values, as a sensor does."""
 
+    @property
+    def values(self) -> Floats:
+        """The cells as numbers. Those of a long column are best taken from a sample."""
+        is_coded = self.cells.dtype.kind == "i"
+        return (
+            np.where(self.cells < 0, np.nan, self.cells) if is_coded else cast(Floats, self.cells)
+        )
+
+    @property
+    def known(self) -> Flags:
+        return self.cells >= 0 if self.cells.dtype.kind == "i" else ~np.isnan(self.cells)
+
     def take(self, rows: Codes | Flags | slice) -> "Signal":
-        return self._replace(values=self.values[rows])
+        return self._replace(cells=self.cells[rows])
 
 
 class Groups(NamedTuple):
@@ -41,7 +54,7 @@ class Groups(NamedTuple):
 
 def evenly(length: int, count: int = LONGEST_SAMPLE) -> Codes:
     """At most so many positions, spread evenly over some length."""
-    return np.arange(min(length, count)) * length // min(length, count)
+    return np.arange(min(length, count)) * length // max(1, min(length, count))
 
 
 def centred(values: Floats) -> Floats:
@@ -52,10 +65,7 @@ def centred(values: Floats) -> Floats:
 
 def midranks(values: Floats) -> Floats:
     """Ranks from 0 to 1. Ties share their mean rank, and NaN stays."""
-    known, found = ~np.isnan(values), np.full(len(values), np.nan)
-    _, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-    found[known] = ((np.cumsum(counts) - counts / 2) / max(1, len(codes)))[codes]
-    return found
+    return Ranks.of(values).shares()
 
 
 def features(signal: Signal) -> list[Floats]:

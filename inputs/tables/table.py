@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fourfold.grammar.arithmetic import Expression, Reading, parse_expression
-from fourfold.grammar.attributes import Attribute, Scale, members
+from fourfold.grammar.attributes import Attribute, Scale, members, runs
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not
 from fourfold.grammar.printing import MISSING
 from fourfold.grammar.schema import Schema
@@ -18,7 +18,7 @@ from fourfold.inputs.tables.measurements import undecided
 from fourfold.inputs.tables.row_orders import RowClues, RowOrder, polled_label, row_orders
 from fourfold.inputs.tables.signals import Signal
 from fourfold.inputs.tables.standstills import Standstill, find_standstill
-from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.arrays import Codes, Flags, Floats, tally
 from fourfold.runtime.result_cache import RowData
 
 MAX_ROWS = 2**31 - 1
@@ -32,8 +32,8 @@ _CALCULATED_KEPT = 32
 
 
 def signal_of(attribute: Attribute, codes: Codes, numbers: Floats | None) -> Signal:
-    values = np.where(codes < 0, np.nan, codes) if numbers is None else numbers
-    return Signal(values, attribute.graded, attribute.scale is Scale.BINNED and attribute.size > 1)
+    cells = codes if numbers is None else numbers
+    return Signal(cells, attribute.graded, attribute.scale is Scale.BINNED and attribute.size > 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +191,7 @@ class Table(RowData):
 
     def count(self, cells: Codes, size: int) -> NDArray[np.int64]:
         """The weighted ``bincount`` of ``cells``, a number below ``size`` for each row."""
-        return np.bincount(cells, self.weights, size).astype(np.int64)
+        return tally(cells, size, self.weights)
 
     def frequencies(self, name: str) -> NDArray[np.int64]:
         """How many rows have each category."""
@@ -275,6 +275,10 @@ class Table(RowData):
             if (sides := self.censored.get(attribute.name)) is not None:
                 unknown |= undecided(numbers, sides, (bounds.lower, bounds.upper))
             return np.int8(TRUE) * (above & below & ~unknown) + unknown
+        codes, mask = self.codes[attribute.name], attribute.mask(bounds) or 0
+        if len(found := list(runs(mask))) == 1:  # Comparing is many times quicker than looking up.
+            inside = (codes >= found[0][0]) & (codes < found[0][1])
+            return np.asarray(inside.view(np.int8) * np.int8(TRUE) + (codes < 0).view(np.int8))
         by_code = np.array([FALSE] * attribute.size + [UNKNOWN], dtype=np.int8)
-        by_code[list(members(attribute.mask(bounds) or 0))] = TRUE
-        return by_code[self.codes[attribute.name]]
+        by_code[list(members(mask))] = TRUE
+        return by_code[codes]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal, evenly
-from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.arrays import Codes, Flags, distinct_hashes
 
 _UNIT_NAME = re.compile(
     r"(?i:(.*[ _.-])?(batch|lot|charge|run|cast|coil|wafer|campaign|patient|subject|person"
@@ -37,8 +37,8 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     Rows of one age are alike too, but so are those of the next age. Those of the next patient are
     not.
     """
-    named, rows = is_unit_name(name), _whole_units(column.values)
-    _, codes, sizes = np.unique(column.values[rows], return_inverse=True, return_counts=True)
+    named, rows = is_unit_name(name), _whole_units(column)
+    _, codes, sizes = np.unique(column.cells[rows], return_inverse=True, return_counts=True)
     if len(rows) < 1.2 * len(sizes) or len(rows) ** 2 < (_SEVERAL if named else _MANY) * max(
         1, int(sizes @ sizes)
     ):
@@ -50,7 +50,9 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     place = np.arange(len(codes)) - starts[codes]
     paired = np.flatnonzero(place < np.minimum(sizes[codes] - 1, sizes[after]))
     partners = paired + 1, starts[after[paired]] + place[paired], mixed[paired]
-    steps = [[x[paired] - x[y] for y in partners] for x in (z.values[rows[order]] for z in others)]
+    steps = [
+        [x[paired] - x[y] for y in partners] for x in (z.take(rows[order]).values for z in others)
+    ]
     counts, alike = np.ones(len(paired), np.bool_), 0
     if column.measured and not named:  # Copies of whole rows do not make each sensor a unit.
         counts = np.any([np.zeros(len(paired)), *(np.abs(x[0]) > 0 for x in steps)], axis=0)
@@ -66,16 +68,15 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     return alike >= min(2, max(1, len(others)))
 
 
-def _whole_units(values: Floats) -> Codes:
+def _whole_units(column: Signal) -> Codes:
     """The rows that have a value, or in a long table all rows of some of the values."""
-    known = np.flatnonzero(~np.isnan(values))
-    if len(known) <= LONGEST_SAMPLE:
-        return known
-    some = known[evenly(len(known))]
-    if 4 * len(np.unique(values[some])) < len(some):
-        return some
-    chosen = pl.Series(values[known]).hash().to_numpy() % (len(known) // LONGEST_SAMPLE) == 0
-    return np.asarray(known[chosen][: 4 * LONGEST_SAMPLE])
+    known = None if column.known.all() else np.flatnonzero(column.known)
+    own = column if known is None else column.take(known)
+    rows = evenly(count := len(own.cells))
+    if count > LONGEST_SAMPLE and 4 * len(np.unique(own.cells[rows])) >= len(rows):
+        hashes, step = pl.Series(own.values).hash().to_numpy(), count // LONGEST_SAMPLE
+        rows = np.flatnonzero(hashes // step * step == hashes)[: 4 * LONGEST_SAMPLE]
+    return rows if known is None else known[rows]
 
 
 def copies(signals: Mapping[str, Signal]) -> Codes | None:
@@ -83,14 +84,15 @@ def copies(signals: Mapping[str, Signal]) -> Codes | None:
 
     By chance, rows that agree in all columns but one would often differ in that one.
     """
-    columns = [x.values for x in witnesses(signals).values()]
-    count = len(columns[0])
-    if len(columns) < 2 or any(len(np.unique(x[:LONGEST_SAMPLE])) == count for x in columns):
+    columns = list(witnesses(signals).values())
+    count = len(columns[0].cells)
+    if len(columns) < 2 or any(len(np.unique(x.cells[:LONGEST_SAMPLE])) == count for x in columns):
         return None
-    frame = pl.DataFrame(columns, orient="col")
+    cells = pl.DataFrame([x.cells for x in columns], orient="col")
+    if distinct_hashes(cells.hash_rows().to_numpy()) > 0.98 * count:
+        return None
+    frame = pl.DataFrame([x.values for x in columns], orient="col")
     hashes = frame.hash_rows()
-    if hashes.n_unique() > 0.98 * count:
-        return None
     shares = frame.select(pl.len().over(x).alias(x) / count for x in frame.columns)
     whole = pl.DataFrame({"hash": hashes}).with_row_index("row")
     first, size = (

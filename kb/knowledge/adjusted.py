@@ -44,17 +44,16 @@ def adjusted_trend(
     if not (terms := _other_causes(item, known, table)):
         return None
     x, y = (trends.values(side, table) for side in (item.cause, item.effect))
-    inside = ~np.isnan(x + y) & (table.truth(where) == TRUE if where else True)
+    inside = ~(np.isnan(x) | np.isnan(y)) & (table.truth(where) == TRUE if where else True)
     rows = np.flatnonzero(inside)[evenly(int(inside.sum()), FITTED_ROWS)]
-    weights = table.row_weights[rows]
+    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows].astype(float)
     if weights.sum() < 4 * _ROWS_PER_COLUMN:
         return None
-    blocks = [term.basis(table) for term in terms]
+    blocks = [term.basis(table, rows if len(rows) < table.length else None) for term in terms]
     if len(rows) == table.length:
         ranks = np.column_stack([model_of(table).ranks(side) for side in (item.cause, item.effect)])
     else:
         ranks = np.column_stack([midranks(x[rows]), midranks(y[rows])])
-        blocks = [x[rows] for x in blocks]
     if _ROWS_PER_COLUMN * 3 * sum(x.shape[1] for x in blocks) > weights.sum():
         blocks = [x.sum(axis=1, keepdims=True) for x in blocks]  # Too few rows to fit curves.
     freedom = weights.sum() - 2 - sum(x.shape[1] for x in blocks)

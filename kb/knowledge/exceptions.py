@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, islice
 from math import erfc, exp, prod, sqrt
 from statistics import NormalDist
@@ -45,6 +45,8 @@ MIN_ROWS = 10
 MAX_CONSEQUENCES = 10_000
 
 _SAME_ROWS = 0.8
+_VERY_LONG, _FEW_BANDS = 500_000, 48
+"""Of so many rows, a grid with so few bands is tried first. It clears a trend that is strong."""
 _PROGRESS_LABEL = "Looking for exceptions"
 
 
@@ -191,18 +193,22 @@ class _TrendTest:
     def __init__(self, item: Influence, table: Table) -> None:
         self._sign, self._table = item.sign, table
         self._concordance = trends.concordance(item, table)
-        x, y = (trends.values(side, table) for side in (item.cause, item.effect))
-        rows, self._grid = self._concordance.rows, RankGrid(self._concordance)
-        self._codes = cache(lambda name: table.codes[name][rows])
+        rows, self._grid = self._concordance.rows, cache(partial(RankGrid, self._concordance))
+        self._codes = cache(lambda name: table.codes[name].take(rows))
         self._weights = None if table.weights is None else table.weights[rows]
         # Between two values on each side, the exact test replaces the approximate one.
         self._cells = None
         if self._concordance.shape == (2, 2):
+            x, y = (trends.values(side, table) for side in (item.cause, item.effect))
             self._cells = (2 * (x < np.nanmax(x)) + (y < np.nanmax(y)))[rows]
 
     def bounds(self, split: _Grouping) -> tuple[Counts, Floats]:
         """The rows of each group, and the most that its z can be against the item."""
-        return self._grid.bounds(*self._columns(split), -self._sign)
+        if len(self._concordance.rows) >= _VERY_LONG:
+            rows, z = self._grid(_FEW_BANDS).bounds(*self._columns(split), -self._sign)
+            if (z < self.least_z(ALPHA)).all():
+                return rows, z
+        return self._grid().bounds(*self._columns(split), -self._sign)
 
     def least_z(self, level: float) -> float:
         """The z below which no group is significant. The exact test follows z only loosely."""

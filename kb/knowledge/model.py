@@ -4,10 +4,11 @@ Each trend is a monotone curve in its item's direction, so the model cannot take
 that the data contradicts gets no weight.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from math import sqrt
+from types import EllipsisType
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +28,9 @@ from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.trends import values
-from fourfold.miners.statistics.additive import fit_logistic, fit_monotone, ramps
+from fourfold.miners.statistics.additive import Ramps, fit_logistic, fit_monotone
 from fourfold.miners.statistics.changes import directions
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Codes, Floats
 
 Side = str | Boolean
 
@@ -53,9 +54,12 @@ class Term(NamedTuple):
     def is_effect(self) -> bool:
         return bool(self.sign) and not self.is_cause
 
-    def basis(self, table: Table) -> Floats:
+    def basis(self, table: Table, rows: Codes | None = None) -> Floats:
         """Centred columns that rise with the side. They are 0 where it is unknown."""
-        return model_of(table).basis(self.side, self.condition)
+        if rows is not None and table.length > FITTED_ROWS:
+            return model_of(table).basis_in(self.side, self.condition, rows)
+        whole = model_of(table).basis(self.side, self.condition)
+        return whole if rows is None else whole[rows]
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,8 @@ class Model:
 
     def __init__(self, table: Table) -> None:
         self.table, kept = table, 1 + _KEPT_NUMBERS // (8 * table.length + 1)
-        self.fit, self.basis = lru_cache(kept)(self._fit), lru_cache(kept)(self._basis)
+        self.fit, self.basis = lru_cache(kept)(self._fit), lru_cache(kept)(self.basis_in)
+        self._shape = cache(self._shape_of)
         self.ranks = lru_cache(8 * kept)(lambda side: midranks(values(side, table)))
         self._scores, self.correlation = lru_cache(256)(self._scores_of), cache(self._correlation)
 
@@ -87,19 +92,26 @@ class Model:
         """Spearman's, on a sample of the rows."""
         return float(self._scores(one) @ self._scores(other))
 
-    def _basis(self, side: Side, condition: Boolean | None) -> Floats:
-        table, own = self.table, values(side, self.table)
-        if condition:
-            own = np.where(table.truth(condition) == TRUE, own, np.nan)
-        known = ~np.isnan(own)
-        if isinstance(side, str) and not table.schema[side].ordered:
-            commonest = np.argsort(-table.frequencies(side), kind="stable")[:_MOST_DUMMIES]
-            columns = 1.0 * (own[known, None] == commonest)
-        else:
-            columns = ramps(own[known])
-        found = np.zeros((table.length, columns.shape[1]), order="F")
-        found[known] = columns - columns.sum(axis=0) / max(1, len(columns))
+    def basis_in(
+        self, side: Side, condition: Boolean | None, rows: Codes | EllipsisType = ...
+    ) -> Floats:
+        own = self._values(side, condition)[rows]
+        found = self._shape(side, condition)(own)
+        found[np.isnan(own)] = 0
         return found
+
+    def _values(self, side: Side, condition: Boolean | None) -> Floats:
+        own = values(side, self.table)
+        return np.where(self.table.truth(condition) == TRUE, own, np.nan) if condition else own
+
+    def _shape_of(self, side: Side, condition: Boolean | None) -> Callable[[Floats], Floats]:
+        """The function from a side's values to its columns."""
+        own = self._values(side, condition)
+        if not isinstance(side, str) or self.table.schema[side].ordered:
+            return Ramps.of(own).at
+        commonest = np.argsort(-self.table.frequencies(side), kind="stable")[:_MOST_DUMMIES, None]
+        shares = np.count_nonzero(own == commonest, axis=1) / max(1, np.count_nonzero(own >= 0))
+        return lambda some: np.asarray((some == commonest) - shares[:, None]).T
 
     def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> Fit:
         table, observed = self.table, values(outcome, self.table)

@@ -14,6 +14,7 @@ from fourfold.grammar.formulas import Boolean, Influence, Item, sides
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.baskets.table import BasketTable
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.adjusted import adjusted_trend
@@ -31,7 +32,6 @@ from fourfold.kb.knowledge.filtering.network import (
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
-from fourfold.miners.statistics.kendall import ranks
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
 
@@ -39,6 +39,7 @@ _SLIGHT = 0.05
 """A partial correlation below this is none, however many rows make it significant."""
 _STRICT = 0.001
 _BLOCK = 100_000
+_KEPT_SCORES = 2**23
 
 Side = str | Boolean
 
@@ -252,7 +253,9 @@ def _without_indirect_links(
             measured |= zip(link[:2], sides(check.item.formula), strict=True)
             for way in (link, link.reverse()):
                 strengths.setdefault(way.start, {})[way.end] = abs(check.tau or 0)
-    scores = lru_cache(16)(lambda side: _normal_scores(trends.values(side, table), table))
+    scores = lru_cache(min(16, 3 + _KEPT_SCORES // (1 + table.length)))(
+        lambda side: _normal_scores(trends.ranks(side, table), table)
+    )
 
     def independent(*nodes: AttributeNode) -> bool:
         x, y, given = key = measured[nodes[0]], measured[nodes[1]], measured[nodes[2]]
@@ -270,16 +273,14 @@ def _without_indirect_links(
     return [x for x in candidates if not accounted_for(x)]
 
 
-def _normal_scores(values: Floats, table: Table) -> Floats:
+def _normal_scores(ranks: Ranks, table: Table) -> Floats:
     """Ranks on a normal scale, where trends of any shape are nearly straight."""
-    known = ~np.isnan(values)
-    _, codes = ranks(values[known])
-    counts = np.bincount(codes, None if table.weights is None else table.weights[known])
+    counts = ranks.counts(table.weights)
     shares = (np.cumsum(counts) - counts / 2) / counts.sum()
     grid = np.linspace(-4.5, 4.5, 181)
-    scores = np.full(len(values), np.nan)
-    scores[known] = np.interp(shares, list(map(NormalDist().cdf, grid)), grid)[codes]
-    return scores
+    return np.append(np.interp(shares, list(map(NormalDist().cdf, grid)), grid), np.nan)[
+        ranks.codes
+    ]
 
 
 def _is_conditionally_independent(x: Floats, y: Floats, given: Floats, table: Table) -> bool:

@@ -1,25 +1,28 @@
 """The test of an influence, allowing for sparse counts and for rows that hang together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import exp
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.grammar.formulas import Boolean, Influence, attributes_of, sides
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.inputs.tables.row_orders import Arrangement
-from fourfold.inputs.tables.signals import Groups, midranks
+from fourfold.inputs.tables.signals import Groups
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.rules.drift import best_of, discounted
 from fourfold.miners.statistics import design_effect
 from fourfold.miners.statistics.changes import Changes, directions, name_of
 from fourfold.miners.statistics.exact import log_fisher_two_sided
-from fourfold.miners.statistics.kendall import Concordance
-from fourfold.runtime.arrays import Counts, Flags, Floats
+from fourfold.miners.statistics.kendall import Concordance, overall_tau
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, tally
 
 _USUAL_SHARE, _SPARSE = 2 / 3, 200
 """Counts are sparse if each side has one value in such a share of the rows, and chance would put
 fewer than so many rows where neither has it."""
+_KEPT_RANKS = 2**26
 
 
 class Trend(NamedTuple):
@@ -35,19 +38,40 @@ def values(side: str | Boolean, table: Table) -> Floats:
     return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
 
 
+def ranks(side: str | Boolean, table: Table) -> Ranks:
+    """The ranks of a side's ``values``."""
+    if isinstance(side, str):
+        return table.derived(_ranks_by_name)(side)
+    truth = table.truth(side).astype(np.int16)
+    return Ranks(truth // TRUE - (truth == UNKNOWN), 2)
+
+
+def _ranks_by_name(table: Table) -> Callable[[str], Ranks]:
+    def of(name: str) -> Ranks:
+        if name in table.codes and name not in table.numbers:
+            return Ranks(table.codes[name], table.schema[name].size)
+        return Ranks.of(table.values(name))
+
+    return lru_cache(2 + _KEPT_RANKS // (1 + table.length))(of)
+
+
+def _ranked(influence: Influence, table: Table, where: Boolean | None) -> tuple[Ranks, Ranks]:
+    """An item's two sides, in the rows of a condition where both are known."""
+    x, y = ranks(influence.cause, table), ranks(influence.effect, table)
+    inside = (x.codes >= 0) & (y.codes >= 0) & (table.truth(where) == TRUE if where else True)
+    return x.within(inside), y.within(inside)
+
+
 def concordance(influence: Influence, table: Table) -> Concordance:
     """The two sides of an item, ranked for Kendall's tau within its condition."""
-    x, y = values(influence.cause, table), values(influence.effect, table)
-    if influence.condition:
-        x = np.where(table.truth(influence.condition) == TRUE, x, np.nan)
-    return Concordance(x, y, table.weights)
+    return Concordance(*_ranked(influence, table, influence.condition), table.weights)
 
 
 def plain_trend(influence: Influence, table: Table) -> tuple[int, float, float, float]:
     """An item's rows, tau, p-value and design effect, with nothing held fixed."""
     known = table.derived(_plain_trends)
     if (key := sides(influence)) not in known:
-        taus = concordance(influence, table).overall()
+        taus = overall_tau(*_ranked(influence, table, influence.condition), table.weights)
         tau = float(taus.tau[0])
         test = trend_test(influence, table, float(taus.z[0]) or tau, influence.condition)
         known[key] = int(taus.rows[0]), tau, *test
@@ -61,16 +85,15 @@ def _plain_trends(_: Table) -> dict[tuple[str | Boolean, ...], tuple[int, float,
 def trend_test(influence: Influence, table: Table, z: float, where: Boolean | None = None) -> Trend:
     """The two-sided test of an influence, in the rows of a condition, from Kendall's z there."""
     ends = influence.cause, influence.effect
-    x, y = (values(side, table) for side in ends)
-    inside = ~np.isnan(x + y) & (table.truth(where) == TRUE if where else True)
-    weights = np.ones(inside.sum(), np.int64) if table.weights is None else table.weights[inside]
-    corners, is_exact = _corners(x[inside], y[inside], weights)
+    x, y = _ranked(influence, table, where)
+    counts = x.counts(table.weights), y.counts(table.weights)
+    corners, is_exact = _corners((x, y), counts, table.weights)
 
     def by_levels(effect: float) -> float:
-        normal = 0 if is_exact else design_effect.two_sided_p(z, weights.sum(), effect)
+        normal = 0 if is_exact else design_effect.two_sided_p(z, counts[0].sum(), effect)
         return max(normal, _corner_p(discounted(corners, np.full(len(corners), effect)), z))
 
-    effect = _design_effect(ends, (x, y), inside, table) if z else 1.0
+    effect = _design_effect(ends, x.codes >= 0, table) if z else 1.0
     if effect == 1:
         return Trend(by_levels(1), 1.0)
     better = or_by_changes(by_levels(effect), influence, table, z, where)
@@ -113,18 +136,17 @@ def _discounts(_: Table) -> dict[tuple[str, str], float]:
 
 
 def _discount(x: str, y: str, table: Table) -> float:
-    u, v = table.values(x), table.values(y)
-    effect = _design_effect((x, y), (u, v), ~np.isnan(u + v), table)
+    u, v = ranks(x, table), ranks(y, table)
+    effect = _design_effect((x, y), (u.codes >= 0) & (v.codes >= 0), table)
     if effect == 1 or not (table.schema[x].graded and table.schema[y].graded):
         return effect
-    z = Concordance(u, v, table.weights).overall().z[0]
+    z = overall_tau(u, v, table.weights).z[0]
     changes = np.abs(table.derived(Changes).correlations(x, y).z).max()
     return float(np.clip((z / max(1e-9, changes)) ** 2, 1, effect))
 
 
 def _design_effect(
     ends: tuple[str | Boolean, str | Boolean],
-    series: tuple[Floats, Floats],
     inside: Flags,
     table: Table,
 ) -> float:
@@ -132,36 +154,38 @@ def _design_effect(
     about = attributes_of(ends[0]), attributes_of(ends[1])
     if all(order.bound(*about) == 1 for order in table.orders):
         return 1.0
-    x, y = (midranks(np.where(inside, own, np.nan)) for own in series)
-    found = design_effect.of_link(x, midranks(series[1]), inside, table, about)
+    x, y = (ranks(side, table) for side in ends)
+    found = design_effect.of_link(x.within(inside).shares(), y.shares(), inside, table, about)
     for side, names, own, other in zip(ends, about, (x, y), (y, x), strict=True):
         if names == (table.time_column,) and (order := table.orders[0]).by is Arrangement.TIME:
-            known = np.nan_to_num(own)
-            whole = Groups(np.zeros(len(own), np.int64), known)
+            known = np.nan_to_num(own.within(inside).shares())
+            whole = Groups(np.zeros(len(known), np.int64), known)
             periods = (
                 whole if isinstance(side, str) else Groups(np.unique(known, return_inverse=True)[1])
             )
-            found = min(found, design_effect.across_periods(other, periods, order))
+            series = other.within(inside).shares()
+            found = min(found, design_effect.across_periods(series, periods, order))
     return found
 
 
-def _corners(x: Floats, y: Floats, weights: Counts) -> tuple[Counts, bool]:
+def _corners(
+    ranked: Sequence[Ranks], counts: Sequence[Counts], weights: Codes | None
+) -> tuple[Counts, bool]:
     """The four-fold tables that a sparse trend rests on, and whether one such is all there is.
 
     Each cuts both sides just above, or just below, their usual value.
     """
-    cuts, shares, is_exact = [], [], True
-    for own in (x, y):
-        distinct, codes = np.unique(own, return_inverse=True)
-        counts = np.bincount(codes, weights, 1)
-        usual, is_exact = int(counts.argmax()), is_exact and len(distinct) == 2
-        shares.append(counts[usual] / max(1, counts.sum()))
-        cuts.append([codes >= i for i in (usual, usual + 1) if 0 < i < len(distinct)])
-    is_sparse = (
-        min(shares) >= _USUAL_SHARE and (1 - shares[0]) * (1 - shares[1]) * weights.sum() < _SPARSE
-    )
-    pairs = [(u, v) for u in cuts[0] for v in cuts[1] if is_exact or is_sparse]
-    tables = [np.bincount(2 * ~u + ~v, weights, 4) for u, v in pairs]
+    cuts, shares, is_exact, rows = [], [], True, counts[0].sum()
+    for own, sizes in zip(ranked, counts, strict=True):
+        distinct = np.flatnonzero(sizes if weights is None else own.counts())
+        usual = int(sizes[distinct].argmax()) if len(distinct) else 0
+        shares.append(sizes.max(initial=0) / max(1, rows))
+        cuts.append([int(distinct[i]) for i in (usual, usual + 1) if 0 < i < len(distinct)])
+        is_exact &= len(distinct) == 2
+    is_sparse = min(shares) >= _USUAL_SHARE and (1 - shares[0]) * (1 - shares[1]) * rows < _SPARSE
+    x, y = (own.codes for own in ranked)
+    pairs = [(i, j) for i in cuts[0] for j in cuts[1] if is_exact or is_sparse]
+    tables = [tally(np.int8(2) * (x < i) + (y < j) + (x < 0), 5, weights)[:4] for i, j in pairs]
     return np.array(tables, np.int64).reshape(-1, 4), is_exact
 
 

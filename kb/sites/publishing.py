@@ -263,7 +263,7 @@ def _data_hash(site: Site) -> str:
     table, summary = site.table, sha256()
     for attribute in table.described(0):
         summary.update(repr((attribute.name, attribute.categories)).encode())
-        summary.update(table.values(attribute.name).astype("<f8").tobytes())
+        summary.update(np.ascontiguousarray(table.values(attribute.name), "<f8").data)
     if table.weights is not None:
         summary.update(table.weights.astype("<i8").tobytes())
     if site.has_log:

@@ -24,12 +24,15 @@ Shape = tuple[int, ...]
 _BLOCK = 2048
 
 
-def stacked_codes(table: Table, names: Sequence[str]) -> Codes:
-    """One row for each attribute, with missing cells as one more category at the end."""
-    codes = np.empty((len(names), table.length), np.int16)
-    for row, name in zip(codes, names, strict=True):
-        row[:] = table.codes[name]
-        row[row < 0] = table.schema[name].size
+def stacked_codes(table: Table, names: Sequence[str], spare: int = 0) -> Codes:
+    """One row for each attribute, with missing cells as one more category at the end.
+
+    Some ``spare`` rows of zeros follow.
+    """
+    codes = np.zeros((len(names) + spare, table.length), np.int16)
+    for row, name in zip(codes, names, strict=False):  # Without a sign, -1 is the greatest code.
+        own = table.codes[name].astype(np.int16, copy=False).view(np.uint16)
+        np.minimum(own, table.schema[name].size, out=row.view(np.uint16))
     return codes
 
 
@@ -57,6 +60,16 @@ def fill_cube(
         else:
             for i in range(count):
                 cube[np.uint32(cells[i])] += 1
+
+
+def collapsed(codes: Codes, axes: Codes, sizes: Codes, weights: Counts) -> tuple[Codes, Counts]:
+    """Stacked codes with one weighted row for all that agree on some attributes. Others are 0."""
+    cube = np.zeros(prod(sizes.tolist()))
+    fill_cube(codes, axes, sizes, weights, cell_buffer(), cube)
+    cells = np.flatnonzero(cube)
+    found = np.zeros((len(codes), len(cells)), np.int16)
+    found[axes] = np.unravel_index(cells, sizes.tolist())
+    return found, cube[cells].astype(np.int64)
 
 
 def cell_buffer() -> Codes:

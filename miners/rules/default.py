@@ -5,6 +5,7 @@ categories, so one cube of running sums serves every rule on three attributes. O
 table, only the pairs and triples that pass a screen are searched.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 from math import comb, log
@@ -18,7 +19,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.coefficients import CoefficientFamily
-from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
+from fourfold.miners.rules.cubes import cell_buffer, collapsed, fill_cube, stacked_codes, weights_of
 from fourfold.miners.rules.default_drift import beyond_drift
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
 from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, RuleSettings
@@ -39,6 +40,7 @@ Where the confidence is lower than this without the literal, twice that of the o
 """
 
 _PER_GAIN = round(1 / GAIN)
+_LONG, _SHARED_CELLS, _MOST_SHARING = 200_000, 2**16, 8
 
 _Job = tuple[int, int, Codes]
 """Two attributes, and the third ones to try with them."""
@@ -137,9 +139,9 @@ def search(
         if slot.literals:
             ranges[slot.side, used.index(slot.attribute)] = slot.literals.start, slot.literals.stop
     names = [attributes[i].name for i in used]
-    codes = stacked_codes(table, names)
+    codes = stacked_codes(table, names, spare=1)
     data = _KernelInput(
-        np.vstack([codes, np.zeros((1, table.length), np.int16)]),
+        codes,
         weights_of(table),
         np.array([*(attributes[i].size for i in used), 1], np.int32),
         np.array([*(attributes[i].graded for i in used), False]),
@@ -148,7 +150,7 @@ def search(
         np.array([*(next(runs(x.mask)) for x in space.literals.entries), (0, 1)], np.int32),
         log(ALPHA / max(1, space.size)) + TIE,
     )
-    jobs, coverage = _jobs(table, question, names, codes, threads)
+    jobs, coverage = _jobs(table, question, names, codes[:-1], threads)
     if cluster:
         sets = sum(len(thirds) for _, _, thirds in jobs)
         seconds = sets * (table.length + 10 * space.size / max(1, comb(len(used) + 1, 3))) / 1e9
@@ -201,21 +203,38 @@ def _search_pairs(data: _KernelInput, pairs: list[_Job], jobs: range) -> Codes:
 
 def _search_pair(data: _KernelInput, job: _Job, stop: Event) -> Codes:
     """The true rules on two attributes and any of some later ones."""
-    (x, y, later), rows, side = job, data.codes.shape[1], int(data.sizes.max()) + 1
+    (x, y, _), side = job, int(data.sizes.max()) + 1
     axes, cube = np.zeros((2, 3), np.int32), np.empty(side**3)
     sums, out = np.zeros((2, side, side), np.int64), np.empty((1024, 3), np.int32)
     found = [out[:0]]
-    # Many thirds at a time, but few enough for Ctrl-C to be heard.
-    step = 1 + 2 * 10**7 // (rows + side**4)
-    for start in range(0, len(later), step):
-        thirds = later[start : start + step]
+    for own, thirds in _batches(data, job, side):
         while not stop.is_set():
-            count = _search_triples(data, x, y, thirds, axes, cell_buffer(), cube, sums, out)
+            count = _search_triples(own, x, y, thirds, axes, cell_buffer(), cube, sums, out)
             if count <= len(out):
                 found.append(out[:count].copy())
                 break
             out = np.empty((count, 3), np.int32)
+        if stop.is_set():
+            break
     return np.concatenate(found)
+
+
+def _batches(data: _KernelInput, job: _Job, side: int) -> Iterator[tuple[_KernelInput, Codes]]:
+    """Many thirds at a time, but few enough for Ctrl-C to be heard, with the rows to search.
+
+    One pass over a long table serves all thirds that fit into a cube with the pair.
+    """
+    (x, y, later), rows, sizes = job, data.codes.shape[1], data.sizes + 1
+    room, step = min(_SHARED_CELLS, rows // 16), 1 + 2 * 10**7 // (rows + side**4)
+    while len(later):
+        cells = np.cumprod(sizes[[x, y, *later[:_MOST_SHARING]]], dtype=np.float64)
+        if rows >= _LONG and (count := int((cells[2:] <= room).sum())) > 1:
+            axes = np.array([x, y, *later[:count]], np.int32)
+            codes, weights = collapsed(data.codes, axes, sizes[axes], data.weights)
+            yield data._replace(codes=codes, weights=weights), later[:count]
+        else:
+            yield data, later[: (count := step if rows < _LONG else 1)]
+        later = later[count:]
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Additive fits by least squares, with coefficients that are free or cannot be negative."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,12 +14,27 @@ _LONGEST_STEP, _SETTLED, _MOST_STEPS = 4.0, 0.02, 30
 """For a logistic fit: the first two are changes in any row's log odds."""
 
 
-def ramps(values: Floats) -> Floats:
-    """Columns that each rise from 0 to 1 between two quantiles, and together span a curve."""
-    knots = np.unique(values)
-    if len(knots) > RAMPS + 1:
-        knots = np.unique(np.quantile(values, np.linspace(0, 1, RAMPS + 1), method="nearest"))
-    return np.asarray(((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1))
+class Ramps(NamedTuple):
+    """Columns that each rise by 1 between two quantiles, and together span a curve."""
+
+    knots: Floats
+    means: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        ordered = np.sort(values)
+        ordered = ordered[: np.searchsorted(ordered, np.nan)]
+        fresh = np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]
+        places = np.rint(np.linspace(0, 1, RAMPS + 1) * (len(ordered) - 1)).astype(np.int64)
+        knots = np.unique(ordered[places if np.count_nonzero(fresh) > RAMPS + 1 else fresh])
+        ends = np.searchsorted(ordered, knots)
+        rising = [(ordered[i:j] - x).sum() for x, i, j in zip(knots, ends, ends[1:], strict=False)]
+        return cls(knots, (rising / np.diff(knots) + len(ordered) - ends[1:]) / len(ordered))
+
+    def at(self, values: Floats) -> Floats:
+        """The columns at some values, centred on their means."""
+        rising = (values - self.knots[:-1, None]) / np.diff(self.knots)[:, None]
+        return np.asarray(rising.clip(0, 1) - self.means[:, None]).T
 
 
 def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> tuple[float, Floats]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import erfc, prod, sqrt
 
 import numpy as np
-import polars as pl
 
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.inputs.tables.ranks import Ranks
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, tally
 from fourfold.runtime.jit import inner, kernel
 
 _SMALL = 50
@@ -29,33 +29,33 @@ class Taus:
         return np.array([erfc(abs(z) / sqrt(2)) for z in self.z.tolist()])
 
 
-def ranks(numbers: Floats) -> tuple[int, Codes]:
-    """How many distinct numbers there are, and the position of each among them."""
-    values = np.unique(numbers)
-    if 20 * len(values) > len(numbers) or len(numbers) < 10**5:
-        return len(values), np.unique(numbers, return_inverse=True)[1].astype(np.int32)
-    # Where numbers recur, looking each one up beats sorting the rows.
-    positions = np.arange(len(values), dtype=np.int32)
-    return len(values), pl.Series(numbers).replace_strict(values, positions).to_numpy()
+def overall_tau(x: Ranks, y: Ranks, weights: Codes | None) -> Taus:
+    """Tau in all rows. Where these have few pairs of values, it is taken from a cross-table."""
+    if 0 < (cells := (x.size + 1) * (y.size + 1)) <= len(x.codes) // 16:
+        counts = tally((x.codes + np.int32(1)) * (y.size + 1) + y.codes + 1, cells, weights)
+        i, j = np.divmod(used := np.flatnonzero(counts), y.size + 1)
+        x, y, weights = Ranks(i - 1, x.size), Ranks(j - 1, y.size), counts[used]
+    return Concordance(x, y, weights).overall()
 
 
 class Concordance:
-    """Kendall's tau-b of two columns, ranked once on the rows where both are known."""
+    """Kendall's tau-b of two columns, sorted once on the rows where both are known."""
 
-    def __init__(self, x: Floats, y: Floats, weights: Codes | None) -> None:
-        known = np.flatnonzero(~np.isnan(x) & ~np.isnan(y))
+    def __init__(self, x: Ranks, y: Ranks, weights: Codes | None) -> None:
+        known = (x.codes >= 0) & (y.codes >= 0)
         # Tau is symmetric, and the tree is quicker over the column with fewer values.
-        (self._distinct, fewer), (most, more) = sorted(
-            (ranks(x[known]), ranks(y[known])), key=lambda x: x[0]
-        )
-        self.shape = most, self._distinct
-        """How many values the columns have, the larger number first."""
-        order = np.sort(more.astype(np.int64) << 32 | np.arange(len(known))).astype(np.int32)
-        self.rows = known[order]
+        fewer, more = sorted((x.within(known), y.within(known)), key=lambda x: x.size)
+        counts, self._distinct = more.counts(), fewer.size
+        self.shape = int((counts > 0).sum()), int((fewer.counts() > 0).sum())
+        """How many values the columns have."""
+        self.rows = np.empty(counts.sum(), np.int32)
         """The rows of the table, in the order that ``by_categories`` takes."""
-        counts = np.ones(len(known), np.int32) if weights is None else weights[self.rows]
-        self.points = np.column_stack([more[order], fewer[order], counts.astype(np.int32)])
+        self.points = np.empty((len(self.rows), 3), np.int32)
         """For each of those, the two ranks and the weight."""
+        first, second = (z.codes.astype(np.int32) for z in (more, fewer))
+        _sort_by_rank(first, second, np.cumsum(counts) - counts, self.rows, self.points)
+        if weights is not None:
+            self.points[:, 2] = weights[self.rows]
 
     def overall(self) -> Taus:
         return self._taus(self.points, np.array([0, len(self.rows)]))
@@ -111,6 +111,15 @@ def add_ties(sums: Floats, column: int, t: float) -> None:
     sums[column] += t * (t - 1)
     sums[column + 1] += t * (t - 1) * (t - 2)
     sums[column + 2] += t * (t - 1) * (2 * t + 5)
+
+
+@kernel
+def _sort_by_rank(x: Codes, y: Codes, places: Counts, rows: Codes, points: Codes) -> None:
+    for i in range(len(x)):
+        if x[i] >= 0:
+            to = np.uint64(places[np.uint32(x[i])])
+            places[np.uint32(x[i])] += 1
+            rows[to], points[to, 0], points[to, 1], points[to, 2] = i, x[i], y[i], 1
 
 
 @kernel

@@ -10,7 +10,7 @@ from math import isqrt, prod
 import numpy as np
 
 from fourfold.miners.statistics.kendall import Concordance, add_ties, score_variance
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, tally
 from fourfold.runtime.jit import kernel
 
 LONG = 50_000
@@ -23,7 +23,7 @@ _CELLS_PER_ROW = 30
 
 def _bands(ranks: Codes, count: int) -> tuple[Codes, Flags]:
     """Each rank's band, and whether each band holds several ranks. A common rank is alone."""
-    sizes = np.bincount(ranks)
+    sizes = tally(ranks, ranks.max() + 1)
     share = (np.cumsum(sizes) - sizes) * count // len(ranks)
     fresh = (np.diff(share, prepend=-1) > 0) | (sizes * count >= len(ranks)) | (len(sizes) <= count)
     band = np.cumsum(fresh) - 1
@@ -33,14 +33,16 @@ def _bands(ranks: Codes, count: int) -> tuple[Codes, Flags]:
 class RankGrid:
     """Two columns' ranks in coarse bands, which bound Kendall's z in any group of rows."""
 
-    def __init__(self, concordance: Concordance) -> None:
+    def __init__(self, concordance: Concordance, most: int | None = None) -> None:
+        """``most`` is a limit on the bands, for a grid that is quicker and less tight."""
         self._concordance, self._cells = concordance, 0
         if len(concordance.rows) >= LONG:
             x, y, weights = concordance.points.T
-            count = isqrt(len(x) // _ROWS_PER_CELL)
+            count = min(isqrt(len(x) // _ROWS_PER_CELL), most or len(x))
             (x_band, x_mixed), (y_band, y_mixed) = _bands(x, count), _bands(y, count)
-            starts = np.searchsorted(x_band[x], np.arange(len(x_mixed) + 1))
-            self._layout = y_band[y], weights.copy(), starts, x_mixed, y_mixed
+            starts = np.searchsorted(x_band[x], np.arange(len(x_mixed) + 1, dtype=np.int16))
+            own = np.zeros(0, np.int32) if (weights == 1).all() else weights.copy()
+            self._layout = y_band[y], own, starts, x_mixed, y_mixed
             self._cells, self._height = len(x_mixed) * len(y_mixed), len(y_mixed)
 
     def bounds(
@@ -77,7 +79,7 @@ def _sweep(
     for band in range(len(x_mixed)):
         for i in range(np.uint64(starts[band]), np.uint64(starts[band + 1])):
             group = first[i] * step + last[i] if first[i] | last[i] >= 0 else len(sums)
-            fresh[np.uint64(group), np.uint64(y[i])] += weights[i]
+            fresh[np.uint64(group), np.uint64(y[i])] += weights[i] if len(weights) else 1
         for group in range(len(sums)):
             new, old = fresh[group], earlier[group]
             lead, score, tied = -np.int64(sums[group, 0]), 0, 0

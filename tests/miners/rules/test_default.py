@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import hypergeom
 
 import fourfold
+from fourfold.miners.rules import default
 from tests import twins
 from tests.simulated import noise
 
@@ -107,3 +108,17 @@ def test_a_table_of_next_to_nothing_says_why_it_has_no_rules(rows):
     assert len(found) == 0
     assert "too little data" in found.summary()
     assert found.to_polars().columns[:4] == ["antecedent", "succedent", "condition", "a"]
+
+
+@pytest.mark.parametrize("weight", [None, "n"])
+def test_a_pass_that_serves_several_triples_changes_no_rule(monkeypatch, weight):
+    random = np.random.default_rng(0)
+    cells = random.integers(0, 3, (7, 9000)).astype(float)
+    cells[5] = np.where(cells[0] + cells[3] > 2, 2, cells[5])
+    cells[6] = np.where((cells[4] == 0) & (cells[2] == 1), 0, cells[6])
+    cells[random.random(cells.shape) < 0.05] = np.nan
+    frame = pl.DataFrame(cells.T).with_columns(n=random.integers(0, 3, 9000))
+    expected = fourfold.rules(frame, weight=weight).to_polars()
+    monkeypatch.setattr(default, "_LONG", 0)
+    assert len(expected) > 20
+    assert fourfold.rules(frame, weight=weight).to_polars().equals(expected)

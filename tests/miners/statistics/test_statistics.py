@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.miners.statistics.exact import log_binomial, log_fisher_greater, log_fisher_two_sided
-from fourfold.miners.statistics.kendall import Concordance
+from fourfold.miners.statistics.kendall import Concordance, overall_tau
 from tests import twins
 
 
@@ -42,7 +43,7 @@ def test_kendall_agrees_with_scipy_given_ties_gaps_weights_and_groups(seed):
     y = np.round(x / x.max() + rng.normal(size=300), rng.integers(0, 3))
     x[rng.random(300) < 0.1] = np.nan
     weights, groups = rng.integers(0, 4, 300), rng.integers(-1, 3, 300)
-    taus = Concordance(x, y, weights).within(groups, 3)
+    taus = Concordance(Ranks.of(x), Ranks.of(y), weights).within(groups, 3)
     for group in range(3):
         rows = (groups == group) & ~np.isnan(x)
         expected = stats.kendalltau(*(np.repeat(z[rows], weights[rows]) for z in (x, y)))
@@ -52,4 +53,13 @@ def test_kendall_agrees_with_scipy_given_ties_gaps_weights_and_groups(seed):
 def test_four_rows_in_order_are_no_evidence():
     x = np.arange(4.0)
     assert stats.kendalltau(x, x).pvalue > 0.05
-    assert Concordance(x, x, None).overall().p_values[0] > 0.05
+    assert Concordance(Ranks.of(x), Ranks.of(x), None).overall().p_values[0] > 0.05
+
+
+def test_tau_of_a_long_table_with_few_values():
+    random = np.random.default_rng(0)
+    x = random.normal(size=120_000).round(1)
+    y = (x + random.normal(size=len(x))).round()
+    x[::7], y[::11] = np.nan, np.nan
+    expected = stats.kendalltau(x, y, nan_policy="omit").statistic
+    assert overall_tau(Ranks.of(x), Ranks.of(y), None).tau[0] == pytest.approx(expected)
