@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from math import inf
 
 from fourfold.grammar.attributes import Attribute, Scale, members, runs
@@ -107,9 +108,15 @@ _REASONS = {
 
 def explained_by(explanation: Explanation) -> str | None:
     """The text of the column ``explained_by``: an explanation's items, or None."""
-    return "; ".join(show(replace(x, note=None)) for x in explanation.items) or None
+    return "; ".join(map(_without_note, explanation.items)) or None
 
 
+@lru_cache(2**12)
+def _without_note(item: Item) -> str:
+    return show(replace(item, note=None))
+
+
+@lru_cache(2**12)
 def item_with_source(item: Item) -> str:
     """An item as text for a sentence, with its source and note in brackets."""
     remarks = ": ".join(filter(None, [item.source, item.note]))

@@ -13,17 +13,19 @@ from fourfold.grammar.errors import at
 from fourfold.grammar.formulas import Influence
 from fourfold.grammar.schema import name_key
 from fourfold.kb.procedures.base import AnyResult, Question
+from fourfold.kb.procedures.copies import CopyProcedure
 from fourfold.kb.procedures.exceptions import ExceptionProcedure
 from fourfold.kb.procedures.knowledge import KnowledgeProcedure
 from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.procedures.suggestions import SuggestionProcedure
 from fourfold.kb.sites.publishing import SiteResults
+from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.statistics.row_worth import describe_rows
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
 
-KNOWLEDGE, EXCEPTIONS, SUGGESTIONS = "knowledge", "exceptions", "suggestions"
+KNOWLEDGE, EXCEPTIONS, SUGGESTIONS, COPIES = "knowledge", "exceptions", "suggestions", "copies"
 
 
 def ask_all(
@@ -54,12 +56,17 @@ def ask_all(
 def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
     """The results with those that every report has, unless the user asked for them.
 
-    These are the verdicts on the knowledge, each procedure's follow-ups, and with rules also the
-    exceptions to the knowledge and what to add to it.
+    These are the verdicts on the knowledge, each procedure's follow-ups, and with rules also any
+    near-copies, the exceptions to the knowledge and what to add to it.
     """
     site, results = own
     further: dict[str, Question] = {}
     if rules := _rule_results(own):
+        if copy_groups(site.table) and CopyProcedure() not in [
+            x.procedure for x in results.values()
+        ]:
+            targets = [x.settings.target for x in rules if x.settings.target]
+            further[COPIES] = CopyProcedure().question({"targets": targets})
         has_influence = any(isinstance(item.formula, Influence) for item in site.items)
         if has_influence and ExceptionProcedure() not in [x.procedure for x in results.values()]:
             further[EXCEPTIONS] = ExceptionProcedure().question({})

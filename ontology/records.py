@@ -221,6 +221,7 @@ class Answer(Resource):
     found: Annotated[int | None, "ff:found"] = None
     withheld: Annotated[int | None, "ff:withheld"] = None
     drifting: Annotated[int | None, "ff:couldBeDrift"] = None
+    not_tried: Annotated[str | None, "ff:notTried"] = None
     whole_list: Annotated[str | None, "ff:wholeList"] = None
     targets: Annotated[tuple[str, ...], "ff:targetName"] = ()
 

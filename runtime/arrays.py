@@ -23,7 +23,7 @@ def _sort_keys(rows: Codes) -> NDArray[Any]:
     """The same as whole numbers if they have room, since those sort many times faster."""
     if not rows.size:
         return row_keys(rows)
-    lows, highs = (x.tolist() for x in (rows.min(axis=0), rows.max(axis=0)))
+    lows, highs = [int(x.min()) for x in rows.T], [int(x.max()) for x in rows.T]
     sizes = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
     if prod(sizes) >= 2**63:
         return row_keys(rows)

@@ -2,6 +2,7 @@
 
 import logging
 import platform
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -35,6 +36,7 @@ class Runner:
             cluster,
             cache and not source_hash.is_edited(),
         )
+        self._modules, self._is_edited = 0, False
         self.reused: list[bool] = []
         """For each search so far, whether the cache had it."""
 
@@ -82,9 +84,15 @@ class Runner:
         with _noting_warnings() as warnings:
             result = work()
         # A logger that is silenced drops warnings before they can be noted for the next run.
-        if log.isEnabledFor(logging.WARNING) and not source_hash.is_edited():
+        if log.isEnabledFor(logging.WARNING) and not self._ran_edited_code():
             cache.put(key, pack((result, warnings), arguments))
         return result, False
+
+    def _ran_edited_code(self) -> bool:
+        """Edited source only runs once it is imported, so there is no need to look in between."""
+        if len(sys.modules) != self._modules:
+            self._modules, self._is_edited = len(sys.modules), source_hash.is_edited()
+        return self._is_edited
 
 
 @contextmanager

@@ -21,6 +21,9 @@ def warm_tables() -> None:
     walks = np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=0).cumsum(axis=1)
     rules(frame := pl.DataFrame(walks, ["x", "y", "z"]), knowledge=["x ++ y"]).to_polars()
     explain(frame, "y")
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(50, 41)), orient="row")
+    rules(wide)
+    exceptions(wide, "column_0 ++ column_1")
 
 
 def warm_logs() -> None:

@@ -23,10 +23,10 @@ class Standstill:
 def find_standstill(sensors: Mapping[str, Floats], timeline: Codes | None) -> Standstill | None:
     """The rows of all standstills among some measurements, which may have an order in time.
 
-    At least three sensors must stand still. Without times, that must also be half of them, so that
-    the zeros of non-smokers in three columns on smoking are no standstill.
+    At least three sensors must stand still, and a tenth of all. Without times, it must be half, so
+    that the zeros of non-smokers in three columns on smoking are no standstill.
     """
-    least = _SEVERAL if timeline is not None else max(_SEVERAL, (len(sensors) + 1) // 2)
+    least = max(_SEVERAL, (len(sensors) + 1) // (2 if timeline is None else 10))
     if len(sensors) < least:
         return None
     found = [x for x in (_frozen(sensors, timeline, least), _at_rest(sensors)) if x]

@@ -19,6 +19,8 @@ _MANY, _SEVERAL = 20, 5
 _WITNESSES = 24
 """At most so many other columns are asked whether a unit's rows are alike."""
 _FEWEST_ORIGINALS = 30
+_SENSOR_ROWS = 2**13
+"""A measurement is seldom a unit, and a table may have a thousand. So many rows settle it."""
 
 
 def is_unit_name(name: str) -> bool:
@@ -37,7 +39,8 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     Rows of one age are alike too, but so are those of the next age. Those of the next patient are
     not.
     """
-    named, rows = is_unit_name(name), _whole_units(column)
+    named = is_unit_name(name)
+    rows = _whole_units(column, _SENSOR_ROWS if column.measured and not named else LONGEST_SAMPLE)
     _, codes, sizes = np.unique(column.cells[rows], return_inverse=True, return_counts=True)
     if len(rows) < 1.2 * len(sizes) or len(rows) ** 2 < (_SEVERAL if named else _MANY) * max(
         1, int(sizes @ sizes)
@@ -50,9 +53,8 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     place = np.arange(len(codes)) - starts[codes]
     paired = np.flatnonzero(place < np.minimum(sizes[codes] - 1, sizes[after]))
     partners = paired + 1, starts[after[paired]] + place[paired], mixed[paired]
-    steps = [
-        [x[paired] - x[y] for y in partners] for x in (z.take(rows[order]).values for z in others)
-    ]
+    places = rows[order[np.array([paired, *partners])]]
+    steps = [x[0] - x[1:] for x in (z.take(places).values for z in others)]
     counts, alike = np.ones(len(paired), np.bool_), 0
     if column.measured and not named:  # Copies of whole rows do not make each sensor a unit.
         counts = np.any([np.zeros(len(paired)), *(np.abs(x[0]) > 0 for x in steps)], axis=0)
@@ -68,14 +70,14 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     return alike >= min(2, max(1, len(others)))
 
 
-def _whole_units(column: Signal) -> Codes:
+def _whole_units(column: Signal, most: int) -> Codes:
     """The rows that have a value, or in a long table all rows of some of the values."""
     known = None if column.known.all() else np.flatnonzero(column.known)
     own = column if known is None else column.take(known)
-    rows = evenly(count := len(own.cells))
-    if count > LONGEST_SAMPLE and 4 * len(np.unique(own.cells[rows])) >= len(rows):
-        hashes, step = pl.Series(own.values).hash().to_numpy(), count // LONGEST_SAMPLE
-        rows = np.flatnonzero(hashes // step * step == hashes)[: 4 * LONGEST_SAMPLE]
+    rows = evenly(count := len(own.cells), most)
+    if count > most and 4 * len(np.unique(own.cells[rows])) >= len(rows):
+        hashes, step = pl.Series(own.values).hash().to_numpy(), count // most
+        rows = np.flatnonzero(hashes // step * step == hashes)[: 4 * most]
     return rows if known is None else known[rows]
 
 

@@ -1,6 +1,6 @@
 """Exceptions: groups of rows in which an item of knowledge turns round (Rauch, 5.2)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import combinations, islice
@@ -31,6 +31,8 @@ from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.adjusted import adjusted_trend
 from fourfold.kb.knowledge.cons import Level, cons, consequence_families
+from fourfold.kb.knowledge.exception_screen import ALL_PAIRS_UP_TO, screen
+from fourfold.kb.knowledge.stand_ins import stand_ins
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.rules.verifying import encode, verify
@@ -56,6 +58,7 @@ class Exceptions:
 
     found: list[Subgroup]
     tried: int
+    is_screened: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def _group_codes(columns: Sequence[Codes], sizes: Sequence[int]) -> Codes:
     return groups
 
 
-def _groupings(item: Influence, table: Table, within: Sequence[str]) -> list[_Grouping]:
+def _offered(item: Influence, table: Table, within: Sequence[str]) -> list[Attribute]:
     own = attributes_of(*sides(item))
     attributes = usable_attributes(table, tuple(within))
     if (
@@ -93,8 +96,16 @@ def _groupings(item: Influence, table: Table, within: Sequence[str]) -> list[_Gr
         and len(shared) == len(attributes)
     ):
         raise FourfoldError(f"{shared[0]!r} is part of the item, so it cannot mark an exception.")
-    others = [x for x in attributes if x.name not in own and table.present(x.name).bit_count() > 1]
-    return [_Grouping(chosen) for size in (1, 2) for chosen in combinations(others, size)]
+    varying = table.derived(_category_counts)
+    return [x for x in attributes if x.name not in own and varying(x.name) > 1]
+
+
+def _category_counts(table: Table) -> Callable[[str], int]:
+    return cache(lambda name: table.present(name).bit_count())
+
+
+def _groupings(attributes: Sequence[Attribute]) -> list[_Grouping]:
+    return [_Grouping(chosen) for size in (1, 2) for chosen in combinations(attributes, size)]
 
 
 def corrected_exceptions(
@@ -108,15 +119,26 @@ def corrected_exceptions(
 
     A subgroup is a category, or a pair that says more than either. The test is the one behind the
     item's verdict, with Bonferroni's correction for the number of conditions. Rows in which the
-    item is ``overruled`` are left out.
+    item is ``overruled`` are left out. On a wide table, only conditions that pass a screen are
+    tested, but the correction is for all.
     """
-    splits, own = _groupings(item, table, within), [item.condition] if item.condition else []
-    searched = _without(table, item, overruled) if overruled else table
+    offered, own = _offered(item, table, within), [item.condition] if item.condition else []
+    searched, possible = _without(table, item, overruled) if overruled else table, 0
+    if len(offered) <= ALL_PAIRS_UP_TO:
+        splits = _groupings(offered)
+    else:
+        folded = {} if within else stand_ins(table, attributes_of(*sides(item)), ())
+        offered = [x for x in offered if x.name not in folded]
+        sizes = [table.derived(_category_counts)(x.name) for x in offered]
+        possible = sum(sizes) + (sum(sizes) ** 2 - sum(x * x for x in sizes)) // 2
+        least_z = -NormalDist().inv_cdf(ALPHA / max(1, possible) / 2)
+        if not (splits := list(map(_Grouping, screen(item, searched, offered, least_z)))):
+            return Exceptions([], possible, True)
     test = _TrendTest(item, searched)
     threads = threads if table.length >= LONG else 1
     bounds = list(in_threads(_PROGRESS_LABEL, lambda split, _: test.bounds(split), splits, threads))
-    tried = sum(np.count_nonzero(rows >= MIN_ROWS) for rows, _ in bounds)
-    level, found = ALPHA / max(1, int(tried)), []
+    tried = possible or sum(int((rows >= MIN_ROWS).sum()) for rows, _ in bounds)
+    level, found = ALPHA / max(1, tried), []
     suspects = {
         split: chosen
         for split, (rows, z) in zip(splits, bounds, strict=True)
@@ -147,7 +169,7 @@ def corrected_exceptions(
                 Subgroup(condition, rule, counts, int(result.rows[group]), tau, p_value, effect)
             )
     found.sort(key=lambda x: (x.p_value, -x.rows))
-    return Exceptions(list(_with_overlaps(found, table)), int(tried))
+    return Exceptions(list(_with_overlaps(found, table)), tried, bool(possible))
 
 
 def _without(table: Table, item: Influence, conditions: Sequence[Boolean]) -> Table:
@@ -175,7 +197,7 @@ def unaccounted_for(
     kept = list(filter(remains, found.found))
     if len(kept) == len(found.found):
         return found
-    return Exceptions(list(_with_overlaps(kept, table)), found.tried)
+    return replace(found, found=list(_with_overlaps(kept, table)))
 
 
 @dataclass(frozen=True)
@@ -315,7 +337,7 @@ def paper_exceptions(
         raise FourfoldError(
             f"the item has more than {MAX_CONSEQUENCES:,} atomic consequences. Use fewer bins."
         )
-    splits, terms = _groupings(item, table, within), encode(quantifier, Missing.DELETE)
+    splits, terms = _groupings(_offered(item, table, within)), encode(quantifier, Missing.DELETE)
     found = []
     with progress.task(_PROGRESS_LABEL, len(rules)) as advance:
         for rule in rules:

@@ -15,7 +15,7 @@ from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.synthesis import Side, cause_and_effect
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.ruleset import RuleSet
-from fourfold.runtime.arrays import Codes
+from fourfold.runtime.arrays import Codes, distinct_rows
 
 _MOST_TRIALS = 20
 
@@ -27,8 +27,8 @@ def further_trends(
     counter, checks, tried = rules.table.derived(RuleCounter), list(checks), set[frozenset[str]]()
     tried.update(frozenset(attributes_of(*sides(x.item.formula))) for x in checks)
     level = ALPHA / max(1, 2 * comb(len(rules.table.schema), 2))
+    pairs = _pairs(rules, groups, targets)
     for _ in range(_MOST_TRIALS):
-        pairs = _pairs(rules, groups, targets)
         untried = (
             x for x, _ in pairs.most_common() if frozenset(attributes_of(*x[:2])) not in tried
         )
@@ -43,23 +43,22 @@ def further_trends(
             checks.append(check)
             yield Suggestion(check, int(known.sum()), len(set(groups[known].tolist())), pair[2])
             rules, groups = rules.take(~known), groups[~known]
+            pairs = _pairs(rules, groups, targets)
 
 
 def _pairs(
     rules: RuleSet, groups: Codes, targets: Collection[str]
 ) -> Counter[tuple[Side, Side, bool]]:
     """The causes and effects in the rules, weighted by rules. A group counts as ten more."""
-    entries, sizes, found = (
-        rules.literals.entries,
-        np.bincount(groups),
-        Counter[tuple[Side, Side, bool]](),
-    )
-    weights = (10 + 100 // sizes[groups]).tolist()
-    for causes, effect, weight in zip(
-        rules.cedents[0].tolist(), rules.cedents[1][:, 0].tolist(), weights, strict=True
-    ):
-        for cause in (x for x in causes if x >= 0):
-            found[cause_and_effect(entries[cause], entries[effect], targets)] += weight
+    entries, found = rules.literals.entries, Counter[tuple[Side, Side, bool]]()
+    causes, effects = rules.cedents[0], rules.cedents[1][:, :1]
+    rows, places = np.nonzero(causes >= 0)
+    pairs, which = distinct_rows(np.column_stack([causes[rows, places], effects[rows]]))
+    weights = np.bincount(which, (10 + 100 // np.bincount(groups)[groups])[rows])
+    for i in np.argsort(np.unique(which, return_index=True)[1]).tolist():
+        found[cause_and_effect(entries[pairs[i, 0]], entries[pairs[i, 1]], targets)] += int(
+            weights[i]
+        )
     return found
 
 

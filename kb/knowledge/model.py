@@ -119,7 +119,7 @@ class Model:
         rows = known[evenly(len(known), FITTED_ROWS)]
         weights = table.row_weights[rows]
         signs = [[x.sign] if x.sign else [1, -1] for x in terms]
-        blocks = [x.basis(table)[rows] for x in terms]
+        blocks = [x.basis(table)[rows if len(rows) < table.length else ...] for x in terms]
         design = np.hstack(
             [
                 np.empty((len(rows), 0)),

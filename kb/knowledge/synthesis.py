@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
-from itertools import product
+from functools import lru_cache
 from math import comb, sqrt
 from statistics import NormalDist
 
@@ -18,13 +17,12 @@ from fourfold.inputs.tables.ranks import Ranks
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.adjusted import adjusted_trend
+from fourfold.kb.knowledge.candidate_chains import CandidateChains
 from fourfold.kb.knowledge.filtering.filter import label_by_item
 from fourfold.kb.knowledge.filtering.network import (
     AttributeNode,
     Edge,
     Network,
-    Path,
-    bundle_by_nodes,
     link_of,
     node_of,
     pole,
@@ -43,6 +41,8 @@ _KEPT_SCORES = 2**23
 
 Side = str | Boolean
 
+_ALL_PAIRS_UP_TO, _MOST_PAIRS = 300, 30
+"""Where new rules link more pairs of attributes, so many are tried."""
 _MOST_PAIRS_OF_ITEMS = 50
 """Baskets have thousands, and each test passes over all rows."""
 
@@ -107,13 +107,13 @@ def suggest(
         list(_candidates(mined, new[pairs], checks, targets, trials)), standing, rules.table, trials
     )
     known = [x.item for x in standing]
-    chains = _Chains(network, rules)
+    chains = CandidateChains(network, rules, (x.link for x in candidates))
     # An inner interval is no trend, even where it happens to lie within a level.
     poles = [pole(x.attribute, x.mask)[0] == node_of(x) for x in rules.literals.entries]
     worth = np.array(poles)[_pairs(rules)].all(axis=1) / np.bincount(groups)[groups]
     remaining, found = set(range(len(rules))), []
     while candidates:
-        explained = [(x.rules | chains.through(x.link)) & remaining for x in candidates]
+        explained = [(x.rules | chains.explained[x.link]) & remaining for x in candidates]
         scores = [
             (round(worth[list(own)].sum(), 6), x.strength)
             for own, x in zip(explained, candidates, strict=True)
@@ -124,7 +124,7 @@ def suggest(
         chosen = candidates.pop(best)
         if not (check := _beyond_known_causes(chosen.check, known, rules.table)):
             continue
-        network.add(chosen.link)
+        chains.accept(chosen.link)
         known.append(check.item)
         remaining -= explained[best]
         touched = len(set(groups[list(explained[best])].tolist()))
@@ -172,11 +172,13 @@ def _candidates(
         return trials.explained[check.item]
 
     by_attributes = grouped(distinct_rows(np.sort(attributes))[1])
-    if isinstance(table, BasketTable) and len(by_attributes) > _MOST_PAIRS_OF_ITEMS:
-        by_attributes.sort(key=lambda rows: mined.log_p[new[rows]].min())
-        del by_attributes[_MOST_PAIRS_OF_ITEMS:]
-        told = "Suggestions are about the %d pairs of items with the strongest new rules."
-        progress.log.warning(told, _MOST_PAIRS_OF_ITEMS)
+    open_pairs = [x for x in by_attributes if frozenset(nodes[i] for i in pairs[x[0]]) not in taken]
+    if most := _most_pairs(table, len(open_pairs)):
+        open_pairs.sort(key=lambda rows: mined.log_p[new[rows]].min())
+        order = _tree_first(attributes[[rows[0] for rows in open_pairs]])
+        by_attributes = [open_pairs[i] for i in order[:most]]
+        told = "Suggestions are about %d of the most closely linked pairs. Accept some to see more."
+        progress.log.warning(told, most)
     with progress.task("Looking for knowledge to suggest", len(by_attributes)) as advance:
         for rows in by_attributes:
             for pair in pairs[rows].tolist():
@@ -198,6 +200,29 @@ def _candidates(
                         is_directed,
                     )
             advance(1)
+
+
+def _most_pairs(table: Table, linked: int) -> int | None:
+    """How many of the pairs of attributes that new rules link are tried, unless all are."""
+    if isinstance(table, BasketTable):
+        return _MOST_PAIRS_OF_ITEMS if linked > _MOST_PAIRS_OF_ITEMS else None
+    return _MOST_PAIRS if linked > _ALL_PAIRS_UP_TO else None
+
+
+def leaves_pairs_untried(rules: RuleSet) -> bool:
+    """Whether some new rules link more pairs of attributes than ``suggest`` tries."""
+    pairs = np.sort(rules.literals.attribute[_pairs(rules)[rules.lengths == 2]])
+    return bool(_most_pairs(rules.table, len(distinct_rows(pairs)[0])))
+
+
+def _tree_first(pairs: Codes) -> list[int]:
+    """Some pairs, which come strongest first, led by those of Kruskal's spanning forest."""
+    trees, joins = np.arange(pairs.max() + 1), []
+    for x, y in pairs.tolist():
+        joins.append(trees[x] != trees[y])
+        if joins[-1]:
+            trees[trees == trees[x]] = trees[y]
+    return sorted(range(len(pairs)), key=lambda i: not joins[i])
 
 
 def _place(entry: LiteralEntry, targets: Collection[str]) -> tuple[int, str]:
@@ -300,34 +325,3 @@ def _is_conditionally_independent(x: Floats, y: Floats, given: Floats, table: Ta
     total = np.count_nonzero(known) if table.weights is None else table.weights[known].sum()
     correlation = abs(products[0, 1]) / sqrt(products[0, 0] * products[1, 1])
     return bool(correlation < max(_SLIGHT, 3 / sqrt(total or 1)))
-
-
-class _Chains:
-    """The open rules that chains would explain if a link were added."""
-
-    def __init__(self, network: Network, rules: RuleSet) -> None:
-        self._network = network
-        found = bundle_by_nodes(network, rules.literals, _pairs(rules), rules.claim.negative)
-        self._bundles = {(bundle.start, bundle.end): bundle for bundle in found}
-        self._explained = cache(self._explained_by)
-
-    def through(self, link: Edge) -> set[int]:
-        explained: set[int] = set()
-        walks = (self._network.walks(node, 2) for node in (link.start, link.end))
-        for before, after in product(*walks):
-            if 0 < len(before) + len(after) <= 2:
-                explained |= self._explained((*_reversed(before), link, *after))
-        return explained
-
-    def _explained_by(self, path: Path) -> frozenset[int]:
-        if len({path[0].start.attribute, *(link.end.attribute for link in path)}) <= len(path):
-            return frozenset()
-        rows = []
-        for way in (path, _reversed(path)):
-            if bundle := self._bundles.get((way[0].start, way[-1].end)):
-                rows += bundle.rows[bundle.predict([way])[0] >= bundle.least].tolist()
-        return frozenset(rows)
-
-
-def _reversed(path: Path) -> Path:
-    return tuple(link.reverse() for link in reversed(path))

@@ -27,6 +27,7 @@ PROCEDURES = (
     Entry("knowledge", "KnowledgeProcedure"),
     Entry("exceptions", "ExceptionProcedure", "Find groups of rows that go against an item."),
     Entry("suggestions", "SuggestionProcedure"),
+    Entry("copies", "CopyProcedure", "Find columns that move as one, and sensors that fail."),
     Entry("alarms", "AlarmProcedure", "Assess an alarm system, and find what to change."),
     Entry("log", "LogProcedure"),
     Entry("relations", "RelationProcedure", "Find which events follow which, and how soon."),

@@ -16,6 +16,7 @@ from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.inputs.settings import QuestionSettings
 from fourfold.inputs.tables.discretize import Words
 from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge.exception_screen import NOT_TRIED
 from fourfold.kb.knowledge.exceptions import (
     Exceptions,
     corrected_exceptions,
@@ -38,6 +39,7 @@ from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.iris import digest
 from fourfold.ontology.kinds.items import ExceptionAnswer, ExceptionFinding
 from fourfold.ontology.records import Pattern
+from fourfold.runtime import progress
 from fourfold.runtime.runner import Runner
 
 
@@ -78,7 +80,12 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
             found = runner.search(corrected_exceptions, item, table, within, known.overruling(item))
             return unaccounted_for(found, item, known, table)
 
-        return {item: search(item) for item in dict.fromkeys(_influences(site, settings))}
+        items, found = dict.fromkeys(_influences(site, settings)), {}
+        with progress.task("Looking for exceptions", len(items)) as advance:
+            for item in items:
+                found[item] = search(item)
+                advance(1)
+        return found
 
     def judge(self, site: Site, settings: ExceptionSettings, mined: ByItem) -> Judgement:
         reasons = [(item, x) for item, own in mined.items() for x in own.found]
@@ -135,6 +142,7 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
         return ExceptionAnswer(
             **context.header("What are the exceptions?"),
             description=f"Where: a category of one or two of {columns}.",
+            not_tried=NOT_TRIED if any(x.is_screened for x in result.mined.values()) else None,
             formulas=tuple(map(context.formulas.influence, result.mined)),
             findings=findings.published(),
             candidates=sum(x.tried for x in result.mined.values()),

@@ -19,6 +19,7 @@ from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.model import Side, model_of, terms_of
+from fourfold.kb.knowledge.stand_ins import stand_ins
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
@@ -174,8 +175,10 @@ def _outcome(side: Side, site: Site, table: Table) -> held_out.Outcome:
     for term in (x for x in terms if isinstance(x.item.formula, Rule) and x.sign > 0):
         if not isinstance(side, str) and not isinstance(term.side, str):
             covered |= table.truth(term.side) == TRUE
-    ruled_out = [x for x in table.schema if _is_ruled_out(x.gap_of or x.name, side, site)]
-    return held_out.Outcome(side, fit.observed, fit.expected, covered, [x.name for x in ruled_out])
+    ruled_out = [x.name for x in table.schema if _is_ruled_out(x.gap_of or x.name, side, site)]
+    own = attributes_of(side)
+    ruled_out += [x for x, (y, _) in stand_ins(site.table, own, ()).items() if y in own]
+    return held_out.Outcome(side, fit.observed, fit.expected, covered, ruled_out)
 
 
 def _is_ruled_out(name: str, outcome: Side, site: Site) -> bool:

@@ -1,6 +1,7 @@
 """What is new? GUHA rules by 4ft-Miner, with their statuses by 4ft-Filter."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from fourfold.kb.knowledge.filtering import filter
 from fourfold.kb.knowledge.filtering.headlines import headlines
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.kb.knowledge.filtering.ranking import Ranking
+from fourfold.kb.knowledge.stand_ins import restated, stand_ins
 from fourfold.kb.procedures import base
 from fourfold.kb.procedures.base import (
     AnyProcedure,
@@ -37,15 +39,18 @@ from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.baskets import mining as baskets
+from fourfold.miners.rules.default import MAX_CATEGORIES, usable_attributes
 from fourfold.miners.rules.mining import mine, table_to_search
-from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.ruleset import RuleSet, StandIns
 from fourfold.miners.rules.settings import RuleSettings, describe
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
+from fourfold.runtime.arrays import grouped
 from fourfold.runtime.runner import Runner
 
 RuleResult = Result[RuleSettings, RuleSet]
 _HEADLINES_TRIED = 300
+_PUBLISHED_IF_WIDE = 1500
 
 
 class Funnel(NamedTuple):
@@ -82,7 +87,12 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
     def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> RuleSet:
         if baskets.is_about_baskets(site.table, settings):
             return runner.search(baskets.mine, site.table, settings)
-        return runner.search(mine, table_to_search(site.table, settings), settings, sliced=True)
+        table, folded = table_to_search(site.table, settings), _stand_ins(site, settings)
+        if not folded:
+            return runner.search(mine, table, settings, sliced=True)
+        kept = (x.name for x in usable_attributes(table) if (x.gap_of or x.name) not in folded)
+        narrowed = settings.model_copy(update={"columns": tuple(kept)})
+        return replace(runner.search(mine, table, narrowed, sliced=True), stand_ins=folded)
 
     def follow_ups(self, site: Site, settings: RuleSettings) -> dict[str, Question]:
         """The default question about a target also asks what explains it."""
@@ -115,6 +125,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             leads=ranking.leads[order],
             _expected=labels.expected[order],
             _position=order,
+            _is_wide=pl.lit(bool(mined.not_tried)),
         )
         frame = frame.with_columns(x.gather(order) for x in _over_time(mined))
         return Judgement(FindingTable(RuleFinding, frame), reasons)
@@ -124,7 +135,10 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
 
     def decide(self, result: RuleResult, findings: Findings) -> Findings:
         """What is decided takes its place after what is not."""
-        findings = super().decide(result, findings)
+        decisions = [restated(x, result.mined) for x in result.site.decisions]
+        findings = super().decide(
+            replace(result, site=replace(result.site, decisions=decisions)), findings
+        )
         return findings if result.settings.best else findings.sort(IS_KNOWN)
 
     def labels(self, site: Site, mined: RuleSet) -> RuleLabels:
@@ -134,7 +148,8 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         """Each group's leader comes before any group's second rule, and news before the known."""
         keys = ["redundant", ~pl.col("leads"), IS_KNOWN, -pl.col("departure")]
         merit = findings.frame.select(pl.arg_sort_by(keys, maintain_order=True)).to_series()
-        return findings.take(merit[: base.MAX_PUBLISHED].sort().to_numpy())
+        room = _PUBLISHED_IF_WIDE if findings.frame["_is_wide"].any() else base.MAX_PUBLISHED
+        return findings.take(merit[:room].sort().to_numpy())
 
     def describe(self, result: RuleResult, findings: Findings, context: ReportContext) -> Findings:
         rules = result.mined.take(findings.frame["_position"].to_numpy())
@@ -182,6 +197,16 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         return context.about(FindingTable(RuleFinding, counts), patterns)
 
 
+def _stand_ins(site: Site, settings: RuleSettings) -> StandIns:
+    """Only the default question on all columns is folded, and only if that leaves two."""
+    if settings.quantifier or settings.columns:
+        return {}
+    targets = [site.table.schema[settings.target].name] if settings.target else []
+    found = stand_ins(site.table, targets, site.known)
+    left = (x for x in site.table.schema if x.name not in found and x.size <= MAX_CATEGORIES)
+    return found if sum(x.formula != x.name for x in left) > 1 else {}
+
+
 @lru_cache(1)
 def _over_time(mined: RuleSet) -> list[pl.Series]:
     """No knowledge changes these columns, so they serve when the same rules are judged again."""
@@ -196,9 +221,11 @@ def _headlines(findings: Findings, rules: RuleSet, site: Site) -> pl.Series:
         & pl.col("significant")
         & ~pl.col("redundant")
     )
-    rows = findings.frame.select(is_news.arg_true()).to_series().to_numpy()[:_HEADLINES_TRIED]
+    rows = findings.frame.select(is_news.arg_true()).to_series().to_numpy()
+    by_length = grouped(rules.lengths[rows] * bool(rules.not_tried))
+    rows = np.sort(np.concatenate([rows[:0], *(rows[x[:_HEADLINES_TRIED]] for x in by_length)]))
     chosen = (
-        rows[headlines(rules.take(rows), site.items)]
+        rows[headlines(rules.take(rows), [restated(x, rules) for x in site.items])]
         if len(rows) and rules.table.length
         else rows[:0]
     )

@@ -15,7 +15,8 @@ from fourfold.grammar.sentences import sentence, undirected_sentence
 from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.further_items import relabel
 from fourfold.kb.knowledge.further_trends import further_trends
-from fourfold.kb.knowledge.synthesis import Trials, suggest, try_items
+from fourfold.kb.knowledge.stand_ins import restated_checks
+from fourfold.kb.knowledge.synthesis import Trials, leaves_pairs_untried, suggest, try_items
 from fourfold.kb.knowledge.verdicts import with_further_item
 from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -33,6 +34,9 @@ from fourfold.ontology.kinds.items import SuggestionAnswer, SuggestionFinding
 from fourfold.runtime.runner import Runner
 
 SuggestionResult = Result[AboutRules, list[Trials]]
+_NOT_TRIED = (
+    "New rules link very many pairs, so only the closest were tried. Accept some to see more."
+)
 
 
 class _Offer(NamedTuple):
@@ -55,7 +59,8 @@ class SuggestionProcedure(Procedure[AboutRules, list[Trials]]):
         targets = _targets(settings, site)
         return [
             runner.run_cached(
-                ["try items", site.table, x.settings, targets], partial(try_items, x.mined, targets)
+                ["try items", site.table, x.settings, x.mined.stand_ins, targets],
+                partial(try_items, x.mined, targets),
             )
             for x in _broadest(settings)
         ]
@@ -97,6 +102,7 @@ class SuggestionProcedure(Procedure[AboutRules, list[Trials]]):
     ) -> SuggestionAnswer:
         return SuggestionAnswer(
             **context.header("What should we add?"),
+            not_tried=_NOT_TRIED if any(map(_is_partial, _broadest(result.settings))) else None,
             formulas=tuple(findings.values("pattern")),
             findings=findings.published(),
         )
@@ -115,6 +121,11 @@ def _broadest(settings: AboutRules) -> list[AnyResult]:
     return list(by_target.values())
 
 
+def _is_partial(result: AnyResult) -> bool:
+    new = result.findings.filter(status=Status.NEW.value).frame["_position"].to_numpy()
+    return leaves_pairs_untried(result.mined.take(new))
+
+
 def _targets(settings: AboutRules, site: Site) -> list[str]:
     return sorted(
         {site.table.schema[x.settings.target].name for x in settings.rules if x.settings.target}
@@ -130,13 +141,14 @@ def _offers(site: Site, result: AnyResult, targets: list[str], trials: Trials) -
     )
     groups, rules = left["group"].to_numpy()[is_new], result.mined.take(positions)
     counter = rules.table.derived(RuleCounter)
-    found = suggest(result.mined, positions[is_new], groups, site.checks, targets, trials)
+    known = restated_checks(site.checks, rules)
+    found = suggest(result.mined, positions[is_new], groups, known, targets, trials)
     accepted, new = [x.check for x in found], rules.take(is_new)
-    if found or site.items:
+    if (found or site.items) and not leaves_pairs_untried(new):
         rest = ~label_rules(new, [*site.checks, *accepted], counter, accepted).known & (
             new.lengths > 2
         )
-        found += further_trends(new.take(rest), groups[rest], [*site.checks, *accepted], targets)
+        found += further_trends(new.take(rest), groups[rest], [*known, *accepted], targets)
     for own in found:
         items = [*site.items, own.check.item]
         checks = with_further_item(site.checks, items, site.counter, site.missing)

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import combinations
 from math import comb, log
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -297,8 +297,18 @@ def _search_triples(
 def _try_antecedents(
     data: _KernelInput, p: int, q: int, succedent: int, sums: Counts, out: Codes, found: int
 ) -> int:
+    height, width, ends = data.sizes[p], data.sizes[q], data.runs
     for first in range(data.causes[p, 0], data.causes[p, 1]):
+        top, bottom = np.uint64(ends[first, 0]), np.uint64(ends[first, 1])
+        hits, rows = _counts(sums, top, bottom, np.uint64(0), np.uint64(width))
         for second in range(data.causes[q, 0], data.causes[q, 1]):
+            left, right = np.uint64(ends[second, 0]), np.uint64(ends[second, 1])
+            a, r = _counts(sums, top, bottom, left, right)
+            if second >= 0 and not _may_gain(a, r, hits, rows):
+                continue
+            k, n = _counts(sums, np.uint64(0), np.uint64(height), left, right)
+            if not _may_gain(a, r, k, n):
+                continue
             passes = True
             for trial in range(4):  # The cheap checks on both literals, then the tests.
                 level = data.level if trial >= 2 else 1.0
@@ -311,6 +321,20 @@ def _try_antecedents(
                     out[found, 0], out[found, 1], out[found, 2] = first, second, succedent
                 found += 1
     return found
+
+
+@inner
+def _counts(sums: Counts, top: Any, bottom: Any, left: Any, right: Any) -> tuple[float, float]:
+    """The rows of a box that have the succedent, and all its rows."""
+    hits = sums[0, bottom, right] - sums[0, top, right] - sums[0, bottom, left] + sums[0, top, left]
+    rows = sums[1, bottom, right] - sums[1, top, right] - sums[1, bottom, left] + sums[1, top, left]
+    return float(hits), float(rows)
+
+
+@inner
+def _may_gain(a: float, r: float, k: float, n: float) -> bool:
+    """A quick test that a of r beats k of n, which spares most rules the exact one."""
+    return a * n - k * r > (0.999 * GAIN * r * n if k * _PER_GAIN >= n else 0.0)
 
 
 @inner

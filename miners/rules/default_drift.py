@@ -15,7 +15,7 @@ from fourfold.runtime.arrays import Codes
 def beyond_drift(rules: RuleSet, level: float) -> RuleSet:
     """The rules of which each literal, and the whole, passes a log level in spite of drift."""
     if not len(rules) or not rules.table.orders:
-        return rules
+        return replace(rules, tested=rules.evidence)
     own, (antecedents, succedents, all_rivals) = rules.literals.only(
         *rules.cedents[:2], _rivals(rules)[rules.cedents[0]]
     )

@@ -1,6 +1,7 @@
 """Rules in arrays. Formulas and text are built only when they are asked for."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import log
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.errors import pluralize
 from fourfold.grammar.formulas import Rule
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing, Quantifier
 from fourfold.inputs.tables.table import Table
@@ -24,6 +26,8 @@ MAX_RULES = 2_000_000
 
 Cedents = tuple[Codes, Codes, Codes]
 """Antecedents, succedents and conditions, with a row for each rule."""
+StandIns = Mapping[str, tuple[str, int]]
+"""For each attribute that is not tried, the near-copy that is, and -1 if it is a mirror image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,7 @@ class RuleSet:
     """The ``evidence``, if the search has worked that out already."""
     coverage: Coverage | None = None
     """None if every candidate was tried."""
+    stand_ins: StandIns = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -56,7 +61,11 @@ class RuleSet:
     @property
     def not_tried(self) -> str:
         """In words, which of the question's rules the search has left out."""
-        return self.coverage.sentence if self.coverage else ""
+        count = len(self.stand_ins)
+        copies = f"Not tried: {pluralize(count, 'column')} that another moves with and stands for."
+        return " ".join(
+            filter(None, [copies * bool(count), self.coverage and self.coverage.sentence])
+        )
 
     def take(self, rows: Codes | Flags) -> Self:
         x, y, z = (cedents[rows] for cedents in self.cedents)

@@ -11,6 +11,8 @@ from fourfold.runtime.arrays import Bits, Codes, Floats, distinct_rows
 from fourfold.runtime.jit import kernel, popcount
 
 _KEPT_BITS = 2**29
+_AT_ONCE = 4
+"""So many sums stay in registers."""
 
 
 class RowSums:
@@ -20,12 +22,15 @@ class RowSums:
         rows = table.derived(_bit_strings)
         self._bits = np.array([*map(rows, formulas), rows(None)])
 
-    def __call__(self, conjunctions: Codes, numbers: Floats) -> Floats:
-        """For each row of formulas' positions, with -1 for none, the sum of each column."""
+    def __call__(self, conjunctions: Codes, series: Floats) -> Floats:
+        """For each row of formulas' positions, with -1 for none, the sum of each of some series."""
         distinct, which = distinct_rows(np.sort(conjunctions).astype(np.int32))
-        sums = np.zeros((len(distinct), numbers.shape[1]))
-        _add_up(self._bits, distinct, np.ascontiguousarray(numbers, np.float64), sums)
-        return np.asarray(sums[which])
+        sums = np.zeros((-(-len(series) // _AT_ONCE), len(distinct), _AT_ONCE))
+        for i, own in enumerate(sums):
+            some, numbers = series[i * _AT_ONCE :][:_AT_ONCE], np.zeros((series.shape[1], _AT_ONCE))
+            numbers[:, : len(some)] = some.T
+            _add_up(self._bits, distinct, numbers, own)
+        return np.hstack(list(sums))[which, : len(series)]
 
 
 def _bit_strings(table: Table) -> Callable[[Boolean | None], Bits]:
@@ -42,12 +47,14 @@ def _bit_strings(table: Table) -> Callable[[Boolean | None], Bits]:
 def _add_up(bits: Bits, conjunctions: Codes, numbers: Floats, sums: Floats) -> None:
     one = np.uint64(1)
     for i in range(len(conjunctions)):
+        a = b = c = d = 0.0
         for place in range(bits.shape[1]):
             word = bits[conjunctions[i, 0], place]
             for j in range(1, conjunctions.shape[1]):
                 word &= bits[conjunctions[i, j], place]
             while word:
-                row = 64 * place + popcount(~word & (word - one))
+                row = np.uint64(64 * place + popcount(~word & (word - one)))
                 word &= word - one
-                for j in range(numbers.shape[1]):
-                    sums[i, j] += numbers[row, j]
+                a, b = a + numbers[row, 0], b + numbers[row, 1]
+                c, d = c + numbers[row, 2], d + numbers[row, 3]
+        sums[i, 0], sums[i, 1], sums[i, 2], sums[i, 3] = a, b, c, d

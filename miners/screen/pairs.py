@@ -106,7 +106,9 @@ def design_effects(table: Table, names: Sequence[str]) -> Scores:
         own = np.flatnonzero([x in order.memory and x not in order.cycles for x in names])
         if len(own) > 1:
             both = np.ix_(own, own)
-            found[both] = np.maximum(found[both], _in_order(table, [names[i] for i in own], order))
+            found[both] = np.maximum(
+                found[both], _in_order(table, [names[i] for i in own.tolist()], order)
+            )
     return found
 
 

@@ -106,7 +106,7 @@ def _beyond_drift(table: Table, names: Sequence[str], plain: Scores, effects: Sc
     found = plain / np.sqrt(effects)
     is_series = np.array([table.schema[x].graded or table.schema[x].size == 2 for x in names])
     if len(own := np.flatnonzero(is_series & (effects > 1).any(axis=1))) > 1:
-        both, changes = np.ix_(own, own), pairs.changes_z(table, [names[i] for i in own])
+        both, changes = np.ix_(own, own), pairs.changes_z(table, [names[i] for i in own.tolist()])
         found[both] = np.maximum(found[both], np.minimum(changes, plain[both]))
     has_labels = ~(is_series[:, None] & is_series)
     return np.where(has_labels, np.maximum(found, plain.clip(max=_WORTH_A_SEARCH)), found)
@@ -121,7 +121,7 @@ def _linked_triples(links: Scores, target: int | None) -> list[Codes]:
     order = np.argsort(-links, axis=1, kind="stable")
     is_centre = np.ones(len(links), np.bool_) if target is None else np.arange(len(links)) == target
     # A triple that is linked all round comes up three times.
-    room = MAX_TRIPLES * (3 if _triples(np.count_nonzero(clear), False) <= MAX_TRIPLES else 1)
+    room = MAX_TRIPLES * (3 if _triples(int((clear > 0).sum()), False) <= MAX_TRIPLES else 1)
     counts = np.maximum(_capped(clear, is_centre, room), _capped(faint, is_centre, _FAINT_TRIPLES))
     found = []
     for x, count in enumerate(counts.tolist()):

@@ -10,6 +10,8 @@ from fourfold.runtime.arrays import Floats
 RAMPS = 8
 
 _RIDGE = 1e-3
+_AGAINST_COPIES = 1e-11
+"""A ridge that only serves to make a fit on redundant columns unique."""
 _LONGEST_STEP, _SETTLED, _MOST_STEPS = 4.0, 0.02, 30
 """For a logistic fit: the first two are changes in any row's log odds."""
 
@@ -45,10 +47,11 @@ def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> tuple[floa
         return mean, np.zeros(design.shape[1])
     from scipy.optimize import nnls  # Slow to import.
 
-    weighted = (design - means).T * weights
-    root = np.linalg.cholesky(weighted @ (design - means) + _RIDGE * np.eye(len(means)))
+    scaled = design - means
+    scaled *= (roots := np.sqrt(weights))[:, None]
+    root = np.linalg.cholesky(scaled.T @ scaled + _RIDGE * np.eye(len(means)))
     coefficients, _ = nnls(
-        root.T, np.linalg.solve(root, weighted @ outcome), maxiter=50 * len(means)
+        root.T, np.linalg.solve(root, roots * outcome @ scaled), maxiter=50 * len(means)
     )
     return mean - float(means @ coefficients), coefficients
 
@@ -75,5 +78,7 @@ def left_over(blocks: Sequence[Floats], outcomes: Floats, weights: Floats) -> Fl
     """What a free fit on some blocks of columns and an intercept leaves of each outcome."""
     design = np.vstack([np.ones(len(outcomes)), *(x.T for x in blocks)])
     weighted = design if (weights == 1).all() else design * weights
-    fitted = np.linalg.lstsq(weighted @ design.T, weighted @ outcomes, rcond=1e-10)[0]
+    gram = weighted @ design.T
+    ridge = _AGAINST_COPIES * gram.diagonal().max() * np.eye(len(gram))
+    fitted = np.linalg.solve(gram + ridge, weighted @ outcomes)
     return np.asarray(outcomes - (fitted.T @ design).T)

@@ -92,13 +92,14 @@ def describe_rows(table: Table) -> list[str]:
     notes = [f"{x} Tests allow for that." for x in [dependence_sentence(table.running)] if x]
     if table.standstill:
         longest = sorted(standstill_spells(table), key=len, reverse=True)[:_SPELLS_NAMED]
-        places = "; ".join(_place(x, table) for x in longest)
+        places = "; ".join(place_of_rows(x[0], x[-1], table) for x in longest)
         notes.append(f"{standstill_sentence(table)} The longest: {places}.")
     return notes
 
 
-def _place(rows: Codes, table: Table) -> str:
-    ends = rows[[0, -1]]
+def place_of_rows(first: int, last: int, table: Table) -> str:
+    """A run of rows in words: by their times, or else by their numbers."""
+    ends = np.array([first, last])
     if table.times is None or not table.is_dated or np.isnan(table.times[ends]).any():
         return "rows {:,} to {:,}".format(*ends + 1)
     return "{} to {}".format(*map(moment_text, table.times[ends]))

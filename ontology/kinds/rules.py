@@ -46,7 +46,6 @@ class RuleAnswer(QuantifiedAnswer):
     rules_left: Annotated[int, "ff:rulesLeft"]
     groups: Annotated[int, "ff:groups"]
     dismissed_rules: Annotated[int | None, "ff:dismissedRules"] = None
-    not_tried: Annotated[str | None, "ff:notTried"] = None
 
     @property
     def criteria(self) -> list[str | None]:

@@ -26,8 +26,9 @@ from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.resources import properties
 from fourfold.ontology.turtle import to_turtle
 from fourfold.runtime.runner import Runner
+from tests import studies
 from tests.stored import contents, report_at
-from tests.studies import STUDY, plant
+from tests.studies import STUDY
 
 DEFAULTS = {kind: {"kind": kind} for kind in KINDS} | {"by_line": {"contrast": "line"}}
 QUESTIONS = tomllib.loads(STUDY)["questions"]
@@ -37,6 +38,13 @@ KNOWLEDGE = ["heat ++ wear", "hot ~> trip"]
 pytestmark = pytest.mark.parametrize(
     "own", [procedure(x.name) for x in PROCEDURES], ids=lambda x: x.name
 )
+
+
+def plant(seed, **options):
+    """With two more columns, which move as one."""
+    table, log = studies.plant(seed, **options)
+    is_on = np.random.default_rng(100 + seed).random(len(table)) < 0.5
+    return table.with_columns(pump=is_on, valve=is_on), log
 
 
 def keys(questions=QUESTIONS, **sites):
@@ -231,7 +239,7 @@ def secret_study():
         "succedent": {"attributes": {"dust": "right cuts"}},
     }
     bold["any_episode"] = {"kind": "episodes", "min_support": 2, "span": 20, "max_size": 2}
-    return keys(QUESTIONS | bold, one=(pl.concat([table, few]), log))
+    return keys(QUESTIONS | bold, one=(pl.concat([table, few], how="diagonal"), log))
 
 
 @pytest.fixture(scope="module")

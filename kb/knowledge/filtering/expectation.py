@@ -1,6 +1,6 @@
 """Rules whose rows are about as the model of the knowledge expects them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -17,7 +17,7 @@ from fourfold.miners.rules.default import least_gain
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.sums import RowSums
-from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
+from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows, grouped
 
 _FORESEEN = 0.5
 """The model must predict so much of the shift that a rule shows."""
@@ -25,6 +25,9 @@ _SLIGHT, _SLIGHT_FOR_STRANGERS = 0.25, 0.2
 """The rest must be under so much of the outcome's deviation, or of what the model leaves of it."""
 _Z, _Z_FOR_STRANGERS = 2.33, 3.0
 _WORTH_NAMING = 0.1
+
+_Means = Callable[[Codes], Floats]
+"""Gives the rows of each of some groups, followed by the means of some series there."""
 
 
 class _Readings(NamedTuple):
@@ -75,70 +78,77 @@ class ExpectationTest:
         is_inner = np.append([x.attribute.graded for x in entries], False) & (
             self._literals.direction == 0
         )
+        terms_by_outcome = cache(lambda outcome: terms_of(outcome, items, table))
         for readings in _readings(rules):
-            for number in np.unique(self._outcome[readings.literals]).tolist():
-                outcome = self._outcomes[number]
-                own = (self._outcome[readings.literals] == number) & (~labels.known & tried)[
-                    readings.rules
-                ]
-                if not outcome or not own.any():
+            numbers = self._outcome[readings.literals]
+            for rows in grouped(numbers):
+                outcome = self._outcomes[numbers[rows[0]]]
+                if not outcome or not (terms := terms_by_outcome(outcome)):
                     continue
-                if not (terms := terms_of(outcome, items, table)):
-                    continue
+                some = readings.take(rows[(~labels.known & tried)[readings.rules[rows]]])
                 effects = attributes_of(*(x.side for x in terms if x.is_effect))
-                is_effect = about(effects)[rules.cedents[1][readings.rules, 0]]
-                own &= readings.is_forward | (any(x.is_cause for x in terms) & ~is_effect)
+                is_effect = about(effects)[rules.cedents[1][some.rules, 0]]
+                own = some.is_forward | (any(x.is_cause for x in terms) & ~is_effect)
                 trends = tuple(x.side for x in terms if isinstance(x.side, str) and x.sign)
-                own &= ~(is_inner & about(trends))[ids[readings.rules]].any(axis=1)
+                own &= ~(is_inner & about(trends))[ids[some.rules]].any(axis=1)
                 if not own.any():
                     continue
-                some, fit = readings.take(own), self._model.fit(outcome, terms)
-                if len(
-                    (some := some.take(~self._gains_by_a_stranger(some, fit, is_stranger))).rules
-                ):
+                some, fit = some.take(own), self._model.fit(outcome, terms)
+                left = fit.observed - fit.expected
+                means = self._means([fit.observed, left, left**2], left)
+                inside = means(some.groups)
+                if (own := ~self._gains_by_a_stranger(some, inside, means, is_stranger)).any():
+                    some, inside = some.take(own), inside[own]
+                    shifts = inside - means(some.baselines)
                     effects_by_rule = rules.evidence.design_effect[some.rules]
                     has_stranger = is_stranger[ids[some.rules]].any(axis=1)
-                    self._judge(some, fit, has_stranger, effects_by_rule, labels)
+                    self._judge(some, fit, inside, shifts, has_stranger, effects_by_rule, labels)
 
-    def _gains_by_a_stranger(self, readings: _Readings, fit: Fit, is_stranger: Flags) -> Flags:
+    def _gains_by_a_stranger(
+        self, readings: _Readings, inside: Floats, means: _Means, is_stranger: Flags
+    ) -> Flags:
         """Whether a literal that no item names adds what the model does not foresee."""
-        found, left = np.zeros(len(readings.rules), np.bool_), fit.observed - fit.expected
+        found = np.zeros(len(readings.rules), np.bool_)
+        errors = np.sqrt((inside[:, 3] - inside[:, 2] ** 2).clip(0) / inside[:, 0])
         for place in range(readings.groups.shape[1]):
-            own = is_stranger[readings.groups[:, place]] & readings.is_forward
-            if own.any():
-                some = readings.take(own)
-                some = some._replace(
-                    baselines=np.where(np.arange(some.groups.shape[1]) == place, -1, some.groups)
+            if (own := is_stranger[readings.groups[:, place]] & readings.is_forward).any():
+                without = readings.groups[own]
+                without[:, place] = -1
+                shifts = inside[own] - means(without)
+                observed, beyond = self._sign[readings.literals[own]] * shifts[:, 1:3].T
+                found[own] |= beyond > np.maximum(
+                    _Z_FOR_STRANGERS * errors[own], _FORESEEN * observed
                 )
-                rows, inside, shifts = self._means(some, [fit.observed, left, left**2], left)
-                observed, beyond = self._sign[some.literals] * shifts[:, :2].T
-                errors = np.sqrt((inside[:, 2] - inside[:, 1] ** 2).clip(0) / rows)
-                found[own] |= beyond > np.maximum(_Z_FOR_STRANGERS * errors, _FORESEEN * observed)
         return found
 
     def _judge(
         self,
         readings: _Readings,
         fit: Fit,
+        inside: Floats,
+        shifts: Floats,
         has_stranger: Flags,
         design_effects: Floats,
         labels: RuleLabels,
     ) -> None:
-        """An attribute that no item names is a stranger, and gets no benefit of the doubt."""
+        """An attribute that no item names is a stranger, and gets no benefit of the doubt.
+
+        ``inside`` has each group's rows, and its means of the outcome, of what the model leaves of
+        that, and of the square of this. ``shifts`` has the same less the baseline's.
+        """
         signs, left = self._sign[readings.literals], fit.observed - fit.expected
-        rows, inside, shifts = self._means(readings, [fit.observed, fit.expected, left**2], left)
-        observed, foreseen = signs * shifts[:, :2].T
-        beyond, known = observed - foreseen, ~np.isnan(left)
-        astray = np.abs(inside[:, 0] - inside[:, 1]) * ~readings.is_forward
-        beyond = np.maximum(beyond, astray)
+        rows, level, astray, squares = inside.T
+        observed, beyond = signs * shifts[:, 1:3].T
+        foreseen, known = observed - beyond, ~np.isnan(left)
+        beyond = np.maximum(beyond, np.abs(astray) * ~readings.is_forward)
         if fit.is_label:
-            expected = np.where(signs > 0, inside[:, 1], 1 - inside[:, 1]).clip(0, 1)
+            expected = np.where(signs > 0, level - astray, 1 - level + astray).clip(0, 1)
             variances = expected * (1 - expected)
             slight = least_gain(np.minimum(expected, 1 - expected))
             slighter = slight / 2
             labels.expect(readings.rules[readings.is_forward], expected[readings.is_forward])
         else:
-            variances = (inside[:, 2] - (inside[:, 0] - inside[:, 1]) ** 2).clip(0)
+            variances = (squares - astray**2).clip(0)
             spreads = (self._deviation(x[known], known) for x in (fit.observed, left))
             slight, slighter = map(np.multiply, spreads, (_SLIGHT, _SLIGHT_FOR_STRANGERS))
         errors = np.sqrt(variances / rows)
@@ -150,7 +160,8 @@ class ExpectationTest:
         fits = (observed > 0) & (foreseen >= _FORESEEN * observed) & (beyond <= allowed + 1e-9)
         if fits.any():
             readings = readings.take(fits)
-            parts = signs[fits, None] * self._means(readings, list(fit.parts), left)[2]
+            means = self._means(list(fit.parts), left)
+            parts = signs[fits, None] * (means(readings.groups) - means(readings.baselines))[:, 1:]
             main = parts >= _WORTH_NAMING * parts.max(axis=1, keepdims=True)
             distinct, which = distinct_rows(main.astype(np.int32))
             named = (
@@ -159,16 +170,16 @@ class ExpectationTest:
             )
             labels.offer(readings.rules, [Explanation(Step.MODEL, tuple(x)) for x in named], which)
 
-    def _means(
-        self, readings: _Readings, series: list[Floats], left: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """Each group's rows, the means of some series there, and those less the baseline's."""
+    def _means(self, series: list[Floats], left: Floats) -> _Means:
         numbers = np.array([np.ones(len(left)), *series]) * self._weights
         numbers[:, np.isnan(left)] = 0
-        numbers = np.ascontiguousarray(numbers.T)
-        own, wider = (self._sums(x, numbers) for x in (readings.groups, readings.baselines))
-        inside, usual = (x[:, 1:] / x[:, :1].clip(1) for x in (own, wider))
-        return own[:, 0].clip(1), inside, inside - usual
+
+        def means(groups: Codes) -> Floats:
+            sums = self._sums(groups, numbers)
+            rows = sums[:, :1].clip(1)
+            return np.hstack([rows, sums[:, 1:] / rows])
+
+        return means
 
     def _deviation(self, numbers: Floats, known: Flags) -> float:
         weights = self._weights[known] / max(1.0, self._weights[known].sum())

@@ -30,6 +30,7 @@ from fourfold.kb.knowledge.filtering.interactions import InteractionJudge
 from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
 from fourfold.kb.knowledge.filtering.network import Network, bundle_by_nodes
 from fourfold.kb.knowledge.filtering.padding import PaddingTest
+from fourfold.kb.knowledge.stand_ins import restated_checks
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
@@ -48,6 +49,8 @@ def label_rules(
 
     If the rules are known to follow from no item by itself but the ``fresh`` ones, that saves time.
     """
+    if rules.stand_ins:
+        return _label_by_stand_ins(rules, checks, counter, fresh)
     tested = [check for check in checks if check.verdict is not Verdict.NOT_TESTED]
     counter = counter or rules.table.derived(RuleCounter)
     work = _Filter(rules, [check.item for check in tested], counter)
@@ -61,6 +64,22 @@ def label_rules(
     if len(rules):
         apply_declarations(rules, work.labels, (check.item for check in checks))
     return work.labels
+
+
+def _label_by_stand_ins(
+    rules: RuleSet,
+    checks: Sequence[Check],
+    counter: RuleCounter | None,
+    fresh: Sequence[Check] | None,
+) -> RuleLabels:
+    """The labels by the items as they hold of the rules' attributes, citing them as written."""
+    own, fresh = restated_checks(checks, rules), fresh and restated_checks(fresh, rules)
+    labels = label_rules(replace(rules, stand_ins={}), own, counter, fresh)
+    written = {x.item: y.item for x, y in zip(own[::-1], checks[::-1], strict=True)}
+    reasons = (
+        replace(x, items=tuple(map(written.__getitem__, x.items))) for x in labels.explanations
+    )
+    return replace(labels, explanations=list(reasons))
 
 
 def label_by_item(rules: RuleSet, check: Check, counter: RuleCounter) -> RuleLabels:
@@ -169,17 +188,13 @@ class _Filter:
     def apply_item(self, item: Item, confirmed: bool) -> None:
         """Judge each distinct core once, then see whether the rest of each rule matters."""
         parts = sides(item.formula)
-        about = [
-            self._literals_about(*parts[:2]),
-            self._literals_about(*parts[:2]),
-            self._literals_about(*parts[2:]),
-        ]
-        mine = [flags[cedents] for flags, cedents in zip(about, self._rules.cedents, strict=True)]
-        rows = np.flatnonzero(mine[0].any(axis=1) & mine[1].any(axis=1))
-        if not len(rows):
+        main, (x, y, _) = self._literals_about(*parts[:2]), self._rules.cedents
+        rows = np.flatnonzero(main[y].any(axis=1))
+        if not len(rows := rows[main[x[rows]].any(axis=1)]):
             return
         whole = [cedents[rows] for cedents in self._rules.cedents]
-        cores = [np.sort(np.where(x[rows], y, -1)) for x, y in zip(mine, whole, strict=True)]
+        mine = [main[whole[0]], main[whole[1]], self._literals_about(*parts[2:])[whole[2]]]
+        cores = [np.sort(np.where(x, y, -1)) for x, y in zip(mine, whole, strict=True)]
         used = np.unique(np.hstack(cores))
         partials = np.unique(self._literals.partial[self._literals.disjunctive]).tolist()
         known = [
@@ -206,7 +221,7 @@ class _Filter:
             supports = [x.support for x in judgements]
             self._offer_padded(rows[padded], antecedents, succedents, supports, which[padded])
         if partials:
-            self._deduce_disjunctions(item, judge, rows, whole, [x[rows] for x in mine])
+            self._deduce_disjunctions(item, judge, rows, whole, mine)
 
     def _widen_cores(
         self, antecedents: Codes, succedents: Codes, judgements: list[Judgement], which: Codes

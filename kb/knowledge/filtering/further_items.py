@@ -5,11 +5,12 @@ from itertools import zip_longest
 
 import numpy as np
 
-from fourfold.grammar.formulas import attributes_of, sides
+from fourfold.grammar.formulas import Item, attributes_of, sides
 from fourfold.grammar.judgements import Check
 from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.kb.knowledge.filtering.network import Network, link_of
+from fourfold.kb.knowledge.stand_ins import restated
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.runtime.arrays import Codes, Flags
@@ -25,18 +26,19 @@ def relabel(
     come back as unexplained.
     """
     fresh = [x for x, y in zip_longest(after, before) if not y or x.verdict is not y.verdict]
-    network = Network(rules.table, (x.item for x in after))
-    rows = np.flatnonzero(np.any([_within_reach(rules, x, network) for x in fresh], axis=0))
+    network = Network(rules.table, (restated(x.item, rules) for x in after))
+    reached = [_within_reach(rules, restated(x.item, rules), network) for x in fresh]
+    rows = np.flatnonzero(np.any(reached, axis=0))
     return rows, label_rules(rules.take(rows), after, counter, fresh)
 
 
-def _within_reach(rules: RuleSet, check: Check, network: Network) -> Flags:
+def _within_reach(rules: RuleSet, item: Item, network: Network) -> Flags:
     """Whether each rule has one of an item's attributes, or both ends of a chain through it."""
     schema, ids = rules.table.schema, np.hstack(rules.cedents)
-    names = attributes_of(*sides(check.item.formula))
+    names = attributes_of(*sides(item.formula))
     columns = {y for x in names for y in (x, *schema.columns_behind(x))}
     found: Flags = rules.literals.about(columns)[ids].any(axis=1)
-    if link := link_of(check.item, schema):
+    if link := link_of(item, schema):
         ends = ({x.attribute for x in network.neighbours(end)} for end in link[:2])
         one, other = (rules.literals.about(x)[ids].any(axis=1) for x in ends)
         found |= one & other

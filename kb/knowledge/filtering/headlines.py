@@ -16,16 +16,20 @@ MOST_HEADLINES = 7
 def headlines(leaders: RuleSet, known: Sequence[Item]) -> list[int]:
     """The positions of some rules, given best first. Each joins the model before the next.
 
-    The succedents' attributes take turns.
+    The succedents' attributes take turns. On a wide table, so do rules of one cause and of two:
+    its many plain links would otherwise take every place.
     """
     leaders = leaders.compact()
     test, items, chosen = ExpectationTest(leaders), list(known), list[int]()
     labels, turns = RuleLabels.unexplained(np.zeros(len(leaders))), Counter[int]()
     effects = leaders.literals.attribute[leaders.cedents[1][:, 0]].tolist()
-    left = list(range(len(leaders)))
+    lengths = (leaders.lengths * bool(leaders.not_tried)).tolist()
+    left, turns_by_length = list(range(len(leaders))), Counter[int]()
     while left and len(chosen) < MOST_HEADLINES:
-        chosen.append(best := min(left, key=lambda i: turns[effects[i]]))
+        best = min(left, key=lambda i: (turns[effects[i]], turns_by_length[lengths[i]]))
+        chosen.append(best)
         turns[effects[best]] += 1
+        turns_by_length[lengths[best]] += 1
         items += _as_items(leaders, best)
         test.apply(leaders, labels, items)
         left = [i for i in left if i != best and not labels.known[i]]

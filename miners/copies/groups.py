@@ -1,0 +1,167 @@
+"""Groups of attributes that are near-copies of one another. ``docs/reference/wide.md`` has more."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fourfold.grammar.attributes import Scale
+from fourfold.inputs.baskets.table import BasketTable
+from fourfold.inputs.tables.row_orders import Arrangement
+from fourfold.inputs.tables.signals import centred, evenly, midranks
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.copies.partings import Parting, partings
+from fourfold.miners.screen.sets import MAX_ATTRIBUTES, is_wide
+from fourfold.runtime import progress
+from fourfold.runtime.arrays import Codes, Flags, Floats
+
+CLOSE, CLOSE_IF_WIDE = 0.98, 0.9
+"""The rank correlation of a near-copy with the centre of its group."""
+FOLDED_FROM = 4
+"""A narrow table is searched with all members of a smaller group."""
+
+_ROWS, _FEWEST_ROWS = 8192, 100
+_SPELLS, _SPELLS_KEPT = 16, 12
+_WORTH_A_LOOK = 0.5
+_SHARED_ROWS = 0.7
+_ALIKE = 0.02
+_SCALES, _CLEAR_CHANGES = (1, 6, 24), 6.0
+
+Ranks = NDArray[np.float32]
+
+
+class CopyGroup(NamedTuple):
+    """Attributes that move as one. The best to stand for them comes first."""
+
+    names: tuple[str, ...]
+    signs: tuple[int, ...]
+    """Members of opposite signs are mirror images."""
+    correlation: float
+    """The weakest of a member with the group's centre."""
+    is_folded: bool
+    """Whether default questions try only one of them."""
+    partings: tuple[Parting, ...]
+
+
+def copy_groups(table: Table) -> list[CopyGroup]:
+    """The groups of a table outside its standstills, the largest first."""
+    return table.running.derived(_groups)
+
+
+def _groups(table: Table) -> list[CopyGroup]:
+    names = [
+        x.name
+        for x in table.schema
+        if (x.size == 2 or (x.graded and x.size > 2)) and not (x.is_time or x.formula or x.gap_of)
+    ]
+    if isinstance(table, BasketTable) or not 1 < len(names) <= MAX_ATTRIBUTES:
+        return []
+    rows, in_time = _timeline(table)
+    if len(rows) < _FEWEST_ROWS:
+        return []
+    wide, shape, found = is_wide(len(table.schema), False), (len(names), len(rows)), []
+    ranks, known = np.empty(shape, np.float32), np.empty(shape, np.bool_)
+    with progress.task("Looking for columns that move as one", 2 * len(names)) as advance:
+        for i, name in enumerate(names):
+            values = table.values(name)[rows]
+            ranks[i], known[i] = centred(midranks(values)), ~np.isnan(values)
+            advance(1)
+        closeness = _closeness(ranks, known, _SPELLS_KEPT if in_time else _SPELLS)
+        for members in _clusters(closeness, CLOSE_IF_WIDE if wide else CLOSE, ranks, known):
+            to_centre, members = closeness[members[0]], _best_first(members, closeness, known)
+            own, signs, spells = [names[i] for i in members], np.sign(to_centre[members]), []
+            if in_time and all(table.schema[x].scale is Scale.BINNED for x in own):
+                values = np.array([table.values(x)[rows] for x in own]) * signs[:, None]
+                spells = partings(own, values, ranks[members] * signs[:, None], signs, rows)
+            weakest = round(float(np.abs(to_centre[members]).min()), 3)
+            is_folded = wide or len(own) >= FOLDED_FROM
+            found.append(
+                CopyGroup(tuple(own), tuple(map(int, signs)), weakest, is_folded, tuple(spells))
+            )
+            advance(len(own))
+    return sorted(found, key=lambda x: (-len(x.names), table.schema.positions[x.names[0]]))
+
+
+def _best_first(members: list[int], closeness: Ranks, known: Flags) -> list[int]:
+    """The complete and typical members before others, and else as in the table, like next year."""
+    merits = known[members].mean(axis=1), np.abs(closeness[np.ix_(members, members)]).mean(axis=1)
+    gapped, atypical = (x < x.max() - _ALIKE for x in merits)
+    return [members[i] for i in np.lexsort((members, atypical, gapped)).tolist()]
+
+
+def _timeline(table: Table) -> tuple[Codes, bool]:
+    """A sample of the rows, and whether its order is that of time."""
+    rows = np.arange(table.length) if table.skipped is None else np.flatnonzero(~table.skipped)
+    if table.weights is not None:
+        ends = np.cumsum(table.weights[rows])
+        return rows[
+            np.searchsorted(ends, evenly(table.rows or 1, _ROWS)[: table.rows], "right")
+        ], False
+    is_sorted = any(x.keys.names or x.by is Arrangement.UNIT for x in table.orders)
+    if (times := table.times) is not None:
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        rows = rows[~np.isnan(times[rows])]
+    in_time = (times is not None or not is_sorted) and not table.clues.independent
+    return rows[evenly(len(rows), _ROWS)] if len(rows) else rows, in_time
+
+
+def _closeness(ranks: Ranks, known: Flags, kept: int) -> Ranks:
+    """Each two attributes' correlation in the spells where they are closest, or 0 if it is low.
+
+    A sensor that fails for a while is still a copy. Rows in which either is missing do not count,
+    but they must be few.
+    """
+    products = ranks @ ranks.T
+    sizes = np.sqrt(products.diagonal()).clip(1e-6)
+    x, y = np.nonzero(np.triu(np.abs(products) >= _WORTH_A_LOOK * np.outer(sizes, sizes), 1))
+    spells = zip(np.array_split(ranks, _SPELLS, 1), np.array_split(known, _SPELLS, 1), strict=True)
+    sums = np.stack([_sums(own, there, x, y) for own, there in spells], axis=1)
+    rows, _, _, xx, yy, xy = sums
+    gaps = (xx + yy - 2 * np.sign(products[x, y]) * xy) / rows.clip(1)
+    closest = np.argsort(gaps, axis=0, kind="stable")[None, :kept]
+    n, u, v, xx, yy, xy = np.take_along_axis(sums, closest, 1).sum(axis=1, dtype=np.float64)
+    correlation = (n * xy - u * v) / np.sqrt(((n * xx - u * u) * (n * yy - v * v)).clip(1e-6))
+    counts, found = known.sum(axis=1), np.eye(len(ranks), dtype=np.float32)
+    is_shared = rows.sum(axis=0) >= _SHARED_ROWS * np.maximum(counts[x], counts[y])
+    found[x, y] = found[y, x] = correlation.clip(-1, 1) * is_shared
+    return found
+
+
+def _sums(ranks: Ranks, known: Flags, x: Codes, y: Codes) -> Ranks:
+    """For some pairs, where both are known: the rows, and the sums of x, y, x², y² and xy."""
+    if known.all():
+        rows, squares = np.full(len(x), known.shape[1], np.float32), (ranks * ranks).sum(axis=1)
+        sums, products = ranks.sum(axis=1), ranks @ ranks.T
+        return np.array([rows, sums[x], sums[y], squares[x], squares[y], products[x, y]])
+    ones = known.astype(np.float32)
+    rows, sums, squares = (z @ ones.T for z in (ones, ranks, ranks * ranks))
+    sides = (z[i, j] for z in (sums, squares) for i, j in ((x, y), (y, x)))
+    return np.array([rows[x, y], *sides, (ranks @ ranks.T)[x, y]])
+
+
+def _clusters(closeness: Ranks, least: float, ranks: Ranks, known: Flags) -> Iterator[list[int]]:
+    """Each a centre, and then its copies. The attribute with the most copies is a centre first."""
+    close = np.abs(closeness) * (np.abs(closeness) >= least)
+    free = np.ones(len(close), np.bool_)
+    for centre in np.argsort(-close.sum(axis=1).round(3), kind="stable").tolist():
+        if free[centre]:
+            free[centre] = False
+            near = np.flatnonzero(free & (close[centre] > 0)).tolist()
+            if copies := [i for i in near if _change_together(ranks, known, centre, i)]:
+                free[copies] = False
+                yield [centre, *copies]
+
+
+def _change_together(ranks: Ranks, known: Flags, x: int, y: int) -> bool:
+    """Whether two series' changes go together. Two that merely drift have close ranks too."""
+    pair = ranks[[x, y]][:, known[x] & known[y]]
+    for scale in _SCALES:
+        blocks = pair[:, : pair.shape[1] // scale * scale].reshape(2, -1, scale)
+        if blocks.shape[1] < _CLEAR_CHANGES**2:
+            break
+        steps = np.diff(blocks.mean(axis=2, dtype=np.float64))
+        signs: Floats = np.sign(steps - np.median(steps, axis=1, keepdims=True)).prod(axis=0)
+        if abs(signs.sum()) >= _CLEAR_CHANGES * np.sqrt(max(1, int(np.count_nonzero(signs)))):
+            return True
+    return False
