@@ -1,6 +1,7 @@
 """Groups of attributes that are near-copies of one another. ``docs/reference/wide.md`` has more."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -68,11 +69,12 @@ def _groups(table: Table) -> list[CopyGroup]:
             ranks[i], known[i] = centred(midranks(values)), ~np.isnan(values)
             advance(1)
         closeness = _closeness(ranks, known, _SPELLS_KEPT if in_time else _SPELLS)
-        for members in _clusters(closeness, CLOSE_IF_WIDE if wide else CLOSE, ranks, known):
+        series = lru_cache(2)(lambda i: table.values(names[i])[rows])
+        for members in _clusters(closeness, CLOSE_IF_WIDE if wide else CLOSE, series):
             to_centre, members = closeness[members[0]], _best_first(members, closeness, known)
             own, signs, spells = [names[i] for i in members], np.sign(to_centre[members]), []
             if in_time and all(table.schema[x].scale is Scale.BINNED for x in own):
-                values = np.array([table.values(x)[rows] for x in own]) * signs[:, None]
+                values = np.array(list(map(series, members))) * signs[:, None]
                 spells = partings(own, values, ranks[members] * signs[:, None], signs, rows)
             weakest = round(float(np.abs(to_centre[members]).min()), 3)
             is_folded = wide or len(own) >= FOLDED_FROM
@@ -103,7 +105,7 @@ def _timeline(table: Table) -> tuple[Codes, bool]:
         rows = rows[np.argsort(times[rows], kind="stable")]
         rows = rows[~np.isnan(times[rows])]
     in_time = (times is not None or not is_sorted) and not table.clues.independent
-    return rows[evenly(len(rows), _ROWS)] if len(rows) else rows, in_time
+    return rows[:: 1 + len(rows) // _ROWS], in_time
 
 
 def _closeness(ranks: Ranks, known: Flags, kept: int) -> Ranks:
@@ -140,7 +142,9 @@ def _sums(ranks: Ranks, known: Flags, x: Codes, y: Codes) -> Ranks:
     return np.array([rows[x, y], *sides, (ranks @ ranks.T)[x, y]])
 
 
-def _clusters(closeness: Ranks, least: float, ranks: Ranks, known: Flags) -> Iterator[list[int]]:
+def _clusters(
+    closeness: Ranks, least: float, series: Callable[[int], Floats]
+) -> Iterator[list[int]]:
     """Each a centre, and then its copies. The attribute with the most copies is a centre first."""
     close = np.abs(closeness) * (np.abs(closeness) >= least)
     free = np.ones(len(close), np.bool_)
@@ -148,19 +152,19 @@ def _clusters(closeness: Ranks, least: float, ranks: Ranks, known: Flags) -> Ite
         if free[centre]:
             free[centre] = False
             near = np.flatnonzero(free & (close[centre] > 0)).tolist()
-            if copies := [i for i in near if _change_together(ranks, known, centre, i)]:
+            if copies := [i for i in near if _change_together(series(centre), series(i))]:
                 free[copies] = False
                 yield [centre, *copies]
 
 
-def _change_together(ranks: Ranks, known: Flags, x: int, y: int) -> bool:
+def _change_together(x: Floats, y: Floats) -> bool:
     """Whether two series' changes go together. Two that merely drift have close ranks too."""
-    pair = ranks[[x, y]][:, known[x] & known[y]]
+    pair = np.array([x, y])[:, ~np.isnan(x + y)]
     for scale in _SCALES:
         blocks = pair[:, : pair.shape[1] // scale * scale].reshape(2, -1, scale)
         if blocks.shape[1] < _CLEAR_CHANGES**2:
             break
-        steps = np.diff(blocks.mean(axis=2, dtype=np.float64))
+        steps = np.diff(blocks.mean(axis=2))
         signs: Floats = np.sign(steps - np.median(steps, axis=1, keepdims=True)).prod(axis=0)
         if abs(signs.sum()) >= _CLEAR_CHANGES * np.sqrt(max(1, int(np.count_nonzero(signs)))):
             return True

@@ -14,7 +14,7 @@ _BRIDGED = 0.02
 _TIMES_USUAL, _SCATTERS, _LEAST_GAP = 3.0, 12.0, 0.25
 """A gap must be so many times the usual one, so many of its scatters above it, and so many of the
 signal's deviations."""
-_FITTED_SHARE = 0.7
+_FITTED_SHARE, _BANDS = 0.7, 24
 
 
 class Behaviour(Enum):
@@ -61,13 +61,15 @@ def partings(
     scores = (values - middle) / spreads.clip(1e-300)
     centre = _centre(scores)
     scores = np.array([_aligned(x, centre) for x in scores])
-    residuals = scores - _centre(scores)
+    residuals = scores - (centre := _centre(scores))
     gaps, rank_gaps = (_by_block(np.abs(x)) for x in (residuals, ranks - _centre(ranks)))
     found = []
     for i in range(len(names) == 2, len(names)):
         is_apart = _stands_out(gaps[i]) & (rank_gaps[i] > 2 * _median(rank_gaps[i]))
         if len(names) > 2:  # Where all scatter, as in a start-up, none is at fault.
             is_apart &= gaps[i] >= 2 * _median(np.delete(gaps, i, axis=0).T)
+        if is_apart.any():
+            is_apart &= _stands_out(_gaps_from_curve(scores[i], centre))
         if not (spells := list(_spells(is_apart))):
             continue
         start, stop = max(spells, key=lambda x: x[1] - x[0])
@@ -123,6 +125,19 @@ def _aligned(scores: Floats, centre: Floats) -> Floats:
         if x.std() > 0:
             scores = (scores - x.mean()) * y.std() / x.std() + y.mean()
     return scores
+
+
+def _gaps_from_curve(scores: Floats, centre: Floats) -> Floats:
+    """By block, how far a member is from what it usually reads when its group is at that level.
+
+    A reading that levels off at full load is apart from a line whenever the load is full.
+    """
+    known = np.flatnonzero(~np.isnan(scores + centre))
+    bands = np.array_split(known[np.argsort(centre[known])], min(_BANDS, len(known)))
+    levels, offsets = ([_median(x[rows]) for rows in bands] for x in (centre, scores - centre))
+    return np.asarray(
+        _by_block(np.abs(scores - centre - np.interp(centre, levels, offsets))[None])[0]
+    )
 
 
 def _stands_out(gaps: Floats) -> Flags:
