@@ -6,16 +6,20 @@ EDITABLE := --config-settings editable_mode=strict --editable
 # A strict editable install links each file, so it is repeated when a folder gains or loses one.
 SOURCES := $(shell find app grammar inputs kb miners ontology reports runtime web -type f ! -name '*.pyc' ! -name '*.nb?' | sort)
 LINKED := $(VENV)/linked-$(firstword $(shell echo $(SOURCES) | cksum))
+COMPILED := $(VENV)/compiled
 STUDIES := $(patsubst examples/%/study.toml,%,$(wildcard examples/*/study.toml))
+# The extras are installed without bytecode, since most of their modules are never imported.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint benchmarks clean
 
-demo: $(LINKED)
+demo: $(COMPILED)
 	@for study in $(filter-out heart,$(STUDIES)) heart; do \
 		$(BIN)/fourfold run examples/$$study --out site/$$study || exit; done
 
-test: lint
-	$(BIN)/python -m pytest --numprocesses auto --dist loadfile
+test: $(VENV)/extra-test
+	@$(MAKE) --no-print-directory --jobs 2 $(COMPILED) lint
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/extra-test $(LINKED)
 	$(BIN)/ruff check .
@@ -23,7 +27,7 @@ lint: $(VENV)/extra-test $(LINKED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: $(VENV)/extra-benchmarks $(LINKED)
+benchmarks: $(VENV)/extra-benchmarks $(COMPILED)
 	@# pysubgroup asks for numpy 1, but runs on numpy 2.
 	$(INSTALL) --no-deps pysubgroup==0.9.0
 	$(BIN)/python -m benchmarks
@@ -36,12 +40,16 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/extra-%: pyproject.toml .ci/constraints.txt | $(BIN)/python
-	$(INSTALL) $(EDITABLE) '.[$*]'
-	@touch $@
+	$(INSTALL) --no-compile $(EDITABLE) '.[$*]'
+	@rm -f $(VENV)/linked-*
+	@touch $@ $(LINKED)
 
 $(LINKED): pyproject.toml .ci/constraints.txt | $(BIN)/python
 	$(INSTALL) $(EDITABLE) .
+	@rm -f $(VENV)/linked-*
+	@touch $@
+
+$(COMPILED): $(LINKED)
 	$(BIN)/python -m compileall -q build
 	$(BIN)/python -m fourfold.api.precompile
-	@rm -f $(VENV)/linked-*
 	@touch $@

@@ -1,5 +1,6 @@
 """What all tests share. A test that lacks something skips with the reason; in CI that fails."""
 
+import gc
 import io
 import os
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,8 +19,10 @@ from hypothesis import HealthCheck, settings
 import fourfold
 from fourfold.cli import main
 from fourfold.runtime import progress
+from fourfold.runtime.memory import collect_cycles_rarely
 
 ROOT = Path(__file__).parent.parent
+LEAN_BROWSER = ["--disable-gpu", "--disable-software-rasterizer"]
 
 settings.register_profile(
     "seeded",
@@ -38,6 +42,14 @@ def pytest_configure(config):
         config.add_cleanup(cache.cleanup)
         os.environ["FOURFOLD_CACHE"] = cache.name
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Each core has a worker already.
+    # So has polars here. Child processes keep its threads, and must give the same bytes.
+    with patch.dict(os.environ, POLARS_MAX_THREADS="1"):
+        import_module("polars").thread_pool_size()
+    collect_cycles_rarely()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection would go through all the modules and tests again.
 
 
 @pytest.hookimpl(wrapper=True)
@@ -60,6 +72,8 @@ def shared():
 def java():
     if not shutil.which("java"):
         pytest.skip("needs Java, for HermiT and the scoring engines")
+    with patch.dict(os.environ, JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"):
+        yield  # Runs are too short to gain from Java's optimising compiler.
 
 
 @pytest.fixture(scope="session")
@@ -70,7 +84,7 @@ def browser():
     if not path:
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path)
+        chromium = playwright.chromium.launch(executable_path=path, args=LEAN_BROWSER)
         yield chromium
         chromium.close()
 

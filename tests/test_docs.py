@@ -18,6 +18,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
@@ -52,12 +53,20 @@ def run_console(block, command):
             assert " ".join(part.split()) in " ".join(said.split()), line
 
 
+@lru_cache(2)
+def graph_of(*files):
+    graph = rdflib.Graph()
+    for file in files:
+        graph.parse(data=file, format="turtle")
+    return graph
+
+
 def run_sparql(query):
     named = re.match(r"# over (\S+)", query)
     folder = Path(named[1] if named else "site/heart")
-    graph = rdflib.Graph()
-    for file in [folder / "fourfold.ttl", *folder.glob("*/report.ttl")]:
-        graph.parse(file)
+    graph = graph_of(
+        *(x.read_bytes() for x in [folder / "fourfold.ttl", *sorted(folder.glob("*/report.ttl"))])
+    )
 
     def plain(value):
         value = value.toPython() if isinstance(value, rdflib.Literal) else value

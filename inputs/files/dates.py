@@ -205,13 +205,16 @@ def _read_zone_names(
 
 
 @lru_cache(1024)
-def has_date_and_clock(text: str) -> tuple[bool, bool]:
-    """Whether a text holds a date, and a time of day. Neither, if it holds anything else."""
-    day, clock = _split_date_and_clock(pl.Series([text])).select("day", "clock").row(0)
-    day = _split_off_zone(day)[0]
-    if day and all(_parse_date(day, order) is None for order in ORDERS):
-        return False, False
-    return bool(day), clock is not None
+def dates_and_clocks(*texts: str) -> list[tuple[bool, bool]]:
+    """Whether each text holds a date, and a time of day. Neither, if it holds anything else."""
+    if not any(x.isdigit() for text in texts for x in text):
+        return [(False, False)] * len(texts)
+    found = []
+    for spelt, clock in _split_date_and_clock(pl.Series(texts)).select("day", "clock").rows():
+        day = _split_off_zone(spelt)[0]
+        is_other = day and all(_parse_date(day, order) is None for order in ORDERS)
+        found.append((False, False) if is_other else (bool(day), clock is not None))
+    return found
 
 
 def _split_date_and_clock(texts: pl.Series) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import polars as pl
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.cells import NO_NUMBER, CellError, read_numbers
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts, from_strings
-from fourfold.inputs.files.dates import has_date_and_clock, read_formatted, read_timestamps
+from fourfold.inputs.files.dates import dates_and_clocks, read_formatted, read_timestamps
 from fourfold.inputs.files.zones import DAY, SECOND, local_to_utc, refuse_clock_change
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
@@ -234,7 +234,7 @@ def guess_cell_type(column: Column) -> str | None:
         every = texts.str.contains(_FIGURES).all()
         if not (every and _without_missing(as_texts(column)).texts.str.contains(_FIGURES).all()):
             return "number"
-    found = [has_date_and_clock(x) for x in texts if len(x) < 80]
+    found = dates_and_clocks(*(x for x in texts if len(x) < 80))
     if 2 * sum(map(any, found)) <= len(texts):
         return "number" if texts.str.contains(r"^[\d.]+,\d+$").all() else None
     if not any(day for day, _ in found) or texts.str.contains(_NO_DAY).all():

@@ -1,6 +1,7 @@
 """A real scheduler and real worker processes, all on loopback."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -27,6 +28,12 @@ distributed = pytest.importorskip("distributed")
 
 HEART = ROOT / "examples/heart/heart.csv"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+QUIET = {  # Dask would spend more on watching itself than on the work.
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "10s",
+}
 
 
 def until(condition):
@@ -40,7 +47,9 @@ def until(condition):
 @contextmanager
 def process(folder, kind, *options):
     line = [sys.executable, "-m", f"distributed.cli.dask_{kind}", *LOOPBACK, *map(str, options)]
-    with subprocess.Popen(line, cwd=folder, stderr=subprocess.DEVNULL) as child:
+    with subprocess.Popen(
+        line, cwd=folder, env=os.environ | QUIET, stderr=subprocess.DEVNULL
+    ) as child:
         try:
             yield child
         finally:

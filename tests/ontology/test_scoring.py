@@ -1,9 +1,7 @@
 """Standard PMML in the hands of two scoring engines, pypmml and JPMML."""
 
-import os
 import re
 from datetime import datetime
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -52,9 +50,7 @@ def engines(java):
     import pypmml
     from jpmml_evaluator.py4j import Py4JBackend
 
-    with patch.dict(os.environ, JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"):
-        pypmml.PMMLContext.getOrCreate()
-        backend = Py4JBackend()
+    backend = Py4JBackend()
 
     def jpmml(document, rows):
         evaluator = jpmml_evaluator.make_evaluator(document, backend).verify()

@@ -22,6 +22,12 @@ THIN_OUT = """() => {
   }
   for (const details of document.querySelectorAll("details")) details.open = true;
 }"""
+SERIOUS = ["serious", "critical"]
+RUN = """serious => {
+  const slight = axe._audit.rules.filter(x => x.impact && !serious.includes(x.impact));
+  const rules = Object.fromEntries(slight.map(x => [x.id, {enabled: false}]));
+  return axe.run({resultTypes: ["violations"], rules});
+}"""
 
 
 def faults(browser, file, ready="main"):
@@ -34,12 +40,12 @@ def faults(browser, file, ready="main"):
             page.wait_for_selector(ready)
             page.evaluate(THIN_OUT)
             page.evaluate(AXE.read_text("utf-8"))
-            result = page.evaluate("axe.run({resultTypes: ['violations']})")
+            result = page.evaluate(RUN, SERIOUS)
         assert result["passes"]
         found |= {
             f"{width} {x['id']}: {x['nodes'][0]['html'][:200]} {x['nodes'][0]['failureSummary']}"
             for x in result["violations"]
-            if x["impact"] in ("serious", "critical")
+            if x["impact"] in SERIOUS
         }
     return "\n".join(sorted(found))
 
