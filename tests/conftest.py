@@ -22,7 +22,6 @@ from fourfold.runtime import progress
 from fourfold.runtime.memory import collect_cycles_rarely
 
 ROOT = Path(__file__).parent.parent
-LEAN_BROWSER = ["--disable-gpu", "--disable-software-rasterizer"]
 
 settings.register_profile(
     "seeded",
@@ -84,7 +83,7 @@ def browser():
     if not path:
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path, args=LEAN_BROWSER)
+        chromium = playwright.chromium.launch(executable_path=path)
         yield chromium
         chromium.close()
 

@@ -32,15 +32,17 @@ RUN = """serious => {
 
 def faults(browser, file, ready="main"):
     found = set()
-    for width, scheme in ((1280, "light"), (390, "dark")):
-        with browser.new_page(
-            viewport={"width": width, "height": 900}, color_scheme=scheme
-        ) as page:
-            page.goto(file.as_uri())
-            page.wait_for_selector(ready)
-            page.evaluate(THIN_OUT)
-            page.evaluate(AXE.read_text("utf-8"))
-            result = page.evaluate(RUN, SERIOUS)
+    with browser.new_page() as page:
+        page.goto(file.as_uri())
+        page.wait_for_selector(ready)
+        page.evaluate(THIN_OUT)
+        page.evaluate(AXE.read_text("utf-8"))
+        results = {}
+        for width, scheme in ((1280, "light"), (390, "dark")):
+            page.set_viewport_size({"width": width, "height": 900})
+            page.emulate_media(color_scheme=scheme)
+            results[width] = page.evaluate(RUN, SERIOUS)
+    for width, result in results.items():
         assert result["passes"]
         found |= {
             f"{width} {x['id']}: {x['nodes'][0]['html'][:200]} {x['nodes'][0]['failureSummary']}"
