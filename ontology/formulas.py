@@ -56,6 +56,10 @@ class RulePattern(Pattern):
     succedent: Annotated[Cedent, "ff:succedent"]
     condition: Annotated[Cedent | None, "ff:condition"] = None
 
+    @property
+    def effects(self) -> tuple[AttributeRecord, ...]:
+        return attributes_in(self.succedent)
+
 
 @record("ff:Influence")
 class InfluencePattern(Pattern):
@@ -63,6 +67,10 @@ class InfluencePattern(Pattern):
     effect: Annotated[AttributeRecord | Cedent, "ff:effect"]
     sign: Annotated[int, "ff:sign"]
     condition: Annotated[Cedent | None, "ff:condition"] = None
+
+    @property
+    def effects(self) -> tuple[AttributeRecord, ...]:
+        return attributes_in(self.effect) if isinstance(self.effect, Cedent) else (self.effect,)
 
 
 @record("ff:Frequency")

@@ -115,6 +115,11 @@ class Pattern(Resource):
     label: Label
     about: Annotated[tuple[AttributeRecord, ...], "ff:about"] = ()
 
+    @property
+    def effects(self) -> tuple[AttributeRecord, ...]:
+        """The attributes that it concludes on, if it has a direction."""
+        return ()
+
 
 @record("ff:Explanation")
 class ExplanationRecord(Resource):
@@ -232,6 +237,16 @@ class Answer(Resource):
     def tables(self) -> list[FindingTable[Finding]]:
         """Its findings, in a table for each of their classes."""
         return [self.findings]
+
+    @property
+    def claims(self) -> int:
+        """How many findings there are for an expert to read, with those that are not listed."""
+        return self.found or 0
+
+    @property
+    def set_aside(self) -> int:
+        """How many of those the knowledge accounts for."""
+        return sum(bool(x and x.known) for x in self.findings.ranked.values("status"))
 
     @property
     def criteria(self) -> list[str | None]:

@@ -23,8 +23,9 @@ def question_anchor(finding: Resource) -> str:
 
 
 def standing(status: Status) -> str:
-    """The three colours of a report: known, conflict and new."""
-    return "known" if status.known else status.value
+    """The colours of a report: new, conflict, followed, dismissed and known."""
+    is_explained = status.known and status not in (Status.DISMISSED, Status.FOLLOWED)
+    return "known" if is_explained else status.value
 
 
 def groups(found: Iterable[Any]) -> list[list[Any]]:

@@ -25,14 +25,16 @@ from markupsafe import Markup
 from fourfold.grammar.errors import pluralize
 from fourfold.kb.procedures.catalog import PROCEDURES, procedure_of
 from fourfold.kb.sites.distances import ALL_PAIRS_UP_TO
-from fourfold.reports import forest, layout, levels, marks
+from fourfold.reports import forest, layout, levels, lists, marks
+from fourfold.reports.text_direction import isolated
 from fourfold.runtime.source_hash import source_hash
 
 _FOLDER = Path(__file__).parent
+_SCRIPTS = ("elements", "address", "filter", "lists", "attribute-view", "marking", "page")
 
 
 def render(template: str, **context: object) -> bytes:
-    return _environment().get_template(template).render(context).encode()
+    return isolated(_environment().get_template(template).render(context)).encode()
 
 
 def _folder(answer: object) -> str:
@@ -87,15 +89,17 @@ def _environment() -> Environment:
     own = (_FOLDER / x.name / "style.css" for x in PROCEDURES)
     sheets = [
         _FOLDER / "static/report.css",
+        _FOLDER / "static/controls.css",
         *filter(Path.exists, own),
         _FOLDER / "static/sites.css",
     ]
-    script = (_FOLDER / "static/lists.js").read_text("utf-8")
+    script = "".join((_FOLDER / f"static/{x}.js").read_text("utf-8") for x in _SCRIPTS)
     environment.globals |= {
         "style": Markup("".join(sheet.read_text("utf-8") for sheet in sheets)),
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
         "layout": layout,
+        "lists": lists,
         "marks": marks,
         "forest": forest,
         "levels": levels,

@@ -13,6 +13,7 @@ from fourfold.ontology.kinds.causes import CauseFinding
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
 from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
 from fourfold.ontology.records import Finding, Pattern, Report
+from fourfold.reports.tally import Tally
 
 HANDFUL = 5
 MOST_CARDS = 7
@@ -46,8 +47,7 @@ class Summary:
     known: int
     """Rules that stand out from chance and that the knowledge explains."""
     hold_from_elsewhere: int
-    news: int
-    """How many findings of any kind are new, counting each group of near-duplicates once."""
+    tally: Tally
     verdicts: list[str]
     """On items of every kind."""
     over_time: bool
@@ -85,7 +85,7 @@ def summarise(report: Report) -> Summary:
     exceptions = [
         x
         for x in findings(report, ExceptionFinding)
-        if not x.within and x.exception_to not in failed
+        if not x.within and x.exception_to not in failed and _is_open(x)
     ]
     exceptions.sort(key=lambda x: x.p_value or 0)
     leaders = [x for x in rules if x.leads and x.significant and not x.redundant]
@@ -97,8 +97,8 @@ def summarise(report: Report) -> Summary:
     ]
     new = [x for x in leaders if x.status is Status.NEW]
     contrasts, causes = (
-        distinct(findings(report, ContrastFinding), most=3),
-        findings(report, CauseFinding),
+        distinct(filter(_is_open, findings(report, ContrastFinding)), most=3),
+        list(filter(_is_open, findings(report, CauseFinding))),
     )
     news = _headlines([x for x in new if not any(_says_it(y, x) for y in causes)], against[:3])
     causes = _in_turns(causes, lambda x: x.in_list)
@@ -125,13 +125,17 @@ def summarise(report: Report) -> Summary:
             and not isinstance(x.pattern, DismissalPattern)
         ],
         items=len(items),
-        news=sum(len(_new_groups(x.findings.ranked)) for x in report.answers),
+        tally=Tally(report),
         verdicts=[x.verdict.value for x in findings(report, ItemFinding)],
         over_time=any(x.findings.column("stability").count() for x in report.answers),
         asked_for_rules=any(isinstance(x, RuleAnswer) for x in report.answers),
         known=sum(bool(x.significant and x.status and x.status.known) for x in rules),
         hold_from_elsewhere=sum(x.values("outcome").count(Outcome.HOLDS) for x in counted),
     )
+
+
+def _is_open(finding: Finding) -> bool:
+    return not (finding.status and finding.status.known)
 
 
 def _says_it(cause: CauseFinding, rule: RuleFinding) -> bool:
@@ -164,9 +168,3 @@ def _in_turns(found: Sequence[Found], key: Callable[[Found], Hashable]) -> list[
     for x in found:
         by_key[key(x)].append(x)
     return [x for row in zip_longest(*by_key.values()) for x in row if x]
-
-
-def _new_groups(found: Iterable[Finding]) -> set[object]:
-    """The groups with a new finding that is neither possibly chance nor redundant."""
-    new = (x for x in found if x.status is Status.NEW)
-    return {x.group or x.iri for x in new if x.significant is not False and not x.redundant}

@@ -14,7 +14,7 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.kinds.logs import EventClass, event_class
-from fourfold.ontology.records import Answer, Finding, Pattern, Rank
+from fourfold.ontology.records import Answer, AttributeRecord, Finding, Pattern, Rank
 from fourfold.ontology.resources import ROUNDED, Resource, record
 
 ARROW = " -> "
@@ -27,6 +27,10 @@ class EventChain(Pattern):
     announces: Annotated[EventClass, "ff:announces"]
     announces_group: Annotated[bool | None, "ff:announcesGroup"] = None
     condition: Annotated[str | None, "ff:chainCondition"] = None
+
+    @property
+    def effects(self) -> tuple[AttributeRecord, ...]:
+        return (self.announces,)
 
 
 def chain_text(steps: Sequence[Sequence[str]]) -> str:
@@ -123,8 +127,9 @@ class ChainFinding(Finding):
 
     @property
     def is_useful(self) -> bool:
-        """Whether it adds to the other signatures, and is right often enough."""
-        return not self.redundant and (self.anticipation or 0) >= USEFUL
+        """Whether it adds to the other signatures, is right often enough, and is not dismissed."""
+        is_wanted = not self.redundant and self.status is not Status.DISMISSED
+        return is_wanted and (self.anticipation or 0) >= USEFUL
 
     @property
     def brief(self) -> str:

@@ -11,7 +11,7 @@ from fourfold.grammar.printing import show
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.logs import EventClass, event_class
-from fourfold.ontology.records import Answer, Finding, Pattern, Rank
+from fourfold.ontology.records import Answer, AttributeRecord, Finding, Pattern, Rank
 from fourfold.ontology.resources import ROUNDED, Resource, record
 
 
@@ -35,6 +35,10 @@ class Episode(Pattern):
 class EpisodeRule(Pattern):
     antecedent: Annotated[Episode, "ff:ifEpisode"]
     consequent: Annotated[Episode, "ff:thenEpisode"]
+
+    @property
+    def effects(self) -> tuple[AttributeRecord, ...]:
+        return self.consequent.about
 
 
 @record("ff:EpisodeFinding")
@@ -77,6 +81,10 @@ class EpisodeAnswer(Answer):
     findings: Annotated[FindingTable[EpisodeFinding], "ff:finding"]
     min_support: Annotated[int | None, "ff:minSupport"] = None
     standing_out: Annotated[int, "ff:standingOut"]
+
+    @property
+    def claims(self) -> int:
+        return self.standing_out
 
 
 @record("ff:EpisodeRuleQuestion")

@@ -1,125 +1,135 @@
-"use strict";
-// Sorts, searches and folds the lists. Without this script they are all there, unfolded.
+// A list keeps all its rows aside, and draws those that are asked for. Each tbody is a group.
 
 const FIRST_GROUPS = 12;
+const FURTHER_GROUPS = 50;
+const FEW_MATCHES = 40;
 
-// A page from a file is loaded anew when the reader comes back, so its history entry keeps its state.
-const before = history.state;
-const details = [...document.querySelectorAll("details")];
-
-// Returns the function that gives the list's state.
-function enhance(list, position) {
-  const table = list.querySelector("table");
-  const tools = list.querySelector(".tools");
-  const [search, order, count] = ["input", "select", "output"].map((x) => tools.querySelector(x));
-  const more = list.querySelector(".more");
-  const groups = [...table.tBodies].map((body) => ({ body, rows: [...body.rows], open: false }));
-  const texts = new Map();
-  let sorted = groups;
-  let reversed = false;
-  let all = false;
-
-  function text(row) {
-    if (!texts.has(row)) {
-      const parts = row.querySelectorAll(".what, .badge");
-      texts.set(row, [...parts].map((part) => part.textContent).join(" ").toLowerCase());
-    }
-    return texts.get(row);
+class List {
+  static async of(element, key, index) {
+    const packed = element.querySelector(":scope > script");
+    const table = element.querySelector("table");
+    const whole = packed ? make("template", { innerHTML: `<table>${await unpacked(packed.textContent)}</table>` }).content.firstChild : table;
+    return new List(element, key, index, [...whole.tBodies]);
   }
 
-  function show() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const limit = all || groups.length <= FIRST_GROUPS + 3 ? Infinity : FIRST_GROUPS;
-    let matchingGroups = 0;
-    let matchingRows = 0;
-    for (const group of sorted) {
-      const matching = new Set(group.rows.filter((row) => words.every((word) => text(row).includes(word))));
-      group.rows.forEach((row, i) => {
-        row.hidden = !matching.has(row) || (i > 0 && !words.length && !group.open);
+  constructor(element, key, index, bodies) {
+    Object.assign(this, { element, key, table: element.querySelector("table") });
+    const setsAside = document.body.classList.contains("sets-aside");
+    let number = 0;
+    this.groups = bodies.map((body) => {
+      const rows = [...body.rows].map((row) => {
+        row.id ||= `${key}-${number++}`;
+        return index.entry(row, all(".what, .badge", row));
       });
-      matchingRows += matching.size;
-      matchingGroups += matching.size > 0;
-      group.body.hidden = !matching.size || matchingGroups > limit;
-      group.body.querySelector(".fold")?.setAttribute("aria-expanded", group.open);
-    }
-    list.classList.toggle("searching", words.length > 0);
-    count.textContent = words.length ? `${matchingRows.toLocaleString("en")} found` : "";
-    more.hidden = matchingGroups <= limit;
-    more.textContent = `Show ${(matchingGroups - limit).toLocaleString("en")} more`;
+      return { tone: body.className, rows, isAside: setsAside && SET_ASIDE.includes(rows[0].standing) };
+    });
+    this.rows = this.groups.flatMap((x) => x.rows);
+    this.more = button("", () => this.showMore(), "more");
+    this.aside = button("", () => this.change("aside", this.get("aside") ? "" : "1"), "more");
+    this.unprinted = make("p", { className: "quiet print-only" });
+    element.append(this.more, " ", this.aside, this.unprinted);
+    element.classList.add("live");
+    if (this.rows.length > 4) this.offerSorting();
+  }
+
+  get(name) {
+    return address.get(`${name}.${this.key}`);
+  }
+
+  change(name, value) {
+    address.change({ [`${name}.${this.key}`]: value });
+    this.draw(this.test);
   }
 
   // A key with a minus in front sorts its greatest values first.
-  function sort() {
-    const key = order.value.replace(/^-/, "");
-    const direction = order.value.startsWith("-") !== reversed ? -1 : 1;
-    const value = (group) => (key === "text" ? text(group.rows[0]).trim() : group.rows[0].dataset[key]);
-    const compare = (x, y) => (isNaN(x - y) ? x.localeCompare(y, "en", { numeric: true }) : x - y);
-    sorted = key ? [...groups].sort((x, y) => direction * compare(value(x), value(y))) : groups;
-    for (const group of sorted) table.append(group.body);
-    for (const head of table.tHead.querySelectorAll("[data-sort]")) {
-      const state = direction < 0 ? "descending" : "ascending";
-      head.setAttribute("aria-sort", head.dataset.sort === order.value ? state : "none");
+  offerSorting() {
+    const heads = all("[data-sort]", this.table.tHead);
+    const turned = (key) => (key.startsWith("-") ? key.slice(1) : `-${key}`);
+    const options = heads.map((x) => make("option", { value: x.dataset.sort }, x.textContent.toLowerCase()));
+    this.order = make("select", { onchange: () => this.change("sort", this.order.value) }, make("option", { value: "" }, "importance"), ...options);
+    this.element.prepend(make("label", { className: "order" }, "Sort by ", this.order));
+    for (const head of heads) {
+      const key = head.dataset.sort;
+      const next = () => ({ [key]: turned(key), [turned(key)]: "" })[this.get("sort")] ?? key;
+      head.replaceChildren(button(head.textContent, () => this.change("sort", next())));
     }
-    show();
   }
 
-  function reveal() {
-    const target = document.getElementById(location.hash.slice(1));
-    const group = groups.find((x) => x.rows.includes(target));
-    if (!group) return;
-    search.value = "";
-    all ||= sorted.indexOf(group) >= FIRST_GROUPS;
-    group.open ||= target !== group.rows[0];
-    show();
-    target.scrollIntoView();
+  comparison() {
+    const [key, direction] = [this.get("sort").replace(/^-/, ""), this.get("sort").startsWith("-") ? -1 : 1];
+    for (const head of all("[data-sort]", this.table.tHead)) {
+      const isUsed = head.dataset.sort.replace(/^-/, "") === key;
+      head.setAttribute("aria-sort", !isUsed ? "none" : direction < 0 ? "descending" : "ascending");
+    }
+    if (this.order) this.order.value = [...this.order.options].find((x) => x.value.replace(/^-/, "") === key)?.value ?? "";
+    const value = (row) => (key === "text" ? row.text.trim() : (row.element.dataset[key] ?? ""));
+    const { compare } = new Intl.Collator("en", { numeric: true });
+    return key && ((x, y) => direction * (isNaN(value(x) - value(y)) ? compare(value(x), value(y)) : value(x) - value(y)));
   }
 
-  for (const head of table.tHead.querySelectorAll("[data-sort]")) {
-    const button = Object.assign(document.createElement("button"), { type: "button", textContent: head.textContent });
-    head.replaceChildren(button);
-    button.addEventListener("click", () => {
-      reversed = order.value === head.dataset.sort && !reversed;
-      order.value = head.dataset.sort;
-      sort();
-    });
+  // The groups to list, each with its rows that meet the test. A few matches stand one by one.
+  chosen(test) {
+    const compare = this.comparison();
+    let groups = this.groups.filter((x) => !x.isAside);
+    const isTarget = (row) => row.element.id === address.target;
+    groups.push(...this.groups.filter((x) => x.isAside && (test || this.get("aside") || x.rows.some(isTarget))));
+    if (test) {
+      groups = groups.map((x) => ({ ...x, leader: x.rows[0], rows: x.rows.filter(test) })).filter((x) => x.rows.length);
+      this.matches = groups.flatMap((x) => x.rows);
+      if (this.matches.length <= FEW_MATCHES) groups = groups.flatMap((x) => x.rows.map((row) => ({ ...x, rows: [row] })));
+      if (compare) for (const group of groups) group.rows.sort(compare);
+    }
+    return compare ? groups.sort((x, y) => compare(x.rows[0], y.rows[0])) : groups;
   }
-  for (const group of groups) {
-    group.body.querySelector(".fold")?.addEventListener("click", () => {
-      group.open = !group.open;
-      show();
-    });
+
+  draw(test, isForPrint = false) {
+    this.test = test;
+    const groups = this.chosen(test);
+    const usual = isForPrint || groups.length <= (test ? FEW_MATCHES : FIRST_GROUPS + 3) ? groups.length : FIRST_GROUPS;
+    const target = groups.findIndex((x) => x.rows.some((row) => row.element.id === address.target));
+    this.shown = Math.min(groups.length, Math.max(usual, +this.get("shown") || 0, target + 1));
+    const focused = document.activeElement;
+    this.table.replaceChildren(this.table.tHead, ...groups.slice(0, this.shown).map((x) => this.body(x)));
+    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+
+    const [rest, aside] = [groups.length - this.shown, test ? 0 : this.groups.filter((x) => x.isAside).length];
+    this.element.classList.toggle("empty", !groups.length);
+    this.more.hidden = !rest;
+    this.more.textContent = `Show ${rest > FURTHER_GROUPS ? `${FURTHER_GROUPS} more of ${rest.toLocaleString("en")}` : `${rest} more`}`;
+    const setAside = counted(aside, "group that is", "groups that are") + " set aside";
+    this.aside.hidden = !aside;
+    this.aside.textContent = `${this.get("aside") ? "Hide" : "Show"} the ${setAside}`;
+    this.unprinted.textContent = aside && !this.get("aside") ? `Not printed: the ${setAside}.` : "";
   }
-  order.addEventListener("change", () => {
-    reversed = false;
-    sort();
-  });
-  more.addEventListener("click", () => {
-    all = true;
-    show();
-  });
-  search.addEventListener("input", show);
-  addEventListener("hashchange", reveal);
-  tools.hidden = table.rows.length <= (list.closest(".ranking") ? FIRST_GROUPS : 4);
-  list.classList.add("live");
-  const saved = before?.lists[position];
-  if (saved) {
-    [search.value, order.value, reversed, all] = [saved.search, saved.order, saved.reversed, saved.all];
-    groups.forEach((group, i) => (group.open = saved.open.includes(i)));
+
+  body({ tone, rows, leader = rows[0] }) {
+    const [first, ...others] = rows.map((x) => x.element);
+    const isOpen = address.isOpen(first.id) || others.some((x) => x.id === address.target);
+    const drawn = isOpen ? [first, ...others] : [first];
+    for (const row of drawn) {
+      if (!row.querySelector(".anchor")) row.querySelector(".what")?.prepend(linkTo(row));
+      const fold = row.querySelector(".fold") ?? row.querySelector(".what")?.appendChild(button("", null, "fold"));
+      if (!fold) continue;
+      fold.dataset.words ??= fold.textContent;
+      fold.hidden = row !== first || !others.length;
+      fold.textContent = this.test ? counted(others.length, "more that matches", "more that match") : fold.dataset.words;
+      fold.setAttribute("aria-expanded", isOpen);
+      fold.onclick = () => {
+        isOpen === address.isOpen(first.id) ? address.toggle(first.id) : address.change({});
+        this.draw(this.test);
+      };
+    }
+    marking.offer(first.querySelector(".what"), leader);
+    return make("tbody", { className: tone }, ...drawn);
   }
-  order.value ? sort() : show();
-  if (!saved) reveal();
-  return () => ({ search: search.value, order: order.value, reversed, all, open: groups.flatMap((x, i) => (x.open ? [i] : [])) });
+
+  showMore() {
+    const before = this.shown;
+    this.change("shown", before + FURTHER_GROUPS);
+    this.table.tBodies[before].querySelector(".anchor")?.focus();
+  }
 }
 
-const states = [...document.querySelectorAll(".list:has(.tools)")].map(enhance);
-
-function remember() {
-  const open = details.flatMap((x, i) => (x.open ? [i] : []));
-  history.replaceState({ lists: states.map((state) => state()), open, place: [scrollX, scrollY] }, "");
+function linkTo(element) {
+  return make("a", { className: "anchor", href: `#${element.id}`, title: "Link to this", ariaLabel: "Link to this" });
 }
-
-if (before) {
-  details.forEach((x, i) => (x.open = before.open.includes(i)));
-  addEventListener("pageshow", () => scrollTo(...before.place), { once: true });
-}
-for (const event of ["click", "change", "scrollend"]) addEventListener(event, remember);

@@ -1,0 +1,45 @@
+// The state of a page is in its address, after the #, so links, reload and Back work from disk too.
+// "#row?q=male&status=new" has the element to go to, and then the settings.
+
+const address = {
+  target: "",
+  settings: new URLSearchParams(),
+
+  read() {
+    const [, target, settings] = location.hash.match(/^#?([^?]*)\??(.*)$/);
+    this.target = new URLSearchParams(`x=${target}`).get("x");
+    this.settings = new URLSearchParams(settings);
+  },
+
+  get(name) {
+    return this.settings.get(name) ?? "";
+  },
+
+  // The address with some settings changed. An empty one is left out.
+  with(changes) {
+    const settings = new URLSearchParams(this.settings);
+    for (const [name, value] of Object.entries(changes)) value ? settings.set(name, value) : settings.delete(name);
+    return settings.size ? `#?${settings}` : "#";
+  },
+
+  // Each change is a step for Back, unless it only goes on with the last.
+  change(changes, goesOn = false) {
+    this.keepPlace();
+    history[goesOn ? "replaceState" : "pushState"](history.state, "", this.with(changes));
+    this.read();
+  },
+
+  isOpen(key) {
+    return this.get("open").split(" ").includes(key);
+  },
+
+  toggle(key) {
+    const others = this.get("open").split(" ").filter((x) => x && x !== key);
+    this.change({ open: (this.isOpen(key) ? others : [...others, key]).join(" ") });
+  },
+
+  // Rows are drawn after the browser has tried to scroll back, so the page does that itself.
+  keepPlace() {
+    history.replaceState({ place: [scrollX, scrollY] }, "");
+  },
+};
