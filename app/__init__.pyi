@@ -35,3 +35,4 @@ from .api.signatures import relations as relations
 from .api.signatures import representation as representation
 from .api.signatures import signatures as signatures
 from .grammar.errors import FourfoldError as FourfoldError
+from .workbench.server import review as review

@@ -6,12 +6,14 @@ from functools import lru_cache
 from math import inf
 
 from fourfold.grammar.attributes import Attribute, Scale, members, runs
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
     Decision,
     Dismissal,
+    Events,
     Formula,
     Frequency,
     Influence,
@@ -22,6 +24,8 @@ from fourfold.grammar.formulas import (
     Or,
     Relatedness,
     Rule,
+    Ruling,
+    Subject,
 )
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.moments import moment_text
@@ -46,8 +50,8 @@ def sentence(formula: Formula, schema: Schema) -> str:
         case Relatedness(names, related):
             claim = "go together" if related else "have nothing to do with each other"
             return f"{_listed([label(schema[x]) for x in names])} {claim}."
-        case Decision():
-            return show(formula)
+        case Decision(ruling, subject):
+            return f"{_RULINGS[ruling]}: {_subject_words(subject, schema)}"
         case Dismissal(names):
             names = tuple(label(schema[x]) for x in names)
             what = "the link between" if len(names) > 1 else "all about"
@@ -66,8 +70,7 @@ def sentence(formula: Formula, schema: Schema) -> str:
             return f"In at {bound} of the rows, {clause(subject, schema)}."
         case LeadsTo(cause, effect, seconds):
             limit = "" if seconds is None else f" within {duration_text(seconds)}"
-            cause, effect = (f"alarm {x}" if x.isdigit() else x for x in (cause, effect))
-            return f"{cause} leads to {effect}{limit}."
+            return f"{_event(cause)} leads to {_event(effect)}{limit}."
 
 
 def undirected_sentence(item: Influence, schema: Schema) -> str:
@@ -131,16 +134,36 @@ def reason(explanation: Explanation) -> str:
 
 
 _RULINGS = {
-    Step.EXPERT: "Known already",
-    Step.DISMISSAL: "Dismissed",
-    Step.FOLLOW_UP: "Worth following up",
+    Ruling.KNOWN: "Known already",
+    Ruling.DISMISS: "Dismissed",
+    Ruling.FOLLOW_UP: "Worth following up",
 }
 
 
-def ruling_words(step: Step, item: Item) -> str:
+def ruling_words(item: Item) -> str:
     """Who decided, and why. The finding that they saw is not named, since it may be private."""
-    source, note = f", says {item.source}" * bool(item.source), f" “{item.note}”" * bool(item.note)
-    return f"{_RULINGS[step]}{source}.{note}"
+    ruling = item.formula.ruling if isinstance(item.formula, Decision) else Ruling.DISMISS
+    source, note = f" ({item.source})" * bool(item.source), f" “{item.note}”" * bool(item.note)
+    return f"{_RULINGS[ruling]}{source}.{note}"
+
+
+def _subject_words(subject: Subject, schema: Schema) -> str:
+    if isinstance(subject, Events):
+        first, then = (_listed(list(map(_event, x))) for x in (subject.first, subject.then))
+        if then:
+            return f"{first}, then {then}."
+        return f"{first} together." if subject.first[1:] else f"all about {first}."
+    try:
+        if isinstance(subject, Boolean):
+            return f"{clause(schema.bind_boolean(subject), schema)}."
+        words = sentence(schema.bind(subject), schema)
+    except FourfoldError:  # The table no longer has what it names.
+        return show(subject)
+    return words[0].lower() + words[1:]
+
+
+def _event(name: str) -> str:
+    return f"alarm {name}" if name.isdigit() else name
 
 
 def clause(formula: Boolean, schema: Schema) -> str:

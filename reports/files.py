@@ -22,22 +22,22 @@ def is_sealed(content: bytes, comment: str) -> bool:
 
 
 def replace_file(out: Path, content: bytes, may_replace: Callable[[bytes], bool]) -> None:
-    """Write beside the file, then rename. ``may_replace`` is asked about what is there."""
+    """Write beside the file, then rename. ``may_replace`` is asked last, about what is there."""
     try:
         target = out.resolve()
         if target.exists() and not target.is_file():
             raise FourfoldError(f"{out} is not an ordinary file. Name another.")
-        if target.exists() and not may_replace(target.read_bytes()):
-            raise FourfoldError(
-                f"{out} exists, and fourfold did not write it or it was edited since. "
-                "Name another file, or replace it with --force."
-            )
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".fourfold-", dir=target.parent) as room:
             with (staged := Path(room, "file")).open("xb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
+            if target.exists() and not may_replace(target.read_bytes()):
+                raise FourfoldError(
+                    f"{out} exists, and fourfold did not write it or it was edited since. "
+                    "Name another file, or replace it with --force."
+                )
             if target.exists():
                 shutil.copymode(target, staged)
             staged.replace(target)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fourfold.grammar.judgements import Status
+from fourfold.ontology.kinds.items import ExceptionFinding
 from fourfold.ontology.records import Answer, Finding, Report
 from fourfold.reports import layout
 
@@ -14,7 +15,8 @@ TO_READ = ("new", "conflict")
 
 def standing(finding: Finding) -> str:
     """New, conflict, followed, dismissed, known, or else redundant."""
-    own = layout.standing(finding.status or Status.NEW)
+    unjudged = Status.CONFLICT if isinstance(finding, ExceptionFinding) else Status.NEW
+    own = layout.standing(finding.status or unjudged)
     return "redundant" if finding.redundant and own in TO_READ else own
 
 
@@ -31,7 +33,7 @@ def groups(answer: Answer) -> list[list[Finding]]:
 
 def theme(finding: Finding) -> Hashable:
     """What a group has in common with the same group in the answer to another question."""
-    return type(finding.pattern), frozenset(x.name for x in finding.pattern.about)
+    return finding.pattern.rdf_types, frozenset(x.name for x in finding.pattern.about)
 
 
 @dataclass(frozen=True, eq=False)

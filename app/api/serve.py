@@ -56,9 +56,11 @@ def serve(
     """
     named = flattened(sources)
     allowed = QueryLimits(timeout, memory, several(allow_service))
-    with _bind(host, port) as listener:
+    with bind(host, port) as listener:
         found = harvest(named, fetch.FetchLimits(fetch_timeout, max_size), comparisons=True).whole()
-        made = (_written(named[0]) if len(named) == 1 else None) or harvested_website(found).files
+        made = (written_files(named[0]) if len(named) == 1 else None) or harvested_website(
+            found
+        ).files
         files = {name: content(x) for name, x in made.items()}
         address, port = listener.getsockname()[:2]
         name, hosts = f"[{address}]" if ":" in address else address, several(allow_host)
@@ -83,7 +85,7 @@ def serve(
                 uvicorn.Server(config).run([listener])
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int) -> socket.socket:
     try:
         if not 0 <= port < 2**16:
             raise FourfoldError(f"the port {port} is not between 0 and 65535.")
@@ -99,7 +101,7 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _written(source: Location) -> dict[str, bytes] | None:
+def written_files(source: Location) -> dict[str, bytes] | None:
     """The files that fourfold wrote into a site's folder. Others in it may be private."""
     if fetch.is_url(source):
         return None
@@ -110,6 +112,10 @@ def _written(source: Location) -> dict[str, bytes] | None:
         return {x: path.read_bytes() for x, path in paths.items() if path.is_relative_to(folder)}
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def media_type(name: str) -> str:
+    return _TYPES.get(Path(name).suffix) or guess_type(name)[0] or "text/plain"
 
 
 def _application(
@@ -129,8 +135,7 @@ def _application(
         headers = {"ETag": tags[name], "Cache-Control": "no-cache"}
         if tags[name] in request.headers.get("if-none-match", ""):
             return Response(None, 304, headers)
-        media_type = _TYPES.get(Path(name).suffix) or guess_type(name)[0] or "text/plain"
-        return Response(files[name], 200, headers, media_type)
+        return Response(files[name], 200, headers, media_type(name))
 
     return Starlette(
         routes=[

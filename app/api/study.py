@@ -1,11 +1,14 @@
 """A study, read into its sites and questions."""
 
 import os
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
+
+import polars as pl
 
 from fourfold.api.inputs import read_attributes, read_knowledge, site_name
 from fourfold.api.study_settings import SiteSettings, StudySettings, is_frame
@@ -42,11 +45,16 @@ StudySource: TypeAlias = "Source | Mapping[str, Any]"
 class Study:
     """A study's settings and questions, with the files that it names."""
 
-    def __init__(self, source: StudySource) -> None:
+    def __init__(self, source: StudySource, text: str | None = None) -> None:
+        """``text`` is read in place of what the study's file holds."""
         self.origin, self._folder = "the study", Path()
         if isinstance(source, str | os.PathLike):
             path = Path(source, "study.toml") if Path(source).is_dir() else Path(source)
-            self.origin, self._folder, keys = str(path), path.parent, read_toml(path)
+            self.origin, self._folder, keys = (
+                str(path),
+                path.parent,
+                read_toml(path) if text is None else tomllib.loads(text),
+            )
         elif isinstance(source, Mapping):
             keys = dict(source)
         else:
@@ -101,6 +109,24 @@ class Study:
     def knowledge_file(self) -> Path | None:
         known = self.settings.knowledge
         return self._folder / known if known and isinstance(known, str) else None
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that hold its data."""
+        own = (self.settings, *self.settings.sites.values())
+        sources = (y for x in own for y in self._sources(x.table + x.log + x.join))
+        return [x for x in sources if isinstance(x, Path)]
+
+    def cells(self, site: str) -> pl.DataFrame | None:
+        """All columns of a site's table as they were read, or None for baskets."""
+        if self._has_baskets:
+            return None
+        pool, rows = self._pool(())
+        return pool.cells()[rows[site]]
+
+    @property
+    def _has_baskets(self) -> bool:
+        return any(x.baskets for x in (self.settings, *self.settings.sites.values()))
 
     def sites(self) -> list[Site]:
         """Each site with its data and the study's knowledge."""
@@ -175,7 +201,7 @@ class Study:
             *columns,
             *(x for question in self.questions.values() for x in question.settings.named_columns),
         ]
-        if any(x.baskets for x in (study, *study.sites.values())):
+        if self._has_baskets:
             table, rows = self._baskets()
         else:
             pool, rows = self._pool(wanted)

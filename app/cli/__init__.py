@@ -25,6 +25,7 @@ from fourfold.kb.procedures.catalog import KINDS
 from fourfold.runtime.memory import collect_cycles_rarely
 
 _COMMANDS = (
+    studies.review,
     init.init,
     studies.run,
     studies.compare,

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fourfold.grammar.arithmetic import arithmetic_in, columns_in
 from fourfold.grammar.attributes import Scale, folded
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import Schema, find_column, name_key
 from fourfold.inputs.files.cells import CellError, decimal_mark, read_labels, read_numbers
-from fourfold.inputs.files.columns import Column, as_texts, concatenate
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts, concatenate
 from fourfold.inputs.files.sheets import Sheet, origin_of
 from fourfold.inputs.tables.derived_attributes import derived_settings, with_derived
 from fourfold.inputs.tables.discretize import (
@@ -51,6 +52,18 @@ class Pool:
     def rows_of(self, start: int, stop: int) -> slice:
         """The rows of some of the sheets."""
         return slice(self._ends[start - 1] if start else 0, self._ends[stop - 1])
+
+    def cells(self) -> pl.DataFrame:
+        """Every column, with the texts or numbers that were read."""
+
+        def series(column: Column) -> pl.Series:
+            if isinstance(column, TextColumn):
+                return column.texts.gather(pl.Series(column.codes).replace(-1, None))
+            numbers = pl.Series(column).fill_nan(None)
+            whole = numbers.cast(pl.Int64, strict=False)
+            return whole if whole.equals(numbers) else numbers
+
+        return pl.DataFrame({name: series(self._column(name)) for name in self._parts})
 
     def sites(self, name: str) -> dict[str, Codes]:
         """The positions of the rows of each site that a column names."""

@@ -57,7 +57,7 @@ def explained(findings: FindingTable[Any], site: Site, context: ReportContext) -
     records = {
         i: context.formulas.explanation(
             Explanation(step_of(items[i])),
-            ruling_words(step_of(items[i]), items[i]),
+            ruling_words(items[i]),
             context.report,
         )
         for i in set(which) - {None}
@@ -75,7 +75,7 @@ def unnamed(listing: pl.DataFrame, findings: FindingTable[Any], site: Site) -> p
     """A list for publishing, which does not name the finding that each decision was made on."""
     if "_ruling" not in findings.frame:
         return listing
-    words = [ruling_words(step_of(x), x) for x in rulings(site)]
+    words = list(map(ruling_words, rulings(site)))
     return listing.with_columns(
         _overruled(findings, "explained_by", words, findings.frame["_ruling"])
     )

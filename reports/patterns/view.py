@@ -12,16 +12,19 @@ from fourfold.ontology.kinds.hypercells import (
     DensityPicture,
     HypercellAnswer,
     HypercellFinding,
+    PictureAxis,
     TargetClass,
     conditions,
 )
 from fourfold.ontology.records import Finding, Report
+from fourfold.reports.labels import distinct_labels
 from fourfold.reports.summary import distinct
 
 expected_text = hypercells.expected_text
 
 _CARDS = 3
 _CLUES = 4
+_LETTERS = 20
 
 
 def mined(question: HypercellAnswer) -> list[HypercellFinding]:
@@ -83,3 +86,20 @@ def shades(picture: DensityPicture) -> tuple[int, int, dict[int, str]]:
                     paths[shade] += f"M{x} {y}h{width}v1h-{width}z"
                 x += width
     return len(lines[0]), len(lines), dict(paths)
+
+
+def tick_labels(axis: PictureAxis | None) -> list[str]:
+    ticks = axis.ticks if axis else ()
+    return list(distinct_labels(dict(enumerate(x.label for x in ticks)), _LETTERS).values())
+
+
+def labelled(outlines: Sequence[CellOutline], width: float, height: float) -> list[CellOutline]:
+    """The boxes whose residuals can be written in their middles, clear of a stronger one's."""
+    found: list[CellOutline] = []
+    for x in outlines:
+        across = (x.left_edge + x.right_edge - y.left_edge - y.right_edge for y in found)
+        upwards = (x.top_edge + x.bottom_edge - y.top_edge - y.bottom_edge for y in found)
+        apart = zip(across, upwards, strict=True)
+        if all(abs(i) / 2 * width > 42 or abs(j) / 2 * height > 13 for i, j in apart):
+            found.append(x)
+    return found

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import NamedTuple
 
 from fourfold.grammar.errors import FourfoldError
@@ -18,6 +17,7 @@ from fourfold.ontology.kinds.chains import (
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import DataSet, Report
 from fourfold.reports import layout
+from fourfold.reports.labels import distinct_labels
 from fourfold.reports.signatures.view import headlines, own
 
 LATE = "later than expected"
@@ -129,22 +129,6 @@ def graph(question: RelationAnswer, data: DataSet) -> Graph:
             cells[x.cause, x.effect] = Cell(_MARKS[tone], tone, words)
     left_out = len({x[:2] for x in edges}) - len({x[:2] for x in shown})
     return Graph(labels, nodes, arcs, cells, left_out, _TOP + len(nodes) * _ROW - 15)
-
-
-def distinct_labels(names: dict[str, str]) -> dict[str, str]:
-    """Labels that fit a box. Long ones that would look alike keep the part in which they differ."""
-    short = {x: y if len(y) <= 30 else f"{y[:15]}…{y[-14:]}" for x, y in names.items()}
-    for label, uses in Counter(short.values()).items():
-        alike = [x for x in short if short[x] == label] if uses > 1 else []
-        letters = zip(*(names[x] for x in alike), strict=False)
-        start = max(0, len(list(takewhile(lambda x: len(set(x)) == 1, letters))) - 5)
-        parts = [f"{names[x][:8]}…{names[x][start : start + 16]}…" for x in alike]
-        is_enough = len({*parts, *short.values()}) == len(parts) + len(set(short.values()))
-        short |= {
-            x: y if is_enough else f"{y} {i}"
-            for i, (x, y) in enumerate(zip(alike, parts, strict=True), 1)
-        }
-    return short
 
 
 def _edges(question: RelationAnswer) -> list[Edge]:

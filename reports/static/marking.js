@@ -49,14 +49,14 @@ const marking = {
   },
 
   buttons(entry) {
-    return Object.entries(RULINGS).map(([ruling, words]) => button(words, () => this.ask(entry, ruling)));
+    return Object.entries(RULINGS).map(([ruling, words]) => button(words, ({ target }) => this.ask(entry, ruling, target)));
   },
 
-  async ask(entry, ruling) {
+  ask(entry, ruling, opener) {
     const words = (entry.element.querySelector(".what, p") ?? entry.element).cloneNode(true);
     for (const x of all("button, .anchor, .decide, code, .quiet, svg", words)) x.remove();
     const about = make("p", {}, ...words.childNodes);
-    this.dialog(RULINGS[ruling], [about], () => this.choices(entry, ruling), (form) => this.save(entry, ruling, form));
+    this.dialog(RULINGS[ruling], [about], () => this.choices(entry, ruling), (form) => this.save(entry, ruling, form, opener));
   },
 
   // A dialog that asks for a note and a name, below whatever `choices` gives.

@@ -1,5 +1,6 @@
 """Commands on studies, and between their publishers."""
 
+from logging import WARNING
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +11,29 @@ from fourfold.cli.options import NoCache, Output, Scheduler, Threads, option
 from fourfold.cli.output import Format, write
 from fourfold.cli.terminal import say
 from fourfold.grammar.errors import printable
+from fourfold.runtime.progress import log
 
 Study = Annotated[Path, Argument(metavar="STUDY", help="A TOML file, or a folder with study.toml.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the site.")]
+
+
+def review(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="A study, or tables and logs.")],
+    study: Annotated[
+        Path, Option(metavar="FILE", help="Where the study for data files is written, or was.")
+    ] = Path("study.toml"),
+    out: Annotated[
+        Path | None, option("DIR", "Where to publish. By default, site beside the study.")
+    ] = None,
+    port: Annotated[int, Option(metavar="NUMBER", help="By default, any that is free.")] = 0,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    threads: Threads = None,
+) -> None:
+    """Open the workbench, where an expert decides on findings in the browser."""
+    log.setLevel(WARNING)  # Each decision would repeat how the work goes.
+    fourfold.review(
+        *files, study=study, out=out, port=port, browser=not no_browser, threads=threads
+    )
 
 
 def run(

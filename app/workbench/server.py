@@ -1,0 +1,180 @@
+"""The workbench's server, which only its own pages can read from or write to."""
+
+import secrets
+import webbrowser
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from http import HTTPStatus
+from json import JSONDecodeError
+from pathlib import Path
+from threading import Lock, Thread
+from typing import Any
+
+import uvicorn
+from pydantic import ValidationError, validate_call
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+
+from fourfold.api.init import init
+from fourfold.api.inputs import File, flattened
+from fourfold.api.serve import bind, media_type, written_files
+from fourfold.api.study import Study
+from fourfold.grammar.errors import FourfoldError
+from fourfold.reports.pages import render
+from fourfold.runtime.progress import log
+from fourfold.workbench.actions import Actions
+from fourfold.workbench.workbench import Workbench
+
+MAX_REQUEST = 10**6
+"""Bytes in a request to the workbench."""
+
+_ACTIONS = (
+    *("version", "offers", "preview", "suggestions", "decide", "add", "remove", "knowledge"),
+    *("evidence", "settings", "configure", "withheld", "publish"),
+)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+def review(
+    *files: File | Iterable[File],
+    study: File = "study.toml",
+    out: File | None = None,
+    port: int = 0,
+    browser: bool = True,
+    threads: int | None = None,
+) -> None:
+    """Serve the expert's workbench on this machine until interrupted, and open it in the browser.
+
+    ``files`` is a study, or data files, for which ``init`` first writes one to ``study``. The
+    website is published to ``out``, by default the folder ``site`` beside the study.
+    """
+    path = _study_for([Path(x) for x in flattened(files)], Path(study))
+    workbench, token = Workbench(path, threads), secrets.token_urlsafe(24)
+    with bind("127.0.0.1", port) as listener:
+        workbench.reading(next(iter(workbench.open.folders)))
+        host = "{}:{}".format(*listener.getsockname())
+        served = application(workbench, Path(out or path.with_name("site")).absolute(), host, token)
+        config = uvicorn.Config(
+            served, log_level="error", lifespan="off", timeout_graceful_shutdown=1
+        )
+        listener.listen()
+        address = f"http://{host}/{token}/"
+        log.warning("The workbench is at %s and Ctrl-C stops it.", address)
+        if browser:
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _study_for(files: list[Path], study: Path) -> Path:
+    """The study that is named, or that was written for just these files, or else a new one."""
+    if len(files) == 1 and (files[0].suffix.lower() == ".toml" or files[0].is_dir()):
+        return files[0] / "study.toml" if files[0].is_dir() else files[0]
+    if not study.exists():
+        return init(files, out=study)
+    if files and {x.resolve() for x in Study(study).files} != {x.resolve() for x in files}:
+        raise FourfoldError(f"{study} is a study of other files. Name a new one with --study.")
+    return study
+
+
+def application(workbench: Workbench, out: Path, host: str, token: str) -> Starlette:
+    """Every address starts with the token. A cookie would go to every other port too."""
+    one_at_a_time = Lock()
+
+    def guarded(respond: Callable[[Request, Any], Response]) -> Handler:
+        async def handle(request: Request) -> Response:
+            response = _refusal(request, host, token) or await answered(request, respond)
+            response.headers.update(_HEADERS)
+            return response
+
+        return handle
+
+    async def answered(request: Request, respond: Callable[[Request, Any], Response]) -> Response:
+        def in_turn(keys: Any) -> Response:
+            with one_at_a_time:
+                return respond(request, keys)
+
+        try:
+            is_post = request.method == "POST"
+            return await run_in_threadpool(
+                in_turn, await request.json() if is_post else request.query_params
+            )
+        except FourfoldError as error:
+            if "text/html" in request.headers.get("accept", ""):
+                return Response(
+                    render("workbench/fault.html", error=str(error)), 422, media_type="text/html"
+                )
+            return PlainTextResponse(str(error), 422)
+        except (ValidationError, UnicodeError, JSONDecodeError):
+            return PlainTextResponse("this request is malformed.", HTTPStatus.BAD_REQUEST)
+
+    def actions(request: Request) -> Actions:
+        return Actions(workbench, request.path_params["folder"], out)
+
+    def front(request: Request, keys: Any) -> Response:
+        return RedirectResponse(f"/{token}/review/{next(iter(workbench.open.folders))}/")
+
+    def page(request: Request, keys: Any) -> Response:
+        return Response(actions(request).page(), media_type="text/html")
+
+    def rows(request: Request, keys: Any) -> Response:
+        return Response(
+            actions(request).rows(keys.get("finding", ""), keys.get("alarm", "")),
+            media_type="text/csv",
+        )
+
+    def whole_list(request: Request, keys: Any) -> Response:
+        return Response(
+            actions(request).whole_list(request.path_params["name"]), media_type="text/csv"
+        )
+
+    def act(request: Request, keys: Any) -> Response:
+        if (name := request.path_params["name"]) not in _ACTIONS or not isinstance(keys, dict):
+            return PlainTextResponse("there is no such action.", HTTPStatus.NOT_FOUND)
+        return Response(
+            validate_call(getattr(actions(request), name))(**keys), media_type="text/html"
+        )
+
+    def website(request: Request, keys: Any) -> Response:
+        name, files = request.path_params["name"], written_files(out) or {}
+        if name not in files:
+            return PlainTextResponse("there is no such page.", HTTPStatus.NOT_FOUND)
+        return Response(files[name], media_type=media_type(name))
+
+    routes = [
+        Route("/", guarded(front)),
+        Route("/review/{folder}/", guarded(page)),
+        Route("/review/{folder}/behind/rows.csv", guarded(rows)),
+        Route("/review/{folder}/{name}", guarded(whole_list)),
+        Route("/review/{folder}/do/{name}", guarded(act), methods=["POST"]),
+        Route("/website/{name:path}", guarded(website)),
+    ]
+    return Starlette(routes=[Mount("/{token}", routes=routes)])
+
+
+def _refusal(request: Request, host: str, token: str) -> Response | None:
+    headers, is_post = request.headers, request.method == "POST"
+    is_ours = (
+        secrets.compare_digest(request.path_params["token"].encode(), token.encode())
+        and headers.get("host") == host
+        and headers.get("origin", None if is_post else f"http://{host}") == f"http://{host}"
+    )
+    if not is_ours:
+        return PlainTextResponse(
+            "Open the address that 'fourfold review' printed.", HTTPStatus.FORBIDDEN
+        )
+    length = headers.get("content-length", "")
+    if is_post and not (length.isdecimal() and int(length) <= MAX_REQUEST):
+        return PlainTextResponse(f"this is over the limit of {MAX_REQUEST:,} bytes.", 413)
+    return None

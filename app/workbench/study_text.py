@@ -1,0 +1,110 @@
+"""The simple settings of a study file, read and changed with its comments and order kept."""
+
+from collections.abc import Mapping, MutableMapping
+from typing import Any
+
+import tomlkit
+from pydantic import BaseModel, ConfigDict
+
+from fourfold.api.study import Study
+from fourfold.grammar.schema import name_key
+from fourfold.kb.procedures.catalog import procedure
+
+
+class ColumnSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    label: str = ""
+    unit: str = ""
+    missing: list[str] = []
+
+
+class SimpleSettings(BaseModel):
+    """What the workbench can change. An empty value leaves the matter to fourfold."""
+
+    target: str = ""
+    announced: str = ""
+    """The target in the log."""
+    time: list[str] = []
+    by: list[str] = []
+    columns: dict[str, ColumnSettings] = {}
+
+
+_TARGETS = {"target": "rules", "announced": "signatures"}
+
+
+def simple_settings(study: Study, columns: list[str]) -> SimpleSettings:
+    """A study's present settings, for the columns that its tables have."""
+    own = {name_key(name): x for name, x in study.settings.attributes.items()}
+    keys = set(ColumnSettings.model_fields)
+    return SimpleSettings(
+        target=_target(study, "rules")[1],
+        announced=_target(study, "signatures")[1],
+        time=list(study.settings.time),
+        by=list(study.settings.by),
+        columns={
+            x: ColumnSettings(
+                **own[name_key(x)].model_dump(include=keys) if name_key(x) in own else {}
+            )
+            for x in columns
+        },
+    )
+
+
+def with_settings(text: str, study: Study, before: SimpleSettings, after: SimpleSettings) -> str:
+    """A study's text with just those settings changed that differ from what the user saw."""
+    document = tomlkit.parse(text)
+    for key in ("time", "by"):
+        if (names := getattr(after, key)) != getattr(before, key):
+            _set(document, key, names[0] if len(names) == 1 else names)
+    for name, column in after.columns.items():
+        old = before.columns.get(name, ColumnSettings()).model_dump()
+        for key, value in (x for x in column if x[1] != old[x[0]]):
+            attributes = document.setdefault("attributes", tomlkit.table())
+            spelt = next((x for x in attributes if name_key(x) == name_key(name)), name)
+            _set(attributes.setdefault(spelt, tomlkit.inline_table()), key, value)
+    for key, kind in _TARGETS.items():
+        if getattr(after, key) != getattr(before, key):
+            _set_target(document, study, kind, getattr(after, key))
+    return tomlkit.dumps(document)
+
+
+def with_knowledge_file(text: str, name: str) -> str:
+    document = tomlkit.parse(text)
+    document["knowledge"] = name
+    return tomlkit.dumps(document)
+
+
+def _set(table: MutableMapping[str, Any], key: str, value: object) -> None:
+    if value:
+        table[key] = value
+    else:
+        table.pop(key, None)
+
+
+def _target(study: Study, kind: str) -> tuple[str | None, str]:
+    """The name of the first plain question of a kind that has a target, and that target."""
+    for name, question in study.questions.items():
+        keys, written = question.settings, study.settings.questions.get(name)
+        is_plain = isinstance(written, Mapping) and not getattr(keys, "quantifier", None)
+        target = getattr(keys, "target", None)
+        if question.procedure == procedure(kind) and is_plain and target:
+            return name, target if isinstance(target, str) else ", ".join(target)
+    return None, ""
+
+
+def _set_target(document: tomlkit.TOMLDocument, study: Study, kind: str, target: str) -> None:
+    """A question about the target stands beside the others, and goes when there is none."""
+    name, _ = _target(study, kind)
+    questions = document.setdefault("questions", tomlkit.table(True))
+    for usual in study.questions if not questions else ():
+        questions[usual] = {"kind": usual}
+    if name is None:
+        names = ("target", f"target-{kind}", *(f"target-{i}" for i in range(len(questions))))
+        questions[next(x for x in names if x not in questions)] = {"kind": kind, "target": target}
+    elif target:
+        questions[name]["target"] = target
+    elif any(x.procedure == procedure(kind) for own, x in study.questions.items() if own != name):
+        del questions[name]
+    else:
+        del questions[name]["target"]

@@ -1,0 +1,90 @@
+"""The items that an expert could accept to account for a finding, or to dismiss it."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Decision,
+    Dismissal,
+    Events,
+    Formula,
+    Influence,
+    LeadsTo,
+    Literal,
+    Relatedness,
+    Rule,
+    Ruling,
+    Subject,
+    attributes_of,
+    literals,
+    sides,
+)
+from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge.decisions import direction
+
+_FEWEST_ROWS = 5
+"""Knowledge is published, so no item is offered that names what fewer rows have."""
+_MOST_LINKS = 4
+
+
+def wider_offers(
+    ruling: Ruling, subject: Subject, table: Table, sign: int = 1
+) -> list[list[Formula]]:
+    """What would say more than a decision on just this finding. Each offer is a few formulas.
+
+    ``sign`` is -1 for a rule that says its succedent is rarer than usual.
+    """
+    if ruling is Ruling.FOLLOW_UP:
+        return []
+    if isinstance(subject, Events):
+        return _of_events(ruling, subject)
+    names = attributes_of(*sides(subject))
+    if ruling is Ruling.DISMISS:
+        return [[Dismissal(x)] for x in dict.fromkeys([names, *((x,) for x in names)])]
+    trends = list(_influences(subject, table, sign)) if isinstance(subject, Rule) else []
+    return [*trends, [Relatedness(names, True)]] if len(names) > 1 else trends
+
+
+def _of_events(ruling: Ruling, subject: Events) -> list[list[Formula]]:
+    if ruling is Ruling.DISMISS:
+        names = dict.fromkeys(subject.first + subject.then)
+        return [[Decision(ruling, Events((x,)))] for x in list(names)[:_MOST_LINKS]]
+    links: list[Formula] = [
+        LeadsTo(x, y) for x, y in product(subject.first, subject.then) if x != y
+    ]
+    return [links] if 0 < len(links) <= _MOST_LINKS else []
+
+
+def _influences(rule: Rule, table: Table, sign: int) -> Iterator[list[Formula]]:
+    """Each cause's influence on the effect. The data cannot tell which of two is the cause."""
+    causes = rule.antecedent.operands if isinstance(rule.antecedent, And) else (rule.antecedent,)
+    parts = filter(None, [*causes, rule.succedent, rule.condition])
+    if len(causes) > _MOST_LINKS or any(_is_rare(x, table) for own in parts for x in literals(own)):
+        return
+    effect, effect_sign = _as_side(rule.succedent, table)
+    found = []
+    for cause, cause_sign in (_as_side(x, table) for x in causes):
+        trend = sign * cause_sign * effect_sign
+        if isinstance(effect, str) and not isinstance(cause, str):
+            found.append(Influence(cause, rule.succedent, sign, condition=rule.condition))
+        else:
+            found.append(Influence(cause, effect, trend, condition=rule.condition))
+    yield [*found]
+    if len(found) == 1 and isinstance(effect, str):
+        yield [Influence(effect, cause, trend, condition=rule.condition)]
+
+
+def _as_side(part: Boolean, table: Table) -> tuple[str | Boolean, int]:
+    """An end of an ordered attribute as its name and its direction. Anything else as it is."""
+    (name, *others), sign = attributes_of(part), direction(part, table.schema)
+    attribute, is_gap = table.schema[name], any(x.is_missing for x in literals(part))
+    is_end = sign and not others and not is_gap and (attribute.graded or attribute.formula)
+    return (name, sign) if is_end else (part, 1)
+
+
+def _is_rare(literal: Literal, table: Table) -> bool:
+    labels = literal.coefficient if isinstance(literal.coefficient, tuple) else ()
+    parts = [Literal(literal.attribute, (x,)) for x in labels] or [literal]
+    return any(table.row_weights[table.truth(x) == TRUE].sum() < _FEWEST_ROWS for x in parts)
