@@ -53,10 +53,7 @@ const marking = {
   },
 
   ask(entry, ruling, opener) {
-    const words = (entry.element.querySelector(".what, p") ?? entry.element).cloneNode(true);
-    for (const x of all("button, .anchor, .decide, code, .quiet, svg", words)) x.remove();
-    const about = make("p", {}, ...words.childNodes);
-    this.dialog(RULINGS[ruling], [about], () => this.choices(entry, ruling), (form) => this.save(entry, ruling, form, opener));
+    this.dialog(RULINGS[ruling], [sentenceOf(entry)], () => this.choices(entry, ruling), (form) => this.save(entry, ruling, form, opener));
   },
 
   // A dialog that asks for a note and a name, below whatever `choices` gives.
@@ -119,6 +116,12 @@ const marking = {
     this.count();
   },
 };
+
+function sentenceOf({ element }) {
+  const words = (element.querySelector(".what, p") ?? element).cloneNode(true);
+  for (const x of all("button, .anchor, .decide, .series, code, .quiet, svg", words)) x.remove();
+  return make("p", {}, ...words.childNodes);
+}
 
 function showDialog(title, ...content) {
   const dialog = make("dialog", { ariaLabel: title, onclose: () => dialog.remove() }, make("h2", {}, title), ...content);

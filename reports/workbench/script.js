@@ -49,9 +49,9 @@ async function change(action, keys, decided) {
 }
 
 // A dialog with what the server sends.
-async function serverDialog(title, action, keys) {
+async function serverDialog(title, action, keys, lead) {
   const body = make("div", {}, make("p", { className: "quiet", role: "status" }, "Working…"));
-  const dialog = showDialog(title, body);
+  const dialog = showDialog(title, lead, body);
   dialog.prepend(button("Close", () => dialog.close(), "close"));
   dialog.firstChild.focus();
   body.replaceChildren(...(await ask(action, keys).then(parsed, (error) => [faultOf(error)])));
@@ -72,7 +72,8 @@ Object.assign(marking, {
     const { id, dataset } = entry.element;
     const canShow = dataset.alarm || [...TO_READ, ...SET_ASIDE].includes(entry.standing);
     if (!parent || !canShow || parent.querySelector(":scope > .decide")) return;
-    const look = () => serverDialog(dataset.alarm ? "Times and devices" : "Behind this finding", "evidence", { finding: id, alarm: dataset.alarm });
+    const title = dataset.alarm ? "Times and devices" : "Behind this finding";
+    const look = () => serverDialog(title, "evidence", { finding: id, alarm: dataset.alarm }, sentenceOf(entry));
     const buttons = [...(entry.subject ? this.buttons(entry) : []), button(dataset.alarm ? "Times and devices" : "See the data", look, "look")];
     parent.append(make("div", { className: "decide", entry }, ...buttons));
   },
