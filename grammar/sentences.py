@@ -135,7 +135,7 @@ def reason(explanation: Explanation) -> str:
 
 _RULINGS = {
     Ruling.KNOWN: "Known already",
-    Ruling.DISMISS: "Dismissed",
+    Ruling.DISMISS: "Of no interest",
     Ruling.FOLLOW_UP: "Worth following up",
 }
 

@@ -1,6 +1,5 @@
 """What a change of the knowledge does to a report. It is found by making that report."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +15,8 @@ from fourfold.ontology.records import Answer, Finding
 from fourfold.reports.tally import TO_READ, Tally, standing, theme
 from fourfold.workbench.knowledge_text import with_lines
 from fourfold.workbench.workbench import OpenStudy, Reading
+
+_MOST_LINES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,29 +85,42 @@ class Trials:
 
     def offers(self, answer: Answer, group: Sequence[Finding], ruling: Ruling) -> list[Offer]:
         """The ways to decide on a group, from the narrowest to the widest. Each takes all of it."""
-        table, leader = self.now.site.table, group[0]
-        own = Decision(ruling, parse_subject(leader.subject))
+        site, own = self.now.site, Decision(ruling, parse_subject(group[0].subject))
         found, sign = list[Offer](), -1 if getattr(answer, "negative", False) else 1
-        for formulas in wider_offers(ruling, own.subject, table, sign):
+        for formulas in wider_offers(ruling, own.subject, site.table, site.log, sign):
             with suppress(FourfoldError):  # It contradicts the knowledge.
-                words = " ".join(sentence(x, table.schema) for x in formulas)
-                effect = self.effect(formulas, leader)
-                if _leaves_a_sibling(effect, answer.name, group):
-                    effect = self.effect(formulas := [*formulas, own], leader)
-                found.append(Offer(formulas, words, effect))
+                words = " ".join(sentence(x, site.table.schema) for x in formulas)
+                found += self._whole(
+                    Offer(formulas, words, self.effect(formulas, group[0])), answer, group, ruling
+                )
         found.sort(key=lambda x: (x.effect.set_aside, -x.effect.after.left))
-        return [
-            Offer([own], "Just this finding, and those like it.", self.effect([own], leader)),
-            *found,
-        ]
+        narrowest = Offer(
+            [own], "Just this finding, and those like it.", self.effect([own], group[0])
+        )
+        return [narrowest, *found]
+
+    def _whole(
+        self, offer: Offer, answer: Answer, group: Sequence[Finding], ruling: Ruling
+    ) -> list[Offer]:
+        """The offer with a decision on each sibling that it leaves, or nothing if they are many."""
+        while siblings := _siblings(offer.effect, answer.name, group):
+            formulas = [
+                *offer.formulas,
+                *(Decision(ruling, parse_subject(x.subject)) for x in siblings),
+            ]
+            if len(formulas) > _MOST_LINES:
+                return []
+            offer = Offer(formulas, offer.words, self.effect(formulas, group[0]))
+        return [offer]
 
 
-def _leaves_a_sibling(effect: Effect, question: str, group: Sequence[Finding]) -> bool:
-    """Whether one of a group's findings, or one like its leader, would still be left to read."""
+def _siblings(effect: Effect, question: str, group: Sequence[Finding]) -> list[Finding]:
+    """The findings that would be left to read in a group's place."""
     before, after = (
         [x for x, *_ in tally.groups.get(question, ()) if standing(x) in TO_READ]
         for tally in (effect.before, effect.after)
     )
-    alike = (Counter(map(theme, x))[theme(group[0])] for x in (after, before))
-    members = {x.pattern.iri for x in group}
-    return next(alike) >= next(alike) or any(x.pattern.iri in members for x in after)
+    members, others = {x.pattern.iri for x in group}, {x.pattern.iri for x in before}
+    alike = [[x for x in own if theme(x) == theme(group[0])] for own in (before, after)]
+    risen = [x for x in alike[1] if x.pattern.iri not in others and len(alike[1]) >= len(alike[0])]
+    return [x for x in after if x.pattern.iri in members or x in risen]

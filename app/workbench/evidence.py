@@ -86,7 +86,8 @@ class EventsBehind:
             ),
         ]
         if log.details.durations is not None:
-            columns.append(pl.Series("cleared after", log.details.durations[rows]).fill_nan(None))
+            name = "cleared after" + " (s)" * log.in_seconds
+            columns.append(pl.Series(name, log.details.durations[rows]).fill_nan(None))
         return pl.DataFrame(columns).sort("time", maintain_order=True)
 
     @property

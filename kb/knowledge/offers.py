@@ -21,6 +21,7 @@ from fourfold.grammar.formulas import (
     literals,
     sides,
 )
+from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.decisions import direction
 
@@ -30,7 +31,7 @@ _MOST_LINKS = 4
 
 
 def wider_offers(
-    ruling: Ruling, subject: Subject, table: Table, sign: int = 1
+    ruling: Ruling, subject: Subject, table: Table, log: Log, sign: int = 1
 ) -> list[list[Formula]]:
     """What would say more than a decision on just this finding. Each offer is a few formulas.
 
@@ -39,7 +40,7 @@ def wider_offers(
     if ruling is Ruling.FOLLOW_UP:
         return []
     if isinstance(subject, Events):
-        return _of_events(ruling, subject)
+        return _of_events(ruling, subject, log)
     names = attributes_of(*sides(subject))
     if ruling is Ruling.DISMISS:
         return [[Dismissal(x)] for x in dict.fromkeys([names, *((x,) for x in names)])]
@@ -47,14 +48,15 @@ def wider_offers(
     return [*trends, [Relatedness(names, True)]] if len(names) > 1 else trends
 
 
-def _of_events(ruling: Ruling, subject: Events) -> list[list[Formula]]:
+def _of_events(ruling: Ruling, subject: Events, log: Log) -> list[list[Formula]]:
+    """A group of classes, which a signature may announce, is no class and has no items."""
+    codes = {x: log.code(x) for x in subject.first + subject.then}
+    counts = {x: log.counts[code] for x, code in codes.items() if code is not None}
     if ruling is Ruling.DISMISS:
-        names = dict.fromkeys(subject.first + subject.then)
-        return [[Decision(ruling, Events((x,)))] for x in list(names)[:_MOST_LINKS]]
-    links: list[Formula] = [
-        LeadsTo(x, y) for x, y in product(subject.first, subject.then) if x != y
-    ]
-    return [links] if 0 < len(links) <= _MOST_LINKS else []
+        return [[Decision(ruling, Events((x,)))] for x in list(counts)[:_MOST_LINKS]]
+    pairs = [(x, y) for x, y in product(subject.first, subject.then) if x != y]
+    is_common = all(counts.get(x, 0) >= _FEWEST_ROWS for x in codes)
+    return [[LeadsTo(*x) for x in pairs]] if is_common and 0 < len(pairs) <= _MOST_LINKS else []
 
 
 def _influences(rule: Rule, table: Table, sign: int) -> Iterator[list[Formula]]:

@@ -20,24 +20,24 @@ class Index {
     return { element, standing, causes, effects, subject, text: folded(words.map((x) => x.textContent).join(" ")) };
   }
 
-  named(word) {
-    return this.attributes.flatMap((x, i) => ([x.name, x.label].some((y) => folded(y) === word) ? [i] : []));
+  named(word, spelt = folded) {
+    return this.attributes.flatMap((x, i) => ([x.name, x.label].some((y) => spelt(y) === spelt(word)) ? [i] : []));
   }
 
   // The name of an attribute finds that attribute. Any other word finds the words that start so.
-  wordTest(word) {
-    const named = this.named(word);
+  wordTest(word, named) {
     const start = NO_SPACES.test(word) || !/^[\p{L}\p{N}]/u.test(word) ? "" : "(?<![\\p{L}\\p{N}])";
-    const form = new RegExp(start + word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "u");
+    const form = new RegExp(start + folded(word).replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "u");
     const has = (x) => named.some((i) => x.causes.includes(i) || x.effects.includes(i));
     return (x) => (named.length && x.causes.length + x.effects.length ? has(x) : form.test(x.text));
   }
 
   // The test that the address asks for, or null if it asks for everything.
   test() {
-    const [search, status, role] = [folded(address.get("q")).trim(), address.get("status"), address.get("role")];
-    const words = this.named(search).length ? [search] : search.split(/\s+/).filter(Boolean);
-    const tests = words.map((x) => this.wordTest(x));
+    const [search, status, role] = [address.get("q").trim(), address.get("status"), address.get("role")];
+    // Among other words a name must be spelt exactly, so that "at most" is not about AT.
+    const [whole, words] = [this.named(search), search.split(/\s+/).filter(Boolean)];
+    const tests = whole.length ? [this.wordTest(search, whole)] : words.map((x) => this.wordTest(x, this.named(x, String)));
     if (status) tests.push((x) => (status === "to read" ? TO_READ : [status]).includes(x.standing));
     if (address.get("about")) {
       const i = this.attributes.findIndex((x) => x.name === address.get("about"));

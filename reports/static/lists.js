@@ -2,7 +2,7 @@
 
 const FIRST_GROUPS = 12;
 const FURTHER_GROUPS = 50;
-const FEW_MATCHES = 40;
+const FEW_MATCHES = 30;
 
 class List {
   static async of(element, key, index) {

@@ -64,20 +64,29 @@ const page = {
   draw(isForPrint = false) {
     const [test, form] = [this.index.test(), document.getElementById("find")];
     for (const list of this.lists) list.draw(test, isForPrint);
-    const found = test ? [...this.lists.flatMap((x) => x.matches), ...this.others.filter(test)] : [];
-    for (const { element } of this.others) (element.closest(".card") ?? element).classList.toggle("unmatched", Boolean(test));
-    for (const section of all("main > section")) section.classList.toggle("unmatched", Boolean(test));
-    const places = [...this.lists.filter((x) => test && x.matches.length), ...this.others.filter((x) => test?.(x))];
-    for (const { element } of places) {
-      for (let x = element; x; x = x.parentElement) x.classList.remove("unmatched");
-    }
-    document.body.classList.toggle("filtering", Boolean(test));
+    const [lists, others] = test ? [this.lists.filter((x) => x.matches.length), this.others.filter(test)] : [[], []];
+    const found = lists.reduce((sum, x) => sum + x.matches.length, others.length);
+    this.showOnly(test && [...lists, ...others].map((x) => x.element));
     for (const name of ["q", "status", "about", "role"]) if (form[name].value !== address.get(name)) form[name].value = address.get(name);
     form.role.hidden = !address.get("about");
     form.clear.hidden = !test;
-    form.querySelector("output").textContent = test ? `${found.length.toLocaleString("en")} found` : "";
+    form.querySelector("output").textContent = test ? `${found.toLocaleString("en")} found` : "";
     document.getElementById("attribute").replaceChildren(...attributeView(this.index, this.entries, address.get("about")));
     this.unfold(Boolean(test) || isForPrint);
+  },
+
+  // Hides all but some elements, with what is around them and their headings.
+  showOnly(elements) {
+    const cards = this.others.map(({ element }) => element.closest(".card:not(:has(.changes))") ?? element);
+    for (const x of [...all("main > :not(#attribute), main > section > :not(h2)"), ...cards]) x.classList.toggle("unmatched", Boolean(elements));
+    for (let x of elements ?? []) {
+      for (; x; x = x.parentElement) {
+        x.classList.remove("unmatched");
+        let heading = x.matches("main > section > *") && x;
+        while (heading && !heading.matches("h3")) heading = heading.previousElementSibling;
+        if (heading) heading.classList.remove("unmatched");
+      }
+    }
   },
 
   // The address names each <details> that is not as it was written.

@@ -11,8 +11,11 @@ import numpy as np
 from fourfold.grammar.attributes import Scale
 from fourfold.grammar.moments import moment_text
 from fourfold.grammar.sentences import label
+from fourfold.inputs.logs.details import group_words
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import Table
+from fourfold.ontology.records import DataSet
+from fourfold.reports import layout
 from fourfold.reports.knowledge.view import Axis
 from fourfold.reports.labels import distinct_labels
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -80,6 +83,10 @@ def _number(value: float, spread: float, is_dated: bool) -> str:
     if is_dated:
         return moment_text(round(value))[: 10 if spread > 5 * 86400 else 16]
     return f"{round(value, 2 - int(np.floor(np.log10(spread or 1)))):,.10g}"
+
+
+def event_words(name: str, log: Log, data: DataSet) -> str:
+    return group_words(name) if log.code(name) is None else layout.event(name, data)
 
 
 def time_line(log: Log, events: Codes) -> tuple[Axis, list[float]]:
