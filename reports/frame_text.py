@@ -10,9 +10,10 @@ from fourfold.grammar.errors import printable
 
 def to_csv(frame: pl.DataFrame, header: bool = True) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    return frame.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(
-        include_header=header
-    )
+    text = cs.string()
+    is_number = text.str.contains(r"^-[0-9][0-9.,]*([eE][-+]?[0-9]+)?$")
+    guarded = pl.when(is_number).then(text).otherwise(text.str.replace(r"^([=+\-@\t\r])", "'$1"))
+    return frame.with_columns(guarded).write_csv(include_header=header)
 
 
 def to_text(frame: pl.DataFrame) -> str:

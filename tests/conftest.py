@@ -88,6 +88,19 @@ def browser():
         chromium.close()
 
 
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.requests, page.faults = [], []
+    page.on("request", lambda request: page.requests.append(request.url))
+    page.on("pageerror", lambda error: page.faults.append(error))
+    page.on("console", lambda message: page.faults.append(message.text))
+    page.on("dialog", lambda dialog: (page.faults.append(dialog), dialog.dismiss()))
+    yield page
+    page.close()
+    assert page.faults == []
+
+
 @pytest.fixture(scope="session")
 def example_site(tmp_path_factory, worker_id):
     """Gives the folder of an example's website. It is built once for all workers, so only read it."""

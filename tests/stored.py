@@ -1,5 +1,8 @@
 """Reports and websites, read back from what was written."""
 
+import re
+import zlib
+from base64 import b64decode
 from pathlib import Path
 
 from fourfold.kb.sites.validate import records_of
@@ -19,3 +22,13 @@ def answers_at(path):
 def contents(folder):
     files = (x for x in folder.rglob("*") if x.is_file())
     return {x.relative_to(folder).as_posix(): x.read_bytes() for x in files}
+
+
+def unpacked(page):
+    """A page's bytes, with the rows and the index that it holds packed for its script."""
+    packed = re.compile(rb'(?<=type="application/octet-stream">)[^<]+')
+    return packed.sub(lambda x: zlib.decompress(b64decode(x[0])), page)
+
+
+def page_at(path):
+    return unpacked(Path(path).read_bytes()).decode()

@@ -19,7 +19,7 @@ def edit(path: Path, change: Callable[[str], str]) -> None:
         raise FourfoldError(f"{path} is read-only.")
     while True:
         before = read_bytes(path)
-        text = change(read_text(path)).replace("\n", "\r\n" if b"\r\n" in before else "\n")
+        text = change(read_text(path)).replace("\n", "\r\n" if b"\r" in before else "\n")
         after = text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8")
         try:
             return replace_file(path, after, before.__eq__)

@@ -47,7 +47,11 @@ const page = {
     }
     form.hidden = !this.entries.length;
     form.onsubmit = (event) => event.preventDefault();
-    form.onreset = (event) => this.narrow({ q: "", status: "", about: "", role: "" }, event.preventDefault());
+    form.onreset = (event) => {
+      event.preventDefault();
+      this.narrow({ q: "", status: "", about: "", role: "" });
+      form.q.focus();
+    };
     form.oninput = ({ target: { name, value } }) => {
       if (name) this.narrow({ [name]: value, ...(name === "about" && { role: "" }) }, name === "q" && address.get("q"));
     };

@@ -108,8 +108,17 @@ const dialogs = {
       preview.replaceChildren(...(await ask(action, keys).then(parsed, (error) => [faultOf(error)])));
     };
     const tryIt = () => input.reportValidity() && show("preview", { formulas: input.value, name: expert() });
-    input.onkeydown = (event) => event.key === "Enter" && (event.preventDefault(), tryIt());
-    preview.onclick = ({ target }) => target.dataset.formula && ((input.value = target.dataset.formula), input.focus(), tryIt());
+    input.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault();
+      tryIt();
+    });
+    preview.addEventListener("click", ({ target }) => {
+      if (!target.dataset.formula) return;
+      input.value = target.dataset.formula;
+      input.focus();
+      tryIt();
+    });
     const help = "Write A ++ B if B rises with A, A +- B if it falls, related A, B for any shape, or A ~> B if one event leads to another.";
     const content = [
       make("label", {}, "What do you know? ", input, options),

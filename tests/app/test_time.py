@@ -11,7 +11,7 @@ import fourfold
 from fourfold import FourfoldError
 from fourfold.kb.sites.validate import read_report
 from tests.nulls import hours, link_with_strength, null
-from tests.stored import report_at
+from tests.stored import page_at, report_at
 from tests.studies import plant
 
 HALF_WAY = "2024-03-24"
@@ -194,7 +194,7 @@ def test_a_standstill_is_one_finding_and_hides_no_link(command, tmp_path):
     said = command("rules", tmp_path / "t.csv", "--report", tmp_path / "site").stderr
     assert "2024-01-21 to 2024-01-30 23:00" in said
     assert report_at(tmp_path / "site/t").data_set.standstill.rows == 240
-    assert "2024-01-21" not in (tmp_path / "site/t/index.html").read_text("utf-8")
+    assert "2024-01-21" not in page_at(tmp_path / "site/t/index.html")
 
 
 def test_what_the_user_declares_overrules_the_guess(command, tmp_path):

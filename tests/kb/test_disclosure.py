@@ -18,7 +18,7 @@ from fourfold.ontology.kinds.rules import RuleAnswer
 from fourfold.runtime.runner import Runner
 from tests.conftest import ROOT
 from tests.reader_of_counts import Published, small_groups
-from tests.stored import report_at
+from tests.stored import page_at, report_at
 from tests.studies import plant
 
 
@@ -117,7 +117,7 @@ def test_a_rounded_report_has_only_multiples_of_five(tmp_path):
         a, b = (int(own[x][0]) for x in "ab")
         assert float(own["confidence"][0]) == a / (a + b)
     assert not list(folder.glob("*/*.csv"))
-    assert not re.search(r"\b303\b", (folder / "0/index.html").read_text().partition("</style>")[2])
+    assert not re.search(r"\b303\b", page_at(folder / "0/index.html").partition("</style>")[2])
     assert report_at(folder / "0").data_set.rows == 305
 
 

@@ -27,7 +27,7 @@ from fourfold.ontology.resources import properties
 from fourfold.ontology.turtle import to_turtle
 from fourfold.runtime.runner import Runner
 from tests import studies
-from tests.stored import contents, report_at
+from tests.stored import contents, report_at, unpacked
 from tests.studies import STUDY
 
 DEFAULTS = {kind: {"kind": kind} for kind in KINDS} | {"by_line": {"contrast": "line"}}
@@ -273,7 +273,7 @@ def test_a_few_rows_are_named_nowhere(own, with_a_secret):
         published = to_turtle(answer) + files.get(f"one/{answer.whole_list}", b"")
         assert b"secret" not in published
         assert b"9.87654" not in published
-    assert b"secret" not in files["one/index.html"]
+    assert b"secret" not in unpacked(files["one/index.html"])
 
 
 def test_all_counts_pass_the_gate(own, study, monkeypatch):

@@ -1,14 +1,15 @@
 """axe-core finds no serious fault on any kind of page, wide or narrow, light or dark."""
 
 import re
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
 
+from tests.accessibility import faults_of
+
 EXAMPLES = sorted(x.parent for x in Path(__file__).parents[2].glob("examples/*/study.toml"))
 CLASS = re.compile(rb'class="[^"]*"')
-AXE = files("axe_playwright_python").joinpath("axe.min.js")
+
 
 # Long lists repeat themselves, and axe takes minutes over them. One group of each make-up stays.
 THIN_OUT = """() => {
@@ -20,35 +21,21 @@ THIN_OUT = """() => {
     else body.hidden = false;
     seen.add(makeUp);
   }
+  document.body.classList.add("marking");
   for (const details of document.querySelectorAll("details")) details.open = true;
 }"""
-SERIOUS = ["serious", "critical"]
-RUN = """serious => {
-  const slight = axe._audit.rules.filter(x => x.impact && !serious.includes(x.impact));
-  const rules = Object.fromEntries(slight.map(x => [x.id, {enabled: false}]));
-  return axe.run({resultTypes: ["violations"], rules});
-}"""
 
 
-def faults(browser, file, ready="main"):
+def faults(browser, file, ready=".ready"):
     found = set()
     with browser.new_page() as page:
         page.goto(file.as_uri())
         page.wait_for_selector(ready)
         page.evaluate(THIN_OUT)
-        page.evaluate(AXE.read_text("utf-8"))
-        results = {}
         for width, scheme in ((1280, "light"), (390, "dark")):
             page.set_viewport_size({"width": width, "height": 900})
             page.emulate_media(color_scheme=scheme)
-            results[width] = page.evaluate(RUN, SERIOUS)
-    for width, result in results.items():
-        assert result["passes"]
-        found |= {
-            f"{width} {x['id']}: {x['nodes'][0]['html'][:200]} {x['nodes'][0]['failureSummary']}"
-            for x in result["violations"]
-            if x["impact"] in SERIOUS
-        }
+            found |= {f"{width} {x}" for x in faults_of(page)}
     return "\n".join(sorted(found))
 
 

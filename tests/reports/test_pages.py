@@ -9,22 +9,9 @@ import fourfold
 from fourfold.kb.sites.validate import read_report
 from fourfold.reports.folder import content
 from fourfold.reports.website import website
-from tests.stored import contents
+from tests.stored import contents, page_at
 
 NASTY = ["<script>alert(1)</script>", "=1+1", 'a"b', "x'); --", "Žilina / Košice"]
-
-
-@pytest.fixture
-def page(browser):
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
-    page.requests, page.faults = [], []
-    page.on("request", lambda request: page.requests.append(request.url))
-    page.on("pageerror", lambda error: page.faults.append(error))
-    page.on("console", lambda message: page.faults.append(message.text))
-    page.on("dialog", lambda dialog: (page.faults.append(dialog), dialog.dismiss()))
-    yield page
-    page.close()
-    assert page.faults == []
 
 
 def test_lists_sort_search_and_unfold_without_leaving_the_folder(page, heart_site):
@@ -49,10 +36,12 @@ def test_lists_sort_search_and_unfold_without_leaving_the_folder(page, heart_sit
     before = visible.count()
     rules.locator(".fold:visible").first.click()
     assert visible.count() > before
-    rules.get_by_role("searchbox").fill("THALLIUM absent")
+    page.get_by_role("searchbox").fill("THALLIUM absent")
     expected = pl.read_csv(heart_site / "cleveland/disease.csv").filter(
         pl.col("antecedent").str.contains(r"thal\("), succedent="num(<= 0)"
     )
+    for fold in rules.locator(".fold[aria-expanded=false]:visible").all()[::-1]:
+        fold.click()
     assert visible.count() == len(expected) > 0
     assert len(page.requests) == 2
     assert all(url.startswith(heart_site.as_uri()) for url in page.requests)
@@ -62,6 +51,7 @@ def test_lists_sort_search_and_unfold_without_leaving_the_folder(page, heart_sit
 def test_pages_fit_a_phone_and_their_links_lead_somewhere(page, heart_site, path):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto((heart_site / path).as_uri())
+    page.wait_for_selector(".ready")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     for link in set(
         page.locator("a").evaluate_all("links => links.map(a => a.getAttribute('href'))")
@@ -71,8 +61,10 @@ def test_pages_fit_a_phone_and_their_links_lead_somewhere(page, heart_site, path
         assert target.is_file()
         assert (
             not anchor
+            or anchor.startswith("?about=")
             or file.endswith("query.html")
-            or f'id="{anchor}"' in target.read_text(encoding="utf-8")
+            or f'id="{anchor}"' in page_at(target)
+            or page.locator(f'[id="{anchor}"]').count()
         )
     metadata = json.loads(page.locator('script[type="application/ld+json"]').text_content())
     assert metadata["@type"] == ("DataCatalog" if path == "index.html" else "Dataset")

@@ -16,6 +16,7 @@ from fourfold.ontology.iris import pattern_iri
 from fourfold.reports.query_page import deflate, query_files
 from fourfold.reports.ready_questions import QUESTIONS
 from tests.publishers import COMPARISON, RUNAWAY, Host, report
+from tests.stored import page_at
 
 
 @pytest.fixture
@@ -140,7 +141,7 @@ def test_links_lead_to_findings(page, heart_site):
         page.click("#more")
         page.locator("#results a").nth(left).wait_for()
     links = page.eval_on_selector_all("#results a", "all => all.map(x => x.getAttribute('href'))")
-    pages = {f"{x.parent.name}/index.html": x.read_text() for x in heart_site.glob("*/index.html")}
+    pages = {f"{x.parent.name}/index.html": page_at(x) for x in heart_site.glob("*/index.html")}
     assert len(links) == len(downloaded(page)) - 1 > 100
     assert [x for x in links if f'id="{x.split("#")[1]}"' not in pages[x.split("#")[0]]] == []
 

@@ -1,0 +1,130 @@
+"""Every kind of finding can be decided on, and a decision does what it promised."""
+
+import io
+import json
+import re
+import zlib
+from base64 import b64decode
+from html import unescape
+
+import polars as pl
+import pytest
+
+import fourfold
+from fourfold.api.study import Study
+from fourfold.kb.procedures.catalog import KINDS, procedure, procedures
+from fourfold.kb.study import ask_all
+from fourfold.reports import layout
+from fourfold.reports.tally import TO_READ
+from fourfold.runtime.runner import Runner
+from tests.studies import plant
+
+DECIDED_ON = [x for x in procedures() if getattr(x.finding_type, "is_decided_on", False)]
+STUDY = """
+table = "table.csv"
+log = "log.csv"
+knowledge = "knowledge.txt"
+logs = { time = "time", event = "alarm", time_unit = "s" }
+questions.by_line = { contrast = "line", target = "wear" }
+questions.why = { kind = "explain", target = "dust" }
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    for name, frame in zip(("table", "log"), plant(0), strict=True):
+        frame.write_csv(folder / f"{name}.csv")
+    usual = (f'questions.{x} = {{ kind = "{x}" }}\n' for x in KINDS if procedure(x) in DECIDED_ON)
+    (folder / "study.toml").write_text(STUDY + "".join(usual))
+    (folder / "knowledge.txt").write_text("heat ++ wear\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tab(folder, open_tab):
+    return open_tab(folder)
+
+
+def standings(page):
+    packed = re.search(r'id="index"[^>]*>([^<]+)', page)[1]
+    return {x: y[0] for x, y in json.loads(zlib.decompress(b64decode(packed)))["findings"].items()}
+
+
+def first_group(tab, own):
+    tally = tab.workbench.reading("table").summary.tally
+    answers = (x for x in tally.answers if type(x) is own.answer_type)
+    leaders = [(x, y) for x in answers for y in tally.leaders(*TO_READ, of=x)]
+    assert leaders, "Give this study a finding of this kind."
+    answer, leader = leaders[0]
+    return next(x for x in tally.groups[answer.name] if x[0] is leader)
+
+
+@pytest.mark.parametrize("own", DECIDED_ON, ids=lambda x: x.name)
+def test_the_number_that_is_promised_is_the_number_that_goes(own, tab, folder):
+    group, text = first_group(tab, own), (folder / "knowledge.txt").read_bytes()
+    anchors, before = [layout.anchor(x) for x in group if not x.redundant], tab.figure("set-aside")
+    offers = tab.offers(anchors[0], "known")
+    for formulas, goes, left in dict.fromkeys([offers[0], offers[-1]]):
+        done = tab.decide(formulas, "as ever")
+        tab.load()
+        assert (tab.figure("set-aside") - before, tab.figure("left")) == (goes, left)
+        assert not {standings(tab.page).get(x) for x in anchors} & set(TO_READ)
+        lines = json.loads(unescape(re.search(r'data-lines="(.*?)"', done)[1]))
+        tab.ask("remove", lines=lines, version=tab.version)
+        assert (folder / "knowledge.txt").read_bytes() == text
+    assert offers[0][1] >= len(group)
+    tab.load()
+    assert "Download" in tab.ask("evidence", finding=anchors[0])
+
+
+def test_the_page_counts_what_a_fresh_run_counts(tab, folder):
+    text = (folder / "knowledge.txt").read_text()
+    for kind, ruling in (("rules", "known"), ("signatures", "follow up"), ("contrasts", "dismiss")):
+        tab.decide(tab.offers(layout.anchor(first_group(tab, procedure(kind))[0]), ruling)[-1][0])
+        tab.load()
+    study = Study(folder)
+    (own,) = ask_all(study.sites(), study.questions, Runner(1))
+    statuses = [y for x in own.results.values() for y in x.findings.column("status") if y]
+    assert {"followed", "dismissed"} <= set(statuses)
+    assert tab.figure("set-aside") == sum(x not in TO_READ for x in statuses)
+    (folder / "knowledge.txt").write_text(text)
+    tab.load()
+
+
+def test_the_rows_behind_a_rule_are_those_of_the_file(tab):
+    rule = first_group(tab, procedure("rules"))[0]
+    asked = f"{tab.url}behind/rows.csv?finding={layout.anchor(rule)}"
+    rows = pl.read_csv(io.BytesIO(tab.client.get(asked).content))
+    assert len(rows) == rule.a + rule.b
+    assert rows.drop("row").equals(plant(0)[0][rows["row"] - 1])
+    assert (
+        fourfold.check(rows, rule.pattern.text, attributes={"line": {"categories": ["a", "b"]}})[0][
+            "a"
+        ]
+        == rule.a
+    )
+
+
+def test_an_offer_names_the_conflict_that_it_would_hide(tab):
+    page = tab.ask("preview", formulas="dismiss wear", name="")
+    assert "It also hides what is in conflict" in page
+
+
+def test_an_item_is_tried_before_it_is_added(tab, folder):
+    assert ">contradicted<" in tab.ask("preview", formulas="wear +- dust", name="")
+    assert ">confirmed<" in tab.ask("preview", formulas="hot ~> trip", name="")
+    assert "Did you mean 'dust'" in tab.post("preview", formulas="wear ++ dusk", name="").text
+    assert "data-formula" in tab.ask("suggestions")
+    assert (folder / "knowledge.txt").read_text() == "heat ++ wear\n"
+
+
+def test_a_decision_holds_next_month_when_the_bins_have_moved():
+    then = fourfold.rules(plant(0)[0]).about("wear", "dust")[0]
+    line = f"follow up {then['antecedent']} => {then['succedent']} by 'the lab'"
+    before, after = (fourfold.rules(plant(5)[0], knowledge=x) for x in ([], [line]))
+    assert line.removeprefix("follow up ") not in before.formulas()
+    followed = after.filter(status="followed")
+    (group,) = set(followed.to_polars()["group"])
+    assert set(followed.formulas()) == set(before.filter(group=group).formulas())
+    assert len(followed.about("wear", "dust")) == len(followed)
