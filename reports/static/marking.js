@@ -103,6 +103,7 @@ const marking = {
     const [lines, link] = [Object.values(this.marks).map((x) => `${x.line}\n`), document.getElementById("marks")];
     if (!link) return;
     link.hidden = !lines.length;
+    if (link.hidden) return;
     link.textContent = `Download ${counted(lines.length, "mark")} for the analyst`;
     link.href = `data:text/plain;charset=utf-8,${encodeURIComponent(lines.join("").toWellFormed())}`;
   },

@@ -54,7 +54,7 @@ def test_pages_fit_a_phone_and_their_links_lead_somewhere(page, heart_site, path
     page.wait_for_selector(".ready")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     for link in set(
-        page.locator("a").evaluate_all("links => links.map(a => a.getAttribute('href'))")
+        page.locator("a[href]").evaluate_all("links => links.map(a => a.getAttribute('href'))")
     ):
         file, _, anchor = link.partition("#")
         target = (heart_site / path).parent / file if file else heart_site / path
