@@ -56,17 +56,20 @@ def ask_all(
 def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
     """The results with those that every report has, unless the user asked for them.
 
-    These are the verdicts on the knowledge, each procedure's follow-ups, and with rules also any
-    near-copies, the exceptions to the knowledge and what to add to it.
+    These are the verdicts on the knowledge, each procedure's follow-ups, any near-copies, and with
+    rules also the exceptions to the knowledge and what to add to it.
     """
     site, results = own
     further: dict[str, Question] = {}
+    folding = [x for x in results.values() if x.procedure.name in ("rules", "patterns")]
+    if (
+        folding
+        and copy_groups(site.table)
+        and CopyProcedure() not in [x.procedure for x in results.values()]
+    ):
+        targets = [x.settings.target for x in folding if x.settings.target]
+        further[COPIES] = CopyProcedure().question({"targets": targets})
     if rules := _rule_results(own):
-        if copy_groups(site.table) and CopyProcedure() not in [
-            x.procedure for x in results.values()
-        ]:
-            targets = [x.settings.target for x in rules if x.settings.target]
-            further[COPIES] = CopyProcedure().question({"targets": targets})
         has_influence = any(isinstance(item.formula, Influence) for item in site.items)
         if has_influence and ExceptionProcedure() not in [x.procedure for x in results.values()]:
             further[EXCEPTIONS] = ExceptionProcedure().question({})

@@ -72,9 +72,12 @@ class Patterns(Findings):
         return "".join(f"{query}\n" for query in self.queries(table, with_target=with_target))
 
     def summary(self) -> str:
-        result = self._result
         if self._rows is not None:
-            return f"{len(self):,} of {len(result):,} patterns."
+            return f"{len(self):,} of {len(self._result):,} patterns."
+        return f"{self._outcome()} {self._result.mined.not_tried}".rstrip()
+
+    def _outcome(self) -> str:
+        result = self._result
         tried = f"{result.mined.candidates:,} cells on {result.site.table.rows:,} rows"
         if not len(result) and result.mined.drifting:
             drift = f"{result.mined.drifting:,} could be drift"

@@ -59,17 +59,21 @@ def stand_ins(table: Table, targets: Sequence[str], items: Iterable[Item]) -> St
 
 def restated_checks(checks: Sequence[Check], rules: RuleSet) -> Sequence[Check]:
     """The checks, with each item about the attributes that some rules have."""
-    return [replace(x, item=restated(x.item, rules)) for x in checks] if rules.stand_ins else checks
+    return (
+        [replace(x, item=restated(x.item, rules.table, rules.stand_ins)) for x in checks]
+        if rules.stand_ins
+        else checks
+    )
 
 
-def restated(item: Item, rules: RuleSet) -> Item:
+def restated(item: Item, table: Table, stand_ins: StandIns) -> Item:
     """An item about the attributes that stand in for its own, unless it links two of one group."""
     names = attributes_of(*sides(item.formula))
-    others = {rules.stand_ins.get(x, (x, 1))[0] for x in names}
+    others = {stand_ins.get(x, (x, 1))[0] for x in names}
     is_list = isinstance(item.formula, Relatedness) and len(others) > 1
     if others == set(names) or (len(others) < len(names) and not is_list):
         return item
-    return replace(item, formula=_Restater(rules.table, rules.stand_ins).formula(item.formula))
+    return replace(item, formula=_Restater(table, stand_ins).formula(item.formula))
 
 
 class _Restater:

@@ -19,7 +19,7 @@ from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.model import Side, model_of, terms_of
-from fourfold.kb.knowledge.stand_ins import stand_ins
+from fourfold.kb.knowledge.stand_ins import restated, stand_ins
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
@@ -63,7 +63,7 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
             raise FourfoldError("this does not take baskets. Mine them for rules.")
         table = site.table.running.with_gaps
         sides = [y for x in _targets(site, settings) for y in _classes(x, table)]
-        outcomes = (_outcome(x, site, table) for x in sides)
+        outcomes = (_outcome(x, site, table, settings) for x in sides)
         return [runner.search(explain, table, settings, x) for x in outcomes]
 
     def judge(self, site: Site, settings: ExplainSettings, mined: list[CauseList]) -> Judgement:
@@ -168,17 +168,19 @@ def _classes(target: Side, table: Table) -> list[Side]:
     return [attribute.literal(1 << i) for i in rarest_first if rows[i]]
 
 
-def _outcome(side: Side, site: Site, table: Table) -> held_out.Outcome:
+def _outcome(side: Side, site: Site, table: Table, settings: ExplainSettings) -> held_out.Outcome:
     """An outcome with what its known causes make of it."""
-    terms = tuple(x for x in terms_of(side, site.known, table) if x.is_cause)
+    own = attributes_of(side)
+    copies = {} if settings.columns else stand_ins(site.table, own, site.known)
+    known = [restated(x, site.table, copies) for x in site.known]
+    terms = tuple(x for x in terms_of(side, known, table) if x.is_cause)
     fit, covered = model_of(table).fit(side, terms), np.zeros(table.length, np.bool_)
     for term in (x for x in terms if isinstance(x.item.formula, Rule) and x.sign > 0):
         if not isinstance(side, str) and not isinstance(term.side, str):
             covered |= table.truth(term.side) == TRUE
     ruled_out = [x.name for x in table.schema if _is_ruled_out(x.gap_of or x.name, side, site)]
-    own = attributes_of(side)
-    ruled_out += [x for x, (y, _) in stand_ins(site.table, own, ()).items() if y in own]
-    return held_out.Outcome(side, fit.observed, fit.expected, covered, ruled_out)
+    ruled_out += [x for x, (y, _) in copies.items() if y in own]
+    return held_out.Outcome(side, fit.observed, fit.expected, covered, ruled_out, list(copies))
 
 
 def _is_ruled_out(name: str, outcome: Side, site: Site) -> bool:

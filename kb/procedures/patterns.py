@@ -14,6 +14,7 @@ from fourfold.kb.procedures.base import Admit, Exposure, Findings, Judgement, Pr
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, C, D, effects, log_odds_ratio
 from fourfold.kb.procedures.shared.density_plot import pictures
+from fourfold.kb.procedures.shared.folding import folded
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_sides, measures
 from fourfold.kb.procedures.shared.hypercells import (
     count_cells,
@@ -27,6 +28,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.miners.hypercells import classifier, concentration, dependency
 from fourfold.miners.hypercells.cells import Hypercells
 from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
+from fourfold.miners.rules.ruleset import StandIns
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.hypercells import HypercellAnswer, HypercellFinding
 from fourfold.runtime.arrays import group_numbers
@@ -47,9 +49,12 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
 
     def mine(self, site: Site, settings: HypercellSettings, runner: Runner) -> Hypercells:
         model = concentration if settings.model == "concentration" else dependency
-        found: Hypercells = runner.search(
-            model.discover, site.table_for(not settings.corrected), settings
+        (settings, stand_ins), table = (
+            _folded(site, settings),
+            site.table_for(not settings.corrected),
         )
+        found: Hypercells = runner.search(model.discover, table, settings)
+        found = replace(found, stand_ins=stand_ins)
         target = target_of(site, settings)
         return found.by_class(site.table, target) if target and settings.corrected else found
 
@@ -131,7 +136,8 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
             (finding, {x.attribute: x for x in cells.parts(i) if isinstance(x, Literal)})
             for finding, i in zip(shown, shown.frame["_position"], strict=True)
         ]
-        classes = result.runner.search(classifier.fit_classifier, table, settings) if target else {}
+        searched, _ = _folded(result.site, settings)
+        classes = result.runner.search(classifier.fit_classifier, table, searched) if target else {}
         about = f" for {label(table.schema[target])}" if target else ""
         title = (
             f"Which patterns stand out{about}?"
@@ -144,6 +150,7 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
             formulas=context.formulas.patterns(result.site.items),
             findings=findings.published(),
             candidates=cells.candidates,
+            not_tried=cells.not_tried or None,
             drifting=cells.drifting or None,
             null_model="independence" if is_dependency else "uniformity",
             corrected_test=settings.corrected,
@@ -184,6 +191,11 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
 def target_of(site: Site, settings: HypercellSettings) -> str | None:
     """The question's target as the table spells it."""
     return settings.target and site.table.schema[settings.target].name
+
+
+def _folded(site: Site, settings: HypercellSettings) -> tuple[HypercellSettings, StandIns]:
+    is_default = settings.corrected and settings.model == "dependency"
+    return folded(site, site.table.running, settings) if is_default else (settings, {})
 
 
 def _description(settings: HypercellSettings, is_dependency: bool) -> str:

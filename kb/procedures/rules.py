@@ -17,7 +17,7 @@ from fourfold.kb.knowledge.filtering import filter
 from fourfold.kb.knowledge.filtering.headlines import headlines
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.kb.knowledge.filtering.ranking import Ranking
-from fourfold.kb.knowledge.stand_ins import restated, stand_ins
+from fourfold.kb.knowledge.stand_ins import restated
 from fourfold.kb.procedures import base
 from fourfold.kb.procedures.base import (
     AnyProcedure,
@@ -32,6 +32,7 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.contrasts import ContrastProcedure
 from fourfold.kb.procedures.explain import ExplainProcedure, can_explain
 from fourfold.kb.procedures.shared.explanations import IS_KNOWN, status_columns
+from fourfold.kb.procedures.shared.folding import folded
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.over_time import history_columns
 from fourfold.kb.procedures.shared.recount import Recounter
@@ -39,9 +40,8 @@ from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.baskets import mining as baskets
-from fourfold.miners.rules.default import MAX_CATEGORIES, usable_attributes
 from fourfold.miners.rules.mining import mine, table_to_search
-from fourfold.miners.rules.ruleset import RuleSet, StandIns
+from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings, describe
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
@@ -65,10 +65,10 @@ class Funnel(NamedTuple):
 
 
 def funnel(findings: Findings) -> Funnel:
-    folded, left = ~IS_KNOWN & pl.col("redundant"), ~IS_KNOWN & ~pl.col("redundant")
+    redundant, left = ~IS_KNOWN & pl.col("redundant"), ~IS_KNOWN & ~pl.col("redundant")
     counts = findings.frame.select(
         known=IS_KNOWN.sum(),
-        redundant=folded.sum(),
+        redundant=redundant.sum(),
         left=left.sum(),
         groups=pl.col("group").filter(left).n_unique(),
         dismissed=(pl.col("status") == Status.DISMISSED.value).sum(),
@@ -87,12 +87,11 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
     def mine(self, site: Site, settings: RuleSettings, runner: Runner) -> RuleSet:
         if baskets.is_about_baskets(site.table, settings):
             return runner.search(baskets.mine, site.table, settings)
-        table, folded = table_to_search(site.table, settings), _stand_ins(site, settings)
-        if not folded:
-            return runner.search(mine, table, settings, sliced=True)
-        kept = (x.name for x in usable_attributes(table) if (x.gap_of or x.name) not in folded)
-        narrowed = settings.model_copy(update={"columns": tuple(kept)})
-        return replace(runner.search(mine, table, narrowed, sliced=True), stand_ins=folded)
+        table = table_to_search(site.table, settings)
+        settings, stand_ins = (
+            (settings, {}) if settings.quantifier else folded(site, table, settings)
+        )
+        return replace(runner.search(mine, table, settings, sliced=True), stand_ins=stand_ins)
 
     def follow_ups(self, site: Site, settings: RuleSettings) -> dict[str, Question]:
         """The default question about a target also asks what explains it."""
@@ -135,7 +134,9 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
 
     def decide(self, result: RuleResult, findings: Findings) -> Findings:
         """What is decided takes its place after what is not."""
-        decisions = [restated(x, result.mined) for x in result.site.decisions]
+        decisions = [
+            restated(x, result.mined.table, result.mined.stand_ins) for x in result.site.decisions
+        ]
         findings = super().decide(
             replace(result, site=replace(result.site, decisions=decisions)), findings
         )
@@ -197,16 +198,6 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         return context.about(FindingTable(RuleFinding, counts), patterns)
 
 
-def _stand_ins(site: Site, settings: RuleSettings) -> StandIns:
-    """Only the default question on all columns is folded, and only if that leaves two."""
-    if settings.quantifier or settings.columns:
-        return {}
-    targets = [site.table.schema[settings.target].name] if settings.target else []
-    found = stand_ins(site.table, targets, site.known)
-    left = (x for x in site.table.schema if x.name not in found and x.size <= MAX_CATEGORIES)
-    return found if sum(x.formula != x.name for x in left) > 1 else {}
-
-
 @lru_cache(1)
 def _over_time(mined: RuleSet) -> list[pl.Series]:
     """No knowledge changes these columns, so they serve when the same rules are judged again."""
@@ -224,10 +215,9 @@ def _headlines(findings: Findings, rules: RuleSet, site: Site) -> pl.Series:
     rows = findings.frame.select(is_news.arg_true()).to_series().to_numpy()
     by_length = grouped(rules.lengths[rows] * bool(rules.not_tried))
     rows = np.sort(np.concatenate([rows[:0], *(rows[x[:_HEADLINES_TRIED]] for x in by_length)]))
+    known = [restated(x, rules.table, rules.stand_ins) for x in site.items]
     chosen = (
-        rows[headlines(rules.take(rows), [restated(x, rules) for x in site.items])]
-        if len(rows) and rules.table.length
-        else rows[:0]
+        rows[headlines(rules.take(rows), known)] if len(rows) and rules.table.length else rows[:0]
     )
     places = pl.repeat(None, len(findings), dtype=pl.Int64, eager=True)
     return places.scatter(chosen, np.arange(1, len(chosen) + 1)) if len(chosen) else places

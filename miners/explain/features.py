@@ -1,7 +1,7 @@
 """What a rule may set a threshold on: columns, their gaps and lags, and arithmetic on two."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from itertools import combinations
 from math import inf, log
@@ -43,15 +43,24 @@ class Features:
     """The features on some attributes of a table, for an outcome that they are to explain."""
 
     def __init__(
-        self, table: Table, offered: Sequence[Attribute], outcome: Floats, about: Sequence[str]
+        self,
+        table: Table,
+        offered: Sequence[Attribute],
+        outcome: Floats,
+        about: Sequence[str],
+        copies: Collection[str],
     ) -> None:
+        """Others stand for the ``copies``, which only enter arithmetic."""
         self._table, self._read = table, cache(table.calculate)
         plain = log(2 * max(1, len(offered)) / ALPHA)
         self.plain_cost = plain + log(_THRESHOLDS)
-        self.all = [y for x in offered for y in self._plain(x, plain)]
+        self.all = [y for x in offered if x.name not in copies for y in self._plain(x, plain)]
         numbers = [x for x in offered if x.numeric and x.size > 2 and not x.is_time]
-        chosen, partners = self._screened(numbers, outcome)
-        for found in (self._pairs(chosen, partners), self._lags(chosen)):
+        chosen, partners = self._screened(numbers, outcome, copies)
+        for found in (
+            self._pairs(chosen, partners),
+            self._lags([x for x in chosen if x.name not in copies]),
+        ):
             own = list(found)
             cost = max(log(2 * max(1, len(own)) * _THRESHOLDS / ALPHA), self.plain_cost) + 1
             self.all += [Feature(x, names, cost + extra) for x, names, extra in own]
@@ -92,7 +101,7 @@ class Features:
             yield from (Feature(x, names, cost + log(attribute.size)) for x in each)
 
     def _screened(
-        self, numbers: list[Attribute], outcome: Floats
+        self, numbers: list[Attribute], outcome: Floats, copies: Collection[str]
     ) -> tuple[list[Attribute], list[tuple[Attribute, Attribute]]]:
         """The columns whose level or spread goes most with the outcome, and each column's twin.
 
@@ -106,6 +115,7 @@ class Features:
         spreads = ranks**2 - (ranks**2).mean(axis=1, keepdims=True)
         spreads /= np.linalg.norm(spreads, axis=1, keepdims=True).clip(1e-12)
         merit = sum((x @ centred(outcome[rows])) ** 2 for x in (ranks, spreads))
+        merit *= np.array([x.name not in copies for x in numbers])
         best = sorted(np.argsort(-merit, kind="stable")[:MOST_COMBINED].tolist())
         twins = (ranks @ ranks.T - 2 * np.eye(len(ranks))).argmax(axis=1).tolist()
         pairs = sorted({(min(x), max(x)) for x in enumerate(twins) if not set(x) <= set(best)})

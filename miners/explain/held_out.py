@@ -30,6 +30,8 @@ class Outcome(NamedTuple):
     """The rows that a rule of the knowledge accounts for."""
     ruled_out: Sequence[str]
     """The attributes that are of no interest as its causes."""
+    copies: Sequence[str]
+    """The attributes that a near-copy stands for."""
 
     @property
     def is_label(self) -> bool:

@@ -45,7 +45,7 @@ def explain(
     left = outcome.observed - outcome.expected
     if not outcome.is_label:
         left = left.clip(*np.quantile(left[rows], [_OUTLIERS, 1 - _OUTLIERS], method="nearest"))
-    features = Features(table, offered, left, about)
+    features = Features(table, offered, left, about, outcome.copies)
     if not features.all:
         return assessed([], table, outcome, held_out, 0)
     expected = outcome.expected[rows]

@@ -1,7 +1,7 @@
 """Hypercells in arrays, and the counts of any that is given as literals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from operator import and_
 from typing import Self
@@ -15,6 +15,8 @@ from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.rules.bitstrings import BitPacker, count_all
 from fourfold.miners.rules.literals import Literals
+from fourfold.miners.rules.ruleset import StandIns
+from fourfold.miners.screen.sets import Coverage, not_tried
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats
 
 
@@ -37,9 +39,16 @@ class Hypercells:
     """For dependencies: the conditions as the rule miner's literals, on bins that fit them."""
     drifting: int = 0
     """How many more there would be if the rows were independent."""
+    coverage: Coverage | None = None
+    """None if every candidate was tried."""
+    stand_ins: StandIns = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    @property
+    def not_tried(self) -> str:
+        return not_tried(len(self.stand_ins), self.coverage)
 
     def take(self, rows: Flags | Codes) -> Self:
         names = ("cells", "tested", "rows", "observed", "expected", "residual", "log_p")

@@ -97,7 +97,7 @@ def fit_classifier(
     A class of fewer than five rows can have no pattern. It is left out, unless all are so small.
     """
     assert question.target
-    space, target = CellSpace(table, question, classes=True), table.schema[question.target]
+    space, target = CellSpace(table, question, threads, classes=True), table.schema[question.target]
     counts = table.frequencies(target.name)
     least = min(LEAST_EXPECTED, max(1, counts.max(initial=0)))
     if rare := np.count_nonzero((counts > 0) & (counts < least)):
@@ -120,7 +120,7 @@ def fit_classifier(
             tried = space.search(
                 "Counting evidence", partial(_count_candidates, space), sets, threads
             )
-            level = space.level / max(1, sum(tried))
+            level = space.level / max(1, space.candidates(order, sum(tried)))
         work = partial(_evidence, space, level, question.corrected)
         for axes, found in zip(
             sets, space.search("Weighing evidence", work, sets, threads), strict=True

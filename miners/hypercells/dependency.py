@@ -8,6 +8,7 @@ A small cluster that straddles the cuts is diluted in every cell. So a part of t
 for cells of the fine grid, and is shared among all of them, although only the likeliest are tested.
 """
 
+from dataclasses import replace
 from functools import partial
 from math import log
 from typing import NamedTuple
@@ -65,7 +66,7 @@ class _Levels(NamedTuple):
 
 def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Hypercells:
     """The cells that depart significantly from independence, largest residual first."""
-    space = CellSpace(table, question)
+    space = CellSpace(table, question, threads)
     refiner = None
     if question.corrected and question.refine and space.orders:
         target = table.schema[question.target].name if question.target else None
@@ -85,6 +86,7 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
                 )
         candidates, by_order[order] = candidates + tried, levels
     cells = _to_cells(refiner.grid if refiner else space.grid, found, candidates)
+    cells = replace(cells, coverage=space.coverage)
     return beyond_drift(cells, table, by_order) if question.corrected else cells
 
 
@@ -112,12 +114,13 @@ def _screen_column_sets(
     for counts in space.search(f"Counting cells of order {order}", histogram, sets, threads):
         total[: len(counts)] += counts
         tops.append(len(counts) / _STEPS)
-    level = space.level / max(1, int(total.sum()))
+    candidates = space.candidates(order, int(total.sum()))
+    level = space.level / max(1, candidates)
     least = _screening_threshold(order, level)
     standing_out = max(1, int(total[int(least * _STEPS) :].sum()))
     levels = _Levels(level, level if order == 2 else space.level / standing_out)
     promising = [axes for axes, top in zip(sets, tops, strict=True) if top >= least]
-    return promising, int(total.sum()), levels
+    return promising, candidates, levels
 
 
 def _screening_threshold(order: int, level: float) -> float:

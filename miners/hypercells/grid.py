@@ -19,6 +19,7 @@ from fourfold.miners.hypercells.residuals import LEAST_EXPECTED
 from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
 from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
 from fourfold.miners.rules.default import MAX_CATEGORIES, usable_attributes
+from fourfold.miners.screen.sets import is_wide, screen
 from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.threads import in_threads
 
@@ -54,13 +55,13 @@ class Grid:
 
     def __init__(self, table: Table, names: Sequence[str]) -> None:
         self.table, self.attributes = table, [table.schema[name] for name in names]
-        self._codes, self._weights = stacked_codes(table, names), weights_of(table)
+        self.codes, self._weights = stacked_codes(table, names), weights_of(table)
 
     def cube(self, axes: Axes) -> "Cube":
         """The cube of the rows that are complete in some columns."""
         sizes = np.array([self.attributes[i].size + 1 for i in axes], np.int32)
         flat = np.zeros(prod(sizes.tolist()))
-        fill_cube(self._codes, np.array(axes, np.int32), sizes, self._weights, cell_buffer(), flat)
+        fill_cube(self.codes, np.array(axes, np.int32), sizes, self._weights, cell_buffer(), flat)
         sums = np.zeros(sizes)
         sums[(slice(1, None),) * len(axes)] = flat.reshape(sizes)[(slice(-1),) * len(axes)]
         for axis in range(len(axes)):
@@ -100,7 +101,9 @@ class Cube:
 class CellSpace:
     """The candidate cells of a question. A target is the last attribute, and is in every cell."""
 
-    def __init__(self, table: Table, question: HypercellSettings, classes: bool = False) -> None:
+    def __init__(
+        self, table: Table, question: HypercellSettings, threads: int | None, classes: bool = False
+    ) -> None:
         target = table.schema[question.target] if question.target else None
         if target and target.size > MAX_CATEGORIES:
             raise FourfoldError(f"the target has more than {MAX_CATEGORIES} categories.")
@@ -117,7 +120,14 @@ class CellSpace:
         self.orders = range(2, highest + 1)
         self.level = question.alpha / max(1, len(self.orders))
         """Each order's share of the level of significance."""
-        self._refuse_if_huge(highest - len(self._fixed))
+        self._screened, self.coverage = None, None
+        if question.corrected and not question.order and is_wide(len(runs), bool(target)):
+            self._screened = screen(
+                table, list(runs), self.grid.codes, self._free if target else None, threads
+            )
+            self.coverage = self._screened.coverage
+        else:
+            self._refuse_if_huge(highest - len(self._fixed))
 
     def search(
         self,
@@ -134,7 +144,16 @@ class CellSpace:
         jobs = [sets[i : i + _SETS_PER_JOB] for i in range(0, len(sets), _SETS_PER_JOB)]
         return chain.from_iterable(in_threads(description, several, jobs, threads))
 
+    def candidates(self, order: int, counted: int) -> int:
+        """The number to correct for: those counted or, after a screen, the most there could be."""
+        if not self._screened:
+            return counted
+        sizes, free = list(map(len, self.runs)), order - len(self._fixed)
+        return _sums_of_products(sizes[: self._free], free)[free] * prod(sizes[self._free :])
+
     def sets(self, order: int) -> list[Axes]:
+        if found := self._screened:
+            return list(map(tuple, (found.pairs if order == 2 else found.triples).tolist()))
         free = combinations(range(self._free), order - len(self._fixed))
         return [(*axes, *self._fixed) for axes in free]
 
@@ -149,11 +168,7 @@ class CellSpace:
         pairs = zip(self.runs, self.grid.attributes, strict=True)
         sizes = [1 + max(len(runs), attribute.size) for runs, attribute in pairs]
         free, fixed = sorted(sizes[: self._free], reverse=True), prod(sizes[self._free :])
-        sets, cells = ([1] + [0] * max(0, most) for _ in range(2))
-        for size in free:
-            for k in range(most, 0, -1):
-                sets[k] += sets[k - 1]
-                cells[k] += cells[k - 1] * size
+        sets, cells = (_sums_of_products(x, max(0, most)) for x in ([1] * len(free), free))
         for count, limit, what in (
             (sum(sets), MAX_SETS, "sets of columns"),
             (sum(cells) * fixed, MAX_CELLS, "cells"),
@@ -164,3 +179,12 @@ class CellSpace:
                     f"this question has {count:,} {what}, and the limit is {limit:,}. "
                     "Lower the order, or name a target or fewer columns."
                 )
+
+
+def _sums_of_products(sizes: Sequence[int], most: int) -> list[int]:
+    """For each number up to ``most``, the sum over all sets of so many sizes of their product."""
+    sums = [1] + [0] * most
+    for size in sizes:
+        for k in range(most, 0, -1):
+            sums[k] += sums[k - 1] * size
+    return sums

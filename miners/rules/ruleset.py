@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.errors import pluralize
 from fourfold.grammar.formulas import Rule
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing, Quantifier
 from fourfold.inputs.tables.table import Table
@@ -18,7 +17,7 @@ from fourfold.miners.rules.bitstrings import bit_strings, tally
 from fourfold.miners.rules.drift import DriftTest, Evidence, Links
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure, oriented
-from fourfold.miners.screen.sets import Coverage
+from fourfold.miners.screen.sets import Coverage, not_tried
 from fourfold.miners.statistics.exact import TIE, log_fisher_greater
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
@@ -61,11 +60,7 @@ class RuleSet:
     @property
     def not_tried(self) -> str:
         """In words, which of the question's rules the search has left out."""
-        count = len(self.stand_ins)
-        copies = f"Not tried: {pluralize(count, 'column')} that another moves with and stands for."
-        return " ".join(
-            filter(None, [copies * bool(count), self.coverage and self.coverage.sentence])
-        )
+        return not_tried(len(self.stand_ins), self.coverage)
 
     def take(self, rows: Codes | Flags) -> Self:
         x, y, z = (cedents[rows] for cedents in self.cedents)

@@ -20,8 +20,8 @@ ALL_TRIPLES_UP_TO = 10_000
 MAX_ATTRIBUTES = 5000
 MAX_TRIPLES = 200_000
 
-_FAINT, _WORTH_A_SEARCH, _CLEAR = 3.0, 3.5, 5.0
-"""Values of z. A rule on a wide table needs about 7."""
+_FAINT, _WORTH_A_SEARCH, _BEYOND_DRIFT, _CLEAR, _ENOUGH = 3.0, 3.5, 4.5, 5.0, 7.0
+"""Values of z. The last is about what a rule on a wide table needs."""
 _FAINT_TRIPLES, _HIDDEN_TRIPLES = 20_000, 5000
 
 
@@ -58,6 +58,12 @@ class ColumnSets(NamedTuple):
     coverage: Coverage
 
 
+def not_tried(copies: int, coverage: Coverage | None) -> str:
+    """In words, what a search has left out."""
+    folded = f"Not tried: {pluralize(copies, 'column')} that another moves with and stands for."
+    return " ".join(filter(None, [folded * bool(copies), coverage and coverage.sentence]))
+
+
 def is_wide(attributes: int, has_target: bool) -> bool:
     """Whether there are too many triples to try them all. A target counts as an attribute."""
     return _triples(attributes, has_target) > ALL_TRIPLES_UP_TO
@@ -67,19 +73,15 @@ def _triples(attributes: int, has_target: bool) -> int:
     return comb(max(0, attributes - has_target), 3 - has_target)
 
 
-def refuse_if_too_wide(attributes: int) -> None:
-    if attributes > MAX_ATTRIBUTES:
-        raise FourfoldError(
-            f"a default question takes up to {MAX_ATTRIBUTES:,} columns, and this has "
-            f"{attributes:,}. Name fewer in 'columns'."
-        )
-
-
 def screen(
     table: Table, names: Sequence[str], codes: Codes, target: int | None, threads: int | None
 ) -> ColumnSets:
     """The sets of some attributes that may hold a finding. Each includes the target, if any."""
-    refuse_if_too_wide(len(names))
+    if len(names) > MAX_ATTRIBUTES:
+        raise FourfoldError(
+            f"a default question takes up to {MAX_ATTRIBUTES:,} columns, and this has "
+            f"{len(names):,}. Name fewer in 'columns'."
+        )
     plain, effects = (
         pairs.strongest_z(table, names, codes, threads),
         pairs.design_effects(table, names),
@@ -95,7 +97,7 @@ def screen(
     coverage = Coverage(
         len(triples),
         _triples(len(names), has_target),
-        int(np.count_nonzero(is_asked & ~is_linked & (plain >= 2 * _WORTH_A_SEARCH))),
+        int(np.count_nonzero(is_asked & ~is_linked & (plain >= _ENOUGH))),
         min(table.rows, parity.rows_looked_at(len(names), has_target)),
     )
     return ColumnSets(np.argwhere(is_asked & is_linked), triples, coverage)
@@ -108,6 +110,7 @@ def _beyond_drift(table: Table, names: Sequence[str], plain: Scores, effects: Sc
     if len(own := np.flatnonzero(is_series & (effects > 1).any(axis=1))) > 1:
         both, changes = np.ix_(own, own), pairs.changes_z(table, [names[i] for i in own.tolist()])
         found[both] = np.maximum(found[both], np.minimum(changes, plain[both]))
+    found[(plain >= _ENOUGH) & (found < _BEYOND_DRIFT)] = 0
     has_labels = ~(is_series[:, None] & is_series)
     return np.where(has_labels, np.maximum(found, plain.clip(max=_WORTH_A_SEARCH)), found)
 

@@ -10,7 +10,7 @@ from fourfold.grammar.judgements import Check
 from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.kb.knowledge.filtering.network import Network, link_of
-from fourfold.kb.knowledge.stand_ins import restated
+from fourfold.kb.knowledge.stand_ins import restated_checks
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.runtime.arrays import Codes, Flags
@@ -26,8 +26,8 @@ def relabel(
     come back as unexplained.
     """
     fresh = [x for x, y in zip_longest(after, before) if not y or x.verdict is not y.verdict]
-    network = Network(rules.table, (restated(x.item, rules) for x in after))
-    reached = [_within_reach(rules, restated(x.item, rules), network) for x in fresh]
+    network = Network(rules.table, (x.item for x in restated_checks(after, rules)))
+    reached = [_within_reach(rules, x.item, network) for x in restated_checks(fresh, rules)]
     rows = np.flatnonzero(np.any(reached, axis=0))
     return rows, label_rules(rules.take(rows), after, counter, fresh)
 

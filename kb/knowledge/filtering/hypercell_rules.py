@@ -46,7 +46,8 @@ class HypercellRules:
         rules = RuleSet(
             table, literals, cedents, blank, DEPENDENCE, Missing.DELETE, cells.candidates
         )
-        return cls(cells, checks, pattern, rules.recount(table)[1])
+        rules = replace(rules.recount(table)[1], stand_ins=cells.stand_ins)
+        return cls(cells, checks, pattern, rules)
 
     def principal(self, target: str | None) -> "HypercellRules":
         """One rule for each pattern: that for the target, or else the one with most weight."""
