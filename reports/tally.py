@@ -33,7 +33,9 @@ def groups(answer: Answer) -> list[list[Finding]]:
 
 def theme(finding: Finding) -> Hashable:
     """What a group has in common with the same group in the answer to another question."""
-    return finding.pattern.rdf_types, frozenset(x.name for x in finding.pattern.about)
+    pattern = finding.pattern
+    has_condition = bool(getattr(pattern, "condition", None))
+    return pattern.rdf_types, has_condition, frozenset(x.name for x in pattern.about)
 
 
 @dataclass(frozen=True, eq=False)

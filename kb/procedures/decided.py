@@ -1,6 +1,7 @@
 """The experts' decisions in a table of findings, of whatever kind."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from fourfold.kb.knowledge.decisions import covering, step_of
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.site import Site
 from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.records import ExplanationRecord
 
 
 def rulings(site: Site) -> list[Item]:
@@ -54,14 +56,7 @@ def explained(findings: FindingTable[Any], site: Site, context: ReportContext) -
     if "_ruling" not in findings.frame:
         return findings
     items, which = rulings(site), findings.values("_ruling")
-    records = {
-        i: context.formulas.explanation(
-            Explanation(step_of(items[i])),
-            ruling_words(items[i]),
-            context.report,
-        )
-        for i in set(which) - {None}
-    }
+    records = {i: _record(items[i], context) for i in set(which) - {None}}
     return findings.with_values(
         explanation=map(records.get, which, findings.values("explanation")),
         status=(
@@ -69,6 +64,13 @@ def explained(findings: FindingTable[Any], site: Site, context: ReportContext) -
             for i, x in zip(which, findings.values("status"), strict=True)
         ),
     )
+
+
+def _record(item: Item, context: ReportContext) -> ExplanationRecord:
+    why = context.formulas.explanation(
+        Explanation(step_of(item)), ruling_words(item), context.report
+    )
+    return replace(why, sources=(item.source,) if item.source else ())
 
 
 def unnamed(listing: pl.DataFrame, findings: FindingTable[Any], site: Site) -> pl.DataFrame:
