@@ -78,7 +78,7 @@ def run_sparql(query):
     assert sorted(ours) == sorted(theirs), query
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [x for x in PAGES if b"```" in x.read_bytes()], ids=name_of)
 def test_examples_run(page, command, heart_site, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copytree(heart_site, tmp_path / "site/heart")
@@ -101,8 +101,20 @@ def test_examples_run(page, command, heart_site, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]+`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose)
+    targets = {(page.parent / path if path else page, heading) for path, heading in links}
+    assert [x for x, _ in targets if not x.exists()] == []
+    assert [(x.name, y) for x, y in targets if y and y not in headings(x)] == []
+
+
+def headings(page):
+    found = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in found}
+
+
+def test_the_index_leads_to_every_page():
+    index = (ROOT / "docs/index.md").read_text(encoding="utf-8")
+    assert {name_of(x) for x in PAGES[1:] if f"]({name_of(x)})" not in index} == {"index.md"}
 
 
 def test_every_command_and_public_name_is_documented(command):
