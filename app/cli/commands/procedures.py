@@ -26,7 +26,7 @@ from fourfold.cli.options import (
 )
 from fourfold.cli.output import Format, finish, write
 from fourfold.cli.terminal import say
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.kb.procedures.catalog import procedure
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def _rules(
     shown = found if whole else found.filter(leads=True)[:_SHOWN]
     finish(found, output, report, shown.to_text() if output is Format.TABLE else None)
     if len(shown) < len(found):
-        say(f"Shown: the best rule of {len(shown)} groups. --format csv has every rule.")
+        say(f"Shown: the best rule of {pluralize(len(shown), 'group')}. --format csv has all.")
 
 
 def _alarms(
@@ -137,7 +137,7 @@ def _episodes(
         finish(found, Format.TABLE, report, leaders.to_text())
         if len(leaders) < len(found):
             say(
-                f"Shown is one of each of their {len(leaders):,} groups. --format csv has them all."
+                f"Shown: the best of {pluralize(len(leaders), 'group')}. --format csv has them all."
             )
     else:
         finish(found, Format(output), report)
