@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
 
+MAX_PLOTTED = 100
+"""A longer list would need the script of a report."""
+
 _FIT = "this.style.height = this.contentDocument.documentElement.offsetHeight + 'px'"
 
 

@@ -22,7 +22,7 @@ from fourfold.ontology.file_names import file_names
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.turtle import to_turtle
 from fourfold.reports.folder import replace_folder
-from fourfold.reports.plot import Plot
+from fourfold.reports.plot import MAX_PLOTTED, Plot
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.memory import no_cycle_collection
 from fourfold.runtime.progress import log
@@ -119,6 +119,8 @@ class Findings(Listing):
         from fourfold.reports.pages import render  # Slow to import.
         from fourfold.reports.summary import summarise
 
+        if not 0 < count <= MAX_PLOTTED:
+            raise FourfoldError(f"a plot draws 1 to {MAX_PLOTTED} findings. For more, use report.")
         own = add_verdicts(self._disclosed_as("open"), self._result.runner)
         rows, result = self._rows, own.results[self._name]
         if rows is None:

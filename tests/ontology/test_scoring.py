@@ -160,6 +160,27 @@ def test_jpmml_scores_the_association_model_alike(engines, mined):
     )
 
 
+def test_the_document_fits_the_schema_of_pmml(engines, explained, tmp_path):
+    from jpmml_evaluator.py4j import Py4JBackend
+
+    java, every_literal = Py4JBackend.gateway.jvm, tmp_path / "all.pmml"
+    every_literal.write_bytes(
+        write_pmml(file_of(*((f"{x} => y(a)", (8, 2, 10, 80)) for x in TRUE_OF)), guha=False)
+    )
+    validator = java.org.jpmml.model.JAXBUtil.getSchema().newValidator()
+
+    def validate(path):
+        validator.validate(
+            java.javax.xml.transform.stream.StreamSource(java.java.io.File(str(path)))
+        )
+
+    validate(every_literal)
+    validate(fourfold.convert(explained, tmp_path / "x.pmml", to="pmml"))
+    every_literal.write_bytes(every_literal.read_bytes().replace(b" criterion=", b" other="))
+    with pytest.raises(Exception, match="SAXParseException"):
+        validate(every_literal)
+
+
 def test_a_question_can_be_chosen(explained, tmp_path, command):
     convert = ["convert", explained, tmp_path / "x.pmml", "--to", "pmml"]
     assert "An engine scores 'causes of num'. For 'disease'" in command(*convert).stderr

@@ -120,6 +120,8 @@ def test_the_text_of_users_stays_text(page, tmp_path):
 def test_a_plot_fits_a_notebook_and_keeps_text_as_text(browser):
     table = pl.DataFrame({"x": ['"><script>a'] * 30 + ["b"] * 30, "y": ["u"] * 28 + ["v"] * 32})
     rules = fourfold.rules(table, quantifier="base >= 20", independent=True)
+    with pytest.raises(fourfold.FourfoldError, match="1 to 100 findings"):
+        rules.plot(101)
     page = browser.new_page()
     page.set_content(rules.filter(succedent="y(u)").plot()._repr_html_())
     frame = page.frames[1]
