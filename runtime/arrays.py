@@ -75,10 +75,8 @@ def distinct_hashes(hashes: Bits) -> int:
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
 
 
-def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
-    """The weighted ``bincount`` of numbers below ``size``. By blocks, it copies no long array."""
-    found, step = np.zeros(size, np.int64), max(2**16, 8 * size)
-    for start in range(0, len(cells), step):
-        own = None if weights is None else weights[start : start + step]
-        found += np.bincount(cells[start : start + step], own, size).astype(np.int64)
-    return found
+def aligned_bits(*shape: int) -> Bits:
+    """Zeros that start at a cache line, so that a wide load never reads two."""
+    room = np.zeros(prod(shape) + 7, np.uint64)
+    start = -room.ctypes.data // 8 % 8
+    return room[start : start + prod(shape)].reshape(shape)

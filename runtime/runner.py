@@ -6,10 +6,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar, cast
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from fourfold.runtime import source_hash
 from fourfold.runtime.cache import Cache
@@ -101,10 +101,19 @@ def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iter
 
     BLAS gets one thread meanwhile. Most matrices are small, and its idle threads would spin.
     """
-    with connected(scheduler) as cluster, threadpool_limits(1, "blas"):
+    with (
+        connected(scheduler) as cluster,
+        _libraries(len(sys.modules)).limit(limits=1, user_api="blas"),
+    ):
         yield (runner := Runner(threads, cluster, cache))
     if reused := sum(runner.reused):
         log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))
+
+
+@lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """The loaded libraries that have threads. They take long to find, and come with modules."""
+    return ThreadpoolController()
 
 
 def _on_worker(miner: Callable[..., Any], threads: int, *arguments: object) -> bytes:

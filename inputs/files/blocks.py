@@ -19,6 +19,7 @@ from fourfold.runtime.arrays import Floats
 
 _MANY = 1000
 """A column with more values in its first block, and one for every tenth row, has no categories."""
+_FEW = 200
 _GREATEST = 1e13
 """Greater numbers may be codes, or dates without their marks."""
 
@@ -38,11 +39,13 @@ def joined_blocks(blocks: Iterable[pl.DataFrame]) -> Iterator[Column]:
     numeric = {x: _number_type(first[x]) for x in many}
     unique = [x for x in many if 2 * distinct[x] > len(first)]
     parts: dict[str, list[Column]] = {x: [] for x in first.columns}
+    known: dict[str, pl.Enum] = {}
     for block in chain([first, second], rest):
         numbers = _plain_numbers(block, numeric)
         numeric = {x: numeric[x] for x in numbers}
         texts = {x: _one_for_each_row(block[x]) for x in unique if x not in numbers}
-        for name, part in (numbers | texts | _encoded(block.drop(*numbers, *texts))).items():
+        others = _encoded(block.drop(*numbers, *texts), known)
+        for name, part in (numbers | texts | others).items():
             parts[name].append(part)
     points = pl.Float64 in numeric.values()
     for name in first.columns:
@@ -81,17 +84,34 @@ def _one_for_each_row(cells: pl.Series) -> TextColumn:
     return TextColumn(cells.drop_nulls(), np.where(filled, filled.cumsum(dtype=np.int32) - 1, -1))
 
 
-def _encoded(block: pl.DataFrame) -> dict[str, TextColumn]:
-    """All columns dictionary-encoded at once, on every core."""
-    distinct = block.select(pl.all().unique().drop_nulls().implode())
-    # A copy lets go of the block's own strings.
-    texts = {x.name: x[0].str.replace("^", "") for x in distinct}
-    codes = block.select(
+def _encoded(block: pl.DataFrame, known: dict[str, pl.Enum]) -> dict[str, TextColumn]:
+    """All columns dictionary-encoded at once, on every core.
+
+    ``known`` keeps the texts of those columns that have few, which later blocks mostly repeat.
+    """
+    own = {x: known[x] for x in block.columns if x in known}
+    codes = {x.name: x for x in _codes(block, own) if _lacks_none(x, block[x.name])}
+    for found in block.drop(codes).select(pl.all().unique().drop_nulls().implode()):
+        texts = found[0].str.replace("^", "")  # A copy lets go of the block's own strings.
+        if found.name in own:
+            texts = pl.concat([own[found.name].categories, texts]).unique()
+        own[found.name] = known[found.name] = pl.Enum(texts)
+        if len(texts) > _FEW:
+            del known[found.name]
+    codes |= _codes(block, {x: y for x, y in own.items() if x not in codes}).to_dict()
+    return {name: TextColumn(own[name].categories, x.to_numpy()) for name, x in codes.items()}
+
+
+def _codes(block: pl.DataFrame, types: dict[str, pl.Enum]) -> pl.DataFrame:
+    return block.select(
         pl.col(name)
-        .cast(pl.Enum(x))
+        .cast(x, strict=False)
         .to_physical()
-        .cast(pl.Int16 if len(x) < 2**15 else pl.Int32)
+        .cast(pl.Int16 if len(x.categories) < 2**15 else pl.Int32)
         .fill_null(-1)
-        for name, x in texts.items()
+        for name, x in types.items()
     )
-    return {x.name: TextColumn(texts[x.name], x.to_numpy()) for x in codes}
+
+
+def _lacks_none(codes: pl.Series, cells: pl.Series) -> bool:
+    return bool(np.count_nonzero(codes.to_numpy() < 0) == cells.null_count())

@@ -11,8 +11,9 @@ import polars as pl
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.files.columns import Column, TextColumn
+from fourfold.inputs.files.columns import Column, TextColumn, some_texts
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.tallies import tally
 
 NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
 NO_NUMBER = NO_LABEL | {"-", "--", "–", "—", ".", "none", "n.a.", "#div/0!", "#value!", "#num!"}
@@ -44,9 +45,10 @@ class LabelColumn:
 def decimal_mark(columns: Iterable[Column]) -> str | None:
     """The decimal mark of a table, if some of its numbers leave no doubt and none disagree."""
     cells = [x for x in columns if isinstance(x, TextColumn)]
-    spread = [x.texts.gather_every(len(x.texts) // 500 + 1) for x in cells]
-    seen = pl.Series(["0.5"] * any(x.points for x in cells), dtype=pl.String)
-    texts = pl.concat([seen, *spread]).str.strip_chars()
+    some = [y for x in cells for y in some_texts(x, 500)] + ["0.5"] * any(x.points for x in cells)
+    if not (figures := [x.strip() for x in some if ("." in x or "," in x) and x[-1] not in ".,"]):
+        return None
+    texts = pl.Series(figures)
     marks = [
         mark
         for mark, other in ((".", ","), (",", "."))
@@ -182,7 +184,7 @@ def read_labels(
     ``names``, only an empty cell is missing.
     """
     texts = [_normalize_spacing(text) for text in column.texts.to_list()]
-    uses = np.bincount(column.codes + 1, minlength=len(texts) + 1)[1:].tolist()
+    uses = tally(column.codes, len(texts)).tolist()
     variants: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     for text, count in zip(texts, uses, strict=True):
         variants[_label_key(text)][text] += count
@@ -205,7 +207,7 @@ def read_labels(
     labels = list(dict.fromkeys(chosen[text] for text in texts if text in chosen))
     position = {label: i for i, label in enumerate(labels)}
     recode = [position[chosen[text]] if text in chosen else -1 for text in texts]
-    return LabelColumn(labels, np.array([*recode, -1], dtype=np.int32)[column.codes])
+    return LabelColumn(labels, np.array([*recode, -1], dtype=np.int32).take(column.codes))
 
 
 def _label_key(text: str) -> str:

@@ -1,6 +1,7 @@
 """Columns as they were read: numbers, or texts that are yet to be understood."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
@@ -8,7 +9,12 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import polars as pl
 
-from fourfold.runtime.arrays import Codes, Flags, Floats, equal_to_earlier
+from fourfold.runtime.arrays import Bits, Codes, Flags, Floats, equal_to_earlier
+from fourfold.runtime.jit import kernel
+
+FEW_TEXTS = 200
+"""So many texts are looked through sooner in Python than polars takes to start."""
+_SLOTS = 2**13
 
 
 @dataclass(frozen=True)
@@ -92,10 +98,41 @@ def from_pandas(series: Any) -> Column:
     ordered = bool(getattr(series.dtype, "ordered", False))
     if ordered:
         codes, values = series.cat.codes.to_numpy(), series.cat.categories
+    elif len(series) > _SLOTS and (
+        series.dtype == object or getattr(series.dtype, "storage", None) == "python"
+    ):
+        codes, values = _factorize_objects(series)
     else:
         codes, values = series.factorize()
     texts = pl.Series(list(map(str, values.tolist())), dtype=pl.String)
-    return TextColumn(texts, codes.astype(np.int32), ordered)
+    return TextColumn(texts, codes.astype(np.int32, copy=False), ordered)
+
+
+def _factorize_objects(series: Any) -> tuple[Codes, Any]:
+    """Equal cells are mostly one object, and addresses are quicker to tell apart than texts."""
+    cells, rows = np.asarray(series.array), np.empty(len(series), np.int32)
+    addresses, slots = np.frombuffer(cells.tobytes(), np.uint64), np.full(_SLOTS, -1, np.int32)
+    examples = np.empty(_SLOTS // 4, np.int64)
+    if (count := _number_addresses(addresses, slots, examples, rows)) < 0:
+        return series.factorize()  # type: ignore[no-any-return]
+    codes, values = series.array.take(examples[:count]).factorize()
+    return rows if len(values) == count else codes.astype(np.int32).take(rows), values
+
+
+@kernel
+def _number_addresses(addresses: Bits, slots: Codes, examples: Codes, out: Codes) -> int:
+    """Number them as they come, with a row for each. Give their count, or -1 if too many."""
+    count = 0
+    for i in range(len(out)):
+        slot = (addresses[i] * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) % np.uint64(_SLOTS)
+        while slots[slot] >= 0 and addresses[examples[slots[slot]]] != addresses[i]:
+            slot = (slot + np.uint64(1)) % np.uint64(_SLOTS)
+        if slots[slot] < 0:
+            if count == len(examples):
+                return -1
+            slots[slot], examples[count], count = count, i, count + 1
+        out[i] = slots[slot]
+    return count
 
 
 def as_texts(column: Column) -> TextColumn:
@@ -141,6 +178,20 @@ def take(column: SomeColumn, rows: Flags) -> SomeColumn:
     recode = np.cumsum(used, dtype=np.int32) - 1
     recode[-1] = -1
     return replace(column, texts=column.texts.filter(used[:-1]), codes=recode[codes])
+
+
+def has_text(column: TextColumn, pattern: str) -> bool:
+    """Whether a regular expression is found in any of the texts."""
+    if len(column.texts) > FEW_TEXTS:
+        return bool(column.texts.str.contains(pattern).any())
+    return any(map(re.compile(pattern).search, column.texts.to_list()))
+
+
+def some_texts(column: TextColumn, most: int) -> list[str]:
+    """At most so many of the texts, evenly spread."""
+    step = len(column.texts) // most + 1
+    few = len(column.texts) <= FEW_TEXTS
+    return column.texts.to_list()[::step] if few else column.texts.gather_every(step).to_list()
 
 
 def distinct_count(column: TextColumn) -> int:

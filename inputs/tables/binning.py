@@ -20,13 +20,14 @@ class Distribution:
 
     @classmethod
     def of(cls, numbers: Floats, weights: Codes | None = None) -> Self:
-        known = ~np.isnan(numbers)
         if weights is None:
-            values, counts = np.unique(numbers[known], return_counts=True)
-        else:
-            known &= weights > 0
-            values, codes = np.unique(numbers[known], return_inverse=True)
-            counts = np.bincount(codes, weights[known])
+            ordered = np.sort(numbers)
+            ordered = ordered[: np.searchsorted(ordered, np.nan)]
+            lasts = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], len(ordered) > 0))
+            return cls(ordered[lasts], lasts + 1.0)
+        known = ~np.isnan(numbers) & (weights > 0)
+        values, codes = np.unique(numbers[known], return_inverse=True)
+        counts = np.bincount(codes, weights[known])
         return cls(values, np.cumsum(counts, dtype=np.float64))
 
     def position(self, share: float) -> int:

@@ -20,7 +20,7 @@ from fourfold.grammar.printing import show_coefficient
 from fourfold.grammar.schema import Schema
 from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import CellError, read_labels
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts, some_texts
 from fourfold.inputs.files.dates import read_timestamps
 from fourfold.inputs.files.times import guess_cell_type, read_times
 from fourfold.inputs.settings import Settings, as_list
@@ -42,6 +42,7 @@ FEW_VALUES = 10
 _SERIAL_NAME = re.compile(
     r"(?i)(.*[ _.-])?(no|nr|num|number|#|code|key|serial|index|row|case|record)\.?|column_1"
 )
+_LIKE_A_TIME = re.compile(r"(?s)(?!.*_)\D*\d+\D.*\d\d")
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|mrn)|id[ _].*)|.*[a-z]I[Dd]")
 
 
@@ -166,7 +167,9 @@ def discretize(
     unread = read.unread if read else ()
     attribute = replace(attribute, words=settings.words, missing=(*settings.missing, *unread))
     attribute = _with_levels(attribute, settings)
-    return replace(found, attribute=attribute, codes=found.codes.astype(np.int16), unread=unread)
+    return replace(
+        found, attribute=attribute, codes=found.codes.astype(np.int16, copy=False), unread=unread
+    )
 
 
 def _measurements(
@@ -200,8 +203,8 @@ def _is_identifier(name: str, numbers: Floats, distribution: binning.Distributio
 
 def looks_like_times(column: TextColumn) -> bool:
     """Whether most cells have the digits and marks of a date or time. This is quick to ask."""
-    some = column.texts.gather_every(len(column.texts) // 8 + 1)
-    return 2 * some.str.contains(r"^[^_]*\d[^_]*[^\d_][^_]*\d\d[^_]*$").sum() > len(some)
+    some = some_texts(column, 8)
+    return 2 * sum(bool(_LIKE_A_TIME.match(x)) for x in some) > len(some)
 
 
 def _seconds(column: Column, settings: AttributeSettings) -> Floats | None:
@@ -285,7 +288,7 @@ def _from_labels(
     recode = np.array([*(position[label] for label in found.labels), -1], dtype=np.int16)
     is_time = scale is Scale.ORDINAL and bool(order) and all(map(is_moment, order))
     return DiscretizedColumn(
-        Attribute(name, scale, tuple(order), is_time=is_time), recode[found.codes]
+        Attribute(name, scale, tuple(order), is_time=is_time), recode.take(found.codes)
     )
 
 

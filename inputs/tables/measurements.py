@@ -11,7 +11,7 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import quoted_list
 from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import NO_NUMBER, read_numbers
-from fourfold.inputs.files.columns import Column, TextColumn, from_strings
+from fourfold.inputs.files.columns import FEW_TEXTS, Column, TextColumn, from_strings, has_text
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.progress import log
 
@@ -25,6 +25,7 @@ _STATUS = re.compile(
 )
 _LIMIT = r"^([<>]=?|[≤≥])\s*([-+]?[.,]?\d.*)$"
 _NOT_DETECTED = r"^(ND|N\.D\.|(?i:bdl|<\s*(lo[dqr]|m?dl|rl|loq|[nb]g)|not detected|non-?detect))$"
+_NO_FIGURE = re.compile(r"(?i)(?!inf|nan|not detected|non-?detect)[a-z]\D{3,}[a-z]|\d+(_|-\d).*")
 _CODE = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-3276[78]|32767|65535|-[67]999|-?214748364[78]")
 _HUGE = 1e29
 
@@ -75,6 +76,8 @@ def read_measurements(
     words: list[str] = []
     censored = None
     if isinstance(column, TextColumn):
+        if _has_plain_labels(column, missing):
+            return None
         column, words, censored = _without_words_and_signs(column, missing)
     numbers = read_numbers(column, missing, decimal)
     if numbers is None:
@@ -90,9 +93,20 @@ def read_measurements(
     return Measurements(numbers, censored, (*words, *map(number_text, found)))
 
 
+def _has_plain_labels(column: TextColumn, missing: Sequence[str]) -> bool:
+    """Whether there are few figures, and a word that stands for no number. This is quick to ask."""
+    if len(column.texts) > FEW_TEXTS:
+        return False
+    texts, absent = column.texts.to_list(), NO_NUMBER | set(map(folded, missing))
+    words = (folded(x) for x in texts if _NO_FIGURE.fullmatch(x))
+    is_plain = any(x not in absent and not _STATUS.fullmatch(x) for x in words)
+    figures = sum(bool(re.search(r"\d", x)) for x in texts)
+    return is_plain and (figures <= _MANY or all("_" in x for x in texts))
+
+
 def has_long_codes(column: Column) -> bool:
     """Whether a column holds whole numbers with more digits than a float can tell apart."""
-    if not isinstance(column, TextColumn) or not (column.texts.str.len_bytes() > 15).any():
+    if not isinstance(column, TextColumn) or not has_text(column, "[0-9]{16}"):
         return False
     texts = column.texts.str.strip_chars()
     long = texts.filter(texts.str.contains(r"^[-+]?[0-9]{16,}$")).cast(pl.Float64).abs()

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,12 @@ from fourfold.inputs.tables.row_clues import ClueFinder, RowSettings
 from fourfold.inputs.tables.table import MAX_ROWS, Table
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
+from fourfold.runtime.threads import in_threads, thread_count
 
 MAX_SITES = 1000
+
+_LONG, _MOST_THREADS = 200_000, 4
+"""Columns of so many rows are binned side by side. Each then needs room for a few copies."""
 
 
 class Pool:
@@ -175,16 +180,21 @@ class Pool:
         lenient: bool = False,
     ) -> tuple[dict[str, DiscretizedColumn], dict[str, str]]:
         """Each column that makes an attribute, and why each other does not."""
-        found, left_out = {}, {}
-        for name in names:
+
+        def attempt(name: str, stop: Event) -> DiscretizedColumn | str:
             try:
-                found[name] = self._discretize(name, chosen, weights, name_key(name) in keys)
+                return self._discretize(name, chosen, weights, name_key(name) in keys)
             except FourfoldError as reason:
                 if not (lenient or isinstance(reason, UnusableColumnError)):
                     raise
                 if name_key(name) in keys:
                     raise FourfoldError(f"column {name!r} cannot be used: {reason}.") from None
-                left_out[name] = str(reason)
+                return str(reason)
+
+        threads = min(_MOST_THREADS, thread_count(None)) if self._ends[-1] >= _LONG else 1
+        made = dict(zip(names, in_threads("Binning columns", attempt, names, threads), strict=True))
+        found = {name: x for name, x in made.items() if not isinstance(x, str)}
+        left_out = {name: x for name, x in made.items() if isinstance(x, str)}
         if not lenient:
             note_unread(self.origin, {name: x.unread for name, x in found.items()})
         return found, left_out

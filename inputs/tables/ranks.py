@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, tally
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.tallies import tally
 
 _MANY = 10**5
 
@@ -36,7 +37,7 @@ class Ranks(NamedTuple):
 
     def counts(self, weights: Codes | None = None) -> Counts:
         """How many rows have each rank."""
-        return tally(self.codes + 1, self.size + 1, weights)[1:]
+        return tally(self.codes, self.size, weights)
 
     def shares(self) -> Floats:
         """Midranks, from 0 to 1. Ties share their mean rank, and a missing one is NaN."""

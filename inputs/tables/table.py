@@ -18,8 +18,9 @@ from fourfold.inputs.tables.measurements import undecided
 from fourfold.inputs.tables.row_orders import RowClues, RowOrder, polled_label, row_orders
 from fourfold.inputs.tables.signals import Signal
 from fourfold.inputs.tables.standstills import Standstill, find_standstill
-from fourfold.runtime.arrays import Codes, Flags, Floats, tally
+from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.result_cache import RowData
+from fourfold.runtime.tallies import tally
 
 MAX_ROWS = 2**31 - 1
 """The most rows that a table may stand for, with its weights. Counts are exact up to here."""
@@ -29,6 +30,7 @@ FALSE, UNKNOWN, TRUE = 0, 1, 2
 
 _FEWEST_GAPS = 5
 _CALCULATED_KEPT = 32
+_LONG = 100_000
 
 
 def signal_of(attribute: Attribute, codes: Codes, numbers: Floats | None) -> Signal:
@@ -174,7 +176,7 @@ class Table(RowData):
         for x in self.schema:
             if self.frequencies(x.name).sum() < self.rows and not (x.formula or x.knows(MISSING)):
                 codes = np.where(counted, self.is_missing(x.name), np.int16(-1))
-                if self.count(codes + 1, 3)[1:].min() >= _FEWEST_GAPS:
+                if self.count(codes, 2).min() >= _FEWEST_GAPS:
                     gaps.setdefault(codes.tobytes(), (x.gap, codes))
         if not gaps:
             return self
@@ -196,7 +198,7 @@ class Table(RowData):
     def frequencies(self, name: str) -> NDArray[np.int64]:
         """How many rows have each category."""
         if name not in self._frequencies:
-            found = self.count(self.codes[name] + 1, self.schema[name].size + 1)[1:]
+            found = self.count(self.codes[name], self.schema[name].size)
             self._frequencies[name] = found
         return self._frequencies[name].copy()
 
@@ -267,7 +269,7 @@ class Table(RowData):
             return (
                 truth if self.skipped is None else np.where(self.skipped, np.int8(UNKNOWN), truth)
             )
-        if isinstance(bounds, Bounds):
+        if isinstance(bounds, Bounds) and not self._follows_bins(attribute, bounds):
             numbers = self.values(attribute.name)
             above = numbers >= bounds.lower if bounds.lower_closed else numbers > bounds.lower
             below = numbers <= bounds.upper if bounds.upper_closed else numbers < bounds.upper
@@ -282,3 +284,9 @@ class Table(RowData):
         by_code = np.array([FALSE] * attribute.size + [UNKNOWN], dtype=np.int8)
         by_code[list(members(mask))] = TRUE
         return by_code[codes]
+
+    def _follows_bins(self, attribute: Attribute, bounds: Bounds) -> bool:
+        """Whether a long column's codes say all, which are quicker to read than its numbers."""
+        is_plain = attribute.name in self.codes and attribute.name not in self.censored
+        is_binned = attribute.scale is Scale.BINNED
+        return self.length >= _LONG and is_plain and is_binned and bool(attribute.mask(bounds))

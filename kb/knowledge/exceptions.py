@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property
 from itertools import combinations, islice
 from math import erfc, exp, prod, sqrt
 from statistics import NormalDist
@@ -37,7 +37,8 @@ from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.rules.verifying import encode, verify
 from fourfold.miners.statistics.exact import log_fisher, log_fisher_two_sided
-from fourfold.miners.statistics.kendall_bounds import LONG, RankGrid
+from fourfold.miners.statistics.kendall import Concordance
+from fourfold.miners.statistics.kendall_bounds import LONG, CoarseGrid, RankGrid
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.threads import in_threads
@@ -47,8 +48,8 @@ MIN_ROWS = 10
 MAX_CONSEQUENCES = 10_000
 
 _SAME_ROWS = 0.8
-_VERY_LONG, _FEW_BANDS = 500_000, 48
-"""Of so many rows, a grid with so few bands is tried first. It clears a trend that is strong."""
+_VERY_LONG = 500_000
+"""Of so many rows, a coarse grid is tried first."""
 _PROGRESS_LABEL = "Looking for exceptions"
 
 
@@ -213,28 +214,38 @@ class _TrendTest:
     """An item's test within groups, as if their rows were independent: Kendall's, or Fisher's."""
 
     def __init__(self, item: Influence, table: Table) -> None:
-        self._sign, self._table = item.sign, table
-        self._concordance = trends.concordance(item, table)
-        rows, self._grid = self._concordance.rows, cache(partial(RankGrid, self._concordance))
-        self._codes = cache(lambda name: table.codes[name].take(rows))
-        self._weights = None if table.weights is None else table.weights[rows]
+        self._item, self._sign, self._table = item, item.sign, table
+        x, y = trends.ranked_sides(item, table, item.condition)
+        self._coarse = CoarseGrid(x, y, table.weights) if table.length >= _VERY_LONG else None
+        self._codes = cache(lambda name: table.codes[name].take(self._concordance.rows))
         # Between two values on each side, the exact test replaces the approximate one.
-        self._cells = None
-        if self._concordance.shape == (2, 2):
-            x, y = (trends.values(side, table) for side in (item.cause, item.effect))
-            self._cells = (2 * (x < np.nanmax(x)) + (y < np.nanmax(y)))[rows]
+        self._is_exact = all(np.count_nonzero(z.counts()) == 2 for z in (x, y))
+
+    @cached_property
+    def _concordance(self) -> Concordance:
+        return trends.concordance(self._item, self._table)
+
+    @cached_property
+    def _grid(self) -> RankGrid:
+        return RankGrid(self._concordance)
+
+    @cached_property
+    def _cells(self) -> Codes:
+        x, y, _ = self._concordance.points.T
+        return np.asarray(2 * (x < x.max()) + (y < y.max()))
 
     def bounds(self, split: _Grouping) -> tuple[Counts, Floats]:
         """The rows of each group, and the most that its z can be against the item."""
-        if len(self._concordance.rows) >= _VERY_LONG:
-            rows, z = self._grid(_FEW_BANDS).bounds(*self._columns(split), -self._sign)
+        if self._coarse:
+            columns = [self._table.codes[x.name] for x in split.attributes]
+            rows, z = self._coarse.bounds(columns, [x.size for x in split.attributes], -self._sign)
             if (z < self.least_z(ALPHA)).all():
                 return rows, z
-        return self._grid().bounds(*self._columns(split), -self._sign)
+        return self._grid.bounds(*self._columns(split), -self._sign)
 
     def least_z(self, level: float) -> float:
         """The z below which no group is significant. The exact test follows z only loosely."""
-        return -0.999 * NormalDist().inv_cdf(level / 2) if self._cells is None else 1e-9
+        return -0.999 * NormalDist().inv_cdf(level / 2) if not self._is_exact else 1e-9
 
     def test_groups(self, split: _Grouping, chosen: Flags) -> _GroupTrends:
         return self._test_columns(*self._columns(split), chosen)
@@ -246,10 +257,12 @@ class _TrendTest:
         self, columns: Sequence[Codes], sizes: Sequence[int], chosen: Flags | None = None
     ) -> _GroupTrends:
         taus = self._concordance.by_categories(columns, sizes, chosen)
-        if self._cells is None:
+        if not self._is_exact:
             return _GroupTrends(taus.rows, taus.tau, taus.z, taus.error, taus.p_values)
         cells, count = 4 * _group_codes(columns, sizes) + self._cells + 4, prod(sizes)
-        tables = np.bincount(cells, self._weights, 4 * count + 4)[4:].astype(np.int64)
+        tables = np.bincount(cells, self._concordance.points[:, 2], 4 * count + 4)[4:].astype(
+            np.int64
+        )
         p_values = np.exp(log_fisher_two_sided(*tables.reshape(count, 4).T))
         return _GroupTrends(taus.rows, taus.tau, taus.z, taus.error, p_values)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import comb, sqrt
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,8 +37,7 @@ from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
 _SLIGHT = 0.05
 """A partial correlation below this is none, however many rows make it significant."""
 _STRICT = 0.001
-_BLOCK = 100_000
-_KEPT_SCORES = 2**23
+_BLOCK = 20_000
 
 Side = str | Boolean
 
@@ -278,9 +278,7 @@ def _without_indirect_links(
             measured |= zip(link[:2], sides(check.item.formula), strict=True)
             for way in (link, link.reverse()):
                 strengths.setdefault(way.start, {})[way.end] = abs(check.tau or 0)
-    scores = lru_cache(min(16, 3 + _KEPT_SCORES // (1 + table.length)))(
-        lambda side: _normal_scores(trends.ranks(side, table), table)
-    )
+    scores = lru_cache(16)(lambda side: _normal_scores(trends.ranks(side, table), table))
 
     def independent(*nodes: AttributeNode) -> bool:
         x, y, given = key = measured[nodes[0]], measured[nodes[1]], measured[nodes[2]]
@@ -298,25 +296,30 @@ def _without_indirect_links(
     return [x for x in candidates if not accounted_for(x)]
 
 
-def _normal_scores(ranks: Ranks, table: Table) -> Floats:
+class _Scores(NamedTuple):
     """Ranks on a normal scale, where trends of any shape are nearly straight."""
+
+    by_rank: Floats
+    codes: Codes
+
+
+def _normal_scores(ranks: Ranks, table: Table) -> _Scores:
     counts = ranks.counts(table.weights)
     shares = (np.cumsum(counts) - counts / 2) / counts.sum()
     grid = np.linspace(-4.5, 4.5, 181)
-    return np.append(np.interp(shares, list(map(NormalDist().cdf, grid)), grid), np.nan)[
-        ranks.codes
-    ]
+    return _Scores(np.interp(shares, list(map(NormalDist().cdf, grid)), grid), ranks.codes)
 
 
-def _is_conditionally_independent(x: Floats, y: Floats, given: Floats, table: Table) -> bool:
+def _is_conditionally_independent(x: _Scores, y: _Scores, given: _Scores, table: Table) -> bool:
     """Whether the partial correlation of two columns, given a curve in a third, is slight."""
-    known = ~np.isnan(x + y + given)
+    known = (x.codes | y.codes | given.codes) >= 0
     if np.count_nonzero(known) < 10:
         return False
     gram = np.zeros((6, 6))
-    for rows in np.array_split(np.flatnonzero(known), 1 + table.length // _BLOCK):
-        z = given[rows]
-        block = np.array([np.ones(len(z)), z, z * z, z * z * z, x[rows], y[rows]])
+    for start in range(0, table.length, _BLOCK):
+        rows = start + np.flatnonzero(known[start : start + _BLOCK])
+        u, v, z = (own.by_rank.take(own.codes.take(rows)) for own in (x, y, given))
+        block = np.array([np.ones(len(z)), z, z * z, z * z * z, u, v])
         gram += (block if table.weights is None else block * table.weights[rows]) @ block.T
     fitted = gram[4:, :4] @ np.linalg.lstsq(gram[:4, :4], gram[:4, 4:], rcond=1e-12)[0]
     products = gram[4:, 4:] - fitted

@@ -17,7 +17,8 @@ from fourfold.miners.statistics import design_effect
 from fourfold.miners.statistics.changes import Changes, directions, name_of
 from fourfold.miners.statistics.exact import log_fisher_two_sided
 from fourfold.miners.statistics.kendall import Concordance, overall_tau
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, tally
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.tallies import tally
 
 _USUAL_SHARE, _SPARSE = 2 / 3, 200
 """Counts are sparse if each side has one value in such a share of the rows, and chance would put
@@ -55,7 +56,7 @@ def _ranks_by_name(table: Table) -> Callable[[str], Ranks]:
     return lru_cache(2 + _KEPT_RANKS // (1 + table.length))(of)
 
 
-def _ranked(influence: Influence, table: Table, where: Boolean | None) -> tuple[Ranks, Ranks]:
+def ranked_sides(influence: Influence, table: Table, where: Boolean | None) -> tuple[Ranks, Ranks]:
     """An item's two sides, in the rows of a condition where both are known."""
     x, y = ranks(influence.cause, table), ranks(influence.effect, table)
     inside = (x.codes >= 0) & (y.codes >= 0) & (table.truth(where) == TRUE if where else True)
@@ -63,15 +64,15 @@ def _ranked(influence: Influence, table: Table, where: Boolean | None) -> tuple[
 
 
 def concordance(influence: Influence, table: Table) -> Concordance:
-    """The two sides of an item, ranked for Kendall's tau within its condition."""
-    return Concordance(*_ranked(influence, table, influence.condition), table.weights)
+    """The two sides of an item, sorted for Kendall's tau within its condition."""
+    return Concordance(*ranked_sides(influence, table, influence.condition), table.weights)
 
 
 def plain_trend(influence: Influence, table: Table) -> tuple[int, float, float, float]:
     """An item's rows, tau, p-value and design effect, with nothing held fixed."""
     known = table.derived(_plain_trends)
     if (key := sides(influence)) not in known:
-        taus = overall_tau(*_ranked(influence, table, influence.condition), table.weights)
+        taus = overall_tau(*ranked_sides(influence, table, influence.condition), table.weights)
         tau = float(taus.tau[0])
         test = trend_test(influence, table, float(taus.z[0]) or tau, influence.condition)
         known[key] = int(taus.rows[0]), tau, *test
@@ -85,7 +86,7 @@ def _plain_trends(_: Table) -> dict[tuple[str | Boolean, ...], tuple[int, float,
 def trend_test(influence: Influence, table: Table, z: float, where: Boolean | None = None) -> Trend:
     """The two-sided test of an influence, in the rows of a condition, from Kendall's z there."""
     ends = influence.cause, influence.effect
-    x, y = _ranked(influence, table, where)
+    x, y = ranked_sides(influence, table, where)
     counts = x.counts(table.weights), y.counts(table.weights)
     corners, is_exact = _corners((x, y), counts, table.weights)
 

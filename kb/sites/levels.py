@@ -11,6 +11,7 @@ from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.formulas import And, Boolean, Influence, attributes_of, join
 from fourfold.grammar.printing import show, show_name
 from fourfold.grammar.sentences import clause, label
+from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.trends import values
 from fourfold.kb.procedures.base import Split
@@ -20,7 +21,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.miners.statistics import design_effect
 from fourfold.ontology.records import Level, Stratum
 from fourfold.ontology.resources import rounded
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Codes, Floats
 
 _MOST_SHARES = 8
 """An attribute with more categories than this, and no numbers, has no level."""
@@ -121,12 +122,21 @@ def _weights(table: Table) -> Floats:
     return np.ones(table.length) if table.weights is None else table.weights.astype(np.float64)
 
 
+def _known(y: Floats, table: Table) -> tuple[Floats, Codes | None]:
+    """The values that are not missing, and their weights."""
+    known = ... if not (missing := np.isnan(y)).any() else ~missing
+    return y[known], None if table.weights is None else table.weights[known]
+
+
+def _variance(centred: Floats, weights: Codes | None) -> float:
+    return float(np.average(np.square(centred, out=centred), weights=weights))
+
+
 def _moments(y: Floats, table: Table, is_share: bool) -> dict[str, Any]:
     """The rows, mean, deviation and standard error. A share's error is Agresti and Coull's."""
-    known = ~np.isnan(y)
-    weights = _weights(table)[known]
-    rows, mean = weights.sum(), np.average(y[known], weights=weights)
-    variance = np.average((y[known] - mean) ** 2, weights=weights)
+    own, weights = _known(y, table)
+    rows, mean = len(own) if weights is None else weights.sum(), np.average(own, weights=weights)
+    variance = mean * (1 - mean) if is_share else _variance(own - mean, weights)
     shrunk = (mean * rows + 2) / (rows + 4)
     of_mean = shrunk * (1 - shrunk) / (rows + 4) if is_share else variance / max(rows - 1, 1)
     return {
@@ -140,9 +150,8 @@ def _moments(y: Floats, table: Table, is_share: bool) -> dict[str, Any]:
 def _with_quartiles(level: Level, y: Floats, table: Table, least: int) -> Level:
     if level.rows < 4 * least:
         return level
-    known = ~np.isnan(y)
-    weights = None if table.weights is None else table.weights[known]
-    found = np.quantile(y[known], [0.25, 0.5, 0.75], method="inverted_cdf", weights=weights)
+    spread = Distribution.of(y, table.weights)
+    found = (spread.values[spread.position(x)] for x in (0.25, 0.5, 0.75))
     lower, median, upper = (float(f"{x:.4g}") for x in found)
     return replace(level, lower_quartile=lower, median=median, upper_quartile=upper)
 

@@ -145,7 +145,7 @@ class Ledger:
                 nearby.update(groups.get(alone, ()), told.get(alone, ()))
             sets = {i: self._rows.of(formulas[i])[0] for i in sorted(own | known | nearby)}
             for rows in set(sets.values()):
-                cells = [x for cell in cells for x in (cell & rows, cell & ~rows) if x]
+                cells = [x for cell in cells for x in _divided(cell, rows) if x]
             sizes = list(map(self._rows.size, cells := sorted(cells)))
             if cells and min(sizes) < self._least:
                 vectors = np.array(
@@ -225,6 +225,11 @@ class _RowSets:
         if isinstance(formula, And):
             return reduce(and_, true), reduce(or_, false)
         return reduce(or_, true), reduce(and_, false)
+
+
+def _divided(cell: int, rows: int) -> tuple[int, int]:
+    inside = cell & rows
+    return inside, cell ^ inside if inside else cell
 
 
 def _packed(flags: Flags) -> int:

@@ -16,12 +16,14 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules.literals import LiteralEntry
-from fourfold.runtime.arrays import Bits, Codes, Counts, Flags
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, aligned_bits
 from fourfold.runtime.jit import inner, kernel, popcount
 
 MAX_BYTES = 4 * 2**30
 
 _ONES = ~np.uint64(0)
+_LINE = 64
+"""The bytes of a cache line. A long string fills its last one."""
 
 
 class BitStrings(NamedTuple):
@@ -54,7 +56,8 @@ class BitPacker:
     def __call__(self, flags: Flags) -> Bits:
         if self._order is not None:
             flags = np.append(flags, False)[self._order]
-        packed = np.zeros(-(-len(flags) // 64) * 8, np.uint8)
+        size = _LINE if self._order is None and len(flags) > 8 * _LINE * 32 else 8
+        packed = np.zeros(-(-len(flags) // (8 * size)) * size, np.uint8)
         packed[: -(-len(flags) // 8)] = np.packbits(flags)
         return packed.view(np.uint64)
 
@@ -79,7 +82,7 @@ def bit_strings(
             f"{len(gaps):,} literals on {table.length:,} rows need more than the limit of "
             f"{MAX_BYTES >> 30} GB. Offer fewer or smaller coefficients."
         )
-    bits = np.zeros(shape, np.uint64)
+    bits = aligned_bits(*shape)
     for strings, entry in zip(bits, entries, strict=False):
         for code in members(entry.mask):
             strings[0] |= category(entry.attribute.name, code)

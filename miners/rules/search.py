@@ -141,15 +141,15 @@ def search(
     collector = _Collector(task.width, best, question.by, refusal)
     chosen = None if way == "bits" else _shapes_for_cubes(task, table, space.size, way == "cubes")
     contexts = len(conditions) * len(succedents)
+    seconds = (1 + _NANOSECONDS_PER_WORD * len(strings.rows)) * space.size / 1e9
     if cluster and chosen is None:
-        seconds = (1 + _NANOSECONDS_PER_WORD * len(strings.rows)) * space.size / 1e9
         collector.run_on_cluster(cluster, partial(walk, task), job_count(task), seconds)
     elif cluster and chosen is not None:
         seconds = contexts * sum(cubes.cost(task, table, shape) for shape in chosen) / 1e9
         batches = partial(_search_cubes, task, table, space.literals, chosen)
         collector.run_on_cluster(cluster, batches, contexts * len(chosen), seconds)
     elif chosen is None:
-        collector.run(lambda jobs: walk(task, jobs), _slices(job_count(task), threads), threads)
+        collector.run(partial(walk, task), _slices(job_count(task), seconds, threads), threads)
     else:
         for context in range(contexts):
             collector.run(
@@ -203,9 +203,9 @@ def _frequent_cedents(
     return cedents
 
 
-def _slices(jobs: int, threads: int | None) -> list[range]:
+def _slices(jobs: int, seconds: float, threads: int | None) -> list[range]:
     """The jobs in runs. The first run is empty: it only has the kernel compiled."""
-    count = min(jobs, 32 * thread_count(threads))
+    count = min(jobs, (32 if seconds > 1 else 4) * thread_count(threads))
     edges = [0, *(jobs * i // count for i in range(count + 1))] if jobs else []
     return [range(start, stop) for start, stop in pairwise(edges)]
 

@@ -19,7 +19,7 @@ from fourfold.miners.rules.bitstrings import (
 )
 from fourfold.miners.rules.space import CedentPlan
 from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base
-from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats, aligned_bits
 from fourfold.runtime.jit import inner, kernel, total
 
 _BATCH = 8192
@@ -81,14 +81,14 @@ def walk(search: SearchTask, jobs: range) -> Iterator[RuleBatch]:
     stack = _Stack(
         np.array([jobs.start, jobs.stop, 0, -1, 0]),
         np.zeros(depths, np.int32),
-        np.full((depths, 2, words), ~np.uint64(0)),
+        _ones(depths, 2, words),
         np.zeros(depths, np.int32),
         np.zeros(depths, np.int32),
         np.zeros((depths, len(search.plan.slot)), np.int64),
         np.zeros((depths, len(search.plan.attribute)), np.bool_),
-        np.zeros((7, words), np.uint64),
+        aligned_bits(7, words),
         np.zeros(6, np.int64),
-        np.full((3, 3, words), ~np.uint64(0)),
+        _ones(3, 3, words),
         np.zeros((2, 3, 3), np.int64),
     )
     out = RuleBatch(
@@ -101,6 +101,11 @@ def walk(search: SearchTask, jobs: range) -> Iterator[RuleBatch]:
         yield RuleBatch(*(column[:count].copy() for column in out))
         if stack.state[_JOB] >= jobs.stop and not stack.state[_DEPTH]:
             return
+
+
+def _ones(*shape: int) -> Bits:
+    bits = aligned_bits(*shape)
+    return np.invert(bits, out=bits)
 
 
 def _first_literal_count(plan: CedentPlan) -> int:

@@ -7,8 +7,9 @@ from math import erfc, prod, sqrt
 import numpy as np
 
 from fourfold.inputs.tables.ranks import Ranks
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, tally
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.tallies import tally
 
 _SMALL = 50
 """Below so many rows the normal approximation needs a correction for continuity."""
@@ -46,8 +47,6 @@ class Concordance:
         # Tau is symmetric, and the tree is quicker over the column with fewer values.
         fewer, more = sorted((x.within(known), y.within(known)), key=lambda x: x.size)
         counts, self._distinct = more.counts(), fewer.size
-        self.shape = int((counts > 0).sum()), int((fewer.counts() > 0).sum())
-        """How many values the columns have."""
         self.rows = np.empty(counts.sum(), np.int32)
         """The rows of the table, in the order that ``by_categories`` takes."""
         self.points = np.empty((len(self.rows), 3), np.int32)

@@ -9,8 +9,9 @@ from math import isqrt, prod
 
 import numpy as np
 
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.miners.statistics.kendall import Concordance, add_ties, score_variance
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, tally
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.jit import kernel
 
 LONG = 50_000
@@ -19,13 +20,20 @@ LONG = 50_000
 _ROWS_PER_CELL = 20
 _CELLS_PER_ROW = 30
 """With more cells in all groups together, the grid is slower than the exact test."""
+_FEW_BANDS = 24
+
+_Layout = tuple[Codes, Codes, Codes, Flags, Flags]
+"""Each row's band of y and weight, where each band of x starts, and which bands are mixed."""
 
 
-def _bands(ranks: Codes, count: int) -> tuple[Codes, Flags]:
-    """Each rank's band, and whether each band holds several ranks. A common rank is alone."""
-    sizes = tally(ranks, ranks.max() + 1)
-    share = (np.cumsum(sizes) - sizes) * count // len(ranks)
-    fresh = (np.diff(share, prepend=-1) > 0) | (sizes * count >= len(ranks)) | (len(sizes) <= count)
+def _bands(sizes: Counts, count: int) -> tuple[Codes, Flags]:
+    """From each rank's rows, its band, and whether each band holds several ranks.
+
+    A common rank is alone.
+    """
+    rows = max(1, sizes.sum())
+    share = (np.cumsum(sizes) - sizes) * count // rows
+    fresh = (np.diff(share, prepend=-1) > 0) | (sizes * count >= rows) | (len(sizes) <= count)
     band = np.cumsum(fresh) - 1
     return band.astype(np.int16), np.bincount(band) > 1
 
@@ -33,17 +41,16 @@ def _bands(ranks: Codes, count: int) -> tuple[Codes, Flags]:
 class RankGrid:
     """Two columns' ranks in coarse bands, which bound Kendall's z in any group of rows."""
 
-    def __init__(self, concordance: Concordance, most: int | None = None) -> None:
-        """``most`` is a limit on the bands, for a grid that is quicker and less tight."""
+    def __init__(self, concordance: Concordance) -> None:
         self._concordance, self._cells = concordance, 0
         if len(concordance.rows) >= LONG:
             x, y, weights = concordance.points.T
-            count = min(isqrt(len(x) // _ROWS_PER_CELL), most or len(x))
-            (x_band, x_mixed), (y_band, y_mixed) = _bands(x, count), _bands(y, count)
+            count = isqrt(len(x) // _ROWS_PER_CELL)
+            (x_band, x_mixed), (y_band, y_mixed) = (_bands(np.bincount(z), count) for z in (x, y))
             starts = np.searchsorted(x_band[x], np.arange(len(x_mixed) + 1, dtype=np.int16))
             own = np.zeros(0, np.int32) if (weights == 1).all() else weights.copy()
             self._layout = y_band[y], own, starts, x_mixed, y_mixed
-            self._cells, self._height = len(x_mixed) * len(y_mixed), len(y_mixed)
+            self._cells = len(x_mixed) * len(y_mixed)
 
     def bounds(
         self, columns: Sequence[Codes], sizes: Sequence[int], sign: int
@@ -53,12 +60,52 @@ class RankGrid:
         if not 0 < count * self._cells <= _CELLS_PER_ROW * len(self._concordance.rows):
             taus = self._concordance.by_categories(columns, sizes)
             return taus.rows, sign * taus.z
-        sums, work = np.zeros((count, 9)), np.zeros((2, count + 1, self._height), np.int32)
-        _sweep(columns[0], columns[-1], sizes[-1] * (len(sizes) - 1), *self._layout, work, sums)
-        most, least_variance = sign * sums[:, 1] + sums[:, 8], score_variance(sums[:, :8])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            z = np.where(least_variance > 0, most / np.sqrt(least_variance), np.inf)
-        return sums[:, 0].astype(np.int64), np.where(most > 0, z, 0)
+        return _bounds(columns, sizes, self._layout, sign)
+
+
+class CoarseGrid:
+    """A few bands, for which no row is moved. They suffice where a trend is strong."""
+
+    def __init__(self, x: Ranks, y: Ranks, weights: Codes | None) -> None:
+        """Both columns must be missing in the same rows."""
+        (x_band, x_mixed), (y_band, y_mixed) = (_bands(z.counts(), _FEW_BANDS) for z in (x, y))
+        self._mixed = x_mixed, y_mixed
+        self._cells = np.append(x_band * len(y_mixed), np.int16(-1))[x.codes]
+        self._cells += np.append(y_band, np.int16(0))[y.codes]
+        self._weights = np.zeros(0, np.int32) if weights is None else weights.astype(np.int32)
+
+    def bounds(
+        self, columns: Sequence[Codes], sizes: Sequence[int], sign: int
+    ) -> tuple[Counts, Floats]:
+        """As those of ``RankGrid``, but with the columns in the order of the table."""
+        counts = np.zeros((prod(sizes), prod(map(len, self._mixed))), np.int32)
+        first, last = (np.require(columns[i], np.int16, "CW") for i in (0, -1))
+        _fill(first, last, sizes[-1] * (len(sizes) - 1), self._cells, self._weights, counts)
+        cells, groups = np.nonzero(counts.T)
+        x, y = np.divmod(cells, len(self._mixed[1]))
+        starts = np.searchsorted(x, np.arange(len(self._mixed[0]) + 1))
+        layout = y.astype(np.int16), counts[groups, cells], starts, *self._mixed
+        return _bounds([groups.astype(np.int16)], [len(counts)], layout, sign)
+
+
+def _bounds(
+    columns: Sequence[Codes], sizes: Sequence[int], layout: _Layout, sign: int
+) -> tuple[Counts, Floats]:
+    count = prod(sizes)
+    sums, work = np.zeros((count, 9)), np.zeros((2, count + 1, len(layout[-1])), np.int32)
+    _sweep(columns[0], columns[-1], sizes[-1] * (len(sizes) - 1), *layout, work, sums)
+    most, least_variance = sign * sums[:, 1] + sums[:, 8], score_variance(sums[:, :8])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = np.where(least_variance > 0, most / np.sqrt(least_variance), np.inf)
+    return sums[:, 0].astype(np.int64), np.where(most > 0, z, 0)
+
+
+@kernel
+def _fill(first: Codes, last: Codes, step: int, cells: Codes, weights: Codes, out: Codes) -> None:
+    for i in range(len(cells)):
+        if first[i] | last[i] | cells[i] >= 0:
+            group = np.uint64(first[i] * step + last[i])
+            out[group, np.uint64(cells[i])] += weights[i] if len(weights) else 1
 
 
 @kernel

@@ -19,6 +19,10 @@ _WORTH_TELLING = 1.25
 
 def effective_rows(table: Table) -> int | None:
     """To two digits, how many independent rows a typical link between drifting columns rests on."""
+    return table.derived(_effective_rows)
+
+
+def _effective_rows(table: Table) -> int | None:
     drifting = [
         x.name
         for x in table.schema

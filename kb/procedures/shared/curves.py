@@ -1,6 +1,7 @@
 """An item's effect against its cause, as a few means that give no row away."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -28,17 +29,23 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
     if not isinstance(item, Influence):
         return ()
     x, y = values(item.cause, table), values(item.effect, table)
-    known = ~np.isnan(x + y) & (table.truth(item.condition) == TRUE if item.condition else True)
-    x, y, weights = x[known], y[known], None if table.weights is None else table.weights[known]
-    spread, each = Distribution.of(x, weights), np.ones(len(x)) if weights is None else weights
-    bins = min(_MOST_POINTS, max(2, int(each.sum()) // _ROWS_PER_POINT))
+    known = ~(np.isnan(x) | np.isnan(y))
+    known &= table.truth(item.condition) == TRUE if item.condition else True
+    own = ... if known.all() else known
+    x, y, weights = x[own], y[own], None if table.weights is None else table.weights[own]
+    bins = min(
+        _MOST_POINTS, max(2, (len(x) if weights is None else int(weights.sum())) // _ROWS_PER_POINT)
+    )
     if groups := _counted_groups(item, table):
-        codes = np.argmax([table.truth(group)[known] for group in groups], axis=0)
+        places = (np.int16(i) * (table.truth(group) == TRUE) for i, group in enumerate(groups))
+        codes = reduce(np.maximum, places)[own].astype(np.intp)
     else:
+        spread = Distribution.of(x, weights)
         few = len(spread.values) <= bins
         cuts = tuple(spread.values[:-1]) if few else quantile_cuts(spread, bins)
         codes = bin_codes(x, cuts).astype(np.intp)
-    rows, xs, ys = (np.bincount(codes, each * z).tolist() for z in (1, x, y))
+    rows = np.bincount(codes, weights).tolist()
+    xs, ys = (np.bincount(codes, z if weights is None else weights * z).tolist() for z in (x, y))
     slices = [
         (n, sum_x / n, sum_y / n)
         for n, sum_x, sum_y in zip(rows, xs, ys, strict=True)

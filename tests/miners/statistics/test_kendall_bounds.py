@@ -21,12 +21,15 @@ def test_no_exact_z_is_beyond_its_bound(seed, monkeypatch):
     y = x * rng.choice([-1, -0.05, 0, 0.05, 1], 4)[columns[0]] + rng.normal(size=n)
     x, y = [(x, y), (x.round(), y), (np.maximum(x, 1), y.round(1)), (x.round(), y // 9)][seed % 4]
     y[:50] = np.nan
-    concordance = Concordance(
-        Ranks.of(x), Ranks.of(y), rng.integers(0, 4, n) if seed % 3 == 0 else None
-    )
+    x[:50], weights = np.nan, rng.integers(0, 4, n) if seed % 3 == 0 else None
+    concordance = Concordance(Ranks.of(x), Ranks.of(y), weights)
+    coarse = kendall_bounds.CoarseGrid(Ranks.of(x), Ranks.of(y), weights)
     arranged = [codes[concordance.rows] for codes in columns]
     exact = concordance.by_categories(arranged, [3, 3])
     for sign in (1, -1):
+        rows, z = coarse.bounds(columns, [3, 3], sign)
+        assert rows.tolist() == exact.rows.tolist()
+        assert (sign * exact.z <= z + 1e-9).all()
         rows, z = kendall_bounds.RankGrid(concordance).bounds(arranged, [3, 3], sign)
         assert rows.tolist() == exact.rows.tolist()
         assert (sign * exact.z <= z + 1e-9).all()
@@ -48,7 +51,6 @@ def test_the_grid_changes_no_exception(monkeypatch):
     for long in (0, inf):
         monkeypatch.setattr(kendall_bounds, "LONG", long)
         monkeypatch.setattr(exceptions, "_VERY_LONG", long)
-        monkeypatch.setattr(exceptions, "_FEW_BANDS", 8)
         found.append(list(fourfold.exceptions(frame, "x ++ y")))
     assert found[0] == found[1]
     assert {x["condition"] for x in found[0]} == {"line(1)", "line(2) ∧ shift(0)"}
