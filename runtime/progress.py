@@ -1,12 +1,15 @@
 """Notes and progress from long work, for whichever front end listens."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
 
 log = logging.getLogger("fourfold")
 """Warnings say what was assumed or left out. Info says how the work goes."""
 
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 Advance = Callable[[float], None]
 Reporter = Callable[[str, float], AbstractContextManager[Advance]]
 
@@ -28,3 +31,13 @@ def report_to(reporter: Reporter) -> None:
 def task(description: str, total: float) -> AbstractContextManager[Advance]:
     """A context for a piece of work of so many steps. It gives the function that counts them."""
     return _reporter(description, total)
+
+
+def each(description: str, work: Callable[[Job], Result], jobs: Collection[Job]) -> list[Result]:
+    """The result of each job, as the steps of one piece of work."""
+    found = []
+    with task(description, len(jobs)) as advance:
+        for job in jobs:
+            found.append(work(job))
+            advance(1)
+    return found

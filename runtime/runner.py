@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
 
-from fourfold.runtime import source_hash
+from fourfold.runtime import progress, source_hash
 from fourfold.runtime.cache import Cache
 from fourfold.runtime.cluster import Cluster, connected
 from fourfold.runtime.progress import log
@@ -70,7 +70,7 @@ class Runner:
         """The result of each job. One machine does one at a time, and a cluster many at once."""
         if self._cluster:
             return list(self._cluster.together(description, work, jobs))
-        return list(map(work, jobs))
+        return progress.each(description, work, jobs)
 
     def _cached(
         self, cache: Cache, reads: object, work: Callable[[], Result], arguments: Sequence[object]

@@ -12,6 +12,8 @@ from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources
 from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.catalog import KINDS, procedure
+from fourfold.kb.procedures.site import Site
+from fourfold.runtime import progress
 from fourfold.runtime.runner import Runner
 
 
@@ -24,7 +26,7 @@ def ask_table(
 ) -> AnyResult:
     settings, known = question.settings, read_knowledge(knowledge)
     site = read_site(table, known, settings.named_columns, settings.names_all_columns, **options)
-    return question.ask(site, Runner(threads))
+    return _ask(question, site, threads)
 
 
 def ask_log(
@@ -34,7 +36,12 @@ def ask_log(
     threads: int | None,
     **options: Unpack[LogOptions],
 ) -> AnyResult:
-    return question.ask(read_log_site(log, knowledge, **options), Runner(threads))
+    return _ask(question, read_log_site(log, knowledge, **options), threads)
+
+
+def _ask(question: Question, site: Site, threads: int | None) -> AnyResult:
+    with progress.task("Asking the question", 1):
+        return question.ask(site, Runner(threads))
 
 
 @cache

@@ -19,6 +19,7 @@ from fourfold.cli.commands import (
     sparql,
     studies,
 )
+from fourfold.cli.status import display
 from fourfold.cli.terminal import listen, say
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.catalog import KINDS
@@ -48,6 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         collect_cycles_rarely()
+        display.start()
         if not sys.warnoptions:  # A library's warnings are for its developers.
             warnings.simplefilter("ignore")
             logging.getLogger().addHandler(logging.NullHandler())

@@ -44,6 +44,8 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _PIECE = 2**24
 """So many characters of a text file are parsed at once."""
+_LOADING, _PARSING = 0.1, 0.8
+"""Their usual shares of the time that reading a text file takes."""
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*")
 
 
@@ -87,7 +89,18 @@ def read_sheet(
     """Read a file or a frame. ``names`` names the columns of a file without a header."""
     if not isinstance(source, str | os.PathLike):
         return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, FRAME)
-    path, suffix = Path(source), suffix_of(source)
+    with progress.task(f"Reading {Path(source).name}", 1) as advance:
+        return _read_file(Path(source), sheet, names, encoding, advance)
+
+
+def _read_file(
+    path: Path,
+    sheet: str | None,
+    names: Sequence[str],
+    encoding: str | None,
+    advance: progress.Advance,
+) -> Sheet:
+    suffix = suffix_of(path)
     if suffix in SPREADSHEETS:
         return _read_spreadsheet(path, sheet, names)
     if suffix in PARQUET:
@@ -98,7 +111,11 @@ def read_sheet(
         data = read_bytes(path)
         with at(path):
             return _from_parsed(read_xes(data), path)
-    return _read_text(path, names, encoding)
+    file = TextFile(path, read_bytes(path, lambda share: advance(_LOADING * share)), encoding)
+    lines, pieces = file.data.count(b"\n"), _pieces(file, advance)
+    del file  # Its bytes go with the last piece.
+    with at(path):
+        return _read_text(pieces, lines, path, names)
 
 
 def suffix_of(path: "str | os.PathLike[str]") -> str:
@@ -155,25 +172,16 @@ def _from_parsed(parsed: Parsed, path: Path) -> Sheet:
     return Sheet(str(path), columns, parsed.lines, "line", headers)
 
 
-def _read_text(path: Path, names: Sequence[str], encoding: str | None) -> Sheet:
-    """A text file in whichever format its first lines show."""
-    with progress.task(f"Reading {path.name}", 1) as advance:
-        file = TextFile(path, encoding)
-        lines, pieces = file.data.count(b"\n"), _pieces(file, advance)
-        del file  # Its bytes go with the last piece.
-        with at(path):
-            return _from_pieces(pieces, lines, path, names)
-
-
 def _pieces(file: TextFile, advance: progress.Advance) -> Iterator[str]:
     while text := file.read(_PIECE):
         yield (
             re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text
         )  # A terminal's colours.
-        advance(len(text) / len(file.data))
+        advance(_PARSING * len(text) / len(file.data))
 
 
-def _from_pieces(pieces: Iterator[str], lines: int, path: Path, names: Sequence[str]) -> Sheet:
+def _read_text(pieces: Iterator[str], lines: int, path: Path, names: Sequence[str]) -> Sheet:
+    """A text file in whichever format its first lines show."""
     text = next(pieces, "")
     if is_json(text) or suffix_of(path) in (".json", ".jsonl", ".ndjson"):
         return _from_parsed(read_json("".join([text, *pieces])), path)

@@ -10,14 +10,14 @@ from pathlib import Path
 import chardet
 
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.runtime.progress import log
+from fourfold.runtime.progress import Advance, log
 
 MAX_BYTES = 8 * 10**9
 """Of one file, unpacked."""
 MAX_EXPANSION = 250
 """How many times larger a large file may be than its packed form. Real data stays below 50."""
 
-_LARGE = 10**8
+_LARGE, _PIECE = 10**8, 2**22
 
 
 def check_size(size: int, packed: int) -> None:
@@ -34,17 +34,17 @@ def check_size(size: int, packed: int) -> None:
         )
 
 
-def read_bytes(path: Path) -> bytes:
-    """What a file holds, unpacked if its name ends in .gz."""
+def read_bytes(path: Path, advance: Advance = lambda share: None) -> bytes:
+    """What a file holds, unpacked if its name ends in .gz. ``advance`` hears each share of it."""
     with at(path):
         try:
             packed = path.stat().st_size
             check_size(packed, packed)
-            if path.suffix.lower() != ".gz":
-                return path.read_bytes()
-            with gzip.open(path) as file, io.BytesIO() as data:
-                while data.write(file.read(2**24)):
-                    check_size(data.tell(), packed)
+            with path.open("rb") as raw, io.BytesIO() as data:
+                file = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
+                while size := data.write(file.read(_PIECE)):
+                    check_size(data.tell(), packed if file is not raw else data.tell())
+                    advance(size / packed if file is raw and packed else 0)
                 return data.getvalue()
         except FourfoldError:
             raise
@@ -56,8 +56,8 @@ def read_bytes(path: Path) -> bytes:
 class TextFile:
     """A file that is decoded a piece at a time, with every line ending in a line feed."""
 
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
-        self.data = read_bytes(path)
+    def __init__(self, path: Path, data: bytes, encoding: str | None = None) -> None:
+        self.data = data
         if not encoding:
             era = chardet.EncodingEra.MODERN_WEB
             found = chardet.detect(self.data, encoding_era=era, max_bytes=len(self.data) + 1)
@@ -86,7 +86,7 @@ class TextFile:
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The text of a file, with every line ending in a line feed."""
-    file = TextFile(path, encoding)
+    file = TextFile(path, read_bytes(path), encoding)
     with at(path):
         return file.read()
 

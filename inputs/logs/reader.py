@@ -90,8 +90,10 @@ class LogReader:
         return {role: name for x in reversed(self._parts) for role, name in roles(x).items()}
 
     def log(self) -> Log:
-        self._question_guesses()
-        return self._log([np.ones(len(x.sheet), np.bool_) for x in self._parts])
+        with progress.task("Putting the events in order", 3) as advance:
+            self._question_guesses()
+            advance(1)
+            return self._log([np.ones(len(x.sheet), np.bool_) for x in self._parts])
 
     def sites(self) -> dict[str, Log]:
         """A log for each value of the column that splits the rows."""

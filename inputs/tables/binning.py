@@ -24,7 +24,7 @@ class Distribution:
             ordered = np.sort(numbers)
             ordered = ordered[: np.searchsorted(ordered, np.nan)]
             lasts = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], len(ordered) > 0))
-            return cls(ordered[lasts], lasts + 1.0)
+            return cls(ordered[lasts], (lasts + 1).astype(np.float64))
         known = ~np.isnan(numbers) & (weights > 0)
         values, codes = np.unique(numbers[known], return_inverse=True)
         counts = np.bincount(codes, weights[known])

@@ -27,7 +27,7 @@ from fourfold.inputs.tables.measurements import note_unread
 from fourfold.inputs.tables.row_clues import ClueFinder, RowSettings
 from fourfold.inputs.tables.table import MAX_ROWS, Table
 from fourfold.runtime.arrays import Codes
-from fourfold.runtime.progress import log
+from fourfold.runtime.progress import log, task
 from fourfold.runtime.threads import in_threads, thread_count
 
 MAX_SITES = 1000
@@ -151,7 +151,8 @@ class Pool:
         finder = ClueFinder(
             {x: partial(self._column, x) for x in names}, found, self._locate_errors
         )
-        clues = finder.clues(rows, weighted=weights is not None)
+        with task("Looking for times and batches", 1):
+            clues = finder.clues(rows, weighted=weights is not None)
         for name in (
             x
             for x in list(found)

@@ -31,6 +31,7 @@ from fourfold.ontology.formulas import FormulaRecords, LiteralCedent
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.records import Answer, Counted, Level, Report
 from fourfold.ontology.resources import Resource, properties
+from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
 
 SMALLEST_GROUP = 5
@@ -136,7 +137,7 @@ def disclose(
 ) -> Disclosed:
     """A site's answers and levels as a report may have them, beside the splits ``given`` before."""
     ledger = _ledger(site, given)
-    drafts = [_Draft(*x) for x in questions]
+    drafts = progress.each("Judging the findings", lambda x: _Draft(*x), questions)
     own_levels, strata = levels(site, studied, context)
     turns = [*(x.turns for x in drafts), np.full(len(strata), _Turn.EVIDENCE)]
     splits = [*(y for x in drafts for y in x.splits), *([x] for x in strata.values())]

@@ -15,6 +15,7 @@ from fourfold.miners.alarms.remedies import Remedy, remedies
 from fourfold.miners.alarms.settings import AlarmSettings
 from fourfold.miners.bursts.profile import bursts
 from fourfold.miners.chance.tracks import NEVER, Tracks
+from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Counts, Flags
 
 NUISANCES = ("chattering", "fleeting", "stale")
@@ -40,10 +41,11 @@ def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Ass
     tracks, timed = log.derived(Tracks), log.in_seconds and len(log) > 0
     (raises, names), causes = raises_of(log), CauseFinder(tracks)
     window = log.to_ticks(settings.duplicate_within) if timed else 0
-    duplicates = [
-        next(causes.before(x, window, settings.duplicate_share), None)
-        for x in range(len(log.classes))
-    ]
+    duplicates = progress.each(
+        "Looking for duplicates",
+        lambda x: next(causes.before(x, window, settings.duplicate_share), None),
+        range(len(log.classes)),
+    )
     flags = _nuisances(tracks, raises, settings) if timed else {}
     tallies = _tallies(raises.console, log.codes, flags)
     alarms = pl.DataFrame(

@@ -79,7 +79,7 @@ class CoarseGrid:
     ) -> tuple[Counts, Floats]:
         """As those of ``RankGrid``, but with the columns in the order of the table."""
         counts = np.zeros((prod(sizes), prod(map(len, self._mixed))), np.int32)
-        first, last = (np.require(columns[i], np.int16, "CW") for i in (0, -1))
+        first, last = (np.require(columns[i], np.int16, ["C", "W"]) for i in (0, -1))
         _fill(first, last, sizes[-1] * (len(sizes) - 1), self._cells, self._weights, counts)
         cells, groups = np.nonzero(counts.T)
         x, y = np.divmod(cells, len(self._mixed[1]))

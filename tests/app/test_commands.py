@@ -103,7 +103,7 @@ def test_ctrl_c_ends_a_search_that_would_take_hours(tmp_path):
     # A test run in the background would hand down that Ctrl-C is ignored.
     options = {"preexec_fn": partial(signal.signal, signal.SIGINT, signal.SIG_DFL), "text": True}
     with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, **options) as process:
-        assert "candidate rules" in process.stderr.readline()
+        assert any("candidate rules" in x for x in iter(process.stderr.readline, ""))
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(2)
         process.send_signal(signal.SIGINT)
