@@ -38,7 +38,7 @@ def _write(path, events):
 def _assess(path):
     logging.disable(logging.WARNING)
     fourfold.alarms(console(0))  # Start-up.
-    peer, _ = timed(lambda: pl.read_csv(path, try_parse_dates=True).sort("device", "alarm"), 1)
+    peer, _ = timed(lambda: len(pl.read_csv(path, try_parse_dates=True)), 1)
     start = process_time()
     reading, log = timed(lambda: read_log_site(path).log, 1)
     assessing, found = timed(lambda: fourfold.alarms(log), 1)

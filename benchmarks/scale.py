@@ -1,11 +1,12 @@
-"""``fourfold run`` on a simulated table and a simulated log, at a size and at a tenth of it.
+"""``fourfold run`` on a long table, a long log and a log of many classes, all simulated.
 
-``python -m benchmarks.scale [ROWS]``. The files take 1.4 GB in the temporary folder meanwhile.
+``python -m benchmarks.scale [table] [log] [classes]``. The table is a temporary file of 1 GB.
 """
 
 import os
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, process_time
@@ -13,7 +14,7 @@ from time import perf_counter, process_time
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import alone, header, row
+from benchmarks.timing import alone, header, row, timed
 from tests.simulated_logs import planted
 
 ROWS = 10_000_000
@@ -78,9 +79,9 @@ def write_table(folder, rows):
     (folder / "study.toml").write_text('table = "table.csv"\nknowledge = "knowledge.txt"\n')
 
 
-def write_log(folder, events):
-    """200 classes with 9 planted links, at 1,000 events a day: a longer log, not a denser one."""
-    log, _ = planted(0, events, classes=200, days=events // 1000)
+def write_log(folder, events, classes=200, seed=0):
+    """Classes with 9 planted links, at 1,000 events a day: a longer log, not a denser one."""
+    log, _ = planted(seed, events, classes=classes, days=events // 1000)
     frame = pl.DataFrame({"time": log.times[:events], "alarm": log.codes[:events]})
     frame.select(
         time=pl.from_epoch(pl.col("time").cast(pl.Int64) + 8 * 10**8).dt.to_string("%F %T"),
@@ -101,25 +102,37 @@ def _run(folder):
     return perf_counter() - start, process_time()
 
 
+def _read(folder):
+    (path,) = folder.glob("*.csv")
+    return timed(lambda: pl.read_csv(path, try_parse_dates=True), 1)[0]
+
+
 def cost(write, size):
-    """Seconds, seconds of CPU and peak MB of one run in a fresh process."""
+    """In fresh processes: a run's seconds, CPU seconds and peak MB, and polars' seconds to read."""
     with TemporaryDirectory() as folder:
         alone(write, Path(folder), size)
+        peer, _ = alone(_read, Path(folder))
         times, peak = alone(_run, Path(folder))
-    return *times, peak
+    return *times, peak, peer
 
 
-def main(size=ROWS):
+CASES = {
+    "table": (write_table, ROWS),
+    "log": (write_log, ROWS),
+    "classes": (partial(write_log, classes=2000), 100_000),
+}
+
+
+def main(names=()):
     found = {}
-    for name, write in (("table", write_table), ("log", write_log)):
-        cost(write, 20_000)  # Compiles the kernels.
-        found[name] = cost(write, size // 10), cost(write, size)
-    header("Data", "Rows", "Seconds", "CPU seconds", "Peak MB", "Times a tenth: seconds, CPU, MB")
-    for name, (tenth, whole) in found.items():
-        ratios = ", ".join(f"{x / y:.1f}" for x, y in zip(whole, tenth, strict=True))
-        row(name, f"{size // 10:,}", *(f"{x:,.0f}" for x in tenth), "")
-        row(name, f"{size:,}", *(f"{x:,.0f}" for x in whole), ratios)
+    for name in names or CASES:
+        write, size = CASES[name]
+        cost(write, min(size // 10, 600_000))  # Compiles the kernels.
+        found[name] = size, *cost(write, size)
+    header("Data", "Rows", "Seconds", "CPU seconds", "Peak MB", "polars reads it, s", "Ratio")
+    for name, (size, *own, peer) in found.items():
+        row(name, *(f"{x:,.0f}" for x in (size, *own)), f"{peer:.2f}", f"{own[0] / peer:.0f}")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1:])

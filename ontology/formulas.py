@@ -119,6 +119,9 @@ class FormulaRecords:
         self.rule_of = cache(self._rule_of)
         self.influence = cache(self._influence)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._schema,)
+
     def pattern(self, formula: f.Formula) -> Pattern:
         """A formula's pattern, without the thresholds, bands and windows that are a finding's."""
         match formula:

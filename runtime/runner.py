@@ -37,6 +37,8 @@ class Runner:
             cache and not source_hash.is_edited(),
         )
         self._modules, self._is_edited = 0, False
+        self._brought: dict[bytes, bytes] = {}
+        """By what they read, the results of stages that a worker ran within another."""
         self.reused: list[bool] = []
         """For each search so far, whether the cache had it."""
 
@@ -62,7 +64,24 @@ class Runner:
 
     def run_cached(self, reads: Sequence[object], stage: Callable[[], Result]) -> Result:
         """The result of a stage, from the cache if it has run before on what it ``reads``."""
+        if self._brought and (packed := self._brought.pop(fingerprint(reads), None)):
+            stage = partial(_unpacked, packed, ())
         return self._cached(_STAGES, reads, stage, ())[0]
+
+    def run_anywhere(self, reads: Sequence[object], stage: Callable[[], Result]) -> Result:
+        """As ``run_cached``, but on a worker if there is one, which gets all the stage holds."""
+
+        def on_worker() -> Result:
+            assert self._cluster
+            packed, within = self._cluster.call(partial(_stage_on_worker, stage, self))
+            self._brought.update(within)
+            return cast(Result, _unpacked(packed, ()))
+
+        return self.run_cached(reads, on_worker if self._cluster else stage)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Results name their runner, but neither its cache nor its cluster can travel."""
+        return _WorkerRunner, (self.threads or 1,)
 
     def each(
         self, description: str, work: Callable[[Job], Result], jobs: Sequence[Job]
@@ -95,19 +114,32 @@ class Runner:
         return self._is_edited
 
 
+class _WorkerRunner(Runner):
+    """Notes the result of each stage, so that the command's own runner need not run it again."""
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        self.results: dict[bytes, bytes] = {}
+
+    def run_cached(self, reads: Sequence[object], stage: Callable[[], Result]) -> Result:
+        with _noting_warnings() as warnings:
+            result = stage()
+        self.results[fingerprint(reads)] = pack((result, warnings), ())
+        return result
+
+
 @contextmanager
 def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iterator[Runner]:
-    """A runner that is connected to a Dask scheduler, if one is named.
-
-    BLAS gets one thread meanwhile. Most matrices are small, and its idle threads would spin.
-    """
-    with (
-        connected(scheduler) as cluster,
-        _libraries(len(sys.modules)).limit(limits=1, user_api="blas"),
-    ):
+    """A runner that is connected to a Dask scheduler, if one is named."""
+    with connected(scheduler) as cluster, _one_blas_thread():
         yield (runner := Runner(threads, cluster, cache))
     if reused := sum(runner.reused):
         log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))
+
+
+def _one_blas_thread() -> Any:
+    """Most matrices are small, and the idle threads of BLAS would spin."""
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
 
 
 @lru_cache(1)
@@ -117,8 +149,13 @@ def _libraries(modules: int) -> ThreadpoolController:
 
 
 def _on_worker(miner: Callable[..., Any], threads: int, *arguments: object) -> bytes:
-    with _noting_warnings() as warnings:
+    with _noting_warnings() as warnings, _one_blas_thread():
         return pack((miner(*arguments, threads=threads), warnings), arguments)
+
+
+def _stage_on_worker(stage: Callable[[], Any], runner: Runner) -> tuple[bytes, dict[bytes, bytes]]:
+    assert isinstance(runner, _WorkerRunner)
+    return _on_worker(lambda threads: stage(), 1), runner.results
 
 
 def _unpacked(packed: bytes, arguments: Sequence[object]) -> Any:

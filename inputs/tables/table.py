@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from operator import attrgetter, methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -79,7 +80,7 @@ class Table(RowData):
             self.left_out,
             self.clues.take(rows),
             None if self.skipped is None else self.skipped[rows],
-            self.whole and (lambda: self._surveyed.subset(rows)),
+            self.whole and partial(self._of_whole, methodcaller("subset", rows)),
             censored={name: sides[rows] for name, sides in self.censored.items()},
         )
 
@@ -96,6 +97,13 @@ class Table(RowData):
         return Table(
             self.schema, codes, numbers, len(rows), weights, clues=clues, censored=censored
         )
+
+    def itself(self) -> "Table":
+        """For the ``whole`` of a table that is made from this one. A lambda could not be sent."""
+        return self
+
+    def _of_whole(self, view: Callable[["Table"], "Table"]) -> "Table":
+        return view(self._surveyed)
 
     def __getstate__(self) -> dict[str, object]:
         """Without what would read further columns."""
@@ -162,7 +170,7 @@ class Table(RowData):
             codes={name: np.where(still, np.int16(-1), x) for name, x in self.codes.items()},
             numbers={name: np.where(still, np.nan, x) for name, x in self.numbers.items()},
             skipped=still,
-            whole=self.whole and (lambda: self._surveyed.running),
+            whole=self.whole and partial(self._of_whole, attrgetter("running")),
         )
 
     @cached_property
@@ -184,7 +192,7 @@ class Table(RowData):
             self,
             schema=Schema([*self.schema, *(x for x, _ in gaps.values())]),
             codes={**self.codes, **{x.name: codes for x, codes in gaps.values()}},
-            whole=lambda: self,
+            whole=self.itself,
         )
 
     @cached_property

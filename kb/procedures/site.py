@@ -51,7 +51,7 @@ class Site:
 
     @property
     def has_log(self) -> bool:
-        return self.log is not NO_LOG
+        return self.log.notes != NO_LOG.notes
 
     def table_for(self, exact: object) -> Table:
         """All rows for an ``exact`` question, and otherwise those outside standstills."""

@@ -58,7 +58,7 @@ class SuggestionProcedure(Procedure[AboutRules, list[Trials]]):
     def mine(self, site: Site, settings: AboutRules, runner: Runner) -> list[Trials]:
         targets = _targets(settings, site)
         return [
-            runner.run_cached(
+            runner.run_anywhere(
                 ["try items", site.table, x.settings, x.mined.stand_ins, targets],
                 partial(try_items, x.mined, targets),
             )

@@ -115,9 +115,9 @@ def publish_site(
         questions.append(disclosure.Asked(result, context, (picked or {}).get(name), room))
     reads = site, questions, common, studied or _outcomes([own]), given
     key = fingerprint(reads)
-    answers, listed, levels, told = _runner(own).run_cached(
-        ["disclose", key], partial(disclosure.disclose, *reads)
-    )
+    # In a study with logs, each site refers to those of all others, which are too much to send.
+    run = _runner(own).run_cached if any(map(len, site.other_logs)) else _runner(own).run_anywhere
+    answers, listed, levels, told = run(["disclose", key], partial(disclosure.disclose, *reads))
     titles = (x.settings.title for x in own.results.values())
     targets = (_targets(x) for x in own.results.values())
     report = Report(
@@ -149,18 +149,17 @@ def publish_study(
 
     ``given`` has, by the name of a site, the splits that it has told in answer to requests.
     """
-    formulas_of, studied, own = cache(FormulaRecords), _outcomes(sites), []
+    formulas_of, studied = cache(FormulaRecords), _outcomes(sites)
     room = max(_LEAST_ROOM, _ROOM // len(sites)) if len(sites) > 1 else MAX_PUBLISHED
-    with progress.task("Disclosing findings", len(sites)) as advance:
-        for x in sites:
-            formulas, earlier = formulas_of(x.site.table.schema), (given or {}).get(x.site.name, ())
-            own.append(
-                publish_site(
-                    metadata, x, formulas=formulas, studied=studied, given=earlier, room=room
-                )
-            )
-            free_recent_cycles()
-            advance(1)
+
+    def publish(x: SiteResults) -> Publication:
+        free_recent_cycles()
+        formulas, earlier = formulas_of(x.site.table.schema), (given or {}).get(x.site.name, ())
+        return publish_site(
+            metadata, x, formulas=formulas, studied=studied, given=earlier, room=room
+        )
+
+    own = _runner(sites[0]).each("Disclosing findings", publish, sites)
     if len(own) < 2:
         return own
     identities = Identities()

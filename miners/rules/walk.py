@@ -15,7 +15,6 @@ from fourfold.miners.rules.bitstrings import (
     count_both,
     evaluate_cedent,
     intersect,
-    or_into,
 )
 from fourfold.miners.rules.space import CedentPlan
 from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base
@@ -202,9 +201,12 @@ def _push(search: SearchTask, stack: _Stack, depth: int, widens: bool) -> None:
             stack.strings[depth + 1, plane],
             stack.strings[stack.anchor[depth + 1], plane],
         )
-        intersect(out, narrowed, search.strings.bits[stack.path[depth], plane])
+        own, earlier = search.strings.bits[stack.path[depth], plane], stack.strings[depth, plane]
         if widens:
-            or_into(out, stack.strings[depth, plane])
+            for i in range(len(out)):
+                out[i] = narrowed[i] & own[i] | earlier[i]
+        else:
+            intersect(out, narrowed, own)
 
 
 @inner

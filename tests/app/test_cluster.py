@@ -11,18 +11,20 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from threading import Thread
 
+import polars as pl
 import psutil
 import pytest
 
 import fourfold
 from fourfold.api.rules import prepare
+from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.miners.rules import search
 from fourfold.miners.rules.mining import rule_space
 from fourfold.runtime import cluster, source_hash
 from fourfold.runtime.runner import Runner
 from tests.conftest import ROOT
 from tests.stored import contents
-from tests.studies import STUDY, write_study
+from tests.studies import STUDY, plant, write_study
 
 distributed = pytest.importorskip("distributed")
 
@@ -115,6 +117,20 @@ def test_the_workers_give_the_local_bytes(dask, study, tmp_path, monkeypatch):
     kept = contents(tmp_path / "cache/mined")
     fourfold.run(study, tmp_path / "again")
     assert contents(tmp_path / "cache/mined") == kept
+
+
+def test_the_workers_judge_and_disclose_tables(dask, tmp_path, monkeypatch):
+    for seed in range(2):
+        table = plant(seed, 300)[0].with_columns(pl.when(pl.col("heat") < 1).then("dust"))
+        table.write_csv(tmp_path / f"{seed}.csv")
+    (tmp_path / "knowledge.txt").write_text("heat ++ wear\n")
+    (tmp_path / "study.toml").write_text(
+        'knowledge = "knowledge.txt"\nsites.a.table = "0.csv"\nsites.b.table = "1.csv"'
+    )
+    fourfold.run(tmp_path, tmp_path / "local", cache=False)
+    monkeypatch.setattr(RuleProcedure, "judge", None)  # Only in this process.
+    fourfold.run(tmp_path, tmp_path / "site", scheduler=dask.address, cache=False)
+    assert contents(tmp_path / "site") == contents(tmp_path / "local")
 
 
 @pytest.mark.parametrize("way", ["bits", "cubes"])
