@@ -1,13 +1,14 @@
 """Formulas: Boolean attributes, rules and items of knowledge. All are immutable values."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import Enum
 from fractions import Fraction
 from math import inf
+from typing import ClassVar, Self
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.quantifiers import Quantifier, require_share
+from fourfold.grammar.quantifiers import Criterion, Quantifier, require_share
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +138,43 @@ class Dismissal:
     attributes: tuple[str, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """A formula of one procedure's own. It is printed, worded and bound by its ``parts``.
+
+    With ``first`` and ``second`` it is a contrast: what it is about differs between those groups.
+    """
+
+    first: Boolean | None = None
+    second: Boolean | None = None
+    condition: Boolean | None = None
+    criteria: tuple[Criterion, ...] = ()
+    """Without any, the claim is tested against chance."""
+
+    spelling: ClassVar[str]
+    wording: ClassVar[str]
+    wording_of_contrast: ClassVar[str]
+    """These three are formats of the fields that a subclass adds."""
+
+    @property
+    def own_parts(self) -> dict[str, str | Boolean]:
+        """The attributes' names and the formulas that a subclass adds, by field."""
+        return {x.name: getattr(self, x.name) for x in fields(self) if not x.kw_only}
+
+    @property
+    def parts(self) -> dict[str, str | Boolean]:
+        rows = {"first": self.first, "second": self.second, "condition": self.condition}
+        return self.own_parts | {name: x for name, x in rows.items() if x}
+
+    def with_parts(self, change: Callable[[str | Boolean], str | Boolean]) -> Self:
+        return replace(self, **{name: change(x) for name, x in self.parts.items()})  # type: ignore[arg-type]
+
+    def require_sense(self) -> None:
+        """Refuse parts that are bound, and do not fit together."""
+        if len(own := list(self.own_parts.values())) > len(set(own)):
+            raise FourfoldError(f"{own[0]!r} stands on both sides of the item.")
+
+
 @dataclass(frozen=True, slots=True)
 class Events:
     """``{A, B}``: classes of events that come together. ``{A, B} ⇝ {C}``: before others."""
@@ -153,7 +191,7 @@ class Ruling(Enum):
     FOLLOW_UP = "follow up"
 
 
-Subject = Rule | Boolean | Events
+Subject = Rule | Influence | Claim | Boolean | Events
 """What a finding is about."""
 
 
@@ -165,7 +203,7 @@ class Decision:
     subject: Subject
 
 
-Formula = Rule | Influence | Frequency | LeadsTo | Relatedness | Dismissal | Decision
+Formula = Rule | Influence | Frequency | LeadsTo | Relatedness | Dismissal | Claim | Decision
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,6 +259,8 @@ def sides(formula: Formula | Subject) -> tuple[str | Boolean, ...]:
             return (cause, effect, *([condition] if condition else []))
         case Relatedness(attributes) | Dismissal(attributes):
             return attributes
+        case Claim():
+            return tuple(formula.parts.values())
         case Decision(_, subject):
             return sides(subject)
         case Literal() | Not() | And() | Or():

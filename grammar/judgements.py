@@ -1,10 +1,10 @@
 """What knowledge says about a rule, and what data says about an item of knowledge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from fourfold.grammar.formulas import Boolean, Item, Rule
-from fourfold.grammar.quantifiers import FourFold
+from fourfold.grammar.quantifiers import ALPHA, FourFold
 
 
 class Status(Enum):
@@ -115,6 +115,12 @@ class Check:
     adjusted_tau: float | None = None
     """What is left of tau if the other known causes, ``allowing_for``, are held fixed."""
     allowing_for: tuple[str, ...] = ()
+    histogram: tuple[int, ...] = ()
+
+    def tested(self, p_value: float, design_effect: float) -> "Check":
+        """With the result of a test, by which it is true or false."""
+        verdict = Verdict.TRUE if p_value <= ALPHA else Verdict.FALSE
+        return replace(self, verdict=verdict, p_value=p_value, design_effect=design_effect)
 
 
 @dataclass(frozen=True, slots=True)

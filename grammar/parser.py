@@ -12,11 +12,13 @@ from lark import Lark, Token, Transformer, Tree, UnexpectedInput, UnexpectedToke
 from lark.exceptions import UnexpectedCharacters, VisitError
 
 from fourfold.grammar.arithmetic import name_of_expression, parse_expression
+from fourfold.grammar.claims import Action, Association, Histogram
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Claim,
     Decision,
     Dismissal,
     Events,
@@ -35,7 +37,8 @@ from fourfold.grammar.formulas import (
     join,
 )
 from fourfold.grammar.moments import parse_moment
-from fourfold.grammar.quantifiers import Kind, Quantifier, QuantifierTerm
+from fourfold.grammar.printing import show_coefficient
+from fourfold.grammar.quantifiers import Criterion, Kind, Quantifier, QuantifierTerm
 from fourfold.grammar.tokens import seconds_in, unquoted
 
 MAX_NESTING = 60
@@ -43,6 +46,8 @@ MAX_NESTING = 60
 _EXPECTED = {
     "$END": "the end of the line",
     "_AND": "∧ (&)",
+    "_CHANGE": "'change'",
+    "_HISTOGRAM": "'histogram'",
     "_IMPLIES": "⇒ (=>)",
     "_LEADS_TO": "⇝ (~>)",
     "_NOT": "¬ (!)",
@@ -67,6 +72,7 @@ _EXPECTED = {
     "SLASH": "'/'",
     "STRING": 'text in "quotes"',
     "TENDENCY": "→+ (->+), →− (->-)",
+    "TILDE": "'~'",
     "TREND": "↑↑ (++), ↑↓ (+-)",
 }
 
@@ -90,6 +96,10 @@ def parse_quantifier(text: str) -> Quantifier:
     return cast(Quantifier, _parse(text, "quantifier"))
 
 
+def parse_criteria(text: str) -> tuple[Criterion, ...]:
+    return cast(tuple[Criterion, ...], _parse(text, "criteria"))
+
+
 def parse_coefficient(text: str) -> tuple[str, ...] | Bounds:
     """The categories or bounds in the text between the brackets of a literal."""
     return cast(tuple[str, ...] | Bounds, _parse(text, "coefficient"))
@@ -98,7 +108,7 @@ def parse_coefficient(text: str) -> tuple[str, ...] | Bounds:
 @cache
 def _lark() -> Lark:
     grammar = files(__package__).joinpath("language.lark").read_text(encoding="utf-8")
-    starts = ["item", "subject", "boolean", "quantifier", "coefficient"]
+    starts = ["item", "subject", "boolean", "quantifier", "criteria", "coefficient"]
     return Lark(grammar, parser="lalr", start=starts, propagate_positions=True)
 
 
@@ -174,6 +184,36 @@ class _FormulaBuilder(Transformer[Token, Any]):
         direction = 1 if sign[-1] in "+↑" else -1
         return Influence(cause, effect, direction, True in options, bounds, condition)
 
+    def claim(self, own: Claim, *options: Any) -> Claim:
+        condition = next((x for x in options if isinstance(x, Boolean)), None)
+        groups, criteria = options[0] or {}, options[-1] or ()
+        return replace(own, **groups, condition=condition, criteria=criteria)
+
+    def histogram(self, attribute: str) -> Histogram:
+        return Histogram(attribute)
+
+    def association(self, across: str, upwards: str) -> Association:
+        return Association(across, upwards)
+
+    def action(self, before: Boolean, after: Boolean, succedent: Boolean) -> Action:
+        return Action(before, after, succedent)
+
+    def groups(self, first: Boolean, second: Boolean) -> dict[str, Boolean]:
+        return {"first": first, "second": second}
+
+    def criteria(self, *criteria: Criterion) -> tuple[Criterion, ...]:
+        return criteria
+
+    def criterion(
+        self,
+        name: Token,
+        coefficient: tuple[str, ...] | Bounds | None,
+        comparison: Token,
+        threshold: Fraction,
+    ) -> Criterion:
+        argument = show_coefficient(coefficient) if coefficient else None
+        return Criterion(name.lower(), argument, _ascii_comparison(comparison), threshold)
+
     def relatedness(self, word: Token, *names: str) -> Relatedness:
         return Relatedness(names, word.lower() == "related")
 
@@ -182,6 +222,7 @@ class _FormulaBuilder(Transformer[Token, Any]):
 
     def decision(self, word: Token, subject: Subject) -> Decision:
         subject = replace(subject, quantifier=None) if isinstance(subject, Rule) else subject
+        subject = replace(subject, criteria=()) if isinstance(subject, Claim) else subject
         return Decision(Ruling(" ".join(word.lower().split())), subject)
 
     def events(self, first: tuple[str, ...], then: tuple[str, ...] | None) -> Events:

@@ -8,6 +8,7 @@ from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Claim,
     Decision,
     Dismissal,
     Events,
@@ -24,7 +25,7 @@ from fourfold.grammar.formulas import (
     Subject,
 )
 from fourfold.grammar.moments import moment_text
-from fourfold.grammar.quantifiers import Quantifier, decimal_text
+from fourfold.grammar.quantifiers import Quantifier, criteria_text, decimal_text
 from fourfold.grammar.tokens import duration_text, number_text, quoted
 
 MISSING = "missing"
@@ -62,6 +63,11 @@ def show(formula: Item | Formula | Subject) -> str:
             return f"{'' if related else 'un'}related {', '.join(map(show_name, names))}"
         case Dismissal(names):
             return f"dismiss {', '.join(map(show_name, names))}"
+        case Claim(criteria=criteria):
+            texts = {name: _side(x) for name, x in formula.parts.items()}
+            groups = " between {first} and {second}" if formula.first else ""
+            form = formula.spelling + groups + " / {condition}" * bool(formula.condition)
+            return form.format(**texts) + f" where {criteria_text(criteria)}" * bool(criteria)
         case Events(first, then):
             return " ⇝ ".join(f"{{{', '.join(map(show_name, x))}}}" for x in (first, then) if x)
         case Decision(ruling, subject):

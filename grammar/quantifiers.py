@@ -1,5 +1,6 @@
 """4ft-quantifiers: conjunctions of conditions on a four-fold table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, IntEnum
@@ -153,3 +154,23 @@ DEPENDENCE = Quantifier(
     (QuantifierTerm(Kind.FISHER, Fraction(str(ALPHA))), QuantifierTerm(Kind.BASE, Fraction(1)))
 )
 """What a rule claims when it has no quantifier of its own."""
+
+
+class Criterion(NamedTuple):
+    """A term of a quantifier on more than one four-fold table, such as ``uplift(high) >= 2``.
+
+    Which names there are is for each procedure to say.
+    """
+
+    name: str
+    argument: str | None
+    comparison: str
+    threshold: Fraction
+
+    def __str__(self) -> str:
+        argument = "" if self.argument is None else f"({self.argument})"
+        return f"{self.name}{argument} {self.comparison} {decimal_text(self.threshold)}"
+
+
+def criteria_text(criteria: Iterable[Criterion]) -> str:
+    return " and ".join(map(str, criteria))

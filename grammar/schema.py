@@ -20,6 +20,7 @@ from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import (
     And,
     Boolean,
+    Claim,
     Decision,
     Dismissal,
     Formula,
@@ -137,6 +138,12 @@ class Schema:
                 return replace(formula, attributes=own)
             case Dismissal(names):
                 return Dismissal(self._bind_names(names))
+            case Claim():
+                bound = formula.with_parts(
+                    lambda x: self[x].name if isinstance(x, str) else self.bind_boolean(x)
+                )
+                bound.require_sense()
+                return bound
             case Decision():  # It outlives the categories that it was made on.
                 self._bind_names(attributes_of(*sides(formula)))
                 return formula

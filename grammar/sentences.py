@@ -11,6 +11,7 @@ from fourfold.grammar.formulas import (
     And,
     Boolean,
     Bounds,
+    Claim,
     Decision,
     Dismissal,
     Events,
@@ -52,6 +53,8 @@ def sentence(formula: Formula, schema: Schema) -> str:
             return f"{_listed([label(schema[x]) for x in names])} {claim}."
         case Decision(ruling, subject):
             return f"{_RULINGS[ruling]}: {_subject_words(subject, schema)}"
+        case Claim():
+            return _claim_sentence(formula, schema)
         case Dismissal(names):
             names = tuple(label(schema[x]) for x in names)
             what = "the link between" if len(names) > 1 else "all about"
@@ -71,6 +74,18 @@ def sentence(formula: Formula, schema: Schema) -> str:
         case LeadsTo(cause, effect, seconds):
             limit = "" if seconds is None else f" within {duration_text(seconds)}"
             return f"{_event(cause)} leads to {_event(effect)}{limit}."
+
+
+def _claim_sentence(claim: Claim, schema: Schema) -> str:
+    words = {
+        name: label(schema[x]) if isinstance(x, str) else clause(x, schema)
+        for name, x in claim.parts.items()
+    }
+    contrast = claim.wording_of_contrast + " between where {first} and where {second}"
+    form = "Where {condition}: " * bool(claim.condition) + (
+        contrast if claim.first else claim.wording
+    )
+    return f"{form[0].upper()}{form[1:]}.".format(**words)
 
 
 def undirected_sentence(item: Influence, schema: Schema) -> str:

@@ -6,6 +6,7 @@ from functools import cache
 from math import inf
 from typing import Annotated, Any
 
+from fourfold.grammar import claims
 from fourfold.grammar import formulas as f
 from fourfold.grammar.judgements import Explanation
 from fourfold.grammar.printing import rule_text, show
@@ -95,6 +96,38 @@ class DismissalPattern(Pattern):
     pass
 
 
+@record("ff:Claim")
+class ClaimPattern(Pattern):
+    """Its fields are named as the parts of its formula are."""
+
+    first: Annotated[Cedent | None, "ff:firstGroup"] = None
+    second: Annotated[Cedent | None, "ff:secondGroup"] = None
+    condition: Annotated[Cedent | None, "ff:condition"] = None
+
+
+@record("ff:Histogram")
+class HistogramPattern(ClaimPattern):
+    attribute: Annotated[AttributeRecord, "ff:attribute"]
+
+
+@record("ff:Association")
+class AssociationPattern(ClaimPattern):
+    across: Annotated[AttributeRecord, "ff:rowAttribute"]
+    upwards: Annotated[AttributeRecord, "ff:columnAttribute"]
+
+
+@record("ff:Action")
+class ActionPattern(ClaimPattern):
+    before: Annotated[Cedent, "ff:changeFrom"]
+    after: Annotated[Cedent, "ff:changeTo"]
+    succedent: Annotated[Cedent, "ff:aim"]
+
+
+CLAIM_PATTERNS: dict[type, type[ClaimPattern]] = {
+    claims.Histogram: HistogramPattern,
+    claims.Association: AssociationPattern,
+    claims.Action: ActionPattern,
+}
 _CONNECTIVES = {f.And: Conjunction, f.Or: Disjunction, f.Not: Negation}
 FORMULA_CLASSES = (
     *_CONNECTIVES.values(),
@@ -105,6 +138,7 @@ FORMULA_CLASSES = (
     LeadsToPattern,
     RelatednessPattern,
     DismissalPattern,
+    *CLAIM_PATTERNS.values(),
 )
 
 
@@ -139,6 +173,10 @@ class FormulaRecords:
                 return RelatednessPattern(**self._common(formula), related=formula.related)
             case f.Dismissal():
                 return DismissalPattern(**self._common(formula))
+            case f.Claim():
+                parts: dict[str, Any] = {x: self._side(y) for x, y in formula.parts.items()}
+                common = self._common(replace(formula, criteria=()))
+                return CLAIM_PATTERNS[type(formula)](**common, **parts)
             case f.Decision():
                 raise TypeError("a decision stays at its site, and has no pattern")
 
@@ -150,10 +188,7 @@ class FormulaRecords:
         return self.rule_of(self.cedent(rule.antecedent), self.cedent(rule.succedent), condition)
 
     def _influence(self, item: f.Influence) -> InfluencePattern:
-        cause, effect = (
-            self.attribute(side) if isinstance(side, str) else self.cedent(side)
-            for side in (item.cause, item.effect)
-        )
+        cause, effect = self._side(item.cause), self._side(item.effect)
         common = self._common(replace(item, medium=False, bounds=None))
         condition = self.cedent(item.condition) if item.condition else None
         return InfluencePattern(
@@ -183,6 +218,9 @@ class FormulaRecords:
             succedent=y,
             condition=z,
         )
+
+    def _side(self, side: str | f.Boolean) -> AttributeRecord | Cedent:
+        return self.attribute(side) if isinstance(side, str) else self.cedent(side)
 
     def _common(self, formula: f.Formula) -> dict[str, Any]:
         text = show(formula)

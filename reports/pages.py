@@ -2,7 +2,7 @@
 
 Each procedure has a folder here, of its name. It must hold ``section.html``, and may hold:
 
-- ``news.html`` and ``verdicts.html``, for the two columns of a report's first screen;
+- ``news.html``, ``conflicts.html`` and ``verdicts.html``, for the first screen's two columns;
 - ``first.html``, which stands above those columns;
 - ``sites.html``, a section of a global report for what is not compared finding by finding;
 - ``compared.html``, whose macros replace those of ``templates/compared.html`` in a global report;

@@ -5,8 +5,19 @@ from functools import cache
 from typing import Any, Unpack
 
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_knowledge, read_site
+from fourfold.api.inputs import (
+    KnowledgeSource,
+    QuestionSource,
+    TableOptions,
+    file_of,
+    given,
+    read_attributes,
+    read_knowledge,
+    read_question,
+    read_site,
+)
 from fourfold.api.logs import LogOptions, read_log_site
+from fourfold.grammar.errors import at
 from fourfold.inputs.files.sheets import Sheet, Source
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources
@@ -51,10 +62,21 @@ def function_for(kind: str) -> Callable[..., Findings]:
     ask, reading = (ask_log, LogOptions) if own.reads == "log" else (ask_table, TableOptions)
 
     def function(
-        data: Source, *, knowledge: KnowledgeSource = None, threads: int | None = None, **keys: Any
+        data: Source,
+        question: QuestionSource = None,
+        *,
+        knowledge: KnowledgeSource = None,
+        threads: int | None = None,
+        **keys: Any,
     ) -> Findings:
         options = {x: keys.pop(x) for x in reading.__optional_keys__ & keys.keys()}
-        return Findings(ask(own.question(given(**keys)), data, knowledge, threads, **options))
+        written = read_question(question)
+        with at(file_of(question)):
+            if own.reads == "table" and (attributes := written.pop("attributes", None)):
+                given_here = read_attributes(options.get("attributes"))
+                options["attributes"] = read_attributes(attributes) | given_here
+            asked = own.question(written | given(**keys))
+        return Findings(ask(asked, data, knowledge, threads, **options))
 
     function.__name__, function.__qualname__, function.__doc__ = kind, kind, KINDS[kind]
     return function

@@ -164,6 +164,7 @@ class Findings(Listing):
             frame = frame.with_columns(
                 rule=pl.concat_str(rule, "condition", separator=" / ", ignore_nulls=True)
             )
+        listed = (x for x in self._brief_columns if x in frame)
         return frame.select(
-            x for x in self._brief_columns if not len(frame) or frame[x].null_count() < len(frame)
+            x for x in listed if not len(frame) or frame[x].null_count() < len(frame)
         )

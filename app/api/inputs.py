@@ -30,6 +30,10 @@ KnowledgeSource: TypeAlias = File | Iterable[str] | HasFormulas | None
 """A knowledge file, a list of its lines, or findings such as those of ``suggest``."""
 
 
+QuestionSource: TypeAlias = File | Mapping[str, Any] | None
+"""A question's TOML file, or a dict of the same form."""
+
+
 class TableOptions(TypedDict, total=False):
     """What every function on a table takes."""
 
@@ -96,6 +100,16 @@ def read_attributes(source: File | Mapping[str, Any] | None) -> dict[str, Attrib
                 {x: settings[x] for x in settings.keys() & {"attributes"}}
             ).attributes
     return _Attributes.check({"attributes": source or {}}).attributes
+
+
+def file_of(question: QuestionSource) -> Path | None:
+    return None if question is None or isinstance(question, Mapping) else Path(question)
+
+
+def read_question(question: QuestionSource) -> dict[str, Any]:
+    """A question's keys, as yet unchecked."""
+    file = file_of(question)
+    return read_toml(file) if file else dict(question if isinstance(question, Mapping) else {})
 
 
 def read_knowledge(source: KnowledgeSource) -> Knowledge:

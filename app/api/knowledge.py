@@ -8,14 +8,23 @@ from fourfold.api.findings import Findings
 from fourfold.api.inputs import (
     HasFormulas,
     KnowledgeSource,
+    QuestionSource,
     TableOptions,
     formula_texts,
     read_knowledge,
     read_site,
 )
-from fourfold.api.rules import QuestionSource, prepare
+from fourfold.api.rules import prepare
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Decision, Frequency, Influence, Item, Rule, attributes_of
+from fourfold.grammar.formulas import (
+    Claim,
+    Decision,
+    Frequency,
+    Influence,
+    Item,
+    Rule,
+    attributes_of,
+)
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import Source
@@ -157,9 +166,9 @@ def _site_with(
 
 
 def _as_claim(item: Item) -> Item:
-    """What the data can test of an item: of a decision, its rule."""
+    """What the data can test of an item: of a decision, its formula."""
     if not isinstance(item.formula, Decision):
         return item
-    if not isinstance(item.formula.subject, Rule):
+    if not isinstance(item.formula.subject, Rule | Influence | Claim):
         raise FourfoldError("this is a decision on a finding, and claims nothing to be tested.")
     return replace(item, formula=item.formula.subject)

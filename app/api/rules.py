@@ -3,27 +3,27 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import (
-    File,
     KnowledgeSource,
+    QuestionSource,
     TableOptions,
+    file_of,
     flattened,
     given,
     read_attributes,
     read_knowledge,
+    read_question,
     read_site,
 )
 from fourfold.grammar.errors import at, pluralize, require_known
 from fourfold.grammar.printing import rule_text
 from fourfold.inputs.files.sheets import Source
-from fourfold.inputs.settings import read_toml
 from fourfold.inputs.tables.table import FALSE, TRUE
 from fourfold.kb.procedures.base import Question
 from fourfold.kb.procedures.rules import RuleProcedure, RuleResult, funnel
@@ -35,8 +35,6 @@ from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.runner import Runner, open_runner
-
-QuestionSource = File | Mapping[str, Any] | None
 
 
 class Rules(Findings):
@@ -158,7 +156,7 @@ def rules(
         "length": length,
     }
     site, asked = prepare(table, question, knowledge, keys, options)
-    with open_runner(threads, scheduler, cache=False) as runner, at(_file_of(question)):
+    with open_runner(threads, scheduler, cache=False) as runner, at(file_of(question)):
         result = asked.ask(site, runner)
     result = replace(result, runner=Runner(threads))  # Later work must do without the cluster.
     return Rules(result) if isinstance(result.procedure, RuleProcedure) else Findings(result)
@@ -196,8 +194,7 @@ def prepare(
     every_column: bool = False,
 ) -> tuple[Site, Question]:
     """The site and the question. A question may carry an ``[attributes]`` table of its own."""
-    file = _file_of(question)
-    own = read_toml(file) if file else dict(question if isinstance(question, Mapping) else {})
+    own = read_question(question)
     names = flattened([options.get("by") or ()])
     measures = [
         x
@@ -205,7 +202,7 @@ def prepare(
         if x in MEASURES or (keys.get("best") and get_close_matches(x, MEASURES, cutoff=0.75))
     ]
     options = options | TableOptions(by=[x for x in names if x not in measures])
-    with at(file):
+    with at(file_of(question)):
         attributes = read_attributes(own.pop("attributes", None))
         asked = RuleProcedure().question(own | given(**keys, by=next(iter(measures), None)))
     columns, only = (
@@ -213,7 +210,3 @@ def prepare(
         asked.settings.names_all_columns and not every_column,
     )
     return read_site(table, read_knowledge(knowledge), columns, only, attributes, **options), asked
-
-
-def _file_of(question: QuestionSource) -> Path | None:
-    return None if question is None or isinstance(question, Mapping) else Path(question)

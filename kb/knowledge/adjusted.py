@@ -83,14 +83,19 @@ def adjusted_trend(
     )
 
 
-def _other_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:
+def rival_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:
     """The effect's causes that the item's own neither is a part of, nor brings about."""
-    known, model = ItemIndex.of(known), model_of(table)
+    known = ItemIndex.of(known)
     causes = [x for x in terms_of(item.effect, known, table) if x.is_cause]
     if not causes:
         return []
     downstream = known.downstream(columns_of(item.cause, table.schema), table.schema)
-    causes = [x for x in causes if not columns_of(x.side, table.schema) & downstream]
+    return [x for x in causes if not columns_of(x.side, table.schema) & downstream]
+
+
+def _other_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:
+    """Those of the rivals that can be held fixed."""
+    causes, model = rival_causes(item, known, table), model_of(table)
     causes = [x for x in causes if abs(model.correlation(item.cause, x.side)) < _NEAR_COPY]
     if len(causes) > _MOST_CAUSES:
         causes.sort(key=lambda x: -abs(model.correlation(item.effect, x.side)))

@@ -9,9 +9,11 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     Boolean,
     Bounds,
+    Claim,
     Decision,
     Dismissal,
     Events,
+    Influence,
     Item,
     Literal,
     Not,
@@ -71,6 +73,12 @@ def _form(subject: Subject, schema: Schema) -> Hashable:
         case Rule(antecedent, succedent, condition):
             trend = direction(antecedent, schema) * direction(succedent, schema)
             return trend, condition and _names(condition)
+        case Influence(sign=sign, condition=condition):
+            return Influence, sign, condition and _names(condition)
+        case Claim():
+            own = subject.own_parts.values()
+            ends = tuple(name_key(x) if isinstance(x, str) else direction(x, schema) for x in own)
+            return subject.spelling, ends, bool(subject.first)
     return Boolean if isinstance(subject, Boolean) else type(subject)
 
 

@@ -32,6 +32,7 @@ from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.adjusted import adjusted_trend
 from fourfold.kb.knowledge.cons import Level, cons, consequence_families
 from fourfold.kb.knowledge.exception_screen import ALL_PAIRS_UP_TO, screen
+from fourfold.kb.knowledge.overlaps import lies_within
 from fourfold.kb.knowledge.stand_ins import stand_ins
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
@@ -47,7 +48,6 @@ MIN_ROWS = 10
 """A smaller group cannot pass a corrected test, so it is not tried."""
 MAX_CONSEQUENCES = 10_000
 
-_SAME_ROWS = 0.8
 _VERY_LONG = 500_000
 """Of so many rows, a coarse grid is tried first."""
 _PROGRESS_LABEL = "Looking for exceptions"
@@ -322,16 +322,11 @@ def _is_thin(counts: FourFold) -> bool:
 
 def _with_overlaps(found: list[Subgroup], table: Table) -> Iterator[Subgroup]:
     """The exceptions, each with ``within`` set to a stronger one that holds most of its rows."""
-    distinct: dict[Boolean, Flags] = {}
-    weights = np.ones(table.length) if table.weights is None else table.weights
+    distinct, counter = list[Boolean](), RuleCounter(table)
     for subgroup in found:
-        rows = table.truth(subgroup.condition) == TRUE
-        enough = _SAME_ROWS * weights[rows].sum()
-        within = next(
-            (x for x, its in distinct.items() if weights[rows & its].sum() >= enough), None
-        )
+        within = next((x for x in distinct if lies_within(subgroup.condition, x, counter)), None)
         if within is None:
-            distinct[subgroup.condition] = rows
+            distinct.append(subgroup.condition)
         yield replace(subgroup, within=within)
 
 

@@ -1,6 +1,6 @@
 """Whether some attributes are linked in any shape, by the strongest rule between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 from math import exp, log
 from typing import NamedTuple
@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, span
-from fourfold.grammar.formulas import Boolean, Rule
+from fourfold.grammar.formulas import Boolean, Item, Rule
+from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest
+from fourfold.miners.statistics.exact import log_fisher_greater
 
 _MOST_CATEGORIES = 30
+_AT_ONCE = 500
 
 
 class Link(NamedTuple):
@@ -23,11 +26,49 @@ class Link(NamedTuple):
     counts: FourFold
     design_effect: float
 
+    def check(self, item: Item, rows: int) -> Check:
+        """The verdict on an item that claims no more than such a link."""
+        found = Check(item, Verdict.FALSE, rows, self.rule, self.counts)
+        return found.tested(self.p_value, self.design_effect)
+
+
+class Choice(NamedTuple):
+    """Some rules: each antecedent with each succedent."""
+
+    antecedents: Sequence[Boolean]
+    succedents: Sequence[Boolean]
+    condition: Boolean | None = None
+
+
+def strongest_links(choices: Sequence[Choice], counter: RuleCounter) -> Iterator[Link | None]:
+    """Of each choice, the rule that would be strongest in independent rows, and its true test."""
+    for start in range(0, len(choices), _AT_ONCE):
+        best = [_strongest(x, counter) for x in choices[start : start + _AT_ONCE]]
+        found = [x for x in best if x]
+        sides = ((x.antecedent, x.succedent, x.condition) for x, *_ in found)
+        test, links = DriftTest.of_sides(counter.table, sides)
+        tables = np.array([x for _, x, _ in found], np.int64).reshape(-1, 4)
+        tests = zip(found, *(x.tolist() for x in test.one_sided(links, tables)), strict=True)
+        tested = (Link(min(1.0, n * exp(p)), x, y, effect) for (x, y, n), p, effect in tests)
+        yield from (next(tested) if x else None for x in best)
+
+
+def _strongest(choice: Choice, counter: RuleCounter) -> tuple[Rule, FourFold, int] | None:
+    """That rule, its table, and the number of rules."""
+    xs, ys, condition = choice
+    if not xs or not ys:
+        return None
+    x, y = np.indices((len(xs), len(ys)), np.int32).reshape(2, -1, 1)
+    within = np.full_like(x, len(xs) + len(ys) if condition else -1)
+    counts = counter.tables([*xs, *ys, *filter(None, [condition])], x, len(xs) + y, within)
+    best = int(log_fisher_greater(*counts.T).round(9).argmin())
+    return Rule(xs[x[best, 0]], ys[y[best, 0]], condition), FourFold(*counts[best].tolist()), len(x)
+
 
 def links_between(names: Sequence[str], counter: RuleCounter) -> dict[tuple[str, str], Link]:
     """The strongest rule on each two of some attributes, if both vary."""
     table, found = counter.table, {}
-    offered = {x: _literals(table.schema[x], counter) for x in names}
+    offered = {x: offered_literals(table.schema[x], counter) for x in names}
     for x, y in combinations((x for x in names if offered[x]), 2):
         pairs = list(product(offered[x], offered[y]))
         test, links = DriftTest.of_sides(table, ((*own, None) for own in pairs))
@@ -42,7 +83,7 @@ def links_between(names: Sequence[str], counter: RuleCounter) -> dict[tuple[str,
     return found
 
 
-def _literals(attribute: Attribute, counter: RuleCounter) -> list[Boolean]:
+def offered_literals(attribute: Attribute, counter: RuleCounter) -> list[Boolean]:
     """The commonest categories, and of an ordered attribute also its cuts."""
     if attribute.size < 2:
         return []

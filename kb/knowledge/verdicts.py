@@ -7,6 +7,7 @@ from math import exp, log, sqrt
 
 from fourfold.grammar.formulas import (
     Boolean,
+    Claim,
     Dismissal,
     Frequency,
     Influence,
@@ -20,6 +21,7 @@ from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.adjusted import adjusted_trend
+from fourfold.kb.knowledge.claims.checks import check_claim
 from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.links import links_between
 from fourfold.kb.knowledge.trends import plain_trend
@@ -49,6 +51,9 @@ def check(
             found = _check_frequency(item, formula, counter)
         case Influence():
             found = _check_influence(item, formula, counter.running, known)
+        case Claim():
+            own = check_claim(formula, counter, known)
+            found = own and replace(own, item=item)
         case Relatedness() | Dismissal():
             found = _check_link(item, counter.running)
     return found if found and found.rows else Check(item, Verdict.NOT_TESTED)

@@ -29,6 +29,13 @@ def log_odds(hits: pl.Expr, trials: pl.Expr) -> pl.Expr:
     return ((hits + 0.5) / (trials - hits + 0.5)).log()
 
 
+def tau_effect(tau: pl.Expr, rows: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """Kendall's tau on the scale of log odds, and Fieller's standard error. Few rows give none."""
+    usable = pl.when(tau.is_not_null() & (rows >= 10))
+    effect, error = 2 * tau.clip(-0.999, 0.999).arctanh(), 2 * (0.437 / (rows - 4)).sqrt()
+    return usable.then(effect), usable.then(error)
+
+
 def effects(
     frame: pl.DataFrame,
     effect: pl.Expr,

@@ -8,12 +8,10 @@ import polars as pl
 
 from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Influence, Rule, attributes_of
+from fourfold.grammar.formulas import Rule, attributes_of
 from fourfold.grammar.judgements import Explanation, Outcome, Status, Step
-from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.grammar.schema import Schema, name_key
 from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import TRUE, Table
@@ -26,6 +24,7 @@ from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, mea
 from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.splits import table_splits
+from fourfold.kb.procedures.shared.targets import known_effects, read_target
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.explain import held_out
 from fourfold.miners.explain.held_out import Cause, CauseList
@@ -141,18 +140,10 @@ def _targets(site: Site, settings: ExplainSettings) -> list[Side]:
     schema = site.table.schema
     if settings.target:
         with at("target"):
-            return [_target(settings.target, schema)]
-    effects = (x.formula.effect for x in site.known if isinstance(x.formula, Influence))
-    if not (found := [x for x in attributes_of(*effects) if can_explain(schema[x], site.table)]):
+            return [read_target(settings.target, schema)]
+    if not (found := [x for x in known_effects(site) if can_explain(schema[x], site.table)]):
         raise FourfoldError("say what to explain, with --target COLUMN or a formula.")
     return list(found)
-
-
-def _target(text: str, schema: Schema) -> Side:
-    is_column = any(name_key(text) == name_key(x.name) for x in schema)
-    if is_column or not text.rstrip().endswith(")"):
-        return schema[text].name
-    return schema.bind_boolean(parse_boolean(text))
 
 
 def _classes(target: Side, table: Table) -> list[Side]:

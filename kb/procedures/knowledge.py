@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from fourfold.grammar.formulas import Formula, Item, Rule
+from fourfold.grammar.formulas import Claim, Formula, Item, Rule
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
@@ -14,7 +14,7 @@ from fourfold.kb.knowledge import verdicts
 from fourfold.kb.knowledge.items import disagreements
 from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.effects import four_fold_effect
+from fourfold.kb.procedures.effects import four_fold_effect, tau_effect
 from fourfold.kb.procedures.shared.explanations import IS_KNOWN
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.shared.items import (
@@ -60,6 +60,7 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         "tau",
         "adjusted_tau",
         "p_value",
+        "counts",
         "formula",
         "allowing_for",
     )
@@ -120,20 +121,13 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         return context.about(found, others.values("pattern"))
 
     def effect(self, findings: Findings) -> pl.DataFrame:
-        """A trend's is tau on the scale of log odds, with Fieller's standard error.
-
-        Trends are not pooled, since their tables rest on each site's own bins.
-        """
+        """Trends are not pooled, since their tables rest on each site's own bins."""
         trend = pl.lit(pl.Series([x.is_trend for x in findings], dtype=pl.Boolean))
         tau, rows = pl.lit(findings.column("tau")), pl.lit(findings.column("rows"))
-        usable = tau.is_not_null() & (rows >= 10)
-        effect, error = (
-            2 * tau.clip(-0.999, 0.999).arctanh(),
-            2 * (0.437 * pl.col("design_effect") / (rows - 4)).sqrt(),
-        )
+        effect, error = tau_effect(tau, rows)
         return four_fold_effect(findings).with_columns(
-            effect=pl.when(~trend).then("effect").when(usable).then(effect),
-            error=pl.when(~trend).then("error").when(usable).then(error),
+            effect=pl.when(~trend).then("effect").otherwise(effect),
+            error=pl.when(~trend).then("error").otherwise(error * pl.col("design_effect").sqrt()),
             pooled_as=pl.when(~trend).then("pooled_as"),
         )
 
@@ -156,8 +150,10 @@ def _rules_explained(results: Sequence[AnyResult]) -> Counter[Item]:
 
 
 def _with_quantifier(formula: Formula, line: str) -> Formula:
-    """A rule with the quantifier of the line that it came from, which its pattern lacks."""
-    written = parse_item(line).formula if isinstance(formula, Rule) else None
+    """A rule or claim with the terms of the line that it came from, which its pattern lacks."""
+    written = parse_item(line).formula if isinstance(formula, Rule | Claim) else None
     if isinstance(formula, Rule) and isinstance(written, Rule):
         return replace(formula, quantifier=written.quantifier)
+    if isinstance(formula, Claim) and isinstance(written, Claim):
+        return replace(formula, criteria=written.criteria)
     return formula

@@ -14,6 +14,7 @@ from fourfold.grammar.printing import MISSING, rule_text, show
 from fourfold.grammar.schema import canonical
 from fourfold.kb.sites.translation import parts
 from fourfold.ontology.formulas import (
+    CLAIM_PATTERNS,
     Cedent,
     DismissalPattern,
     FrequencyPattern,
@@ -36,7 +37,7 @@ from fourfold.ontology.kinds.episodes import (
 from fourfold.ontology.kinds.hypercells import Hypercell
 from fourfold.ontology.kinds.logs import EventClass, event_class
 from fourfold.ontology.records import AttributeRecord, Pattern
-from fourfold.ontology.resources import Resource
+from fourfold.ontology.resources import Resource, properties
 
 
 def is_genuine(record: Resource) -> bool:
@@ -114,6 +115,13 @@ def _fits_its_text(pattern: Pattern) -> bool:
         ends = filter(None, (pattern.cause, pattern.effect, pattern.condition))
         own = [x.text if isinstance(x, Cedent) else x.name for x in ends]
         return fits and own == sides and pattern.sign == item.sign
+    if isinstance(item, f.Claim) and type(pattern) is CLAIM_PATTERNS[type(item)]:
+        names = (
+            x.field for x in properties(type(pattern)).values() if x.is_reference and not x.many
+        )
+        named = ((name, x) for name in names if (x := getattr(pattern, name)))
+        texts = {name: x.text if isinstance(x, Cedent) else x.name for name, x in named}
+        return fits and not item.criteria and texts == dict(zip(item.parts, sides, strict=True))
     if isinstance(pattern, FrequencyPattern) and isinstance(item, f.Frequency):
         bounds = (float(item.share), None)[:: 1 if item.at_least else -1]
         return (

@@ -3,12 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from fourfold.grammar.attributes import Attribute, Scale, span
-from fourfold.grammar.formulas import Literal
-from fourfold.grammar.sentences import value_words
+from fourfold.grammar.attributes import Attribute
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
-from fourfold.kb.procedures.shared.merge_bins import merge_small
+from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.statistics.row_worth import (
     dependence_sentence,
@@ -82,7 +80,7 @@ def _profile(
     bins = tuple(
         Bin(
             iri=f"{iri}/{i}",
-            label=_words(attribute, x, counts, least),
+            label=bin_words(attribute, x, counts, least),
             rank=i,
             rows=sum(counts[j] for j in x),
         )
@@ -97,18 +95,3 @@ def _profile(
         bins=bins,
         missing_codes=codes,
     )
-
-
-def _words(attribute: Attribute, group: list[int], counts: list[int], least: int) -> str:
-    """What a group of categories is called. The label of a rare category is not given away."""
-    if attribute.scale is Scale.BINNED:
-        mask = span(group[0], group[-1] + 1)
-        if mask == attribute.everything:
-            return "any value"
-        literal = attribute.literal(mask)
-        assert isinstance(literal, Literal)
-        return value_words(attribute, literal.coefficient)
-    common = [attribute.categories[i] for i in group if counts[i] >= least]
-    if not common:
-        return "rarer values"
-    return value_words(attribute, tuple(common)) + " and rarer values" * (len(common) < len(group))

@@ -46,7 +46,8 @@ def mine_contrasts(
     test, corrected for the number of candidates and of pairs of groups, and allowing for drift.
     """
     with at("contrast"):
-        groups, parts = _groups(table, question)
+        groups = contrast_groups(table, question.contrast)
+    parts = [table.subset(table.truth(group) == TRUE) for group in groups]
     space = rule_space(table, question)
     if any(
         x.attribute.name in {table.schema[name].name for name in question.contrast_columns}
@@ -92,11 +93,12 @@ def mine_contrasts(
     return ContrastSet(rules, groups, ends[:, 0], ends[:, 1], second_counts, log_p, effects)
 
 
-def _groups(table: Table, question: RuleSettings) -> tuple[list[Boolean], list[Table]]:
-    if len(question.contrast) == 2:
-        groups = [table.schema.bind_boolean(parse_boolean(text)) for text in question.contrast]
+def contrast_groups(table: Table, contrast: tuple[str, ...]) -> list[Boolean]:
+    """Two formulas that share no row, or the categories of one column."""
+    if len(contrast) == 2:
+        groups = [table.schema.bind_boolean(parse_boolean(text)) for text in contrast]
     else:
-        attribute = table.schema[question.contrast[0]]
+        attribute = table.schema[contrast[0]]
         if not 2 <= attribute.size <= MAX_GROUPS:
             raise FourfoldError(
                 f"{attribute.name!r} has {attribute.size} categories, and 2 to {MAX_GROUPS} are "
@@ -106,4 +108,4 @@ def _groups(table: Table, question: RuleSettings) -> tuple[list[Boolean], list[T
     inside = [table.truth(group) == TRUE for group in groups]
     if (np.sum(inside, axis=0) > 1).any():
         raise FourfoldError("the two groups share rows.")
-    return groups, [table.subset(rows) for rows in inside]
+    return groups

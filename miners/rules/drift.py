@@ -144,7 +144,7 @@ class DriftTest:
                 found = [
                     sign * own * z
                     for x, y, own in self.pairs(rules.x[row], rules.y[row])
-                    for z in _difference(*(self.changes.correlations(x, y, (), z) for z in places))
+                    for z in difference_z(*(self.changes.correlations(x, y, (), z) for z in places))
                 ]
                 changes[i] = log(2) + best_of(found)
             log_p[rows] = _either(log_p[rows], levels, changes)
@@ -261,7 +261,7 @@ def _numbered(keys: Sequence[Any]) -> tuple[Codes, Codes]:
     return found, np.unique(found, return_index=True)[1]
 
 
-def _difference(one: Correlations, other: Correlations) -> list[float]:
+def difference_z(one: Correlations, other: Correlations) -> list[float]:
     return list((one.values - other.values) / np.hypot(one.errors, other.errors))
 
 

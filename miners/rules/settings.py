@@ -123,9 +123,7 @@ class RuleSettings(QuestionSettings):
 
     @property
     def contrast_columns(self) -> tuple[str, ...]:
-        if len(self.contrast) == 2:
-            return attributes_of(*map(parse_boolean, self.contrast))
-        return self.contrast
+        return contrast_columns(self.contrast)
 
     @property
     def named_columns(self) -> list[str]:
@@ -137,9 +135,12 @@ class RuleSettings(QuestionSettings):
         return bool(self.columns or (self.antecedent and (self.succedent or self.target)))
 
 
-def describe(question: RuleSettings) -> str:
-    """Which rules a question tries, in words."""
+def contrast_columns(contrast: tuple[str, ...]) -> tuple[str, ...]:
+    """The column of a contrast, or the columns of its two groups."""
+    return attributes_of(*map(parse_boolean, contrast)) if len(contrast) == 2 else contrast
 
+
+def describe_cedent(cedent: tuple[PartialCedent, ...]) -> str:
     def offer(name: str, x: AttributeOffer) -> str:
         details = [x.coefficients, x.sign != "positive" and x.sign, x.required and "required"]
         return f"{name} ({', '.join(map(str, filter(None, details)))})"
@@ -150,12 +151,15 @@ def describe(question: RuleSettings) -> str:
         offers = ", ".join(offer(*x) for x in part.attributes.items())
         return f"{count} of {offers}" + f", joined by “{part.join}”" * (longest > 1)
 
+    return ", and ".join(map(partial, cedent))
+
+
+def describe(question: RuleSettings) -> str:
+    """Which rules a question tries, in words."""
     columns = ", ".join(question.columns) or "the attributes"
     effect = f"a cut or category of {question.target or f'one of {columns}'}"
     defaults = [f"one or two of {columns}, each as an interval or a category", effect, ""]
-    sides = [
-        ", and ".join(map(partial, x)) or y for x, y in zip(question.cedents, defaults, strict=True)
-    ]
+    sides = [describe_cedent(x) or y for x, y in zip(question.cedents, defaults, strict=True)]
     best = f" Only the best {question.best:,} by {question.by} are kept." if question.best else ""
     return (
         " ".join(f"{x}: {y}." for x, y in zip(("If", "Then", "Where"), sides, strict=True) if y)

@@ -33,6 +33,22 @@ from tests.studies import STUDY
 DEFAULTS = {kind: {"kind": kind} for kind in KINDS} | {"by_line": {"contrast": "line"}}
 QUESTIONS = tomllib.loads(STUDY)["questions"]
 QUESTIONS |= {name: x for name, x in DEFAULTS.items() if x not in QUESTIONS.values()}
+QUESTIONS |= {
+    "rising": {
+        "kind": "histograms",
+        "target": "wear",
+        "columns": "heat",
+        "quantifier": "run_up >= 3",
+    },
+    "tables": {
+        "kind": "trends",
+        "columns": ["heat", "line", "wear"],
+        "quantifier": "cramer >= 0.6",
+    },
+    "shapes_by_line": {"kind": "histograms", "target": "wear", "contrast": "line"},
+    "trends_by_line": {"kind": "trends", "target": "wear", "contrast": "line"},
+    "actions_by_line": {"kind": "actions", "contrast": "line"},
+}
 KNOWLEDGE = ["heat ++ wear", "hot ~> trip"]
 
 pytestmark = pytest.mark.parametrize(

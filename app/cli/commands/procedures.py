@@ -4,6 +4,7 @@ A procedure has a function of its own here only if it has more to print than its
 """
 
 from enum import StrEnum
+from inspect import signature
 from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 from typer import Argument, Option
@@ -68,10 +69,17 @@ def _plain(kind: str) -> Command:
     def command(
         data: Table, output: Output = Format.TABLE, report: Report = None, **keys: Any
     ) -> None:
-        finish(getattr(fourfold, kind)(data, **keys), output, report)
+        found = getattr(fourfold, kind)(data, **keys)
+        if output is not Format.TABLE or len(found) <= _SHOWN or "leads" not in found[0]:
+            finish(found, output, report)
+            return
+        shown = found.filter(leads=True)[:_SHOWN]
+        finish(found, output, report, shown.to_text())
+        say(f"Shown: the best of {len(shown)} groups. --format csv has them all.")
 
     command.__annotations__["data"] = Log if procedure(kind).reads == "log" else Table
-    return command
+    takes_question = "question" in signature(getattr(fourfold, kind)).parameters
+    return with_options(command, {"question": Question}) if takes_question else command
 
 
 def _rules(

@@ -74,6 +74,11 @@ def _counted_groups(item: Influence, table: Table) -> list[Boolean]:
     return [cause.literal(sum(1 << i for i in own)) for own in groups]
 
 
+def curve_splits(item: Influence, table: Table, condition: Boolean | None) -> list[Split]:
+    """What a curve tells that was drawn on a table of just the rows of a condition."""
+    return [Split(x, item.effect, condition, False) for x in _counted_groups(item, table)]
+
+
 def curve_exposes(drawn: Callable[[Any], tuple[Pattern, Cedent | None]]) -> Exposure:
     """What the column ``points`` tells, given each finding's item and the group it is drawn in."""
 
@@ -90,6 +95,6 @@ def curve_exposes(drawn: Callable[[Any], tuple[Pattern, Cedent | None]]) -> Expo
                 site.table.running,
             )
             table = table.subset(table.truth(condition) == TRUE) if condition else table
-            yield [Split(x, item.effect, condition, False) for x in _counted_groups(item, table)]
+            yield curve_splits(item, table, condition)
 
     return Exposure((), ["points"], splits=splits)

@@ -78,6 +78,7 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         ),
         pl.Series("adjusted_tau", [x.adjusted_tau for x in checks], pl.Float64),
         pl.Series("allowing_for", [", ".join(x.allowing_for) or None for x in checks], pl.String),
+        pl.Series("counts", [" ".join(map(str, x.histogram)) or None for x in checks], pl.String),
         pl.Series("_trend", trends, pl.Boolean),
         pl.Series("_frequency", [isinstance(x, Frequency) for x in formulas], pl.Boolean),
         pl.Series("_reason", range(len(checks)), pl.Int64),

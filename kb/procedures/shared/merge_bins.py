@@ -2,6 +2,10 @@
 
 from collections.abc import Sequence
 
+from fourfold.grammar.attributes import Attribute, Scale, span
+from fourfold.grammar.formulas import Literal
+from fourfold.grammar.sentences import value_words
+
 
 def merge_small(counts: Sequence[int], least: int, ordered: bool) -> list[list[int]]:
     """The positions of bins, in groups of at least so many rows. Ordered bins join neighbours."""
@@ -19,3 +23,18 @@ def merge_small(counts: Sequence[int], least: int, ordered: bool) -> list[list[i
     if groups:
         groups[-1] += pending
     return groups if ordered else sorted(groups, key=lambda x: (len(x) > 1, -counts[x[0]], x))
+
+
+def bin_words(attribute: Attribute, group: list[int], counts: list[int], least: int) -> str:
+    """What a group of categories is called. The label of a rare category is not given away."""
+    if attribute.scale is Scale.BINNED:
+        mask = span(group[0], group[-1] + 1)
+        if mask == attribute.everything:
+            return "any value"
+        literal = attribute.literal(mask)
+        assert isinstance(literal, Literal)
+        return value_words(attribute, literal.coefficient)
+    common = [attribute.categories[i] for i in group if counts[i] >= least]
+    if not common:
+        return "rarer values"
+    return value_words(attribute, tuple(common)) + " and rarer values" * (len(common) < len(group))

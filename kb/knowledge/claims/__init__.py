@@ -1,0 +1,1 @@
+"""Histograms, associations and actions held against a table, and against the knowledge."""

@@ -1,0 +1,74 @@
+"""The test of a change, with the succedent's other known causes held fixed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import exp
+
+import numpy as np
+
+from fourfold.grammar.claims import Action
+from fourfold.grammar.formulas import Boolean, Influence, Item, Or, Rule, attributes_of, join
+from fourfold.grammar.judgements import Check, Verdict
+from fourfold.inputs.tables.signals import midranks
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.adjusted import adjusted_trend, rival_causes
+from fourfold.kb.knowledge.claims.differences import Difference, both, groups_of
+from fourfold.kb.knowledge.model import Term, model_of
+from fourfold.miners.actions.changes import Changes
+from fourfold.miners.actions.mining import ActionSubject
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.rules.drift import rule_evidence
+from fourfold.runtime.arrays import Codes
+
+_STRATA = 10
+
+
+def subject_of(claim: Action, table: Table, strata: Codes | None = None) -> ActionSubject:
+    return ActionSubject(table, Changes.between(claim.before, claim.after), claim.succedent, strata)
+
+
+def other_causes(
+    state: Boolean, succedent: Boolean, known: Sequence[Item], table: Table
+) -> list[Term]:
+    """The known causes of a succedent that a state's attributes neither are, nor bring about."""
+    return rival_causes(Influence(state, succedent, 1), known, table)
+
+
+def strata_of(succedent: Boolean, causes: Sequence[Term], table: Table) -> Codes | None:
+    """Bands of the chance that some causes give a succedent: Hansen's prognostic score."""
+    if not causes:
+        return None
+    expected = model_of(table).fit(succedent, tuple(causes)).expected
+    distinct, codes = np.unique(expected.round(9), return_inverse=True)
+    return (codes if len(distinct) <= 2 * _STRATA else _STRATA * midranks(expected)).astype(np.int8)
+
+
+def check_all(claims: Sequence[Action], counter: RuleCounter, known: Sequence[Item]) -> list[Check]:
+    return [_check(x, counter, known) for x in claims]
+
+
+def _check(claim: Action, counter: RuleCounter, known: Sequence[Item]) -> Check:
+    """Its table has the rows after the change above those before it."""
+    table, either = counter.table, join(Or, [claim.before, claim.after])
+    rule = Rule(claim.after, claim.succedent, both(either, groups_of(claim)[0]))
+    counts = counter.four_fold(rule)
+    found = Check(Item(claim), Verdict.FALSE, sum(counts), rule, counts)
+    if claim.first:
+        causes = other_causes(claim.after, claim.succedent, known, table)
+        strata = strata_of(claim.succedent, causes, table)
+        names = attributes_of(*(x.side for x in causes))
+        gains = Difference(
+            (claim.after, claim.succedent),
+            replace(claim, condition=both(either, claim.condition)),
+            table,
+            np.zeros(table.length, np.int8) if strata is None else strata,
+            names,
+            as_slope=True,
+        )
+        return replace(found, allowing_for=names).tested(*gains.test())
+    log_p, effect = rule_evidence(rule, counts, table)
+    left = adjusted_trend(Influence(claim.after, claim.succedent, 1), known, table, rule.condition)
+    if not left:
+        return found.tested(exp(log_p), effect)
+    found = replace(found, adjusted_tau=left.tau, allowing_for=left.allowing_for)
+    return found.tested(left.p_value / 2 if left.tau > 0 else 1 - left.p_value / 2, effect)

@@ -1,0 +1,187 @@
+"""The default question's second pass: the exact tests of what the miner suspects, and groups."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypeAlias
+
+import polars as pl
+
+from fourfold.grammar.formulas import (
+    And,
+    Boolean,
+    Claim,
+    Influence,
+    Item,
+    Or,
+    attributes_of,
+    join,
+    negate,
+    sides,
+)
+from fourfold.grammar.judgements import Check, Verdict
+from fourfold.grammar.quantifiers import Criterion
+from fourfold.kb.knowledge.claims.checks import check_claims
+from fourfold.kb.knowledge.claims.differences import both
+from fourfold.kb.knowledge.overlaps import MOSTLY, shared_rows
+from fourfold.miners.rules.counting import RuleCounter
+from fourfold.runtime import progress
+
+Stated: TypeAlias = Claim | Influence
+Criteria: TypeAlias = tuple[Criterion, ...]
+
+HOLDS = (Verdict.TRUE, Verdict.CONFIRMED)
+_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Tester:
+    """Tests formulas of one kind in one table."""
+
+    counter: RuleCounter
+    known: Sequence[Item]
+
+    same_rows: ClassVar[float] = 0.5
+    """Findings on one subject share a group if the smaller has such a share of rows in common."""
+    refines: ClassVar[bool] = False
+    """Whether a finding is news even if stronger ones on its subject account for it."""
+    has_mirrors: ClassVar[bool] = False
+    """Whether a condition and its negation tell the same, from the two sides."""
+
+    @staticmethod
+    def claim(formula: Any) -> Claim:
+        """A formula as a claim, which can have groups and terms."""
+        assert isinstance(formula, Claim)
+        return formula
+
+    def checks(self, formulas: Sequence[Any], criteria: Criteria = ()) -> list[Check]:
+        claims = [replace(self.claim(x), criteria=criteria) for x in formulas]
+        return check_claims(claims, self.counter, self.known)
+
+    def adds(self, trials: Sequence[tuple[Any, Any, float]]) -> list[bool]:
+        """For each formula, whether the contrast of a literal and its negation passes a level."""
+        checks = self.checks([contrast for _, contrast, _ in trials])
+        return [_passes(x, level) for x, (*_, level) in zip(checks, trials, strict=True)]
+
+    def confirmed(self, formulas: Sequence[Stated], frame: pl.DataFrame) -> dict[int, Check]:
+        """By position and in order, those that pass their test, and of which each literal does."""
+        found, lengths = dict[int, Check](), [len(_literals(x.condition)) for x in formulas]
+        with progress.task("Testing conditions", len(formulas)) as advance:
+            for length in sorted(set(lengths)):
+                rows, shorter = [i for i, x in enumerate(lengths) if x == length], defaultdict(list)
+                for i in found if length > 1 and not self.refines else ():
+                    shorter[self._subject(formulas[i])].append(i)
+                for start in range(0, len(rows), _AT_ONCE):
+                    own = rows[start : start + _AT_ONCE]
+                    news = [
+                        i
+                        for i in own
+                        if self._leader(i, formulas, shorter[self._subject(formulas[i])]) == i
+                    ]
+                    found |= self._passing(news, formulas, frame)
+                    advance(len(own))
+        rows = sorted(found)
+        rows = self._without_mirrors(rows, formulas) if self.has_mirrors else rows
+        rows = rows if self.refines else list(self._news(rows, formulas, frame))
+        return {i: found[i] for i in rows}
+
+    def themes(self, formulas: Sequence[Stated], standings: Sequence[int]) -> Iterator[int]:
+        """Each one's leader: one with its subject and rows, or its attributes in other roles."""
+        leaders = defaultdict[Hashable, list[int]](list)
+        firsts: dict[Hashable, tuple[int, Hashable]] = {}
+        for i, (formula, standing) in enumerate(zip(formulas, standings, strict=True)):
+            subject = self._subject(formula), standing
+            names = frozenset(attributes_of(*sides(formula))), standing
+            leader = self._leader(i, formulas, leaders[subject])
+            first, its_subject = firsts.setdefault(names, (leader, subject))
+            leader = first if leader == i and its_subject != subject else leader
+            leaders[subject] += [i] if leader == i else []
+            yield leader
+
+    def _without_mirrors(self, rows: list[int], formulas: Sequence[Stated]) -> list[int]:
+        """Of two sides, the one with fewer rows takes the place of the stronger."""
+        counter, places = self.counter.running, dict[Hashable, tuple[int, int]]()
+        for i in rows:
+            own = formulas[i].condition
+            key: Hashable = i
+            size = 0
+            if own and not self.claim(formulas[i]).first and not isinstance(own, And):
+                true, false = counter.rows(own)
+                halves = frozenset(x.tobytes() for x in (true, false))
+                key, size = (
+                    (self._subject(formulas[i]), attributes_of(own), halves),
+                    int(counter.weigh(true)),
+                )
+            places[key] = min(places.get(key, (size, i)), (size, i))
+        return [i for _, i in places.values()]
+
+    def _news(
+        self, rows: list[int], formulas: Sequence[Stated], frame: pl.DataFrame
+    ) -> Iterator[int]:
+        """Those that lie within stronger ones on their subject, or hold without those rows."""
+        counter, told = self.counter.running, defaultdict[Hashable, list[Boolean | None]](list)
+        for i in rows:
+            formula, others = formulas[i], told[self._subject(formulas[i])]
+            if others and None not in others:
+                covered = join(Or, filter(None, others))
+                if 0 < shared_rows(formula.condition, covered, counter)[0] < MOSTLY:
+                    rest = replace(formula, condition=both(negate(covered), formula.condition))
+                    if not _passes(self.checks([rest])[0], frame["_literal_level"][i]):
+                        continue
+            others.append(formula.condition)
+            yield i
+
+    def _subject(self, formula: Stated) -> Hashable:
+        claim = self.claim(formula)
+        return attributes_of(*claim.own_parts.values()), claim.first, claim.second
+
+    def _leader(self, own: int, formulas: Sequence[Stated], others: Sequence[int]) -> int:
+        """The first of some others that is stronger and has much the same rows, or else itself."""
+        for i in (i for i in others if i < own):
+            shares = shared_rows(
+                formulas[own].condition, formulas[i].condition, self.counter.running
+            )
+            if max(shares) >= self.same_rows:
+                return i
+        return own
+
+    def _passing(
+        self, rows: list[int], formulas: Sequence[Stated], frame: pl.DataFrame
+    ) -> dict[int, Check]:
+        levels, literal_levels, margins = frame["_level", "_literal_level", "_margin"]
+        for place in (0, 1):
+            contrasts = {i: x for i in rows if (x := _contrast(self.claim(formulas[i]), place))}
+            adds = self.adds([(formulas[i], x, literal_levels[i]) for i, x in contrasts.items()])
+            failed = {i for i, x in zip(contrasts, adds, strict=True) if not x}
+            rows = [i for i in rows if i not in failed]
+        # The literals of a contrast have had only the miner's test, which knows nothing of drift.
+        return {
+            i: x
+            for i, x in zip(rows, self.checks([formulas[i] for i in rows]), strict=True)
+            if _passes(x, levels[i])
+            and (not self.claim(formulas[i]).first or margins[i] ** 2 >= x.design_effect)
+        }
+
+
+class HistogramTester(Tester):
+    same_rows, refines, has_mirrors = MOSTLY, True, True
+
+
+def _passes(check: Check, level: float) -> bool:
+    return check.verdict in HOLDS and check.p_value is not None and check.p_value <= level
+
+
+def _literals(condition: Boolean | None) -> list[Boolean]:
+    return (
+        list(condition.operands) if isinstance(condition, And) else [condition] if condition else []
+    )
+
+
+def _contrast(claim: Claim, place: int) -> Claim | None:
+    """A claim with one literal of its condition against the negation, if it has so many."""
+    literals = _literals(claim.condition)
+    if claim.first or place >= len(literals):
+        return None
+    literal = literals.pop(place)
+    rest = join(And, literals) if literals else None
+    return replace(claim, first=literal, second=negate(literal), condition=rest)

@@ -1,0 +1,183 @@
+"""What could be changed for a better outcome? Ac4ft-Miner."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fourfold.grammar.claims import Action
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.formulas import Boolean, attributes_of
+from fourfold.grammar.judgements import Check, Explanation, Step
+from fourfold.grammar.sentences import label
+from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge.claims.actions import other_causes, strata_of, subject_of
+from fourfold.kb.knowledge.claims.aims import better
+from fourfold.kb.knowledge.claims.differences import groups_of
+from fourfold.kb.knowledge.claims.statuses import NEW, Judge
+from fourfold.kb.knowledge.model import Side, terms_of
+from fourfold.kb.knowledge.trends import values
+from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.effects import A, B, effects, log_odds_ratio
+from fourfold.kb.procedures.shared.claims import ClaimProcedure, counted_formulas
+from fourfold.kb.procedures.shared.targets import known_effects, read_target
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.actions.changes import Changes, changes_in, changes_of
+from fourfold.miners.actions.mining import Aim, mine
+from fourfold.miners.actions.settings import ActionSettings
+from fourfold.miners.conditions.found import is_apart
+from fourfold.miners.conditions.mining import Mined
+from fourfold.ontology.kinds.claims import ActionAnswer, ActionFinding
+from fourfold.runtime.runner import Runner
+
+_COUNTS = ("hits_before", "rows_before", "hits_after", "rows_after")
+_OTHERS = tuple(f"other_{x}" for x in _COUNTS)
+
+
+def _splits(place: int, column: str) -> Callable[[Findings, Site], Iterator[list[Split]]]:
+    def splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+        for x in counted_formulas(findings, site, column):
+            if not isinstance(x, Action):
+                yield []
+                continue
+            yield [Split(y, x.succedent, groups_of(x)[place], False) for y in (x.before, x.after)]
+
+    return splits
+
+
+class ActionProcedure(ClaimProcedure[ActionSettings]):
+    settings_type, answer_type, finding_type = ActionSettings, ActionAnswer, ActionFinding
+    exposes = (
+        Exposure([pl.col(x) for x in _COUNTS[1::2]], splits=_splits(0, _COUNTS[1])),
+        Exposure([pl.col(x) for x in _OTHERS[1::2]], _OTHERS, splits=_splits(1, _OTHERS[1])),
+    )
+    condition_column = "stable"
+    first_columns = ("stable", "before", "after", "succedent", "a", "b", "a2", "b2")
+    brief_columns = (
+        "status",
+        "stability",
+        *first_columns[4:],
+        "gain",
+        "other_gain",
+        "adjusted_gain",
+        "formula",
+    )
+
+    def mine(self, site: Site, settings: ActionSettings, runner: Runner) -> Mined:
+        """The search holds the known causes fixed, so what they predict is a part of its key."""
+        table, aims = site.table_for(settings.quantifier), []
+        for succedent in _succedents(site, settings):
+            for changes in _changes(succedent, site, table, settings):
+                causes = other_causes(changes.states[0], succedent, site.known, table)
+                aims.append(Aim(succedent, changes, strata_of(succedent, causes, table)))
+        return runner.search(mine, table, settings, aims)
+
+    def status(
+        self, formula: Action, row: dict[str, Any], judge: Judge, exact: bool
+    ) -> Explanation:
+        declared, table, gain = judge.declared(formula, formula.succedent), judge.table, row["gain"]
+        if declared or formula.first:
+            return declared or NEW
+        if exact and (left := row.get("adjusted_gain")) is not None and left * gain < gain**2 / 2:
+            causes = other_causes(formula.after, formula.succedent, judge.items, table)
+            return Explanation(Step.MODEL, tuple(dict.fromkeys(x.item for x in causes)))
+
+        def lean(side: Side) -> float:
+            before, after = (
+                np.nanmean(values(side, table)[table.truth(x) == TRUE])
+                for x in (formula.before, formula.after)
+            )
+            return float(after - before) * (gain if exact else 1)
+
+        is_exception = bool(formula.condition) and not exact
+        return judge.by_direction(
+            (formula.after, formula.succedent), formula.condition, lean, is_exception
+        )
+
+    def title(self, result: Result[ActionSettings, Mined]) -> str:
+        schema, targets = result.site.table.schema, _targets(result.site, result.settings)
+        names = ", ".join(label(schema[x]) for x in attributes_of(*targets))
+        if result.settings.contrast:
+            return f"Which changes affect {names} differently"
+        return f"What could be changed to improve {names}"
+
+    def for_report(self, result: Result[ActionSettings, Mined]) -> Findings:
+        after = pl.col("a2") + pl.col("b2")
+        return result.findings.with_columns(rows_before=A + B, rows_after=after)
+
+    def evidence(
+        self,
+        formula: Action,
+        check: Check,
+        site: Site,
+        exact: bool,
+        iri: str,
+        context: ReportContext,
+    ) -> dict[str, Any]:
+        table, (first, second) = site.table_for(exact), groups_of(formula)
+        found: dict[str, Any] = {"adjusted_gain": None}
+        causes = other_causes(formula.after, formula.succedent, site.known, table)
+        subject = subject_of(formula, table, strata_of(formula.succedent, causes, table))
+        for names, group in ((_COUNTS, first), (_OTHERS, second))[: 1 + bool(second)]:
+            own = subject.columns(subject.tally(table, group).inside, np.zeros(1, np.int64))
+            a, b, a2, b2 = (int(own[x][0]) for x in ("a", "b", "a2", "b2"))
+            found |= dict(zip(names, (a, a + b, a2, a2 + b2), strict=True))
+            if names is _COUNTS and causes and not np.isnan(gain := own["adjusted_gain"][0]):
+                held = map(context.formulas.attribute, attributes_of(*(x.side for x in causes)))
+                found |= {"adjusted_gain": round(float(gain), 2), "adjusted_for": tuple(held)}
+        return found
+
+    def effect(self, findings: Findings) -> pl.DataFrame:
+        """After against before. For a contrast, the first group's less the second's."""
+
+        def table(names: tuple[str, ...]) -> list[pl.Expr]:
+            hits, rows, hits_after, rows_after = map(pl.col, names)
+            return [hits_after, rows_after - hits_after, hits, rows - hits]
+
+        is_contrast = pl.lit(pl.Series([bool(x.pattern.first) for x in findings], dtype=pl.Boolean))
+        frame = pl.DataFrame([findings.column(x) for x in (*_COUNTS, *_OTHERS, "design_effect")])
+        cells = zip("abcd", table(_COUNTS), strict=True)
+        frame = frame.with_columns(pl.when(~is_contrast).then(y).alias(x) for x, y in cells)
+        (x, x_error), (y, y_error) = (log_odds_ratio(*table(z)) for z in (_COUNTS, _OTHERS))
+        effect = pl.when(is_contrast).then(x - y).otherwise(x)
+        error = pl.when(is_contrast).then((x_error**2 + y_error**2).sqrt()).otherwise(x_error)
+        has_rows = pl.min_horizontal(*_COUNTS[1::2]) > 0
+        return effects(frame, effect, error, has_rows & effect.is_not_null())
+
+
+def _targets(site: Site, settings: ActionSettings) -> list[Side]:
+    """The question's target, or else each effect that the knowledge names."""
+    if settings.target:
+        return [read_target(settings.target, site.table.schema)]
+    if not (found := known_effects(site)):
+        raise FourfoldError("say what is wanted, as in --target 'scrap(no)'.")
+    return list(found)
+
+
+def _succedents(site: Site, settings: ActionSettings) -> list[Boolean]:
+    with at("target"):
+        schema, targets = site.table.schema, _targets(site, settings)
+        return [better(schema[x], site.table) if isinstance(x, str) else x for x in targets]
+
+
+def _changes(
+    succedent: Boolean, site: Site, table: Table, settings: ActionSettings
+) -> list[Changes]:
+    """Those of the flexible attributes, which by default are the succedent's known causes."""
+    schema, exact = table.schema, bool(settings.quantifier)
+    if settings.change:
+        with at("change"):
+            found = changes_in(settings.change, table)
+    else:
+        causes = (x.side for x in terms_of(succedent, site.known, table) if x.is_cause)
+        with at("flexible"):
+            names = settings.flexible or [x for x in attributes_of(*causes) if x in schema]
+            if not names:
+                raise FourfoldError("say which columns can be changed, with --flexible COLUMN.")
+            attributes = dict.fromkeys(schema[x] for x in names)
+            found = [changes_of(x, exact) for x in attributes]
+    if not is_apart(attributes_of(*(x.states[0] for x in found)), attributes_of(succedent), schema):
+        raise FourfoldError("the target cannot also be what is changed.")
+    return found

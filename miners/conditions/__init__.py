@@ -1,0 +1,1 @@
+"""The search for conditions that CF-Miner, KL-Miner and Ac4ft-Miner share."""

@@ -1,0 +1,152 @@
+"""The rows of each class under many conditions, counted on bit strings.
+
+Rows are sorted by class, and each class starts a word. So one pass over a condition's string gives
+its whole histogram, or K×L table. A weight is split into powers of two, which are classes too.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.conditions.subjects import Subject
+from fourfold.miners.rules.bitstrings import MAX_BYTES
+from fourfold.miners.rules.literals import LiteralEntry, Literals
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags
+from fourfold.runtime.jit import kernel, popcount
+
+_NUMBERS, _WORDS = 2**20, 2**27
+"""One block of conditions has at most so many counts or effects, and reads so many words."""
+
+
+class ClassCounter:
+    """Counts one subject under conditions that are rows of literals' numbers."""
+
+    def __init__(self, table: Table, subject: Subject, literals: Literals) -> None:
+        self._table, self._literals, self._size = table, literals, subject.size
+        rows, self._classes, self._shifts, lengths = _segments(subject.classes, table.weights)
+        self._edges = np.concatenate([[0], np.cumsum(-(-lengths // 64))])
+        self.words = int(self._edges[-1])
+        if 8 * self.words * len(literals) > MAX_BYTES:
+            raise FourfoldError(
+                f"{len(literals):,} literals on {table.length:,} rows would take more than "
+                f"{MAX_BYTES >> 30} GB. Offer fewer attributes or smaller coefficients."
+            )
+        padding = 64 * self._edges[:-1] - (np.cumsum(lengths) - lengths)
+        self._rows = np.full(64 * self.words, table.length)
+        self._rows[np.arange(len(rows)) + np.repeat(padding, lengths)] = rows
+        self.total = np.zeros(subject.size, np.int64)
+        np.add.at(self.total, self._classes, lengths << self._shifts)
+        numbers = _NUMBERS // (subject.size + subject.width)
+        self.block = max(1, min(numbers, _WORDS // (1 + self.words)))
+        """How many conditions to count at a time."""
+
+    def inside(self, conditions: Codes) -> Counts:
+        """The rows in which each condition is true."""
+        return self._counted(self._true, conditions)
+
+    def outside(self, conditions: Codes) -> Counts:
+        """The rows in which each is false."""
+        return self.total - self._counted(self._not_false, conditions)
+
+    def _counted(self, bits: Bits, conditions: Codes) -> Counts:
+        if not conditions.shape[1]:
+            return np.tile(self.total, (len(conditions), 1))
+        counts = np.zeros((len(conditions), self._size), np.int64)
+        _count(
+            bits,
+            self._literals.partial,
+            self._literals.disjunctive,
+            np.ascontiguousarray(conditions, np.int32),
+            self._edges,
+            self._classes,
+            self._shifts,
+            np.empty((2, self.words), np.uint64),
+            counts,
+        )
+        return counts
+
+    @cached_property
+    def _true(self) -> Bits:
+        return self._strings(with_gaps=False)
+
+    @cached_property
+    def _not_false(self) -> Bits:
+        return self._strings(with_gaps=True)
+
+    def _strings(self, with_gaps: bool) -> Bits:
+        by_attribute = groupby(self._literals.entries, lambda x: x.attribute.name)
+        found = [self._of_attribute(list(own), with_gaps) for _, own in by_attribute]
+        return np.concatenate([np.empty((0, self.words), np.uint64), *found])
+
+    def _of_attribute(self, entries: Sequence[LiteralEntry], with_gaps: bool) -> Bits:
+        """No row has two categories, so the union of their strings is their sum."""
+        attribute = entries[0].attribute
+        codes = np.append(self._table.codes[attribute.name], np.int16(-2))[self._rows]
+        categories = range(-with_gaps, attribute.size)
+        strings = np.array([np.packbits(codes == x, bitorder="little") for x in categories])
+        members = np.ones((len(entries), len(categories)), np.uint64)
+        members[:, int(with_gaps) :] = [x.indicator for x in entries]
+        return np.asarray(np.einsum("ij,jk->ik", members, strings.view(np.uint64)))
+
+
+def _segments(classes: Codes, weights: Codes | None) -> tuple[Codes, Counts, Counts, Counts]:
+    """The counted rows by class and power of two; and each such run's class, power and length."""
+    rows = np.flatnonzero(classes >= 0)
+    keys, powers = classes[rows].astype(np.int64), 1
+    if weights is not None:
+        powers = max(1, int(weights.max(initial=0)).bit_length())
+        which, power = np.nonzero(weights[rows, None] >> np.arange(powers) & 1)
+        rows, keys = rows[which], keys[which] * powers + power
+    lengths = np.bincount(keys)
+    order = np.argsort(keys.astype(np.min_scalar_type(len(lengths))), kind="stable")
+    used = np.flatnonzero(lengths)
+    return rows[order], used // powers, used % powers, lengths[used]
+
+
+@kernel
+def _count(
+    bits: Bits,
+    partial: Codes,
+    disjunctive: Flags,
+    conditions: Codes,
+    edges: Counts,
+    classes: Counts,
+    shifts: Counts,
+    work: Bits,
+    counts: Counts,
+) -> None:
+    """Conditions that differ only in their last literal share the work on the others.
+
+    The last literals must be of one partial cedent, or all of conjunctions.
+    """
+    closed, either, last = work[0], work[1], conditions.shape[1] - 1
+    for i in range(len(conditions)):
+        row, is_fresh = conditions[i], i == 0
+        for j in range(last):
+            is_fresh = is_fresh or row[j] != conditions[i - 1, j]
+        if is_fresh:
+            for word in range(len(closed)):
+                closed[word], either[word] = ~np.uint64(0), 0
+            for j in range(last):
+                own = bits[row[j]]
+                if disjunctive[row[j]] and partial[row[j]] == partial[row[j + 1]]:
+                    for word in range(len(closed)):
+                        either[word] |= own[word]
+                else:
+                    for word in range(len(closed)):
+                        closed[word] &= either[word] | own[word]
+                        either[word] = 0
+        own, is_either = bits[row[last]], disjunctive[row[last]]
+        for segment in range(len(classes)):
+            start, stop, rows = np.uint64(edges[segment]), np.uint64(edges[segment + 1]), 0
+            if is_either:
+                for word in range(start, stop):
+                    rows += popcount(closed[word] & (either[word] | own[word]))
+            else:
+                for word in range(start, stop):
+                    rows += popcount(closed[word] & own[word])
+            counts[i, classes[segment]] += rows << shifts[segment]

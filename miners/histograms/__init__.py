@@ -1,0 +1,1 @@
+"""CF-Miner: the histogram of an attribute under each condition."""

@@ -1,0 +1,1 @@
+"""KL-Miner: the table of two attributes under each condition."""

@@ -1,0 +1,1 @@
+"""What the pages of histograms, trends and actions share."""

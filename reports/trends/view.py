@@ -1,0 +1,32 @@
+"""A trend beside that of the other rows, in words and as curves."""
+
+from fourfold.miners.trends.mining import LEAST_TAU
+from fourfold.ontology.formulas import InfluencePattern
+from fourfold.ontology.kinds.claims import TrendFinding
+from fourfold.ontology.records import Report
+from fourfold.reports.knowledge import view as knowledge
+
+
+def elsewhere(x: TrendFinding) -> str:
+    """What the other rows show, if that is clearly something else."""
+    if not isinstance(x.pattern, InfluencePattern) or x.tau is None or x.other_tau is None:
+        return ""
+    own, other = x.pattern.sign * x.tau, x.pattern.sign * x.other_tau
+    if own < max(LEAST_TAU, other + LEAST_TAU):
+        return ""
+    if other <= -LEAST_TAU:
+        return "Elsewhere it is the other way round."
+    return "Elsewhere it does not, or hardly." if other < LEAST_TAU else "Elsewhere less so."
+
+
+def signed(tau: float) -> str:
+    return f"{tau:z.2f}".replace("-", "−")
+
+
+def plot(report: Report, x: TrendFinding) -> knowledge.Plot:
+    item = x.pattern
+    if not isinstance(item, InfluencePattern):
+        item = InfluencePattern(
+            iri=item.iri, text="", label="", cause=item.across, effect=item.upwards, sign=1
+        )
+    return knowledge.plot(report, item, [x.other_points, x.points])
