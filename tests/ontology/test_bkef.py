@@ -30,6 +30,9 @@ IN_PART = {
     "related a, b, c": "Not-set",
     "dismiss g": "Not-set",
     "dismiss a(1) ⇒ b(2)": "Not-set",
+    "histogram a / d(z) where steps_up >= 2": "Not-set",
+    "a ~ b / d(z) where kendall >= 0.5": "Not-set",
+    "change a(1) to a(2) ⇒ d(z)": "Not-set",
     "hot ⇝ trip within 2h": "Not-set",
     't(> 2024-03-01) ⇒ d(z) note "two  spaces"': None,
     "a(1) ⇒ b(2) where lower_critical(0.9) <= 0.05": None,
@@ -92,7 +95,7 @@ def test_every_item_comes_back_and_other_tools_get_the_nearest_type(items, tmp_p
         *filter(None, items.values())
     ]
     assert written.read_text("utf-8").count("fourfold: ") == len(items) * (items is IN_PART)
-    assert ("cannot say all of 10 items" in caplog.text) == (items is IN_PART)
+    assert ("cannot say all of 13 items" in caplog.text) == (items is IN_PART)
     assert [*Knowledge.read(fourfold.convert(written, tmp_path / "y.txt")).places] == [
         *map(parse_item, items)
     ]
