@@ -1,5 +1,6 @@
 import json
 import re
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import fourfold
 from fourfold.kb.sites.validate import read_report
 from fourfold.reports.folder import content
 from fourfold.reports.website import website
+from tests.conftest import ROOT
 from tests.stored import contents, page_at
 
 NASTY = ["<script>alert(1)</script>", "=1+1", 'a"b', "x'); --", "Žilina / Košice"]
@@ -131,3 +133,11 @@ def test_a_plot_fits_a_notebook_and_keeps_text_as_text(browser):
     height = frame.evaluate("document.documentElement.scrollHeight")
     assert page.locator("iframe").bounding_box()["height"] == pytest.approx(height, abs=1)
     page.close()
+
+
+def test_no_two_kinds_style_the_same_class():
+    """All their sheets are on every page."""
+    sheets = (x.read_text("utf-8") for x in (ROOT / "reports").glob("*/style.css"))
+    uses = Counter(y for x in sheets for y in set(re.findall(r"^(\.[\w-]+) \{", x, re.MULTILINE)))
+    assert uses
+    assert [x for x in uses if uses[x] > 1] == []
