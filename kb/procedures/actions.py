@@ -10,7 +10,7 @@ from fourfold.grammar.claims import Action
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.grammar.judgements import Check, Explanation, Step
-from fourfold.grammar.sentences import label
+from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.claims.actions import other_causes, strata_of, subject_of
 from fourfold.kb.knowledge.claims.aims import better
@@ -101,7 +101,9 @@ class ActionProcedure(ClaimProcedure[ActionSettings]):
         names = ", ".join(label(schema[x]) for x in attributes_of(*targets))
         if result.settings.contrast:
             return f"Which changes affect {names} differently"
-        return f"What could be changed to improve {names}"
+        if isinstance(targets[0], str):
+            return f"Which changes go with better values of {names}"
+        return f"After which changes is it more likely that {clause(targets[0], schema)}"
 
     def for_report(self, result: Result[ActionSettings, Mined]) -> Findings:
         after = pl.col("a2") + pl.col("b2")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.claims import Histogram
-from fourfold.grammar.judgements import Check, Explanation
+from fourfold.grammar.judgements import Check, Explanation, Outcome
 from fourfold.grammar.sentences import label
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.claims.differences import groups_of
@@ -23,7 +23,7 @@ from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.conditions.mining import Mined
 from fourfold.miners.histograms.mining import HistogramSettings, mine
-from fourfold.ontology.kinds.claims import Bar, HistogramAnswer, HistogramFinding
+from fourfold.ontology.kinds.claims import Bar, ClaimAnswer, HistogramAnswer, HistogramFinding
 from fourfold.runtime.runner import Runner
 
 _LEAST_BAR = 5
@@ -103,6 +103,19 @@ class HistogramProcedure(ClaimProcedure[HistogramSettings]):
             "bars": tuple(bars),
             "is_ordered": attribute.graded,
         }
+
+    def count(
+        self, site: Site, asked: ClaimAnswer, others: Findings, context: ReportContext
+    ) -> Findings:
+        """Without a quantifier, it fails where the bar that stood out is no higher than others'."""
+        found = super().count(site, asked, others, context)
+
+        def outcome(own: HistogramFinding, other: HistogramFinding) -> Outcome:
+            same = (x for x in own.bars if other.fullest and x.label == other.fullest.label)
+            is_turned = any(own.excess(x) <= 0 for x in same) and not asked.quantifier
+            return Outcome.FAILS if is_turned else own.outcome
+
+        return found.with_values(outcome=map(outcome, found, others))
 
     def effect(self, findings: Findings) -> pl.DataFrame:
         """Agresti's generalised odds ratio, towards the later bars, if they have an order."""

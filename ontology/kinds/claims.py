@@ -56,8 +56,11 @@ class HistogramFinding(ClaimFinding):
     @property
     def fullest(self) -> Bar | None:
         """The bar that exceeds the other rows' by the most, or without those the highest."""
-        rows, others = self.rows or 1, self.other_rows or 1
-        return max(self.bars, key=lambda x: x.rows / rows - x.other_rows / others, default=None)
+        return max(self.bars, key=self.excess, default=None)
+
+    def excess(self, bar: Bar) -> float:
+        """A bar's share of these rows, less its share of the others."""
+        return bar.rows / (self.rows or 1) - bar.other_rows / (self.other_rows or 1)
 
     @property
     def table(self) -> FourFold | None:

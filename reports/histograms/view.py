@@ -7,12 +7,10 @@ _MOST_BARS, _MOST_IN_ORDER = 6, 20
 
 def shown(x: HistogramFinding) -> list[Bar]:
     """All of them, or those that differ the most from the other rows'."""
-
-    def gap(bar: Bar) -> float:
-        return abs(bar.rows / (x.rows or 1) - bar.other_rows / (x.other_rows or 1))
-
     most = _MOST_IN_ORDER if x.is_ordered else _MOST_BARS
-    return sorted(sorted(x.bars, key=gap, reverse=True)[:most], key=lambda bar: bar.rank)
+    return sorted(
+        sorted(x.bars, key=lambda bar: -abs(x.excess(bar)))[:most], key=lambda bar: bar.rank
+    )
 
 
 def highest(x: HistogramFinding) -> float:

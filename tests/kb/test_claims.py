@@ -211,6 +211,27 @@ def test_histograms_equal_cleverminers(shared):
     )
 
 
+def test_findings_are_counted_on_later_data(tmp_path):
+    def month(seed, sign):
+        kinds = pl.when(NOISE + sign * (LINE == "B") > 0.5).then(pl.lit("x")).otherwise(PRODUCT)
+        frame = plant(seed, wear=sign * HEAT * (LINE == "B") + NOISE, kind=kinds)
+        return frame.select("heat", "line", "wear", "kind")
+
+    questions = {
+        "shape": {"kind": "histograms", "target": "kind", "columns": "line"},
+        "where": {"kind": "trends"},
+        "change": {"kind": "actions", "target": "wear(> 0)", "flexible": "heat", "columns": "line"},
+    }
+    items = ["line(B) ->+ wear(> 0)", "change heat(<= 0) to heat(> 0) => wear(> 0)", "kind ~ line"]
+    study = {"sites": {"may": {"table": month(0, 1)}}, "questions": questions, "knowledge": items}
+    report = fourfold.run(study, tmp_path / "site").parent / "may"
+    formulas = "histogram kind / line(B)", "heat ↑↑ wear / line(B)"
+    for sign, expected in ((1, ["holds"] * 3), (-1, ["gone", "reversed", "reversed"])):
+        changes = {x["formula"]: x["change"] for x in fourfold.recheck(report, month(1, sign))}
+        action = next(x for x in changes if x.endswith("⇒ wear(> 0) / line(B)"))
+        assert [changes[x] for x in (*formulas, action)] == expected
+
+
 def test_the_commands_and_their_pages(command, tmp_path):
     ok = (
         pl.when(NOISE + 1.5 * ((PRODUCT == "Q") & (SPEED < 0)) > 0)

@@ -18,6 +18,7 @@ from fourfold.miners.actions.changes import Changes
 from fourfold.miners.actions.mining import ActionSubject
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import rule_evidence
+from fourfold.miners.trends.measures import kendall
 from fourfold.runtime.arrays import Codes
 
 _STRATA = 10
@@ -70,5 +71,6 @@ def _check(claim: Action, counter: RuleCounter, known: Sequence[Item]) -> Check:
     left = adjusted_trend(Influence(claim.after, claim.succedent, 1), known, table, rule.condition)
     if not left:
         return found.tested(exp(log_p), effect)
-    found = replace(found, adjusted_tau=left.tau, allowing_for=left.allowing_for)
+    tau = float(np.nan_to_num(kendall(np.reshape(counts, (1, 2, 2)))[0]))
+    found = replace(found, tau=tau, adjusted_tau=left.tau, allowing_for=left.allowing_for)
     return found.tested(left.p_value / 2 if left.tau > 0 else 1 - left.p_value / 2, effect)
