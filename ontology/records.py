@@ -225,6 +225,7 @@ class Answer(Resource):
     candidates: Annotated[int | None, "ff:candidates"] = None
     found: Annotated[int | None, "ff:found"] = None
     withheld: Annotated[int | None, "ff:withheld"] = None
+    untested: Annotated[int | None, "ff:untested"] = None
     drifting: Annotated[int | None, "ff:couldBeDrift"] = None
     not_tried: Annotated[str | None, "ff:notTried"] = None
     whole_list: Annotated[str | None, "ff:wholeList"] = None

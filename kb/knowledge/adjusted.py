@@ -22,7 +22,7 @@ from fourfold.miners.statistics.additive import left_over
 _NEAR_COPY = 0.9
 """A cause that correlates so closely with the item's own cannot be told apart from it."""
 _ROWS_PER_COLUMN = 5
-_MOST_CAUSES = 12
+_MOST_CAUSES = 10
 """Of more, those that go most closely with the effect are held fixed."""
 
 

@@ -16,7 +16,7 @@ from fourfold.miners.statistics.correlations import GroupCorrelations
 
 ALL_PAIRS_UP_TO = 25
 """Of more attributes, only those that most unsettle the trend are tried two at a time."""
-_PAIRED = 12
+_PAIRED = 8
 NOT_TRIED = (
     "The table is wide, so near-copies were not tried, and of pairs of columns only those among "
     f"the {_PAIRED} that most unsettle each item. The tests are corrected for all pairs."

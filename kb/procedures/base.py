@@ -175,6 +175,10 @@ class Procedure(ABC, Generic[Settings, Mined]):
         """How many findings there are. A procedure may know this without judging them."""
         return len(result.findings)
 
+    def is_wide(self, result: "Result[Settings, Mined]") -> bool:
+        """Whether the table was too wide to search whole. A report then keeps fewer findings."""
+        return False
+
     def for_report(self, result: "Result[Settings, Mined]") -> Findings:
         """All findings, with any columns that are too costly to make unless there is a report."""
         return result.findings

@@ -33,6 +33,8 @@ class ReportContext:
     whole_list: str | None = None
     found: int | None = None
     withheld: int | None = None
+    untested: int | None = None
+    """Of those, the ones that were too many to test for disclosure."""
     found_here: Sequence[str] = ()
     """The IRIs of the patterns on which the question has a finding already."""
 
@@ -42,7 +44,7 @@ class ReportContext:
 
     def header(self, label: str) -> dict[str, Any]:
         """The fields that every answer has."""
-        names = ("iri", "name", "rank", "whole_list", "found", "withheld")
+        names = ("iri", "name", "rank", "whole_list", "found", "withheld", "untested")
         return {"label": label, **{name: getattr(self, name) for name in names}}
 
     def about(

@@ -61,6 +61,9 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
     def size(self, result: PatternResult) -> int:
         return len(result.mined)
 
+    def is_wide(self, result: PatternResult) -> bool:
+        return bool(result.mined.coverage)
+
     def judge(self, site: Site, settings: HypercellSettings, mined: Hypercells) -> Judgement:
         """Patterns on the same attributes share a group."""
         positions = site.table.schema.positions

@@ -45,12 +45,9 @@ from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings, describe
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
-from fourfold.runtime.arrays import grouped
 from fourfold.runtime.runner import Runner
 
 RuleResult = Result[RuleSettings, RuleSet]
-_HEADLINES_TRIED = 300
-_PUBLISHED_IF_WIDE = 1500
 
 
 class Funnel(NamedTuple):
@@ -104,6 +101,9 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
     def size(self, result: RuleResult) -> int:
         return len(result.mined)
 
+    def is_wide(self, result: RuleResult) -> bool:
+        return bool(result.mined.coverage)
+
     def judge(self, site: Site, settings: RuleSettings, mined: RuleSet) -> Judgement:
         """Conflicts come first, then news. The best few stay in the order of their measure."""
         labels = self.labels(site, mined)
@@ -124,7 +124,6 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             leads=ranking.leads[order],
             _expected=labels.expected[order],
             _position=order,
-            _is_wide=pl.lit(bool(mined.not_tried)),
         )
         frame = frame.with_columns(x.gather(order) for x in _over_time(mined))
         return Judgement(FindingTable(RuleFinding, frame), reasons)
@@ -149,8 +148,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         """Each group's leader comes before any group's second rule, and news before the known."""
         keys = ["redundant", ~pl.col("leads"), IS_KNOWN, -pl.col("departure")]
         merit = findings.frame.select(pl.arg_sort_by(keys, maintain_order=True)).to_series()
-        room = _PUBLISHED_IF_WIDE if findings.frame["_is_wide"].any() else base.MAX_PUBLISHED
-        return findings.take(merit[:room].sort().to_numpy())
+        return findings.take(merit[: base.MAX_PUBLISHED].sort().to_numpy())
 
     def describe(self, result: RuleResult, findings: Findings, context: ReportContext) -> Findings:
         rules = result.mined.take(findings.frame["_position"].to_numpy())
@@ -213,8 +211,6 @@ def _headlines(findings: Findings, rules: RuleSet, site: Site) -> pl.Series:
         & ~pl.col("redundant")
     )
     rows = findings.frame.select(is_news.arg_true()).to_series().to_numpy()
-    by_length = grouped(rules.lengths[rows] * bool(rules.not_tried))
-    rows = np.sort(np.concatenate([rows[:0], *(rows[x[:_HEADLINES_TRIED]] for x in by_length)]))
     known = [restated(x, rules.table, rules.stand_ins) for x in site.items]
     chosen = (
         rows[headlines(rules.take(rows), known)] if len(rows) and rules.table.length else rows[:0]

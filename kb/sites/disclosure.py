@@ -37,6 +37,8 @@ from fourfold.runtime.arrays import Codes, Flags
 SMALLEST_GROUP = 5
 MAX_SCREENED = 20_000
 """How many findings of one question are tested against other counts. The rest are withheld."""
+MAX_PUBLISHED_IF_WIDE = 1500
+MAX_SCREENED_IF_WIDE = 5000
 
 
 class Asked(NamedTuple):
@@ -113,7 +115,8 @@ def shortlisted(result: AnyResult, private: Flags, room: int = MAX_PUBLISHED) ->
     merit = np.lexsort(
         (kept.column("redundant").cast(pl.Boolean).fill_null(False).to_numpy(), ~leads)
     )
-    return rows[np.sort(merit[: max(room, int(leads.sum()))])]
+    most = MAX_PUBLISHED_IF_WIDE if result.procedure.is_wide(result) else None
+    return rows[np.sort(merit[: max(room, int(leads.sum()))][:most])]
 
 
 def _leads(findings: Findings) -> Flags:
@@ -191,11 +194,14 @@ class _Draft:
         rows = rows if procedure.names_withheld else rows[~self.private[rows]]
         whole = [x for x in procedure.exposes if x.is_whole and x.splits]
         self._kept, is_tested = len(rows), bool(whole) and _is_guarded(site)
+        self._untested = 0
         if is_tested:
             if context.whole_list:
                 rows = np.concatenate([rows, np.setdiff1d(np.flatnonzero(~self.private), rows)])
-            untested = rows[MAX_SCREENED:]
-            self.private[untested], rows = True, rows[:MAX_SCREENED]
+            is_short = picked is None and procedure.is_wide(result)
+            most = MAX_SCREENED_IF_WIDE if is_short else MAX_SCREENED
+            self._untested = len(rows[most:])
+            self.private[rows[most:]], rows = True, rows[:most]
         findings = procedure.for_report(result).take(rows)
         findings = findings.with_columns(rank=pl.int_range(1, pl.len() + 1), _row=pl.Series(rows))
         findings = result.described(findings, context)
@@ -228,6 +234,7 @@ class _Draft:
         findings = findings.with_columns(pl.col("rank").rank("ordinal").cast(pl.Int64))
         findings = _without_clashing_parts(findings, procedure.exposes, result.site, ledger)
         context = replace(self._context, found=len(self.private), withheld=int(self.private.sum()))
+        context = replace(context, untested=self._untested or None)
         answer: Answer = procedure.screened(
             result.site, procedure.answer(result, findings, context), ledger.admit
         )

@@ -21,7 +21,7 @@ _NO_COUNTS_OF_ROWS = {
     *("ff:knownRules", "ff:redundantRules", "ff:rulesLeft", "ff:indirectRelations"),
     *("ff:floodAbove", "ff:floodBelow", "ff:chatterCount", "ff:badActors", "ff:duplicates"),
     *("ff:dismissedRules", "ff:headline", "ff:explainsAlone", "ff:hidesConflicts"),
-    *("ff:periods", "ff:spells", "ff:stops", "ff:floodCount"),
+    *("ff:periods", "ff:spells", "ff:stops", "ff:floodCount", "ff:untested"),
 }
 _DURATIONS = {"ff:episodeSpan", "ff:episodeGap", "ff:meanGap", "ff:leadTime"}
 _MEANS = {"ff:y", "ff:mean", "ff:priorLogOdds"}

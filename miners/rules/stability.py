@@ -21,7 +21,7 @@ from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows,
 
 SPELLS = 8
 
-_FEWEST_ROWS = 80
+_FEWEST_ROWS, _AT_ONCE = 80, 2048
 _ENOUGH = 5
 """The rows that a spell needs on each side of an antecedent to say anything."""
 _WEAKER, _NOTHING = 2 / 3, 1 / 4
@@ -89,7 +89,9 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
     ]
     variances = shares[0] * (1 - shares[0]) / these + shares[1] * (1 - shares[1]) / others
     weights = (np.minimum(a + b, c + d) >= _ENOUGH) / variances / design_effects[:, None]
-    best, gaps, lasts = _best_stretch(strengths, weights)
+    blocks = (slice(i, i + _AT_ONCE) for i in range(0, len(weights), _AT_ONCE))
+    each = zip(*(_best_stretch(strengths[x], weights[x]) for x in blocks), strict=True)
+    best, gaps, lasts = map(np.concatenate, each)
     for rows, stretch, ceases in _by_changes(
         test, links, np.flatnonzero((design_effects > 1) & (best < 0)), spells, signs
     ):

@@ -14,15 +14,17 @@ from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.screen import pairs, parity
 from fourfold.miners.screen.pairs import Scores
-from fourfold.runtime.arrays import Codes, Flags, distinct_rows
+from fourfold.runtime.arrays import Codes, distinct_rows
 
 ALL_TRIPLES_UP_TO = 10_000
 MAX_ATTRIBUTES = 5000
-MAX_TRIPLES = 200_000
+MAX_PAIRS = 2000
+MAX_TRIPLES = 40_000
+"""With more that are clearly linked, each attribute keeps only its closest partners."""
 
 _FAINT, _WORTH_A_SEARCH, _BEYOND_DRIFT, _CLEAR, _ENOUGH = 3.0, 3.5, 4.5, 5.0, 7.0
 """Values of z. The last is about what a rule on a wide table needs."""
-_FAINT_TRIPLES, _HIDDEN_TRIPLES = 20_000, 5000
+_CLOSEST_TRIPLES, _HIDDEN_TRIPLES = 10_000, 2000
 
 
 class Coverage(NamedTuple):
@@ -32,6 +34,8 @@ class Coverage(NamedTuple):
     all_triples: int
     drifting_pairs: int
     """Those that would be linked if the rows were independent, and are not."""
+    distant_pairs: int
+    """Those that are clearly linked, but too many to search."""
     parity_rows: int
     """On how many rows triples were screened for a link that none of their pairs shows."""
 
@@ -43,10 +47,16 @@ class Coverage(NamedTuple):
             else "so a link that shows in no pair is missed"
         )
         drift = f" {pluralize(self.drifting_pairs, 'pair')} could be linked by drift alone."
+        distant = (
+            " So much goes together that each column was searched with its closest partners only, "
+            f"which leaves out {pluralize(self.distant_pairs, 'linked pair')}."
+        )
         return (
             f"Every pair of columns was looked at, but only {self.triples:,} of the "
-            f"{self.all_triples:,} triples: those in which one is linked with both others, "
-            f"{hidden}. The test is corrected for all." + drift * bool(self.drifting_pairs)
+            f"{self.all_triples:,} triples: those in which one is most closely linked with both "
+            f"others, {hidden}. The test is corrected for all."
+            + drift * bool(self.drifting_pairs)
+            + distant * bool(self.distant_pairs)
         )
 
 
@@ -91,16 +101,22 @@ def screen(
     if target is not None:
         is_asked &= np.logical_or.outer(*[np.arange(len(names)) == target] * 2)
     hidden = parity.hidden_triples(codes, table.weights, effects, target, threads)
-    triples = np.vstack([hidden[:_HIDDEN_TRIPLES], *_linked_triples(links, target)])
-    triples = distinct_rows(np.sort(triples))[0]
-    is_linked, has_target = links >= _WORTH_A_SEARCH, target is not None
+    order, has_target = np.argsort(-links, axis=1, kind="stable"), target is not None
+    triples = _distinct([hidden[:_HIDDEN_TRIPLES], _linked_triples(links, order, target)])
+    is_linked, is_clear = (is_asked & (links >= z) for z in (_WORTH_A_SEARCH, _CLEAR))
+    is_searched = is_linked
+    if np.count_nonzero(is_clear) > MAX_PAIRS and not has_target:
+        is_close = np.zeros_like(is_linked)
+        np.put_along_axis(is_close, order[:, : max(2, MAX_PAIRS // len(names))], True, axis=1)
+        is_searched = is_linked & (is_close | is_close.T)
     coverage = Coverage(
         len(triples),
         _triples(len(names), has_target),
         int(np.count_nonzero(is_asked & ~is_linked & (plain >= _ENOUGH))),
+        int(np.count_nonzero(is_clear & ~is_searched)),
         min(table.rows, parity.rows_looked_at(len(names), has_target)),
     )
-    return ColumnSets(np.argwhere(is_asked & is_linked), triples, coverage)
+    return ColumnSets(np.argwhere(is_searched), triples, coverage)
 
 
 def _beyond_drift(table: Table, names: Sequence[str], plain: Scores, effects: Scores) -> Scores:
@@ -115,35 +131,37 @@ def _beyond_drift(table: Table, names: Sequence[str], plain: Scores, effects: Sc
     return np.where(has_labels, np.maximum(found, plain.clip(max=_WORTH_A_SEARCH)), found)
 
 
-def _linked_triples(links: Scores, target: int | None) -> list[Codes]:
-    """Each attribute with any two of its closest partners.
+def _linked_triples(links: Scores, order: Codes, target: int | None) -> Codes:
+    """Each attribute with any two of its partners, which ``order`` lists from the closest.
 
-    Those are all that are clearly linked with it, and some that are faintly, as budgets allow.
+    Those are all that are clearly linked with it if the budget allows, and in any case the closest.
     """
     clear, faint = (np.count_nonzero(links >= z, axis=1) for z in (_CLEAR, _FAINT))
-    order = np.argsort(-links, axis=1, kind="stable")
     is_centre = np.ones(len(links), np.bool_) if target is None else np.arange(len(links)) == target
+    if target is not None:
+        clear, faint = (x * (is_centre | (links[target] >= _FAINT)) for x in (clear, faint))
+
+    def cost(partners: Codes) -> int:
+        return int(np.where(is_centre, partners * (partners - 1) // 2, partners).sum())
+
+    def triples(partners: Codes) -> Codes:
+        found = []
+        for x, count in enumerate(partners.tolist()):
+            own = order[x, :count]
+            if is_centre[x]:
+                others = own[np.column_stack(np.triu_indices(count, 1))]
+            else:
+                others = np.column_stack([np.full(count, target), own])[own != target]
+            found.append(np.column_stack([np.full(len(others), x), others]))
+        return _distinct(found)
+
+    most = bisect(range(len(links) + 1), _CLOSEST_TRIPLES, key=lambda k: cost(faint.clip(max=k)))
+    closest = faint.clip(max=most - 1)
     # A triple that is linked all round comes up three times.
-    room = MAX_TRIPLES * (3 if _triples(int((clear > 0).sum()), False) <= MAX_TRIPLES else 1)
-    counts = np.maximum(_capped(clear, is_centre, room), _capped(faint, is_centre, _FAINT_TRIPLES))
-    found = []
-    for x, count in enumerate(counts.tolist()):
-        partners = order[x, :count]
-        if is_centre[x]:
-            others = partners[np.column_stack(np.triu_indices(count, 1))]
-        elif target is not None and links[x, target] >= _FAINT:
-            others = np.column_stack([np.full(count, target), partners])[partners != target]
-        else:
-            continue
-        found.append(np.column_stack([np.full(len(others), x), others]))
-    return found
+    if cost(clear) <= 3 * MAX_TRIPLES and len(triples(clear)) <= MAX_TRIPLES:
+        return triples(np.maximum(clear, closest))
+    return triples(closest)
 
 
-def _capped(partners: Codes, is_centre: Flags, triples: int) -> Codes:
-    """Each attribute's number of partners, cut down to the most that makes so many triples."""
-
-    def cost(most: int) -> int:
-        own = partners.clip(max=most)
-        return int(np.where(is_centre, own * (own - 1) // 2, own).sum())
-
-    return partners.clip(max=bisect(range(len(partners) + 1), triples, key=cost) - 1)
+def _distinct(triples: list[Codes]) -> Codes:
+    return distinct_rows(np.sort(np.vstack(triples)))[0]

@@ -15,7 +15,9 @@ _STATES = {Verdict.CONFIRMED: "confirmed", Verdict.CONTRADICTED: "contradicted"}
 
 
 def verdict_on(report: Report, item: InfluencePattern) -> ItemFinding | None:
-    return next((x for x in findings(report, ItemFinding) if x.pattern == item), None)
+    tables = (x.findings for x in report.answers if x.findings.row_type is ItemFinding)
+    found = (x for table in tables for x in table.filter(pattern=item.iri).ranked)
+    return next((x for x in found if isinstance(x, ItemFinding)), None)
 
 
 @dataclass(frozen=True)

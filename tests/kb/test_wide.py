@@ -157,3 +157,16 @@ def test_a_report_tells_each_group_once_and_keeps_times_at_the_site(tags, tmp_pa
     assert "g1_2 is stuck" in first_screen
     assert "reject is true" in first_screen
     assert "2024-02" not in page.with_name("report.ttl").read_text(encoding="utf-8")
+
+
+def test_where_everything_goes_together_each_column_keeps_its_closest(monkeypatch):
+    """All follow one load, and x0 and x1 also share their noise."""
+    frame = independent(13, 1000).select(pl.exclude("x12") + pl.col("x12"))
+    frame = frame.with_columns(x1=pl.col("x0") + pl.col("x1") / 2)
+    for name in ("ALL_TRIPLES_UP_TO", "MAX_PAIRS", "MAX_TRIPLES", "_CLOSEST_TRIPLES"):
+        monkeypatch.setattr(sets, name, 12)
+    rules = fourfold.rules(frame, {"columns": frame.columns})
+    pairs = {x for x in groups(rules) if len(x) == 2}
+    assert {0, 1} in pairs
+    assert set().union(*pairs) == set(range(12))
+    assert f"leaves out {66 - len(pairs)} linked pairs" in rules.summary()

@@ -2,15 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fourfold.grammar.formulas import Influence, Item
 from fourfold.kb.knowledge.filtering.expectation import ExpectationTest
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
+from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.runtime.arrays import Codes
 
 MOST_HEADLINES = 7
+
+_TRIED = 300
 
 
 def headlines(leaders: RuleSet, known: Sequence[Item]) -> list[int]:
@@ -19,7 +24,8 @@ def headlines(leaders: RuleSet, known: Sequence[Item]) -> list[int]:
     The succedents' attributes take turns. On a wide table, so do rules of one cause and of two:
     its many plain links would otherwise take every place.
     """
-    leaders = leaders.compact()
+    order = _worth_trying(leaders)
+    leaders = leaders.take(order).compact()
     test, items, chosen = ExpectationTest(leaders), list(known), list[int]()
     labels, turns = RuleLabels.unexplained(np.zeros(len(leaders))), Counter[int]()
     effects = leaders.literals.attribute[leaders.cedents[1][:, 0]].tolist()
@@ -33,7 +39,20 @@ def headlines(leaders: RuleSet, known: Sequence[Item]) -> list[int]:
         items += _as_items(leaders, best)
         test.apply(leaders, labels, items)
         left = [i for i in left if i != best and not labels.known[i]]
-    return chosen
+    return [int(order[i]) for i in chosen]
+
+
+def _worth_trying(leaders: RuleSet) -> Codes:
+    """The first few. On a wide table, those of two causes go by how far they beat either alone."""
+    if not leaders.not_tried:
+        return np.arange(min(_TRIED, len(leaders)))
+    plain, joint = (np.flatnonzero((leaders.lengths > 2) == x) for x in (False, True))
+    own = leaders.take(joint)
+    parts = (replace(own, cedents=(x[:, None], *own.cedents[1:])) for x in own.cedents[0].T)
+    alone = np.max([measure("confidence", x.recount(own.table)[1].counts) for x in parts], axis=0)
+    together = measure("confidence", own.counts)
+    gains = own.counts[:, 0] * (np.log(together / alone) - 1 + alone / together)
+    return np.concatenate([plain[:_TRIED], joint[np.argsort(-gains, kind="stable")[:_TRIED]]])
 
 
 def _as_items(rules: RuleSet, i: int) -> Iterator[Item]:
