@@ -112,11 +112,11 @@ def _rows(group: CopyGroup, first: str, site: Site) -> Iterator[dict[str, Any]]:
     table, count = site.table.running, len(group.names)
     rows = int(table.frequencies(first).sum())
     common = {"formula": show(_formula(group)), "members": count, "_first": first}
+    common["correlation"] = group.correlation
     stands = f" {label(table.schema[first])} stands for them." * group.is_folded
     yield common | {
         "representative": first if group.is_folded else None,
         "rows": rows,
-        "correlation": group.correlation,
         "sentence": f"These {count:,} columns move as one.{stands}",
     }
     for x in group.partings:
