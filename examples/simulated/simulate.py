@@ -36,6 +36,16 @@ def readings() -> None:
         part.write_csv(FOLDER / f"{name}.csv", datetime_format="%F %R")
 
 
+def tags() -> None:
+    """Seven thermocouples read one heat, which wear follows. T4 is stuck for 240 rows."""
+    random = np.random.default_rng(0)
+    heat = random.normal(size=2000)
+    columns = {f"T{i}": heat + random.normal(0, 0.05, 2000) for i in range(1, 8)}
+    columns["T4"][1200:1440] = 0
+    table = pl.DataFrame(columns | {"wear": heat + random.normal(size=2000)})
+    table.write_csv(FOLDER / "tags.csv", float_precision=2)
+
+
 def alarms() -> None:
     """The level chatters, the seal's alarm is gone in seconds, and low flow repeats the trip."""
     trips, upsets, leaks = np.random.default_rng(0).integers(1_700_000_000, 1_702_592_000, (3, 100))
@@ -77,5 +87,5 @@ def fleet() -> None:
 
 
 if __name__ == "__main__":
-    for write in (parts, readings, alarms, pump, fleet):
+    for write in (parts, readings, tags, alarms, pump, fleet):
         write()
