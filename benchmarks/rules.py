@@ -1,4 +1,7 @@
-"""4ft-Miner beside CleverMiner and pyfim, and on a million rows."""
+"""4ft-Miner beside CleverMiner and pyfim, and on a million rows.
+
+``python -m benchmarks.rules`` runs only the first.
+"""
 
 import contextlib
 import io
@@ -84,7 +87,7 @@ def beside_peers():
     header("Question", "Rules", "fourfold", "CleverMiner", "Ratio", "With text, marks and groups")
     for name in ("plain", "cuts", "disjunction", "condition", "deep", "large"):
         path = QUESTIONS / f"{name}.toml"
-        ours, rules = timed(lambda path=path: fourfold.rules(frame, question=path), 7)
+        ours, rules = timed(lambda path=path: fourfold.rules(frame, question=path), 25)
         whole, _ = timed(lambda path=path: fourfold.rules(frame, question=path).to_polars())
         theirs, expected = timed(
             lambda path=path: cleverminer_tables(frame, tomllib.loads(path.read_text())), 1
@@ -93,12 +96,12 @@ def beside_peers():
         row(
             name,
             f"{len(rules):,}",
-            f"{ours:.3f} s",
+            f"{1000 * ours:.0f} ms",
             f"{theirs:.1f} s",
             f"{theirs / ours:.0f}",
-            f"{whole:.3f} s",
+            f"{1000 * whole:.0f} ms",
         )
-    ours, rules = timed(lambda: fourfold.rules(frame, question=QUESTIONS / "deep.toml"), 7)
+    ours, rules = timed(lambda: fourfold.rules(frame, question=QUESTIONS / "deep.toml"), 25)
     theirs, expected = timed(pyfim_job(frame), 7)
     assert sorted(x[:2] for x in tables(rules)) == sorted((a, r - a) for *_, a, r in expected)
     print(f"\ndeep: fourfold {ours:.3f} s, pyfim {theirs:.3f} s, ratio {theirs / ours:.1f}\n")
@@ -171,3 +174,7 @@ def main():
         row(name, f"{count:,}", f"{seconds:.2f} s", f"{megabytes:.0f} MB")
     print(f"\nTen times the rows: {results[1][0][0] / results[0][0][0]:.1f} times the time")
     start_up()
+
+
+if __name__ == "__main__":
+    beside_peers()

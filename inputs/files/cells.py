@@ -184,10 +184,13 @@ def read_labels(
     ``names``, only an empty cell is missing.
     """
     texts = [_normalize_spacing(text) for text in column.texts.to_list()]
-    uses = tally(column.codes, len(texts)).tolist()
+    keys = list(map(_label_key, texts))
+    uses = (
+        tally(column.codes, len(texts)).tolist() if len(set(keys)) < len(keys) else [1] * len(keys)
+    )
     variants: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for text, count in zip(texts, uses, strict=True):
-        variants[_label_key(text)][text] += count
+    for key, text, count in zip(keys, texts, uses, strict=True):
+        variants[key][text] += count
     listed = {_label_key(text): text for text in spellings}
     absent = {""} if names else NO_LABEL - _region_codes(texts) - listed.keys()
     absent = {*absent, *map(_label_key, missing)}
@@ -206,6 +209,8 @@ def read_labels(
         chosen |= {x: x if x in spellings else listed.get(key, usual) for x in found}
     labels = list(dict.fromkeys(chosen[text] for text in texts if text in chosen))
     position = {label: i for i, label in enumerate(labels)}
+    if labels == texts:
+        return LabelColumn(labels, column.codes.astype(np.int32))
     recode = [position[chosen[text]] if text in chosen else -1 for text in texts]
     return LabelColumn(labels, np.array([*recode, -1], dtype=np.int32).take(column.codes))
 

@@ -115,8 +115,11 @@ def _factorize_objects(series: Any) -> tuple[Codes, Any]:
     examples = np.empty(_SLOTS // 4, np.int64)
     if (count := _number_addresses(addresses, slots, examples, rows)) < 0:
         return series.factorize()  # type: ignore[no-any-return]
+    values = cells[examples[:count]]
+    if all(type(x) is str for x in values) and len(set(values)) == count:
+        return rows, values
     codes, values = series.array.take(examples[:count]).factorize()
-    return rows if len(values) == count else codes.astype(np.int32).take(rows), values
+    return codes.astype(np.int32).take(rows), values
 
 
 @kernel

@@ -102,7 +102,7 @@ def _blocks(pieces: Iterable[str], skipped: int) -> Iterator[tuple[str, int]]:
 
 
 def _parse_block(block: str, separator: str, width: int, above: int) -> pl.DataFrame:
-    quoted = '"' in block
+    quoted, names = '"' in block, list(map(str, range(width)))
     if quoted and f'{separator} "' in block:
         spaced = re.compile(rf'("[^"]*")|(?<={re.escape(separator)}) +(?=")')
         block = spaced.sub(r"\1", block)
@@ -116,16 +116,15 @@ def _parse_block(block: str, separator: str, width: int, above: int) -> pl.DataF
         )[1:].get_columns()
     except pl.exceptions.PolarsError:
         # Spreadsheets take the quote in `5" pipe` for text, and so does the csv module.
-        cells = zip(*_checked_rows(block, separator, width, above), strict=True)
-        strings = {f"column_{i}": [x or None for x in own] for i, own in enumerate(cells, 1)}
-        return pl.DataFrame(strings, dict.fromkeys(strings, pl.String))
+        rows = [[x or None for x in row] for row in _checked_rows(block, separator, width, above)]
+        return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
     # polars pads a short row with empty cells, which would hide a file that was cut off.
     if beyond.count() or (
         columns[-1].null_count() and (quoted or block.count(separator) != (width - 1) * len(beyond))
     ):
         for _ in _checked_rows(block, separator, width, above):
             pass
-    return pl.DataFrame(columns)
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
 def _checked_rows(block: str, separator: str, width: int, above: int) -> Iterator[list[str]]:

@@ -166,7 +166,9 @@ def _strata(
     known = np.all([~np.isnan(y), *(table.codes[x] >= 0 for x in causes)], axis=0)
     shape = [x.size for x in attributes]
     cells = np.ravel_multi_index([table.codes[x][known] for x in causes], shape)
-    rows, sums = (np.bincount(cells, (_weights(table) * x)[known]) for x in (1, y))
+    weights = None if table.weights is None else table.weights[known]
+    rows = np.bincount(cells, weights)
+    sums = np.bincount(cells, y[known] if weights is None else weights * y[known])
     for rank, cell in enumerate(np.flatnonzero(rows >= least).tolist(), 1):
         codes = np.unravel_index(cell, shape)
         literals = [x.literal(1 << int(i)) for x, i in zip(attributes, codes, strict=True)]

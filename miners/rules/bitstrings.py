@@ -74,9 +74,10 @@ def bit_strings(
 
     truths = [table.truth(formula) for formula in extra]
     wholes = [(pack(truth == TRUE), pack(truth != FALSE)) for truth in truths]
-    gapped = {name: category(name, -1).any() for name in {x.attribute.name for x in entries}}
+    names = {x.attribute.name for x in entries}
+    gapped = {name: bool(table.codes[name].min(initial=0) < 0) for name in names}
     gaps = [gapped[x.attribute.name] for x in entries] + [(x != y).any() for x, y in wholes]
-    shape = (len(gaps), 1 + any(gaps), len(pack.rows))
+    shape = (len(gaps), 1 + (has_gaps := any(gaps)), len(pack.rows))
     if 8 * np.prod(shape) > MAX_BYTES:
         raise FourfoldError(
             f"{len(gaps):,} literals on {table.length:,} rows need more than the limit of "
@@ -86,7 +87,8 @@ def bit_strings(
     for strings, entry in zip(bits, entries, strict=False):
         for code in members(entry.mask):
             strings[0] |= category(entry.attribute.name, code)
-        strings[1:] = strings[0] | category(entry.attribute.name, -1)
+        if has_gaps:
+            strings[1] = strings[0] | category(entry.attribute.name, -1)
     for strings, whole in zip(bits[len(entries) :], wholes, strict=True):
         strings[:] = whole[: shape[1]]
     return BitStrings(

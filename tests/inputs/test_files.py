@@ -152,6 +152,13 @@ def test_blocks_do_not_show(tmp_path, monkeypatch):
         read_sheet(saved(tmp_path, text + "x,1\n"))
 
 
+def test_a_stray_quote_in_one_block_of_several(tmp_path, monkeypatch):
+    rows = [(f"k{i}", '5" pipe' if i == 45 else f"p{i % 3}", str(i % 5)) for i in range(80)]
+    monkeypatch.setattr(sheets, "_PIECE", 300)
+    sheet = read_sheet(saved(tmp_path, "\n".join(map(",".join, [("k", "part", "n"), *rows]))))
+    assert list(zip(*cells(sheet).values(), strict=True)) == rows
+
+
 def test_a_long_column_that_hardly_repeats(tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "_PIECE", 60_000)
     x = [None if i % 97 == 0 else f"k{i * 31 % 15_000}" for i in range(20_000)]

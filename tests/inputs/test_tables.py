@@ -13,6 +13,7 @@ import fourfold
 from fourfold.api.inputs import read_attributes
 from fourfold.grammar.attributes import Scale
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.files.columns import from_pandas
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.tables.pool import Pool
 
@@ -260,3 +261,14 @@ def test_weights_are_counts(weights):
             "Fr>=0.5(x(1))",
             weight="n",
         )
+
+
+@pytest.mark.parametrize("distinct", [5, 5000])
+@pytest.mark.parametrize("kind", [object, "string[python]"])
+def test_a_long_pandas_column_of_objects(kind, distinct):
+    """Equal texts may be one object or several."""
+    pool = [*(f"k{i % (distinct - 1)}" for i in range(distinct)), None]
+    cells = [pool[i] for i in np.random.default_rng(0).integers(len(pool), size=9000)]
+    found = from_pandas(pd.Series(cells, dtype=kind))
+    assert np.array([*found.texts, None])[found.codes].tolist() == cells
+    assert found.texts.is_unique().all()

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import fourfold
+from fourfold.miners.alarms import floods
 from tests import null_logs
 from tests.miners.alarms import twin
 from tests.simulated_console import console, with_clear_rows
@@ -106,3 +107,23 @@ def test_the_real_logs(shared):
     originals = {x["alarm"]: x["duplicate_of"] for x in turbines}
     assert (originals["25"], originals["30"]) == ("30", "25")
     assert fourfold.alarms(shared / "data/logs/infrastructure.csv").figures()["stale"][0] == 57
+
+
+def test_groups_of_floods_when_there_are_more_than_are_kept():
+    random = np.random.default_rng(0)
+    sets = [frozenset(random.integers(40, size=3).tolist()) for _ in range(700)]
+    groups = {}
+    for i, own in enumerate(sets):
+        shares = {x: len(x & own) / len(x | own) for x in groups}
+        lonely = [x for x, members in groups.items() if len(members) == 1]
+        if shares and shares[best := max(shares, key=shares.get)] >= 0.5:
+            groups[best].append(i)
+        elif len(groups) < 100 or lonely:
+            if len(groups) == 100:
+                del groups[lonely[0]]
+            groups[own] = [i]
+    ranked = sorted((x for x in groups.values() if len(x) > 1), key=len, reverse=True)
+    expected = {i: number for number, members in enumerate(ranked, 1) for i in members}
+    starts = np.cumsum([0, *map(len, sets)])
+    found = floods._groups(starts, np.array([x for own in sets for x in own]))
+    assert found.to_list() == list(map(expected.get, range(len(sets))))
