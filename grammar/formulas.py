@@ -183,6 +183,14 @@ class Events:
     then: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class OutOfStep:
+    """``A reads low``: for a while, an attribute parts from its near-copies in this way."""
+
+    attribute: str
+    behaviour: str
+
+
 class Ruling(Enum):
     """What an expert makes of a finding. Each value is its word in the language."""
 
@@ -191,7 +199,7 @@ class Ruling(Enum):
     FOLLOW_UP = "follow up"
 
 
-Subject = Rule | Influence | Claim | Boolean | Events
+Subject = Rule | Influence | Claim | Boolean | Events | OutOfStep
 """What a finding is about."""
 
 
@@ -261,6 +269,8 @@ def sides(formula: Formula | Subject) -> tuple[str | Boolean, ...]:
             return attributes
         case Claim():
             return tuple(formula.parts.values())
+        case OutOfStep(attribute):
+            return (attribute,)
         case Decision(_, subject):
             return sides(subject)
         case Literal() | Not() | And() | Or():

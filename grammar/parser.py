@@ -30,6 +30,7 @@ from fourfold.grammar.formulas import (
     Literal,
     Not,
     Or,
+    OutOfStep,
     Relatedness,
     Rule,
     Ruling,
@@ -52,6 +53,7 @@ _EXPECTED = {
     "_LEADS_TO": "⇝ (~>)",
     "_NOT": "¬ (!)",
     "_OR": "∨ (|)",
+    "BEHAVIOUR": "'high', 'low', 'stuck', 'erratic'",
     "CATEGORY": "a category",
     "COMMA": "','",
     "COMPARISON": "a comparison such as >=",
@@ -227,6 +229,9 @@ class _FormulaBuilder(Transformer[Token, Any]):
 
     def events(self, first: tuple[str, ...], then: tuple[str, ...] | None) -> Events:
         return Events(first, then or ())
+
+    def out_of_step(self, name: str, behaviour: Token) -> OutOfStep:
+        return OutOfStep(name, behaviour.lower())
 
     def classes(self, *names: str) -> tuple[str, ...]:
         return names

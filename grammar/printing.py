@@ -20,6 +20,7 @@ from fourfold.grammar.formulas import (
     Literal,
     Not,
     Or,
+    OutOfStep,
     Relatedness,
     Rule,
     Subject,
@@ -70,6 +71,8 @@ def show(formula: Item | Formula | Subject) -> str:
             return form.format(**texts) + f" where {criteria_text(criteria)}" * bool(criteria)
         case Events(first, then):
             return " ⇝ ".join(f"{{{', '.join(map(show_name, x))}}}" for x in (first, then) if x)
+        case OutOfStep(name, behaviour):
+            return f"{show_name(name)} reads {behaviour}"
         case Decision(ruling, subject):
             return f"{ruling.value} {show(subject)}"
         case Item(claim, source, note):

@@ -23,6 +23,7 @@ from fourfold.grammar.formulas import (
     Literal,
     Not,
     Or,
+    OutOfStep,
     Relatedness,
     Rule,
     Ruling,
@@ -168,6 +169,8 @@ def _subject_words(subject: Subject, schema: Schema) -> str:
         if then:
             return f"{first}, then {then}."
         return f"{first} together." if subject.first[1:] else f"all about {first}."
+    if isinstance(subject, OutOfStep):
+        return f"at times, {label(schema[subject.attribute])} reads {subject.behaviour}."
     try:
         if isinstance(subject, Boolean):
             return f"{clause(schema.bind_boolean(subject), schema)}."

@@ -109,6 +109,10 @@ class ClaimPattern(Pattern):
 class HistogramPattern(ClaimPattern):
     attribute: Annotated[AttributeRecord, "ff:attribute"]
 
+    @property
+    def effects(self) -> tuple[AttributeRecord, ...]:
+        return (self.attribute,)
+
 
 @record("ff:Association")
 class AssociationPattern(ClaimPattern):
@@ -121,6 +125,10 @@ class ActionPattern(ClaimPattern):
     before: Annotated[Cedent, "ff:changeFrom"]
     after: Annotated[Cedent, "ff:changeTo"]
     succedent: Annotated[Cedent, "ff:aim"]
+
+    @property
+    def effects(self) -> tuple[AttributeRecord, ...]:
+        return attributes_in(self.succedent)
 
 
 CLAIM_PATTERNS: dict[type, type[ClaimPattern]] = {

@@ -154,8 +154,8 @@ class Finding(Resource):
 
     @property
     def subject(self) -> str:
-        """The text that names it in such a decision."""
-        return self.pattern.text
+        """The text that names it in such a decision. It is empty where there is none to make."""
+        return self.pattern.text if self.is_decided_on else ""
 
     @classmethod
     def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:

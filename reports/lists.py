@@ -83,7 +83,7 @@ def global_index(overview: Overview) -> str:
 def _standing(finding: Finding) -> str:
     if isinstance(finding, ItemFinding):
         return finding.verdict.value
-    return standing(finding) if finding.is_decided_on else ""
+    return standing(finding) if finding.subject else ""
 
 
 def _index(entries: Iterable[_Entry]) -> str:

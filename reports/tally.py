@@ -28,7 +28,7 @@ def is_decided_on(answer: Answer) -> bool:
 def groups(answer: Answer) -> list[list[Finding]]:
     """The groups that a question's section lists."""
     listed = (x for x in answer.findings.ranked if x.group or x.significant is not False)
-    return layout.groups(listed)
+    return [x for x in layout.groups(listed) if x[0].subject]
 
 
 def theme(finding: Finding) -> Hashable:

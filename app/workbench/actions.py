@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fourfold.api.run import page_to_read, run
 from fourfold.grammar.errors import FourfoldError, require_known
-from fourfold.grammar.formulas import Events, Formula, Item, Ruling
+from fourfold.grammar.formulas import Events, Formula, Item, OutOfStep, Ruling
 from fourfold.grammar.parser import parse_item, parse_subject
 from fourfold.grammar.printing import show_name
 from fourfold.grammar.sentences import sentence
@@ -184,10 +184,17 @@ class Actions:
         if alarm:
             return EventsBehind(site.log, Events((alarm,)))
         answer, group = self._group(anchor)
-        subject = parse_subject(next(x for x in group if layout.anchor(x) == anchor).subject)
+        finding = next(x for x in group if layout.anchor(x) == anchor)
+        subject = parse_subject(finding.subject)
         if isinstance(subject, Events):
             return EventsBehind(site.log, subject)
-        return RowsBehind(site.table_for(getattr(answer, "quantifier", None)), subject)
+        table = site.table_for(getattr(answer, "quantifier", None))
+        if isinstance(subject, OutOfStep):
+            name, partings = subject.attribute, self._now.asked.results[answer.name].findings.frame
+            ends = partings.filter(parts=name)["_first_row", "_last_row"].row(0)
+            copy = next(x.name for x in finding.pattern.about if x.name != name)
+            return RowsBehind.of_spell(table, name, copy, *ends)
+        return RowsBehind.of(table, subject)
 
 
 def _formulas(text: str) -> list[Formula]:

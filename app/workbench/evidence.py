@@ -2,11 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Events, Rule, Subject, attributes_of, sides
+from fourfold.grammar.claims import Action
+from fourfold.grammar.formulas import (
+    Boolean,
+    Claim,
+    Events,
+    Influence,
+    Rule,
+    Subject,
+    attributes_of,
+    sides,
+)
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.runtime.arrays import Codes, Flags
@@ -15,29 +26,32 @@ from fourfold.runtime.arrays import Codes, Flags
 @dataclass(frozen=True, eq=False)
 class RowsBehind:
     table: Table
-    subject: Subject
+    across: list[str]
+    upwards: str
+    """The attributes that are drawn."""
+    these: Flags
 
-    @property
-    def names(self) -> tuple[list[str], str]:
-        """The attributes that are drawn across, and the one that is drawn upwards."""
-        names = attributes_of(*sides(self.subject))
-        effect = (
-            attributes_of(self.subject.succedent)[0]
-            if isinstance(self.subject, Rule)
-            else names[-1]
+    @classmethod
+    def of(cls, table: Table, subject: Subject) -> Self:
+        """The rows that meet a finding's "if" and its condition, and whose outcome is known."""
+        outcome, parts = _outcome_and_conditions(subject)
+        these = np.ones(table.length, np.bool_)
+        for part in filter(None, parts):
+            these &= table.truth(table.schema.bind_boolean(part)) == TRUE
+        if isinstance(outcome, str):
+            these &= ~table.is_missing(outcome)
+        else:
+            these &= table.truth(table.schema.bind_boolean(outcome)) != UNKNOWN
+        upwards = attributes_of(outcome)[-1]
+        return cls(
+            table, [x for x in attributes_of(*sides(subject)) if x != upwards], upwards, these
         )
-        return [x for x in names if x != effect], effect
 
-    @cached_property
-    def these(self) -> Flags:
-        """The rows that meet a rule's "if" and condition, or all parts of another finding."""
-        found = np.ones(self.table.length, np.bool_)
-        for side in sides(self.subject):
-            if not isinstance(side, str):
-                truth = self.table.truth(self.table.schema.bind_boolean(side))
-                is_outcome = isinstance(self.subject, Rule) and side is self.subject.succedent
-                found &= truth != UNKNOWN if is_outcome else truth == TRUE
-        return found
+    @classmethod
+    def of_spell(cls, table: Table, name: str, copy: str, first: int, last: int) -> Self:
+        """The rows from one to another in time, in which an attribute parts from a copy of it."""
+        times = np.arange(table.length) if table.times is None else table.times
+        return cls(table, [copy], name, (times >= times[first]) & (times <= times[last]))
 
     @property
     def count(self) -> int:
@@ -49,6 +63,20 @@ class RowsBehind:
         if cells is None:
             return numbers.filter(self.these).to_frame()
         return (cells if "row" in cells else cells.select(numbers, pl.all())).filter(self.these)
+
+
+def _outcome_and_conditions(subject: Subject) -> tuple[str | Boolean, list[Boolean | None]]:
+    match subject:
+        case Rule(antecedent, succedent, condition):
+            return succedent, [antecedent, condition]
+        case Influence(_, effect, condition=condition):
+            return effect, [condition]
+        case Action(_, after, succedent):
+            return succedent, [after, subject.first, subject.condition]
+        case Claim():
+            return list(subject.own_parts.values())[-1], [subject.first, subject.condition]
+    assert isinstance(subject, Boolean)
+    return subject, [subject]
 
 
 @dataclass(frozen=True, eq=False)

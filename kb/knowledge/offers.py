@@ -44,6 +44,8 @@ def wider_offers(
     names = attributes_of(*sides(subject))
     if ruling is Ruling.DISMISS:
         return [[Dismissal(x)] for x in dict.fromkeys([names, *((x,) for x in names)])]
+    if isinstance(subject, Influence) and not _names_few(subject, table):
+        return [[subject], [Relatedness(names, True)]]
     trends = list(_influences(subject, table, sign)) if isinstance(subject, Rule) else []
     return [*trends, [Relatedness(names, True)]] if len(names) > 1 else trends
 
@@ -62,8 +64,7 @@ def _of_events(ruling: Ruling, subject: Events, log: Log) -> list[list[Formula]]
 def _influences(rule: Rule, table: Table, sign: int) -> Iterator[list[Formula]]:
     """Each cause's influence on the effect. The data cannot tell which of two is the cause."""
     causes = rule.antecedent.operands if isinstance(rule.antecedent, And) else (rule.antecedent,)
-    parts = filter(None, [*causes, rule.succedent, rule.condition])
-    if len(causes) > _MOST_LINKS or any(_is_rare(x, table) for own in parts for x in literals(own)):
+    if len(causes) > _MOST_LINKS or _names_few(rule, table):
         return
     effect, effect_sign = _as_side(rule.succedent, table)
     found = []
@@ -84,6 +85,11 @@ def _as_side(part: Boolean, table: Table) -> tuple[str | Boolean, int]:
     attribute, is_gap = table.schema[name], any(x.is_missing for x in literals(part))
     is_end = sign and not others and not is_gap and (attribute.graded or attribute.formula)
     return (name, sign) if is_end else (part, 1)
+
+
+def _names_few(formula: Formula, table: Table) -> bool:
+    parts = (x for x in sides(formula) if not isinstance(x, str))
+    return any(_is_rare(x, table) for own in parts for x in literals(own))
 
 
 def _is_rare(literal: Literal, table: Table) -> bool:

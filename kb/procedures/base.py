@@ -133,10 +133,12 @@ class Procedure(ABC, Generic[Settings, Mined]):
     ) -> Answer:
         """The question in a report, around the findings that have passed disclosure."""
 
-    def subjects(self, result: "Result[Settings, Mined]", findings: Findings) -> Iterable[Subject]:
+    def subjects(
+        self, result: "Result[Settings, Mined]", findings: Findings
+    ) -> Iterable[Subject | None]:
         """What each of some judged findings is about, so that an expert's decision can name it.
 
-        It must agree with ``Finding.subject``, and is not asked for where that is None.
+        It must agree with ``Finding.subject``.
         """
         return map(parse_subject, findings.frame["formula"])
 

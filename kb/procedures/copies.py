@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from fourfold.grammar.formulas import Relatedness
+from fourfold.grammar.formulas import OutOfStep, Relatedness
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema
@@ -36,7 +36,7 @@ _WORDS = {
 _COLUMNS = pl.Schema(
     {
         **dict.fromkeys(["formula", "representative", "parts", "behaviour", "when"], pl.String()),
-        **dict.fromkeys(["members", "rows", "_group"], pl.Int64()),
+        **dict.fromkeys(["members", "rows", "_group", "_first_row", "_last_row"], pl.Int64()),
         **dict.fromkeys(["correlation", "gap", "_start", "_end"], pl.Float64()),
         **dict.fromkeys(["sentence", "_first"], pl.String()),
     }
@@ -75,6 +75,9 @@ class CopyProcedure(Procedure[CopySettings, list[CopyGroup]]):
         frame = pl.DataFrame(list(rows), _COLUMNS)
         frame = frame.sort("gap", descending=True, nulls_last=True, maintain_order=True)
         return Judgement(FindingTable(CopyFinding, frame))
+
+    def subjects(self, result: CopyResult, findings: Findings) -> Iterator[OutOfStep | None]:
+        return (x and OutOfStep(x, y) for x, y in findings.frame["parts", "behaviour"].rows())
 
     def describe(self, result: CopyResult, findings: Findings, context: ReportContext) -> Findings:
         frame, attribute = findings.frame, context.formulas.attribute
@@ -126,6 +129,8 @@ def _rows(group: CopyGroup, first: str, site: Site) -> Iterator[dict[str, Any]]:
             "when": place_of_rows(x.first, x.last, table),
             "rows": max(1, round(x.share * rows)),
             "gap": float(f"{x.gap:.2g}"),
+            "_first_row": x.first,
+            "_last_row": x.last,
             "_start": floor(x.start * _STEPS) / _STEPS,
             "_end": ceil(x.end * _STEPS) / _STEPS,
             "sentence": _parting_sentence(x, group, table.schema),

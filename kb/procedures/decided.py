@@ -24,7 +24,7 @@ def rulings(site: Site) -> list[Item]:
 def with_decisions(
     findings: FindingTable[Any],
     site: Site,
-    subjects: Callable[[FindingTable[Any]], Iterable[Subject]],
+    subjects: Callable[[FindingTable[Any]], Iterable[Subject | None]],
 ) -> FindingTable[Any]:
     """The findings, of which each open group goes as its leader does: no sibling is left."""
     status, groups = findings.column("status").cast(pl.String), findings.column("group")
@@ -38,7 +38,7 @@ def with_decisions(
     # The filter has already applied the dismissals of attributes to what it has judged.
     skipped = 0 if status.has_nulls() else len(items) - len(site.decisions)
     own = subjects(findings.take(rows.to_numpy()))
-    covers = (covering(items[skipped:], x, site.table.schema) for x in own)
+    covers = (covering(items[skipped:], x, site.table.schema) if x else None for x in own)
     by_group = {x: skipped + i for x, i in zip(groups[rows], covers, strict=True) if i is not None}
     if not by_group:
         return findings

@@ -2,6 +2,8 @@
 
 from typing import Annotated, ClassVar
 
+from fourfold.grammar.formulas import OutOfStep
+from fourfold.grammar.printing import show
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import RelatednessPattern
 from fourfold.ontology.records import Answer, AttributeRecord, Finding
@@ -18,11 +20,14 @@ class CopyFinding(Finding):
     mirrored: Annotated[tuple[AttributeRecord, ...], "ff:mirrored"] = ()
     correlation: Annotated[float | None, "ff:correlation"] = None
     parts: Annotated[AttributeRecord | None, "ff:parts"] = None
+    behaviour: Annotated[str | None, "ff:partsAs"] = None
     start: Annotated[float | None, "ff:partsFrom"] = None
     end: Annotated[float | None, "ff:partsUntil"] = None
     gap: Annotated[float | None, "ff:partsBy"] = None
 
-    is_decided_on: ClassVar[bool] = False
+    @property
+    def subject(self) -> str:
+        return show(OutOfStep(self.parts.name, self.behaviour or "")) if self.parts else ""
 
 
 @record("ff:CopyQuestion")
@@ -30,3 +35,7 @@ class CopyAnswer(Answer):
     findings: Annotated[FindingTable[CopyFinding], "ff:finding"]
 
     is_compared: ClassVar[bool] = False
+
+    @property
+    def claims(self) -> int:
+        return self.findings.column("parts").count()

@@ -38,6 +38,7 @@ PENGUINS = Path(__file__).parents[2] / "examples/penguins/penguins.csv"
         ("unrelated related, note", "unrelated related, note"),
         ("Follow  up {a, 'b c'} ~> {7} by 'lab'", 'follow up {a, "b c"} ⇝ {7} by "lab"'),
         ("known a(1) & b(> 2)", "known a(1) ∧ b(> 2)"),
+        ("dismiss low Reads LOW by 'lab'", 'dismiss low reads low by "lab"'),
         ("known ++ follow", "known ↑↑ follow"),
         ("dismiss dismiss", "dismiss dismiss"),
         ("related ++ dismiss", "related ↑↑ dismiss"),

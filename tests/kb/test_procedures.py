@@ -163,7 +163,7 @@ def test_a_decision_takes_the_whole_group(own, study, ruling):
         if not getattr(own.finding_type, "is_decided_on", False):
             continue
         open_ = [x for x in answer.findings.ranked if not (x.status and x.status.known)]
-        open_ = [x for x in open_ if x.significant is not False]
+        open_ = [x for x in open_ if x.significant is not False and x.subject]
         if not open_:
             continue
         first = open_[0]

@@ -7,12 +7,13 @@ import zlib
 from base64 import b64decode
 from html import unescape
 
+import numpy as np
 import polars as pl
 import pytest
 
 import fourfold
 from fourfold.api.study import Study
-from fourfold.kb.procedures.catalog import KINDS, procedure, procedures
+from fourfold.kb.procedures.catalog import procedure, procedures
 from fourfold.kb.study import ask_all
 from fourfold.reports import layout
 from fourfold.reports.tally import TO_READ
@@ -25,20 +26,36 @@ table = "table.csv"
 log = "log.csv"
 knowledge = "knowledge.txt"
 logs = { time = "time", event = "alarm", time_unit = "s" }
-questions.by_line = { contrast = "line", target = "wear" }
-questions.why = { kind = "explain", target = "dust" }
 """
+QUESTIONS = {
+    "contrasts": 'contrast = "line", target = "wear"',
+    "explain": 'kind = "explain", target = "dust"',
+    "episode_rules": 'kind = "episodes"',
+}
+
+
+def table():
+    """With two probes that move as one, until the second sticks for a while."""
+    random = np.random.default_rng(1)
+    level = np.convolve(random.normal(size=610), np.ones(10), "valid")
+    twin = level + random.normal(size=601) / 20
+    twin[300:340] = twin[300]
+    return plant(0)[0].with_columns(probe=level, twin=twin)
+
+
+def write_study(folder, *kinds):
+    table().write_csv(folder / "table.csv")
+    plant(0)[1].write_csv(folder / "log.csv")
+    keys = (QUESTIONS.get(x, f'kind = "{x}"') for x in kinds)
+    questions = "".join(f"questions.q{i} = {{ {x} }}\n" for i, x in enumerate(keys))
+    (folder / "study.toml").write_text(STUDY + questions)
+    (folder / "knowledge.txt").write_text("heat ++ wear\n")
+    return folder
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("study")
-    for name, frame in zip(("table", "log"), plant(0), strict=True):
-        frame.write_csv(folder / f"{name}.csv")
-    usual = (f'questions.{x} = {{ kind = "{x}" }}\n' for x in KINDS if procedure(x) in DECIDED_ON)
-    (folder / "study.toml").write_text(STUDY + "".join(usual))
-    (folder / "knowledge.txt").write_text("heat ++ wear\n")
-    return folder
+    return write_study(tmp_path_factory.mktemp("study"), "rules", "relations", "contrasts")
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +78,8 @@ def first_group(tab, own):
 
 
 @pytest.mark.parametrize("own", DECIDED_ON, ids=lambda x: x.name)
-def test_the_number_that_is_promised_is_the_number_that_goes(own, tab, folder):
+def test_the_number_that_is_promised_is_the_number_that_goes(own, open_tab, tmp_path):
+    tab = open_tab(folder := write_study(tmp_path, own.name))
     group, text = first_group(tab, own), (folder / "knowledge.txt").read_bytes()
     anchors, before = [layout.anchor(x) for x in group if not x.redundant], tab.figure("set-aside")
     offers = tab.offers(anchors[0], "known")
@@ -80,7 +98,7 @@ def test_the_number_that_is_promised_is_the_number_that_goes(own, tab, folder):
 
 def test_the_page_counts_what_a_fresh_run_counts(tab, folder):
     text = (folder / "knowledge.txt").read_text()
-    for kind, ruling in (("rules", "known"), ("signatures", "follow up"), ("contrasts", "dismiss")):
+    for kind, ruling in (("rules", "known"), ("relations", "follow up"), ("contrasts", "dismiss")):
         tab.decide(tab.offers(layout.anchor(first_group(tab, procedure(kind))[0]), ruling)[-1][0])
         tab.load()
     study = Study(folder)
@@ -97,7 +115,7 @@ def test_the_rows_behind_a_rule_are_those_of_the_file(tab):
     asked = f"{tab.url}behind/rows.csv?finding={layout.anchor(rule)}"
     rows = pl.read_csv(io.BytesIO(tab.client.get(asked).content))
     assert len(rows) == rule.a + rule.b
-    assert rows.drop("row").equals(plant(0)[0][rows["row"] - 1])
+    assert rows.drop("row").equals(table()[rows["row"] - 1])
     assert (
         fourfold.check(rows, rule.pattern.text, attributes={"line": {"categories": ["a", "b"]}})[0][
             "a"
