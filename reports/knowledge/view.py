@@ -14,10 +14,9 @@ from fourfold.reports.summary import findings
 _STATES = {Verdict.CONFIRMED: "confirmed", Verdict.CONTRADICTED: "contradicted"}
 
 
-def verdict_on(report: Report, item: InfluencePattern) -> ItemFinding | None:
-    tables = (x.findings for x in report.answers if x.findings.row_type is ItemFinding)
-    found = (x for table in tables for x in table.filter(pattern=item.iri).ranked)
-    return next((x for x in found if isinstance(x, ItemFinding)), None)
+def verdicts(report: Report) -> dict[str, ItemFinding]:
+    """The first verdict on each item, by the IRI of its pattern."""
+    return {x.pattern.iri: x for x in reversed(findings(report, ItemFinding))}
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, reduce
-from itertools import islice, pairwise
+from functools import cache, cached_property, lru_cache
+from itertools import islice
 from math import inf, prod
 from typing import NamedTuple, Self
 
@@ -122,8 +122,10 @@ class _CrossTables:
 
     def _transition(self, *names: str) -> Floats:
         """The product of the conditional tables along some attributes, as for a Markov chain."""
-        stations = [(name, 0 < i < len(names) - 1) for i, name in enumerate(names)]
-        return reduce(np.matmul, (self._conditional(*x, *y) for x, y in pairwise(stations)))
+        found = self._conditional(names[0], False, names[1], len(names) > 2)
+        for i in range(2, len(names)):
+            found = found @ self._conditional(names[i - 1], True, names[i], i < len(names) - 1)
+        return found
 
     def _three_way(self, *names: str) -> tuple[Floats, Floats]:
         """The counts, and by the first two the sums of the last's deviations and their squares."""
