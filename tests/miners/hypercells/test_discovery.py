@@ -206,6 +206,6 @@ def test_a_table_with_nothing_in_it_says_so(columns, model, tmp_path):
 def test_a_huge_question_is_refused_at_once():
     wide = frame(np.random.default_rng(0).random((60, 130)))
     with pytest.raises(fourfold.FourfoldError, match=r"sets of columns.*Lower the order"):
-        fourfold.patterns(wide)
+        fourfold.patterns(wide, order=3)
     with pytest.raises(fourfold.FourfoldError, match="cells on one set of columns"):
         fourfold.patterns(wide[:, :6], order=6)
