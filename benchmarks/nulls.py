@@ -42,11 +42,6 @@ def findings(frame, target):
         "patterns": fourfold.patterns(frame, target=target),
         "exceptions": fourfold.exceptions(frame, items[0]),
         "causes": fourfold.explain(frame, "x0"),
-        "histograms": fourfold.histograms(frame, target=target),
-        "trends": [] if labels else fourfold.trends(frame, target=target),
-        "actions": fourfold.actions(
-            frame, target=f"x0({'full' if labels else 'high'})", flexible=["x1", "x2"]
-        ),
         "suggestions": fourfold.suggest(frame, target=target, cache=False),
     }
     false = sum(x["verdict"] in ("confirmed", "contradicted") for x in fourfold.check(frame, items))
@@ -58,7 +53,6 @@ def findings(frame, target):
 
 def nulls(seeds):
     defaults = ["rules", "contrasts", "patterns", "exceptions", "suggestions", "causes"]
-    defaults += ["histograms", "trends", "actions"]
     names = map(str.capitalize, defaults)
     header("No link", "Rules of one run with `--independent`", *names, "False verdicts")
     makers = {name: (lambda seed, name=name: null(name, seed), None) for name in NULLS}

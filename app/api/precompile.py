@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import polars as pl
 
+from fourfold.api.ask import function_for
 from fourfold.api.episodes import episodes
 from fourfold.api.explain import explain
 from fourfold.api.knowledge import exceptions
@@ -21,6 +22,7 @@ def warm_tables() -> None:
     walks = np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=0).cumsum(axis=1)
     rules(frame := pl.DataFrame(walks, ["x", "y", "z"]), knowledge=["x ++ y"]).to_polars()
     explain(frame, "y")
+    function_for("trends")(frame).to_polars()
     wide = pl.DataFrame(np.random.default_rng(0).normal(size=(50, 41)), orient="row")
     rules(wide)
     exceptions(wide, "column_0 ++ column_1")

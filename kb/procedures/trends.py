@@ -65,12 +65,12 @@ def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
 
 def _curve_splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
     table = site.table.running
-    for formula, points in zip(
-        counted_formulas(findings, site, "rows"), findings.values("points"), strict=True
-    ):
-        trend = _trend(formula, table) if points and isinstance(formula, Trend) else None
-        groups = _groups(formula).values() if trend and isinstance(formula, Trend) else ()
-        yield [y for x in groups if trend for y in curve_splits(trend, _within(x, trend, table), x)]
+    for formula in counted_formulas(findings, site, "points"):
+        if not isinstance(formula, Trend) or not (trend := _trend(formula, table)):
+            yield []
+            continue
+        groups = _groups(formula).values()
+        yield [y for x in groups for y in curve_splits(trend, _within(x, trend, table), x)]
 
 
 class TrendProcedure(ClaimProcedure[TrendSettings]):
@@ -140,7 +140,7 @@ class TrendProcedure(ClaimProcedure[TrendSettings]):
                 found[f"{prefix}points"] = (
                     curve(f"{iri}/{prefix}points", trend, own, least) if own.length else ()
                 )
-        return found
+        return found if found.get("points") else found | {"other_points": ()}
 
     def effect(self, findings: Findings) -> pl.DataFrame:
         """In the direction of the arrow, or for a contrast the first group's less the second's."""

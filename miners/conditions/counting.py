@@ -4,9 +4,8 @@ Rows are sorted by class, and each class starts a word. So one pass over a condi
 its whole histogram, or K×L table. A weight is split into powers of two, which are classes too.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
-from itertools import groupby
+from collections import defaultdict
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -14,12 +13,12 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.subjects import Subject
 from fourfold.miners.rules.bitstrings import MAX_BYTES
-from fourfold.miners.rules.literals import LiteralEntry, Literals
+from fourfold.miners.rules.literals import Literals
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags
 from fourfold.runtime.jit import kernel, popcount
 
-_NUMBERS, _WORDS = 2**20, 2**27
-"""One block of conditions has at most so many counts or effects, and reads so many words."""
+_NUMBERS, _WORDS = 2**18, 2**27
+"""A block of conditions has so many counts, or 8 times the effects, and reads so many words."""
 
 
 class ClassCounter:
@@ -40,7 +39,7 @@ class ClassCounter:
         self._rows[np.arange(len(rows)) + np.repeat(padding, lengths)] = rows
         self.total = np.zeros(subject.size, np.int64)
         np.add.at(self.total, self._classes, lengths << self._shifts)
-        numbers = _NUMBERS // (subject.size + subject.width)
+        numbers = min(_NUMBERS // subject.size, 8 * _NUMBERS // subject.width)
         self.block = max(1, min(numbers, _WORDS // (1 + self.words)))
         """How many conditions to count at a time."""
 
@@ -53,7 +52,7 @@ class ClassCounter:
         return self.total - self._counted(self._not_false, conditions)
 
     def _counted(self, bits: Bits, conditions: Codes) -> Counts:
-        if not conditions.shape[1]:
+        if not conditions.size:
             return np.tile(self.total, (len(conditions), 1))
         counts = np.zeros((len(conditions), self._size), np.int64)
         _count(
@@ -78,19 +77,28 @@ class ClassCounter:
         return self._strings(with_gaps=True)
 
     def _strings(self, with_gaps: bool) -> Bits:
-        by_attribute = groupby(self._literals.entries, lambda x: x.attribute.name)
-        found = [self._of_attribute(list(own), with_gaps) for _, own in by_attribute]
-        return np.concatenate([np.empty((0, self.words), np.uint64), *found])
-
-    def _of_attribute(self, entries: Sequence[LiteralEntry], with_gaps: bool) -> Bits:
         """No row has two categories, so the union of their strings is their sum."""
-        attribute = entries[0].attribute
-        codes = np.append(self._table.codes[attribute.name], np.int16(-2))[self._rows]
-        categories = range(-with_gaps, attribute.size)
-        strings = np.array([np.packbits(codes == x, bitorder="little") for x in categories])
-        members = np.ones((len(entries), len(categories)), np.uint64)
-        members[:, int(with_gaps) :] = [x.indicator for x in entries]
-        return np.asarray(np.einsum("ij,jk->ik", members, strings.view(np.uint64)))
+        found = np.empty((len(self._literals), self.words), np.uint64)
+        for name, (own, members) in _members(self._literals).items():
+            codes = np.append(self._table.codes[name], np.int16(-2))[self._rows]
+            categories = range(-with_gaps, members.shape[1] - 1)
+            strings = np.array([np.packbits(codes == x, bitorder="little") for x in categories])
+            found[own] = np.einsum(
+                "ij,jk->ik", members[:, 1 - with_gaps :], strings.view(np.uint64)
+            )
+        return found
+
+
+@lru_cache(1)
+def _members(literals: Literals) -> dict[str, tuple[list[int], Bits]]:
+    """By attribute, its literals, and for each a 1 for a gap and for each of its categories."""
+    numbers, entries = defaultdict(list), literals.entries
+    for i, entry in enumerate(entries):
+        numbers[entry.attribute.name].append(i)
+    return {
+        name: (own, np.array([[1, *entries[i].indicator] for i in own], np.uint64))
+        for name, own in numbers.items()
+    }
 
 
 def _segments(classes: Codes, weights: Codes | None) -> tuple[Codes, Counts, Counts, Counts]:

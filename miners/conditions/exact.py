@@ -112,9 +112,10 @@ def _listed(subject: Subject, pieces: Sequence[tuple[Codes, Counts, Codes]]) -> 
     """The conditions, counts and variants of many shapes, since most have too few for a frame."""
     conditions, *others = zip(*pieces, strict=True)
     counts, variants = map(np.concatenate, others)
-    strengths = np.abs(subject.magnitudes(counts)) * np.sqrt(subject.rows(counts))
-    own = np.nan_to_num(strengths[np.arange(len(counts)), variants])
-    return Found.of(subject, stacked(conditions), counts, variants, own)
+    signed = subject.magnitudes(counts) * np.sqrt(subject.rows(counts))
+    own = np.nan_to_num(signed[np.arange(len(counts)), variants])
+    strengths = np.abs(own) + 1e-9 * own  # A gain comes before the loss that is its mirror.
+    return Found.of(subject, stacked(conditions), counts, variants, strengths)
 
 
 def refuse_if_too_many(count: int) -> None:

@@ -1,9 +1,12 @@
 """The measures of K×L tables. Each takes many tables, along the first axis."""
 
+from math import nan, sqrt
+
 import numpy as np
 
 from fourfold.miners.conditions.subjects import ratio
 from fourfold.runtime.arrays import Counts, Floats
+from fourfold.runtime.jit import kernel
 
 
 def kendall(tables: Counts) -> Floats:
@@ -13,17 +16,31 @@ def kendall(tables: Counts) -> Floats:
 
 def kendall_with_variance(tables: Counts) -> tuple[Floats, Floats]:
     """Also its variance in a large table with no trend."""
-    cells, count = tables.astype(np.float64), len(tables)
-    (_, k, size), flat = cells.shape, cells.reshape(-1, cells.shape[2])
-    # For each cell, the rows to its right less those to its left, and then the same downwards.
-    sideways = (flat @ _signs(size)).reshape(count, k, size)
-    score = np.einsum("ijk,ijk->i", cells, _signs(k).T @ sideways) / 2
-    margins = np.einsum("ijk->ij", cells), np.einsum("ijk->ik", cells)
-    rows = margins[0].sum(axis=1)
-    untied = [rows**2 - np.einsum("ij,ij->i", x, x) for x in margins]
-    spreads = [rows**3 - np.einsum("ij,ij,ij->i", x, x, x) for x in margins]
-    scale = untied[0] * untied[1] / 4
-    return ratio(score, np.sqrt(scale)), ratio(spreads[0] * spreads[1], 9 * rows**3 * scale)
+    found = np.empty((2, len(tables)))
+    _kendall(np.ascontiguousarray(tables), np.empty(tables.shape[2]), found)
+    return found[0], found[1]
+
+
+@kernel
+def _kendall(tables: Counts, above: Floats, found: Floats) -> None:
+    """``above`` has the sum of each column over the rows of the table that are done."""
+    for i in range(len(tables)):
+        score = rows = x_squares = x_cubes = y_squares = y_cubes = 0.0
+        for column in range(len(above)):
+            above[column] = 0
+        for cells in tables[i]:
+            lead, tied = -rows, 0.0  # Those above and to the left, less those to the right.
+            for column in range(len(above)):
+                score += cells[column] * (lead + above[column])
+                lead += 2 * above[column]
+                above[column] += cells[column]
+                tied += cells[column]
+            rows, x_squares, x_cubes = rows + tied, x_squares + tied**2, x_cubes + tied**3
+        for tied in above:
+            y_squares, y_cubes = y_squares + tied**2, y_cubes + tied**3
+        scale = (rows**2 - x_squares) * (rows**2 - y_squares) / 4
+        found[0, i] = score / sqrt(scale) if scale > 0 else nan
+        found[1, i] = (rows**3 - x_cubes) * (rows**3 - y_cubes) / (9 * rows**3 * scale)
 
 
 def chi_square(tables: Counts) -> Floats:
@@ -50,10 +67,6 @@ def mutual_information(tables: Counts) -> Floats:
     """In bits."""
     logs = np.log2(np.where(tables > 0, ratio(tables, _expected(tables)), 1))
     return ratio((tables * logs).sum(axis=(1, 2)), tables.sum(axis=(1, 2)))
-
-
-def _signs(size: int) -> Floats:
-    return np.sign(np.subtract.outer(*[np.arange(size, dtype=np.float64)] * 2))
 
 
 def _expected(tables: Counts) -> Floats:

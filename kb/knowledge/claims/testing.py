@@ -103,16 +103,13 @@ class Tester:
         counter, places = self.counter.running, dict[Hashable, tuple[int, int]]()
         for i in rows:
             own = formulas[i].condition
-            key: Hashable = i
-            size = 0
-            if own and not self.claim(formulas[i]).first and not isinstance(own, And):
-                true, false = counter.rows(own)
-                halves = frozenset(x.tobytes() for x in (true, false))
-                key, size = (
-                    (self._subject(formulas[i]), attributes_of(own), halves),
-                    int(counter.weigh(true)),
-                )
-            places[key] = min(places.get(key, (size, i)), (size, i))
+            if not own or isinstance(own, And) or self.claim(formulas[i]).first:
+                places[i] = 0, i
+                continue
+            halves = counter.rows(own)
+            split = attributes_of(own), frozenset(x.tobytes() for x in halves)
+            key, side = (self._subject(formulas[i]), split), (int(counter.weigh(halves[0])), i)
+            places[key] = min(places.get(key, side), side)
         return [i for _, i in places.values()]
 
     def _news(
@@ -137,11 +134,9 @@ class Tester:
 
     def _leader(self, own: int, formulas: Sequence[Stated], others: Sequence[int]) -> int:
         """The first of some others that is stronger and has much the same rows, or else itself."""
-        for i in (i for i in others if i < own):
-            shares = shared_rows(
-                formulas[own].condition, formulas[i].condition, self.counter.running
-            )
-            if max(shares) >= self.same_rows:
+        rows, counter = formulas[own].condition, self.counter.running
+        for i in others:
+            if i < own and max(shared_rows(rows, formulas[i].condition, counter)) >= self.same_rows:
                 return i
         return own
 
@@ -172,9 +167,9 @@ def _passes(check: Check, level: float) -> bool:
 
 
 def _literals(condition: Boolean | None) -> list[Boolean]:
-    return (
-        list(condition.operands) if isinstance(condition, And) else [condition] if condition else []
-    )
+    if isinstance(condition, And):
+        return list(condition.operands)
+    return [condition] if condition else []
 
 
 def _contrast(claim: Claim, place: int) -> Claim | None:

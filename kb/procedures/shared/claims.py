@@ -192,7 +192,7 @@ def counted_formulas(findings: Findings, site: Site, column: str) -> Iterator[Fo
     """The formula of each described finding that has a value in a column."""
     recounter = Recounter(site)
     for pattern, value in zip(findings.values("pattern"), findings.values(column), strict=True):
-        yield None if value is None else recounter.item(pattern)
+        yield None if value in (None, ()) else recounter.item(pattern)
 
 
 def _formulas(frame: pl.DataFrame, mined: Mined, site: Site) -> list[Stated]:
