@@ -44,17 +44,24 @@ def _frozen(sensors: Mapping[str, Floats], timeline: Codes | None, least: int) -
         steps = np.diff(values if timeline is None else values[timeline])
         same, moved = steps == 0, np.abs(steps) > 0
         if same.sum() >= _SHORTEST - 1 and 4 * (moved[:-1] & same[1:]).sum() < moved.sum():
-            edges = np.flatnonzero(np.diff(same, prepend=False, append=False)).reshape(-1, 2)
+            edges = _runs(same)
             still[name] = np.zeros(len(values), np.bool_)
             for start, stop in edges[np.diff(edges)[:, 0] >= _SHORTEST - 1]:
                 still[name][start : stop + 1] = True
     rows = np.asarray(sum(x.astype(np.int16) for x in still.values())) >= least
-    if rows.sum() < _SHORTEST:
+    for start, stop in _runs(rows) if still else ():
+        rows[start:stop] = stop - start >= _SHORTEST  # In a sorted table, runs overlap by chance.
+    if not rows.any():
         return None
     names = tuple(name for name, x in still.items() if (x & rows).sum() >= _SHORTEST)
     if timeline is not None:
         rows[timeline] = rows.copy()
     return Standstill(rows, names)
+
+
+def _runs(flags: Flags) -> Codes:
+    """The start and the stop of each run of true flags."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _at_rest(sensors: Mapping[str, Floats]) -> Standstill | None:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -98,3 +99,9 @@ def test_the_example_is_the_four_original_files(shared):
                 for row in csv.reader(file)
             ]
         assert ours.filter(dataset=site).select("age", "chol", "thalch", "num").rows() == original
+
+
+def test_patients_sorted_by_age_are_no_standstill():
+    folder = Path(__file__).parents[2] / "examples/heart"
+    found = fourfold.check(folder / "heart.csv", "age +- thalch", attributes=folder / "study.toml")
+    assert not any("stand still" in x for x in found.notes())
