@@ -1,6 +1,6 @@
 """What the workbench's pages can ask for. Each action takes text, and gives HTML or a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -96,20 +96,10 @@ class Actions:
         return self.add(knowledge_text.stamped(items, datetime.now()), version)
 
     def add(self, lines: list[str], version: str) -> bytes:
-        before, is_stale = self._now.summary.tally, version != self.workbench.version
-        self.workbench.change_knowledge(lambda text: knowledge_text.with_lines(text, lines))
-        effect = Effect(before, self._now.summary.tally)
-        return render(
-            "workbench/done.html", effect=effect, is_stale=is_stale, undo="remove", lines=lines
-        )
+        return self._change(knowledge_text.with_lines, lines, version, undo="remove")
 
     def remove(self, lines: list[str], version: str) -> bytes:
-        before, is_stale = self._now.summary.tally, version != self.workbench.version
-        self.workbench.change_knowledge(lambda text: knowledge_text.without_lines(text, lines))
-        effect = Effect(before, self._now.summary.tally)
-        return render(
-            "workbench/done.html", effect=effect, is_stale=is_stale, undo="add", lines=lines
-        )
+        return self._change(knowledge_text.without_lines, lines, version, undo="add")
 
     def knowledge(self) -> bytes:
         """Every entry in the file, the latest first."""
@@ -169,6 +159,17 @@ class Actions:
         page = page_to_read(run(self.workbench.path, self.out))
         return render(
             "workbench/published.html", page=page.relative_to(self.out).as_posix(), out=self.out
+        )
+
+    def _change(
+        self, change: Callable[[str, list[str]], str], lines: list[str], version: str, undo: str
+    ) -> bytes:
+        """A page of another ``version`` is not refused: its change is made to the file as it is."""
+        before, is_stale = self._now.summary.tally, version != self.workbench.version
+        self.workbench.change_knowledge(lambda text: change(text, lines))
+        effect = Effect(before, self._now.summary.tally)
+        return render(
+            "workbench/done.html", effect=effect, is_stale=is_stale, undo=undo, lines=lines
         )
 
     def _group(self, anchor: str) -> tuple[Answer, Sequence[Finding]]:
