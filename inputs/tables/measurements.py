@@ -11,7 +11,14 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import quoted_list
 from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import NO_NUMBER, read_numbers
-from fourfold.inputs.files.columns import FEW_TEXTS, Column, TextColumn, from_strings, has_text
+from fourfold.inputs.files.columns import (
+    FEW_TEXTS,
+    Column,
+    TextColumn,
+    from_strings,
+    has_text,
+    some_texts,
+)
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.progress import log
 
@@ -94,9 +101,10 @@ def read_measurements(
 
 
 def _has_plain_labels(column: TextColumn, missing: Sequence[str]) -> bool:
-    """Whether there are few figures, and a word that stands for no number. This is quick to ask."""
+    """Whether a quick look shows times, or few figures and a word that stands for no number."""
     if len(column.texts) > FEW_TEXTS:
-        return False
+        some = some_texts(column, FEW_TEXTS)
+        return len(some) > 150 and all(re.search(r"\d:\d\d", x) for x in some)
     texts, absent = column.texts.to_list(), NO_NUMBER | set(map(folded, missing))
     words = (folded(x) for x in texts if _NO_FIGURE.fullmatch(x))
     is_plain = any(x not in absent and not _STATUS.fullmatch(x) for x in words)
@@ -106,7 +114,7 @@ def _has_plain_labels(column: TextColumn, missing: Sequence[str]) -> bool:
 
 def has_long_codes(column: Column) -> bool:
     """Whether a column holds whole numbers with more digits than a float can tell apart."""
-    if not isinstance(column, TextColumn) or not has_text(column, "[0-9]{16}"):
+    if not isinstance(column, TextColumn) or not has_text(column, r"^\s*[-+]?[0-9]{16}"):
         return False
     texts = column.texts.str.strip_chars()
     long = texts.filter(texts.str.contains(r"^[-+]?[0-9]{16,}$")).cast(pl.Float64).abs()

@@ -16,6 +16,7 @@ from fourfold.grammar.printing import MISSING
 from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.derived import earlier_rows, evaluate
 from fourfold.inputs.tables.measurements import undecided
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.inputs.tables.row_orders import RowClues, RowOrder, polled_label, row_orders
 from fourfold.inputs.tables.signals import Signal
 from fourfold.inputs.tables.standstills import Standstill, find_standstill
@@ -30,7 +31,7 @@ FALSE, UNKNOWN, TRUE = 0, 1, 2
 """Kleene's truth values, in the order that makes ∧ the minimum and ∨ the maximum."""
 
 _FEWEST_GAPS = 5
-_CALCULATED_KEPT = 32
+_CALCULATED_KEPT, _RANKS_KEPT = 32, 2**26
 _LONG = 100_000
 
 
@@ -225,6 +226,17 @@ class Table(RowData):
         if name not in self.codes:
             return self._calculated(name)
         return np.where(self.codes[name] < 0, np.nan, self.codes[name])
+
+    @cached_property
+    def ranks(self) -> Callable[[str], Ranks]:
+        """The ranks of an attribute's ``values``. Those that were last used are kept."""
+
+        def of(name: str) -> Ranks:
+            if name in self.codes and name not in self.numbers:
+                return Ranks(self.codes[name], self.schema[name].size)
+            return Ranks.of(self.values(name))
+
+        return lru_cache(2 + _RANKS_KEPT // (1 + self.length))(of)
 
     def is_missing(self, name: str) -> Flags:
         is_label = name in self.codes and name not in self.numbers

@@ -1,7 +1,6 @@
 """The test of an influence, allowing for sparse counts and for rows that hang together."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from math import exp
 from typing import NamedTuple
 
@@ -23,7 +22,6 @@ from fourfold.runtime.tallies import tally
 _USUAL_SHARE, _SPARSE = 2 / 3, 200
 """Counts are sparse if each side has one value in such a share of the rows, and chance would put
 fewer than so many rows where neither has it."""
-_KEPT_RANKS = 2**26
 
 
 class Trend(NamedTuple):
@@ -42,18 +40,9 @@ def values(side: str | Boolean, table: Table) -> Floats:
 def ranks(side: str | Boolean, table: Table) -> Ranks:
     """The ranks of a side's ``values``."""
     if isinstance(side, str):
-        return table.derived(_ranks_by_name)(side)
+        return table.ranks(side)
     truth = table.truth(side).astype(np.int16)
     return Ranks(truth // TRUE - (truth == UNKNOWN), 2)
-
-
-def _ranks_by_name(table: Table) -> Callable[[str], Ranks]:
-    def of(name: str) -> Ranks:
-        if name in table.codes and name not in table.numbers:
-            return Ranks(table.codes[name], table.schema[name].size)
-        return Ranks.of(table.values(name))
-
-    return lru_cache(2 + _KEPT_RANKS // (1 + table.length))(of)
 
 
 def ranked_sides(influence: Influence, table: Table, where: Boolean | None) -> tuple[Ranks, Ranks]:

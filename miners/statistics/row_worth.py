@@ -7,7 +7,7 @@ import numpy as np
 from fourfold.grammar.errors import pluralize, quoted_list
 from fourfold.grammar.moments import moment_text
 from fourfold.inputs.tables.row_orders import Arrangement, RowOrder
-from fourfold.inputs.tables.signals import evenly, midranks
+from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.design_effect import of_link
 from fourfold.runtime.arrays import Codes
@@ -30,13 +30,11 @@ def _effective_rows(table: Table) -> int | None:
     ]
     if len(drifting) < 2:
         return None
-    ranks = {
-        drifting[i]: midranks(table.values(drifting[i]))
-        for i in evenly(len(drifting), _COLUMNS_ASKED)
-    }
+    ranks = {drifting[i]: table.ranks(drifting[i]) for i in evenly(len(drifting), _COLUMNS_ASKED)}
     inside = np.ones(table.length, np.bool_)
     effects = [
-        of_link(ranks[x], ranks[y], inside, table, ([x], [y])) for x, y in combinations(ranks, 2)
+        of_link(ranks[x].shares(), ranks[y].shares(), inside, table, ([x], [y]))
+        for x, y in combinations(ranks, 2)
     ]
     effect = float(np.median(effects))
     return (
