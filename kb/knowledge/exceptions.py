@@ -217,7 +217,7 @@ class _TrendTest:
         self._item, self._sign, self._table = item, item.sign, table
         x, y = trends.ranked_sides(item, table, item.condition)
         self._coarse = CoarseGrid(x, y, table.weights) if table.length >= _VERY_LONG else None
-        self._codes = cache(lambda name: table.codes[name].take(self._concordance.rows))
+        self._codes: dict[str, Codes] = {}
         # Between two values on each side, the exact test replaces the approximate one.
         self._is_exact = all(np.count_nonzero(z.counts()) == 2 for z in (x, y))
 
@@ -251,7 +251,9 @@ class _TrendTest:
         return self._test_columns(*self._columns(split), chosen)
 
     def _columns(self, split: _Grouping) -> tuple[list[Codes], list[int]]:
-        return [self._codes(x.name) for x in split.attributes], [x.size for x in split.attributes]
+        for name in {x.name for x in split.attributes} - self._codes.keys():
+            self._codes[name] = self._table.codes[name].take(self._concordance.rows)
+        return [self._codes[x.name] for x in split.attributes], [x.size for x in split.attributes]
 
     def _test_columns(
         self, columns: Sequence[Codes], sizes: Sequence[int], chosen: Flags | None = None
