@@ -300,7 +300,7 @@ def test_a_study_needs_no_support_and_counts_each_sites_findings_at_the_others(s
     assert north["{b} ⇒ {<c>}"].status.value == "conflict"
     page = (study / "north/index.html").read_text("utf-8")
     assert "<c>" not in page
-    assert "The experts expect the opposite order" in page.split("</section>")[0]
+    assert "The experts expect the opposite order" in page.partition("<section id=")[0]
 
 
 def test_a_finding_holds_when_it_is_recounted_on_its_own_log(chain, tmp_path):

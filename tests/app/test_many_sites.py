@@ -27,7 +27,12 @@ def compared(keys):
 
 def text_of(page):
     return " ".join(
-        re.sub(r"<[^>]*>", "", page.read_text("utf-8").partition("</style>")[2]).split()
+        re.sub(
+            r"<(script|form)\b.*?</\1>|<[^>]*>",
+            "",
+            page.read_text("utf-8").partition("</style>")[2],
+            flags=re.DOTALL,
+        ).split()
     )
 
 
@@ -87,21 +92,22 @@ def test_every_site_is_reached_by_touch_and_back_keeps_the_place(many, browser):
     with browser.new_context(viewport={"width": 360, "height": 700}, has_touch=True) as context:
         page = context.new_page()
         page.goto(many.as_uri())
+        page.wait_for_selector(".ready")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         named = page.locator("#q tbody tr").first.locator(".places a").all_text_contents()
         assert sorted(named) == sorted(f"plant {i}" for i in range(SITES))
-        page.locator("#q input").fill("at most")
-        row = page.locator("#q tbody tr:visible").nth(2)
+        page.get_by_role("searchbox").fill("at most")
+        row = page.locator("#q tbody tr:visible").nth(1)
         row.locator(".places summary").first.tap()
         link = row.locator("details.places[open] a").first
         link.scroll_into_view_if_needed()
         name, place = link.inner_text(), page.evaluate("scrollY")
         link.tap()
-        page.wait_for_selector(":target")
+        page.wait_for_selector(".targeted")
         assert page.inner_text("h1") == name
         page.go_back()
         page.wait_for_function("place => Math.abs(scrollY - place) < 2", arg=place)
-        assert page.locator("#q input").input_value() == "at most"
+        assert page.get_by_role("searchbox").input_value() == "at most"
         assert link.is_visible()
 
 

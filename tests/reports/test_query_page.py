@@ -76,22 +76,25 @@ def test_ready_questions_give_what_query_gives(page, heart_site):
 
 def test_ready_questions_agree_with_the_global_page(page, heart_site):
     def rows(selector, *cells):
-        script = "(rows, cells) => rows.map(row => cells.map(x => row.querySelector(x)?.textContent.trim()))"
-        return page.eval_on_selector_all(selector, script, cells)
+        """Also those that a list holds and has not drawn."""
+        script = """(table, cells) => (page.lists.find(x => x.table === table)?.rows.map(x => x.element) ?? [...table.rows].slice(1))
+          .map(row => cells.map(x => row.querySelector(x)?.textContent.trim()))"""
+        return page.eval_on_selector(selector, script, cells)
 
     def answer(**parameters):
         visit(page, heart_site, **parameters)
         return downloaded(page)[1:]
 
     page.goto((heart_site / "index.html").as_uri())
+    page.wait_for_selector(".ready")
     lines = [
         (question, pattern_iri(text), *map(int, tally.split(" of ")), status, text)
         for name in ("disease", "near-certain", "why-num", "exceptions")
         for question in [page.inner_text(f"#{name} h2")]
-        for text, tally, status in rows(f"#{name} tbody tr", "code", ".number", ".badge")
+        for text, tally, status in rows(f"#{name} table", "code", ".number", ".badge")
     ]
     items = rows(
-        "section:has(> h2:text('knowledge hold')) tbody tr",
+        "section:has(> h2:text('knowledge hold')) table",
         "b",
         *(f"td:nth-child({i}) .badge" for i in range(2, 6)),
     )
