@@ -11,6 +11,7 @@ from fourfold.grammar.attributes import Attribute, span
 from fourfold.grammar.formulas import Boolean, Item, Rule
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import FourFold
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest
 from fourfold.miners.statistics.exact import log_fisher_greater
@@ -66,7 +67,18 @@ def _strongest(choice: Choice, counter: RuleCounter) -> tuple[Rule, FourFold, in
 
 
 def links_between(names: Sequence[str], counter: RuleCounter) -> dict[tuple[str, str], Link]:
-    """The strongest rule on each two of some attributes, if both vary."""
+    """The strongest rule on each two of some attributes, if both vary. A table keeps them."""
+    kept = counter.table.derived(_kept)
+    if (key := tuple(names)) not in kept:
+        kept[key] = _links_between(key, counter)
+    return kept[key]
+
+
+def _kept(table: Table) -> dict[tuple[str, ...], dict[tuple[str, str], Link]]:
+    return {}
+
+
+def _links_between(names: Sequence[str], counter: RuleCounter) -> dict[tuple[str, str], Link]:
     table, found = counter.table, {}
     offered = {x: offered_literals(table.schema[x], counter) for x in names}
     for x, y in combinations((x for x in names if offered[x]), 2):

@@ -88,7 +88,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         settings, stand_ins = (
             (settings, {}) if settings.quantifier else folded(site, table, settings)
         )
-        return replace(runner.search(mine, table, settings, sliced=True), stand_ins=stand_ins)
+        return _standing_in(runner.search(mine, table, settings, sliced=True), *stand_ins.items())
 
     def follow_ups(self, site: Site, settings: RuleSettings) -> dict[str, Question]:
         """The default question about a target also asks what explains it."""
@@ -196,7 +196,13 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         return context.about(FindingTable(RuleFinding, counts), patterns)
 
 
-@lru_cache(1)
+@lru_cache(_QUESTIONS_KEPT)
+def _standing_in(mined: RuleSet, *stand_ins: tuple[str, tuple[str, int]]) -> RuleSet:
+    """It is the same object each time, with all that has been derived from it."""
+    return replace(mined, stand_ins=dict(stand_ins)) if stand_ins else mined
+
+
+@lru_cache(_QUESTIONS_KEPT)
 def _over_time(mined: RuleSet) -> list[pl.Series]:
     """No knowledge changes these columns, so they serve when the same rules are judged again."""
     return history_columns(*mined.drift_test(), mined.counts, mined.evidence.design_effect)

@@ -2,7 +2,7 @@
 
 const FIRST_GROUPS = 12;
 const FURTHER_GROUPS = 50;
-const FEW_MATCHES = 30;
+const FEW_MATCHES = 15;
 
 class List {
   static async of(element, key, index) {
@@ -85,7 +85,7 @@ class List {
   draw(test, isForPrint = false) {
     this.test = test;
     const groups = this.chosen(test);
-    const usual = isForPrint || groups.length <= (test ? FEW_MATCHES : FIRST_GROUPS + 3) ? groups.length : FIRST_GROUPS;
+    const usual = isForPrint || groups.length <= FIRST_GROUPS + 3 ? groups.length : FIRST_GROUPS;
     const target = groups.findIndex((x) => x.rows.some((row) => row.element.id === address.target));
     this.shown = Math.min(groups.length, Math.max(usual, +this.get("shown") || 0, target + 1));
     const focused = document.activeElement;

@@ -97,7 +97,8 @@ def test_every_site_is_reached_by_touch_and_back_keeps_the_place(many, browser):
         named = page.locator("#q tbody tr").first.locator(".places a").all_text_contents()
         assert sorted(named) == sorted(f"plant {i}" for i in range(SITES))
         page.get_by_role("searchbox").fill("at most")
-        row = page.locator("#q tbody tr:visible").nth(1)
+        page.locator("#q .fold").first.tap()
+        row = page.locator("#q tbody tr:visible").nth(2)
         row.locator(".places summary").first.tap()
         link = row.locator("details.places[open] a").first
         link.scroll_into_view_if_needed()
