@@ -48,6 +48,7 @@ from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
 from fourfold.runtime.runner import Runner
 
 RuleResult = Result[RuleSettings, RuleSet]
+_QUESTIONS_KEPT = 3
 
 
 class Funnel(NamedTuple):
