@@ -83,7 +83,12 @@ def cost(search: SearchTask, table: Table, shape: Shape) -> float:
     rules = prod(int(search.plan.starts[slot + 1] - search.plan.starts[slot]) for slot in shape)
     if max(cells, rules) > MAX_CELLS:
         return float("inf")
-    return 100_000 + 1.5 * table.length + 10 * cells + 15 * rules
+    return least_cost(table, 1, rules) + 10 * (cells - rules)
+
+
+def least_cost(table: Table, shapes: int, rules: int) -> float:
+    """That of some shapes whose cubes have no more cells than rules."""
+    return shapes * (100_000 + 1.5 * table.length) + 25 * rules
 
 
 class CubeSearch:

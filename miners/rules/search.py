@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import groupby, pairwise
+from math import comb, prod
 from threading import Event, Lock
 from typing import Literal, TypeVar
 
@@ -74,7 +75,7 @@ class _Collector:
         keys = [*found.antecedents.T[::-1], found.contexts]
         if self._best:
             keys += [-found.counts[:, 0], -self._score(found.counts)]
-        return _take(found, np.lexsort(keys)[: self._best])
+        return _take(found, (np.lexsort(keys) if self._best else _order(keys))[: self._best])
 
     def _score(self, counts: Counts) -> Floats:
         scores = measure(self._by, counts)
@@ -109,6 +110,14 @@ def _search_cubes(
         counted = cubes.CubeSearch(task, table, literals, context)
         for job in own:
             yield from counted.search(chosen[job % len(chosen)])
+
+
+def _order(keys: list[Codes]) -> Codes:
+    """``lexsort`` of numbers from -1 up, which is quicker if they fit into one."""
+    sizes = [int(x.max(initial=0)) + 2 for x in keys[::-1]]
+    if prod(sizes) >= 2**63 or len(keys) > 32:
+        return np.lexsort(keys)
+    return np.argsort(np.ravel_multi_index([x + 1 for x in keys[::-1]], sizes))
 
 
 def _take(found: RuleBatch, rows: Codes) -> RuleBatch:
@@ -219,6 +228,10 @@ def _shapes_for_cubes(
     if not contexts or budget < 2e8:
         return None
     chosen, budget = [], budget / contexts - 20 * table.length
+    if len(set(task.plan.partial.tolist())) == 1:  # Listing the shapes may outlast the search.
+        longest = comb(len(set(task.plan.equivalence.tolist())), task.width)
+        if cubes.least_cost(table, longest, candidates // contexts) > budget:
+            return None
     for shape in shapes(task.plan):
         chosen.append(shape)
         budget -= cubes.cost(task, table, shape)
