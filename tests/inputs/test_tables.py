@@ -13,9 +13,11 @@ import fourfold
 from fourfold.api.inputs import read_attributes
 from fourfold.grammar.attributes import Scale
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import Bounds, Literal
 from fourfold.inputs.files.columns import from_pandas
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.tables.pool import Pool
+from fourfold.inputs.tables.table import TRUE, UNKNOWN
 
 HEADER = ["line", "heat", "batch size", "ok"]
 ROWS = [
@@ -272,3 +274,13 @@ def test_a_long_pandas_column_of_objects(kind, distinct):
     found = from_pandas(pd.Series(cells, dtype=kind))
     assert np.array([*found.texts, None])[found.codes].tolist() == cells
     assert found.texts.is_unique().all()
+
+
+def test_bounds_in_a_long_column_hold_by_its_numbers():
+    x = np.random.default_rng(0).normal(50, 10, 100_000).round()
+    x[::9] = np.nan
+    table = table_of(pl.DataFrame({"x": x}))
+    low, *_, high = table.schema["x"].cuts
+    for lower, upper in ((low, high), (-np.inf, low), (high, np.inf), (low - 1, high)):
+        expected = np.where(np.isnan(x), UNKNOWN, TRUE * ((x > lower) & (x <= upper)))
+        assert (table.truth(Literal("x", Bounds(lower, upper))) == expected).all()
