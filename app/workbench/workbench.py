@@ -23,7 +23,7 @@ from fourfold.runtime.memory_runner import MemoryRunner
 from fourfold.workbench.editing import edit
 from fourfold.workbench.study_text import with_knowledge_file
 
-_ROOM = 1000
+_ROOM = 600
 """How many findings of a question a page lists, and each group's leader. Its CSV has all."""
 
 

@@ -24,7 +24,7 @@ const address = {
 
   // Each change is a step for Back, unless it only goes on with the last.
   change(changes, goesOn = false) {
-    this.keepPlace();
+    if (!goesOn) this.keepPlace();
     history[goesOn ? "replaceState" : "pushState"](history.state, "", this.with(changes));
     this.read();
   },

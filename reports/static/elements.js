@@ -1,6 +1,8 @@
 "use strict";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const figure = new Intl.NumberFormat("en").format;
+const alphabetical = new Intl.Collator("en", { numeric: true }).compare;
 
 // An element with some properties. Strings among the children stay text.
 function make(tag, properties = {}, ...children) {
@@ -14,7 +16,7 @@ function button(text, onclick, className = "") {
 }
 
 function counted(number, singular, plural = `${singular}s`) {
-  return `${number.toLocaleString("en")} ${number === 1 ? singular : plural}`;
+  return `${figure(number)} ${number === 1 ? singular : plural}`;
 }
 
 async function unpacked(base64) {

@@ -1,6 +1,7 @@
 // A list keeps all its rows aside, and draws those that are asked for. Each tbody is a group.
 
 const FIRST_GROUPS = 12;
+const FIRST_MATCHES = 8;
 const FURTHER_GROUPS = 50;
 const FEW_MATCHES = 15;
 
@@ -63,8 +64,7 @@ class List {
     }
     if (this.order) this.order.value = [...this.order.options].find((x) => x.value.replace(/^-/, "") === key)?.value ?? "";
     const value = (row) => (key === "text" ? row.text.trim() : (row.element.dataset[key] ?? ""));
-    const { compare } = new Intl.Collator("en", { numeric: true });
-    return key && ((x, y) => direction * (isNaN(value(x) - value(y)) ? compare(value(x), value(y)) : value(x) - value(y)));
+    return key && ((x, y) => direction * (isNaN(value(x) - value(y)) ? alphabetical(value(x), value(y)) : value(x) - value(y)));
   }
 
   // The groups to list, each with its rows that meet the test. A few matches stand one by one.
@@ -85,7 +85,7 @@ class List {
   draw(test, isForPrint = false) {
     this.test = test;
     const groups = this.chosen(test);
-    const usual = isForPrint || groups.length <= FIRST_GROUPS + 3 ? groups.length : FIRST_GROUPS;
+    const usual = isForPrint || groups.length <= FIRST_GROUPS + 3 ? groups.length : test ? FIRST_MATCHES : FIRST_GROUPS;
     const target = groups.findIndex((x) => x.rows.some((row) => row.element.id === address.target));
     this.shown = Math.min(groups.length, Math.max(usual, +this.get("shown") || 0, target + 1));
     const focused = document.activeElement;
@@ -95,7 +95,7 @@ class List {
     const [rest, aside] = [groups.length - this.shown, test ? 0 : this.groups.filter((x) => x.isAside).length];
     this.element.classList.toggle("empty", !groups.length);
     this.more.hidden = !rest;
-    this.more.textContent = `Show ${rest > FURTHER_GROUPS ? `${FURTHER_GROUPS} more of ${rest.toLocaleString("en")}` : `${rest} more`}`;
+    this.more.textContent = `Show ${rest > FURTHER_GROUPS ? `${FURTHER_GROUPS} more of ${figure(rest)}` : `${rest} more`}`;
     const setAside = counted(aside, "group that is", "groups that are") + " set aside";
     this.aside.hidden = !aside;
     this.aside.textContent = `${this.get("aside") ? "Hide" : "Show"} the ${setAside}`;

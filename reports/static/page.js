@@ -36,7 +36,7 @@ const page = {
   offerFilters() {
     const form = document.getElementById("find");
     const standings = new Set(this.entries.map((x) => x.standing).filter(Boolean));
-    const attributes = [...this.index.attributes].sort((x, y) => x.label.localeCompare(y.label, "en", { numeric: true }));
+    const attributes = [...this.index.attributes].sort((x, y) => alphabetical(x.label, y.label));
     const choices = {
       status: [...(TO_READ.every((x) => standings.has(x)) ? ["to read"] : []), ...standings].map((x) => [x, x]),
       about: attributes.map((x) => [x.name, x.label]),
@@ -74,7 +74,7 @@ const page = {
     for (const name of ["q", "status", "about", "role"]) if (form[name].value !== address.get(name)) form[name].value = address.get(name);
     form.role.hidden = !address.get("about");
     form.clear.hidden = !test;
-    form.querySelector("output").textContent = test ? `${found.toLocaleString("en")} found` : "";
+    form.querySelector("output").textContent = test ? `${figure(found)} found` : "";
     document.getElementById("attribute").replaceChildren(...attributeView(this.index, this.entries, address.get("about")));
     this.unfold(Boolean(test) || isForPrint);
   },
