@@ -1,11 +1,15 @@
-"""Counting the rows of each category, in columns of any length."""
+"""Numbering, recoding and counting the categories of columns of any length."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fourfold.runtime.arrays import Codes, Counts
+from fourfold.runtime.arrays import Bits, Codes, Counts, Floats
 from fourfold.runtime.jit import kernel
 
 _LONG = 20_000
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
@@ -13,8 +17,74 @@ def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
     if weights is not None or len(cells) < _LONG:
         return np.bincount(cells + np.int64(1), weights, size + 1)[1:].astype(np.int64)
     found = np.zeros((size + 1, 4 if size < 2**12 else 1), np.int64)
-    _count(np.array(cells, copy=None if cells.flags.writeable else True, order="C"), found)
+    _count(_read_only(cells), found)
     return np.asarray(found[1:].sum(axis=1))
+
+
+def recoded(codes: Codes, table: Codes) -> Codes:
+    """``table[codes]``, for which NumPy would first widen every code to eight bytes."""
+    if len(codes) < _LONG:
+        return table[codes]
+    _look_up(_read_only(codes), table, found := np.empty(len(codes), table.dtype))
+    return found
+
+
+def numbered(keys: Bits, most: int) -> tuple[Codes, Counts] | None:
+    """Each key's number as they come, and the first row of each. None if there are too many."""
+    slots, seen = np.zeros(4 << most.bit_length(), np.int32), np.empty(most, np.uint64)
+    codes, firsts = np.empty(len(keys), np.int32), np.empty(most, np.int64)
+    shift = 62 - most.bit_length()
+    count = _number(_read_only(keys), shift, slots, seen, firsts, codes)
+    return None if count < 0 else (codes, firsts[:count])
+
+
+def binned(numbers: Floats, cuts: Floats) -> Codes:
+    """How many of some rising cuts lie below each number, or -1 for NaN."""
+    depth, found = len(cuts).bit_length(), np.empty(len(numbers), np.int16)
+    padded = np.pad(cuts, (1, 2**depth - len(cuts) - 1), constant_values=np.inf)
+    levels = (padded[2**i :: 2 ** (i + 1)] for i in reversed(range(depth)))
+    _search(_read_only(numbers), np.concatenate([padded[:1], *levels]), found)
+    return found
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view of the one kind for which a kernel is then compiled."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _look_up(codes: Codes, table: Codes, out: Codes) -> None:
+    for i in range(len(codes)):
+        out[i] = table[codes[i]]
+
+
+@kernel
+def _search(numbers: Floats, tree: Floats, out: Codes) -> None:
+    """A binary search in Eytzinger's layout, which has no branch to guess wrong."""
+    for i in range(len(numbers)):
+        node = np.uint64(1)
+        while node < len(tree):
+            node += node + np.uint64(tree[node] < numbers[i])
+        out[i] = np.int64(node) - len(tree) - (numbers[i] != numbers[i])
+
+
+@kernel
+def _number(keys: Bits, shift: int, slots: Codes, seen: Bits, firsts: Counts, out: Codes) -> int:
+    """A hash table with linear probing. A slot holds a key's number plus one."""
+    count = 0
+    for i in range(len(keys)):
+        slot = (keys[i] ^ keys[i] >> np.uint64(32)) * _MIXER >> np.uint64(shift)
+        while slots[slot] and seen[slots[slot] - 1] != keys[i]:
+            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+        if not slots[slot]:
+            if count == len(seen):
+                return -1
+            seen[count], firsts[count] = keys[i], i
+            slots[slot] = count = count + 1
+        out[i] = slots[slot] - 1
+    return count
 
 
 @kernel

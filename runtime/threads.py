@@ -52,3 +52,13 @@ def in_threads(
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
+
+
+def ahead(results: Iterator[Result]) -> Iterator[Result]:
+    """The same results, none of which is None. Each is made while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        result = next(results, None)
+        while result is not None:
+            coming = pool.submit(next, results, None)
+            yield result
+            result = coming.result()

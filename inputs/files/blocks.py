@@ -1,6 +1,6 @@
 """Blocks of cells to whole columns, each kept in the form that takes least time and memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -24,13 +24,18 @@ _GREATEST = 1e13
 """Greater numbers may be codes, or dates without their marks."""
 
 
-def joined_blocks(blocks: Iterable[pl.DataFrame]) -> Iterator[Column]:
-    """The columns of some blocks of strings, end to end.
+Block = Callable[[Collection[str]], pl.DataFrame]
+"""Parses some rows into strings. It may give numbers for the columns that it is told to."""
+
+
+def joined_blocks(blocks: Iterable[Block], check: Callable[[int], None]) -> Iterator[Column]:
+    """The columns of some blocks, end to end. ``check`` hears how many rows there are so far.
 
     Where there are several blocks, plain numbers that hardly repeat are not kept as texts.
     """
     rest = iter(blocks)
-    first, second = next(rest), next(rest, None)
+    first, second = next(rest)(()), next(rest, None)
+    check(rows := len(first))
     if second is None:
         yield from map(from_strings, first)
         return
@@ -40,13 +45,23 @@ def joined_blocks(blocks: Iterable[pl.DataFrame]) -> Iterator[Column]:
     unique = [x for x in many if 2 * distinct[x] > len(first)]
     parts: dict[str, list[Column]] = {x: [] for x in first.columns}
     known: dict[str, pl.Enum] = {}
-    for block in chain([first, second], rest):
-        numbers = _plain_numbers(block, numeric)
-        numeric = {x: numeric[x] for x in numbers}
+
+    def add(block: pl.DataFrame, numbers: dict[str, Floats]) -> None:
         texts = {x: _one_for_each_row(block[x]) for x in unique if x not in numbers}
         others = _encoded(block.drop(*numbers, *texts), known)
         for name, part in (numbers | texts | others).items():
             parts[name].append(part)
+
+    add(first, numbers := _plain_numbers(first, numeric))
+    for parse in chain([second], rest):
+        numeric = {x: numeric[x] for x in numbers}
+        block = parse([x for x, y in numeric.items() if y is pl.Float64])
+        numbers = _plain_numbers(block, numeric)
+        if any(block[x].dtype != pl.String for x in numeric.keys() - numbers):
+            block = parse(())
+        add(block, numbers)
+        check(rows := rows + len(block))
+    numeric = {x: numeric[x] for x in numbers}
     points = pl.Float64 in numeric.values()
     for name in first.columns:
         if name in numeric:
@@ -65,11 +80,12 @@ def _number_type(cells: pl.Series) -> type[pl.DataType]:
 def _plain_numbers(block: pl.DataFrame, types: dict[str, type[pl.DataType]]) -> dict[str, Floats]:
     """Those of some columns in which each cell is empty, or a number with no other reading."""
     numbers = block.select(pl.col(x).cast(y, strict=False) for x, y in types.items())
-    coded = block.select(pl.col(x).str.contains(r"^(0\d|\+)").any() for x in types)
+    whole = [x for x, y in types.items() if y is pl.Int64]
+    coded = [x.name for x in block.select(pl.col(whole).str.contains(r"^(0\d|\+)").any()) if x[0]]
     found = {
         x.name: x.cast(pl.Float64).to_numpy()
         for x in numbers
-        if x.null_count() == block[x.name].null_count() and not coded[x.name][0]
+        if x.null_count() == block[x.name].null_count() and x.name not in coded
     }
     return {
         name: x

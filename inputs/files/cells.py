@@ -13,7 +13,7 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.columns import Column, TextColumn, some_texts
 from fourfold.runtime.arrays import Codes, Floats
-from fourfold.runtime.tallies import tally
+from fourfold.runtime.tallies import recoded, tally
 
 NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
 NO_NUMBER = NO_LABEL | {"-", "--", "–", "—", ".", "none", "n.a.", "#div/0!", "#value!", "#num!"}
@@ -210,9 +210,9 @@ def read_labels(
     labels = list(dict.fromkeys(chosen[text] for text in texts if text in chosen))
     position = {label: i for i, label in enumerate(labels)}
     if labels == texts:
-        return LabelColumn(labels, column.codes.astype(np.int32))
+        return LabelColumn(labels, column.codes.astype(np.int32, copy=False))
     recode = [position[chosen[text]] if text in chosen else -1 for text in texts]
-    return LabelColumn(labels, np.array([*recode, -1], dtype=np.int32).take(column.codes))
+    return LabelColumn(labels, recoded(column.codes, np.array([*recode, -1], dtype=np.int32)))
 
 
 def _label_key(text: str) -> str:

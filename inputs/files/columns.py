@@ -9,12 +9,12 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import polars as pl
 
-from fourfold.runtime.arrays import Bits, Codes, Flags, Floats, equal_to_earlier
-from fourfold.runtime.jit import kernel
+from fourfold.runtime.arrays import Codes, Flags, Floats, equal_to_earlier
+from fourfold.runtime.tallies import numbered, recoded
 
 FEW_TEXTS = 200
 """So many texts are looked through sooner in Python than polars takes to start."""
-_SLOTS = 2**13
+_MOST_OBJECTS = 2000
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def from_pandas(series: Any) -> Column:
     ordered = bool(getattr(series.dtype, "ordered", False))
     if ordered:
         codes, values = series.cat.codes.to_numpy(), series.cat.categories
-    elif len(series) > _SLOTS and (
+    elif len(series) > 4 * _MOST_OBJECTS and (
         series.dtype == object or getattr(series.dtype, "storage", None) == "python"
     ):
         codes, values = _factorize_objects(series)
@@ -110,32 +110,15 @@ def from_pandas(series: Any) -> Column:
 
 def _factorize_objects(series: Any) -> tuple[Codes, Any]:
     """Equal cells are mostly one object, and addresses are quicker to tell apart than texts."""
-    cells, rows = np.asarray(series.array), np.empty(len(series), np.int32)
-    addresses, slots = np.frombuffer(cells.tobytes(), np.uint64), np.full(_SLOTS, -1, np.int32)
-    examples = np.empty(_SLOTS // 4, np.int64)
-    if (count := _number_addresses(addresses, slots, examples, rows)) < 0:
+    cells = np.ascontiguousarray(series.array)
+    if not (found := numbered(np.frombuffer(cells.data, np.uint64), _MOST_OBJECTS)):
         return series.factorize()  # type: ignore[no-any-return]
-    values = cells[examples[:count]]
-    if all(type(x) is str for x in values) and len(set(values)) == count:
+    rows, firsts = found
+    values = cells[firsts]
+    if all(type(x) is str for x in values) and len(set(values)) == len(values):
         return rows, values
-    codes, values = series.array.take(examples[:count]).factorize()
-    return codes.astype(np.int32).take(rows), values
-
-
-@kernel
-def _number_addresses(addresses: Bits, slots: Codes, examples: Codes, out: Codes) -> int:
-    """Number them as they come, with a row for each. Give their count, or -1 if too many."""
-    count = 0
-    for i in range(len(out)):
-        slot = (addresses[i] * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) % np.uint64(_SLOTS)
-        while slots[slot] >= 0 and addresses[examples[slots[slot]]] != addresses[i]:
-            slot = (slot + np.uint64(1)) % np.uint64(_SLOTS)
-        if slots[slot] < 0:
-            if count == len(examples):
-                return -1
-            slots[slot], examples[count], count = count, i, count + 1
-        out[i] = slots[slot]
-    return count
+    codes, values = series.array.take(firsts).factorize()
+    return recoded(rows, codes.astype(np.int32)), values
 
 
 def as_texts(column: Column) -> TextColumn:
@@ -166,7 +149,8 @@ def concatenate_distinct(parts: Sequence[TextColumn]) -> TextColumn:
     small = found.codes.astype(np.int16) if len(found.texts) < 2**15 - 1 else found.codes
     recodes = np.split(small, np.cumsum([len(x.texts) for x in parts], dtype=np.int64))
     codes = [
-        np.pad(x, (0, 1), constant_values=-1)[y.codes] for x, y in zip(recodes, parts, strict=False)
+        recoded(y.codes, np.pad(x, (0, 1), constant_values=-1))
+        for x, y in zip(recodes, parts, strict=False)
     ]
     points = any(x.points for x in parts)
     return TextColumn(found.texts, np.concatenate([small[:0], *codes]), points=points)
@@ -209,6 +193,6 @@ def gather(column: Column, rows: Codes) -> Column:
     if not isinstance(column, TextColumn):
         return np.where(rows < 0, np.nan, column[rows])
     codes = np.where(rows < 0, -1, column.codes[rows])
-    used, recoded = np.unique(np.append(codes, -1), return_inverse=True)
+    used, places = np.unique(np.append(codes, -1), return_inverse=True)
     texts = column.texts.gather(used[1:])
-    return replace(column, texts=texts, codes=(recoded[:-1] - 1).astype(np.int32))
+    return replace(column, texts=texts, codes=(places[:-1] - 1).astype(np.int32))

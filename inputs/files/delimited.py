@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import polars as pl
@@ -16,6 +17,7 @@ from fourfold.inputs.files.columns import Column, TextColumn
 from fourfold.inputs.files.layout import SAMPLE, is_figure, is_list_of_items
 from fourfold.inputs.files.plain_lines import starts_with_time
 from fourfold.inputs.files.text import first_lines
+from fourfold.runtime.threads import ahead
 
 SEPARATORS = "\t;,|"
 _LINES_IN_A_CELL = 1000
@@ -77,12 +79,20 @@ def sample_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     return [row for row, _ in found], [line for _, line in found]
 
 
-def read_columns(pieces: Iterable[str], separator: str, width: int, skipped: int) -> list[Column]:
-    """The columns of all but the first ``skipped`` lines, from pieces that end with a line."""
-    blocks = (_parse_block(x, separator, width, y) for x, y in _blocks(pieces, skipped))
+def read_columns(
+    pieces: Iterable[str], separator: str, width: int, skipped: int, check: Callable[[int], None]
+) -> list[Column]:
+    """The columns of all but the first ``skipped`` lines, from pieces that end with a line.
+
+    ``check`` hears how many rows there are so far.
+    """
+    blocks = (
+        partial(_parse_block, block, separator, width, above)
+        for block, above in ahead(_blocks(pieces, skipped))
+    )
     return [
         replace(x, semicolons=separator == ";") if isinstance(x, TextColumn) else x
-        for x in joined_blocks(blocks)
+        for x in joined_blocks(blocks, check)
     ]
 
 
@@ -101,7 +111,10 @@ def _blocks(pieces: Iterable[str], skipped: int) -> Iterator[tuple[str, int]]:
     yield block, skipped
 
 
-def _parse_block(block: str, separator: str, width: int, above: int) -> pl.DataFrame:
+def _parse_block(
+    block: str, separator: str, width: int, above: int, decimals: Collection[str]
+) -> pl.DataFrame:
+    """Columns of strings, but of numbers for the ``decimals`` if all of those parse."""
     quoted, names = '"' in block, list(map(str, range(width)))
     if quoted and f'{separator} "' in block:
         spaced = re.compile(rf'("[^"]*")|(?<={re.escape(separator)}) +(?=")')
@@ -112,9 +125,11 @@ def _parse_block(block: str, separator: str, width: int, above: int) -> pl.DataF
             (separator * width + "\n" + block).encode(),
             has_header=False,
             separator=separator,
-            infer_schema=False,
+            schema={x: pl.Float64 if x in decimals else pl.String for x in (*names, "beyond")},
         )[1:].get_columns()
     except pl.exceptions.PolarsError:
+        if decimals:
+            return _parse_block(block, separator, width, above, ())
         # Spreadsheets take the quote in `5" pipe` for text, and so does the csv module.
         rows = [[x or None for x in row] for row in _checked_rows(block, separator, width, above)]
         return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")

@@ -22,7 +22,7 @@ from fourfold.inputs.files.delimited import find_separator, is_delimited, read_c
 from fourfold.inputs.files.json_lines import is_json, read_json
 from fourfold.inputs.files.plain_lines import read_lines, starts_with_time
 from fourfold.inputs.files.records import Parsed
-from fourfold.inputs.files.text import TextFile, first_lines, read_bytes
+from fourfold.inputs.files.text import first_lines, read_bytes, text_pieces
 from fourfold.inputs.files.workbooks import read_workbook
 from fourfold.inputs.files.xes import read_xes
 from fourfold.runtime import progress
@@ -43,9 +43,9 @@ MAX_LINES = 200_000_000
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _PIECE = 2**24
-"""So many characters of a text file are parsed at once."""
-_LOADING, _PARSING = 0.1, 0.8
-"""Their usual shares of the time that reading a text file takes."""
+"""So many bytes of a text file are parsed at once."""
+_PARSING = 0.9
+"""Its usual share of the time that reading a text file takes."""
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*")
 
 
@@ -111,11 +111,9 @@ def _read_file(
         data = read_bytes(path)
         with at(path):
             return _from_parsed(read_xes(data), path)
-    file = TextFile(path, read_bytes(path, lambda share: advance(_LOADING * share)), encoding)
-    lines, pieces = file.data.count(b"\n"), _pieces(file, advance)
-    del file  # Its bytes go with the last piece.
+    pieces = text_pieces(path, encoding, _PIECE, lambda share: advance(_PARSING * share))
     with at(path):
-        return _read_text(pieces, lines, path, names)
+        return _read_text(map(_without_colours, pieces), path, names)
 
 
 def suffix_of(path: "str | os.PathLike[str]") -> str:
@@ -126,8 +124,8 @@ def suffix_of(path: "str | os.PathLike[str]") -> str:
 def _check_rows(rows: int) -> None:
     if rows > MAX_LINES:
         raise FourfoldError(
-            f"there are {rows:,} rows, and the limit is {MAX_LINES:,}. Take a sample, or count "
-            "like rows and give the counts as 'weight'."
+            f"there are at least {rows:,} rows, and the limit is {MAX_LINES:,}. Take a sample, "
+            "or count like rows and give the counts as 'weight'."
         )
 
 
@@ -172,15 +170,12 @@ def _from_parsed(parsed: Parsed, path: Path) -> Sheet:
     return Sheet(str(path), columns, parsed.lines, "line", headers)
 
 
-def _pieces(file: TextFile, advance: progress.Advance) -> Iterator[str]:
-    while text := file.read(_PIECE):
-        yield (
-            re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text
-        )  # A terminal's colours.
-        advance(_PARSING * len(text) / len(file.data))
+def _without_colours(text: str) -> str:
+    """Without the codes that a terminal would have coloured it by."""
+    return re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text
 
 
-def _read_text(pieces: Iterator[str], lines: int, path: Path, names: Sequence[str]) -> Sheet:
+def _read_text(pieces: Iterator[str], path: Path, names: Sequence[str]) -> Sheet:
     """A text file in whichever format its first lines show."""
     text = next(pieces, "")
     if is_json(text) or suffix_of(path) in (".json", ".jsonl", ".ndjson"):
@@ -200,8 +195,7 @@ def _read_text(pieces: Iterator[str], lines: int, path: Path, names: Sequence[st
     separator, rows, ends = find_separator(text)
     header, start = layout.find_header(rows, names, path)
     skipped = ends[start - 1] if start else 0
-    _check_rows(lines - skipped)
-    columns = read_columns(chain([text], pieces), separator, len(header), skipped)
+    columns = read_columns(chain([text], pieces), separator, len(header), skipped, _check_rows)
     return _without_blanks(columns, header, str(path), skipped + 1, "line")
 
 

@@ -4,7 +4,9 @@ import gzip
 import io
 import re
 import zlib
-from itertools import islice
+from codecs import getincrementaldecoder
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import chardet
@@ -18,6 +20,8 @@ MAX_EXPANSION = 250
 """How many times larger a large file may be than its packed form. Real data stays below 50."""
 
 _LARGE, _PIECE = 10**8, 2**22
+_EXAMINED = 2**26
+"""The encoding is told from so many bytes."""
 
 
 def check_size(size: int, packed: int) -> None:
@@ -34,61 +38,85 @@ def check_size(size: int, packed: int) -> None:
         )
 
 
-def read_bytes(path: Path, advance: Advance = lambda share: None) -> bytes:
-    """What a file holds, unpacked if its name ends in .gz. ``advance`` hears each share of it."""
-    with at(path):
-        try:
-            packed = path.stat().st_size
-            check_size(packed, packed)
-            with path.open("rb") as raw, io.BytesIO() as data:
-                file = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
-                while size := data.write(file.read(_PIECE)):
-                    check_size(data.tell(), packed if file is not raw else data.tell())
-                    advance(size / packed if file is raw and packed else 0)
-                return data.getvalue()
-        except FourfoldError:
-            raise
-        except (OSError, EOFError, ValueError, zlib.error) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise FourfoldError(f"cannot read this file: {cause}.") from None
-
-
-class TextFile:
-    """A file that is decoded a piece at a time, with every line ending in a line feed."""
-
-    def __init__(self, path: Path, data: bytes, encoding: str | None = None) -> None:
-        self.data = data
-        if not encoding:
-            era = chardet.EncodingEra.MODERN_WEB
-            found = chardet.detect(self.data, encoding_era=era, max_bytes=len(self.data) + 1)
-            encoding = found["encoding"] or "utf-8"  # It names none for a text with control codes.
-            if not encoding.lower().startswith(("utf", "ascii")):
-                told = "%s: read as %s. If letters look wrong, give --encoding."
-                log.warning(told, path, encoding)
-        try:
-            self._text = io.TextIOWrapper(io.BytesIO(self.data), encoding)
-        except (LookupError, ValueError):
-            raise FourfoldError(f"unknown encoding {encoding!r}. Write it like cp1252.") from None
-
-    def read(self, size: int = -1) -> str:
-        """The next lines, of about so many characters. At the end there are none."""
-        first = not self._text.buffer.tell()
-        try:
-            text = self._text.read(size) + self._text.readline()
-        except UnicodeError as error:
-            after = len(getattr(error, "object", b"")) - getattr(error, "start", 0)
-            line = self.data.count(b"\n", 0, self._text.buffer.tell() - after) + 1
-            raise FourfoldError(
-                f"line {line}: this is not text in {self._text.encoding}. Give its --encoding."
-            ) from None
-        return text.removeprefix("\ufeff") if first else text
+def read_bytes(path: Path) -> bytes:
+    """What a file holds, unpacked if its name ends in .gz."""
+    with at(path), io.BytesIO() as data:
+        data.writelines(_byte_pieces(path, _PIECE))
+        return data.getvalue()
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The text of a file, with every line ending in a line feed."""
-    file = TextFile(path, read_bytes(path), encoding)
     with at(path):
-        return file.read()
+        return "".join(text_pieces(path, encoding, _PIECE))
+
+
+def text_pieces(
+    path: Path, encoding: str | None, size: int, advance: Advance = lambda share: None
+) -> Iterator[str]:
+    """The same in pieces of whole lines, from about so many bytes each. Errors name no file.
+
+    ``advance`` hears the share of the file in each piece, once that has been used.
+    """
+    pieces = _byte_pieces(path, size, advance)
+    if not encoding:
+        start = list(islice(pieces, _EXAMINED // size + 1))
+        encoding, pieces = _encoding_of(b"".join(start), path), chain(iter(start), pieces)
+        del start
+    unfinished, is_first = list[str](), True
+    for text in filter(None, _decoded(pieces, encoding)):
+        text, is_first = text.removeprefix("\ufeff") if is_first else text, False
+        if end := text.rfind("\n") + 1:
+            yield "".join([*unfinished, text[:end]])
+            unfinished.clear()
+        unfinished.append(text[end:])
+    if any(unfinished):
+        yield "".join(unfinished)
+
+
+def _byte_pieces(path: Path, size: int, advance: Advance = lambda share: None) -> Iterator[bytes]:
+    try:
+        packed, total, done = path.stat().st_size, 0, 0
+        check_size(packed, packed)
+        with path.open("rb") as raw:
+            file = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
+            while piece := file.read(size):
+                check_size(total := total + len(piece), total if file is raw else packed)
+                yield piece
+                if packed:  # A pipe has neither a size nor a position.
+                    advance((raw.tell() - done) / packed)
+                    done = raw.tell()
+    except FourfoldError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FourfoldError(f"cannot read this file: {cause}.") from None
+
+
+def _encoding_of(start: bytes, path: Path) -> str:
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(start, encoding_era=era, max_bytes=_EXAMINED)["encoding"]
+    if not found or found == "ascii":  # It names none for a text with control codes.
+        return "utf-8"
+    if not found.lower().startswith("utf"):
+        log.warning("%s: read as %s. If letters look wrong, give --encoding.", path, found)
+    return found
+
+
+def _decoded(pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
+    try:
+        "".encode(encoding)  # This also refuses codecs that are not for text.
+    except (LookupError, ValueError):
+        raise FourfoldError(f"unknown encoding {encoding!r}. Write it like cp1252.") from None
+    decoder, line = io.IncrementalNewlineDecoder(getincrementaldecoder(encoding)(), True), 1
+    for piece in chain(pieces, [b""]):
+        try:
+            yield decoder.decode(piece, final=not piece)
+        except UnicodeError as error:
+            line += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
+            cause = f"this is not text in {encoding}. Give its --encoding."
+            raise FourfoldError(f"line {line}: {cause}") from None
+        line += piece.count(b"\n")
 
 
 def first_lines(text: str, count: int = 200) -> list[str]:

@@ -6,9 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from fourfold.inputs.tables.ranks import recurring
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.tallies import tally
 
 BINS = 5
+
+_STEPS = 2**14
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Distribution:
 
     @classmethod
     def of(cls, numbers: Floats, weights: Codes | None = None) -> Self:
+        if found := recurring(numbers):
+            numbers, weights = found[1], tally(found[0], len(found[1]), weights)
         if weights is None:
             ordered = np.sort(numbers)
             ordered = ordered[: np.searchsorted(ordered, np.nan)]
@@ -33,6 +39,14 @@ class Distribution:
     def position(self, share: float) -> int:
         """The position among the values of the quantile at this share."""
         return int(np.searchsorted(self.cumulative, share * self.cumulative[-1]))
+
+    def thinned(self) -> Self:
+        """Of very many values, only the quantiles at even steps. The quartiles are among them."""
+        if len(self.values) <= _STEPS:
+            return self
+        shares = np.arange(_STEPS + 1) / _STEPS
+        kept = np.unique(np.searchsorted(self.cumulative, shares * self.cumulative[-1]))
+        return type(self)(self.values[kept], self.cumulative[kept])
 
     def without_empty_bins(self, cuts: list[float]) -> tuple[float, ...]:
         below = {int(np.searchsorted(self.values, x, "right")): x for x in sorted(cuts)[::-1]}
@@ -60,6 +74,16 @@ def width_cuts(distribution: Distribution, bins: int = BINS) -> tuple[float, ...
         return ()
     edges = np.linspace(distribution.values[0], distribution.values[-1], bins + 1)
     return distribution.without_empty_bins([float(f"{x:.12g}") for x in edges[1:-1]])
+
+
+def band_cuts(distribution: Distribution, count: int) -> Floats:
+    """Cuts for about so many bands of equal frequency. A common value has a band to itself."""
+    values, cumulative = distribution.values, distribution.cumulative
+    if len(values) <= count:
+        return values
+    places = np.searchsorted(cumulative, np.arange(1, count + 1) / count * cumulative[-1])
+    common = values[np.bincount(places, minlength=len(values)) > 1]
+    return np.union1d(values[places], np.nextafter(common, -np.inf))
 
 
 def target_cuts(

@@ -32,8 +32,10 @@ from fourfold.inputs.tables.measurements import (
     undecided,
 )
 from fourfold.inputs.tables.orders import natural_order
+from fourfold.inputs.tables.ranks import LONG
 from fourfold.inputs.tables.time_bins import time_cuts
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.tallies import binned, recoded
 
 MAX_CATEGORIES = 1000
 FEW_VALUES = 10
@@ -120,6 +122,8 @@ class DiscretizedColumn:
     censored: Codes | None = None
     unread: tuple[str, ...] = ()
     """The status words and codes that were taken for missing."""
+    distribution: binning.Distribution | None = None
+    """That of a long column's numbers, thinned. It would take long to find again."""
 
 
 class UnusableColumnError(FourfoldError):
@@ -158,6 +162,8 @@ def discretize(
         if not wanted and _is_identifier(name, read.numbers, distribution):
             raise UnusableColumnError("it looks like an identifier")
         found = _from_numbers(name, read, distribution, settings, weights, classes)
+        if len(column) >= LONG:
+            found = replace(found, distribution=distribution.thinned())
     attribute = replace(found.attribute, label=settings.label, unit=settings.unit)
     if settings.words and len(settings.words) != attribute.size:
         raise FourfoldError(
@@ -288,7 +294,7 @@ def _from_labels(
     recode = np.array([*(position[label] for label in found.labels), -1], dtype=np.int16)
     is_time = scale is Scale.ORDINAL and bool(order) and all(map(is_moment, order))
     return DiscretizedColumn(
-        Attribute(name, scale, tuple(order), is_time=is_time), recode.take(found.codes)
+        Attribute(name, scale, tuple(order), is_time=is_time), recoded(found.codes, recode)
     )
 
 
@@ -336,7 +342,7 @@ def binned_attribute(name: str, cuts: tuple[float, ...], is_time: bool = False) 
 def bin_codes(numbers: Floats, cuts: tuple[float, ...]) -> Codes:
     """The bin of each number, or -1 for NaN."""
     if len(cuts) > 32:
-        return np.where(np.isnan(numbers), -1, np.searchsorted(cuts, numbers)).astype(np.int16)
+        return binned(numbers, np.array(cuts))
     codes = -np.isnan(numbers).astype(np.int16)
     for cut in cuts:
         codes += numbers > cut

@@ -207,7 +207,7 @@ class Pool:
         left_out: Mapping[str, str],
         **further: Any,
     ) -> Table:
-        return Table(
+        table = Table(
             Schema(x.attribute for x in found.values()),
             {name: x.codes for name, x in found.items()},
             {name: x.numbers for name, x in found.items() if x.numbers is not None},
@@ -217,6 +217,8 @@ class Pool:
             censored={name: x.censored for name, x in found.items() if x.censored is not None},
             **further,
         )
+        table.distributions.update({x: y.distribution for x, y in found.items() if y.distribution})
+        return table
 
     def _discretize(
         self,

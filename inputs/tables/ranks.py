@@ -3,12 +3,23 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-from fourfold.runtime.tallies import tally
+from fourfold.runtime.tallies import numbered, recoded, tally
 
-_MANY = 10**5
+LONG = 100_000
+"""From so many rows, it pays to spare a sort."""
+
+
+def recurring(numbers: Floats) -> tuple[Codes, Floats] | None:
+    """Each row's position among a few numbers, if a long column has no more. That spares a sort.
+
+    The few are in no order, and may have NaN and zero more than once.
+    """
+    if len(numbers) < LONG:
+        return None
+    found = numbered(numbers.astype(np.float64, copy=False).view(np.uint64), len(numbers) // 10)
+    return found and (found[0], numbers[found[1]])
 
 
 class Ranks(NamedTuple):
@@ -19,17 +30,13 @@ class Ranks(NamedTuple):
 
     @classmethod
     def of(cls, numbers: Floats) -> Self:
-        values = np.unique(numbers) if len(numbers) >= _MANY else numbers
-        if 20 * len(values) > len(numbers):
-            values, codes = np.unique(numbers, return_inverse=True)
-        else:  # Where numbers recur, looking each one up beats sorting the rows.
-            positions = np.arange(len(values), dtype=np.int32)
-            codes = pl.Series(numbers).replace_strict(values, positions).to_numpy()
+        rows, some = recurring(numbers) or (None, numbers)
+        values, codes = np.unique(some, return_inverse=True)
         size = np.count_nonzero(~np.isnan(values))
         codes = codes.astype(np.int16 if size < 2**15 - 1 else np.int32)
         if size < len(values):
             codes[codes == size] = -1
-        return cls(codes, int(size))
+        return cls(codes if rows is None else recoded(rows, codes), int(size))
 
     def within(self, rows: Flags) -> Self:
         """The same with all other rows missing."""
@@ -39,9 +46,8 @@ class Ranks(NamedTuple):
         """How many rows have each rank."""
         return tally(self.codes, self.size, weights)
 
-    def shares(self) -> Floats:
-        """Midranks, from 0 to 1. Ties share their mean rank, and a missing one is NaN."""
+    def shares(self, rows: Codes | slice = slice(None)) -> Floats:
+        """Some rows' midranks among all, from 0 to 1. A missing one is NaN."""
         counts = self.counts()
-        return np.append((np.cumsum(counts) - counts / 2) / max(1, counts.sum()), np.nan)[
-            self.codes
-        ]
+        by_rank = (np.cumsum(counts) - counts / 2) / max(1, counts.sum())
+        return np.append(by_rank, np.nan)[self.codes[rows]]

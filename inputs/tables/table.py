@@ -14,15 +14,16 @@ from fourfold.grammar.attributes import Attribute, Scale, members, runs
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not
 from fourfold.grammar.printing import MISSING
 from fourfold.grammar.schema import Schema
+from fourfold.inputs.tables.binning import Distribution, band_cuts
 from fourfold.inputs.tables.derived import earlier_rows, evaluate
 from fourfold.inputs.tables.measurements import undecided
-from fourfold.inputs.tables.ranks import Ranks
+from fourfold.inputs.tables.ranks import LONG, Ranks
 from fourfold.inputs.tables.row_orders import RowClues, RowOrder, polled_label, row_orders
 from fourfold.inputs.tables.signals import Signal
 from fourfold.inputs.tables.standstills import Standstill, find_standstill
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.result_cache import RowData
-from fourfold.runtime.tallies import tally
+from fourfold.runtime.tallies import binned, tally
 
 MAX_ROWS = 2**31 - 1
 """The most rows that a table may stand for, with its weights. Counts are exact up to here."""
@@ -32,7 +33,7 @@ FALSE, UNKNOWN, TRUE = 0, 1, 2
 
 _FEWEST_GAPS = 5
 _CALCULATED_KEPT, _RANKS_KEPT = 32, 2**26
-_LONG = 100_000
+_VERY_LONG, _BANDS = 1_000_000, 500
 
 
 def signal_of(attribute: Attribute, codes: Codes, numbers: Floats | None) -> Signal:
@@ -72,6 +73,8 @@ class Table(RowData):
 
     def subset(self, rows: Flags | Codes | slice) -> Self:
         """Some of the rows, with the same attributes."""
+        if isinstance(rows, slice) and range(self.length)[rows] == range(self.length):
+            return self
         return type(self)(
             self.schema,
             {name: codes[rows] for name, codes in self.codes.items()},
@@ -234,9 +237,47 @@ class Table(RowData):
         def of(name: str) -> Ranks:
             if name in self.codes and name not in self.numbers:
                 return Ranks(self.codes[name], self.schema[name].size)
+            if owner := self._sharing(name):
+                return owner.ranks(name)
             return Ranks.of(self.values(name))
 
         return lru_cache(2 + _RANKS_KEPT // (1 + self.length))(of)
+
+    @cached_property
+    def rough_ranks(self) -> Callable[[str], Ranks]:
+        """As ``ranks``, but a very long table has narrow bands, whose cross-table stays small."""
+
+        def of(name: str) -> Ranks:
+            if name in self.codes and name not in self.numbers:
+                return self.ranks(name)
+            if owner := self._sharing(name):
+                return owner.rough_ranks(name)
+            cuts = band_cuts(self.distribution(name), _BANDS)
+            return Ranks(binned(self.values(name), cuts), len(cuts) + 1)
+
+        kept = 2 + 4 * _RANKS_KEPT // (1 + self.length)
+        return lru_cache(kept)(of) if self.length > _VERY_LONG else self.ranks
+
+    def distribution(self, name: str) -> Distribution:
+        """That of an attribute's ``values``. In a long table it is thinned, and kept."""
+        if self.length < LONG:
+            return Distribution.of(self.values(name), self.weights)
+        if owner := self._sharing(name):
+            return owner.distribution(name)
+        if name not in (kept := self.distributions):
+            kept[name] = Distribution.of(self.values(name), self.weights).thinned()
+        return kept[name]
+
+    @cached_property
+    def distributions(self) -> dict[str, Distribution]:
+        """Those that are kept. Whoever makes a table may add the ones that it has."""
+        return {}
+
+    def _sharing(self, name: str) -> "Table | None":
+        """The table that this one was made from, if it has the very same numbers."""
+        if not self.whole or name not in self.numbers:
+            return None
+        return self._surveyed if self._surveyed.numbers.get(name) is self.numbers[name] else None
 
     def is_missing(self, name: str) -> Flags:
         is_label = name in self.codes and name not in self.numbers
@@ -309,4 +350,4 @@ class Table(RowData):
         """Whether a long column's codes say all, which are quicker to read than its numbers."""
         is_plain = attribute.name in self.codes and attribute.name not in self.censored
         is_binned = attribute.scale is Scale.BINNED
-        return self.length >= _LONG and is_plain and is_binned and bool(attribute.mask(bounds))
+        return self.length >= LONG and is_plain and is_binned and bool(attribute.mask(bounds))

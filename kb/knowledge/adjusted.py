@@ -18,6 +18,7 @@ from fourfold.kb.knowledge.items import ItemIndex, columns_of
 from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
 from fourfold.miners.statistics import design_effect
 from fourfold.miners.statistics.additive import left_over
+from fourfold.runtime.arrays import Codes, Floats
 
 _NEAR_COPY = 0.9
 """A cause that correlates so closely with the item's own cannot be told apart from it."""
@@ -45,7 +46,9 @@ def adjusted_trend(
         return None
     x, y = (trends.values(side, table) for side in (item.cause, item.effect))
     inside = ~(np.isnan(x) | np.isnan(y)) & (table.truth(where) == TRUE if where else True)
-    rows = np.flatnonzero(inside)[evenly(int(inside.sum()), FITTED_ROWS)]
+    sample = np.zeros(table.length, np.bool_)
+    sample[evenly(table.length, FITTED_ROWS * table.length // max(1, int(inside.sum())))] = True
+    rows = np.flatnonzero(inside & sample)
     weights = np.ones(len(rows)) if table.weights is None else table.weights[rows].astype(float)
     if weights.sum() < 4 * _ROWS_PER_COLUMN:
         return None
@@ -69,10 +72,8 @@ def adjusted_trend(
     names = attributes_of(*(term.side for term in terms))
     effect = 1.0
     if table.orders:
-        series = np.full((2, table.length), np.nan)
-        series[:, rows] = u, v
         about = attributes_of(item.cause), attributes_of(item.effect)
-        effect = design_effect.of_link(series[0], series[1], inside, table, about)
+        effect = design_effect.of_link(_at(rows, u), _at(rows, v), inside, table, about, sample)
     by_levels = design_effect.two_sided_p(z, weights.sum(), effect)
     p_value = (
         by_levels if effect == 1 else trends.or_by_changes(by_levels, item, table, z, where, names)
@@ -81,6 +82,11 @@ def adjusted_trend(
     return Adjusted(
         correlation if has_ties_only else 2 / pi * asin(np.clip(correlation, -1, 1)), p_value, names
     )
+
+
+def _at(rows: Codes, numbers: Floats) -> design_effect.Series:
+    """A series that has these numbers in some rising rows. Those of other rows mean nothing."""
+    return lambda some: numbers.take(np.searchsorted(rows, some), mode="clip")
 
 
 def rival_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:

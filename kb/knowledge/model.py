@@ -24,6 +24,7 @@ from fourfold.grammar.formulas import (
     join,
     negate,
 )
+from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.items import ItemIndex
@@ -106,9 +107,12 @@ class Model:
 
     def _shape_of(self, side: Side, condition: Boolean | None) -> Callable[[Floats], Floats]:
         """The function from a side's values to its columns."""
+        is_ordered = not isinstance(side, str) or self.table.schema[side].ordered
+        if isinstance(side, str) and is_ordered and not condition and self.table.weights is None:
+            return Ramps.of(self.table.distribution(side)).at
         own = self._values(side, condition)
-        if not isinstance(side, str) or self.table.schema[side].ordered:
-            return Ramps.of(own).at
+        if is_ordered:
+            return Ramps.of(Distribution.of(own)).at
         commonest = np.argsort(-self.table.frequencies(side), kind="stable")[:_MOST_DUMMIES, None]
         shares = np.count_nonzero(own == commonest, axis=1) / max(1, np.count_nonzero(own >= 0))
         return lambda some: np.asarray((some == commonest) - shares[:, None]).T

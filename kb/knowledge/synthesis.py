@@ -15,6 +15,7 @@ from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.ranks import Ranks
+from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.adjusted import adjusted_trend
@@ -28,6 +29,7 @@ from fourfold.kb.knowledge.filtering.network import (
     node_of,
     pole,
 )
+from fourfold.kb.knowledge.model import FITTED_ROWS
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
@@ -37,7 +39,6 @@ from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
 _SLIGHT = 0.05
 """A partial correlation below this is none, however many rows make it significant."""
 _STRICT = 0.001
-_BLOCK = 20_000
 
 Side = str | Boolean
 
@@ -278,7 +279,9 @@ def _without_indirect_links(
             measured |= zip(link[:2], sides(check.item.formula), strict=True)
             for way in (link, link.reverse()):
                 strengths.setdefault(way.start, {})[way.end] = abs(check.tau or 0)
-    scores = lru_cache(16)(lambda side: _normal_scores(trends.ranks(side, table), table))
+    scores = lru_cache(16)(
+        lambda side: _normal_scores(trends.ranks(side, table, exact=False), table)
+    )
 
     def independent(*nodes: AttributeNode) -> bool:
         x, y, given = key = measured[nodes[0]], measured[nodes[1]], measured[nodes[2]]
@@ -312,19 +315,16 @@ def _normal_scores(ranks: Ranks, table: Table) -> _Scores:
 
 def _is_conditionally_independent(x: _Scores, y: _Scores, given: _Scores, table: Table) -> bool:
     """Whether the partial correlation of two columns, given a curve in a third, is slight."""
-    known = (x.codes | y.codes | given.codes) >= 0
-    if np.count_nonzero(known) < 10:
+    rows = np.flatnonzero((x.codes | y.codes | given.codes) >= 0)
+    if len(rows) < 10:
         return False
-    gram = np.zeros((6, 6))
-    for start in range(0, table.length, _BLOCK):
-        rows = start + np.flatnonzero(known[start : start + _BLOCK])
-        u, v, z = (own.by_rank.take(own.codes.take(rows)) for own in (x, y, given))
-        block = np.array([np.ones(len(z)), z, z * z, z * z * z, u, v])
-        gram += (block if table.weights is None else block * table.weights[rows]) @ block.T
+    rows = rows[evenly(len(rows), FITTED_ROWS)]
+    u, v, z = (own.by_rank[own.codes[rows]] for own in (x, y, given))
+    columns = np.array([np.ones(len(z)), z, z * z, z * z * z, u, v])
+    gram = (columns if table.weights is None else columns * table.weights[rows]) @ columns.T
     fitted = gram[4:, :4] @ np.linalg.lstsq(gram[:4, :4], gram[:4, 4:], rcond=1e-12)[0]
     products = gram[4:, 4:] - fitted
     if (products.diagonal() <= 1e-9 * gram.diagonal()[4:]).any():
         return True  # The third column decides one of the two.
-    total = np.count_nonzero(known) if table.weights is None else table.weights[known].sum()
     correlation = abs(products[0, 1]) / sqrt(products[0, 0] * products[1, 1])
-    return bool(correlation < max(_SLIGHT, 3 / sqrt(total or 1)))
+    return bool(correlation < max(_SLIGHT, 3 / sqrt(gram[0, 0] or 1)))

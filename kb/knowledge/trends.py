@@ -37,18 +37,25 @@ def values(side: str | Boolean, table: Table) -> Floats:
     return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
 
 
-def ranks(side: str | Boolean, table: Table) -> Ranks:
-    """The ranks of a side's ``values``."""
+def ranks(side: str | Boolean, table: Table, exact: bool = True) -> Ranks:
+    """The ranks of a side's ``values``, or its rough ones."""
     if isinstance(side, str):
-        return table.ranks(side)
+        return table.ranks(side) if exact else table.rough_ranks(side)
     truth = table.truth(side).astype(np.int16)
     return Ranks(truth // TRUE - (truth == UNKNOWN), 2)
 
 
-def ranked_sides(influence: Influence, table: Table, where: Boolean | None) -> tuple[Ranks, Ranks]:
-    """An item's two sides, in the rows of a condition where both are known."""
-    x, y = ranks(influence.cause, table), ranks(influence.effect, table)
+def ranked_sides(
+    influence: Influence, table: Table, where: Boolean | None, exact: bool = True
+) -> tuple[Ranks, Ranks]:
+    """An item's two sides, in the rows of a condition where both are known.
+
+    A minority of the rows may lie within a few bands, so its ranks are always exact.
+    """
+    x, y = ranks(influence.cause, table, exact), ranks(influence.effect, table, exact)
     inside = (x.codes >= 0) & (y.codes >= 0) & (table.truth(where) == TRUE if where else True)
+    if not exact and 2 * np.count_nonzero(inside) < table.length:
+        return ranked_sides(influence, table, where)
     return x.within(inside), y.within(inside)
 
 
@@ -61,7 +68,8 @@ def plain_trend(influence: Influence, table: Table) -> tuple[int, float, float, 
     """An item's rows, tau, p-value and design effect, with nothing held fixed."""
     known = table.derived(_plain_trends)
     if (key := sides(influence)) not in known:
-        taus = overall_tau(*ranked_sides(influence, table, influence.condition), table.weights)
+        ranked = ranked_sides(influence, table, influence.condition, exact=False)
+        taus = overall_tau(*ranked, table.weights)
         tau = float(taus.tau[0])
         test = trend_test(influence, table, float(taus.z[0]) or tau, influence.condition)
         known[key] = int(taus.rows[0]), tau, *test
@@ -75,7 +83,7 @@ def _plain_trends(_: Table) -> dict[tuple[str | Boolean, ...], tuple[int, float,
 def trend_test(influence: Influence, table: Table, z: float, where: Boolean | None = None) -> Trend:
     """The two-sided test of an influence, in the rows of a condition, from Kendall's z there."""
     ends = influence.cause, influence.effect
-    x, y = ranked_sides(influence, table, where)
+    x, y = ranked_sides(influence, table, where, exact=False)
     counts = x.counts(table.weights), y.counts(table.weights)
     corners, is_exact = _corners((x, y), counts, table.weights)
 
@@ -126,7 +134,7 @@ def _discounts(_: Table) -> dict[tuple[str, str], float]:
 
 
 def _discount(x: str, y: str, table: Table) -> float:
-    u, v = ranks(x, table), ranks(y, table)
+    u, v = (ranks(name, table, exact=False) for name in (x, y))
     effect = _design_effect((x, y), (u.codes >= 0) & (v.codes >= 0), table)
     if effect == 1 or not (table.schema[x].graded and table.schema[y].graded):
         return effect
@@ -144,8 +152,8 @@ def _design_effect(
     about = attributes_of(ends[0]), attributes_of(ends[1])
     if all(order.bound(*about) == 1 for order in table.orders):
         return 1.0
-    x, y = (ranks(side, table) for side in ends)
-    found = design_effect.of_link(x.within(inside).shares(), y.shares(), inside, table, about)
+    x, y = (ranks(side, table, exact=False) for side in ends)
+    found = design_effect.of_link(x.within(inside).shares, y.shares, inside, table, about)
     for side, names, own, other in zip(ends, about, (x, y), (y, x), strict=True):
         if names == (table.time_column,) and (order := table.orders[0]).by is Arrangement.TIME:
             known = np.nan_to_num(own.within(inside).shares())
@@ -153,8 +161,8 @@ def _design_effect(
             periods = (
                 whole if isinstance(side, str) else Groups(np.unique(known, return_inverse=True)[1])
             )
-            series = other.within(inside).shares()
-            found = min(found, design_effect.across_periods(series, periods, order))
+            shares = other.within(inside).shares()
+            found = min(found, design_effect.across_periods(shares, periods, order))
     return found
 
 

@@ -11,7 +11,6 @@ from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.formulas import And, Boolean, Influence, attributes_of, join
 from fourfold.grammar.printing import show, show_name
 from fourfold.grammar.sentences import clause, label
-from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.trends import values
 from fourfold.kb.procedures.base import Split
@@ -99,7 +98,7 @@ def levels(
                 strata=tuple(x for x, _ in strata),
                 **_moments(y, table, is_share),
             )
-            found.append(level if is_share else _with_quartiles(level, y, table, least))
+            found.append(_with_quartiles(level, measured, table, least))
     return found, splits
 
 
@@ -147,10 +146,10 @@ def _moments(y: Floats, table: Table, is_share: bool) -> dict[str, Any]:
     }
 
 
-def _with_quartiles(level: Level, y: Floats, table: Table, least: int) -> Level:
-    if level.rows < 4 * least:
+def _with_quartiles(level: Level, measured: Boolean | str, table: Table, least: int) -> Level:
+    if not isinstance(measured, str) or level.rows < 4 * least:
         return level
-    spread = Distribution.of(y, table.weights)
+    spread = table.distribution(measured)
     found = (spread.values[spread.position(x)] for x in (0.25, 0.5, 0.75))
     lower, median, upper = (float(f"{x:.4g}") for x in found)
     return replace(level, lower_quartile=lower, median=median, upper_quartile=upper)

@@ -155,7 +155,7 @@ class Features:
         if all(order.bound(*sides) == 1 for order in table.orders):
             return 1.0
         ranks = midranks(table.values(attribute.name))
-        return of_link(ranks, outcome, np.ones(table.length, np.bool_), table, sides)
+        return of_link(ranks.take, outcome.take, np.ones(table.length, np.bool_), table, sides)
 
 
 def _unit(attribute: Attribute) -> str:

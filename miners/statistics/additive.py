@@ -1,10 +1,12 @@
 """Additive fits by least squares, with coefficients that are free or cannot be negative."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from fourfold.inputs.tables.binning import Distribution
 from fourfold.runtime.arrays import Floats
 
 RAMPS = 8
@@ -23,15 +25,14 @@ class Ramps(NamedTuple):
     means: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
-        ordered = np.sort(values)
-        ordered = ordered[: np.searchsorted(ordered, np.nan)]
-        fresh = np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]
-        places = np.rint(np.linspace(0, 1, RAMPS + 1) * (len(ordered) - 1)).astype(np.int64)
-        knots = np.unique(ordered[places if np.count_nonzero(fresh) > RAMPS + 1 else fresh])
-        ends = np.searchsorted(ordered, knots)
-        rising = [(ordered[i:j] - x).sum() for x, i, j in zip(knots, ends, ends[1:], strict=False)]
-        return cls(knots, (rising / np.diff(knots) + len(ordered) - ends[1:]) / len(ordered))
+    def of(cls, spread: Distribution) -> Self:
+        values, below = spread.values, np.append(0, spread.cumulative)
+        places = np.rint(np.linspace(0, 1, RAMPS + 1) * (below[-1] - 1))
+        is_few = len(values) <= RAMPS + 1
+        ends = np.unique(np.searchsorted(below, below[:-1] if is_few else places, "right") - 1)
+        knots, rows = values[ends], np.diff(below)
+        rising = [(values[i:j] - values[i]) @ rows[i:j] for i, j in pairwise(ends)]
+        return cls(knots, (rising / np.diff(knots) + below[-1] - below[ends[1:]]) / below[-1])
 
     def at(self, values: Floats) -> Floats:
         """The columns at some values, centred on their means."""

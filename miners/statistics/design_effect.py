@@ -5,7 +5,7 @@ is shifted, sees slow drift and cycles. The variance between neighbouring blocks
 the two share at the same rows, such as batches and copies.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from math import erfc, log1p, sqrt
 from typing import Any
 
@@ -23,11 +23,14 @@ from fourfold.inputs.tables.signals import (
     white_noise_p,
 )
 from fourfold.inputs.tables.table import Table
-from fourfold.runtime.arrays import Flags, Floats
+from fourfold.runtime.arrays import Codes, Flags, Floats
 
 SHARED_EDGES = 1.5
 """Two series that change at the same rows vary together by so much more than shifts suggest."""
 FEWEST_BLOCKS = 24
+
+Series = Callable[[Codes], Floats]
+"""Gives the numbers of some rows. Of a long table, only a few are asked for."""
 
 
 def of_mean(values: Floats, table: Table) -> float:
@@ -43,23 +46,27 @@ def of_mean(values: Floats, table: Table) -> float:
 
 
 def of_link(
-    u: Floats,
-    v: Floats,
+    u: Series,
+    v: Series,
     inside: Flags,
     table: Table,
     about: tuple[Collection[str], Collection[str]],
+    sample: Flags | None = None,
 ) -> float:
     """The design effect of the covariance of two series within some rows.
 
-    The series have a number for each row, and are ``about`` some attributes each.
+    The series are ``about`` some attributes each. If the covariance is that of a ``sample`` of the
+    table's rows, so is the design effect.
     """
-    effects, inside = [1.0], inside & ~np.isnan(u + v)
+    effects = [1.0]
     for order in table.orders:
         if (bound := order.bound(*about)) > 1:
-            rows = order.rows[evenly(len(order.rows))]
-            step, own = order.step * len(order.rows) / len(rows), inside[rows]
-            x = centred(np.where(own, u[rows], np.nan))
-            y = residuals(v[rows], Groups(own.astype(np.int64)))
+            counted = order.rows if sample is None else order.rows[sample[order.rows]]
+            rows = counted[evenly(len(counted))]
+            step, x, y = order.step * len(counted) / max(1, len(rows)), u(rows), v(rows)
+            own = inside[rows] & ~np.isnan(x + y)
+            x = centred(np.where(own, x, np.nan))
+            y = residuals(y, Groups(own.astype(np.int64)))
             cyclic = not order.cycles.isdisjoint([*about[0], *about[1]])
             shifted = 1.0 if cyclic else float((periodogram(x) * periodogram(y)).mean())
             effects.append(min(bound, float(combined(shifted, by_blocks(x, y), step))))

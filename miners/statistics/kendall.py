@@ -32,7 +32,7 @@ class Taus:
 
 def overall_tau(x: Ranks, y: Ranks, weights: Codes | None) -> Taus:
     """Tau in all rows. Where these have few pairs of values, it is taken from a cross-table."""
-    if 0 < (cells := (x.size + 1) * (y.size + 1)) <= len(x.codes) // 16:
+    if 0 < (cells := (x.size + 1) * (y.size + 1)) <= len(x.codes) // 4:
         counts = tally((x.codes + np.int32(1)) * (y.size + 1) + y.codes + 1, cells, weights)
         i, j = np.divmod(used := np.flatnonzero(counts), y.size + 1)
         x, y, weights = Ranks(i - 1, x.size), Ranks(j - 1, y.size), counts[used]

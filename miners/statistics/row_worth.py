@@ -30,11 +30,11 @@ def _effective_rows(table: Table) -> int | None:
     ]
     if len(drifting) < 2:
         return None
-    ranks = {drifting[i]: table.ranks(drifting[i]) for i in evenly(len(drifting), _COLUMNS_ASKED)}
+    asked = [drifting[i] for i in evenly(len(drifting), _COLUMNS_ASKED)]
+    ranks = {x: table.rough_ranks(x).shares for x in asked}
     inside = np.ones(table.length, np.bool_)
     effects = [
-        of_link(ranks[x].shares(), ranks[y].shares(), inside, table, ([x], [y]))
-        for x, y in combinations(ranks, 2)
+        of_link(ranks[x], ranks[y], inside, table, ([x], [y])) for x, y in combinations(ranks, 2)
     ]
     effect = float(np.median(effects))
     return (

@@ -13,7 +13,7 @@ import numpy as np
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.formulas import Boolean, Bounds, Influence, Item, Literal
 from fourfold.grammar.schema import Schema
-from fourfold.inputs.tables.binning import Distribution, quantile_cuts
+from fourfold.inputs.tables.binning import quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.cubes import weights_of
@@ -106,7 +106,7 @@ class _CrossTables:
         bins = min(_FINE_BINS, table.rows // _ROWS_PER_FINE_BIN)
         if not fine or attribute.scale is not Scale.BINNED or bins <= attribute.size:
             return table.codes[name], attribute.size
-        cuts = quantile_cuts(Distribution.of(table.numbers[name], table.weights), bins)
+        cuts = quantile_cuts(table.distribution(name), bins)
         return bin_codes(table.numbers[name], cuts), len(cuts) + 1
 
     def _two_way(self, x: str, x_fine: bool, y: str, y_fine: bool) -> Floats:

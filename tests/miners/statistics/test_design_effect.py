@@ -29,7 +29,8 @@ def test_both_estimates_cover_the_true_variance_of_a_link_and_little_more(name):
     )
     series, inside = {x: np.sign(y) for x, y in table.numbers.items()}, np.ones(2000, bool)
     by_rows = [
-        design_effect.of_link(series[x], series[y], inside, table, ([x], [y])) for x, y in pairs
+        design_effect.of_link(series[x].take, series[y].take, inside, table, ([x], [y]))
+        for x, y in pairs
     ]
     for found in (test.design_effects(links), by_rows):
         assert 0.9 * true < np.median(found) < 1.8 * true
@@ -38,8 +39,18 @@ def test_both_estimates_cover_the_true_variance_of_a_link_and_little_more(name):
 def test_a_long_table_is_sampled_without_losing_its_drift():
     values = smooth(np.random.default_rng(0), 300_000, 0.9, 2)
     table = table_of(pl.DataFrame(values, ["x", "y"]))
-    found = design_effect.of_link(*values.T, np.ones(300_000, bool), table, (["x"], ["y"]))
+    found = design_effect.of_link(
+        *(x.take for x in values.T), np.ones(300_000, bool), table, (["x"], ["y"])
+    )
     assert 1 <= found / ((1 + 0.81) / (1 - 0.81)) < 2
+
+
+def test_a_link_in_a_sample_has_the_design_effect_of_the_sample():
+    values = smooth(np.random.default_rng(0), 600_000, 0.99, 2)
+    table, sample = table_of(pl.DataFrame(values, ["x", "y"])), np.arange(600_000) % 7 == 0
+    series = (np.where(sample, x, np.nan).take for x in values.T)
+    found = design_effect.of_link(*series, np.ones(600_000, bool), table, (["x"], ["y"]), sample)
+    assert 1 <= found / ((1 + 0.99**14) / (1 - 0.99**14)) < 2
 
 
 def test_that_of_a_mean():
