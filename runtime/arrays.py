@@ -41,6 +41,11 @@ def distinct_rows(rows: Codes) -> tuple[Codes, Codes]:
     return rows[example], position
 
 
+def ascending(numbers: Floats) -> Floats:
+    """The numbers sorted, or the array itself if it is. Sorting takes as long either way."""
+    return numbers if (numbers[1:] >= numbers[:-1]).all() else np.sort(numbers)
+
+
 def grouped(keys: NDArray[Any]) -> list[Codes]:
     """The positions of each distinct key, by rising key."""
     order = np.argsort(keys, kind="stable")
@@ -73,6 +78,12 @@ def distinct_hashes(hashes: Bits) -> int:
     """How many different ones there are. Sorting takes a fraction of a hash table's memory."""
     ordered = np.sort(hashes)
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
+
+
+def distinct_share(hashes: Bits) -> float:
+    """Their number over that of all. Of millions it is estimated, from the least hashes."""
+    parts = 1 + len(hashes) // 10**6
+    return parts * distinct_hashes(hashes[hashes <= (2**64 - 1) // parts]) / max(1, len(hashes))
 
 
 def aligned_bits(*shape: int) -> Bits:

@@ -63,9 +63,16 @@ def from_polars(series: pl.Series) -> Column:
 def from_strings(series: pl.Series) -> TextColumn:
     """A series, dictionary-encoded."""
     if 2 * series.head(10_000).n_unique() > min(len(series), 10_000) > 5_000:
-        return _encode_by_sorting(series)
+        return _encode_runs(series) if series.is_sorted() else _encode_by_sorting(series)
     texts = series.drop_nulls().unique().sort()
     return TextColumn(texts, _enum_codes(series.cast(pl.Enum(texts))))
+
+
+def _encode_runs(series: pl.Series) -> TextColumn:
+    """A series in which equal texts are neighbours, as a log's times are."""
+    fresh, filled = series.ne_missing(series.shift()), series.is_not_null().to_numpy()
+    codes = np.where(filled, fresh.to_numpy().cumsum(dtype=np.int32) - 1, -1)
+    return TextColumn(series.filter(fresh).drop_nulls(), codes)
 
 
 def _encode_by_sorting(series: pl.Series) -> TextColumn:

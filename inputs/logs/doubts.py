@@ -10,7 +10,7 @@ from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.logs.guess import GuessError, is_log
 from fourfold.inputs.logs.part import CLEARS, NO_EVENT, NO_SEQUENCE, NO_TIME, LogPart
 from fourfold.inputs.logs.settings import LogSettings
-from fourfold.runtime.arrays import Flags, distinct_hashes
+from fourfold.runtime.arrays import Flags, distinct_hashes, distinct_share
 
 _MUCH = 1 / 3
 _MOST_CLEARS = 0.8
@@ -55,9 +55,9 @@ def _question_merging(part: LogPart, given: LogSettings, kept: Flags) -> None:
     own, sheet = part.settings, part.sheet
     keys = [part.times.ticks, part.classes.codes, *(x.codes for x in [part.sequences] if x)]
     events = pl.DataFrame(keys, orient="col").filter(kept)
-    count = distinct_hashes(events.hash_rows().to_numpy())
-    if count > (1 - _MUCH) * len(events):
+    if distinct_share(hashes := events.hash_rows().to_numpy()) > 1 - _MUCH:
         return
+    count = distinct_hashes(hashes)
     used = (*own.time, *own.event, *(own.by or ()), *(own.state or ()), *sheet.added)
     for name in (x for x in sheet.columns if x not in used and not words_of(x) & END_NAMES):
         cells, kind = as_texts(sheet.columns[name]), guess_cell_type(sheet.columns[name])

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fourfold.inputs.tables.ranks import recurring
-from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.arrays import Codes, Floats, ascending
 from fourfold.runtime.tallies import tally
 
 BINS = 5
@@ -27,7 +27,7 @@ class Distribution:
         if found := recurring(numbers):
             numbers, weights = found[1], tally(found[0], len(found[1]), weights)
         if weights is None:
-            ordered = np.sort(numbers)
+            ordered = ascending(numbers)
             ordered = ordered[: np.searchsorted(ordered, np.nan)]
             lasts = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], len(ordered) > 0))
             return cls(ordered[lasts], (lasts + 1).astype(np.float64))

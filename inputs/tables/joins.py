@@ -8,7 +8,7 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, at, pluralize, quoted_list
 from fourfold.grammar.schema import find_column, name_key
-from fourfold.inputs.files.columns import Column, as_texts, gather
+from fourfold.inputs.files.columns import Column, TextColumn, as_texts, gather
 from fourfold.inputs.files.headings import DEVICE_NAMES, words_of
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.runtime.arrays import Codes
@@ -43,7 +43,7 @@ def keys_between(sheet: Sheet, lookup: Sheet) -> list[tuple[str, str]]:
     def fits(own: str, theirs: str) -> bool:
         return bool(np.mean(_positions(sheet.columns[own], lookup, theirs) >= 0) > 0.5)
 
-    unique = [x for x, column in lookup.columns.items() if not _repeated(column).any()]
+    unique = [x for x, column in lookup.columns.items() if not _repeated(_keys(column)).any()]
     alike = [(x, y) for y in unique for x in sheet.columns if name_key(x) == name_key(y)]
     named = [x for x in sheet.columns if words_of(x) & (DEVICE_NAMES | {"id"})]
     first = [(x, y) for y in unique if y == next(iter(lookup.columns)) for x in named]
@@ -62,26 +62,28 @@ def _named_key(sheet: Sheet, lookup: Sheet, key: Sequence[str]) -> tuple[str, st
     return find_column(key[0], sheet.columns), find_column(key[-1], lookup.columns)
 
 
-def _keys(column: Column) -> pl.Series:
-    """Each row's key. 7.0 is 7, and letter case does not count."""
-    cells = as_texts(column)
-    texts = cells.texts.str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1").str.to_lowercase()
+def _keys(column: Column, as_numbers: bool = False) -> pl.Series:
+    """Each row's key. 7.0 is 7, and letter case does not count. As numbers, 7.10 is 7.1."""
+    cells, zeros = as_texts(column), r"^(-?\d+)\.0+$" + r"|^(-?\d+\.\d*[1-9])0+$" * as_numbers
+    texts = cells.texts.str.strip_chars().str.replace(zeros, "${1}${2}").str.to_lowercase()
     return texts.replace("", None).extend_constant(None, 1).gather(cells.codes)
 
 
-def _repeated(column: Column) -> pl.Series:
-    keys = _keys(column)
+def _repeated(keys: pl.Series) -> pl.Series:
     return ~keys.is_first_distinct() & keys.is_not_null()
 
 
 def _positions(column: Column, lookup: Sheet, name: str) -> Codes:
     """For each cell, the row of the table that has it as its key, or -1."""
-    keys, repeated = _keys(lookup.columns[name]), _repeated(lookup.columns[name])
-    if repeated.any():
+    as_numbers = not all(isinstance(x, TextColumn) for x in (column, lookup.columns[name]))
+    keys = _keys(lookup.columns[name], as_numbers)
+    if (repeated := _repeated(keys)).any():
         row = int(repeated.arg_max() or 0)
         raise FourfoldError(
             f"{lookup.line_word} {lookup.lines[row]} repeats the key {keys[row]!r}."
         )
     known = keys.is_not_null()
-    rows = _keys(column).replace_strict(keys.filter(known), known.arg_true(), default=None)
+    rows = _keys(column, as_numbers).replace_strict(
+        keys.filter(known), known.arg_true(), default=None
+    )
     return rows.cast(pl.Int64).fill_null(-1).to_numpy()

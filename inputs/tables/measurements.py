@@ -19,6 +19,7 @@ from fourfold.inputs.files.columns import (
     has_text,
     some_texts,
 )
+from fourfold.inputs.tables.binning import Distribution
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.progress import log
 
@@ -127,7 +128,7 @@ def missing_codes(numbers: Floats) -> list[float]:
         map(_is_code, (np.fmin.reduce(numbers, initial=0), np.fmax.reduce(numbers, initial=0)))
     ):
         return []
-    values = np.unique(numbers[~np.isnan(numbers)])
+    values = Distribution.of(numbers).values
     for _ in range(4):  # A logger may have several codes.
         values = values[int(_is_code(values[0])) : len(values) - int(_is_code(values[-1]))]
         if not len(values):

@@ -21,7 +21,7 @@ from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal
 from fourfold.inputs.tables.sort_keys import is_clock
 from fourfold.inputs.tables.table import signal_of
 from fourfold.inputs.tables.units import is_unit, is_unit_name, witnesses
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Floats, ascending
 from fourfold.runtime.progress import log
 
 _TIME_NAME = re.compile(
@@ -198,4 +198,4 @@ def _is_serial(name: str, signal: Signal) -> bool:
     some = signal.take(slice(LONGEST_SAMPLE)).values
     if not signal.measured or (some != np.floor(some)).any() or len(np.unique(some)) < len(some):
         return False
-    return is_clock(name, np.sort(signal.values))
+    return is_clock(name, ascending(signal.values))

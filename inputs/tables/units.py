@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal, evenly
-from fourfold.runtime.arrays import Codes, Flags, distinct_hashes
+from fourfold.runtime.arrays import Codes, Flags, distinct_share
 
 _UNIT_NAME = re.compile(
     r"(?i:(.*[ _.-])?(batch|lot|charge|run|cast|coil|wafer|campaign|patient|subject|person"
@@ -91,7 +91,7 @@ def copies(signals: Mapping[str, Signal]) -> Codes | None:
     if len(columns) < 2 or any(len(np.unique(x.cells[:LONGEST_SAMPLE])) == count for x in columns):
         return None
     cells = pl.DataFrame([x.cells for x in columns], orient="col")
-    if distinct_hashes(cells.hash_rows().to_numpy()) > 0.98 * count:
+    if distinct_share(cells.hash_rows().to_numpy()) > 0.98:
         return None
     frame = pl.DataFrame([x.values for x in columns], orient="col")
     hashes = frame.hash_rows()

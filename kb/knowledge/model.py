@@ -145,9 +145,9 @@ class Model:
         return Fit(observed, expected, not isinstance(outcome, str), terms, parts)
 
 
-@lru_cache(1)
+@lru_cache(3)
 def model_of(table: Table) -> Model:
-    """The model of the table at hand, whose fits each further suggestion uses again."""
+    """The model of a table, whose fits are used again. A site has a few views of its table."""
     return Model(table)
 
 

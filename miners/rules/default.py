@@ -5,7 +5,6 @@ categories, so one cube of running sums serves every rule on three attributes. O
 table, only the pairs and triples that pass a screen are searched.
 """
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 from math import comb, log
@@ -23,10 +22,11 @@ from fourfold.miners.rules.cubes import cell_buffer, collapsed, fill_cube, stack
 from fourfold.miners.rules.default_drift import beyond_drift
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
 from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, RuleSettings
+from fourfold.miners.rules.shared_passes import Pass, Triples, by_pair, passes
 from fourfold.miners.rules.space import RuleSpace
 from fourfold.miners.screen.sets import Coverage, is_wide, screen
 from fourfold.miners.statistics.exact import TIE, at_least, log_fisher, log_fisher_greater
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, grouped
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.cluster import Cluster
 from fourfold.runtime.jit import inner, kernel
 from fourfold.runtime.progress import log as notes
@@ -40,10 +40,6 @@ Where the confidence is lower than this without the literal, twice that of the o
 """
 
 _PER_GAIN = round(1 / GAIN)
-_LONG, _SHARED_CELLS, _MOST_SHARING = 200_000, 2**16, 8
-
-_Job = tuple[int, int, Codes]
-"""Two attributes, and the third ones to try with them."""
 
 
 def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attribute]:
@@ -150,14 +146,15 @@ def search(
         np.array([*(next(runs(x.mask)) for x in space.literals.entries), (0, 1)], np.int32),
         log(ALPHA / max(1, space.size)) + TIE,
     )
-    jobs, coverage = _jobs(table, question, names, codes[:-1], threads)
+    triples, coverage = _triples(table, question, names, codes[:-1], threads)
+    jobs = passes(triples, data.sizes + 1, table.length)
     if cluster:
-        sets = sum(len(thirds) for _, _, thirds in jobs)
+        sets = sum(len(thirds) for _, _, thirds in triples)
         seconds = sets * (table.length + 10 * space.size / max(1, comb(len(used) + 1, 3))) / 1e9
-        work = partial(_search_pairs, data, jobs)
+        work = partial(_search_slice, data, jobs)
         searched = cluster.slices("Mining rules", work, len(jobs), seconds)
     else:
-        searched = in_threads("Mining rules", partial(_search_pair, data), jobs, threads)
+        searched = in_threads("Mining rules", partial(_search_pass, data), jobs, threads)
     batches, count = [np.empty((0, 3), np.int32)], 0
     for batch in searched:
         batches.append(batch)
@@ -176,9 +173,9 @@ def search(
     return rules.best(question.best, question.by) if question.best else rules
 
 
-def _jobs(
+def _triples(
     table: Table, question: RuleSettings, names: list[str], codes: Codes, threads: int | None
-) -> tuple[list[_Job], Coverage | None]:
+) -> tuple[list[Triples], Coverage | None]:
     """The sets of attributes to search, and how many of all those are."""
     count, name = len(names), question.target and table.schema[question.target].name
     if not is_wide(count, bool(name)) or (name and name not in names):
@@ -186,30 +183,33 @@ def _jobs(
         return [(x, y, every[y + 1 :]) for x, y in combinations(range(count), 2)], None
     found = screen(table, names, codes, names.index(name) if name else None, threads)
     sets = np.vstack([found.triples, np.pad(found.pairs, [(0, 0), (0, 1)], constant_values=count)])
-    pairs, which = distinct_rows(sets[:, :2])
-    thirds = (sets[rows, 2] for rows in grouped(which))
-    return [(x, y, z) for (x, y), z in zip(pairs.tolist(), thirds, strict=True)], found.coverage
+    return by_pair(sets), found.coverage
 
 
-def _search_pairs(data: _KernelInput, pairs: list[_Job], jobs: range) -> Codes:
+def _search_slice(data: _KernelInput, every: list[Pass], jobs: range) -> Codes:
     """The true rules of one slice of the search. It ends early if they alone are too many."""
     found, count = [], 0
     for job in jobs:
-        found.append(_search_pair(data, pairs[job], Event()))
+        found.append(_search_pass(data, every[job], Event()))
         if (count := count + len(found[-1])) > MAX_RULES:
             break
     return np.concatenate(found)
 
 
-def _search_pair(data: _KernelInput, job: _Job, stop: Event) -> Codes:
-    """The true rules on two attributes and any of some later ones."""
-    (x, y, _), side = job, int(data.sizes.max()) + 1
+def _search_pass(data: _KernelInput, job: Pass, stop: Event) -> Codes:
+    """The true rules on some triples, which go in batches so that Ctrl-C is heard."""
+    if job.axes is not None:
+        codes, weights = collapsed(data.codes, job.axes, data.sizes[job.axes] + 1, data.weights)
+        data = data._replace(codes=codes, weights=weights)
+    side = int(data.sizes.max()) + 1
+    step = 1 + 2 * 10**7 // (data.codes.shape[1] + side**4)
+    batches = ((x, y, z[i : i + step]) for x, y, z in job.triples for i in range(0, len(z), step))
     axes, cube = np.zeros((2, 3), np.int32), np.empty(side**3)
     sums, out = np.zeros((2, side, side), np.int64), np.empty((1024, 3), np.int32)
     found = [out[:0]]
-    for own, thirds in _batches(data, job, side):
+    for x, y, thirds in batches:
         while not stop.is_set():
-            count = _search_triples(own, x, y, thirds, axes, cell_buffer(), cube, sums, out)
+            count = _search_triples(data, x, y, thirds, axes, cell_buffer(), cube, sums, out)
             if count <= len(out):
                 found.append(out[:count].copy())
                 break
@@ -217,24 +217,6 @@ def _search_pair(data: _KernelInput, job: _Job, stop: Event) -> Codes:
         if stop.is_set():
             break
     return np.concatenate(found)
-
-
-def _batches(data: _KernelInput, job: _Job, side: int) -> Iterator[tuple[_KernelInput, Codes]]:
-    """Many thirds at a time, but few enough for Ctrl-C to be heard, with the rows to search.
-
-    One pass over a long table serves all thirds that fit into a cube with the pair.
-    """
-    (x, y, later), rows, sizes = job, data.codes.shape[1], data.sizes + 1
-    room, step = min(_SHARED_CELLS, rows // 16), 1 + 2 * 10**7 // (rows + side**4)
-    while len(later):
-        cells = np.cumprod(sizes[[x, y, *later[:_MOST_SHARING]]], dtype=np.float64)
-        if rows >= _LONG and (count := int((cells[2:] <= room).sum())) > 1:
-            axes = np.array([x, y, *later[:count]], np.int32)
-            codes, weights = collapsed(data.codes, axes, sizes[axes], data.weights)
-            yield data._replace(codes=codes, weights=weights), later[:count]
-        else:
-            yield data, later[: (count := step if rows < _LONG else 1)]
-        later = later[count:]
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 
 from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.grammar.judgements import Stability
+from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.row_orders import Arrangement
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.counting import RuleCounter
@@ -50,6 +51,10 @@ class History(NamedTuple):
 
 def spells_of(table: Table) -> Codes | None:
     """Each row's spell, or -1. None unless the rows have times, or drift along the file."""
+    return table.derived(_spells)
+
+
+def _spells(table: Table) -> Codes | None:
     times = table.times
     if times is None:
         along = (x for x in table.orders if x.by in (Arrangement.FILE, Arrangement.SERIAL))
@@ -66,7 +71,7 @@ def spells_of(table: Table) -> Codes | None:
     if known.sum() < _FEWEST_ROWS:
         return None
     edges = np.unique(np.quantile(times[known], np.arange(1, SPELLS) / SPELLS, method="lower"))
-    return np.where(known, np.searchsorted(edges, times), -1) if len(edges) > 1 else None
+    return np.where(known, bin_codes(times, tuple(edges)), np.int16(-1)) if len(edges) > 1 else None
 
 
 def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats) -> History | None:

@@ -78,9 +78,13 @@ class CoarseGrid:
         self, columns: Sequence[Codes], sizes: Sequence[int], sign: int
     ) -> tuple[Counts, Floats]:
         """As those of ``RankGrid``, but with the columns in the order of the table."""
-        counts = np.zeros((prod(sizes), prod(map(len, self._mixed))), np.int32)
+        shape = prod(sizes), prod(map(len, self._mixed))
         first, last = (np.require(columns[i], np.int16, ["C", "W"]) for i in (0, -1))
-        _fill(first, last, sizes[-1] * (len(sizes) - 1), self._cells, self._weights, counts)
+        step, flat = sizes[-1] * (len(sizes) - 1), np.zeros(prod(shape) + 1, np.int32)
+        _fill(
+            first, last, step, self._cells, shape[1], self._weights, np.empty(2048, np.int32), flat
+        )
+        counts = flat[1:].reshape(shape)
         cells, groups = np.nonzero(counts.T)
         x, y = np.divmod(cells, len(self._mixed[1]))
         starts = np.searchsorted(x, np.arange(len(self._mixed[0]) + 1))
@@ -101,11 +105,23 @@ def _bounds(
 
 
 @kernel
-def _fill(first: Codes, last: Codes, step: int, cells: Codes, weights: Codes, out: Codes) -> None:
-    for i in range(len(cells)):
-        if first[i] | last[i] | cells[i] >= 0:
-            group = np.uint64(first[i] * step + last[i])
-            out[group, np.uint64(cells[i])] += weights[i] if len(weights) else 1
+def _fill(
+    first: Codes,
+    last: Codes,
+    step: int,
+    cells: Codes,
+    width: int,
+    weights: Codes,
+    places: Codes,
+    out: Codes,
+) -> None:
+    """Count the rows by group and cell, a block at a time. Those with a gap go to place 0."""
+    for start in range(0, len(cells), len(places)):
+        x, y, z = first[start:], last[start:], cells[start : start + len(places)]
+        for i in range(len(z)):
+            places[i] = ((x[i] * step + y[i]) * width + z[i] + 1) * (x[i] | y[i] | z[i] >= 0)
+        for i in range(len(z)):
+            out[np.uint32(places[i])] += weights[start + i] if len(weights) else 1
 
 
 @kernel

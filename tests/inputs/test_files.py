@@ -18,6 +18,7 @@ import fourfold
 from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files import dates, sheets
+from fourfold.inputs.files import text as text_files
 from fourfold.inputs.files.columns import as_texts, from_strings
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.files.times import read_times
@@ -165,6 +166,33 @@ def test_a_long_column_that_hardly_repeats(tmp_path, monkeypatch):
     sheet = read_sheet(saved(tmp_path, pl.DataFrame({"x": x, "k": "a"}).write_csv()))
     assert cells(sheet)["x"] == x
     assert len(sheet.columns["x"].texts) == len(set(x)) - 1
+
+
+def test_texts_in_order():
+    x = [None, None, *(f"k{i * 4 // 5:05}" for i in range(12_000))]
+    found = from_strings(pl.Series(x))
+    assert found.texts.to_list() == sorted(set(x[2:]))
+    assert np.array([*found.texts, None])[found.codes].tolist() == x
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "shift_jis"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_piece_may_end_anywhere(tmp_path, encoding, end):
+    lines = ["温度,x", "", "ポンプ,1", "弁,2"]
+    path = saved(tmp_path, end.join(lines).encode(encoding))
+    for size in range(1, 12):
+        pieces = list(text_files.text_pieces(path, encoding.removesuffix("-sig"), size))
+        assert "".join(pieces) == "\n".join(lines)
+        assert all(x.endswith("\n") for x in pieces[:-1])
+
+
+def test_letters_that_come_after_the_examined_bytes(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_files, "_EXAMINED", 100)
+    monkeypatch.setattr(sheets, "_PIECE", 64)
+    content = "k,x\n" + "a,1\n" * 200 + "Köln,2\n"
+    assert cells(read_sheet(saved(tmp_path, content.encode())))["k"][-1] == "Köln"
+    with pytest.raises(FourfoldError, match=r"table.csv: line 202: .* Give its --encoding"):
+        read_sheet(saved(tmp_path, content.encode("cp1252")))
 
 
 def test_texts_that_share_a_part_of_their_hash_stay_apart(monkeypatch):

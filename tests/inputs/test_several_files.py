@@ -4,6 +4,7 @@ import random
 import tomllib
 from datetime import timedelta
 
+import polars as pl
 import pytest
 
 import fourfold
@@ -87,6 +88,12 @@ def test_all_files_of_a_plant(plant, tmp_path):
     (site,) = started(tmp_path, plant.values(), thresholds={"volt": 185})[1]
     assert site.log.counts[site.log.code("volt above 185")] == 20
     assert len(site.log.sequences) == 10
+
+
+def test_a_key_that_was_read_as_a_number_finds_its_spelling(tmp_path):
+    frame = pl.DataFrame({"code": [1.1, 2.25, 1.1, 30.0], "x": [1, 2, 3, 4]})
+    lookup = saved(tmp_path, "m.csv", "code,maker\n1.10,a\n2.250,b\n30.00,b\n3,c\n")
+    assert table_of(frame, join=lookup, key="code").codes["maker"].tolist() == [0, 1, 0, 1]
 
 
 def test_a_join_names_its_doubts(plant, tmp_path):

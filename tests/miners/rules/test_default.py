@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import hypergeom
 
 import fourfold
-from fourfold.miners.rules import default
+from fourfold.miners.rules import shared_passes
 from tests import twins
 from tests.simulated import noise
 
@@ -119,6 +119,7 @@ def test_a_pass_that_serves_several_triples_changes_no_rule(monkeypatch, weight)
     cells[random.random(cells.shape) < 0.05] = np.nan
     frame = pl.DataFrame(cells.T).with_columns(n=random.integers(0, 3, 9000))
     expected = fourfold.rules(frame, weight=weight).to_polars()
-    monkeypatch.setattr(default, "_LONG", 0)
+    monkeypatch.setattr(shared_passes, "_LONG", 0)
+    monkeypatch.setattr(shared_passes, "_ROWS_PER_CELL", 0.01)
     assert len(expected) > 20
     assert fourfold.rules(frame, weight=weight).to_polars().equals(expected)
