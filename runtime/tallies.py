@@ -16,16 +16,17 @@ def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
     """The weighted ``bincount`` of numbers below ``size``, in which -1 counts nowhere."""
     if weights is not None or len(cells) < _LONG:
         return np.bincount(cells + np.int64(1), weights, size + 1)[1:].astype(np.int64)
-    found = np.zeros((size + 1, 4 if size < 2**12 else 1), np.int64)
+    found = np.zeros((4 if size < 2**12 else 1, size + 1), np.int64)
     _count(_read_only(cells), found)
-    return np.asarray(found[1:].sum(axis=1))
+    return np.asarray(found.sum(axis=0)[1:])
 
 
 def recoded(codes: Codes, table: Codes) -> Codes:
-    """``table[codes]``, for which NumPy would first widen every code to eight bytes."""
+    """``table[codes]`` for codes from -1 up, which NumPy would first widen to eight bytes."""
     if len(codes) < _LONG:
         return table[codes]
-    _look_up(_read_only(codes), table, found := np.empty(len(codes), table.dtype))
+    shifted, found = np.concatenate([table[-1:], table]), np.empty(len(codes), table.dtype)
+    _look_up(_read_only(codes), shifted, found)
     return found
 
 
@@ -57,7 +58,7 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
 @kernel
 def _look_up(codes: Codes, table: Codes, out: Codes) -> None:
     for i in range(len(codes)):
-        out[i] = table[codes[i]]
+        out[i] = table[np.uint64(codes[i] + 1)]
 
 
 @kernel
@@ -73,22 +74,31 @@ def _search(numbers: Floats, tree: Floats, out: Codes) -> None:
 @kernel
 def _number(keys: Bits, shift: int, slots: Codes, seen: Bits, firsts: Counts, out: Codes) -> int:
     """A hash table with linear probing. A slot holds a key's number plus one."""
-    count = 0
+    count, last = 0, np.uint64(len(slots) - 1)
     for i in range(len(keys)):
-        slot = (keys[i] ^ keys[i] >> np.uint64(32)) * _MIXER >> np.uint64(shift)
-        while slots[slot] and seen[slots[slot] - 1] != keys[i]:
-            slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
-        if not slots[slot]:
+        key = keys[i]
+        slot = (key ^ key >> np.uint64(32)) * _MIXER >> np.uint64(shift)
+        number = slots[slot]
+        while number and seen[np.uint32(number - 1)] != key:
+            slot = (slot + np.uint64(1)) & last
+            number = slots[slot]
+        if not number:
             if count == len(seen):
                 return -1
-            seen[count], firsts[count] = keys[i], i
-            slots[slot] = count = count + 1
-        out[i] = slots[slot] - 1
+            seen[count], firsts[count] = key, i
+            slots[slot] = number = count = count + 1
+        out[i] = number - 1
     return count
 
 
 @kernel
 def _count(cells: Codes, out: Counts) -> None:
-    """Neighbours go to different columns, so that one need not wait for the other."""
-    for i in range(len(cells)):
-        out[np.uint64(cells[i] + 1), np.uint64(i & (out.shape[1] - 1))] += 1
+    """Neighbours go to different rows, so that one need not wait for the other."""
+    a, b, c, d = out[0], out[1 % len(out)], out[2 % len(out)], out[-1]
+    for i in range(len(cells) // 4):
+        a[np.uint64(cells[4 * i] + 1)] += 1
+        b[np.uint64(cells[4 * i + 1] + 1)] += 1
+        c[np.uint64(cells[4 * i + 2] + 1)] += 1
+        d[np.uint64(cells[4 * i + 3] + 1)] += 1
+    for cell in cells[len(cells) // 4 * 4 :]:
+        a[cell + 1] += 1

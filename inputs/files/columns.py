@@ -117,15 +117,15 @@ def from_pandas(series: Any) -> Column:
 
 def _factorize_objects(series: Any) -> tuple[Codes, Any]:
     """Equal cells are mostly one object, and addresses are quicker to tell apart than texts."""
+    import pandas  # Whoever has one of its frames has imported it.
+
     cells = np.ascontiguousarray(series.array)
     if not (found := numbered(np.frombuffer(cells.data, np.uint64), _MOST_OBJECTS)):
         return series.factorize()  # type: ignore[no-any-return]
     rows, firsts = found
-    values = cells[firsts]
-    if all(type(x) is str for x in values) and len(set(values)) == len(values):
-        return rows, values
-    codes, values = series.array.take(firsts).factorize()
-    return recoded(rows, codes.astype(np.int32)), values
+    codes, distinct = pandas.factorize(cells[firsts])
+    is_same = len(distinct) == len(firsts)
+    return rows if is_same else recoded(rows, codes.astype(np.int32)), distinct
 
 
 def as_texts(column: Column) -> TextColumn:

@@ -164,15 +164,17 @@ def discretize(
         found = _from_numbers(name, read, distribution, settings, weights, classes)
         if len(column) >= LONG:
             found = replace(found, distribution=distribution.thinned())
-    attribute = replace(found.attribute, label=settings.label, unit=settings.unit)
+    attribute = found.attribute
     if settings.words and len(settings.words) != attribute.size:
         raise FourfoldError(
             f"there are {len(settings.words)} words, but {attribute.size} categories: "
             f"{'; '.join(attribute.categories)}."
         )
     unread = read.unread if read else ()
-    attribute = replace(attribute, words=settings.words, missing=(*settings.missing, *unread))
-    attribute = _with_levels(attribute, settings)
+    if settings.model_fields_set or unread:
+        attribute = replace(attribute, label=settings.label, unit=settings.unit)
+        attribute = replace(attribute, words=settings.words, missing=(*settings.missing, *unread))
+        attribute = _with_levels(attribute, settings)
     return replace(
         found, attribute=attribute, codes=found.codes.astype(np.int16, copy=False), unread=unread
     )
@@ -269,12 +271,11 @@ def _from_labels(
 ) -> DiscretizedColumn:
     if not (settings.listed or column.ordered):
         column = _as_dates(column, settings, wanted)
-    rows = np.count_nonzero(column.codes >= 0)
-    if not wanted and len(column.texts) > max(rows / 2, 20 * MAX_CATEGORIES):
+    if not wanted and len(column.texts) > max(_filled(column.codes) / 2, 20 * MAX_CATEGORIES):
         raise UnusableColumnError("it looks like an identifier")
     found = read_labels(column, settings.missing, settings.listed)
-    count, rows = len(found.labels), np.count_nonzero(found.codes >= 0)
-    if not wanted and (count == rows > 2 or count > max(rows / 2, 20)):
+    count = len(found.labels)
+    if not wanted and (count == (rows := _filled(found.codes)) > 2 or count > max(rows / 2, 20)):
         raise UnusableColumnError("it looks like an identifier")
     if count > MAX_CATEGORIES:
         raise UnusableColumnError(
@@ -296,6 +297,10 @@ def _from_labels(
     return DiscretizedColumn(
         Attribute(name, scale, tuple(order), is_time=is_time), recoded(found.codes, recode)
     )
+
+
+def _filled(codes: Codes) -> int:
+    return int(np.count_nonzero(codes >= 0))
 
 
 def _from_numbers(

@@ -57,8 +57,8 @@ class BitPacker:
         if self._order is not None:
             flags = np.append(flags, False)[self._order]
         size = _LINE if self._order is None and len(flags) > 8 * _LINE * 32 else 8
-        packed = np.zeros(-(-len(flags) // (8 * size)) * size, np.uint8)
-        packed[: -(-len(flags) // 8)] = np.packbits(flags)
+        packed = np.packbits(flags)
+        packed.resize(-(-len(packed) // size) * size, refcheck=False)  # It is filled with zeros.
         return packed.view(np.uint64)
 
 

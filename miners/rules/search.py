@@ -117,7 +117,8 @@ def _order(keys: list[Codes]) -> Codes:
     sizes = [int(x.max(initial=0)) + 2 for x in keys[::-1]]
     if prod(sizes) >= 2**63 or len(keys) > 32:
         return np.lexsort(keys)
-    return np.argsort(np.ravel_multi_index([x + 1 for x in keys[::-1]], sizes))
+    # Each thread's rules come nearly in order, which a merge sort makes use of.
+    return np.argsort(np.ravel_multi_index([x + 1 for x in keys[::-1]], sizes), kind="stable")
 
 
 def _take(found: RuleBatch, rows: Codes) -> RuleBatch:
@@ -199,6 +200,8 @@ def _frequent_cedents(
     table: Table, space: RuleSpace, strings: BitStrings, side: int, least: int, missing: Missing
 ) -> Codes:
     """The succedents or conditions that reach the base by themselves."""
+    if side == 2 and not space.width(side):
+        return _NO_CEDENT
     base = Quantifier((QuantifierTerm(Kind.BASE, Fraction(least)),))
     task = _prepare(table, space, strings, side, missing, verifying.encode(base, missing))
     refusal = f"{('succedents', 'conditions')[side - 1]} reach the base. Raise it, or shorten them."

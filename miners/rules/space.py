@@ -48,6 +48,8 @@ class CedentPlan(NamedTuple):
     follows: Flags
     """Whether one slot may come next after another, without skipping what is required."""
     ends: Flags
+    exclusive: Flags
+    """Whether no row has two of a slot's literals."""
 
 
 class RuleSpace:
@@ -157,7 +159,12 @@ class RuleSpace:
             _ints(lengths[:, 1].tolist()),
             np.ascontiguousarray(follows[:, :count]),
             np.ascontiguousarray(follows[:, count]),
+            np.array(list(map(self._is_exclusive, slots)), np.bool_),
         )
+
+    def _is_exclusive(self, slot: Slot) -> bool:
+        masks = [self.literals.entries[i].mask for i in slot.literals]
+        return sum(masks).bit_count() == sum(map(int.bit_count, masks))
 
     @property
     def repeats_rules(self) -> bool:

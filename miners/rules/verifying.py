@@ -102,6 +102,18 @@ def least_base(terms: Floats, rows: int) -> int:
 
 
 @inner
+def may_reach_lift(terms: Floats, least_k: int, most_others: int) -> bool:
+    """Whether the succedent may be rare enough. A lift is at most n / k, where b = 0."""
+    for i in range(len(terms)):
+        kind, p, q = int(terms[i, 0]), int(terms[i, 1]), int(terms[i, 2])
+        if kind in (Kind.LIFT.value, Kind.ABOVE_AVERAGE.value):
+            k, lift = max(1, least_k), p if kind == Kind.LIFT.value else p + q
+            if not at_least(k + most_others, q, k, lift):
+                return False
+    return True
+
+
+@inner
 def _is_negative(terms: Floats) -> bool:
     for i in range(len(terms)):  # noqa: SIM110
         if terms[i, 0] == Kind.BELOW_AVERAGE.value:

@@ -17,7 +17,7 @@ from fourfold.miners.rules.bitstrings import (
     intersect,
 )
 from fourfold.miners.rules.space import CedentPlan
-from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base
+from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base, may_reach_lift
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats, aligned_bits
 from fourfold.runtime.jit import inner, kernel, total
 
@@ -139,6 +139,8 @@ def _load_context(search: SearchTask, stack: _Stack, condition: Codes, succedent
         totals[k] = count_both(classes[k], classes[k], strings.shifts)
         for truth in range(3):
             stack.tally[k // 3, truth, k % 3] = 0
+    if not may_reach_lift(search.terms, totals[2] - search.gap_rows, total(totals) - totals[2]):
+        return False
     optimistic = search.missing == OPTIMISTIC
     intersect(classes[6], z_maybe if optimistic else z[2], y_maybe if optimistic else y[2])
     stack.state[_LEAST] = least_base(search.terms, totals[0] + totals[2] - search.gap_rows)
@@ -175,20 +177,25 @@ def _open_slots(
 def _prune(search: SearchTask, stack: _Stack, depth: int) -> int:
     """Count what each next literal would leave in a, and return how many were counted.
 
-    A literal that fell below the base further up is not counted again.
+    A literal that fell below the base further up is not counted again, nor one for which its
+    slot's earlier literals leave too few rows.
     """
     plan, strings, counted = search.plan, search.strings, 0
     plane = int(search.missing == OPTIMISTIC and search.gap_rows > 0)
     rows = stack.spare[2, 2]
     intersect(rows, stack.strings[depth, plane], stack.classes[6])
     first = plan.slot[stack.path[depth - 1]] + 1 if depth else 0
+    whole, least = count_both(rows, rows, strings.shifts), stack.state[_LEAST]
     for slot in range(first, len(plan.attribute)):
+        left = whole
         for literal in range(plan.starts[slot], plan.starts[slot + 1]):
             reach = stack.reach[stack.anchor[depth], literal] if depth else 0
             if reach >= 0 and stack.open[depth, slot] and not strings.disjunctive[literal]:
-                reach = count_both(rows, strings.bits[literal, plane], strings.shifts)
-                reach = reach if reach >= stack.state[_LEAST] else -1
-                counted += 1
+                reach = -1
+                if left >= least:
+                    own = count_both(rows, strings.bits[literal, plane], strings.shifts)
+                    left -= own * (plan.exclusive[slot] and not plane)
+                    reach, counted = own if own >= least else -1, counted + 1
             stack.reach[depth, literal] = reach
     return counted
 
