@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +27,7 @@ from tests.wide import correlated, historian, independent
 STUDIES = {
     "100 tags in groups of five": (historian, 100, 50_000, 0),
     "1,000 tags in groups of five": (historian, 1000, 50_000, 0),
+    "The same, all driven by the load": (partial(historian, load=1), 1000, 50_000, 0),
     "600 independent columns": (independent, 600, 5000, 0),
     "50 correlated columns": (correlated, 50, 5000, 0),
     "The same with 1,000 items": (correlated, 50, 5000, 1000),
@@ -82,7 +84,7 @@ def whole_runs():
             alone(write, folder := Path(place), simulate, columns, rows, items)
             costs.append(cost := run(folder))
             rules, is_shown = alone(published, folder)[0]
-            planted = ("yes" if is_shown else "no") if simulate is historian else ""
+            planted = ("yes" if is_shown else "no") if rows == 50_000 else ""
             ratio = cost[0] / alone(reading, folder)[0]
             row(name, *(f"{x:,.0f}" for x in (rows, *cost, ratio, rules)), planted)
     print(f"\nTen times the tags cost {costs[1][1] / costs[0][1]:.1f} times the CPU.\n")

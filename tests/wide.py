@@ -6,15 +6,21 @@ import polars as pl
 from tests.nulls import hours, smooth
 
 
-def historian(tags, rows, seed=0, share=0.9, size=5, noise=0.15):
+def historian(tags, rows, seed=0, share=0.9, size=5, noise=0.15, load=0):
     """Hourly tags in groups that follow one signal, in units of their own.
 
     A tenth of the signals follow another loosely. ``reject`` is likely where two signals are high.
+    A plant's ``load`` drives all signals, by about so many of their own deviations.
     """
     random = np.random.default_rng(seed)
     signals = smooth(random, rows, share, tags // size)
     followers = np.arange(9, signals.shape[1], 10)
     signals[:, followers] = 0.6 * signals[:, followers - 1] + 0.8 * signals[:, followers]
+    if load:
+        common = smooth(random, rows, 0.97, 1)
+        signals += (
+            load * common / common.std() * signals.std() * random.uniform(0.5, 1.5, tags // size)
+        )
     scores = (signals - signals.mean(axis=0)) / signals.std(axis=0)
     columns = {"time": hours(rows)}
     for group, signal in enumerate(scores.T):

@@ -33,7 +33,7 @@ from fourfold.runtime.threads import in_threads, thread_count
 MAX_SITES = 1000
 
 _USUAL = AttributeSettings()
-_LONG, _MOST_THREADS = 200_000, 4
+_LONG, _MOST_THREADS = 20_000, 4
 """Columns of so many rows are binned side by side. Each then needs room for a few copies."""
 
 

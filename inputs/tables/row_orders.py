@@ -25,8 +25,10 @@ from fourfold.inputs.tables.signals import (
 from fourfold.inputs.tables.sort_keys import SortKeys, is_cycle, sort_keys, two_parts, with_cycle
 from fourfold.inputs.tables.units import copies
 from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.threads import in_threads
 
 _UNSORTED = SortKeys(frozenset(), None)
+_MANY_CELLS = 10**6
 _FEWEST_ROWS = 16
 _LONGEST_EXPANSION = 2**20
 _PLAIN = 0.25
@@ -202,7 +204,7 @@ def _examined(
             ):
                 return None
             keys = sort_keys(sampled, timed=True)
-    tests = {name: _drift(x, keys.groups) for name, x in sampled.items() if name not in keys.names}
+    tests = _drifts({name: x for name, x in sampled.items() if name not in keys.names}, keys.groups)
     proof = _PROOF / max(1, len(own))
     cycles = frozenset(
         x
@@ -212,7 +214,7 @@ def _examined(
     if cycles:
         for name in cycles:
             keys = keys._replace(groups=with_cycle(keys.groups, sampled[name]))
-        tests = {x: _drift(sampled[x], keys.groups) for x in tests if x not in cycles}
+        tests = _drifts({x: sampled[x] for x in tests if x not in cycles}, keys.groups)
     if len(rows) > 2 * LONGEST_SAMPLE and keys.groups is None:
         # A sample misses what fades within its steps. An unbroken stretch shows that.
         for name in (x for x in tests if tests[x][0] > proof):
@@ -234,6 +236,13 @@ def _has_outages(signal: Signal, groups: Groups | None) -> bool:
     """Whether a column's gaps come in runs, whatever its values do."""
     gaps = np.isnan(signal.values).astype(np.float64)
     return bool(gaps.any()) and white_noise_p(periodogram(residuals(gaps, groups))) <= _SUSPICION
+
+
+def _drifts(signals: Mapping[str, Signal], groups: Groups | None) -> dict[str, tuple[float, float]]:
+    own = list(signals.values())
+    threads = None if sum(len(x.cells) for x in own) > _MANY_CELLS else 1
+    found = in_threads("Looking for drift", lambda x, _: _drift(x, groups), own, threads)
+    return dict(zip(signals, found, strict=True))
 
 
 def _drift(signal: Signal, groups: Groups | None) -> tuple[float, float]:

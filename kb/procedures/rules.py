@@ -125,6 +125,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             leads=ranking.leads[order],
             _expected=labels.expected[order],
             _position=order,
+            _precedence=(ranking.group if mined.not_tried else -ranking.departure)[order],
         )
         frame = frame.with_columns(x.gather(order) for x in _over_time(mined))
         return Judgement(FindingTable(RuleFinding, frame), reasons)
@@ -147,7 +148,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
 
     def shortlist(self, findings: Findings) -> Findings:
         """Each group's leader comes before any group's second rule, and news before the known."""
-        keys = ["redundant", ~pl.col("leads"), IS_KNOWN, -pl.col("departure")]
+        keys = ["redundant", ~pl.col("leads"), IS_KNOWN, "_precedence"]
         merit = findings.frame.select(pl.arg_sort_by(keys, maintain_order=True)).to_series()
         return findings.take(merit[: base.MAX_PUBLISHED].sort().to_numpy())
 

@@ -28,7 +28,7 @@ def beyond_drift(rules: RuleSet, level: float) -> RuleSet:
             rest = np.column_stack([antecedents[rows, 1 - place], rivals[rows]])
             links = Links.of(literals[rows, None], succedents[rows], given=rest)
             counts = known_counts(tally(strings, links.x, links.y, rest))
-            passes[rows] = test.one_sided(links, counts).log_p <= level
+            passes[rows] = test.one_sided(links, counts, enough=level).log_p <= level
     kept, links = rules.take(passes), Links.of(antecedents[passes], succedents[passes])
     kept = replace(kept, tested=test.one_sided(links, kept.counts))
     kept = kept.take(kept.log_p <= level)

@@ -7,7 +7,7 @@ from one row, or block, to the next. Each of the two has half of the level.
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
-from math import erfc, log, sqrt
+from math import erfc, inf, log, sqrt
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -110,14 +110,21 @@ class DriftTest:
     def changes(self) -> Changes:
         return self.table.derived(Changes)
 
-    def one_sided(self, links: Links, counts: Counts, signs: Any = 1) -> Evidence:
-        """The evidence that each a is too great for chance, or for the sign -1 too small."""
+    def one_sided(
+        self, links: Links, counts: Counts, signs: Any = 1, enough: float = -inf
+    ) -> Evidence:
+        """The evidence that each a is too great for chance, or for the sign -1 too small.
+
+        The changes are not asked where the levels' log p-value is low ``enough``.
+        """
         signs = np.broadcast_to(signs, len(counts))
         counts = np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]])
         log_p, effects = log_fisher_greater(*counts.T), self.design_effects(links)
         if len(rows := np.flatnonzero(effects > 1)):
             levels = log_fisher_greater(*discounted(counts[rows], effects[rows]).T)
-            changes = self._by_changes(links.take(rows), signs[rows])
+            changes = np.zeros(len(rows))
+            if (asked := levels + log(2) > enough).any():
+                changes[asked] = self._by_changes(links.take(rows[asked]), signs[rows[asked]])
             log_p[rows] = _either(log_p[rows], levels, changes)
         return Evidence(log_p, effects)
 

@@ -4,7 +4,7 @@ Two signals that wander can never show a link by their levels, since a year of t
 pieces of evidence. Their changes can.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -15,16 +15,15 @@ from fourfold.grammar.formulas import Boolean, Bounds, Literal, Not, attributes_
 from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import (
     LONGEST_SAMPLE,
-    Groups,
     centred,
     evenly,
     midranks,
     periodogram,
-    residuals,
 )
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.statistics.design_effect import by_blocks, combined
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.jit import kernel
 
 Series = str | Literal
 """An ordered attribute, or some categories of another against the rest."""
@@ -89,6 +88,7 @@ class Changes:
         self, x: Series, y: Series, where: Boolean | None, scale: int, spells: Codes, count: int
     ) -> Correlations:
         """At one scale, the correlation in each spell. ``spells`` has each row's, or -1."""
+        x, y = sorted((x, y), key=str)
         return self._steps_for(x, y, where).by_spell(x, y, scale, spells, count)
 
     def signed_ranks(self, series: Sequence[Series]) -> Iterator[NDArray[np.float32]]:
@@ -132,37 +132,36 @@ class _Steps:
         self._sizes = np.array([len(self._rows) // x - 1 for x in self._scales])
         self._starts = np.cumsum(self._sizes) - self._sizes
         kept = 128 if where else max(128, _KEPT_NUMBERS // (1 + int(self._sizes.sum())))
-        self._ranks = lru_cache(kept)(self._signed_ranks)
+        self._ranks, self._partial = lru_cache(kept)(self._signed_ranks), lru_cache(32)(self._left)
+        self._scale = np.repeat(np.arange(len(self._sizes), dtype=np.int16), self._sizes)
         self._powers = lru_cache(kept)(lambda x: list(map(periodogram, self.parts(x))))
         self._design_effects = cache(self._design_effects_of)
 
     def correlations(self, x: Series, y: Series, given: tuple[Series, ...]) -> Correlations:
-        u, v = self._ranks(x, given), self._ranks(y, given)
-        return _correlations(u, v, self._sums, self._design_effects(x, y))
+        sums = _products(self._partial(x, given), self._partial(y, given), self._scale)
+        return _correlations(sums, self._design_effects(x, y))
 
     def by_spell(self, x: Series, y: Series, scale: int, spells: Codes, count: int) -> Correlations:
-        own = 1 + spells[self._rows[self._scales[scale] * (1 + np.arange(self._sizes[scale]))]]
-        u, v = (
-            residuals(np.where(z == 0, np.nan, z), Groups(own))
-            for z in (self.parts(x)[scale], self.parts(y)[scale])
-        )
-        return _correlations(
-            u, v, lambda z: np.bincount(own, z, count + 1)[1:], self._design_effects(x, y)[scale]
-        )
-
-    def _sums(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self._starts)
+        step, size = self._scales[scale], self._sizes[scale]
+        own = 1 + spells[self._rows[step : step * (size + 1) : step]].astype(np.int16)
+        u, v = (_centred_within(self.parts(z)[scale], own, count + 1) for z in (x, y))
+        return _correlations(_products(u, v, own, count + 1)[1:], self._design_effects(x, y)[scale])
 
     def parts(self, series: Series) -> list[Floats]:
-        return np.split(self._ranks(series, ()), self._starts[1:])
+        return np.split(self._ranks(series), self._starts[1:])
 
-    def _signed_ranks(self, series: Series, given: tuple[Series, ...]) -> Floats:
-        """A series' changes as centred ranks with their signs, less what others' account for."""
-        if given:
-            own, last = self._ranks(series, given[:-1]), self._ranks(given[-1], given[:-1])
-            slopes = self._sums(own * last) / self._sums(last * last).clip(1e-9)
-            left = own - np.repeat(slopes, self._sizes) * last
-            return np.asarray(left * ((own != 0) & (np.abs(left) > 1e-9)))
+    def _left(self, series: Series, given: tuple[Series, ...]) -> Floats:
+        """A series' signed ranks, less what those of others account for."""
+        if not given:
+            return self._ranks(series)
+        own, last = self._partial(series, given[:-1]), self._partial(given[-1], given[:-1])
+        _, squares, products, _ = _products(own, last, self._scale).T
+        left = own - np.repeat(products / squares.clip(1e-9), self._sizes) * last
+        left *= (own != 0) & (np.abs(left) > 1e-9)
+        return left
+
+    def _signed_ranks(self, series: Series) -> Floats:
+        """A series' changes as centred ranks with their signs."""
         values, found = _values(series, self._table)[self._rows], []
         if self._outside is not None:
             values[self._outside] = np.nan
@@ -189,11 +188,43 @@ def _values(series: Series, table: Table) -> Floats:
     return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
 
 
-def _correlations(
-    u: Floats, v: Floats, sums: Callable[[Floats], Any], design_effects: Any
-) -> Correlations:
+def _correlations(sums: Floats, design_effects: Any) -> Correlations:
     """The errors are White's, since both may jump at the same rows and be calm in between."""
-    products = u * v
-    scale, squares = np.sqrt(sums(u * u) * sums(v * v)).clip(1e-9), sums(products * products)
+    uu, vv, products, squares = sums.T
+    scale = np.sqrt(uu * vv).clip(1e-9)
     errors = np.where(squares > 1e-12, np.sqrt(design_effects * squares) / scale, _NO_EVIDENCE)
-    return Correlations(sums(products) / scale, errors)
+    return Correlations(products / scale, errors)
+
+
+def _products(u: Floats, v: Floats, groups: Codes, count: int | None = None) -> Floats:
+    """For each group, the sums of u², v², uv and (uv)²."""
+    _add_products(u, v, groups, sums := np.zeros((count or groups[-1] + 1, 4)))
+    return sums
+
+
+def _centred_within(ranks: Floats, groups: Codes, count: int) -> Floats:
+    """The ranks less the mean of their group. A zero stands for none, and stays."""
+    _, sizes, sums, _ = _products(ranks, (ranks != 0).astype(np.float64), groups, count).T
+    _subtract(ranks, groups, sums / sizes.clip(1), left := np.empty(len(ranks)))
+    return left
+
+
+@kernel
+def _add_products(u: Floats, v: Floats, groups: Codes, sums: Floats) -> None:
+    """Groups come in long runs, within which the sums stay in registers."""
+    i = 0
+    while i < len(u):
+        group, uu, vv, uv, squares = groups[i], 0.0, 0.0, 0.0, 0.0
+        while i < len(u) and groups[i] == group:
+            x, y = u[i], v[i]
+            uu, vv, uv, squares = uu + x * x, vv + y * y, uv + x * y, squares + (x * y) ** 2
+            i += 1
+        own = sums[group]
+        own[0], own[1], own[2], own[3] = own[0] + uu, own[1] + vv, own[2] + uv, own[3] + squares
+
+
+@kernel
+def _subtract(ranks: Floats, groups: Codes, means: Floats, out: Floats) -> None:
+    for i in range(len(ranks)):
+        left = ranks[i] - means[np.uint16(groups[i])]
+        out[i] = left * ((ranks[i] != 0) & (abs(left) > 1e-9))

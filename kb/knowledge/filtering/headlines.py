@@ -2,57 +2,55 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from fourfold.grammar.formulas import Influence, Item
 from fourfold.kb.knowledge.filtering.expectation import ExpectationTest
+from fourfold.kb.knowledge.filtering.joint_causes import JointCauses
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
-from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.runtime.arrays import Codes
 
 MOST_HEADLINES = 7
 
-_TRIED = 300
+_TRIED, _CLEAR = 300, 3.0
 
 
 def headlines(leaders: RuleSet, known: Sequence[Item]) -> list[int]:
     """The positions of some rules, given best first. Each joins the model before the next.
 
-    The succedents' attributes take turns. On a wide table, so do rules of one cause and of two:
-    its many plain links would otherwise take every place.
+    The succedents' attributes take turns, and so do the kinds of rule on a wide table: its many
+    plain links would otherwise take every place.
     """
-    order = _worth_trying(leaders)
+    kinds = _worth_trying(leaders)
+    order = np.concatenate(kinds)
     leaders = leaders.take(order).compact()
     test, items, chosen = ExpectationTest(leaders), list(known), list[int]()
     labels, turns = RuleLabels.unexplained(np.zeros(len(leaders))), Counter[int]()
     effects = leaders.literals.attribute[leaders.cedents[1][:, 0]].tolist()
-    lengths = (leaders.lengths * bool(leaders.not_tried)).tolist()
-    left, turns_by_length = list(range(len(leaders))), Counter[int]()
+    kind = [i for i, own in enumerate(kinds) for _ in own]
+    left, turns_by_kind = list(range(len(leaders))), Counter[int]()
     while left and len(chosen) < MOST_HEADLINES:
-        best = min(left, key=lambda i: (turns[effects[i]], turns_by_length[lengths[i]]))
+        best = min(left, key=lambda i: (turns[effects[i]], turns_by_kind[kind[i]]))
         chosen.append(best)
         turns[effects[best]] += 1
-        turns_by_length[lengths[best]] += 1
+        turns_by_kind[kind[best]] += 1
         items += _as_items(leaders, best)
         test.apply(leaders, labels, items)
         left = [i for i in left if i != best and not labels.known[i]]
     return [int(order[i]) for i in chosen]
 
 
-def _worth_trying(leaders: RuleSet) -> Codes:
-    """The first few. On a wide table, those of two causes go by how far they beat either alone."""
+def _worth_trying(leaders: RuleSet) -> list[Codes]:
+    """The first few. A wide table has three kinds: of one cause, by synergy, and by gain."""
     if not leaders.not_tried:
-        return np.arange(min(_TRIED, len(leaders)))
+        return [np.arange(min(_TRIED, len(leaders)))]
     plain, joint = (np.flatnonzero((leaders.lengths > 2) == x) for x in (False, True))
-    own = leaders.take(joint)
-    parts = (replace(own, cedents=(x[:, None], *own.cedents[1:])) for x in own.cedents[0].T)
-    alone = np.max([measure("confidence", x.recount(own.table)[1].counts) for x in parts], axis=0)
-    together = measure("confidence", own.counts)
-    gains = own.counts[:, 0] * (np.log(together / alone) - 1 + alone / together)
-    return np.concatenate([plain[:_TRIED], joint[np.argsort(-gains, kind="stable")[:_TRIED]]])
+    gain, synergy = JointCauses.of(leaders.take(joint))
+    by_synergy, by_gain = (joint[np.argsort(-x, kind="stable")] for x in (synergy, gain))
+    by_synergy = by_synergy[: min(MOST_HEADLINES, np.count_nonzero(synergy > _CLEAR))]
+    return [plain[:_TRIED], by_synergy, by_gain[~np.isin(by_gain, by_synergy)][:_TRIED]]
 
 
 def _as_items(rules: RuleSet, i: int) -> Iterator[Item]:

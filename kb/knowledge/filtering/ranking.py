@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from fourfold.grammar.judgements import Status
+from fourfold.kb.knowledge.filtering.joint_causes import JointCauses
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.miners.rules import redundancy
 from fourfold.miners.rules.measures import oriented
@@ -55,7 +57,30 @@ class Ranking:
         theme = redundancy.group_keys(self.rules, self.shorter).view(np.int64)
         number = np.empty(len(merit), np.int64)
         number[merit] = group_numbers(np.column_stack([theme, statuses])[merit])
+        if self.rules.not_tried and len(merit):
+            number = self._in_turns(merit[np.unique(number[merit], return_index=True)[1]])[number]
         return merit[np.argsort(number[merit], kind="stable")], number
+
+    def _in_turns(self, leaders: Codes) -> Codes:
+        """New places for a wide table's groups, given their leaders by merit.
+
+        The strongest, each attribute's best, and those with most synergy take turns. Where the load
+        drives every tag, its links would otherwise fill the report.
+        """
+        rules = self.rules.take(leaders)
+        groups = pl.DataFrame(
+            {
+                "part": 2 * _READING_ORDER[self.labels.statuses[leaders]] + self.redundant[leaders],
+                "effect": rules.literals.attribute[rules.cedents[1][:, 0]],
+                "length": rules.lengths,
+                "synergy": JointCauses.of(rules).synergy,
+            }
+        ).with_row_index("merit")
+        groups = groups.with_columns(turn=pl.col("merit").rank().over("part", "effect", "length"))
+        orders = pl.col("merit"), pl.col("turn"), -pl.col("synergy")
+        soonest = pl.min_horizontal(x.rank("ordinal").over("part") for x in orders)
+        order = groups.select(pl.arg_sort_by("part", soonest, "merit")).to_series()
+        return np.argsort(order.to_numpy())
 
     @property
     def order(self) -> Codes:
