@@ -1,6 +1,6 @@
-"""``fourfold run`` on a long table, a long log and a log of many classes, all simulated.
+"""``fourfold run`` on two long tables, a long log and a log of many classes, all simulated.
 
-``python -m benchmarks.scale [table] [log] [classes]``. The table is a temporary file of 1 GB.
+``python -m benchmarks.scale [table] [readings] [log] [classes]``. A table is a file of 1.5 GB.
 """
 
 import os
@@ -13,6 +13,7 @@ from time import perf_counter, process_time
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 
 from benchmarks.timing import alone, header, row, timed
 from tests.simulated_logs import planted
@@ -79,6 +80,30 @@ def write_table(folder, rows):
     (folder / "study.toml").write_text('table = "table.csv"\nknowledge = "knowledge.txt"\n')
 
 
+def write_readings(folder, rows):
+    """20 columns in time order: 15 drifting tags whose readings hardly repeat, and 4 of labels."""
+    random, steps = np.random.default_rng(0), np.arange(rows)
+
+    def drift(share):
+        return lfilter([np.sqrt(1 - share**2)], [1, -share], random.normal(size=rows))
+
+    load, tags = drift(0.999), []
+    for i in range(15):
+        cause = load if i < 4 else tags[-1] if i in (6, 9) else 0
+        tags.append(0.7 * cause + 0.6 * drift(0.99) + 0.4 * random.normal(size=rows))
+    pl.DataFrame(
+        {
+            "time": pl.from_epoch(pl.Series(3 * steps + 17 * 10**8)).dt.to_string("%F %T"),
+            **{f"tag{i}": (50 + 10 * x).round(4) for i, x in enumerate(tags)},
+            "line": pl.Series(list("ABCD")).gather(random.integers(4, size=rows)),
+            "shift": pl.Series(["early", "late", "night"]).gather(steps // 9600 % 3),
+            "grade": pl.Series(list("PQRSTU")).gather(random.integers(6, size=rows)[steps // 5000]),
+            "reject": random.random(rows) < 0.03 + 0.4 * ((tags[5] > 0.6) & (tags[8] < -0.5)),
+        }
+    ).write_csv(folder / "table.csv")
+    (folder / "study.toml").write_text('table = "table.csv"\n')
+
+
 def write_log(folder, events, classes=200, seed=0):
     """Classes with 9 planted links, at 1,000 events a day: a longer log, not a denser one."""
     log, _ = planted(seed, events, classes=classes, days=events // 1000)
@@ -118,6 +143,7 @@ def cost(write, size):
 
 CASES = {
     "table": (write_table, ROWS),
+    "readings": (write_readings, ROWS),
     "log": (write_log, ROWS),
     "classes": (partial(write_log, classes=2000), 100_000),
 }
@@ -127,7 +153,7 @@ def main(names=()):
     found = {}
     for name in names or CASES:
         write, size = CASES[name]
-        cost(write, min(size // 10, 600_000))  # Compiles the kernels.
+        cost(write, size // 9)  # Compiles the kernels.
         found[name] = size, *cost(write, size)
     header("Data", "Rows", "Seconds", "CPU seconds", "Peak MB", "polars reads it, s", "Ratio")
     for name, (size, *own, peer) in found.items():

@@ -19,7 +19,7 @@ _MANY, _SEVERAL = 20, 5
 _WITNESSES = 24
 """At most so many other columns are asked whether a unit's rows are alike."""
 _FEWEST_ORIGINALS = 30
-_SENSOR_ROWS = 2**13
+_SENSOR_ROWS = 2**12
 """A measurement is seldom a unit, and a table may have a thousand. So many rows settle it."""
 
 

@@ -107,11 +107,11 @@ class Model:
 
     def _shape_of(self, side: Side, condition: Boolean | None) -> Callable[[Floats], Floats]:
         """The function from a side's values to its columns."""
-        is_ordered = not isinstance(side, str) or self.table.schema[side].ordered
-        if isinstance(side, str) and is_ordered and not condition and self.table.weights is None:
+        is_whole = not condition and self.table.weights is None
+        if is_whole and isinstance(side, str) and self.table.schema[side].ordered:
             return Ramps.of(self.table.distribution(side)).at
         own = self._values(side, condition)
-        if is_ordered:
+        if not isinstance(side, str) or self.table.schema[side].ordered:
             return Ramps.of(Distribution.of(own)).at
         commonest = np.argsort(-self.table.frequencies(side), kind="stable")[:_MOST_DUMMIES, None]
         shares = np.count_nonzero(own == commonest, axis=1) / max(1, np.count_nonzero(own >= 0))

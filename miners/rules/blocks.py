@@ -133,14 +133,17 @@ def _shifted_variance(
 def _block_variance(work: Bits, words: int, sums: Floats, p: float, q: float, mean: float) -> float:
     """The variance of the covariance, from the differences of neighbouring blocks of any size."""
     sums[0] = 0
-    for i in range(2 * words):
-        u, v, w = work[0, i % words], work[1, i], work[2, i]
+    for i in range(words):
+        u, v, w = work[0, i], work[1, i], work[2, i]
         own = popcount(u & v) - p * popcount(v & w) - q * popcount(u) + (p * q - mean) * popcount(w)
         sums[i + 1] = sums[i] + own
+    again = sums[words:]
+    for i in range(1, words + 1):
+        again[i] = again[0] + sums[i]
     greatest, size = 0.0, 1
     while size * FEWEST_BLOCKS <= words:
-        total = 0.0
+        total, middle, last = 0.0, sums[size:], sums[2 * size :]
         for i in range(words):
-            total += (2 * sums[i + size] - sums[i] - sums[i + 2 * size]) ** 2
+            total += (2 * middle[i] - sums[i] - last[i]) ** 2
         greatest, size = max(greatest, total / (2 * size)), 2 * size
     return greatest

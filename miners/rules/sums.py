@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from threading import Event
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.runtime.arrays import Bits, Codes, Floats, distinct_rows
 from fourfold.runtime.jit import kernel, popcount
+from fourfold.runtime.threads import in_threads
 
-_KEPT_BITS = 2**29
+_KEPT_BITS, _ROWS_PER_JOB = 2**29, 10**7
 _AT_ONCE = 4
 """So many sums stay in registers."""
 
@@ -29,8 +31,19 @@ class RowSums:
         for i, own in enumerate(sums):
             some, numbers = series[i * _AT_ONCE :][:_AT_ONCE], np.zeros((series.shape[1], _AT_ONCE))
             numbers[:, : len(some)] = some.T
-            _add_up(self._bits, distinct, numbers, own)
+            self._add_up(distinct, numbers, own)
         return np.hstack(list(sums))[which, : len(series)]
+
+    def _add_up(self, conjunctions: Codes, numbers: Floats, sums: Floats) -> None:
+        def add(start: int, stop: Event) -> None:
+            some = slice(start, start + step)
+            _add_up(self._bits, conjunctions[some], numbers, sums[some])
+
+        step = 1 + _ROWS_PER_JOB // (1 + len(numbers))
+        if len(starts := range(0, len(sums), step)) > 2:
+            list(in_threads("Holding rules against the model", add, starts, None))
+        else:
+            _add_up(self._bits, conjunctions, numbers, sums)
 
 
 def _bit_strings(table: Table) -> Callable[[Boolean | None], Bits]:

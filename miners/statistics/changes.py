@@ -158,7 +158,7 @@ class _Steps:
         _, squares, products, _ = _products(own, last, self._scale).T
         left = own - np.repeat(products / squares.clip(1e-9), self._sizes) * last
         left *= (own != 0) & (np.abs(left) > 1e-9)
-        return left
+        return np.asarray(left)
 
     def _signed_ranks(self, series: Series) -> Floats:
         """A series' changes as centred ranks with their signs."""

@@ -85,7 +85,8 @@ def by_blocks(x: Floats, y: Floats) -> float:
     """
     products = x * y
     products -= (x != 0) * products.sum() / max(1, np.count_nonzero(x))
-    sums, greatest, size = np.cumsum(np.concatenate([[0], products, products])), 0.0, 2
+    once, greatest, size = np.cumsum(products), 0.0, 2
+    sums = np.concatenate([[0], once, once[-1:] + once[: len(x) // 8]])
     while size * FEWEST_BLOCKS <= len(x):
         stride = max(1, size // 4)
         first, middle, last = (sums[i * size : i * size + len(x) : stride] for i in range(3))

@@ -97,7 +97,7 @@ def test_ctrl_c_ends_a_search_that_would_take_hours(tmp_path):
     frame.write_csv(tmp_path / "t.csv")
     offers = "\n".join(f'{name} = "intervals"' for name in frame.columns[1:])
     (tmp_path / "q.toml").write_text(
-        f'quantifier = "lift >= 9 and base >= 50"\ntarget = "column_0"\n[antecedent]\nlength = [1, 4]\n[antecedent.attributes]\n{offers}'
+        f'quantifier = "lift >= 4 and base >= 50"\ntarget = "column_0"\n[antecedent]\nlength = [1, 4]\n[antecedent.attributes]\n{offers}'
     )
     line = [sys.executable, "-m", "fourfold", "rules", "t.csv", "--question", "q.toml"]
     # A test run in the background would hand down that Ctrl-C is ignored.

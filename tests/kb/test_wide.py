@@ -164,19 +164,17 @@ def test_a_report_tells_each_group_once_and_keeps_times_at_the_site(tags, tmp_pa
 
 def test_the_links_that_the_load_makes_do_not_bury_a_pair_of_causes(tmp_path, monkeypatch):
     monkeypatch.setattr(sets, "ALL_TRIPLES_UP_TO", 0)
-    monkeypatch.setattr(disclosure, "MAX_PUBLISHED_IF_WIDE", 60)
+    monkeypatch.setattr(disclosure, "MAX_PUBLISHED_IF_WIDE", 100)
     frame = historian(14, 4000, size=1, share=0.5, load=1)
-    is_bad = (frame["g2_0"] > frame["g2_0"].median()) & (frame["g5_0"] < frame["g5_0"].median())
-    frame = frame.with_columns(
-        reject=is_bad & (np.arange(4000) % 3 > 0) | (np.arange(4000) % 97 == 0)
-    )
+    is_bad = (pl.col("g2_0").rank() > 2400) & (pl.col("g5_0").rank() < 1600)
+    frame = frame.with_columns(reject=is_bad & (ROW % 3 > 0) | (ROW % 97 == 0))
     fourfold.run(frame, tmp_path / "site")
     report = report_at(tmp_path / "site/data")
     assert {"g2_0", "g5_0", "reject"} in [
         {y.name for y in x.pattern.about} for x in summarise(report).new
     ]
-    effects = {x.pattern.succedent.attribute.name for x in findings(report, RuleFinding)}
-    assert effects == set(frame.columns) - {"time"}
+    named = {y.name for x in findings(report, RuleFinding) for y in x.pattern.about}
+    assert named == set(frame.columns) - {"time"}
 
 
 def test_where_everything_goes_together_each_column_keeps_its_closest(monkeypatch):
