@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 from fourfold.runtime.arrays import Bits, Codes, Counts, Floats
 from fourfold.runtime.jit import kernel
 
-_LONG = 20_000
+LONG = 100_000
+"""From so many rows, it pays to spare a sort."""
+
+_FEW = 20_000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
     """The weighted ``bincount`` of numbers below ``size``, in which -1 counts nowhere."""
-    if weights is not None or len(cells) < _LONG:
+    if weights is not None or len(cells) < _FEW:
         return np.bincount(cells + np.int64(1), weights, size + 1)[1:].astype(np.int64)
     found = np.zeros((4 if size < 2**12 else 1, size + 1), np.int64)
     _count(_read_only(cells), found)
@@ -23,7 +26,7 @@ def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
 
 def recoded(codes: Codes, table: Codes) -> Codes:
     """``table[codes]`` for codes from -1 up, which NumPy would first widen to eight bytes."""
-    if len(codes) < _LONG:
+    if len(codes) < _FEW:
         return table[codes]
     shifted, found = np.concatenate([table[-1:], table]), np.empty(len(codes), table.dtype)
     _look_up(_read_only(codes), shifted, found)
@@ -37,6 +40,17 @@ def numbered(keys: Bits, most: int) -> tuple[Codes, Counts] | None:
     shift = 62 - most.bit_length()
     count = _number(_read_only(keys), shift, slots, seen, firsts, codes)
     return None if count < 0 else (codes, firsts[:count])
+
+
+def recurring(numbers: Floats) -> tuple[Codes, Floats] | None:
+    """Each row's position among a few numbers, if a long column has no more. That spares a sort.
+
+    The few are in no order, and may have NaN and zero more than once.
+    """
+    if len(numbers) < LONG:
+        return None
+    found = numbered(numbers.astype(np.float64, copy=False).view(np.uint64), len(numbers) // 10)
+    return found and (found[0], numbers[found[1]])
 
 
 def binned(numbers: Floats, cuts: Floats) -> Codes:

@@ -133,6 +133,31 @@ def sparse_counts(random, rows):
     )
 
 
+def shifts(random, rows):
+    """Drifting signals beside a label that comes round, as shifts do."""
+    crew = np.array(["early", "late", "night"])[np.arange(rows) // (rows // 600) % 3]
+    return frame(smooth(random, rows, max(0.9, 1 - 2000 / rows)), shift=crew)
+
+
+def _rare_spells(random, rows, columns):
+    """For each column, ten spells of 30 rows at most."""
+    flags, length = np.zeros((rows, columns), bool), min(30, rows // 400)
+    starts = random.integers(0, rows - length, (10, 1, columns))
+    flags[starts + np.arange(length)[:, None], np.arange(columns)] = True
+    return flags
+
+
+def outages(random, rows):
+    """Each sensor has a few short gaps."""
+    values = smooth(random, rows, 0.99)
+    return frame(np.where(_rare_spells(random, rows, COLUMNS), np.nan, values))
+
+
+def trips(random, rows):
+    """Half of the columns say whether something has tripped, which is rare and brief."""
+    return frame(np.hstack([smooth(random, rows, 0.99, 4), _rare_spells(random, rows, 4)]))
+
+
 NULLS = {
     **{f"AR({x})": autoregressive(x) for x in (0.5, 0.8, 0.95, 0.99)},
     "walks": autoregressive(1),
@@ -141,6 +166,7 @@ NULLS = {
         for x in (
             noisy_walks, shuffled_walks, trends, counters, regimes, states, cycles, volatility, batches,
             uneven_batches, visits, numbered_visits, polled_machines, copies, stuck_logger, stops, sparse_counts,
+            shifts, outages, trips,
         )
     },
 }  # fmt: skip

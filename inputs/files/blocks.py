@@ -15,11 +15,11 @@ from fourfold.inputs.files.columns import (
     concatenate_distinct,
     from_strings,
 )
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Codes, Floats
 
 _MANY = 1000
 """A column with more values in its first block, and one for every tenth row, has no categories."""
-_FEW = 200
+_FEW, _MOSTLY = 200, 0.9
 _GREATEST = 1e13
 """Greater numbers may be codes, or dates without their marks."""
 
@@ -41,33 +41,56 @@ def joined_blocks(blocks: Iterable[Block], check: Callable[[int], None]) -> Iter
         return
     distinct = first.select(pl.all().n_unique()).row(0, named=True)
     many = [x for x in first.columns if distinct[x] > max(_MANY, len(first) / 10)]
-    numeric = {x: _number_type(first[x]) for x in many}
-    unique = [x for x in many if 2 * distinct[x] > len(first)]
-    parts: dict[str, list[Column]] = {x: [] for x in first.columns}
+    numeric = {x: _Numbers(_number_type(first[x])) for x in many}
+    numeric = {name: x for name, x in numeric.items() if x.add(first[name]) > _MOSTLY}
+    decimals = [name for name, x in numeric.items() if x.kind is pl.Float64]
+    unique = [x for x in many if 2 * distinct[x] > len(first) and x not in numeric]
+    parts: dict[str, list[TextColumn]] = {x: [] for x in first.columns if x not in numeric}
     known: dict[str, pl.Enum] = {}
-
-    def add(block: pl.DataFrame, numbers: dict[str, Floats]) -> None:
-        texts = {x: _one_for_each_row(block[x]) for x in unique if x not in numbers}
-        others = _encoded(block.drop(*numbers, *texts), known)
-        for name, part in (numbers | texts | others).items():
+    for block in chain([first], (parse(decimals) for parse in chain([second], rest))):
+        if block is not first:
+            check(rows := rows + len(block))
+            for name, numbers in numeric.items():
+                numbers.add(block[name])
+        texts = {x: _one_for_each_row(block[x]) for x in unique}
+        for name, part in (texts | _encoded(block.drop(*numeric, *unique), known)).items():
             parts[name].append(part)
-
-    add(first, numbers := _plain_numbers(first, numeric))
-    for parse in chain([second], rest):
-        numeric = {x: numeric[x] for x in numbers}
-        block = parse([x for x, y in numeric.items() if y is pl.Float64])
-        numbers = _plain_numbers(block, numeric)
-        if any(block[x].dtype != pl.String for x in numeric.keys() - numbers):
-            block = parse(())
-        add(block, numbers)
-        check(rows := rows + len(block))
-    numeric = {x: numeric[x] for x in numbers}
-    points = pl.Float64 in numeric.values()
     for name in first.columns:
-        if name in numeric:
-            yield np.concatenate(parts.pop(name))  # type: ignore[arg-type]
-        else:
-            yield replace(concatenate_distinct(list(map(as_texts, parts.pop(name)))), points=points)
+        found = numeric[name].joined() if name in numeric else concatenate_distinct(parts.pop(name))
+        yield replace(found, points=bool(decimals)) if isinstance(found, TextColumn) else found
+
+
+class _Numbers:
+    """A column of plain numbers, with the odd cells among them, such as a historian's "Bad"."""
+
+    def __init__(self, kind: type[pl.DataType]) -> None:
+        self.kind, self._numbers, self._rows = kind, list[Floats](), 0
+        self._odd, self._odd_rows = list[pl.Series](), list[Codes]()
+
+    def add(self, cells: pl.Series) -> float:
+        """Add a block, and give the share of its cells that are plain or empty."""
+        numbers = cells.cast(self.kind, strict=False).cast(pl.Float64).to_numpy()
+        is_plain = np.abs(numbers) < _GREATEST
+        if self.kind is pl.Int64:
+            is_plain &= ~cells.str.contains(r"^(0\d|\+)").fill_null(False).to_numpy()
+        if count := cells.count() - np.count_nonzero(is_plain):
+            rows = np.flatnonzero(cells.is_not_null().to_numpy() & ~is_plain)
+            self._odd.append(cells.gather(rows).cast(pl.String).str.replace("^", ""))
+            self._odd_rows.append(self._rows + rows)
+            numbers = np.where(is_plain, numbers, np.nan)
+        self._numbers.append(numbers)
+        self._rows += len(cells)
+        return 1 - count / max(1, len(cells))
+
+    def joined(self) -> Column:
+        numbers = np.concatenate(self._numbers)
+        self._numbers.clear()
+        if not self._odd:
+            return numbers
+        plain, odd = as_texts(numbers), from_strings(pl.concat(self._odd))
+        texts = plain.texts.head(int(plain.codes.max()) + 1)
+        plain.codes[np.concatenate(self._odd_rows)] = len(texts) + odd.codes
+        return TextColumn(pl.concat([texts, odd.texts]), plain.codes)
 
 
 def _number_type(cells: pl.Series) -> type[pl.DataType]:
@@ -75,23 +98,6 @@ def _number_type(cells: pl.Series) -> type[pl.DataType]:
     some = cells.head(500).drop_nulls()
     has_point = decimal_mark([TextColumn(some, np.arange(len(some)))]) == "."
     return pl.Float64 if has_point else pl.Int64
-
-
-def _plain_numbers(block: pl.DataFrame, types: dict[str, type[pl.DataType]]) -> dict[str, Floats]:
-    """Those of some columns in which each cell is empty, or a number with no other reading."""
-    numbers = block.select(pl.col(x).cast(y, strict=False) for x, y in types.items())
-    whole = [x for x, y in types.items() if y is pl.Int64]
-    coded = [x.name for x in block.select(pl.col(whole).str.contains(r"^(0\d|\+)").any()) if x[0]]
-    found = {
-        x.name: x.cast(pl.Float64).to_numpy()
-        for x in numbers
-        if x.null_count() == block[x.name].null_count() and x.name not in coded
-    }
-    return {
-        name: x
-        for name, x in found.items()
-        if np.count_nonzero(np.abs(x) < _GREATEST) == block[name].count()
-    }
 
 
 def _one_for_each_row(cells: pl.Series) -> TextColumn:

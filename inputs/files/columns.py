@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.runtime.arrays import Codes, Flags, Floats, equal_to_earlier
-from fourfold.runtime.tallies import numbered, recoded
+from fourfold.runtime.tallies import numbered, recoded, recurring
 
 FEW_TEXTS = 200
 """So many texts are looked through sooner in Python than polars takes to start."""
@@ -131,9 +131,11 @@ def _factorize_objects(series: Any) -> tuple[Codes, Any]:
 def as_texts(column: Column) -> TextColumn:
     if isinstance(column, TextColumn):
         return column
-    values, codes = np.unique(column, return_inverse=True)
+    rows, some = recurring(column) or (None, column)
+    values, codes = np.unique(some, return_inverse=True)
     texts = pl.Series(values).cast(pl.String).str.strip_suffix(".0")
-    return TextColumn(texts, np.where(np.isnan(column), -1, codes))
+    codes = np.where(np.isnan(some), -1, codes).astype(np.int32)
+    return TextColumn(texts, codes if rows is None else recoded(rows, codes))
 
 
 def concatenate(columns: Sequence[Column]) -> Column:

@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from fourfold.inputs.tables.ranks import recurring
 from fourfold.runtime.arrays import Codes, Floats, ascending
-from fourfold.runtime.tallies import tally
+from fourfold.runtime.tallies import recurring, tally
 
 BINS = 5
 

@@ -32,10 +32,9 @@ from fourfold.inputs.tables.measurements import (
     undecided,
 )
 from fourfold.inputs.tables.orders import natural_order
-from fourfold.inputs.tables.ranks import LONG
 from fourfold.inputs.tables.time_bins import time_cuts
 from fourfold.runtime.arrays import Codes, Floats
-from fourfold.runtime.tallies import binned, recoded
+from fourfold.runtime.tallies import LONG, binned, recoded
 
 MAX_CATEGORIES = 1000
 FEW_VALUES = 10

@@ -5,21 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-from fourfold.runtime.tallies import numbered, recoded, tally
-
-LONG = 100_000
-"""From so many rows, it pays to spare a sort."""
-
-
-def recurring(numbers: Floats) -> tuple[Codes, Floats] | None:
-    """Each row's position among a few numbers, if a long column has no more. That spares a sort.
-
-    The few are in no order, and may have NaN and zero more than once.
-    """
-    if len(numbers) < LONG:
-        return None
-    found = numbered(numbers.astype(np.float64, copy=False).view(np.uint64), len(numbers) // 10)
-    return found and (found[0], numbers[found[1]])
+from fourfold.runtime.tallies import recoded, recurring, tally
 
 
 class Ranks(NamedTuple):

@@ -2,38 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from math import inf
 from typing import Self
 
 import numpy as np
 
 from fourfold.grammar.arithmetic import columns_in
+from fourfold.inputs.tables.drift import UNSORTED, Arrangement, Drift, find_drift, rare_runs
 from fourfold.inputs.tables.signals import (
     LONGEST_SAMPLE,
-    Groups,
     Signal,
     evenly,
-    features,
-    long_run_variance,
-    neighbour_correlation,
-    periodogram,
-    residuals,
-    short_memory,
-    white_noise_p,
 )
-from fourfold.inputs.tables.sort_keys import SortKeys, is_cycle, sort_keys, two_parts, with_cycle
+from fourfold.inputs.tables.sort_keys import SortKeys, sort_keys
 from fourfold.inputs.tables.units import copies
 from fourfold.runtime.arrays import Codes, Flags, Floats
-from fourfold.runtime.threads import in_threads
 
-_UNSORTED = SortKeys(frozenset(), None)
-_MANY_CELLS = 10**6
 _FEWEST_ROWS = 16
 _LONGEST_EXPANSION = 2**20
-_PLAIN = 0.25
-_PROOF, _SUSPICION = 0.001, 0.05
-"""The levels at which one column shows that rows hang together, and at which others then count."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +47,6 @@ class RowClues:
     @property
     def times(self) -> Floats | None:
         return self.serials[self.time] if self.time else None
-
-
-class Arrangement(Enum):
-    TIME = "time"
-    SERIAL = "serial"
-    FILE = "file"
-    UNIT = "unit"
-    COPIES = "copies"
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +105,7 @@ def row_orders(
         rows = np.argsort(originals, kind="stable")
         most = dict.fromkeys(signals, float(np.bincount(originals)[originals].mean()))
         rows = rows if usable is None else np.flatnonzero(usable)[rows]
-        found.append(RowOrder(Arrangement.COPIES, None, rows, 1.0, most, _UNSORTED, frozenset()))
+        found.append(RowOrder(Arrangement.COPIES, None, rows, 1.0, most, UNSORTED, frozenset()))
     return found
 
 
@@ -192,64 +170,25 @@ def _examined(
     own = {name: x for name, x in signals.items() if name != clues.time}
     if by is Arrangement.UNIT and column in own and not own[column].graded:
         del own[column]  # Whoever asks about a batch by name wants to know of that batch.
-    sampled = {name: x.take(rows[evenly(len(rows))]) for name, x in own.items()}
-    keys = _UNSORTED
-    if sampled and by is not Arrangement.UNIT:
-        keys = sort_keys(sampled, timed=by is Arrangement.TIME)
-        if keys.groups and (keys.groups.slope is not None or len(keys.names) > 2):
-            # Such a sort leaves traces in other columns. Only plain drift in most of them counts.
-            others = [features(x)[0] for name, x in sampled.items() if name not in keys.names]
-            if 2 * sum(neighbour_correlation(x, keys.groups) > _PLAIN for x in others) <= len(
-                others
-            ):
-                return None
-            keys = sort_keys(sampled, timed=True)
-    tests = _drifts({name: x for name, x in sampled.items() if name not in keys.names}, keys.groups)
-    proof = _PROOF / max(1, len(own))
-    cycles = frozenset(
-        x
-        for x in tests
-        if tests[x][0] <= proof and not sampled[x].measured and is_cycle(sampled[x])
-    )
-    if cycles:
-        for name in cycles:
-            keys = keys._replace(groups=with_cycle(keys.groups, sampled[name]))
-        tests = _drifts({x: sampled[x] for x in tests if x not in cycles}, keys.groups)
-    if len(rows) > 2 * LONGEST_SAMPLE and keys.groups is None:
+    stretch = rows[max(0, len(rows) - LONGEST_SAMPLE) // 2 :][:LONGEST_SAMPLE]
+    if own and len(rows) > len(stretch) and by in (Arrangement.FILE, Arrangement.SERIAL):
+        keys = sort_keys({name: x.take(stretch) for name, x in own.items()}, timed=False)
+        own |= {name: own[name]._replace(may_be_clock=False) for name in keys.names}
+
+    def drift_in(some: Codes) -> Drift | None:
+        return find_drift({name: x.take(some) for name, x in own.items()}, by, bool(clues.time))
+
+    found, spacing = drift_in(rows[evenly(len(rows))]), step * len(rows) / len(stretch)
+    memory = {x: spacing * y for x, y in found.memory.items()} if found else {}
+    if len(rows) > 2 * len(stretch):
         # A sample misses what fades within its steps. An unbroken stretch shows that.
-        for name in (x for x in tests if tests[x][0] > proof):
-            power = periodogram(residuals(features(own[name].take(rows[:LONGEST_SAMPLE]))[0], None))
-            tests[name] = min(tests[name], (white_noise_p(power), 2 * long_run_variance(power)))
-    if all(p > proof for p, _ in tests.values()):
+        if close := drift_in(stretch):
+            memory = {x: step * y for x, y in close.within_sample.items()} | memory
+            found = found or close._replace(keys=UNSORTED, cycles=frozenset())
+        for name in own if found else ():
+            if memory.get(name, 1) < inf and (longest := rare_runs(own[name].take(rows))) > 1:
+                memory[name] = max(memory.get(name, 1), 2 * step * longest)
+    if not found:
         return None
-    if by is Arrangement.FILE and keys.groups is None and clues.time is None:
-        halves = two_parts([sampled[x] for x in tests if tests[x][0] <= proof])
-        if all(_drift(sampled[x], halves)[0] > proof for x in tests if tests[x][0] <= _SUSPICION):
-            return None
-    memory = {name: most for name, (p, most) in tests.items() if p <= _SUSPICION and most > 1}
-    outages = (name for name, x in sampled.items() if _has_outages(x, keys.groups))
-    always = [*keys.names, *cycles, *outages, *(x for x in signals if x == clues.time)]
-    return RowOrder(by, column, rows, step, memory | dict.fromkeys(always, inf), keys, cycles)
-
-
-def _has_outages(signal: Signal, groups: Groups | None) -> bool:
-    """Whether a column's gaps come in runs, whatever its values do."""
-    gaps = np.isnan(signal.values).astype(np.float64)
-    return bool(gaps.any()) and white_noise_p(periodogram(residuals(gaps, groups))) <= _SUSPICION
-
-
-def _drifts(signals: Mapping[str, Signal], groups: Groups | None) -> dict[str, tuple[float, float]]:
-    own = list(signals.values())
-    threads = None if sum(len(x.cells) for x in own) > _MANY_CELLS else 1
-    found = in_threads("Looking for drift", lambda x, _: _drift(x, groups), own, threads)
-    return dict(zip(signals, found, strict=True))
-
-
-def _drift(signal: Signal, groups: Groups | None) -> tuple[float, float]:
-    """The p-value of a column as white noise within its groups, and the bound on its links."""
-    powers = [periodogram(residuals(x, groups)) for x in features(signal)]
-    p_value = len(powers) * min(map(white_noise_p, powers))
-    if groups is None:
-        return p_value, inf
-    count = min(20, int(groups.codes.max()) + 1)
-    return p_value, max(short_memory(x, count) for x in powers)
+    memory |= dict.fromkeys((x for x in signals if x == clues.time), inf)
+    return RowOrder(by, column, rows, step, memory, found.keys, found.cycles)

@@ -24,6 +24,8 @@ class Signal(NamedTuple):
     graded: bool
     measured: bool
     """Whether it has many values, as a sensor does."""
+    may_be_clock: bool = True
+    """False if unbroken rows show it to be merely sorted. In a sample it rises as evenly as one."""
 
     @property
     def values(self) -> Floats:

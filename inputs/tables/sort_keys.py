@@ -46,7 +46,7 @@ def sort_keys(signals: Mapping[str, Signal], timed: bool) -> SortKeys:
     Rows that are ``timed`` are sorted by no measurement. A label can still mark their periods.
     """
     ties = np.zeros(len(next(iter(signals.values())).values), np.int64)
-    timed = timed or any(x.measured and _counts_up(name, x.values) for name, x in signals.items())
+    timed = timed or any(x.measured and _counts_up(name, x) for name, x in signals.items())
     codes, slope, names = ties, None, list[str]()
     steps = (x.values for x in signals.values() if not x.measured and _is_in_runs(x.values, ties))
     # Labels that each change once, all at other rows, tell of a history and not of a sort.
@@ -75,7 +75,7 @@ def _next_key(
     for name, signal in left.items():
         if not signal.measured and _is_in_runs(signal.values, ties):
             return name, None
-    measured = {} if timed else {name: x.values for name, x in left.items() if x.measured}
+    measured = {} if timed else {name: x for name, x in left.items() if x.measured}
     found = ((name, _sorted_stretches(name, x, ties)) for name, x in measured.items())
     return next((x for x in found if x[1].any()), None)
 
@@ -107,8 +107,9 @@ def is_cycle(signal: Signal) -> bool:
     return bool((alike[np.maximum.accumulate(alike < 0.3)] > 0.9).any())
 
 
-def _counts_up(name: str, values: Floats) -> bool:
-    return bool((np.diff(values) >= 0).all()) and is_clock(name, values)
+def _counts_up(name: str, signal: Signal) -> bool:
+    rises = bool((np.diff(signal.values) >= 0).all())
+    return rises and signal.may_be_clock and is_clock(name, signal.values)
 
 
 def _filled(values: Floats) -> Floats:
@@ -139,8 +140,9 @@ def _is_in_runs(values: Floats, groups: Codes) -> bool:
     return bool(changes < by_chance - 2 * np.sqrt(by_chance))
 
 
-def _sorted_stretches(name: str, values: Floats, groups: Codes) -> Codes:
+def _sorted_stretches(name: str, signal: Signal, groups: Codes) -> Codes:
     """For each row the number of the stretch in which a measurement is sorted, or 0 if in none."""
+    values = signal.values
     known, found = np.flatnonzero(~np.isnan(values)), np.zeros(len(values), np.int64)
     steps, within = np.diff(values[known]), np.diff(groups[known]) == 0
     for sign in (1, -1):
@@ -152,7 +154,8 @@ def _sorted_stretches(name: str, values: Floats, groups: Codes) -> Codes:
         inside = np.isin(runs, long)
         if 0 < len(long) <= _STRETCHES and 4 * inside.sum() > len(known):
             gaps = np.abs(steps[inside[1:] & within & ~back])
-            if not is_clock(name, np.abs(values[known[0]]) + np.append(0, gaps.cumsum())):
+            rising = np.abs(values[known[0]]) + np.append(0, gaps.cumsum())
+            if not (signal.may_be_clock and is_clock(name, rising)):
                 found[known] = np.where(inside, runs + 1, 0)
                 break
     return found

@@ -17,13 +17,13 @@ from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.binning import Distribution, band_cuts
 from fourfold.inputs.tables.derived import earlier_rows, evaluate
 from fourfold.inputs.tables.measurements import undecided
-from fourfold.inputs.tables.ranks import LONG, Ranks
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.inputs.tables.row_orders import RowClues, RowOrder, polled_label, row_orders
 from fourfold.inputs.tables.signals import Signal
 from fourfold.inputs.tables.standstills import Standstill, find_standstill
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.result_cache import RowData
-from fourfold.runtime.tallies import binned, tally
+from fourfold.runtime.tallies import LONG, binned, tally
 
 MAX_ROWS = 2**31 - 1
 """The most rows that a table may stand for, with its weights. Counts are exact up to here."""

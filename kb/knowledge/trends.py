@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.formulas import Boolean, Influence, attributes_of, sides
+from fourfold.inputs.tables.drift import Arrangement
 from fourfold.inputs.tables.ranks import Ranks
-from fourfold.inputs.tables.row_orders import Arrangement
 from fourfold.inputs.tables.signals import Groups
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.rules.drift import best_of, discounted

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fourfold.grammar.attributes import Scale
 from fourfold.inputs.baskets.table import BasketTable
-from fourfold.inputs.tables.row_orders import Arrangement
+from fourfold.inputs.tables.drift import Arrangement
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.partings import Parting, partings

@@ -14,7 +14,8 @@ import numpy as np
 
 from fourfold.grammar.formulas import And, Boolean, Or, Rule, attributes_of, join
 from fourfold.grammar.quantifiers import FourFold
-from fourfold.inputs.tables.row_orders import Arrangement, RowOrder
+from fourfold.inputs.tables.drift import Arrangement
+from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import Groups
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.rules.blocks import OrderedBits

@@ -13,7 +13,7 @@ import numpy as np
 from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.grammar.judgements import Stability
 from fourfold.inputs.tables.discretize import bin_codes
-from fourfold.inputs.tables.row_orders import Arrangement
+from fourfold.inputs.tables.drift import Arrangement
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Links

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.inputs.tables.row_orders import Arrangement, RowOrder
+from fourfold.inputs.tables.drift import Arrangement
+from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import (
     Groups,
     centred,
@@ -74,7 +75,11 @@ def of_link(
 
 
 def combined(shifted: Any, blocks: Any, step: float) -> Any:
-    """The design effect from its two estimates, on a sample of one row in so many."""
+    """The design effect from its two estimates, on a sample of one row in so many.
+
+    A thin sample may have none of the few rows that a link rests on. Those may well be neighbours.
+    """
+    shifted = np.maximum(shifted, 1) if step >= 2 else shifted
     return np.maximum(1 + SHARED_EDGES * (step * shifted - 1), step * blocks).clip(1)
 
 

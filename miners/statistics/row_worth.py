@@ -6,7 +6,8 @@ import numpy as np
 
 from fourfold.grammar.errors import pluralize, quoted_list
 from fourfold.grammar.moments import moment_text
-from fourfold.inputs.tables.row_orders import Arrangement, RowOrder
+from fourfold.inputs.tables.drift import Arrangement
+from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.design_effect import of_link

@@ -8,9 +8,9 @@ from scipy.stats import kendalltau
 import fourfold
 from fourfold.inputs.tables import table as tables
 from fourfold.inputs.tables.binning import Distribution
-from fourfold.inputs.tables.ranks import LONG, Ranks
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.runtime.arrays import distinct_share
-from fourfold.runtime.tallies import binned, recoded
+from fourfold.runtime.tallies import LONG, binned, recoded
 
 SHAPES = {
     "continuous": lambda x: x,

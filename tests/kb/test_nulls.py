@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import fourfold
+from fourfold.inputs.tables.signals import evenly
 from tests.nulls import NULLS, linked_batches, linked_walks, null, smooth
 from tests.simulated import shaped
 
@@ -29,6 +30,34 @@ def test_false_verdicts_stay_near_their_level():
     frames = (null(name, 1, 1000) for name in NULLS if name != "states")
     verdicts = [x["verdict"] for frame in frames for x in fourfold.check(frame, items)]
     assert np.mean([x != "no evidence" for x in verdicts]) <= 0.08
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("AR(0.5)", 1.25 / 0.75), ("shifts", 150), ("polled machines", 49)]
+)
+def test_a_table_that_is_sampled_keeps_its_design_effect(name, least):
+    """For a link between two series of AR(φ), it is (1 + φ²) / (1 - φ²)."""
+    (found,) = fourfold.check(null(name, 0, 600_000), "x0 ++ x1")
+    assert found["design_effect"] > least
+
+
+def test_rare_spells_between_the_rows_of_a_sample_make_no_rule():
+    random, rows = np.random.default_rng(0), 2_000_000
+    level, sampled = smooth(random, rows, 0.99, 1)[:, 0], evenly(rows)
+    spells = sampled[np.argsort(level[sampled])[-12:], None] + np.arange(1, 20)
+    spells[4:] = sampled[:8000:1000, None] + np.arange(1, 20)
+    frame = pl.DataFrame({"level": level, "trip": np.isin(np.arange(rows), spells)})
+    assert len(fourfold.rules(frame, independent=True)) > 0
+    assert len(fourfold.rules(frame)) == 0
+    apart = random.choice(np.flatnonzero(level > 1), 200)
+    found = fourfold.rules(frame.with_columns(trip=np.isin(np.arange(rows), apart)))
+    assert "trip(true)" in found.to_polars()["succedent"]
+
+
+def test_sorting_a_long_table_of_independent_rows_loses_no_rule():
+    frame = shaped(lambda a, c: a + c * c, rows=200_000).with_columns(kind=pl.col("A") > 0.5)
+    expected = len(fourfold.rules(frame, independent=True))
+    assert [len(fourfold.rules(frame.sort(x))) for x in ("A", ["kind", "N2"])] == [expected] * 2
 
 
 def test_a_link_between_two_walks_is_found_and_no_other():
