@@ -166,14 +166,15 @@ NULLS = {
         for x in (
             noisy_walks, shuffled_walks, trends, counters, regimes, states, cycles, volatility, batches,
             uneven_batches, visits, numbered_visits, polled_machines, copies, stuck_logger, stops, sparse_counts,
-            shifts, outages, trips,
         )
     },
 }  # fmt: skip
+LONG_NULLS = NULLS | {x.__name__: x for x in (shifts, outages, trips)}
+"""With those that only a table too long to be looked at whole could get wrong."""
 
 
 def null(name, seed, rows=5000):
-    return NULLS[name](np.random.default_rng(seed), rows)
+    return LONG_NULLS[name](np.random.default_rng(seed), rows)
 
 
 def linked_walks(seed, rows=5000):
