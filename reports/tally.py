@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fourfold.grammar.judgements import Status
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.kinds.items import ExceptionFinding
+from fourfold.ontology.kinds.rules import RuleAnswer
 from fourfold.ontology.records import Answer, Finding, Report
 from fourfold.reports import layout
 
@@ -62,11 +64,11 @@ class Tally:
     @property
     def left(self) -> int:
         """How many groups are to be read. One that answers two questions counts once."""
-        return self.count(*TO_READ)
+        return self.count(*TO_READ) + sum(map(self.unlisted, self.answers))
 
     @property
     def twice(self) -> int:
-        return len(self.leaders(*TO_READ)) - self.left
+        return len(self.leaders(*TO_READ)) - self.count(*TO_READ)
 
     @property
     def followed(self) -> list[Finding]:
@@ -78,7 +80,13 @@ class Tally:
         return [x for own in lists for x, *_ in own if standing(x) in standings]
 
     def to_read(self, answer: Answer) -> int:
-        return len(self.leaders(*TO_READ, of=answer))
+        return len(self.leaders(*TO_READ, of=answer)) + self.unlisted(answer)
+
+    def unlisted(self, answer: Answer) -> int:
+        """The groups to read for which a report that withholds nothing has no room."""
+        if self.report.disclosure is not Disclosure.OPEN or not isinstance(answer, RuleAnswer):
+            return 0
+        return max(0, (answer.groups or 0) - len(self.leaders(*TO_READ, of=answer)))
 
     def count(self, *standings: str) -> int:
         most: Counter[Hashable] = Counter()

@@ -14,11 +14,14 @@ import pytest
 import fourfold
 from fourfold.api.study import Study
 from fourfold.kb.procedures.catalog import procedure, procedures
+from fourfold.kb.sites import disclosure
 from fourfold.kb.study import ask_all
+from fourfold.miners.screen import sets
 from fourfold.reports import layout
 from fourfold.reports.tally import TO_READ
 from fourfold.runtime.runner import Runner
 from tests.studies import plant
+from tests.wide import correlated
 
 DECIDED_ON = [x for x in procedures() if getattr(x.finding_type, "is_decided_on", False)]
 STUDY = """
@@ -108,6 +111,16 @@ def test_the_page_counts_what_a_fresh_run_counts(tab, folder):
     assert tab.figure("set-aside") == sum(x not in TO_READ for x in statuses)
     (folder / "knowledge.txt").write_text(text)
     tab.load()
+
+
+def test_groups_for_which_the_page_has_no_room_are_counted(open_tab, tmp_path, monkeypatch):
+    monkeypatch.setattr(sets, "ALL_TRIPLES_UP_TO", 0)
+    monkeypatch.setattr(disclosure, "MAX_PUBLISHED_IF_WIDE", 3)
+    (frame := correlated(6, 1500, factors=1)).write_csv(tmp_path / "t.csv")
+    (tmp_path / "study.toml").write_text('table = "t.csv"')
+    groups, tab = len(fourfold.rules(frame).leaders()), open_tab(tmp_path)
+    assert tab.figure("left") == groups > 10
+    assert "groups are left to read, of which 3 are listed" in tab.page
 
 
 def test_the_rows_behind_a_rule_are_those_of_the_file(tab):
