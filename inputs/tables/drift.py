@@ -122,7 +122,7 @@ def _kinds(signal: Signal) -> Codes:
     some = signal.cells[evenly(len(signal.cells))]
     usual = np.median(np.append(some[~np.isnan(some)], 0))
     codes = (signal.cells > usual).astype(np.int16) - np.isnan(signal.cells)
-    return codes + np.int16(2) * (signal.cells < usual)
+    return np.asarray(codes + np.int16(2) * (signal.cells < usual))
 
 
 def _has_outages(signal: Signal, groups: Groups | None) -> bool:
