@@ -30,7 +30,8 @@ class Load:
         periods = raises.starts // micro(settings.period)
         first, span = (periods.min(), np.ptp(periods) + 1) if len(periods) else (0, 1)
         periods += raises.console * span - first if raises.console.any() else -first
-        keys, counts = np.unique(periods, return_counts=True)
+        tallied = pl.Series("key", periods).value_counts(parallel=True).sort("key")
+        keys, counts = tallied.cast(pl.Int64).to_numpy().T
         columns = {"console": keys // span, "period": keys % span + first, "raises": counts}
         return cls(pl.DataFrame(columns), settings)
 
@@ -72,7 +73,7 @@ def list_floods(load: Load, raises: Raises, codes: Counts) -> tuple[pl.DataFrame
     np.minimum.at(begins, own, times)
     first = times == begins[own]
     np.minimum.at(first_out, own[first], codes[first])
-    keys = np.sort(own << 32 | codes)
+    keys = np.sort(own << 32 | codes, kind="stable")  # They are nearly in order.
     keys = keys[np.diff(keys, prepend=-1) > 0]
     members, classes = keys >> 32, keys & 2**32 - 1
     groups = _groups(np.searchsorted(members, np.arange(len(floods) + 1)), classes)
