@@ -19,7 +19,9 @@ from fourfold.runtime.arrays import Codes, Floats
 
 _MANY = 1000
 """A column with more values in its first block, and one for every tenth row, has no categories."""
-_FEW, _MOSTLY = 200, 0.9
+_FEW = 200
+_MOSTLY = 0.9
+"""The share of its first block that must be plain for a column to be kept as numbers."""
 _GREATEST = 1e13
 """Greater numbers may be codes, or dates without their marks."""
 

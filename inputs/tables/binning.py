@@ -11,7 +11,7 @@ from fourfold.runtime.tallies import recurring, tally
 
 BINS = 5
 
-_STEPS = 2**14
+_QUANTILES_KEPT = 2**14
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class Distribution:
 
     def thinned(self) -> Self:
         """Of very many values, only the quantiles at even steps. The quartiles are among them."""
-        if len(self.values) <= _STEPS:
+        if len(self.values) <= _QUANTILES_KEPT:
             return self
-        shares = np.arange(_STEPS + 1) / _STEPS
+        shares = np.arange(_QUANTILES_KEPT + 1) / _QUANTILES_KEPT
         kept = np.unique(np.searchsorted(self.cumulative, shares * self.cumulative[-1]))
         return type(self)(self.values[kept], self.cumulative[kept])
 

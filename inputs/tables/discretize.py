@@ -163,17 +163,15 @@ def discretize(
         found = _from_numbers(name, read, distribution, settings, weights, classes)
         if len(column) >= LONG:
             found = replace(found, distribution=distribution.thinned())
-    attribute = found.attribute
+    attribute = replace(found.attribute, label=settings.label, unit=settings.unit)
     if settings.words and len(settings.words) != attribute.size:
         raise FourfoldError(
             f"there are {len(settings.words)} words, but {attribute.size} categories: "
             f"{'; '.join(attribute.categories)}."
         )
     unread = read.unread if read else ()
-    if settings.model_fields_set or unread:
-        attribute = replace(attribute, label=settings.label, unit=settings.unit)
-        attribute = replace(attribute, words=settings.words, missing=(*settings.missing, *unread))
-        attribute = _with_levels(attribute, settings)
+    attribute = replace(attribute, words=settings.words, missing=(*settings.missing, *unread))
+    attribute = _with_levels(attribute, settings)
     return replace(
         found, attribute=attribute, codes=found.codes.astype(np.int16, copy=False), unread=unread
     )

@@ -32,7 +32,7 @@ from fourfold.runtime.threads import in_threads, thread_count
 
 MAX_SITES = 1000
 
-_USUAL = AttributeSettings()
+_DEFAULT_SETTINGS = AttributeSettings()
 _LONG, _MOST_THREADS = 20_000, 4
 """Columns of so many rows are binned side by side. Each then needs room for a few copies."""
 
@@ -228,7 +228,7 @@ class Pool:
         weights: Codes | None,
         wanted: bool,
     ) -> DiscretizedColumn:
-        own = chosen.get(name, _USUAL)
+        own = chosen.get(name, _DEFAULT_SETTINGS)
         if own.type == "ignore":
             raise UnusableColumnError("its settings say to ignore it")
         classes = None

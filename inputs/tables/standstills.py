@@ -12,7 +12,7 @@ _SEVERAL = 3
 _SHORTEST = 10
 """The fewest rows of a standstill."""
 _TOGETHER = 0.9
-_SAMPLE = 10_000
+_SAMPLED_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _at_rest(sensors: Mapping[str, Floats]) -> Standstill | None:
     """Rows anywhere in which half of the sensors have a value that they have only then."""
     resting = {}
     for name, values in sensors.items():
-        some = values[evenly(len(values), _SAMPLE)]
+        some = values[evenly(len(values), _SAMPLED_ROWS)]
         distinct, counts = np.unique(some[~np.isnan(some)], return_counts=True)
         if len(counts) and counts.max() >= max(_SHORTEST, len(some) / 200):
             resting[name] = values == distinct[counts.argmax()]

@@ -46,6 +46,7 @@ def adjusted_trend(
         return None
     x, y = (trends.values(side, table) for side in (item.cause, item.effect))
     inside = ~(np.isnan(x) | np.isnan(y)) & (table.truth(where) == TRUE if where else True)
+    # It is drawn from all rows, so that the design effect still sees the time between those inside.
     sample = np.zeros(table.length, np.bool_)
     sample[evenly(table.length, FITTED_ROWS * table.length // max(1, int(inside.sum())))] = True
     rows = np.flatnonzero(inside & sample)
@@ -84,7 +85,7 @@ def adjusted_trend(
     )
 
 
-def _at(rows: Codes, numbers: Floats) -> design_effect.Series:
+def _at(rows: Codes, numbers: Floats) -> design_effect.ValuesAt:
     """A series that has these numbers in some rising rows. Those of other rows mean nothing."""
     return lambda some: numbers.take(np.searchsorted(rows, some), mode="clip")
 

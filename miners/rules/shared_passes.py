@@ -33,6 +33,7 @@ def passes(triples: Sequence[Triples], sizes: Codes, rows: int) -> list[Pass]:
     room, found = min(_CELLS, rows // _ROWS_PER_CELL), []
     sets = np.array([(x, y, z) for x, y, thirds in triples for z in thirds.tolist()])
     blocks = _blocks(sizes, room ** (1 / 3))[sets].tolist()
+    # A triple within one or two blocks joins the pass that has those and the first others.
     keys = np.array([sorted([*dict.fromkeys([*own, 0, 1, 2])][:3]) for own in blocks])
     for own in (sets[x] for x in grouped(distinct_rows(keys)[1])):
         axes = np.unique(own).astype(np.int32)

@@ -163,6 +163,7 @@ class RuleSpace:
         )
 
     def _is_exclusive(self, slot: Slot) -> bool:
+        """Masks that share a category would carry in their sum, and so lose a bit."""
         masks = [self.literals.entries[i].mask for i in slot.literals]
         return sum(masks).bit_count() == sum(map(int.bit_count, masks))
 

@@ -31,19 +31,16 @@ class RowSums:
         for i, own in enumerate(sums):
             some, numbers = series[i * _AT_ONCE :][:_AT_ONCE], np.zeros((series.shape[1], _AT_ONCE))
             numbers[:, : len(some)] = some.T
-            self._add_up(distinct, numbers, own)
+            self._add_in_threads(distinct, numbers, own)
         return np.hstack(list(sums))[which, : len(series)]
 
-    def _add_up(self, conjunctions: Codes, numbers: Floats, sums: Floats) -> None:
+    def _add_in_threads(self, conjunctions: Codes, numbers: Floats, sums: Floats) -> None:
         def add(start: int, stop: Event) -> None:
             some = slice(start, start + step)
             _add_up(self._bits, conjunctions[some], numbers, sums[some])
 
         step = 1 + _ROWS_PER_JOB // (1 + len(numbers))
-        if len(starts := range(0, len(sums), step)) > 2:
-            list(in_threads("Holding rules against the model", add, starts, None))
-        else:
-            _add_up(self._bits, conjunctions, numbers, sums)
+        list(in_threads("Holding rules against the model", add, range(0, len(sums), step), None))
 
 
 def _bit_strings(table: Table) -> Callable[[Boolean | None], Bits]:

@@ -30,7 +30,7 @@ SHARED_EDGES = 1.5
 """Two series that change at the same rows vary together by so much more than shifts suggest."""
 FEWEST_BLOCKS = 24
 
-Series = Callable[[Codes], Floats]
+ValuesAt = Callable[[Codes], Floats]
 """Gives the numbers of some rows. Of a long table, only a few are asked for."""
 
 
@@ -47,8 +47,8 @@ def of_mean(values: Floats, table: Table) -> float:
 
 
 def of_link(
-    u: Series,
-    v: Series,
+    u: ValuesAt,
+    v: ValuesAt,
     inside: Flags,
     table: Table,
     about: tuple[Collection[str], Collection[str]],

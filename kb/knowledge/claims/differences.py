@@ -107,9 +107,8 @@ class Difference:
             series[:3, link.rows], series[3, link.rows] = (link.x, link.y, link.terms), i
         x, y, terms, group = series
         about = self._told_apart_by, (*cause, *effect)
-        if (
-            of_groups := design_effect.of_link(group.take, terms.take, group >= 0, table, about)
-        ) == 1:
+        of_groups = design_effect.of_link(group.take, terms.take, group >= 0, table, about)
+        if of_groups == 1:
             return 1.0
         of_links = (
             design_effect.of_link(x.take, y.take, group == i, table, (cause, effect))

@@ -14,7 +14,7 @@ from fourfold.runtime.arrays import Codes
 
 MOST_HEADLINES = 7
 
-_TRIED, _CLEAR = 300, 3.0
+_TRIED, _LEAST_SYNERGY = 300, 3.0
 
 
 def headlines(leaders: RuleSet, known: Sequence[Item]) -> list[int]:
@@ -49,7 +49,7 @@ def _worth_trying(leaders: RuleSet) -> list[Codes]:
     plain, joint = (np.flatnonzero((leaders.lengths > 2) == x) for x in (False, True))
     gain, synergy = JointCauses.of(leaders.take(joint))
     by_synergy, by_gain = (joint[np.argsort(-x, kind="stable")] for x in (synergy, gain))
-    by_synergy = by_synergy[: min(MOST_HEADLINES, np.count_nonzero(synergy > _CLEAR))]
+    by_synergy = by_synergy[: min(MOST_HEADLINES, np.count_nonzero(synergy > _LEAST_SYNERGY))]
     return [plain[:_TRIED], by_synergy, by_gain[~np.isin(by_gain, by_synergy)][:_TRIED]]
 
 

@@ -40,8 +40,10 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
         places = (np.int16(i) * (table.truth(group) == TRUE) for i, group in enumerate(groups))
         codes = reduce(np.maximum, places)[own].astype(np.intp)
     else:
-        is_whole = own is ... and isinstance(item.cause, str)
-        spread = table.distribution(str(item.cause)) if is_whole else Distribution.of(x, weights)
+        if known.all() and isinstance(item.cause, str):
+            spread = table.distribution(item.cause)
+        else:
+            spread = Distribution.of(x, weights)
         few = len(spread.values) <= bins
         cuts = tuple(spread.values[:-1]) if few else quantile_cuts(spread, bins)
         codes = bin_codes(x, cuts).astype(np.intp)
