@@ -1,0 +1,49 @@
+"""The correction for multiple testing. No other module divides a level of significance."""
+
+from dataclasses import dataclass, replace
+from math import log
+from statistics import NormalDist
+from typing import Any, Self
+
+import numpy as np
+
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.miners.statistics.exact import TIE
+
+
+@dataclass(frozen=True)
+class Family:
+    """Some tests of which, by Bonferroni's inequality, any passes by chance at most at ``alpha``.
+
+    ``size`` counts every test that could have been made, since the data chose the ones that were.
+    """
+
+    size: float = 1
+    alpha: float = ALPHA
+
+    def times(self, choices: float) -> Self:
+        """The family in which each of these tests is made in so many ways."""
+        return replace(self, size=max(1, self.size) * max(1, choices))
+
+    @property
+    def level(self) -> float:
+        """The greatest raw p-value that passes."""
+        return self.alpha / max(1, self.size)
+
+    @property
+    def log_level(self) -> float:
+        """Its logarithm, with room for the rounding of a p-value that is exactly at the level."""
+        return log(self.level) + TIE
+
+    @property
+    def critical_z(self) -> float:
+        """The least absolute z that passes a two-sided test."""
+        return -NormalDist().inv_cdf(self.level / 2)
+
+    def passes(self, p_value: Any) -> Any:
+        """Whether a raw p-value passes, or each of an array or a column."""
+        return p_value <= self.level * (1 + TIE)
+
+    def adjusted(self, p_value: Any) -> Any:
+        """A raw p-value, or an array of them, as it can be held against ``alpha`` itself."""
+        return np.minimum(1.0, p_value * max(1, self.size))
