@@ -1,4 +1,7 @@
-"""``python -m benchmarks [NAME...]`` runs the named benchmarks, or all of them."""
+"""``python -m benchmarks [NAME...]`` runs the named benchmarks, or all of them.
+
+The words after ``real`` choose among its parts and tables.
+"""
 
 import sys
 from importlib import import_module
@@ -6,7 +9,12 @@ from pkgutil import iter_modules
 
 import benchmarks
 
-names = [x.name for x in iter_modules(benchmarks.__path__) if x.name not in ("__main__", "timing")]
-for name in sys.argv[1:] or names:
+HELPERS = ("__main__", "real_tables", "timing")
+
+names = [x.name for x in iter_modules(benchmarks.__path__) if x.name not in HELPERS]
+words = sys.argv[1:] or sorted(names, key="real".__eq__)
+for place, name in enumerate(words, 1):
     print(f"\n## {name}\n", flush=True)
+    if name == "real":
+        sys.exit(import_module("benchmarks.real").main(*words[place:]))
     import_module(f"benchmarks.{name}").main()
