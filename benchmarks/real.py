@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import r2_score
+from threadpoolctl import threadpool_limits
 
 import fourfold
 from benchmarks.real_tables import SETS, tables_of
@@ -93,6 +94,7 @@ def drivers_model(train, test, target, outcome):
 
 
 def peer_model(regressor, classifier, **settings):
+    @threadpool_limits.wrap(1)  # Threads that wait for work would count as CPU time.
     def predicted(train, test, target, outcome):
         both = pl.concat([train, test]).drop(target)
         labels = [x for x in both.columns if not both[x].dtype.is_numeric()]
@@ -146,7 +148,8 @@ def facts(tables):
     own, opposites = zip(*found, strict=True)
     print(
         f"\nOf {len(own)} facts, {own.count('confirmed')} are confirmed and "
-        f"{own.count('consistent')} consistent. Opposites confirmed: {opposites.count('confirmed')}."
+        f"{own.count('consistent')} consistent. "
+        f"Of their opposites, {opposites.count('confirmed')} are confirmed."
     )
 
 
