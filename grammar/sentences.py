@@ -114,8 +114,6 @@ _REASONS = {
     Step.CONVERSE: "It says what {items} says, read backwards.",
     Step.INTERVALS: "Its intervals lie where {items} puts them.",
     Step.PADDING: "It adds to what is known from {items}, and is no stronger for it.",
-    Step.CHAIN: "It is about as strong as the chain {items} predicts.",
-    Step.THREE_ATTRIBUTES: "It is about as strong as {items} predict together.",
     Step.DISMISSAL: "It was dismissed: {items}.",
     Step.DEFINITION: "It follows from how one of its attributes is calculated.",
     Step.RELATEDNESS: "Its attributes are known to go together: {items}.",

@@ -50,6 +50,8 @@ INDIVIDUALS: dict[Enum, str] = {
     Verdict.FALSE: "ff:False",
     Verdict.CONFIRMED: "ff:Confirmed",
     Verdict.CONTRADICTED: "ff:Contradicted",
+    Verdict.CONSISTENT: "ff:Consistent",
+    Verdict.INCONSISTENT: "ff:Inconsistent",
     Verdict.NO_EVIDENCE: "ff:NoEvidence",
     Verdict.NOT_TESTED: "ff:NotTested",
     Verdict.TOO_FEW_ROWS: "ff:TooFewRows",

@@ -140,6 +140,7 @@ class Finding(Resource):
     rank: Annotated[int | None, "ff:rank"] = None
     """None for a pattern that another site found, and that was only counted here."""
     p_value: Annotated[float | None, "ff:pValue", ROUNDED] = None
+    p_adjusted: Annotated[float | None, "ff:pAdjusted", ROUNDED] = None
     status: Annotated[Status | None, "ff:status"] = None
     explanation: Annotated[ExplanationRecord | None, "ff:explanation"] = None
     group: Annotated[int | None, "ff:group"] = None

@@ -1,229 +1,150 @@
 """4ft-Synt: items of knowledge that would account for the rules that are still new."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from math import comb, sqrt
-from statistics import NormalDist
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.grammar.arithmetic import derivation, readings
-from fourfold.grammar.formulas import Boolean, Influence, Item, sides
+from fourfold.grammar.formulas import Influence, Item, attributes_of
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.baskets.table import BasketTable
-from fourfold.inputs.tables.ranks import Ranks
-from fourfold.inputs.tables.signals import evenly
-from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge import trends, verdicts
-from fourfold.kb.knowledge.adjusted import adjusted_trend
-from fourfold.kb.knowledge.candidate_chains import CandidateChains
-from fourfold.kb.knowledge.filtering.filter import label_by_item
-from fourfold.kb.knowledge.filtering.network import (
-    AttributeNode,
-    Edge,
-    Network,
-    link_of,
-    node_of,
-    pole,
-)
-from fourfold.kb.knowledge.model import FITTED_ROWS
+from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge.filtering.filter import label_rules
+from fourfold.kb.knowledge.filtering.further_items import relabel
+from fourfold.kb.knowledge.items import ItemIndex
+from fourfold.kb.knowledge.model import Side
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
-from fourfold.runtime.arrays import Codes, Floats, distinct_rows, grouped
+from fourfold.runtime.arrays import Codes, Flags, distinct_rows
 
-_SLIGHT = 0.05
-"""A partial correlation below this is none, however many rows make it significant."""
-_STRICT = 0.001
-
-Side = str | Boolean
-
-_ALL_PAIRS_UP_TO, _MOST_PAIRS = 300, 30
-"""Where new rules link more pairs of attributes, so many are tried."""
-_MOST_PAIRS_OF_ITEMS = 50
-"""Baskets have thousands, and each test passes over all rows."""
+_ALL_PAIRS_UP_TO, _MOST_TRIALS = 300, 30
+"""Each trial refits the model, so where new rules link more pairs of attributes, only so many are
+made. The same holds for baskets, and for the rules of more than two attributes."""
 
 
-@dataclass(frozen=True)
-class Trials:
-    """What the data says about items that could be suggested, kept as it is worked out.
+class _Link(NamedTuple):
+    """The sides of a candidate item, and whether there is a reason for their order."""
 
-    None of it rests on the knowledge, so one question's trials serve whatever that becomes.
-    """
-
-    confirmed: dict[tuple[Side, Side], Check | None] = field(default_factory=dict)
-    """By cause and effect, the item of whichever sign holds."""
-    explained: dict[Item, frozenset[int]] = field(default_factory=dict)
-    """The positions of the two-attribute rules that an item sets aside by itself."""
-    independent: dict[tuple[Side, Side, Side], bool] = field(default_factory=dict)
-    """Whether two sides are unrelated given a third."""
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    check: Check
-    link: Edge
-    rules: frozenset[int]
-    """The open rules that it sets aside by itself."""
+    cause: Side
+    effect: Side
     is_directed: bool
-
-    @property
-    def strength(self) -> float:
-        return abs(self.check.tau or 0)
-
-
-def try_items(mined: RuleSet, targets: Collection[str]) -> Trials:
-    """The trials that suggestions need when nothing is known, which is most that they ever do."""
-    trials = Trials()
-    candidates = _candidates(mined, np.flatnonzero(mined.lengths == 2), (), targets, trials)
-    _without_indirect_links(list(candidates), (), mined.table, trials)
-    return trials
 
 
 def suggest(
-    mined: RuleSet,
-    new: Codes,
-    groups: Codes,
-    checks: Sequence[Check],
-    targets: Collection[str],
-    trials: Trials,
+    rules: RuleSet, groups: Codes, checks: Sequence[Check], targets: Collection[str]
 ) -> list[Suggestion]:
-    """Items to add, by a greedy cover of the new two-attribute rules.
+    """Items to add, by forward selection: each joins the model before the next is chosen.
 
-    ``new`` has the positions of the new rules, and ``groups`` the group of each. The next item is
-    always the one that explains the most groups, alone or in a chain. A group counts by the share
-    of its rules that the item explains. ``targets`` are taken to be effects.
+    The rules are the new ones, and ``groups`` has the group of each. Those of two attributes come
+    first. Longer ones may then give trends that show only beside the other causes.
     """
-    pairs = mined.lengths[new] == 2
-    rules, groups = mined.take(new[pairs]), groups[pairs]
-    if not len(rules):
-        return []
-    standing = [x for x in checks if x.verdict in (Verdict.CONFIRMED, Verdict.NO_EVIDENCE)]
-    network = Network(rules.table, (check.item for check in standing))
-    candidates = _without_indirect_links(
-        list(_candidates(mined, new[pairs], checks, targets, trials)), standing, rules.table, trials
-    )
-    known = [x.item for x in standing]
-    chains = CandidateChains(network, rules, (x.link for x in candidates))
-    # An inner interval is no trend, even where it happens to lie within a level.
-    poles = [pole(x.attribute, x.mask)[0] == node_of(x) for x in rules.literals.entries]
-    worth = np.array(poles)[_pairs(rules)].all(axis=1) / np.bincount(groups)[groups]
-    remaining, found = set(range(len(rules))), []
-    while candidates:
-        explained = [(x.rules | chains.explained[x.link]) & remaining for x in candidates]
-        scores = [
-            (round(worth[list(own)].sum(), 6), x.strength)
-            for own, x in zip(explained, candidates, strict=True)
-        ]
-        best = scores.index(max(scores))
-        if not explained[best]:
-            break
-        chosen = candidates.pop(best)
-        if not (check := _beyond_known_causes(chosen.check, known, rules.table)):
-            continue
-        chains.accept(chosen.link)
-        known.append(check.item)
-        remaining -= explained[best]
-        touched = len(set(groups[list(explained[best])].tolist()))
-        found.append(Suggestion(check, len(explained[best]), touched, chosen.is_directed))
-        candidates = [x for x in candidates if x.rules & remaining]
-    return found
-
-
-def _beyond_known_causes(check: Check, known: Sequence[Item], table: Table) -> Check | None:
-    """An item's check with what is left of its trend, or None if other causes account for it."""
-    item = check.item.formula
-    assert isinstance(item, Influence)
-    if not (left := adjusted_trend(item, known, table)):
-        return check
-    stands = left.keeps(check.tau or 0) or (left.tau * item.sign > 0 and left.p_value <= _STRICT)
-    return replace(check, adjusted_tau=left.tau, allowing_for=left.allowing_for) if stands else None
-
-
-def _pairs(rules: RuleSet) -> Codes:
-    return np.column_stack([rules.cedents[0][:, 0], rules.cedents[1][:, 0]])
-
-
-def _candidates(
-    mined: RuleSet, new: Codes, checks: Sequence[Check], targets: Collection[str], trials: Trials
-) -> Iterator[_Candidate]:
-    """The items on each two attributes of a new rule that the data confirms, after correction."""
-    if not len(new):
-        return
-    table, entries, pairs = mined.table, mined.literals.entries, _pairs(mined)[new]
-    counter = RuleCounter(table)
-    short = np.flatnonzero(mined.lengths == 2)
-    about = np.sort(mined.literals.attribute[_pairs(mined)[short]])
-    links = filter(None, (link_of(check.item, table.schema) for check in checks))
-    taken = {frozenset(link[:2]) for link in links}
-    # The correction counts all that could have come up, since the data chose these.
-    nodes = list(map(node_of, entries))
-    level = ALPHA / max(1, comb(len(set(nodes)), 2))
-    attributes = mined.literals.attribute[pairs]
-
-    def explained(check: Check, row: int) -> frozenset[int]:
-        if check.item not in trials.explained:
-            alike = short[(about == np.sort(attributes[row])).all(axis=1)]
-            known = label_by_item(mined.take(alike), check, counter).known
-            trials.explained[check.item] = frozenset(alike[known].tolist())
-        return trials.explained[check.item]
-
-    by_attributes = grouped(distinct_rows(np.sort(attributes))[1])
-    open_pairs = [x for x in by_attributes if frozenset(nodes[i] for i in pairs[x[0]]) not in taken]
-    if most := _most_pairs(table, len(open_pairs)):
-        open_pairs.sort(key=lambda rows: mined.log_p[new[rows]].min())
-        order = _tree_first(attributes[[rows[0] for rows in open_pairs]])
-        by_attributes = [open_pairs[i] for i in order[:most]]
+    selection, is_short = _Selection(rules, groups, checks, targets), rules.lengths == 2
+    if leaves_pairs_untried(rules):
         told = "Suggestions are about %d of the most closely linked pairs. Accept some to see more."
-        progress.log.warning(told, most)
-    with progress.task("Looking for knowledge to suggest", len(by_attributes)) as advance:
-        for rows in by_attributes:
-            for pair in pairs[rows].tolist():
-                if (key := frozenset([nodes[i] for i in pair])) in taken:
-                    continue
-                taken.add(key)
-                cause, effect, is_directed = cause_and_effect(
-                    entries[pair[0]], entries[pair[1]], targets
-                )
-                if (both := (cause, effect)) not in trials.confirmed:
-                    trials.confirmed[both] = _confirmed(*both, counter, level)
-                check = trials.confirmed[both]
-                if check and (link := link_of(check.item, table.schema)):
-                    own = explained(check, rows[0])
-                    yield _Candidate(
-                        check,
-                        link,
-                        frozenset(i for i in rows.tolist() if new[i] in own),
-                        is_directed,
-                    )
-            advance(1)
-
-
-def _most_pairs(table: Table, linked: int) -> int | None:
-    """How many of the pairs of attributes that new rules link are tried, unless all are."""
-    if isinstance(table, BasketTable):
-        return _MOST_PAIRS_OF_ITEMS if linked > _MOST_PAIRS_OF_ITEMS else None
-    return _MOST_PAIRS if linked > _ALL_PAIRS_UP_TO else None
+        progress.log.warning(told, _MOST_TRIALS)
+        return list(selection.explain(is_short, _MOST_TRIALS))
+    found = list(selection.explain(is_short, len(rules)))
+    if found or checks:
+        accepted, longer = [x.check for x in found], ~is_short
+        longer[longer] = ~label_rules(rules.take(longer), selection.checks, None, accepted).known
+        found += selection.explain(longer, _MOST_TRIALS)
+    return found
 
 
 def leaves_pairs_untried(rules: RuleSet) -> bool:
     """Whether some new rules link more pairs of attributes than ``suggest`` tries."""
-    pairs = np.sort(rules.literals.attribute[_pairs(rules)[rules.lengths == 2]])
-    return bool(_most_pairs(rules.table, len(distinct_rows(pairs)[0])))
+    pairs = np.column_stack([x[:, 0] for x in rules.cedents[:2]])[rules.lengths == 2]
+    linked = len(distinct_rows(np.sort(rules.literals.attribute[pairs]))[0])
+    return linked > (_MOST_TRIALS if isinstance(rules.table, BasketTable) else _ALL_PAIRS_UP_TO)
 
 
-def _tree_first(pairs: Codes) -> list[int]:
-    """Some pairs, which come strongest first, led by those of Kruskal's spanning forest."""
-    trees, joins = np.arange(pairs.max() + 1), []
-    for x, y in pairs.tolist():
-        joins.append(trees[x] != trees[y])
-        if joins[-1]:
-            trees[trees == trees[x]] = trees[y]
-    return sorted(range(len(pairs)), key=lambda i: not joins[i])
+class _Selection:
+    """The knowledge so far, with the links that it has or that were tried."""
+
+    def __init__(
+        self, rules: RuleSet, groups: Codes, checks: Sequence[Check], targets: Collection[str]
+    ) -> None:
+        self._rules, self._groups, self._targets, self.checks = rules, groups, targets, list(checks)
+        self._counter, self._schema = rules.table.derived(RuleCounter), rules.table.schema
+        own = (x.item.formula for x in checks)
+        influences = (x for x in own if isinstance(x, Influence) and not x.condition)
+        self._tried = {self._key(x.cause, x.effect) for x in influences}
+        subjects = {self._subject(x.formula) for x in rules.literals.entries}
+        self._family = Family(comb(len(subjects), 2))
+        a, b, c, d = rules.counts.T.astype(np.float64)
+        self._strengths = (a * d - b * c) ** 2 / ((a + b) * (c + d) * (a + c) * (b + d)).clip(1)
+
+    def explain(self, chosen: Flags, trials: int) -> Iterator[Suggestion]:
+        """Try the strongest link in the chosen rules that are still new, again and again."""
+        rows = np.flatnonzero(chosen)
+        links = self._untried(rows)
+        with progress.task("Looking for knowledge to suggest", len(rows)) as advance:
+            while trials and (link := next(links, None)):
+                trials -= 1
+                if not (check := self._confirmed(link)):
+                    continue
+                checks = [*self.checks, check]
+                reached, labels = relabel(
+                    self._rules.take(rows), self.checks, checks, self._counter
+                )
+                if len(known := reached[labels.known]):
+                    groups = len(np.unique(self._groups[rows[known]]))
+                    yield Suggestion(check, len(known), groups, link.is_directed)
+                    self.checks, rows = checks, np.delete(rows, known)
+                    links = self._untried(rows)
+                    advance(len(known))
+
+    def _untried(self, rows: Codes) -> Iterator[_Link]:
+        """The links in some rules, each marked as tried when it is given out.
+
+        A pair of attributes scores the squared phi coefficient of its best rule in each group. As
+        in Chow and Liu's tree, a direct link then comes before the indirect ones that it explains.
+        """
+        literals, (causes, effects, _) = self._rules.literals, self._rules.cedents
+        rows = rows[np.argsort(-self._strengths[rows], kind="stable")]
+        which, places = np.nonzero(causes[rows] >= 0)
+        rows = rows[which]
+        pairs = np.column_stack([causes[rows, places], effects[rows, 0]])
+        _, pair = distinct_rows(np.sort(literals.attribute[pairs]))
+        _, best = np.unique(distinct_rows(np.column_stack([pair, self._groups[rows]]))[1], True)
+        scores = np.bincount(pair[best], self._strengths[rows[best]])
+        for x, y in pairs[np.argsort(-scores[pair], kind="stable")]:
+            link = _cause_and_effect(literals.entries[x], literals.entries[y], self._targets)
+            if (key := self._key(link.cause, link.effect)) not in self._tried:
+                self._tried.add(key)
+                yield link
+
+    def _confirmed(self, link: _Link) -> Check | None:
+        """The item that the data confirms beside the known causes, whichever its sign.
+
+        Without a direction, either side may be the effect.
+        """
+        known, (cause, effect, is_directed) = ItemIndex(x.item for x in self.checks), link
+        may_turn = not is_directed and isinstance(cause, str) == isinstance(effect, str)
+        for x, y in [(cause, effect), (effect, cause)][: 1 + may_turn]:
+            check = verdicts.check(Item(Influence(x, y, 1)), self._counter, known=known)
+            if check.verdict is Verdict.CONTRADICTED:
+                check = verdicts.check(Item(Influence(x, y, -1)), self._counter, known=known)
+            if check.verdict is Verdict.CONFIRMED and self._family.passes(check.p_value):
+                return check
+        return None
+
+    def _key(self, *ends: Side) -> frozenset[Hashable]:
+        return frozenset(map(self._subject, ends))
+
+    def _subject(self, side: Side) -> Hashable:
+        """What a side is about: an attribute along its order, or some labels against the rest."""
+        name, *others = attributes_of(side)
+        if not others and name in self._schema and self._schema[name].graded:
+            return name
+        if isinstance(side, str) or not (found := self._schema.as_categories(side)):
+            return side
+        return name, min(found[1], found[0].everything ^ found[1])
 
 
 def _place(entry: LiteralEntry, targets: Collection[str]) -> tuple[int, str]:
@@ -236,13 +157,8 @@ def _place(entry: LiteralEntry, targets: Collection[str]) -> tuple[int, str]:
     return 1 if attribute.name in targets else -1 if is_earlier else 0, attribute.name.casefold()
 
 
-def cause_and_effect(
-    one: LiteralEntry, other: LiteralEntry, targets: Collection[str]
-) -> tuple[Side, Side, bool]:
-    """The sides of an item on two literals, and whether there is a reason for their order.
-
-    The language has no trend of an attribute with a formula, so that needs a turn or a level.
-    """
+def _cause_and_effect(one: LiteralEntry, other: LiteralEntry, targets: Collection[str]) -> _Link:
+    """The language has no trend of an attribute with a formula, so that needs a turn or a level."""
 
     def side(entry: LiteralEntry) -> Side:
         attribute = entry.attribute
@@ -253,78 +169,7 @@ def cause_and_effect(
     x, y = sorted((one, other), key=lambda entry: _place(entry, targets))
     cause, effect, is_directed = side(x), side(y), _place(x, targets)[0] < _place(y, targets)[0]
     if isinstance(cause, str) or not isinstance(effect, str):
-        return cause, effect, is_directed
+        return _Link(cause, effect, is_directed)
     if is_directed:
-        return cause, y.attribute.literal(y.attribute.level("high")), True
-    return effect, cause, False
-
-
-def _confirmed(cause: Side, effect: Side, counter: RuleCounter, level: float) -> Check | None:
-    rising = verdicts.check(Item(Influence(cause, effect, 1)), counter)
-    if rising.p_value is None or rising.p_value > level:
-        return None
-    if rising.verdict is Verdict.CONFIRMED:
-        return rising
-    return verdicts.check(Item(Influence(cause, effect, -1)), counter)
-
-
-def _without_indirect_links(
-    candidates: list[_Candidate], known: Sequence[Check], table: Table, trials: Trials
-) -> list[_Candidate]:
-    """Leave out A with C if both go more closely with some B, and are unrelated given B."""
-    strengths: dict[AttributeNode, dict[AttributeNode, float]] = {}
-    measured: dict[AttributeNode, Side] = {}
-    for check in [*known, *(x.check for x in candidates)]:
-        if link := link_of(check.item, table.schema):
-            measured |= zip(link[:2], sides(check.item.formula), strict=True)
-            for way in (link, link.reverse()):
-                strengths.setdefault(way.start, {})[way.end] = abs(check.tau or 0)
-    scores = lru_cache(16)(
-        lambda side: _normal_scores(trends.ranks(side, table, exact=False), table)
-    )
-
-    def independent(*nodes: AttributeNode) -> bool:
-        x, y, given = key = measured[nodes[0]], measured[nodes[1]], measured[nodes[2]]
-        if key not in trials.independent:
-            trials.independent[key] = _is_conditionally_independent(
-                scores(x), scores(y), scores(given), table
-            )
-        return trials.independent[key]
-
-    def accounted_for(x: _Candidate) -> bool:
-        start, end = strengths[x.link.start], strengths[x.link.end]
-        between = (b for b in start if min(start[b], end.get(b, 0)) > x.strength)
-        return any(independent(x.link.start, x.link.end, b) for b in between)
-
-    return [x for x in candidates if not accounted_for(x)]
-
-
-class _Scores(NamedTuple):
-    """Ranks on a normal scale, where trends of any shape are nearly straight."""
-
-    by_rank: Floats
-    codes: Codes
-
-
-def _normal_scores(ranks: Ranks, table: Table) -> _Scores:
-    counts = ranks.counts(table.weights)
-    shares = (np.cumsum(counts) - counts / 2) / counts.sum()
-    grid = np.linspace(-4.5, 4.5, 181)
-    return _Scores(np.interp(shares, list(map(NormalDist().cdf, grid)), grid), ranks.codes)
-
-
-def _is_conditionally_independent(x: _Scores, y: _Scores, given: _Scores, table: Table) -> bool:
-    """Whether the partial correlation of two columns, given a curve in a third, is slight."""
-    rows = np.flatnonzero((x.codes | y.codes | given.codes) >= 0)
-    if len(rows) < 10:
-        return False
-    rows = rows[evenly(len(rows), FITTED_ROWS)]
-    u, v, z = (own.by_rank[own.codes[rows]] for own in (x, y, given))
-    columns = np.array([np.ones(len(z)), z, z * z, z * z * z, u, v])
-    gram = (columns if table.weights is None else columns * table.weights[rows]) @ columns.T
-    fitted = gram[4:, :4] @ np.linalg.lstsq(gram[:4, :4], gram[:4, 4:], rcond=1e-12)[0]
-    products = gram[4:, 4:] - fitted
-    if (products.diagonal() <= 1e-9 * gram.diagonal()[4:]).any():
-        return True  # The third column decides one of the two.
-    correlation = abs(products[0, 1]) / sqrt(products[0, 0] * products[1, 1])
-    return bool(correlation < max(_SLIGHT, 3 / sqrt(gram[0, 0] or 1)))
+        return _Link(cause, y.attribute.literal(y.attribute.level("high")), True)
+    return _Link(effect, cause, False)

@@ -1,7 +1,6 @@
 """What should be added to the knowledge? 4ft-Synt."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -12,11 +11,9 @@ from fourfold.grammar.judgements import Status, Suggestion
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.grammar.sentences import sentence, undirected_sentence
-from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.further_items import relabel
-from fourfold.kb.knowledge.further_trends import further_trends
 from fourfold.kb.knowledge.stand_ins import restated_checks
-from fourfold.kb.knowledge.synthesis import Trials, leaves_pairs_untried, suggest, try_items
+from fourfold.kb.knowledge.synthesis import leaves_pairs_untried, suggest
 from fourfold.kb.knowledge.verdicts import with_further_item
 from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -33,7 +30,7 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.items import SuggestionAnswer, SuggestionFinding
 from fourfold.runtime.runner import Runner
 
-SuggestionResult = Result[AboutRules, list[Trials]]
+SuggestionResult = Result[AboutRules, None]
 _NOT_TRIED = (
     "New rules link very many pairs, so only the closest were tried. Accept some to see more."
 )
@@ -49,26 +46,19 @@ class _Offer(NamedTuple):
     """The items that the hidden conflicts go against."""
 
 
-class SuggestionProcedure(Procedure[AboutRules, list[Trials]]):
+class SuggestionProcedure(Procedure[AboutRules, None]):
     settings_type, answer_type, finding_type = AboutRules, SuggestionAnswer, SuggestionFinding
     exposes = (Exposure(VERDICT_RESTS_ON), *EVIDENCE_EXPOSES)
     names_withheld = has_whole_list = False
     brief_columns = ("explains", "alone", "tau", "p_value", "formula")
 
-    def mine(self, site: Site, settings: AboutRules, runner: Runner) -> list[Trials]:
-        targets = _targets(settings, site)
-        return [
-            runner.run_anywhere(
-                ["try items", site.table, x.settings, x.mined.stand_ins, targets],
-                partial(try_items, x.mined, targets),
-            )
-            for x in _broadest(settings)
-        ]
+    def mine(self, site: Site, settings: AboutRules, runner: Runner) -> None:
+        """Every suggestion rests on the knowledge, so all the work is in judging."""
 
-    def judge(self, site: Site, settings: AboutRules, mined: list[Trials]) -> Judgement:
+    def judge(self, site: Site, settings: AboutRules, mined: None) -> Judgement:
         """Where each question has a target of its own, their suggestions take turns."""
-        targets, questions = _targets(settings, site), zip(_broadest(settings), mined, strict=True)
-        each = [list(_offers(site, rules, targets, trials)) for rules, trials in questions]
+        targets = _targets(settings, site)
+        each = [list(_offers(site, rules, targets)) for rules in _broadest(settings)]
         in_turns = {x.suggestion.check.item: x for row in zip_longest(*each) for x in row if x}
         offers = list(in_turns.values())
         found = [x.suggestion for x in offers]
@@ -132,7 +122,7 @@ def _targets(settings: AboutRules, site: Site) -> list[str]:
     )
 
 
-def _offers(site: Site, result: AnyResult, targets: list[str], trials: Trials) -> Iterator[_Offer]:
+def _offers(site: Site, result: AnyResult, targets: list[str]) -> Iterator[_Offer]:
     is_open = pl.col("status").is_in([Status.NEW.value, Status.CONFLICT.value])
     left = result.findings.filter(is_open).sort("_position").frame
     is_new, positions = (
@@ -142,14 +132,7 @@ def _offers(site: Site, result: AnyResult, targets: list[str], trials: Trials) -
     groups, rules = left["group"].to_numpy()[is_new], result.mined.take(positions)
     counter = rules.table.derived(RuleCounter)
     known = restated_checks(site.checks, rules)
-    found = suggest(result.mined, positions[is_new], groups, known, targets, trials)
-    accepted, new = [x.check for x in found], rules.take(is_new)
-    if (found or site.items) and not leaves_pairs_untried(new):
-        rest = ~label_rules(new, [*site.checks, *accepted], counter, accepted).known & (
-            new.lengths > 2
-        )
-        found += further_trends(new.take(rest), groups[rest], [*known, *accepted], targets)
-    for own in found:
+    for own in suggest(rules.take(is_new), groups, known, targets):
         items = [*site.items, own.check.item]
         checks = with_further_item(site.checks, items, site.counter, site.missing)
         rows, labels = relabel(rules, site.checks, checks, counter)

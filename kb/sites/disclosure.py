@@ -63,6 +63,10 @@ class Disclosed(NamedTuple):
     """All that these tell, against which further counts are tested."""
 
 
+_TOLD_AGAIN = {"p_value": ("p_adjusted",), "tau": ("tau_low", "tau_high")}
+"""The columns that would give another away, and so are withheld with it."""
+
+
 class _Turn(IntEnum):
     """The earlier a count's turn, the fewer others it can clash with."""
 
@@ -315,6 +319,7 @@ def _blanked(
             tables = zip(findings.values(name), rows.tolist(), strict=True)
             blank = (replace(x, **dict.fromkeys(TABLE_COLUMNS)) if y else x for x, y in tables)
             findings = findings.with_values(**{name: blank})
+    columns = [*columns, *(y for x in columns for y in _TOLD_AGAIN.get(x, ()) if y in declared)]
     types = column_types(findings.row_type)
     values = dict.fromkeys(columns) | {name: x.value for name, x in instead.items()}
     return findings.with_columns(

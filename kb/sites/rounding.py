@@ -66,7 +66,7 @@ def _to_step(count: int, step: int) -> int:
 
 def _blurred(value: float, column: Property, is_measured: bool) -> float:
     """A figure with too few digits to give back the counts that it came from."""
-    if column.predicate == "ff:pValue":
+    if column.predicate in ("ff:pValue", "ff:pAdjusted"):
         return value and 10.0 ** ceil(log10(value))
     if column.predicate in _MEANS:
         return float(f"{value:.4g}")

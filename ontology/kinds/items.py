@@ -33,6 +33,8 @@ class TrendTest(Counted, Finding):
 
     rows: Annotated[int | None, "ff:rows"] = None
     tau: Annotated[float | None, "ff:tau", ROUNDED] = None
+    tau_low: Annotated[float | None, "ff:tauLow", ROUNDED] = None
+    tau_high: Annotated[float | None, "ff:tauHigh", ROUNDED] = None
     points: Annotated[tuple[Point, ...], "ff:point"] = ()
     adjusted_tau: Annotated[float | None, "ff:adjustedTau", ROUNDED] = None
     adjusted_for: Annotated[tuple[AttributeRecord, ...], "ff:adjustedFor"] = ()

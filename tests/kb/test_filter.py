@@ -176,11 +176,11 @@ def test_a_synergy_of_two_known_causes_of_a_fault_stays_new(chances):
 @pytest.mark.parametrize("seed", range(3))
 def test_two_known_causes_that_merely_add_up_are_set_aside(seed):
     rules = fourfold.rules(shaped(lambda a, c: a + c, seed), knowledge=["A ++ B", "C ++ B"])
-    assert len(rules.filter(step="three attributes")) > 50
+    assert len(rules.filter(step="model")) > 50
     assert share_known(rules) >= 0.95
 
 
-def test_a_chain_explains_what_it_predicts_and_no_more():
+def test_two_links_in_a_row_explain_what_they_predict_and_no_more():
     frame = shaped(lambda a, c: a)
     chained = frame.with_columns(D=pl.col("B") + 0.5 * pl.col("C")).drop("C")
     rules = (
@@ -189,10 +189,7 @@ def test_a_chain_explains_what_it_predicts_and_no_more():
         .filter(~pl.col("antecedent").str.contains("∧"))
     )
     assert share_known(rules) >= 0.9
-    assert set(rules.filter(step="chain").to_polars()["explained_by"]) == {
-        "A ↑↑ B; B ↑↑ D",
-        "B ↑↑ D; A ↑↑ B",
-    }
+    assert set(rules.filter(step="model").to_polars()["explained_by"]) == {"A ↑↑ B", "B ↑↑ D"}
     direct = (
         shaped(lambda a, c: a, spread=2).with_columns(D=pl.col("A") + 0.3 * pl.col("C")).drop("C")
     )

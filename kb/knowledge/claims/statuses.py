@@ -11,21 +11,19 @@ from fourfold.grammar.claims import Histogram
 from fourfold.grammar.formulas import Boolean, Claim, Influence, Item, attributes_of, sides
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.tables.signals import evenly
-from fourfold.inputs.tables.table import TRUE
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.model import Fit, Side, Term, model_of, terms_of
 from fourfold.kb.knowledge.overlaps import lies_within
+from fourfold.kb.knowledge.residuals import Residuals, is_foreseen, shifts
 from fourfold.miners.rules.counting import RuleCounter
+from fourfold.miners.rules.sums import RowSums
 from fourfold.miners.statistics.changes import directions
-from fourfold.runtime.arrays import Floats
 
 NEW = Explanation(Step.UNEXPLAINED)
 
 _MOST_FITS = 12
-_LEFT, _ERRORS, _CONTRIBUTES = 1 / 3, 3, 0.15
-"""The model accounts for a histogram if it leaves no more than such a share of its departure, or
-so many standard errors. It then names the items that contribute such a share."""
+"""So many cuts or labels of a histogram are fitted: its commonest, or evenly spread."""
 
 
 class Judge:
@@ -78,23 +76,21 @@ class Judge:
 
     def by_model(self, claim: Histogram) -> Explanation:
         """By what the items together lead one to expect of each category, or cut."""
-        fits, observed, left = self._fits(claim.attribute)
+        fits = self._fits(claim.attribute)
         if not fits or not claim.condition:
             return NEW
-        rows = np.flatnonzero((self.table.truth(claim.condition) == TRUE) & ~np.isnan(left[:, 0]))
-        weights = self.table.row_weights[rows]
-        if not (total := weights.sum()):
-            return NEW
-        gaps, rests = weights @ observed[rows] / total, weights @ left[rows] / total
-        lead = int(np.abs(gaps).argmax())
-        fit, gap = fits[lead], gaps[lead]
-        errors = np.sqrt(weights @ (left[rows] - rests) ** 2) / total
-        is_left = (np.abs(rests) > np.maximum(_LEFT * abs(gap), _ERRORS * errors)).any()
-        if is_left or abs(rests[lead]) >= abs(gap) / 2:
-            return self._opposing(claim.condition, fit.terms, gap)
-        shares = np.sign(gap) * (fit.parts[:, rows] @ weights)
-        enough = shares >= max(1e-9, _CONTRIBUTES * shares.clip(0).sum())
-        return _by(Step.MODEL, (x for x, y in zip(fit.terms, enough, strict=True) if y))
+        sums, (group, everyone) = RowSums(self.table, [claim.condition]), np.array([[[0]], [[-1]]])
+        each = [Residuals(x, sums, self.table.row_weights) for x in fits]
+        inside = [x.within(group) for x in each]
+        gaps = [
+            shifts(y, x.within(everyone), np.array([1])) for x, y in zip(each, inside, strict=True)
+        ]
+        lead = int(np.argmax([abs(observed) for observed, _ in gaps]))
+        (observed, residual), sign = gaps[lead], np.sign(gaps[lead][0]).astype(np.int64)
+        rests = (x.is_slight(np.abs(y.residual), y) for x, y in zip(each, inside, strict=True))
+        if not is_foreseen(sign * observed, sign * residual) or not all(rests):
+            return self._opposing(claim.condition, fits[lead].terms, observed[0])
+        return Explanation(Step.MODEL, each[lead].reasons(group, everyone, sign)[0][0])
 
     def _opposing(self, condition: Boolean, terms: Sequence[Term], gap: float) -> Explanation:
         names, model = attributes_of(condition), model_of(self.table)
@@ -104,8 +100,8 @@ class Judge:
         leans = {x: x.sign * gap * model.correlation(condition, x.side) for x in own}
         return _by(Step.OPPOSITION, (x for x in leans if leans[x] < 0))
 
-    def _fits_of(self, name: str) -> tuple[list[Fit], Floats, Floats]:
-        """The fits of an attribute's cuts or labels, their departures and what is left of those."""
+    def _fits_of(self, name: str) -> list[Fit]:
+        """The fits of an attribute's cuts or labels, if any item bears on it."""
         attribute, rows = self.table.schema[name], self.table.frequencies(name)
         present = list(members(self.table.present(name)))
         masks = [1 << i for i in sorted(present, key=lambda i: -rows[i])[:_MOST_FITS]]
@@ -115,11 +111,8 @@ class Judge:
             ]
         outcomes = list(map(attribute.literal, masks)) if len(present) > 1 else []
         if not any(map(self._terms, outcomes)):
-            return [], np.empty(0), np.empty(0)
-        fits = [model_of(self.table).fit(x, self._terms(x)) for x in outcomes]
-        observed = np.column_stack([x.observed for x in fits])
-        usual = self.table.row_weights @ np.nan_to_num(observed) / rows.sum()
-        return fits, observed - usual, observed - np.column_stack([x.expected for x in fits])
+            return []
+        return [model_of(self.table).fit(x, self._terms(x)) for x in outcomes]
 
 
 def _by(step: Step, terms: Iterable[Term]) -> Explanation:

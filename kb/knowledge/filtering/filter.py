@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import combinations, product
 
 import numpy as np
 
@@ -26,9 +25,7 @@ from fourfold.kb.knowledge import cons
 from fourfold.kb.knowledge.filtering.cores import CoreJudge, Judgement
 from fourfold.kb.knowledge.filtering.declarations import apply_declarations
 from fourfold.kb.knowledge.filtering.expectation import ExpectationTest
-from fourfold.kb.knowledge.filtering.interactions import InteractionJudge
 from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
-from fourfold.kb.knowledge.filtering.network import Network, bundle_by_nodes
 from fourfold.kb.knowledge.filtering.padding import PaddingTest
 from fourfold.kb.knowledge.stand_ins import restated_checks
 from fourfold.miners.rules.counting import RuleCounter
@@ -36,7 +33,7 @@ from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import true_of
 from fourfold.runtime import progress
-from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
+from fourfold.runtime.arrays import Codes, Flags, distinct_rows
 
 
 def label_rules(
@@ -82,13 +79,6 @@ def _label_by_stand_ins(
     return replace(labels, explanations=list(reasons))
 
 
-def label_by_item(rules: RuleSet, check: Check, counter: RuleCounter) -> RuleLabels:
-    """The explanations that one item gives by logic and by its cuts."""
-    work = _Filter(rules, [check.item], counter)
-    work.apply_check(check)
-    return work.labels
-
-
 class _Filter:
     def __init__(self, rules: RuleSet, items: list[Item], counter: RuleCounter) -> None:
         rules = rules.compact()
@@ -97,7 +87,6 @@ class _Filter:
         a, b, c, d = oriented(rules.counts, self._negative).T
         self._positive = a * d > b * c
         self.labels = RuleLabels.unexplained((a + c) / np.maximum(1, a + b + c + d))
-        self._synergies = np.zeros(len(rules), np.bool_)
         self._is_gap = np.array(
             [*(bool(x.attribute.gap_of) for x in rules.literals.entries), False]
         )
@@ -132,14 +121,9 @@ class _Filter:
             self._apply_within_antecedents(item)
 
     def apply_together(self, items: list[Item]) -> None:
-        """Label by what several items lead one to expect."""
-        network = Network(self._rules.table, items)
-        if len(network) > 1:
-            self.apply_chains(network)
-        if network and self._rules.lengths.max() > 2:
-            self.apply_interactions(network)
+        """Label by what the model of all the items leads one to expect."""
         if not self.labels.known.all():
-            ExpectationTest(self._rules).apply(self._rules, self.labels, items, ~self._synergies)
+            ExpectationTest(self._rules).apply(self._rules, self.labels, items)
 
     def _apply_within_antecedents(self, item: Item) -> None:
         """Judge χ ∧ φ ⇒ ψ as φ ⇒ ψ / χ, where χ bears on the condition of an influence."""
@@ -280,87 +264,6 @@ class _Filter:
         self.labels.expect(rows, expected)
         padded = [x and replace(x, step=Step.PADDING) for x in explanations]
         self.labels.offer(rows[idle], padded, which[idle])
-
-    def apply_chains(self, network: Network) -> None:
-        x, y, _ = self._rules.cedents
-        places = list(product(range(x.shape[1]), range(x.shape[1], x.shape[1] + y.shape[1])))
-        chosen, distinct, which = self._cores(places)
-        explanations: list[Explanation | None] = [None] * len(distinct)
-        expected = np.zeros(len(distinct))
-        for bundle in bundle_by_nodes(network, self._literals, distinct, self._negative):
-            chains = [path for path in network.paths(bundle.start, bundle.end) if len(path) > 1]
-            if not chains:
-                continue
-            predictions = bundle.predict(chains)
-            expected[bundle.rows] = predictions.max(axis=0).clip(0)
-            enough = predictions >= bundle.least
-            fits = enough.any(axis=0)
-            firsts = enough.argmax(axis=0)[fits].tolist()
-            reasons = {
-                i: Explanation(Step.CHAIN, tuple(x.item for x in chains[i])) for i in set(firsts)
-            }
-            for row, first in zip(bundle.rows[fits].tolist(), firsts, strict=True):
-                explanations[row] = reasons[first]
-        self._offer_cores(chosen, distinct, which, 1, explanations, expected)
-
-    def apply_interactions(self, network: Network) -> None:
-        x, y, z = (cedents.shape[1] for cedents in self._rules.cedents)
-        causes, effects = [*range(x), *range(x + y, x + y + z)], range(x, x + y)
-        judge = InteractionJudge(network, self._literals, self._negative)
-        two_causes = [(i, j, k) for i, j in combinations(causes, 2) if i < x for k in effects]
-        two_effects = [(i, j, k) for i in range(x) for j, k in combinations(effects, 2)]
-        for split, places in ((2, two_causes), (1, two_effects)):
-            if places:
-                chosen, distinct, which = self._cores(places)
-                reasons, reason, expected, synergy = judge.judge(distinct, two_effects=split == 1)
-                for rows, positions in zip(chosen, which, strict=True):
-                    self._synergies[rows[synergy[positions]]] = True
-                shared = [*(Explanation(Step.THREE_ATTRIBUTES, items) for items in reasons), None]
-                self._offer_cores(
-                    chosen, distinct, which, split, [shared[i] for i in reason], expected
-                )
-
-    def _cores(self, places: Iterable[tuple[int, ...]]) -> tuple[list[Codes], Codes, list[Codes]]:
-        """The cores that the rules not yet known have at some choices of places.
-
-        Returns, for each choice, the rules that fill it; the distinct cores; and for each choice,
-        the position of each rule's core among those.
-        """
-        ids, own = np.hstack(self._rules.cedents), self._literals
-        chosen, found = [], []
-        for place in places:
-            cores = ids[:, place]
-            usable = ~self.labels.known & (cores >= 0).all(axis=1)
-            for i, j in combinations(cores.T, 2):  # Two alternatives make no conjunction.
-                usable &= ~(own.disjunctive[i] & (own.partial[i] == own.partial[j]))
-            chosen.append(np.flatnonzero(usable))
-            found.append(cores[usable])
-        distinct, which = distinct_rows(np.vstack(found))
-        return chosen, distinct, np.split(which, np.cumsum(list(map(len, chosen)))[:-1])
-
-    def _offer_cores(
-        self,
-        chosen: list[Codes],
-        cores: Codes,
-        positions: list[Codes],
-        split: int,
-        explanations: list[Explanation | None],
-        expected: Floats,
-    ) -> None:
-        """Offer each core's explanation to its rules. ``split`` is its antecedent's length."""
-        known = np.array([x is not None for x in explanations], np.bool_)
-        for rows, which in zip(chosen, positions, strict=True):
-            same_succedent = (
-                np.count_nonzero(self._rules.cedents[1][rows] >= 0, axis=1)
-                == cores.shape[1] - split
-            )
-            self.labels.expect(rows[same_succedent], expected[which[same_succedent]])
-            plain = self._rules.lengths[rows] == cores.shape[1]
-            self.labels.offer(rows[plain], explanations, which[plain])
-            rows, which = rows[~plain & known[which]], which[~plain & known[which]]
-            self._offer_padded(
-                rows, cores[which, :split], cores[which, split:], explanations, which
-            )
 
     def _formula(self, row: Iterable[int]) -> Boolean:
         formula = self._cedent(tuple(i for i in row if i >= 0))

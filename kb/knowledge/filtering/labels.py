@@ -59,9 +59,8 @@ class RuleLabels:
         self.explanations.extend(filter(None, (explanations[i] for i in used.tolist())))
 
     def doubt(self, rules: Codes) -> None:
-        """Take back those explanations of some rules that rest on several items at once."""
-        steps = [_STEPS.index(x) for x in (Step.CHAIN, Step.THREE_ATTRIBUTES, Step.MODEL)]
-        doubted = rules[np.isin(self.steps[rules], steps)]
+        """Take back those explanations of some rules that rest on the model."""
+        doubted = rules[self.steps[rules] == _STEPS.index(Step.MODEL)]
         self.steps[doubted], self.which[doubted] = _STEPS.index(Step.UNEXPLAINED), 0
 
     def expect(self, rules: Codes, confidences: Floats) -> None:

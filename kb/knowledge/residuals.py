@@ -1,0 +1,139 @@
+"""The test of whether the model of the knowledge expects what some groups of rows show.
+
+A group is a conjunction, written as a row of formulas' positions with -1 for none.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.formulas import Item
+from fourfold.kb.knowledge.model import Fit
+from fourfold.miners.rules.default import least_gain
+from fourfold.miners.rules.sums import RowSums
+from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
+
+_FORESEEN = 0.5
+"""The model must predict more of a shift than it leaves."""
+_SLIGHT = 0.25
+"""A residual shift of fewer standard deviations is a small effect, by Cohen's convention."""
+_ERRORS = 3.0
+"""One within so many standard errors is noise: of the hundreds of groups tried, some reach that."""
+_WORTH_NAMING = 0.1
+"""An explanation names the items that contribute this share of what the chief one does."""
+
+
+class Moments(NamedTuple):
+    """For each of some groups, its rows and its means."""
+
+    rows: Floats
+    observed: Floats
+    residual: Floats
+    variance: Floats
+    """Of the residuals. For a label, it is that which the model predicts."""
+
+
+class Residuals:
+    """What one fit leaves of its outcome, in groups of rows."""
+
+    def __init__(self, fit: Fit, sums: RowSums, weights: Floats) -> None:
+        left = fit.observed - fit.expected
+        self._fit, self._sums, self._weights = fit, sums, np.where(np.isnan(left), 0, weights)
+        squares = fit.expected * (1 - fit.expected) if fit.is_label else left**2
+        self._series = self._weighted([fit.observed, left, squares])
+        total, (_, values, _, spread) = max(1, self._weights.sum()), self._series
+        spread_of_values = values @ np.nan_to_num(fit.observed) - values.sum() ** 2 / total
+        self._deviations = np.sqrt(np.array([spread_of_values, spread.sum()]).clip(0) / total)
+
+    def within(self, groups: Codes) -> Moments:
+        rows, observed, residual, squares = self._means(groups, self._series).T
+        variance = squares if self._fit.is_label else (squares - residual**2).clip(0)
+        return Moments(rows, observed, residual, variance)
+
+    def is_slight(
+        self,
+        shift: Floats,
+        inside: Moments,
+        is_strict: Flags | bool = False,
+        design_effects: Floats | float = 1.0,
+    ) -> Flags:
+        """Whether each group's residual shift is too small to matter, or no more than noise.
+
+        The strict tolerance is for a group with an attribute that the knowledge does not mention.
+        It is relative to the residuals, and autocorrelation does not widen it.
+        """
+        errors = np.sqrt(inside.variance / inside.rows * np.where(is_strict, 1, design_effects))
+        least = self._least_shift(inside.observed - inside.residual, is_strict)
+        return np.asarray(shift <= np.maximum(least, _ERRORS * errors) + 1e-9)
+
+    def adds_news(self, inside: Moments, wider: Moments, signs: Codes) -> Flags:
+        """Whether each group differs from a wider one, mostly in a way that is not foreseen."""
+        observed, residual = shifts(inside, wider, signs)
+        is_real = residual > _ERRORS * np.sqrt(inside.variance / inside.rows)
+        return np.asarray(is_real & ~is_foreseen(observed, residual))
+
+    def has_synergy(
+        self, groups: Codes, places: tuple[int, int], signs: Codes, design_effects: Floats
+    ) -> Flags:
+        """Whether the product of two of each group's formulas is a term that the model lacks.
+
+        An additive fit bends towards an interaction, and so leaves little of it in its own rows.
+        The difference in differences of the residuals restores it; for a label, in log odds.
+        """
+        parts = np.repeat(groups[None], 4, axis=0)
+        parts[[1, 3], :, places[0]] = parts[[2, 3], :, places[1]] = -1
+        sums = self._sums(parts.reshape(-1, groups.shape[1]), self._series)
+        both, one, other, every = sums.reshape(4, len(groups), -1)
+        cells = np.array([both, one - both, other - both, every - one - other + both])
+        rows, observed, residual, squares = np.moveaxis(cells, 2, 0)
+        information = (squares if self._fit.is_label else rows).clip(1e-9)
+        shift = signs * ([1, -1, -1, 1] @ (residual / information))
+        errors = np.sqrt((1 / information).sum(axis=0) * design_effects)
+        level = observed[0] / rows[0].clip(1)
+        if self._fit.is_label:
+            apart = level / (level + (1 - level) * np.exp((signs * shift).clip(-30, 30)))
+            matters = np.abs(level - apart) > self._least_shift(apart, False)
+        else:
+            errors, matters = errors * self._deviations[1], shift > self._least_shift(level, False)
+        return np.asarray(matters & (shift > _ERRORS * errors))
+
+    def reasons(
+        self, groups: Codes, baselines: Codes, signs: Codes
+    ) -> tuple[list[tuple[Item, ...]], Codes]:
+        """Sets of items, and for each group the set that does most to predict its shift."""
+        series, terms = self._weighted(list(self._fit.parts)), self._fit.terms
+        parts = (self._means(groups, series) - self._means(baselines, series))[:, 1:]
+        parts *= signs[:, None]
+        main = parts >= _WORTH_NAMING * parts.max(axis=1, keepdims=True)
+        distinct, which = distinct_rows(main.astype(np.int32))
+        named = (dict.fromkeys(terms[i].item for i in np.flatnonzero(x).tolist()) for x in distinct)
+        return list(map(tuple, named)), which
+
+    def _least_shift(self, expected: Floats, is_strict: Flags | bool) -> Floats:
+        """The least shift that is worth a mention."""
+        if not self._fit.is_label:
+            return np.asarray(_SLIGHT * np.where(is_strict, *self._deviations[::-1]))
+        rarer = np.minimum(expected, 1 - expected).clip(0)
+        return np.asarray(least_gain(rarer) / np.where(is_strict, 2, 1))
+
+    def _weighted(self, series: list[Floats]) -> Floats:
+        return (
+            np.where(self._weights > 0, [np.ones(len(self._weights)), *series], 0) * self._weights
+        )
+
+    def _means(self, groups: Codes, series: Floats) -> Floats:
+        """Each group's rows, followed by its means of some weighted series."""
+        sums = self._sums(groups, series)
+        rows = sums[:, :1].clip(1)
+        return np.hstack([rows, sums[:, 1:] / rows])
+
+
+def shifts(inside: Moments, baseline: Moments, signs: Codes) -> tuple[Floats, Floats]:
+    """How far each group lies from its baseline in some direction: as observed, and as residual."""
+    observed, residual = inside.observed - baseline.observed, inside.residual - baseline.residual
+    return signs * observed, signs * residual
+
+
+def is_foreseen(observed: Floats, residual: Floats) -> Flags:
+    """Whether the model predicts most of each observed shift."""
+    return np.asarray((observed > 0) & (observed - residual >= _FORESEEN * observed))
