@@ -217,6 +217,6 @@ def main(*words):
     if tables := [y for x in sets.values() for y in x if y.name in words]:
         groups["chosen tables"] = tables
     for part in [x for x in words if x in PARTS] or PARTS:
-        for name, own in (groups or {"textbook": sets["textbook"]}).items():
+        for name, own in (groups or {x: sets[x] for x in ("textbook", "further")}).items():
             print(f"\n### {part}: {name}\n", flush=True)
             PARTS[part](own)

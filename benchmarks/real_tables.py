@@ -11,6 +11,8 @@ from benchmarks.timing import SHARED
 
 SETS = {
     "textbook": SHARED / "known/textbook/facts.toml",
+    "further": Path(__file__).with_name("further_tables.toml"),
+    "reserved": Path(__file__).with_name("reserved_tables.toml"),
 }
 
 
