@@ -1,10 +1,10 @@
 """What knowledge says about a rule, and what data says about an item of knowledge."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 
 from fourfold.grammar.formulas import Boolean, Item, Rule
-from fourfold.grammar.quantifiers import ALPHA, FourFold
+from fourfold.grammar.quantifiers import FourFold
 
 
 class Status(Enum):
@@ -122,11 +122,10 @@ class Check:
     """What is left of tau if the other known causes, ``allowing_for``, are held fixed."""
     allowing_for: tuple[str, ...] = ()
     histogram: tuple[int, ...] = ()
-
-    def tested(self, p_value: float, design_effect: float) -> "Check":
-        """With the result of a test, by which it is true or false."""
-        verdict = Verdict.TRUE if p_value <= ALPHA else Verdict.FALSE
-        return replace(self, verdict=verdict, p_value=p_value, design_effect=design_effect)
+    interval: tuple[float, float] | None = None
+    """The 95% confidence interval of the tau that the verdict rests on."""
+    p_adjusted: float | None = None
+    """The p-value, corrected for the rules of which ``rule`` is the strongest."""
 
 
 @dataclass(frozen=True, slots=True)

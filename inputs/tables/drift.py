@@ -1,148 +1,98 @@
-"""Which columns resemble their neighbouring rows, and for how long."""
+"""Which columns are autocorrelated in some order of the rows, beyond what sorting does."""
 
 from collections.abc import Mapping
-from enum import Enum
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.signals import (
+    LONGEST_SAMPLE,
     Groups,
     Signal,
     evenly,
     features,
-    long_run_variance,
     neighbour_correlation,
     periodogram,
     residuals,
-    short_memory,
     white_noise_p,
 )
-from fourfold.inputs.tables.sort_keys import SortKeys, is_cycle, sort_keys, two_parts, with_cycle
+from fourfold.inputs.tables.sort_keys import is_cycle, sort_keys
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.tallies import tally
 from fourfold.runtime.threads import in_threads
 
-UNSORTED = SortKeys(frozenset(), None)
-
+_PROOF = 0.001
+"""The level at which a table's rows are taken for dependent. Independent ones keep exact tests."""
 _PLAIN = 0.25
-_PROOF, _SUSPICION = 0.001, 0.05
-"""The levels at which one column shows that rows hang together, and at which others then count."""
-_RARE = 1 / 32
+"""An autocorrelation that is more than the traces which sorting leaves in other columns."""
 _MANY_CELLS = 10**6
 
 
-class Arrangement(Enum):
-    TIME = "time"
-    SERIAL = "serial"
-    FILE = "file"
-    UNIT = "unit"
-    COPIES = "copies"
-
-
 class Drift(NamedTuple):
-    """What some rows show. Each mapping has only the columns that drift."""
-
-    keys: SortKeys
-    cycles: frozenset[str]
-    memory: dict[str, float]
-    """A bound on the design effect of any of a column's links."""
-    within_sample: dict[str, float]
-    """The same if nothing lasts longer than these rows can show."""
+    drifting: frozenset[str]
+    clocks: frozenset[str]
+    is_sorted: bool
 
 
-class _Test(NamedTuple):
-    """A column as white noise within its groups, and the two bounds on its links."""
+def find_drift(signals: Mapping[str, Signal], rows: Codes, may_be_sorted: bool) -> Drift | None:
+    """The drift of some columns in an order of the rows, or None if they have none.
 
-    p_value: float
-    memory: float
-    within_sample: float
-
-
-def find_drift(signals: Mapping[str, Signal], by: Arrangement, has_times: bool) -> Drift | None:
-    """The drift of some columns whose rows are in order, or None if they have none."""
-    keys = UNSORTED
-    if signals and by is not Arrangement.UNIT:
-        keys = sort_keys(signals, timed=by is Arrangement.TIME)
-        if keys.groups and (keys.groups.slope is not None or len(keys.names) > 2):
-            # Such a sort leaves traces in other columns. Only plain drift in most of them counts.
-            others = [features(x)[0] for name, x in signals.items() if name not in keys.names]
-            plain = sum(neighbour_correlation(x, keys.groups) > _PLAIN for x in others)
-            if 2 * plain <= len(others):
-                return None
-            keys = sort_keys(signals, timed=True)
-    tests = _tests({x: y for x, y in signals.items() if x not in keys.names}, keys.groups)
-    proof = _PROOF / max(1, len(signals))
-    proven = [x for x, y in tests.items() if y.p_value <= proof]
-    if cycles := frozenset(x for x in proven if not signals[x].measured and is_cycle(signals[x])):
-        for name in sorted(cycles):
-            keys = keys._replace(groups=with_cycle(keys.groups, signals[name]))
-        tests = _tests({x: signals[x] for x in tests if x not in cycles}, keys.groups)
-    if not (proven := [x for x, y in tests.items() if y.p_value <= proof]):
-        return None
-    suspects = {x: y for x, y in tests.items() if y.p_value <= _SUSPICION}
-    if by is Arrangement.FILE and keys.groups is None and not has_times:
-        halves = two_parts([signals[x] for x in proven])
-        if all(_test(signals[x], halves).p_value > proof for x in suspects):
-            return None
-    outages = (name for name, x in signals.items() if _has_outages(x, keys.groups))
-    always = dict.fromkeys([*keys.names, *cycles, *outages], inf)
-    return Drift(
-        keys,
-        cycles,
-        {x: y.memory for x, y in suspects.items() if y.memory > 1} | always,
-        {x: y.within_sample for x, y in suspects.items() if y.within_sample > 1},
-    )
-
-
-def rare_runs(signal: Signal) -> float:
-    """How long the runs of a column's gaps or rare values are, as a row within one sees them.
-
-    It is 1 if they are neighbours no more often than by chance. A sample would miss such runs.
+    Of many rows, an even sample shows slow drift, and an unbroken stretch what fades in between.
     """
-    codes = _kinds(signal)
-    counts = tally(codes + 1, int(codes.max()) + 2)
-    if not (is_rare := (counts > 1) & (counts < _RARE * len(codes))).any():
-        return 1.0
-    rows = np.flatnonzero(np.isin(codes, np.flatnonzero(is_rare) - 1, kind="table"))
-    own = codes[rows] + 1
-    starts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (np.diff(own, prepend=-1) != 0))
-    lengths = np.diff(starts, append=len(rows))
-    runs, squares = (np.bincount(own[starts], x, len(counts)) for x in (None, lengths**2.0))
-    by_chance = counts**2.0 / len(codes)
-    is_clear = is_rare & (counts - runs > by_chance + 5 * np.sqrt(by_chance) + 3)
-    return float((squares / counts.clip(1))[is_clear].max(initial=1))
+    stretch = rows[max(0, len(rows) - LONGEST_SAMPLE) // 2 :][:LONGEST_SAMPLE]
+    samples = [rows[evenly(len(rows))], stretch][: 1 + (len(rows) > len(stretch))]
+    if signals and may_be_sorted and len(samples) > 1:
+        keys = sort_keys({name: x.take(stretch) for name, x in signals.items()}, timed=False).names
+        signals = {name: x._replace(may_be_clock=name not in keys) for name, x in signals.items()}
+    each = (
+        _in_sample({x: y.take(own) for x, y in signals.items()}, may_be_sorted) for own in samples
+    )
+    if not signals or not (found := [x for x in each if x]):
+        return None
+    drifting = frozenset().union(*(x.drifting for x in found))
+    runs = {x for x in signals.keys() - drifting if _comes_in_runs(signals[x].take(rows))}
+    return found[0]._replace(drifting=drifting | runs)
 
 
-def _kinds(signal: Signal) -> Codes:
-    """A column's categories. Those of numbers are: missing, the median, above it, and below it."""
-    if signal.cells.dtype.kind == "i":
-        return signal.cells.astype(np.int16, copy=False)
-    some = signal.cells[evenly(len(signal.cells))]
-    usual = np.median(np.append(some[~np.isnan(some)], 0))
-    codes = (signal.cells > usual).astype(np.int16) - np.isnan(signal.cells)
-    return np.asarray(codes + np.int16(2) * (signal.cells < usual))
+def _in_sample(signals: Mapping[str, Signal], may_be_sorted: bool) -> Drift | None:
+    names, groups = sort_keys(signals, timed=False) if may_be_sorted else (frozenset(), None)
+    others = {name: x for name, x in signals.items() if name not in names}
+    if groups and (groups.slope is not None or len(names) > 2):
+        plain = sum(neighbour_correlation(features(x)[0], groups) > _PLAIN for x in others.values())
+        if 2 * plain <= len(others):
+            return None
+        names, groups = sort_keys(signals, timed=True)
+        others = {name: x for name, x in signals.items() if name not in names}
+    p_values = _white_noise_tests(others, groups)
+    if min(p_values.values(), default=1) > _PROOF / len(signals):
+        return None
+    p_values = _white_noise_tests(signals, None) if groups else p_values
+    drifting = frozenset(name for name, x in p_values.items() if x <= ALPHA)
+    return Drift(drifting, frozenset(x for x in drifting if is_cycle(signals[x])), bool(names))
 
 
-def _has_outages(signal: Signal, groups: Groups | None) -> bool:
-    """Whether a column's gaps come in runs, whatever its values do."""
-    gaps = np.isnan(signal.values).astype(np.float64)
-    return bool(gaps.any()) and white_noise_p(periodogram(residuals(gaps, groups))) <= _SUSPICION
+def _white_noise_tests(signals: Mapping[str, Signal], groups: Groups | None) -> dict[str, float]:
+    """Each column's p-value as white noise within some groups."""
 
+    def test(signal: Signal, _: object) -> float:
+        found = [white_noise_p(periodogram(residuals(x, groups))) for x in features(signal)]
+        return len(found) * min(found)
 
-def _tests(signals: Mapping[str, Signal], groups: Groups | None) -> dict[str, _Test]:
     own = list(signals.values())
     threads = None if sum(len(x.cells) for x in own) > _MANY_CELLS else 1
-    found = in_threads("Looking for drift", lambda x, _: _test(x, groups), own, threads)
-    return dict(zip(signals, found, strict=True))
+    return dict(zip(signals, in_threads("Looking for drift", test, own, threads), strict=True))
 
 
-def _test(signal: Signal, groups: Groups | None) -> _Test:
-    powers = [periodogram(residuals(x, groups)) for x in features(signal)]
-    p_value = len(powers) * min(map(white_noise_p, powers))
-    within_sample = 2 * max(map(long_run_variance, powers))
-    if groups is None:
-        return _Test(p_value, inf, within_sample)
-    count = min(20, int(groups.codes.max()) + 1)
-    return _Test(p_value, max(short_memory(x, count) for x in powers), within_sample)
+def _comes_in_runs(signal: Signal) -> bool:
+    """Whether a column's gaps, or its rows of some kind, follow each other far beyond chance."""
+    if signal.cells.dtype.kind == "i":
+        kinds = signal.cells.astype(np.int32) + 1
+    else:
+        some = signal.cells[evenly(len(signal.cells))]
+        usual = np.median(np.append(some[~np.isnan(some)], 0))
+        kinds = np.int32(1) * signal.known + (signal.cells >= usual) + (signal.cells > usual)
+    size = int(kinds.max()) + 1
+    pairs, by_chance = tally(kinds[1:][kinds[1:] == kinds[:-1]], size), tally(kinds, size) ** 2.0
+    by_chance /= len(kinds)
+    return bool((pairs > by_chance + 5 * np.sqrt(by_chance) + 3).any())

@@ -20,8 +20,8 @@ from fourfold.inputs.tables.row_orders import RowClues
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal
 from fourfold.inputs.tables.sort_keys import is_clock
 from fourfold.inputs.tables.table import signal_of
-from fourfold.inputs.tables.units import is_unit, is_unit_name, witnesses
-from fourfold.runtime.arrays import Floats, ascending
+from fourfold.inputs.tables.units import is_held_reading, is_unit, is_unit_name, witnesses
+from fourfold.runtime.arrays import Codes, Floats, ascending
 from fourfold.runtime.progress import log
 
 _TIME_NAME = re.compile(
@@ -91,7 +91,9 @@ class ClueFinder:
             serials |= {x: candidates[x].values for x in list(counting)[:_MOST_CLUES]}
         units = {x: self._labels(x).values for x in self._declared("by", settings.by)}
         if guess and not settings.by:
-            units = self._units(candidates)
+            units = self._units(
+                candidates, np.argsort(found.values, kind="stable") if found else None
+            )
         return RowClues(
             found.columns if found else (),
             bool(found and found.is_dated),
@@ -172,7 +174,7 @@ class ClueFinder:
             codes = read_labels(as_texts(self._columns[name]()), names=True).codes
         return Signal(codes, False, False)
 
-    def _units(self, candidates: Mapping[str, Signal]) -> dict[str, Floats]:
+    def _units(self, candidates: Mapping[str, Signal], timeline: Codes | None) -> dict[str, Floats]:
         names, found = witnesses(self._signals) if self._signals else {}, dict[str, Floats]()
         asked = {
             x: signal_of(self._attributes[x].attribute, self._attributes[x].codes, None)
@@ -181,7 +183,8 @@ class ClueFinder:
         for name in sorted(candidates, key=lambda x: (not is_unit_name(x), candidates[x].measured)):
             own, others = candidates[name], [y for x, y in asked.items() if x != name]
             is_covered = own.measured and bool(found) and not is_unit_name(name)
-            if len(found) < _MOST_CLUES and not is_covered and is_unit(name, own, others):
+            is_reading = is_covered or (not is_unit_name(name) and is_held_reading(own, timeline))
+            if len(found) < _MOST_CLUES and not is_reading and is_unit(name, own, others):
                 found[name] = own.values
         return found
 

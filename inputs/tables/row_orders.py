@@ -2,24 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from math import inf
+from enum import Enum
 from typing import Self
 
 import numpy as np
 
 from fourfold.grammar.arithmetic import columns_in
-from fourfold.inputs.tables.drift import UNSORTED, Arrangement, Drift, find_drift, rare_runs
-from fourfold.inputs.tables.signals import (
-    LONGEST_SAMPLE,
-    Signal,
-    evenly,
-)
-from fourfold.inputs.tables.sort_keys import SortKeys, sort_keys
+from fourfold.inputs.tables.drift import find_drift
+from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal, evenly
 from fourfold.inputs.tables.units import copies
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
-_FEWEST_ROWS = 16
+FEWEST_ROWS = 16
+"""In fewer rows, no autocorrelation can be told from chance."""
 _LONGEST_EXPANSION = 2**20
+
+
+class Arrangement(Enum):
+    TIME = "time"
+    SERIAL = "serial"
+    FILE = "file"
+    UNIT = "unit"
+    COPIES = "copies"
 
 
 @dataclass(frozen=True)
@@ -51,28 +55,26 @@ class RowClues:
 
 @dataclass(frozen=True, eq=False)
 class RowOrder:
-    """An order in which some attributes drift."""
+    """An order in which some attributes drift: they are autocorrelated."""
 
     by: Arrangement
     column: str | None
     rows: Codes
     """The table's rows in this order. One with a weight is there so many times."""
-    step: float
-    """How many of the table's rows each of those stands for."""
-    memory: Mapping[str, float]
-    """For each attribute that drifts, a bound on the design effect of any of its links."""
-    keys: SortKeys
-    cycles: frozenset[str]
-    """Labels that come round in a fixed order. A cycle that they share with a column is a link."""
+    units: tuple[Codes, ...] = ()
+    """For each row of the table its unit, from the coarsest to the finest: its lot, its batch."""
+    moments: Codes | None = None
+    """For each row of the table its time's rank, if the order goes machine by machine."""
+    step: float = 1.0
+    """How many of the table's rows each of the ``rows`` stands for."""
+    drifting: frozenset[str] = frozenset()
+    clocks: frozenset[str] = frozenset()
+    """Those that come round in a fixed order. A cycle that they share with a column is a link."""
+    is_sorted: bool = False
 
-    def bound(self, one: Iterable[str], other: Iterable[str]) -> float:
-        """The most that the design effect of a link between two sets of attributes can be."""
-        keys = self.keys.names if self.by is Arrangement.FILE else ()
-        pairs = [(x, y) for y in other for x in one if not (x in keys and y in keys)]
-        return max((min(map(self._memory_of, pair)) for pair in pairs), default=1)
-
-    def _memory_of(self, name: str) -> float:
-        return self.memory.get(name) or max(self.memory.get(x, 1) for x in columns_in(name))
+    def is_drifting(self, names: Iterable[str]) -> bool:
+        """Whether any of some attributes drifts, or a column that it is derived from."""
+        return any(x in self.drifting or not self.drifting.isdisjoint(columns_in(x)) for x in names)
 
 
 def row_orders(
@@ -85,54 +87,72 @@ def row_orders(
     if clues.independent or not signals:
         return []
     found, seen = [], list[Codes]()
-    for by, column, rows in _candidates(signals, clues, weights is not None):
-        rows = rows if usable is None else rows[usable[rows]]
-        if len(rows) >= _FEWEST_ROWS and not any(
-            np.array_equal(rows, x) or np.array_equal(rows[::-1], x) for x in seen
+    for order in _candidates(signals, clues, weights is not None):
+        rows = order.rows if usable is None else order.rows[usable[order.rows]]
+        if len(rows) < FEWEST_ROWS or any(
+            np.array_equal(rows[::i], x) for x in seen for i in (1, -1)
         ):
-            seen.append(rows)
-            if order := _examined(by, column, *_expanded(rows, weights), signals, clues):
-                found.append(order)
-    if (
-        weights is None
-        and (
-            originals := copies(
-                signals if usable is None else {x: y.take(usable) for x, y in signals.items()}
-            )
-        )
-        is not None
-    ):
+            continue
+        seen.append(rows)
+        rows, step = _expanded(rows, weights)
+        own = {name: x for name, x in signals.items() if name != clues.time}
+        if order.by is Arrangement.UNIT and order.column in own and not own[order.column].graded:
+            del own[order.column]  # Whoever asks about a batch by name wants to know of that batch.
+        may_be_sorted = order.by in (Arrangement.FILE, Arrangement.SERIAL)
+        if drift := find_drift(own, rows, may_be_sorted):
+            drift = drift._replace(drifting=drift.drifting | set(clues.time_columns[:1]))
+            found.append(replace(order, rows=rows, step=step, **drift._asdict()))
+    some = signals if usable is None else {x: y.take(usable) for x, y in signals.items()}
+    if weights is None and (originals := copies(some)) is not None:
         rows = np.argsort(originals, kind="stable")
-        most = dict.fromkeys(signals, float(np.bincount(originals)[originals].mean()))
         rows = rows if usable is None else np.flatnonzero(usable)[rows]
-        found.append(RowOrder(Arrangement.COPIES, None, rows, 1.0, most, UNSORTED, frozenset()))
+        found.append(RowOrder(Arrangement.COPIES, None, rows, drifting=frozenset(signals)))
     return found
 
 
 def _candidates(
     signals: Mapping[str, Signal], clues: RowClues, weighted: bool
-) -> Iterator[tuple[Arrangement, str | None, Codes]]:
+) -> Iterator[RowOrder]:
     """Weighted rows are cells of a cross-table, so their order in the file means nothing."""
     timeline = in_file = np.arange(len(next(iter(signals.values())).cells))
+    machine, moments = None, None
     if (times := clues.times) is not None:
         timeline = np.argsort(times, kind="stable")
-        yield Arrangement.TIME, clues.time, timeline
-    for name, units in clues.units.items():
-        yield Arrangement.UNIT, name, _together(units, timeline)
-    if times is not None and not clues.units and (polled := polled_label(signals, times)):
-        yield Arrangement.TIME, polled, _together(signals[polled].values, timeline)
+        labels = {name: Signal(x, False, False) for name, x in clues.units.items()}
+        if machine := polled_label(labels or signals, times):
+            moments = np.unique(times, return_inverse=True)[1]
+    units = {name: _numbered(x, timeline) for name, x in clues.units.items()}
+    if machine and not units:
+        rows = np.argsort(_numbered(signals[machine].values, timeline)[timeline], kind="stable")
+        yield RowOrder(Arrangement.TIME, machine, timeline[rows], moments=moments)
+    for name, own in units.items():
+        if not any(_is_nested(x, own) for x in units.values()):
+            nest = sorted((x for x in units.values() if x is own or _is_nested(own, x)), key=np.max)
+            rows = timeline[np.lexsort([x[timeline] for x in nest[::-1]])]
+            yield RowOrder(Arrangement.UNIT, name, rows, tuple(nest), moments)
+    if machine:
+        return
+    if times is not None:
+        yield RowOrder(Arrangement.TIME, clues.time, timeline)
     if clues.in_file_order and not weighted:
-        yield Arrangement.FILE, None, in_file
+        yield RowOrder(Arrangement.FILE, None, in_file)
         for name in (x for x in clues.serials if x != clues.time):
-            yield Arrangement.SERIAL, name, np.argsort(clues.serials[name], kind="stable")
+            yield RowOrder(Arrangement.SERIAL, name, np.argsort(clues.serials[name], kind="stable"))
 
 
-def _together(units: Floats | Codes, rows: Codes) -> Codes:
-    """Some rows with each unit's behind its first. A row of no unit stays alone."""
-    _, first, codes = np.unique(
-        units[rows], return_index=True, return_inverse=True, equal_nan=False
-    )
-    return np.asarray(rows[np.argsort(first[codes], kind="stable")])
+def _numbered(units: Floats, timeline: Codes) -> Codes:
+    """Each row's unit, numbered as they first appear. A row of no unit has one of its own."""
+    _, first, codes = np.unique(units[timeline], True, True, equal_nan=False)
+    found = np.empty(len(units), np.int64)
+    found[timeline] = np.argsort(np.argsort(first))[codes]
+    return found
+
+
+def _is_nested(fine: Codes, coarse: Codes) -> bool:
+    """Whether there are more units of one kind than of another, and each lies within one."""
+    parents = np.empty(fine.max() + 1, np.int64)
+    parents[fine] = coarse
+    return bool(fine.max() > coarse.max() and (parents[fine] == coarse).all())
 
 
 def polled_label(signals: Mapping[str, Signal], times: Floats) -> str | None:
@@ -157,38 +177,3 @@ def _expanded(rows: Codes, weights: Codes | None) -> tuple[Codes, float]:
     return rows[np.searchsorted(ends, places, "right").clip(max=len(rows) - 1)], ends[-1] / len(
         places
     )
-
-
-def _examined(
-    by: Arrangement,
-    column: str | None,
-    rows: Codes,
-    step: float,
-    signals: Mapping[str, Signal],
-    clues: RowClues,
-) -> RowOrder | None:
-    own = {name: x for name, x in signals.items() if name != clues.time}
-    if by is Arrangement.UNIT and column in own and not own[column].graded:
-        del own[column]  # Whoever asks about a batch by name wants to know of that batch.
-    stretch = rows[max(0, len(rows) - LONGEST_SAMPLE) // 2 :][:LONGEST_SAMPLE]
-    if own and len(rows) > len(stretch) and by in (Arrangement.FILE, Arrangement.SERIAL):
-        keys = sort_keys({name: x.take(stretch) for name, x in own.items()}, timed=False)
-        own |= {name: own[name]._replace(may_be_clock=False) for name in keys.names}
-
-    def drift_in(some: Codes) -> Drift | None:
-        return find_drift({name: x.take(some) for name, x in own.items()}, by, bool(clues.time))
-
-    found, spacing = drift_in(rows[evenly(len(rows))]), step * len(rows) / len(stretch)
-    memory = {x: spacing * y for x, y in found.memory.items()} if found else {}
-    if len(rows) > 2 * len(stretch):
-        # A sample misses what fades within its steps. An unbroken stretch shows that.
-        if close := drift_in(stretch):
-            memory = {x: step * y for x, y in close.within_sample.items()} | memory
-            found = found or close._replace(keys=UNSORTED, cycles=frozenset())
-        for name in own if found else ():
-            if memory.get(name, 1) < inf and (longest := rare_runs(own[name].take(rows))) > 1:
-                memory[name] = max(memory.get(name, 1), 2 * step * longest)
-    if not found:
-        return None
-    memory |= dict.fromkeys((x for x in signals if x == clues.time), inf)
-    return RowOrder(by, column, rows, step, memory, found.keys, found.cycles)

@@ -1,6 +1,6 @@
 """A column as a series, and whether its values resemble those before them."""
 
-from math import erfc, inf, sqrt
+from math import erfc, sqrt
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -142,20 +142,3 @@ def _f_tail(ratio: float, above: int, below: int) -> float:
     """The upper tail of the F distribution, by Paulson's approximation."""
     root, x, y = max(0.0, ratio) ** (1 / 3), 2 / (9 * above), 2 / (9 * below)
     return erfc(((1 - y) * root - (1 - x)) / sqrt(2 * (x + y * root**2))) / 2
-
-
-def long_run_variance(power: Floats) -> float:
-    """By how many times the variance of a series' mean exceeds that of independent rows."""
-    return max(1.0, *(float(power[:k].mean()) for k in (_SLOWEST // 2, 4 * _SLOWEST)))
-
-
-def short_memory(power: Floats, groups: int) -> float:
-    """The long-run variance of what some groups leave, or infinity if the slowest waves rule.
-
-    The series may then wander by as much as the groups differ.
-    """
-    slow = _SLOWEST + groups
-    faster = power[slow : 5 * slow]
-    if not len(faster) or power[:slow].mean() > 2.5 * faster.mean():
-        return inf
-    return max(1.0, 1.5 * float(power[: 5 * slow].mean()))

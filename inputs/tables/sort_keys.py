@@ -1,7 +1,7 @@
 """The columns that a file is sorted by, which make independent rows look like a series."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -80,31 +80,14 @@ def _next_key(
     return next((x for x in found if x[1].any()), None)
 
 
-def two_parts(signals: Sequence[Signal]) -> Groups:
-    """The rows before and after the point where some columns change most, by their CUSUM.
-
-    If nothing drifts within them, the file is two samples of which one was appended to the other.
-    """
-    series = (centred(x) for signal in signals for x in features(signal))
-    sums = sum(np.cumsum(x)[:-1] ** 2 / max(1e-12, float(x @ x)) for x in series)
-    rows = np.arange(len(signals[0].values))
-    return Groups(1 * (rows > np.argmax(sums / (rows[1:] * rows[:0:-1]))))
-
-
-def with_cycle(groups: Groups | None, signal: Signal) -> Groups:
-    """The groups, further divided by a label."""
-    codes = np.zeros(len(signal.values), np.int64) if groups is None else groups.codes
-    return Groups(_crossed(codes, _filled(signal.values)), groups and groups.slope)
-
-
 def is_cycle(signal: Signal) -> bool:
-    """Whether a label comes round in a fixed order, as shifts, weekdays and polled machines do."""
-    series, count = centred(features(signal)[0]), len(signal.values)
-    if signal.measured or not series.any():
-        return False
-    sums = np.fft.irfft(np.abs(np.fft.rfft(series, 2 * count)) ** 2)[: count // 4 + 1]
-    alike = sums / sums[0] * count / (count - np.arange(len(sums)))
-    return bool((alike[np.maximum.accumulate(alike < 0.3)] > 0.9).any())
+    """Whether a column's values come round in a fixed order, as shifts, hours and weekdays do."""
+    values, count = _filled(signal.values), len(signal.cells)
+    spectrum = np.fft.rfft(centred(features(signal)[0]), 2 * count)
+    sums = np.fft.irfft(np.abs(spectrum) ** 2)[: count // 4 + 1]
+    period = int(np.where(np.maximum.accumulate(sums <= 0), sums, -np.inf).argmax())
+    by_chance = 1 - ((np.unique(values, return_counts=True)[1] / count) ** 2).sum()
+    return bool(period and (values[period:] != values[:-period]).mean() < by_chance / 10)
 
 
 def _counts_up(name: str, signal: Signal) -> bool:

@@ -24,18 +24,23 @@ class Standstill:
 def find_standstill(sensors: Mapping[str, Floats], timeline: Codes | None) -> Standstill | None:
     """The rows of all standstills among some measurements, which may have an order in time.
 
-    At least three sensors must stand still, and a tenth of all. Without times, it must be half, so
-    that the zeros of non-smokers in three columns on smoking are no standstill.
+    A process that stops takes half of its sensors with it, and stays stopped for a while. Zeros
+    that merely belong together, as those of a non-smoker do, are data. Without times, only the
+    order of the file tells of spells, so then every sensor must stand still.
     """
-    least = max(_SEVERAL, (len(sensors) + 1) // (2 if timeline is None else 10))
+    least = max(_SEVERAL, len(sensors) if timeline is None else (len(sensors) + 1) // 2)
     if len(sensors) < least:
         return None
-    found = [x for x in (_frozen(sensors, timeline, least), _at_rest(sensors)) if x]
+    found = [x for x in (_frozen(sensors, timeline, least), _at_rest(sensors, least)) if x]
     if not found:
         return None
     rows = np.logical_or.reduce([x.rows for x in found])
     names = tuple(name for name in sensors if any(name in x.sensors for x in found))
-    return Standstill(rows, names) if (~rows).sum() >= 2 * _SHORTEST else None
+    if (~rows).sum() < 2 * _SHORTEST:
+        return None
+    in_order = rows if timeline is None else rows[timeline]
+    comes_in_spells = 2 * len(_runs(in_order)) < rows.sum() * (1 - rows.mean())
+    return Standstill(rows, names) if comes_in_spells else None
 
 
 def _frozen(sensors: Mapping[str, Floats], timeline: Codes | None, least: int) -> Standstill | None:
@@ -65,15 +70,14 @@ def _runs(flags: Flags) -> Codes:
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
-def _at_rest(sensors: Mapping[str, Floats]) -> Standstill | None:
-    """Rows anywhere in which half of the sensors have a value that they have only then."""
+def _at_rest(sensors: Mapping[str, Floats], least: int) -> Standstill | None:
+    """Rows anywhere in which so many sensors have a value that they have only then."""
     resting = {}
     for name, values in sensors.items():
         some = values[evenly(len(values), _SAMPLED_ROWS)]
         distinct, counts = np.unique(some[~np.isnan(some)], return_counts=True)
         if len(counts) and counts.max() >= max(_SHORTEST, len(some) / 200):
             resting[name] = values == distinct[counts.argmax()]
-    least = max(_SEVERAL, (len(sensors) + 1) // 2)
     rows = np.asarray(sum(x.astype(np.int16) for x in resting.values())) >= least
     names = tuple(
         name for name, x in resting.items() if (x & rows).sum() >= _TOGETHER * (x | rows).sum()

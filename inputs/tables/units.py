@@ -33,6 +33,15 @@ def witnesses(signals: Mapping[str, Signal]) -> dict[str, Signal]:
     return {names[i]: signals[names[i]] for i in evenly(len(names), _WITNESSES)}
 
 
+def is_held_reading(column: Signal, timeline: Codes | None) -> bool:
+    """Whether numbers stay for a few rows at a time, as a lab value does, and do not count up."""
+    rows = slice(LONGEST_SAMPLE) if timeline is None else timeline[:LONGEST_SAMPLE]
+    if not column.graded or (steps := np.diff(column.take(rows).values)).size == 0:
+        return False
+    changes = steps[np.abs(steps) > 0]
+    return bool(len(changes) <= (steps == 0).sum() and 2 * (changes == 1).sum() <= len(changes))
+
+
 def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     """Whether a column is a recurring identifier, within which two others' bins are alike.
 

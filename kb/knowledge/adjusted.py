@@ -1,11 +1,11 @@
 """An influence's trend when the other known causes of its effect are held fixed.
 
-Both sides' ranks are fitted on those causes, and what is left of them is correlated. The test is
-Shah and Peters' generalised covariance measure.
+Both sides' ranks are fitted on those causes, and what is left of them is correlated and tested, as
+in Shah and Peters' generalised covariance measure.
 """
 
 from collections.abc import Sequence
-from math import asin, pi, sqrt
+from math import asin, exp, pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,11 @@ from fourfold.grammar.formulas import Boolean, Influence, Item, attributes_of
 from fourfold.inputs.tables.signals import evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge import trends
+from fourfold.kb.knowledge.grades import Significance
 from fourfold.kb.knowledge.items import ItemIndex, columns_of
 from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
-from fourfold.miners.statistics import design_effect
 from fourfold.miners.statistics.additive import left_over
-from fourfold.runtime.arrays import Codes, Floats
+from fourfold.miners.statistics.evidence import term_evidence
 
 _NEAR_COPY = 0.9
 """A cause that correlates so closely with the item's own cannot be told apart from it."""
@@ -30,8 +30,12 @@ _MOST_CAUSES = 10
 class Adjusted(NamedTuple):
     tau: float
     """The partial correlation, on the scale of Kendall's tau."""
-    p_value: float
+    test: Significance
     allowing_for: tuple[str, ...]
+
+    @property
+    def p_value(self) -> float:
+        return self.test.p_value
 
     def keeps(self, plain: float) -> bool:
         """Whether at least half of a plain tau is left."""
@@ -46,10 +50,8 @@ def adjusted_trend(
         return None
     x, y = (trends.values(side, table) for side in (item.cause, item.effect))
     inside = ~(np.isnan(x) | np.isnan(y)) & (table.truth(where) == TRUE if where else True)
-    # It is drawn from all rows, so that the design effect still sees the time between those inside.
-    sample = np.zeros(table.length, np.bool_)
-    sample[evenly(table.length, FITTED_ROWS * table.length // max(1, int(inside.sum())))] = True
-    rows = np.flatnonzero(inside & sample)
+    rows = np.flatnonzero(inside)
+    rows = rows[evenly(len(rows), FITTED_ROWS)]
     weights = np.ones(len(rows)) if table.weights is None else table.weights[rows].astype(float)
     if weights.sum() < 4 * _ROWS_PER_COLUMN:
         return None
@@ -67,27 +69,19 @@ def adjusted_trend(
     squares = float(weights @ u**2), float(weights @ v**2)
     if min(squares) < 1e-9:
         return None
-    product = float(weights @ (u * v))
-    variance = max(float(weights @ (u * v) ** 2), squares[0] * squares[1] / freedom)
-    z, correlation = product / sqrt(variance), product / sqrt(squares[0] * squares[1])
-    names = attributes_of(*(term.side for term in terms))
-    effect = 1.0
-    if table.orders:
-        about = attributes_of(item.cause), attributes_of(item.effect)
-        effect = design_effect.of_link(_at(rows, u), _at(rows, v), inside, table, about, sample)
-    by_levels = design_effect.two_sided_p(z, weights.sum(), effect)
-    p_value = (
-        by_levels if effect == 1 else trends.or_by_changes(by_levels, item, table, z, where, names)
-    )
+    correlation = float(weights @ (u * v)) / sqrt(squares[0] * squares[1])
+    # Whitening weighs the rows anew, so each cause's trend is held fixed once more.
+    held = np.column_stack([x.sum(axis=1) for x in blocks])
+    about = attributes_of(item.cause), attributes_of(item.effect)
+    found = term_evidence(table, v, u, held, about=about, rows=rows)
+    plain = exp(found.plain_log_p)
+    beyond = min(1.0, 2 * exp(found.dependence.log_p(1 if correlation > 0 else -1, may_lag=True)))
     has_ties_only = all(((own == own.min()) | (own == own.max())).all() for own in ranks.T)
     return Adjusted(
-        correlation if has_ties_only else 2 / pi * asin(np.clip(correlation, -1, 1)), p_value, names
+        correlation if has_ties_only else 2 / pi * asin(np.clip(correlation, -1, 1)),
+        Significance(max(plain, beyond), plain, found.design_effect),
+        attributes_of(*(term.side for term in terms)),
     )
-
-
-def _at(rows: Codes, numbers: Floats) -> design_effect.ValuesAt:
-    """A series that has these numbers in some rising rows. Those of other rows mean nothing."""
-    return lambda some: numbers.take(np.searchsorted(rows, some), mode="clip")
 
 
 def rival_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:

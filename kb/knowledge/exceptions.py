@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations, islice
 from math import erfc, exp, prod, sqrt
-from statistics import NormalDist
 
 import numpy as np
 
@@ -38,6 +37,7 @@ from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.rules.verifying import encode, verify
 from fourfold.miners.statistics.exact import log_fisher, log_fisher_two_sided
+from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.kendall import Concordance
 from fourfold.miners.statistics.kendall_bounds import LONG, CoarseGrid, RankGrid
 from fourfold.runtime import progress
@@ -60,6 +60,10 @@ class Exceptions:
     found: list[Subgroup]
     tried: int
     is_screened: bool = False
+
+    @property
+    def family(self) -> Family:
+        return Family(self.tried)
 
 
 @dataclass(frozen=True)
@@ -132,14 +136,14 @@ def corrected_exceptions(
         offered = [x for x in offered if x.name not in folded]
         sizes = [table.derived(_category_counts)(x.name) for x in offered]
         possible = sum(sizes) + (sum(sizes) ** 2 - sum(x * x for x in sizes)) // 2
-        least_z = -NormalDist().inv_cdf(ALPHA / max(1, possible) / 2)
+        least_z = Family(possible).critical_z
         if not (splits := list(map(_Grouping, screen(item, searched, offered, least_z)))):
             return Exceptions([], possible, True)
     test = _TrendTest(item, searched)
     threads = threads if table.length >= LONG else 1
     bounds = list(in_threads(_PROGRESS_LABEL, lambda split, _: test.bounds(split), splits, threads))
     tried = possible or sum(int((rows >= MIN_ROWS).sum()) for rows, _ in bounds)
-    level, found = ALPHA / max(1, tried), []
+    level, found = Family(tried).level, []
     suspects = {
         split: chosen
         for split, (rows, z) in zip(splits, bounds, strict=True)
@@ -155,7 +159,7 @@ def corrected_exceptions(
             parts = split.literals(group)
             condition, tau = canonical(And, [*parts, *own]), float(result.tau[group])
             z = float(result.z[group]) or tau
-            p_value, effect = trends.trend_test(item, searched, z, condition)
+            p_value, _, effect, _ = trends.trend_test(item, searched, z, condition)
             if p_value > level:
                 continue
             if len(parts) == 1:
@@ -245,7 +249,7 @@ class _TrendTest:
 
     def least_z(self, level: float) -> float:
         """The z below which no group is significant. The exact test follows z only loosely."""
-        return -0.999 * NormalDist().inv_cdf(level / 2) if not self._is_exact else 1e-9
+        return 0.999 * Family(alpha=level).critical_z if not self._is_exact else 1e-9
 
     def test_groups(self, split: _Grouping, chosen: Flags) -> _GroupTrends:
         return self._test_columns(*self._columns(split), chosen)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
-from math import exp, log
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -12,25 +12,25 @@ from fourfold.grammar.formulas import Boolean, Item, Rule
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.grades import Significance, graded
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest
+from fourfold.miners.rules.measures import oriented
 from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.miners.statistics.family import Family
 
 _MOST_CATEGORIES = 30
 _AT_ONCE = 500
 
 
-class Link(NamedTuple):
-    p_value: float
-    """Corrected for the number of rules that were tried."""
+class StrongestRule(NamedTuple):
     rule: Rule
     counts: FourFold
-    design_effect: float
+    test: Significance
 
     def check(self, item: Item, rows: int) -> Check:
         """The verdict on an item that claims no more than such a link."""
-        found = Check(item, Verdict.FALSE, rows, self.rule, self.counts)
-        return found.tested(self.p_value, self.design_effect)
+        return graded(Check(item, Verdict.FALSE, rows, self.rule, self.counts), self.test)
 
 
 class Choice(NamedTuple):
@@ -41,17 +41,32 @@ class Choice(NamedTuple):
     condition: Boolean | None = None
 
 
-def strongest_links(choices: Sequence[Choice], counter: RuleCounter) -> Iterator[Link | None]:
+def strongest_links(
+    choices: Sequence[Choice], counter: RuleCounter
+) -> Iterator[StrongestRule | None]:
     """Of each choice, the rule that would be strongest in independent rows, and its true test."""
     for start in range(0, len(choices), _AT_ONCE):
         best = [_strongest(x, counter) for x in choices[start : start + _AT_ONCE]]
         found = [x for x in best if x]
-        sides = ((x.antecedent, x.succedent, x.condition) for x, *_ in found)
-        test, links = DriftTest.of_sides(counter.table, sides)
-        tables = np.array([x for _, x, _ in found], np.int64).reshape(-1, 4)
-        tests = zip(found, *(x.tolist() for x in test.one_sided(links, tables)), strict=True)
-        tested = (Link(min(1.0, n * exp(p)), x, y, effect) for (x, y, n), p, effect in tests)
+        tests = rule_tests([x for x, *_ in found], [x for _, x, _ in found], counter.table)
+        tested = (
+            StrongestRule(rule, counts, test._replace(family=Family(tried)))
+            for (rule, counts, tried), test in zip(found, tests, strict=True)
+        )
         yield from (next(tested) if x else None for x in best)
+
+
+def rule_tests(
+    rules: Sequence[Rule], counts: Sequence[FourFold], table: Table, negative: bool = False
+) -> list[Significance]:
+    """The one-sided test of each rule's table."""
+    test, links = DriftTest.of_sides(
+        table, ((x.antecedent, x.succedent, x.condition) for x in rules)
+    )
+    tables = np.array(counts, np.int64).reshape(-1, 4)
+    log_p, effects = test.one_sided(links, tables, -1 if negative else 1)
+    plain = log_fisher_greater(*oriented(tables, negative).T)
+    return [Significance(*x) for x in np.column_stack([np.exp([log_p, plain]).T, effects]).tolist()]
 
 
 def _strongest(choice: Choice, counter: RuleCounter) -> tuple[Rule, FourFold, int] | None:
@@ -66,7 +81,9 @@ def _strongest(choice: Choice, counter: RuleCounter) -> tuple[Rule, FourFold, in
     return Rule(xs[x[best, 0]], ys[y[best, 0]], condition), FourFold(*counts[best].tolist()), len(x)
 
 
-def links_between(names: Sequence[str], counter: RuleCounter) -> dict[tuple[str, str], Link]:
+def links_between(
+    names: Sequence[str], counter: RuleCounter
+) -> dict[tuple[str, str], StrongestRule]:
     """The strongest rule on each two of some attributes, if both vary. A table keeps them."""
     kept = counter.table.derived(_kept)
     if (key := tuple(names)) not in kept:
@@ -74,24 +91,25 @@ def links_between(names: Sequence[str], counter: RuleCounter) -> dict[tuple[str,
     return kept[key]
 
 
-def _kept(table: Table) -> dict[tuple[str, ...], dict[tuple[str, str], Link]]:
+def _kept(table: Table) -> dict[tuple[str, ...], dict[tuple[str, str], StrongestRule]]:
     return {}
 
 
-def _links_between(names: Sequence[str], counter: RuleCounter) -> dict[tuple[str, str], Link]:
+def _links_between(
+    names: Sequence[str], counter: RuleCounter
+) -> dict[tuple[str, str], StrongestRule]:
     table, found = counter.table, {}
     offered = {x: offered_literals(table.schema[x], counter) for x in names}
     for x, y in combinations((x for x in names if offered[x]), 2):
         pairs = list(product(offered[x], offered[y]))
         test, links = DriftTest.of_sides(table, ((*own, None) for own in pairs))
         counts = counter.tables(test.formulas, links.x, links.y, links.condition)
-        log_p, effects = test.one_sided(links, counts)
+        log_p, effects = test.one_sided(links, counts, family=(family := Family(len(pairs))))
+        plain = log_fisher_greater(*counts.T)
         a, b, c, d = counts.T.astype(np.float64)
-        best = int(np.lexsort((b * c - a * d, log_p.round(9)))[0])
-        p_value = exp(min(0, log_p[best] + log(len(pairs))))
-        found[x, y] = Link(
-            p_value, Rule(*pairs[best]), FourFold(*counts[best].tolist()), effects[best]
-        )
+        best = int(np.lexsort((b * c - a * d, plain.round(9), log_p > family.log_level))[0])
+        tested = Significance(exp(log_p[best]), exp(plain[best]), effects[best], family)
+        found[x, y] = StrongestRule(Rule(*pairs[best]), FourFold(*counts[best].tolist()), tested)
     return found
 
 

@@ -30,7 +30,7 @@ from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.trends import values
 from fourfold.miners.statistics.additive import Ramps, fit_logistic, fit_monotone
-from fourfold.miners.statistics.changes import directions
+from fourfold.miners.statistics.links import directions
 from fourfold.runtime.arrays import Codes, Floats
 
 Side = str | Boolean

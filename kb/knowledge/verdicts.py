@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import exp, log, sqrt
+from math import sqrt
 
 from fourfold.grammar.formulas import (
     Boolean,
@@ -18,16 +18,17 @@ from fourfold.grammar.formulas import (
     sides,
 )
 from fourfold.grammar.judgements import Check, Verdict
-from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing
+from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.adjusted import adjusted_trend
 from fourfold.kb.knowledge.claims.checks import check_claim
+from fourfold.kb.knowledge.grades import AGAINST, FOR, Significance, graded
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.links import links_between
-from fourfold.kb.knowledge.trends import plain_trend
+from fourfold.kb.knowledge.links import StrongestRule, links_between, rule_tests
+from fourfold.kb.knowledge.trends import beyond_drift, plain_trend
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.rules.drift import rule_evidence
-from fourfold.miners.statistics.exact import TIE
+from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.links import Link
 
 _CLEAR_REVERSAL = 0.1
 
@@ -78,12 +79,12 @@ def with_further_item(
 
 def _check_rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check:
     true, counts = counter.verify(rule, missing)
-    log_p, effect = rule_evidence(
-        rule, counts, counter.table, (rule.quantifier or DEPENDENCE).negative
-    )
-    is_true = true and (bool(rule.quantifier) or log_p <= log(ALPHA) + TIE)
-    verdict, shown = Verdict.TRUE if is_true else Verdict.FALSE, replace(rule, quantifier=None)
-    return Check(item, verdict, sum(counts), shown, counts, None, exp(log_p), effect)
+    (test,) = rule_tests([rule], [counts], counter.table, (rule.quantifier or DEPENDENCE).negative)
+    shown = replace(rule, quantifier=None)
+    found = graded(Check(item, Verdict.FALSE, sum(counts), shown, counts), test)
+    if true and not rule.quantifier:
+        return found
+    return replace(found, verdict=Verdict.TRUE if true else Verdict.FALSE)
 
 
 def _check_frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> Check | None:
@@ -102,24 +103,31 @@ def _check_influence(
     table, where = counter.table, influence.condition
     rule = example_rule(influence, table)
     counts = counter.four_fold(rule) if rule else None
-    rows, tau, p_value, effect = plain_trend(influence, table)
-    found = Check(item, _verdict(influence, tau, p_value), rows, rule, counts, tau, p_value, effect)
+    plain = plain_trend(influence, table)
+
+    def by(tau: float, test: Significance) -> Check:
+        grades = FOR if tau * influence.sign > 0 else AGAINST
+        interval = plain.interval(tau, test.design_effect)
+        own = Check(
+            item, Verdict.NO_EVIDENCE, plain.rows, rule, counts, plain.tau, interval=interval
+        )
+        return graded(own, test, grades)
+
+    found = by(plain.tau, plain.test)
+    if plain.test.grade:  # Drift may hide a link too, or turn it round.
+        p_value = beyond_drift(
+            Link(influence.cause, influence.effect, where), table, influence.sign
+        )
+        if p_value is not None and Family().passes(p_value):
+            found = graded(found, plain.test._replace(p_value=p_value), FOR)
     if not (adjusted := adjusted_trend(influence, known, table, where)):
         return found
-    found = replace(found, adjusted_tau=adjusted.tau, allowing_for=adjusted.allowing_for)
-    if found.verdict is not Verdict.NO_EVIDENCE and adjusted.keeps(tau):
-        return found
-    verdict = _verdict(influence, adjusted.tau, adjusted.p_value)
-    is_slight = abs(adjusted.tau) < _CLEAR_REVERSAL
-    if found.verdict is Verdict.CONFIRMED and verdict is Verdict.CONTRADICTED and is_slight:
-        verdict = Verdict.NO_EVIDENCE
-    return replace(found, verdict=verdict, p_value=adjusted.p_value)
-
-
-def _verdict(influence: Influence, tau: float, p_value: float) -> Verdict:
-    if not tau or p_value > ALPHA * (1 + TIE):
-        return Verdict.NO_EVIDENCE
-    return Verdict.CONFIRMED if tau * influence.sign > 0 else Verdict.CONTRADICTED
+    if not adjusted.keeps(plain.tau) or adjusted.test.grade < plain.test.grade:
+        is_slight = abs(adjusted.tau) < _CLEAR_REVERSAL
+        is_turned = found.verdict in FOR[:2] and adjusted.tau * influence.sign < 0
+        found = by(adjusted.tau, adjusted.test)
+        found = replace(found, verdict=Verdict.NO_EVIDENCE) if is_turned and is_slight else found
+    return replace(found, adjusted_tau=adjusted.tau, allowing_for=adjusted.allowing_for)
 
 
 def _check_link(item: Item, counter: RuleCounter) -> Check | None:
@@ -127,16 +135,16 @@ def _check_link(item: Item, counter: RuleCounter) -> Check | None:
     names = attributes_of(*sides(item.formula))
     if not (links := links_between(names, counter)):
         return None
-    shown = min(links.values(), key=lambda x: x.p_value)
-    verdicts = Verdict.CONTRADICTED, Verdict.TRUE
+
+    def weakness(link: StrongestRule) -> list[float]:
+        return list(map(link.test.family.adjusted, link.test[:2]))
+
+    shown, grades = min(links.values(), key=weakness), (*AGAINST[:2], Verdict.TRUE)
     if not isinstance(item.formula, Relatedness) or item.formula.related:
         each = ([y for x, y in links.items() if name in x] for name in names)
-        strongest = (min(own, key=lambda x: x.p_value) for own in each if own)
-        shown = max(strongest, key=lambda x: x.p_value)
-        verdicts = Verdict.CONFIRMED, Verdict.NO_EVIDENCE
-    p_value = min(1.0, shown.p_value * len(links))
-    verdict, rows = verdicts[p_value > ALPHA], sum(shown.counts)
-    return Check(item, verdict, rows, shown.rule, shown.counts, None, p_value, shown.design_effect)
+        shown, grades = max((min(x, key=weakness) for x in each if x), key=weakness), FOR
+    found = Check(item, Verdict.NO_EVIDENCE, sum(shown.counts), shown.rule, shown.counts)
+    return graded(found, shown.test._replace(family=shown.test.family.times(len(links))), grades)
 
 
 def example_rule(influence: Influence, table: Table) -> Rule | None:

@@ -17,7 +17,7 @@ from fourfold.kb.procedures.base import Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
-from fourfold.miners.statistics import design_effect
+from fourfold.miners.statistics.evidence import design_effect_of_mean
 from fourfold.ontology.records import Level, Stratum
 from fourfold.ontology.resources import rounded
 from fourfold.runtime.arrays import Codes, Floats
@@ -142,7 +142,7 @@ def _moments(y: Floats, table: Table, is_share: bool) -> dict[str, Any]:
         "rows": int(rows),
         "mean": rounded(float(mean)),
         "deviation": float(f"{sqrt(variance):.2g}"),
-        "error": float(f"{sqrt(of_mean * design_effect.of_mean(y, table)):.2g}"),
+        "error": float(f"{sqrt(of_mean * design_effect_of_mean(y, table)):.2g}"),
     }
 
 

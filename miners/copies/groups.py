@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fourfold.grammar.attributes import Scale
 from fourfold.inputs.baskets.table import BasketTable
-from fourfold.inputs.tables.drift import Arrangement
+from fourfold.inputs.tables.row_orders import Arrangement
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.partings import Parting, partings
@@ -100,7 +100,7 @@ def _timeline(table: Table) -> tuple[Codes, bool]:
         return rows[
             np.searchsorted(ends, evenly(table.rows or 1, _ROWS)[: table.rows], "right")
         ], False
-    is_sorted = any(x.keys.names or x.by is Arrangement.UNIT for x in table.orders)
+    is_sorted = any(x.is_sorted or x.by is Arrangement.UNIT for x in table.orders)
     if (times := table.times) is not None:
         rows = rows[np.argsort(times[rows], kind="stable")]
         rows = rows[~np.isnan(times[rows])]

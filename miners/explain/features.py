@@ -17,7 +17,7 @@ from fourfold.inputs.tables.derived import evaluate
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.rules.stability import spells_of
-from fourfold.miners.statistics.design_effect import of_link
+from fourfold.miners.statistics.evidence import term_evidence
 from fourfold.runtime.arrays import Codes, Floats
 
 MOST_COMBINED = 24
@@ -152,10 +152,10 @@ class Features:
 
     def _design_effect(self, attribute: Attribute, outcome: Floats, about: Sequence[str]) -> float:
         table, sides = self._table, ([attribute.gap_of or attribute.name], about)
-        if all(order.bound(*sides) == 1 for order in table.orders):
-            return 1.0
         ranks = midranks(table.values(attribute.name))
-        return of_link(ranks.take, outcome.take, np.ones(table.length, np.bool_), table, sides)
+        return (
+            term_evidence(table, outcome, ranks, about=sides).design_effect if table.orders else 1
+        )
 
 
 def _unit(attribute: Attribute) -> str:

@@ -11,8 +11,9 @@ from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.hypercells.cells import Hypercells
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Links
-from fourfold.miners.statistics import design_effect
-from fourfold.miners.statistics.exact import TIE
+from fourfold.miners.statistics.evidence import design_effect_of_mean
+from fourfold.miners.statistics.exact import TIE, log_fisher_greater
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
 
@@ -30,7 +31,11 @@ def beyond_drift(
     for order in np.unique(orders).tolist():
         rows, (strongest, every) = np.flatnonzero(orders == order), np.log(levels[order]) + TIE
         splits = split_log_p(
-            table, cells.conditions, cells.tested[rows, :order], np.sign(cells.residual[rows])
+            table,
+            cells.conditions,
+            cells.tested[rows, :order],
+            np.sign(cells.residual[rows]),
+            Family(alpha=levels[order][0]),
         )
         drifts = np.isfinite(splits)
         log_p[rows] = np.maximum(log_p[rows], splits.max(axis=0))
@@ -40,7 +45,9 @@ def beyond_drift(
     return replace(cells, log_p=log_p, drifting=int((~passes).sum())).take(passes)
 
 
-def split_log_p(table: Table, conditions: Sequence[Boolean], cells: Codes, signs: Floats) -> Floats:
+def split_log_p(
+    table: Table, conditions: Sequence[Boolean], cells: Codes, signs: Floats, family: Family
+) -> Floats:
     """For each way to split cells of one order, twice each one's p-value as a log.
 
     It is minus infinity where drift does not come into it.
@@ -57,12 +64,13 @@ def split_log_p(table: Table, conditions: Sequence[Boolean], cells: Codes, signs
             np.ascontiguousarray(cells[:, inside]), np.ascontiguousarray(cells[:, ~inside])
         )
         counts = counter.tables(conditions, links.x, links.y, links.condition)
-        log_p, effects = test.one_sided(links, counts, signs)
-        found.append(np.where(effects > 1, np.minimum(0, log(2) + log_p), -np.inf))
+        log_p = test.log_p(links, counts, signs, family.times(2))
+        plain = log_fisher_greater(*np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]]).T)
+        found.append(np.where(log_p > plain, np.minimum(0, log(2) + log_p), -np.inf))
     return np.array(found)
 
 
 def share_design_effect(cell: Sequence[Boolean], table: Table) -> float:
     """The design effect of the share of rows that lie in a cell."""
     truth = table.truth(join(And, cell))
-    return design_effect.of_mean(np.where(truth == UNKNOWN, np.nan, truth == TRUE), table)
+    return design_effect_of_mean(np.where(truth == UNKNOWN, np.nan, truth == TRUE), table)

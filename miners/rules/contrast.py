@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from math import log
 
 import numpy as np
 
@@ -10,14 +9,14 @@ from fourfold.grammar.attributes import members
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Boolean
 from fourfold.grammar.parser import parse_boolean
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.miners.rules.drift import DriftTest, Links
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.mining import mine, rule_space
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.settings import RuleSettings
-from fourfold.miners.statistics.exact import TIE, log_fisher_two_sided
+from fourfold.miners.statistics.exact import log_fisher_two_sided
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Floats, row_keys
 from fourfold.runtime.cluster import Cluster
 
@@ -35,6 +34,7 @@ class ContrastSet:
     second_counts: Counts
     log_p: Floats
     design_effect: Floats
+    family: Family
 
 
 def mine_contrasts(
@@ -58,7 +58,8 @@ def mine_contrasts(
     answers = [mine(part, plain, threads, space, cluster) for part in parts]
     keys = [row_keys(np.hstack(answer.cedents)) for answer in answers]
     pairs = list(combinations(range(len(groups)), 2))
-    level = log(ALPHA / max(1, space.size * len(pairs))) + TIE
+    family = Family(space.size).times(len(pairs))
+    level = family.log_level
     found, drifting = [], 0
     for i, j in [*pairs, *(pair[::-1] for pair in pairs)]:
         own = answers[i]
@@ -90,7 +91,7 @@ def mine_contrasts(
     rules = replace(
         answers[0], table=table, cedents=(x, y, z), counts=counts, drifting=drifting, tested=None
     )
-    return ContrastSet(rules, groups, ends[:, 0], ends[:, 1], second_counts, log_p, effects)
+    return ContrastSet(rules, groups, ends[:, 0], ends[:, 1], second_counts, log_p, effects, family)
 
 
 def contrast_groups(table: Table, contrast: tuple[str, ...]) -> list[Boolean]:

@@ -7,7 +7,7 @@ table, only the pairs and triples that pass a screen are searched.
 
 from functools import partial
 from itertools import combinations
-from math import comb, log
+from math import comb
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ import numpy as np
 
 from fourfold.grammar.attributes import Attribute, runs
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.cubes import cell_buffer, collapsed, fill_cube, stacked_codes, weights_of
@@ -25,7 +24,8 @@ from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, RuleSe
 from fourfold.miners.rules.shared_passes import Pass, Triples, by_pair, passes
 from fourfold.miners.rules.space import RuleSpace
 from fourfold.miners.screen.sets import Coverage, is_wide, screen
-from fourfold.miners.statistics.exact import TIE, at_least, log_fisher, log_fisher_greater
+from fourfold.miners.statistics.exact import at_least, log_fisher, log_fisher_greater
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.cluster import Cluster
 from fourfold.runtime.jit import inner, kernel
@@ -144,7 +144,7 @@ def search(
         ranges[0],
         ranges[1],
         np.array([*(next(runs(x.mask)) for x in space.literals.entries), (0, 1)], np.int32),
-        log(ALPHA / max(1, space.size)) + TIE,
+        Family(space.size).log_level,
     )
     triples, coverage = _triples(table, question, names, codes[:-1], threads)
     jobs = passes(triples, data.sizes + 1, table.length)
@@ -169,7 +169,9 @@ def search(
     _, rules = RuleSet(
         table, space.literals, cedents, blank, None, question.missing, space.size, coverage=coverage
     ).recount(table)
-    rules = beyond_drift(rules.take(log_fisher_greater(*rules.counts.T) <= data.level), data.level)
+    rules = beyond_drift(
+        rules.take(log_fisher_greater(*rules.counts.T) <= data.level), rules.family
+    )
     return rules.best(question.best, question.by) if question.best else rules
 
 

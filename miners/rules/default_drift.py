@@ -9,11 +9,12 @@ from fourfold.miners.rules.bitstrings import bit_strings, tally
 from fourfold.miners.rules.drift import DriftTest, Links
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes
 
 
-def beyond_drift(rules: RuleSet, level: float) -> RuleSet:
-    """The rules of which each literal, and the whole, passes a log level in spite of drift."""
+def beyond_drift(rules: RuleSet, family: Family) -> RuleSet:
+    """The rules of which each literal, and the whole, passes in spite of drift."""
     if not len(rules) or not rules.table.orders:
         return replace(rules, tested=rules.evidence)
     own, (antecedents, succedents, all_rivals) = rules.literals.only(
@@ -28,10 +29,10 @@ def beyond_drift(rules: RuleSet, level: float) -> RuleSet:
             rest = np.column_stack([antecedents[rows, 1 - place], rivals[rows]])
             links = Links.of(literals[rows, None], succedents[rows], given=rest)
             counts = known_counts(tally(strings, links.x, links.y, rest))
-            passes[rows] = test.one_sided(links, counts, enough=level).log_p <= level
+            passes[rows] = test.log_p(links, counts, family=family) <= family.log_level
     kept, links = rules.take(passes), Links.of(antecedents[passes], succedents[passes])
-    kept = replace(kept, tested=test.one_sided(links, kept.counts))
-    kept = kept.take(kept.log_p <= level)
+    kept = replace(kept, tested=test.one_sided(links, kept.counts, family=family))
+    kept = kept.take(kept.log_p <= family.log_level)
     return replace(kept, drifting=len(rules) - len(kept))
 
 

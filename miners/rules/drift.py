@@ -1,32 +1,23 @@
-"""Fisher's test for rows that hang together. ``docs/reference/time.md`` has the method.
+"""Fisher's test of many rules, and the test of evidence on the links that they rest on.
 
-A link passes by its levels, on a table that is divided by its design effect, or by its changes
-from one row, or block, to the next. Each of the two has half of the level.
+Counts stay exact. Where both sides of a rule drift, it must also pass by the link between two of
+its attributes, which is tested once for all rules, or else by the strongest rule on its attributes.
 """
 
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
-from itertools import pairwise
-from math import erfc, inf, log, sqrt
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fourfold.grammar.formulas import And, Boolean, Or, Rule, attributes_of, join
 from fourfold.grammar.quantifiers import FourFold
-from fourfold.inputs.tables.drift import Arrangement
-from fourfold.inputs.tables.row_orders import RowOrder
-from fourfold.inputs.tables.signals import Groups
-from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
-from fourfold.miners.rules.blocks import OrderedBits
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.literals import Literals
-from fourfold.miners.statistics.changes import Changes, Correlations, Series, directions, name_of
-from fourfold.miners.statistics.design_effect import across_periods
 from fourfold.miners.statistics.exact import log_fisher_greater, log_fisher_two_sided
-from fourfold.runtime.arrays import Codes, Counts, Floats, distinct_rows
-
-SeriesPair = tuple[Series, Series, int]
-"""A series of each side of a link, and the sign of their correlation if the link is positive."""
+from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.links import Link, LinkTest, Side, directions
+from fourfold.runtime.arrays import Codes, Counts, Floats, distinct_rows, grouped
 
 
 class Links(NamedTuple):
@@ -63,16 +54,12 @@ def discounted(counts: Counts, design_effects: Floats) -> Counts:
     return np.asarray(np.rint(counts / design_effects[:, None]), np.int64)
 
 
-def log_normal_tail(z: float) -> float:
-    return log(erfc(z / sqrt(2)) / 2) if z < 30 else -z * z / 2 - log(z * sqrt(2 * np.pi))
-
-
 class DriftTest:
     """Tests links between some formulas in one table."""
 
     def __init__(self, table: Table, formulas: Sequence[Boolean]) -> None:
         self.table, self.formulas = table, formulas
-        self._bits = cache(lambda order: OrderedBits(table, order, formulas))
+        self.links = table.derived(LinkTest)
 
     @classmethod
     def of_literals(
@@ -107,150 +94,130 @@ class DriftTest:
         sides = np.array(places, np.int32).reshape(-1, 3).T[:, :, None]
         return cls(table, list(numbers)), Links.of(*map(np.ascontiguousarray, sides))
 
-    @property
-    def changes(self) -> Changes:
-        return self.table.derived(Changes)
-
     def one_sided(
-        self, links: Links, counts: Counts, signs: Any = 1, enough: float = -inf
+        self, links: Links, counts: Counts, signs: Any = 1, family: Family | None = None
     ) -> Evidence:
-        """The evidence that each a is too great for chance, or for the sign -1 too small.
+        """The evidence that each a is too great for chance, or for the sign -1 too small."""
+        return Evidence(self.log_p(links, counts, signs, family), self.design_effects(links))
 
-        The changes are not asked where the levels' log p-value is low ``enough``.
-        """
+    def log_p(
+        self, links: Links, counts: Counts, signs: Any = 1, family: Family | None = None
+    ) -> Floats:
+        """The same without design effects. No more is tried than it takes to pass in a family."""
         signs = np.broadcast_to(signs, len(counts))
-        counts = np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]])
-        log_p, effects = log_fisher_greater(*counts.T), self.design_effects(links)
-        if len(rows := np.flatnonzero(effects > 1)):
-            levels = log_fisher_greater(*discounted(counts[rows], effects[rows]).T)
-            changes = np.zeros(len(rows))
-            if (asked := levels + log(2) > enough).any():
-                changes[asked] = self._by_changes(links.take(rows[asked]), signs[rows[asked]])
-            log_p[rows] = _either(log_p[rows], levels, changes)
-        return Evidence(log_p, effects)
+        log_p = log_fisher_greater(*np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]]).T)
+        by_leader, enough = dict[object, float](), family.log_level if family else -np.inf
+        for rows, whole, parts in self.groups(links, log_p, signs):
+            sign, plain = int(signs[rows[0]]), log_p[rows[0]]
+            if plain > Family().log_level or not self.links.dependence(whole):
+                continue
+            tries = Family(len(parts)).times(2)
+            found = min((self.links.log_p(x, sign * own) for x, own in parts), default=0.0)
+            if (found := tries.adjusted_log(found)) > max(plain, enough):
+                key = self._theme(links.take(rows[0])), sign
+                if key not in by_leader:
+                    by_leader[key] = self.links.log_p(whole, sign)
+                found = min(found, Family(1 + bool(parts)).adjusted_log(by_leader[key]))
+            log_p[rows] = log_p[rows].clip(found)
+        return log_p
+
+    def design_effects(self, links: Links) -> Floats:
+        """That of each link's attributes, or of its formulas where they have no direction."""
+        effects = np.ones(len(links.x))
+        for rows, whole, parts in self.groups(links, effects, effects):
+            effects[rows] = max(map(self.links.design_effect, [x for x, _ in parts] or [whole]))
+        return effects
 
     def between_groups(
         self, rules: Links, first: Boolean, second: Boolean, counts: Counts
     ) -> Evidence:
         """The two-sided evidence that some rules' confidences differ between two groups of rows.
 
-        ``counts`` has a and b in each group.
+        ``counts`` has a and b in each group. The succedent may go with the group where the
+        antecedent holds, or the link between their attributes may differ.
         """
-        count, same = len(self.formulas), np.ones((len(counts), 1), np.int32)
-        wider = DriftTest(self.table, [*self.formulas, first, second, join(Or, [first, second])])
-        within = np.hstack([rules.x, rules.condition, (count + 2) * same])
-        log_p = log_fisher_two_sided(*counts.T)
-        effects = wider.design_effects(Links.of(count * same, rules.y, within))
-        if len(rows := np.flatnonzero(effects > 1)):
-            levels = log_fisher_two_sided(*discounted(counts[rows], effects[rows]).T)
-            a, b, c, d = counts[rows].T.astype(np.float64)
-            changes = np.zeros(len(rows))
-            for i, (row, sign) in enumerate(
-                zip(rows.tolist(), np.sign(a * d - b * c), strict=True)
-            ):
-                places = [wider.where([*rules.condition[row], x]) for x in (count, count + 1)]
-                found = [
-                    sign * own * z
-                    for x, y, own in self.pairs(rules.x[row], rules.y[row])
-                    for z in difference_z(*(self.changes.correlations(x, y, (), z) for z in places))
+        log_p, effects = log_fisher_two_sided(*counts.T), np.ones(len(counts))
+        a, b, c, d = counts.T.astype(np.float64)
+        signs = np.where(a * d < b * c, -1, 1)
+        for rows, whole, parts in self.groups(rules, log_p, signs):
+            assert not isinstance(whole.x, str)
+            within = _both(whole.x, whole.where, join(Or, [first, second]))
+            by_group, sign = Link(first, whole.y, within), int(signs[rows[0]])
+            if self.links.dependence(by_group):
+                found = [self.links.log_p(by_group, sign)] + [
+                    self.links.difference_log_p(x, (first, second), sign * own) for x, own in parts
                 ]
-                changes[i] = log(2) + best_of(found)
-            log_p[rows] = _either(log_p[rows], levels, changes)
+                log_p[rows] = log_p[rows].clip(Family(2 * len(found)).adjusted_log(min(found)))
+                effects[rows] = self.links.design_effect(by_group)
         return Evidence(log_p, effects)
 
-    def design_effects(self, links: Links) -> Floats:
-        """Each link's greatest design effect in any order. It is 1 unless both sides drift."""
-        effects, within = np.ones(len(links.x)), np.hstack([links.condition, links.given])
-        if not len(effects) or not self.table.orders:
-            return effects
-        width, (about, names) = links.x.shape[1], self._attributes
-        distinct, which = distinct_rows(about[np.hstack([links.x, links.y])])
-        sides = [
-            [{x for i in side for x in names[i]} for side in (row[:width], row[width:])]
-            for row in distinct.tolist()
+    def groups(
+        self, links: Links, log_p: Floats, signs: Any
+    ) -> Iterator[tuple[Codes, Link, list[tuple[Link, int]]]]:
+        """Rules that rest on the same links, with the strongest first, in a group and of all.
+
+        Then come that rule as a link, and the links between its attributes with their signs.
+        """
+        if not len(log_p) or not self.table.orders:
+            return
+        order = np.argsort(log_p, kind="stable")
+        kinds = [self._kinds[x] for x in (links.x, links.y, links.given)]
+        keys = np.column_stack([*kinds, links.condition, signs]).astype(np.int32)
+        for places in sorted(grouped(distinct_rows(keys[order])[1]), key=lambda x: x[0]):
+            own = links.take(order[places[0]])
+            x, y, where = (
+                self._all(own.x),
+                self._all(own.y),
+                self._all([*own.condition, *own.given]),
+            )
+            assert x
+            assert y
+            yield order[places], Link(x, y, where), self._parts(own)
+
+    def _parts(self, link: Links) -> list[tuple[Link, int]]:
+        """The links between one rule's attributes, and the sign of each if the rule holds.
+
+        Of what the rule is to be more than, an ordered attribute is held fixed.
+        """
+        names = {name for i in link.given if i >= 0 for name in attributes_of(self.formulas[i])}
+        held = tuple(sorted(x for x in names if self.table.schema[x].graded))
+        labels = (
+            i for i in link.given if i >= 0 and attributes_of(self.formulas[i])[0] not in held
+        )
+        where = self._all([*link.condition, *labels])
+        ones, others = (
+            [x for i in side for x in self._directions[i] if names.isdisjoint(attributes_of(x[0]))]
+            for side in (link.x, link.y)
+        )
+        return [
+            (Link(u, v, where, held), i * j)
+            for u, i in ones
+            for v, j in others
+            if attributes_of(u) != attributes_of(v)
         ]
-        for order in self.table.orders:
-            bounds = np.array([order.bound(*x) for x in sides], np.float64)[which]
-            if len(rows := np.flatnonzero(bounds > 1)):
-                cyclic = np.array([not order.cycles.isdisjoint(x | y) for x, y in sides])[
-                    which[rows]
-                ]
-                found = self._bits(order).design_effects(
-                    links.x[rows], links.y[rows], within[rows], cyclic
-                )
-                on_time = np.array([self._is_time(x) or self._is_time(y) for x, y in sides])[which]
-                for row in rows[on_time[rows]].tolist() if order.by is Arrangement.TIME else ():
-                    bounds[row] = min(bounds[row], self._across_periods(links.take(row), order))
-                effects[rows] = np.maximum(effects[rows], np.minimum(found, bounds[rows]))
-        return effects
 
-    def pairs(self, x: Sequence[int] | Codes, y: Sequence[int] | Codes) -> list[SeriesPair]:
-        """The pairs of series whose changes could show a link between two sides."""
-        ones, others = ([z for i in side for z in self._directions[i]] for side in (x, y))
-        return [(u, v, i * j) for u, i in ones for v, j in others if name_of(u) != name_of(v)]
+    def _all(self, row: Iterable[int]) -> Boolean | None:
+        return _both(*(self.formulas[i] for i in row if i >= 0))
 
-    def where(self, row: Sequence[int] | Codes) -> Boolean | None:
-        parts = [self.formulas[i] for i in row if i >= 0]
-        return join(And, parts) if parts else None
+    def _theme(self, link: Links) -> tuple[frozenset[str], ...]:
+        return tuple(frozenset(attributes_of(*filter(None, [self._all(x)]))) for x in link)
 
     @cached_property
-    def kinds(self) -> tuple[Codes, Codes]:
-        """A number that formulas with the same directions share, and a formula for each number."""
-        return _numbered([tuple(x) for x in self._directions])
-
-    @cached_property
-    def _directions(self) -> list[list[tuple[Series, int]]]:
+    def _directions(self) -> list[list[tuple[Side, int]]]:
         return [*(directions(x, self.table) for x in self.formulas), []]
 
     @cached_property
-    def _attributes(self) -> tuple[Codes, list[tuple[str, ...]]]:
-        """A number that formulas on the same attributes share, and each number's attributes."""
-        names = [*(attributes_of(x) for x in self.formulas), ()]
-        numbers, examples = _numbered(names)
-        return numbers, [names[i] for i in examples]
-
-    def _is_time(self, names: set[str]) -> bool:
-        return names == {self.table.time_column}
-
-    def _across_periods(self, link: Links, order: RowOrder) -> float:
-        x, y, within = (
-            self.where(link.x),
-            self.where(link.y),
-            self.where([*link.condition, *link.given]),
+    def _kinds(self) -> Codes:
+        """A number that formulas on the same attributes and in the same directions share."""
+        numbers: dict[object, int] = {}
+        keys = zip(
+            [*map(attributes_of, self.formulas), ()], map(tuple, self._directions), strict=True
         )
-        assert x
-        assert y
-        period, other = map(
-            self.table.truth, (x, y) if self._is_time(set(attributes_of(x))) else (y, x)
-        )
-        inside = (other != UNKNOWN) & (self.table.truth(within) == TRUE if within else True)
-        return across_periods(np.where(inside, other == TRUE, np.nan), Groups(period), order)
+        return np.array([numbers.setdefault(x, len(numbers)) for x in keys], np.int32)
 
-    def _by_changes(self, links: Links, signs: Any) -> Floats:
-        """The log p-value of each link by changes. Links on the same series are tested once."""
-        (kinds, examples), (about, names) = self.kinds, self._attributes
-        parts = [kinds[links.x], kinds[links.y], about[links.given], links.condition]
-        distinct, which = distinct_rows(np.hstack(parts).astype(np.int32))
-        ends = np.cumsum([0, *(x.shape[1] for x in parts)]).tolist()
-        pairs = cache(lambda x, y: self.pairs(examples[list(x)], examples[list(y)]))
 
-        @cache
-        def held(given: tuple[int, ...]) -> tuple[set[str], tuple[str, ...]]:
-            own = {name for i in given for name in names[i]}
-            return own, tuple(sorted(x for x in own if self.table.schema[x].graded))
-
-        def both_ways(x: Any, y: Any, given: Any, condition: Any) -> tuple[float, float]:
-            (fixed, others), where = held(given), self.where(condition)
-            scores = [
-                sign * z
-                for u, v, sign in pairs(x, y)
-                if name_of(u) not in fixed and name_of(v) not in fixed
-                for z in self.changes.correlations(u, v, others, where).z.tolist()
-            ]
-            return best_of([-z for z in scores]), best_of(scores)
-
-        rows = ([tuple(row[i:j]) for i, j in pairwise(ends)] for row in distinct.tolist())
-        return np.asarray(np.array([both_ways(*x) for x in rows])[which, 1 * (signs > 0)])
+def _both(*formulas: Boolean | None) -> Boolean | None:
+    return join(And, parts) if (parts := list(filter(None, formulas))) else None
 
 
 def rule_evidence(
@@ -260,24 +227,3 @@ def rule_evidence(
     test, links = DriftTest.of_sides(table, [(rule.antecedent, rule.succedent, rule.condition)])
     found = test.one_sided(links, np.array([counts]), -1 if negative else 1)
     return float(found.log_p[0]), float(found.design_effect[0])
-
-
-def _numbered(keys: Sequence[Any]) -> tuple[Codes, Codes]:
-    """A number that equal keys share, and the position of each number's first key."""
-    numbers: dict[Any, int] = {}
-    found = np.array([numbers.setdefault(x, len(numbers)) for x in keys], np.int32)
-    return found, np.unique(found, return_index=True)[1]
-
-
-def difference_z(one: Correlations, other: Correlations) -> list[float]:
-    return list((one.values - other.values) / np.hypot(one.errors, other.errors))
-
-
-def best_of(scores: Sequence[float]) -> float:
-    """The log p-value of the greatest of some z, by Bonferroni."""
-    return log(len(scores)) + log_normal_tail(max(0.0, *scores)) if scores else 0.0
-
-
-def _either(independent: Floats, levels: Floats, changes: Floats) -> Floats:
-    """The better of the two tests at half the level, but no better than for independent rows."""
-    return np.asarray(np.clip(log(2) + np.minimum(levels, changes), independent, 0))

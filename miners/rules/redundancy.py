@@ -15,6 +15,7 @@ from fourfold.miners.rules.drift import DriftTest, Links
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.statistics.exact import TIE, log_fisher_greater
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Bits, Codes, Flags, Floats, grouped
 
 _BLOCK = 200_000
@@ -120,7 +121,7 @@ def _with_drift(
         links = Links.of(*own.cedents, given=shorter.cedents[0])
         test, links = DriftTest.of_literals(rules.table, rules.literals, links)
         counts = np.hstack([own.counts[:, :2], np.abs(shorter.counts - own.counts)[:, :2]])
-        log_p[rows] = test.one_sided(links, counts, -1 if rules.claim.negative else 1).log_p
+        log_p[rows] = test.log_p(links, counts, -1 if rules.claim.negative else 1, Family())
     return log_p
 
 

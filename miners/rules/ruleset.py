@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import log
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Rule
-from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold, Missing, Quantifier
+from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing, Quantifier
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import bit_strings, tally
@@ -18,7 +17,8 @@ from fourfold.miners.rules.drift import DriftTest, Evidence, Links
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure, oriented
 from fourfold.miners.screen.sets import Coverage, not_tried
-from fourfold.miners.statistics.exact import TIE, log_fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 MAX_RULES = 2_000_000
@@ -56,6 +56,10 @@ class RuleSet:
     def claim(self) -> Quantifier:
         """The quantifier that each rule asserts: the question's, or else positive dependence."""
         return self.quantifier or DEPENDENCE
+
+    @property
+    def family(self) -> Family:
+        return Family(self.candidates)
 
     @property
     def not_tried(self) -> str:
@@ -107,7 +111,7 @@ class RuleSet:
             counts = oriented(self.counts, self.claim.negative)
             return Evidence(log_fisher_greater(*counts.T), np.ones(len(self)))
         test, links = self.drift_test()
-        return test.one_sided(links, self.counts, -1 if self.claim.negative else 1)
+        return test.one_sided(links, self.counts, -1 if self.claim.negative else 1, self.family)
 
     @property
     def log_p(self) -> Floats:
@@ -116,7 +120,7 @@ class RuleSet:
     @property
     def significant(self) -> Flags:
         """Whether each p-value survives Bonferroni's correction for the number of candidates."""
-        return self.log_p <= log(ALPHA / max(1, self.candidates)) + TIE
+        return self.log_p <= self.family.log_level
 
     def recount(self, table: Table) -> tuple[Flags, Self]:
         """Whether each rule holds in a table with the same attributes, and its counts there."""

@@ -1,24 +1,26 @@
 """Whether a link held all along: its strength in eight spells of time, and a test of that.
 
 A link's strength in a spell is its confidence less that of the other rows. Where both sides drift,
-the correlation of their changes is a second measure.
+the correlation of the whitened series is a second measure.
 """
 
 from functools import cache
+from math import inf
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.grammar.formulas import Boolean, attributes_of
+from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.judgements import Stability
 from fourfold.inputs.tables.discretize import bin_codes
-from fourfold.inputs.tables.drift import Arrangement
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Links
-from fourfold.miners.statistics.changes import Series
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, grouped
+from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.folds import sequence_of
+from fourfold.miners.statistics.links import Link
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 SPELLS = 8
 
@@ -27,8 +29,6 @@ _ENOUGH = 5
 """The rows that a spell needs on each side of an antecedent to say anything."""
 _WEAKER, _NOTHING = 2 / 3, 1 / 4
 """The shares of its strength at which a link is weaker in some spells, and absent from them."""
-_CLEAR_CHANGES = 5.0
-"""The z from which the changes measure a link."""
 
 _SPELL = np.arange(SPELLS)
 _STRETCHES = [
@@ -40,7 +40,8 @@ _STRETCHES = [
 """The spells in which a link may be stronger than in the others, and what it is then called."""
 _INSIDE = np.array([x for x, _ in _STRETCHES], np.float64).T
 _LIMIT = np.array([_NOTHING if x is Stability.ONE_SPELL else _WEAKER for _, x in _STRETCHES])
-_CRITICAL = -NormalDist().inv_cdf(0.01 / len(_STRETCHES))
+_CLEAR = Family(len(_STRETCHES), 0.01)
+_CRITICAL = -NormalDist().inv_cdf(_CLEAR.level)
 
 
 class History(NamedTuple):
@@ -55,21 +56,11 @@ def spells_of(table: Table) -> Codes | None:
 
 
 def _spells(table: Table) -> Codes | None:
-    times = table.times
-    if times is None:
-        along = (x for x in table.orders if x.by in (Arrangement.FILE, Arrangement.SERIAL))
-        order = next((x for x in along if not x.keys.names), None)
-        if (
-            order is None
-            or any(x.by is Arrangement.UNIT for x in table.orders)
-            or table.weights is not None
-        ):
-            return None
-        times = np.full(table.length, np.nan)
-        times[order.rows] = np.arange(len(order.rows))
-    known = ~np.isnan(times) & (True if table.skipped is None else ~table.skipped)
-    if known.sum() < _FEWEST_ROWS:
+    if (rows := sequence_of(table)) is None or len(rows) < _FEWEST_ROWS:
         return None
+    times = np.full(table.length, np.nan)
+    times[rows] = np.arange(len(rows)) if table.times is None else table.times[rows]
+    known = ~np.isnan(times)
     edges = np.unique(np.quantile(times[known], np.arange(1, SPELLS) / SPELLS, method="lower"))
     return np.where(known, bin_codes(times, tuple(edges)), np.int16(-1)) if len(edges) > 1 else None
 
@@ -97,7 +88,7 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
     blocks = (slice(i, i + _AT_ONCE) for i in range(0, len(weights), _AT_ONCE))
     each = zip(*(_best_stretch(strengths[x], weights[x]) for x in blocks), strict=True)
     best, gaps, lasts = map(np.concatenate, each)
-    for rows, stretch, ceases in _by_changes(
+    for rows, stretch, ceases in _by_whitened_series(
         test, links, np.flatnonzero((design_effects > 1) & (best < 0)), spells, signs
     ):
         agrees = (ceases | (gaps[rows, stretch] > 0)) & ~lasts[rows, stretch]
@@ -143,38 +134,28 @@ def _best_stretch(strengths: Floats, weights: Floats) -> tuple[Codes, Floats, Fl
     return np.where(z.any(axis=1), z.argmax(axis=1), -1), np.nan_to_num(inside - outside), lasts
 
 
-def _by_changes(
+def _by_whitened_series(
     test: DriftTest, links: Links, rows: Codes, spells: Codes, signs: Floats
 ) -> list[tuple[Codes, int, bool]]:
-    """Some links whose changes go together more in one stretch, with that stretch.
+    """Some links whose whitened series go together more in one stretch, with that stretch.
 
     Last comes whether they all but cease elsewhere. If not, the levels must point the same way.
     """
-    if not len(rows):
-        return []
-    kinds, _ = test.kinds
-    keys = np.column_stack([kinds[links.x], kinds[links.y], links.condition, signs]).astype(
-        np.int32
-    )
-    (_, which), found = distinct_rows(keys[rows]), []
 
     @cache
-    def stretch(x: Series, y: Series, sign: int, where: Boolean | None) -> tuple[int, bool] | None:
-        scores = sign * test.changes.correlations(x, y, (), where).z
-        if scores.max() < _CLEAR_CHANGES:
+    def stretch(link: Link, sign: int) -> tuple[int, bool] | None:
+        is_clear = -inf < test.links.log_p(link, sign) <= _CLEAR.log_level
+        if not is_clear or not (found := test.links.by_spell(link, spells, SPELLS)):
             return None
-        values, errors = test.changes.by_spell(x, y, where, int(scores.argmax()), spells, SPELLS)
+        values, errors = found
         (best,), *_ = _best_stretch(sign * values[None], errors[None] ** -2)
         inside, outside = (
             sign * values[x].mean() for x in (_STRETCHES[best][0], ~_STRETCHES[best][0])
         )
         return (int(best), bool(outside <= _NOTHING * inside)) if best >= 0 else None
 
-    for alike in grouped(which):
-        link, sign = links.take(rows[alike[0]]), int(signs[rows[alike[0]]])
-        each = (
-            stretch(x, y, sign * own, test.where(link.condition))
-            for x, y, own in test.pairs(link.x, link.y)
-        )
+    found = []
+    for alike, _, parts in test.groups(links.take(rows), np.zeros(len(rows)), signs[rows]):
+        each = (stretch(x, int(signs[rows[alike[0]]]) * own) for x, own in parts)
         found += [(rows[alike], *x) for x in each if x][:1]
     return found

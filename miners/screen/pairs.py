@@ -7,10 +7,9 @@ from threading import Event
 import numpy as np
 from numpy.typing import NDArray
 
-from fourfold.inputs.tables.row_orders import RowOrder
-from fourfold.inputs.tables.signals import centred, evenly, periodogram
+from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
+from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly, periodogram
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.statistics.changes import Changes
 from fourfold.runtime.arrays import Codes, Counts, Flags
 from fourfold.runtime.jit import inner, kernel
 from fourfold.runtime.threads import in_threads
@@ -103,7 +102,8 @@ def design_effects(table: Table, names: Sequence[str]) -> Scores:
     """Bartlett's design effect of each link, in whichever order of the rows it is greatest."""
     found = np.ones((len(names), len(names)), np.float32)
     for order in table.orders:
-        own = np.flatnonzero([x in order.memory and x not in order.cycles for x in names])
+        drifting = order.drifting - order.clocks
+        own = np.flatnonzero([x in drifting for x in names])
         if len(own) > 1:
             both = np.ix_(own, own)
             found[both] = np.maximum(
@@ -116,17 +116,23 @@ def _in_order(table: Table, names: Sequence[str], order: RowOrder) -> Scores:
     rows = order.rows[evenly(len(order.rows))]
     series = (np.where((x := table.codes[name][rows]) < 0, np.nan, x) for name in names)
     powers = np.array([periodogram(centred(x)).astype(np.float32) for x in series])
-    effects = powers @ powers.T * (order.step * len(order.rows) / len(rows) / powers.shape[1])
-    bounds = np.array([order.memory[x] for x in names], np.float32)
-    is_key = np.array([x in order.keys.names for x in names])
-    return np.where(is_key[:, None] & is_key, 1, effects.clip(max=np.minimum.outer(bounds, bounds)))
+    spacing = order.step * len(order.rows) / len(rows)
+    return np.asarray(powers @ powers.T * (spacing / powers.shape[1]))
 
 
 def changes_z(table: Table, names: Sequence[str]) -> Scores:
-    """The greatest z of each two attributes' changes at any scale. The exact test's is no more."""
+    """The greatest z of each two attributes' first differences, or those of their block means.
+
+    It stands in for the test on whitened series, whose filter differs from pair to pair.
+    """
     found = np.zeros((len(names), len(names)), np.float32)
-    for ranks in table.derived(Changes).signed_ranks(names):
-        products = np.abs(ranks @ ranks.T)
-        ranks *= ranks
-        np.maximum(found, products / np.sqrt(ranks @ ranks.T).clip(1e-6), out=found)
+    for order in table.orders:
+        rows = order.rows[max(0, len(order.rows) - LONGEST_SAMPLE) // 2 :][:LONGEST_SAMPLE]
+        ranks = np.array([centred(table.rough_ranks(x).shares(rows)) for x in names], np.float32)
+        while ranks.shape[1] >= FEWEST_ROWS:
+            steps = np.diff(ranks)
+            products = np.abs(steps @ steps.T)
+            steps *= steps
+            np.maximum(found, products / np.sqrt(steps @ steps.T).clip(1e-6), out=found)
+            ranks = np.add.reduceat(ranks, np.arange(0, ranks.shape[1], 4), axis=1)[:, :-1]
     return found

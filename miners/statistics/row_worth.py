@@ -6,11 +6,10 @@ import numpy as np
 
 from fourfold.grammar.errors import pluralize, quoted_list
 from fourfold.grammar.moments import moment_text
-from fourfold.inputs.tables.drift import Arrangement
-from fourfold.inputs.tables.row_orders import RowOrder
+from fourfold.inputs.tables.row_orders import Arrangement, RowOrder
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.statistics.design_effect import of_link
+from fourfold.miners.statistics.links import Link, LinkTest
 from fourfold.runtime.arrays import Codes
 
 _COLUMNS_ASKED = 6
@@ -27,16 +26,13 @@ def _effective_rows(table: Table) -> int | None:
     drifting = [
         x.name
         for x in table.schema
-        if not x.is_time and any(x.name in y.memory for y in table.orders)
+        if not x.is_time and any(x.name in y.drifting for y in table.orders)
     ]
     if len(drifting) < 2:
         return None
     asked = [drifting[i] for i in evenly(len(drifting), _COLUMNS_ASKED)]
-    ranks = {x: table.rough_ranks(x).shares for x in asked}
-    inside = np.ones(table.length, np.bool_)
-    effects = [
-        of_link(ranks[x], ranks[y], inside, table, ([x], [y])) for x, y in combinations(ranks, 2)
-    ]
+    test = table.derived(LinkTest)
+    effects = [test.design_effect(Link(x, y)) for x, y in combinations(asked, 2)]
     effect = float(np.median(effects))
     return (
         max(1, int(float(f"{_running_rows(table) / effect:.2g}")))
@@ -49,7 +45,9 @@ def dependence_sentence(table: Table, noun: str = "rows") -> str | None:
     """How the rows hang together and what they are worth, or None if no link is affected."""
     if (worth := effective_rows(table)) is None:
         return None
-    ways = ". ".join(dict.fromkeys(_way(x, table, noun) for x in table.orders if len(x.memory) > 1))
+    ways = ". ".join(
+        dict.fromkeys(_way(x, table, noun) for x in table.orders if len(x.drifting) > 1)
+    )
     return (
         f"{ways or _way(table.orders[0], table, noun)}. As evidence of a link, "
         f"the {_running_rows(table):,} are worth about {worth:,} independent {noun}."

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import exp
 
 import numpy as np
 
@@ -13,11 +12,12 @@ from fourfold.inputs.tables.signals import midranks
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.adjusted import adjusted_trend, rival_causes
 from fourfold.kb.knowledge.claims.differences import Difference, both, groups_of
+from fourfold.kb.knowledge.grades import graded
+from fourfold.kb.knowledge.links import rule_tests
 from fourfold.kb.knowledge.model import Term, model_of
 from fourfold.miners.actions.changes import Changes
 from fourfold.miners.actions.mining import ActionSubject
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.rules.drift import rule_evidence
 from fourfold.miners.trends.measures import kendall
 from fourfold.runtime.arrays import Codes
 
@@ -66,11 +66,11 @@ def _check(claim: Action, counter: RuleCounter, known: Sequence[Item]) -> Check:
             names,
             as_slope=True,
         )
-        return replace(found, allowing_for=names).tested(*gains.test())
-    log_p, effect = rule_evidence(rule, counts, table)
+        return graded(replace(found, allowing_for=names), gains.test())
     left = adjusted_trend(Influence(claim.after, claim.succedent, 1), known, table, rule.condition)
     if not left:
-        return found.tested(exp(log_p), effect)
+        return graded(found, rule_tests([rule], [counts], table)[0])
     tau = float(np.nan_to_num(kendall(np.reshape(counts, (1, 2, 2)))[0]))
     found = replace(found, tau=tau, adjusted_tau=left.tau, allowing_for=left.allowing_for)
-    return found.tested(left.p_value / 2 if left.tau > 0 else 1 - left.p_value / 2, effect)
+    p_value, plain = (x / 2 if left.tau > 0 else 1 - x / 2 for x in left.test[:2])
+    return graded(found, left.test._replace(p_value=p_value, plain_p_value=plain))

@@ -8,6 +8,7 @@ from fourfold.grammar.formulas import Influence, Item, attributes_of
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.claims.differences import Difference, cells_of, groups_of
+from fourfold.kb.knowledge.grades import graded
 from fourfold.kb.knowledge.links import Choice, offered_literals, strongest_links
 from fourfold.kb.knowledge.model import Side
 from fourfold.kb.knowledge.trends import concordance
@@ -44,7 +45,7 @@ def _check(claim: Association, counter: RuleCounter) -> Check:
     if claim.first and (trend := trend_of(claim, table)):
         taus = concordance(replace(trend, condition=rows), table).overall()
         found = Check(item, Verdict.FALSE, int(taus.rows[0]), tau=float(taus.tau[0]))
-        return found.tested(*difference(claim, (trend.cause, trend.effect), table).test())
+        return graded(found, difference(claim, (trend.cause, trend.effect), table).test())
     xs, ys = (offered_literals(table.schema[x], counter) for x in (claim.across, claim.upwards))
     (link,) = strongest_links([Choice(xs, ys, rows)], counter)
     if not link:
@@ -52,5 +53,5 @@ def _check(claim: Association, counter: RuleCounter) -> Check:
     found = link.check(item, sum(link.counts))
     if not claim.first:
         return found
-    p_value, effect = difference(claim, (link.rule.antecedent, link.rule.succedent), table).test()
-    return found.tested(min(1.0, p_value * len(xs) * len(ys)), effect)
+    test = difference(claim, (link.rule.antecedent, link.rule.succedent), table).test()
+    return graded(found, test._replace(family=link.test.family))

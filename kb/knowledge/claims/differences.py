@@ -4,20 +4,20 @@ In each group it is the correlation of their ranks, or the slope, within some st
 White's, and no less than it would be without any link.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from math import exp, hypot, inf, sqrt
-from typing import NamedTuple
+from itertools import product
+from math import erfc, exp, hypot, inf, sqrt
 
 import numpy as np
 
-from fourfold.grammar.formulas import And, Boolean, Claim, attributes_of, join, negate
+from fourfold.grammar.formulas import And, Boolean, Claim, join, negate
 from fourfold.inputs.tables.table import TRUE, Table
+from fourfold.kb.knowledge.grades import Significance
 from fourfold.kb.knowledge.model import Side, model_of
-from fourfold.kb.knowledge.trends import Trend, values
-from fourfold.miners.rules.drift import best_of, difference_z
-from fourfold.miners.statistics import design_effect
-from fourfold.miners.statistics.changes import Changes, directions
+from fourfold.kb.knowledge.trends import values
+from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.links import Link, LinkTest, directions
 from fourfold.runtime.arrays import Codes, Floats
 
 
@@ -42,17 +42,6 @@ def cells_of(names: Sequence[str], table: Table) -> Codes:
     return cells
 
 
-class _Link(NamedTuple):
-    rows: Codes
-    x: Floats
-    y: Floats
-    """Both are centred within the strata."""
-    terms: Floats
-    """Their mean is the value."""
-    value: float
-    error: float
-
-
 class Difference:
     """One link in two groups of rows. ``held`` are the attributes behind the ``strata``."""
 
@@ -69,78 +58,54 @@ class Difference:
         assert first
         assert second
         self._sides, self._groups, self._table, self._held = sides, (first, second), table, held
-        self._told_apart_by = attributes_of(claim.first or first, claim.second or second)
         x, y = (values(z, table) if as_slope else model_of(table).ranks(z) for z in sides)
         known = ~np.isnan(x + y)
         rows = (np.flatnonzero(known & (table.truth(z) == TRUE)) for z in self._groups)
-        self._links = [_link(x, y, own, strata, table, as_slope) for own in rows]
-        self.first, self.second = (own.value for own in self._links)
-        self.z = (self.first - self.second) / hypot(*(own.error for own in self._links))
+        (self.first, self.second), errors = zip(
+            *(_link(x, y, own, strata, table, as_slope) for own in rows), strict=True
+        )
+        self.z = (self.first - self.second) / hypot(*errors)
 
-    def test(self) -> Trend:
-        """The two-sided p-value, by levels or by changes, as for a trend."""
-        return Trend(max(self._by_levels(1), min(1.0, *self._p_values())), self._design_effect)
+    def test(self) -> Significance:
+        """Where the link's sides drift, it must also differ between the whitened series."""
+        test = self._table.derived(LinkTest)
+        effect = max(test.design_effect(Link(*self._sides, x)) for x in self._groups)
+        return Significance(max(self._plain, self._beyond_drift), self._plain, effect)
 
     def passes(self, level: float) -> bool:
-        """Whether that is within a level. It stops as soon as this is clear."""
-        return self._by_levels(1) <= level and any(x <= level for x in self._p_values())
+        return self._plain <= level and self._beyond_drift <= level
 
-    def _p_values(self) -> Iterator[float]:
-        if self._design_effect == 1:
-            yield self._by_levels(1)
-        else:
-            yield 2 * self._by_levels(self._design_effect)
-            yield 4 * exp(best_of(self._by_changes()))
-
-    def _by_levels(self, effect: float) -> float:
-        rows = sum(self._table.row_weights[x.rows].sum() for x in self._links)
-        return design_effect.two_sided_p(self.z, rows, effect)
+    @property
+    def _plain(self) -> float:
+        return erfc(abs(self.z) / sqrt(2))
 
     @cached_property
-    def _design_effect(self) -> float:
-        """That of the link itself, or less if the two groups take turns often enough."""
-        table, (cause, effect) = self._table, map(attributes_of, self._sides)
-        if not self.z or not table.orders:
-            return 1.0
-        series = np.full((4, table.length), np.nan)
-        for i, link in enumerate(self._links):
-            series[:3, link.rows], series[3, link.rows] = (link.x, link.y, link.terms), i
-        x, y, terms, group = series
-        about = self._told_apart_by, (*cause, *effect)
-        of_groups = design_effect.of_link(group.take, terms.take, group >= 0, table, about)
-        if of_groups == 1:
-            return 1.0
-        of_links = (
-            design_effect.of_link(x.take, y.take, group == i, table, (cause, effect))
-            for i in (0, 1)
-        )
-        return min(of_groups, max(of_links))
-
-    def _by_changes(self) -> list[float]:
-        # The changes within a group are kept, and only those of one literal are asked for again.
-        table, is_plain = self._table, not any(isinstance(x, And) for x in self._groups)
-        changes = table.derived(Changes) if is_plain else Changes(table)
-        held = tuple(x for x in self._held if table.schema[x].graded)
-        return [
-            np.sign(self.z) * i * j * z
-            for u, i in directions(self._sides[0], table)
-            for v, j in directions(self._sides[1], table)
-            for z in difference_z(*(changes.correlations(u, v, held, x) for x in self._groups))
+    def _beyond_drift(self) -> float:
+        table, test = self._table, self._table.derived(LinkTest)
+        if not test.dependence(Link(*self._sides)):
+            return 0.0
+        held, sign = tuple(x for x in self._held if table.schema[x].graded), 1 if self.z > 0 else -1
+        ones, others = (directions(x, table) or [(x, 1)] for x in self._sides)
+        found = [
+            test.difference_log_p(Link(u, v, held=held), self._groups, sign * i * j)
+            for (u, i), (v, j) in product(ones, others)
         ]
+        return exp(Family(2 * len(found)).adjusted_log(min(found)))
 
 
-def _link(x: Floats, y: Floats, rows: Codes, strata: Codes, table: Table, as_slope: bool) -> _Link:
+def _link(
+    x: Floats, y: Floats, rows: Codes, strata: Codes, table: Table, as_slope: bool
+) -> tuple[float, float]:
+    """Its value in some rows, and the standard error."""
     own, weights = strata[rows], table.row_weights[rows]
     sizes = np.bincount(own, weights)
     u, v = (z - (np.bincount(own, weights * z) / sizes.clip(1))[own] for z in (x[rows], y[rows]))
     total, u_squares, v_squares = weights.sum(), weights @ u**2, weights @ v**2
     scale = u_squares if as_slope else sqrt(u_squares * v_squares)
     if scale < 1e-9 or (freedom := total - np.count_nonzero(sizes) - 1) < 1:
-        return _Link(rows, u, v, 0 * u, 0.0, inf)
+        return 0.0, inf
     terms = u * v * total / scale
     value = float(weights @ terms / total)
     left = u * (v - value * u) * total / scale if as_slope else terms - value
     by_chance = (v_squares + 1) / u_squares if as_slope else 1
-    return _Link(
-        rows, u, v, terms, value, sqrt(max(weights @ left**2 / total, by_chance) / freedom)
-    )
+    return value, sqrt(max(weights @ left**2 / total, by_chance) / freedom)

@@ -18,7 +18,7 @@ from fourfold.kb.knowledge.overlaps import lies_within
 from fourfold.kb.knowledge.residuals import Residuals, is_foreseen, shifts
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.sums import RowSums
-from fourfold.miners.statistics.changes import directions
+from fourfold.miners.statistics.links import directions
 
 NEW = Explanation(Step.UNEXPLAINED)
 

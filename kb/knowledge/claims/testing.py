@@ -163,7 +163,7 @@ class HistogramTester(Tester):
 
 
 def _passes(check: Check, level: float) -> bool:
-    return check.verdict in HOLDS and check.p_value is not None and check.p_value <= level
+    return check.verdict in HOLDS and check.p_adjusted is not None and check.p_adjusted <= level
 
 
 def _literals(condition: Boolean | None) -> list[Boolean]:

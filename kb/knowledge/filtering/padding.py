@@ -1,18 +1,17 @@
 """Padding: further literals, or a condition, that do not make a known rule any stronger."""
 
 from collections.abc import Sequence
-from math import log
 
 import numpy as np
 
 from fourfold.grammar.formulas import Boolean
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.rules.bitstrings import bit_strings, tally
 from fourfold.miners.rules.drift import DriftTest, Links, discounted
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
-from fourfold.miners.statistics.exact import TIE, log_fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 
@@ -67,11 +66,8 @@ class PaddingTest:
         if not rules.quantifier or not len(counts) or not rules.table.orders:
             return _passes(log_fisher_greater(*counts.T))
         test, links = DriftTest.of_literals(rules.table, rules.literals, links, self._extra)
-        return _passes(
-            test.one_sided(
-                links, oriented(counts, self._negative), -1 if self._negative else 1
-            ).log_p
-        )
+        sign = -1 if self._negative else 1
+        return _passes(test.log_p(links, oriented(counts, self._negative), sign, Family()))
 
     def _discounted(self, counts: Counts, rows: Codes) -> Counts:
         return discounted(counts, self._rules.evidence.design_effect[rows]) if len(rows) else counts
@@ -88,4 +84,4 @@ def _cedent_key(cedents: Codes) -> Counts:
 
 
 def _passes(log_p: Floats) -> Flags:
-    return log_p <= log(ALPHA) + TIE
+    return log_p <= Family().log_level

@@ -22,6 +22,7 @@ from fourfold.miners.hypercells.classifier import ClassModel
 from fourfold.miners.hypercells.concentration import log_uniform_p
 from fourfold.miners.hypercells.drift import share_design_effect, split_log_p
 from fourfold.miners.hypercells.settings import MAX_ORDER
+from fourfold.miners.statistics.family import Family
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.hypercells import (
@@ -142,7 +143,10 @@ def _tested(
         log_p = residuals.log_split_p(margins, sign)[0]
         if table.orders and log_p <= log(2 * ALPHA):
             log_p = max(
-                log_p, split_log_p(table, cell, np.arange(len(cell))[None], np.array([sign])).max()
+                log_p,
+                split_log_p(
+                    table, cell, np.arange(len(cell))[None], np.array([sign]), Family()
+                ).max(),
             )
     else:
         return {"outcome": Outcome.NOT_TESTED}

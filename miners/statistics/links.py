@@ -1,0 +1,167 @@
+"""The test of evidence on the link between two attributes or formulas of one table."""
+
+from functools import cache, lru_cache
+from math import inf, log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, attributes_of, join
+from fourfold.inputs.tables.row_orders import RowOrder
+from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.miners.statistics.evidence import Dependence, Trial
+from fourfold.miners.statistics.series import LONGEST, Series, series_in
+from fourfold.miners.statistics.whitening import Whitened
+from fourfold.runtime.arrays import Codes, Flags, Floats
+
+Side = str | Boolean
+"""An ordered attribute, which is tested by its ranks, or a formula."""
+
+_KEPT_SERIES = 2**25 // LONGEST
+
+
+class Link(NamedTuple):
+    """Two sides within a condition, with some others held fixed."""
+
+    x: Side
+    y: Side
+    where: Boolean | None = None
+    held: tuple[Side, ...] = ()
+
+    def within(self, condition: Boolean) -> "Link":
+        return self._replace(where=join(And, filter(None, [self.where, condition])))
+
+
+class Correlations(NamedTuple):
+    values: Floats
+    errors: Floats
+
+
+def directions(side: Side, table: Table) -> list[tuple[Side, int]]:
+    """What a side of a rule rises or falls with, and the sign. An inner interval has nothing."""
+    if isinstance(side, str):
+        return [(side, 1)] if not table.schema[side].is_time else []
+    if isinstance(side, Not):
+        return [(x, -sign) for x, sign in directions(side.operand, table)]
+    if not isinstance(side, Literal):
+        return [x for operand in side.operands for x in directions(operand, table)]
+    attribute, coefficient = table.schema[side.attribute], side.coefficient
+    if side.is_missing or (not attribute.graded and attribute.size > 2):
+        return [(side, 1)]
+    if isinstance(coefficient, Bounds):
+        sign = int(np.isinf(coefficient.upper)) - int(np.isinf(coefficient.lower))
+    else:
+        sign = attribute.direction(attribute.mask(coefficient) or 0)
+    return [(attribute.name, sign)] if sign and not attribute.is_time else []
+
+
+class LinkTest:
+    """Tests links in one table. Get it by ``table.derived``, since it keeps what it works out."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._series = lru_cache(64)(self._series_of)
+        self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
+        self._has_gaps = cache(self._has_gaps_in)
+        self._truth = lru_cache(8)(table.truth)
+        self._log_p = cache(lambda link, sign: self.dependence(link).log_p(sign, may_lag=True))
+        self._design_effect = cache(lambda link: self.dependence(link).design_effect())
+        self._correlations = cache(self._correlations_of)
+
+    def log_p(self, link: Link, sign: int) -> float:
+        """The one-sided log p-value beyond drift, or -inf where the ordinary test is right."""
+        return self._log_p(_canonical(link), sign)
+
+    def design_effect(self, link: Link) -> float:
+        return self._design_effect(_canonical(link))
+
+    def dependence(self, link: Link) -> Dependence:
+        about = attributes_of(link.x), attributes_of(link.y)
+
+        def trials(order: RowOrder) -> list[Trial]:
+            gapped = frozenset(x for x in link[:2] if self._has_gaps(x, order))
+            sides = *link.held, link.x, link.y
+            return [
+                Trial(
+                    own, np.vstack([self._spectrum(x, own) for x in sides]), len(link.held), about
+                )
+                for own in self._series(order, link.where, gapped)
+            ]
+
+        return Dependence(self._table, about, trials)
+
+    def difference_log_p(self, link: Link, groups: tuple[Boolean, Boolean], sign: int) -> float:
+        """The one-sided log p-value that a link differs between two groups, by the best filter."""
+        first, second = (self._correlations(link.within(x)) for x in groups)
+        if first is None or second is None:
+            return 0.0
+        z = sign * (first.values - second.values) / np.hypot(first.errors, second.errors)
+        return min(0.0, float(special.log_ndtr(-z.max())) + log(len(z)))
+
+    def by_spell(self, link: Link, spells: Codes, count: int) -> Correlations | None:
+        """The whitened series' correlation in each spell. ``spells`` has each row's, or -1."""
+        if not (found := self._fits(link)):
+            return None
+        series, fits = found
+        fit = min(fits, key=lambda x: x.fit.log_p(x.variance))
+        x, residuals = fit.in_time()
+        y, own = residuals + fit.fit.score * x, series.at_points(spells) + 1
+        xx, yy, xy = (np.bincount(own, z, count + 1)[1:] for z in (x * x, y * y, x * y))
+        squares = np.bincount(own, (x * y) ** 2, count + 1)[1:]
+        excess = fit.variance.value / max(1e-300, fit.fit.variance().value)
+        scale = np.sqrt(xx * yy).clip(1e-300)
+        return Correlations(xy / scale, np.where(squares, np.sqrt(excess * squares) / scale, inf))
+
+    def _correlations_of(self, link: Link) -> Correlations | None:
+        """Those of the plain, the half whitened and the fully whitened series."""
+        if not (found := self._fits(link)):
+            return None
+        fits = found[1] if len(found[1]) > 1 else 3 * found[1]
+        return Correlations(*np.array(list(map(_correlation, fits))).T)
+
+    def _fits(self, link: Link) -> tuple[Series, list[Whitened]] | None:
+        """In the order where the link is least clear."""
+        found = [x for x in self.dependence(link).fits() if x[1][0].fit.columns]
+        return max(found, key=lambda x: min(y.fit.log_p(y.variance) for y in x[1]), default=None)
+
+    def _values(self, side: Side, rows: Codes) -> Floats:
+        if isinstance(side, str):
+            return self._table.rough_ranks(side).shares(rows)
+        truth = self._truth(side)[rows]
+        return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
+
+    def _spectrum_of(self, side: Side, series: Series) -> Floats:
+        return series.spectra(self._values(side, series.rows))
+
+    def _is_missing(self, side: Side) -> Flags:
+        return (
+            self._table.is_missing(side) if isinstance(side, str) else self._truth(side) == UNKNOWN
+        )
+
+    def _has_gaps_in(self, side: Side, order: RowOrder) -> bool:
+        return bool((missing := self._is_missing(side)).any() and missing[order.rows].any())
+
+    def _series_of(
+        self, order: RowOrder, where: Boolean | None, gapped: frozenset[Side]
+    ) -> list[Series]:
+        masks = [~self._is_missing(x) for x in gapped]
+        masks += [self._truth(where) == TRUE] if where else []
+        return series_in(order, np.all(masks, axis=0) if masks else None)
+
+
+def _canonical(link: Link) -> Link:
+    """A link is the same from either side."""
+    x, y = sorted(link[:2], key=str)
+    return link._replace(x=x, y=y)
+
+
+def _correlation(own: Whitened) -> tuple[float, float]:
+    """With its standard error, which is widened as Student's t is wider than the normal."""
+    variance, fit = own.robust_variance(), own.fit
+    length = sqrt(fit.score**2 + fit.residuals @ fit.residuals) or 1
+    if variance.freedom <= 2:
+        return fit.score / length, inf
+    return fit.score / length, sqrt(
+        variance.value * variance.freedom / (variance.freedom - 2)
+    ) / length

@@ -1,0 +1,85 @@
+"""Some rows of a table as a series: in one of the orders in which they depend on each other."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
+from fourfold.inputs.tables.signals import centred, evenly
+from fourfold.miners.statistics.whitening import Layout, transformed
+from fourfold.runtime.arrays import Codes, Flags, Floats
+
+LONGEST = 2**14
+"""A longer series is averaged down to so many points, which still show a correlation of 0.05."""
+
+
+class Series:
+    """Rows in order. Neighbours are averaged as far as it takes to get a quick transform."""
+
+    def __init__(self, order: RowOrder, places: Codes) -> None:
+        """``places`` are positions in the order."""
+        self.order, self._places = order, places
+        self._starts = evenly(len(places), fft.prev_fast_len(min(len(places), LONGEST)))
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    @cached_property
+    def rows(self) -> Codes:
+        return np.asarray(self.order.rows[self._places])
+
+    @property
+    def rows_per_point(self) -> float:
+        return self.order.step * len(self._places) / len(self)
+
+    def at_points(self, values: Codes) -> Codes:
+        """Of a code for each row of the table, that of each point."""
+        return np.asarray(values[self.rows[self._starts]])
+
+    def spectra(self, values: Floats) -> Floats:
+        """Those of some standardised series on these rows. A missing value gets the mean."""
+        found = np.array([centred(x) for x in np.atleast_2d(values)])
+        return self._spectra(
+            found / np.sqrt((found * found).mean(axis=1, keepdims=True)).clip(1e-300)
+        )
+
+    def _spectra(self, values: Floats) -> Floats:
+        if len(self) < len(self._places):
+            sizes = np.diff(self._starts, append=len(self._places))
+            values = np.add.reduceat(values, self._starts, axis=1) / sizes
+        return transformed(values)
+
+    @cached_property
+    def trend(self) -> Floats:
+        """The spectra of a constant, a line and a parabola in time.
+
+        Held fixed, they keep the mere passing of time from being a link, and the two ends of a
+        smooth series from leaking into all its frequencies.
+        """
+        moments = self.order.moments
+        time = self._places if moments is None else moments[self.rows]
+        line = (time - time.mean()) / max(1, np.ptp(time))
+        return self._spectra(np.array([np.ones(len(line)), line, line * line]))
+
+    def layout(self, names: Iterable[str]) -> Layout:
+        """That of a link between some attributes."""
+        return self._layout._replace(has_clock=not self.order.clocks.isdisjoint(names))
+
+    @cached_property
+    def _layout(self) -> Layout:
+        def numbered(codes: Codes) -> Codes:
+            return np.unique(self.at_points(codes), return_inverse=True)[1]
+
+        moments = None if self.order.moments is None else numbered(self.order.moments)
+        return Layout(moments, list(map(numbered, self.order.units)))
+
+
+def series_in(order: RowOrder, inside: Flags | None = None) -> list[Series]:
+    """All of some rows. Of many, also an unbroken stretch, which shows what averages hide."""
+    places = np.arange(len(order.rows)) if inside is None else np.flatnonzero(inside[order.rows])
+    if len(places) < FEWEST_ROWS:
+        return []
+    stretch = places[max(0, len(places) - LONGEST) // 2 :][:LONGEST]
+    return [Series(order, x) for x in [places, stretch][: 1 + (len(places) > 2 * LONGEST)]]

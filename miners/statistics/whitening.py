@@ -1,0 +1,263 @@
+"""Generalised least squares on series, in the cosine domain, with robust standard errors.
+
+The discrete cosine transform makes the rows of a stationary series nearly uncorrelated, with the
+spectrum for their variances. To whiten a series is then to weight its frequencies. Each array here
+has a row for each series. ``docs/reference/time.md`` has the method.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from math import inf, log
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, special
+
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.runtime.arrays import Codes, Floats
+
+_FLAT_OVER = 32
+"""A spectrum is taken to have levelled off if it is flat over so many of the lowest frequencies.
+That of a random walk falls a hundredfold there, which no estimate can miss."""
+_FEWEST_BLOCKS = 24
+"""With fewer clusters than a few dozen, a sandwich estimate says little (Cameron and Miller)."""
+_LONGEST_DELAY = 1 / 8
+"""As a share of the rows. A series is shifted round in a circle, which spoils so many of them."""
+_ROUNDING = 1e-11
+"""The share of a sum of squares below which only rounding errors are left."""
+
+
+class Variance(NamedTuple):
+    """An estimate, with its degrees of freedom."""
+
+    value: float
+    freedom: float
+
+    def is_exceeded_by(self, other: "Variance") -> bool:
+        """Whether another estimate is significantly greater, by the F test."""
+        ratio = other.value / max(self.value, 1e-300)
+        return ratio > 1 and bool(special.fdtrc(other.freedom, self.freedom, ratio) < ALPHA)
+
+    def or_greater(self, robust: "Variance") -> "Variance":
+        """The greater of a model's estimate and a robust one.
+
+        The robust one's fewer degrees of freedom count only where it shows the model to be wrong.
+        """
+        freedom = robust.freedom if self.is_exceeded_by(robust) else inf
+        return Variance(max(self.value, robust.value), min(self.freedom, freedom))
+
+
+class Projection(NamedTuple):
+    """A least-squares fit of an outcome on a term, with other columns held fixed."""
+
+    direction: Floats
+    """The term's own part of the fit, with length 1."""
+    residuals: Floats
+    leverages: Floats
+    score: float
+    """The outcome's component in that direction. For one column it has the sign of the slope."""
+    columns: int
+    """The term's degrees of freedom. It is 0 if the held columns leave nothing of either side."""
+
+    @classmethod
+    def of(cls, series: Floats, held: int) -> "Projection":
+        """``series`` has the held columns, then the term's, and last the outcome."""
+        gram = series @ series.T
+        unit = np.diag(1 / np.sqrt(gram.diagonal().clip(1e-300)))
+        others = _orthonormal(unit[:held], gram)
+        left = unit[held:] - unit[held:] @ gram @ others.T @ others
+        own = _orthonormal(left[:-1], gram) if left[-1] @ gram @ left[-1] > _ROUNDING else left[:0]
+        if len(own) == 1:
+            own *= np.sign(own @ gram @ left[:-1].sum(axis=0))
+        scores = own @ gram[-1]
+        score = float(scores[0] if len(own) == 1 else np.linalg.norm(scores))
+        direction = own[0] if len(own) == 1 else scores @ own / (score or 1)
+        residuals = left[-1] / unit[-1, -1] - score * direction
+        found = np.vstack([direction, residuals, others, own]) @ series
+        leverages = np.einsum("ij,ij->j", found[2:], found[2:])
+        return cls(found[0], found[1], leverages, score, len(own))
+
+    def variance(self, rows: float | None = None) -> Variance:
+        """That of the score, if the rows are independent and alike."""
+        freedom = float((rows or len(self.residuals)) - self.leverages.sum().round())
+        return Variance(float(self.residuals @ self.residuals) / max(1, freedom), freedom)
+
+    def log_p(self, variance: Variance, sign: int = 0) -> float:
+        """By the F test, or by Student's t for a slope of a given sign."""
+        if not self.columns or variance.freedom <= 0:
+            return 0.0
+        ratio = self.score**2 / self.columns / max(variance.value, 1e-300)
+        p_value = max(1e-300, special.fdtrc(self.columns, variance.freedom, ratio))
+        return log(
+            p_value if not sign else p_value / 2 if sign * self.score > 0 else 1 - p_value / 2
+        )
+
+
+def _orthonormal(combinations: Floats, gram: Floats) -> Floats:
+    """Combinations of the series that span the same as these, and are orthonormal."""
+    values, vectors = np.linalg.eigh(combinations @ gram @ combinations.T)
+    kept = values > _ROUNDING
+    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ combinations)
+
+
+def sandwich(products: Floats, leverages: Floats, counts: Floats | float = 1.0) -> Variance:
+    """The cluster-robust variance of a score, from each cluster's part of it and its leverage.
+
+    This is the estimate known as HC2 or CR2. A part may stand for several like clusters.
+    """
+    value = (products / (counts - leverages).clip(1e-3)) @ products
+    return Variance(
+        float(value), max(1.0, 1 / max(1e-300, float((leverages / counts) @ leverages)) - 1)
+    )
+
+
+def transformed(series: Floats) -> Floats:
+    return np.asarray(fft.dct(series, norm="ortho"))
+
+
+@lru_cache(64)
+def _octaves(length: int) -> Codes:
+    """The edges of the bands of frequencies. The last band is at least half an octave wide."""
+    return np.array(
+        [0, *(2**i for i in range(2, length.bit_length()) if 3 * 2**i < 2 * length), length]
+    )
+
+
+class Spectrum(NamedTuple):
+    """The power of some residuals by octaves. The lowest are pooled as far as they are flat."""
+
+    edges: Codes
+    levels: Floats
+    freedoms: Floats
+
+    @classmethod
+    def of(cls, residuals: Floats, leverages: Floats) -> "Spectrum":
+        edges = _octaves(len(residuals))
+        power = np.add.reduceat(residuals * residuals, edges[:-1]).cumsum()
+        freedom = (edges[1:] - np.add.reduceat(leverages, edges[:-1]).cumsum()).clip(1e-9)
+        low, high = _band_pairs(len(power))
+        above = (freedom[high] - freedom[low]).clip(1e-9)
+        ratios = power[low] / freedom[low] / ((power[high] - power[low]) / above).clip(1e-300)
+        is_sloped = special.fdtrc(freedom[low], above, ratios) * high < ALPHA
+        is_flat = np.bincount(high, is_sloped, len(power)) == 0
+        is_flat &= edges[1:] >= min(_FLAT_OVER, edges[-1])
+        first = int(np.flatnonzero(is_flat).max(initial=0))
+        power, freedom = (np.diff(x[first:], prepend=0) for x in (power, freedom))
+        return cls(np.append(0, edges[first + 1 :]), power / freedom.clip(1e-9), freedom.clip(1e-9))
+
+    @property
+    def is_white(self) -> bool:
+        return len(self.levels) == 1
+
+    def variance(self, weights: Floats) -> Variance:
+        """That of a sum of frequencies with these squared weights, by Satterthwaite's rule."""
+        shares = np.add.reduceat(weights, self.edges[:-1])
+        parts = shares * self.levels
+        freedom = min(x.sum() ** 2 / max(1e-300, x @ (x / self.freedoms)) for x in (shares, parts))
+        return Variance(float(parts.sum()), float(freedom))
+
+    def whitening(self) -> Floats:
+        """For each frequency, one over the root of the smoothed spectrum."""
+        known = self.freedoms > 0.5
+        middles = np.log((self.edges[:-1] + self.edges[1:])[known] / 2)
+        levels = np.log(self.levels[known] / self.levels[known].max(initial=1e-300) + _ROUNDING)
+        return np.asarray(np.exp(np.interp(_log_frequencies(self.edges[-1]), middles, -levels / 2)))
+
+
+@lru_cache(64)
+def _band_pairs(count: int) -> tuple[Codes, ...]:
+    return tuple(np.triu_indices(count, 1))
+
+
+@lru_cache(8)
+def _log_frequencies(length: int) -> Floats:
+    return np.log(np.arange(0.5, length, dtype=np.float64))
+
+
+class Layout(NamedTuple):
+    """What is known of the rows of some series, beside their order."""
+
+    moments: Codes | None = None
+    """Each row's place in time, if the series of several machines are laid end to end."""
+    units: Sequence[Codes] = ()
+    """Each row's lot, batch or patient."""
+    has_clock: bool = False
+    """Series that share a period are not linked for that, unless one of them is a clock."""
+
+
+class Whitened(NamedTuple):
+    """A fit on filtered series, with the variance of its score by the residuals' spectrum."""
+
+    fit: Projection
+    spectrum: Spectrum
+    variance: Variance
+    layout: Layout
+
+    @classmethod
+    def of(cls, spectra: Floats, held: int, layout: Layout) -> "Whitened":
+        fit = Projection.of(spectra, held)
+        spectrum, weights = Spectrum.of(fit.residuals, fit.leverages), fit.direction**2
+        variance = spectrum.variance(weights)
+        if not layout.has_clock:
+            variance = variance.or_greater(sandwich(fit.direction * fit.residuals, weights))
+        return cls(fit, spectrum, variance, layout)
+
+    def in_time(self) -> Floats:
+        """The fit's direction and its residuals, row by row."""
+        return np.asarray(fft.idct(np.array(self.fit[:2]), norm="ortho"))
+
+    def robust_variance(self, trusts_model: bool = True) -> Variance:
+        """The worst over rows, blocks of rows and units, which covers shared jumps and batches."""
+        direction, residuals = self.in_time()
+        sums, found = np.array([direction * residuals, direction**2]), [self.variance]
+        found += [sandwich(*_summed(sums, own)) for own in self.layout.units]
+        if self.layout.moments is not None:
+            sums = _summed(sums, self.layout.moments)
+        while True:
+            own = sandwich(*sums)
+            found.append(self.variance.or_greater(own) if trusts_model else own)
+            if sums.shape[1] < 4 * _FEWEST_BLOCKS:
+                return Variance(max(x.value for x in found), min(x.freedom for x in found))
+            sums = np.add.reduceat(sums, np.arange(0, sums.shape[1], 4), axis=1)
+
+    def delayed_log_p(self, sign: int, to_beat: float) -> float:
+        """That of a slope at the lag where the cross-correlation peaks, corrected for the lags."""
+        direction, residuals = self.in_time()
+        outcome, most = residuals + self.fit.score * direction, int(_LONGEST_DELAY * len(direction))
+        products = fft.irfft(fft.rfft(outcome) * fft.rfft(direction).conj(), len(direction))
+        lags = np.arange(-most, most + 1)
+        lag = int(lags[np.abs(products[lags]).argmax()])
+        share = min(1 - _ROUNDING, products[lag] ** 2 / (outcome @ outcome))
+        if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > to_beat:
+            return 0.0
+        own = Whitened.of(transformed(np.array([np.roll(direction, lag), outcome])), 0, self.layout)
+        # At some lag, any two steps coincide. So this must rest on many blocks.
+        return own.fit.log_p(own.robust_variance(trusts_model=False), sign) + log(len(lags))
+
+
+def _summed(series: Floats, groups: Codes) -> Floats:
+    return np.array([np.bincount(groups, x) for x in series])
+
+
+def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whitened]:
+    """The plain fit and, unless that leaves white noise, those on half and fully whitened series.
+
+    A link may show at any time scale. Full whitening removes the units' levels.
+    """
+    yield (plain := Whitened.of(spectra, held, layout))
+    if plain.fit.columns and (layout.units or not plain.spectrum.is_white):
+        weights = np.sqrt(plain.spectrum.whitening())
+        yield (half := Whitened.of(spectra * weights, held, layout))
+        weights *= half.spectrum.whitening()
+        yield Whitened.of(spectra * weights, held, layout._replace(units=()))
+
+
+def best_log_p(fits: Sequence[Whitened], sign: int = 0, may_lag: bool = False) -> float:
+    """The log p-value of a term by the best of its fits, corrected for their number."""
+    best, bounds = 0.0, [x.fit.log_p(x.variance, sign) for x in fits]
+    for i in np.argsort(bounds).tolist():
+        if bounds[i] < best:
+            best = min(best, fits[i].fit.log_p(fits[i].robust_variance(), sign))
+    if may_lag := may_lag and len(fits) > 1 and fits[-1].fit.columns == 1:
+        best = min(best, fits[-1].delayed_log_p(sign, min(best, log(ALPHA))))
+    return min(0.0, best + log(len(fits) + may_lag))
