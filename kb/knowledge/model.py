@@ -81,7 +81,7 @@ class Model:
     def __init__(self, table: Table) -> None:
         self.table, kept = table, 1 + _KEPT_NUMBERS // (8 * table.length + 1)
         self.fit, self.basis = lru_cache(kept)(self._fit), lru_cache(kept)(self.basis_in)
-        self._shape = cache(self._shape_of)
+        self._shape, self._solved = cache(self._shape_of), cache(self._solve)
         self.ranks = lru_cache(8 * kept)(lambda side: midranks(values(side, table)))
         self._scores, self.correlation = lru_cache(256)(self._scores_of), cache(self._correlation)
 
@@ -117,32 +117,47 @@ class Model:
         shares = np.count_nonzero(own == commonest, axis=1) / max(1, np.count_nonzero(own >= 0))
         return lambda some: np.asarray((some == commonest) - shares[:, None]).T
 
-    def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> Fit:
+    def _solve(self, outcome: Side, terms: tuple[Term, ...]) -> tuple[float, list[Floats]]:
+        """The intercept, and the slopes of each term's columns."""
         table, observed = self.table, values(outcome, self.table)
         known = np.flatnonzero(~np.isnan(observed))
         rows = known[evenly(len(known), FITTED_ROWS)]
-        weights = table.row_weights[rows]
         signs = [[x.sign] if x.sign else [1, -1] for x in terms]
         blocks = [x.basis(table)[rows if len(rows) < table.length else ...] for x in terms]
-        design = np.hstack(
-            [
-                np.empty((len(rows), 0)),
-                *(y * x for x, own in zip(blocks, signs, strict=True) for y in own),
-            ]
-        )
+        examples, means, weights = _merged(blocks, observed[rows], table.row_weights[rows])
+        signed = (y * x[examples] for x, own in zip(blocks, signs, strict=True) for y in own)
+        design = np.hstack([np.empty((len(examples), 0)), *signed])
         solve = fit_monotone if isinstance(outcome, str) else fit_logistic
-        intercept, coefficients = solve(design, observed[rows], weights)
-        parts, start = np.zeros((len(terms), table.length)), 0
-        for part, term, block, own in zip(parts, terms, blocks, signs, strict=True):
-            stop = start + len(own) * block.shape[1]
-            slopes = own @ coefficients[start:stop].reshape(len(own), block.shape[1])
-            part[:], start = (
-                (block if len(rows) == table.length else term.basis(table)) @ slopes,
-                stop,
-            )
+        intercept, coefficients = solve(design, means, weights)
+        ends = np.cumsum([len(own) * x.shape[1] for x, own in zip(blocks, signs, strict=True)])
+        each = zip(signs, np.split(coefficients, ends.astype(int)), strict=False)
+        return intercept, [own @ x.reshape(len(own), len(x) // len(own)) for own, x in each]
+
+    def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> Fit:
+        table, observed = self.table, values(outcome, self.table)
+        (intercept, slopes), parts = (
+            self._solved(outcome, terms),
+            np.zeros((len(terms), table.length)),
+        )
+        for part, term, own in zip(parts, terms, slopes, strict=True):
+            part[:] = term.basis(table) @ own
         total = intercept + parts.sum(axis=0)
         expected = total if isinstance(outcome, str) else 1 / (1 + np.exp(-total.clip(-30, 30)))
         return Fit(observed, expected, not isinstance(outcome, str), terms, parts)
+
+
+def _merged(blocks: list[Floats], outcome: Floats, weights: Floats) -> tuple[Codes, Floats, Floats]:
+    """An example of each distinct row of some columns, with its mean outcome and its whole weight.
+
+    The fit is the same, and much faster on labels. A projection on sines tells the rows apart.
+    """
+    keys, start = np.zeros(len(outcome)), 1
+    for block in blocks:
+        keys += block @ np.sin(np.arange(start, start := start + block.shape[1]))
+    distinct, which = np.unique(keys, return_inverse=True)
+    examples, total = np.empty(len(distinct), np.int64), np.bincount(which, weights)
+    examples[which] = np.arange(len(keys))
+    return examples, np.bincount(which, weights * outcome) / total.clip(1e-12), total
 
 
 @lru_cache(3)
