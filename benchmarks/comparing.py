@@ -10,7 +10,7 @@ import polars as pl
 import fourfold
 from benchmarks.timing import alone, header, row, timed
 
-QUESTION = {"quantifier": "base >= 20", "best": 2000, "by": "fisher"}
+QUESTION = {"quantifier": "base >= 20", "best": 2000, "measure": "fisher"}
 
 
 def publish(folder, seed):

@@ -18,7 +18,11 @@ def labelling(frame):
     trends = fourfold.check(frame, *(f"{x} ++ {y}" for x, y in combinations(frame.columns, 2)))
     strongest = sorted(trends, key=lambda x: -abs(x["tau"]))[:50]
     items = [x["formula"].replace("↑↑", "↑↑" if x["tau"] > 0 else "↑↓") for x in strongest]
-    question = {"quantifier": "confidence >= 0.7 and base >= 500", "best": 100_000, "by": "lift"}
+    question = {
+        "quantifier": "confidence >= 0.7 and base >= 500",
+        "best": 100_000,
+        "measure": "lift",
+    }
     bare, _ = timed(lambda: fourfold.rules(frame, question).to_polars(), 1)
     whole, rules = timed(lambda: fourfold.rules(frame, question, knowledge=items).to_polars(), 1)
     print(f"Labelling {len(rules):,} rules against {len(items)} items: {whole - bare:.1f} s")

@@ -50,7 +50,9 @@ def come_first(seed, memory, campaign):
     wear = 0.6 * heat * (line == "B") + 0.5 * load + noise
     scrap = random.random(rows) < np.where((line == "B") & (setting == "high"), 0.075, 0.3)
     trends = fourfold.trends(frame.with_columns(wear=wear))
-    actions = fourfold.actions(frame.with_columns(scrap=scrap), target="scrap", flexible="setting")
+    actions = fourfold.actions(
+        frame.with_columns(scrap=scrap), target="scrap(false)", flexible="setting"
+    )
     return (
         trends[:1].formulas() == ["heat ↑↑ wear / line(B)"],
         [(x["stable"], x["after"]) for x in actions[:1]] == [("line(B)", "setting(high)")],

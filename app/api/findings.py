@@ -65,15 +65,16 @@ class Findings(Listing):
             frame.with_row_index("#").filter(True, *conditions, *tests)["#"].to_numpy()
         )
 
-    def sort(self, *by: str, descending: bool = True) -> Self:
+    def sort(self, *columns: str, descending: bool = True) -> Self:
         """Sort by columns, greatest first. Ties keep their order."""
-        frame = self._with(by).with_row_index("#")
-        ordered = frame.sort(by, descending=descending, nulls_last=True, maintain_order=True)
+        frame = self._with(columns).with_row_index("#")
+        ordered = frame.sort(columns, descending=descending, nulls_last=True, maintain_order=True)
         return self._take(ordered["#"].to_numpy())
 
-    def top(self, count: int = 10, by: str | None = None) -> Self:
-        """The first few, or the best few by a column. A p-value is best when it is small."""
-        return (self.sort(by, descending=by != "p_value") if by else self)[:count]
+    def top(self, count: int = 10, measure: str | None = None) -> Self:
+        """The first few, or the best few by a measure. A p-value is best when it is small."""
+        is_p_value = measure in ("p_value", "p_adjusted")
+        return (self.sort(measure, descending=not is_p_value) if measure else self)[:count]
 
     def formulas(self) -> list[str]:
         """Each finding as a formula, which ``check`` and a knowledge file can take."""

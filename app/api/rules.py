@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Self, Unpack
 
 import numpy as np
@@ -14,7 +13,6 @@ from fourfold.api.inputs import (
     QuestionSource,
     TableOptions,
     file_of,
-    flattened,
     given,
     read_attributes,
     read_knowledge,
@@ -135,6 +133,7 @@ def rules(
     knowledge: KnowledgeSource = None,
     missing: str | None = None,
     best: int | None = None,
+    measure: str | None = None,
     length: int | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -143,8 +142,8 @@ def rules(
     """Mine a table for GUHA rules, and hold them against the knowledge.
 
     ``question`` is a TOML file or a dict of the same form. Without one, this is the default
-    question, which needs no thresholds. ``contrast``, ``target``, ``quantifier``, ``missing``
-    and ``best`` replace the question's keys of those names. So does a ``by`` that names a measure.
+    question, which needs no thresholds. ``contrast``, ``target``, ``quantifier``, ``missing``,
+    ``best`` and ``measure`` replace the question's keys of those names.
     With ``scheduler``, the address of a Dask scheduler, its workers do the search.
     """
     keys = {
@@ -153,6 +152,7 @@ def rules(
         "quantifier": quantifier,
         "missing": missing,
         "best": best,
+        "measure": measure,
         "length": length,
     }
     site, asked = prepare(table, question, knowledge, keys, options)
@@ -195,16 +195,9 @@ def prepare(
 ) -> tuple[Site, Question]:
     """The site and the question. A question may carry an ``[attributes]`` table of its own."""
     own = read_question(question)
-    names = flattened([options.get("by") or ()])
-    measures = [
-        x
-        for x in names
-        if x in MEASURES or (keys.get("best") and get_close_matches(x, MEASURES, cutoff=0.75))
-    ]
-    options = options | TableOptions(by=[x for x in names if x not in measures])
     with at(file_of(question)):
         attributes = read_attributes(own.pop("attributes", None))
-        asked = RuleProcedure().question(own | given(**keys, by=next(iter(measures), None)))
+        asked = RuleProcedure().question(own | given(**keys))
     columns, only = (
         asked.settings.named_columns,
         asked.settings.names_all_columns and not every_column,

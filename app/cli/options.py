@@ -102,7 +102,7 @@ _TABLE_OPTIONS = {
         list[str],
         "--by",
         "COLUMN",
-        "The batch, patient or machine that rows share. With --best, a measure.",
+        "The batch, patient or machine that rows share.",
     ),
     "independent": Annotated[
         bool | None,

@@ -155,7 +155,7 @@ def _merged(blocks: list[Floats], outcome: Floats, weights: Floats) -> tuple[Cod
     for block in blocks:
         keys += block @ np.sin(np.arange(start, start := start + block.shape[1]))
     distinct, which = np.unique(keys, return_inverse=True)
-    examples, total = np.empty(len(distinct), np.int64), np.bincount(which, weights)
+    examples, total = np.empty(len(distinct), np.int64), np.bincount(which, weights).astype(float)
     examples[which] = np.arange(len(keys))
     return examples, np.bincount(which, weights * outcome) / total.clip(1e-12), total
 

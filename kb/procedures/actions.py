@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.attributes import members
 from fourfold.grammar.claims import Action
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.grammar.judgements import Check, Explanation, Step
+from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.claims.actions import other_causes, strata_of, subject_of
-from fourfold.kb.knowledge.claims.aims import better
 from fourfold.kb.knowledge.claims.differences import groups_of
 from fourfold.kb.knowledge.claims.statuses import NEW, Judge
 from fourfold.kb.knowledge.model import Side, terms_of
@@ -22,7 +23,7 @@ from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, effects, log_odds_ratio
 from fourfold.kb.procedures.shared.claims import ClaimProcedure, counted_formulas
-from fourfold.kb.procedures.shared.targets import known_effects, read_target
+from fourfold.kb.procedures.shared.targets import read_target
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.actions.changes import Changes, changes_in, changes_of
 from fourfold.miners.actions.mining import Aim, mine
@@ -67,11 +68,10 @@ class ActionProcedure(ClaimProcedure[ActionSettings]):
 
     def mine(self, site: Site, settings: ActionSettings, runner: Runner) -> Mined:
         """The search holds the known causes fixed, so what they predict is a part of its key."""
-        table, aims = site.table_for(settings.quantifier), []
-        for succedent in _succedents(site, settings):
-            for changes in _changes(succedent, site, table, settings):
-                causes = other_causes(changes.states[0], succedent, site.known, table)
-                aims.append(Aim(succedent, changes, strata_of(succedent, causes, table)))
+        table, succedent, aims = site.table_for(settings.quantifier), _wanted(site, settings), []
+        for changes in _changes(succedent, site, table, settings):
+            causes = other_causes(changes.states[0], succedent, site.known, table)
+            aims.append(Aim(succedent, changes, strata_of(succedent, causes, table)))
         return runner.search(mine, table, settings, aims)
 
     def status(
@@ -97,13 +97,11 @@ class ActionProcedure(ClaimProcedure[ActionSettings]):
         )
 
     def title(self, result: Result[ActionSettings, Mined]) -> str:
-        schema, targets = result.site.table.schema, _targets(result.site, result.settings)
-        names = ", ".join(label(schema[x]) for x in attributes_of(*targets))
+        schema, wanted = result.site.table.schema, _wanted(result.site, result.settings)
         if result.settings.contrast:
+            names = ", ".join(label(schema[x]) for x in attributes_of(wanted))
             return f"Which changes affect {names} differently"
-        if isinstance(targets[0], str):
-            return f"Which changes go with better values of {names}"
-        return f"After which changes is it more likely that {clause(targets[0], schema)}"
+        return f"After which changes is it more likely that {clause(wanted, schema)}"
 
     def for_report(self, result: Result[ActionSettings, Mined]) -> Findings:
         after = pl.col("a2") + pl.col("b2")
@@ -149,19 +147,22 @@ class ActionProcedure(ClaimProcedure[ActionSettings]):
         return effects(frame, effect, error, has_rows & effect.is_not_null())
 
 
-def _targets(site: Site, settings: ActionSettings) -> list[Side]:
-    """The question's target, or else each effect that the knowledge names."""
-    if settings.target:
-        return [read_target(settings.target, site.table.schema)]
-    if not (found := known_effects(site)):
-        raise FourfoldError("say what is wanted, as in --target 'scrap(no)'.")
-    return list(found)
-
-
-def _succedents(site: Site, settings: ActionSettings) -> list[Boolean]:
+def _wanted(site: Site, settings: ActionSettings) -> Boolean:
+    """The question's target. Neither a column's name nor the knowledge says what is better."""
+    schema = site.table.schema
     with at("target"):
-        schema, targets = site.table.schema, _targets(site, settings)
-        return [better(schema[x], site.table) if isinstance(x, str) else x for x in targets]
+        if not settings.target:
+            raise FourfoldError("say what is wanted, as in --target 'scrap(no)'.")
+        if not isinstance(target := read_target(settings.target, schema), str):
+            return target
+        attribute, present = schema[target], list(members(site.table.present(target)))
+        masks = [1 << i for i in present[:2]]
+        if attribute.graded and attribute.size > 2:
+            masks = [attribute.level(x) for x in ("high", "low")]
+        examples = " or ".join(f"--target '{show(attribute.literal(x))}'" for x in masks)
+        raise FourfoldError(
+            f"say which values of {target!r} are wanted{examples and ', as in '}{examples}."
+        )
 
 
 def _changes(

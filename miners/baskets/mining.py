@@ -42,7 +42,9 @@ def candidates(table: Table, question: RuleSettings) -> int:
 def describe(question: RuleSettings) -> str:
     """Which rules a question tries, in words."""
     items, most = ", ".join(question.columns) or "the items", question.length or USUAL_LENGTH
-    best = f" Only the best {question.best:,} by {question.by} are kept." if question.best else ""
+    best = (
+        f" Only the best {question.best:,} by {question.measure} are kept." if question.best else ""
+    )
     then = question.target or "another"
     return f"If: a basket has up to {most} of {items}. Then: it has {then}.{best}"
 
@@ -156,7 +158,7 @@ def _ordered(found: list[_Found], question: RuleSettings) -> _Found:
     ranks, counts = (np.concatenate(x) for x in zip(*found, strict=True))
     keys = list(ranks.T)
     if question.best:
-        keys += [-counts[:, 0], -np.nan_to_num(measure(question.by, counts), nan=-np.inf)]
+        keys += [-counts[:, 0], -np.nan_to_num(measure(question.measure, counts), nan=-np.inf)]
     order = np.lexsort(keys)[: question.best]
     return ranks[order], counts[order]
 

@@ -172,7 +172,7 @@ def search(
     rules = beyond_drift(
         rules.take(log_fisher_greater(*rules.counts.T) <= data.level), rules.family
     )
-    return rules.best(question.best, question.by) if question.best else rules
+    return rules.best(question.best, question.measure) if question.best else rules
 
 
 def _triples(

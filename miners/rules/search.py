@@ -148,7 +148,7 @@ def search(
     # Repeats of a rule are removed at the end, so they must not push others out of the best.
     best = None if space.repeats_rules else question.best
     refusal = "rules are true. Raise the thresholds, shorten the cedents, or ask for the best few."
-    collector = _Collector(task.width, best, question.by, refusal)
+    collector = _Collector(task.width, best, question.measure, refusal)
     chosen = None if way == "bits" else _shapes_for_cubes(task, table, space.size, way == "cubes")
     contexts = len(conditions) * len(succedents)
     seconds = (1 + _NANOSECONDS_PER_WORD * len(strings.rows)) * space.size / 1e9
@@ -171,7 +171,7 @@ def search(
     rules = RuleSet(table, space.literals, cedents, found.counts, quantifier, missing, space.size)
     if space.repeats_rules:
         rules = _without_repeats(rules)
-    return rules.best(question.best, question.by) if question.best else rules
+    return rules.best(question.best, question.measure) if question.best else rules
 
 
 def _prepare(

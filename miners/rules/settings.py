@@ -87,7 +87,9 @@ class RuleSettings(QuestionSettings):
         Treatment, Option("HOW", "Missing values: delete (the default), secured or optimistic.")
     ] = Missing.DELETE
     best: Annotated[int | None, Field(ge=1), Option("K", "Keep only the best K rules.")] = None
-    by: str = "confidence"
+    measure: Annotated[
+        str, Option("MEASURE", "What --best goes by: confidence (the default), lift, fisher…")
+    ] = "confidence"
     length: Annotated[
         int | None,
         Field(ge=1, le=20),
@@ -100,6 +102,14 @@ class RuleSettings(QuestionSettings):
     ] = ()
     difference: float = Field(default=0.1, ge=0, le=1)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, values: object) -> object:
+        """A stored question may have its measure under the key ``by``."""
+        if not isinstance(values, Mapping) or "by" not in values:
+            return values
+        return {"measure": values["by"]} | {x: y for x, y in values.items() if x != "by"}
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.quantifier is None and any(self.cedents):
@@ -109,8 +119,8 @@ class RuleSettings(QuestionSettings):
             )
         if self.target and self.succedent:
             raise FourfoldError("give a target or a succedent, not both.")
-        if self.by not in MEASURES:
-            raise unknown("measure", self.by, MEASURES)
+        if self.measure not in MEASURES:
+            raise unknown("measure", self.measure, MEASURES)
         if self.contrast and self.missing is not Missing.DELETE:
             raise FourfoldError(
                 "a contrast compares observed counts, so it needs missing = delete."
@@ -160,7 +170,9 @@ def describe(question: RuleSettings) -> str:
     effect = f"a cut or category of {question.target or f'one of {columns}'}"
     defaults = [f"one or two of {columns}, each as an interval or a category", effect, ""]
     sides = [describe_cedent(x) or y for x, y in zip(question.cedents, defaults, strict=True)]
-    best = f" Only the best {question.best:,} by {question.by} are kept." if question.best else ""
+    best = (
+        f" Only the best {question.best:,} by {question.measure} are kept." if question.best else ""
+    )
     return (
         " ".join(f"{x}: {y}." for x, y in zip(("If", "Then", "Where"), sides, strict=True) if y)
         + best

@@ -217,7 +217,7 @@ def test_what_the_user_declares_overrules_the_guess(command, tmp_path):
         "which",
         "--best",
         2,
-        "--by",
+        "--measure",
         "lift",
         "--quantifier",
         "base >= 9",

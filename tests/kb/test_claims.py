@@ -1,5 +1,7 @@
 """What the default questions for histograms, trends and actions find, and what they do not."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -121,23 +123,22 @@ def test_actions_allow_for_known_causes():
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "labels", "wanted"),
-    [
-        ("scrapped", ["yes", "no"], "no"),
-        ("Passed", ["yes", "no"], "yes"),
-        ("result", ["not ok", "ok"], "ok"),
-        ("result", ["pass", "fail"], "pass"),
-        ("state", ["x", "y"], "y"),
-    ],
-)
-def test_a_column_as_the_target_means_its_better_side(name, labels, wanted, caplog):
-    frame = plant(
-        6, **{name: pl.when(SPEED + NOISE > 1).then(pl.lit(labels[0])).otherwise(pl.lit(labels[1]))}
+def test_what_is_wanted_is_asked_for_and_never_guessed():
+    hours = np.arange(300)
+    frame = pl.DataFrame({"coolant": np.where(hours % 2, "A", "B"), "hours to failure": hours % 5})
+    frame = frame.with_columns(
+        pl.col("hours to failure") + 3 * (pl.col("coolant") == "A"), ok=hours > 9
     )
-    found = fourfold.actions(frame.select("speed", name), target=name, flexible="speed")
-    assert found[0]["succedent"] == f"{name}({wanted})"
-    assert f"Took {name}({wanted})" in caplog.text
+    keys = {"flexible": "coolant", "independent": True}
+    with pytest.raises(fourfold.FourfoldError, match=r"ok\(false\)' or --target 'ok\(true\)"):
+        fourfold.actions(frame, target="ok", **keys)
+    with pytest.raises(fourfold.FourfoldError, match="say what is wanted"):
+        fourfold.actions(frame, knowledge=["coolant(A) ->+ ok(true)"], **keys)
+    with pytest.raises(fourfold.FourfoldError, match="which values") as asked:
+        fourfold.actions(frame, target="hours to failure", **keys)
+    offered = re.findall("--target '(.*?)'", str(asked.value))
+    advised = [fourfold.actions(frame, target=x, **keys)[0]["after"] for x in offered]
+    assert advised == ["coolant(A)", "coolant(B)"]
 
 
 def test_a_histogram_that_only_spreads_is_found_and_is_news():
@@ -244,7 +245,7 @@ def test_the_commands_and_their_pages(command, tmp_path):
         "histograms": (["--question", "q.toml"], "condition,counts,", "wear is more often"),
         "trends": (["--target", "wear"], "formula,rows,tau,", "Elsewhere it does not"),
         "actions": (
-            ["--target", "ok", "--flexible", "speed"],
+            ["--target", 'ok("<i>good")', "--flexible", "speed"],
             "stable,before,after,succedent,a,b,a2,b2,",
             "This is no experiment",
         ),

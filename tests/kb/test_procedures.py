@@ -31,6 +31,7 @@ from tests.stored import contents, report_at, unpacked
 from tests.studies import STUDY
 
 DEFAULTS = {kind: {"kind": kind} for kind in KINDS} | {"by_line": {"contrast": "line"}}
+DEFAULTS["actions"]["target"] = "wear(high)"
 QUESTIONS = tomllib.loads(STUDY)["questions"]
 QUESTIONS |= {name: x for name, x in DEFAULTS.items() if x not in QUESTIONS.values()}
 QUESTIONS |= {
@@ -47,7 +48,7 @@ QUESTIONS |= {
     },
     "shapes_by_line": {"kind": "histograms", "target": "wear", "contrast": "line"},
     "trends_by_line": {"kind": "trends", "target": "wear", "contrast": "line"},
-    "actions_by_line": {"kind": "actions", "contrast": "line"},
+    "actions_by_line": {"kind": "actions", "target": "wear(high)", "contrast": "line"},
 }
 KNOWLEDGE = ["heat ++ wear", "hot ~> trip"]
 

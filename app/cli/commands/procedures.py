@@ -94,7 +94,7 @@ def _rules(
     **keys: Any,
 ) -> None:
     if size:
-        unused = ("knowledge", "contrast", "best", "missing", "threads")
+        unused = ("knowledge", "contrast", "best", "measure", "missing", "threads")
         print(fourfold.size(table, question, **{x: y for x, y in keys.items() if x not in unused}))
         return
     found = fourfold.rules(table, question, scheduler=scheduler, **keys)

@@ -59,7 +59,7 @@ def test_every_true_rule_is_found(seed, length, base, monkeypatch):
     keys = {"quantifier": f"base >= {base} and confidence >= 0.3", "length": length}
     assert mined(baskets, **keys) == true
     assert mined(baskets, target="i8", **keys) == {x: y for x, y in true.items() if x[1] == "i8"}
-    best = sorted(x[0] for x in mined(baskets, best=7, by="base", **keys).values())
+    best = sorted(x[0] for x in mined(baskets, best=7, measure="base", **keys).values())
     assert best == sorted(x[0] for x in true.values())[-7:]
 
 

@@ -193,7 +193,7 @@ def test_coefficients_of_five_categories(coefficients, expected):
 @pytest.mark.parametrize("by", ["confidence", "lift", "fisher", "base"])
 def test_the_best_few_are_the_top_of_all(adult, many_rules, by):
     question, every = many_rules
-    best = mined(adult, question | {"best": 25, "by": by}, "bits", 2)
+    best = mined(adult, question | {"best": 25, "measure": by}, "bits", 2)
     assert len(listed(best)) == 25
     assert best.counts.tolist() == every.best(25, by).counts.tolist()
 
