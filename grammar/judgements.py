@@ -86,6 +86,20 @@ class Verdict(Enum):
     NOT_TESTED = "not tested"
     TOO_FEW_ROWS = "too few rows"
 
+    @property
+    def is_for(self) -> bool:
+        """Whether the data shows the item, be that beyond drift or not."""
+        return self in (Verdict.TRUE, Verdict.CONFIRMED, Verdict.CONSISTENT)
+
+    @property
+    def is_against(self) -> bool:
+        """Whether it shows the opposite. An item that is merely false does not count."""
+        return self in (Verdict.CONTRADICTED, Verdict.INCONSISTENT)
+
+    @property
+    def could_be_drift(self) -> bool:
+        return self in (Verdict.CONSISTENT, Verdict.INCONSISTENT)
+
 
 class Outcome(Enum):
     """A pattern's result at one site. Absent is not false, so the last four never merge."""

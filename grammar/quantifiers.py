@@ -23,6 +23,11 @@ class FourFold(NamedTuple):
     c: int
     d: int
 
+    @property
+    def can_compare(self) -> bool:
+        """Whether some rows meet the antecedent, some do not, and some lack the succedent."""
+        return min(self.a + self.b, self.c + self.d, self.b + self.d) > 0
+
     def oriented(self, negative: bool) -> "FourFold":
         """The table of ¬ψ for a rule that says ψ is rare, so that a always counts for the rule."""
         return FourFold(self.b, self.a, self.d, self.c) if negative else self

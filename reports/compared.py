@@ -119,6 +119,10 @@ class ComparedPattern:
     def contradicted_at(self) -> list[int]:
         return [i for i, x in self.cells.items() if x.finding.is_contradicted]
 
+    @property
+    def confirmed_at(self) -> list[int]:
+        return [i for i, x in self.cells.items() if x.finding.is_confirmed]
+
     def by_outcome(self, sites: int) -> dict[str, list[int]]:
         """The sites with each outcome, or for an item each verdict, that any site has."""
         found: dict[str, list[int]] = {x.value: [] for x in (Verdict if self.is_item else Outcome)}

@@ -101,8 +101,14 @@ class Overview:
 
     @cached_property
     def confirmed(self) -> list[ComparedPattern]:
-        rows = (x for x in self.items if x.sites_holding)
-        return sorted(rows, key=lambda x: -x.sites_holding)
+        rows = (x for x in self.items if x.confirmed_at)
+        return sorted(rows, key=lambda x: -len(x.confirmed_at))
+
+    @cached_property
+    def unsettled(self) -> list[ComparedPattern]:
+        """The items on which all that any site shows could be drift."""
+        rows = (x for x in self.items if not x.confirmed_at and not x.contradicted_at)
+        return [x for x in rows if x.sites_with("consistent", "inconsistent")]
 
     @cached_property
     def new(self) -> list[ComparedPattern]:

@@ -74,6 +74,16 @@ ORDER BY DESC(?holds_at) DESC(?odds_ratio) ?line""",
 } GROUP BY ?finding ?site ORDER BY ?expected ?site ?finding""",
     ),
     ReadyQuestion(
+        "drift",
+        "Which links could be drift, and need a trial to settle them?",
+        """SELECT (MIN(?words) AS ?expected) ?verdict ?site ?finding WHERE {
+  VALUES (?grade ?verdict) { (ff:Consistent "consistent") (ff:Inconsistent "inconsistent") }
+  ?finding ff:verdict ?grade ; ff:pattern ?item ; ff:dataSet ?data .
+  ?item rdfs:label ?words .
+  ?data rdfs:label ?site .
+} GROUP BY ?finding ?verdict ?site ORDER BY ?expected ?site ?finding""",
+    ),
+    ReadyQuestion(
         "exceptions",
         "In which groups does a known link turn round?",
         """SELECT (MIN(?link) AS ?expected) (MIN(?words) AS ?except_where) ?site ?finding WHERE {
@@ -177,11 +187,12 @@ def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, B
         "feature": _choice("Feature", features, {x: x for x in features}),
         "text": Blank("Words", ""),
     }
-    types = {x.row_type for x in tables}
+    types, items = {x.row_type for x in tables}, [x for x in tables if x.row_type is ItemFinding]
     applies = {
         "common": kinds,
         "new": counts,
         "contradicted": ItemFinding in types,
+        "drift": any(y.could_be_drift for x in items for y in x.values("verdict")),
         "exceptions": ExceptionFinding in types,
         "feature": features,
         "local": kinds and len(reports) > 1,

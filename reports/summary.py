@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Protocol, TypeVar
 
 from fourfold.grammar.arithmetic import columns_in
-from fourfold.grammar.judgements import Outcome, Status, Verdict
+from fourfold.grammar.judgements import Outcome, Status
 from fourfold.ontology.formulas import Cedent, DismissalPattern, attributes_in
 from fourfold.ontology.kinds.causes import CauseFinding
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
@@ -42,6 +42,8 @@ class Summary:
     exceptions: list[ExceptionFinding]
     conflicts: list[RuleFinding]
     confirmed: list[ItemFinding]
+    unsettled: list[ItemFinding]
+    """The items that the data shows, or shows the opposite of, in a way that could be drift."""
     items: int
     asked_for_rules: bool
     known: int
@@ -78,6 +80,7 @@ def distinct(
 
 def summarise(report: Report) -> Summary:
     items = [x for own in report.answers if isinstance(own, KnowledgeAnswer) for x in own.findings]
+    claims = [x for x in items if not isinstance(x.pattern, DismissalPattern)]
     rules = findings(report, RuleFinding)
     contradicted = [x for x in items if x.is_contradicted]
     # An item that fails as a whole fails in its subgroups too, which is no further news.
@@ -118,12 +121,8 @@ def summarise(report: Report) -> Summary:
         further_conflicts=len(against) - len(shown),
         exceptions=[x for x in shown if isinstance(x, ExceptionFinding)],
         conflicts=[x for x in shown if isinstance(x, RuleFinding)],
-        confirmed=[
-            x
-            for x in items
-            if x.verdict in (Verdict.CONFIRMED, Verdict.TRUE)
-            and not isinstance(x.pattern, DismissalPattern)
-        ],
+        confirmed=[x for x in claims if x.is_confirmed],
+        unsettled=[x for x in claims if x.verdict.could_be_drift],
         items=len(items),
         tally=Tally(report),
         verdicts=[x.verdict.value for x in findings(report, ItemFinding)],

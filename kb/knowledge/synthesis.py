@@ -1,6 +1,7 @@
 """4ft-Synt: items of knowledge that would account for the rules that are still new."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
 from math import comb
 from typing import NamedTuple
 
@@ -10,14 +11,16 @@ from fourfold.grammar.arithmetic import derivation, readings
 from fourfold.grammar.formulas import Influence, Item, attributes_of
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.inputs.baskets.table import BasketTable
+from fourfold.inputs.tables.signals import evenly
 from fourfold.kb.knowledge import verdicts
 from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.further_items import relabel
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.model import Side
+from fourfold.kb.knowledge.model import FITTED_ROWS, Side, model_of
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.statistics.evidence import term_evidence
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, distinct_rows
@@ -71,9 +74,7 @@ class _Selection:
     ) -> None:
         self._rules, self._groups, self._targets, self.checks = rules, groups, targets, list(checks)
         self._counter, self._schema = rules.table.derived(RuleCounter), rules.table.schema
-        own = (x.item.formula for x in checks)
-        influences = (x for x in own if isinstance(x, Influence) and not x.condition)
-        self._tried = {self._key(x.cause, x.effect) for x in influences}
+        self._tried = {self._key(x.cause, x.effect) for x in self._influences}
         subjects = {self._subject(x.formula) for x in rules.literals.entries}
         self._family = Family(comb(len(subjects), 2))
         a, b, c, d = rules.counts.T.astype(np.float64)
@@ -86,7 +87,7 @@ class _Selection:
         with progress.task("Looking for knowledge to suggest", len(rows)) as advance:
             while trials and (link := next(links, None)):
                 trials -= 1
-                if not (check := self._confirmed(link)):
+                if not (check := self._confirmed(link)) or self._is_indirect(link):
                     continue
                 checks = [*self.checks, check]
                 reached, labels = relabel(
@@ -131,8 +132,29 @@ class _Selection:
             if check.verdict is Verdict.CONTRADICTED:
                 check = verdicts.check(Item(Influence(x, y, -1)), self._counter, known=known)
             if check.verdict is Verdict.CONFIRMED and self._family.passes(check.p_value):
-                return check
+                return replace(check, p_adjusted=float(self._family.adjusted(check.p_value)))
         return None
+
+    def _is_indirect(self, link: _Link) -> bool:
+        """Whether both sides go more closely with some third, and are unrelated given that."""
+        table, (x, y, _) = self._rules.table, link
+        model, about = model_of(table), (attributes_of(x), attributes_of(y))
+        rows, direct = evenly(table.length, FITTED_ROWS), abs(model.correlation(x, y))
+        for third in dict.fromkeys(z for own in self._influences for z in (own.cause, own.effect)):
+            is_other = {*about[0], *about[1]}.isdisjoint(attributes_of(third))
+            if is_other and all(abs(model.correlation(z, third)) > direct for z in (x, y)):
+                ranks, held = model.ranks, model.basis_in(third, None, rows)
+                left = term_evidence(
+                    table, ranks(y)[rows], ranks(x)[rows], held, about=about, rows=rows
+                )
+                if left.log_p > self._family.log_level:
+                    return True
+        return False
+
+    @property
+    def _influences(self) -> list[Influence]:
+        tested = (x.item.formula for x in self.checks if x.verdict is not Verdict.NOT_TESTED)
+        return [x for x in tested if isinstance(x, Influence) and not x.condition]
 
     def _key(self, *ends: Side) -> frozenset[Hashable]:
         return frozenset(map(self._subject, ends))

@@ -68,6 +68,12 @@ def ranked_sides(
     return x.within(inside), y.within(inside)
 
 
+def is_varied(influence: Influence, table: Table) -> bool:
+    """Whether each of an item's sides has two values or more within its condition."""
+    ranked = ranked_sides(influence, table, influence.condition)
+    return all(np.count_nonzero(x.counts()) > 1 for x in ranked)
+
+
 def concordance(influence: Influence, table: Table) -> Concordance:
     """The two sides of an item, sorted for Kendall's tau within its condition."""
     return Concordance(*ranked_sides(influence, table, influence.condition), table.weights)

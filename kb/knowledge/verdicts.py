@@ -25,7 +25,7 @@ from fourfold.kb.knowledge.claims.checks import check_claim
 from fourfold.kb.knowledge.grades import AGAINST, FOR, Significance, graded
 from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.links import StrongestRule, links_between, rule_tests
-from fourfold.kb.knowledge.trends import beyond_drift, plain_trend
+from fourfold.kb.knowledge.trends import beyond_drift, is_varied, plain_trend
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.links import Link
@@ -77,8 +77,10 @@ def with_further_item(
     return [*kept, check(items[-1], counter, missing, items)]
 
 
-def _check_rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check:
+def _check_rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check | None:
     true, counts = counter.verify(rule, missing)
+    if not (counts.a + counts.b if rule.quantifier else counts.can_compare):
+        return None
     (test,) = rule_tests([rule], [counts], counter.table, (rule.quantifier or DEPENDENCE).negative)
     shown = replace(rule, quantifier=None)
     found = graded(Check(item, Verdict.FALSE, sum(counts), shown, counts), test)
@@ -99,11 +101,13 @@ def _check_frequency(item: Item, frequency: Frequency, counter: RuleCounter) -> 
 
 def _check_influence(
     item: Item, influence: Influence, counter: RuleCounter, known: Sequence[Item]
-) -> Check:
+) -> Check | None:
     table, where = counter.table, influence.condition
     rule = example_rule(influence, table)
     counts = counter.four_fold(rule) if rule else None
     plain = plain_trend(influence, table)
+    if not plain.tau and not is_varied(influence, table):
+        return None
 
     def by(tau: float, test: Significance) -> Check:
         grades = FOR if tau * influence.sign > 0 else AGAINST

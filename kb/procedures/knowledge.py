@@ -59,6 +59,8 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         *"abcd",
         "tau",
         "adjusted_tau",
+        "tau_low",
+        "tau_high",
         "p_value",
         "counts",
         "formula",

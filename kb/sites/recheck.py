@@ -74,16 +74,12 @@ class Rechecked:
         before, after = abs(then.effect), now.effect if then.effect > 0 else -now.effect
         gap = after - before
         differs = abs(gap) >= max(_CLEAR * hypot(then.error, now.error), _WORTH_TELLING, before / 5)
-        p_value = now.finding.p_value
-        if after > 0 and (
-            now.outcome is Outcome.HOLDS or (p_value is not None and p_value <= ALPHA)
-        ):
+        p_value, verdict = now.finding.p_value, getattr(now.finding, "verdict", Verdict.NOT_TESTED)
+        is_shown = verdict.is_against or (p_value is not None and p_value <= ALPHA)
+        if after > 0 and (now.outcome is Outcome.HOLDS or is_shown):
             gap = self._shift_of_shares or (gap if differs else 0)
             return Change.HOLDS if not gap else Change.STRONGER if gap > 0 else Change.WEAKER
-        is_contradicted = getattr(now.finding, "verdict", None) in (
-            Verdict.CONFIRMED,
-            Verdict.CONTRADICTED,
-        )
+        is_contradicted = verdict in (Verdict.CONFIRMED, Verdict.CONTRADICTED)
         if after < 0 and (is_contradicted or after <= -max(_CLEAR * now.error, _WORTH_TELLING)):
             return Change.REVERSED
         return (
@@ -157,9 +153,10 @@ def recheck_findings(report: Report, site: Site) -> Iterator[Rechecked]:
 
 
 def _claims(answer: Answer) -> Findings:
-    """An answer's own findings that say something: those that hold, and contradicted items."""
+    """An answer's own findings that say something: those that hold, or whose opposite does."""
     own: FindingTable[Finding] = answer.findings.ranked
-    is_against = own.column("verdict").cast(pl.String).eq_missing(Verdict.CONTRADICTED.value)
+    against = [x.value for x in Verdict if x.is_against]
+    is_against = own.column("verdict").cast(pl.String).is_in(against).fill_null(False)
     return own.filter((own.row_type.outcomes(own) == Outcome.HOLDS.value) | is_against)
 
 

@@ -4,7 +4,9 @@ from typing import Annotated, Any
 
 import polars as pl
 
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.judgements import Outcome, Verdict
+from fourfold.grammar.parser import parse_item
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, InfluencePattern, RulePattern
 from fourfold.ontology.kinds.rules import QuantifiedAnswer
@@ -13,6 +15,7 @@ from fourfold.ontology.resources import ROUNDED, Resource, record
 
 _OUTCOMES = {
     Verdict.CONFIRMED: Outcome.HOLDS,
+    Verdict.CONSISTENT: Outcome.HOLDS,
     Verdict.TRUE: Outcome.HOLDS,
     Verdict.TOO_FEW_ROWS: Outcome.TOO_FEW_ROWS,
     Verdict.NOT_TESTED: Outcome.NOT_TESTED,
@@ -64,6 +67,27 @@ class ItemFinding(TrendTest):
         return self.verdict is Verdict.CONTRADICTED or is_false_rule
 
     @property
+    def is_confirmed(self) -> bool:
+        return self.verdict in (Verdict.CONFIRMED, Verdict.TRUE)
+
+    @property
+    def is_confounded(self) -> bool:
+        """Whether the item holds plainly, but not when the other known causes are held fixed."""
+        if self.adjusted_tau is None or self.tau_low is None or self.tau_high is None:
+            return False
+        plain = (self.tau or 0) * getattr(self.pattern, "sign", 0)
+        return not self.verdict.is_for and plain > (self.tau_high - self.tau_low) / 2
+
+    @property
+    def wording(self) -> str:
+        """The item in words. A rule without a quantifier says "more often", and not "always"."""
+        rule = self.pattern
+        if not isinstance(rule, RulePattern) or _has_quantifier(self.line):
+            return rule.label
+        start = f"Where {rule.condition.label}: where" if rule.condition else "Where"
+        return f"{start} {rule.antecedent.label}, it is more likely that {rule.succedent.label}."
+
+    @property
     def is_trend(self) -> bool:
         """Whether the item's cause is a whole attribute, so that no one table tests it."""
         item = self.pattern
@@ -74,6 +98,14 @@ class ItemFinding(TrendTest):
         if self.is_trend and self.tau is not None:
             return f"τ = {self.tau:.2f} in {self.rows:,}".replace("-", "−")
         return super().brief
+
+
+def _has_quantifier(line: str) -> bool:
+    """A line from elsewhere that cannot be read is taken at its word."""
+    try:
+        return bool(getattr(parse_item(line).formula, "quantifier", None))
+    except FourfoldError:
+        return True
 
 
 @record("ff:KnowledgeQuestion")

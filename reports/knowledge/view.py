@@ -6,17 +6,26 @@ from dataclasses import dataclass
 from itertools import product
 
 from fourfold.grammar.judgements import Verdict
+from fourfold.miners.trends.mining import LEAST_TAU
 from fourfold.ontology.formulas import Cedent, InfluencePattern, LiteralCedent
 from fourfold.ontology.kinds.items import ItemFinding, Point, SuggestionFinding
 from fourfold.ontology.records import AttributeRecord, Report
 from fourfold.reports.summary import findings
 
-_STATES = {Verdict.CONFIRMED: "confirmed", Verdict.CONTRADICTED: "contradicted"}
-
 
 def verdicts(report: Report) -> dict[str, ItemFinding]:
     """The first verdict on each item, by the IRI of its pattern."""
     return {x.pattern.iri: x for x in reversed(findings(report, ItemFinding))}
+
+
+def is_slight(item: ItemFinding) -> bool:
+    """Whether its interval rules out anything that could be called a trend in its direction."""
+    end = item.tau_high if getattr(item.pattern, "sign", 1) > 0 else item.tau_low
+    return end is not None and abs(end) < LEAST_TAU
+
+
+def _state(verdict: Verdict) -> str:
+    return verdict.value if verdict.is_for or verdict.is_against else "known"
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,7 @@ def matrix(report: Report) -> Matrix:
     """Attributes by attributes: what is known, confirmed, contradicted or suggested."""
     marks = defaultdict(list)
     attributes = {x.attribute.name: x.attribute for x in report.data_set.profiles}
-    known = [Mark(_STATES.get(x.verdict, "known"), x) for x in findings(report, ItemFinding)]
+    known = [Mark(_state(x.verdict), x) for x in findings(report, ItemFinding)]
     for mark in [*known, *(Mark("suggested", x) for x in findings(report, SuggestionFinding))]:
         if isinstance(item := mark.finding.pattern, InfluencePattern):
             sides = _attributes(item.cause), _attributes(item.effect)

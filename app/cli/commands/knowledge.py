@@ -19,7 +19,9 @@ from fourfold.cli.options import (
     reads_table,
 )
 from fourfold.cli.output import Format, finish, write
+from fourfold.cli.terminal import say
 from fourfold.grammar.errors import FourfoldError, printable
+from fourfold.grammar.judgements import Verdict
 
 
 @reads_table
@@ -38,6 +40,11 @@ def check(
         table, *formulas, knowledge=knowledge, missing=missing or "delete", **reading
     )
     write(found, output)
+    if any(Verdict(x["verdict"]).could_be_drift for x in found):
+        say(
+            "A consistent or inconsistent verdict could be drift, or the work of a few batches. "
+            "A trial that makes the change and then switches back would settle it."
+        )
 
 
 @reads_table

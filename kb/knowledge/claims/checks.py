@@ -31,10 +31,12 @@ def check_claims(
 
 
 def check_claim(claim: Claim, counter: RuleCounter, known: Sequence[Item]) -> Check | None:
-    """The verdict on one claim. That on a histogram has its counts."""
+    """The verdict on one claim, if any rows can test it. That on a histogram has its counts."""
     if not is_countable(claim, counter.table):
         return None
     (found,) = check_claims([claim], counter, known)
+    if found.counts and not claim.criteria and not found.counts.can_compare:
+        return None
     if not isinstance(claim, Histogram):
         return found
     table = counter.table if claim.criteria else counter.running.table

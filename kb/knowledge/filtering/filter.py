@@ -57,7 +57,7 @@ def label_rules(
                 if check.verdict is not Verdict.NOT_TESTED:
                     work.apply_check(check)
                 advance(1)
-            work.apply_together([x.item for x in tested if x.verdict is not Verdict.CONTRADICTED])
+            work.apply_together([x.item for x in tested if not x.verdict.is_against])
     if len(rules):
         apply_declarations(rules, work.labels, (check.item for check in checks))
     return work.labels
@@ -116,7 +116,7 @@ class _Filter:
         if isinstance(item.formula, Frequency):
             self.apply_frequency(item, item.formula)
         elif isinstance(item.formula, Influence | Rule):
-            self.apply_item(item, check.verdict is Verdict.CONFIRMED)
+            self.apply_item(item, check.verdict.is_for)
         if isinstance(item.formula, Influence) and item.formula.condition:
             self._apply_within_antecedents(item)
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from pydantic import InstanceOf
 
-from fourfold.grammar.formulas import Frequency, Influence
-from fourfold.grammar.judgements import Check, Verdict
+from fourfold.grammar.formulas import Formula, Frequency, Influence, Rule
+from fourfold.grammar.judgements import Check
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
 from fourfold.inputs.settings import QuestionSettings
@@ -61,7 +61,7 @@ EVIDENCE_EXPOSES = (
 
 def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
     """The evidence of each check, as the terminal and CSV list it."""
-    formulas = [x.item.formula for x in checks]
+    formulas, schema = [x.item.formula for x in checks], site.table.schema
     trends = [isinstance(x, Influence) and isinstance(x.cause, str) for x in formulas]
     return [
         *cells(x.counts for x in checks),
@@ -69,7 +69,7 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("tau", [x.tau for x in checks], pl.Float64),
         pl.Series("p_value", [x.p_value for x in checks], pl.Float64),
         pl.Series("table_of", [x.rule and show(x.rule) for x in checks], pl.String),
-        pl.Series("sentence", [sentence(x, site.table.schema) for x in formulas], pl.String),
+        pl.Series("sentence", [sentence(_as_tested(x), schema) for x in formulas], pl.String),
         *rule_history(
             [x.rule if _is_claim(x) else None for x in checks],
             np.array([x.counts or (0, 0, 0, 0) for x in checks]).reshape(-1, 4),
@@ -79,14 +79,24 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("adjusted_tau", [x.adjusted_tau for x in checks], pl.Float64),
         pl.Series("allowing_for", [", ".join(x.allowing_for) or None for x in checks], pl.String),
         pl.Series("counts", [" ".join(map(str, x.histogram)) or None for x in checks], pl.String),
+        pl.Series("tau_low", [x.interval and x.interval[0] for x in checks], pl.Float64),
+        pl.Series("tau_high", [x.interval and x.interval[1] for x in checks], pl.Float64),
+        pl.Series("p_adjusted", [x.p_adjusted for x in checks], pl.Float64),
         pl.Series("_trend", trends, pl.Boolean),
         pl.Series("_frequency", [isinstance(x, Frequency) for x in formulas], pl.Boolean),
         pl.Series("_reason", range(len(checks)), pl.Int64),
     ]
 
 
+def _as_tested(formula: Formula) -> Formula:
+    """A rule without a quantifier says "more often", and not "always"."""
+    if isinstance(formula, Rule) and not formula.quantifier:
+        return Influence(formula.antecedent, formula.succedent, 1, condition=formula.condition)
+    return formula
+
+
 def _is_claim(check: Check) -> bool:
-    return check.verdict in (Verdict.TRUE, Verdict.CONFIRMED, Verdict.CONTRADICTED)
+    return check.verdict.is_for or check.verdict.is_against
 
 
 def with_evidence(findings: Findings, checks: Sequence[Check], context: ReportContext) -> Findings:
