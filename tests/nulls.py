@@ -92,6 +92,14 @@ def uneven_batches(random, rows):
     return frame(_grouped(random, groups), batch=[f"B{x}" for x in groups])
 
 
+def nested_batches(random, rows):
+    """Batches of 20 within a dozen lots, each with a level of its own, in shuffled order."""
+    batch = random.permutation(rows) // 20
+    lot = batch * 12 // (batch.max() + 1)
+    values = 0.7 * _grouped(random, batch) + random.normal(size=(12, COLUMNS))[lot]
+    return frame(values, lot=[f"L{x}" for x in lot], batch=[f"B{x}" for x in batch])
+
+
 def visits(random, rows):
     """Patients who come several times, in shuffled order."""
     groups = random.integers(0, rows // 10, rows)
@@ -165,7 +173,7 @@ NULLS = {
         x.__name__.replace("_", " "): x
         for x in (
             noisy_walks, shuffled_walks, trends, counters, regimes, states, cycles, volatility, batches,
-            uneven_batches, visits, numbered_visits, polled_machines, copies, stuck_logger, stops, sparse_counts,
+            uneven_batches, nested_batches, visits, numbered_visits, polled_machines, copies, stuck_logger, stops, sparse_counts,
         )
     },
 }  # fmt: skip

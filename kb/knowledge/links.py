@@ -14,7 +14,7 @@ from fourfold.grammar.quantifiers import FourFold
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.grades import Significance, graded
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.rules.drift import DriftTest
+from fourfold.miners.rules.drift import DriftTest, Families
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.miners.statistics.family import Family
@@ -64,7 +64,7 @@ def rule_tests(
         table, ((x.antecedent, x.succedent, x.condition) for x in rules)
     )
     tables = np.array(counts, np.int64).reshape(-1, 4)
-    log_p, effects = test.one_sided(links, tables, -1 if negative else 1)
+    log_p, effects, _ = test.one_sided(links, tables, -1 if negative else 1)
     plain = log_fisher_greater(*oriented(tables, negative).T)
     return [Significance(*x) for x in np.column_stack([np.exp([log_p, plain]).T, effects]).tolist()]
 
@@ -104,7 +104,8 @@ def _links_between(
         pairs = list(product(offered[x], offered[y]))
         test, links = DriftTest.of_sides(table, ((*own, None) for own in pairs))
         counts = counter.tables(test.formulas, links.x, links.y, links.condition)
-        log_p, effects = test.one_sided(links, counts, family=(family := Family(len(pairs))))
+        family = Family(len(pairs))
+        log_p, effects, _ = test.one_sided(links, counts, 1, Families(family, family))
         plain = log_fisher_greater(*counts.T)
         a, b, c, d = counts.T.astype(np.float64)
         best = int(np.lexsort((b * c - a * d, plain.round(9), log_p > family.log_level))[0])

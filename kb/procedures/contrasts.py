@@ -25,14 +25,14 @@ from fourfold.kb.procedures.shared.splits import rule_split
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.rules import redundancy
 from fourfold.miners.rules.contrast import ContrastSet, mine_contrasts
-from fourfold.miners.rules.drift import DriftTest, Evidence
+from fourfold.miners.rules.drift import DriftTest
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.settings import RuleSettings, describe
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.iris import digest
 from fourfold.ontology.kinds.rules import ContrastAnswer, ContrastFinding, GroupCounts
-from fourfold.runtime.arrays import Counts, group_numbers
+from fourfold.runtime.arrays import Counts, Floats, group_numbers
 from fourfold.runtime.runner import Runner
 
 ContrastResult = Result[RuleSettings, ContrastSet]
@@ -137,13 +137,13 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
         counted = pl.col("a").is_not_null() & pl.col("a2").is_not_null()
         table = [pl.col(x) for x in ("a", "b", "a2", "b2")]
         counts = frame.select(pl.when(counted).then(x).otherwise(0) for x in table).to_numpy()
-        evidence = _tested(others, counts, recounter, site.table_for(asked.quantifier))
-        p_value = pl.Series(np.exp(evidence.log_p))
+        log_p, factors = _tested(others, counts, recounter, site.table_for(asked.quantifier))
+        p_value = pl.Series(np.exp(log_p))
         same_way = log_odds_ratio(*table)[0] * self.effect(others)["effect"].fill_null(1) > 0
         untested = pl.any_horizontal(pl.col("outcome", "outcome2") == Outcome.NOT_TESTED.value)
         frame = frame.select(
             pl.when(counted).then(pl.exclude("outcome", "outcome2")),
-            design_effect_column(evidence.design_effect),
+            design_effect_column(factors),
             p_value=pl.when(counted).then(p_value),
             outcome=pl.when(untested)
             .then(pl.lit(Outcome.NOT_TESTED.value))
@@ -162,9 +162,9 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
         return effects(frame, *log_odds_ratio(A, B, C, D), A.is_not_null())
 
 
-def _tested(others: Findings, counts: Counts, recounter: Recounter, table: Table) -> Evidence:
-    """The test of each of others' contrasts that has counts here."""
-    found, alike = Evidence(np.zeros(len(others)), np.ones(len(others))), defaultdict(list)
+def _tested(others: Findings, counts: Counts, recounter: Recounter, table: Table) -> Floats:
+    """The log p-value and the design effect of each of others' contrasts that has counts here."""
+    found, alike = np.array([np.zeros(len(others)), np.ones(len(others))]), defaultdict(list)
     for i in np.flatnonzero(counts.any(axis=1)).tolist():
         alike[others.rows[i].first.condition, others.rows[i].second.condition].append(i)
     for groups, rows in alike.items():
@@ -175,9 +175,7 @@ def _tested(others: Findings, counts: Counts, recounter: Recounter, table: Table
         )
         test, links = DriftTest.of_sides(table, sides)
         first, second = filter(None, map(recounter.formula, groups))
-        found.log_p[rows], found.design_effect[rows] = test.between_groups(
-            links, first, second, counts[rows]
-        )
+        found[:, rows] = test.between_groups(links, first, second, counts[rows])
     return found
 
 

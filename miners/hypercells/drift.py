@@ -10,7 +10,7 @@ from fourfold.grammar.formulas import And, Boolean, join
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.hypercells.cells import Hypercells
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.statistics.evidence import design_effect_of_mean
 from fourfold.miners.statistics.exact import TIE, log_fisher_greater
 from fourfold.miners.statistics.family import Family
@@ -64,7 +64,7 @@ def split_log_p(
             np.ascontiguousarray(cells[:, inside]), np.ascontiguousarray(cells[:, ~inside])
         )
         counts = counter.tables(conditions, links.x, links.y, links.condition)
-        log_p = test.log_p(links, counts, signs, family.times(2))
+        log_p, _ = test.log_p(links, counts, signs, Families(*[family.times(2)] * 2))
         plain = log_fisher_greater(*np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]]).T)
         found.append(np.where(log_p > plain, np.minimum(0, log(2) + log_p), -np.inf))
     return np.array(found)

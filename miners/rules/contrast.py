@@ -73,7 +73,7 @@ def mine_contrasts(
         rows, tables = rows[passes], tables[passes]
         test, links = DriftTest.of_literals(table, own.literals, Links.of(*own.take(rows).cedents))
         evidence = test.between_groups(links, groups[i], groups[j], tables)
-        kept = evidence.log_p <= level
+        kept = evidence[0] <= level
         rows, drifting = rows[kept], drifting + int((~kept).sum())
         ends = np.tile([i, j], (len(rows), 1))
         found.append(

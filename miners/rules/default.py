@@ -5,6 +5,7 @@ categories, so one cube of running sums serves every rule on three attributes. O
 table, only the pairs and triples that pass a screen are searched.
 """
 
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from math import comb
@@ -18,13 +19,13 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.cubes import cell_buffer, collapsed, fill_cube, stacked_codes, weights_of
-from fourfold.miners.rules.default_drift import beyond_drift
+from fourfold.miners.rules.default_tests import passing
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
 from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, RuleSettings
 from fourfold.miners.rules.shared_passes import Pass, Triples, by_pair, passes
 from fourfold.miners.rules.space import RuleSpace
 from fourfold.miners.screen.sets import Coverage, is_wide, screen
-from fourfold.miners.statistics.exact import at_least, log_fisher, log_fisher_greater
+from fourfold.miners.statistics.exact import at_least, log_fisher
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.cluster import Cluster
@@ -117,6 +118,8 @@ class _KernelInput(NamedTuple):
     runs: Codes
     """By literal, its first category and the end of the last."""
     level: float
+    plain_level: float
+    """That of a rule of two cuts or labels, which may pass by the link between its attributes."""
 
 
 def search(
@@ -145,6 +148,7 @@ def search(
         ranges[1],
         np.array([*(next(runs(x.mask)) for x in space.literals.entries), (0, 1)], np.int32),
         Family(space.size).log_level,
+        Family().log_level,
     )
     triples, coverage = _triples(table, question, names, codes[:-1], threads)
     jobs = passes(triples, data.sizes + 1, table.length)
@@ -169,10 +173,20 @@ def search(
     _, rules = RuleSet(
         table, space.literals, cedents, blank, None, question.missing, space.size, coverage=coverage
     ).recount(table)
-    rules = beyond_drift(
-        rules.take(log_fisher_greater(*rules.counts.T) <= data.level), rules.family
-    )
+    rules = passing(replace(rules, links=_links(space)))
     return rules.best(question.best, question.measure) if question.best else rules
+
+
+def _links(space: RuleSpace) -> int:
+    """How many links a search could test: each cause with each effect, up or down.
+
+    Each category of a label is a side of its own.
+    """
+    sides, attributes = [0, 0], list(space.literals.schema)
+    for slot in space.slots:
+        own = attributes[slot.attribute]
+        sides[slot.side] += 1 if own.graded or own.size == 2 else len(slot.literals)
+    return 2 * sides[0] * sides[1]
 
 
 def _triples(
@@ -293,9 +307,10 @@ def _try_antecedents(
             k, n = _counts(sums, np.uint64(0), np.uint64(height), left, right)
             if not _may_gain(a, r, k, n):
                 continue
-            passes = True
+            passes, is_inner = True, data.graded[p] and top > 0 and bottom < height
             for trial in range(4):  # The cheap checks on both literals, then the tests.
-                level = data.level if trial >= 2 else 1.0
+                level = data.level if second >= 0 or is_inner else data.plain_level
+                level = level if trial >= 2 else 1.0
                 if passes and trial % 2 == 0:
                     passes = _literal_improves(data, p, first, second, sums, False, level)
                 elif passes and second >= 0:

@@ -6,6 +6,8 @@ its attributes, which is tested once for all rules, or else by the strongest rul
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, product
+from math import inf
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -47,6 +49,14 @@ class Links(NamedTuple):
 class Evidence(NamedTuple):
     log_p: Floats
     design_effect: Floats
+    log_p_adjusted: Floats
+
+
+class Families(NamedTuple):
+    """All the rules that could have come up, and all the links between their attributes."""
+
+    rules: Family = Family()
+    links: Family = Family()
 
 
 def discounted(counts: Counts, design_effects: Floats) -> Counts:
@@ -95,31 +105,51 @@ class DriftTest:
         return cls(table, list(numbers)), Links.of(*map(np.ascontiguousarray, sides))
 
     def one_sided(
-        self, links: Links, counts: Counts, signs: Any = 1, family: Family | None = None
+        self, links: Links, counts: Counts, signs: Any = 1, families: Families | None = None
     ) -> Evidence:
         """The evidence that each a is too great for chance, or for the sign -1 too small."""
-        return Evidence(self.log_p(links, counts, signs, family), self.design_effects(links))
+        raw, adjusted = self.log_p(links, counts, signs, families)
+        return Evidence(raw, self.design_effects(links), adjusted)
 
     def log_p(
-        self, links: Links, counts: Counts, signs: Any = 1, family: Family | None = None
-    ) -> Floats:
-        """The same without design effects. No more is tried than it takes to pass in a family."""
+        self, links: Links, counts: Counts, signs: Any = 1, families: Families | None = None
+    ) -> tuple[Floats, Floats]:
+        """The raw and the adjusted log p-values.
+
+        With ``families``, no more is tried than it takes to pass in those.
+        """
         signs = np.broadcast_to(signs, len(counts))
-        log_p = log_fisher_greater(*np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]]).T)
-        by_leader, enough = dict[object, float](), family.log_level if family else -np.inf
-        for rows, whole, parts in self.groups(links, log_p, signs):
-            sign, plain = int(signs[rows[0]]), log_p[rows[0]]
-            if plain > Family().log_level or not self.links.dependence(whole):
+        plain = log_fisher_greater(*np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]]).T)
+        raw, adjusted = self.beyond_drift(links, plain, signs, families)
+        corrected = (families or Families()).rules.adjusted_log(plain)
+        return np.maximum(raw, plain), np.maximum(adjusted, corrected)
+
+    def beyond_drift(
+        self, links: Links, plain: Floats, signs: Any, families: Families | None
+    ) -> tuple[Floats, Floats]:
+        """The same by the test of evidence alone. They are -inf where Fisher's test is right."""
+        (raw, adjusted), leaders = np.full((2, len(plain)), -inf), dict[object, Link]()
+        of_rules, of_links = families or Families()
+        for rows, whole, parts in self.groups(links, plain, signs):
+            if plain[rows[0]] > Family().log_level or not self.links.dependence(whole):
                 continue
-            tries = Family(len(parts)).times(2)
-            found = min((self.links.log_p(x, sign * own) for x, own in parts), default=0.0)
-            if (found := tries.adjusted_log(found)) > max(plain, enough):
-                key = self._theme(links.take(rows[0])), sign
-                if key not in by_leader:
-                    by_leader[key] = self.links.log_p(whole, sign)
-                found = min(found, Family(1 + bool(parts)).adjusted_log(by_leader[key]))
-            log_p[rows] = log_p[rows].clip(found)
-        return log_p
+            sign, own, corrected = int(signs[rows[0]]), 0.0, 0.0
+            leader = leaders.setdefault((self._theme(whole), sign), whole)
+            tries = Family(2 * len(parts) + 1)
+            for link, way, family in chain(
+                ((x, way, of_links) for x, way in parts),
+                ((self.links.beside_others(x), way, of_links) for x, way in parts),
+                [(leader, 1, of_rules)],
+            ):
+                enough = family.times(tries.size).log_level if families else -inf
+                own = min(
+                    own, found := tries.adjusted_log(self.links.log_p(link, sign * way, enough))
+                )
+                corrected = min(corrected, family.adjusted_log(found))
+                if own == -inf or (families and corrected <= Family().log_level):
+                    break
+            raw[rows], adjusted[rows] = own, corrected
+        return raw, adjusted
 
     def design_effects(self, links: Links) -> Floats:
         """That of each link's attributes, or of its formulas where they have no direction."""
@@ -130,8 +160,8 @@ class DriftTest:
 
     def between_groups(
         self, rules: Links, first: Boolean, second: Boolean, counts: Counts
-    ) -> Evidence:
-        """The two-sided evidence that some rules' confidences differ between two groups of rows.
+    ) -> tuple[Floats, Floats]:
+        """The two-sided log p-values, and design effects, of rules' confidences in two groups.
 
         ``counts`` has a and b in each group. The succedent may go with the group where the
         antecedent holds, or the link between their attributes may differ.
@@ -149,7 +179,7 @@ class DriftTest:
                 ]
                 log_p[rows] = log_p[rows].clip(Family(2 * len(found)).adjusted_log(min(found)))
                 effects[rows] = self.links.design_effect(by_group)
-        return Evidence(log_p, effects)
+        return log_p, effects
 
     def groups(
         self, links: Links, log_p: Floats, signs: Any
@@ -175,32 +205,23 @@ class DriftTest:
             yield order[places], Link(x, y, where), self._parts(own)
 
     def _parts(self, link: Links) -> list[tuple[Link, int]]:
-        """The links between one rule's attributes, and the sign of each if the rule holds.
-
-        Of what the rule is to be more than, an ordered attribute is held fixed.
-        """
+        """The links between one rule's attributes, and the sign of each if the rule holds."""
         names = {name for i in link.given if i >= 0 for name in attributes_of(self.formulas[i])}
-        held = tuple(sorted(x for x in names if self.table.schema[x].graded))
-        labels = (
-            i for i in link.given if i >= 0 and attributes_of(self.formulas[i])[0] not in held
-        )
-        where = self._all([*link.condition, *labels])
         ones, others = (
             [x for i in side for x in self._directions[i] if names.isdisjoint(attributes_of(x[0]))]
             for side in (link.x, link.y)
         )
         return [
-            (Link(u, v, where, held), i * j)
-            for u, i in ones
-            for v, j in others
+            (Link(u, v, self._all(link.condition)), i * j)
+            for (u, i), (v, j) in product(ones, others)
             if attributes_of(u) != attributes_of(v)
         ]
 
     def _all(self, row: Iterable[int]) -> Boolean | None:
         return _both(*(self.formulas[i] for i in row if i >= 0))
 
-    def _theme(self, link: Links) -> tuple[frozenset[str], ...]:
-        return tuple(frozenset(attributes_of(*filter(None, [self._all(x)]))) for x in link)
+    def _theme(self, link: Link) -> tuple[frozenset[str], ...]:
+        return tuple(frozenset(attributes_of(x) if x else ()) for x in link[:3])
 
     @cached_property
     def _directions(self) -> list[list[tuple[Side, int]]]:

@@ -11,11 +11,10 @@ from fourfold.grammar.deduction import follows
 from fourfold.grammar.formulas import Literal, Or, Rule
 from fourfold.grammar.quantifiers import ALPHA, Quantifier
 from fourfold.grammar.schema import Schema
-from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.statistics.exact import TIE, log_fisher_greater
-from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Bits, Codes, Flags, Floats, grouped
 
 _BLOCK = 200_000
@@ -121,7 +120,7 @@ def _with_drift(
         links = Links.of(*own.cedents, given=shorter.cedents[0])
         test, links = DriftTest.of_literals(rules.table, rules.literals, links)
         counts = np.hstack([own.counts[:, :2], np.abs(shorter.counts - own.counts)[:, :2]])
-        log_p[rows] = test.log_p(links, counts, -1 if rules.claim.negative else 1, Family())
+        log_p[rows] = test.log_p(links, counts, -1 if rules.claim.negative else 1, Families())[0]
     return log_p
 
 

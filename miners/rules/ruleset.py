@@ -13,11 +13,10 @@ from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing, Quantifi
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import bit_strings, tally
-from fourfold.miners.rules.drift import DriftTest, Evidence, Links
+from fourfold.miners.rules.drift import DriftTest, Evidence, Families, Links
 from fourfold.miners.rules.literals import Literals
-from fourfold.miners.rules.measures import measure, oriented
+from fourfold.miners.rules.measures import measure
 from fourfold.miners.screen.sets import Coverage, not_tried
-from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
@@ -48,6 +47,8 @@ class RuleSet:
     coverage: Coverage | None = None
     """None if every candidate was tried."""
     stand_ins: StandIns = field(default_factory=dict)
+    links: int = 0
+    """How many links between attributes the candidates rest on, if those have been counted."""
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -58,8 +59,9 @@ class RuleSet:
         return self.quantifier or DEPENDENCE
 
     @property
-    def family(self) -> Family:
-        return Family(self.candidates)
+    def families(self) -> Families:
+        links = min(self.candidates, self.links or self.candidates)
+        return Families(Family(self.candidates), Family(links))
 
     @property
     def not_tried(self) -> str:
@@ -107,11 +109,9 @@ class RuleSet:
         """Fisher's one-sided test in the quantifier's direction, allowing for drift."""
         if self.tested:
             return self.tested
-        if not len(self) or not self.table.orders:
-            counts = oriented(self.counts, self.claim.negative)
-            return Evidence(log_fisher_greater(*counts.T), np.ones(len(self)))
-        test, links = self.drift_test()
-        return test.one_sided(links, self.counts, -1 if self.claim.negative else 1, self.family)
+        empty = DriftTest(self.table, []), Links.of(*self.cedents)
+        test, links = self.drift_test() if self.table.orders else empty
+        return test.one_sided(links, self.counts, -1 if self.claim.negative else 1, self.families)
 
     @property
     def log_p(self) -> Floats:
@@ -120,7 +120,7 @@ class RuleSet:
     @property
     def significant(self) -> Flags:
         """Whether each p-value survives Bonferroni's correction for the number of candidates."""
-        return self.log_p <= self.family.log_level
+        return self.evidence.log_p_adjusted <= Family().log_level
 
     def recount(self, table: Table) -> tuple[Flags, Self]:
         """Whether each rule holds in a table with the same attributes, and its counts there."""

@@ -6,23 +6,26 @@ smooth the columns. Otherwise it is generalised least squares, as ``whitening`` 
 in each order in which both sides depend on their neighbours, and the worst counts.
 """
 
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property, lru_cache
-from math import inf, log
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from math import inf
 
 import numpy as np
 
 from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import centred
 from fourfold.inputs.tables.table import Table
+from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import Series, series_in
 from fourfold.miners.statistics.whitening import (
+    Layout,
     Projection,
     Spectrum,
     Variance,
     Whitened,
-    best_log_p,
     filtered_fits,
+    log_p_values,
     sandwich,
 )
 from fourfold.runtime.arrays import Codes, Floats
@@ -31,60 +34,67 @@ About = tuple[Collection[str], Collection[str]]
 """The attributes behind a term, and those behind an outcome."""
 
 
-class Trial:
-    """A term and an outcome in one series of rows."""
-
-    def __init__(self, series: Series, spectra: Floats, held: int, about: About) -> None:
-        """``spectra`` has those of so many held columns, then the term's, and the outcome's."""
-        self.series, self._spectra, self._held = series, spectra, held
-        self._layout = series.layout([*about[0], *about[1]])
-
-    def fits(self) -> list[Whitened]:
-        trend = self.series.trend
-        spectra = np.vstack([trend, self._spectra])
-        return list(filtered_fits(spectra, len(trend) + self._held, self._layout))
-
-    def design_effect(self) -> float:
-        """Averaging leaves only a share of each side's variance."""
-        plain = Whitened.of(
-            np.vstack([self.series.trend[:1], self._spectra]), 1 + self._held, self._layout
-        )
-        if not plain.fit.columns:
-            return 1.0
-        shares = (self._spectra[self._held :] ** 2).mean(axis=1)
-        effect = plain.robust_variance().value / max(1e-300, plain.fit.variance().value)
-        return float(effect * self.series.rows_per_point * shares[:-1].max() * shares[-1])
-
-
+@dataclass(frozen=True)
 class Dependence:
     """What the dependence between rows makes of the link between a term and an outcome."""
 
-    def __init__(
-        self, table: Table, about: About, trials: Callable[[RowOrder], Sequence[Trial]]
-    ) -> None:
+    table: Table
+    about: About
+    series: Callable[[RowOrder], Sequence[Series]]
+    spectra: Callable[[Series], Floats]
+    """Those of so many ``held`` columns, then the term's, and last the outcome's."""
+    held: int
+
+    @cached_property
+    def _orders(self) -> list[RowOrder]:
         """If either side is white noise in an order, the ordinary test is right there."""
-        self._orders = [x for x in table.orders if all(map(x.is_drifting, about))]
-        self._trials = trials
+        return [x for x in self.table.orders if all(map(x.is_drifting, self.about))]
 
     def __bool__(self) -> bool:
         return bool(self._orders)
 
-    def log_p(self, sign: int = 0, may_lag: bool = False) -> float:
-        """Two-sided, or for a slope of one sign. It is -inf where the ordinary test is right."""
+    def log_p(self, sign: int = 0, may_lag: bool = False, enough: float = -inf) -> float:
+        """Two-sided, or for a slope of one sign. It is -inf where the ordinary test is right.
 
-        def in_order(trials: Sequence[Trial]) -> float:
-            each = (best_log_p(x.fits(), sign, may_lag) + log(len(trials)) for x in trials)
-            return min([0.0, *each])
+        No further filter is tried once it is low ``enough``.
+        """
 
-        return max((in_order(self._trials(x)) for x in self._orders), default=-inf)
+        def in_order(order: RowOrder) -> float:
+            best, tries = 0.0, Family(len(every := self.series(order)))
+            for own in every:
+                for found in log_p_values(*self._problem(own), sign, may_lag):
+                    if tries.adjusted_log(best := min(best, found)) <= enough:
+                        return float(tries.adjusted_log(best))
+            return float(tries.adjusted_log(best))
+
+        return max(map(in_order, self._orders), default=-inf)
 
     def design_effect(self) -> float:
         """By how many times the variance of the plain slope exceeds that of independent rows."""
-        return max([1.0, *(y.design_effect() for x in self._orders for y in self._trials(x))])
+        every = (y for x in self._orders for y in self.series(x))
+        return max([1.0, *map(self._design_effect, every)])
 
-    def fits(self) -> list[tuple[Series, list[Whitened]]]:
-        """Those of all the rows, in each order."""
-        return [(y.series, y.fits()) for x in self._orders for y in self._trials(x)[:1]]
+    @property
+    def finest(self) -> list[Series]:
+        """The series of all the rows, in each order."""
+        return [y for x in self._orders for y in self.series(x)[:1]]
+
+    def fits(self, series: Series) -> Iterator[Whitened]:
+        return filtered_fits(*self._problem(series))
+
+    def _problem(self, series: Series) -> tuple[Floats, int, Layout]:
+        spectra = np.vstack([series.trend, self.spectra(series)])
+        return spectra, len(series.trend) + self.held, series.layout(self.about)
+
+    def _design_effect(self, series: Series) -> float:
+        """Averaging leaves only a share of each side's variance."""
+        spectra, layout = self.spectra(series), series.layout(self.about)
+        plain = Whitened.of(np.vstack([series.trend[:1], spectra]), 1 + self.held, layout)
+        if not plain.fit.columns:
+            return 1.0
+        shares = (spectra[self.held :] ** 2).mean(axis=1)
+        effect = plain.robust_variance().value / max(1e-300, plain.fit.variance().value)
+        return float(effect * series.rows_per_point * shares[:-1].max() * shares[-1])
 
 
 class Evidence:
@@ -126,20 +136,23 @@ def term_evidence(
         columns, own = columns[:, is_known], own[is_known]
     weights = None if table.weights is None else table.weights[own].astype(np.float64)
 
-    def trials(order: RowOrder) -> list[Trial]:
-        found = table.derived(_series_of_rows)(order, own.astype(np.int64).tobytes())
-        return [Trial(x, x.spectra(columns[:, places]), count, about) for x, places in found]
+    def series(order: RowOrder) -> list[Series]:
+        return table.derived(_series_of_rows)(order, own.astype(np.int64).tobytes())
 
-    return Evidence(_plain_log_p(columns, count, weights), Dependence(table, about, trials))
+    def spectra(series: Series) -> Floats:
+        return series.spectra(columns[:, np.searchsorted(own, series.rows)])
+
+    dependence = Dependence(table, about, cache(series), cache(spectra), count)
+    return Evidence(_plain_log_p(columns, count, weights), dependence)
 
 
-def _series_of_rows(table: Table) -> Callable[[RowOrder, bytes], list[tuple[Series, Codes]]]:
-    """Gives the series of some rows, each with the positions of its rows among those."""
+def _series_of_rows(table: Table) -> Callable[[RowOrder, bytes], list[Series]]:
+    """Gives the series of some rows. A model's terms are all tested on the same ones."""
 
-    def find(order: RowOrder, key: bytes) -> list[tuple[Series, Codes]]:
-        rows, places = np.frombuffer(key, np.int64), np.full(table.length, -1, np.int32)
-        places[rows] = np.arange(len(rows))
-        return [(x, places[x.rows]) for x in series_in(order, places >= 0)]
+    def find(order: RowOrder, rows: bytes) -> list[Series]:
+        inside = np.zeros(table.length, np.bool_)
+        inside[np.frombuffer(rows, np.int64)] = True
+        return series_in(order, inside)
 
     return lru_cache(2 * len(table.orders))(find)
 

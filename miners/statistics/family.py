@@ -44,8 +44,8 @@ class Family:
         """Whether a raw p-value passes, or each of an array or a column."""
         return p_value <= self.level * (1 + TIE)
 
-    def adjusted_log(self, log_p: float) -> float:
-        return min(0.0, log_p + log(max(1, self.size)))
+    def adjusted_log(self, log_p: Any) -> Any:
+        return np.minimum(0.0, log_p + log(max(1, self.size)))
 
     def adjusted(self, p_value: Any) -> Any:
         """A raw p-value, or an array of them, as it can be held against ``alpha`` itself."""

@@ -1,6 +1,6 @@
 """The test of evidence on the link between two attributes or formulas of one table."""
 
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from math import inf, log, sqrt
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ from scipy import special
 
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, attributes_of, join
 from fourfold.inputs.tables.row_orders import RowOrder
+from fourfold.inputs.tables.signals import centred, evenly
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
-from fourfold.miners.statistics.evidence import Dependence, Trial
+from fourfold.miners.statistics.evidence import Dependence, term_evidence
 from fourfold.miners.statistics.series import LONGEST, Series, series_in
 from fourfold.miners.statistics.whitening import Whitened
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -19,6 +20,8 @@ Side = str | Boolean
 """An ordered attribute, which is tested by its ranks, or a formula."""
 
 _KEPT_SERIES = 2**25 // LONGEST
+_HELD, _SAMPLED_ROWS = 3, 1000
+"""So many confounders are chosen for a link, on a sample that shows a correlation of 0.1."""
 
 
 class Link(NamedTuple):
@@ -63,33 +66,74 @@ class LinkTest:
         self._table = table
         self._series = lru_cache(64)(self._series_of)
         self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
+        self.beside_others = cache(self._beside_others)
         self._has_gaps = cache(self._has_gaps_in)
         self._truth = lru_cache(8)(table.truth)
-        self._log_p = cache(lambda link, sign: self.dependence(link).log_p(sign, may_lag=True))
+        self._tested: dict[tuple[Link, int], tuple[float, bool]] = {}
         self._design_effect = cache(lambda link: self.dependence(link).design_effect())
         self._correlations = cache(self._correlations_of)
 
-    def log_p(self, link: Link, sign: int) -> float:
+    def log_p(self, link: Link, sign: int, enough: float = -inf) -> float:
         """The one-sided log p-value beyond drift, or -inf where the ordinary test is right."""
-        return self._log_p(_canonical(link), sign)
+        key = _canonical(link), sign
+        found, is_final = self._tested.get(key, (inf, False))
+        if found > enough and not is_final:
+            found = self.dependence(key[0]).log_p(sign, True, enough)
+            self._tested[key] = found, found > enough
+        return found
 
     def design_effect(self, link: Link) -> float:
         return self._design_effect(_canonical(link))
 
     def dependence(self, link: Link) -> Dependence:
-        about = attributes_of(link.x), attributes_of(link.y)
-
-        def trials(order: RowOrder) -> list[Trial]:
+        def series(order: RowOrder) -> list[Series]:
             gapped = frozenset(x for x in link[:2] if self._has_gaps(x, order))
-            sides = *link.held, link.x, link.y
-            return [
-                Trial(
-                    own, np.vstack([self._spectrum(x, own) for x in sides]), len(link.held), about
-                )
-                for own in self._series(order, link.where, gapped)
-            ]
+            return self._series(order, link.where, gapped)
 
-        return Dependence(self._table, about, trials)
+        def spectra(series: Series) -> Floats:
+            return np.vstack([self._spectrum(x, series) for x in (*link.held, link.x, link.y)])
+
+        about = attributes_of(link.x), attributes_of(link.y)
+        return Dependence(self._table, about, series, spectra, len(link.held))
+
+    def _beside_others(self, link: Link) -> Link:
+        """The link, with the few attributes held fixed that forward selection adds to its fit."""
+        names, scores = self._scores
+        x, y = (self._sampled(side) for side in link[:2])
+        basis, chosen = x[None], list[str]()
+        is_free = ~np.isin(names, attributes_of(*link[:2]))
+        for _ in range(_HELD):
+            y = y - basis @ y @ basis
+            unique = 1 - np.square(scores @ basis.T).sum(axis=1)
+            gains = np.square(scores @ y) / unique.clip(1e-3) * is_free
+            if gains.max(initial=0) <= 1 / len(y):
+                break
+            chosen.append(names[best := int(gains.argmax())])
+            own = scores[best] - basis @ scores[best] @ basis
+            basis, is_free[best] = np.vstack([basis, own / (np.linalg.norm(own) or 1)]), False
+        return link._replace(held=tuple(sorted(chosen)))
+
+    @cached_property
+    def _scores(self) -> tuple[list[str], Floats]:
+        ordered = (x for x in self._table.schema if x.graded or x.size == 2)
+        names = [x.name for x in ordered if not x.is_time and not x.formula]
+        return names, np.array(list(map(self._sampled, names))).reshape(
+            len(names), len(self._sample)
+        )
+
+    @cached_property
+    def _sample(self) -> Codes:
+        return evenly(self._table.length, _SAMPLED_ROWS)
+
+    def _sampled(self, side: Side) -> Floats:
+        found = centred(self._values(side, self._sample))
+        return found / (np.linalg.norm(found) or 1)
+
+    def plain_log_p(self, link: Link, sign: int) -> float:
+        """The one-sided log p-value of two sides' ranks, as if the rows were independent."""
+        x, y = (self._values(side, np.arange(self._table.length)) for side in link[:2])
+        found = term_evidence(self._table, y, x, about=((), ())).plain_log_p
+        return found - log(2) if sign * centred(x) @ centred(y) > 0 else 0.0
 
     def difference_log_p(self, link: Link, groups: tuple[Boolean, Boolean], sign: int) -> float:
         """The one-sided log p-value that a link differs between two groups, by the best filter."""
@@ -122,7 +166,9 @@ class LinkTest:
 
     def _fits(self, link: Link) -> tuple[Series, list[Whitened]] | None:
         """In the order where the link is least clear."""
-        found = [x for x in self.dependence(link).fits() if x[1][0].fit.columns]
+        dependence = self.dependence(link)
+        each = ((x, list(dependence.fits(x))) for x in dependence.finest)
+        found = [x for x in each if x[1][0].fit.columns]
         return max(found, key=lambda x: min(y.fit.log_p(y.variance) for y in x[1]), default=None)
 
     def _values(self, side: Side, rows: Codes) -> Floats:

@@ -63,9 +63,9 @@ class Series:
         line = (time - time.mean()) / max(1, np.ptp(time))
         return self._spectra(np.array([np.ones(len(line)), line, line * line]))
 
-    def layout(self, names: Iterable[str]) -> Layout:
-        """That of a link between some attributes."""
-        return self._layout._replace(has_clock=not self.order.clocks.isdisjoint(names))
+    def layout(self, sides: Iterable[Iterable[str]]) -> Layout:
+        """That of a link between two sides, each of some attributes."""
+        return self._layout._replace(has_clock=not all(map(self.order.clocks.isdisjoint, sides)))
 
     @cached_property
     def _layout(self) -> Layout:
@@ -77,9 +77,9 @@ class Series:
 
 
 def series_in(order: RowOrder, inside: Flags | None = None) -> list[Series]:
-    """All of some rows. Of many, also an unbroken stretch, which shows what averages hide."""
+    """All of some rows. Of very many, also an unbroken stretch, which shows what means hide."""
     places = np.arange(len(order.rows)) if inside is None else np.flatnonzero(inside[order.rows])
-    if len(places) < FEWEST_ROWS:
-        return []
-    stretch = places[max(0, len(places) - LONGEST) // 2 :][:LONGEST]
-    return [Series(order, x) for x in [places, stretch][: 1 + (len(places) > 2 * LONGEST)]]
+    found = [Series(order, places)] if len(places) >= FEWEST_ROWS else []
+    if len(places) > 2 * LONGEST:
+        found.append(Series(order, places[(len(places) - LONGEST) // 2 :][:LONGEST]))
+    return found

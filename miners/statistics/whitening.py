@@ -11,16 +11,23 @@ from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft, ndimage, special
+from scipy.linalg import lapack
 
 from fourfold.grammar.quantifiers import ALPHA
+from fourfold.inputs.tables.signals import evenly
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
+_LOW_PASS = 16
+"""The low frequencies are this share of all. Of hourly rows, that leaves out the daily cycle."""
 _FLAT_OVER = 32
 """A spectrum is taken to have levelled off if it is flat over so many of the lowest frequencies.
 That of a random walk falls a hundredfold there, which no estimate can miss."""
 _FEWEST_BLOCKS = 24
 """With fewer clusters than a few dozen, a sandwich estimate says little (Cameron and Miller)."""
+_PEAK_WIDTH, _PEAK_HEIGHT = 16, 3
+"""The mean of so many frequencies is so many times its level by chance once in 10,000."""
 _LONGEST_DELAY = 1 / 8
 """As a share of the rows. A series is shifted round in a circle, which spoils so many of them."""
 _ROUNDING = 1e-11
@@ -63,7 +70,7 @@ class Projection(NamedTuple):
     def of(cls, series: Floats, held: int) -> "Projection":
         """``series`` has the held columns, then the term's, and last the outcome."""
         gram = series @ series.T
-        unit = np.diag(1 / np.sqrt(gram.diagonal().clip(1e-300)))
+        unit = np.diag(1 / np.sqrt(gram.diagonal() + 1e-300))
         others = _orthonormal(unit[:held], gram)
         left = unit[held:] - unit[held:] @ gram @ others.T @ others
         own = _orthonormal(left[:-1], gram) if left[-1] @ gram @ left[-1] > _ROUNDING else left[:0]
@@ -95,7 +102,9 @@ class Projection(NamedTuple):
 
 def _orthonormal(combinations: Floats, gram: Floats) -> Floats:
     """Combinations of the series that span the same as these, and are orthonormal."""
-    values, vectors = np.linalg.eigh(combinations @ gram @ combinations.T)
+    if not len(combinations):
+        return combinations
+    values, vectors, _ = lapack.dsyev(combinations @ gram @ combinations.T)
     kept = values > _ROUNDING
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ combinations)
 
@@ -105,7 +114,7 @@ def sandwich(products: Floats, leverages: Floats, counts: Floats | float = 1.0) 
 
     This is the estimate known as HC2 or CR2. A part may stand for several like clusters.
     """
-    value = (products / (counts - leverages).clip(1e-3)) @ products
+    value = (products / np.maximum(1e-3, counts - leverages)) @ products
     return Variance(
         float(value), max(1.0, 1 / max(1e-300, float((leverages / counts) @ leverages)) - 1)
     )
@@ -119,7 +128,7 @@ def transformed(series: Floats) -> Floats:
 def _octaves(length: int) -> Codes:
     """The edges of the bands of frequencies. The last band is at least half an octave wide."""
     return np.array(
-        [0, *(2**i for i in range(2, length.bit_length()) if 3 * 2**i < 2 * length), length]
+        [0, *(2**i for i in range(3, length.bit_length()) if 3 * 2**i < 2 * length), length]
     )
 
 
@@ -134,16 +143,18 @@ class Spectrum(NamedTuple):
     def of(cls, residuals: Floats, leverages: Floats) -> "Spectrum":
         edges = _octaves(len(residuals))
         power = np.add.reduceat(residuals * residuals, edges[:-1]).cumsum()
-        freedom = (edges[1:] - np.add.reduceat(leverages, edges[:-1]).cumsum()).clip(1e-9)
+        freedom = np.maximum(1e-9, edges[1:] - np.add.reduceat(leverages, edges[:-1]).cumsum())
         low, high = _band_pairs(len(power))
-        above = (freedom[high] - freedom[low]).clip(1e-9)
-        ratios = power[low] / freedom[low] / ((power[high] - power[low]) / above).clip(1e-300)
+        above = np.maximum(1e-9, freedom[high] - freedom[low])
+        ratios = power[low] / freedom[low] / (1e-300 + (power[high] - power[low]) / above)
         is_sloped = special.fdtrc(freedom[low], above, ratios) * high < ALPHA
         is_flat = np.bincount(high, is_sloped, len(power)) == 0
         is_flat &= edges[1:] >= min(_FLAT_OVER, edges[-1])
         first = int(np.flatnonzero(is_flat).max(initial=0))
-        power, freedom = (np.diff(x[first:], prepend=0) for x in (power, freedom))
-        return cls(np.append(0, edges[first + 1 :]), power / freedom.clip(1e-9), freedom.clip(1e-9))
+        power, freedom, edges = power[first:], freedom[first:], edges[first:].copy()
+        power[1:] -= power[:-1]
+        freedom[1:], edges[0] = np.maximum(1e-9, freedom[1:] - freedom[:-1]), 0
+        return cls(edges, power / freedom, freedom)
 
     @property
     def is_white(self) -> bool:
@@ -183,6 +194,16 @@ class Layout(NamedTuple):
     """Each row's lot, batch or patient."""
     has_clock: bool = False
     """Series that share a period are not linked for that, unless one of them is a clock."""
+    is_smeared: bool = False
+    """If series are shifted or averaged, steps coincide by chance. A link then needs many steps."""
+    is_white: bool = False
+    """Whitened rows depend only on near ones, so a slow change in a link's strength is no noise."""
+
+    def thinned(self, points: int, length: int) -> "Layout":
+        """That of the low frequencies alone, which make a series of fewer points."""
+        kept = evenly(length, points)
+        moments = None if self.moments is None else self.moments[kept] * points // length
+        return self._replace(moments=moments, units=[x[kept] for x in self.units], is_smeared=True)
 
 
 class Whitened(NamedTuple):
@@ -202,11 +223,22 @@ class Whitened(NamedTuple):
             variance = variance.or_greater(sandwich(fit.direction * fit.residuals, weights))
         return cls(fit, spectrum, variance, layout)
 
+    @property
+    def needs_whitening(self) -> bool:
+        return bool(self.fit.columns and (self.layout.units or not self.spectrum.is_white))
+
+    def whitening(self) -> Floats:
+        """The weights that would whiten the residuals, also of the peaks that cycles leave."""
+        weights = self.spectrum.whitening()
+        power = ndimage.uniform_filter1d((self.fit.residuals * weights) ** 2, _PEAK_WIDTH)
+        excess = power / max(1e-300, np.median(power[::_PEAK_WIDTH]))
+        return np.asarray(weights / np.sqrt(np.where(excess > _PEAK_HEIGHT, excess, 1)))
+
     def in_time(self) -> Floats:
         """The fit's direction and its residuals, row by row."""
         return np.asarray(fft.idct(np.array(self.fit[:2]), norm="ortho"))
 
-    def robust_variance(self, trusts_model: bool = True) -> Variance:
+    def robust_variance(self) -> Variance:
         """The worst over rows, blocks of rows and units, which covers shared jumps and batches."""
         direction, residuals = self.in_time()
         sums, found = np.array([direction * residuals, direction**2]), [self.variance]
@@ -215,12 +247,16 @@ class Whitened(NamedTuple):
             sums = _summed(sums, self.layout.moments)
         while True:
             own = sandwich(*sums)
-            found.append(self.variance.or_greater(own) if trusts_model else own)
+            if self.layout.is_white and sums.shape[1] < len(direction):
+                own = own._replace(
+                    value=min(own.value, float(np.square(np.diff(sums[0])).sum() / 2))
+                )
+            found.append(own if self.layout.is_smeared else self.variance.or_greater(own))
             if sums.shape[1] < 4 * _FEWEST_BLOCKS:
                 return Variance(max(x.value for x in found), min(x.freedom for x in found))
             sums = np.add.reduceat(sums, np.arange(0, sums.shape[1], 4), axis=1)
 
-    def delayed_log_p(self, sign: int, to_beat: float) -> float:
+    def delayed_log_p(self, sign: int) -> float:
         """That of a slope at the lag where the cross-correlation peaks, corrected for the lags."""
         direction, residuals = self.in_time()
         outcome, most = residuals + self.fit.score * direction, int(_LONGEST_DELAY * len(direction))
@@ -228,11 +264,11 @@ class Whitened(NamedTuple):
         lags = np.arange(-most, most + 1)
         lag = int(lags[np.abs(products[lags]).argmax()])
         share = min(1 - _ROUNDING, products[lag] ** 2 / (outcome @ outcome))
-        if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > to_beat:
+        if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > log(ALPHA):
             return 0.0
-        own = Whitened.of(transformed(np.array([np.roll(direction, lag), outcome])), 0, self.layout)
-        # At some lag, any two steps coincide. So this must rest on many blocks.
-        return own.fit.log_p(own.robust_variance(trusts_model=False), sign) + log(len(lags))
+        shifted = transformed(np.array([np.roll(direction, lag), outcome]))
+        own = Whitened.of(shifted, 0, self.layout._replace(is_smeared=True))
+        return own.fit.log_p(own.robust_variance(), sign) + log(len(lags))
 
 
 def _summed(series: Floats, groups: Codes) -> Floats:
@@ -245,19 +281,38 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whiten
     A link may show at any time scale. Full whitening removes the units' levels.
     """
     yield (plain := Whitened.of(spectra, held, layout))
-    if plain.fit.columns and (layout.units or not plain.spectrum.is_white):
+    if plain.needs_whitening:
         weights = np.sqrt(plain.spectrum.whitening())
         yield (half := Whitened.of(spectra * weights, held, layout))
-        weights *= half.spectrum.whitening()
-        yield Whitened.of(spectra * weights, held, layout._replace(units=()))
+        weights *= half.whitening()
+        yield Whitened.of(spectra * weights, held, layout._replace(units=(), is_white=True))
 
 
-def best_log_p(fits: Sequence[Whitened], sign: int = 0, may_lag: bool = False) -> float:
-    """The log p-value of a term by the best of its fits, corrected for their number."""
-    best, bounds = 0.0, [x.fit.log_p(x.variance, sign) for x in fits]
-    for i in np.argsort(bounds).tolist():
-        if bounds[i] < best:
-            best = min(best, fits[i].fit.log_p(fits[i].robust_variance(), sign))
-    if may_lag := may_lag and len(fits) > 1 and fits[-1].fit.columns == 1:
-        best = min(best, fits[-1].delayed_log_p(sign, min(best, log(ALPHA))))
-    return min(0.0, best + log(len(fits) + may_lag))
+def log_p_values(
+    spectra: Floats, held: int, layout: Layout, sign: int, may_lag: bool
+) -> Iterator[float]:
+    """A term's log p-values by the filters in turn, each corrected for their number.
+
+    After the three of ``filtered_fits`` comes full whitening of the low frequencies alone, for a
+    link that holds from day to day but not from hour to hour. Last comes a delay.
+    """
+    fits, low = filtered_fits(spectra, held, layout), spectra.shape[1] // _LOW_PASS
+    own = next(fits)
+    has_low = own.needs_whitening and low >= 4 * _FLAT_OVER
+    may_lag &= own.needs_whitening and own.fit.columns == 1
+    tries = Family(1 + 2 * own.needs_whitening + has_low + may_lag)
+
+    def tested(own: Whitened) -> float:
+        """The spectrum gives a bound, which spares most failures the robust estimates."""
+        if (found := own.fit.log_p(own.variance, sign)) <= log(ALPHA):
+            found = own.fit.log_p(own.robust_variance(), sign)
+        return float(tries.adjusted_log(found))
+
+    yield tested(own)
+    for own in fits:
+        yield tested(own)
+    if has_low:
+        *_, slow = filtered_fits(spectra[:, :low], held, layout.thinned(low, spectra.shape[1]))
+        yield tested(slow)
+    if may_lag:
+        yield tries.adjusted_log(own.delayed_log_p(sign))

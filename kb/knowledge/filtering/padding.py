@@ -6,7 +6,7 @@ import numpy as np
 
 from fourfold.grammar.formulas import Boolean
 from fourfold.miners.rules.bitstrings import bit_strings, tally
-from fourfold.miners.rules.drift import DriftTest, Links, discounted
+from fourfold.miners.rules.drift import DriftTest, Families, Links, discounted
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
@@ -67,7 +67,7 @@ class PaddingTest:
             return _passes(log_fisher_greater(*counts.T))
         test, links = DriftTest.of_literals(rules.table, rules.literals, links, self._extra)
         sign = -1 if self._negative else 1
-        return _passes(test.log_p(links, oriented(counts, self._negative), sign, Family()))
+        return _passes(test.log_p(links, oriented(counts, self._negative), sign, Families())[0])
 
     def _discounted(self, counts: Counts, rows: Codes) -> Counts:
         return discounted(counts, self._rules.evidence.design_effect[rows]) if len(rows) else counts

@@ -15,9 +15,8 @@ from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, Missing, Quantifier
 from fourfold.kb.procedures.shared.four_fold import cells, measures
 from fourfold.kb.procedures.shared.over_time import design_effect_column
 from fourfold.kb.procedures.site import Site
-from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.statistics.exact import TIE
-from fourfold.miners.statistics.family import Family
 from fourfold.ontology.formulas import Cedent, Conjunction, Negation, RulePattern, formula_of
 from fourfold.ontology.records import Pattern
 
@@ -75,8 +74,8 @@ class Recounter:
         )
         log_p, effects = np.zeros(len(rules)), np.ones(len(rules))
         links = Links.of(*rules[tested].T[:, :, None])
-        log_p[tested], effects[tested] = DriftTest(counter.table, formulas).one_sided(
-            links, counts[tested], -1 if quantifier.negative else 1, Family()
+        log_p[tested], effects[tested], _ = DriftTest(counter.table, formulas).one_sided(
+            links, counts[tested], -1 if quantifier.negative else 1, Families()
         )
         if quantifier is DEPENDENCE:
             true &= log_p <= log(ALPHA) + TIE
