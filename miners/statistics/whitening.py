@@ -15,12 +15,9 @@ from scipy import fft, ndimage, special
 from scipy.linalg import lapack
 
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
-_LOW_PASS = 16
-"""The low frequencies are this share of all. Of hourly rows, that leaves out the daily cycle."""
 _FLAT_OVER = 32
 """A spectrum is taken to have levelled off if it is flat over so many of the lowest frequencies.
 That of a random walk falls a hundredfold there, which no estimate can miss."""
@@ -45,12 +42,12 @@ class Variance(NamedTuple):
         ratio = other.value / max(self.value, 1e-300)
         return ratio > 1 and bool(special.fdtrc(other.freedom, self.freedom, ratio) < ALPHA)
 
-    def or_greater(self, robust: "Variance") -> "Variance":
+    def or_greater(self, robust: "Variance", trusts_model: bool = True) -> "Variance":
         """The greater of a model's estimate and a robust one.
 
         The robust one's fewer degrees of freedom count only where it shows the model to be wrong.
         """
-        freedom = robust.freedom if self.is_exceeded_by(robust) else inf
+        freedom = inf if trusts_model and not self.is_exceeded_by(robust) else robust.freedom
         return Variance(max(self.value, robust.value), min(self.freedom, freedom))
 
 
@@ -146,7 +143,11 @@ class Spectrum(NamedTuple):
         freedom = np.maximum(1e-9, edges[1:] - np.add.reduceat(leverages, edges[:-1]).cumsum())
         low, high = _band_pairs(len(power))
         above = np.maximum(1e-9, freedom[high] - freedom[low])
-        ratios = power[low] / freedom[low] / (1e-300 + (power[high] - power[low]) / above)
+        ratios = (
+            power[low]
+            / freedom[low]
+            / ((power[high] - power[low] + _ROUNDING * power[-1]) / above + 1e-300)
+        )
         is_sloped = special.fdtrc(freedom[low], above, ratios) * high < ALPHA
         is_flat = np.bincount(high, is_sloped, len(power)) == 0
         is_flat &= edges[1:] >= min(_FLAT_OVER, edges[-1])
@@ -194,16 +195,8 @@ class Layout(NamedTuple):
     """Each row's lot, batch or patient."""
     has_clock: bool = False
     """Series that share a period are not linked for that, unless one of them is a clock."""
-    is_smeared: bool = False
-    """If series are shifted or averaged, steps coincide by chance. A link then needs many steps."""
     is_white: bool = False
     """Whitened rows depend only on near ones, so a slow change in a link's strength is no noise."""
-
-    def thinned(self, points: int, length: int) -> "Layout":
-        """That of the low frequencies alone, which make a series of fewer points."""
-        kept = evenly(length, points)
-        moments = None if self.moments is None else self.moments[kept] * points // length
-        return self._replace(moments=moments, units=[x[kept] for x in self.units], is_smeared=True)
 
 
 class Whitened(NamedTuple):
@@ -238,7 +231,7 @@ class Whitened(NamedTuple):
         """The fit's direction and its residuals, row by row."""
         return np.asarray(fft.idct(np.array(self.fit[:2]), norm="ortho"))
 
-    def robust_variance(self) -> Variance:
+    def robust_variance(self, trusts_model: bool = True) -> Variance:
         """The worst over rows, blocks of rows and units, which covers shared jumps and batches."""
         direction, residuals = self.in_time()
         sums, found = np.array([direction * residuals, direction**2]), [self.variance]
@@ -246,13 +239,11 @@ class Whitened(NamedTuple):
         if self.layout.moments is not None:
             sums = _summed(sums, self.layout.moments)
         while True:
-            own = sandwich(*sums)
-            if self.layout.is_white and sums.shape[1] < len(direction):
-                own = own._replace(
-                    value=min(own.value, float(np.square(np.diff(sums[0])).sum() / 2))
-                )
-            found.append(own if self.layout.is_smeared else self.variance.or_greater(own))
-            if sums.shape[1] < 4 * _FEWEST_BLOCKS:
+            own, is_coarsest = sandwich(*sums), sums.shape[1] < _FEWEST_BLOCKS
+            if self.layout.is_white and sums.shape[1] < len(direction):  # As von Neumann did.
+                own = own._replace(value=min(own.value, np.square(np.diff(sums[0])).sum() / 2))
+            found.append(self.variance.or_greater(own, trusts_model or is_coarsest))
+            if is_coarsest:
                 return Variance(max(x.value for x in found), min(x.freedom for x in found))
             sums = np.add.reduceat(sums, np.arange(0, sums.shape[1], 4), axis=1)
 
@@ -266,9 +257,9 @@ class Whitened(NamedTuple):
         share = min(1 - _ROUNDING, products[lag] ** 2 / (outcome @ outcome))
         if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > log(ALPHA):
             return 0.0
-        shifted = transformed(np.array([np.roll(direction, lag), outcome]))
-        own = Whitened.of(shifted, 0, self.layout._replace(is_smeared=True))
-        return own.fit.log_p(own.robust_variance(), sign) + log(len(lags))
+        own = Whitened.of(transformed(np.array([np.roll(direction, lag), outcome])), 0, self.layout)
+        # At some lag, any two steps coincide. So a delayed link must rest on many blocks.
+        return own.fit.log_p(own.robust_variance(trusts_model=False), sign) + log(len(lags))
 
 
 def _summed(series: Floats, groups: Codes) -> Floats:
@@ -278,7 +269,7 @@ def _summed(series: Floats, groups: Codes) -> Floats:
 def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whitened]:
     """The plain fit and, unless that leaves white noise, those on half and fully whitened series.
 
-    A link may show at any time scale. Full whitening removes the units' levels.
+    A link may show at any time scale. Full whitening also removes the units' levels.
     """
     yield (plain := Whitened.of(spectra, held, layout))
     if plain.needs_whitening:
@@ -291,28 +282,13 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whiten
 def log_p_values(
     spectra: Floats, held: int, layout: Layout, sign: int, may_lag: bool
 ) -> Iterator[float]:
-    """A term's log p-values by the filters in turn, each corrected for their number.
-
-    After the three of ``filtered_fits`` comes full whitening of the low frequencies alone, for a
-    link that holds from day to day but not from hour to hour. Last comes a delay.
-    """
-    fits, low = filtered_fits(spectra, held, layout), spectra.shape[1] // _LOW_PASS
-    own = next(fits)
-    has_low = own.needs_whitening and low >= 4 * _FLAT_OVER
-    may_lag &= own.needs_whitening and own.fit.columns == 1
-    tries = Family(1 + 2 * own.needs_whitening + has_low + may_lag)
-
-    def tested(own: Whitened) -> float:
-        """The spectrum gives a bound, which spares most failures the robust estimates."""
+    """A term's log p-values by each filter, and then at a delay, corrected for all those tries."""
+    tries = Family()
+    for own in filtered_fits(spectra, held, layout):
+        tries = Family(3 + may_lag) if own.needs_whitening else tries
+        # The spectrum gives a bound, which spares most failures the robust estimates.
         if (found := own.fit.log_p(own.variance, sign)) <= log(ALPHA):
             found = own.fit.log_p(own.robust_variance(), sign)
-        return float(tries.adjusted_log(found))
-
-    yield tested(own)
-    for own in fits:
-        yield tested(own)
-    if has_low:
-        *_, slow = filtered_fits(spectra[:, :low], held, layout.thinned(low, spectra.shape[1]))
-        yield tested(slow)
-    if may_lag:
+        yield tries.adjusted_log(found)
+    if may_lag and own.layout.is_white and own.fit.columns == 1:
         yield tries.adjusted_log(own.delayed_log_p(sign))
