@@ -84,6 +84,7 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
             p_value=np.exp(mined.log_p),
             group=groups,
             leads=groups.is_first_distinct(),
+            p_adjusted=mined.family.adjusted(np.exp(mined.log_p)),
             _position=np.arange(len(rules)),
         )
         return Judgement(FindingTable(ContrastFinding, frame))

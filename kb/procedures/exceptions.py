@@ -90,6 +90,7 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
     def judge(self, site: Site, settings: ExceptionSettings, mined: ByItem) -> Judgement:
         reasons = [(item, x) for item, own in mined.items() for x in own.found]
         found = [x for _, x in reasons]
+        adjusted = (float(mined[item].family.adjusted(x.p_value)) for item, x in reasons)
         columns = [
             pl.Series("condition", [show(x.condition) for x in found], pl.String),
             pl.Series("rule", [show(x.rule) for x in found], pl.String),
@@ -106,6 +107,9 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
                 site.table_for(settings.quantifier),
             ),
             pl.Series("group", _groups(reasons), pl.Int64),
+            pl.Series(
+                "p_adjusted", [None if settings.quantifier else x for x in adjusted], pl.Float64
+            ),
             pl.Series("_reason", range(len(found)), pl.Int64),
         ]
         return Judgement(FindingTable(ExceptionFinding, pl.DataFrame(columns)), reasons)

@@ -29,6 +29,7 @@ from fourfold.miners.hypercells import classifier, concentration, dependency
 from fourfold.miners.hypercells.cells import Hypercells
 from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
 from fourfold.miners.rules.ruleset import StandIns
+from fourfold.miners.statistics.family import bonferroni
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.hypercells import HypercellAnswer, HypercellFinding
 from fourfold.runtime.arrays import group_numbers
@@ -68,6 +69,7 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
         """Patterns on the same attributes share a group."""
         positions = site.table.schema.positions
         about = np.array([*(positions[attributes_of(x)[0]] for x in mined.conditions), -1])
+        adjusted = pl.Series(bonferroni(np.exp(mined.log_p), mined.tests))
         frame = pl.DataFrame(
             {
                 "pattern": mined.texts(mined.cells),
@@ -79,6 +81,7 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
                 "p_value": np.exp(mined.log_p),
                 "tested": mined.texts(mined.tested),
                 "group": group_numbers(np.sort(about[mined.cells])) + 1,
+                "p_adjusted": adjusted if settings.corrected else adjusted.clear(len(mined)),
                 "_position": np.arange(len(mined)),
             }
         )

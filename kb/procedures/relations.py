@@ -53,6 +53,8 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             *([p_values(x.log_p for x in own)] if settings.method == TESTED else []),
             *status_columns(reasons),
         ]
+        if settings.method == TESTED:
+            columns.append(p_values((x.adjusted_log_p for x in own), "p_adjusted"))
         if names := _MEASURES.get(settings.method):
             columns += [
                 pl.Series("p", [x.probability for x in own], pl.Float64),

@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 
 import polars as pl
 
 from fourfold.grammar.judgements import Verdict
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.kb.procedures.base import Findings
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.distances import NEAR, Distance, Likeness
@@ -17,6 +15,7 @@ from fourfold.kb.sites.gaps import compared_levels
 from fourfold.kb.sites.matching import Topic, line_up
 from fourfold.kb.sites.pooling import pooled
 from fourfold.kb.sites.statuses import PooledKnowledge
+from fourfold.miners.statistics.family import Family
 from fourfold.ontology.comparisons import (
     ComparedQuestion,
     ComparedSite,
@@ -172,7 +171,7 @@ def _spreads(topic: Topic, counted: pl.DataFrame) -> pl.DataFrame:
     )
     sites, holding = pl.col("sites_counted"), pl.col("sites_holding")
     lines = lines.join(topic.lines, "line").filter(sites > 1)
-    levels = {n: -NormalDist().inv_cdf(ALPHA / (2 * n)) for n in set(lines["sites_counted"])}
+    levels = {n: Family(n).critical_z for n in set(lines["sites_counted"])}
     critical = sites.replace_strict(levels, default=None, return_dtype=pl.Float64)
     significant = (pl.col("lowest") <= -critical) & (pl.col("highest") >= critical)
     return lines.select(

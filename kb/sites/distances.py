@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, pairwise, permutations
 from math import comb, log
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fourfold.kb.sites.matching import Topic
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 NEAR = 0.7
@@ -231,7 +231,7 @@ def _gaps(effects: Floats, rates: Floats) -> Floats:
 
 
 def _critical(tests: float) -> float:
-    return -NormalDist().inv_cdf(_LEVEL / (2 * max(tests, 1)))
+    return Family(tests, _LEVEL).critical_z
 
 
 def _effects(topic: Topic) -> Floats:

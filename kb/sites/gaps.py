@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -13,8 +12,8 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.parser import parse_boolean
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.kb.sites.alignment import Alignment
+from fourfold.miners.statistics.family import Family
 from fourfold.ontology.comparisons import ComparedLevel, SiteGap
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.records import Level, Report
@@ -72,16 +71,10 @@ def _scores(levels: Sequence[Level]) -> Floats:
     return np.asarray(np.abs(means - shares @ means) / np.sqrt(variances))
 
 
-def _critical(tests: int) -> float:
-    return -NormalDist().inv_cdf(ALPHA / (2 * tests))
-
-
 def _differ(compared: Sequence[Sequence[Level]]) -> list[bool]:
     """Whether the sites differ on each attribute, by Benjamini and Hochberg's procedure."""
-    p_values = np.array(list(map(_p_value, compared)))
-    ordered = np.sort(p_values)
-    passing = ordered[ordered * len(ordered) <= ALPHA * np.arange(1, len(ordered) + 1)]
-    return list(map(bool, p_values <= passing.max(initial=-1)))
+    log_p = np.log(np.array(list(map(_p_value, compared))).clip(1e-300))
+    return list(map(bool, Family(len(compared)).step_up(log_p) <= Family().log_level))
 
 
 def _p_value(levels: Sequence[Level]) -> float:
@@ -90,8 +83,8 @@ def _p_value(levels: Sequence[Level]) -> float:
 
     _, means, _, errors = _columns(levels)
     q = ((means - np.average(means, weights=errors**-2)) ** 2) @ errors**-2
-    by_one = len(levels) * chdtrc(1, _scores(levels).max() ** 2)
-    return 2 * float(min(by_one, chdtrc(len(levels) - 1, q)))
+    by_one = Family(len(levels)).adjusted(chdtrc(1, _scores(levels).max() ** 2))
+    return float(Family(2).adjusted(min(by_one, chdtrc(len(levels) - 1, q))))
 
 
 def _compared(iri: str, rank: int, own: Mapping[str, Level], differs: bool) -> ComparedLevel:
@@ -103,7 +96,7 @@ def _compared(iri: str, rank: int, own: Mapping[str, Level], differs: bool) -> C
             "report": list(own),
             "level": [x.iri for x in levels],
             "gap": means - overall,
-            "beyond_chance": _scores(levels) >= _critical(len(levels)),
+            "beyond_chance": _scores(levels) >= Family(len(levels)).critical_z,
             "explained": pl.Series(_explained(levels, causes), nan_to_null=True),
         }
     )

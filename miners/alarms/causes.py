@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from math import ceil
-from math import log as ln
 
 import numpy as np
 
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.chance.copies import Chance, Trials
 from fourfold.miners.chance.tracks import Track, Tracks
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Counts
 from fourfold.runtime.jit import kernel
 
@@ -22,7 +21,7 @@ class CauseFinder:
 
     def __init__(self, tracks: Tracks) -> None:
         self._tracks, self._chance = tracks, tracks.log.derived(Chance)
-        self._limit = ln(ALPHA / max(1, len(tracks.log.classes)) ** 2)
+        self._limit = Family(len(tracks.log.classes) ** 2).log_level
 
     def before(
         self, code: int, window: int, share: float, most: int | None = None

@@ -1,12 +1,12 @@
 """Rules from some items of a basket to another. Only presence is tried, never absence."""
 
 from collections.abc import Iterator
-from math import comb, lgamma, log
+from math import comb, lgamma
 
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.quantifiers import ALPHA, Kind, Missing, Quantifier
+from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
 from fourfold.inputs.baskets.table import PRESENT, BasketTable
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.baskets.itemsets import FrequentItemsets, Itemsets
@@ -16,7 +16,8 @@ from fourfold.miners.rules.literals import LiteralEntry, Literals
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
 from fourfold.miners.rules.settings import RuleSettings
-from fourfold.miners.statistics.exact import TIE, log_fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Counts, Flags
 
@@ -54,7 +55,7 @@ def mine(table: Table, question: RuleSettings, threads: int | None = None) -> Ru
     assert isinstance(table, BasketTable)
     size, longest = candidates(table, question), question.length or USUAL_LENGTH
     progress.log.info("Trying %s candidate rules on %s baskets.", f"{size:,}", f"{table.rows:,}")
-    level, quantifier = log(ALPHA) - log(max(1, size)) + TIE, question.quantifier
+    level, quantifier = Family(size).log_level, question.quantifier
     least = (
         _least_base(quantifier, table.rows) if quantifier else _least_significant(table.rows, level)
     )

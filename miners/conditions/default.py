@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, members
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.discretize import FEW_VALUES
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.counting import ClassCounter
@@ -23,6 +22,7 @@ from fourfold.miners.conditions.found import Found, is_apart
 from fourfold.miners.conditions.subjects import Subject, ratio
 from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.literals import LiteralEntry, Literals
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Floats
 
 _LENIENCE = 0.7
@@ -89,18 +89,19 @@ class DefaultSearch:
         counter = ClassCounter(self._table, subject, self.literals)
         found, leads = [Found.nothing(subject)], np.zeros(self._offered)
         for length in (i for i, size in enumerate(sizes) if size and not stop.is_set()):
-            literal_level = ALPHA / (self._subjects * np.count_nonzero(sizes) * sizes[length])
-            level = literal_level / subject.choices
+            of_literals = Family(self._subjects * int(np.count_nonzero(sizes)) * sizes[length])
+            family = of_literals.times(subject.choices)
             conditions = singles[:, None] if length else np.zeros((1, 0), np.int32)
             if length == 2:
                 conditions = self._pairs(singles, leads, counter, subject)
-            bars = _LENIENCE * _critical(level), _critical(literal_level)
+            bars = _LENIENCE * _critical(family.level), _critical(of_literals.level)
             blocks = np.array_split(conditions, -(-len(conditions) // counter.block))
             parts = [self._suspects(subject, counter, x, *bars, leads) for x in blocks]
             own = self._best(_Suspects(*map(np.concatenate, zip(*parts, strict=True))))
             further = {
-                "_level": np.full(len(own.z), level),
-                "_literal_level": np.full(len(own.z), literal_level),
+                "_level": np.full(len(own.z), family.level),
+                "_tests": np.full(len(own.z), float(family.size)),
+                "_literal_level": np.full(len(own.z), of_literals.level),
                 "_margin": own.literal_z / bars[1],
             }
             strengths = own.z if subject.stands_alone else _against_the_rest(own, subject, counter)

@@ -33,9 +33,10 @@ LEAST_HITS = 5
 Evidence: TypeAlias = NDArray[np.void]
 EVIDENCE = np.dtype(
     [(name, np.int64) for name in ("window", "trials", "hits", "weakest")]
-    + [(name, np.float64) for name in ("expected", "log_p", "delay")]
+    + [(name, np.float64) for name in ("expected", "log_p", "delay", "tests")]
 )
-"""``weakest`` is the class of an episode that the trials look for. ``delay`` is a mean."""
+"""``weakest`` is the class of an episode that the trials look for, and ``delay`` is a mean.
+``tests`` is the size of the family in which it passed, or 0 if it was tested by itself."""
 
 _CLOCK = (1, 3, 10, 30, 120, 300, 900, 3600, 3 * 3600, 8 * 3600, DAY, 3 * DAY, 10 * DAY)
 _OCCURRENCES_OF_A_JOB = 2_000_000

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from math import comb, log
+from math import comb
 from typing import TypeAlias
 
 import numpy as np
@@ -23,6 +23,7 @@ from fourfold.miners.episodes.levels import (
     too_many_error,
 )
 from fourfold.miners.statistics.exact import log_binomial
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Counts, Flags
 
 LEVEL = 0.01
@@ -118,8 +119,8 @@ def significant_rules(
         for (k, window), rules in sorted(alike.items()):
             xs, ys = (np.array(side) for side in zip(*rules, strict=True))
             rows = np.flatnonzero(wanted(xs) & wanted(ys))
-            limit = log(LEVEL) - log(comb(classes, k) * comb(classes, size - k) * len(windows))
-            kept, evidence = _productive_rules(chance, xs[rows], ys[rows], span, window, limit)
+            family = Family(comb(classes, k) * comb(classes, size - k) * len(windows), LEVEL)
+            kept, evidence = _productive_rules(chance, xs[rows], ys[rows], span, window, family)
             level |= {rules[row]: x for row, x in zip(rows[kept].tolist(), evidence, strict=True)}
             candidates += len(rows)
         found |= level
@@ -146,16 +147,18 @@ def _pairs(chance: ShiftTest, wanted: Wanted) -> tuple[int, Counts]:
 
 
 def _in_best_window(
-    test: Callable[[Counts, int, float], Evidence], windows: Counts, tried: Flags, family: int
+    test: Callable[[Counts, int, float], Evidence], windows: Counts, tried: Flags, patterns: int
 ) -> tuple[Counts, Evidence]:
     """The rows that pass, each in the narrowest window that has nearly all of its excess."""
-    limit = log(LEVEL) - log(max(1, family * len(windows)))
+    family = Family(patterns * len(windows), LEVEL)
+    limit = family.log_level
     rows, found = [np.zeros(0, np.int64)], [np.zeros(0, EVIDENCE)]
     for window, column in zip(windows.tolist(), tried.T, strict=True):
         evidence = test(np.flatnonzero(column), window, limit)
         rows.append(np.flatnonzero(column)[evidence["log_p"] <= limit])
         found.append(evidence[evidence["log_p"] <= limit])
     row, evidence, best = np.concatenate(rows), np.concatenate(found), np.full(len(tried), -np.inf)
+    evidence["tests"] = family.size
     np.maximum.at(best, row, excess(evidence))
     good = np.flatnonzero(excess(evidence) >= _NEARLY_ALL * best[row])
     passed, first = np.unique(row[good], return_index=True)
@@ -185,10 +188,12 @@ def _larger_rules(
 
 
 def _productive_rules(
-    chance: ShiftTest, xs: Counts, ys: Counts, span: int, gap: int, limit: float
+    chance: ShiftTest, xs: Counts, ys: Counts, span: int, gap: int, family: Family
 ) -> tuple[Counts, Evidence]:
     """The rules that pass, and have more hits than any part of X would give."""
-    evidence, span = chance.follows(xs, ys, min(span, gap), gap, limit), min(span, gap)
+    span, limit = min(span, gap), family.log_level
+    evidence = chance.follows(xs, ys, span, gap, limit)
+    evidence["tests"] = family.size
     rows = np.flatnonzero(evidence["log_p"] <= limit)
     for column in range(xs.shape[1] if xs.shape[1] > 1 else 0):
         part = chance.follows(np.delete(xs[rows], column, axis=1), ys[rows], span, gap)

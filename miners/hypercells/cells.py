@@ -34,6 +34,8 @@ class Hypercells:
     expected: Floats
     residual: Floats
     log_p: Floats
+    tests: Floats
+    """The size of the family in which each was tested."""
     candidates: int
     literals: Literals | None = None
     """For dependencies: the conditions as the rule miner's literals, on bins that fit them."""
@@ -51,7 +53,7 @@ class Hypercells:
         return not_tried(len(self.stand_ins), self.coverage)
 
     def take(self, rows: Flags | Codes) -> Self:
-        names = ("cells", "tested", "rows", "observed", "expected", "residual", "log_p")
+        names = ("cells", "tested", "rows", "observed", "expected", "residual", "log_p", "tests")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def by_class(self, table: Table, target: str) -> Self:

@@ -17,9 +17,9 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells import residuals
 from fourfold.miners.hypercells.dependency import SCREEN
 from fourfold.miners.hypercells.grid import Axes, CellSpace, Cube
-from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, critical_value, four_fold
+from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, four_fold
 from fourfold.miners.hypercells.settings import HypercellSettings
-from fourfold.miners.statistics.exact import TIE
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
@@ -115,13 +115,13 @@ def fit_classifier(
         return space.grid.attributes[axis].literal(span(start, stop))
 
     for order in space.orders:
-        sets, level = space.sets(order), question.alpha
+        sets, family = space.sets(order), Family(alpha=question.alpha)
         if question.corrected:
             tried = space.search(
                 "Counting evidence", partial(_count_candidates, space), sets, threads
             )
-            level = space.level / max(1, space.candidates(order, sum(tried)))
-        work = partial(_evidence, space, level, question.corrected)
+            family = space.family.times(space.candidates(order, sum(tried)))
+        work = partial(_evidence, space, family, question.corrected)
         for axes, found in zip(
             sets, space.search("Weighing evidence", work, sets, threads), strict=True
         ):
@@ -162,18 +162,18 @@ def _count_candidates(space: CellSpace, axes: Axes) -> int:
 
 
 def _evidence(
-    space: CellSpace, level: float, corrected: bool, axes: Axes
+    space: CellSpace, family: Family, corrected: bool, axes: Axes
 ) -> tuple[Codes, Codes, Floats]:
     """The boxes, four-fold tables and weights of the patterns on some columns and the target."""
     cube, y = space.grid.cube(axes), 1 << len(axes) - 1
     tried, found = _candidates(space, axes, cube)
-    places = np.nonzero(tried & (np.abs(found) > critical_value(level) * SCREEN**corrected))
+    places = np.nonzero(tried & (np.abs(found) > family.critical_z * SCREEN**corrected))
     boxes, signs = space.boxes(axes, places), np.sign(found[places])
     margins = cube.margins(boxes)
     # All conditions against the class, and then each among the rows that meet the others.
     for x in dict.fromkeys([y - 1, *(1 << i for i in range(len(axes) - 1))]) if corrected else ():
         log_p = residuals.log_fisher_towards(signs, *four_fold(margins, x, y, within=(y - 1) ^ x))
-        passes = log_p <= log(level / 2) + TIE
+        passes = log_p <= family.times(2).log_level
         boxes, signs, margins = boxes[passes], signs[passes], margins[passes]
     counts = np.column_stack(four_fold(margins, y - 1, y)).astype(np.int64)
     weights = residuals.weight_of_evidence(*counts.T).round(6)

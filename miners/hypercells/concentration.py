@@ -9,9 +9,10 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells.cells import CellCounter, Hypercells, best_first
 from fourfold.miners.hypercells.drift import share_design_effect
 from fourfold.miners.hypercells.partition import Partition
-from fourfold.miners.hypercells.residuals import critical_value, under_uniformity
+from fourfold.miners.hypercells.residuals import under_uniformity
 from fourfold.miners.hypercells.settings import HypercellSettings
-from fourfold.miners.statistics.exact import TIE, log_binomial
+from fourfold.miners.statistics.exact import log_binomial
+from fourfold.miners.statistics.family import Family
 
 
 def log_uniform_p(observed: int, rows: int, share: float, sign: float) -> float:
@@ -41,16 +42,16 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
     expected, residual = under_uniformity(observed, rows, shares)
     log_p = np.array(list(map(log_uniform_p, observed.tolist(), rows.tolist(), shares, residual)))
     candidates = 2 * partition.tried
+    family = Family(candidates if question.corrected else 1, question.alpha)
     if question.corrected:
-        level = log(question.alpha / max(1, candidates)) + TIE
-        for i in np.flatnonzero(log_p <= level).tolist():
+        for i in np.flatnonzero(log_p <= family.log_level).tolist():
             worth = (
                 np.rint(counts[i] / share_design_effect(leaves[i][0], table)).astype(int).tolist()
             )
             log_p[i] = max(log_p[i], log_uniform_p(worth[0], worth[1], shares[i], residual[i]))
-        passes = log_p <= level
+        passes = log_p <= family.log_level
     else:
-        passes = np.abs(residual) > critical_value(question.alpha)
+        passes = np.abs(residual) > family.critical_z
     order = best_first(residual)
     order = order[passes[order]]
     return Hypercells(
@@ -62,5 +63,6 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
         expected=expected[order],
         residual=residual[order],
         log_p=log_p[order],
+        tests=np.full(len(order), float(family.size)),
         candidates=candidates,
     )

@@ -23,10 +23,10 @@ from fourfold.miners.hypercells.cells import Hypercells, best_first
 from fourfold.miners.hypercells.drift import beyond_drift
 from fourfold.miners.hypercells.grid import Axes, CellSpace, Cube, Grid
 from fourfold.miners.hypercells.refine import Refiner
-from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, critical_value
+from fourfold.miners.hypercells.residuals import LEAST_EXPECTED
 from fourfold.miners.hypercells.settings import HypercellSettings
 from fourfold.miners.rules.literals import LiteralEntry, Literals
-from fourfold.miners.statistics.exact import TIE
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, row_keys
 
 MAX_PATTERNS = 500_000
@@ -52,16 +52,18 @@ class _SignificantBoxes(NamedTuple):
     tested: Codes
     margins: Floats
     log_p: Floats
+    tests: Floats
 
 
-class _Levels(NamedTuple):
-    """The level of each part of the corrected test."""
+class _Families(NamedTuple):
+    """The family of each part of the corrected test."""
 
-    independence: float
-    split: float
+    independence: Family
+    split: Family
 
-    def times(self, share: float) -> "_Levels":
-        return _Levels(self.independence * share, self.split * share)
+    def with_share(self, share: float) -> "_Families":
+        """Those that have only a share of the level."""
+        return _Families(*(x.times(1 / share) for x in self))
 
 
 def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Hypercells:
@@ -73,8 +75,8 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
         refiner = Refiner(space.grid, target, space.orders[-1])
     found, candidates, count, by_order = [], 0, 0, {}
     for order in space.orders:
-        sets, tried, levels = _screen_column_sets(space, order, threads)
-        work = partial(_corrected_test, space, levels, refiner)
+        sets, tried, families = _screen_column_sets(space, order, threads)
+        work = partial(_corrected_test, space, families, refiner)
         if not question.corrected:
             sets, work = space.sets(order), partial(_uncorrected_test, space, question.alpha)
         for part in space.search(f"Testing cells of order {order}", work, sets, threads):
@@ -84,7 +86,7 @@ def discover(table: Table, question: HypercellSettings, threads: int | None = No
                     f"there are more than {MAX_PATTERNS:,} patterns. "
                     "Lower the order, or name a target or fewer columns."
                 )
-        candidates, by_order[order] = candidates + tried, levels
+        candidates, by_order[order] = candidates + tried, families
     cells = _to_cells(refiner.grid if refiner else space.grid, found, candidates)
     cells = replace(cells, coverage=space.coverage)
     return beyond_drift(cells, table, by_order) if question.corrected else cells
@@ -103,8 +105,8 @@ def _residuals(space: CellSpace, axes: Axes, cube: Cube) -> tuple[Flags, Floats]
 
 def _screen_column_sets(
     space: CellSpace, order: int, threads: int | None
-) -> tuple[list[Axes], int, _Levels]:
-    """The sets of columns that may have a pattern, the number of candidates, and the levels."""
+) -> tuple[list[Axes], int, _Families]:
+    """The sets of columns that may have a pattern, the number of candidates, and the families."""
 
     def histogram(axes: Axes) -> Counts:
         tried, found = _residuals(space, axes, space.grid.cube(axes))
@@ -115,17 +117,17 @@ def _screen_column_sets(
         total[: len(counts)] += counts
         tops.append(len(counts) / _STEPS)
     candidates = space.candidates(order, int(total.sum()))
-    level = space.level / max(1, candidates)
-    least = _screening_threshold(order, level)
-    standing_out = max(1, int(total[int(least * _STEPS) :].sum()))
-    levels = _Levels(level, level if order == 2 else space.level / standing_out)
+    family = space.family.times(candidates)
+    least = _screening_threshold(order, family)
+    standing_out = space.family.times(int(total[int(least * _STEPS) :].sum()))
+    families = _Families(family, family if order == 2 else standing_out)
     promising = [axes for axes, top in zip(sets, tops, strict=True) if top >= least]
-    return promising, candidates, levels
+    return promising, candidates, families
 
 
-def _screening_threshold(order: int, level: float) -> float:
+def _screening_threshold(order: int, family: Family) -> float:
     """The residual that makes a cell worth a closer look."""
-    return (_PAIR_SCREEN if order == 2 else SCREEN) * critical_value(level)
+    return (_PAIR_SCREEN if order == 2 else SCREEN) * family.critical_z
 
 
 def _cells_beyond(space: CellSpace, axes: Axes, least: float) -> tuple[Codes, Floats, Floats, int]:
@@ -141,25 +143,28 @@ def _uncorrected_test(space: CellSpace, alpha: float, axes: Axes) -> _Significan
     """The cells that pass the paper's test: a residual beyond the normal critical value."""
     from scipy.special import log_ndtr
 
-    boxes, margins, found, _ = _cells_beyond(space, axes, critical_value(alpha))
-    return _SignificantBoxes(axes, boxes, boxes, margins, log(2) + log_ndtr(-np.abs(found)))
+    boxes, margins, found, _ = _cells_beyond(space, axes, Family(alpha=alpha).critical_z)
+    log_p = log(2) + log_ndtr(-np.abs(found))
+    return _SignificantBoxes(axes, boxes, boxes, margins, log_p, np.ones(len(boxes)))
 
 
 def _corrected_test(
-    space: CellSpace, levels: _Levels, refiner: Refiner | None, axes: Axes
+    space: CellSpace, families: _Families, refiner: Refiner | None, axes: Axes
 ) -> _SignificantBoxes:
     boxes, margins, found, tried = _cells_beyond(
-        space, axes, _screening_threshold(len(axes), levels.independence)
+        space, axes, _screening_threshold(len(axes), families.independence)
     )
     signs = np.sign(found)
     weakest = residuals.weakest_split(margins, signs)
-    near = weakest > _screening_threshold(len(axes), levels.split)
+    near = weakest > _screening_threshold(len(axes), families.split)
     boxes, margins, signs, weakest = boxes[near], margins[near], signs[near], weakest[near]
     log_p = residuals.log_split_p(margins, signs)
     if not refiner or not len(boxes):
-        kept = _select_cells(boxes, margins, signs, log_p, levels)
-        return _SignificantBoxes(axes, boxes[kept], boxes[kept], margins[kept], log_p[kept])
-    kept = _select_cells(boxes, margins, signs, log_p, levels.times(1 - FINE_SHARE))
+        kept = _select_cells(boxes, margins, signs, log_p, families)
+        tests = np.full(len(kept), families.split.size)
+        return _SignificantBoxes(axes, boxes[kept], boxes[kept], margins[kept], log_p[kept], tests)
+    coarse = families.with_share(1 - FINE_SHARE)
+    kept = _select_cells(boxes, margins, signs, log_p, coarse)
     # A sign that has no pattern on the coarse grid gets its chance on the fine one.
     likeliest = np.argsort(-weakest, kind="stable")
     lacking = [
@@ -170,25 +175,26 @@ def _corrected_test(
     boxes, margins = refiner.refine(axes, tested, signs)
     fine = slice(len(kept), None)
     tested[fine], log_p[fine] = boxes[fine], residuals.log_split_p(margins[fine], signs[fine])
-    levels = levels.times(FINE_SHARE * min(1, tried / refiner.cells(axes)))
-    passed = _select_cells(boxes[fine], margins[fine], signs[fine], log_p[fine], levels)
+    families = families.with_share(FINE_SHARE * min(1, tried / refiner.cells(axes)))
+    passed = _select_cells(boxes[fine], margins[fine], signs[fine], log_p[fine], families)
     _, distinct = np.unique(row_keys(boxes.reshape(len(boxes), -1)[: len(kept)]), return_index=True)
     kept = np.concatenate([np.sort(distinct), len(kept) + passed])
-    return _SignificantBoxes(axes, boxes[kept], tested[kept], margins[kept], log_p[kept])
+    tests = np.repeat([coarse.split.size, families.split.size], [len(distinct), len(passed)])
+    return _SignificantBoxes(axes, boxes[kept], tested[kept], margins[kept], log_p[kept], tests)
 
 
 def _select_cells(
-    boxes: Codes, margins: Floats, signs: Floats, log_p: Floats, levels: _Levels
+    boxes: Codes, margins: Floats, signs: Floats, log_p: Floats, families: _Families
 ) -> Codes:
     """The cells that pass, by rising p-value, less those overlapping a better one of their sign."""
     waiting = np.argsort(log_p.round(7), kind="stable")
-    waiting, kept = waiting[log_p[waiting] <= log(levels.split) + TIE], []
+    waiting, kept = waiting[log_p[waiting] <= families.split.log_level], []
     while len(waiting):
         best, waiting = waiting[0], waiting[1:]
         if (
             boxes.shape[1] == 2  # For a pair, the two parts of the test are one.
-            or log_p[best] < log(levels.independence) + _BEYOND_DOUBT
-            or residuals.independence_p(margins[best], signs[best]) <= levels.independence
+            or log_p[best] < families.independence.log_level + _BEYOND_DOUBT
+            or families.independence.passes(residuals.independence_p(margins[best], signs[best]))
         ):
             kept.append(best)
             others, (starts, stops) = boxes[waiting], boxes[best].T
@@ -202,17 +208,18 @@ def _to_cells(grid: Grid, found: list[_SignificantBoxes], candidates: int) -> Hy
     ends = np.cumsum([0, *(len(x.boxes) for x in found)])
     width = max((len(x.axes) for x in found), default=2)
     runs = np.full((2, ends[-1], width, 3), -1, np.int16)
-    figures = np.empty((5, ends[-1]))
+    figures = np.empty((6, ends[-1]))
     for part, start, stop in zip(found, ends, ends[1:], strict=False):
         own = runs[:, start:stop, : len(part.axes)]
         own[..., 0], own[..., 1:] = part.axes, (part.boxes, part.tested)
         rows, observed = part.margins[:, 0], part.margins[:, -1]
-        figures[:, start:stop] = rows, observed, *residuals.residual(part.margins), part.log_p
+        expected, residual = residuals.residual(part.margins)
+        figures[:, start:stop] = rows, observed, expected, residual, part.log_p, part.tests
     used, numbers = runs[..., 0] >= 0, np.full(runs.shape[:3], -1, np.int32)
     distinct, numbers[used] = distinct_rows(runs[used])
     entries = [LiteralEntry(grid.attributes[i], span(*run)) for i, *run in distinct.tolist()]
     order = best_first(figures[3])
-    rows, observed, expected, residual, log_p = figures[:, order]
+    rows, observed, expected, residual, log_p, tests = figures[:, order]
     return Hypercells(
         conditions=[entry.formula for entry in entries],
         cells=numbers[0, order],
@@ -222,6 +229,7 @@ def _to_cells(grid: Grid, found: list[_SignificantBoxes], candidates: int) -> Hy
         expected=expected,
         residual=residual,
         log_p=log_p,
+        tests=tests,
         candidates=candidates,
         literals=Literals(grid.table.schema, entries),
     )

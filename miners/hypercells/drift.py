@@ -12,35 +12,35 @@ from fourfold.miners.hypercells.cells import Hypercells
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.statistics.evidence import design_effect_of_mean
-from fourfold.miners.statistics.exact import TIE, log_fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
 
 def beyond_drift(
-    cells: Hypercells, table: Table, levels: Mapping[int, tuple[float, float]]
+    cells: Hypercells, table: Table, families: Mapping[int, tuple[Family, Family]]
 ) -> Hypercells:
     """The dependencies that drift cannot explain.
 
-    ``levels`` has two for each order: that of the strongest split of a cell, and that of every one.
+    ``families`` has two for each order: that of a cell's strongest split, and that of every one.
     """
     if not len(cells) or not table.orders:
         return cells
     orders = np.count_nonzero(cells.tested >= 0, axis=1)
     log_p, passes = cells.log_p.copy(), np.ones(len(cells), np.bool_)
     for order in np.unique(orders).tolist():
-        rows, (strongest, every) = np.flatnonzero(orders == order), np.log(levels[order]) + TIE
+        rows, (strongest, every) = np.flatnonzero(orders == order), families[order]
         splits = split_log_p(
             table,
             cells.conditions,
             cells.tested[rows, :order],
             np.sign(cells.residual[rows]),
-            Family(alpha=levels[order][0]),
+            strongest,
         )
         drifts = np.isfinite(splits)
         log_p[rows] = np.maximum(log_p[rows], splits.max(axis=0))
-        passes[rows] = (splits.max(axis=0) <= every) & (
-            ~drifts.all(axis=0) | (splits.min(axis=0) <= strongest)
+        passes[rows] = (splits.max(axis=0) <= every.log_level) & (
+            ~drifts.all(axis=0) | (splits.min(axis=0) <= strongest.log_level)
         )
     return replace(cells, log_p=log_p, drifting=int((~passes).sum())).take(passes)
 

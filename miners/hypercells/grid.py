@@ -20,6 +20,7 @@ from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
 from fourfold.miners.rules.cubes import cell_buffer, fill_cube, stacked_codes, weights_of
 from fourfold.miners.rules.default import MAX_CATEGORIES, usable_attributes
 from fourfold.miners.screen.sets import is_wide, screen
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.threads import in_threads
 
@@ -118,8 +119,8 @@ class CellSpace:
         self._fixed = (self._free,) if target else ()
         highest = min(question.order or DEFAULT_ORDER, len(runs)) if all(map(len, self.runs)) else 0
         self.orders = range(2, highest + 1)
-        self.level = question.alpha / max(1, len(self.orders))
-        """Each order's share of the level of significance."""
+        self.family = Family(len(self.orders), question.alpha)
+        """The orders share the level of significance equally."""
         self._screened, self.coverage = None, None
         if question.corrected and not question.order and is_wide(len(runs), bool(target)):
             self._screened = screen(

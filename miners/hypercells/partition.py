@@ -10,8 +10,9 @@ from fourfold.grammar.attributes import Attribute, members
 from fourfold.grammar.formulas import Boolean, Bounds, Literal
 from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.hypercells.residuals import critical_value, under_uniformity
+from fourfold.miners.hypercells.residuals import under_uniformity
 from fourfold.miners.rules.default import usable_attributes
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.progress import log
 
@@ -149,7 +150,7 @@ class Partition:
                 i = sizes.argmax()
                 best = _Cut(sizes[i], column, _fewest_digits(float(at[i]), gaps[i] / 20))
         self.tried += tried
-        return best if best and best.size >= critical_value(alpha / tried) else None
+        return best if best and best.size >= Family(tried, alpha).critical_z else None
 
 
 def _extent(table: Table, attribute: Attribute) -> Side | None:

@@ -7,7 +7,6 @@ the last is the observed count.
 
 from collections.abc import Iterator, Sequence
 from math import prod, sqrt
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,6 @@ LEAST_EXPECTED = 5 - 1e-9
 
 _GRID = 160
 _SPREAD = 10
-
-
-def critical_value(level: float) -> float:
-    """The two-sided critical value of the standard normal distribution at this level."""
-    return -NormalDist().inv_cdf(level / 2)
 
 
 def under_independence(observed: Any, rows: Any, marginals: Sequence[Any]) -> tuple[Any, Any]:

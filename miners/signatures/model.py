@@ -55,6 +55,7 @@ class Relation(TimedLink):
     weight: float
     """What ranks the relations into one class: b, M, or the evidence."""
     log_p: float | None = None
+    adjusted_log_p: float | None = None
     direct: bool = True
     """False if the target's other relations explain this one."""
 

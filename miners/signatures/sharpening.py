@@ -17,6 +17,7 @@ from fourfold.miners.signatures.model import Relation, TimedLink
 from fourfold.miners.signatures.rates import PathScorer, luck_of, triggers
 from fourfold.miners.signatures.significance import fit_window, round_outwards
 from fourfold.miners.statistics.exact import log_fisher
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags
 
 _SPANS = (0, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1, 4)
@@ -34,7 +35,7 @@ _ELSEWHERE = 1 / 3
 def together(scorer: PathScorer, relations: Sequence[Relation]) -> list[Relation]:
     """The pairs of classes that announce a target far more reliably than either does alone."""
     tracks, found = scorer.tracks, dict[tuple[tuple[str, ...], str], Relation | None]()
-    limit = ln(ALPHA / max(1, len(relations) * len(tracks.log.classes) * len(_SPANS)))
+    limit = Family(len(relations) * len(tracks.log.classes) * len(_SPANS)).log_level
     for relation in relations:
         for partner in _likely_partners(tracks, relation):
             first, second = sorted((relation.source, partner), key=natural_sort_key)
@@ -59,7 +60,7 @@ def conditioned(scorer: PathScorer, links: Sequence[Relation]) -> Iterator[Relat
             (_best_split(name, x, x.codes[rows], hits) for name, x in columns.items()),
             key=lambda x: x[0],
         )
-        if best[0] <= ln(ALPHA / len(links) / len(columns)):
+        if best[0] <= Family(len(links) * len(columns)).log_level:
             narrow = replace(link, condition=best[1])
             inside = tracks.meets(best[1])[rows]
             leads = [
@@ -168,11 +169,13 @@ def _best_split(name: str, column: LabelColumn, codes: Codes, hits: Flags) -> tu
     graded = len(used) > 2 and None not in numbers
     values = np.array(numbers if graded else -right / trials.clip(1))
     order = used[np.argsort(values[used], kind="stable")]
-    best = 0.0, Literal(name, ("",))
+    best, splits = (
+        (0.0, Literal(name, ("",))),
+        Family(2 * len(order) if graded else 2 ** len(order)),
+    )
     for k in range(1, len(order)):
         for side, lower in ((order[:k], True), (order[k:], False))[: 1 + graded]:
-            log_p = _log_p_of_side(trials, right, side)
-            log_p += ln(2 * len(order)) if graded else len(order) * ln(2)
+            log_p = splits.adjusted_log(_log_p_of_side(trials, right, side))
             if log_p < best[0]:
                 cut = float(values[order[k - 1]])
                 labels = sorted((column.labels[x] for x in side), key=natural_sort_key)

@@ -19,6 +19,7 @@ from fourfold.miners.signatures.rates import luck_of
 from fourfold.miners.signatures.screening import Screen
 from fourfold.miners.signatures.stochastic import kl_divergence
 from fourfold.miners.statistics.exact import log_sign_tests
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Counts, Floats
 from fourfold.runtime.threads import in_threads
 
@@ -41,6 +42,8 @@ class _PairTest(NamedTuple):
     """Above 0 for a late test, which leaves out the first half of its window."""
     chance: float = 0.0
     earlier_log_p: float = -inf
+    raw_log_p: float = -inf
+    """The weakest of its tests so far, before any correction."""
 
 
 class _TargetTests(NamedTuple):
@@ -72,11 +75,12 @@ class RelationFinder:
             [x for own in screened for x in own.tests], sum(x.family for x in screened)
         )
         # A late test is for pairs that the others miss, and has a tenth of their level to itself.
+        late = Family(everything).times(10)
         ordered += [
-            x._replace(log_p=x.log_p + log(10 * everything))
+            x._replace(log_p=late.adjusted_log(x.log_p), raw_log_p=x.log_p)
             for own in screened
             for x in own.late
-            if x.log_p <= log(ALPHA / 10 / everything)
+            if x.log_p <= late.log_level
         ]
         passed: dict[int, dict[int, _PairTest]] = defaultdict(dict)
         retested = in_threads(
@@ -172,19 +176,20 @@ class RelationFinder:
                 kl_divergence(np.array(share), np.array((luck.hits + 0.5) / (luck.copies + 1)))
             ),
             weight=-test.log_p,
-            log_p=max(test.log_p, test.earlier_log_p),
+            log_p=test.raw_log_p,
+            adjusted_log_p=max(test.log_p, test.earlier_log_p),
         )
 
 
 def _benjamini_hochberg(tests: list[_PairTest], family: int) -> list[_PairTest]:
-    """The tests that pass Benjamini and Hochberg's procedure, best first, with adjusted p-values.
-
-    The rest of the family has p = 1.
-    """
+    """The tests that pass Benjamini and Hochberg's procedure, best first, and adjusted."""
     tests = sorted(tests)
-    scaled = np.array([x.log_p + log(family / rank) for rank, x in enumerate(tests, 1)])
-    adjusted = np.minimum.accumulate(scaled[::-1])[::-1].tolist()
-    return [x._replace(log_p=p) for x, p in zip(tests, adjusted, strict=True) if p <= log(ALPHA)]
+    adjusted = Family(family).step_up(np.array([x.log_p for x in tests])).tolist()
+    return [
+        x._replace(log_p=log_p, raw_log_p=max(x.raw_log_p, x.log_p))
+        for x, log_p in zip(tests, adjusted, strict=True)
+        if log_p <= log(ALPHA)
+    ]
 
 
 def fit_window(delays: Counts, window: int, chance_rate: float) -> tuple[int, int]:

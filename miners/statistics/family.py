@@ -9,6 +9,7 @@ import numpy as np
 
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.statistics.exact import TIE
+from fourfold.runtime.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -49,4 +50,19 @@ class Family:
 
     def adjusted(self, p_value: Any) -> Any:
         """A raw p-value, or an array of them, as it can be held against ``alpha`` itself."""
-        return np.minimum(1.0, p_value * max(1, self.size))
+        return bonferroni(p_value, self.size)
+
+    def step_up(self, log_p: Floats) -> Floats:
+        """Benjamini and Hochberg's adjusted logarithms, which keep a false discovery rate instead.
+
+        The rest of the family has p = 1.
+        """
+        order, found = np.argsort(log_p, kind="stable"), np.empty(len(log_p))
+        scaled = log_p[order] + np.log(max(1, self.size) / np.arange(1, len(log_p) + 1))
+        found[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+        return np.minimum(0.0, found)
+
+
+def bonferroni(p_values: Any, sizes: Any) -> Any:
+    """Raw p-values, each adjusted for the size of its own family."""
+    return np.minimum(1.0, p_values * np.maximum(1.0, np.asarray(sizes, np.float64)))

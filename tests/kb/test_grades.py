@@ -67,6 +67,14 @@ def test_a_page_says_what_each_verdict_leaves_open(site):
     assert "38% against 9%" in page
 
 
+def test_an_interval_and_an_adjusted_p_value_are_withheld_with_their_test():
+    frame = pl.DataFrame({"rare": np.arange(200) < 3, "fault": np.arange(200) % 50 < 3})
+    found = fourfold.check(frame, "rare(true) ->+ fault(true)", independent=True)
+    for term in ("tauLow", "tauHigh", "pAdjusted"):
+        assert term in found.to_turtle("open")
+        assert term not in found.to_turtle()
+
+
 def test_the_global_page_claims_no_opposite_that_no_site_shows(site):
     page = (site / "index.html").read_text("utf-8")
     assert page.count("The data does not bear it out at") == 1

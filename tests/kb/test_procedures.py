@@ -146,6 +146,13 @@ def test_frames_to_triples_and_back_is_the_identity(own, study, read_back):
     assert rows
 
 
+def test_an_adjusted_p_value_stands_only_beside_a_smaller_raw_one(own, study):
+    for answer in (x for report in study[1] for x in answers_of(own, report)):
+        raw, adjusted = (answer.findings.column(x).to_list() for x in ("p_value", "p_adjusted"))
+        pairs = [(x, y) for x, y in zip(raw, adjusted, strict=True) if y is not None]
+        assert all(x is not None and x <= y <= 1 for x, y in pairs)
+
+
 def test_its_results_have_a_plot(own, study):
     results = [x for x in study[0][0].results.values() if x.procedure.name == own.name]
     for result in results:

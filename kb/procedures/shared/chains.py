@@ -76,8 +76,8 @@ def outlook_columns(signatures: Sequence[Signature]) -> list[pl.Series]:
     ]
 
 
-def p_values(logs: Iterable[float | None]) -> pl.Series:
-    return pl.Series("p_value", [None if x is None else exp(x) for x in logs], pl.Float64)
+def p_values(logs: Iterable[float | None], name: str = "p_value") -> pl.Series:
+    return pl.Series(name, [None if x is None else exp(x) for x in logs], pl.Float64)
 
 
 def links_of(finding: ChainFinding) -> list[TimedLink]:

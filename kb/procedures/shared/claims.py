@@ -33,6 +33,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.miners.conditions.mining import Mined
 from fourfold.miners.conditions.settings import ConditionSettings
 from fourfold.miners.rules.settings import describe_cedent
+from fourfold.miners.statistics.family import Family, bonferroni
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.claims import ClaimAnswer
 from fourfold.runtime.arrays import group_numbers
@@ -79,7 +80,7 @@ class ClaimProcedure(Procedure[Settings, Mined]):
             checks = tester.confirmed(formulas, frame)
             formulas, frame = [formulas[i] for i in checks], frame[list(checks)]
             frame = self.listed(
-                formulas, frame.with_columns(_tested([*checks.values()], site)), site
+                formulas, frame.with_columns(_tested([*checks.values()], frame, site)), site
             )
         reasons, which = {NEW: 0}, np.zeros(len(frame), np.int64)
         judge = Judge(site.known, site.counter if exact else site.counter.running)
@@ -113,8 +114,12 @@ class ClaimProcedure(Procedure[Settings, Mined]):
         formulas, criteria = self.subjects(result, findings), result.settings.quantifier
         findings = context.about(findings, map(context.formulas.pattern, formulas))
         findings = self._with_evidence(findings, formulas, criteria or (), result.site, context)
-        is_sure = pl.col("p_value") <= ALPHA / max(1, result.mined.candidates)
-        findings = findings.with_columns(significant=is_sure if criteria else pl.lit(True))
+        if criteria:
+            own = findings.frame["_p_of_strongest"].to_numpy()
+            adjusted = pl.Series(Family(result.mined.candidates).adjusted(own), nan_to_null=True)
+            findings = findings.with_columns(p_adjusted=adjusted, significant=adjusted <= ALPHA)
+        else:
+            findings = findings.with_columns(significant=pl.lit(True))
         return context.explained(findings, result.judgement.reasons)
 
     def answer(
@@ -167,12 +172,10 @@ class ClaimProcedure(Procedure[Settings, Mined]):
         site: Site,
         context: ReportContext,
     ) -> Findings:
-        checks, rows = (
-            iter(self._tester(site).checks([x for x in formulas if x], criteria)),
-            list[dict[str, Any]](),
-        )
-        for iri, formula in zip(findings.frame["iri"], formulas, strict=True):
-            check = next(checks) if formula else None
+        tested = iter(self._tester(site).checks([x for x in formulas if x], criteria))
+        checks, rows = [next(tested) if x else None for x in formulas], list[dict[str, Any]]()
+        adjusted = [x.p_adjusted if x else None for x in checks]
+        for iri, formula, check in zip(findings.frame["iri"], formulas, checks, strict=True):
             if not check or not check.rows:
                 rows.append({"outcome": Outcome.TOO_FEW_ROWS if check else Outcome.NOT_TESTED})
                 continue
@@ -185,6 +188,7 @@ class ClaimProcedure(Procedure[Settings, Mined]):
                 }
             )
         names = {"outcome", "p_value", *(name for row in rows for name in row)}
+        findings = findings.with_columns(pl.Series("_p_of_strongest", adjusted, pl.Float64))
         return findings.with_values(**{x: [row.get(x) for row in rows] for x in sorted(names)})
 
 
@@ -202,9 +206,14 @@ def _formulas(frame: pl.DataFrame, mined: Mined, site: Site) -> list[Stated]:
     return [replace(claims[x], condition=mined.literals.cedent(own)) for x, own in rows]
 
 
-def _tested(checks: Sequence[Check], site: Site) -> list[pl.Series]:
+def _tested(checks: Sequence[Check], frame: pl.DataFrame, site: Site) -> list[pl.Series]:
     """The columns of some tests. A contrast has no stability."""
     counts = np.array([x.counts or (0, 0, 0, 0) for x in checks]).reshape(-1, 4)
     rules = [None if getattr(x.item.formula, "first", None) else x.rule for x in checks]
     over_time = rule_history(rules, counts, [x.design_effect for x in checks], site.table.running)
-    return [pl.Series("p_value", [x.p_value for x in checks], pl.Float64), *over_time[:2]]
+    sizes = frame["_tests"].to_numpy() if checks else 1
+    return [
+        pl.Series("p_value", [x.p_value for x in checks], pl.Float64),
+        *over_time[:2],
+        pl.Series("p_adjusted", bonferroni(np.array([x.p_adjusted for x in checks]), sizes)),
+    ]

@@ -22,6 +22,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.miners.episodes.chance import excess
 from fourfold.miners.episodes.mining import EpisodeSearch, RuleSearch
 from fourfold.miners.episodes.settings import EpisodeSettings, describe
+from fourfold.miners.statistics.family import bonferroni
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.episodes import (
     Episode,
@@ -37,7 +38,17 @@ from fourfold.runtime.arrays import Codes, Counts
 
 _OF_A_GROUP = 20
 """How many findings of one group a report keeps."""
-_TEST = ("trials", "hits", "expected", "p_value", "span", "gap", "mean_gap", "weakest")
+_TEST = (
+    "trials",
+    "hits",
+    "expected",
+    "p_value",
+    "p_adjusted",
+    "span",
+    "gap",
+    "mean_gap",
+    "weakest",
+)
 
 Search = TypeVar("Search", bound=EpisodeSearch | RuleSearch)
 
@@ -97,6 +108,7 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
             pl.Series("p_value", [rounded(exp(x)) for x in evidence["log_p"]], pl.Float64),
             group.fill_null(0),
             (place == 1).fill_null(False).alias("leads"),
+            pl.Series("p_adjusted", list(map(_p_adjusted, evidence)), pl.Float64),
         ]
 
     def subjects(
@@ -195,6 +207,11 @@ def _with_cases(findings: Findings, log: Log) -> Findings:
     return with_design_effects(findings, trials, log)
 
 
+def _p_adjusted(evidence: np.void) -> float | None:
+    tests = evidence["tests"]
+    return rounded(float(bonferroni(exp(evidence["log_p"]), tests))) if tests else None
+
+
 def _test(evidence: np.void, log: Log, rule_span: int | None) -> dict[str, Any]:
     """The columns of a test against chance: a rule's, if the span of its sides is given."""
     window = int(evidence["window"])
@@ -203,6 +220,7 @@ def _test(evidence: np.void, log: Log, rule_span: int | None) -> dict[str, Any]:
         "hits": int(evidence["hits"]),
         "expected": float(evidence["expected"]),
         "p_value": exp(evidence["log_p"]),
+        "p_adjusted": _p_adjusted(evidence),
         "span": (window if rule_span is None else min(rule_span, window)) / log.per_unit,
     }
     if rule_span is None:
