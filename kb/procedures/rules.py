@@ -123,7 +123,7 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
             departure=ranking.departure[order],
             group=ranking.group[order] + 1,
             leads=ranking.leads[order],
-            p_adjusted=mined.family.adjusted(np.exp(mined.log_p[order])),
+            p_adjusted=np.exp(mined.evidence.log_p_adjusted[order]),
             _expected=labels.expected[order],
             _position=order,
             _precedence=(ranking.group if mined.not_tried else -ranking.departure)[order],
