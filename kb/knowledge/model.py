@@ -29,14 +29,13 @@ from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.trends import values
-from fourfold.miners.statistics.additive import Ramps, fit_logistic, fit_monotone
+from fourfold.miners.statistics.additive import MOST_DUMMIES, Dummies, Link, Ramps, fit_linked
 from fourfold.miners.statistics.links import directions
 from fourfold.runtime.arrays import Codes, Floats
 
 Side = str | Boolean
 
 FITTED_ROWS = 200_000
-_MOST_DUMMIES = 30
 _KEPT_NUMBERS = 2**22
 
 
@@ -113,9 +112,8 @@ class Model:
         own = self._values(side, condition)
         if not isinstance(side, str) or self.table.schema[side].ordered:
             return Ramps.of(Distribution.of(own)).at
-        commonest = np.argsort(-self.table.frequencies(side), kind="stable")[:_MOST_DUMMIES, None]
-        shares = np.count_nonzero(own == commonest, axis=1) / max(1, np.count_nonzero(own >= 0))
-        return lambda some: np.asarray((some == commonest) - shares[:, None]).T
+        commonest = np.argsort(-self.table.frequencies(side), kind="stable")[:MOST_DUMMIES]
+        return Dummies.of(own, commonest).at
 
     def _solve(self, outcome: Side, terms: tuple[Term, ...]) -> tuple[float, list[Floats]]:
         """The intercept, and the slopes of each term's columns."""
@@ -127,8 +125,7 @@ class Model:
         examples, means, weights = _merged(blocks, observed[rows], table.row_weights[rows])
         signed = (y * x[examples] for x, own in zip(blocks, signs, strict=True) for y in own)
         design = np.hstack([np.empty((len(examples), 0)), *signed])
-        solve = fit_monotone if isinstance(outcome, str) else fit_logistic
-        intercept, coefficients = solve(design, means, weights)
+        intercept, coefficients = fit_linked(design, means, weights, _link(outcome))
         ends = np.cumsum([len(own) * x.shape[1] for x, own in zip(blocks, signs, strict=True)])
         each = zip(signs, np.split(coefficients, ends.astype(int)), strict=False)
         return intercept, [own @ x.reshape(len(own), len(x) // len(own)) for own, x in each]
@@ -141,8 +138,7 @@ class Model:
         )
         for part, term, own in zip(parts, terms, slopes, strict=True):
             part[:] = term.basis(table) @ own
-        total = intercept + parts.sum(axis=0)
-        expected = total if isinstance(outcome, str) else 1 / (1 + np.exp(-total.clip(-30, 30)))
+        expected = _link(outcome).mean(intercept + parts.sum(axis=0))
         return Fit(observed, expected, not isinstance(outcome, str), terms, parts)
 
 
@@ -158,6 +154,10 @@ def _merged(blocks: list[Floats], outcome: Floats, weights: Floats) -> tuple[Cod
     examples, total = np.empty(len(distinct), np.int64), np.bincount(which, weights).astype(float)
     examples[which] = np.arange(len(keys))
     return examples, np.bincount(which, weights * outcome) / total.clip(1e-12), total
+
+
+def _link(outcome: Side) -> Link:
+    return Link.IDENTITY if isinstance(outcome, str) else Link.LOGIT
 
 
 @lru_cache(3)

@@ -1,21 +1,29 @@
-"""Additive fits by least squares, with coefficients that are free or cannot be negative."""
+"""The bases and the fitting of generalised additive models, for the knowledge and for drivers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import Enum
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from fourfold.inputs.tables.binning import Distribution
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Codes, Floats
+
+Coefficients: TypeAlias = tuple[float, Floats]
+"""An intercept, and a slope for each column."""
 
 RAMPS = 8
+MOST_DUMMIES = 30
+PRIOR_ROWS = 0.02
+"""The ridge of a free fit, in rows. It only matters where the data say nothing, or separate."""
 
 _RIDGE = 1e-3
 _AGAINST_COPIES = 1e-11
 """A ridge that only serves to make a fit on redundant columns unique."""
 _LONGEST_STEP, _SETTLED, _MOST_STEPS = 4.0, 0.02, 30
-"""For a logistic fit: the first two are changes in any row's log odds."""
+"""For a fit with a link: the first two are the greatest and the typical change on its scale."""
+_LEAST_VARIANCE = 1e-6
 
 
 class Ramps(NamedTuple):
@@ -40,37 +48,109 @@ class Ramps(NamedTuple):
         return np.asarray(rising.clip(0, 1) - self.means[:, None]).T
 
 
-def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> tuple[float, Floats]:
+class Dummies(NamedTuple):
+    """Columns that are each 1 for one category."""
+
+    codes: Codes
+    means: Floats
+
+    @classmethod
+    def of(cls, values: Floats, codes: Codes) -> Self:
+        known = max(1, np.count_nonzero(values >= 0))
+        return cls(codes, np.count_nonzero(values == codes[:, None], axis=1) / known)
+
+    def at(self, values: Floats) -> Floats:
+        """The columns at some categories' codes, centred on their means."""
+        return np.asarray((values == self.codes[:, None]) - self.means[:, None]).T
+
+
+class Link(Enum):
+    """The scale on which terms add up, as in a generalised linear model."""
+
+    IDENTITY = "identity"
+    LOG = "log"
+    """Terms multiply, and the variance grows with the mean, as in quasi-Poisson regression."""
+    LOGIT = "logit"
+
+    def mean(self, total: Floats) -> Floats:
+        """The outcome that is expected where the terms add up to these."""
+        if self is Link.IDENTITY:
+            return total
+        if self is Link.LOG:
+            return np.exp(total.clip(-300, 300))
+        return 1 / (1 + np.exp(-total.clip(-30, 30)))
+
+    def total(self, mean: Any) -> Any:
+        """The inverse of ``mean``."""
+        if self is Link.IDENTITY:
+            return mean
+        return np.log(mean if self is Link.LOG else mean / (1 - mean))
+
+    def variance(self, mean: Floats) -> Floats:
+        """That of the outcome, up to a factor. It is also the slope of ``mean``."""
+        if self is Link.IDENTITY:
+            return np.ones(len(mean))
+        own = mean if self is Link.LOG else mean * (1 - mean)
+        return own.clip(_LEAST_VARIANCE * own.mean())
+
+
+def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> Coefficients:
     """The intercept and the coefficients, none negative, with the least weighted squares."""
+    from scipy.optimize import nnls  # Slow to import.
+
+    def solve(gram: Floats, products: Floats) -> Floats:
+        root = np.linalg.cholesky(gram + _RIDGE * np.eye(len(gram)))
+        return nnls(root.T, np.linalg.solve(root, products), maxiter=50 * len(gram))[0]
+
+    return _least_squares(design, outcome, weights, solve)
+
+
+def fit_free(design: Floats, outcome: Floats, weights: Floats) -> Coefficients:
+    """The same with coefficients of either sign, which a weak ridge keeps finite."""
+
+    def solve(gram: Floats, products: Floats) -> Floats:
+        ridge = PRIOR_ROWS * weights.mean() * np.eye(len(gram))
+        return np.asarray(np.linalg.solve(gram + ridge, products))
+
+    return _least_squares(design, outcome, weights, solve)
+
+
+def _least_squares(
+    design: Floats, outcome: Floats, weights: Floats, solve: Callable[[Floats, Floats], Floats]
+) -> Coefficients:
     total = max(1e-12, float(weights.sum()))
     means, mean = weights @ design / total, float(weights @ outcome / total)
     if not design.size:
         return mean, np.zeros(design.shape[1])
-    from scipy.optimize import nnls  # Slow to import.
-
     scaled = design - means
     scaled *= (roots := np.sqrt(weights))[:, None]
-    root = np.linalg.cholesky(scaled.T @ scaled + _RIDGE * np.eye(len(means)))
-    coefficients, _ = nnls(
-        root.T, np.linalg.solve(root, roots * outcome @ scaled), maxiter=50 * len(means)
-    )
+    coefficients = solve(scaled.T @ scaled, roots * (outcome - mean) @ scaled)
     return mean - float(means @ coefficients), coefficients
 
 
-def fit_logistic(design: Floats, outcome: Floats, weights: Floats) -> tuple[float, Floats]:
-    """The same for the log odds of zeros and ones, by reweighted least squares."""
-    share = (weights @ outcome + 0.5) / (weights.sum() + 1)
-    intercept, coefficients = float(np.log(share / (1 - share))), np.zeros(design.shape[1])
-    for _ in range(_MOST_STEPS if design.size else 0):
-        odds = intercept + design @ coefficients
-        chances = (1 / (1 + np.exp(-odds.clip(-30, 30)))).clip(1e-6, 1 - 1e-6)
-        variances = chances * (1 - chances)
-        aim = fit_monotone(design, odds + (outcome - chances) / variances, weights * variances)
-        change = float(np.abs(aim[0] + design @ aim[1] - odds).max())
-        step = min(1.0, _LONGEST_STEP / max(change, 1e-9))
+def fit_linked(
+    design: Floats,
+    outcome: Floats,
+    weights: Floats,
+    link: Link,
+    solve: Callable[[Floats, Floats, Floats], Coefficients] = fit_monotone,
+    start: Coefficients | None = None,
+) -> Coefficients:
+    """Either fit on the scale of a link, by iteratively reweighted least squares."""
+    if link is Link.IDENTITY:
+        return solve(design, outcome, weights)
+    half = 0.5 * (link is Link.LOGIT)
+    usual = link.total((weights @ outcome + half) / (weights.sum() + 2 * half))
+    intercept, coefficients = start or (float(usual), np.zeros(design.shape[1]))
+    totals = intercept + design @ coefficients
+    for _ in range(_MOST_STEPS if design.size or start else 0):
+        variances = link.variance(means := link.mean(totals))
+        aim = solve(design, totals + (outcome - means) / variances, weights * variances)
+        change = aim[0] + design @ aim[1] - totals
+        step = min(1.0, _LONGEST_STEP / max(float(np.abs(change).max()), 1e-9))
         intercept += step * (aim[0] - intercept)
-        coefficients += step * (aim[1] - coefficients)
-        if change < _SETTLED:
+        coefficients, totals = coefficients + step * (aim[1] - coefficients), totals + step * change
+        if np.average(change**2, weights=weights * variances) < _SETTLED**2:
             break
     return intercept, coefficients
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, stats
 
 import fourfold
-from fourfold.miners.statistics.additive import fit_logistic, fit_monotone
+from fourfold.miners.statistics.additive import Link, fit_linked
 from tests.causes import SURPRISES, TRENDS, is_noticed, sum_of_causes
 
 
@@ -177,16 +177,16 @@ def test_the_fits_are_those_of_scipy():
     odds = design @ [1, -1, 0.5, 0] - 1
     bounds = [(None, None), *[(0, None)] * 4]
     losses = {
-        fit_monotone: (odds + random.normal(size=500), lambda fit, y: (y - fit) ** 2),
-        fit_logistic: (
+        Link.IDENTITY: (odds + random.normal(size=500), lambda fit, y: (y - fit) ** 2),
+        Link.LOGIT: (
             1.0 * (random.logistic(size=500) < odds),
             lambda fit, y: np.logaddexp(0, fit) - y * fit,
         ),
     }
-    for fit, (y, loss) in losses.items():
+    for link, (y, loss) in losses.items():
         best = optimize.minimize(
             lambda x, y=y, loss=loss: weights @ loss(x[0] + design @ x[1:], y),
             np.zeros(5),
             bounds=bounds,
         )
-        assert np.hstack(fit(design, y, weights)) == pytest.approx(best.x, abs=1e-3)
+        assert np.hstack(fit_linked(design, y, weights, link)) == pytest.approx(best.x, abs=1e-3)

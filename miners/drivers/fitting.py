@@ -1,0 +1,165 @@
+"""One fit of some terms, and what follows from its cross-products without fitting again."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from fourfold.miners.drivers.terms import Sample, Term
+from fourfold.miners.statistics.additive import PRIOR_ROWS, Link, fit_free, fit_linked
+from fourfold.runtime.arrays import Codes, Floats
+
+
+class Fit:
+    """A generalised linear model on a sample. An ``earlier`` one gives it a start."""
+
+    def __init__(
+        self, sample: Sample, link: Link, terms: Sequence[Term], earlier: "Fit | None" = None
+    ) -> None:
+        self.sample, self.link, self.terms = sample, link, tuple(terms)
+        blocks = [np.ones((1, len(sample))), *map(sample.columns, terms)]
+        self.design = np.vstack(blocks)
+        """A row for each column, of which the first is the intercept's."""
+        ends = pairwise(np.cumsum([len(x) for x in blocks]).tolist())
+        self.places = {x: slice(*own) for x, own in zip(terms, ends, strict=True)}
+        start = np.zeros(len(self.design))
+        if earlier:
+            start[0] = earlier.coefficients[0]
+            for term in self.places.keys() & earlier.places.keys():
+                start[self.places[term]] = earlier.coefficients[earlier.places[term]]
+        intercept, slopes = fit_linked(
+            self.design[1:].T,
+            sample.outcome,
+            sample.weights,
+            link,
+            fit_free,
+            (start[0], start[1:]) if earlier else None,
+        )
+        self.coefficients = np.append(intercept, slopes)
+        self.totals = self.coefficients @ self.design
+        self.expected = link.mean(self.totals)
+        self.variances = link.variance(self.expected)
+        self.roots = np.sqrt(sample.weights * self.variances)
+        self.residuals = (sample.outcome - self.expected) / self.variances * self.roots
+        """Pearson's, weighted. With the ``scaled`` columns they make a least squares problem."""
+
+    def with_terms(self, terms: Sequence[Term]) -> "Fit":
+        return Fit(self.sample, self.link, terms, self)
+
+    def without(self, term: Term) -> "Fit":
+        return self.with_terms([x for x in self.terms if x != term])
+
+    def part(self, term: Term) -> Floats:
+        """What a term adds in each row, on the scale of the link."""
+        own = self.places[term]
+        return self.coefficients[own] @ self.design[own]
+
+    @cached_property
+    def scaled(self) -> Floats:
+        return self.design * self.roots
+
+    @cached_property
+    def ridge(self) -> float:
+        return PRIOR_ROWS * float(self.roots @ self.roots) / len(self.sample)
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The cross-products of the scaled columns, with the ridge."""
+        return self.scaled @ self.scaled.T + np.diag(self._penalties)
+
+    @cached_property
+    def inverse(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.gram))
+
+    @property
+    def _penalties(self) -> Floats:
+        return np.append(1e-6, np.ones(len(self.design) - 1)) * self.ridge
+
+    @cached_property
+    def deviance(self) -> float:
+        y, mean = self.sample.outcome, self.expected
+        if self.link is Link.IDENTITY:
+            each = (y - mean) ** 2
+        elif self.link is Link.LOG:
+            each = 2 * (y * (np.log(np.where(y > 0, y, 1)) - self.totals) - y + mean)
+        else:
+            each = -2 * np.log(np.where(y > 0, mean, 1 - mean))
+        return float(self.sample.weights @ each)
+
+    @cached_property
+    def dispersion(self) -> float:
+        """The variance of the residuals. That of a label is known."""
+        spare = max(1, self.sample.size - len(self.design))
+        return 1.0 if self.link is Link.LOGIT else max(1e-300, self.deviance / spare)
+
+    def worth(self, term: Term) -> float:
+        """Wald's χ² for one of the terms: about what the deviance would gain without it."""
+        own = self.places[term]
+        slopes = self.coefficients[own]
+        return float(slopes @ np.linalg.solve(self.inverse[own, own], slopes)) / self.dispersion
+
+    def held_out(self, folds: Codes) -> Floats:
+        """What each row is expected to have, by coefficients that were fitted without its fold.
+
+        They are one Newton step from those of all rows, which is exact for the identity link.
+        """
+        totals = self.totals.copy()
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            own = self.scaled[:, rows]
+            step = np.linalg.solve(self.gram - own @ own.T, own @ self.residuals[rows])
+            totals[rows] -= step @ own / self.roots[rows]
+        return self.link.mean(totals)
+
+    def error(self, expected: Floats) -> float:
+        """The weighted sum of the squared errors of some predictions."""
+        return float(self.sample.weights @ (self.sample.outcome - expected) ** 2)
+
+    @cached_property
+    def variation(self) -> float:
+        """The ``error`` of the outcome's mean."""
+        mean = np.average(self.sample.outcome, weights=self.sample.weights)
+        return self.error(np.full(1, mean))
+
+
+class Gains:
+    """Rao's score statistic of further terms, many at a time, on some of a fit's rows.
+
+    With a ``memory``, each row is first reduced by that share of the one before, as in the method
+    of Cochrane and Orcutt. A link then counts by its changes, which drift does not imitate.
+    """
+
+    def __init__(self, fit: Fit, rows: Codes | slice, memory: float = 0.0) -> None:
+        self._fit, self._rows, self._memory = fit, rows, np.float32(memory)
+        self._roots = fit.roots[rows].astype(np.float32)
+        self._scale = np.float32(np.sqrt(np.mean(fit.roots**2)))
+        design = self._whitened(fit.design[:, rows]).astype(np.float64)
+        root = np.linalg.cholesky(design @ design.T + PRIOR_ROWS * np.eye(len(design)))
+        self._held = (np.linalg.inv(root) @ design).astype(np.float32)
+        unit = np.sqrt(fit.dispersion)
+        (left,) = self._whitened((fit.residuals / fit.roots * self._scale / unit)[None, rows])
+        self._left = left - (self._held @ left) @ self._held
+        spread = np.mean(self._left**2) / np.mean(fit.residuals[rows] ** 2) * fit.dispersion
+        self._factor = len(fit.sample) / len(left) / (float(spread) if memory else 1.0)
+
+    def _whitened(self, columns: Floats) -> Floats:
+        own = np.multiply(columns, self._roots / self._scale, dtype=np.float32)
+        return own[..., 1:] - self._memory * own[..., :-1] if self._memory else own
+
+    def of(self, terms: Sequence[Term]) -> Floats:
+        """The χ² of each term, as it would be on all rows of the fit."""
+        blocks = [self._fit.sample.columns(x)[:, self._rows] for x in terms]
+        widths, found = np.array([len(x) for x in blocks]), np.zeros(len(terms))
+        for width in np.unique(widths).tolist():
+            which = np.flatnonzero(widths == width)
+            own = self._whitened(np.array([blocks[i] for i in which], np.float32))
+            shared = (own.reshape(-1, own.shape[2]) @ self._held.T).reshape(len(own), width, -1)
+            whole = own @ own.mT
+            gram = (whole - shared @ shared.mT).astype(np.float64)
+            noise = 1e-5 * np.trace(whole, axis1=1, axis2=2) + PRIOR_ROWS  # Of single precision.
+            scores = (own @ self._left)[:, :, None].astype(np.float64)
+            slopes = np.linalg.solve(gram + noise[:, None, None] * np.eye(width), scores)
+            chi = (scores * slopes).sum(axis=(1, 2))
+            found[which] = np.minimum(chi, width) + (chi - width).clip(0) * self._factor
+        return found

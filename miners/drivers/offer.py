@@ -1,0 +1,167 @@
+"""The candidates for a model's next term, each with the family of tests that it belongs to."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import combinations
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
+from fourfold.grammar.formulas import attributes_of
+from fourfold.miners.drivers.fitting import Fit
+from fourfold.miners.drivers.model import Clock, Source
+from fourfold.miners.drivers.screening import LONGEST_LAG, Screen
+from fourfold.miners.drivers.terms import Sample, Term, sources_of
+from fourfold.miners.statistics.evidence import Evidence
+from fourfold.miners.statistics.family import Family
+
+PIECES = (1, 3, 8)
+"""A curve is tested with each of these."""
+
+_FINER = (1, 2, 3, 5, 8, 14, 24)
+_FINER_IN_PAIRS = (1, 2, 4, 8)
+_OF_TIME = 3
+"""The most pieces for the passing of time. More would follow the drift, and hide slow causes."""
+_ROWS_PER_COLUMN = 10
+_WIDEST_PAIR = 48
+_SHORTLIST, _PAIRED = 14, 6
+_LINES, _BENDS, _OTHERS = Family(2), Family(4), Family(16)
+"""Half of alpha is for lines and levels, a quarter for bends, and the rest for four rarer kinds."""
+
+
+class Trial(NamedTuple):
+    """A term as it is tested."""
+
+    term: Term
+    family: Family
+    is_known: bool = False
+    may_be_consistent: bool = True
+    """False for what is picked from so many that drift would always make one look plain."""
+
+    def is_confirmed(self, evidence: Evidence) -> bool:
+        return evidence.log_p <= self.family.log_level
+
+    def is_plain(self, evidence: Evidence) -> bool:
+        return evidence.plain_log_p <= self.family.log_level
+
+    def least_chi_squared(self, columns: int) -> float:
+        """About the least statistic that passes, by Wilson and Hilferty's approximation."""
+        spread = 2 / (9 * columns)
+        return columns * (1 - spread + self.family.critical_z * sqrt(spread)) ** 3
+
+
+class Offer:
+    """All that may be tried for one outcome."""
+
+    def __init__(
+        self,
+        screen: Screen,
+        known: Sequence[Collection[Source]],
+        alike: Mapping[Source, Collection[Source]],
+        clocks: Collection[Source],
+        outcome_names: Sequence[str],
+    ) -> None:
+        """``known`` has sets whose every pair is known too. Of those ``alike``, one is enough."""
+        self._screen, self._known, self._alike, self._clocks = screen, known, alike, clocks
+        self._sample = sample = screen.sample
+        self.count, self.outcome_names = len(screen.sources), outcome_names
+        is_rising = bool((np.diff(sample.rows) > 0).all())
+        self.rising = slice(None) if is_rising else np.argsort(sample.rows)
+        """The sample's rows in the order of the table."""
+        self.single = cache(self._single)
+
+    def names(self, term: Term) -> tuple[str, ...]:
+        return attributes_of(*(x.source.side for x in term))
+
+    def is_known(self, sources: Iterable[Source]) -> bool:
+        return any(set(sources) <= set(x) for x in self._known)
+
+    def is_open(self, term: Term, fit: Fit) -> bool:
+        """Whether no near-copy of it is in a fit."""
+        used = {x.source for own in fit.terms for x in own}
+        return all(x.source in used or used.isdisjoint(self._alike.get(x.source, ())) for x in term)
+
+    def known(self, fit: Fit) -> Iterator[Trial]:
+        sources = dict.fromkeys(x for own in self._known for x in own)
+        return (x for own in sources for x in self.single(own) if self.is_open(x.term, fit))
+
+    def usual(self, fit: Fit) -> Iterator[Trial]:
+        """The columns, and the pairs of those that matter most."""
+        singles = sorted((x for x in fit.terms if len(x) == 1), key=fit.worth, reverse=True)
+        used = [x.source for (x,) in singles]
+        best = self._screen.best(fit.residuals, _SHORTLIST + len(used))
+        trials = [*self.known(fit), *(x for own in best for x in self.single(own))]
+        paired = [x for x in used if x.clock is not Clock.TIME][:_PAIRED]
+        trials += [x for own in combinations(paired, 2) for x in self.pair(*own)]
+        return (x for x in dict.fromkeys(trials) if self.is_open(x.term, fit))
+
+    def unusual(self, fit: Fit) -> Iterator[Trial]:
+        """A pair of which neither need matter by itself, and delays."""
+        if pair := self._screen.pair(fit.residuals):
+            yield from (x for x in self.pair(*pair) if self.is_open(x.term, fit))
+        table = self._sample.table
+        if table.weights is None and not table.clues.independent:
+            family = _OTHERS.times(len(self._screen.numbers) * LONGEST_LAG)
+            for source in self._screen.lags(fit.residuals, family.critical_z):
+                yield from self._curves(source, family)
+
+    def derived(self, fit: Fit) -> Iterator[tuple[frozenset[Source], list[Trial]]]:
+        """Two columns, with the arithmetic that might say all that they do."""
+        numbers, sample = self._screen.numbers, self._sample
+        pairs = {sources_of(x): "-*/" for x in fit.terms if len(x) == 2}
+        for left in (fit.residuals, sample.outcome):
+            if twins := self._screen.difference(left):
+                pairs.setdefault(frozenset(twins), "-")
+        family = _OTHERS.times(2 * len(numbers) ** 2)
+        for pair, signs in ((x, y) for x, y in pairs.items() if x <= set(numbers)):
+            means = {str(x.side): np.nanmean(sample.values(x)) for x in pair}
+            x, y = (Reading(x) for x in sorted(means, key=lambda x: (-means[x], x)))
+            is_positive = {str(z.side): np.nanmin(sample.values(z)) > 0 for z in pair}
+            found = [operation(z, x, y) for z in signs if z != "/" or is_positive[y.column]]
+            found += [operation("/", y, x)] * ("/" in signs and bool(is_positive[x.column]))
+            sources = (Source(name_of_expression(z)) for z in found)
+            yield pair, [z for own in sources for z in self._curves(own, family)]
+
+    def _single(self, source: Source) -> list[Trial]:
+        """A line or levels first, and then curves with bends."""
+        terms, is_known = self._with_pieces([source], PIECES), self.is_known([source])
+        count = 1 if is_known else self.count
+        bends = _BENDS.times(count * (len(terms) - 1))
+        return [Trial(x, bends if i else _LINES.times(count), is_known) for i, x in enumerate(terms)]
+
+    def pair(self, one: Source, other: Source) -> list[Trial]:
+        sources = sorted([one, other], key=repr)
+        terms, is_known = self._with_pieces(sources, _FINER_IN_PAIRS[:2]), self.is_known(sources)
+        family = _OTHERS.times(len(terms) * (1 if is_known else self.count * (self.count - 1) / 2))
+        return [Trial(x, family, is_known) for x in terms]
+
+    def asked(self, sources: Sequence[Source]) -> list[Trial]:
+        """The ways to test a term that was named beforehand."""
+        terms = self._with_pieces(sources, PIECES if len(sources) == 1 else _FINER_IN_PAIRS[:2])
+        return [Trial(x, Family(len(terms))) for x in terms]
+
+    def _curves(self, source: Source, family: Family) -> list[Trial]:
+        terms = self._with_pieces([source], PIECES)
+        return [Trial(x, family.times(len(terms)), may_be_consistent=False) for x in terms]
+
+    def finer(self, term: Term) -> list[Term]:
+        """The same term with other numbers of pieces."""
+        sources = [x.source for x in term]
+        return self._with_pieces(sources, _FINER if len(term) == 1 else _FINER_IN_PAIRS)
+
+    def _with_pieces(self, sources: Sequence[Source], choices: Sequence[int]) -> list[Term]:
+        """The distinct terms on some sources that the rows are enough for."""
+        sample, found = self._sample, dict[tuple[int, ...], Term]()
+        for pieces in choices:
+            counts = (min(pieces, _OF_TIME) if x in self._clocks else pieces for x in sources)
+            term = tuple(filter(None, map(sample.axis, sources, counts)))
+            if len(term) < len(sources):
+                break
+            widths = tuple(x.width for x in term)
+            width = int(np.prod(widths))
+            has_room = width * _ROWS_PER_COLUMN <= sample.size
+            if (0 < width <= _WIDEST_PAIR and has_room) if len(term) > 1 else has_room or not found:
+                found.setdefault(widths, term)
+        return list(found.values())

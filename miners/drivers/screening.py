@@ -1,0 +1,150 @@
+"""Quick looks at all columns at once, which say what is worth a proper test."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fourfold.grammar.arithmetic import Reading, name_of_expression
+from fourfold.inputs.tables.signals import centred
+from fourfold.miners.drivers.model import Source
+from fourfold.miners.drivers.terms import Sample
+from fourfold.runtime.arrays import Codes, Floats
+
+LONGEST_LAG = 500
+"""In rows, and no more than a quarter of them."""
+
+_FARTHEST = 4
+"""Values are drawn in to so many deviations from their mean."""
+
+Scores = NDArray[np.float32]
+
+
+def autocorrelation(series: Floats | Scores) -> Floats:
+    """That at lag 1 of centred series, or 0 if it is negative."""
+    products = np.vecdot(series[..., 1:], series[..., :-1])
+    return np.asarray(products / np.vecdot(series, series).clip(1e-30)).clip(0)
+
+
+def standardised(values: Floats | Scores) -> Scores:
+    """Series with the mean 0 and the length 1, and with 0 where they are missing."""
+    known = np.isfinite(values)
+    own = np.where(known, values, 0)
+    own = (own - own.sum(-1, keepdims=True) / known.sum(-1, keepdims=True).clip(1)) * known
+    limit = _FARTHEST * own.std(-1, keepdims=True)
+    own = own.clip(-limit, limit)
+    own -= own.mean(-1, keepdims=True)
+    return np.asarray(own / np.linalg.norm(own, axis=-1, keepdims=True).clip(1e-300), np.float32)
+
+
+class Screen:
+    """Correlations of what a model leaves with sources, their pairs, arithmetic and lags."""
+
+    def __init__(self, sample: Sample, sources: Sequence[Source]) -> None:
+        self.sample, self.sources, table = sample, sources, sample.table
+        self.numbers = [
+            x
+            for x in sources
+            if isinstance(x.side, str) and not x.clock and _is_measured(x.side, sample)
+        ]
+        self._levels = self._stacked(self.numbers)
+        self._plain = [x for x in sources if len(x.labels(table)) <= 2]
+
+    def _stacked(self, sources: Sequence[Source]) -> Scores:
+        found = np.empty((len(sources), len(self.sample)), np.float32)
+        for row, source in zip(found, sources, strict=True):
+            row[:] = standardised(self.sample.values(source))
+        return found
+
+    @cached_property
+    def _features(self) -> tuple[Scores, list[Source]]:
+        """Each number with its square and its gaps, and each level of a label."""
+        found, owners = list[Scores](), list[Source]()
+        for source in self.sources:
+            values = self.sample.values(source)
+            if source.labels(self.sample.table):
+                axis = self.sample.axis(source, 1)
+                own = [standardised(1.0 * (values == x)) for x in (axis.points if axis else ())]
+            else:
+                own = [level := standardised(values), standardised(level**2)]
+            own += [standardised(1.0 * np.isnan(values))] if np.isnan(values).any() else []
+            found, owners = found + own, owners + [source] * len(own)
+        return np.array(found), owners
+
+    @cached_property
+    def _steps(self) -> Floats:
+        return np.sqrt(2 - 2 * autocorrelation(self._features[0])).clip(1e-3)
+
+    def best(self, residuals: Floats, count: int) -> list[Source]:
+        """The sources whose levels, or whose changes, go most with some residuals."""
+        if len(self.sources) <= count:
+            return list(self.sources)
+        (features, owners), left = self._features, standardised(residuals)
+        changes = np.diff(left)
+        bends = -np.diff(changes, prepend=0, append=0) / np.linalg.norm(changes).clip(1e-30)
+        by_level, by_change = np.abs(features @ np.array([left, bends], np.float32).T).T
+        orders = (np.argsort(-x, kind="stable") for x in (by_level, by_change / self._steps))
+        in_turn = (owners[i] for pair in zip(*orders, strict=True) for i in pair)
+        return list(dict.fromkeys(in_turn))[:count]
+
+    def pair(self, residuals: Floats) -> tuple[Source, Source] | None:
+        """The two whose product goes most with some residuals, though neither may by itself."""
+        sources, levels = self._plain, self._plain_levels
+        if len(sources) < 2:
+            return None
+        products = np.triu(np.abs((levels * standardised(residuals)) @ levels.T), 1)
+        i, j = np.unravel_index(int(products.argmax()), products.shape)
+        return (sources[i], sources[j]) if i < j else None
+
+    @cached_property
+    def _plain_levels(self) -> Scores:
+        return self._stacked(self._plain)
+
+    def difference(self, residuals: Floats) -> tuple[Source, Source] | None:
+        """Of the columns that are twins, the two whose difference goes most with some residuals."""
+        (i, j), spreads, gaps = self._twins
+        if not len(gaps):
+            return None
+        products = spreads * (self._levels @ standardised(residuals))
+        best = int(np.argmax(np.abs(products[i] - products[j]) / gaps))
+        return self.numbers[i[best]], self.numbers[j[best]]
+
+    @cached_property
+    def _twins(self) -> tuple[tuple[Codes, ...], Floats, Floats]:
+        """The pairs whose difference varies less than either, with the deviations of all three."""
+        each = (self.sample.values(x) for x in self.numbers)
+        spreads = np.array([centred(x).std() for x in each])
+        squares = spreads**2 + spreads[:, None] ** 2
+        gaps = squares - 2 * np.outer(spreads, spreads) * (self._levels @ self._levels.T)
+        is_twin = (gaps < np.minimum.outer(spreads, spreads) ** 2) & (gaps > 1e-6 * squares)
+        places = np.nonzero(np.triu(is_twin, 1))
+        return places, spreads, np.sqrt(gaps[places])
+
+    def lags(self, residuals: Floats, critical_z: float) -> list[Source]:
+        """The delays at which the cross-correlation of prewhitened series peaks.
+
+        Each column is prewhitened by its own autocorrelation, as Haugh does, which suits an outcome
+        that drifts, and by that of the residuals, which suits a noisy one. A peak counts by what it
+        exceeds its mirror image, since a table that is merely sorted has both.
+        """
+        left, longest = standardised(residuals), min(LONGEST_LAG, len(residuals) // 4)
+        size, memory = 1 << (len(left) + longest).bit_length(), float(autocorrelation(left))
+        aim = np.fft.rfft(standardised(left[1:] - memory * left[:-1]), size)
+        peaks: dict[Source, float] = {}
+        for source, level in zip(self.numbers, self._levels, strict=True):
+            for share in {float(autocorrelation(level)), memory}:
+                own = level[1:] - share * level[:-1]
+                both = np.fft.irfft(np.fft.rfft(own, size).conj() * aim, size)
+                both *= np.sqrt(len(own) / max(1e-30, own @ own))
+                after, before = both[1 : longest + 1], both[: -longest - 1 : -1]
+                lag = int(np.abs(after).argmax())
+                peak = abs(after[lag]) - max(0, np.sign(after[lag]) * before[lag])
+                if peak > critical_z:
+                    peaks[Source(name_of_expression(Reading(str(source.side), lag + 1)))] = peak
+        return sorted(peaks, key=lambda x: -peaks[x])[:4]
+
+
+def _is_measured(name: str, sample: Sample) -> bool:
+    attribute = sample.table.schema[name]
+    return attribute.numeric and not attribute.formula and not attribute.is_time

@@ -1,0 +1,223 @@
+"""Forward selection of terms with backward elimination, each step by the test of evidence."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, zip_longest
+from math import exp, log
+
+import numpy as np
+
+from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
+from fourfold.inputs.tables.signals import evenly
+from fourfold.miners.drivers.fitting import Fit, Gains
+from fourfold.miners.drivers.model import Source
+from fourfold.miners.drivers.offer import Offer, Trial
+from fourfold.miners.drivers.screening import autocorrelation
+from fourfold.miners.drivers.terms import Term, sources_of, stretches
+from fourfold.miners.statistics.evidence import Evidence, term_evidence
+from fourfold.runtime.arrays import Codes
+
+MOST_TERMS = 12
+
+_LEAST_GAIN = 0.002
+"""A term must take away this share of what is left. On many rows, anything is significant."""
+_EXACT = 1e-4
+"""Where less than this share of the variance is left, the outcome is a formula of its terms."""
+_RANKED_ROWS, _RANKED_HITS = 2**12, 2**8
+_TRIED = 2
+"""How many of the best candidates are tested in a step, by levels and by changes each."""
+_SMOOTH = 0.3
+"""From this autocorrelation of the residuals on, candidates are ranked by their changes too."""
+
+
+class Search:
+    """Grows a fit. ``trials`` says how each term came in, and ``aside`` has those that stay out."""
+
+    def __init__(self, offer: Offer, fit: Fit, folds: Codes) -> None:
+        self._offer, self.fit, self._folds, sample = offer, fit, folds, fit.sample
+        self.trials: dict[Term, Trial] = {}
+        self.aside: list[Trial] = []
+        """Terms that the rows show plainly, but that are not confirmed and predict no other block."""
+        self._doubtful: set[Term] = set()
+        self._refused: dict[frozenset[Source], tuple[Trial, Evidence]] = {}
+        self._gone: set[frozenset[Source]] = set()
+        rate = max(1, np.count_nonzero(sample.outcome)) / len(sample)
+        size = max(_RANKED_ROWS, int(_RANKED_HITS / rate))
+        self._few = stretches(len(sample), size) if len(sample) > size else slice(None)
+        self._cost = log(sample.size)
+        """That of a column, by the Bayesian information criterion."""
+
+    def run(self) -> None:
+        offer = self._offer
+        while self._step(offer.known(self.fit)):
+            pass
+        for _ in range(3 * MOST_TERMS):
+            if self._step(offer.usual(self.fit)) or self._look_again():
+                continue
+            if not (self._step(offer.unusual(self.fit)) or self._simplify()):
+                break
+        for term in self.fit.terms:
+            self._refine(term)
+        self._prune()
+
+    def graded(self) -> dict[Term, Evidence]:
+        """The evidence on each term, given all others. One that has lost it goes."""
+        while True:
+            found = {}
+            for term in sorted(self.fit.terms, key=self._merit):
+                trial, smaller = self.trials[term], self.fit.without(term)
+                found[term] = evidence = self.evidence(trial, smaller)
+                is_firm = trial.is_confirmed(evidence) or trial.is_known
+                if not (trial.is_plain(evidence) and (is_firm or self.carries_over(self.fit, smaller))):
+                    self.fit = smaller
+                    self.aside += [trial] * (trial.is_plain(evidence) and trial.may_be_consistent)
+                    break
+            else:
+                return found
+
+    def evidence(self, trial: Trial, fit: Fit) -> Evidence:
+        """The score test of a term that a fit lacks."""
+        sample, rising = fit.sample, self._offer.rising
+        scale = np.sqrt(fit.variances / fit.variances.mean())
+        return term_evidence(
+            sample.table,
+            ((sample.outcome - fit.expected) / np.sqrt(fit.variances))[rising],
+            (sample.columns(trial.term) * scale).T[rising],
+            (fit.design * scale)[int(np.ptp(scale) == 0) :].T[rising],
+            about=(self._offer.names(trial.term), self._offer.outcome_names),
+            rows=sample.rows[rising],
+        )
+
+    def carries_over(self, larger: Fit, smaller: Fit) -> bool:
+        """Whether a further term keeps half of its gain in blocks that it was not fitted on."""
+        fitted = smaller.error(smaller.expected) - larger.error(larger.expected)
+        before, after = (x.error(x.held_out(self._folds)) for x in (smaller, larger))
+        return before - after > max(0, fitted / 2)
+
+    def _step(self, candidates: Iterable[Trial]) -> bool:
+        """Add the best term that is confirmed, or else the best that is consistent."""
+        fit, closed = self.fit, {*map(sources_of, self.fit.terms), *self._gone, *self._refused}
+        if fit.error(fit.expected) < _EXACT * fit.variation:
+            return False
+        for trial in self._ranked([x for x in candidates if sources_of(x.term) not in closed]):
+            evidence = self.evidence(trial, fit)
+            if trial.is_confirmed(evidence):
+                return self._add(trial, fit.with_terms([*fit.terms, trial.term]))
+            if trial.is_plain(evidence) and trial.may_be_consistent:
+                self._refused[sources_of(trial.term)] = trial, evidence
+        return False
+
+    def _look_again(self) -> bool:
+        """With nothing left to confirm, add the best consistent term, or set it aside."""
+        fit, trials = self.fit, [x for x, _ in self._refused.values()]
+        self._refused.clear()
+        for trial in self._ranked([x for x in trials if self._offer.is_open(x.term, fit)], False):
+            larger = fit.with_terms([*fit.terms, trial.term])
+            if trial.is_known or self.carries_over(larger, fit):
+                self._doubtful.add(trial.term)
+                return self._add(trial, larger)
+            self._set_aside(trial)
+        return bool(trials) and len(self.aside) < MOST_TERMS
+
+    def _set_aside(self, trial: Trial) -> None:
+        self.aside.append(trial)
+        self._gone.add(sources_of(trial.term))
+
+    def _ranked(self, trials: Sequence[Trial], by_changes: bool = True) -> list[Trial]:
+        """The few that are worth a test, each in the number of pieces that suits it best."""
+        if not trials:
+            return []
+        fit, terms, found = self.fit, [x.term for x in trials], []
+        widths = np.array([len(fit.sample.columns(x)) for x in terms])
+        needed = np.array([x.least_chi_squared(y) for x, y in zip(trials, widths, strict=True)])
+        memory = float(autocorrelation(fit.residuals)) if by_changes else 0
+        for share in (0.0, memory)[: 1 + (memory > _SMOOTH)]:
+            gains = Gains(fit, self._few, share).of(terms)
+            # A sample ranks them, so a candidate that falls a little short there is still tested.
+            usable = np.flatnonzero((gains > needed / 2) & (gains - widths > self._least))
+            order = usable[np.argsort((self._cost * widths - gains)[usable], kind="stable")]
+            best = {sources_of(terms[i]): trials[i] for i in order[::-1]}
+            leaders = dict.fromkeys(sources_of(terms[i]) for i in order)
+            found.append([best[x] for x in leaders][:_TRIED])
+        return list(dict.fromkeys(filter(None, (x for own in zip_longest(*found) for x in own))))
+
+    @property
+    def _least(self) -> float:
+        return _LEAST_GAIN * self.fit.deviance / self.fit.dispersion
+
+    def _add(self, trial: Trial, larger: Fit) -> bool:
+        self.fit, self.trials[trial.term] = larger, trial
+        added = self._refine(trial.term)
+        self._prune(added)
+        if len(self.fit.terms) > MOST_TERMS:
+            weakest = min(self.fit.terms, key=lambda x: (x not in self._doubtful, self._merit(x)))
+            self._drop(weakest)
+            return weakest != added
+        return True
+
+    def _merit(self, term: Term) -> float:
+        return self.fit.worth(term) - self._cost * len(self.fit.sample.columns(term))
+
+    def _drop(self, term: Term) -> None:
+        self.fit = self.fit.without(term)
+        self._gone.add(sources_of(term))
+
+    def _prune(self, newest: Term | None = None) -> None:
+        """Drop the terms that others have made needless, the weakest first."""
+        for term in sorted(self.fit.terms, key=self._merit):
+            trial, width = self.trials[term], len(self.fit.sample.columns(term))
+            least = width + self._least / 2 * (not trial.is_known)
+            enough = max(least, trial.least_chi_squared(len(self.fit.sample.columns(trial.term))))
+            if term == newest or self.fit.worth(term) > enough:
+                continue
+            smaller = self.fit.without(term)  # Wald's statistic fails where a term separates.
+            gain = (smaller.deviance - self.fit.deviance) / self.fit.dispersion
+            if gain < least or not trial.is_plain(self.evidence(trial, smaller)):
+                self.fit = smaller
+                self._gone.add(sources_of(term))
+
+    def _refine(self, term: Term) -> Term:
+        """Give a term the pieces that fit best, if they also predict other blocks better."""
+        fit, choices = self.fit, [x for x in self._offer.finer(term) if x != term]
+        if not choices:
+            return term
+        sample, rest = fit.sample, fit.without(term)
+        rivals = [term, *choices]
+        gains = Gains(rest, slice(None)).of(rivals) * rest.dispersion / fit.dispersion
+        # Halfway between Akaike's criterion, which is best for prediction, and the Bayesian one.
+        merits = gains - (1 + self._cost / 2) * np.array([len(sample.columns(x)) for x in rivals])
+        before = None
+        for i in np.argsort(-merits, kind="stable")[:2].tolist():
+            if i == 0:
+                break
+            other = fit.with_terms([rivals[i] if x == term else x for x in fit.terms])
+            before = before or fit.error(fit.held_out(self._folds))
+            if other.error(other.held_out(self._folds)) < before:
+                self.fit, self.trials[rivals[i]] = other, self.trials[term]
+                self._doubtful |= {rivals[i]} if term in self._doubtful else set()
+                return rivals[i]
+        return term
+
+    def _simplify(self) -> bool:
+        """Replace the terms on two columns by one on their difference, product or ratio."""
+        fit = self.fit
+        for pair, trials in self._offer.derived(fit):
+            old = [x for x in fit.terms if sources_of(x) <= pair]
+            others = [x for x in fit.terms if x not in old]
+            if any(pair & sources_of(x) for x in others) or any(self.trials[x].is_known for x in old):
+                old, others = [], list(fit.terms)
+            trials = [x for x in trials if sources_of(x.term) not in self._gone]
+            if not trials or (not old and any(pair & sources_of(x) for x in others)):
+                continue
+            rest = fit.with_terms(others) if old else fit
+            widths = [len(fit.sample.columns(x.term)) for x in trials]
+            gains = Gains(rest, self._few).of([x.term for x in trials])
+            merits = gains * rest.dispersion / fit.dispersion - self._cost * np.array(widths)
+            trial = trials[int(merits.argmax())]
+            other = rest.with_terms([*others, trial.term])
+            saved = self._cost * (len(fit.design) - len(other.design))
+            if (fit.deviance - other.deviance) / fit.dispersion + saved > 0 and trial.is_confirmed(
+                self.evidence(trial, rest)
+            ):
+                self._gone |= {frozenset([x]) for x in pair} | {pair}
+                return self._add(trial, other)
+        return False

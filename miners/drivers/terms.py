@@ -1,0 +1,175 @@
+"""The terms that a model may have, and their columns on a sample of the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache, reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from fourfold.inputs.tables.binning import roundest
+from fourfold.inputs.tables.signals import evenly
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.drivers.model import Source
+from fourfold.miners.statistics.additive import MOST_DUMMIES, Dummies, Ramps
+from fourfold.runtime.arrays import Codes, Floats
+
+FEWEST_ROWS = 5
+"""No level, and no piece of a curve, rests on fewer rows. Nor do fewer lie beyond its ends."""
+
+_TAIL = 0.005
+"""The share of the rows beyond either end of a curve, so that outliers do not stretch it."""
+_REACH = 0.5
+"""Past its end, a curve goes straight on for this share of its last piece. Then it is level."""
+_SLACK = 8
+"""A knot is the roundest number within this part of a piece from its quantile."""
+_STRETCHES = 64
+_KEPT_NUMBERS = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One source as columns: a piecewise linear curve, or a level for each common label."""
+
+    source: Source
+    shape: Ramps | Dummies
+    points: Floats
+    """The knots that lie within the data, or the codes of the labels."""
+    has_gap: bool
+    """Whether missing cells have a level of their own."""
+    is_stepped: bool
+    """Whether no row has a value between two points."""
+    fewest_rows: int
+    """Of any level, between any two knots, or beyond an end."""
+
+    @property
+    def is_curve(self) -> bool:
+        return isinstance(self.shape, Ramps)
+
+    @property
+    def width(self) -> int:
+        return len(self.points) - 1
+
+    def at(self, values: Floats) -> Floats:
+        """The centred columns, as rows. They are 0 for a missing cell, and for a rare label."""
+        found = self.shape.at(values).T
+        found[:, np.isnan(values) if self.is_curve else ~np.isin(values, self.points)] = 0
+        return found
+
+
+Term: TypeAlias = tuple[Axis, ...]
+"""One axis, or two for their interaction."""
+
+
+def sources_of(term: Term) -> frozenset[Source]:
+    return frozenset(x.source for x in term)
+
+
+def columns_at(term: Term, values: Sequence[Floats]) -> Floats:
+    """A term's columns, as rows, for some values of each axis. A pair has a tensor product."""
+    own = [x.at(y) for x, y in zip(term, values, strict=True)]
+    if len(term) == 1 and term[0].has_gap:
+        return np.vstack([*own, np.isnan(values[0])])
+    return reduce(lambda x, y: (x[:, None] * y).reshape(-1, x.shape[1]), own)
+
+
+def stretches(length: int, size: int) -> Codes:
+    """At most so many positions, in unbroken stretches that are spread evenly over a length."""
+    if length <= size:
+        return np.arange(length)
+    return (evenly(length, _STRETCHES)[:, None] + np.arange(size // _STRETCHES)).ravel()
+
+
+class Sample:
+    """Some rows with their outcome. They stand in the order of time, if there is one."""
+
+    def __init__(self, table: Table, rows: Codes, outcome: Floats, weights: Floats) -> None:
+        self.table, self.rows, self.outcome, self.weights = table, rows, outcome, weights
+        self.values = lru_cache(_KEPT_NUMBERS // len(rows))(lambda x: x.values(table, rows))
+        self.axis, self.columns = cache(self._axis), lru_cache(256)(self._columns)
+        self._spread = lru_cache(256)(self._spread_of)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def size(self) -> float:
+        """How many rows it stands for."""
+        return float(self.weights.sum())
+
+    def _columns(self, term: Term) -> Floats:
+        return columns_at(term, [self.values(x.source) for x in term])
+
+    def _spread_of(self, source: Source) -> tuple[Floats, Floats]:
+        """The distinct values, and how many rows have each."""
+        values = self.values(source)
+        known = ~np.isnan(values)
+        if self.table.weights is None:
+            distinct, counts = np.unique(values[known], return_counts=True)
+            return distinct, counts.astype(np.float64)
+        distinct, which = np.unique(values[known], return_inverse=True)
+        return distinct, np.bincount(which, self.weights[known]).astype(np.float64)
+
+    def _axis(self, source: Source, pieces: int) -> Axis | None:
+        """A source with at most so many pieces, or None if too few rows differ."""
+        values, (distinct, counts) = self.values(source), self._spread(source)
+        gaps = self.weights @ np.isnan(values)
+        shape: Ramps | Dummies
+        if source.labels(self.table):
+            common = np.argsort(-counts, kind="stable")[:MOST_DUMMIES]
+            common = np.sort(common[counts[common] >= FEWEST_ROWS])
+            points, rows = distinct[common], counts[common]
+            shape = Dummies.of(np.where(np.isin(values, points), values, -1), points[1:].astype(int))
+        else:
+            points, rows = _knots(distinct, counts, pieces)
+            knots = points.copy()
+            if len(knots) > 1:
+                knots[[0, -1]] += _REACH * (points[[0, -1]] - points[[1, -2]])
+            means = counts @ Ramps(knots, 0 * knots[1:]).at(distinct) / max(1, counts.sum())
+            shape = Ramps(knots, means)
+        has_gap = bool(gaps >= FEWEST_ROWS)
+        if len(points) + has_gap < 2:
+            return None
+        is_stepped = len(points) == len(distinct)
+        return Axis(source, shape, points, has_gap, is_stepped, int(min([*rows, *[gaps] * has_gap])))
+
+
+def _knots(values: Floats, counts: Floats, pieces: int) -> tuple[Floats, list[float]]:
+    """Round numbers at quantiles, and the rows beyond the ends and between the knots.
+
+    Each value counts by the root of its rows, so that a column of mostly zeros has knots elsewhere.
+    """
+    below, total = np.cumsum(counts), counts.sum()
+    if total < FEWEST_ROWS:
+        return values[:0], []
+    above, spare = total - below + counts, max(FEWEST_ROWS, _TAIL * total)
+    first, last = int(np.argmax(below >= spare)), int(np.flatnonzero(above >= spare)[-1])
+    if first >= last:  # Nearly all rows have one value.
+        first = int(np.argmax(below >= FEWEST_ROWS))
+        last = max(first, int(np.flatnonzero(above >= FEWEST_ROWS)[-1]))
+    roots = np.cumsum(np.sqrt(counts[first : last + 1]))
+    places, wanted = np.arange(len(roots)) + first, np.linspace(roots[0], roots[-1], pieces + 1)
+    slack = np.full(pieces + 1, (roots[-1] - roots[0]) / pieces / _SLACK)
+    slack[[0, -1]] = slack[0].clip(max=_TAIL * roots[-1])
+    bounds = (np.rint(np.interp(wanted + x * slack, roots, places)).astype(int) for x in (-1, 0, 1))
+    found = np.unique([_round(values, counts, *x) for x in zip(*bounds, strict=True)])
+    if len(roots) <= pieces + 1 and counts[places].min() >= FEWEST_ROWS:
+        found = values[places]
+    up_to = np.append(0, below)[np.searchsorted(values, found, "right")]
+    kept = [0]
+    for i in range(1, len(found)):
+        is_clear = i == len(found) - 1 or up_to[-1] - up_to[i] >= FEWEST_ROWS
+        if is_clear and (up_to[i] - up_to[kept[-1]] >= FEWEST_ROWS or i == len(found) - 1):
+            kept.append(i)
+    ends = [up_to[0], above[np.searchsorted(values, found[-1])]]
+    between = np.diff(up_to[kept]) if len(kept) > 2 else []
+    return found[kept], [*ends, *between]
+
+
+def _round(values: Floats, counts: Floats, first: int, best: int, last: int) -> float:
+    """A value that many rows share, or else a round number near it that is no single row's."""
+    if first == last and counts[best] >= FEWEST_ROWS:
+        return float(values[best])
+    if first == last:
+        first, last = (best, best + 1) if 2 * best < len(values) else (best - 1, best)
+    return roundest(values[first], values[best], np.nextafter(values[last], np.inf))
