@@ -5,6 +5,8 @@ from .api.compare import answer as answer
 from .api.compare import compare as compare
 from .api.convert import convert as convert
 from .api.density import density as density
+from .api.drivers import Drivers as Drivers
+from .api.drivers import drivers as drivers
 from .api.episodes import Episodes as Episodes
 from .api.episodes import episodes as episodes
 from .api.explain import Causes as Causes

@@ -123,13 +123,13 @@ def apply_rules(
     first = np.full(site.table.length, len(rules))
     for i, rule in reversed(list(enumerate(rules))):
         formula = substitute(
-            formula_of(rule.pattern.antecedent), partial(_bound, site.table.schema)
+            formula_of(rule.pattern.antecedent), partial(bound_to_new_rows, site.table.schema)
         )
         first[site.table.truth(formula) == TRUE] = i
     return RulePredictions(rules, first)
 
 
-def _bound(schema: Schema, literal: Literal) -> Boolean:
+def bound_to_new_rows(schema: Schema, literal: Literal) -> Boolean:
     """A literal on new rows, which may have none of its categories."""
     attribute, wanted = schema[literal.attribute], literal.coefficient
     if isinstance(wanted, Bounds) or literal.is_missing:

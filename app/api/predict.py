@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 from fourfold.api.classifier import classified_columns, classify
+from fourfold.api.drivers import Expectations, expect
+from fourfold.runtime.progress import log
+from fourfold.ontology.kinds.drivers import modelled_columns
 from fourfold.api.explain import apply_rules
 from fourfold.api.inputs import File, given
 from fourfold.api.listing import Listing
@@ -43,7 +46,8 @@ def predict(
     """Replay a report's signatures on a new log, or apply its rules for a target to new rows.
 
     In a report that has both, a ``target`` that is a column chooses the rules: its classifier if
-    it has one for that column, and otherwise its list of causes. ``options``
+    it has one for that column, and otherwise its list of causes. Drivers give the column
+    ``expected``, alone or beside those. ``options``
     are those of a log, or of a table. One warning of a target is open at a time in each sequence,
     unless ``every`` asks for all predictions. ``budget`` is the most false warnings a day.
     """
@@ -51,18 +55,38 @@ def predict(
     columns = {name_key(x.attribute.name) for x in published.data_set.profiles}
     names_column = target is not None and name_key(target) in columns
     classified, explained = classified_columns(published), explained_columns(published)
-    if (classified or explained) and (names_column or not has_signatures(published)):
+    modelled = modelled_columns(published)
+    if (classified or explained or modelled) and (names_column or not has_signatures(published)):
         if budget is not None or every:
             raise FourfoldError("'budget' and 'every' are for the warnings of a log.")
-        is_classified = (
-            name_key(target) in map(name_key, classified) if target else bool(classified)
-        )
-        if is_classified or not explained:
-            return classify(published, data, target=target, **options)
-        return apply_rules(published, data, target, **options)
+        return _for_rows(published, data, target, options)
     return replay(
         published, data, Choice.check(given(target=target, budget=budget, every=every)), **options
     )
+
+
+def _for_rows(report: Report, data: Source, target: str | None, options: Any) -> Listing:
+    """By the classifier, or else the list of causes. The drivers add their column to either."""
+
+    def has(columns: Iterable[str], name: str | None = target) -> bool:
+        return any(not name or name_key(name) == name_key(x) for x in columns)
+
+    classified, explained = classified_columns(report), explained_columns(report)
+    modelled = modelled_columns(report)
+    if has(classified) or not (explained or modelled):
+        found: Listing = classify(report, data, target=target, **options)
+    elif has(explained) or not modelled:
+        found = apply_rules(report, data, target, **options)
+    else:
+        return expect(report, data, target, **options)
+    name = target or next(iter(classified or explained))
+    if not has(modelled, name):
+        return found
+    try:
+        return Expectations(expect(report, data, name, **options).expected, found)
+    except FourfoldError as error:
+        log.warning("There is no column 'expected': %s", error)
+        return found
 
 
 def follow(

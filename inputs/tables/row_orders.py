@@ -17,6 +17,9 @@ FEWEST_ROWS = 16
 """In fewer rows, no autocorrelation can be told from chance."""
 _LONGEST_EXPANSION = 2**20
 
+CALENDAR = "the hour or the weekday"
+"""Stands for these among an order's ``clocks``, since they are no attributes."""
+
 
 class Arrangement(Enum):
     TIME = "time"
@@ -100,7 +103,8 @@ def row_orders(
             del own[order.column]  # Whoever asks about a batch by name wants to know of that batch.
         may_be_sorted = order.by in (Arrangement.FILE, Arrangement.SERIAL)
         if drift := find_drift(own, rows, may_be_sorted):
-            drift = drift._replace(drifting=drift.drifting | set(clues.time_columns[:1]))
+            drifting = drift.drifting | {*clues.time_columns[:1], CALENDAR}
+            drift = drift._replace(drifting=drifting, clocks=drift.clocks | {CALENDAR})
             found.append(replace(order, rows=rows, step=step, **drift._asdict()))
     some = signals if usable is None else {x: y.take(usable) for x, y in signals.items()}
     if weights is None and (originals := copies(some)) is not None:

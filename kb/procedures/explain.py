@@ -24,7 +24,7 @@ from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, mea
 from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.splits import table_splits
-from fourfold.kb.procedures.shared.targets import known_effects, read_target
+from fourfold.kb.procedures.shared.targets import classes_of, targets_of
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.explain import held_out
 from fourfold.miners.explain.held_out import Cause, CauseList
@@ -40,8 +40,6 @@ from fourfold.ontology.kinds.causes import (
     ThresholdCurve,
 )
 from fourfold.runtime.runner import Runner
-
-MAX_CLASSES = 10
 
 ExplainResult = Result[ExplainSettings, list[CauseList]]
 _HELD_OUT = ("held_out_rows", "held_out_level", "otherwise", "joint_cover", "rest_level", "curves")
@@ -61,7 +59,7 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
         if isinstance(site.table, BasketTable):
             raise FourfoldError("this does not take baskets. Mine them for rules.")
         table = site.table.running.with_gaps
-        sides = [y for x in _targets(site, settings) for y in _classes(x, table)]
+        sides = [y for x in targets_of(site, settings.target) for y in classes_of(x, table)]
         outcomes = (_outcome(x, site, table, settings) for x in sides)
         return [runner.search(explain, table, settings, x) for x in outcomes]
 
@@ -110,7 +108,7 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
     def answer(
         self, result: ExplainResult, findings: Findings, context: ReportContext
     ) -> CauseAnswer:
-        schema, targets = result.site.table.schema, _targets(result.site, result.settings)
+        schema, targets = result.site.table.schema, targets_of(result.site, result.settings.target)
         names = ", ".join(dict.fromkeys(label(schema[x]) for x in attributes_of(*targets)))
         columns = ", ".join(result.settings.columns) or "the other attributes"
         return CauseAnswer(
@@ -127,36 +125,6 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
     ) -> Findings:
         patterns = others.values("pattern")
         return context.about(FindingTable(CauseFinding, Recounter(site).rules(patterns)), patterns)
-
-
-def can_explain(attribute: Attribute, table: Table) -> bool:
-    """Whether an attribute has numbers, or classes few enough to explain one by one."""
-    is_plain = not isinstance(table, BasketTable) and not attribute.is_time
-    return is_plain and (attribute.numeric or attribute.size <= MAX_CLASSES)
-
-
-def _targets(site: Site, settings: ExplainSettings) -> list[Side]:
-    """The question's target, or else each effect that the knowledge names."""
-    schema = site.table.schema
-    if settings.target:
-        with at("target"):
-            return [read_target(settings.target, schema)]
-    if not (found := [x for x in known_effects(site) if can_explain(schema[x], site.table)]):
-        raise FourfoldError("say what to explain, with --target COLUMN or a formula.")
-    return list(found)
-
-
-def _classes(target: Side, table: Table) -> list[Side]:
-    """A formula or numbers as they are. Of labels, each but the commonest, the rarest first."""
-    attribute = table.schema[target] if isinstance(target, str) else None
-    if not attribute or (attribute.numeric and (attribute.size > 2 or attribute.formula)):
-        return [target]
-    if not can_explain(attribute, table):
-        example = show(attribute.literal(1))
-        raise FourfoldError(f"{attribute.name!r} has too many classes. Name one, as in {example}.")
-    rows = table.frequencies(attribute.name)
-    rarest_first = np.lexsort((-np.arange(len(rows)), rows))[:-1].tolist()
-    return [attribute.literal(1 << i) for i in rarest_first if rows[i]]
 
 
 def _outcome(side: Side, site: Site, table: Table, settings: ExplainSettings) -> held_out.Outcome:

@@ -30,7 +30,9 @@ from fourfold.kb.procedures.base import (
 )
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.contrasts import ContrastProcedure
-from fourfold.kb.procedures.explain import ExplainProcedure, can_explain
+from fourfold.kb.procedures.drivers import DriverProcedure
+from fourfold.kb.procedures.explain import ExplainProcedure
+from fourfold.kb.procedures.shared.targets import can_explain
 from fourfold.kb.procedures.shared.explanations import IS_KNOWN, status_columns
 from fourfold.kb.procedures.shared.folding import folded
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
@@ -92,12 +94,15 @@ class RuleProcedure(Procedure[RuleSettings, RuleSet]):
         return _standing_in(runner.search(mine, table, settings, sliced=True), *stand_ins.items())
 
     def follow_ups(self, site: Site, settings: RuleSettings) -> dict[str, Question]:
-        """The default question about a target also asks what explains it."""
+        """The default question about a target also asks what drives it, and what explains it."""
         target = site.table.schema[settings.target] if settings.target else None
         if not target or settings.quantifier or not can_explain(target, site.table):
             return {}
         keys = {"target": target.name, "columns": settings.columns}
-        return {f"why-{target.name}": ExplainProcedure().question(keys)}
+        return {
+            f"drivers-{target.name}": DriverProcedure().question(keys),
+            f"why-{target.name}": ExplainProcedure().question(keys),
+        }
 
     def size(self, result: RuleResult) -> int:
         return len(result.mined)

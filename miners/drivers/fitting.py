@@ -10,6 +10,8 @@ from fourfold.miners.drivers.terms import Sample, Term
 from fourfold.miners.statistics.additive import PRIOR_ROWS, Link, fit_free, fit_linked
 from fourfold.runtime.arrays import Codes, Floats
 
+_HELD_NUMBERS = 2**15
+
 
 class Fit:
     """A generalised linear model on a sample. An ``earlier`` one gives it a start."""
@@ -99,6 +101,24 @@ class Fit:
         slopes = self.coefficients[own]
         return float(slopes @ np.linalg.solve(self.inverse[own, own], slopes)) / self.dispersion
 
+    def regression(self, tested: Term, instead_of: Term | None) -> tuple[Floats, Floats, Floats]:
+        """The working response, a term's columns and those to hold fixed, for a linear test.
+
+        In a large fit the other terms are partialled out, and each is then held as one column.
+        """
+        scale, others = np.sqrt(self.variances / self.variances.mean()), np.arange(len(self.design))
+        outcome = (self.sample.outcome - self.expected) / self.variances
+        if instead_of:
+            outcome += self.part(instead_of)
+            others = np.delete(others, self.places[instead_of])
+        sides, held = np.vstack([self.sample.columns(tested), outcome]), self.design[others]
+        if held.size > _HELD_NUMBERS:
+            products = held @ (sides * self.roots**2).T
+            sides -= np.linalg.solve(self.gram[np.ix_(others, others)], products).T @ held
+            held = np.array([held[0], *(self.part(x) for x in self.terms if x != instead_of)])
+        is_even = self.link is Link.IDENTITY or not self.terms
+        return sides[-1] * scale, sides[:-1] * scale, (held * scale)[int(is_even) :]
+
     def held_out(self, folds: Codes) -> Floats:
         """What each row is expected to have, by coefficients that were fitted without its fold.
 
@@ -110,7 +130,8 @@ class Fit:
             own = self.scaled[:, rows]
             step = np.linalg.solve(self.gram - own @ own.T, own @ self.residuals[rows])
             totals[rows] -= step @ own / self.roots[rows]
-        return self.link.mean(totals)
+        reach = np.ptp(self.totals) if self.link is Link.IDENTITY else 1  # One step may overshoot.
+        return self.link.mean(totals.clip(self.totals.min() - reach, self.totals.max() + reach))
 
     def error(self, expected: Floats) -> float:
         """The weighted sum of the squared errors of some predictions."""

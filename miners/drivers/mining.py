@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.formulas import Boolean, attributes_of
+from fourfold.grammar.judgements import Verdict
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import DAY, HOUR, WEEK, Clock, OutcomeModel, Source
 from fourfold.miners.drivers.offer import Offer, Trial
-from fourfold.miners.drivers.portraits import Portrait, portrait, shares
+from fourfold.miners.drivers.portraits import Portrait, portrait
+from fourfold.miners.drivers.shares import shares
 from fourfold.miners.drivers.screening import Screen
 from fourfold.miners.drivers.search import MOST_TERMS, Search
 from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, Term, sources_of, stretches
@@ -49,9 +51,10 @@ class Driver(NamedTuple):
     portrait: Portrait
     share: float
     """Of the outcome's variance. Those of a model's terms add up to what it explains."""
-    evidence: Evidence
+    verdict: Verdict
+    log_p: float
+    """Beyond drift and batches, and not yet corrected for the ``family``."""
     family: Family
-    is_confirmed: bool
     is_time: bool
     """Whether it only rises, or only falls, as time goes on."""
     is_used: bool
@@ -65,6 +68,7 @@ class Drivers(NamedTuple):
     fewest_rows: float
     """For a label, those of the rarer side."""
     mean: float
+    deviation: float
     model: OutcomeModel | None = None
     """None if the outcome hardly varies, or too few rows have it."""
     drivers: tuple[Driver, ...] = ()
@@ -78,30 +82,35 @@ class Drivers(NamedTuple):
 
 def find_drivers(table: Table, brief: Brief, threads: int | None = None) -> Drivers:
     """The model of an outcome, with the evidence on each of its terms."""
-    return Study(table, brief).result()
+    return OutcomeStudy(table, brief).result()
 
 
-class Study:
+class OutcomeStudy:
     """The search for one outcome's drivers, which can then weigh any other term."""
 
     def __init__(self, table: Table, brief: Brief) -> None:
         self._table, self._brief = table, brief
         outcome, weights = Source(brief.side).values(table), table.row_weights
         sequence = sequence_of(table)
-        rows = np.arange(table.length) if sequence is None else sequence
+        rows = np.arange(table.length)
+        if sequence is not None:  # Those without a time come last.
+            is_left = np.ones(table.length, np.bool_)
+            is_left[sequence] = False
+            rows = np.concatenate([sequence, rows[is_left]])
         self._rows = rows = rows[(~np.isnan(outcome) & (weights > 0))[rows]]
         self._is_label, self._in_time = not isinstance(brief.side, str), sequence is not None
         size, own = float(weights[rows].sum()), outcome[rows]
         mean = float(weights[rows] @ own / max(1, size))
+        deviation = float(np.sqrt(weights[rows] @ (own - mean) ** 2 / max(1, size)))
         fewest = round(size * min(mean, 1 - mean)) if self._is_label else size
-        self._bare = Drivers(brief.side, size, fewest, mean)
+        self._bare = Drivers(brief.side, size, fewest, mean, deviation)
         self._search: Search | None = None
         if size < 2 * FEWEST_ROWS or fewest < FEWEST_ROWS or not np.ptp(own):
             return
         self._outcome = outcome if self._is_label else outcome.clip(*_fences(own))
         sample = self._sample(_SEARCHED_ROWS, weighed=False)
         self._sources = [*map(Source, brief.columns), *(_clocks(sample) * brief.with_times)]
-        self._clocks = [x for x in self._sources if self._in_time and _only_rises(x, sample)]
+        self._clocks = [x for x in self._sources if _only_rises(x, sample)]
         groups = [[*map(Source, x.names)] for x in copy_groups(table)]
         self._alike = {
             x: [y for y in own if y != x and y in self._sources]
@@ -109,7 +118,7 @@ class Study:
             for x in own
         }
         screen, names = Screen(sample, self._sources), attributes_of(brief.side)
-        self._offer = Offer(screen, brief.known, self._alike, self._clocks, names)
+        self._offer = Offer(screen, brief.known, self._alike, self._clocks * self._in_time, names)
         link = Link.LOGIT if self._is_label else _link(sample, screen)
         self._folds = held_out_folds(table, FOLDS)
         self._search = Search(self._offer, Fit(sample, link, ()), self._folds[sample.rows])
@@ -123,7 +132,7 @@ class Study:
         """A rare label gets more than its share, as in a case-control study. That keeps its odds."""
         rows, outcome = self._rows, self._outcome
         places = (stretches if self._in_time or not self._is_label else evenly)(len(rows), size)
-        places, factors = places, 1.0
+        factors = np.ones(len(places))
         if len(rows) > size and self._is_label:
             is_rare = outcome[rows] == (self._bare.mean < 0.5)
             if is_rare[places].sum() * _RARE < size:
@@ -144,18 +153,14 @@ class Study:
             max(0.0, 1 - fit.error(fit.held_out(x)) / fit.variation) if fit.terms else 0.0
             for x in (in_turn, in_blocks)
         )
-        trials = [search.trials[x] for x in fit.terms]
-        last = [
-            not (x.is_confirmed(graded[y]) or x.is_known or self._is_time(y))
-            for x, y in zip(trials, fit.terms, strict=True)
-        ]
-        parts = explained * shares(fit, np.array(last, np.bool_))
+        trials = {x: search.trials[x] for x in fit.terms}
+        doubtful = [x for x, y in trials.items() if not (y.is_confirmed(graded[x]) or y.is_known)]
+        parts = shares(fit, doubtful)
         used = [
-            self._driver(fit, term, trial, graded[term], share, True)
-            for term, trial, share in zip(fit.terms, trials, parts.tolist(), strict=True)
+            self._driver(fit, x, y, graded[x], explained * parts[x], True) for x, y in trials.items()
         ]
         used.sort(key=lambda x: -x.share)
-        aside = [x for x in self._aside() if x.evidence.plain_log_p <= x.family.log_level]
+        aside = [x for x in self._aside() if x.verdict is not Verdict.NO_EVIDENCE]
         aside.sort(key=lambda x: (not x.is_time, -x.share))
         model = OutcomeModel(
             fit.link, float(fit.coefficients[0]), tuple(x.portrait.effect for x in used)
@@ -172,22 +177,23 @@ class Study:
     def _aside(self) -> Iterator[Driver]:
         """Each beside the model, and so without the others that are set aside."""
         assert self._search
-        fit, taken = self._search.fit, set[Source]()
-        for trial in self._search.aside[: MOST_TERMS - len(fit.terms)]:
+        fit = self._search.fit
+        taken = {x[0].source for x in fit.terms if len(x) == 1}
+        for trial in self._search.aside[: 2 * (MOST_TERMS - len(fit.terms))]:
             own = sources_of(trial.term)
             if self._offer.is_open(trial.term, fit) and taken.isdisjoint(own):
+                taken.update(own)
                 taken.update(y for x in own for y in self._alike.get(x, ()))
-                yield self._beside(trial)._replace(is_confirmed=False)
+                yield self._beside(trial)
 
-    def weigh(self, sources: Sequence[Source]) -> Driver | None:
-        """A term that was named beforehand, beside the model's terms but for its near-copies."""
-        trials = self._offer.asked(sources) if self._search else []
-        return self._beside(trials[0] if len(trials) == 1 else self._best(trials)) if trials else None
-
-    def _best(self, trials: Sequence[Trial]) -> Trial:
-        assert self._search
+    def weigh(self, sources: Sequence[Source], result: Drivers) -> Driver | None:
+        """A term that was named beforehand: as the ``result`` has it, or beside the model's terms."""
+        if own := [x for x in result.drivers if set(x.sources) == set(sources)]:
+            return own[0]
+        if not self._search or not (trials := self._offer.asked(sources)):
+            return None
         search, rest = self._search, self._without_copies(trials[0].term)
-        return min(trials, key=lambda x: search.evidence(x, rest).log_p)
+        return self._beside(min(trials, key=lambda x: search.evidence(x, rest).log_p))
 
     def _without_copies(self, term: Term) -> Fit:
         assert self._search
@@ -212,14 +218,15 @@ class Study:
     def _driver(
         self, fit: Fit, term: Term, trial: Trial, evidence: Evidence, share: float, is_used: bool
     ) -> Driver:
+        is_confirmed, is_plain = trial.is_confirmed(evidence), trial.is_plain(evidence)
         return Driver(
             tuple(x.source for x in term),
             portrait(fit, term, evidence.design_effect),
             share,
-            evidence,
+            Verdict.CONFIRMED if is_confirmed else Verdict.CONSISTENT if is_plain else Verdict.NO_EVIDENCE,
+            evidence.log_p,
             trial.family,
-            trial.is_confirmed(evidence) and not self._is_time(term),
-            self._is_time(term),
+            self._is_time(term) and not is_confirmed,
             is_used,
             tuple(self._alike.get(term[0].source, ())) if len(term) == 1 else (),
         )
@@ -254,11 +261,11 @@ def _clocks(sample: Sample) -> list[Source]:
 
 
 def _only_rises(source: Source, sample: Sample) -> bool:
-    """Whether a column never goes back to a value that it had earlier."""
+    """Whether a column only rises or only falls along the rows, or a label changes just once."""
     values = sample.values(source)
     steps = np.diff(values[~np.isnan(values)])
     if source.labels(sample.table):
-        return 0 < np.count_nonzero(steps) < len(np.unique(values[~np.isnan(values)]))
+        return np.count_nonzero(steps) == 1
     return source.clock is Clock.TIME or bool((steps > 0).any() != (steps < 0).any())
 
 

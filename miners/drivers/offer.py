@@ -10,6 +10,7 @@ import numpy as np
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
 from fourfold.grammar.formulas import attributes_of
+from fourfold.inputs.tables.row_orders import CALENDAR
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.screening import LONGEST_LAG, Screen
@@ -39,6 +40,11 @@ class Trial(NamedTuple):
     is_known: bool = False
     may_be_consistent: bool = True
     """False for what is picked from so many that drift would always make one look plain."""
+
+    @property
+    def may_be_set_aside(self) -> bool:
+        """Whether it is worth a mention even if it stays out of the model."""
+        return self.may_be_consistent and len(self.term) == 1
 
     def is_confirmed(self, evidence: Evidence) -> bool:
         return evidence.log_p <= self.family.log_level
@@ -73,7 +79,8 @@ class Offer:
         self.single = cache(self._single)
 
     def names(self, term: Term) -> tuple[str, ...]:
-        return attributes_of(*(x.source.side for x in term))
+        cycles = (Clock.HOUR, Clock.WEEKDAY)
+        return attributes_of(*(CALENDAR if x.source.clock in cycles else x.source.side for x in term))
 
     def is_known(self, sources: Iterable[Source]) -> bool:
         return any(set(sources) <= set(x) for x in self._known)

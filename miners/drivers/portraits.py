@@ -17,8 +17,10 @@ from fourfold.runtime.arrays import Codes, Flags, Floats
 
 _SMOOTH = 12
 """A curve that a link bends is stated at so many points at least."""
-_AVERAGED_ROWS = 2**10
+_QUANTILES = 2**9
 _MOST_DOTS = 16
+_SPARSE = 8
+"""A point of a pair is not drawn if it has this many times fewer rows than the average one."""
 
 
 class Dot(NamedTuple):
@@ -39,8 +41,8 @@ class Portrait(NamedTuple):
     lower: Floats
     upper: Floats
     """The ends of its 95% confidence interval."""
-    if_missing: float | None
-    """The partial dependence where the cell is missing, if that has a level."""
+    if_missing: tuple[float, ...] | None
+    """The same three where the cell is missing, if that has a level."""
     dots: tuple[Dot, ...]
     fewest_rows: int
 
@@ -56,14 +58,14 @@ def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
     for own in drawn:
         rows[fit.places[own]] = columns_at(own, [values[x.source] for x in own])
     heights, slopes = fit.coefficients @ rows, fit.coefficients[fit.places[term]]
-    # The mean outcome is known far better than the terms, unless the link bends it.
+    # All other columns stand at their means.
     rows += np.where(rows.any(axis=1), 0, fit.scaled @ fit.roots / (fit.roots @ fit.roots))[:, None]
-    variances = ((fit.inverse @ rows) * rows).sum(axis=0) * fit.dispersion * design_effect
-    margins = Family().critical_z * np.sqrt(variances.clip(0))
+    scale, sides = Family().critical_z * np.sqrt(fit.dispersion * design_effect), np.array([0, -1, 1])
+    margins = scale * np.sqrt(((fit.inverse @ rows) * rows).sum(axis=0).clip(0))
     average = _Average(fit, sum(map(fit.part, drawn), np.zeros(len(sample))))
     is_seen = _is_seen(fit, term, points).ravel()
     expected, lower, upper = (
-        np.where(is_seen, average(heights + x * margins), np.nan).reshape(shape) for x in (0, -1, 1)
+        np.where(is_seen, average(heights + x * margins), np.nan).reshape(shape) for x in sides
     )
     has_gap = len(term) == 1 and term[0].has_gap
     effect = Effect(
@@ -72,7 +74,10 @@ def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
         float(slopes[-1]) if has_gap else 0.0,
     )
     dots = tuple(_dots(fit, term, average)) if len(term) == 1 else ()
-    if_missing = float(average(slopes[-1:])[0]) if has_gap else None
+    if_missing = None
+    if has_gap:
+        last = fit.places[term].stop - 1
+        if_missing = tuple(average(slopes[-1] + scale * np.sqrt(fit.inverse[last, last]) * sides).tolist())
     fewest = min([*(x.fewest_rows for x in term), *(int(x.rows) for x in dots)])
     return Portrait(effect, expected, lower, upper, if_missing, dots, fewest)
 
@@ -81,17 +86,16 @@ class _Average:
     """The mean outcome if some terms added as much in every row, and the others stayed."""
 
     def __init__(self, fit: Fit, own: Floats) -> None:
-        is_hit = fit.sample.weights != fit.sample.weights[0]
-        rows = evenly(len(own), len(own) if is_hit.any() else 4 * _AVERAGED_ROWS)
-        self._link, rest = fit.link, fit.totals - own
-        self._rest, self._weights = rest[rows], fit.sample.weights[rows]
+        rows = np.argsort(rest := fit.totals - own)
+        ends = np.cumsum(fit.sample.weights[rows])
+        middles = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * ends[-1]
+        self._link, self._rest = fit.link, rest[rows[np.searchsorted(ends, middles)]]
         if fit.link is not Link.LOGIT:  # One row can then stand for all.
             mean = np.average(fit.link.mean(rest), weights=fit.sample.weights)
-            self._rest, self._weights = np.array([fit.link.total(mean)]), np.ones(1)
+            self._rest = np.array([fit.link.total(mean)])
 
     def __call__(self, heights: Floats) -> Floats:
-        each = self._link.mean(heights[:, None] + self._rest)
-        return np.asarray(each @ self._weights / self._weights.sum())
+        return np.asarray(self._link.mean(heights[:, None] + self._rest).mean(axis=1))
 
 
 def _points(axis: Axis, is_bent: bool) -> Floats:
@@ -114,12 +118,12 @@ def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
               for x, y in zip(term, points, strict=True)]
     if len(term) == 1:
         return inside[0]
-    near = []
+    near, least = [], max(FEWEST_ROWS, fit.sample.size / np.prod([len(x.points) for x in term]) / _SPARSE)
     for axis, own, is_inside in zip(term, points, inside, strict=True):
         values, edges = fit.sample.values(axis.source), (axis.points[1:] + axis.points[:-1]) / 2
         nearest = axis.points[np.searchsorted(edges, values)] if axis.is_curve else values
         near.append((nearest == own[:, None]) * ~np.isnan(values) * is_inside[:, None])
-    return np.asarray((near[0] * fit.sample.weights) @ near[1].T >= FEWEST_ROWS)
+    return np.asarray((near[0] * fit.sample.weights) @ near[1].T >= least)
 
 
 def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
@@ -152,28 +156,3 @@ def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
         at = labels[int(high)] if labels else float(middle)
         found.append(Dot(at, float(mean), float(spread * scale), (low, high), weights.sum()))
     return found
-
-
-def shares(fit: Fit, last: Flags) -> Floats:
-    """Each term's part of what a fit explains. Some come ``last``, and get only what they add.
-
-    These are Shapley values, or the measure of Lindeman, Merenda and Gold: a term's gain in R²,
-    averaged over all orders. Each term counts as one column, which is what it adds.
-    """
-    count, weights = len(fit.terms), fit.sample.weights
-    columns = np.array([*map(fit.part, fit.terms), fit.expected])
-    columns = (columns - (columns @ weights / weights.sum())[:, None]) * np.sqrt(weights)
-    columns /= np.linalg.norm(columns, axis=1, keepdims=True).clip(1e-300)
-    left = (columns @ columns.T + 1e-9 * np.eye(count + 1))[None]
-    for _ in range(count):  # Each sweep doubles the subsets, so bit i of a position is term i.
-        swept = left - left[:, :, :1] * left[:, :1] / left[:, :1, :1]
-        left = np.concatenate([left, swept])[:, 1:, 1:]
-    subsets: Codes = np.arange(2**count)
-    bits, found = 1 << np.arange(count), np.zeros(count)
-    for i, bit in enumerate(bits.tolist()):
-        peers = int(bits[last == last[i]].sum())
-        before = int(bits[~last].sum()) * bool(last[i])
-        own = subsets[(subsets & ~peers == before) & (subsets & bit == 0)]
-        ways = [comb(peers.bit_count() - 1, x) for x in np.bitwise_count(own & peers).tolist()]
-        found[i] = ((left[own] - left[own | bit]).ravel() / ways).sum() / peers.bit_count()
-    return found.clip(0) / max(1e-300, found.clip(0).sum())

@@ -13,6 +13,7 @@ from fourfold.miners.drivers.model import Source
 from fourfold.miners.drivers.offer import Offer, Trial
 from fourfold.miners.drivers.screening import autocorrelation
 from fourfold.miners.drivers.terms import Term, sources_of, stretches
+from fourfold.miners.statistics.additive import Link
 from fourfold.miners.statistics.evidence import Evidence, term_evidence
 from fourfold.runtime.arrays import Codes
 
@@ -23,8 +24,10 @@ _LEAST_GAIN = 0.002
 _EXACT = 1e-4
 """Where less than this share of the variance is left, the outcome is a formula of its terms."""
 _RANKED_ROWS, _RANKED_HITS = 2**12, 2**8
-_TRIED = 2
+_TRIED = 3
 """How many of the best candidates are tested in a step, by levels and by changes each."""
+_NEARLY = 0.7
+"""A sample ranks the candidates, so one that gets this share of what it needs there is tested."""
 _SMOOTH = 0.3
 """From this autocorrelation of the residuals on, candidates are ranked by their changes too."""
 
@@ -38,7 +41,7 @@ class Search:
         self.aside: list[Trial] = []
         """Terms that the rows show plainly, but that are not confirmed and predict no other block."""
         self._doubtful: set[Term] = set()
-        self._refused: dict[frozenset[Source], tuple[Trial, Evidence]] = {}
+        self._refused: dict[frozenset[Source], Trial] = {}
         self._gone: set[frozenset[Source]] = set()
         rate = max(1, np.count_nonzero(sample.outcome)) / len(sample)
         size = max(_RANKED_ROWS, int(_RANKED_HITS / rate))
@@ -48,42 +51,57 @@ class Search:
 
     def run(self) -> None:
         offer = self._offer
-        while self._step(offer.known(self.fit)):
+        while self._step(offer.known(self.fit)) or self._look_again():
             pass
         for _ in range(3 * MOST_TERMS):
             if self._step(offer.usual(self.fit)) or self._look_again():
                 continue
             if not (self._step(offer.unusual(self.fit)) or self._simplify()):
                 break
+        self._gone -= {sources_of(x.term) for x in self.aside}
+        while self._step(x for x in self.aside if offer.is_open(x.term, self.fit)):
+            pass
         for term in self.fit.terms:
             self._refine(term)
         self._prune()
 
     def graded(self) -> dict[Term, Evidence]:
         """The evidence on each term, given all others. One that has lost it goes."""
-        while True:
-            found = {}
-            for term in sorted(self.fit.terms, key=self._merit):
-                trial, smaller = self.trials[term], self.fit.without(term)
-                found[term] = evidence = self.evidence(trial, smaller)
-                is_firm = trial.is_confirmed(evidence) or trial.is_known
-                if not (trial.is_plain(evidence) and (is_firm or self.carries_over(self.fit, smaller))):
-                    self.fit = smaller
-                    self.aside += [trial] * (trial.is_plain(evidence) and trial.may_be_consistent)
-                    break
-            else:
-                return found
+        found: dict[Term, Evidence] = {}
+        while left := [x for x in self.fit.terms if x not in found]:
+            trial = self.trials[term := min(left, key=self._merit)]
+            found[term] = evidence = self._within(term)
+            is_firm = trial.is_confirmed(evidence) or trial.is_known
+            if not trial.is_plain(evidence) or not (
+                is_firm or self.carries_over(self.fit, self.fit.without(term))
+            ):
+                self._drop(term)
+                self.aside += [trial] * (trial.is_plain(evidence) and trial.may_be_set_aside)
+                found.clear()
+        return found
 
     def evidence(self, trial: Trial, fit: Fit) -> Evidence:
-        """The score test of a term that a fit lacks."""
+        """Rao's score test of a term that a fit lacks."""
+        return self._test(trial.term, fit, None)
+
+    def _within(self, term: Term) -> Evidence:
+        """Wald's test of one of the terms, or the score test, which a separation does not upset."""
+        trial = self.trials[term]
+        wald = self._test(trial.term, self.fit, term)
+        if trial.is_confirmed(wald) or self.fit.link is Link.IDENTITY:
+            return wald
+        score = self.evidence(trial, self.fit.without(term))
+        return max(wald, score, key=lambda x: (trial.is_confirmed(x), -x.plain_log_p))
+
+    def _test(self, tested: Term, fit: Fit, instead_of: Term | None) -> Evidence:
         sample, rising = fit.sample, self._offer.rising
-        scale = np.sqrt(fit.variances / fit.variances.mean())
+        outcome, columns, held = fit.regression(tested, instead_of)
         return term_evidence(
             sample.table,
-            ((sample.outcome - fit.expected) / np.sqrt(fit.variances))[rising],
-            (sample.columns(trial.term) * scale).T[rising],
-            (fit.design * scale)[int(np.ptp(scale) == 0) :].T[rising],
-            about=(self._offer.names(trial.term), self._offer.outcome_names),
+            outcome[rising],
+            columns.T[rising],
+            held.T[rising],
+            about=(self._offer.names(tested), self._offer.outcome_names),
             rows=sample.rows[rising],
         )
 
@@ -94,32 +112,41 @@ class Search:
         return before - after > max(0, fitted / 2)
 
     def _step(self, candidates: Iterable[Trial]) -> bool:
-        """Add the best term that is confirmed, or else the best that is consistent."""
+        """Add the best term that is confirmed. Of the consistent ones, all but the leader wait."""
         fit, closed = self.fit, {*map(sources_of, self.fit.terms), *self._gone, *self._refused}
         if fit.error(fit.expected) < _EXACT * fit.variation:
             return False
-        for trial in self._ranked([x for x in candidates if sources_of(x.term) not in closed]):
+        ranked = self._ranked([x for x in candidates if sources_of(x.term) not in closed])
+        for trial in ranked:
             evidence = self.evidence(trial, fit)
             if trial.is_confirmed(evidence):
                 return self._add(trial, fit.with_terms([*fit.terms, trial.term]))
             if trial.is_plain(evidence) and trial.may_be_consistent:
-                self._refused[sources_of(trial.term)] = trial, evidence
+                # A weaker one that is confirmed may be only its proxy.
+                if trial is ranked[0] and len(trial.term) == 1 and self._add_doubtful(trial):
+                    return True
+                self._refused[sources_of(trial.term)] = trial
         return False
 
     def _look_again(self) -> bool:
         """With nothing left to confirm, add the best consistent term, or set it aside."""
-        fit, trials = self.fit, [x for x, _ in self._refused.values()]
+        fit, trials = self.fit, list(self._refused.values())
         self._refused.clear()
         for trial in self._ranked([x for x in trials if self._offer.is_open(x.term, fit)], False):
-            larger = fit.with_terms([*fit.terms, trial.term])
-            if trial.is_known or self.carries_over(larger, fit):
-                self._doubtful.add(trial.term)
-                return self._add(trial, larger)
+            if self._add_doubtful(trial):
+                return True
             self._set_aside(trial)
         return bool(trials) and len(self.aside) < MOST_TERMS
 
+    def _add_doubtful(self, trial: Trial) -> bool:
+        larger = self.fit.with_terms([*self.fit.terms, trial.term])
+        if not (trial.is_known or self.carries_over(larger, self.fit)):
+            return False
+        self._doubtful.add(trial.term)
+        return self._add(trial, larger)
+
     def _set_aside(self, trial: Trial) -> None:
-        self.aside.append(trial)
+        self.aside += [trial] * trial.may_be_set_aside
         self._gone.add(sources_of(trial.term))
 
     def _ranked(self, trials: Sequence[Trial], by_changes: bool = True) -> list[Trial]:
@@ -132,8 +159,7 @@ class Search:
         memory = float(autocorrelation(fit.residuals)) if by_changes else 0
         for share in (0.0, memory)[: 1 + (memory > _SMOOTH)]:
             gains = Gains(fit, self._few, share).of(terms)
-            # A sample ranks them, so a candidate that falls a little short there is still tested.
-            usable = np.flatnonzero((gains > needed / 2) & (gains - widths > self._least))
+            usable = np.flatnonzero((gains > _NEARLY * needed) & (gains - widths > self._least))
             order = usable[np.argsort((self._cost * widths - gains)[usable], kind="stable")]
             best = {sources_of(terms[i]): trials[i] for i in order[::-1]}
             leaders = dict.fromkeys(sources_of(terms[i]) for i in order)
@@ -166,12 +192,11 @@ class Search:
         for term in sorted(self.fit.terms, key=self._merit):
             trial, width = self.trials[term], len(self.fit.sample.columns(term))
             least = width + self._least / 2 * (not trial.is_known)
-            enough = max(least, trial.least_chi_squared(len(self.fit.sample.columns(trial.term))))
+            enough = max(least, _NEARLY * trial.least_chi_squared(len(self.fit.sample.columns(trial.term))))
             if term == newest or self.fit.worth(term) > enough:
                 continue
             smaller = self.fit.without(term)  # Wald's statistic fails where a term separates.
-            gain = (smaller.deviance - self.fit.deviance) / self.fit.dispersion
-            if gain < least or not trial.is_plain(self.evidence(trial, smaller)):
+            if (smaller.deviance - self.fit.deviance) / self.fit.dispersion < enough:
                 self.fit = smaller
                 self._gone.add(sources_of(term))
 

@@ -23,6 +23,8 @@ _REACH = 0.5
 """Past its end, a curve goes straight on for this share of its last piece. Then it is level."""
 _SLACK = 8
 """A knot is the roundest number within this part of a piece from its quantile."""
+_OF_PAIRS = 0.25
+"""A pair's columns are smaller, so that the ridge tames the corners that few rows reach."""
 _STRETCHES = 64
 _KEPT_NUMBERS = 2**24
 
@@ -70,7 +72,7 @@ def columns_at(term: Term, values: Sequence[Floats]) -> Floats:
     own = [x.at(y) for x, y in zip(term, values, strict=True)]
     if len(term) == 1 and term[0].has_gap:
         return np.vstack([*own, np.isnan(values[0])])
-    return reduce(lambda x, y: (x[:, None] * y).reshape(-1, x.shape[1]), own)
+    return reduce(lambda x, y: (_OF_PAIRS * x[:, None] * y).reshape(-1, x.shape[1]), own)
 
 
 def stretches(length: int, size: int) -> Codes:

@@ -1,0 +1,306 @@
+"""What drives this outcome, and by how much? An additive model that starts from the knowledge."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from math import exp
+from typing import Any
+
+import polars as pl
+
+from fourfold.grammar.arithmetic import columns_in
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import (
+    Bounds,
+    Dismissal,
+    Literal,
+    Relatedness,
+    Subject,
+    attributes_of,
+    sides,
+)
+from fourfold.grammar.judgements import Explanation, Outcome, Step, Verdict
+from fourfold.grammar.parser import parse_subject
+from fourfold.grammar.printing import show
+from fourfold.grammar.sentences import explained_by, label, reason
+from fourfold.inputs.baskets.table import BasketTable
+from fourfold.kb.knowledge.filtering.declarations import declared_step
+from fourfold.kb.knowledge.model import Side, Term, terms_of
+from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result, Split
+from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.effects import effects
+from fourfold.kb.procedures.shared import driver_records as records
+from fourfold.kb.procedures.shared.driver_words import SIGNS, Sentences, shape_of, subject_of
+from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.targets import classes_of, targets_of
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.drivers.mining import Brief, Driver, Drivers, OutcomeStudy, find_drivers
+from fourfold.miners.drivers.model import Clock, Source
+from fourfold.miners.drivers.settings import DriverSettings
+from fourfold.miners.rules.default import usable_attributes
+from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import Cedent, FormulaRecords
+from fourfold.ontology.kinds.drivers import (
+    DriverAnswer,
+    DriverFinding,
+    DriverPattern,
+    Factor,
+    ModelRecord,
+    Part,
+    text_of,
+)
+from fourfold.runtime.runner import Runner
+
+DriverResult = Result[DriverSettings, list[Drivers]]
+
+_COLUMNS = pl.Schema(
+    {
+        **dict.fromkeys(["target", "attribute", "shape"], pl.String()),
+        "share": pl.Float64(),
+        "evidence": pl.String(),
+        **dict.fromkeys(["p_value", "p_adjusted"], pl.Float64()),
+        **dict.fromkeys(["is_time", "is_used"], pl.Boolean()),
+        **dict.fromkeys(["near_copies", "reading", "formula", "status", "explained_by"], pl.String()),
+        **dict.fromkeys(["_rows", "_fewest_rows"], pl.Float64()),
+        **dict.fromkeys(["_model", "_driver", "_reason"], pl.Int64()),
+    }
+)
+
+
+class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
+    settings_type, answer_type, finding_type = DriverSettings, DriverAnswer, DriverFinding
+    exposes = (
+        Exposure([pl.col("_rows")]),
+        Exposure([pl.col("_fewest_rows")], ("points", "dots", "reading")),
+        Exposure([], ("dots",), splits=lambda findings, site: _splits(findings, site)),
+    )
+    has_whole_list = False
+    brief_columns = ("attribute", "shape", "share", "evidence", "reading")
+
+    def mine(self, site: Site, settings: DriverSettings, runner: Runner) -> list[Drivers]:
+        """The search starts from the knowledge, so that is a part of its key."""
+        if isinstance(site.table, BasketTable):
+            raise FourfoldError("this does not take baskets. Mine them for rules.")
+        table = site.table.running
+        outcomes = [y for x in targets_of(site, settings.target) for y in classes_of(x, table)]
+        briefs = (_brief(x, site, settings.columns) for x in outcomes)
+        return [runner.search(find_drivers, table, x) for x in briefs]
+
+    def judge(self, site: Site, settings: DriverSettings, mined: list[Drivers]) -> Judgement:
+        rows, reasons, formulas = [], list[Explanation](), FormulaRecords(site.table.schema)
+        for i, own in enumerate(mined):
+            terms = _known_terms(own.side, site)
+            for j, driver in enumerate(own.drivers):
+                pattern = records.pattern_of(driver.sources, own.side, formulas)
+                alike = (records.factor_record(x, formulas).text for x in driver.alike)
+                reasons.append(why := _explanation(driver, terms))
+                rows.append(
+                    _figures(driver, own, site)
+                    | {
+                        "target": text_of(pattern.driven),
+                        "attribute": " × ".join(x.text for x in pattern.factors),
+                        "near_copies": ", ".join(alike) or None,
+                        "status": why.step.status.value,
+                        "explained_by": explained_by(why),
+                        **{"_model": i, "_driver": j, "_reason": len(rows)},
+                    }
+                )
+        return Judgement(FindingTable(DriverFinding, pl.DataFrame(rows, _COLUMNS)), reasons)
+
+    def subjects(self, result: DriverResult, findings: Findings) -> Iterable[Subject | None]:
+        return (parse_subject(x) if x else None for x in findings.frame["formula"])
+
+    def describe(self, result: DriverResult, findings: Findings, context: ReportContext) -> Findings:
+        places, models = findings.frame["_model", "_driver"].rows(), _models(result, context)
+        found = [(result.mined[i].drivers[j], result.mined[i].side) for i, j in places]
+        patterns = (records.pattern_of(x.sources, y, context.formulas) for x, y in found)
+        findings = _with_pictures(context.about(findings, patterns), [x for x, _ in found], context)
+        findings = findings.with_values(model=(models[i] for i, _ in places))
+        findings = findings.with_columns(group="rank", significant=pl.col("evidence") == "confirmed")
+        return context.explained(findings, result.judgement.reasons, _reason, context.iri)
+
+    def answer(self, result: DriverResult, findings: Findings, context: ReportContext) -> DriverAnswer:
+        schema, targets = result.site.table.schema, targets_of(result.site, result.settings.target)
+        names = ", ".join(dict.fromkeys(label(schema[x]) for x in attributes_of(*targets)))
+        columns, least = result.settings.columns, context.smallest_group
+        models = zip(_models(result, context), result.mined, strict=True)
+        return DriverAnswer(
+            **context.header(f"What drives {names}?"),
+            description=f"Curves on {', '.join(columns) or 'the other attributes'}, their pairs, "
+            "delays, differences, products and ratios, and cycles of time.",
+            findings=findings.published(),
+            candidates=max((x.candidates for x in result.mined), default=0),
+            models=tuple(x for x, own in models if own.fewest_rows >= least),
+            columns="\n".join(columns) or None,
+        )
+
+    def count(
+        self, site: Site, asked: DriverAnswer, others: Findings, context: ReportContext
+    ) -> Findings:
+        """Each term is tested beside this site's own drivers of the outcome."""
+        recounter, table = Recounter(site), site.table.running
+        columns = tuple(x for x in (asked.columns or "").split("\n") if x in table.schema)
+
+        @cache
+        def study(side: Side) -> tuple[OutcomeStudy, Drivers]:
+            own = OutcomeStudy(table, _brief(side, site, columns))
+            return own, own.result()
+
+        def weighed(pattern: DriverPattern) -> tuple[Driver | None, dict[str, Any]]:
+            side = _side(pattern.driven, site, recounter)
+            sources = [_source(x, site, recounter) for x in pattern.factors]
+            if not side or not all(sources) or (isinstance(side, str) and not table.schema[side].numeric):
+                return None, {"outcome": Outcome.NOT_TESTED.value}
+            own, result = study(side)
+            driver = own.weigh(list(filter(None, sources)), result)
+            if not driver:
+                return None, {"outcome": Outcome.TOO_FEW_ROWS.value}
+            figures = _figures(driver, result, site) | {"formula": None, "is_used": None}
+            if figures["evidence"] == Verdict.NO_EVIDENCE.value:
+                return None, figures | {"reading": None, "shape": None}
+            return driver, figures
+
+        patterns = others.values("pattern")
+        drivers, rows = zip(*map(weighed, patterns), strict=True)
+        findings = context.about(FindingTable.of(DriverFinding, rows), patterns)
+        return _with_pictures(findings, drivers, context)
+
+    def effect(self, findings: Findings) -> pl.DataFrame:
+        """A curve has no one odds ratio, so sites are compared by their shares and pictures."""
+        frame = pl.DataFrame(findings.column("share"))
+        return effects(frame, pl.col("share"), pl.col("share"), pl.col("share") < 0)
+
+
+def _known_terms(side: Side, site: Site) -> list[Term]:
+    return list(terms_of(side, site.known, site.table.running))
+
+
+def _brief(side: Side, site: Site, columns: tuple[str, ...]) -> Brief:
+    """What the knowledge has for the outcome's effect, or has dismissed, is not offered."""
+    table, terms = site.table.running, _known_terms(side, site)
+    own = Source(side).columns(table)
+    causes = [x for x in terms if not x.is_effect]
+    apart = set(attributes_of(*(x.side for x in terms))) - set(attributes_of(*(x.side for x in causes)))
+    dismissals = [x for x in site.known if isinstance(x.formula, Dismissal)]
+
+    def is_offered(source: Source) -> bool:
+        names = set(attributes_of(source.side))
+        is_dismissed = any(declared_step(x, names, set(attributes_of(side))) for x in dismissals)
+        return not (is_dismissed or names & apart or own & source.columns(table))
+
+    names = [x.name for x in usable_attributes(table, columns) if not (x.is_time or x.gap_of)]
+    by_item: dict[object, list[Source]] = {}
+    for term in causes:
+        is_named = not columns or set(attributes_of(term.side)) <= set(names)
+        if is_named and is_offered(source := _as_source(term, site)):
+            by_item.setdefault(term.item, []).append(source)
+    offered = tuple(x for x in names if is_offered(Source(x)))
+    return Brief(side, offered, tuple(map(tuple, by_item.values())), not columns)
+
+
+def _as_source(term: Term, site: Site) -> Source:
+    """A formula on one attribute is known as that attribute, whose whole curve is then fitted."""
+    name, *others = attributes_of(term.side)
+    return Source(term.side if others else name)
+
+
+def _explanation(driver: Driver, terms: Sequence[Term]) -> Explanation:
+    """By the items that link the outcome with each factor, or with a near-copy of it."""
+    wanted = [set(attributes_of(x.side)) for x in driver.sources]
+    names, sign = set().union(*wanted), SIGNS.get(shape_of(driver), 0)
+    if len(wanted) > 1:
+        related = (x.item for x in terms if isinstance(x.item.formula, Relatedness))
+        items = [x for x in related if names <= set(attributes_of(*sides(x.formula)))]
+        return Explanation(Step.RELATEDNESS, (items[0],)) if items else Explanation(Step.UNEXPLAINED)
+    copies = [] if driver.is_time else [{str(x.side)} for x in driver.alike]
+    own = [x for x in terms if not x.is_effect and set(attributes_of(x.side)) in (names, *copies)]
+    plain = [x for x in own if x.side == driver.sources[0].side and not x.condition]
+    if against := [x.item for x in plain if x.sign * sign < 0]:
+        return Explanation(Step.OPPOSITION, tuple(dict.fromkeys(against)))
+    return Explanation(Step.MODEL if own else Step.UNEXPLAINED, tuple(dict.fromkeys(x.item for x in own)))
+
+
+def _reason(why: Explanation) -> str:
+    if why.step is Step.OPPOSITION:
+        return f"With the other drivers held fixed, {reason(why)[0].lower()}{reason(why)[1:]}"
+    return f"It is known from {explained_by(why)}." if why.items else reason(why)
+
+
+def _figures(driver: Driver, own: Drivers, site: Site) -> dict[str, Any]:
+    table = site.table.running
+    subject, p_value = subject_of(driver, own.side, table), exp(driver.log_p)
+    is_confirmed = driver.verdict is Verdict.CONFIRMED
+    return {
+        "shape": shape_of(driver),
+        "share": round(driver.share, 3),
+        "evidence": driver.verdict.value,
+        "outcome": (Outcome.HOLDS if is_confirmed else Outcome.FAILS).value,
+        "p_value": p_value,
+        "p_adjusted": float(driver.family.adjusted(p_value)),
+        "is_time": driver.is_time,
+        "is_used": driver.is_used,
+        "reading": Sentences(own.side, table).of(driver),
+        "formula": subject and show(subject),
+        "_rows": float(own.fewest_rows),
+        "_fewest_rows": float(driver.portrait.fewest_rows),
+    }
+
+
+def _with_pictures(
+    findings: Findings, drivers: Sequence[Driver | None], context: ReportContext
+) -> Findings:
+    rows = list(zip(findings.frame["iri"], findings.values("pattern"), drivers, strict=True))
+    factors = ([records.factor_record(y, context.formulas) for y in x.alike] if x else [] for x in drivers)
+    is_confirmed = findings.column("evidence").cast(pl.String) == Verdict.CONFIRMED.value
+    own = pl.when(is_confirmed).then(pl.lit(Outcome.HOLDS.value)).otherwise(pl.lit(Outcome.FAILS.value))
+    return findings.with_values(
+        points=(tuple(records.effect_points(iri, x)) if x else () for iri, _, x in rows),
+        dots=(
+            tuple(records.data_points(iri, x, isinstance(pattern.driven, Cedent))) if x else ()
+            for iri, pattern, x in rows
+        ),
+        alike=(tuple(y.part for y in x) for x in factors),
+    ).with_columns(outcome=pl.coalesce(findings.column("outcome").cast(pl.String), own))
+
+
+def _models(result: DriverResult, context: ReportContext) -> list[ModelRecord]:
+    return [
+        records.model_record(f"{context.iri}/model/{rank}", rank, x, context.formulas)
+        for rank, x in enumerate(result.mined, 1)
+    ]
+
+
+def _side(part: Part, site: Site, recounter: Recounter) -> Side | None:
+    """A published attribute or cedent in this site's terms, or None if the site lacks it."""
+    if isinstance(part, Cedent):
+        return recounter.formula(part)
+    try:
+        return site.table.schema[part.name].name
+    except FourfoldError:
+        return None
+
+
+def _source(factor: Factor, site: Site, recounter: Recounter) -> Source | None:
+    if clock := records.clock_of(factor):
+        name, is_dated = site.table.time_column, site.table.is_dated
+        return Source(name, clock) if name and (is_dated or clock is Clock.TIME) else None
+    side = _side(factor.part, site, recounter)
+    return Source(side) if side else None
+
+
+def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+    """A data point at a label is a mean over its rows, whose number the report may tell.
+
+    Along a curve, neither the bounds nor the number of a point's rows are published.
+    """
+    recounter = Recounter(site)
+    for pattern, dots in zip(findings.values("pattern"), findings.values("dots"), strict=True):
+        outcome, source = _side(pattern.driven, site, recounter), _source(pattern.factors[0], site, recounter)
+        if not (outcome and source and dots) or source.clock:
+            yield []
+        elif not isinstance(source.side, str):
+            yield [Split(source.side, outcome)]
+        else:
+            attribute = site.table.schema[source.side]
+            labels = (x.first if isinstance(x.first, str) else f"{x.first:.12g}" for x in dots)
+            groups = (attribute.bind((x,)) for x in labels if not attribute.cuts and attribute.knows(x))
+            yield [] if attribute.formula else [Split(x, outcome, both_sides=False) for x in groups]

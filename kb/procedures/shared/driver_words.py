@@ -1,0 +1,186 @@
+"""A driver's shape, its sentence in the attributes' units, and the formula that names it."""
+
+from collections.abc import Callable
+from itertools import combinations
+from math import floor, log10
+
+import numpy as np
+
+from fourfold.grammar.claims import Association
+from fourfold.grammar.formulas import Boolean, Influence, Rule, Subject, attributes_of
+from fourfold.grammar.moments import moment_text
+from fourfold.grammar.sentences import clause, label, value_words
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.model import Side
+from fourfold.miners.drivers.mining import Driver
+from fourfold.miners.drivers.model import DAY, Clock, Grid, Source
+from fourfold.runtime.arrays import Floats
+
+SIGNS = {"rises": 1, "falls": -1}
+
+_RIPPLE = 0.2
+"""A move against a curve's course counts from this share of its range, or beyond its band."""
+
+
+def to_digits(value: float, size: float, digits: int) -> float:
+    """A number that is rounded as finely as it takes to give so many digits of a size."""
+    return round(float(value), digits - 1 - floor(log10(size))) + 0.0 if size > 0 else float(value)
+
+
+def shape_of(driver: Driver) -> str:
+    (source, *others), portrait = driver.sources, driver.portrait
+    if others or not isinstance(source.side, str):
+        return "interaction" if others else "rule"
+    if source.clock in (Clock.HOUR, Clock.WEEKDAY):
+        return "cycle"
+    seen = ~np.isnan(portrait.expected)
+    heights, margins = portrait.expected[seen], (portrait.upper - portrait.lower)[seen] / 2
+    if isinstance(portrait.effect.grids[0].points[0], str) or len(heights) < 2:
+        return "levels"
+    slack = np.clip(margins, _RIPPLE * np.ptp(heights), np.ptp(heights) / 3)
+
+    def rises(some: slice, sign: int) -> bool:
+        own = sign * heights[some]
+        return bool((np.maximum.accumulate(own) - own <= slack[some]).all())
+
+    for name, sign in SIGNS.items():
+        if rises(slice(None), sign) and sign * (heights[-1] - heights[0]) > 0:
+            return name
+    for name, sign in (("peak", 1), ("valley", -1)):
+        turn = int(np.argmax(sign * heights))
+        if rises(slice(turn + 1), sign) and rises(slice(turn, None), -sign):
+            return name
+    return "wavy"
+
+
+def subject_of(driver: Driver, outcome: Side, table: Table) -> Subject | None:
+    """The nearest formula of the language, which has none for the table's times."""
+    if any(x.clock for x in driver.sources):
+        return None
+    (first, *others), schema = [x.side for x in driver.sources], table.schema
+    heights, name = driver.portrait.expected, attributes_of(outcome)[0]
+    if not isinstance(first, str):
+        sign = 1 if heights[-1] > heights[0] else -1
+        if not isinstance(outcome, str):
+            return Influence(first, outcome, sign)
+        return Rule(first, schema[name].bind(("high" if sign > 0 else "low",)))
+    if sign := SIGNS.get(shape_of(driver), 0):
+        return Influence(first, outcome, sign)
+    if not others:
+        return Association(first, name)
+    other, grid = schema[str(others[0])], driver.portrait.effect.grids[1]
+    level = grid.points[-1] if isinstance(grid.points[-1], str) else "high"
+    return Association(first, name, condition=other.bind((level,)))
+
+
+class Sentences:
+    """Those on one outcome. Each figure is a mean over all rows, with the other drivers as they are."""
+
+    def __init__(self, outcome: Side, table: Table) -> None:
+        self._table, self._schema, self._is_rate = table, table.schema, not isinstance(outcome, str)
+        if isinstance(outcome, str):
+            self._name, self._unit = label(self._schema[outcome]), self._schema[outcome].unit
+        else:
+            self._name, self._unit = f"the chance that {clause(outcome, self._schema)}", ""
+
+    def of(self, driver: Driver) -> str:
+        portrait, shape, name = driver.portrait, shape_of(driver), self._name
+        heights, grid = portrait.expected, portrait.effect.grids[0]
+        seen = np.flatnonzero(~np.isnan(heights))
+        every = np.append(heights.ravel()[seen], (portrait.if_missing or ())[:1])
+        level = self._levels(every)
+        if shape == "interaction":
+            return self._of_pair(driver, level)
+        if shape in SIGNS and len(seen) > 1:
+            first, last = seen[0], seen[-1]
+            course = f"{shape} from {level(heights[first])} to {level(heights[last])}"
+            words = f"As {self._goes(grid, first, last)}, {name} {course}."
+        else:
+            top, bottom = int(np.nanargmax(heights)), int(np.nanargmin(heights))
+            high, low = level(heights[top]), level(heights[bottom])
+            words = f"Where {self._is(grid, top)}, {name} is {high}."
+            if len(seen) > 2:
+                words = f"Where {self._is(grid, top)}, {name} is highest, at {high}."
+                words += f" It is lowest where {self._is(grid, bottom)}, at {low}."
+            elif len(seen) == 2:
+                other = "Otherwise" if shape == "rule" else f"Where {self._is(grid, bottom)},"
+                words += f" {other} it is {low}."
+        if portrait.if_missing is not None:
+            words += f" Where {self._called(grid.source)} is missing, it is {level(portrait.if_missing[0])}."
+        return words
+
+    def _of_pair(self, driver: Driver, level: Callable[[float], str]) -> str:
+        """By four points within the data whose effects are far from additive, and matter."""
+        grids, heights = driver.portrait.effect.grids, driver.portrait.expected
+        effects = np.where(np.isnan(heights), np.nan, driver.portrait.effect.values)
+        spans = [np.nansum(np.abs(np.diff(heights, axis=i))) / heights.shape[1 - i] for i in (0, 1)]
+        first, second = ((not isinstance(x.points[0], str), y) for x, y in zip(grids, spans, strict=True))
+        if second > first:
+            grids, heights, effects = grids[::-1], heights.T, effects.T
+        across, by = grids
+        start = f"The effect of {self._called(across.source)} depends on {self._called(by.source)}."
+        best = (0.0, 0, 0, 0, 0)
+        for i, j in combinations(range(len(effects)), 2):
+            if np.count_nonzero(~np.isnan(steps := effects[j] - effects[i])) > 1:
+                ends = sorted([int(np.nanargmin(steps)), int(np.nanargmax(steps))])
+                best = max(best, (float(abs(steps[ends[1]] - steps[ends[0]]) * np.ptp(heights[np.ix_([i, j], ends)])), i, j, ends[0], ends[1]))
+        size, i, j, *ends = best
+        if not size:
+            return start
+        one, other = (
+            f"from {level(heights[i, x])} to {level(heights[j, x])} where {self._is(by, x)}"
+            for x in ends
+        )
+        return f"{start} As {self._goes(across, i, j)}, {self._name} goes {one}, but {other}."
+
+    def _levels(self, heights: Floats) -> Callable[[float], str]:
+        """Writes an outcome with the digits that tell some heights apart."""
+        size = float(np.ptp(heights)) if len(heights) else 0.0
+
+        def words(value: float) -> str:
+            if not self._is_rate:
+                return _number(to_digits(value, min(float(np.abs(heights).max()), 10 * size), 3), self._unit)
+            if min(value, 1 - value) < 0.001:
+                return "under 0.1%" if value < 0.5 else "over 99.9%"
+            is_fine = size < 0.05 or min(value, 1 - value) < 0.02
+            return f"{value:.1%}" if is_fine else f"{value:.0%}"
+
+        return words
+
+    def _called(self, source: Source) -> str:
+        if source.clock:
+            return "time" if source.clock is Clock.TIME else f"the {source.clock.value}"
+        if isinstance(source.side, str):
+            return label(self._schema[source.side])
+        return f"whether {clause(source.side, self._schema)}"
+
+    def _value(self, grid: Grid, place: int) -> str:
+        source, point = grid.source, grid.points[place]
+        if isinstance(point, str):
+            is_named = isinstance(source.side, str) and not source.clock
+            return value_words(self._schema[str(source.side)], (point,)) if is_named else point
+        span = float(np.ptp(np.array(grid.points)))
+        if source.clock is Clock.HOUR:
+            return f"{point:.0f}:00"
+        if source.clock and self._table.is_dated:
+            step = DAY if span > 10 * DAY else 60
+            return moment_text(point // step * step)
+        attribute = None if source.clock else self._schema[str(source.side)]
+        if attribute and attribute.words and attribute.knows(text := f"{point:g}"):
+            return value_words(attribute, (text,))
+        return _number(to_digits(point, span, 4), attribute.unit if attribute else "")
+
+    def _goes(self, grid: Grid, first: int, last: int) -> str:
+        ends = f"from {self._value(grid, first)} to {self._value(grid, last)}"
+        return f"{self._called(grid.source)} goes {ends}"
+
+    def _is(self, grid: Grid, place: int) -> str:
+        side: str | Boolean = grid.source.side
+        if isinstance(side, str):
+            return f"{self._called(grid.source)} is {self._value(grid, place)}"
+        return clause(side if place else self._schema.complement(side), self._schema)
+
+
+def _number(value: float, unit: str) -> str:
+    grouping = "," * (abs(value) >= 10_000)
+    return f"{value:{grouping}.12g} {unit}".rstrip().replace("-", "−", value < 0)
