@@ -152,5 +152,7 @@ def _source(factor: Factor, table: Table) -> Source:
     if not (clock := clock_of(factor)):
         return Source(table.schema[factor.part.name].name)
     if table.times is None or not (table.is_dated or clock is Clock.TIME):
-        raise FourfoldError(f"the model needs the times in {factor.part.name!r}. Name them with --time.")
+        raise FourfoldError(
+            f"the model needs the times in {factor.part.name!r}. Name them with --time."
+        )
     return Source(factor.part.name, clock)

@@ -5,8 +5,6 @@ from typing import Any, Unpack
 
 from fourfold.api.classifier import classified_columns, classify
 from fourfold.api.drivers import Expectations, expect
-from fourfold.runtime.progress import log
-from fourfold.ontology.kinds.drivers import modelled_columns
 from fourfold.api.explain import apply_rules
 from fourfold.api.inputs import File, given
 from fourfold.api.listing import Listing
@@ -18,7 +16,9 @@ from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.sheets import Source
 from fourfold.kb.sites.validate import read_report
 from fourfold.ontology.kinds.causes import explained_columns
+from fourfold.ontology.kinds.drivers import modelled_columns
 from fourfold.ontology.records import Report
+from fourfold.runtime.progress import log
 from fourfold.web import fetch
 from fourfold.web.harvest.reports import harvest
 

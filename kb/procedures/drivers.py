@@ -7,12 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
-    Bounds,
     Dismissal,
-    Literal,
     Relatedness,
     Subject,
     attributes_of,
@@ -59,7 +56,9 @@ _COLUMNS = pl.Schema(
         "evidence": pl.String(),
         **dict.fromkeys(["p_value", "p_adjusted"], pl.Float64()),
         **dict.fromkeys(["is_time", "is_used"], pl.Boolean()),
-        **dict.fromkeys(["near_copies", "reading", "formula", "status", "explained_by"], pl.String()),
+        **dict.fromkeys(
+            ["near_copies", "reading", "formula", "status", "explained_by"], pl.String()
+        ),
         **dict.fromkeys(["_rows", "_fewest_rows"], pl.Float64()),
         **dict.fromkeys(["_model", "_driver", "_reason"], pl.Int64()),
     }
@@ -101,7 +100,9 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
                         "near_copies": ", ".join(alike) or None,
                         "status": why.step.status.value,
                         "explained_by": explained_by(why),
-                        **{"_model": i, "_driver": j, "_reason": len(rows)},
+                        "_model": i,
+                        "_driver": j,
+                        "_reason": len(reasons) - 1,
                     }
                 )
         return Judgement(FindingTable(DriverFinding, pl.DataFrame(rows, _COLUMNS)), reasons)
@@ -109,16 +110,22 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
     def subjects(self, result: DriverResult, findings: Findings) -> Iterable[Subject | None]:
         return (parse_subject(x) if x else None for x in findings.frame["formula"])
 
-    def describe(self, result: DriverResult, findings: Findings, context: ReportContext) -> Findings:
+    def describe(
+        self, result: DriverResult, findings: Findings, context: ReportContext
+    ) -> Findings:
         places, models = findings.frame["_model", "_driver"].rows(), _models(result, context)
         found = [(result.mined[i].drivers[j], result.mined[i].side) for i, j in places]
         patterns = (records.pattern_of(x.sources, y, context.formulas) for x, y in found)
         findings = _with_pictures(context.about(findings, patterns), [x for x, _ in found], context)
         findings = findings.with_values(model=(models[i] for i, _ in places))
-        findings = findings.with_columns(group="rank", significant=pl.col("evidence") == "confirmed")
+        findings = findings.with_columns(
+            group="rank", significant=pl.col("evidence") == "confirmed"
+        )
         return context.explained(findings, result.judgement.reasons, _reason, context.iri)
 
-    def answer(self, result: DriverResult, findings: Findings, context: ReportContext) -> DriverAnswer:
+    def answer(
+        self, result: DriverResult, findings: Findings, context: ReportContext
+    ) -> DriverAnswer:
         schema, targets = result.site.table.schema, targets_of(result.site, result.settings.target)
         names = ", ".join(dict.fromkeys(label(schema[x]) for x in attributes_of(*targets)))
         columns, least = result.settings.columns, context.smallest_group
@@ -148,7 +155,11 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
         def weighed(pattern: DriverPattern) -> tuple[Driver | None, dict[str, Any]]:
             side = _side(pattern.driven, site, recounter)
             sources = [_source(x, site, recounter) for x in pattern.factors]
-            if not side or not all(sources) or (isinstance(side, str) and not table.schema[side].numeric):
+            if (
+                not side
+                or not all(sources)
+                or (isinstance(side, str) and not table.schema[side].numeric)
+            ):
                 return None, {"outcome": Outcome.NOT_TESTED.value}
             own, result = study(side)
             driver = own.weigh(list(filter(None, sources)), result)
@@ -179,7 +190,9 @@ def _brief(side: Side, site: Site, columns: tuple[str, ...]) -> Brief:
     table, terms = site.table.running, _known_terms(side, site)
     own = Source(side).columns(table)
     causes = [x for x in terms if not x.is_effect]
-    apart = set(attributes_of(*(x.side for x in terms))) - set(attributes_of(*(x.side for x in causes)))
+    apart = set(attributes_of(*(x.side for x in terms))) - set(
+        attributes_of(*(x.side for x in causes))
+    )
     dismissals = [x for x in site.known if isinstance(x.formula, Dismissal)]
 
     def is_offered(source: Source) -> bool:
@@ -210,13 +223,17 @@ def _explanation(driver: Driver, terms: Sequence[Term]) -> Explanation:
     if len(wanted) > 1:
         related = (x.item for x in terms if isinstance(x.item.formula, Relatedness))
         items = [x for x in related if names <= set(attributes_of(*sides(x.formula)))]
-        return Explanation(Step.RELATEDNESS, (items[0],)) if items else Explanation(Step.UNEXPLAINED)
+        return (
+            Explanation(Step.RELATEDNESS, (items[0],)) if items else Explanation(Step.UNEXPLAINED)
+        )
     copies = [] if driver.is_time else [{str(x.side)} for x in driver.alike]
     own = [x for x in terms if not x.is_effect and set(attributes_of(x.side)) in (names, *copies)]
     plain = [x for x in own if x.side == driver.sources[0].side and not x.condition]
     if against := [x.item for x in plain if x.sign * sign < 0]:
         return Explanation(Step.OPPOSITION, tuple(dict.fromkeys(against)))
-    return Explanation(Step.MODEL if own else Step.UNEXPLAINED, tuple(dict.fromkeys(x.item for x in own)))
+    return Explanation(
+        Step.MODEL if own else Step.UNEXPLAINED, tuple(dict.fromkeys(x.item for x in own))
+    )
 
 
 def _reason(why: Explanation) -> str:
@@ -249,9 +266,15 @@ def _with_pictures(
     findings: Findings, drivers: Sequence[Driver | None], context: ReportContext
 ) -> Findings:
     rows = list(zip(findings.frame["iri"], findings.values("pattern"), drivers, strict=True))
-    factors = ([records.factor_record(y, context.formulas) for y in x.alike] if x else [] for x in drivers)
+    factors = (
+        [records.factor_record(y, context.formulas) for y in x.alike] if x else [] for x in drivers
+    )
     is_confirmed = findings.column("evidence").cast(pl.String) == Verdict.CONFIRMED.value
-    own = pl.when(is_confirmed).then(pl.lit(Outcome.HOLDS.value)).otherwise(pl.lit(Outcome.FAILS.value))
+    own = (
+        pl.when(is_confirmed)
+        .then(pl.lit(Outcome.HOLDS.value))
+        .otherwise(pl.lit(Outcome.FAILS.value))
+    )
     return findings.with_values(
         points=(tuple(records.effect_points(iri, x)) if x else () for iri, _, x in rows),
         dots=(
@@ -294,7 +317,10 @@ def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
     """
     recounter = Recounter(site)
     for pattern, dots in zip(findings.values("pattern"), findings.values("dots"), strict=True):
-        outcome, source = _side(pattern.driven, site, recounter), _source(pattern.factors[0], site, recounter)
+        outcome, source = (
+            _side(pattern.driven, site, recounter),
+            _source(pattern.factors[0], site, recounter),
+        )
         if not (outcome and source and dots) or source.clock:
             yield []
         elif not isinstance(source.side, str):
@@ -302,5 +328,7 @@ def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
         else:
             attribute = site.table.schema[source.side]
             labels = (x.first if isinstance(x.first, str) else f"{x.first:.12g}" for x in dots)
-            groups = (attribute.bind((x,)) for x in labels if not attribute.cuts and attribute.knows(x))
+            groups = (
+                attribute.bind((x,)) for x in labels if not attribute.cuts and attribute.knows(x)
+            )
             yield [] if attribute.formula else [Split(x, outcome, both_sides=False) for x in groups]

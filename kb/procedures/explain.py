@@ -6,8 +6,7 @@ from math import floor, log10
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.attributes import Attribute
-from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Rule, attributes_of
 from fourfold.grammar.judgements import Explanation, Outcome, Status, Step
 from fourfold.grammar.printing import show

@@ -32,7 +32,6 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.contrasts import ContrastProcedure
 from fourfold.kb.procedures.drivers import DriverProcedure
 from fourfold.kb.procedures.explain import ExplainProcedure
-from fourfold.kb.procedures.shared.targets import can_explain
 from fourfold.kb.procedures.shared.explanations import IS_KNOWN, status_columns
 from fourfold.kb.procedures.shared.folding import folded
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
@@ -40,6 +39,7 @@ from fourfold.kb.procedures.shared.over_time import history_columns
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import table_splits
+from fourfold.kb.procedures.shared.targets import can_explain
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.baskets import mining as baskets
 from fourfold.miners.rules.mining import mine, table_to_search

@@ -21,7 +21,7 @@ class Fit:
     ) -> None:
         self.sample, self.link, self.terms = sample, link, tuple(terms)
         blocks = [np.ones((1, len(sample))), *map(sample.columns, terms)]
-        self.design = np.vstack(blocks)
+        self.design: Floats = np.vstack(blocks)
         """A row for each column, of which the first is the intercept's."""
         ends = pairwise(np.cumsum([len(x) for x in blocks]).tolist())
         self.places = {x: slice(*own) for x, own in zip(terms, ends, strict=True)}
@@ -38,11 +38,11 @@ class Fit:
             fit_free,
             (start[0], start[1:]) if earlier else None,
         )
-        self.coefficients = np.append(intercept, slopes)
-        self.totals = self.coefficients @ self.design
+        self.coefficients: Floats = np.append(intercept, slopes)
+        self.totals: Floats = self.coefficients @ self.design
         self.expected = link.mean(self.totals)
         self.variances = link.variance(self.expected)
-        self.roots = np.sqrt(sample.weights * self.variances)
+        self.roots: Floats = np.sqrt(sample.weights * self.variances)
         self.residuals = (sample.outcome - self.expected) / self.variances * self.roots
         """Pearson's, weighted. With the ``scaled`` columns they make a least squares problem."""
 
@@ -165,7 +165,7 @@ class Gains:
         self._factor = len(fit.sample) / len(left) / (float(spread) if memory else 1.0)
 
     def _whitened(self, columns: Floats) -> Floats:
-        own = np.multiply(columns, self._roots / self._scale, dtype=np.float32)
+        own: Floats = np.multiply(columns, self._roots / self._scale, dtype=np.float32)
         return own[..., 1:] - self._memory * own[..., :-1] if self._memory else own
 
     def of(self, terms: Sequence[Term]) -> Floats:

@@ -1,6 +1,6 @@
 """The drivers of one outcome in one table. See ``docs/reference/drivers.md``."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from math import exp
 from typing import NamedTuple
 
@@ -12,18 +12,18 @@ from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.drivers.fitting import Fit
-from fourfold.miners.drivers.model import DAY, HOUR, WEEK, Clock, OutcomeModel, Source
+from fourfold.miners.drivers.model import DAY, WEEK, Clock, OutcomeModel, Source
 from fourfold.miners.drivers.offer import Offer, Trial
 from fourfold.miners.drivers.portraits import Portrait, portrait
-from fourfold.miners.drivers.shares import shares
 from fourfold.miners.drivers.screening import Screen
 from fourfold.miners.drivers.search import MOST_TERMS, Search
+from fourfold.miners.drivers.shares import shares
 from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, Term, sources_of, stretches
 from fourfold.miners.statistics.additive import Link
 from fourfold.miners.statistics.evidence import Evidence
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.folds import held_out_folds, sequence_of
-from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.arrays import Floats
 
 FOLDS = 5
 
@@ -129,7 +129,7 @@ class OutcomeStudy:
         self._fit = fit if len(self._rows) <= len(sample) else Fit(whole, link, fit.terms, fit)
 
     def _sample(self, size: int, weighed: bool) -> Sample:
-        """A rare label gets more than its share, as in a case-control study. That keeps its odds."""
+        """A rare label gets more than its share, as in a case-control study."""
         rows, outcome = self._rows, self._outcome
         places = (stretches if self._in_time or not self._is_label else evenly)(len(rows), size)
         factors = np.ones(len(places))
@@ -141,7 +141,11 @@ class OutcomeStudy:
                 places = np.union1d(kept, common)
                 ratio = (len(rows) - len(rare)) / len(common) * len(kept) / len(rare)
                 factors = np.where(is_rare[places], 1, ratio if weighed else 1)
-        weights = np.ones(len(places)) if self._table.weights is None else self._table.weights[rows[places]]
+        weights = (
+            np.ones(len(places))
+            if self._table.weights is None
+            else self._table.weights[rows[places]]
+        )
         return Sample(self._table, rows[places], outcome[rows[places]], 1.0 * factors * weights)
 
     def result(self) -> Drivers:
@@ -157,7 +161,8 @@ class OutcomeStudy:
         doubtful = [x for x, y in trials.items() if not (y.is_confirmed(graded[x]) or y.is_known)]
         parts = shares(fit, doubtful)
         used = [
-            self._driver(fit, x, y, graded[x], explained * parts[x], True) for x, y in trials.items()
+            self._driver(fit, x, y, graded[x], explained * parts[x], True)
+            for x, y in trials.items()
         ]
         used.sort(key=lambda x: -x.share)
         aside = [x for x in self._aside() if x.verdict is not Verdict.NO_EVIDENCE]
@@ -187,7 +192,7 @@ class OutcomeStudy:
                 yield self._beside(trial)
 
     def weigh(self, sources: Sequence[Source], result: Drivers) -> Driver | None:
-        """A term that was named beforehand: as the ``result`` has it, or beside the model's terms."""
+        """A term that was named beforehand: as the ``result`` has it, or beside the model."""
         if own := [x for x in result.drivers if set(x.sources) == set(sources)]:
             return own[0]
         if not self._search or not (trials := self._offer.asked(sources)):
@@ -223,7 +228,11 @@ class OutcomeStudy:
             tuple(x.source for x in term),
             portrait(fit, term, evidence.design_effect),
             share,
-            Verdict.CONFIRMED if is_confirmed else Verdict.CONSISTENT if is_plain else Verdict.NO_EVIDENCE,
+            Verdict.CONFIRMED
+            if is_confirmed
+            else Verdict.CONSISTENT
+            if is_plain
+            else Verdict.NO_EVIDENCE,
             evidence.log_p,
             trial.family,
             self._is_time(term) and not is_confirmed,
@@ -233,7 +242,7 @@ class OutcomeStudy:
 
     def _drift(self) -> float:
         """The intraclass correlation of the residuals, in √n stretches of √n rows."""
-        left = (self._fit.sample.outcome - self._fit.expected)[: _FITTED_ROWS]
+        left = (self._fit.sample.outcome - self._fit.expected)[:_FITTED_ROWS]
         size = int(np.sqrt(len(left)))
         blocks = left[: size * (len(left) // size)].reshape(-1, size)
         within = blocks.var(axis=1, ddof=1).mean()
@@ -251,10 +260,15 @@ def _fences(outcome: Floats) -> tuple[float, float]:
 def _clocks(sample: Sample) -> list[Source]:
     """The table's times, and the cycles that they go through often enough."""
     table = sample.table
-    if not table.time_column or np.isnan(times := Source("", Clock.TIME).values(table, sample.rows)).all():
+    if (
+        not table.time_column
+        or np.isnan(times := Source("", Clock.TIME).values(table, sample.rows)).all()
+    ):
         return []
     span = float(np.nanmax(times) - np.nanmin(times)) * table.is_dated
-    cycles = [x for x, y in ((Clock.HOUR, DAY), (Clock.WEEKDAY, WEEK)) if span >= _FEWEST_CYCLES * y]
+    cycles = [
+        x for x, y in ((Clock.HOUR, DAY), (Clock.WEEKDAY, WEEK)) if span >= _FEWEST_CYCLES * y
+    ]
     own = [] if table.time_column in table.schema and not table.is_dated else [Clock.TIME]
     sources = [Source(table.time_column, x) for x in (*own, *cycles)]
     return [x for x in sources if sample.axis(x, 1)]
@@ -265,7 +279,7 @@ def _only_rises(source: Source, sample: Sample) -> bool:
     values = sample.values(source)
     steps = np.diff(values[~np.isnan(values)])
     if source.labels(sample.table):
-        return np.count_nonzero(steps) == 1
+        return bool(np.count_nonzero(steps) == 1)
     return source.clock is Clock.TIME or bool((steps > 0).any() != (steps < 0).any())
 
 
@@ -281,5 +295,7 @@ def _link(sample: Sample, screen: Screen) -> Link:
     terms = [(x,) for x in axes if x]
     if not terms or not np.ptp(pilot.outcome):
         return Link.IDENTITY
-    plain, logged = (x.error(x.expected) for x in (Fit(pilot, y, terms) for y in (Link.IDENTITY, Link.LOG)))
+    plain, logged = (
+        x.error(x.expected) for x in (Fit(pilot, y, terms) for y in (Link.IDENTITY, Link.LOG))
+    )
     return Link.LOG if logged < plain * exp(-np.log(pilot.size) / pilot.size) else Link.IDENTITY

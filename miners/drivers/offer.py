@@ -14,7 +14,7 @@ from fourfold.inputs.tables.row_orders import CALENDAR
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.screening import LONGEST_LAG, Screen
-from fourfold.miners.drivers.terms import Sample, Term, sources_of
+from fourfold.miners.drivers.terms import Term, sources_of
 from fourfold.miners.statistics.evidence import Evidence
 from fourfold.miners.statistics.family import Family
 
@@ -80,7 +80,9 @@ class Offer:
 
     def names(self, term: Term) -> tuple[str, ...]:
         cycles = (Clock.HOUR, Clock.WEEKDAY)
-        return attributes_of(*(CALENDAR if x.source.clock in cycles else x.source.side for x in term))
+        return attributes_of(
+            *(CALENDAR if x.source.clock in cycles else x.source.side for x in term)
+        )
 
     def is_known(self, sources: Iterable[Source]) -> bool:
         return any(set(sources) <= set(x) for x in self._known)
@@ -136,7 +138,9 @@ class Offer:
         terms, is_known = self._with_pieces([source], PIECES), self.is_known([source])
         count = 1 if is_known else self.count
         bends = _BENDS.times(count * (len(terms) - 1))
-        return [Trial(x, bends if i else _LINES.times(count), is_known) for i, x in enumerate(terms)]
+        return [
+            Trial(x, bends if i else _LINES.times(count), is_known) for i, x in enumerate(terms)
+        ]
 
     def pair(self, one: Source, other: Source) -> list[Trial]:
         sources = sorted([one, other], key=repr)

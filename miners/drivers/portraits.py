@@ -1,8 +1,7 @@
 """What a fit says of each term: its effect, its share, and a curve in the outcome's units."""
 
 from collections.abc import Sequence
-from itertools import product
-from math import comb
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from fourfold.miners.drivers.model import Effect, Grid
 from fourfold.miners.drivers.terms import FEWEST_ROWS, Axis, Term, columns_at
 from fourfold.miners.statistics.additive import Link, Ramps
 from fourfold.miners.statistics.family import Family
-from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.arrays import Flags, Floats
 
 _SMOOTH = 12
 """A curve that a link bends is stated at so many points at least."""
@@ -52,7 +51,9 @@ def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
     sources, sample = [x.source for x in term], fit.sample
     points = [_points(x, fit.link is not Link.IDENTITY and len(term) == 1) for x in term]
     shape = tuple(map(len, points))
-    values = dict(zip(sources, np.array(list(product(*points))).reshape(-1, len(term)).T, strict=True))
+    values = dict(
+        zip(sources, np.array(list(product(*points))).reshape(-1, len(term)).T, strict=True)
+    )
     drawn = [x for x in fit.terms if all(y.source in values for y in x)]
     rows = np.zeros((len(fit.design), int(np.prod(shape))))
     for own in drawn:
@@ -60,7 +61,10 @@ def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
     heights, slopes = fit.coefficients @ rows, fit.coefficients[fit.places[term]]
     # All other columns stand at their means.
     rows += np.where(rows.any(axis=1), 0, fit.scaled @ fit.roots / (fit.roots @ fit.roots))[:, None]
-    scale, sides = Family().critical_z * np.sqrt(fit.dispersion * design_effect), np.array([0, -1, 1])
+    scale, sides = (
+        Family().critical_z * np.sqrt(fit.dispersion * design_effect),
+        np.array([0, -1, 1]),
+    )
     margins = scale * np.sqrt(((fit.inverse @ rows) * rows).sum(axis=0).clip(0))
     average = _Average(fit, sum(map(fit.part, drawn), np.zeros(len(sample))))
     is_seen = _is_seen(fit, term, points).ravel()
@@ -77,7 +81,9 @@ def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
     if_missing = None
     if has_gap:
         last = fit.places[term].stop - 1
-        if_missing = tuple(average(slopes[-1] + scale * np.sqrt(fit.inverse[last, last]) * sides).tolist())
+        if_missing = tuple(
+            average(slopes[-1] + scale * np.sqrt(fit.inverse[last, last]) * sides).tolist()
+        )
     fewest = min([*(x.fewest_rows for x in term), *(int(x.rows) for x in dots)])
     return Portrait(effect, expected, lower, upper, if_missing, dots, fewest)
 
@@ -114,11 +120,16 @@ def _grid(axis: Axis, points: Floats, fit: Fit) -> Grid:
 
 def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
     """Whether each point lies within the data. One of a pair must be the nearest for some rows."""
-    inside = [np.isin(y, x.points) if len(term) > 1 else (y >= x.points[0]) & (y <= x.points[-1])
-              for x, y in zip(term, points, strict=True)]
+    inside = [
+        np.isin(y, x.points) if len(term) > 1 else (y >= x.points[0]) & (y <= x.points[-1])
+        for x, y in zip(term, points, strict=True)
+    ]
     if len(term) == 1:
         return inside[0]
-    near, least = [], max(FEWEST_ROWS, fit.sample.size / np.prod([len(x.points) for x in term]) / _SPARSE)
+    near, least = (
+        [],
+        max(FEWEST_ROWS, fit.sample.size / np.prod([len(x.points) for x in term]) / _SPARSE),
+    )
     for axis, own, is_inside in zip(term, points, inside, strict=True):
         values, edges = fit.sample.values(axis.source), (axis.points[1:] + axis.points[:-1]) / 2
         nearest = axis.points[np.searchsorted(edges, values)] if axis.is_curve else values
@@ -136,7 +147,7 @@ def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
         count = int(np.clip(np.sqrt(sample.size), 2, _MOST_DOTS))
         finer = sample.axis(axis.source, 24 if axis.width > _MOST_DOTS else count) or axis
         edges = [-np.inf, *(finer.points[1:] + finer.points[:-1]) / 2, np.inf]
-        bounds = list(zip(edges, edges[1:], strict=False))
+        bounds = list(pairwise(edges))
     found, part, start = [], fit.part(term), None
     for low, high in bounds:
         low = low if start is None else start
@@ -145,7 +156,9 @@ def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
         if weights.sum() < FEWEST_ROWS:  # They join the next.
             start = low
             continue
-        seen, fitted = (np.average(x[rows], weights=weights) for x in (sample.outcome, fit.expected))
+        seen, fitted = (
+            np.average(x[rows], weights=weights) for x in (sample.outcome, fit.expected)
+        )
         spread = np.sqrt(np.average((sample.outcome - fit.expected)[rows] ** 2, weights=weights))
         with np.errstate(divide="ignore"):
             shift = link.total(seen) - link.total(fitted)

@@ -1,13 +1,11 @@
 """Forward selection of terms with backward elimination, each step by the test of evidence."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations, zip_longest
-from math import exp, log
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from math import log
 
 import numpy as np
 
-from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
-from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.drivers.fitting import Fit, Gains
 from fourfold.miners.drivers.model import Source
 from fourfold.miners.drivers.offer import Offer, Trial
@@ -39,11 +37,11 @@ class Search:
         self._offer, self.fit, self._folds, sample = offer, fit, folds, fit.sample
         self.trials: dict[Term, Trial] = {}
         self.aside: list[Trial] = []
-        """Terms that the rows show plainly, but that are not confirmed and predict no other block."""
+        """Terms that rows show plainly, but are not confirmed, and predict no other block."""
         self._doubtful: set[Term] = set()
         self._refused: dict[frozenset[Source], Trial] = {}
         self._gone: set[frozenset[Source]] = set()
-        rate = max(1, np.count_nonzero(sample.outcome)) / len(sample)
+        rate = max(1, int(np.count_nonzero(sample.outcome))) / len(sample)
         size = max(_RANKED_ROWS, int(_RANKED_HITS / rate))
         self._few = stretches(len(sample), size) if len(sample) > size else slice(None)
         self._cost = log(sample.size)
@@ -192,7 +190,9 @@ class Search:
         for term in sorted(self.fit.terms, key=self._merit):
             trial, width = self.trials[term], len(self.fit.sample.columns(term))
             least = width + self._least / 2 * (not trial.is_known)
-            enough = max(least, _NEARLY * trial.least_chi_squared(len(self.fit.sample.columns(trial.term))))
+            enough = max(
+                least, _NEARLY * trial.least_chi_squared(len(self.fit.sample.columns(trial.term)))
+            )
             if term == newest or self.fit.worth(term) > enough:
                 continue
             smaller = self.fit.without(term)  # Wald's statistic fails where a term separates.
@@ -206,12 +206,12 @@ class Search:
         if not choices:
             return term
         sample, rest = fit.sample, fit.without(term)
-        rivals = [term, *choices]
+        rivals: list[Term] = [term, *choices]
         gains = Gains(rest, slice(None)).of(rivals) * rest.dispersion / fit.dispersion
         # Halfway between Akaike's criterion, which is best for prediction, and the Bayesian one.
         merits = gains - (1 + self._cost / 2) * np.array([len(sample.columns(x)) for x in rivals])
         before = None
-        for i in np.argsort(-merits, kind="stable")[:2].tolist():
+        for i in map(int, np.argsort(-merits, kind="stable")[:2]):
             if i == 0:
                 break
             other = fit.with_terms([rivals[i] if x == term else x for x in fit.terms])
@@ -228,7 +228,9 @@ class Search:
         for pair, trials in self._offer.derived(fit):
             old = [x for x in fit.terms if sources_of(x) <= pair]
             others = [x for x in fit.terms if x not in old]
-            if any(pair & sources_of(x) for x in others) or any(self.trials[x].is_known for x in old):
+            if any(pair & sources_of(x) for x in others) or any(
+                self.trials[x].is_known for x in old
+            ):
                 old, others = [], list(fit.terms)
             trials = [x for x in trials if sources_of(x.term) not in self._gone]
             if not trials or (not old and any(pair & sources_of(x) for x in others)):

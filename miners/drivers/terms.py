@@ -120,8 +120,10 @@ class Sample:
         if source.labels(self.table):
             common = np.argsort(-counts, kind="stable")[:MOST_DUMMIES]
             common = np.sort(common[counts[common] >= FEWEST_ROWS])
-            points, rows = distinct[common], counts[common]
-            shape = Dummies.of(np.where(np.isin(values, points), values, -1), points[1:].astype(int))
+            points, rows = distinct[common], counts[common].tolist()
+            shape = Dummies.of(
+                np.where(np.isin(values, points), values, -1), points[1:].astype(int)
+            )
         else:
             points, rows = _knots(distinct, counts, pieces)
             knots = points.copy()
@@ -133,7 +135,9 @@ class Sample:
         if len(points) + has_gap < 2:
             return None
         is_stepped = len(points) == len(distinct)
-        return Axis(source, shape, points, has_gap, is_stepped, int(min([*rows, *[gaps] * has_gap])))
+        return Axis(
+            source, shape, points, has_gap, is_stepped, int(min([*rows, *[gaps] * has_gap]))
+        )
 
 
 def _knots(values: Floats, counts: Floats, pieces: int) -> tuple[Floats, list[float]]:
@@ -164,7 +168,7 @@ def _knots(values: Floats, counts: Floats, pieces: int) -> tuple[Floats, list[fl
         if is_clear and (up_to[i] - up_to[kept[-1]] >= FEWEST_ROWS or i == len(found) - 1):
             kept.append(i)
     ends = [up_to[0], above[np.searchsorted(values, found[-1])]]
-    between = np.diff(up_to[kept]) if len(kept) > 2 else []
+    between = np.diff(up_to[kept]).tolist() * (len(kept) > 2)
     return found[kept], [*ends, *between]
 
 

@@ -77,8 +77,8 @@ class Link(Enum):
         if self is Link.IDENTITY:
             return total
         if self is Link.LOG:
-            return np.exp(total.clip(-300, 300))
-        return 1 / (1 + np.exp(-total.clip(-30, 30)))
+            return np.asarray(np.exp(total.clip(-300, 300)))
+        return np.asarray(1 / (1 + np.exp(-total.clip(-30, 30))))
 
     def total(self, mean: Any) -> Any:
         """The inverse of ``mean``."""

@@ -71,7 +71,9 @@ def chart(driver: DriverFinding) -> Chart | None:
         return _drawn(factors[0], driver.pattern.driven, series, dots)
     sides: list[Callable[[EffectPoint], Value | None]] = [lambda x: x.first, lambda x: x.second]
     values = [list(dict.fromkeys(y for y in map(x, seen) if y is not None)) for x in sides]
-    across = max((0, 1), key=lambda i: (all(isinstance(x, float) for x in values[i]), len(values[i])))
+    across = max(
+        (0, 1), key=lambda i: (all(isinstance(x, float) for x in values[i]), len(values[i]))
+    )
     others, other = values[1 - across], factors[1 - across]
     if all(isinstance(x, float) for x in others):
         others = sorted(others, key=float)
@@ -79,7 +81,7 @@ def chart(driver: DriverFinding) -> Chart | None:
         others = [others[round(i * (len(others) - 1) / max(1, steps - 1))] for i in range(steps)]
     series = [
         Series(
-            f"{other.label}: {y if isinstance(y, str) else _with_unit(_number(y), other.part, ' {}')}",
+            f"{other.label}: {_value_words(y, other)}",
             f"series s{i}",
             _marks([x for x in seen if sides[1 - across](x) == y], sides[across]),
         )
@@ -100,7 +102,9 @@ def chart_of_sites(drivers: Mapping[int, DriverFinding]) -> Chart | None:
     return _drawn(pattern.factors[0], pattern.driven, series, [])
 
 
-def _marks(points: Sequence[EffectPoint], side: Callable[[EffectPoint], Value | None]) -> list[Mark]:
+def _marks(
+    points: Sequence[EffectPoint], side: Callable[[EffectPoint], Value | None]
+) -> list[Mark]:
     return [
         Mark(at, x.expected or 0, x.lower or 0, x.upper or 0)
         for x in points
@@ -108,8 +112,10 @@ def _marks(points: Sequence[EffectPoint], side: Callable[[EffectPoint], Value | 
     ]
 
 
-def _drawn(factor: Factor, driven: Part, series: Sequence[Series], dots: Sequence[Mark]) -> Chart | None:
-    """None if there is nothing to draw, or numbers and labels are mixed as in a stranger's report."""
+def _drawn(
+    factor: Factor, driven: Part, series: Sequence[Series], dots: Sequence[Mark]
+) -> Chart | None:
+    """None if there is nothing to draw, or if a stranger's report mixes numbers and labels."""
     fitted = [x for own in series for x in own.marks]
     marks, is_rate = [*fitted, *dots], isinstance(driven, Cedent)
     if len(fitted) < 2 or len({type(x.at) for x in marks}) > 1:
@@ -129,7 +135,7 @@ def _drawn(factor: Factor, driven: Part, series: Sequence[Series], dots: Sequenc
         across = [(x_of(x), words) for x, words in _steps(factor, numbers)]
         upwards, titles = [(y_of(x), words) for x, words in levels], (cause, outcome)
 
-        def place(at: Value, height: float, _: float) -> Place:
+        def place(at: Value, height: float, shift: float) -> Place:
             return x_of(float(at)), y_of(height)
     else:
         labels = list(dict.fromkeys(str(x.at) for x in marks))
@@ -144,20 +150,32 @@ def _drawn(factor: Factor, driven: Part, series: Sequence[Series], dots: Sequenc
             return x_of(height), round(20 + row * (labels.index(str(at)) + 0.5 + shift), 1)
 
     def line(tone: str, own: Sequence[Mark], shift: float, has_band: bool) -> Line:
-        lower, upper = ([place(x.at, x[i], shift) for x in own] for i in (2, 3))
+        lower, upper = (
+            [place(x.at, x.lower, shift) for x in own],
+            [place(x.at, x.upper, shift) for x in own],
+        )
         bars = [] if has_band else list(zip(lower, upper, strict=True))
-        return Line(tone, [place(x.at, x.height, shift) for x in own], (lower + upper[::-1]) * has_band, bars)
+        return Line(
+            tone,
+            [place(x.at, x.height, shift) for x in own],
+            (lower + upper[::-1]) * has_band,
+            bars,
+        )
 
     shifts = [0.6 * ((i + 0.5) / len(series) - 0.5) for i in range(len(series))]
     lines = [line(x.tone, x.marks, y, is_curve) for x, y in zip(series, shifts, strict=True)]
     data = line("data", dots, 0, False) if dots else None
     legend = [(x.key, x.tone) for x in series if x.key != ""]
-    return Chart((left, 20, WIDTH - 8, bottom), across, upwards, titles, lines, data, legend, is_curve)
+    return Chart(
+        (left, 20, WIDTH - 8, bottom), across, upwards, titles, lines, data, legend, is_curve
+    )
 
 
 def _scale(low: float, high: float, start: float, stop: float) -> Callable[[float], float]:
     """From values to the picture. What lies outside is drawn at the edge."""
-    return lambda x: round(start + (stop - start) * min(1, max(0, (x - low) / (high - low or 1))), 1)
+    return lambda x: round(
+        start + (stop - start) * min(1, max(0, (x - low) / (high - low or 1))), 1
+    )
 
 
 def _ticks(low: float, high: float) -> list[float]:
@@ -184,6 +202,12 @@ def _steps(factor: Factor, numbers: Sequence[float]) -> list[tuple[float, str]]:
 
 def _number(value: float) -> str:
     return f"{value:{',' * (abs(value) >= 10_000)}.10g}".replace("-", "−", value < 0)
+
+
+def _value_words(value: Value, factor: Factor) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:.0f}:00" if factor.clock else _with_unit(_number(value), factor.part, " {}")
 
 
 def _with_unit(words: str, part: Part, form: str = " ({})") -> str:

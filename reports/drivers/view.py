@@ -78,6 +78,8 @@ def side_by_side(section: Any) -> list[tuple[Any, list[Chart]]]:
         for site, own in ((i, x.finding) for i, x in row.cells.items() if x.finding.points):
             units = (getattr(x, "unit", None) for x in (own.pattern.first, own.pattern.driven))
             alike.setdefault((own.pattern.iri, *units), {})[site] = own
-        if row.sites_holding and (charts := list(filter(None, map(chart_of_sites, alike.values())))):
+        if row.sites_holding and (
+            charts := list(filter(None, map(chart_of_sites, alike.values())))
+        ):
             found.append((row, charts))
     return found[:_MOST_COMPARED]

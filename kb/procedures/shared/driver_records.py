@@ -44,8 +44,12 @@ def factor_record(source: Source, formulas: FormulaRecords) -> Factor:
     return Factor(record, source.clock.value)
 
 
-def pattern_of(sources: Sequence[Source], side: str | Boolean, formulas: FormulaRecords) -> DriverPattern:
-    return driver_pattern([factor_record(x, formulas) for x in sources], part_record(side, formulas))
+def pattern_of(
+    sources: Sequence[Source], side: str | Boolean, formulas: FormulaRecords
+) -> DriverPattern:
+    return driver_pattern(
+        [factor_record(x, formulas) for x in sources], part_record(side, formulas)
+    )
 
 
 def model_record(iri: str, rank: int, own: Drivers, formulas: FormulaRecords) -> ModelRecord:
@@ -76,7 +80,7 @@ def effect_points(iri: str, driver: Driver) -> Iterator[EffectPoint]:
     if own.if_missing is not None:
         rows.append(((), effect.if_missing, *own.if_missing))
     for rank, (place, adds, *heights) in enumerate(rows, 1):
-        first, second, *_ = *place, None, None
+        first, second = [*place, None, None][:2]
         expected, lower, upper = (
             None if np.isnan(x) else to_digits(x, height, _PICTURE_DIGITS) for x in heights
         )

@@ -74,7 +74,7 @@ def subject_of(driver: Driver, outcome: Side, table: Table) -> Subject | None:
 
 
 class Sentences:
-    """Those on one outcome. Each figure is a mean over all rows, with the other drivers as they are."""
+    """Those on one outcome. Each figure is a mean over all rows, whose other drivers stay."""
 
     def __init__(self, outcome: Side, table: Table) -> None:
         self._table, self._schema, self._is_rate = table, table.schema, not isinstance(outcome, str)
@@ -106,7 +106,8 @@ class Sentences:
                 other = "Otherwise" if shape == "rule" else f"Where {self._is(grid, bottom)},"
                 words += f" {other} it is {low}."
         if portrait.if_missing is not None:
-            words += f" Where {self._called(grid.source)} is missing, it is {level(portrait.if_missing[0])}."
+            gap = level(portrait.if_missing[0])
+            words += f" Where {self._called(grid.source)} is missing, it is {gap}."
         return words
 
     def _of_pair(self, driver: Driver, level: Callable[[float], str]) -> str:
@@ -114,7 +115,9 @@ class Sentences:
         grids, heights = driver.portrait.effect.grids, driver.portrait.expected
         effects = np.where(np.isnan(heights), np.nan, driver.portrait.effect.values)
         spans = [np.nansum(np.abs(np.diff(heights, axis=i))) / heights.shape[1 - i] for i in (0, 1)]
-        first, second = ((not isinstance(x.points[0], str), y) for x, y in zip(grids, spans, strict=True))
+        first, second = (
+            (not isinstance(x.points[0], str), y) for x, y in zip(grids, spans, strict=True)
+        )
         if second > first:
             grids, heights, effects = grids[::-1], heights.T, effects.T
         across, by = grids
@@ -123,7 +126,19 @@ class Sentences:
         for i, j in combinations(range(len(effects)), 2):
             if np.count_nonzero(~np.isnan(steps := effects[j] - effects[i])) > 1:
                 ends = sorted([int(np.nanargmin(steps)), int(np.nanargmax(steps))])
-                best = max(best, (float(abs(steps[ends[1]] - steps[ends[0]]) * np.ptp(heights[np.ix_([i, j], ends)])), i, j, ends[0], ends[1]))
+                best = max(
+                    best,
+                    (
+                        float(
+                            abs(steps[ends[1]] - steps[ends[0]])
+                            * np.ptp(heights[np.ix_([i, j], ends)])
+                        ),
+                        i,
+                        j,
+                        ends[0],
+                        ends[1],
+                    ),
+                )
         size, i, j, *ends = best
         if not size:
             return start
@@ -139,7 +154,9 @@ class Sentences:
 
         def words(value: float) -> str:
             if not self._is_rate:
-                return _number(to_digits(value, min(float(np.abs(heights).max()), 10 * size), 3), self._unit)
+                return _number(
+                    to_digits(value, min(float(np.abs(heights).max()), 10 * size), 3), self._unit
+                )
             if min(value, 1 - value) < 0.001:
                 return "under 0.1%" if value < 0.5 else "over 99.9%"
             is_fine = size < 0.05 or min(value, 1 - value) < 0.02
