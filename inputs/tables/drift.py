@@ -58,15 +58,14 @@ def find_drift(signals: Mapping[str, Signal], rows: Codes, may_be_sorted: bool) 
 def _in_sample(signals: Mapping[str, Signal], may_be_sorted: bool) -> Drift | None:
     names, groups = sort_keys(signals, timed=False) if may_be_sorted else (frozenset(), None)
     others = {name: x for name, x in signals.items() if name not in names}
+    p_values = _white_noise_tests(others, groups)
+    if min(p_values.values(), default=1) > _PROOF / len(signals):
+        return None
     if groups and (groups.slope is not None or len(names) > 2):
         plain = sum(neighbour_correlation(features(x)[0], groups) > _PLAIN for x in others.values())
         if 2 * plain <= len(others):
             return None
-        names, groups = sort_keys(signals, timed=True)
-        others = {name: x for name, x in signals.items() if name not in names}
-    p_values = _white_noise_tests(others, groups)
-    if min(p_values.values(), default=1) > _PROOF / len(signals):
-        return None
+        names = sort_keys(signals, timed=True).names
     p_values = _white_noise_tests(signals, None) if groups else p_values
     drifting = frozenset(name for name, x in p_values.items() if x <= ALPHA)
     return Drift(drifting, frozenset(x for x in drifting if is_cycle(signals[x])), bool(names))

@@ -66,8 +66,6 @@ class RowOrder:
     """The table's rows in this order. One with a weight is there so many times."""
     units: tuple[Codes, ...] = ()
     """For each row of the table its unit, from the coarsest to the finest: its lot, its batch."""
-    moments: Codes | None = None
-    """For each row of the table its time's rank, if the order goes machine by machine."""
     step: float = 1.0
     """How many of the table's rows each of the ``rows`` stands for."""
     drifting: frozenset[str] = frozenset()
@@ -99,8 +97,8 @@ def row_orders(
         seen.append(rows)
         rows, step = _expanded(rows, weights)
         own = {name: x for name, x in signals.items() if name != clues.time}
-        if order.by is Arrangement.UNIT and order.column in own and not own[order.column].graded:
-            del own[order.column]  # Whoever asks about a batch by name wants to know of that batch.
+        if order.column in own and not own[order.column].measured:
+            del own[order.column]  # Whoever asks about a machine by name wants to know of that one.
         may_be_sorted = order.by in (Arrangement.FILE, Arrangement.SERIAL)
         if drift := find_drift(own, rows, may_be_sorted):
             drifting = drift.drifting | {*clues.time_columns[:1], CALENDAR}
@@ -119,26 +117,20 @@ def _candidates(
 ) -> Iterator[RowOrder]:
     """Weighted rows are cells of a cross-table, so their order in the file means nothing."""
     timeline = in_file = np.arange(len(next(iter(signals.values())).cells))
-    machine, moments = None, None
+    machine = None
     if (times := clues.times) is not None:
         timeline = np.argsort(times, kind="stable")
-        labels = {name: Signal(x, False, False) for name, x in clues.units.items()}
-        if machine := polled_label(labels or signals, times):
-            moments = np.unique(times, return_inverse=True)[1]
+        yield RowOrder(Arrangement.TIME, clues.time, timeline)
+        if not clues.units and (machine := polled_label(signals, times)):
+            rows = np.argsort(_numbered(signals[machine].values, timeline)[timeline], kind="stable")
+            yield RowOrder(Arrangement.TIME, machine, timeline[rows])
     units = {name: _numbered(x, timeline) for name, x in clues.units.items()}
-    if machine and not units:
-        rows = np.argsort(_numbered(signals[machine].values, timeline)[timeline], kind="stable")
-        yield RowOrder(Arrangement.TIME, machine, timeline[rows], moments=moments)
     for name, own in units.items():
         if not any(_is_nested(x, own) for x in units.values()):
             nest = sorted((x for x in units.values() if x is own or _is_nested(own, x)), key=np.max)
             rows = timeline[np.lexsort([x[timeline] for x in nest[::-1]])]
-            yield RowOrder(Arrangement.UNIT, name, rows, tuple(nest), moments)
-    if machine:
-        return
-    if times is not None:
-        yield RowOrder(Arrangement.TIME, clues.time, timeline)
-    if clues.in_file_order and not weighted:
+            yield RowOrder(Arrangement.UNIT, name, rows, tuple(nest))
+    if clues.in_file_order and not weighted and not machine:
         yield RowOrder(Arrangement.FILE, None, in_file)
         for name in (x for x in clues.serials if x != clues.time):
             yield RowOrder(Arrangement.SERIAL, name, np.argsort(clues.serials[name], kind="stable"))

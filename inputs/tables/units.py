@@ -43,7 +43,7 @@ def is_held_reading(column: Signal, timeline: Codes | None) -> bool:
 
 
 def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
-    """Whether a column is a recurring identifier, within which two others' bins are alike.
+    """Whether a column is a recurring identifier, within which other columns are alike.
 
     Rows of one age are alike too, but so are those of the next age. Those of the next patient are
     not.
@@ -76,7 +76,7 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
         error = np.sqrt(within.var() / len(within) + rival.var() / len(rival))
         least = max(4 * error, (0.03 if named else 0.2 if column.graded else 0.1) * anywhere.mean())
         alike += rival.mean() - within.mean() > least and 2 * rival.mean() > anywhere.mean()
-    return alike >= min(2, max(1, len(others)))
+    return alike >= (1 if named else min(2, max(1, len(others))))
 
 
 def _whole_units(column: Signal, most: int) -> Codes:

@@ -6,7 +6,7 @@ its attributes, which is tested once for all rules, or else by the strongest rul
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, product
+from itertools import product
 from math import inf
 from typing import Any, NamedTuple, Self
 
@@ -134,13 +134,12 @@ class DriftTest:
             if plain[rows[0]] > Family().log_level or not self.links.dependence(whole):
                 continue
             sign, own, corrected = int(signs[rows[0]]), 0.0, 0.0
-            leader = leaders.setdefault((self._theme(whole), sign), whole)
-            tries = Family(2 * len(parts) + 1)
-            for link, way, family in chain(
-                ((x, way, of_links) for x, way in parts),
-                ((self.links.beside_others(x), way, of_links) for x, way in parts),
-                [(leader, 1, of_rules)],
-            ):
+            leader = leaders.setdefault(
+                (self._theme(whole), sign), self._as_term(links.take(rows[0]))
+            )
+            tries = Family(len(parts) + 1)
+            steps = [(x._replace(may_hide=True), way, of_links) for x, way in parts]
+            for link, way, family in [*steps, (leader, 1, of_rules)]:
                 enough = family.times(tries.size).log_level if families else -inf
                 own = min(
                     own, found := tries.adjusted_log(self.links.log_p(link, sign * way, enough))
@@ -216,6 +215,13 @@ class DriftTest:
             for (u, i), (v, j) in product(ones, others)
             if attributes_of(u) != attributes_of(v)
         ]
+
+    def _as_term(self, link: Links) -> Link:
+        """A rule's antecedent as a term, beside what it is to be more than."""
+        x, y, given = self._all([*link.x, *link.given]), self._all(link.y), self._all(link.given)
+        assert x
+        assert y
+        return Link(x, y, self._all(link.condition), (given,) if given else (), is_fitted=True)
 
     def _all(self, row: Iterable[int]) -> Boolean | None:
         return _both(*(self.formulas[i] for i in row if i >= 0))

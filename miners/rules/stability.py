@@ -144,7 +144,8 @@ def _by_whitened_series(
 
     @cache
     def stretch(link: Link, sign: int) -> tuple[int, bool] | None:
-        is_clear = -inf < test.links.log_p(link, sign) <= _CLEAR.log_level
+        level = _CLEAR.log_level
+        is_clear = -inf < test.links.log_p(link._replace(may_hide=True), sign, level) <= level
         if not is_clear or not (found := test.links.by_spell(link, spells, SPELLS)):
             return None
         values, errors = found

@@ -25,7 +25,6 @@ from fourfold.miners.statistics.whitening import (
     Variance,
     Whitened,
     filtered_fits,
-    log_p_values,
     sandwich,
 )
 from fourfold.runtime.arrays import Codes, Floats
@@ -44,6 +43,10 @@ class Dependence:
     spectra: Callable[[Series], Floats]
     """Those of so many ``held`` columns, then the term's, and last the outcome's."""
     held: int
+    is_fitted: bool = False
+    """Whether the data chose thresholds in the term."""
+    confounders: Callable[[Series], Floats] | None = None
+    """The spectra of columns that may hide the link unless they are held fixed."""
 
     @cached_property
     def _orders(self) -> list[RowOrder]:
@@ -56,18 +59,31 @@ class Dependence:
     def log_p(self, sign: int = 0, may_lag: bool = False, enough: float = -inf) -> float:
         """Two-sided, or for a slope of one sign. It is -inf where the ordinary test is right.
 
-        No further filter is tried once it is low ``enough``.
+        Nothing further is tried once it is low ``enough``.
         """
 
         def in_order(order: RowOrder) -> float:
             best, tries = 0.0, Family(len(every := self.series(order)))
-            for own in every:
-                for found in log_p_values(*self._problem(own), sign, may_lag):
-                    if tries.adjusted_log(best := min(best, found)) <= enough:
-                        return float(tries.adjusted_log(best))
-            return float(tries.adjusted_log(best))
+            for found in (y for x in every for y in self._tries(x, sign, may_lag)):
+                if (best := min(best, float(tries.adjusted_log(found)))) <= enough:
+                    break
+            return best
 
         return max(map(in_order, self._orders), default=-inf)
+
+    def _tries(self, series: Series, sign: int, may_lag: bool) -> Iterator[float]:
+        """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
+        tries = Family()
+        for own in self.fits(series):
+            tries = Family(3 + may_lag + bool(self.confounders)) if own.needs_whitening else tries
+            yield tries.adjusted_log(own.log_p(sign))
+        if own.layout.is_whitened and may_lag and own.fit.columns == 1:
+            yield tries.adjusted_log(own.delayed_log_p(sign))
+        if own.layout.is_whitened and self.confounders:
+            # Held fixed before whitening, a column that merely drifts alike would lend its noise.
+            (spectra, held, _), others = self._problem(series), self.confounders(series)
+            beside = Whitened.of(np.vstack([others, spectra]), len(others) + held, *own[-2:])
+            yield tries.adjusted_log(beside.log_p(sign))
 
     def design_effect(self) -> float:
         """By how many times the variance of the plain slope exceeds that of independent rows."""
@@ -82,13 +98,17 @@ class Dependence:
     def fits(self, series: Series) -> Iterator[Whitened]:
         return filtered_fits(*self._problem(series))
 
+    def _layout(self, series: Series) -> Layout:
+        has_clock = not all(map(series.order.clocks.isdisjoint, self.about))
+        return Layout(series.units, has_clock, self.is_fitted)
+
     def _problem(self, series: Series) -> tuple[Floats, int, Layout]:
         spectra = np.vstack([series.trend, self.spectra(series)])
-        return spectra, len(series.trend) + self.held, series.layout(self.about)
+        return spectra, len(series.trend) + self.held, self._layout(series)
 
     def _design_effect(self, series: Series) -> float:
         """Averaging leaves only a share of each side's variance."""
-        spectra, layout = self.spectra(series), series.layout(self.about)
+        spectra, layout = self.spectra(series), self._layout(series)._replace(is_fitted=False)
         plain = Whitened.of(np.vstack([series.trend[:1], spectra]), 1 + self.held, layout)
         if not plain.fit.columns:
             return 1.0
@@ -123,11 +143,12 @@ def term_evidence(
     *,
     about: About,
     rows: Codes | None = None,
+    is_fitted: bool = False,
 ) -> Evidence:
     """The test of a term of one or several columns, given an intercept and the ``held`` columns.
 
     The arrays are on the table's rows, or on some rising ``rows``. A row in which the outcome or
-    the term is missing is left out.
+    the term is missing is left out. A term ``is_fitted`` if the data chose its thresholds or lag.
     """
     columns = np.vstack([*([] if held is None else [held.T]), term.T, outcome])
     count = 0 if held is None else np.atleast_2d(held.T).shape[0]
@@ -142,7 +163,7 @@ def term_evidence(
     def spectra(series: Series) -> Floats:
         return series.spectra(columns[:, np.searchsorted(own, series.rows)])
 
-    dependence = Dependence(table, about, cache(series), cache(spectra), count)
+    dependence = Dependence(table, about, cache(series), cache(spectra), count, is_fitted)
     return Evidence(_plain_log_p(columns, count, weights), dependence)
 
 

@@ -22,13 +22,13 @@ def held_out_folds(table: Table, count: int) -> Codes:
     """Each row's fold. Independent rows are dealt out in turn.
 
     Rows that depend on each other are dealt out in blocks, ``count`` to a fold, so that each fold
-    sees every season. A batch stays whole, and so does a moment that several machines share.
+    sees every season. A batch stays whole.
     """
     folds = np.arange(table.length) % count
     if order := max(table.orders, key=lambda x: len(x.units), default=None):
-        places = np.arange(len(order.rows)) if order.moments is None else order.moments[order.rows]
+        places = np.arange(len(order.rows))
         if order.units:
             _, first, own = np.unique(order.units[-1][order.rows], True, True)
-            places = places if order.moments is not None else first[own]
+            places = first[own]
         folds[order.rows] = places * count**2 // (places.max() + 1) % count
     return folds

@@ -20,8 +20,8 @@ Side = str | Boolean
 """An ordered attribute, which is tested by its ranks, or a formula."""
 
 _KEPT_SERIES = 2**25 // LONGEST
-_HELD, _SAMPLED_ROWS = 3, 1000
-"""So many confounders are chosen for a link, on a sample that shows a correlation of 0.1."""
+_HELD, _SAMPLED_ROWS = 2, 1000
+"""So many confounders are chosen for each side, on a sample that shows a correlation of 0.1."""
 
 
 class Link(NamedTuple):
@@ -31,6 +31,9 @@ class Link(NamedTuple):
     y: Side
     where: Boolean | None = None
     held: tuple[Side, ...] = ()
+    is_fitted: bool = False
+    may_hide: bool = False
+    """Whether it is also tried beside the other attributes that go with it."""
 
     def within(self, condition: Boolean) -> "Link":
         return self._replace(where=join(And, filter(None, [self.where, condition])))
@@ -66,7 +69,6 @@ class LinkTest:
         self._table = table
         self._series = lru_cache(64)(self._series_of)
         self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
-        self.beside_others = cache(self._beside_others)
         self._has_gaps = cache(self._has_gaps_in)
         self._truth = lru_cache(8)(table.truth)
         self._tested: dict[tuple[Link, int], tuple[float, bool]] = {}
@@ -93,15 +95,26 @@ class LinkTest:
         def spectra(series: Series) -> Floats:
             return np.vstack([self._spectrum(x, series) for x in (*link.held, link.x, link.y)])
 
-        about = attributes_of(link.x), attributes_of(link.y)
-        return Dependence(self._table, about, series, spectra, len(link.held))
+        def confounders(series: Series) -> Floats:
+            names = {*self._confounders(link.x, link.y), *self._confounders(link.y, link.x)}
+            return np.vstack(
+                [np.empty((0, len(series))), *(self._spectrum(x, series) for x in sorted(names))]
+            )
 
-    def _beside_others(self, link: Link) -> Link:
-        """The link, with the few attributes held fixed that forward selection adds to its fit."""
+        about, hiding = (
+            (attributes_of(link.x), attributes_of(link.y)),
+            confounders if link.may_hide else None,
+        )
+        return Dependence(
+            self._table, about, series, spectra, len(link.held), link.is_fitted, hiding
+        )
+
+    def _confounders(self, cause: Side, effect: Side) -> list[str]:
+        """The few attributes that forward selection adds to the fit of one side on the other."""
         names, scores = self._scores
-        x, y = (self._sampled(side) for side in link[:2])
+        x, y = self._sampled(cause), self._sampled(effect)
         basis, chosen = x[None], list[str]()
-        is_free = ~np.isin(names, attributes_of(*link[:2]))
+        is_free = ~np.isin(names, attributes_of(cause, effect))
         for _ in range(_HELD):
             y = y - basis @ y @ basis
             unique = 1 - np.square(scores @ basis.T).sum(axis=1)
@@ -111,7 +124,7 @@ class LinkTest:
             chosen.append(names[best := int(gains.argmax())])
             own = scores[best] - basis @ scores[best] @ basis
             basis, is_free[best] = np.vstack([basis, own / (np.linalg.norm(own) or 1)]), False
-        return link._replace(held=tuple(sorted(chosen)))
+        return chosen
 
     @cached_property
     def _scores(self) -> tuple[list[str], Floats]:
@@ -197,9 +210,9 @@ class LinkTest:
 
 
 def _canonical(link: Link) -> Link:
-    """A link is the same from either side."""
+    """With nothing held fixed, a link is the same from either side."""
     x, y = sorted(link[:2], key=str)
-    return link._replace(x=x, y=y)
+    return link if link.held else link._replace(x=x, y=y)
 
 
 def _correlation(own: Whitened) -> tuple[float, float]:

@@ -1,6 +1,5 @@
 """Some rows of a table as a series: in one of the orders in which they depend on each other."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +7,7 @@ from scipy import fft
 
 from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred, evenly
-from fourfold.miners.statistics.whitening import Layout, transformed
+from fourfold.miners.statistics.whitening import transformed
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 LONGEST = 2**14
@@ -58,22 +57,12 @@ class Series:
         Held fixed, they keep the mere passing of time from being a link, and the two ends of a
         smooth series from leaking into all its frequencies.
         """
-        moments = self.order.moments
-        time = self._places if moments is None else moments[self.rows]
-        line = (time - time.mean()) / max(1, np.ptp(time))
+        line = (self._places - self._places.mean()) / max(1, np.ptp(self._places))
         return self._spectra(np.array([np.ones(len(line)), line, line * line]))
 
-    def layout(self, sides: Iterable[Iterable[str]]) -> Layout:
-        """That of a link between two sides, each of some attributes."""
-        return self._layout._replace(has_clock=not all(map(self.order.clocks.isdisjoint, sides)))
-
     @cached_property
-    def _layout(self) -> Layout:
-        def numbered(codes: Codes) -> Codes:
-            return np.unique(self.at_points(codes), return_inverse=True)[1]
-
-        moments = None if self.order.moments is None else numbered(self.order.moments)
-        return Layout(moments, list(map(numbered, self.order.units)))
+    def units(self) -> list[Codes]:
+        return [np.unique(self.at_points(x), return_inverse=True)[1] for x in self.order.units]
 
 
 def series_in(order: RowOrder, inside: Flags | None = None) -> list[Series]:

@@ -15,14 +15,13 @@ from scipy import fft, ndimage, special
 from scipy.linalg import lapack
 
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
 _FLAT_OVER = 32
 """A spectrum is taken to have levelled off if it is flat over so many of the lowest frequencies.
 That of a random walk falls a hundredfold there, which no estimate can miss."""
-_FEWEST_BLOCKS = 24
-"""With fewer clusters than a few dozen, a sandwich estimate says little (Cameron and Miller)."""
+_BLOCKS, _FEWEST_BLOCKS = (1, 4, 16, 64, 256, 1024), 6
+"""The rows of a block. Fewer blocks than so many would leave no power."""
 _PEAK_WIDTH, _PEAK_HEIGHT = 16, 3
 """The mean of so many frequencies is so many times its level by chance once in 10,000."""
 _LONGEST_DELAY = 1 / 8
@@ -42,13 +41,20 @@ class Variance(NamedTuple):
         ratio = other.value / max(self.value, 1e-300)
         return ratio > 1 and bool(special.fdtrc(other.freedom, self.freedom, ratio) < ALPHA)
 
-    def or_greater(self, robust: "Variance", trusts_model: bool = True) -> "Variance":
+    def or_greater(self, robust: "Variance") -> "Variance":
         """The greater of a model's estimate and a robust one.
 
         The robust one's fewer degrees of freedom count only where it shows the model to be wrong.
         """
-        freedom = inf if trusts_model and not self.is_exceeded_by(robust) else robust.freedom
+        freedom = robust.freedom if self.is_exceeded_by(robust) else inf
         return Variance(max(self.value, robust.value), min(self.freedom, freedom))
+
+    def or_without_link(self, products: Floats, leverages: Floats, score: float) -> "Variance":
+        """At least the score test's sandwich, by which n parts can give no z above √n."""
+        if not score:
+            return self
+        parts = products + score * leverages
+        return self._replace(value=max(self.value, float(parts @ parts)))
 
 
 class Projection(NamedTuple):
@@ -189,14 +195,15 @@ def _log_frequencies(length: int) -> Floats:
 class Layout(NamedTuple):
     """What is known of the rows of some series, beside their order."""
 
-    moments: Codes | None = None
-    """Each row's place in time, if the series of several machines are laid end to end."""
     units: Sequence[Codes] = ()
     """Each row's lot, batch or patient."""
     has_clock: bool = False
     """Series that share a period are not linked for that, unless one of them is a clock."""
-    is_white: bool = False
-    """Whitened rows depend only on near ones, so a slow change in a link's strength is no noise."""
+    is_fitted: bool = False
+    """Whether the data chose the term's thresholds or its lag. Some two steps then coincide by
+    chance and leave no residual, so the link must rest on many rows and frequencies."""
+    is_whitened: bool = False
+    """Rows then depend only on near ones. Long blocks would show a link's own changes of slope."""
 
 
 class Whitened(NamedTuple):
@@ -206,19 +213,26 @@ class Whitened(NamedTuple):
     spectrum: Spectrum
     variance: Variance
     layout: Layout
+    filter: Floats | None
 
     @classmethod
-    def of(cls, spectra: Floats, held: int, layout: Layout) -> "Whitened":
-        fit = Projection.of(spectra, held)
+    def of(
+        cls, spectra: Floats, held: int, layout: Layout, filter: Floats | None = None
+    ) -> "Whitened":
+        fit = Projection.of(spectra if filter is None else spectra * filter, held)
         spectrum, weights = Spectrum.of(fit.residuals, fit.leverages), fit.direction**2
         variance = spectrum.variance(weights)
         if not layout.has_clock:
-            variance = variance.or_greater(sandwich(fit.direction * fit.residuals, weights))
-        return cls(fit, spectrum, variance, layout)
+            products = fit.direction * fit.residuals
+            variance = variance.or_greater(sandwich(products, weights))
+            variance = variance.or_without_link(products, weights, fit.score * layout.is_fitted)
+        return cls(fit, spectrum, variance, layout, filter)
 
     @property
     def needs_whitening(self) -> bool:
-        return bool(self.fit.columns and (self.layout.units or not self.spectrum.is_white))
+        """No filter helps a clock, since all its power lies at a few frequencies."""
+        is_coloured = self.layout.units or not self.spectrum.is_white
+        return bool(self.fit.columns and is_coloured and not self.layout.has_clock)
 
     def whitening(self) -> Floats:
         """The weights that would whiten the residuals, also of the peaks that cycles leave."""
@@ -231,21 +245,33 @@ class Whitened(NamedTuple):
         """The fit's direction and its residuals, row by row."""
         return np.asarray(fft.idct(np.array(self.fit[:2]), norm="ortho"))
 
-    def robust_variance(self, trusts_model: bool = True) -> Variance:
+    def robust_variance(self) -> Variance:
         """The worst over rows, blocks of rows and units, which covers shared jumps and batches."""
         direction, residuals = self.in_time()
-        sums, found = np.array([direction * residuals, direction**2]), [self.variance]
-        found += [sandwich(*_summed(sums, own)) for own in self.layout.units]
-        if self.layout.moments is not None:
-            sums = _summed(sums, self.layout.moments)
-        while True:
-            own, is_coarsest = sandwich(*sums), sums.shape[1] < _FEWEST_BLOCKS
-            if self.layout.is_white and sums.shape[1] < len(direction):  # As von Neumann did.
-                own = own._replace(value=min(own.value, np.square(np.diff(sums[0])).sum() / 2))
-            found.append(self.variance.or_greater(own, trusts_model or is_coarsest))
-            if is_coarsest:
-                return Variance(max(x.value for x in found), min(x.freedom for x in found))
+        sums, layout = np.array([direction * residuals, direction**2]), self.layout
+        found = [self.variance]
+        for units in layout.units:
+            if layout.is_whitened:  # The units' levels are gone, and the steps between are left.
+                found.append(
+                    self.variance.or_greater(sandwich(*_summed(sums, _about_edges(units))))
+                )
+            else:
+                found.append(sandwich(*_summed(sums, units)))
+        if layout.units and not layout.is_whitened:
+            sums = np.array(_summed(sums, layout.units[-1]))
+        for size in _BLOCKS[: -2 if layout.is_whitened else None]:
+            if size > 1 and sums.shape[1] < _FEWEST_BLOCKS * (4 if layout.is_whitened else 1):
+                break
+            own = self.variance.or_greater(sandwich(sums[0], sums[1]))
+            is_short = layout.is_fitted and size in _BLOCKS[:2]
+            found.append(own.or_without_link(sums[0], sums[1], self.fit.score * is_short))
             sums = np.add.reduceat(sums, np.arange(0, sums.shape[1], 4), axis=1)
+        return Variance(max(x.value for x in found), min(x.freedom for x in found))
+
+    def log_p(self, sign: int) -> float:
+        """The spectrum gives a bound, which spares most failures the robust estimates."""
+        bound = self.fit.log_p(self.variance, sign)
+        return bound if bound > log(ALPHA) else self.fit.log_p(self.robust_variance(), sign)
 
     def delayed_log_p(self, sign: int) -> float:
         """That of a slope at the lag where the cross-correlation peaks, corrected for the lags."""
@@ -257,13 +283,20 @@ class Whitened(NamedTuple):
         share = min(1 - _ROUNDING, products[lag] ** 2 / (outcome @ outcome))
         if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > log(ALPHA):
             return 0.0
-        own = Whitened.of(transformed(np.array([np.roll(direction, lag), outcome])), 0, self.layout)
-        # At some lag, any two steps coincide. So a delayed link must rest on many blocks.
-        return own.fit.log_p(own.robust_variance(trusts_model=False), sign) + log(len(lags))
+        shifted = transformed(np.array([np.roll(direction, lag), outcome]))
+        own = Whitened.of(shifted, 0, self.layout._replace(is_fitted=True))
+        return own.log_p(sign) + log(len(lags))
 
 
-def _summed(series: Floats, groups: Codes) -> Floats:
-    return np.array([np.bincount(groups, x) for x in series])
+def _summed(sums: Floats, groups: Codes) -> tuple[Floats, Floats]:
+    products, leverages = (np.asarray(np.bincount(groups, x), np.float64) for x in sums)
+    return products, leverages
+
+
+def _about_edges(units: Codes) -> Codes:
+    """Groups of rows from the middle of one unit to the middle of the next."""
+    edges = np.flatnonzero(np.diff(units, prepend=-1, append=-1))
+    return np.searchsorted((edges[:-1] + edges[1:]) // 2, np.arange(len(units)), "right")
 
 
 def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whitened]:
@@ -274,21 +307,7 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whiten
     yield (plain := Whitened.of(spectra, held, layout))
     if plain.needs_whitening:
         weights = np.sqrt(plain.spectrum.whitening())
-        yield (half := Whitened.of(spectra * weights, held, layout))
-        weights *= half.whitening()
-        yield Whitened.of(spectra * weights, held, layout._replace(units=(), is_white=True))
-
-
-def log_p_values(
-    spectra: Floats, held: int, layout: Layout, sign: int, may_lag: bool
-) -> Iterator[float]:
-    """A term's log p-values by each filter, and then at a delay, corrected for all those tries."""
-    tries = Family()
-    for own in filtered_fits(spectra, held, layout):
-        tries = Family(3 + may_lag) if own.needs_whitening else tries
-        # The spectrum gives a bound, which spares most failures the robust estimates.
-        if (found := own.fit.log_p(own.variance, sign)) <= log(ALPHA):
-            found = own.fit.log_p(own.robust_variance(), sign)
-        yield tries.adjusted_log(found)
-    if may_lag and own.layout.is_white and own.fit.columns == 1:
-        yield tries.adjusted_log(own.delayed_log_p(sign))
+        yield (half := Whitened.of(spectra, held, layout, weights))
+        yield Whitened.of(
+            spectra, held, layout._replace(is_whitened=True), weights * half.whitening()
+        )
