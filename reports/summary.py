@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Protocol, TypeVar
 
 from fourfold.grammar.arithmetic import columns_in
-from fourfold.grammar.judgements import Outcome, Status
+from fourfold.grammar.judgements import Outcome, Status, Verdict
 from fourfold.ontology.formulas import Cedent, DismissalPattern, attributes_in
 from fourfold.ontology.kinds.causes import CauseFinding
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
@@ -101,7 +101,11 @@ def summarise(report: Report) -> Summary:
     new = [x for x in leaders if x.status is Status.NEW]
     contrasts, causes = (
         distinct(filter(_is_open, findings(report, ContrastFinding)), most=3),
-        list(filter(_is_open, findings(report, CauseFinding))),
+        [
+            x
+            for x in findings(report, CauseFinding)
+            if _is_open(x) and x.evidence is not Verdict.CONSISTENT
+        ],
     )
     news = _headlines([x for x in new if not any(_says_it(y, x) for y in causes)], against[:3])
     causes = _in_turns(causes, lambda x: x.in_list)
@@ -144,7 +148,7 @@ def _says_it(cause: CauseFinding, rule: RuleFinding) -> bool:
         return {y for x in attributes_in(cedent) for y in columns_in(x.name)}
 
     own, other = cause.pattern, rule.pattern
-    is_covered = (cause.joint_cover or 0) >= _MOSTLY or bool(
+    is_covered = (cause.explained or 0) >= _MOSTLY or bool(
         columns(own.antecedent) & columns(other.antecedent)
     )
     return is_covered and bool(columns(own.succedent) & columns(other.succedent))

@@ -48,6 +48,23 @@ def machine_runs(seed, rows=10_000, idle=4):
     return frame.with_columns(failed=np.where(failed, "yes", "no"))
 
 
+def drifting_mill(seed, rows=10_000):
+    """Like Matzka's AI4I 2020 table: a mill that fails if it sheds too little heat, or on power.
+
+    The air's temperature is a random walk, and the process is 10 K warmer, plus a walk of its own.
+    """
+    random = np.random.default_rng(seed)
+    air, excess = ((x - x.mean()) / x.std() for x in random.normal(size=(2, rows)).cumsum(axis=1))
+    air = (300 + 2 * air).round(1)
+    process = (air + 8.6 + excess - np.quantile(excess, 0.1)).round(1)
+    torque = random.normal(40, 10, rows).clip(4).round(1)
+    speed = (1540 - 13 * (torque - 40) + random.normal(0, 80, rows)).round()
+    is_hot = ((process - air).round(1) <= 8.6) & (speed <= 1380)
+    failed = is_hot | (torque * speed > 82_000) | (random.random(rows) < 0.002)
+    columns = {"air": air, "process": process, "speed": speed, "torque": torque}
+    return pl.DataFrame({**columns, "failed": np.where(failed, "yes", "no")})
+
+
 TRENDS = ["a ++ y", "b ++ y", "c +- y"]
 SURPRISES = {
     "dip": ("a", lambda x: -2.5 * (abs(x["a"] - 0.55) < 0.3)),

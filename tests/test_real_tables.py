@@ -34,6 +34,11 @@ def test_drivers_names_nearly_all_in_few_terms(tables):
     assert len([(x.name, y) for x, terms in found for y in real.missed(x, terms)]) <= 1
 
 
+def test_explain_names_the_drivers_of_the_small_tables(tables):
+    small = [x for x in tables if len(x.frame) <= 2000]
+    assert [(x.name, y) for x in small for y in real.missed(x, real.by_explain(x))] == []
+
+
 def test_the_strongest_driver_has_a_plain_rule(tables):
     assert [x.name for x in tables if not real.has_plain_rule(x)] == []
 

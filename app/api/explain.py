@@ -38,13 +38,15 @@ class Causes(Findings):
         lines = []
         for own in self._result.mined:
             name = own.side if isinstance(own.side, str) else show(own.side)
-            whole = f"the variance of {name}" if isinstance(own.side, str) else name
-            if known := round(own.known_cover, 2):
-                lines.append(f"The knowledge accounts for {known:.0%} of {whole}.")
+            is_label, whole = not isinstance(own.side, str), f"the variance of {name}"
+            if (known := round(own.known_cover, 2)) and is_label:
+                lines.append(f"The knowledge covers {known:.0%} of the rows with {name}.")
+            elif known:
+                lines.append(f"The knowledge explains {known:.0%} of {whole}.")
             if own.causes:
-                rules, cover = pluralize(len(own.causes), "rule"), own.causes[-1].cover
+                rules, last = pluralize(len(own.causes), "rule"), own.causes[-1].held_out
                 lines.append(
-                    f"With {rules}, {cover:.0%} of {whole} is accounted for in held-out rows."
+                    f"With {rules}, {last.explained:.0%} of {whole} is explained in held-out rows."
                 )
             elif not own.features:
                 lines.append(f"There are too few rows, or no other columns, to explain {name}.")
@@ -96,7 +98,7 @@ class RulePredictions(Listing):
         rows: list[Sequence[object]] = [
             (
                 show_class(formula_of(x.pattern.succedent)),
-                x.held_out_level,
+                x.level if x.held_out_level is None else x.held_out_level,
                 x.pattern.antecedent.text,
             )
             for x in self._rules

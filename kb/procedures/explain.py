@@ -1,7 +1,7 @@
 """What makes this happen? A short list of rules for what the knowledge leaves of an outcome."""
 
 from collections.abc import Iterator
-from math import floor, log10
+from math import floor, isnan, log10
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.filtering.declarations import declared_step
+from fourfold.kb.knowledge.grades import FOR
 from fourfold.kb.knowledge.model import Side, model_of, terms_of
 from fourfold.kb.knowledge.stand_ins import restated, stand_ins
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
@@ -25,8 +26,8 @@ from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.shared.targets import classes_of, targets_of
 from fourfold.kb.procedures.site import Site
-from fourfold.miners.explain import held_out
-from fourfold.miners.explain.held_out import Cause, CauseList
+from fourfold.miners.explain import baseline
+from fourfold.miners.explain.figures import Cause, CauseList
 from fourfold.miners.explain.mining import explain
 from fourfold.miners.explain.settings import ExplainSettings
 from fourfold.miners.rules.drift import rule_evidence
@@ -41,17 +42,27 @@ from fourfold.ontology.kinds.causes import (
 from fourfold.runtime.runner import Runner
 
 ExplainResult = Result[ExplainSettings, list[CauseList]]
-_HELD_OUT = ("held_out_rows", "held_out_level", "otherwise", "joint_cover", "rest_level", "curves")
+_HELD_OUT = ("held_out_rows", "held_out_level", "otherwise", "joint_cover", "rest_level")
+_SHARED_ROWS = pl.col("a") + pl.col("b") - pl.col("held_out_rows")
+"""Those that a rule has in common with the rules above. Subtraction would give their level."""
 
 
 class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
     settings_type, answer_type, finding_type = ExplainSettings, CauseAnswer, CauseFinding
     exposes = (
         Exposure(antecedent_sides(), splits=table_splits()),
-        Exposure([pl.col("held_out_rows"), pl.col("_rest_rows")], _HELD_OUT),
+        Exposure([pl.col("held_out_rows"), pl.col("_rest_rows"), _SHARED_ROWS.abs()], _HELD_OUT),
     )
     has_whole_list = False
-    brief_columns = ("stability", *_HELD_OUT[:4], "formula")
+    brief_columns = (
+        "stability",
+        "rows",
+        "level",
+        "other_level",
+        "explained",
+        "evidence",
+        "formula",
+    )
 
     def mine(self, site: Site, settings: ExplainSettings, runner: Runner) -> list[CauseList]:
         """The search starts from the knowledge, so that is a part of its key."""
@@ -76,9 +87,10 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
                 *pl.DataFrame(rows, _FIGURES, orient="row"),
                 pl.Series("p_value", [np.exp(log_p) for log_p, _ in evidence], pl.Float64),
                 *rule_history(rules, counts, [effect for _, effect in evidence], counter.table),
+                pl.Series("evidence", [FOR[not x.is_confirmed].value for x in causes], pl.String),
                 pl.Series("formula", list(map(show, rules)), pl.String),
             ]
-        ).with_columns(*measures(), _cause=pl.int_range(pl.len()))
+        ).with_columns(*measures(), rows=pl.col("a") + pl.col("b"), _cause=pl.int_range(pl.len()))
         return Judgement(FindingTable(CauseFinding, frame), causes)
 
     def describe(
@@ -126,7 +138,7 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
         return context.about(FindingTable(CauseFinding, Recounter(site).rules(patterns)), patterns)
 
 
-def _outcome(side: Side, site: Site, table: Table, settings: ExplainSettings) -> held_out.Outcome:
+def _outcome(side: Side, site: Site, table: Table, settings: ExplainSettings) -> baseline.Outcome:
     """An outcome with what its known causes make of it."""
     own = attributes_of(side)
     copies = {} if settings.columns else stand_ins(site.table, own, site.known)
@@ -138,7 +150,7 @@ def _outcome(side: Side, site: Site, table: Table, settings: ExplainSettings) ->
             covered |= table.truth(term.side) == TRUE
     ruled_out = [x.name for x in table.schema if _is_ruled_out(x.gap_of or x.name, side, site)]
     ruled_out += [x for x, (y, _) in copies.items() if y in own]
-    return held_out.Outcome(side, fit.observed, fit.expected, covered, ruled_out, list(copies))
+    return baseline.Outcome(side, fit.observed, fit.expected, covered, ruled_out, list(copies))
 
 
 def _is_ruled_out(name: str, outcome: Side, site: Site) -> bool:
@@ -151,25 +163,28 @@ _FIGURES = pl.Schema(
     {
         **dict.fromkeys(["further_hits", "further_rows", "held_out_rows"], pl.Int64()),
         **dict.fromkeys(["held_out_level", "otherwise", "joint_cover", "rest_level"], pl.Float64()),
+        **dict.fromkeys(["level", "other_level", "explained"], pl.Float64()),
         **dict.fromkeys(["_rest_rows", "_list"], pl.Int64()),
     }
 )
 
 
-def _figures(cause: Cause, own: CauseList) -> tuple[float, ...]:
-    """Rates get two digits, and means as many as tell the rule from the other rows."""
+def _figures(cause: Cause, own: CauseList) -> tuple[float | None, ...]:
+    """Rates get two digits, and means three of the gap between the rule and the other rows."""
+    held, gap = cause.held_out, cause.level - cause.other_level
 
-    def short(value: float) -> float:
-        size = cause.level - cause.otherwise if isinstance(own.side, str) else min(value, 1 - value)
+    def short(value: float) -> float | None:
+        if isnan(value):
+            return None
+        size = gap / 10 if isinstance(own.side, str) else min(value, 1 - value)
         return round(value, 1 - floor(log10(abs(size)))) if size else value
 
-    levels = (
-        short(cause.level),
-        short(cause.otherwise),
-        round(cause.cover, 2),
-        short(cause.rest_level),
+    return (
+        *(cause.further_hits, cause.further_rows, held.rows),
+        *(short(held.level), short(held.otherwise), round(held.cover, 2), short(held.rest_level)),
+        *(short(cause.level), short(cause.other_level), round(held.explained, 2)),
+        held.rest_rows,
     )
-    return cause.further_hits, cause.further_rows, cause.rows, *levels, cause.rest_rows
 
 
 def _lists(result: ExplainResult, context: ReportContext) -> list[CauseListRecord]:

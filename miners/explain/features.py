@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from itertools import combinations
-from math import inf, log
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,13 @@ import numpy as np
 from fourfold.grammar.arithmetic import Expression, Reading, name_of_expression, operation
 from fourfold.grammar.attributes import Attribute, span
 from fourfold.grammar.formulas import Boolean, Bounds, Literal
-from fourfold.grammar.quantifiers import ALPHA
+from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.derived import evaluate
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
-from fourfold.miners.rules.stability import spells_of
-from fourfold.miners.statistics.evidence import term_evidence
+from fourfold.miners.statistics.additive import MOST_DUMMIES, Dummies, Ramps
+from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.folds import sequence_of
 from fourfold.runtime.arrays import Codes, Floats
 
 MOST_COMBINED = 24
@@ -35,41 +36,42 @@ class Feature(NamedTuple):
 
     source: Expression | Boolean
     columns: tuple[str, ...]
-    cost: float
-    """The nats that it takes to name it, a threshold and a side, and 3 for a level of 0.05."""
+    family: Family
+    """The features that it is chosen from."""
+    thresholds: int = _THRESHOLDS
+
+    @property
+    def cost(self) -> float:
+        """The nats that it takes to state a literal on it, at the level of significance."""
+        return -self.family.times(self.thresholds).log_level
 
 
 class Features:
     """The features on some attributes of a table, for an outcome that they are to explain."""
 
     def __init__(
-        self,
-        table: Table,
-        offered: Sequence[Attribute],
-        outcome: Floats,
-        about: Sequence[str],
-        copies: Collection[str],
+        self, table: Table, offered: Sequence[Attribute], outcome: Floats, copies: Collection[str]
     ) -> None:
         """Others stand for the ``copies``, which only enter arithmetic."""
         self._table, self._read = table, cache(table.calculate)
-        plain = log(2 * max(1, len(offered)) / ALPHA)
-        self.plain_cost = plain + log(_THRESHOLDS)
-        self.all = [y for x in offered if x.name not in copies for y in self._plain(x, plain)]
+        kinds = Family(2)  # Plain features and derived ones.
+        self.all = [y for x in offered for y in self._plain(x, kinds.times(len(offered)))]
+        self.plain = len(self.all)
+        """So many of the first features are columns as they stand."""
         numbers = [x for x in offered if x.numeric and x.size > 2 and not x.is_time]
         chosen, partners = self._screened(numbers, outcome, copies)
-        for found in (
-            self._pairs(chosen, partners),
-            self._lags([x for x in chosen if x.name not in copies]),
-        ):
-            own = list(found)
-            cost = max(log(2 * max(1, len(own)) * _THRESHOLDS / ALPHA), self.plain_cost) + 1
-            self.all += [Feature(x, names, cost + extra) for x, names, extra in own]
+        derived = [
+            *self._pairs(chosen, partners),
+            *self._lags([x for x in chosen if x.name not in copies]),
+        ]
+        family = kinds.times(len(offered) + len(derived))
+        self.all += [Feature(x, names, family.times(extra)) for x, names, extra in derived]
         self.costs = np.array([x.cost for x in self.all])
-        effects = {
-            x.gap_of or x.name: self._design_effect(x, outcome, about) for x in offered[::-1]
-        }
-        self.design_effects = np.array([max(effects[y] for y in x.columns) for x in self.all])
-        """By how much the rows overstate each feature's link with the outcome."""
+        self.costs[[i for i in range(self.plain) if self.all[i].columns[0] in copies]] = inf
+        places = {x.source: i for i, x in enumerate(self.all)}
+        parts = [[*(places.get(Reading(x), -1) for x in names), -1][:2] for _, names, _ in derived]
+        self.parts = np.array(parts, np.int64).reshape(-1, 2)
+        """For each derived feature, the two plain ones that it is made of, or one and -1."""
 
     def values(self, feature: int, rows: Codes) -> Floats:
         source = self.all[feature].source
@@ -77,6 +79,28 @@ class Features:
             return evaluate(source, lambda reading: self._read(reading)[rows])
         truth = self._table.truth(source)[rows]
         return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
+
+    def curve(self, feature: int, rows: Codes) -> Floats:
+        """Columns that rise with a feature, and together span any curve on it."""
+        values = self.values(feature, rows)
+        return np.nan_to_num(Ramps.of(Distribution.of(values)).at(values))
+
+    def terms(self, feature: int, rows: Codes) -> list[Floats]:
+        """The ways to test a feature as a whole: as a trend and a curve, or by all its labels."""
+        own = self.all[feature]
+        if own.thresholds > 1:
+            return [
+                centred(midranks(self.values(feature, rows)))[:, None],
+                self.curve(feature, rows),
+            ]
+        if (
+            isinstance(own.source, Literal)
+            and (attribute := self._table.schema[own.source.attribute]).size > 2
+        ):
+            commonest = np.argsort(-self._table.frequencies(attribute.name))[:MOST_DUMMIES]
+            values = self._table.values(attribute.name)[rows]
+            return [Dummies.of(values, commonest).at(values)]
+        return []
 
     def formula(self, feature: int, lower: float, upper: float) -> Boolean:
         """The formula that is true where a feature is above one number, and at most another."""
@@ -89,16 +113,16 @@ class Features:
         start, stop = (int(np.clip(np.floor(x) + 1, 0, attribute.size)) for x in (lower, upper))
         return attribute.literal(span(start, stop))
 
-    def _plain(self, attribute: Attribute, cost: float) -> Iterator[Feature]:
+    def _plain(self, attribute: Attribute, family: Family) -> Iterator[Feature]:
         names = (attribute.gap_of or attribute.name,)
         if attribute.size == 2 and not attribute.cuts:
-            yield Feature(attribute.literal(0b10), names, cost)
+            yield Feature(attribute.literal(0b10), names, family, 1)
         elif attribute.graded:
-            thresholds = _THRESHOLDS if attribute.cuts else max(1, attribute.size - 1)
-            yield Feature(Reading(attribute.name), names, cost + log(thresholds))
+            thresholds = _THRESHOLDS if attribute.cuts else attribute.size - 1
+            yield Feature(Reading(attribute.name), names, family, thresholds)
         elif attribute.size > 2:
             each = (attribute.literal(1 << i) for i in range(attribute.size))
-            yield from (Feature(x, names, cost + log(attribute.size)) for x in each)
+            yield from (Feature(x, names, family.times(attribute.size), 1) for x in each)
 
     def _screened(
         self, numbers: list[Attribute], outcome: Floats, copies: Collection[str]
@@ -124,7 +148,7 @@ class Features:
     def _pairs(
         self, chosen: list[Attribute], twins: list[tuple[Attribute, Attribute]]
     ) -> Iterator[tuple[Expression, tuple[str, ...], float]]:
-        """Differences, products and ratios. A ratio costs more, since it can mimic the others."""
+        """Differences, products and ratios. A ratio counts as three, since it can mimic each."""
 
         @cache
         def summary(name: str) -> tuple[float, float, bool]:
@@ -137,25 +161,21 @@ class Features:
             names, left, right = (x.name, y.name), Reading(x.name), Reading(y.name)
             low, high = sorted(summary(own)[1] for own in names)
             units = _unit(x), _unit(y)
-            if units[0] == units[1] if all(units) else high <= _LIKE_SPREADS * low:
-                yield operation("-", left, right), names, 0
+            if is_like := units[0] == units[1] if all(units) else high <= _LIKE_SPREADS * low:
+                yield operation("-", left, right), names, 1
             if i >= len(twins):
-                yield operation("*", left, right), names, 0
+                yield operation("*", left, right), names, 1
+                larger, smaller = (summary(own)[0] for own in names)
+                if is_like and _LIKE_SPREADS * max(high, larger - smaller) < smaller:
+                    continue  # A ratio that stays near 1 only restates the difference.
                 if summary(y.name)[2]:
-                    yield operation("/", left, right), names, 1
+                    yield operation("/", left, right), names, 3
                 elif summary(x.name)[2]:
-                    yield operation("/", right, left), names, 1
+                    yield operation("/", right, left), names, 3
 
     def _lags(self, chosen: list[Attribute]) -> Iterator[tuple[Expression, tuple[str, ...], float]]:
-        if spells_of(self._table) is not None:
-            yield from ((Reading(x.name, rows), (x.name,), 0) for x in chosen for rows in LAGS)
-
-    def _design_effect(self, attribute: Attribute, outcome: Floats, about: Sequence[str]) -> float:
-        table, sides = self._table, ([attribute.gap_of or attribute.name], about)
-        ranks = midranks(table.values(attribute.name))
-        return (
-            term_evidence(table, outcome, ranks, about=sides).design_effect if table.orders else 1
-        )
+        if sequence_of(self._table) is not None:
+            yield from ((Reading(x.name, rows), (x.name,), 1) for x in chosen for rows in LAGS)
 
 
 def _unit(attribute: Attribute) -> str:

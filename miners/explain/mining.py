@@ -1,134 +1,240 @@
 """A list of rules that together account for an outcome. See ``docs/reference/explain.md``."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf
+from operator import attrgetter
 
 import numpy as np
 
-from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, attributes_of, join, negate
+from fourfold.grammar.formulas import And, Boolean, attributes_of
 from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
+from fourfold.miners.explain.baseline import (
+    Baseline,
+    Cases,
+    Condition,
+    Conjunction,
+    Outcome,
+    baseline_of,
+)
 from fourfold.miners.explain.features import Features
-from fourfold.miners.explain.held_out import CauseList, Outcome, assessed, held_out_weights
-from fourfold.miners.explain.search import FEWEST_ROWS, Cases, Conjunction, RuleSearch
+from fourfold.miners.explain.figures import CauseList, Fitted, assessed, held_out_weights
+from fourfold.miners.explain.search import FEWEST_ROWS, RuleSearch
 from fourfold.miners.explain.settings import ExplainSettings
-from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
-from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.statistics.evidence import Evidence, term_evidence
 from fourfold.runtime import progress
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Flags, Floats
 
 _FITTED_ROWS = 200_000
-_MOST_REFUSALS = 3
 _OUTLIERS = 0.001
+"""So much of each tail of the residuals is winsorised, lest one wild reading make a rule."""
+
+Grade = Callable[[Evidence], float]
+_PLAINLY, _BEYOND_DRIFT = attrgetter("plain_log_p"), attrgetter("log_p")
 
 
 def explain(
     table: Table, settings: ExplainSettings, outcome: Outcome, threads: int | None = None
 ) -> CauseList:
-    """The rules for one outcome, with their rates on the rows that they were not fitted on."""
-    schema, about = table.schema, attributes_of(outcome.side)
-    own = {y for x in about for y in schema.columns_behind(x)}
+    """The rules for what is not expected of one outcome, with their figures."""
+    schema = table.schema
+    own = {y for x in attributes_of(outcome.side) for y in schema.columns_behind(x)}
     offered = [
         x
         for x in usable_attributes(table, settings.columns)
         if not (x.is_time or x.name in outcome.ruled_out or own & schema.columns_behind(x.name))
     ]
-    held_out = held_out_weights(table)
-    weights = table.row_weights - held_out
-    rows = np.flatnonzero((weights > 0) & ~np.isnan(outcome.observed) & ~outcome.covered)
+    rows = np.flatnonzero((table.row_weights > 0) & ~np.isnan(outcome.observed))
     rows = rows[evenly(len(rows), _FITTED_ROWS)]
-    if not offered or weights[rows].sum() < 2 * FEWEST_ROWS:
-        return assessed([], table, outcome, held_out, 0)
+    weights = table.row_weights[rows] * ~outcome.covered[rows]
+    if not offered or weights.sum() < 2 * FEWEST_ROWS:
+        return assessed([], table, outcome, rows, 0)
     left = outcome.observed - outcome.expected
     if not outcome.is_label:
         left = left.clip(*np.quantile(left[rows], [_OUTLIERS, 1 - _OUTLIERS], method="nearest"))
-    features = Features(table, offered, left, about, outcome.copies)
+    features = Features(table, offered, left, outcome.copies)
     if not features.all:
-        return assessed([], table, outcome, held_out, 0)
-    expected = outcome.expected[rows]
-    observed = outcome.observed[rows] if outcome.is_label else expected + left[rows]
-    cases = Cases(rows, weights[rows], observed, expected, outcome.is_label)
-    builder = _ListBuilder(table, features, cases, outcome.side, left)
-    rules = [builder.parts(x) for x in builder.build(settings.best)]
-    return assessed([canonical(And, x) for x in rules], table, outcome, held_out, len(features.all))
+        return assessed([], table, outcome, rows, 0)
+    known = outcome.expected[rows]
+    observed = outcome.observed[rows] if outcome.is_label else known + left[rows]
+    cases = Cases(rows, weights, observed, known, outcome.is_label)
+    rules = _ListBuilder(table, features, cases, attributes_of(outcome.side)).build(settings.best)
+    return assessed(rules, table, outcome, rows, int(np.isfinite(features.costs).sum()))
 
 
 class _ListBuilder:
+    """Forward selection of rules, and then backward elimination.
+
+    A rule brings the whole trend of each of its features into the baseline. So the next rule tells
+    of another cause, and is not one more step on the same slope.
+    """
+
     def __init__(
-        self, table: Table, features: Features, cases: Cases, side: str | Boolean, left: Floats
+        self, table: Table, features: Features, cases: Cases, about: Sequence[str]
     ) -> None:
-        """``left`` is what the knowledge leaves of the outcome, in each row of the table."""
-        self._features, self._cases, self._side = features, cases, side
-        self._search, self._table = RuleSearch(features, cases), table
-        if isinstance(side, str):
-            numbers = {**table.numbers, side: left}
-            self._table = replace(table, numbers=numbers, whole=lambda: table)
+        self._table, self._features, self._cases, self._about = table, features, cases, about
+        self._search, self._known = (
+            RuleSearch(features, cases),
+            baseline_of(cases, cases.weights, {}),
+        )
 
-    def build(self, most: int) -> list[Conjunction]:
-        """Rules one by one, each on the rows that are left. Then each again, given the others."""
-        search, rules, refusals = self._search, list[Conjunction](), 0
+    def build(self, most: int) -> list[Fitted]:
+        """The list, which is empty unless something in it is beyond drift and batches."""
+        found = self._revised(*self._selected(max(most, ExplainSettings().best)))
+        sure = self._beyond_drift(list(found)) if self._table.orders else {x: x for x in found}
+        folds, fitted = held_out_weights(self._table, self._cases.rows), []
+        for rule, others in list(found.items())[:most] if sure else ():
+            own = sure.get(rule) or rule
+            covers = np.array([self._without(x, own, others) for x in folds])
+            fitted.append(Fitted(self._formula(own), bool(sure.get(rule)), covers))
+        return fitted
+
+    def _selected(self, most: int) -> tuple[list[Conjunction], list[Baseline]]:
+        """Rules one by one, and the baselines before each and after the last."""
+        rules, baselines = list[Conjunction](), [self._known]
         with progress.task("Looking for causes", most) as advance:
-            while len(rules) < most and refusals < _MOST_REFUSALS:
-                self._leave_out(rules)
-                if search.worth(rule := search.best()) <= 0:
+            while len(rules) < most:
+                self._search.start_from(last := baselines[-1])
+                tested = (self._pruned(x, last, _PLAINLY) for x in self._search.candidates())
+                if not (rule := next(filter(None, tested), ())):
                     break
-                if kept := self._beyond_drift(rule, rules):
-                    rules.append(kept)
-                    advance(1)
-                else:
-                    columns = {y for x in rule for y in self._features.all[x.feature].columns}
-                    search.banned |= [not columns.isdisjoint(x.columns) for x in self._features.all]
-                    refusals += 1
-        for i in reversed(range(len(rules))) if len(rules) > 1 else ():
-            others = rules[:i] + rules[i + 1 :]
-            self._leave_out(others)
-            better = search.improved(rules[i])
-            is_needed = search.worth(better) > 0
-            rules[i : i + 1] = [self._beyond_drift(better, others) or rules[i]] * is_needed
-        return rules
+                rules.append(rule)
+                baselines.append(self._with(rule, last))
+                advance(1)
+        return rules, baselines
 
-    def parts(self, rule: Conjunction) -> list[Boolean]:
-        """A formula for each feature of a rule. Two thresholds on one make an interval."""
+    def _revised(
+        self, rules: list[Conjunction], baselines: list[Baseline]
+    ) -> dict[Conjunction, Baseline]:
+        """The rules that are still needed, each fitted again, with the baseline of the others."""
+        search, cases, parts, found = self._search, self._cases, baselines[-1].parts, {}
+        for i, rule in reversed(list(enumerate(rules))):
+            own = self._columns(rule)
+            later = {x: y for x, y in parts.items() if own.isdisjoint(self._columns(x))}
+            weights = self._unsettled(rules[i + 1 :], baselines[i])
+            search.start_from(others := baseline_of(cases, weights, baselines[i].parts | later))
+            # A better rule for a label may come to light once the others have settled their rows.
+            better = search.improved(rule) if cases.is_label else ()
+            forms = dict.fromkeys([better, search.refitted(rule, roundly=True)])
+            rules[i] = max((self._pruned(x, others, _PLAINLY) for x in forms), key=search.worth)
+            if rules[i]:
+                found[rules[i]] = others
+            else:
+                parts = others.parts
+        return dict(reversed(found.items()))
+
+    def _beyond_drift(self, rules: list[Conjunction]) -> dict[Conjunction, Conjunction]:
+        """For each rule of which any part is confirmed: that part, or () if it is the lesser one.
+
+        Only confirmed rules are held fixed. Enough steps and curves on unrelated series fit any
+        drift, and would leave white residuals.
+        """
+        search, baseline, found, failures = self._search, self._known, {}, 0
+        while failures < len(rules):
+            search.start_from(baseline)
+            sure = self._pruned(rule := rules.pop(0), baseline, _BEYOND_DRIFT)
+            # The data chose the rest of a rule too, so one literal must do without it.
+            if len(sure) == 1 or any(self._passes(x, (x,), baseline, _BEYOND_DRIFT) for x in sure):
+                found[rule] = sure if search.gain(sure) > search.gain(rule) / 2 else ()
+            if found.get(rule):
+                baseline, failures = self._with(sure, baseline), 0
+            else:
+                rules, failures = [*rules, rule], failures + 1
+        return found
+
+    def _with(self, rule: Conjunction, baseline: Baseline) -> Baseline:
+        """A baseline with a rule, and with a monotone curve for each of its literals."""
+        cases, inside = self._cases, self._search.covers(rule)
+        excess = (baseline.weights * inside) @ (cases.observed - baseline.expected)
+        sign, terms = 1.0 if cases.is_label or excess > 0 else -1.0, dict(baseline.parts)
+        if not self._settles(rule):
+            terms[rule] = np.where(inside, sign, 0)
+        for x in rule:
+            curve = self._features.curve(x.feature, cases.rows)
+            terms[(x._replace(threshold=inf),)] = curve * (sign if x.above else -sign)
+        return baseline_of(cases, self._unsettled([rule], baseline), terms)
+
+    def _unsettled(self, rules: Sequence[Conjunction], baseline: Baseline) -> Floats:
+        settled = [self._search.covers(x) for x in rules if x and self._settles(x)]
+        return np.asarray(baseline.weights * ~np.any(settled, axis=0))
+
+    def _settles(self, rule: Conjunction) -> bool:
+        """Whether it makes a label more likely than not. Its rows then need no further cause."""
+        inside = self._cases.weights * self._search.covers(rule)
+        return self._cases.is_label and bool(inside @ self._cases.observed > inside.sum() / 2)
+
+    def _pruned(self, rule: Conjunction, baseline: Baseline, grade: Grade) -> Conjunction:
+        """The rule without the literals that fail their test, which may be all."""
+        search = self._search
+        while rule:
+            is_tested = search.is_promising(rule)
+            failed = [x for x in rule if not (is_tested and self._passes(x, rule, baseline, grade))]
+            if not failed:
+                break
+            shorter = (search.refitted(_less(rule, x), roundly=True) for x in failed)
+            rule = max(shorter, key=search.worth)
+        return rule
+
+    def _passes(
+        self, literal: Condition, rule: Conjunction, baseline: Baseline, grade: Grade
+    ) -> bool:
+        """Whether the literal, or its feature as a whole, matters where the rest of the rule holds.
+
+        A label is tested by its rate: on its log odds, a few rows that were not expected to fail
+        would have all the leverage.
+        """
+        cases, feature, left = (
+            self._cases,
+            self._features.all[literal.feature],
+            baseline.weights > 0,
+        )
+        rest, expected = (
+            self._search.covers(_less(rule, literal)).astype(np.float64),
+            baseline.expected,
+        )
+        held = [rest, *baseline.parts.values()]
+        if cases.is_label:
+            held = [
+                rest,
+                expected,
+                rest * expected,
+                *(x * expected * (1 - expected) for x in held[1:]),
+            ]
+        test = partial(
+            term_evidence,
+            self._table,
+            cases.observed[left],
+            held=np.column_stack(held)[left],
+            about=(feature.columns, self._about),
+            rows=cases.rows[left],
+        )
+        step = self._search.covers((literal,))[left, None] * 1.0
+        whole = self._features.terms(literal.feature, cases.rows[left])
+        tests = [(step, feature.thresholds), *((x, 1) for x in whole)]
+        return any(
+            grade(test(x * rest[left, None], is_fitted=choices * x.shape[1] > 1))
+            <= feature.family.times(len(tests) * choices).log_level
+            for x, choices in tests
+        )
+
+    def _without(self, fold: Floats, rule: Conjunction, baseline: Baseline) -> Flags:
+        weights = (baseline.weights - fold).clip(0)
+        self._search.start_from(baseline._replace(weights=weights))
+        return self._search.covers(self._search.refitted(rule, roundly=True))
+
+    def _columns(self, rule: Conjunction) -> set[str]:
+        return {y for x in rule for y in self._features.all[x.feature].columns}
+
+    def _formula(self, rule: Conjunction) -> Boolean:
+        """Two thresholds on one feature make an interval."""
         ends = {x.feature: [-inf, inf] for x in rule}
         for feature, above, threshold in rule:
             ends[feature][not above] = threshold
-        return [self._features.formula(feature, *own) for feature, own in ends.items()]
+        return canonical(And, [self._features.formula(x, *own) for x, own in ends.items()])
 
-    def _leave_out(self, rules: Sequence[Conjunction]) -> None:
-        covered = [np.zeros(len(self._cases.rows), np.bool_), *map(self._search.covers, rules)]
-        self._search.leave(~np.any(covered, axis=0))
 
-    def _beyond_drift(self, rule: Conjunction, others: Sequence[Conjunction]) -> Conjunction:
-        """The rule without the literals that drift could explain, which may be all."""
-        while rule and self._table.orders:
-            levels = [-self._features.costs[x.feature] for x in rule]
-            margins = self._log_p(rule, others) - levels
-            if margins.max() <= 0:
-                break
-            worst = int(margins.argmax())
-            rule = self._search.refitted(rule[:worst] + rule[worst + 1 :], roundly=True)
-        return rule if self._search.worth(rule) > 0 else ()
-
-    def _log_p(self, rule: Conjunction, others: Sequence[Conjunction]) -> Floats:
-        """That of each literal given the rest, on the rows that other rules leave."""
-        rests = [negate(join(And, self.parts(x))) for x in others]
-        formulas = [*(self.parts((x,))[0] for x in rule), *rests, self._succedent(rule)]
-        x, rows = np.arange(len(rule), dtype=np.int32)[:, None], len(rule)
-        outside = np.tile(np.arange(len(rests), dtype=np.int32) + rows, (rows, 1))
-        given = np.where(x == x.T, np.int32(-1), x.T)
-        links = Links.of(x, np.full_like(x, len(formulas) - 1), outside, given)
-        counts = RuleCounter(self._table).tables(formulas, x, links.y, np.hstack([outside, given]))
-        return DriftTest(self._table, formulas).one_sided(links, counts).log_p
-
-    def _succedent(self, rule: Conjunction) -> Boolean:
-        """For numbers: that what is left of them lies on the rule's side of the others."""
-        if not isinstance(self._side, str):
-            return self._side
-        left, inside = self._cases.observed - self._cases.expected, self._search.covers(rule)
-        own, usual = (float(np.median(left[x])) for x in (inside, ~inside))
-        middle = (own + usual) / 2
-        is_higher = left[inside].mean() > left[~inside].mean()
-        return Literal(self._side, Bounds(lower=middle) if is_higher else Bounds(upper=middle))
+def _less(rule: Conjunction, literal: Condition) -> Conjunction:
+    return tuple(x for x in rule if x != literal)

@@ -3,16 +3,17 @@
 A beam search on a binned sample proposes rules. Their thresholds are then fitted on all the rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from math import inf
-from typing import NamedTuple
+from math import inf, log, log1p
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.binning import roundest
 from fourfold.inputs.tables.signals import evenly
+from fourfold.miners.explain.baseline import Baseline, Cases, Condition, Conjunction
 from fourfold.miners.explain.features import Features
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.jit import kernel
@@ -28,75 +29,69 @@ _SHARES = np.sort(np.concatenate([_TAILS, 1 - _TAILS, np.linspace(0.04, 0.96, 31
 _HITS_SHARES = np.linspace(0, 1, _BINS - len(_SHARES) - 2)
 _FOR_DERIVED = 0.85
 """On many rows, some product always beats a plain column by a little. It must do so by more."""
+_SYNERGY = 1.5
+"""A combination must gain so many times what its parts do by themselves. The sum of two causes
+gains about as much as they, and a sharp limit on that sum twice as much."""
 _AS_GOOD = 1.0
 """A threshold that loses fewer nats than this is as good as the best."""
 
 
-class Condition(NamedTuple):
-    feature: int
-    above: bool
-    threshold: float
-
-
-Conjunction = tuple[Condition, ...]
-
-
-class Cases(NamedTuple):
-    """The rows that rules are fitted on."""
-
-    rows: Codes
-    weights: Floats
-    observed: Floats
-    expected: Floats
-    is_label: bool
-
-
 class RuleSearch:
-    """Finds and improves rules on the cases that are still ``left``."""
+    """Finds and improves rules for what a baseline leaves of the cases."""
 
     def __init__(self, features: Features, cases: Cases) -> None:
-        self._features, self._is_label = features, cases.is_label
-        observed = cases.observed if cases.is_label else cases.observed - cases.expected
-        last = cases.expected if cases.is_label else observed**2
-        self._sums = cases.weights[:, None] * np.column_stack([np.ones(len(last)), observed, last])
-        self._values = lru_cache(64)(lambda feature: features.values(feature, cases.rows))
-        self._order = lru_cache(64)(lambda feature: np.argsort(self._values(feature)))
+        self._features, self._cases = features, cases
+        self.values = lru_cache(64)(lambda feature: features.values(feature, cases.rows))
+        self._order = lru_cache(64)(lambda feature: np.argsort(self.values(feature)))
         is_hit = (cases.observed > 0) & cases.is_label
         strata = np.flatnonzero(is_hit), np.flatnonzero(~is_hit)
         sizes = _SAMPLED_HITS, _SAMPLED_OTHERS + _SAMPLED_HITS * (not cases.is_label)
         some = [x[evenly(len(x), size)] for x, size in zip(strata, sizes, strict=True)]
-        factors = [
-            np.full(len(x), len(y) / max(1, len(x))) for x, y in zip(some, strata, strict=True)
-        ]
+        factors = [len(y) / max(1, len(x)) for x, y in zip(some, strata, strict=True)]
         self._sample = np.concatenate(some)
-        self._sampled_sums = self._sums[self._sample] * np.concatenate(factors)[:, None]
+        self._factors = np.repeat(factors, list(map(len, some)))[:, None]
+        self._shares = np.where(np.arange(len(features.all)) < features.plain, 1, _FOR_DERIVED)
         self._edges = np.full((len(features.all), _BINS - 1), inf)
         self._codes = np.empty((len(features.all), len(self._sample)), np.uint8)
         for i, (edges, codes) in enumerate(zip(self._edges, self._codes, strict=True)):
             _bin(features.values(i, cases.rows[self._sample]), len(some[0]), edges, codes)
-        self.banned = np.zeros(len(features.all), np.bool_)
-        self.leave(np.ones(len(cases.rows), np.bool_))
 
-    def leave(self, rows: Flags) -> None:
-        """Work on these cases from now on."""
-        self._left, self._sampled_left = rows, rows[self._sample]
-        self._total = self._sums[rows].sum(axis=0)
-        self._sampled_total = self._sampled_sums[self._sampled_left].sum(axis=0)
+    def start_from(self, baseline: Baseline) -> None:
+        weights, observed, expected = baseline.weights, self._cases.observed, baseline.expected
+        self._sums = np.column_stack([weights, weights * observed, weights * expected])
+        self._left, self._total = weights > 0, self._sums.sum(axis=0)
+        self._sampled = self._sums[self._sample] * self._factors
+        squares = weights @ ((observed - expected) ** 2 + 1e-12 * observed**2)
+        self._variance = 0.0 if self._cases.is_label else float(squares / max(1, weights.sum()))
+        self._named = [y.feature for x in baseline.parts for y in x]
+        self._gains = lru_cache(2 * _BEAM)(self._gains_of)
 
     def covers(self, rule: Conjunction) -> Flags:
-        found = np.ones(len(self._sums), np.bool_)
+        found = np.ones(len(self._cases.rows), np.bool_)
         for feature, above, threshold in rule:
             found &= (
-                self._values(feature) > threshold if above else self._values(feature) <= threshold
+                self.values(feature) > threshold if above else self.values(feature) <= threshold
             )
         return found
 
+    def gain(self, rule: Conjunction) -> float:
+        rows, observed, expected = self.covers(rule) @ self._sums
+        return _gain(rows, observed, expected, self._total, self._variance)[1]
+
     def worth(self, rule: Conjunction) -> float:
-        if not rule:
-            return -inf
-        gain = self._gains(self._sums[self._left & self.covers(rule)].sum(axis=0), self._total)
-        last = rule[-1].feature
-        return float(gain * self._discounts(rule[:-1])[last] - self._costs(rule[:-1])[last])
+        own = [x.feature for x in rule]
+        return float(self.gain(rule) * self._shares[own].prod() - self._features.costs[own].sum())
+
+    def is_promising(self, rule: Conjunction) -> bool:
+        """Whether it gains what it costs to state, and holds as it reads in settled rows too."""
+        weights, observed = self._cases.weights, self._cases.observed
+        excess = (weights * self.covers(rule)) @ (observed - np.average(observed, weights=weights))
+        return self.worth(rule) > log(ALPHA) and bool(excess > 0 or not self._cases.is_label)
+
+    def candidates(self) -> Iterator[Conjunction]:
+        """The best rule, and then the best single literals, for the case that it fails its test."""
+        yield self.best()
+        yield from (self.refitted((x,), roundly=True) for _, x in self._extensions(())[:_RIVALS])
 
     def best(self) -> Conjunction:
         beam: list[Conjunction] = [()]
@@ -105,7 +100,7 @@ class RuleSearch:
             grown = {
                 frozenset(x[:2] for x in (*rule, last)): (worth, (*rule, last))
                 for rule in beam
-                for worth, last in self._extensions(rule, _BEAM)
+                for worth, last in self._extensions(rule)
             }
             level = self._varied(sorted(grown.values(), reverse=True))
             found, beam = [*found, *level[:3]], [rule for _, rule in level]
@@ -119,36 +114,33 @@ class RuleSearch:
                 rest = rule[:place] + rule[place + 1 :]
                 rivals = [
                     *rule[place : place + 1],
-                    *(x for _, x in self._extensions(rest, _RIVALS)),
+                    *(x for _, x in self._extensions(rest)[:_RIVALS]),
                 ]
-                fitted = (self._fitted(x, rest) for x in rivals)
-                choices = [(*rest[:place], x, *rest[place:]) for x in fitted]
+                choices = [(*rest[:place], self._fitted(x, rest), *rest[place:]) for x in rivals]
                 rule = max([rest, *choices, rule], key=self.worth)
-            if self.worth(rule) < before + _AS_GOOD:
+            if not self.worth(rule) >= before + _AS_GOOD:
                 break
         return self.refitted(rule, roundly=True)
 
     def refitted(self, rule: Conjunction, roundly: bool = False) -> Conjunction:
         """The rule with each threshold fitted in turn, given the others."""
         for i in range(len(rule)):
-            rule = (
-                *rule[:i],
-                self._fitted(rule[i], rule[:i] + rule[i + 1 :], roundly),
-                *rule[i + 1 :],
-            )
-        return rule
+            before, after = rule[:i], rule[i + 1 :]
+            rule = (*before, self._fitted(rule[i], before + after, roundly), *after)
+        sides = [rule, (rule[0]._replace(above=not rule[0].above),)] if len(rule) == 1 else [rule]
+        return max(sides, key=self.worth)
 
     def _fitted(self, condition: Condition, rest: Conjunction, roundly: bool = False) -> Condition:
-        values, order = self._values(condition.feature), self._order(condition.feature)
+        values, order = self.values(condition.feature), self._order(condition.feature)
         order = order[(self._left & self.covers(rest) & ~np.isnan(values))[order]]
         values = values[order]
         if not len(ends := np.flatnonzero(values[1:] > values[:-1])):
             return condition
-        below = self._sums[order].cumsum(axis=0)
-        gains = self._gains(
-            below[-1] - below[ends] if condition.above else below[ends], self._total
-        )
-        best = int(gains.argmax())
+        below, both = self._sums.take(order, axis=0).cumsum(axis=0), np.empty((2, 1, 2, len(ends)))
+        _cut(below.take(np.append(ends, -1), axis=0)[None], self._total, self._variance, both)
+        gains = both[1, 0, int(condition.above)]
+        if gains[best := int(gains.argmax())] == -inf:
+            return condition
         threshold = float(values[ends[best]])
         if roundly:
             worse = (
@@ -159,94 +151,109 @@ class RuleSearch:
             threshold = roundest(values[ends[first]], middle, values[ends[last] + 1])
         return condition._replace(threshold=threshold)
 
-    def _extensions(self, rule: Conjunction, count: int) -> list[tuple[float, Condition]]:
-        """The best further literals by the sample, with the worth of the longer rule."""
-        rows = np.flatnonzero(self._sampled_left & self.covers(rule)[self._sample])
-        bins = np.zeros((len(self._codes), _BINS + 1, 3))
-        _add_up(self._codes, rows, self._sampled_sums[rows], bins)
-        below = bins[:, :_BINS].cumsum(axis=1)
-        sides = np.stack([below[:, :-1], below[:, -1:] - below[:, :-1]], axis=1)
-        gains = self._gains(sides, self._sampled_total)
-        gains[sides[..., 0] >= below[:, None, -1:, 0] - 1e-9] = -inf  # It leaves no row out.
-        worth = gains.max(axis=2) * self._discounts(rule)[:, None] - self._costs(rule)[:, None]
-        worth[self.banned] = -inf
+    def _literals(self, rule: Conjunction) -> tuple[Floats, Floats]:
+        """By feature and side: the worth of the rule with one more literal, and its threshold."""
+        own, used, (gains, added) = self._features, [x.feature for x in rule], self._gains(rule)
+        shares, costs = self._shares * self._shares[used].prod(), own.costs + own.costs[used].sum()
+        worth = gains.max(axis=2) * shares[:, None] - costs[:, None]
         for feature, above, _ in rule:
             worth[feature, int(above)] = -inf
-        places = (
-            divmod(i, 2) for i in np.argsort(-worth.ravel(), kind="stable")[: 4 * count].tolist()
-        )
+        if not self._cases.is_label:  # Causes that merely add up get a rule each.
+            alone = np.append(self._gains(())[1], 0)
+            if rule:
+                worth[added <= _SYNERGY * alone[:-1]] = -inf
+            is_sum = alone[own.plain : -1] <= _SYNERGY * alone[own.parts].sum(axis=1)
+            worth[own.plain :][is_sum | np.isin(own.parts, self._named).any(axis=1)] = -inf
+        return worth, np.take_along_axis(self._edges, gains.argmax(axis=2), axis=1)
+
+    def _gains_of(self, rule: Conjunction) -> tuple[Floats, Floats]:
+        """By the sample: each further literal's gain, and the most that each feature adds."""
+        rows = np.flatnonzero((self._left & self.covers(rule))[self._sample])
+        bins, total = np.zeros((len(self._codes), _BINS + 1, 3)), self._sampled.sum(axis=0)
+        _add_up(self._codes, rows, self._sampled[rows], bins)
+        gains = np.empty((2, len(bins), 2, _BINS - 1))
+        _cut(bins[:, :_BINS].cumsum(axis=1), total, self._variance, gains)
+        count, observed, expected = bins[0].sum(axis=0)
+        before = max(0, _gain(count, observed, expected, total, self._variance)[0])
+        return gains[1], (gains[0].max(axis=(1, 2)) - before).clip(0)
+
+    def _extensions(self, rule: Conjunction) -> list[tuple[float, Condition]]:
+        """The best further literals by the sample, with the worth of the longer rule."""
+        worth, thresholds = self._literals(rule)
+        order = np.argsort(-worth.ravel(), kind="stable")[: 4 * _BEAM].tolist()
         found = [
-            (
-                float(worth[i, j]),
-                (Condition(i, bool(j), float(self._edges[i, gains[i, j].argmax()])),),
-            )
-            for i, j in places
+            (float(worth[i, j]), (Condition(i, bool(j), float(thresholds[i, j])),))
+            for i, j in (divmod(x, 2) for x in order)
             if worth[i, j] > -inf
         ]
-        return [(worth, own[0]) for worth, own in self._varied(found, count)]
+        return [(worth, own[0]) for worth, own in self._varied(found)]
 
     def _varied(
-        self, found: Sequence[tuple[float, Conjunction]], count: int = _BEAM
+        self, found: Sequence[tuple[float, Conjunction]]
     ) -> list[tuple[float, Conjunction]]:
         """The best few, and the best two of plain columns, which derived ones would crowd out."""
-        costs, plain = self._features.costs, self._features.plain_cost
-        simple = [x for x in found if all(costs[y.feature] <= plain for y in x[1])]
-        return list(dict.fromkeys([*found[: count - 2], *simple[:2], *found]))[:count]
-
-    def _discounts(self, rule: Conjunction) -> Floats:
-        """The share of its gain that counts for a rule with one more literal on each feature."""
-        each = np.where(self._features.costs > self._features.plain_cost, _FOR_DERIVED, 1.0)
-        return np.asarray(each * each[[x.feature for x in rule]].prod())
-
-    def _costs(self, rule: Conjunction) -> Floats:
-        """The cost of a rule with one more literal on each feature.
-
-        Where rows hang together, a nat of gain is worth less. One literal is let off that, since
-        its changes may show what its levels cannot.
-        """
-        own, used = self._features, [x.feature for x in rule]
-        costs = own.costs * own.design_effects
-        rebates = own.costs.clip(max=own.plain_cost) * (own.design_effects - 1)
-        return np.asarray(costs + costs[used].sum() - rebates.clip(rebates[used].max(initial=0)))
-
-    def _gains(self, inside: Floats, total: Floats) -> Floats:
-        """The gain of giving some rows a rate or a mean of their own, from their three sums."""
-        outside, count = total - inside, total[0]
-        rows, others = inside[..., 0], outside[..., 0]
-        usable = (rows >= FEWEST_ROWS) & (others >= FEWEST_ROWS)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            if self._is_label:
-                usable &= inside[..., 1] * total[2] > total[1] * inside[..., 2]
-                gains = np.zeros(usable.shape)
-                gains[usable] = (
-                    _deviance(inside[usable]) + _deviance(outside[usable]) - _deviance(total)
-                )
-            else:
-                shift = inside[..., 1] / rows - outside[..., 1] / others
-                share = shift**2 * rows * others / count / (total[2] - total[1] ** 2 / count)
-                # Of two sides that say the same, the smaller is the finding.
-                gains = -count / 2 * np.log1p(-share.clip(0, 1 - 1e-9)) - 1e-3 * (rows > others)
-        return np.where(usable & np.isfinite(gains), gains, -inf)
-
-
-def _deviance(sums: Floats) -> Floats:
-    """The log-likelihood ratio of some rows' own rate against the expected one."""
-    rows, hits, expected = sums[..., 0], sums[..., 1].clip(1e-9), sums[..., 2].clip(1e-9)
-    misses = (rows - hits).clip(1e-9)
-    return np.asarray(
-        hits * np.log(hits / expected) + misses * np.log(misses / (rows - expected).clip(1e-9))
-    )
+        simple = [x for x in found if all(y.feature < self._features.plain for y in x[1])]
+        return list(dict.fromkeys([*found[:3], *simple[:2], *found]))[:_BEAM]
 
 
 def _bin(values: Floats, hits: int, edges: Floats, codes: NDArray[np.uint8]) -> None:
     """Fill in the edges, which are closer in the tails and among the first rows, and the codes."""
     found = []
-    for own, shares in ((values[hits::4], _SHARES), (values[:hits], _HITS_SHARES)):
+    for own, shares in ((values[hits:], _SHARES), (values[:hits], _HITS_SHARES)):
         if len(own := np.sort(own[~np.isnan(own)])):
             found.append(own[(shares * (len(own) - 1)).astype(np.int64)])
     distinct = np.unique(np.concatenate([np.empty(0), *found]))
     edges[: len(distinct)] = distinct
     _find_bins(values, edges, codes)
+
+
+@kernel
+def _gain(
+    rows: float, observed: float, expected: float, total: Floats, variance: float
+) -> tuple[float, float]:
+    """The gain of giving some rows a rate or a mean of their own, from their sums and those of all.
+
+    The first result adds up over independent causes. The second is in log-likelihood, and counts
+    only as much as also shows without the baseline: a rule must hold as it reads. The variance is
+    that of the residuals of numbers, or 0 for a label.
+    """
+    others, rest, usual = total[0] - rows, total[1] - observed, total[2] - expected
+    if min(rows, others) < FEWEST_ROWS:
+        return -inf, -inf
+    crude = observed / rows - rest / others
+    shift = crude - (expected / rows - usual / others)
+    if variance:
+        share = min(shift**2 * rows * others / total[0] ** 2 / variance, 1 - 1e-9)
+        # Of two sides that say the same, the smaller is the finding.
+        gain = -total[0] / 2 * log1p(-share) - 1e-3 * (rows > others)
+    elif shift > 0:
+        share = gain = _deviance(rows, observed, expected) + _deviance(others, rest, usual)
+    else:
+        return -inf, -inf
+    return share, gain * min(1, crude / shift) ** 2 if crude * shift > 0 else -inf
+
+
+@kernel
+def _deviance(rows: float, hits: float, expected: float) -> float:
+    """The log-likelihood ratio of some rows' own rate against the expected one."""
+    hits, misses = max(hits, 1e-9), max(rows - hits, 1e-9)
+    return hits * log(hits / max(expected, 1e-9)) + misses * log(
+        misses / max(rows - expected, 1e-9)
+    )
+
+
+@kernel
+def _cut(below: Floats, total: Floats, variance: float, gains: Floats) -> None:
+    """Both gains by feature, side and cut, from the running sums up to each cut and to the end."""
+    for feature in range(len(below)):
+        sums = below[feature]
+        for i in range(len(sums) - 1):
+            rows, observed, expected = sums[i, 0], sums[i, 1], sums[i, 2]
+            for side in range(2):
+                found = _gain(rows * (rows < sums[-1, 0]), observed, expected, total, variance)
+                gains[0, feature, side, i], gains[1, feature, side, i] = found
+                rows, observed = sums[-1, 0] - rows, sums[-1, 1] - observed
+                expected = sums[-1, 2] - expected
 
 
 @kernel

@@ -127,7 +127,8 @@ def with_noise(log: Log, events: int, seed: int = 0) -> Log:
     first, last = log.ticks[log.starts[:-1]], log.ticks[log.starts[1:] - 1]
     if not events or not (spans := (last - first).astype(np.float64)).sum():
         return log
-    random = np.random.default_rng(seed)
+    # A stream of its own, or it might repeat the times of a log that was simulated with this seed.
+    (random,) = np.random.default_rng(seed).spawn(1)
     own = random.choice(len(spans), events, p=spans / spans.sum())
     # A noise event falls between two ticks, so it is placed by rank and not by time.
     ticks = first[own] + random.integers(0, (last - first)[own])

@@ -155,11 +155,6 @@ def fit_linked(
     return intercept, coefficients
 
 
-def fit_logistic(design: Floats, outcome: Floats, weights: Floats) -> Coefficients:
-    """A monotone fit of the log odds of zeros and ones."""
-    return fit_linked(design, outcome, weights, Link.LOGIT)
-
-
 def left_over(blocks: Sequence[Floats], outcomes: Floats, weights: Floats) -> Floats:
     """What a free fit on some blocks of columns and an intercept leaves of each outcome."""
     design = np.vstack([np.ones(len(outcomes)), *(x.T for x in blocks)])

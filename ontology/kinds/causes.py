@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.judgements import Outcome, Verdict
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import LiteralCedent, RulePattern, attributes_in
 from fourfold.ontology.records import Answer, AttributeRecord, Counted, Finding, Label, Rank, Report
@@ -31,6 +31,10 @@ class CauseFinding(Counted, Finding):
     pattern: Annotated[RulePattern, "ff:pattern"]
     outcome: Annotated[Outcome, "ff:outcome"]
     in_list: Annotated[CauseListRecord | None, "ff:inList"] = None
+    evidence: Annotated[Verdict | None, "ff:evidence"] = None
+    level: Annotated[float | None, "ff:ruleLevel"] = None
+    other_level: Annotated[float | None, "ff:otherLevel"] = None
+    explained: Annotated[float | None, "ff:explainedSoFar"] = None
     held_out_rows: Annotated[int | None, "ff:heldOutRows"] = None
     held_out_level: Annotated[float | None, "ff:heldOutLevel"] = None
     otherwise: Annotated[float | None, "ff:otherwise"] = None

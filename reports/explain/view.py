@@ -1,5 +1,6 @@
 """The lists of causes as a page shows them, and the picture of a threshold."""
 
+from math import floor, log10
 from typing import NamedTuple
 
 from fourfold.ontology.kinds.causes import (
@@ -15,11 +16,22 @@ def rules_of(question: CauseAnswer, own: CauseListRecord) -> list[CauseFinding]:
     return [x for x in question.findings.ranked if x.in_list == own]
 
 
+def explained(cause: CauseFinding) -> float | None:
+    """The share of the variance up to a rule. For numbers, the joint cover is the same."""
+    return (
+        cause.joint_cover
+        if cause.in_list and cause.in_list.averaged and cause.explained is None
+        else cause.explained
+    )
+
+
 def level(value: float, own: CauseListRecord) -> str:
     """A rate, with a decimal where it is near 0 or 1, or a mean with its unit."""
     if own.averaged:
         return f"{value:,.10g} {own.averaged.unit or ''}".rstrip().replace("-", "−", 1)
-    return f"{100 * value:.10g}%" if 0.0001 <= min(value, 1 - value) < 0.02 else percent(value)
+    if not 0.0001 <= (distance := min(value, 1 - value)) < 0.02:
+        return percent(value)
+    return f"{100 * round(value, 1 - floor(log10(distance))):.10g}%"
 
 
 class ThresholdPlot(NamedTuple):

@@ -8,7 +8,7 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
-from tests.causes import CAUSES, THRESHOLDS, machine_runs
+from tests.causes import CAUSES, THRESHOLDS, drifting_mill, machine_runs
 from tests.nulls import hours, linked_walks, null, smooth
 from tests.stored import report_at
 
@@ -45,7 +45,7 @@ def test_the_counts_are_those_of_check_and_of_the_list(runs, command, tmp_path):
         union["a"],
         union["a"] + union["b"],
     )
-    assert found["held_out_rows"].sum() == pytest.approx(found["further_rows"].sum() / 3, rel=0.2)
+    assert found["held_out_rows"].sum() == pytest.approx(found["further_rows"].sum(), rel=0.02)
 
 
 def test_with_the_causes_as_knowledge_nothing_is_left(runs):
@@ -67,6 +67,57 @@ def test_nothing_comes_from_rows_that_hang_together(name):
 
 def test_drift_does_not_hide_a_link():
     assert fourfold.explain(linked_walks(0), "x1")[0]["antecedent"].startswith("x0(")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_small_difference_of_drifting_temperatures_is_a_cause(seed):
+    found = fourfold.explain(drifting_mill(seed), "failed")
+    planted = {"[process - air]": 8.6, "speed": 1380, "[speed * torque]": 82_000}
+    assert thresholds(found) == pytest.approx(planted, rel=0.01)
+    assert len(found) == 2
+
+
+def test_the_seed_of_a_simulation_hides_nothing():
+    x = np.random.default_rng(0).random(600)
+    found = fourfold.explain(pl.DataFrame({"x": x, "failed": x > 0.75}), "failed")
+    assert thresholds(found) == pytest.approx({"x": 0.75}, abs=0.01)
+
+
+def test_causes_that_add_up_get_one_rule_each():
+    *causes, idle, noise = np.random.default_rng(0).normal(10, 1, (5, 1500))
+    columns = dict(zip("abc", causes, strict=True))
+    frame = pl.DataFrame({**columns, "idle": idle, "y": [4, -2, 1] @ np.array(causes) + noise})
+    found = fourfold.explain(frame, "y").to_polars()
+    assert found["antecedent"].str.replace(r"\([^(]*\)", "").to_list() == ["a", "b", "c"]
+    # A step at the mean of a normal cause takes 2 / π of what its line would explain.
+    shares = np.cumsum([16, 4, 1]) / 22 * 2 / np.pi
+    assert found["explained"].to_list() == pytest.approx(shares, abs=0.04)
+
+
+def test_a_broad_rule_covers_much_and_explains_little():
+    random = np.random.default_rng(0)
+    old = random.random(5000) < 0.8
+    frame = pl.DataFrame({"old": old, "ill": random.random(5000) < np.where(old, 0.3, 0.05)})
+    found = fourfold.explain(frame, "ill")
+    assert found[0]["joint_cover"] == pytest.approx(0.24 / 0.25, abs=0.02)
+    assert found[0]["explained"] == pytest.approx(0.25**2 * 0.8 * 0.2 / (0.25 * 0.75), abs=0.015)
+    assert f"{found[0]['explained']:.0%} of the variance" in found.summary()
+
+
+def test_what_drift_could_explain_is_marked_and_kept_off_the_first_screen(tmp_path):
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    total = np.random.default_rng(1).random(1000).cumsum()
+    frame = pl.DataFrame(
+        {"time": hours(1000), "x": x, "total": total, "y": x + total / 200 + noise}
+    )
+    found = fourfold.explain(frame, "y")
+    grades = {x["antecedent"].partition("(")[0]: x["evidence"] for x in found}
+    assert grades == {"x": "confirmed", "total": "consistent"}
+    assert len(fourfold.explain(frame.drop("x"), "y")) == 0
+    found.report(tmp_path / "site")
+    page = (tmp_path / "site/data/index.html").read_text("utf-8")
+    first_screen, _, rest = page.partition("<main")[2].partition('<section id="')
+    assert ("If <b>total" in first_screen, "If <b>total" in rest) == (False, True)
 
 
 def test_numbers_are_explained_beyond_their_known_trends():
@@ -154,6 +205,33 @@ def test_a_study_with_targets_opens_with_their_causes(website):
     assert "flow × pressure is above 900 and line is B" in first_screen
     assert "outlet is higher" in first_screen or "outlet is lower" in first_screen
     assert page.count('class="threshold"') >= 5
+
+
+@pytest.mark.parametrize("target", ["y", "high"])
+def test_a_card_has_the_figures_of_the_rows_that_it_names(target, tmp_path):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 3000))
+    y = 10 + 3 * (a > 0.5) + 2 * (b > 0.3) + noise
+    values = y if target == "y" else y > 12.5
+    found = fourfold.explain(pl.DataFrame({"a": a, "b": b, target: values}), target)
+    found.report(tmp_path / "site")
+    cards = re.findall(
+        r'(?s)<article class="card \w+ cause".*?<code',
+        (tmp_path / "site/data/index.html").read_text("utf-8"),
+    )
+    assert len(cards) == len(found) >= 2
+    for card in (re.sub(r"<[^>]*>|,(?=\d)", "", x.replace("</", " </")) for x in cards):
+        sentence, _, figures = card.partition("then")
+        named = np.ones(len(y), bool)
+        for name, side, cut in re.findall(r"([ab]) is (above|at most) ([\d.]+)", sentence):
+            named &= ({"a": a, "b": b}[name] > float(cut)) == (side == "above")
+        level, other = values[named].mean(), values[~named].mean()
+        expected = (
+            [100 * level, named.sum(), 100 * other]
+            if target == "high"
+            else [level, named.sum(), other]
+        )
+        shown = [float(x) for x in re.findall(r"\d[\d.]*", figures)[:3]]
+        assert shown == pytest.approx(expected, abs=0.5 if target == "high" else 0.05)
 
 
 def test_other_sites_count_the_causes(website):
