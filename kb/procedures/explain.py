@@ -43,7 +43,7 @@ from fourfold.runtime.runner import Runner
 
 ExplainResult = Result[ExplainSettings, list[CauseList]]
 _HELD_OUT = ("held_out_rows", "held_out_level", "otherwise", "joint_cover", "rest_level")
-_SHARED_ROWS = pl.col("a") + pl.col("b") - pl.col("held_out_rows")
+_SHARED_ROWS = pl.col("a") + pl.col("b") - pl.col("further_rows")
 """Those that a rule has in common with the rules above. Subtraction would give their level."""
 
 
@@ -51,7 +51,8 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
     settings_type, answer_type, finding_type = ExplainSettings, CauseAnswer, CauseFinding
     exposes = (
         Exposure(antecedent_sides(), splits=table_splits()),
-        Exposure([pl.col("held_out_rows"), pl.col("_rest_rows"), _SHARED_ROWS.abs()], _HELD_OUT),
+        Exposure([pl.col("held_out_rows"), pl.col("_rest_rows")], _HELD_OUT),
+        Exposure([_SHARED_ROWS], _HELD_OUT[:3]),
     )
     has_whole_list = False
     brief_columns = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import inf
+from math import ceil, inf
 from operator import attrgetter
 
 import numpy as np
@@ -54,7 +54,8 @@ def explain(
         return assessed([], table, outcome, rows, 0)
     left = outcome.observed - outcome.expected
     if not outcome.is_label:
-        left = left.clip(*np.quantile(left[rows], [_OUTLIERS, 1 - _OUTLIERS], method="nearest"))
+        wild = ceil(_OUTLIERS * len(rows)) if table.weights is None else 0
+        left = left.clip(*np.sort(left[rows])[[wild, -1 - wild]])
     features = Features(table, offered, left, outcome.copies)
     if not features.all:
         return assessed([], table, outcome, rows, 0)

@@ -61,7 +61,7 @@ class RuleSearch:
         self._sums = np.column_stack([weights, weights * observed, weights * expected])
         self._left, self._total = weights > 0, self._sums.sum(axis=0)
         self._sampled = self._sums[self._sample] * self._factors
-        squares = weights @ ((observed - expected) ** 2 + 1e-12 * observed**2)
+        squares = weights @ (observed - expected) ** 2 + 1e-12 * np.var(observed)
         self._variance = 0.0 if self._cases.is_label else float(squares / max(1, weights.sum()))
         self._named = [y.feature for x in baseline.parts for y in x]
         self._gains = lru_cache(2 * _BEAM)(self._gains_of)

@@ -83,6 +83,14 @@ def test_the_seed_of_a_simulation_hides_nothing():
     assert thresholds(found) == pytest.approx({"x": 0.75}, abs=0.01)
 
 
+@pytest.mark.parametrize(("offset", "wild"), [(1e9, 0), (0, 1e6)])
+def test_neither_an_offset_nor_a_wild_reading_hides_a_cause(offset, wild):
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    y = offset + 3 * (x > 0.5) + noise + wild * (x == x.max())
+    found = fourfold.explain(pl.DataFrame({"x": x, "y": y}), "y")
+    assert thresholds(found) == pytest.approx({"x": 0.5}, abs=0.05)
+
+
 def test_causes_that_add_up_get_one_rule_each():
     *causes, idle, noise = np.random.default_rng(0).normal(10, 1, (5, 1500))
     columns = dict(zip("abc", causes, strict=True))
