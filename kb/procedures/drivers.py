@@ -255,7 +255,7 @@ def _figures(driver: Driver, own: Drivers, site: Site) -> dict[str, Any]:
         "p_adjusted": float(driver.family.adjusted(p_value)),
         "is_time": driver.is_time,
         "is_used": driver.is_used,
-        "reading": Sentences(own.side, table).of(driver),
+        "reading": Sentences(own, table).of(driver),
         "formula": subject and show(subject),
         "_rows": float(own.fewest_rows),
         "_fewest_rows": float(driver.portrait.fewest_rows),

@@ -76,7 +76,7 @@ class Fit:
 
     @property
     def _penalties(self) -> Floats:
-        return np.append(1e-6, np.ones(len(self.design) - 1)) * self.ridge
+        return np.append(1e-6 * self.ridge, np.full(len(self.design) - 1, self.ridge))
 
     @cached_property
     def deviance(self) -> float:
@@ -104,20 +104,16 @@ class Fit:
     def regression(self, tested: Term, instead_of: Term | None) -> tuple[Floats, Floats, Floats]:
         """The working response, a term's columns and those to hold fixed, for a linear test.
 
-        In a large fit the other terms are partialled out, and each is then held as one column.
+        In a large fit each other term is held as one column, which is its fitted effect.
         """
-        scale, others = np.sqrt(self.variances / self.variances.mean()), np.arange(len(self.design))
+        scale = np.sqrt(self.variances / self.variances.mean())
         outcome = (self.sample.outcome - self.expected) / self.variances
-        if instead_of:
-            outcome += self.part(instead_of)
-            others = np.delete(others, self.places[instead_of])
-        sides, held = np.vstack([self.sample.columns(tested), outcome]), self.design[others]
-        if held.size > _HELD_NUMBERS:
-            products = held @ (sides * self.roots**2).T
-            sides -= np.linalg.solve(self.gram[np.ix_(others, others)], products).T @ held
-            held = np.array([held[0], *(self.part(x) for x in self.terms if x != instead_of)])
-        is_even = self.link is Link.IDENTITY or not self.terms
-        return sides[-1] * scale, sides[:-1] * scale, (held * scale)[int(is_even) :]
+        outcome += self.part(instead_of) if instead_of else 0
+        others = [x for x in self.terms if x != instead_of]
+        each = self.part if self.design.size > _HELD_NUMBERS else self.sample.columns
+        constant = self.design[: int(self.link is not Link.IDENTITY)]
+        held = np.vstack([constant, *map(each, others)])
+        return outcome * scale, self.sample.columns(tested) * scale, held * scale
 
     def held_out(self, folds: Codes) -> Floats:
         """What each row is expected to have, by coefficients that were fitted without its fold.

@@ -233,7 +233,7 @@ class OutcomeStudy:
             else Verdict.CONSISTENT
             if is_plain
             else Verdict.NO_EVIDENCE,
-            evidence.log_p,
+            evidence.log_p if trial.may_be_confirmed else 0.0,
             trial.family,
             self._is_time(term) and not is_confirmed,
             is_used,

@@ -40,6 +40,8 @@ class Trial(NamedTuple):
     is_known: bool = False
     may_be_consistent: bool = True
     """False for what is picked from so many that drift would always make one look plain."""
+    may_be_confirmed: bool = True
+    """False for the passing of time."""
 
     @property
     def may_be_set_aside(self) -> bool:
@@ -47,7 +49,7 @@ class Trial(NamedTuple):
         return self.may_be_consistent and len(self.term) == 1
 
     def is_confirmed(self, evidence: Evidence) -> bool:
-        return evidence.log_p <= self.family.log_level
+        return self.may_be_confirmed and evidence.log_p <= self.family.log_level
 
     def is_plain(self, evidence: Evidence) -> bool:
         return evidence.plain_log_p <= self.family.log_level
@@ -79,9 +81,11 @@ class Offer:
         self.single = cache(self._single)
 
     def names(self, term: Term) -> tuple[str, ...]:
-        cycles = (Clock.HOUR, Clock.WEEKDAY)
+        """Those that the test asks about. A label in time may name machines, which drift apart."""
+        cycles, table = (Clock.HOUR, Clock.WEEKDAY), self._sample.table
+        is_polled = table.time_column and not all(x.is_curve for x in term)
         return attributes_of(
-            *(CALENDAR if x.source.clock in cycles else x.source.side for x in term)
+            *(CALENDAR if x.source.clock in cycles else x.source.side for x in term), *(self.outcome_names if is_polled else ())
         )
 
     def is_known(self, sources: Iterable[Source]) -> bool:
@@ -139,7 +143,7 @@ class Offer:
         count = 1 if is_known else self.count
         bends = _BENDS.times(count * (len(terms) - 1))
         return [
-            Trial(x, bends if i else _LINES.times(count), is_known) for i, x in enumerate(terms)
+            Trial(x, bends if i else _LINES.times(count), is_known, True, source not in self._clocks) for i, x in enumerate(terms)
         ]
 
     def pair(self, one: Source, other: Source) -> list[Trial]:
@@ -151,7 +155,7 @@ class Offer:
     def asked(self, sources: Sequence[Source]) -> list[Trial]:
         """The ways to test a term that was named beforehand."""
         terms = self._with_pieces(sources, PIECES if len(sources) == 1 else _FINER_IN_PAIRS[:2])
-        return [Trial(x, Family(len(terms))) for x in terms]
+        return [Trial(x, Family(len(terms)), may_be_confirmed=list(sources) not in ([y] for y in self._clocks)) for x in terms]
 
     def _curves(self, source: Source, family: Family) -> list[Trial]:
         terms = self._with_pieces([source], PIECES)

@@ -50,6 +50,10 @@ def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
     """A pair is drawn together with the terms on either of its sources."""
     sources, sample = [x.source for x in term], fit.sample
     points = [_points(x, fit.link is not Link.IDENTITY and len(term) == 1) for x in term]
+    mains = [x[0] for x in fit.terms if len(x) == 1 < len(term) and x[0].source in sources]
+    if finest := max((x for x in mains if x.is_curve), key=lambda x: x.width, default=None):
+        across = sources.index(finest.source)
+        points[across] = np.union1d(points[across], finest.points)
     shape = tuple(map(len, points))
     values = dict(
         zip(sources, np.array(list(product(*points))).reshape(-1, len(term)).T, strict=True)
@@ -119,9 +123,9 @@ def _grid(axis: Axis, points: Floats, fit: Fit) -> Grid:
 
 
 def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
-    """Whether each point lies within the data. One of a pair must be the nearest for some rows."""
+    """Whether each point lies within the data. For a pair, rows must lie near both its knots."""
     inside = [
-        np.isin(y, x.points) if len(term) > 1 else (y >= x.points[0]) & (y <= x.points[-1])
+        (y >= x.points[0]) & (y <= x.points[-1])
         for x, y in zip(term, points, strict=True)
     ]
     if len(term) == 1:
@@ -132,8 +136,8 @@ def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
     )
     for axis, own, is_inside in zip(term, points, inside, strict=True):
         values, edges = fit.sample.values(axis.source), (axis.points[1:] + axis.points[:-1]) / 2
-        nearest = axis.points[np.searchsorted(edges, values)] if axis.is_curve else values
-        near.append((nearest == own[:, None]) * ~np.isnan(values) * is_inside[:, None])
+        rows, places = (np.searchsorted(edges, x) if axis.is_curve else x for x in (values, own))
+        near.append((rows == places[:, None]) * ~np.isnan(values) * is_inside[:, None])
     return np.asarray((near[0] * fit.sample.weights) @ near[1].T >= least)
 
 

@@ -11,7 +11,7 @@ from fourfold.ontology.kinds.drivers import DriverFinding, EffectPoint, Factor, 
 WIDTH, HEIGHT = 340, 178
 COLOURS = 6
 
-_TICKS, _ROW, _LETTER, _LONGEST_LABEL = 5, 17, 6.2, 20
+_TICKS, _ROW, _LETTER, _LONGEST_LABEL = 6, 17, 7, 18
 _MOST_LINES = 4
 _DAY, _YEAR_2000, _YEAR_2200 = 86_400, 9.4e8, 7.3e9
 

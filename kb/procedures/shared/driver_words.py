@@ -12,7 +12,7 @@ from fourfold.grammar.moments import moment_text
 from fourfold.grammar.sentences import clause, label, value_words
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.model import Side
-from fourfold.miners.drivers.mining import Driver
+from fourfold.miners.drivers.mining import Driver, Drivers
 from fourfold.miners.drivers.model import DAY, Clock, Grid, Source
 from fourfold.runtime.arrays import Floats
 
@@ -76,7 +76,8 @@ def subject_of(driver: Driver, outcome: Side, table: Table) -> Subject | None:
 class Sentences:
     """Those on one outcome. Each figure is a mean over all rows, whose other drivers stay."""
 
-    def __init__(self, outcome: Side, table: Table) -> None:
+    def __init__(self, own: Drivers, table: Table) -> None:
+        outcome, self._used = own.side, [set(x.sources) for x in own.drivers if x.is_used]
         self._table, self._schema, self._is_rate = table, table.schema, not isinstance(outcome, str)
         if isinstance(outcome, str):
             self._name, self._unit = label(self._schema[outcome]), self._schema[outcome].unit
@@ -89,18 +90,20 @@ class Sentences:
         seen = np.flatnonzero(~np.isnan(heights))
         every = np.append(heights.ravel()[seen], (portrait.if_missing or ())[:1])
         level = self._levels(every)
+        is_alone = all(x <= set(driver.sources) for x in self._used)
+        as_, where = ("As", "Where") if is_alone else ("All else equal, as", "All else equal, where")
         if shape == "interaction":
-            return self._of_pair(driver, level)
+            return self._of_pair(driver, level, as_)
         if shape in SIGNS and len(seen) > 1:
             first, last = seen[0], seen[-1]
             course = f"{shape} from {level(heights[first])} to {level(heights[last])}"
-            words = f"As {self._goes(grid, first, last)}, {name} {course}."
+            words = f"{as_} {self._goes(grid, first, last)}, {name} {course}."
         else:
             top, bottom = int(np.nanargmax(heights)), int(np.nanargmin(heights))
             high, low = level(heights[top]), level(heights[bottom])
-            words = f"Where {self._is(grid, top)}, {name} is {high}."
+            words = f"{where} {self._is(grid, top)}, {name} is {high}."
             if len(seen) > 2:
-                words = f"Where {self._is(grid, top)}, {name} is highest, at {high}."
+                words = f"{where} {self._is(grid, top)}, {name} is highest, at {high}."
                 words += f" It is lowest where {self._is(grid, bottom)}, at {low}."
             elif len(seen) == 2:
                 other = "Otherwise" if shape == "rule" else f"Where {self._is(grid, bottom)},"
@@ -110,7 +113,7 @@ class Sentences:
             words += f" Where {self._called(grid.source)} is missing, it is {gap}."
         return words
 
-    def _of_pair(self, driver: Driver, level: Callable[[float], str]) -> str:
+    def _of_pair(self, driver: Driver, level: Callable[[float], str], as_: str) -> str:
         """By four points within the data whose effects are far from additive, and matter."""
         grids, heights = driver.portrait.effect.grids, driver.portrait.expected
         effects = np.where(np.isnan(heights), np.nan, driver.portrait.effect.values)
@@ -146,7 +149,7 @@ class Sentences:
             f"from {level(heights[i, x])} to {level(heights[j, x])} where {self._is(by, x)}"
             for x in ends
         )
-        return f"{start} As {self._goes(across, i, j)}, {self._name} goes {one}, but {other}."
+        return f"{start} {as_} {self._goes(across, i, j)}, {self._name} goes {one}, but {other}."
 
     def _levels(self, heights: Floats) -> Callable[[float], str]:
         """Writes an outcome with the digits that tell some heights apart."""
