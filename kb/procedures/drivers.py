@@ -30,6 +30,7 @@ from fourfold.kb.procedures.shared.driver_words import SIGNS, Sentences, shape_o
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.targets import classes_of, targets_of
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.drivers.cases import Cases
 from fourfold.miners.drivers.mining import Brief, Driver, Drivers, OutcomeStudy, find_drivers
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.settings import DriverSettings
@@ -148,9 +149,9 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
         columns = tuple(x for x in (asked.columns or "").split("\n") if x in table.schema)
 
         @cache
-        def study(side: Side) -> tuple[OutcomeStudy, Drivers]:
-            own = OutcomeStudy(table, _brief(side, site, columns))
-            return own, own.result()
+        def study(side: Side) -> OutcomeStudy | None:
+            cases = Cases(table, side)
+            return OutcomeStudy(cases, _brief(side, site, columns)) if cases.can_be_fitted else None
 
         def weighed(pattern: DriverPattern) -> tuple[Driver | None, dict[str, Any]]:
             side = _side(pattern.driven, site, recounter)
@@ -161,11 +162,9 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
                 or (isinstance(side, str) and not table.schema[side].numeric)
             ):
                 return None, {"outcome": Outcome.NOT_TESTED.value}
-            own, result = study(side)
-            driver = own.weigh(list(filter(None, sources)), result)
-            if not driver:
+            if not (own := study(side)) or not (driver := own.weigh([*filter(None, sources)])):
                 return None, {"outcome": Outcome.TOO_FEW_ROWS.value}
-            figures = _figures(driver, result, site) | {"formula": None, "is_used": None}
+            figures = _figures(driver, own.result, site) | {"formula": None, "is_used": None}
             if figures["evidence"] == Verdict.NO_EVIDENCE.value:
                 return None, figures | {"reading": None, "shape": None}
             return driver, figures

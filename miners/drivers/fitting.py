@@ -119,7 +119,10 @@ class Fit:
         """What each row is expected to have, by coefficients that were fitted without its fold.
 
         They are one Newton step from those of all rows, which is exact for the identity link.
+        The like rows that a weight stands for are spread over all folds, so none is held out.
         """
+        if self.sample.table.weights is not None:
+            return self.expected
         totals = self.totals.copy()
         for fold in np.unique(folds):
             rows = np.flatnonzero(folds == fold)
@@ -128,6 +131,12 @@ class Fit:
             totals[rows] -= step @ own / self.roots[rows]
         reach = np.ptp(self.totals) if self.link is Link.IDENTITY else 1  # One step may overshoot.
         return self.link.mean(totals.clip(self.totals.min() - reach, self.totals.max() + reach))
+
+    def explained(self, folds: Codes) -> float:
+        """R² in cross-validation, or 0."""
+        return (
+            max(0.0, 1 - self.error(self.held_out(folds)) / self.variation) if self.terms else 0.0
+        )
 
     def error(self, expected: Floats) -> float:
         """The weighted sum of the squared errors of some predictions."""

@@ -1,7 +1,7 @@
 """The drivers of one outcome in one table. See ``docs/reference/drivers.md``."""
 
 from collections.abc import Iterator, Sequence
-from math import exp
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,27 +11,26 @@ from fourfold.grammar.judgements import Verdict
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.groups import copy_groups
+from fourfold.miners.drivers.cases import Cases
 from fourfold.miners.drivers.fitting import Fit
+from fourfold.miners.drivers.judge import Judge, Support
 from fourfold.miners.drivers.model import DAY, WEEK, Clock, OutcomeModel, Source
 from fourfold.miners.drivers.offer import Offer, Trial
 from fourfold.miners.drivers.portraits import Portrait, portrait
 from fourfold.miners.drivers.screening import Screen
 from fourfold.miners.drivers.search import MOST_TERMS, Search
 from fourfold.miners.drivers.shares import shares
-from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, Term, sources_of, stretches
+from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, Term, sources_of
 from fourfold.miners.statistics.additive import Link
-from fourfold.miners.statistics.evidence import Evidence
 from fourfold.miners.statistics.family import Family
-from fourfold.miners.statistics.folds import held_out_folds, sequence_of
-from fourfold.runtime.arrays import Floats
+from fourfold.miners.statistics.folds import held_out_folds
 
 FOLDS = 5
 
 _SEARCHED_ROWS, _FITTED_ROWS = 2**14, 2**16
-_RARE = 16
-"""A label is rare in a sample if fewer than one in so many rows have it."""
+_LEAST_ASIDE = 0.005
+"""A term outside the model is listed if it would add this share, which rounds to 1%."""
 _FEWEST_CYCLES = 3
-_OUTLIERS = 0.01
 _PILOT_TERMS, _PILOT_PIECES, _PILOT_ROWS = 8, 4, 2**12
 
 
@@ -56,7 +55,7 @@ class Driver(NamedTuple):
     """Beyond drift and batches, and not yet corrected for the ``family``."""
     family: Family
     is_time: bool
-    """Whether it only rises, or only falls, as time goes on."""
+    """Whether it only moves one way along the rows, and so cannot be told from time."""
     is_used: bool
     """Whether the model has it. The share of one that it lacks is what it would add."""
     alike: tuple[Source, ...]
@@ -64,13 +63,12 @@ class Driver(NamedTuple):
 
 class Drivers(NamedTuple):
     side: str | Boolean
-    rows: float
-    fewest_rows: float
-    """For a label, those of the rarer side."""
+    fewest_rows: int
+    """Those that have the outcome. For a label, those of its rarer side."""
     mean: float
     deviation: float
     model: OutcomeModel | None = None
-    """None if the outcome hardly varies, or too few rows have it."""
+    """None if the outcome does not vary, or too few rows have it."""
     drivers: tuple[Driver, ...] = ()
     explained: float = 0.0
     """R² on rows that are held out in turn."""
@@ -82,199 +80,128 @@ class Drivers(NamedTuple):
 
 def find_drivers(table: Table, brief: Brief, threads: int | None = None) -> Drivers:
     """The model of an outcome, with the evidence on each of its terms."""
-    return OutcomeStudy(table, brief).result()
+    cases = Cases(table, brief.side)
+    if cases.can_be_fitted:
+        return OutcomeStudy(cases, brief).result
+    return Drivers(brief.side, cases.fewest_rows, cases.mean, cases.deviation)
 
 
 class OutcomeStudy:
     """The search for one outcome's drivers, which can then weigh any other term."""
 
-    def __init__(self, table: Table, brief: Brief) -> None:
-        self._table, self._brief = table, brief
-        outcome, weights = Source(brief.side).values(table), table.row_weights
-        sequence = sequence_of(table)
-        rows = np.arange(table.length)
-        if sequence is not None:  # Those without a time come last.
-            is_left = np.ones(table.length, np.bool_)
-            is_left[sequence] = False
-            rows = np.concatenate([sequence, rows[is_left]])
-        self._rows = rows = rows[(~np.isnan(outcome) & (weights > 0))[rows]]
-        self._is_label, self._in_time = not isinstance(brief.side, str), sequence is not None
-        size, own = float(weights[rows].sum()), outcome[rows]
-        mean = float(weights[rows] @ own / max(1, size))
-        deviation = float(np.sqrt(weights[rows] @ (own - mean) ** 2 / max(1, size)))
-        fewest = round(size * min(mean, 1 - mean)) if self._is_label else size
-        self._bare = Drivers(brief.side, size, fewest, mean, deviation)
-        self._search: Search | None = None
-        if size < 2 * FEWEST_ROWS or fewest < FEWEST_ROWS or not np.ptp(own):
-            return
-        self._outcome = outcome if self._is_label else outcome.clip(*_fences(own))
-        sample = self._sample(_SEARCHED_ROWS, weighed=False)
-        self._sources = [*map(Source, brief.columns), *(_clocks(sample) * brief.with_times)]
-        self._clocks = [x for x in self._sources if _only_rises(x, sample)]
-        groups = [[*map(Source, x.names)] for x in copy_groups(table)]
-        self._alike = {
-            x: [y for y in own if y != x and y in self._sources]
-            for own in (*groups, self._clocks)
-            for x in own
-        }
-        screen, names = Screen(sample, self._sources), attributes_of(brief.side)
-        self._offer = Offer(screen, brief.known, self._alike, self._clocks * self._in_time, names)
-        link = Link.LOGIT if self._is_label else _link(sample, screen)
+    def __init__(self, cases: Cases, brief: Brief) -> None:
+        self._cases, self._side, table = cases, brief.side, cases.table
+        sample = cases.sample(_SEARCHED_ROWS, is_weighted=False)
+        sources = [*map(Source, brief.columns), *(_of_times(sample) * brief.with_times)]
+        self._clocks = [x for x in sources if _moves_one_way(x, sample)]
+        copies = [[y for y in sources if y.side in x.names] for x in copy_groups(table)]
+        groups = (*copies, self._clocks)
+        self._alike = {x: tuple(y for y in own if y != x) for own in groups for x in own}
+        screen, times = Screen(sample, sources), self._clocks * cases.in_time
+        self._offer = Offer(screen, brief.known, self._alike, times)
+        self._judge = Judge(sample, attributes_of(brief.side), times)
         self._folds = held_out_folds(table, FOLDS)
-        self._search = Search(self._offer, Fit(sample, link, ()), self._folds[sample.rows])
-        self._search.run()
-        self._graded = self._search.graded()
-        whole = self._sample(_FITTED_ROWS, weighed=True)
-        fit = self._search.fit
-        self._fit = fit if len(self._rows) <= len(sample) else Fit(whole, link, fit.terms, fit)
+        start = Fit(sample, Link.LOGIT if cases.is_label else _link(screen), ())
+        self._search = Search(self._offer, self._judge, start, self._folds[sample.rows])
+        self._supports = self._search.run()
+        is_whole = len(cases) == len(sample)
+        self._whole = sample if is_whole else cases.sample(_FITTED_ROWS, is_weighted=True)
 
-    def _sample(self, size: int, weighed: bool) -> Sample:
-        """A rare label gets more than its share, as in a case-control study."""
-        rows, outcome = self._rows, self._outcome
-        places = (stretches if self._in_time or not self._is_label else evenly)(len(rows), size)
-        factors = np.ones(len(places))
-        if len(rows) > size and self._is_label:
-            is_rare = outcome[rows] == (self._bare.mean < 0.5)
-            if is_rare[places].sum() * _RARE < size:
-                rare, common = np.flatnonzero(is_rare), places[~is_rare[places]]
-                kept = rare[evenly(len(rare), size // _RARE)]
-                places = np.union1d(kept, common)
-                ratio = (len(rows) - len(rare)) / len(common) * len(kept) / len(rare)
-                factors = np.where(is_rare[places], 1, ratio if weighed else 1)
-        weights = (
-            np.ones(len(places))
-            if self._table.weights is None
-            else self._table.weights[rows[places]]
-        )
-        return Sample(self._table, rows[places], outcome[rows[places]], 1.0 * factors * weights)
-
+    @cached_property
     def result(self) -> Drivers:
-        if not self._search:
-            return self._bare
-        fit, search, graded = self._fit, self._search, self._graded
-        in_turn, in_blocks = np.arange(len(fit.sample)) % FOLDS, self._folds[fit.sample.rows]
-        explained, carried = (
-            max(0.0, 1 - fit.error(fit.held_out(x)) / fit.variation) if fit.terms else 0.0
-            for x in (in_turn, in_blocks)
+        fit, cases, trials = self._on_more_rows(self._search.fit), self._cases, self._search.trials
+        places = np.arange(len(fit.sample))
+        in_turn = (places + places // FOLDS) % FOLDS  # Each round starts one further on.
+        explained, in_blocks = map(fit.explained, (in_turn, self._folds[fit.sample.rows]))
+        supports = self._supports
+        parts = shares(
+            fit, [x for x in fit.terms if not (supports[x].is_confirmed or trials[x].is_known)]
         )
-        trials = {x: search.trials[x] for x in fit.terms}
-        doubtful = [x for x, y in trials.items() if not (y.is_confirmed(graded[x]) or y.is_known)]
-        parts = shares(fit, doubtful)
         used = [
-            self._driver(fit, x, y, graded[x], explained * parts[x], True)
-            for x, y in trials.items()
+            self._driver(fit, x, trials[x].family, supports[x], explained * parts[x], is_used=True)
+            for x in fit.terms
         ]
         used.sort(key=lambda x: -x.share)
-        aside = [x for x in self._aside() if x.verdict is not Verdict.NO_EVIDENCE]
-        aside.sort(key=lambda x: (not x.is_time, -x.share))
-        model = OutcomeModel(
-            fit.link, float(fit.coefficients[0]), tuple(x.portrait.effect for x in used)
-        )
-        return self._bare._replace(
-            model=model,
-            drivers=(*used, *aside[: MOST_TERMS - len(used)]),
+        aside = sorted(self._aside(), key=lambda x: -x.share)
+        effects = tuple(x.portrait.effect for x in used)
+        return Drivers(
+            *(self._side, cases.fewest_rows, cases.mean, cases.deviation),
+            model=OutcomeModel(fit.link, float(fit.coefficients[0]), effects),
+            drivers=(*used, *aside)[:MOST_TERMS],
             explained=explained,
-            explained_in_blocks=carried,
-            drift=(1 - explained) * self._drift() if self._in_time else None,
-            candidates=len(self._sources),
+            explained_in_blocks=in_blocks,
+            drift=(1 - explained) * _drift(fit) if cases.in_time else None,
+            candidates=self._offer.count,
         )
+
+    def weigh(self, sources: Sequence[Source]) -> Driver | None:
+        """A term that was named beforehand, beside the model's terms but for its near-copies."""
+        if own := [x for x in self.result.drivers if set(x.sources) == set(sources)]:
+            return own[0]
+        fit, copies = self._search.fit, {y for x in sources for y in self._alike.get(x, ())}
+        rest = fit.with_terms([x for x in fit.terms if copies.isdisjoint(sources_of(x))])
+        each = (self._beside(x, rest) for x in self._offer.asked(sources))
+        return min(filter(None, each), key=lambda x: x.log_p, default=None)
 
     def _aside(self) -> Iterator[Driver]:
         """Each beside the model, and so without the others that are set aside."""
-        assert self._search
         fit = self._search.fit
         taken = {x[0].source for x in fit.terms if len(x) == 1}
-        for trial in self._search.aside[: 2 * (MOST_TERMS - len(fit.terms))]:
-            own = sources_of(trial.term)
-            if self._offer.is_open(trial.term, fit) and taken.isdisjoint(own):
-                taken.update(own)
-                taken.update(y for x in own for y in self._alike.get(x, ()))
-                yield self._beside(trial)
+        for trial in self._search.aside[:MOST_TERMS] if len(fit.terms) < MOST_TERMS else ():
+            if (source := trial.term[0].source) not in taken and self._offer.is_open(
+                trial.term, fit
+            ):
+                taken |= {source, *self._alike.get(source, ())}
+                found = self._beside(trial, fit, _LEAST_ASIDE)
+                yield from [found] if found and found.verdict is not Verdict.NO_EVIDENCE else ()
 
-    def weigh(self, sources: Sequence[Source], result: Drivers) -> Driver | None:
-        """A term that was named beforehand: as the ``result`` has it, or beside the model."""
-        if own := [x for x in result.drivers if set(x.sources) == set(sources)]:
-            return own[0]
-        if not self._search or not (trials := self._offer.asked(sources)):
-            return None
-        search, rest = self._search, self._without_copies(trials[0].term)
-        return self._beside(min(trials, key=lambda x: search.evidence(x, rest).log_p))
-
-    def _without_copies(self, term: Term) -> Fit:
-        assert self._search
-        fit = self._search.fit
-        copies = {y for x in term for y in self._alike.get(x.source, ())}
-        kept = [x for x in fit.terms if copies.isdisjoint(sources_of(x))]
-        return fit if len(kept) == len(fit.terms) else fit.with_terms(kept)
-
-    def _beside(self, trial: Trial) -> Driver:
-        assert self._search
-        rest = self._without_copies(trial.term)
+    def _beside(self, trial: Trial, rest: Fit, least: float = -1.0) -> Driver | None:
         larger = rest.with_terms([*rest.terms, trial.term])
-        share = (rest.error(rest.expected) - larger.error(larger.expected)) / rest.variation
-        evidence = self._search.evidence(trial, rest)
-        if larger.sample is not self._fit.sample and self._is_label:
-            larger = Fit(self._fit.sample, larger.link, larger.terms, larger)
-        return self._driver(larger, trial.term, trial, evidence, max(0.0, share), False)
+        if (
+            share := (rest.error(rest.expected) - larger.error(larger.expected)) / rest.variation
+        ) < least:
+            return None
+        support, larger = self._judge.beside(trial, rest), self._on_more_rows(larger)
+        return self._driver(larger, trial.term, trial.family, support, max(0, share), is_used=False)
 
-    def _is_time(self, term: Term) -> bool:
-        return len(term) == 1 and term[0].source in self._clocks
+    def _on_more_rows(self, fit: Fit) -> Fit:
+        return fit if fit.sample is self._whole else Fit(self._whole, fit.link, fit.terms, fit)
 
     def _driver(
-        self, fit: Fit, term: Term, trial: Trial, evidence: Evidence, share: float, is_used: bool
+        self, fit: Fit, term: Term, family: Family, support: Support, share: float, is_used: bool
     ) -> Driver:
-        is_confirmed, is_plain = trial.is_confirmed(evidence), trial.is_plain(evidence)
+        first, *others = sources = tuple(x.source for x in term)
+        is_time = not others and first in self._clocks and not support.is_confirmed
+        alike = () if others else self._alike.get(first, ())
+        picture = portrait(fit, term, support.evidence.design_effect)
         return Driver(
-            tuple(x.source for x in term),
-            portrait(fit, term, evidence.design_effect),
-            share,
-            Verdict.CONFIRMED
-            if is_confirmed
-            else Verdict.CONSISTENT
-            if is_plain
-            else Verdict.NO_EVIDENCE,
-            evidence.log_p if trial.may_be_confirmed else 0.0,
-            trial.family,
-            self._is_time(term) and not is_confirmed,
-            is_used,
-            tuple(self._alike.get(term[0].source, ())) if len(term) == 1 else (),
+            sources, picture, share, support.verdict, support.log_p, family, is_time, is_used, alike
         )
 
-    def _drift(self) -> float:
-        """The intraclass correlation of the residuals, in √n stretches of √n rows."""
-        left = (self._fit.sample.outcome - self._fit.expected)[:_FITTED_ROWS]
-        size = int(np.sqrt(len(left)))
-        blocks = left[: size * (len(left) // size)].reshape(-1, size)
-        within = blocks.var(axis=1, ddof=1).mean()
-        return float(np.clip(1 - within / max(1e-300, blocks.var(ddof=1)), 0, 1))
+
+def _drift(fit: Fit) -> float:
+    """The intraclass correlation of the residuals, in √n stretches of √n rows."""
+    left = fit.sample.outcome - fit.expected
+    size = int(np.sqrt(len(left)))
+    blocks = left[: size * (len(left) // size)].reshape(-1, size)
+    within = blocks.var(axis=1, ddof=1).mean() if size > 1 else np.inf
+    return float(np.clip(1 - within / max(1e-300, blocks.var(ddof=1)), 0, 1))
 
 
-def _fences(outcome: Floats) -> tuple[float, float]:
-    """Outliers are drawn in to as far beyond the outer percentiles as those lie apart."""
-    some = np.sort(outcome[evenly(len(outcome))])
-    spare = max(1, int(_OUTLIERS * len(some)))
-    low, high = float(some[spare]), float(some[-1 - spare])
-    return (2 * low - high, 2 * high - low) if low < high else (-np.inf, np.inf)
-
-
-def _clocks(sample: Sample) -> list[Source]:
+def _of_times(sample: Sample) -> list[Source]:
     """The table's times, and the cycles that they go through often enough."""
-    table = sample.table
-    if (
-        not table.time_column
-        or np.isnan(times := Source("", Clock.TIME).values(table, sample.rows)).all()
+    if not (name := sample.table.time_column) or not sample.axis(
+        time := Source(name, Clock.TIME), 1
     ):
         return []
-    span = float(np.nanmax(times) - np.nanmin(times)) * table.is_dated
-    cycles = [
-        x for x, y in ((Clock.HOUR, DAY), (Clock.WEEKDAY, WEEK)) if span >= _FEWEST_CYCLES * y
-    ]
-    own = [] if table.time_column in table.schema and not table.is_dated else [Clock.TIME]
-    sources = [Source(table.time_column, x) for x in (*own, *cycles)]
-    return [x for x in sources if sample.axis(x, 1)]
+    span = (np.nanmax(sample.values(time)) - np.nanmin(sample.values(time))) * sample.table.is_dated
+    periods = {Clock.HOUR: DAY, Clock.WEEKDAY: WEEK}
+    cycles = (Source(name, x) for x, y in periods.items() if span >= _FEWEST_CYCLES * y)
+    is_offered = name in sample.table.schema and not sample.table.is_dated
+    return [*[time] * (not is_offered), *(x for x in cycles if sample.axis(x, 1))]
 
 
-def _only_rises(source: Source, sample: Sample) -> bool:
+def _moves_one_way(source: Source, sample: Sample) -> bool:
     """Whether a column only rises or only falls along the rows, or a label changes just once."""
     values = sample.values(source)
     steps = np.diff(values[~np.isnan(values)])
@@ -283,19 +210,16 @@ def _only_rises(source: Source, sample: Sample) -> bool:
     return source.clock is Clock.TIME or bool((steps > 0).any() != (steps < 0).any())
 
 
-def _link(sample: Sample, screen: Screen) -> Link:
+def _link(screen: Screen) -> Link:
     """The logarithm if a pilot fit on the likeliest columns has clearly smaller errors with it."""
-    if sample.outcome.min() < 0:
-        return Link.IDENTITY
-    some = evenly(len(sample), _PILOT_ROWS)
+    sample, some = screen.sample, evenly(len(screen.sample), _PILOT_ROWS)
     pilot = Sample(sample.table, sample.rows[some], sample.outcome[some], sample.weights[some])
+    if sample.outcome.min() < 0 or not np.ptp(pilot.outcome):
+        return Link.IDENTITY
     count = int(np.clip(pilot.size // (2 * FEWEST_ROWS), 1, _PILOT_TERMS))
     pieces = int(np.clip(pilot.size // (2 * FEWEST_ROWS * count), 1, _PILOT_PIECES))
-    axes = (sample.axis(x, pieces) for x in screen.best(sample.outcome, count))
-    terms = [(x,) for x in axes if x]
-    if not terms or not np.ptp(pilot.outcome):
-        return Link.IDENTITY
-    plain, logged = (
-        x.error(x.expected) for x in (Fit(pilot, y, terms) for y in (Link.IDENTITY, Link.LOG))
-    )
-    return Link.LOG if logged < plain * exp(-np.log(pilot.size) / pilot.size) else Link.IDENTITY
+    terms = [(y,) for x in screen.best(sample.outcome, count) if (y := sample.axis(x, pieces))]
+    plain, logged = (Fit(pilot, x, terms) for x in (Link.IDENTITY, Link.LOG))
+    margin = pilot.size ** (1 / pilot.size)  # What the Bayesian criterion asks of a parameter.
+    is_better = logged.error(logged.expected) * margin < plain.error(plain.expected)
+    return Link.LOG if is_better else Link.IDENTITY

@@ -9,13 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
-from fourfold.grammar.formulas import attributes_of
-from fourfold.inputs.tables.row_orders import CALENDAR
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.screening import LONGEST_LAG, Screen
 from fourfold.miners.drivers.terms import Term, sources_of
-from fourfold.miners.statistics.evidence import Evidence
 from fourfold.miners.statistics.family import Family
 
 PIECES = (1, 3, 8)
@@ -40,19 +37,11 @@ class Trial(NamedTuple):
     is_known: bool = False
     may_be_consistent: bool = True
     """False for what is picked from so many that drift would always make one look plain."""
-    may_be_confirmed: bool = True
-    """False for the passing of time."""
 
     @property
     def may_be_set_aside(self) -> bool:
         """Whether it is worth a mention even if it stays out of the model."""
         return self.may_be_consistent and len(self.term) == 1
-
-    def is_confirmed(self, evidence: Evidence) -> bool:
-        return self.may_be_confirmed and evidence.log_p <= self.family.log_level
-
-    def is_plain(self, evidence: Evidence) -> bool:
-        return evidence.plain_log_p <= self.family.log_level
 
     def least_chi_squared(self, columns: int) -> float:
         """About the least statistic that passes, by Wilson and Hilferty's approximation."""
@@ -69,24 +58,11 @@ class Offer:
         known: Sequence[Collection[Source]],
         alike: Mapping[Source, Collection[Source]],
         clocks: Collection[Source],
-        outcome_names: Sequence[str],
     ) -> None:
         """``known`` has sets whose every pair is known too. Of those ``alike``, one is enough."""
         self._screen, self._known, self._alike, self._clocks = screen, known, alike, clocks
-        self._sample = sample = screen.sample
-        self.count, self.outcome_names = len(screen.sources), outcome_names
-        is_rising = bool((np.diff(sample.rows) > 0).all())
-        self.rising = slice(None) if is_rising else np.argsort(sample.rows)
-        """The sample's rows in the order of the table."""
+        self._sample, self.count = screen.sample, len(screen.sources)
         self.single = cache(self._single)
-
-    def names(self, term: Term) -> tuple[str, ...]:
-        """Those that the test asks about. A label in time may name machines, which drift apart."""
-        cycles, table = (Clock.HOUR, Clock.WEEKDAY), self._sample.table
-        is_polled = table.time_column and not all(x.is_curve for x in term)
-        return attributes_of(
-            *(CALENDAR if x.source.clock in cycles else x.source.side for x in term), *(self.outcome_names if is_polled else ())
-        )
 
     def is_known(self, sources: Iterable[Source]) -> bool:
         return any(set(sources) <= set(x) for x in self._known)
@@ -143,7 +119,7 @@ class Offer:
         count = 1 if is_known else self.count
         bends = _BENDS.times(count * (len(terms) - 1))
         return [
-            Trial(x, bends if i else _LINES.times(count), is_known, True, source not in self._clocks) for i, x in enumerate(terms)
+            Trial(x, bends if i else _LINES.times(count), is_known) for i, x in enumerate(terms)
         ]
 
     def pair(self, one: Source, other: Source) -> list[Trial]:
@@ -155,7 +131,7 @@ class Offer:
     def asked(self, sources: Sequence[Source]) -> list[Trial]:
         """The ways to test a term that was named beforehand."""
         terms = self._with_pieces(sources, PIECES if len(sources) == 1 else _FINER_IN_PAIRS[:2])
-        return [Trial(x, Family(len(terms)), may_be_confirmed=list(sources) not in ([y] for y in self._clocks)) for x in terms]
+        return [Trial(x, Family(len(terms))) for x in terms]
 
     def _curves(self, source: Source, family: Family) -> list[Trial]:
         terms = self._with_pieces([source], PIECES)

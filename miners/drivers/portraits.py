@@ -124,10 +124,7 @@ def _grid(axis: Axis, points: Floats, fit: Fit) -> Grid:
 
 def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
     """Whether each point lies within the data. For a pair, rows must lie near both its knots."""
-    inside = [
-        (y >= x.points[0]) & (y <= x.points[-1])
-        for x, y in zip(term, points, strict=True)
-    ]
+    inside = [(y >= x.points[0]) & (y <= x.points[-1]) for x, y in zip(term, points, strict=True)]
     if len(term) == 1:
         return inside[0]
     near, least = (

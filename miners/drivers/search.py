@@ -7,12 +7,11 @@ from math import log
 import numpy as np
 
 from fourfold.miners.drivers.fitting import Fit, Gains
+from fourfold.miners.drivers.judge import Judge, Support
 from fourfold.miners.drivers.model import Source
 from fourfold.miners.drivers.offer import Offer, Trial
 from fourfold.miners.drivers.screening import autocorrelation
 from fourfold.miners.drivers.terms import Term, sources_of, stretches
-from fourfold.miners.statistics.additive import Link
-from fourfold.miners.statistics.evidence import Evidence, term_evidence
 from fourfold.runtime.arrays import Codes
 
 MOST_TERMS = 12
@@ -33,12 +32,12 @@ _SMOOTH = 0.3
 class Search:
     """Grows a fit. ``trials`` says how each term came in, and ``aside`` has those that stay out."""
 
-    def __init__(self, offer: Offer, fit: Fit, folds: Codes) -> None:
+    def __init__(self, offer: Offer, judge: Judge, fit: Fit, folds: Codes) -> None:
+        self._judge = judge
         self._offer, self.fit, self._folds, sample = offer, fit, folds, fit.sample
         self.trials: dict[Term, Trial] = {}
         self.aside: list[Trial] = []
         """Terms that rows show plainly, but are not confirmed, and predict no other block."""
-        self._doubtful: set[Term] = set()
         self._refused: dict[frozenset[Source], Trial] = {}
         self._gone: set[frozenset[Source]] = set()
         rate = max(1, int(np.count_nonzero(sample.outcome))) / len(sample)
@@ -47,7 +46,8 @@ class Search:
         self._cost = log(sample.size)
         """That of a column, by the Bayesian information criterion."""
 
-    def run(self) -> None:
+    def run(self) -> dict[Term, Support]:
+        """Grow the fit, and give the evidence on each of its terms."""
         offer = self._offer
         while self._step(offer.known(self.fit)) or self._look_again():
             pass
@@ -62,48 +62,24 @@ class Search:
         for term in self.fit.terms:
             self._refine(term)
         self._prune()
+        return self._graded()
 
-    def graded(self) -> dict[Term, Evidence]:
+    def _graded(self) -> dict[Term, Support]:
         """The evidence on each term, given all others. One that has lost it goes."""
-        found: dict[Term, Evidence] = {}
+        found: dict[Term, Support] = {}
         while left := [x for x in self.fit.terms if x not in found]:
             trial = self.trials[term := min(left, key=self._merit)]
-            found[term] = evidence = self._within(term)
-            is_firm = trial.is_confirmed(evidence) or trial.is_known
-            if not trial.is_plain(evidence) or not (
-                is_firm or self.carries_over(self.fit, self.fit.without(term))
+            found[term] = own = self._judge.within(trial, term, self.fit)
+            is_firm = own.is_confirmed or trial.is_known
+            if not (
+                own.is_plain and (is_firm or self._carries_over(self.fit, self.fit.without(term)))
             ):
                 self._drop(term)
-                self.aside += [trial] * (trial.is_plain(evidence) and trial.may_be_set_aside)
+                self.aside += [trial] * (own.is_plain and trial.may_be_set_aside)
                 found.clear()
         return found
 
-    def evidence(self, trial: Trial, fit: Fit) -> Evidence:
-        """Rao's score test of a term that a fit lacks."""
-        return self._test(trial.term, fit, None)
-
-    def _within(self, term: Term) -> Evidence:
-        """Wald's test of one of the terms, or the score test, which a separation does not upset."""
-        trial = self.trials[term]
-        wald = self._test(trial.term, self.fit, term)
-        if trial.is_confirmed(wald) or self.fit.link is Link.IDENTITY:
-            return wald
-        score = self.evidence(trial, self.fit.without(term))
-        return max(wald, score, key=lambda x: (trial.is_confirmed(x), -x.plain_log_p))
-
-    def _test(self, tested: Term, fit: Fit, instead_of: Term | None) -> Evidence:
-        sample, rising = fit.sample, self._offer.rising
-        outcome, columns, held = fit.regression(tested, instead_of)
-        return term_evidence(
-            sample.table,
-            outcome[rising],
-            columns.T[rising],
-            held.T[rising],
-            about=(self._offer.names(tested), self._offer.outcome_names),
-            rows=sample.rows[rising],
-        )
-
-    def carries_over(self, larger: Fit, smaller: Fit) -> bool:
+    def _carries_over(self, larger: Fit, smaller: Fit) -> bool:
         """Whether a further term keeps half of its gain in blocks that it was not fitted on."""
         fitted = smaller.error(smaller.expected) - larger.error(larger.expected)
         before, after = (x.error(x.held_out(self._folds)) for x in (smaller, larger))
@@ -116,10 +92,9 @@ class Search:
             return False
         ranked = self._ranked([x for x in candidates if sources_of(x.term) not in closed])
         for trial in ranked:
-            evidence = self.evidence(trial, fit)
-            if trial.is_confirmed(evidence):
+            if (own := self._judge.beside(trial, fit)).is_confirmed:
                 return self._add(trial, fit.with_terms([*fit.terms, trial.term]))
-            if trial.is_plain(evidence) and trial.may_be_consistent:
+            if own.is_plain and trial.may_be_consistent:
                 # A weaker one that is confirmed may be only its proxy.
                 if trial is ranked[0] and len(trial.term) == 1 and self._add_doubtful(trial):
                     return True
@@ -138,9 +113,9 @@ class Search:
 
     def _add_doubtful(self, trial: Trial) -> bool:
         larger = self.fit.with_terms([*self.fit.terms, trial.term])
-        if not (trial.is_known or self.carries_over(larger, self.fit)):
+        if not (trial.is_known or self._carries_over(larger, self.fit)):
             return False
-        self._doubtful.add(trial.term)
+        self._judge.doubt(trial)
         return self._add(trial, larger)
 
     def _set_aside(self, trial: Trial) -> None:
@@ -173,7 +148,7 @@ class Search:
         added = self._refine(trial.term)
         self._prune(added)
         if len(self.fit.terms) > MOST_TERMS:
-            weakest = min(self.fit.terms, key=lambda x: (x not in self._doubtful, self._merit(x)))
+            weakest = min(self.fit.terms, key=lambda x: (self._judge.is_firm(x), self._merit(x)))
             self._drop(weakest)
             return weakest != added
         return True
@@ -218,7 +193,6 @@ class Search:
             before = before or fit.error(fit.held_out(self._folds))
             if other.error(other.held_out(self._folds)) < before:
                 self.fit, self.trials[rivals[i]] = other, self.trials[term]
-                self._doubtful |= {rivals[i]} if term in self._doubtful else set()
                 return rivals[i]
         return term
 
@@ -242,9 +216,9 @@ class Search:
             trial = trials[int(merits.argmax())]
             other = rest.with_terms([*others, trial.term])
             saved = self._cost * (len(fit.design) - len(other.design))
-            if (fit.deviance - other.deviance) / fit.dispersion + saved > 0 and trial.is_confirmed(
-                self.evidence(trial, rest)
-            ):
+            if (fit.deviance - other.deviance) / fit.dispersion + saved > 0 and self._judge.beside(
+                trial, rest
+            ).is_confirmed:
                 self._gone |= {frozenset([x]) for x in pair} | {pair}
                 return self._add(trial, other)
         return False

@@ -91,7 +91,9 @@ class Sentences:
         every = np.append(heights.ravel()[seen], (portrait.if_missing or ())[:1])
         level = self._levels(every)
         is_alone = all(x <= set(driver.sources) for x in self._used)
-        as_, where = ("As", "Where") if is_alone else ("All else equal, as", "All else equal, where")
+        as_, where = (
+            ("As", "Where") if is_alone else ("All else equal, as", "All else equal, where")
+        )
         if shape == "interaction":
             return self._of_pair(driver, level, as_)
         if shape in SIGNS and len(seen) > 1:

@@ -1,0 +1,73 @@
+"""The rows that have an outcome, in their order, and the samples that stand for them."""
+
+import numpy as np
+
+from fourfold.grammar.formulas import Boolean
+from fourfold.inputs.tables.signals import evenly
+from fourfold.inputs.tables.table import Table
+from fourfold.miners.drivers.model import Source
+from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, stretches
+from fourfold.miners.statistics.folds import sequence_of
+from fourfold.runtime.arrays import Floats
+
+_RARE = 16
+"""A label is rare in a sample if fewer than one in so many rows have it."""
+_OUTLIERS = 0.01
+
+
+class Cases:
+    def __init__(self, table: Table, side: str | Boolean) -> None:
+        """A ``side`` is an attribute with numbers, or a formula."""
+        outcome, weights, sequence = (
+            Source(side).values(table),
+            table.row_weights,
+            sequence_of(table),
+        )
+        rows = np.arange(table.length)
+        if sequence is not None:  # Those without a time come last.
+            is_left = np.ones(table.length, np.bool_)
+            is_left[sequence] = False
+            rows = np.concatenate([sequence, rows[is_left]])
+        self.table, self.is_label, self.in_time = (
+            table,
+            not isinstance(side, str),
+            sequence is not None,
+        )
+        self._rows = rows = rows[(~np.isnan(outcome) & (weights > 0))[rows]]
+        self._outcome, self._weights = outcome[rows], weights[rows]
+        size = float(self._weights.sum())
+        self.mean = float(self._weights @ self._outcome / max(1, size))
+        self.deviation = float(
+            np.sqrt(self._weights @ (self._outcome - self.mean) ** 2 / max(1, size))
+        )
+        self.fewest_rows = round(size * min(self.mean, 1 - self.mean) if self.is_label else size)
+        """For a label, those of its rarer side."""
+        is_enough = size >= 2 * FEWEST_ROWS and self.fewest_rows >= FEWEST_ROWS
+        self.can_be_fitted = is_enough and bool(np.ptp(self._outcome))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def sample(self, size: int, is_weighted: bool) -> Sample:
+        """A rare label gets more than its share, as in a case-control study.
+
+        That changes only the intercept of its odds. A sample that ``is_weighted`` restores it.
+        """
+        places, factors = stretches(len(self), size), np.ones(1)
+        if len(self) > size and self.is_label:
+            is_rare = self._outcome == (self.mean < 0.5)
+            if is_rare[places].sum() * _RARE < size:
+                rare, common = np.flatnonzero(is_rare), places[~is_rare[places]]
+                kept = rare[evenly(len(rare), size // _RARE)]
+                places = np.union1d(kept, common)
+                ratio = (len(self) - len(rare)) / len(common) * len(kept) / len(rare)
+                factors = np.where(is_rare[places], 1, ratio if is_weighted else 1)
+        outcome = self._outcome[places].clip(*_fences(self._outcome[evenly(len(self))]))
+        return Sample(self.table, self._rows[places], outcome, factors * self._weights[places])
+
+
+def _fences(outcome: Floats) -> tuple[float, float]:
+    """Outliers are winsorised at as far beyond the outer percentiles as those lie apart."""
+    ordered, spare = np.sort(outcome), max(1, int(_OUTLIERS * len(outcome)))
+    low, high = float(ordered[spare]), float(ordered[-1 - spare])
+    return (2 * low - high, 2 * high - low) if low < high else (-np.inf, np.inf)
