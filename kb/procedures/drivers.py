@@ -28,7 +28,7 @@ from fourfold.kb.procedures.effects import effects
 from fourfold.kb.procedures.shared import driver_records as records
 from fourfold.kb.procedures.shared.driver_words import SIGNS, Sentences, shape_of, subject_of
 from fourfold.kb.procedures.shared.recount import Recounter
-from fourfold.kb.procedures.shared.targets import classes_of, targets_of
+from fourfold.kb.procedures.shared.targets import can_explain, classes_of, targets_of
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.drivers.cases import Cases
 from fourfold.miners.drivers.mining import Brief, Driver, Drivers, OutcomeStudy, find_drivers
@@ -206,7 +206,11 @@ def _brief(side: Side, site: Site, columns: tuple[str, ...]) -> Brief:
         if is_named and is_offered(source := _as_source(term, site)):
             by_item.setdefault(term.item, []).append(source)
     offered = tuple(x for x in names if is_offered(Source(x)))
-    return Brief(side, offered, tuple(map(tuple, by_item.values())), not columns)
+    name, *_ = attributes_of(side)
+    is_class = not isinstance(side, str) and can_explain(table.schema[name], table)
+    classes = classes_of(name, table) if is_class else []
+    known = tuple(map(tuple, by_item.values()))
+    return Brief(side, offered, known, not columns, len(classes) if side in classes else 1)
 
 
 def _as_source(term: Term, site: Site) -> Source:

@@ -1,9 +1,11 @@
 """The test of evidence, put to one term beside the others of a fit."""
 
 from collections.abc import Collection, Sequence
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.judgements import Verdict
@@ -14,6 +16,9 @@ from fourfold.miners.drivers.offer import Trial
 from fourfold.miners.drivers.terms import Sample, Term, sources_of
 from fourfold.miners.statistics.additive import Link
 from fourfold.miners.statistics.evidence import Evidence, term_evidence
+
+_CLEAR = log(1e-3)
+"""A p-value this far below its level is not worth a further filter."""
 
 
 class Support(NamedTuple):
@@ -57,42 +62,50 @@ class Judge:
     def is_firm(self, term: Term) -> bool:
         return sources_of(term) not in self._doubtful
 
-    def beside(self, trial: Trial, fit: Fit) -> Support:
-        """By Rao's score test, for a term that a fit lacks."""
-        return self._graded(trial, self._test(trial.term, fit), fit, fit.terms)
+    def beside(self, trial: Trial, fit: Fit, is_final: bool = False) -> Support:
+        """By Rao's score test, for a term that a fit lacks. A final test tries harder."""
+        return self._graded(trial, fit, None, is_final)
 
     def within(self, trial: Trial, term: Term, fit: Fit) -> Support:
         """By Wald's test for one of a fit's terms, or the score test, which survives separation."""
-        others = [x for x in fit.terms if x != term]
-        wald = self._graded(trial, self._test(trial.term, fit, term), fit, others, term)
+        wald = self._graded(trial, fit, term, is_final=True)
         if wald.is_confirmed or fit.link is Link.IDENTITY:
             return wald
-        score = self.beside(trial, fit.with_terms(others))
+        score = self.beside(trial, fit.without(term), is_final=True)
         return max(wald, score, key=lambda x: (x.is_confirmed, x.is_plain, -x.log_p))
 
-    def _graded(
-        self,
-        trial: Trial,
-        own: Evidence,
-        fit: Fit,
-        others: Sequence[Term],
-        term: Term | None = None,
-    ) -> Support:
-        level = trial.family.log_level
+    def _graded(self, trial: Trial, fit: Fit, term: Term | None, is_final: bool) -> Support:
+        own, level = self._test(trial, fit, term), trial.family.log_level
         if own.plain_log_p > level:
             return Support(Verdict.NO_EVIDENCE, own.plain_log_p, own)
-        log_p = 0.0 if self._is_time(trial.term) else own.log_p
-        if log_p <= level and own.dependence and not all(map(self.is_firm, others)):
-            terms = tuple(x for x in fit.terms if x == term or self.is_firm(x))
-            if terms not in self._fits:
-                self._fits = {terms: fit.with_terms(terms)}
-            log_p = max(log_p, self._test(trial.term, self._fits[terms], term).log_p)
+        enough = level + _CLEAR * is_final
+        log_p = self._beyond_drift(trial.term, own, enough)
+        firm = tuple(x for x in fit.terms if x == term or self.is_firm(x))
+        if log_p <= level and own.dependence and firm != fit.terms:
+            if firm not in self._fits:
+                self._fits = {firm: fit.with_terms(firm)}
+            alone = self._test(trial, self._fits[firm], term)
+            log_p = max(log_p, self._beyond_drift(trial.term, alone, enough))
         return Support(Verdict.CONFIRMED if log_p <= level else Verdict.CONSISTENT, log_p, own)
+
+    def _beyond_drift(self, term: Term, own: Evidence, enough: float) -> float:
+        """Machines' series are laid end to end, and whitening would take each joint for a jump.
+
+        So the column that names them is tested by the effective sample size alone.
+        """
+        if self._is_time(term):
+            return 0.0
+        machines = {x.order.column for x in own.dependence.finest if x.order.moments is not None}
+        if len(term) > 1 or term[0].source.side not in machines:
+            return max(own.plain_log_p, own.dependence.log_p(enough=enough))
+        statistic = special.chdtri(term[0].width, exp(own.plain_log_p)) / own.design_effect
+        return log(max(1e-300, special.chdtrc(term[0].width, statistic)))
 
     def _is_time(self, term: Term) -> bool:
         return len(term) == 1 and term[0].source in self._clocks
 
-    def _test(self, tested: Term, fit: Fit, instead_of: Term | None = None) -> Evidence:
+    def _test(self, trial: Trial, fit: Fit, instead_of: Term | None) -> Evidence:
+        tested = trial.term
         outcome, columns, held = (x.T[self._rising] for x in fit.regression(tested, instead_of))
         about, rows = (self._names(tested), self._outcome), self._sample.rows[self._rising]
         return term_evidence(self._sample.table, outcome, columns, held, about=about, rows=rows)

@@ -43,6 +43,8 @@ class Brief(NamedTuple):
     known: tuple[tuple[Source, ...], ...] = ()
     """The causes that the experts name. Of those that one item names, the pairs are known too."""
     with_times: bool = True
+    classes: int = 1
+    """How many classes of the same column are modelled. They share one level of significance."""
 
 
 class Driver(NamedTuple):
@@ -98,7 +100,7 @@ class OutcomeStudy:
         groups = (*copies, self._clocks)
         self._alike = {x: tuple(y for y in own if y != x) for own in groups for x in own}
         screen, times = Screen(sample, sources), self._clocks * cases.in_time
-        self._offer = Offer(screen, brief.known, self._alike, times)
+        self._offer = Offer(screen, brief.known, self._alike, times, brief.classes)
         self._judge = Judge(sample, attributes_of(brief.side), times)
         self._folds = held_out_folds(table, FOLDS)
         start = Fit(sample, Link.LOGIT if cases.is_label else _link(screen), ())
@@ -161,7 +163,7 @@ class OutcomeStudy:
             share := (rest.error(rest.expected) - larger.error(larger.expected)) / rest.variation
         ) < least:
             return None
-        support, larger = self._judge.beside(trial, rest), self._on_more_rows(larger)
+        support, larger = self._judge.beside(trial, rest, is_final=True), self._on_more_rows(larger)
         return self._driver(larger, trial.term, trial.family, support, max(0, share), is_used=False)
 
     def _on_more_rows(self, fit: Fit) -> Fit:

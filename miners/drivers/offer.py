@@ -25,7 +25,7 @@ _OF_TIME = 3
 _ROWS_PER_COLUMN = 10
 _WIDEST_PAIR = 48
 _SHORTLIST, _PAIRED = 14, 6
-_LINES, _BENDS, _OTHERS = Family(2), Family(4), Family(16)
+_PARTS_OF_ALPHA = (2, 4, 16)
 """Half of alpha is for lines and levels, a quarter for bends, and the rest for four rarer kinds."""
 
 
@@ -58,10 +58,12 @@ class Offer:
         known: Sequence[Collection[Source]],
         alike: Mapping[Source, Collection[Source]],
         clocks: Collection[Source],
+        classes: int,
     ) -> None:
         """``known`` has sets whose every pair is known too. Of those ``alike``, one is enough."""
         self._screen, self._known, self._alike, self._clocks = screen, known, alike, clocks
         self._sample, self.count = screen.sample, len(screen.sources)
+        self._lines, self._bends, self._others = (Family(classes * x) for x in _PARTS_OF_ALPHA)
         self.single = cache(self._single)
 
     def is_known(self, sources: Iterable[Source]) -> bool:
@@ -92,7 +94,7 @@ class Offer:
             yield from (x for x in self.pair(*pair) if self.is_open(x.term, fit))
         table = self._sample.table
         if table.weights is None and not table.clues.independent:
-            family = _OTHERS.times(len(self._screen.numbers) * LONGEST_LAG)
+            family = self._others.times(len(self._screen.numbers) * LONGEST_LAG)
             for source in self._screen.lags(fit.residuals, family.critical_z):
                 yield from self._curves(source, family)
 
@@ -103,7 +105,7 @@ class Offer:
         for left in (fit.residuals, sample.outcome):
             if twins := self._screen.difference(left):
                 pairs.setdefault(frozenset(twins), "-")
-        family = _OTHERS.times(2 * len(numbers) ** 2)
+        family = self._others.times(2 * len(numbers) ** 2)
         for pair, signs in ((x, y) for x, y in pairs.items() if x <= set(numbers)):
             means = {str(x.side): np.nanmean(sample.values(x)) for x in pair}
             x, y = (Reading(x) for x in sorted(means, key=lambda x: (-means[x], x)))
@@ -117,15 +119,15 @@ class Offer:
         """A line or levels first, and then curves with bends."""
         terms, is_known = self._with_pieces([source], PIECES), self.is_known([source])
         count = 1 if is_known else self.count
-        bends = _BENDS.times(count * (len(terms) - 1))
+        bends = self._bends.times(count * (len(terms) - 1))
         return [
-            Trial(x, bends if i else _LINES.times(count), is_known) for i, x in enumerate(terms)
+            Trial(x, bends if i else self._lines.times(count), is_known) for i, x in enumerate(terms)
         ]
 
     def pair(self, one: Source, other: Source) -> list[Trial]:
         sources = sorted([one, other], key=repr)
         terms, is_known = self._with_pieces(sources, _FINER_IN_PAIRS[:2]), self.is_known(sources)
-        family = _OTHERS.times(len(terms) * (1 if is_known else self.count * (self.count - 1) / 2))
+        family = self._others.times(len(terms) * (1 if is_known else self.count * (self.count - 1) / 2))
         return [Trial(x, family, is_known) for x in terms]
 
     def asked(self, sources: Sequence[Source]) -> list[Trial]:

@@ -126,7 +126,7 @@ def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
     """Whether each point lies within the data. For a pair, rows must lie near both its knots."""
     inside = [(y >= x.points[0]) & (y <= x.points[-1]) for x, y in zip(term, points, strict=True)]
     if len(term) == 1:
-        return inside[0]
+        return np.asarray(inside[0])
     near, least = (
         [],
         max(FEWEST_ROWS, fit.sample.size / np.prod([len(x.points) for x in term]) / _SPARSE),

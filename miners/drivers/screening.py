@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import irfft, next_fast_len, rfft
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression
 from fourfold.inputs.tables.signals import centred
@@ -15,15 +16,16 @@ from fourfold.runtime.arrays import Codes, Floats
 LONGEST_LAG = 500
 """In rows, and no more than a quarter of them."""
 
+_MOST_LAGS = 4
 _FARTHEST = 4
 """Values are drawn in to so many deviations from their mean."""
 
 Scores = NDArray[np.float32]
 
 
-def autocorrelation(series: Floats | Scores) -> Floats:
-    """That at lag 1 of centred series, or 0 if it is negative."""
-    products = np.vecdot(series[..., 1:], series[..., :-1])
+def autocorrelation(series: Floats | Scores, lag: int = 1) -> Floats:
+    """That of centred series, or 0 if it is negative."""
+    products = np.vecdot(series[..., lag:], series[..., :-lag])
     return np.asarray(products / np.vecdot(series, series).clip(1e-30)).clip(0)
 
 
@@ -128,21 +130,28 @@ class Screen:
         that drifts, and by that of the residuals, which suits a noisy one. A peak counts by what it
         exceeds its mirror image, since a table that is merely sorted has both.
         """
-        left, longest = standardised(residuals), min(LONGEST_LAG, len(residuals) // 4)
-        size, memory = 1 << (len(left) + longest).bit_length(), float(autocorrelation(left))
-        aim = np.fft.rfft(standardised(left[1:] - memory * left[:-1]), size)
-        peaks: dict[Source, float] = {}
+        left, step = standardised(residuals), self._rows_per_moment
+        lags = step * np.arange(1, min(LONGEST_LAG, len(left) // step // 4) + 1)
+        if not len(lags):
+            return []
+        size, memory = next_fast_len(len(left) + lags[-1], True), float(autocorrelation(left, step))
+        aim, peaks = rfft(standardised(left[step:] - memory * left[:-step]), size), {}
         for source, level in zip(self.numbers, self._levels, strict=True):
-            for share in {float(autocorrelation(level)), memory}:
-                own = level[1:] - share * level[:-1]
-                both = np.fft.irfft(np.fft.rfft(own, size).conj() * aim, size)
-                both *= np.sqrt(len(own) / max(1e-30, own @ own))
-                after, before = both[1 : longest + 1], both[: -longest - 1 : -1]
-                lag = int(np.abs(after).argmax())
-                peak = abs(after[lag]) - max(0, np.sign(after[lag]) * before[lag])
+            shares = np.array([[autocorrelation(level, step)], [memory]], np.float32)
+            own = level[step:] - shares * level[:-step]
+            scales = np.sqrt(own.shape[1] / np.vecdot(own, own).clip(1e-20))
+            for both, scale in zip(irfft(rfft(own, size).conj() * aim, size), scales, strict=True):
+                lag = int(lags[np.abs(both[lags]).argmax()])
+                peak = scale * (abs(both[lag]) - max(0, np.sign(both[lag]) * both[-lag]))
                 if peak > critical_z:
-                    peaks[Source(name_of_expression(Reading(str(source.side), lag + 1)))] = peak
-        return sorted(peaks, key=lambda x: -peaks[x])[:4]
+                    peaks[Source(name_of_expression(Reading(str(source.side), lag // step)))] = peak
+        return sorted(peaks, key=lambda x: -peaks[x])[:_MOST_LAGS]
+
+    @cached_property
+    def _rows_per_moment(self) -> int:
+        """Where several machines are read in turn, a machine's last row lies so many rows back."""
+        times, rows = self.sample.table.times, self.sample.rows
+        return 1 if times is None else max(1, round(len(rows) / len(np.unique(times[rows]))))
 
 
 def _is_measured(name: str, sample: Sample) -> bool:
