@@ -104,7 +104,10 @@ class OutcomeStudy:
         self._judge = Judge(sample, attributes_of(brief.side), times)
         self._folds = held_out_folds(table, FOLDS)
         start = Fit(sample, Link.LOGIT if cases.is_label else _link(screen), ())
-        self._search = Search(self._offer, self._judge, start, self._folds[sample.rows])
+        # Between near blocks any smooth column interpolates, so terms are tried on whole periods.
+        periods = np.arange(len(sample)) * FOLDS // len(sample)
+        blocks = periods if cases.in_time else self._folds[sample.rows]
+        self._search = Search(self._offer, self._judge, start, blocks)
         self._supports = self._search.run()
         is_whole = len(cases) == len(sample)
         self._whole = sample if is_whole else cases.sample(_FITTED_ROWS, is_weighted=True)

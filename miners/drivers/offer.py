@@ -35,13 +35,13 @@ class Trial(NamedTuple):
     term: Term
     family: Family
     is_known: bool = False
-    may_be_consistent: bool = True
-    """False for what is picked from so many that drift would always make one look plain."""
+    is_fitted: bool = False
+    """Whether the data chose its delay or formula. Drift would always make one such look plain."""
 
     @property
     def may_be_set_aside(self) -> bool:
         """Whether it is worth a mention even if it stays out of the model."""
-        return self.may_be_consistent and len(self.term) == 1
+        return not self.is_fitted and len(self.term) == 1
 
     def least_chi_squared(self, columns: int) -> float:
         """About the least statistic that passes, by Wilson and Hilferty's approximation."""
@@ -137,7 +137,7 @@ class Offer:
 
     def _curves(self, source: Source, family: Family) -> list[Trial]:
         terms = self._with_pieces([source], PIECES)
-        return [Trial(x, family.times(len(terms)), may_be_consistent=False) for x in terms]
+        return [Trial(x, family.times(len(terms)), is_fitted=True) for x in terms]
 
     def finer(self, term: Term) -> list[Term]:
         """The same term with other numbers of pieces."""

@@ -94,7 +94,7 @@ class Search:
         for trial in ranked:
             if (own := self._judge.beside(trial, fit)).is_confirmed:
                 return self._add(trial, fit.with_terms([*fit.terms, trial.term]))
-            if own.is_plain and trial.may_be_consistent:
+            if own.is_plain and not trial.is_fitted:
                 # A weaker one that is confirmed may be only its proxy.
                 if trial is ranked[0] and len(trial.term) == 1 and self._add_doubtful(trial):
                     return True
@@ -213,6 +213,8 @@ class Search:
             widths = [len(fit.sample.columns(x.term)) for x in trials]
             gains = Gains(rest, self._few).of([x.term for x in trials])
             merits = gains * rest.dispersion / fit.dispersion - self._cost * np.array(widths)
+            # Of near-equal columns, a ratio mimics the difference, which comes first.
+            merits -= self._cost * np.array([x.term[0].source != trials[0].term[0].source for x in trials])
             trial = trials[int(merits.argmax())]
             other = rest.with_terms([*others, trial.term])
             saved = self._cost * (len(fit.design) - len(other.design))
