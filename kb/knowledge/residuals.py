@@ -104,7 +104,8 @@ class Residuals:
         series, terms = self._weighted(list(self._fit.parts)), self._fit.terms
         parts = (self._means(groups, series) - self._means(baselines, series))[:, 1:]
         parts *= signs[:, None]
-        main = parts >= _WORTH_NAMING * parts.max(axis=1, keepdims=True)
+        chief = parts.max(axis=1, keepdims=True)
+        main = parts >= np.minimum(chief, _WORTH_NAMING * chief)
         distinct, which = distinct_rows(main.astype(np.int32))
         named = (dict.fromkeys(terms[i].item for i in np.flatnonzero(x).tolist()) for x in distinct)
         return list(map(tuple, named)), which

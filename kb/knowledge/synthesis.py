@@ -87,7 +87,7 @@ class _Selection:
         with progress.task("Looking for knowledge to suggest", len(rows)) as advance:
             while trials and (link := next(links, None)):
                 trials -= 1
-                if not (check := self._confirmed(link)) or self._is_indirect(link):
+                if not (check := self._supported(link)) or self._is_indirect(link):
                     continue
                 checks = [*self.checks, check]
                 reached, labels = relabel(
@@ -120,29 +120,33 @@ class _Selection:
                 self._tried.add(key)
                 yield link
 
-    def _confirmed(self, link: _Link) -> Check | None:
-        """The item that the data confirms beside the known causes, whichever its sign.
+    def _supported(self, link: _Link) -> Check | None:
+        """The item that the data shows beside the known causes, whichever its sign.
 
-        Without a direction, either side may be the effect.
+        Without a direction, either side may be the effect. The links of a default rule have passed
+        the corrected test already, so there it is enough that the data is consistent with the item.
         """
         known, (cause, effect, is_directed) = ItemIndex(x.item for x in self.checks), link
         may_turn = not is_directed and isinstance(cause, str) == isinstance(effect, str)
         for x, y in [(cause, effect), (effect, cause)][: 1 + may_turn]:
             check = verdicts.check(Item(Influence(x, y, 1)), self._counter, known=known)
-            if check.verdict is Verdict.CONTRADICTED:
+            if check.verdict.is_against:
                 check = verdicts.check(Item(Influence(x, y, -1)), self._counter, known=known)
-            if check.verdict is Verdict.CONFIRMED and self._family.passes(check.p_value):
+            if check.verdict.is_for and (
+                not self._rules.quantifier or self._family.passes(check.p_value)
+            ):
                 return replace(check, p_adjusted=float(self._family.adjusted(check.p_value)))
         return None
 
     def _is_indirect(self, link: _Link) -> bool:
-        """Whether both sides go more closely with some third, and are unrelated given that."""
+        """Whether items link both sides more closely with a third that makes them independent."""
         table, (x, y, _) = self._rules.table, link
         model, about = model_of(table), (attributes_of(x), attributes_of(y))
         rows, direct = evenly(table.length, FITTED_ROWS), abs(model.correlation(x, y))
+        known = {self._key(own.cause, own.effect) for own in self._influences}
         for third in dict.fromkeys(z for own in self._influences for z in (own.cause, own.effect)):
-            is_other = {*about[0], *about[1]}.isdisjoint(attributes_of(third))
-            if is_other and all(abs(model.correlation(z, third)) > direct for z in (x, y)):
+            is_between = all(self._key(z, third) in known for z in (x, y))
+            if is_between and all(abs(model.correlation(z, third)) > direct for z in (x, y)):
                 ranks, held = model.ranks, model.basis_in(third, None, rows)
                 left = term_evidence(
                     table, ranks(y)[rows], ranks(x)[rows], held, about=about, rows=rows

@@ -110,6 +110,13 @@ def test_a_known_cause_keeps_its_proxy_from_being_suggested():
     ]
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_only_the_direct_links_of_a_markov_chain_are_suggested(seed):
+    steps = np.random.default_rng(seed).normal(size=(3000, 4)).cumsum(axis=1)
+    found = fourfold.suggest(pl.DataFrame(steps, list("abcd"), orient="row"), cache=False)
+    assert sorted(found.formulas()) == ["a ↑↑ b", "b ↑↑ c", "c ↑↑ d"]
+
+
 def test_alone_is_exact_and_names_the_conflicts_that_it_hides(mixes):
     frame, known = mixes.filter(kiln="B").drop("kiln"), ["water +- strength"]
 

@@ -46,6 +46,7 @@ class ExpectationTest:
         self._about = cache(rules.literals.about)
         is_graded = np.append([x.attribute.graded for x in rules.literals.entries], False)
         self._is_inner = is_graded.astype(np.bool_) & (rules.literals.direction == 0)
+        self._is_exact = bool(rules.quantifier)
         found = [*map(_outcome, rules.literals.entries), (None, 0)]
         numbers: dict[Side | None, int] = {}
         self._outcome = np.array([numbers.setdefault(x, len(numbers)) for x, _ in found])
@@ -56,8 +57,8 @@ class ExpectationTest:
         """Label the rules, not known so far, that the model accounts for.
 
         A rule is turned only about a known effect, and not if its succedent is an effect of that.
-        An inner interval of an attribute with a known trend is a dip or a peak, and stays. So does
-        a synergy of two known causes, however else the rule is read.
+        A synergy of two known causes stays, however else the rule is read. Each literal of a
+        succedent must be expected, given the others.
         """
         table, items = self._model.table, ItemIndex.of(items)
         named = {y for x in items for side in sides(x.formula) for y in attributes_of(side)}
@@ -65,6 +66,8 @@ class ExpectationTest:
         is_unnamed = np.append(~self._about(frozenset(columns))[:-1], False)
         terms_by_outcome = cache(lambda outcome: terms_of(outcome, items, table))
         synergies = np.zeros(len(rules), np.bool_)
+        effects_left = np.count_nonzero(rules.cedents[1] >= 0, axis=1)
+        is_single = effects_left == 1
         for readings in _readings(rules):
             numbers = self._outcome[readings.literals]
             for rows in grouped(numbers):
@@ -79,20 +82,23 @@ class ExpectationTest:
                 inside, signs = residuals.within(some.groups), self._sign[some.literals]
                 if fit.is_label:
                     expected = (signs < 0) + signs * (inside.observed - inside.residual)
-                    labels.expect(some.rules[some.is_forward], expected[some.is_forward])
+                    whole = some.is_forward & is_single[some.rules]
+                    labels.expect(some.rules[whole], expected[whole])
                 effects = rules.evidence.design_effect[some.rules]
                 synergies[some.rules] = self._has_synergy(some, residuals, terms, effects)
                 fits = self._fits(some, residuals, inside, is_unnamed, effects)
-                if (fits := fits & ~synergies[some.rules]).any():
+                effects_left[some.rules[fits & ~synergies[some.rules]]] -= 1
+                if (fits := effects_left[some.rules] == 0).any():
                     some = some.take(fits)
                     reasons, which = residuals.reasons(some.groups, some.baselines, signs[fits])
                     labels.offer(some.rules, [Explanation(Step.MODEL, x) for x in reasons], which)
 
     def _may_explain(self, terms: Sequence[Term], readings: _Readings, rules: RuleSet) -> Flags:
+        """In a default rule, an inner interval of a known trend is a dip or a peak, and stays."""
         effects = self._about(attributes_of(*(x.side for x in terms if x.is_effect)))
         trends = self._about(tuple(x.side for x in terms if isinstance(x.side, str) and x.sign))
         may_turn = any(x.is_cause for x in terms) & ~effects[rules.cedents[1][readings.rules, 0]]
-        is_bent = (self._is_inner & trends)[readings.groups].any(axis=1)
+        is_bent = (self._is_inner & trends)[readings.groups].any(axis=1) & (not self._is_exact)
         return np.asarray((readings.is_forward | may_turn) & ~is_bent)
 
     def _has_synergy(
@@ -115,14 +121,17 @@ class ExpectationTest:
         is_unnamed: Flags,
         design_effects: Floats,
     ) -> Flags:
-        """Whether each group's shift is foreseen, and no literal that no item names adds to it."""
+        """Whether each group's shift is foreseen, and no literal that no item names adds to it.
+
+        A rule with a quantifier need have no shift, so between known attributes none is asked for.
+        """
         signs, unnamed = self._sign[readings.literals], is_unnamed[readings.groups]
         observed, residual = shifts(inside, residuals.within(readings.baselines), signs)
         beyond = np.maximum(residual, np.abs(inside.residual) * ~readings.is_forward)
-        found = is_foreseen(observed, residual)
-        found &= residuals.is_slight(
-            beyond, inside, np.asarray(unnamed.any(axis=1)), design_effects
-        )
+        is_strict = np.asarray(unnamed.any(axis=1))
+        needs_no_shift = self._is_exact & ~is_strict & readings.is_forward
+        found = is_foreseen(observed, residual) | needs_no_shift
+        found &= residuals.is_slight(beyond, inside, is_strict, design_effects)
         for place in range(readings.groups.shape[1]):
             if (own := found & unnamed[:, place] & readings.is_forward).any():
                 without, these = readings.groups[own], Moments(*(x[own] for x in inside))
@@ -155,16 +164,14 @@ def _readings(rules: RuleSet) -> Iterator[_Readings]:
     With φ ∧ λ ⇒ ψ, λ is more frequent in φ ∧ ψ than in φ. With a quantifier, λ may be mere padding
     and φ the news, so there only rules without φ are turned.
     """
-    ids = np.hstack(rules.cedents)
-    plain = ~rules.literals.disjunctive[ids].any(axis=1) & (rules.cedents[1][:, 1:] < 0).all(axis=1)
-    last = rules.cedents[0].shape[1]
-    for place in (last, *range(last)):
-        may_turn = (rules.lengths == 2) | (place == last or not rules.quantifier)
-        rows = np.flatnonzero(plain & may_turn & (ids[:, place] >= 0))
+    ids, (x, y, _) = np.hstack(rules.cedents), (own.shape[1] for own in rules.cedents)
+    plain = ~rules.literals.disjunctive[ids].any(axis=1)
+    may_turn = (rules.lengths == 2) | (not rules.quantifier)
+    for place in (*range(x, x + y), *range(x)):
+        is_forward = place >= x
+        rows = np.flatnonzero(plain & (may_turn | is_forward) & (ids[:, place] >= 0))
         groups = ids[rows]
         groups[:, place] = -1
         baselines = groups.copy()
-        baselines[:, slice(last) if place == last else last] = -1
-        yield _Readings(
-            rows, ids[rows, place], groups, baselines, np.full(len(rows), place == last)
-        )
+        baselines[:, slice(x + y) if is_forward else x] = -1
+        yield _Readings(rows, ids[rows, place], groups, baselines, np.full(len(rows), is_forward))
