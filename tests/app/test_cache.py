@@ -112,7 +112,7 @@ def test_a_change_starts_again_at_its_own_stage(study, done, tmp_path):
         fourfold.run(study, tmp_path / "site")
         return set(done["stages"])
 
-    assert stages_after("study.toml", "", "") == {"try items", "judge", "disclose", "count"}
+    assert stages_after("study.toml", "", "") == {"judge", "disclose", "count"}
     assert stages_after("knowledge.txt", "wear", 'wear by "Ops"') == {"judge", "disclose", "count"}
     assert stages_after("study.toml", "\n", 'title = "Another"\n') == set()
     assert stages_after("study.toml", "best = 5", "best = 5, title = 'Strict'") == set()

@@ -197,10 +197,9 @@ def test_two_links_in_a_row_explain_what_they_predict_and_no_more():
     assert share_known(rules) < 0.2
 
 
-def test_two_known_effects_of_one_cause_are_expected_together_unless_they_have_more_in_common():
+def test_two_effects_of_one_cause_are_expected_together_only_if_both_are_known():
     rule, items = "A(5) => B(4, 5) & D(4, 5)", ["A ++ B", "A ++ D"]
     errors = np.random.default_rng(1).normal(size=len(TREND))
     apart = TREND.with_columns(D=(pl.col("A") + errors).round().clip(1, 5).cast(int))
     assert labelled(rule, apart, items)["step"] == "model"
-    twins = apart.with_columns(B=(pl.col("A") + 3 * errors).round().clip(1, 5).cast(int))
-    assert labelled(rule, twins.with_columns(D="B"), items)["status"] == "new"
+    assert labelled(rule, apart, items[:1])["status"] == "new"

@@ -34,6 +34,7 @@ QUESTIONS = {
     "contrasts": 'contrast = "line", target = "wear"',
     "explain": 'kind = "explain", target = "dust"',
     "episode_rules": 'kind = "episodes"',
+    "actions": 'kind = "actions", target = "wear(high)"',
 }
 
 
