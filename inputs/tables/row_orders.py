@@ -15,6 +15,8 @@ from fourfold.runtime.arrays import Codes, Flags, Floats
 
 FEWEST_ROWS = 16
 """In fewer rows, no autocorrelation can be told from chance."""
+SPELLS = 8
+"""Into so many equal parts a history is cut, to see whether something held all along."""
 _LONGEST_EXPANSION = 2**20
 
 CALENDAR = "the hour or the weekday"
@@ -120,8 +122,11 @@ def _candidates(
     machine = None
     if (times := clues.times) is not None:
         timeline = np.argsort(times, kind="stable")
-        yield RowOrder(Arrangement.TIME, clues.time, timeline)
-        if not clues.units and (machine := polled_label(signals, times)):
+        machine = polled_label(signals, times)
+        # A machine's own drift shows at the period of the polling. So it must differ in each spell.
+        spells = (np.argsort(timeline) * SPELLS // len(timeline),) if machine else ()
+        yield RowOrder(Arrangement.TIME, clues.time, timeline, spells)
+        if machine and not clues.units:
             rows = np.argsort(_numbered(signals[machine].values, timeline)[timeline], kind="stable")
             yield RowOrder(Arrangement.TIME, machine, timeline[rows])
     units = {name: _numbered(x, timeline) for name, x in clues.units.items()}

@@ -4,8 +4,7 @@ Counts stay exact. Where both sides of a rule drift, it must also pass by the li
 its attributes, which is tested once for all rules, or else by the strongest rule on its attributes.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from math import inf
 from typing import Any, NamedTuple, Self
@@ -18,8 +17,8 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.statistics.exact import log_fisher_greater, log_fisher_two_sided
 from fourfold.miners.statistics.family import Family
-from fourfold.miners.statistics.links import Link, LinkTest, Side, directions
-from fourfold.runtime.arrays import Codes, Counts, Floats, distinct_rows, grouped
+from fourfold.miners.statistics.links import Link, LinkTest, directions
+from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, grouped
 
 
 class Links(NamedTuple):
@@ -57,6 +56,32 @@ class Families(NamedTuple):
 
     rules: Family = Family()
     links: Family = Family()
+
+
+class Part(NamedTuple):
+    """The link between two of a rule's attributes, and its sign if the rule holds."""
+
+    link: Link
+    sign: int
+
+
+class Parts(NamedTuple):
+    """The distinct lists of some rules' parts, and for each rule the positions of its lists."""
+
+    lists: list[list[Part]]
+    which: Codes
+
+    def take(self, rows: Codes) -> "Parts":
+        return self._replace(which=self.which[rows])
+
+    def reduced(self, value: Callable[[Part], float], combine: np.ufunc, start: float) -> Floats:
+        """For each rule, the values of its parts combined. Each part is valued only once."""
+        used, which = np.unique(self.which, return_inverse=True)
+        neutral = 0.0 if combine is np.add else start
+        each = np.array(
+            [combine.reduce([neutral, *map(value, self.lists[i])]) for i in used.tolist()]
+        )
+        return np.asarray(combine.reduce(each[which], axis=1, initial=start), np.float64)
 
 
 def discounted(counts: Counts, design_effects: Floats) -> Counts:
@@ -128,33 +153,48 @@ class DriftTest:
         self, links: Links, plain: Floats, signs: Any, families: Families | None
     ) -> tuple[Floats, Floats]:
         """The same by the test of evidence alone. They are -inf where Fisher's test is right."""
-        (raw, adjusted), leaders = np.full((2, len(plain)), -inf), dict[object, Link]()
-        of_rules, of_links = families or Families()
-        for rows, whole, parts in self.groups(links, plain, signs):
-            if plain[rows[0]] > Family().log_level or not self.links.dependence(whole):
-                continue
-            sign, own, corrected = int(signs[rows[0]]), 0.0, 0.0
-            leader = leaders.setdefault(
-                (self._theme(whole), sign), self._as_term(links.take(rows[0]))
-            )
-            tries = Family(len(parts) + 1)
-            steps = [(x._replace(may_hide=True), way, of_links) for x, way in parts]
-            for link, way, family in [*steps, (leader, 1, of_rules)]:
-                enough = family.times(tries.size).log_level if families else -inf
-                own = min(
-                    own, found := tries.adjusted_log(self.links.log_p(link, sign * way, enough))
-                )
-                corrected = min(corrected, family.adjusted_log(found))
-                if own == -inf or (families and corrected <= Family().log_level):
-                    break
-            raw[rows], adjusted[rows] = own, corrected
+        (raw, adjusted), (of_rules, of_links) = (
+            np.full((2, len(plain)), -inf),
+            families or Families(),
+        )
+        rows = np.flatnonzero(self._drifts(links) & (plain <= Family().log_level))
+        if not len(rows):
+            return raw, adjusted
+        links, signs, plain = links.take(rows), signs[rows], plain[rows]
+        parts = self.parts(links, signs)
+        tries = np.log(1 + parts.reduced(lambda _: 1.0, np.add, 0.0))
+
+        def enough(family: Family) -> float:
+            return family.log_level - tries.max() if families else -inf
+
+        def tested(part: Part) -> float:
+            link = part.link._replace(may_hide=True)
+            found = self.links.log_p(link, part.sign, enough(of_links))
+            return found if found > -inf else self.links.plain_log_p(link, part.sign)
+
+        own = np.minimum(0, parts.reduced(tested, np.minimum, 0.0) + tries)
+        corrected = of_links.adjusted_log(own)
+        is_open = (corrected > Family().log_level) | (not families)
+        for alike in self._themes(links, plain, signs, is_open):
+            leader = self._as_term(links.take(alike[0]))
+            found = self.links.log_p(leader, int(signs[alike[0]]), enough(of_rules)) + tries[alike]
+            own[alike] = np.minimum(own[alike], found)
+            corrected[alike] = np.minimum(corrected[alike], of_rules.adjusted_log(found))
+        raw[rows], adjusted[rows] = own, corrected
         return raw, adjusted
 
     def design_effects(self, links: Links) -> Floats:
         """That of each link's attributes, or of its formulas where they have no direction."""
-        effects = np.ones(len(links.x))
-        for rows, whole, parts in self.groups(links, effects, effects):
-            effects[rows] = max(map(self.links.design_effect, [x for x, _ in parts] or [whole]))
+        effects, rows = np.ones(len(links.x)), np.flatnonzero(self._drifts(links))
+        if not len(rows):
+            return effects
+        links, ones = links.take(rows), effects[rows]
+        found = self.parts(links, ones).reduced(
+            lambda x: self.links.design_effect(x.link), np.maximum, 0.0
+        )
+        for alike in self._themes(links, ones, ones, found == 0):
+            found[alike] = self.links.design_effect(self._as_term(links.take(alike[0])))
+        effects[rows] = found
         return effects
 
     def between_groups(
@@ -168,53 +208,75 @@ class DriftTest:
         log_p, effects = log_fisher_two_sided(*counts.T), np.ones(len(counts))
         a, b, c, d = counts.T.astype(np.float64)
         signs = np.where(a * d < b * c, -1, 1)
-        for rows, whole, parts in self.groups(rules, log_p, signs):
+        if not len(counts) or not self.table.orders:
+            return log_p, effects
+        parts = self.parts(rules, signs)
+        for rows in self._themes(rules, log_p, signs, np.ones(len(counts), np.bool_)):
+            whole, sign = self._as_term(rules.take(rows[0])), int(signs[rows[0]])
             assert not isinstance(whole.x, str)
-            within = _both(whole.x, whole.where, join(Or, [first, second]))
-            by_group, sign = Link(first, whole.y, within), int(signs[rows[0]])
+            by_group = Link(first, whole.y, _both(whole.x, whole.where, join(Or, [first, second])))
             if self.links.dependence(by_group):
-                found = [self.links.log_p(by_group, sign)] + [
-                    self.links.difference_log_p(x, (first, second), sign * own) for x, own in parts
-                ]
-                log_p[rows] = log_p[rows].clip(Family(2 * len(found)).adjusted_log(min(found)))
+                own = parts.take(rows)
+                found = own.reduced(
+                    lambda x: self.links.difference_log_p(x.link, (first, second), x.sign),
+                    np.minimum,
+                    self.links.log_p(by_group, sign),
+                )
+                tries = 2 * own.reduced(lambda _: 1.0, np.add, 1.0)
+                log_p[rows] = np.maximum(log_p[rows], np.minimum(0, found + np.log(tries)))
                 effects[rows] = self.links.design_effect(by_group)
         return log_p, effects
 
-    def groups(
-        self, links: Links, log_p: Floats, signs: Any
-    ) -> Iterator[tuple[Codes, Link, list[tuple[Link, int]]]]:
-        """Rules that rest on the same links, with the strongest first, in a group and of all.
-
-        Then come that rule as a link, and the links between its attributes with their signs.
-        """
-        if not len(log_p) or not self.table.orders:
-            return
-        order = np.argsort(log_p, kind="stable")
-        kinds = [self._kinds[x] for x in (links.x, links.y, links.given)]
-        keys = np.column_stack([*kinds, links.condition, signs]).astype(np.int32)
-        for places in sorted(grouped(distinct_rows(keys[order])[1]), key=lambda x: x[0]):
-            own = links.take(order[places[0]])
-            x, y, where = (
-                self._all(own.x),
-                self._all(own.y),
-                self._all([*own.condition, *own.given]),
+    def parts(self, links: Links, signs: Any) -> Parts:
+        """The links between each rule's attributes, but for those that it is to be more than."""
+        count, about = len(links.x), self._numbered(attributes_of)
+        kinds = self._numbered(lambda x: tuple(directions(x, self.table)))
+        examples = np.unique(kinds, return_index=True)[1]
+        keys = [
+            np.column_stack(
+                [np.where(is_given, kinds[-1], kinds[x]), kinds[y], signs, links.condition]
             )
-            assert x
-            assert y
-            yield order[places], Link(x, y, where), self._parts(own)
-
-    def _parts(self, link: Links) -> list[tuple[Link, int]]:
-        """The links between one rule's attributes, and the sign of each if the rule holds."""
-        names = {name for i in link.given if i >= 0 for name in attributes_of(self.formulas[i])}
-        ones, others = (
-            [x for i in side for x in self._directions[i] if names.isdisjoint(attributes_of(x[0]))]
-            for side in (link.x, link.y)
-        )
-        return [
-            (Link(u, v, self._all(link.condition)), i * j)
-            for (u, i), (v, j) in product(ones, others)
-            if attributes_of(u) != attributes_of(v)
+            for x, y in product(links.x.T, links.y.T)
+            for is_given in [(about[x][:, None] == about[links.given]).any(axis=1)]
         ]
+        distinct, which = distinct_rows(np.vstack(keys).astype(np.int32))
+        sides = [
+            directions(self.formulas[i], self.table) if i < len(self.formulas) else []
+            for i in examples
+        ]
+        found = [
+            [
+                Part(Link(u, v, self._all(condition)), sign * i * j)
+                for (u, i), (v, j) in product(sides[x], sides[y])
+                if attributes_of(u) != attributes_of(v)
+            ]
+            for x, y, sign, *condition in distinct.tolist()
+        ]
+        return Parts(found, which.reshape(len(keys), count).T)
+
+    def _drifts(self, links: Links) -> Flags:
+        """Whether both sides of each link drift in one order. If not, Fisher's test is right."""
+        found = np.zeros(len(links.x), np.bool_)
+        for order in self.table.orders:
+            own = np.array([*(order.is_drifting(attributes_of(x)) for x in self.formulas), False])
+            found |= own[links.x].any(axis=1) & own[links.y].any(axis=1)
+        return found
+
+    def _themes(self, links: Links, log_p: Floats, signs: Any, among: Flags) -> list[Codes]:
+        """The rules on the same attributes, in the same roles, each led by the strongest."""
+        rows, about = np.flatnonzero(among), self._numbered(attributes_of)
+        rows = rows[np.argsort(log_p[rows], kind="stable")]
+        keys = np.column_stack([*(np.sort(about[x[rows]]) for x in links), signs[rows]])
+        return (
+            [rows[x] for x in grouped(distinct_rows(keys.astype(np.int32))[1])] if len(rows) else []
+        )
+
+    def _numbered(self, key: Callable[[Boolean], tuple[object, ...]]) -> Codes:
+        """A number that formulas with the same key share. The last stands for no formula."""
+        numbers: dict[object, int] = {}
+        return np.array(
+            [numbers.setdefault(x, len(numbers)) for x in [*map(key, self.formulas), ()]]
+        )
 
     def _as_term(self, link: Links) -> Link:
         """A rule's antecedent as a term, beside what it is to be more than."""
@@ -225,22 +287,6 @@ class DriftTest:
 
     def _all(self, row: Iterable[int]) -> Boolean | None:
         return _both(*(self.formulas[i] for i in row if i >= 0))
-
-    def _theme(self, link: Link) -> tuple[frozenset[str], ...]:
-        return tuple(frozenset(attributes_of(x) if x else ()) for x in link[:3])
-
-    @cached_property
-    def _directions(self) -> list[list[tuple[Side, int]]]:
-        return [*(directions(x, self.table) for x in self.formulas), []]
-
-    @cached_property
-    def _kinds(self) -> Codes:
-        """A number that formulas on the same attributes and in the same directions share."""
-        numbers: dict[object, int] = {}
-        keys = zip(
-            [*map(attributes_of, self.formulas), ()], map(tuple, self._directions), strict=True
-        )
-        return np.array([numbers.setdefault(x, len(numbers)) for x in keys], np.int32)
 
 
 def _both(*formulas: Boolean | None) -> Boolean | None:

@@ -14,15 +14,13 @@ import numpy as np
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.judgements import Stability
 from fourfold.inputs.tables.discretize import bin_codes
+from fourfold.inputs.tables.row_orders import SPELLS
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.rules.drift import DriftTest, Links
+from fourfold.miners.rules.drift import DriftTest, Links, Part
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.folds import sequence_of
-from fourfold.miners.statistics.links import Link
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-
-SPELLS = 8
 
 _FEWEST_ROWS, _AT_ONCE = 80, 2048
 _ENOUGH = 5
@@ -89,7 +87,11 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
     each = zip(*(_best_stretch(strengths[x], weights[x]) for x in blocks), strict=True)
     best, gaps, lasts = map(np.concatenate, each)
     for rows, stretch, ceases in _by_whitened_series(
-        test, links, np.flatnonzero((design_effects > 1) & (best < 0)), spells, signs
+        test,
+        links,
+        np.flatnonzero((design_effects > 1) & (best < 0) & ~lasts.all(axis=1)),
+        spells,
+        signs,
     ):
         agrees = (ceases | (gaps[rows, stretch] > 0)) & ~lasts[rows, stretch]
         best[rows[agrees]] = stretch
@@ -142,11 +144,13 @@ def _by_whitened_series(
     Last comes whether they all but cease elsewhere. If not, the levels must point the same way.
     """
 
+    by_spell = cache(lambda link: test.links.by_spell(link, spells, SPELLS))
+
     @cache
-    def stretch(link: Link, sign: int) -> tuple[int, bool] | None:
-        level = _CLEAR.log_level
+    def stretch(part: Part) -> tuple[int, bool] | None:
+        (link, sign), level = part, _CLEAR.log_level
         is_clear = -inf < test.links.log_p(link._replace(may_hide=True), sign, level) <= level
-        if not is_clear or not (found := test.links.by_spell(link, spells, SPELLS)):
+        if not is_clear or not (found := by_spell(link.canonical)):
             return None
         values, errors = found
         (best,), *_ = _best_stretch(sign * values[None], errors[None] ** -2)
@@ -155,8 +159,11 @@ def _by_whitened_series(
         )
         return (int(best), bool(outside <= _NOTHING * inside)) if best >= 0 else None
 
-    found = []
-    for alike, _, parts in test.groups(links.take(rows), np.zeros(len(rows)), signs[rows]):
-        each = (stretch(x, int(signs[rows[alike[0]]]) * own) for x, own in parts)
-        found += [(rows[alike], *x) for x in each if x][:1]
-    return found
+    if not len(rows):
+        return []
+    parts = test.parts(links.take(rows), signs[rows])
+    each = [next(filter(None, map(stretch, x)), None) for x in parts.lists]
+    numbers = {x: i for i, x in enumerate(dict.fromkeys([None, *each]))}
+    own = np.array([numbers[x] for x in each])[parts.which]
+    first = own[np.arange(len(rows)), (own > 0).argmax(axis=1)]
+    return [(rows[first == i], *x) for x, i in numbers.items() if x]

@@ -6,7 +6,7 @@ smooth the columns. Otherwise it is generalised least squares, as ``whitening`` 
 in each order in which both sides depend on their neighbours, and the worst counts.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from math import inf
@@ -17,7 +17,7 @@ from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import centred
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.family import Family
-from fourfold.miners.statistics.series import Series, series_in
+from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import (
     Layout,
     Projection,
@@ -39,7 +39,7 @@ class Dependence:
 
     table: Table
     about: About
-    series: Callable[[RowOrder], Sequence[Series]]
+    series: Callable[[RowOrder], Resolutions]
     spectra: Callable[[Series], Floats]
     """Those of so many ``held`` columns, then the term's, and last the outcome's."""
     held: int
@@ -63,7 +63,7 @@ class Dependence:
         """
 
         def in_order(order: RowOrder) -> float:
-            best, tries = 0.0, Family(len(every := self.series(order)))
+            best, tries = 0.0, Family(len(every := self.series(order).tested))
             for found in (y for x in every for y in self._tries(x, sign, may_lag)):
                 if (best := min(best, float(tries.adjusted_log(found)))) <= enough:
                     break
@@ -87,13 +87,13 @@ class Dependence:
 
     def design_effect(self) -> float:
         """By how many times the variance of the plain slope exceeds that of independent rows."""
-        every = (y for x in self._orders for y in self.series(x))
+        every = (y for x in self._orders for y in self.series(x).brief)
         return max([1.0, *map(self._design_effect, every)])
 
     @property
-    def finest(self) -> list[Series]:
+    def whole(self) -> list[Series]:
         """The series of all the rows, in each order."""
-        return [y for x in self._orders for y in self.series(x)[:1]]
+        return [y for x in self._orders for y in self.series(x).brief[-1:]]
 
     def fits(self, series: Series) -> Iterator[Whitened]:
         return filtered_fits(*self._problem(series))
@@ -157,7 +157,7 @@ def term_evidence(
         columns, own = columns[:, is_known], own[is_known]
     weights = None if table.weights is None else table.weights[own].astype(np.float64)
 
-    def series(order: RowOrder) -> list[Series]:
+    def series(order: RowOrder) -> Resolutions:
         return table.derived(_series_of_rows)(order, own.astype(np.int64).tobytes())
 
     def spectra(series: Series) -> Floats:
@@ -167,10 +167,10 @@ def term_evidence(
     return Evidence(_plain_log_p(columns, count, weights), dependence)
 
 
-def _series_of_rows(table: Table) -> Callable[[RowOrder, bytes], list[Series]]:
+def _series_of_rows(table: Table) -> Callable[[RowOrder, bytes], Resolutions]:
     """Gives the series of some rows. A model's terms are all tested on the same ones."""
 
-    def find(order: RowOrder, rows: bytes) -> list[Series]:
+    def find(order: RowOrder, rows: bytes) -> Resolutions:
         inside = np.zeros(table.length, np.bool_)
         inside[np.frombuffer(rows, np.int64)] = True
         return series_in(order, inside)
@@ -185,7 +185,7 @@ def _plain_log_p(columns: Floats, held: int, weights: Floats | None) -> float:
     series = np.array([np.ones(columns.shape[1]), *map(centred, columns)])
     fit = Projection.of(series if weights is None else series * np.sqrt(weights), 1 + held)
     counts = 1.0 if weights is None else weights.clip(1)
-    robust = sandwich(fit.direction * fit.residuals, fit.direction**2, counts)
+    robust = sandwich(fit.direction * np.array([fit.residuals, fit.direction]), counts)
     return fit.log_p(fit.variance(None if weights is None else weights.sum()).or_greater(robust))
 
 
@@ -193,7 +193,7 @@ def design_effect_of_mean(values: Floats, table: Table) -> float:
     """That of the mean of a number for each row: its long-run variance over its variance."""
     found = [1.0]
     for order in table.orders:
-        for series in series_in(order, ~np.isnan(values))[:1]:
+        for series in series_in(order, ~np.isnan(values)).brief[-1:]:
             spectrum = Spectrum.of(
                 series.spectra(values[series.rows])[0], np.eye(1, len(series))[0]
             )

@@ -9,10 +9,10 @@ from scipy import special
 
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, attributes_of, join
 from fourfold.inputs.tables.row_orders import RowOrder
-from fourfold.inputs.tables.signals import centred, evenly
+from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.statistics.evidence import Dependence, term_evidence
-from fourfold.miners.statistics.series import LONGEST, Series, series_in
+from fourfold.miners.statistics.series import LONGEST, Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import Whitened
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
@@ -34,6 +34,12 @@ class Link(NamedTuple):
     is_fitted: bool = False
     may_hide: bool = False
     """Whether it is also tried beside the other attributes that go with it."""
+
+    @property
+    def canonical(self) -> "Link":
+        """With nothing held fixed, a link is the same from either side."""
+        x, y = sorted(self[:2], key=str)
+        return self if self.held else self._replace(x=x, y=y)
 
     def within(self, condition: Boolean) -> "Link":
         return self._replace(where=join(And, filter(None, [self.where, condition])))
@@ -69,6 +75,7 @@ class LinkTest:
         self._table = table
         self._series = lru_cache(64)(self._series_of)
         self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
+        self.plain_log_p = cache(self._plain_log_p)
         self._has_gaps = cache(self._has_gaps_in)
         self._truth = lru_cache(8)(table.truth)
         self._tested: dict[tuple[Link, int], tuple[float, bool]] = {}
@@ -77,18 +84,18 @@ class LinkTest:
 
     def log_p(self, link: Link, sign: int, enough: float = -inf) -> float:
         """The one-sided log p-value beyond drift, or -inf where the ordinary test is right."""
-        key = _canonical(link), sign
+        key = link.canonical, sign
         found, is_final = self._tested.get(key, (inf, False))
         if found > enough and not is_final:
-            found = self.dependence(key[0]).log_p(sign, True, enough)
+            found = self.dependence(key[0]).log_p(sign, not link.is_fitted, enough)
             self._tested[key] = found, found > enough
         return found
 
     def design_effect(self, link: Link) -> float:
-        return self._design_effect(_canonical(link))
+        return self._design_effect(link.canonical)
 
     def dependence(self, link: Link) -> Dependence:
-        def series(order: RowOrder) -> list[Series]:
+        def series(order: RowOrder) -> Resolutions:
             gapped = frozenset(x for x in link[:2] if self._has_gaps(x, order))
             return self._series(order, link.where, gapped)
 
@@ -142,10 +149,12 @@ class LinkTest:
         found = centred(self._values(side, self._sample))
         return found / (np.linalg.norm(found) or 1)
 
-    def plain_log_p(self, link: Link, sign: int) -> float:
+    def _plain_log_p(self, link: Link, sign: int) -> float:
         """The one-sided log p-value of two sides' ranks, as if the rows were independent."""
-        x, y = (self._values(side, np.arange(self._table.length)) for side in link[:2])
-        found = term_evidence(self._table, y, x, about=((), ())).plain_log_p
+        rows = evenly(self._table.length, LONGEST_SAMPLE)
+        rows = rows[self._truth(link.where)[rows] == TRUE] if link.where else rows
+        x, y = (self._values(side, rows) for side in link[:2])
+        found = term_evidence(self._table, y, x, about=((), ()), rows=rows).plain_log_p
         return found - log(2) if sign * centred(x) @ centred(y) > 0 else 0.0
 
     def difference_log_p(self, link: Link, groups: tuple[Boolean, Boolean], sign: int) -> float:
@@ -180,7 +189,7 @@ class LinkTest:
     def _fits(self, link: Link) -> tuple[Series, list[Whitened]] | None:
         """In the order where the link is least clear."""
         dependence = self.dependence(link)
-        each = ((x, list(dependence.fits(x))) for x in dependence.finest)
+        each = ((x, list(dependence.fits(x))) for x in dependence.whole)
         found = [x for x in each if x[1][0].fit.columns]
         return max(found, key=lambda x: min(y.fit.log_p(y.variance) for y in x[1]), default=None)
 
@@ -203,16 +212,10 @@ class LinkTest:
 
     def _series_of(
         self, order: RowOrder, where: Boolean | None, gapped: frozenset[Side]
-    ) -> list[Series]:
+    ) -> Resolutions:
         masks = [~self._is_missing(x) for x in gapped]
         masks += [self._truth(where) == TRUE] if where else []
         return series_in(order, np.all(masks, axis=0) if masks else None)
-
-
-def _canonical(link: Link) -> Link:
-    """With nothing held fixed, a link is the same from either side."""
-    x, y = sorted(link[:2], key=str)
-    return link if link.held else link._replace(x=x, y=y)
 
 
 def _correlation(own: Whitened) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """Some rows of a table as a series: in one of the orders in which they depend on each other."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -10,17 +11,17 @@ from fourfold.inputs.tables.signals import centred, evenly
 from fourfold.miners.statistics.whitening import transformed
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
-LONGEST = 2**14
-"""A longer series is averaged down to so many points, which still show a correlation of 0.05."""
+LONGEST, BRIEF = 2**14, 2**11
+"""Longer series are averaged down to so many points, which show a correlation of 0.05 and 0.15."""
 
 
 class Series:
     """Rows in order. Neighbours are averaged as far as it takes to get a quick transform."""
 
-    def __init__(self, order: RowOrder, places: Codes) -> None:
+    def __init__(self, order: RowOrder, places: Codes, longest: int = LONGEST) -> None:
         """``places`` are positions in the order."""
         self.order, self._places = order, places
-        self._starts = evenly(len(places), fft.prev_fast_len(min(len(places), LONGEST)))
+        self._starts = evenly(len(places), fft.prev_fast_len(min(len(places), longest)))
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -65,10 +66,21 @@ class Series:
         return [np.unique(self.at_points(x), return_inverse=True)[1] for x in self.order.units]
 
 
-def series_in(order: RowOrder, inside: Flags | None = None) -> list[Series]:
-    """All of some rows. Of very many, also an unbroken stretch, which shows what means hide."""
+class Resolutions(NamedTuple):
+    """Some rows in one order, as series of a few lengths."""
+
+    tested: list[Series]
+    """All of them. Of very many, first an unbroken stretch, which shows what means would hide."""
+    brief: list[Series]
+    """Short ones, which are enough to estimate a variance. The last has all the rows."""
+
+
+def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
     places = np.arange(len(order.rows)) if inside is None else np.flatnonzero(inside[order.rows])
-    found = [Series(order, places)] if len(places) >= FEWEST_ROWS else []
-    if len(places) > 2 * LONGEST:
-        found.append(Series(order, places[(len(places) - LONGEST) // 2 :][:LONGEST]))
-    return found
+    if len(places) < FEWEST_ROWS:
+        return Resolutions([], [])
+    whole = Series(order, places)
+    if len(places) <= LONGEST:
+        return Resolutions([whole], [whole])
+    stretch = Series(order, places[(len(places) - BRIEF) // 2 :][:BRIEF])
+    return Resolutions([stretch, whole], [stretch, Series(order, places, BRIEF)])

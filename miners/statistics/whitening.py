@@ -41,19 +41,19 @@ class Variance(NamedTuple):
         ratio = other.value / max(self.value, 1e-300)
         return ratio > 1 and bool(special.fdtrc(other.freedom, self.freedom, ratio) < ALPHA)
 
-    def or_greater(self, robust: "Variance") -> "Variance":
+    def or_greater(self, robust: "Variance", is_trusted: bool = True) -> "Variance":
         """The greater of a model's estimate and a robust one.
 
-        The robust one's fewer degrees of freedom count only where it shows the model to be wrong.
+        A trusted model keeps its degrees of freedom, unless the other shows it to be wrong.
         """
-        freedom = robust.freedom if self.is_exceeded_by(robust) else inf
+        freedom = inf if is_trusted and not self.is_exceeded_by(robust) else robust.freedom
         return Variance(max(self.value, robust.value), min(self.freedom, freedom))
 
-    def or_without_link(self, products: Floats, leverages: Floats, score: float) -> "Variance":
+    def or_without_link(self, sums: Floats, score: float) -> "Variance":
         """At least the score test's sandwich, by which n parts can give no z above √n."""
         if not score:
             return self
-        parts = products + score * leverages
+        parts = sums[0] + score * sums[1]
         return self._replace(value=max(self.value, float(parts @ parts)))
 
 
@@ -112,11 +112,12 @@ def _orthonormal(combinations: Floats, gram: Floats) -> Floats:
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ combinations)
 
 
-def sandwich(products: Floats, leverages: Floats, counts: Floats | float = 1.0) -> Variance:
-    """The cluster-robust variance of a score, from each cluster's part of it and its leverage.
+def sandwich(sums: Floats, counts: Floats | float = 1.0) -> Variance:
+    """The cluster-robust variance of a score, from two rows: each cluster's part, and its leverage.
 
     This is the estimate known as HC2 or CR2. A part may stand for several like clusters.
     """
+    products, leverages = sums
     value = (products / np.maximum(1e-3, counts - leverages)) @ products
     return Variance(
         float(value), max(1.0, 1 / max(1e-300, float((leverages / counts) @ leverages)) - 1)
@@ -145,7 +146,7 @@ class Spectrum(NamedTuple):
     @classmethod
     def of(cls, residuals: Floats, leverages: Floats) -> "Spectrum":
         edges = _octaves(len(residuals))
-        power = np.add.reduceat(residuals * residuals, edges[:-1]).cumsum()
+        power = np.add.reduceat(squares := residuals * residuals, edges[:-1]).cumsum()
         freedom = np.maximum(1e-9, edges[1:] - np.add.reduceat(leverages, edges[:-1]).cumsum())
         low, high = _band_pairs(len(power))
         above = np.maximum(1e-9, freedom[high] - freedom[low])
@@ -161,7 +162,9 @@ class Spectrum(NamedTuple):
         power, freedom, edges = power[first:], freedom[first:], edges[first:].copy()
         power[1:] -= power[:-1]
         freedom[1:], edges[0] = np.maximum(1e-9, freedom[1:] - freedom[:-1]), 0
-        return cls(edges, power / freedom, freedom)
+        # A band whose power lies in one peak says no more than that peak does.
+        by_kurtosis = 3 * power**2 / (np.add.reduceat(squares * squares, edges[:-1]) + 1e-300)
+        return cls(edges, power / freedom, np.minimum(freedom, by_kurtosis + 1e-9))
 
     @property
     def is_white(self) -> bool:
@@ -223,9 +226,13 @@ class Whitened(NamedTuple):
         spectrum, weights = Spectrum.of(fit.residuals, fit.leverages), fit.direction**2
         variance = spectrum.variance(weights)
         if not layout.has_clock:
-            products = fit.direction * fit.residuals
-            variance = variance.or_greater(sandwich(products, weights))
-            variance = variance.or_without_link(products, weights, fit.score * layout.is_fitted)
+            sums = np.array([fit.direction * fit.residuals, weights])
+            robust, is_flat = sandwich(sums), spectrum.edges[1] >= min(_FLAT_OVER, len(weights))
+            has_peak = variance.is_exceeded_by(robust) and len(weights) > _PEAK_WIDTH**2
+            variance = variance.or_greater(robust, is_flat)
+            if has_peak:  # A cycle leaks into the neighbouring frequencies.
+                variance = variance.or_greater(sandwich(_in_blocks(sums, _PEAK_WIDTH)))
+            variance = variance.or_without_link(sums, fit.score * layout.is_fitted)
         return cls(fit, spectrum, variance, layout, filter)
 
     @property
@@ -252,20 +259,19 @@ class Whitened(NamedTuple):
         found = [self.variance]
         for units in layout.units:
             if layout.is_whitened:  # The units' levels are gone, and the steps between are left.
-                found.append(
-                    self.variance.or_greater(sandwich(*_summed(sums, _about_edges(units))))
-                )
+                found.append(self.variance.or_greater(sandwich(_summed(sums, _about_edges(units)))))
             else:
-                found.append(sandwich(*_summed(sums, units)))
+                found.append(sandwich(_summed(sums, units)))
         if layout.units and not layout.is_whitened:
-            sums = np.array(_summed(sums, layout.units[-1]))
-        for size in _BLOCKS[: -2 if layout.is_whitened else None]:
-            if size > 1 and sums.shape[1] < _FEWEST_BLOCKS * (4 if layout.is_whitened else 1):
+            sums = _summed(sums, layout.units[-1])
+        is_local = layout.is_whitened or layout.has_clock
+        for size in _BLOCKS[: -2 if is_local else None]:
+            if size > 1 and sums.shape[1] < _FEWEST_BLOCKS * (4 if is_local else 1):
                 break
-            own = self.variance.or_greater(sandwich(sums[0], sums[1]))
+            own = self.variance.or_greater(sandwich(sums))
             is_short = layout.is_fitted and size in _BLOCKS[:2]
-            found.append(own.or_without_link(sums[0], sums[1], self.fit.score * is_short))
-            sums = np.add.reduceat(sums, np.arange(0, sums.shape[1], 4), axis=1)
+            found.append(own.or_without_link(sums, self.fit.score * is_short))
+            sums = _in_blocks(sums, 4)
         return Variance(max(x.value for x in found), min(x.freedom for x in found))
 
     def log_p(self, sign: int) -> float:
@@ -288,9 +294,12 @@ class Whitened(NamedTuple):
         return own.log_p(sign) + log(len(lags))
 
 
-def _summed(sums: Floats, groups: Codes) -> tuple[Floats, Floats]:
-    products, leverages = (np.asarray(np.bincount(groups, x), np.float64) for x in sums)
-    return products, leverages
+def _summed(sums: Floats, groups: Codes) -> Floats:
+    return np.array([np.bincount(groups, x) for x in sums])
+
+
+def _in_blocks(sums: Floats, size: int) -> Floats:
+    return np.add.reduceat(sums, np.arange(0, sums.shape[1], size), axis=1)
 
 
 def _about_edges(units: Codes) -> Codes:
@@ -306,8 +315,13 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whiten
     """
     yield (plain := Whitened.of(spectra, held, layout))
     if plain.needs_whitening:
-        weights = np.sqrt(plain.spectrum.whitening())
-        yield (half := Whitened.of(spectra, held, layout, weights))
+        last, weights = plain, np.ones(spectra.shape[1])
+        if not layout.is_fitted:  # Such terms are many, and few pass by half alone.
+            yield (
+                last := Whitened.of(
+                    spectra, held, layout, weights := plain.spectrum.whitening() ** 0.5
+                )
+            )
         yield Whitened.of(
-            spectra, held, layout._replace(is_whitened=True), weights * half.whitening()
+            spectra, held, layout._replace(is_whitened=True), weights * last.whitening()
         )
