@@ -95,7 +95,7 @@ class Judge:
         """
         if self._is_time(term):
             return 0.0
-        machines = {x.order.column for x in own.dependence.finest}
+        machines = {x.order.column for x in own.dependence.whole}
         if len(term) > 1 or term[0].source.clock or term[0].is_curve or term[0].source.side not in machines:
             return max(own.plain_log_p, own.dependence.log_p(enough=enough))
         statistic = special.chdtri(term[0].width, exp(own.plain_log_p)) / own.design_effect
