@@ -109,8 +109,12 @@ def row_orders(
     some = signals if usable is None else {x: y.take(usable) for x, y in signals.items()}
     if weights is None and (originals := copies(some)) is not None:
         rows = np.argsort(originals, kind="stable")
+        units = np.zeros(len(originals) if usable is None else len(usable), np.int64)
+        units[... if usable is None else usable] = originals
         rows = rows if usable is None else np.flatnonzero(usable)[rows]
-        found.append(RowOrder(Arrangement.COPIES, None, rows, drifting=frozenset(signals)))
+        found.append(
+            RowOrder(Arrangement.COPIES, None, rows, (units,), drifting=frozenset(signals))
+        )
     return found
 
 

@@ -96,7 +96,12 @@ class Judge:
         if self._is_time(term):
             return 0.0
         machines = {x.order.column for x in own.dependence.whole}
-        if len(term) > 1 or term[0].source.clock or term[0].is_curve or term[0].source.side not in machines:
+        if (
+            len(term) > 1
+            or term[0].source.clock
+            or term[0].is_curve
+            or term[0].source.side not in machines
+        ):
             return max(own.plain_log_p, own.dependence.log_p(enough=enough))
         statistic = special.chdtri(term[0].width, exp(own.plain_log_p)) / own.design_effect
         return log(max(1e-300, special.chdtrc(term[0].width, statistic)))

@@ -121,13 +121,16 @@ class Offer:
         count = 1 if is_known else self.count
         bends = self._bends.times(count * (len(terms) - 1))
         return [
-            Trial(x, bends if i else self._lines.times(count), is_known) for i, x in enumerate(terms)
+            Trial(x, bends if i else self._lines.times(count), is_known)
+            for i, x in enumerate(terms)
         ]
 
     def pair(self, one: Source, other: Source) -> list[Trial]:
         sources = sorted([one, other], key=repr)
         terms, is_known = self._with_pieces(sources, _FINER_IN_PAIRS[:2]), self.is_known(sources)
-        family = self._others.times(len(terms) * (1 if is_known else self.count * (self.count - 1) / 2))
+        family = self._others.times(
+            len(terms) * (1 if is_known else self.count * (self.count - 1) / 2)
+        )
         return [Trial(x, family, is_known) for x in terms]
 
     def asked(self, sources: Sequence[Source]) -> list[Trial]:

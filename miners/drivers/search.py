@@ -214,7 +214,9 @@ class Search:
             gains = Gains(rest, self._few).of([x.term for x in trials])
             merits = gains * rest.dispersion / fit.dispersion - self._cost * np.array(widths)
             # Of near-equal columns, a ratio mimics the difference, which comes first.
-            merits -= self._cost * np.array([x.term[0].source != trials[0].term[0].source for x in trials])
+            merits -= self._cost * np.array(
+                [x.term[0].source != trials[0].term[0].source for x in trials]
+            )
             trial = trials[int(merits.argmax())]
             other = rest.with_terms([*others, trial.term])
             saved = self._cost * (len(fit.design) - len(other.design))

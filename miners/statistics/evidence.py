@@ -19,11 +19,13 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import (
+    STEP_ROWS,
     Layout,
     Projection,
     Spectrum,
     Variance,
     Whitened,
+    denoised_fit,
     filtered_fits,
     sandwich,
 )
@@ -31,6 +33,10 @@ from fourfold.runtime.arrays import Codes, Floats
 
 About = tuple[Collection[str], Collection[str]]
 """The attributes behind a term, and those behind an outcome."""
+
+_FILTERS, _RESERVES = Family(3), Family(100)
+"""Three filters share the level. A try for a special case gets 1% of it: if it is right for the
+data, it passes by far, and if not, it adds next to nothing to the false findings."""
 
 
 @dataclass(frozen=True)
@@ -73,15 +79,19 @@ class Dependence:
 
     def _tries(self, series: Series, sign: int, may_lag: bool) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
-        tries = Family()
-        for own in self.fits(series):
-            tries = Family(3 + may_lag + bool(self.confounders)) if own.needs_whitening else tries
+        (spectra, held, layout), tries = self._problem(series), Family()
+        for own in filtered_fits(spectra, held, layout):
+            tries = _FILTERS if own.needs_whitening else tries
             yield tries.adjusted_log(own.log_p(sign))
-        if own.layout.is_whitened and may_lag and own.fit.columns == 1:
+        if not own.layout.is_whitened or self.is_fitted:
+            return
+        tries = _RESERVES
+        yield tries.adjusted_log(denoised_fit(spectra, held, own).log_p(sign))
+        if may_lag and own.fit.columns == 1:
             yield tries.adjusted_log(own.delayed_log_p(sign))
-        if own.layout.is_whitened and self.confounders:
+        if self.confounders:
             # Held fixed before whitening, a column that merely drifts alike would lend its noise.
-            (spectra, held, _), others = self._problem(series), self.confounders(series)
+            others = self.confounders(series)
             beside = Whitened.of(np.vstack([others, spectra]), len(others) + held, *own[-2:])
             yield tries.adjusted_log(beside.log_p(sign))
 
@@ -100,7 +110,7 @@ class Dependence:
 
     def _layout(self, series: Series) -> Layout:
         has_clock = not all(map(series.order.clocks.isdisjoint, self.about))
-        return Layout(series.units, has_clock, self.is_fitted)
+        return Layout(series.units, has_clock, STEP_ROWS * self.is_fitted)
 
     def _problem(self, series: Series) -> tuple[Floats, int, Layout]:
         spectra = np.vstack([series.trend, self.spectra(series)])
@@ -108,7 +118,7 @@ class Dependence:
 
     def _design_effect(self, series: Series) -> float:
         """Averaging leaves only a share of each side's variance."""
-        spectra, layout = self.spectra(series), self._layout(series)._replace(is_fitted=False)
+        spectra, layout = self.spectra(series), self._layout(series)._replace(step_rows=0)
         plain = Whitened.of(np.vstack([series.trend[:1], spectra]), 1 + self.held, layout)
         if not plain.fit.columns:
             return 1.0

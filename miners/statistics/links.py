@@ -12,6 +12,7 @@ from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.statistics.evidence import Dependence, term_evidence
+from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import LONGEST, Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import Whitened
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -87,7 +88,7 @@ class LinkTest:
         key = link.canonical, sign
         found, is_final = self._tested.get(key, (inf, False))
         if found > enough and not is_final:
-            found = self.dependence(key[0]).log_p(sign, not link.is_fitted, enough)
+            found = self.dependence(key[0]).log_p(sign, True, enough)
             self._tested[key] = found, found > enough
         return found
 
@@ -162,8 +163,10 @@ class LinkTest:
         first, second = (self._correlations(link.within(x)) for x in groups)
         if first is None or second is None:
             return 0.0
-        z = sign * (first.values - second.values) / np.hypot(first.errors, second.errors)
-        return min(0.0, float(special.log_ndtr(-z.max())) + log(len(z)))
+        (values, variances, freedoms) = np.array([first, second]).transpose(1, 0, 2)
+        t = sign * (values[0] - values[1]) / np.sqrt(total := variances.sum(axis=0) + 1e-300)
+        welch = total**2 / ((variances**2 / freedoms).sum(axis=0) + 1e-300)
+        return float(Family(len(t)).adjusted_log(log(max(1e-300, special.stdtr(welch, -t).min()))))
 
     def by_spell(self, link: Link, spells: Codes, count: int) -> Correlations | None:
         """The whitened series' correlation in each spell. ``spells`` has each row's, or -1."""
@@ -179,12 +182,12 @@ class LinkTest:
         scale = np.sqrt(xx * yy).clip(1e-300)
         return Correlations(xy / scale, np.where(squares, np.sqrt(excess * squares) / scale, inf))
 
-    def _correlations_of(self, link: Link) -> Correlations | None:
-        """Those of the plain, the half whitened and the fully whitened series."""
+    def _correlations_of(self, link: Link) -> Floats | None:
+        """The correlation, its variance and degrees of freedom: plain, half and fully whitened."""
         if not (found := self._fits(link)):
             return None
         fits = found[1] if len(found[1]) > 1 else 3 * found[1]
-        return Correlations(*np.array(list(map(_correlation, fits))).T)
+        return np.array(list(map(_correlation, fits))).T
 
     def _fits(self, link: Link) -> tuple[Series, list[Whitened]] | None:
         """In the order where the link is least clear."""
@@ -218,12 +221,7 @@ class LinkTest:
         return series_in(order, np.all(masks, axis=0) if masks else None)
 
 
-def _correlation(own: Whitened) -> tuple[float, float]:
-    """With its standard error, which is widened as Student's t is wider than the normal."""
+def _correlation(own: Whitened) -> tuple[float, float, float]:
     variance, fit = own.robust_variance(), own.fit
-    length = sqrt(fit.score**2 + fit.residuals @ fit.residuals) or 1
-    if variance.freedom <= 2:
-        return fit.score / length, inf
-    return fit.score / length, sqrt(
-        variance.value * variance.freedom / (variance.freedom - 2)
-    ) / length
+    squares = float(fit.score**2 + fit.residuals @ fit.residuals) or 1.0
+    return fit.score / sqrt(squares), variance.value / squares, max(1.0, variance.freedom)

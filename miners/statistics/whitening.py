@@ -22,6 +22,8 @@ _FLAT_OVER = 32
 That of a random walk falls a hundredfold there, which no estimate can miss."""
 _BLOCKS, _FEWEST_BLOCKS = (1, 4, 16, 64, 256, 1024), 6
 """The rows of a block. Fewer blocks than so many would leave no power."""
+STEP_ROWS = _BLOCKS[1]
+"""A whitened step reaches so far."""
 _PEAK_WIDTH, _PEAK_HEIGHT = 16, 3
 """The mean of so many frequencies is so many times its level by chance once in 10,000."""
 _LONGEST_DELAY = 1 / 8
@@ -202,9 +204,9 @@ class Layout(NamedTuple):
     """Each row's lot, batch or patient."""
     has_clock: bool = False
     """Series that share a period are not linked for that, unless one of them is a clock."""
-    is_fitted: bool = False
-    """Whether the data chose the term's thresholds or its lag. Some two steps then coincide by
-    chance and leave no residual, so the link must rest on many rows and frequencies."""
+    step_rows: int = 0
+    """Where two steps may coincide by chance and leave no residual, the rows that one takes. The
+    link must then rest on many blocks of that size, and on many frequencies."""
     is_whitened: bool = False
     """Rows then depend only on near ones. Long blocks would show a link's own changes of slope."""
 
@@ -232,7 +234,7 @@ class Whitened(NamedTuple):
             variance = variance.or_greater(robust, is_flat)
             if has_peak:  # A cycle leaks into the neighbouring frequencies.
                 variance = variance.or_greater(sandwich(_in_blocks(sums, _PEAK_WIDTH)))
-            variance = variance.or_without_link(sums, fit.score * layout.is_fitted)
+            variance = variance.or_without_link(sums, fit.score * bool(layout.step_rows))
         return cls(fit, spectrum, variance, layout, filter)
 
     @property
@@ -268,9 +270,11 @@ class Whitened(NamedTuple):
         for size in _BLOCKS[: -2 if is_local else None]:
             if size > 1 and sums.shape[1] < _FEWEST_BLOCKS * (4 if is_local else 1):
                 break
-            own = self.variance.or_greater(sandwich(sums))
-            is_short = layout.is_fitted and size in _BLOCKS[:2]
-            found.append(own.or_without_link(sums, self.fit.score * is_short))
+            own = sandwich(sums)
+            if is_local and size > 1:  # Von Neumann's estimate leaves out slow changes of slope.
+                own = own._replace(value=min(own.value, np.square(np.diff(sums[0])).sum() / 2))
+            own = self.variance.or_greater(own)
+            found.append(own.or_without_link(sums, self.fit.score * (size <= layout.step_rows)))
             sums = _in_blocks(sums, 4)
         return Variance(max(x.value for x in found), min(x.freedom for x in found))
 
@@ -290,7 +294,7 @@ class Whitened(NamedTuple):
         if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > log(ALPHA):
             return 0.0
         shifted = transformed(np.array([np.roll(direction, lag), outcome]))
-        own = Whitened.of(shifted, 0, self.layout._replace(is_fitted=True))
+        own = Whitened.of(shifted, 0, self.layout._replace(step_rows=STEP_ROWS))
         return own.log_p(sign) + log(len(lags))
 
 
@@ -313,15 +317,26 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whiten
 
     A link may show at any time scale. Full whitening also removes the units' levels.
     """
-    yield (plain := Whitened.of(spectra, held, layout))
-    if plain.needs_whitening:
-        last, weights = plain, np.ones(spectra.shape[1])
-        if not layout.is_fitted:  # Such terms are many, and few pass by half alone.
+    yield (last := Whitened.of(spectra, held, layout))
+    if last.needs_whitening:
+        weights = np.ones(spectra.shape[1])
+        if not layout.step_rows:  # Terms with fitted thresholds are many, and few need this.
             yield (
                 last := Whitened.of(
-                    spectra, held, layout, weights := plain.spectrum.whitening() ** 0.5
+                    spectra, held, layout, weights := last.spectrum.whitening() ** 0.5
                 )
             )
-        yield Whitened.of(
-            spectra, held, layout._replace(is_whitened=True), weights * last.whitening()
-        )
+        step_rows = STEP_ROWS if layout.units else layout.step_rows
+        layout = layout._replace(is_whitened=True, step_rows=step_rows)
+        yield Whitened.of(spectra, held, layout, weights * last.whitening())
+
+
+def denoised_fit(spectra: Floats, held: int, whitened: Whitened) -> Whitened:
+    """The whitened fit with Wiener's filter against the term's own white noise.
+
+    Two noisy sensors on one slow signal agree from day to day, but not from hour to hour.
+    """
+    assert whitened.filter is not None
+    noise = Spectrum.of(spectra[-2], np.zeros(spectra.shape[1])).whitening() ** 2
+    weights = whitened.filter * whitened.spectrum.whitening() * (1 - noise / noise.max())
+    return Whitened.of(spectra, held, whitened.layout._replace(step_rows=_BLOCKS[3]), weights)

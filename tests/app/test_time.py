@@ -51,7 +51,7 @@ def test_a_step_at_a_date_is_confirmed_but_drift_across_it_is_not():
     stepped = frame.with_columns(pl.col("z") + (pl.col("time") > datetime(2024, 3, 24)))
     assert fourfold.check(stepped, item)[0]["verdict"] == "confirmed"
     walks = (link_with_strength(COURSES["steady"], seed, 1) for seed in range(10))
-    assert {fourfold.check(x, item)[0]["verdict"] for x in walks} <= {"no evidence", "not tested"}
+    assert {fourfold.check(x, item)[0]["verdict"] for x in walks} == {"consistent", "inconsistent"}
 
 
 @pytest.mark.parametrize("spelling", [None, "%d.%m.%Y %H:%M", "%Y-%m-%dT%H:%M:%SZ"])
