@@ -74,14 +74,18 @@ ORDER BY DESC(?holds_at) DESC(?odds_ratio) ?line""",
 } GROUP BY ?finding ?site ORDER BY ?expected ?site ?finding""",
     ),
     ReadyQuestion(
-        "drift",
-        "Which links could be drift, and need a trial to settle them?",
-        """SELECT (MIN(?words) AS ?expected) ?verdict ?site ?finding WHERE {
-  VALUES (?grade ?verdict) { (ff:Consistent "consistent") (ff:Inconsistent "inconsistent") }
+        "open",
+        "Which of the experts’ beliefs does the data leave open?",
+        """SELECT (MIN(?words) AS ?expected) ?verdict ?tau_low ?tau_high ?site ?finding WHERE {
+  VALUES (?grade ?verdict) {
+    (ff:Consistent "consistent") (ff:Inconsistent "inconsistent") (ff:NoEvidence "no evidence")
+  }
   ?finding ff:verdict ?grade ; ff:pattern ?item ; ff:dataSet ?data .
   ?item rdfs:label ?words .
   ?data rdfs:label ?site .
-} GROUP BY ?finding ?verdict ?site ORDER BY ?expected ?site ?finding""",
+  OPTIONAL { ?finding ff:tauLow ?tau_low ; ff:tauHigh ?tau_high }
+} GROUP BY ?finding ?verdict ?tau_low ?tau_high ?site
+ORDER BY ?verdict ?expected ?site ?finding""",
     ),
     ReadyQuestion(
         "exceptions",
@@ -187,12 +191,12 @@ def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, B
         "feature": _choice("Feature", features, {x: x for x in features}),
         "text": Blank("Words", ""),
     }
-    types, items = {x.row_type for x in tables}, [x for x in tables if x.row_type is ItemFinding]
+    types = {x.row_type for x in tables}
     applies = {
         "common": kinds,
         "new": counts,
         "contradicted": ItemFinding in types,
-        "drift": any(y.could_be_drift for x in items for y in x.values("verdict")),
+        "open": ItemFinding in types,
         "exceptions": ExceptionFinding in types,
         "feature": features,
         "local": kinds and len(reports) > 1,

@@ -19,6 +19,7 @@ _COLUMNS = pl.Schema(
         "departure": pl.Float64(),
         "group": pl.Int64(),
         "leads": pl.Boolean(),
+        "p_adjusted": pl.Float64(),
         "design_effect": pl.Float64(),
         "stability": pl.String(),
         "outcome": pl.String(),
