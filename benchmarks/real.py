@@ -220,3 +220,5 @@ def main(*words):
         for name, own in (groups or {x: sets[x] for x in ("textbook", "further")}).items():
             print(f"\n### {part}: {name}\n", flush=True)
             PARTS[part](own)
+            if part == "trials":  # They are the same for every set.
+                break

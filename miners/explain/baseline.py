@@ -38,17 +38,6 @@ class Outcome(NamedTuple):
         return not isinstance(self.side, str)
 
 
-class Cases(NamedTuple):
-    """The rows that rules are fitted on."""
-
-    rows: Codes
-    weights: Floats
-    observed: Floats
-    known: Floats
-    """What the knowledge expects."""
-    is_label: bool
-
-
 class Baseline(NamedTuple):
     """An additive fit of the cases, for a label of its log odds. A further rule must beat it."""
 
@@ -59,14 +48,26 @@ class Baseline(NamedTuple):
     expected: Floats
 
 
-def baseline_of(cases: Cases, weights: Floats, terms: Mapping[Conjunction, Floats]) -> Baseline:
-    """The fit on the knowledge and some terms, of which each is columns that raise the outcome."""
-    link = Link.LOGIT if cases.is_label else Link.IDENTITY
-    known = link.total(cases.known)
-    blocks = {**terms, (): known} if np.ptp(known) else terms
-    columns = [x.reshape(len(known), -1) for x in blocks.values()]
-    design, left = np.hstack([np.empty((len(known), 0)), *columns]), weights > 0
-    intercept, slopes = fit_linked(design[left], cases.observed[left], weights[left], link)
-    each = np.split(slopes, np.cumsum([x.shape[1] for x in columns], dtype=int))
-    parts = {key: x @ own for key, x, own in zip(blocks, columns, each, strict=False) if own.any()}
-    return Baseline(weights, parts, link.mean(intercept + design @ slopes))
+class Cases(NamedTuple):
+    """The rows that rules are fitted on."""
+
+    rows: Codes
+    weights: Floats
+    observed: Floats
+    known: Floats
+    """What the knowledge expects."""
+    is_label: bool
+
+    def fit(self, weights: Floats, terms: Mapping[Conjunction, Floats]) -> Baseline:
+        """The fit on the knowledge and some terms, each of columns that raise the outcome."""
+        link = Link.LOGIT if self.is_label else Link.IDENTITY
+        known = link.total(self.known)
+        blocks = {**terms, (): known} if np.ptp(known) else terms
+        columns = [x.reshape(len(known), -1) for x in blocks.values()]
+        design, left = np.hstack([np.empty((len(known), 0)), *columns]), weights > 0
+        intercept, slopes = fit_linked(design[left], self.observed[left], weights[left], link)
+        each = np.split(slopes, np.cumsum([x.shape[1] for x in columns], dtype=int))
+        parts = {
+            key: x @ own for key, x, own in zip(blocks, columns, each, strict=False) if own.any()
+        }
+        return Baseline(weights, parts, link.mean(intercept + design @ slopes))

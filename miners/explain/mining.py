@@ -2,23 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import ceil, inf
+from math import ceil, inf, log
 from operator import attrgetter
 
 import numpy as np
 
 from fourfold.grammar.formulas import And, Boolean, attributes_of
+from fourfold.grammar.quantifiers import ALPHA
 from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.explain.baseline import (
-    Baseline,
-    Cases,
-    Condition,
-    Conjunction,
-    Outcome,
-    baseline_of,
-)
+from fourfold.miners.explain.baseline import Baseline, Cases, Condition, Conjunction, Outcome
 from fourfold.miners.explain.features import Features
 from fourfold.miners.explain.figures import CauseList, Fitted, assessed, held_out_weights
 from fourfold.miners.explain.search import FEWEST_ROWS, RuleSearch
@@ -77,10 +71,7 @@ class _ListBuilder:
         self, table: Table, features: Features, cases: Cases, about: Sequence[str]
     ) -> None:
         self._table, self._features, self._cases, self._about = table, features, cases, about
-        self._search, self._known = (
-            RuleSearch(features, cases),
-            baseline_of(cases, cases.weights, {}),
-        )
+        self._search, self._known = RuleSearch(features, cases), cases.fit(cases.weights, {})
 
     def build(self, most: int) -> list[Fitted]:
         """The list, which is empty unless something in it is beyond drift and batches."""
@@ -116,7 +107,7 @@ class _ListBuilder:
             own = self._columns(rule)
             later = {x: y for x, y in parts.items() if own.isdisjoint(self._columns(x))}
             weights = self._unsettled(rules[i + 1 :], baselines[i])
-            search.start_from(others := baseline_of(cases, weights, baselines[i].parts | later))
+            search.start_from(others := cases.fit(weights, baselines[i].parts | later))
             # A better rule for a label may come to light once the others have settled their rows.
             better = search.improved(rule) if cases.is_label else ()
             forms = dict.fromkeys([better, search.refitted(rule, roundly=True)])
@@ -156,7 +147,7 @@ class _ListBuilder:
         for x in rule:
             curve = self._features.curve(x.feature, cases.rows)
             terms[(x._replace(threshold=inf),)] = curve * (sign if x.above else -sign)
-        return baseline_of(cases, self._unsettled([rule], baseline), terms)
+        return cases.fit(self._unsettled([rule], baseline), terms)
 
     def _unsettled(self, rules: Sequence[Conjunction], baseline: Baseline) -> Floats:
         settled = [self._search.covers(x) for x in rules if x and self._settles(x)]
@@ -164,14 +155,13 @@ class _ListBuilder:
 
     def _settles(self, rule: Conjunction) -> bool:
         """Whether it makes a label more likely than not. Its rows then need no further cause."""
-        inside = self._cases.weights * self._search.covers(rule)
-        return self._cases.is_label and bool(inside @ self._cases.observed > inside.sum() / 2)
+        return self._cases.is_label and self._search.rate(rule) > 1 / 2
 
     def _pruned(self, rule: Conjunction, baseline: Baseline, grade: Grade) -> Conjunction:
         """The rule without the literals that fail their test, which may be all."""
         search = self._search
         while rule:
-            is_tested = search.is_promising(rule)
+            is_tested = search.worth(rule) > log(ALPHA)  # It gains what it takes to state it.
             failed = [x for x in rule if not (is_tested and self._passes(x, rule, baseline, grade))]
             if not failed:
                 break
@@ -187,36 +177,20 @@ class _ListBuilder:
         A label is tested by its rate: on its log odds, a few rows that were not expected to fail
         would have all the leverage.
         """
-        cases, feature, left = (
-            self._cases,
-            self._features.all[literal.feature],
-            baseline.weights > 0,
-        )
-        rest, expected = (
-            self._search.covers(_less(rule, literal)).astype(np.float64),
-            baseline.expected,
-        )
-        held = [rest, *baseline.parts.values()]
+        search, cases, feature = self._search, self._cases, self._features.all[literal.feature]
+        rest, left = search.covers(_less(rule, literal)) * 1.0, baseline.weights > 0
+        held, mean = list(baseline.parts.values()), baseline.expected
         if cases.is_label:
-            held = [
-                rest,
-                expected,
-                rest * expected,
-                *(x * expected * (1 - expected) for x in held[1:]),
-            ]
-        test = partial(
-            term_evidence,
-            self._table,
-            cases.observed[left],
-            held=np.column_stack(held)[left],
-            about=(feature.columns, self._about),
-            rows=cases.rows[left],
-        )
-        step = self._search.covers((literal,))[left, None] * 1.0
-        whole = self._features.terms(literal.feature, cases.rows[left])
-        tests = [(step, feature.thresholds), *((x, 1) for x in whole)]
+            if search.rate(rule) <= search.rate(_less(rule, literal)):
+                return False  # It would not hold as it reads.
+            held = [mean, rest * mean, *(x * mean * (1 - mean) for x in held)]
+        rows, fixed = cases.rows[left], np.column_stack([rest, *held])[left]
+        about = feature.columns, self._about
+        test = partial(term_evidence, self._table, cases.observed[left], about=about, rows=rows)
+        tests = [(search.covers((literal,))[left, None] * 1.0, feature.thresholds)]
+        tests += [(x, 1) for x in self._features.terms(literal.feature, rows)]
         return any(
-            grade(test(x * rest[left, None], is_fitted=choices * x.shape[1] > 1))
+            grade(test(x * rest[left, None], fixed, is_fitted=choices * x.shape[1] > 1))
             <= feature.family.times(len(tests) * choices).log_level
             for x, choices in tests
         )

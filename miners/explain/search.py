@@ -10,7 +10,6 @@ from math import inf, log, log1p
 import numpy as np
 from numpy.typing import NDArray
 
-from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.binning import roundest
 from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.explain.baseline import Baseline, Cases, Condition, Conjunction
@@ -69,9 +68,7 @@ class RuleSearch:
     def covers(self, rule: Conjunction) -> Flags:
         found = np.ones(len(self._cases.rows), np.bool_)
         for feature, above, threshold in rule:
-            found &= (
-                self.values(feature) > threshold if above else self.values(feature) <= threshold
-            )
+            found &= (np.greater if above else np.less_equal)(self.values(feature), threshold)
         return found
 
     def gain(self, rule: Conjunction) -> float:
@@ -82,11 +79,10 @@ class RuleSearch:
         own = [x.feature for x in rule]
         return float(self.gain(rule) * self._shares[own].prod() - self._features.costs[own].sum())
 
-    def is_promising(self, rule: Conjunction) -> bool:
-        """Whether it gains what it costs to state, and holds as it reads in settled rows too."""
-        weights, observed = self._cases.weights, self._cases.observed
-        excess = (weights * self.covers(rule)) @ (observed - np.average(observed, weights=weights))
-        return self.worth(rule) > log(ALPHA) and bool(excess > 0 or not self._cases.is_label)
+    def rate(self, rule: Conjunction) -> float:
+        """The outcome's mean in all the cases that a rule covers, settled or not."""
+        inside = self._cases.weights * self.covers(rule)
+        return float(inside @ self._cases.observed / (inside.sum() or 1))
 
     def candidates(self) -> Iterator[Conjunction]:
         """The best rule, and then the best single literals, for the case that it fails its test."""
@@ -112,10 +108,8 @@ class RuleSearch:
             before = self.worth(rule)
             for place in reversed(range(min(len(rule) + 1, MOST_LITERALS))):
                 rest = rule[:place] + rule[place + 1 :]
-                rivals = [
-                    *rule[place : place + 1],
-                    *(x for _, x in self._extensions(rest)[:_RIVALS]),
-                ]
+                rivals = [x for _, x in self._extensions(rest)[:_RIVALS]]
+                rivals[:0] = rule[place : place + 1]
                 choices = [(*rest[:place], self._fitted(x, rest), *rest[place:]) for x in rivals]
                 rule = max([rest, *choices, rule], key=self.worth)
             if not self.worth(rule) >= before + _AS_GOOD:
@@ -143,9 +137,7 @@ class RuleSearch:
             return condition
         threshold = float(values[ends[best]])
         if roundly:
-            worse = (
-                np.flatnonzero(np.concatenate([[True], gains < gains[best] - _AS_GOOD, [True]])) - 1
-            )
+            worse = np.flatnonzero(np.r_[True, gains < gains[best] - _AS_GOOD, True]) - 1
             first, last = worse[worse < best].max() + 1, worse[worse > best].min() - 1
             middle = (threshold + values[ends[best] + 1]) / 2
             threshold = roundest(values[ends[first]], middle, values[ends[last] + 1])
@@ -237,9 +229,8 @@ def _gain(
 def _deviance(rows: float, hits: float, expected: float) -> float:
     """The log-likelihood ratio of some rows' own rate against the expected one."""
     hits, misses = max(hits, 1e-9), max(rows - hits, 1e-9)
-    return hits * log(hits / max(expected, 1e-9)) + misses * log(
-        misses / max(rows - expected, 1e-9)
-    )
+    expected, spared = max(expected, 1e-9), max(rows - expected, 1e-9)
+    return hits * log(hits / expected) + misses * log(misses / spared)
 
 
 @kernel
