@@ -198,12 +198,11 @@ def _is_identifier(name: str, numbers: Floats, distribution: binning.Distributio
         return False
     if _IDENTIFIER_NAME.fullmatch(name):
         return True
-    span, counts = values[-1] - values[0], np.diff(distribution.cumulative, prepend=0)
+    span, is_serial = values[-1] - values[0], bool(_SERIAL_NAME.fullmatch(name))
     if len(values) == rows:
-        return bool(span < 1.2 * rows or _SERIAL_NAME.fullmatch(name))
-    # Rows that are numbered anew at each of a few sites.
-    unbroken = values[0] in (0, 1) and span == len(values) - 1 and counts.sum() == rows
-    return bool(unbroken and rows > 100 * counts[0] and (np.diff(counts) <= 0).all())
+        return bool(span < 1.2 * rows or is_serial)
+    # Rows may be numbered anew at each site. Without such a name, that is a tool's age or a cycle.
+    return bool(is_serial and values[0] in (0, 1) and span == len(values) - 1)
 
 
 def looks_like_times(column: TextColumn) -> bool:

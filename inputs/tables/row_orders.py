@@ -70,14 +70,15 @@ class RowOrder:
     """For each row of the table its unit, from the coarsest to the finest: its lot, its batch."""
     step: float = 1.0
     """How many of the table's rows each of the ``rows`` stands for."""
-    drifting: frozenset[str] = frozenset()
+    white: frozenset[str] = frozenset()
+    """The attributes that are not autocorrelated. Any other column may be."""
     clocks: frozenset[str] = frozenset()
     """Those that come round in a fixed order. A cycle that they share with a column is a link."""
     is_sorted: bool = False
 
     def is_drifting(self, names: Iterable[str]) -> bool:
         """Whether any of some attributes drifts, or a column that it is derived from."""
-        return any(x in self.drifting or not self.drifting.isdisjoint(columns_in(x)) for x in names)
+        return not all(x in self.white or self.white.issuperset(columns_in(x)) for x in names)
 
 
 def row_orders(
@@ -103,18 +104,16 @@ def row_orders(
             del own[order.column]  # Whoever asks about a machine by name wants to know of that one.
         may_be_sorted = order.by in (Arrangement.FILE, Arrangement.SERIAL)
         if drift := find_drift(own, rows, may_be_sorted):
-            drifting = drift.drifting | {*clues.time_columns[:1], CALENDAR}
-            drift = drift._replace(drifting=drifting, clocks=drift.clocks | {CALENDAR})
-            found.append(replace(order, rows=rows, step=step, **drift._asdict()))
+            white = frozenset(signals) - drift.drifting - {clues.time}
+            order = replace(order, rows=rows, step=step, is_sorted=drift.is_sorted)
+            found.append(replace(order, white=white, clocks=drift.clocks | {CALENDAR}))
     some = signals if usable is None else {x: y.take(usable) for x, y in signals.items()}
     if weights is None and (originals := copies(some)) is not None:
         rows = np.argsort(originals, kind="stable")
         units = np.zeros(len(originals) if usable is None else len(usable), np.int64)
         units[... if usable is None else usable] = originals
         rows = rows if usable is None else np.flatnonzero(usable)[rows]
-        found.append(
-            RowOrder(Arrangement.COPIES, None, rows, (units,), drifting=frozenset(signals))
-        )
+        found.append(RowOrder(Arrangement.COPIES, None, rows, (units,)))
     return found
 
 

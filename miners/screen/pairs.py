@@ -102,8 +102,7 @@ def design_effects(table: Table, names: Sequence[str]) -> Scores:
     """Bartlett's design effect of each link, in whichever order of the rows it is greatest."""
     found = np.ones((len(names), len(names)), np.float32)
     for order in table.orders:
-        drifting = order.drifting - order.clocks
-        own = np.flatnonzero([x in drifting for x in names])
+        own = np.flatnonzero([order.is_drifting([x]) and x not in order.clocks for x in names])
         if len(own) > 1:
             both = np.ix_(own, own)
             found[both] = np.maximum(

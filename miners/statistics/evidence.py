@@ -19,7 +19,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import (
-    STEP_ROWS,
+    FITTED_STEP,
     Layout,
     Projection,
     Spectrum,
@@ -110,7 +110,7 @@ class Dependence:
 
     def _layout(self, series: Series) -> Layout:
         has_clock = not all(map(series.order.clocks.isdisjoint, self.about))
-        return Layout(series.units, has_clock, STEP_ROWS * self.is_fitted)
+        return Layout(series.units, has_clock, FITTED_STEP * self.is_fitted)
 
     def _problem(self, series: Series) -> tuple[Floats, int, Layout]:
         spectra = np.vstack([series.trend, self.spectra(series)])

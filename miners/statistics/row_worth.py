@@ -26,7 +26,7 @@ def _effective_rows(table: Table) -> int | None:
     drifting = [
         x.name
         for x in table.schema
-        if not x.is_time and any(x.name in y.drifting for y in table.orders)
+        if not x.is_time and any(y.is_drifting([x.name]) for y in table.orders)
     ]
     if len(drifting) < 2:
         return None
@@ -45,11 +45,9 @@ def dependence_sentence(table: Table, noun: str = "rows") -> str | None:
     """How the rows hang together and what they are worth, or None if no link is affected."""
     if (worth := effective_rows(table)) is None:
         return None
-    ways = ". ".join(
-        dict.fromkeys(_way(x, table, noun) for x in table.orders if len(x.drifting) > 1)
-    )
+    ways = ". ".join(dict.fromkeys(_way(x, table, noun) for x in table.orders))
     return (
-        f"{ways or _way(table.orders[0], table, noun)}. As evidence of a link, "
+        f"{ways}. As evidence of a link, "
         f"the {_running_rows(table):,} are worth about {worth:,} independent {noun}."
     )
 

@@ -22,8 +22,8 @@ _FLAT_OVER = 32
 That of a random walk falls a hundredfold there, which no estimate can miss."""
 _BLOCKS, _FEWEST_BLOCKS = (1, 4, 16, 64, 256, 1024), 6
 """The rows of a block. Fewer blocks than so many would leave no power."""
-STEP_ROWS = _BLOCKS[1]
-"""A whitened step reaches so far."""
+_UNIT_STEP, FITTED_STEP, _SMOOTHED_STEP = _BLOCKS[1:4]
+"""How far a whitened step reaches: at a known edge, at one that the data chose, and if smoothed."""
 _PEAK_WIDTH, _PEAK_HEIGHT = 16, 3
 """The mean of so many frequencies is so many times its level by chance once in 10,000."""
 _LONGEST_DELAY = 1 / 8
@@ -294,7 +294,7 @@ class Whitened(NamedTuple):
         if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > log(ALPHA):
             return 0.0
         shifted = transformed(np.array([np.roll(direction, lag), outcome]))
-        own = Whitened.of(shifted, 0, self.layout._replace(step_rows=STEP_ROWS))
+        own = Whitened.of(shifted, 0, self.layout._replace(step_rows=FITTED_STEP))
         return own.log_p(sign) + log(len(lags))
 
 
@@ -326,7 +326,7 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whiten
                     spectra, held, layout, weights := last.spectrum.whitening() ** 0.5
                 )
             )
-        step_rows = STEP_ROWS if layout.units else layout.step_rows
+        step_rows = max(layout.step_rows, _UNIT_STEP * bool(layout.units))
         layout = layout._replace(is_whitened=True, step_rows=step_rows)
         yield Whitened.of(spectra, held, layout, weights * last.whitening())
 
@@ -339,4 +339,4 @@ def denoised_fit(spectra: Floats, held: int, whitened: Whitened) -> Whitened:
     assert whitened.filter is not None
     noise = Spectrum.of(spectra[-2], np.zeros(spectra.shape[1])).whitening() ** 2
     weights = whitened.filter * whitened.spectrum.whitening() * (1 - noise / noise.max())
-    return Whitened.of(spectra, held, whitened.layout._replace(step_rows=_BLOCKS[3]), weights)
+    return Whitened.of(spectra, held, whitened.layout._replace(step_rows=_SMOOTHED_STEP), weights)

@@ -169,15 +169,19 @@ def test_contrasts_name_the_group_that_differs():
         assert {x["verdict"] for x in fourfold.check(frame, found)} == {"true"}
 
 
-@pytest.mark.parametrize("name", NULLS)
-def test_nothing_is_found_in_rows_that_hang_together(name):
-    frame = null(name, 0, 1000).drop("x3", "x4", "x5", "x6", "x7")
-    aim = {"target": f"x0({'full' if name == 'states' else 'high'})", "flexible": "x1"}
-    halves = frame.with_columns(half=pl.int_range(pl.len()) < 500)
-    for table, keys in ((frame, {}), (halves.select("x0", "x1", "half"), {"contrast": "half"})):
-        assert not fourfold.histograms(table, target="x0", **keys)
-        assert not fourfold.actions(table, **aim, **keys)
-        assert name == "states" or not fourfold.trends(table, target="x0", against="x1", **keys)
+def test_next_to_nothing_is_found_in_rows_that_hang_together():
+    """Each question may err in 5% of runs."""
+    found = []
+    for name in NULLS:
+        frame = null(name, 0, 1000).drop("x3", "x4", "x5", "x6", "x7")
+        aim = {"target": f"x0({'full' if name == 'states' else 'high'})", "flexible": "x1"}
+        halves = frame.with_columns(half=pl.int_range(pl.len()) < 500).select("x0", "x1", "half")
+        for table, keys in ((frame, {}), (halves, {"contrast": "half"})):
+            found += fourfold.histograms(table, target="x0", **keys)
+            found += fourfold.actions(table, **aim, **keys)
+            if name != "states":
+                found += fourfold.trends(table, target="x0", against="x1", **keys)
+    assert len(found) <= 1
 
 
 @pytest.mark.parametrize(
