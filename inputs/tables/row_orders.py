@@ -68,6 +68,9 @@ class RowOrder:
     """The table's rows in this order. One with a weight is there so many times."""
     units: tuple[Codes, ...] = ()
     """For each row of the table its unit, from the coarsest to the finest: its lot, its batch."""
+    spells: Codes | None = None
+    """For each row of the table its spell, if machines take turns. A machine's own drift then shows
+    at the period of the turns, so that it differs from the others only if it does in each spell."""
     step: float = 1.0
     """How many of the table's rows each of the ``rows`` stands for."""
     white: frozenset[str] = frozenset()
@@ -122,22 +125,23 @@ def _candidates(
 ) -> Iterator[RowOrder]:
     """Weighted rows are cells of a cross-table, so their order in the file means nothing."""
     timeline = in_file = np.arange(len(next(iter(signals.values())).cells))
-    machine = None
     if (times := clues.times) is not None:
         timeline = np.argsort(times, kind="stable")
-        machine = polled_label(signals, times)
-        # A machine's own drift shows at the period of the polling. So it must differ in each spell.
-        spells = (np.argsort(timeline) * SPELLS // len(timeline),) if machine else ()
-        yield RowOrder(Arrangement.TIME, clues.time, timeline, spells)
-        if machine and not clues.units:
-            rows = np.argsort(_numbered(signals[machine].values, timeline)[timeline], kind="stable")
-            yield RowOrder(Arrangement.TIME, machine, timeline[rows])
+    machine = None if times is None else polled_label(signals, times)
     units = {name: _numbered(x, timeline) for name, x in clues.units.items()}
     for name, own in units.items():
         if not any(_is_nested(x, own) for x in units.values()):
             nest = sorted((x for x in units.values() if x is own or _is_nested(own, x)), key=np.max)
             rows = timeline[np.lexsort([x[timeline] for x in nest[::-1]])]
             yield RowOrder(Arrangement.UNIT, name, rows, tuple(nest))
+    if times is not None:
+        spells = np.argsort(timeline) * SPELLS // len(timeline) if machine else None
+        yield RowOrder(Arrangement.TIME, clues.time, timeline, spells=spells)
+    if machine and not units:
+        own = _numbered(signals[machine].values, timeline)
+        yield RowOrder(
+            Arrangement.TIME, machine, timeline[np.argsort(own[timeline], kind="stable")], (own,)
+        )
     if clues.in_file_order and not weighted and not machine:
         yield RowOrder(Arrangement.FILE, None, in_file)
         for name in (x for x in clues.serials if x != clues.time):

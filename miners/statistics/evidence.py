@@ -13,7 +13,7 @@ from math import inf
 
 import numpy as np
 
-from fourfold.inputs.tables.row_orders import RowOrder
+from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.family import Family
@@ -79,7 +79,8 @@ class Dependence:
 
     def _tries(self, series: Series, sign: int, may_lag: bool) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
-        (spectra, held, layout), tries = self._problem(series), Family()
+        spectra, held, layout = self._problem(series)
+        tries = Family() if len(series) >= FEWEST_ROWS else _RESERVES  # A few lots prove little.
         for own in filtered_fits(spectra, held, layout):
             tries = _FILTERS if own.needs_whitening else tries
             yield tries.adjusted_log(own.log_p(sign))
@@ -110,7 +111,8 @@ class Dependence:
 
     def _layout(self, series: Series) -> Layout:
         has_clock = not all(map(series.order.clocks.isdisjoint, self.about))
-        return Layout(series.units, has_clock, FITTED_STEP * self.is_fitted)
+        spells = None if series.order.spells is None else series.at_points(series.order.spells)
+        return Layout(series.groups, spells, has_clock, FITTED_STEP * self.is_fitted)
 
     def _problem(self, series: Series) -> tuple[Floats, int, Layout]:
         spectra = np.vstack([series.trend, self.spectra(series)])

@@ -18,21 +18,35 @@ LONGEST, BRIEF = 2**14, 2**11
 class Series:
     """Rows in order. Neighbours are averaged as far as it takes to get a quick transform."""
 
-    def __init__(self, order: RowOrder, places: Codes, longest: int = LONGEST) -> None:
-        """``places`` are positions in the order."""
-        self.order, self._places = order, places
-        self._starts = evenly(len(places), fft.prev_fast_len(min(len(places), longest)))
+    def __init__(
+        self,
+        order: RowOrder,
+        places: Codes,
+        longest: int = LONGEST,
+        of: Codes | None = None,
+        within: Codes | None = None,
+    ) -> None:
+        """``places`` are positions in the order.
+
+        The series may be that ``of`` the means of some units, and of the deviations ``within``
+        some. Both have a code for each row of the table.
+        """
+        self.order, self.rows, self._places = order, order.rows[places], places
+        starts = np.arange(len(places)) if of is None else _starts(of[self.rows])
+        self._starts = starts[evenly(len(starts), fft.prev_fast_len(min(len(starts), longest)))]
+        self._groups = None if within is None else _starts(self.at_points(within))
 
     def __len__(self) -> int:
         return len(self._starts)
 
-    @cached_property
-    def rows(self) -> Codes:
-        return np.asarray(self.order.rows[self._places])
+    @property
+    def groups(self) -> int:
+        """How many means have been taken out."""
+        return 0 if self._groups is None else len(self._groups)
 
     @property
     def rows_per_point(self) -> float:
-        return self.order.step * len(self._places) / len(self)
+        return self.order.step * len(self.rows) / len(self)
 
     def at_points(self, values: Codes) -> Codes:
         """Of a code for each row of the table, that of each point."""
@@ -41,46 +55,59 @@ class Series:
     def spectra(self, values: Floats) -> Floats:
         """Those of some standardised series on these rows. A missing value gets the mean."""
         found = np.array([centred(x) for x in np.atleast_2d(values)])
-        return self._spectra(
-            found / np.sqrt((found * found).mean(axis=1, keepdims=True)).clip(1e-300)
-        )
-
-    def _spectra(self, values: Floats) -> Floats:
-        if len(self) < len(self._places):
-            sizes = np.diff(self._starts, append=len(self._places))
-            values = np.add.reduceat(values, self._starts, axis=1) / sizes
-        return transformed(values)
+        found /= np.sqrt((found * found).mean(axis=1, keepdims=True)).clip(1e-300)
+        if len(self) < len(self.rows):
+            found = _means(found, self._starts)
+        if self._groups is not None:
+            sizes = np.diff(self._groups, append=len(self))
+            found -= np.repeat(_means(found, self._groups), sizes, axis=1)
+        return transformed(np.where(np.abs(found) > 1e-9, found, 0))
 
     @cached_property
     def trend(self) -> Floats:
-        """The spectra of a constant, a line and a parabola in time.
+        """The spectra of a constant and, unless the points are few, a line and a parabola in time.
 
         Held fixed, they keep the mere passing of time from being a link, and the two ends of a
         smooth series from leaking into all its frequencies.
         """
         line = (self._places - self._places.mean()) / max(1, np.ptp(self._places))
-        return self._spectra(np.array([np.ones(len(line)), line, line * line]))
+        curves = self.spectra(np.array([line, line * line]))
+        return np.vstack([np.eye(1, len(self)), curves[: 2 * (len(self) >= FEWEST_ROWS)]])
 
-    @cached_property
-    def units(self) -> list[Codes]:
-        return [np.unique(self.at_points(x), return_inverse=True)[1] for x in self.order.units]
+
+def _starts(codes: Codes) -> Codes:
+    return np.flatnonzero(np.diff(codes, prepend=-1))
+
+
+def _means(series: Floats, starts: Codes) -> Floats:
+    return np.add.reduceat(series, starts, axis=1) / np.diff(starts, append=series.shape[1])
 
 
 class Resolutions(NamedTuple):
-    """Some rows in one order, as series of a few lengths."""
+    """Some rows in one order, as several series."""
 
     tested: list[Series]
-    """All of them. Of very many, first an unbroken stretch, which shows what means would hide."""
+    """Each of these may show a link."""
     brief: list[Series]
     """Short ones, which are enough to estimate a variance. The last has all the rows."""
 
 
 def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
+    """Of very many rows, an unbroken stretch shows what means would hide.
+
+    Units are taken stratum by stratum, as in the analysis of a split-plot design: the rows within
+    batches, the batches' means within lots, and the lots' means.
+    """
     places = np.arange(len(order.rows)) if inside is None else np.flatnonzero(inside[order.rows])
     if len(places) < FEWEST_ROWS:
         return Resolutions([], [])
-    whole = Series(order, places)
-    if len(places) <= LONGEST:
-        return Resolutions([whole], [whole])
-    stretch = Series(order, places[(len(places) - BRIEF) // 2 :][:BRIEF])
-    return Resolutions([stretch, whole], [stretch, Series(order, places, BRIEF)])
+    stretches = [places[(len(places) - BRIEF) // 2 :][:BRIEF]] if len(places) > LONGEST else []
+    *coarser, finest = None, *order.units
+    tested = [Series(order, x, within=finest) for x in (*stretches, places)]
+    if not stretches and finest is None:
+        return Resolutions(tested, tested)
+    tested += [
+        Series(order, places, of=x, within=y) for x, y in zip(order.units, coarser, strict=True)
+    ]
+    brief = [Series(order, x, BRIEF if stretches else LONGEST) for x in (*stretches, places)]
+    return Resolutions([x for x in tested if len(x) > x.groups + 2], brief)

@@ -5,7 +5,7 @@ spectrum for their variances. To whiten a series is then to weight its frequenci
 has a row for each series. ``docs/reference/time.md`` has the method.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from math import inf, log
 from typing import NamedTuple
@@ -200,8 +200,10 @@ def _log_frequencies(length: int) -> Floats:
 class Layout(NamedTuple):
     """What is known of the rows of some series, beside their order."""
 
-    units: Sequence[Codes] = ()
-    """Each row's lot, batch or patient."""
+    groups: int = 0
+    """How many groups' means have been taken out."""
+    spells: Codes | None = None
+    """Each row's spell, if a link must show in each of them."""
     has_clock: bool = False
     """Series that share a period are not linked for that, unless one of them is a clock."""
     step_rows: int = 0
@@ -240,8 +242,7 @@ class Whitened(NamedTuple):
     @property
     def needs_whitening(self) -> bool:
         """No filter helps a clock, since all its power lies at a few frequencies."""
-        is_coloured = self.layout.units or not self.spectrum.is_white
-        return bool(self.fit.columns and is_coloured and not self.layout.has_clock)
+        return bool(self.fit.columns and not self.spectrum.is_white and not self.layout.has_clock)
 
     def whitening(self) -> Floats:
         """The weights that would whiten the residuals, also of the peaks that cycles leave."""
@@ -255,17 +256,12 @@ class Whitened(NamedTuple):
         return np.asarray(fft.idct(np.array(self.fit[:2]), norm="ortho"))
 
     def robust_variance(self) -> Variance:
-        """The worst over rows, blocks of rows and units, which covers shared jumps and batches."""
+        """The worst over rows and blocks of rows, which covers shared jumps and batches."""
         direction, residuals = self.in_time()
         sums, layout = np.array([direction * residuals, direction**2]), self.layout
         found = [self.variance]
-        for units in layout.units:
-            if layout.is_whitened:  # The units' levels are gone, and the steps between are left.
-                found.append(self.variance.or_greater(sandwich(_summed(sums, _about_edges(units)))))
-            else:
-                found.append(sandwich(_summed(sums, units)))
-        if layout.units and not layout.is_whitened:
-            sums = _summed(sums, layout.units[-1])
+        if layout.spells is not None and layout.has_clock:
+            found.append(sandwich(np.array([np.bincount(layout.spells, x) for x in sums])))
         is_local = layout.is_whitened or layout.has_clock
         for size in _BLOCKS[: -2 if is_local else None]:
             if size > 1 and sums.shape[1] < _FEWEST_BLOCKS * (4 if is_local else 1):
@@ -276,7 +272,8 @@ class Whitened(NamedTuple):
             own = self.variance.or_greater(own)
             found.append(own.or_without_link(sums, self.fit.score * (size <= layout.step_rows)))
             sums = _in_blocks(sums, 4)
-        return Variance(max(x.value for x in found), min(x.freedom for x in found))
+        left = 1 - layout.groups / len(direction)
+        return Variance(max(x.value for x in found) / left, left * min(x.freedom for x in found))
 
     def log_p(self, sign: int) -> float:
         """The spectrum gives a bound, which spares most failures the robust estimates."""
@@ -298,24 +295,14 @@ class Whitened(NamedTuple):
         return own.log_p(sign) + log(len(lags))
 
 
-def _summed(sums: Floats, groups: Codes) -> Floats:
-    return np.array([np.bincount(groups, x) for x in sums])
-
-
 def _in_blocks(sums: Floats, size: int) -> Floats:
     return np.add.reduceat(sums, np.arange(0, sums.shape[1], size), axis=1)
-
-
-def _about_edges(units: Codes) -> Codes:
-    """Groups of rows from the middle of one unit to the middle of the next."""
-    edges = np.flatnonzero(np.diff(units, prepend=-1, append=-1))
-    return np.searchsorted((edges[:-1] + edges[1:]) // 2, np.arange(len(units)), "right")
 
 
 def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whitened]:
     """The plain fit and, unless that leaves white noise, those on half and fully whitened series.
 
-    A link may show at any time scale. Full whitening also removes the units' levels.
+    A link may show at any time scale.
     """
     yield (last := Whitened.of(spectra, held, layout))
     if last.needs_whitening:
@@ -326,7 +313,7 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whiten
                     spectra, held, layout, weights := last.spectrum.whitening() ** 0.5
                 )
             )
-        step_rows = max(layout.step_rows, _UNIT_STEP * bool(layout.units))
+        step_rows = max(layout.step_rows, _UNIT_STEP * bool(layout.groups))
         layout = layout._replace(is_whitened=True, step_rows=step_rows)
         yield Whitened.of(spectra, held, layout, weights * last.whitening())
 
