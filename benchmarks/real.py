@@ -47,6 +47,8 @@ def columns_of(formula):
 
 
 def columns_of_term(term):
+    if " ∧ " in term:
+        return columns_of(term)
     return {y for x in term.split(" × ") for y in columns_in(x)}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
+from math import inf
 from typing import Unpack
 
 import polars as pl
@@ -141,7 +142,9 @@ def expect(
     for model, own in models.items():
         sources = ([_source(y, table) for y in x.pattern.factors] for x in own)
         effects = tuple(map(effect_of, sources, (x.points for x in own)))
-        fitted = OutcomeModel(Link(model.link), model.intercept or 0.0, effects)
+        fitted = OutcomeModel(
+            Link(model.link), model.intercept or 0.0, effects, model.ceiling or inf
+        )
         expected[text_of(model.driven)] = fitted.expected(table)
     return Expectations(expected)
 

@@ -6,8 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from fourfold.inputs.tables.binning import roundest
 from fourfold.miners.drivers.terms import Sample, Term
 from fourfold.miners.statistics.additive import PRIOR_ROWS, Link, fit_free, fit_linked
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
 _HELD_NUMBERS = 2**15
@@ -25,19 +27,15 @@ class Fit:
         """A row for each column, of which the first is the intercept's."""
         ends = pairwise(np.cumsum([len(x) for x in blocks]).tolist())
         self.places = {x: slice(*own) for x, own in zip(terms, ends, strict=True)}
-        start = np.zeros(len(self.design))
-        if earlier:
-            start[0] = earlier.coefficients[0]
-            for term in self.places.keys() & earlier.places.keys():
-                start[self.places[term]] = earlier.coefficients[earlier.places[term]]
+        is_near = earlier and earlier.sample is sample and len(earlier.terms) <= len(terms)
+        start = earlier.totals if earlier and is_near else None
+        if earlier and not is_near and (kept := [x for x in terms if x in earlier.places]):
+            own = sum(earlier.coefficients[earlier.places[x]] @ sample.columns(x) for x in kept)
+            start = np.asarray(own + np.average(earlier.totals) - np.average(own))
         intercept, slopes = fit_linked(
-            self.design[1:].T,
-            sample.outcome,
-            sample.weights,
-            link,
-            fit_free,
-            (start[0], start[1:]) if earlier else None,
+            self.design[1:].T, sample.outcome, sample.weights, link, fit_free, start
         )
+        self._held_out: dict[int, Floats] = {}
         self.coefficients: Floats = np.append(intercept, slopes)
         self.totals: Floats = self.coefficients @ self.design
         self.expected = link.mean(self.totals)
@@ -101,6 +99,13 @@ class Fit:
         slopes = self.coefficients[own]
         return float(slopes @ np.linalg.solve(self.inverse[own, own], slopes)) / self.dispersion
 
+    def is_bent(self) -> bool:
+        """Whether the terms fail to add up, by Tukey's test with one degree of freedom."""
+        square = (self.totals - self.totals.mean()) ** 2 * self.roots
+        square -= (self.inverse @ (self.scaled @ square)) @ self.scaled
+        bound = Family().critical_z ** 2 * self.dispersion * (square @ square)
+        return len(self.terms) > 1 and bool((square @ self.residuals) ** 2 > bound)
+
     def regression(self, tested: Term, instead_of: Term | None) -> tuple[Floats, Floats, Floats]:
         """The working response, a term's columns and those to hold fixed, for a linear test.
 
@@ -123,14 +128,21 @@ class Fit:
         """
         if self.sample.table.weights is not None:
             return self.expected
-        totals = self.totals.copy()
-        for fold in np.unique(folds):
-            rows = np.flatnonzero(folds == fold)
-            own = self.scaled[:, rows]
-            step = np.linalg.solve(self.gram - own @ own.T, own @ self.residuals[rows])
-            totals[rows] -= step @ own / self.roots[rows]
-        reach = np.ptp(self.totals) if self.link is Link.IDENTITY else 1  # One step may overshoot.
-        return self.link.mean(totals.clip(self.totals.min() - reach, self.totals.max() + reach))
+        if (key := hash(folds.tobytes())) not in self._held_out:
+            totals = self.totals.copy()
+            for fold in np.unique(folds):
+                rows = np.flatnonzero(folds == fold)
+                own = self.scaled.take(rows, axis=1)
+                step = np.linalg.solve(self.gram - own @ own.T, own @ self.residuals[rows])
+                totals[rows] -= step @ own / self.roots[rows]
+            self._held_out[key] = self.link.mean(totals).clip(max=self.ceiling)
+        return self._held_out[key]
+
+    @cached_property
+    def ceiling(self) -> float:
+        """Effects that multiply overshoot for new combinations, so a round number bounds them."""
+        top = float(self.expected.max())
+        return roundest(1.1 * top, 1.2 * top, 1.4 * top) if self.link is Link.LOG else np.inf
 
     def explained(self, folds: Codes) -> float:
         """R² in cross-validation, or 0."""

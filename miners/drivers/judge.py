@@ -95,16 +95,11 @@ class Judge:
         """
         if self._is_time(term):
             return 0.0
-        machines = {x.order.column for x in own.dependence.whole}
-        if (
-            len(term) > 1
-            or term[0].source.clock
-            or term[0].is_curve
-            or term[0].source.side not in machines
-        ):
+        (axis, *others), machines = term, {x.order.column for x in own.dependence.whole}
+        if others or axis.source.clock or axis.is_curve or axis.source.side not in machines:
             return max(own.plain_log_p, own.dependence.log_p(enough=enough))
-        statistic = special.chdtri(term[0].width, exp(own.plain_log_p)) / own.design_effect
-        return log(max(1e-300, special.chdtrc(term[0].width, statistic)))
+        statistic = special.chdtri(axis.width, exp(own.plain_log_p)) / own.design_effect
+        return log(max(1e-300, special.chdtrc(axis.width, statistic)))
 
     def _is_time(self, term: Term) -> bool:
         return len(term) == 1 and term[0].source in self._clocks

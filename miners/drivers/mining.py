@@ -104,10 +104,10 @@ class OutcomeStudy:
         self._judge = Judge(sample, attributes_of(brief.side), times)
         self._folds = held_out_folds(table, FOLDS)
         start = Fit(sample, Link.LOGIT if cases.is_label else _link(screen), ())
-        # Between near blocks any smooth column interpolates, so terms are tried on whole periods.
-        periods = np.arange(len(sample)) * FOLDS // len(sample)
-        blocks = periods if cases.in_time else self._folds[sample.rows]
-        self._search = Search(self._offer, self._judge, start, blocks)
+        blocks, periods = self._folds[sample.rows], np.arange(len(sample)) * FOLDS // len(sample)
+        self._search = Search(
+            self._offer, self._judge, start, blocks, periods if cases.in_time else blocks
+        )
         self._supports = self._search.run()
         is_whole = len(cases) == len(sample)
         self._whole = sample if is_whole else cases.sample(_FITTED_ROWS, is_weighted=True)
@@ -131,7 +131,7 @@ class OutcomeStudy:
         effects = tuple(x.portrait.effect for x in used)
         return Drivers(
             *(self._side, cases.fewest_rows, cases.mean, cases.deviation),
-            model=OutcomeModel(fit.link, float(fit.coefficients[0]), effects),
+            model=OutcomeModel(fit.link, float(fit.coefficients[0]), effects, fit.ceiling),
             drivers=(*used, *aside)[:MOST_TERMS],
             explained=explained,
             explained_in_blocks=in_blocks,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import Enum
 from itertools import product
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -125,10 +125,12 @@ class OutcomeModel(NamedTuple):
     link: Link
     intercept: float
     effects: tuple[Effect, ...]
+    ceiling: float = inf
+    """The most that it expects of any row."""
 
     def expected(self, table: Table, rows: Codes | slice = slice(None)) -> Floats:
         """The outcome's mean, or its rate, in some rows of a table that has the terms' columns."""
         total = np.full(table.length, self.intercept)[rows]
         for effect in self.effects:
             total += effect.at(table, rows)
-        return self.link.mean(total)
+        return self.link.mean(total).clip(max=self.ceiling)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
+from fourfold.miners.drivers.corners import best_rule
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.screening import LONGEST_LAG, Screen
@@ -18,10 +19,12 @@ from fourfold.miners.statistics.family import Family
 PIECES = (1, 3, 8)
 """A curve is tested with each of these."""
 
-_FINER = (1, 2, 3, 5, 8, 14, 24)
+_FINER = (2, 3, 5, 8, 14, 24)
 _FINER_IN_PAIRS = (1, 2, 4, 8)
 _OF_TIME = 3
 """The most pieces for the passing of time. More would follow the drift, and hide slow causes."""
+_OF_A_CYCLE = 4
+"""The fewest pieces that can rise and fall in any phase."""
 _ROWS_PER_COLUMN = 10
 _WIDEST_PAIR = 48
 _SHORTLIST, _PAIRED = 14, 6
@@ -84,7 +87,9 @@ class Offer:
         used = [x.source for (x,) in singles]
         best = self._screen.best(fit.residuals, _SHORTLIST + len(used))
         trials = [*self.known(fit), *(x for own in best for x in self.single(own))]
-        paired = [x for x in used if x.clock is not Clock.TIME][:_PAIRED]
+        paired = [x for x in used if x.clock is not Clock.TIME and isinstance(x.side, str)][
+            :_PAIRED
+        ]
         trials += [x for own in combinations(paired, 2) for x in self.pair(*own)]
         return (x for x in dict.fromkeys(trials) if self.is_open(x.term, fit))
 
@@ -115,6 +120,29 @@ class Offer:
             sources = (Source(name_of_expression(z)) for z in found)
             yield pair, [z for own in sources for z in self._curves(own, family)]
 
+    def corner(self, fit: Fit) -> Trial | None:
+        """The best rule on the columns that matter most, in place of their curves."""
+        table, ranked = self._sample.table, sorted(fit.terms, key=fit.worth, reverse=True)
+        sources = [
+            *(y.source for x in ranked for y in x),
+            *(self._screen.difference(fit.residuals) or ()),
+        ]
+        names = [y for x in sources if not x.clock for y in sorted(x.columns(table))]
+        if len(names := list(dict.fromkeys(names))[:_PAIRED]) < 2:
+            return None
+        is_rule = [not isinstance(x[0].source.side, str) for x in fit.terms]
+        kept = (
+            x
+            for x, y in zip(fit.terms, is_rule, strict=True)
+            if y or x[0].source.columns(table).isdisjoint(names)
+        )
+        found = best_rule(fit.with_terms(list(kept)), names)
+        return (
+            next(iter(self._curves(found[0], self._others.times(found[1]))), None)
+            if found
+            else None
+        )
+
     def _single(self, source: Source) -> list[Trial]:
         """A line or levels first, and then curves with bends."""
         terms, is_known = self._with_pieces([source], PIECES), self.is_known([source])
@@ -143,15 +171,21 @@ class Offer:
         return [Trial(x, family.times(len(terms)), is_fitted=True) for x in terms]
 
     def finer(self, term: Term) -> list[Term]:
-        """The same term with other numbers of pieces."""
+        """The same term with more pieces."""
         sources = [x.source for x in term]
-        return self._with_pieces(sources, _FINER if len(term) == 1 else _FINER_IN_PAIRS)
+        own = self._with_pieces(sources, _FINER if len(term) == 1 else _FINER_IN_PAIRS)
+        return [x for x in own if sum(y.width for y in x) > sum(y.width for y in term)]
+
+    def _pieces(self, source: Source, wanted: int) -> int:
+        if source.clock is Clock.HOUR:
+            return max(wanted, _OF_A_CYCLE)
+        return min(wanted, _OF_TIME) if source in self._clocks else wanted
 
     def _with_pieces(self, sources: Sequence[Source], choices: Sequence[int]) -> list[Term]:
         """The distinct terms on some sources that the rows are enough for."""
         sample, found = self._sample, dict[tuple[int, ...], Term]()
         for pieces in choices:
-            counts = (min(pieces, _OF_TIME) if x in self._clocks else pieces for x in sources)
+            counts = (self._pieces(x, pieces) for x in sources)
             term = tuple(filter(None, map(sample.axis, sources, counts)))
             if len(term) < len(sources):
                 break

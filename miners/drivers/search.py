@@ -12,12 +12,15 @@ from fourfold.miners.drivers.model import Source
 from fourfold.miners.drivers.offer import Offer, Trial
 from fourfold.miners.drivers.screening import autocorrelation
 from fourfold.miners.drivers.terms import Term, sources_of, stretches
+from fourfold.miners.statistics.additive import Link
 from fourfold.runtime.arrays import Codes
 
 MOST_TERMS = 12
 
 _LEAST_GAIN = 0.002
 """A term must take away this share of what is left. On many rows, anything is significant."""
+_OF_A_RULE = 0.05
+"""The same for a rule. Some step always mends a smooth fit a little."""
 _EXACT = 1e-4
 """Where less than this share of the variance is left, the outcome is a formula of its terms."""
 _RANKED_ROWS, _RANKED_HITS = 2**12, 2**8
@@ -32,9 +35,10 @@ _SMOOTH = 0.3
 class Search:
     """Grows a fit. ``trials`` says how each term came in, and ``aside`` has those that stay out."""
 
-    def __init__(self, offer: Offer, judge: Judge, fit: Fit, folds: Codes) -> None:
-        self._judge = judge
-        self._offer, self.fit, self._folds, sample = offer, fit, folds, fit.sample
+    def __init__(self, offer: Offer, judge: Judge, fit: Fit, blocks: Codes, periods: Codes) -> None:
+        """The last two are folds: of blocks that take turns, and of unbroken periods of time."""
+        self._offer, self._judge, self.fit, sample = offer, judge, fit, fit.sample
+        self._blocks, self._periods = blocks, periods
         self.trials: dict[Term, Trial] = {}
         self.aside: list[Trial] = []
         """Terms that rows show plainly, but are not confirmed, and predict no other block."""
@@ -54,7 +58,7 @@ class Search:
         for _ in range(3 * MOST_TERMS):
             if self._step(offer.usual(self.fit)) or self._look_again():
                 continue
-            if not (self._step(offer.unusual(self.fit)) or self._simplify()):
+            if not (self._step(offer.unusual(self.fit)) or self._simplify() or self._sharpen()):
                 break
         self._gone -= {sources_of(x.term) for x in self.aside}
         while self._step(x for x in self.aside if offer.is_open(x.term, self.fit)):
@@ -72,23 +76,28 @@ class Search:
             found[term] = own = self._judge.within(trial, term, self.fit)
             is_firm = own.is_confirmed or trial.is_known
             if not (
-                own.is_plain and (is_firm or self._carries_over(self.fit, self.fit.without(term)))
+                own.is_plain
+                and (is_firm or self._carries_over(term, self.fit, self.fit.without(term)))
             ):
                 self._drop(term)
                 self.aside += [trial] * (own.is_plain and trial.may_be_set_aside)
                 found.clear()
         return found
 
-    def _carries_over(self, larger: Fit, smaller: Fit) -> bool:
-        """Whether a further term keeps half of its gain in blocks that it was not fitted on."""
+    def _carries_over(self, term: Term, larger: Fit, smaller: Fit) -> bool:
+        """Whether a further term keeps half of its gain in rows that it was not fitted on.
+
+        Any smooth column interpolates between near blocks, so a curve is tried on whole periods.
+        """
+        folds = self._periods if all(x.is_curve for x in term) else self._blocks
         fitted = smaller.error(smaller.expected) - larger.error(larger.expected)
-        before, after = (x.error(x.held_out(self._folds)) for x in (smaller, larger))
+        before, after = (x.error(x.held_out(folds)) for x in (smaller, larger))
         return before - after > max(0, fitted / 2)
 
     def _step(self, candidates: Iterable[Trial]) -> bool:
         """Add the best term that is confirmed. Of the consistent ones, all but the leader wait."""
         fit, closed = self.fit, {*map(sources_of, self.fit.terms), *self._gone, *self._refused}
-        if fit.error(fit.expected) < _EXACT * fit.variation:
+        if self._is_exact:
             return False
         ranked = self._ranked([x for x in candidates if sources_of(x.term) not in closed])
         for trial in ranked:
@@ -113,7 +122,7 @@ class Search:
 
     def _add_doubtful(self, trial: Trial) -> bool:
         larger = self.fit.with_terms([*self.fit.terms, trial.term])
-        if not (trial.is_known or self._carries_over(larger, self.fit)):
+        if not (trial.is_known or self._carries_over(trial.term, larger, self.fit)):
             return False
         self._judge.doubt(trial)
         return self._add(trial, larger)
@@ -176,25 +185,44 @@ class Search:
                 self._gone.add(sources_of(term))
 
     def _refine(self, term: Term) -> Term:
-        """Give a term the pieces that fit best, if they also predict other blocks better."""
-        fit, choices = self.fit, [x for x in self._offer.finer(term) if x != term]
-        if not choices:
+        """Give a term more pieces if they fit better, also in blocks that are held out."""
+        fit, sample = self.fit, self.fit.sample
+        if not (finer := self._offer.finer(term)):
             return term
-        sample, rest = fit.sample, fit.without(term)
-        rivals: list[Term] = [term, *choices]
-        gains = Gains(rest, slice(None)).of(rivals) * rest.dispersion / fit.dispersion
         # Halfway between Akaike's criterion, which is best for prediction, and the Bayesian one.
-        merits = gains - (1 + self._cost / 2) * np.array([len(sample.columns(x)) for x in rivals])
-        before = None
-        for i in map(int, np.argsort(-merits, kind="stable")[:2]):
-            if i == 0:
-                break
-            other = fit.with_terms([rivals[i] if x == term else x for x in fit.terms])
-            before = before or fit.error(fit.held_out(self._folds))
-            if other.error(other.held_out(self._folds)) < before:
-                self.fit, self.trials[rivals[i]] = other, self.trials[term]
-                return rivals[i]
-        return term
+        extra = np.array([len(sample.columns(x)) for x in finer]) - len(sample.columns(term))
+        costs = np.maximum((1 + self._cost / 2) * extra, self._least)
+        merits = Gains(fit, self._few).of(finer) - costs
+        if merits[best := int(merits.argmax())] <= 0:
+            return term
+        other = fit.with_terms([finer[best] if x == term else x for x in fit.terms])
+        before, after = (x.error(x.held_out(self._blocks)) for x in (fit, other))
+        if (fit.deviance - other.deviance) / fit.dispersion < costs[best] / 2 or after >= before:
+            return term
+        self.fit, self.trials[finer[best]] = other, self.trials[term]
+        return finer[best]
+
+    def _sharpen(self) -> bool:
+        """Add a rule that beats the curves, if they show signs of a corner."""
+        fit = self.fit
+        has_pair = any(len(x) > 1 or not isinstance(x[0].source.side, str) for x in fit.terms)
+        # On the odds, two steep steps add up to nearly a corner.
+        is_steep = fit.link is Link.LOGIT and any(
+            x[0].is_curve and x[0].width > 2 for x in fit.terms
+        )
+        has_signs = has_pair or is_steep or fit.is_bent()
+        if self._is_exact or not has_signs or not (trial := self._offer.corner(fit)):
+            return False
+        (gain,) = Gains(fit, slice(None)).of([trial.term])
+        is_new = sources_of(trial.term) not in {*self._gone, *map(sources_of, fit.terms)}
+        if not is_new or gain < _OF_A_RULE * fit.deviance / fit.dispersion:
+            return False
+        is_confirmed = self._judge.beside(trial, fit).is_confirmed
+        return is_confirmed and self._add(trial, fit.with_terms([*fit.terms, trial.term]))
+
+    @property
+    def _is_exact(self) -> bool:
+        return self.fit.error(self.fit.expected) < _EXACT * self.fit.variation
 
     def _simplify(self) -> bool:
         """Replace the terms on two columns by one on their difference, product or ratio."""

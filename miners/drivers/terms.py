@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fourfold.grammar.arithmetic import derivation
 from fourfold.inputs.tables.binning import roundest
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
@@ -131,7 +132,9 @@ class Sample:
                 knots[[0, -1]] += _REACH * (points[[0, -1]] - points[[1, -2]])
             means = counts @ Ramps(knots, 0 * knots[1:]).at(distinct) / max(1, counts.sum())
             shape = Ramps(knots, means)
-        has_gap = bool(gaps >= FEWEST_ROWS)
+        # A rule or a delay lacks a value only because other cells, or earlier rows, do.
+        is_plain = isinstance(source.side, str) and derivation(source.side) is None
+        has_gap = is_plain and bool(gaps >= FEWEST_ROWS)
         if len(points) + has_gap < 2:
             return None
         is_stepped = len(points) == len(distinct)

@@ -11,11 +11,13 @@ import numpy as np
 
 from fourfold.grammar.arithmetic import Expression, Reading, name_of_expression, operation
 from fourfold.grammar.attributes import Attribute, span
-from fourfold.grammar.formulas import Boolean, Bounds, Literal
+from fourfold.grammar.formulas import And, Boolean, Bounds, Literal
+from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.derived import evaluate
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.miners.explain.baseline import Conjunction
 from fourfold.miners.statistics.additive import MOST_DUMMIES, Dummies, Ramps
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.folds import sequence_of
@@ -101,6 +103,13 @@ class Features:
             values = self._table.values(attribute.name)[rows]
             return [Dummies.of(values, commonest).at(values)]
         return []
+
+    def rule(self, rule: Conjunction) -> Boolean:
+        """The formula of a rule. Two thresholds on one feature make an interval."""
+        ends = {x.feature: [-inf, inf] for x in rule}
+        for feature, above, threshold in rule:
+            ends[feature][not above] = threshold
+        return canonical(And, [self.formula(x, *own) for x, own in ends.items()])
 
     def formula(self, feature: int, lower: float, upper: float) -> Boolean:
         """The formula that is true where a feature is above one number, and at most another."""

@@ -7,9 +7,8 @@ from operator import attrgetter
 
 import numpy as np
 
-from fourfold.grammar.formulas import And, Boolean, attributes_of
+from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.explain.baseline import Baseline, Cases, Condition, Conjunction, Outcome
@@ -81,7 +80,7 @@ class _ListBuilder:
         for rule, others in list(found.items())[:most] if sure else ():
             own = sure.get(rule) or rule
             covers = np.array([self._without(x, own, others) for x in folds])
-            fitted.append(Fitted(self._formula(own), bool(sure.get(rule)), covers))
+            fitted.append(Fitted(self._features.rule(own), bool(sure.get(rule)), covers))
         return fitted
 
     def _selected(self, most: int) -> tuple[list[Conjunction], list[Baseline]]:
@@ -202,13 +201,6 @@ class _ListBuilder:
 
     def _columns(self, rule: Conjunction) -> set[str]:
         return {y for x in rule for y in self._features.all[x.feature].columns}
-
-    def _formula(self, rule: Conjunction) -> Boolean:
-        """Two thresholds on one feature make an interval."""
-        ends = {x.feature: [-inf, inf] for x in rule}
-        for feature, above, threshold in rule:
-            ends[feature][not above] = threshold
-        return canonical(And, [self._features.formula(x, *own) for x, own in ends.items()])
 
 
 def _less(rule: Conjunction, literal: Condition) -> Conjunction:

@@ -134,25 +134,26 @@ def fit_linked(
     weights: Floats,
     link: Link,
     solve: Callable[[Floats, Floats, Floats], Coefficients] = fit_monotone,
-    start: Coefficients | None = None,
+    start: Floats | None = None,
 ) -> Coefficients:
-    """Either fit on the scale of a link, by iteratively reweighted least squares."""
+    """Either fit on the scale of a link, by iteratively reweighted least squares.
+
+    ``start`` has each row's total by a like fit.
+    """
     if link is Link.IDENTITY:
         return solve(design, outcome, weights)
     half = 0.5 * (link is Link.LOGIT)
-    usual = link.total((weights @ outcome + half) / (weights.sum() + 2 * half))
-    intercept, coefficients = start or (float(usual), np.zeros(design.shape[1]))
-    totals = intercept + design @ coefficients
-    for _ in range(_MOST_STEPS if design.size or start else 0):
+    usual = float(link.total((weights @ outcome + half) / (weights.sum() + 2 * half)))
+    found, totals = (usual, np.zeros(design.shape[1])), np.full(len(outcome), usual)
+    totals = totals if start is None else start
+    for _ in range(_MOST_STEPS if design.size else 0):
         variances = link.variance(means := link.mean(totals))
-        aim = solve(design, totals + (outcome - means) / variances, weights * variances)
-        change = aim[0] + design @ aim[1] - totals
-        step = min(1.0, _LONGEST_STEP / max(float(np.abs(change).max()), 1e-9))
-        intercept += step * (aim[0] - intercept)
-        coefficients, totals = coefficients + step * (aim[1] - coefficients), totals + step * change
+        found = solve(design, totals + (outcome - means) / variances, weights * variances)
+        change = found[0] + design @ found[1] - totals
         if np.average(change**2, weights=weights * variances) < _SETTLED**2:
             break
-    return intercept, coefficients
+        totals = totals + change * min(1.0, _LONGEST_STEP / float(np.abs(change).max()))
+    return found
 
 
 def left_over(blocks: Sequence[Floats], outcomes: Floats, weights: Floats) -> Floats:

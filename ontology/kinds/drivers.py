@@ -85,6 +85,7 @@ class ModelRecord(Resource):
     driven: Annotated[Part, "ff:driven"]
     link: Annotated[str | None, "ff:linkFunction"] = None
     intercept: Annotated[float | None, "ff:intercept"] = None
+    ceiling: Annotated[float | None, "ff:ceiling"] = None
     mean: Annotated[float | None, "ff:mean"] = None
     explained: Annotated[float | None, "ff:explainedInTurn"] = None
     explained_in_blocks: Annotated[float | None, "ff:explainedInBlocks"] = None

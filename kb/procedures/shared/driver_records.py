@@ -64,6 +64,7 @@ def model_record(iri: str, rank: int, own: Drivers, formulas: FormulaRecords) ->
         driven=driven,
         link=own.model.link.value,
         intercept=to_digits(own.model.intercept, size, _MODEL_DIGITS),
+        ceiling=own.model.ceiling if own.model.link is Link.LOG else None,
         mean=to_digits(own.mean, own.deviation, _MODEL_DIGITS),
         explained=round(own.explained, 3),
         explained_in_blocks=round(own.explained_in_blocks, 3),

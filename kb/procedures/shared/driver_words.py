@@ -1,7 +1,6 @@
 """A driver's shape, its sentence in the attributes' units, and the formula that names it."""
 
 from collections.abc import Callable
-from itertools import combinations
 from math import floor, log10
 
 import numpy as np
@@ -127,26 +126,14 @@ class Sentences:
             grids, heights, effects = grids[::-1], heights.T, effects.T
         across, by = grids
         start = f"The effect of {self._called(across.source)} depends on {self._called(by.source)}."
-        best = (0.0, 0, 0, 0, 0)
-        for i, j in combinations(range(len(effects)), 2):
-            if np.count_nonzero(~np.isnan(steps := effects[j] - effects[i])) > 1:
-                ends = sorted([int(np.nanargmin(steps)), int(np.nanargmax(steps))])
-                best = max(
-                    best,
-                    (
-                        float(
-                            abs(steps[ends[1]] - steps[ends[0]])
-                            * np.ptp(heights[np.ix_([i, j], ends)])
-                        ),
-                        i,
-                        j,
-                        ends[0],
-                        ends[1],
-                    ),
-                )
-        size, i, j, *ends = best
-        if not size:
+        steps, rises = (x[None] - x[:, None] for x in (effects, heights))
+        merits = np.abs(steps[..., None] - steps[:, :, None]) * np.abs(
+            rises[..., None] - rises[:, :, None]
+        )
+        if not (merits := np.nan_to_num(merits)).any():
             return start
+        found = list(map(int, np.unravel_index(merits.argmax(), merits.shape)))
+        (i, j), ends = sorted(found[:2]), sorted(found[2:])
         one, other = (
             f"from {level(heights[i, x])} to {level(heights[j, x])} where {self._is(by, x)}"
             for x in ends
