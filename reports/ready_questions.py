@@ -63,6 +63,16 @@ QUESTIONS = (
 ORDER BY DESC(?holds_at) DESC(?odds_ratio) ?line""",
     ),
     ReadyQuestion(
+        "drivers",
+        "What drives each outcome at each site, and by how much?",
+        """SELECT ?site (MIN(?words) AS ?driver) ?share ?shape ?finding WHERE {
+  ?finding ff:evidence ff:Confirmed ; ff:shareOfVariance ?share ; ff:shape ?shape .
+  ?finding ff:pattern ?pattern ; ff:dataSet ?data .
+  ?pattern rdfs:label ?words .
+  ?data rdfs:label ?site .
+} GROUP BY ?finding ?site ?share ?shape ORDER BY ?site DESC(?share) ?finding""",
+    ),
+    ReadyQuestion(
         "contradicted",
         "Where does the data contradict the experts?",
         """SELECT (MIN(?words) AS ?expected) ?site ?finding WHERE {

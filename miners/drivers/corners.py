@@ -1,38 +1,59 @@
 """One of ``explain``'s rules as a term, for a sharp corner that curves can only round off."""
 
+from collections.abc import Sequence
 from math import exp
+from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Source
+from fourfold.miners.drivers.terms import Term
+from fourfold.miners.explain.baseline import Baseline, Cases
+from fourfold.miners.explain.features import Features
+from fourfold.miners.explain.search import RuleSearch
 from fourfold.miners.statistics.additive import Link
 from fourfold.miners.statistics.family import Family
 
 _ROWS = 2**12
+_TRIES = 2
 
 
-def best_rule(fit: Fit, names: list[str]) -> tuple[Source, float] | None:
-    """The rule on two or three of some columns that best explains what a fit leaves.
+class Corner(NamedTuple):
+    source: Source
+    choices: float
+    """How many rules it was chosen from."""
+    rest: Fit
+    """The fit without the curves that it may replace."""
 
-    It comes with the number of rules that it was chosen from.
+
+def is_rule(term: Term) -> bool:
+    return not isinstance(term[0].source.side, str)
+
+
+def best_corner(fit: Fit, names: Sequence[str]) -> Corner | None:
+    """The rule on two or three of some columns that best stands in for their curves.
+
+    Where one threshold does best, its curve stays, and the search goes on beside that.
     """
-    from fourfold.miners.explain.baseline import Baseline, Cases  # Slow to import.
-    from fourfold.miners.explain.features import Features
-    from fourfold.miners.explain.search import RuleSearch
-
     sample, table, is_label = fit.sample, fit.sample.table, fit.link is Link.LOGIT
     some = np.arange(len(sample)) if is_label else evenly(len(sample), _ROWS)
-    weights, expected = sample.weights[some], fit.expected[some]
+    weights, outcome = sample.weights[some], sample.outcome[some]
     features = Features(table, [table.schema[x] for x in names], np.zeros(0), ())
-    search = RuleSearch(
-        features, Cases(sample.rows[some], weights, sample.outcome[some], expected, is_label)
-    )
-    search.start_from(Baseline(weights, {}, expected))
-    rule = search.best()
-    if len({x.feature for x in rule}) < 2:
-        return None
-    return Source(features.rule(rule)), exp(
-        sum(features.costs[x.feature] + Family().log_level for x in rule)
-    )
+    search = RuleSearch(features, Cases(sample.rows[some], weights, outcome, outcome, is_label))
+    replaced = set(names)
+    for _ in range(_TRIES):
+        kept = (
+            x
+            for x in fit.terms
+            if is_rule(x) or any(replaced.isdisjoint(y.source.columns(table)) for y in x)
+        )
+        rest = fit.with_terms(list(kept))
+        search.start_from(Baseline(weights, {}, rest.expected[some]))
+        rule = search.best()
+        if len(own := {x.feature for x in rule}) > 1:
+            choices = exp(sum(features.costs[x.feature] + Family().log_level for x in rule))
+            return Corner(Source(features.rule(rule)), choices, rest)
+        replaced -= {y for x in own for y in features.all[x].columns}
+    return None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
-from fourfold.miners.drivers.corners import best_rule
+from fourfold.miners.drivers.corners import best_corner
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.screening import LONGEST_LAG, Screen
@@ -120,8 +120,8 @@ class Offer:
             sources = (Source(name_of_expression(z)) for z in found)
             yield pair, [z for own in sources for z in self._curves(own, family)]
 
-    def corner(self, fit: Fit) -> Trial | None:
-        """The best rule on the columns that matter most, in place of their curves."""
+    def corner(self, fit: Fit) -> tuple[Trial, Fit] | None:
+        """The best rule on the columns that matter most, and the fit without their curves."""
         table, ranked = self._sample.table, sorted(fit.terms, key=fit.worth, reverse=True)
         sources = [
             *(y.source for x in ranked for y in x),
@@ -130,18 +130,10 @@ class Offer:
         names = [y for x in sources if not x.clock for y in sorted(x.columns(table))]
         if len(names := list(dict.fromkeys(names))[:_PAIRED]) < 2:
             return None
-        is_rule = [not isinstance(x[0].source.side, str) for x in fit.terms]
-        kept = (
-            x
-            for x, y in zip(fit.terms, is_rule, strict=True)
-            if y or x[0].source.columns(table).isdisjoint(names)
-        )
-        found = best_rule(fit.with_terms(list(kept)), names)
-        return (
-            next(iter(self._curves(found[0], self._others.times(found[1]))), None)
-            if found
-            else None
-        )
+        if not (found := best_corner(fit, names)):
+            return None
+        trials = self._curves(found.source, self._others.times(found.choices))
+        return (trials[0], found.rest) if trials else None
 
     def _single(self, source: Source) -> list[Trial]:
         """A line or levels first, and then curves with bends."""

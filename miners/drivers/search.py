@@ -6,6 +6,7 @@ from math import log
 
 import numpy as np
 
+from fourfold.miners.drivers.corners import is_rule
 from fourfold.miners.drivers.fitting import Fit, Gains
 from fourfold.miners.drivers.judge import Judge, Support
 from fourfold.miners.drivers.model import Source
@@ -205,20 +206,24 @@ class Search:
     def _sharpen(self) -> bool:
         """Add a rule that beats the curves, if they show signs of a corner."""
         fit = self.fit
-        has_pair = any(len(x) > 1 or not isinstance(x[0].source.side, str) for x in fit.terms)
+        has_pair = any(len(x) > 1 or is_rule(x) for x in fit.terms)
         # On the odds, two steep steps add up to nearly a corner.
         is_steep = fit.link is Link.LOGIT and any(
             x[0].is_curve and x[0].width > 2 for x in fit.terms
         )
-        has_signs = has_pair or is_steep or fit.is_bent()
-        if self._is_exact or not has_signs or not (trial := self._offer.corner(fit)):
+        if self._is_exact or not (has_pair or is_steep or fit.is_bent()):
             return False
-        (gain,) = Gains(fit, slice(None)).of([trial.term])
-        is_new = sources_of(trial.term) not in {*self._gone, *map(sources_of, fit.terms)}
-        if not is_new or gain < _OF_A_RULE * fit.deviance / fit.dispersion:
+        if not (found := self._offer.corner(fit)):
             return False
-        is_confirmed = self._judge.beside(trial, fit).is_confirmed
-        return is_confirmed and self._add(trial, fit.with_terms([*fit.terms, trial.term]))
+        trial, rest = found
+        if sources_of(trial.term) in {*self._gone, *map(sources_of, fit.terms)}:
+            return False
+        larger = fit.with_terms([*fit.terms, trial.term])
+        least = max(_OF_A_RULE * fit.deviance, trial.least_chi_squared(1) * fit.dispersion)
+        is_better = fit.deviance - larger.deviance > least
+        return (
+            is_better and self._judge.beside(trial, rest).is_confirmed and self._add(trial, larger)
+        )
 
     @property
     def _is_exact(self) -> bool:

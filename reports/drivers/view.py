@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from fourfold.grammar.judgements import Status
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.drivers import DriverAnswer, DriverFinding, ModelRecord
+from fourfold.ontology.records import Report
 from fourfold.reports.drivers.charts import Chart, chart, chart_of_sites
 
 __all__ = ["chart", "name_of", "overview", "side_by_side"]
@@ -36,12 +37,14 @@ class Overview(NamedTuple):
         return sum(x.share or 0 for x in self.doubtful if x.is_used)
 
 
-def overview(question: DriverAnswer, model: ModelRecord) -> Overview:
+def overview(question: DriverAnswer, model: ModelRecord, report: Report) -> Overview:
+    """All models of a report share the first screen's cards."""
+    models = sum(len(x.models) for x in report.answers if isinstance(x, DriverAnswer))
     drivers = question.drivers_of(model)
     firm = [x for x in drivers if x.is_confirmed or (x.is_used and (x.is_time or _is_asked(x)))]
     doubtful = [x for x in drivers if x not in firm]
     cards = [x for x in firm if x.status is not Status.DISMISSED]
-    cards = cards[: max(1, MOST_CARDS // len(question.models))]
+    cards = cards[: max(1, MOST_CARDS // models)]
     left, drift = 1 - (model.explained or 0), model.drift or 0
     parts = [
         *((name_of(x), x.share or 0, f"series s{i}") for i, x in enumerate(cards) if x.is_used),
