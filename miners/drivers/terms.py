@@ -135,7 +135,7 @@ class Sample:
         # A rule or a delay lacks a value only because other cells, or earlier rows, do.
         is_plain = isinstance(source.side, str) and derivation(source.side) is None
         has_gap = is_plain and bool(gaps >= FEWEST_ROWS)
-        if len(points) + has_gap < 2:
+        if not len(points) or len(points) + has_gap < 2:
             return None
         is_stepped = len(points) == len(distinct)
         return Axis(
@@ -144,41 +144,50 @@ class Sample:
 
 
 def _knots(values: Floats, counts: Floats, pieces: int) -> tuple[Floats, list[float]]:
-    """Round numbers at quantiles, and the rows beyond the ends and between the knots.
+    """Rising knots, and the rows beyond either end and between each two."""
+    if (total := counts.sum()) < FEWEST_ROWS:
+        return values[:0], []
+    below = np.cumsum(counts)
+    above = total - below + counts
+    for spare in (max(FEWEST_ROWS, _TAIL * total), FEWEST_ROWS):  # Nearly all may have one value.
+        first, last = int(np.argmax(below >= spare)), int(np.flatnonzero(above >= spare)[-1])
+        if first < last:
+            break
+    else:
+        return values[last : last + 1] if counts[last] >= FEWEST_ROWS else values[:0], [total]
+    found = _round_quantiles(values[first : last + 1], counts[first : last + 1], pieces)
+    up_to, kept = below[np.searchsorted(values, found, "right") - 1], [0]
+    for i in range(1, len(found) - 1):
+        if min(up_to[i] - up_to[kept[-1]], up_to[-1] - up_to[i]) >= FEWEST_ROWS:
+            kept.append(i)
+    kept += [len(found) - 1] * (len(found) > 1)
+    between = np.diff(up_to[kept]).tolist() * (len(kept) > 2)
+    return found[kept], [up_to[0], above[np.searchsorted(values, found[-1])], *between]
+
+
+def _round_quantiles(values: Floats, counts: Floats, pieces: int) -> Floats:
+    """Values that many rows share, or else round numbers, from the first value to the last.
 
     Each value counts by the root of its rows, so that a column of mostly zeros has knots elsewhere.
     """
-    below, total = np.cumsum(counts), counts.sum()
-    if total < FEWEST_ROWS:
-        return values[:0], []
-    above, spare = total - below + counts, max(FEWEST_ROWS, _TAIL * total)
-    first, last = int(np.argmax(below >= spare)), int(np.flatnonzero(above >= spare)[-1])
-    if first >= last:  # Nearly all rows have one value.
-        first = int(np.argmax(below >= FEWEST_ROWS))
-        last = max(first, int(np.flatnonzero(above >= FEWEST_ROWS)[-1]))
-    roots = np.cumsum(np.sqrt(counts[first : last + 1]))
-    places, wanted = np.arange(len(roots)) + first, np.linspace(roots[0], roots[-1], pieces + 1)
-    slack = np.full(pieces + 1, (roots[-1] - roots[0]) / pieces / _SLACK)
-    slack[[0, -1]] = slack[0].clip(max=_TAIL * roots[-1])
-    bounds = (np.rint(np.interp(wanted + x * slack, roots, places)).astype(int) for x in (-1, 0, 1))
-    found = np.unique([_round(values, counts, *x) for x in zip(*bounds, strict=True)])
-    if len(roots) <= pieces + 1 and counts[places].min() >= FEWEST_ROWS:
-        found = values[places]
-    up_to = np.append(0, below)[np.searchsorted(values, found, "right")]
-    kept = [0]
-    for i in range(1, len(found)):
-        is_clear = i == len(found) - 1 or up_to[-1] - up_to[i] >= FEWEST_ROWS
-        if is_clear and (up_to[i] - up_to[kept[-1]] >= FEWEST_ROWS or i == len(found) - 1):
-            kept.append(i)
-    ends = [up_to[0], above[np.searchsorted(values, found[-1])]]
-    between = np.diff(up_to[kept]).tolist() * (len(kept) > 2)
-    return found[kept], [*ends, *between]
+    if len(values) <= pieces + 1 and counts.min() >= FEWEST_ROWS:
+        return values
+    roots = np.cumsum(np.sqrt(counts))
+    wanted, span = np.linspace(roots[0], roots[-1], pieces + 1), roots[-1] - roots[0]
+    slack = np.full(pieces + 1, span / pieces / _SLACK)
+    slack[[0, -1]] = min(slack[0], _TAIL * span)
+    places = (np.interp(wanted + x * slack, roots, np.arange(len(roots))) for x in (-1, 0, 1))
 
+    def near(first: int, best: int, last: int) -> float:
+        if first == last and counts[best] >= FEWEST_ROWS:
+            return float(values[best])
+        low, high = values[first], np.nextafter(values[last], np.inf)
+        if first == last and 2 * best < len(values) - 1:  # Look between it and the next inwards.
+            high = values[best + 1]
+        elif first == last:
+            low = np.nextafter(values[best - 1], np.inf)
+        return roundest(low, values[best], high)
 
-def _round(values: Floats, counts: Floats, first: int, best: int, last: int) -> float:
-    """A value that many rows share, or else a round number near it that is no single row's."""
-    if first == last and counts[best] >= FEWEST_ROWS:
-        return float(values[best])
-    if first == last:
-        first, last = (best, best + 1) if 2 * best < len(values) else (best - 1, best)
-    return roundest(values[first], values[best], np.nextafter(values[last], np.inf))
+    return np.unique(
+        [near(*x) for x in zip(*(np.rint(x).astype(int) for x in places), strict=True)]
+    )
