@@ -17,7 +17,7 @@ from fourfold.inputs.tables.signals import (
     residuals,
     white_noise_p,
 )
-from fourfold.inputs.tables.sort_keys import is_cycle, sort_keys
+from fourfold.inputs.tables.sort_keys import is_cycle, sort_keys, two_parts
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.tallies import tally
 from fourfold.runtime.threads import in_threads
@@ -59,8 +59,13 @@ def _in_sample(signals: Mapping[str, Signal], may_be_sorted: bool) -> Drift | No
     names, groups = sort_keys(signals, timed=False) if may_be_sorted else (frozenset(), None)
     others = {name: x for name, x in signals.items() if name not in names}
     p_values = _white_noise_tests(others, groups)
-    if min(p_values.values(), default=1) > _PROOF / len(signals):
+    proof = _PROOF / len(signals)
+    if not (proven := {name: x for name, x in others.items() if p_values[name] <= proof}):
         return None
+    if may_be_sorted and groups is None:
+        parts = two_parts(list(proven.values()))
+        if min(_white_noise_tests(proven, parts).values()) > proof:
+            return None
     if groups and (groups.slope is not None or len(names) > 2):
         plain = sum(neighbour_correlation(features(x)[0], groups) > _PLAIN for x in others.values())
         if 2 * plain <= len(others):

@@ -1,7 +1,7 @@
 """The columns that a file is sorted by, which make independent rows look like a series."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +78,17 @@ def _next_key(
     measured = {} if timed else {name: x for name, x in left.items() if x.measured}
     found = ((name, _sorted_stretches(name, x, ties)) for name, x in measured.items())
     return next((x for x in found if x[1].any()), None)
+
+
+def two_parts(signals: Sequence[Signal]) -> Groups:
+    """The rows before and after the point where some columns change most, by their CUSUM.
+
+    If nothing drifts within them, the file is two samples of which one was appended to the other.
+    """
+    series = (centred(x) for signal in signals for x in features(signal))
+    sums = sum(np.cumsum(x)[:-1] ** 2 / max(1e-12, float(x @ x)) for x in series)
+    rows = np.arange(len(signals[0].values))
+    return Groups(1 * (rows > np.argmax(sums / (rows[1:] * rows[:0:-1]))))
 
 
 def is_cycle(signal: Signal) -> bool:

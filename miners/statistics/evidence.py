@@ -83,6 +83,7 @@ class Dependence:
         tries = Family() if len(series) >= FEWEST_ROWS else _RESERVES  # A few lots prove little.
         for own in filtered_fits(spectra, held, layout):
             tries = _FILTERS if own.needs_whitening else tries
+            tries = _RESERVES if self.is_fitted and own.layout.is_whitened else tries
             yield tries.adjusted_log(own.log_p(sign))
         if not own.layout.is_whitened or self.is_fitted:
             return
@@ -112,7 +113,7 @@ class Dependence:
     def _layout(self, series: Series) -> Layout:
         has_clock = not all(map(series.order.clocks.isdisjoint, self.about))
         spells = None if series.order.spells is None else series.at_points(series.order.spells)
-        return Layout(series.groups, spells, has_clock, FITTED_STEP * self.is_fitted)
+        return Layout(series.freedom, spells, has_clock, FITTED_STEP * self.is_fitted)
 
     def _problem(self, series: Series) -> tuple[Floats, int, Layout]:
         spectra = np.vstack([series.trend, self.spectra(series)])

@@ -32,17 +32,19 @@ class Series:
         some. Both have a code for each row of the table.
         """
         self.order, self.rows, self._places = order, order.rows[places], places
-        starts = np.arange(len(places)) if of is None else _starts(of[self.rows])
-        self._starts = starts[evenly(len(starts), fft.prev_fast_len(min(len(starts), longest)))]
-        self._groups = None if within is None else _starts(self.at_points(within))
+        self._units = None if of is None else _starts(of[self.rows])
+        firsts = self.rows if self._units is None else self.rows[self._units]
+        self._groups = None if within is None else _starts(within[firsts])
+        self._starts = evenly(len(firsts), fft.prev_fast_len(min(len(firsts), longest)))
+        self._firsts, self._count = firsts[self._starts], len(firsts)
 
     def __len__(self) -> int:
         return len(self._starts)
 
     @property
-    def groups(self) -> int:
-        """How many means have been taken out."""
-        return 0 if self._groups is None else len(self._groups)
+    def freedom(self) -> float:
+        """The share of the degrees of freedom that is left when the units' means are taken out."""
+        return 1.0 if self._groups is None else 1 - len(self._groups) / self._count
 
     @property
     def rows_per_point(self) -> float:
@@ -50,17 +52,19 @@ class Series:
 
     def at_points(self, values: Codes) -> Codes:
         """Of a code for each row of the table, that of each point."""
-        return np.asarray(values[self.rows[self._starts]])
+        return np.asarray(values[self._firsts])
 
     def spectra(self, values: Floats) -> Floats:
         """Those of some standardised series on these rows. A missing value gets the mean."""
         found = np.array([centred(x) for x in np.atleast_2d(values)])
         found /= np.sqrt((found * found).mean(axis=1, keepdims=True)).clip(1e-300)
-        if len(self) < len(self.rows):
-            found = _means(found, self._starts)
+        if self._units is not None:
+            found = _means(found, self._units)
         if self._groups is not None:
-            sizes = np.diff(self._groups, append=len(self))
+            sizes = np.diff(self._groups, append=self._count)
             found -= np.repeat(_means(found, self._groups), sizes, axis=1)
+        if len(self) < self._count:
+            found = _means(found, self._starts)
         return transformed(np.where(np.abs(found) > 1e-9, found, 0))
 
     @cached_property
@@ -110,4 +114,4 @@ def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
         Series(order, places, of=x, within=y) for x, y in zip(order.units, coarser, strict=True)
     ]
     brief = [Series(order, x, BRIEF if stretches else LONGEST) for x in (*stretches, places)]
-    return Resolutions([x for x in tested if len(x) > x.groups + 2], brief)
+    return Resolutions([x for x in tested if len(x) * x.freedom > 2], brief)

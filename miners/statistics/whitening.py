@@ -200,8 +200,8 @@ def _log_frequencies(length: int) -> Floats:
 class Layout(NamedTuple):
     """What is known of the rows of some series, beside their order."""
 
-    groups: int = 0
-    """How many groups' means have been taken out."""
+    freedom: float = 1.0
+    """The share of the degrees of freedom that is left once the means of units are taken out."""
     spells: Codes | None = None
     """Each row's spell, if a link must show in each of them."""
     has_clock: bool = False
@@ -272,7 +272,7 @@ class Whitened(NamedTuple):
             own = self.variance.or_greater(own)
             found.append(own.or_without_link(sums, self.fit.score * (size <= layout.step_rows)))
             sums = _in_blocks(sums, 4)
-        left = 1 - layout.groups / len(direction)
+        left = layout.freedom
         return Variance(max(x.value for x in found) / left, left * min(x.freedom for x in found))
 
     def log_p(self, sign: int) -> float:
@@ -313,7 +313,7 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whiten
                     spectra, held, layout, weights := last.spectrum.whitening() ** 0.5
                 )
             )
-        step_rows = max(layout.step_rows, _UNIT_STEP * bool(layout.groups))
+        step_rows = max(layout.step_rows, _UNIT_STEP * (layout.freedom < 1))
         layout = layout._replace(is_whitened=True, step_rows=step_rows)
         yield Whitened.of(spectra, held, layout, weights * last.whitening())
 

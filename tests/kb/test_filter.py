@@ -28,7 +28,8 @@ def labelled(text, frame, knowledge=("A ++ B",), quantifier="confidence >= 0.000
 
 def with_rows(frame, count, **values):
     extra = pl.DataFrame({**values, "Noise": ["x", "y"] * (count // 2)})
-    return pl.concat([frame, extra.select(frame.columns).cast(frame.schema)])
+    both = pl.concat([frame, extra.select(frame.columns).cast(frame.schema)])
+    return both.sample(fraction=1, shuffle=True, seed=0)  # In one run, they would be one batch.
 
 
 TREND = graded()
