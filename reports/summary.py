@@ -10,6 +10,7 @@ from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.judgements import Outcome, Status, Verdict
 from fourfold.ontology.formulas import Cedent, DismissalPattern, attributes_in
 from fourfold.ontology.kinds.causes import CauseFinding
+from fourfold.ontology.kinds.drivers import DriverFinding
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
 from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
 from fourfold.ontology.records import Finding, Pattern, Report
@@ -17,7 +18,9 @@ from fourfold.reports.tally import Tally
 
 HANDFUL = 5
 MOST_CARDS = 7
-"""Of findings on a table. Causes come first, then up to three conflicts, and then news."""
+"""Of findings on a table: first drivers and causes, then up to three conflicts, and then news."""
+_ROW = 3
+"""The drivers get one row of cards, or two if nothing else needs them."""
 _MOSTLY = 0.8
 
 
@@ -32,6 +35,7 @@ Shown = TypeVar("Shown", bound=AboutPattern)
 
 @dataclass(frozen=True)
 class Summary:
+    drivers: list[DriverFinding]
     causes: list[CauseFinding]
     new: list[RuleFinding]
     new_groups: int
@@ -109,14 +113,21 @@ def summarise(report: Report) -> Summary:
     )
     news = _headlines([x for x in new if not any(_says_it(y, x) for y in causes)], against[:3])
     causes = _in_turns(causes, lambda x: x.in_list)
-    causes = causes[: min(MOST_CARDS, max(HANDFUL, len({x.in_list for x in causes})))]
-    room = MOST_CARDS - len(causes)
+    firm = (
+        x for x in findings(report, DriverFinding) if x.is_firm and x.status is not Status.DISMISSED
+    )
+    has_rivals = bool(causes or against or news or contrasts)
+    drivers = _in_turns(list(firm), lambda x: x.model)[: _ROW if has_rivals else 2 * _ROW]
+    room, lists = MOST_CARDS - len(drivers), len({x.in_list for x in causes})
+    causes = causes[: min(room, lists if drivers else max(HANDFUL, lists))]
+    room -= len(causes)
     shown = against[: min(room, max(3, room - len(news) - len(contrasts)))]
     room -= len(shown)
     contrasts = contrasts[: max(room // 2, room - len(news))]
     news = news[: room - len(contrasts)]
     counted = (x.findings.unranked for x in report.answers if x.findings.row_type is RuleFinding)
     return Summary(
+        drivers=drivers,
         causes=causes,
         new=news,
         new_groups=len(new),

@@ -92,7 +92,7 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
             for j, driver in enumerate(own.drivers):
                 pattern = records.pattern_of(driver.sources, own.side, formulas)
                 alike = (records.factor_record(x, formulas).text for x in driver.alike)
-                reasons.append(why := _explanation(driver, terms))
+                reasons.append(why := _explanation(driver, terms, site))
                 rows.append(
                     _figures(driver, own, site)
                     | {
@@ -219,7 +219,7 @@ def _as_source(term: Term, site: Site) -> Source:
     return Source(term.side if others else name)
 
 
-def _explanation(driver: Driver, terms: Sequence[Term]) -> Explanation:
+def _explanation(driver: Driver, terms: Sequence[Term], site: Site) -> Explanation:
     """By the items that link the outcome with each factor, or with a near-copy of it."""
     wanted = [set(attributes_of(x.side)) for x in driver.sources]
     names, sign = set().union(*wanted), SIGNS.get(shape_of(driver), 0)
@@ -232,7 +232,8 @@ def _explanation(driver: Driver, terms: Sequence[Term]) -> Explanation:
     copies = [] if driver.is_time else [{str(x.side)} for x in driver.alike]
     own = [x for x in terms if not x.is_effect and set(attributes_of(x.side)) in (names, *copies)]
     plain = [x for x in own if x.side == driver.sources[0].side and not x.condition]
-    if against := [x.item for x in plain if x.sign * sign < 0]:
+    refuted = [x.item for x in site.checks if x.verdict is Verdict.CONTRADICTED] if own else []
+    if against := [x.item for x in own if x.item in refuted or (x in plain and x.sign * sign < 0)]:
         return Explanation(Step.OPPOSITION, tuple(dict.fromkeys(against)))
     return Explanation(
         Step.MODEL if own else Step.UNEXPLAINED, tuple(dict.fromkeys(x.item for x in own))
@@ -240,9 +241,8 @@ def _explanation(driver: Driver, terms: Sequence[Term]) -> Explanation:
 
 
 def _reason(why: Explanation) -> str:
-    if why.step is Step.OPPOSITION:
-        return f"With the other drivers held fixed, {reason(why)[0].lower()}{reason(why)[1:]}"
-    return f"It is known from {explained_by(why)}." if why.items else reason(why)
+    is_known = why.step.status.known
+    return f"It is known from {explained_by(why)}." if is_known else reason(why)
 
 
 def _figures(driver: Driver, own: Drivers, site: Site) -> dict[str, Any]:

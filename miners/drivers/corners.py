@@ -1,11 +1,13 @@
 """One of ``explain``'s rules as a term, for a sharp corner that curves can only round off."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import exp
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Source
@@ -40,8 +42,10 @@ def best_corner(fit: Fit, names: Sequence[str]) -> Corner | None:
     sample, table, is_label = fit.sample, fit.sample.table, fit.link is Link.LOGIT
     some = np.arange(len(sample)) if is_label else evenly(len(sample), _ROWS)
     weights, outcome = sample.weights[some], sample.outcome[some]
-    features = Features(table, [table.schema[x] for x in names], np.zeros(0), ())
-    search = RuleSearch(features, Cases(sample.rows[some], weights, outcome, outcome, is_label))
+    schema = Schema(table.schema[x] for x in names)
+    part = replace(table.sample(sample.rows[some], names), schema=schema)  # It has no delays.
+    features = Features(part, list(schema), np.zeros(0), ())
+    search = RuleSearch(features, Cases(np.arange(len(some)), weights, outcome, outcome, is_label))
     replaced = set(names)
     for _ in range(_TRIES):
         kept = (

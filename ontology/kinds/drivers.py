@@ -153,6 +153,12 @@ class DriverFinding(Finding):
         return self.evidence is Verdict.CONFIRMED
 
     @property
+    def is_firm(self) -> bool:
+        """Whether it is confirmed, or else in the model as the passing of time or as known."""
+        is_asked = bool(self.explanation and self.explanation.items)
+        return self.is_confirmed or bool(self.is_used and (self.is_time or is_asked))
+
+    @property
     def brief(self) -> str:
         if self.share is None or self.evidence is Verdict.NO_EVIDENCE:
             return ""

@@ -197,7 +197,8 @@ def _steps(factor: Factor, numbers: Sequence[float]) -> list[tuple[float, str]]:
         moments = (low + x * (high - low) for x in (0.08, 0.5, 0.92))
         return [(x, datetime.fromtimestamp(x, UTC).strftime(form)) for x in moments]
     own = sorted(set(numbers))
-    return [(x, _number(x)) for x in (own if len(own) == 2 else _ticks(low, high))]
+    is_few = len(own) == 2 or (len(own) <= _TICKS and all(x.is_integer() for x in own))
+    return [(x, _number(x)) for x in (own if is_few else _ticks(low, high))]
 
 
 def _number(value: float) -> str:

@@ -8,7 +8,13 @@ import polars as pl
 import pytest
 
 import fourfold
+from fourfold.api.inputs import read_site
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.formulas import Ruling
+from fourfold.grammar.parser import parse_subject
+from fourfold.grammar.printing import show
+from fourfold.kb.knowledge.items import Knowledge
+from fourfold.kb.knowledge.offers import wider_offers
 from tests.nulls import frame, hours, null, smooth
 from tests.stored import report_at
 
@@ -164,3 +170,15 @@ def test_a_study_opens_with_drivers_compares_them_and_predicts_with_both(tmp_pat
     assert "confirmed at 1 of 2 sites" in page.read_text("utf-8")
     columns = fourfold.predict(page.parent / "north", sites["south"]["table"]).to_polars().columns
     assert columns == ["row", "prediction", "level", "rule", "expected"]
+
+
+def test_a_driver_is_accepted_as_knowledge_in_one_step():
+    """Whatever its shape, an offer of the workbench makes it known."""
+    table = planted(lambda a, b, c: a + 3 * (b - 2) ** 2 + (a - 2) * (c - 2))
+    found = fourfold.drivers(table, "y")
+    assert {x["shape"] for x in found} == {"rises", "valley", "interaction"}
+    own = read_site(table, Knowledge())
+    for i, formula in enumerate(found.formulas()):
+        offer = wider_offers(Ruling.KNOWN, parse_subject(formula), own.table, own.log)[0]
+        again = fourfold.drivers(table, "y", knowledge=list(map(show, offer)))
+        assert again.filter(attribute=found[i]["attribute"])[0]["status"] == "agreed"

@@ -74,11 +74,15 @@ def test_pages_fit_a_phone_and_their_links_lead_somewhere(page, heart_site, path
 
 def test_the_first_screen_is_a_handful_of_distinct_findings(page, heart_site):
     page.goto((heart_site / "cleveland/index.html").as_uri())
-    cards = page.locator(".causes .card p, .summary .card.new p").all_inner_texts()
+    cards = page.locator(".causes:not(.drivers) .card p, .summary .card.new p").all_inner_texts()
     causes = [cause for card in cards for cause in re.findall(r"(?:^If|and) (.*?) is ", card)]
-    assert 3 <= len(cards) <= 7 - page.locator(".summary .card.conflict").count()
+    drivers = page.locator(".drivers .card")
+    assert 3 <= drivers.count() + len(cards) <= 7 - page.locator(".summary .card.conflict").count()
     assert len(set(causes)) == len(causes) >= len(cards)
-    assert page.locator(".summary .card.conflict").first.bounding_box()["y"] < 500
+    row = drivers.last.bounding_box()
+    assert row["y"] < 500
+    conflict = page.locator(".summary .card.conflict").first.bounding_box()
+    assert conflict["y"] < row["y"] + row["height"] + 400
     page.goto((heart_site / "switzerland/index.html").as_uri())
     assert "123 patients are too little data" in page.locator(".summary").inner_text()
 
