@@ -16,6 +16,7 @@ from fourfold.api.published_columns import published_settings
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import substitute
+from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.sheets import Source as Data
@@ -48,13 +49,19 @@ class Drivers(Findings):
                 lines.append(f"There are too few rows that differ in {name} to find its drivers.")
             elif not used:
                 tried = pluralize(own.candidates, "attribute")
-                lines.append(f"None of {tried} drives {name} beyond chance and drift.")
+                lines.append(f"None of {tried} stands out from chance and drift for {name}.")
             else:
                 count = pluralize(used, "driver explains", "drivers explain")
                 line = f"{count} {own.explained:.0%} of the variance of {name} in held-out rows"
                 if f"{own.explained:.0%}" != f"{own.explained_in_blocks:.0%}":
                     line += f", and {own.explained_in_blocks:.0%} in held-out blocks"
                 lines.append(f"{line}.")
+                if doubtful := sum(
+                    x.is_used and x.verdict is Verdict.CONSISTENT for x in own.drivers
+                ):
+                    lines.append(
+                        f"{doubtful} of them could be drift." if used > 1 else "It could be drift."
+                    )
             if own.drift and own.drift >= 0.005:
                 lines.append(f"{own.drift:.0%} of the variance is left as drift.")
         return " ".join(lines) or "The target does not vary."
