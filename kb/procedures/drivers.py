@@ -247,7 +247,7 @@ def _reason(why: Explanation) -> str:
 
 def _figures(driver: Driver, own: Drivers, site: Site) -> dict[str, Any]:
     table = site.table.running
-    subject, p_value = subject_of(driver, own.side, table), exp(driver.log_p)
+    subject, p_value = subject_of(driver, own.side), exp(driver.log_p)
     is_confirmed = driver.verdict is Verdict.CONFIRMED
     return {
         "shape": shape_of(driver),

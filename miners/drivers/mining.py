@@ -30,6 +30,8 @@ FOLDS = 5
 _SEARCHED_ROWS, _FITTED_ROWS = 2**14, 2**16
 _LEAST_ASIDE = 0.005
 """A term outside the model is listed if it would add this share, which rounds to 1%."""
+_ONE_WAY = 0.9
+"""A column moves one way if it ends this share of its path from its start, despite corrections."""
 _FEWEST_CYCLES = 3
 _PILOT_TERMS, _PILOT_PIECES, _PILOT_ROWS = 8, 4, 2**12
 
@@ -212,7 +214,7 @@ def _moves_one_way(source: Source, sample: Sample) -> bool:
     steps = np.diff(values[~np.isnan(values)])
     if source.labels(sample.table):
         return bool(np.count_nonzero(steps) == 1)
-    return source.clock is Clock.TIME or bool((steps > 0).any() != (steps < 0).any())
+    return source.clock is Clock.TIME or bool(abs(steps.sum()) > _ONE_WAY * np.abs(steps).sum())
 
 
 def _link(screen: Screen) -> Link:

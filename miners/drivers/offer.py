@@ -162,22 +162,30 @@ class Offer:
         terms = self._with_pieces([source], PIECES)
         return [Trial(x, family.times(len(terms)), is_fitted=True) for x in terms]
 
-    def finer(self, term: Term) -> list[Term]:
-        """The same term with more pieces."""
-        sources = [x.source for x in term]
-        own = self._with_pieces(sources, _FINER if len(term) == 1 else _FINER_IN_PAIRS)
+    def finer(self, term: Term, is_alone: bool) -> list[Term]:
+        """The same term with more pieces. A column of times that ``is_alone`` hides no cause."""
+        choices = _FINER if len(term) == 1 else _FINER_IN_PAIRS
+        own = self._with_pieces(
+            [x.source for x in term], choices, is_alone and self.counts_time(term)
+        )
         return [x for x in own if sum(y.width for y in x) > sum(y.width for y in term)]
+
+    def counts_time(self, term: Term) -> bool:
+        """Whether it is a column that moves with time, such as the age of what is measured."""
+        return len(term) == 1 and term[0].source in self._clocks and not term[0].source.clock
 
     def _pieces(self, source: Source, wanted: int) -> int:
         if source.clock is Clock.HOUR:
             return max(wanted, _OF_A_CYCLE)
         return min(wanted, _OF_TIME) if source in self._clocks else wanted
 
-    def _with_pieces(self, sources: Sequence[Source], choices: Sequence[int]) -> list[Term]:
+    def _with_pieces(
+        self, sources: Sequence[Source], choices: Sequence[int], is_free: bool = False
+    ) -> list[Term]:
         """The distinct terms on some sources that the rows are enough for."""
         sample, found = self._sample, dict[tuple[int, ...], Term]()
         for pieces in choices:
-            counts = (self._pieces(x, pieces) for x in sources)
+            counts = (pieces if is_free else self._pieces(x, pieces) for x in sources)
             term = tuple(filter(None, map(sample.axis, sources, counts)))
             if len(term) < len(sources):
                 break

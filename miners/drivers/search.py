@@ -65,7 +65,7 @@ class Search:
         while self._step(x for x in self.aside if offer.is_open(x.term, self.fit)):
             pass
         for term in self.fit.terms:
-            self._refine(term)
+            self._refine(term, is_last=True)
         self._prune()
         return self._graded()
 
@@ -90,7 +90,8 @@ class Search:
 
         Any smooth column interpolates between near blocks, so a curve is tried on whole periods.
         """
-        folds = self._periods if all(x.is_curve for x in term) else self._blocks
+        is_smooth = all(x.is_curve for x in term) and not self._offer.counts_time(term)
+        folds = self._periods if is_smooth else self._blocks
         fitted = smaller.error(smaller.expected) - larger.error(larger.expected)
         before, after = (x.error(x.held_out(folds)) for x in (smaller, larger))
         return before - after > max(0, fitted / 2)
@@ -185,10 +186,10 @@ class Search:
                 self.fit = smaller
                 self._gone.add(sources_of(term))
 
-    def _refine(self, term: Term) -> Term:
+    def _refine(self, term: Term, is_last: bool = False) -> Term:
         """Give a term more pieces if they fit better, also in blocks that are held out."""
         fit, sample = self.fit, self.fit.sample
-        if not (finer := self._offer.finer(term)):
+        if not (finer := self._offer.finer(term, is_last and len(fit.terms) == 1)):
             return term
         # Halfway between Akaike's criterion, which is best for prediction, and the Bayesian one.
         extra = np.array([len(sample.columns(x)) for x in finer]) - len(sample.columns(term))

@@ -6,7 +6,15 @@ from math import floor, log10
 import numpy as np
 
 from fourfold.grammar.claims import Association
-from fourfold.grammar.formulas import Boolean, Influence, Rule, Subject, attributes_of
+from fourfold.grammar.formulas import (
+    Boolean,
+    Bounds,
+    Influence,
+    Literal,
+    Rule,
+    Subject,
+    attributes_of,
+)
 from fourfold.grammar.moments import moment_text
 from fourfold.grammar.sentences import clause, label, value_words
 from fourfold.inputs.tables.table import Table
@@ -52,24 +60,28 @@ def shape_of(driver: Driver) -> str:
     return "wavy"
 
 
-def subject_of(driver: Driver, outcome: Side, table: Table) -> Subject | None:
+def subject_of(driver: Driver, outcome: Side) -> Subject | None:
     """The nearest formula of the language, which has none for the table's times."""
     if any(x.clock for x in driver.sources):
         return None
-    (first, *others), schema = [x.side for x in driver.sources], table.schema
+    first, *others = [x.side for x in driver.sources]
     heights, name = driver.portrait.expected, attributes_of(outcome)[0]
     if not isinstance(first, str):
         sign = 1 if heights[-1] > heights[0] else -1
         if not isinstance(outcome, str):
             return Influence(first, outcome, sign)
-        return Rule(first, schema[name].bind(("high" if sign > 0 else "low",)))
+        middle = to_digits(heights.mean(), float(np.ptp(heights)), 2)
+        return Rule(
+            first, Literal(name, Bounds(lower=middle) if sign > 0 else Bounds(upper=middle))
+        )
     if sign := SIGNS.get(shape_of(driver), 0):
         return Influence(first, outcome, sign)
     if not others:
         return Association(first, name)
-    other, grid = schema[str(others[0])], driver.portrait.effect.grids[1]
-    level = grid.points[-1] if isinstance(grid.points[-1], str) else "high"
-    return Association(first, name, condition=other.bind((level,)))
+    points = driver.portrait.effect.grids[1].points
+    point = points[(len(points) - 1) // 2]
+    where = (point,) if isinstance(point, str) else Bounds(lower=point)
+    return Association(first, name, condition=Literal(str(others[0]), where))
 
 
 class Sentences:
