@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections import Counter
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import polars as pl
 import fourfold
 from benchmarks.rerun import RELEASE, python, released
 from benchmarks.timing import SHARED, header, row, timed
-from tests.nulls import NULLS, link_with_strength, linked_walks, null
+from tests.nulls import NULLS, PLANTED, finders, link_with_strength, linked_walks, null
 
 SEEDS = 40
 TABLES = SHARED / "data/tables"
@@ -30,19 +31,26 @@ def turbine(seed, rows=None):
     return sensors.rename({"AT": "x1", "TEY": "x2"}).with_columns(x0=made_up)
 
 
+def confirmed(found):
+    return [x for x in found if x["evidence"] == "confirmed"]
+
+
 def findings(frame, target):
-    """Whether each default finds anything, and how many verdicts of how many are false."""
+    """Whether each default confirms anything, and how many verdicts of how many are false."""
     labels = frame["x0"].dtype == pl.String
     pairs = [(0, 1), (0, 2)] if target else [(0, 1), (2, 3), (4, 5), (6, 7)]
     items = [(f"x{i}(full) ->+ x{j}(full)" if labels else f"x{i} ++ x{j}") for i, j in pairs]
     halves = frame.with_columns(half=pl.int_range(pl.len()) < pl.len() // 2)
+    outcome, rules = "x0(full)" if labels else "x0", fourfold.rules(frame, target=target)
     found = {
-        "rules": fourfold.rules(frame, target=target),
+        "rules": rules,
         "contrasts": fourfold.rules(halves, contrast="half", target="x0"),
         "patterns": fourfold.patterns(frame, target=target),
         "exceptions": fourfold.exceptions(frame, items[0]),
-        "causes": fourfold.explain(frame, "x0"),
-        "suggestions": fourfold.suggest(frame, target=target, cache=False),
+        "causes": confirmed(fourfold.explain(frame, outcome)),
+        "drivers": confirmed(fourfold.drivers(frame, outcome)),
+        # They are made from rules alone.
+        "suggestions": fourfold.suggest(frame, target=target, cache=False) if len(rules) else [],
     }
     false = sum(x["verdict"] in ("confirmed", "contradicted") for x in fourfold.check(frame, items))
     return {name: int(len(x) > 0) for name, x in found.items()} | {
@@ -51,20 +59,42 @@ def findings(frame, target):
     }
 
 
-def nulls(seeds):
-    defaults = ["rules", "contrasts", "patterns", "exceptions", "suggestions", "causes"]
-    names = map(str.capitalize, defaults)
-    header("No link", "Rules of one run with `--independent`", *names, "False verdicts")
-    makers = {name: (lambda seed, name=name: null(name, seed), None) for name in NULLS}
-    for name, (make, target) in (makers | {"turbine, made-up target": (turbine, "x0")}).items():
-        naive, runs = fourfold.rules(make(0), target=target, independent=True), Counter()
-        for seed in range(seeds):
-            runs.update(findings(make(seed), target))
-        false = f"{runs['false'] / runs['items']:.0%}"
-        row(name, f"{len(naive):,}", *(runs[x] for x in defaults), false)
+def one_kind(seeds, name):
+    logging.disable()
+    make, target = (partial(null, name), None) if name in NULLS else (turbine, "x0")
+    runs = Counter()
+    for seed in range(seeds):
+        runs.update(findings(make(seed), target))
+    return len(fourfold.rules(make(0), target=target, independent=True)), runs
+
+
+def nulls(seeds, names=(*NULLS, "turbine, made-up target")):
+    defaults = ["rules", "contrasts", "patterns", "exceptions", "suggestions", "causes", "drivers"]
+    header(
+        "No link",
+        "Rules of one run with `--independent`",
+        *map(str.capitalize, defaults),
+        "False verdicts",
+    )
+    total = Counter()
+    with get_context("spawn").Pool() as pool:
+        each = pool.imap(partial(one_kind, seeds), names)
+        for name, (naive, runs) in zip(names, each, strict=True):
+            total += runs
+            false = f"{runs['false'] / runs['items']:.0%}"
+            row(name, f"{naive:,}", *(runs[x] for x in defaults), false)
+    shares = (f"{total[x] / seeds / len(names):.1%}" for x in defaults)
+    row("All", "", *shares, f"{total['false'] / total['items']:.1%}")
 
 
 def power(seeds):
+    header(f"Planted; runs of {seeds} in which it is confirmed", "`check`", "`rules`", "`drivers`")
+    for name, make in PLANTED.items():
+        row(name, *np.sum([finders(make(seed)) for seed in range(seeds)], axis=0))
+    print()
+
+
+def stability(seeds):
     def share(test):
         return f"{sum(map(test, range(seeds)))} of {seeds}"
 
@@ -136,6 +166,7 @@ def main(seeds=SEEDS):
     logging.disable()
     nulls(seeds)
     power(seeds)
+    stability(seeds)
     sorted_files()
     speed()
 

@@ -6,6 +6,9 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
+import fourfold
+from fourfold.grammar.arithmetic import columns_in
+
 COLUMNS = 8
 
 
@@ -204,3 +207,59 @@ def linked_batches(seed, rows=3000):
     """Batches of 50, in which x1 follows x0."""
     values = _grouped(np.random.default_rng(seed), np.arange(rows) // 50)[:, :3]
     return frame(values + values[:, :1] * [0, 1, 0])
+
+
+def switched(seed, switches, share=0.9, effect=2.0, rows=4000):
+    """A setting x is switched a few times, and raises y by so many deviations. z follows nothing."""
+    random = np.random.default_rng(seed)
+    edges = (np.arange(1, switches + 1) + random.uniform(-0.3, 0.3, switches)) / (switches + 1)
+    x = np.searchsorted(edges, np.arange(rows) / rows) % 2
+    own, other = smooth(random, rows, share, 2).T
+    return pl.DataFrame({"time": hours(rows), "x": 60 + 10 * x, "y": effect * x + own, "z": other})
+
+
+def lab_values(seed, is_held=False, rows=4320):
+    """A month of readings every ten minutes. y is sampled every two hours, and has r = 0.6 with x."""
+    x, own, other = smooth(np.random.default_rng(seed), rows, 0.99, 3).T
+    y, steps = 0.6 * x + 0.8 * own, np.arange(rows)
+    y = y[steps // 12 * 12] if is_held else np.where(steps % 12, np.nan, y)
+    times = [datetime(2024, 1, 1) + timedelta(minutes=10 * i) for i in range(rows)]
+    return pl.DataFrame({"time": times, "x": x, "y": y, "z": other}).fill_nan(None)
+
+
+def delayed(seed, share=0.99, delay=36, rows=5000):
+    """y follows what x was so many rows before."""
+    x, own, other = smooth(np.random.default_rng(seed), rows + delay, share, 3).T
+    y = x[:rows] + own[delay:] / 2
+    return pl.DataFrame({"time": hours(rows), "x": x[delay:], "y": y, "z": other[delay:]})
+
+
+def small_study(seed, odds_ratio=2.7, rows=100):
+    """Each deviation of x multiplies the odds of y. Three further columns have no bearing."""
+    random = np.random.default_rng(seed)
+    x, *others = random.normal(size=(4, rows))
+    y = random.random(rows) < 1 / (1 + odds_ratio**-x)
+    return pl.DataFrame({"x": x, "y": y, **dict(zip("uvw", others, strict=True))})
+
+
+PLANTED = {
+    **{f"{x} switches": lambda seed, x=x: switched(seed, x) for x in (2, 3, 5)},
+    "2 switches, in noise of AR(0.99)": lambda seed: switched(seed, 2, 0.99, 5),
+    "a lab value every two hours": lab_values,
+    "the same, held in between": lambda seed: lab_values(seed, True),
+    "a delay of 36 rows": delayed,
+    "the same between walks": lambda seed: delayed(seed, 1),
+    "an odds ratio of 2.7 in 100 rows": small_study,
+}
+"""In each, x raises y."""
+
+
+def finders(frame):
+    """Whether `check`, `rules` and `drivers` each confirm that x raises y."""
+    item = "x ->+ y(true)" if frame["y"].dtype == pl.Boolean else "x ++ y"
+    terms = (x for x in fourfold.drivers(frame, "y") if x["evidence"] == "confirmed")
+    return (
+        fourfold.check(frame, item)[0]["verdict"] == "confirmed",
+        len(fourfold.rules(frame, target="y").about("x")) > 0,
+        any("x" in columns_in(x["attribute"]) for x in terms),
+    )

@@ -10,7 +10,7 @@ from scipy import stats
 
 import fourfold
 from fourfold.inputs.tables.signals import evenly
-from tests.nulls import NULLS, linked_batches, linked_walks, null, smooth
+from tests.nulls import NULLS, PLANTED, finders, hours, linked_batches, linked_walks, null, smooth
 from tests.simulated import shaped
 
 
@@ -58,6 +58,80 @@ def test_sorting_a_long_table_of_independent_rows_loses_no_rule():
     frame = shaped(lambda a, c: a + c * c, rows=200_000).with_columns(kind=pl.col("A") > 0.5)
     expected = len(fourfold.rules(frame, independent=True))
     assert [len(fourfold.rules(frame.sort(x))) for x in ("A", ["kind", "N2"])] == [expected] * 2
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_what_is_planted_is_confirmed(name):
+    assert finders(PLANTED[name](0)) == (True, True, True)
+
+
+def test_a_link_within_batches_or_between_them_is_confirmed_but_one_between_a_few_lots_is_not():
+    frame = null("nested batches", 0, 2400)
+
+    def verdict(level):
+        linked = frame.with_columns(x1=pl.col("x1") + level)
+        return fourfold.check(linked, "x0 ++ x1")[0]["verdict"]
+
+    x0, lot, batch = (
+        pl.col("x0"),
+        pl.col("x0").mean().over("lot"),
+        pl.col("x0").mean().over("batch"),
+    )
+    assert [verdict(x) for x in (x0 - batch, batch - lot, lot)] == ["confirmed"] * 2 + [
+        "consistent"
+    ]
+
+
+def test_machines_that_take_turns_keep_their_links_and_their_differences():
+    frame = null("polled machines", 0, 4000)
+    offset = pl.col("machine").replace_strict({"a": 0.0, "b": 1.0, "c": 2.0, "d": 6.0})
+    found = fourfold.rules(
+        frame[:, :5].with_columns(pl.col("x1") + pl.col("x0"), pl.col("x2") + offset)
+    )
+    assert len(found.about("x0", "x1")) > 30
+    assert "machine(d)" in found.about("x2").to_polars()["antecedent"]
+
+
+def test_totalisers_are_only_consistent_with_each_other_and_with_a_trend():
+    frame = null("counters", 0, 2000).with_columns(x0=pl.col("x1") * 0 + pl.col("energy") / 2000)
+    frame = frame.with_columns(pl.col("x0") + np.random.default_rng(1).normal(size=2000))
+    found = fourfold.check(frame, "energy ++ steam", "energy ++ x0", "energy +- x0")
+    assert [x["verdict"] for x in found] == ["consistent", "consistent", "inconsistent"]
+
+
+def test_a_small_table_keeps_the_plain_rule_of_a_clear_trend():
+    """No table of 30 rows passes among all rules, but Spearman's test does among the pairs."""
+    x, noise, other = np.random.default_rng(0).normal(size=(3, 30))
+    frame = pl.DataFrame({"x": x, "y": x + 0.8 * noise, "z": other})
+    assert stats.spearmanr(frame["x"], frame["y"]).pvalue < 1e-3
+    (found,) = fourfold.rules(frame, target="y")
+    table = [[found["a"], found["b"]], [found["c"], found["d"]]]
+    assert found["antecedent"][0] == "x"
+    assert found["p_value"] == pytest.approx(stats.fisher_exact(table, "greater").pvalue)
+
+
+@pytest.mark.parametrize("has_dates", [False, True])
+def test_zeros_that_belong_together_are_data(has_dates):
+    random = np.random.default_rng(0)
+    smokes = random.random(3000) < 0.35
+    habits = {x: smokes * random.gamma(4, size=3000).round(2) for x in ("cigs", "years", "packs")}
+    cancer = random.random(3000) < np.where(smokes, 0.4, 0.03)
+    frame = pl.DataFrame({"age": random.normal(50, 9, 3000), **habits, "cancer": cancer})
+    frame = frame.with_columns(seen=pl.Series(hours(3000))) if has_dates else frame
+    for table in (frame, frame.sort("cigs"))[: 2 - has_dates]:
+        (found,) = fourfold.check(table, "cigs ->+ cancer(true)")
+        assert (found["verdict"], found["rows"]) == ("confirmed", 3000)
+
+
+@pytest.mark.parametrize("digits", [0, 2])
+def test_a_held_reading_is_no_identifier_of_batches(digits, caplog):
+    frame = null("AR(0.99)", 0, 3000)[:, :4]
+    held = (10 * frame["x0"] + 60).round(digits).gather(np.arange(3000) // 12 * 12)
+    with caplog.at_level("INFO"):
+        found = fourfold.rules(frame.with_columns(lab=held))
+    assert len(found.about("lab", "x0")) > 0
+    assert "'lab'" not in caplog.text
+    assert found[0]["stability"] == "steady"
 
 
 def test_a_link_between_two_walks_is_found_and_no_other():
