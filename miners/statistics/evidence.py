@@ -105,7 +105,7 @@ class Dependence:
     @property
     def whole(self) -> list[Series]:
         """The series of all the rows, in each order."""
-        return [y for x in self._orders for y in self.series(x).brief[-1:]]
+        return [y for x in self._orders for y in self.series(x).brief[:1]]
 
     def fits(self, series: Series) -> Iterator[Whitened]:
         return filtered_fits(*self._problem(series))
@@ -206,7 +206,7 @@ def design_effect_of_mean(values: Floats, table: Table) -> float:
     """That of the mean of a number for each row: its long-run variance over its variance."""
     found = [1.0]
     for order in table.orders:
-        for series in series_in(order, ~np.isnan(values)).brief[-1:]:
+        for series in series_in(order, ~np.isnan(values)).brief[:1]:
             spectrum = Spectrum.of(
                 series.spectra(values[series.rows])[0], np.eye(1, len(series))[0]
             )

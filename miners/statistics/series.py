@@ -93,11 +93,11 @@ class Resolutions(NamedTuple):
     tested: list[Series]
     """Each of these may show a link."""
     brief: list[Series]
-    """Short ones, which are enough to estimate a variance. The last has all the rows."""
+    """Short ones, which are enough to estimate a variance. The first has all the rows."""
 
 
 def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
-    """Of very many rows, an unbroken stretch shows what means would hide.
+    """Very many rows are first tried in brief: their means, and a stretch for what those hide.
 
     Units are taken stratum by stratum, as in the analysis of a split-plot design: the rows within
     batches, the batches' means within lots, and the lots' means.
@@ -105,13 +105,13 @@ def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
     places = np.arange(len(order.rows)) if inside is None else np.flatnonzero(inside[order.rows])
     if len(places) < FEWEST_ROWS:
         return Resolutions([], [])
-    stretches = [places[(len(places) - BRIEF) // 2 :][:BRIEF]] if len(places) > LONGEST else []
+    every = [(places, LONGEST)]
+    if len(places) > LONGEST:
+        every = [(places, BRIEF), (places[(len(places) - BRIEF) // 2 :][:BRIEF], BRIEF), *every]
     *coarser, finest = None, *order.units
-    tested = [Series(order, x, within=finest) for x in (*stretches, places)]
-    if not stretches and finest is None:
-        return Resolutions(tested, tested)
-    tested += [
-        Series(order, places, of=x, within=y) for x, y in zip(order.units, coarser, strict=True)
-    ]
-    brief = [Series(order, x, BRIEF if stretches else LONGEST) for x in (*stretches, places)]
+    tested = [Series(order, *x, within=finest) for x in every]
+    if finest is None:
+        return Resolutions(tested, tested[:2])
+    tested += [Series(order, places, of=x, within=y) for x, y in zip(order.units, coarser, strict=True)]
+    brief = [Series(order, *x) for x in every[:2]]
     return Resolutions([x for x in tested if len(x) * x.freedom > 2], brief)
