@@ -171,8 +171,9 @@ class Offer:
         return [x for x in own if sum(y.width for y in x) > sum(y.width for y in term)]
 
     def counts_time(self, term: Term) -> bool:
-        """Whether it is a column that moves with time, such as the age of what is measured."""
-        return len(term) == 1 and term[0].source in self._clocks and not term[0].source.clock
+        """Whether it moves with time but is no date, as the age of what is measured does."""
+        is_date = term[0].source.clock and self._sample.table.is_dated
+        return len(term) == 1 and term[0].source in self._clocks and not is_date
 
     def _pieces(self, source: Source, wanted: int) -> int:
         if source.clock is Clock.HOUR:

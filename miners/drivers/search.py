@@ -233,30 +233,22 @@ class Search:
     def _simplify(self) -> bool:
         """Replace the terms on two columns by one on their difference, product or ratio."""
         fit = self.fit
-        for pair, trials in self._offer.derived(fit):
-            old = [x for x in fit.terms if sources_of(x) <= pair]
-            others = [x for x in fit.terms if x not in old]
-            if any(pair & sources_of(x) for x in others) or any(
-                self.trials[x].is_known for x in old
-            ):
-                old, others = [], list(fit.terms)
-            trials = [x for x in trials if sources_of(x.term) not in self._gone]
-            if not trials or (not old and any(pair & sources_of(x) for x in others)):
+        for pair, offered in self._offer.derived(fit):
+            old = [x for x in fit.terms if pair & sources_of(x)]
+            trials = [x for x in offered if sources_of(x.term) not in self._gone]
+            if not trials or any(self.trials[x].is_known or sources_of(x) - pair for x in old):
                 continue
-            rest = fit.with_terms(others) if old else fit
-            widths = [len(fit.sample.columns(x.term)) for x in trials]
+            rest = fit.with_terms([x for x in fit.terms if x not in old])
             gains = Gains(rest, self._few).of([x.term for x in trials])
-            merits = gains * rest.dispersion / fit.dispersion - self._cost * np.array(widths)
             # Of near-equal columns, a ratio mimics the difference, which comes first.
-            merits -= self._cost * np.array(
-                [x.term[0].source != trials[0].term[0].source for x in trials]
-            )
+            first = sources_of(trials[0].term)
+            widths = [x.term[0].width + (sources_of(x.term) != first) for x in trials]
+            merits = gains * rest.dispersion / fit.dispersion - self._cost * np.array(widths)
             trial = trials[int(merits.argmax())]
-            other = rest.with_terms([*others, trial.term])
-            saved = self._cost * (len(fit.design) - len(other.design))
-            if (fit.deviance - other.deviance) / fit.dispersion + saved > 0 and self._judge.beside(
-                trial, rest
-            ).is_confirmed:
-                self._gone |= {frozenset([x]) for x in pair} | {pair}
+            other = rest.with_terms([*rest.terms, trial.term])
+            loss = (other.deviance - fit.deviance) / fit.dispersion
+            is_better = loss < self._cost * (len(fit.design) - len(other.design))
+            if is_better and self._judge.beside(trial, rest).is_confirmed:
+                self._gone |= {pair, *(frozenset([x]) for x in pair)}
                 return self._add(trial, other)
         return False

@@ -12,12 +12,13 @@ from fourfold.inputs.settings import Option, QuestionSettings
 from fourfold.inputs.tables.discretize import Words
 
 
-class ExplainSettings(QuestionSettings):
+class OutcomeSettings(QuestionSettings):
+    """The keys of any question about an outcome."""
+
     target: Annotated[
         str | None, Option("COLUMN", "What to explain: a column, or a formula such as 'grade(C)'.")
     ] = None
     columns: Annotated[Words, Option("COLUMN", "A column to try. By default, all.")] = ()
-    best: Annotated[int, Field(ge=1, le=50), Option("K", "The most rules. The default is 8.")] = 8
 
     @property
     def named_columns(self) -> list[str]:
@@ -26,3 +27,7 @@ class ExplainSettings(QuestionSettings):
         with suppress(FourfoldError):
             names += attributes_of(parse_boolean(self.target or ""))
         return names
+
+
+class ExplainSettings(OutcomeSettings):
+    best: Annotated[int, Field(ge=1, le=50), Option("K", "The most rules. The default is 8.")] = 8

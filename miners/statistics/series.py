@@ -112,6 +112,8 @@ def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
     tested = [Series(order, *x, within=finest) for x in every]
     if finest is None:
         return Resolutions(tested, tested[:2])
-    tested += [Series(order, places, of=x, within=y) for x, y in zip(order.units, coarser, strict=True)]
+    tested += [
+        Series(order, places, of=x, within=y) for x, y in zip(order.units, coarser, strict=True)
+    ]
     brief = [Series(order, *x) for x in every[:2]]
     return Resolutions([x for x in tested if len(x) * x.freedom > 2], brief)
