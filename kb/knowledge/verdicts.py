@@ -77,13 +77,13 @@ def with_further_item(
     return [*kept, check(items[-1], counter, missing, items)]
 
 
-def _check_rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check | None:
+def _check_rule(item: Item, rule: Rule, counter: RuleCounter, missing: Missing) -> Check:
     true, counts = counter.verify(rule, missing)
+    found = Check(item, Verdict.NOT_TESTED, sum(counts), replace(rule, quantifier=None), counts)
     if not (counts.a + counts.b if rule.quantifier else counts.can_compare):
-        return None
+        return found
     (test,) = rule_tests([rule], [counts], counter.table, (rule.quantifier or DEPENDENCE).negative)
-    shown = replace(rule, quantifier=None)
-    found = graded(Check(item, Verdict.FALSE, sum(counts), shown, counts), test)
+    found = graded(found, test)
     if true and not rule.quantifier:
         return found
     return replace(found, verdict=Verdict.TRUE if true else Verdict.FALSE)

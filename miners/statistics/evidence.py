@@ -207,9 +207,8 @@ def design_effect_of_mean(values: Floats, table: Table) -> float:
     found = [1.0]
     for order in table.orders:
         for series in series_in(order, ~np.isnan(values)).brief[:1]:
-            spectrum = Spectrum.of(
-                series.spectra(values[series.rows])[0], np.eye(1, len(series))[0]
-            )
+            waves = series.spectra(values[series.rows])[0, 1:]
+            spectrum = Spectrum.of(waves, np.zeros(len(waves)))
             level = Variance(spectrum.levels[0] * series.rows_per_point, spectrum.freedoms[0])
             found += [level.value] if Variance(1, len(series)).is_exceeded_by(level) else []
     return float(max(found))

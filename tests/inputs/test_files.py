@@ -134,7 +134,7 @@ def test_rows_in_another_order_give_the_same_rules(tmp_path):
     rng = np.random.default_rng(0)
     pay = rng.choice(10**5, 400, replace=False)
     frame = pl.DataFrame(
-        {"no": rng.permutation(400) * 7, "at site": np.arange(400) % 250, "pay": pay}
+        {"no": rng.permutation(400) * 7, "site row": np.arange(400) % 250, "pay": pay}
     ).with_columns(rich=pay + rng.normal(0, 10**4, 400) > 60_000)
     found = [
         fourfold.rules(saved(tmp_path, x.write_csv())).to_csv()

@@ -23,7 +23,7 @@ ITEMS = {
 
 def plant(seed, rows=2000):
     """Age, wear and noise wander upwards. The fault comes in 38% of the rare rows, else in 9%."""
-    random, age = np.random.default_rng(seed), np.arange(rows)
+    random, age = np.random.default_rng(seed + 1), np.arange(rows)
     cause, *errors = random.normal(size=(6, rows))
     rare = random.permutation(rows) < 200
     fault = np.where(rare, rare.cumsum() % 100 < 38, (~rare).cumsum() % 100 < 9)

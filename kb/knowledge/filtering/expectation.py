@@ -94,11 +94,15 @@ class ExpectationTest:
                     labels.offer(some.rules, [Explanation(Step.MODEL, x) for x in reasons], which)
 
     def _may_explain(self, terms: Sequence[Term], readings: _Readings, rules: RuleSet) -> Flags:
-        """In a default rule, an inner interval of a known trend is a dip or a peak, and stays."""
+        """An inner interval of a known trend is a dip or a peak, and stays.
+
+        Only in a longer rule with a quantifier may it be less than that.
+        """
         effects = self._about(attributes_of(*(x.side for x in terms if x.is_effect)))
         trends = self._about(tuple(x.side for x in terms if isinstance(x.side, str) and x.sign))
         may_turn = any(x.is_cause for x in terms) & ~effects[rules.cedents[1][readings.rules, 0]]
-        is_bent = (self._is_inner & trends)[readings.groups].any(axis=1) & (not self._is_exact)
+        is_bent = (self._is_inner & trends)[readings.groups].any(axis=1)
+        is_bent &= (rules.lengths[readings.rules] == 2) | (not self._is_exact)
         return np.asarray((readings.is_forward | may_turn) & ~is_bent)
 
     def _has_synergy(
