@@ -34,8 +34,8 @@ from fourfold.runtime.arrays import Codes, Floats
 About = tuple[Collection[str], Collection[str]]
 """The attributes behind a term, and those behind an outcome."""
 
-_FILTERS, _RESERVES = Family(3), Family(100)
-"""Three filters share the level. A try for a special case gets 1% of it: if it is right for the
+_RESERVES = Family(100)
+"""The usual filters share the level. A try for a special case gets 1% of it: if it is right for the
 data, it passes by far, and if not, it adds next to nothing to the false findings."""
 
 
@@ -80,22 +80,21 @@ class Dependence:
     def _tries(self, series: Series, sign: int, may_lag: bool) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
         spectra, held, layout = self._problem(series)
-        tries = Family() if len(series) >= FEWEST_ROWS else _RESERVES  # A few lots prove little.
-        for own in filtered_fits(spectra, held, layout):
-            tries = _FILTERS if own.needs_whitening else tries
-            tries = _RESERVES if self.is_fitted and own.layout.is_whitened else tries
-            yield tries.adjusted_log(own.log_p(sign))
+        *_, own = fits = list(filtered_fits(spectra, held, layout))
+        for fit in sorted(fits, key=lambda x: x.fit.log_p(x.variance, sign)):
+            is_special = len(series) < FEWEST_ROWS or (self.is_fitted and fit.layout.is_whitened)
+            tries = _RESERVES if is_special else Family(len(fits))
+            yield tries.adjusted_log(fit.log_p(sign))
         if not own.layout.is_whitened or self.is_fitted:
             return
-        tries = _RESERVES
-        yield tries.adjusted_log(denoised_fit(spectra, held, own).log_p(sign))
+        yield _RESERVES.adjusted_log(denoised_fit(spectra, held, own).log_p(sign))
         if may_lag and own.fit.columns == 1:
-            yield tries.adjusted_log(own.delayed_log_p(sign))
+            yield _RESERVES.adjusted_log(own.delayed_log_p(sign))
         if self.confounders:
             # Held fixed before whitening, a column that merely drifts alike would lend its noise.
             others = self.confounders(series)
             beside = Whitened.of(np.vstack([others, spectra]), len(others) + held, *own[-2:])
-            yield tries.adjusted_log(beside.log_p(sign))
+            yield _RESERVES.adjusted_log(beside.log_p(sign))
 
     def design_effect(self) -> float:
         """By how many times the variance of the plain slope exceeds that of independent rows."""
