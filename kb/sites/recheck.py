@@ -113,14 +113,18 @@ class Rechecked:
     def _expected_z(self) -> float:
         """The z that the finding would have reached on the new rows if nothing had changed.
 
-        Its p-value then may rest on changes from row to row, of which its error knows nothing.
+        It must pass by its own table, and where rows drift, by the link between its attributes.
         """
         then, now = self.then.finding, self.now.finding
         if not (then.table and now.table and then.p_value is not None):
             return 0.0
         margins = ((a + b, c + d, a + c, b + d) for a, b, c, d in (now.table, then.table))
         share = min(x / max(1, y) for x, y in zip(*margins, strict=True))
-        return -NormalDist().inv_cdf(min(0.5, max(1e-300, then.p_value))) * sqrt(share)
+        z = -NormalDist().inv_cdf(min(0.5, max(1e-300, then.p_value)))
+        if not (then.design_effect and self.then.effect and self.then.error):
+            return z * sqrt(share)
+        by_table = abs(self.then.effect) / self.then.error * sqrt(then.design_effect * share)
+        return min(by_table, z * sqrt(sum(now.table) / sum(then.table)))
 
 
 def can_recheck(answer: Answer, reads: str) -> bool:
