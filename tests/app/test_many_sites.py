@@ -138,7 +138,7 @@ def test_questions_stay_apart_and_statuses_come_from_all_knowledge(tmp_path):
     fourfold.run(one | cuts | {"questions": {"wear": {"target": "B"}}}, tmp_path / "one")
     fourfold.run(two | cuts, tmp_path / "two")
     found = fourfold.compare(tmp_path / "one", tmp_path / "two", out=tmp_path / "all")
-    assert set(found.to_polars()["question"]) == {"knowledge", "wear", "rules"}
+    assert set(found.to_polars()["question"]) == {"knowledge", "wear", "rules", "drivers-B"}
     query = 'SELECT ?x { [] ff:name "rules" ; ff:comparison [ ff:text "A(> 0.8) ⇒ B(<= -0.8)" ; ff:pooledStatus ?x ] }'
     assert [x["x"].rpartition("#")[2] for x in fourfold.query(query, tmp_path / "all")] == [
         "Conflict"

@@ -117,7 +117,8 @@ def test_a_rounded_report_has_only_multiples_of_five(tmp_path):
         a, b = (int(own[x][0]) for x in "ab")
         assert float(own["confidence"][0]) == a / (a + b)
     assert not list(folder.glob("*/*.csv"))
-    assert not re.search(r"\b303\b", page_at(folder / "0/index.html").partition("</style>")[2])
+    page = page_at(folder / "0/index.html").partition("</style>")[2]
+    assert not re.search(r"\b303\b", re.sub(r' (points|d|c?[xy])="[^"]*"', "", page))  # Pixels.
     assert report_at(folder / "0").data_set.rows == 305
 
 

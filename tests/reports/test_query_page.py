@@ -89,7 +89,7 @@ def test_ready_questions_agree_with_the_global_page(page, heart_site):
     page.wait_for_selector(".ready")
     lines = [
         (question, pattern_iri(text), *map(int, tally.split(" of ")), status, text)
-        for name in ("disease", "near-certain", "why-num", "exceptions")
+        for name in ("disease", "near-certain", "drivers-num", "why-num", "exceptions")
         for question in [page.inner_text(f"#{name} h2")]
         for text, tally, status in rows(f"#{name} table", "code", ".number", ".badge")
     ]
@@ -102,7 +102,7 @@ def test_ready_questions_agree_with_the_global_page(page, heart_site):
     against = page.locator(".summary .card.conflict:has-text('The data shows') b").all_inner_texts()
 
     common = sorted((x[1], x[4], x[2], x[3]) for x in answer(question="common", sites=3))
-    assert common == sorted(x[:4] for x in lines if x[2] >= 3) != []
+    assert common == sorted(x[:4] for x in lines if x[2] >= 3 and "⇒" in x[5]) != []
     local = sorted((x[1], x[4], x[3]) for x in answer(question="local"))
     assert local == sorted((*x[:2], x[3] - 1) for x in lines if x[2] == 1 < x[3]) != []
     new = sorted((x[1], x[5]) for x in answer(question="new", attribute="sex"))
