@@ -94,10 +94,12 @@ def two_parts(signals: Sequence[Signal]) -> Groups:
 def is_cycle(signal: Signal) -> bool:
     """Whether a column's values come round in a fixed order, as shifts, hours and weekdays do."""
     values, count = _filled(signal.values), len(signal.cells)
+    if len(sizes := np.unique(values, return_counts=True)[1]) > count // 4:
+        return False
     spectrum = np.fft.rfft(centred(features(signal)[0]), 2 * count)
     sums = np.fft.irfft(np.abs(spectrum) ** 2)[: count // 4 + 1]
     period = int(np.where(np.maximum.accumulate(sums <= 0), sums, -np.inf).argmax())
-    by_chance = 1 - ((np.unique(values, return_counts=True)[1] / count) ** 2).sum()
+    by_chance = 1 - ((sizes / count) ** 2).sum()
     return bool(period and (values[period:] != values[:-period]).mean() < by_chance / 10)
 
 

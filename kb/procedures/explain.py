@@ -16,6 +16,7 @@ from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.grades import FOR
+from fourfold.kb.knowledge.links import rule_tests
 from fourfold.kb.knowledge.model import Side, model_of, terms_of
 from fourfold.kb.knowledge.stand_ins import restated, stand_ins
 from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
@@ -30,7 +31,6 @@ from fourfold.miners.explain import baseline
 from fourfold.miners.explain.figures import Cause, CauseList
 from fourfold.miners.explain.mining import explain
 from fourfold.miners.explain.settings import ExplainSettings
-from fourfold.miners.rules.drift import rule_evidence
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import LiteralCedent
 from fourfold.ontology.kinds.causes import (
@@ -77,8 +77,11 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
     def judge(self, site: Site, settings: ExplainSettings, mined: list[CauseList]) -> Judgement:
         causes, counter = [x for own in mined for x in own.causes], site.counter.running
         rules = [x.rule for x in causes]
-        counts = np.array(list(map(counter.four_fold, rules)), np.int64).reshape(-1, 4)
-        evidence = [rule_evidence(x, counter.four_fold(x), counter.table) for x in rules]
+        tables = list(map(counter.four_fold, rules))
+        counts, tests = (
+            np.array(tables, np.int64).reshape(-1, 4),
+            rule_tests(rules, tables, counter.table),
+        )
         rows = [(*_figures(x, own), i) for i, own in enumerate(mined) for x in own.causes]
         frame = pl.DataFrame(
             [
@@ -86,8 +89,8 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
                 pl.Series("succedent", [show(x.succedent) for x in rules], pl.String),
                 *cells(counts),
                 *pl.DataFrame(rows, _FIGURES, orient="row"),
-                pl.Series("p_value", [np.exp(log_p) for log_p, _ in evidence], pl.Float64),
-                *rule_history(rules, counts, [effect for _, effect in evidence], counter.table),
+                pl.Series("p_value", [x.p_value for x in tests], pl.Float64),
+                *rule_history(rules, counts, [x.design_effect for x in tests], counter.table),
                 pl.Series("evidence", [FOR[not x.is_confirmed].value for x in causes], pl.String),
                 pl.Series("formula", list(map(show, rules)), pl.String),
             ]

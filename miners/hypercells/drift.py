@@ -12,7 +12,7 @@ from fourfold.miners.hypercells.cells import Hypercells
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.statistics.evidence import design_effect_of_mean
-from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_one_sided
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
@@ -52,20 +52,13 @@ def split_log_p(
 
     It is minus infinity where drift does not come into it.
     """
-    test, counter, places = (
-        DriftTest(table, conditions),
-        RuleCounter(table),
-        np.arange(cells.shape[1]),
-    )
-    found = []
+    test, counter, found = DriftTest(table, conditions), RuleCounter(table), []
+    places, both_ways = np.arange(cells.shape[1]), family.times(2)
     for part in range(1, 2 ** (len(places) - 1)):
         inside = (part >> places & 1) > 0
-        links = Links.of(
-            np.ascontiguousarray(cells[:, inside]), np.ascontiguousarray(cells[:, ~inside])
-        )
-        counts = counter.tables(conditions, links.x, links.y, links.condition)
-        log_p, _ = test.log_p(links, counts, signs, Families(*[family.times(2)] * 2))
-        plain = log_fisher_greater(*np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]]).T)
+        links = Links.of(*(np.ascontiguousarray(cells[:, x]) for x in (inside, ~inside)))
+        plain = log_fisher_one_sided(counter.tables(conditions, *links[:3]), signs)
+        log_p, _ = test.beyond_drift(links, plain, signs, Families(both_ways, both_ways))
         found.append(np.where(log_p > plain, np.minimum(0, log(2) + log_p), -np.inf))
     return np.array(found)
 

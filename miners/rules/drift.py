@@ -11,11 +11,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fourfold.grammar.formulas import And, Boolean, Or, Rule, attributes_of, join
-from fourfold.grammar.quantifiers import FourFold
+from fourfold.grammar.formulas import And, Boolean, Or, attributes_of, join
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.literals import Literals
-from fourfold.miners.statistics.exact import log_fisher_greater, log_fisher_two_sided
+from fourfold.miners.statistics.exact import log_fisher_one_sided, log_fisher_two_sided
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.links import Link, LinkTest, directions
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, grouped
@@ -84,11 +83,6 @@ class Parts(NamedTuple):
         return np.asarray(combine.reduce(each[which], axis=1, initial=start), np.float64)
 
 
-def discounted(counts: Counts, design_effects: Floats) -> Counts:
-    """The tables of as many independent rows as some are worth."""
-    return np.asarray(np.rint(counts / design_effects[:, None]), np.int64)
-
-
 class DriftTest:
     """Tests links between some formulas in one table."""
 
@@ -144,7 +138,7 @@ class DriftTest:
         With ``families``, no more is tried than it takes to pass in those.
         """
         signs = np.broadcast_to(signs, len(counts))
-        plain = log_fisher_greater(*np.where(signs[:, None] > 0, counts, counts[:, [1, 0, 3, 2]]).T)
+        plain = log_fisher_one_sided(counts, signs)
         raw, adjusted = self.beyond_drift(links, plain, signs, families)
         corrected = (families or Families()).rules.adjusted_log(plain)
         return np.maximum(raw, plain), np.maximum(adjusted, corrected)
@@ -291,12 +285,3 @@ class DriftTest:
 
 def _both(*formulas: Boolean | None) -> Boolean | None:
     return join(And, parts) if (parts := list(filter(None, formulas))) else None
-
-
-def rule_evidence(
-    rule: Rule, counts: FourFold, table: Table, negative: bool = False
-) -> tuple[float, float]:
-    """The one-sided log p-value of one rule's table, and its design effect."""
-    test, links = DriftTest.of_sides(table, [(rule.antecedent, rule.succedent, rule.condition)])
-    found = test.one_sided(links, np.array([counts]), -1 if negative else 1)
-    return float(found.log_p[0]), float(found.design_effect[0])

@@ -109,14 +109,12 @@ def _with_drift(
 ) -> Floats:
     """The log p-values of literals, allowing for drift. A default rule's have passed that already.
 
-    A conjunct of an antecedent is tested within the shorter rule's. Any other literal is discounted
-    as its whole rule is.
+    A conjunct of an antecedent is tested within the shorter rule's. Any other literal is no surer
+    than its whole rule.
     """
-    own = rules.take(found)
-    independent = log_fisher_greater(*oriented(own.counts, rules.claim.negative).T)
-    log_p = np.asarray(log_p * rules.log_p[found] / independent.clip(max=-1e-12))
+    log_p = log_p.clip(rules.log_p[found])
     if side == 0 and len(rows := np.flatnonzero(~widens)):
-        own, shorter = own.take(rows), rules.take(parents[rows])
+        own, shorter = rules.take(found[rows]), rules.take(parents[rows])
         links = Links.of(*own.cedents, given=shorter.cedents[0])
         test, links = DriftTest.of_literals(rules.table, rules.literals, links)
         counts = np.hstack([own.counts[:, :2], np.abs(shorter.counts - own.counts)[:, :2]])

@@ -80,7 +80,7 @@ class Dependence:
     def _tries(self, series: Series, sign: int, may_lag: bool) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
         spectra, held, layout = self._problem(series)
-        *_, own = fits = list(filtered_fits(spectra, held, layout))
+        *_, own = fits = filtered_fits(spectra, held, layout)
         for fit in sorted(fits, key=lambda x: x.fit.log_p(x.variance, sign)):
             is_special = len(series) < FEWEST_ROWS or (self.is_fitted and fit.layout.is_whitened)
             tries = _RESERVES if is_special else Family(len(fits))
@@ -106,7 +106,7 @@ class Dependence:
         """The series of all the rows, in each order."""
         return [y for x in self._orders for y in self.series(x).brief[:1]]
 
-    def fits(self, series: Series) -> Iterator[Whitened]:
+    def fits(self, series: Series) -> list[Whitened]:
         return filtered_fits(*self._problem(series))
 
     def _layout(self, series: Series) -> Layout:

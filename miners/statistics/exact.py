@@ -100,6 +100,12 @@ def log_fisher_greater(a: Any, b: Any, c: Any, d: Any) -> Floats:
     return out
 
 
+def log_fisher_one_sided(tables: Counts, signs: Any) -> Floats:
+    """The same of an a so great or, for the sign -1, so small."""
+    is_greater = np.reshape(signs, (-1, 1)) > 0
+    return log_fisher_greater(*np.where(is_greater, tables, tables[:, [1, 0, 3, 2]]).T)
+
+
 @inner
 def _log_point(a: int, b: int, c: int, d: int) -> float:
     return _log_choose(a + b, a) + _log_choose(c + d, c)

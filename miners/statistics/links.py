@@ -192,7 +192,7 @@ class LinkTest:
     def _fits(self, link: Link) -> tuple[Series, list[Whitened]] | None:
         """In the order where the link is least clear."""
         dependence = self.dependence(link)
-        each = ((x, list(dependence.fits(x))) for x in dependence.whole)
+        each = ((x, dependence.fits(x)) for x in dependence.whole)
         found = [x for x in each if x[1][0].fit.columns]
         return max(found, key=lambda x: min(y.fit.log_p(y.variance) for y in x[1]), default=None)
 

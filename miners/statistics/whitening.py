@@ -5,7 +5,6 @@ spectrum for their variances. To whiten a series is then to weight its frequenci
 has a row for each series. ``docs/reference/time.md`` has the method.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
 from math import inf, log
 from typing import NamedTuple
@@ -299,23 +298,20 @@ def _in_blocks(sums: Floats, size: int) -> Floats:
     return np.add.reduceat(sums, np.arange(0, sums.shape[1], size), axis=1)
 
 
-def filtered_fits(spectra: Floats, held: int, layout: Layout) -> Iterator[Whitened]:
+def filtered_fits(spectra: Floats, held: int, layout: Layout) -> list[Whitened]:
     """The plain fit and, unless that leaves white noise, those on half and fully whitened series.
 
     A link may show at any time scale.
     """
-    yield (last := Whitened.of(spectra, held, layout))
-    if last.needs_whitening:
-        weights = np.ones(spectra.shape[1])
-        if not layout.step_rows:  # Terms with fitted thresholds are many, and few need this.
-            yield (
-                last := Whitened.of(
-                    spectra, held, layout, weights := last.spectrum.whitening() ** 0.5
-                )
-            )
-        step_rows = max(layout.step_rows, _UNIT_STEP * (layout.freedom < 1))
-        layout = layout._replace(is_whitened=True, step_rows=step_rows)
-        yield Whitened.of(spectra, held, layout, weights * last.whitening())
+    fits, weights = [Whitened.of(spectra, held, layout)], np.ones(spectra.shape[1])
+    if not fits[0].needs_whitening:
+        return fits
+    if not layout.step_rows:  # Terms with fitted thresholds are many, and few need this one.
+        weights = np.sqrt(fits[0].spectrum.whitening())
+        fits.append(Whitened.of(spectra, held, layout, weights))
+    step_rows = max(layout.step_rows, _UNIT_STEP * (layout.freedom < 1))
+    layout = layout._replace(is_whitened=True, step_rows=step_rows)
+    return [*fits, Whitened.of(spectra, held, layout, weights * fits[-1].whitening())]
 
 
 def denoised_fit(spectra: Floats, held: int, whitened: Whitened) -> Whitened:

@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from math import log
 
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, runs, span
 from fourfold.grammar.formulas import And, Boolean, Influence, Item, Or, Rule, join, negate, sides
 from fourfold.grammar.judgements import Explanation, Step
-from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, Quantifier
+from fourfold.grammar.quantifiers import DEPENDENCE, Quantifier
 from fourfold.kb.knowledge.cons import Level, Reasoner
+from fourfold.kb.knowledge.links import rule_tests
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.rules.drift import rule_evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +133,7 @@ class CoreJudge:
 
     def _is_significant(self, rule: Rule, negative: bool) -> bool:
         counts = self._counter.four_fold(rule)
-        return rule_evidence(rule, counts, self._counter.table, negative)[0] <= log(ALPHA)
+        return not rule_tests([rule], [counts], self._counter.table, negative)[0].grade
 
     def _agreement(
         self, core: Rule, x: _CedentPosition, y: _CedentPosition, turned: bool

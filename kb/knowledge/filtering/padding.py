@@ -6,7 +6,7 @@ import numpy as np
 
 from fourfold.grammar.formulas import Boolean
 from fourfold.miners.rules.bitstrings import bit_strings, tally
-from fourfold.miners.rules.drift import DriftTest, Families, Links, discounted
+from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
@@ -47,9 +47,8 @@ class PaddingTest:
             idle[padded] &= ~self._is_dependent(Links.of(x, y, given=core[padded]), inside)
             either = self._rules.literals.disjunctive[own[side][padded]].any(axis=1)
             outside = self._counts(x[either], y[either], x[either, :0]) - inside[either]
-            idle[padded[either]] &= ~_passes(
-                log_fisher_greater(*self._discounted(outside, rows[padded[either]]).T)
-            )
+            log_p = log_fisher_greater(*outside.T).clip(self._rules.log_p[rows[padded[either]]])
+            idle[padded[either]] &= ~_passes(log_p)
             if side == 0:
                 expected[padded] = (inside[:, 0] + inside[:, 2]) / np.maximum(1, inside.sum(axis=1))
         return idle, expected
@@ -68,9 +67,6 @@ class PaddingTest:
         test, links = DriftTest.of_literals(rules.table, rules.literals, links, self._extra)
         sign = -1 if self._negative else 1
         return _passes(test.log_p(links, oriented(counts, self._negative), sign, Families())[0])
-
-    def _discounted(self, counts: Counts, rows: Codes) -> Counts:
-        return discounted(counts, self._rules.evidence.design_effect[rows]) if len(rows) else counts
 
     def _counts(self, antecedents: Codes, succedents: Codes, strata: Codes) -> Counts:
         counts = known_counts(tally(self._strings, antecedents, succedents, strata))
