@@ -170,10 +170,11 @@ class DriftTest:
         corrected = of_links.adjusted_log(own)
         is_open = (corrected > Family().log_level) | (not families)
         for alike in self._themes(links, plain, signs, is_open):
-            leader = self._as_term(links.take(alike[0]))
-            found = self.links.log_p(leader, int(signs[alike[0]]), enough(of_rules)) + tries[alike]
-            own[alike] = np.minimum(own[alike], found)
-            corrected[alike] = np.minimum(corrected[alike], of_rules.adjusted_log(found))
+            leader, theme = self._as_term(links.take(alike[0])), Family(len(alike))
+            family = max(of_rules, theme, key=lambda x: x.size)  # The leader is the best of these.
+            found = self.links.log_p(leader, int(signs[alike[0]]), enough(family)) + tries[alike]
+            own[alike] = np.minimum(own[alike], theme.adjusted_log(found))
+            corrected[alike] = np.minimum(corrected[alike], family.adjusted_log(found))
         raw[rows], adjusted[rows] = own, corrected
         return raw, adjusted
 
