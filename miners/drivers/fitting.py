@@ -29,7 +29,13 @@ class Fit:
         self.places = {x: slice(*own) for x, own in zip(terms, ends, strict=True)}
         is_near = earlier and earlier.sample is sample and len(earlier.terms) <= len(terms)
         start = earlier.totals if earlier and is_near else None
-        if earlier and not is_near and (kept := [x for x in terms if x in earlier.places]):
+        is_safe = link is not Link.LOGIT or (earlier and len(earlier.terms) == len(terms))
+        if (
+            earlier
+            and is_safe
+            and not is_near
+            and (kept := [x for x in terms if x in earlier.places])
+        ):
             own = sum(earlier.coefficients[earlier.places[x]] @ sample.columns(x) for x in kept)
             start = np.asarray(own + np.average(earlier.totals) - np.average(own))
         intercept, slopes = fit_linked(

@@ -144,16 +144,24 @@ def fit_linked(
         return solve(design, outcome, weights)
     half = 0.5 * (link is Link.LOGIT)
     usual = float(link.total((weights @ outcome + half) / (weights.sum() + 2 * half)))
-    found, totals = (usual, np.zeros(design.shape[1])), np.full(len(outcome), usual)
-    totals = totals if start is None else start
+    intercept, slopes = usual, np.zeros(design.shape[1])
+    totals = np.full(len(outcome), usual) if start is None else start
     for _ in range(_MOST_STEPS if design.size else 0):
         variances = link.variance(means := link.mean(totals))
-        found = solve(design, totals + (outcome - means) / variances, weights * variances)
-        change = found[0] + design @ found[1] - totals
+        aim = solve(design, totals + (outcome - means) / variances, weights * variances)
+        change = aim[0] + design @ aim[1] - totals
         if np.average(change**2, weights=weights * variances) < _SETTLED**2:
-            break
-        totals = totals + change * min(1.0, _LONGEST_STEP / float(np.abs(change).max()))
-    return found
+            return aim
+        step = min(1.0, _LONGEST_STEP / float(np.abs(change).max()))
+        intercept, slopes = (
+            intercept + step * (aim[0] - intercept),
+            slopes + step * (aim[1] - slopes),
+        )
+        totals = totals + step * change
+    # Near a separation, Newton's method need not settle from another fit's start.
+    return (
+        (intercept, slopes) if start is None else fit_linked(design, outcome, weights, link, solve)
+    )
 
 
 def left_over(blocks: Sequence[Floats], outcomes: Floats, weights: Floats) -> Floats:

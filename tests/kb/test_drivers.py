@@ -182,3 +182,12 @@ def test_a_driver_is_accepted_as_knowledge_in_one_step():
         offer = wider_offers(Ruling.KNOWN, parse_subject(formula), own.table, own.log)[0]
         again = fourfold.drivers(table, "y", knowledge=list(map(show, offer)))
         assert again.filter(attribute=found[i]["attribute"])[0]["status"] == "agreed"
+
+
+def test_two_causes_that_nearly_separate_a_label_are_both_kept():
+    random = np.random.default_rng(1)
+    a, b, c = random.uniform(size=(3, 4000))
+    y = ((a > 0.7) & (b < 0.3)) | (c > 0.9) | (random.random(4000) < 0.003)
+    found = fourfold.drivers(frame(np.column_stack([a, b, c]), y=y), "y")
+    assert set(re.findall(r"x\d", " ".join(confirmed(found)))) == {"x0", "x1", "x2"}
+    assert sum(x["share"] for x in found) > 0.9
