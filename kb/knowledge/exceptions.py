@@ -159,7 +159,7 @@ def corrected_exceptions(
             parts = split.literals(group)
             condition, tau = canonical(And, [*parts, *own]), float(result.tau[group])
             z = float(result.z[group]) or tau
-            p_value, _, effect, _ = trends.trend_test(item, searched, z, condition)
+            p_value, _, effect, _ = trends.trend_test(item, searched, z, condition, is_fitted=True)
             if p_value > level:
                 continue
             if len(parts) == 1:

@@ -95,13 +95,16 @@ def _plain_trends(_: Table) -> dict[tuple[str | Boolean, ...], PlainTrend]:
 
 
 def trend_test(
-    influence: Influence, table: Table, z: float, where: Boolean | None = None
+    influence: Influence, table: Table, z: float, where: Boolean | None, is_fitted: bool = False
 ) -> Significance:
-    """The two-sided test of an influence, in the rows of a condition, from Kendall's z there."""
+    """The two-sided test of an influence, in the rows of a condition, from Kendall's z there.
+
+    The condition ``is_fitted`` if a search chose it.
+    """
     ranked = ranked_sides(influence, table, where, exact=False)
     corners, is_exact = _corners(ranked, [x.counts(table.weights) for x in ranked], table.weights)
     plain = max(0 if is_exact else erfc(abs(z) / sqrt(2)), _corner_p(corners, z))
-    link = Link(influence.cause, influence.effect, where)
+    link = Link(influence.cause, influence.effect, where, is_fitted=is_fitted)
     beyond = beyond_drift(link, table, 1 if z > 0 else -1) or 0.0
     return Significance(max(plain, beyond), plain, table.derived(LinkTest).design_effect(link))
 

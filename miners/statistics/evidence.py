@@ -19,7 +19,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import (
-    FITTED_STEP,
+    STEP_ROWS,
     Layout,
     Projection,
     Spectrum,
@@ -112,7 +112,7 @@ class Dependence:
     def _layout(self, series: Series) -> Layout:
         has_clock = not all(map(series.order.clocks.isdisjoint, self.about))
         spells = None if series.order.spells is None else series.at_points(series.order.spells)
-        return Layout(series.freedom, spells, has_clock, FITTED_STEP * self.is_fitted)
+        return Layout(series.freedom, spells, has_clock, STEP_ROWS * self.is_fitted)
 
     def _problem(self, series: Series) -> tuple[Floats, int, Layout]:
         spectra = np.vstack([series.trend, self.spectra(series)])

@@ -14,7 +14,7 @@ from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.miners.statistics.evidence import Dependence, term_evidence
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import LONGEST, Resolutions, Series, series_in
-from fourfold.miners.statistics.whitening import Whitened
+from fourfold.miners.statistics.whitening import Whitened, cycles_of
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 Side = str | Boolean
@@ -77,6 +77,7 @@ class LinkTest:
         self._series = lru_cache(64)(self._series_of)
         self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
         self.plain_log_p = cache(self._plain_log_p)
+        self._cycles = lru_cache(4)(self._cycles_of)
         self._has_gaps = cache(self._has_gaps_in)
         self._truth = lru_cache(8)(table.truth)
         self._tested: dict[tuple[Link, int], tuple[float, bool]] = {}
@@ -96,12 +97,17 @@ class LinkTest:
         return self._design_effect(link.canonical)
 
     def dependence(self, link: Link) -> Dependence:
+        # Among the rows that the data chose, a cycle that two sides share no longer looks like one.
+        cyclic = link[:2] if link.where and link.is_fitted else ()
+
         def series(order: RowOrder) -> Resolutions:
             gapped = frozenset(x for x in link[:2] if self._has_gaps(x, order))
             return self._series(order, link.where, gapped)
 
         def spectra(series: Series) -> Floats:
-            return np.vstack([self._spectrum(x, series) for x in (*link.held, link.x, link.y)])
+            own = [self._spectrum(x, series) for x in (*link.held, link.x, link.y)]
+            cycles = (self._cycles(x, series.order)[series.rows] for x in cyclic)
+            return np.vstack([*map(series.spectra, cycles), *own])
 
         def confounders(series: Series) -> Floats:
             names = {*self._confounders(link.x, link.y), *self._confounders(link.y, link.x)}
@@ -114,7 +120,7 @@ class LinkTest:
             confounders if link.may_hide else None,
         )
         return Dependence(
-            self._table, about, series, spectra, len(link.held), link.is_fitted, hiding
+            self._table, about, series, spectra, len(link.held + cyclic), link.is_fitted, hiding
         )
 
     def _confounders(self, cause: Side, effect: Side) -> list[str]:
@@ -204,6 +210,12 @@ class LinkTest:
 
     def _spectrum_of(self, side: Side, series: Series) -> Floats:
         return series.spectra(self._values(side, series.rows))
+
+    def _cycles_of(self, side: Side, order: RowOrder) -> Floats:
+        """A side's periodic part, unless it is a clock."""
+        whole = Series(order, np.arange(len(order.rows)))
+        waves = self._spectrum_of(side, whole)[0] * order.clocks.isdisjoint(attributes_of(side))
+        return whole.at_rows(cycles_of(waves), self._table.length)
 
     def _is_missing(self, side: Side) -> Flags:
         return (

@@ -54,6 +54,12 @@ class Series:
         """Of a code for each row of the table, that of each point."""
         return np.asarray(values[self._firsts])
 
+    def at_rows(self, points: Floats, length: int) -> Floats:
+        """Of a value for each point, that of each row of a table. Others are missing."""
+        found = np.full(length, np.nan)
+        found[self.rows] = np.repeat(points, np.diff(self._starts, append=len(self.rows)))
+        return found
+
     def spectra(self, values: Floats) -> Floats:
         """Those of some standardised series on these rows. A missing value gets the mean."""
         found = np.array([centred(x) for x in np.atleast_2d(values)])

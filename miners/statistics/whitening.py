@@ -21,8 +21,8 @@ _FLAT_OVER = 32
 That of a random walk falls a hundredfold there, which no estimate can miss."""
 _BLOCKS, _FEWEST_BLOCKS = (1, 4, 16, 64, 256, 1024), 6
 """The rows of a block. Fewer blocks than so many would leave no power."""
-_UNIT_STEP, FITTED_STEP, _SMOOTHED_STEP = _BLOCKS[1:4]
-"""How far a whitened step reaches: at a known edge, at one that the data chose, and if smoothed."""
+STEP_ROWS, _SMOOTHED_STEP = 4, 64
+"""The blocks that hold a whitened step, and one that is smoothed too."""
 _PEAK_WIDTH, _PEAK_HEIGHT = 16, 3
 """The mean of so many frequencies is so many times its level by chance once in 10,000."""
 _LONGEST_DELAY = 1 / 8
@@ -185,6 +185,18 @@ class Spectrum(NamedTuple):
         levels = np.log(self.levels[known] / self.levels[known].max(initial=1e-300) + _ROUNDING)
         return np.asarray(np.exp(np.interp(_log_frequencies(self.edges[-1]), middles, -levels / 2)))
 
+    def peaks(self, waves: Floats) -> Floats:
+        """For each frequency of a series with this spectrum, the height of its peak, or 1."""
+        power = ndimage.uniform_filter1d((waves * self.whitening()) ** 2, _PEAK_WIDTH)
+        excess = power / max(1e-300, np.median(power[::_PEAK_WIDTH]))
+        return np.where(excess > _PEAK_HEIGHT, excess, 1)
+
+
+def cycles_of(waves: Floats) -> Floats:
+    """The part of a series that lies in the peaks of its spectrum, row by row."""
+    is_peak = Spectrum.of(waves, np.zeros(len(waves))).peaks(waves) > 1
+    return np.asarray(fft.idct(waves * is_peak, norm="ortho"))
+
 
 @lru_cache(64)
 def _band_pairs(count: int) -> tuple[Codes, ...]:
@@ -245,10 +257,7 @@ class Whitened(NamedTuple):
 
     def whitening(self) -> Floats:
         """The weights that would whiten the residuals, also of the peaks that cycles leave."""
-        weights = self.spectrum.whitening()
-        power = ndimage.uniform_filter1d((self.fit.residuals * weights) ** 2, _PEAK_WIDTH)
-        excess = power / max(1e-300, np.median(power[::_PEAK_WIDTH]))
-        return np.asarray(weights / np.sqrt(np.where(excess > _PEAK_HEIGHT, excess, 1)))
+        return self.spectrum.whitening() / np.sqrt(self.spectrum.peaks(self.fit.residuals))
 
     def in_time(self) -> Floats:
         """The fit's direction and its residuals, row by row."""
@@ -290,7 +299,7 @@ class Whitened(NamedTuple):
         if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > log(ALPHA):
             return 0.0
         shifted = transformed(np.array([np.roll(direction, lag), outcome]))
-        own = Whitened.of(shifted, 0, self.layout._replace(step_rows=FITTED_STEP))
+        own = Whitened.of(shifted, 0, self.layout._replace(step_rows=STEP_ROWS))
         return own.log_p(sign) + log(len(lags))
 
 
@@ -309,7 +318,7 @@ def filtered_fits(spectra: Floats, held: int, layout: Layout) -> list[Whitened]:
     if not layout.step_rows:  # Terms with fitted thresholds are many, and few need this one.
         weights = np.sqrt(fits[0].spectrum.whitening())
         fits.append(Whitened.of(spectra, held, layout, weights))
-    step_rows = max(layout.step_rows, _UNIT_STEP * (layout.freedom < 1))
+    step_rows = max(layout.step_rows, STEP_ROWS * (layout.freedom < 1))
     layout = layout._replace(is_whitened=True, step_rows=step_rows)
     return [*fits, Whitened.of(spectra, held, layout, weights * fits[-1].whitening())]
 
