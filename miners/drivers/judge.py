@@ -1,11 +1,10 @@
 """The test of evidence, put to one term beside the others of a fit."""
 
 from collections.abc import Collection, Sequence
-from math import exp, log
+from math import log
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.judgements import Verdict
@@ -89,17 +88,9 @@ class Judge:
         return Support(Verdict.CONFIRMED if log_p <= level else Verdict.CONSISTENT, log_p, own)
 
     def _beyond_drift(self, term: Term, own: Evidence, enough: float) -> float:
-        """Machines' series are laid end to end, and whitening would take each joint for a jump.
-
-        So the column that names them is tested by the effective sample size alone.
-        """
         if self._is_time(term):
             return 0.0
-        (axis, *others), machines = term, {x.order.column for x in own.dependence.whole}
-        if others or axis.source.clock or axis.is_curve or axis.source.side not in machines:
-            return max(own.plain_log_p, own.dependence.log_p(enough=enough))
-        statistic = special.chdtri(axis.width, exp(own.plain_log_p)) / own.design_effect
-        return log(max(1e-300, special.chdtrc(axis.width, statistic)))
+        return max(own.plain_log_p, own.dependence.log_p(enough=enough))
 
     def _is_time(self, term: Term) -> bool:
         return len(term) == 1 and term[0].source in self._clocks
@@ -111,8 +102,7 @@ class Judge:
         return term_evidence(self._sample.table, outcome, columns, held, about=about, rows=rows)
 
     def _names(self, term: Term) -> tuple[str, ...]:
-        """A label in a table with times may name machines, which drift apart with the outcome."""
         cycles = (Clock.HOUR, Clock.WEEKDAY)
-        own = (CALENDAR if x.source.clock in cycles else x.source.side for x in term)
-        is_polled = self._sample.table.time_column and not all(x.is_curve for x in term)
-        return attributes_of(*own, *(self._outcome if is_polled else ()))
+        return attributes_of(
+            *(CALENDAR if x.source.clock in cycles else x.source.side for x in term)
+        )
