@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from fourfold.inputs.tables.binning import roundest
-from fourfold.miners.drivers.terms import Sample, Term
+from fourfold.miners.drivers.terms import Sample, Term, sources_of
 from fourfold.miners.statistics.additive import PRIOR_ROWS, Link, fit_free, fit_linked
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
@@ -115,15 +115,19 @@ class Fit:
     def regression(self, tested: Term, instead_of: Term | None) -> tuple[Floats, Floats, Floats]:
         """The working response, a term's columns and those to hold fixed, for a linear test.
 
-        In a large fit each other term is held as one column, which is its fitted effect.
+        In a large fit each term on other sources is held as one column: its fitted effect.
         """
         scale = np.sqrt(self.variances / self.variances.mean())
         outcome = (self.sample.outcome - self.expected) / self.variances
         outcome += self.part(instead_of) if instead_of else 0
         others = [x for x in self.terms if x != instead_of]
-        each = self.part if self.design.size > _HELD_NUMBERS else self.sample.columns
+        is_large, own = self.design.size > _HELD_NUMBERS, sources_of(tested)
+        each = (
+            self.part(x) if is_large and own.isdisjoint(sources_of(x)) else self.sample.columns(x)
+            for x in others
+        )
         constant = self.design[: int(self.link is not Link.IDENTITY)]
-        held = np.vstack([constant, *map(each, others)])
+        held = np.vstack([constant, *each])
         return outcome * scale, self.sample.columns(tested) * scale, held * scale
 
     def held_out(self, folds: Codes) -> Floats:

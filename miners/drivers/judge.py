@@ -1,6 +1,7 @@
 """The test of evidence, put to one term beside the others of a fit."""
 
 from collections.abc import Collection, Sequence
+from functools import reduce
 from math import log
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ from fourfold.inputs.tables.row_orders import CALENDAR
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.offer import Trial
-from fourfold.miners.drivers.terms import Sample, Term, sources_of
+from fourfold.miners.drivers.terms import Axis, Sample, Term, sources_of
 from fourfold.miners.statistics.additive import Link
 from fourfold.miners.statistics.evidence import Evidence, term_evidence
+from fourfold.miners.statistics.family import Family
+from fourfold.runtime.arrays import Flags
 
 _CLEAR = log(1e-3)
 """A p-value this far below its level is not worth a further filter."""
@@ -78,26 +81,52 @@ class Judge:
         if own.plain_log_p > level:
             return Support(Verdict.NO_EVIDENCE, own.plain_log_p, own)
         enough = level + _CLEAR * is_final
-        log_p = self._beyond_drift(trial.term, own, enough)
+        log_p = self._beyond_drift(trial, fit, term, own, enough)
         firm = tuple(x for x in fit.terms if x == term or self.is_firm(x))
         if log_p <= level and own.dependence and firm != fit.terms:
             if firm not in self._fits:
                 self._fits = {firm: fit.with_terms(firm)}
             alone = self._test(trial, self._fits[firm], term)
-            log_p = max(log_p, self._beyond_drift(trial.term, alone, enough))
+            log_p = max(log_p, self._beyond_drift(trial, self._fits[firm], term, alone, enough))
         return Support(Verdict.CONFIRMED if log_p <= level else Verdict.CONSISTENT, log_p, own)
 
-    def _beyond_drift(self, term: Term, own: Evidence, enough: float) -> float:
-        if self._is_time(term):
+    def _beyond_drift(
+        self, trial: Trial, fit: Fit, term: Term | None, own: Evidence, enough: float
+    ) -> float:
+        """Whitening would take the edges of a gap for jumps, so rows with gaps are left out.
+
+        Most rows must stay. A term whose missing cells have a level is also tried with those.
+        """
+        if self._is_time(trial.term):
             return 0.0
-        return max(own.plain_log_p, own.dependence.log_p(enough=enough))
+        others = self._gaps([y for x in fit.terms if x != term for y in x])
+        others &= 2 * others.sum() < len(others)
+        masks = [others | self._gaps(trial.term), *[others] * any(x.has_gap for x in trial.term)]
+        tests = [
+            self._test(trial, fit, term, x) if x.any() and own.dependence else own for x in masks
+        ]
+        best, tries = 0.0, Family(len(tests))
+        for test in tests:
+            if best > enough:
+                found = test.dependence.log_p(enough=enough - log(tries.size))
+                best = min(best, tries.adjusted_log(max(test.plain_log_p, found)))
+        return max(own.plain_log_p, best)
+
+    def _gaps(self, axes: Sequence[Axis]) -> Flags:
+        missing = (np.isnan(self._sample.values(x.source)) for x in axes)
+        return reduce(np.logical_or, missing, np.zeros(len(self._sample), np.bool_))
 
     def _is_time(self, term: Term) -> bool:
         return len(term) == 1 and term[0].source in self._clocks
 
-    def _test(self, trial: Trial, fit: Fit, instead_of: Term | None) -> Evidence:
+    def _test(
+        self, trial: Trial, fit: Fit, instead_of: Term | None, left_out: Flags | bool = False
+    ) -> Evidence:
         tested = trial.term
-        outcome, columns, held = (x.T[self._rising] for x in fit.regression(tested, instead_of))
+        outcome, *others = fit.regression(tested, instead_of)
+        outcome, columns, held = (
+            x.T[self._rising] for x in (np.where(left_out, np.nan, outcome), *others)
+        )
         about, rows = (self._names(tested), self._outcome), self._sample.rows[self._rising]
         return term_evidence(self._sample.table, outcome, columns, held, about=about, rows=rows)
 

@@ -79,14 +79,15 @@ class Offer:
 
     def known(self, fit: Fit) -> Iterator[Trial]:
         sources = dict.fromkeys(x for own in self._known for x in own)
-        return (x for own in sources for x in self.single(own) if self.is_open(x.term, fit))
+        return (x for own in sources for x in self.single(own, 1) if self.is_open(x.term, fit))
 
     def usual(self, fit: Fit) -> Iterator[Trial]:
         """The columns, and the pairs of those that matter most."""
         singles = sorted((x for x in fit.terms if len(x) == 1), key=fit.worth, reverse=True)
         used = [x.source for (x,) in singles]
         best = self._screen.best(fit.residuals, _SHORTLIST + len(used))
-        trials = [*self.known(fit), *(x for own in best for x in self.single(own))]
+        left = max(1, self.count - len(used))  # As in Holm's method.
+        trials = [*self.known(fit), *(x for own in best for x in self.single(own, left))]
         paired = [x for x in used if x.clock is not Clock.TIME and isinstance(x.side, str)][
             :_PAIRED
         ]
@@ -135,10 +136,10 @@ class Offer:
         trials = self._curves(found.source, self._others.times(found.choices))
         return (trials[0], found.rest) if trials else None
 
-    def _single(self, source: Source) -> list[Trial]:
+    def _single(self, source: Source, candidates: int) -> list[Trial]:
         """A line or levels first, and then curves with bends."""
         terms, is_known = self._with_pieces([source], PIECES), self.is_known([source])
-        count = 1 if is_known else self.count
+        count = 1 if is_known else candidates
         bends = self._bends.times(count * (len(terms) - 1))
         return [
             Trial(x, bends if i else self._lines.times(count), is_known)
