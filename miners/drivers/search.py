@@ -22,6 +22,10 @@ _LEAST_GAIN = 0.002
 """A term must take away this share of what is left. On many rows, anything is significant."""
 _OF_A_RULE = 0.05
 """The same for a rule. Some step always mends a smooth fit a little."""
+_INFLATED = 1.5
+"""A term that varies this many times as much as the whole fit is cancelled by others."""
+_OF_A_GAP = 0.1
+"""Such terms all stay only if the gap between them is this share of what the fit explains."""
 _EXACT = 1e-4
 """Where less than this share of the variance is left, the outcome is a formula of its terms."""
 _RANKED_ROWS, _RANKED_HITS = 2**12, 2**8
@@ -67,7 +71,29 @@ class Search:
         for term in self.fit.terms:
             self._refine(term, is_last=True)
         self._prune()
+        while self._untangle():
+            self._prune()
         return self._graded()
+
+    def _untangle(self) -> bool:
+        """Drop one of some collinear terms whose effects cancel, if the fit can spare it.
+
+        Each has a curve that no row follows, since the others never stay put while it moves.
+        """
+        fit = self.fit
+        inflated = [x for x in fit.terms if fit.part(x).var() > _INFLATED * fit.totals.var()]
+        errors = {
+            x: (rest := fit.without(x)).error(rest.expected)
+            for x in fit.terms
+            if len(x) == 1 and not self.trials[x].is_known
+            if any(np.corrcoef(fit.part(x), fit.part(y))[0, 1] ** 2 > 1 / 2 for y in inflated)
+        }
+        if not errors:
+            return False
+        term, error = min(errors, key=errors.__getitem__), fit.error(fit.expected)
+        if is_spare := errors[term] - error < _OF_A_GAP * (fit.variation - error):
+            self._drop(term)
+        return is_spare
 
     def _graded(self) -> dict[Term, Support]:
         """The evidence on each term, given all others. One that has lost it goes."""
