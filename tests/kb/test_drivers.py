@@ -49,6 +49,14 @@ def test_planted_terms_are_found_with_their_shapes(effect, expected):
     assert confirmed(found) == list(expected)
 
 
+def test_no_curve_leaves_the_range_of_the_outcome_for_a_collinear_one_to_cancel(shared):
+    year = pl.read_csv(shared / "data/tables/gas-turbine/gt_2012.csv")
+    readings = " ".join(x["reading"] for x in fourfold.drivers(year, "CO"))
+    ends = re.findall(r"CO (?:rises|falls) from ([\d.]*\d) to ([\d.]*\d)", readings)
+    assert ends
+    assert np.array(ends, float).max() <= year["CO"].max()
+
+
 def test_shares_and_sentences_are_those_that_were_planted():
     """A uniform x has the variance 1/3, so the parts are 4/3, 1/3 and 0.09 of noise."""
     first, second = fourfold.drivers(planted(lambda a, b, c: 2 * a - b, 5000), "y")
