@@ -1,9 +1,9 @@
 """A column as a series, and whether its values resemble those before them."""
 
-from math import erfc, sqrt
 from typing import NamedTuple, cast
 
 import numpy as np
+from scipy.special import fdtrc
 
 from fourfold.inputs.tables.ranks import Ranks
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -128,17 +128,9 @@ def white_noise_p(power: Floats) -> float:
     count, sums = len(power), np.cumsum(power)
     if count < _SLOWEST or not sums[-1]:
         return 1.0
-    bands = [(sums[2**i - 1], 2**i) for i in range((count // 2).bit_length())]
-    bands.append((count - sums[count - count // 4 - 1], count // 4))
-    found = [
-        _f_tail(x / k / max(1e-12, (count - x) / (count - k)), 2 * k, 2 * (count - k))
-        for x, k in bands
-    ]
-    found.append(count * max(0.0, 1 - power.max() / count) ** (count - 1))
-    return min(1.0, len(found) * min(found))
-
-
-def _f_tail(ratio: float, above: int, below: int) -> float:
-    """The upper tail of the F distribution, by Paulson's approximation."""
-    root, x, y = max(0.0, ratio) ** (1 / 3), 2 / (9 * above), 2 / (9 * below)
-    return erfc(((1 - y) * root - (1 - x)) / sqrt(2 * (x + y * root**2))) / 2
+    sizes = np.append(2 ** np.arange((count // 2).bit_length()), count // 4)
+    inside = np.append(sums[sizes[:-1] - 1], count - sums[count - count // 4 - 1]).clip(0)
+    ratios = inside / sizes / ((count - inside) / (count - sizes)).clip(1e-12)
+    by_cycle = count * max(0.0, 1 - power.max() / count) ** (count - 1)
+    least = min(by_cycle, fdtrc(2 * sizes, 2 * (count - sizes), ratios).min())
+    return min(1.0, (len(sizes) + 1) * float(least))

@@ -108,12 +108,6 @@ class Track:
         exists = (found == nearest) & (self.sequence[nearest] == others.sequence)
         return np.where(exists, self.ticks[nearest] - others.ticks, NEVER)
 
-    def delay_before(self, others: "Track") -> Counts:
-        """The delay to each of the others from the last event before it. There must be events."""
-        found = self.until(others, -1) - 1
-        exists = (found >= 0) & (self.sequence[found] == others.sequence)
-        return np.where(exists, others.ticks - self.ticks[found], NEVER)
-
     def gaps(self) -> Counts:
         """The delay before each event, and after the last."""
         out = np.empty(len(self) + 1, np.int64)

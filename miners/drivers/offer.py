@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import combinations
-from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
 from fourfold.miners.drivers.corners import best_corner
@@ -47,9 +47,8 @@ class Trial(NamedTuple):
         return not self.is_fitted and len(self.term) == 1
 
     def least_chi_squared(self, columns: int) -> float:
-        """About the least statistic that passes, by Wilson and Hilferty's approximation."""
-        spread = 2 / (9 * columns)
-        return columns * (1 - spread + self.family.critical_z * sqrt(spread)) ** 3
+        """The least statistic that passes."""
+        return float(chdtri(columns, self.family.level))
 
 
 class Offer:
