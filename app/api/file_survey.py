@@ -10,6 +10,7 @@ import numpy as np
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.baskets.reader import read_baskets
+from fourfold.inputs.files.dates import DateOrderError
 from fourfold.inputs.files.layout import BasketsError
 from fourfold.inputs.files.sheets import Sheet, origin_of, read_sheet
 from fourfold.inputs.files.stacking import FILE
@@ -40,6 +41,8 @@ class SiteSurvey:
     """The keys for its log. An empty log has none."""
     sizes: dict[str, str] = field(default_factory=dict)
     """Such as "a table of 344 rows and 8 columns", by "table" and "log"."""
+    has_own_unit: bool = False
+    """Whether its log's times are numbers in an unknown unit."""
 
 
 @dataclass
@@ -63,6 +66,8 @@ class FileSurvey:
     """The errors that the user must settle before the study runs."""
     doubts: dict[str, Any] = field(default_factory=dict)
     """Keys for logs that would settle those, with their likeliest values."""
+    likeliest_order: str | None = None
+    """That of day, month and year, if a log's dates leave it open."""
     _sheets: dict[Path, Sheet] = field(default_factory=dict)
     _lacking: list[FourfoldError | None] = field(default_factory=list)
     """For each log that was read, why it does not have the target."""
@@ -141,13 +146,12 @@ class FileSurvey:
         given = self._alike.get(shape, self.given)
         if site.files.are_runs and not given.by:
             given = given.model_copy(update={"by": (FILE,)})
-        settings, unit = self._settled(sheets, given, site), ""
+        settings = self._settled(sheets, given, site)
         self._alike[shape] = settings.model_copy(update={"date_order": self.given.date_order})
         site.logs = settings.model_dump(exclude_defaults=True)
         if settings.state == () and not self.given.state:
             del site.logs["state"]  # Returns to normal are then still looked for among the classes.
-        if "unit of their own" in site.sizes["log"]:
-            unit = " Delays are in this unit, or set time_unit."
+        unit = " Delays are in this unit, or set time_unit." * site.has_own_unit
         spelt = " ".join(
             example(sheets[0].columns[x]) for x in settings.time if x in sheets[0].columns
         )
@@ -173,12 +177,15 @@ class FileSurvey:
         except FourfoldError as error:
             if not settings.time:
                 raise
+            if isinstance(error, DateOrderError):
+                self.likeliest_order = self.likeliest_order or error.likeliest
             self.problems.append(str(error))
             return settings
         self._look_for_target(found)
         classes = pluralize(len(found.classes), "class", "classes")
         site.sizes["log"] = f"a log of {pluralize(len(found), 'event')} in {classes}"
-        site.sizes["log"] += ", with times in a unit of their own" * (not found.in_seconds)
+        site.has_own_unit = not found.in_seconds
+        site.sizes["log"] += ", with times in a unit of their own" * site.has_own_unit
         return settings
 
     def _look_for_target(self, found: Log) -> None:

@@ -1,6 +1,5 @@
 """``init``: write a commented study file for some data files."""
 
-import json
 import os
 import re
 import textwrap
@@ -8,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 from uuid import uuid4
+
+import tomlkit
 
 from fourfold.api.file_survey import EMPTY, FileSurvey
 from fourfold.api.inputs import File, flattened, table_settings
@@ -174,8 +175,9 @@ def _logs(found: FileSurvey) -> Iterator[str]:
         yield f"# {_line(key, _one_or_list(value), 'In doubt: see above.')}"
     if "state" not in {*common, *found.doubts}:
         yield f"# {_line('state', 'status', _LOG_REMARKS['state'])}"
-    for order in re.findall(r'date_order = "\w+"', " ".join(found.problems))[:1]:
-        yield f'# {order}  # "dmy" is day first, "mdy" month first and "ymd" year first.'
+    if found.likeliest_order:
+        remark = '"dmy" is day first, "mdy" month first and "ymd" year first.'
+        yield f"# {_line('date_order', found.likeliest_order, remark)}"
     if "timezone" not in common:
         yield '# timezone = "Europe/Paris"  # For local times that span a clock change.'
 
@@ -249,15 +251,16 @@ def _relative(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(file, folder) if near else file).as_posix()
 
 
-def _toml_value(value: object) -> str:
+def _toml_value(value: Any) -> str:
+    """A table stays on one line, so that a remark can follow it."""
     if isinstance(value, Mapping):
         pairs = ", ".join(f"{_toml_key(x)} = {_toml_value(y)}" for x, y in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return str(tomlkit.item(value).as_string())
 
 
 def _toml_key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml_value(name)
+    return tomlkit.key(name).as_string()
 
 
 def _comment(text: str) -> str:

@@ -1,9 +1,10 @@
 """Dates and times of day, as people spell them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from string import digits
 
 import numpy as np
@@ -52,6 +53,14 @@ _ZONE_NAME = re.compile(
 _FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
 _YEARS_FOR_DAYS = 20
 _EPOCH = date(1970, 1, 1).toordinal()
+
+
+class DateOrderError(CellError):
+    """Dates that could have the day, the month or the year first."""
+
+    def __init__(self, row: int, cause: str, likeliest: str) -> None:
+        super().__init__(row, cause)
+        self.likeliest = likeliest
 
 
 @dataclass(frozen=True)
@@ -266,12 +275,14 @@ def _parse_dates(
         if spans["ymd"] >= shortest * (1 if dotted else _YEARS_FOR_DAYS):
             del rivals["ymd"]
     doubtful = [text for text in spelt if len({days[text] for days in rivals.values()}) > 1]
+    likeliest = min(rivals, key=spans.__getitem__)
     _refuse_cells(
         column,
         own.is_in(doubtful).to_numpy(),
         f"may have the {' or the '.join(_FIRST[x] for x in rivals)} first, and no date in the "
         f"column decides. Give the order: --date-order {' or '.join(rivals)}, or "
-        f'date_order = "{min(rivals, key=spans.__getitem__)}" in a study.',
+        f'date_order = "{likeliest}" in a study.',
+        partial(DateOrderError, likeliest=likeliest),
     )
     return fitting[best]
 
@@ -298,8 +309,10 @@ def _parse_date(text: str, order: str) -> int | None:
         return None
 
 
-def _refuse_cells(column: TextColumn, wrong: Flags, cause: str) -> None:
+def _refuse_cells(
+    column: TextColumn, wrong: Flags, cause: str, error: Callable[[int, str], CellError] = CellError
+) -> None:
     rows = np.append(wrong, False)[column.codes]
     if rows.any():
         row = int(np.argmax(rows))
-        raise CellError(row, f"{column.texts[int(column.codes[row])].strip()!r} {cause}")
+        raise error(row, f"{column.texts[int(column.codes[row])].strip()!r} {cause}")

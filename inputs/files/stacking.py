@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.errors import FourfoldError, quoted_list
+from fourfold.grammar.errors import FourfoldError, at, quoted_list
 from fourfold.grammar.schema import find_column, name_key
 from fourfold.inputs.files.cells import CellError
 from fourfold.inputs.files.columns import TextColumn, concatenate, concatenate_distinct
@@ -57,4 +57,5 @@ def locate_errors(sheets: Sequence[Sheet], names: Sequence[str]) -> Iterator[Non
             ends = np.cumsum([len(x) for x in sheets])
             i = int(np.searchsorted(ends, error.row, "right"))
             place = sheets[i].place(error.row - int(ends[i]) + len(sheets[i]))
-        raise FourfoldError(f"{place}, column {quoted_list(names)}: {error}") from None
+        with at(f"{place}, column {quoted_list(names)}"):
+            raise
