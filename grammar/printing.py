@@ -33,6 +33,15 @@ MISSING = "missing"
 
 _BARE_NAME = re.compile(r"\w[\w.]*(-\w[\w.]*)*")
 _BARE_CATEGORY = re.compile(r"[\w.+-]+")
+_IN_ASCII = {"↑↑": "++", "↑↓": "+-", "→": "->", "⇒": "=>", "⇝": "~>", "∧": "&", "∨": "|", "¬": "!"}
+_IN_ASCII |= {"≥": ">=", "≤": "<=", "−": "-", "×": "*"}
+
+
+def encodable(text: str, encoding: str) -> str:
+    """The text with the signs that an encoding lacks in their ASCII spelling, and else escaped."""
+    for sign, spelling in _IN_ASCII.items():
+        text = text if sign.encode(encoding, "ignore") else text.replace(sign, spelling)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def show(formula: Item | Formula | Subject) -> str:

@@ -26,8 +26,8 @@ class HasFormulas(Protocol):
     def formulas(self) -> list[str]: ...
 
 
-KnowledgeSource: TypeAlias = File | Iterable[str] | HasFormulas | None
-"""A knowledge file, a list of its lines, or findings such as those of ``suggest``."""
+KnowledgeSource: TypeAlias = File | Iterable[File] | HasFormulas | None
+"""A knowledge file, a list of lines and of files' ``Path`` objects, or findings such as suggestions."""
 
 
 QuestionSource: TypeAlias = File | Mapping[str, Any] | None
@@ -115,7 +115,12 @@ def read_question(question: QuestionSource) -> dict[str, Any]:
 def read_knowledge(source: KnowledgeSource) -> Knowledge:
     if isinstance(source, str | os.PathLike):
         return Knowledge.read(Path(source))
-    return Knowledge.parse(() if source is None else formula_texts([source]))
+    if source is None:
+        return Knowledge()
+    parts = flattened([source.formulas() if isinstance(source, HasFormulas) else source])
+    files = [Knowledge.read(Path(x)) for x in parts if isinstance(x, os.PathLike)]
+    lines = Knowledge.parse(formula_texts([[x for x in parts if not isinstance(x, os.PathLike)]]))
+    return Knowledge({x: place for own in (*files, lines) for x, place in own.places.items()})
 
 
 def table_settings(options: Mapping[str, Any]) -> TableSettings:

@@ -1,5 +1,6 @@
 """Rows of results that show well and convert. Every public collection is one."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from fourfold.grammar.errors import pluralize
+from fourfold.grammar.printing import encodable
 from fourfold.reports import frame_text
 
 if TYPE_CHECKING:
@@ -78,6 +80,10 @@ class Listing(ABC):
     def __repr__(self) -> str:
         frame, caption = self._preview()
         return f"{caption}\n{frame_text.to_text(frame)}" if len(frame) else caption
+
+    def __str__(self) -> str:
+        """What ``print`` shows, which standard output must be able to encode."""
+        return encodable(repr(self), getattr(sys.stdout, "encoding", None) or "utf-8")
 
     def _repr_html_(self) -> str:
         return frame_text.to_html(*self._preview())

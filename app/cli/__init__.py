@@ -4,10 +4,13 @@ import io
 import logging
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from fourfold.cli.commands import (
     convert,
@@ -44,6 +47,15 @@ _COMMANDS = (
 """Each kind of question that is not among them gets its command from its settings."""
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of an option that takes one value, the parser would keep the last and drop the others."""
+        for x, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if times > 1 and isinstance(x, TyperOption) and not (x.multiple or x.is_flag):
+                raise FourfoldError(f"{x.opts[0]} is given {times} times, but takes one value.")
+        return super().parse_args(ctx, args)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, by default with the arguments of the process, and exit."""
     if arguments is None:
@@ -55,11 +67,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
             logging.getLogger().addHandler(logging.NullHandler())
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
     try:
         _program(arguments)(list(arguments), prog_name="fourfold")
     except FourfoldError as error:
         say(f"fourfold: {error}")
+        sys.exit(2)
+    except OSError as error:  # Files have messages of their own, so this is mostly a full disk.
+        say(f"fourfold: {error.filename or 'standard output'}: {error.strerror or error}.")
+        with suppress(OSError):
+            sys.stdout.close()  # Or Python would try to write the rest again as it ends.
         sys.exit(2)
 
 
@@ -73,10 +90,10 @@ def _program(arguments: Sequence[str]) -> typer.Typer:
         callback=_start,
     )
     for command in _COMMANDS:
-        app.command()(command)
+        app.command(cls=_Command)(command)
     for kind in (x for x in KINDS if x not in [command.__name__ for command in _COMMANDS]):
         own = procedures.command_for(kind) if kind in arguments[:2] else lambda: None
-        app.command(kind, help=KINDS[kind])(own)
+        app.command(kind, cls=_Command, help=KINDS[kind])(own)
     return app
 
 

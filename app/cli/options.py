@@ -29,7 +29,10 @@ Attributes = Annotated[
 Missing = Annotated[
     str | None, option("HOW", "Missing values: delete (the default), secured or optimistic.")
 ]
-Knowledge = Annotated[Path | None, option("FILE", "What the experts know, one item a line.")]
+Knowledge = Annotated[
+    list[Path] | None,
+    option("FILE", "What the experts know, one item a line. Several files add up."),
+]
 Question = Annotated[
     Path | None, option("FILE", "A question in TOML. Without one, no thresholds are needed.")
 ]

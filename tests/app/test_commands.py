@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import fourfold
 from tests.conftest import ROOT
 
 HEART, PENGUINS = ROOT / "examples/heart/heart.csv", ROOT / "examples/penguins/penguins.csv"
@@ -62,6 +64,10 @@ def test_scripts_can_rely_on_the_csv_columns(command, arguments, columns):
             ["rules", HEART, "--knowledge", "k.txt"],
             "k.txt, line 2: unknown column 'thalach'. Did you mean 'thalch'?",
         ),
+        (
+            ["rules", HEART, "--target", "num", "--target=exang"],
+            "--target is given 2 times, but takes one value.",
+        ),
         (["rules", "empty.csv"], "empty.csv: the file is empty."),
         (
             ["run", ROOT / "examples/heart", "--out", "mine"],
@@ -79,6 +85,41 @@ def test_bad_input_gives_exit_2_and_one_message(command, tmp_path, arguments, me
     assert (done.returncode, done.stdout, done.stderr.count("fourfold: ")) == (2, "", 1)
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_knowledge_files_add_up(command, tmp_path):
+    items = {"a.txt": "age ↑↓ thalch", "b.txt": "age ↑↑ trestbps"}
+    for name, item in items.items():
+        (tmp_path / name).write_text(item, "utf-8")
+    files = [f"--knowledge={x}" for x in items]
+    done = command("rules", HEART, *files, "--format", "csv", cwd=tmp_path)
+    assert {x["explained_by"] for x in csv.DictReader(io.StringIO(done.stdout))} >= {
+        *items.values()
+    }
+
+
+@pytest.mark.parametrize("arguments", [["--version"], ["check", HEART, "age +- thalch"]])
+def test_a_full_disk_under_standard_output_gives_one_message(arguments):
+    if not Path("/dev/full").exists():
+        pytest.skip("needs /dev/full")
+    with Path("/dev/full").open("w") as full:
+        line = [sys.executable, "-m", "fourfold", *arguments]
+        done = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "fourfold: standard output: No space left on device.\n"
+
+
+def test_findings_print_on_a_console_that_lacks_the_logical_signs():
+    found, console = (
+        fourfold.check(HEART, "sex(male) & !exang(true) => num(0)", "age +- thalch"),
+        io.BytesIO(),
+    )
+    with redirect_stdout(stream := io.TextIOWrapper(console, "cp1252")):
+        print(found, flush=True)
+    assert stream.encoding == "cp1252"
+    assert b"age +- thalch" in console.getvalue()
+    assert b" & " in console.getvalue()
+    assert "age ↑↓ thalch" in repr(found)
 
 
 def test_help_imports_nothing_heavy():
