@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
@@ -21,6 +23,17 @@ def is_sealed(content: bytes, comment: str) -> bool:
     return content == sealed(content[: content.rfind(b"\n", 0, -1) + 1], comment)
 
 
+@contextmanager
+def folder_beside(target: Path, prefix: str) -> Iterator[Path]:
+    """A temporary folder from which a file or folder can be renamed into its place."""
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent) as name:
+        if sys.platform == "win32":
+            # Python gives it an owner-only access list, which all that is made in it would keep.
+            Path(name).rmdir()
+            Path(name).mkdir()
+        yield Path(name)
+
+
 def replace_file(out: Path, content: bytes, may_replace: Callable[[bytes], bool]) -> None:
     """Write beside the file, then rename. ``may_replace`` is asked last, about what is there."""
     try:
@@ -28,7 +41,7 @@ def replace_file(out: Path, content: bytes, may_replace: Callable[[bytes], bool]
         if target.exists() and not target.is_file():
             raise FourfoldError(f"{out} is not an ordinary file. Name another.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".fourfold-", dir=target.parent) as room:
+        with folder_beside(target, ".fourfold-") as room:
             with (staged := Path(room, "file")).open("xb") as file:
                 file.write(content)
                 file.flush()

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from fourfold.grammar.errors import FourfoldError, quoted_list
+from fourfold.reports.files import folder_beside
 from fourfold.runtime.cache import cache_folder
 from fourfold.runtime.progress import log
 
@@ -150,7 +150,7 @@ def _replace(out: Path, files: Files) -> None:
                 "which was edited since. Move that away, or name another folder."
             )
         target = out.resolve()
-        with tempfile.TemporaryDirectory(prefix=_room_prefix(target), dir=target.parent) as room:
+        with folder_beside(target, _room_prefix(target)) as room:
             staged = Path(room, _STAGED)
             manifest = json.dumps({"files": _write_all(staged, files)}, indent=1, sort_keys=True)
             _write(staged / MANIFEST, manifest.encode())

@@ -179,7 +179,7 @@ def _client(address: str) -> Any:
         import distributed
     except ImportError:
         raise FourfoldError(
-            "a scheduler needs Dask. Install it with: pip install 'fourfold[cluster]'"
+            'a scheduler needs Dask. Install it with: pip install "dask[distributed]"'
         ) from None
     try:
         if not distributed.comm.addressing.get_address_host(address):

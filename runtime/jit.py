@@ -41,7 +41,10 @@ def kernel(function: Function) -> Function:
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]
-    """numba's cache of one function, changed in two ways for which it has no public means."""
+    """numba's cache of one function, changed in ways for which it has no public means.
+
+    ``pyproject.toml`` therefore admits only the versions of numba that this was tested with.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         """numba looks only for changes in a kernel's own file, yet compiles in what it calls.
@@ -56,6 +59,10 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         """numba would first import all of its compiler and SciPy, which no kernel needs to run."""
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # On a full disk, the next run compiles it again.
+            super().save_overload(signature, compiled)
 
 
 @inner

@@ -74,6 +74,19 @@ def test_a_kernel_is_compiled_anew_when_what_it_calls_has_changed(copy, tmp_path
     assert list(map(result_and_hits, [1, 1, 20])) == [["1", "0"], ["1", "1"], ["20", "0"]]
 
 
+def test_a_kernel_runs_though_a_full_disk_keeps_it_from_being_saved(copy, tmp_path):
+    (copy / "miners/lone.py").write_text(
+        "from fourfold.runtime.jit import kernel\n@kernel\ndef call(): return 7\n"
+    )
+    script = """if True:
+        import resource
+        from fourfold.miners.lone import call
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        print(call())"""
+    assert python(tmp_path, "-c", script).split() == ["7"]
+    assert not list(copy.rglob("lone*.nbc"))
+
+
 def test_every_kernel_lies_where_changes_are_noticed():
     assert {x.partition("/")[0] for x in modules_with("runtime.jit")} <= set(KERNEL_FOLDERS)
     assert modules_with("njit", "numba.jit", "import jit") == {"runtime/jit.py"}
