@@ -108,7 +108,7 @@ class LevelView:
         return min(6, max(0, digits - floor(log10(width)))) if width > 0 else 0
 
 
-class Contrast(NamedTuple):
+class LevelContrast(NamedTuple):
     """Another level in the higher and the lower sites of an outcome."""
 
     view: LevelView
@@ -139,7 +139,7 @@ def question_about(view: LevelView, report: Report) -> Answer | None:
     return next((x for x in report.answers if name in map(name_key, x.targets)), None)
 
 
-def contrasts(outcome: LevelView, views: Sequence[LevelView]) -> list[Contrast]:
+def contrasts(outcome: LevelView, views: Sequence[LevelView]) -> list[LevelContrast]:
     """The other attributes in which an outcome's higher and lower sites differ most."""
     groups, found = [{x.site for x in own} for own in outcome.groups], []
     for view in (x for x in views if x.compared.beyond_chance):
@@ -151,7 +151,7 @@ def contrasts(outcome: LevelView, views: Sequence[LevelView]) -> list[Contrast]:
             np.mean([x.deviation for x in higher + lower]),
         )
         if gap >= max(_WORTH_TELLING * spread, 3 * np.hypot(_error(higher), _error(lower))):
-            found.append((gap / (spread or gap), Contrast(view, _mean(higher), _mean(lower))))
+            found.append((gap / (spread or gap), LevelContrast(view, _mean(higher), _mean(lower))))
     ranked = [x for _, x in sorted(found, key=lambda pair: pair[0])]
     distinct = {x.view.first.attribute.name: x for x in ranked}  # The clearest share of each stays.
     return [x for x in ranked[::-1] if distinct[x.view.first.attribute.name] is x][:_CONTRASTS]

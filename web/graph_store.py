@@ -21,7 +21,7 @@ _REMOVE_FROM_DEFAULT_GRAPH = """DELETE {{ ?s ?p ?o }} WHERE {{ GRAPH {0} {{ ?s ?
     FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != {0}) }} }}"""
 
 
-class Change(StrEnum):
+class PushResult(StrEnum):
     ADDED = "added"
     REPLACED = "replaced"
     UNCHANGED = "unchanged"
@@ -40,13 +40,13 @@ class GraphStore:
         self._check_is_graph_store()
         changes = {x.iri: self._plan_change(x, replace) for x in reports}
         with progress.task("Uploading reports", len(reports)) as advance:
-            for report in sorted(reports, key=lambda x: changes[x.iri] is not Change.REPLACED):
+            for report in sorted(reports, key=lambda x: changes[x.iri] is not PushResult.REPLACED):
                 change = changes[report.iri]
-                if change is Change.REPLACED:
+                if change is PushResult.REPLACED:
                     self._remove_from_default_graph(report.iri)
-                if change in (Change.ADDED, Change.REPLACED):
+                if change in (PushResult.ADDED, PushResult.REPLACED):
                     self._send("PUT", report.iri, report.turtle)
-                if change is not Change.OUTDATED:
+                if change is not PushResult.OUTDATED:
                     self._send("POST", None, report.turtle)
                 advance(1)
         self._send("POST", None, _vocabulary())
@@ -78,16 +78,16 @@ class GraphStore:
                 return
         raise FourfoldError(_NO_STORE)
 
-    def _plan_change(self, report: Harvested, replace: bool) -> Change:
+    def _plan_change(self, report: Harvested, replace: bool) -> PushResult:
         reply = self._get(report.iri)
         if reply.status not in (200, 404):
             raise StatusError(reply)
         if reply.status == 404 or not (stored := read_graph(reply.content)):
-            return Change.ADDED
+            return PushResult.ADDED
         if content(reply.content) == content(report.turtle):
-            return Change.UNCHANGED
+            return PushResult.UNCHANGED
         if replace:
-            return Change.REPLACED
+            return PushResult.REPLACED
         try:
             issued = identify(stored).issued
         except FourfoldError:
@@ -95,13 +95,13 @@ class GraphStore:
                 f"what is stored as <{report.iri}> is no report. --replace overwrites it."
             ) from None
         if issued > report.issued:
-            return Change.OUTDATED
+            return PushResult.OUTDATED
         if not report.is_trusted:
             raise FourfoldError(
                 f"the store has another version of <{report.iri}>, and nothing shows that "
                 f"{report.source} is its publisher. If it is, add --replace."
             )
-        return Change.REPLACED
+        return PushResult.REPLACED
 
     def _remove_from_default_graph(self, iri: str) -> None:
         """Delete the default graph's triples that are in this report and in no other graph."""

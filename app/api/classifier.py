@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fourfold.api.arrays import as_sheet, has_names, renamed
 from fourfold.api.inputs import File, TableOptions, read_attributes, read_site, table_sheet
-from fourfold.api.predictions import Model, Predictions
+from fourfold.api.predictions import ClassifierModel, Predictions
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError, require_known
@@ -72,7 +72,7 @@ def _classifiers(report: Report) -> dict[str, HypercellAnswer]:
     return found
 
 
-def _published(report: Report, question: HypercellAnswer) -> Model:
+def _published(report: Report, question: HypercellAnswer) -> ClassifierModel:
     scales = (Scale.BINNED.value, Scale.DISCRETE.value)
     numeric = {x.attribute.name for x in report.data_set.profiles if x.scale in scales}
     labels: dict[str, dict[str, None]] = defaultdict(dict)
@@ -96,7 +96,7 @@ def _published(report: Report, question: HypercellAnswer) -> Model:
         classes.append(ClassModel(own.name, own.rows, own.prior_log_odds, tuple(clues)))
     meanings = [literal(conditions(own.cell)[0]) for own in question.classes]
     known = {name: None if name in numeric else list(own) for name, own in labels.items()}
-    return Model(classes, meanings, known)
+    return ClassifierModel(classes, meanings, known)
 
 
 class PatternClassifier:
@@ -157,7 +157,7 @@ class PatternClassifier:
         if not learnt:
             raise FourfoldError("no row has a class to learn from.")
         meanings = [target.literal(1 << code) for code in learnt] if target.size > 1 else []
-        self._model = Model(
+        self._model = ClassifierModel(
             list(learnt.values()),
             [x for x in meanings if isinstance(x, Literal)]
             or [Literal(target.name, target.categories)],

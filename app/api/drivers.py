@@ -26,7 +26,7 @@ from fourfold.kb.procedures.drivers import DriverProcedure, DriverResult
 from fourfold.kb.procedures.shared.driver_records import clock_of, effect_of
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
 from fourfold.miners.drivers.model import Clock, OutcomeModel, Source
-from fourfold.miners.statistics.additive import Link
+from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.ontology.formulas import Cedent, formula_of
 from fourfold.ontology.kinds.drivers import Factor, attributes_behind, modelled_columns, text_of
 from fourfold.ontology.records import Report
@@ -150,7 +150,7 @@ def expect(
         sources = ([_source(y, table) for y in x.pattern.factors] for x in own)
         effects = tuple(map(effect_of, sources, (x.points for x in own)))
         fitted = OutcomeModel(
-            Link(model.link), model.intercept or 0.0, effects, model.ceiling or inf
+            LinkFunction(model.link), model.intercept or 0.0, effects, model.ceiling or inf
         )
         expected[text_of(model.driven)] = fitted.expected(table)
     return Expectations(expected)

@@ -27,7 +27,7 @@ class HasFormulas(Protocol):
 
 
 KnowledgeSource: TypeAlias = File | Iterable[File] | HasFormulas | None
-"""A knowledge file, a list of lines and of files' ``Path`` objects, or findings such as suggestions."""
+"""A knowledge file, a list of lines and ``Path`` objects, or findings such as suggestions."""
 
 
 QuestionSource: TypeAlias = File | Mapping[str, Any] | None

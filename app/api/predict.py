@@ -10,7 +10,7 @@ from fourfold.api.inputs import File, given
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions
 from fourfold.api.replay import Following, replay
-from fourfold.api.warners import Choice, has_signatures
+from fourfold.api.warners import WarningChoice, has_signatures
 from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.sheets import Source
@@ -61,7 +61,10 @@ def predict(
             raise FourfoldError("'budget' and 'every' are for the warnings of a log.")
         return _for_rows(published, data, target, options)
     return replay(
-        published, data, Choice.check(given(target=target, budget=budget, every=every)), **options
+        published,
+        data,
+        WarningChoice.check(given(target=target, budget=budget, every=every)),
+        **options,
     )
 
 
@@ -99,5 +102,5 @@ def follow(
     **options: Unpack[LogOptions],
 ) -> Following:
     """Warn by a report's signatures while a CSV log arrives, as lines or in any other pieces."""
-    choice = Choice.check(given(target=target, budget=budget, every=every))
+    choice = WarningChoice.check(given(target=target, budget=budget, every=every))
     return Following(only_report(report), text, choice, options)

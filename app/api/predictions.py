@@ -20,7 +20,7 @@ NO_EVIDENCE = "no evidence"
 
 
 @dataclass(frozen=True)
-class Model:
+class ClassifierModel:
     """A classifier, whether it was just learnt or read from a report."""
 
     classes: list[ClassModel]
@@ -64,7 +64,7 @@ def _numbers(rows: NewRows, literal: Literal) -> Floats:
 class Predictions(Listing):
     """A row for each row of the data. ``score`` is a sum of log odds, and no probability."""
 
-    def __init__(self, model: Model, rows: NewRows) -> None:
+    def __init__(self, model: ClassifierModel, rows: NewRows) -> None:
         self._classes, self._decisions = model.classes, model.decide(rows, explain=True)
         self._actual = model.actual(rows)
 

@@ -13,7 +13,7 @@ import polars as pl
 from fourfold.api.listing import Listing
 from fourfold.api.logs import LogOptions, joins, log_settings, read_log_site
 from fourfold.api.signatures import readable
-from fourfold.api.warners import Choice, require_signatures, warners
+from fourfold.api.warners import WarningChoice, require_signatures, warners
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, pluralize, quoted_list
 from fourfold.inputs.files.sheets import Source
@@ -38,7 +38,7 @@ MAX_WARNINGS = 10_000_000
 class Warnings(Listing):
     """Each warning in order of time, with its window and outcome: hit, miss, or still open."""
 
-    def __init__(self, report: Report, log: Log, choice: Choice) -> None:
+    def __init__(self, report: Report, log: Log, choice: WarningChoice) -> None:
         self._all, self._log, self._choice = warners(report, choice.target), log, choice
         self._used, self._scorer = choice.among(self._all), PathScorer(log.derived(Tracks))
         if absent := dict.fromkeys(name for x in self._all for name in self._scorer.lacks(x.path)):
@@ -160,7 +160,7 @@ class Scores(Listing):
 
 
 def replay(
-    report: Report, log: "Source | Log", choice: Choice, **options: Unpack[LogOptions]
+    report: Report, log: "Source | Log", choice: WarningChoice, **options: Unpack[LogOptions]
 ) -> Warnings:
     require_signatures(report)
     return Warnings(report, read_log_site(log, **options).log, choice)
@@ -170,7 +170,7 @@ class Following:
     """Rows as ``Warnings`` has them: one when a warning is raised, and one when it is settled."""
 
     def __init__(
-        self, report: Report, text: Iterable[str], choice: Choice, options: LogOptions
+        self, report: Report, text: Iterable[str], choice: WarningChoice, options: LogOptions
     ) -> None:
         self._all, self._choice = warners(report, choice.target), choice
         self._used = choice.among(self._all)

@@ -35,7 +35,7 @@ class Warner(NamedTuple):
     false_per_day: float | None = None
 
 
-class Choice(Settings):
+class WarningChoice(Settings):
     """Which predictions are to be warnings."""
 
     target: str | None = None

@@ -50,7 +50,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-class Status:
+class StatusLine:
     """The innermost stage: on a terminal as one line that changes, and elsewhere now and then."""
 
     def __init__(self) -> None:
@@ -116,4 +116,4 @@ class Status:
                     os._exit(128 + signal.SIGINT)
 
 
-display = Status()
+display = StatusLine()

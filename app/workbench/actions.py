@@ -21,10 +21,10 @@ from fourfold.reports.pages import render
 from fourfold.reports.summary import findings
 from fourfold.reports.tally import TO_READ, standing
 from fourfold.workbench import knowledge_text
-from fourfold.workbench.effects import Effect, Trials
+from fourfold.workbench.effects import ReportChange, WhatIf
 from fourfold.workbench.evidence import EventsBehind, RowsBehind
 from fourfold.workbench.study_text import SimpleSettings, simple_settings, with_settings
-from fourfold.workbench.workbench import Reading, Workbench
+from fourfold.workbench.workbench import UndisclosedReport, Workbench
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Actions:
     out: Path
 
     @property
-    def _now(self) -> Reading:
+    def _now(self) -> UndisclosedReport:
         return self.workbench.reading(self.folder)
 
-    def _trials(self, name: str) -> Trials:
-        return Trials(self.workbench.open, self.folder, self.workbench.text, name.strip())
+    def _trials(self, name: str) -> WhatIf:
+        return WhatIf(self.workbench.open, self.folder, self.workbench.text, name.strip())
 
     def page(self) -> bytes:
         version, now, folders = self.workbench.version, self._now, self.workbench.open.folders
@@ -167,7 +167,7 @@ class Actions:
         """A page of another ``version`` is not refused: its change is made to the file as it is."""
         before, is_stale = self._now.summary.tally, version != self.workbench.version
         self.workbench.change_knowledge(lambda text: change(text, lines))
-        effect = Effect(before, self._now.summary.tally)
+        effect = ReportChange(before, self._now.summary.tally)
         return render(
             "workbench/done.html", effect=effect, is_stale=is_stale, undo=undo, lines=lines
         )

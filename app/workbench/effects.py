@@ -14,13 +14,13 @@ from fourfold.kb.knowledge.offers import wider_offers
 from fourfold.ontology.records import Answer, Finding
 from fourfold.reports.tally import TO_READ, Tally, standing, theme
 from fourfold.workbench.knowledge_text import with_lines
-from fourfold.workbench.workbench import OpenStudy, Reading
+from fourfold.workbench.workbench import OpenStudy, UndisclosedReport
 
 _MOST_LINES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
+class ReportChange:
     before: Tally
     after: Tally
     meant: Finding | None = None
@@ -56,7 +56,7 @@ def _lacking(one: Tally, other: Tally, *standings: str) -> list[Finding]:
 class Offer:
     formulas: Sequence[Formula]
     words: str
-    effect: Effect
+    effect: ReportChange
 
     @property
     def text(self) -> str:
@@ -64,7 +64,7 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Trials:
+class WhatIf:
     """One site's report as it is, and as it would be with further items."""
 
     study: OpenStudy
@@ -73,15 +73,15 @@ class Trials:
     expert: str
 
     @property
-    def now(self) -> Reading:
+    def now(self) -> UndisclosedReport:
         return self.study.reading(self.folder, self.text)
 
-    def reading(self, formulas: Sequence[Formula]) -> Reading:
+    def reading(self, formulas: Sequence[Formula]) -> UndisclosedReport:
         lines = [show(Item(x, self.expert or "you")) for x in formulas]
         return self.study.reading(self.folder, with_lines(self.text, lines))
 
-    def effect(self, formulas: Sequence[Formula], meant: Finding | None = None) -> Effect:
-        return Effect(self.now.summary.tally, self.reading(formulas).summary.tally, meant)
+    def effect(self, formulas: Sequence[Formula], meant: Finding | None = None) -> ReportChange:
+        return ReportChange(self.now.summary.tally, self.reading(formulas).summary.tally, meant)
 
     def offers(self, answer: Answer, group: Sequence[Finding], ruling: Ruling) -> list[Offer]:
         """The ways to decide on a group, from the narrowest to the widest. Each takes all of it."""
@@ -114,7 +114,7 @@ class Trials:
         return [offer]
 
 
-def _siblings(effect: Effect, question: str, group: Sequence[Finding]) -> list[Finding]:
+def _siblings(effect: ReportChange, question: str, group: Sequence[Finding]) -> list[Finding]:
     """The findings that would be left to read in a group's place."""
     before, after = (
         [x for x, *_ in tally.groups.get(question, ()) if standing(x) in TO_READ]

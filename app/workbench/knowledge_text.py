@@ -14,7 +14,7 @@ _STAMP = re.compile(r"  # decided (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)$")
 _WITHDRAWN = "# Withdrawn: "
 
 
-class Entry(NamedTuple):
+class KnowledgeEntry(NamedTuple):
     """The lines of one decision, or one line that was written by hand."""
 
     lines: Sequence[str]
@@ -26,12 +26,12 @@ def stamped(items: Iterable[Item], time: datetime) -> list[str]:
     return [f"{show(x)}  # decided {time:%Y-%m-%d %H:%M:%S}" for x in items]
 
 
-def entries(text: str) -> list[Entry]:
+def entries(text: str) -> list[KnowledgeEntry]:
     lines = (x for x in text.split("\n") if x.strip() and not x.lstrip().startswith("#"))
     found = []
     for (time, _), group in groupby(lines, lambda x: (_time(x), x.partition(' by "')[2])):
         own = list(group)
-        found += [Entry(own, time)] if time else [Entry([x], None) for x in own]
+        found += [KnowledgeEntry(own, time)] if time else [KnowledgeEntry([x], None) for x in own]
     return found
 
 

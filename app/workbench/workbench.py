@@ -28,7 +28,7 @@ _ROOM = 600
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class UndisclosedReport:
     """One site's report under some knowledge, with nothing withheld. It never leaves the site."""
 
     asked: SiteResults
@@ -74,7 +74,7 @@ class OpenStudy:
     def results(self, sites: Sequence[Site]) -> list[SiteResults]:
         return ask_all(sites, self.study.questions, self._runner, self.study.origin)
 
-    def _reading(self, folder: str, text: str) -> Reading:
+    def _reading(self, folder: str, text: str) -> UndisclosedReport:
         if folder not in self.folders:
             raise unknown("site", folder, self.folders)
         (site,) = (x for x in self.sites(text) if x.name == self.folders[folder])
@@ -86,7 +86,7 @@ class OpenStudy:
             formulas=self._formulas(site.table.schema),
             room=_ROOM,
         )
-        return Reading(asked, published)
+        return UndisclosedReport(asked, published)
 
 
 class Workbench:
@@ -116,7 +116,7 @@ class Workbench:
         """Differs after any change to the study, its data or its knowledge."""
         return sha256(ascii((_stamp(Study(self.path)), self.text)).encode()).hexdigest()[:16]
 
-    def reading(self, folder: str) -> Reading:
+    def reading(self, folder: str) -> UndisclosedReport:
         return self.open.reading(folder, self.text)
 
     def change_knowledge(self, change: Callable[[str], str]) -> None:

@@ -36,7 +36,7 @@ NO_TIME, NO_EVENT, NO_SEQUENCE = "have no time", "name no event", "name no seque
 
 
 @dataclass(frozen=True)
-class Events:
+class UnsortedEvents:
     """Events in any order, the variables that columns give, and the rows left out by reason."""
 
     times: Times
@@ -113,7 +113,7 @@ class LogPart:
             found[NO_SEQUENCE] = self.sequences.codes >= 0
         return found
 
-    def events(self, kept: Flags) -> Events:
+    def events(self, kept: Flags) -> UnsortedEvents:
         """The events of some rows."""
         left_out, classes, sequences = Counter[str](), self.classes, self.sequences
         for reason, fit in self.usable.items():
@@ -129,7 +129,7 @@ class LogPart:
                 labels.append(label)
                 variables[label] = name
         own = np.concatenate(rows)
-        return Events(
+        return UnsortedEvents(
             self.times.take(own),
             LabelColumn(labels, np.concatenate(codes)),
             sequences and LabelColumn(sequences.labels, sequences.codes[own]),

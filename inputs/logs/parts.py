@@ -17,7 +17,7 @@ from fourfold.inputs.files.sheets import Sheet, origin_of
 from fourfold.inputs.files.times import Times
 from fourfold.inputs.logs import messages
 from fourfold.inputs.logs.guess import GuessError, guess_log_settings
-from fourfold.inputs.logs.part import Events, LogPart, read_names
+from fourfold.inputs.logs.part import LogPart, UnsortedEvents, read_names
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.logs.states import holds_states
 
@@ -115,7 +115,9 @@ def class_prefixes(parts: Sequence[LogPart]) -> list[str]:
     return prefixes
 
 
-def merged(parts: Sequence[Events], prefixes: Sequence[str], origins: Sequence[str]) -> Events:
+def merged(
+    parts: Sequence[UnsortedEvents], prefixes: Sequence[str], origins: Sequence[str]
+) -> UnsortedEvents:
     """The events of all parts, on one scale of time."""
     if len(parts) == 1:
         return parts[0]
@@ -140,7 +142,7 @@ def merged(parts: Sequence[Events], prefixes: Sequence[str], origins: Sequence[s
         for x, prefix in zip(parts, prefixes, strict=True)
     ]
     sequences = [x.sequences for x in parts if x.sequences]
-    return Events(
+    return UnsortedEvents(
         replace(first, ticks=ticks, known=np.ones(len(ticks), np.bool_), per_unit=per_unit),
         _merged_labels(classes),
         _merged_labels(sequences) if sequences else None,

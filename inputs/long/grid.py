@@ -16,7 +16,7 @@ _ROUND_SECONDS += [3600 * x for x in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
 _NEAR = 0.1
 
 
-class Grid(NamedTuple):
+class TimeGrid(NamedTuple):
     """The times ``phase + k * step``, in ticks."""
 
     step: int
@@ -28,7 +28,7 @@ class Grid(NamedTuple):
 
 def find_grid(
     ticks: Codes, series: Codes, units: Codes, step: int | None, per_second: int | None
-) -> Grid | None:
+) -> TimeGrid | None:
     """The grid for some readings, or None if they share their times as it is.
 
     A series is one tag of one unit, such as a device. Without a ``step``, it is the usual interval
@@ -42,10 +42,10 @@ def find_grid(
     gaps = pl.col("tick").unique().sort().diff().median()
     intervals = rows.group_by("series").agg(interval=gaps).drop_nulls()
     if not step and intervals.is_empty():
-        return Grid(2 * int(np.ptp(ticks)) + 2, int(ticks.min()))
+        return TimeGrid(2 * int(np.ptp(ticks)) + 2, int(ticks.min()))
     step = step or _rounded(intervals["interval"].sort()[len(intervals) // 2], per_second)
     slow = intervals.filter(pl.col("interval") >= (1 - 2 * _NEAR) * step)["series"]
-    return Grid(step, _phase(ticks[np.isin(series, slow.to_numpy())], step))
+    return TimeGrid(step, _phase(ticks[np.isin(series, slow.to_numpy())], step))
 
 
 def _rounded(interval: float, per_second: int | None) -> int:

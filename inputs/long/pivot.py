@@ -19,7 +19,7 @@ from fourfold.inputs.files.stacking import end_to_end, locate_errors
 from fourfold.inputs.files.time_columns import guess_time_columns
 from fourfold.inputs.files.times import Times, as_column, from_numbers, guess_cell_type, read_times
 from fourfold.inputs.logs.durations import format_duration, read_duration, require_seconds
-from fourfold.inputs.long.grid import Grid, find_grid
+from fourfold.inputs.long.grid import TimeGrid, find_grid
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.runtime.arrays import Codes, Flags, grouped
 from fourfold.runtime.progress import log
@@ -148,7 +148,7 @@ def _good_rows(sheet: Sheet, quality: Sequence[str]) -> Flags:
 
 def _grid(
     sheet: Sheet, times: Times, ticks: Codes, unit: Codes, tags: Codes, settings: TableSettings
-) -> Grid | None:
+) -> TimeGrid | None:
     step = None
     if settings.grid:
         with at(f"{sheet.origin}: grid"):

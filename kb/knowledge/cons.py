@@ -29,14 +29,14 @@ BAND = Fraction(1, 20)
 
 
 @dataclass(frozen=True, slots=True)
-class Level:
+class CategoryRange:
     """A(α) for any non-empty α within some categories."""
 
     attribute: str
     mask: int
 
 
-ConsequenceFamily = tuple[Level | Boolean, Level | Boolean, Boolean | None]
+ConsequenceFamily = tuple[CategoryRange | Boolean, CategoryRange | Boolean, Boolean | None]
 """Atomic consequences that differ only in coefficients: antecedent, succedent and condition."""
 
 
@@ -49,9 +49,9 @@ def consequence_families(
         succedent = schema.complement(item.succedent) if turned else item.succedent
         return [(item.antecedent, succedent, item.condition)]
 
-    def poles(side: str | Boolean) -> list[Level | Boolean]:
+    def poles(side: str | Boolean) -> list[CategoryRange | Boolean]:
         if isinstance(side, str):
-            return [Level(side, schema[side].level(name)) for name in ("high", "low")]
+            return [CategoryRange(side, schema[side].level(name)) for name in ("high", "low")]
         return [side, schema.complement(side)]
 
     effects = poles(item.effect)[:: -item.sign if opposite else item.sign]
@@ -59,7 +59,9 @@ def consequence_families(
         (x, y, item.condition) for x, y in zip(poles(item.cause), effects, strict=True)
     ]
     if item.medium:
-        x, y = (Level(name, schema[name].level("medium")) for name in map(str, sides(item)[:2]))
+        x, y = (
+            CategoryRange(name, schema[name].level("medium")) for name in map(str, sides(item)[:2])
+        )
         found.append((x, y, item.condition))
     return found
 
@@ -67,8 +69,8 @@ def consequence_families(
 def cons(item: Influence | Rule, schema: Schema, quantifier: Quantifier) -> Iterator[Rule]:
     """Rauch's Cons: the atomic consequences of an item, one by one."""
 
-    def choices(side: Level | Boolean) -> Iterator[Boolean]:
-        if not isinstance(side, Level):
+    def choices(side: CategoryRange | Boolean) -> Iterator[Boolean]:
+        if not isinstance(side, CategoryRange):
             yield side
             return
         subset = side.mask
@@ -174,7 +176,7 @@ class Reasoner:
         ]
         self.worlds = Worlds(schema, [*own, *parts])
         self._choices: dict[
-            tuple[Level | Boolean, tuple[Literal, ...]], list[tuple[Boolean, int]]
+            tuple[CategoryRange | Boolean, tuple[Literal, ...]], list[tuple[Boolean, int]]
         ] = {}
         self._trend = [schema[x] for x in sides(item) if isinstance(x, str)]
         self._shape = None
@@ -240,19 +242,21 @@ class Reasoner:
         return cells_of(one, self.worlds) == cells_of(other, self.worlds)
 
     def _candidate_sides(
-        self, side: Level | Boolean, used: list[Literal]
+        self, side: CategoryRange | Boolean, used: list[Literal]
     ) -> list[tuple[Boolean, int]]:
         """The choices for a side that are worth trying, widest first, each with its truth."""
         relevant = tuple(
-            x for x in used if isinstance(side, Level) and x.attribute == side.attribute
+            x for x in used if isinstance(side, CategoryRange) and x.attribute == side.attribute
         )
         choices = self._choices.get((side, relevant))
         if choices is None:
-            formulas = self._coefficients(side, relevant) if isinstance(side, Level) else [side]
+            formulas = (
+                self._coefficients(side, relevant) if isinstance(side, CategoryRange) else [side]
+            )
             choices = self._choices[side, relevant] = [(x, self.worlds.truth(x)) for x in formulas]
         return choices
 
-    def _coefficients(self, level: Level, used: tuple[Literal, ...]) -> list[Boolean]:
+    def _coefficients(self, level: CategoryRange, used: tuple[Literal, ...]) -> list[Boolean]:
         attribute, truths = self._schema[level.attribute], list(map(self.worlds.truth, used))
         classes: dict[tuple[int, ...], int] = defaultdict(int)
         for i in members(level.mask):

@@ -29,7 +29,7 @@ from fourfold.inputs.tables.discretize import bin_codes, binned_attribute
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.adjusted import adjusted_trend
-from fourfold.kb.knowledge.cons import Level, cons, consequence_families
+from fourfold.kb.knowledge.cons import CategoryRange, cons, consequence_families
 from fourfold.kb.knowledge.exception_screen import ALL_PAIRS_UP_TO, screen
 from fourfold.kb.knowledge.overlaps import lies_within
 from fourfold.kb.knowledge.stand_ins import stand_ins
@@ -295,8 +295,8 @@ def _example_rule(item: Influence, table: Table, condition: Boolean) -> tuple[Ru
     schema = Schema(attributes.values())
     counter = RuleCounter(replace(part, schema=schema, codes=codes))
 
-    def cuts_within(side: Level | Boolean) -> list[Boolean]:
-        if not isinstance(side, Level):
+    def cuts_within(side: CategoryRange | Boolean) -> list[Boolean]:
+        if not isinstance(side, CategoryRange):
             return [side]
         attribute = schema[side.attribute]
         lefts = [(1 << size) - 1 for size in range(1, attribute.size)]

@@ -29,7 +29,13 @@ from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.trends import values
-from fourfold.miners.statistics.additive import MOST_DUMMIES, Dummies, Link, Ramps, fit_linked
+from fourfold.miners.statistics.additive import (
+    MOST_DUMMIES,
+    Dummies,
+    LinkFunction,
+    Ramps,
+    fit_linked,
+)
 from fourfold.miners.statistics.links import directions
 from fourfold.runtime.arrays import Codes, Floats
 
@@ -63,7 +69,7 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit:
+class KnowledgeFit:
     """An outcome in each row, and what the knowledge leads one to expect of it."""
 
     observed: Floats
@@ -130,7 +136,7 @@ class Model:
         each = zip(signs, np.split(coefficients, ends.astype(int)), strict=False)
         return intercept, [own @ x.reshape(len(own), len(x) // len(own)) for own, x in each]
 
-    def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> Fit:
+    def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> KnowledgeFit:
         table, observed = self.table, values(outcome, self.table)
         (intercept, slopes), parts = (
             self._solved(outcome, terms),
@@ -139,7 +145,7 @@ class Model:
         for part, term, own in zip(parts, terms, slopes, strict=True):
             part[:] = term.basis(table) @ own
         expected = _link(outcome).mean(intercept + parts.sum(axis=0))
-        return Fit(observed, expected, not isinstance(outcome, str), terms, parts)
+        return KnowledgeFit(observed, expected, not isinstance(outcome, str), terms, parts)
 
 
 def _merged(blocks: list[Floats], outcome: Floats, weights: Floats) -> tuple[Codes, Floats, Floats]:
@@ -156,8 +162,8 @@ def _merged(blocks: list[Floats], outcome: Floats, weights: Floats) -> tuple[Cod
     return examples, np.bincount(which, weights * outcome) / total.clip(1e-12), total
 
 
-def _link(outcome: Side) -> Link:
-    return Link.IDENTITY if isinstance(outcome, str) else Link.LOGIT
+def _link(outcome: Side) -> LinkFunction:
+    return LinkFunction.IDENTITY if isinstance(outcome, str) else LinkFunction.LOGIT
 
 
 @lru_cache(3)

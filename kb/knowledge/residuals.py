@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.formulas import Item
-from fourfold.kb.knowledge.model import Fit
+from fourfold.kb.knowledge.model import KnowledgeFit
 from fourfold.miners.rules.default import least_gain
 from fourfold.miners.rules.sums import RowSums
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
@@ -36,7 +36,7 @@ class Moments(NamedTuple):
 class Residuals:
     """What one fit leaves of its outcome, in groups of rows."""
 
-    def __init__(self, fit: Fit, sums: RowSums, weights: Floats) -> None:
+    def __init__(self, fit: KnowledgeFit, sums: RowSums, weights: Floats) -> None:
         left = fit.observed - fit.expected
         self._fit, self._sums, self._weights = fit, sums, np.where(np.isnan(left), 0, weights)
         squares = fit.expected * (1 - fit.expected) if fit.is_label else left**2

@@ -30,8 +30,8 @@ from fourfold.kb.procedures.shared.driver_words import SIGNS, Sentences, shape_o
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.targets import can_explain, classes_of, targets_of
 from fourfold.kb.procedures.site import Site
-from fourfold.miners.drivers.cases import Cases
-from fourfold.miners.drivers.mining import Brief, Driver, Drivers, OutcomeStudy, find_drivers
+from fourfold.miners.drivers.cases import OutcomeRows
+from fourfold.miners.drivers.mining import Brief, Driver, MinedDrivers, OutcomeStudy, find_drivers
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.settings import DriverSettings
 from fourfold.miners.rules.default import usable_attributes
@@ -48,7 +48,7 @@ from fourfold.ontology.kinds.drivers import (
 )
 from fourfold.runtime.runner import Runner
 
-DriverResult = Result[DriverSettings, list[Drivers]]
+DriverResult = Result[DriverSettings, list[MinedDrivers]]
 
 _COLUMNS = pl.Schema(
     {
@@ -66,7 +66,7 @@ _COLUMNS = pl.Schema(
 )
 
 
-class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
+class DriverProcedure(Procedure[DriverSettings, list[MinedDrivers]]):
     settings_type, answer_type, finding_type = DriverSettings, DriverAnswer, DriverFinding
     exposes = (
         Exposure([pl.col("_rows")]),
@@ -76,7 +76,7 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
     has_whole_list = False
     brief_columns = ("attribute", "shape", "share", "evidence", "reading")
 
-    def mine(self, site: Site, settings: DriverSettings, runner: Runner) -> list[Drivers]:
+    def mine(self, site: Site, settings: DriverSettings, runner: Runner) -> list[MinedDrivers]:
         """The search starts from the knowledge, so that is a part of its key."""
         if isinstance(site.table, BasketTable):
             raise FourfoldError("this does not take baskets. Mine them for rules.")
@@ -85,7 +85,7 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
         briefs = (_brief(x, site, settings.columns) for x in outcomes)
         return [runner.search(find_drivers, table, x) for x in briefs]
 
-    def judge(self, site: Site, settings: DriverSettings, mined: list[Drivers]) -> Judgement:
+    def judge(self, site: Site, settings: DriverSettings, mined: list[MinedDrivers]) -> Judgement:
         rows, reasons, formulas = [], list[Explanation](), FormulaRecords(site.table.schema)
         for i, own in enumerate(mined):
             terms = _known_terms(own.side, site)
@@ -150,7 +150,7 @@ class DriverProcedure(Procedure[DriverSettings, list[Drivers]]):
 
         @cache
         def study(side: Side) -> OutcomeStudy | None:
-            cases = Cases(table, side)
+            cases = OutcomeRows(table, side)
             return OutcomeStudy(cases, _brief(side, site, columns)) if cases.can_be_fitted else None
 
         def weighed(pattern: DriverPattern) -> tuple[Driver | None, dict[str, Any]]:
@@ -245,7 +245,7 @@ def _reason(why: Explanation) -> str:
     return f"It is known from {explained_by(why)}." if is_known else reason(why)
 
 
-def _figures(driver: Driver, own: Drivers, site: Site) -> dict[str, Any]:
+def _figures(driver: Driver, own: MinedDrivers, site: Site) -> dict[str, Any]:
     table = site.table.running
     subject, p_value = subject_of(driver, own.side), exp(driver.log_p)
     is_confirmed = driver.verdict is Verdict.CONFIRMED

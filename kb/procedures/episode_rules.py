@@ -13,7 +13,7 @@ from fourfold.kb.procedures.log import log_question
 from fourfold.kb.procedures.shared.episodic import EpisodicProcedure, event_names, event_texts
 from fourfold.kb.procedures.shared.explanations import status_columns
 from fourfold.kb.procedures.site import Site
-from fourfold.miners.episodes.mining import RuleSearch
+from fourfold.miners.episodes.mining import EpisodeRuleSearch
 from fourfold.miners.episodes.settings import EpisodeSettings
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.episodes import (
@@ -30,10 +30,10 @@ from fourfold.runtime.runner import Runner
 EPISODE_RULES = "episode rules"
 """The name of this question where it is not a study's own."""
 
-EpisodeRuleResult = Result[EpisodeSettings, RuleSearch]
+EpisodeRuleResult = Result[EpisodeSettings, EpisodeRuleSearch]
 
 
-class EpisodeRuleProcedure(EpisodicProcedure[RuleSearch]):
+class EpisodeRuleProcedure(EpisodicProcedure[EpisodeRuleSearch]):
     answer_type = EpisodeRuleAnswer
     title = "Which events follow which?"
     brief_columns = (
@@ -48,13 +48,13 @@ class EpisodeRuleProcedure(EpisodicProcedure[RuleSearch]):
         "status",
     )
 
-    def mine(self, site: Site, settings: EpisodeSettings, runner: Runner) -> RuleSearch:
-        return runner.search(RuleSearch, site.log, settings)
+    def mine(self, site: Site, settings: EpisodeSettings, runner: Runner) -> EpisodeRuleSearch:
+        return runner.search(EpisodeRuleSearch, site.log, settings)
 
     def size(self, result: EpisodeRuleResult) -> int:
         return len(result.mined.rules)
 
-    def judge(self, site: Site, settings: EpisodeSettings, mined: RuleSearch) -> Judgement:
+    def judge(self, site: Site, settings: EpisodeSettings, mined: EpisodeRuleSearch) -> Judgement:
         rules, texts = mined.rules, event_texts(site.log, mined.rules.sides.members)
         frame = pl.DataFrame(
             {
@@ -95,7 +95,7 @@ class EpisodeRuleProcedure(EpisodicProcedure[RuleSearch]):
     def follow_ups(self, site: Site, settings: EpisodeSettings) -> dict[str, Question]:
         return log_question(site)
 
-    def alike(self, site: Site, search: RuleSearch, rows: Codes) -> list[list[int]]:
+    def alike(self, site: Site, search: EpisodeRuleSearch, rows: Codes) -> list[list[int]]:
         reasons, which = _explanations(site, search, rows)
         return rule_groups(*_sides(search, rows), [reasons[i].step.status for i in which.tolist()])
 
@@ -108,7 +108,7 @@ class EpisodeRuleProcedure(EpisodicProcedure[RuleSearch]):
 
 
 def _explanations(
-    site: Site, search: RuleSearch, rows: Codes | slice
+    site: Site, search: EpisodeRuleSearch, rows: Codes | slice
 ) -> tuple[list[Explanation], Codes]:
     """The distinct explanations of some rules, and which of them each has."""
     timed = any(getattr(x.formula, "within", None) is not None for x in site.links)
@@ -117,7 +117,7 @@ def _explanations(
     return explain_rules(rules, delays, site.links, site.log)
 
 
-def _sides(search: RuleSearch, rows: Codes) -> tuple[Counts, Counts]:
+def _sides(search: EpisodeRuleSearch, rows: Codes) -> tuple[Counts, Counts]:
     rules = search.rules
     return rules.sides.members[rules.antecedents[rows]], rules.sides.members[
         rules.consequents[rows]

@@ -142,7 +142,9 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
         return context.about(FindingTable(CauseFinding, Recounter(site).rules(patterns)), patterns)
 
 
-def _outcome(side: Side, site: Site, table: Table, settings: ExplainSettings) -> baseline.Outcome:
+def _outcome(
+    side: Side, site: Site, table: Table, settings: ExplainSettings
+) -> baseline.OutcomeToExplain:
     """An outcome with what its known causes make of it."""
     own = attributes_of(side)
     copies = {} if settings.columns else stand_ins(site.table, own, site.known)
@@ -154,7 +156,9 @@ def _outcome(side: Side, site: Site, table: Table, settings: ExplainSettings) ->
             covered |= table.truth(term.side) == TRUE
     ruled_out = [x.name for x in table.schema if _is_ruled_out(x.gap_of or x.name, side, site)]
     ruled_out += [x for x, (y, _) in copies.items() if y in own]
-    return baseline.Outcome(side, fit.observed, fit.expected, covered, ruled_out, list(copies))
+    return baseline.OutcomeToExplain(
+        side, fit.observed, fit.expected, covered, ruled_out, list(copies)
+    )
 
 
 def _is_ruled_out(name: str, outcome: Side, site: Site) -> bool:

@@ -19,7 +19,7 @@ from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.settings import Settings
 from fourfold.inputs.tables.discretize import Words
 from fourfold.inputs.tables.measurements import note_unread, read_measurements
-from fourfold.kb.sites.vocabularies import Term, read_terms
+from fourfold.kb.sites.vocabularies import VocabularyTerm, read_terms
 from fourfold.runtime.arrays import Floats
 
 
@@ -59,7 +59,7 @@ def label_key(label: str) -> str:
 @dataclass(frozen=True)
 class Alignment:
     settings: AlignSettings = field(default_factory=AlignSettings)
-    terms: tuple[Term, ...] = ()
+    terms: tuple[VocabularyTerm, ...] = ()
     """From a vocabulary. One without a column may be a column, a category or an alarm code."""
 
     @classmethod

@@ -26,7 +26,7 @@ _JUDGED = ("rank", "status", "significant", "redundant")
 _PLACE = ("line", "site")
 
 
-class Source(NamedTuple):
+class SiteFindings(NamedTuple):
     """One site's table of findings, as it was published and in shared terms."""
 
     site: int
@@ -45,7 +45,7 @@ class Topic:
     """In shared terms, or None if the report is too old to say."""
     sites: int
     askers: set[int] = field(default_factory=set)
-    sources: list[Source] = field(default_factory=list)
+    sources: list[SiteFindings] = field(default_factory=list)
     _numbers: dict[tuple[int, ...], int] = field(default_factory=dict)
 
     def add(
@@ -64,7 +64,7 @@ class Topic:
             if asks:
                 for key in keys:
                     numbers.setdefault(key, len(numbers))
-            self.sources.append(Source(site, own, shared, list(map(numbers.get, keys))))
+            self.sources.append(SiteFindings(site, own, shared, list(map(numbers.get, keys))))
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -138,7 +138,7 @@ class Topic:
         return [patterns[i][row] for i, row in rows]
 
 
-def _findings(sources: Sequence[Source], numbers: Sequence[int]) -> pl.DataFrame:
+def _findings(sources: Sequence[SiteFindings], numbers: Sequence[int]) -> pl.DataFrame:
     """The rows of some sources of one class of findings."""
     findings = FindingTable.concat([x.own for x in sources])
     procedure, lengths = procedure_of(findings.row_type), [len(x.own) for x in sources]

@@ -12,7 +12,7 @@ from fourfold.grammar.judgements import Status
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.quantifiers import DEPENDENCE, FourFold
 from fourfold.kb.knowledge.filtering.imported_rules import Margins, label_imported_rules
-from fourfold.kb.sites.matching import Source, Topic
+from fourfold.kb.sites.matching import SiteFindings, Topic
 from fourfold.ontology.exchange.report_rules import rules_of
 from fourfold.ontology.kinds.items import KnowledgeAnswer
 from fourfold.ontology.kinds.rules import RuleAnswer
@@ -60,7 +60,7 @@ class PooledKnowledge:
         )
 
     def _judged_anew(
-        self, question: RuleAnswer, source: Source
+        self, question: RuleAnswer, source: SiteFindings
     ) -> Iterator[tuple[int | None, str, list[str]]]:
         """A site's new rules that others' items explain or conflict with, judged without rows."""
         foreign = [x for i, x in self._items.items() if (source.site, i) not in self._has]

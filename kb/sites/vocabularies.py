@@ -21,7 +21,7 @@ _FORMATS = {".owl": RdfFormat.RDF_XML, ".rdf": RdfFormat.RDF_XML, ".xml": RdfFor
 
 
 @dataclass(frozen=True)
-class Term:
+class VocabularyTerm:
     own: str
     shared: str
     column: str | None = None
@@ -47,7 +47,7 @@ class _Graph:
         named = self.first(iri, *map(term, ("skos:notation", "skos:prefLabel", "rdfs:label")))
         return named or unquote(re.split(r"[/#:]", iri)[-1])
 
-    def term(self, own: str, shared: str, narrower: bool = False) -> Term:
+    def term(self, own: str, shared: str, narrower: bool = False) -> VocabularyTerm:
         scheme = self.first(own, term("skos:inScheme"))
         scoped = scheme and self.first(scheme, term("skos:exactMatch"))
         numbers = (
@@ -59,10 +59,12 @@ class _Graph:
             raise FourfoldError(f"the conversion of <{own}> is not a number.") from None
         column = self.name(scheme) if scheme and scoped else None
         # QUDT adds its offset before it multiplies.
-        return Term(self.name(own), self.name(shared), column, narrower, factor, offset * factor)
+        return VocabularyTerm(
+            self.name(own), self.name(shared), column, narrower, factor, offset * factor
+        )
 
 
-def read_terms(path: Path) -> list[Term]:
+def read_terms(path: Path) -> list[VocabularyTerm]:
     data = read_bytes(path)
     with at(path):
         try:
@@ -79,7 +81,7 @@ def read_terms(path: Path) -> list[Term]:
     return sorted(terms, key=lambda x: (x.column or "", x.own, x.shared))
 
 
-def _matches(graph: _Graph) -> Iterator[Term]:
+def _matches(graph: _Graph) -> Iterator[VocabularyTerm]:
     """The site's concept is the subject."""
     narrower = {term("skos:exactMatch"): False, term("skos:broadMatch"): True}
     for x in graph.triples:
@@ -91,7 +93,7 @@ def _matches(graph: _Graph) -> Iterator[Term]:
             yield graph.term(x.subject.value, x.object.value, narrower[x.predicate])
 
 
-def _classes(graph: _Graph) -> Iterator[Term]:
+def _classes(graph: _Graph) -> Iterator[VocabularyTerm]:
     """Each of the ontology's own classes, with the equivalent or nearest class from elsewhere."""
     kinds = [(x.subject, x.object) for x in graph.triples if x.predicate == term("rdf:type")]
     if not any(kind == NamedNode(f"{_OWL}Class") for _, kind in kinds):

@@ -19,8 +19,8 @@ from fourfold.miners.actions.settings import ActionSettings
 from fourfold.miners.conditions.found import is_apart
 from fourfold.miners.conditions.mining import Mined, offered_attributes, search
 from fourfold.miners.conditions.subjects import (
+    ClassCounts,
     Subject,
-    Tally,
     compared,
     ratio,
     scope_of,
@@ -74,7 +74,7 @@ class ActionSubject(Subject):
         before, after = self._paired(self._confidences(counts))
         return np.asarray(after - before)
 
-    def meets(self, criterion: Criterion, tally: Tally) -> Flags:
+    def meets(self, criterion: Criterion, tally: ClassCounts) -> Flags:
         if criterion.name in _OF_BOTH:
             before, after = self._paired(self._confidences(tally.inside))
             values = after - before if criterion.name == "difference" else ratio(after, before)
@@ -101,7 +101,7 @@ class ActionSubject(Subject):
             "adjusted_gain": adjusted if self._strata > 1 else adjusted * np.nan,
         }
 
-    def _rules_meet(self, criterion: Criterion, tally: Tally) -> Flags:
+    def _rules_meet(self, criterion: Criterion, tally: ClassCounts) -> Flags:
         """By state, whether a term of 4ft-Miner is true of its rule. Two may be compared freely."""
         a, b = self._tables(tally.inside)
         if criterion.name == "base":

@@ -23,7 +23,7 @@ _CONSEQUENCE = (600, 0.5, 300)
 """A consequence follows its cause within so many seconds, for this share of so many raises."""
 
 
-class Change(NamedTuple):
+class AlarmChange(NamedTuple):
     """A change to one alarm. A suppression lasts for ``delay`` at least, in seconds as all are."""
 
     code: int
@@ -41,7 +41,7 @@ class Change(NamedTuple):
 class Remedy(NamedTuple):
     """A change with the raises that it saves and the flooded periods that it leaves."""
 
-    change: Change
+    change: AlarmChange
     saved: int
     flooded: int
     saved_together: int
@@ -57,7 +57,7 @@ def remedies(
     alarms, left = _ByClass(tracks, raises), _ByClass(tracks, raises)
     sizes = tracks.log.counts.tolist()
     least, found, total = max(5, _WORTHWHILE * len(tracks.log)), list[Remedy](), 0
-    known: dict[int, tuple[int, Change | None]] = {}
+    known: dict[int, tuple[int, AlarmChange | None]] = {}
     while len(found) < settings.changes:
         most, best = 0, None
         for code in sorted(range(len(sizes)), key=lambda x: -sizes[x]):
@@ -98,8 +98,8 @@ class _Options:
         )
 
     def best(
-        self, code: int, left: Mapping[int, Raises], made: list[Change]
-    ) -> tuple[int, Change | None]:
+        self, code: int, left: Mapping[int, Raises], made: list[AlarmChange]
+    ) -> tuple[int, AlarmChange | None]:
         """The mildest change to an alarm that saves nearly as much as any, with its saving."""
         tried = [
             (left[code].size - x.applied(left).size, x) for x in self._mildest_first(code, made)
@@ -107,18 +107,18 @@ class _Options:
         most = max((saved for saved, _ in tried), default=0)
         return next((x for x in tried if x[0] >= _NEARLY_ALL * most), (0, None))
 
-    def _mildest_first(self, code: int, made: list[Change]) -> Iterator[Change]:
+    def _mildest_first(self, code: int, made: list[AlarmChange]) -> Iterator[AlarmChange]:
         """Of two alarms that come together, one must still be heard."""
         had = {x.kind for x in made if x.code == code}
         if OFF_DELAY not in had:
-            yield from (Change(code, OFF_DELAY, x) for x in _OFF_DELAYS)
+            yield from (AlarmChange(code, OFF_DELAY, x) for x in _OFF_DELAYS)
         if SUPPRESSION not in had and all(x.cause != code for x in made):
             silenced = {x.code for x in made if x.kind == SUPPRESSION}
             linger = self._settings.duplicate_within
             causes = (x for x in self.causes(code) if x not in silenced)
-            yield from (Change(code, SUPPRESSION, linger, x) for x in causes)
+            yield from (AlarmChange(code, SUPPRESSION, linger, x) for x in causes)
         if self._clears and ON_DELAY not in had and code not in self._unknown:
-            yield from (Change(code, ON_DELAY, x) for x in _ON_DELAYS)
+            yield from (AlarmChange(code, ON_DELAY, x) for x in _ON_DELAYS)
 
     def _causes(self, code: int) -> list[int]:
         seconds, share, most = _CONSEQUENCE

@@ -14,7 +14,7 @@ from fourfold.grammar.quantifiers import Criterion
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.counting import ClassCounter
 from fourfold.miners.conditions.found import Found, is_apart, stacked
-from fourfold.miners.conditions.subjects import Subject, Tally
+from fourfold.miners.conditions.subjects import ClassCounts, Subject
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import MAX_RULES
 from fourfold.miners.rules.settings import PartialCedent
@@ -80,13 +80,13 @@ class ExactSearch:
         for shape, length in ((x, i) for x in complete for i in range(len(x))):
             following[shape[:length]][shape[length]] = None
 
-        def walk(shape: Shape, conditions: Codes) -> Iterator[tuple[Codes, Tally]]:
+        def walk(shape: Shape, conditions: Codes) -> Iterator[tuple[Codes, ClassCounts]]:
             counts = counter.inside(conditions)
             enough = np.flatnonzero(np.einsum("ij->i", counts) >= self._least)
             kept = conditions.take(enough, axis=0)
             if shape in complete and len(kept):
                 outside = partial(counter.outside, kept)
-                yield kept, Tally(counts.take(enough, axis=0), outside, counter.total)
+                yield kept, ClassCounts(counts.take(enough, axis=0), outside, counter.total)
             conditions = conditions if shape and space.is_disjunctive(shape[-1]) else kept
             for slot in following[shape]:
                 step = max(1, counter.block // space.size((slot,)))

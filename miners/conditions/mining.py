@@ -16,7 +16,7 @@ from fourfold.miners.conditions.default import DefaultSearch
 from fourfold.miners.conditions.exact import ExactSearch, refuse_if_too_many
 from fourfold.miners.conditions.found import Found, is_apart
 from fourfold.miners.conditions.settings import ConditionSettings
-from fourfold.miners.conditions.subjects import Contrast, Subject, Tally
+from fourfold.miners.conditions.subjects import ClassCounts, Contrast, Subject
 from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.contrast import contrast_groups
 from fourfold.miners.rules.default import usable_attributes
@@ -78,7 +78,7 @@ def search(
         subject = Contrast(subject, pair, table) if pair else subject
         none = np.zeros((1, subject.size), np.int64)
         with at("quantifier"):  # A wrong term is refused even if no condition has a row.
-            subject.holds(settings.quantifier or (), Tally(none, lambda: none, none[0]))
+            subject.holds(settings.quantifier or (), ClassCounts(none, lambda: none, none[0]))
         return one(subject, stop)
 
     parts, count = [], 0

@@ -27,7 +27,7 @@ _LEAST_GAP = Criterion("gap", None, ">=", Fraction(1, 10))
 _TIE = 1e-12
 
 
-class Tally(NamedTuple):
+class ClassCounts(NamedTuple):
     """By class, the rows in which some conditions are true, those where they are false, and all."""
 
     inside: Counts
@@ -79,7 +79,7 @@ class Subject(ABC):
         """For a quantifier: the measure by which the true ones are put in order."""
 
     @abstractmethod
-    def meets(self, criterion: Criterion, tally: Tally) -> Flags:
+    def meets(self, criterion: Criterion, tally: ClassCounts) -> Flags:
         """Whether a term of a quantifier is true."""
 
     @abstractmethod
@@ -90,7 +90,7 @@ class Subject(ABC):
         """How far apart two groups of rows are."""
         return np.abs(self.magnitudes(first) - self.magnitudes(second))
 
-    def holds(self, criteria: tuple[Criterion, ...], tally: Tally) -> Flags:
+    def holds(self, criteria: tuple[Criterion, ...], tally: ClassCounts) -> Flags:
         true = self.rows(tally.inside) > 0
         for criterion in criteria:
             true &= self.meets(criterion, tally)
@@ -101,12 +101,12 @@ class Subject(ABC):
         distinct, which = np.unique(variants, return_inverse=True)
         return pl.Series([show(self.claim(x)) for x in distinct.tolist()], dtype=pl.String)[which]
 
-    def tally(self, table: Table, condition: Boolean | None) -> Tally:
+    def tally(self, table: Table, condition: Boolean | None) -> ClassCounts:
         """The counts of one condition."""
         truth = table.truth(condition) if condition else np.full(table.length, TRUE)
         cells = np.where(self.classes < 0, 0, 3 * (self.classes.astype(np.int64) + 1) + truth)
         counts = table.count(cells, 3 * self.size + 3)[3:].reshape(-1, 3).T
-        return Tally(counts[[TRUE]], lambda: counts[[FALSE]], counts.sum(axis=0))
+        return ClassCounts(counts[[TRUE]], lambda: counts[[FALSE]], counts.sum(axis=0))
 
 
 class Contrast(Subject):
@@ -140,14 +140,14 @@ class Contrast(Subject):
     def magnitudes(self, counts: Counts) -> Floats:
         return np.repeat(self._subject.gaps(*self._halves(counts)), 2, axis=1)
 
-    def holds(self, criteria: tuple[Criterion, ...], tally: Tally) -> Flags:
+    def holds(self, criteria: tuple[Criterion, ...], tally: ClassCounts) -> Flags:
         """Where no term names a group, their order means nothing, and only one is told."""
         has_gap = any(x.name == _LEAST_GAP.name for x in criteria)
         true = super().holds(criteria if has_gap else (*criteria, _LEAST_GAP), tally)
         true[:, 1::2] &= any(scope_of(x, GROUPS)[0] for x in criteria)
         return true
 
-    def meets(self, criterion: Criterion, tally: Tally) -> Flags:
+    def meets(self, criterion: Criterion, tally: ClassCounts) -> Flags:
         if criterion.name == _LEAST_GAP.name:
             return compared(self.magnitudes(tally.inside), without_argument(criterion))
         (group, own), size = scope_of(criterion, GROUPS), self._subject.size

@@ -15,7 +15,7 @@ _RARE = 16
 _OUTLIERS = 0.01
 
 
-class Cases:
+class OutcomeRows:
     def __init__(self, table: Table, side: str | Boolean) -> None:
         """A ``side`` is an attribute with numbers, or a formula."""
         outcome, weights, sequence = (

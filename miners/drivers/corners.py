@@ -15,7 +15,7 @@ from fourfold.miners.drivers.terms import Term
 from fourfold.miners.explain.baseline import Baseline, Cases
 from fourfold.miners.explain.features import Features
 from fourfold.miners.explain.search import RuleSearch
-from fourfold.miners.statistics.additive import Link
+from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.miners.statistics.family import Family
 
 _ROWS = 2**12
@@ -39,7 +39,7 @@ def best_corner(fit: Fit, names: Sequence[str]) -> Corner | None:
 
     Where one threshold does best, its curve stays, and the search goes on beside that.
     """
-    sample, table, is_label = fit.sample, fit.sample.table, fit.link is Link.LOGIT
+    sample, table, is_label = fit.sample, fit.sample.table, fit.link is LinkFunction.LOGIT
     some = np.arange(len(sample)) if is_label else evenly(len(sample), _ROWS)
     weights, outcome = sample.weights[some], sample.outcome[some]
     schema = Schema(table.schema[x] for x in names)

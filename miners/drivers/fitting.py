@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold.inputs.tables.binning import roundest
 from fourfold.miners.drivers.terms import Sample, Term, sources_of
-from fourfold.miners.statistics.additive import PRIOR_ROWS, Link, fit_free, fit_linked
+from fourfold.miners.statistics.additive import PRIOR_ROWS, LinkFunction, fit_free, fit_linked
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
@@ -19,7 +19,11 @@ class Fit:
     """A generalised linear model on a sample. An ``earlier`` one gives it a start."""
 
     def __init__(
-        self, sample: Sample, link: Link, terms: Sequence[Term], earlier: "Fit | None" = None
+        self,
+        sample: Sample,
+        link: LinkFunction,
+        terms: Sequence[Term],
+        earlier: "Fit | None" = None,
     ) -> None:
         self.sample, self.link, self.terms = sample, link, tuple(terms)
         blocks = [np.ones((1, len(sample))), *map(sample.columns, terms)]
@@ -29,7 +33,7 @@ class Fit:
         self.places = {x: slice(*own) for x, own in zip(terms, ends, strict=True)}
         is_near = earlier and earlier.sample is sample and len(earlier.terms) <= len(terms)
         start = earlier.totals if earlier and is_near else None
-        is_safe = link is not Link.LOGIT or (earlier and len(earlier.terms) == len(terms))
+        is_safe = link is not LinkFunction.LOGIT or (earlier and len(earlier.terms) == len(terms))
         if (
             earlier
             and is_safe
@@ -85,9 +89,9 @@ class Fit:
     @cached_property
     def deviance(self) -> float:
         y, mean = self.sample.outcome, self.expected
-        if self.link is Link.IDENTITY:
+        if self.link is LinkFunction.IDENTITY:
             each = (y - mean) ** 2
-        elif self.link is Link.LOG:
+        elif self.link is LinkFunction.LOG:
             each = 2 * (y * (np.log(np.where(y > 0, y, 1)) - self.totals) - y + mean)
         else:
             each = -2 * np.log(np.where(y > 0, mean, 1 - mean))
@@ -97,7 +101,7 @@ class Fit:
     def dispersion(self) -> float:
         """The variance of the residuals. That of a label is known."""
         spare = max(1, self.sample.size - len(self.design))
-        return 1.0 if self.link is Link.LOGIT else max(1e-300, self.deviance / spare)
+        return 1.0 if self.link is LinkFunction.LOGIT else max(1e-300, self.deviance / spare)
 
     def worth(self, term: Term) -> float:
         """Wald's χ² for one of the terms: about what the deviance would gain without it."""
@@ -126,7 +130,7 @@ class Fit:
             self.part(x) if is_large and own.isdisjoint(sources_of(x)) else self.sample.columns(x)
             for x in others
         )
-        constant = self.design[: int(self.link is not Link.IDENTITY)]
+        constant = self.design[: int(self.link is not LinkFunction.IDENTITY)]
         held = np.vstack([constant, *each])
         return outcome * scale, self.sample.columns(tested) * scale, held * scale
 
@@ -152,7 +156,9 @@ class Fit:
     def ceiling(self) -> float:
         """Effects that multiply overshoot for new combinations, so a round number bounds them."""
         top = float(self.expected.max())
-        return roundest(1.1 * top, 1.2 * top, 1.4 * top) if self.link is Link.LOG else np.inf
+        return (
+            roundest(1.1 * top, 1.2 * top, 1.4 * top) if self.link is LinkFunction.LOG else np.inf
+        )
 
     def explained(self, folds: Codes) -> float:
         """R² in cross-validation, or 0."""

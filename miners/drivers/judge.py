@@ -14,7 +14,7 @@ from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.offer import Trial
 from fourfold.miners.drivers.terms import Axis, Sample, Term, sources_of
-from fourfold.miners.statistics.additive import Link
+from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.miners.statistics.evidence import Evidence, term_evidence
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Flags
@@ -41,7 +41,7 @@ class Support(NamedTuple):
         return self.verdict is not Verdict.NO_EVIDENCE
 
 
-class Judge:
+class TermJudge:
     """Grades terms. To be confirmed, one must pass both with and without those in doubt.
 
     A term that merely drifts with the outcome takes the slow waves out of the residuals. Beside it,
@@ -71,7 +71,7 @@ class Judge:
     def within(self, trial: Trial, term: Term, fit: Fit) -> Support:
         """By Wald's test for one of a fit's terms, or the score test, which survives separation."""
         wald = self._graded(trial, fit, term, is_final=True)
-        if wald.is_confirmed or fit.link is Link.IDENTITY:
+        if wald.is_confirmed or fit.link is LinkFunction.IDENTITY:
             return wald
         score = self.beside(trial, fit.without(term), is_final=True)
         return max(wald, score, key=lambda x: (x.is_confirmed, x.is_plain, -x.log_p))

@@ -11,17 +11,17 @@ from fourfold.grammar.judgements import Verdict
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.groups import copy_groups
-from fourfold.miners.drivers.cases import Cases
+from fourfold.miners.drivers.cases import OutcomeRows
 from fourfold.miners.drivers.fitting import Fit
-from fourfold.miners.drivers.judge import Judge, Support
+from fourfold.miners.drivers.judge import Support, TermJudge
 from fourfold.miners.drivers.model import DAY, WEEK, Clock, OutcomeModel, Source
-from fourfold.miners.drivers.offer import Offer, Trial
+from fourfold.miners.drivers.offer import CandidateTerms, Trial
 from fourfold.miners.drivers.portraits import Portrait, portrait
 from fourfold.miners.drivers.screening import Screen
 from fourfold.miners.drivers.search import MOST_TERMS, Search
 from fourfold.miners.drivers.shares import shares
 from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, Term, sources_of
-from fourfold.miners.statistics.additive import Link
+from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.folds import held_out_folds
 
@@ -65,7 +65,7 @@ class Driver(NamedTuple):
     alike: tuple[Source, ...]
 
 
-class Drivers(NamedTuple):
+class MinedDrivers(NamedTuple):
     side: str | Boolean
     fewest_rows: int
     """Those that have the outcome. For a label, those of its rarer side."""
@@ -82,18 +82,18 @@ class Drivers(NamedTuple):
     candidates: int = 0
 
 
-def find_drivers(table: Table, brief: Brief, threads: int | None = None) -> Drivers:
+def find_drivers(table: Table, brief: Brief, threads: int | None = None) -> MinedDrivers:
     """The model of an outcome, with the evidence on each of its terms."""
-    cases = Cases(table, brief.side)
+    cases = OutcomeRows(table, brief.side)
     if cases.can_be_fitted:
         return OutcomeStudy(cases, brief).result
-    return Drivers(brief.side, cases.fewest_rows, cases.mean, cases.deviation)
+    return MinedDrivers(brief.side, cases.fewest_rows, cases.mean, cases.deviation)
 
 
 class OutcomeStudy:
     """The search for one outcome's drivers, which can then weigh any other term."""
 
-    def __init__(self, cases: Cases, brief: Brief) -> None:
+    def __init__(self, cases: OutcomeRows, brief: Brief) -> None:
         self._cases, self._side, table = cases, brief.side, cases.table
         sample = cases.sample(_SEARCHED_ROWS, is_weighted=False)
         sources = [*map(Source, brief.columns), *(_of_times(sample) * brief.with_times)]
@@ -102,10 +102,10 @@ class OutcomeStudy:
         groups = (*copies, self._clocks)
         self._alike = {x: tuple(y for y in own if y != x) for own in groups for x in own}
         screen, times = Screen(sample, sources), self._clocks * cases.in_time
-        self._offer = Offer(screen, brief.known, self._alike, times, brief.classes)
-        self._judge = Judge(sample, attributes_of(brief.side), times)
+        self._offer = CandidateTerms(screen, brief.known, self._alike, times, brief.classes)
+        self._judge = TermJudge(sample, attributes_of(brief.side), times)
         self._folds = held_out_folds(table, FOLDS)
-        start = Fit(sample, Link.LOGIT if cases.is_label else _link(screen), ())
+        start = Fit(sample, LinkFunction.LOGIT if cases.is_label else _link(screen), ())
         blocks, periods = self._folds[sample.rows], np.arange(len(sample)) * FOLDS // len(sample)
         self._search = Search(
             self._offer, self._judge, start, blocks, periods if cases.in_time else blocks
@@ -115,7 +115,7 @@ class OutcomeStudy:
         self._whole = sample if is_whole else cases.sample(_FITTED_ROWS, is_weighted=True)
 
     @cached_property
-    def result(self) -> Drivers:
+    def result(self) -> MinedDrivers:
         fit, cases, trials = self._on_more_rows(self._search.fit), self._cases, self._search.trials
         places = np.arange(len(fit.sample))
         in_turn = (places + places // FOLDS) % FOLDS  # Each round starts one further on.
@@ -131,7 +131,7 @@ class OutcomeStudy:
         used.sort(key=lambda x: -x.share)
         aside = sorted(self._aside(), key=lambda x: -x.share)
         effects = tuple(x.portrait.effect for x in used)
-        return Drivers(
+        return MinedDrivers(
             *(self._side, cases.fewest_rows, cases.mean, cases.deviation),
             model=OutcomeModel(fit.link, float(fit.coefficients[0]), effects, fit.ceiling),
             drivers=(*used, *aside)[:MOST_TERMS],
@@ -217,16 +217,16 @@ def _moves_one_way(source: Source, sample: Sample) -> bool:
     return source.clock is Clock.TIME or bool(abs(steps.sum()) > _ONE_WAY * np.abs(steps).sum())
 
 
-def _link(screen: Screen) -> Link:
+def _link(screen: Screen) -> LinkFunction:
     """The logarithm if a pilot fit on the likeliest columns has clearly smaller errors with it."""
     sample, some = screen.sample, evenly(len(screen.sample), _PILOT_ROWS)
     pilot = Sample(sample.table, sample.rows[some], sample.outcome[some], sample.weights[some])
     if sample.outcome.min() < 0 or not np.ptp(pilot.outcome):
-        return Link.IDENTITY
+        return LinkFunction.IDENTITY
     count = int(np.clip(pilot.size // (2 * FEWEST_ROWS), 1, _PILOT_TERMS))
     pieces = int(np.clip(pilot.size // (2 * FEWEST_ROWS * count), 1, _PILOT_PIECES))
     terms = [(y,) for x in screen.best(sample.outcome, count) if (y := sample.axis(x, pieces))]
-    plain, logged = (Fit(pilot, x, terms) for x in (Link.IDENTITY, Link.LOG))
+    plain, logged = (Fit(pilot, x, terms) for x in (LinkFunction.IDENTITY, LinkFunction.LOG))
     margin = pilot.size ** (1 / pilot.size)  # What the Bayesian criterion asks of a parameter.
     is_better = logged.error(logged.expected) * margin < plain.error(plain.expected)
-    return Link.LOG if is_better else Link.IDENTITY
+    return LinkFunction.LOG if is_better else LinkFunction.IDENTITY

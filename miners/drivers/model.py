@@ -13,7 +13,7 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.inputs.tables.derived import evaluate
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
-from fourfold.miners.statistics.additive import Link
+from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.runtime.arrays import Codes, Floats
 
 HOUR, DAY, WEEK = 3600, 24 * 3600, 7 * 24 * 3600
@@ -78,7 +78,7 @@ def _weekdays(times: Floats) -> Floats:
     return (times // DAY + _FIRST_WEEKDAY) % len(WEEKDAYS)
 
 
-class Grid(NamedTuple):
+class EffectGrid(NamedTuple):
     """The rising numbers, or the labels, at which an effect is stated."""
 
     source: Source
@@ -100,7 +100,7 @@ class Grid(NamedTuple):
 class Effect(NamedTuple):
     """What one term adds: linear between the points of its grids, and level beyond them."""
 
-    grids: tuple[Grid, ...]
+    grids: tuple[EffectGrid, ...]
     values: Floats
     """With an axis for each grid. A label that is not listed adds 0, which is the average."""
     if_missing: float = 0.0
@@ -122,7 +122,7 @@ class Effect(NamedTuple):
 
 
 class OutcomeModel(NamedTuple):
-    link: Link
+    link: LinkFunction
     intercept: float
     effects: tuple[Effect, ...]
     ceiling: float = inf

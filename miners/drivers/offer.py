@@ -51,7 +51,7 @@ class Trial(NamedTuple):
         return float(chdtri(columns, self.family.level))
 
 
-class Offer:
+class CandidateTerms:
     """All that may be tried for one outcome."""
 
     def __init__(

@@ -8,9 +8,9 @@ import numpy as np
 
 from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.drivers.fitting import Fit
-from fourfold.miners.drivers.model import Effect, Grid
+from fourfold.miners.drivers.model import Effect, EffectGrid
 from fourfold.miners.drivers.terms import FEWEST_ROWS, Axis, Term, columns_at
-from fourfold.miners.statistics.additive import Link, Ramps
+from fourfold.miners.statistics.additive import LinkFunction, Ramps
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Flags, Floats
 
@@ -49,7 +49,7 @@ class Portrait(NamedTuple):
 def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
     """A pair is drawn together with the terms on either of its sources."""
     sources, sample = [x.source for x in term], fit.sample
-    points = [_points(x, fit.link is not Link.IDENTITY and len(term) == 1) for x in term]
+    points = [_points(x, fit.link is not LinkFunction.IDENTITY and len(term) == 1) for x in term]
     mains = [x[0] for x in fit.terms if len(x) == 1 < len(term) and x[0].source in sources]
     if finest := max((x for x in mains if x.is_curve), key=lambda x: x.width, default=None):
         across = sources.index(finest.source)
@@ -100,7 +100,7 @@ class _Average:
         ends = np.cumsum(fit.sample.weights[rows])
         middles = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * ends[-1]
         self._link, self._rest = fit.link, rest[rows[np.searchsorted(ends, middles)]]
-        if fit.link is not Link.LOGIT:  # One row can then stand for all.
+        if fit.link is not LinkFunction.LOGIT:  # One row can then stand for all.
             mean = np.average(fit.link.mean(rest), weights=fit.sample.weights)
             self._rest = np.array([fit.link.total(mean)])
 
@@ -117,9 +117,9 @@ def _points(axis: Axis, is_bent: bool) -> Floats:
     return np.unique([float(f"{x:.12g}") for x in found])
 
 
-def _grid(axis: Axis, points: Floats, fit: Fit) -> Grid:
+def _grid(axis: Axis, points: Floats, fit: Fit) -> EffectGrid:
     labels = axis.source.labels(fit.sample.table)
-    return Grid(axis.source, [labels[int(x)] for x in points] if labels else points.tolist())
+    return EffectGrid(axis.source, [labels[int(x)] for x in points] if labels else points.tolist())
 
 
 def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
@@ -166,7 +166,7 @@ def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
         some = evenly(len(rows), 32)
         mean = np.average(average(part[rows[some]] + shift), weights=weights[some])
         middle = np.average(values[rows].clip(*axis.points[[0, -1]]), weights=weights)
-        scale = np.sqrt(mean / fitted) if link is Link.LOG else 1
+        scale = np.sqrt(mean / fitted) if link is LinkFunction.LOG else 1
         at = labels[int(high)] if labels else float(middle)
         found.append(Dot(at, float(mean), float(spread * scale), (low, high), weights.sum()))
     return found

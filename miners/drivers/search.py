@@ -8,12 +8,12 @@ import numpy as np
 
 from fourfold.miners.drivers.corners import is_rule
 from fourfold.miners.drivers.fitting import Fit, Gains
-from fourfold.miners.drivers.judge import Judge, Support
+from fourfold.miners.drivers.judge import Support, TermJudge
 from fourfold.miners.drivers.model import Source
-from fourfold.miners.drivers.offer import Offer, Trial
+from fourfold.miners.drivers.offer import CandidateTerms, Trial
 from fourfold.miners.drivers.screening import autocorrelation
 from fourfold.miners.drivers.terms import Term, sources_of, stretches
-from fourfold.miners.statistics.additive import Link
+from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.runtime.arrays import Codes
 
 MOST_TERMS = 12
@@ -40,7 +40,9 @@ _SMOOTH = 0.3
 class Search:
     """Grows a fit. ``trials`` says how each term came in, and ``aside`` has those that stay out."""
 
-    def __init__(self, offer: Offer, judge: Judge, fit: Fit, blocks: Codes, periods: Codes) -> None:
+    def __init__(
+        self, offer: CandidateTerms, judge: TermJudge, fit: Fit, blocks: Codes, periods: Codes
+    ) -> None:
         """The last two are folds: of blocks that take turns, and of unbroken periods of time."""
         self._offer, self._judge, self.fit, sample = offer, judge, fit, fit.sample
         self._blocks, self._periods = blocks, periods
@@ -235,7 +237,7 @@ class Search:
         fit = self.fit
         has_pair = any(len(x) > 1 or is_rule(x) for x in fit.terms)
         # On the odds, two steep steps add up to nearly a corner.
-        is_steep = fit.link is Link.LOGIT and any(
+        is_steep = fit.link is LinkFunction.LOGIT and any(
             x[0].is_curve and x[0].width > 2 for x in fit.terms
         )
         if self._is_exact or not (has_pair or is_steep or fit.is_bent()):

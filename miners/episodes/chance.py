@@ -15,7 +15,7 @@ from fourfold.miners.chance.tracks import NEVER, Track, Tracks
 from fourfold.miners.episodes.timeline import NO_LIMIT, EpisodePoints, PointLists, Timeline, size_of
 from fourfold.miners.episodes.trials import (
     MARGIN,
-    Events,
+    EventArrays,
     Shifts,
     TimedOccurrences,
     compare_with_shifts,
@@ -56,7 +56,7 @@ class ShiftTest:
     def __init__(self, log: Log, timeline: Timeline, threads: int | None = None) -> None:
         self._log, self.timeline, self._threads = log, timeline, threads
         ticks = log.ticks - log.ticks[log.starts[log.sequence]]
-        self._events = Events(log.starts.astype(np.int64), ticks, log.codes)
+        self._events = EventArrays(log.starts.astype(np.int64), ticks, log.codes)
         self._tracks = log.derived(Tracks)
         self._chance = log.derived(Chance)
         self._crowds = lru_cache(1)(partial(Crowds, self._tracks))

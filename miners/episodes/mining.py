@@ -158,7 +158,7 @@ class EpisodeSearch(_LogSearch):
         return frequent_sets(windows, classes, least, self._max_size, threads=self.threads)
 
 
-class RuleSearch(_LogSearch):
+class EpisodeRuleSearch(_LogSearch):
     """The episode rules that answer a question, by EMDO-Rules."""
 
     def __init__(self, log: Log, question: EpisodeSettings, threads: int | None = None) -> None:

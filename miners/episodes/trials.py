@@ -35,7 +35,7 @@ class TimedOccurrences(NamedTuple):
     sequence: Counts
 
 
-class Events(NamedTuple):
+class EventArrays(NamedTuple):
     """A log, with its ticks counted from the start of each sequence."""
 
     starts: Counts
@@ -68,7 +68,7 @@ def _trial_window(anchors: TimedOccurrences, x: int, i: int, test: Shifts) -> tu
 
 @kernel
 def count_hits_by_class(
-    test: Shifts, anchors: TimedOccurrences, x: int, events: Events, seen: Counts, out: Counts
+    test: Shifts, anchors: TimedOccurrences, x: int, events: EventArrays, seen: Counts, out: Counts
 ) -> int:
     """Count trials, and for all classes at once their hits and those of the first two copies."""
     trials = 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.formulas import Boolean
-from fourfold.miners.statistics.additive import Link, fit_linked
+from fourfold.miners.statistics.additive import LinkFunction, fit_linked
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 
@@ -19,7 +19,7 @@ class Condition(NamedTuple):
 Conjunction = tuple[Condition, ...]
 
 
-class Outcome(NamedTuple):
+class OutcomeToExplain(NamedTuple):
     """What is to be explained, and what is known of it already, in each row."""
 
     side: str | Boolean
@@ -60,7 +60,7 @@ class Cases(NamedTuple):
 
     def fit(self, weights: Floats, terms: Mapping[Conjunction, Floats]) -> Baseline:
         """The fit on the knowledge and some terms, each of columns that raise the outcome."""
-        link = Link.LOGIT if self.is_label else Link.IDENTITY
+        link = LinkFunction.LOGIT if self.is_label else LinkFunction.IDENTITY
         known = link.total(self.known)
         blocks = {**terms, (): known} if np.ptp(known) else terms
         columns = [x.reshape(len(known), -1) for x in blocks.values()]

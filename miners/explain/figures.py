@@ -11,7 +11,7 @@ from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Rule
 from fourfold.inputs.tables.binning import roundest
 from fourfold.inputs.tables.signals import midranks
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
-from fourfold.miners.explain.baseline import Outcome
+from fourfold.miners.explain.baseline import OutcomeToExplain
 from fourfold.miners.statistics.additive import left_over
 from fourfold.miners.statistics.folds import held_out_folds
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -80,7 +80,7 @@ def held_out_weights(table: Table, rows: Codes) -> Floats:
 def assessed(
     rules: Sequence[Fitted],
     table: Table,
-    outcome: Outcome,
+    outcome: OutcomeToExplain,
     rows: Codes,
     features: int,
 ) -> CauseList:
@@ -111,7 +111,7 @@ def assessed(
 
 
 def _cross_validated(
-    covers: Sequence[Flags], table: Table, outcome: Outcome, rows: Codes
+    covers: Sequence[Flags], table: Table, outcome: OutcomeToExplain, rows: Codes
 ) -> Iterator[HeldOut]:
     """The rules for numbers add up. For a label, a row has the rate of the first that covers it."""
     if not covers:

@@ -11,7 +11,13 @@ from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.explain.baseline import Baseline, Cases, Condition, Conjunction, Outcome
+from fourfold.miners.explain.baseline import (
+    Baseline,
+    Cases,
+    Condition,
+    Conjunction,
+    OutcomeToExplain,
+)
 from fourfold.miners.explain.features import Features
 from fourfold.miners.explain.figures import CauseList, Fitted, assessed, held_out_weights
 from fourfold.miners.explain.search import FEWEST_ROWS, RuleSearch
@@ -30,7 +36,7 @@ _PLAINLY, _BEYOND_DRIFT = attrgetter("plain_log_p"), attrgetter("log_p")
 
 
 def explain(
-    table: Table, settings: ExplainSettings, outcome: Outcome, threads: int | None = None
+    table: Table, settings: ExplainSettings, outcome: OutcomeToExplain, threads: int | None = None
 ) -> CauseList:
     """The rules for what is not expected of one outcome, with their figures."""
     schema = table.schema

@@ -17,7 +17,13 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.default import graded_masks
 from fourfold.miners.conditions.mining import Mined, offered_attributes, search
 from fourfold.miners.conditions.settings import ConditionSettings
-from fourfold.miners.conditions.subjects import Subject, Tally, compared, ratio, without_argument
+from fourfold.miners.conditions.subjects import (
+    ClassCounts,
+    Subject,
+    compared,
+    ratio,
+    without_argument,
+)
 from fourfold.miners.rules.default import least_gain
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
@@ -96,7 +102,7 @@ class HistogramSubject(Subject):
         one, other = (ratio(x, self.rows(x)) for x in (first, second))
         return np.asarray(np.abs(one - other).sum(axis=1, keepdims=True) / 2)
 
-    def meets(self, criterion: Criterion, tally: Tally) -> Flags:
+    def meets(self, criterion: Criterion, tally: ClassCounts) -> Flags:
         name = criterion.name
         if name.endswith("share"):
             require_share(name, criterion.threshold)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fourfold.grammar.attributes import runs, span
 from fourfold.miners.rules.bitstrings import bit_strings, tally
-from fourfold.miners.rules.drift import DriftTest, Evidence, Links
+from fourfold.miners.rules.drift import DriftTest, Links, RuleEvidence
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import known_counts
 from fourfold.miners.statistics.exact import log_fisher_greater
@@ -25,7 +25,7 @@ def passing(rules: RuleSet) -> RuleSet:
     kept, plain, adjusted = rules.take(passes), plain[passes], adjusted[passes]
     test, links = kept.drift_test()
     raw, beyond = test.beyond_drift(links, plain, np.ones(len(kept)), rules.families)
-    tested = Evidence(
+    tested = RuleEvidence(
         np.maximum(raw, plain), test.design_effects(links), np.maximum(beyond, adjusted)
     )
     kept = replace(kept, tested=tested)

@@ -44,7 +44,7 @@ class Links(NamedTuple):
         return type(self)(*(x[rows] for x in self))
 
 
-class Evidence(NamedTuple):
+class RuleEvidence(NamedTuple):
     log_p: Floats
     design_effect: Floats
     log_p_adjusted: Floats
@@ -125,10 +125,10 @@ class DriftTest:
 
     def one_sided(
         self, links: Links, counts: Counts, signs: Any = 1, families: Families | None = None
-    ) -> Evidence:
+    ) -> RuleEvidence:
         """The evidence that each a is too great for chance, or for the sign -1 too small."""
         raw, adjusted = self.log_p(links, counts, signs, families)
-        return Evidence(raw, self.design_effects(links), adjusted)
+        return RuleEvidence(raw, self.design_effects(links), adjusted)
 
     def log_p(
         self, links: Links, counts: Counts, signs: Any = 1, families: Families | None = None

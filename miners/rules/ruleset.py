@@ -13,7 +13,7 @@ from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing, Quantifi
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import bit_strings, tally
-from fourfold.miners.rules.drift import DriftTest, Evidence, Families, Links
+from fourfold.miners.rules.drift import DriftTest, Families, Links, RuleEvidence
 from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.screen.sets import Coverage, not_tried
@@ -42,7 +42,7 @@ class RuleSet:
     candidates: int
     drifting: int = 0
     """How many more the default question would give if the rows were independent."""
-    tested: Evidence | None = None
+    tested: RuleEvidence | None = None
     """The ``evidence``, if the search has worked that out already."""
     coverage: Coverage | None = None
     """None if every candidate was tried."""
@@ -70,7 +70,7 @@ class RuleSet:
 
     def take(self, rows: Codes | Flags) -> Self:
         x, y, z = (cedents[rows] for cedents in self.cedents)
-        tested = self.tested and Evidence(*(own[rows] for own in self.tested))
+        tested = self.tested and RuleEvidence(*(own[rows] for own in self.tested))
         return replace(self, cedents=(x, y, z), counts=self.counts[rows], tested=tested)
 
     def compact(self) -> Self:
@@ -105,7 +105,7 @@ class RuleSet:
         return DriftTest.of_literals(self.table, literals, Links.of(*cedents))
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> RuleEvidence:
         """Fisher's one-sided test in the quantifier's direction, allowing for drift."""
         if self.tested:
             return self.tested

@@ -30,7 +30,7 @@ class ScreenResult(NamedTuple):
     """The same for single events, and the nearest target in the later half of the window."""
 
 
-class Screen:
+class SourceScreen:
     """Screens all classes as sources of a target, in all windows at once."""
 
     def __init__(self, tracks: Tracks) -> None:

@@ -16,7 +16,7 @@ from fourfold.miners.chance.tracks import Track, Tracks
 from fourfold.miners.signatures.direct import direct_sources
 from fourfold.miners.signatures.model import Relation, TimedLink
 from fourfold.miners.signatures.rates import luck_of
-from fourfold.miners.signatures.screening import Screen
+from fourfold.miners.signatures.screening import SourceScreen
 from fourfold.miners.signatures.stochastic import kl_divergence
 from fourfold.miners.statistics.exact import log_sign_tests
 from fourfold.miners.statistics.family import Family
@@ -61,7 +61,7 @@ class RelationFinder:
     """
 
     def __init__(self, tracks: Tracks, threads: int | None = None) -> None:
-        self._tracks, self._screen, self._threads = tracks, Screen(tracks), threads
+        self._tracks, self._screen, self._threads = tracks, SourceScreen(tracks), threads
         self._chance, self._crowds = tracks.log.derived(Chance), lru_cache(4)(self._crowds_within)
         self._is_crowded = cache(lambda window: is_crowded(tracks, [window]))
 

@@ -64,7 +64,7 @@ class Dummies(NamedTuple):
         return np.asarray((values == self.codes[:, None]) - self.means[:, None]).T
 
 
-class Link(Enum):
+class LinkFunction(Enum):
     """The scale on which terms add up, as in a generalised linear model."""
 
     IDENTITY = "identity"
@@ -74,23 +74,23 @@ class Link(Enum):
 
     def mean(self, total: Floats) -> Floats:
         """The outcome that is expected where the terms add up to these."""
-        if self is Link.IDENTITY:
+        if self is LinkFunction.IDENTITY:
             return total
-        if self is Link.LOG:
+        if self is LinkFunction.LOG:
             return np.asarray(np.exp(total.clip(-300, 300)))
         return np.asarray(1 / (1 + np.exp(-total.clip(-30, 30))))
 
     def total(self, mean: Any) -> Any:
         """The inverse of ``mean``."""
-        if self is Link.IDENTITY:
+        if self is LinkFunction.IDENTITY:
             return mean
-        return np.log(mean if self is Link.LOG else mean / (1 - mean))
+        return np.log(mean if self is LinkFunction.LOG else mean / (1 - mean))
 
     def variance(self, mean: Floats) -> Floats:
         """That of the outcome, up to a factor. It is also the slope of ``mean``."""
-        if self is Link.IDENTITY:
+        if self is LinkFunction.IDENTITY:
             return np.ones(len(mean))
-        own = mean if self is Link.LOG else mean * (1 - mean)
+        own = mean if self is LinkFunction.LOG else mean * (1 - mean)
         return own.clip(_LEAST_VARIANCE * own.mean())
 
 
@@ -132,7 +132,7 @@ def fit_linked(
     design: Floats,
     outcome: Floats,
     weights: Floats,
-    link: Link,
+    link: LinkFunction,
     solve: Callable[[Floats, Floats, Floats], Coefficients] = fit_monotone,
     start: Floats | None = None,
 ) -> Coefficients:
@@ -140,9 +140,9 @@ def fit_linked(
 
     ``start`` has each row's total by a like fit.
     """
-    if link is Link.IDENTITY:
+    if link is LinkFunction.IDENTITY:
         return solve(design, outcome, weights)
-    half = 0.5 * (link is Link.LOGIT)
+    half = 0.5 * (link is LinkFunction.LOGIT)
     usual = float(link.total((weights @ outcome + half) / (weights.sum() + 2 * half)))
     intercept, slopes = usual, np.zeros(design.shape[1])
     totals = np.full(len(outcome), usual) if start is None else start

@@ -21,7 +21,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.found import is_apart
 from fourfold.miners.conditions.mining import Mined, offered_attributes, search
 from fourfold.miners.conditions.settings import ConditionSettings
-from fourfold.miners.conditions.subjects import Subject, Tally, compared, without_argument
+from fourfold.miners.conditions.subjects import ClassCounts, Subject, compared, without_argument
 from fourfold.miners.trends import measures
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
@@ -100,7 +100,7 @@ class TrendSubject(Subject):
         measure = measures.kendall if self._has_tau else measures.cramer
         return measure(self._tables(counts))[:, None]
 
-    def meets(self, criterion: Criterion, tally: Tally) -> Flags:
+    def meets(self, criterion: Criterion, tally: ClassCounts) -> Flags:
         name = criterion.name
         if name not in _MEASURES:
             raise unknown("term", name, _MEASURES)

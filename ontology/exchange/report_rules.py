@@ -16,8 +16,8 @@ from fourfold.grammar.quantifiers import Missing
 from fourfold.ontology.exchange.fields import Field
 from fourfold.ontology.exchange.rule_files import (
     ColumnReading,
-    Decision,
     DecisionList,
+    DecisionRule,
     Listed,
     RuleFile,
     Task,
@@ -84,13 +84,13 @@ def rules_of(report: Report, with_causes: bool = False) -> RuleFile:
     return replace(file, causes=causes, columns=columns)
 
 
-def _decision(cause: CauseFinding) -> Decision:
+def _decision(cause: CauseFinding) -> DecisionRule:
     """Its confidence is the held-out rate. Of an outcome in numbers, it is that of its table."""
     pattern, level = cause.pattern, cause.held_out_level
     if level is None or (cause.in_list and cause.in_list.averaged):
         level = cause.confidence or 0.0
     prediction = show_class(formula_of(pattern.succedent))
-    return Decision(pattern.text, formula_of(pattern.antecedent), prediction, level)
+    return DecisionRule(pattern.text, formula_of(pattern.antecedent), prediction, level)
 
 
 def _field(

@@ -50,7 +50,7 @@ class Task:
     candidates: int | None = None
 
 
-class Decision(NamedTuple):
+class DecisionRule(NamedTuple):
     """A rule as an engine applies it. Without ``where`` it is true of every row."""
 
     text: str
@@ -63,7 +63,7 @@ class DecisionList(NamedTuple):
     """Rules of which the first that is true of a row predicts for it."""
 
     name: str
-    decisions: Sequence[Decision]
+    decisions: Sequence[DecisionRule]
 
 
 class ColumnReading(NamedTuple):

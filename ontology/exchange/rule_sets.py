@@ -11,8 +11,8 @@ from fourfold.grammar.printing import show, show_class
 from fourfold.grammar.tokens import number_text
 from fourfold.ontology.exchange.markup import EXTENDER, add_child
 from fourfold.ontology.exchange.rule_files import (
-    Decision,
     DecisionList,
+    DecisionRule,
     Task,
     conjuncts,
     stated_antecedent,
@@ -35,7 +35,7 @@ def by_confidence(task: Task) -> DecisionList:
             parts = [*conjuncts(stated_antecedent(rule)), *conjuncts(rule.condition)]
             prediction = show_class(succedent) if is_one_target else show(succedent)
             where = join(And, dict.fromkeys(parts)) if parts else None
-            found.append((hits, Decision(show(rule), where, prediction, hits / (a + b))))
+            found.append((hits, DecisionRule(show(rule), where, prediction, hits / (a + b))))
     found.sort(key=lambda x: (-x[1].confidence, -x[0]))
     return DecisionList(task.name, [decision for _, decision in found])
 

@@ -28,7 +28,7 @@ class Mark(NamedTuple):
     upper: float
 
 
-class Series(NamedTuple):
+class ChartSeries(NamedTuple):
     key: int | str
     """A site's position, or the words for a value of the other factor."""
     tone: str
@@ -67,7 +67,7 @@ def chart(driver: DriverFinding) -> Chart | None:
             for x in driver.dots
             if x.first is not None
         ]
-        series = [Series("", "main", _marks(seen, lambda x: x.first))]
+        series = [ChartSeries("", "main", _marks(seen, lambda x: x.first))]
         return _drawn(factors[0], driver.pattern.driven, series, dots)
     sides: list[Callable[[EffectPoint], Value | None]] = [lambda x: x.first, lambda x: x.second]
     values = [list(dict.fromkeys(y for y in map(x, seen) if y is not None)) for x in sides]
@@ -80,7 +80,7 @@ def chart(driver: DriverFinding) -> Chart | None:
         steps = min(len(others), _MOST_LINES)
         others = [others[round(i * (len(others) - 1) / max(1, steps - 1))] for i in range(steps)]
     series = [
-        Series(
+        ChartSeries(
             f"{other.label}: {_value_words(y, other)}",
             f"series s{i}",
             _marks([x for x in seen if sides[1 - across](x) == y], sides[across]),
@@ -96,9 +96,9 @@ def chart_of_sites(drivers: Mapping[int, DriverFinding]) -> Chart | None:
     for site, own in drivers.items():
         marks = _marks([x for x in own.points if x.expected is not None], lambda x: x.first)
         if max(drivers) < COLOURS:
-            series.append(Series(site, f"series s{site}", marks))
+            series.append(ChartSeries(site, f"series s{site}", marks))
         else:
-            series.append(Series("", "faint", [Mark(x.at, *[x.height] * 3) for x in marks]))
+            series.append(ChartSeries("", "faint", [Mark(x.at, *[x.height] * 3) for x in marks]))
     return _drawn(pattern.factors[0], pattern.driven, series, [])
 
 
@@ -113,7 +113,7 @@ def _marks(
 
 
 def _drawn(
-    factor: Factor, driven: Part, series: Sequence[Series], dots: Sequence[Mark]
+    factor: Factor, driven: Part, series: Sequence[ChartSeries], dots: Sequence[Mark]
 ) -> Chart | None:
     """None if there is nothing to draw, or if a stranger's report mixes numbers and labels."""
     fitted = [x for own in series for x in own.marks]

@@ -23,7 +23,7 @@ class Segment(NamedTuple):
     tone: str
 
 
-class Overview(NamedTuple):
+class DriverOverview(NamedTuple):
     firm: list[DriverFinding]
     """What is confirmed, what an expert asked about, and the passing of time."""
     doubtful: list[DriverFinding]
@@ -35,7 +35,7 @@ class Overview(NamedTuple):
         return sum(x.share or 0 for x in self.doubtful if x.is_used)
 
 
-def overview(question: DriverAnswer, model: ModelRecord) -> Overview:
+def overview(question: DriverAnswer, model: ModelRecord) -> DriverOverview:
     drivers = question.drivers_of(model)
     firm, doubtful = [x for x in drivers if x.is_firm], [x for x in drivers if not x.is_firm]
     named = [x for x in firm if x.is_used][:COLOURS]
@@ -51,7 +51,7 @@ def overview(question: DriverAnswer, model: ModelRecord) -> Overview:
     for words, share, tone in (x for x in parts if x[1] > 0):
         segments.append(Segment(words, start, share, tone))
         start += share
-    return Overview(firm, doubtful, segments, isinstance(model.driven, Cedent))
+    return DriverOverview(firm, doubtful, segments, isinstance(model.driven, Cedent))
 
 
 def name_of(driver: DriverFinding) -> str:

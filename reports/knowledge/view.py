@@ -29,7 +29,7 @@ def _state(verdict: Verdict) -> str:
 
 
 @dataclass(frozen=True)
-class Mark:
+class MatrixMark:
     """An item in a cell of the influence matrix."""
 
     state: str
@@ -48,15 +48,18 @@ class Mark:
 class Matrix:
     causes: list[AttributeRecord]
     effects: list[AttributeRecord]
-    marks: dict[tuple[str, str], list[Mark]]
+    marks: dict[tuple[str, str], list[MatrixMark]]
 
 
 def matrix(report: Report) -> Matrix:
     """Attributes by attributes: what is known, confirmed, contradicted or suggested."""
     marks = defaultdict(list)
     attributes = {x.attribute.name: x.attribute for x in report.data_set.profiles}
-    known = [Mark(_state(x.verdict), x) for x in findings(report, ItemFinding)]
-    for mark in [*known, *(Mark("suggested", x) for x in findings(report, SuggestionFinding))]:
+    known = [MatrixMark(_state(x.verdict), x) for x in findings(report, ItemFinding)]
+    for mark in [
+        *known,
+        *(MatrixMark("suggested", x) for x in findings(report, SuggestionFinding)),
+    ]:
         if isinstance(item := mark.finding.pattern, InfluencePattern):
             sides = _attributes(item.cause), _attributes(item.effect)
             attributes |= sides[0] | sides[1] | attributes  # Of baskets, few items have a profile.
@@ -79,20 +82,20 @@ def _attributes(side: AttributeRecord | Cedent) -> dict[str, AttributeRecord]:
 
 
 @dataclass(frozen=True)
-class Axis:
+class TrendAxis:
     title: str
     ticks: list[tuple[float, str]]
     """Each at a position from 0 to 1."""
 
 
 @dataclass(frozen=True)
-class Plot:
+class TrendPlot:
     lines: list[list[tuple[float, float]]]
-    x: Axis
-    y: Axis
+    x: TrendAxis
+    y: TrendAxis
 
 
-def plot(report: Report, item: InfluencePattern, curves: Sequence[Sequence[Point]]) -> Plot:
+def plot(report: Report, item: InfluencePattern, curves: Sequence[Sequence[Point]]) -> TrendPlot:
     """Curves of an item's effect against its cause, scaled to a unit square."""
     scales = {x.attribute.name: x.scale for x in report.data_set.profiles}
     axes, positions = [], []
@@ -107,12 +110,12 @@ def plot(report: Report, item: InfluencePattern, curves: Sequence[Sequence[Point
         else:
             words = ("low", "high")
         unit = f" ({side.unit})" if isinstance(side, AttributeRecord) and side.unit else ""
-        axes.append(Axis(side.label + unit, list(zip((0, 1), words, strict=True))))
+        axes.append(TrendAxis(side.label + unit, list(zip((0, 1), words, strict=True))))
         positions.append(
             [[(x - low) / (high - low) if high > low else 0.5 for x in curve] for curve in values]
         )
     lines = [list(zip(xs, ys, strict=True)) for xs, ys in zip(*positions, strict=True)]
-    return Plot(lines, *axes)
+    return TrendPlot(lines, *axes)
 
 
 def _short(value: float, spread: float) -> str:

@@ -81,7 +81,7 @@ class Arc(NamedTuple):
     words: str
 
 
-class Cell(NamedTuple):
+class RelationCell(NamedTuple):
     mark: str
     tone: str
     words: str
@@ -95,7 +95,7 @@ class Graph:
     labels: dict[str, str]
     nodes: dict[str, int]
     arcs: list[Arc]
-    cells: dict[tuple[str, str], Cell]
+    cells: dict[tuple[str, str], RelationCell]
     left_out: int
     height: int
 
@@ -126,7 +126,7 @@ def graph(question: RelationAnswer, data: DataSet) -> Graph:
             )
         else:  # The log's edges come last, and take the place of the experts'.
             tone = x.tone if x.side > 0 else "neutral"
-            cells[x.cause, x.effect] = Cell(_MARKS[tone], tone, words)
+            cells[x.cause, x.effect] = RelationCell(_MARKS[tone], tone, words)
     left_out = len({x[:2] for x in edges}) - len({x[:2] for x in shown})
     return Graph(labels, nodes, arcs, cells, left_out, _TOP + len(nodes) * _ROW - 15)
 

@@ -23,7 +23,7 @@ def signed(tau: float) -> str:
     return f"{tau:z.2f}".replace("-", "−")
 
 
-def plot(report: Report, x: TrendFinding) -> knowledge.Plot:
+def plot(report: Report, x: TrendFinding) -> knowledge.TrendPlot:
     item = x.pattern
     if not isinstance(item, InfluencePattern):
         item = InfluencePattern(

@@ -16,7 +16,7 @@ from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import Table
 from fourfold.ontology.records import DataSet
 from fourfold.reports import layout
-from fourfold.reports.knowledge.view import Axis
+from fourfold.reports.knowledge.view import TrendAxis
 from fourfold.reports.labels import distinct_labels
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
@@ -35,8 +35,8 @@ def script_hash() -> str:
 
 
 class Scatter(NamedTuple):
-    x: Axis
-    y: Axis
+    x: TrendAxis
+    y: TrendAxis
     others: list[list[float]]
     these: list[list[float]]
     """Positions from 0 to 1."""
@@ -52,7 +52,7 @@ def scatter(table: Table, across: str | None, upwards: str, these: Flags) -> Sca
     return Scatter(x_axis, y_axis, others, own)
 
 
-def _axis(table: Table, name: str) -> tuple[Axis, Floats]:
+def _axis(table: Table, name: str) -> tuple[TrendAxis, Floats]:
     """Rows of one category are spread out, so that their number shows."""
     attribute = table.schema[name]
     title = label(attribute) + f" ({attribute.unit})" * bool(attribute.unit)
@@ -62,21 +62,21 @@ def _axis(table: Table, name: str) -> tuple[Axis, Floats]:
     spread = np.random.default_rng([0, table.schema.positions[name]]).uniform(0.2, 0.8, len(codes))
     shown = distinct_labels(dict(enumerate(words)), 14)
     ticks = [((i + 0.5) / len(words), x) for i, x in shown.items()][:: len(words) // 9 + 1]
-    return Axis(title, ticks), np.where(codes < 0, np.nan, (codes + spread) / len(words))
+    return TrendAxis(title, ticks), np.where(codes < 0, np.nan, (codes + spread) / len(words))
 
 
-def _time_axis(table: Table) -> tuple[Axis, Floats]:
+def _time_axis(table: Table) -> tuple[TrendAxis, Floats]:
     if table.times is None:
         return _scaled("row", np.arange(1.0, table.length + 1), False)
     return _scaled(table.time_column or "time", table.times, table.is_dated)
 
 
-def _scaled(title: str, values: Floats, is_dated: bool) -> tuple[Axis, Floats]:
+def _scaled(title: str, values: Floats, is_dated: bool) -> tuple[TrendAxis, Floats]:
     known = values[np.isfinite(values)]
     low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
     ends = [0.0, 1.0] if is_dated else [0.0, 0.5, 1.0]
     words = (_number(low + x * (high - low), high - low, is_dated) for x in ends)
-    return Axis(title, list(zip(ends, words, strict=True))), (values - low) / (high - low or 1)
+    return TrendAxis(title, list(zip(ends, words, strict=True))), (values - low) / (high - low or 1)
 
 
 def _number(value: float, spread: float, is_dated: bool) -> str:
@@ -89,7 +89,7 @@ def event_words(name: str, log: Log, data: DataSet) -> str:
     return group_words(name) if log.code(name) is None else layout.event(name, data)
 
 
-def time_line(log: Log, events: Codes) -> tuple[Axis, list[float]]:
+def time_line(log: Log, events: Codes) -> tuple[TrendAxis, list[float]]:
     """The whole log's time, and in each spell of it some events' number as a share of the most."""
     axis, along = _scaled(
         "time", np.append(log.times[events], [log.times.min(), log.times.max()]), log.dated

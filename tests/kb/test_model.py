@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, stats
 
 import fourfold
-from fourfold.miners.statistics.additive import Link, fit_linked
+from fourfold.miners.statistics.additive import LinkFunction, fit_linked
 from tests.causes import SURPRISES, TRENDS, is_noticed, sum_of_causes
 
 
@@ -184,8 +184,8 @@ def test_the_fits_are_those_of_scipy():
     odds = design @ [1, -1, 0.5, 0] - 1
     bounds = [(None, None), *[(0, None)] * 4]
     losses = {
-        Link.IDENTITY: (odds + random.normal(size=500), lambda fit, y: (y - fit) ** 2),
-        Link.LOGIT: (
+        LinkFunction.IDENTITY: (odds + random.normal(size=500), lambda fit, y: (y - fit) ** 2),
+        LinkFunction.LOGIT: (
             1.0 * (random.logistic(size=500) < odds),
             lambda fit, y: np.logaddexp(0, fit) - y * fit,
         ),

@@ -13,7 +13,7 @@ from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.tables.signals import evenly
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.model import Fit, Side, Term, model_of, terms_of
+from fourfold.kb.knowledge.model import KnowledgeFit, Side, Term, model_of, terms_of
 from fourfold.kb.knowledge.overlaps import lies_within
 from fourfold.kb.knowledge.residuals import Residuals, is_foreseen, shifts
 from fourfold.miners.rules.counting import RuleCounter
@@ -100,7 +100,7 @@ class Judge:
         leans = {x: x.sign * gap * model.correlation(condition, x.side) for x in own}
         return _by(Step.OPPOSITION, (x for x in leans if leans[x] < 0))
 
-    def _fits_of(self, name: str) -> list[Fit]:
+    def _fits_of(self, name: str) -> list[KnowledgeFit]:
         """The fits of an attribute's cuts or labels, if any item bears on it."""
         attribute, rows = self.table.schema[name], self.table.frequencies(name)
         present = list(members(self.table.present(name)))

@@ -10,13 +10,13 @@ from fourfold.grammar.attributes import Attribute, runs, span
 from fourfold.grammar.formulas import And, Boolean, Influence, Item, Or, Rule, join, negate, sides
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.quantifiers import DEPENDENCE, Quantifier
-from fourfold.kb.knowledge.cons import Level, Reasoner
+from fourfold.kb.knowledge.cons import CategoryRange, Reasoner
 from fourfold.kb.knowledge.links import rule_tests
 from fourfold.miners.rules.counting import RuleCounter
 
 
 @dataclass(frozen=True, slots=True)
-class Judgement:
+class CoreJudgement:
     """An item's explanations for and against the core of a rule."""
 
     support: Explanation | None = None
@@ -67,10 +67,10 @@ class CoreJudge:
         self._holds = cache(self._is_significant)
         self._typical = cache(self._typical_consequence)
 
-    def judge(self, core: Rule) -> Judgement:
+    def judge(self, core: Rule) -> CoreJudgement:
         own, opposite, overruled = self.deduce(core)
         if own:
-            return Judgement(own)
+            return CoreJudgement(own)
         for turned in (False, True):
             cause, effect = (core.antecedent, core.succedent)[:: -1 if turned else 1]
             x, y = self._fit(0, cause), self._fit(1, effect)
@@ -87,13 +87,13 @@ class CoreJudge:
             elif turned:
                 converse, against, _ = self.deduce(Rule(cause, effect, core.condition))
                 if converse:
-                    return Judgement(self._explain(Step.CONVERSE, converse.premise))
+                    return CoreJudgement(self._explain(Step.CONVERSE, converse.premise))
                 opposite = opposite or against
             if self._intervals and self._follows_trend(x, y):
-                return Judgement(
+                return CoreJudgement(
                     self._explain(Step.INTERVALS, self._typical(_side_of_median(x), False))
                 )
-        return Judgement(overruled, opposite)
+        return CoreJudgement(overruled, opposite)
 
     def deduce(self, rule: Rule) -> tuple[Explanation | None, ...]:
         """The explanations by which a rule follows from the item, and from its opposite.
@@ -137,23 +137,27 @@ class CoreJudge:
 
     def _agreement(
         self, core: Rule, x: _CedentPosition, y: _CedentPosition, turned: bool
-    ) -> Judgement:
+    ) -> CoreJudgement:
         premise = self._typical(x.sign, False)
         antecedent, succedent = (y.known, x.known) if turned else (x.known, y.known)
         if self._reasoner.same(core, Rule(antecedent, succedent, self._condition)):
             both_omegas = not isinstance(self._sides[0], str)
-            return Judgement(self._explain(Step.CONVERSE if both_omegas else Step.CUTS, premise))
+            return CoreJudgement(
+                self._explain(Step.CONVERSE if both_omegas else Step.CUTS, premise)
+            )
         antecedent = join(And, filter(None, [antecedent, self._condition]))
-        return Judgement(self._explain(Step.PADDING, premise), None, (antecedent, succedent))
+        return CoreJudgement(self._explain(Step.PADDING, premise), None, (antecedent, succedent))
 
     def _typical_consequence(self, sign: int, opposite: bool) -> Rule | None:
         """The widest atomic consequence whose antecedent lies at this end."""
         found = self._reasoner.families[opposite]
         x, y, condition = found[min(len(found) - 1, sign < 0)]
-        if any(isinstance(side, Level) and not side.mask for side in (x, y)):
+        if any(isinstance(side, CategoryRange) and not side.mask for side in (x, y)):
             return None
         antecedent, succedent = (
-            self._schema[side.attribute].literal(side.mask) if isinstance(side, Level) else side
+            self._schema[side.attribute].literal(side.mask)
+            if isinstance(side, CategoryRange)
+            else side
             for side in (x, y)
         )
         return Rule(antecedent, succedent, condition)

@@ -22,7 +22,7 @@ from fourfold.grammar.formulas import (
 )
 from fourfold.grammar.judgements import Check, Explanation, Step, Verdict
 from fourfold.kb.knowledge import cons
-from fourfold.kb.knowledge.filtering.cores import CoreJudge, Judgement
+from fourfold.kb.knowledge.filtering.cores import CoreJudge, CoreJudgement
 from fourfold.kb.knowledge.filtering.declarations import apply_declarations
 from fourfold.kb.knowledge.filtering.expectation import ExpectationTest
 from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
@@ -208,7 +208,7 @@ class _Filter:
             self._deduce_disjunctions(item, judge, rows, whole, mine)
 
     def _widen_cores(
-        self, antecedents: Codes, succedents: Codes, judgements: list[Judgement], which: Codes
+        self, antecedents: Codes, succedents: Codes, judgements: list[CoreJudgement], which: Codes
     ) -> None:
         """Replace each core that narrows the item's own formulas by those: they are known."""
         for side, cores in enumerate((antecedents, succedents)):

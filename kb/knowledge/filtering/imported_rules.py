@@ -29,7 +29,7 @@ from fourfold.grammar.quantifiers import ALPHA, FourFold, Quantifier
 from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import cons
-from fourfold.kb.knowledge.filtering.cores import CoreJudge, Judgement
+from fourfold.kb.knowledge.filtering.cores import CoreJudge, CoreJudgement
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
 from fourfold.miners.rules.counting import RuleCounter
@@ -140,10 +140,13 @@ def _explain_by_item(
     main, further = set(attributes_of(*parts[:2])), set(attributes_of(*parts[2:]))
     cores = {rule: _core(rule, main, further) for rule in lookup.listed}
     known = {x for core in set(cores.values()) if core for x in _literals(core)}
-    judge, judged = _ImportedCoreJudge(item, lookup, claim, known, False), dict[Rule, Judgement]()
+    judge, judged = (
+        _ImportedCoreJudge(item, lookup, claim, known, False),
+        dict[Rule, CoreJudgement](),
+    )
     for rule, core in cores.items():
         a, b, c, d = lookup.listed[rule].oriented(claim.negative)
-        judgement = Judgement()
+        judgement = CoreJudgement()
         if core:
             judgement = judged[core] = judged.get(core) or judge.judge(core)
         if any(_is_mixed(x, main) for x in (rule.antecedent, rule.succedent)):
@@ -152,7 +155,7 @@ def _explain_by_item(
                 item, lookup, claim, _literals(rule), False
             ).deduce(rule)
             if own or against:
-                judgement, core = Judgement(own, against), rule
+                judgement, core = CoreJudgement(own, against), rule
         if judgement.opposition and a * d > b * c:
             yield judgement.opposition
         elif not core or not judgement.support or (core == rule and not judgement.wider):

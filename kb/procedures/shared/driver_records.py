@@ -8,9 +8,9 @@ import numpy as np
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean
 from fourfold.kb.procedures.shared.driver_words import to_digits
-from fourfold.miners.drivers.mining import Driver, Drivers
-from fourfold.miners.drivers.model import Clock, Effect, Grid, Source
-from fourfold.miners.statistics.additive import Link
+from fourfold.miners.drivers.mining import Driver, MinedDrivers
+from fourfold.miners.drivers.model import Clock, Effect, EffectGrid, Source
+from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.iris import attribute_iri
 from fourfold.ontology.kinds.drivers import (
@@ -52,11 +52,11 @@ def pattern_of(
     )
 
 
-def model_record(iri: str, rank: int, own: Drivers, formulas: FormulaRecords) -> ModelRecord:
+def model_record(iri: str, rank: int, own: MinedDrivers, formulas: FormulaRecords) -> ModelRecord:
     driven = part_record(own.side, formulas)
     if not own.model:
         return ModelRecord(iri=iri, rank=rank, label=driven.label, driven=driven)
-    size = own.deviation if own.model.link is Link.IDENTITY else 1
+    size = own.deviation if own.model.link is LinkFunction.IDENTITY else 1
     return ModelRecord(
         iri=iri,
         rank=rank,
@@ -64,7 +64,7 @@ def model_record(iri: str, rank: int, own: Drivers, formulas: FormulaRecords) ->
         driven=driven,
         link=own.model.link.value,
         intercept=to_digits(own.model.intercept, size, _MODEL_DIGITS),
-        ceiling=own.model.ceiling if own.model.link is Link.LOG else None,
+        ceiling=own.model.ceiling if own.model.link is LinkFunction.LOG else None,
         mean=to_digits(own.mean, own.deviation, _MODEL_DIGITS),
         explained=round(own.explained, 3),
         explained_in_blocks=round(own.explained_in_blocks, 3),
@@ -132,7 +132,7 @@ def effect_of(sources: Sequence[Source], points: Sequence[EffectPoint]) -> Effec
     if not is_whole or not all(map(_is_axis, axes)):
         raise FourfoldError("the report withholds the curve of a driver, so it cannot predict.")
     values = np.array([places[x] for x in product(*axes)]).reshape(list(map(len, axes)))
-    return Effect(tuple(map(Grid, sources, axes)), values, if_missing)
+    return Effect(tuple(map(EffectGrid, sources, axes)), values, if_missing)
 
 
 def _is_axis(points: list[object]) -> bool:

@@ -19,8 +19,8 @@ from fourfold.grammar.moments import moment_text
 from fourfold.grammar.sentences import clause, label, value_words
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.model import Side
-from fourfold.miners.drivers.mining import Driver, Drivers
-from fourfold.miners.drivers.model import DAY, Clock, Grid, Source
+from fourfold.miners.drivers.mining import Driver, MinedDrivers
+from fourfold.miners.drivers.model import DAY, Clock, EffectGrid, Source
 from fourfold.runtime.arrays import Floats
 
 SIGNS = {"rises": 1, "falls": -1}
@@ -87,7 +87,7 @@ def subject_of(driver: Driver, outcome: Side) -> Subject | None:
 class Sentences:
     """Those on one outcome. Each figure is a mean over all rows, whose other drivers stay."""
 
-    def __init__(self, own: Drivers, table: Table) -> None:
+    def __init__(self, own: MinedDrivers, table: Table) -> None:
         outcome, self._used = own.side, [set(x.sources) for x in own.drivers if x.is_used]
         self._table, self._schema, self._is_rate = table, table.schema, not isinstance(outcome, str)
         if isinstance(outcome, str):
@@ -175,7 +175,7 @@ class Sentences:
             return label(self._schema[source.side])
         return f"whether {clause(source.side, self._schema)}"
 
-    def _value(self, grid: Grid, place: int) -> str:
+    def _value(self, grid: EffectGrid, place: int) -> str:
         source, point = grid.source, grid.points[place]
         if isinstance(point, str):
             is_named = isinstance(source.side, str) and not source.clock
@@ -191,11 +191,11 @@ class Sentences:
             return value_words(attribute, (text,))
         return _number(to_digits(point, span, 4), attribute.unit if attribute else "")
 
-    def _goes(self, grid: Grid, first: int, last: int) -> str:
+    def _goes(self, grid: EffectGrid, first: int, last: int) -> str:
         ends = f"from {self._value(grid, first)} to {self._value(grid, last)}"
         return f"{self._called(grid.source)} goes {ends}"
 
-    def _is(self, grid: Grid, place: int) -> str:
+    def _is(self, grid: EffectGrid, place: int) -> str:
         side: str | Boolean = grid.source.side
         if isinstance(side, str):
             return f"{self._called(grid.source)} is {self._value(grid, place)}"

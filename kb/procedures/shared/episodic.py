@@ -20,7 +20,7 @@ from fourfold.kb.procedures.effects import effects, log_odds, log_odds_ratio
 from fourfold.kb.procedures.shared.cases import with_design_effects
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.episodes.chance import excess
-from fourfold.miners.episodes.mining import EpisodeSearch, RuleSearch
+from fourfold.miners.episodes.mining import EpisodeRuleSearch, EpisodeSearch
 from fourfold.miners.episodes.settings import EpisodeSettings, describe
 from fourfold.miners.statistics.family import bonferroni
 from fourfold.ontology.finding_table import FindingTable
@@ -50,7 +50,7 @@ _TEST = (
     "weakest",
 )
 
-Search = TypeVar("Search", bound=EpisodeSearch | RuleSearch)
+Search = TypeVar("Search", bound=EpisodeSearch | EpisodeRuleSearch)
 
 
 def event_texts(log: Log, members: Counts, between: str = " ") -> pl.Series:
@@ -141,7 +141,7 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         """Those that stand out come first, in their groups."""
         findings, search = findings.sort("group", "_place"), result.mined
         rows, stands_out = findings.frame["_position"].to_numpy(), pl.col("group").is_not_null()
-        span = search.span if isinstance(search, RuleSearch) else None
+        span = search.span if isinstance(search, EpisodeRuleSearch) else None
         tests = [
             _test(x, result.site.log, span) if x["trials"] else {} for x in search.evidence[rows]
         ]

@@ -14,12 +14,12 @@ from fourfold.miners.drivers.model import OutcomeModel, Source
 from fourfold.miners.drivers.portraits import portrait
 from fourfold.miners.drivers.shares import shapley_values
 from fourfold.miners.drivers.terms import Sample
-from fourfold.miners.statistics.additive import Link
+from fourfold.miners.statistics.additive import LinkFunction
 
 FAMILIES = {
-    Link.IDENTITY: sm.families.Gaussian(),
-    Link.LOG: sm.families.Poisson(),
-    Link.LOGIT: sm.families.Binomial(),
+    LinkFunction.IDENTITY: sm.families.Gaussian(),
+    LinkFunction.LOG: sm.families.Poisson(),
+    LinkFunction.LOGIT: sm.families.Binomial(),
 }
 ROWS = 3000
 
@@ -29,13 +29,13 @@ def sample_of(frame, outcome):
     return Sample(table, np.arange(len(frame)), 1.0 * outcome, np.ones(len(frame)))
 
 
-@pytest.fixture(scope="module", params=Link, ids=lambda x: x.value)
+@pytest.fixture(scope="module", params=LinkFunction, ids=lambda x: x.value)
 def fit(request):
     """A curve with gaps, levels with a rare label, and a pair."""
     random, link = np.random.default_rng(1), request.param
     (x, z), kind = random.normal(size=(2, ROWS)), random.choice(list("abc"), ROWS)
     mean = link.mean(np.sin(x) + 0.5 * (kind == "a") + 0.3 * z * (kind == "b"))
-    draws = {Link.IDENTITY: random.normal, Link.LOG: random.poisson}
+    draws = {LinkFunction.IDENTITY: random.normal, LinkFunction.LOG: random.poisson}
     outcome = draws[link](mean) if link in draws else random.random(ROWS) < mean
     x[:200], kind[-2:] = np.nan, "z"
     sample = sample_of(pl.DataFrame({"x": x, "z": z, "kind": kind}), outcome)
@@ -56,7 +56,7 @@ def test_a_fit_is_the_generalised_linear_model(fit):
 def test_a_gain_is_raos_score_statistic(fit):
     smaller, term = fit.without(fit.terms[1]), fit.terms[1]
     expected = reference(smaller).score_test(exog_extra=fit.sample.columns(term).T)[0]
-    dispersion = smaller.dispersion if fit.link is Link.LOG else 1
+    dispersion = smaller.dispersion if fit.link is LinkFunction.LOG else 1
     assert Gains(smaller, slice(None)).of([term]) * dispersion == pytest.approx(expected, rel=0.03)
 
 
@@ -88,7 +88,7 @@ def test_a_band_is_the_confidence_interval_of_a_line():
     random = np.random.default_rng(3)
     x = random.uniform(size=400)
     sample = sample_of(pl.DataFrame({"x": x}), y := x + random.normal(size=400))
-    line = Fit(sample, Link.IDENTITY, [(sample.axis(Source("x"), 1),)])
+    line = Fit(sample, LinkFunction.IDENTITY, [(sample.axis(Source("x"), 1),)])
     own, known = portrait(line, line.terms[0], 1), sm.OLS(y, sm.add_constant(x)).fit()
     ends = np.array(own.effect.grids[0].points[1:-1])
     expected = known.get_prediction(sm.add_constant(ends)).conf_int()

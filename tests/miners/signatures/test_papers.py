@@ -17,7 +17,7 @@ from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures.model import TimedLink
 from fourfold.miners.signatures.online_matcher import HIT, TICKS, OnlineMatcher
 from fourfold.miners.signatures.rates import PathScorer
-from fourfold.miners.signatures.screening import Screen
+from fourfold.miners.signatures.screening import SourceScreen
 from fourfold.miners.signatures.stochastic import Representation, mean_delay
 
 CYCLE = Log.of(range(1, 25), list("1H0L" * 6))
@@ -163,7 +163,7 @@ def test_instances_anticipation_and_cover_in_a_file_and_in_a_stream(rows, names,
 def test_the_screen_counts_bursts_that_are_followed_and_preceded(rows):
     log = as_log(rows)
     tracks = Tracks(log)
-    screen, last = Screen(tracks), log.classes[-1]
+    screen, last = SourceScreen(tracks), log.classes[-1]
 
     def near(row, name, low, high):
         return any((k, x) == (row[0], name) and low <= t - row[1] <= high for k, t, x in rows)
