@@ -96,6 +96,17 @@ def test_all_but_the_whole_lists_can_be_made_again_from_the_triples_alone(heart_
     assert [name for name in again if content(again[name]) != written[name]] == []
 
 
+def test_classes_of_alarms_are_not_counted_as_findings(tmp_path):
+    (tmp_path / "study.toml").write_text(
+        f"log = {json.dumps(str(ROOT / 'examples/furnaces/east-alarms.csv'))}\n"
+        'questions.a.kind = "alarms"\nquestions.r.kind = "relations"'
+    )
+    fourfold.run(tmp_path, tmp_path / "site")
+    text = "".join(x.read_text("utf-8") for x in (tmp_path / "site").rglob("index.html"))
+    relations = len(fourfold.relations(ROOT / "examples/furnaces/east-alarms.csv"))
+    assert re.findall(r"any of the (\d+) findings", text) == [str(relations)]
+
+
 def test_the_text_of_users_stays_text(page, tmp_path):
     kinds = np.arange(600) % 5
     sites = ["../x", "</title><img src=x>"]
