@@ -1,9 +1,7 @@
 """The first screen of a report: a handful of distinct findings."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Protocol, TypeVar
 
 from fourfold.grammar.arithmetic import columns_in
@@ -15,6 +13,7 @@ from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, Knowled
 from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
 from fourfold.ontology.records import Finding, Pattern, Report
 from fourfold.reports.tally import Tally
+from fourfold.runtime.turns import in_turns_by
 
 HANDFUL = 5
 MOST_CARDS = 7
@@ -112,12 +111,12 @@ def summarise(report: Report) -> Summary:
         ],
     )
     news = _headlines([x for x in new if not any(_says_it(y, x) for y in causes)], against[:3])
-    causes = _in_turns(causes, lambda x: x.in_list)
+    causes = in_turns_by(causes, lambda x: x.in_list)
     firm = (
         x for x in findings(report, DriverFinding) if x.is_firm and x.status is not Status.DISMISSED
     )
     has_rivals = bool(causes or against or news or contrasts)
-    drivers = _in_turns(list(firm), lambda x: x.model)[: _ROW if has_rivals else 2 * _ROW]
+    drivers = in_turns_by(firm, lambda x: x.model)[: _ROW if has_rivals else 2 * _ROW]
     room, lists = MOST_CARDS - len(drivers), len({x.in_list for x in causes})
     causes = causes[: min(room, lists if drivers else max(HANDFUL, lists))]
     room -= len(causes)
@@ -172,13 +171,5 @@ def _headlines(new: list[RuleFinding], shown: Sequence[AboutPattern]) -> list[Ru
         return attributes_in(rule.pattern.succedent)[0].name
 
     marked = sorted((x for x in new if x.headline), key=lambda x: x.headline or 0)
-    left = _in_turns(marked or new, effect)
+    left = in_turns_by(marked or new, effect)
     return distinct(left, shown) or distinct(left)
-
-
-def _in_turns(found: Sequence[Found], key: Callable[[Found], Hashable]) -> list[Found]:
-    """The first finding with each key, then the second with each, and so on."""
-    by_key = defaultdict(list)
-    for x in found:
-        by_key[key(x)].append(x)
-    return [x for row in zip_longest(*by_key.values()) for x in row if x]

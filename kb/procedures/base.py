@@ -115,7 +115,10 @@ class Procedure(ABC, Generic[Settings, Mined]):
 
     @abstractmethod
     def mine(self, site: Site, settings: Settings, runner: Runner) -> Mined:
-        """What the miner finds, through ``runner.search``. It must not rest on the knowledge."""
+        """What the miner finds, through ``runner.search``, which caches it by its arguments.
+
+        Pass the knowledge only if the search starts from it, or each decision would mine again.
+        """
 
     @abstractmethod
     def judge(self, site: Site, settings: Settings, mined: Mined) -> Judgement:

@@ -1,7 +1,6 @@
 """What should be added to the knowledge? 4ft-Synt."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
 from typing import NamedTuple
 
 import polars as pl
@@ -29,6 +28,7 @@ from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.items import SuggestionAnswer, SuggestionFinding
 from fourfold.runtime.runner import Runner
+from fourfold.runtime.turns import in_turns
 
 SuggestionResult = Result[AboutRules, None]
 _NOT_TRIED = (
@@ -59,8 +59,7 @@ class SuggestionProcedure(Procedure[AboutRules, None]):
         """Where each question has a target of its own, their suggestions take turns."""
         targets = _targets(settings, site)
         each = [list(_offers(site, rules, targets)) for rules in _broadest(settings)]
-        in_turns = {x.suggestion.check.item: x for row in zip_longest(*each) for x in row if x}
-        offers = list(in_turns.values())
+        offers = list({x.suggestion.check.item: x for x in in_turns(each)}.values())
         found = [x.suggestion for x in offers]
         hidden = ("; ".join(show(y.formula) for y in x.hidden) or None for x in offers)
         columns = [

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fourfold.kb.procedures.base import MAX_PUBLISHED, Findings
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Pattern
+from fourfold.runtime.turns import in_turns
 
 MAX_PANEL = 500
 _LEAST_PANEL, _CELLS = 50, 1500
@@ -58,7 +59,7 @@ def _by_merit(candidates: list[_Candidate]) -> list[_Candidate]:
     """
     common = sorted(candidates, key=lambda x: (-x.leaders, -x.finders, x.strength, x.pattern.text))
     strong = sorted(candidates, key=lambda x: (not x.leaders, x.strength, x.pattern.text))
-    in_turn = {id(x): x for pair in zip(common, strong, strict=True) for x in pair}
+    in_turn = {id(x): x for x in in_turns([common, strong])}
     depths, ranked = defaultdict[frozenset[str], int](int), []
     for position, x in enumerate(in_turn.values()):
         theme = frozenset(attribute.name for attribute in x.pattern.about)

@@ -12,6 +12,7 @@ from fourfold.inputs.tables.signals import centred
 from fourfold.miners.drivers.model import Source
 from fourfold.miners.drivers.terms import Sample
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.turns import in_turns
 
 LONGEST_LAG = 500
 """In rows, and no more than a quarter of them."""
@@ -87,8 +88,7 @@ class Screen:
         bends = -np.diff(changes, prepend=0, append=0) / np.linalg.norm(changes).clip(1e-30)
         by_level, by_change = np.abs(features @ np.array([left, bends], np.float32).T).T
         orders = (np.argsort(-x, kind="stable") for x in (by_level, by_change / self._steps))
-        in_turn = (owners[i] for pair in zip(*orders, strict=True) for i in pair)
-        return list(dict.fromkeys(in_turn))[:count]
+        return list(dict.fromkeys(owners[i] for i in in_turns(orders)))[:count]
 
     def pair(self, residuals: Floats) -> tuple[Source, Source] | None:
         """The two whose product goes most with some residuals, though neither may by itself."""

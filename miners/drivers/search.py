@@ -1,7 +1,6 @@
 """Forward selection of terms with backward elimination, each step by the test of evidence."""
 
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
 from math import log
 
 import numpy as np
@@ -15,6 +14,7 @@ from fourfold.miners.drivers.screening import autocorrelation
 from fourfold.miners.drivers.terms import Term, sources_of, stretches
 from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.runtime.arrays import Codes
+from fourfold.runtime.turns import in_turns
 
 MOST_TERMS = 12
 
@@ -176,7 +176,7 @@ class Search:
             best = {sources_of(terms[i]): trials[i] for i in order[::-1]}
             leaders = dict.fromkeys(sources_of(terms[i]) for i in order)
             found.append([best[x] for x in leaders][:_TRIED])
-        return list(dict.fromkeys(filter(None, (x for own in zip_longest(*found) for x in own))))
+        return list(dict.fromkeys(in_turns(found)))
 
     @property
     def _least(self) -> float:
