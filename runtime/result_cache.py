@@ -2,13 +2,13 @@
 
 import io
 import pickle
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, Self, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from pydantic import BaseModel
@@ -26,11 +26,11 @@ class RowData:
     def fingerprint(self) -> bytes:
         return _hashed(self)
 
-    def derived(self, make: Callable[[Self], Derived]) -> Derived:
-        """What a function makes of these rows, which is made only once."""
-        if make not in self._derived:
-            self._derived[make] = make(self)
-        return cast(Derived, self._derived[make])
+    def derived(self, make: Callable[..., Derived], *arguments: Hashable) -> Derived:
+        """What a function makes of these rows and any further arguments. It is made only once."""
+        if (key := (make, *arguments)) not in self._derived:
+            self._derived[key] = make(self, *arguments)
+        return cast(Derived, self._derived[key])
 
     @cached_property
     def _derived(self) -> dict[object, object]:

@@ -222,13 +222,15 @@ class Table(RowData):
         """The mask of the categories that occur."""
         return sum(1 << i for i in np.flatnonzero(self.frequencies(name)).tolist())
 
-    def values(self, name: str) -> Floats:
-        """The unbinned values of an ordered attribute, with NaN where they are missing."""
-        if name in self.numbers:
-            return self.numbers[name]
-        if name not in self.codes:
-            return self._calculated(name)
-        return np.where(self.codes[name] < 0, np.nan, self.codes[name])
+    def values(self, side: str | Boolean) -> Floats:
+        """An ordered attribute's unbinned values, or a formula's 1 and 0. NaN is missing."""
+        if not isinstance(side, str):
+            return indicator(self.truth(side))
+        if side in self.numbers:
+            return self.numbers[side]
+        if side not in self.codes:
+            return self._calculated(side)
+        return np.where(self.codes[side] < 0, np.nan, self.codes[side])
 
     @cached_property
     def ranks(self) -> Callable[[str], Ranks]:
@@ -351,3 +353,7 @@ class Table(RowData):
         is_plain = attribute.name in self.codes and attribute.name not in self.censored
         is_binned = attribute.scale is Scale.BINNED
         return self.length >= LONG and is_plain and is_binned and bool(attribute.mask(bounds))
+
+
+def indicator(truth: NDArray[np.int8]) -> Floats:
+    return np.where(truth == UNKNOWN, np.nan, truth == TRUE)

@@ -13,7 +13,6 @@ import numpy as np
 from fourfold.grammar.formulas import Boolean, Influence, Item, attributes_of
 from fourfold.inputs.tables.signals import evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge import trends
 from fourfold.kb.knowledge.grades import Significance
 from fourfold.kb.knowledge.items import ItemIndex, columns_of
 from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
@@ -48,7 +47,7 @@ def adjusted_trend(
     """The trend within a condition, or None if no other cause is known or the rows are too few."""
     if not (terms := _other_causes(item, known, table)):
         return None
-    x, y = (trends.values(side, table) for side in (item.cause, item.effect))
+    x, y = (table.values(side) for side in (item.cause, item.effect))
     inside = ~(np.isnan(x) | np.isnan(y)) & (table.truth(where) == TRUE if where else True)
     rows = np.flatnonzero(inside)
     rows = rows[evenly(len(rows), FITTED_ROWS)]

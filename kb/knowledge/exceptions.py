@@ -1,8 +1,8 @@
 """Exceptions: groups of rows in which an item of knowledge turns round (Rauch, 5.2)."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations, islice
 from math import erfc, exp, prod, sqrt
 
@@ -38,7 +38,7 @@ from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.rules.verifying import encode, verify
 from fourfold.miners.statistics.exact import log_fisher, log_fisher_two_sided
 from fourfold.miners.statistics.family import Family
-from fourfold.miners.statistics.kendall import Concordance
+from fourfold.miners.statistics.kendall import Concordance, Taus
 from fourfold.miners.statistics.kendall_bounds import LONG, CoarseGrid, RankGrid
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
@@ -101,12 +101,11 @@ def _offered(item: Influence, table: Table, within: Sequence[str]) -> list[Attri
         and len(shared) == len(attributes)
     ):
         raise FourfoldError(f"{shared[0]!r} is part of the item, so it cannot mark an exception.")
-    varying = table.derived(_category_counts)
-    return [x for x in attributes if x.name not in own and varying(x.name) > 1]
+    return [x for x in attributes if x.name not in own and _categories(table, x) > 1]
 
 
-def _category_counts(table: Table) -> Callable[[str], int]:
-    return cache(lambda name: table.present(name).bit_count())
+def _categories(table: Table, attribute: Attribute) -> int:
+    return table.derived(Table.present, attribute.name).bit_count()
 
 
 def _groupings(attributes: Sequence[Attribute]) -> list[_Grouping]:
@@ -134,7 +133,7 @@ def corrected_exceptions(
     else:
         folded = {} if within else stand_ins(table, attributes_of(*sides(item)), ())
         offered = [x for x in offered if x.name not in folded]
-        sizes = [table.derived(_category_counts)(x.name) for x in offered]
+        sizes = [_categories(table, x) for x in offered]
         possible = sum(sizes) + (sum(sizes) ** 2 - sum(x * x for x in sizes)) // 2
         least_z = Family(possible).critical_z
         if not (splits := list(map(_Grouping, screen(item, searched, offered, least_z)))):
@@ -153,8 +152,8 @@ def corrected_exceptions(
         in_threads(_PROGRESS_LABEL, lambda x, _: test.test_groups(*x), [*suspects.items()], threads)
     )
     reversed_alone: set[Boolean] = set()
-    for split, result in zip(suspects, results, strict=True):
-        against = (result.tau * item.sign < 0) & (result.p_values <= level)
+    for split, (result, p_values) in zip(suspects, results, strict=True):
+        against = (result.tau * item.sign < 0) & (p_values <= level)
         for group in np.flatnonzero(against & (result.rows >= MIN_ROWS)).tolist():
             parts = split.literals(group)
             condition, tau = canonical(And, [*parts, *own]), float(result.tau[group])
@@ -205,15 +204,6 @@ def unaccounted_for(
     return replace(found, found=list(_with_overlaps(kept, table)))
 
 
-@dataclass(frozen=True)
-class _GroupTrends:
-    rows: Codes
-    tau: Floats
-    z: Floats
-    error: Floats
-    p_values: Floats
-
-
 class _TrendTest:
     """An item's test within groups, as if their rows were independent: Kendall's, or Fisher's."""
 
@@ -251,26 +241,22 @@ class _TrendTest:
         """The z below which no group is significant. The exact test follows z only loosely."""
         return 0.999 * Family(alpha=level).critical_z if not self._is_exact else 1e-9
 
-    def test_groups(self, split: _Grouping, chosen: Flags) -> _GroupTrends:
-        return self._test_columns(*self._columns(split), chosen)
+    def test_groups(self, split: _Grouping, chosen: Flags) -> tuple[Taus, Floats]:
+        """Each group's trend, and its p-value."""
+        columns, sizes = self._columns(split)
+        taus = self._concordance.by_categories(columns, sizes, chosen)
+        if not self._is_exact:
+            return taus, taus.p_values
+        cells, count = 4 * _group_codes(columns, sizes) + self._cells + 4, prod(sizes)
+        tables = np.bincount(cells, self._concordance.points[:, 2], 4 * count + 4)[4:].astype(
+            np.int64
+        )
+        return taus, np.exp(log_fisher_two_sided(*tables.reshape(count, 4).T))
 
     def _columns(self, split: _Grouping) -> tuple[list[Codes], list[int]]:
         for name in {x.name for x in split.attributes} - self._codes.keys():
             self._codes[name] = self._table.codes[name].take(self._concordance.rows)
         return [self._codes[x.name] for x in split.attributes], [x.size for x in split.attributes]
-
-    def _test_columns(
-        self, columns: Sequence[Codes], sizes: Sequence[int], chosen: Flags | None = None
-    ) -> _GroupTrends:
-        taus = self._concordance.by_categories(columns, sizes, chosen)
-        if not self._is_exact:
-            return _GroupTrends(taus.rows, taus.tau, taus.z, taus.error, taus.p_values)
-        cells, count = 4 * _group_codes(columns, sizes) + self._cells + 4, prod(sizes)
-        tables = np.bincount(cells, self._concordance.points[:, 2], 4 * count + 4)[4:].astype(
-            np.int64
-        )
-        p_values = np.exp(log_fisher_two_sided(*tables.reshape(count, 4).T))
-        return _GroupTrends(taus.rows, taus.tau, taus.z, taus.error, p_values)
 
     def is_more_reversed(
         self, whole: Boolean, part: Boolean, level: float, design_effect: float
@@ -278,7 +264,7 @@ class _TrendTest:
         """Whether the trend is more reversed where a second literal holds than in the rest."""
         inside = self._table.truth(whole) == TRUE
         groups = np.where(inside, self._table.truth(part) != TRUE, np.int16(-1))
-        result = self._test_columns([groups[self._concordance.rows]], [2])
+        result = self._concordance.within(groups, 2)
         z = self._sign * (result.tau[1] - result.tau[0]) / np.hypot(*result.error)
         return erfc(z / sqrt(2 * design_effect)) / 2 <= level
 

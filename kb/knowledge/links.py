@@ -85,20 +85,11 @@ def links_between(
     names: Sequence[str], counter: RuleCounter
 ) -> dict[tuple[str, str], StrongestRule]:
     """The strongest rule on each two of some attributes, if both vary. A table keeps them."""
-    kept = counter.table.derived(_kept)
-    if (key := tuple(names)) not in kept:
-        kept[key] = _links_between(key, counter)
-    return kept[key]
+    return counter.table.derived(_links_between, *names)
 
 
-def _kept(table: Table) -> dict[tuple[str, ...], dict[tuple[str, str], StrongestRule]]:
-    return {}
-
-
-def _links_between(
-    names: Sequence[str], counter: RuleCounter
-) -> dict[tuple[str, str], StrongestRule]:
-    table, found = counter.table, {}
+def _links_between(table: Table, *names: str) -> dict[tuple[str, str], StrongestRule]:
+    counter, found = table.derived(RuleCounter), {}
     offered = {x: offered_literals(table.schema[x], counter) for x in names}
     for x, y in combinations((x for x in names if offered[x]), 2):
         pairs = list(product(offered[x], offered[y]))

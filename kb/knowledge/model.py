@@ -28,7 +28,6 @@ from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.trends import values
 from fourfold.miners.statistics.additive import (
     MOST_DUMMIES,
     Dummies,
@@ -87,11 +86,11 @@ class Model:
         self.table, kept = table, 1 + _KEPT_NUMBERS // (8 * table.length + 1)
         self.fit, self.basis = lru_cache(kept)(self._fit), lru_cache(kept)(self.basis_in)
         self._shape, self._solved = cache(self._shape_of), cache(self._solve)
-        self.ranks = lru_cache(8 * kept)(lambda side: midranks(values(side, table)))
+        self.ranks = lru_cache(8 * kept)(lambda side: midranks(table.values(side)))
         self._scores, self.correlation = lru_cache(256)(self._scores_of), cache(self._correlation)
 
     def _scores_of(self, side: Side) -> Floats:
-        scores = centred(midranks(values(side, self.table)[evenly(self.table.length)]))
+        scores = centred(midranks(self.table.values(side)[evenly(self.table.length)]))
         return scores / max(1e-6, sqrt(scores @ scores))
 
     def _correlation(self, one: Side, other: Side) -> float:
@@ -107,7 +106,7 @@ class Model:
         return found
 
     def _values(self, side: Side, condition: Boolean | None) -> Floats:
-        own = values(side, self.table)
+        own = self.table.values(side)
         return np.where(self.table.truth(condition) == TRUE, own, np.nan) if condition else own
 
     def _shape_of(self, side: Side, condition: Boolean | None) -> Callable[[Floats], Floats]:
@@ -123,7 +122,7 @@ class Model:
 
     def _solve(self, outcome: Side, terms: tuple[Term, ...]) -> tuple[float, list[Floats]]:
         """The intercept, and the slopes of each term's columns."""
-        table, observed = self.table, values(outcome, self.table)
+        table, observed = self.table, self.table.values(outcome)
         known = np.flatnonzero(~np.isnan(observed))
         rows = known[evenly(len(known), FITTED_ROWS)]
         signs = [[x.sign] if x.sign else [1, -1] for x in terms]
@@ -137,7 +136,7 @@ class Model:
         return intercept, [own @ x.reshape(len(own), len(x) // len(own)) for own, x in each]
 
     def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> KnowledgeFit:
-        table, observed = self.table, values(outcome, self.table)
+        table, observed = self.table, self.table.values(outcome)
         (intercept, slopes), parts = (
             self._solved(outcome, terms),
             np.zeros((len(terms), table.length)),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.grammar.formulas import Boolean, Influence, sides
+from fourfold.grammar.formulas import Boolean, Influence
 from fourfold.inputs.tables.ranks import Ranks
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.kb.knowledge.grades import Significance
@@ -14,7 +14,7 @@ from fourfold.miners.statistics.exact import log_fisher_two_sided
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.kendall import Concordance, overall_tau
 from fourfold.miners.statistics.links import Link, LinkTest
-from fourfold.runtime.arrays import Codes, Counts, Floats
+from fourfold.runtime.arrays import Codes, Counts
 from fourfold.runtime.tallies import tally
 
 _USUAL_SHARE, _SPARSE = 2 / 3, 200
@@ -38,16 +38,8 @@ class PlainTrend(NamedTuple):
         return tanh(middle - margin), tanh(middle + margin)
 
 
-def values(side: str | Boolean, table: Table) -> Floats:
-    """A side of an item as numbers: unbinned values, or 1 where a formula is true."""
-    if isinstance(side, str):
-        return table.values(side)
-    truth = table.truth(side)
-    return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
-
-
 def ranks(side: str | Boolean, table: Table, exact: bool = True) -> Ranks:
-    """The ranks of a side's ``values``, or its rough ones."""
+    """The ranks of a side's values, or its rough ones."""
     if isinstance(side, str):
         return table.ranks(side) if exact else table.rough_ranks(side)
     truth = table.truth(side).astype(np.int16)
@@ -80,18 +72,15 @@ def concordance(influence: Influence, table: Table) -> Concordance:
 
 
 def plain_trend(influence: Influence, table: Table) -> PlainTrend:
-    known = table.derived(_plain_trends)
-    if (key := sides(influence)) not in known:
-        ranked = ranked_sides(influence, table, influence.condition, exact=False)
-        taus = overall_tau(*ranked, table.weights)
-        tau = float(taus.tau[0])
-        test = trend_test(influence, table, float(taus.z[0]) or tau, influence.condition)
-        known[key] = PlainTrend(int(taus.rows[0]), tau, float(taus.error[0]), test)
-    return known[key]
+    own = Influence(influence.cause, influence.effect, 1, condition=influence.condition)
+    return table.derived(_plain_trend, own)
 
 
-def _plain_trends(_: Table) -> dict[tuple[str | Boolean, ...], PlainTrend]:
-    return {}
+def _plain_trend(table: Table, influence: Influence) -> PlainTrend:
+    taus = overall_tau(*ranked_sides(influence, table, influence.condition, False), table.weights)
+    tau = float(taus.tau[0])
+    test = trend_test(influence, table, float(taus.z[0]) or tau, influence.condition)
+    return PlainTrend(int(taus.rows[0]), tau, float(taus.error[0]), test)
 
 
 def trend_test(

@@ -18,7 +18,6 @@ from fourfold.kb.knowledge.claims.actions import other_causes, strata_of, subjec
 from fourfold.kb.knowledge.claims.differences import groups_of
 from fourfold.kb.knowledge.claims.statuses import NEW, Judge
 from fourfold.kb.knowledge.model import Side, terms_of
-from fourfold.kb.knowledge.trends import values
 from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, effects, log_odds_ratio
@@ -86,7 +85,7 @@ class ActionProcedure(ClaimProcedure[ActionSettings]):
 
         def lean(side: Side) -> float:
             before, after = (
-                np.nanmean(values(side, table)[table.truth(x) == TRUE])
+                np.nanmean(table.values(side)[table.truth(x) == TRUE])
                 for x in (formula.before, formula.after)
             )
             return float(after - before) * (gain if exact else 1)

@@ -12,7 +12,6 @@ from fourfold.grammar.formulas import And, Boolean, Influence, attributes_of, jo
 from fourfold.grammar.printing import show, show_name
 from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge.trends import values
 from fourfold.kb.procedures.base import Split
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.shared.merge_bins import merge_small
@@ -81,7 +80,7 @@ def levels(
     found, splits = list[Level](), dict[str, Split]()
     for attribute in table.described(least) if table.length else ():
         for measured in _measured(attribute, table, least):
-            y, rank = values(measured, table), len(found) + 1
+            y, rank = table.values(measured), len(found) + 1
             is_share, iri = not isinstance(measured, str), f"{context.report}/level/{rank}"
             strata = list(_strata(iri, y, studied.causes.get(attribute.name, ()), table, least))
             splits |= {x.iri: Split(group, measured, both_sides=False) for x, group in strata}

@@ -12,7 +12,7 @@ from fourfold.grammar.arithmetic import derivation, readings
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.inputs.tables.derived import evaluate
-from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.inputs.tables.table import Table, indicator
 from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.runtime.arrays import Codes, Floats
 
@@ -63,8 +63,7 @@ class Source(NamedTuple):
                 return times
             return times % DAY // HOUR if self.clock is Clock.HOUR else _weekdays(times)
         if not isinstance(self.side, str):
-            truth = table.truth(self.side)[rows]
-            return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
+            return indicator(table.truth(self.side)[rows])
         if self.side in table.codes and self.side not in table.numbers:
             codes = table.codes[self.side][rows]
             return np.where(codes < 0, np.nan, codes)

@@ -16,7 +16,7 @@ from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.derived import evaluate
 from fourfold.inputs.tables.signals import centred, evenly, midranks
-from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.inputs.tables.table import Table, indicator
 from fourfold.miners.explain.baseline import Conjunction
 from fourfold.miners.statistics.additive import MOST_DUMMIES, Dummies, Ramps
 from fourfold.miners.statistics.family import Family
@@ -79,8 +79,7 @@ class Features:
         source = self.all[feature].source
         if not isinstance(source, Boolean):
             return evaluate(source, lambda reading: self._read(reading)[rows])
-        truth = self._table.truth(source)[rows]
-        return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
+        return indicator(self._table.truth(source)[rows])
 
     def curve(self, feature: int, rows: Codes) -> Floats:
         """Columns that rise with a feature, and together span any curve on it."""

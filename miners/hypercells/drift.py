@@ -7,7 +7,7 @@ from math import log
 import numpy as np
 
 from fourfold.grammar.formulas import And, Boolean, join
-from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells.cells import Hypercells
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Families, Links
@@ -65,5 +65,4 @@ def split_log_p(
 
 def share_design_effect(cell: Sequence[Boolean], table: Table) -> float:
     """The design effect of the share of rows that lie in a cell."""
-    truth = table.truth(join(And, cell))
-    return design_effect_of_mean(np.where(truth == UNKNOWN, np.nan, truth == TRUE), table)
+    return design_effect_of_mean(table.values(join(And, cell)), table)

@@ -10,7 +10,7 @@ from scipy import special
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, attributes_of, join
 from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
-from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
 from fourfold.miners.statistics.evidence import Dependence, term_evidence
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import LONGEST, Resolutions, Series, series_in
@@ -205,8 +205,7 @@ class LinkTest:
     def _values(self, side: Side, rows: Codes) -> Floats:
         if isinstance(side, str):
             return self._table.rough_ranks(side).shares(rows)
-        truth = self._truth(side)[rows]
-        return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
+        return indicator(self._truth(side)[rows])
 
     def _spectrum_of(self, side: Side, series: Series) -> Floats:
         return series.spectra(self._values(side, series.rows))

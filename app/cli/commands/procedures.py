@@ -5,6 +5,7 @@ A procedure has a function of its own here only if it has more to print than its
 
 from enum import StrEnum
 from inspect import signature
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 from typer import Argument, Option
@@ -32,6 +33,8 @@ from fourfold.kb.procedures.catalog import procedure
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
+
+    from fourfold import Findings
 
 _SHOWN = 50
 _ALL_BUT_TABLE = Option("--format", case_sensitive=False, help="All but table hold every result.")
@@ -70,16 +73,19 @@ def _plain(kind: str) -> Command:
         data: Table, output: Output = Format.TABLE, report: Report = None, **keys: Any
     ) -> None:
         found = getattr(fourfold, kind)(data, **keys)
-        if output is not Format.TABLE or len(found) <= _SHOWN or "leads" not in found[0]:
-            finish(found, output, report)
-            return
-        shown = found.filter(leads=True)[:_SHOWN]
-        finish(found, output, report, shown.to_text())
-        say(f"Shown: the best of {len(shown)} groups. --format csv has them all.")
+        is_long = output is Format.TABLE and len(found) > _SHOWN and "leads" in found[0]
+        _finish(found, found.filter(leads=True)[:_SHOWN] if is_long else found, output, report)
 
     command.__annotations__["data"] = Log if procedure(kind).reads == "log" else Table
     takes_question = "question" in signature(getattr(fourfold, kind)).parameters
     return with_options(command, {"question": Question}) if takes_question else command
+
+
+def _finish(found: "Findings", shown: "Findings", output: Format, report: Path | None) -> None:
+    """A table on the terminal may have only the leaders of some groups, and then says so."""
+    finish(found, output, report, shown.to_text() if output is Format.TABLE else None)
+    if len(shown) < len(found):
+        say(f"Shown: the best of {pluralize(len(shown), 'group')}. --format csv has them all.")
 
 
 def _rules(
@@ -99,10 +105,7 @@ def _rules(
         return
     found = fourfold.rules(table, question, scheduler=scheduler, **keys)
     whole = "best" in keys or output is not Format.TABLE
-    shown = found if whole else found.filter(leads=True)[:_SHOWN]
-    finish(found, output, report, shown.to_text() if output is Format.TABLE else None)
-    if len(shown) < len(found):
-        say(f"Shown: the best rule of {pluralize(len(shown), 'group')}. --format csv has all.")
+    _finish(found, found if whole else found.filter(leads=True)[:_SHOWN], output, report)
 
 
 def _alarms(
@@ -142,11 +145,7 @@ def _episodes(
         finish(found, Format.TABLE, report, found.to_spmf())
     elif output == "table" and "min_support" not in keys:
         leaders = found.filter(leads=True).sort("group", descending=False)
-        finish(found, Format.TABLE, report, leaders.to_text())
-        if len(leaders) < len(found):
-            say(
-                f"Shown: the best of {pluralize(len(leaders), 'group')}. --format csv has them all."
-            )
+        _finish(found, leaders, Format.TABLE, report)
     else:
         finish(found, Format(output), report)
 
@@ -167,9 +166,7 @@ def _patterns(
     if output == "sql":
         finish(found, Format.TABLE, report, found.to_sql(sql_table))
     elif output == "table" and len(found) > _SHOWN:
-        shown = found.leaders()[:_SHOWN]
-        finish(found, Format.TABLE, report, shown.to_text())
-        say(f"Shown: the best pattern on {len(shown)} sets of columns. --format csv has them all.")
+        _finish(found, found.leaders()[:_SHOWN], Format.TABLE, report)
     else:
         finish(found, Format(output), report)
 

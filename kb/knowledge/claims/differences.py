@@ -15,7 +15,6 @@ from fourfold.grammar.formulas import And, Boolean, Claim, join, negate
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.grades import Significance
 from fourfold.kb.knowledge.model import Side, model_of
-from fourfold.kb.knowledge.trends import values
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.links import Link, LinkTest, directions
 from fourfold.runtime.arrays import Codes, Floats
@@ -58,7 +57,7 @@ class Difference:
         assert first
         assert second
         self._sides, self._groups, self._table, self._held = sides, (first, second), table, held
-        x, y = (values(z, table) if as_slope else model_of(table).ranks(z) for z in sides)
+        x, y = (table.values(z) if as_slope else model_of(table).ranks(z) for z in sides)
         known = ~np.isnan(x + y)
         rows = (np.flatnonzero(known & (table.truth(z) == TRUE)) for z in self._groups)
         (self.first, self.second), errors = zip(

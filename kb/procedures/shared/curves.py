@@ -10,7 +10,6 @@ from fourfold.grammar.formulas import Boolean, Formula, Influence, negate
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge.trends import values
 from fourfold.kb.procedures.base import Exposure, Findings, Split
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.shared.recount import Recounter
@@ -28,7 +27,7 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
     """The means of slices of at least so many rows, or no point for an item with no curve."""
     if not isinstance(item, Influence):
         return ()
-    x, y = values(item.cause, table), values(item.effect, table)
+    x, y = table.values(item.cause), table.values(item.effect)
     known = ~(np.isnan(x) | np.isnan(y))
     known &= table.truth(item.condition) == TRUE if item.condition else True
     own = ... if known.all() else known
