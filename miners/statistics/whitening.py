@@ -180,7 +180,7 @@ class Spectrum(NamedTuple):
 
     def whitening(self) -> Floats:
         """For each frequency, one over the root of the smoothed spectrum."""
-        known = self.freedoms > 0.5
+        known = self.freedoms >= min(0.5, self.freedoms.max())  # A constant series has none.
         middles = np.log((self.edges[:-1] + self.edges[1:])[known] / 2)
         levels = np.log(self.levels[known] / self.levels[known].max(initial=1e-300) + _ROUNDING)
         return np.asarray(np.exp(np.interp(_log_frequencies(self.edges[-1]), middles, -levels / 2)))

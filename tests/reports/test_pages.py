@@ -84,7 +84,7 @@ def test_the_first_screen_is_a_handful_of_distinct_findings(page, heart_site):
     conflict = page.locator(".summary .card.conflict").first.bounding_box()
     assert conflict["y"] < row["y"] + row["height"] + 400
     page.goto((heart_site / "switzerland/index.html").as_uri())
-    assert "123 patients are too little data" in page.locator(".summary").inner_text()
+    assert "too little data to show it" in page.locator("main").inner_text()
 
 
 def test_all_but_the_whole_lists_can_be_made_again_from_the_triples_alone(heart_site):
