@@ -16,7 +16,7 @@ from benchmarks.rerun import RELEASE, python, released
 from benchmarks.timing import SHARED, header, row, timed
 from tests.nulls import NULLS, PLANTED, finders, link_with_strength, linked_walks, null
 
-SEEDS = 40
+SEEDS = 20
 TABLES = SHARED / "data/tables"
 
 
