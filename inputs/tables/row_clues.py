@@ -20,7 +20,7 @@ from fourfold.inputs.tables.row_orders import RowClues
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal
 from fourfold.inputs.tables.sort_keys import is_clock
 from fourfold.inputs.tables.table import signal_of
-from fourfold.inputs.tables.units import is_held_reading, is_unit, is_unit_name, witnesses
+from fourfold.inputs.tables.units import is_held_reading, is_named_unit, is_unit, witnesses
 from fourfold.runtime.arrays import Codes, Floats, ascending
 from fourfold.runtime.progress import log
 
@@ -106,8 +106,9 @@ class ClueFinder:
     def is_identifier(self, name: str) -> bool:
         """Whether an attribute that marks units says nothing else, so that it is not mined."""
         own = self._attributes[name]
-        if own.numbers is None or is_unit_name(name):
-            return own.attribute.scale is Scale.NUMBERED or is_unit_name(name)
+        is_named = is_named_unit(name, signal_of(own.attribute, own.codes, own.numbers))
+        if own.numbers is None or is_named:
+            return own.attribute.scale is Scale.NUMBERED or is_named
         values = np.unique(own.numbers[~np.isnan(own.numbers)])
         return bool((np.diff(values) == 1).mean() > 0.9)
 
@@ -180,10 +181,11 @@ class ClueFinder:
             x: signal_of(self._attributes[x].attribute, self._attributes[x].codes, None)
             for x in names
         }
-        for name in sorted(candidates, key=lambda x: (not is_unit_name(x), candidates[x].measured)):
+        named = {x for x, y in candidates.items() if is_named_unit(x, y)}
+        for name in sorted(candidates, key=lambda x: (x not in named, candidates[x].measured)):
             own, others = candidates[name], [y for x, y in asked.items() if x != name]
-            is_covered = own.measured and bool(found) and not is_unit_name(name)
-            is_reading = is_covered or (not is_unit_name(name) and is_held_reading(own, timeline))
+            is_covered = own.measured and bool(found)
+            is_reading = name not in named and (is_covered or is_held_reading(own, timeline))
             if len(found) < _MOST_CLUES and not is_reading and is_unit(name, own, others):
                 found[name] = own.values
         return found

@@ -23,8 +23,9 @@ _SENSOR_ROWS = 2**12
 """A measurement is seldom a unit, and a table may have a thousand. So many rows settle it."""
 
 
-def is_unit_name(name: str) -> bool:
-    return bool(_UNIT_NAME.fullmatch(name))
+def is_named_unit(name: str, column: Signal) -> bool:
+    """A charge or a cost per unit is named like one too, but an identifier has no fractions."""
+    return bool(_UNIT_NAME.fullmatch(name)) and not (column.cells[:LONGEST_SAMPLE] % 1 > 0).any()
 
 
 def witnesses(signals: Mapping[str, Signal]) -> dict[str, Signal]:
@@ -48,7 +49,7 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     Rows of one age are alike too, but so are those of the next age. Those of the next patient are
     not.
     """
-    named = is_unit_name(name)
+    named = is_named_unit(name, column)
     rows = _whole_units(column, _SENSOR_ROWS if column.measured and not named else LONGEST_SAMPLE)
     _, codes, sizes = np.unique(column.cells[rows], return_inverse=True, return_counts=True)
     if len(rows) < 1.2 * len(sizes) or len(rows) ** 2 < (_SEVERAL if named else _MANY) * max(

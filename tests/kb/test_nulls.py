@@ -134,6 +134,16 @@ def test_a_held_reading_is_no_identifier_of_batches(digits, caplog):
     assert found[0]["stability"] == "steady"
 
 
+@pytest.mark.parametrize("name", ["total charge", "cost_per_unit"])
+def test_a_measurement_that_is_named_like_a_unit_is_mined(name):
+    random = np.random.default_rng(0)
+    minutes = random.normal(180, 50, 3000).round(1)
+    table = pl.DataFrame(
+        {"minutes": minutes, name: (0.17 * minutes).round(2), "calls": random.poisson(9, 3000)}
+    )
+    assert len(fourfold.rules(table).about(name, "minutes")) > 0
+
+
 def test_a_link_between_two_walks_is_found_and_no_other():
     for seed in range(3):
         found = fourfold.rules(frame := linked_walks(seed))
