@@ -179,7 +179,7 @@ def _client(address: str) -> Any:
         import distributed
     except ImportError:
         raise FourfoldError(
-            'a scheduler needs Dask. Install it with: pip install "dask[distributed]"'
+            'a scheduler needs Dask. In fourfold\'s folder, run: pip install ".[cluster]"'
         ) from None
     try:
         if not distributed.comm.addressing.get_address_host(address):

@@ -73,7 +73,7 @@ def test_after_an_edit_of_the_knowledge_nothing_is_mined_and_the_bytes_are_right
 ):
     fourfold.run(study, tmp_path / "first")
     assert {*mined} >= {"mine", "mine_contrasts", "corrected_exceptions", "discover"}
-    assert {*mined} >= {"EpisodeSearch", "RuleSearch", "mine_relations", "fit_classifier"}
+    assert {*mined} >= {"EpisodeSearch", "EpisodeRuleSearch", "mine_relations", "fit_classifier"}
     mined.clear()
     edit(study / "knowledge.txt", "\n", "\nhot ~> trip\nline(a) ->+ wear(high)\n")
     fourfold.run(study, tmp_path / "second", threads=1)
@@ -92,7 +92,7 @@ def test_after_an_edit_of_the_knowledge_nothing_is_mined_and_the_bytes_are_right
         ("study.toml", "0.7 and", "0.75 and", ["mine"] * 2),
         ("study.toml", "span = 20", "span = 9", ["EpisodeSearch"] * 2),
         ("two.csv", ",a,", ",b,", ["mine", "mine", "mine_contrasts", "discover"]),
-        ("two-log.csv", "hot", "door", ["mine", "EpisodeSearch", "RuleSearch"]),
+        ("two-log.csv", "hot", "door", ["mine", "EpisodeSearch", "EpisodeRuleSearch"]),
     ],
 )
 def test_only_what_changed_is_mined(study, mined, file, old, new, again):

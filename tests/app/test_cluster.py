@@ -261,5 +261,5 @@ def test_what_is_no_address(address):
 
 def test_without_dask_the_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(fourfold.FourfoldError, match=r"fourfold\[cluster\]"):
+    with pytest.raises(fourfold.FourfoldError, match=r"install ..\[cluster\]"):
         fourfold.rules(HEART, scheduler="")
