@@ -1,5 +1,7 @@
 """The rows that have an outcome, in their order, and the samples that stand for them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fourfold.grammar.formulas import Boolean
@@ -8,7 +10,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.drivers.model import Source
 from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, stretches
 from fourfold.miners.statistics.folds import sequence_of
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Codes, Floats
 
 _RARE = 16
 """A label is rare in a sample if fewer than one in so many rows have it."""
@@ -48,12 +50,14 @@ class OutcomeRows:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def sample(self, size: int, is_weighted: bool) -> Sample:
+    def sample(
+        self, size: int, is_weighted: bool, choose: Callable[[int, int], Codes] = stretches
+    ) -> Sample:
         """A rare label gets more than its share, as in a case-control study.
 
         That changes only the intercept of its odds. A sample that ``is_weighted`` restores it.
         """
-        places, factors = stretches(len(self), size), np.ones(1)
+        places, factors = choose(len(self), size), np.ones(1)
         if len(self) > size and self.is_label:
             is_rare = self._outcome == (self.mean < 0.5)
             if is_rare[places].sum() * _RARE < size:

@@ -113,6 +113,24 @@ class OutcomeStudy:
         self._supports = self._search.run()
         is_whole = len(cases) == len(sample)
         self._whole = sample if is_whole else cases.sample(_FITTED_ROWS, is_weighted=True)
+        if cases.in_time and not is_whole:
+            self._grade_without_seams(cases.sample(_SEARCHED_ROWS, False, evenly))
+
+    def _grade_without_seams(self, sample: Sample) -> None:
+        """Test the confirmed terms again on evenly spaced rows.
+
+        The search has stretches of rows, which it needs for delays. All that drifts jumps at their
+        seams, and enough curves fit those few jumps.
+        """
+        search, supports = self._search, self._supports
+        fit = Fit(sample, search.fit.link, search.fit.terms, search.fit)
+        judge = TermJudge(sample, attributes_of(self._side), self._clocks)
+        for term in (x for x in fit.terms if not supports[x].is_confirmed):
+            judge.doubt(search.trials[term])
+        for term in sorted((x for x in fit.terms if supports[x].is_confirmed), key=fit.worth):
+            if not (own := judge.within(search.trials[term], term, fit)).is_confirmed:
+                supports[term] = own._replace(verdict=Verdict.CONSISTENT)
+                judge.doubt(search.trials[term])
 
     @cached_property
     def result(self) -> MinedDrivers:

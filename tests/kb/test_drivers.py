@@ -57,6 +57,13 @@ def test_no_curve_leaves_the_range_of_the_outcome_for_a_collinear_one_to_cancel(
     assert np.array(ends, float).max() <= year["CO"].max()
 
 
+def test_long_walks_have_no_driver_but_the_one_that_is_planted():
+    walks = null("walks", 0, 200_000)[:, :5]
+    assert confirmed(fourfold.drivers(walks, "x0")) == []
+    linked = walks.with_columns(x0=pl.col("x0") + pl.col("x1"))
+    assert confirmed(fourfold.drivers(linked, "x0")) == ["x1"]
+
+
 def test_shares_and_sentences_are_those_that_were_planted():
     """A uniform x has the variance 1/3, so the parts are 4/3, 1/3 and 0.09 of noise."""
     first, second = fourfold.drivers(planted(lambda a, b, c: 2 * a - b, 5000), "y")
