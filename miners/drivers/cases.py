@@ -15,6 +15,7 @@ from fourfold.runtime.arrays import Codes, Floats
 _RARE = 16
 """A label is rare in a sample if fewer than one in so many rows have it."""
 _OUTLIERS = 0.01
+"""The fences are set from these percentiles, which a few wild readings cannot move."""
 
 
 class OutcomeRows:

@@ -19,7 +19,9 @@ from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.miners.statistics.family import Family
 
 _ROWS = 2**12
+"""Enough to place a threshold to about a percentile, and few enough for a quick search."""
 _TRIES = 2
+"""One strong single threshold can hide a corner, so the search is made once more beside it."""
 
 
 class Corner(NamedTuple):

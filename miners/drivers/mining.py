@@ -28,11 +28,13 @@ from fourfold.miners.statistics.folds import held_out_folds
 FOLDS = 5
 
 _SEARCHED_ROWS, _FITTED_ROWS = 2**14, 2**16
+"""The first bounds the time of the search, and shows any term that is worth its place."""
 _LEAST_ASIDE = 0.005
 """A term outside the model is listed if it would add this share, which rounds to 1%."""
 _ONE_WAY = 0.9
 """A column moves one way if it ends this share of its path from its start, despite corrections."""
 _FEWEST_CYCLES = 3
+"""In fewer days or weeks, a cycle cannot be told from drift."""
 _PILOT_TERMS, _PILOT_PIECES, _PILOT_ROWS = 8, 4, 2**12
 
 
