@@ -5,6 +5,12 @@ from datetime import datetime, timedelta
 
 from fourfold.grammar.errors import FourfoldError
 
+HOUR, DAY = 3600, 86_400
+"""In seconds."""
+
+MICROSECONDS = 10**6
+"""In a second."""
+
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
 _EPOCH = datetime(1970, 1, 1)
 

@@ -1,0 +1,13 @@
+"""The rules of thumb that several methods share. A method that needs one takes it from here."""
+
+FEWEST = 5
+"""The smallest count that a test or an estimate may rest on: Cochran's rule for expected counts."""
+
+ROWS_PER_PARAMETER = 10
+"""The rows that a model needs for each number that it fits: the one-in-ten rule."""
+
+SMALL_EFFECT = 0.1
+"""The least correlation, or difference of two shares, that is worth reporting: Cohen's "small"."""
+
+MOSTLY = 0.8
+"""A group that has this share of its rows, or events, in another is taken to lie within it."""
