@@ -19,8 +19,10 @@ from fourfold.grammar.schema import Schema, name_key
 from fourfold.kb.knowledge.filtering import imported_rules
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.kb.procedures.base import AnyResult, Findings, Question
+from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Findings
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.rules import RuleProcedure, RuleResult
 from fourfold.kb.procedures.shared.four_fold import measured
 from fourfold.kb.procedures.site import Site
@@ -72,10 +74,12 @@ class ImportedRules(RuleProcedure):
             _judged(self.task), site.items, site.table, mined.claim
         )
 
-    def describe(self, result: RuleResult, findings: Findings, context: ReportContext) -> Findings:
+    def describe(
+        self, result: RuleResult, judged: Judgement[RuleFinding, int], context: ReportContext
+    ) -> FindingTable[RuleFinding]:
         others = FindingTable.of(RuleFinding, map(_unjudged_row, self.unjudged))
         others = context.about(others, (context.formulas.rule(x.rule) for x in self.unjudged))
-        return FindingTable.concat([super().describe(result, findings, context), others])
+        return FindingTable.concat([super().describe(result, judged, context), others])
 
     def answer(self, result: RuleResult, findings: Findings, context: ReportContext) -> RuleAnswer:
         description = f"Mined by {self.miner}, and judged without the table."

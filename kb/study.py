@@ -12,6 +12,7 @@ from itertools import product
 from fourfold.grammar.errors import at
 from fourfold.grammar.formulas import Influence
 from fourfold.grammar.schema import name_key
+from fourfold.kb.procedures.abilities import AsksMore
 from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.copies import CopyProcedure
 from fourfold.kb.procedures.exceptions import ExceptionProcedure
@@ -54,10 +55,10 @@ def ask_all(
 
 
 def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
-    """The results with those that every report has, unless the user asked for them.
+    """The results, with the standard questions of a report that the user has not asked.
 
-    These are the verdicts on the knowledge, each procedure's follow-ups, any near-copies, and with
-    rules also the exceptions to the knowledge and what to add to it.
+    These are the verdicts on the knowledge, each procedure's further questions, any near-copies,
+    and with rules also the exceptions to the knowledge and what to add to it.
     """
     site, results = own
     further: dict[str, Question] = {}
@@ -75,8 +76,9 @@ def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
             further[EXCEPTIONS] = ExceptionProcedure().question({})
         further[SUGGESTIONS] = SuggestionProcedure().question({"rules": rules})
     for result in results.values():
-        follow_ups = result.procedure.follow_ups(site, result.settings)
-        further = {x: y for x, y in follow_ups.items() if not _is_asked(y, own)} | further
+        if isinstance(result.procedure, AsksMore):
+            more = result.procedure.further_questions(site, result.settings)
+            further = {x: y for x, y in more.items() if not _is_asked(y, own)} | further
     asked = {name: x for name, x in results.items() if name != SUGGESTIONS}  # These come last.
     added = {
         name: results[name] if name in results else question.ask(site, runner)

@@ -159,6 +159,11 @@ class Finding(Resource):
         return self.pattern.text if self.is_decided_on else ""
 
     @classmethod
+    def are_claims(cls, findings: FindingTable[Any]) -> pl.Series:
+        """Whether each finding is for an expert to read and decide on, and so counts in tallies."""
+        return pl.repeat(cls.is_decided_on, len(findings), eager=True)
+
+    @classmethod
     def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:
         """What each finding is evidence on. Two sites' findings are compared if this is equal."""
         return list(zip(findings.values("pattern")))
@@ -173,7 +178,7 @@ class Finding(Resource):
 
     @classmethod
     def outcomes(cls, findings: FindingTable[Any]) -> pl.Series:
-        """How each pattern fares at its site, as the value of an ``Outcome``."""
+        """Whether each pattern holds at its site, as the value of an ``Outcome``."""
         return findings.column("outcome").cast(pl.String).fill_null(Outcome.NOT_TESTED.value)
 
     @property
@@ -227,6 +232,9 @@ class Answer(Resource):
     found: Annotated[int | None, "ff:found"] = None
     withheld: Annotated[int | None, "ff:withheld"] = None
     untested: Annotated[int | None, "ff:untested"] = None
+    claims: Annotated[int | None, "ff:claims"] = None
+    set_aside: Annotated[int | None, "ff:setAside"] = None
+    groups_to_read: Annotated[int | None, "ff:groupsToRead"] = None
     drifting: Annotated[int | None, "ff:couldBeDrift"] = None
     not_tried: Annotated[str | None, "ff:notTried"] = None
     whole_list: Annotated[str | None, "ff:wholeList"] = None
@@ -239,16 +247,6 @@ class Answer(Resource):
     def tables(self) -> list[FindingTable[Finding]]:
         """Its findings, in a table for each of their classes."""
         return [self.findings]
-
-    @property
-    def claims(self) -> int:
-        """How many findings there are for an expert to read, with those that are not listed."""
-        return self.found or 0
-
-    @property
-    def set_aside(self) -> int:
-        """How many of those the knowledge accounts for."""
-        return sum(bool(x and x.known) for x in self.findings.ranked.values("status"))
 
     @property
     def criteria(self) -> list[str | None]:

@@ -30,6 +30,8 @@ _HASHED = re.compile(rf"^<{re.escape(SHARED)}(pattern|cedent)/([0-9a-f]+)>$")
 _FEW_ROWS = 150
 """A shorter table is quicker to write a record at a time."""
 _PLAIN = 1e-4, 1e15
+"""The range in which polars and Python write a number with the same digits."""
+
 _quoted = json.JSONEncoder(ensure_ascii=False).encode  # JSON's escapes are all Turtle's too.
 
 Table = FindingTable[Any]

@@ -24,6 +24,8 @@ PATTERNS, CEDENTS = f"{SHARED}pattern/", f"{SHARED}cedent/"
 UNNAMED = f"{SHARED}data/"
 """Where the IRIs of publishers start who name none. What lies there is theirs, and not shared."""
 FORMAT_VERSION = 1
+"""Of reports. Every earlier version can still be read."""
+
 ONTOLOGY, SHAPES = "fourfold.ttl", "shapes.ttl"
 
 

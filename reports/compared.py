@@ -78,7 +78,8 @@ class ComparedPattern:
 
     @property
     def first(self) -> Any:
-        """The finding that words it: if possible one in shared terms, of a site that found it."""
+        """The finding whose wording is shown: if possible one in shared terms, of a site that found
+        it."""
         return self.cells[self.first_site].finding
 
     @property

@@ -27,8 +27,11 @@ Files: TypeAlias = Mapping[str, bytes | Callable[[], bytes]]
 """By path, a file's content, or what makes it. Those are made as they are written."""
 
 _CURRENT_FOLDER, _EXCHANGE = -100, 2
+"""``AT_FDCWD``, and ``RENAME_EXCHANGE`` or ``RENAME_SWAP``, as the system calls have them."""
+
 _STAGED, _EARLIER = "site", "earlier"
 _THREADS = 4
+"""Files that are written at once. Each waits for the disk, and not for a core."""
 
 
 @contextmanager

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from math import exp, log
 
+from fourfold.kb.ranking import HANDFUL
 from fourfold.kb.sites.pooling import Z
 from fourfold.reports.compared import ComparedPattern
-
-_EXTREMES = 5
-"""Of many sites, a plot has so many at either end."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,9 @@ class Forest:
 
 def plot(row: ComparedPattern) -> Forest:
     effects = row.effects
-    if len(effects) > 2 * _EXTREMES + 2:
+    if len(effects) > 2 * HANDFUL + 2:
         ranked = sorted(effects, key=effects.__getitem__, reverse=True)
-        effects = {i: effects[i] for i in ranked[:_EXTREMES] + ranked[-_EXTREMES:]}
+        effects = {i: effects[i] for i in ranked[:HANDFUL] + ranked[-HANDFUL:]}
     ends = {i: [x + k * Z * error for k in (-1, 0, 1)] for i, (x, error) in effects.items()}
     whole = row.comparison
     pooled = [log(x) for x in (whole.odds_ratio_from, whole.odds_ratio, whole.odds_ratio_to) if x]

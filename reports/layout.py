@@ -1,9 +1,6 @@
-"""What the templates of all kinds of finding share: anchors, colours, groups and delays."""
+"""What the templates of all kinds of finding share: anchors, colours and delays."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
 
 from fourfold.grammar.judgements import Status
 from fourfold.inputs.logs.details import class_words
@@ -26,14 +23,6 @@ def standing(status: Status) -> str:
     """The colours of a report: new, conflict, followed, dismissed and known."""
     is_explained = status.known and status not in (Status.DISMISSED, Status.FOLLOWED)
     return "known" if is_explained else status.value
-
-
-def groups(found: Iterable[Any]) -> list[list[Any]]:
-    """Findings in their groups. Each group starts with its best, and one without is alone."""
-    by_group = defaultdict(list)
-    for finding in found:
-        by_group[finding.group or finding.iri].append(finding)
-    return list(by_group.values())
 
 
 def delay(value: float, data: DataSet) -> str:

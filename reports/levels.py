@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.schema import name_key
+from fourfold.kb.ranking import ROW
 from fourfold.kb.sites.pooling import Z
 from fourfold.ontology.comparisons import ComparedLevel, GlobalReport
 from fourfold.ontology.records import Answer, Level, Report
 
-_HEADLINES, _CONTRASTS = 2, 3
 _WORTH_TELLING = 0.2
-"""A difference of so many standard deviations between two groups of sites."""
+"""The least difference between two groups of sites, in standard deviations: Cohen's small d."""
 
 
 class SiteLevel(NamedTuple):
@@ -51,7 +51,7 @@ class LevelView:
 
     @property
     def few_are_higher(self) -> bool:
-        """Whether the news is of the higher sites, as there are no more of them."""
+        """Whether the headline names the higher sites, because they are the smaller group."""
         return len(self.groups[0]) <= len(self.groups[1])
 
     def mean_of(self, sites: Sequence[SiteLevel]) -> float:
@@ -130,7 +130,7 @@ def level_views(whole: GlobalReport, reports: Sequence[Report]) -> list[LevelVie
 def headlines(views: Sequence[LevelView]) -> list[LevelView]:
     """The levels that a page opens with: the targets, or else where the sites differ most."""
     targets = [x for x in views if x.is_outcome]
-    return targets[:_HEADLINES] or [x for x in views if x.compared.beyond_chance][:1]
+    return targets[:ROW] or [x for x in views if x.compared.beyond_chance][:1]
 
 
 def question_about(view: LevelView, report: Report) -> Answer | None:
@@ -154,7 +154,7 @@ def contrasts(outcome: LevelView, views: Sequence[LevelView]) -> list[LevelContr
             found.append((gap / (spread or gap), LevelContrast(view, _mean(higher), _mean(lower))))
     ranked = [x for _, x in sorted(found, key=lambda pair: pair[0])]
     distinct = {x.view.first.attribute.name: x for x in ranked}  # The clearest share of each stays.
-    return [x for x in ranked[::-1] if distinct[x.view.first.attribute.name] is x][:_CONTRASTS]
+    return [x for x in ranked[::-1] if distinct[x.view.first.attribute.name] is x][:ROW]
 
 
 def _mean(levels: Sequence[Level]) -> float:

@@ -17,6 +17,8 @@ from fourfold.reports.tally import TO_READ, Tally, standing
 from fourfold.reports.text_direction import isolated
 
 _WRITTEN_OUT, _FIRST_GROUPS = 100, 12
+"""A list of more rows is packed, so that the page opens at once. Its first groups fill a screen."""
+
 _TABLE_TAG = re.compile(r"<table\b|</table>|</tr>|</tbody>")
 
 

@@ -1,24 +1,25 @@
 """A global report arranged for its page: patterns by site, and sites by site."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import polars as pl
 
 from fourfold.grammar.judgements import Outcome, Status
+from fourfold.kb.ranking import HANDFUL, ROW, cards, grouped, take_turns
 from fourfold.kb.sites.matching import Topic
+from fourfold.kb.sites.panel import share_of_room
 from fourfold.ontology.comparisons import ComparedQuestion, GlobalReport, SitePair
 from fourfold.ontology.individuals import Spread
 from fourfold.ontology.kinds.items import ExceptionFinding
 from fourfold.ontology.records import Answer, Report
 from fourfold.reports.compared import ComparedPattern, compared_patterns
 from fourfold.reports.levels import LevelView, level_views
-from fourfold.reports.summary import Summary, distinct
+from fourfold.reports.summary import Summary
 
-_CELLS_SHOWN, _LEAST_SHOWN = 2_400, 20
-"""A page lists so many patterns times sites for each question. ``comparison.csv`` has all."""
 _LISTED = (
     "sites_counted",
     "sites_holding",
@@ -81,7 +82,7 @@ class Overview:
 
     @cached_property
     def sections(self) -> list[Section]:
-        most, found = max(_LEAST_SHOWN, _CELLS_SHOWN // max(8, len(self.reports))), list[Section]()
+        most, found = share_of_room(max(HANDFUL, len(self.reports))), list[Section]()
         for question, topic, rows in zip(
             self.report.questions, self.topics, self._rows, strict=True
         ):
@@ -120,7 +121,7 @@ class Overview:
             for x in leaders
             if x.status is Status.NEW and x.solid and x.spread is not Spread.DISPUTED
         ]
-        return distinct(rows, self.contradicted) or distinct(rows)
+        return cards(rows, self.contradicted) or cards(rows)
 
     @cached_property
     def against(self) -> list[ComparedPattern]:
@@ -133,16 +134,16 @@ class Overview:
             if x.row_type is ExceptionFinding
             and not x.first.within
             and x.first.exception_to.iri not in known
-        ][:3]
+        ][:ROW]
         conflicts = (x for x in rows if x.status is Status.CONFLICT)
-        return exceptions + distinct(
-            conflicts, [*self.contradicted, *exceptions], 3 - len(exceptions)
+        return exceptions + cards(
+            conflicts, [*self.contradicted, *exceptions], ROW - len(exceptions)
         )
 
     @cached_property
     def disputed(self) -> list[ComparedPattern]:
         rows = (x for section in self.sections for x in section.rows if x.solid)
-        return distinct((x for x in rows if x.spread is Spread.DISPUTED), most=3)
+        return cards((x for x in rows if x.spread is Spread.DISPUTED), most=ROW)
 
     @cached_property
     def levels(self) -> list[LevelView]:
@@ -226,10 +227,8 @@ class Overview:
 
 def _grouped(rows: list[ComparedPattern], most: int) -> list[list[ComparedPattern]]:
     """So many rows in groups on the same attributes. Each group's best comes before any second."""
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row.merit[0], frozenset([x.name for x in row.pattern.about])].append(row)
-    kept = list(groups.values())[:most]
-    places = sorted((depth, i) for i, group in enumerate(kept) for depth in range(len(group)))
-    depths = {i: depth for depth, i in places[:most]}
-    return [group[: depths[i] + 1] for i, group in enumerate(kept)]
+
+    def key(row: ComparedPattern) -> Hashable:
+        return row.merit[0], row.pattern.about
+
+    return grouped(islice(take_turns(rows, key), most), key)

@@ -23,6 +23,7 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 from markupsafe import Markup
 
 from fourfold.grammar.errors import pluralize
+from fourfold.kb import ranking
 from fourfold.kb.procedures.catalog import PROCEDURES, procedure_of
 from fourfold.kb.sites.distances import ALL_PAIRS_UP_TO
 from fourfold.reports import forest, layout, levels, lists, marks
@@ -100,6 +101,7 @@ def _environment() -> Environment:
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
         "layout": layout,
         "lists": lists,
+        "ranking": ranking,
         "marks": marks,
         "forest": forest,
         "levels": levels,

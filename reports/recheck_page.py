@@ -6,10 +6,10 @@ from math import exp
 from typing import Any
 
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import cards
 from fourfold.kb.sites.recheck import Change, Measured, Rechecked
 from fourfold.ontology.records import Report
 from fourfold.reports.pages import render
-from fourfold.reports.summary import distinct
 
 _SHOWN_FROM, _FINE_FROM = 20, 500
 """The fewest rows of which a share is shown to 5%, and to 1%."""
@@ -33,8 +33,8 @@ def recheck_page(report: Report, site: Site, found: Sequence[Rechecked]) -> byte
         report=report,
         site=site,
         tally=[(x, count) for x in Change if (count := Counter(y.change for y in leaders)[x])],
-        changed=distinct(x for x in leaders if _TONES.get(x.change, "known") != "known"),
-        holding=distinct(by_change[Change.HOLDS]),
+        changed=cards(x for x in leaders if _TONES.get(x.change, "known") != "known"),
+        holding=cards(by_change[Change.HOLDS]),
         sections=[(x, list(sections[x].values())) for x in report.answers if x in sections],
         tones=defaultdict(lambda: "neutral", _TONES),
         shares=_shares,

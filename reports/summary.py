@@ -1,35 +1,21 @@
 """The first screen of a report: a handful of distinct findings."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from fourfold.grammar.arithmetic import columns_in
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.judgements import Outcome, Status, Verdict
+from fourfold.kb.ranking import HANDFUL, MOST_CARDS, ROW, cards, take_turns
 from fourfold.ontology.formulas import Cedent, DismissalPattern, attributes_in
 from fourfold.ontology.kinds.causes import CauseFinding
 from fourfold.ontology.kinds.drivers import DriverFinding
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
 from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
-from fourfold.ontology.records import Finding, Pattern, Report
+from fourfold.ontology.records import Finding, Report
 from fourfold.reports.tally import Tally
-from fourfold.runtime.turns import in_turns_by
-
-HANDFUL = 5
-MOST_CARDS = 7
-"""Of findings on a table: first drivers and causes, then up to three conflicts, and then news."""
-_ROW = 3
-"""The drivers get one row of cards, or two if nothing else needs them."""
-_MOSTLY = 0.8
-
-
-class AboutPattern(Protocol):
-    @property
-    def pattern(self) -> Pattern: ...
-
 
 Found = TypeVar("Found", bound=Finding)
-Shown = TypeVar("Shown", bound=AboutPattern)
 
 
 @dataclass(frozen=True)
@@ -65,23 +51,8 @@ def findings(report: Report, kind: type[Found]) -> list[Found]:
     return [x for table in tables for x in table.ranked if isinstance(x, kind)]
 
 
-def distinct(
-    found: Iterable[Shown], shown: Iterable[AboutPattern] = (), most: int = HANDFUL
-) -> list[Shown]:
-    """The first few of which no two, and none with one already shown, share two attributes."""
-    taken = [{x.name for x in finding.pattern.about} for finding in shown]
-    chosen: list[Shown] = []
-    for finding in found:
-        if len(chosen) >= most:
-            break
-        names = {x.name for x in finding.pattern.about}
-        if all(len(names & other) < 2 for other in taken):
-            chosen.append(finding)
-            taken.append(names)
-    return chosen
-
-
 def summarise(report: Report) -> Summary:
+    """The cards go first to drivers and causes, then to a row of conflicts, and then to news."""
     items = [x for own in report.answers if isinstance(own, KnowledgeAnswer) for x in own.findings]
     claims = [x for x in items if not isinstance(x.pattern, DismissalPattern)]
     rules = findings(report, RuleFinding)
@@ -99,28 +70,30 @@ def summarise(report: Report) -> Summary:
     against: list[Finding] = [
         *contradicted,
         *exceptions,
-        *distinct(in_conflict, [*contradicted, *exceptions[:3]]),
+        *cards(in_conflict, [*contradicted, *exceptions[:ROW]]),
     ]
     new = [x for x in leaders if x.status is Status.NEW]
     contrasts, causes = (
-        distinct(filter(_is_open, findings(report, ContrastFinding)), most=3),
+        cards(filter(_is_open, findings(report, ContrastFinding)), most=ROW),
         [
             x
             for x in findings(report, CauseFinding)
             if _is_open(x) and x.evidence is not Verdict.CONSISTENT
         ],
     )
-    news = _headlines([x for x in new if not any(_says_it(y, x) for y in causes)], against[:3])
-    causes = in_turns_by(causes, lambda x: x.in_list)
+    news = [x for x in new if not any(_says_it(y, x) for y in causes)]
+    news = sorted((x for x in news if x.headline), key=lambda x: x.headline or 0) or news
+    news = cards(news, against[:ROW]) or cards(news)
+    causes = list(take_turns(causes, lambda x: x.in_list))
     firm = (
         x for x in findings(report, DriverFinding) if x.is_firm and x.status is not Status.DISMISSED
     )
     has_rivals = bool(causes or against or news or contrasts)
-    drivers = in_turns_by(firm, lambda x: x.model)[: _ROW if has_rivals else 2 * _ROW]
+    drivers = list(take_turns(firm, lambda x: x.model))[: ROW if has_rivals else 2 * ROW]
     room, lists = MOST_CARDS - len(drivers), len({x.in_list for x in causes})
     causes = causes[: min(room, lists if drivers else max(HANDFUL, lists))]
     room -= len(causes)
-    shown = against[: min(room, max(3, room - len(news) - len(contrasts)))]
+    shown = against[: min(room, max(ROW, room - len(news) - len(contrasts)))]
     room -= len(shown)
     contrasts = contrasts[: max(room // 2, room - len(news))]
     news = news[: room - len(contrasts)]
@@ -148,28 +121,18 @@ def summarise(report: Report) -> Summary:
 
 
 def _is_open(finding: Finding) -> bool:
+    """Whether it is still to be read."""
     return not (finding.status and finding.status.known)
 
 
 def _says_it(cause: CauseFinding, rule: RuleFinding) -> bool:
-    """Whether a rule is on a cause's outcome, and has one of its columns or little to add."""
+    """Whether a rule repeats a cause: same outcome, and a shared column or little left to add."""
 
     def columns(cedent: Cedent) -> set[str]:
         return {y for x in attributes_in(cedent) for y in columns_in(x.name)}
 
     own, other = cause.pattern, rule.pattern
-    is_covered = (cause.explained or 0) >= _MOSTLY or bool(
+    is_covered = (cause.explained or 0) >= MOSTLY or bool(
         columns(own.antecedent) & columns(other.antecedent)
     )
     return is_covered and bool(columns(own.succedent) & columns(other.succedent))
-
-
-def _headlines(new: list[RuleFinding], shown: Sequence[AboutPattern]) -> list[RuleFinding]:
-    """The new rules for a first screen. Their succedents take turns."""
-
-    def effect(rule: RuleFinding) -> str:
-        return attributes_in(rule.pattern.succedent)[0].name
-
-    marked = sorted((x for x in new if x.headline), key=lambda x: x.headline or 0)
-    left = in_turns_by(marked or new, effect)
-    return distinct(left, shown) or distinct(left)

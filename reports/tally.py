@@ -1,14 +1,13 @@
-"""How much of a report is left to read. Every such figure on a page comes from here."""
+"""How much of a report is left to read: the sum of its questions' own tallies."""
 
-from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
 from fourfold.grammar.judgements import Status
-from fourfold.ontology.individuals import Disclosure
+from fourfold.kb import ranking
+from fourfold.kb.tally import Funnel, funnel
 from fourfold.ontology.kinds.items import ExceptionFinding
-from fourfold.ontology.kinds.rules import RuleAnswer
 from fourfold.ontology.records import Answer, Finding, Report
 from fourfold.reports import layout
 
@@ -30,7 +29,7 @@ def is_decided_on(answer: Answer) -> bool:
 def groups(answer: Answer) -> list[list[Finding]]:
     """The groups that a question's section lists."""
     listed = (x for x in answer.findings.ranked if x.group or x.significant is not False)
-    return [x for x in layout.groups(listed) if x[0].subject]
+    return [x for x in ranking.groups(listed) if x[0].subject]
 
 
 def theme(finding: Finding) -> Hashable:
@@ -53,22 +52,32 @@ class Tally:
         """By the name of a question."""
         return {x.name: groups(x) for x in self.answers}
 
+    @cached_property
+    def funnels(self) -> dict[str, Funnel]:
+        """By the name of a question. Of a report that states none, what it lists is counted."""
+        return {
+            x.name: funnel(x.findings.ranked)
+            if x.groups_to_read is None
+            else Funnel(x.claims or 0, x.set_aside or 0, groups=x.groups_to_read)
+            for x in self.answers
+        }
+
     @property
     def found(self) -> int:
-        return sum(x.claims for x in self.answers)
+        return sum(x.claims for x in self.funnels.values())
 
     @property
     def set_aside(self) -> int:
-        return sum(x.set_aside for x in self.answers)
+        return sum(x.known for x in self.funnels.values())
 
     @property
     def left(self) -> int:
-        """How many groups are to be read. One that answers two questions counts once."""
-        return self.count(*TO_READ) + sum(map(self.unlisted, self.answers))
+        """How many groups are to be read, whether or not this report lists them."""
+        return sum(x.groups for x in self.funnels.values())
 
     @property
-    def twice(self) -> int:
-        return len(self.leaders(*TO_READ)) - self.count(*TO_READ)
+    def listed(self) -> int:
+        return len(self.leaders(*TO_READ))
 
     @property
     def followed(self) -> list[Finding]:
@@ -79,17 +88,5 @@ class Tally:
         lists = [self.groups[of.name]] if of else self.groups.values()
         return [x for own in lists for x, *_ in own if standing(x) in standings]
 
-    def to_read(self, answer: Answer) -> int:
-        return len(self.leaders(*TO_READ, of=answer)) + self.unlisted(answer)
-
-    def unlisted(self, answer: Answer) -> int:
-        """The groups to read for which a report that withholds nothing has no room."""
-        if self.report.disclosure is not Disclosure.OPEN or not isinstance(answer, RuleAnswer):
-            return 0
-        return max(0, (answer.groups or 0) - len(self.leaders(*TO_READ, of=answer)))
-
-    def count(self, *standings: str) -> int:
-        most: Counter[Hashable] = Counter()
-        for answer in self.answers:
-            most |= Counter(map(theme, self.leaders(*standings, of=answer)))
-        return most.total()
+    def listed_in(self, answer: Answer) -> int:
+        return len(self.leaders(*TO_READ, of=answer))

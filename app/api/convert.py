@@ -233,7 +233,7 @@ class _Rules:
         if count := sum(map(np.count_nonzero, private.values())):
             log.warning("RDF withholds the counts of %s on 1 to 4 rows.", pluralize(count, "rule"))
         picked = {
-            name: np.arange(len(x))
+            name: np.arange(len(x.findings))
             if whole
             else np.union1d(disclosure.shortlisted(x, private[name]), np.flatnonzero(private[name]))
             for name, x in results.items()

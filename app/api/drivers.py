@@ -40,7 +40,7 @@ class Drivers(Findings):
 
     def summary(self) -> str:
         if self._rows is not None:
-            return f"{len(self):,} of {pluralize(len(self._result), 'driver')}."
+            return f"{len(self):,} of {pluralize(self._size, 'driver')}."
         lines = []
         for own in self._result.mined:
             name = own.side if isinstance(own.side, str) else show(own.side)

@@ -27,6 +27,11 @@ _FORMATS = ("spmf", "table")
 class Episodes(Findings):
     """Episodes, or episode rules."""
 
+    @property
+    def _size(self) -> int:
+        mined = self._result.mined
+        return len(mined.episodes if isinstance(mined, EpisodeSearch) else mined.rules)
+
     def to_spmf(self) -> str:
         """The lines that SPMF writes. A count that is only a bound is followed by ``#MAXSUP``."""
         result, frame, rows = self._result, self.to_polars(), self._positions()
@@ -57,7 +62,7 @@ class Episodes(Findings):
             return f"{text} The log has no events."
         if not count and least and result.settings.method != "winepi" and least > log.counts.max():
             return f"{text} The most frequent class has a support of {log.counts.max():,}."
-        if not len(result) and least:
+        if not self._size and least:
             return f"{text} Nothing reaches the thresholds."
         if bounds := count - int(self.to_polars()["exact"].sum()):
             text += (

@@ -34,7 +34,7 @@ class Causes(Findings):
 
     def summary(self) -> str:
         if self._rows is not None:
-            return f"{len(self):,} of {len(self._result):,} rules."
+            return f"{len(self):,} of {self._size:,} rules."
         lines = []
         for own in self._result.mined:
             name = own.side if isinstance(own.side, str) else show(own.side)

@@ -13,7 +13,8 @@ from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
 from fourfold.api.reporting import website_files
 from fourfold.grammar.errors import FourfoldError, require_known
-from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyResult
+from fourfold.kb.procedures.base import AnyResult
+from fourfold.kb.ranking import MAX_PUBLISHED
 from fourfold.kb.sites.disclosure import shortlisted, too_small
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
 from fourfold.kb.study import add_standard_questions, add_verdicts
@@ -38,7 +39,12 @@ class Findings(Listing):
         self._rows: Codes | None = None
 
     def __len__(self) -> int:
-        return len(self._result if self._rows is None else self._rows)
+        return self._size if self._rows is None else len(self._rows)
+
+    @property
+    def _size(self) -> int:
+        """How many there are in all. A subclass may know this without judging them."""
+        return len(self._result.findings)
 
     @overload
     def __getitem__(self, index: int) -> dict[str, Any]: ...
@@ -125,7 +131,7 @@ class Findings(Listing):
         own = add_verdicts(self._disclosed_as("open"), self._result.runner)
         rows, result = self._rows, own.results[self._name]
         if rows is None:
-            rows = shortlisted(result, np.zeros(len(result), np.bool_), count)
+            rows = shortlisted(result, np.zeros(self._size, np.bool_), count)
         picked = {self._name: rows[:count]}
         report = publish_site(ReportMetadata(own.site.name), own, picked, beside_lists=False).report
         (answer,) = (x for x in report.answers if x.name == self._name)

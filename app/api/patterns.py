@@ -34,6 +34,10 @@ class Patterns(Findings):
     def _table(self) -> Table:
         return self._result.site.table_for(not self._result.settings.corrected)
 
+    @property
+    def _size(self) -> int:
+        return len(self._result.mined)
+
     def leaders(self) -> Self:
         """The best pattern on each set of columns."""
         return self.filter(pl.col("group").is_first_distinct())
@@ -73,16 +77,16 @@ class Patterns(Findings):
 
     def summary(self) -> str:
         if self._rows is not None:
-            return f"{len(self):,} of {len(self._result):,} patterns."
+            return f"{len(self):,} of {self._size:,} patterns."
         return f"{self._outcome()} {self._result.mined.not_tried}".rstrip()
 
     def _outcome(self) -> str:
         result = self._result
         tried = f"{result.mined.candidates:,} cells on {result.site.table.rows:,} rows"
-        if not len(result) and result.mined.drifting:
+        if not self._size and result.mined.drifting:
             drift = f"{result.mined.drifting:,} could be drift"
             return f"No pattern stands out from chance among {tried}. {drift}."
-        if not len(result):
+        if not self._size:
             return (
                 f"No pattern stands out from chance among {tried}: "
                 "there is none, or too little data to show it."
@@ -90,8 +94,8 @@ class Patterns(Findings):
         more = int(np.count_nonzero(result.mined.residual > 0))
         warning = " The test is not corrected, so many may be chance."
         return (
-            f"{pluralize(len(result), 'pattern')} of {tried}: {more:,} with more rows "
-            f"than expected, {len(result) - more:,} with fewer."
+            f"{pluralize(self._size, 'pattern')} of {tried}: {more:,} with more rows "
+            f"than expected, {self._size - more:,} with fewer."
         ) + warning * (not result.settings.corrected)
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:

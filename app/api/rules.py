@@ -24,8 +24,9 @@ from fourfold.grammar.printing import rule_text
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.table import FALSE, TRUE
 from fourfold.kb.procedures.base import Question
-from fourfold.kb.procedures.rules import RuleProcedure, RuleResult, funnel
+from fourfold.kb.procedures.rules import RuleProcedure, RuleResult
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.tally import funnel
 from fourfold.miners.baskets import mining as baskets
 from fourfold.miners.rules.measures import MEASURES, measure
 from fourfold.miners.rules.mining import rule_space, table_to_search
@@ -42,6 +43,10 @@ class Rules(Findings):
     """
 
     _result: RuleResult
+
+    @property
+    def _size(self) -> int:
+        return len(self._result.mined)
 
     def leaders(self) -> Self:
         """The best rule of each group of near-duplicates."""
@@ -81,18 +86,18 @@ class Rules(Findings):
 
     def summary(self) -> str:
         if self._rows is not None:
-            return f"{len(self):,} of {len(self._result):,} rules."
+            return f"{len(self):,} of {self._size:,} rules."
         return f"{self._outcome()} {self._result.mined.not_tried}".rstrip()
 
     def _outcome(self) -> str:
         result = self._result
         tried = f"{result.mined.candidates:,} candidates on {result.site.table.rows:,} rows"
-        if not len(result) and result.settings.quantifier:
+        if not self._size and result.settings.quantifier:
             return f"No rule has {result.settings.quantifier} among {tried}."
         drift = f" {result.mined.drifting:,} more could be drift." * bool(result.mined.drifting)
-        if not len(result) and drift:
+        if not self._size and drift:
             return f"No rule stands out from chance among {tried}.{drift.replace(' more', '')}"
-        if not len(result):
+        if not self._size:
             return (
                 f"No rule stands out from chance among {tried}. Each literal had to raise the "
                 "confidence by 0.1, or double that of a rare outcome. There is no such rule, or "
@@ -100,7 +105,7 @@ class Rules(Findings):
             )
         counts = funnel(result.findings)
         return (
-            f"{pluralize(len(result), 'rule')} of {tried}: "
+            f"{pluralize(self._size, 'rule')} of {tried}: "
             f"{counts.known - counts.dismissed:,} known, "
             + f"{counts.dismissed:,} dismissed, "
             * bool(counts.dismissed)
@@ -110,7 +115,7 @@ class Rules(Findings):
 
     def _mined(self) -> RuleSet:
         """These rules in arrays, in their order here."""
-        order = self._result.findings.frame["_position"].to_numpy()
+        order = np.array(self._result.judgement.details, np.int64)
         return self._result.mined.take(order[self._positions()])
 
     def _with(self, names: Sequence[str]) -> pl.DataFrame:

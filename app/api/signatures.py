@@ -86,7 +86,7 @@ class Relations(_Chains):
             tested = result.settings.method == TESTED
             usual = "No class follows another clearly more than chance has it." if tested else ""
             return f"{told} {_why_none(result.site.log, usual)}".strip()
-        if hidden := len(result.mined.relations) - len(result):
+        if hidden := len(result.mined.relations) - self._size:
             told += f" Others explain {hidden:,} more, which --indirect shows."
         return told
 

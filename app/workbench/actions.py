@@ -191,10 +191,13 @@ class Actions:
             return EventsBehind(site.log, subject)
         table = site.table_for(getattr(answer, "quantifier", None))
         if isinstance(subject, OutOfStep):
-            name, partings = subject.attribute, self._now.asked.results[answer.name].findings.frame
-            ends = partings.filter(parts=name)["_first_row", "_last_row"].row(0)
+            name, details = (
+                subject.attribute,
+                self._now.asked.results[answer.name].judgement.details,
+            )
+            parting = next(x for *_, x in details if x and x.name == name)
             copy = next(x.name for x in finding.pattern.about if x.name != name)
-            return RowsBehind.of_spell(table, name, copy, *ends)
+            return RowsBehind.of_spell(table, name, copy, parting.first, parting.last)
         return RowsBehind.of(table, subject)
 
 

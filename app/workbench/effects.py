@@ -17,6 +17,7 @@ from fourfold.workbench.knowledge_text import with_lines
 from fourfold.workbench.workbench import OpenStudy, UndisclosedReport
 
 _MOST_LINES = 8
+"""An offer that needs more lines of knowledge than this is too long for an expert to check."""
 
 
 @dataclass(frozen=True, eq=False)

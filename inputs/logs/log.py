@@ -1,12 +1,12 @@
 """A log: events in order of sequence, time and class, with exact times."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from math import floor
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,16 @@ from fourfold.runtime.result_cache import RowData
 
 def _no_events() -> Counts:
     return np.zeros(0, np.int64)
+
+
+class LogNote(NamedTuple):
+    """A remark on how a log was read, with the number of rows that it concerns."""
+
+    words: str
+    rows: int | None = None
+
+    def text(self, rounded: Callable[[int], int] = int) -> str:
+        return self.words + ("." if self.rows is None else f": {rounded(self.rows):,}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +56,7 @@ class Log(RowData):
     in_seconds: bool = False
     dated: bool = False
     """Whether time counts from 1970."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[LogNote, ...] = ()
     """What was left out in reading, or why there are no events."""
     details: Details = field(default_factory=Details)
 
@@ -185,7 +195,7 @@ class Log(RowData):
         return {folded(name): i for name, i in exact.items()} | exact
 
 
-NO_LOG = Log(notes=("This site has no log.",))
+NO_LOG = Log(notes=(LogNote("This site has no log"),))
 
 
 def natural_sort_key(name: str) -> tuple[list[str], str]:

@@ -16,8 +16,8 @@ from fourfold.inputs.files.stacking import alike_sheets, end_to_end, locate_erro
 from fourfold.inputs.logs import parts
 from fourfold.inputs.logs.detail_columns import PartRows, read_details, roles
 from fourfold.inputs.logs.doubts import question_guesses
-from fourfold.inputs.logs.log import Log, natural_sort_key
-from fourfold.inputs.logs.part import LogPart
+from fourfold.inputs.logs.log import Log, LogNote, natural_sort_key
+from fourfold.inputs.logs.part import NO_EVENT, NO_SEQUENCE, NO_TIME, LogPart
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.tables.joins import joined
 from fourfold.inputs.tables.pool import MAX_SITES
@@ -45,7 +45,7 @@ def read_log_or_empty(
         return LogReader(source, settings, lookups=lookups, key=key).log()
     except NoRowsError as error:
         progress.log.warning("%s", error)
-        return Log(notes=("The log is empty.",))
+        return Log(notes=(LogNote("The log is empty"),))
 
 
 class LogReader:
@@ -156,7 +156,9 @@ class LogReader:
             parts.class_prefixes(self._parts),
             [x.sheet.origin for x in self._parts],
         )
-        notes = [f"Left out the rows that {x}: {y:,}." for x, y in events.left_out.items() if y]
+        notes = {
+            x: LogNote(f"Left out the rows that {x}", y) for x, y in events.left_out.items() if y
+        }
         renamed, rows = self._new_names(events.classes.labels), len(events.classes.codes)
         variables = {y: events.variables[x] for x, y in renamed.items() if x in events.variables}
         classes = LabelColumn([renamed[x] for x in events.classes.labels], events.classes.codes)
@@ -176,10 +178,12 @@ class LogReader:
                 "Give --event a column of codes, or --extract a pattern."
             )
         if len(log) < rows:
-            notes.append(f"Merged the rows that repeat an event: {rows - len(log):,}.")
-        for note in (x for x in notes if not self._piecemeal or " no " in x):
-            progress.log.warning("%s: %s", self._origin, note[0].lower() + note[1:])
-        return replace(log, notes=tuple(notes))
+            notes["repeat"] = LogNote("Merged the rows that repeat an event", rows - len(log))
+        for reason, note in notes.items():
+            if not self._piecemeal or reason in (NO_TIME, NO_EVENT, NO_SEQUENCE):
+                text = note.text()
+                progress.log.warning("%s: %s", self._origin, text[0].lower() + text[1:])
+        return replace(log, notes=tuple(notes.values()))
 
     def _new_names(self, labels: Sequence[str]) -> dict[str, str]:
         rename = self.settings.rename

@@ -1,8 +1,9 @@
 """Which findings an expert's decision covers. It goes by attributes, so it outlives their bins."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from math import inf
+from typing import cast
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
@@ -26,6 +27,8 @@ from fourfold.grammar.formulas import (
 )
 from fourfold.grammar.judgements import Step
 from fourfold.grammar.schema import Schema, name_key
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.stand_ins import restated, stand_ins
 
 _STEPS = {
     Ruling.KNOWN: Step.EXPERT,
@@ -39,11 +42,23 @@ def step_of(item: Item) -> Step:
     return _STEPS[item.formula.ruling] if isinstance(item.formula, Decision) else Step.DISMISSAL
 
 
-def covering(items: Iterable[Item], subject: Subject, schema: Schema) -> int | None:
-    """The position of the last of some items that covers a finding."""
-    names = _names(subject)
-    found = (i for i, x in enumerate(items) if _covers(x, subject, names, schema))
-    return max(found, default=None)
+def covering(
+    items: Sequence[Item], subjects: Iterable[Subject | None], table: Table
+) -> Iterator[int | None]:
+    """For each finding, the position of the last of some items that covers it.
+
+    A decision on a rule also covers that rule on near-copies of its attributes.
+    """
+    copies = stand_ins(table, (), ()) if table.length else {}
+    items = [restated(x, table, copies) if isinstance(x.formula, Decision) else x for x in items]
+    for subject in subjects:
+        if isinstance(subject, Rule):
+            subject = cast(Rule, restated(Item(subject), table, copies).formula)
+        names = _names(subject) if subject else frozenset()
+        found = (
+            i for i, x in enumerate(items) if subject and _covers(x, subject, names, table.schema)
+        )
+        yield max(found, default=None)
 
 
 def _covers(item: Item, subject: Subject, names: frozenset[str], schema: Schema) -> bool:

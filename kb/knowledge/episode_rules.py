@@ -8,15 +8,16 @@ from itertools import pairwise, product
 import numpy as np
 
 from fourfold.grammar.formulas import Item
-from fourfold.grammar.judgements import Explanation, Status, Step
+from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge.event_links import ExpertGraph, weakest
+from fourfold.kb.ranking import leader_keys
 from fourfold.miners.episodes.chance import Evidence, ShiftTest
 from fourfold.miners.episodes.emdo import EpisodeRuleSet
 from fourfold.miners.episodes.timeline import Timeline
 from fourfold.ontology.kinds.episodes import Episode, EpisodeFinding, EpisodeRule
 from fourfold.ontology.kinds.logs import EventClass
-from fourfold.runtime.arrays import Codes, Counts, Floats, grouped
+from fourfold.runtime.arrays import Codes, Counts, Floats
 
 _AS_STRONG = 0.6
 """A larger episode speaks for a part of it if it keeps this share of the part's excess."""
@@ -67,8 +68,8 @@ def explain_rules(
     return numbered, np.array(which, np.int64)
 
 
-def episode_groups(members: Counts, excess: Floats) -> list[list[int]]:
-    """Episodes, given best first, in groups that say much the same.
+def episode_keys(members: Counts, excess: Floats) -> Codes:
+    """For each of some episodes, given best first, the leader of those that say much the same.
 
     The best one left is widened to the largest that is about as strong. All episodes that have
     most of their events in that one join it. It leads them, unless it is in a group already and
@@ -87,22 +88,13 @@ def episode_groups(members: Counts, excess: Floats) -> list[list[int]]:
                 group = home[leader] = len(leaders)
                 leaders.append(leader)
             home[(home < 0) & (2 * holds[holds[:, leader]].sum(axis=0) > sizes)] = group
-    return [[x, *rows[rows != x].tolist()] for x, rows in zip(leaders, grouped(home), strict=True)]
+    return np.take(np.array(leaders, np.int64), home)
 
 
-def rule_groups(xs: Counts, ys: Counts, statuses: Sequence[Status]) -> list[list[int]]:
-    """Rules, given best first. Each joins the best earlier one of its standing with which it
-    shares a link."""
-    groups: list[list[int]] = []
-    homes: dict[tuple[int, int, object], int] = {}
-    for i, (x, y, status) in enumerate(zip(_sets(xs), _sets(ys), statuses, strict=True)):
-        links = list(product(x, y, [status.known or status]))
-        home = min((homes[link] for link in links if link in homes), default=len(groups))
-        if home == len(groups):
-            groups.append([])
-            homes |= dict.fromkeys(links, home)
-        groups[home].append(i)
-    return groups
+def rule_keys(xs: Counts, ys: Counts, statuses: Codes) -> Codes:
+    """The same for episode rules, which say the same if they share a link and their status."""
+    rows = zip(_sets(xs), _sets(ys), statuses.tolist(), strict=True)
+    return np.array(leader_keys(product(x, y, [status]) for x, y, status in rows), np.int64)
 
 
 def retest_findings(found: Sequence[EpisodeFinding], log: Log) -> list[np.void | None]:

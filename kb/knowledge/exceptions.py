@@ -33,6 +33,7 @@ from fourfold.kb.knowledge.cons import CategoryRange, cons, consequence_families
 from fourfold.kb.knowledge.exception_screen import ALL_PAIRS_UP_TO, screen
 from fourfold.kb.knowledge.overlaps import lies_within
 from fourfold.kb.knowledge.stand_ins import stand_ins
+from fourfold.kb.ranking import leader_keys
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.rules.verifying import encode, verify
@@ -314,12 +315,12 @@ def _is_thin(counts: FourFold) -> bool:
 
 def _with_overlaps(found: list[Subgroup], table: Table) -> Iterator[Subgroup]:
     """The exceptions, each with ``within`` set to a stronger one that holds most of its rows."""
-    distinct, counter = list[Boolean](), RuleCounter(table)
-    for subgroup in found:
-        within = next((x for x in distinct if lies_within(subgroup.condition, x, counter)), None)
-        if within is None:
-            distinct.append(subgroup.condition)
-        yield replace(subgroup, within=within)
+    counter, groups = RuleCounter(table), [x.condition for x in found]
+    keys = leader_keys(
+        [[None]] * len(found), lambda i, j: lies_within(groups[i], groups[j], counter)
+    )
+    for i, (subgroup, key) in enumerate(zip(found, keys, strict=True)):
+        yield replace(subgroup, within=None if key == i else groups[key])
 
 
 def paper_exceptions(

@@ -18,9 +18,10 @@ from fourfold.kb.knowledge.claims.actions import other_causes, strata_of, subjec
 from fourfold.kb.knowledge.claims.differences import groups_of
 from fourfold.kb.knowledge.claims.statuses import NEW, Judge
 from fourfold.kb.knowledge.model import Side, terms_of
-from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
+from fourfold.kb.procedures.base import Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, effects, log_odds_ratio
+from fourfold.kb.procedures.exposure import Exposure, Split
 from fourfold.kb.procedures.shared.claims import ClaimProcedure, counted_formulas
 from fourfold.kb.procedures.shared.targets import read_target
 from fourfold.kb.procedures.site import Site
@@ -29,15 +30,20 @@ from fourfold.miners.actions.mining import Aim, mine
 from fourfold.miners.actions.settings import ActionSettings
 from fourfold.miners.conditions.found import is_apart
 from fourfold.miners.conditions.mining import Mined
+from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.claims import ActionAnswer, ActionFinding
 from fourfold.runtime.runner import Runner
 
 _COUNTS = ("hits_before", "rows_before", "hits_after", "rows_after")
 _OTHERS = tuple(f"other_{x}" for x in _COUNTS)
+_ROWS = pl.coalesce("rows_before", A + B), pl.coalesce("rows_after", pl.col("a2") + pl.col("b2"))
+"""The rows before and after a change, by a report's columns or else by the list's."""
 
 
-def _splits(place: int, column: str) -> Callable[[Findings, Site], Iterator[list[Split]]]:
-    def splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+def _splits(
+    place: int, column: str
+) -> Callable[[FindingTable[ActionFinding], Site], Iterator[list[Split]]]:
+    def splits(findings: FindingTable[ActionFinding], site: Site) -> Iterator[list[Split]]:
         for x in counted_formulas(findings, site, column):
             if not isinstance(x, Action):
                 yield []
@@ -47,10 +53,10 @@ def _splits(place: int, column: str) -> Callable[[Findings, Site], Iterator[list
     return splits
 
 
-class ActionProcedure(ClaimProcedure[ActionSettings]):
+class ActionProcedure(ClaimProcedure[ActionSettings, ActionFinding]):
     settings_type, answer_type, finding_type = ActionSettings, ActionAnswer, ActionFinding
     exposes = (
-        Exposure([pl.col(x) for x in _COUNTS[1::2]], splits=_splits(0, _COUNTS[1])),
+        Exposure(_ROWS, splits=_splits(0, _COUNTS[1])),
         Exposure([pl.col(x) for x in _OTHERS[1::2]], _OTHERS, splits=_splits(1, _OTHERS[1])),
     )
     condition_column = "stable"
@@ -102,10 +108,6 @@ class ActionProcedure(ClaimProcedure[ActionSettings]):
             return f"Which changes affect {names} differently"
         return f"After which changes is it more likely that {clause(wanted, schema)}"
 
-    def for_report(self, result: Result[ActionSettings, Mined]) -> Findings:
-        after = pl.col("a2") + pl.col("b2")
-        return result.findings.with_columns(rows_before=A + B, rows_after=after)
-
     def evidence(
         self,
         formula: Action,
@@ -128,8 +130,8 @@ class ActionProcedure(ClaimProcedure[ActionSettings]):
                 found |= {"adjusted_gain": round(float(gain), 2), "adjusted_for": tuple(held)}
         return found
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
-        """After against before. For a contrast, the first group's less the second's."""
+    def effect(self, findings: FindingTable[ActionFinding]) -> pl.DataFrame:
+        """The log odds ratio of after against before. For a contrast, the groups' difference."""
 
         def table(names: tuple[str, ...]) -> list[pl.Expr]:
             hits, rows, hits_after, rows_after = map(pl.col, names)
@@ -167,7 +169,7 @@ def _wanted(site: Site, settings: ActionSettings) -> Boolean:
 def _changes(
     succedent: Boolean, site: Site, table: Table, settings: ActionSettings
 ) -> list[Changes]:
-    """Those of the flexible attributes, which by default are the succedent's known causes."""
+    """The possible changes of the flexible attributes: by default, the known causes."""
     schema, exact = table.schema, bool(settings.quantifier)
     if settings.change:
         with at("change"):

@@ -1,9 +1,12 @@
 """How does the alarm system stand against ISA-18.2, and what should change?"""
 
+import numpy as np
 import polars as pl
 
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.base import Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.shared.alarm_records import AlarmRecords
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.alarms.assessment import NUISANCES, Assessment, assess
@@ -13,12 +16,10 @@ from fourfold.ontology.kinds.alarms import AlarmAnswer, AlarmTally
 from fourfold.ontology.kinds.logs import event_class
 from fourfold.runtime.runner import Runner
 
-_LISTED = 200
-
 AlarmResult = Result[AlarmSettings, Assessment]
 
 
-class AlarmProcedure(Procedure[AlarmSettings, Assessment]):
+class AlarmProcedure(Procedure[AlarmSettings, Assessment, AlarmTally, int]):
     settings_type, answer_type, finding_type = AlarmSettings, AlarmAnswer, AlarmTally
     reads = "log"
     exposes = (Exposure([pl.col("count")]), *(Exposure([pl.col(x)], [x]) for x in NUISANCES))
@@ -27,7 +28,9 @@ class AlarmProcedure(Procedure[AlarmSettings, Assessment]):
     def mine(self, site: Site, settings: AlarmSettings, runner: Runner) -> Assessment:
         return runner.search(assess, site.log, settings)
 
-    def judge(self, site: Site, settings: AlarmSettings, mined: Assessment) -> Judgement:
+    def judge(
+        self, site: Site, settings: AlarmSettings, mined: Assessment
+    ) -> Judgement[AlarmTally, int]:
         names, alarms = pl.Series(site.log.classes, dtype=pl.String), mined.alarms
         frame = alarms.select(
             names.alias("alarm"),
@@ -36,20 +39,13 @@ class AlarmProcedure(Procedure[AlarmSettings, Assessment]):
             duplicate_of=names.gather(alarms["duplicate_of"]),
             description=pl.Series(map(site.log.details.descriptions.get, names), dtype=pl.String),
         )
-        return Judgement(FindingTable(AlarmTally, frame).sort(-pl.col("count")))
+        judged = Judgement(FindingTable(AlarmTally, frame), range(len(frame)))
+        return judged.take(np.argsort(-frame["count"].to_numpy(), kind="stable"))
 
-    def shortlist(self, findings: Findings) -> Findings:
-        """The most frequent alarms, and the worst of each nuisance."""
-        sizes = (pl.col(x).fill_null(0) for x in ("count", *NUISANCES))
-        duplicates = pl.col("duplicate_of").is_not_null() * pl.col("count")
-        return findings.filter(
-            pl.any_horizontal(
-                (x > 0) & (x.rank("ordinal", descending=True) <= _LISTED)
-                for x in (*sizes, duplicates)
-            )
-        )
-
-    def describe(self, result: AlarmResult, findings: Findings, context: ReportContext) -> Findings:
+    def describe(
+        self, result: AlarmResult, judged: Judgement[AlarmTally, int], context: ReportContext
+    ) -> FindingTable[AlarmTally]:
+        findings = judged.findings
         return findings.with_values(
             iri=(f"{context.iri}/{rank}" for rank in findings.frame["rank"]),
             event_class=map(event_class, findings.frame["alarm"]),
@@ -57,7 +53,7 @@ class AlarmProcedure(Procedure[AlarmSettings, Assessment]):
         )
 
     def answer(
-        self, result: AlarmResult, findings: Findings, context: ReportContext
+        self, result: AlarmResult, findings: FindingTable[AlarmTally], context: ReportContext
     ) -> AlarmAnswer:
         log, settings = result.site.log, result.settings
         records = AlarmRecords(
@@ -66,7 +62,7 @@ class AlarmProcedure(Procedure[AlarmSettings, Assessment]):
         return AlarmAnswer(
             **context.header("How does the alarm system stand?"),
             **settings.model_dump(exclude={"duplicate_within", "duplicate_share", "changes"}),
-            tallies=findings.published(),
+            tallies=findings,
             consoles=tuple(records.consoles()),
             remedies=tuple(records.remedies()),
             flood_groups=tuple(records.flood_groups()),

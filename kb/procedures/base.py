@@ -1,105 +1,81 @@
-"""What a procedure is, and what comes of putting its question to a site."""
+"""What every procedure has, and what comes of putting its question to a site.
+
+``abilities.py`` has the protocols for what only some procedures do.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import (
+    Any,
+    ClassVar,
+    Generic,
+    Literal,
+    NamedTuple,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    runtime_checkable,
+)
 
 import polars as pl
 import polars.selectors as cs
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import Boolean, Subject
+from fourfold.grammar.formulas import Subject
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.parser import parse_subject
 from fourfold.inputs.settings import QuestionSettings
 from fourfold.kb.procedures import decided
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.effects import four_fold_effect
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Detail, Judgement, Row
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import MAX_PUBLISHED
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.records import Answer
 from fourfold.ontology.resources import Resource
-from fourfold.runtime.arrays import Flags
+from fourfold.runtime.arrays import Codes
 from fourfold.runtime.runner import Runner
-
-MAX_PUBLISHED = 5000
-"""How many findings of one question a report keeps. Its CSV file has them all."""
 
 Settings = TypeVar("Settings", bound=QuestionSettings)
 Mined = TypeVar("Mined")
-Findings: TypeAlias = FindingTable[Any]
 
+HOLDS = pl.lit(Outcome.HOLDS.value).alias("outcome")
+"""The outcome of a finding at the site that found it."""
 
-class Judgement(NamedTuple):
-    """All findings of one question at one site, in the order of reading.
-
-    A column of records, such as ``pattern``, has their text until ``describe`` makes the records.
-    Columns whose names start with ``_`` are for the procedure alone, and are not listed.
-    """
-
-    findings: Findings
-    reasons: Sequence[Any] = ()
-    """What the column ``_reason`` points to: explanations, or an item's checks."""
-
-
-class Split(NamedTuple):
-    """What a table tells: how a group of rows, and the other rows, divide on a succedent."""
-
-    group: Boolean
-    succedent: Boolean | str
-    """A name stands for the attribute's mean."""
-    condition: Boolean | None = None
-    both_sides: bool = True
-    """Whether it tells of the rows outside the group too."""
-
-
-Admit: TypeAlias = Callable[[Sequence[Sequence[Split]]], Flags]
-"""Says which parts of a report, each given as the splits that it tells, may be published."""
+_UNLISTED = cs.starts_with("_") | cs.by_name("spells", "expected_confidence", require_all=False)
+"""What only a page can show, and the sizes of groups that are there for an ``Exposure``."""
 
 
 @dataclass(frozen=True)
-class Exposure:
-    """Groups of rows that some columns of a finding speak of.
+class Procedure(ABC, Generic[Settings, Mined, Row, Detail]):
+    """One kind of question. ``docs/architecture.md`` shows how to add one.
 
-    A procedure only states these. Which groups are too small is decided in ``sites.disclosure``.
+    Its types are those of its settings, of what its miner finds, of a finding's record, and of the
+    detail that ``judge`` hands on to ``describe`` with each finding.
     """
-
-    sizes: Sequence[pl.Expr]
-    """The size of each group. One of no rows exposes no one."""
-    columns: Sequence[str] | None = None
-    """None stands for all that a finding says."""
-    instead: Mapping[str, Enum] | None = None
-    """What a report then says in their place. Of a whole finding, by default: too few rows."""
-    splits: Callable[[Findings, Site], Iterable[Sequence[Split]]] | None = None
-    """For each described finding, what the columns tell that other counts could be taken from."""
-
-    @property
-    def replacement(self) -> Mapping[str, Enum]:
-        return self.instead or ({} if self.columns else {"outcome": Outcome.TOO_FEW_ROWS})
-
-    @property
-    def is_whole(self) -> bool:
-        return self.columns is None
-
-
-@dataclass(frozen=True)
-class Procedure(ABC, Generic[Settings, Mined]):
-    """One kind of question. ``docs/architecture.md`` shows how to add one."""
 
     settings_type: ClassVar[type[QuestionSettings]]
     answer_type: ClassVar[type[Answer]]
     finding_type: ClassVar[type[Resource]]
+
     reads: ClassVar[Literal["table", "log"]] = "table"
     """It is also asked at a site that lacks this, where its answer is empty."""
+
     exposes: ClassVar[Sequence[Exposure]]
     """What its findings say about groups of rows."""
+
     names_withheld: ClassVar[bool] = True
     """Whether the bare pattern of a withheld finding is safe, if a user has picked that finding."""
+
+    room: ClassVar[int | None] = MAX_PUBLISHED
+    """How many findings a report keeps at most, or None for all."""
+
     has_whole_list: ClassVar[bool] = True
     """Whether a report links a CSV file of the findings."""
+
     brief_columns: ClassVar[Sequence[str]] = ()
     """The columns for a terminal. By default, all."""
 
@@ -108,10 +84,12 @@ class Procedure(ABC, Generic[Settings, Mined]):
         """Its name in the list of procedures, which is that of its module."""
         return type(self).__module__.rpartition(".")[2]
 
-    @property
-    def count_exposes(self) -> Sequence[Exposure]:
-        """What the findings that ``count`` gives say about groups of rows."""
-        return self.exposes
+    def question(self, keys: Mapping[str, object]) -> "Question":
+        """The question that a user's keys ask, which are checked."""
+        settings = self.settings_type.check(keys)
+        if settings.kind.lower() not in ("", self.name):
+            raise FourfoldError(f"kind: this asks for {self.name}, not for {settings.kind}.")
+        return Question(self, settings)
 
     @abstractmethod
     def mine(self, site: Site, settings: Settings, runner: Runner) -> Mined:
@@ -121,86 +99,44 @@ class Procedure(ABC, Generic[Settings, Mined]):
         """
 
     @abstractmethod
-    def judge(self, site: Site, settings: Settings, mined: Mined) -> Judgement:
+    def judge(self, site: Site, settings: Settings, mined: Mined) -> Judgement[Row, Detail]:
         """What was mined as a table of findings, held against the knowledge."""
 
     @abstractmethod
     def describe(
-        self, result: "Result[Settings, Mined]", findings: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        result: "Result[Settings, Mined]",
+        judged: Judgement[Row, Detail],
+        context: ReportContext,
+    ) -> FindingTable[Row]:
         """The findings that a report keeps, with their IRIs, patterns and other records."""
 
     @abstractmethod
     def answer(
-        self, result: "Result[Settings, Mined]", findings: Findings, context: ReportContext
+        self, result: "Result[Settings, Mined]", findings: FindingTable[Row], context: ReportContext
     ) -> Answer:
         """The question in a report, around the findings that have passed disclosure."""
 
     def subjects(
-        self, result: "Result[Settings, Mined]", findings: Findings
+        self, result: "Result[Settings, Mined]", judged: Judgement[Row, Detail]
     ) -> Iterable[Subject | None]:
-        """What each of some judged findings is about, so that an expert's decision can name it.
+        """What each finding is about, so that an expert's decision can name it.
 
         It must agree with ``Finding.subject``.
         """
-        return map(parse_subject, findings.frame["formula"])
-
-    def decide(self, result: "Result[Settings, Mined]", findings: Findings) -> Findings:
-        """The judged findings, with the statuses that the experts' decisions give them."""
-        if not getattr(self.finding_type, "is_decided_on", False):
-            return findings
-        return decided.with_decisions(findings, result.site, lambda x: self.subjects(result, x))
-
-    def screened(self, site: Site, answer: Any, admit: Admit) -> Any:
-        """The answer without such counts beside its findings as may not be published."""
-        return answer
-
-    def count(
-        self, site: Site, asked: Any, others: Findings, context: ReportContext
-    ) -> Findings | None:
-        """This site's evidence on other sites' findings, or None if those cannot be counted.
-
-        It has only the published ``asked`` and ``others``, since their sites may be strangers.
-        """
-        return None
-
-    def effect(self, findings: Findings) -> pl.DataFrame:
-        """The strength of each finding, by which sites are compared. See ``effects``."""
-        return four_fold_effect(findings)
-
-    def variant(self, settings: Settings) -> "AnyProcedure":
-        """The procedure that answers these settings, where one kind of question has several."""
-        return self
-
-    def follow_ups(self, site: Site, settings: Settings) -> dict[str, "Question"]:
-        """Further questions, by name, that belong in any report with this one."""
-        return {}
-
-    def size(self, result: "Result[Settings, Mined]") -> int:
-        """How many findings there are. A procedure may know this without judging them."""
-        return len(result.findings)
-
-    def is_wide(self, result: "Result[Settings, Mined]") -> bool:
-        """Whether the table was too wide to search whole. A report then keeps fewer findings."""
-        return False
-
-    def for_report(self, result: "Result[Settings, Mined]") -> Findings:
-        """All findings, with any columns that are too costly to make unless there is a report."""
-        return result.findings
-
-    def shortlist(self, findings: Findings) -> Findings:
-        """Those of the findings that a report has room for."""
-        return findings.take(slice(MAX_PUBLISHED))
-
-    def question(self, keys: Mapping[str, Any]) -> "Question":
-        """The question that a user's keys ask, which are checked."""
-        settings: Any = self.settings_type.check(keys)
-        if settings.kind.lower() not in ("", self.name):
-            raise FourfoldError(f"kind: this asks for {self.name}, not for {settings.kind}.")
-        return Question(self.variant(settings), settings)
+        return (parse_subject(x) if x else None for x in judged.findings.frame["formula"])
 
 
-AnyProcedure: TypeAlias = Procedure[Any, Any]
+AnyProcedure: TypeAlias = Procedure[Any, Any, Any, Any]
+AnyJudgement: TypeAlias = Judgement[Any, Any]
+
+
+@runtime_checkable
+class DefersColumns(Protocol):
+    """A procedure whose plain list lacks columns that only reports and decisions need."""
+
+    def completed(self, result: "AnyResult", judged: AnyJudgement) -> AnyJudgement:
+        """The judgement with those columns."""
 
 
 class Question(NamedTuple):
@@ -217,39 +153,49 @@ class Question(NamedTuple):
 class Result(Generic[Settings, Mined]):
     """One question at one site, with nothing withheld. Its first three fields decide the rest."""
 
-    procedure: Procedure[Settings, Mined]
+    procedure: AnyProcedure
     settings: Settings
     site: Site
     mined: Mined = field(compare=False)
     runner: Runner = field(compare=False)
 
-    def __len__(self) -> int:
-        return self.procedure.size(self)
+    @cached_property
+    def judgement(self) -> AnyJudgement:
+        """All findings, with the statuses that the knowledge and the decisions give them."""
+        return self.complete if decided.rulings(self.site) else self._judged
+
+    @property
+    def findings(self) -> FindingTable[Any]:
+        return self.judgement.findings
 
     @cached_property
-    def judgement(self) -> Judgement:
-        site = replace(self.site, decisions=())
-        return self.runner.run_cached(
-            ["judge", self.procedure, self.settings, site],
-            lambda: self.procedure.judge(self.site, self.settings, self.mined),
-        )
-
-    @cached_property
-    def findings(self) -> Findings:
-        judged = self.judgement.findings
-        is_decided = len(judged) and decided.rulings(self.site)
-        return self.procedure.decide(self, judged) if is_decided else judged
-
-    def described(self, findings: Findings, context: ReportContext) -> Findings:
-        """Some of the findings as a report has them."""
-        findings = self.procedure.describe(self, findings, context)
-        return decided.explained(findings, self.site, context)
+    def complete(self) -> AnyJudgement:
+        """The same, with all that a report needs."""
+        procedure, judged = self.procedure, self._judged
+        if isinstance(procedure, DefersColumns):
+            judged = procedure.completed(self, judged)
+        return decided.with_decisions(judged, self.site, lambda x: procedure.subjects(self, x))
 
     @cached_property
     def listing(self) -> pl.DataFrame:
         """The findings as the terminal, CSV and JSON have them."""
-        listed = self.findings.frame.drop(cs.starts_with("_"))
-        return listed.with_columns(cs.enum().cast(pl.String))
+        return self.findings.frame.drop(_UNLISTED).with_columns(cs.enum().cast(pl.String))
+
+    def described(self, rows: Codes, context: ReportContext) -> FindingTable[Any]:
+        """The findings at some positions as a report has them, ranked in that order."""
+        judged = self.complete.take(rows)
+        findings = judged.findings.with_columns(rank=pl.int_range(1, pl.len() + 1))
+        if why := judged.explanations:
+            findings = findings.with_columns(why.columns[0])
+            findings = findings.with_values(explanation=why.records(context))
+        return self.procedure.describe(self, replace(judged, findings=findings), context)
+
+    @cached_property
+    def _judged(self) -> AnyJudgement:
+        return self.runner.run_cached(
+            ["judge", self.procedure, self.settings, replace(self.site, decisions=())],
+            lambda: self.procedure.judge(self.site, self.settings, self.mined),
+        )
 
 
 AnyResult: TypeAlias = Result[Any, Any]

@@ -1,14 +1,13 @@
 """What a procedure needs to know of the report that its findings go into."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from fourfold.grammar.judgements import Explanation
-from fourfold.grammar.sentences import reason
+from fourfold.kb.tally import Funnel
 from fourfold.ontology.finding_table import FindingTable, Row
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
@@ -18,7 +17,7 @@ from fourfold.ontology.records import DataSet, Pattern
 
 @dataclass(frozen=True)
 class ReportContext:
-    """The place of one question in one site's report."""
+    """Where one question stands in one site's report, and what that report may disclose."""
 
     report: str
     """The report's IRI."""
@@ -34,7 +33,9 @@ class ReportContext:
     found: int | None = None
     withheld: int | None = None
     untested: int | None = None
-    """Of those, the ones that were too many to test for disclosure."""
+    """Of the withheld findings, those that were too many to test for disclosure."""
+    funnel: Funnel = field(default_factory=Funnel)
+    """Of all the question's findings, whether or not the report keeps them."""
     found_here: Sequence[str] = ()
     """The IRIs of the patterns on which the question has a finding already."""
 
@@ -45,7 +46,10 @@ class ReportContext:
     def header(self, label: str) -> dict[str, Any]:
         """The fields that every answer has."""
         names = ("iri", "name", "rank", "whole_list", "found", "withheld", "untested")
-        return {"label": label, **{name: getattr(self, name) for name in names}}
+        fields = {"label": label, **{name: getattr(self, name) for name in names}}
+        if claims := self.funnel.claims:
+            fields |= {"claims": claims, "set_aside": self.funnel.known}
+        return fields | {"groups_to_read": self.funnel.groups}
 
     def about(
         self,
@@ -66,26 +70,8 @@ class ReportContext:
         return findings.with_columns(iri=iri)
 
     def suffixes(self, others: FindingTable[Any]) -> list[str]:
-        """Those for counts in others' terms, where a pattern then has several findings here."""
+        """Suffixes for the IRIs of patterns that this site counts in several sites' windows."""
         patterns = others.column("pattern").to_list()
         uses = Counter([*patterns, *self.found_here])
         terms = zip(patterns, others.row_type.terms(others), strict=True)
         return [digest(repr(x))[:6] if uses[pattern] > 1 else "" for pattern, x in terms]
-
-    def explained(
-        self,
-        findings: FindingTable[Row],
-        reasons: Sequence[Explanation],
-        words: Callable[[Explanation], str] = reason,
-        owner: str | None = None,
-    ) -> FindingTable[Row]:
-        """The findings with the explanations that their column ``_reason`` points to.
-
-        All questions of the report share these, unless they have another ``owner``.
-        """
-        positions = findings.values("_reason")
-        records = {
-            i: self.formulas.explanation(reasons[i], words(reasons[i]), owner or self.report)
-            for i in set(positions)
-        }
-        return findings.with_values(explanation=map(records.get, positions))

@@ -14,15 +14,19 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, FourFold
 from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result, Split
+from fourfold.kb.procedures.abilities import Comparable
+from fourfold.kb.procedures.base import HOLDS, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, C, D, effects, log_odds_ratio
+from fourfold.kb.procedures.exposure import Exposure, Split
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measured
 from fourfold.kb.procedures.shared.over_time import design_effect_column
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import rule_split
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import rank
 from fourfold.miners.rules import redundancy
 from fourfold.miners.rules.contrast import ContrastSet, mine_contrasts
 from fourfold.miners.rules.drift import DriftTest
@@ -32,20 +36,23 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.iris import digest
 from fourfold.ontology.kinds.rules import ContrastAnswer, ContrastFinding, GroupCounts
-from fourfold.runtime.arrays import Counts, Floats, group_numbers
+from fourfold.runtime.arrays import Counts, Floats
 from fourfold.runtime.runner import Runner
 
 ContrastResult = Result[RuleSettings, ContrastSet]
 
 
-def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+def _splits(findings: FindingTable[ContrastFinding], site: Site) -> Iterator[list[Split]]:
     recounter = Recounter(site)
     for x in findings:
         groups = (y.condition for y in (x.first, x.second) if y.table)
         yield [split for y in groups for split in rule_split(x.pattern, recounter, y)]
 
 
-class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
+class ContrastProcedure(
+    Procedure[RuleSettings, ContrastSet, ContrastFinding, int],
+    Comparable[ContrastAnswer, ContrastFinding],
+):
     settings_type, answer_type, finding_type = RuleSettings, ContrastAnswer, ContrastFinding
     exposes = (Exposure((*antecedent_sides(), *antecedent_sides("2")), splits=_splits),)
     brief_columns = (
@@ -65,12 +72,14 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
             mine_contrasts, site.table_for(settings.quantifier), settings, sliced=True
         )
 
-    def judge(self, site: Site, settings: RuleSettings, mined: ContrastSet) -> Judgement:
+    def judge(
+        self, site: Site, settings: RuleSettings, mined: ContrastSet
+    ) -> Judgement[ContrastFinding, int]:
         """Contrasts on the same attributes and the same two groups of rows share a group."""
         rules, names = mined.rules, pl.Series(list(map(show, mined.groups)))
         themes = redundancy.group_keys(rules, np.full(len(rules), -1)).view(np.int64)
         pairs = np.sort(np.column_stack([mined.first, mined.second]))
-        groups = pl.Series(group_numbers(np.column_stack([themes, pairs])) + 1)
+        group, leads = rank(np.column_stack([themes, pairs])).columns
         frame = rules.texts().with_columns(
             *cells(rules.counts),
             pl.lit(None, pl.String).alias("status"),
@@ -82,31 +91,38 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
             confidence=measure("confidence", rules.counts),
             confidence2=measure("confidence", mined.second_counts),
             p_value=np.exp(mined.log_p),
-            group=groups,
-            leads=groups.is_first_distinct(),
+            group=group,
+            leads=leads,
             p_adjusted=mined.family.adjusted(np.exp(mined.log_p)),
-            _position=np.arange(len(rules)),
         )
-        return Judgement(FindingTable(ContrastFinding, frame))
+        return Judgement(FindingTable(ContrastFinding, frame), range(len(frame)))
 
-    def subjects(self, result: ContrastResult, findings: Findings) -> Iterator[Subject]:
-        for i in findings.frame["_position"]:
+    def subjects(
+        self, result: ContrastResult, judged: Judgement[ContrastFinding, int]
+    ) -> Iterator[Subject]:
+        for i in judged.details:
             rule, group = result.mined.rules.rule(i), result.mined.groups[result.mined.first[i]]
             yield replace(rule, condition=join(And, filter(None, [rule.condition, group])))
 
     def describe(
-        self, result: ContrastResult, findings: Findings, context: ReportContext
-    ) -> Findings:
-        mined, rows = result.mined, findings.frame["_position"].to_numpy()
+        self,
+        result: ContrastResult,
+        judged: Judgement[ContrastFinding, int],
+        context: ReportContext,
+    ) -> FindingTable[ContrastFinding]:
+        mined, rows = result.mined, np.array(judged.details, np.int64)
         ends = [mined.first[rows].tolist(), mined.second[rows].tolist()]
         patterns = rule_patterns(mined.rules.take(rows), context.formulas)
-        findings = context.about(findings, patterns, map("{}-{}".format, *ends))
+        findings = context.about(judged.findings, patterns, map("{}-{}".format, *ends))
         conditions = list(map(context.formulas.cedent, mined.groups))
         findings = _with_groups(findings, [[(i, conditions[i]) for i in own] for own in ends])
-        return findings.with_columns(outcome=pl.lit(Outcome.HOLDS.value))
+        return findings.with_columns(HOLDS)
 
     def answer(
-        self, result: ContrastResult, findings: Findings, context: ReportContext
+        self,
+        result: ContrastResult,
+        findings: FindingTable[ContrastFinding],
+        context: ReportContext,
     ) -> ContrastAnswer:
         settings, schema = result.settings, result.site.table.schema
         if len(settings.contrast) == 1:
@@ -117,15 +133,19 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
         return ContrastAnswer(
             **context.header(title),
             description=f"{describe(settings)} The least difference is {settings.difference:g}.",
-            findings=findings.published(),
+            findings=findings,
             candidates=result.mined.rules.candidates,
             drifting=result.mined.rules.drifting or None,
             quantifier=str(settings.quantifier) if settings.quantifier else None,
         )
 
     def count(
-        self, site: Site, asked: ContrastAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: ContrastAnswer,
+        others: FindingTable[ContrastFinding],
+        context: ReportContext,
+    ) -> FindingTable[ContrastFinding]:
         """A contrast holds where the confidences differ the same way, by Fisher's test at 0.05."""
         patterns, recounter = others.values("pattern"), Recounter(site)
         groups = [[x.condition for x in others.values(name)] for name in ("first", "second")]
@@ -158,12 +178,14 @@ class ContrastProcedure(Procedure[RuleSettings, ContrastSet]):
         findings = context.about(FindingTable(ContrastFinding, frame), patterns, suffixes)
         return _with_groups(findings, [[(i, x) for x in own] for i, own in enumerate(groups)])
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
+    def effect(self, findings: FindingTable[ContrastFinding]) -> pl.DataFrame:
         frame = pl.DataFrame([*cells(x.table for x in findings), findings.column("design_effect")])
         return effects(frame, *log_odds_ratio(A, B, C, D), A.is_not_null())
 
 
-def _tested(others: Findings, counts: Counts, recounter: Recounter, table: Table) -> Floats:
+def _tested(
+    others: FindingTable[ContrastFinding], counts: Counts, recounter: Recounter, table: Table
+) -> Floats:
     """The log p-value and the design effect of each of others' contrasts that has counts here."""
     found, alike = np.array([np.zeros(len(others)), np.ones(len(others))]), defaultdict(list)
     for i in np.flatnonzero(counts.any(axis=1)).tolist():
@@ -171,7 +193,7 @@ def _tested(others: Findings, counts: Counts, recounter: Recounter, table: Table
     for groups, rows in alike.items():
         patterns = (others.rows[i].pattern for i in rows)
         sides = (
-            [x and recounter.formula(x) for x in (y.antecedent, y.succedent, y.condition)]
+            [recounter.formula(x) if x else None for x in (y.antecedent, y.succedent, y.condition)]
             for y in patterns
         )
         test, links = DriftTest.of_sides(table, sides)
@@ -180,7 +202,9 @@ def _tested(others: Findings, counts: Counts, recounter: Recounter, table: Table
     return found
 
 
-def _with_groups(findings: Findings, groups: Sequence[Iterable[tuple[int, Cedent]]]) -> Findings:
+def _with_groups(
+    findings: FindingTable[ContrastFinding], groups: Sequence[Iterable[tuple[int, Cedent]]]
+) -> FindingTable[ContrastFinding]:
     """The findings with their tables as records, from each one's numbered two conditions."""
     for name, suffix, own in zip(("first", "second"), ("", "2"), groups, strict=True):
         rows = findings.frame.select("iri", *(x + suffix for x in "abcd")).iter_rows()

@@ -1,21 +1,23 @@
-"""Which attributes move as one, and which of them part from the others for a while?"""
+"""Which attributes are near-copies, and which of them deviate from the others for a while?"""
 
 from collections.abc import Iterator
 from math import ceil, floor
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from fourfold.grammar.formulas import OutOfStep, Relatedness
-from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema
 from fourfold.grammar.sentences import label
 from fourfold.inputs.settings import QuestionSettings
 from fourfold.inputs.tables.discretize import Words
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.stand_ins import named_by, representative
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.base import HOLDS, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.copies.groups import CopyGroup, copy_groups
 from fourfold.miners.copies.partings import Behaviour, Parting
@@ -36,11 +38,18 @@ _WORDS = {
 _COLUMNS = pl.Schema(
     {
         **dict.fromkeys(["formula", "representative", "parts", "behaviour", "when"], pl.String()),
-        **dict.fromkeys(["members", "rows", "_group", "_first_row", "_last_row"], pl.Int64()),
-        **dict.fromkeys(["correlation", "gap", "_start", "_end"], pl.Float64()),
-        **dict.fromkeys(["sentence", "_first"], pl.String()),
+        **dict.fromkeys(["members", "rows"], pl.Int64()),
+        **dict.fromkeys(["correlation", "gap"], pl.Float64()),
+        "sentence": pl.String(),
     }
 )
+
+
+class CopyDetail(NamedTuple):
+    group: CopyGroup
+    first: str
+    """The member that stands for the group."""
+    parting: Parting | None
 
 
 class CopySettings(QuestionSettings):
@@ -55,7 +64,7 @@ class CopySettings(QuestionSettings):
 CopyResult = Result[CopySettings, list[CopyGroup]]
 
 
-class CopyProcedure(Procedure[CopySettings, list[CopyGroup]]):
+class CopyProcedure(Procedure[CopySettings, list[CopyGroup], CopyFinding, CopyDetail]):
     settings_type, answer_type, finding_type = CopySettings, CopyAnswer, CopyFinding
     exposes = (Exposure([pl.col("rows")]),)
     names_withheld = has_whole_list = False
@@ -64,42 +73,51 @@ class CopyProcedure(Procedure[CopySettings, list[CopyGroup]]):
     def mine(self, site: Site, settings: CopySettings, runner: Runner) -> list[CopyGroup]:
         return copy_groups(site.table)
 
-    def judge(self, site: Site, settings: CopySettings, mined: list[CopyGroup]) -> Judgement:
+    def judge(
+        self, site: Site, settings: CopySettings, mined: list[CopyGroup]
+    ) -> Judgement[CopyFinding, CopyDetail]:
         """Partings come first, the widest ahead."""
         targets, named = [site.table.schema[x].name for x in settings.targets], named_by(site.known)
-        rows = (
-            {**row, "_group": i}
-            for i, group in enumerate(mined)
-            for row in _rows(group, representative(group, targets, named), site)
+        details = [
+            CopyDetail(group, representative(group, targets, named), x)
+            for group in mined
+            for x in (None, *group.partings)
+        ]
+        details.sort(key=lambda x: -x.parting.gap if x.parting else 0)
+        frame = pl.DataFrame([_row(*x, site.table.running) for x in details], _COLUMNS)
+        return Judgement(FindingTable(CopyFinding, frame), details)
+
+    def subjects(
+        self, result: CopyResult, judged: Judgement[CopyFinding, CopyDetail]
+    ) -> Iterator[OutOfStep | None]:
+        partings = (x.parting for x in judged.details)
+        return (x and OutOfStep(x.name, x.behaviour.value) for x in partings)
+
+    def describe(
+        self, result: CopyResult, judged: Judgement[CopyFinding, CopyDetail], context: ReportContext
+    ) -> FindingTable[CopyFinding]:
+        frame, attribute, details = (
+            judged.findings.frame,
+            context.formulas.attribute,
+            judged.details,
         )
-        frame = pl.DataFrame(list(rows), _COLUMNS)
-        frame = frame.sort("gap", descending=True, nulls_last=True, maintain_order=True)
-        return Judgement(FindingTable(CopyFinding, frame))
-
-    def subjects(self, result: CopyResult, findings: Findings) -> Iterator[OutOfStep | None]:
-        return (x and OutOfStep(x, y) for x, y in findings.frame["parts", "behaviour"].rows())
-
-    def describe(self, result: CopyResult, findings: Findings, context: ReportContext) -> Findings:
-        frame, attribute = findings.frame, context.formulas.attribute
-        groups = [result.mined[i] for i in frame["_group"]]
-        patterns = (context.formulas.pattern(_formula(x)) for x in groups)
+        patterns = (context.formulas.pattern(_formula(x.group)) for x in details)
         reading = pl.col("sentence")
         if context.disclosure is Disclosure.OPEN:
             reading += (" The longest spell: " + pl.col("when") + ".").fill_null("")
-        findings = context.about(findings, patterns, frame["rank"]).with_values(
+        findings = context.about(judged.findings, patterns, frame["rank"]).with_values(
             representative=(x and attribute(x) for x in frame["representative"]),
             parts=(x and attribute(x) for x in frame["parts"]),
-            mirrored=(
-                tuple(map(attribute, _mirrored(x, first)))
-                for x, first in zip(groups, frame["_first"], strict=True)
-            ),
+            mirrored=(tuple(map(attribute, _mirrored(x.group, x.first))) for x in details),
+            start=(x and floor(x.start * _STEPS) / _STEPS for *_, x in details),
+            end=(x and ceil(x.end * _STEPS) / _STEPS for *_, x in details),
         )
-        return findings.with_columns(
-            reading=reading, start="_start", end="_end", outcome=pl.lit(Outcome.HOLDS.value)
-        )
+        return findings.with_columns(HOLDS, reading=reading)
 
-    def answer(self, result: CopyResult, findings: Findings, context: ReportContext) -> CopyAnswer:
-        return CopyAnswer(**context.header("What moves as one?"), findings=findings.published())
+    def answer(
+        self, result: CopyResult, findings: FindingTable[CopyFinding], context: ReportContext
+    ) -> CopyAnswer:
+        return CopyAnswer(**context.header("What moves as one?"), findings=findings)
 
 
 def _formula(group: CopyGroup) -> Relatedness:
@@ -111,30 +129,24 @@ def _mirrored(group: CopyGroup, first: str) -> list[str]:
     return [x for x, own in zip(group.names, group.signs, strict=True) if own != sign]
 
 
-def _rows(group: CopyGroup, first: str, site: Site) -> Iterator[dict[str, Any]]:
-    table, count = site.table.running, len(group.names)
-    rows = int(table.frequencies(first).sum())
-    common = {"formula": show(_formula(group)), "members": count, "_first": first}
-    common["correlation"] = group.correlation
-    stands = f" {label(table.schema[first])} stands for them." * group.is_folded
-    yield common | {
-        "representative": first if group.is_folded else None,
-        "rows": rows,
-        "sentence": f"These {count:,} columns move as one.{stands}",
-    }
-    for x in group.partings:
-        yield common | {
-            "parts": x.name,
-            "behaviour": x.behaviour.value,
-            "when": place_of_rows(x.first, x.last, table),
-            "rows": max(1, round(x.share * rows)),
-            "gap": float(f"{x.gap:.2g}"),
-            "_first_row": x.first,
-            "_last_row": x.last,
-            "_start": floor(x.start * _STEPS) / _STEPS,
-            "_end": ceil(x.end * _STEPS) / _STEPS,
-            "sentence": _parting_sentence(x, group, table.schema),
+def _row(group: CopyGroup, first: str, parting: Parting | None, table: Table) -> dict[str, Any]:
+    rows, count = int(table.frequencies(first).sum()), len(group.names)
+    common = {"formula": show(_formula(group)), "members": count, "correlation": group.correlation}
+    if not parting:
+        stands = f" {label(table.schema[first])} stands for them." * group.is_folded
+        return common | {
+            "representative": first if group.is_folded else None,
+            "rows": rows,
+            "sentence": f"These {count:,} columns move as one.{stands}",
         }
+    return common | {
+        "parts": parting.name,
+        "behaviour": parting.behaviour.value,
+        "when": place_of_rows(parting.first, parting.last, table),
+        "rows": max(1, round(parting.share * rows)),
+        "gap": float(f"{parting.gap:.2g}"),
+        "sentence": _parting_sentence(parting, group, table.schema),
+    }
 
 
 def _parting_sentence(parting: Parting, group: CopyGroup, schema: Schema) -> str:

@@ -1,6 +1,6 @@
 """What drives this outcome, and by how much? An additive model that starts from the knowledge."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from math import exp
 from typing import Any
@@ -11,20 +11,21 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     Dismissal,
     Relatedness,
-    Subject,
     attributes_of,
     sides,
 )
 from fourfold.grammar.judgements import Explanation, Outcome, Step, Verdict
-from fourfold.grammar.parser import parse_subject
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import explained_by, label, reason
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.model import Side, Term, terms_of
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result, Split
+from fourfold.kb.procedures.abilities import Comparable
+from fourfold.kb.procedures.base import Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects
+from fourfold.kb.procedures.exposure import Exposure, Split
+from fourfold.kb.procedures.judgement import Explanations, Judgement
 from fourfold.kb.procedures.shared import driver_records as records
 from fourfold.kb.procedures.shared.driver_words import SIGNS, Sentences, shape_of, subject_of
 from fourfold.kb.procedures.shared.recount import Recounter
@@ -57,16 +58,18 @@ _COLUMNS = pl.Schema(
         "evidence": pl.String(),
         **dict.fromkeys(["p_value", "p_adjusted"], pl.Float64()),
         **dict.fromkeys(["is_time", "is_used"], pl.Boolean()),
-        **dict.fromkeys(
-            ["near_copies", "reading", "formula", "status", "explained_by"], pl.String()
-        ),
+        **dict.fromkeys(["near_copies", "reading", "formula"], pl.String()),
         **dict.fromkeys(["_rows", "_fewest_rows"], pl.Float64()),
-        **dict.fromkeys(["_model", "_driver", "_reason"], pl.Int64()),
     }
 )
 
 
-class DriverProcedure(Procedure[DriverSettings, list[MinedDrivers]]):
+class DriverProcedure(
+    Procedure[DriverSettings, list[MinedDrivers], DriverFinding, tuple[int, Driver]],
+    Comparable[DriverAnswer, DriverFinding],
+):
+    """A finding's detail is the position of its model, and the driver itself."""
+
     settings_type, answer_type, finding_type = DriverSettings, DriverAnswer, DriverFinding
     exposes = (
         Exposure([pl.col("_rows")]),
@@ -85,47 +88,44 @@ class DriverProcedure(Procedure[DriverSettings, list[MinedDrivers]]):
         briefs = (_brief(x, site, settings.columns) for x in outcomes)
         return [runner.search(find_drivers, table, x) for x in briefs]
 
-    def judge(self, site: Site, settings: DriverSettings, mined: list[MinedDrivers]) -> Judgement:
+    def judge(
+        self, site: Site, settings: DriverSettings, mined: list[MinedDrivers]
+    ) -> Judgement[DriverFinding, tuple[int, Driver]]:
         rows, reasons, formulas = [], list[Explanation](), FormulaRecords(site.table.schema)
-        for i, own in enumerate(mined):
+        for own in mined:
             terms = _known_terms(own.side, site)
-            for j, driver in enumerate(own.drivers):
+            for driver in own.drivers:
                 pattern = records.pattern_of(driver.sources, own.side, formulas)
                 alike = (records.factor_record(x, formulas).text for x in driver.alike)
-                reasons.append(why := _explanation(driver, terms, site))
+                reasons.append(_explanation(driver, terms, site))
                 rows.append(
                     _figures(driver, own, site)
                     | {
                         "target": text_of(pattern.driven),
                         "attribute": " × ".join(x.text for x in pattern.factors),
                         "near_copies": ", ".join(alike) or None,
-                        "status": why.step.status.value,
-                        "explained_by": explained_by(why),
-                        "_model": i,
-                        "_driver": j,
-                        "_reason": len(reasons) - 1,
                     }
                 )
-        return Judgement(FindingTable(DriverFinding, pl.DataFrame(rows, _COLUMNS)), reasons)
-
-    def subjects(self, result: DriverResult, findings: Findings) -> Iterable[Subject | None]:
-        return (parse_subject(x) if x else None for x in findings.frame["formula"])
+        why, frame = Explanations.of(reasons, _reason), pl.DataFrame(rows, _COLUMNS)
+        details = [(i, x) for i, own in enumerate(mined) for x in own.drivers]
+        return Judgement(FindingTable(DriverFinding, frame.with_columns(why.columns)), details, why)
 
     def describe(
-        self, result: DriverResult, findings: Findings, context: ReportContext
-    ) -> Findings:
-        places, models = findings.frame["_model", "_driver"].rows(), _models(result, context)
-        found = [(result.mined[i].drivers[j], result.mined[i].side) for i, j in places]
-        patterns = (records.pattern_of(x.sources, y, context.formulas) for x, y in found)
-        findings = _with_pictures(context.about(findings, patterns), [x for x, _ in found], context)
-        findings = findings.with_values(model=(models[i] for i, _ in places))
-        findings = findings.with_columns(
-            group="rank", significant=pl.col("evidence") == "confirmed"
-        )
-        return context.explained(findings, result.judgement.reasons, _reason, context.iri)
+        self,
+        result: DriverResult,
+        judged: Judgement[DriverFinding, tuple[int, Driver]],
+        context: ReportContext,
+    ) -> FindingTable[DriverFinding]:
+        found, models = judged.details, _models(result, context)
+        sides = [x.side for x in result.mined]
+        patterns = (records.pattern_of(x.sources, sides[i], context.formulas) for i, x in found)
+        findings = context.about(judged.findings, patterns)
+        findings = _with_pictures(findings, [x for _, x in found], context)
+        findings = findings.with_values(model=(models[i] for i, _ in found))
+        return findings.with_columns(group="rank", significant=pl.col("evidence") == "confirmed")
 
     def answer(
-        self, result: DriverResult, findings: Findings, context: ReportContext
+        self, result: DriverResult, findings: FindingTable[DriverFinding], context: ReportContext
     ) -> DriverAnswer:
         schema, targets = result.site.table.schema, targets_of(result.site, result.settings.target)
         names = ", ".join(dict.fromkeys(label(schema[x]) for x in attributes_of(*targets)))
@@ -135,15 +135,19 @@ class DriverProcedure(Procedure[DriverSettings, list[MinedDrivers]]):
             **context.header(f"What drives {names}?"),
             description=f"Curves on {', '.join(columns) or 'the other attributes'}, their pairs, "
             "delays, differences, products and ratios, and cycles of time.",
-            findings=findings.published(),
+            findings=findings,
             candidates=max((x.candidates for x in result.mined), default=0),
             models=tuple(x for x, own in models if own.fewest_rows >= least),
             columns="\n".join(columns) or None,
         )
 
     def count(
-        self, site: Site, asked: DriverAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: DriverAnswer,
+        others: FindingTable[DriverFinding],
+        context: ReportContext,
+    ) -> FindingTable[DriverFinding]:
         """Each term is tested beside this site's own drivers of the outcome."""
         recounter, table = Recounter(site), site.table.running
         columns = tuple(x for x in (asked.columns or "").split("\n") if x in table.schema)
@@ -174,7 +178,7 @@ class DriverProcedure(Procedure[DriverSettings, list[MinedDrivers]]):
         findings = context.about(FindingTable.of(DriverFinding, rows), patterns)
         return _with_pictures(findings, drivers, context)
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
+    def effect(self, findings: FindingTable[DriverFinding]) -> pl.DataFrame:
         """A curve has no one odds ratio, so sites are compared by their shares and pictures."""
         frame = pl.DataFrame(findings.column("share"))
         return effects(frame, pl.col("share"), pl.col("share"), pl.col("share") < 0)
@@ -185,7 +189,7 @@ def _known_terms(side: Side, site: Site) -> list[Term]:
 
 
 def _brief(side: Side, site: Site, columns: tuple[str, ...]) -> Brief:
-    """What the knowledge has for the outcome's effect, or has dismissed, is not offered."""
+    """The candidates for a model. Known effects of the outcome, and dismissed links, are not."""
     table, terms = site.table.running, _known_terms(side, site)
     own = Source(side).columns(table)
     causes = [x for x in terms if not x.is_effect]
@@ -220,7 +224,7 @@ def _as_source(term: Term, site: Site) -> Source:
 
 
 def _explanation(driver: Driver, terms: Sequence[Term], site: Site) -> Explanation:
-    """By the items that link the outcome with each factor, or with a near-copy of it."""
+    """A driver's status, from the items that link the outcome with it or with a near-copy."""
     wanted = [set(attributes_of(x.side)) for x in driver.sources]
     names, sign = set().union(*wanted), SIGNS.get(shape_of(driver), 0)
     if len(wanted) > 1:
@@ -241,7 +245,7 @@ def _explanation(driver: Driver, terms: Sequence[Term], site: Site) -> Explanati
 
 
 def _reason(why: Explanation) -> str:
-    is_known = why.step.status.known
+    is_known = why.step in (Step.MODEL, Step.RELATEDNESS)
     return f"It is known from {explained_by(why)}." if is_known else reason(why)
 
 
@@ -266,17 +270,11 @@ def _figures(driver: Driver, own: MinedDrivers, site: Site) -> dict[str, Any]:
 
 
 def _with_pictures(
-    findings: Findings, drivers: Sequence[Driver | None], context: ReportContext
-) -> Findings:
+    findings: FindingTable[DriverFinding], drivers: Sequence[Driver | None], context: ReportContext
+) -> FindingTable[DriverFinding]:
     rows = list(zip(findings.frame["iri"], findings.values("pattern"), drivers, strict=True))
     factors = (
         [records.factor_record(y, context.formulas) for y in x.alike] if x else [] for x in drivers
-    )
-    is_confirmed = findings.column("evidence").cast(pl.String) == Verdict.CONFIRMED.value
-    own = (
-        pl.when(is_confirmed)
-        .then(pl.lit(Outcome.HOLDS.value))
-        .otherwise(pl.lit(Outcome.FAILS.value))
     )
     return findings.with_values(
         points=(tuple(records.effect_points(iri, x)) if x else () for iri, _, x in rows),
@@ -285,7 +283,7 @@ def _with_pictures(
             for iri, pattern, x in rows
         ),
         alike=(tuple(y.part for y in x) for x in factors),
-    ).with_columns(outcome=pl.coalesce(findings.column("outcome").cast(pl.String), own))
+    )
 
 
 def _models(result: DriverResult, context: ReportContext) -> list[ModelRecord]:
@@ -313,7 +311,7 @@ def _source(factor: Factor, site: Site, recounter: Recounter) -> Source | None:
     return Source(side) if side else None
 
 
-def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+def _splits(findings: FindingTable[DriverFinding], site: Site) -> Iterator[list[Split]]:
     """A data point at a label is a mean over its rows, whose number the report may tell.
 
     Along a curve, neither the bounds nor the number of a point's rows are published.

@@ -1,4 +1,4 @@
-"""A finding's strength, in the one form in which sites are compared.
+"""A finding's effect size, in the one form in which sites are compared.
 
 That is a frame with a row for each finding, and these columns:
 

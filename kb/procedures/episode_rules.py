@@ -4,14 +4,18 @@ from dataclasses import replace
 
 import polars as pl
 
-from fourfold.grammar.judgements import Explanation
 from fourfold.kb.knowledge import event_links
-from fourfold.kb.knowledge.episode_rules import explain_rules, rule_groups
-from fourfold.kb.procedures.base import Findings, Judgement, Question, Result
+from fourfold.kb.knowledge.episode_rules import explain_rules, rule_keys
+from fourfold.kb.procedures.base import Question, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.judgement import Explanations, Judgement
 from fourfold.kb.procedures.log import log_question
-from fourfold.kb.procedures.shared.episodic import EpisodicProcedure, event_names, event_texts
-from fourfold.kb.procedures.shared.explanations import status_columns
+from fourfold.kb.procedures.shared.episodic import (
+    EpisodicProcedure,
+    Judged,
+    event_names,
+    event_texts,
+)
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.episodes.mining import EpisodeRuleSearch
 from fourfold.miners.episodes.settings import EpisodeSettings
@@ -51,10 +55,7 @@ class EpisodeRuleProcedure(EpisodicProcedure[EpisodeRuleSearch]):
     def mine(self, site: Site, settings: EpisodeSettings, runner: Runner) -> EpisodeRuleSearch:
         return runner.search(EpisodeRuleSearch, site.log, settings)
 
-    def size(self, result: EpisodeRuleResult) -> int:
-        return len(result.mined.rules)
-
-    def judge(self, site: Site, settings: EpisodeSettings, mined: EpisodeRuleSearch) -> Judgement:
+    def judge(self, site: Site, settings: EpisodeSettings, mined: EpisodeRuleSearch) -> Judged:
         rules, texts = mined.rules, event_texts(site.log, mined.rules.sides.members)
         frame = pl.DataFrame(
             {
@@ -72,32 +73,31 @@ class EpisodeRuleProcedure(EpisodicProcedure[EpisodeRuleSearch]):
             frame = frame.hstack(
                 self.test_columns(site, mined, span=gaps.clip(max=mined.span), gap=gaps)
             )
-        reasons, which = _explanations(site, mined, slice(None))
-        statuses = status_columns(reasons, which) if site.links else [pl.Series("_reason", which)]
-        return Judgement(FindingTable(EpisodeFinding, frame.hstack(statuses)), reasons)
+        why = _explanations(site, mined, slice(None))
+        frame = frame.hstack(why.columns if site.links else [])
+        return Judgement(FindingTable(EpisodeFinding, frame), range(len(frame)), why)
 
     def describe(
-        self, result: EpisodeRuleResult, findings: Findings, context: ReportContext
-    ) -> Findings:
-        findings, reasons = super().describe(result, findings, context), result.judgement.reasons
-        findings = findings.with_columns(
-            *status_columns(reasons, findings.frame["_reason"].to_numpy()),
-            confidence=pl.when("exact").then("confidence"),
-        )
-        return context.explained(findings, reasons, event_links.reason, context.iri)
+        self, result: EpisodeRuleResult, judged: Judged, context: ReportContext
+    ) -> FindingTable[EpisodeFinding]:
+        findings = super().describe(result, judged, context)
+        return findings.with_columns(confidence=pl.when("exact").then("confidence"))
 
     def answer(
-        self, result: EpisodeRuleResult, findings: Findings, context: ReportContext
+        self,
+        result: EpisodeRuleResult,
+        findings: FindingTable[EpisodeFinding],
+        context: ReportContext,
     ) -> EpisodeAnswer:
         formulas = context.formulas.patterns(result.site.links)
         return replace(super().answer(result, findings, context), formulas=formulas)
 
-    def follow_ups(self, site: Site, settings: EpisodeSettings) -> dict[str, Question]:
+    def further_questions(self, site: Site, settings: EpisodeSettings) -> dict[str, Question]:
         return log_question(site)
 
-    def alike(self, site: Site, search: EpisodeRuleSearch, rows: Codes) -> list[list[int]]:
-        reasons, which = _explanations(site, search, rows)
-        return rule_groups(*_sides(search, rows), [reasons[i].step.status for i in which.tolist()])
+    def keys(self, site: Site, search: EpisodeRuleSearch, rows: Codes) -> tuple[Codes, Codes]:
+        statuses = _explanations(site, search, rows).statuses
+        return rule_keys(*_sides(search, rows), statuses), statuses
 
     def patterns(self, result: EpisodeRuleResult, rows: Codes) -> list[EpisodeRule]:
         xs, ys = (
@@ -107,14 +107,11 @@ class EpisodeRuleProcedure(EpisodicProcedure[EpisodeRuleSearch]):
         return list(map(episode_rule, xs, ys))
 
 
-def _explanations(
-    site: Site, search: EpisodeRuleSearch, rows: Codes | slice
-) -> tuple[list[Explanation], Codes]:
-    """The distinct explanations of some rules, and which of them each has."""
+def _explanations(site: Site, search: EpisodeRuleSearch, rows: Codes | slice) -> Explanations:
     timed = any(getattr(x.formula, "within", None) is not None for x in site.links)
     delays = search.evidence["delay"][rows] / site.log.per_unit if timed else None
     rules = search.rules if isinstance(rows, slice) else search.rules.take(rows)
-    return explain_rules(rules, delays, site.links, site.log)
+    return Explanations(*explain_rules(rules, delays, site.links, site.log), event_links.reason)
 
 
 def _sides(search: EpisodeRuleSearch, rows: Codes) -> tuple[Counts, Counts]:

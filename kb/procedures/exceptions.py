@@ -1,4 +1,4 @@
-"""What are the exceptions? Groups of rows in which an item of knowledge turns round."""
+"""What are the exceptions? Subgroups in which an item of knowledge is reversed."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,14 +24,18 @@ from fourfold.kb.knowledge.exceptions import (
     unaccounted_for,
 )
 from fourfold.kb.knowledge.verdicts import check
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.abilities import Comparable
+from fourfold.kb.procedures.base import HOLDS, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.shared.curves import curve, curve_exposes
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import leader_keys, rank
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.settings import QuantifierText
 from fourfold.ontology.finding_table import FindingTable
@@ -57,6 +61,7 @@ class ExceptionSettings(QuestionSettings):
 
 
 ByItem = dict[Influence, Exceptions]
+Judged = Judgement[ExceptionFinding, tuple[Influence, Subgroup]]
 ExceptionResult = Result[ExceptionSettings, ByItem]
 
 
@@ -64,7 +69,10 @@ def _curve_of(finding: ExceptionFinding) -> tuple[Pattern, Cedent | None]:
     return finding.exception_to, finding.pattern.condition
 
 
-class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
+class ExceptionProcedure(
+    Procedure[ExceptionSettings, ByItem, ExceptionFinding, tuple[Influence, Subgroup]],
+    Comparable[ExceptionAnswer, ExceptionFinding],
+):
     settings_type, answer_type, finding_type = ExceptionSettings, ExceptionAnswer, ExceptionFinding
     exposes = (Exposure(antecedent_sides(), splits=table_splits()), curve_exposes(_curve_of))
     brief_columns = ("condition", "rows", "tau", "p_value", *"abcd", "rule")
@@ -87,10 +95,12 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
                 advance(1)
         return found
 
-    def judge(self, site: Site, settings: ExceptionSettings, mined: ByItem) -> Judgement:
-        reasons = [(item, x) for item, own in mined.items() for x in own.found]
-        found = [x for _, x in reasons]
-        adjusted = (float(mined[item].family.adjusted(x.p_value)) for item, x in reasons)
+    def judge(self, site: Site, settings: ExceptionSettings, mined: ByItem) -> Judged:
+        details = [(item, x) for item, own in mined.items() for x in own.found]
+        found = [x for _, x in details]
+        adjusted = (float(mined[item].family.adjusted(x.p_value)) for item, x in details)
+        # An item's exceptions say the same if they, or those that they are within, share columns.
+        keys = leader_keys([(item, attributes_of(x.within or x.condition))] for item, x in details)
         columns = [
             pl.Series("condition", [show(x.condition) for x in found], pl.String),
             pl.Series("rule", [show(x.rule) for x in found], pl.String),
@@ -99,29 +109,28 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
             pl.Series("tau", [x.tau for x in found]),
             pl.Series("p_value", [x.p_value for x in found]),
             pl.Series("within", [x.within and show(x.within) for x in found]),
-            pl.Series("item", [show(item) for item, _ in reasons], pl.String),
+            pl.Series("item", [show(item) for item, _ in details], pl.String),
             *rule_history(
                 [x.rule for x in found],
                 np.array([x.counts for x in found]).reshape(-1, 4),
                 [x.design_effect for x in found],
                 site.table_for(settings.quantifier),
             ),
-            pl.Series("group", _groups(reasons), pl.Int64),
+            *rank(keys).columns,
             pl.Series(
                 "p_adjusted", [None if settings.quantifier else x for x in adjusted], pl.Float64
             ),
-            pl.Series("_reason", range(len(found)), pl.Int64),
         ]
-        return Judgement(FindingTable(ExceptionFinding, pl.DataFrame(columns)), reasons)
+        return Judgement(FindingTable(ExceptionFinding, pl.DataFrame(columns)), details)
 
-    def subjects(self, result: ExceptionResult, findings: Findings) -> Iterable[Subject]:
-        return (result.judgement.reasons[i][1].rule for i in findings.frame["_reason"])
+    def subjects(self, result: ExceptionResult, judged: Judged) -> Iterable[Subject]:
+        return (x.rule for _, x in judged.details)
 
     def describe(
-        self, result: ExceptionResult, findings: Findings, context: ReportContext
-    ) -> Findings:
+        self, result: ExceptionResult, judged: Judged, context: ReportContext
+    ) -> FindingTable[ExceptionFinding]:
         formulas, table = context.formulas, result.site.table.running
-        found = [result.judgement.reasons[i] for i in findings.frame["_reason"]]
+        findings, found = judged.findings, judged.details
         patterns = (formulas.rule(x.rule) for _, x in found)
         findings = context.about(
             findings, patterns, (digest(x)[:6] for x in findings.frame["item"])
@@ -136,10 +145,13 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
             exception_to=(formulas.influence(item) for item, _ in found),
             within=(x.within and formulas.cedent(x.within) for _, x in found),
             points=curves,
-        ).with_columns(*measures(), outcome=pl.lit(Outcome.HOLDS.value), spells="_spells")
+        ).with_columns(*measures(), HOLDS)
 
     def answer(
-        self, result: ExceptionResult, findings: Findings, context: ReportContext
+        self,
+        result: ExceptionResult,
+        findings: FindingTable[ExceptionFinding],
+        context: ReportContext,
     ) -> ExceptionAnswer:
         settings = result.settings
         columns = ", ".join(settings.within) or "the other attributes"
@@ -148,14 +160,18 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
             description=f"Where: a category of one or two of {columns}.",
             not_tried=NOT_TRIED if any(x.is_screened for x in result.mined.values()) else None,
             formulas=tuple(map(context.formulas.influence, result.mined)),
-            findings=findings.published(),
+            findings=findings,
             candidates=sum(x.tried for x in result.mined.values()),
             quantifier=str(settings.quantifier) if settings.quantifier else None,
         )
 
     def count(
-        self, site: Site, asked: ExceptionAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: ExceptionAnswer,
+        others: FindingTable[ExceptionFinding],
+        context: ReportContext,
+    ) -> FindingTable[ExceptionFinding]:
         """Without a quantifier, an exception holds where its item is contradicted in its group."""
         recounter, patterns = Recounter(site), others.values("pattern")
         quantifier = parse_quantifier(asked.quantifier) if asked.quantifier else DEPENDENCE
@@ -166,13 +182,6 @@ class ExceptionProcedure(Procedure[ExceptionSettings, ByItem]):
                 row |= _item_tested(other, row, recounter, site.counter.running)
         suffixes = (digest(x.exception_to.text)[:6] for x in others)
         return context.about(FindingTable.of(ExceptionFinding, rows), patterns, suffixes)
-
-
-def _groups(found: list[tuple[Influence, Subgroup]]) -> list[int]:
-    """An item's exceptions share a group if they, or those that they are within, share columns."""
-    numbers: dict[object, int] = {}
-    keys = ((item, attributes_of(x.within or x.condition)) for item, x in found)
-    return [numbers.setdefault(x, len(numbers) + 1) for x in keys]
 
 
 def _influences(site: Site, settings: ExceptionSettings) -> list[Influence]:

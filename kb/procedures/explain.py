@@ -8,7 +8,7 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Rule, attributes_of
-from fourfold.grammar.judgements import Explanation, Outcome, Status, Step
+from fourfold.grammar.judgements import Explanation, Outcome, Step
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.grammar.sentences import clause, label
@@ -19,8 +19,11 @@ from fourfold.kb.knowledge.grades import FOR
 from fourfold.kb.knowledge.links import rule_tests
 from fourfold.kb.knowledge.model import Side, model_of, terms_of
 from fourfold.kb.knowledge.stand_ins import restated, stand_ins
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.abilities import Comparable
+from fourfold.kb.procedures.base import Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Explanations, Judgement
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.recount import Recounter
@@ -44,10 +47,15 @@ from fourfold.runtime.runner import Runner
 ExplainResult = Result[ExplainSettings, list[CauseList]]
 _HELD_OUT = ("held_out_rows", "held_out_level", "otherwise", "joint_cover", "rest_level")
 _SHARED_ROWS = pl.col("a") + pl.col("b") - pl.col("further_rows")
-"""Those that a rule has in common with the rules above. Subtraction would give their level."""
+"""The rows that a rule shares with the rules above. Subtraction would give their mean outcome."""
 
 
-class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
+class ExplainProcedure(
+    Procedure[ExplainSettings, list[CauseList], CauseFinding, tuple[int, Cause]],
+    Comparable[CauseAnswer, CauseFinding],
+):
+    """A finding's detail is the position of its list, and the rule with its figures."""
+
     settings_type, answer_type, finding_type = ExplainSettings, CauseAnswer, CauseFinding
     exposes = (
         Exposure(antecedent_sides(), splits=table_splits()),
@@ -74,7 +82,9 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
         outcomes = (_outcome(x, site, table, settings) for x in sides)
         return [runner.search(explain, table, settings, x) for x in outcomes]
 
-    def judge(self, site: Site, settings: ExplainSettings, mined: list[CauseList]) -> Judgement:
+    def judge(
+        self, site: Site, settings: ExplainSettings, mined: list[CauseList]
+    ) -> Judgement[CauseFinding, tuple[int, Cause]]:
         causes, counter = [x for own in mined for x in own.causes], site.counter.running
         rules = [x.rule for x in causes]
         tables = list(map(counter.four_fold, rules))
@@ -82,7 +92,8 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
             np.array(tables, np.int64).reshape(-1, 4),
             rule_tests(rules, tables, counter.table),
         )
-        rows = [(*_figures(x, own), i) for i, own in enumerate(mined) for x in own.causes]
+        details = [(i, x) for i, own in enumerate(mined) for x in own.causes]
+        rows = [_figures(x, mined[i]) for i, x in details]
         frame = pl.DataFrame(
             [
                 pl.Series("antecedent", [show(x.antecedent) for x in rules], pl.String),
@@ -94,18 +105,22 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
                 pl.Series("evidence", [FOR[not x.is_confirmed].value for x in causes], pl.String),
                 pl.Series("formula", list(map(show, rules)), pl.String),
             ]
-        ).with_columns(*measures(), rows=pl.col("a") + pl.col("b"), _cause=pl.int_range(pl.len()))
-        return Judgement(FindingTable(CauseFinding, frame), causes)
+        ).with_columns(*measures(), rows=pl.col("a") + pl.col("b"))
+        why = Explanations([Explanation(Step.UNEXPLAINED)], np.zeros(len(frame), np.int64))
+        return Judgement(FindingTable(CauseFinding, frame), details, why)
 
     def describe(
-        self, result: ExplainResult, findings: Findings, context: ReportContext
-    ) -> Findings:
-        """The outcome is that of a rule by itself, as at other sites. Its place is in the list."""
-        causes = [result.judgement.reasons[i] for i in findings.frame["_cause"]]
-        findings = context.about(findings, (context.formulas.rule(x.rule) for x in causes))
+        self,
+        result: ExplainResult,
+        judged: Judgement[CauseFinding, tuple[int, Cause]],
+        context: ReportContext,
+    ) -> FindingTable[CauseFinding]:
+        """``outcome`` is from the test of the rule alone, so that other sites can repeat it."""
+        causes = [x for _, x in judged.details]
+        findings = context.about(judged.findings, (context.formulas.rule(x.rule) for x in causes))
         lists = _lists(result, context)
-        findings = findings.with_values(
-            in_list=(lists[i] for i in findings.frame["_list"]),
+        return findings.with_values(
+            in_list=(lists[i] for i, _ in judged.details),
             curves=(
                 tuple(_curves(iri, x, context))
                 for iri, x in zip(findings.frame["iri"], causes, strict=True)
@@ -114,14 +129,10 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
             outcome=pl.when(pl.col("p_value") <= ALPHA)
             .then(pl.lit(Outcome.HOLDS.value))
             .otherwise(pl.lit(Outcome.FAILS.value)),
-            status=pl.lit(Status.NEW.value),
-            spells="_spells",
-            _reason=pl.lit(0),
         )
-        return context.explained(findings, [Explanation(Step.UNEXPLAINED)])
 
     def answer(
-        self, result: ExplainResult, findings: Findings, context: ReportContext
+        self, result: ExplainResult, findings: FindingTable[CauseFinding], context: ReportContext
     ) -> CauseAnswer:
         schema, targets = result.site.table.schema, targets_of(result.site, result.settings.target)
         names = ", ".join(dict.fromkeys(label(schema[x]) for x in attributes_of(*targets)))
@@ -130,14 +141,18 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
             **context.header(f"What explains {names}?"),
             description=f"If: up to three thresholds on {columns}, on their gaps and earlier "
             "values, or on the difference, product or ratio of two.",
-            findings=findings.published(),
+            findings=findings,
             candidates=max((x.features for x in result.mined), default=0),
             lists=tuple(_lists(result, context)),
         )
 
     def count(
-        self, site: Site, asked: CauseAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: CauseAnswer,
+        others: FindingTable[CauseFinding],
+        context: ReportContext,
+    ) -> FindingTable[CauseFinding]:
         patterns = others.values("pattern")
         return context.about(FindingTable(CauseFinding, Recounter(site).rules(patterns)), patterns)
 
@@ -145,7 +160,7 @@ class ExplainProcedure(Procedure[ExplainSettings, list[CauseList]]):
 def _outcome(
     side: Side, site: Site, table: Table, settings: ExplainSettings
 ) -> baseline.OutcomeToExplain:
-    """An outcome with what its known causes make of it."""
+    """An outcome, with the values that its known causes predict."""
     own = attributes_of(side)
     copies = {} if settings.columns else stand_ins(site.table, own, site.known)
     known = [restated(x, site.table, copies) for x in site.known]
@@ -172,7 +187,7 @@ _FIGURES = pl.Schema(
         **dict.fromkeys(["further_hits", "further_rows", "held_out_rows"], pl.Int64()),
         **dict.fromkeys(["held_out_level", "otherwise", "joint_cover", "rest_level"], pl.Float64()),
         **dict.fromkeys(["level", "other_level", "explained"], pl.Float64()),
-        **dict.fromkeys(["_rest_rows", "_list"], pl.Int64()),
+        "_rest_rows": pl.Int64(),
     }
 )
 

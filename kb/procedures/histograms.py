@@ -15,14 +15,16 @@ from fourfold.kb.knowledge.claims.differences import groups_of
 from fourfold.kb.knowledge.claims.histograms import subject_of
 from fourfold.kb.knowledge.claims.statuses import NEW, Judge
 from fourfold.kb.knowledge.claims.testing import HistogramTester
-from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
+from fourfold.kb.procedures.base import Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects
+from fourfold.kb.procedures.exposure import Exposure, Split
 from fourfold.kb.procedures.shared.claims import ClaimProcedure, counted_formulas
 from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.conditions.mining import Mined
 from fourfold.miners.histograms.mining import HistogramSettings, mine
+from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.claims import Bar, ClaimAnswer, HistogramAnswer, HistogramFinding
 from fourfold.runtime.runner import Runner
 
@@ -34,7 +36,7 @@ def _bars(name: str, table: Table) -> list[list[int]]:
     return merge_small(table.frequencies(name).tolist(), _LEAST_BAR, table.schema[name].graded)
 
 
-def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+def _splits(findings: FindingTable[HistogramFinding], site: Site) -> Iterator[list[Split]]:
     for claim in counted_formulas(findings, site, "rows"):
         if not isinstance(claim, Histogram):
             yield []
@@ -48,7 +50,7 @@ def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
             yield [Split(claim.condition, y) for y in succedents if claim.condition]
 
 
-class HistogramProcedure(ClaimProcedure[HistogramSettings]):
+class HistogramProcedure(ClaimProcedure[HistogramSettings, HistogramFinding]):
     settings_type, answer_type, finding_type = HistogramSettings, HistogramAnswer, HistogramFinding
     exposes = (Exposure([pl.col("rows"), pl.col("other_rows")], splits=_splits),)
     first_columns = ("condition", "counts", "rows", "target")
@@ -105,8 +107,12 @@ class HistogramProcedure(ClaimProcedure[HistogramSettings]):
         }
 
     def count(
-        self, site: Site, asked: ClaimAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: ClaimAnswer,
+        others: FindingTable[HistogramFinding],
+        context: ReportContext,
+    ) -> FindingTable[HistogramFinding]:
         """Without a quantifier, it fails where the bar that stood out is no higher than others'."""
         found = super().count(site, asked, others, context)
 
@@ -117,7 +123,7 @@ class HistogramProcedure(ClaimProcedure[HistogramSettings]):
 
         return found.with_values(outcome=map(outcome, found, others))
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
+    def effect(self, findings: FindingTable[HistogramFinding]) -> pl.DataFrame:
         """Agresti's generalised odds ratio, towards the later bars, if they have an order."""
         rows = (_shift(x.bars) if x.is_ordered or len(x.bars) == 2 else None for x in findings)
         schema = {"shift": pl.Float64, "spread": pl.Float64}

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Claim, Formula, Item, Rule
@@ -12,10 +13,12 @@ from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
 from fourfold.kb.knowledge import verdicts
 from fourfold.kb.knowledge.items import disagreements
-from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.abilities import Comparable
+from fourfold.kb.procedures.base import AnyResult, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import four_fold_effect, tau_effect
-from fourfold.kb.procedures.shared.explanations import IS_KNOWN
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.shared.items import (
     EVIDENCE_EXPOSES,
@@ -47,13 +50,15 @@ _EVIDENCE = (
 )
 
 
-class KnowledgeProcedure(Procedure[AboutRules, None]):
+class KnowledgeProcedure(
+    Procedure[AboutRules, None, ItemFinding, Check], Comparable[KnowledgeAnswer, ItemFinding]
+):
     settings_type, answer_type, finding_type = AboutRules, KnowledgeAnswer, ItemFinding
     exposes = (
         Exposure(VERDICT_RESTS_ON, _EVIDENCE, {"verdict": Verdict.TOO_FEW_ROWS}),
         *EVIDENCE_EXPOSES,
     )
-    has_whole_list = False
+    room, has_whole_list = None, False
     brief_columns = (
         "verdict",
         *"abcd",
@@ -70,22 +75,19 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
     def mine(self, site: Site, settings: AboutRules, runner: Runner) -> None:
         """The items are given, so there is nothing to search for."""
 
-    def judge(self, site: Site, settings: AboutRules, mined: None) -> Judgement:
+    def judge(self, site: Site, settings: AboutRules, mined: None) -> Judgement[ItemFinding, Check]:
         return Judgement(_verdicts(site.checks, site), site.checks)
 
-    def shortlist(self, findings: Findings) -> Findings:
-        return findings
-
     def describe(
-        self, result: KnowledgeResult, findings: Findings, context: ReportContext
-    ) -> Findings:
-        site, rules, checks = result.site, result.settings.rules, result.judgement.reasons
-        items = [checks[i].item for i in findings.frame["_reason"]]
+        self, result: KnowledgeResult, judged: Judgement[ItemFinding, Check], context: ReportContext
+    ) -> FindingTable[ItemFinding]:
+        site, rules, checks = result.site, result.settings.rules, judged.details
+        items = [x.item for x in checks]
         pairs = [
             x for pair in disagreements(site.items, site.table.schema) for x in (pair, pair[::-1])
         ]
         explained = _rules_explained(rules)
-        return describe_items(findings, checks, site, context).with_values(
+        return describe_items(judged.findings, checks, site, context).with_values(
             source=(x.source for x in items),
             note=(x.note for x in items),
             explains=(explained[x] if rules else None for x in items),
@@ -95,15 +97,19 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         )
 
     def answer(
-        self, result: KnowledgeResult, findings: Findings, context: ReportContext
+        self, result: KnowledgeResult, findings: FindingTable[ItemFinding], context: ReportContext
     ) -> KnowledgeAnswer:
         header = replace(context, found=None, withheld=None).header("Does the knowledge hold here?")
         formulas = tuple(findings.values("pattern"))
-        return KnowledgeAnswer(**header, formulas=formulas, findings=findings.published())
+        return KnowledgeAnswer(**header, formulas=formulas, findings=findings)
 
     def count(
-        self, site: Site, asked: KnowledgeAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: KnowledgeAnswer,
+        others: FindingTable[ItemFinding],
+        context: ReportContext,
+    ) -> FindingTable[ItemFinding]:
         recounter = Recounter(site)
         formulas = [recounter.item(x.pattern) for x in others]
         checks = [
@@ -122,7 +128,7 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         found = found.with_columns(others.column("line"), others.column("source"))
         return context.about(found, others.values("pattern"))
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
+    def effect(self, findings: FindingTable[ItemFinding]) -> pl.DataFrame:
         """Trends are not pooled, since their tables rest on each site's own bins."""
         trend = pl.lit(pl.Series([x.is_trend for x in findings], dtype=pl.Boolean))
         tau, rows = pl.lit(findings.column("tau")), pl.lit(findings.column("rows"))
@@ -134,7 +140,7 @@ class KnowledgeProcedure(Procedure[AboutRules, None]):
         )
 
 
-def _verdicts(checks: Sequence[Check], site: Site) -> Findings:
+def _verdicts(checks: Sequence[Check], site: Site) -> FindingTable[ItemFinding]:
     columns = [
         pl.Series("formula", [show(x.item) for x in checks], pl.String),
         pl.Series("verdict", [x.verdict.value for x in checks], pl.String),
@@ -145,9 +151,10 @@ def _verdicts(checks: Sequence[Check], site: Site) -> Findings:
 def _rules_explained(results: Sequence[AnyResult]) -> Counter[Item]:
     """How many of the rules that were mined each item helps to explain."""
     counts: Counter[Item] = Counter()
-    for result in results:
-        for reason, uses in result.findings.filter(IS_KNOWN).frame["_reason"].value_counts().rows():
-            counts.update(dict.fromkeys(result.judgement.reasons[reason].items, uses))
+    for why in filter(None, (x.judgement.explanations for x in results)):
+        uses = np.bincount(why.which, minlength=len(why.distinct)).tolist()
+        for own, count in zip(why.distinct, uses, strict=True):
+            counts.update(dict.fromkeys(own.items if own.step.status.known else (), count))
     return counts
 
 

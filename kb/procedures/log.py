@@ -4,20 +4,20 @@ import numpy as np
 import polars as pl
 
 from fourfold.inputs.settings import QuestionSettings
-from fourfold.kb.procedures.base import Exposure, Findings, Judgement, Procedure, Question, Result
+from fourfold.kb.procedures.base import Procedure, Question, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.bursts.profile import LogProfile, profile
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.logs import ClassTally, LogAnswer, event_class
 from fourfold.runtime.runner import Runner
 
-_LISTED = 50
-
 LogResult = Result[QuestionSettings, LogProfile]
 
 
-class LogProcedure(Procedure[QuestionSettings, LogProfile]):
+class LogProcedure(Procedure[QuestionSettings, LogProfile, ClassTally, int]):
     settings_type, answer_type, finding_type = QuestionSettings, LogAnswer, ClassTally
     reads = "log"
     exposes = (
@@ -29,7 +29,9 @@ class LogProcedure(Procedure[QuestionSettings, LogProfile]):
     def mine(self, site: Site, settings: QuestionSettings, runner: Runner) -> LogProfile:
         return runner.search(profile, site.log)
 
-    def judge(self, site: Site, settings: QuestionSettings, mined: LogProfile) -> Judgement:
+    def judge(
+        self, site: Site, settings: QuestionSettings, mined: LogProfile
+    ) -> Judgement[ClassTally, int]:
         log = site.log
         frame = pl.DataFrame(
             {"class": log.classes, "events": log.counts, "chattering": mined.chattering}
@@ -37,27 +39,26 @@ class LogProcedure(Procedure[QuestionSettings, LogProfile]):
         if mined.periods:
             periods = pl.Series(list(map(mined.periods.get, log.classes)), dtype=pl.Float64)
             frame = frame.with_columns(period=periods)
-        return Judgement(FindingTable(ClassTally, frame).sort(-pl.col("events")))
+        judged = Judgement(FindingTable(ClassTally, frame), range(len(frame)))
+        return judged.take(np.argsort(-log.counts, kind="stable"))
 
-    def shortlist(self, findings: Findings) -> Findings:
-        """The most frequent classes, those that chatter most, and the periodic ones."""
-        chattering = pl.col("chattering").fill_null(0)
-        is_worst = (chattering > 0) & (chattering.rank("ordinal", descending=True) <= _LISTED)
-        is_periodic = findings.column("period").is_not_null()
-        return findings.filter((pl.int_range(pl.len()) < _LISTED) | is_worst | is_periodic)
-
-    def describe(self, result: LogResult, findings: Findings, context: ReportContext) -> Findings:
+    def describe(
+        self, result: LogResult, judged: Judgement[ClassTally, int], context: ReportContext
+    ) -> FindingTable[ClassTally]:
+        findings = judged.findings
         return findings.with_values(
             iri=(f"{context.iri}/{rank}" for rank in findings.frame["rank"]),
             event_class=map(event_class, findings.frame["class"]),
         )
 
-    def answer(self, result: LogResult, findings: Findings, context: ReportContext) -> LogAnswer:
+    def answer(
+        self, result: LogResult, findings: FindingTable[ClassTally], context: ReportContext
+    ) -> LogAnswer:
         log, found, smallest = result.site.log, result.mined, context.smallest_group
         chattering = None if found.chattering is None else int(np.sum(found.chattering))
         return LogAnswer(
             **context.header("What is in the log?"),
-            tallies=findings.published(),
+            tallies=findings,
             log_duration=float(f"{log.duration:.2g}") if len(log) >= smallest else None,
             chattering=None if chattering and chattering < smallest else chattering,
             floods=found.floods,
@@ -66,5 +67,5 @@ class LogProcedure(Procedure[QuestionSettings, LogProfile]):
 
 
 def log_question(site: Site) -> dict[str, Question]:
-    """The follow-up of every question on a log that has events."""
+    """What a report also asks about any log that has events."""
     return {"log": LogProcedure().question({})} if len(site.log) else {}

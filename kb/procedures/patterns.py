@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Literal, Rule, Subject, attributes_of
-from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.sentences import label
 from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
-from fourfold.kb.procedures.base import Admit, Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.abilities import Comparable, CountsBesideFindings
+from fourfold.kb.procedures.base import HOLDS, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, C, D, effects, log_odds_ratio
+from fourfold.kb.procedures.exposure import Admit, Exposure
+from fourfold.kb.procedures.judgement import Explanations, Judgement
 from fourfold.kb.procedures.shared.density_plot import pictures
 from fourfold.kb.procedures.shared.folding import folded
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_sides, measures
@@ -25,22 +27,30 @@ from fourfold.kb.procedures.shared.hypercells import (
 from fourfold.kb.procedures.shared.over_time import history_columns
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import rank
 from fourfold.miners.hypercells import classifier, concentration, dependency
 from fourfold.miners.hypercells.cells import Hypercells
 from fourfold.miners.hypercells.settings import DEFAULT_ORDER, HypercellSettings
 from fourfold.miners.rules.ruleset import StandIns
 from fourfold.miners.statistics.family import bonferroni
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.hypercells import HypercellAnswer, HypercellFinding
-from fourfold.runtime.arrays import group_numbers
+from fourfold.ontology.formulas import formula_of
+from fourfold.ontology.kinds.hypercells import HypercellAnswer, HypercellFinding, conditions
 from fourfold.runtime.runner import Runner
+
+Judged = Judgement[HypercellFinding, tuple[int, int]]
+"""A pattern's detail is its position, and that of the condition that is its rule's succedent."""
 
 PatternResult = Result[HypercellSettings, Hypercells]
 _INSIDE, _OUTSIDE = pl.col("observed"), pl.col("rows") - pl.col("observed")
 
 
-class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
-    """Only a dependency has a rule and a status. A concentration claims none between its parts."""
+class PatternProcedure(
+    Procedure[HypercellSettings, Hypercells, HypercellFinding, tuple[int, int]],
+    Comparable[HypercellAnswer, HypercellFinding],
+    CountsBesideFindings[HypercellAnswer],
+):
+    """Only a dependency has a rule and a status. A concentration claims no link between columns."""
 
     settings_type, answer_type, finding_type = HypercellSettings, HypercellAnswer, HypercellFinding
     exposes = (
@@ -59,16 +69,19 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
         target = target_of(site, settings)
         return found.by_class(site.table, target) if target and settings.corrected else found
 
-    def size(self, result: PatternResult) -> int:
-        return len(result.mined)
-
-    def is_wide(self, result: PatternResult) -> bool:
-        return bool(result.mined.coverage)
-
-    def judge(self, site: Site, settings: HypercellSettings, mined: Hypercells) -> Judgement:
+    def judge(self, site: Site, settings: HypercellSettings, mined: Hypercells) -> Judged:
         """Patterns on the same attributes share a group."""
         positions = site.table.schema.positions
         about = np.array([*(positions[attributes_of(x)[0]] for x in mined.conditions), -1])
+        rules, why, succedents = None, None, [-1] * len(mined)
+        if mined.literals is not None:
+            rules = HypercellRules.of(mined, site.table_for(not settings.corrected), site.checks)
+            rules = rules.principal(target_of(site, settings))
+            why, succedents = (
+                Explanations.of(rules.explanations),
+                rules.rules.cedents[1][:, 0].tolist(),
+            )
+        group, leads = rank(np.sort(about[mined.cells]), why.statuses if why else None).columns
         adjusted = pl.Series(bonferroni(np.exp(mined.log_p), mined.tests))
         frame = pl.DataFrame(
             {
@@ -80,55 +93,45 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
                 "rows": mined.rows,
                 "p_value": np.exp(mined.log_p),
                 "tested": mined.texts(mined.tested),
-                "group": group_numbers(np.sort(about[mined.cells])) + 1,
+                "group": group,
+                "leads": leads,
                 "p_adjusted": adjusted if settings.corrected else adjusted.clear(len(mined)),
-                "_position": np.arange(len(mined)),
             }
         )
-        if mined.literals is None:
-            return Judgement(FindingTable(HypercellFinding, frame))
-        rules = HypercellRules.of(
-            mined, site.table_for(not settings.corrected), site.checks
-        ).principal(target_of(site, settings))
-        own = rules.rules
-        frame = frame.hstack(rules.frame()).with_columns(
-            *history_columns(*own.drift_test(), own.counts, own.evidence.design_effect),
-            _succedent=rules.rules.cedents[1][:, 0],
-            _reason=pl.col("_position"),
-        )
-        return Judgement(FindingTable(HypercellFinding, frame), rules.explanations)
+        if rules:
+            own = rules.rules
+            over_time = history_columns(*own.drift_test(), own.counts, own.evidence.design_effect)
+            frame = frame.hstack(rules.frame()).with_columns(over_time)
+        return Judgement(FindingTable(HypercellFinding, frame), list(enumerate(succedents)), why)
 
-    def subjects(self, result: PatternResult, findings: Findings) -> Iterable[Subject]:
-        return map(result.mined.formula, result.mined.cells[findings.frame["_position"].to_numpy()])
+    def subjects(self, result: PatternResult, judged: Judged) -> Iterable[Subject]:
+        return (result.mined.formula(result.mined.cells[i]) for i, _ in judged.details)
 
     def describe(
-        self, result: PatternResult, findings: Findings, context: ReportContext
-    ) -> Findings:
-        cells, formulas, rows = (
-            result.mined,
-            context.formulas,
-            findings.frame["_position"].to_numpy(),
-        )
+        self, result: PatternResult, judged: Judged, context: ReportContext
+    ) -> FindingTable[HypercellFinding]:
+        cells, formulas = result.mined, context.formulas
+        rows, succedents = np.array(judged.details, np.int64).reshape(-1, 2).T
         patterns = (hypercell(cells.formula(x), formulas) for x in cells.cells[rows])
         before_refining = (
             formulas.cedent(cells.formula(tested)) if (tested != own).any() else None
             for tested, own in zip(cells.tested[rows], cells.cells[rows], strict=True)
         )
-        findings = context.about(findings, patterns).with_values(tested_cell=before_refining)
-        findings = findings.with_columns(
-            excess=pl.col("residual") > 0, outcome=pl.lit(Outcome.HOLDS.value)
-        )
+        findings = context.about(judged.findings, patterns).with_values(tested_cell=before_refining)
+        findings = findings.with_columns(HOLDS, excess=pl.col("residual") > 0)
         if cells.literals is None:
             return findings
         rules = (
             formulas.rule(Rule(cells.formula(cell[cell != succedent]), cells.conditions[succedent]))
-            for cell, succedent in zip(cells.cells[rows], findings.frame["_succedent"], strict=True)
+            for cell, succedent in zip(cells.cells[rows], succedents, strict=True)
         )
-        findings = findings.with_values(shown_by=rules).with_columns(*measures(), spells="_spells")
-        return context.explained(findings, result.judgement.reasons)
+        return findings.with_values(shown_by=rules).with_columns(*measures())
 
     def answer(
-        self, result: PatternResult, findings: Findings, context: ReportContext
+        self,
+        result: PatternResult,
+        findings: FindingTable[HypercellFinding],
+        context: ReportContext,
     ) -> HypercellAnswer:
         """A question's classifier is a part of its answer, and so is published whole."""
         settings, cells, table = (
@@ -137,11 +140,7 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
             result.site.table_for(not result.settings.corrected),
         )
         target, is_dependency = target_of(result.site, settings), cells.literals is not None
-        shown = findings.ranked
-        drawn = [
-            (finding, {x.attribute: x for x in cells.parts(i) if isinstance(x, Literal)})
-            for finding, i in zip(shown, shown.frame["_position"], strict=True)
-        ]
+        drawn = [(x, _literals(x)) for x in findings.ranked]
         searched, _ = _folded(result.site, settings)
         classes = result.runner.search(classifier.fit_classifier, table, searched) if target else {}
         about = f" for {label(table.schema[target])}" if target else ""
@@ -154,7 +153,7 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
             **context.header(title),
             description=_description(settings, is_dependency),
             formulas=context.formulas.patterns(result.site.items),
-            findings=findings.published(),
+            findings=findings,
             candidates=cells.candidates,
             not_tried=cells.not_tried or None,
             drifting=cells.drifting or None,
@@ -169,8 +168,12 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
         return replace(answer, classes=screened_classes(answer.classes, site, admit))
 
     def count(
-        self, site: Site, asked: HypercellAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: HypercellAnswer,
+        others: FindingTable[HypercellFinding],
+        context: ReportContext,
+    ) -> FindingTable[HypercellFinding]:
         rows = count_cells(
             site.running if asked.corrected_test else site,
             others.rows,
@@ -178,7 +181,7 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
         )
         return context.about(FindingTable.of(HypercellFinding, rows), others.values("pattern"))
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
+    def effect(self, findings: FindingTable[HypercellFinding]) -> pl.DataFrame:
         """That of the rule, or without one the odds of the cell against the expected odds.
 
         Sites whose rules have different succedents are not pooled.
@@ -192,6 +195,11 @@ class PatternProcedure(Procedure[HypercellSettings, Hypercells]):
         succedents = [x.succedent.text if x else "" for x in findings.values("shown_by")]
         found = effects(findings.frame, effect, error, has_table | is_bare)
         return found.with_columns(pooled_as=pl.Series(succedents, dtype=pl.String))
+
+
+def _literals(finding: HypercellFinding) -> dict[str, Literal]:
+    own = map(formula_of, conditions(finding.pattern.cell))
+    return {x.attribute: x for x in own if isinstance(x, Literal)}
 
 
 def target_of(site: Site, settings: HypercellSettings) -> str | None:

@@ -9,19 +9,19 @@ from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.printing import show
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge import event_links
-from fourfold.kb.procedures.base import Findings, Judgement, Question, Result
+from fourfold.kb.procedures.base import Question, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.log import log_question
 from fourfold.kb.procedures.shared.chains import (
     ChainProcedure,
     explanations,
-    group_column,
+    group_columns,
     outlook_columns,
     p_values,
     score_columns,
     targets_at,
 )
-from fourfold.kb.procedures.shared.explanations import status_columns
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.signatures.mining import ChainSet, mine_relations
 from fourfold.miners.signatures.settings import BJT, TESTED, TOM4L, RelationSettings
@@ -42,8 +42,10 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
     def mine(self, site: Site, settings: RelationSettings, runner: Runner) -> ChainSet:
         return runner.search(mine_relations, site.log, targets_at(site, settings.target), settings)
 
-    def judge(self, site: Site, settings: RelationSettings, mined: ChainSet) -> Judgement:
-        own, reasons = [x.path[0] for x in mined.signatures], explanations(site, mined)
+    def judge(
+        self, site: Site, settings: RelationSettings, mined: ChainSet
+    ) -> Judgement[ChainFinding, int]:
+        own, why = [x.path[0] for x in mined.signatures], explanations(site, mined)
         columns = [
             pl.Series("source", [x.source for x in own], pl.String),
             pl.Series("target", [x.target for x in own], pl.String),
@@ -51,7 +53,7 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             pl.Series("max_delay", [x.max_delay for x in own], pl.Float64),
             *score_columns([x.score for x in mined.signatures]),
             *([p_values(x.log_p for x in own)] if settings.method == TESTED else []),
-            *status_columns(reasons),
+            *why.columns,
         ]
         if settings.method == TESTED:
             columns.append(p_values((x.adjusted_log_p for x in own), "p_adjusted"))
@@ -63,14 +65,17 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             ]
         else:
             columns.append(pl.Series("direct", [x.direct for x in own], pl.Boolean))
-        columns += [*outlook_columns(mined.signatures), group_column(mined)]
-        return Judgement(FindingTable(ChainFinding, pl.DataFrame(columns)), reasons)
+        columns += [*outlook_columns(mined.signatures), *group_columns(mined, why.statuses)]
+        columns.append(pl.Series("redundant", mined.redundant, pl.Boolean))
+        return Judgement(
+            FindingTable(ChainFinding, pl.DataFrame(columns)), range(len(mined.signatures)), why
+        )
 
     def answer(
-        self, result: RelationResult, findings: Findings, context: ReportContext
+        self, result: RelationResult, findings: FindingTable[ChainFinding], context: ReportContext
     ) -> RelationAnswer:
-        site, method, published = result.site, result.settings.method, findings.published()
-        first = max(published.values("rank"), default=0) + 1
+        site, method = result.site, result.settings.method
+        first = max(findings.values("rank"), default=0) + 1
         ranks, patterns = (
             range(first, first + len(site.links)),
             context.formulas.patterns(site.links),
@@ -85,14 +90,14 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             candidates=result.mined.candidates,
             chain_method=method,
             formulas=patterns,
-            findings=published,
+            findings=findings,
             verdicts=context.about(FindingTable.of(ItemFinding, rows), patterns, ranks).published(),
-            edges=tuple(_edges(published, site.log, context.iri)),
+            edges=tuple(_edges(findings, site.log, context.iri)),
             observed=tuple(_observed(result, ranks, context.iri)),
             indirect_relations=indirect if method == TESTED else None,
         )
 
-    def follow_ups(self, site: Site, settings: RelationSettings) -> dict[str, Question]:
+    def further_questions(self, site: Site, settings: RelationSettings) -> dict[str, Question]:
         return log_question(site)
 
     def scored_on(self, log: Log, method: str) -> Log:
@@ -112,7 +117,7 @@ def link_verdicts(result: RelationResult) -> list[Verdict]:
 
 
 def _observed(result: RelationResult, ranks: range, iri: str) -> Iterator[ObservedLink]:
-    """Only a tested relation is sure to rest on enough events for its window to be published."""
+    """Only a tested relation is sure to rest on enough events for its window to be findings."""
     site, experts = result.site, event_links.ExpertGraph(result.site.links, result.site.log)
     for rank, item in zip(ranks, site.links, strict=True):
         if result.settings.method != TESTED or not isinstance(item.formula, LeadsTo):

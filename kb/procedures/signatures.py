@@ -5,20 +5,20 @@ import polars as pl
 from fourfold.grammar.printing import show
 from fourfold.inputs.logs.details import class_words, group_words
 from fourfold.inputs.logs.log import Log
-from fourfold.kb.procedures.base import Findings, Judgement, Question, Result
+from fourfold.kb.procedures.base import Question, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.log import log_question
 from fourfold.kb.procedures.relations import RelationProcedure
 from fourfold.kb.procedures.shared.chains import (
     ChainProcedure,
     explanations,
-    group_column,
+    group_columns,
     outlook_columns,
     p_values,
     score_columns,
     targets_at,
 )
-from fourfold.kb.procedures.shared.explanations import status_columns
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.signatures.mining import ChainSet, holdout_split, mine
 from fourfold.miners.signatures.model import steps_of
@@ -34,16 +34,18 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
     def mine(self, site: Site, settings: SignatureSettings, runner: Runner) -> ChainSet:
         return runner.search(mine, site.log, targets_at(site, settings.target), settings)
 
-    def judge(self, site: Site, settings: SignatureSettings, mined: ChainSet) -> Judgement:
+    def judge(
+        self, site: Site, settings: SignatureSettings, mined: ChainSet
+    ) -> Judgement[ChainFinding, int]:
         paths, scores = [x.path for x in mined.signatures], [x.score for x in mined.signatures]
         windows = [" ".join(f"[{y.min_delay:.10g}, {y.max_delay:.10g}]" for y in x) for x in paths]
         instances = pl.Series("instances", [x.instances for x in scores], pl.Float64)
-        reasons = explanations(site, mined)
+        why = explanations(site, mined)
         columns = [
             pl.Series("chain", [chain_text(steps_of(x)) for x in paths], pl.String),
             *score_columns(scores),
             p_values(x.log_p if settings.method == TESTED else None for x in scores),
-            *status_columns(reasons),
+            *why.columns,
             pl.Series("target", [x[-1].target for x in paths], pl.String),
             pl.Series("windows", windows, pl.String),
             pl.Series("redundant", mined.redundant, pl.Boolean),
@@ -59,14 +61,16 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
             ),
             pl.Series("span", [x[0].span if x[0].partners else None for x in paths], pl.Float64),
             *outlook_columns(mined.signatures),
-            group_column(mined),
+            *group_columns(mined),  # What is known to announce a fault is still the best warning.
         ]
-        return Judgement(FindingTable(ChainFinding, pl.DataFrame(columns)), reasons)
+        return Judgement(
+            FindingTable(ChainFinding, pl.DataFrame(columns)), range(len(mined.signatures)), why
+        )
 
     def answer(
         self,
         result: Result[SignatureSettings, ChainSet],
-        findings: Findings,
+        findings: FindingTable[ChainFinding],
         context: ReportContext,
     ) -> SignatureAnswer:
         settings, log = result.settings, result.site.log
@@ -82,10 +86,10 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
             min_cover=float(settings.thresholds[1]),
             min_lead=settings.min_lead or None,
             formulas=context.formulas.patterns(result.site.links),
-            findings=findings.published(),
+            findings=findings,
         )
 
-    def follow_ups(self, site: Site, settings: SignatureSettings) -> dict[str, Question]:
+    def further_questions(self, site: Site, settings: SignatureSettings) -> dict[str, Question]:
         graph = {"relations": RelationProcedure().question({})} if len(site.log) else {}
         return graph | log_question(site)
 

@@ -32,17 +32,17 @@ class Site:
     """The knowledge about the table, bound to its schema."""
     features: Sequence[str] = field(default=(), compare=False)
     missing: Missing = Missing.DELETE
-    """For items that are rules."""
+    """How missing values are treated when an item that is a rule is tested."""
     log: Log = NO_LOG
     links: Sequence[Item] = ()
     """The ``X ⇝ Y`` items, which are about the log."""
     other_logs: Sequence[Log] = field(default=(), compare=False)
-    """Those of the study's sites, which may have classes that this one lacks."""
+    """The logs of all the study's sites, which may have classes that this one lacks."""
     disclosure: Disclosure = field(default=Disclosure.PROTECTED, compare=False)
     background: Sequence[Item] | None = None
     """What is known, where ``items`` are only formulas to be tested."""
     decisions: Sequence[Item] = ()
-    """The experts' word on single findings. Nothing is mined or judged by these."""
+    """The experts' decisions on single findings. They are applied after mining and judging."""
 
     @cached_property
     def known(self) -> ItemIndex:

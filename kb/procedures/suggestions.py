@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Influence, Item
@@ -14,8 +15,10 @@ from fourfold.kb.knowledge.filtering.further_items import relabel
 from fourfold.kb.knowledge.stand_ins import restated_checks
 from fourfold.kb.knowledge.synthesis import leaves_pairs_untried, suggest
 from fourfold.kb.knowledge.verdicts import with_further_item
-from fourfold.kb.procedures.base import AnyResult, Exposure, Findings, Judgement, Procedure, Result
+from fourfold.kb.procedures.base import AnyResult, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.shared.items import (
     EVIDENCE_EXPOSES,
     VERDICT_RESTS_ON,
@@ -24,6 +27,7 @@ from fourfold.kb.procedures.shared.items import (
     evidence_columns,
 )
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import IS_KNOWN
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.items import SuggestionAnswer, SuggestionFinding
@@ -46,7 +50,7 @@ class _Offer(NamedTuple):
     """The items that the hidden conflicts go against."""
 
 
-class SuggestionProcedure(Procedure[AboutRules, None]):
+class SuggestionProcedure(Procedure[AboutRules, None, SuggestionFinding, _Offer]):
     settings_type, answer_type, finding_type = AboutRules, SuggestionAnswer, SuggestionFinding
     exposes = (Exposure(VERDICT_RESTS_ON), *EVIDENCE_EXPOSES)
     names_withheld = has_whole_list = False
@@ -55,7 +59,9 @@ class SuggestionProcedure(Procedure[AboutRules, None]):
     def mine(self, site: Site, settings: AboutRules, runner: Runner) -> None:
         """Every suggestion rests on the knowledge, so all the work is in judging."""
 
-    def judge(self, site: Site, settings: AboutRules, mined: None) -> Judgement:
+    def judge(
+        self, site: Site, settings: AboutRules, mined: None
+    ) -> Judgement[SuggestionFinding, _Offer]:
         """Where each question has a target of its own, their suggestions take turns."""
         targets = _targets(settings, site)
         each = [list(_offers(site, rules, targets)) for rules in _broadest(settings)]
@@ -77,28 +83,34 @@ class SuggestionProcedure(Procedure[AboutRules, None]):
         return Judgement(FindingTable(SuggestionFinding, frame), offers)
 
     def describe(
-        self, result: SuggestionResult, findings: Findings, context: ReportContext
-    ) -> Findings:
-        offers = result.judgement.reasons
-        hidden = (context.formulas.patterns(offers[i].hidden) for i in findings.frame["_reason"])
+        self,
+        result: SuggestionResult,
+        judged: Judgement[SuggestionFinding, _Offer],
+        context: ReportContext,
+    ) -> FindingTable[SuggestionFinding]:
+        findings, offers = judged.findings, judged.details
+        hidden = (context.formulas.patterns(x.hidden) for x in offers)
         checks = [x.suggestion.check for x in offers]
         return describe_items(
             findings.with_values(hidden=hidden), checks, result.site, context
         ).with_columns(reading="sentence")
 
     def answer(
-        self, result: SuggestionResult, findings: Findings, context: ReportContext
+        self,
+        result: SuggestionResult,
+        findings: FindingTable[SuggestionFinding],
+        context: ReportContext,
     ) -> SuggestionAnswer:
         return SuggestionAnswer(
             **context.header("What should we add?"),
             not_tried=_NOT_TRIED if any(map(_is_partial, _broadest(result.settings))) else None,
             formulas=tuple(findings.values("pattern")),
-            findings=findings.published(),
+            findings=findings,
         )
 
 
 def _broadest(settings: AboutRules) -> list[AnyResult]:
-    """The results that suggestions are for: the broadest question's, or one for each target."""
+    """The rules to be explained: those of the broadest question, or of one for each target."""
     ranked = sorted(
         settings.rules, key=lambda x: (bool(x.settings.quantifier), bool(x.settings.target))
     )
@@ -111,8 +123,10 @@ def _broadest(settings: AboutRules) -> list[AnyResult]:
 
 
 def _is_partial(result: AnyResult) -> bool:
-    new = result.findings.filter(status=Status.NEW.value).frame["_position"].to_numpy()
-    return leaves_pairs_untried(result.mined.take(new))
+    is_new = (result.findings.frame["status"] == Status.NEW.value).to_numpy()
+    return leaves_pairs_untried(
+        result.mined.take(np.array(result.judgement.details, np.int64)[is_new])
+    )
 
 
 def _targets(settings: AboutRules, site: Site) -> list[str]:
@@ -122,13 +136,13 @@ def _targets(settings: AboutRules, site: Site) -> list[str]:
 
 
 def _offers(site: Site, result: AnyResult, targets: list[str]) -> Iterator[_Offer]:
-    is_open = pl.col("status").is_in([Status.NEW.value, Status.CONFLICT.value])
-    left = result.findings.filter(is_open).sort("_position").frame
-    is_new, positions = (
-        (left["status"] == Status.NEW.value).to_numpy(),
-        left["_position"].to_numpy(),
+    left = result.judgement.take(
+        result.findings.frame.select((~IS_KNOWN).arg_true()).to_series().to_numpy()
     )
-    groups, rules = left["group"].to_numpy()[is_new], result.mined.take(positions)
+    left = left.take(np.argsort(left.details))
+    is_new = (left.findings.frame["status"] == Status.NEW.value).to_numpy()
+    groups = left.findings.frame["group"].to_numpy()[is_new]
+    rules = result.mined.take(np.array(left.details, np.int64))
     counter = rules.table.derived(RuleCounter)
     known = restated_checks(site.checks, rules)
     for own in suggest(rules.take(is_new), groups, known, targets):
@@ -136,9 +150,7 @@ def _offers(site: Site, result: AnyResult, targets: list[str]) -> Iterator[_Offe
         checks = with_further_item(site.checks, items, site.counter, site.missing)
         rows, labels = relabel(rules, site.checks, checks, counter)
         hidden = rows[~is_new[rows] & labels.known]
-        reasons = (
-            result.judgement.reasons[i] for i in left["_reason"].gather(hidden).unique().sort()
-        )
+        reasons = left.take(hidden).explanations or ()
         is_gone = is_new[rows] & (labels.statuses != list(Status).index(Status.NEW))
         against = tuple(dict.fromkeys(x for why in reasons for x in why.items))
         yield _Offer(own, int(is_gone.sum()), len(hidden), against)

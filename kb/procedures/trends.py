@@ -1,4 +1,4 @@
-"""Where does a trend appear, vanish or turn round? KL-Miner."""
+"""Under which conditions does a trend appear, vanish or reverse? KL-Miner."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,14 +18,16 @@ from fourfold.kb.knowledge.claims.statuses import NEW, Judge
 from fourfold.kb.knowledge.conditional_trends import Trend, TrendTester, association
 from fourfold.kb.knowledge.model import model_of
 from fourfold.kb.knowledge.trends import concordance
-from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
+from fourfold.kb.procedures.base import Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects, tau_effect
+from fourfold.kb.procedures.exposure import Exposure, Split
 from fourfold.kb.procedures.shared.claims import ClaimProcedure, counted_formulas
 from fourfold.kb.procedures.shared.curves import curve, curve_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.conditions.mining import Mined
 from fourfold.miners.trends.mining import LEAST_TAU, TrendSettings, mine
+from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.claims import TrendAnswer, TrendFinding
 from fourfold.runtime.runner import Runner
 
@@ -33,13 +35,13 @@ _PREFIXES = ("", "other_")
 
 
 def _trend(formula: Trend, table: Table) -> Influence | None:
-    """Its sides, without the condition, if they have a direction."""
+    """The formula as an influence without a condition, or None if its sides have no order."""
     own = formula if isinstance(formula, Influence) else trend_of(formula, table)
     return own and replace(own, condition=None)
 
 
 def _groups(formula: Trend) -> dict[str, Boolean | None]:
-    """By the prefix of their columns, its own rows and any that they are held against."""
+    """The rows of a trend and those that it is compared with, by the prefix of their columns."""
     first, second = groups_of(association(formula))
     return {"": first} | ({"other_": second} if second else {})
 
@@ -49,7 +51,7 @@ def _within(group: Boolean | None, trend: Influence, table: Table) -> Table:
     return table.sample(rows, attributes_of(trend.cause, trend.effect), weighted=True)
 
 
-def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+def _splits(findings: FindingTable[TrendFinding], site: Site) -> Iterator[list[Split]]:
     """A measure is a sum over a group, as a mean is. That of two classes by two is their table."""
     for formula in counted_formulas(findings, site, "rows"):
         if not isinstance(formula, Trend):
@@ -63,7 +65,7 @@ def _splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
             yield [Split(x, upwards.name, None, False) for x in groups if x]
 
 
-def _curve_splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
+def _curve_splits(findings: FindingTable[TrendFinding], site: Site) -> Iterator[list[Split]]:
     table = site.table.running
     for formula in counted_formulas(findings, site, "points"):
         if not isinstance(formula, Trend) or not (trend := _trend(formula, table)):
@@ -73,7 +75,7 @@ def _curve_splits(findings: Findings, site: Site) -> Iterator[list[Split]]:
         yield [y for x in groups for y in curve_splits(trend, _within(x, trend, table), x)]
 
 
-class TrendProcedure(ClaimProcedure[TrendSettings]):
+class TrendProcedure(ClaimProcedure[TrendSettings, TrendFinding]):
     settings_type, answer_type, finding_type = TrendSettings, TrendAnswer, TrendFinding
     exposes = (
         Exposure([pl.col("rows"), pl.col("other_rows")], splits=_splits),
@@ -96,7 +98,7 @@ class TrendProcedure(ClaimProcedure[TrendSettings]):
         return runner.search(mine, site.table_for(settings.quantifier), settings)
 
     def listed(self, formulas: Sequence[Trend], frame: pl.DataFrame, site: Site) -> pl.DataFrame:
-        """The miner's measures were of bands. These are of the values."""
+        """The list with Kendall's tau on the raw values, in place of the miner's on bins."""
         schema = {x + y: z for x in _PREFIXES for y, z in (("rows", pl.Int64), ("tau", pl.Float64))}
         own = pl.DataFrame([_measures(x, site, False) for x in formulas], schema)
         return frame.drop(pl.selectors.ends_with("cramer")).with_columns(own)
@@ -142,7 +144,7 @@ class TrendProcedure(ClaimProcedure[TrendSettings]):
                 )
         return found if found.get("points") else found | {"other_points": ()}
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
+    def effect(self, findings: FindingTable[TrendFinding]) -> pl.DataFrame:
         """In the direction of the arrow, or for a contrast the first group's less the second's."""
         frame = pl.DataFrame([findings.column(x + y) for x in _PREFIXES for y in ("tau", "rows")])
         patterns = findings.values("pattern")

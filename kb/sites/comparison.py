@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from fourfold.grammar.judgements import Verdict
-from fourfold.kb.procedures.base import Findings
+from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.distances import NEAR, Distance, Likeness
 from fourfold.kb.sites.gaps import compared_levels

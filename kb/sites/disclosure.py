@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, IntEnum
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -17,15 +17,19 @@ import polars as pl
 from fourfold.grammar.judgements import Outcome
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyResult, Exposure, Findings, Split
+from fourfold.kb.procedures.abilities import CountsBesideFindings, count_exposures
+from fourfold.kb.procedures.base import AnyResult
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Exposure, Findings, Split
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import MAX_GROUPS, MAX_PUBLISHED, firsts, reading_order, shortlist
 from fourfold.kb.sites.levels import Outcomes, levels
 from fourfold.kb.sites.profiles import data_set
 from fourfold.kb.sites.rounding import rounded_report
 from fourfold.kb.sites.subtraction import Ledger
 from fourfold.kb.sites.translation import parts
+from fourfold.kb.tally import funnel
 from fourfold.ontology.finding_table import column_types
 from fourfold.ontology.formulas import FormulaRecords, LiteralCedent
 from fourfold.ontology.individuals import Disclosure
@@ -35,10 +39,9 @@ from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
 
 SMALLEST_GROUP = 5
+"""The threshold rule that health statistics commonly use for the cells of a published table."""
 MAX_SCREENED = 20_000
-"""How many findings of one question are tested against other counts. The rest are withheld."""
-MAX_PUBLISHED_IF_WIDE = 1500
-MAX_SCREENED_IF_WIDE = 5000
+"""How many findings of a question are tested for its CSV file, which takes a few seconds."""
 
 
 class Asked(NamedTuple):
@@ -106,33 +109,16 @@ def final(report: Report) -> Report:
 
 def too_small(result: AnyResult) -> Flags:
     """Whether each of a site's own findings speaks of a small group by itself."""
-    findings, least = result.procedure.for_report(result), smallest_group(result.site.disclosure)
+    findings, least = result.complete.findings, smallest_group(result.site.disclosure)
     whole = (_exposed(findings, x, least) for x in result.procedure.exposes if x.is_whole)
     return np.asarray(np.any([np.zeros(len(findings), np.bool_), *whole], axis=0))
 
 
 def shortlisted(result: AnyResult, private: Flags, room: int = MAX_PUBLISHED) -> Codes:
     """The positions of the findings that a report keeps unless the user picks others."""
-    findings = result.procedure.for_report(result).with_columns(_row=pl.int_range(pl.len()))
-    kept = result.procedure.shortlist(findings.filter(~private))
-    rows, leads = kept.frame["_row"].to_numpy(), _leads(kept)
-    merit = np.lexsort(
-        (kept.column("redundant").cast(pl.Boolean).fill_null(False).to_numpy(), ~leads)
-    )
-    most = MAX_PUBLISHED_IF_WIDE if result.procedure.is_wide(result) else None
-    return rows[np.sort(merit[: max(room, int(leads.sum()))][:most])]
-
-
-def _leads(findings: Findings) -> Flags:
-    """Whether each finding is the best of its group, or in no group."""
-    columns = (findings.column(x).to_list() for x in ("leads", "group", "redundant"))
-    seen, found = set(), []
-    for leads, group, redundant in zip(*columns, strict=True):
-        found.append(
-            not redundant and (group is None or group not in seen if leads is None else leads)
-        )
-        seen.add(group)
-    return np.array(found, np.bool_)
+    rows = reading_order(result.complete.findings)
+    rows = rows[~private[rows]]
+    return rows[shortlist(result.complete.findings.take(rows), room, result.procedure.room)]
 
 
 def disclose(
@@ -159,22 +145,24 @@ def disclose(
     return Disclosed(answers, [~x.private for x in drafts], own_levels, ledger.told)
 
 
-def screened(
-    site: Site, counted: Sequence[tuple[Findings, Sequence[Exposure]]], told: Sequence[Split]
-) -> list[Findings]:
+def screened(site: Site, counted: Sequence[Findings], told: Sequence[Split]) -> list[Findings]:
     """A site's counts of others' findings, without those that clash with what it has told."""
-    ledger = _ledger(site, told)
-    splits = [_splits(x, [y for y in own if y.is_whole], site) for x, own in counted]
+    ledger, exposures = _ledger(site, told), [count_exposures(x.row_type) for x in counted]
+    splits = [
+        _splits(x, [y for y in own if y.is_whole], site)
+        for x, own in zip(counted, exposures, strict=True)
+    ]
     admitted = ledger.admit([x for own in splits for x in own])
-    ends = np.cumsum([len(x) for x in splits], dtype=int)
+    by_table = np.split(admitted, np.cumsum([len(x) for x in splits], dtype=int))
     return [
-        _without_clashing_parts(_withheld(findings, ~own), exposures, site, ledger).published()
-        for (findings, exposures), own in zip(counted, np.split(admitted, ends), strict=False)
+        _without_clashing_parts(_withheld(findings, ~flags), own, site, ledger).published()
+        for findings, own, flags in zip(counted, exposures, by_table, strict=False)
     ]
 
 
-def splits_told(findings: Findings, exposures: Sequence[Exposure], site: Site) -> list[Split]:
-    """All that some published findings tell."""
+def splits_told(findings: Findings, site: Site) -> list[Split]:
+    """All that some published counts tell."""
+    exposures = count_exposures(findings.row_type) if len(findings) else ()
     return [x for own in _splits(findings, exposures, site) for x in own]
 
 
@@ -199,19 +187,12 @@ class _Draft:
         whole = [x for x in procedure.exposes if x.is_whole and x.splits]
         self._kept, is_tested = len(rows), bool(whole) and _is_guarded(site)
         self._untested = 0
-        if is_tested:
-            if context.whole_list:
-                rows = np.concatenate([rows, np.setdiff1d(np.flatnonzero(~self.private), rows)])
-            is_short = picked is None and procedure.is_wide(result)
-            most = MAX_SCREENED_IF_WIDE if is_short else MAX_SCREENED
-            self._untested = len(rows[most:])
-            self.private[rows[most:]], rows = True, rows[:most]
-        findings = procedure.for_report(result).take(rows)
-        findings = findings.with_columns(rank=pl.int_range(1, pl.len() + 1), _row=pl.Series(rows))
-        findings = result.described(findings, context)
+        if is_tested and context.whole_list:
+            rows = self._with_listed(rows)
+        self._rows, findings = rows, result.described(rows, context)
         if _is_guarded(site) and any(x.is_whole for x in procedure.exposes):
             rare = _names_a_rare_label(findings, site.table)
-            self.private[findings.frame["_row"].to_numpy()[rare]] = True
+            self._keep_private(findings, rare)
             findings = findings.filter(~rare)
         self._findings = masked(findings, procedure.exposes, context.smallest_group)
         self._is_tested = is_tested
@@ -222,26 +203,44 @@ class _Draft:
             self.splits = [y for x in exposures for y in _splits(self._findings, [x], site)]
             self.turns = np.full(len(self.splits), _Turn.EVIDENCE)
 
+    def _with_listed(self, kept: Codes) -> Codes:
+        """The kept findings, and then as many of the others as can be tested for the CSV file."""
+        rest = np.setdiff1d(np.flatnonzero(~self.private), kept)
+        groups = self._result.complete.findings.column("group").fill_null(0).to_numpy()
+        is_near = (groups[rest] <= MAX_GROUPS) | np.isin(groups[rest], groups[kept])
+        tested = rest[is_near][: max(0, MAX_SCREENED - len(kept))]
+        self._untested = len(rest) - len(tested)
+        self.private[np.setdiff1d(rest, tested)] = True
+        return np.concatenate([kept, tested])
+
+    def _keep_private(self, findings: Findings, which: Flags) -> None:
+        self.private[self._rows[findings.frame["rank"].filter(which).drop_nulls() - 1]] = True
+
     def _turns(self) -> Codes:
         is_listed = self._findings.frame["rank"].to_numpy() > self._kept
         turns = [_Turn.LISTED, _Turn.LEADER]
-        return np.select([is_listed, _leads(self._findings)], turns, _Turn.FOLLOWER)
+        return np.select([is_listed, firsts(self._findings)], turns, _Turn.FOLLOWER)
 
     def answer(self, admitted: Flags, ledger: Ledger) -> Answer:
         """Of a finding that was picked and is withheld, no more than the pattern is left."""
         result, procedure, findings = self._result, self._result.procedure, self._findings
         if self._is_tested and not admitted.all():
-            self.private[findings.frame["_row"].to_numpy()[~admitted]] = True
+            self._keep_private(findings, ~admitted)
             is_named = self._is_picked and procedure.names_withheld
             findings = _withheld(findings, ~admitted) if is_named else findings.filter(admitted)
         findings = findings.filter(findings.frame["rank"].fill_null(0).to_numpy() <= self._kept)
         findings = findings.with_columns(pl.col("rank").rank("ordinal").cast(pl.Int64))
         findings = _without_clashing_parts(findings, procedure.exposes, result.site, ledger)
-        context = replace(self._context, found=len(self.private), withheld=int(self.private.sum()))
-        context = replace(context, untested=self._untested or None)
-        answer: Answer = procedure.screened(
-            result.site, procedure.answer(result, findings, context), ledger.admit
+        context = replace(
+            self._context,
+            found=len(self.private),
+            withheld=int(self.private.sum()),
+            untested=self._untested or None,
+            funnel=funnel(result.complete.findings),
         )
+        answer = procedure.answer(result, findings.published(), context)
+        if isinstance(procedure, CountsBesideFindings):
+            return cast(Answer, procedure.screened(result.site, answer, ledger.admit))
         return answer
 
 

@@ -10,28 +10,34 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fourfold.kb.ranking import ROW
 from fourfold.kb.sites.matching import Topic
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
-NEAR = 0.7
+NEAR = log(2)
 """At this distance, a pattern is typically twice as strong at one site as at the other."""
 ALL_PAIRS_UP_TO = 20
-"""With more sites, a report keeps only each site's nearest and furthest few."""
+"""A heat map of more sites cannot be read, so a report keeps only the extremes for each site."""
 
 _NEIGHBOURS = 2
+"""The nearest and the furthest sites that it then keeps."""
+
 _WORTH_TELLING = log(1.5)
 """Odds ratios that are closer than this do not set two sites apart, however many rows they have."""
 _LEVEL = 0.001
-"""Stricter than usual, because patterns were picked where they happened to be strong."""
+"""The level of significance. It is strict because patterns were selected for being strong."""
 _FULL_SAY = 20
 """A question with more patterns than this does not outweigh the others."""
-_TOLD = 3
 _CROWD = 7
-"""From so many sites on, they show how much sites usually differ."""
+"""From so many sites on, their median absolute deviation estimates how much sites usually
+differ."""
+
 _TRIED_FOR_EACH = 100
-"""A pattern that one site alone found was the best of many, which the test allows for."""
+"""A pattern that one site alone found was the best of about so many: the winner's curse."""
+
 _BEST_ORDER_UP_TO = 200
+"""The optimal order of a dendrogram's leaves takes cubic time, which is a second here."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class _Pairs(NamedTuple):
     patterns: Floats
     squared_distance: Floats
     clearest: Floats
-    """The greatest difference that is worth telling, in standard errors."""
+    """The greatest z of a difference that is large enough to matter."""
 
 
 class Likeness:
@@ -220,13 +226,13 @@ class Likeness:
             topic, line = self._lines[column]
             if (about := frozenset(x.name for x in topic.patterns[line].about)) not in chosen:
                 chosen[about] = topic.lines["iri"][line]
-            if len(chosen) == _TOLD:
+            if len(chosen) == ROW:
                 break
         return list(chosen.values())
 
 
 def _gaps(effects: Floats, rates: Floats) -> Floats:
-    """The size of differences in effect, as far as the differences in rate bear them out."""
+    """The size of differences in effect, but no more than the difference in the rates of hits."""
     return np.asarray(np.minimum(np.abs(effects), np.abs(rates)) * (effects * rates > 0))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.parser import parse_boolean
@@ -19,9 +20,6 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.records import Level, Report
 from fourfold.ontology.resources import rounded
 from fourfold.runtime.arrays import Floats
-
-_MOSTLY = 0.7
-"""A split needs strata with this share of a site's rows, by causes at this share of the sites."""
 
 
 def compared_levels(
@@ -78,7 +76,7 @@ def _differ(compared: Sequence[Sequence[Level]]) -> list[bool]:
 
 
 def _p_value(levels: Sequence[Level]) -> float:
-    """That of Cochran's Q, or of the greatest gap of one site, each at half the level."""
+    """The p-value of Cochran's Q or of the most outlying site, with Bonferroni's correction."""
     from scipy.special import chdtrc  # Slow to import.
 
     _, means, _, errors = _columns(levels)
@@ -126,7 +124,7 @@ def _cause(condition: str) -> str:
 def _common_causes(levels: Sequence[Level]) -> list[str]:
     divided = [x.strata[0].conditions for x in levels if x.strata]
     uses = Counter(_cause(x) for own in divided for x in own)
-    return sorted(name for name, sites in uses.items() if sites >= _MOSTLY * len(divided))
+    return sorted(name for name, sites in uses.items() if sites >= MOSTLY * len(divided))
 
 
 def _explained(levels: Sequence[Level], causes: Sequence[str]) -> Floats:
@@ -144,7 +142,7 @@ def _explained(levels: Sequence[Level], causes: Sequence[str]) -> Floats:
     for site, number, count, mean in cells:
         rows[site, number] += count
         sums[site, number] += count * mean
-    covered = rows.sum(axis=1) >= _MOSTLY * _columns(levels)[0]
+    covered = rows.sum(axis=1) >= MOSTLY * _columns(levels)[0]
     rows, sums, found = rows[covered], sums[covered], np.full(len(levels), np.nan)
     if len(rows) < 2 or (np.count_nonzero(rows, axis=0) < 2).all():
         return found

@@ -1,4 +1,4 @@
-"""Whether a pattern from elsewhere is what its IRI says, so that no source can alter another's.
+"""Checks that a pattern from elsewhere matches its IRI, so that no source can alter another's.
 
 The IRI is a hash of the text, and the parts must be those that the text has.
 """

@@ -1,4 +1,4 @@
-"""A site's level on each attribute: its mean or its shares, also by the known causes."""
+"""A site's level on each attribute: its mean or its shares, also stratified by known causes."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute
+from fourfold.grammar.conventions import MOSTLY, ROWS_PER_PARAMETER
 from fourfold.grammar.formulas import And, Boolean, Influence, attributes_of, join
 from fourfold.grammar.printing import show, show_name
 from fourfold.grammar.sentences import clause, label
+from fourfold.inputs.tables.binning import BINS
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.procedures.base import Split
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Split
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.statistics.evidence import design_effect_of_mean
@@ -22,10 +24,11 @@ from fourfold.ontology.resources import rounded
 from fourfold.runtime.arrays import Codes, Floats
 
 _MOST_SHARES = 8
-"""An attribute with more categories than this, and no numbers, has no level."""
-_MOST_CAUSES, _MOST_STRATA, _ROWS_PER_STRATUM = 3, 125, 15
-_MOSTLY = 0.8
-"""A cause must be known for this share of the rows, at this share of the sites."""
+"""Each label's share is a line of the global page, so an attribute with more labels has no
+level."""
+
+_MOST_CAUSES = 3
+"""Each further cause multiplies the strata by its bins, and sites would then share few of them."""
 
 
 class Outcomes(NamedTuple):
@@ -50,12 +53,13 @@ def outcomes(sites: Sequence[Site], targets: Collection[str]) -> Outcomes:
 
 def _main_causes(effect: str, causes: Collection[str], tables: Sequence[Table]) -> list[str]:
     def is_usable(cause: str) -> bool:
-        having = [x.frequencies(cause).sum() >= _MOSTLY * x.rows for x in tables]
-        return bool(np.mean(having) >= _MOSTLY)
+        having = [x.frequencies(cause).sum() >= MOSTLY * x.rows for x in tables]
+        return bool(np.mean(having) >= MOSTLY)
 
     schema, chosen = tables[0].schema, list[str]()
-    room = min(_MOST_STRATA, float(np.median([x.rows for x in tables])) / _ROWS_PER_STRATUM)
-    usable = [x for x in causes if is_usable(x) and schema[x].size <= _MOST_STRATA]
+    most = BINS**_MOST_CAUSES
+    room = min(most, float(np.median([x.rows for x in tables])) / ROWS_PER_PARAMETER)
+    usable = [x for x in causes if is_usable(x) and schema[x].size <= most]
     if len(usable) > 1:
         usable.sort(key=lambda x: -sum(_accounted_for(effect, x, table) for table in tables))
     for cause in usable:
@@ -102,7 +106,7 @@ def levels(
 
 
 def _measured(attribute: Attribute, table: Table, least: int) -> list[Boolean | str]:
-    """The attribute's name for its mean, or the categories whose counts its profile gives away."""
+    """What has a level: a numeric attribute, or each category that the profile counts by itself."""
     counts = table.frequencies(attribute.name).tolist()
     if sum(counts) < least or attribute.size < 2:
         return []

@@ -12,8 +12,8 @@ import polars as pl
 
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.schema import name_key
-from fourfold.kb.procedures.base import Findings
-from fourfold.kb.procedures.catalog import procedure_of
+from fourfold.kb.procedures.abilities import comparable
+from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.procedures.shared.recount import IS_COUNTED
 from fourfold.kb.sites.alignment import Alignment, label_key
 from fourfold.kb.sites.panel import panel
@@ -38,7 +38,7 @@ class SiteFindings(NamedTuple):
 
 @dataclass(eq=False)
 class Topic:
-    """One question, with the findings of the sites that ask it or have answered it."""
+    """One question across sites, with the findings of those that ask it or have answered it."""
 
     question: Answer
     targets: frozenset[str] | None
@@ -141,7 +141,7 @@ class Topic:
 def _findings(sources: Sequence[SiteFindings], numbers: Sequence[int]) -> pl.DataFrame:
     """The rows of some sources of one class of findings."""
     findings = FindingTable.concat([x.own for x in sources])
-    procedure, lengths = procedure_of(findings.row_type), [len(x.own) for x in sources]
+    procedure, lengths = comparable(findings.row_type), [len(x.own) for x in sources]
     assert procedure
     known = dict[Hashable, int]()
     terms = (y for x in sources for y in findings.row_type.terms(x.shared))

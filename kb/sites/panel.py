@@ -1,17 +1,22 @@
 """The panel of a question: the patterns that every site counts, however many sites there are."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from fourfold.kb.procedures.base import MAX_PUBLISHED, Findings
+from fourfold.kb.procedures.exposure import Findings
+from fourfold.kb.ranking import MAX_GROUPS, MAX_PUBLISHED, take_turns
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Pattern
 from fourfold.runtime.turns import in_turns
 
-MAX_PANEL = 500
-_LEAST_PANEL, _CELLS = 50, 1500
-"""Between its least and its greatest size, a panel times its sites has so many cells."""
+_LEAST_SHARE = 50
+"""The findings of a question that each of very many sites may still publish, and is asked to
+count."""
+
+
+def share_of_room(sites: int) -> int:
+    """How many findings of a question each site gets, so that a website grows slowly with them."""
+    return max(_LEAST_SHARE, MAX_GROUPS // sites) if sites > 1 else MAX_PUBLISHED
 
 
 @dataclass
@@ -47,7 +52,7 @@ def panel(
                     x.place, x.strength = (i, row), strength
                 x.finders += 1
                 x.leaders += leads is not False
-    size = min(MAX_PANEL, max(_LEAST_PANEL, _CELLS // sites))
+    size = share_of_room(sites)
     chosen = [*list(items.values())[:MAX_PUBLISHED], *_by_merit(list(found.values()))[:size]]
     return [x.place for x in chosen]
 
@@ -59,10 +64,6 @@ def _by_merit(candidates: list[_Candidate]) -> list[_Candidate]:
     """
     common = sorted(candidates, key=lambda x: (-x.leaders, -x.finders, x.strength, x.pattern.text))
     strong = sorted(candidates, key=lambda x: (not x.leaders, x.strength, x.pattern.text))
-    in_turn = {id(x): x for x in in_turns([common, strong])}
-    depths, ranked = defaultdict[frozenset[str], int](int), []
-    for position, x in enumerate(in_turn.values()):
-        theme = frozenset(attribute.name for attribute in x.pattern.about)
-        depths[theme] += 1
-        ranked.append(((not x.leaders, depths[theme], position), x))
-    return [x for _, x in sorted(ranked, key=lambda pair: pair[0])]
+    ranked = list({id(x): x for x in in_turns([common, strong])}.values())
+    parts = [x for x in ranked if x.leaders], [x for x in ranked if not x.leaders]
+    return [x for own in parts for x in take_turns(own, lambda x: x.pattern.about)]

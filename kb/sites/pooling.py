@@ -1,4 +1,4 @@
-"""Each pattern's evidence from several sites. Tables are never added up: see Simpson's paradox.
+"""Fixed-effect meta-analysis of each pattern. Tables are never added up: see Simpson's paradox.
 
 The functions take a frame with a row for each site's finding, in which ``line`` says which pattern
 that is on. They give a row for each pattern that can be pooled: its odds ratio with a 95% interval,
@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from fourfold.kb.procedures.effects import A, B, C, D
+from fourfold.miners.statistics.family import Family
 
-Z = 1.959963984540054
+Z = Family().critical_z
 """Half the width of a 95% interval, in standard errors."""
 
 

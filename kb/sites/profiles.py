@@ -1,6 +1,8 @@
 """Data as a report describes it: counts by category, and no more."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fourfold.grammar.attributes import Attribute
@@ -8,6 +10,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
 from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.sites.rounding import to_step
 from fourfold.miners.statistics.row_worth import (
     dependence_sentence,
     effective_rows,
@@ -15,6 +18,7 @@ from fourfold.miners.statistics.row_worth import (
     standstill_spells,
 )
 from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.iris import segment
 from fourfold.ontology.records import Bin, ClassNote, DataSet, Profile, StandstillRecord
 
@@ -22,6 +26,7 @@ from fourfold.ontology.records import Bin, ClassNote, DataSet, Profile, Standsti
 def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: int) -> DataSet:
     """The description of a site's data, in which every bin has at least so many rows."""
     table, log = site.table, site.log
+    told = partial(to_step, step=least if site.disclosure is Disclosure.ROUNDED else 1)
     described = DataSet(
         iri=iri, label=site.name, rows=len(log), noun="events", features=tuple(site.features)
     )
@@ -33,7 +38,7 @@ def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: i
             described,
             rows=table.rows,
             noun=noun,
-            **_dependence(iri, table, noun, formulas),
+            **_dependence(iri, table, noun, formulas, told),
             # A profile without bins says that values are missing, not that a file has no counts.
             profiles=tuple(x for x in profiles if x.bins or not isinstance(table, Margins)),
             notes=tuple(f"The column {x} was left out: {why}." for x, why in table.left_out.items())
@@ -52,20 +57,22 @@ def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: i
             for x, count in zip(log.classes, log.counts, strict=True)
             if count >= least and x in log.details.descriptions
         ),
-        notes=(*described.notes, *log.notes),
+        notes=(*described.notes, *(x.text(told) for x in log.notes)),
     )
 
 
-def _dependence(iri: str, table: Table, noun: str, formulas: FormulaRecords) -> dict[str, Any]:
+def _dependence(
+    iri: str, table: Table, noun: str, formulas: FormulaRecords, told: Callable[[int], int]
+) -> dict[str, Any]:
     """The fields that say how the rows hang together. They name no row and no time."""
     still = table.standstill
     return {
-        "dependence": dependence_sentence(table.running, noun),
+        "dependence": dependence_sentence(table.running, noun, told),
         "effective_rows": effective_rows(table.running),
         "standstill": still
         and StandstillRecord(
             iri=f"{iri}/standstill",
-            label=standstill_sentence(table, noun),
+            label=standstill_sentence(table, noun, told),
             rows=int(still.rows.sum()),
             spells=len(standstill_spells(table)),
             about=tuple(map(formulas.attribute, still.sensors)),

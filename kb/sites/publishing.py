@@ -15,13 +15,16 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.procedures import decided
-from fourfold.kb.procedures.base import MAX_PUBLISHED, AnyProcedure, AnyResult, Findings, Split
+from fourfold.kb.procedures.abilities import comparable, count_exposures
+from fourfold.kb.procedures.base import AnyResult
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Findings, Split
+from fourfold.kb.procedures.judgement import public_items
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import MAX_PUBLISHED
 from fourfold.kb.sites import disclosure
 from fourfold.kb.sites.levels import Outcomes, outcomes
-from fourfold.kb.sites.panel import panel
+from fourfold.kb.sites.panel import panel, share_of_room
 from fourfold.kb.sites.translation import Identities
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.finding_table import FindingTable
@@ -35,9 +38,6 @@ from fourfold.runtime.arrays import Codes, Flags
 from fourfold.runtime.memory import free_recent_cycles
 from fourfold.runtime.result_cache import fingerprint
 from fourfold.runtime.runner import Runner
-
-_ROOM, _LEAST_ROOM = 1500, 50
-"""The reports of several sites share room for so many findings of a question, with a least each."""
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,10 @@ class Publication:
         """One of the lists that the report links."""
         (name,) = (x.name for x in self.draft.answers if x.whole_list == file)
         result = self.own.results[name]
-        return decided.unnamed(result.listing, result.findings, result.site).filter(
-            self.listed[file]
-        )
+        listing, why = result.listing, result.judgement.explanations
+        if why and "explained_by" in listing:
+            listing = listing.with_columns(why.column("explained_by", public_items))
+        return listing.filter(self.listed[file])
 
 
 def _report_iri(metadata: ReportMetadata, site: Site) -> str:
@@ -150,7 +151,7 @@ def publish_study(
     ``given`` has, by the name of a site, the splits that it has told in answer to requests.
     """
     formulas_of, studied = cache(FormulaRecords), _outcomes(sites)
-    room = max(_LEAST_ROOM, _ROOM // len(sites)) if len(sites) > 1 else MAX_PUBLISHED
+    room = share_of_room(len(sites))
 
     def publish(x: SiteResults) -> Publication:
         free_recent_cycles()
@@ -174,16 +175,15 @@ def publish_study(
     return own
 
 
-def count(
-    procedure: AnyProcedure, site: Site, asked: Answer, others: Findings, context: ReportContext
-) -> Findings | None:
+def count(site: Site, asked: Answer, others: Findings, context: ReportContext) -> Findings | None:
     """A site's evidence on others' findings, without small groups, or None if it has none.
 
     It has yet to be ``screened`` against the site's other counts.
     """
-    counted = procedure.count(site, asked, others, context) if len(others) else None
-    least = context.smallest_group
-    return counted and disclosure.masked(counted, procedure.count_exposes, least)
+    if not len(others) or not (procedure := comparable(type(asked))):
+        return None
+    counted = procedure.count(site, asked, others, context)
+    return disclosure.masked(counted, count_exposures(counted.row_type), context.smallest_group)
 
 
 def _runner(own: SiteResults) -> Runner:
@@ -226,7 +226,7 @@ def _with_counts(
     key: bytes,
 ) -> Publication:
     """A report with the site's counts of the panels, of which ``key`` is a hash."""
-    report, (site, results) = one.draft, one.own
+    report, site = one.draft, one.own.site
 
     def stage() -> dict[str, Findings]:
         counted = {}
@@ -235,9 +235,8 @@ def _with_counts(
             lacking = others.take(identities.lacking(others, has))
             context = disclosure.question_context(report, answer.name, answer.rank, formulas)
             context = replace(context, found_here=answer.findings.column("pattern").to_list())
-            procedure = results[answer.name].procedure
-            if found := count(procedure, site, answer, lacking, context):
-                counted[answer.name] = found, procedure.count_exposes
+            if found := count(site, answer, lacking, context):
+                counted[answer.name] = found
         tables = disclosure.screened(site, list(counted.values()), one.told)
         # The others' patterns are most of a table, and need not be stored for every site.
         return {x: _without_resources(y, panels[x]) for x, y in zip(counted, tables, strict=True)}

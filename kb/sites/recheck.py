@@ -12,8 +12,9 @@ import polars as pl
 
 from fourfold.grammar.judgements import Outcome, Verdict
 from fourfold.grammar.quantifiers import ALPHA
-from fourfold.kb.procedures.base import AnyProcedure, Findings
+from fourfold.kb.procedures.abilities import Comparable, comparable
 from fourfold.kb.procedures.catalog import procedure_of
+from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites.disclosure import question_context
 from fourfold.ontology.finding_table import FindingTable
@@ -139,13 +140,12 @@ def recheck_findings(report: Report, site: Site) -> Iterator[Rechecked]:
     """Each of a report's own findings that a site's kind of data can bear on, in their order."""
     formulas = FormulaRecords(site.table.schema)
     for answer in (x for x in report.answers if can_recheck(x, "log" if site.has_log else "table")):
-        procedure, then = procedure_of(type(answer)), _claims(answer)
-        assert procedure
+        procedure, then = comparable(type(answer)), _claims(answer)
+        if not procedure:
+            continue
         now = procedure.count(
             site, answer, then, question_context(report, answer.name, answer.rank, formulas)
         )
-        if now is None:
-            continue
         seen = set[object]()
         later = dict(zip(now.row_type.subjects(now), _measured(procedure, now), strict=True))
         for subject, own in zip(
@@ -164,7 +164,7 @@ def _claims(answer: Answer) -> Findings:
     return own.filter((own.row_type.outcomes(own) == Outcome.HOLDS.value) | is_against)
 
 
-def _measured(procedure: AnyProcedure, findings: Findings) -> list[Measured]:
+def _measured(procedure: Comparable[Any, Any], findings: Findings) -> list[Measured]:
     effects = procedure.effect(findings)["effect", "error"].iter_rows()
     rows = zip(findings, findings.row_type.outcomes(findings), effects, strict=True)
     return [Measured(x, Outcome(outcome), *effect) for x, outcome, effect in rows]

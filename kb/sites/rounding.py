@@ -1,9 +1,9 @@
 """A report with every count rounded, and its measures taken from the rounded counts.
 
 Any whole number is a count unless it is listed here, so a new kind of finding is safe by default.
+A sentence that has a count is written with the rounded one in the first place.
 """
 
-import re
 from dataclasses import replace
 from math import ceil, log10
 from typing import Any
@@ -22,18 +22,16 @@ _NO_COUNTS_OF_ROWS = {
     *("ff:floodAbove", "ff:floodBelow", "ff:chatterCount", "ff:badActors", "ff:duplicates"),
     *("ff:dismissedRules", "ff:headline", "ff:explainsAlone", "ff:hidesConflicts"),
     *("ff:periods", "ff:spells", "ff:stops", "ff:floodCount", "ff:untested"),
+    *("ff:claims", "ff:setAside", "ff:groupsToRead"),
 }
 _DURATIONS = {"ff:episodeSpan", "ff:episodeGap", "ff:meanGap", "ff:leadTime"}
 _MEANS = {"ff:y", "ff:mean", "ff:priorLogOdds"}
-_SENTENCES = {"ff:dependence", "skos:note", "rdfs:label"}
 _RATIOS = {"anticipation": ("hits", "predictions"), "cover": ("covered", "target_events")}
 
 
 def rounded_report(report: Report, step: int) -> Report:
     """The report with counts as multiples of a step, where 0 stands for any count under it."""
     done: dict[str, Resource] = {}
-    noun = re.escape(report.data_set.noun)
-    counts = re.compile(rf"(?<![\w.])\d[\d,]*(?= (?:{noun}|rows?|events?|are worth)\b)")
 
     def convert(value: Any, column: Property, is_measured: bool) -> Any:
         if isinstance(value, tuple):
@@ -46,9 +44,7 @@ def rounded_report(report: Report, step: int) -> Report:
                 done[value.iri] = record(value)
             return done.get(value.iri, value)
         if type(value) is int and column.predicate not in _NO_COUNTS_OF_ROWS:
-            return _to_step(value, step)
-        if type(value) is str and column.predicate in _SENTENCES:
-            return counts.sub(lambda x: f"{_to_step(int(x[0].replace(',', '')), step):,}", value)
+            return to_step(value, step)
         return _blurred(value, column, is_measured) if type(value) is float else value
 
     def record(old: Any) -> Any:
@@ -60,7 +56,7 @@ def rounded_report(report: Report, step: int) -> Report:
     return result
 
 
-def _to_step(count: int, step: int) -> int:
+def to_step(count: int, step: int) -> int:
     return 0 if count < step else step * round(count / step)
 
 
@@ -85,5 +81,5 @@ def _measures(old: Any, new: Any, step: int) -> dict[str, Any]:
         if getattr(old, "rows", None) and 0 <= (share := getattr(old, name, -1)) <= 1:
             count = share * old.rows
             if abs(count - round(count)) < 1e-5 * old.rows and getattr(old, "is_share", True):
-                found[name] = rounded(_to_step(round(count), step) / (new.rows or 1))
+                found[name] = rounded(to_step(round(count), step) / (new.rows or 1))
     return found

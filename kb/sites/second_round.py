@@ -7,8 +7,8 @@ from dataclasses import replace
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.procedures.base import Findings, Split
 from fourfold.kb.procedures.catalog import procedure_of
+from fourfold.kb.procedures.exposure import Findings, Split
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites import disclosure
 from fourfold.kb.sites.genuine import is_genuine
@@ -68,13 +68,7 @@ def earlier_answers(earlier: Report | None, site: Site, noun: str) -> list[Reque
 
 def splits_given(answers: Sequence[RequestedAnswer], site: Site) -> list[Split]:
     """All that some answers have told."""
-    tables = (x.findings for x in answers)
-    return [x for table in tables for x in _splits(table, site)]
-
-
-def _splits(findings: Findings, site: Site) -> list[Split]:
-    procedure = procedure_of(findings.row_type) if len(findings) else None
-    return disclosure.splits_told(findings, procedure.count_exposes, site) if procedure else []
+    return [y for x in answers for y in disclosure.splits_told(x.findings, site)]
 
 
 def with_answers(
@@ -96,11 +90,9 @@ def with_answers(
         others = [
             x for x in wanted.get(kind, ()) if procedure and x.row_type is procedure.finding_type
         ]
-        if procedure and others:
-            found = count(procedure, site, questions[kind], FindingTable.concat(others), context)
-            if found:
-                counted[kind] = found, procedure.count_exposes
-    for_others = (x for _, table in published if len(table) for x in _splits(table.unranked, site))
+        if others and (found := count(site, questions[kind], FindingTable.concat(others), context)):
+            counted[kind] = found
+    for_others = (x for _, table in published for x in disclosure.splits_told(table.unranked, site))
     screened = disclosure.screened(site, list(counted.values()), [*one.told, *for_others])
     answered = dict(zip(counted, screened, strict=True))
     kept = _lacking([(x.asked_as, x.findings) for x in earlier], [*published, *answered.items()])

@@ -1,4 +1,4 @@
-"""How each compared pattern stands to the knowledge of all sites together."""
+"""The status of each compared pattern under the knowledge of all sites together."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

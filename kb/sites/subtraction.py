@@ -1,4 +1,4 @@
-"""Which counts can be published together, so that no sum or difference singles out a few rows.
+"""Protection against differencing: no sum or difference of published counts isolates a few rows.
 
 Tables on the same attributes, and with the same succedent attribute, are sums over one grid of
 cells. Each side of a table is a vector of zeros and ones on that grid. A reader can work out how a
@@ -20,18 +20,24 @@ import numpy as np
 
 from fourfold.grammar.formulas import And, Boolean, Literal, Not, join, literals, negate
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
-from fourfold.kb.procedures.base import Split
+from fourfold.kb.procedures.exposure import Split
 from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.sizes import KEPT_BYTES
 
 _MOST_SMALL_CELLS = 40
-"""A grid that is cut finer than this is taken to single someone out."""
+"""The search for small unions takes the square of this in time, so a finer grid is refused."""
+
 _ALL_PARTS_UP_TO = 5
 """Of an antecedent on more attributes, the parts are those on one of them and on all but one."""
-_CACHED_BYTES = 2**27
 _GAP = "\0"
 _NONE, _ALL = -1, -2
+"""Stand-ins among the numbers of groups, for no rows and for all rows."""
+
 _SIGNS = (1, -1, -1), (1, 1, -1), (-1, 1, -1), (-1, 1, 1)
+"""The ways to add and subtract three groups."""
+
 _RESOLUTION = 1e-11
+"""Products that are closer than this differ only by rounding error."""
 
 
 class _GridKey(NamedTuple):
@@ -42,7 +48,7 @@ class _GridKey(NamedTuple):
 
 
 class Ledger:
-    """The splits that a site has told, and the test of further ones."""
+    """The splits that a site has published, and the audit of further ones against them."""
 
     def __init__(self, table: Table, least: int, told: Iterable[Split] = ()) -> None:
         self.told = list(told)
@@ -199,7 +205,7 @@ class _RowSets:
             digits = range(int(weights.max(initial=0)).bit_length())
             self._digits = [_packed(weights >> i & 1 == 1) for i in digits]
         self._all = (1 << table.length) - 1 if weights is None else _packed(weights > 0)
-        self.of = lru_cache(_CACHED_BYTES // (200 + table.length // 4))(self._of)
+        self.of = lru_cache(KEPT_BYTES // (200 + table.length // 4))(self._of)
         self._known = cache(lambda name: _packed(_has_value(name, table)))
 
     def size(self, rows: int) -> int:

@@ -1,5 +1,6 @@
 """What a table's rows are worth as evidence, in figures and in words."""
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -41,14 +42,16 @@ def _effective_rows(table: Table) -> int | None:
     )
 
 
-def dependence_sentence(table: Table, noun: str = "rows") -> str | None:
+def dependence_sentence(
+    table: Table, noun: str = "rows", rounded: Callable[[int], int] = int
+) -> str | None:
     """How the rows hang together and what they are worth, or None if no link is affected."""
     if (worth := effective_rows(table)) is None:
         return None
     ways = ". ".join(dict.fromkeys(_way(x, table, noun) for x in table.orders))
     return (
         f"{ways}. As evidence of a link, "
-        f"the {_running_rows(table):,} are worth about {worth:,} independent {noun}."
+        f"the {rounded(_running_rows(table)):,} are worth about {worth:,} independent {noun}."
     )
 
 
@@ -76,9 +79,12 @@ def standstill_spells(table: Table) -> list[Codes]:
     return [rows[start:stop] for start, stop in edges.tolist()]
 
 
-def standstill_sentence(table: Table, noun: str = "rows") -> str:
+def standstill_sentence(
+    table: Table, noun: str = "rows", rounded: Callable[[int], int] = int
+) -> str:
     assert table.standstill
-    rows, spells = table.standstill.rows.sum(), pluralize(len(standstill_spells(table)), "spell")
+    rows = rounded(int(table.standstill.rows.sum()))
+    spells = pluralize(len(standstill_spells(table)), "spell")
     return (
         f"In {rows:,} {noun}, in {spells}, {quoted_list(table.standstill.sensors)} stand still "
         "together: the plant is off, or a logger is stuck. "

@@ -118,8 +118,3 @@ class AlarmAnswer(Answer):
     fleeting_within: Annotated[float, "ff:fleetingWithin"]
     stale_after: Annotated[float, "ff:staleAfter"]
     bad_actors: Annotated[int, "ff:badActors"]
-
-    @property
-    def claims(self) -> int:
-        """What it has found are classes of events, on which no one decides."""
-        return 0

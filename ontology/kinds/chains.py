@@ -19,7 +19,7 @@ from fourfold.ontology.resources import ROUNDED, Resource, record
 
 ARROW = " -> "
 USEFUL = 0.05
-"""The least anticipation of a headline, and of what warns by default."""
+"""The least anticipation of a headline or a default warning: right at least once in twenty."""
 
 
 @record("ff:EventChain")

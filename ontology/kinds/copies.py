@@ -1,6 +1,8 @@
 """The records of near-copies. ``terms/wide.ttl`` defines each term."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
+
+import polars as pl
 
 from fourfold.grammar.formulas import OutOfStep
 from fourfold.grammar.printing import show
@@ -25,6 +27,10 @@ class CopyFinding(Finding):
     end: Annotated[float | None, "ff:partsUntil"] = None
     gap: Annotated[float | None, "ff:partsBy"] = None
 
+    @classmethod
+    def are_claims(cls, findings: FindingTable[Any]) -> pl.Series:
+        return findings.column("parts").is_not_null()
+
     @property
     def subject(self) -> str:
         return show(OutOfStep(self.parts.name, self.behaviour or "")) if self.parts else ""
@@ -35,7 +41,3 @@ class CopyAnswer(Answer):
     findings: Annotated[FindingTable[CopyFinding], "ff:finding"]
 
     is_compared: ClassVar[bool] = False
-
-    @property
-    def claims(self) -> int:
-        return self.findings.column("parts").count()

@@ -1,7 +1,9 @@
 """The records of the drivers of an outcome. ``terms/drivers.ttl`` defines each term."""
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+import polars as pl
 
 from fourfold.grammar.judgements import Outcome, Verdict
 from fourfold.ontology.finding_table import FindingTable
@@ -143,6 +145,10 @@ class DriverFinding(Finding):
     alike: Annotated[tuple[AttributeRecord, ...], "ff:nearCopy"] = ()
     points: Annotated[tuple[EffectPoint, ...], "ff:effectPoint"] = ()
     dots: Annotated[tuple[DataPoint, ...], "ff:dataPoint"] = ()
+
+    @classmethod
+    def are_claims(cls, findings: FindingTable[Any]) -> pl.Series:
+        return findings.column("formula").is_not_null()
 
     @property
     def subject(self) -> str:

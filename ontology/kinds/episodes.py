@@ -5,6 +5,8 @@ import re
 from collections.abc import Hashable, Iterable
 from typing import Annotated, Any
 
+import polars as pl
+
 from fourfold.grammar.formulas import Events
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import show
@@ -65,6 +67,10 @@ class EpisodeFinding(Finding):
         rows = zip(*map(findings.values, ("span", "gap", "weakest")), strict=True)
         return [None if span is None else (span, gap, x and x.name) for span, gap, x in rows]
 
+    @classmethod
+    def are_claims(cls, findings: FindingTable[Any]) -> pl.Series:
+        return (findings.column("group") > 0).fill_null(False)
+
     @property
     def subject(self) -> str:
         return show(subject_of(self.pattern))
@@ -81,10 +87,6 @@ class EpisodeAnswer(Answer):
     findings: Annotated[FindingTable[EpisodeFinding], "ff:finding"]
     min_support: Annotated[int | None, "ff:minSupport"] = None
     standing_out: Annotated[int, "ff:standingOut"]
-
-    @property
-    def claims(self) -> int:
-        return self.standing_out
 
 
 @record("ff:EpisodeRuleQuestion")

@@ -101,7 +101,7 @@ class ItemFinding(TrendTest):
 
 
 def _has_quantifier(line: str) -> bool:
-    """A line from elsewhere that cannot be read is taken at its word."""
+    """If a line from another site cannot be parsed, its own wording is kept."""
     try:
         return bool(getattr(parse_item(line).formula, "quantifier", None))
     except FourfoldError:

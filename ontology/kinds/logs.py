@@ -36,8 +36,3 @@ class LogAnswer(Answer):
     chattering: Annotated[int | None, "ff:chattering"] = None
     floods: Annotated[int | None, "ff:floods"] = None
     flooded: Annotated[int | None, "ff:flooded"] = None
-
-    @property
-    def claims(self) -> int:
-        """What it has found are classes of events, on which no one decides."""
-        return 0

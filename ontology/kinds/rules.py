@@ -48,10 +48,6 @@ class RuleAnswer(QuantifiedAnswer):
     dismissed_rules: Annotated[int | None, "ff:dismissedRules"] = None
 
     @property
-    def set_aside(self) -> int:
-        return self.known_rules
-
-    @property
     def criteria(self) -> list[str | None]:
         usual = self.missing_values == Missing.DELETE.value
         return [self.quantifier, None if usual else self.missing_values]

@@ -9,6 +9,7 @@ from fourfold.ontology.kinds.alarms import Console, RemedyRecord
 from fourfold.reports.marks import percent
 
 DAYS_WANTED = 30
+"""ISA-18.2 asks for at least so many days of data."""
 
 _NO_UNIT, _NO_CLEARS = "needs the log's unit of time", "needs the times of clearing"
 

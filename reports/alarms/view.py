@@ -16,6 +16,7 @@ from fourfold.reports.alarms.standard import DAYS_WANTED, days, fine_percent, pr
 __all__ = ["DAYS_WANTED", "days", "fine_percent", "price"]
 
 _PARETO = 15
+"""The standard's ten bad actors, and enough further alarms to show how the counts fall off."""
 
 
 class Column(NamedTuple):

@@ -1,9 +1,7 @@
 """Which histograms, trends and actions the first screen shows."""
 
+from fourfold.kb import ranking
 from fourfold.ontology.kinds.claims import ClaimAnswer, ClaimFinding
-from fourfold.reports.summary import distinct
-
-_CARDS = 3
 
 
 def cards(question: ClaimAnswer, status: str) -> list[ClaimFinding]:
@@ -12,5 +10,4 @@ def cards(question: ClaimAnswer, status: str) -> list[ClaimFinding]:
     leaders = [
         x for x in own if x.leads and x.significant and x.status and x.status.value == status
     ]
-    # The default question has grouped what is alike, and a quantifier has not.
-    return distinct(leaders, most=_CARDS) if question.quantifier else leaders[:_CARDS]
+    return ranking.cards(leaders, most=ranking.ROW)

@@ -5,15 +5,24 @@ from datetime import UTC, datetime
 from math import ceil, floor, log10
 from typing import NamedTuple
 
+from fourfold.grammar.moments import DAY
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.drivers import DriverFinding, EffectPoint, Factor, Part
 
 WIDTH, HEIGHT = 340, 178
+"""In pixels: a card on a phone."""
+
 COLOURS = 6
+"""The series that the style sheet has colours for."""
 
 _TICKS, _ROW, _LETTER, _LONGEST_LABEL = 6, 17, 7, 18
+"""The most ticks on an axis; the pixels of a line and of a letter; the letters of a label."""
+
 _MOST_LINES = 4
-_DAY, _YEAR_2000, _YEAR_2200 = 86_400, 9.4e8, 7.3e9
+"""The values of a pair's second factor that get a curve. More bands would hide each other."""
+
+_DATES = 9.4e7, 7.3e9
+"""Times from 1973 to 2200, in seconds, are drawn as dates. Others are the numbers of rows."""
 
 Place = tuple[float, float]
 Value = float | str
@@ -192,8 +201,8 @@ def _steps(factor: Factor, numbers: Sequence[float]) -> list[tuple[float, str]]:
     low, high = min(numbers), max(numbers)
     if factor.clock == "hour":
         return [(x, f"{x}:00") for x in range(0, 24, 6) if low <= x <= high]
-    if factor.clock and _YEAR_2000 / 10 < low < high < _YEAR_2200:
-        form = "%Y-%m-%d" if high - low > 3 * _DAY else "%m-%d %H:%M"
+    if factor.clock and _DATES[0] < low < high < _DATES[1]:
+        form = "%Y-%m-%d" if high - low > 3 * DAY else "%m-%d %H:%M"
         moments = (low + x * (high - low) for x in (0.08, 0.5, 0.92))
         return [(x, datetime.fromtimestamp(x, UTC).strftime(form)) for x in moments]
     own = sorted(set(numbers))

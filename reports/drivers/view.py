@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from fourfold.kb.ranking import MOST_CARDS
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.drivers import DriverAnswer, DriverFinding, ModelRecord
 from fourfold.ontology.records import Report
 from fourfold.reports.drivers.charts import COLOURS, Chart, chart, chart_of_sites
 
 __all__ = ["chart", "name_of", "overview", "side_by_side"]
-
-_MOST_COMPARED = 12
 
 
 class Segment(NamedTuple):
@@ -79,7 +78,7 @@ def side_by_side(section: Any, reports: Sequence[Report]) -> list[tuple[Any, lis
     ranked = sorted(
         drawn.values(), key=lambda x: -sum(y.finding.share or 0 for y in x.cells.values())
     )
-    return [(x, charts) for x in ranked[:_MOST_COMPARED] if (charts := _charts(x))]
+    return [(x, charts) for x in ranked[: 2 * MOST_CARDS] if (charts := _charts(x))]
 
 
 def _charts(row: Any) -> list[Chart]:

@@ -3,6 +3,7 @@
 from fourfold.ontology.kinds.claims import Bar, HistogramFinding
 
 _MOST_BARS, _MOST_IN_ORDER = 6, 20
+"""The bars on a card: of labels, and of ordered bins, whose shape needs them all."""
 
 
 def shown(x: HistogramFinding) -> list[Bar]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from fourfold.grammar.judgements import Status
+from fourfold.kb import ranking
+from fourfold.kb.ranking import ROW
 from fourfold.ontology.kinds import hypercells
 from fourfold.ontology.kinds.hypercells import (
     CellOutline,
@@ -18,13 +20,11 @@ from fourfold.ontology.kinds.hypercells import (
 )
 from fourfold.ontology.records import Finding, Report
 from fourfold.reports.labels import distinct_labels
-from fourfold.reports.summary import distinct
 
 expected_text = hypercells.expected_text
 
-_CARDS = 3
-_CLUES = 4
 _LETTERS = 20
+"""Of a tick's label, which then takes a third of the picture's width."""
 
 
 def mined(question: HypercellAnswer) -> list[HypercellFinding]:
@@ -57,7 +57,7 @@ def _cards(
     cards: list[HypercellFinding] = []
     for x in (x for x in report.answers if x.rank <= question.rank):
         if isinstance(x, HypercellAnswer) and x.null_model == question.null_model:
-            cards = distinct((y for y in mined(x) if y.status in statuses), shown, _CARDS)
+            cards = ranking.cards((y for y in mined(x) if y.status in statuses), shown, ranking.ROW)
             shown += cards
     return cards
 
@@ -71,7 +71,7 @@ def clues(own: TargetClass, sign: int) -> list[ClassEvidence]:
         if clue.weight_of_evidence * sign > 0 and not names & taken:
             chosen.append(clue)
             taken |= names
-    return chosen[:_CLUES]
+    return chosen[:ROW]
 
 
 def shades(picture: DensityPicture) -> tuple[int, int, dict[int, str]]:

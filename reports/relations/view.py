@@ -8,6 +8,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import LeadsTo
 from fourfold.grammar.judgements import Status, Verdict
 from fourfold.grammar.parser import parse_item
+from fourfold.kb.ranking import HANDFUL, MOST_CARDS, cards
 from fourfold.ontology.kinds.chains import (
     ChainFinding,
     ObservedLink,
@@ -24,7 +25,10 @@ LATE = "later than expected"
 
 _OUTCOMES = ("reversed", LATE, "confirmed", "missing")
 _MOST_IN_COLUMN, _MOST_ARCS, _MOST_IN_MATRIX = 16, 20, 60
+"""With more variables or arrows, arcs cross too often to follow. The matrix then fits a screen."""
+
 _ROW, _TOP, _LEFT, _RIGHT, _BULGE = 40, 46, 150, 310, 130
+"""The graph's geometry, in pixels."""
 
 
 def items(question: RelationAnswer, verdict: str) -> list[ItemFinding]:
@@ -34,12 +38,11 @@ def items(question: RelationAnswer, verdict: str) -> list[ItemFinding]:
 
 def news(report: Report, question: RelationAnswer) -> list[ChainFinding]:
     """The best relations that no item accounts for, and that no signature on top shows."""
-    asked = (x for x in report.answers if isinstance(x, SignatureAnswer))
-    shown = {x.pattern.iri for other in asked for x in headlines(other)}
+    shown = [y for x in report.answers if isinstance(x, SignatureAnswer) for y in headlines(x)]
     if shown and not question.verdicts:
         return []
     new = (x for x in own(question) if x.status is Status.NEW and x.is_useful)
-    return [x for x in new if x.pattern.iri not in shown][: 2 if shown else 5]
+    return cards(new, shown, MOST_CARDS - HANDFUL if shown else HANDFUL)
 
 
 def sighting(question: RelationAnswer, item: ItemFinding) -> ObservedLink | None:

@@ -1,9 +1,8 @@
 """Chains of events arranged for the templates."""
 
-from collections import defaultdict
-
 from fourfold.grammar.errors import pluralize
 from fourfold.inputs.logs.details import group_words
+from fourfold.kb import ranking
 from fourfold.ontology.kinds.chains import (
     ChainAnswer,
     ChainFinding,
@@ -20,17 +19,12 @@ def own(question: ChainAnswer) -> list[ChainFinding]:
 
 
 def groups(question: ChainAnswer) -> list[list[ChainFinding]]:
-    return layout.groups(own(question))
+    return ranking.groups(own(question))
 
 
-def headlines(question: ChainAnswer, most: int = 5) -> list[ChainFinding]:
-    """The best few that are of use, with no more than two for a target while others have none."""
-    seen: dict[str, int] = defaultdict(int)
-    turns = []
-    for leader in (x for x, *_ in groups(question) if x.is_useful):
-        turns.append((seen[leader.links[-1].later.name] // 2, leader))
-        seen[leader.links[-1].later.name] += 1
-    return [x for _, x in sorted(turns, key=lambda x: x[0])[:most]]
+def headlines(question: ChainAnswer) -> list[ChainFinding]:
+    """The best few that are of use."""
+    return ranking.cards(x for x, *_ in groups(question) if x.is_useful)
 
 
 def target(finding: ChainFinding, data: DataSet) -> str:

@@ -21,8 +21,10 @@ from fourfold.reports.labels import distinct_labels
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 MOST_POINTS = 1000
-"""Of the rows behind a finding, and of the others."""
+"""Of the rows behind a finding, and of the others. More would only cover each other."""
+
 _SPELLS = 150
+"""The bars of a time line, at two or three pixels each."""
 
 
 @cache

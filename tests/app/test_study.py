@@ -6,7 +6,7 @@ import pytest
 
 import fourfold
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.procedures import base
+from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.ontology import shacl
 from tests.simulated import graded, noise
 from tests.stored import contents
@@ -147,7 +147,7 @@ def test_no_one_is_singled_out(run, tmp_path):
 
 
 def test_a_report_keeps_the_best_says_so_and_links_them_all(run, monkeypatch):
-    monkeypatch.setattr(base, "MAX_PUBLISHED", 30)
+    monkeypatch.setattr(RuleProcedure, "room", 30)
     site = run(TABLE + "questions.q.quantifier = 'confidence >= 0.8 and base >= 20'")
     whole = pl.read_csv(site / "t/q.csv", infer_schema_length=None)
     assert f"keeps the best 30 of {len(whole):,} findings" in (site / "t/index.html").read_text(

@@ -10,7 +10,7 @@ import pytest
 import fourfold
 from fourfold.api.study import Study
 from fourfold.grammar.formulas import And, Literal
-from fourfold.kb.procedures.base import Split
+from fourfold.kb.procedures.exposure import Split
 from fourfold.kb.sites.subtraction import Ledger
 from fourfold.kb.study import ask_all
 from fourfold.ontology.comparisons import RequestedAnswer

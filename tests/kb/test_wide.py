@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import fourfold
+from fourfold.kb import ranking
 from fourfold.kb.knowledge import exceptions
-from fourfold.kb.sites import disclosure
 from fourfold.miners.screen import sets
 from fourfold.ontology.kinds.rules import RuleFinding
 from fourfold.reports.summary import findings, summarise
@@ -164,7 +164,7 @@ def test_a_report_tells_each_group_once_and_keeps_times_at_the_site(tags, tmp_pa
 
 def test_the_links_that_the_load_makes_do_not_bury_a_pair_of_causes(tmp_path, monkeypatch):
     monkeypatch.setattr(sets, "ALL_TRIPLES_UP_TO", 0)
-    monkeypatch.setattr(disclosure, "MAX_PUBLISHED_IF_WIDE", 100)
+    monkeypatch.setattr(ranking, "MAX_GROUPS", 100)
     frame = historian(14, 4000, size=1, share=0.5, load=1)
     is_bad = (pl.col("g2_0").rank() > 2400) & (pl.col("g5_0").rank() < 1600)
     frame = frame.with_columns(reject=is_bad & (ROW % 3 > 0) | (ROW % 97 == 0))

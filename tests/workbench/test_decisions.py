@@ -13,10 +13,9 @@ import pytest
 
 import fourfold
 from fourfold.api.study import Study
+from fourfold.kb import ranking
 from fourfold.kb.procedures.catalog import procedure, procedures
-from fourfold.kb.sites import disclosure
 from fourfold.kb.study import ask_all
-from fourfold.miners.screen import sets
 from fourfold.reports import layout
 from fourfold.reports.tally import TO_READ
 from fourfold.runtime.runner import Runner
@@ -115,8 +114,7 @@ def test_the_page_counts_what_a_fresh_run_counts(tab, folder):
 
 
 def test_groups_for_which_the_page_has_no_room_are_counted(open_tab, tmp_path, monkeypatch):
-    monkeypatch.setattr(sets, "ALL_TRIPLES_UP_TO", 0)
-    monkeypatch.setattr(disclosure, "MAX_PUBLISHED_IF_WIDE", 3)
+    monkeypatch.setattr(ranking, "MAX_GROUPS", 3)
     (frame := correlated(6, 1500, factors=1)).write_csv(tmp_path / "t.csv")
     (tmp_path / "study.toml").write_text('table = "t.csv"')
     groups, tab = len(fourfold.rules(frame).leaders()), open_tab(tmp_path)

@@ -24,8 +24,10 @@ from fourfold.grammar.quantifiers import Criterion
 from fourfold.kb.knowledge.claims.checks import check_claims
 from fourfold.kb.knowledge.claims.differences import both
 from fourfold.kb.knowledge.overlaps import MOSTLY, shared_rows
+from fourfold.kb.ranking import leader_keys
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.runtime import progress
+from fourfold.runtime.arrays import Codes
 
 Stated: TypeAlias = Claim | Influence
 Criteria: TypeAlias = tuple[Criterion, ...]
@@ -85,18 +87,15 @@ class Tester:
         rows = rows if self.refines else list(self._news(rows, formulas, frame))
         return {i: found[i] for i in rows}
 
-    def themes(self, formulas: Sequence[Stated], standings: Sequence[int]) -> Iterator[int]:
-        """Each one's leader: one with its subject and rows, or its attributes in other roles."""
-        leaders = defaultdict[Hashable, list[int]](list)
-        firsts: dict[Hashable, tuple[int, Hashable]] = {}
-        for i, (formula, standing) in enumerate(zip(formulas, standings, strict=True)):
-            subject = self._subject(formula), standing
-            names = frozenset(attributes_of(*sides(formula))), standing
-            leader = self._leader(i, formulas, leaders[subject])
-            first, its_subject = firsts.setdefault(names, (leader, subject))
-            leader = first if leader == i and its_subject != subject else leader
-            leaders[subject] += [i] if leader == i else []
-            yield leader
+    def keys(self, formulas: Sequence[Stated], statuses: Codes) -> list[int]:
+        """Formulas say the same if they share their subject and rows, or only swap roles."""
+        subjects = list(map(self._subject, formulas))
+        names = (frozenset(attributes_of(*sides(x))) for x in formulas)
+        blocks = zip(subjects, names, statuses.tolist(), strict=True)
+        return leader_keys(
+            ([(x, status), (y, status)] for x, y, status in blocks),
+            lambda i, j: subjects[i] != subjects[j] or self._leader(i, formulas, [j]) == j,
+        )
 
     def _without_mirrors(self, rows: list[int], formulas: Sequence[Stated]) -> list[int]:
         """Of two sides, the one with fewer rows takes the place of the stronger."""

@@ -1,4 +1,4 @@
-"""An assessment's consoles, remedies and floods as records, with no more than may be told."""
+"""An assessment's consoles, remedies and floods as records, within the limits of disclosure."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.inputs.logs.log import Log, natural_sort_key
+from fourfold.kb.ranking import MOST_CARDS, ROW
 from fourfold.miners.alarms.assessment import NUISANCES, Assessment
 from fourfold.miners.alarms.raises import MICRO, raises_of
 from fourfold.ontology.individuals import Disclosure
@@ -25,10 +26,15 @@ from fourfold.ontology.kinds.alarms import (
 from fourfold.ontology.kinds.logs import EventClass, event_class
 from fourfold.ontology.resources import rounded
 
-_SPELLS, _GROUPS, _USUAL, _FLOODS, _LANES, _MARKS = 120, 8, 8, 3, 15, 200
-"""The most of each that a report has."""
+_ACROSS = 120
+"""The bars or marks across a picture that can be told apart on a phone, at three pixels each."""
+
+_LANES = 15
+"""The alarms of a flood that its time line shows, so that it fits on one screen."""
+
 _ROUND_SPELLS = (1, 3, 6, 12, 24, 36, 72, 144)
-"""In periods. A longer spell is a multiple of the last."""
+"""The lengths of a bar of the load, in periods: from ten minutes to a day, and then whole days."""
+
 _PRIORITIES = ("diag", "low", "min", "warn", "med", "maj", "high", "urg", "crit", "emerg")
 
 
@@ -82,7 +88,7 @@ class AlarmRecords:
 
     def flood_groups(self) -> Iterator[FloodGroup]:
         floods, members = self.found.floods, self.found.flood_members
-        for group in range(1, _GROUPS + 1) if len(floods) else ():
+        for group in range(1, MOST_CARDS + 1) if len(floods) else ():
             own = floods.filter(group=group)
             if (raises := int(own["alarms"].sum())) < self.least:
                 return
@@ -96,16 +102,16 @@ class AlarmRecords:
                 floods=len(own),
                 raises=raises,
                 first_out=self._named(own["first_out"].mode().sort()[0]),
-                usual=tuple(filter(None, map(self._named, usual["code"][:_USUAL]))),
+                usual=tuple(filter(None, map(self._named, usual["code"][:MOST_CARDS]))),
             )
 
     def floods(self) -> Iterator[Flood]:
-        """The largest."""
+        """The largest floods, each with its time line."""
         if not len(floods := self.found.floods):
             return
         raises, _ = raises_of(self.log)
         largest = floods.filter(pl.col("alarms") >= self.least)
-        largest = largest.sort("alarms", descending=True, maintain_order=True).head(_FLOODS)
+        largest = largest.sort("alarms", descending=True, maintain_order=True).head(ROW)
         for rank, x in enumerate(largest.iter_rows(named=True), 1):
             start, end = (round(x[y] * self._period * MICRO) for y in ("start", "end"))
             inside = (raises.starts >= start) & (raises.starts < end)
@@ -143,17 +149,17 @@ class AlarmRecords:
         return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=round(period * self._period))
 
     def _lanes(self, iri: str, events: pl.DataFrame) -> Iterator[FloodLane]:
-        """Those of the first alarms and the most frequent ones, in the order of their coming."""
+        """A flood's time line: a lane for its first alarms and its most frequent ones."""
         lanes = events.sort("after", "code").group_by("code", maintain_order=True)
         own = lanes.agg("after", pl.col("device").unique().sort(), raises=pl.len())
-        weight = pl.when(pl.int_range(pl.len()) < 3).then(2**31).otherwise("raises")
+        weight = pl.when(pl.int_range(pl.len()) < ROW).then(2**31).otherwise("raises")
         own = own.filter(pl.col("raises") >= self.least)
         own = own.filter(weight.rank("ordinal", descending=True) <= _LANES)
         for rank, (code, after, devices, raises) in enumerate(own.iter_rows(), 1):
             times = [after[0] // 60 * 60, after[-1] // 60 * 60 + 60]
-            names = [self.log.sequences[x] for x in devices[:_USUAL]] if self._is_open else []
+            names = [self.log.sequences[x] for x in devices[:MOST_CARDS]] if self._is_open else []
             if self._is_open:
-                times = [*after[:: ceil(len(after) / _MARKS)], after[-1]]
+                times = [*after[:: ceil(len(after) / _ACROSS)], after[-1]]
             yield FloodLane(
                 iri=f"{iri}/{rank}",
                 rank=rank,
@@ -178,7 +184,7 @@ class AlarmRecords:
         if not (load := self.found.load):
             return {}
         periods, first = console["periods"], int(load.frame["period"].to_numpy().min())
-        least = ceil(periods / _SPELLS)
+        least = ceil(periods / _ACROSS)
         size = next((x for x in _ROUND_SPELLS if x >= least), 0)
         size = size or ceil(least / _ROUND_SPELLS[-1]) * _ROUND_SPELLS[-1]
         spells = (

@@ -1,4 +1,4 @@
-"""What a count of events is worth beside another site's, where the events come in cases."""
+"""The design effect of counts of events that are clustered in cases, such as hospital stays."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -6,12 +6,15 @@ from functools import cache
 import numpy as np
 
 from fourfold.inputs.logs.log import Log
-from fourfold.kb.procedures.base import Findings
+from fourfold.kb.procedures.exposure import Findings
 from fourfold.ontology.records import AttributeRecord
 
 _FEWEST_CASES = 10
+"""Fewer sequences are taken for the devices of one plant, and not for a sample of cases."""
+
 _GREATEST_EFFECT = 10
-"""Very long sequences, such as devices', are far from one event's worth each."""
+"""Kish's effect grows with a sequence's length, and would make a device's year count as one
+trial."""
 
 
 def with_design_effects(
@@ -20,7 +23,7 @@ def with_design_effects(
     """The findings with Kish's design effect, as if all trials of one case had the same result.
 
     Another sample of cases would give other rates: a few long stays make many trials. A finding's
-    trials are events of its ``trial_classes``, of which the least crowded counts.
+    trials are events of its ``trial_classes``, and the class with the smallest effect counts.
     """
     if len(log.sequences) < _FEWEST_CASES:
         return findings

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from itertools import count
 from math import exp
 from typing import Any, TypeVar
 
@@ -12,15 +11,19 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Events, Subject
-from fourfold.grammar.judgements import Explanation, Outcome
+from fourfold.grammar.judgements import Outcome
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge import event_links
-from fourfold.kb.procedures.base import Exposure, Findings, Procedure, Result
+from fourfold.kb.procedures.abilities import AsksMore, Comparable
+from fourfold.kb.procedures.base import HOLDS, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects, log_odds, log_odds_ratio
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Explanations, Judgement
 from fourfold.kb.procedures.shared.cases import with_design_effects
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import leader_keys, rank
 from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures.mining import ChainSet, passes
 from fourfold.miners.signatures.model import Outlook, Score, Signature, TimedLink, steps_of
@@ -39,15 +42,15 @@ from fourfold.ontology.kinds.logs import event_class
 from fourfold.ontology.records import Pattern
 from fourfold.ontology.resources import rounded
 from fourfold.runtime import progress
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Codes, Floats
 
-_HISTOGRAMS = 200
-"""How many of a question's best findings have one."""
 _BARS = 10
+"""As many as can be told apart in a cell of the list."""
+
 _HITS, _PREDICTIONS, _TARGETS = (
     pl.col(x).clip(1) for x in ("hits", "predictions", "target_events")
 )
-"""To say that something never happened speaks of those events too, so none counts as few."""
+"""A count of 0 tells about the events too, so for disclosure it is treated as a small count."""
 
 Settings = TypeVar("Settings", bound=ChainSettings)
 
@@ -69,7 +72,7 @@ def score_columns(scores: Sequence[Score | None]) -> list[pl.Series]:
 
 
 def outlook_columns(signatures: Sequence[Signature]) -> list[pl.Series]:
-    """What to expect of some chains on later data."""
+    """The prediction intervals of some chains' rates, and their false warnings a day."""
     return [
         pl.Series(x.name, [getattr(y.outlook, x.name) for y in signatures], pl.Float64)
         for x in fields(Outlook)
@@ -117,30 +120,32 @@ def _has_target(log: Log, name: str) -> bool:
         return False
 
 
-def explanations(site: Site, mined: ChainSet) -> list[Explanation]:
+def explanations(site: Site, mined: ChainSet) -> Explanations:
     """How each chain stands to the experts' links."""
     experts = event_links.ExpertGraph(site.links, site.log)
-    paths = (x.path for x in mined.signatures)
-    return [experts.explain_path(x) for x in paths]
+    return Explanations.of(
+        [experts.explain_path(x.path) for x in mined.signatures], event_links.reason
+    )
 
 
-def group_column(mined: ChainSet) -> pl.Series:
-    """A chain that is no better than its last link joins the group of the best that ends so."""
-    numbers, groups, by_end = count(1), [], dict[tuple[str, str], int]()
-    for chain, is_redundant in zip(mined.signatures, mined.redundant, strict=True):
-        end = chain.path[-1].source, chain.path[-1].target
-        groups.append(by_end[end] if is_redundant and end in by_end else next(numbers))
-        by_end.setdefault(end, groups[-1])
-    return pl.Series("group", groups, pl.Int64)
+def group_columns(mined: ChainSet, statuses: Codes | None = None) -> list[pl.Series]:
+    """A chain that is no better than its last link says the same as the best that ends so."""
+    ends = ([(x.path[-1].source, x.path[-1].target)] for x in mined.signatures)
+    return rank(leader_keys(ends, lambda i, _: mined.redundant[i]), statuses).columns
 
 
-class ChainProcedure(Procedure[Settings, ChainSet]):
-    """Its judgement has a reason for each chain, so ``_reason`` is also a chain's position."""
+class ChainProcedure(
+    Procedure[Settings, ChainSet, ChainFinding, int],
+    Comparable[ChainAnswer, ChainFinding],
+    AsksMore[Settings],
+):
+    """A finding's detail is the position of its chain."""
 
     finding_type = ChainFinding
     reads = "log"
     exposes = (Exposure([_HITS, _TARGETS]),)
     count_exposes = (Exposure([_PREDICTIONS, _TARGETS]), Exposure([_HITS], ["lead_time"]))
+    room = 1000  # Each is scored once more for its histogram.
     names_withheld = False  # A chain's windows are fitted to its hits.
 
     @abstractmethod
@@ -151,14 +156,19 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
     def thresholds(self, asked: Any) -> tuple[str, float, float]:
         """The method, least anticipation and least cover by which a counted chain holds."""
 
-    def subjects(self, result: Result[Settings, ChainSet], findings: Findings) -> Iterable[Subject]:
-        steps = (steps_of(result.mined.signatures[i].path) for i in findings.frame["_reason"])
+    def subjects(
+        self, result: Result[Settings, ChainSet], judged: Judgement[ChainFinding, int]
+    ) -> Iterable[Subject]:
+        steps = (steps_of(result.mined.signatures[i].path) for i in judged.details)
         return (Events(tuple(y for x in first for y in x), tuple(last)) for *first, last in steps)
 
     def describe(
-        self, result: Result[Settings, ChainSet], findings: Findings, context: ReportContext
-    ) -> Findings:
-        positions = findings.values("_reason")
+        self,
+        result: Result[Settings, ChainSet],
+        judged: Judgement[ChainFinding, int],
+        context: ReportContext,
+    ) -> FindingTable[ChainFinding]:
+        findings, positions = judged.findings, judged.details
         paths = [result.mined.signatures[i].path for i in positions]
         log = result.site.log
         patterns = (
@@ -167,25 +177,18 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         findings = _with_chains(findings, paths, patterns, context)
         scorer = PathScorer(self.scored_on(log, result.settings.method).derived(Tracks))
         histograms = (
-            _histogram(iri, scorer.leads(path), path[-1], context.smallest_group)
-            if rank <= _HISTOGRAMS
-            else ()
-            for (iri, rank), path in zip(findings.frame["iri", "rank"].rows(), paths, strict=True)
+            _histogram(iri, scorer.leads(path), path[-1], context.smallest_group) if leads else ()
+            for (iri, leads), path in zip(findings.frame["iri", "leads"].rows(), paths, strict=True)
         )
-        findings = context.explained(
-            findings, result.judgement.reasons, event_links.reason, context.iri
-        )
-        return (
-            _with_cases(findings, log)
-            .with_values(
-                delays=histograms, redundant=(result.mined.redundant[i] for i in positions)
-            )
-            .with_columns(outcome=pl.lit(Outcome.HOLDS.value))
-        )
+        return _with_cases(findings, log).with_values(delays=histograms).with_columns(HOLDS)
 
     def count(
-        self, site: Site, asked: ChainAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: ChainAnswer,
+        others: FindingTable[ChainFinding],
+        context: ReportContext,
+    ) -> FindingTable[ChainFinding]:
         """Others' chains, with their windows, on the part of this log that rates are from."""
         paths, scorer, rule = (
             list(map(links_of, others)),
@@ -209,7 +212,7 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         )
         return _with_cases(findings, site.log)
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
+    def effect(self, findings: FindingTable[ChainFinding]) -> pl.DataFrame:
         """The odds of a hit against those of chance, which rests on six times as many trials."""
         hits, made = pl.col("hits"), pl.col("predictions")
         lucky = pl.col("chance") * (6 * made)
@@ -217,17 +220,17 @@ class ChainProcedure(Procedure[Settings, ChainSet]):
         return effects(findings.frame, *ratio, made > 0, log_odds(hits, made))
 
 
-def _with_cases(findings: Findings, log: Log) -> Findings:
+def _with_cases(findings: FindingTable[ChainFinding], log: Log) -> FindingTable[ChainFinding]:
     return with_design_effects(findings, ([x[0].earlier] for x in findings.values("links")), log)
 
 
 def _with_chains(
-    findings: Findings,
+    findings: FindingTable[ChainFinding],
     paths: Sequence[Sequence[TimedLink]],
     patterns: Iterable[Pattern],
     context: ReportContext,
     suffixes: Sequence[str] | None = None,
-) -> Findings:
+) -> FindingTable[ChainFinding]:
     findings = context.about(findings, patterns, suffixes)
     return findings.with_values(
         links=map(_link_records, findings.frame["iri"], paths),

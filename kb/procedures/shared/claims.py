@@ -17,38 +17,42 @@ from fourfold.grammar.formulas import (
     attributes_of,
     sides,
 )
-from fourfold.grammar.judgements import Check, Explanation, Outcome, Status
+from fourfold.grammar.judgements import Check, Explanation, Outcome
 from fourfold.grammar.parser import parse_criteria, parse_item
 from fourfold.grammar.quantifiers import ALPHA, criteria_text
 from fourfold.grammar.sentences import label
+from fourfold.kb.knowledge.claims import testing
 from fourfold.kb.knowledge.claims.checks import is_countable
 from fourfold.kb.knowledge.claims.statuses import NEW, Judge
-from fourfold.kb.knowledge.claims.testing import HOLDS, Criteria, Stated, Tester
-from fourfold.kb.procedures.base import Findings, Judgement, Procedure, Result
+from fourfold.kb.knowledge.claims.testing import Stated, Tester
+from fourfold.kb.procedures.abilities import Comparable
+from fourfold.kb.procedures.base import Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.shared.explanations import IS_KNOWN, status_columns
+from fourfold.kb.procedures.exposure import Findings
+from fourfold.kb.procedures.judgement import Explanations, Judgement
 from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import rank
 from fourfold.miners.conditions.mining import Mined
 from fourfold.miners.conditions.settings import ConditionSettings
 from fourfold.miners.rules.settings import describe_cedent
 from fourfold.miners.statistics.family import Family, bonferroni
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.claims import ClaimAnswer
-from fourfold.runtime.arrays import group_numbers
-
-MAX_LISTED = 200
+from fourfold.ontology.kinds.claims import ClaimAnswer, ClaimFinding
 
 Settings = TypeVar("Settings", bound=ConditionSettings)
 
-_STANDING = (pl.col("status") != Status.CONFLICT.value).cast(pl.Int64) + IS_KNOWN
+Claimed = TypeVar("Claimed", bound=ClaimFinding)
 
 
-class ClaimProcedure(Procedure[Settings, Mined]):
+class ClaimProcedure(Procedure[Settings, Mined, Claimed, int], Comparable[ClaimAnswer, Claimed]):
+    """A finding's detail is its position in the miner's list."""
+
+    room = 200  # Each is tested anew for a report, which takes milliseconds.
     has_whole_list = False
     first_columns: ClassVar[Sequence[str]]
-    """Those that a list starts with."""
+    """The columns that a list starts with."""
     condition_column: ClassVar[str] = "condition"
     prints_terms: ClassVar[bool] = True
     """Whether all its formulas are claims, which can end in a quantifier's terms."""
@@ -56,7 +60,7 @@ class ClaimProcedure(Procedure[Settings, Mined]):
 
     @abstractmethod
     def status(self, formula: Any, row: dict[str, Any], judge: Judge, exact: bool) -> Explanation:
-        """What the knowledge makes of a formula, which has this row in the list."""
+        """A formula's status and the reason for it. ``row`` is its row in the miner's list."""
 
     @abstractmethod
     def evidence(
@@ -72,10 +76,11 @@ class ClaimProcedure(Procedure[Settings, Mined]):
         """The list of the default question's formulas that have passed their tests."""
         return frame
 
-    def judge(self, site: Site, settings: Settings, mined: Mined) -> Judgement:
+    def judge(self, site: Site, settings: Settings, mined: Mined) -> Judgement[Claimed, int]:
         """Conflicts come first, then news, and each by strength."""
         exact, frame, tester = bool(settings.quantifier), mined.frame, self._tester(site)
-        formulas = _formulas(frame, mined, site) if site.known or not exact else []
+        frame = frame.with_row_index("_position")
+        formulas = _formulas(mined.frame, mined, site) if site.known or not exact else []
         if not exact:
             checks = tester.confirmed(formulas, frame)
             formulas, frame = [formulas[i] for i in checks], frame[list(checks)]
@@ -86,44 +91,46 @@ class ClaimProcedure(Procedure[Settings, Mined]):
         judge = Judge(site.known, site.counter if exact else site.counter.running)
         for i, row in enumerate(frame.iter_rows(named=True)) if site.known else ():
             which[i] = reasons.setdefault(self.status(formulas[i], row, judge, exact), len(reasons))
+        why = Explanations(list(reasons), which)
+        key = frame["_theme"].to_numpy() if exact else tester.keys(formulas, why.statuses)
+        ranking = rank(key, why.statuses)
         terms = criteria_text(settings.quantifier or ()) if self.prints_terms else ""
         formula = pl.concat_str("_claim", self.condition_column, separator=" / ", ignore_nulls=True)
-        frame = frame.with_columns(
-            *status_columns(list(reasons), which), formula=formula + f" where {terms}" * bool(terms)
-        ).with_columns(_standing=_STANDING)
-        if not exact:
-            themes = tester.themes(formulas, frame["_standing"].to_list())
-            frame = frame.with_columns(_theme=pl.Series(themes, dtype=pl.Int64))
-        frame = frame.sort("_standing", maintain_order=True)
-        groups = pl.Series(group_numbers(frame["_theme", "_standing"].to_numpy()) + 1)
-        frame = frame.with_columns(group=groups, leads=groups.is_first_distinct())
-        frame = frame.select(*self.first_columns, pl.exclude(self.first_columns))
-        return Judgement(FindingTable(self.finding_type, frame), list(reasons))
+        formula = (formula + f" where {terms}" * bool(terms)).alias("formula")
+        listed = frame.with_columns(*why.columns, formula, *ranking.columns)
+        listed = listed.select(*self.first_columns, pl.exclude(*self.first_columns, "^_.*$"))
+        findings = FindingTable[Any](self.finding_type, listed)
+        judged = Judgement(findings, frame["_position"].to_list(), why, is_in_reading_order=True)
+        return judged.take(ranking.by_merit)
 
-    def subjects(self, result: Result[Settings, Mined], findings: Findings) -> list[Stated]:
-        return _formulas(findings.frame, result.mined, result.site)
-
-    def shortlist(self, findings: Findings) -> Findings:
-        """Each group's leader comes before any group's second."""
-        merit = findings.frame.select(pl.arg_sort_by(~pl.col("leads"), maintain_order=True))
-        return findings.take(merit.to_series()[:MAX_LISTED].sort().to_numpy())
+    def subjects(
+        self, result: Result[Settings, Mined], judged: Judgement[Claimed, int]
+    ) -> list[Stated]:
+        return _formulas(result.mined.frame[list(judged.details)], result.mined, result.site)
 
     def describe(
-        self, result: Result[Settings, Mined], findings: Findings, context: ReportContext
-    ) -> Findings:
-        formulas, criteria = self.subjects(result, findings), result.settings.quantifier
-        findings = context.about(findings, map(context.formulas.pattern, formulas))
-        findings = self._with_evidence(findings, formulas, criteria or (), result.site, context)
-        if criteria:
-            own = findings.frame["_p_of_strongest"].to_numpy()
-            adjusted = pl.Series(Family(result.mined.candidates).adjusted(own), nan_to_null=True)
-            findings = findings.with_columns(p_adjusted=adjusted, significant=adjusted <= ALPHA)
-        else:
-            findings = findings.with_columns(significant=pl.lit(True))
-        return context.explained(findings, result.judgement.reasons)
+        self,
+        result: Result[Settings, Mined],
+        judged: Judgement[Claimed, int],
+        context: ReportContext,
+    ) -> FindingTable[Claimed]:
+        formulas, criteria = self.subjects(result, judged), result.settings.quantifier or ()
+        findings = context.about(judged.findings, map(context.formulas.pattern, formulas))
+        checks = self._tester(result.site).checks(formulas, criteria)
+        findings = self._with_evidence(
+            findings, formulas, checks, bool(criteria), result.site, context
+        )
+        if not criteria:
+            return findings.with_columns(significant=pl.lit(True))
+        own = np.array([x.p_adjusted for x in checks], np.float64)
+        adjusted = pl.Series(Family(result.mined.candidates).adjusted(own), nan_to_null=True)
+        return findings.with_columns(p_adjusted=adjusted, significant=adjusted <= ALPHA)
 
     def answer(
-        self, result: Result[Settings, Mined], findings: Findings, context: ReportContext
+        self,
+        result: Result[Settings, Mined],
+        findings: FindingTable[Claimed],
+        context: ReportContext,
     ) -> ClaimAnswer:
         settings, schema = result.settings, result.site.table.schema
         groups = settings.contrast
@@ -134,22 +141,24 @@ class ClaimProcedure(Procedure[Settings, Mined]):
             **context.header(f"{self.title(result)}{by * bool(groups)}?"),
             description=f"Where: {conditions}.",
             formulas=context.formulas.patterns(result.site.items),
-            findings=findings.published(),
+            findings=findings,
             candidates=result.mined.candidates,
         )
         assert isinstance(answer, ClaimAnswer)
         return replace(answer, quantifier=criteria_text(settings.quantifier or ()) or None)
 
     def count(
-        self, site: Site, asked: ClaimAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self, site: Site, asked: ClaimAnswer, others: FindingTable[Claimed], context: ReportContext
+    ) -> FindingTable[Claimed]:
         patterns = others.values("pattern")
         formulas = [self._countable(x, site) for x in map(Recounter(site).item, patterns)]
-        blank = FindingTable.of(self.finding_type, [{}] * len(patterns))
+        blank = FindingTable[Any].of(self.finding_type, [{}] * len(patterns))
         findings = context.about(blank, patterns)
         try:
             criteria = parse_criteria(asked.quantifier) if asked.quantifier else ()
-            return self._with_evidence(findings, formulas, criteria, site, context)
+            tested = iter(self._tester(site).checks([x for x in formulas if x], criteria))
+            checks = [next(tested) if x else None for x in formulas]
+            return self._with_evidence(findings, formulas, checks, bool(criteria), site, context)
         except FourfoldError:  # A term names a category that this site lacks.
             return findings.with_columns(outcome=pl.lit(Outcome.NOT_TESTED.value))
 
@@ -166,29 +175,27 @@ class ClaimProcedure(Procedure[Settings, Mined]):
 
     def _with_evidence(
         self,
-        findings: Findings,
+        findings: FindingTable[Claimed],
         formulas: Sequence[Stated | None],
-        criteria: Criteria,
+        checks: Sequence[Check | None],
+        exact: bool,
         site: Site,
         context: ReportContext,
-    ) -> Findings:
-        tested = iter(self._tester(site).checks([x for x in formulas if x], criteria))
-        checks, rows = [next(tested) if x else None for x in formulas], list[dict[str, Any]]()
-        adjusted = [x.p_adjusted if x else None for x in checks]
+    ) -> FindingTable[Claimed]:
+        rows: list[dict[str, Any]] = []
         for iri, formula, check in zip(findings.frame["iri"], formulas, checks, strict=True):
             if not check or not check.rows:
                 rows.append({"outcome": Outcome.TOO_FEW_ROWS if check else Outcome.NOT_TESTED})
                 continue
             rows.append(
                 {
-                    "outcome": Outcome.HOLDS if check.verdict in HOLDS else Outcome.FAILS,
+                    "outcome": Outcome.HOLDS if check.verdict in testing.HOLDS else Outcome.FAILS,
                     "p_value": check.p_value,
                     "design_effect": check.design_effect if check.design_effect > 1 else None,
-                    **self.evidence(formula, check, site, bool(criteria), iri, context),
+                    **self.evidence(formula, check, site, exact, iri, context),
                 }
             )
         names = {"outcome", "p_value", *(name for row in rows for name in row)}
-        findings = findings.with_columns(pl.Series("_p_of_strongest", adjusted, pl.Float64))
         return findings.with_values(**{x: [row.get(x) for row in rows] for x in sorted(names)})
 
 

@@ -10,7 +10,7 @@ from fourfold.grammar.formulas import Boolean, Formula, Influence, negate
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.procedures.base import Exposure, Findings, Split
+from fourfold.kb.procedures.exposure import Exposure, Findings, Split
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.site import Site
@@ -20,7 +20,10 @@ from fourfold.ontology.records import Pattern
 from fourfold.ontology.resources import rounded
 
 _MOST_POINTS = 8
+"""Enough to show a bend or a peak in a picture of a card's size."""
+
 _ROWS_PER_POINT = 25
+"""The mean of so many rows has a standard error of a fifth of their standard deviation."""
 
 
 def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...]:

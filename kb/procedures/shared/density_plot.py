@@ -12,6 +12,7 @@ from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.ranking import HANDFUL, ROW
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.kinds.hypercells import (
     CellOutline,
@@ -23,10 +24,11 @@ from fourfold.ontology.kinds.hypercells import (
 from fourfold.ontology.resources import Iri
 from fourfold.runtime.arrays import Codes, Floats
 
-PICTURES = 6
-_OUTLINES = 6
 TILES = 32
+"""Along a numeric axis: about ten pixels each."""
+
 MOST_CATEGORIES = 12
+"""Along an axis of labels: as many as have room to be read."""
 
 Drawn = tuple[HypercellFinding, Mapping[str, Literal]]
 """A finding, and its conditions by attribute."""
@@ -118,7 +120,7 @@ def pictures(
     leaders: dict[frozenset[str], tuple[Drawn, list[str]]] = {}
     known_last = sorted(found, key=lambda x: bool(x[0].status and x[0].status.known))
     plain = [x for x in known_last if len(x[1]) <= 2]  # These are the easiest to read.
-    for offered, most in ((plain, PICTURES - 2), (known_last, PICTURES)):
+    for offered, most in ((plain, ROW + 1), (known_last, 2 * ROW)):
         for finding, cell in offered:
             names = sorted(cell, key=lambda x: table.schema[x].scale is not Scale.BINNED)[:2]
             if len(leaders) < most:
@@ -126,7 +128,7 @@ def pictures(
     for rank, ((finding, cell), names) in enumerate(leaders.values(), 1):
         within = [] if concentration else [x for name, x in cell.items() if name not in names]
         alike = [x for x in found if x[1].keys() == cell.keys() and _has(x[1], within)]
-        drawn = [(finding, cell), *(x for x in alike if x[0] is not finding)][:_OUTLINES]
+        drawn = [(finding, cell), *(x for x in alike if x[0] is not finding)][:HANDFUL]
         iri = f"{context.iri}/picture/{rank}"
         yield _picture(iri, rank, table, context, names, within, drawn)
 

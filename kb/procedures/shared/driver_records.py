@@ -1,4 +1,4 @@
-"""A model of an outcome as records, and the way back."""
+"""A model of an outcome as records, and those records as a model that can predict."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -25,7 +25,8 @@ from fourfold.ontology.kinds.drivers import (
 from fourfold.ontology.records import AttributeRecord
 
 _MODEL_DIGITS, _PICTURE_DIGITS = 4, 3
-"""Of an effect's range. With more, a sum of the outcome could be worked out to the last row."""
+"""Significant digits of an effect's range. With more, a sum of the outcome could be worked out to
+the last row."""
 
 
 def part_record(side: str | Boolean, formulas: FormulaRecords) -> Part:

@@ -26,7 +26,7 @@ from fourfold.runtime.arrays import Floats
 SIGNS = {"rises": 1, "falls": -1}
 
 _RIPPLE = 0.2
-"""A move against a curve's course counts from this share of its range, or beyond its band."""
+"""A curve still counts as monotone if it turns back by less than this share of its range."""
 
 
 def to_digits(value: float, size: float, digits: int) -> float:
@@ -85,7 +85,7 @@ def subject_of(driver: Driver, outcome: Side) -> Subject | None:
 
 
 class Sentences:
-    """Those on one outcome. Each figure is a mean over all rows, whose other drivers stay."""
+    """The sentences on one outcome's drivers. Each figure is a partial dependence."""
 
     def __init__(self, own: MinedDrivers, table: Table) -> None:
         outcome, self._used = own.side, [set(x.sources) for x in own.drivers if x.is_used]
@@ -127,7 +127,7 @@ class Sentences:
         return words
 
     def _of_pair(self, driver: Driver, level: Callable[[float], str], as_: str) -> str:
-        """By four points within the data whose effects are far from additive, and matter."""
+        """An interaction, told by the four points with the largest difference in differences."""
         grids, heights = driver.portrait.effect.grids, driver.portrait.expected
         effects = np.where(np.isnan(heights), np.nan, driver.portrait.effect.values)
         spans = [np.nansum(np.abs(np.diff(heights, axis=i))) / heights.shape[1 - i] for i in (0, 1)]

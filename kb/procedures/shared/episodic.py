@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import exp
 from typing import Any, ClassVar, TypeVar
 
@@ -13,12 +14,15 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge.episode_rules import retest_findings
-from fourfold.kb.procedures import base
-from fourfold.kb.procedures.base import Exposure, Findings, Procedure, Result
+from fourfold.kb.procedures.abilities import AsksMore, Comparable
+from fourfold.kb.procedures.base import DefersColumns, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects, log_odds, log_odds_ratio
+from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.shared.cases import with_design_effects
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import rank
 from fourfold.miners.episodes.chance import excess
 from fourfold.miners.episodes.mining import EpisodeRuleSearch, EpisodeSearch
 from fourfold.miners.episodes.settings import EpisodeSettings, describe
@@ -34,10 +38,10 @@ from fourfold.ontology.kinds.episodes import (
 )
 from fourfold.ontology.kinds.logs import event_class
 from fourfold.ontology.resources import rounded
-from fourfold.runtime.arrays import Codes, Counts
+from fourfold.runtime.arrays import Codes, Counts, group_numbers
 
-_OF_A_GROUP = 20
-"""How many findings of one group a report keeps."""
+Judged = Judgement[EpisodeFinding, int]
+"""A finding's detail is its position among those that were mined."""
 _TEST = (
     "trials",
     "hits",
@@ -64,8 +68,13 @@ def event_names(log: Log, members: Counts) -> list[str]:
     return [log.classes[x] for x in members.tolist() if x >= 0]
 
 
-class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
-    """With a least support, the list has all that is frequent, and only a report tests it."""
+class EpisodicProcedure(
+    Procedure[EpisodeSettings, Search, EpisodeFinding, int],
+    Comparable[EpisodeAnswer, EpisodeFinding],
+    AsksMore[EpisodeSettings],
+    DefersColumns,
+):
+    """With a minimum support, the list has all that is frequent, and only a report tests it."""
 
     settings_type, finding_type = EpisodeSettings, EpisodeFinding
     answer_type: ClassVar[type[EpisodeAnswer]]
@@ -75,11 +84,12 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         Exposure([pl.col("trials").clip(1)]),
         Exposure([pl.col("hits")], instead={"outcome": Outcome.FAILS}),
     )
+    room = 500  # The parts of one large episode would otherwise fill a report.
     title: ClassVar[str]
 
     @abstractmethod
-    def alike(self, site: Site, search: Search, rows: Codes) -> list[list[int]]:
-        """Groups of findings that say much the same, as positions in ``rows``, best first."""
+    def keys(self, site: Site, search: Search, rows: Codes) -> tuple[Codes, Codes | None]:
+        """For some findings, given best first, the position of each one's leader and its status."""
 
     @abstractmethod
     def patterns(
@@ -88,17 +98,20 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         """The patterns of the findings at some positions."""
 
     def group_columns(self, site: Site, search: Search) -> list[pl.Series]:
-        """``group`` and ``_place`` within it, which are null for what does not stand out."""
+        """``group`` and ``leads``. What does not stand out from chance is in group 0."""
         rows = np.flatnonzero(search.evidence["trials"] > 0)
         rows = rows[np.argsort(-excess(search.evidence[rows]), kind="stable")]
-        group, place = np.zeros((2, len(search.evidence)), np.int64)
-        for number, own in enumerate(self.alike(site, search, rows), 1):
-            group[rows[own]], place[rows[own]] = number, np.arange(1, len(own) + 1)
-        return [pl.Series(x, y).replace(0, None) for x, y in (("group", group), ("_place", place))]
+        keys, statuses = self.keys(site, search, rows)
+        score = 0.5 * (keys == np.arange(len(rows))) - group_numbers(keys[:, None])
+        columns = rank(keys, statuses, score).columns
+        blanks = (
+            pl.zeros(len(search.evidence), x.dtype, eager=True).alias(x.name) for x in columns
+        )
+        return [x.scatter(rows, y) for x, y in zip(blanks, columns, strict=True)]
 
     def test_columns(self, site: Site, search: Search, **windows: Counts) -> list[pl.Series]:
         """The columns of a question without a support, in which the test decides."""
-        evidence, (group, place) = search.evidence, self.group_columns(site, search)
+        evidence = search.evidence
         return [
             *(pl.Series(name, ticks / site.log.per_unit) for name, ticks in windows.items()),
             pl.Series("trials", evidence["trials"]),
@@ -106,41 +119,27 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
             pl.Series("expected", evidence["expected"].round(2)),
             pl.Series("excess", excess(evidence).round(2)),
             pl.Series("p_value", [rounded(exp(x)) for x in evidence["log_p"]], pl.Float64),
-            group.fill_null(0),
-            (place == 1).fill_null(False).alias("leads"),
+            *self.group_columns(site, search),
             pl.Series("p_adjusted", list(map(_p_adjusted, evidence)), pl.Float64),
         ]
 
     def subjects(
-        self, result: Result[EpisodeSettings, Search], findings: Findings
+        self, result: Result[EpisodeSettings, Search], judged: Judged
     ) -> Iterable[Subject]:
-        return map(subject_of, self.patterns(result, findings.frame["_position"].to_numpy()))
+        return map(subject_of, self.patterns(result, np.array(judged.details, np.int64)))
 
-    def decide(self, result: Result[EpisodeSettings, Search], findings: Findings) -> Findings:
-        """Only what stands out has a group, and can be decided on."""
-        group, place = self.group_columns(result.site, result.mined)
-        leads = (place == 1).fill_null(False)
-        own = findings.with_columns(group, leads=leads, _position=pl.int_range(pl.len()))
-        added = super().decide(result, own).frame.drop("group", "leads", "_position")
-        return findings.with_columns(*added)
-
-    def for_report(self, result: Result[EpisodeSettings, Search]) -> Findings:
-        groups = self.group_columns(result.site, result.mined)
-        return result.findings.with_columns(
-            *groups, _position=pl.int_range(pl.len()), _occurrences=pl.col("support")
+    def completed(self, result: Result[EpisodeSettings, Search], judged: Judged) -> Judged:
+        groups = (
+            self.group_columns(result.site, result.mined) if result.settings.min_support else []
         )
-
-    def shortlist(self, findings: Findings) -> Findings:
-        """Each group's leader comes before any group's second."""
-        kept = findings.filter(pl.col("_place") <= _OF_A_GROUP).sort("_place", "group")
-        return kept.take(slice(base.MAX_PUBLISHED))
+        findings = judged.findings.with_columns(*groups, _occurrences=pl.col("support"))
+        return replace(judged, findings=findings)
 
     def describe(
-        self, result: Result[EpisodeSettings, Search], findings: Findings, context: ReportContext
-    ) -> Findings:
-        """Those that stand out come first, in their groups."""
-        findings, search = findings.sort("group", "_place"), result.mined
-        rows, stands_out = findings.frame["_position"].to_numpy(), pl.col("group").is_not_null()
+        self, result: Result[EpisodeSettings, Search], judged: Judged, context: ReportContext
+    ) -> FindingTable[EpisodeFinding]:
+        findings, search, stands_out = judged.findings, result.mined, pl.col("group") > 0
+        rows = np.array(judged.details, np.int64)
         span = search.span if isinstance(search, EpisodeRuleSearch) else None
         tests = [
             _test(x, result.site.log, span) if x["trials"] else {} for x in search.evidence[rows]
@@ -149,7 +148,7 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         findings = findings.with_values(**{name: [x.get(name) for x in tests] for name in _TEST})
         findings = context.about(findings, self.patterns(result, rows))
         return _with_cases(findings, result.site.log).with_columns(
-            rank=pl.int_range(1, pl.len() + 1),
+            group=pl.when(stands_out).then("group"),
             significant=stands_out,
             outcome=pl.when(stands_out)
             .then(pl.lit(Outcome.HOLDS.value))
@@ -160,7 +159,10 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         )
 
     def answer(
-        self, result: Result[EpisodeSettings, Search], findings: Findings, context: ReportContext
+        self,
+        result: Result[EpisodeSettings, Search],
+        findings: FindingTable[EpisodeFinding],
+        context: ReportContext,
     ) -> EpisodeAnswer:
         settings, search = result.settings, result.mined
         return self.answer_type(
@@ -169,12 +171,16 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
             candidates=search.tested.candidates,
             min_support=settings.min_support,
             standing_out=int(np.count_nonzero(search.evidence["trials"])),
-            findings=findings.published(),
+            findings=findings,
         )
 
     def count(
-        self, site: Site, asked: EpisodeAnswer, others: Findings, context: ReportContext
-    ) -> Findings:
+        self,
+        site: Site,
+        asked: EpisodeAnswer,
+        others: FindingTable[EpisodeFinding],
+        context: ReportContext,
+    ) -> FindingTable[EpisodeFinding]:
         """Others' findings are tested against chance here, in their windows and by their events."""
         rows: list[dict[str, Any]] = []
         for other, evidence in zip(others, retest_findings(others.rows, site.log), strict=True):
@@ -191,14 +197,14 @@ class EpisodicProcedure(Procedure[EpisodeSettings, Search]):
         )
         return _with_cases(findings, site.log)
 
-    def effect(self, findings: Findings) -> pl.DataFrame:
+    def effect(self, findings: FindingTable[EpisodeFinding]) -> pl.DataFrame:
         """The odds of a hit against those when the events are shifted in time."""
         trials, hits, expected = map(pl.col, ("trials", "hits", "expected"))
         ratio = log_odds_ratio(hits, trials - hits, expected, trials - expected)
         return effects(findings.frame, *ratio, trials.is_not_null(), log_odds(hits, trials))
 
 
-def _with_cases(findings: Findings, log: Log) -> Findings:
+def _with_cases(findings: FindingTable[EpisodeFinding], log: Log) -> FindingTable[EpisodeFinding]:
     """The trials are occurrences of a rule's antecedent, or of an episode without its weakest."""
     pairs = zip(findings.values("pattern"), findings.values("weakest"), strict=True)
     trials = (

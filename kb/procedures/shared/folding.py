@@ -14,7 +14,7 @@ Settings = TypeVar("Settings", RuleSettings, HypercellSettings)
 
 
 def folded(site: Site, table: Table, settings: Settings) -> tuple[Settings, StandIns]:
-    """A default question on a view of a site's table, without the columns that others stand for.
+    """A default question on a view of a site's table, without the near-copies that it skips.
 
     One that names its columns stays as it is, and so does one that would be left with just one.
     """

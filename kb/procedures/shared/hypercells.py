@@ -11,8 +11,8 @@ from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.procedures.base import Admit, Split
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Admit, Split
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, measured
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.site import Site

@@ -12,8 +12,9 @@ from fourfold.grammar.judgements import Check
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
 from fourfold.inputs.settings import QuestionSettings
-from fourfold.kb.procedures.base import Exposure, Findings, Result, Split
+from fourfold.kb.procedures.base import Result
 from fourfold.kb.procedures.context import ReportContext
+from fourfold.kb.procedures.exposure import Exposure, Findings, Split
 from fourfold.kb.procedures.shared.curves import curve, curve_exposes
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.over_time import rule_history
@@ -42,7 +43,7 @@ VERDICT_RESTS_ON = (
     pl.col("rows"),
     *(pl.when(~pl.col("_trend")).then(x) for x in antecedent_sides()),
 )
-"""A trend's verdict rests on all its rows, and any other on its table."""
+"""The groups that a verdict tells about: all the rows for a trend, or else the table's sides."""
 EVIDENCE_EXPOSES = (
     Exposure(
         (*antecedent_sides(), *(pl.when("_frequency").then(x) for x in "ab")),
@@ -84,7 +85,6 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("p_adjusted", [x.p_adjusted for x in checks], pl.Float64),
         pl.Series("_trend", trends, pl.Boolean),
         pl.Series("_frequency", [isinstance(x, Frequency) for x in formulas], pl.Boolean),
-        pl.Series("_reason", range(len(checks)), pl.Int64),
     ]
 
 
@@ -108,15 +108,13 @@ def with_evidence(findings: Findings, checks: Sequence[Check], context: ReportCo
     return findings.with_columns(
         pl.when(has_table).then(pl.col(*TABLE_COLUMNS, "shown_by")),
         pl.when(pl.col("rows") > 0).then("rows"),
-        spells="_spells",
     )
 
 
 def describe_items(
-    findings: Findings, reasons: Sequence[Check], site: Site, context: ReportContext
+    findings: Findings, checks: Sequence[Check], site: Site, context: ReportContext
 ) -> Findings:
     """A site's own findings on items, with their patterns, evidence and curves."""
-    checks = [reasons[i] for i in findings.frame["_reason"]]
     patterns = context.formulas.patterns(x.item for x in checks)
     findings = context.about(findings, patterns, findings.frame["rank"])
     curves = (

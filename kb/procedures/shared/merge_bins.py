@@ -1,4 +1,4 @@
-"""Small bins merged with others."""
+"""Merging the bins that have too few rows to be published."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The columns that say what a finding is worth where rows hang together, and whether it lasted."""
+"""The columns of a finding's design effect, and of its stability over time."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from fourfold.miners.rules.stability import history
 from fourfold.runtime.arrays import Counts, Floats
 
 _DRAWN_FROM = 20
-"""The fewest rows of which a spell's share is published. It is rounded to 5%, and has no count."""
+"""A period's share is published to 5%, without counts. With fewer rows, one row would move it."""
 
 
 def design_effect_column(effects: Floats | Sequence[float]) -> pl.Series:
@@ -24,7 +24,7 @@ def design_effect_column(effects: Floats | Sequence[float]) -> pl.Series:
 def history_columns(
     test: DriftTest, links: Links, counts: Counts, effects: Floats
 ) -> list[pl.Series]:
-    """The columns ``design_effect``, ``stability`` and ``_spells``, which a picture shows."""
+    """The columns ``design_effect``, ``stability`` and ``spells``, which a picture shows."""
     a, b, c, d = counts.T.astype(np.float64)
     found = history(test, links, effects, np.where(a * d < b * c, -1.0, 1.0))
     words = [x and x.value for x in found.stability] if found else [None] * len(effects)
@@ -40,7 +40,7 @@ def history_columns(
     return [
         design_effect_column(effects),
         pl.Series("stability", words, pl.String),
-        shares.alias("_spells"),
+        shares.alias("spells"),
     ]
 
 

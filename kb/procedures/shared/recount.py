@@ -22,6 +22,7 @@ from fourfold.ontology.records import Pattern
 
 IS_COUNTED = pl.col("outcome").is_in([Outcome.HOLDS.value, Outcome.FAILS.value])
 _NO_CEDENT, _UNKNOWN = -1, -2
+"""In place of a formula's position: the rule has no such part, or this site cannot count it."""
 
 
 class Recounter:

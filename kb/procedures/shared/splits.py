@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from fourfold.grammar.formulas import And, join
-from fourfold.kb.procedures.base import Findings, Split
+from fourfold.kb.procedures.exposure import Findings, Split
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.site import Site
 from fourfold.ontology.formulas import Cedent, RulePattern

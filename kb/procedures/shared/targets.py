@@ -14,6 +14,7 @@ from fourfold.kb.knowledge.model import Side
 from fourfold.kb.procedures.site import Site
 
 MAX_CLASSES = 10
+"""Each class of a target gets a model of its own, and a page has no room for more."""
 
 
 def read_target(text: str, schema: Schema) -> Side:
