@@ -21,7 +21,7 @@ from fourfold.inputs.baskets.table import BasketTable
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.model import Side, Term, terms_of
 from fourfold.kb.procedures.abilities import Comparable
-from fourfold.kb.procedures.base import Procedure, Result
+from fourfold.kb.procedures.base import HOLDS, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects
 from fourfold.kb.procedures.exposure import Exposure, Split
@@ -122,7 +122,9 @@ class DriverProcedure(
         findings = context.about(judged.findings, patterns)
         findings = _with_pictures(findings, [x for _, x in found], context)
         findings = findings.with_values(model=(models[i] for i, _ in found))
-        return findings.with_columns(group="rank", significant=pl.col("evidence") == "confirmed")
+        is_confirmed = pl.col("evidence") == Verdict.CONFIRMED.value
+        outcome = pl.when(is_confirmed).then(HOLDS).otherwise(pl.lit(Outcome.FAILS.value))
+        return findings.with_columns(group="rank", significant=is_confirmed, outcome=outcome)
 
     def answer(
         self, result: DriverResult, findings: FindingTable[DriverFinding], context: ReportContext

@@ -65,7 +65,7 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             ]
         else:
             columns.append(pl.Series("direct", [x.direct for x in own], pl.Boolean))
-        columns += [*outlook_columns(mined.signatures), *group_columns(mined, why.statuses)]
+        columns += [*outlook_columns(mined.signatures), *group_columns(mined, why, by_status=True)]
         columns.append(pl.Series("redundant", mined.redundant, pl.Boolean))
         return Judgement(
             FindingTable(ChainFinding, pl.DataFrame(columns)), range(len(mined.signatures)), why

@@ -61,7 +61,7 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
             ),
             pl.Series("span", [x[0].span if x[0].partners else None for x in paths], pl.Float64),
             *outlook_columns(mined.signatures),
-            *group_columns(mined),  # What is known to announce a fault is still the best warning.
+            *group_columns(mined, why, by_status=False),
         ]
         return Judgement(
             FindingTable(ChainFinding, pl.DataFrame(columns)), range(len(mined.signatures)), why

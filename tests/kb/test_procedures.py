@@ -158,7 +158,7 @@ def test_its_results_have_a_plot(own, study):
     for result in results:
         page = Findings(result).plot(2).html
         assert bool(re.search('<svg|class="(bar|list)', page.partition("<main>")[2])) >= bool(
-            len(result)
+            len(result.findings)
         )
         assert "<script>" not in page
     assert results
@@ -194,7 +194,7 @@ def test_a_recount_equals_mining(own, study, read_back):
     for answer in answers_of(own, report):
         site, mined = results.site, answer.findings.ranked
         context = question_context(report, answer.name, 1, FormulaRecords(site.table.schema))
-        again = count(own, site, answer, mined, context)
+        again = count(site, answer, mined, context)
         if not answer.is_compared or not len(answer.findings):
             assert again is None
             continue
@@ -307,6 +307,6 @@ def test_all_counts_pass_the_gate(own, study, monkeypatch):
     closed = publish_site(Study(keys(one=plant(0))).metadata([results]), results).report
     for answer, mined in zip(answers_of(own, closed), answers_of(own, report), strict=True):
         context = question_context(closed, "q", 1, FormulaRecords(results.site.table.schema))
-        again = count(own, results.site, mined, mined.findings, context)
+        again = count(results.site, mined, mined.findings, context)
         for table in filter(None, [*tables_of(answer), again and again.published()]):
             assert not any(value for row in counts(table).rows() for value in row)

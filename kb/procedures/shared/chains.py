@@ -42,7 +42,7 @@ from fourfold.ontology.kinds.logs import event_class
 from fourfold.ontology.records import Pattern
 from fourfold.ontology.resources import rounded
 from fourfold.runtime import progress
-from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.arrays import Floats
 
 _BARS = 10
 """As many as can be told apart in a cell of the list."""
@@ -128,10 +128,15 @@ def explanations(site: Site, mined: ChainSet) -> Explanations:
     )
 
 
-def group_columns(mined: ChainSet, statuses: Codes | None = None) -> list[pl.Series]:
-    """A chain that is no better than its last link says the same as the best that ends so."""
-    ends = ([(x.path[-1].source, x.path[-1].target)] for x in mined.signatures)
-    return rank(leader_keys(ends, lambda i, _: mined.redundant[i]), statuses).columns
+def group_columns(mined: ChainSet, why: Explanations, by_status: bool) -> list[pl.Series]:
+    """A chain that is no better than its last link says the same as the best that ends so.
+
+    Unless the groups are read ``by_status``, the best comes first even if it is known.
+    """
+    ends = zip((x.path[-1] for x in mined.signatures), why.statuses.tolist(), strict=True)
+    blocks = ([(link.source, link.target, status)] for link, status in ends)
+    keys = leader_keys(blocks, lambda i, _: mined.redundant[i])
+    return rank(keys, why.statuses if by_status else None).columns
 
 
 class ChainProcedure(
