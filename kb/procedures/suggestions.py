@@ -27,12 +27,11 @@ from fourfold.kb.procedures.shared.items import (
     evidence_columns,
 )
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.ranking import IS_KNOWN
+from fourfold.kb.ranking import IS_KNOWN, take_turns
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.items import SuggestionAnswer, SuggestionFinding
 from fourfold.runtime.runner import Runner
-from fourfold.runtime.turns import in_turns
 
 SuggestionResult = Result[AboutRules, None]
 _NOT_TRIED = (
@@ -64,8 +63,9 @@ class SuggestionProcedure(Procedure[AboutRules, None, SuggestionFinding, _Offer]
     ) -> Judgement[SuggestionFinding, _Offer]:
         """Where each question has a target of its own, their suggestions take turns."""
         targets = _targets(settings, site)
-        each = [list(_offers(site, rules, targets)) for rules in _broadest(settings)]
-        offers = list({x.suggestion.check.item: x for x in in_turns(each)}.values())
+        each = ((rules, x) for rules in _broadest(settings) for x in _offers(site, rules, targets))
+        in_turn = take_turns(each, itemgetter(0))
+        offers = list({x.suggestion.check.item: x for _, x in in_turn}.values())
         found = [x.suggestion for x in offers]
         hidden = ("; ".join(show(y.formula) for y in x.hidden) or None for x in offers)
         columns = [

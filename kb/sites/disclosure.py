@@ -8,7 +8,7 @@ are too small, in which order findings get their turn, and what a report then sa
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, IntEnum
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -26,7 +26,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import MAX_GROUPS, MAX_PUBLISHED, firsts, reading_order, shortlist
 from fourfold.kb.sites.levels import Outcomes, levels
 from fourfold.kb.sites.profiles import data_set
-from fourfold.kb.sites.rounding import rounded_report
+from fourfold.kb.sites.rounding import rounded_report, to_step
 from fourfold.kb.sites.subtraction import Ledger
 from fourfold.kb.sites.translation import parts
 from fourfold.kb.tally import funnel
@@ -87,7 +87,8 @@ def smallest_group(level: Disclosure | None) -> int:
 def report_context(iri: str, site: Site, noun: str, formulas: FormulaRecords) -> ReportContext:
     """The context of a site's report, with as much about its data as may be said."""
     least = smallest_group(site.disclosure)
-    described = data_set(f"{iri}/data", site, noun, formulas, least)
+    step = SMALLEST_GROUP if site.disclosure is Disclosure.ROUNDED else 1
+    described = data_set(f"{iri}/data", site, noun, formulas, least, partial(to_step, step=step))
     return ReportContext(iri, described, formulas, site.disclosure, least)
 
 

@@ -7,7 +7,6 @@ from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.ranking import MAX_GROUPS, MAX_PUBLISHED, take_turns
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Pattern
-from fourfold.runtime.turns import in_turns
 
 _LEAST_SHARE = 50
 """The findings of a question that each of very many sites may still publish, and is asked to
@@ -64,6 +63,6 @@ def _by_merit(candidates: list[_Candidate]) -> list[_Candidate]:
     """
     common = sorted(candidates, key=lambda x: (-x.leaders, -x.finders, x.strength, x.pattern.text))
     strong = sorted(candidates, key=lambda x: (not x.leaders, x.strength, x.pattern.text))
-    ranked = list({id(x): x for x in in_turns([common, strong])}.values())
+    ranked = list({id(x): x for pair in zip(common, strong, strict=True) for x in pair}.values())
     parts = [x for x in ranked if x.leaders], [x for x in ranked if not x.leaders]
     return [x for own in parts for x in take_turns(own, lambda x: x.pattern.about)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from fourfold.grammar.attributes import Attribute
@@ -10,7 +9,6 @@ from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
 from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.sites.rounding import to_step
 from fourfold.miners.statistics.row_worth import (
     dependence_sentence,
     effective_rows,
@@ -18,15 +16,23 @@ from fourfold.miners.statistics.row_worth import (
     standstill_spells,
 )
 from fourfold.ontology.formulas import FormulaRecords
-from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.iris import segment
 from fourfold.ontology.records import Bin, ClassNote, DataSet, Profile, StandstillRecord
 
 
-def data_set(iri: str, site: Site, noun: str, formulas: FormulaRecords, least: int) -> DataSet:
-    """The description of a site's data, in which every bin has at least so many rows."""
+def data_set(
+    iri: str,
+    site: Site,
+    noun: str,
+    formulas: FormulaRecords,
+    least: int,
+    told: Callable[[int], int],
+) -> DataSet:
+    """The description of a site's data, in which every bin has at least so many rows.
+
+    ``told`` gives a count as a sentence may state it.
+    """
     table, log = site.table, site.log
-    told = partial(to_step, step=least if site.disclosure is Disclosure.ROUNDED else 1)
     described = DataSet(
         iri=iri, label=site.name, rows=len(log), noun="events", features=tuple(site.features)
     )
