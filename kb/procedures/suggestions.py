@@ -1,6 +1,7 @@
 """What should be added to the knowledge? 4ft-Synt."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
