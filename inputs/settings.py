@@ -43,6 +43,12 @@ class Settings(BaseModel):
             place = ".".join(key for key in first["loc"] if isinstance(key, str))
             raise FourfoldError(f"{place}: {cause}" if place else cause) from None
 
+    @classmethod
+    def part_of(cls, *others: "Settings") -> Self:
+        """The keys of this class that some settings set. Later ones overrule earlier ones."""
+        keys = cls.model_fields.keys()
+        return cls.check({x: getattr(y, x) for y in others for x in keys & y.model_fields_set})
+
 
 class QuestionSettings(Settings):
     """The keys of a question. Each kind of question adds its own."""
@@ -63,10 +69,13 @@ class QuestionSettings(Settings):
 
 @dataclass(frozen=True)
 class Option:
-    """Within ``Annotated``, makes a key of a question an option of its command too."""
+    """Within ``Annotated``, makes a key or a keyword an option of its command too."""
 
     metavar: str
     help: str
+    parsed_as: Any = None
+    """The type that the command line gives it, if that is not text, a list of texts or a switch."""
+    alias: str | None = None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

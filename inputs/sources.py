@@ -50,29 +50,29 @@ def table_sheets(
     return [joined(x, lookups, settings.key) for x in sheets]
 
 
-def read_lookups(sources: Sequence[Source], settings: TableSettings) -> list[Sheet]:
+def read_lookups(sources: Sequence[Source], encoding: str | None) -> list[Sheet]:
     """The tables that are to be joined."""
-    return [read_sheet(x, encoding=settings.encoding) for x in sources]
+    return [read_sheet(x, encoding=encoding) for x in sources]
 
 
 def refuse_with_baskets(**keys: object) -> None:
     """Refuse the first of some keys that is set."""
-    for key in (x for x, value in keys.items() if value is not None):
+    for key in (x for x, value in keys.items() if value):
         raise FourfoldError(f"{key!r} is for tables, and not for baskets.")
 
 
 def _refuse_other_shapes(sheet: Sheet, settings: TableSettings, wanted: set[str]) -> None:
-    found = guess_long(sheet) if settings.long is None else None
+    found = guess_long(sheet) if settings.long is None and not settings.wide else None
     if found and not wanted & set(map(name_key, found)):
         raise FourfoldError(
             f"{sheet.origin}: this looks like a long table, with a row for each reading. Give "
-            f"--long {found[0]!r} {found[1]!r} for a column for each tag, or --wide to mine it "
-            "as it lies."
+            f"--long {found[0]!r} {found[1]!r} for a column for each tag, or --wide to mine its "
+            "rows as they are."
         )
     if settings.baskets is None and holds_baskets(sheet):
         raise BasketsError(
             f"{sheet.origin}: this looks like baskets of items. Give --baskets, or --no-baskets "
-            "to mine it as it lies."
+            "to mine it as a table."
         )
 
 

@@ -5,16 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from fourfold.api.ask import ask_log
+from fourfold.api.ask import ask, keywords_of
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, given
+from fourfold.api.inputs import KnowledgeSource
 from fourfold.api.listing import Listing
-from fourfold.api.logs import LogOptions
+from fourfold.api.options import Threads, takes
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.inputs.logs.details import class_words
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources
-from fourfold.kb.procedures.alarms import AlarmProcedure
 from fourfold.kb.procedures.shared.alarm_records import AlarmRecords
 from fourfold.miners.alarms.assessment import NUISANCES
 from fourfold.reports.alarms import standard
@@ -159,17 +158,16 @@ class Alarms(Findings):
         return frame.select(x for x in frame.columns if x != "description" and frame[x].count())
 
 
+@takes(*keywords_of("alarms"))
 def alarms(
     log: "Sources | Log",
     *,
     knowledge: KnowledgeSource = None,
-    threads: int | None = None,
-    **keys: Any,
+    threads: Threads = None,
+    **keywords: Any,
 ) -> Alarms:
     """How an alarm system stands against ISA-18.2, and which changes would cut its load.
 
-    ``keys`` are the options of a log, and the thresholds that ``docs/reference/alarms.md`` lists.
+    ``docs/reference/alarms.md`` lists the thresholds that are keywords.
     """
-    options = {x: keys.pop(x) for x in LogOptions.__optional_keys__ & keys.keys()}
-    asked = AlarmProcedure().question(given(**keys))
-    return Alarms(ask_log(asked, log, knowledge, threads, **options))
+    return Alarms(ask("alarms", log, knowledge, threads, keywords))

@@ -1,82 +1,95 @@
 """One question put to one table or log: what the function of every procedure does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, Unpack
+from typing import Any
 
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import (
     KnowledgeSource,
     QuestionSource,
-    TableOptions,
     file_of,
-    given,
     read_attributes,
     read_knowledge,
-    read_question,
     read_site,
 )
-from fourfold.api.logs import LogOptions, read_log_site
+from fourfold.api.logs import read_log_site
+from fourfold.api.options import LogOptions, TableOptions, Threads, given, takes
 from fourfold.grammar.errors import at
-from fourfold.inputs.files.sheets import Sheet, Source
-from fourfold.inputs.logs.log import Log
-from fourfold.inputs.logs.reader import Sources
+from fourfold.inputs.files.sheets import Source
+from fourfold.inputs.settings import Settings, read_toml
 from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.catalog import KINDS, procedure
 from fourfold.kb.procedures.site import Site
 from fourfold.runtime import progress
 from fourfold.runtime.runner import Runner
 
+_READING: dict[str, type[Settings]] = {"table": TableOptions, "log": LogOptions}
 
-def ask_table(
-    question: Question,
-    table: "Source | Sheet",
+
+def keywords_of(kind: str) -> tuple[type[Settings], type[Settings]]:
+    """The settings of a kind of question, and those for reading its data."""
+    return procedure(kind).settings_type, _READING[procedure(kind).reads]
+
+
+def read_keywords(
+    kind: str, keywords: Mapping[str, Any], question: QuestionSource = None
+) -> tuple[Question, dict[str, Any]]:
+    """The question that some keywords ask, and those of them that say how to read its data.
+
+    They overrule the keys of a written ``question``, which may have ``[attributes]`` of its own.
+    """
+    reading, file = keywords_of(kind)[1].model_fields, file_of(question)
+    options = {x: y for x, y in keywords.items() if x in reading}
+    keys = read_toml(file) if file else dict(question if isinstance(question, Mapping) else {})
+    keys |= {x: y for x, y in given(**keywords).items() if x not in reading}
+    with at(file):
+        attributes = read_attributes(
+            keys.pop("attributes", None) if "attributes" in reading else {}
+        )
+        asked = procedure(kind).question(keys)
+    if attributes:
+        options["attributes"] = attributes | read_attributes(options.get("attributes"))
+    return asked, options
+
+
+def site_for(
+    question: Question, data: Any, knowledge: KnowledgeSource, options: Mapping[str, Any]
+) -> Site:
+    """The table or the log that a question is about, with the knowledge."""
+    if question.procedure.reads == "log":
+        return read_log_site(data, knowledge, **options)
+    own, known = question.settings, read_knowledge(knowledge)
+    return read_site(data, known, own.named_columns, own.names_all_columns, **options)
+
+
+def ask(
+    kind: str,
+    data: Any,
     knowledge: KnowledgeSource,
     threads: int | None,
-    **options: Unpack[TableOptions],
+    keywords: Mapping[str, Any],
+    question: QuestionSource = None,
 ) -> AnyResult:
-    settings, known = question.settings, read_knowledge(knowledge)
-    site = read_site(table, known, settings.named_columns, settings.names_all_columns, **options)
-    return _ask(question, site, threads)
-
-
-def ask_log(
-    question: Question,
-    log: "Sources | Log",
-    knowledge: KnowledgeSource,
-    threads: int | None,
-    **options: Unpack[LogOptions],
-) -> AnyResult:
-    return _ask(question, read_log_site(log, knowledge, **options), threads)
-
-
-def _ask(question: Question, site: Site, threads: int | None) -> AnyResult:
+    asked, options = read_keywords(kind, keywords, question)
+    site = site_for(asked, data, knowledge, options)
     with progress.task("Asking the question", 1):
-        return question.ask(site, Runner(threads))
+        return asked.ask(site, Runner(threads))
 
 
 @cache
 def function_for(kind: str) -> Callable[..., Findings]:
     """The public function of a procedure that has none of its own."""
-    own = procedure(kind)
-    ask, reading = (ask_log, LogOptions) if own.reads == "log" else (ask_table, TableOptions)
 
     def function(
         data: Source,
         question: QuestionSource = None,
         *,
         knowledge: KnowledgeSource = None,
-        threads: int | None = None,
-        **keys: Any,
+        threads: Threads = None,
+        **keywords: Any,
     ) -> Findings:
-        options = {x: keys.pop(x) for x in reading.__optional_keys__ & keys.keys()}
-        written = read_question(question)
-        with at(file_of(question)):
-            if own.reads == "table" and (attributes := written.pop("attributes", None)):
-                given_here = read_attributes(options.get("attributes"))
-                options["attributes"] = read_attributes(attributes) | given_here
-            asked = own.question(written | given(**keys))
-        return Findings(ask(asked, data, knowledge, threads, **options))
+        return Findings(ask(kind, data, knowledge, threads, keywords, question))
 
     function.__name__, function.__qualname__, function.__doc__ = kind, kind, KINDS[kind]
-    return function
+    return takes(*keywords_of(kind))(function)

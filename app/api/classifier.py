@@ -6,14 +6,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from inspect import signature
-from typing import Any, Self, Unpack, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fourfold.api.arrays import as_sheet, has_names, renamed
-from fourfold.api.inputs import File, TableOptions, read_attributes, read_site, table_sheet
+from fourfold.api.inputs import read_attributes, read_site, table_sheet
+from fourfold.api.options import File
 from fourfold.api.predictions import ClassifierModel, Predictions
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.attributes import Attribute, Scale
@@ -48,10 +49,9 @@ def classified_columns(report: Report) -> list[str]:
 
 
 def classify(
-    report: Report, data: Source, *, target: str | None = None, **options: Unpack[TableOptions]
+    report: Report, data: Source, *, target: str | None = None, **options: Any
 ) -> Predictions:
     """Apply a report's classifier to new rows. ``target`` chooses among several."""
-    require_known("argument", options, TableOptions.__optional_keys__)
     found = _classifiers(report)
     if not found:
         raise FourfoldError("the report has no classifier. Find its patterns with a target.")
@@ -131,7 +131,7 @@ class PatternClassifier:
             if not weights.any():
                 raise FourfoldError("every sample_weight is zero, so there is nothing to learn.")
             sheet, weight = replace(sheet, columns=sheet.columns | {_WEIGHT: weights}), _WEIGHT
-        options = TableOptions(attributes=self.attributes, weight=weight)
+        options = {"attributes": self.attributes, "weight": weight}
         if isinstance(y, str):
             table = read_site(sheet, Knowledge(), [y], **options).table
             target = table.schema[y]

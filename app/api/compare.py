@@ -4,17 +4,18 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import polars as pl
 
-from fourfold.api.inputs import File, flattened
+from fourfold.api.inputs import flattened
 from fourfold.api.listing import Listing
+from fourfold.api.options import File, Scheduler, Threads, UseCache, takes
 from fourfold.api.run import write_website
 from fourfold.api.study import StudySource
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files.text import read_bytes
-from fourfold.inputs.settings import Settings, read_toml
+from fourfold.inputs.settings import Option, Settings, read_toml
 from fourfold.kb.sites.alignment import Alignment, AlignSettings
 from fourfold.kb.sites.second_round import read_request
 from fourfold.kb.sites.validate import read_report
@@ -59,11 +60,15 @@ class _Alignments(Settings):
     sites: dict[str, _Aligned]
 
 
+@takes()
 def compare(
     *sources: File | Iterable[File],
     out: File,
-    title: str | None = None,
-    align: File | Mapping[str, Any] | None = None,
+    title: Annotated[str | None, Option("TEXT", "The title of the global report.")] = None,
+    align: Annotated[
+        File | Mapping[str, Any] | None,
+        Option("FILE", "TOML that maps sites' own terms to shared ones."),
+    ] = None,
     limits: fetch.FetchLimits | None = None,
 ) -> Published:
     """Write a global report from published reports alone, with a row for each pattern.
@@ -118,14 +123,15 @@ def _alignments(source: File | Mapping[str, Any] | None) -> dict[str, Alignment]
     }
 
 
+@takes()
 def answer(
     request: File,
     study: StudySource,
     out: File,
     *,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    cache: bool = True,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    cache: UseCache = True,
 ) -> Published:
     """Run a study as ``run`` does, and add to its reports the counts that a request asks for.
 

@@ -1,19 +1,21 @@
 """Rules, knowledge and reports from one format to another."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
-from fourfold.api.inputs import File, KnowledgeSource, read_attributes, read_knowledge, site_name
+from fourfold.api.inputs import KnowledgeSource, read_attributes, read_knowledge, site_name
 from fourfold.api.knowledge_file import KnowledgeFile
+from fourfold.api.options import Attributes, File, takes
 from fourfold.api.reporting import website_files
 from fourfold.grammar.errors import FourfoldError, at, pluralize, quoted_list, unknown
+from fourfold.inputs.files.sheets import suffix_of
 from fourfold.inputs.files.text import read_bytes, read_text
+from fourfold.inputs.settings import Option
 from fourfold.kb.imported import every_rule, imported
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.sites import disclosure
@@ -51,6 +53,7 @@ _KINDS = {
     ".jsonld": "jsonld",
     ".json": "jsonld",
 }
+_OUTPUTS = sorted({*_KINDS.values(), "pmml"})
 _COMMENTS = {
     **dict.fromkeys(["guha", "pmml", "bkef"], "<!-- {} -->"),
     **dict.fromkeys(["knowledge", "turtle", "ntriples", "nquads", "trig"], "# {}"),
@@ -58,17 +61,20 @@ _COMMENTS = {
 _WRITTEN = Cache("written")
 
 
+@takes()
 def convert(
     source: File,
     out: File,
     *,
-    to: str | None = None,
+    to: Annotated[
+        str | None, Option("KIND", f"One of {', '.join(_OUTPUTS)}. A .pmml file is guha.")
+    ] = None,
     knowledge: KnowledgeSource = None,
-    attributes: File | Mapping[str, Mapping[str, Any]] | None = None,
-    question: str | None = None,
-    name: str | None = None,
-    publisher: str | None = None,
-    force: bool = False,
+    attributes: Attributes = None,
+    question: Annotated[str | None, Option("NAME", "Keep only this question's rules.")] = None,
+    name: Annotated[str | None, Option("SITE", "What to call the rules' data set.")] = None,
+    publisher: Annotated[str | None, Option("IRI", "Where the report's IRI starts.")] = None,
+    force: Annotated[bool, Option("", "Replace a file that is not ours, or was edited.")] = False,
 ) -> Path:
     """Convert PMML, knowledge or reports, and return the path of the file or of the site's page.
 
@@ -115,10 +121,9 @@ def convert(
 
 
 def _kind(out: File, to: str | None) -> str:
-    kinds = sorted({*_KINDS.values(), "pmml"})
     if to is not None:
-        if to.lower() not in kinds:
-            raise unknown("kind of output", to, kinds)
+        if to.lower() not in _OUTPUTS:
+            raise unknown("kind of output", to, _OUTPUTS)
         return to.lower()
     is_folder = Path(out).is_dir() or os.fspath(out).endswith(("/", os.sep))
     suffix = "" if is_folder else Path(out).suffix.lower()
@@ -133,7 +138,7 @@ def _kind(out: File, to: str | None) -> str:
 def _read(source: File) -> RuleFile | KnowledgeFile | list[ReportGraph]:
     """The rules of PMML, the knowledge of BKEF or of a knowledge file, or valid reports."""
     path = Path(source)
-    syntax = _KINDS.get(Path(path.name.lower().removesuffix(".gz")).suffix, "")
+    syntax = _KINDS.get(suffix_of(path), "")
     if syntax == "turtle" or path.is_dir() or fetch.is_url(source):
         reports = harvest([source]).whole().reports
         return [graph for x in reports for graph in read_graphs(x.turtle, "turtle")]

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fourfold.api.arrays import as_sheet, has_names, renamed
-from fourfold.api.inputs import TableOptions, read_attributes, read_site, table_sheet
+from fourfold.api.inputs import read_attributes, read_site, table_sheet
+from fourfold.api.options import TableOptions, takes
 from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.errors import FourfoldError, quoted_list
 from fourfold.grammar.formulas import And
@@ -87,12 +88,13 @@ class Density:
         return GaussianMixture(self._partition)
 
 
+@takes(TableOptions)
 def density(
     table: Any,
     columns: str | Sequence[str] = (),
     *,
     smooth: bool | None = None,
-    **options: Unpack[TableOptions],
+    **options: Any,
 ) -> Density:
     """Estimate the density of some columns of a file, a frame or an array, or of all that vary.
 

@@ -1,17 +1,18 @@
 """The drivers of an outcome, and what their model expects of new rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property, partial
 from math import inf
-from typing import Unpack
+from typing import Any
 
 import polars as pl
 
-from fourfold.api.ask import ask_table
+from fourfold.api.ask import ask, keywords_of
 from fourfold.api.explain import bound_to_new_rows
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_site
+from fourfold.api.inputs import KnowledgeSource, read_site
 from fourfold.api.listing import Listing
+from fourfold.api.options import Threads, takes
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError, pluralize
@@ -22,7 +23,7 @@ from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.sheets import Source as Data
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.kb.procedures.drivers import DriverProcedure, DriverResult
+from fourfold.kb.procedures.drivers import DriverResult
 from fourfold.kb.procedures.shared.driver_records import clock_of, effect_of
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
 from fourfold.miners.drivers.model import Clock, OutcomeModel, Source
@@ -66,9 +67,7 @@ class Drivers(Findings):
                 lines.append(f"{own.drift:.0%} of the variance is left as drift.")
         return " ".join(lines) or "The target does not vary."
 
-    def predict(
-        self, data: Data, *, target: str | None = None, **options: Unpack[TableOptions]
-    ) -> "Expectations":
+    def predict(self, data: Data, *, target: str | None = None, **options: Any) -> "Expectations":
         """What the model expects of new rows, as ``predict`` gives it from a report."""
         return expect(self._published, data, target, **options)
 
@@ -83,21 +82,20 @@ class Drivers(Findings):
         return frame.select(*(x for x, y in further.items() if y), *self._brief_columns)
 
 
+@takes(*keywords_of("drivers"))
 def drivers(
     table: Data,
     target: str | None = None,
     *,
-    columns: Sequence[str] | None = None,
     knowledge: KnowledgeSource = None,
-    threads: int | None = None,
-    **options: Unpack[TableOptions],
+    threads: Threads = None,
+    **keywords: Any,
 ) -> Drivers:
     """Find what drives a column or a formula, by how much, and what is left unexplained.
 
     With knowledge, the model starts from the known causes.
     """
-    question = DriverProcedure().question(given(target=target, columns=columns))
-    return Drivers(ask_table(question, table, knowledge, threads, **options))
+    return Drivers(ask("drivers", table, knowledge, threads, keywords | {"target": target}))
 
 
 class Expectations(Listing):
@@ -127,9 +125,7 @@ class Expectations(Listing):
         return own.with_columns(frame["expected"])
 
 
-def expect(
-    report: Report, data: Data, target: str | None, **options: Unpack[TableOptions]
-) -> Expectations:
+def expect(report: Report, data: Data, target: str | None, **options: Any) -> Expectations:
     """Apply a report's drivers to new rows, which are read as its own were."""
     if not (found := modelled_columns(report)):
         raise FourfoldError("there were too few rows that differ to fit a model of the target.")

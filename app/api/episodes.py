@@ -3,19 +3,21 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Annotated, Any
 
 import polars as pl
 
+from fourfold.api.ask import keywords_of, read_keywords
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource, site_name
-from fourfold.api.logs import LogOptions, log_settings, periodic_note, read_log_site
+from fourfold.api.logs import log_settings, periodic_note, read_log_site
+from fourfold.api.options import Threads, takes
 from fourfold.grammar.errors import FourfoldError, at, pluralize, unknown
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources
 from fourfold.inputs.logs.spmf import read_spmf
-from fourfold.kb.procedures.episodes import EpisodeProcedure
+from fourfold.inputs.settings import Option
 from fourfold.kb.procedures.shared.episodic import event_texts
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.episodes.mining import EpisodeSearch
@@ -93,43 +95,36 @@ class Episodes(Findings):
         return frame.select(x for x in self._brief_columns if x in frame.columns)
 
 
+@takes(*keywords_of("episodes"))
 def episodes(
     log: "Sources | Log",
     min_support: int | None = None,
     min_confidence: float | str | None = None,
     *,
-    rules: bool = False,
-    span: float | str | None = None,
-    gap: float | str | None = None,
-    max_size: int | None = None,
-    closed: bool = False,
-    maximal: bool = False,
-    method: str = "emdo",
-    width: float | str | None = None,
-    step: float | str | None = None,
-    parallel: bool = False,
     knowledge: KnowledgeSource = None,
-    input: str | None = None,
-    threads: int | None = None,
-    **options: Unpack[LogOptions],
+    input: Annotated[
+        str | None, Option("FORMAT", "spmf or table, where a file is ambiguous.")
+    ] = None,
+    threads: Threads = None,
+    **keywords: Any,
 ) -> Episodes:
     """The frequent episodes of a log, or without a support those that stand out from chance.
 
     With a confidence, a gap or ``rules``, episode rules. ``input`` is "spmf" or "table", for a file
     that could be either.
     """
-    asked = {"min_support": min_support, "min_confidence": min_confidence, "method": method}
-    asked |= {"span": span, "gap": gap, "max_size": max_size, "width": width, "step": step}
-    asked |= {"closed": closed, "maximal": maximal, "parallel": parallel}
-    question = EpisodeProcedure().question({**asked, "rules": rules or gap is not None})
+    keywords |= {"min_support": min_support, "min_confidence": min_confidence}
+    if keywords.get("gap") is not None:
+        keywords["rules"] = True
+    question, options = read_keywords("episodes", keywords)
     return Episodes(question.ask(_read(log, knowledge, input, options), Runner(threads)))
 
 
 def _read(
-    source: "Sources | Log", knowledge: KnowledgeSource, form: str | None, options: LogOptions
+    source: "Sources | Log", knowledge: KnowledgeSource, form: str | None, options: dict[str, Any]
 ) -> Site:
     source = source[0] if isinstance(source, list) and len(source) == 1 else source
-    form, settings = form and form.lower(), log_settings(**options)
+    form, settings = form and form.lower(), log_settings(options)
     if form and form not in _FORMATS:
         raise unknown("input format", form, _FORMATS)
     of_a_table = settings.time or settings.event or settings.by or settings.header
@@ -138,7 +133,7 @@ def _read(
     if isinstance(source, str | os.PathLike) and form != "table" and not of_a_table:
         path = Path(source)
         if (events := read_spmf(path, form == "spmf", settings.encoding)) is not None:
-            columns: LogOptions = {"time": "time", "event": "event", "by": "none", "state": "none"}
+            columns = {"time": "time", "event": "event", "by": "none", "state": "none"}
             with at(path):
                 site = read_log_site(events, knowledge, **(options | columns))
             return replace(site, name=site_name(path, site.name))

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fourfold.api.ask import ask_table
+from fourfold.api.ask import ask, keywords_of
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, given, read_site
+from fourfold.api.inputs import KnowledgeSource, read_site
 from fourfold.api.listing import Listing
+from fourfold.api.options import Threads, takes
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError, pluralize
@@ -20,7 +21,7 @@ from fourfold.grammar.schema import Schema, find_column
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.table import TRUE
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.kb.procedures.explain import ExplainProcedure, ExplainResult
+from fourfold.kb.procedures.explain import ExplainResult
 from fourfold.ontology.formulas import attributes_in, formula_of
 from fourfold.ontology.kinds.causes import CauseFinding, explained_columns
 from fourfold.ontology.records import Report
@@ -58,22 +59,20 @@ class Causes(Findings):
         return " ".join(lines) or "The target does not vary."
 
 
+@takes(*keywords_of("explain"))
 def explain(
     table: Source,
     target: str | None = None,
     *,
-    columns: Sequence[str] | None = None,
-    best: int | None = None,
     knowledge: KnowledgeSource = None,
-    threads: int | None = None,
-    **options: Unpack[TableOptions],
+    threads: Threads = None,
+    **keywords: Any,
 ) -> Causes:
     """Find the few rules, with fitted thresholds, that account for a column or a formula.
 
     With knowledge, they account for what its causes leave unexplained.
     """
-    question = ExplainProcedure().question(given(target=target, columns=columns, best=best))
-    return Causes(ask_table(question, table, knowledge, threads, **options))
+    return Causes(ask("explain", table, knowledge, threads, keywords | {"target": target}))
 
 
 class RulePredictions(Listing):
@@ -110,7 +109,7 @@ class RulePredictions(Listing):
 
 
 def apply_rules(
-    report: Report, data: Source, target: str | None, **options: Unpack[TableOptions]
+    report: Report, data: Source, target: str | None, **options: Any
 ) -> RulePredictions:
     """Apply a report's list of causes to new rows, which are read as its own were."""
     found = explained_columns(report)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.api.messages import reworded
+from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.baskets.reader import read_baskets
@@ -25,7 +27,6 @@ from fourfold.inputs.tables.long_columns import guess_long
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.runtime.progress import log
 
-EMPTY = "an empty log"
 _FEW = 20
 
 
@@ -41,6 +42,7 @@ class SiteSurvey:
     """The keys for its log. An empty log has none."""
     sizes: dict[str, str] = field(default_factory=dict)
     """Such as "a table of 344 rows and 8 columns", by "table" and "log"."""
+    has_events: bool = False
     has_own_unit: bool = False
     """Whether its log's times are numbers in an unknown unit."""
 
@@ -83,7 +85,9 @@ class FileSurvey:
         shared = self.given.model_fields_set & TableSettings.model_fields.keys()
         shared -= set() if "long" in kinds.values() else {"timezone"}
         if not logs and (unused := self.given.model_fields_set - shared - {"by"}):
-            raise FourfoldError(f"{min(unused)!r} is for logs. If these are logs, give --kind log.")
+            raise FourfoldError(
+                f"{min(unused)!r} is for logs. If these are logs, give --kind 'log'."
+            )
         if not tables:
             self.log_target, self.target = self.target, None
         for name, files in group_files(tables, logs, self.given, each).items():
@@ -107,7 +111,7 @@ class FileSurvey:
 
     def has(self, kind: str) -> bool:
         """Whether any site has a "table", or a "log"."""
-        return any(kind in x.sizes for x in self.sites.values())
+        return any(getattr(x.files, f"{kind}s") for x in self.sites.values())
 
     def _kinds(self, paths: Sequence[Path], kind: str | None) -> dict[Path, str]:
         """What each file holds. An empty one is a log among logs, and otherwise left out."""
@@ -139,7 +143,7 @@ class FileSurvey:
 
     def _read_log(self, site: SiteSurvey) -> None:
         sheets = [self._sheets[x] for x in site.files.logs if x in self._sheets]
-        site.sizes["log"] = "a log" if sheets else EMPTY
+        site.has_events, site.sizes["log"] = bool(sheets), "a log" if sheets else "an empty log"
         if not sheets:
             return
         shape = frozenset(tuple(x.columns) for x in sheets)
@@ -171,7 +175,7 @@ class FileSurvey:
         except GuessError as doubt:
             if not doubt.keys:  # The user has said that it is a log.
                 return self._settled(sheets, settings, site)
-            self.problems.append(str(doubt))
+            self.problems.append(reworded(str(doubt), LOG_KEYS))
             self.doubts |= {x: getattr(settings, x) or "" for x in doubt.keys}
             return settings.model_copy(update={x: getattr(self.given, x) for x in doubt.keys})
         except FourfoldError as error:
@@ -179,7 +183,7 @@ class FileSurvey:
                 raise
             if isinstance(error, DateOrderError):
                 self.likeliest_order = self.likeliest_order or error.likeliest
-            self.problems.append(str(error))
+            self.problems.append(reworded(str(error), LOG_KEYS))
             return settings
         self._look_for_target(found)
         classes = pluralize(len(found.classes), "class", "classes")
@@ -218,7 +222,7 @@ class FileSurvey:
             sources, lookups = ([self._sheets[x] for x in y] for y in (paths, site.lookups))
             sheets = table_sheets(sources, own, lookups, keep=by)
         except FourfoldError as error:
-            self.problems.append(str(error))
+            self.problems.append(reworded(str(error), TABLE_KEYS))
             return
         self.tables += sheets
         rows, columns = sum(map(len, sheets)), len(sheets[0].columns)
@@ -231,7 +235,7 @@ class FileSurvey:
         try:
             survey.read()
         except FourfoldError as error:
-            self.problems.append(str(error))
+            self.problems.append(reworded(str(error), TABLE_KEYS))
         if survey.table and self.target and self.target not in survey.table.schema:
             raise FourfoldError(f"the column {self.target!r} is no attribute, so it is no target.")
         self.target = self.target or survey.target

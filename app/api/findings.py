@@ -9,8 +9,8 @@ from typing import Any, Self, overload
 import numpy as np
 import polars as pl
 
-from fourfold.api.inputs import File
 from fourfold.api.listing import Listing
+from fourfold.api.options import File
 from fourfold.api.reporting import website_files
 from fourfold.grammar.errors import FourfoldError, require_known
 from fourfold.kb.procedures.base import AnyResult

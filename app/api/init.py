@@ -3,18 +3,22 @@
 import os
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Annotated, Any
 from uuid import uuid4
 
 import tomlkit
 
-from fourfold.api.file_survey import EMPTY, FileSurvey
-from fourfold.api.inputs import File, flattened, table_settings
-from fourfold.api.logs import LogOptions, log_settings
+from fourfold.api.file_survey import FileSurvey
+from fourfold.api.inputs import flattened
+from fourfold.api.logs import log_settings
+from fourfold.api.options import File, LogOptions, given, takes
 from fourfold.grammar.errors import FourfoldError, printable, unknown
 from fourfold.inputs.grouping import ROLES, common_start
+from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.settings import Option
+from fourfold.inputs.tables.settings import TableSettings
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.row_worth import describe_rows
 from fourfold.ontology.vocabulary import UNNAMED
@@ -37,16 +41,14 @@ _ON_ATTRIBUTES = """\
 # cuts = [10, 20] for bins of your own, and order = ["low", "high"] for labels."""
 
 
+@takes(LogOptions, TableSettings)
 def init(
     *files: File | Iterable[File],
-    out: File = "study.toml",
-    kind: str | None = None,
-    each: str | None = None,
-    target: str | None = None,
-    long: Sequence[str] | None = None,
-    baskets: bool | None = None,
-    item_column: str | None = None,
-    **options: Unpack[LogOptions],
+    out: Annotated[File, Option("FILE", "Where to write the study.")] = "study.toml",
+    kind: Annotated[str | None, Option("KIND", "table or log, if the guess is wrong.")] = None,
+    each: Annotated[str | None, Option("ROLE", "What each file is: site, part or run.")] = None,
+    target: Annotated[str | None, Option("NAME", "The column or event that matters most.")] = None,
+    **options: Any,
 ) -> Path:
     """Write a commented study that fits some files, and return its path.
 
@@ -64,14 +66,14 @@ def init(
         raise unknown("role of a file", each, ROLES)
     if options.get("join") or options.get("key"):
         raise FourfoldError("init finds what to join by itself. Name that table among the files.")
-    given = log_settings(**options)
-    shape = {"long": long, "item_column": item_column}
-    reading = table_settings(given.model_dump(exclude_defaults=True) | shape)
-    if baskets or long:
-        kind = "baskets" if baskets else "long"
-    elif kind is None and given.model_fields_set & {"time", "event", "thresholds"}:
+    shape = {x: y for x, y in given(**options).items() if x not in LogOptions.model_fields}
+    logs = LogSettings.part_of(log_settings({x: options[x] for x in options.keys() - shape}))
+    reading = TableSettings.part_of(logs, TableSettings.check(shape))
+    if reading.baskets or reading.long or reading.wide:
+        kind = "baskets" if reading.baskets else "long" if reading.long else "table"
+    elif kind is None and logs.model_fields_set & {"time", "event", "thresholds"}:
         kind = "log"
-    found = FileSurvey(given, reading, target)
+    found = FileSurvey(logs, reading, target)
     found.read(list({Path(x).resolve(): Path(x) for x in flattened(files)}.values()), kind, each)
     _create(path, _study_text(found, path.parent))
     for problem in found.problems:
@@ -157,8 +159,10 @@ def _sites(found: FileSurvey, folder: Path) -> Iterator[str]:
 
 def _shared(found: FileSurvey, keys: str) -> dict[str, Any]:
     """The settings for "logs", or for "reading" tables, on which all sites that have such agree."""
-    kind = "log" if keys == "logs" else "table"
-    own = [getattr(x, keys) for x in found.sites.values() if x.sizes.get(kind, EMPTY) != EMPTY]
+    sites = [
+        x for x in found.sites.values() if (x.has_events if keys == "logs" else x.files.tables)
+    ]
+    own = [getattr(x, keys) for x in sites]
     first, *others = own or [{}]
     return {x: y for x, y in first.items() if all(other.get(x) == y for other in others)}
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Annotated, Any
 
+from fourfold.api.ask import read_keywords
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import (
     HasFormulas,
     KnowledgeSource,
     QuestionSource,
-    TableOptions,
     formula_texts,
     read_knowledge,
     read_site,
 )
-from fourfold.api.rules import prepare
+from fourfold.api.options import TableOptions, Threads, UseCache, takes
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import (
     Claim,
@@ -28,6 +28,7 @@ from fourfold.grammar.formulas import (
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import Source
+from fourfold.inputs.settings import Option
 from fourfold.kb.knowledge import cons as consequences
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.items import Knowledge
@@ -40,12 +41,15 @@ from fourfold.miners.rules.settings import RuleSettings
 from fourfold.runtime.runner import Runner, open_runner
 
 
+@takes(TableOptions)
 def check(
     table: Source,
     *formulas: str | Iterable[str] | HasFormulas,
     knowledge: KnowledgeSource = None,
-    missing: str = "delete",
-    **options: Unpack[TableOptions],
+    missing: Annotated[
+        str, Option("HOW", "Missing values: delete, secured or optimistic.")
+    ] = "delete",
+    **options: Any,
 ) -> Findings:
     """The verdict on each rule or item of knowledge, with its counts.
 
@@ -58,14 +62,20 @@ def check(
     return Findings(KnowledgeProcedure().question({}).ask(site, Runner()))
 
 
+@takes(TableOptions)
 def exceptions(
     table: Source,
     formula: str,
     *,
-    within: str | Sequence[str] = (),
-    quantifier: str | None = None,
+    within: Annotated[
+        str | Sequence[str],
+        Option("COLUMN...", "The columns that mark groups. By default, all.", list[str]),
+    ] = (),
+    quantifier: Annotated[
+        str | None, Option("TERMS", "Use the paper's uncorrected procedure with this quantifier.")
+    ] = None,
     knowledge: KnowledgeSource = None,
-    **options: Unpack[TableOptions],
+    **options: Any,
 ) -> Findings:
     """The groups of rows in which an item turns round, among the columns ``within``, or all.
 
@@ -83,23 +93,23 @@ def exceptions(
     return Findings(question.ask(site, Runner()))
 
 
+@takes(TableOptions)
 def suggest(
     table: Source,
     knowledge: KnowledgeSource = None,
     *,
     question: QuestionSource = None,
-    target: str | None = None,
-    threads: int | None = None,
-    cache: bool = True,
-    **options: Unpack[TableOptions],
+    target: Annotated[str | None, Option("COLUMN", "Only from rules about this column.")] = None,
+    threads: Threads = None,
+    cache: UseCache = True,
+    **options: Any,
 ) -> Findings:
     """4ft-Synt: items that the data confirms and that would account for the new rules.
 
     The rules are mined only once, whatever the knowledge, unless ``cache`` is false.
     """
-    site, asked = prepare(
-        table, question, knowledge, {"target": target}, options, every_column=True
-    )
+    asked, options = read_keywords("rules", options | {"target": target}, question)
+    site = read_site(table, read_knowledge(knowledge), asked.settings.named_columns, **options)
     if not isinstance(asked.procedure, RuleProcedure):
         raise FourfoldError(
             "a contrast is not held against the knowledge, so no item can account for it. "
@@ -111,11 +121,12 @@ def suggest(
     return Findings(found, {"rules": mined})
 
 
+@takes(TableOptions)
 def cons(
     item: str,
     table: Source,
     quantifier: str = "confidence >= 0.9 and support >= 0.05",
-    **options: Unpack[TableOptions],
+    **options: Any,
 ) -> Iterator[str]:
     """The atomic consequences of an item, one by one, as rules that ``check`` reads."""
     site = _site_with(table, [item], options)
@@ -127,9 +138,8 @@ def cons(
     return map(show, consequences.cons(formula, site.table.schema, parse_quantifier(quantifier)))
 
 
-def is_4ft_consequence(
-    item: str, rule: str, table: Source, **options: Unpack[TableOptions]
-) -> bool:
+@takes(TableOptions)
+def is_4ft_consequence(item: str, rule: str, table: Source, **options: Any) -> bool:
     """Whether a rule is an atomic consequence of an item, or follows from one by logic."""
     site = _site_with(table, [item, rule], options)
     premise, conclusion = (x.formula for x in site.items)
@@ -147,7 +157,10 @@ def is_4ft_consequence(
 
 
 def _site_with(
-    table: Source, formulas: Sequence[str], options: TableOptions, knowledge: KnowledgeSource = None
+    table: Source,
+    formulas: Sequence[str],
+    options: dict[str, Any],
+    knowledge: KnowledgeSource = None,
 ) -> Site:
     """A site whose items are these formulas, even if they repeat or contradict each other."""
     parsed: list[Item] = []

@@ -1,20 +1,20 @@
 """Pattern discovery for one table."""
 
-from collections.abc import Sequence
-from typing import Self, Unpack
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from fourfold.api.ask import ask_table
+from fourfold.api.ask import ask, keywords_of, read_keywords
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, TableOptions, given, table_sheet
+from fourfold.api.inputs import KnowledgeSource, table_sheet
+from fourfold.api.options import Threads, takes
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import attributes_of
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
-from fourfold.kb.procedures.patterns import PatternProcedure, PatternResult, target_of
+from fourfold.kb.procedures.patterns import PatternResult, target_of
 from fourfold.miners.hypercells.sql import SqlWriter
 from fourfold.runtime.arrays import Codes
 
@@ -103,27 +103,16 @@ class Patterns(Findings):
         return frame.select(["status", *_COLUMNS, "explained_by"] if judged else _COLUMNS)
 
 
+@takes(*keywords_of("patterns"))
 def patterns(
-    table: Source,
-    *,
-    target: str | None = None,
-    columns: Sequence[str] | None = None,
-    order: int | None = None,
-    model: str | None = None,
-    test: str | None = None,
-    alpha: float | None = None,
-    refine: bool = True,
-    knowledge: KnowledgeSource = None,
-    threads: int | None = None,
-    **options: Unpack[TableOptions],
+    table: Source, *, knowledge: KnowledgeSource = None, threads: Threads = None, **keywords: Any
 ) -> Patterns:
     """Find the hypercells that hold significantly more, or fewer, rows than expected.
 
     ``model`` is ``"dependency"`` or ``"concentration"``, and ``test`` is ``"corrected"`` or
     ``"wong-wang"``. With a ``target``, every pattern is about it, and a report has its classifier.
     """
-    keys = given(target=target, columns=columns, order=order, model=model, test=test, alpha=alpha)
-    asked = PatternProcedure().question({**keys, "refine": refine})
+    asked, options = read_keywords("patterns", keywords)
     sheet = table_sheet(table, options, asked.settings.named_columns)
-    result = ask_table(asked, sheet, knowledge, threads, **options)
+    result = ask("patterns", sheet, knowledge, threads, keywords)
     return Patterns(result, SqlWriter(result.site.table, sheet))

@@ -1,14 +1,13 @@
 """A published report, applied to new data."""
 
 from collections.abc import Iterable
-from typing import Any, Unpack
+from typing import Any
 
 from fourfold.api.classifier import classified_columns, classify
 from fourfold.api.drivers import Expectations, expect
 from fourfold.api.explain import apply_rules
-from fourfold.api.inputs import File, given
 from fourfold.api.listing import Listing
-from fourfold.api.logs import LogOptions
+from fourfold.api.options import File, LogOptions, TableOptions, given, takes
 from fourfold.api.replay import Following, replay
 from fourfold.api.warners import WarningChoice, has_signatures
 from fourfold.grammar.errors import FourfoldError, quoted_list
@@ -34,6 +33,7 @@ def only_report(source: File) -> Report:
     return read_report(found[0].turtle)
 
 
+@takes(WarningChoice, LogOptions, TableOptions)
 def predict(
     report: File,
     data: Source,
@@ -92,6 +92,7 @@ def _for_rows(report: Report, data: Source, target: str | None, options: Any) ->
         return found
 
 
+@takes(WarningChoice, LogOptions)
 def follow(
     report: File,
     text: Iterable[str],
@@ -99,7 +100,7 @@ def follow(
     target: str | None = None,
     budget: float | str | None = None,
     every: bool = False,
-    **options: Unpack[LogOptions],
+    **options: Any,
 ) -> Following:
     """Warn by a report's signatures while a CSV log arrives, as lines or in any other pieces."""
     choice = WarningChoice.check(given(target=target, budget=budget, every=every))

@@ -1,21 +1,27 @@
 """Uploading reports to a triple store."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
 from fourfold.api.inputs import flattened
+from fourfold.api.options import FetchTimeout, MaxSize, takes
 from fourfold.grammar.errors import at
+from fourfold.inputs.settings import Option
 from fourfold.web import fetch
 from fourfold.web.graph_store import GraphStore
 from fourfold.web.harvest.reports import Location, harvest
 
 
+@takes()
 def push(
     *sources: Location | Iterable[Location],
-    to: str,
-    update: str | None = None,
-    replace: bool = False,
-    fetch_timeout: float = fetch.FetchLimits.seconds,
-    max_size: float = fetch.FetchLimits.megabytes,
+    to: Annotated[str, Option("URL", "A graph store, such as http://localhost:7878/store.")],
+    update: Annotated[
+        str | None, Option("URL", "The store's SPARQL Update, if not at 'update' beside it.")
+    ] = None,
+    replace: Annotated[bool, Option("", "Also replace newer versions, and other hosts'.")] = False,
+    fetch_timeout: FetchTimeout = fetch.FetchLimits.seconds,
+    max_size: MaxSize = fetch.FetchLimits.megabytes,
 ) -> dict[str, str]:
     """Upload reports through the Graph Store Protocol. Returns what became of each, by its IRI.
 

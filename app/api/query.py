@@ -5,15 +5,17 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import polars as pl
 from pyoxigraph import RdfFormat, parse, serialize
 
 from fourfold.api.inputs import flattened
 from fourfold.api.listing import Listing
+from fourfold.api.options import FetchTimeout, MaxSize, takes
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files.text import read_text
+from fourfold.inputs.settings import Option
 from fourfold.ontology.vocabulary import PREFIXES
 from fourfold.runtime.progress import log
 from fourfold.web import fetch
@@ -23,6 +25,12 @@ from fourfold.web.harvest.sources import endpoint_at
 from fourfold.web.media_types import TRIPLES
 from fourfold.web.sparql.engine import QueryLimits, QueryResult, ask, check, forward
 from fourfold.web.sparql.syntax import default_graphs, is_update
+
+Timeout = Annotated[float, Option("SECONDS", "Stop a query after so long.", float)]
+Memory = Annotated[float, Option("MB", "Stop a query that takes more memory.", float)]
+Services = Annotated[
+    str | Iterable[str], Option("URL", "An address that SERVICE may call.", list[str])
+]
 
 _NUMBERS = {"integer", "decimal", "double", "float"}
 
@@ -82,18 +90,15 @@ def _column(name: str, terms: list[dict[str, Any] | None]) -> pl.Series:
     return texts
 
 
-def several(addresses: str | Iterable[str]) -> tuple[str, ...]:
-    return (addresses,) if isinstance(addresses, str) else tuple(addresses)
-
-
+@takes()
 def query(
     sparql: str | os.PathLike[str],
     *sources: Location | Iterable[Location],
-    timeout: float = 60,
-    memory: float = 2000,
-    allow_service: str | Iterable[str] = (),
-    fetch_timeout: float = fetch.FetchLimits.seconds,
-    max_size: float = fetch.FetchLimits.megabytes,
+    timeout: Timeout = 60,
+    memory: Memory = 2000,
+    allow_service: Services = (),
+    fetch_timeout: FetchTimeout = fetch.FetchLimits.seconds,
+    max_size: MaxSize = fetch.FetchLimits.megabytes,
 ) -> Solutions:
     """Ask one SPARQL query, given as text or as a file, of reports in folders, files or on the web.
 
@@ -109,7 +114,7 @@ def query(
     is_text = isinstance(sparql, str) and re.search(r"[{<]|(?i:^\s*(select|ask|describe)\s)", text)
     is_refused = isinstance(sparql, str) and is_update(text) and not re.search(r"/|\.\w+$", text)
     text = text if is_text or is_refused else read_text(Path(text))
-    allowed = QueryLimits(timeout, memory, several(allow_service))
+    allowed = QueryLimits(timeout, memory, tuple(flattened([allow_service])))
     limits = fetch.FetchLimits(fetch_timeout, max_size)
     media_type = check(text, allowed)
     with at(fetch.public(named[0]) if named else ""):

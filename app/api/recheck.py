@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from fourfold.api.inputs import File, read_site, table_sheet
+from fourfold.api.inputs import read_site, table_sheet
 from fourfold.api.listing import Listing
 from fourfold.api.logs import read_log_site
+from fourfold.api.options import File, LogOptions, TableOptions, takes
 from fourfold.api.predict import only_report
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.errors import FourfoldError, pluralize
@@ -88,6 +89,7 @@ def _row(found: Rechecked) -> Sequence[object]:
     )
 
 
+@takes(LogOptions, TableOptions)
 def recheck(report: File, data: Source, **options: Any) -> Recheck:
     """Count a report's findings on a later table or log, and say what has become of each.
 

@@ -5,13 +5,13 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from heapq import heappop, heappush
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fourfold.api.listing import Listing
-from fourfold.api.logs import LogOptions, joins, log_settings, read_log_site
+from fourfold.api.logs import log_settings, read_log_site
 from fourfold.api.signatures import readable
 from fourfold.api.warners import WarningChoice, require_signatures, warners
 from fourfold.grammar.attributes import folded
@@ -19,6 +19,7 @@ from fourfold.grammar.errors import FourfoldError, pluralize, quoted_list
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.streams import ORIGIN, read_stream
+from fourfold.inputs.sources import read_lookups
 from fourfold.kb.procedures.shared.chains import score_columns
 from fourfold.miners.chance.copies import DAY
 from fourfold.miners.chance.tracks import Track, Tracks
@@ -83,7 +84,7 @@ class Warnings(Listing):
     def _raised(self) -> pl.DataFrame:
         if sum(len(self._scorer.predictions(x.path)) for x in self._used) > MAX_WARNINGS:
             raise FourfoldError(
-                f"there are more than {MAX_WARNINGS:,} warnings. Give --target, or --scores."
+                f"there are more than {MAX_WARNINGS:,} warnings. Choose one --target."
             )
         parts = [self._predictions(x.text, x.path) for x in self._used]
         parts = parts or [self._predictions("", [TimedLink("", "", 0, 0)]).clear()]
@@ -159,9 +160,7 @@ class Scores(Listing):
         return readable(frame.select(shown), self._in_seconds)
 
 
-def replay(
-    report: Report, log: "Source | Log", choice: WarningChoice, **options: Unpack[LogOptions]
-) -> Warnings:
+def replay(report: Report, log: "Source | Log", choice: WarningChoice, **options: Any) -> Warnings:
     require_signatures(report)
     return Warnings(report, read_log_site(log, **options).log, choice)
 
@@ -170,7 +169,7 @@ class Following:
     """Rows as ``Warnings`` has them: one when a warning is raised, and one when it is settled."""
 
     def __init__(
-        self, report: Report, text: Iterable[str], choice: WarningChoice, options: LogOptions
+        self, report: Report, text: Iterable[str], choice: WarningChoice, options: dict[str, Any]
     ) -> None:
         self._all, self._choice = warners(report, choice.target), choice
         self._used = choice.among(self._all)
@@ -178,7 +177,8 @@ class Following:
         self._gate = WarningGate(choice.budget, DAY * TICKS)
         self._raised: set[tuple[int, str, int]] = set()
         divided = (report.data_set.sequences or 1) > 1
-        self._logs = read_stream(text, log_settings(**options), divided, *joins(options))
+        own = log_settings(options)
+        self._logs = read_stream(text, own, divided, read_lookups(own.join, own.encoding), own.key)
         self._counts: Counter[str] = Counter()
         self._by_chance = 0.0
 

@@ -1,31 +1,25 @@
 """4ft-Miner and 4ft-Filter for one table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self, Unpack
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from fourfold.api.ask import keywords_of, read_keywords, site_for
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import (
     KnowledgeSource,
     QuestionSource,
-    TableOptions,
     file_of,
-    given,
-    read_attributes,
-    read_knowledge,
-    read_question,
-    read_site,
 )
+from fourfold.api.options import Scheduler, Threads, takes
 from fourfold.grammar.errors import at, pluralize, require_known
 from fourfold.grammar.printing import rule_text
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.table import FALSE, TRUE
-from fourfold.kb.procedures.base import Question
 from fourfold.kb.procedures.rules import RuleProcedure, RuleResult
-from fourfold.kb.procedures.site import Site
 from fourfold.kb.tally import funnel
 from fourfold.miners.baskets import mining as baskets
 from fourfold.miners.rules.measures import MEASURES, measure
@@ -94,9 +88,10 @@ class Rules(Findings):
         tried = f"{result.mined.candidates:,} candidates on {result.site.table.rows:,} rows"
         if not self._size and result.settings.quantifier:
             return f"No rule has {result.settings.quantifier} among {tried}."
-        drift = f" {result.mined.drifting:,} more could be drift." * bool(result.mined.drifting)
-        if not self._size and drift:
-            return f"No rule stands out from chance among {tried}.{drift.replace(' more', '')}"
+        drifting = result.mined.drifting
+        if not self._size and drifting:
+            return f"No rule stands out from chance among {tried}. {drifting:,} could be drift."
+        drift = f" {drifting:,} more could be drift." * bool(drifting)
         if not self._size:
             return (
                 f"No rule stands out from chance among {tried}. Each literal had to raise the "
@@ -128,83 +123,36 @@ class Rules(Findings):
         return frame.with_columns(extra)
 
 
+@takes(*keywords_of("rules"))
 def rules(
     table: Source,
     question: QuestionSource = None,
     *,
-    contrast: str | Sequence[str] | None = None,
-    target: str | None = None,
-    quantifier: str | None = None,
     knowledge: KnowledgeSource = None,
-    missing: str | None = None,
-    best: int | None = None,
-    measure: str | None = None,
-    length: int | None = None,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    **options: Unpack[TableOptions],
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    **keywords: Any,
 ) -> Rules | Findings:
     """Mine a table for GUHA rules, and hold them against the knowledge.
 
     ``question`` is a TOML file or a dict of the same form. Without one, this is the default
-    question, which needs no thresholds. ``contrast``, ``target``, ``quantifier``, ``missing``,
-    ``best`` and ``measure`` replace the question's keys of those names.
+    question, which needs no thresholds. Keywords such as ``target`` replace the question's keys.
     With ``scheduler``, the address of a Dask scheduler, its workers do the search.
     """
-    keys = {
-        "contrast": contrast,
-        "target": target,
-        "quantifier": quantifier,
-        "missing": missing,
-        "best": best,
-        "measure": measure,
-        "length": length,
-    }
-    site, asked = prepare(table, question, knowledge, keys, options)
+    asked, options = read_keywords("rules", keywords, question)
+    site = site_for(asked, table, knowledge, options)
     with open_runner(threads, scheduler, cache=False) as runner, at(file_of(question)):
         result = asked.ask(site, runner)
     result = replace(result, runner=Runner(threads))  # Later work must do without the cluster.
     return Rules(result) if isinstance(result.procedure, RuleProcedure) else Findings(result)
 
 
-def size(
-    table: Source,
-    question: QuestionSource = None,
-    *,
-    target: str | None = None,
-    quantifier: str | None = None,
-    length: int | None = None,
-    **options: Unpack[TableOptions],
-) -> int:
+@takes(*keywords_of("rules"))
+def size(table: Source, question: QuestionSource = None, **keywords: Any) -> int:
     """How many candidate rules a question has. Nothing is mined."""
-    site, asked = prepare(
-        table,
-        question,
-        None,
-        {"target": target, "quantifier": quantifier, "length": length},
-        options,
-    )
+    asked, options = read_keywords("rules", keywords, question)
+    site = site_for(asked, table, None, options)
     assert isinstance(asked.settings, RuleSettings)
     if baskets.is_about_baskets(site.table, asked.settings):
         return baskets.candidates(site.table, asked.settings)
     return rule_space(table_to_search(site.table, asked.settings), asked.settings).size
-
-
-def prepare(
-    table: Source,
-    question: QuestionSource,
-    knowledge: KnowledgeSource,
-    keys: Mapping[str, object],
-    options: TableOptions,
-    every_column: bool = False,
-) -> tuple[Site, Question]:
-    """The site and the question. A question may carry an ``[attributes]`` table of its own."""
-    own = read_question(question)
-    with at(file_of(question)):
-        attributes = read_attributes(own.pop("attributes", None))
-        asked = RuleProcedure().question(own | given(**keys))
-    columns, only = (
-        asked.settings.named_columns,
-        asked.settings.names_all_columns and not every_column,
-    )
-    return read_site(table, read_knowledge(knowledge), columns, only, attributes, **options), asked

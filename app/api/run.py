@@ -3,14 +3,15 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
-from fourfold.api.inputs import File
+from fourfold.api.options import File, Scheduler, Threads, UseCache, takes
 from fourfold.api.reporting import website_files
 from fourfold.api.study import Study, StudySource
 from fourfold.grammar.errors import at
 from fourfold.inputs.files.text import read_bytes
+from fourfold.inputs.settings import Option
 from fourfold.kb.sites.publishing import Publication, ReportMetadata, SiteResults, publish_study
-from fourfold.kb.study import ask_all
 from fourfold.ontology.comparisons import RequestedAnswer
 from fourfold.ontology.file_names import REPORT_FILE, file_names
 from fourfold.reports.folder import MANIFEST, reserved
@@ -22,14 +23,15 @@ _REQUESTS = "requests"
 """The folder in which a website keeps the requests that it has answered."""
 
 
+@takes()
 def run(
     study: StudySource,
     out: File,
     *,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    cache: bool = True,
-    validate: bool = False,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    cache: UseCache = True,
+    validate: Annotated[bool, Option("", "Validate each report against the SHACL shapes.")] = False,
 ) -> Path:
     """Run a study, write its website into a folder, and return the path of the front page.
 
@@ -63,7 +65,7 @@ def write_website(
     """Run a study into a folder, with answers to its earlier requests and perhaps a further one."""
     asked = Study(study)
     with reserved(out) as replace, open_runner(threads, scheduler, cache) as runner:
-        results = ask_all(asked.sites(), asked.questions, runner, asked.origin)
+        results = asked.ask(asked.sites(), runner)
         requests = _stored_requests(out)
         if request and request not in requests.values():
             requests[f"{_REQUESTS}/{len(requests) + 1}.ttl"] = request

@@ -9,6 +9,7 @@ from hashlib import sha256
 from ipaddress import ip_address
 from mimetypes import guess_type
 from pathlib import Path
+from typing import Annotated
 
 import uvicorn
 from starlette.applications import Starlette
@@ -21,8 +22,10 @@ from starlette.routing import Route
 
 from fourfold.api.compare import harvested_website
 from fourfold.api.inputs import flattened
-from fourfold.api.query import several
+from fourfold.api.options import FetchTimeout, MaxSize, takes
+from fourfold.api.query import Memory, Services, Timeout
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.settings import Option
 from fourfold.reports.folder import MANIFEST, content
 from fourfold.runtime.progress import log
 from fourfold.web import fetch
@@ -36,17 +39,22 @@ _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 _TYPES = {".ttl": "text/turtle", ".js": "text/javascript", ".csv": "text/csv"}
 
 
+@takes()
 def serve(
     *sources: Location | Iterable[Location],
-    host: str = "127.0.0.1",
-    port: int = 8000,
-    timeout: float = 30,
-    memory: float = 1000,
-    allow_service: str | Iterable[str] = (),
-    allow_origin: str | Iterable[str] = (),
-    allow_host: str | Iterable[str] = (),
-    fetch_timeout: float = fetch.FetchLimits.seconds,
-    max_size: float = fetch.FetchLimits.megabytes,
+    host: Annotated[str, Option("ADDRESS", "0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    port: Annotated[int, Option("N", "0 picks a free one.", int)] = 8000,
+    timeout: Timeout = 30,
+    memory: Memory = 1000,
+    allow_service: Services = (),
+    allow_origin: Annotated[
+        str | Iterable[str], Option("URL", "A site whose scripts may read answers.", list[str])
+    ] = (),
+    allow_host: Annotated[
+        str | Iterable[str], Option("NAME", "A host name that a proxy uses.", list[str])
+    ] = (),
+    fetch_timeout: FetchTimeout = fetch.FetchLimits.seconds,
+    max_size: MaxSize = fetch.FetchLimits.megabytes,
 ) -> None:
     """Serve the sources' pages, and SPARQL at ``/sparql``, until interrupted.
 
@@ -55,7 +63,7 @@ def serve(
     which a proxy passes requests on.
     """
     named = flattened(sources)
-    allowed = QueryLimits(timeout, memory, several(allow_service))
+    allowed = QueryLimits(timeout, memory, tuple(flattened([allow_service])))
     with bind(host, port) as listener:
         found = harvest(named, fetch.FetchLimits(fetch_timeout, max_size), comparisons=True).whole()
         made = (written_files(named[0]) if len(named) == 1 else None) or harvested_website(
@@ -63,12 +71,12 @@ def serve(
         ).files
         files = {name: content(x) for name, x in made.items()}
         address, port = listener.getsockname()[:2]
-        name, hosts = f"[{address}]" if ":" in address else address, several(allow_host)
+        name, hosts = f"[{address}]" if ":" in address else address, tuple(flattened([allow_host]))
         # Any web page could otherwise read a server on loopback, by pointing its own name at it.
         is_private = ip_address(address).is_loopback
         hosts = ("localhost", name, host, *hosts) if is_private or hosts else ("*",)
         with Engine(found.graphs(), allowed) as engine:
-            application = _application(engine, files, hosts, several(allow_origin))
+            application = _application(engine, files, hosts, tuple(flattened([allow_origin])))
             config = uvicorn.Config(
                 application,
                 headers=[("X-Content-Type-Options", "nosniff")],
@@ -96,7 +104,7 @@ def bind(host: str, port: int) -> socket.socket:
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise FourfoldError(
-            f"cannot listen on {host}, port {port}: {cause}. Try another --port or --host."
+            f"cannot listen on {host}, port {port}: {cause}. Try another --port."
         ) from None
     return listener
 

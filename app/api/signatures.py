@@ -1,25 +1,24 @@
 """Relations and signatures in a log, and the steps of the papers' methods."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fourfold.api.ask import ask_log
+from fourfold.api.ask import ask, keywords_of
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, given
-from fourfold.api.logs import LogOptions, periodic_note, read_log_site
+from fourfold.api.inputs import KnowledgeSource
+from fourfold.api.logs import periodic_note, read_log_site
+from fourfold.api.options import LogOptions, Threads, takes
 from fourfold.grammar.errors import pluralize
 from fourfold.grammar.printing import show
 from fourfold.inputs.logs.details import class_words, group_words
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources
-from fourfold.kb.procedures.relations import RelationProcedure, link_verdicts
+from fourfold.kb.procedures.relations import link_verdicts
 from fourfold.kb.procedures.shared.chains import targets_at
-from fourfold.kb.procedures.signatures import SignatureProcedure
 from fourfold.miners.chance.tracks import Tracks
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.mining import relation_finder
@@ -28,7 +27,6 @@ from fourfold.miners.signatures.settings import BJT, TESTED, RelationSettings, S
 from fourfold.miners.signatures.stochastic import NOISE, Representation, with_noise
 from fourfold.ontology.kinds.chains import ARROW, chain_text
 
-Names = str | Sequence[str] | None
 _RATES = ["anticipation", "chance", "cover", "lead_time", "predictions"]
 
 
@@ -121,57 +119,39 @@ class Signatures(_Chains):
         return ["chain", *where, *_RATES, *self._status]
 
 
+@takes(*keywords_of("relations"))
 def relations(
     log: "Sources | Log",
     *,
-    target: Names = None,
-    method: str | None = None,
     knowledge: KnowledgeSource = None,
-    indirect: bool = False,
-    noise: int | None = None,
-    seed: int | None = None,
-    threads: int | None = None,
-    **options: Unpack[LogOptions],
+    threads: Threads = None,
+    **keywords: Any,
 ) -> Relations:
     """Which classes of events follow which, each with its window of delays.
 
     ``method`` is "tested" (the default), or "bjt" or "tom4l" as in the papers.
     """
-    keys = given(target=target, method=method, indirect=indirect, noise=noise, seed=seed)
-    return Relations(
-        ask_log(RelationProcedure().question(keys), log, knowledge, threads, **options)
-    )
+    return Relations(ask("relations", log, knowledge, threads, keywords))
 
 
+@takes(*keywords_of("signatures"))
 def signatures(
     log: "Sources | Log",
     *,
-    target: Names = None,
-    method: str | None = None,
     knowledge: KnowledgeSource = None,
-    depth: int | None = None,
-    width: int | None = None,
-    min_anticipation: float | str | None = None,
-    min_cover: float | str | None = None,
-    min_lead: float | str | None = None,
-    noise: int | None = None,
-    seed: int | None = None,
-    threads: int | None = None,
-    **options: Unpack[LogOptions],
+    threads: Threads = None,
+    **keywords: Any,
 ) -> Signatures:
     """The chains of events that announce a class, variable or group; by default, any class.
 
     ``method`` is "tested" (the default), "bjt" for BJT4S, or "tom4l".
     """
-    limits = given(depth=depth, width=width, min_anticipation=min_anticipation, min_cover=min_cover)
-    asked = SignatureProcedure().question(
-        given(target=target, method=method, noise=noise, seed=seed, min_lead=min_lead) | limits
-    )
-    return Signatures(ask_log(asked, log, knowledge, threads, **options))
+    return Signatures(ask("signatures", log, knowledge, threads, keywords))
 
 
+@takes(LogOptions)
 def representation(
-    log: "Sources | Log", *, noise: int = 0, seed: int = 0, **options: Unpack[LogOptions]
+    log: "Sources | Log", *, noise: int = 0, seed: int = 0, **options: Any
 ) -> pl.DataFrame:
     """The papers' stochastic representation, with the BJ-measure and TOM4L's measures.
 
@@ -188,23 +168,25 @@ def representation(
     return pl.DataFrame({"source": names[i], "target": names[j], **columns}).fill_nan(None)
 
 
+@takes(LogOptions)
 def bjt4t(
     log: "Sources | Log",
     target: str,
     depth: int = 3,
     width: int = 20,
-    **options: Unpack[LogOptions],
+    **options: Any,
 ) -> pl.DataFrame:
     """The tree of the likeliest paths into a class: a row for each node, with its L."""
     return _tree(log, target, depth, width, None, options)
 
 
+@takes(LogOptions)
 def bjt4p(
     log: "Sources | Log",
     target: str,
     depth: int = 5,
     width: int = 20,
-    **options: Unpack[LogOptions],
+    **options: Any,
 ) -> pl.DataFrame:
     """BJT4T's tree, with each branch cut at the first maximum of L."""
     return _tree(log, target, depth, width, trees.until_maximum, options)
@@ -216,7 +198,7 @@ def _tree(
     depth: int,
     width: int,
     keeps: trees.Keeps | None,
-    options: LogOptions,
+    options: dict[str, Any],
 ) -> pl.DataFrame:
     asked = SignatureSettings.check({"target": target, "depth": depth, "width": width})
     site = read_log_site(log, **options)

@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from fourfold.api.inputs import read_attributes, read_knowledge, site_name
-from fourfold.api.study_settings import SiteSettings, StudySettings, is_frame
+from fourfold.api.messages import as_keys, in_terms_of
+from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS, SiteSettings, StudySettings
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.formulas import Item, LeadsTo
@@ -26,6 +27,7 @@ from fourfold.inputs.settings import read_toml
 from fourfold.inputs.sources import kind_of, read_lookups, refuse_with_baskets, table_sheets
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
+from fourfold.inputs.tables.settings import TableSettings, is_frame
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.event_links import warn_of_unknown_names
 from fourfold.kb.knowledge.items import Knowledge
@@ -35,9 +37,10 @@ from fourfold.kb.procedures.exceptions import ExceptionSettings
 from fourfold.kb.procedures.site import NO_TABLE, Site
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
-from fourfold.kb.study import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS
+from fourfold.kb.study import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS, ask_all
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
+from fourfold.runtime.runner import Runner
 
 StudySource: TypeAlias = "Source | Mapping[str, Any]"
 
@@ -84,7 +87,8 @@ class Study:
             asking = procedure(kind.lower())
             if not has(asking.reads):
                 raise FourfoldError(f"this asks about a {asking.reads}, but no site has one.")
-            return asking.question(own)
+            with in_terms_of(as_keys(asking.settings_type)):
+                return asking.question(own)
 
     def _add_attributes(self, attributes: Mapping[str, AttributeSettings]) -> None:
         """Take a question's settings for each column that the study's own leave alone."""
@@ -98,6 +102,14 @@ class Study:
                     f"attributes.{name} differs from that of an earlier question, and all "
                     "questions share one table. Settle it in the study's own [attributes]."
                 )
+
+    def ask(self, sites: Sequence[Site], runner: Runner) -> list[SiteResults]:
+        """The results of every question at each of some sites."""
+        spellings = LOG_KEYS | TABLE_KEYS
+        for question in self.questions.values():
+            spellings |= as_keys(type(question.settings))
+        with in_terms_of(spellings):
+            return ask_all(sites, self.questions, runner, self.origin)
 
     def metadata(self, results: Sequence[SiteResults]) -> ReportMetadata:
         """What the reports of some sites say about themselves."""
@@ -146,8 +158,11 @@ class Study:
 
     def read(self, columns: Sequence[str] = ()) -> list[Site]:
         """Each site with its data, and in any case some ``columns``. Sites share their bins."""
-        study, logs = self.settings, self._logs()
-        tables = self._tables(columns) if study.has("table") else {}
+        study = self.settings
+        with in_terms_of(LOG_KEYS):
+            logs = self._logs()
+        with in_terms_of(TABLE_KEYS):
+            tables = self._tables(columns) if study.has("table") else {}
         spelt = {folded(name): name for name in tables if study.split}
         logs = {spelt.get(folded(name), name): x for name, x in logs.items()}
         names = list({**tables, **logs} if study.split else self._sites())
@@ -191,8 +206,8 @@ class Study:
 
     def _join(self, site: SiteSettings) -> dict[str, Any]:
         """The tables of devices or cases that are joined to a site's rows, and their key."""
-        reading = self.settings.table_settings(site)
-        lookups = read_lookups(self._sources(site.join or self.settings.join), reading)
+        reading = TableSettings.part_of(self.settings, site)
+        lookups = read_lookups(self._sources(reading.join), reading.encoding)
         return {"lookups": lookups, "key": reading.key}
 
     def _tables(self, columns: Sequence[str]) -> dict[str, Table]:
@@ -231,9 +246,9 @@ class Study:
         """One table of all sites' baskets, and the rows of each."""
         study, files, rows, count = self.settings, [], {}, 0
         with at(self.origin):
-            refuse_with_baskets(split=study.split, weight=study.weight, join=study.join or None)
+            refuse_with_baskets(split=study.split, weight=study.weight, join=study.join)
         for name, site in self._sites().items():
-            reading = study.table_settings(site)
+            reading = TableSettings.part_of(study, site)
             own = [read_baskets(x, reading, study.by) for x in self._sources(study.table_of(site))]
             rows[name] = slice(count, count := count + sum(x.length for x in own))
             files += own
@@ -259,7 +274,7 @@ class Study:
     def _sheets(self, site: SiteSettings, wanted: Sequence[str]) -> list[Sheet]:
         study, (own, common) = self.settings, self._alignments(site)
         sources = self._sources(site.table or study.table)
-        reading, lookups = study.table_settings(site), self._join(site)["lookups"]
+        reading, lookups = TableSettings.part_of(study, site), self._join(site)["lookups"]
         keep = [*study.by, *filter(None, [study.split])]
         sheets = table_sheets(sources, reading, lookups, wanted, keep, study.time)
         return [

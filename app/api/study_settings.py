@@ -3,42 +3,27 @@
 import os
 from typing import Annotated, Any, Self
 
-import polars as pl
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
+from fourfold.api.messages import as_keys
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.logs.settings import LogSettings
-from fourfold.inputs.settings import as_list
 from fourfold.inputs.tables.discretize import AttributeSettings, Words
 from fourfold.inputs.tables.row_clues import RowSettings
-from fourfold.inputs.tables.settings import TableSettings
+from fourfold.inputs.tables.settings import FilesOrFrames, JoinSettings, TableSettings
 from fourfold.kb.sites.alignment import AlignSettings
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.vocabulary import publisher_iri
 
 
-def is_frame(value: object) -> bool:
-    return isinstance(value, pl.LazyFrame) or hasattr(value, "columns")
-
-
-def _source(value: object) -> object:
+def _path_as_text(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _data(value: object) -> object:
-    if not (isinstance(source := _source(value), str) or is_frame(source)):
-        raise FourfoldError("this should be the name of a file, or in Python a frame.")
-    return source
-
-
-Sources = Annotated[tuple[Annotated[Any, BeforeValidator(_data)], ...], BeforeValidator(as_list)]
-
-
 class SiteSettings(TableSettings):
-    table: Sources = ()
-    join: Sources = ()
+    table: FilesOrFrames = ()
     features: Words = ()
-    log: Sources = ()
+    log: FilesOrFrames = ()
     logs: LogSettings = LogSettings()
     align: AlignSettings = AlignSettings()
 
@@ -52,10 +37,9 @@ class StudySettings(SiteSettings, RowSettings):
     publisher: Annotated[str, AfterValidator(publisher_iri)] | None = None
     noun: str = "rows"
     disclosure: Disclosure = Disclosure.PROTECTED
-    knowledge: Annotated[str | tuple[str, ...] | None, BeforeValidator(_source)] = None
+    knowledge: Annotated[str | tuple[str, ...] | None, BeforeValidator(_path_as_text)] = None
     """A file, or its lines."""
     split: str | None = None
-    weight: str | None = None
     sites: dict[str, SiteSettings] = {}  # noqa: RUF012
     attributes: dict[str, AttributeSettings] = {}  # noqa: RUF012
     questions: dict[str, Any] = {}  # noqa: RUF012
@@ -93,3 +77,8 @@ class StudySettings(SiteSettings, RowSettings):
     def has(self, key: str) -> bool:
         """Whether any site has a "table", or a "log"."""
         return any(getattr(x, key) for x in (self, *self.sites.values()))
+
+
+TABLE_KEYS = as_keys(StudySettings)
+LOG_KEYS = as_keys(LogSettings, "logs") | as_keys(JoinSettings)
+"""What messages on reading a study's tables, and its logs, call the options."""

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, unknown
-from fourfold.inputs.settings import Settings
+from fourfold.inputs.settings import Option, Settings
 from fourfold.kb.procedures.shared.chains import links_of
 from fourfold.miners.signatures.model import TimedLink, steps_of
 from fourfold.ontology.kinds.chains import (
@@ -38,9 +38,11 @@ class Warner(NamedTuple):
 class WarningChoice(Settings):
     """Which predictions are to be warnings."""
 
-    target: str | None = None
-    budget: Annotated[float | None, Field(gt=0)] = None
-    every: bool = False
+    target: Annotated[str | None, Option("NAME", "Predict only this.")] = None
+    budget: Annotated[float | None, Field(gt=0), Option("N", "The most false warnings a day.")] = (
+        None
+    )
+    every: Annotated[bool, Option("", "Every prediction, even while a warning is open.")] = False
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

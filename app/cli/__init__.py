@@ -12,16 +12,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from fourfold.cli.commands import (
-    convert,
-    init,
-    knowledge,
-    predict,
-    procedures,
-    recheck,
-    sparql,
-    studies,
-)
+import fourfold
+from fourfold.cli.commands import exchange, knowledge, predict, procedures, studies
+from fourfold.cli.options import Command, with_options_of
 from fourfold.cli.status import display
 from fourfold.cli.terminal import listen, say
 from fourfold.grammar.errors import FourfoldError
@@ -30,7 +23,7 @@ from fourfold.runtime.memory import collect_cycles_rarely
 
 _COMMANDS = (
     studies.review,
-    init.init,
+    studies.init,
     studies.run,
     studies.compare,
     studies.answer,
@@ -38,13 +31,13 @@ _COMMANDS = (
     knowledge.exceptions,
     knowledge.suggest,
     predict.predict,
-    recheck.recheck,
-    sparql.query,
-    sparql.serve,
-    sparql.push,
-    convert.convert,
+    predict.recheck,
+    exchange.query,
+    exchange.serve,
+    exchange.push,
+    exchange.convert,
 )
-"""Each kind of question that is not among them gets its command from its settings."""
+"""Beside these, each kind of question is a command."""
 
 
 class _Command(TyperCommand):
@@ -81,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _program(arguments: Sequence[str]) -> typer.Typer:
-    """All commands. Only a procedure that is asked for is imported, so ``--help`` is quick."""
+    """All commands. Only the one that is asked for is imported, so that ``--help`` is quick."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -89,11 +82,15 @@ def _program(arguments: Sequence[str]) -> typer.Typer:
         rich_markup_mode=None,
         callback=_start,
     )
-    for command in _COMMANDS:
-        app.command(cls=_Command)(command)
-    for kind in (x for x in KINDS if x not in [command.__name__ for command in _COMMANDS]):
-        own = procedures.command_for(kind) if kind in arguments[:2] else lambda: None
-        app.command(kind, cls=_Command, help=KINDS[kind])(own)
+    written: dict[str, Command] = {x.__name__: x for x in _COMMANDS}
+    for name in dict.fromkeys([*written, *KINDS]):
+        summary = written[name].__doc__ if name in written else KINDS[name]
+        register = app.command(name, cls=_Command, help=summary)
+        if name in arguments[:2]:
+            command = written.get(name) or procedures.command_for(name)
+            register(with_options_of(getattr(fourfold, name), command))
+        else:
+            register(lambda: None)
     return app
 
 

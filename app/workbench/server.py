@@ -8,7 +8,7 @@ from http import HTTPStatus
 from json import JSONDecodeError
 from pathlib import Path
 from threading import Lock, Thread
-from typing import Any
+from typing import Annotated, Any
 
 import uvicorn
 from pydantic import ValidationError, validate_call
@@ -19,10 +19,12 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 
 from fourfold.api.init import init
-from fourfold.api.inputs import File, flattened
+from fourfold.api.inputs import flattened
+from fourfold.api.options import File, Threads, takes
 from fourfold.api.serve import bind, media_type, written_files
 from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.settings import Option
 from fourfold.reports.pages import render
 from fourfold.runtime.progress import log
 from fourfold.workbench.actions import Actions
@@ -46,13 +48,18 @@ _HEADERS = {
 Handler = Callable[[Request], Awaitable[Response]]
 
 
+@takes()
 def review(
     *files: File | Iterable[File],
-    study: File = "study.toml",
-    out: File | None = None,
-    port: int = 0,
-    browser: bool = True,
-    threads: int | None = None,
+    study: Annotated[
+        File, Option("FILE", "Where the study for data files is written.")
+    ] = "study.toml",
+    out: Annotated[
+        File | None, Option("DIR", "Where to publish. By default, site beside the study.")
+    ] = None,
+    port: Annotated[int, Option("N", "0 picks a free one.", int)] = 0,
+    browser: Annotated[bool, Option("", "Open the browser, or only print the address.")] = True,
+    threads: Threads = None,
 ) -> None:
     """Serve the expert's workbench on this machine until interrupted, and open it in the browser.
 

@@ -13,7 +13,7 @@ from fourfold.inputs.files.text import read_text
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites.publishing import Publication, SiteResults, publish_site
-from fourfold.kb.study import SUGGESTIONS, ask_all
+from fourfold.kb.study import SUGGESTIONS
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
@@ -72,7 +72,7 @@ class OpenStudy:
         return self.study.with_knowledge(self._read(further) if further else self._plain, knowledge)
 
     def results(self, sites: Sequence[Site]) -> list[SiteResults]:
-        return ask_all(sites, self.study.questions, self._runner, self.study.origin)
+        return self.study.ask(sites, self._runner)
 
     def _reading(self, folder: str, text: str) -> UndisclosedReport:
         if folder not in self.folders:

@@ -204,12 +204,12 @@ def _read_zone_names(
     offsets = named_offsets(names, zone, moment) if names else {}
     unknown = sorted(x for x, y in offsets.items() if y is None and not zone)
     if unknown and len(names) > 1:
-        hint = "has a zone that is not known here. Name it, such as --timezone Europe/Paris."
+        hint = "has a zone that is not known here. Name it, such as --timezone 'Europe/Paris'."
         _refuse_cells(column, own.is_in(unknown).to_numpy(), hint)
     notes = [f"{x} is no known zone, so the clock is taken as it is." for x in unknown]
     if not zone and len(names) == 1 and (name := min(names)) in ("CST", "IST"):
         hours = OFFSETS[name] / (3600 * SECOND)
-        notes.append(f"took {name} for UTC{hours:+g}. --timezone says otherwise.")
+        notes.append(f"took {name} for UTC{hours:+g}. If that is wrong, give --timezone.")
     return zone, {x: y for x, y in offsets.items() if y is not None}, tuple(notes)
 
 
@@ -275,14 +275,13 @@ def _parse_dates(
         if spans["ymd"] >= shortest * (1 if dotted else _YEARS_FOR_DAYS):
             del rivals["ymd"]
     doubtful = [text for text in spelt if len({days[text] for days in rivals.values()}) > 1]
-    likeliest = min(rivals, key=spans.__getitem__)
+    likeliest_first = sorted(rivals, key=spans.__getitem__)
     _refuse_cells(
         column,
         own.is_in(doubtful).to_numpy(),
         f"may have the {' or the '.join(_FIRST[x] for x in rivals)} first, and no date in the "
-        f"column decides. Give the order: --date-order {' or '.join(rivals)}, or "
-        f'date_order = "{likeliest}" in a study.',
-        partial(DateOrderError, likeliest=likeliest),
+        f"column decides. Give --date-order {' or '.join(map(repr, likeliest_first))}.",
+        partial(DateOrderError, likeliest=likeliest_first[0]),
     )
     return fitting[best]
 

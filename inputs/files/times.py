@@ -107,7 +107,7 @@ def read_times(
     elif has_offset.any() and local.any():
         raise CellError(
             int(np.argmax(local)),
-            "this time has no zone, but others do. Name its zone: --timezone Europe/Paris.",
+            "this time has no zone, but others do. Name its zone: --timezone 'Europe/Paris'.",
         )
     zoned = bool(clocks.zone or has_offset.any())
     ticks *= known
@@ -151,7 +151,7 @@ def _from_counts(numbers: Floats, unit: str | None) -> Times:
         seconds = np.round((numbers - _SPREADSHEET_1970) * 86400, _sure_digits(numbers))
         return replace(from_numbers(seconds, 3), in_seconds=True, dated=True, notes=notes)
     if not unit and (unit := _unit_since_1970(numbers)) not in (None, "s"):
-        notes = (f"took the times for {unit} since 1970. --time-unit says otherwise.",)
+        notes = (f"took the times for {unit} since 1970. If that is wrong, give --time-unit.",)
     if unit is None:
         return from_numbers(numbers)
     seconds = numbers * UNITS[unit].numerator / UNITS[unit].denominator
@@ -172,7 +172,7 @@ def _are_days(numbers: Floats) -> bool:
     if 1 < ticks.per_unit < 10**4:
         raise CellError(
             int(np.argmax(ticks.known)),
-            "the times may be a spreadsheet's days. Give --time-unit d if so, or else their unit.",
+            "the times may be a spreadsheet's days. Give --time-unit 'd', or else their unit.",
         )
     return ticks.per_unit > 1
 

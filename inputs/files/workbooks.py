@@ -117,9 +117,9 @@ def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, path: Path) -> 
     ]
     if len(rivals) > 1:
         raise FourfoldError(
-            f"the sheets {quoted_list(rivals)} each hold a table. Name one: --sheet, or "
-            f'sheet = "{largest.name}" in a study.'
+            f"the sheets {quoted_list(rivals)} each hold a table. "
+            f"Name one, such as --sheet {largest.name!r}."
         )
     if len(filled) > 1:
-        log.warning("%s: read the sheet %r. Set 'sheet' to read another.", path, largest.name)
+        log.warning("%s: read the sheet %r. For another, give --sheet.", path, largest.name)
     return largest.name

@@ -114,7 +114,7 @@ def refuse_clock_change(ticks: Counts, rows: Codes) -> None:
         raise CellError(
             int(rows[back[np.argmax(fits)] + 1]),
             "the times step back here, as clocks do in autumn. Name their zone, such as "
-            "--timezone Europe/Paris, or UTC if the clock never changes.",
+            "--timezone 'Europe/Paris', or UTC if the clock never changes.",
         )
 
 

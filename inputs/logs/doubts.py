@@ -27,7 +27,7 @@ def question_guesses(part: LogPart, given: LogSettings) -> None:
         raise GuessError(
             f"{origin}: this looks like a table, not a log of events. If it is one, name its "
             f"columns, such as --time {own.time[0]!r} --event {own.event[0]!r}. "
-            "--threshold makes events of signals."
+            "To make events of signals, give --thresholds."
         )
     kept = np.ones(len(part.sheet), np.bool_)
     keys = {CLEARS: "state", NO_TIME: "time", NO_EVENT: "event", NO_SEQUENCE: "by"}

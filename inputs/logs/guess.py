@@ -84,7 +84,7 @@ def guess_log_settings(sheet: Sheet, given: LogSettings | None = None) -> LogSet
         if events and not given.event:
             event += tuple(x for x in cells if x not in event and _divides(x, cells[x], events))[:1]
         if given.raised and not state:
-            raise FourfoldError("'raised' needs the column that holds it: give --state COLUMN.")
+            raise FourfoldError("'raised' needs the column that holds it. Give --state COLUMN.")
     found = {"time": time, "event": event, "by": by, "state": state}
     if state and not given.raised:
         found["raised"] = states.usual_raised(state[0], as_texts(sheet.columns[state[0]]))

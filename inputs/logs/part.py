@@ -215,7 +215,8 @@ class LogPart:
             numbered = len(spelt) > 2 and all(map(str.isdigit, spelt))
             if not own.raised and telling and (numbered or raised == set(spelt)):
                 raise FourfoldError(
-                    f"which of {quoted_list(spelt)} raise an alarm? Give --raised, or --state none."
+                    f"which of {quoted_list(spelt)} raise an alarm? "
+                    "Give --raised, or --state 'none'."
                 )
         return np.array([*(x in raised for x in spelt), not own.raised])[states.codes]
 

@@ -85,7 +85,7 @@ def with_common_sequences(parts: Sequence[LogPart]) -> list[LogPart]:
             by = tuple(x for x in part.sheet.columns if name_key(x) in wanted)
             if not by:
                 theirs = f"{quoted_list(lead.settings.by or ())} of {lead.sheet.origin}"
-                cause = f"which column is the {theirs}? Give both as --by, or --by none."
+                cause = f"which column is the {theirs}? Give both as --by, or --by 'none'."
                 raise GuessError(f"{part.sheet.origin}: {cause}", "by")
             part = replace(part, settings=part.settings.model_copy(update={"by": by}))
         found.append(part)
@@ -133,7 +133,7 @@ def merged(
         if times.zoned != first.zoned:
             raise FourfoldError(
                 f"of {origin} and {other}, only one states the zone of its times. Name the "
-                "other's, such as --timezone Europe/Paris."
+                "other's, such as --timezone 'Europe/Paris'."
             )
     per_unit = max(x.times.per_unit for x in parts)
     ticks = np.concatenate([x.times.ticks * (per_unit // x.times.per_unit) for x in parts])

@@ -1,46 +1,78 @@
-"""How to read a log."""
+"""How to read a log. ``docs/reference/logs.md`` describes each key."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator
 
-from fourfold.inputs.files.dates import ORDERS
+from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.times import UNITS
-from fourfold.inputs.settings import Settings, as_list, one_of
+from fourfold.inputs.settings import Option, Settings, as_list, one_of
 from fourfold.inputs.tables.discretize import Words
+from fourfold.inputs.tables.settings import FileSettings
 
 
-class LogSettings(Settings):
-    """How to read a log. ``docs/reference/logs.md`` describes each key.
+def _levels_by_column(given: object) -> object:
+    """A list such as ``["heat=80", "heat=95"]``, which the command line gives, as a table."""
+    if not isinstance(given, list):
+        return given
+    levels: dict[str, list[str]] = {}
+    for text in map(str, given):
+        column, _, level = text.rpartition("=")
+        if not column:
+            raise FourfoldError(f"write COLUMN=LEVEL, such as heat=80, not {text!r}.")
+        levels.setdefault(column, []).append(level)
+    return levels
 
-    None asks for a guess, and an empty list for none.
-    """
 
-    time: Words = ()
-    event: Words = ()
-    by: Words | None = None
-    state: Words | None = None
-    raised: Words = ()
-    end: str | None = None
-    priority: str | None = None
-    console: str | None = None
-    category: str | None = None
-    description: str | None = None
-    date_order: Annotated[str | None, one_of("order of dates", ORDERS)] = None
-    time_format: str | None = None
-    timezone: str | None = None
-    time_unit: Annotated[str | None, one_of("unit of time", list(UNITS))] = None
-    decimal: Annotated[str | None, one_of("decimal mark", [".", ","])] = None
-    exclude: Words = ()
-    extract: Words = ()
-    templates: bool | None = None
+class LogColumns(Settings):
+    """The role of each column. None asks for a guess, and an empty list says that there is none."""
+
+    time: Annotated[
+        Words, Option("COLUMN", "The time. Give it twice for a date and a time of day.")
+    ] = ()
+    event: Annotated[Words, Option("COLUMN", "The class of an event. Several are joined.")] = ()
+    by: Annotated[
+        Words | None,
+        Option("COLUMN", "One sequence for each device or case, or 'none'.", list[str]),
+    ] = None
+    state: Annotated[
+        Words | None,
+        Option("COLUMN", "Whether a row raises or clears an alarm, or 'none'.", list[str]),
+    ] = None
+    raised: Annotated[Words, Option("VALUE", "The state of a row that raises an alarm.")] = ()
+    end: Annotated[str | None, Option("COLUMN", "When each alarm cleared, or 'none'.")] = None
+    priority: Annotated[str | None, Option("COLUMN", "Each alarm's priority.")] = None
+    console: Annotated[str | None, Option("COLUMN", "The console that shows each alarm.")] = None
+    category: Annotated[str | None, Option("COLUMN", "Each event's category.")] = None
+    description: Annotated[str | None, Option("COLUMN", "A text for each class of events.")] = None
+    variable: Annotated[str | None, Option("COLUMN", "The variable of each class.")] = None
+
+
+class LogSettings(FileSettings, LogColumns):
+    time_unit: Annotated[
+        str | None,
+        one_of("unit of time", list(UNITS)),
+        Option("UNIT", "The unit of times that are numbers: ns, us, ms, s, min, h or d."),
+    ] = None
+    decimal: Annotated[
+        str | None,
+        one_of("decimal mark", [".", ","]),
+        Option("MARK", "The decimal mark, where the numbers are ambiguous."),
+    ] = None
+    exclude: Annotated[
+        Words, Option("PATTERN", "Leave out these events: words, * or a regex.")
+    ] = ()
+    extract: Annotated[
+        Words, Option("REGEX", "Take the class out of a message, as 'code (\\d+)'.")
+    ] = ()
+    templates: Annotated[bool | None, Option("", "Take numbers and names out of messages.")] = None
     rename: dict[str, str] = {}  # noqa: RUF012
-    variable: str | None = None
     variables: dict[str, Words] = {}  # noqa: RUF012
-    thresholds: dict[str, Annotated[tuple[float, ...], BeforeValidator(as_list)]] = {}  # noqa: RUF012
-    sheet: str | None = None
-    header: Words = ()
-    encoding: str | None = None
+    thresholds: Annotated[
+        dict[str, Annotated[tuple[float, ...], BeforeValidator(as_list)]],
+        BeforeValidator(_levels_by_column),
+        Option("COLUMN=LEVEL", "Make events of a signal's crossings.", list[str], "--threshold"),
+    ] = {}  # noqa: RUF012
 
     def under(self, other: Self) -> Self:
         """These settings, overruled by those that another gives. Tables are merged."""

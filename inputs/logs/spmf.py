@@ -45,7 +45,7 @@ def read_spmf(path: Path, surely: bool = False, encoding: str | None = None) -> 
     if not surely and _may_be_a_table(lines):
         raise FourfoldError(
             f"{path}: this may be SPMF's format, or a table whose rising column holds the times. "
-            "Give --input spmf or --input table."
+            "Give --input 'spmf' or --input 'table'."
         )
     if 0 < (untimed := lines["time"].null_count()) < len(lines):
         progress.log.warning("%s: %d lines have no time, and take their number.", path, untimed)

@@ -40,7 +40,7 @@ def earlier_rows(reading: Reading, times: Floats | None, is_dated: bool, units: 
     if reading.seconds and not is_dated:
         raise FourfoldError(
             f"no column of dates and times says what came before {reading.column!r}. Name one "
-            f"with --time, or count in rows: [{reading.column} 2 rows before]."
+            f"with --time. Or count in rows: [{reading.column} 2 rows before]."
         )
     moments = np.arange(len(units), dtype=np.float64) if times is None else times
     known = np.flatnonzero(~np.isnan(moments + units))

@@ -55,7 +55,7 @@ def _only_key(sheet: Sheet, lookup: Sheet) -> tuple[str, str]:
     if len(keys) == 1 or (keys and keys[0][1] == next(iter(lookup.columns)) != keys[1][1]):
         return keys[0]
     doubt = f"{quoted_list(x for x, _ in keys)} could each be" if keys else "no column is plainly"
-    raise FourfoldError(f"{doubt} the key, with one row for each value there. Give 'key'.")
+    raise FourfoldError(f"{doubt} the key, with one row for each value there. Give --key.")
 
 
 def _named_key(sheet: Sheet, lookup: Sheet, key: Sequence[str]) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -14,7 +14,7 @@ from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.cells import read_labels, read_numbers
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
 from fourfold.inputs.files.times import guess_cell_type, read_times
-from fourfold.inputs.settings import Settings
+from fourfold.inputs.settings import Option, Settings
 from fourfold.inputs.tables.discretize import DiscretizedColumn, Words, looks_like_times
 from fourfold.inputs.tables.row_orders import RowClues
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal
@@ -34,9 +34,10 @@ _MOST_CLUES = 3
 class RowSettings(Settings):
     """What a user may say about the rows. ``docs/reference/time.md`` describes each key."""
 
-    time: Words = ()
-    by: Words = ()
-    independent: bool = False
+    weight: Annotated[str | None, Option("COLUMN", "How many cases each row stands for.")] = None
+    time: Annotated[Words, Option("COLUMN", "The time of a row, in place of the guess.")] = ()
+    by: Annotated[Words, Option("COLUMN", "The batch, patient or machine that rows share.")] = ()
+    independent: Annotated[bool, Option("", "Treat the rows as independent observations.")] = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

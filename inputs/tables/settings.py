@@ -1,29 +1,76 @@
-"""How to read a table's files."""
+"""How to read a table's files. ``docs/reference/tables.md`` describes each key."""
 
-from typing import Annotated, Self
+import os
+from typing import Annotated, Any, Self
 
+import polars as pl
 from pydantic import BeforeValidator, Field, model_validator
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.dates import ORDERS
-from fourfold.inputs.settings import Settings, one_of
+from fourfold.inputs.settings import Option, Settings, as_list, one_of
 from fourfold.inputs.tables.discretize import Words
 
 
-class TableSettings(Settings):
-    """``docs/reference/tables.md`` describes each key. None asks for a look at the file."""
+def is_frame(value: object) -> bool:
+    return isinstance(value, pl.LazyFrame) or hasattr(value, "columns")
 
-    sheet: str | None = None
+
+def _file_or_frame(value: object) -> object:
+    if not (isinstance(value, str | os.PathLike) or is_frame(value)):
+        raise FourfoldError("this should be the name of a file, or in Python a frame.")
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+FilesOrFrames = Annotated[
+    tuple[Annotated[Any, BeforeValidator(_file_or_frame)], ...], BeforeValidator(as_list)
+]
+
+
+class FileSettings(Settings):
+    """The keys that tables and logs share. What is None is detected from the file."""
+
+    sheet: Annotated[str | None, Option("NAME", "The sheet of a spreadsheet.")] = None
     header: Words = ()
-    encoding: str | None = None
-    date_order: Annotated[str | None, one_of("order of dates", ORDERS)] = None
-    time_format: str | None = None
-    timezone: str | None = None
-    long: Annotated[Words | None, BeforeValidator(lambda x: () if x is False else x)] = None
-    grid: str | None = None
-    baskets: bool | None = None
-    item_column: str | None = None
-    key: Annotated[Words, Field(max_length=2)] = ()
+    encoding: Annotated[
+        str | None, Option("NAME", "The encoding of a text file, such as cp1250.")
+    ] = None
+    date_order: Annotated[
+        str | None,
+        one_of("order of dates", ORDERS),
+        Option("ORDER", "dmy, mdy or ymd, where the dates are ambiguous."),
+    ] = None
+    time_format: Annotated[
+        str | None, Option("FORMAT", "For times that are not recognised, as '%d.%m.%Y %H:%M'.")
+    ] = None
+    timezone: Annotated[
+        str | None, Option("ZONE", "The time zone of the clock, such as Europe/Paris.")
+    ] = None
+
+
+class JoinSettings(Settings):
+    join: Annotated[
+        FilesOrFrames, Option("FILE", "A table of devices or cases, joined by a key.")
+    ] = ()
+    key: Annotated[
+        Words, Field(max_length=2), Option("COLUMN", "That key. Give it twice if its names differ.")
+    ] = ()
+
+
+class TableSettings(JoinSettings, FileSettings):
+    long: Annotated[
+        Words | None,
+        BeforeValidator(lambda x: () if x is False else x),
+        Option("TAG VALUE", "Pivot a long table into a column for each tag.", tuple[str, str]),
+    ] = None
+    wide: Annotated[bool, Option("", "Mine the rows as they are, though they look long.")] = False
+    grid: Annotated[
+        str | None, Option("TIME", "With --long, the time between rows, such as 10min.")
+    ] = None
+    baskets: Annotated[bool | None, Option("", "The file lists the items of baskets.")] = None
+    item_column: Annotated[str | None, Option("COLUMN", "With --baskets, the item of a row.")] = (
+        None
+    )
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:
@@ -32,9 +79,3 @@ class TableSettings(Settings):
         if self.long and self.baskets:
             raise FourfoldError("long and baskets exclude each other.")
         return self
-
-    def table_settings(self, site: "TableSettings") -> "TableSettings":
-        """These settings, overruled by those that a site gives."""
-        keys = TableSettings.model_fields.keys()
-        own = {x: getattr(y, x) for y in (self, site) for x in keys & y.model_fields_set}
-        return TableSettings.check(own)

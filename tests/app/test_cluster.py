@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 import fourfold
-from fourfold.api.rules import prepare
+from fourfold.api.ask import read_keywords, site_for
 from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.miners.rules import search
 from fourfold.miners.rules.mining import rule_space
@@ -137,7 +137,8 @@ def test_the_workers_judge_and_disclose_tables(dask, tmp_path, monkeypatch):
 @pytest.mark.parametrize("best", [None, 40])
 def test_slices_give_the_same_rules_in_the_same_order(dask, way, best):
     keys = {"quantifier": "confidence >= 0.9 and base >= 20", "best": best}
-    site, asked = prepare(HEART, {"columns": ["age", "sex", "cp", "exang", "num"]}, None, keys, {})
+    asked, _ = read_keywords("rules", keys, {"columns": ["age", "sex", "cp", "exang", "num"]})
+    site = site_for(asked, HEART, None, {})
     space = rule_space(site.table, asked.settings)
     mine = partial(search.search, site.table, asked.settings, space, way=way)
     with cluster.connected(dask.address) as workers:
@@ -178,7 +179,8 @@ def test_an_error_on_a_worker_is_the_same_message(dask, tmp_path):
 
 
 def mine_with(workers):
-    site, asked = prepare(HEART, None, None, {}, {})
+    asked, _ = read_keywords("rules", {})
+    site = site_for(asked, HEART, None, {})
     return asked.ask(site, Runner(cluster=workers))
 
 

@@ -137,7 +137,7 @@ def test_a_time_after_a_tab_is_not_taken_for_an_event(tmp_path):
 @pytest.mark.parametrize("between", " |")
 def test_a_file_that_may_be_a_table_is_not_guessed(tmp_path, between):
     path = saved(tmp_path, "".join(f"{100 + i}{between}{i % 2}\n" for i in range(30)))
-    with pytest.raises(FourfoldError, match="--input spmf or --input table"):
+    with pytest.raises(FourfoldError, match="--input 'spmf' or --input 'table'"):
         fourfold.episodes(path, 1)
     assert "129" in supports(fourfold.episodes(path, 1, max_size=1, input="spmf"))
 

@@ -1,4 +1,5 @@
-"""What systems export and a reader could get wrong in silence: each is read right, or asked about."""
+"""What systems export and a reader could get wrong in silence: each is read right, or asked
+about."""
 
 import random
 from datetime import datetime, timedelta
@@ -64,7 +65,7 @@ def test_an_encoding_is_stated_and_can_be_given(tmp_path, caplog):
 @pytest.mark.parametrize("mark", "/-.")
 def test_a_year_of_two_digits_may_come_first(read, mark):
     times = timed(*(f"24{mark}06{mark}{day} 10:00" for day in (13, 14, 20)))
-    with pytest.raises(FourfoldError, match=r'--date-order dmy or ymd, or date_order = "ymd"'):
+    with pytest.raises(FourfoldError, match="--date-order 'ymd' or 'dmy'"):
         read(times)
     assert read(times, date_order="ymd").duration == 7 * 86400
     assert read(timed(*(f"{day}{mark}06{mark}24 10:00" for day in (13, 20)))).duration == 7 * 86400
@@ -74,7 +75,7 @@ def test_a_spreadsheets_days(read):
     assert read(timed(45445, 45446.5), time_unit="d").times[0] == unix(START)
     assert read([["Date", "alarm"], [45445, "a"], [45447, "b"]]).duration == 2 * 86400
     assert not read(timed(45445, 45447)).in_seconds
-    with pytest.raises(FourfoldError, match="--time-unit d"):
+    with pytest.raises(FourfoldError, match="--time-unit 'd'"):
         read(timed(45445.25, 45446.5))
 
 

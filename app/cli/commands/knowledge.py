@@ -5,40 +5,23 @@ from typing import Annotated, Any
 from typer import Argument
 
 import fourfold
-from fourfold.cli.options import (
-    Knowledge,
-    Missing,
-    NoCache,
-    Output,
-    Question,
-    Report,
-    Table,
-    Target,
-    Threads,
-    option,
-    reads_table,
-)
+from fourfold.cli.options import MoreColumns, Output, ReportFolder, TableFile
 from fourfold.cli.output import Format, finish, write
 from fourfold.cli.terminal import say
 from fourfold.grammar.errors import FourfoldError, printable
 from fourfold.grammar.judgements import Verdict
 
 
-@reads_table
 def check(
-    table: Table,
+    table: TableFile,
     formulas: Annotated[
         list[str], Argument(metavar="FORMULA...", help="Rules or items of knowledge.")
     ],
-    knowledge: Knowledge = None,
-    missing: Missing = None,
     output: Output = Format.TABLE,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Evaluate rules or items of knowledge."""
-    found = fourfold.check(
-        table, *formulas, knowledge=knowledge, missing=missing or "delete", **reading
-    )
+    found = fourfold.check(table, *formulas, **options)
     write(found, output)
     if any(Verdict(x["verdict"]).could_be_drift for x in found):
         say(
@@ -47,54 +30,26 @@ def check(
         )
 
 
-@reads_table
 def exceptions(
-    table: Table,
+    table: TableFile,
     formula: Annotated[str, Argument(metavar="FORMULA", help="An item, such as 'age +- thalch'.")],
-    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
-    within: Annotated[
-        list[str] | None, option("COLUMN...", "The columns that mark groups. By default, all.")
-    ] = None,
-    quantifier: Annotated[
-        str | None, option("TERMS", "Use the paper's uncorrected procedure with this quantifier.")
-    ] = None,
-    knowledge: Knowledge = None,
+    more: MoreColumns = None,
     output: Output = Format.TABLE,
-    report: Report = None,
-    **reading: Any,
+    report: ReportFolder = None,
+    **options: Any,
 ) -> None:
     """Find groups of rows that go against an item."""
-    if more and not within:
+    if more and "within" not in options:
         raise FourfoldError("give one formula, in quotes. Columns go after --within.")
-    columns = [*(within or ()), *(more or ())]
-    found = fourfold.exceptions(
-        table, formula, within=columns, quantifier=quantifier, knowledge=knowledge, **reading
-    )
-    finish(found, output, report)
+    within = [*options.pop("within", ()), *(more or ())]
+    finish(fourfold.exceptions(table, formula, within=within, **options), output, report)
 
 
-@reads_table
 def suggest(
-    table: Table,
-    knowledge: Knowledge = None,
-    question: Question = None,
-    target: Target = None,
-    threads: Threads = None,
-    no_cache: NoCache = False,
-    output: Output = Format.TABLE,
-    report: Report = None,
-    **reading: Any,
+    table: TableFile, output: Output = Format.TABLE, report: ReportFolder = None, **options: Any
 ) -> None:
     """Print items that are ready for a knowledge file."""
-    found = fourfold.suggest(
-        table,
-        knowledge,
-        question=question,
-        target=target,
-        threads=threads,
-        cache=not no_cache,
-        **reading,
-    )
+    found = fourfold.suggest(table, **options)
     finish(found, output, report, printable("\n".join(map(_suggested_line, found))))
 
 

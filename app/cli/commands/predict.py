@@ -1,4 +1,4 @@
-"""The command that applies a report to new data."""
+"""Commands that apply a report to new data."""
 
 import codecs
 import json
@@ -10,43 +10,33 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import fourfold
-from fourfold.cli.options import Attributes, Output, option, reads_log
+from fourfold.cli.options import Output, ReportFolder
 from fourfold.cli.output import Format, write
 from fourfold.cli.terminal import say
 from fourfold.grammar.errors import FourfoldError, printable
 
+Published = Annotated[str, Argument(metavar="REPORT", help="A report's folder, or its report.ttl.")]
 
-@reads_log
+
 def predict(
-    report: Annotated[
-        str, Argument(metavar="REPORT", help="A report's folder, or its report.ttl.")
-    ],
+    report: Published,
     data: Annotated[
         Path, Argument(metavar="DATA", help="A new log or table, or - to follow standard input.")
     ],
-    target: Annotated[str | None, option("NAME", "Predict only this.")] = None,
     scores: Annotated[
         bool, Option("--scores", help="Give each signature's rates, not each warning.")
     ] = False,
-    budget: Annotated[str | None, option("N", "The most false warnings a day.")] = None,
-    every: Annotated[
-        bool, Option("--every", help="Every prediction, even while a warning is open.")
-    ] = False,
-    attributes: Attributes = None,
     output: Output = Format.TABLE,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Apply a report's signatures to a new log, or its patterns to new rows."""
     from fourfold.api.replay import Warnings
 
-    if attributes:
-        reading["attributes"] = attributes
-    reading |= {"budget": budget, "every": every}
     if str(data) == "-":
         if scores or output is Format.TURTLE:
             raise FourfoldError("standard input gives warnings as a table, CSV or JSON lines.")
-        return _follow(report, target, output, reading)
-    found = fourfold.predict(report, data, target=target, **reading)
+        return _follow(report, output, options)
+    found = fourfold.predict(report, data, **options)
     if not isinstance(found, Warnings):
         write(found, output)
     elif scores:
@@ -59,14 +49,32 @@ def predict(
     return say(found.summary())
 
 
-def _follow(report: str, target: str | None, output: Format, reading: dict[str, Any]) -> None:
+def recheck(
+    report: Published,
+    data: Annotated[Path, Argument(metavar="DATA", help="A later table or log.")],
+    page: ReportFolder = None,
+    output: Output = Format.TABLE,
+    **options: Any,
+) -> None:
+    """Say whether each of a report's findings still holds on new data."""
+    found = fourfold.recheck(report, data, **options)
+    written, shown = page and found.report(page), found.leaders()
+    write(found, output, shown.to_text() if output is Format.TABLE else None)
+    say(found.summary())
+    if output is Format.TABLE and len(shown) < len(found):
+        say("Shown is the best finding of each group. --format csv has them all.")
+    if written:
+        say(f"The page is at {written}")
+
+
+def _follow(report: str, output: Format, options: dict[str, Any]) -> None:
     import polars as pl
 
     from fourfold.api.predict import follow
     from fourfold.api.replay import COLUMNS
     from fourfold.reports.frame_text import to_csv
 
-    following = follow(report, _arriving(), target=target, **reading)
+    following = follow(report, _arriving(), **options)
     if output is Format.CSV:
         print(",".join(COLUMNS), flush=True)
     for row in following:

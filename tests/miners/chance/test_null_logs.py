@@ -60,7 +60,9 @@ def test_a_periodic_class_is_said_to_be_so(tmp_path):
     strays, repeats = random.uniform(0, 2100 * HOUR, (2, 100)), np.arange(0, 200, 30)
     times = [np.append(beats[random.random(300) < 0.8], strays[0]), strays[1, :, None] + repeats]
     found = fourfold.signatures(null_logs.frame([x.ravel() for x in times]), **READING)
-    assert found.summary().endswith("Periodic: c0 every 7 h. Keeping step is no link.")
+    assert found.summary().endswith(
+        "Periodic: c0 every 7 h. Events that only share a timer are not reported as linked."
+    )
     assert "every 7\N{NO-BREAK SPACE}h" in found.report(tmp_path / "site").read_text()
 
 
