@@ -11,3 +11,7 @@ SMALL_EFFECT = 0.1
 
 MOSTLY = 0.8
 """A group that has this share of its rows, or events, in another is taken to lie within it."""
+
+NEARLY_AS_GOOD = 0.9
+"""The simpler or milder of two answers is preferred if it achieves this share of what the other
+does. Nearer to 1, noise would decide between them."""

@@ -16,13 +16,13 @@ from fourfold.api.signatures import readable
 from fourfold.api.warners import WarningChoice, require_signatures, warners
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, pluralize, quoted_list
+from fourfold.grammar.moments import DAY
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.streams import ORIGIN, read_stream
 from fourfold.inputs.sources import read_lookups
 from fourfold.kb.procedures.shared.chains import score_columns
-from fourfold.miners.chance.copies import DAY
-from fourfold.miners.chance.tracks import Track, Tracks
+from fourfold.miners.chance.streams import ClassStreams, EventStream
 from fourfold.miners.signatures.model import TimedLink
 from fourfold.miners.signatures.online_matcher import HIT, MISS, OPEN, TICKS, Alert, OnlineMatcher
 from fourfold.miners.signatures.rates import PathScorer
@@ -41,7 +41,7 @@ class Warnings(Listing):
 
     def __init__(self, report: Report, log: Log, choice: WarningChoice) -> None:
         self._all, self._log, self._choice = warners(report, choice.target), log, choice
-        self._used, self._scorer = choice.among(self._all), PathScorer(log.derived(Tracks))
+        self._used, self._scorer = choice.among(self._all), PathScorer(log.derived(ClassStreams))
         if absent := dict.fromkeys(name for x in self._all for name in self._scorer.lacks(x.path)):
             progress.log.warning("The log has no events of %s.", quoted_list(absent))
         if len(log) and log.in_seconds != bool(report.data_set.in_seconds):
@@ -93,7 +93,7 @@ class Warnings(Listing):
 
     def _admitted(self, predictions: pl.DataFrame) -> pl.Series:
         gate, admitted, waiting = self._gate, [], list[tuple[int, tuple[int, str], bool]]()
-        gate.start = self._scorer.tracks.first
+        gate.start = self._scorer.streams.first
         rows = predictions.select("ticks", "_sequence", "target", "settled", "outcome")
         for time, sequence, target, settled, outcome in rows.iter_rows():
             while waiting and waiting[0][0] < time:
@@ -108,7 +108,7 @@ class Warnings(Listing):
         log, last = self._log, path[-1]
         made, delays = self._scorer.predictions(path), self._scorer.delays(path)
         high, time = last.window(log)[1], made.ticks / log.per_unit
-        outcomes = np.where(delays <= high, 0, 1 + (made.ticks + high > self._scorer.tracks.last))
+        outcomes = np.where(delays <= high, 0, 1 + (made.ticks + high > self._scorer.streams.last))
         frame = pl.DataFrame(
             {
                 "time": time,
@@ -131,12 +131,12 @@ class Warnings(Listing):
             frame = frame.with_columns(moments)
         return frame
 
-    def _last_classes(self, link: TimedLink, made: Track) -> Counts:
+    def _last_classes(self, link: TimedLink, made: EventStream) -> Counts:
         """The class that completes each prediction. Of those at one time, the first one warns."""
-        tracks, codes = self._scorer.tracks, np.zeros(len(made), np.int64)
+        streams, codes = self._scorer.streams, np.zeros(len(made), np.int64)
         for name in link.sources:
-            now = tracks.named(name).within(made, 0, 0) > 0
-            codes = np.maximum(codes, now * (tracks.log.code(name) or 0))
+            now = streams.named(name).within(made, 0, 0) > 0
+            codes = np.maximum(codes, now * (streams.log.code(name) or 0))
         return codes
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -201,7 +201,7 @@ class Following:
         yield from (self._row(x, dated) for x in watcher.finish() if self._passes(x))
 
     def summary(self) -> str:
-        """So far. Chance is by the rates that the report gives."""
+        """So far. Surrogates is by the rates that the report gives."""
         counts = self._counts
         told = _told(counts[OPEN], counts[HIT], counts[HIT] + counts[MISS], self._by_chance)
         return told + _left_out(self._gate, len(self._all) - len(self._used))

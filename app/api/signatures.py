@@ -19,7 +19,7 @@ from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources
 from fourfold.kb.procedures.relations import link_verdicts
 from fourfold.kb.procedures.shared.chains import targets_at
-from fourfold.miners.chance.tracks import Tracks
+from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.mining import relation_finder
 from fourfold.miners.signatures.model import Path, classes_of, steps_of
@@ -202,7 +202,7 @@ def _tree(
 ) -> pl.DataFrame:
     asked = SignatureSettings.check({"target": target, "depth": depth, "width": width})
     site = read_log_site(log, **options)
-    find = relation_finder(site.log.derived(Tracks), BJT, width=asked.width)
+    find = relation_finder(site.log.derived(ClassStreams), BJT, width=asked.width)
     paths = trees.grow_paths(find, targets_at(site, asked.target), asked.depth, asked.width, keeps)
     rows = [(ARROW.join(classes_of(x)), len(x), trees.heuristic(x)) for x in paths]
     return pl.DataFrame(

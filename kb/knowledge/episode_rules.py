@@ -12,16 +12,15 @@ from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge.event_links import ExpertGraph, weakest
 from fourfold.kb.ranking import leader_keys
-from fourfold.miners.episodes.chance import Evidence, ShiftTest
+from fourfold.miners.episodes.chance import ShiftTest
 from fourfold.miners.episodes.emdo import EpisodeRuleSet
 from fourfold.miners.episodes.timeline import Timeline
+from fourfold.miners.episodes.windows import MAX_LENGTH
 from fourfold.ontology.kinds.episodes import Episode, EpisodeFinding, EpisodeRule
-from fourfold.ontology.kinds.logs import EventClass
 from fourfold.runtime.arrays import Codes, Counts, Floats
 
 _AS_STRONG = 0.6
 """A larger episode speaks for a part of it if it keeps this share of the part's excess."""
-_MOST_EVENTS = 32
 
 
 def explain_rules(
@@ -29,15 +28,12 @@ def explain_rules(
 ) -> tuple[list[Explanation], Codes]:
     """The distinct explanations, and which of them each rule has.
 
-    A rule stands as the worst link from an event of X to another event of Y.
+    A rule has the status of the worst link from an event of X to another event of Y.
     """
     if not items:
         return [Explanation(Step.UNEXPLAINED)], np.zeros(len(rules), np.int64)
-    experts, sides, found = (
-        ExpertGraph(items, log),
-        _sets(rules.sides.members),
-        dict[Explanation, int](),
-    )
+    experts, sides = ExpertGraph(items, log), _sets(rules.sides.members)
+    found: dict[Explanation, int] = {}
 
     @cache
     def link(x: int, y: int, delay: float | None) -> int:
@@ -98,7 +94,7 @@ def rule_keys(xs: Counts, ys: Counts, statuses: Codes) -> Codes:
 
 
 def retest_findings(found: Sequence[EpisodeFinding], log: Log) -> list[np.void | None]:
-    """The evidence here on others' findings, in their windows. None where a class is lacking."""
+    """Other sites' findings tested on this log, in their windows. None if a class is lacking."""
     results: list[np.void | None] = [None] * len(found)
     if not found or not len(log):
         return results
@@ -111,31 +107,18 @@ def retest_findings(found: Sequence[EpisodeFinding], log: Log) -> list[np.void |
     for ((span, gap), serial, _), rows in alike.items():
         places, xs, *ys = map(np.array, zip(*rows, strict=True))
         evidence = chance.follows(xs, ys[0], span, gap) if ys else chance.together(xs, span)
-        if not ys:
-            _count_as_asked(evidence, xs, [found[i].weakest for i in places], log, chance, span)
+        if not ys:  # The counts are those of the event that was weakest elsewhere. P-values stay.
+            named = ((x := found[i].weakest) and log.code(x.name) for i in places)
+            asked = np.array([-1 if code is None else code for code in named])
+            other = (xs == asked[:, None]).any(axis=1) & (asked != evidence["weakest"])
+            counts = ["trials", "hits", "expected", "weakest"]
+            evidence[counts][other] = chance.joins(xs[other], asked[other], span, None)[counts]
         for before, after in pairwise(xs.T[:, :, None].copy()) if serial else ():
             step = chance.follows(before, after, span, span)
             evidence["log_p"] = np.maximum(evidence["log_p"], step["log_p"])
-        for place, x in zip(places.tolist(), evidence, strict=True):
-            results[place] = x
+        for place, own in zip(places.tolist(), evidence, strict=True):
+            results[place] = own
     return results
-
-
-def _count_as_asked(
-    evidence: Evidence,
-    episodes: Counts,
-    asked: Sequence[EventClass | None],
-    log: Log,
-    chance: ShiftTest,
-    span: int,
-) -> None:
-    """Give episodes the counts of the event that was weakest elsewhere. The p-values stay."""
-    for x, episode, event in zip(evidence, episodes, asked, strict=True):
-        code = log.code(event.name) if event else None
-        if code is not None and code != x["weakest"] and code in episode:
-            own = chance.joins(episode, code, span)
-            for name in ("trials", "hits", "expected", "weakest"):
-                x[name] = own[name]
 
 
 def _codes(finding: EpisodeFinding, log: Log) -> list[list[int]]:
@@ -149,7 +132,7 @@ def _codes(finding: EpisodeFinding, log: Log) -> list[list[int]]:
             return []
     sides = [[code for x in side if (code := log.code(x)) is not None] for side in names]
     distinct = len({code for side in sides for code in side})
-    return sides if distinct == sum(map(len, names)) <= _MOST_EVENTS else []
+    return sides if distinct == sum(map(len, names)) <= MAX_LENGTH else []
 
 
 def _sets(members: Counts) -> list[frozenset[int]]:

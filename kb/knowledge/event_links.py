@@ -1,7 +1,7 @@
-"""Links between classes of events, held against the experts' ``X ⇝ Y`` items."""
+"""Links between classes of events, compared with the experts' ``X ⇝ Y`` items."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise, product
@@ -9,6 +9,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.errors import unknown
 from fourfold.grammar.formulas import Item, LeadsTo
 from fourfold.grammar.judgements import Explanation, Step, Verdict
@@ -17,8 +18,6 @@ from fourfold.inputs.logs.log import Log
 from fourfold.miners.signatures.model import Relation, TimedLink, steps_of
 from fourfold.runtime import progress
 
-_FEWEST_EVENTS = 5
-"""With fewer events on either side of a link, its absence from a log says nothing."""
 _WORST_FIRST = (Step.OPPOSITION, Step.UNEXPLAINED, Step.BELOW_BOUNDS, Step.CHAIN, Step.MEMBERSHIP)
 _BEST_LAST = (Step.UNEXPLAINED, Step.OPPOSITION, *_WORST_FIRST[2:])
 _REASONS = {
@@ -47,7 +46,7 @@ class ExpertGraph:
         self._paths, self._ends = cache(self._paths_from), cache(self._ends_of)
 
     def explain(self, cause: str, effect: str, delay: float | None = None) -> Explanation:
-        """How a link stands: direct, through a path, reversed or new.
+        """Whether the experts state a link, imply it by a path, or state its reverse.
 
         A usual ``delay`` beyond the items' ``within`` falls short of the experts' bounds.
         """
@@ -63,13 +62,13 @@ class ExpertGraph:
     def explain_chain(
         self, classes: Sequence[str], delays: Sequence[float | None] = ()
     ) -> Explanation:
-        """A chain stands as its worst link does. A step within one variable needs no item."""
+        """A chain has the status of its worst link. A step within one variable needs no item."""
         links = list(zip(pairwise(classes), delays or [None] * len(classes), strict=False))
         between = [x for x in links if not self._same_variable(*x[0])] or links
         return weakest([self.explain(*pair, delay) for pair, delay in between])
 
     def explain_path(self, path: Sequence[TimedLink]) -> Explanation:
-        """How a signature stands: as the worst of its first classes, and a group's best member."""
+        """A signature's status: by the worse class of a pair, and the best member of a group."""
         delays, (first, *between, (target,)) = [x.min_delay for x in path], steps_of(path)
         by_member = (
             weakest([self.explain_chain([x, *(y for (y,) in between), end], delays) for x in first])
@@ -79,16 +78,7 @@ class ExpertGraph:
 
     def observed(self, link: LeadsTo, relations: Sequence[Relation]) -> Relation | None:
         """The relation that shows a link or else its reverse, under the link's own names."""
-        causes, effects = (classes_named(self._log, x) for x in (link.cause, link.effect))
-        ways = (
-            (link.cause, link.effect, causes, effects),
-            (link.effect, link.cause, effects, causes),
-        )
-        for direct, (cause, effect, sources, targets) in product((True, False), ways):
-            own = (x for x in relations if x.source in sources and x.target in targets)
-            if found := [x for x in own if x.direct == direct]:
-                return replace(min(found, key=lambda x: x.min_delay), source=cause, target=effect)
-        return None
+        return next(self._matches(link, relations), None)
 
     def verdict(
         self, link: LeadsTo, relations: Sequence[Relation], targets: Collection[str]
@@ -99,19 +89,24 @@ class ExpertGraph:
         if not causes or effects.isdisjoint(targets):
             return Verdict.NOT_TESTED
         counts = dict(zip(log.classes, log.counts.tolist(), strict=True))
-        if min(sum(counts[x] for x in own) for own in (causes, effects)) < _FEWEST_EVENTS:
+        if min(sum(counts[x] for x in own) for own in (causes, effects)) < FEWEST:
             return Verdict.TOO_FEW_ROWS
-        # A direct relation outranks one that others explain, whichever way it runs.
-        for direct in (True, False):
-            own = [x for x in relations if x.direct == direct]
-            along = [x.min_delay for x in own if x.source in causes and x.target in effects]
-            if along:
-                in_time = link.within is None or min(along) <= link.within
+        for found in self._matches(link, relations):
+            if found.source == link.cause:
+                in_time = link.within is None or found.min_delay <= link.within
                 return Verdict.CONFIRMED if in_time else Verdict.NO_EVIDENCE
-            is_reversed = any(x.source in effects and x.target in causes for x in own)
-            if is_reversed and not self.explain(link.effect, link.cause).step.status.known:
+            if not self.explain(link.effect, link.cause).step.status.known:
                 return Verdict.CONTRADICTED
         return Verdict.NO_EVIDENCE
+
+    def _matches(self, link: LeadsTo, relations: Sequence[Relation]) -> Iterator[Relation]:
+        """The quickest direct relation along a link and against it; then the same of indirect."""
+        names = link.cause, link.effect
+        classes = {x: classes_named(self._log, x) for x in names}
+        for direct, (cause, effect) in product((True, False), (names, names[::-1])):
+            own = (x for x in relations if x.source in classes[cause] and x.direct == direct)
+            if found := [x for x in own if x.target in classes[effect]]:
+                yield replace(min(found, key=lambda x: x.min_delay), source=cause, target=effect)
 
     def _ends_of(self, target: str) -> list[str]:
         """A class alone, or a group with its classes."""

@@ -9,7 +9,7 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Exposure
 from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.site import Site
-from fourfold.miners.bursts.profile import LogProfile, profile
+from fourfold.miners.alarms.profile import LogProfile, profile
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.logs import ClassTally, LogAnswer, event_class
 from fourfold.runtime.runner import Runner

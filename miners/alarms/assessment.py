@@ -1,20 +1,20 @@
-"""The figures of an alarm system, for each alarm and each console."""
+"""The performance metrics of an alarm system (ISA-18.2), for each alarm and each console."""
 
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.moments import DAY
 from fourfold.inputs.files.cells import LabelColumn
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.alarms.causes import CauseFinder
 from fourfold.miners.alarms.floods import Load, list_floods
-from fourfold.miners.alarms.raises import MICRO, Raises, micro, raises_of
+from fourfold.miners.alarms.profile import chattering
+from fourfold.miners.alarms.raises import Raises, micro, raises_of
 from fourfold.miners.alarms.remedies import Remedy, remedies
 from fourfold.miners.alarms.settings import AlarmSettings
-from fourfold.miners.bursts.profile import bursts
-from fourfold.miners.chance.tracks import NEVER, Tracks
+from fourfold.miners.chance.streams import INFINITE, ClassStreams
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Counts, Flags
 
@@ -38,15 +38,15 @@ class Assessment:
 
 def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Assessment:
     """A log's assessment. A sequence is a device, whose alarms chatter and clear on their own."""
-    tracks, timed = log.derived(Tracks), log.in_seconds and len(log) > 0
-    (raises, names), causes = raises_of(log), CauseFinder(tracks)
+    streams, timed = log.derived(ClassStreams), log.in_seconds and len(log) > 0
+    (raises, names), causes = raises_of(log), CauseFinder(streams)
     window = log.to_ticks(settings.duplicate_within) if timed else 0
     duplicates = progress.each(
         "Looking for duplicates",
         lambda x: next(causes.before(x, window, settings.duplicate_share), None),
         range(len(log.classes)),
     )
-    flags = _nuisances(tracks, raises, settings) if timed else {}
+    flags = _nuisances(log, raises, settings) if timed else {}
     tallies = _tallies(raises.console, log.codes, flags)
     alarms = pl.DataFrame(
         {"code": range(len(log.classes)), "duplicate_of": duplicates},
@@ -77,7 +77,7 @@ def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Ass
         load=load,
         floods=floods,
         flood_members=members,
-        remedies=remedies(tracks, raises, load, causes, settings),
+        remedies=remedies(streams, raises, load, causes, settings),
     )
 
 
@@ -93,21 +93,14 @@ def _tallies(consoles: Counts, codes: Codes, flags: dict[str, Flags]) -> pl.Data
     )
 
 
-def _nuisances(tracks: Tracks, raises: Raises, settings: AlarmSettings) -> dict[str, Flags]:
-    log, chattering = tracks.log, np.empty(len(tracks.log), np.bool_)
-    span = log.to_ticks(Fraction(micro(settings.chatter_within), MICRO))
-    for code in range(len(log.classes)):
-        own = tracks[code]
-        chattering[tracks.rows_of(code)] = bursts(
-            own.ticks, own.sequence, settings.chatter_count, span
-        )[0]
-    if log.details.durations is None:
-        return {"chattering": chattering}
-    return {
-        "chattering": chattering,
-        "fleeting": log.details.durations <= settings.fleeting_within,
-        "stale": raises.stops.clip(max=_end(raises)) - raises.starts > micro(settings.stale_after),
-    }
+def _nuisances(log: Log, raises: Raises, settings: AlarmSettings) -> dict[str, Flags]:
+    """Which raises are of each kind of nuisance alarm that the log can show."""
+    found = {"chattering": chattering(log, settings)}
+    if log.details.durations is not None:
+        standing = raises.stops.clip(max=_end(raises)) - raises.starts
+        found["fleeting"] = log.details.durations <= settings.fleeting_within
+        found["stale"] = standing > micro(settings.stale_after)
+    return found
 
 
 def _priorities(log: Log, raises: Raises) -> pl.DataFrame:
@@ -122,7 +115,7 @@ def _priorities(log: Log, raises: Raises) -> pl.DataFrame:
 
 def _end(raises: Raises) -> int:
     """The log's last raise or clear. A raise that never clears stands until then."""
-    return int(raises.stops.max(initial=raises.starts.max(), where=raises.stops < NEVER))
+    return int(raises.stops.max(initial=raises.starts.max(), where=raises.stops < INFINITE))
 
 
 def _with_nulls(frame: pl.DataFrame) -> pl.DataFrame:
@@ -146,7 +139,7 @@ def _with_load(
     )
     if stale is None:
         return joined
-    own, day = raises.take(stale), micro(86_400)
+    own, day = raises.take(stale), micro(DAY)
     first, last = (
         (own.starts + micro(load.settings.stale_after)) // day,
         own.stops.clip(max=_end(raises)) // day,
@@ -158,6 +151,6 @@ def _with_load(
 
 
 def _most_at_once(first: Counts, last: Counts) -> int:
-    """The most of some ranges of days that hold one same day."""
+    """The greatest number of some ranges of days that overlap on one day."""
     ended = np.searchsorted(np.sort(last), np.sort(first))
     return int((np.arange(1, len(first) + 1) - ended).max(initial=0))

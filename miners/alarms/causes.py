@@ -1,51 +1,50 @@
-"""Alarms that another nearly always comes with or just before, beyond chance."""
+"""The alarms that another is a duplicate or a consequence of: those that come just before it."""
 
 from collections.abc import Iterator
 from math import ceil
 
 import numpy as np
 
-from fourfold.miners.chance.copies import Chance, Trials
-from fourfold.miners.chance.tracks import Track, Tracks
+from fourfold.grammar.conventions import FEWEST
+from fourfold.miners.chance.streams import ClassStreams, EventStream
+from fourfold.miners.chance.surrogates import Surrogates, Trials
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Counts
 from fourfold.runtime.jit import kernel
 
-_FEWEST = 5
 _TRIED = 10
-"""How many of an alarm's likeliest causes are tested."""
+"""How many of an alarm's likeliest causes are tested. In a flood, every class is a candidate."""
 
 
 class CauseFinder:
     """Finds the alarms that come within a window before some share of another's raises."""
 
-    def __init__(self, tracks: Tracks) -> None:
-        self._tracks, self._chance = tracks, tracks.log.derived(Chance)
-        self._limit = Family(len(tracks.log.classes) ** 2).log_level
+    def __init__(self, streams: ClassStreams) -> None:
+        self._streams, self._surrogates = streams, streams.log.derived(Surrogates)
+        self._limit = Family(len(streams.log.classes) ** 2).log_level
 
     def before(
         self, code: int, window: int, share: float, most: int | None = None
     ) -> Iterator[int]:
-        """An alarm's causes, the most like it first. With ``most``, by so many of its raises."""
-        tracks, log, events = self._tracks, self._tracks.log, self._tracks.rows_of(code)
-        if len(events) < _FEWEST:
+        """An alarm's causes, by falling overlap with it. ``most`` limits the raises looked at."""
+        streams, log, events = self._streams, self._streams.log, self._streams.rows_of(code)
+        if len(events) < FEWEST:
             return
         events = np.ascontiguousarray(events[:: ceil(len(events) / most) if most else 1])
         counts, needed = np.zeros((2, len(log.classes)), np.int64), ceil(share * len(events) - 1e-9)
         _count_before(log.sequence, log.ticks, log.codes, events, window, needed, counts)
-        causes = np.flatnonzero((counts[0] >= needed) & (log.counts >= _FEWEST))
-        alike = counts[0, causes] / np.maximum(log.counts[causes], log.counts[code])
-        for cause in causes[np.argsort(-alike, kind="stable")][:_TRIED].tolist():
-            if self._beyond_chance(tracks[code], code, cause, window):
+        causes = np.flatnonzero((counts[0] >= needed) & (log.counts >= FEWEST))
+        overlap = counts[0, causes] / np.maximum(log.counts[causes], log.counts[code])
+        for cause in causes[np.argsort(-overlap, kind="stable")][:_TRIED].tolist():
+            if self._beyond_chance(streams[code], code, cause, window):
                 yield cause
 
-    def _beyond_chance(self, raises: Track, code: int, cause: int, window: int) -> bool:
-        second = self._tracks.log.per_unit
-        trials = Trials.of(raises.bursts(max(window, second))[0], -window, 0).sample()
-        moments, other = Track(trials.sequence, trials.ticks), self._tracks[cause]
-        hits = int(np.count_nonzero(other.within(moments, -window, 0)))
-        luck = self._chance.luck(trials, other, [code, cause], max(window, second))
-        return luck.log_p(hits, len(moments), margin=2) <= self._limit
+    def _beyond_chance(self, raises: EventStream, code: int, cause: int, window: int) -> bool:
+        """Whether the cause has significantly over twice the odds before bursts as by chance."""
+        reach, other = max(window, self._streams.log.per_unit), self._streams[cause]
+        trials = Trials.of(raises.bursts(reach)[0], -window, 0).sample()
+        chance = self._surrogates.chance(trials, other, [code, cause], reach)
+        return chance.log_p(trials.hits(other), margin=2) <= self._limit
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The load on each console by periods of the clock, and the floods in it."""
+"""The alarm rate of each console in fixed periods of the clock, and the alarm floods in it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +9,14 @@ import polars as pl
 
 from fourfold.miners.alarms.raises import Raises, micro
 from fourfold.miners.alarms.settings import AlarmSettings
-from fourfold.miners.chance.tracks import NEVER, first_above, run_of
+from fourfold.miners.chance.streams import INFINITE, EventStream
 from fourfold.runtime.arrays import Codes, Counts
 from fourfold.runtime.jit import kernel
 
 _GROUPS = 100
+"""Each flood is compared with at most so many groups, which keeps the time linear."""
 _ALIKE = 0.5
-"""Two floods are alike if they share so much of the alarms that either has."""
+"""The least Jaccard index of two similar floods: they share as many alarms as they differ in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +65,12 @@ def list_floods(load: Load, raises: Raises, codes: Counts) -> tuple[pl.DataFrame
         end=pl.col("period").last() + 1,
         alarms=pl.col("raises").sum(),
     )
-    own, period = np.empty(raises.size, np.int64), micro(load.settings.period)
+    period, moments = micro(load.settings.period), EventStream(raises.console, raises.starts)
     consoles, starts, ends = (np.array(floods[x]) for x in ("console", "start", "end"))
-    _find_floods(consoles, starts * period, ends * period, raises.console, raises.starts, own)
-    rows = np.flatnonzero(own >= 0)
-    own, times, codes = own[rows], raises.starts[rows], codes[rows]
-    begins, first_out = np.full((2, len(floods)), NEVER)
+    ended = EventStream(consoles, ends * period).until(moments)
+    rows = np.flatnonzero(EventStream(consoles, starts * period).until(moments) > ended)
+    own, times, codes = ended[rows], raises.starts[rows], codes[rows]
+    begins, first_out = np.full((2, len(floods)), INFINITE)
     np.minimum.at(begins, own, times)
     first = times == begins[own]
     np.minimum.at(first_out, own[first], codes[first])
@@ -82,23 +83,10 @@ def list_floods(load: Load, raises: Raises, codes: Counts) -> tuple[pl.DataFrame
     )
 
 
-@kernel
-def _find_floods(
-    consoles: Counts, starts: Counts, ends: Counts, own: Counts, times: Counts, out: Counts
-) -> None:
-    """By raise, its flood or -1. The search goes on from the last while raises are in order."""
-    stop = k = 0
-    for i in range(len(out)):
-        if not i or own[i] != own[i - 1] or times[i] < times[i - 1]:
-            k, stop = run_of(consoles, 0, len(consoles), own[i])
-        k = first_above(ends, k, stop, times[i])
-        out[i] = k if k < stop and starts[k] <= times[i] else -1
-
-
 def _groups(starts: Counts, classes: Counts) -> pl.Series:
     """Each flood's group, numbered by size. One that is like no other has none.
 
-    A flood joins the group whose first flood is most like it.
+    This is leader clustering: a flood joins the group whose first flood is most similar to it.
     """
     leaders, holds = (
         np.arange(len(starts) - 1),
@@ -112,27 +100,27 @@ def _groups(starts: Counts, classes: Counts) -> pl.Series:
 
 @kernel
 def _follow_leaders(
-    starts: Counts, classes: Counts, holds: Codes, room: Codes, out: Counts
+    starts: Counts, classes: Counts, holds: Codes, scratch: Codes, out: Counts
 ) -> None:
-    """``holds`` marks each group's classes. If none is free, the oldest lonely one goes."""
-    leaders, followed, shared, used = room[0], room[1], room[2], 0
+    """``holds`` marks each group's classes. When all are in use, the oldest singleton goes."""
+    leaders, followed, shared, used = scratch[0], scratch[1], scratch[2], 0
     for i in range(len(out)):
         own = classes[starts[i] : starts[i + 1]]
         shared[:] = 0
         for code in own:
             for k in range(_GROUPS):
                 shared[k] += holds[code, k]
-        best, most, lonely = -1, 0.0, -1
+        best, most, single = -1, 0.0, -1
         for k in range(used):
             share = shared[k] / (len(own) + starts[leaders[k] + 1] - starts[leaders[k]] - shared[k])
             if share > most or (share == most > 0 and leaders[k] < leaders[best]):
                 best, most = k, share
-            if not followed[k] and (lonely < 0 or leaders[k] < leaders[lonely]):
-                lonely = k
+            if not followed[k] and (single < 0 or leaders[k] < leaders[single]):
+                single = k
         if most >= _ALIKE:
             out[i], followed[best] = leaders[best], 1
-        elif used < _GROUPS or lonely >= 0:
-            k, used = used if used < _GROUPS else lonely, min(used + 1, _GROUPS)
+        elif used < _GROUPS or single >= 0:
+            k, used = used if used < _GROUPS else single, min(used + 1, _GROUPS)
             for code in classes[starts[leaders[k]] : starts[leaders[k] + 1]]:
                 holds[code, k] = 0
             for code in own:

@@ -1,23 +1,22 @@
-"""Each alarm's raises, with when they cleared, and what a filter would leave of them."""
+"""Each alarm's raises and clears, and what a delay timer or a suppression would leave of them."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from fourfold.grammar.moments import MICROSECONDS
 from fourfold.inputs.logs.log import Log
-from fourfold.miners.chance.tracks import NEVER, Track
+from fourfold.miners.chance.streams import INFINITE, EventStream
 from fourfold.runtime.arrays import Counts, Flags, Floats
 from fourfold.runtime.jit import kernel
 
-MICRO = 10**6
-
 
 def micro(seconds: float) -> int:
-    return round(seconds * MICRO)
+    return round(seconds * MICROSECONDS)
 
 
 class Raises(NamedTuple):
-    """Those of one class, by sequence and time, in microseconds. A stop may be NEVER."""
+    """Raises in order of sequence and time, in microseconds. No clear is an INFINITE stop."""
 
     sequence: Counts
     starts: Counts
@@ -29,8 +28,8 @@ class Raises(NamedTuple):
         return len(self.starts)
 
     @property
-    def track(self) -> Track:
-        return Track(self.sequence, self.starts)
+    def stream(self) -> EventStream:
+        return EventStream(self.sequence, self.starts)
 
     def take(self, kept: Flags | Counts) -> Self:
         rows = np.flatnonzero(kept) if kept.dtype == np.bool_ else kept
@@ -43,24 +42,18 @@ class Raises(NamedTuple):
 
     def with_off_delay(self, delay: int) -> Self:
         """An alarm stands for the delay after it clears, so a raise in that time is no new one."""
-        if not self.size:
-            return self
         latest = self._latest_stops()
-        fresh = self.track.gaps()[:-1] == NEVER
+        fresh = self.stream.gaps()[:-1] == INFINITE
         fresh[1:] |= self.starts[1:] - latest[:-1] > delay
-        return self.take(fresh)._replace(stops=(latest[np.roll(fresh, -1)] + delay).clip(max=NEVER))
+        return self.take(fresh)._replace(
+            stops=(latest[np.roll(fresh, -1)] + delay).clip(max=INFINITE)
+        )
 
     def suppressed_by(self, cause: Self, linger: int) -> Self:
-        """A raise is not heard while the cause stands, nor within a while of the cause's raise."""
-        return self.take(~cause.stands_at(self.track, linger))
-
-    def stands_at(self, moments: Track, linger: int = 0) -> Flags:
-        if not self.size:
-            return np.zeros(len(moments), np.bool_)
-        last = self.track.until(moments) - 1
-        stops = np.maximum(self._latest_stops(), self.starts + linger)
-        found: Flags = (self.sequence[last] == moments.sequence) & (moments.ticks <= stops[last])
-        return found & (last >= 0)
+        """A raise is not heard while the cause stands, nor within ``linger`` of its raise."""
+        stops = np.maximum(cause._latest_stops(), cause.starts + linger)
+        ended = EventStream(cause.sequence, stops).until(self.stream, -1)
+        return self.take(cause.stream.until(self.stream) == ended)
 
     def _latest_stops(self) -> Counts:
         """By raise, the latest clear of it and the earlier ones of its sequence."""
@@ -79,8 +72,8 @@ def _carry_forward(sequence: Counts, stops: Counts) -> None:
 @kernel
 def _add_durations(starts: Counts, seconds: Floats, out: Counts) -> None:
     for i in range(len(out)):
-        length = int(np.rint(seconds[i] * MICRO)) if np.isfinite(seconds[i]) else 0
-        out[i] = NEVER if np.isinf(seconds[i]) else starts[i] + length
+        length = int(np.rint(seconds[i] * MICROSECONDS)) if np.isfinite(seconds[i]) else 0
+        out[i] = INFINITE if np.isinf(seconds[i]) else starts[i] + length
 
 
 def raises_of(log: Log) -> tuple[Raises, list[str]]:
@@ -88,8 +81,8 @@ def raises_of(log: Log) -> tuple[Raises, list[str]]:
 
     A raise whose clear is unknown is taken to clear at once.
     """
-    details, scale = log.details, MICRO // log.per_unit
-    starts = stops = log.ticks * scale if scale else log.ticks // (log.per_unit // MICRO)
+    details, scale = log.details, MICROSECONDS // log.per_unit
+    starts = stops = log.ticks * scale if scale else log.ticks // (log.per_unit // MICROSECONDS)
     if details.durations is not None:
         _add_durations(starts, details.durations, stops := np.empty_like(starts))
     if not details.console:

@@ -1,40 +1,46 @@
-"""Changes that would cut the load, with savings found by replaying the log."""
+"""Delay timers and suppressions that would cut the alarm rate, tried by replaying the log."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.conventions import FEWEST, NEARLY_AS_GOOD
 from fourfold.miners.alarms.causes import CauseFinder
 from fourfold.miners.alarms.floods import Load
 from fourfold.miners.alarms.raises import Raises, micro
 from fourfold.miners.alarms.settings import AlarmSettings
-from fourfold.miners.chance.tracks import Tracks
+from fourfold.miners.chance.streams import ClassStreams
+from fourfold.miners.chance.surrogates import SAMPLE_SIZE
 
 ON_DELAY, OFF_DELAY, SUPPRESSION = "on-delay", "off-delay", "suppression"
 
 _ON_DELAYS, _OFF_DELAYS = (2, 5, 15, 30, 60), (5, 15, 30, 60, 120)
-_NEARLY_ALL = 0.9
+"""Round settings in seconds. An on-delay makes the operator wait, so those are the shorter."""
 _WORTHWHILE = 0.005
-"""The least share of all raises that a change must save."""
-_CONSEQUENCE = (600, 0.5, 300)
-"""A consequence follows its cause within so many seconds, for this share of so many raises."""
+"""The least share of all raises that a change must save, since each needs an engineer's review."""
+_CONSEQUENCE_WITHIN = 600
+"""The seconds in which a cause must precede half of an alarm's raises. Fewer would miss slow
+processes, and in many more some frequent alarm precedes any raise."""
+
+_Alarms = Callable[[int], Raises]
+"""The raises of each class."""
 
 
 class AlarmChange(NamedTuple):
-    """A change to one alarm. A suppression lasts for ``delay`` at least, in seconds as all are."""
+    """A change to one alarm. ``delay`` is in seconds; a suppression lasts at least that long."""
 
     code: int
     kind: str
     delay: float
     cause: int | None = None
 
-    def applied(self, alarms: Mapping[int, Raises]) -> Raises:
-        own, delay = alarms[self.code], micro(self.delay)
+    def applied(self, alarms: _Alarms) -> Raises:
+        own, delay = alarms(self.code), micro(self.delay)
         if self.cause is not None:
-            return own.suppressed_by(alarms[self.cause], delay)
+            return own.suppressed_by(alarms(self.cause), delay)
         return own.with_on_delay(delay) if self.kind == ON_DELAY else own.with_off_delay(delay)
 
 
@@ -50,13 +56,17 @@ class Remedy(NamedTuple):
 
 
 def remedies(
-    tracks: Tracks, raises: Raises, load: Load, causes: CauseFinder, settings: AlarmSettings
+    streams: ClassStreams, raises: Raises, load: Load, causes: CauseFinder, settings: AlarmSettings
 ) -> list[Remedy]:
-    """The changes that save most, each chosen on the log that those before it leave."""
-    options, load_left = _Options(tracks, causes, settings), load
-    alarms, left = _ByClass(tracks, raises), _ByClass(tracks, raises)
-    sizes = tracks.log.counts.tolist()
-    least, found, total = max(5, _WORTHWHILE * len(tracks.log)), list[Remedy](), 0
+    """The changes that save most, chosen greedily: each on the log that those before it leave."""
+    options, load_left = _Options(streams, causes, settings), load
+    alarms, changed = cache(lambda code: raises.take(streams.rows_of(code))), dict[int, Raises]()
+
+    def left(code: int) -> Raises:
+        return changed[code] if code in changed else alarms(code)
+
+    sizes = streams.log.counts.tolist()
+    least, found, total = max(FEWEST, _WORTHWHILE * len(streams.log)), list[Remedy](), 0
     known: dict[int, tuple[int, AlarmChange | None]] = {}
     while len(found) < settings.changes:
         most, best = 0, None
@@ -69,46 +79,36 @@ def remedies(
                 most, best = known[code]
         if not best or most < least:
             break
-        own, alone, after = alarms[best.code], best.applied(alarms), best.applied(left)
-        load_left, total = load_left.replacing(left[best.code], after), total + most
+        own, alone, after = alarms(best.code), best.applied(alarms), best.applied(left)
+        load_left, total = load_left.replacing(left(best.code), after), total + most
         flooded = (len(x.flooded) for x in (load.replacing(own, alone), load_left))
         found.append(Remedy(best, own.size - alone.size, next(flooded), total, next(flooded)))
-        left[best.code], sizes[best.code] = after, after.size
+        changed[best.code], sizes[best.code] = after, after.size
         known = {x: y for x, y in known.items() if x != best.code and not options.causes(x)}
     return found
 
 
-class _ByClass(dict[int, Raises]):
-    """The raises of each class, which are gathered when they are first needed."""
-
-    def __init__(self, tracks: Tracks, raises: Raises) -> None:
-        self._tracks, self._raises = tracks, raises
-
-    def __missing__(self, code: int) -> Raises:
-        return self.setdefault(code, self._raises.take(self._tracks.rows_of(code)))
-
-
 class _Options:
-    def __init__(self, tracks: Tracks, causes: CauseFinder, settings: AlarmSettings) -> None:
-        self._log, self._finder, self._settings = tracks.log, causes, settings
-        self._clears, self.causes = tracks.log.details.durations is not None, cache(self._causes)
-        lengths = tracks.log.details.durations
+    def __init__(self, streams: ClassStreams, causes: CauseFinder, settings: AlarmSettings) -> None:
+        self._log, self._finder, self._settings = streams.log, causes, settings
+        self._clears, self.causes = streams.log.details.durations is not None, cache(self._causes)
+        lengths = streams.log.details.durations
         self._unknown = (
             set() if lengths is None else set(self._log.codes[np.isnan(lengths)].tolist())
         )
 
     def best(
-        self, code: int, left: Mapping[int, Raises], made: list[AlarmChange]
+        self, code: int, left: _Alarms, made: list[AlarmChange]
     ) -> tuple[int, AlarmChange | None]:
         """The mildest change to an alarm that saves nearly as much as any, with its saving."""
         tried = [
-            (left[code].size - x.applied(left).size, x) for x in self._mildest_first(code, made)
+            (left(code).size - x.applied(left).size, x) for x in self._mildest_first(code, made)
         ]
         most = max((saved for saved, _ in tried), default=0)
-        return next((x for x in tried if x[0] >= _NEARLY_ALL * most), (0, None))
+        return next((x for x in tried if x[0] >= NEARLY_AS_GOOD * most), (0, None))
 
     def _mildest_first(self, code: int, made: list[AlarmChange]) -> Iterator[AlarmChange]:
-        """Of two alarms that come together, one must still be heard."""
+        """The changes to try. A cause is never suppressed, so one of two duplicates is heard."""
         had = {x.kind for x in made if x.code == code}
         if OFF_DELAY not in had:
             yield from (AlarmChange(code, OFF_DELAY, x) for x in _OFF_DELAYS)
@@ -121,6 +121,7 @@ class _Options:
             yield from (AlarmChange(code, ON_DELAY, x) for x in _ON_DELAYS)
 
     def _causes(self, code: int) -> list[int]:
-        seconds, share, most = _CONSEQUENCE
-        window = self._log.to_ticks(seconds if self._clears else self._settings.duplicate_within)
-        return list(islice(self._finder.before(code, window, share, most), 3))
+        """An alarm's three likeliest causes. Without clears, no cause is known to stand long."""
+        seconds = _CONSEQUENCE_WITHIN if self._clears else self._settings.duplicate_within
+        causes = self._finder.before(code, self._log.to_ticks(seconds), 1 / 2, SAMPLE_SIZE)
+        return list(islice(causes, 3))

@@ -14,23 +14,27 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 
 class AlarmSettings(QuestionSettings):
     period: Annotated[
-        Duration, Field(ge=1), Option("TIME", "Raises are counted in each. By default 10min.")
+        Duration, Field(ge=1), Option("TIME", "The period of the alarm rate. By default 10min.")
     ] = 600.0
     flood_above: Annotated[
         Count, Option("N", "A period with more raises starts a flood. By default 10.")
     ] = 10
-    flood_below: Annotated[Count, Option("N", "A period with fewer ends it. By default 5.")] = 5
+    flood_below: Annotated[
+        Count, Option("N", "A period with fewer ends a flood. By default 5.")
+    ] = 5
     chatter_count: Annotated[
-        int, Field(ge=2, le=10**6), Option("N", "So many raises are chatter. By default 3.")
+        int,
+        Field(ge=2, le=10**6),
+        Option("N", "So many quick raises are chattering. By default 3."),
     ] = 3
     chatter_within: Annotated[
-        Duration, Option("TIME", "If they come within this. By default 60s.")
+        Duration, Option("TIME", "Chattering raises come within this. By default 60s.")
     ] = 60.0
     fleeting_within: Annotated[
         Duration, Option("TIME", "A fleeting raise clears within this. By default 15s.")
     ] = 15.0
     stale_after: Annotated[
-        Duration, Option("TIME", "A stale raise stands for longer. By default 24h.")
+        Duration, Option("TIME", "A raise that stands longer is stale. By default 24h.")
     ] = 86_400.0
     duplicate_within: Annotated[
         Duration, Option("TIME", "A duplicate comes so soon after the other. By default 5s.")
@@ -39,7 +43,7 @@ class AlarmSettings(QuestionSettings):
         float,
         BeforeValidator(read_share),
         Field(gt=0),
-        Option("RATE", "For this share of its raises. By default 90%."),
+        Option("RATE", "The share of a duplicate's raises that do so. By default 90%."),
     ] = 0.9
     bad_actors: Annotated[
         Count, Option("N", "How many frequent alarms are bad actors. By default 10.")

@@ -1,1 +1,1 @@
-"""What chance alone would give in a log, for all the miners of logs."""
+"""Event streams, and the null models that say how often their events would meet by chance."""

@@ -1,1 +1,1 @@
-"""Episodes in logs: EMDO and EMDO-Rules, WINEPI and MINEPI, and a test against chance."""
+"""Episodes in logs: EMDO and EMDO-Rules, WINEPI and MINEPI, and a time-shift test."""

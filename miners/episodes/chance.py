@@ -1,4 +1,4 @@
-"""Whether events meet more often than chance has them, judged by copies shifted in time."""
+"""The time-shift test: whether events meet more often than surrogates shifted in time do."""
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
@@ -8,11 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fourfold.grammar.conventions import FEWEST
+from fourfold.grammar.moments import DAY
 from fourfold.inputs.logs.log import Log
-from fourfold.miners.chance.copies import DAY, Chance, Trials, meets
-from fourfold.miners.chance.crowds import Crowds, is_crowded
-from fourfold.miners.chance.tracks import NEVER, Track, Tracks
-from fourfold.miners.episodes.timeline import NO_LIMIT, EpisodePoints, PointLists, Timeline, size_of
+from fourfold.miners.chance.flood_controls import FloodControls, has_common_floods
+from fourfold.miners.chance.streams import INFINITE, ClassStreams, EventStream
+from fourfold.miners.chance.surrogates import SHIFTS, Surrogates, Trials
+from fourfold.miners.episodes.levels import WORK_OF_A_JOB, batches
+from fourfold.miners.episodes.timeline import EpisodePoints, PointLists, Timeline, size_of
 from fourfold.miners.episodes.trials import (
     MARGIN,
     EventArrays,
@@ -22,26 +25,25 @@ from fourfold.miners.episodes.trials import (
     count_hits_by_class,
 )
 from fourfold.miners.episodes.windows import Occurrences, minimal_occurrences
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Floats, distinct_rows, grouped
 from fourfold.runtime.jit import kernel
 from fourfold.runtime.threads import in_threads
 
-SHIFTS = (6, -6, 12, -12, 20, -20)
-"""In windows."""
-LEAST_HITS = 5
+LEVEL = 0.01
+"""The family-wise error rate for the patterns of one size. The four sizes of a default search then
+stay within ``ALPHA`` together."""
 
 Evidence: TypeAlias = NDArray[np.void]
 EVIDENCE = np.dtype(
     [(name, np.int64) for name in ("window", "trials", "hits", "weakest")]
     + [(name, np.float64) for name in ("expected", "log_p", "delay", "tests")]
 )
-"""``weakest`` is the class of an episode that the trials look for, and ``delay`` is a mean.
+"""``weakest`` is the episode's class with the greatest p-value, and ``delay`` is a mean.
 ``tests`` is the size of the family in which it passed, or 0 if it was tested by itself."""
 
 _CLOCK = (1, 3, 10, 30, 120, 300, 900, 3600, 3 * 3600, 8 * 3600, DAY, 3 * DAY, 10 * DAY)
-_OCCURRENCES_OF_A_JOB = 2_000_000
-_PROMISING = 2.5
-"""Standard errors. What has no such lead over two copies cannot pass, and is not tested."""
+"""The windows for a log in seconds: round times, each about three times the last."""
 
 
 def excess(evidence: Evidence) -> Floats:
@@ -51,20 +53,20 @@ def excess(evidence: Evidence) -> Floats:
 
 
 class ShiftTest:
-    """Tests episodes and rules on one log against time-shifted copies. Windows are in ticks."""
+    """Tests episodes and rules on one log against time-shifted surrogates. Windows are in ticks."""
 
     def __init__(self, log: Log, timeline: Timeline, threads: int | None = None) -> None:
         self._log, self.timeline, self._threads = log, timeline, threads
         ticks = log.ticks - log.ticks[log.starts[log.sequence]]
         self._events = EventArrays(log.starts.astype(np.int64), ticks, log.codes)
-        self._tracks = log.derived(Tracks)
-        self._chance = log.derived(Chance)
-        self._crowds = lru_cache(1)(partial(Crowds, self._tracks))
+        self._streams = log.derived(ClassStreams)
+        self._surrogates = log.derived(Surrogates)
+        self._controls = lru_cache(1)(partial(FloodControls, self._streams))
         self._reach = lru_cache(1)(timeline.reach)
         self._singles = self._in_ticks(Occurrences(*timeline.index, timeline.index.points))
 
-    def windows(self, limit: int = NO_LIMIT) -> list[int]:
-        """Round windows, each about thrice the last, that suit the log. A limit is the last."""
+    def windows(self, limit: int = INFINITE) -> list[int]:
+        """Round windows from the log's shortest gaps to an eighth of a sequence, or to a limit."""
         usual = [x for x in self._series if x < limit]
         return [*usual, limit] if self.timeline.limits(limit) else usual
 
@@ -85,17 +87,15 @@ class ShiftTest:
     def together(self, episodes: Counts, span: int, limit: float | None = None) -> Evidence:
         """The evidence that each event of an episode joins the others in the span beyond chance.
 
-        The evidence is that on the weakest event. Of two, the rarer gives the trials. With a
-        ``limit`` on the log p-value, a test that cannot reach it is cut short.
+        This is an intersection-union test, so the weakest event counts. In a pair, the rarer class
+        gives the trials. With a ``limit`` on the log p-value, a hopeless test is cut short.
         """
         rarest_first = np.argsort(self.timeline.counts[episodes], axis=1, kind="stable")
         episodes, size = np.take_along_axis(episodes, rarest_first, 1), episodes.shape[1]
         worst, rows = np.zeros(len(episodes), EVIDENCE), np.arange(len(episodes))
         worst["log_p"] = -np.inf
         for column in range(size - 1, 0 if size == 2 else -1, -1):
-            rest, event = np.delete(episodes[rows], column, axis=1), episodes[rows, column]
-            found = self._run_tests(rest, event[:, None], span, span, False, limit)
-            found["weakest"] = event
+            found = self.joins(episodes[rows], episodes[rows, column], span, limit)
             weaker = found["log_p"] > worst["log_p"][rows]
             worst[rows[weaker]] = found[weaker]
             rows = rows if limit is None else rows[found["log_p"] <= limit]
@@ -104,14 +104,11 @@ class ShiftTest:
                 self._confirm_episode(episodes[row], span, worst[row])
         return worst
 
-    def joins(self, episode: Counts, event: int, span: int) -> np.void:
-        """The evidence that one given event of an episode joins the others."""
-        rest = episode[episode != event]
-        rest = rest[np.argsort(self.timeline.counts[rest], kind="stable")]
-        found: np.void = self._run_tests(
-            rest[None], np.array([[event]], rest.dtype), span, span, False, None
-        )[0]
-        found["weakest"] = event
+    def joins(self, sets: Counts, events: Counts, span: int, limit: float | None) -> Evidence:
+        """The evidence that one given event of each episode joins the others."""
+        rest = sets[sets != events[:, None]].reshape(len(sets), sets.shape[1] - 1)
+        found = self._run_tests(rest, events[:, None], span, span, False, limit)
+        found["weakest"] = events
         return found
 
     def follows(
@@ -125,47 +122,48 @@ class ShiftTest:
         for row in np.flatnonzero(evidence["log_p"] <= (limit or 0)).tolist():
             self._confirm(xs[row], ys[row], span, gap, evidence[row])
             if xs.shape[1] == ys.shape[1] == 1:
-                self._confirm_in_crowds(xs[row, 0], ys[row, 0], gap, evidence[row])
+                self._confirm_in_floods(xs[row, 0], ys[row, 0], gap, evidence[row])
         return evidence
 
     def _confirm_episode(self, episode: Counts, span: int, evidence: np.void) -> None:
-        """Hold the weakest event against the further copies, and of a pair both events."""
+        """Test the weakest event, or both of a pair, against the other sets of surrogates."""
         weakest = episode == evidence["weakest"]
         self._confirm(episode[~weakest], episode[weakest], span, None, evidence)
         if len(episode) == 2:
             self._confirm(episode[weakest], episode[~weakest], span, None, evidence)
-            self._confirm_in_crowds(episode[0], episode[1], span, evidence)
+            self._confirm_in_floods(episode[0], episode[1], span, evidence)
 
-    def _confirm_in_crowds(self, x: int, y: int, window: int, evidence: np.void) -> None:
-        if self._is_crowded:
-            _weaken(evidence, *self._crowds(window).log_p(int(x), int(y), MARGIN))
+    def _confirm_in_floods(self, x: int, y: int, window: int, evidence: np.void) -> None:
+        if self._has_floods:
+            _weaken(evidence, *self._controls(window).log_p(int(x), int(y), MARGIN))
 
     def _confirm(self, x: Counts, y: Counts, span: int, gap: int | None, evidence: np.void) -> None:
-        """Weaken some evidence if copies that keep more of the log's make-up do clearly better."""
+        """Weaken the evidence if surrogates that preserve a confounder have clearly more hits."""
         (begins, ends), (target, _) = self._listed(x, span), self._listed(y, span)
-        pauses = np.where(ends.gaps()[:-1] == NEVER, NEVER, begins.ticks - np.roll(ends.ticks, 1))
+        pauses = np.where(
+            ends.gaps()[:-1] == INFINITE, INFINITE, begins.ticks - np.roll(ends.ticks, 1)
+        )
         first = pauses > (2 * span if gap is None else gap)
         moments, lengths = ends[first], (ends.ticks - begins.ticks)[first]
         trials = Trials.of(moments, *((-span, span - lengths) if gap is None else (1, gap)))
-        luck = self._chance.luck(trials, target, [z for z in (*x.tolist(), *y.tolist()) if z >= 0])
-        if not luck.plain:
-            met = meets(target, moments.sequence, *(moments.ticks + z for z in trials[2:]))
-            log_p = luck.log_p(int(met.sum()), len(met), MARGIN)
-            _weaken(evidence, log_p, luck.rate if len(met) == evidence["trials"] else 0.0)
+        classes = [z for z in (*x.tolist(), *y.tolist()) if z >= 0]
+        chance = self._surrogates.chance(trials, target, classes)
+        if not chance.local:
+            log_p = chance.log_p(trials.hits(target), MARGIN)
+            _weaken(evidence, log_p, chance.rate if len(moments) == evidence["trials"] else 0.0)
 
     @cached_property
-    def _is_crowded(self) -> bool:
-        return is_crowded(self._tracks, self.windows())
+    def _has_floods(self) -> bool:
+        return has_common_floods(self._streams, self.windows())
 
-    def _listed(self, episode: Counts, span: int) -> tuple[Track, Track]:
+    def _listed(self, episode: Counts, span: int) -> tuple[EventStream, EventStream]:
         """Where each minimal occurrence begins and ends, in the log's own times."""
         if size_of(episode) == 1:
-            return self._tracks[int(episode[0])], self._tracks[int(episode[0])]
+            return self._streams[int(episode[0])], self._streams[int(episode[0])]
         found, _ = self._occurrences(episode[None], self._reach(span))
-        start = self._tracks.begins[found.sequence]
-        return Track(found.sequence, start + found.begins), Track(
-            found.sequence, start + found.ends
-        )
+        start = self._streams.begins[found.sequence]
+        begins, ends = start + found.begins, start + found.ends
+        return EventStream(found.sequence, begins), EventStream(found.sequence, ends)
 
     def _run_tests(
         self, xs: Counts, ys: Counts, span: int, window: int, ordered: bool, limit: float | None
@@ -191,9 +189,8 @@ class ShiftTest:
                     found[name][which] = np.maximum(found[name][which], values)
             return found
 
-        order = np.lexsort(xs.T)
-        load = np.cumsum((self._rarest(xs) + self._rarest(ys) // 8)[order]) // _OCCURRENCES_OF_A_JOB
-        jobs = np.split(order, np.flatnonzero(np.diff(load)) + 1)
+        order, rarest = np.lexsort(xs.T), self.timeline.rarest
+        jobs = batches(order, (rarest(xs) + rarest(ys) // 8)[order], WORK_OF_A_JOB)
         found = in_threads("Testing against chance", run, jobs, self._threads)
         evidence[order] = np.concatenate(list(found))
         return evidence
@@ -201,19 +198,20 @@ class ShiftTest:
     def _screen_pairs(
         self, test: Shifts, anchors: TimedOccurrences, xs: Counts, classes: Counts
     ) -> Codes:
-        trials, hits, copies = counts = np.zeros((3, len(xs)))
+        """The pairs that are worth the full test: significant, uncorrected, on two surrogates."""
+        trials, hits, shifted = counts = np.zeros((3, len(xs)))
         for rows in grouped(xs):
-            room = np.zeros((3, len(self._log.classes)), np.int64)
+            out = np.zeros((3, len(self._log.classes)), np.int64)
             trials[rows] = count_hits_by_class(
-                test, anchors, xs[rows[0]], self._events, room[2], room
+                test, anchors, xs[rows[0]], self._events, out[2], out
             )
-            counts[1:, rows] = room[:2, classes[rows]]
-        mean = (hits + copies) / 3
+            counts[1:, rows] = out[:2, classes[rows]]
+        mean, critical = (hits + shifted) / 3, Family(1, LEVEL).critical_z
         error = np.sqrt(1.5 * mean * (1 - mean / np.maximum(trials, 1)))
-        return np.flatnonzero((hits >= LEAST_HITS) & (hits - copies / 2 > _PROMISING * error))
+        return np.flatnonzero((hits >= FEWEST) & (hits - shifted / 2 > critical * error))
 
     def _shifts(self, window: int, ordered: bool) -> Iterator[Shifts]:
-        """Shifts by a few windows, then by whole days or weeks, which keep a shared timetable."""
+        """Shifts by a few windows, then by whole days or weeks, which preserve a timetable."""
         timeline, grid = self.timeline, self.timeline.resolution
         mean_gap = timeline.lengths // np.maximum(np.diff(timeline.starts) - 1, 1)
         lengths = timeline.lengths + _round_up(2 * mean_gap + 1, grid)
@@ -224,21 +222,17 @@ class ShiftTest:
             period = np.where(timeline.lengths[long] >= 56 * day, 7 * day, day)
             lengths = lengths.copy()
             lengths[long] = _round_up(timeline.lengths[long] + 1, period)
-            step = _round_up(SHIFTS[0] * max(window, 1), period)
+            step = _round_up(int(SHIFTS[0]) * max(window, 1), period)
             shifts[long] = np.outer(step % lengths[long], (1, -1, 2, -2, 3, -3))
             yield Shifts(window, ordered, lengths, shifts % lengths[:, None])
-
-    def _rarest(self, episodes: Counts) -> Counts:
-        rarest: Counts = np.append(self.timeline.counts, NO_LIMIT)[episodes].min(axis=1)
-        return rarest
 
     def _occurrences(self, episodes: Counts, reach: Counts) -> tuple[TimedOccurrences, Counts]:
         """The minimal occurrences of the distinct episodes, and which of those each row is."""
         if episodes.shape[1] == 1:
             return self._singles, episodes[:, 0]
         distinct, which = distinct_rows(episodes)
-        room = int((self._rarest(distinct) * episodes.shape[1]).sum())
-        out = Occurrences(np.zeros(len(distinct) + 1, np.int64), *np.empty((2, room), np.int64))
+        most = int((self.timeline.rarest(distinct) * episodes.shape[1]).sum())
+        out = Occurrences(np.zeros(len(distinct) + 1, np.int64), *np.empty((2, most), np.int64))
         found, latest = EpisodePoints.allocate(len(reach)), np.empty(64, np.int64)
         _list_occurrences(self.timeline.index, reach, distinct, found, latest, out)
         return self._in_ticks(out), which.astype(np.int64)

@@ -1,7 +1,7 @@
 """EMDO's support without a span: the most disjoint covers of an episode by time points.
 
-Time plays no part in it, so like points are counted together, and the work does not grow with
-the length of the log.
+Time plays no part in it, so points with the same events are merged, and the work does not grow
+with the length of the log.
 """
 
 from functools import lru_cache
@@ -14,8 +14,8 @@ from fourfold.miners.episodes.timeline import EpisodePoints, PointLists, Timelin
 from fourfold.runtime.arrays import Counts
 from fourfold.runtime.jit import inner, kernel, popcount
 
-_MAX_ARCS = 50_000
-_MAX_BRANCHES = 2_000
+_MAX_ARCS, _MAX_BRANCHES = 50_000, 2_000
+"""They bound the time of one integer programme. Beyond them, the support keeps both bounds."""
 
 
 class _CoverBuffers(NamedTuple):
@@ -26,14 +26,14 @@ class _CoverBuffers(NamedTuple):
     by_event: Counts
     chosen: Counts
     unsettled: Counts
-    """For each sequence whose bounds differ: its range among the gathered, and those bounds."""
+    """For each sequence whose bounds differ: its range of points, and those bounds."""
 
 
 class CoverCounter:
     """Counts the disjoint occurrences of episodes where no span limits them."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        first, points = timeline.index
+    def __init__(self, timeline: Timeline, min_support: int) -> None:
+        (first, points), self._min_support = timeline.index, min_support
         kind, kinds = timeline.sequence.copy(), len(timeline.starts)
         for holding in np.split(points, first[1:-1]):
             kind[holding] = kinds + np.unique(kind[holding], return_inverse=True)[1]
@@ -50,11 +50,16 @@ class CoverCounter:
     def work(self, episodes: Counts) -> int:
         return int(np.diff(self._index.first)[episodes].sum())
 
-    def bounds(self, episodes: Counts) -> Counts:
-        """A lower and an upper bound on each episode's support. They nearly always meet."""
-        return self._run(episodes)[0]
+    def count(self, episodes: Counts, ceiling: Counts | None) -> Counts:
+        bounds = self._run(episodes)[0]
+        if ceiling is None:
+            return bounds
+        upper = np.minimum(bounds[:, 1], ceiling)
+        for row in np.flatnonzero((bounds[:, 0] < upper) & (upper >= self._min_support)):
+            bounds[row] = self._solve(episodes[row])
+        return bounds.clip(max=upper[:, None])
 
-    def solve(self, episode: Counts) -> tuple[int, int]:
+    def _solve(self, episode: Counts) -> tuple[int, int]:
         """One episode's bounds, with an integer programme for each sequence where they differ."""
         bounds, found, unsettled = self._run(episode[None])
         lower, upper = bounds[0].tolist()

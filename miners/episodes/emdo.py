@@ -1,4 +1,4 @@
-"""EMDO and EMDO-Rules (Ouarem, Nouioua and Fournier-Viger 2024), with the true maximum.
+"""EMDO and EMDO-Rules (Ouarem, Nouioua and Fournier-Viger 2024), with exact supports.
 
 An occurrence of an episode is a set of time points, each with an event of the episode, that
 together hold all its events. The support is the greatest number of disjoint occurrences.
@@ -6,57 +6,34 @@ together hold all its events. The support is the greatest number of disjoint occ
 
 from dataclasses import dataclass
 from fractions import Fraction
-from math import ceil, isqrt
+from math import ceil
 from threading import Event
 from typing import Self
 
 import numpy as np
 
+from fourfold.miners.chance.streams import INFINITE
 from fourfold.miners.episodes.covers import CoverCounter
-from fourfold.miners.episodes.levels import MAX_WORK, EpisodeSet, too_many_error
+from fourfold.miners.episodes.levels import MAX_WORK, EpisodeSet, SupportCounter, too_many_error
 from fourfold.miners.episodes.packing import PackingCounter
-from fourfold.miners.episodes.timeline import NO_LIMIT, PointLists, Timeline
+from fourfold.miners.episodes.timeline import PointLists, Timeline
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.jit import kernel
 from fourfold.runtime.threads import in_threads
 
-MAX_RULES = 9_000_000
-"""Candidates: any frequent episode may stand on either side."""
-MAX_SIDES = isqrt(MAX_RULES)
+MAX_SIDES = 3_000
+"""Any frequent episode may stand on either side of a rule, so this is nine million candidates."""
 
 _SHORT = 100
-"""Without a gap, a rule is searched if its sequences have on average no more of its events."""
+"""Without a gap, a rule is searched exhaustively only if a sequence has on average at most so many
+of its events. The search cannot cut such a sequence into stretches, so its cost grows steeply."""
 
 
-class DistinctCounter:
-    """Counts EMDO's distinct occurrences, within a span of so many ticks."""
-
-    def __init__(self, timeline: Timeline, span: int, min_support: int = 0) -> None:
-        self._timeline, self._min_support = timeline, min_support
-        self._way = (
-            PackingCounter(timeline, span) if timeline.limits(span) else CoverCounter(timeline)
-        )
-
-    def work(self, episodes: Counts) -> int:
-        if isinstance(self._way, CoverCounter):
-            return self._way.work(episodes)
-        return int(self._timeline.events(episodes).sum())
-
-    def count(self, episodes: Counts, ceiling: Counts | None) -> Counts:
-        way = self._way
-        if isinstance(way, CoverCounter):
-            bounds = way.bounds(episodes)
-        else:
-            needed = len(self._timeline) + 1 if ceiling is None else self._min_support
-            bounds = way.bounds(episodes, np.full(len(episodes), needed))
-        if ceiling is None:
-            return bounds
-        upper = np.minimum(bounds[:, 1], ceiling)
-        if isinstance(way, CoverCounter):
-            for row in np.flatnonzero((bounds[:, 0] < upper) & (upper >= self._min_support)):
-                bounds[row] = way.solve(episodes[row])
-        bounds[:, 1] = np.minimum(bounds[:, 1], upper)
-        return bounds
+def distinct_counter(timeline: Timeline, span: int, min_support: int = 0) -> SupportCounter:
+    """The counter of EMDO's distinct occurrences, within a span of so many ticks."""
+    if timeline.limits(span):
+        return PackingCounter(timeline, span, min_support=min_support)
+    return CoverCounter(timeline, min_support)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +80,7 @@ def emdo_rules(
     by no more than the gap, the X's being disjoint and the Y's too.
     """
     members, events, gapped = sides.members, timeline.events(sides.members), timeline.limits(gap)
-    searched = 2**62 if gapped else _SHORT * (len(timeline.starts) - 1)
+    searched = INFINITE if gapped else _SHORT * (len(timeline.starts) - 1)
     work = np.where(2 * events <= searched, 4 * events, sides.upper // 4)
     if len(sides) > MAX_SIDES or len(sides) * int(work.sum()) > MAX_WORK:
         raise too_many_error(f"candidate rules for a log of this length: {len(sides) ** 2:,}")
@@ -112,7 +89,7 @@ def emdo_rules(
     # The earliest X's and the latest Y's settle most rules, and each list serves many rules.
     ends = [packing.ends(members, split) for split in (False, True)]
     begins = [backwards.ends(members, split) for split in (False, True)]
-    reaches = timeline.reach(gap), timeline.reach(NO_LIMIT)
+    reaches = timeline.reach(gap), timeline.reach(INFINITE)
 
     def starting_with(x: int, stop: Event) -> Counts:
         bounds = np.zeros((2, len(sides)), np.int64)
@@ -124,8 +101,7 @@ def emdo_rules(
             (lower < upper) & (upper >= needed) & (events + events[x] <= searched)
         )
         if len(rows):
-            same = np.full(len(rows), x)
-            closer = packing.bounds(members[same], np.full(len(rows), needed), members[rows])
+            closer = packing.bounds(members[np.full(len(rows), x)], needed, members[rows])
             lower[rows] = np.maximum(lower[rows], closer[:, 0])
             upper[rows] = np.minimum(upper[rows], closer[:, 1])
         kept = np.flatnonzero(upper >= needed)

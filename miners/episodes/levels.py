@@ -1,4 +1,4 @@
-"""Lists of episodes: growing them level by level, keeping them within limits, and thinning them."""
+"""The level-wise (Apriori) search for frequent episodes, its limits, and the closed episodes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,13 +12,16 @@ from fourfold.runtime.arrays import Codes, Counts, Flags, distinct_rows, row_key
 from fourfold.runtime.threads import in_threads
 
 MAX_EPISODES = 1_000_000
+"""Each is a row of the table of findings, which is held in memory."""
 MAX_CANDIDATES = 5_000_000
-"""Of one size."""
+"""The candidates of one size, which are held in memory together."""
 MAX_WORK = 4_000_000_000
 """Events read, summed over the candidates of one size: a few minutes."""
+WORK_OF_A_JOB = 2_000_000
+"""Events read by one job of a thread: enough to repay its buffers, few enough to heed Ctrl-C."""
 
-_WORK_OF_A_JOB = 2_000_000
 _PROBES = 7
+"""The random descents whose median estimates a search's size. A single one can be far off."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +111,12 @@ def find_rows(rows: Counts, among: Counts) -> Counts:
     return np.where(keys[nearest] == wanted, nearest, -1)
 
 
+def batches(rows: Codes, loads: Counts, size: int) -> list[Codes]:
+    """The rows in consecutive batches, whose loads add up to about a size."""
+    parts = np.split(rows, np.flatnonzero(np.diff(np.cumsum(loads) // size)) + 1)
+    return [x for x in parts if len(x)]
+
+
 def too_many_error(what: str) -> FourfoldError:
     return FourfoldError(
         f"this would give too many {what}. Raise the least support, lower the greatest size "
@@ -167,7 +176,7 @@ def _count(counter: SupportCounter, sets: Counts, ceiling: Counts, threads: int 
     work, what = counter.work(sets), f"{len(sets):,} candidates of {sets.shape[1]} events"
     if work > MAX_WORK:
         raise too_many_error(f"candidates for a log of this length: {what}")
-    jobs = np.array_split(np.arange(len(sets)), min(len(sets), 1 + work // _WORK_OF_A_JOB))
+    jobs = np.array_split(np.arange(len(sets)), min(len(sets), 1 + work // WORK_OF_A_JOB))
     counted = in_threads(
         f"Counting {what}", lambda rows, _: counter.count(sets[rows], ceiling[rows]), jobs, threads
     )
@@ -192,7 +201,7 @@ def _refuse_too_many_sets(
 
 
 def refuse_if_estimate_exceeds(descend: Callable[[np.random.Generator], float], limit: int) -> None:
-    """Refuse at once what random descents show to be far too large (Knuth's estimate)."""
+    """Refuse a search whose tree is over twice the limit by Knuth's (1975) estimate of its size."""
     random = np.random.default_rng(0)
     if median(descend(random) for _ in range(_PROBES)) > 2 * limit:
         raise too_many_error(f"episodes: more than {limit:,}")

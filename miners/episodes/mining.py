@@ -1,4 +1,4 @@
-"""A question put to a log: its episodes or rules, and the evidence on each against chance."""
+"""The search for the episodes or episode rules of a log, each with its test against chance."""
 
 from abc import ABC, abstractmethod
 from fractions import Fraction
@@ -10,8 +10,9 @@ import numpy as np
 
 from fourfold.inputs.logs.durations import require_seconds
 from fourfold.inputs.logs.log import Log
+from fourfold.miners.chance.streams import INFINITE
 from fourfold.miners.episodes.chance import EVIDENCE, Evidence, ShiftTest, excess
-from fourfold.miners.episodes.emdo import MAX_SIDES, DistinctCounter, EpisodeRuleSet, emdo_rules
+from fourfold.miners.episodes.emdo import MAX_SIDES, EpisodeRuleSet, distinct_counter, emdo_rules
 from fourfold.miners.episodes.levels import (
     MAX_EPISODES,
     EpisodeSet,
@@ -26,12 +27,9 @@ from fourfold.miners.episodes.significance import (
     significant_episodes,
     significant_rules,
 )
-from fourfold.miners.episodes.timeline import NO_LIMIT, Timeline
+from fourfold.miners.episodes.timeline import Timeline
 from fourfold.miners.episodes.windows import WindowCounter
-from fourfold.runtime import progress
-from fourfold.runtime.arrays import Codes, Counts, Flags, distinct_rows, grouped
-
-_LARGEST_TESTED = 12
+from fourfold.runtime.arrays import Codes, Counts, distinct_rows, grouped
 
 
 class _LogSearch(ABC):
@@ -48,11 +46,10 @@ class _LogSearch(ABC):
         self.timeline = Timeline.of(log)
         self.chance = ShiftTest(log, self.timeline, threads)
         self.span, self.gap = (
-            NO_LIMIT if x is None else log.to_ticks(x) for x in (question.span, question.gap)
+            INFINITE if x is None else log.to_ticks(x) for x in (question.span, question.gap)
         )
-        usual = NO_LIMIT if question.min_support else USUAL_SIZE
+        usual = INFINITE if question.min_support else USUAL_SIZE
         self._max_size = question.max_size or usual
-        self._tested_size = min(self._max_size, _LARGEST_TESTED)
 
     @cached_property
     @abstractmethod
@@ -74,26 +71,18 @@ class _LogSearch(ABC):
 
     def _distinct_sets(self, limit: int) -> EpisodeSet:
         least, classes = self.question.min_support or 1, len(self.log.classes)
-        counter = DistinctCounter(self.timeline, self.span, least)
+        counter = distinct_counter(self.timeline, self.span, least)
         return frequent_sets(counter, classes, least, self._max_size, limit, self.threads)
 
     def _count_supports(self, members: Counts, spans: Counts) -> EpisodeSet:
         """EMDO's support of each episode within a span of its own."""
         bounds, sizes = np.zeros((len(members), 2), np.int64), (members >= 0).sum(axis=1)
         for rows in grouped(spans):
-            counter = DistinctCounter(self.timeline, int(spans[rows[0]]))
+            counter = distinct_counter(self.timeline, int(spans[rows[0]]))
             for alike in (rows[x] for x in grouped(sizes[rows])):
                 sets = np.ascontiguousarray(members[alike, : sizes[alike[0]]])
-                bounds[alike] = counter.count(sets, np.full(len(sets), NO_LIMIT))
+                bounds[alike] = counter.count(sets, np.full(len(sets), INFINITE))
         return EpisodeSet(members, *bounds.T)
-
-    def _warn_if_stopped(self, tested: SignificantPatterns) -> SignificantPatterns:
-        if tested.stopped_at:
-            progress.log.warning(
-                "Patterns of more than %d events are too many to be tested against chance.",
-                tested.stopped_at,
-            )
-        return tested
 
 
 class EpisodeSearch(_LogSearch):
@@ -103,7 +92,7 @@ class EpisodeSearch(_LogSearch):
         super().__init__(log, question, threads)
         self._step = None
         if question.width:
-            self.span = min(ceil(self._ticks(question.width)) - 1, NO_LIMIT)
+            self.span = min(ceil(self._ticks(question.width)) - 1, INFINITE)
             if question.method == "winepi":
                 usual = Fraction(log.per_unit if question.width > 1 else 1)
                 self._step = self._ticks(question.step) if question.step else usual
@@ -122,16 +111,8 @@ class EpisodeSearch(_LogSearch):
 
     @cached_property
     def tested(self) -> SignificantPatterns:
-        if not self.question.min_support:
-            return self._warn_if_stopped(
-                significant_episodes(self.chance, self.span, self._tested_size)
-            )
-        sets = _as_sets(self._frequent.members)
-        return self._warn_if_stopped(
-            significant_episodes(
-                self.chance, self.span, self._tested_size, lambda rows: find_rows(rows, sets) >= 0
-            )
-        )
+        frequent = _as_sets(self._frequent.members) if self.question.min_support else None
+        return significant_episodes(self.chance, self.span, self._max_size, frequent)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -139,10 +120,8 @@ class EpisodeSearch(_LogSearch):
         members = self.episodes.members
         rows = find_rows(_as_sets(members), self.tested.xs)
         if self.question.serial and (rows >= 0).any():
-            events = np.unique(self.tested.xs)
-            steps = significant_rules(
-                self.chance, self.span, self.span, (1, 1), lambda x: np.isin(x[:, 0], events)
-            )
+            events = np.unique(self.tested.xs)[:, None]
+            steps = significant_rules(self.chance, self.span, self.span, (1, 1), events)
             for before, after in pairwise(members.T):
                 step = find_rows(np.column_stack((before, after)), np.hstack((steps.xs, steps.ys)))
                 rows[(after >= 0) & (step < 0)] = -1
@@ -178,13 +157,10 @@ class EpisodeRuleSearch(_LogSearch):
 
     @cached_property
     def tested(self) -> SignificantPatterns:
-        def frequent(rows: Counts) -> Flags:
-            return find_rows(rows, self._frequent.members) >= 0
-
-        size, limits = self._tested_size, (self.chance, self.span, self.gap)
+        size, limits = self._max_size, (self.chance, self.span, self.gap)
         if self.question.min_support:
-            return self._warn_if_stopped(significant_rules(*limits, (size, size), frequent))
-        return self._warn_if_stopped(significant_rules(*limits, (size, 1)))
+            return significant_rules(*limits, (size, size), self._frequent.members)
+        return significant_rules(*limits, (size, 1))
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -204,7 +180,7 @@ class EpisodeRuleSearch(_LogSearch):
         spans, bounds = gaps.clip(max=self.span), np.zeros((len(xs), 2), np.int64)
         for rows in grouped(gaps):
             packing = PackingCounter(self.timeline, int(spans[rows[0]]), int(gaps[rows[0]]))
-            bounds[rows] = packing.bounds(xs[rows], np.zeros(len(rows), np.int64), ys[rows])
+            bounds[rows] = packing.bounds(xs[rows], 0, ys[rows])
         members = np.concatenate((xs, pad_rows(ys, xs.shape[1])))
         sides, which = distinct_rows(np.column_stack((np.tile(spans, 2), members)))
         counted = self._count_supports(sides[:, 1:], sides[:, 0])

@@ -1,9 +1,9 @@
 """The most disjoint occurrences of an episode or a rule in a stretch of time points, exactly.
 
-The points are dealt out one by one, in every way that might matter. A *state* is a number of
-finished occurrences and a list of unfinished ones, its *threads*. A state is dropped when another
+This is dynamic programming over the points, with dominance pruning. A *state* is a number of
+finished occurrences and a list of unfinished ones, its *threads*. A state is dominated if another
 is ahead by at least as many occurrences as it has threads that the other cannot match. Few states
-are left at any time, so a long stretch is no harder than a short one unless it is also crowded.
+are left at any time, so a long stretch is no harder than a short one unless it is also dense.
 
 A thread is one integer: above bit 32 the last point that it can take next, and below it a mask of
 what it has. In a rule X ⇒ Y that is X's events, then a bit for "X has ended", then Y's events.
@@ -16,11 +16,12 @@ import numpy as np
 from fourfold.runtime.arrays import Counts
 from fourfold.runtime.jit import inner
 
-_MAX_STATES = 4096
-_MAX_THREADS = 30
+_MAX_STATES, _MAX_THREADS = 4096, 30
+"""They bound the buffers to 2 MB. A search that needs more gives up."""
 _HAS = (1 << 32) - 1
+"""The bits of a thread that are its mask."""
 _HEAD_START = 30
-"""A search may spend the effort of so many points before it has passed them."""
+"""A search may spend the effort of so many points in advance, lest a hard start end it."""
 
 
 class Stretch(NamedTuple):

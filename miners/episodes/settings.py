@@ -1,4 +1,4 @@
-"""What a user asks about episodes."""
+"""The settings of a question on episodes or episode rules."""
 
 from fractions import Fraction
 from typing import Annotated, Self
@@ -10,7 +10,8 @@ from fourfold.inputs.logs.durations import read_duration
 from fourfold.inputs.settings import Option, QuestionSettings, one_of, read_share
 
 USUAL_SIZE = 5
-"""The most events of an episode, or of a side of a rule, where no support limits them."""
+"""The default ``max_size`` where no support limits it. Each further event multiplies the subsets
+of one flood that must be tested."""
 
 
 def _duration(given: object) -> object:
@@ -47,8 +48,8 @@ class EpisodeSettings(QuestionSettings):
         one_of("method", ["emdo", "winepi", "minepi"]),
         Option("NAME", "emdo (the default), winepi or minepi."),
     ] = "emdo"
-    width: Annotated[Duration, Option("TIME", "Of WINEPI's and MINEPI's windows.")] = None
-    step: Annotated[Duration, Option("TIME", "Between WINEPI's windows. By default 1.")] = None
+    width: Annotated[Duration, Option("TIME", "The width of WINEPI's and MINEPI's windows.")] = None
+    step: Annotated[Duration, Option("TIME", "The step of WINEPI's windows. By default 1.")] = None
     parallel: Annotated[
         bool, Option("", "Events in any order for WINEPI and MINEPI, as for EMDO.")
     ] = False

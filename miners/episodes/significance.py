@@ -1,8 +1,8 @@
-"""The episodes and rules that stand out from chance. They need no support, span or gap.
+"""The episodes and rules that are significant in the time-shift test. They need no thresholds.
 
 Pairs are tested in every window of a series. A larger pattern is tested only if all its parts
-passed, and only in the windows that suited them. Each test is corrected for all patterns of its
-size and all windows, whether they were tried or not.
+passed, and only in the windows that suited them. Each test has Bonferroni's correction for all
+patterns of its size and all windows, whether they were tried or not.
 """
 
 from collections import defaultdict
@@ -14,27 +14,27 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fourfold.miners.episodes.chance import EVIDENCE, LEAST_HITS, Evidence, ShiftTest, excess
+from fourfold.grammar.conventions import FEWEST, NEARLY_AS_GOOD
+from fourfold.miners.episodes.chance import EVIDENCE, LEVEL, Evidence, ShiftTest, excess
 from fourfold.miners.episodes.levels import (
     MAX_CANDIDATES,
     MAX_WORK,
     apriori_candidates,
+    find_rows,
     pad_rows,
     too_many_error,
 )
 from fourfold.miners.statistics.exact import log_binomial
 from fourfold.miners.statistics.family import Family
+from fourfold.runtime import progress
 from fourfold.runtime.arrays import Counts, Flags
 
-LEVEL = 0.01
 MAX_LARGER = 20_000
-"""With more candidates of one size, the search ends at the size before."""
-
-_NEARLY_ALL = 0.9
+"""With more candidates of one size, the search ends at the size before, as each is tested singly.
+That also keeps a pattern below 17 events, whose parts of eight would be more."""
 
 Side: TypeAlias = tuple[int, ...]
 Rule: TypeAlias = tuple[Side, Side]
-Wanted: TypeAlias = Callable[[Counts], Flags]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,24 +49,20 @@ class SignificantPatterns:
     """The most events in a pattern, if larger ones were too many to be tested."""
 
 
-def _everything(rows: Counts) -> Flags:
-    return np.ones(len(rows), np.bool_)
-
-
 def significant_episodes(
-    chance: ShiftTest, span: int, max_size: int, wanted: Wanted = _everything
+    chance: ShiftTest, span: int, max_size: int, among: Counts | None = None
 ) -> SignificantPatterns:
-    """The sets in which each event joins the others beyond chance, within at most the span."""
+    """The sets, of all or ``among`` some, in which each event joins the others beyond chance."""
     windows = np.array(chance.windows(span), np.int64)
-    classes, sets = _pairs(chance, wanted)
+    classes, sets = _pairs(chance, among)
     tried = np.ones((len(sets), len(windows)), np.bool_)
     levels, found, candidates, stopped_at = [sets[:0]], [np.zeros(0, EVIDENCE)], 0, None
     for size in range(2, max_size + 1):
-        rows = np.flatnonzero(wanted(sets))
+        rows = np.flatnonzero(_is_among(sets, among))
         if not len(rows):
             break
         if size > 2 and len(rows) > MAX_LARGER:
-            stopped_at = size - 1
+            stopped_at = _stop_after(size - 1)
             break
         sets, candidates = sets[rows], candidates + len(rows)
         passed, evidence = _in_best_window(
@@ -78,7 +74,7 @@ def significant_episodes(
         levels.append(sets[passed])
         found.append(evidence)
         if size == max_size or not (larger := apriori_candidates(levels[-1])):
-            stopped_at = None if size == max_size else size
+            stopped_at = None if size == max_size else _stop_after(size)
             break
         sets, parts = larger
         widest = np.searchsorted(windows, evidence["window"][parts].max(axis=1, initial=0))
@@ -88,14 +84,14 @@ def significant_episodes(
 
 
 def significant_rules(
-    chance: ShiftTest, span: int, gap: int, sizes: tuple[int, int], wanted: Wanted = _everything
+    chance: ShiftTest, span: int, gap: int, sizes: tuple[int, int], among: Counts | None = None
 ) -> SignificantPatterns:
     """The rules whose Y follows X beyond chance, and more often than it follows any part of X.
 
-    The sides share no event, and have at most these ``sizes``.
+    The sides share no event, have at most these ``sizes``, and are ``among`` some sets if given.
     """
     windows = np.array([x for x in chance.windows(gap) if x], np.int64)
-    classes, pairs = _pairs(chance, wanted)
+    classes, pairs = _pairs(chance, among)
     pairs = np.concatenate((pairs, pairs[:, ::-1]))
     passed, evidence = _in_best_window(
         lambda rows, *test: chance.follows(pairs[rows, :1], pairs[rows, 1:], 0, *test),
@@ -109,8 +105,8 @@ def significant_rules(
     level, found, candidates, stopped_at = links, dict(links), len(pairs), None
     for size in range(3, sum(sizes) + 1):
         larger = list(islice(_larger_rules(level, links, sizes), MAX_LARGER + 1))
-        if len(larger) > MAX_LARGER:
-            stopped_at = size - 1
+        if not larger or len(larger) > MAX_LARGER:
+            stopped_at = _stop_after(size - 1) if larger else None
             break
         alike = defaultdict(list)
         for rule in larger:
@@ -118,28 +114,39 @@ def significant_rules(
         level = {}
         for (k, window), rules in sorted(alike.items()):
             xs, ys = (np.array(side) for side in zip(*rules, strict=True))
-            rows = np.flatnonzero(wanted(xs) & wanted(ys))
+            rows = np.flatnonzero(_is_among(xs, among) & _is_among(ys, among))
             family = Family(comb(classes, k) * comb(classes, size - k) * len(windows), LEVEL)
             kept, evidence = _productive_rules(chance, xs[rows], ys[rows], span, window, family)
             level |= {rules[row]: x for row, x in zip(rows[kept].tolist(), evidence, strict=True)}
             candidates += len(rows)
         found |= level
-    xs, ys = (as_rows([rule[side] for rule in found]) for side in (0, 1))
+    xs, ys = (_as_rows([rule[side] for rule in found]) for side in (0, 1))
     return SignificantPatterns(
         xs, ys, np.array(list(found.values()), EVIDENCE), candidates, stopped_at
     )
 
 
-def as_rows(sides: list[Side]) -> Counts:
+def _stop_after(size: int) -> int:
+    progress.log.warning(
+        "Patterns of more than %d events are too many to be tested against chance.", size
+    )
+    return size
+
+
+def _is_among(rows: Counts, among: Counts | None) -> Flags:
+    return np.ones(len(rows), np.bool_) if among is None else find_rows(rows, among) >= 0
+
+
+def _as_rows(sides: list[Side]) -> Counts:
     """Sides of rules as rows of classes, padded with -1."""
     width = max(map(len, sides), default=1)
     return np.array([(*x, *[-1] * (width - len(x))) for x in sides], np.int64).reshape(-1, width)
 
 
-def _pairs(chance: ShiftTest, wanted: Wanted) -> tuple[int, Counts]:
+def _pairs(chance: ShiftTest, among: Counts | None) -> tuple[int, Counts]:
     """How many classes can pass a test, and their pairs."""
     counts = chance.timeline.counts
-    classes = np.flatnonzero((counts >= LEAST_HITS) & wanted(np.arange(len(counts))[:, None]))
+    classes = np.flatnonzero((counts >= FEWEST) & _is_among(np.arange(len(counts))[:, None], among))
     work = len(classes) * int(counts.sum())
     if comb(len(classes), 2) > MAX_CANDIDATES or work > MAX_WORK:
         raise too_many_error(f"pairs of {len(classes):,} classes to test against chance")
@@ -160,7 +167,7 @@ def _in_best_window(
     row, evidence, best = np.concatenate(rows), np.concatenate(found), np.full(len(tried), -np.inf)
     evidence["tests"] = family.size
     np.maximum.at(best, row, excess(evidence))
-    good = np.flatnonzero(excess(evidence) >= _NEARLY_ALL * best[row])
+    good = np.flatnonzero(excess(evidence) >= NEARLY_AS_GOOD * best[row])
     passed, first = np.unique(row[good], return_index=True)
     return passed, evidence[good[first]]
 
@@ -190,7 +197,7 @@ def _larger_rules(
 def _productive_rules(
     chance: ShiftTest, xs: Counts, ys: Counts, span: int, gap: int, family: Family
 ) -> tuple[Counts, Evidence]:
-    """The rules that pass, and have more hits than any part of X would give."""
+    """The productive rules: those that pass, and beat each part of X in a binomial test."""
     span, limit = min(span, gap), family.log_level
     evidence = chance.follows(xs, ys, span, gap, limit)
     evidence["tests"] = family.size

@@ -7,11 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fourfold.inputs.logs.log import Log
+from fourfold.miners.chance.streams import ClassStreams, EventStream
 from fourfold.runtime.arrays import Codes, Counts
-from fourfold.runtime.jit import inner, kernel, popcount
-
-NO_LIMIT = 2**60
-"""In ticks: the span or gap that is no limit."""
+from fourfold.runtime.jit import inner, popcount
 
 
 class PointLists(NamedTuple):
@@ -39,7 +37,7 @@ class Timeline:
     """Time points in order, one sequence after another."""
 
     ticks: Counts
-    """Since the start of the point's sequence."""
+    """Each point's time since the start of its sequence."""
     starts: Counts
     """The first point of each sequence, and last the number of points."""
     index: PointLists
@@ -48,12 +46,11 @@ class Timeline:
     @classmethod
     def of(cls, log: Log) -> Self:
         """The timeline of a log. Equal times in a sequence are merged into one point."""
-        opens = np.diff(log.sequence, prepend=-1) != 0
-        fresh = opens | (np.diff(log.ticks, prepend=0) != 0)
-        ticks = log.ticks - log.ticks[opens][np.cumsum(opens) - 1]
-        by_class = np.argsort(log.codes.astype(np.int16), kind="stable")
-        index = PointLists(np.append(0, np.cumsum(log.counts)), (np.cumsum(fresh) - 1)[by_class])
-        return cls(ticks[fresh], np.append(np.flatnonzero(opens[fresh]), fresh.sum()), index)
+        streams = log.derived(ClassStreams)
+        fresh = streams.events.gaps()[:-1] > 0
+        ticks, points = (log.ticks - streams.begins[log.sequence])[fresh], np.cumsum(fresh) - 1
+        starts = np.append(points[log.starts[:-1]], len(ticks))
+        return cls(ticks, starts, PointLists(streams.starts, points[streams.order]))
 
     def __len__(self) -> int:
         return len(self.ticks)
@@ -83,14 +80,18 @@ class Timeline:
 
     def reach(self, ticks: int) -> Counts:
         """By point, the last point of its sequence that is at most so much later."""
-        out = np.empty(len(self), np.int64)
-        _reach(self.ticks, self.starts, ticks, out)
-        return out
+        points = EventStream(self.sequence, self.ticks)
+        return points.until(points, ticks) - 1
 
     def events(self, episodes: Codes) -> Counts:
         """By episode, how many events of its classes there are."""
         total: Counts = np.append(self.counts, 0)[episodes].sum(axis=1)
         return total
+
+    def rarest(self, episodes: Codes) -> Counts:
+        """By episode, the count of its rarest class."""
+        counts: Counts = np.append(self.counts, len(self))[episodes].min(axis=1)
+        return counts
 
     def mirrored(self) -> Self:
         """The timeline with time running backwards. Point ``p`` becomes ``len(self) - 1 - p``."""
@@ -99,16 +100,6 @@ class Timeline:
         ticks = (self.lengths[self.sequence] - self.ticks)[::-1].copy()
         index = PointLists(first, len(self) - 1 - points[own])
         return type(self)(ticks, len(self) - self.starts[::-1], index)
-
-
-@kernel
-def _reach(ticks: Counts, starts: Counts, limit: int, out: Counts) -> None:
-    for sequence in range(len(starts) - 1):
-        j, stop = starts[sequence], starts[sequence + 1]
-        for i in range(j, stop):
-            while j + 1 < stop and ticks[j + 1] - ticks[i] <= limit:
-                j += 1
-            out[i] = j
 
 
 @inner

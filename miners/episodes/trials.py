@@ -1,19 +1,21 @@
-"""Trials and hits, in their real place and shifted.
+"""The kernels of the circular time-shift test, a permutation test that keeps autocorrelation.
 
 A *trial* is an occurrence of some events that does not closely follow another, so a burst counts
-once. It is a *hit* if the other events are there too. Each trial is also moved to six other
-times in its own sequence, which is closed to a circle for that. If the real time is nothing
-special, it is any one of the seven: that holds for busy and quiet devices or months alike.
+once. It is a *hit* if the other events are there too. Each trial has six *surrogates*, shifted to
+other times in its own sequence, which wraps around. Under the null hypothesis the real time is
+exchangeable with the six. That holds for busy and quiet devices or months alike.
 """
 
 from typing import NamedTuple
 
+from fourfold.miners.chance.streams import first_above, run_of
 from fourfold.miners.statistics.exact import log_binomial
 from fourfold.runtime.arrays import Counts, Floats
 from fourfold.runtime.jit import inner, kernel
 
 MARGIN = 1.25
-"""The odds of a hit must be more than this many times those of the copies."""
+"""The odds of a hit must exceed this many times those of the surrogates. No surrogates are
+perfect, and without a margin a long log would make their least error significant."""
 
 
 class Shifts(NamedTuple):
@@ -44,19 +46,6 @@ class EventArrays(NamedTuple):
 
 
 @inner
-def _gallop(values: Counts, start: int, stop: int, value: int) -> int:
-    """The first place in a sorted range with at least a value, by galloping from the start."""
-    stride = 1
-    while start + stride <= stop and values[start + stride - 1] < value:
-        start, stride = start + stride, 2 * stride
-    while stride > 1:
-        stride //= 2
-        if start + stride <= stop and values[start + stride - 1] < value:
-            start += stride
-    return start
-
-
-@inner
 def _trial_window(anchors: TimedOccurrences, x: int, i: int, test: Shifts) -> tuple[bool, int, int]:
     """Whether an occurrence is a trial, and from when to when a hit would be."""
     begin, end, window = anchors.begins[i], anchors.ends[i], test.window
@@ -70,19 +59,19 @@ def _trial_window(anchors: TimedOccurrences, x: int, i: int, test: Shifts) -> tu
 def count_hits_by_class(
     test: Shifts, anchors: TimedOccurrences, x: int, events: EventArrays, seen: Counts, out: Counts
 ) -> int:
-    """Count trials, and for all classes at once their hits and those of the first two copies."""
+    """Count trials, and for all classes at once their hits and those of two surrogates."""
     trials = 0
     for i in range(anchors.first[x], anchors.first[x + 1]):
         trial, low, high = _trial_window(anchors, x, i, test)
         trials, sequence = trials + trial, anchors.sequence[i]
         start, stop = events.starts[sequence], events.starts[sequence + 1]
-        for copy in range(3 if trial else 0):
-            circle, mark = test.circles[sequence], 3 * i + copy + 1
-            moved = (low + test.shifts[sequence, copy - 1]) % circle if copy else low
-            j, last = _gallop(events.ticks, start, stop, moved), moved + high - low
-            for _ in range(2 if copy else 1):  # A copy may go round the circle.
+        for shift in range(3 if trial else 0):
+            circle, mark = test.circles[sequence], 3 * i + shift + 1
+            moved = (low + test.shifts[sequence, shift - 1]) % circle if shift else low
+            j, last = first_above(events.ticks, start, stop, moved - 1), moved + high - low
+            for _ in range(2 if shift else 1):  # A shifted window may wrap around.
                 while j < stop and events.ticks[j] <= last:
-                    out[min(copy, 1), events.codes[j]] += seen[events.codes[j]] != mark
+                    out[min(shift, 1), events.codes[j]] += seen[events.codes[j]] != mark
                     seen[events.codes[j]] = mark
                     j += 1
                 j, last = start, last - circle
@@ -99,46 +88,50 @@ def compare_with_shifts(
     cursors: Counts,
     out: Floats,
 ) -> None:
-    """Write each pair's trials, hits, mean hits of a copy, log p-value and mean delay."""
-    times, copies = targets.begins, test.shifts.shape[1]
+    """Write each pair's trials, hits, expected hits, log p-value and mean delay.
+
+    The test is conditional on each trial's number of hits among the seven times, so only the
+    discordant trials count. An ordered pair must also pass a sign test of after against before.
+    """
+    times, shifts = targets.begins, test.shifts.shape[1]
     for row in range(len(xs)):
-        trials = hits = shifted = telling = told = after = before = 0
-        odds, delays, sequence = 0.0, 0.0, -1
+        trials = hits = shifted = discordant = won = after = before = 0
+        mean, delays, sequence = 0.0, 0.0, -1
         start = stop = int(targets.first[ys[row]])
         for i in range(anchors.first[xs[row]], anchors.first[xs[row] + 1]):
             trial, low, high = _trial_window(anchors, xs[row], i, test)
             if anchors.sequence[i] != sequence:
                 sequence, last = anchors.sequence[i], targets.first[ys[row] + 1]
-                start = _gallop(targets.sequence, stop, last, sequence)
-                stop = _gallop(targets.sequence, start, last, sequence + 1)
-                for copy in range(copies + 1):
-                    cursors[copy] = start
+                start, stop = run_of(targets.sequence, stop, last, sequence)
+                for shift in range(shifts + 1):
+                    cursors[shift] = start
             trials += trial
             if not trial or start == stop:
                 continue
-            j = _gallop(times, int(cursors[copies]), stop, low)
-            hit, others, cursors[copies] = j < stop and times[j] <= high, 0, j
-            for copy in range(copies):
+            j = first_above(times, int(cursors[shifts]), stop, low - 1)
+            hit, others, cursors[shifts] = j < stop and times[j] <= high, 0, j
+            for shift in range(shifts):
                 circle = test.circles[sequence]
-                moved, k = (low + test.shifts[sequence, copy]) % circle, cursors[copy]
-                k = _gallop(times, start if k > start and times[k - 1] >= moved else k, stop, moved)
+                moved, k = (low + test.shifts[sequence, shift]) % circle, cursors[shift]
+                wrapped = k > start and times[k - 1] >= moved
+                k = first_above(times, start if wrapped else k, stop, moved - 1)
                 others += (times[k] if k < stop else times[start] + circle) - moved <= high - low
-                cursors[copy] = k
+                cursors[shift] = k
             hits, shifted = hits + hit, shifted + others
             delays += times[j] - anchors.ends[i] if hit else 0
-            if 0 < hit + others <= copies:
-                telling, told, weight = telling + 1, told + hit, MARGIN * (hit + others)
-                odds += weight / (weight + copies + 1 - hit - others)
+            if 0 < hit + others <= shifts:
+                discordant, won, weight = discordant + 1, won + hit, MARGIN * (hit + others)
+                mean += weight / (weight + shifts + 1 - hit - others)
             if test.ordered:
                 own, begin = times[start:stop], anchors.begins[i]
                 later = _burst_begins(own, j - start, low, test.window)
                 earlier = _burst_begins(own, j - start, begin - test.window, test.window)
                 after, before = after + (later > earlier), before + (earlier > later)
         # With unequal chances the tail is no heavier than with their mean (Hoeffding 1956).
-        log_p = log_binomial(told, telling, odds / telling) if told >= odds + 1 else 0.0
+        log_p = log_binomial(won, discordant, mean / discordant) if won >= mean + 1 else 0.0
         if test.ordered:
             log_p = max(log_p, log_binomial(after, after + before, 0.5))
-        out[row, 0], out[row, 1], out[row, 2] = trials, hits, shifted / copies
+        out[row, 0], out[row, 1], out[row, 2] = trials, hits, shifted / shifts
         out[row, 3], out[row, 4] = log_p, delays / max(hits, 1)
 
 

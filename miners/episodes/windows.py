@@ -4,7 +4,6 @@ Both rest on minimal occurrences: intervals that hold the episode, and have no s
 inside that does. MINEPI counts those that fit a width, and WINEPI the windows that hold one.
 """
 
-from collections.abc import Iterator
 from fractions import Fraction
 from math import ceil, lcm
 from typing import NamedTuple
@@ -12,22 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.miners.chance.streams import INFINITE
 from fourfold.miners.episodes.levels import (
     MAX_EPISODES,
     MAX_WORK,
     EpisodeSet,
+    batches,
     refuse_if_estimate_exceeds,
     too_many_error,
 )
-from fourfold.miners.episodes.timeline import NO_LIMIT, EpisodePoints, PointLists, Timeline, gather
+from fourfold.miners.episodes.timeline import EpisodePoints, PointLists, Timeline, gather
 from fourfold.runtime.arrays import Codes, Counts, Flags
 from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.sizes import BLOCK
 
 MAX_LENGTH = 64
-"""Of a serial episode."""
-
-_BATCH = 500_000
-"""About how many occurrences, or counts of extensions, are held for one step."""
+"""The events of an episode. With repeats, a serial one could grow as long as the log."""
 
 
 class _WindowBounds(NamedTuple):
@@ -54,7 +53,7 @@ class WindowCounter:
     """
 
     def __init__(self, timeline: Timeline, width: Fraction, step: Fraction | None = None) -> None:
-        reach = timeline.reach(min(ceil(width) - 1, NO_LIMIT))
+        reach = timeline.reach(min(ceil(width) - 1, INFINITE))
         numbers = _window_numbers(timeline, width, step) if step else np.empty((2, 0), np.int64)
         self._timeline, self._frame = timeline, _WindowBounds(reach, *numbers)
         order = np.argsort(timeline.index.points, kind="stable")
@@ -113,13 +112,13 @@ class WindowCounter:
                 raise too_many_error("occurrences for a log of this length")
             if members.shape[1] < max_size:
                 lists = self._list_extensions(lists, rows, sizes, kept)
-                batches = self._batches(lists, np.arange(len(members)))
-                waiting += [(members, lists, rows) for rows in batches]
+                parts = self._batches(lists, np.arange(len(members)))
+                waiting += [(members, lists, rows) for rows in parts]
         return EpisodeSet.concatenate(found)
 
-    def _batches(self, lists: Occurrences, rows: Codes) -> Iterator[Codes]:
-        load = np.cumsum(np.diff(lists.first)[rows] + len(self._timeline.counts)) // _BATCH
-        return (x for x in np.split(rows, np.flatnonzero(np.diff(load)) + 1) if len(x))
+    def _batches(self, lists: Occurrences, rows: Codes) -> list[Codes]:
+        """Each occurrence, and each class that may extend an episode, takes two numbers."""
+        return batches(rows, 2 * (np.diff(lists.first)[rows] + len(self._timeline.counts)), BLOCK)
 
     def _count_extensions(self, lists: Occurrences, rows: Codes) -> tuple[Counts, Counts]:
         """By episode and class to append: the support, and the number of minimal occurrences."""
@@ -131,10 +130,8 @@ class WindowCounter:
         self, lists: Occurrences, rows: Codes, sizes: Counts, kept: Flags
     ) -> Occurrences:
         first = np.append(0, np.cumsum(sizes[kept]))
-        out, places = (
-            Occurrences(first, *np.empty((2, first[-1]), np.int64)),
-            np.full_like(sizes, -1),
-        )
+        out = Occurrences(first, *np.empty((2, first[-1]), np.int64))
+        places = np.full_like(sizes, -1)
         places[kept] = first[:-1]
         self._extend(lists, rows, places, places, out)
         return out
@@ -150,7 +147,7 @@ def _window_numbers(timeline: Timeline, width: Fraction, step: Fraction) -> Coun
     """By point, the first and the last window that holds it. No two sequences share a number."""
     parts = lcm(width.denominator, step.denominator)
     wide, apart = int(width * parts), int(step * parts)
-    if sum(timeline.lengths.tolist()) * parts + (wide + apart) * len(timeline.starts) > NO_LIMIT:
+    if sum(timeline.lengths.tolist()) * parts + (wide + apart) * len(timeline.starts) > INFINITE:
         raise FourfoldError("the windows cannot be numbered. Take a rounder width and step.")
     ticks, before = timeline.ticks * parts, (wide - 1) // apart
     windows = timeline.lengths * parts // apart + before + 1
@@ -178,7 +175,7 @@ def _extend(
     places: Counts,
     out: Occurrences,
 ) -> None:
-    """Append every class to each episode at once. Count, or if ``out`` has room, list."""
+    """Append every class to each episode at once. Count, or if ``out`` is allocated, list."""
     extended, counted, listing = memory[0], memory[1], len(out.first) > 0
     for row in range(len(rows)):
         for added in range(len(counted)):

@@ -1,4 +1,4 @@
-"""Relations and signatures by any of the methods."""
+"""The search for relations and signatures, by the tested method or by one of the papers'."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,14 +8,16 @@ from math import log as ln
 import numpy as np
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.conventions import NEARLY_AS_GOOD
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.logs.log import Log
-from fourfold.miners.chance.tracks import Tracks
+from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.model import Path, Relation, Score, Signature
 from fourfold.miners.signatures.outlook import outlook
 from fourfold.miners.signatures.rates import PathScorer
+from fourfold.miners.signatures.refinement import conditioned, is_improved, paired
 from fourfold.miners.signatures.settings import (
     BJT,
     TESTED,
@@ -23,14 +25,14 @@ from fourfold.miners.signatures.settings import (
     RelationSettings,
     SignatureSettings,
 )
-from fourfold.miners.signatures.sharpening import adds, conditioned, together
 from fourfold.miners.signatures.significance import RelationFinder
 from fourfold.miners.signatures.stochastic import Representation, mean_delay, with_noise
 from fourfold.miners.statistics.exact import log_fisher
 from fourfold.runtime import progress
 
 _TIME_TO_ACT = 300
-"""In seconds. Without ``min_lead``, a warning that comes later is worth less in proportion."""
+"""The seconds that an operator is assumed to need, unless ``min_lead`` says. A shorter lead time
+lowers the rank in proportion, or near-duplicates of the target would come first."""
 _KEEPS = {
     TESTED: trees.while_rising_without_repeats,
     BJT: trees.until_maximum,
@@ -51,7 +53,7 @@ class ChainSet:
 
 
 def relation_finder(
-    tracks: Tracks,
+    streams: ClassStreams,
     method: str,
     noise: int = 0,
     seed: int = 0,
@@ -60,10 +62,10 @@ def relation_finder(
     threads: int | None = None,
 ) -> trees.Finder:
     """A method's relations into any classes. ``width`` spares the work on all but the best."""
-    log = tracks.log
+    log = streams.log
     codes = {name: i for i, name in enumerate(log.classes)}
     if method == TESTED:
-        tester = RelationFinder(tracks, threads)
+        tester = RelationFinder(streams, threads)
         return lambda names: tester.into([codes[x] for x in names])
     chain = Representation.of(with_noise(log, noise, seed))
     if method == BJT:
@@ -79,7 +81,7 @@ def relation_finder(
                 source=log.classes[i],
                 target=log.classes[j],
                 min_delay=0.0,
-                max_delay=mean_delay(tracks[i], tracks[j], log.per_unit),
+                max_delay=mean_delay(streams[i], streams[j], log.per_unit),
                 probability=float(chain.p[i, j]),
                 information=float(information[i, j]),
                 weight=float(own[i]),
@@ -96,11 +98,9 @@ def mine_relations(
     """The relations into some classes, each as a chain of one link scored on the whole log."""
     if group := next((x for x in targets if log.code(x) is None), None):
         raise FourfoldError(f"relations are between classes. Ask for signatures of {group!r}.")
-    tracks = log.derived(Tracks)
-    find, scorer = (
-        relation_finder(tracks, asked.method, asked.noise, asked.seed, threads=threads),
-        PathScorer(tracks),
-    )
+    streams = log.derived(ClassStreams)
+    find = relation_finder(streams, asked.method, asked.noise, asked.seed, threads=threads)
+    scorer = PathScorer(streams)
     relations = sorted(find(targets), key=lambda x: (not x.direct, -x.weight))
     shown = [x for x in relations if x.direct or asked.indirect]
     pairs = len(targets) * (len(log.classes) - (asked.method == TESTED))
@@ -137,7 +137,7 @@ def mine(
 
 
 def _routine(log: Log) -> set[str]:
-    """Where a column tells the failures, the classes that are none."""
+    """The classes that are not failures, if a column of the log marks the failures."""
     group = log.details.failures()
     if not group or (members := log.details.group(group)) is None:
         return set()
@@ -149,9 +149,9 @@ def _signatures(
 ) -> tuple[list[Signature], int]:
     """The signatures of some classes, and how many chains were tried."""
     if asked.method == TESTED:
-        fitting, scoring = (x.derived(Tracks) for x in holdout_split(log))
+        fitting, scoring = (x.derived(ClassStreams) for x in holdout_split(log))
     else:
-        fitting = scoring = log.derived(Tracks)
+        fitting = scoring = log.derived(ClassStreams)
     find = relation_finder(
         fitting, asked.method, asked.noise, asked.seed, width=asked.width, threads=threads
     )
@@ -175,11 +175,9 @@ def _signatures(
         into = [x for x in relations if x.target in wanted]
         if asked.min_lead:  # What a later alarm explains may be the only one that is in time.
             paths += [(x,) for x in into if not x.direct]
-        pairs = list(
-            filter(lambda x: warns(replace(x, source=x.partners[0])), together(before, into))
-        )
+        pairs = [x for x in paired(fitting, into) if warns(replace(x, source=x.partners[0]))]
         links = [*(x[0] for x in paths if len(x) == 1), *pairs]
-        paths += [(x,) for x in (*pairs, *conditioned(before, links))]
+        paths += [(x,) for x in (*pairs, *conditioned(fitting, links))]
     paths = [
         (*x[:-1], replace(x[-1], min_delay=max(x[-1].min_delay, asked.min_lead)))
         for x in paths
@@ -191,7 +189,7 @@ def _signatures(
         for path in sorted(paths, key=lambda path: [x.source for x in path]):
             if _may_pass(scorer, path, asked):
                 score = scorer.score(path)
-                if passes(score, asked.method, *asked.thresholds) and adds(scorer, path[0]):
+                if passes(score, asked.method, *asked.thresholds) and is_improved(scoring, path[0]):
                     earlier = before if fitting is not scoring else None
                     found.append(Signature(path, score, outlook(path, score, scorer, earlier)))
             advance(1)
@@ -201,12 +199,12 @@ def _signatures(
 def redundant_paths(found: Mapping[Path, Signature]) -> set[Path]:
     """The chains that say no more than another signature does.
 
-    That is one of its shorter ends; or a pair or a condition that has its classes, catches nearly
-    as much, and warns at least half as early.
+    The other is a suffix of the chain whose precision is not significantly lower. Or it is a pair
+    or a condition on the same classes, with nearly the recall and at least half the lead time.
     """
-    scores, sharper = {path: x.score for path, x in found.items()}, defaultdict(list)
+    scores, refined = {path: x.score for path, x in found.items()}, defaultdict(list)
     for path in (x for x in found if x[0].partners or x[0].condition):
-        sharper[path[0].target].append(path)
+        refined[path[0].target].append(path)
 
     def is_outdone(path: Path, other: Path) -> bool:
         own, theirs, names = scores[path], scores[other], {y for x in path for y in x.sources}
@@ -214,19 +212,19 @@ def redundant_paths(found: Mapping[Path, Signature]) -> set[Path]:
             other != path
             and names <= set(other[0].sources)
             and (other[0].condition is not None or path[0].condition is None)
-            and theirs.covered >= 0.9 * own.covered
+            and theirs.covered >= NEARLY_AS_GOOD * own.covered
             and 2 * (theirs.lead_time or 0) >= (own.lead_time or 0)
         )
 
     return {
         x
         for x in found
-        if any(is_outdone(x, y) for y in sharper[x[-1].target])
-        or _is_no_better_than_its_end(x, scores)
+        if any(is_outdone(x, y) for y in refined[x[-1].target])
+        or _is_no_better_than_suffix(x, scores)
     }
 
 
-def _is_no_better_than_its_end(path: Path, scores: Mapping[Path, Score]) -> bool:
+def _is_no_better_than_suffix(path: Path, scores: Mapping[Path, Score]) -> bool:
     own = scores[path]
     for start in range(1, len(path)):
         if shorter := scores.get(path[start:]):
@@ -242,7 +240,7 @@ def _may_pass(scorer: PathScorer, path: Path, asked: SignatureSettings) -> bool:
 
 
 def passes(score: Score, method: str, anticipation: float, cover: float) -> bool:
-    """BJT4S. A tested signature must also beat chance where it is scored."""
+    """BJT4S's thresholds. A tested signature must also be significant on the held-out part."""
     beats_chance = score.log_p <= ln(ALPHA) and score.anticipation > score.chance
     enough = score.anticipation >= anticipation and score.cover >= cover
     return enough and (beats_chance or method != TESTED)
@@ -251,7 +249,7 @@ def passes(score: Score, method: str, anticipation: float, cover: float) -> bool
 def holdout_split(log: Log) -> tuple[Log, Log]:
     """The first two thirds of the events, and the rest.
 
-    Cases that each count time from their own start are divided whole.
+    The split is by time, or by whole cases if there are ten or more and most start at one time.
     """
     if not len(log):
         return log, log

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import lru_cache
 from math import ceil, floor
 
+from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.formulas import Literal
 from fourfold.inputs.logs.log import Log
 
@@ -51,7 +52,7 @@ class Relation(TimedLink):
     probability: float
     """p(j|i), or for a tested relation the share of the source's bursts that the target follows."""
     information: float
-    """BJM or BJL in bits."""
+    """The papers' BJ-measure or BJ-length, in bits."""
     weight: float
     """What ranks the relations into one class: b, M, or the evidence."""
     log_p: float | None = None
@@ -82,14 +83,14 @@ class Score:
     targets: int
     covered: int
     chance: float
-    """How often the target follows shifted copies of the predictions."""
+    """How often the target follows surrogates of the predictions."""
     log_p: float
-    """Of doing so much better than chance. A burst of predictions counts once."""
+    """Fisher's test of the hits against chance. A burst of predictions counts once."""
     lead_time: float | None
     """The median delay from a true prediction to the target."""
     instances: float
     partial_instances: float
-    """Of the path without its last relation."""
+    """The instances of the path without its last relation."""
 
     @property
     def anticipation(self) -> float:
@@ -103,12 +104,12 @@ class Score:
 
     @property
     def merit(self) -> float:
-        """The harmonic mean of cover and of anticipation beyond chance.
+        """An F1 score: the harmonic mean of the recall and of the precision beyond chance.
 
-        Five failures are added to each, so that two out of two does not come first.
+        Each is shrunk by a few added misses, so that two out of two does not come first.
         """
-        gain = max(0.0, self.hits / (self.predictions + 5) - self.chance)
-        cover = self.covered / (self.targets + 5)
+        gain = max(0.0, self.hits / (self.predictions + FEWEST) - self.chance)
+        cover = self.covered / (self.targets + FEWEST)
         return 2 * gain * cover / (gain + cover) if gain else 0.0
 
 

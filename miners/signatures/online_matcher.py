@@ -1,4 +1,4 @@
-"""Signatures followed event by event. Only what can still matter is remembered."""
+"""Matches signatures on a live stream of events, and keeps only those still inside a window."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -11,7 +11,7 @@ from fourfold.miners.signatures.model import TimedLink, steps_of
 
 HIT, MISS, OPEN = "hit", "miss", "open"
 TICKS = 10**12
-"""In a unit of time. No log has finer ones."""
+"""The ticks in a unit of time: the finest of any log, so that every time is exact."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What may be asked of a log. ``docs/reference/signatures.md`` describes each key."""
+"""Settings for relations and signatures. ``docs/reference/signatures.md`` has each key."""
 
 from typing import Annotated, Self
 
@@ -30,7 +30,7 @@ class ChainSettings(QuestionSettings):
     noise: Annotated[
         int, Field(ge=0, le=10**7), Option("N", "With tom4l: probe with so many events of noise.")
     ] = 0
-    seed: Annotated[int, Field(ge=0), Option("N", "Of the noise.")] = 0
+    seed: Annotated[int, Field(ge=0), Option("N", "The random seed of the noise.")] = 0
 
     @model_validator(mode="after")
     def _probes_tom4l(self) -> Self:

@@ -11,13 +11,14 @@ import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.logs.log import Log
-from fourfold.miners.chance.tracks import NEVER, Track
+from fourfold.miners.chance.streams import INFINITE, EventStream
+from fourfold.miners.statistics.exact import TIE
 from fourfold.runtime.arrays import Counts, Floats
 from fourfold.runtime.jit import kernel
 
 MAX_CLASSES = 2000
+"""The measures are dense matrices over all pairs of classes, of 32 MB each at this size."""
 NOISE = "\0noise"
-_TIE = 1e-12
 
 
 @kernel
@@ -46,7 +47,7 @@ class Representation:
                 f"{len(log.classes):,}. Use the method 'tested'."
             )
         n = np.zeros((len(log.classes),) * 2)
-        points = np.flatnonzero(Track(log.sequence, log.ticks).gaps())
+        points = np.flatnonzero(EventStream(log.sequence, log.ticks).gaps())
         _count_transitions(points, log.sequence, log.codes, n)
         return cls(n)
 
@@ -64,24 +65,24 @@ class Representation:
         """BJM(i → j), which exists where p(j|i) > p(j) and is NaN elsewhere."""
         q, prior = self.p, _ratio(self.n.sum(axis=0), self.n.sum())
         measure = _bits(q, prior) + _bits(1 - q, 1 - prior) / self._others
-        return np.where(q > prior + _TIE, measure, np.nan)
+        return np.where(q > prior + TIE, measure, np.nan)
 
     def bj_length(self) -> Floats:
         """The BJ-length BJL: the bits that an i gives about the next event."""
         forward, _, p_j, _ = self._channel
-        return np.where(forward > p_j + _TIE, kl_divergence(forward, p_j), 0)
+        return np.where(forward > p_j + TIE, kl_divergence(forward, p_j), 0)
 
     def bj_width(self) -> Floats:
         """The BJ-width BJW: the bits that a j gives about the previous event."""
         forward, backward, p_j, p_i = self._channel
-        return np.where(forward > p_j + _TIE, kl_divergence(backward, p_i), 0)
+        return np.where(forward > p_j + TIE, kl_divergence(backward, p_i), 0)
 
     def m_measure(self) -> Floats:
         """The M-measure: at least 1/2 for the relations that TOM4L induces, and otherwise 0."""
         forward, backward, p_j, p_i = self._channel
         greatest = np.hypot(_bits(np.ones_like(p_j), p_j), _bits(np.ones_like(p_i), p_i))
         norm = _ratio(np.hypot(self.bj_length(), self.bj_width()), greatest)
-        return np.where(forward * backward > 1 / 4 + _TIE, 1 / 2 + norm / 2, 0)
+        return np.where(forward * backward > 1 / 4 + TIE, 1 / 2 + norm / 2, 0)
 
     @property
     def _others(self) -> int:
@@ -112,10 +113,10 @@ def _bits(q: Floats, p: Floats) -> Floats:
     return q * np.log2(np.where(ratio > 0, ratio, 1))
 
 
-def mean_delay(source: Track, target: Track, per_unit: int) -> float:
+def mean_delay(source: EventStream, target: EventStream, per_unit: int) -> float:
     """τ: the mean delay from an i to a directly following j, among those two classes alone."""
     delays, to_next = target.delay_after(source), source.gaps()[1:]
-    direct = (delays <= to_next) & (delays < NEVER)
+    direct = (delays <= to_next) & (delays < INFINITE)
     ties = (1 + target.within(source, 0, 0)) * (1 + (delays == to_next))
     quarters, delays = 4 // ties[direct], delays[direct]
     total = float(quarters @ delays.astype(np.float64))

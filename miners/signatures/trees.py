@@ -8,6 +8,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.miners.signatures.model import Path, Relation, classes_of
 
 MAX_PATHS = 200_000
+"""The paths grow exponentially with the depth, and each is scored on the log."""
 
 Finder = Callable[[Sequence[str]], list[Relation]]
 """The relations into some classes."""

@@ -5,7 +5,7 @@ from math import inf
 
 
 class WarningGate:
-    """Is told of predictions and their outcomes in order of time.
+    """Decides on predictions, which it must get in order of time, as it must their outcomes.
 
     ``budget`` is in false warnings for each ``day``. A warning counts against it until it is a hit.
     """

@@ -310,6 +310,17 @@ def test_a_finding_holds_when_it_is_recounted_on_its_own_log(chain, tmp_path):
     assert len(again) == 7
 
 
+def test_a_pair_is_recounted_by_the_event_that_was_weakest_elsewhere(chain, tmp_path):
+    found = findings(fourfold.episodes(chain).report(tmp_path / "site")).values()
+    pair = next(x for x in found if x.weakest and len(x.pattern.about) == 2)
+    asked, span = [replace(pair, weakest=x) for x in pair.pattern.about], chain.to_ticks(pair.span)
+    times = [chain.ticks[chain.codes == chain.code(x.name)] for x in pair.pattern.about]
+    for again, own, other in zip(retest_findings(asked, chain), times, times[::-1], strict=True):
+        trials = other[np.append(True, np.diff(other) > 2 * span)]
+        hits = sum(abs(own - x).min() <= span for x in trials)
+        assert (again["trials"], again["hits"]) == (len(trials), hits)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

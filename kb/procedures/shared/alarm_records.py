@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.moments import MICROSECONDS
 from fourfold.inputs.logs.log import Log, natural_sort_key
 from fourfold.kb.ranking import MOST_CARDS, ROW
 from fourfold.miners.alarms.assessment import NUISANCES, Assessment
-from fourfold.miners.alarms.raises import MICRO, raises_of
+from fourfold.miners.alarms.raises import raises_of
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.kinds.alarms import (
     Console,
@@ -113,11 +114,11 @@ class AlarmRecords:
         largest = floods.filter(pl.col("alarms") >= self.least)
         largest = largest.sort("alarms", descending=True, maintain_order=True).head(ROW)
         for rank, x in enumerate(largest.iter_rows(named=True), 1):
-            start, end = (round(x[y] * self._period * MICRO) for y in ("start", "end"))
+            start, end = (round(x[y] * self._period * MICROSECONDS) for y in ("start", "end"))
             inside = (raises.starts >= start) & (raises.starts < end)
             rows = np.flatnonzero(inside & (raises.console == x["console"]))
             events = {"code": self.log.codes[rows], "device": self.log.sequence[rows]}
-            events["after"] = (raises.starts[rows] - start) // MICRO
+            events["after"] = (raises.starts[rows] - start) // MICROSECONDS
             yield Flood(
                 iri=(iri := f"{self.iri}/flood/{rank}"),
                 rank=rank,

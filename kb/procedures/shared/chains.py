@@ -24,7 +24,7 @@ from fourfold.kb.procedures.shared.cases import with_design_effects
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import leader_keys, rank
-from fourfold.miners.chance.tracks import Tracks
+from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures.mining import ChainSet, passes
 from fourfold.miners.signatures.model import Outlook, Score, Signature, TimedLink, steps_of
 from fourfold.miners.signatures.rates import PathScorer
@@ -180,7 +180,7 @@ class ChainProcedure(
             event_chain(steps_of(x), x[0].condition, log.code(x[-1].target) is None) for x in paths
         )
         findings = _with_chains(findings, paths, patterns, context)
-        scorer = PathScorer(self.scored_on(log, result.settings.method).derived(Tracks))
+        scorer = PathScorer(self.scored_on(log, result.settings.method).derived(ClassStreams))
         histograms = (
             _histogram(iri, scorer.leads(path), path[-1], context.smallest_group) if leads else ()
             for (iri, leads), path in zip(findings.frame["iri", "leads"].rows(), paths, strict=True)
@@ -197,7 +197,7 @@ class ChainProcedure(
         """Others' chains, with their windows, on the part of this log that rates are from."""
         paths, scorer, rule = (
             list(map(links_of, others)),
-            PathScorer(self.scored_on(site.log, asked.chain_method).derived(Tracks)),
+            PathScorer(self.scored_on(site.log, asked.chain_method).derived(ClassStreams)),
             self.thresholds(asked),
         )
         scores = [None if scorer.lacks(path) else scorer.score(path) for path in paths]

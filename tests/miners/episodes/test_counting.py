@@ -5,22 +5,22 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
+from fourfold.miners.chance.streams import INFINITE
 from fourfold.miners.episodes import packing
 from fourfold.miners.episodes.covers import most_covers
-from fourfold.miners.episodes.emdo import DistinctCounter, emdo_rules
+from fourfold.miners.episodes.emdo import distinct_counter, emdo_rules
 from fourfold.miners.episodes.levels import EpisodeSet, frequent_sets
-from fourfold.miners.episodes.timeline import NO_LIMIT
 from fourfold.miners.episodes.windows import WindowCounter
 from tests.miners.episodes import twins
 from tests.miners.episodes.twins import listed, random_log, subsets, timeline_of
 
 
 def ticks(limit):
-    return NO_LIMIT if limit is None else limit
+    return INFINITE if limit is None else limit
 
 
 def emdo(timeline, min_support=1, span=None):
-    counter = DistinctCounter(timeline, ticks(span), min_support)
+    counter = distinct_counter(timeline, ticks(span), min_support)
     return frequent_sets(counter, len(timeline.counts), min_support, 99)
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import fourfold
 from fourfold.api.signatures import bjt4p, bjt4t, representation
 from fourfold.inputs.logs.log import Log
-from fourfold.miners.chance.tracks import Tracks
+from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures.model import TimedLink
 from fourfold.miners.signatures.online_matcher import HIT, TICKS, OnlineMatcher
 from fourfold.miners.signatures.rates import PathScorer
@@ -57,7 +57,7 @@ def test_noise_leaves_the_relations_with_short_delays():
 
 def test_the_instance_of_the_2008_paper():
     log = Log.of([1, 3, 4, 8, 10], ["C1", "C4", "C2", "C1", "C3"])
-    score = PathScorer(Tracks(log)).score(
+    score = PathScorer(ClassStreams(log)).score(
         [TimedLink("C1", "C2", 0, 5), TimedLink("C2", "C3", 3, 8)]
     )
     assert (score.instances, score.anticipation, score.cover, score.lead_time) == (1, 1, 1, 6)
@@ -118,7 +118,7 @@ def transitions(rows):
 @given(events)
 def test_transitions_and_mean_delays(rows):
     log = as_log(rows)
-    n, tracks = Representation.of(log).n, Tracks(log)
+    n, streams = Representation.of(log).n, ClassStreams(log)
     for (i, x), (j, y) in product(enumerate(log.classes), repeat=2):
         assert n[i, j] == pytest.approx(
             float(sum(w for *k, _, w in transitions(rows) if k == [x, y]))
@@ -127,7 +127,7 @@ def test_transitions_and_mean_delays(rows):
         own = [(delay, w) for *k, delay, w in reduced if k == [x, y]]
         if own:
             mean = sum(d * w for d, w in own) / sum(w for _, w in own)
-            assert mean_delay(tracks[i], tracks[j], 1) == pytest.approx(float(mean))
+            assert mean_delay(streams[i], streams[j], 1) == pytest.approx(float(mean))
 
 
 def instances(rows, names, spans):
@@ -146,7 +146,7 @@ def test_instances_anticipation_and_cover_in_a_file_and_in_a_stream(rows, names,
     path = [TimedLink(*pair, *span) for pair, span in zip(pairwise(names), spans, strict=False)]
     whole, partial = instances(rows, names, spans), instances(rows, names[:-1], spans)
     made, true = {x[-1] for x in partial}, {x[-2] for x in whole}
-    score = PathScorer(Tracks(as_log(rows))).score(path)
+    score = PathScorer(ClassStreams(as_log(rows))).score(path)
     assert (score.instances, score.partial_instances) == (len(whole), len(partial))
     assert (score.predictions, score.hits) == (len(made), len(true))
     assert score.covered == len({x[-1] for x in whole})
@@ -162,21 +162,21 @@ def test_instances_anticipation_and_cover_in_a_file_and_in_a_stream(rows, names,
 @given(events)
 def test_the_screen_counts_bursts_that_are_followed_and_preceded(rows):
     log = as_log(rows)
-    tracks = Tracks(log)
-    screen, last = SourceScreen(tracks), log.classes[-1]
+    streams = ClassStreams(log)
+    screen, last = SourceScreen(streams), log.classes[-1]
 
     def near(row, name, low, high):
         return any((k, x) == (row[0], name) and low <= t - row[1] <= high for k, t, x in rows)
 
     def votes(balance):
-        """The log is so short that each moment of a sequence is a spell."""
+        """The log is so short that each moment of a sequence is a block of time."""
         return [sum(x > 0 for x in balance), sum(x < 0 for x in balance)]
 
     def count(row, low, high):
         return sum((k, x) == (row[0], last) and low <= t - row[1] <= high for k, t, x in rows)
 
-    target, codes = tracks.named(last), np.arange(len(log.classes))
-    found, spells = screen.sweep(target), screen.votes(codes, target)
+    target, codes = streams.named(last), np.arange(len(log.classes))
+    found, blocks = screen.sweep(target), screen.votes(codes, target)
     for (i, name), (k, level) in product(enumerate(log.classes), enumerate(screen.levels)):
         own, w = [x for x in rows if x[2] == name], 2**level
 
@@ -187,7 +187,7 @@ def test_the_screen_counts_bursts_that_are_followed_and_preceded(rows):
             return near(x, last, -w * wider, -1) and not near(x, name, 1, w)
 
         after, before = (sum(side(x, w) for x in own) for side in (followed, preceded))
-        assert found.lead[i, k] == pytest.approx((after - before) / (after + before + 1) ** 0.5)
+        assert found.z_score[i, k] == pytest.approx((after - before) / (after + before + 1) ** 0.5)
         wide = sum(followed(x, w, 8) + preceded(x, w, 8) for x in own)
         beside = [x for x in own if near(x, last, -(10**6), 10**6)]
         sides = sum(2 - near(x, name, -w, -1) - near(x, name, 1, w) for x in beside)
@@ -197,7 +197,7 @@ def test_the_screen_counts_bursts_that_are_followed_and_preceded(rows):
         assert found.near[i, k] == (after + before >= 5 and after + before > least)
         narrower = [2**x for x in range(level + 1)]
         balance = [sum(followed(x, y) - preceded(x, y) for y in narrower) for x in own]
-        assert [x[i, k] for x in spells] == votes(balance)
+        assert [x[i, k] for x in blocks] == votes(balance)
         late = screen.late_votes(codes[i : i + 1], np.array([w]), target)
         balance = [count(x, w // 2 + 1, w) - count(x, -w, -(w // 2) - 1) for x in own]
         assert [x[0] for x in late] == votes(balance)

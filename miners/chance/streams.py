@@ -1,4 +1,4 @@
-"""The events of one class, and what comes a given time after them."""
+"""The events of each class as a stream of times, and the search for what follows a moment."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,18 +12,19 @@ from fourfold.inputs.logs.log import Log
 from fourfold.runtime.arrays import Codes, Counts, Flags
 from fourfold.runtime.jit import inlined, inner, kernel
 
-NEVER = 2**62
-"""The delay to an event that its sequence does not have."""
+INFINITE = 2**62
+"""The delay to an event that never comes, or no time limit. Adding a time does not overflow."""
 
 _SHUTDOWN = 6
-"""A silence is a shutdown if it would usually hold so many onsets."""
+"""A silence is a shutdown if it would usually hold so many onsets. Of the gaps of a Poisson
+process, one in 400 is that long."""
 
 
 @inlined
 def first_above(values: Counts, start: int, stop: int, limit: int) -> int:
-    """The first place in a range of rising values that is above a limit, or the range's end."""
+    """The first position in a sorted range whose value is above a limit, or the range's end."""
     below = 0
-    if start + 4 <= stop:  # It is mostly near, and counting has no branch to guess wrong.
+    if start + 4 <= stop:  # It is usually near, and counting has no branch to mispredict.
         for i in range(4):
             below += values[np.uint64(start + i)] <= limit
         if below < 4:
@@ -33,18 +34,20 @@ def first_above(values: Counts, start: int, stop: int, limit: int) -> int:
 
 @inner
 def _gallop(values: Counts, start: int, stop: int, limit: int) -> int:
+    """The same by exponential search, in time logarithmic in the distance from the start."""
     step = 1
-    while step:
+    while start + step <= stop and values[start + step - 1] <= limit:
+        start, step = start + step, 2 * step
+    while step > 1:
+        step //= 2
         if start + step <= stop and values[start + step - 1] <= limit:
-            start, step = start + step, 2 * step
-        else:
-            step //= 2
+            start += step
     return start
 
 
 @inner
 def run_of(sequences: Counts, start: int, stop: int, sequence: int) -> tuple[int, int]:
-    """Where a sequence begins and ends within a range."""
+    """Where the events of one sequence begin and end within a range of positions."""
     start = first_above(sequences, start, stop, sequence - 1)
     return start, first_above(sequences, start, stop, sequence)
 
@@ -53,23 +56,27 @@ def run_of(sequences: Counts, start: int, stop: int, sequence: int) -> tuple[int
 def _positions(
     own: Counts, ticks: Counts, asking: Counts, moments: Counts, shift: int, out: Counts
 ) -> None:
-    found = stop = 0
+    start = found = stop = 0
     for i in range(len(out)):
         if not i or asking[i] != asking[i - 1]:
-            found, stop = run_of(own, stop, len(own), asking[i])
+            passed = stop if i and asking[i] > asking[i - 1] else 0
+            start, stop = run_of(own, passed, len(own), asking[i])
+            found = start
+        elif moments[i] < moments[i - 1]:
+            found = start
         out[i] = found = first_above(ticks, found, stop, moments[i] + shift)
 
 
 @kernel
 def _gaps(sequence: Counts, ticks: Counts, out: Counts) -> None:
-    out[0] = out[len(ticks)] = NEVER
+    out[0] = out[len(ticks)] = INFINITE
     for i in range(1, len(ticks)):
-        out[i] = ticks[i] - ticks[i - 1] if sequence[i] == sequence[i - 1] else NEVER
+        out[i] = ticks[i] - ticks[i - 1] if sequence[i] == sequence[i - 1] else INFINITE
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
-    """Events in order of sequence and time."""
+class EventStream:
+    """Events or other moments. To be searched, they must be in order of sequence and time."""
 
     sequence: Counts
     ticks: Counts
@@ -82,58 +89,45 @@ class Track:
         return type(self)(self.sequence[rows], self.ticks[rows])
 
     @classmethod
-    def merged(cls, parts: Sequence["Track"]) -> Self:
-        """The distinct moments of several tracks."""
+    def merged(cls, parts: Sequence["EventStream"]) -> Self:
+        """The distinct moments of several streams."""
         sequence = np.concatenate([x.sequence for x in parts])
         ticks = np.concatenate([x.ticks for x in parts])
         both = cls(sequence, ticks)[np.lexsort((ticks, sequence))]
         return both[both.gaps()[:-1] > 0]
 
-    def until(self, others: "Track", shift: int = 0) -> Counts:
-        """For each of the others, the position of the first event later than it plus a shift."""
+    def until(self, others: "EventStream", shift: int = 0) -> Counts:
+        """For each of the others, the position of the first event later than it plus a shift.
+
+        The others may come in any order, but sorted ones are found fastest.
+        """
         out = np.empty(len(others), np.int64)
         _positions(self.sequence, self.ticks, others.sequence, others.ticks, shift, out)
         return out
 
-    def within(self, others: "Track", low: int, high: int) -> Counts:
+    def within(self, others: "EventStream", low: int, high: int) -> Counts:
         """How many events come ``low`` to ``high`` ticks after each of the others."""
         return self.until(others, max(high, low - 1)) - self.until(others, low - 1)
 
-    def delay_after(self, others: "Track", low: int = 1) -> Counts:
+    def delay_after(self, others: "EventStream", low: int = 1) -> Counts:
         """The delay from each of the others to the first event at least ``low`` ticks later."""
         if not len(self):
-            return np.full(len(others), NEVER)
+            return np.full(len(others), INFINITE)
         found = self.until(others, low - 1)
         nearest = np.minimum(found, len(self) - 1)
         exists = (found == nearest) & (self.sequence[nearest] == others.sequence)
-        return np.where(exists, self.ticks[nearest] - others.ticks, NEVER)
+        return np.where(exists, self.ticks[nearest] - others.ticks, INFINITE)
 
     def gaps(self) -> Counts:
-        """The delay before each event, and after the last."""
+        """The time before each event, and after the last. At the edge of a sequence, INFINITE."""
         out = np.empty(len(self) + 1, np.int64)
         _gaps(self.sequence, self.ticks, out)
         return out
 
-    def bursts(self, gap: int) -> tuple[Self, Self]:
+    def bursts(self, gap: int | Counts) -> tuple[Self, Self]:
         """The first and last event of each run in which no two are more than a gap apart."""
-        apart = self.gaps() > gap
-        return self[apart[:-1]], self[apart[1:]]
-
-
-@kernel
-def _sort_by_class(
-    starts: Counts,
-    ticks: Counts,
-    codes: Counts,
-    places: Counts,
-    order: Counts,
-    sequences: Counts,
-    moments: Counts,
-) -> None:
-    for sequence in range(len(starts) - 1):
-        for i in range(starts[sequence], starts[sequence + 1]):
-            k = places[codes[i]]
-            order[k], sequences[k], moments[k], places[codes[i]] = i, sequence, ticks[i], k + 1
+        opens = np.append(self.gaps()[:-1] > gap, True)
+        return self[opens[:-1]], self[opens[1:]]
 
 
 @kernel
@@ -147,30 +141,21 @@ def _mark_onsets(sequence: Counts, ticks: Counts, begins: Counts, ends: Counts, 
             out[i] = ticks[i] - ticks[i - 1] > soon
 
 
-@kernel
-def _mark_starts(starts: Counts, ticks: Counts, silences: Counts, out: Flags) -> None:
-    for k in range(len(silences)):
-        for i in range(starts[k], starts[k + 1]):
-            out[i] = i == starts[k] or ticks[i] - ticks[i - 1] >= silences[k]
-
-
-class Tracks:
-    """A log as one track for each class of events."""
+class ClassStreams:
+    """A log as one stream for each class of events."""
 
     def __init__(self, log: Log) -> None:
         self.log, self.meets = log, lru_cache(8)(self._meeting)
         self.starts: Counts = np.append(0, np.cumsum(log.counts))
         """Class k is the events of ``by_class`` from ``starts[k]`` up to ``starts[k + 1]``."""
-        self.order, sequence, ticks = (np.empty(len(log), np.int64) for _ in range(3))
-        _sort_by_class(
-            log.starts, log.ticks, log.codes, self.starts.copy(), self.order, sequence, ticks
-        )
-        self.by_class = Track(sequence, ticks)
+        self.events = EventStream(log.sequence, log.ticks)
+        self.order: Counts = np.argsort(log.codes.astype(np.int16), kind="stable")  # A radix sort.
+        self.by_class = self.events[self.order]
         self.first, self.last = (int(log.ticks.min()), int(log.ticks.max())) if len(log) else (0, 0)
 
-    def __getitem__(self, code: int) -> Track:
+    def __getitem__(self, code: int) -> EventStream:
         own = slice(self.starts[code], self.starts[code + 1])
-        return Track(self.by_class.sequence[own], self.by_class.ticks[own])
+        return EventStream(self.by_class.sequence[own], self.by_class.ticks[own])
 
     @cached_property
     def begins(self) -> Counts:
@@ -182,8 +167,11 @@ class Tracks:
         """By sequence, the time of its last event."""
         return self.log.ticks[self.log.starts[1:] - 1]
 
-    def onsets(self, code: int) -> Track:
-        """A class's events without those that repeat it far sooner than is usual: its chatter."""
+    def onsets(self, code: int) -> EventStream:
+        """A class's events without its chatter: repeats within an eighth of its mean gap.
+
+        Chatter shortens that mean, so a second pass takes it from the events that are left.
+        """
         own = self[code]
         for _ in range(2):
             kept = np.empty(len(own), np.bool_)
@@ -192,15 +180,13 @@ class Tracks:
         return own
 
     @cached_property
-    def runs(self) -> tuple[Track, Track]:
+    def runs(self) -> tuple[EventStream, EventStream]:
         """The first and last event of each stretch of a sequence that has no shutdown."""
         log, onsets = self.log, np.zeros(len(self.begins), np.int64)
         for code in range(len(log.classes)):
             np.add.at(onsets, self.onsets(code).sequence, 1)
-        usual, first = (self.ends - self.begins) // onsets.clip(1) + 1, np.empty(len(log), np.bool_)
-        _mark_starts(log.starts, log.ticks, _SHUTDOWN * (usual + 1), first)
-        firsts, events = np.flatnonzero(first), Track(log.sequence, log.ticks)
-        return events[firsts], events[np.append(firsts[1:], len(log)) - 1]
+        usual = (self.ends - self.begins) // onsets.clip(1) + 1
+        return self.events.bursts((_SHUTDOWN * (usual + 1) - 1)[log.sequence])
 
     def rows(self, name: str) -> Codes:
         """The positions in the log of the events that ``named`` gives."""
@@ -214,7 +200,7 @@ class Tracks:
         fits = self.log.details.meets(condition)
         return np.zeros(len(self.log), np.bool_) if fits is None else fits
 
-    def named(self, name: str) -> Track:
-        """The track of the class with this name, which is empty if the log lacks it."""
+    def named(self, name: str) -> EventStream:
+        """The stream of the class with this name, which is empty if the log lacks it."""
         code = self.log.code(name)
         return self.by_class[np.zeros(0, np.int64)] if code is None else self[code]

@@ -1,1 +1,0 @@
-"""Bursts of events in a log: chattering and floods."""
