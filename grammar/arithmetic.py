@@ -14,10 +14,8 @@ from typing import Any, cast
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from lark.exceptions import VisitError
 
-from fourfold.grammar.errors import FourfoldError, pluralize
+from fourfold.grammar.errors import MAX_NESTING, FourfoldError, pluralize
 from fourfold.grammar.tokens import duration_text, number_text, quoted, seconds_in, unquoted
-
-MAX_OPERATIONS = 60
 
 _SIGNS = {"−": "-", "×": "*", "·": "*", "÷": "/"}
 _PRINTED = {"-": "−", "*": "×"}
@@ -51,8 +49,8 @@ def parse_expression(text: str) -> Expression:
     """The arithmetic in a text with square brackets around it."""
     try:
         tree = _lark().parse(text)
-        if sum(x.data == "operation" for x in tree.iter_subtrees()) > MAX_OPERATIONS:
-            raise FourfoldError(f"a derived attribute has at most {MAX_OPERATIONS} operations.")
+        if sum(x.data == "operation" for x in tree.iter_subtrees()) > MAX_NESTING:
+            raise FourfoldError(f"a derived attribute has at most {MAX_NESTING} operations.")
         found = cast(Expression, _ExpressionBuilder().transform(tree))
     except UnexpectedInput as error:
         rest = text[error.pos_in_stream or 0 :][:20]

@@ -6,6 +6,10 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 _LISTED = 12
+"""The most names that a message lists: a line or two of a terminal."""
+
+MAX_NESTING = 60
+"""Formulas and documents are walked recursively, and this depth fits within Python's stack."""
 
 
 class FourfoldError(ValueError):

@@ -185,7 +185,7 @@ class Events:
 
 @dataclass(frozen=True, slots=True)
 class OutOfStep:
-    """``A reads low``: for a while, an attribute parts from its near-copies in this way."""
+    """``A reads low``: for a while, an attribute deviates from its near-copies in this way."""
 
     attribute: str
     behaviour: str
@@ -205,7 +205,7 @@ Subject = Rule | Influence | Claim | Boolean | Events | OutOfStep
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """An expert's word on a finding and its group. It claims nothing that data could test."""
+    """An expert's decision on a finding and its group. It claims nothing that data could test."""
 
     ruling: Ruling
     subject: Subject

@@ -79,9 +79,9 @@ class Verdict(Enum):
     CONFIRMED = "confirmed"
     CONTRADICTED = "contradicted"
     CONSISTENT = "consistent"
-    """The data shows it plainly, but cannot tell it from drift or from a few batches."""
+    """The association is clear, but drift or a few batches could account for it."""
     INCONSISTENT = "inconsistent"
-    """The same of its opposite."""
+    """The same holds for the opposite association."""
     NO_EVIDENCE = "no evidence"
     NOT_TESTED = "not tested"
     TOO_FEW_ROWS = "too few rows"
@@ -112,7 +112,7 @@ class Outcome(Enum):
 
 
 class Stability(Enum):
-    """How a finding's strength went over time."""
+    """How a finding's strength changed over time."""
 
     STEADY = "steady"
     GROWING = "growing"
@@ -133,7 +133,7 @@ class Check:
     p_value: float | None = None
     design_effect: float = 1.0
     adjusted_tau: float | None = None
-    """What is left of tau if the other known causes, ``allowing_for``, are held fixed."""
+    """Kendall's tau, adjusted for the other known causes that ``allowing_for`` names."""
     allowing_for: tuple[str, ...] = ()
     histogram: tuple[int, ...] = ()
     interval: tuple[float, float] | None = None

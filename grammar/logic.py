@@ -13,6 +13,7 @@ from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, litera
 from fourfold.grammar.schema import Schema
 
 MAX_WORLDS = 2**24
+"""The truth table of a formula has a bit for each, so it takes at most 2 MB."""
 
 _Value = str | float | None
 

@@ -13,7 +13,7 @@ from lark.exceptions import UnexpectedCharacters, VisitError
 
 from fourfold.grammar.arithmetic import name_of_expression, parse_expression
 from fourfold.grammar.claims import Action, Association, Histogram
-from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.errors import MAX_NESTING, FourfoldError, unknown
 from fourfold.grammar.formulas import (
     And,
     Boolean,
@@ -41,8 +41,6 @@ from fourfold.grammar.moments import parse_moment
 from fourfold.grammar.printing import show_coefficient
 from fourfold.grammar.quantifiers import Criterion, Kind, Quantifier, QuantifierTerm
 from fourfold.grammar.tokens import seconds_in, unquoted
-
-MAX_NESTING = 60
 
 _EXPECTED = {
     "$END": "the end of the line",

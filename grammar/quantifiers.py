@@ -10,9 +10,10 @@ from typing import NamedTuple
 from fourfold.grammar.errors import FourfoldError
 
 ALPHA = 0.05
-"""The level of every test that the user does not set."""
+"""The conventional level of significance, for every test whose level the user does not set."""
 
 _EXACT_UP_TO = 10**12
+"""Kernels hold a threshold's numerator and denominator as floats, in which they must be exact."""
 
 
 class FourFold(NamedTuple):

@@ -32,6 +32,7 @@ _MONTH = re.compile(
     r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*|q|w|week|part|day"
 )
 _MOST_KINDS = 12
+"""Logs are compared in pairs to see if they share devices. More files than this are sites."""
 _WORD = re.compile(r"[._ -]*[^._ -]+")
 
 

@@ -13,12 +13,12 @@ from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.schema import name_key
 from fourfold.grammar.tokens import number_text
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts, concatenate
+from fourfold.inputs.files.columns import FEW_VALUES, Column, TextColumn, as_texts, concatenate
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.times import guess_cell_type, read_times
 from fourfold.inputs.logs.settings import LogSettings
-from fourfold.inputs.tables.discretize import FEW_VALUES, AttributeSettings
+from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.table import Table
 from fourfold.runtime.arrays import Floats

@@ -1,6 +1,6 @@
 """What need not be computed, downloaded or validated twice. It can be deleted at any time.
 
-An entry is believed only if no one but the user could have written it.
+An entry is trusted only if no one but the user could have written it.
 """
 
 import os
@@ -20,10 +20,11 @@ from platformdirs import user_cache_path
 from fourfold.runtime.progress import log
 
 MAX_BYTES = 2**29
+"""The disk space of one section, small enough to go unnoticed. Eviction is least recently used."""
 MAX_ENTRIES = 5000
-"""Of one section. Past either limit, what has lain unused the longest goes."""
+"""The files of one section, each of which must be looked at to trim it."""
 _SLACK = 0.05
-"""A process trims a section at its first entry, and again after adding this share of a limit."""
+"""Trimming lists the whole folder, so it waits until this share of a limit has been added."""
 _written: defaultdict[Path, float] = defaultdict(lambda: _SLACK)
 
 _OURS = re.compile(r"[0-9a-f]{64}(\.\w+\.part)?")

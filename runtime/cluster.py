@@ -29,14 +29,16 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 SECONDS_TO_CONNECT = 10.0
-"""For the scheduler to answer, and again for a first worker to join."""
+"""For the scheduler to answer, and for a first worker to join. A wrong address fails soon."""
 SECONDS_WITHOUT_WORKERS = 60.0
-"""For a worker to come back, once all are lost."""
+"""Once all workers are lost, this leaves time for them to be restarted."""
 SLICE_SECONDS = 0.2
-"""A search is not cut into slices that promise less work than this."""
+"""The least work in a slice. In a shorter one, sending the task would dominate."""
 
 _SLICES_PER_THREAD = 8
+"""Slices differ in cost, so each thread gets several to balance the load."""
 _MOST_AT_ONCE = 256
+"""Each job waits in a local thread, and a large cluster must not exhaust those."""
 
 
 class _StoppedError(Exception):

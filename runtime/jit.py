@@ -19,7 +19,7 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 
 
 def inner(function: Function) -> Function:
-    """A part of a kernel, which Python never calls. It compiles faster for having no way in."""
+    """A part of a kernel, which Python never calls. It needs no wrapper, so it compiles faster."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 

@@ -9,6 +9,7 @@ from fourfold.runtime.runner import Runner
 Result = TypeVar("Result")
 
 _KEPT = 96
+"""The results in memory. Too few would redo a study's stages after each decision."""
 
 
 class MemoryRunner(Runner):

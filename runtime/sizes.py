@@ -7,6 +7,8 @@ BLOCK = 2**20
 
 KEPT_BYTES = 2**27
 """How much memory one cache of intermediate results may hold."""
+MANY_ROWS = 20_000
+"""From about so many rows, a kernel, a thread or an extra pass repays its fixed cost."""
 
 
 def blocks(count: int, width: int = 1) -> Iterator[slice]:

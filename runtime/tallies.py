@@ -7,17 +7,17 @@ from numpy.typing import NDArray
 
 from fourfold.runtime.arrays import Bits, Codes, Counts, Floats
 from fourfold.runtime.jit import kernel
+from fourfold.runtime.sizes import MANY_ROWS
 
 LONG = 100_000
-"""From so many rows, it pays to spare a sort."""
+"""From about so many rows, sorting a column costs more than the shortcuts that avoid it."""
 
-_FEW = 20_000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
     """The weighted ``bincount`` of numbers below ``size``, in which -1 counts nowhere."""
-    if weights is not None or len(cells) < _FEW:
+    if weights is not None or len(cells) < MANY_ROWS:
         return np.bincount(cells + np.int64(1), weights, size + 1)[1:].astype(np.int64)
     found = np.zeros((4 if size < 2**12 else 1, size + 1), np.int64)
     _count(_read_only(cells), found)
@@ -26,7 +26,7 @@ def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
 
 def recoded(codes: Codes, table: Codes) -> Codes:
     """``table[codes]`` for codes from -1 up, which NumPy would first widen to eight bytes."""
-    if len(codes) < _FEW:
+    if len(codes) < MANY_ROWS:
         return table[codes]
     shifted, found = np.concatenate([table[-1:], table]), np.empty(len(codes), table.dtype)
     _look_up(_read_only(codes), shifted, found)
@@ -34,7 +34,8 @@ def recoded(codes: Codes, table: Codes) -> Codes:
 
 
 def numbered(keys: Bits, most: int) -> tuple[Codes, Counts] | None:
-    """Each key's number as they come, and the first row of each. None if there are too many."""
+    """Dictionary-encode some keys: each one's code, and each code's first row. None past
+    ``most``."""
     slots, seen = np.zeros(4 << most.bit_length(), np.int32), np.empty(most, np.uint64)
     codes, firsts = np.empty(len(keys), np.int32), np.empty(most, np.int64)
     shift = 62 - most.bit_length()
@@ -43,9 +44,9 @@ def numbered(keys: Bits, most: int) -> tuple[Codes, Counts] | None:
 
 
 def recurring(numbers: Floats) -> tuple[Codes, Floats] | None:
-    """Each row's position among a few numbers, if a long column has no more. That spares a sort.
+    """Dictionary-encode a long column of few distinct numbers without sorting it, or give None.
 
-    The few are in no order, and may have NaN and zero more than once.
+    The distinct numbers are in no order, and may have NaN and zero more than once.
     """
     if len(numbers) < LONG:
         return None
@@ -107,7 +108,7 @@ def _number(keys: Bits, shift: int, slots: Codes, seen: Bits, firsts: Counts, ou
 
 @kernel
 def _count(cells: Codes, out: Counts) -> None:
-    """Neighbours go to different rows, so that one need not wait for the other."""
+    """A histogram in four interleaved parts, so that successive increments do not stall."""
     a, b, c, d = out[0], out[1 % len(out)], out[2 % len(out)], out[-1]
     for i in range(len(cells) // 4):
         a[np.uint64(cells[4 * i] + 1)] += 1

@@ -21,8 +21,8 @@ from fourfold.runtime.cache import Cache
 
 _DOWNLOADS = Cache("downloads")
 _MAX_REDIRECTS = 5
+"""RFC 2068 recommends five, since more usually means a loop."""
 _RETRY_STATUSES = {408, 429, 500, 502, 503, 504}
-_MAX_RETRY_PAUSE = 10
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def request(
                 raise FourfoldError(f"no whole answer came within {limits.seconds:g} s.") from None
             cause = re.sub(r"^\[\w+ -?\d+\] ", "", str(error)).rstrip(".") or "it was cut off"
         tries += 1
-        if tries > limits.retries or pause > min(_MAX_RETRY_PAUSE, deadline - monotonic()):
+        if tries > limits.retries or pause > deadline - monotonic():
             if reply:
                 return reply
             raise FourfoldError(f"the connection failed: {cause}.")

@@ -8,7 +8,7 @@ import polars as pl
 from fourfold.api.ask import ask, keywords_of
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource
-from fourfold.api.listing import Listing
+from fourfold.api.listing import SHOWN, Listing
 from fourfold.api.options import Threads, takes
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.inputs.logs.details import class_words
@@ -19,7 +19,6 @@ from fourfold.miners.alarms.assessment import NUISANCES
 from fourfold.reports.alarms import standard
 from fourfold.reports.frame_text import to_text
 
-_SHOWN = 20
 _FLOOD_COLUMNS = ("start", "end", "alarms", "first_out", "group", "console")
 
 
@@ -31,9 +30,6 @@ class Floods(Listing):
 
     def to_polars(self) -> pl.DataFrame:
         return self._frame
-
-    def to_turtle(self) -> str:
-        raise FourfoldError("floods have their times, so they are not RDF. Ask for CSV.")
 
     def summary(self) -> str:
         raises = pluralize(int(self._frame["alarms"].sum()), "raise")
@@ -121,7 +117,7 @@ class Alarms(Findings):
             for x in self._records.remedies()
         ]
         parts += [to_text(pl.DataFrame(changes))] if changes else []
-        return "\n\n".join(x.rstrip() for x in (*parts, self[:_SHOWN].to_text()))
+        return "\n\n".join(x.rstrip() for x in (*parts, self[:SHOWN].to_text()))
 
     def summary(self) -> str:
         log = self._result.site.log

@@ -35,7 +35,9 @@ from fourfold.runtime.arrays import Floats
 
 
 class Drivers(Findings):
-    """The terms of an additive model by their shares, and then what could be drift."""
+    """The terms of an additive model by their share of the variance, then those that could be
+    drift.
+    """
 
     _result: DriverResult
 
@@ -111,9 +113,6 @@ class Expectations(Listing):
         if self._beside is None:
             return pl.DataFrame([first, *each]).with_row_index("row", 1)
         return self._beside.to_polars().with_columns(first, *each)
-
-    def to_turtle(self) -> str:
-        raise FourfoldError("predictions are about single rows, so they have no RDF. Use CSV.")
 
     def summary(self) -> str:
         if self._beside is not None:

@@ -84,9 +84,6 @@ class RulePredictions(Listing):
     def to_polars(self) -> pl.DataFrame:
         return self._frame
 
-    def to_turtle(self) -> str:
-        raise FourfoldError("predictions are about single rows, so they have no RDF. Use CSV.")
-
     def summary(self) -> str:
         covered = np.count_nonzero(self._first < len(self._rules))
         return f"A rule covers {covered:,} of {pluralize(len(self._first), 'row')}."

@@ -12,6 +12,7 @@ from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.baskets.reader import read_baskets
+from fourfold.inputs.files.columns import FEW_LABELS
 from fourfold.inputs.files.dates import DateOrderError
 from fourfold.inputs.files.layout import BasketsError
 from fourfold.inputs.files.sheets import Sheet, origin_of, read_sheet
@@ -26,8 +27,6 @@ from fourfold.inputs.survey import Survey, date_order, example
 from fourfold.inputs.tables.long_columns import guess_long
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.runtime.progress import log
-
-_FEW = 20
 
 
 @dataclass
@@ -74,6 +73,7 @@ class FileSurvey:
     _lacking: list[FourfoldError | None] = field(default_factory=list)
     """For each log that was read, why it does not have the target."""
     _alike: dict[object, LogSettings] = field(default_factory=dict)
+    """The settings already found for logs with the same columns."""
 
     def read(self, paths: Sequence[Path], kind: str | None, each: str | None) -> None:
         """Sort the files by kind and site, unless ``kind`` and ``each`` say, and guess settings."""
@@ -164,7 +164,7 @@ class FileSurvey:
     def _settled(
         self, sheets: Sequence[Sheet], given: LogSettings, site: SiteSurvey
     ) -> LogSettings:
-        """The settings for a log, less any that are in doubt. The log is read to find out."""
+        """The settings for a log, without any that are in doubt. The log is read to check them."""
         settings, lookups = given, [self._sheets[x] for x in site.lookups]
         try:
             reader = LogReader(sheets, given, lookups=lookups)
@@ -197,7 +197,7 @@ class FileSurvey:
         if not self.log_target and (group := found.details.failures()):
             self.log_target, members = group, found.details.group(group)
             own = [found.classes[x] for x in np.unique(found.codes[members])]
-            self.failures = own if group.startswith(f"{FILE}=") and len(own) <= _FEW else []
+            self.failures = own if group.startswith(f"{FILE}=") and len(own) <= FEW_LABELS else []
         if self.log_target:
             try:
                 found.targets(self.log_target)

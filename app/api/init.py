@@ -114,7 +114,7 @@ def _table_settings(found: FileSurvey) -> Iterator[str]:
     )
     yield f"# {noun}" if found.tables else noun
     if found.table_survey and found.table_survey.weight:
-        yield _line("weight", found.table_survey.weight, "Each row stands for so many.")
+        yield _line("weight", found.table_survey.weight, "How many cases each row stands for.")
     if found.table_survey and found.table_survey.table:
         yield from _row_settings(found.table_survey.table)
     for key, value in _shared(found, "reading").items():
@@ -128,7 +128,7 @@ def _table_settings(found: FileSurvey) -> Iterator[str]:
 
 
 def _row_settings(table: Table) -> Iterator[str]:
-    """The guess of which rows hang together."""
+    """The guessed time and clusters of the rows."""
     if table.clues.time and table.clues.is_dated:
         yield _line(
             "time",
@@ -136,10 +136,10 @@ def _row_settings(table: Table) -> Iterator[str]:
             "It puts the rows in order.",
         )
     if table.clues.units and table.clues.units.keys() <= table.left_out.keys():
-        yield _line("by", list(table.clues.units), "Rows that share one are alike.")
+        yield _line("by", list(table.clues.units), "Rows that share one form a cluster.")
     found = describe_rows(table) or ["The rows look independent."]
     yield from (_comment(x) for x in textwrap.wrap(" ".join(found), 96))
-    yield "# independent = true  # To take each row for new evidence, whatever the data shows."
+    yield "# independent = true  # To treat the rows as independent, whatever the data shows."
 
 
 def _sites(found: FileSurvey, folder: Path) -> Iterator[str]:

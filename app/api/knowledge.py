@@ -77,7 +77,7 @@ def exceptions(
     knowledge: KnowledgeSource = None,
     **options: Any,
 ) -> Findings:
-    """The groups of rows in which an item turns round, among the columns ``within``, or all.
+    """The groups of rows in which an item is reversed, among the columns ``within``, or all.
 
     With a quantifier, this is the paper's procedure, which makes no correction for chance.
     Otherwise a group is left out if other causes in the ``knowledge`` account for it.

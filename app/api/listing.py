@@ -1,4 +1,4 @@
-"""Rows of results that show well and convert. Every public collection is one."""
+"""Rows of results, with their display and conversions. Every public collection is one."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from fourfold.grammar.errors import pluralize
+from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.printing import encodable
 from fourfold.reports import frame_text
 
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     import pandas
     import rdflib
 
-_SHOWN = 20
-_ROWS_PER_PIECE = 10_000
+SHOWN = 20
+"""The rows of a preview: about what fits on a terminal's screen."""
 
 
 class Listing(ABC):
@@ -24,9 +24,9 @@ class Listing(ABC):
     def to_polars(self) -> pl.DataFrame:
         """A row for each result, with every column."""
 
-    @abstractmethod
     def to_turtle(self) -> str:
-        """The results as RDF."""
+        """The results as RDF, if the ontology has terms for them."""
+        raise FourfoldError("these results have no RDF. Ask for CSV or JSON.")
 
     def __len__(self) -> int:
         return self.to_polars().height
@@ -49,11 +49,11 @@ class Listing(ABC):
         """``to_csv`` a little at a time, so that a long list is never all in memory as text."""
         frame = self.to_polars()
         yield frame_text.to_csv(frame.clear())
-        yield from (frame_text.to_csv(x, header=False) for x in frame.iter_slices(_ROWS_PER_PIECE))
+        yield from (frame_text.to_csv(x, header=False) for x in frame.iter_slices())
 
     def json_pieces(self) -> Iterator[str]:
         yield "["
-        for i, piece in enumerate(self.to_polars().iter_slices(_ROWS_PER_PIECE)):
+        for i, piece in enumerate(self.to_polars().iter_slices()):
             yield "," * (i > 0) + piece.write_json()[1:-1]
         yield "]"
 
@@ -74,8 +74,8 @@ class Listing(ABC):
         return frame
 
     def _preview(self) -> tuple[pl.DataFrame, str]:
-        cut = f" The first {_SHOWN}:" if len(self) > _SHOWN else ""
-        return self._brief(self.to_polars().head(_SHOWN)), self.summary() + cut
+        cut = f" The first {SHOWN}:" if len(self) > SHOWN else ""
+        return self._brief(self.to_polars().head(SHOWN)), self.summary() + cut
 
     def __repr__(self) -> str:
         frame, caption = self._preview()

@@ -8,15 +8,13 @@ import numpy as np
 import polars as pl
 
 from fourfold.api.listing import Listing
-from fourfold.grammar.errors import FourfoldError, pluralize
+from fourfold.grammar.errors import pluralize
 from fourfold.grammar.formulas import Bounds, Literal, literals
 from fourfold.grammar.printing import show
 from fourfold.grammar.tokens import number_text
 from fourfold.miners.hypercells.classifier import ClassModel, Decisions, decide
 from fourfold.miners.hypercells.new_rows import NewRows
-from fourfold.runtime.arrays import Codes, Floats
-
-NO_EVIDENCE = "no evidence"
+from fourfold.runtime.arrays import Codes, Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -71,18 +69,22 @@ class Predictions(Listing):
     def to_polars(self) -> pl.DataFrame:
         return self._frame
 
-    def to_turtle(self) -> str:
-        raise FourfoldError("predictions are about single rows, so they have no RDF. Use CSV.")
-
     def summary(self) -> str:
         frame = self._frame
         line = f"Predicted {pluralize(len(frame), 'row')}"
-        if bare := len(frame.filter(patterns=NO_EVIDENCE, rival_patterns=NO_EVIDENCE)):
+        if bare := np.count_nonzero(~self._has_evidence()):
             line += f", {bare:,} of them without evidence"
         if self._actual is not None and (known := self._actual.count()):
             right = (frame["prediction"] == self._actual).sum()
             line += f". Of the {known:,} whose class is known, {right / known:.1%} are right"
         return line + "."
+
+    def _has_evidence(self) -> Flags:
+        """The rows in which a pattern counted for any class."""
+        found = np.zeros(len(self), np.bool_)
+        for rows in (y for x in self._decisions.chosen for y in x):
+            found[rows] = True
+        return found
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.select("row", "prediction", "^actual$", "score", "patterns")
@@ -117,4 +119,4 @@ class Predictions(Listing):
                 text = f"{show(clue.conditions)} [{clue.weight:+.2f}]"
                 for row in rows[classes[rows] == i].tolist():
                     found[row].append(text)
-        return ["; ".join(texts) or NO_EVIDENCE for texts in found]
+        return ["; ".join(texts) or "no evidence" for texts in found]

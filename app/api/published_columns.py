@@ -26,7 +26,7 @@ def published_settings(
         if not (own := profiles.get(name)):
             return
         parts = columns_in(own.attribute.formula) if own.attribute.formula else ()
-        del profiles[name]  # So a stranger's formula that names itself comes to an end.
+        del profiles[name]  # An untrusted report's formula may refer to itself.
         for part in parts:
             add(part)
         if present is not None and not (

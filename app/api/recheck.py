@@ -46,9 +46,6 @@ class Recheck(Listing):
     def to_polars(self) -> pl.DataFrame:
         return self._frame
 
-    def to_turtle(self) -> str:
-        raise FourfoldError("a recheck has no RDF. Run the study on the new data for a report.")
-
     def summary(self) -> str:
         counts = Counter(self._frame["change"])
         told = ", ".join(f"{x.value} {counts[x.value]:,}" for x in Change if counts[x.value])

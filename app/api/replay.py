@@ -34,6 +34,7 @@ from fourfold.runtime.arrays import Codes, Counts
 COLUMNS = ("time", "sequence", "chain", "target", "window_start", "window_end", "outcome", "delay")
 _TIMES = ("time", "window_start", "window_end")
 MAX_WARNINGS = 10_000_000
+"""All warnings are held in memory, and pass the gate one by one in Python."""
 
 
 class Warnings(Listing):
@@ -69,9 +70,6 @@ class Warnings(Listing):
             pl.when(pl.col("target_events") > 0).then(pl.col("cover")),
         )
         return Scores(frame, self._log.in_seconds)
-
-    def to_turtle(self) -> str:
-        raise FourfoldError("warnings have the times of events, so they are not RDF. Ask for CSV.")
 
     def summary(self) -> str:
         settled = self._raised.filter(pl.col("outcome") != OPEN)
@@ -151,9 +149,6 @@ class Scores(Listing):
 
     def to_polars(self) -> pl.DataFrame:
         return self._frame
-
-    def to_turtle(self) -> str:
-        raise FourfoldError("scores are not RDF. Ask for CSV or JSON.")
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         shown = ["chain", "predictions", "anticipation", "chance", "reported", "cover", "lead_time"]

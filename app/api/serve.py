@@ -32,7 +32,7 @@ from fourfold.web import fetch
 from fourfold.web.harvest.reports import Location, harvest
 from fourfold.web.harvest.sources import local_path
 from fourfold.web.sparql.engine import Engine, QueryLimits
-from fourfold.web.sparql.protocol import Protocol
+from fourfold.web.sparql.protocol import SparqlProtocol
 from fourfold.web.sparql.query_worker import NO_UPDATES
 
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
@@ -147,7 +147,7 @@ def _application(
 
     return Starlette(
         routes=[
-            Route("/sparql", Protocol(engine).respond, methods=_METHODS),
+            Route("/sparql", SparqlProtocol(engine).respond, methods=_METHODS),
             Route("/{name:path}", page, methods=_METHODS),
         ],
         middleware=[

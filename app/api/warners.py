@@ -1,4 +1,4 @@
-"""What in a report can warn, and which of it is used."""
+"""The findings of a report that can raise warnings, and the choice among them."""
 
 from typing import Annotated, NamedTuple, Self
 
@@ -53,9 +53,10 @@ class WarningChoice(Settings):
         return self
 
     def among(self, found: list[Warner]) -> list[Warner]:
-        """Those that are of use, best first, as far as their false warnings fit the budget.
+        """The useful ones, best first, as long as their false warnings fit the budget.
 
-        If none fits, the cheapest is used, and is held back whenever the budget is spent.
+        If none fits, the one with the fewest is used, and is suppressed whenever the budget is
+        spent.
         """
         useful = [x for x in found if x.is_useful or self.every]
         if self.budget is None:

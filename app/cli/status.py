@@ -1,4 +1,4 @@
-"""What long work is at, and how long that will take. It also sees to it that Ctrl-C ends it."""
+"""The progress of long work and its time left, and the handling of Ctrl-C."""
 
 import os
 import signal
@@ -14,12 +14,13 @@ from fourfold.grammar.errors import printable
 from fourfold.runtime import progress
 
 _TICK = 0.2
-_PATIENCE, _EVERY = 1.0, 10.0
-"""The seconds of work after which it is first shown, and those between the lines of a log file."""
-_BRIEF = 0.4
-"""A stage is shown once it has lasted so long. Until then, the one around it is."""
+"""The seconds between redraws on a terminal: often enough to look alive."""
+_PATIENCE = 1.0
+"""The seconds that a stage lasts before it is shown. Quicker ones would only flicker."""
+_EVERY = 10.0
+"""The seconds between lines in a log file, which stays readable even after a long run."""
 _GRACE = 0.5
-"""The seconds that work has to end by itself after Ctrl-C."""
+"""The seconds that work has to clean up after Ctrl-C, before the user would press it again."""
 
 
 class Stage:
@@ -85,10 +86,9 @@ class StatusLine:
             self._eraser = ""
 
     def _keep_showing(self) -> None:
-        sleep(_PATIENCE)
         while True:
             with self._lock:
-                if lasting := [x for x in self._stages.copy() if x.seconds > _BRIEF]:
+                if lasting := [x for x in self._stages.copy() if x.seconds > _PATIENCE]:
                     self._show(str(lasting[-1]))
             sleep(_TICK)
 
@@ -104,9 +104,9 @@ class StatusLine:
             self._said = monotonic()
 
     def _end_on_interrupt(self, signals: socket.socket) -> None:
-        """Python hears Ctrl-C only between calls, and one into polars or NumPy may take long.
+        """Python handles Ctrl-C only between calls, and one into polars or NumPy may take long.
 
-        Work that is still at it is ended like a process that is killed, which loses nothing.
+        So work that is still running is ended as if it were killed, which loses no earlier output.
         """
         while number := signals.recv(1):
             if number[0] == signal.SIGINT:

@@ -9,6 +9,7 @@ import polars as pl
 from fourfold.grammar.errors import NoRowsError
 from fourfold.inputs.baskets.table import Baskets
 from fourfold.inputs.files.columns import TextColumn, concatenate_distinct, from_strings, take
+from fourfold.inputs.files.text import PIECE
 from fourfold.inputs.files.times import guess_cell_type
 from fourfold.runtime.progress import log
 
@@ -16,9 +17,6 @@ HEADING = re.compile(
     r"(?i)(items?|products?|articles?|parts?|column|unnamed:|v|x)[ _.(]*\d*(s\))?|id|tid|date"
     r"|(basket|order|transaction|ticket)s?[ _]?(id|no)?"
 )
-
-_BLOCK = 2**22
-"""In characters."""
 
 
 def read_lists(text: str, separator: str, origin: str) -> Baskets:
@@ -78,7 +76,7 @@ def _without_title(text: str, separator: str, origin: str) -> str:
 def _blocks(text: str) -> Iterator[pl.Series]:
     start = 0
     while start < len(text):
-        stop = text.find("\n", start + _BLOCK) + 1 or len(text)
+        stop = text.find("\n", start + PIECE) + 1 or len(text)
         yield pl.Series([text[start:stop]]).str.split("\n").explode()
         start = stop
 

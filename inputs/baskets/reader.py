@@ -28,7 +28,7 @@ from fourfold.inputs.files.delimited import SEPARATORS, sample_rows
 from fourfold.inputs.files.headings import word_set, words_of
 from fourfold.inputs.files.json_lines import is_json
 from fourfold.inputs.files.sheets import PARQUET, SPREADSHEETS, Sheet, Source, read_sheet, suffix_of
-from fourfold.inputs.files.text import first_lines, read_bytes, read_text
+from fourfold.inputs.files.text import PIECE, first_lines, read_bytes, read_text
 from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.files.workbooks import read_as_text
 from fourfold.inputs.tables.settings import TableSettings
@@ -54,9 +54,7 @@ def read_baskets(source: Source, settings: TableSettings, by: Sequence[str] = ()
         if not (is_json(text) or is_arff(text)):
             with at(source):
                 separator = _separator(text)
-                rows = [
-                    [x.strip() for x in row] for row in sample_rows(text[: 2**22], separator)[0]
-                ]
+                rows = [[x.strip() for x in row] for row in sample_rows(text[:PIECE], separator)[0]]
             if _are_lists([row for row in rows if any(row)]):
                 return read_lists(text, separator, str(source))
     sheet = read_sheet(source, settings.sheet, settings.header, settings.encoding)

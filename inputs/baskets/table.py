@@ -19,7 +19,9 @@ from fourfold.inputs.tables.table import Table
 from fourfold.runtime.arrays import Codes, Counts, Flags
 
 MAX_ITEMS = 200_000
+"""Each item becomes an attribute, which costs time and memory in Python."""
 MAX_DESCRIBED = 60
+"""The items that are treated as dense columns. Searches grow with the cube of their number."""
 
 CATEGORIES = ("no", "yes")
 PRESENT = 0b10

@@ -1,4 +1,4 @@
-"""Columns that are lined up, or just parted, by spaces. They are rewritten with tabs."""
+"""Fixed-width and space-separated columns, rewritten with tabs."""
 
 import re
 from collections import Counter
@@ -8,7 +8,8 @@ from itertools import pairwise
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.files.layout import SAMPLE, is_figure
+from fourfold.inputs.files.layout import PREAMBLE, is_figure
+from fourfold.inputs.files.text import PIECE, SAMPLE
 
 _RULE = r"^[ \t]*[-=_+|][-=_+| \t]{4,}$"
 _WORD = r'"[^"]*"|\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4} \d\d?:[\d:.,]+(?: [AP]M)?|\S+'
@@ -17,7 +18,7 @@ _WORD = r'"[^"]*"|\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4} \d\d?:[\d:.,]+(?: [AP]M)?|\S+'
 
 def with_tabs(text: str) -> str | None:
     """The text with tabs between cells and each line in its place. None if it has no columns."""
-    top = [x.expandtabs() for x in text[: 2**22].split("\n", SAMPLE)[:SAMPLE] if x.strip()]
+    top = [x.expandtabs() for x in text[:PIECE].split("\n", SAMPLE)[:SAMPLE] if x.strip()]
     top = [x for x in top if not re.match(_RULE, x)]
     if len(top) < 2:
         return None
@@ -25,7 +26,7 @@ def with_tabs(text: str) -> str | None:
     width = Counter(map(len, words[len(words) // 4 :])).most_common(1)[0][0]
     first = next(i for i, x in enumerate(words) if len(x) == width)
     gutters = _gutters(top)
-    regular = all(len(x) == width for x in words[max(first, min(12, len(words) // 2)) :])
+    regular = all(len(x) == width for x in words[max(first, min(PREAMBLE, len(words) // 2)) :])
     # Spaces within names or labels give more words than the gutters give columns.
     if gutters and not (regular and _is_table(words, width, len(gutters) + 1)):
         return _cut(_lines(text), gutters)
@@ -57,7 +58,7 @@ def _is_table(words: Sequence[list[str]], width: int, lined_up: int) -> bool:
 def _gutters(lines: Sequence[str]) -> list[range]:
     """The runs of spaces that all lines have between cells. Some titles may stand above them."""
     best: list[range] = []
-    for start in range(min(12, len(lines) // 3 + 1)):
+    for start in range(min(PREAMBLE, len(lines) // 3 + 1)):
         ink = {i for line in lines[start:] for i, x in enumerate(line[:5000]) if x != " "}
         gaps = [range(x + 1, y) for x, y in pairwise(sorted(ink)) if y - x > 1]
         # One space is a gutter if it is part of a wider gap in some lines, and not inside a cell.
@@ -79,7 +80,7 @@ def _fits(line: str, gutters: Sequence[range]) -> bool:
 
 
 def _cut(lines: pl.Series, gutters: Sequence[range]) -> str:
-    cuts, below = [0], lines.slice(min(12, len(lines) // 3))
+    cuts, below = [0], lines.slice(min(PREAMBLE, len(lines) // 3))
     for gutter in gutters:
         # Cells further down may be wider than those that were looked at.
         inked = {x: below.str.slice(x, 1).str.contains(r"\S") for x in gutter[-20:]}

@@ -7,8 +7,10 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.inputs.files.cells import decimal_mark
 from fourfold.inputs.files.columns import (
+    MAX_CATEGORIES,
     Column,
     TextColumn,
     as_texts,
@@ -17,13 +19,8 @@ from fourfold.inputs.files.columns import (
 )
 from fourfold.runtime.arrays import Codes, Floats
 
-_MANY = 1000
-"""A column with more values in its first block, and one for every tenth row, has no categories."""
-_FEW = 200
-_MOSTLY = 0.9
-"""The share of its first block that must be plain for a column to be kept as numbers."""
 _GREATEST = 1e13
-"""Greater numbers may be codes, or dates without their marks."""
+"""Numbers of 14 digits may be codes, or timestamps such as 20240301120000, so they stay text."""
 
 
 Block = Callable[[Collection[str]], pl.DataFrame]
@@ -42,9 +39,9 @@ def joined_blocks(blocks: Iterable[Block], check: Callable[[int], None]) -> Iter
         yield from map(from_strings, first)
         return
     distinct = first.select(pl.all().n_unique()).row(0, named=True)
-    many = [x for x in first.columns if distinct[x] > max(_MANY, len(first) / 10)]
-    numeric = {x: _Numbers(_number_type(first[x])) for x in many}
-    numeric = {name: x for name, x in numeric.items() if x.add(first[name]) > _MOSTLY}
+    many = [x for x in first.columns if distinct[x] > max(MAX_CATEGORIES, len(first) / 10)]
+    numeric = {x: _NumberColumn(_number_type(first[x])) for x in many}
+    numeric = {name: x for name, x in numeric.items() if x.add(first[name]) > MOSTLY}
     decimals = [name for name, x in numeric.items() if x.kind is pl.Float64]
     unique = [x for x in many if 2 * distinct[x] > len(first) and x not in numeric]
     parts: dict[str, list[TextColumn]] = {x: [] for x in first.columns if x not in numeric}
@@ -62,7 +59,7 @@ def joined_blocks(blocks: Iterable[Block], check: Callable[[int], None]) -> Iter
         yield replace(found, points=bool(decimals)) if isinstance(found, TextColumn) else found
 
 
-class _Numbers:
+class _NumberColumn:
     """A column of plain numbers, with the odd cells among them, such as a historian's "Bad"."""
 
     def __init__(self, kind: type[pl.DataType]) -> None:
@@ -120,7 +117,7 @@ def _encoded(block: pl.DataFrame, known: dict[str, pl.Enum]) -> dict[str, TextCo
         if found.name in own:
             texts = pl.concat([own[found.name].categories, texts]).unique()
         own[found.name] = known[found.name] = pl.Enum(texts)
-        if len(texts) > _FEW:
+        if len(texts) > MAX_CATEGORIES:
             del known[found.name]
     codes |= _codes(block, {x: y for x, y in own.items() if x not in codes}).to_dict()
     return {name: TextColumn(own[name].categories, x.to_numpy()) for name, x in codes.items()}

@@ -12,9 +12,16 @@ import polars as pl
 from fourfold.runtime.arrays import Codes, Flags, Floats, equal_to_earlier
 from fourfold.runtime.tallies import numbered, recoded, recurring
 
+FEW_VALUES = 10
+"""Up to so many distinct numbers are a scale, such as grades or ratings, and not measurements."""
+FEW_LABELS = 50
+"""A column with more labels names things, and is no state or context to be listed one by one."""
+MAX_CATEGORIES = 1000
+"""The most labels of a categorical column. A cross-table of two then has a million cells."""
+QUICK_LOOK = 2**12
+"""The rows sampled where every column is examined in turn, since a table may have a thousand."""
 FEW_TEXTS = 200
-"""So many texts are looked through sooner in Python than polars takes to start."""
-_MOST_OBJECTS = 2000
+"""Python scans so many texts in less time than a call into polars takes."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ class TextColumn:
     ordered: bool = False
     """Whether the source says that the texts are in a meaningful order."""
     semicolons: bool = False
-    """Whether semicolons parted the cells, as they do where a point may mark thousands."""
+    """Whether the separator was a semicolon, as in locales where a point marks thousands."""
     points: bool = False
     """Whether the file has decimal points in columns that were read as numbers."""
 
@@ -105,7 +112,7 @@ def from_pandas(series: Any) -> Column:
     ordered = bool(getattr(series.dtype, "ordered", False))
     if ordered:
         codes, values = series.cat.codes.to_numpy(), series.cat.categories
-    elif len(series) > 4 * _MOST_OBJECTS and (
+    elif len(series) > 4 * MAX_CATEGORIES and (
         series.dtype == object or getattr(series.dtype, "storage", None) == "python"
     ):
         codes, values = _factorize_objects(series)
@@ -116,11 +123,11 @@ def from_pandas(series: Any) -> Column:
 
 
 def _factorize_objects(series: Any) -> tuple[Codes, Any]:
-    """Equal cells are mostly one object, and addresses are quicker to tell apart than texts."""
+    """Equal cells are mostly the same object, and addresses are quicker to hash than texts."""
     import pandas  # Whoever has one of its frames has imported it.
 
     cells = np.ascontiguousarray(series.array)
-    if not (found := numbered(np.frombuffer(cells.data, np.uint64), _MOST_OBJECTS)):
+    if not (found := numbered(np.frombuffer(cells.data, np.uint64), MAX_CATEGORIES)):
         return series.factorize()  # type: ignore[no-any-return]
     rows, firsts = found
     codes, distinct = pandas.factorize(cells[firsts])

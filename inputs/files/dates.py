@@ -10,10 +10,12 @@ from string import digits
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.moments import MICROSECONDS
 from fourfold.inputs.files.cells import CellError
 from fourfold.inputs.files.columns import TextColumn, from_strings
-from fourfold.inputs.files.zones import DAY, OFFSETS, SECOND, named_offsets, utc_offset
+from fourfold.inputs.files.zones import DAY, OFFSETS, named_offsets, utc_offset
 from fourfold.runtime.arrays import Counts, Flags
+from fourfold.runtime.sizes import MANY_ROWS
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -26,7 +28,6 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}|\d{9}))
 """The form of most long logs, which is read many times faster than the others."""
 _PLAIN_CLOCK = r"^[ -9;-~]*\d:[0-5]\d:[0-5]\d([.,]\d+)?([ +\-A-Za-z][ -~]*)?$"
 """ASCII whose first colon comes before minutes and seconds."""
-_MANY = 20_000
 _RESPELT = {
     r"^((?:19|20)\d{6}[T _-]?\d{6})(\d{3})$": "$1.$2",
     r"^(\d{4})(\d\d)(\d\d)[T _-]?(\d\d)(\d\d)(\d\d)": "$1-$2-$3 $4:$5:$6",
@@ -52,6 +53,7 @@ _ZONE_NAME = re.compile(
 )
 _FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
 _YEARS_FOR_DAYS = 20
+"""Days that are misread as years spread a month's dates over decades, far beyond this factor."""
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -89,7 +91,7 @@ def read_timestamps(column: TextColumn, order: str | None, zone: str | None = No
             return Timestamps(
                 ticks - clock, clock, np.zeros(len(yes), np.int64), yes, yes, in_utc, zone
             )
-    if len(texts) > _MANY and texts.str.contains(_PLAIN_CLOCK).all():
+    if len(texts) > MANY_ROWS and texts.str.contains(_PLAIN_CLOCK).all():
         return _read_by_hours(column, order, zone)
     return _read_each(column, order, zone)
 
@@ -118,7 +120,7 @@ def _read_by_hours(column: TextColumn, order: str | None, zone: str | None) -> T
     fraction = rest.str.strip_suffix(pl.col("after")).str.slice(1, 6).str.pad_end(6, "0")
     parts = cells.select(
         hour=text.str.head(start) + pl.col("after"),
-        within=(m * 60 + s) * SECOND + fraction.cast(pl.Int64),
+        within=(m * 60 + s) * MICROSECONDS + fraction.cast(pl.Int64),
     ).collect()
     hours, within = from_strings(parts["hour"]), parts["within"].to_numpy()
     first, codes = np.empty(len(hours.texts), np.int64), hours.codes
@@ -208,7 +210,7 @@ def _read_zone_names(
         _refuse_cells(column, own.is_in(unknown).to_numpy(), hint)
     notes = [f"{x} is no known zone, so the clock is taken as it is." for x in unknown]
     if not zone and len(names) == 1 and (name := min(names)) in ("CST", "IST"):
-        hours = OFFSETS[name] / (3600 * SECOND)
+        hours = OFFSETS[name] / (3600 * MICROSECONDS)
         notes.append(f"took {name} for UTC{hours:+g}. If that is wrong, give --timezone.")
     return zone, {x: y for x, y in offsets.items() if y is not None}, tuple(notes)
 
@@ -244,7 +246,7 @@ def _split_date_and_clock(texts: pl.Series) -> pl.DataFrame:
     return frame.select(
         "day",
         "zone",
-        clock=((hour * 60 + m) * 60 + s) * SECOND + fraction.fill_null(0),
+        clock=((hour * 60 + m) * 60 + s) * MICROSECONDS + fraction.fill_null(0),
         wrong=(late | (m > 59) | (s > 60)).fill_null(False),
     )
 

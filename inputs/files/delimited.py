@@ -14,13 +14,12 @@ import polars as pl
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.blocks import joined_blocks
 from fourfold.inputs.files.columns import Column, TextColumn
-from fourfold.inputs.files.layout import SAMPLE, is_figure, is_list_of_items
+from fourfold.inputs.files.layout import is_figure, is_list_of_items
 from fourfold.inputs.files.plain_lines import starts_with_time
-from fourfold.inputs.files.text import first_lines
+from fourfold.inputs.files.text import PIECE, SAMPLE, first_lines
 from fourfold.runtime.threads import ahead
 
 SEPARATORS = "\t;,|"
-_LINES_IN_A_CELL = 1000
 
 
 def is_delimited(text: str) -> bool:
@@ -52,7 +51,7 @@ def _has_commas_in_figures(line: str) -> bool:
 
 def find_separator(text: str) -> tuple[str, list[list[str]], list[int]]:
     """The separator that splits most rows alike, the first rows, and the line each ends on."""
-    top = text[: 2**22]
+    top = text[:PIECE]
     samples = {separator: sample_rows(top, separator) for separator in SEPARATORS}
 
     def agreement(separator: str) -> int:
@@ -102,10 +101,8 @@ def _blocks(pieces: Iterable[str], skipped: int) -> Iterator[tuple[str, int]]:
     block = "".join(next(rest, "").split("\n", skipped)[skipped:])
     for piece in rest:
         stop, quotes = 0, block.count('"') if '"' in block else 0
-        for _ in range(_LINES_IN_A_CELL):
-            if quotes % 2 == 0:
-                break
-            quotes += piece.count('"', stop, stop := piece.find("\n", stop) + 1 or len(piece))
+        while quotes % 2 and (quote := piece.find('"', stop)) >= 0:  # A quoted cell goes on.
+            quotes += piece.count('"', stop, stop := piece.find("\n", quote) + 1 or len(piece))
         yield (block := block + piece[:stop]), skipped
         block, skipped = piece[stop:], skipped + block.count("\n")
     yield block, skipped

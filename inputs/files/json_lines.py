@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import MAX_NESTING, FourfoldError
 from fourfold.inputs.files.records import Parsed, Records
-
-MAX_NESTING = 50
 
 _START = re.compile(r'\s*(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
 _GAP = re.compile(r"[\s,\x1e]*")

@@ -10,12 +10,11 @@ from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.inputs.files.cells import NO_NUMBER
 from fourfold.runtime.progress import log
 
-SAMPLE = 200
-"""How many rows are looked at."""
 MAX_COLUMNS = 20_000
+"""Each column costs time in Python, and a wider file is most likely transposed."""
 
-_PREAMBLE = 12
-"""How many lines may stand above a table that is no wider than they are."""
+PREAMBLE = 12
+"""The most lines of titles above a table. Further down, a row of data could pass for a header."""
 _FIGURES = re.compile(r"[-+]?[\d.,]*\d[\d.,:/ T+-]*([eE][-+]?\d+|Z|[AP]M)?")
 _YEAR = re.compile(r"(19|20)\d\d")
 _DETAIL = re.compile(
@@ -113,7 +112,7 @@ def _header_below_preamble(
 ) -> int:
     """The row of a narrow table's header: names below a gap or a comment, with no data above."""
     rows = [i for i in table if i > first]
-    for count, i in enumerate(rows[:_PREAMBLE], 1):
+    for count, i in enumerate(rows[:PREAMBLE], 1):
         body = [table[j] for j in rows[count:]]
         parted = i - 1 not in filled or filled[i - 1][0].startswith(("#", "sep="))
         if parted and _is_names(table[i], body, 1) and not _is_units(table[i], body):
@@ -167,7 +166,7 @@ def _describes(row: Sequence[str], names: Sequence[str]) -> bool:
 def _further_headers(top: Sequence[str], body: Sequence[Sequence[str]]) -> int:
     """How many rows below the names give units, descriptions, types or the like."""
     count = 0
-    for i, row in enumerate(body[: min(_PREAMBLE, len(body) - 1)]):
+    for i, row in enumerate(body[: min(PREAMBLE, len(body) - 1)]):
         rest = body[i + 1 :]
         fits = _cells_like_data([x or "-" for x in row], rest)
         if _is_units(row, rest) or (len(fits) > 1 and not any(fits) and _describes(row, top)):
@@ -198,8 +197,8 @@ def is_list_of_items(rows: Sequence[Sequence[str]]) -> bool:
     uses = Counter(x for items in lists for x in items)
     # Among thousands of items, few recur in these rows. But a table has few rows of one cell.
     rare = 2 * sum(n == 1 for n in uses.values()) > uses.total() > 2 * sum(map(is_figure, uses))
-    scattered = rare and len(lengths) > 2 and lengths[1] > max(_PREAMBLE, len(rows) / 20)
-    for items in () if scattered else lists[:_PREAMBLE]:
+    scattered = rare and len(lengths) > 2 and lengths[1] > max(PREAMBLE, len(rows) / 20)
+    for items in () if scattered else lists[:PREAMBLE]:
         unique = all(uses[x] == 1 and not is_figure(x) for x in items)
         if unique and len(items) == max(lengths):
             return False  # A header.

@@ -12,7 +12,7 @@ from fourfold.inputs.files.layout import check_width
 from fourfold.runtime.arrays import Counts
 
 MAX_CELLS = 500_000_000
-"""Of a table that is spread out from a sparse form, whether filled or not."""
+"""Of a table that is expanded from a sparse form. As floats, so many take 4 GB."""
 
 
 class Parsed(NamedTuple):

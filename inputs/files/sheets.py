@@ -38,14 +38,12 @@ FRAME = "the frame"
 """The origin of data that came from no file."""
 
 MAX_LINES = 200_000_000
-"""Rows of one file or frame."""
+"""Rows of one file or frame. Each column of numbers then takes 2 GB."""
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _PIECE = 2**24
-"""So many bytes of a text file are parsed at once."""
-_PARSING = 0.9
-"""Its usual share of the time that reading a text file takes."""
+"""The bytes that polars parses at once: enough for all its threads, without holding the file."""
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*")
 
 
@@ -111,7 +109,7 @@ def _read_file(
         data = read_bytes(path)
         with at(path):
             return _from_parsed(read_xes(data), path)
-    pieces = text_pieces(path, encoding, _PIECE, lambda share: advance(_PARSING * share))
+    pieces = text_pieces(path, encoding, _PIECE, advance)
     with at(path):
         return _read_text(map(_without_colours, pieces), path, names)
 

@@ -15,13 +15,18 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.runtime.progress import Advance, log
 
 MAX_BYTES = 8 * 10**9
-"""Of one file, unpacked."""
+"""Of one file, unpacked. Data is held in memory, and more would exhaust most machines."""
 MAX_EXPANSION = 250
-"""How many times larger a large file may be than its packed form. Real data stays below 50."""
+"""The compression ratio that marks a decompression bomb. Real data stays below 50."""
 
-_LARGE, _PIECE = 10**8, 2**22
+_LARGE = 10**8
+"""A smaller file fits in memory however well it was packed, so its expansion is not checked."""
+PIECE = 2**22
+"""The characters handled at once: enough to hide Python's overhead, and cheap to copy."""
+SAMPLE = 200
+"""The lines that a file's format is guessed from: well past any titles, and quick in Python."""
 _EXAMINED = 2**26
-"""The encoding is told from so many bytes."""
+"""The bytes that the encoding is detected from. They are held in memory until it is known."""
 
 
 def check_size(size: int, packed: int) -> None:
@@ -41,14 +46,14 @@ def check_size(size: int, packed: int) -> None:
 def read_bytes(path: Path) -> bytes:
     """What a file holds, unpacked if its name ends in .gz."""
     with at(path), io.BytesIO() as data:
-        data.writelines(_byte_pieces(path, _PIECE))
+        data.writelines(_byte_pieces(path, PIECE))
         return data.getvalue()
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The text of a file, with every line ending in a line feed."""
     with at(path):
-        return "".join(text_pieces(path, encoding, _PIECE))
+        return "".join(text_pieces(path, encoding, PIECE))
 
 
 def text_pieces(
@@ -119,7 +124,7 @@ def _decoded(pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
         line += piece.count(b"\n")
 
 
-def first_lines(text: str, count: int = 200) -> list[str]:
+def first_lines(text: str) -> list[str]:
     """The first few lines that are neither empty nor a comment."""
-    lines = (x[0] for x in re.finditer(".+", text[: 2**22]))
-    return list(islice((x for x in lines if x.strip() and not x.startswith("#")), count))
+    lines = (x[0] for x in re.finditer(".+", text[:PIECE]))
+    return list(islice((x for x in lines if x.strip() and not x.startswith("#")), SAMPLE))

@@ -6,12 +6,17 @@ from contextlib import suppress
 import numpy as np
 
 from fourfold.grammar.errors import FourfoldError, quoted_list
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts, distinct_count, gather
+from fourfold.inputs.files.columns import (
+    QUICK_LOOK,
+    Column,
+    TextColumn,
+    as_texts,
+    distinct_count,
+    gather,
+)
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.files.headings import DEVICE_NAMES, END_NAMES, TIME_NAMES, words_of
 from fourfold.inputs.files.times import Times, has_six_figures, is_calendar_count, read_times
-
-_SAMPLE = 2000
 
 
 def guess_time_columns(
@@ -59,7 +64,7 @@ def guess_time_columns(
     return (max(numbers, key=lambda x: (not words_of(x) & DEVICE_NAMES, distinct[x])),)
 
 
-def rough_times(columns: list[Column], rows: int = _SAMPLE) -> Times | None:
+def rough_times(columns: list[Column], rows: int = QUICK_LOOK) -> Times | None:
     """The times of the first rows in any order of day and month that fits, or None."""
     some = [gather(x, np.arange(min(rows, len(x)))) for x in columns]
     for order in (None, *ORDERS):

@@ -9,20 +9,22 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.moments import MICROSECONDS
 from fourfold.inputs.files.cells import NO_NUMBER, CellError, read_numbers
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts, from_strings
 from fourfold.inputs.files.dates import dates_and_clocks, read_formatted, read_timestamps
-from fourfold.inputs.files.zones import DAY, SECOND, local_to_utc, refuse_clock_change
+from fourfold.inputs.files.zones import DAY, local_to_utc, refuse_clock_change
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 UNITS = {"ns": Fraction(1, 10**9), "us": Fraction(1, 10**6), "ms": Fraction(1, 1000)}
 UNITS |= {"s": Fraction(1), "min": Fraction(60), "h": Fraction(3600), "d": Fraction(86400)}
 
 _SINCE_1970 = (6e8, 4.2e9)
-"""Seconds from 1989 to 2103. Times that all lie here, in some unit, are taken for Unix times."""
+"""Seconds from 1989 to 2103. Counters seldom lie here, so such times are taken for Unix times."""
 _SPREADSHEET_DAYS = (30_000, 60_000)
-"""Days from 1982 to 2064, as a spreadsheet counts them."""
+"""The years 1982 to 2064 as spreadsheet serial dates. A wider range would catch more counters."""
 _SPREADSHEET_1970 = 25_569
+"""The serial date of 1 January 1970 in the 1900 date system."""
 _NO_DAY = r"^(1899-12-3[01]|1900-01-01|1904-01-01|1970-01-01)\b"
 """The days on which spreadsheets and frames keep a mere time of day."""
 _FIGURES = (
@@ -47,7 +49,7 @@ class Times:
     def check_clock(self) -> None:
         """Ask for the zone if these are a clock's times in order, and it was put back."""
         if self.dated and not self.zoned:
-            ticks = self.ticks[self.known] * (SECOND // self.per_unit)
+            ticks = self.ticks[self.known] * (MICROSECONDS // self.per_unit)
             refuse_clock_change(ticks, np.flatnonzero(self.known))
 
     def take(self, rows: Flags | Codes) -> Self:
@@ -111,7 +113,7 @@ def read_times(
         )
     zoned = bool(clocks.zone or has_offset.any())
     ticks *= known
-    return Times(ticks, known, SECOND, True, dated, notes, zoned).coarsest()
+    return Times(ticks, known, MICROSECONDS, True, dated, notes, zoned).coarsest()
 
 
 def as_column(times: Times) -> Column:
@@ -119,9 +121,9 @@ def as_column(times: Times) -> Column:
     if not times.dated:
         return np.where(times.known, times.ticks / times.per_unit, np.nan)
     ticks, codes = np.unique(
-        times.ticks[times.known] * (SECOND // times.per_unit), return_inverse=True
+        times.ticks[times.known] * (MICROSECONDS // times.per_unit), return_inverse=True
     )
-    form = "%F %T%.6f" if (ticks % SECOND).any() else "%F %T" if (ticks % DAY).any() else "%F"
+    form = "%F %T%.6f" if (ticks % MICROSECONDS).any() else "%F %T" if (ticks % DAY).any() else "%F"
     rows = np.full(len(times.ticks), -1, np.int32)
     rows[times.known] = codes
     return TextColumn(pl.Series(ticks).cast(pl.Datetime("us")).dt.to_string(form), rows)
@@ -137,7 +139,7 @@ def is_calendar_count(column: Column) -> bool:
 
 
 def has_six_figures(column: Column) -> bool:
-    """Whether numbers could be dates or times of day without their marks, as 203615 could."""
+    """Whether numbers could be dates or times of day without separators, such as 203615."""
     texts = as_texts(column).texts.str.strip_chars()
     fitting = texts.str.contains(r"^\d{0,6}$") & texts.str.zfill(6).str.contains(r"^..[0-5].[0-5]")
     return bool(fitting.all() and (texts.str.len_chars() > 4).any())
@@ -178,7 +180,7 @@ def _are_days(numbers: Floats) -> bool:
 
 
 def _sure_digits(days: Floats) -> int:
-    """The decimals of a second that days hold: none, if rounding explains what there is."""
+    """The decimals of a second that serial dates carry: none, if rounding explains them."""
     seconds, rounding = days * 86400, 86400 / from_numbers(days).per_unit
     return 0 if np.nanmax(np.abs(seconds - np.rint(seconds))) <= rounding + 1e-4 else 3
 

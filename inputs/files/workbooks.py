@@ -16,7 +16,7 @@ import polars as pl
 from fourfold.grammar.errors import FourfoldError, NoRowsError, quoted_list, unknown
 from fourfold.inputs.files import layout
 from fourfold.inputs.files.columns import Column, from_polars
-from fourfold.inputs.files.text import check_size
+from fourfold.inputs.files.text import SAMPLE, check_size
 from fourfold.runtime.progress import log
 
 MAX_CELLS = 100_000_000
@@ -34,7 +34,7 @@ def read_workbook(
     """The header of a sheet, its columns, and how many rows stand above them."""
     with _opened(data) as book:
         name = _choose_sheet(book, name, path)
-        top = book.load_sheet(name, skip_rows=0, n_rows=layout.SAMPLE, dtypes="string", **_WHOLE)
+        top = book.load_sheet(name, skip_rows=0, n_rows=SAMPLE, dtypes="string", **_WHOLE)
         rows = [[cell or "" for cell in row] for row in top.to_polars().iter_rows()]
         header, start = layout.find_header(rows, names, path)
         if start == top.total_height:

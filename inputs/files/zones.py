@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.moments import MICROSECONDS
 from fourfold.inputs.files.cells import CellError
 from fourfold.runtime.arrays import Codes, Counts, grouped
 
-SECOND = 10**6
-HOUR = 3600 * SECOND
+HOUR = 3600 * MICROSECONDS
 DAY = 24 * HOUR
 
 _NAMES = {
@@ -64,7 +64,7 @@ def utc_offset(text: str) -> int:
     found = re.search(r"([+-])(\d\d?):?(\d\d)?$", text)
     if not found:
         return 0
-    return int(f"{found[1]}1") * (int(found[2]) * 60 + int(found[3] or 0)) * 60 * SECOND
+    return int(f"{found[1]}1") * (int(found[2]) * 60 + int(found[3] or 0)) * 60 * MICROSECONDS
 
 
 def local_to_utc(ticks: Counts, zone: str, rows: Codes) -> tuple[Counts, int]:
@@ -103,7 +103,7 @@ def refuse_clock_change(ticks: Counts, rows: Codes) -> None:
     """Ask for the zone if times that are in order step back when clocks are put back."""
     steps = np.diff(ticks)
     direction = -1 if np.sign(steps).sum() < 0 else 1
-    back = np.flatnonzero(direction * steps < -60 * SECOND)
+    back = np.flatnonzero(direction * steps < -60 * MICROSECONDS)
     if not 0 < len(back) <= max(1, len(ticks) // 20):
         return
     back = back[np.abs(steps[back]) <= HOUR]

@@ -6,10 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import FourfoldError, at, unknown
 from fourfold.grammar.schema import name_key
 from fourfold.inputs.files.cells import LabelColumn
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts, concatenate_distinct
+from fourfold.inputs.files.columns import (
+    FEW_LABELS,
+    Column,
+    TextColumn,
+    as_texts,
+    concatenate_distinct,
+)
 from fourfold.inputs.files.headings import word_set, words_of
 from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.logs.clears import durations
@@ -18,9 +25,6 @@ from fourfold.inputs.logs.part import LogPart, read_names
 from fourfold.inputs.logs.states import PRIORITY_NAMES
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, Floats
-
-FEW_VALUES = 50
-"""A column with more is no context, and has no groups."""
 
 _NAMES = {
     "end": word_set("end ended off clear cleared stop finish resolved closed rtn gone ende fin"),
@@ -106,10 +110,10 @@ def _suits(role: str, part: LogPart, name: str) -> bool:
 
 def _has_few_values(column: Column) -> bool:
     if not isinstance(column, TextColumn):
-        if len(np.unique(column[:1000])) > FEW_VALUES:
+        if len(np.unique(column[:1000])) > FEW_LABELS:
             return False
         column = as_texts(column)
-    return len(column.texts) <= FEW_VALUES
+    return len(column.texts) <= FEW_LABELS
 
 
 def _contexts(part: LogPart) -> list[str]:
@@ -163,7 +167,7 @@ def _descriptions(classes: LabelColumn, columns: Mapping[str, LabelColumn]) -> M
     for role, column in columns.items():
         pairs = pl.DataFrame({"code": classes.codes, "text": column.codes}).group_by(pl.all()).len()
         usual = pairs.filter(
-            pl.col("text") >= 0, pl.col("len") > 0.8 * pl.col("len").sum().over("code")
+            pl.col("text") >= 0, pl.col("len") > MOSTLY * pl.col("len").sum().over("code")
         )
         telling = usual.filter(pl.len().over("text") <= max(2, len(usual) / 2))
         if len(telling) < len(usual) and (role != "category" or not len(telling)):

@@ -1,8 +1,10 @@
-"""A guess that would merge or drop much of a file becomes a question."""
+"""Checks of the guessed columns of a log: a guess that would merge or drop many rows is an
+error."""
 
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import quoted_list
 from fourfold.inputs.files.columns import as_texts, distinct_count
 from fourfold.inputs.files.headings import END_NAMES, TIME_NAMES, words_of
@@ -13,10 +15,9 @@ from fourfold.inputs.logs.settings import LogSettings
 from fourfold.runtime.arrays import Flags, distinct_hashes, distinct_share
 
 _MUCH = 1 / 3
-_MOST_CLEARS = 0.8
-"""An alarm may be acknowledged and cleared in rows of their own, but hardly more than that."""
+"""The share of rows that a guess may lose. Less would reject ordinary gaps, more hide mistakes."""
 _ENOUGH = 20
-"""Fewer rows show nothing."""
+"""In fewer rows, a few odd ones would reach that share by chance."""
 
 
 def question_guesses(part: LogPart, given: LogSettings) -> None:
@@ -35,7 +36,8 @@ def question_guesses(part: LogPart, given: LogSettings) -> None:
         key, rows = keys.get(reason, ""), int(np.count_nonzero(kept))
         lost = np.count_nonzero(kept & ~fit) / max(1, rows)
         guessed = key and getattr(own, key) and not getattr(given, key)
-        limit = 1 if key == "state" and own.raised else _MOST_CLEARS if key == "state" else _MUCH
+        # An alarm may be acknowledged and cleared in rows of their own, so most rows may be those.
+        limit = 1 if key == "state" and own.raised else MOSTLY if key == "state" else _MUCH
         if guessed and rows >= _ENOUGH and lost > limit:
             raise GuessError(
                 f"{origin}: going by {quoted_list(getattr(own, key))}, {lost:.0%} of the rows "

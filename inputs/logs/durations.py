@@ -2,7 +2,8 @@
 
 import re
 
-from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.tokens import seconds_in
 
 _SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
 
@@ -35,7 +36,5 @@ def read_duration(given: str | float) -> float:
     found = re.fullmatch(r"(\d+\.?\d*(?:e[-+]?\d\d?)?|\.\d+) *([a-z]*)", str(given).strip().lower())
     if not found:
         raise FourfoldError(f"{given!r} is not a duration, such as 90, 90s, 15min, 2h or 1d.")
-    if found[2] and found[2] not in _SECONDS:
-        raise unknown("unit of time", found[2], _SECONDS)
-    amount = round(float(found[1]) * _SECONDS.get(found[2], 1), 12)
+    amount = round(float(found[1]) * seconds_in(found[2]), 12)
     return Seconds(amount) if found[2] else amount

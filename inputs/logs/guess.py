@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import FourfoldError, at, quoted_list
 from fourfold.grammar.schema import find_column, name_key
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts, distinct_count
+from fourfold.inputs.files.columns import FEW_VALUES, Column, TextColumn, as_texts, distinct_count
 from fourfold.inputs.files.headings import DEVICE_NAMES, END_NAMES, TIME_NAMES, word_set, words_of
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.time_columns import guess_time_columns, rough_times
@@ -17,8 +18,8 @@ from fourfold.inputs.files.xes import CASE
 from fourfold.inputs.logs import states
 from fourfold.inputs.logs.messages import is_wordy
 from fourfold.inputs.logs.settings import LogSettings
-from fourfold.inputs.tables.discretize import FEW_VALUES
 from fourfold.inputs.tables.long_columns import guess_long
+from fourfold.inputs.tables.signals import LONGEST_SAMPLE
 from fourfold.runtime.progress import log
 
 _EVENT = [
@@ -76,10 +77,10 @@ def guess_log_settings(sheet: Sheet, given: LogSettings | None = None) -> LogSet
             by = tuple(x for x in others if _is_sequence_column(x, others[x], events))
             by = (CASE,) if CASE in by else by[:1]
         if events and given.state is None and not state:
-            top = slice(states.SAMPLE)
+            top = slice(LONGEST_SAMPLE)
             devices = as_texts(sheet.columns[by[0]]).codes[top] if by else 0
             alarms = events.codes[top] + devices * np.int64(2**32)
-            turning = (x for x in others if states.goes_to_and_fro(x, others[x], alarms))
+            turning = (x for x in others if states.alternates(x, others[x], alarms))
             state = tuple(x for x in turning if x not in by)[:1]
         if events and not given.event:
             event += tuple(x for x in cells if x not in event and _divides(x, cells[x], events))[:1]
@@ -155,7 +156,7 @@ def _is_measurement(name: str, column: Column) -> bool:
     if guess_cell_type(column) != "number":
         return False
     cells = as_texts(column)
-    if len(cells.texts) <= FEW_VALUES or np.mean(cells.codes >= 0) < 0.8:
+    if len(cells.texts) <= FEW_VALUES or np.mean(cells.codes >= 0) < MOSTLY:
         return False
     fractions = cells.texts.str.contains(r"[.,]\d*[1-9]").any()
     key = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
@@ -180,7 +181,7 @@ def _counts_whole_days(sheet: Sheet, time: Sequence[str]) -> bool:
 
 
 def _is_flag(column: TextColumn) -> bool:
-    """Whether a column says yes or no, or how grave a line is."""
+    """Whether a column holds yes and no, or levels of severity."""
     values = set(map(folded, column.texts.head(12))) - {""}
     return len(column.texts) < 12 and (values <= _FLAGS or values <= _LEVELS)
 

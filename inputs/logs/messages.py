@@ -25,7 +25,7 @@ _VALUE = r"\d[.,:]\d|= ?-?\d|\d ?(%|°|(ms|s|sec|min|bar|rpm|[kM]?[BWV]|A|C|mm|k
 _TAG = r"^(?:[A-Z][-_]?\d{2,5}|[A-Z]{2,5}[-_]?\d{1,5})[A-Z]?\b"
 _BEFORE_A_NAME = ["user", "operator", "by", "for", "from", "host", "account", "name", "login", "as"]
 _LONGEST = 30
-"""Names are looked for among so many words."""
+"""Names are looked for among so many first words, since each position costs a pass."""
 
 
 def is_wordy(texts: pl.Series) -> bool:

@@ -11,6 +11,7 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, NoRowsError, at, quoted_list
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.cells import CellError, LabelColumn
+from fourfold.inputs.files.columns import MAX_CATEGORIES
 from fourfold.inputs.files.sheets import Sheet, Source, origin_of, read_sheet
 from fourfold.inputs.files.stacking import alike_sheets, end_to_end, locate_errors
 from fourfold.inputs.logs import parts
@@ -20,11 +21,11 @@ from fourfold.inputs.logs.log import Log, LogNote, natural_sort_key
 from fourfold.inputs.logs.part import NO_EVENT, NO_SEQUENCE, NO_TIME, LogPart
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.tables.joins import joined
-from fourfold.inputs.tables.pool import MAX_SITES
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Flags
 
 MAX_CLASSES = 20_000
+"""Searches grow with the square of the classes, and more are most likely free text."""
 
 Sources: TypeAlias = "Source | Sheet | Sequence[Source | Sheet]"
 
@@ -142,8 +143,8 @@ class LogReader:
             mixed = lacking & (np.isin(cases, cases[~lacking]) | (lacking.mean() > 1 / 3))
             if mixed.any():
                 raise CellError(int(np.argmax(mixed)), "this row names no site.")
-            if len(found.labels) > MAX_SITES:
-                raise FourfoldError(f"it names more than {MAX_SITES:,} sites.")
+            if len(found.labels) > MAX_CATEGORIES:
+                raise FourfoldError(f"it names more than {MAX_CATEGORIES:,} sites.")
         if lacking.any():
             told = "%s: left out the rows of sequences that have no %r: %s."
             progress.log.warning(told, part.sheet.origin, name, f"{np.count_nonzero(lacking):,}")

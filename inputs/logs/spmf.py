@@ -7,15 +7,15 @@ from pathlib import Path
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.files.columns import FEW_VALUES
 from fourfold.inputs.files.sheets import PARQUET, SPREADSHEETS, suffix_of
-from fourfold.inputs.files.text import read_text
+from fourfold.inputs.files.text import SAMPLE, read_text
 from fourfold.runtime import progress
 
 _TIME = r"[-+]?\d+(\.\d+)?([eE][-+]?\d\d?)?"
 _LINE = re.compile(rf"\d{{1,10}}([ \t]+\d{{1,10}})*[ \t]*(\|[ \t]*({_TIME})?)?", re.ASCII)
 _REMARKS = ("#", "%", "@")
 _BLANKS = "\ufeff \t"
-_FIRST = 20
 
 
 def read_spmf(path: Path, surely: bool = False, encoding: str | None = None) -> pl.DataFrame | None:
@@ -57,7 +57,7 @@ def read_spmf(path: Path, surely: bool = False, encoding: str | None = None) -> 
 def _starts_like_spmf(text: str) -> bool:
     """Whether most of the first lines fit. A header, or tabs without a bar, mark a table."""
     lines = (x[0].strip(_BLANKS) for x in re.finditer(".+", text))
-    first = list(islice((x for x in lines if x and not x.startswith(_REMARKS)), _FIRST))
+    first = list(islice((x for x in lines if x and not x.startswith(_REMARKS)), SAMPLE))
     fits = sum(bool(_LINE.fullmatch(x)) and ("|" in x or "\t" not in x) for x in first)
     return 2 * fits >= len(first) > 0 and first[0][0].isdigit()
 
@@ -67,7 +67,7 @@ def _may_be_a_table(lines: pl.DataFrame) -> bool:
 
     def like_a_clock(column: pl.Series) -> bool:
         in_order = column.is_sorted() or column.is_sorted(descending=True)
-        return in_order and column.n_unique() > _FIRST // 2
+        return in_order and column.n_unique() > FEW_VALUES
 
     widths, times = lines["event"].list.len().unique(), lines["time"]
     if len(widths) != 1 or 0 < times.null_count() < len(times):

@@ -1,4 +1,4 @@
-"""The words that tell an alarm's coming from its going, and the column that holds them."""
+"""The words that say whether an alarm is raised or cleared, and the column that holds them."""
 
 import re
 from collections.abc import Sequence
@@ -7,17 +7,14 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
-from fourfold.inputs.files.columns import TextColumn
+from fourfold.inputs.files.columns import FEW_LABELS, TextColumn
 from fourfold.inputs.files.headings import word_set, words_of
 from fourfold.runtime.arrays import Codes, Flags
 
 STATE_NAMES = word_set("state status active transition action zustand etat état estado stato")
 PRIORITY_NAMES = word_set("priority severity level urgency prio")
 
-SAMPLE = 100_000
-"""So many rows show whether a column goes to and fro."""
 
-_MOST_STATES = 30
 _YES_OR_NO = word_set("y n yes no true false 1 0 t f")
 _RAISED = word_set(
     "on active act activated raise raised set come came coming in incoming alarm alm start started "
@@ -52,7 +49,7 @@ def ends_alarm(state: str) -> bool:
 
 def holds_states(name: str, column: TextColumn, raised: Sequence[str]) -> bool:
     """Whether a column's name and words show that it tells raise rows from clear rows."""
-    if len(column.texts) > _MOST_STATES:
+    if len(column.texts) > FEW_LABELS:
         return False
     values, names = _values(column), words_of(name)
     named = bool(names & STATE_NAMES)
@@ -78,9 +75,9 @@ def usual_raised(name: str, column: TextColumn) -> tuple[str, ...]:
     return ("complete",) if "lifecycle" in words_of(name) and "complete" in _values(column) else ()
 
 
-def goes_to_and_fro(name: str, column: TextColumn, alarms: Codes) -> bool:
-    """Whether in the first rows each alarm takes turns between a few values, as states do."""
-    if not 1 < len(column.texts) <= _MOST_STATES or words_of(name) & PRIORITY_NAMES:
+def alternates(name: str, column: TextColumn, alarms: Codes) -> bool:
+    """Whether, in the first rows, each alarm alternates between a few values, as states do."""
+    if not 1 < len(column.texts) <= FEW_LABELS or words_of(name) & PRIORITY_NAMES:
         return False
     ends = np.array([*map(ends_alarm, column.texts), False])
     few = len(_values(column)) <= 3
@@ -93,7 +90,7 @@ def goes_to_and_fro(name: str, column: TextColumn, alarms: Codes) -> bool:
 
 def holds_conditions(name: str, column: TextColumn) -> bool:
     """Whether a column says which limit of a tag was passed, as HI and LO do."""
-    if len(column.texts) > _MOST_STATES or words_of(name) & PRIORITY_NAMES:
+    if len(column.texts) > FEW_LABELS or words_of(name) & PRIORITY_NAMES:
         return False
     raising = [x for x in _values(column) if not ends_alarm(x)]
     return len(raising) > 1 and 2 * sum(bool(_CONDITION.fullmatch(x)) for x in raising) > len(

@@ -14,6 +14,7 @@ from fourfold.inputs.files.columns import as_texts, from_polars
 from fourfold.inputs.files.dates import ORDERS, read_timestamps
 from fourfold.inputs.files.delimited import find_separator
 from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.files.text import PIECE
 from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.logs.guess import guess_from_column_names
 from fourfold.inputs.logs.log import Log
@@ -21,7 +22,6 @@ from fourfold.inputs.logs.reader import LogReader
 from fourfold.inputs.logs.settings import LogSettings
 
 ORIGIN = "standard input"
-_LONGEST_ROW = 2**20
 
 
 def read_stream(
@@ -95,7 +95,7 @@ def _whole_rows(pieces: Iterable[str]) -> Iterator[str]:
             whole, ending, rest = "", "", whole + ending + rest
         if ending:
             yield whole + ending
-        if len(rest) > _LONGEST_ROW:
+        if len(rest) > PIECE:
             raise FourfoldError(f"{ORIGIN}: a row does not end. Is a quote not closed?")
     if rest:
         yield rest

@@ -14,6 +14,7 @@ from fourfold.runtime.arrays import Codes
 _ROUND_SECONDS = [1, 2, 5, 10, 15, 20, 30, *(60 * x for x in (1, 2, 5, 10, 15, 20, 30))]
 _ROUND_SECONDS += [3600 * x for x in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
 _NEAR = 0.1
+"""The jitter of a logger, as a share of its interval. Times that agree so far share a grid."""
 
 
 class TimeGrid(NamedTuple):
@@ -58,7 +59,8 @@ def _rounded(interval: float, per_second: int | None) -> int:
 
 
 def _phase(ticks: Codes, step: int) -> int:
-    """The middle of where readings fall within a step, so that no round of them is cut in two."""
+    """The offset of the grid: the middle of the readings within a step, so that no scan is
+    split."""
     phases = np.unique(ticks % step)
     if not len(phases):
         return 0

@@ -27,6 +27,7 @@ from fourfold.runtime.progress import log
 _QUALITY = re.compile(r"(?i)(.*[ _.])?(quality|status|validity)([ _]?code)?")
 _BAD = r"(?i)^\s*(bad|invalid|uncertain|questionable|error)"
 _OPC_GOOD = 192
+"""The quality code "good" of OPC Data Access, 0xC0. Lower codes are bad or uncertain."""
 _PLACES = DEVICE_NAMES | word_set("site plant line location well sample")
 
 

@@ -10,13 +10,15 @@ from fourfold.runtime.arrays import Codes, Floats, ascending
 from fourfold.runtime.tallies import recurring, tally
 
 BINS = 5
+"""Quintiles: a middle and two grades on each side, with enough rows in each for a rule."""
 
 _QUANTILES_KEPT = 2**14
+"""The size of a quantile sketch: far finer than any bins or bands, in 256 kB."""
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """The distinct values of a column in rising order, and how many rows are at most each."""
+    """An empirical distribution function: the distinct values, and the rows up to each."""
 
     values: Floats
     cumulative: Floats
@@ -40,7 +42,8 @@ class Distribution:
         return int(np.searchsorted(self.cumulative, share * self.cumulative[-1]))
 
     def thinned(self) -> Self:
-        """Of very many values, only the quantiles at even steps. The quartiles are among them."""
+        """A quantile sketch: of very many values, only evenly spaced quantiles, quartiles
+        included."""
         if len(self.values) <= _QUANTILES_KEPT:
             return self
         shares = np.arange(_QUANTILES_KEPT + 1) / _QUANTILES_KEPT

@@ -10,6 +10,7 @@ from fourfold.runtime.arrays import Codes, Floats
 
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 DIGITS = 12
+"""The significant digits that are kept. The last few of a float's 16 hold its rounding error."""
 
 
 def evaluate(expression: Expression, read: Callable[[Reading], Floats]) -> Floats:

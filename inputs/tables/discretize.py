@@ -20,7 +20,14 @@ from fourfold.grammar.printing import show_coefficient
 from fourfold.grammar.schema import Schema
 from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import CellError, read_labels
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts, some_texts
+from fourfold.inputs.files.columns import (
+    FEW_VALUES,
+    MAX_CATEGORIES,
+    Column,
+    TextColumn,
+    as_texts,
+    some_texts,
+)
 from fourfold.inputs.files.dates import read_timestamps
 from fourfold.inputs.files.times import guess_cell_type, read_times
 from fourfold.inputs.settings import Settings, as_list
@@ -35,10 +42,6 @@ from fourfold.inputs.tables.orders import natural_order
 from fourfold.inputs.tables.time_bins import time_cuts
 from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.tallies import LONG, binned, recoded
-
-MAX_CATEGORIES = 1000
-FEW_VALUES = 10
-"""Numbers with at most so many distinct values are not binned unless the user asks."""
 
 _SERIAL_NAME = re.compile(
     r"(?i)(.*[ _.-])?(no|nr|num|number|#|code|key|serial|index|row|case|record)\.?|column_1"
@@ -103,7 +106,9 @@ class AttributeSettings(Settings):
 
     @property
     def seeks_codes(self) -> bool:
-        """Whether -999 and its kin may be missing. ``missing = []`` says that they are values."""
+        """Whether sentinels such as -999 may be missing. ``missing = []`` says that they are
+        values.
+        """
         return not self.listed and (bool(self.missing) or "missing" not in self.model_fields_set)
 
     @property
@@ -126,7 +131,11 @@ class DiscretizedColumn:
 
 
 class UnusableColumnError(FourfoldError):
-    """A column that makes no attribute, such as an identifier. The message says why."""
+    """A column that makes no attribute, such as an identifier."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 def discretize(

@@ -19,14 +19,17 @@ from fourfold.inputs.tables.signals import (
 )
 from fourfold.inputs.tables.sort_keys import is_cycle, sort_keys, two_parts
 from fourfold.runtime.arrays import Codes
+from fourfold.runtime.sizes import BLOCK
 from fourfold.runtime.tallies import tally
 from fourfold.runtime.threads import in_threads
 
-_PROOF = 0.001
-"""The level at which a table's rows are taken for dependent. Independent ones keep exact tests."""
-_PLAIN = 0.25
-"""An autocorrelation that is more than the traces which sorting leaves in other columns."""
-_MANY_CELLS = 10**6
+_DEPENDENCE_LEVEL = 0.001
+"""The family-wise level at which independence of the rows is rejected.
+
+It is strict, since a table that is wrongly taken for a series loses its exact tests.
+"""
+_CLEAR_AUTOCORRELATION = 0.25
+"""Sorting by one column leaves a weaker lag-1 autocorrelation than this in the others."""
 
 
 class Drift(NamedTuple):
@@ -36,9 +39,10 @@ class Drift(NamedTuple):
 
 
 def find_drift(signals: Mapping[str, Signal], rows: Codes, may_be_sorted: bool) -> Drift | None:
-    """The drift of some columns in an order of the rows, or None if they have none.
+    """The autocorrelated columns in an order of the rows, or None if there are none.
 
-    Of many rows, an even sample shows slow drift, and an unbroken stretch what fades in between.
+    In a long table, an evenly spaced sample shows slow drift, and a contiguous stretch shows
+    short-range autocorrelation.
     """
     stretch = rows[max(0, len(rows) - LONGEST_SAMPLE) // 2 :][:LONGEST_SAMPLE]
     samples = [rows[evenly(len(rows))], stretch][: 1 + (len(rows) > len(stretch))]
@@ -59,15 +63,18 @@ def _in_sample(signals: Mapping[str, Signal], may_be_sorted: bool) -> Drift | No
     names, groups = sort_keys(signals, timed=False) if may_be_sorted else (frozenset(), None)
     others = {name: x for name, x in signals.items() if name not in names}
     p_values = _white_noise_tests(others, groups)
-    proof = _PROOF / len(signals)
-    if not (proven := {name: x for name, x in others.items() if p_values[name] <= proof}):
+    level = _DEPENDENCE_LEVEL / len(signals)
+    if not (dependent := {name: x for name, x in others.items() if p_values[name] <= level}):
         return None
     if may_be_sorted and groups is None:
-        parts = two_parts(list(proven.values()))
-        if min(_white_noise_tests(proven, parts).values()) > proof:
+        parts = two_parts(list(dependent.values()))
+        if min(_white_noise_tests(dependent, parts).values()) > level:
             return None
     if groups and (groups.slope is not None or len(names) > 2):
-        plain = sum(neighbour_correlation(features(x)[0], groups) > _PLAIN for x in others.values())
+        plain = sum(
+            neighbour_correlation(features(x)[0], groups) > _CLEAR_AUTOCORRELATION
+            for x in others.values()
+        )
         if 2 * plain <= len(others):
             return None
         names = sort_keys(signals, timed=True).names
@@ -77,19 +84,19 @@ def _in_sample(signals: Mapping[str, Signal], may_be_sorted: bool) -> Drift | No
 
 
 def _white_noise_tests(signals: Mapping[str, Signal], groups: Groups | None) -> dict[str, float]:
-    """Each column's p-value as white noise within some groups."""
+    """Each column's p-value for the hypothesis that it is white noise within some groups."""
 
     def test(signal: Signal, _: object) -> float:
         found = [white_noise_p(periodogram(residuals(x, groups))) for x in features(signal)]
         return len(found) * min(found)
 
     own = list(signals.values())
-    threads = None if sum(len(x.cells) for x in own) > _MANY_CELLS else 1
+    threads = None if sum(len(x.cells) for x in own) > BLOCK else 1
     return dict(zip(signals, in_threads("Looking for drift", test, own, threads), strict=True))
 
 
 def _comes_in_runs(signal: Signal) -> bool:
-    """Whether a column's gaps, or its rows of some kind, follow each other far beyond chance."""
+    """A runs test: whether a column's gaps, or values of one kind, cluster far beyond chance."""
     if signal.cells.dtype.kind == "i":
         kinds = signal.cells.astype(np.int32) + 1
     else:

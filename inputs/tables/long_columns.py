@@ -18,6 +18,7 @@ _OF_ALARMS = word_set(
     "alarm alarms event message msg priority severity state condition limit ack action"
 )
 _MOST_COLUMNS = 9
+"""A time, a tag, a value and a few details. A wider table only happens to have those names."""
 
 
 def guess_long(sheet: Sheet) -> tuple[str, str] | None:

@@ -1,4 +1,4 @@
-"""Numbers as instruments report them: among status words, detection limits and codes like -999."""
+"""Numbers as instruments report them: with status words, detection limits and sentinels."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,7 @@ from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import NO_NUMBER, read_numbers
 from fourfold.inputs.files.columns import (
     FEW_TEXTS,
+    FEW_VALUES,
     Column,
     TextColumn,
     from_strings,
@@ -23,7 +24,6 @@ from fourfold.inputs.tables.binning import Distribution
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.progress import log
 
-_MANY = 10
 _WORDS = r"^\D*$|^(\D*|\[.*\]\D*)\p{L}{3}|^-?1\.#"
 """A slip such as 1O2 is no word."""
 _STATUS = re.compile(
@@ -36,6 +36,7 @@ _NOT_DETECTED = r"^(ND|N\.D\.|(?i:bdl|<\s*(lo[dqr]|m?dl|rl|loq|[nb]g)|not detect
 _NO_FIGURE = re.compile(r"(?i)(?!inf|nan|not detected|non-?detect)[a-z]\D{3,}[a-z]|\d+(_|-\d).*")
 _CODE = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-3276[78]|32767|65535|-[67]999|-?214748364[78]")
 _HUGE = 1e29
+"""Loggers write 1e30 or the greatest float for no value, and no measurement is so large."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ class Measurements:
 
     numbers: Floats
     censored: Codes | None = None
-    """-1 where only a limit above the value is known, 1 for a limit below it, and else 0.
+    """-1 where a value is left-censored, 1 where it is right-censored, and else 0.
 
-    The number there lies just beyond its limit.
+    The number in such a row lies just beyond its limit.
     """
     unread: tuple[str, ...] = ()
     """The words and codes that were taken for missing without the user's saying so."""
@@ -80,7 +81,7 @@ def undecided(numbers: Floats, censored: Codes, cuts: Sequence[float]) -> Flags:
 def read_measurements(
     column: Column, missing: Sequence[str], decimal: str | None, codes: bool = True
 ) -> Measurements | None:
-    """A column's measurements, or None if it holds labels. ``codes`` looks for -999 and its kin."""
+    """A column's measurements, or None if it holds labels. ``codes`` looks for sentinels."""
     words: list[str] = []
     censored = None
     if isinstance(column, TextColumn):
@@ -110,7 +111,7 @@ def _has_plain_labels(column: TextColumn, missing: Sequence[str]) -> bool:
     words = (folded(x) for x in texts if _NO_FIGURE.fullmatch(x))
     is_plain = any(x not in absent and not _STATUS.fullmatch(x) for x in words)
     figures = sum(bool(re.search(r"\d", x)) for x in texts)
-    return is_plain and (figures <= _MANY or all("_" in x for x in texts))
+    return is_plain and (figures <= FEW_VALUES or all("_" in x for x in texts))
 
 
 def has_long_codes(column: Column) -> bool:
@@ -123,7 +124,7 @@ def has_long_codes(column: Column) -> bool:
 
 
 def missing_codes(numbers: Floats) -> list[float]:
-    """The values such as -999 that lie so far from all others that they stand for no value."""
+    """The sentinels, such as -999, that lie so far from all other values that they mean missing."""
     if not any(
         map(_is_code, (np.fmin.reduce(numbers, initial=0), np.fmax.reduce(numbers, initial=0)))
     ):
@@ -137,7 +138,7 @@ def missing_codes(numbers: Floats) -> list[float]:
     width = values[-1] - values[0]
     # Prices and counts have long tails upwards, and a few values may be a list of codes.
     below, above = 3 * (upper - lower), max(3 * (upper - lower), 2 * width)
-    if len(values) <= _MANY:
+    if len(values) <= FEW_VALUES:
         below, above = 3 * width, 30 * max(width, abs(values[-1])) or np.inf
     apart = (numbers < values[0] - below) | (numbers > values[-1] + above)
     found: list[float] = np.unique(numbers[apart]).tolist()
@@ -165,9 +166,9 @@ def _without_words_and_signs(
     is_limit = odd.str.contains(f"{_LIMIT}|{_NOT_DETECTED}")
     limits, words = odd.filter(is_limit), odd.filter(~is_limit).unique(maintain_order=True)
     known = len(words) <= 100 and all(_STATUS.fullmatch(folded(x)) for x in words)
-    if not len(odd) or not (known or figures > max(_MANY, 2 * len(words))):
+    if not len(odd) or not (known or figures > max(FEW_VALUES, 2 * len(words))):
         return column, [], None
-    if len(limits) and figures <= _MANY and not texts.str.contains(r"\d[.,]\d").any():
+    if len(limits) and figures <= FEW_VALUES and not texts.str.contains(r"\d[.,]\d").any():
         return column, [], None  # Categories such as 1, 2 and >2.
     limited = texts.is_in(limits.implode())
     sides = limited.to_numpy() * np.where(texts.str.contains("^[>≥]").to_numpy(), 1, -1)

@@ -1,7 +1,6 @@
 """Sheets to one table, so that all sites share their attributes and bins."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from threading import Event
 from typing import Any
@@ -14,8 +13,9 @@ from fourfold.grammar.attributes import Scale, folded
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import Schema, find_column, name_key
 from fourfold.inputs.files.cells import CellError, decimal_mark, read_labels, read_numbers
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts, concatenate
+from fourfold.inputs.files.columns import MAX_CATEGORIES, Column, TextColumn, as_texts, concatenate
 from fourfold.inputs.files.sheets import Sheet, origin_of
+from fourfold.inputs.files.stacking import locate_errors
 from fourfold.inputs.tables.derived_attributes import derived_settings, with_derived
 from fourfold.inputs.tables.discretize import (
     AttributeSettings,
@@ -28,13 +28,12 @@ from fourfold.inputs.tables.row_clues import ClueFinder, RowSettings
 from fourfold.inputs.tables.table import MAX_ROWS, Table
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log, task
+from fourfold.runtime.sizes import MANY_ROWS
 from fourfold.runtime.threads import in_threads, thread_count
 
-MAX_SITES = 1000
-
 _DEFAULT_SETTINGS = AttributeSettings()
-_LONG, _MOST_THREADS = 20_000, 4
-"""Columns of so many rows are binned side by side. Each then needs room for a few copies."""
+_MOST_THREADS = 4
+"""For binning columns in parallel. Each thread needs memory for a few copies of its column."""
 
 
 class Pool:
@@ -74,12 +73,12 @@ class Pool:
     def sites(self, name: str) -> dict[str, Codes]:
         """The positions of the rows of each site that a column names."""
         name = find_column(name, self._parts)
-        with self._locate_errors(name):
+        with locate_errors(self._sheets, [name]):
             found = read_labels(as_texts(self._column(name)), names=True)
             if (found.codes < 0).any():
                 raise CellError(int(np.argmax(found.codes < 0)), "this row names no site.")
-            if len(found.labels) > MAX_SITES:
-                raise FourfoldError(f"it names more than {MAX_SITES:,} sites.")
+            if len(found.labels) > MAX_CATEGORIES:
+                raise FourfoldError(f"it names more than {MAX_CATEGORIES:,} sites.")
         order = sorted(found.labels, key=lambda x: (len(x) * x.isdigit(), folded(x)))
         return {x: np.flatnonzero(found.codes == found.labels.index(x)) for x in order}
 
@@ -147,11 +146,10 @@ class Pool:
         rows: RowSettings,
         lenient: bool,
     ) -> Table:
-        """The table of some columns, less those that only tell which rows belong together."""
+        """The table of some columns, without those that only give the time or the cluster of a
+        row."""
         found, left_out = self._attributes(names, chosen, keys, weights, lenient)
-        finder = ClueFinder(
-            {x: partial(self._column, x) for x in names}, found, self._locate_errors
-        )
+        finder = ClueFinder({x: partial(self._column, x) for x in names}, found, self._sheets)
         with task("Looking for times and batches", 1):
             clues = finder.clues(rows, weighted=weights is not None)
         for name in (
@@ -186,14 +184,17 @@ class Pool:
         def attempt(name: str, stop: Event) -> DiscretizedColumn | str:
             try:
                 return self._discretize(name, chosen, weights, name_key(name) in keys)
-            except FourfoldError as reason:
-                if not (lenient or isinstance(reason, UnusableColumnError)):
-                    raise
+            except UnusableColumnError as error:
                 if name_key(name) in keys:
-                    raise FourfoldError(f"column {name!r} cannot be used: {reason}.") from None
-                return str(reason)
+                    cause = f"column {name!r} cannot be used: {error.reason}."
+                    raise FourfoldError(cause) from None
+                return error.reason
+            except FourfoldError as error:
+                if not lenient or name_key(name) in keys:
+                    raise
+                return str(error)
 
-        threads = min(_MOST_THREADS, thread_count(None)) if self._ends[-1] >= _LONG else 1
+        threads = min(_MOST_THREADS, thread_count(None)) if self._ends[-1] >= MANY_ROWS else 1
         made = dict(zip(names, in_threads("Binning columns", attempt, names, threads), strict=True))
         found = {name: x for name, x in made.items() if not isinstance(x, str)}
         left_out = {name: x for name, x in made.items() if isinstance(x, str)}
@@ -233,12 +234,12 @@ class Pool:
             raise UnusableColumnError("its settings say to ignore it")
         classes = None
         if own.against:
-            with self._locate_errors(name):
+            with locate_errors(self._sheets, [name]):
                 target = find_column(own.against, self._parts)
                 if target in chosen and chosen[target].against:
                     raise FourfoldError(f"{target!r} is itself binned against a column.")
             classes = self._discretize(target, chosen, weights, wanted=True).codes
-        with self._locate_errors(name):
+        with locate_errors(self._sheets, [name]):
             return discretize(
                 name,
                 self._column(name),
@@ -254,7 +255,7 @@ class Pool:
         return concatenate([parts[i] if i in parts else np.full(len(x), np.nan) for i, x in sheets])
 
     def _weights(self, name: str) -> Codes:
-        with self._locate_errors(name):
+        with locate_errors(self._sheets, [name]):
             numbers = read_numbers(self._column(name), (), self._decimal or ".")
             if numbers is None:
                 raise FourfoldError("weights are numbers, but it holds labels.")
@@ -264,17 +265,3 @@ class Pool:
             if numbers.sum() > MAX_ROWS:
                 raise FourfoldError(f"the weights add up to more than {MAX_ROWS:,} rows.")
         return numbers.astype(np.int64)
-
-    @contextmanager
-    def _locate_errors(self, name: str) -> Iterator[None]:
-        """Say in which column, and if possible in which file and line, an error lies."""
-        try:
-            yield
-        except UnusableColumnError:
-            raise
-        except CellError as error:
-            i = int(np.searchsorted(self._ends, error.row, "right"))
-            place = self._sheets[i].place(error.row - self.rows_of(i, i + 1).start)
-            raise FourfoldError(f"{place}, column {name!r}: {error}") from None
-        except FourfoldError as error:
-            raise FourfoldError(f"column {name!r}: {error}") from None

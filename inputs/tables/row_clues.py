@@ -1,8 +1,8 @@
-"""The time, serials and units of a table's rows, as the user declares them or as they are found."""
+"""The times, serial numbers and clusters (units) of a table's rows, as declared or detected."""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.cells import read_labels, read_numbers
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
+from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.files.stacking import locate_errors
 from fourfold.inputs.files.times import guess_cell_type, read_times
 from fourfold.inputs.settings import Option, Settings
 from fourfold.inputs.tables.discretize import DiscretizedColumn, Words, looks_like_times
@@ -20,7 +22,7 @@ from fourfold.inputs.tables.row_orders import RowClues
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal
 from fourfold.inputs.tables.sort_keys import is_clock
 from fourfold.inputs.tables.table import signal_of
-from fourfold.inputs.tables.units import is_held_reading, is_named_unit, is_unit, witnesses
+from fourfold.inputs.tables.units import is_held_reading, is_named_unit, is_unit, probed_columns
 from fourfold.runtime.arrays import Codes, Floats, ascending
 from fourfold.runtime.progress import log
 
@@ -28,7 +30,8 @@ _TIME_NAME = re.compile(
     r"(?i)(.*[ _.-])?(t|ts|time|time_?stamp|date_?time|epoch|unix)([ _.-]?(s|ms|utc))?"
 )
 _MOST_CLUES = 3
-"""Of serials, and of units."""
+"""The most serial numbers, and kinds of cluster, that are tried. Each adds an order to each test.
+"""
 
 
 class RowSettings(Settings):
@@ -55,15 +58,15 @@ class _Times(NamedTuple):
 
 
 class ClueFinder:
-    """Looks through a table's columns, of which some have become attributes."""
+    """Detects times, serial numbers and clusters among a table's columns."""
 
     def __init__(
         self,
         columns: Mapping[str, Callable[[], Column]],
         attributes: Mapping[str, DiscretizedColumn],
-        locate_errors: Callable[[str], AbstractContextManager[None]],
+        sheets: Sequence[Sheet],
     ) -> None:
-        self._columns, self._attributes, self._locate_errors = columns, attributes, locate_errors
+        self._columns, self._attributes, self._sheets = columns, attributes, sheets
         self._signals = {
             x: signal_of(y.attribute, y.codes, y.numbers) for x, y in attributes.items()
         }
@@ -105,7 +108,7 @@ class ClueFinder:
         )
 
     def is_identifier(self, name: str) -> bool:
-        """Whether an attribute that marks units says nothing else, so that it is not mined."""
+        """Whether an attribute that marks clusters is a mere identifier, which is not mined."""
         own = self._attributes[name]
         is_named = is_named_unit(name, signal_of(own.attribute, own.codes, own.numbers))
         if own.numbers is None or is_named:
@@ -120,7 +123,7 @@ class ClueFinder:
             return [find_column(x, self._columns) for x in names]
 
     def _times(self, names: list[str]) -> _Times:
-        with self._locate_errors(names[0]):
+        with locate_errors(self._sheets, names):
             times = read_times([self._columns[x]() for x in names])
         return _Times(
             tuple(names), np.where(times.known, times.ticks / times.per_unit, np.nan), times.dated
@@ -172,12 +175,12 @@ class ClueFinder:
         return None
 
     def _labels(self, name: str) -> Signal:
-        with self._locate_errors(name):
+        with locate_errors(self._sheets, [name]):
             codes = read_labels(as_texts(self._columns[name]()), names=True).codes
         return Signal(codes, False, False)
 
     def _units(self, candidates: Mapping[str, Signal], timeline: Codes | None) -> dict[str, Floats]:
-        names, found = witnesses(self._signals) if self._signals else {}, dict[str, Floats]()
+        names, found = probed_columns(self._signals) if self._signals else {}, dict[str, Floats]()
         asked = {
             x: signal_of(self._attributes[x].attribute, self._attributes[x].codes, None)
             for x in names

@@ -1,4 +1,4 @@
-"""The orders in which rows resemble their neighbours. See ``docs/reference/time.md``."""
+"""The orders in which rows are autocorrelated or clustered. See ``docs/reference/time.md``."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,8 +16,12 @@ from fourfold.runtime.arrays import Codes, Flags, Floats
 FEWEST_ROWS = 16
 """In fewer rows, no autocorrelation can be told from chance."""
 SPELLS = 8
-"""Into so many equal parts a history is cut, to see whether something held all along."""
+"""The equal periods into which a history is cut, to see whether a finding held throughout.
+
+Fewer would hide a change, and more would leave too few rows in each.
+"""
 _LONGEST_EXPANSION = 2**20
+"""Weighted rows are repeated into a series of at most this length, to bound its memory."""
 
 CALENDAR = "the hour or the weekday"
 """Stands for these among an order's ``clocks``, since they are no attributes."""
@@ -33,7 +37,7 @@ class Arrangement(Enum):
 
 @dataclass(frozen=True)
 class RowClues:
-    """What tells which rows belong together. Each has a number for each row, or NaN."""
+    """The columns that may make rows dependent. Each has a number for each row, or NaN."""
 
     time_columns: tuple[str, ...] = ()
     """One of times, or one of dates and one of times of day. The first names a serial."""
@@ -69,14 +73,17 @@ class RowOrder:
     units: tuple[Codes, ...] = ()
     """For each row of the table its unit, from the coarsest to the finest: its lot, its batch."""
     spells: Codes | None = None
-    """For each row of the table its spell, if machines take turns. A machine's own drift then shows
-    at the period of the turns, so that it differs from the others only if it does in each spell."""
+    """For each row its period, if the rows of several machines are interleaved.
+
+    A machine's own drift then looks like a difference between machines, so a difference must hold
+    in each period.
+    """
     step: float = 1.0
     """How many of the table's rows each of the ``rows`` stands for."""
     white: frozenset[str] = frozenset()
-    """The attributes that are not autocorrelated. Any other column may be."""
+    """The attributes that pass for white noise. Any other column may be autocorrelated."""
     clocks: frozenset[str] = frozenset()
-    """Those that come round in a fixed order. A cycle that they share with a column is a link."""
+    """The attributes that are periodic, as shifts are. A cycle shared with one is not drift."""
     is_sorted: bool = False
 
     def is_drifting(self, names: Iterable[str]) -> bool:
@@ -164,7 +171,7 @@ def _is_nested(fine: Codes, coarse: Codes) -> bool:
 
 
 def polled_label(signals: Mapping[str, Signal], times: Floats) -> str | None:
-    """The label of the machines, if each time has a row for each of a few."""
+    """The column that names the machine in panel data, where each time has a row for each."""
     some = slice(LONGEST_SAMPLE)
     moments, codes = np.unique(times[some], return_inverse=True)
     if 1.5 * len(moments) > len(codes):

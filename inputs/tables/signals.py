@@ -1,20 +1,19 @@
-"""A column as a series, and whether its values resemble those before them."""
+"""A column as a time series, and tests of its autocorrelation."""
 
 from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import fdtrc
 
+from fourfold.grammar.conventions import FEWEST
 from fourfold.inputs.tables.ranks import Ranks
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 LONGEST_SAMPLE = 2**16
-"""Of a longer series, so many rows are looked at."""
+"""The rows sampled from a longer series. They estimate a correlation to within about 0.004."""
 
-_SLOWEST = 8
-"""How many of the lowest frequencies stand for the long run."""
 _NEGLIGIBLE = 0.005
-"""A series of which no more than this share of the variance is left is decided by its groups."""
+"""If groups leave less than this share of the variance, the rest is rounding and is not tested."""
 
 
 class Signal(NamedTuple):
@@ -25,7 +24,7 @@ class Signal(NamedTuple):
     measured: bool
     """Whether it has many values, as a sensor does."""
     may_be_clock: bool = True
-    """False if unbroken rows show it to be merely sorted. In a sample it rises as evenly as one."""
+    """False if contiguous rows show that it is merely sorted, and counts neither time nor rows."""
 
     @property
     def values(self) -> Floats:
@@ -71,7 +70,8 @@ def midranks(values: Floats) -> Floats:
 
 
 def features(signal: Signal) -> list[Floats]:
-    """The series in which a column's drift would show: its level and spread, or its labels."""
+    """The series that are tested for autocorrelation: a column's ranks and spread, or its
+    labels."""
     if signal.graded:
         ranks = midranks(signal.values)
         return [ranks, np.abs(ranks - 0.5)] if signal.measured else [ranks]
@@ -84,7 +84,7 @@ def features(signal: Signal) -> list[Floats]:
 
 
 def residuals(values: Floats, groups: Groups | None) -> Floats:
-    """What the groups leave of a series, with 0 where it is missing."""
+    """A series minus its group means and any linear trends, with 0 where it is missing."""
     whole, known = centred(values), ~np.isnan(values)
     if groups is None:
         return whole
@@ -106,7 +106,7 @@ def residuals(values: Floats, groups: Groups | None) -> Floats:
 
 
 def neighbour_correlation(values: Floats, groups: Groups) -> float:
-    """The autocorrelation at lag 1 of what the groups leave of a series."""
+    """The lag-1 autocorrelation of a series' residuals within groups."""
     left = residuals(values, groups)
     return float(left[1:] @ left[:-1]) / max(1e-12, float(left @ left))
 
@@ -126,7 +126,7 @@ def white_noise_p(power: Floats) -> float:
     cycle, with Bonferroni's correction.
     """
     count, sums = len(power), np.cumsum(power)
-    if count < _SLOWEST or not sums[-1]:
+    if count < FEWEST or not sums[-1]:
         return 1.0
     sizes = np.append(2 ** np.arange((count // 2).bit_length()), count // 4)
     inside = np.append(sums[sizes[:-1] - 1], count - sums[count - count // 4 - 1]).clip(0)

@@ -10,9 +10,13 @@ from fourfold.inputs.tables.signals import Groups, Signal, centred, features, mi
 from fourfold.runtime.arrays import Codes, Floats
 
 _ROWS_PER_BIN = 40
+"""A sorted measurement is removed by a line in each bin. Smaller bins would remove drift too."""
 _FEW_CATEGORIES = 30
-_STRETCHES, _FEWEST_STEPS = 8, 15
-"""A measurement may be sorted in only so many parts of a file, each of at least so many steps."""
+"""A label with more runs than this marks batches or periods, and is no sort key."""
+_STRETCHES = 8
+"""The most sorted parts of a file. A measurement that rises more often is a sawtooth in time."""
+_FEWEST_STEPS = 15
+"""The shortest such part. Independent values practically never rise so many times in a row."""
 _CLOCK_NAME = re.compile(
     r"(?i)(.*[ _.-])?(t|ts|time(stamp)?|date|sec(ond)?s?|min(ute)?s?|hours?|days?|weeks?|months?"
     r"|cycles?|steps?|seq(uence)?|serial|sample|batch|lot|cumulative|counter|odometer)"
@@ -81,9 +85,9 @@ def _next_key(
 
 
 def two_parts(signals: Sequence[Signal]) -> Groups:
-    """The rows before and after the point where some columns change most, by their CUSUM.
+    """The rows before and after a single change point of some columns, found by CUSUM.
 
-    If nothing drifts within them, the file is two samples of which one was appended to the other.
+    If neither part is autocorrelated, the file is one sample appended to another.
     """
     series = (centred(x) for signal in signals for x in features(signal))
     sums = sum(np.cumsum(x)[:-1] ** 2 / max(1e-12, float(x @ x)) for x in series)
@@ -92,7 +96,7 @@ def two_parts(signals: Sequence[Signal]) -> Groups:
 
 
 def is_cycle(signal: Signal) -> bool:
-    """Whether a column's values come round in a fixed order, as shifts, hours and weekdays do."""
+    """Whether a column is periodic, as shifts, hours and weekdays are."""
     values, count = _filled(signal.values), len(signal.cells)
     if len(sizes := np.unique(values, return_counts=True)[1]) > count // 4:
         return False

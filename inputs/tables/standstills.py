@@ -5,14 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fourfold.inputs.files.columns import QUICK_LOOK
 from fourfold.inputs.tables.signals import evenly
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 _SEVERAL = 3
+"""The fewest sensors of a standstill. Two may merely measure the same thing."""
 _SHORTEST = 10
-"""The fewest rows of a standstill."""
+"""The fewest rows of a standstill. Coarsely rounded readings repeat in shorter runs by chance."""
 _TOGETHER = 0.9
-_SAMPLED_ROWS = 10_000
+"""The Jaccard overlap between the rows in which a sensor rests and those of the standstill.
+
+With less, its resting value also occurs in normal operation.
+"""
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,9 @@ class Standstill:
 def find_standstill(sensors: Mapping[str, Floats], timeline: Codes | None) -> Standstill | None:
     """The rows of all standstills among some measurements, which may have an order in time.
 
-    A process that stops takes half of its sensors with it, and stays stopped for a while. Zeros
-    that merely belong together, as those of a non-smoker do, are data. Without times, only the
-    order of the file tells of spells, so then every sensor must stand still.
+    At least half of the sensors must be constant together, for runs of rows. Scattered zeros that
+    go together, such as those of a non-smoker, are data. Without times, only the order of the file
+    shows runs, so every sensor must be constant.
     """
     least = max(_SEVERAL, len(sensors) if timeline is None else (len(sensors) + 1) // 2)
     if len(sensors) < least:
@@ -74,7 +79,7 @@ def _at_rest(sensors: Mapping[str, Floats], least: int) -> Standstill | None:
     """Rows anywhere in which so many sensors have a value that they have only then."""
     resting = {}
     for name, values in sensors.items():
-        some = values[evenly(len(values), _SAMPLED_ROWS)]
+        some = values[evenly(len(values), QUICK_LOOK)]
         distinct, counts = np.unique(some[~np.isnan(some)], return_counts=True)
         if len(counts) and counts.max() >= max(_SHORTEST, len(some) / 200):
             resting[name] = values == distinct[counts.argmax()]

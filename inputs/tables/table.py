@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fourfold.grammar.arithmetic import Expression, Reading, parse_expression
 from fourfold.grammar.attributes import Attribute, Scale, members, runs
+from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not
 from fourfold.grammar.printing import MISSING
 from fourfold.grammar.schema import Schema
@@ -23,6 +24,7 @@ from fourfold.inputs.tables.signals import Signal
 from fourfold.inputs.tables.standstills import Standstill, find_standstill
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.result_cache import RowData
+from fourfold.runtime.sizes import KEPT_BYTES
 from fourfold.runtime.tallies import LONG, binned, tally
 
 MAX_ROWS = 2**31 - 1
@@ -31,9 +33,10 @@ MAX_ROWS = 2**31 - 1
 FALSE, UNKNOWN, TRUE = 0, 1, 2
 """Kleene's truth values, in the order that makes ∧ the minimum and ∨ the maximum."""
 
-_FEWEST_GAPS = 5
-_CALCULATED_KEPT, _RANKS_KEPT = 32, 2**26
-_VERY_LONG, _BANDS = 1_000_000, 500
+_VERY_LONG = 1_000_000
+"""From so many rows, exact ranks for every pair of columns would dominate the time of a run."""
+_BANDS = 500
+"""The quantile bands that then replace them. Kendall's tau changes only in its third digit."""
 
 
 def signal_of(attribute: Attribute, codes: Codes, numbers: Floats | None) -> Signal:
@@ -58,7 +61,8 @@ class Table(RowData):
     skipped: Flags | None = None
     """The rows that are blanked, in the view that ``running`` gives."""
     whole: Callable[[], "Table"] | None = field(default=None, compare=False)
-    """For a table of only some columns, that of all. They too tell which rows belong together."""
+    """For a table of only some columns, that of all, in which dependence of the rows is detected.
+    """
     _frequencies: dict[str, NDArray[np.int64]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -103,7 +107,8 @@ class Table(RowData):
         )
 
     def itself(self) -> "Table":
-        """For the ``whole`` of a table that is made from this one. A lambda could not be sent."""
+        """For the ``whole`` of a table that is made from this one. A lambda could not be
+        pickled."""
         return self
 
     def _of_whole(self, view: Callable[["Table"], "Table"]) -> "Table":
@@ -115,7 +120,7 @@ class Table(RowData):
 
     @cached_property
     def orders(self) -> list[RowOrder]:
-        """The orders in which rows resemble their neighbours. Independent rows have none."""
+        """The orders in which rows are autocorrelated or clustered. Independent rows have none."""
         if self.whole or not self.length:
             return self._surveyed.orders if self.whole else []
         usable = None if self.skipped is None else ~self.skipped
@@ -188,7 +193,7 @@ class Table(RowData):
         for x in self.schema:
             if self.frequencies(x.name).sum() < self.rows and not (x.formula or x.knows(MISSING)):
                 codes = np.where(counted, self.is_missing(x.name), np.int16(-1))
-                if self.count(codes, 2).min() >= _FEWEST_GAPS:
+                if self.count(codes, 2).min() >= FEWEST:
                     gaps.setdefault(codes.tobytes(), (x.gap, codes))
         if not gaps:
             return self
@@ -243,7 +248,7 @@ class Table(RowData):
                 return owner.ranks(name)
             return Ranks.of(self.values(name))
 
-        return lru_cache(2 + _RANKS_KEPT // (1 + self.length))(of)
+        return lru_cache(self._columns_kept(np.int16))(of)
 
     @cached_property
     def rough_ranks(self) -> Callable[[str], Ranks]:
@@ -257,7 +262,7 @@ class Table(RowData):
             cuts = band_cuts(self.distribution(name), _BANDS)
             return Ranks(binned(self.values(name), cuts), len(cuts) + 1)
 
-        kept = 2 + 4 * _RANKS_KEPT // (1 + self.length)
+        kept = 4 * self._columns_kept(np.int16)  # Every trend reads these, so more are kept.
         return lru_cache(kept)(of) if self.length > _VERY_LONG else self.ranks
 
     def distribution(self, name: str) -> Distribution:
@@ -274,6 +279,10 @@ class Table(RowData):
     def distributions(self) -> dict[str, Distribution]:
         """Those that are kept. Whoever makes a table may add the ones that it has."""
         return {}
+
+    def _columns_kept(self, dtype: type[np.generic]) -> int:
+        """How many columns a cache may hold: those that fit its memory, and at least a pair."""
+        return 2 + KEPT_BYTES // (np.dtype(dtype).itemsize * max(1, self.length))
 
     def _sharing(self, name: str) -> "Table | None":
         """The table that this one was made from, if it has the very same numbers."""
@@ -301,7 +310,9 @@ class Table(RowData):
     @cached_property
     def _calculated(self) -> Callable[[str], Floats]:
         """The values of a derived attribute that the table was not read with."""
-        return lru_cache(_CALCULATED_KEPT)(lambda name: self.calculate(parse_expression(name)))
+        return lru_cache(self._columns_kept(np.float64))(
+            lambda name: self.calculate(parse_expression(name))
+        )
 
     @cached_property
     def _units(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Rows that belong together wherever they stand: those of a batch or a patient, and copies."""
+"""Clusters of rows (units), such as the rows of a batch or a patient, and duplicated rows."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.conventions import FEWEST
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.inputs.files.columns import QUICK_LOOK
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal, evenly
 from fourfold.runtime.arrays import Codes, Flags, distinct_share
 
@@ -14,13 +17,10 @@ _UNIT_NAME = re.compile(
     r"|participant|case|customer|cluster|unit|serial|id|uuid|mrn)"
     r"([ _.-]?(id|no|nr|num|number|code|key))?)|.*[a-z]I[Dd]"
 )
-_MANY, _SEVERAL = 20, 5
-"""The fewest units that a column must tell apart, and the fewest if it is named like a unit."""
-_WITNESSES = 24
-"""At most so many other columns are asked whether a unit's rows are alike."""
-_FEWEST_ORIGINALS = 30
-_SENSOR_ROWS = 2**12
-"""A measurement is seldom a unit, and a table may have a thousand. So many rows settle it."""
+_FEWEST_UNITS = 20
+"""Fewer clusters than this are the categories of an attribute, unless their name says otherwise."""
+_PROBED_COLUMNS = 24
+"""The columns tested for similarity within clusters. All would take quadratic time."""
 
 
 def is_named_unit(name: str, column: Signal) -> bool:
@@ -28,14 +28,14 @@ def is_named_unit(name: str, column: Signal) -> bool:
     return bool(_UNIT_NAME.fullmatch(name)) and not (column.cells[:LONGEST_SAMPLE] % 1 > 0).any()
 
 
-def witnesses(signals: Mapping[str, Signal]) -> dict[str, Signal]:
-    """Some columns from all over a table."""
+def probed_columns(signals: Mapping[str, Signal]) -> dict[str, Signal]:
+    """A sample of columns, spread evenly over a table."""
     names = list(signals)
-    return {names[i]: signals[names[i]] for i in evenly(len(names), _WITNESSES)}
+    return {names[i]: signals[names[i]] for i in evenly(len(names), _PROBED_COLUMNS)}
 
 
 def is_held_reading(column: Signal, timeline: Codes | None) -> bool:
-    """Whether numbers stay for a few rows at a time, as a lab value does, and do not count up."""
+    """Whether numbers are sampled and held, as a lab value is, and do not count up."""
     rows = slice(LONGEST_SAMPLE) if timeline is None else timeline[:LONGEST_SAMPLE]
     if not column.graded or (steps := np.diff(column.take(rows).values)).size == 0:
         return False
@@ -44,15 +44,15 @@ def is_held_reading(column: Signal, timeline: Codes | None) -> bool:
 
 
 def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
-    """Whether a column is a recurring identifier, within which other columns are alike.
+    """Whether a column identifies clusters: other columns vary less within its values than between.
 
-    Rows of one age are alike too, but so are those of the next age. Those of the next patient are
-    not.
+    A numeric column is compared with its neighbouring values, since rows of one age also resemble
+    those of the next age, while those of one patient do not resemble those of the next.
     """
     named = is_named_unit(name, column)
-    rows = _whole_units(column, _SENSOR_ROWS if column.measured and not named else LONGEST_SAMPLE)
+    rows = _whole_units(column, QUICK_LOOK if column.measured and not named else LONGEST_SAMPLE)
     _, codes, sizes = np.unique(column.cells[rows], return_inverse=True, return_counts=True)
-    if len(rows) < 1.2 * len(sizes) or len(rows) ** 2 < (_SEVERAL if named else _MANY) * max(
+    if len(rows) < 1.2 * len(sizes) or len(rows) ** 2 < (FEWEST if named else _FEWEST_UNITS) * max(
         1, int(sizes @ sizes)
     ):
         return False
@@ -71,7 +71,7 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     for other, own in zip(others, steps, strict=True):
         gaps = (x[counts] ** 2 if other.graded else np.abs(np.sign(x[counts])) for x in own)
         within, next_door, anywhere = (x[~np.isnan(x)] for x in gaps)
-        if min(len(within), len(next_door)) < _MANY:
+        if min(len(within), len(next_door)) < _FEWEST_UNITS:
             continue
         rival = anywhere if named or not column.graded else next_door
         error = np.sqrt(within.var() / len(within) + rival.var() / len(rival))
@@ -92,11 +92,11 @@ def _whole_units(column: Signal, most: int) -> Codes:
 
 
 def copies(signals: Mapping[str, Signal]) -> Codes | None:
-    """A number that a row shares with its copies. None if chance would give the equal rows.
+    """A number that a row shares with its duplicates, or None if chance explains the equal rows.
 
-    By chance, rows that agree in all columns but one would often differ in that one.
+    Under chance, rows that agree in all columns but one would often differ in that one.
     """
-    columns = list(witnesses(signals).values())
+    columns = list(probed_columns(signals).values())
     count = len(columns[0].cells)
     if len(columns) < 2 or any(len(np.unique(x.cells[:LONGEST_SAMPLE])) == count for x in columns):
         return None
@@ -110,11 +110,11 @@ def copies(signals: Mapping[str, Signal]) -> Codes | None:
     first, size = (
         whole.select(pl.col("row").first().over("hash"), pl.len().over("hash")).to_numpy().T
     )
-    is_rare: Flags = (np.log(shares.to_numpy()).sum(axis=1) < np.log(0.05 / count)) & (
+    is_rare: Flags = (np.log(shares.to_numpy()).sum(axis=1) < np.log(ALPHA / count)) & (
         size <= max(50, count / 30)
     )
     is_copy = is_rare & (first < np.arange(count))
-    if is_copy.sum() < 0.02 * count or hashes.n_unique() < _FEWEST_ORIGINALS:
+    if is_copy.sum() < 0.02 * count or hashes.n_unique() < _FEWEST_UNITS:
         return None
     pairs = float((size[is_rare] - 1.0).sum())
     for name in frame.columns:

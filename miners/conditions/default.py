@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, members
-from fourfold.inputs.tables.discretize import FEW_VALUES
+from fourfold.inputs.files.columns import FEW_VALUES
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.counting import ClassCounter
 from fourfold.miners.conditions.found import Found, is_apart

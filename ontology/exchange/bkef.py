@@ -176,7 +176,7 @@ def _interval(element: Element) -> Bounds:
 
 
 def _rule(element: Element, rule: Rule) -> KnowledgeLine:
-    """A rule stays without a threshold that no term says, and its comment names that."""
+    """A threshold that no quantifier term expresses is left out, and named in the comment."""
     values = [(tidy_text(x.get("name")), tidy_text(x.text)) for x in element.iterfind("IMValue")]
     terms = {f"{name} {value}": _term(name, value) for name, value in values}
     said, unsaid = tuple(filter(None, terms.values())), [x for x in terms if not terms[x]]

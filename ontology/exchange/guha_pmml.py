@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from fourfold.grammar.attributes import members
-from fourfold.grammar.errors import FourfoldError, unknown
+from fourfold.grammar.errors import MAX_NESTING, FourfoldError, unknown
 from fourfold.grammar.formulas import And, Boolean, Literal, Not, Or, Rule, attributes_of, join
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import MISSING, show
@@ -42,7 +42,8 @@ from fourfold.ontology.exchange.rule_files import (
 from fourfold.ontology.exchange.thresholds import write_thresholds
 
 NAMESPACE = "http://keg.vse.cz/ns/GUHA0.1rev1"
-MAX_NESTING, MAX_LITERALS = 50, 1000
+MAX_LITERALS = 1000
+"""Cedents share their parts by reference, so a small file could expand exponentially."""
 
 MEASURES = {
     "Conf": "confidence",

@@ -1,4 +1,4 @@
-"""XML from strangers to a tree of plain names, and trees back to bytes."""
+"""Untrusted XML to a tree of plain names, and trees back to bytes."""
 
 import re
 import unicodedata
@@ -7,11 +7,10 @@ from contextlib import AbstractContextManager
 from copy import deepcopy
 from math import isnan
 from xml.etree.ElementTree import Element, SubElement, TreeBuilder, indent, tostring
-from xml.parsers import expat
 
 from fourfold.grammar.errors import FourfoldError, at
+from fourfold.inputs.files.xml import scan_xml
 
-MAX_DEPTH = 200
 EXTENDER = "fourfold"
 """The extender of the extensions that carry what PMML has no place for."""
 
@@ -20,41 +19,14 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def parse_xml(data: bytes) -> Element:
-    """The tree of an untrusted document, without namespaces, which differ between tools.
+    """The tree of a document, without namespaces, which differ between tools."""
+    builder = TreeBuilder()
 
-    Only a document type can declare an entity or name a file to fetch, so one is refused.
-    """
-    parser, builder, depth = expat.ParserCreate(), TreeBuilder(), 0
-
-    def start(name: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        if (depth := depth + 1) > MAX_DEPTH:
-            raise FourfoldError(f"the elements are nested more than {MAX_DEPTH} levels deep.")
+    def start(name: str, attributes: dict[str, str], line: int) -> None:
         prefix, colon, tag = name.rpartition(":")
-        builder.start(
-            tag, attributes | {_LINE: str(parser.CurrentLineNumber), _PREFIX: prefix + colon}
-        )
+        builder.start(tag, attributes | {_LINE: str(line), _PREFIX: prefix + colon})
 
-    def end(name: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(name.rpartition(":")[2])
-
-    def refuse(*_: object) -> None:
-        raise FourfoldError(
-            f"line {parser.CurrentLineNumber}: fourfold follows no document type and expands no "
-            "entities. Remove the <!DOCTYPE …>, which PMML and BKEF do not need."
-        )
-
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse
-    try:
-        parser.Parse(data, True)
-    except FourfoldError:
-        raise
-    except (expat.ExpatError, ValueError, LookupError) as error:
-        raise FourfoldError(f"this is not well-formed XML: {error}.") from None
+    scan_xml(data, start, lambda name: builder.end(name.rpartition(":")[2]), builder.data)
     return builder.close()
 
 

@@ -86,7 +86,7 @@ class ScoringFields:
         column, cell = self._column(name), Element("FieldRef", field=name)
         arithmetic = derivation(column.formula or name)
         if isinstance(arithmetic, Operation):
-            self._values[name] = self._values.get(name, name)  # A stranger's may name itself.
+            self._values[name] = self._values.get(name, name)  # A formula may refer to itself.
             return "double", self._calculated(arithmetic)
         if arithmetic:
             log.warning("An engine sees one row at a time, so give it the column %r.", name)

@@ -37,7 +37,7 @@ from fourfold.ontology.exchange.scoring_fields import ScoringFields
 from fourfold.runtime.progress import log
 
 _ROUNDING = 0.01
-"""The share of the rows by which counts from rounded measures may contradict each other."""
+"""Measures rounded to two decimals give counts that disagree by up to this share of the rows."""
 
 
 def read_rules(model: Element, rows: int, fields: dict[str, Field]) -> list[Listed]:

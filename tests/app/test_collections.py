@@ -1,4 +1,5 @@
 import json
+from functools import partialmethod
 
 import pandas as pd
 import polars as pl
@@ -46,7 +47,7 @@ def test_the_rows_that_a_rule_covers(rules):
 
 
 def test_conversions_hold_every_result(rules, monkeypatch):
-    monkeypatch.setattr("fourfold.api.listing._ROWS_PER_PIECE", 7)
+    monkeypatch.setattr(pl.DataFrame, "iter_slices", partialmethod(pl.DataFrame.iter_slices, 7))
     chosen = rules.about("A", "B")[:40]
     assert (
         len(chosen.to_pandas())

@@ -81,7 +81,7 @@ def test_logs_go_to_a_report(pattern, shared, tmp_path):
 def test_dates_that_decide_nothing_are_the_one_thing_to_add(shared, tmp_path, caplog):
     study = fourfold.init(shared / "data" / AMBIGUOUS, out=tmp_path)
     assert "needs one thing from you" in caplog.text
-    with pytest.raises(FourfoldError, match="logs.date_order = 'dmy'"):
+    with pytest.raises(FourfoldError, match=r"logs\.date_order = 'dmy'"):
         fourfold.run(study, tmp_path / "site")
     study.write_bytes(study.read_bytes().replace(b"\n# date_order", b"\ndate_order"))
     assert fourfold.run(study, tmp_path / "site").exists()

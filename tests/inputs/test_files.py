@@ -245,7 +245,7 @@ def test_numbers_in_many_blocks_read_as_in_one(tmp_path, monkeypatch, form, late
     ["%d.%m.%Y %H:%M:%S", "%m/%d/%y %I:%M:%S.%f %p", "%d-%b-%Y %H:%M:%S,%f +0200", "%FT%T.%fZ"],
 )
 def test_many_times_are_read_by_the_hour(monkeypatch, form):
-    monkeypatch.setattr(dates, "_MANY", 10)
+    monkeypatch.setattr(dates, "MANY_ROWS", 10)
     ticks = np.random.default_rng(0).integers(0, 20 * 86400 * 10**6, 3000) + 17 * 10**14
     ticks -= 0 if "%f" in form else ticks % 10**6
     ticks[::7] -= ticks[::7] % 10**6
@@ -366,3 +366,10 @@ def test_any_bytes_give_a_result_or_our_own_error(tmp_path_factory, name, data):
     read, contents = READERS[name]
     with suppress(FourfoldError):
         read(saved(tmp_path_factory.getbasetemp(), data.draw(contents), name))
+
+
+def test_a_quoted_cell_of_many_lines_may_span_two_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "_PIECE", 4000)
+    rows = ["1,plain\n"] * 490 + ['2,"' + "x\n" * 1500 + '"\n'] + ["3,plain\n"] * 10
+    (tmp_path / "t.csv").write_text("n,text\n" + "".join(rows))
+    assert len(sheets.read_sheet(tmp_path / "t.csv")) == len(rows)

@@ -1,4 +1,5 @@
-"""Random tables, logs and baskets are written in every form and read back. Broken ones are refused."""
+"""Random tables, logs and baskets are written in every form and read back. Broken ones are
+refused."""
 
 import random
 import resource
@@ -143,7 +144,8 @@ def test_the_shared_exports(group, shared, command, tmp_path):
 
 
 def fuzz(folder, rounds):
-    """Damage a file of each form in seeded ways. Anything but a result or our own error is raised."""
+    """Damage a file of each form in seeded ways. Anything but a result or our own error is
+    raised."""
     own, marks = random.Random(0), [*b"\"'{}[]<>,;|@%&#\\ \t\n\0-:.9", 0xFF]
     files = [(x, y(*random_table(0)), table_of) for x, y in TABLE_FORMS.items()]
     files += [(x, y(random_log(0)[:25]), read_log) for x, y in LOG_FORMS.items()]
@@ -182,12 +184,12 @@ def test_damaged_files_under_a_cap_on_memory_and_time(tmp_path):
         ("l.xes", '<!DOCTYPE log [<!ENTITY a "x">]><log>&a;</log>', "expands no entities"),
         ("l.xes", '<!DOCTYPE log SYSTEM "other.dtd"><log/>', "follows no document type"),
         ("l.xes", "<log><trace>", "not well-formed XML"),
-        ("l.xes", "<log>" + "<list>" * 99, "nested more than 50 deep"),
+        ("l.xes", "<log>" + "<list>" * 300, "nested more than 200"),
         ("l.xml", "<html/>", "only XES is read"),
         ("t.jsonl", '{"a": 1}\n{"a": }\n', "line 2: this is not JSON"),
         ("t.jsonl", '{"a": 1}\n[1]\n', "line 2: a row is an object"),
         ("t.json", '{"a":' * 10**5, "nested too deeply"),
-        ("t.json", '{"a":' * 60 + "1" + "}" * 60, "nested more than 50 deep"),
+        ("t.json", '{"a":' * 70 + "1" + "}" * 70, "nested more than 60 deep"),
         ("t.arff", "@relation r\n@attribute x real\n@data\n1\n1,2\n", "line 5: there are 2 values"),
         ("t.arff", "@relation r\n@attribute x real\n@data\nhot\n", "line 4: 'x' is numeric"),
         (

@@ -107,7 +107,7 @@ def test_a_join_names_its_doubts(plant, tmp_path):
             join=saved(tmp_path, "m.csv", "id,x\n1,a\n1,b\n"),
             key=["machineID", "id"],
         )
-    with pytest.raises(FourfoldError, match="Give 'key'"):
+    with pytest.raises(FourfoldError, match="Give --key"):
         table_of(plant["telemetry"], join=saved(tmp_path, "m.csv", "id,x\nP,a\nQ,b\n"))
 
 

@@ -25,8 +25,9 @@ Location = str | os.PathLike[str]
 """Where reports are published: a folder, a file, an address or an endpoint."""
 
 _DOWNLOAD_THREADS = 8
+"""Downloads mostly wait, so they overlap. Many more would burden a shared host."""
 _SOURCE_LIMIT_FACTOR = 10
-"""All files of one source together may take so many times the limits of one file."""
+"""A source may take so many times the limits of one file, so that none can stall a harvest."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Harvest:
 
 
 class _Right(IntEnum):
-    """What an address shows of the right to publish under an IRI."""
+    """How strongly a report's address shows that it comes from the owner of its IRI."""
 
     NONE = 0
     HOST = 1

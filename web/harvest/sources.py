@@ -24,7 +24,7 @@ from fourfold.web.fetch import FetchLimits, StatusError
 from fourfold.web.harvest.endpoint import Endpoint
 
 MAX_REPORTS = 10_000
-"""In one catalogue or endpoint."""
+"""In one catalogue or endpoint. Each costs a request, and the list is untrusted."""
 
 _LISTED_FILES = """SELECT ?file (MIN(?from) AS ?source) {
     ?report dcat:distribution ?distribution . ?distribution dcat:downloadURL ?file

@@ -30,7 +30,7 @@ from fourfold.web.sparql.query_worker import QueryError, QueryRequest
 from fourfold.web.sparql.syntax import unescape_letters
 
 MAX_QUERY_LENGTH = 1_000_000
-"""In characters."""
+"""In characters. The server holds each request in memory, outside the limits of its worker."""
 QUERY_TOO_LONG = f"the query has over {MAX_QUERY_LENGTH:,} characters."
 
 _CAN_FORK = hasattr(os, "fork")

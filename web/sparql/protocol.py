@@ -21,8 +21,9 @@ from fourfold.web.sparql.engine import MAX_QUERY_LENGTH, QUERY_TOO_LONG, Engine
 from fourfold.web.sparql.query_worker import NO_UPDATES, QueryError, QueryRequest
 
 MAX_CONCURRENT_QUERIES = 8
-"""Queries that run at the same time. Another waits for up to ``_QUEUE_SECONDS`` seconds."""
+"""Each query is a process with its own limit of memory, so this bounds their total."""
 _QUEUE_SECONDS = 5
+"""A further query waits so long for a slot: through a burst, but not through an overload."""
 
 _XML = "application/sparql-results+xml"
 # What a client may ask for, best first, and the format that it stands for.
@@ -56,7 +57,7 @@ def negotiate(accept: str, offered: Sequence[str]) -> str | None:
     return best_match(offered[::-1], ",".join(usable)) or None
 
 
-class Protocol:
+class SparqlProtocol:
     """Answers SPARQL requests over HTTP from an engine. ``respond`` is the route's handler."""
 
     def __init__(self, engine: Engine) -> None:
@@ -84,7 +85,7 @@ class Protocol:
             )
             answered_as, file = await self._run(request, http)
         except QueryError as error:
-            headers |= {"Retry-After": "5"} if error.status == 503 else {}
+            headers |= {"Retry-After": str(_QUEUE_SECONDS)} if error.status == 503 else {}
             return PlainTextResponse(f"{error}\n", error.status, headers)
         except ClientDisconnect:
             return Response(status_code=HTTPStatus.BAD_REQUEST)

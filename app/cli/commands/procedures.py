@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fourfold import Findings
 
 _SHOWN = 50
+"""The most groups that a command prints as a table: a few screens of a terminal."""
 _ALL_BUT_TABLE = Option("--format", case_sensitive=False, help="All but table hold every result.")
 
 EpisodeFormat = StrEnum("EpisodeFormat", [*(x.name for x in Format), "SPMF"])  # type: ignore[misc]
