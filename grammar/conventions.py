@@ -15,3 +15,7 @@ MOSTLY = 0.8
 NEARLY_AS_GOOD = 0.9
 """The simpler or milder of two answers is preferred if it achieves this share of what the other
 does. Nearer to 1, noise would decide between them."""
+
+SMALLEST_GROUP = 5
+"""The fewest rows that anything published may speak of. It is the threshold that health statistics
+commonly use for the cells of a table."""

@@ -7,8 +7,13 @@ BLOCK = 2**20
 
 KEPT_BYTES = 2**27
 """How much memory one cache of intermediate results may hold."""
+
 MANY_ROWS = 20_000
 """From about so many rows, a kernel, a thread or an extra pass repays its fixed cost."""
+
+STEPS_PER_CALL = 2**25
+"""How many rows or words a kernel reads before it returns: a few hundredths of a second's worth.
+Python hears Ctrl-C only between calls."""
 
 
 def blocks(count: int, width: int = 1) -> Iterator[slice]:

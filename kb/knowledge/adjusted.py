@@ -1,7 +1,7 @@
-"""An influence's trend when the other known causes of its effect are held fixed.
+"""An influence's trend, adjusted for confounders: the other known causes of its effect.
 
-Both sides' ranks are fitted on those causes, and what is left of them is correlated and tested, as
-in Shah and Peters' generalised covariance measure.
+Both sides' ranks are regressed on those causes, and the residuals are correlated and tested, as in
+Shah and Peters' generalised covariance measure.
 """
 
 from collections.abc import Sequence
@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.conventions import FEWEST, ROWS_PER_PARAMETER
 from fourfold.grammar.formulas import Boolean, Influence, Item, attributes_of
 from fourfold.inputs.tables.signals import evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.grades import Significance
 from fourfold.kb.knowledge.items import ItemIndex, columns_of
 from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
+from fourfold.miners.copies.groups import CLOSE_IF_WIDE
 from fourfold.miners.statistics.additive import left_over
 from fourfold.miners.statistics.evidence import term_evidence
 
-_NEAR_COPY = 0.9
-"""A cause that correlates so closely with the item's own cannot be told apart from it."""
-_ROWS_PER_COLUMN = 5
 _MOST_CAUSES = 10
-"""Of more, those that go most closely with the effect are held fixed."""
+"""Of more, those most correlated with the effect are held fixed. Each adds a curve's columns to the
+fit, whose time grows with their square."""
 
 
 class Adjusted(NamedTuple):
@@ -52,17 +52,18 @@ def adjusted_trend(
     rows = np.flatnonzero(inside)
     rows = rows[evenly(len(rows), FITTED_ROWS)]
     weights = np.ones(len(rows)) if table.weights is None else table.weights[rows].astype(float)
-    if weights.sum() < 4 * _ROWS_PER_COLUMN:
+    if weights.sum() < 2 * ROWS_PER_PARAMETER:  # For the item and at least one other cause.
         return None
     blocks = [term.basis(table, rows if len(rows) < table.length else None) for term in terms]
     if len(rows) == table.length:
         ranks = np.column_stack([model_of(table).ranks(side) for side in (item.cause, item.effect)])
     else:
         ranks = np.column_stack([midranks(x[rows]), midranks(y[rows])])
-    if _ROWS_PER_COLUMN * 3 * sum(x.shape[1] for x in blocks) > weights.sum():
-        blocks = [x.sum(axis=1, keepdims=True) for x in blocks]  # Too few rows to fit curves.
+    # With under 15 rows a column, each cause gets a straight line in place of a curve.
+    if FEWEST * 3 * sum(x.shape[1] for x in blocks) > weights.sum():
+        blocks = [x.sum(axis=1, keepdims=True) for x in blocks]
     freedom = weights.sum() - 2 - sum(x.shape[1] for x in blocks)
-    if freedom < (_ROWS_PER_COLUMN - 1) * len(blocks):
+    if freedom < (FEWEST - 1) * len(blocks):
         return None
     u, v = left_over(blocks, ranks, weights).T
     squares = float(weights @ u**2), float(weights @ v**2)
@@ -84,7 +85,7 @@ def adjusted_trend(
 
 
 def rival_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:
-    """The effect's causes that the item's own neither is a part of, nor brings about."""
+    """The possible confounders: the effect's causes, except the item's own and its mediators."""
     known = ItemIndex.of(known)
     causes = [x for x in terms_of(item.effect, known, table) if x.is_cause]
     if not causes:
@@ -94,9 +95,9 @@ def rival_causes(item: Influence, known: Sequence[Item], table: Table) -> list[T
 
 
 def _other_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:
-    """Those of the rivals that can be held fixed."""
+    """The confounders that can be held fixed. A near-copy of the item's own cause cannot."""
     causes, model = rival_causes(item, known, table), model_of(table)
-    causes = [x for x in causes if abs(model.correlation(item.cause, x.side)) < _NEAR_COPY]
+    causes = [x for x in causes if abs(model.correlation(item.cause, x.side)) < CLOSE_IF_WIDE]
     if len(causes) > _MOST_CAUSES:
         causes.sort(key=lambda x: -abs(model.correlation(item.effect, x.side)))
     return causes[:_MOST_CAUSES]

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fourfold.grammar.claims import Association
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.formulas import Influence, Item, attributes_of
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.kb.knowledge import verdicts
 from fourfold.kb.knowledge.claims.associations import difference, subject_of
 from fourfold.kb.knowledge.claims.testing import Criteria, Tester
-from fourfold.miners.trends.mining import LEAST_TAU
 
 Trend = Influence | Association
 
@@ -36,7 +36,7 @@ class TrendTester(Tester):
         return [self._adds(*x) for x in trials]
 
     def _check(self, formula: Trend, criteria: Criteria) -> Check:
-        """An arrow is tested as an item of knowledge is. Terms are about its K×L table."""
+        """An influence is tested as an item is. A quantifier's terms apply to its K×L table."""
         if isinstance(formula, Association):
             return super().checks([formula], criteria)[0]
         found, table = (
@@ -52,7 +52,7 @@ class TrendTester(Tester):
         return replace(found, verdict=verdict, rows=int(tally.inside.sum()))
 
     def _adds(self, trend: Influence, contrast: Association, level: float) -> bool:
-        """Without the literal, no more than half of the trend may be left."""
+        """Whether the trend is significantly weaker, by at least half, where a literal is false."""
         found = difference(contrast, (trend.cause, trend.effect), self.counter.running.table)
         these, others = trend.sign * found.first, trend.sign * found.second
-        return these >= max(LEAST_TAU, 2 * others) and found.passes(level)
+        return these >= max(SMALL_EFFECT, 2 * others) and found.passes(level)

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import product
 
-from fourfold.grammar.attributes import LEVELS, Attribute, members
+from fourfold.grammar.attributes import Attribute, members
 from fourfold.grammar.deduction import cells, cells_of, forbidden_rows, is_deducible
 from fourfold.grammar.formulas import (
     Boolean,
@@ -135,17 +135,12 @@ def is_weaker_consequence(
 
 
 _REMEMBERED = 1000
+"""The deductions that are kept for one item. It bounds the memory where many sites share them."""
 
 
 @lru_cache(256)
 def _deduced(*_: Hashable) -> dict[tuple[Rule, bool], list[Rule]]:
     """The premises found so far for an item. They rest on no rows, so all sites share them."""
-    return {}
-
-
-@lru_cache(256)
-def _deduced_by_shape(*_: Hashable) -> dict[Hashable, list[tuple[int, int]]]:
-    """The same for all trends of one shape, with each premise as its two sets of categories."""
     return {}
 
 
@@ -178,41 +173,14 @@ class Reasoner:
         self._choices: dict[
             tuple[CategoryRange | Boolean, tuple[Literal, ...]], list[tuple[Boolean, int]]
         ] = {}
-        self._trend = [schema[x] for x in sides(item) if isinstance(x, str)]
-        self._shape = None
-        if isinstance(item, Influence) and len(self._trend) == len(sides(item)):
-            levels = (x.level(name) for x in self._trend for name in LEVELS)
-            truths = map(self.worlds.truth, own)
-            self._shape = _deduced_by_shape(quantifier, item.sign, item.medium, *levels, *truths)
 
     def premises(self, rule: Rule, opposite: bool = False) -> list[Rule]:
         """Atomic consequences from which the rule follows. If it is one itself, only that."""
         if (found := self._deduced.get((rule, opposite))) is None:
-            found = (self._premises if self._shape is None else self._by_analogy)(rule, opposite)
+            found = self._premises(rule, opposite)
             if len(self._deduced) < _REMEMBERED:
                 self._deduced[rule, opposite] = found
         return found
-
-    def _by_analogy(self, rule: Rule, opposite: bool) -> list[Rule]:
-        """Trends on attributes with like bins have the same truth tables, and so like premises."""
-        assert self._shape is not None
-        (x, y), used = (
-            self._trend,
-            (z for side in sides(rule) if not isinstance(side, str) for z in literals(side)),
-        )
-        parts = ((z.attribute == x.name, z.attribute == y.name, self.worlds.truth(z)) for z in used)
-        if (key := (opposite, cells_of(rule, self.worlds), *parts)) not in self._shape:
-            found = self._premises(rule, opposite)
-            masks = [(self._mask(z.antecedent), self._mask(z.succedent)) for z in found]
-            if len(self._shape) < _REMEMBERED:
-                self._shape[key] = masks
-            return found
-        return [Rule(x.literal(i), y.literal(j)) for i, j in self._shape[key]]
-
-    def _mask(self, side: Boolean) -> int:
-        found = self._schema.as_categories(side)
-        assert found
-        return found[1]
 
     def _premises(self, rule: Rule, opposite: bool) -> list[Rule]:
         conclusion = cells_of(rule, self.worlds)

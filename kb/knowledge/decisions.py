@@ -1,4 +1,4 @@
-"""Which findings an expert's decision covers. It goes by attributes, so it outlives their bins."""
+"""Which findings an expert's decision covers. It matches attributes, so bins may change."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache

@@ -1,14 +1,15 @@
-"""Exceptions: groups of rows in which an item of knowledge turns round (Rauch, 5.2)."""
+"""Exceptions: subgroups in which an item's trend is reversed (Rauch, 5.2; Simpson's paradox)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice
-from math import erfc, exp, prod, sqrt
+from math import comb, erfc, exp, prod, sqrt
 
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, Scale
+from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     And,
@@ -30,27 +31,36 @@ from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge import trends, verdicts
 from fourfold.kb.knowledge.adjusted import adjusted_trend
 from fourfold.kb.knowledge.cons import CategoryRange, cons, consequence_families
-from fourfold.kb.knowledge.exception_screen import ALL_PAIRS_UP_TO, screen
 from fourfold.kb.knowledge.overlaps import lies_within
 from fourfold.kb.knowledge.stand_ins import stand_ins
 from fourfold.kb.ranking import leader_keys
+from fourfold.miners.conditions.default import LENIENCE
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.rules.verifying import encode, verify
 from fourfold.miners.statistics.exact import log_fisher, log_fisher_two_sided
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.kendall import Concordance, Taus
-from fourfold.miners.statistics.kendall_bounds import LONG, CoarseGrid, RankGrid
+from fourfold.miners.statistics.rank_grid import RankGrid
 from fourfold.runtime import progress
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.arrays import Codes, Flags
+from fourfold.runtime.sizes import MANY_ROWS
 from fourfold.runtime.threads import in_threads
 
-MIN_ROWS = 10
-"""A smaller group cannot pass a corrected test, so it is not tried."""
+MIN_ROWS = 2 * FEWEST
+"""The smallest group that is tried. A trend needs enough rows at both its ends."""
 MAX_CONSEQUENCES = 10_000
+"""Each takes a pass over the rows for every grouping, and their number doubles with each bin."""
 
-_VERY_LONG = 500_000
-"""Of so many rows, a coarse grid is tried first."""
+ALL_PAIRS_UP_TO = 300
+"""The most pairs of attributes that are all tried, those of 25. Time grows with their number."""
+_PAIRED = 8
+"""Of more, so many attributes are paired. Their 28 pairs cost about as much as 25 single ones."""
+NOT_TRIED = (
+    "The table is wide, so near-copies were skipped, and pairs were formed only of the "
+    f"{_PAIRED} columns across which each item's trend varies most. The tests are corrected for "
+    "all pairs."
+)
 _PROGRESS_LABEL = "Looking for exceptions"
 
 
@@ -78,19 +88,16 @@ class _Grouping:
         return prod(attribute.size for attribute in self.attributes)
 
     def groups(self, table: Table) -> Codes:
-        columns = [table.codes[x.name] for x in self.attributes]
-        return _group_codes(columns, [x.size for x in self.attributes])
+        """Each row's group, or -1 if it lacks a value."""
+        groups = np.zeros(table.length, np.int32)
+        for attribute in self.attributes:
+            codes = table.codes[attribute.name]
+            groups = np.where((groups < 0) | (codes < 0), -1, groups * attribute.size + codes)
+        return groups
 
     def literals(self, group: int) -> list[Boolean]:
         codes = np.unravel_index(group, [attribute.size for attribute in self.attributes])
         return [x.literal(1 << int(code)) for x, code in zip(self.attributes, codes, strict=True)]
-
-
-def _group_codes(columns: Sequence[Codes], sizes: Sequence[int]) -> Codes:
-    groups = np.zeros(len(columns[0]), np.int32)
-    for codes, size in zip(columns, sizes, strict=True):
-        groups = np.where((groups < 0) | (codes < 0), -1, groups * size + codes)
-    return groups
 
 
 def _offered(item: Influence, table: Table, within: Sequence[str]) -> list[Attribute]:
@@ -109,8 +116,8 @@ def _categories(table: Table, attribute: Attribute) -> int:
     return table.derived(Table.present, attribute.name).bit_count()
 
 
-def _groupings(attributes: Sequence[Attribute]) -> list[_Grouping]:
-    return [_Grouping(chosen) for size in (1, 2) for chosen in combinations(attributes, size)]
+def _groupings(single: Sequence[Attribute], paired: Sequence[Attribute]) -> list[_Grouping]:
+    return list(map(_Grouping, [*combinations(single, 1), *combinations(paired, 2)]))
 
 
 def corrected_exceptions(
@@ -122,43 +129,39 @@ def corrected_exceptions(
 ) -> Exceptions:
     """The subgroups in which an item's unbinned trend is significantly reversed.
 
-    A subgroup is a category, or a pair that says more than either. The test is the one behind the
-    item's verdict, with Bonferroni's correction for the number of conditions. Rows in which the
-    item is ``overruled`` are left out. On a wide table, only conditions that pass a screen are
-    tested, but the correction is for all.
+    A subgroup is a category, or a pair that is more reversed than either. It is screened on a grid
+    of ranks, and then gets the test behind the item's verdict, with Bonferroni's correction for all
+    conditions. Rows in which the item is ``overruled`` are left out.
     """
     offered, own = _offered(item, table, within), [item.condition] if item.condition else []
-    searched, possible = _without(table, item, overruled) if overruled else table, 0
-    if len(offered) <= ALL_PAIRS_UP_TO:
-        splits = _groupings(offered)
-    else:
-        folded = {} if within else stand_ins(table, attributes_of(*sides(item)), ())
+    searched = _without(table, item, overruled) if overruled else table
+    test, is_wide = _TrendTest(item, searched), comb(len(offered), 2) > ALL_PAIRS_UP_TO
+    threads = threads if table.length >= MANY_ROWS else 1
+    if is_wide and not within:
+        folded = stand_ins(table, attributes_of(*sides(item)), ())
         offered = [x for x in offered if x.name not in folded]
+    splits = _groupings(offered, test.most_varying(offered) if is_wide else offered)
+    estimates = list(in_threads(_PROGRESS_LABEL, lambda x, _: test.estimate(x), splits, threads))
+    if is_wide:
         sizes = [_categories(table, x) for x in offered]
-        possible = sum(sizes) + (sum(sizes) ** 2 - sum(x * x for x in sizes)) // 2
-        least_z = Family(possible).critical_z
-        if not (splits := list(map(_Grouping, screen(item, searched, offered, least_z)))):
-            return Exceptions([], possible, True)
-    test = _TrendTest(item, searched)
-    threads = threads if table.length >= LONG else 1
-    bounds = list(in_threads(_PROGRESS_LABEL, lambda split, _: test.bounds(split), splits, threads))
-    tried = possible or sum(int((rows >= MIN_ROWS).sum()) for rows, _ in bounds)
-    level, found = Family(tried).level, []
+        tried = sum(sizes) + (sum(sizes) ** 2 - sum(x * x for x in sizes)) // 2
+    else:
+        tried = sum(int((taus.rows >= MIN_ROWS).sum()) for taus, _ in estimates)
+    level, critical, found = Family(tried).level, Family(tried).critical_z, []
     suspects = {
         split: chosen
-        for split, (rows, z) in zip(splits, bounds, strict=True)
-        if (chosen := (rows >= MIN_ROWS) & (z >= test.least_z(level))).any()
+        for split, (taus, is_unreliable) in zip(splits, estimates, strict=True)
+        for is_near in [-item.sign * taus.z >= LENIENCE * critical]
+        if (chosen := (taus.rows >= MIN_ROWS) & (is_near | is_unreliable)).any()
     }
-    results = list(
-        in_threads(_PROGRESS_LABEL, lambda x, _: test.test_groups(*x), [*suspects.items()], threads)
-    )
+    results = in_threads(_PROGRESS_LABEL, lambda x, _: test.exact(*x), [*suspects.items()], threads)
+    least_z = LENIENCE * critical if test.is_four_fold else critical
     reversed_alone: set[Boolean] = set()
-    for split, (result, p_values) in zip(suspects, results, strict=True):
-        against = (result.tau * item.sign < 0) & (p_values <= level)
-        for group in np.flatnonzero(against & (result.rows >= MIN_ROWS)).tolist():
+    for split, result in zip(suspects, list(results), strict=True):
+        for group in np.flatnonzero(-item.sign * result.z >= least_z).tolist():
             parts = split.literals(group)
             condition, tau = canonical(And, [*parts, *own]), float(result.tau[group])
-            z = float(result.z[group]) or tau
+            z = float(result.z[group])
             p_value, _, effect, _ = trends.trend_test(item, searched, z, condition, is_fitted=True)
             if p_value > level:
                 continue
@@ -174,7 +177,7 @@ def corrected_exceptions(
                 Subgroup(condition, rule, counts, int(result.rows[group]), tau, p_value, effect)
             )
     found.sort(key=lambda x: (x.p_value, -x.rows))
-    return Exceptions(list(_with_overlaps(found, table)), tried, bool(possible))
+    return Exceptions(list(_with_overlaps(found, table)), tried, is_wide)
 
 
 def _without(table: Table, item: Influence, conditions: Sequence[Boolean]) -> Table:
@@ -193,7 +196,7 @@ def _without(table: Table, item: Influence, conditions: Sequence[Boolean]) -> Ta
 def unaccounted_for(
     found: Exceptions, item: Influence, known: Sequence[Item], table: Table
 ) -> Exceptions:
-    """The exceptions that remain when the other known causes of the effect are held fixed."""
+    """The exceptions that remain after adjusting for the other known causes of the effect."""
 
     def remains(subgroup: Subgroup) -> bool:
         left = adjusted_trend(item, known, table, subgroup.condition)
@@ -206,58 +209,44 @@ def unaccounted_for(
 
 
 class _TrendTest:
-    """An item's test within groups, as if their rows were independent: Kendall's, or Fisher's."""
+    """Kendall's test of an item within groups of rows, as if the rows were independent."""
 
     def __init__(self, item: Influence, table: Table) -> None:
         self._item, self._sign, self._table = item, item.sign, table
         x, y = trends.ranked_sides(item, table, item.condition)
-        self._coarse = CoarseGrid(x, y, table.weights) if table.length >= _VERY_LONG else None
-        self._codes: dict[str, Codes] = {}
-        # Between two values on each side, the exact test replaces the approximate one.
-        self._is_exact = all(np.count_nonzero(z.counts()) == 2 for z in (x, y))
+        self._grid = RankGrid(x, y, table.weights)
+        self._estimates: dict[_Grouping, tuple[Taus, Flags]] = {}
+        self.is_four_fold = all(np.count_nonzero(z.counts()) == 2 for z in (x, y))
+        """Whether each side has two values. Then Fisher's test decides, and z is only a screen."""
 
     @cached_property
     def _concordance(self) -> Concordance:
         return trends.concordance(self._item, self._table)
 
-    @cached_property
-    def _grid(self) -> RankGrid:
-        return RankGrid(self._concordance)
-
-    @cached_property
-    def _cells(self) -> Codes:
-        x, y, _ = self._concordance.points.T
-        return np.asarray(2 * (x < x.max()) + (y < y.max()))
-
-    def bounds(self, split: _Grouping) -> tuple[Counts, Floats]:
-        """The rows of each group, and the most that its z can be against the item."""
-        if self._coarse:
+    def estimate(self, split: _Grouping) -> tuple[Taus, Flags]:
+        """Each group's tau on the grid of ranks, and whether that is unreliable."""
+        if split not in self._estimates:
             columns = [self._table.codes[x.name] for x in split.attributes]
-            rows, z = self._coarse.bounds(columns, [x.size for x in split.attributes], -self._sign)
-            if (z < self.least_z(ALPHA)).all():
-                return rows, z
-        return self._grid.bounds(*self._columns(split), -self._sign)
+            self._estimates[split] = self._grid.taus(columns, [x.size for x in split.attributes])
+        return self._estimates[split]
 
-    def least_z(self, level: float) -> float:
-        """The z below which no group is significant. The exact test follows z only loosely."""
-        return 0.999 * Family(alpha=level).critical_z if not self._is_exact else 1e-9
+    def most_varying(self, attributes: Sequence[Attribute]) -> list[Attribute]:
+        """Those with the category whose tau departs most clearly from the mean, against the
+        item."""
 
-    def test_groups(self, split: _Grouping, chosen: Flags) -> tuple[Taus, Floats]:
-        """Each group's trend, and its p-value."""
-        columns, sizes = self._columns(split)
-        taus = self._concordance.by_categories(columns, sizes, chosen)
-        if not self._is_exact:
-            return taus, taus.p_values
-        cells, count = 4 * _group_codes(columns, sizes) + self._cells + 4, prod(sizes)
-        tables = np.bincount(cells, self._concordance.points[:, 2], 4 * count + 4)[4:].astype(
-            np.int64
-        )
-        return taus, np.exp(log_fisher_two_sided(*tables.reshape(count, 4).T))
+        def departure(attribute: Attribute) -> float:
+            taus, _ = self.estimate(_Grouping((attribute,)))
+            mean = taus.rows @ taus.tau / max(1, taus.rows.sum())
+            return float((self._sign * (mean - taus.tau) / taus.error).max())
 
-    def _columns(self, split: _Grouping) -> tuple[list[Codes], list[int]]:
-        for name in {x.name for x in split.attributes} - self._codes.keys():
-            self._codes[name] = self._table.codes[name].take(self._concordance.rows)
-        return [self._codes[x.name] for x in split.attributes], [x.size for x in split.attributes]
+        order = np.argsort([-departure(x) for x in attributes], kind="stable")
+        return [attributes[i] for i in sorted(order[:_PAIRED].tolist())]
+
+    def exact(self, split: _Grouping, chosen: Flags) -> Taus:
+        """Tau of the unbinned values in the chosen groups. The others count as empty."""
+        groups = split.groups(self._table)
+        groups[~chosen[groups]] = -1
+        return self._concordance.within(groups, split.count)
 
     def is_more_reversed(
         self, whole: Boolean, part: Boolean, level: float, design_effect: float
@@ -310,7 +299,7 @@ def _example_rule(item: Influence, table: Table, condition: Boolean) -> tuple[Ru
 
 def _is_thin(counts: FourFold) -> bool:
     """Whether a table's antecedent, or its negation, has rows but too few to show a trend."""
-    return any(0 < x < MIN_ROWS // 2 for x in (counts.a + counts.b, counts.c + counts.d))
+    return any(0 < x < FEWEST for x in (counts.a + counts.b, counts.c + counts.d))
 
 
 def _with_overlaps(found: list[Subgroup], table: Table) -> Iterator[Subgroup]:
@@ -338,8 +327,8 @@ def paper_exceptions(
         raise FourfoldError(
             f"the item has more than {MAX_CONSEQUENCES:,} atomic consequences. Use fewer bins."
         )
-    splits, terms = _groupings(_offered(item, table, within)), encode(quantifier, Missing.DELETE)
-    found = []
+    offered, found = _offered(item, table, within), []
+    splits, terms = _groupings(offered, offered), encode(quantifier, Missing.DELETE)
     with progress.task(_PROGRESS_LABEL, len(rules)) as advance:
         for rule in rules:
             cells = 3 * table.truth(rule.antecedent) + table.truth(rule.succedent)

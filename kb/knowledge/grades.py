@@ -1,4 +1,4 @@
-"""From a test to a verdict, in three grades: shown, shown but for drift, and not shown."""
+"""From a test to a verdict: significant, significant only if rows are independent, or neither."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,13 +15,13 @@ TRUTH: Grades = Verdict.TRUE, Verdict.CONSISTENT, Verdict.FALSE
 
 
 class Significance(NamedTuple):
-    """Raw p-values: beyond drift and batches, and as if the rows were independent."""
+    """Raw p-values: allowing for autocorrelation and batches, and assuming independent rows."""
 
     p_value: float
     plain_p_value: float
     design_effect: float
     family: Family = Family()
-    """The tests of which this one is the best."""
+    """The family of tests from which this one was selected, for Bonferroni's correction."""
 
     @property
     def grade(self) -> int:

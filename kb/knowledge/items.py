@@ -60,7 +60,7 @@ class Knowledge:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Those that a table must have. A decision does not ask for a derived attribute."""
+        """The columns that a table must have. Of a decision's derived attribute, only its parts."""
         claimed, decided = (
             attributes_of(*(side for x in own for side in sides(x.formula)))
             for own in (self.items, self.decisions)

@@ -1,6 +1,6 @@
 """Whether some attributes are linked in any shape, by the strongest rule between them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations, product
 from math import exp
 from typing import NamedTuple
@@ -15,12 +15,9 @@ from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.grades import Significance, graded
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Families
-from fourfold.miners.rules.measures import oriented
-from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.miners.statistics.additive import MOST_DUMMIES
+from fourfold.miners.statistics.exact import log_fisher_greater, log_fisher_one_sided
 from fourfold.miners.statistics.family import Family
-
-_MOST_CATEGORIES = 30
-_AT_ONCE = 500
 
 
 class StrongestRule(NamedTuple):
@@ -41,19 +38,16 @@ class Choice(NamedTuple):
     condition: Boolean | None = None
 
 
-def strongest_links(
-    choices: Sequence[Choice], counter: RuleCounter
-) -> Iterator[StrongestRule | None]:
-    """Of each choice, the rule that would be strongest in independent rows, and its true test."""
-    for start in range(0, len(choices), _AT_ONCE):
-        best = [_strongest(x, counter) for x in choices[start : start + _AT_ONCE]]
-        found = [x for x in best if x]
-        tests = rule_tests([x for x, *_ in found], [x for _, x, _ in found], counter.table)
-        tested = (
-            StrongestRule(rule, counts, test._replace(family=Family(tried)))
-            for (rule, counts, tried), test in zip(found, tests, strict=True)
-        )
-        yield from (next(tested) if x else None for x in best)
+def strongest_links(choices: Sequence[Choice], counter: RuleCounter) -> list[StrongestRule | None]:
+    """Of each choice, the rule with the least p-value by Fisher, and its test of evidence."""
+    best = [_strongest(x, counter) for x in choices]
+    found = [x for x in best if x]
+    tests = rule_tests([x for x, *_ in found], [x for _, x, _ in found], counter.table)
+    tested = (
+        StrongestRule(rule, counts, test._replace(family=Family(tried)))
+        for (rule, counts, tried), test in zip(found, tests, strict=True)
+    )
+    return [next(tested) if x else None for x in best]
 
 
 def rule_tests(
@@ -65,7 +59,7 @@ def rule_tests(
     )
     tables = np.array(counts, np.int64).reshape(-1, 4)
     log_p, effects, _ = test.one_sided(links, tables, -1 if negative else 1)
-    plain = log_fisher_greater(*oriented(tables, negative).T)
+    plain = log_fisher_one_sided(tables, -1 if negative else 1)
     return [Significance(*x) for x in np.column_stack([np.exp([log_p, plain]).T, effects]).tolist()]
 
 
@@ -110,10 +104,8 @@ def offered_literals(attribute: Attribute, counter: RuleCounter) -> list[Boolean
     if attribute.size < 2:
         return []
     rows = counter.table.frequencies(attribute.name)
-    masks = [
-        1 << i for i in np.argsort(-rows, kind="stable")[:_MOST_CATEGORIES].tolist() if rows[i]
-    ]
-    if attribute.graded and attribute.size <= _MOST_CATEGORIES:
+    masks = [1 << i for i in np.argsort(-rows, kind="stable")[:MOST_DUMMIES].tolist() if rows[i]]
+    if attribute.graded and attribute.size <= MOST_DUMMIES:
         lefts = [span(0, i) for i in range(1, attribute.size)]
         masks += [*lefts, *(attribute.everything ^ x for x in lefts)]
     return list(map(attribute.literal, dict.fromkeys(masks))) if np.count_nonzero(rows) > 1 else []

@@ -1,6 +1,6 @@
-"""The model of the knowledge: an additive fit of an outcome on all that the items link to it.
+"""The model of the knowledge: a generalised additive model of an outcome on its known causes.
 
-Each trend is a monotone curve in its item's direction, so the model cannot take up a dip. An item
+Each trend is a monotone curve in its item's direction, so the model cannot absorb a dip. An item
 that the data contradicts gets no weight.
 """
 
@@ -37,11 +37,12 @@ from fourfold.miners.statistics.additive import (
 )
 from fourfold.miners.statistics.links import directions
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.sizes import KEPT_BYTES
 
 Side = str | Boolean
 
 FITTED_ROWS = 200_000
-_KEPT_NUMBERS = 2**22
+"""A longer table is sampled. This fixes a correlation to 0.002, far below any reported effect."""
 
 
 class Term(NamedTuple):
@@ -83,7 +84,8 @@ class Model:
     """The fits of one table's outcomes: attributes by their raw values, formulas by their odds."""
 
     def __init__(self, table: Table) -> None:
-        self.table, kept = table, 1 + _KEPT_NUMBERS // (8 * table.length + 1)
+        # Four caches share the memory. A fit or a basis has about eight columns of eight bytes.
+        self.table, kept = table, 1 + KEPT_BYTES // 4 // (64 * table.length + 1)
         self.fit, self.basis = lru_cache(kept)(self._fit), lru_cache(kept)(self.basis_in)
         self._shape, self._solved = cache(self._shape_of), cache(self._solve)
         self.ranks = lru_cache(8 * kept)(lambda side: midranks(table.values(side)))
@@ -94,7 +96,7 @@ class Model:
         return scores / max(1e-6, sqrt(scores @ scores))
 
     def _correlation(self, one: Side, other: Side) -> float:
-        """Spearman's, on a sample of the rows."""
+        """Spearman's rank correlation, on a sample of the rows."""
         return float(self._scores(one) @ self._scores(other))
 
     def basis_in(
@@ -148,9 +150,9 @@ class Model:
 
 
 def _merged(blocks: list[Floats], outcome: Floats, weights: Floats) -> tuple[Codes, Floats, Floats]:
-    """An example of each distinct row of some columns, with its mean outcome and its whole weight.
+    """One of each distinct row of some columns, with its mean outcome and its total weight.
 
-    The fit is the same, and much faster on labels. A projection on sines tells the rows apart.
+    The fit is the same, and much faster on labels. Rows are hashed by a fixed projection.
     """
     keys, start = np.zeros(len(outcome)), 1
     for block in blocks:

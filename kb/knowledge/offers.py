@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
+from fourfold.grammar.conventions import SMALLEST_GROUP
 from fourfold.grammar.formulas import (
     And,
     Boolean,
@@ -25,9 +26,8 @@ from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.decisions import direction
 
-_FEWEST_ROWS = 5
-"""Knowledge is published, so no item is offered that names what fewer rows have."""
 _MOST_LINKS = 4
+"""An offer is accepted with one click, so it has no more items than can be judged at a glance."""
 
 
 def wider_offers(
@@ -51,13 +51,13 @@ def wider_offers(
 
 
 def _of_events(ruling: Ruling, subject: Events, log: Log) -> list[list[Formula]]:
-    """A group of classes, which a signature may announce, is no class and has no items."""
+    """Offers on single classes. A name for a group of classes cannot stand in an item."""
     codes = {x: log.code(x) for x in subject.first + subject.then}
     counts = {x: log.counts[code] for x, code in codes.items() if code is not None}
     if ruling is Ruling.DISMISS:
         return [[Decision(ruling, Events((x,)))] for x in list(counts)[:_MOST_LINKS]]
     pairs = [(x, y) for x, y in product(subject.first, subject.then) if x != y]
-    is_common = all(counts.get(x, 0) >= _FEWEST_ROWS for x in codes)
+    is_common = all(counts.get(x, 0) >= SMALLEST_GROUP for x in codes)
     return [[LeadsTo(*x) for x in pairs]] if is_common and 0 < len(pairs) <= _MOST_LINKS else []
 
 
@@ -88,6 +88,7 @@ def _as_side(part: Boolean, table: Table) -> tuple[str | Boolean, int]:
 
 
 def _names_few(formula: Formula, table: Table) -> bool:
+    """Whether a formula names a group that is too small to publish, as knowledge is published."""
     parts = (x for x in sides(formula) if not isinstance(x, str))
     return any(_is_rare(x, table) for own in parts for x in literals(own))
 
@@ -95,4 +96,4 @@ def _names_few(formula: Formula, table: Table) -> bool:
 def _is_rare(literal: Literal, table: Table) -> bool:
     labels = literal.coefficient if isinstance(literal.coefficient, tuple) else ()
     parts = [Literal(literal.attribute, (x,)) for x in labels] or [literal]
-    return any(table.row_weights[table.truth(x) == TRUE].sum() < _FEWEST_ROWS for x in parts)
+    return any(table.row_weights[table.truth(x) == TRUE].sum() < SMALLEST_GROUP for x in parts)

@@ -1,10 +1,8 @@
-"""How far two groups are the same rows."""
+"""The overlap of two groups of rows."""
 
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.formulas import Boolean
 from fourfold.miners.rules.counting import RuleCounter
-
-MOSTLY = 0.8
-"""A group that has such a share of its rows in another is taken to lie within it."""
 
 
 def shared_rows(

@@ -13,14 +13,14 @@ from fourfold.miners.rules.default import least_gain
 from fourfold.miners.rules.sums import RowSums
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
 
-_FORESEEN = 0.5
-"""The model must predict more of a shift than it leaves."""
 _SLIGHT = 0.25
 """A residual shift of fewer standard deviations is a small effect, by Cohen's convention."""
 _ERRORS = 3.0
-"""One within so many standard errors is noise: of the hundreds of groups tried, some reach that."""
+"""A shift within so many standard errors is noise, as on a Shewhart chart. Hundreds of groups are
+tested, so some would exceed two."""
 _WORTH_NAMING = 0.1
-"""An explanation names the items that contribute this share of what the chief one does."""
+"""An explanation names the items that contribute this share of what the chief one does. Without a
+floor it would name every item on the outcome."""
 
 
 class Moments(NamedTuple):
@@ -34,7 +34,7 @@ class Moments(NamedTuple):
 
 
 class Residuals:
-    """What one fit leaves of its outcome, in groups of rows."""
+    """The residuals of one fit, summed over groups of rows."""
 
     def __init__(self, fit: KnowledgeFit, sums: RowSums, weights: Floats) -> None:
         left = fit.observed - fit.expected
@@ -67,7 +67,7 @@ class Residuals:
         return np.asarray(shift <= np.maximum(least, _ERRORS * errors) + 1e-9)
 
     def adds_news(self, inside: Moments, wider: Moments, signs: Codes) -> Flags:
-        """Whether each group differs from a wider one, mostly in a way that is not foreseen."""
+        """Whether each group differs from a wider one, mostly in a way that is not predicted."""
         observed, residual = shifts(inside, wider, signs)
         is_real = residual > _ERRORS * np.sqrt(inside.variance / inside.rows)
         return np.asarray(is_real & ~is_foreseen(observed, residual))
@@ -75,10 +75,11 @@ class Residuals:
     def has_synergy(
         self, groups: Codes, places: tuple[int, int], signs: Codes, design_effects: Floats
     ) -> Flags:
-        """Whether the product of two of each group's formulas is a term that the model lacks.
+        """Whether two of each group's formulas have an interaction that the model lacks.
 
-        An additive fit bends towards an interaction, and so leaves little of it in its own rows.
-        The difference in differences of the residuals restores it; for a label, in log odds.
+        An additive fit absorbs much of an interaction, so the group's own residual understates it.
+        The difference in differences of the residuals estimates all of it; for a label, in log
+        odds.
         """
         parts = np.repeat(groups[None], 4, axis=0)
         parts[[1, 3], :, places[0]] = parts[[2, 3], :, places[1]] = -1
@@ -111,7 +112,7 @@ class Residuals:
         return list(map(tuple, named)), which
 
     def _least_shift(self, expected: Floats, is_strict: Flags | bool) -> Floats:
-        """The least shift that is worth a mention."""
+        """The smallest residual shift that is reported."""
         if not self._fit.is_label:
             return np.asarray(_SLIGHT * np.where(is_strict, *self._deviations[::-1]))
         rarer = np.minimum(expected, 1 - expected).clip(0)
@@ -136,5 +137,5 @@ def shifts(inside: Moments, baseline: Moments, signs: Codes) -> tuple[Floats, Fl
 
 
 def is_foreseen(observed: Floats, residual: Floats) -> Flags:
-    """Whether the model predicts most of each observed shift."""
-    return np.asarray((observed > 0) & (observed - residual >= _FORESEEN * observed))
+    """Whether the model predicts at least as much of each observed shift as it leaves."""
+    return np.asarray((observed > 0) & (observed - residual >= residual))

@@ -1,4 +1,4 @@
-"""One attribute stands in for its near-copies, and what is known of any of them holds of it."""
+"""The representative of a group of near-copies, and the knowledge restated for it."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -33,7 +33,7 @@ from fourfold.miners.rules.ruleset import RuleSet, StandIns
 
 
 def representative(group: CopyGroup, targets: Sequence[str], named: Sequence[str]) -> str:
-    """A target, or else a sound member: the first that the knowledge names, if there is one."""
+    """A target, or else a member without a fault, preferably one that the knowledge names."""
     parted = {x.name for x in group.partings}
     sound = [x for x in group.names if x not in parted] or group.names
     return next((x for x in targets if x in group.names), None) or next(
@@ -42,13 +42,13 @@ def representative(group: CopyGroup, targets: Sequence[str], named: Sequence[str
 
 
 def named_by(items: Iterable[Item]) -> tuple[str, ...]:
-    """The attributes of which something is known. To be dismissed is no recommendation."""
+    """The attributes that some items mention, other than to dismiss them."""
     formulas = (x.formula for x in items if not isinstance(x.formula, Dismissal))
     return attributes_of(*(side for x in formulas for side in sides(x)))
 
 
 def stand_ins(table: Table, targets: Sequence[str], items: Iterable[Item]) -> StandIns:
-    """Those of a table's groups that are folded."""
+    """For each near-copy that default questions skip, its representative and their sign."""
     found, named = dict[str, tuple[str, int]](), named_by(items)
     for group in (x for x in copy_groups(table) if x.is_folded):
         chosen = representative(group, targets, named)
@@ -67,7 +67,7 @@ def restated_checks(checks: Sequence[Check], rules: RuleSet) -> Sequence[Check]:
 
 
 def restated(item: Item, table: Table, stand_ins: StandIns) -> Item:
-    """An item about the attributes that stand in for its own, unless it links two of one group."""
+    """An item restated for its attributes' representatives, unless it links two of one group."""
     names = attributes_of(*sides(item.formula))
     others = {stand_ins.get(x, (x, 1))[0] for x in names}
     is_list = isinstance(item.formula, Relatedness) and len(others) > 1
@@ -115,7 +115,7 @@ class _Restater:
         return substitute(formula, self._literal)
 
     def _literal(self, literal: Literal) -> Boolean:
-        """The literal on the stand-in that is true of about the same rows."""
+        """The literal on the representative that covers the same quantiles."""
         if literal.attribute not in self._stand_ins or literal.is_missing:
             return literal
         name, sign = self._stand_ins[literal.attribute]

@@ -13,6 +13,7 @@ from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.signals import evenly
 from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge.exceptions import ALL_PAIRS_UP_TO
 from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.further_items import relabel
 from fourfold.kb.knowledge.items import ItemIndex
@@ -25,9 +26,9 @@ from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, distinct_rows
 
-_ALL_PAIRS_UP_TO, _MOST_TRIALS = 300, 30
-"""Each trial refits the model, so where new rules link more pairs of attributes, only so many are
-made. The same holds for baskets, and for the rules of more than two attributes."""
+_MOST_TRIALS = 30
+"""Each trial refits the model. So only this many are made where the new rules link too many pairs
+of attributes to try all, and for the rules of more than two attributes."""
 
 
 class _Link(NamedTuple):
@@ -63,11 +64,11 @@ def leaves_pairs_untried(rules: RuleSet) -> bool:
     """Whether some new rules link more pairs of attributes than ``suggest`` tries."""
     pairs = np.column_stack([x[:, 0] for x in rules.cedents[:2]])[rules.lengths == 2]
     linked = len(distinct_rows(np.sort(rules.literals.attribute[pairs]))[0])
-    return linked > (_MOST_TRIALS if isinstance(rules.table, BasketTable) else _ALL_PAIRS_UP_TO)
+    return linked > (_MOST_TRIALS if isinstance(rules.table, BasketTable) else ALL_PAIRS_UP_TO)
 
 
 class _Selection:
-    """The knowledge so far, with the links that it has or that were tried."""
+    """The state of the forward selection: the items so far, and the links that were tried."""
 
     def __init__(
         self, rules: RuleSet, groups: Codes, checks: Sequence[Check], targets: Collection[str]
@@ -121,7 +122,7 @@ class _Selection:
                 yield link
 
     def _supported(self, link: _Link) -> Check | None:
-        """The item that the data shows beside the known causes, whichever its sign.
+        """The item on a link, of either sign, that the data supports given the known causes.
 
         Without a direction, either side may be the effect. The links of a default rule have passed
         the corrected test already, so there it is enough that the data is consistent with the item.
@@ -139,7 +140,7 @@ class _Selection:
         return None
 
     def _is_indirect(self, link: _Link) -> bool:
-        """Whether items link both sides more closely with a third that makes them independent."""
+        """Whether the sides are conditionally independent given a third that items link to each."""
         table, (x, y, _) = self._rules.table, link
         model, about = model_of(table), (attributes_of(x), attributes_of(y))
         rows, direct = evenly(table.length, FITTED_ROWS), abs(model.correlation(x, y))
@@ -174,7 +175,7 @@ class _Selection:
 
 
 def _place(entry: LiteralEntry, targets: Collection[str]) -> tuple[int, str]:
-    """What is earlier in time is a cause, and a target is an effect. Others go by name."""
+    """A sort key that puts causes first: times and lags, then others by name, then targets."""
     attribute = entry.attribute
     expression = derivation(attribute.formula)
     is_earlier = attribute.is_time or (
@@ -184,7 +185,11 @@ def _place(entry: LiteralEntry, targets: Collection[str]) -> tuple[int, str]:
 
 
 def _cause_and_effect(one: LiteralEntry, other: LiteralEntry, targets: Collection[str]) -> _Link:
-    """The language has no trend of an attribute with a formula, so that needs a turn or a level."""
+    """The sides of an item on two literals' attributes.
+
+    The language has no influence of a formula on an attribute. Such a pair is reversed, or the
+    attribute is replaced by its high level.
+    """
 
     def side(entry: LiteralEntry) -> Side:
         attribute = entry.attribute

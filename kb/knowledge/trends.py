@@ -1,4 +1,4 @@
-"""The test of an influence, allowing for sparse counts and for rows that hang together."""
+"""Kendall's test of an influence, allowing for sparse counts and for autocorrelation."""
 
 from collections.abc import Sequence
 from math import atanh, erfc, exp, sqrt, tanh
@@ -19,16 +19,17 @@ from fourfold.runtime.tallies import tally
 
 _USUAL_SHARE, _SPARSE = 2 / 3, 200
 """Counts are sparse if each side has one value in such a share of the rows, and chance would put
-fewer than so many rows where neither has it."""
+fewer than so many rows where neither has it. Tau then rests on that one skewed count, and the
+normal approximation gives too small p-values."""
 
 
 class PlainTrend(NamedTuple):
-    """An item's trend with nothing held fixed."""
+    """An item's unadjusted trend."""
 
     rows: int
     tau: float
     error: float
-    """That of tau in independent rows."""
+    """The standard error of tau in independent rows."""
     test: Significance
 
     def interval(self, tau: float, design_effect: float) -> tuple[float, float]:
@@ -39,7 +40,7 @@ class PlainTrend(NamedTuple):
 
 
 def ranks(side: str | Boolean, table: Table, exact: bool = True) -> Ranks:
-    """The ranks of a side's values, or its rough ones."""
+    """The ranks of a side's values. Unless they must be ``exact``, a very long table has bands."""
     if isinstance(side, str):
         return table.ranks(side) if exact else table.rough_ranks(side)
     truth = table.truth(side).astype(np.int16)
@@ -99,7 +100,7 @@ def trend_test(
 
 
 def beyond_drift(link: Link, table: Table, sign: int) -> float | None:
-    """The two-sided p-value of a link of one sign, or None if the ordinary test is right."""
+    """The two-sided p-value that allows for autocorrelation, or None if there is none."""
     test = table.derived(LinkTest)
     return min(1.0, 2 * exp(test.log_p(link, sign))) if test.dependence(link) else None
 
@@ -107,9 +108,9 @@ def beyond_drift(link: Link, table: Table, sign: int) -> float | None:
 def _corners(
     ranked: Sequence[Ranks], counts: Sequence[Counts], weights: Codes | None
 ) -> tuple[Counts, bool]:
-    """The four-fold tables that a sparse trend rests on, and whether one such is all there is.
+    """The four-fold tables that a sparse trend rests on, and whether both sides are binary.
 
-    Each cuts both sides just above, or just below, their usual value.
+    Each table cuts both sides just above, or just below, their commonest value.
     """
     cuts, shares, is_exact, rows = [], [], True, counts[0].sum()
     for own, sizes in zip(ranked, counts, strict=True):

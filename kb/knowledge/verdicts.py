@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from math import sqrt
 
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.formulas import (
     Boolean,
     Claim,
@@ -30,8 +31,6 @@ from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.links import Link
 
-_CLEAR_REVERSAL = 0.1
-
 
 def check(
     item: Item, counter: RuleCounter, missing: Missing = Missing.DELETE, known: Sequence[Item] = ()
@@ -39,8 +38,8 @@ def check(
     """A table's verdict on an item, with the evidence.
 
     Rules and Fr items are true or false. Influences get a two-sided test on unbinned values:
-    Kendall's tau, or Fisher's test between two formulas. Tests allow for rows that hang together,
-    and for the other causes that are ``known``. They leave out standstills.
+    Kendall's tau, or Fisher's test between two formulas. Tests allow for autocorrelation and
+    batches, and for confounders that are ``known``. They leave out standstills.
     """
     found: Check | None = None
     match formula := item.formula:
@@ -63,7 +62,7 @@ def check(
 def with_further_item(
     checks: Sequence[Check], items: Sequence[Item], counter: RuleCounter, missing: Missing
 ) -> list[Check]:
-    """The checks of some items, given those of all but the last."""
+    """The checks of some items, given those of all but the last. Only what it affects is redone."""
     further, items = items[-1].formula, ItemIndex.of(items)
     is_plain = isinstance(further, Influence) and not further.condition
     touched = set(attributes_of(*sides(further)[is_plain:]))
@@ -127,7 +126,7 @@ def _check_influence(
     if not (adjusted := adjusted_trend(influence, known, table, where)):
         return found
     if not adjusted.keeps(plain.tau) or adjusted.test.grade < plain.test.grade:
-        is_slight = abs(adjusted.tau) < _CLEAR_REVERSAL
+        is_slight = abs(adjusted.tau) < SMALL_EFFECT
         is_turned = found.verdict in FOR[:2] and adjusted.tau * influence.sign < 0
         found = by(adjusted.tau, adjusted.test)
         found = replace(found, verdict=Verdict.NO_EVIDENCE) if is_turned and is_slight else found

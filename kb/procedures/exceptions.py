@@ -16,8 +16,8 @@ from fourfold.grammar.quantifiers import DEPENDENCE
 from fourfold.inputs.settings import QuestionSettings
 from fourfold.inputs.tables.discretize import Words
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge.exception_screen import NOT_TRIED
 from fourfold.kb.knowledge.exceptions import (
+    NOT_TRIED,
     Exceptions,
     corrected_exceptions,
     paper_exceptions,

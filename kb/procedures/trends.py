@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.claims import Association
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.formulas import Boolean, Influence, attributes_of
 from fourfold.grammar.judgements import Check, Explanation, Step
 from fourfold.grammar.sentences import label
@@ -26,7 +27,7 @@ from fourfold.kb.procedures.shared.claims import ClaimProcedure, counted_formula
 from fourfold.kb.procedures.shared.curves import curve, curve_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.conditions.mining import Mined
-from fourfold.miners.trends.mining import LEAST_TAU, TrendSettings, mine
+from fourfold.miners.trends.mining import TrendSettings, mine
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.claims import TrendAnswer, TrendFinding
 from fourfold.runtime.runner import Runner
@@ -116,7 +117,7 @@ class TrendProcedure(ClaimProcedure[TrendSettings, TrendFinding]):
             )
 
         found = by_items(formula.sign, formula.condition)
-        if found == NEW and not exact and formula.sign * row["other_tau"] <= -LEAST_TAU:
+        if found == NEW and not exact and formula.sign * row["other_tau"] <= -SMALL_EFFECT:
             rest = by_items(-formula.sign, _groups(formula)["other_"])
             return rest if rest.step is Step.OPPOSITION else found
         return found

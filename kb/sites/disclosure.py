@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.conventions import SMALLEST_GROUP
 from fourfold.grammar.judgements import Outcome
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import Table
@@ -38,8 +39,6 @@ from fourfold.ontology.resources import Resource, properties
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
 
-SMALLEST_GROUP = 5
-"""The threshold rule that health statistics commonly use for the cells of a published table."""
 MAX_SCREENED = 20_000
 """How many findings of a question are tested for its CSV file, which takes a few seconds."""
 

@@ -21,6 +21,7 @@ from fourfold.miners.rules.settings import PartialCedent
 from fourfold.runtime.arrays import Codes, Flags
 
 MAX_STATES = 1000
+"""A change is a pair of states, so each condition then has up to a million."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,11 +26,10 @@ from fourfold.miners.conditions.subjects import (
     scope_of,
     without_argument,
 )
+from fourfold.miners.rules.default import least_gain
 from fourfold.miners.rules.verifying import encode, verify
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
-_LEAST_GAIN = 0.05
-"""Where the succedent or its negation is rare, half of its share will do."""
 _RULES = ("before", "after")
 _OF_BOTH = ("difference", "ratio")
 
@@ -55,7 +54,8 @@ class ActionSubject(Subject):
         self.size, self.choices = 2 * count * self._strata, len(changes.pairs)
         self.width = self._strata * (len(changes.states) + 3 * self.choices)
         misses, _, hits = table.count(truth, 3)
-        self.least = min(_LEAST_GAIN, min(hits, misses) / max(1, hits + misses) / 2)
+        # Half of what a rule needs, since a setting is of use even if it helps only a little.
+        self.least = least_gain(min(hits, misses) / max(1, hits + misses)) / 2
 
     def claim(self, variant: int) -> Action:
         before, after = (self._changes.states[i] for i in self._changes.pairs[variant])
@@ -102,7 +102,7 @@ class ActionSubject(Subject):
         }
 
     def _rules_meet(self, criterion: Criterion, tally: ClassCounts) -> Flags:
-        """By state, whether a term of 4ft-Miner is true of its rule. Two may be compared freely."""
+        """By state, whether a term holds of its rule. Base and confidence take any comparison."""
         a, b = self._tables(tally.inside)
         if criterion.name == "base":
             return compared(a, without_argument(criterion))
@@ -122,7 +122,7 @@ class ActionSubject(Subject):
         return verify(terms, Missing.DELETE, tallies.reshape(-1, 2, 3, 3))[0].reshape(a.shape)
 
     def _by_state(self, counts: Counts, least: int = TRUE) -> tuple[Floats, Floats]:
-        """By condition, stratum and state, the hits and the misses where that is so true."""
+        """By condition, stratum and state, the hits and misses of at least that truth value."""
         truth = self._changes.truth
         own, shape = 1.0 * (truth >= least), (len(counts), self._strata, truth.shape[1])
         hits, misses = (
@@ -143,7 +143,7 @@ class ActionSubject(Subject):
 
 
 def _gains(hits: Sequence[Floats], sizes: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Mantel and Haenszel's difference of risks, with Cochran's variance.
+    """The Mantel-Haenszel risk difference, with Cochran's variance.
 
     Each argument is a pair, before and after, with the strata along the second axis.
     """
@@ -161,7 +161,7 @@ class Aim(NamedTuple):
     succedent: Boolean
     changes: Changes
     strata: Codes | None
-    """Rows of which the other known causes lead one to expect the same."""
+    """Each row's stratum of the prognostic score: what the other known causes predict."""
 
 
 def mine(

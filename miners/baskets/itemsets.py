@@ -14,12 +14,10 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.baskets.table import Presences
 from fourfold.runtime.arrays import Codes, Counts
 from fourfold.runtime.jit import kernel
+from fourfold.runtime.sizes import BLOCK
 
 MAX_ITEMSETS = 100_000_000
-"""Frequent ones of one size."""
-
-_BATCH = 2**21
-"""So many items are read in one call, which bounds the memory and lets Ctrl-C be heard."""
+"""Frequent ones of one size. Their keys and supports then take 1.6 GB."""
 
 
 class Itemsets(NamedTuple):
@@ -93,7 +91,7 @@ class FrequentItemsets:
         work = np.append(
             0, np.cumsum(np.add.reduceat(self._after[places], starts[:-1], dtype=np.int64))
         )
-        cuts = np.flatnonzero(np.diff(work[:-1] // _BATCH, prepend=-1))
+        cuts = np.flatnonzero(np.diff(work[:-1] // BLOCK, prepend=-1))
         counts, seen = np.zeros((2, len(self.items)), np.int64)
         for first, stop in pairwise([*cuts.tolist(), len(sets)]):
             total = int(work[stop] - work[first])

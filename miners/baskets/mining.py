@@ -5,26 +5,25 @@ from math import comb, lgamma
 
 import numpy as np
 
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
 from fourfold.inputs.baskets.table import PRESENT, BasketTable
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.baskets.itemsets import FrequentItemsets, Itemsets
 from fourfold.miners.rules import verifying
-from fourfold.miners.rules.default import GAIN
 from fourfold.miners.rules.literals import LiteralEntry, Literals
-from fourfold.miners.rules.measures import measure
-from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
-from fourfold.miners.rules.settings import RuleSettings
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.search import RuleCollector
+from fourfold.miners.rules.settings import RuleSettings, describe_best
+from fourfold.miners.rules.walk import RuleBatch
 from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Counts, Flags
 
 USUAL_LENGTH = 2
-
-_Found = tuple[Codes, Counts]
-"""Rules as rows of ranks with the succedent last, and their four-fold tables."""
+"""The most items in an antecedent unless the user says otherwise, as for rules on a table."""
 
 
 def is_about_baskets(table: Table, question: RuleSettings) -> bool:
@@ -43,11 +42,10 @@ def candidates(table: Table, question: RuleSettings) -> int:
 def describe(question: RuleSettings) -> str:
     """Which rules a question tries, in words."""
     items, most = ", ".join(question.columns) or "the items", question.length or USUAL_LENGTH
-    best = (
-        f" Only the best {question.best:,} by {question.measure} are kept." if question.best else ""
-    )
     then = question.target or "another"
-    return f"If: a basket has up to {most} of {items}. Then: it has {then}.{best}"
+    return (
+        f"If: a basket has up to {most} of {items}. Then: it has {then}.{describe_best(question)}"
+    )
 
 
 def mine(table: Table, question: RuleSettings, threads: int | None = None) -> RuleSet:
@@ -62,23 +60,15 @@ def mine(table: Table, question: RuleSettings, threads: int | None = None) -> Ru
     itemsets = FrequentItemsets(table.codes, _offered(table, question), least)
     targets = _succedents(table, question)
     allowed = np.isin(itemsets.items, targets) | (not targets)
-    found: list[_Found] = [(np.zeros((0, longest + 1), np.int32), np.zeros((0, 4), np.int64))]
-    count = 0
+    refusal = "rules are true. Raise the thresholds, name a target, or ask for the best few."
+    collector = RuleCollector(longest, question.best, question.measure, refusal)
     for length in range(1, longest + 1):
         for batch in itemsets.of_size(length + 1, remember=length < longest):
-            for ranks, counts in _true_rules(
-                itemsets, batch, allowed, table.rows, quantifier, level
-            ):
-                found.append((np.insert(ranks, [length] * (longest - length), -1, axis=1), counts))
-                count += len(counts)
-            if question.best and count > 2 * question.best + 50_000:
-                found, count = [_ordered(found, question)], question.best
-            if min(count, question.best or count) > MAX_RULES:
-                raise FourfoldError(
-                    f"more than {MAX_RULES:,} rules are true. Raise the thresholds, name a "
-                    "target, or ask for the best few."
-                )
-    ranks, counts = _ordered(found, question)
+            for own in _true_rules(itemsets, batch, allowed, table.rows, quantifier, level):
+                padded = np.insert(own.antecedents, [0] * (longest - length), -1, axis=1)
+                collector.add(own._replace(antecedents=padded))
+    succedents, antecedents, counts = collector.result()
+    ranks = np.column_stack([antecedents[:, ::-1], succedents])
     return _rule_set(table, np.append(itemsets.items, -1)[ranks], counts, question, size)
 
 
@@ -120,8 +110,11 @@ def _true_rules(
     rows: int,
     quantifier: Quantifier | None,
     level: float,
-) -> Iterator[_Found]:
-    """The true rules among those that have each item of some itemsets as their succedent."""
+) -> Iterator[RuleBatch]:
+    """The true rules among those that have each item of some itemsets as their succedent.
+
+    A rule's context is its succedent's rank. Its antecedent lists the commonest item first.
+    """
     size = batch.ranks.shape[1]
     without = [itemsets.supports(np.delete(batch.ranks, i, axis=1)) for i in range(size)]
     for last in range(size):
@@ -130,7 +123,7 @@ def _true_rules(
         if quantifier:
             hopeful &= a >= float(quantifier.threshold(Kind.CONFIDENCE)) * r * (1 - 1e-9)
         else:
-            hopeful &= a >= GAIN * r * (1 - 1e-9)
+            hopeful &= a >= SMALL_EFFECT * r * (1 - 1e-9)
         own = np.flatnonzero(hopeful)
         counts = np.column_stack([x[own] for x in (a, r - a, k - a, rows - r - k + a)])
         if quantifier:
@@ -142,26 +135,16 @@ def _true_rules(
                 n = itemsets.supports(np.delete(batch.ranks[some], [i, last], axis=1))
                 kept = kept[_improves(a[some], r[some], without[i][some], n, level)]
             kept = kept[log_fisher_greater(*counts[kept].T) <= level]
-        order = [*(x for x in range(size) if x != last), last]
-        yield batch.ranks[own[kept]][:, order], counts[kept]
+        ranks = batch.ranks[own[kept]]
+        yield RuleBatch(ranks[:, last], np.delete(ranks, last, axis=1)[:, ::-1], counts[kept])
 
 
 def _improves(a: Counts, r: Counts, k: Counts, n: Counts, level: float) -> Flags:
     """Whether a of r beats k of n, the rule without one item, by the gain and by Fisher's test."""
-    passes = (a * n - k * r) >= -(-r * n // round(1 / GAIN))
+    passes = (a * n - k * r) >= -(-r * n // round(1 / SMALL_EFFECT))
     a, r, k, n = (x[passes] for x in (a, r, k, n))
     passes[passes] = log_fisher_greater(a, r - a, k - a, n - r - k + a) <= level
     return passes
-
-
-def _ordered(found: list[_Found], question: RuleSettings) -> _Found:
-    """The rules, or the best few, in an order that does not depend on the batches."""
-    ranks, counts = (np.concatenate(x) for x in zip(*found, strict=True))
-    keys = list(ranks.T)
-    if question.best:
-        keys += [-counts[:, 0], -np.nan_to_num(measure(question.measure, counts), nan=-np.inf)]
-    order = np.lexsort(keys)[: question.best]
-    return ranks[order], counts[order]
 
 
 def _rule_set(

@@ -9,16 +9,13 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.subjects import Subject
-from fourfold.miners.rules.bitstrings import MAX_BYTES
+from fourfold.miners.rules.bitstrings import refuse_if_too_large
 from fourfold.miners.rules.literals import Literals
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags
 from fourfold.runtime.jit import kernel, popcount
-
-_NUMBERS, _WORDS = 2**18, 2**27
-"""A block of conditions has so many counts, or 8 times the effects, and reads so many words."""
+from fourfold.runtime.sizes import BLOCK, STEPS_PER_CALL
 
 
 class ClassCounter:
@@ -29,18 +26,15 @@ class ClassCounter:
         rows, self._classes, self._shifts, lengths = _segments(subject.classes, table.weights)
         self._edges = np.concatenate([[0], np.cumsum(-(-lengths // 64))])
         self.words = int(self._edges[-1])
-        if 8 * self.words * len(literals) > MAX_BYTES:
-            raise FourfoldError(
-                f"{len(literals):,} literals on {table.length:,} rows would take more than "
-                f"{MAX_BYTES >> 30} GB. Offer fewer attributes or smaller coefficients."
-            )
+        refuse_if_too_large(len(literals), table.length, self.words)
         padding = 64 * self._edges[:-1] - (np.cumsum(lengths) - lengths)
         self._rows = np.full(64 * self.words, table.length)
         self._rows[np.arange(len(rows)) + np.repeat(padding, lengths)] = rows
         self.total = np.zeros(subject.size, np.int64)
         np.add.at(self.total, self._classes, lengths << self._shifts)
-        numbers = min(_NUMBERS // subject.size, 8 * _NUMBERS // subject.width)
-        self.block = max(1, min(numbers, _WORDS // (1 + self.words)))
+        # The counts of a block are copied a few times, and are read again while they are cached.
+        fitting = BLOCK // max(4 * subject.size, subject.width)
+        self.block = max(1, min(fitting, STEPS_PER_CALL // (1 + self.words)))
         """How many conditions to count at a time."""
 
     def inside(self, conditions: Codes) -> Counts:

@@ -1,14 +1,13 @@
-"""The default question's first pass: the conditions that are worth an exact test.
+"""The default question's screen: the conditions that are worth an exact test.
 
 It tries one or two literals. The subject must have an effect under the condition, and each literal
-must add to that, against the rows in which just that literal is false. These tests are rough, and
-take the rows for independent. ``docs/reference/conditions.md`` has the method.
+must add to that, compared with the rows in which just that literal is false. These are z-tests that
+assume independent rows. ``docs/reference/conditions.md`` has the method.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from operator import and_
-from statistics import NormalDist
 from threading import Event
 from typing import NamedTuple
 
@@ -25,12 +24,16 @@ from fourfold.miners.rules.literals import LiteralEntry, Literals
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Floats
 
-_LENIENCE = 0.7
-"""The share of the critical z that an effect must reach here. The exact test may find more."""
+LENIENCE = 0.7
+"""The share of the critical z that a rough screen asks for. It is about 1/√2: a likelihood ratio
+statistic, which an exact test follows, is at most twice Pearson's."""
 _WORK, _WORDS_PER_NUMBER = 10**8, 50
-"""All subjects together may work out so many numbers for pairs of literals."""
+"""The budget for pairs of literals, in computed numbers, which is about a second. Reading so many
+words of bit strings costs as much as one number."""
 _LEAST_PAIRED = 4
+"""So many literals are paired whatever the budget: the best two of each of two attributes."""
 _ALL_SUBSETS_UP_TO = 5
+"""Of so many labels, every subset is one or two of them, or the negation of those."""
 
 
 def graded_masks(attribute: Attribute) -> list[int]:
@@ -40,7 +43,7 @@ def graded_masks(attribute: Attribute) -> list[int]:
 
 
 def _entries(attribute: Attribute, present: int) -> Iterator[LiteralEntry]:
-    """Intervals, or of labels a few and all but those. No two are true of the same rows."""
+    """Intervals, or one or two labels and their negations. No two are true of the same rows."""
     if attribute.graded:
         own = [LiteralEntry(attribute, x) for x in graded_masks(attribute)]
     else:
@@ -62,11 +65,11 @@ class _Suspects(NamedTuple):
     variants: Codes
     z: Floats
     literal_z: Floats
-    """The least that any of the literals adds."""
+    """The z of the literal that adds least to the effect."""
 
 
 class DefaultSearch:
-    """Its literals are those that it offers, followed by the negation of each."""
+    """The screen of one table. Its literals are those offered, and then the negation of each."""
 
     def __init__(self, table: Table, attributes: Sequence[Attribute], subjects: int) -> None:
         self._table, self._subjects, self._attributes = table, subjects, attributes
@@ -94,7 +97,7 @@ class DefaultSearch:
             conditions = singles[:, None] if length else np.zeros((1, 0), np.int32)
             if length == 2:
                 conditions = self._pairs(singles, leads, counter, subject)
-            bars = _LENIENCE * _critical(family.level), _critical(of_literals.level)
+            bars = LENIENCE * family.one_sided_z, of_literals.one_sided_z
             blocks = np.array_split(conditions, -(-len(conditions) // counter.block))
             parts = [self._suspects(subject, counter, x, *bars, leads) for x in blocks]
             own = self._best(_Suspects(*map(np.concatenate, zip(*parts, strict=True))))
@@ -133,7 +136,7 @@ class DefaultSearch:
         literal_bar: float,
         leads: Floats,
     ) -> _Suspects:
-        """The best variant of each condition that passes. ``leads`` gets what each single adds."""
+        """The best variant of each condition that passes. Single literals' z go into ``leads``."""
         counts, length = counter.inside(conditions), conditions.shape[1]
         values, variances = subject.effects(counts)
         z = ratio(values, np.sqrt(variances))
@@ -156,7 +159,7 @@ class DefaultSearch:
         return _Suspects(conditions[rows], counts[rows], best, z[rows, best], literal_z[rows, best])
 
     def _best(self, found: _Suspects) -> _Suspects:
-        """On each set of attributes: the best condition, the best that shares no row, and so on."""
+        """On each set of attributes, a greedy choice of the best conditions that share no row."""
         merit = np.minimum(found.z, found.literal_z) ** 2 - 2 * self._costs[found.conditions].sum(1)
         order = np.lexsort((found.counts.sum(axis=1), -merit.round(6)))
         entries, kept = self.literals.entries, []
@@ -182,11 +185,7 @@ def _against_the_rest(found: _Suspects, subject: Subject, counter: ClassCounter)
 
 
 def _cost(entry: LiteralEntry) -> int:
-    """How many labels or bounds a literal has. Each must be worth 2 in z², as in Akaike's rule."""
+    """How many labels or bounds a literal has. Each costs 2 in z², as in Akaike's criterion."""
     if not entry.attribute.graded:
         return entry.coefficient.bit_count()
     return 1 if entry.attribute.direction(entry.mask) else 2
-
-
-def _critical(level: float) -> float:
-    return -NormalDist().inv_cdf(level)

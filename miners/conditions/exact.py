@@ -22,6 +22,7 @@ from fourfold.miners.rules.space import RuleSpace, refuse_if_huge, shapes
 from fourfold.runtime.arrays import Codes, Counts
 
 MAX_SHAPES = 100_000
+"""They are listed, and walked, in Python. More would take minutes for each subject."""
 
 Shape = tuple[int, ...]
 
@@ -109,7 +110,7 @@ class ExactSearch:
 
 
 def _listed(subject: Subject, pieces: Sequence[tuple[Codes, Counts, Codes]]) -> Found:
-    """The conditions, counts and variants of many shapes, since most have too few for a frame."""
+    """The findings of many shapes in one frame, since a frame for each would be slow."""
     conditions, *others = zip(*pieces, strict=True)
     counts, variants = map(np.concatenate, others)
     signed = subject.magnitudes(counts) * np.sqrt(subject.rows(counts))

@@ -1,4 +1,4 @@
-"""The front door of the search for conditions: subjects in, a list of formulas out."""
+"""The entry point of the search for conditions: it takes subjects, and gives formulas."""
 
 from collections.abc import Callable, Sequence
 from itertools import combinations, product
@@ -17,18 +17,18 @@ from fourfold.miners.conditions.exact import ExactSearch, refuse_if_too_many
 from fourfold.miners.conditions.found import Found, is_apart
 from fourfold.miners.conditions.settings import ConditionSettings
 from fourfold.miners.conditions.subjects import ClassCounts, Contrast, Subject
-from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.contrast import contrast_groups
-from fourfold.miners.rules.default import usable_attributes
+from fourfold.miners.rules.default import default_cedent, usable_attributes
 from fourfold.miners.rules.literals import Literals
-from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, contrast_columns
+from fourfold.miners.rules.settings import contrast_columns
 from fourfold.runtime.arrays import group_numbers
 from fourfold.runtime.threads import in_threads
 
 MAX_SUBJECTS = 5000
+"""Enough for all pairs of 100 columns. Each subject is a search of its own."""
 
 SubjectMaker = Callable[[], Subject]
-"""A subject has a number for each row, so each is made only when its turn comes."""
+"""A subject holds an array as long as the table, so each is made only when it is searched."""
 
 
 class Mined(NamedTuple):
@@ -66,7 +66,8 @@ def search(
         )
     one: ExactSearch | DefaultSearch
     if settings.quantifier:
-        cedent = settings.condition or _default_cedent(offered, 0 if groups else shortest)
+        length = 0 if groups else shortest, 2
+        cedent = settings.condition or default_cedent(offered, "intervals", length)
         one = ExactSearch(table, cedent, settings.quantifier)
     else:
         one = DefaultSearch(table, offered, len(jobs))
@@ -97,15 +98,3 @@ def search(
         frame = frame.unique(["_claim", "condition"], keep="first", maintain_order=True)
     frame = frame.sort("_strength", descending=True, maintain_order=True)
     return Mined(frame, one.literals, found.candidates)
-
-
-def _default_cedent(attributes: Sequence[Attribute], shortest: int) -> tuple[PartialCedent, ...]:
-    offers = {
-        x.name: AttributeOffer(
-            coefficients=CoefficientFamily("intervals")
-            if x.graded
-            else CoefficientFamily("subsets", 1, 1)
-        )
-        for x in attributes
-    }
-    return (PartialCedent(length=(shortest, 2), attributes=offers),) if offers else ()

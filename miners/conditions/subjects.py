@@ -20,11 +20,11 @@ from fourfold.grammar.formulas import Boolean, Claim, attributes_of
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import Criterion
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
+from fourfold.miners.statistics.exact import TIE
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 GROUPS = ("first", "second")
 _LEAST_GAP = Criterion("gap", None, ">=", Fraction(1, 10))
-_TIE = 1e-12
 
 
 class ClassCounts(NamedTuple):
@@ -54,7 +54,7 @@ class Subject(ABC):
     """Roughly how many numbers ``effects`` works out for one condition."""
 
     least: Any
-    """By variant, the smallest effect that the default question takes for worth a mention."""
+    """By variant, the smallest effect that the default question reports."""
     share: float = 0.5
     """How much of an effect each literal of a condition must account for."""
     joins_labels: bool = True
@@ -129,7 +129,7 @@ class Contrast(Subject):
         return replace(self._subject.claim(variant // 2), first=first, second=second)
 
     def effects(self, counts: Counts) -> tuple[Floats, Floats]:
-        """A difference is told from the group in which the effect is the stronger."""
+        """The difference of the two effects, for the group in which the effect is the stronger."""
         (x, x_variance), (y, y_variance) = map(self._subject.effects, self._halves(counts))
         leads = (np.where(u >= np.abs(v), u - v, 0) for u, v in ((x, y), (y, x)))
         return _in_turns(*leads), np.repeat(x_variance + y_variance, 2, axis=1)
@@ -141,7 +141,7 @@ class Contrast(Subject):
         return np.repeat(self._subject.gaps(*self._halves(counts)), 2, axis=1)
 
     def holds(self, criteria: tuple[Criterion, ...], tally: ClassCounts) -> Flags:
-        """Where no term names a group, their order means nothing, and only one is told."""
+        """If no term names a group, the order of the groups is arbitrary and only one is listed."""
         has_gap = any(x.name == _LEAST_GAP.name for x in criteria)
         true = super().holds(criteria if has_gap else (*criteria, _LEAST_GAP), tally)
         true[:, 1::2] &= any(scope_of(x, GROUPS)[0] for x in criteria)
@@ -188,7 +188,7 @@ def compared(values: Any, criterion: Criterion) -> Flags:
     """Whether some values meet a term. NaN never does, and rounding does not break a tie."""
     threshold = float(criterion.threshold)
     lead = values - threshold if criterion.comparison[0] == ">" else threshold - values
-    tie = _TIE * (abs(threshold) or 1)
+    tie = TIE * (abs(threshold) or 1)
     return np.asarray(lead >= -tie if criterion.comparison.endswith("=") else lead > tie)
 
 

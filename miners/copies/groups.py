@@ -2,44 +2,57 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fourfold.grammar.attributes import Scale
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.row_orders import Arrangement
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.partings import Parting, partings
 from fourfold.miners.screen.sets import MAX_ATTRIBUTES, is_wide
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 CLOSE, CLOSE_IF_WIDE = 0.98, 0.9
-"""The rank correlation of a near-copy with the centre of its group."""
+"""The least rank correlation of a near-copy with the centre of its group. A narrow table folds only
+redundant sensors. A wide one also folds columns whose effects could not be told apart: 0.9 is a
+variance inflation factor of about 5."""
 FOLDED_FROM = 4
-"""A narrow table is searched with all members of a smaller group."""
+"""A narrow table is searched with all members of a smaller group, which repeat a rule only a few
+times. Their small differences may be what the user is after."""
 
 _ROWS, _FEWEST_ROWS = 8192, 100
-_SPELLS, _SPELLS_KEPT = 16, 12
+"""The sample fixes a correlation of 0.9 to about 0.005. In fewer rows than the second number, a
+spell has so few that choosing the best spells would inflate it."""
+_SPELLS = 16
+"""The rows are cut into so many spells. With fewer, a short fault would spoil more of the rows."""
 _WORTH_A_LOOK = 0.5
-_SHARED_ROWS = 0.7
+"""Pairs that correlate less over all rows are not compared by spell, which saves memory. A copy
+that is wrong in a quarter of the rows still reaches about this."""
 _ALIKE = 0.02
-_SCALES, _CLEAR_CHANGES = (1, 6, 24), 6.0
+"""Members that differ by less in completeness or correlation are equally good. Otherwise noise
+would choose another representative each month."""
+_CLEAR_CHANGES = Family(comb(MAX_ATTRIBUTES, 2)).critical_z
+"""The z of the sign test on first differences, corrected for all pairs of the widest table."""
 
 Ranks = NDArray[np.float32]
 
 
 class CopyGroup(NamedTuple):
-    """Attributes that move as one. The best to stand for them comes first."""
+    """Attributes that are near-copies. The best representative comes first."""
 
     names: tuple[str, ...]
     signs: tuple[int, ...]
-    """Members of opposite signs are mirror images."""
+    """Members of opposite signs are negatively correlated."""
     correlation: float
-    """The weakest of a member with the group's centre."""
+    """The lowest absolute correlation of a member with the group's centre."""
     is_folded: bool
     """Whether default questions try only one of them."""
     partings: tuple[Parting, ...]
@@ -63,12 +76,12 @@ def _groups(table: Table) -> list[CopyGroup]:
         return []
     wide, shape, found = is_wide(len(table.schema), False), (len(names), len(rows)), []
     ranks, known = np.empty(shape, np.float32), np.empty(shape, np.bool_)
-    with progress.task("Looking for columns that move as one", 2 * len(names)) as advance:
+    with progress.task("Looking for near-copies", 2 * len(names)) as advance:
         for i, name in enumerate(names):
             values = table.values(name)[rows]
             ranks[i], known[i] = centred(midranks(values)), ~np.isnan(values)
             advance(1)
-        closeness = _closeness(ranks, known, _SPELLS_KEPT if in_time else _SPELLS)
+        closeness = _closeness(ranks, known, int(MOSTLY * _SPELLS) if in_time else _SPELLS)
         series = lru_cache(2)(lambda i: table.values(names[i])[rows])
         for members in _clusters(closeness, CLOSE_IF_WIDE if wide else CLOSE, series):
             to_centre, members = closeness[members[0]], _best_first(members, closeness, known)
@@ -86,7 +99,7 @@ def _groups(table: Table) -> list[CopyGroup]:
 
 
 def _best_first(members: list[int], closeness: Ranks, known: Flags) -> list[int]:
-    """The complete and typical members before others, and else as in the table, like next year."""
+    """The most complete and typical members first. Ties go by the order of the columns."""
     merits = known[members].mean(axis=1), np.abs(closeness[np.ix_(members, members)]).mean(axis=1)
     gapped, atypical = (x < x.max() - _ALIKE for x in merits)
     return [members[i] for i in np.lexsort((members, atypical, gapped)).tolist()]
@@ -125,7 +138,7 @@ def _closeness(ranks: Ranks, known: Flags, kept: int) -> Ranks:
     n, u, v, xx, yy, xy = np.take_along_axis(sums, closest, 1).sum(axis=1, dtype=np.float64)
     correlation = (n * xy - u * v) / np.sqrt(((n * xx - u * u) * (n * yy - v * v)).clip(1e-6))
     counts, found = known.sum(axis=1), np.eye(len(ranks), dtype=np.float32)
-    is_shared = rows.sum(axis=0) >= _SHARED_ROWS * np.maximum(counts[x], counts[y])
+    is_shared = rows.sum(axis=0) >= MOSTLY * np.maximum(counts[x], counts[y])
     found[x, y] = found[y, x] = correlation.clip(-1, 1) * is_shared
     return found
 
@@ -145,7 +158,7 @@ def _sums(ranks: Ranks, known: Flags, x: Codes, y: Codes) -> Ranks:
 def _clusters(
     closeness: Ranks, least: float, series: Callable[[int], Floats]
 ) -> Iterator[list[int]]:
-    """Each a centre, and then its copies. The attribute with the most copies is a centre first."""
+    """Leader clustering: each centre, followed by its copies. Those with most copies lead."""
     close = np.abs(closeness) * (np.abs(closeness) >= least)
     free = np.ones(len(close), np.bool_)
     for centre in np.argsort(-close.sum(axis=1).round(3), kind="stable").tolist():
@@ -158,14 +171,15 @@ def _clusters(
 
 
 def _change_together(x: Floats, y: Floats) -> bool:
-    """Whether two series' changes go together. Two that merely drift have close ranks too."""
+    """Whether two series' first differences agree in sign, at any dyadic scale.
+
+    This rules out the spurious correlation of two series that merely trend.
+    """
     pair = np.array([x, y])[:, ~np.isnan(x + y)]
-    for scale in _SCALES:
-        blocks = pair[:, : pair.shape[1] // scale * scale].reshape(2, -1, scale)
-        if blocks.shape[1] < _CLEAR_CHANGES**2:
-            break
-        steps = np.diff(blocks.mean(axis=2))
+    while pair.shape[1] >= _CLEAR_CHANGES**2:
+        steps = np.diff(pair)
         signs: Floats = np.sign(steps - np.median(steps, axis=1, keepdims=True)).prod(axis=0)
         if abs(signs.sum()) >= _CLEAR_CHANGES * np.sqrt(max(1, int(np.count_nonzero(signs)))):
             return True
+        pair = pair[:, :-1:2] + pair[:, 1::2]
     return False

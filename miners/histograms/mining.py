@@ -83,7 +83,7 @@ class HistogramSubject(Subject):
         return Histogram(self._attribute.name)
 
     def effects(self, counts: Counts) -> tuple[Floats, Floats]:
-        """The variances are such that z is the root of the likelihood ratio's statistic."""
+        """The variances are such that z is the signed root of the likelihood ratio statistic G²."""
         rows, usual = self.rows(counts), self._usual
         share = (counts @ self._parts / rows.clip(1)).clip(1e-12, 1 - 1e-12)
         entropy = share * np.log(share / usual) + (1 - share) * np.log((1 - share) / (1 - usual))

@@ -18,12 +18,14 @@ from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, aligned_bits
 from fourfold.runtime.jit import inner, kernel, popcount
+from fourfold.runtime.sizes import STEPS_PER_CALL
 
 MAX_BYTES = 4 * 2**30
+"""Half of a small laptop's memory. The table and the rules need the rest."""
 
 _ONES = ~np.uint64(0)
 _LINE = 64
-"""The bytes of a cache line. A long string fills its last one."""
+"""The bytes of a cache line. Long strings are padded to whole lines, so each starts at one."""
 
 
 class BitStrings(NamedTuple):
@@ -78,11 +80,7 @@ def bit_strings(
     gapped = {name: bool(table.codes[name].min(initial=0) < 0) for name in names}
     gaps = [gapped[x.attribute.name] for x in entries] + [(x != y).any() for x, y in wholes]
     shape = (len(gaps), 1 + (has_gaps := any(gaps)), len(pack.rows))
-    if 8 * np.prod(shape) > MAX_BYTES:
-        raise FourfoldError(
-            f"{len(gaps):,} literals on {table.length:,} rows need more than the limit of "
-            f"{MAX_BYTES >> 30} GB. Offer fewer or smaller coefficients."
-        )
+    refuse_if_too_large(len(gaps), table.length, shape[1] * shape[2])
     bits = aligned_bits(*shape)
     for strings, entry in zip(bits, entries, strict=False):
         for code in members(entry.mask):
@@ -99,6 +97,15 @@ def bit_strings(
         pack.rows,
         pack.shifts,
     )
+
+
+def refuse_if_too_large(literals: int, rows: int, words: int) -> None:
+    """Raise an error if some literals of so many words each need too much memory."""
+    if 8 * literals * words > MAX_BYTES:
+        raise FourfoldError(
+            f"{literals:,} literals on {rows:,} rows need more than the limit of "
+            f"{MAX_BYTES >> 30} GB. Offer fewer attributes or smaller coefficients."
+        )
 
 
 @inner
@@ -147,7 +154,10 @@ def or_into(out: Bits, x: Bits) -> None:
 
 @inner
 def evaluate_cedent(strings: BitStrings, cedent: Codes, out: Bits, spare: Bits) -> bool:
-    """Write a cedent's strings into ``out``: all rows, not false, true. Say if it has gaps."""
+    """Write a cedent's strings into ``out``: all rows, not false, true.
+
+    The result says whether the cedent is unknown in any row.
+    """
     gaps = False
     for literal in cedent:
         gaps |= literal >= 0 and strings.gaps[literal]
@@ -212,7 +222,7 @@ def tally(strings: BitStrings, antecedents: Codes, succedents: Codes, conditions
     """The 18 counts of each rule, as ``verifying`` describes them."""
     work = np.full((4, 3, len(strings.rows)), _ONES)
     out = np.zeros((len(antecedents), 2, 3, 3), np.int64)
-    step = 1 + 10**7 // (len(strings.rows) + 16)  # Short calls, so that Ctrl-C is heard.
+    step = 1 + STEPS_PER_CALL // (9 * (1 + len(strings.rows)))  # A rule takes up to nine passes.
     for start in range(0, len(out), step):
         x, y, z = (
             np.array(cedents[start : start + step], np.int32, order="C")

@@ -12,6 +12,7 @@ from fourfold.grammar.parser import parse_coefficient
 from fourfold.grammar.schema import Schema
 
 MAX_COEFFICIENTS = 100_000
+"""Each is a Python object and a bit string, and subsets double in number with each category."""
 
 _KINDS = ("subsets", "intervals", "cyclic intervals", "left cuts", "right cuts", "cuts")
 

@@ -21,6 +21,8 @@ from fourfold.runtime.arrays import Codes, Counts, Floats, row_keys
 from fourfold.runtime.cluster import Cluster
 
 MAX_GROUPS = 12
+"""Enough for the months of a year. Each pair of groups is compared, so time grows with the
+square."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Four-fold tables of rules that are given as formulas."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from operator import and_, or_
 
 import numpy as np
@@ -11,14 +11,8 @@ from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing, Quantifi
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules import verifying
 from fourfold.miners.rules.bitstrings import BitPacker, BitStrings, count_all, tally
-from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats
-
-_CACHED_WORDS = 2**22
-
-
-@cache
-def _terms(quantifier: Quantifier) -> Floats:
-    return verifying.encode(quantifier, Missing.DELETE)
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags
+from fourfold.runtime.sizes import KEPT_BYTES, blocks
 
 
 class RuleCounter:
@@ -31,7 +25,7 @@ class RuleCounter:
 
     @cached_property
     def running(self) -> "RuleCounter":
-        """The counter of the same table without its standstills."""
+        """The counter of the same table without the rows in which the plant stands still."""
         return self if self.table.running is self.table else RuleCounter(self.table.running)
 
     def four_fold(self, rule: Rule) -> FourFold:
@@ -43,9 +37,6 @@ class RuleCounter:
 
     def verify(self, rule: Rule, missing: Missing) -> tuple[bool, FourFold]:
         """Whether a rule is true, and the table that decides it."""
-        if missing is Missing.DELETE:
-            own = self.four_fold(rule)
-            return verifying.holds(_terms(rule.quantifier or DEPENDENCE), *own), own
         cedents = [rule.antecedent, rule.succedent, *filter(None, [rule.condition])]
         places = np.array([[0, 1, 2 if rule.condition else -1]])
         true, counts = self.verify_all(cedents, places, rule.quantifier or DEPENDENCE, missing)
@@ -60,13 +51,12 @@ class RuleCounter:
         and its condition, or -1 for no condition.
         """
         tallies = np.zeros((len(rules), 2, 3, 3), np.int64)
-        step = 1 + _CACHED_WORDS // (6 * len(self._pack.rows) + 1)
-        for start in range(0, len(rules), step):
-            block = rules[start : start + step]
+        for some in blocks(len(rules), len(self._pack.rows)):
+            block = rules[some]
             used = np.unique(block[block >= 0])
             own = np.where(block < 0, -1, np.searchsorted(used, block))
             strings = self._strings([cedents[i] for i in used.tolist()])
-            tallies[start : start + step] = tally(strings, own[:, :1], own[:, 1:2], own[:, 2:])
+            tallies[some] = tally(strings, own[:, :1], own[:, 1:2], own[:, 2:])
         terms = verifying.encode(quantifier, missing, bool((rules[:, 2] >= 0).any()))
         return verifying.verify(terms, missing, tallies)
 
@@ -88,7 +78,7 @@ class RuleCounter:
         )
 
     def weigh(self, strings: Bits) -> Counts:
-        """How many rows a bit string holds, or each of several."""
+        """The weighted number of rows in a bit string, or in each of several."""
         counts = np.bitwise_count(strings).astype(np.int64)
         return np.asarray(
             (counts << self._pack.shifts if len(self._pack.shifts) else counts).sum(axis=-1)
@@ -99,10 +89,7 @@ class RuleCounter:
         rows = self._rows.get(formula)
         if rows is None:
             rows = self._evaluate(formula)
-            if (
-                isinstance(formula, Literal)
-                or len(self._rows) * len(self._pack.rows) < _CACHED_WORDS
-            ):
+            if isinstance(formula, Literal) or 2 * len(self._rows) * rows[0].nbytes < KEPT_BYTES:
                 self._rows[formula] = rows
         return rows
 

@@ -18,10 +18,12 @@ from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.jit import kernel
 
 MAX_CELLS = 2_000_000
+"""A larger cube would take over 100 MB with its rules' counts, so bit strings are used instead."""
 
 Shape = tuple[int, ...]
 
 _BLOCK = 2048
+"""The cells of so many rows are worked out at once. They stay in the fastest cache."""
 
 
 def stacked_codes(table: Table, names: Sequence[str], spare: int = 0) -> Codes:
@@ -63,7 +65,7 @@ def fill_cube(
 
 
 def collapsed(codes: Codes, axes: Codes, sizes: Codes, weights: Counts) -> tuple[Codes, Counts]:
-    """Stacked codes with one weighted row for all that agree on some attributes. Others are 0."""
+    """The distinct rows of some attributes' codes, with their weights. Other attributes are 0."""
     cube = np.zeros(prod(sizes.tolist()))
     fill_cube(codes, axes, sizes, weights, cell_buffer(), cube)
     cells = np.flatnonzero(cube)
@@ -77,7 +79,7 @@ def cell_buffer() -> Codes:
 
 
 def cost(search: SearchTask, table: Table, shape: Shape) -> float:
-    """Roughly the nanoseconds for one shape in one context, or infinity if it takes much room."""
+    """The estimated nanoseconds for one shape in one context, or infinity if it is too large."""
     sizes = [x.size + 1 for x in table.schema]
     cells = prod(sizes[search.plan.attribute[slot]] for slot in shape)
     rules = prod(int(search.plan.starts[slot + 1] - search.plan.starts[slot]) for slot in shape)
@@ -87,7 +89,7 @@ def cost(search: SearchTask, table: Table, shape: Shape) -> float:
 
 
 def least_cost(table: Table, shapes: int, rules: int) -> float:
-    """That of some shapes whose cubes have no more cells than rules."""
+    """A lower bound on ``cost`` for some shapes: each one's overhead, rows and rules."""
     return shapes * (100_000 + 1.5 * table.length) + 25 * rules
 
 

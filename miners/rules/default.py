@@ -5,6 +5,7 @@ categories, so one cube of running sums serves every rule on three attributes. O
 table, only the pairs and triples that pass a screen are searched.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -15,13 +16,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, runs
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.cubes import cell_buffer, collapsed, fill_cube, stacked_codes, weights_of
 from fourfold.miners.rules.default_tests import passing
 from fourfold.miners.rules.ruleset import MAX_RULES, RuleSet
-from fourfold.miners.rules.settings import AttributeOffer, PartialCedent, RuleSettings
+from fourfold.miners.rules.settings import AttributeOffer, Cedent, PartialCedent, RuleSettings
 from fourfold.miners.rules.shared_passes import Pass, Triples, by_pair, passes
 from fourfold.miners.rules.space import RuleSpace
 from fourfold.miners.screen.sets import Coverage, is_wide, screen
@@ -31,16 +33,13 @@ from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.cluster import Cluster
 from fourfold.runtime.jit import inner, kernel
 from fourfold.runtime.progress import log as notes
+from fourfold.runtime.sizes import STEPS_PER_CALL
 from fourfold.runtime.threads import in_threads
 
 MAX_CATEGORIES = 100
-GAIN = 0.1
-"""By how much a literal must raise the confidence to be worth a mention.
+"""A cube has the third power of this many cells. A column with more is mostly an identifier."""
 
-Where the confidence is lower than this without the literal, twice that of the other rows will do.
-"""
-
-_PER_GAIN = round(1 / GAIN)
+_PER_GAIN = round(1 / SMALL_EFFECT)
 
 
 def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attribute]:
@@ -80,19 +79,18 @@ def default_cedents(
     if question.target and not question.quantifier and targets[0].size > MAX_CATEGORIES:
         raise FourfoldError(f"the target has more than {MAX_CATEGORIES} categories.")
 
-    def cedent(offered: list[Attribute], kind: str, longest: int) -> tuple[PartialCedent, ...]:
-        if not offered:
-            raise FourfoldError("rules need at least two columns with categories or numbers.")
-        offers = {x.name: AttributeOffer(coefficients=_family(x, kind)) for x in offered}
-        return (PartialCedent(length=(1, longest), attributes=offers),)
-
     causes = [x for x in attributes if not question.target or x != targets[0]]
-    return question.model_copy(
-        update={
-            "antecedent": question.antecedent or cedent(causes, "intervals", 2),
-            "succedent": question.succedent or cedent(targets, "cuts", 1),
-        }
-    )
+    antecedent = question.antecedent or default_cedent(causes, "intervals", (1, 2))
+    succedent = question.succedent or default_cedent(targets, "cuts", (1, 1))
+    if not antecedent or not succedent:
+        raise FourfoldError("rules need at least two columns with categories or numbers.")
+    return question.model_copy(update={"antecedent": antecedent, "succedent": succedent})
+
+
+def default_cedent(attributes: Sequence[Attribute], kind: str, length: tuple[int, int]) -> Cedent:
+    """A conjunction of single labels, and of one kind of coefficient for ordered attributes."""
+    offers = {x.name: AttributeOffer(coefficients=_family(x, kind)) for x in attributes}
+    return (PartialCedent(length=length, attributes=offers),) if offers else ()
 
 
 def _family(attribute: Attribute, kind: str) -> CoefficientFamily:
@@ -101,9 +99,9 @@ def _family(attribute: Attribute, kind: str) -> CoefficientFamily:
     return CoefficientFamily(kind) if attribute.graded else CoefficientFamily("subsets", 1, 1)
 
 
-def least_gain(confidence: Floats) -> Floats:
-    """By how much a confidence must be exceeded to be worth a mention: by ``GAIN``, or twice."""
-    return np.minimum(GAIN, confidence)
+def least_gain(confidence: Floats | float) -> Floats:
+    """The least rise in a confidence that is reported: ten points, or a doubling of a rare one."""
+    return np.minimum(SMALL_EFFECT, confidence)
 
 
 class _KernelInput(NamedTuple):
@@ -119,7 +117,7 @@ class _KernelInput(NamedTuple):
     """By literal, its first category and the end of the last."""
     level: float
     plain_level: float
-    """That of a rule of two cuts or labels, which may pass by the link between its attributes."""
+    """The uncorrected level, for a rule that may pass by the trend between its two attributes."""
 
 
 def search(
@@ -178,9 +176,9 @@ def search(
 
 
 def _links(space: RuleSpace) -> int:
-    """How many links a search could test: each cause with each effect, up or down.
+    """The number of directed links between attributes that a search could test.
 
-    Each category of a label is a side of its own.
+    Each cause may go up or down with each effect. Each unordered label counts as an attribute.
     """
     sides, attributes = [0, 0], list(space.literals.schema)
     for slot in space.slots:
@@ -192,7 +190,7 @@ def _links(space: RuleSpace) -> int:
 def _triples(
     table: Table, question: RuleSettings, names: list[str], codes: Codes, threads: int | None
 ) -> tuple[list[Triples], Coverage | None]:
-    """The sets of attributes to search, and how many of all those are."""
+    """The sets of attributes to search, and their coverage if the table was screened."""
     count, name = len(names), question.target and table.schema[question.target].name
     if not is_wide(count, bool(name)) or (name and name not in names):
         every = np.arange(count + 1)
@@ -218,7 +216,7 @@ def _search_pass(data: _KernelInput, job: Pass, stop: Event) -> Codes:
         codes, weights = collapsed(data.codes, job.axes, data.sizes[job.axes] + 1, data.weights)
         data = data._replace(codes=codes, weights=weights)
     side = int(data.sizes.max()) + 1
-    step = 1 + 2 * 10**7 // (data.codes.shape[1] + side**4)
+    step = 1 + STEPS_PER_CALL // (data.codes.shape[1] + side**4)
     batches = ((x, y, z[i : i + step]) for x, y, z in job.triples for i in range(0, len(z), step))
     axes, cube = np.zeros((2, 3), np.int32), np.empty(side**3)
     sums, out = np.zeros((2, side, side), np.int64), np.empty((1024, 3), np.int32)
@@ -324,7 +322,7 @@ def _try_antecedents(
 
 @inner
 def _counts(sums: Counts, top: Any, bottom: Any, left: Any, right: Any) -> tuple[float, float]:
-    """The rows of a box that have the succedent, and all its rows."""
+    """From a summed-area table, the rows of a box that have the succedent, and all its rows."""
     hits = sums[0, bottom, right] - sums[0, top, right] - sums[0, bottom, left] + sums[0, top, left]
     rows = sums[1, bottom, right] - sums[1, top, right] - sums[1, bottom, left] + sums[1, top, left]
     return float(hits), float(rows)
@@ -332,22 +330,18 @@ def _counts(sums: Counts, top: Any, bottom: Any, left: Any, right: Any) -> tuple
 
 @inner
 def _may_gain(a: float, r: float, k: float, n: float) -> bool:
-    """A quick test that a of r beats k of n, which spares most rules the exact one."""
-    return a * n - k * r > (0.999 * GAIN * r * n if k * _PER_GAIN >= n else 0.0)
+    """A quick necessary condition for a of r to beat k of n. It has room for rounding."""
+    return a * n - k * r > (0.999 * SMALL_EFFECT * r * n if k * _PER_GAIN >= n else 0.0)
 
 
 @inner
-def _box_sum(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> int:
+def _run_counts(sums: Counts, start: int, stop: int, other: Codes, turned: bool) -> tuple[int, int]:
+    """``_counts`` for a run of the first attribute, or the second if ``turned``, within another."""
     if turned:
-        return int(
-            sums[other[1], stop]
-            - sums[other[0], stop]
-            - sums[other[1], start]
-            + sums[other[0], start]
-        )
-    return int(
-        sums[stop, other[1]] - sums[stop, other[0]] - sums[start, other[1]] + sums[start, other[0]]
-    )
+        hits, rows = _counts(sums, other[0], other[1], start, stop)
+    else:
+        hits, rows = _counts(sums, start, stop, other[0], other[1])
+    return int(hits), int(rows)
 
 
 @inner
@@ -360,16 +354,17 @@ def _literal_improves(
     turned: bool,
     level: float,
 ) -> bool:
-    """Whether a literal, within the other, beats the rule without it, and both its flanks."""
+    """Whether a literal raises the confidence enough, given the other literal.
+
+    An inner interval must also beat the categories below it, and those above it.
+    """
     start, stop, size = data.runs[literal, 0], data.runs[literal, 1], data.sizes[attribute]
     within = data.runs[other]
-    a = _box_sum(sums[0], start, stop, within, turned)
-    r = _box_sum(sums[1], start, stop, within, turned)
+    a, r = _run_counts(sums, start, stop, within, turned)
     inner = data.graded[attribute] and start > 0 and stop < size
     for rival in range(3 if inner else 1):
         low, high = stop if rival == 2 else 0, start if rival == 1 else size
-        k = _box_sum(sums[0], low, high, within, turned)
-        n = _box_sum(sums[1], low, high, within, turned)
+        k, n = _run_counts(sums, low, high, within, turned)
         gains = r > 0 and n > 0 and at_least(a * n - k * r, _PER_GAIN, r * n, 1)
         is_rare = k * _PER_GAIN < n
         if rival == 0:

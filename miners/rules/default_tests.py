@@ -16,7 +16,7 @@ from fourfold.runtime.arrays import Codes, Flags, Floats
 
 
 def passing(rules: RuleSet) -> RuleSet:
-    """The rules that pass in their family, and of which each literal does, in spite of drift."""
+    """The rules that are significant, with each literal, allowing for autocorrelation."""
     plain = log_fisher_greater(*rules.counts.T)
     adjusted = np.minimum(rules.families.rules.adjusted_log(plain), _by_links(rules, plain))
     passes = adjusted <= Family().log_level
@@ -34,10 +34,11 @@ def passing(rules: RuleSet) -> RuleSet:
 
 
 def _by_links(rules: RuleSet, plain: Floats) -> Floats:
-    """Adjusted log p-values by the link between two attributes, for the strongest rule on each.
+    """For the strongest rule on each two attributes, the adjusted log p-value of their trend.
 
-    Bins waste the rows of a small table, and its rules are many. If the unbinned values show a
-    trend among all pairs of attributes, a rule of two cuts in its direction is only a consequence.
+    Binning loses power in a small table, and rules are far more numerous than pairs of attributes.
+    So a rule of two cuts also passes if the unbinned values show a significant trend in its
+    direction.
     """
     found, pairs = np.zeros(len(rules)), np.flatnonzero(rules.lengths == 2)
     pairs = pairs[np.argsort(plain[pairs], kind="stable")]
@@ -56,7 +57,7 @@ def _by_links(rules: RuleSet, plain: Floats) -> Floats:
 
 
 def _literals_pass(rules: RuleSet) -> Flags:
-    """Whether each literal adds to the rest of its rule, and an inner interval beats its flanks."""
+    """Whether each literal is significant given the others, and an inner interval is a peak."""
     own, (antecedents, succedents, rivals) = rules.literals.only(
         *rules.cedents[:2], _rivals(rules)[rules.cedents[0]]
     )
@@ -74,7 +75,7 @@ def _literals_pass(rules: RuleSet) -> Flags:
 
 
 def _rivals(rules: RuleSet) -> Codes:
-    """For each literal -1, and for an inner interval also the two that join it with a flank."""
+    """For each literal -1, and for an inner interval also the two cuts that extend it to an end."""
     entries = rules.literals.entries
     numbers = {(x.attribute.name, x.mask): i for i, x in reversed(list(enumerate(entries)))}
     found = np.full((len(entries) + 1, 3), -1, np.int32)

@@ -1,7 +1,8 @@
-"""Fisher's test of many rules, and the test of evidence on the links that they rest on.
+"""Tests of many rules that allow for autocorrelation, which is called drift here.
 
-Counts stay exact. Where both sides of a rule drift, it must also pass by the link between two of
-its attributes, which is tested once for all rules, or else by the strongest rule on its attributes.
+Each rule gets Fisher's exact test. Where both its sides drift, it must also pass the test of
+evidence on prewhitened series. That is made once for each pair of attributes, and failing that for
+the strongest rule on the same attributes.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -31,7 +32,7 @@ class Links(NamedTuple):
     y: Codes
     condition: Codes
     given: Codes
-    """What the link is to be more than, such as the rest of an antecedent."""
+    """What is held fixed in the test, such as the rest of an antecedent."""
 
     @classmethod
     def of(
@@ -51,7 +52,7 @@ class RuleEvidence(NamedTuple):
 
 
 class Families(NamedTuple):
-    """All the rules that could have come up, and all the links between their attributes."""
+    """The two families for Bonferroni's correction: all rules, and all links between attributes."""
 
     rules: Family = Family()
     links: Family = Family()
@@ -146,7 +147,7 @@ class DriftTest:
     def beyond_drift(
         self, links: Links, plain: Floats, signs: Any, families: Families | None
     ) -> tuple[Floats, Floats]:
-        """The same by the test of evidence alone. They are -inf where Fisher's test is right."""
+        """``log_p`` by the test of evidence alone. It is -inf where the rows are independent."""
         (raw, adjusted), (of_rules, of_links) = (
             np.full((2, len(plain)), -inf),
             families or Families(),
@@ -179,7 +180,7 @@ class DriftTest:
         return raw, adjusted
 
     def design_effects(self, links: Links) -> Floats:
-        """That of each link's attributes, or of its formulas where they have no direction."""
+        """The design effect of each link's attributes, or of its formulas if they have no order."""
         effects, rows = np.ones(len(links.x)), np.flatnonzero(self._drifts(links))
         if not len(rows):
             return effects
@@ -223,7 +224,7 @@ class DriftTest:
         return log_p, effects
 
     def parts(self, links: Links, signs: Any) -> Parts:
-        """The links between each rule's attributes, but for those that it is to be more than."""
+        """The links between each rule's attributes, except those that are held fixed."""
         count, about = len(links.x), self._numbered(attributes_of)
         kinds = self._numbered(lambda x: tuple(directions(x, self.table)))
         examples = np.unique(kinds, return_index=True)[1]
@@ -250,7 +251,7 @@ class DriftTest:
         return Parts(found, which.reshape(len(keys), count).T)
 
     def _drifts(self, links: Links) -> Flags:
-        """Whether both sides of each link drift in one order. If not, Fisher's test is right."""
+        """Whether both sides of each link are autocorrelated. Otherwise Fisher's test is valid."""
         found = np.zeros(len(links.x), np.bool_)
         for order in self.table.orders:
             own = np.array([*(order.is_drifting(attributes_of(x)) for x in self.formulas), False])
@@ -274,7 +275,7 @@ class DriftTest:
         )
 
     def _as_term(self, link: Links) -> Link:
-        """A rule's antecedent as a term, beside what it is to be more than."""
+        """A rule's antecedent as a term of a regression, with what is held fixed as a covariate."""
         x, y, given = self._all([*link.x, *link.given]), self._all(link.y), self._all(link.given)
         assert x
         assert y

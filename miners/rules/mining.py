@@ -1,4 +1,4 @@
-"""The miner's front door: a table and a question in, rules out."""
+"""The entry point of 4ft-Miner: it takes a table and a question, and gives the rules."""
 
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules import default, search

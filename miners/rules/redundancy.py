@@ -3,22 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
-from math import log
 
 import numpy as np
 
 from fourfold.grammar.deduction import follows
 from fourfold.grammar.formulas import Literal, Or, Rule
-from fourfold.grammar.quantifiers import ALPHA, Quantifier
+from fourfold.grammar.quantifiers import Quantifier
 from fourfold.grammar.schema import Schema
 from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
-from fourfold.miners.statistics.exact import TIE, log_fisher_greater
+from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Bits, Codes, Flags, Floats, grouped
-
-_BLOCK = 200_000
-"""So many rules are looked at together, which bounds the memory."""
+from fourfold.runtime.sizes import blocks
 
 
 def _zobrist_keys(count: int) -> Bits:
@@ -72,8 +70,8 @@ def _literal_places(rules: RuleSet) -> Iterator[tuple[int, Codes, Codes, Flags]]
     """
     literals = rules.literals
     for side, cedents in enumerate(rules.cedents):
-        for start, place in product(range(0, len(rules), _BLOCK), range(cedents.shape[1])):
-            rows = start + np.flatnonzero(cedents[start : start + _BLOCK, place] >= 0)
+        for some, place in product(blocks(*rules.counts.shape), range(cedents.shape[1])):
+            rows = some.start + np.flatnonzero(cedents[some, place] >= 0)
             own, partials = cedents[rows, place], literals.partial[cedents[rows]]
             shared = np.count_nonzero(partials == partials[:, place, None], axis=1) > 1
             yield side, rows, own, literals.disjunctive[own] & shared
@@ -97,7 +95,7 @@ def shorter_rules(rules: RuleSet) -> Codes:
             log_p = log_fisher_greater(*np.where(widens != rules.claim.negative, added, kept))
         if rules.quantifier and len(found) and rules.table.orders:
             log_p = _with_drift(rules, found, parents, side, widens, log_p)
-        weak = log_p > log(ALPHA) + TIE
+        weak = log_p > Family().log_level
         found, parents = found[weak], parents[weak]
         better = (shorter[found] < 0) | (rules.log_p[parents] < rules.log_p[shorter[found]])
         shorter[found[better]] = parents[better]
@@ -107,10 +105,10 @@ def shorter_rules(rules: RuleSet) -> Codes:
 def _with_drift(
     rules: RuleSet, found: Codes, parents: Codes, side: int, widens: Flags, log_p: Floats
 ) -> Floats:
-    """The log p-values of literals, allowing for drift. A default rule's have passed that already.
+    """The log p-values of literals, allowing for autocorrelation. Default rules need none.
 
-    A conjunct of an antecedent is tested within the shorter rule's. Any other literal is no surer
-    than its whole rule.
+    A conjunct of an antecedent is tested within the shorter rule's antecedent. Any other literal's
+    p-value is raised to at least that of its whole rule.
     """
     log_p = log_p.clip(rules.log_p[found])
     if side == 0 and len(rows := np.flatnonzero(~widens)):

@@ -21,11 +21,12 @@ from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
 MAX_RULES = 2_000_000
+"""So many take about 2 GB once they are listed with their texts and marks."""
 
 Cedents = tuple[Codes, Codes, Codes]
 """Antecedents, succedents and conditions, with a row for each rule."""
 StandIns = Mapping[str, tuple[str, int]]
-"""For each attribute that is not tried, the near-copy that is, and -1 if it is a mirror image."""
+"""For each skipped near-copy, its representative, and the sign of their correlation."""
 
 
 @dataclass(frozen=True, eq=False)

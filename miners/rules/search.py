@@ -31,11 +31,12 @@ Batches = Callable[[range], Iterable[RuleBatch]]
 
 _NO_CEDENT = np.full((1, 0), -1, np.int32)
 _MAX_SHAPES = 20_000
+"""Shapes are listed in Python before a way is chosen. More would delay the search by seconds."""
 _NANOSECONDS_PER_WORD = 0.05
 """For one candidate on bit strings, allowing for what pruning usually saves."""
 
 
-class _Collector:
+class RuleCollector:
     """Gathers true rules from all threads: all of them up to the limit, or the best few."""
 
     def __init__(self, width: int, best: int | None, by: str, refusal: str) -> None:
@@ -55,7 +56,7 @@ class _Collector:
     ) -> None:
         def work(job: Job, stop: Event) -> None:
             for batch in batches(job):
-                self._add(batch)
+                self.add(batch)
                 if stop.is_set():
                     return
 
@@ -64,10 +65,10 @@ class _Collector:
 
     def run_on_cluster(self, cluster: Cluster, batches: Batches, jobs: int, seconds: float) -> None:
         """Run slices of the jobs on a cluster, each with a collector of its own."""
-        alike = partial(_Collector, self._width, self._best, self._by, self._refusal)
+        alike = partial(RuleCollector, self._width, self._best, self._by, self._refusal)
         work = partial(_collect, alike, batches)
         for batch in cluster.slices("Mining rules", work, jobs, seconds):
-            self._add(batch)
+            self.add(batch)
 
     def result(self) -> RuleBatch:
         """The rules in an order that depends neither on threads nor on the way of counting."""
@@ -81,7 +82,7 @@ class _Collector:
         scores = measure(self._by, counts)
         return np.where(np.isnan(scores), -np.inf, scores)
 
-    def _add(self, batch: RuleBatch) -> None:
+    def add(self, batch: RuleBatch) -> None:
         if self._best:
             batch = _take(batch, np.flatnonzero(self._score(batch.counts) >= self._floor))
         with self._lock:
@@ -96,7 +97,7 @@ class _Collector:
                 raise FourfoldError(f"more than {MAX_RULES:,} {self._refusal}")
 
 
-def _collect(start: Callable[[], _Collector], batches: Batches, jobs: range) -> RuleBatch:
+def _collect(start: Callable[[], RuleCollector], batches: Batches, jobs: range) -> RuleBatch:
     collector = start()
     collector.run(batches, [jobs], 1)
     return collector.result()
@@ -148,7 +149,7 @@ def search(
     # Repeats of a rule are removed at the end, so they must not push others out of the best.
     best = None if space.repeats_rules else question.best
     refusal = "rules are true. Raise the thresholds, shorten the cedents, or ask for the best few."
-    collector = _Collector(task.width, best, question.measure, refusal)
+    collector = RuleCollector(task.width, best, question.measure, refusal)
     chosen = None if way == "bits" else _shapes_for_cubes(task, table, space.size, way == "cubes")
     contexts = len(conditions) * len(succedents)
     seconds = (1 + _NANOSECONDS_PER_WORD * len(strings.rows)) * space.size / 1e9
@@ -205,7 +206,7 @@ def _frequent_cedents(
     base = Quantifier((QuantifierTerm(Kind.BASE, Fraction(least)),))
     task = _prepare(table, space, strings, side, missing, verifying.encode(base, missing))
     refusal = f"{('succedents', 'conditions')[side - 1]} reach the base. Raise it, or shorten them."
-    collector = _Collector(task.width, None, "base", refusal)
+    collector = RuleCollector(task.width, None, "base", refusal)
     collector.run(
         lambda jobs: walk(task, jobs), [range(job_count(task))] * (job_count(task) > 0), 1
     )
@@ -228,7 +229,7 @@ def _shapes_for_cubes(
     """The shapes of the antecedents if cubes promise to be faster than bit strings."""
     contexts = len(task.conditions) * len(task.succedents)
     budget = np.inf if forced else _NANOSECONDS_PER_WORD * len(task.strings.rows) * candidates
-    if not contexts or budget < 2e8:
+    if not contexts or budget < 2e8:  # A fifth of a second is not worth planning for.
         return None
     chosen, budget = [], budget / contexts - 20 * table.length
     if len(set(task.plan.partial.tolist())) == 1:  # Listing the shapes may outlast the search.

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
 
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.parser import parse_boolean, parse_quantifier
@@ -100,7 +101,7 @@ class RuleSettings(QuestionSettings):
         Field(max_length=2),
         Option("COLUMN", "Rules that differ between this column's groups."),
     ] = ()
-    difference: float = Field(default=0.1, ge=0, le=1)
+    difference: float = Field(default=SMALL_EFFECT, ge=0, le=1)
 
     @model_validator(mode="before")
     @classmethod
@@ -170,10 +171,10 @@ def describe(question: RuleSettings) -> str:
     effect = f"a cut or category of {question.target or f'one of {columns}'}"
     defaults = [f"one or two of {columns}, each as an interval or a category", effect, ""]
     sides = [describe_cedent(x) or y for x, y in zip(question.cedents, defaults, strict=True)]
-    best = (
-        f" Only the best {question.best:,} by {question.measure} are kept." if question.best else ""
-    )
-    return (
-        " ".join(f"{x}: {y}." for x, y in zip(("If", "Then", "Where"), sides, strict=True) if y)
-        + best
-    )
+    named = zip(("If", "Then", "Where"), sides, strict=True)
+    return " ".join(f"{x}: {y}." for x, y in named if y) + describe_best(question)
+
+
+def describe_best(question: RuleSettings) -> str:
+    best = question.best
+    return f" Only the best {best:,} by {question.measure} are kept." if best else ""

@@ -6,8 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.runtime.arrays import Codes, distinct_rows, grouped
+from fourfold.runtime.sizes import BLOCK
 
-_LONG, _CELLS, _ROWS_PER_CELL = 200_000, 2**18, 32
+_LONG = 200_000
+"""In a shorter table a pass is so quick that there is little to save, and planning takes time."""
+_ROWS_PER_CELL = 8
+"""A shared cube is read once for each triple, so it pays only if it is far smaller than the
+table."""
 
 Triples = tuple[int, int, Codes]
 """Two attributes, and the third ones to try with them."""
@@ -30,14 +35,15 @@ def passes(triples: Sequence[Triples], sizes: Codes, rows: int) -> list[Pass]:
     """The attributes are put into small blocks. A pass serves all triples within three of those."""
     if rows < _LONG or not triples:
         return [Pass([x]) for x in triples]
-    room, found = min(_CELLS, rows // _ROWS_PER_CELL), []
+    room, found = min(BLOCK, rows // _ROWS_PER_CELL), []
     sets = np.array([(x, y, z) for x, y, thirds in triples for z in thirds.tolist()])
-    blocks = _blocks(sizes, room ** (1 / 3))[sets].tolist()
+    # The blocks leave slack, since an attribute that is larger than a block still needs one.
+    blocks = _blocks(sizes, (room / 4) ** (1 / 3))[sets].tolist()
     # A triple within one or two blocks joins the pass that has those and the first others.
     keys = np.array([sorted([*dict.fromkeys([*own, 0, 1, 2])][:3]) for own in blocks])
     for own in (sets[x] for x in grouped(distinct_rows(keys)[1])):
         axes = np.unique(own).astype(np.int32)
-        pays = len(own) > 1 and sizes[axes].prod(dtype=np.float64) <= 4 * room
+        pays = len(own) > 1 and sizes[axes].prod(dtype=np.float64) <= room
         found.append(Pass(by_pair(own), axes if pays else None))
     return found
 

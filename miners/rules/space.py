@@ -15,6 +15,7 @@ from fourfold.miners.rules.settings import AttributeOffer, PartialCedent
 from fourfold.runtime.arrays import Codes, Flags
 
 MAX_CANDIDATES = 10**12
+"""At a nanosecond or more for each, a larger search may take hours."""
 
 SIDES = ("antecedent", "succedent", "condition")
 

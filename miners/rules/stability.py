@@ -1,16 +1,16 @@
-"""Whether a link held all along: its strength in eight spells of time, and a test of that.
+"""Whether a link is stable over time: a test of heterogeneity between eight spells.
 
-A link's strength in a spell is its confidence less that of the other rows. Where both sides drift,
-the correlation of the whitened series is a second measure.
+A link's strength in a spell is its risk difference: the confidence less that of the other rows.
+Where both sides are autocorrelated, the correlation of the prewhitened series is a second measure.
 """
 
 from functools import cache
 from math import inf
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.judgements import Stability
 from fourfold.inputs.tables.discretize import bin_codes
@@ -21,12 +21,11 @@ from fourfold.miners.rules.drift import DriftTest, Links, Part
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.folds import sequence_of
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.sizes import blocks
 
-_FEWEST_ROWS, _AT_ONCE = 80, 2048
-_ENOUGH = 5
-"""The rows that a spell needs on each side of an antecedent to say anything."""
 _WEAKER, _NOTHING = 2 / 3, 1 / 4
-"""The shares of its strength at which a link is weaker in some spells, and absent from them."""
+"""The shares of its strength at which a link is called weaker in some spells, and absent from them.
+In a long table any difference is significant, so it must also be large."""
 
 _SPELL = np.arange(SPELLS)
 _STRETCHES = [
@@ -39,7 +38,8 @@ _STRETCHES = [
 _INSIDE = np.array([x for x, _ in _STRETCHES], np.float64).T
 _LIMIT = np.array([_NOTHING if x is Stability.ONE_SPELL else _WEAKER for _, x in _STRETCHES])
 _CLEAR = Family(len(_STRETCHES), 0.01)
-_CRITICAL = -NormalDist().inv_cdf(_CLEAR.level)
+"""The level is stricter than usual, since each of a report's many findings is tested."""
+_CRITICAL = _CLEAR.one_sided_z
 
 
 class History(NamedTuple):
@@ -54,7 +54,8 @@ def spells_of(table: Table) -> Codes | None:
 
 
 def _spells(table: Table) -> Codes | None:
-    if (rows := sequence_of(table)) is None or len(rows) < _FEWEST_ROWS:
+    # Each spell needs enough rows with the antecedent, and enough without it.
+    if (rows := sequence_of(table)) is None or len(rows) < 2 * FEWEST * SPELLS:
         return None
     times = np.full(table.length, np.nan)
     times[rows] = np.arange(len(rows)) if table.times is None else table.times[rows]
@@ -82,9 +83,9 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
         for x, y in ((a, these), (c, others))
     ]
     variances = shares[0] * (1 - shares[0]) / these + shares[1] * (1 - shares[1]) / others
-    weights = (np.minimum(a + b, c + d) >= _ENOUGH) / variances / design_effects[:, None]
-    blocks = (slice(i, i + _AT_ONCE) for i in range(0, len(weights), _AT_ONCE))
-    each = zip(*(_best_stretch(strengths[x], weights[x]) for x in blocks), strict=True)
+    weights = (np.minimum(a + b, c + d) >= FEWEST) / variances / design_effects[:, None]
+    some = blocks(len(weights), _INSIDE.size)
+    each = zip(*(_best_stretch(strengths[x], weights[x]) for x in some), strict=True)
     best, gaps, lasts = map(np.concatenate, each)
     for rows, stretch, ceases in _by_whitened_series(
         test,
@@ -95,6 +96,7 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
     ):
         agrees = (ceases | (gaps[rows, stretch] > 0)) & ~lasts[rows, stretch]
         best[rows[agrees]] = stretch
+    # An antecedent that occurs almost only in one spell says nothing about the others.
     is_confined = (a + b).max(axis=1) >= 0.95 * (a + b).sum(axis=1)
     found = [
         None
@@ -110,12 +112,11 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
 
 
 def _best_stretch(strengths: Floats, weights: Floats) -> tuple[Codes, Floats, Flags]:
-    """The stretch in which each link is clearly stronger, or -1.
+    """The stretch of spells in which each link is significantly stronger, or -1.
 
-    Then come, for each stretch, the gap to the other spells, and whether the link is clear and
-    hardly weaker in those.
-
-    If the spells within and outside a stretch scatter by more than their errors, those are widened.
+    Then come, for each stretch, the difference from the other spells, and whether the link is
+    significant and hardly weaker in those. Spells are weighted by their inverse variances, and
+    errors are scaled up for overdispersion.
     """
     sizes, sums = (
         [x @ side for side in (_INSIDE, 1 - _INSIDE)] for x in (weights, weights * strengths)
@@ -139,9 +140,10 @@ def _best_stretch(strengths: Floats, weights: Floats) -> tuple[Codes, Floats, Fl
 def _by_whitened_series(
     test: DriftTest, links: Links, rows: Codes, spells: Codes, signs: Floats
 ) -> list[tuple[Codes, int, bool]]:
-    """Some links whose whitened series go together more in one stretch, with that stretch.
+    """Some links whose prewhitened series correlate more in one stretch, with that stretch.
 
-    Last comes whether they all but cease elsewhere. If not, the levels must point the same way.
+    Last comes whether the correlation nearly vanishes elsewhere. If not, the caller requires the
+    risk differences to agree.
     """
 
     by_spell = cache(lambda link: test.links.by_spell(link, spells, SPELLS))

@@ -10,11 +10,11 @@ from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.runtime.arrays import Bits, Codes, Floats, distinct_rows
 from fourfold.runtime.jit import kernel, popcount
+from fourfold.runtime.sizes import KEPT_BYTES, STEPS_PER_CALL
 from fourfold.runtime.threads import in_threads
 
-_KEPT_BITS, _ROWS_PER_JOB = 2**29, 10**7
 _AT_ONCE = 4
-"""So many sums stay in registers."""
+"""The kernel adds up so many series in one pass, each in a register of its own."""
 
 
 class RowSums:
@@ -39,12 +39,12 @@ class RowSums:
             some = slice(start, start + step)
             _add_up(self._bits, conjunctions[some], numbers, sums[some])
 
-        step = 1 + _ROWS_PER_JOB // (1 + len(numbers))
-        list(in_threads("Holding rules against the model", add, range(0, len(sums), step), None))
+        step = 1 + STEPS_PER_CALL // _AT_ONCE // (1 + len(numbers))
+        list(in_threads("Comparing rules with the model", add, range(0, len(sums), step), None))
 
 
 def _bit_strings(table: Table) -> Callable[[Boolean | None], Bits]:
-    @lru_cache(1 + _KEPT_BITS // (1 + table.length))
+    @lru_cache(1 + KEPT_BYTES // (1 + table.length // 8))
     def rows(formula: Boolean | None) -> Bits:
         true = np.zeros(-(-table.length // 64) * 64, np.bool_)
         true[: table.length] = table.truth(formula) == TRUE if formula else True

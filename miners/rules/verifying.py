@@ -134,7 +134,7 @@ def _greatest_b_and_c(f: Counts) -> tuple[int, int, int]:
 
 @inner
 def _range_of_d(f: Counts, a: int) -> tuple[int, int]:
-    """The least and the greatest d beside this a, when b and c hold only what they must."""
+    """The least and the greatest d for a given a, if no unknown row is put into b or c."""
     sure = f[0, 2, 2] + f[0, 2, 1] + f[0, 1, 2]
     optional = f[1, 2, 2] + f[1, 2, 1] + f[1, 1, 2]
     d = f[0, 0, 0] + f[0, 0, 1] + f[0, 1, 0]

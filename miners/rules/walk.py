@@ -20,9 +20,10 @@ from fourfold.miners.rules.space import CedentPlan
 from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base, may_reach_lift
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, Floats, aligned_bits
 from fourfold.runtime.jit import inner, kernel, total
+from fourfold.runtime.sizes import STEPS_PER_CALL
 
 _BATCH = 8192
-_WORK_PER_CALL = 50_000_000
+"""The rules that one call of the kernel may return: enough to hide the cost of the call."""
 _JOB, _STOP, _DEPTH, _CONTEXT, _LEAST = range(5)
 
 
@@ -247,7 +248,7 @@ def _walk(search: SearchTask, stack: _Stack, out: RuleBatch) -> int:
     depth, found, work = state[_DEPTH], 0, 0
     condition = search.conditions[max(0, state[_CONTEXT]) // len(search.succedents)]
     succedent = search.succedents[max(0, state[_CONTEXT]) % len(search.succedents)]
-    while found < len(out.contexts) and work < _WORK_PER_CALL:
+    while found < len(out.contexts) and work < STEPS_PER_CALL:
         work += 10
         if depth:
             path[depth] += 1

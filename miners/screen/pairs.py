@@ -1,4 +1,4 @@
-"""How clearly each two of many attributes are linked, as a z: roughly, and all at once."""
+"""A rough z for the association of each two of many attributes, as a screen."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -12,14 +12,18 @@ from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly, peri
 from fourfold.inputs.tables.table import Table
 from fourfold.runtime.arrays import Codes, Counts, Flags
 from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.sizes import STEPS_PER_CALL
 from fourfold.runtime.threads import in_threads
 
 Scores = NDArray[np.float32]
 """A number for each two attributes."""
 
-_ROWS_AT_ONCE = 2 * 10**7
+CLEAR = 4.5
+"""The z of a clear link. One test reaches it by chance 7 times in a million, so even among very
+many sets of attributes few false ones are searched."""
 _LANES = 4
-"""Neighbouring rows often fall into one cell. Counted apart, they need not wait for each other."""
+"""Neighbouring rows often fall into one cell. With so many copies of the counts, the processor need
+not wait for one increment before the next."""
 
 
 def strongest_z(table: Table, names: Sequence[str], codes: Codes, threads: int | None) -> Scores:
@@ -31,7 +35,7 @@ def strongest_z(table: Table, names: Sequence[str], codes: Codes, threads: int |
     sizes = np.array([x.size for x in attributes], np.int64)
     graded = np.array([x.graded for x in attributes], np.bool_)
     weights = np.empty(0, np.int64) if table.weights is None else table.weights.astype(np.int64)
-    side, step = int(sizes.max()) + 1, 1 + _ROWS_AT_ONCE // (table.length + 1000)
+    side, step = int(sizes.max()) + 1, 1 + STEPS_PER_CALL // (table.length + 1000)
     found = np.zeros((count, count), np.float32)
 
     def score(job: tuple[int, int], stop: Event) -> None:
@@ -83,7 +87,7 @@ def _score_pairs(
 
 @inner
 def _strongest(sums: Counts, height: int, width: int, x_graded: bool, y_graded: bool) -> float:
-    """From a summed-area table. A run is a category or, in an order, all up to it."""
+    """The greatest z in a summed-area table, of single categories and of cuts."""
     best, n = 0.0, float(sums[height, width])
     for i in range(height * (1 + x_graded)):
         top, bottom = (i, i + 1) if i < height else (0, i - height + 1)
@@ -122,7 +126,8 @@ def _in_order(table: Table, names: Sequence[str], order: RowOrder) -> Scores:
 def changes_z(table: Table, names: Sequence[str]) -> Scores:
     """The greatest z of each two attributes' first differences, or those of their block means.
 
-    It stands in for the test on whitened series, whose filter differs from pair to pair.
+    It approximates the test on prewhitened series, whose filter differs from pair to pair. Each
+    scale has blocks four times as long as the last.
     """
     found = np.zeros((len(names), len(names)), np.float32)
     for order in table.orders:

@@ -1,7 +1,7 @@
-"""Three attributes that are linked although no two of them are: a switch that reverses a trend.
+"""A screen for pure three-way interactions, as when a switch reverses a trend.
 
-Each attribute is cut into two halves. Such a link then shows in the halves' third central moment,
-which takes one popcount for 64 rows.
+No two of the three attributes are then correlated. Each is split at its median, and the interaction
+shows in the third central moment of the halves, which takes one popcount for 64 rows.
 """
 
 from math import comb, sqrt
@@ -10,15 +10,17 @@ from threading import Event
 import numpy as np
 
 from fourfold.inputs.tables.signals import evenly
-from fourfold.miners.screen.pairs import Scores
+from fourfold.miners.screen.pairs import CLEAR, Scores
 from fourfold.runtime.arrays import Bits, Codes, Floats
 from fourfold.runtime.jit import kernel, popcount
 from fourfold.runtime.threads import in_threads
 
 _WORDS_IN_ALL = 4 * 10**9
+"""The budget of popcounts for all triples together, which is a few seconds."""
 _FEWEST_WORDS, _MOST_WORDS = 8, 512
-_LEAST_Z = 4.5
-_MOST_PER_JOB = 256
+"""Under 512 rows only a blatant interaction would show, and more than 32,768 add little power."""
+_MOST_TRIPLES = 2000
+"""So many of the clearest triples are searched. Each costs a pass over all rows."""
 
 
 def rows_looked_at(attributes: int, has_target: bool) -> int:
@@ -48,13 +50,14 @@ def hidden_triples(
     worth = len(rows) / (design_effects[np.ix_(order, order)] * (len(rows) / total)).clip(1)
 
     def score(x: int, stop: Event) -> Floats:
-        out = np.zeros((_MOST_PER_JOB, 4))
+        out = np.zeros((_MOST_TRIPLES, 4))
         _score_triples(bits, len(rows), means, shares, worth, x, np.empty_like(bits[0]), out)
         return out[out[:, 3] > 0]
 
     firsts = range(count - 2 if target is None else 1)
     found = np.vstack(list(in_threads("Screening triples of columns", score, firsts, threads)))
-    return np.asarray(order[found[np.argsort(-found[:, 3], kind="stable"), :3].astype(np.int64)])
+    clearest = np.argsort(-found[:, 3], kind="stable")[:_MOST_TRIPLES]
+    return np.asarray(order[found[clearest, :3].astype(np.int64)])
 
 
 def _half(codes: Codes) -> Codes:
@@ -74,7 +77,7 @@ def _score_triples(
     out: Floats,
 ) -> None:
     """Keep the triples of x and two later attributes that have the greatest z, each with its z."""
-    p, weakest, least = means[x], 0, _LEAST_Z**2
+    p, weakest, least = means[x], 0, CLEAR**2
     for y in range(x + 1, len(bits)):
         for i in range(len(both)):
             both[i] = bits[x, i] & bits[y, i]
@@ -89,7 +92,10 @@ def _score_triples(
             if gap > least * spread * r * (1 - r) > 0:
                 out[weakest, 0], out[weakest, 1], out[weakest, 2] = x, y, z
                 out[weakest, 3] = sqrt(gap / (spread * r * (1 - r)))
+                if not out[-1, 3]:  # There is still room.
+                    weakest += 1
+                    continue
                 for i in range(len(out)):
                     if out[i, 3] < out[weakest, 3]:
                         weakest = i
-                least = max(_LEAST_Z, out[weakest, 3]) ** 2
+                least = out[weakest, 3] ** 2

@@ -1,6 +1,6 @@
 """The pairs and triples that a default question tries. ``docs/reference/wide.md`` has the method.
 
-The data chooses them, so whoever searches them must still correct for all that there are.
+They are chosen from the data, so the search must still correct for all possible sets.
 """
 
 from bisect import bisect
@@ -13,18 +13,26 @@ import numpy as np
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.screen import pairs, parity
-from fourfold.miners.screen.pairs import Scores
+from fourfold.miners.screen.pairs import CLEAR, Scores
 from fourfold.runtime.arrays import Codes, distinct_rows
 
 ALL_TRIPLES_UP_TO = 10_000
+"""Those of 40 columns. So many are counted in under a second on 50,000 rows, and need no screen."""
 MAX_ATTRIBUTES = 5000
+"""The screen holds several matrices of all pairs, which then take 100 MB each."""
 MAX_PAIRS = 2000
+"""Each linked pair gives rules that need the test of evidence, which is slow."""
 MAX_TRIPLES = 40_000
-"""With more that are clearly linked, each attribute keeps only its closest partners."""
+"""Each costs a pass over the rows. With more, each attribute keeps only its closest partners."""
 
-_FAINT, _WORTH_A_SEARCH, _BEYOND_DRIFT, _CLEAR, _ENOUGH = 3.0, 3.5, 4.5, 5.0, 7.0
-"""Values of z. The last is about what a rule on a wide table needs."""
-_CLOSEST_TRIPLES, _HIDDEN_TRIPLES = 10_000, 2000
+_ENOUGH = 7.0
+"""About the z that a rule needs on a wide table, after Bonferroni's correction."""
+_WORTH_A_SEARCH = 3.5
+"""A pair is searched from this z. An inner interval may have a far greater one than any cut."""
+_FAINT = 3.0
+"""A partner in a triple needs less still, since its link may show only beside the third."""
+_CLOSEST_TRIPLES = ALL_TRIPLES_UP_TO
+"""The budget for triples that are only faintly linked. It costs as much as a narrow table does."""
 
 
 class Coverage(NamedTuple):
@@ -33,7 +41,7 @@ class Coverage(NamedTuple):
     triples: int
     all_triples: int
     drifting_pairs: int
-    """Those that would be linked if the rows were independent, and are not."""
+    """Those that would be significant in independent rows, but not given their autocorrelation."""
     distant_pairs: int
     """Those that are clearly linked, but too many to search."""
     parity_rows: int
@@ -42,14 +50,14 @@ class Coverage(NamedTuple):
     @property
     def sentence(self) -> str:
         hidden = (
-            f"or that stand out together on {self.parity_rows:,} rows"
+            f"or that show a three-way interaction on {self.parity_rows:,} rows"
             if self.parity_rows
-            else "so a link that shows in no pair is missed"
+            else "so a pure three-way interaction is missed"
         )
         drift = f" {pluralize(self.drifting_pairs, 'pair')} could be linked by drift alone."
         distant = (
-            " So much goes together that each column was searched with its closest partners only, "
-            f"which leaves out {pluralize(self.distant_pairs, 'linked pair')}."
+            " So many columns are correlated that each was searched with its closest partners "
+            f"only, which leaves out {pluralize(self.distant_pairs, 'linked pair')}."
         )
         return (
             f"Every pair of columns was looked at, but only {self.triples:,} of the "
@@ -70,7 +78,7 @@ class ColumnSets(NamedTuple):
 
 def not_tried(copies: int, coverage: Coverage | None) -> str:
     """In words, what a search has left out."""
-    folded = f"Not tried: {pluralize(copies, 'column')} that another moves with and stands for."
+    folded = f"Skipped as near-copies of others: {pluralize(copies, 'column')}."
     return " ".join(filter(None, [folded * bool(copies), coverage and coverage.sentence]))
 
 
@@ -102,8 +110,8 @@ def screen(
         is_asked &= np.logical_or.outer(*[np.arange(len(names)) == target] * 2)
     hidden = parity.hidden_triples(codes, table.weights, effects, target, threads)
     order, has_target = np.argsort(-links, axis=1, kind="stable"), target is not None
-    triples = _distinct([hidden[:_HIDDEN_TRIPLES], _linked_triples(links, order, target)])
-    is_linked, is_clear = (is_asked & (links >= z) for z in (_WORTH_A_SEARCH, _CLEAR))
+    triples = _distinct([hidden, _linked_triples(links, order, target)])
+    is_linked, is_clear = (is_asked & (links >= z) for z in (_WORTH_A_SEARCH, CLEAR))
     is_searched = is_linked
     if np.count_nonzero(is_clear) > MAX_PAIRS and not has_target:
         is_close = np.zeros_like(is_linked)
@@ -120,13 +128,16 @@ def screen(
 
 
 def _beyond_drift(table: Table, names: Sequence[str], plain: Scores, effects: Scores) -> Scores:
-    """Each pair's z by its levels or its changes. Labels' changes are left to the exact test."""
+    """Each pair's z given its autocorrelation: from the design effect, or from first differences.
+
+    Unordered labels have no differences, so their pairs are passed on to the exact test.
+    """
     found = plain / np.sqrt(effects)
     is_series = np.array([table.schema[x].graded or table.schema[x].size == 2 for x in names])
     if len(own := np.flatnonzero(is_series & (effects > 1).any(axis=1))) > 1:
         both, changes = np.ix_(own, own), pairs.changes_z(table, [names[i] for i in own.tolist()])
         found[both] = np.maximum(found[both], np.minimum(changes, plain[both]))
-    found[(plain >= _ENOUGH) & (found < _BEYOND_DRIFT)] = 0
+    found[(plain >= _ENOUGH) & (found < CLEAR)] = 0
     has_labels = ~(is_series[:, None] & is_series)
     return np.where(has_labels, np.maximum(found, plain.clip(max=_WORTH_A_SEARCH)), found)
 
@@ -136,7 +147,7 @@ def _linked_triples(links: Scores, order: Codes, target: int | None) -> Codes:
 
     Those are all that are clearly linked with it if the budget allows, and in any case the closest.
     """
-    clear, faint = (np.count_nonzero(links >= z, axis=1) for z in (_CLEAR, _FAINT))
+    clear, faint = (np.count_nonzero(links >= z, axis=1) for z in (CLEAR, _FAINT))
     is_centre = np.ones(len(links), np.bool_) if target is None else np.arange(len(links)) == target
     if target is not None:
         clear, faint = (x * (is_centre | (links[target] >= _FAINT)) for x in (clear, faint))

@@ -41,6 +41,11 @@ class Family:
         """The least absolute z that passes a two-sided test."""
         return -NormalDist().inv_cdf(self.level / 2)
 
+    @property
+    def one_sided_z(self) -> float:
+        """The least z that passes a one-sided test."""
+        return -NormalDist().inv_cdf(self.level)
+
     def passes(self, p_value: Any) -> Any:
         """Whether a raw p-value passes, or each of an array or a column."""
         return p_value <= self.level * (1 + TIE)

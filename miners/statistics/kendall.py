@@ -1,18 +1,18 @@
-"""Kendall's tau-b with row weights, for a whole table or for each of many groups at once."""
+"""Kendall's tau-b with row weights: of pairs of ranks in many groups, or of cross-tables."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from math import erfc, prod, sqrt
+from math import inf, sqrt
+from typing import Self
 
 import numpy as np
 
 from fourfold.inputs.tables.ranks import Ranks
-from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
+from fourfold.runtime.arrays import Codes, Counts, Floats
 from fourfold.runtime.jit import inner, kernel
 from fourfold.runtime.tallies import tally
 
 _SMALL = 50
-"""Below so many rows the normal approximation needs a correction for continuity."""
+"""Below so many rows, z has a continuity correction, since the score takes few values there."""
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,24 @@ class Taus:
     z: Floats
     error: Floats
 
-    @property
-    def p_values(self) -> Floats:
-        """Two-sided p-values, by the normal approximation."""
-        return np.array([erfc(abs(z) / sqrt(2)) for z in self.z.tolist()])
+    @classmethod
+    def _of(cls, sums: Floats) -> Self:
+        rows, tau, z, error = sums.T[:4]
+        return cls(rows.astype(np.int64), tau, z, error)
+
+
+def table_taus(tables: Codes) -> Taus:
+    """Tau of each of some cross-tables, which lie along the first axis."""
+    sums = np.zeros((len(tables), 6))
+    _sum_tables(np.ascontiguousarray(tables), np.empty(tables.shape[2]), sums)
+    return Taus._of(sums)
 
 
 def overall_tau(x: Ranks, y: Ranks, weights: Codes | None) -> Taus:
-    """Tau in all rows. Where these have few pairs of values, it is taken from a cross-table."""
-    if 0 < (cells := (x.size + 1) * (y.size + 1)) <= len(x.codes) // 4:
+    """Tau in all rows. It is taken from a cross-table if that is much smaller than the columns."""
+    if (cells := (x.size + 1) * (y.size + 1)) <= len(x.codes) // 4:
         counts = tally((x.codes + np.int32(1)) * (y.size + 1) + y.codes + 1, cells, weights)
-        i, j = np.divmod(used := np.flatnonzero(counts), y.size + 1)
-        x, y, weights = Ranks(i - 1, x.size), Ranks(j - 1, y.size), counts[used]
+        return table_taus(counts.reshape(1, x.size + 1, y.size + 1)[:, 1:, 1:])
     return Concordance(x, y, weights).overall()
 
 
@@ -47,69 +53,77 @@ class Concordance:
         # Tau is symmetric, and the tree is quicker over the column with fewer values.
         fewer, more = sorted((x.within(known), y.within(known)), key=lambda x: x.size)
         counts, self._distinct = more.counts(), fewer.size
-        self.rows = np.empty(counts.sum(), np.int32)
-        """The rows of the table, in the order that ``by_categories`` takes."""
-        self.points = np.empty((len(self.rows), 3), np.int32)
-        """For each of those, the two ranks and the weight."""
+        self._rows = np.empty(counts.sum(), np.int32)
+        self._points = np.empty((len(self._rows), 3), np.int32)
+        """For each of those rows, the two ranks and the weight."""
         first, second = (z.codes.astype(np.int32) for z in (more, fewer))
-        _sort_by_rank(first, second, np.cumsum(counts) - counts, self.rows, self.points)
+        _sort_by_rank(first, second, np.cumsum(counts) - counts, self._rows, self._points)
         if weights is not None:
-            self.points[:, 2] = weights[self.rows]
+            self._points[:, 2] = weights[self._rows]
 
     def overall(self) -> Taus:
-        return self._taus(self.points, np.array([0, len(self.rows)]))
+        return self._taus(self._points, np.array([0, len(self._rows)]))
 
     def within(self, groups: Codes, count: int) -> Taus:
         """Tau by group. ``groups`` gives each row a number below ``count``, or -1 for none."""
-        return self.by_categories([groups[self.rows]], [count])
-
-    def by_categories(
-        self, columns: Sequence[Codes], sizes: Sequence[int], chosen: Flags | None = None
-    ) -> Taus:
-        """Tau in each category of one column, or each pair of two, given in the order of ``rows``.
-
-        Groups that are not ``chosen`` count as empty.
-        """
-        first, last = (np.ascontiguousarray(columns[i], np.int16) for i in (0, -1))
-        chosen = np.ones(prod(sizes), np.bool_) if chosen is None else chosen
-        edges, points = np.zeros(len(chosen) + 2, np.int64), np.empty_like(self.points)
-        _sort_by_group(
-            first, last, sizes[-1] * (len(sizes) - 1), chosen, self.points, edges, points
-        )
-        return self._taus(points, edges[:-1])
+        own = groups.astype(np.min_scalar_type(-count - 1)).take(self._rows)
+        order = np.flatnonzero(own >= 0)
+        order = order[np.argsort(own[order], kind="stable")]
+        edges = np.searchsorted(own[order], np.arange(count + 1, dtype=own.dtype))
+        return self._taus(self._points.take(order, axis=0), edges)
 
     def _taus(self, points: Codes, edges: Codes) -> Taus:
-        sums = np.zeros((len(edges) - 1, 8))
+        sums = np.zeros((len(edges) - 1, 6))
         _concordance(points, edges, np.zeros((2, self._distinct + 1), np.int32), sums)
-        n, score, x2, _, _, y2, _, _ = sums.T
-        pairs, spread = n * (n - 1), score_variance(sums)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scale = np.sqrt((pairs - x2) * (pairs - y2)) / 2
-            defined = (scale > 0) & (spread > 0)
-            z = (score - np.sign(score) * (n < _SMALL)) / np.sqrt(spread)
-            return Taus(
-                n.astype(np.int64),
-                np.where(defined, score / scale, 0),
-                np.where(defined, z, 0),
-                np.where(defined, np.sqrt(spread) / scale, np.inf),
-            )
-
-
-def score_variance(sums: Floats) -> Floats:
-    """The variance of each group's Kendall score if there is no trend, corrected for ties."""
-    n, _, x2, x3, x5, y2, y3, y5 = sums.T
-    pairs = n * (n - 1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        found = (pairs * (2 * n + 5) - x5 - y5) / 18 + x2 * y2 / (2 * pairs)
-        return np.asarray(found + np.where(n > 2, x3 * y3 / (9 * pairs * (n - 2)), 0))
+        return Taus._of(sums)
 
 
 @inner
-def add_ties(sums: Floats, column: int, t: float) -> None:
-    """Add a tie of t rows to the three sums that ``score_variance`` needs."""
+def _add_tie(sums: Floats, column: int, t: float) -> None:
+    """Add the ordered pairs, and triples, of t rows that have the same value."""
     sums[column] += t * (t - 1)
     sums[column + 1] += t * (t - 1) * (t - 2)
-    sums[column + 2] += t * (t - 1) * (2 * t + 5)
+
+
+@inner
+def _standardise(sums: Floats) -> None:
+    """Turn a group's rows, Kendall score and ties in x and y into the fields of ``Taus``.
+
+    The variance is that of the score over all permutations, given the ties.
+    """
+    n, score = sums[0], sums[1]
+    pairs, triples = n * (n - 1), n * (n - 1) * (n - 2)
+    untied = (pairs - sums[2]) * (pairs - sums[4])
+    if untied <= 0:
+        sums[1], sums[2], sums[3] = 0, 0, inf
+        return
+    variance = untied / (2 * pairs)
+    if n > 2:
+        variance += (triples - sums[3]) * (triples - sums[5]) / (9 * triples)
+    scale, corrected = sqrt(untied) / 2, score - np.sign(score) * (n < _SMALL)
+    sums[1], sums[2], sums[3] = score / scale, corrected / sqrt(variance), sqrt(variance) / scale
+
+
+@kernel
+def _sum_tables(tables: Codes, above: Floats, sums: Floats) -> None:
+    """``above`` has the sum of each column over the rows of the table that are done."""
+    for i in range(len(tables)):
+        score = rows = 0.0
+        for column in range(len(above)):
+            above[column] = 0
+        for cells in tables[i]:
+            lead, tied = -rows, 0.0  # Those above and to the left, less those to the right.
+            for column in range(len(above)):
+                score += cells[column] * (lead + above[column])
+                lead += 2 * above[column]
+                above[column] += cells[column]
+                tied += cells[column]
+            rows += tied
+            _add_tie(sums[i], 2, tied)
+        for tied in above:
+            _add_tie(sums[i], 4, tied)
+        sums[i, 0], sums[i, 1] = rows, score
+        _standardise(sums[i])
 
 
 @kernel
@@ -119,24 +133,6 @@ def _sort_by_rank(x: Codes, y: Codes, places: Counts, rows: Codes, points: Codes
             to = np.uint64(places[np.uint32(x[i])])
             places[np.uint32(x[i])] += 1
             rows[to], points[to, 0], points[to, 1], points[to, 2] = i, x[i], y[i], 1
-
-
-@kernel
-def _sort_by_group(
-    first: Codes, last: Codes, step: int, chosen: Flags, points: Codes, edges: Codes, out: Codes
-) -> None:
-    """A counting sort by ``first * step + last``, which keeps the order within each group."""
-    for i in range(len(points)):
-        if first[i] | last[i] >= 0 and chosen[np.uint64(first[i] * step + last[i])]:
-            edges[np.uint64(first[i] * step + last[i] + 2)] += 1
-    for group in range(2, len(edges)):
-        edges[group] += edges[group - 1]
-    for i in range(len(points)):
-        if first[i] | last[i] >= 0 and chosen[np.uint64(first[i] * step + last[i])]:
-            slot = np.uint64(first[i] * step + last[i] + 1)
-            to = np.uint64(edges[slot])
-            edges[slot] += 1
-            out[to, 0], out[to, 1], out[to, 2] = points[i, 0], points[i, 1], points[i, 2]
 
 
 @inner
@@ -149,9 +145,9 @@ def _fenwick_add(tree: Codes, rank: int, weight: int) -> None:
 
 @kernel
 def _concordance(points: Codes, edges: Codes, work: Codes, sums: Floats) -> None:
-    """Write each group's rows, Kendall score and ties into ``sums``.
+    """Knight's method in O(n log n), with a Fenwick tree in place of the merge sort.
 
-    Points come sorted by x. A Fenwick tree holds the ranks of y among those with a smaller x.
+    Points come sorted by x. The tree holds the ranks of y among those with a smaller x.
     """
     tree, equal = work[0], work[1]
     x, y, w = points[:, 0], points[:, 1], points[:, 2]
@@ -171,11 +167,12 @@ def _concordance(points: Codes, edges: Codes, work: Codes, sums: Floats) -> None
                 _fenwick_add(tree, y[i], w[i])
                 equal[y[i]] += w[i]
             seen += tied
-            add_ties(sums[group], 2, float(tied))
+            _add_tie(sums[group], 2, float(tied))
             start = end
         sums[group, 0], sums[group, 1] = seen, score
         for i in range(edges[group], stop):
             if equal[y[i]]:
-                add_ties(sums[group], 5, float(equal[y[i]]))
+                _add_tie(sums[group], 4, float(equal[y[i]]))
                 _fenwick_add(tree, y[i], -int(equal[y[i]]))
                 equal[y[i]] = 0
+        _standardise(sums[group])

@@ -1,46 +1,16 @@
 """The measures of K×L tables. Each takes many tables, along the first axis."""
 
-from math import nan, sqrt
-
 import numpy as np
 
 from fourfold.miners.conditions.subjects import ratio
+from fourfold.miners.statistics.kendall import table_taus
 from fourfold.runtime.arrays import Counts, Floats
-from fourfold.runtime.jit import kernel
 
 
 def kendall(tables: Counts) -> Floats:
     """Kendall's tau-b, or NaN where an attribute does not vary."""
-    return kendall_with_variance(tables)[0]
-
-
-def kendall_with_variance(tables: Counts) -> tuple[Floats, Floats]:
-    """Also its variance in a large table with no trend."""
-    found = np.empty((2, len(tables)))
-    _kendall(np.ascontiguousarray(tables), np.empty(tables.shape[2]), found)
-    return found[0], found[1]
-
-
-@kernel
-def _kendall(tables: Counts, above: Floats, found: Floats) -> None:
-    """``above`` has the sum of each column over the rows of the table that are done."""
-    for i in range(len(tables)):
-        score = rows = x_squares = x_cubes = y_squares = y_cubes = 0.0
-        for column in range(len(above)):
-            above[column] = 0
-        for cells in tables[i]:
-            lead, tied = -rows, 0.0  # Those above and to the left, less those to the right.
-            for column in range(len(above)):
-                score += cells[column] * (lead + above[column])
-                lead += 2 * above[column]
-                above[column] += cells[column]
-                tied += cells[column]
-            rows, x_squares, x_cubes = rows + tied, x_squares + tied**2, x_cubes + tied**3
-        for tied in above:
-            y_squares, y_cubes = y_squares + tied**2, y_cubes + tied**3
-        scale = (rows**2 - x_squares) * (rows**2 - y_squares) / 4
-        found[0, i] = score / sqrt(scale) if scale > 0 else nan
-        found[1, i] = (rows**3 - x_cubes) * (rows**3 - y_cubes) / (9 * rows**3 * scale)
+    taus = table_taus(tables)
+    return np.where(np.isfinite(taus.error), taus.tau, np.nan)
 
 
 def chi_square(tables: Counts) -> Floats:

@@ -10,6 +10,7 @@ import polars as pl
 
 from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.claims import Association
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import Influence
 from fourfold.grammar.printing import show
@@ -22,13 +23,13 @@ from fourfold.miners.conditions.found import is_apart
 from fourfold.miners.conditions.mining import Mined, offered_attributes, search
 from fourfold.miners.conditions.settings import ConditionSettings
 from fourfold.miners.conditions.subjects import ClassCounts, Subject, compared, without_argument
+from fourfold.miners.statistics.kendall import table_taus
 from fourfold.miners.trends import measures
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
-LEAST_TAU = 0.1
-
-_BANDS = 10
-"""The default question looks at numbers in so many bands of rank, before it tests them unbinned."""
+RANK_BANDS = 10
+"""A number is cut into deciles where a cross-table or strata must stand in for its values.
+Fewer bands lose more of a trend, and more leave too few rows in each."""
 _MEASURES: dict[str, Callable[[Counts], Any]] = {
     "base": lambda x: x.sum(axis=(1, 2)),
     "kendall": measures.kendall,
@@ -57,7 +58,7 @@ def has_direction(attribute: Attribute) -> bool:
 
 
 def influence(across: Attribute, upwards: Attribute, sign: int) -> Influence:
-    """The trend of two attributes. Of two labels in no order, the second stands for high."""
+    """The trend of two attributes. Of two unordered labels, the second counts as the high one."""
     cause, effect = (x.name if x.ordered else x.literal(0b10) for x in (across, upwards))
     if isinstance(effect, str) and not isinstance(cause, str):  # The language has no such arrow.
         cause, effect = effect, cause
@@ -67,7 +68,7 @@ def influence(across: Attribute, upwards: Attribute, sign: int) -> Influence:
 class TrendSubject(Subject):
     """Its effects are Kendall's tau, and its negative. Its classes are the cells, row by row."""
 
-    least, counted = LEAST_TAU, ("rows", "tau", "cramer")
+    least, counted = SMALL_EFFECT, ("rows", "tau", "cramer")
 
     def __init__(
         self, across: Attribute, upwards: Attribute, codes: Callable[[Attribute], Codes]
@@ -89,9 +90,8 @@ class TrendSubject(Subject):
         return pl.Series([show(self.claim(0)), *map(show, trends)])[signs % 3]
 
     def effects(self, counts: Counts) -> tuple[Floats, Floats]:
-        tau, variance = measures.kendall_with_variance(self._tables(counts))
-        both = np.nan_to_num(np.column_stack([tau, -tau]))
-        return both, np.column_stack([np.where(variance > 0, variance, np.inf)] * 2)
+        taus = table_taus(self._tables(counts))
+        return np.column_stack([taus.tau, -taus.tau]), np.column_stack([taus.error**2] * 2)
 
     def rows(self, counts: Counts) -> Counts:
         return np.asarray(counts.sum(axis=1, keepdims=True))
@@ -131,7 +131,7 @@ def mine(table: Table, settings: TrendSettings, threads: int | None = None) -> M
     def codes(attribute: Attribute) -> Codes:
         if settings.quantifier or not attribute.cuts:
             return table.codes[attribute.name]
-        bands = _BANDS * midranks(table.values(attribute.name))
+        bands = RANK_BANDS * midranks(table.values(attribute.name))
         return np.nan_to_num(bands, nan=-1).astype(np.int8)
 
     subjects = [partial(TrendSubject, *x, codes) for x in _pairs(table, settings, offered)]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.judgements import Verdict
-from fourfold.miners.trends.mining import LEAST_TAU
 from fourfold.ontology.formulas import Cedent, InfluencePattern, LiteralCedent
 from fourfold.ontology.kinds.items import ItemFinding, Point, SuggestionFinding
 from fourfold.ontology.records import AttributeRecord, Report
@@ -21,7 +21,7 @@ def verdicts(report: Report) -> dict[str, ItemFinding]:
 def is_slight(item: ItemFinding) -> bool:
     """Whether its interval rules out anything that could be called a trend in its direction."""
     end = item.tau_high if getattr(item.pattern, "sign", 1) > 0 else item.tau_low
-    return end is not None and abs(end) < LEAST_TAU
+    return end is not None and abs(end) < SMALL_EFFECT
 
 
 def _state(verdict: Verdict) -> str:

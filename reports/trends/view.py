@@ -1,6 +1,6 @@
 """A trend beside that of the other rows, in words and as curves."""
 
-from fourfold.miners.trends.mining import LEAST_TAU
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.ontology.formulas import InfluencePattern
 from fourfold.ontology.kinds.claims import TrendFinding
 from fourfold.ontology.records import Report
@@ -12,11 +12,11 @@ def elsewhere(x: TrendFinding) -> str:
     if not isinstance(x.pattern, InfluencePattern) or x.tau is None or x.other_tau is None:
         return ""
     own, other = x.pattern.sign * x.tau, x.pattern.sign * x.other_tau
-    if own < max(LEAST_TAU, other + LEAST_TAU):
+    if own < max(SMALL_EFFECT, other + SMALL_EFFECT):
         return ""
-    if other <= -LEAST_TAU:
+    if other <= -SMALL_EFFECT:
         return "Elsewhere it is the other way round."
-    return "Elsewhere it does not, or hardly." if other < LEAST_TAU else "Elsewhere less so."
+    return "Elsewhere it does not, or hardly." if other < SMALL_EFFECT else "Elsewhere less so."
 
 
 def signed(tau: float) -> str:

@@ -1,4 +1,4 @@
-"""The test of a change, with the succedent's other known causes held fixed."""
+"""The test of an action, adjusted for confounders: the succedent's other known causes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,10 +18,9 @@ from fourfold.kb.knowledge.model import Term, model_of
 from fourfold.miners.actions.changes import Changes
 from fourfold.miners.actions.mining import ActionSubject
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.trends.measures import kendall
+from fourfold.miners.statistics.kendall import table_taus
+from fourfold.miners.trends.mining import RANK_BANDS
 from fourfold.runtime.arrays import Codes
-
-_STRATA = 10
 
 
 def subject_of(claim: Action, table: Table, strata: Codes | None = None) -> ActionSubject:
@@ -31,7 +30,7 @@ def subject_of(claim: Action, table: Table, strata: Codes | None = None) -> Acti
 def other_causes(
     state: Boolean, succedent: Boolean, known: Sequence[Item], table: Table
 ) -> list[Term]:
-    """The known causes of a succedent that a state's attributes neither are, nor bring about."""
+    """The known causes of a succedent, except a state's own attributes and their mediators."""
     return rival_causes(Influence(state, succedent, 1), known, table)
 
 
@@ -41,7 +40,8 @@ def strata_of(succedent: Boolean, causes: Sequence[Term], table: Table) -> Codes
         return None
     expected = model_of(table).fit(succedent, tuple(causes)).expected
     distinct, codes = np.unique(expected.round(9), return_inverse=True)
-    return (codes if len(distinct) <= 2 * _STRATA else _STRATA * midranks(expected)).astype(np.int8)
+    is_discrete = len(distinct) <= 2 * RANK_BANDS
+    return (codes if is_discrete else RANK_BANDS * midranks(expected)).astype(np.int8)
 
 
 def check_all(claims: Sequence[Action], counter: RuleCounter, known: Sequence[Item]) -> list[Check]:
@@ -49,7 +49,7 @@ def check_all(claims: Sequence[Action], counter: RuleCounter, known: Sequence[It
 
 
 def _check(claim: Action, counter: RuleCounter, known: Sequence[Item]) -> Check:
-    """Its table has the rows after the change above those before it."""
+    """The check of an action. Its table compares the state after with the state before."""
     table, either = counter.table, join(Or, [claim.before, claim.after])
     rule = Rule(claim.after, claim.succedent, both(either, groups_of(claim)[0]))
     counts = counter.four_fold(rule)
@@ -70,7 +70,11 @@ def _check(claim: Action, counter: RuleCounter, known: Sequence[Item]) -> Check:
     left = adjusted_trend(Influence(claim.after, claim.succedent, 1), known, table, rule.condition)
     if not left:
         return graded(found, rule_tests([rule], [counts], table)[0])
-    tau = float(np.nan_to_num(kendall(np.reshape(counts, (1, 2, 2)))[0]))
-    found = replace(found, tau=tau, adjusted_tau=left.tau, allowing_for=left.allowing_for)
+    found = replace(
+        found,
+        tau=float(table_taus(np.reshape(counts, (1, 2, 2))).tau[0]),
+        adjusted_tau=left.tau,
+        allowing_for=left.allowing_for,
+    )
     p_value, plain = (x / 2 if left.tau > 0 else 1 - x / 2 for x in left.test[:2])
     return graded(found, left.test._replace(p_value=p_value, plain_p_value=plain))

@@ -22,13 +22,13 @@ def subject_of(claim: Association, table: Table) -> TrendSubject:
 
 
 def trend_of(claim: Association, table: Table) -> Influence | None:
-    """That the two rise together, if each has a direction."""
+    """The influence that the two attributes rise together, if each has a direction."""
     own = table.schema[claim.across], table.schema[claim.upwards]
     return influence(own[0], own[1], 1) if all(map(has_direction, own)) else None
 
 
 def difference(claim: Association, sides: tuple[Side, Side], table: Table) -> Difference:
-    """Within the categories that the groups are made of, so that a narrower range makes none."""
+    """The link in each group, stratified by the groups' categories against range restriction."""
     names = attributes_of(*filter(None, groups_of(claim)))
     return Difference(sides, claim, table, cells_of(names, table))
 

@@ -1,7 +1,7 @@
-"""Whether the link between two sides differs between two groups of rows.
+"""A test of effect modification: whether a link differs between two groups of rows.
 
-In each group it is the correlation of their ranks, or the slope, within some strata. Its error is
-White's, and no less than it would be without any link.
+In each group the link is a rank correlation, or a slope, within strata. Its standard error is
+White's heteroscedasticity-consistent one, but at least that under the null hypothesis.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from fourfold.runtime.arrays import Codes, Floats
 
 
 def groups_of(claim: Claim) -> tuple[Boolean | None, Boolean | None]:
-    """The rows that a claim is about, and those that they are held against, if there are any."""
+    """The rows that a claim is about, and those that they are compared with, if any."""
     if claim.first and claim.second:
         return both(claim.first, claim.condition), both(claim.second, claim.condition)
     return claim.condition, claim.condition and negate(claim.condition)
@@ -66,7 +66,7 @@ class Difference:
         self.z = (self.first - self.second) / hypot(*errors)
 
     def test(self) -> Significance:
-        """Where the link's sides drift, it must also differ between the whitened series."""
+        """Where the link's sides are autocorrelated, it must also differ after prewhitening."""
         test = self._table.derived(LinkTest)
         effect = max(test.design_effect(Link(*self._sides, x)) for x in self._groups)
         return Significance(max(self._plain, self._beyond_drift), self._plain, effect)
@@ -95,7 +95,7 @@ class Difference:
 def _link(
     x: Floats, y: Floats, rows: Codes, strata: Codes, table: Table, as_slope: bool
 ) -> tuple[float, float]:
-    """Its value in some rows, and the standard error."""
+    """The link's correlation or slope in some rows, and its standard error."""
     own, weights = strata[rows], table.row_weights[rows]
     sizes = np.bincount(own, weights)
     u, v = (z - (np.bincount(own, weights * z) / sizes.clip(1))[own] for z in (x[rows], y[rows]))

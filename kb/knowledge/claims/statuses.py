@@ -1,4 +1,4 @@
-"""What the knowledge makes of a histogram, a trend under a condition, or a change."""
+"""The status of a histogram, a conditional trend or an action, given the knowledge."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -23,11 +23,12 @@ from fourfold.miners.statistics.links import directions
 NEW = Explanation(Step.UNEXPLAINED)
 
 _MOST_FITS = 12
-"""So many cuts or labels of a histogram are fitted: its commonest, or evenly spread."""
+"""So many cuts or labels of a histogram are fitted: its commonest, or evenly spread. Each is a
+logistic fit of its own, and this covers deciles and months."""
 
 
 class Judge:
-    """Holds formulas against the items of knowledge, in one table."""
+    """Explains formulas by the items of knowledge, in one table."""
 
     def __init__(self, items: Sequence[Item], counter: RuleCounter) -> None:
         self.items, self.counter, self.table = ItemIndex.of(items), counter, counter.table
@@ -35,7 +36,7 @@ class Judge:
         self._fits = cache(self._fits_of)
 
     def declared(self, formula: Claim | Influence, effect: Side) -> Explanation | None:
-        """By an item that is the formula itself, or by ``related``, ``unrelated``, ``dismiss``."""
+        """The explanation by the same item, or by ``related``, ``unrelated`` or ``dismiss``."""
         names, effects = set(attributes_of(*sides(formula))), set(attributes_of(effect))
         found = []
         for item in self.items.about(names):
@@ -56,10 +57,11 @@ class Judge:
         lean: Callable[[Side], float],
         is_exception: bool,
     ) -> Explanation:
-        """By the items on a cause and an effect. ``lean`` is how a side goes with that effect.
+        """The explanation by the items on a cause and an effect.
 
-        If a finding ``is_exception``, it says that the other rows are otherwise. An item without
-        a condition does not say that.
+        ``lean`` gives the direction in which a side goes with that effect. A finding that
+        ``is_exception`` also claims that the other rows differ, which only a conditional item
+        explains.
         """
         names = set(attributes_of(sides[0]))
         own = [x for x in self._terms(sides[1]) if x.sign and set(attributes_of(x.side)) <= names]
@@ -75,7 +77,7 @@ class Judge:
         return _by(Step.OPPOSITION, (x for x in leans if leans[x] < 0))
 
     def by_model(self, claim: Histogram) -> Explanation:
-        """By what the items together lead one to expect of each category, or cut."""
+        """The explanation by what the model of the knowledge predicts for each category, or cut."""
         fits = self._fits(claim.attribute)
         if not fits or not claim.condition:
             return NEW

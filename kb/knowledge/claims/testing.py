@@ -1,4 +1,4 @@
-"""The default question's second pass: the exact tests of what the miner suspects, and groups."""
+"""The default question's exact tests of the conditions that passed the miner's screen."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import polars as pl
 
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.formulas import (
     And,
     Boolean,
@@ -23,9 +24,10 @@ from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import Criterion
 from fourfold.kb.knowledge.claims.checks import check_claims
 from fourfold.kb.knowledge.claims.differences import both
-from fourfold.kb.knowledge.overlaps import MOSTLY, shared_rows
+from fourfold.kb.knowledge.overlaps import shared_rows
 from fourfold.kb.ranking import leader_keys
 from fourfold.miners.rules.counting import RuleCounter
+from fourfold.ontology.exchange.rule_files import conjuncts
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes
 
@@ -34,6 +36,7 @@ Criteria: TypeAlias = tuple[Criterion, ...]
 
 HOLDS = (Verdict.TRUE, Verdict.CONFIRMED)
 _AT_ONCE = 200
+"""Formulas that are tested together share work, but progress is shown only between batches."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,9 @@ class Tester:
     same_rows: ClassVar[float] = 0.5
     """Findings on one subject share a group if the smaller has such a share of rows in common."""
     refines: ClassVar[bool] = False
-    """Whether a finding is news even if stronger ones on its subject account for it."""
+    """Whether a finding is kept even if stronger ones on its subject account for it."""
     has_mirrors: ClassVar[bool] = False
-    """Whether a condition and its negation tell the same, from the two sides."""
+    """Whether a condition and its negation give the same finding, so that one is enough."""
 
     @staticmethod
     def claim(formula: Any) -> Claim:
@@ -66,8 +69,8 @@ class Tester:
         return [_passes(x, level) for x, (*_, level) in zip(checks, trials, strict=True)]
 
     def confirmed(self, formulas: Sequence[Stated], frame: pl.DataFrame) -> dict[int, Check]:
-        """By position and in order, those that pass their test, and of which each literal does."""
-        found, lengths = dict[int, Check](), [len(_literals(x.condition)) for x in formulas]
+        """The checks, by position, of the formulas that are significant with each literal."""
+        found, lengths = dict[int, Check](), [len(conjuncts(x.condition)) for x in formulas]
         with progress.task("Testing conditions", len(formulas)) as advance:
             for length in sorted(set(lengths)):
                 rows, shorter = [i for i, x in enumerate(lengths) if x == length], defaultdict(list)
@@ -98,7 +101,7 @@ class Tester:
         )
 
     def _without_mirrors(self, rows: list[int], formulas: Sequence[Stated]) -> list[int]:
-        """Of two sides, the one with fewer rows takes the place of the stronger."""
+        """Of a condition and its negation, keep the one with fewer rows, at the better rank."""
         counter, places = self.counter.running, dict[Hashable, tuple[int, int]]()
         for i in rows:
             own = formulas[i].condition
@@ -165,15 +168,9 @@ def _passes(check: Check, level: float) -> bool:
     return check.verdict in HOLDS and check.p_adjusted is not None and check.p_adjusted <= level
 
 
-def _literals(condition: Boolean | None) -> list[Boolean]:
-    if isinstance(condition, And):
-        return list(condition.operands)
-    return [condition] if condition else []
-
-
 def _contrast(claim: Claim, place: int) -> Claim | None:
     """A claim with one literal of its condition against the negation, if it has so many."""
-    literals = _literals(claim.condition)
+    literals = list(conjuncts(claim.condition))
     if claim.first or place >= len(literals):
         return None
     literal = literals.pop(place)

@@ -21,7 +21,7 @@ class CoreJudgement:
 
     support: Explanation | None = None
     opposition: Explanation | None = None
-    """It comes before ``support``, but only for a rule with positive dependence."""
+    """It takes precedence over ``support``, but only for a rule with positive dependence."""
     wider: tuple[Boolean, Boolean] | None = None
     """The known antecedent and succedent, if the core narrows them and so is itself padded."""
 
@@ -192,7 +192,7 @@ class CoreJudge:
         return not peak
 
     def _is_peak(self, inner: _CedentPosition, cut: Boolean) -> bool:
-        """Whether an inner interval beats both its flanks."""
+        """Whether an inner interval has a higher confidence than the categories on either side."""
         rules = (Rule(inner.known, cut, join(Or, [inner.known, x])) for x in inner.flanks)
         return bool(inner.flanks) and all(self._holds(x, self._negative) for x in rules)
 

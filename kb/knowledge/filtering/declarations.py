@@ -6,8 +6,8 @@ import numpy as np
 
 from fourfold.grammar.formulas import Dismissal, Item, Relatedness, attributes_of, sides
 from fourfold.grammar.judgements import Explanation, Step
-from fourfold.grammar.schema import Schema
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
+from fourfold.miners.conditions.found import is_apart
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.runtime.arrays import distinct_rows
 
@@ -41,17 +41,10 @@ def apply_declarations(rules: RuleSet, labels: RuleLabels, items: Iterable[Item]
     ]
     everyone, by_definition = np.arange(len(rules)), Explanation(Step.DEFINITION)
     labels.offer(
-        everyone, [by_definition if _is_circular(u, v, schema) else None for u, v in kinds], which
+        everyone, [None if is_apart(u, v, schema) else by_definition for u, v in kinds], which
     )
     for item in declared:
         steps = [declared_step(item, *own) for own in kinds]
         if Step.OPPOSITION in steps:  # The expert's word goes before what other items imply.
             labels.doubt(everyone[np.array([x is not None for x in steps])[which]])
         labels.offer(everyone, [x and Explanation(x, (item,)) for x in steps], which)
-
-
-def _is_circular(causes: Set[str], effects: Set[str], schema: Schema) -> bool:
-    before, after = (
-        {y for x in own for y in schema.columns_behind(x)} for own in (causes, effects)
-    )
-    return bool(before & after)

@@ -1,4 +1,4 @@
-"""Rules whose rows are about as the model of the knowledge expects them."""
+"""Labels the rules that the model of the knowledge predicts, by their residuals."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
@@ -28,7 +28,7 @@ class _Readings(NamedTuple):
     literals: Codes
     groups: Codes
     baselines: Codes
-    """The rows that the group is held against, which include it."""
+    """The rows that the group is compared with, which include it."""
     is_forward: Flags
 
     def take(self, rows: Any) -> Self:
@@ -36,7 +36,7 @@ class _Readings(NamedTuple):
 
 
 class ExpectationTest:
-    """Holds the conjunctive rules on one table against the model of whatever is known."""
+    """Compares the conjunctive rules on one table with the model of the knowledge."""
 
     def __init__(self, rules: RuleSet) -> None:
         table = _sample(rules.table)
@@ -56,8 +56,8 @@ class ExpectationTest:
     def apply(self, rules: RuleSet, labels: RuleLabels, items: Sequence[Item]) -> None:
         """Label the rules, not known so far, that the model accounts for.
 
-        A rule is turned only about a known effect, and not if its succedent is an effect of that.
-        A synergy of two known causes stays, however else the rule is read. Each literal of a
+        A rule is also read in reverse, if its antecedent has a known effect that is no cause of its
+        succedent. An interaction of two known causes stays new under any reading. Each literal of a
         succedent must be expected, given the others.
         """
         table, items = self._model.table, ItemIndex.of(items)
@@ -94,9 +94,10 @@ class ExpectationTest:
                     labels.offer(some.rules, [Explanation(Step.MODEL, x) for x in reasons], which)
 
     def _may_explain(self, terms: Sequence[Term], readings: _Readings, rules: RuleSet) -> Flags:
-        """An inner interval of a known trend is a dip or a peak, and stays.
+        """Whether the model may explain each reading.
 
-        Only in a longer rule with a quantifier may it be less than that.
+        An inner interval of a known trend is a dip or a peak, which stays new. The exception is a
+        longer rule with a quantifier, where the interval may be mere padding.
         """
         effects = self._about(attributes_of(*(x.side for x in terms if x.is_effect)))
         trends = self._about(tuple(x.side for x in terms if isinstance(x.side, str) and x.sign))
@@ -125,9 +126,10 @@ class ExpectationTest:
         is_unnamed: Flags,
         design_effects: Floats,
     ) -> Flags:
-        """Whether each group's shift is foreseen, and no literal that no item names adds to it.
+        """Whether the model predicts each group's shift, and no unmentioned attribute adds to it.
 
-        A rule with a quantifier need have no shift, so between known attributes none is asked for.
+        A rule with a quantifier can be true without any shift. So if the knowledge mentions all its
+        attributes, a small residual is enough.
         """
         signs, unnamed = self._sign[readings.literals], is_unnamed[readings.groups]
         observed, residual = shifts(inside, residuals.within(readings.baselines), signs)
@@ -163,10 +165,10 @@ def _outcome(entry: LiteralEntry) -> tuple[Side | None, int]:
 
 
 def _readings(rules: RuleSet) -> Iterator[_Readings]:
-    """Each rule as it stands, and then turned about each literal of its antecedent.
+    """Each rule as it stands, and then reversed, with each antecedent literal as the outcome.
 
     With φ ∧ λ ⇒ ψ, λ is more frequent in φ ∧ ψ than in φ. With a quantifier, λ may be mere padding
-    and φ the news, so there only rules without φ are turned.
+    and φ the real finding, so there only rules without φ are reversed.
     """
     ids, (x, y, _) = np.hstack(rules.cedents), (own.shape[1] for own in rules.cedents)
     plain = ~rules.literals.disjunctive[ids].any(axis=1)

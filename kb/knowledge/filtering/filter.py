@@ -44,7 +44,8 @@ def label_rules(
 ) -> RuleLabels:
     """Each rule's explanation by 4ft-Filter, given the items with their verdicts on this table.
 
-    If the rules are known to follow from no item by itself but the ``fresh`` ones, that saves time.
+    With ``fresh``, only those items are tried one by one. The caller must know that no other item
+    explains a rule by itself.
     """
     if rules.stand_ins:
         return _label_by_stand_ins(rules, checks, counter, fresh)
@@ -52,7 +53,7 @@ def label_rules(
     counter = counter or rules.table.derived(RuleCounter)
     work = _Filter(rules, [check.item for check in tested], counter)
     if len(rules) and tested:
-        with progress.task("Holding rules against the knowledge", len(tested) + 1) as advance:
+        with progress.task("Comparing rules with the knowledge", len(tested) + 1) as advance:
             for check in tested if fresh is None else fresh:
                 if check.verdict is not Verdict.NOT_TESTED:
                     work.apply_check(check)
@@ -69,7 +70,7 @@ def _label_by_stand_ins(
     counter: RuleCounter | None,
     fresh: Sequence[Check] | None,
 ) -> RuleLabels:
-    """The labels by the items as they hold of the rules' attributes, citing them as written."""
+    """Label by the items as restated for near-copies' representatives, but cite the originals."""
     own, fresh = restated_checks(checks, rules), fresh and restated_checks(fresh, rules)
     labels = label_rules(replace(rules, stand_ins={}), own, counter, fresh)
     written = {x.item: y.item for x, y in zip(own[::-1], checks[::-1], strict=True)}
@@ -241,7 +242,7 @@ class _Filter:
     def _offer_deduced(
         self, item: Item, rows: Codes, explanations: list[Explanation | None], which: Codes
     ) -> None:
-        """Offer the explanations, weakened for the rules that fall short of the item's bounds."""
+        """Offer the explanations. Rules that miss the item's thresholds are only ``agreed``."""
         if isinstance(item.formula, Influence) and item.formula.bounds:
             weak = ~true_of(item.formula.bounds, self._rules.counts[rows])
             self.labels.offer(rows[weak], list(map(below_bounds, explanations)), which[weak])

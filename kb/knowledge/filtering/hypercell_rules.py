@@ -25,7 +25,7 @@ RARER = Quantifier((QuantifierTerm(Kind.BELOW_AVERAGE, Fraction(0)),))
 
 
 class HypercellRules:
-    """Some rules of dependencies. ``pattern`` has the position of each rule's cell."""
+    """The rules that some patterns give. ``pattern`` has the position of each rule's pattern."""
 
     def __init__(
         self, cells: Hypercells, checks: Sequence[Check], pattern: Codes, rules: RuleSet

@@ -1,13 +1,12 @@
 """4ft-Filter for rules that come without their table.
 
 Logic, cuts and conflicts need no rows. Padding and Fr items are judged where the file has the
-counts that they need. Chains, three attributes and intervals need rows, so such rules stay new.
+counts that they need. The model of the knowledge and intervals need rows, so they explain nothing.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from math import log
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +24,7 @@ from fourfold.grammar.formulas import (
     sides,
 )
 from fourfold.grammar.judgements import Explanation, Step
-from fourfold.grammar.quantifiers import ALPHA, FourFold, Quantifier
+from fourfold.grammar.quantifiers import FourFold, Quantifier
 from fourfold.grammar.schema import canonical
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import cons
@@ -35,7 +34,8 @@ from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.verifying import true_of
-from fourfold.miners.statistics.exact import TIE, log_fisher
+from fourfold.miners.statistics.exact import log_fisher
+from fourfold.miners.statistics.family import Family
 from fourfold.ontology.exchange.rule_files import RuleFile, conjuncts
 
 
@@ -207,4 +207,4 @@ def _padding_adds_nothing(
         return False
     if min(cells) < 0:  # Missing values left other rows out of the two tables.
         return False
-    return log_fisher(*FourFold(*cells).oriented(claim.negative)) > log(ALPHA) + TIE
+    return log_fisher(*FourFold(*cells).oriented(claim.negative)) > Family().log_level

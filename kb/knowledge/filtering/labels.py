@@ -69,7 +69,7 @@ class RuleLabels:
 
 
 def below_bounds(why: Explanation | None) -> Explanation | None:
-    """The explanation for a rule short of the expert's bounds: no consequence, but no news."""
+    """The explanation for a rule that misses the item's thresholds: agreed, but no consequence."""
     if why and why.step in (Step.MEMBERSHIP, Step.DEDUCTION):
         return replace(why, step=Step.BELOW_BOUNDS)
     return why

@@ -60,7 +60,7 @@ class PaddingTest:
         return known_counts(tallies)[:, :2]
 
     def _is_dependent(self, links: Links, counts: Counts) -> Flags:
-        """A default rule's literals have passed a stricter test for drift already."""
+        """Whether each link is significant. Default rules have allowed for drift already."""
         rules = self._rules
         if not rules.quantifier or not len(counts) or not rules.table.orders:
             return _passes(log_fisher_greater(*counts.T))

@@ -49,7 +49,7 @@ def all_rules(baskets, length):
 
 @pytest.mark.parametrize(("seed", "length", "base"), [(0, 1, 1), (1, 2, 5), (2, 3, 2), (3, 4, 1)])
 def test_every_true_rule_is_found(seed, length, base, monkeypatch):
-    monkeypatch.setattr(itemsets, "_BATCH", 50)
+    monkeypatch.setattr(itemsets, "BLOCK", 50)
     baskets = simulated(seed, 150)
     true = {
         x: y

@@ -120,6 +120,6 @@ def test_a_pass_that_serves_several_triples_changes_no_rule(monkeypatch, weight)
     frame = pl.DataFrame(cells.T).with_columns(n=random.integers(0, 3, 9000))
     expected = fourfold.rules(frame, weight=weight).to_polars()
     monkeypatch.setattr(shared_passes, "_LONG", 0)
-    monkeypatch.setattr(shared_passes, "_ROWS_PER_CELL", 0.01)
+    monkeypatch.setattr(shared_passes, "_ROWS_PER_CELL", 0.0025)
     assert len(expected) > 20
     assert fourfold.rules(frame, weight=weight).to_polars().equals(expected)

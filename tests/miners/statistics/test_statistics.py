@@ -47,13 +47,14 @@ def test_kendall_agrees_with_scipy_given_ties_gaps_weights_and_groups(seed):
     for group in range(3):
         rows = (groups == group) & ~np.isnan(x)
         expected = stats.kendalltau(*(np.repeat(z[rows], weights[rows]) for z in (x, y)))
-        assert (taus.tau[group], taus.p_values[group]) == pytest.approx(tuple(expected), rel=1e-8)
+        p_value = 2 * stats.norm.sf(abs(taus.z[group]))
+        assert (taus.tau[group], p_value) == pytest.approx(tuple(expected), rel=1e-8)
 
 
 def test_four_rows_in_order_are_no_evidence():
     x = np.arange(4.0)
     assert stats.kendalltau(x, x).pvalue > 0.05
-    assert Concordance(Ranks.of(x), Ranks.of(x), None).overall().p_values[0] > 0.05
+    assert Concordance(Ranks.of(x), Ranks.of(x), None).overall().z[0] < stats.norm.isf(0.025)
 
 
 def test_tau_of_a_long_table_with_few_values():
