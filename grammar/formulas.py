@@ -63,6 +63,8 @@ class Or:
 
 
 Boolean = Literal | Not | And | Or
+Side = str | Boolean
+"""One side of an influence: the name of an ordered attribute, or a formula."""
 
 
 @dataclass(frozen=True, slots=True)

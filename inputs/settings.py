@@ -45,9 +45,13 @@ class Settings(BaseModel):
 
     @classmethod
     def part_of(cls, *others: "Settings") -> Self:
-        """The keys of this class that some settings set. Later ones overrule earlier ones."""
-        keys = cls.model_fields.keys()
-        return cls.check({x: getattr(y, x) for y in others for x in keys & y.model_fields_set})
+        """The keys of this class that some settings set. Later ones win, and tables are merged."""
+        keys: dict[str, Any] = {}
+        for other in others:
+            for name in other.model_fields_set & cls.model_fields.keys():
+                value = getattr(other, name)
+                keys[name] = keys.get(name, {}) | value if isinstance(value, dict) else value
+        return cls.check(keys)
 
 
 class QuestionSettings(Settings):

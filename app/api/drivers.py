@@ -10,11 +10,10 @@ import polars as pl
 from fourfold.api.ask import ask, keywords_of
 from fourfold.api.explain import bound_to_new_rows
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, read_site
+from fourfold.api.inputs import KnowledgeSource
 from fourfold.api.listing import Listing
 from fourfold.api.options import Threads, takes
-from fourfold.api.published_columns import published_settings
-from fourfold.grammar.arithmetic import columns_in
+from fourfold.api.published_columns import read_new_rows
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import substitute
 from fourfold.grammar.judgements import Verdict
@@ -22,7 +21,6 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.sheets import Source as Data
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.drivers import DriverResult
 from fourfold.kb.procedures.shared.driver_records import clock_of, effect_of
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
@@ -136,10 +134,7 @@ def expect(report: Report, data: Data, target: str | None, **options: Any) -> Ex
     models = {model: [x for x in answer.drivers_of(model) if x.is_used] for answer, model in chosen}
     factors = [y for own in models.values() for x in own for y in x.pattern.factors]
     names = [y.name for x in factors if not x.clock for y in attributes_behind(x.part)]
-    settings = published_settings(report, names)
-    table = read_site(data, Knowledge(), names, bool(names), settings, **options).table
-    for name in (y for x in names for y in columns_in(x)):
-        find_column(name, table.schema.positions)
+    table = read_new_rows(report, data, names, options)
     expected = {}
     for model, own in models.items():
         sources = ([_source(y, table) for y in x.pattern.factors] for x in own)

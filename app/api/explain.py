@@ -9,18 +9,16 @@ import polars as pl
 
 from fourfold.api.ask import ask, keywords_of
 from fourfold.api.findings import Findings
-from fourfold.api.inputs import KnowledgeSource, read_site
+from fourfold.api.inputs import KnowledgeSource
 from fourfold.api.listing import Listing
 from fourfold.api.options import Threads, takes
-from fourfold.api.published_columns import published_settings
-from fourfold.grammar.arithmetic import columns_in
+from fourfold.api.published_columns import read_new_rows
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, substitute
 from fourfold.grammar.printing import show, show_class
 from fourfold.grammar.schema import Schema, find_column
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.table import TRUE
-from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.explain import ExplainResult
 from fourfold.ontology.formulas import attributes_in, formula_of
 from fourfold.ontology.kinds.causes import CauseFinding, explained_columns
@@ -114,16 +112,13 @@ def apply_rules(
         raise FourfoldError(f"the report explains {', '.join(found)}. Choose one with --target.")
     rules = found[find_column(target, found) if target else next(iter(found))]
     names = [y.name for x in rules for y in attributes_in(x.pattern.antecedent)]
-    settings = published_settings(report, names)
-    site = read_site(data, Knowledge(), names, True, settings, **options)
-    for name in (y for x in names for y in columns_in(x)):
-        find_column(name, site.table.schema.positions)
-    first = np.full(site.table.length, len(rules))
+    table = read_new_rows(report, data, names, options)
+    first = np.full(table.length, len(rules))
     for i, rule in reversed(list(enumerate(rules))):
         formula = substitute(
-            formula_of(rule.pattern.antecedent), partial(bound_to_new_rows, site.table.schema)
+            formula_of(rule.pattern.antecedent), partial(bound_to_new_rows, table.schema)
         )
-        first[site.table.truth(formula) == TRUE] = i
+        first[table.truth(formula) == TRUE] = i
     return RulePredictions(rules, first)
 
 

@@ -89,7 +89,7 @@ class Findings(Listing):
         return self.to_polars()["formula"].to_list()
 
     def notes(self) -> list[str]:
-        """What the tests took the table's rows to be worth, and where they stand still."""
+        """Notes on the rows: their autocorrelation, effective sample size and standstills."""
         return describe_rows(self._result.site.table)
 
     def to_turtle(self, disclosure: str = "protected") -> str:

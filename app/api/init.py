@@ -22,6 +22,7 @@ from fourfold.inputs.tables.settings import TableSettings
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.row_worth import describe_rows
 from fourfold.ontology.vocabulary import UNNAMED
+from fourfold.reports.files import replace_file
 from fourfold.runtime.progress import log
 
 _KINDS = ("table", "log")
@@ -75,7 +76,11 @@ def init(
         kind = "log"
     found = FileSurvey(logs, reading, target)
     found.read(list({Path(x).resolve(): Path(x) for x in flattened(files)}.values()), kind, each)
-    _create(path, _study_text(found, path.parent))
+    try:
+        content = _study_text(found, path.parent).encode()
+    except UnicodeError:
+        raise FourfoldError(f"{path}: cannot write the study: a file's name is not text.") from None
+    replace_file(path, content, may_replace=lambda old: False)
     for problem in found.problems:
         log.warning("Before it runs, %s needs one thing from you. %s", path, problem)
     return path
@@ -273,21 +278,3 @@ def _comment(text: str) -> str:
 
 def _line(key: str, value: object, remark: str = "") -> str:
     return f"{key} = {_toml_value(value)}" + f"  {_comment(remark)}" * bool(remark)
-
-
-def _create(path: Path, text: str) -> None:
-    """Write a new file, and leave none behind if that fails."""
-    try:
-        content = text.encode()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            try:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            except OSError:
-                path.unlink()
-                raise
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise FourfoldError(f"{path}: cannot write the study: {cause}.") from None

@@ -26,7 +26,7 @@ def log_settings(options: Mapping[str, Any]) -> LogOptions:
         return own
     table = read_toml(own.settings)
     with at(own.settings):
-        return LogOptions.part_of(LogSettings.check(table.get("logs", table))).under(own)
+        return LogOptions.part_of(LogSettings.check(table.get("logs", table)), own)
 
 
 def read_log_site(

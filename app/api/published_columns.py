@@ -1,11 +1,16 @@
-"""The settings by which new rows are read as a report's own were."""
+"""New rows, read as a report's own were."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+from fourfold.api.inputs import read_site
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.attributes import Scale
-from fourfold.grammar.schema import name_key
+from fourfold.grammar.schema import find_column, name_key
+from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.discretize import AttributeSettings
+from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.items import Knowledge
 from fourfold.ontology.records import Report
 
 _NUMERIC = (Scale.BINNED.value, Scale.DISCRETE.value)
@@ -44,3 +49,14 @@ def published_settings(
         for column in columns_in(name):
             add(column)
     return found
+
+
+def read_new_rows(
+    report: Report, data: Source, names: Sequence[str], options: Mapping[str, Any]
+) -> Table:
+    """A table of new rows, which must have the columns behind some of a report's attributes."""
+    settings = published_settings(report, names)
+    table = read_site(data, Knowledge(), names, bool(names), settings, **options).table
+    for name in (y for x in names for y in columns_in(x)):
+        find_column(name, table.schema.positions)
+    return table

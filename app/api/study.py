@@ -283,7 +283,8 @@ class Study:
         ]
 
     def _log_settings(self, site: SiteSettings) -> LogSettings:
-        settings, (own, common) = self.settings.logs.under(site.logs), self._alignments(site)
+        settings = LogSettings.part_of(self.settings.logs, site.logs)
+        own, common = self._alignments(site)
         renamed = common.events | own.events | settings.rename
         encoding = settings.encoding or site.encoding or self.settings.encoding
         return settings.model_copy(update={"rename": renamed, "encoding": encoding})

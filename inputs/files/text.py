@@ -46,7 +46,7 @@ def check_size(size: int, packed: int) -> None:
 def read_bytes(path: Path) -> bytes:
     """What a file holds, unpacked if its name ends in .gz."""
     with at(path), io.BytesIO() as data:
-        data.writelines(_byte_pieces(path, PIECE))
+        data.writelines(byte_pieces(path, PIECE))
         return data.getvalue()
 
 
@@ -63,7 +63,7 @@ def text_pieces(
 
     ``advance`` hears the share of the file in each piece, once that has been used.
     """
-    pieces = _byte_pieces(path, size, advance)
+    pieces = byte_pieces(path, size, advance)
     if not encoding:
         start = list(islice(pieces, _EXAMINED // size + 1))
         encoding, pieces = _encoding_of(b"".join(start), path), chain(iter(start), pieces)
@@ -79,7 +79,8 @@ def text_pieces(
         yield "".join(unfinished)
 
 
-def _byte_pieces(path: Path, size: int, advance: Advance = lambda share: None) -> Iterator[bytes]:
+def byte_pieces(path: Path, size: int, advance: Advance = lambda share: None) -> Iterator[bytes]:
+    """A file in pieces of so many bytes, unpacked if its name ends in .gz. Errors name no file."""
     try:
         packed, total, done = path.stat().st_size, 0, 0
         check_size(packed, packed)

@@ -1,6 +1,6 @@
 """How to read a log. ``docs/reference/logs.md`` describes each key."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated
 
 from pydantic import BeforeValidator
 
@@ -73,9 +73,3 @@ class LogSettings(FileSettings, LogColumns):
         BeforeValidator(_levels_by_column),
         Option("COLUMN=LEVEL", "Make events of a signal's crossings.", list[str], "--threshold"),
     ] = {}  # noqa: RUF012
-
-    def under(self, other: Self) -> Self:
-        """These settings, overruled by those that another gives. Tables are merged."""
-        given: dict[str, Any] = {x: getattr(other, x) for x in other.model_fields_set}
-        tables = {x: getattr(self, x) | y for x, y in given.items() if isinstance(y, dict)}
-        return self.model_copy(update=given | tables)

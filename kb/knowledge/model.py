@@ -20,6 +20,7 @@ from fourfold.grammar.formulas import (
     Item,
     Relatedness,
     Rule,
+    Side,
     attributes_of,
     join,
     negate,
@@ -38,8 +39,6 @@ from fourfold.miners.statistics.additive import (
 from fourfold.miners.statistics.links import directions
 from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.sizes import KEPT_BYTES
-
-Side = str | Boolean
 
 FITTED_ROWS = 200_000
 """A longer table is sampled. This fixes a correlation to 0.002, far below any reported effect."""

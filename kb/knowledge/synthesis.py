@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.arithmetic import derivation, readings
-from fourfold.grammar.formulas import Influence, Item, attributes_of
+from fourfold.grammar.formulas import Influence, Item, Side, attributes_of
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.signals import evenly
@@ -17,7 +17,7 @@ from fourfold.kb.knowledge.exceptions import ALL_PAIRS_UP_TO
 from fourfold.kb.knowledge.filtering.filter import label_rules
 from fourfold.kb.knowledge.filtering.further_items import relabel
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.model import FITTED_ROWS, Side, model_of
+from fourfold.kb.knowledge.model import FITTED_ROWS, model_of
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet

@@ -9,7 +9,7 @@ import polars as pl
 from fourfold.grammar.attributes import members
 from fourfold.grammar.claims import Action
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Boolean, attributes_of
+from fourfold.grammar.formulas import Boolean, Side, attributes_of
 from fourfold.grammar.judgements import Check, Explanation, Step
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import clause, label
@@ -17,7 +17,7 @@ from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.claims.actions import other_causes, strata_of, subject_of
 from fourfold.kb.knowledge.claims.differences import groups_of
 from fourfold.kb.knowledge.claims.statuses import NEW, Judge
-from fourfold.kb.knowledge.model import Side, terms_of
+from fourfold.kb.knowledge.model import terms_of
 from fourfold.kb.procedures.base import Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import A, B, effects, log_odds_ratio

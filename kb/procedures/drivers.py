@@ -11,6 +11,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     Dismissal,
     Relatedness,
+    Side,
     attributes_of,
     sides,
 )
@@ -19,7 +20,7 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import explained_by, label, reason
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.kb.knowledge.filtering.declarations import declared_step
-from fourfold.kb.knowledge.model import Side, Term, terms_of
+from fourfold.kb.knowledge.model import Term, terms_of
 from fourfold.kb.procedures.abilities import Comparable
 from fourfold.kb.procedures.base import HOLDS, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import Rule, attributes_of
+from fourfold.grammar.formulas import Rule, Side, attributes_of
 from fourfold.grammar.judgements import Explanation, Outcome, Step
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import ALPHA
@@ -17,7 +17,7 @@ from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.grades import FOR
 from fourfold.kb.knowledge.links import rule_tests
-from fourfold.kb.knowledge.model import Side, model_of, terms_of
+from fourfold.kb.knowledge.model import model_of, terms_of
 from fourfold.kb.knowledge.stand_ins import restated, stand_ins
 from fourfold.kb.procedures.abilities import Comparable
 from fourfold.kb.procedures.base import Procedure, Result

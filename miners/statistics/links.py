@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, attributes_of, join
+from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, Side, attributes_of, join
 from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
@@ -16,9 +16,6 @@ from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import LONGEST, Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import Whitened, cycles_of
 from fourfold.runtime.arrays import Codes, Flags, Floats
-
-Side = str | Boolean
-"""An ordered attribute, which is tested by its ranks, or a formula."""
 
 _KEPT_SERIES = 2**25 // LONGEST
 _HELD, _SAMPLED_ROWS = 2, 1000

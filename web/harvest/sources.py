@@ -1,9 +1,7 @@
 """The Turtle documents in a source: a folder, a file, a URL or a SPARQL endpoint."""
 
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ import httpx
 from pyoxigraph import RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError, at
+from fourfold.inputs.files.text import PIECE, byte_pieces
 from fourfold.kb.sites.validate import is_web_page, read_triples
 from fourfold.ontology.file_names import CATALOG_FILE, GLOBAL_FILE, REPORT_FILE
 from fourfold.ontology.vocabulary import PREFIXES, term
@@ -97,18 +96,12 @@ def _parse_catalogue(turtle: bytes, base: str) -> dict[str, str | None] | None:
 
 
 def _read_file(path: Path, limits: FetchLimits) -> bytes:
-    try:
-        if not path.is_file():
-            raise FourfoldError("this is no file." if path.exists() else "there is no such file.")
-        limits.check_size(path.stat().st_size)
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = bytearray()
-            while chunk := file.read(2**20):
-                content += chunk
-                limits.check_size(len(content))
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or "it is damaged"
-        raise FourfoldError(f"cannot read this file: {cause}.") from None
+    if not path.is_file():
+        raise FourfoldError("this is no file." if path.exists() else "there is no such file.")
+    content = bytearray()
+    for piece in byte_pieces(path, PIECE):
+        content += piece
+        limits.check_size(len(content))
     return _strip_bom(bytes(content))
 
 

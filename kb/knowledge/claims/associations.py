@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fourfold.grammar.claims import Association
-from fourfold.grammar.formulas import Influence, Item, attributes_of
+from fourfold.grammar.formulas import Influence, Item, Side, attributes_of
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.claims.differences import Difference, cells_of, groups_of
 from fourfold.kb.knowledge.grades import graded
 from fourfold.kb.knowledge.links import Choice, offered_literals, strongest_links
-from fourfold.kb.knowledge.model import Side
 from fourfold.kb.knowledge.trends import concordance
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.trends.mining import TrendSubject, has_direction, influence

@@ -11,10 +11,10 @@ from math import erfc, exp, hypot, inf, sqrt
 
 import numpy as np
 
-from fourfold.grammar.formulas import And, Boolean, Claim, join, negate
+from fourfold.grammar.formulas import And, Boolean, Claim, Side, join, negate
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.grades import Significance
-from fourfold.kb.knowledge.model import Side, model_of
+from fourfold.kb.knowledge.model import model_of
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.links import Link, LinkTest, directions
 from fourfold.runtime.arrays import Codes, Floats

@@ -8,12 +8,12 @@ import numpy as np
 
 from fourfold.grammar.attributes import members, span
 from fourfold.grammar.claims import Histogram
-from fourfold.grammar.formulas import Boolean, Claim, Influence, Item, attributes_of, sides
+from fourfold.grammar.formulas import Boolean, Claim, Influence, Item, Side, attributes_of, sides
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.tables.signals import evenly
 from fourfold.kb.knowledge.filtering.declarations import declared_step
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.model import KnowledgeFit, Side, Term, model_of, terms_of
+from fourfold.kb.knowledge.model import KnowledgeFit, Term, model_of, terms_of
 from fourfold.kb.knowledge.overlaps import lies_within
 from fourfold.kb.knowledge.residuals import Residuals, is_foreseen, shifts
 from fourfold.miners.rules.counting import RuleCounter

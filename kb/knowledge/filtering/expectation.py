@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fourfold.grammar.formulas import Item, attributes_of, sides
+from fourfold.grammar.formulas import Item, Side, attributes_of, sides
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.model import FITTED_ROWS, Side, Term, model_of, terms_of
+from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
 from fourfold.kb.knowledge.residuals import Moments, Residuals, is_foreseen, shifts
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet

@@ -12,13 +12,13 @@ from fourfold.grammar.formulas import (
     Influence,
     Literal,
     Rule,
+    Side,
     Subject,
     attributes_of,
 )
 from fourfold.grammar.moments import moment_text
 from fourfold.grammar.sentences import clause, label, value_words
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge.model import Side
 from fourfold.miners.drivers.mining import Driver, MinedDrivers
 from fourfold.miners.drivers.model import DAY, Clock, EffectGrid, Source
 from fourfold.runtime.arrays import Floats

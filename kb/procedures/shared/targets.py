@@ -4,13 +4,12 @@ import numpy as np
 
 from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Influence, attributes_of
+from fourfold.grammar.formulas import Influence, Side, attributes_of
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge.model import Side
 from fourfold.kb.procedures.site import Site
 
 MAX_CLASSES = 10
