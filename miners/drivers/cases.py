@@ -4,18 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fourfold.grammar.conventions import FEWEST, ROWS_PER_PARAMETER
 from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.drivers.model import Source
-from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, stretches
+from fourfold.miners.drivers.terms import Sample, stretches
 from fourfold.miners.statistics.folds import sequence_of
-from fourfold.runtime.arrays import Codes, Floats
+from fourfold.miners.statistics.samples import fences
+from fourfold.runtime.arrays import Codes
 
-_RARE = 16
-"""A label is rare in a sample if fewer than one in so many rows have it."""
-_OUTLIERS = 0.01
-"""The fences are set from these percentiles, which a few wild readings cannot move."""
+RARE_SHARE = 1 / 16
 
 
 class OutcomeRows:
@@ -45,7 +44,7 @@ class OutcomeRows:
         )
         self.fewest_rows = round(size * min(self.mean, 1 - self.mean) if self.is_label else size)
         """For a label, those of its rarer side."""
-        is_enough = size >= 2 * FEWEST_ROWS and self.fewest_rows >= FEWEST_ROWS
+        is_enough = size >= ROWS_PER_PARAMETER and self.fewest_rows >= FEWEST
         self.can_be_fitted = is_enough and bool(np.ptp(self._outcome))
 
     def __len__(self) -> int:
@@ -61,18 +60,11 @@ class OutcomeRows:
         places, factors = choose(len(self), size), np.ones(1)
         if len(self) > size and self.is_label:
             is_rare = self._outcome == (self.mean < 0.5)
-            if is_rare[places].sum() * _RARE < size:
+            if is_rare[places].sum() < RARE_SHARE * size:
                 rare, common = np.flatnonzero(is_rare), places[~is_rare[places]]
-                kept = rare[evenly(len(rare), size // _RARE)]
+                kept = rare[evenly(len(rare), int(RARE_SHARE * size))]
                 places = np.union1d(kept, common)
                 ratio = (len(self) - len(rare)) / len(common) * len(kept) / len(rare)
                 factors = np.where(is_rare[places], 1, ratio if is_weighted else 1)
-        outcome = self._outcome[places].clip(*_fences(self._outcome[evenly(len(self))]))
+        outcome = self._outcome[places].clip(*fences(self._outcome[evenly(len(self))]))
         return Sample(self.table, self._rows[places], outcome, factors * self._weights[places])
-
-
-def _fences(outcome: Floats) -> tuple[float, float]:
-    """Outliers are winsorised at as far beyond the outer percentiles as those lie apart."""
-    ordered, spare = np.sort(outcome), max(1, int(_OUTLIERS * len(outcome)))
-    low, high = float(ordered[spare]), float(ordered[-1 - spare])
-    return (2 * low - high, 2 * high - low) if low < high else (-np.inf, np.inf)

@@ -17,11 +17,7 @@ from fourfold.miners.explain.features import Features
 from fourfold.miners.explain.search import RuleSearch
 from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.miners.statistics.family import Family
-
-_ROWS = 2**12
-"""Enough to place a threshold to about a percentile, and few enough for a quick search."""
-_TRIES = 2
-"""One strong single threshold can hide a corner, so the search is made once more beside it."""
+from fourfold.miners.statistics.samples import PILOT_ROWS
 
 
 class Corner(NamedTuple):
@@ -42,24 +38,21 @@ def best_corner(fit: Fit, names: Sequence[str]) -> Corner | None:
     Where one threshold does best, its curve stays, and the search goes on beside that.
     """
     sample, table, is_label = fit.sample, fit.sample.table, fit.link is LinkFunction.LOGIT
-    some = np.arange(len(sample)) if is_label else evenly(len(sample), _ROWS)
+    some = np.arange(len(sample)) if is_label else evenly(len(sample), PILOT_ROWS)
     weights, outcome = sample.weights[some], sample.outcome[some]
     schema = Schema(table.schema[x] for x in names)
     part = replace(table.sample(sample.rows[some], names), schema=schema)  # It has no delays.
     features = Features(part, list(schema), np.zeros(0), ())
     search = RuleSearch(features, Cases(np.arange(len(some)), weights, outcome, outcome, is_label))
-    replaced = set(names)
-    for _ in range(_TRIES):
-        kept = (
-            x
-            for x in fit.terms
-            if is_rule(x) or any(replaced.isdisjoint(y.source.columns(table)) for y in x)
-        )
-        rest = fit.with_terms(list(kept))
-        search.start_from(Baseline(weights, {}, rest.expected[some]))
-        rule = search.best()
-        if len(own := {x.feature for x in rule}) > 1:
-            choices = exp(sum(features.costs[x.feature] + Family().log_level for x in rule))
-            return Corner(Source(features.rule(rule)), choices, rest)
-        replaced -= {y for x in own for y in features.all[x].columns}
-    return None
+    kept = [
+        x
+        for x in fit.terms
+        if is_rule(x) or any(y.source.columns(table).isdisjoint(names) for y in x)
+    ]
+    rest = fit.with_terms(kept)
+    search.start_from(Baseline(weights, {}, rest.expected[some]))
+    rule = search.best()
+    if len({x.feature for x in rule}) < 2:
+        return None
+    choices = exp(sum(features.costs[x.feature] + Family().log_level for x in rule))
+    return Corner(Source(features.rule(rule)), choices, rest)

@@ -9,7 +9,6 @@ import numpy as np
 from fourfold.inputs.tables.binning import roundest
 from fourfold.miners.drivers.terms import Sample, Term, sources_of
 from fourfold.miners.statistics.additive import PRIOR_ROWS, LinkFunction, fit_free, fit_linked
-from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 
 _HELD_NUMBERS = 2**15
@@ -33,15 +32,6 @@ class Fit:
         self.places = {x: slice(*own) for x, own in zip(terms, ends, strict=True)}
         is_near = earlier and earlier.sample is sample and len(earlier.terms) <= len(terms)
         start = earlier.totals if earlier and is_near else None
-        is_safe = link is not LinkFunction.LOGIT or (earlier and len(earlier.terms) == len(terms))
-        if (
-            earlier
-            and is_safe
-            and not is_near
-            and (kept := [x for x in terms if x in earlier.places])
-        ):
-            own = sum(earlier.coefficients[earlier.places[x]] @ sample.columns(x) for x in kept)
-            start = np.asarray(own + np.average(earlier.totals) - np.average(own))
         intercept, slopes = fit_linked(
             self.design[1:].T, sample.outcome, sample.weights, link, fit_free, start
         )
@@ -70,21 +60,15 @@ class Fit:
         return self.design * self.roots
 
     @cached_property
-    def ridge(self) -> float:
-        return PRIOR_ROWS * float(self.roots @ self.roots) / len(self.sample)
-
-    @cached_property
     def gram(self) -> Floats:
         """The cross-products of the scaled columns, with the ridge."""
-        return self.scaled @ self.scaled.T + np.diag(self._penalties)
+        ridge = PRIOR_ROWS * float(self.roots @ self.roots) / len(self.sample)
+        penalties = np.append(1e-6 * ridge, np.full(len(self.design) - 1, ridge))
+        return self.scaled @ self.scaled.T + np.diag(penalties)
 
     @cached_property
     def inverse(self) -> Floats:
         return np.asarray(np.linalg.inv(self.gram))
-
-    @property
-    def _penalties(self) -> Floats:
-        return np.append(1e-6 * self.ridge, np.full(len(self.design) - 1, self.ridge))
 
     @cached_property
     def deviance(self) -> float:
@@ -108,13 +92,6 @@ class Fit:
         own = self.places[term]
         slopes = self.coefficients[own]
         return float(slopes @ np.linalg.solve(self.inverse[own, own], slopes)) / self.dispersion
-
-    def is_bent(self) -> bool:
-        """Whether the terms fail to add up, by Tukey's test with one degree of freedom."""
-        square = (self.totals - self.totals.mean()) ** 2 * self.roots
-        square -= (self.inverse @ (self.scaled @ square)) @ self.scaled
-        bound = Family().critical_z ** 2 * self.dispersion * (square @ square)
-        return len(self.terms) > 1 and bool((square @ self.residuals) ** 2 > bound)
 
     def regression(self, tested: Term, instead_of: Term | None) -> tuple[Floats, Floats, Floats]:
         """The working response, a term's columns and those to hold fixed, for a linear test.

@@ -6,36 +6,32 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.conventions import ROWS_PER_PARAMETER, SMALL_EFFECT
 from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.grammar.judgements import Verdict
-from fourfold.inputs.tables.signals import evenly
+from fourfold.grammar.moments import DAY
+from fourfold.inputs.tables.signals import LONGEST_SAMPLE, evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.drivers.cases import OutcomeRows
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.judge import Support, TermJudge
-from fourfold.miners.drivers.model import DAY, WEEK, Clock, OutcomeModel, Source
-from fourfold.miners.drivers.offer import CandidateTerms, Trial
+from fourfold.miners.drivers.model import WEEKDAYS, Clock, OutcomeModel, Source
+from fourfold.miners.drivers.offer import MOST_TERMS, STRONGEST, CandidateTerms, Trial
 from fourfold.miners.drivers.portraits import Portrait, portrait
 from fourfold.miners.drivers.screening import Screen
-from fourfold.miners.drivers.search import MOST_TERMS, Search
+from fourfold.miners.drivers.search import Search
 from fourfold.miners.drivers.shares import shares
-from fourfold.miners.drivers.terms import FEWEST_ROWS, Sample, Term, sources_of
-from fourfold.miners.statistics.additive import LinkFunction
+from fourfold.miners.drivers.terms import Sample, Term, sources_of
+from fourfold.miners.statistics.additive import RAMPS, LinkFunction
 from fourfold.miners.statistics.family import Family
-from fourfold.miners.statistics.folds import held_out_folds
+from fourfold.miners.statistics.folds import FOLDS, held_out_folds
+from fourfold.miners.statistics.samples import PILOT_ROWS, SEARCHED_ROWS
 
-FOLDS = 5
-
-_SEARCHED_ROWS, _FITTED_ROWS = 2**14, 2**16
-"""The first bounds the time of the search, and shows any term that is worth its place."""
-_LEAST_ASIDE = 0.005
-"""A term outside the model is listed if it would add this share, which rounds to 1%."""
 _ONE_WAY = 0.9
 """A column moves one way if it ends this share of its path from its start, despite corrections."""
 _FEWEST_CYCLES = 3
 """In fewer days or weeks, a cycle cannot be told from drift."""
-_PILOT_TERMS, _PILOT_PIECES, _PILOT_ROWS = 8, 4, 2**12
 
 
 class Brief(NamedTuple):
@@ -97,7 +93,7 @@ class OutcomeStudy:
 
     def __init__(self, cases: OutcomeRows, brief: Brief) -> None:
         self._cases, self._side, table = cases, brief.side, cases.table
-        sample = cases.sample(_SEARCHED_ROWS, is_weighted=False)
+        sample = cases.sample(SEARCHED_ROWS, is_weighted=False)
         sources = [*map(Source, brief.columns), *(_of_times(sample) * brief.with_times)]
         self._clocks = [x for x in sources if _moves_one_way(x, sample)]
         copies = [[y for y in sources if y.side in x.names] for x in copy_groups(table)]
@@ -106,17 +102,16 @@ class OutcomeStudy:
         screen, times = Screen(sample, sources), self._clocks * cases.in_time
         self._offer = CandidateTerms(screen, brief.known, self._alike, times, brief.classes)
         self._judge = TermJudge(sample, attributes_of(brief.side), times)
-        self._folds = held_out_folds(table, FOLDS)
+        self._folds = held_out_folds(table)
         start = Fit(sample, LinkFunction.LOGIT if cases.is_label else _link(screen), ())
-        blocks, periods = self._folds[sample.rows], np.arange(len(sample)) * FOLDS // len(sample)
-        self._search = Search(
-            self._offer, self._judge, start, blocks, periods if cases.in_time else blocks
-        )
+        blocks = self._folds[sample.rows]
+        periods = np.arange(len(sample)) * FOLDS // len(sample) if cases.in_time else blocks
+        self._search = Search(self._offer, self._judge, start, blocks, periods)
         self._supports = self._search.run()
         is_whole = len(cases) == len(sample)
-        self._whole = sample if is_whole else cases.sample(_FITTED_ROWS, is_weighted=True)
+        self._whole = sample if is_whole else cases.sample(LONGEST_SAMPLE, is_weighted=True)
         if cases.in_time and not is_whole:
-            self._grade_without_seams(cases.sample(_SEARCHED_ROWS, False, evenly))
+            self._grade_without_seams(cases.sample(SEARCHED_ROWS, False, evenly))
 
     def _grade_without_seams(self, sample: Sample) -> None:
         """Test the confirmed terms again on evenly spaced rows.
@@ -125,7 +120,7 @@ class OutcomeStudy:
         seams, and enough curves fit those few jumps.
         """
         search, supports = self._search, self._supports
-        fit = Fit(sample, search.fit.link, search.fit.terms, search.fit)
+        fit = Fit(sample, search.fit.link, search.fit.terms)
         judge = TermJudge(sample, attributes_of(self._side), self._clocks)
         for term in (x for x in fit.terms if not supports[x].is_confirmed):
             judge.doubt(search.trials[term])
@@ -179,7 +174,7 @@ class OutcomeStudy:
                 trial.term, fit
             ):
                 taken |= {source, *self._alike.get(source, ())}
-                found = self._beside(trial, fit, _LEAST_ASIDE)
+                found = self._beside(trial, fit, SMALL_EFFECT**2)
                 yield from [found] if found and found.verdict is not Verdict.NO_EVIDENCE else ()
 
     def _beside(self, trial: Trial, rest: Fit, least: float = -1.0) -> Driver | None:
@@ -192,7 +187,7 @@ class OutcomeStudy:
         return self._driver(larger, trial.term, trial.family, support, max(0, share), is_used=False)
 
     def _on_more_rows(self, fit: Fit) -> Fit:
-        return fit if fit.sample is self._whole else Fit(self._whole, fit.link, fit.terms, fit)
+        return fit if fit.sample is self._whole else Fit(self._whole, fit.link, fit.terms)
 
     def _driver(
         self, fit: Fit, term: Term, family: Family, support: Support, share: float, is_used: bool
@@ -222,7 +217,7 @@ def _of_times(sample: Sample) -> list[Source]:
     ):
         return []
     span = (np.nanmax(sample.values(time)) - np.nanmin(sample.values(time))) * sample.table.is_dated
-    periods = {Clock.HOUR: DAY, Clock.WEEKDAY: WEEK}
+    periods = {Clock.HOUR: DAY, Clock.WEEKDAY: len(WEEKDAYS) * DAY}
     cycles = (Source(name, x) for x, y in periods.items() if span >= _FEWEST_CYCLES * y)
     is_offered = name in sample.table.schema and not sample.table.is_dated
     return [*[time] * (not is_offered), *(x for x in cycles if sample.axis(x, 1))]
@@ -239,12 +234,13 @@ def _moves_one_way(source: Source, sample: Sample) -> bool:
 
 def _link(screen: Screen) -> LinkFunction:
     """The logarithm if a pilot fit on the likeliest columns has clearly smaller errors with it."""
-    sample, some = screen.sample, evenly(len(screen.sample), _PILOT_ROWS)
+    sample, some = screen.sample, evenly(len(screen.sample), PILOT_ROWS)
     pilot = Sample(sample.table, sample.rows[some], sample.outcome[some], sample.weights[some])
     if sample.outcome.min() < 0 or not np.ptp(pilot.outcome):
         return LinkFunction.IDENTITY
-    count = int(np.clip(pilot.size // (2 * FEWEST_ROWS), 1, _PILOT_TERMS))
-    pieces = int(np.clip(pilot.size // (2 * FEWEST_ROWS * count), 1, _PILOT_PIECES))
+    room = max(1, int(pilot.size // ROWS_PER_PARAMETER))
+    count = min(room, STRONGEST)
+    pieces = min(room // count, RAMPS)
     terms = [(y,) for x in screen.best(sample.outcome, count) if (y := sample.axis(x, pieces))]
     plain, logged = (Fit(pilot, x, terms) for x in (LinkFunction.IDENTITY, LinkFunction.LOG))
     margin = pilot.size ** (1 / pilot.size)  # What the Bayesian criterion asks of a parameter.

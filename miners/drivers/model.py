@@ -11,12 +11,12 @@ import numpy as np
 from fourfold.grammar.arithmetic import derivation, readings
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.formulas import Boolean, attributes_of
+from fourfold.grammar.moments import DAY, HOUR
 from fourfold.inputs.tables.derived import evaluate
 from fourfold.inputs.tables.table import Table, indicator
 from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.runtime.arrays import Codes, Floats
 
-HOUR, DAY, WEEK = 3600, 24 * 3600, 7 * 24 * 3600
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 TRUTHS = ("no", "yes")
 

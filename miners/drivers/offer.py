@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
+from fourfold.grammar.conventions import ROWS_PER_PARAMETER
 from fourfold.miners.drivers.corners import best_corner
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
@@ -16,18 +17,17 @@ from fourfold.miners.drivers.screening import LONGEST_LAG, Screen
 from fourfold.miners.drivers.terms import Term, sources_of
 from fourfold.miners.statistics.family import Family
 
-PIECES = (1, 3, 8)
-"""A curve is tested with each of these."""
+MOST_TERMS = 12
+STRONGEST = 6
 
-_FINER = (2, 3, 5, 8, 14, 24)
-_FINER_IN_PAIRS = (1, 2, 4, 8)
+_PIECES = (1, 3, 8)
+"""A curve is tested with each of these."""
+_FINER = (1, 2, 3, 5, 8, 14, 24)
 _OF_TIME = 3
 """The most pieces for the passing of time. More would follow the drift, and hide slow causes."""
 _OF_A_CYCLE = 4
 """The fewest pieces that can rise and fall in any phase."""
-_ROWS_PER_COLUMN = 10
 _WIDEST_PAIR = 48
-_SHORTLIST, _PAIRED = 14, 6
 _PARTS_OF_ALPHA = (2, 4, 16)
 """Half of alpha is for lines and levels, a quarter for bends, and the rest for four rarer kinds."""
 
@@ -84,13 +84,11 @@ class CandidateTerms:
         """The columns, and the pairs of those that matter most."""
         singles = sorted((x for x in fit.terms if len(x) == 1), key=fit.worth, reverse=True)
         used = [x.source for (x,) in singles]
-        best = self._screen.best(fit.residuals, _SHORTLIST + len(used))
+        best = self._screen.best(fit.residuals, MOST_TERMS + len(used))
         left = max(1, self.count - len(used))  # As in Holm's method.
         trials = [*self.known(fit), *(x for own in best for x in self.single(own, left))]
-        paired = [x for x in used if x.clock is not Clock.TIME and isinstance(x.side, str)][
-            :_PAIRED
-        ]
-        trials += [x for own in combinations(paired, 2) for x in self.pair(*own)]
+        paired = [x for x in used if x.clock is not Clock.TIME and isinstance(x.side, str)]
+        trials += [x for own in combinations(paired[:STRONGEST], 2) for x in self.pair(*own)]
         return (x for x in dict.fromkeys(trials) if self.is_open(x.term, fit))
 
     def unusual(self, fit: Fit) -> Iterator[Trial]:
@@ -100,7 +98,7 @@ class CandidateTerms:
         table = self._sample.table
         if table.weights is None and not table.clues.independent:
             family = self._others.times(len(self._screen.numbers) * LONGEST_LAG)
-            for source in self._screen.lags(fit.residuals, family.critical_z):
+            for source in self._screen.lags(fit.residuals, family.critical_z)[:MOST_TERMS]:
                 yield from self._curves(source, family)
 
     def derived(self, fit: Fit) -> Iterator[tuple[frozenset[Source], list[Trial]]]:
@@ -128,7 +126,7 @@ class CandidateTerms:
             *(self._screen.difference(fit.residuals) or ()),
         ]
         names = [y for x in sources if not x.clock for y in sorted(x.columns(table))]
-        if len(names := list(dict.fromkeys(names))[:_PAIRED]) < 2:
+        if len(names := list(dict.fromkeys(names))[:STRONGEST]) < 2:
             return None
         if not (found := best_corner(fit, names)):
             return None
@@ -137,7 +135,7 @@ class CandidateTerms:
 
     def _single(self, source: Source, candidates: int) -> list[Trial]:
         """A line or levels first, and then curves with bends."""
-        terms, is_known = self._with_pieces([source], PIECES), self.is_known([source])
+        terms, is_known = self._with_pieces([source], _PIECES), self.is_known([source])
         count = 1 if is_known else candidates
         bends = self._bends.times(count * (len(terms) - 1))
         return [
@@ -147,7 +145,7 @@ class CandidateTerms:
 
     def pair(self, one: Source, other: Source) -> list[Trial]:
         sources = sorted([one, other], key=repr)
-        terms, is_known = self._with_pieces(sources, _FINER_IN_PAIRS[:2]), self.is_known(sources)
+        terms, is_known = self._with_pieces(sources, _FINER[:2]), self.is_known(sources)
         family = self._others.times(
             len(terms) * (1 if is_known else self.count * (self.count - 1) / 2)
         )
@@ -155,18 +153,17 @@ class CandidateTerms:
 
     def asked(self, sources: Sequence[Source]) -> list[Trial]:
         """The ways to test a term that was named beforehand."""
-        terms = self._with_pieces(sources, PIECES if len(sources) == 1 else _FINER_IN_PAIRS[:2])
+        terms = self._with_pieces(sources, _PIECES if len(sources) == 1 else _FINER[:2])
         return [Trial(x, Family(len(terms))) for x in terms]
 
     def _curves(self, source: Source, family: Family) -> list[Trial]:
-        terms = self._with_pieces([source], PIECES)
+        terms = self._with_pieces([source], _PIECES)
         return [Trial(x, family.times(len(terms)), is_fitted=True) for x in terms]
 
     def finer(self, term: Term, is_alone: bool) -> list[Term]:
         """The same term with more pieces. A column of times that ``is_alone`` hides no cause."""
-        choices = _FINER if len(term) == 1 else _FINER_IN_PAIRS
         own = self._with_pieces(
-            [x.source for x in term], choices, is_alone and self.counts_time(term)
+            [x.source for x in term], _FINER, is_alone and self.counts_time(term)
         )
         return [x for x in own if sum(y.width for y in x) > sum(y.width for y in term)]
 
@@ -192,7 +189,7 @@ class CandidateTerms:
                 break
             widths = tuple(x.width for x in term)
             width = int(np.prod(widths))
-            has_room = width * _ROWS_PER_COLUMN <= sample.size
+            has_room = width * ROWS_PER_PARAMETER <= sample.size
             if (0 < width <= _WIDEST_PAIR and has_room) if len(term) > 1 else has_room or not found:
                 found.setdefault(widths, term)
         return list(found.values())

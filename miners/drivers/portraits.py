@@ -6,18 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.conventions import FEWEST
 from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Effect, EffectGrid
-from fourfold.miners.drivers.terms import FEWEST_ROWS, Axis, Term, columns_at
-from fourfold.miners.statistics.additive import LinkFunction, Ramps
+from fourfold.miners.drivers.terms import Axis, Term, columns_at
+from fourfold.miners.statistics.additive import PLOTTED_POINTS, LinkFunction, Ramps
 from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.samples import PILOT_ROWS
 from fourfold.runtime.arrays import Flags, Floats
 
-_SMOOTH = 12
-"""A curve that a link bends is stated at so many points at least."""
-_QUANTILES = 2**9
-_MOST_DOTS = 16
 _SPARSE = 8
 """A point of a pair is not drawn if it has this many times fewer rows than the average one."""
 
@@ -96,22 +94,22 @@ class _Average:
     """The mean outcome if some terms added as much in every row, and the others stayed."""
 
     def __init__(self, fit: Fit, own: Floats) -> None:
-        rows = np.argsort(rest := fit.totals - own)
-        ends = np.cumsum(fit.sample.weights[rows])
-        middles = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * ends[-1]
-        self._link, self._rest = fit.link, rest[rows[np.searchsorted(ends, middles)]]
-        if fit.link is not LinkFunction.LOGIT:  # One row can then stand for all.
-            mean = np.average(fit.link.mean(rest), weights=fit.sample.weights)
-            self._rest = np.array([fit.link.total(mean)])
+        self._link, rest, weights = fit.link, fit.totals - own, fit.sample.weights
+        if fit.link is LinkFunction.LOGIT:
+            rows = np.argsort(rest)[evenly(len(rest), PILOT_ROWS)]
+            self._rest, self._weights = rest[rows], weights[rows] / weights[rows].sum()
+        else:  # Effects add or multiply, so one average row gives the same as all.
+            mean = np.average(fit.link.mean(rest), weights=weights)
+            self._rest, self._weights = np.array([fit.link.total(mean)]), np.ones(1)
 
     def __call__(self, heights: Floats) -> Floats:
-        return np.asarray(self._link.mean(heights[:, None] + self._rest).mean(axis=1))
+        return np.asarray(self._link.mean(heights[:, None] + self._rest) @ self._weights)
 
 
 def _points(axis: Axis, is_bent: bool) -> Floats:
     if not isinstance(axis.shape, Ramps) or not axis.width:
         return axis.points
-    steps = -(-_SMOOTH // axis.width) if is_bent and not axis.is_stepped else 1
+    steps = -(-PLOTTED_POINTS // axis.width) if is_bent and not axis.is_stepped else 1
     between = np.linspace(axis.points[:-1], axis.points[1:], steps, endpoint=False).ravel()
     found = np.union1d(np.concatenate([between, axis.points]), axis.shape.knots)
     return np.unique([float(f"{x:.12g}") for x in found])
@@ -129,7 +127,7 @@ def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
         return np.asarray(inside[0])
     near, least = (
         [],
-        max(FEWEST_ROWS, fit.sample.size / np.prod([len(x.points) for x in term]) / _SPARSE),
+        max(FEWEST, fit.sample.size / np.prod([len(x.points) for x in term]) / _SPARSE),
     )
     for axis, own, is_inside in zip(term, points, inside, strict=True):
         values, edges = fit.sample.values(axis.source), (axis.points[1:] + axis.points[:-1]) / 2
@@ -145,8 +143,8 @@ def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
     if labels:
         bounds = [(x - 1, x) for x in axis.points]
     else:
-        count = int(np.clip(np.sqrt(sample.size), 2, _MOST_DOTS))
-        finer = sample.axis(axis.source, 24 if axis.width > _MOST_DOTS else count) or axis
+        count = max(axis.width, int(np.clip(np.sqrt(sample.size), 2, PLOTTED_POINTS)))
+        finer = sample.axis(axis.source, count) or axis
         edges = [-np.inf, *(finer.points[1:] + finer.points[:-1]) / 2, np.inf]
         bounds = list(pairwise(edges))
     found, part, start = [], fit.part(term), None
@@ -154,7 +152,7 @@ def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
         low = low if start is None else start
         rows = np.flatnonzero((values > low) & (values <= high))
         weights, start = sample.weights[rows], None
-        if weights.sum() < FEWEST_ROWS:  # They join the next.
+        if weights.sum() < FEWEST:  # They join the next.
             start = low
             continue
         seen, fitted = (
@@ -163,8 +161,7 @@ def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
         spread = np.sqrt(np.average((sample.outcome - fit.expected)[rows] ** 2, weights=weights))
         with np.errstate(divide="ignore"):
             shift = link.total(seen) - link.total(fitted)
-        some = evenly(len(rows), 32)
-        mean = np.average(average(part[rows[some]] + shift), weights=weights[some])
+        (mean,) = average(np.average(part[rows], weights=weights, keepdims=True) + shift)
         middle = np.average(values[rows].clip(*axis.points[[0, -1]]), weights=weights)
         scale = np.sqrt(mean / fitted) if link is LinkFunction.LOG else 1
         at = labels[int(high)] if labels else float(middle)

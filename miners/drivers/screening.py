@@ -8,18 +8,15 @@ from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression
-from fourfold.inputs.tables.signals import centred
+from fourfold.inputs.tables.signals import centred, evenly
 from fourfold.miners.drivers.model import Source
 from fourfold.miners.drivers.terms import Sample
+from fourfold.miners.statistics.samples import PILOT_ROWS, fences
 from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.turns import in_turns
 
 LONGEST_LAG = 500
 """In rows, and no more than a quarter of them."""
-
-_MOST_LAGS = 4
-_FARTHEST = 4
-"""Values are drawn in to so many deviations from their mean."""
 
 Scores = NDArray[np.float32]
 
@@ -32,13 +29,10 @@ def autocorrelation(series: Floats | Scores, lag: int = 1) -> Floats:
 
 def standardised(values: Floats | Scores) -> Scores:
     """Series with the mean 0 and the length 1, and with 0 where they are missing."""
-    known = np.isfinite(values)
-    own = np.where(known, values, 0)
-    own = (own - own.sum(-1, keepdims=True) / known.sum(-1, keepdims=True).clip(1)) * known
-    limit = _FARTHEST * own.std(-1, keepdims=True)
-    own = own.clip(-limit, limit)
-    own -= own.mean(-1, keepdims=True)
-    return np.asarray(own / np.linalg.norm(own, axis=-1, keepdims=True).clip(1e-300), np.float32)
+    own = centred(np.asarray(values, np.float64))
+    own = own.clip(*fences(own[evenly(len(own), PILOT_ROWS)]))
+    own -= own.mean()
+    return np.asarray(own / (np.linalg.norm(own) or 1), np.float32)
 
 
 class Screen:
@@ -145,7 +139,7 @@ class Screen:
                 peak = scale * (abs(both[lag]) - max(0, np.sign(both[lag]) * both[-lag]))
                 if peak > critical_z:
                     peaks[Source(name_of_expression(Reading(str(source.side), lag // step)))] = peak
-        return sorted(peaks, key=lambda x: -peaks[x])[:_MOST_LAGS]
+        return sorted(peaks, key=lambda x: -peaks[x])
 
     @cached_property
     def _rows_per_moment(self) -> int:

@@ -5,36 +5,32 @@ from math import log
 
 import numpy as np
 
+from fourfold.grammar.conventions import SMALL_EFFECT
+from fourfold.miners.drivers.cases import RARE_SHARE
 from fourfold.miners.drivers.corners import is_rule
 from fourfold.miners.drivers.fitting import Fit, Gains
 from fourfold.miners.drivers.judge import Support, TermJudge
 from fourfold.miners.drivers.model import Source
-from fourfold.miners.drivers.offer import CandidateTerms, Trial
+from fourfold.miners.drivers.offer import MOST_TERMS, CandidateTerms, Trial
 from fourfold.miners.drivers.screening import autocorrelation
 from fourfold.miners.drivers.terms import Term, sources_of, stretches
 from fourfold.miners.statistics.additive import LinkFunction
+from fourfold.miners.statistics.samples import PILOT_ROWS
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.turns import in_turns
-
-MOST_TERMS = 12
 
 _LEAST_GAIN = 0.002
 """A term must take away this share of what is left. On many rows, anything is significant."""
 _OF_A_RULE = 0.05
 """The same for a rule. Some step always mends a smooth fit a little."""
-_INFLATED = 1.5
-"""A term that varies this many times as much as the whole fit is cancelled by others."""
 _OF_A_GAP = 0.1
 """Such terms all stay only if the gap between them is this share of what the fit explains."""
 _EXACT = 1e-4
 """Where less than this share of the variance is left, the outcome is a formula of its terms."""
-_RANKED_ROWS, _RANKED_HITS = 2**12, 2**8
 _TRIED = 3
 """How many of the best candidates are tested in a step, by levels and by changes each."""
 _NEARLY = 0.7
 """A sample ranks the candidates, so one that gets this share of what it needs there is tested."""
-_SMOOTH = 0.3
-"""From this autocorrelation of the residuals on, candidates are ranked by their changes too."""
 
 
 class Search:
@@ -52,7 +48,7 @@ class Search:
         self._refused: dict[frozenset[Source], Trial] = {}
         self._gone: set[frozenset[Source]] = set()
         rate = max(1, int(np.count_nonzero(sample.outcome))) / len(sample)
-        size = max(_RANKED_ROWS, int(_RANKED_HITS / rate))
+        size = int(PILOT_ROWS * max(1, RARE_SHARE / rate))
         self._few = stretches(len(sample), size) if len(sample) > size else slice(None)
         self._cost = log(sample.size)
         """That of a column, by the Bayesian information criterion."""
@@ -67,9 +63,6 @@ class Search:
                 continue
             if not (self._step(offer.unusual(self.fit)) or self._simplify() or self._sharpen()):
                 break
-        self._gone -= {sources_of(x.term) for x in self.aside}
-        while self._step(x for x in self.aside if offer.is_open(x.term, self.fit)):
-            pass
         for term in self.fit.terms:
             self._refine(term, is_last=True)
         self._prune()
@@ -83,7 +76,7 @@ class Search:
         Each has a curve that no row follows, since the others never stay put while it moves.
         """
         fit = self.fit
-        inflated = [x for x in fit.terms if fit.part(x).var() > _INFLATED * fit.totals.var()]
+        inflated = [x for x in fit.terms if fit.part(x).var() > fit.totals.var()]
         errors = {
             x: (rest := fit.without(x)).error(rest.expected)
             for x in fit.terms
@@ -147,7 +140,8 @@ class Search:
         for trial in self._ranked([x for x in trials if self._offer.is_open(x.term, fit)], False):
             if self._add_doubtful(trial):
                 return True
-            self._set_aside(trial)
+            self.aside += [trial] * trial.may_be_set_aside
+            self._gone.add(sources_of(trial.term))
         return bool(trials) and len(self.aside) < MOST_TERMS
 
     def _add_doubtful(self, trial: Trial) -> bool:
@@ -157,10 +151,6 @@ class Search:
         self._judge.doubt(trial)
         return self._add(trial, larger)
 
-    def _set_aside(self, trial: Trial) -> None:
-        self.aside += [trial] * trial.may_be_set_aside
-        self._gone.add(sources_of(trial.term))
-
     def _ranked(self, trials: Sequence[Trial], by_changes: bool = True) -> list[Trial]:
         """The few that are worth a test, each in the number of pieces that suits it best."""
         if not trials:
@@ -169,7 +159,7 @@ class Search:
         widths = np.array([len(fit.sample.columns(x)) for x in terms])
         needed = np.array([x.least_chi_squared(y) for x, y in zip(trials, widths, strict=True)])
         memory = float(autocorrelation(fit.residuals)) if by_changes else 0
-        for share in (0.0, memory)[: 1 + (memory > _SMOOTH)]:
+        for share in (0.0, memory)[: 1 + (memory > SMALL_EFFECT)]:
             gains = Gains(fit, self._few, share).of(terms)
             usable = np.flatnonzero((gains > _NEARLY * needed) & (gains - widths > self._least))
             order = usable[np.argsort((self._cost * widths - gains)[usable], kind="stable")]
@@ -240,7 +230,7 @@ class Search:
         is_steep = fit.link is LinkFunction.LOGIT and any(
             x[0].is_curve and x[0].width > 2 for x in fit.terms
         )
-        if self._is_exact or not (has_pair or is_steep or fit.is_bent()):
+        if self._is_exact or not (has_pair or is_steep):
             return False
         if not (found := self._offer.corner(fit)):
             return False

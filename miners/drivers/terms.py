@@ -8,18 +8,16 @@ from typing import TypeAlias
 import numpy as np
 
 from fourfold.grammar.arithmetic import derivation
-from fourfold.inputs.tables.binning import roundest
+from fourfold.grammar.conventions import FEWEST
+from fourfold.inputs.tables.binning import Distribution, roundest
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.drivers.model import Source
 from fourfold.miners.statistics.additive import MOST_DUMMIES, Dummies, Ramps
+from fourfold.miners.statistics.samples import TAIL
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.sizes import KEPT_BYTES
 
-FEWEST_ROWS = 5
-"""No level, and no piece of a curve, rests on fewer rows. Nor do fewer lie beyond its ends."""
-
-_TAIL = 0.005
-"""The share of the rows beyond either end of a curve, so that outliers do not stretch it."""
 _REACH = 0.5
 """Past its end, a curve goes straight on for this share of its last piece. Then it is level."""
 _SLACK = 8
@@ -27,7 +25,6 @@ _SLACK = 8
 _OF_PAIRS = 0.25
 """A pair's columns are smaller, so that the ridge tames the corners that few rows reach."""
 _STRETCHES = 64
-_KEPT_NUMBERS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +85,9 @@ class Sample:
 
     def __init__(self, table: Table, rows: Codes, outcome: Floats, weights: Floats) -> None:
         self.table, self.rows, self.outcome, self.weights = table, rows, outcome, weights
-        self.values = lru_cache(_KEPT_NUMBERS // len(rows))(lambda x: x.values(table, rows))
+        self.values = lru_cache(KEPT_BYTES // outcome.nbytes)(lambda x: x.values(table, rows))
         self.axis, self.columns = cache(self._axis), lru_cache(256)(self._columns)
-        self._spread = lru_cache(256)(self._spread_of)
+        self._distribution = lru_cache(256)(self._distribution_of)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -103,24 +100,19 @@ class Sample:
     def _columns(self, term: Term) -> Floats:
         return columns_at(term, [self.values(x.source) for x in term])
 
-    def _spread_of(self, source: Source) -> tuple[Floats, Floats]:
-        """The distinct values, and how many rows have each."""
-        values = self.values(source)
-        known = ~np.isnan(values)
-        if self.table.weights is None:
-            distinct, counts = np.unique(values[known], return_counts=True)
-            return distinct, counts.astype(np.float64)
-        distinct, which = np.unique(values[known], return_inverse=True)
-        return distinct, np.bincount(which, self.weights[known]).astype(np.float64)
+    def _distribution_of(self, source: Source) -> Distribution:
+        weights = self.table.weights
+        return Distribution.of(self.values(source), None if weights is None else weights[self.rows])
 
     def _axis(self, source: Source, pieces: int) -> Axis | None:
         """A source with at most so many pieces, or None if too few rows differ."""
-        values, (distinct, counts) = self.values(source), self._spread(source)
+        values, spread = self.values(source), self._distribution(source)
+        distinct, counts = spread.values, np.diff(spread.cumulative, prepend=0)
         gaps = self.weights @ np.isnan(values)
         shape: Ramps | Dummies
         if source.labels(self.table):
             common = np.argsort(-counts, kind="stable")[:MOST_DUMMIES]
-            common = np.sort(common[counts[common] >= FEWEST_ROWS])
+            common = np.sort(common[counts[common] >= FEWEST])
             points, rows = distinct[common], counts[common].tolist()
             shape = Dummies.of(
                 np.where(np.isin(values, points), values, -1), points[1:].astype(int)
@@ -134,7 +126,7 @@ class Sample:
             shape = Ramps(knots, means)
         # A rule or a delay lacks a value only because other cells, or earlier rows, do.
         is_plain = isinstance(source.side, str) and derivation(source.side) is None
-        has_gap = is_plain and bool(gaps >= FEWEST_ROWS)
+        has_gap = is_plain and bool(gaps >= FEWEST)
         if not len(points) or len(points) + has_gap < 2:
             return None
         is_stepped = len(points) == len(distinct)
@@ -145,20 +137,20 @@ class Sample:
 
 def _knots(values: Floats, counts: Floats, pieces: int) -> tuple[Floats, list[float]]:
     """Rising knots, and the rows beyond either end and between each two."""
-    if (total := counts.sum()) < FEWEST_ROWS:
+    if (total := counts.sum()) < FEWEST:
         return values[:0], []
     below = np.cumsum(counts)
     above = total - below + counts
-    for spare in (max(FEWEST_ROWS, _TAIL * total), FEWEST_ROWS):  # Nearly all may have one value.
+    for spare in (max(FEWEST, TAIL * total), FEWEST):  # Nearly all may have one value.
         first, last = int(np.argmax(below >= spare)), int(np.flatnonzero(above >= spare)[-1])
         if first < last:
             break
     else:
-        return values[last : last + 1] if counts[last] >= FEWEST_ROWS else values[:0], [total]
+        return values[last : last + 1] if counts[last] >= FEWEST else values[:0], [total]
     found = _round_quantiles(values[first : last + 1], counts[first : last + 1], pieces)
     up_to, kept = below[np.searchsorted(values, found, "right") - 1], [0]
     for i in range(1, len(found) - 1):
-        if min(up_to[i] - up_to[kept[-1]], up_to[-1] - up_to[i]) >= FEWEST_ROWS:
+        if min(up_to[i] - up_to[kept[-1]], up_to[-1] - up_to[i]) >= FEWEST:
             kept.append(i)
     kept += [len(found) - 1] * (len(found) > 1)
     between = np.diff(up_to[kept]).tolist() * (len(kept) > 2)
@@ -170,16 +162,16 @@ def _round_quantiles(values: Floats, counts: Floats, pieces: int) -> Floats:
 
     Each value counts by the root of its rows, so that a column of mostly zeros has knots elsewhere.
     """
-    if len(values) <= pieces + 1 and counts.min() >= FEWEST_ROWS:
+    if len(values) <= pieces + 1 and counts.min() >= FEWEST:
         return values
     roots = np.cumsum(np.sqrt(counts))
     wanted, span = np.linspace(roots[0], roots[-1], pieces + 1), roots[-1] - roots[0]
     slack = np.full(pieces + 1, span / pieces / _SLACK)
-    slack[[0, -1]] = min(slack[0], _TAIL * span)
+    slack[[0, -1]] = min(slack[0], TAIL * span)
     places = (np.interp(wanted + x * slack, roots, np.arange(len(roots))) for x in (-1, 0, 1))
 
     def near(first: int, best: int, last: int) -> float:
-        if first == last and counts[best] >= FEWEST_ROWS:
+        if first == last and counts[best] >= FEWEST:
             return float(values[best])
         low, high = values[first], np.nextafter(values[last], np.inf)
         if first == last and 2 * best < len(values) - 1:  # Look between it and the next inwards.

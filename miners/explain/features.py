@@ -21,6 +21,7 @@ from fourfold.miners.explain.baseline import Conjunction
 from fourfold.miners.statistics.additive import MOST_DUMMIES, Dummies, Ramps
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.folds import sequence_of
+from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.runtime.arrays import Codes, Floats
 
 MOST_COMBINED = 24
@@ -30,7 +31,6 @@ LAGS = (1, 2, 3, 4, 6, 12, 24)
 _THRESHOLDS = 100
 _LIKE_SPREADS = 10
 _UNIT = re.compile(r"[\[(]([^\[\]()]+)[\])]\s*$")
-_SCREENED_ROWS = 20_000
 
 
 class Feature(NamedTuple):
@@ -141,7 +141,7 @@ class Features:
         """
         if len(numbers) <= MOST_COMBINED:
             return numbers, []
-        rows = evenly(self._table.length, _SCREENED_ROWS)
+        rows = evenly(self._table.length, SEARCHED_ROWS)
         ranks = np.array([centred(midranks(self._table.values(x.name)[rows])) for x in numbers])
         ranks /= np.linalg.norm(ranks, axis=1, keepdims=True).clip(1e-12)
         spreads = ranks**2 - (ranks**2).mean(axis=1, keepdims=True)

@@ -7,17 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.conventions import ROWS_PER_PARAMETER
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Rule
 from fourfold.inputs.tables.binning import roundest
 from fourfold.inputs.tables.signals import midranks
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.explain.baseline import OutcomeToExplain
-from fourfold.miners.statistics.additive import left_over
-from fourfold.miners.statistics.folds import held_out_folds
+from fourfold.miners.statistics.additive import PLOTTED_POINTS, left_over
+from fourfold.miners.statistics.folds import FOLDS, held_out_folds
 from fourfold.runtime.arrays import Codes, Flags, Floats
-
-_FOLDS = 3
-_SLICES, _ROWS_PER_SLICE = 4, 10
 
 
 class Fitted(NamedTuple):
@@ -73,8 +71,8 @@ class CauseList(NamedTuple):
 
 def held_out_weights(table: Table, rows: Codes) -> Floats:
     """By fold, how many of each row are held out. The copies of a weighted row take turns."""
-    turns = (np.arange(_FOLDS)[:, None] - held_out_folds(table, _FOLDS)[rows]) % _FOLDS
-    return np.asarray(np.ceil((table.row_weights[rows] - turns) / _FOLDS).clip(0))
+    turns = (np.arange(FOLDS)[:, None] - held_out_folds(table)[rows]) % FOLDS
+    return np.asarray(np.ceil((table.row_weights[rows] - turns) / FOLDS).clip(0))
 
 
 def assessed(
@@ -118,7 +116,7 @@ def _cross_validated(
         return
     held, blocks = held_out_weights(table, rows), list[Floats]()
     observed, expected = outcome.observed[rows], outcome.expected[rows]
-    listed = np.tile(outcome.covered[rows], (_FOLDS, 1))
+    listed = np.tile(outcome.covered[rows], (FOLDS, 1))
     known = (expected - expected.mean())[:, None] / (np.ptp(expected) or 1)
     for true in covers:
         added, listed = true & ~listed, listed | true
@@ -169,12 +167,15 @@ def _curves(
             continue
         rest = np.all([weights > 0, *(table.truth(x) == TRUE for x in parts if x != part)], axis=0)
         values, points = table.values(part.attribute), list[tuple[float, float, float, float]]()
-        for ends in pairwise([-inf, bounds.lower, bounds.upper, inf]):
+        sides = list(pairwise(sorted({-inf, bounds.lower, bounds.upper, inf})))
+        for ends in sides:
             rows = np.flatnonzero(rest & (values > ends[0]) & (values <= ends[1]))
-            slices = min(_SLICES, int(weights[rows].sum()) // _ROWS_PER_SLICE)
+            slices = min(
+                PLOTTED_POINTS // len(sides), int(weights[rows].sum()) // ROWS_PER_PARAMETER
+            )
             codes = (midranks(values[rows]) * slices).astype(np.int64).clip(max=slices - 1)
             for own in (rows[codes == i] for i in range(slices)):
-                if weights[own].sum() >= _ROWS_PER_SLICE:
+                if weights[own].sum() >= ROWS_PER_PARAMETER:
                     points.append(
                         (
                             _mean(values[own], weights[own]),

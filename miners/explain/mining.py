@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.tables.signals import evenly
@@ -20,7 +21,7 @@ from fourfold.miners.explain.baseline import (
 )
 from fourfold.miners.explain.features import Features
 from fourfold.miners.explain.figures import CauseList, Fitted, assessed, held_out_weights
-from fourfold.miners.explain.search import FEWEST_ROWS, RuleSearch
+from fourfold.miners.explain.search import RuleSearch
 from fourfold.miners.explain.settings import ExplainSettings
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.statistics.evidence import Evidence, term_evidence
@@ -49,7 +50,7 @@ def explain(
     rows = np.flatnonzero((table.row_weights > 0) & ~np.isnan(outcome.observed))
     rows = rows[evenly(len(rows), _FITTED_ROWS)]
     weights = table.row_weights[rows] * ~outcome.covered[rows]
-    if not offered or weights.sum() < 2 * FEWEST_ROWS:
+    if not offered or weights.sum() < 2 * FEWEST:
         return assessed([], table, outcome, rows, 0)
     left = outcome.observed - outcome.expected
     if not outcome.is_label:

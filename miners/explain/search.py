@@ -3,25 +3,26 @@
 A beam search on a binned sample proposes rules. Their thresholds are then fitted on all the rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from math import inf, log, log1p
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fourfold.grammar.conventions import FEWEST
 from fourfold.inputs.tables.binning import roundest
 from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.explain.baseline import Baseline, Cases, Condition, Conjunction
 from fourfold.miners.explain.features import Features
+from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.jit import kernel
 
-MOST_LITERALS = 3
-FEWEST_ROWS = 5
+_MOST_LITERALS = 3
 
-_BEAM, _RIVALS = 8, 5
-_SAMPLED_HITS, _SAMPLED_OTHERS = 4000, 12_000
+_BEAM = 8
+_FINALISTS = 3
 _BINS = 64
 _TAILS = np.array([0.002, 0.005, 0.01, 0.02])
 _SHARES = np.sort(np.concatenate([_TAILS, 1 - _TAILS, np.linspace(0.04, 0.96, 31)]))
@@ -44,8 +45,7 @@ class RuleSearch:
         self._order = lru_cache(64)(lambda feature: np.argsort(self.values(feature)))
         is_hit = (cases.observed > 0) & cases.is_label
         strata = np.flatnonzero(is_hit), np.flatnonzero(~is_hit)
-        sizes = _SAMPLED_HITS, _SAMPLED_OTHERS + _SAMPLED_HITS * (not cases.is_label)
-        some = [x[evenly(len(x), size)] for x, size in zip(strata, sizes, strict=True)]
+        some = [x[evenly(len(x), SEARCHED_ROWS // (1 + cases.is_label))] for x in strata]
         factors = [len(y) / max(1, len(x)) for x, y in zip(some, strata, strict=True)]
         self._sample = np.concatenate(some)
         self._factors = np.repeat(factors, list(map(len, some)))[:, None]
@@ -87,33 +87,31 @@ class RuleSearch:
     def candidates(self) -> Iterator[Conjunction]:
         """The best rule, and then the best single literals, for the case that it fails its test."""
         yield self.best()
-        yield from (self.refitted((x,), roundly=True) for _, x in self._extensions(())[:_RIVALS])
+        yield from (self.refitted((x,), roundly=True) for _, x in self._extensions(())[:_FINALISTS])
 
     def best(self) -> Conjunction:
         beam: list[Conjunction] = [()]
         found: list[tuple[float, Conjunction]] = []
-        for _ in range(MOST_LITERALS):
+        for _ in range(_MOST_LITERALS):
             grown = {
                 frozenset(x[:2] for x in (*rule, last)): (worth, (*rule, last))
                 for rule in beam
                 for worth, last in self._extensions(rule)
             }
-            level = self._varied(sorted(grown.values(), reverse=True))
-            found, beam = [*found, *level[:3]], [rule for _, rule in level]
+            level = sorted(grown.values(), reverse=True)[:_BEAM]
+            found, beam = [*found, *level[:_FINALISTS]], [rule for _, rule in level]
         return self.improved(max((self.refitted(x) for _, x in found), key=self.worth, default=()))
 
     def improved(self, rule: Conjunction) -> Conjunction:
         """The rule after dropping, exchanging or adding literals, as long as that is worth it."""
-        for _ in range(3):
-            before = self.worth(rule)
-            for place in reversed(range(min(len(rule) + 1, MOST_LITERALS))):
-                rest = rule[:place] + rule[place + 1 :]
-                rivals = [x for _, x in self._extensions(rest)[:_RIVALS]]
-                rivals[:0] = rule[place : place + 1]
-                choices = [(*rest[:place], self._fitted(x, rest), *rest[place:]) for x in rivals]
-                rule = max([rest, *choices, rule], key=self.worth)
-            if not self.worth(rule) >= before + _AS_GOOD:
-                break
+        for place in reversed(range(min(len(rule) + 1, _MOST_LITERALS))):
+            rest = rule[:place] + rule[place + 1 :]
+            rivals = [
+                *rule[place : place + 1],
+                *(x for _, x in self._extensions(rest)[:_FINALISTS]),
+            ]
+            choices = [(*rest[:place], self._fitted(x, rest), *rest[place:]) for x in rivals]
+            rule = max([rest, *choices, rule], key=self.worth)
         return self.refitted(rule, roundly=True)
 
     def refitted(self, rule: Conjunction, roundly: bool = False) -> Conjunction:
@@ -172,20 +170,12 @@ class RuleSearch:
     def _extensions(self, rule: Conjunction) -> list[tuple[float, Condition]]:
         """The best further literals by the sample, with the worth of the longer rule."""
         worth, thresholds = self._literals(rule)
-        order = np.argsort(-worth.ravel(), kind="stable")[: 4 * _BEAM].tolist()
-        found = [
-            (float(worth[i, j]), (Condition(i, bool(j), float(thresholds[i, j])),))
+        order = np.argsort(-worth.ravel(), kind="stable")[:_BEAM].tolist()
+        return [
+            (float(worth[i, j]), Condition(i, bool(j), float(thresholds[i, j])))
             for i, j in (divmod(x, 2) for x in order)
             if worth[i, j] > -inf
         ]
-        return [(worth, own[0]) for worth, own in self._varied(found)]
-
-    def _varied(
-        self, found: Sequence[tuple[float, Conjunction]]
-    ) -> list[tuple[float, Conjunction]]:
-        """The best few, and the best two of plain columns, which derived ones would crowd out."""
-        simple = [x for x in found if all(y.feature < self._features.plain for y in x[1])]
-        return list(dict.fromkeys([*found[:3], *simple[:2], *found]))[:_BEAM]
 
 
 def _bin(values: Floats, hits: int, edges: Floats, codes: NDArray[np.uint8]) -> None:
@@ -210,7 +200,7 @@ def _gain(
     that of the residuals of numbers, or 0 for a label.
     """
     others, rest, usual = total[0] - rows, total[1] - observed, total[2] - expected
-    if min(rows, others) < FEWEST_ROWS:
+    if min(rows, others) < FEWEST:
         return -inf, -inf
     crude = observed / rows - rest / others
     shift = crude - (expected / rows - usual / others)

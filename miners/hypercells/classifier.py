@@ -19,6 +19,7 @@ from fourfold.miners.hypercells.dependency import SCREEN
 from fourfold.miners.hypercells.grid import Axes, CellSpace, Cube
 from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, four_fold
 from fourfold.miners.hypercells.settings import HypercellSettings
+from fourfold.miners.statistics.exact import log_fisher_one_sided
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -172,10 +173,10 @@ def _evidence(
     margins = cube.margins(boxes)
     # All conditions against the class, and then each among the rows that meet the others.
     for x in dict.fromkeys([y - 1, *(1 << i for i in range(len(axes) - 1))]) if corrected else ():
-        log_p = residuals.log_fisher_towards(signs, *four_fold(margins, x, y, within=(y - 1) ^ x))
+        log_p = log_fisher_one_sided(four_fold(margins, x, y, within=(y - 1) ^ x), signs)
         passes = log_p <= family.times(2).log_level
         boxes, signs, margins = boxes[passes], signs[passes], margins[passes]
-    counts = np.column_stack(four_fold(margins, y - 1, y)).astype(np.int64)
+    counts = four_fold(margins, y - 1, y).astype(np.int64)
     weights = residuals.weight_of_evidence(*counts.T).round(6)
     kept = _ever_chosen(boxes, weights)
     return boxes[kept], counts[kept], weights[kept]

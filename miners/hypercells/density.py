@@ -5,17 +5,17 @@ from math import log, pi, sqrt
 
 import numpy as np
 
-from fourfold.miners.hypercells.partition import LEAST_ROWS, Partition, length
+from fourfold.grammar.conventions import ROWS_PER_PARAMETER
+from fourfold.miners.hypercells.partition import Partition, length
+from fourfold.miners.statistics.exact import ROUNDING
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.sizes import blocks
 
-STEPS = 5
+_STEPS = 5
 """How often the kernels share out the rows anew, where that is cheap."""
 
 _PAIRS = 5 * 10**7
 """The pairs of a row and a kernel that all steps together may visit."""
-
-_BLOCK = 2**20
-_RIDGE = 1e-9
 
 
 def log_discrete(partition: Partition, points: Floats) -> Floats:
@@ -43,18 +43,18 @@ class GaussianMixture:
         scale = np.array([length(side) for side in partition.whole])
         centred = (points - self._centre) / scale
         covariance = (centred.T * weights) @ centred / rows
-        ridge = np.diag(_RIDGE * np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
+        ridge = np.diag(ROUNDING * np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
         self._whiten = np.linalg.inv(np.linalg.cholesky(covariance + ridge)).T / scale[:, None]
         self._prior_rows, self._prior = width + 2, 3 * rows ** (-2 / (width + 4))
         self._pairs = np.triu_indices(width)
-        most = max(4 * LEAST_ROWS, 2 * sqrt(rows))
+        most = max(4 * ROWS_PER_PARAMETER, 2 * sqrt(rows))
         cells = [
             x
             for leaf in partition.leaves
             for x in _split_large_cell(leaf.members, centred, weights, most)
         ]
         self._fit(np.array([weights[x] @ self._powers(points[x]) for x in cells]))
-        for _ in range(min(STEPS, _PAIRS // (len(points) * len(cells)))):
+        for _ in range(min(_STEPS, _PAIRS // (len(points) * len(cells)))):
             moments = np.zeros_like(self._terms)
             for block, powers, _, shares in self._blocks(points):
                 moments += shares.T @ (powers * weights[block, None])
@@ -71,14 +71,13 @@ class GaussianMixture:
 
     def _blocks(self, points: Floats) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
         """For some points at a time: their powers, log density, and each kernel's share of it."""
-        step = 1 + _BLOCK // max(self._terms.shape)
-        for start in range(0, len(points), step):
-            powers = self._powers(points[start : start + step])
+        for block in blocks(len(points), max(self._terms.shape)):
+            powers = self._powers(points[block])
             logs = powers @ self._terms.T
             top = logs.max(axis=1, keepdims=True)
             shares = np.exp(np.maximum(logs - top, -100))
             total = shares.sum(axis=1, keepdims=True)
-            yield slice(start, start + step), powers, (top + np.log(total))[:, 0], shares / total
+            yield block, powers, (top + np.log(total))[:, 0], shares / total
 
     def _fit(self, moments: Floats) -> None:
         """Set the kernels from the sums of their rows' powers."""
@@ -106,6 +105,6 @@ def _split_large_cell(members: Codes, points: Floats, weights: Floats, most: flo
     if weights[members].sum() <= most or below.all():
         return [members]
     halves = (members[below], members[~below])
-    if min(weights[x].sum() for x in halves) < LEAST_ROWS:
+    if min(weights[x].sum() for x in halves) < ROWS_PER_PARAMETER:
         return [members]
     return [piece for half in halves for piece in _split_large_cell(half, points, weights, most)]

@@ -21,7 +21,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells import residuals
 from fourfold.miners.hypercells.cells import Hypercells, best_first
 from fourfold.miners.hypercells.drift import beyond_drift
-from fourfold.miners.hypercells.grid import Axes, CellSpace, Cube, Grid
+from fourfold.miners.hypercells.grid import MAX_CELLS, Axes, CellSpace, Cube, Grid
 from fourfold.miners.hypercells.refine import Refiner
 from fourfold.miners.hypercells.residuals import LEAST_EXPECTED
 from fourfold.miners.hypercells.settings import HypercellSettings
@@ -41,7 +41,7 @@ _PAIR_SCREEN = 0.5
 FINE_SHARE = 0.2
 """The part of the level that goes to cells of the fine grid."""
 
-_STEPS, _TOP = 50, 10
+_STEPS = 50
 _FINE_STARTS = 4
 _BEYOND_DOUBT = log(1e-3)
 
@@ -107,12 +107,13 @@ def _screen_column_sets(
     space: CellSpace, order: int, threads: int | None
 ) -> tuple[list[Axes], int, _Families]:
     """The sets of columns that may have a pattern, the number of candidates, and the families."""
+    ceiling = space.family.times(space.candidates(order, MAX_CELLS)).critical_z
 
     def histogram(axes: Axes) -> Counts:
         tried, found = _residuals(space, axes, space.grid.cube(axes))
-        return np.bincount((np.abs(found[tried]).clip(max=_TOP) * _STEPS).astype(np.int64))
+        return np.bincount((np.abs(found[tried]).clip(max=ceiling) * _STEPS).astype(np.int64))
 
-    sets, total, tops = space.sets(order), np.zeros(_TOP * _STEPS + 1, np.int64), []
+    sets, total, tops = space.sets(order), np.zeros(int(ceiling * _STEPS) + 1, np.int64), []
     for counts in space.search(f"Counting cells of order {order}", histogram, sets, threads):
         total[: len(counts)] += counts
         tops.append(len(counts) / _STEPS)

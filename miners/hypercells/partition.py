@@ -7,17 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, members
+from fourfold.grammar.conventions import ROWS_PER_PARAMETER
 from fourfold.grammar.formulas import Boolean, Bounds, Literal
-from fourfold.inputs.tables.binning import Distribution
+from fourfold.inputs.tables.binning import Distribution, roundest
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells.residuals import under_uniformity
 from fourfold.miners.rules.default import usable_attributes
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.progress import log
-
-LEAST_ROWS = 10
-"""A cut leaves at least so many rows on each side."""
 
 _OCTILES = np.arange(1, 8) / 8
 
@@ -130,7 +128,7 @@ class Partition:
     def _best_cut(self, node: PartitionCell, alpha: float, order: int | None) -> _Cut | None:
         weights = self.weights[node.members]
         rows, best, tried = weights.sum(), None, 0
-        if rows < 2 * LEAST_ROWS:
+        if rows < 2 * ROWS_PER_PARAMETER:
             return None
         used = [i for i, side in enumerate(node.sides) if side != self.whole[i]]
         for column in used if len(used) == order else range(len(node.sides)):
@@ -143,12 +141,14 @@ class Partition:
             else:
                 at, below, gaps = _octile_cuts(values, weights)
                 shares = (at - side[0]) / length(side)
-            fit = (below >= LEAST_ROWS) & (rows - below >= LEAST_ROWS)
+            fit = (below >= ROWS_PER_PARAMETER) & (rows - below >= ROWS_PER_PARAMETER)
             sizes = np.abs(under_uniformity(below, rows, shares)[1]).round(9) * fit
             tried += int(np.count_nonzero(fit))
             if fit.any() and (best is None or sizes.max() > best.size):
                 i = sizes.argmax()
-                best = _Cut(sizes[i], column, _fewest_digits(float(at[i]), gaps[i] / 20))
+                cut, slack = float(at[i]), gaps[i] / 20  # Rounding keeps it near the gap's middle.
+                cut = roundest(cut - slack, cut, cut + slack) if slack else cut
+                best = _Cut(sizes[i], column, cut)
         self.tried += tried
         return best if best and best.size >= Family(tried, alpha).critical_z else None
 
@@ -180,12 +180,6 @@ def _octile_cuts(values: Floats, weights: Floats) -> tuple[Floats, Floats, Float
     gaps = values[ends] - values[ends - 1]
     at = values[ends - 1] + gaps / 2
     return np.where(at < values[ends], at, values[ends - 1]), below[ends - 1], gaps
-
-
-def _fewest_digits(value: float, slack: float) -> float:
-    """The number with the fewest digits that is within some slack of a value."""
-    near = (float(f"{value:.{digits}g}") for digits in range(1, 18))
-    return next(x for x in near if abs(x - value) <= slack)
 
 
 def _halves(node: PartitionCell, cut: _Cut, points: Floats) -> list[PartitionCell]:

@@ -1,24 +1,23 @@
 """Bounds moved to where the residual is greatest."""
 
 from dataclasses import replace
+from itertools import cycle
 from math import comb, prod
 
 import numpy as np
 
 from fourfold.grammar.attributes import Attribute, Scale
+from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.binning import BINS, Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes, binned_attribute
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.hypercells.grid import MAX_CUBE, Axes, Cube, Grid
 from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, residual, weakest_split
+from fourfold.miners.statistics.exact import TIE
 from fourfold.runtime.arrays import Codes, Floats
 
 FINE_BINS = 20
-SWEEPS = 5
-
-_ROWS_PER_FINE_BIN = 5
-_SLACK = 1e-9
 
 
 class Refiner:
@@ -64,10 +63,10 @@ class Refiner:
         """
         cube, boxes = self.grid.cube(axes), tested.copy()
         margins = cube.margins(boxes)
-        best, least = signs * residual(margins)[1], weakest_split(margins, signs) - _SLACK
+        best, least = signs * residual(margins)[1], weakest_split(margins, signs) - TIE
         movable = [i for i, axis in enumerate(axes) if self._reach[axis]]
         unmoved = np.zeros(len(boxes), np.int64)
-        for i in movable * SWEEPS:
+        for i in cycle(movable):
             active = np.flatnonzero(unmoved < len(movable))
             if not len(active):
                 break
@@ -75,7 +74,7 @@ class Refiner:
             ends = (tested[active, i, :, None] + np.arange(-reach, reach + 1)).clip(0, size)
             counts, towards = _trial_margins(cube, boxes[active], i, ends), signs[active, None]
             expected, found = residual(counts)
-            fit = (expected >= LEAST_EXPECTED) & (towards * found > best[active, None] + _SLACK)
+            fit = (expected >= LEAST_EXPECTED) & (towards * found > best[active, None] + TIE)
             which = active[np.nonzero(fit)[0]]
             fit[fit.copy()] = weakest_split(counts[fit], signs[which]) >= least[which]
             better = np.flatnonzero(fit.any(axis=1))
@@ -110,7 +109,7 @@ def _with_finer_bins(
     attribute: Attribute, distribution: Distribution, bins: int
 ) -> tuple[Attribute, Codes]:
     """An attribute with more cuts, and where the edges of its own bins lie among them."""
-    bins = max(2, min(bins, int(distribution.cumulative[-1]) // _ROWS_PER_FINE_BIN))
+    bins = max(2, min(bins, int(distribution.cumulative[-1]) // FEWEST))
     taken = np.searchsorted(distribution.values, attribute.cuts, "right")
     extra = [
         cut

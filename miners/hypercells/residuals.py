@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.miners.statistics.exact import log_fisher_greater
+from fourfold.grammar.conventions import FEWEST
+from fourfold.miners.statistics.exact import TIE, log_fisher_one_sided
 from fourfold.runtime.arrays import Floats
 
-LEAST_EXPECTED = 5 - 1e-9
+LEAST_EXPECTED = FEWEST - TIE
 """A cell that is expected to hold fewer than five rows is not tested."""
 
 _GRID = 160
@@ -52,15 +53,10 @@ def residual(margins: Floats) -> tuple[Floats, Floats]:
     return under_independence(margins[..., -1], margins[..., 0], marginals)
 
 
-def four_fold(margins: Floats, x: int, y: int, within: int = 0) -> tuple[Floats, ...]:
+def four_fold(margins: Floats, x: int, y: int, within: int = 0) -> Floats:
     """a, b, c and d of some conditions against others, in the rows that meet a third group."""
     n, r, k, a = (margins[..., within | part] for part in (0, x, y, x | y))
-    return a, r - a, k - a, n - r - k + a
-
-
-def log_fisher_towards(signs: Any, a: Any, b: Any, c: Any, d: Any) -> Floats:
-    """Fisher's one-sided log p-value: of an excess for the sign 1, of a deficit for -1."""
-    return log_fisher_greater(*np.where(signs > 0, (a, b, c, d), (b, a, d, c)))
+    return np.stack([a, r - a, k - a, n - r - k + a], axis=-1)
 
 
 def _two_way_splits(margins: Floats) -> Iterator[tuple[int, int]]:
@@ -84,7 +80,7 @@ def log_split_p(margins: Floats, signs: Any) -> Floats:
     A real pair that is padded with an irrelevant condition fails this test.
     """
     tests = [
-        log_fisher_towards(signs, *four_fold(margins, x, y)) for x, y in _two_way_splits(margins)
+        log_fisher_one_sided(four_fold(margins, x, y), signs) for x, y in _two_way_splits(margins)
     ]
     return np.asarray(np.minimum(0, np.log(2) + np.max(tests, axis=0)))
 
@@ -113,7 +109,7 @@ def independence_p(margins: Floats, sign: float) -> float:
         counts, chances = both, chances @ joint / (chances @ joint).sum()
     a = np.full(len(counts), observed)
     b, c, d = counts - a, last - a, rows - counts - last + a
-    tails = np.exp(log_fisher_towards(sign, a, b, c, d))
+    tails = np.exp(log_fisher_one_sided(np.column_stack([a, b, c, d]), sign))
     tails = np.where(b < 0, sign < 0, np.where(d < 0, sign > 0, tails))
     return min(1.0, 2 * float(chances @ tails))
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from fourfold.inputs.tables.binning import Distribution
+from fourfold.miners.statistics.exact import ROUNDING
 from fourfold.runtime.arrays import Codes, Floats
 
 Coefficients: TypeAlias = tuple[float, Floats]
@@ -17,10 +18,8 @@ RAMPS = 8
 MOST_DUMMIES = 30
 PRIOR_ROWS = 0.02
 """The ridge of a free fit, in rows. It only matters where the data say nothing, or separate."""
+PLOTTED_POINTS = 12
 
-_RIDGE = 1e-3
-_AGAINST_COPIES = 1e-11
-"""A ridge that only serves to make a fit on redundant columns unique."""
 _LONGEST_STEP, _SETTLED, _MOST_STEPS = 4.0, 0.02, 30
 """For a fit with a link: the first two are the greatest and the typical change on its scale."""
 _LEAST_VARIANCE = 1e-6
@@ -99,7 +98,7 @@ def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> Coefficien
     from scipy.optimize import nnls  # Slow to import.
 
     def solve(gram: Floats, products: Floats) -> Floats:
-        root = np.linalg.cholesky(gram + _RIDGE * np.eye(len(gram)))
+        root = np.linalg.cholesky(gram + PRIOR_ROWS * np.eye(len(gram)))
         return nnls(root.T, np.linalg.solve(root, products), maxiter=50 * len(gram))[0]
 
     return _least_squares(design, outcome, weights, solve)
@@ -169,6 +168,6 @@ def left_over(blocks: Sequence[Floats], outcomes: Floats, weights: Floats) -> Fl
     design = np.vstack([np.ones(len(outcomes)), *(x.T for x in blocks)])
     weighted = design if (weights == 1).all() else design * weights
     gram = weighted @ design.T
-    ridge = _AGAINST_COPIES * gram.diagonal().max() * np.eye(len(gram))
+    ridge = ROUNDING * gram.diagonal().max() * np.eye(len(gram))
     fitted = np.linalg.solve(gram + ridge, weighted @ outcomes)
     return np.asarray(outcomes - (fitted.T @ design).T)

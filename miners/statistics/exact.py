@@ -10,8 +10,8 @@ from fourfold.runtime.jit import inner, kernel
 
 TIE = 1e-10
 """A log p-value this near to its level is at the level: 1/20 must pass ``<= 0.05``."""
+ROUNDING = 1e-11
 
-_NEGLIGIBLE = 1e-17
 _WORDS = np.uint64
 
 
@@ -35,9 +35,9 @@ def _hypergeometric_tail(a: int, b: int, c: int, d: int) -> float:
     term = total = 1.0
     for i in range(min(b, c)):
         term *= float(b - i) * (c - i) / (float(a + i + 1) * (d + i + 1))
-        total += term
-        if term < _NEGLIGIBLE * total:
+        if total + term == total:
             break
+        total += term
     first = _log_choose(a + b, a) + _log_choose(c + d, c) - _log_choose(a + b + c + d, a + c)
     return min(0.0, first + log(total))
 
@@ -57,9 +57,9 @@ def _binomial_tail(successes: int, trials: int, p: float) -> float:
     term = total = 1.0
     for i in range(successes, trials):
         term *= (trials - i) * p / ((i + 1) * (1 - p))
-        total += term
-        if term < _NEGLIGIBLE * total:
+        if total + term == total:
             break
+        total += term
     first = _log_choose(trials, successes) + successes * log(p) + (trials - successes) * log1p(-p)
     return min(0.0, first + log(total))
 
@@ -100,7 +100,7 @@ def log_fisher_greater(a: Any, b: Any, c: Any, d: Any) -> Floats:
     return out
 
 
-def log_fisher_one_sided(tables: Counts, signs: Any) -> Floats:
+def log_fisher_one_sided(tables: Counts | Floats, signs: Any) -> Floats:
     """The same of an a so great or, for the sign -1, so small."""
     is_greater = np.reshape(signs, (-1, 1)) > 0
     return log_fisher_greater(*np.where(is_greater, tables, tables[:, [1, 0, 3, 2]]).T)

@@ -6,6 +6,8 @@ from fourfold.inputs.tables.row_orders import Arrangement
 from fourfold.inputs.tables.table import Table
 from fourfold.runtime.arrays import Codes
 
+FOLDS = 5
+
 
 def sequence_of(table: Table) -> Codes | None:
     """The rows in their order in time. None unless they have times, or drift along the file."""
@@ -18,17 +20,17 @@ def sequence_of(table: Table) -> Codes | None:
     return next((x.rows for x in table.orders if x.by in along and not x.is_sorted), None)
 
 
-def held_out_folds(table: Table, count: int) -> Codes:
+def held_out_folds(table: Table) -> Codes:
     """Each row's fold. Independent rows are dealt out in turn.
 
-    Rows that depend on each other are dealt out in blocks, ``count`` to a fold, so that each fold
+    Rows that depend on each other are dealt out in blocks, five to a fold, so that each fold
     sees every season. A batch stays whole.
     """
-    folds = np.arange(table.length) % count
+    folds = np.arange(table.length) % FOLDS
     if order := max(table.orders, key=lambda x: len(x.units), default=None):
         places = np.arange(len(order.rows))
         if order.units:
             _, first, own = np.unique(order.units[-1][order.rows], True, True)
             places = first[own]
-        folds[order.rows] = places * count**2 // (places.max() + 1) % count
+        folds[order.rows] = places * FOLDS**2 // (places.max() + 1) % FOLDS
     return folds

@@ -14,6 +14,7 @@ from scipy import fft, ndimage, special
 from scipy.linalg import lapack
 
 from fourfold.grammar.quantifiers import ALPHA
+from fourfold.miners.statistics.exact import ROUNDING
 from fourfold.runtime.arrays import Codes, Floats
 
 _FLAT_OVER = 32
@@ -27,8 +28,6 @@ _PEAK_WIDTH, _PEAK_HEIGHT = 16, 3
 """The mean of so many frequencies is so many times its level by chance once in 10,000."""
 _LONGEST_DELAY = 1 / 8
 """As a share of the rows. A series is shifted round in a circle, which spoils so many of them."""
-_ROUNDING = 1e-11
-"""The share of a sum of squares below which only rounding errors are left."""
 
 
 class Variance(NamedTuple):
@@ -77,7 +76,7 @@ class Projection(NamedTuple):
         unit = np.diag(1 / np.sqrt(gram.diagonal() + 1e-300))
         others = _orthonormal(unit[:held], gram)
         left = unit[held:] - unit[held:] @ gram @ others.T @ others
-        own = _orthonormal(left[:-1], gram) if left[-1] @ gram @ left[-1] > _ROUNDING else left[:0]
+        own = _orthonormal(left[:-1], gram) if left[-1] @ gram @ left[-1] > ROUNDING else left[:0]
         if len(own) == 1:
             own *= np.sign(own @ gram @ left[:-1].sum(axis=0))
         scores = own @ gram[-1]
@@ -109,7 +108,7 @@ def _orthonormal(combinations: Floats, gram: Floats) -> Floats:
     if not len(combinations):
         return combinations
     values, vectors, _ = lapack.dsyev(combinations @ gram @ combinations.T)
-    kept = values > _ROUNDING
+    kept = values > ROUNDING
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ combinations)
 
 
@@ -154,7 +153,7 @@ class Spectrum(NamedTuple):
         ratios = (
             power[low]
             / freedom[low]
-            / ((power[high] - power[low] + _ROUNDING * power[-1]) / above + 1e-300)
+            / ((power[high] - power[low] + ROUNDING * power[-1]) / above + 1e-300)
         )
         is_sloped = special.fdtrc(freedom[low], above, ratios) * high < ALPHA
         is_flat = np.bincount(high, is_sloped, len(power)) == 0
@@ -182,7 +181,7 @@ class Spectrum(NamedTuple):
         """For each frequency, one over the root of the smoothed spectrum."""
         known = self.freedoms >= min(0.5, self.freedoms.max())  # A constant series has none.
         middles = np.log((self.edges[:-1] + self.edges[1:])[known] / 2)
-        levels = np.log(self.levels[known] / self.levels[known].max(initial=1e-300) + _ROUNDING)
+        levels = np.log(self.levels[known] / self.levels[known].max(initial=1e-300) + ROUNDING)
         return np.asarray(np.exp(np.interp(_log_frequencies(self.edges[-1]), middles, -levels / 2)))
 
     def peaks(self, waves: Floats) -> Floats:
@@ -295,7 +294,7 @@ class Whitened(NamedTuple):
         products = fft.irfft(fft.rfft(outcome) * fft.rfft(direction).conj(), len(direction))
         lags = np.arange(-most, most + 1)
         lag = int(lags[np.abs(products[lags]).argmax()])
-        share = min(1 - _ROUNDING, products[lag] ** 2 / (outcome @ outcome))
+        share = min(1 - ROUNDING, products[lag] ** 2 / (outcome @ outcome))
         if not lag or len(outcome) / 2 * log(1 - share) + log(len(lags)) > log(ALPHA):
             return 0.0
         shifted = transformed(np.array([np.roll(direction, lag), outcome]))

@@ -16,11 +16,11 @@ from fourfold.grammar.formulas import (
     Subject,
     attributes_of,
 )
-from fourfold.grammar.moments import moment_text
+from fourfold.grammar.moments import DAY, moment_text
 from fourfold.grammar.sentences import clause, label, value_words
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.drivers.mining import Driver, MinedDrivers
-from fourfold.miners.drivers.model import DAY, Clock, EffectGrid, Source
+from fourfold.miners.drivers.model import Clock, EffectGrid, Source
 from fourfold.runtime.arrays import Floats
 
 SIGNS = {"rises": 1, "falls": -1}

@@ -129,6 +129,6 @@ def test_white_noise_is_seldom_taken_for_drift():
 
 def test_folds_keep_batches_whole_and_are_alike_in_size():
     frame = null("nested batches", 0, 2400)
-    frame = frame.with_columns(fold=held_out_folds(table_of(frame), 3))
+    frame = frame.with_columns(fold=held_out_folds(table_of(frame)))
     assert frame.group_by("batch").agg(pl.col("fold").n_unique())["fold"].max() == 1
-    assert frame["fold"].value_counts()["count"].to_list() == pytest.approx([800] * 3, abs=60)
+    assert frame["fold"].value_counts()["count"].to_list() == pytest.approx([480] * 5, abs=36)
