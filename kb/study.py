@@ -22,7 +22,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.kb.procedures.suggestions import SuggestionProcedure
 from fourfold.kb.sites.publishing import SiteResults
 from fourfold.miners.copies.groups import copy_groups
-from fourfold.miners.statistics.row_worth import describe_rows
+from fourfold.miners.statistics.sample_size import describe_rows
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
 

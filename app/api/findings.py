@@ -18,7 +18,7 @@ from fourfold.kb.ranking import MAX_PUBLISHED
 from fourfold.kb.sites.disclosure import shortlisted, too_small
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
 from fourfold.kb.study import add_standard_questions, add_verdicts
-from fourfold.miners.statistics.row_worth import describe_rows
+from fourfold.miners.statistics.sample_size import describe_rows
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.turtle import to_turtle

@@ -20,7 +20,7 @@ from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import Option
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.statistics.row_worth import describe_rows
+from fourfold.miners.statistics.sample_size import describe_rows
 from fourfold.ontology.vocabulary import UNNAMED
 from fourfold.reports.files import replace_file
 from fourfold.runtime.progress import log

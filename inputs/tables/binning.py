@@ -11,6 +11,8 @@ from fourfold.runtime.tallies import recurring, tally
 
 BINS = 5
 """Quintiles: a middle and two grades on each side, with enough rows in each for a rule."""
+CUT_SLACK = 1 / 8
+"""A cut may lie this share of a bin from its quantile, to be round. Bins stay about equal."""
 
 _QUANTILES_KEPT = 2**14
 """The size of a quantile sketch: far finer than any bins or bands, in 256 kB."""
@@ -57,7 +59,7 @@ class Distribution:
 
 def quantile_cuts(distribution: Distribution, bins: int = BINS) -> tuple[float, ...]:
     """Equal-frequency cuts: the roundest number within an eighth of a bin of each quantile."""
-    values, slack = distribution.values, 1 / (8 * bins)
+    values, slack = distribution.values, CUT_SLACK / bins
     if len(values) < 2:
         return ()
     cuts = []

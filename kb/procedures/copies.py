@@ -21,7 +21,7 @@ from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.copies.groups import CopyGroup, copy_groups
 from fourfold.miners.copies.partings import Behaviour, Parting
-from fourfold.miners.statistics.row_worth import place_of_rows
+from fourfold.miners.statistics.sample_size import place_of_rows
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.kinds.copies import CopyAnswer, CopyFinding

@@ -268,7 +268,7 @@ def _figures(driver: Driver, own: MinedDrivers, site: Site) -> dict[str, Any]:
         "reading": Sentences(own, table).of(driver),
         "formula": subject and show(subject),
         "_rows": float(own.fewest_rows),
-        "_fewest_rows": float(driver.portrait.fewest_rows),
+        "_fewest_rows": float(driver.plot.fewest_rows),
     }
 
 

@@ -9,7 +9,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
 from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
 from fourfold.kb.procedures.site import Site
-from fourfold.miners.statistics.row_worth import (
+from fourfold.miners.statistics.sample_size import (
     dependence_sentence,
     effective_rows,
     standstill_sentence,

@@ -1,1 +1,1 @@
-"""The drivers of an outcome: an additive model that is grown one term at a time."""
+"""The drivers of an outcome: a generalised additive model, by stepwise selection of terms."""

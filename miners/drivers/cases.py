@@ -1,4 +1,4 @@
-"""The rows that have an outcome, in their order, and the samples that stand for them."""
+"""The rows that have an outcome, in the order of time, and samples of them."""
 
 from collections.abc import Callable
 
@@ -15,6 +15,7 @@ from fourfold.miners.statistics.samples import fences
 from fourfold.runtime.arrays import Codes
 
 RARE_SHARE = 1 / 16
+"""The least share of a sample for the rarer label, since that label's rows set the precision."""
 
 
 class OutcomeRows:
@@ -53,9 +54,9 @@ class OutcomeRows:
     def sample(
         self, size: int, is_weighted: bool, choose: Callable[[int, int], Codes] = stretches
     ) -> Sample:
-        """A rare label gets more than its share, as in a case-control study.
+        """A sample in which a rare label is oversampled, as in a case-control study.
 
-        That changes only the intercept of its odds. A sample that ``is_weighted`` restores it.
+        That biases only the intercept of the log odds. If it ``is_weighted``, weights undo that.
         """
         places, factors = choose(len(self), size), np.ones(1)
         if len(self) > size and self.is_label:

@@ -1,4 +1,4 @@
-"""One of ``explain``'s rules as a term, for a sharp corner that curves can only round off."""
+"""A rule of ``explain`` as a term, for an effect that begins sharply at several thresholds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ from fourfold.miners.statistics.samples import PILOT_ROWS
 class Corner(NamedTuple):
     source: Source
     choices: float
-    """How many rules it was chosen from."""
+    """How many rules it was chosen from, for the correction for multiple testing."""
     rest: Fit
     """The fit without the curves that it may replace."""
 
@@ -33,10 +33,7 @@ def is_rule(term: Term) -> bool:
 
 
 def best_corner(fit: Fit, names: Sequence[str]) -> Corner | None:
-    """The rule on two or three of some columns that best stands in for their curves.
-
-    Where one threshold does best, its curve stays, and the search goes on beside that.
-    """
+    """The rule on two or three of some columns that best replaces their curves, if there is one."""
     sample, table, is_label = fit.sample, fit.sample.table, fit.link is LinkFunction.LOGIT
     some = np.arange(len(sample)) if is_label else evenly(len(sample), PILOT_ROWS)
     weights, outcome = sample.weights[some], sample.outcome[some]

@@ -1,4 +1,4 @@
-"""One fit of some terms, and what follows from its cross-products without fitting again."""
+"""A generalised linear model on some terms, with its Wald and score tests and held-out errors."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,10 +12,11 @@ from fourfold.miners.statistics.additive import PRIOR_ROWS, LinkFunction, fit_fr
 from fourfold.runtime.arrays import Codes, Floats
 
 _HELD_NUMBERS = 2**15
+"""A design matrix of more cells is too slow to whiten whole in every test of a term."""
 
 
 class Fit:
-    """A generalised linear model on a sample. An ``earlier`` one gives it a start."""
+    """A fit by iteratively reweighted least squares, which may start from an ``earlier`` one."""
 
     def __init__(
         self,
@@ -38,6 +39,7 @@ class Fit:
         self._held_out: dict[int, Floats] = {}
         self.coefficients: Floats = np.append(intercept, slopes)
         self.totals: Floats = self.coefficients @ self.design
+        """The linear predictor."""
         self.expected = link.mean(self.totals)
         self.variances = link.variance(self.expected)
         self.roots: Floats = np.sqrt(sample.weights * self.variances)
@@ -51,7 +53,7 @@ class Fit:
         return self.with_terms([x for x in self.terms if x != term])
 
     def part(self, term: Term) -> Floats:
-        """What a term adds in each row, on the scale of the link."""
+        """A term's contribution to each row's linear predictor."""
         own = self.places[term]
         return self.coefficients[own] @ self.design[own]
 
@@ -83,20 +85,20 @@ class Fit:
 
     @cached_property
     def dispersion(self) -> float:
-        """The variance of the residuals. That of a label is known."""
+        """The dispersion parameter: the residual variance, or 1 for a label."""
         spare = max(1, self.sample.size - len(self.design))
         return 1.0 if self.link is LinkFunction.LOGIT else max(1e-300, self.deviance / spare)
 
-    def worth(self, term: Term) -> float:
-        """Wald's χ² for one of the terms: about what the deviance would gain without it."""
+    def wald(self, term: Term) -> float:
+        """Wald's χ² for one of the terms: about how much the deviance would rise without it."""
         own = self.places[term]
         slopes = self.coefficients[own]
         return float(slopes @ np.linalg.solve(self.inverse[own, own], slopes)) / self.dispersion
 
     def regression(self, tested: Term, instead_of: Term | None) -> tuple[Floats, Floats, Floats]:
-        """The working response, a term's columns and those to hold fixed, for a linear test.
+        """The working response, a term's columns and the covariates, for the test of evidence.
 
-        In a large fit each term on other sources is held as one column: its fitted effect.
+        In a large fit, each term on other sources is reduced to one covariate: its fitted effect.
         """
         scale = np.sqrt(self.variances / self.variances.mean())
         outcome = (self.sample.outcome - self.expected) / self.variances
@@ -112,10 +114,10 @@ class Fit:
         return outcome * scale, self.sample.columns(tested) * scale, held * scale
 
     def held_out(self, folds: Codes) -> Floats:
-        """What each row is expected to have, by coefficients that were fitted without its fold.
+        """Each row's cross-validated prediction, by coefficients fitted without its fold.
 
-        They are one Newton step from those of all rows, which is exact for the identity link.
-        The like rows that a weight stands for are spread over all folds, so none is held out.
+        They are one Newton step from those of all rows, which is exact for the identity link. A
+        weighted row stands for equal rows in every fold, so it is not held out.
         """
         if self.sample.table.weights is not None:
             return self.expected
@@ -131,7 +133,7 @@ class Fit:
 
     @cached_property
     def ceiling(self) -> float:
-        """Effects that multiply overshoot for new combinations, so a round number bounds them."""
+        """A bound on predictions with the log link, which overshoots for unseen combinations."""
         top = float(self.expected.max())
         return (
             roundest(1.1 * top, 1.2 * top, 1.4 * top) if self.link is LinkFunction.LOG else np.inf
@@ -149,20 +151,20 @@ class Fit:
 
     @cached_property
     def variation(self) -> float:
-        """The ``error`` of the outcome's mean."""
+        """The total sum of squares: the ``error`` of the outcome's mean."""
         mean = np.average(self.sample.outcome, weights=self.sample.weights)
         return self.error(np.full(1, mean))
 
 
-class Gains:
+class ScoreTests:
     """Rao's score statistic of further terms, many at a time, on some of a fit's rows.
 
-    With a ``memory``, each row is first reduced by that share of the one before, as in the method
-    of Cochrane and Orcutt. A link then counts by its changes, which drift does not imitate.
+    Given an autocorrelation ``rho``, the rows are first quasi-differenced as in the method of
+    Cochrane and Orcutt. A term that only drifts along with the outcome then scores low.
     """
 
-    def __init__(self, fit: Fit, rows: Codes | slice, memory: float = 0.0) -> None:
-        self._fit, self._rows, self._memory = fit, rows, np.float32(memory)
+    def __init__(self, fit: Fit, rows: Codes | slice, rho: float = 0.0) -> None:
+        self._fit, self._rows, self._rho = fit, rows, np.float32(rho)
         self._roots = fit.roots[rows].astype(np.float32)
         self._scale = np.float32(np.sqrt(np.mean(fit.roots**2)))
         design = self._whitened(fit.design[:, rows]).astype(np.float64)
@@ -172,11 +174,11 @@ class Gains:
         (left,) = self._whitened((fit.residuals / fit.roots * self._scale / unit)[None, rows])
         self._left = left - (self._held @ left) @ self._held
         spread = np.mean(self._left**2) / np.mean(fit.residuals[rows] ** 2) * fit.dispersion
-        self._factor = len(fit.sample) / len(left) / (float(spread) if memory else 1.0)
+        self._factor = len(fit.sample) / len(left) / (float(spread) if rho else 1.0)
 
     def _whitened(self, columns: Floats) -> Floats:
         own: Floats = np.multiply(columns, self._roots / self._scale, dtype=np.float32)
-        return own[..., 1:] - self._memory * own[..., :-1] if self._memory else own
+        return own[..., 1:] - self._rho * own[..., :-1] if self._rho else own
 
     def of(self, terms: Sequence[Term]) -> Floats:
         """The χ² of each term, as it would be on all rows of the fit."""

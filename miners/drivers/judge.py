@@ -1,4 +1,4 @@
-"""The test of evidence, put to one term beside the others of a fit."""
+"""The test of evidence for one term, given the other terms of a fit."""
 
 from collections.abc import Collection, Sequence
 from functools import reduce
@@ -10,9 +10,9 @@ import numpy as np
 from fourfold.grammar.formulas import attributes_of
 from fourfold.grammar.judgements import Verdict
 from fourfold.inputs.tables.row_orders import CALENDAR
+from fourfold.miners.drivers.candidates import Trial
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
-from fourfold.miners.drivers.offer import Trial
 from fourfold.miners.drivers.terms import Axis, Sample, Term, sources_of
 from fourfold.miners.statistics.additive import LinkFunction
 from fourfold.miners.statistics.evidence import Evidence, term_evidence
@@ -20,17 +20,17 @@ from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Flags
 
 _CLEAR = log(1e-3)
-"""A p-value this far below its level is not worth a further filter."""
+"""Once a p-value is this far below its level, no further filter is tried to lower it."""
 
 
 class Support(NamedTuple):
-    """What the rows say of a term."""
+    """The verdict on a term, and the test behind it."""
 
     verdict: Verdict
     log_p: float
-    """Beyond drift and batches, and not yet corrected for the term's family."""
+    """It allows for autocorrelation and clustering, but not yet for multiple testing."""
     evidence: Evidence
-    """That given all other terms."""
+    """The test given all other terms."""
 
     @property
     def is_confirmed(self) -> bool:
@@ -38,18 +38,19 @@ class Support(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
+        """Whether it passes at least the ordinary test, which takes the rows for independent."""
         return self.verdict is not Verdict.NO_EVIDENCE
 
 
 class TermJudge:
-    """Grades terms. To be confirmed, one must pass both with and without those in doubt.
+    """Grades terms. To be confirmed, one must pass both with and without the unconfirmed ones.
 
-    A term that merely drifts with the outcome takes the slow waves out of the residuals. Beside it,
-    the next such term would seem to stand on many independent rows.
+    A spurious regressor takes the slow variation out of the residuals. They then look less
+    autocorrelated than they are, and the next spurious regressor would be confirmed.
     """
 
     def __init__(self, sample: Sample, outcome: Sequence[str], clocks: Collection[Source]) -> None:
-        """The ``clocks`` are the passing of time, which is never confirmed."""
+        """The ``clocks`` only measure the passing of time, so they are never confirmed."""
         self._sample, self._outcome, self._clocks = sample, outcome, clocks
         is_rising = bool((np.diff(sample.rows) > 0).all())
         self._rising = slice(None) if is_rising else np.argsort(sample.rows)
@@ -65,11 +66,11 @@ class TermJudge:
         return sources_of(term) not in self._doubtful
 
     def beside(self, trial: Trial, fit: Fit, is_final: bool = False) -> Support:
-        """By Rao's score test, for a term that a fit lacks. A final test tries harder."""
+        """The score test of a term that a fit lacks. A final one seeks a lower p-value."""
         return self._graded(trial, fit, None, is_final)
 
     def within(self, trial: Trial, term: Term, fit: Fit) -> Support:
-        """By Wald's test for one of a fit's terms, or the score test, which survives separation."""
+        """The better of Wald's test of a fit's term and the score test, which allows separation."""
         wald = self._graded(trial, fit, term, is_final=True)
         if wald.is_confirmed or fit.link is LinkFunction.IDENTITY:
             return wald
@@ -93,9 +94,10 @@ class TermJudge:
     def _beyond_drift(
         self, trial: Trial, fit: Fit, term: Term | None, own: Evidence, enough: float
     ) -> float:
-        """Whitening would take the edges of a gap for jumps, so rows with gaps are left out.
+        """The log p-value that allows for autocorrelation, on the rows without missing values.
 
-        Most rows must stay. A term whose missing cells have a level is also tried with those.
+        Whitening would take the edges of a gap for jumps. The other terms' gaps are left out only
+        if most rows remain. A term with a level for missing values is also tried with those rows.
         """
         if self._is_time(trial.term):
             return 0.0

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fourfold.grammar.conventions import ROWS_PER_PARAMETER, SMALL_EFFECT
+from fourfold.grammar.conventions import ROWS_PER_PARAMETER
 from fourfold.grammar.formulas import Boolean, attributes_of
 from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.moments import DAY
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.copies.groups import copy_groups
+from fourfold.miners.drivers.candidates import MOST_TERMS, STRONGEST, CandidateTerms, Trial
 from fourfold.miners.drivers.cases import OutcomeRows
 from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.judge import Support, TermJudge
 from fourfold.miners.drivers.model import WEEKDAYS, Clock, OutcomeModel, Source
-from fourfold.miners.drivers.offer import MOST_TERMS, STRONGEST, CandidateTerms, Trial
-from fourfold.miners.drivers.portraits import Portrait, portrait
+from fourfold.miners.drivers.partial_dependence import PartialDependence, partial_dependence
 from fourfold.miners.drivers.screening import Screen
 from fourfold.miners.drivers.search import Search
 from fourfold.miners.drivers.shares import shares
@@ -28,14 +28,17 @@ from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.folds import FOLDS, held_out_folds
 from fourfold.miners.statistics.samples import PILOT_ROWS, SEARCHED_ROWS
 
+_LEAST_ASIDE = 0.005
+"""A term outside the model is listed if it would add this share, which rounds to 1%."""
 _ONE_WAY = 0.9
-"""A column moves one way if it ends this share of its path from its start, despite corrections."""
+"""A column is monotone if its net change is this share of the sum of its absolute changes. That
+allows for a few corrections of a totaliser, and is far above what a random walk has."""
 _FEWEST_CYCLES = 3
 """In fewer days or weeks, a cycle cannot be told from drift."""
 
 
 class Brief(NamedTuple):
-    """An outcome, and what may explain it."""
+    """An outcome, and the columns and known causes that may explain it."""
 
     side: str | Boolean
     """An attribute with numbers, or a formula."""
@@ -49,18 +52,19 @@ class Brief(NamedTuple):
 
 class Driver(NamedTuple):
     sources: tuple[Source, ...]
-    portrait: Portrait
+    plot: PartialDependence
     share: float
     """Of the outcome's variance. Those of a model's terms add up to what it explains."""
     verdict: Verdict
     log_p: float
-    """Beyond drift and batches, and not yet corrected for the ``family``."""
+    """It allows for autocorrelation and clustering, but is not yet corrected for the ``family``."""
     family: Family
     is_time: bool
-    """Whether it only moves one way along the rows, and so cannot be told from time."""
+    """Whether it is monotone along the rows, and so confounded with time."""
     is_used: bool
     """Whether the model has it. The share of one that it lacks is what it would add."""
     alike: tuple[Source, ...]
+    """Its near-copies, any of which could take its place."""
 
 
 class MinedDrivers(NamedTuple):
@@ -73,10 +77,10 @@ class MinedDrivers(NamedTuple):
     """None if the outcome does not vary, or too few rows have it."""
     drivers: tuple[Driver, ...] = ()
     explained: float = 0.0
-    """R² on rows that are held out in turn."""
+    """The cross-validated R², with single rows dealt to the folds in turn."""
     explained_in_blocks: float = 0.0
     drift: float | None = None
-    """The share of the outcome's variance that is left, and that neighbours in time share."""
+    """The share of the outcome's variance that is unexplained and varies slowly over time."""
     candidates: int = 0
 
 
@@ -89,7 +93,7 @@ def find_drivers(table: Table, brief: Brief, threads: int | None = None) -> Mine
 
 
 class OutcomeStudy:
-    """The search for one outcome's drivers, which can then weigh any other term."""
+    """The fitted model of one outcome, beside which any other term can then be tested."""
 
     def __init__(self, cases: OutcomeRows, brief: Brief) -> None:
         self._cases, self._side, table = cases, brief.side, cases.table
@@ -100,31 +104,31 @@ class OutcomeStudy:
         groups = (*copies, self._clocks)
         self._alike = {x: tuple(y for y in own if y != x) for own in groups for x in own}
         screen, times = Screen(sample, sources), self._clocks * cases.in_time
-        self._offer = CandidateTerms(screen, brief.known, self._alike, times, brief.classes)
+        self._candidates = CandidateTerms(screen, brief.known, self._alike, times, brief.classes)
         self._judge = TermJudge(sample, attributes_of(brief.side), times)
         self._folds = held_out_folds(table)
         start = Fit(sample, LinkFunction.LOGIT if cases.is_label else _link(screen), ())
         blocks = self._folds[sample.rows]
         periods = np.arange(len(sample)) * FOLDS // len(sample) if cases.in_time else blocks
-        self._search = Search(self._offer, self._judge, start, blocks, periods)
+        self._search = Search(self._candidates, self._judge, start, blocks, periods)
         self._supports = self._search.run()
         is_whole = len(cases) == len(sample)
         self._whole = sample if is_whole else cases.sample(LONGEST_SAMPLE, is_weighted=True)
         if cases.in_time and not is_whole:
-            self._grade_without_seams(cases.sample(SEARCHED_ROWS, False, evenly))
+            self._retest_evenly_spaced(cases.sample(SEARCHED_ROWS, False, evenly))
 
-    def _grade_without_seams(self, sample: Sample) -> None:
+    def _retest_evenly_spaced(self, sample: Sample) -> None:
         """Test the confirmed terms again on evenly spaced rows.
 
-        The search has stretches of rows, which it needs for delays. All that drifts jumps at their
-        seams, and enough curves fit those few jumps.
+        The search's sample joins separate stretches of rows, which lags need. All drifting columns
+        jump together at the joins, which can look like a link.
         """
         search, supports = self._search, self._supports
         fit = Fit(sample, search.fit.link, search.fit.terms)
         judge = TermJudge(sample, attributes_of(self._side), self._clocks)
         for term in (x for x in fit.terms if not supports[x].is_confirmed):
             judge.doubt(search.trials[term])
-        for term in sorted((x for x in fit.terms if supports[x].is_confirmed), key=fit.worth):
+        for term in sorted((x for x in fit.terms if supports[x].is_confirmed), key=fit.wald):
             if not (own := judge.within(search.trials[term], term, fit)).is_confirmed:
                 supports[term] = own._replace(verdict=Verdict.CONSISTENT)
                 judge.doubt(search.trials[term])
@@ -145,7 +149,7 @@ class OutcomeStudy:
         ]
         used.sort(key=lambda x: -x.share)
         aside = sorted(self._aside(), key=lambda x: -x.share)
-        effects = tuple(x.portrait.effect for x in used)
+        effects = tuple(x.plot.effect for x in used)
         return MinedDrivers(
             *(self._side, cases.fewest_rows, cases.mean, cases.deviation),
             model=OutcomeModel(fit.link, float(fit.coefficients[0]), effects, fit.ceiling),
@@ -153,28 +157,29 @@ class OutcomeStudy:
             explained=explained,
             explained_in_blocks=in_blocks,
             drift=(1 - explained) * _drift(fit) if cases.in_time else None,
-            candidates=self._offer.count,
+            candidates=self._candidates.count,
         )
 
     def weigh(self, sources: Sequence[Source]) -> Driver | None:
-        """A term that was named beforehand, beside the model's terms but for its near-copies."""
+        """The test of a term that was named beforehand, given the model less its near-copies."""
         if own := [x for x in self.result.drivers if set(x.sources) == set(sources)]:
             return own[0]
         fit, copies = self._search.fit, {y for x in sources for y in self._alike.get(x, ())}
         rest = fit.with_terms([x for x in fit.terms if copies.isdisjoint(sources_of(x))])
-        each = (self._beside(x, rest) for x in self._offer.asked(sources))
+        each = (self._beside(x, rest) for x in self._candidates.asked(sources))
         return min(filter(None, each), key=lambda x: x.log_p, default=None)
 
     def _aside(self) -> Iterator[Driver]:
-        """Each beside the model, and so without the others that are set aside."""
+        """The terms outside the model that are worth listing, each tested beside the model
+        alone."""
         fit = self._search.fit
         taken = {x[0].source for x in fit.terms if len(x) == 1}
         for trial in self._search.aside[:MOST_TERMS] if len(fit.terms) < MOST_TERMS else ():
-            if (source := trial.term[0].source) not in taken and self._offer.is_open(
+            if (source := trial.term[0].source) not in taken and self._candidates.is_open(
                 trial.term, fit
             ):
                 taken |= {source, *self._alike.get(source, ())}
-                found = self._beside(trial, fit, SMALL_EFFECT**2)
+                found = self._beside(trial, fit, _LEAST_ASIDE)
                 yield from [found] if found and found.verdict is not Verdict.NO_EVIDENCE else ()
 
     def _beside(self, trial: Trial, rest: Fit, least: float = -1.0) -> Driver | None:
@@ -195,7 +200,7 @@ class OutcomeStudy:
         first, *others = sources = tuple(x.source for x in term)
         is_time = not others and first in self._clocks and not support.is_confirmed
         alike = () if others else self._alike.get(first, ())
-        picture = portrait(fit, term, support.evidence.design_effect)
+        picture = partial_dependence(fit, term, support.evidence.design_effect)
         return Driver(
             sources, picture, share, support.verdict, support.log_p, family, is_time, is_used, alike
         )
@@ -211,7 +216,7 @@ def _drift(fit: Fit) -> float:
 
 
 def _of_times(sample: Sample) -> list[Source]:
-    """The table's times, and the cycles that they go through often enough."""
+    """The table's time, and the hour and the weekday if it spans enough days or weeks."""
     if not (name := sample.table.time_column) or not sample.axis(
         time := Source(name, Clock.TIME), 1
     ):
@@ -233,7 +238,7 @@ def _moves_one_way(source: Source, sample: Sample) -> bool:
 
 
 def _link(screen: Screen) -> LinkFunction:
-    """The logarithm if a pilot fit on the likeliest columns has clearly smaller errors with it."""
+    """The log link if a pilot fit on the best columns has clearly smaller errors with it."""
     sample, some = screen.sample, evenly(len(screen.sample), PILOT_ROWS)
     pilot = Sample(sample.table, sample.rows[some], sample.outcome[some], sample.weights[some])
     if sample.outcome.min() < 0 or not np.ptp(pilot.outcome):
@@ -243,6 +248,6 @@ def _link(screen: Screen) -> LinkFunction:
     pieces = min(room // count, RAMPS)
     terms = [(y,) for x in screen.best(sample.outcome, count) if (y := sample.axis(x, pieces))]
     plain, logged = (Fit(pilot, x, terms) for x in (LinkFunction.IDENTITY, LinkFunction.LOG))
-    margin = pilot.size ** (1 / pilot.size)  # What the Bayesian criterion asks of a parameter.
+    margin = pilot.size ** (1 / pilot.size)  # BIC's penalty for one parameter.
     is_better = logged.error(logged.expected) * margin < plain.error(plain.expected)
     return LinkFunction.LOG if is_better else LinkFunction.IDENTITY

@@ -97,7 +97,7 @@ class EffectGrid(NamedTuple):
 
 
 class Effect(NamedTuple):
-    """What one term adds: linear between the points of its grids, and level beyond them."""
+    """A term's contribution: interpolated linearly on its grids, and constant beyond them."""
 
     grids: tuple[EffectGrid, ...]
     values: Floats
@@ -125,7 +125,7 @@ class OutcomeModel(NamedTuple):
     intercept: float
     effects: tuple[Effect, ...]
     ceiling: float = inf
-    """The most that it expects of any row."""
+    """The upper bound of its predictions."""
 
     def expected(self, table: Table, rows: Codes | slice = slice(None)) -> Floats:
         """The outcome's mean, or its rate, in some rows of a table that has the terms' columns."""

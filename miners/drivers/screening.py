@@ -1,4 +1,4 @@
-"""Quick looks at all columns at once, which say what is worth a proper test."""
+"""Screening by correlation: which of all columns, pairs and lags are worth a proper test."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -16,19 +16,19 @@ from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.turns import in_turns
 
 LONGEST_LAG = 500
-"""In rows, and no more than a quarter of them."""
+"""In rows: a shift of readings by the minute. A longer range would cost power in the correction."""
 
 Scores = NDArray[np.float32]
 
 
 def autocorrelation(series: Floats | Scores, lag: int = 1) -> Floats:
-    """That of centred series, or 0 if it is negative."""
+    """The autocorrelation of centred series at a lag, or 0 if it is negative."""
     products = np.vecdot(series[..., lag:], series[..., :-lag])
     return np.asarray(products / np.vecdot(series, series).clip(1e-30)).clip(0)
 
 
 def standardised(values: Floats | Scores) -> Scores:
-    """Series with the mean 0 and the length 1, and with 0 where they are missing."""
+    """A winsorised series with mean 0 and norm 1. A missing value gets the mean."""
     own = centred(np.asarray(values, np.float64))
     own = own.clip(*fences(own[evenly(len(own), PILOT_ROWS)]))
     own -= own.mean()
@@ -36,7 +36,7 @@ def standardised(values: Floats | Scores) -> Scores:
 
 
 class Screen:
-    """Correlations of what a model leaves with sources, their pairs, arithmetic and lags."""
+    """The correlations of residuals with sources, and their products, differences and lags."""
 
     def __init__(self, sample: Sample, sources: Sequence[Source]) -> None:
         self.sample, self.sources, table = sample, sources, sample.table
@@ -56,7 +56,7 @@ class Screen:
 
     @cached_property
     def _features(self) -> tuple[Scores, list[Source]]:
-        """Each number with its square and its gaps, and each level of a label."""
+        """Each number, its square and whether it is missing, and each level of a label."""
         found, owners = list[Scores](), list[Source]()
         for source in self.sources:
             values = self.sample.values(source)
@@ -74,7 +74,7 @@ class Screen:
         return np.sqrt(2 - 2 * autocorrelation(self._features[0])).clip(1e-3)
 
     def best(self, residuals: Floats, count: int) -> list[Source]:
-        """The sources whose levels, or whose changes, go most with some residuals."""
+        """The sources whose values, or first differences, correlate most with some residuals."""
         if len(self.sources) <= count:
             return list(self.sources)
         (features, owners), left = self._features, standardised(residuals)
@@ -85,7 +85,7 @@ class Screen:
         return list(dict.fromkeys(owners[i] for i in in_turns(orders)))[:count]
 
     def pair(self, residuals: Floats) -> tuple[Source, Source] | None:
-        """The two whose product goes most with some residuals, though neither may by itself."""
+        """The two sources whose product correlates most with some residuals."""
         sources, levels = self._plain, self._plain_levels
         if len(sources) < 2:
             return None
@@ -98,7 +98,7 @@ class Screen:
         return self._stacked(self._plain)
 
     def difference(self, residuals: Floats) -> tuple[Source, Source] | None:
-        """Of the columns that are twins, the two whose difference goes most with some residuals."""
+        """The two similar columns whose difference correlates most with some residuals."""
         (i, j), spreads, gaps = self._twins
         if not len(gaps):
             return None
@@ -108,7 +108,7 @@ class Screen:
 
     @cached_property
     def _twins(self) -> tuple[tuple[Codes, ...], Floats, Floats]:
-        """The pairs whose difference varies less than either, with the deviations of all three."""
+        """The pairs whose difference varies less than either, with the standard deviations."""
         each = (self.sample.values(x) for x in self.numbers)
         spreads = np.array([centred(x).std() for x in each])
         squares = spreads**2 + spreads[:, None] ** 2
@@ -118,20 +118,20 @@ class Screen:
         return places, spreads, np.sqrt(gaps[places])
 
     def lags(self, residuals: Floats, critical_z: float) -> list[Source]:
-        """The delays at which the cross-correlation of prewhitened series peaks.
+        """The lags at which the cross-correlation of prewhitened series peaks, the highest first.
 
-        Each column is prewhitened by its own autocorrelation, as Haugh does, which suits an outcome
-        that drifts, and by that of the residuals, which suits a noisy one. A peak counts by what it
-        exceeds its mirror image, since a table that is merely sorted has both.
+        Each column is prewhitened twice: by its own autocorrelation (Haugh's method), which suits a
+        drifting outcome, and by that of the residuals, which suits a noisy one. The correlation at
+        the opposite lag is subtracted, since a table that is merely sorted has both.
         """
         left, step = standardised(residuals), self._rows_per_moment
         lags = step * np.arange(1, min(LONGEST_LAG, len(left) // step // 4) + 1)
         if not len(lags):
             return []
-        size, memory = next_fast_len(len(left) + lags[-1], True), float(autocorrelation(left, step))
-        aim, peaks = rfft(standardised(left[step:] - memory * left[:-step]), size), {}
+        size, rho = next_fast_len(len(left) + lags[-1], True), float(autocorrelation(left, step))
+        aim, peaks = rfft(standardised(left[step:] - rho * left[:-step]), size), {}
         for source, level in zip(self.numbers, self._levels, strict=True):
-            shares = np.array([[autocorrelation(level, step)], [memory]], np.float32)
+            shares = np.array([[autocorrelation(level, step)], [rho]], np.float32)
             own = level[step:] - shares * level[:-step]
             scales = np.sqrt(own.shape[1] / np.vecdot(own, own).clip(1e-20))
             for both, scale in zip(irfft(rfft(own, size).conj() * aim, size), scales, strict=True):
@@ -143,7 +143,7 @@ class Screen:
 
     @cached_property
     def _rows_per_moment(self) -> int:
-        """Where several machines are read in turn, a machine's last row lies so many rows back."""
+        """The rows per time stamp: the number of machines, if each has a row for each time."""
         times, rows = self.sample.table.times, self.sample.rows
         return 1 if times is None else max(1, round(len(rows) / len(np.unique(times[rows]))))
 

@@ -1,4 +1,4 @@
-"""Forward selection of terms with backward elimination, each step by the test of evidence."""
+"""Stepwise selection of terms, forward and backward, with the test of evidence at each step."""
 
 from collections.abc import Iterable, Sequence
 from math import log
@@ -6,45 +6,46 @@ from math import log
 import numpy as np
 
 from fourfold.grammar.conventions import SMALL_EFFECT
+from fourfold.miners.drivers.candidates import MOST_TERMS, CandidateTerms, Trial
 from fourfold.miners.drivers.cases import RARE_SHARE
 from fourfold.miners.drivers.corners import is_rule
-from fourfold.miners.drivers.fitting import Fit, Gains
+from fourfold.miners.drivers.fitting import Fit, ScoreTests
 from fourfold.miners.drivers.judge import Support, TermJudge
 from fourfold.miners.drivers.model import Source
-from fourfold.miners.drivers.offer import MOST_TERMS, CandidateTerms, Trial
 from fourfold.miners.drivers.screening import autocorrelation
 from fourfold.miners.drivers.terms import Term, sources_of, stretches
 from fourfold.miners.statistics.additive import LinkFunction
-from fourfold.miners.statistics.samples import PILOT_ROWS
+from fourfold.miners.statistics.samples import FINALISTS, PILOT_ROWS
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.turns import in_turns
 
 _LEAST_GAIN = 0.002
-"""A term must take away this share of what is left. On many rows, anything is significant."""
-_OF_A_RULE = 0.05
-"""The same for a rule. Some step always mends a smooth fit a little."""
-_OF_A_GAP = 0.1
-"""Such terms all stay only if the gap between them is this share of what the fit explains."""
+"""The share of the residual deviance that a term must remove. On many rows, anything is
+significant."""
+_LEAST_RULE_GAIN = 0.05
+"""The same for a rule. It is higher, since some step always improves a smooth fit a little."""
+_COLLINEAR_LOSS = 0.1
+"""Collinear terms all stay if dropping one loses this share of what is explained: their difference
+is then itself a driver."""
 _EXACT = 1e-4
-"""Where less than this share of the variance is left, the outcome is a formula of its terms."""
-_TRIED = 3
-"""How many of the best candidates are tested in a step, by levels and by changes each."""
+"""With less of the variance left, the outcome is calculated from its terms. More would fit
+rounding."""
 _NEARLY = 0.7
-"""A sample ranks the candidates, so one that gets this share of what it needs there is tested."""
+"""A χ² is only approximate in a sample, so one with this share of its critical value is tested."""
 
 
 class Search:
-    """Grows a fit. ``trials`` says how each term came in, and ``aside`` has those that stay out."""
+    """Selects a fit's terms. ``trials`` has the test by which each came in."""
 
     def __init__(
-        self, offer: CandidateTerms, judge: TermJudge, fit: Fit, blocks: Codes, periods: Codes
+        self, candidates: CandidateTerms, judge: TermJudge, fit: Fit, blocks: Codes, periods: Codes
     ) -> None:
-        """The last two are folds: of blocks that take turns, and of unbroken periods of time."""
-        self._offer, self._judge, self.fit, sample = offer, judge, fit, fit.sample
+        """The last two are folds: of interleaved blocks, and of unbroken periods of time."""
+        self._candidates, self._judge, self.fit, sample = candidates, judge, fit, fit.sample
         self._blocks, self._periods = blocks, periods
         self.trials: dict[Term, Trial] = {}
         self.aside: list[Trial] = []
-        """Terms that rows show plainly, but are not confirmed, and predict no other block."""
+        """Terms that pass only the ordinary test, and do not predict held-out rows."""
         self._refused: dict[frozenset[Source], Trial] = {}
         self._gone: set[frozenset[Source]] = set()
         rate = max(1, int(np.count_nonzero(sample.outcome))) / len(sample)
@@ -55,25 +56,30 @@ class Search:
 
     def run(self) -> dict[Term, Support]:
         """Grow the fit, and give the evidence on each of its terms."""
-        offer = self._offer
-        while self._step(offer.known(self.fit)) or self._look_again():
+        candidates = self._candidates
+        while self._step(candidates.known(self.fit)) or self._add_consistent():
             pass
         for _ in range(3 * MOST_TERMS):
-            if self._step(offer.usual(self.fit)) or self._look_again():
+            if self._step(candidates.main_terms(self.fit)) or self._add_consistent():
                 continue
-            if not (self._step(offer.unusual(self.fit)) or self._simplify() or self._sharpen()):
+            if not (
+                self._step(candidates.further_terms(self.fit))
+                or self._add_arithmetic()
+                or self._add_rule()
+            ):
                 break
         for term in self.fit.terms:
             self._refine(term, is_last=True)
         self._prune()
-        while self._untangle():
+        while self._drop_collinear():
             self._prune()
         return self._graded()
 
-    def _untangle(self) -> bool:
+    def _drop_collinear(self) -> bool:
         """Drop one of some collinear terms whose effects cancel, if the fit can spare it.
 
-        Each has a curve that no row follows, since the others never stay put while it moves.
+        The sign of it is a term that varies more than the whole fit. Its partial dependence is an
+        extrapolation, since the other terms never stay fixed while it moves.
         """
         fit = self.fit
         inflated = [x for x in fit.terms if fit.part(x).var() > fit.totals.var()]
@@ -86,12 +92,12 @@ class Search:
         if not errors:
             return False
         term, error = min(errors, key=errors.__getitem__), fit.error(fit.expected)
-        if is_spare := errors[term] - error < _OF_A_GAP * (fit.variation - error):
+        if is_spare := errors[term] - error < _COLLINEAR_LOSS * (fit.variation - error):
             self._drop(term)
         return is_spare
 
     def _graded(self) -> dict[Term, Support]:
-        """The evidence on each term, given all others. One that has lost it goes."""
+        """The evidence on each term, given all others. One that no longer passes is dropped."""
         found: dict[Term, Support] = {}
         while left := [x for x in self.fit.terms if x not in found]:
             trial = self.trials[term := min(left, key=self._merit)]
@@ -99,26 +105,27 @@ class Search:
             is_firm = own.is_confirmed or trial.is_known
             if not (
                 own.is_plain
-                and (is_firm or self._carries_over(term, self.fit, self.fit.without(term)))
+                and (is_firm or self._generalises(term, self.fit, self.fit.without(term)))
             ):
                 self._drop(term)
                 self.aside += [trial] * (own.is_plain and trial.may_be_set_aside)
                 found.clear()
         return found
 
-    def _carries_over(self, term: Term, larger: Fit, smaller: Fit) -> bool:
-        """Whether a further term keeps half of its gain in rows that it was not fitted on.
+    def _generalises(self, term: Term, larger: Fit, smaller: Fit) -> bool:
+        """Whether a further term keeps half of its gain in cross-validation.
 
-        Any smooth column interpolates between near blocks, so a curve is tried on whole periods.
+        Any smooth column interpolates between nearby blocks, so for a curve whole periods are held
+        out.
         """
-        is_smooth = all(x.is_curve for x in term) and not self._offer.counts_time(term)
+        is_smooth = all(x.is_curve for x in term) and not self._candidates.counts_time(term)
         folds = self._periods if is_smooth else self._blocks
         fitted = smaller.error(smaller.expected) - larger.error(larger.expected)
         before, after = (x.error(x.held_out(folds)) for x in (smaller, larger))
         return before - after > max(0, fitted / 2)
 
     def _step(self, candidates: Iterable[Trial]) -> bool:
-        """Add the best term that is confirmed. Of the consistent ones, all but the leader wait."""
+        """Add the best confirmed term. A merely consistent one waits, unless it ranks first."""
         fit, closed = self.fit, {*map(sources_of, self.fit.terms), *self._gone, *self._refused}
         if self._is_exact:
             return False
@@ -133,11 +140,13 @@ class Search:
                 self._refused[sources_of(trial.term)] = trial
         return False
 
-    def _look_again(self) -> bool:
+    def _add_consistent(self) -> bool:
         """With nothing left to confirm, add the best consistent term, or set it aside."""
         fit, trials = self.fit, list(self._refused.values())
         self._refused.clear()
-        for trial in self._ranked([x for x in trials if self._offer.is_open(x.term, fit)], False):
+        for trial in self._ranked(
+            [x for x in trials if self._candidates.is_open(x.term, fit)], False
+        ):
             if self._add_doubtful(trial):
                 return True
             self.aside += [trial] * trial.may_be_set_aside
@@ -146,30 +155,31 @@ class Search:
 
     def _add_doubtful(self, trial: Trial) -> bool:
         larger = self.fit.with_terms([*self.fit.terms, trial.term])
-        if not (trial.is_known or self._carries_over(trial.term, larger, self.fit)):
+        if not (trial.is_known or self._generalises(trial.term, larger, self.fit)):
             return False
         self._judge.doubt(trial)
         return self._add(trial, larger)
 
     def _ranked(self, trials: Sequence[Trial], by_changes: bool = True) -> list[Trial]:
-        """The few that are worth a test, each in the number of pieces that suits it best."""
+        """The best few by the score statistic, each with the number of pieces that BIC prefers."""
         if not trials:
             return []
         fit, terms, found = self.fit, [x.term for x in trials], []
         widths = np.array([len(fit.sample.columns(x)) for x in terms])
         needed = np.array([x.least_chi_squared(y) for x, y in zip(trials, widths, strict=True)])
-        memory = float(autocorrelation(fit.residuals)) if by_changes else 0
-        for share in (0.0, memory)[: 1 + (memory > SMALL_EFFECT)]:
-            gains = Gains(fit, self._few, share).of(terms)
+        rho = float(autocorrelation(fit.residuals)) if by_changes else 0
+        for share in (0.0, rho)[: 1 + (rho > SMALL_EFFECT)]:
+            gains = ScoreTests(fit, self._few, share).of(terms)
             usable = np.flatnonzero((gains > _NEARLY * needed) & (gains - widths > self._least))
             order = usable[np.argsort((self._cost * widths - gains)[usable], kind="stable")]
             best = {sources_of(terms[i]): trials[i] for i in order[::-1]}
             leaders = dict.fromkeys(sources_of(terms[i]) for i in order)
-            found.append([best[x] for x in leaders][:_TRIED])
+            found.append([best[x] for x in leaders][:FINALISTS])
         return list(dict.fromkeys(in_turns(found)))
 
     @property
     def _least(self) -> float:
+        """The least gain in χ² that is of practical interest."""
         return _LEAST_GAIN * self.fit.deviance / self.fit.dispersion
 
     def _add(self, trial: Trial, larger: Fit) -> bool:
@@ -183,7 +193,7 @@ class Search:
         return True
 
     def _merit(self, term: Term) -> float:
-        return self.fit.worth(term) - self._cost * len(self.fit.sample.columns(term))
+        return self.fit.wald(term) - self._cost * len(self.fit.sample.columns(term))
 
     def _drop(self, term: Term) -> None:
         self.fit = self.fit.without(term)
@@ -197,7 +207,7 @@ class Search:
             enough = max(
                 least, _NEARLY * trial.least_chi_squared(len(self.fit.sample.columns(trial.term)))
             )
-            if term == newest or self.fit.worth(term) > enough:
+            if term == newest or self.fit.wald(term) > enough:
                 continue
             smaller = self.fit.without(term)  # Wald's statistic fails where a term separates.
             if (smaller.deviance - self.fit.deviance) / self.fit.dispersion < enough:
@@ -207,12 +217,12 @@ class Search:
     def _refine(self, term: Term, is_last: bool = False) -> Term:
         """Give a term more pieces if they fit better, also in blocks that are held out."""
         fit, sample = self.fit, self.fit.sample
-        if not (finer := self._offer.finer(term, is_last and len(fit.terms) == 1)):
+        if not (finer := self._candidates.finer(term, is_last and len(fit.terms) == 1)):
             return term
         # Halfway between Akaike's criterion, which is best for prediction, and the Bayesian one.
         extra = np.array([len(sample.columns(x)) for x in finer]) - len(sample.columns(term))
         costs = np.maximum((1 + self._cost / 2) * extra, self._least)
-        merits = Gains(fit, self._few).of(finer) - costs
+        merits = ScoreTests(fit, self._few).of(finer) - costs
         if merits[best := int(merits.argmax())] <= 0:
             return term
         other = fit.with_terms([finer[best] if x == term else x for x in fit.terms])
@@ -222,8 +232,8 @@ class Search:
         self.fit, self.trials[finer[best]] = other, self.trials[term]
         return finer[best]
 
-    def _sharpen(self) -> bool:
-        """Add a rule that beats the curves, if they show signs of a corner."""
+    def _add_rule(self) -> bool:
+        """Add a rule that beats the curves, if an interaction or a steep curve suggests one."""
         fit = self.fit
         has_pair = any(len(x) > 1 or is_rule(x) for x in fit.terms)
         # On the odds, two steep steps add up to nearly a corner.
@@ -232,13 +242,13 @@ class Search:
         )
         if self._is_exact or not (has_pair or is_steep):
             return False
-        if not (found := self._offer.corner(fit)):
+        if not (found := self._candidates.corner(fit)):
             return False
         trial, rest = found
         if sources_of(trial.term) in {*self._gone, *map(sources_of, fit.terms)}:
             return False
         larger = fit.with_terms([*fit.terms, trial.term])
-        least = max(_OF_A_RULE * fit.deviance, trial.least_chi_squared(1) * fit.dispersion)
+        least = max(_LEAST_RULE_GAIN * fit.deviance, trial.least_chi_squared(1) * fit.dispersion)
         is_better = fit.deviance - larger.deviance > least
         return (
             is_better and self._judge.beside(trial, rest).is_confirmed and self._add(trial, larger)
@@ -248,16 +258,16 @@ class Search:
     def _is_exact(self) -> bool:
         return self.fit.error(self.fit.expected) < _EXACT * self.fit.variation
 
-    def _simplify(self) -> bool:
+    def _add_arithmetic(self) -> bool:
         """Replace the terms on two columns by one on their difference, product or ratio."""
         fit = self.fit
-        for pair, offered in self._offer.derived(fit):
+        for pair, offered in self._candidates.derived(fit):
             old = [x for x in fit.terms if pair & sources_of(x)]
             trials = [x for x in offered if sources_of(x.term) not in self._gone]
             if not trials or any(self.trials[x].is_known or sources_of(x) - pair for x in old):
                 continue
             rest = fit.with_terms([x for x in fit.terms if x not in old])
-            gains = Gains(rest, self._few).of([x.term for x in trials])
+            gains = ScoreTests(rest, self._few).of([x.term for x in trials])
             # Of near-equal columns, a ratio mimics the difference, which comes first.
             first = sources_of(trials[0].term)
             widths = [x.term[0].width + (sources_of(x.term) != first) for x in trials]

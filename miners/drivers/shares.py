@@ -1,4 +1,4 @@
-"""Each term's part of what a fit explains."""
+"""Relative importance: each term's share of the variance that a fit explains."""
 
 from collections.abc import Collection, Sequence
 from math import comb
@@ -11,9 +11,9 @@ from fourfold.runtime.arrays import Flags, Floats
 
 
 def shares(fit: Fit, doubtful: Collection[Term]) -> dict[Term, float]:
-    """They add up to 1. A pair gets what it adds to all other terms, and those share the rest."""
+    """Shares that add up to 1. A pair gets what it adds last, and main effects split the rest."""
     gain = max(1e-300, Fit(fit.sample, fit.link, ()).deviance - fit.deviance)
-    found = {x: min(1.0, fit.worth(x) * fit.dispersion / gain) for x in fit.terms if len(x) > 1}
+    found = {x: min(1.0, fit.wald(x) * fit.dispersion / gain) for x in fit.terms if len(x) > 1}
     singles = [x for x in fit.terms if len(x) == 1]
     usual = np.average(fit.totals, weights=fit.sample.weights)
     effects = [fit.link.mean(usual + fit.part(x)) for x in singles]
@@ -27,10 +27,10 @@ def shares(fit: Fit, doubtful: Collection[Term]) -> dict[Term, float]:
 def shapley_values(
     columns: Sequence[Floats], outcome: Floats, weights: Floats, is_last: Flags
 ) -> Floats:
-    """Each column's gain in R², averaged over the orders, as by Lindeman, Merenda and Gold.
+    """Each column's gain in R², averaged over all orders (Lindeman, Merenda and Gold).
 
-    Some columns come after all others in every order. A column that others mask gets at least what
-    it adds to them all.
+    The columns marked ``is_last`` enter after all others. A suppressor variable gets at least what
+    it adds when it enters last.
     """
     series, count = np.array([*columns, outcome]), len(columns)
     series = (series - (series @ weights / weights.sum())[:, None]) * np.sqrt(weights)

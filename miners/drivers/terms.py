@@ -9,7 +9,7 @@ import numpy as np
 
 from fourfold.grammar.arithmetic import derivation
 from fourfold.grammar.conventions import FEWEST
-from fourfold.inputs.tables.binning import Distribution, roundest
+from fourfold.inputs.tables.binning import CUT_SLACK, Distribution, roundest
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.drivers.model import Source
@@ -19,17 +19,17 @@ from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.sizes import KEPT_BYTES
 
 _REACH = 0.5
-"""Past its end, a curve goes straight on for this share of its last piece. Then it is level."""
-_SLACK = 8
-"""A knot is the roundest number within this part of a piece from its quantile."""
-_OF_PAIRS = 0.25
-"""A pair's columns are smaller, so that the ridge tames the corners that few rows reach."""
+"""A curve is extrapolated for this share of its last piece, and is then constant. Without that, the
+held-out R² of small tables falls by up to about 0.1."""
+_PAIR_SCALE = 0.25
+"""An interaction's columns are scaled down, so that the ridge shrinks its sparse corners more."""
 _STRETCHES = 64
+"""A sample of a long series has so many stretches. Fewer would miss seasons, and more long lags."""
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """One source as columns: a piecewise linear curve, or a level for each common label."""
+    """The basis of one source: a linear spline, or a dummy for each common label."""
 
     source: Source
     shape: Ramps | Dummies
@@ -40,7 +40,7 @@ class Axis:
     is_stepped: bool
     """Whether no row has a value between two points."""
     fewest_rows: int
-    """Of any level, between any two knots, or beyond an end."""
+    """The fewest rows of any level, between two knots, or beyond an end."""
 
     @property
     def is_curve(self) -> bool:
@@ -70,7 +70,7 @@ def columns_at(term: Term, values: Sequence[Floats]) -> Floats:
     own = [x.at(y) for x, y in zip(term, values, strict=True)]
     if len(term) == 1 and term[0].has_gap:
         return np.vstack([*own, np.isnan(values[0])])
-    return reduce(lambda x, y: (_OF_PAIRS * x[:, None] * y).reshape(-1, x.shape[1]), own)
+    return reduce(lambda x, y: (_PAIR_SCALE * x[:, None] * y).reshape(-1, x.shape[1]), own)
 
 
 def stretches(length: int, size: int) -> Codes:
@@ -158,15 +158,16 @@ def _knots(values: Floats, counts: Floats, pieces: int) -> tuple[Floats, list[fl
 
 
 def _round_quantiles(values: Floats, counts: Floats, pieces: int) -> Floats:
-    """Values that many rows share, or else round numbers, from the first value to the last.
+    """Knots near quantiles: values that many rows share, or else round numbers.
 
-    Each value counts by the root of its rows, so that a column of mostly zeros has knots elsewhere.
+    A value is weighted by the square root of its count, so that a column of mostly zeros also has
+    knots elsewhere.
     """
     if len(values) <= pieces + 1 and counts.min() >= FEWEST:
         return values
     roots = np.cumsum(np.sqrt(counts))
     wanted, span = np.linspace(roots[0], roots[-1], pieces + 1), roots[-1] - roots[0]
-    slack = np.full(pieces + 1, span / pieces / _SLACK)
+    slack = np.full(pieces + 1, CUT_SLACK * span / pieces)
     slack[[0, -1]] = min(slack[0], TAIL * span)
     places = (np.interp(wanted + x * slack, roots, np.arange(len(roots))) for x in (-1, 0, 1))
 

@@ -31,7 +31,7 @@ class OutcomeToExplain(NamedTuple):
     ruled_out: Sequence[str]
     """The attributes that are of no interest as its causes."""
     copies: Sequence[str]
-    """The attributes that a near-copy stands for."""
+    """The attributes that are skipped as near-copies of others."""
 
     @property
     def is_label(self) -> bool:
@@ -42,7 +42,7 @@ class Baseline(NamedTuple):
     """An additive fit of the cases, for a label of its log odds. A further rule must beat it."""
 
     weights: Floats
-    """They are 0 for the cases that a rule has settled."""
+    """They are 0 for the cases that an earlier rule accounts for."""
     parts: dict[Conjunction, Floats]
     """What each rule or trend adds. That of no literals is the knowledge's."""
     expected: Floats
@@ -59,7 +59,7 @@ class Cases(NamedTuple):
     is_label: bool
 
     def fit(self, weights: Floats, terms: Mapping[Conjunction, Floats]) -> Baseline:
-        """The fit on the knowledge and some terms, each of columns that raise the outcome."""
+        """A monotone additive fit on the knowledge's prediction and some further terms."""
         link = LinkFunction.LOGIT if self.is_label else LinkFunction.IDENTITY
         known = link.total(self.known)
         blocks = {**terms, (): known} if np.ptp(known) else terms

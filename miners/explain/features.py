@@ -25,16 +25,19 @@ from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.runtime.arrays import Codes, Floats
 
 MOST_COMBINED = 24
-"""Of more columns of numbers, only so many are paired and lagged."""
+"""The most columns that are paired and lagged. So many give about a thousand features."""
 LAGS = (1, 2, 3, 4, 6, 12, 24)
+"""In rows: the last few readings, and the usual parts of a day of hourly ones."""
 
 _THRESHOLDS = 100
+"""A threshold on a number is corrected as a choice among the percentiles."""
 _LIKE_SPREADS = 10
+"""Columns without units may be subtracted if their spreads are within an order of magnitude."""
 _UNIT = re.compile(r"[\[(]([^\[\]()]+)[\])]\s*$")
 
 
 class Feature(NamedTuple):
-    """Numbers or an order, or a formula that is 1 where it is true."""
+    """An ordered quantity, or a formula that is 1 where it is true."""
 
     source: Expression | Boolean
     columns: tuple[str, ...]
@@ -44,7 +47,7 @@ class Feature(NamedTuple):
 
     @property
     def cost(self) -> float:
-        """The nats that it takes to state a literal on it, at the level of significance."""
+        """The description length of a literal on it: minus the log of its corrected level."""
         return -self.family.times(self.thresholds).log_level
 
 
@@ -54,7 +57,7 @@ class Features:
     def __init__(
         self, table: Table, offered: Sequence[Attribute], outcome: Floats, copies: Collection[str]
     ) -> None:
-        """Others stand for the ``copies``, which only enter arithmetic."""
+        """The ``copies`` are near-copies of other columns, and are used only in arithmetic."""
         self._table, self._read = table, cache(table.calculate)
         kinds = Family(2)  # Plain features and derived ones.
         self.all = [y for x in offered for y in self._plain(x, kinds.times(len(offered)))]
@@ -82,7 +85,7 @@ class Features:
         return indicator(self._table.truth(source)[rows])
 
     def curve(self, feature: int, rows: Codes) -> Floats:
-        """Columns that rise with a feature, and together span any curve on it."""
+        """The basis of a linear spline on a feature, whose columns all rise with it."""
         values = self.values(feature, rows)
         return np.nan_to_num(Ramps.of(Distribution.of(values)).at(values))
 
@@ -135,9 +138,10 @@ class Features:
     def _screened(
         self, numbers: list[Attribute], outcome: Floats, copies: Collection[str]
     ) -> tuple[list[Attribute], list[tuple[Attribute, Attribute]]]:
-        """The columns whose level or spread goes most with the outcome, and each column's twin.
+        """The columns that correlate most with the outcome, and each column's closest partner.
 
-        The difference of two columns that move together may matter though neither does.
+        Both ranks and squared ranks count. The difference of two correlated columns may matter
+        though neither does.
         """
         if len(numbers) <= MOST_COMBINED:
             return numbers, []
@@ -156,7 +160,7 @@ class Features:
     def _pairs(
         self, chosen: list[Attribute], twins: list[tuple[Attribute, Attribute]]
     ) -> Iterator[tuple[Expression, tuple[str, ...], float]]:
-        """Differences, products and ratios. A ratio counts as three, since it can mimic each."""
+        """Differences, products and ratios. A ratio counts as three tests, as it mimics all."""
 
         @cache
         def summary(name: str) -> tuple[float, float, bool]:

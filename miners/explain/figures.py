@@ -21,7 +21,7 @@ from fourfold.runtime.arrays import Codes, Flags, Floats
 class Fitted(NamedTuple):
     antecedent: Boolean
     is_confirmed: bool
-    """Whether neither drift nor batches could explain any of its literals."""
+    """Whether all its literals pass the test that allows for autocorrelation and clustering."""
     covers: Flags
     """By fold, the sampled rows that it covers if its thresholds are fitted without that fold."""
 
@@ -34,7 +34,7 @@ class Curve(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """A rule at its place in a list, with each row held out in turn. A level of no rows is NaN."""
+    """The cross-validated figures of a rule at its place in a list. A level of no rows is NaN."""
 
     rows: int
     """Those that no rule above covers."""
@@ -70,7 +70,7 @@ class CauseList(NamedTuple):
 
 
 def held_out_weights(table: Table, rows: Codes) -> Floats:
-    """By fold, how many of each row are held out. The copies of a weighted row take turns."""
+    """By fold, each row's held-out weight. A weighted row is split evenly among the folds."""
     turns = (np.arange(FOLDS)[:, None] - held_out_folds(table)[rows]) % FOLDS
     return np.asarray(np.ceil((table.row_weights[rows] - turns) / FOLDS).clip(0))
 

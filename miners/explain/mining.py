@@ -29,8 +29,10 @@ from fourfold.runtime import progress
 from fourfold.runtime.arrays import Flags, Floats
 
 _FITTED_ROWS = 200_000
+"""This bounds the time, and still leaves 200 rows to a cause that is one in a thousand."""
 _OUTLIERS = 0.001
-"""So much of each tail of the residuals is winsorised, lest one wild reading make a rule."""
+"""The share of each tail of the residuals that is winsorised, so that one wild reading makes no
+rule. More would flatten the rare causes that rules are meant to find."""
 
 Grade = Callable[[Evidence], float]
 _PLAINLY, _BEYOND_DRIFT = attrgetter("plain_log_p"), attrgetter("log_p")
@@ -69,8 +71,8 @@ def explain(
 class _ListBuilder:
     """Forward selection of rules, and then backward elimination.
 
-    A rule brings the whole trend of each of its features into the baseline. So the next rule tells
-    of another cause, and is not one more step on the same slope.
+    With a rule, a monotone curve on each of its features joins the baseline. The next rule is
+    therefore about another cause, and not one more threshold on the same trend.
     """
 
     def __init__(
@@ -80,7 +82,7 @@ class _ListBuilder:
         self._search, self._known = RuleSearch(features, cases), cases.fit(cases.weights, {})
 
     def build(self, most: int) -> list[Fitted]:
-        """The list, which is empty unless something in it is beyond drift and batches."""
+        """The list. It is empty unless some literal passes the full test of evidence."""
         found = self._revised(*self._selected(max(most, ExplainSettings().best)))
         sure = self._beyond_drift(list(found)) if self._table.orders else {x: x for x in found}
         folds, fitted = held_out_weights(self._table, self._cases.rows), []
@@ -116,7 +118,7 @@ class _ListBuilder:
             search.start_from(others := cases.fit(weights, baselines[i].parts | later))
             # A better rule for a label may come to light once the others have settled their rows.
             better = search.improved(rule) if cases.is_label else ()
-            forms = dict.fromkeys([better, search.refitted(rule, roundly=True)])
+            forms = dict.fromkeys([better, search.refitted(rule, rounded=True)])
             rules[i] = max((self._pruned(x, others, _PLAINLY) for x in forms), key=search.worth)
             if rules[i]:
                 found[rules[i]] = others
@@ -125,10 +127,10 @@ class _ListBuilder:
         return dict(reversed(found.items()))
 
     def _beyond_drift(self, rules: list[Conjunction]) -> dict[Conjunction, Conjunction]:
-        """For each rule of which any part is confirmed: that part, or () if it is the lesser one.
+        """For each rule with confirmed literals: those, or () if they have under half its gain.
 
-        Only confirmed rules are held fixed. Enough steps and curves on unrelated series fit any
-        drift, and would leave white residuals.
+        Only confirmed rules are covariates. Enough spurious regressors fit any drift, and would
+        hide the residuals' autocorrelation.
         """
         search, baseline, found, failures = self._search, self._known, {}, 0
         while failures < len(rules):
@@ -167,11 +169,11 @@ class _ListBuilder:
         """The rule without the literals that fail their test, which may be all."""
         search = self._search
         while rule:
-            is_tested = search.worth(rule) > log(ALPHA)  # It gains what it takes to state it.
+            is_tested = search.worth(rule) > log(ALPHA)  # Its gain pays for its description.
             failed = [x for x in rule if not (is_tested and self._passes(x, rule, baseline, grade))]
             if not failed:
                 break
-            shorter = (search.refitted(_less(rule, x), roundly=True) for x in failed)
+            shorter = (search.refitted(_less(rule, x), rounded=True) for x in failed)
             rule = max(shorter, key=search.worth)
         return rule
 
@@ -188,7 +190,7 @@ class _ListBuilder:
         held, mean = list(baseline.parts.values()), baseline.expected
         if cases.is_label:
             if search.rate(rule) <= search.rate(_less(rule, literal)):
-                return False  # It would not hold as it reads.
+                return False  # The literal does not raise the crude rate.
             held = [mean, rest * mean, *(x * mean * (1 - mean) for x in held)]
         rows, fixed = cases.rows[left], np.column_stack([rest, *held])[left]
         about = feature.columns, self._about
@@ -202,9 +204,10 @@ class _ListBuilder:
         )
 
     def _without(self, fold: Floats, rule: Conjunction, baseline: Baseline) -> Flags:
+        """The cases that a rule covers if its thresholds are fitted without one fold."""
         weights = (baseline.weights - fold).clip(0)
         self._search.start_from(baseline._replace(weights=weights))
-        return self._search.covers(self._search.refitted(rule, roundly=True))
+        return self._search.covers(self._search.refitted(rule, rounded=True))
 
     def _columns(self, rule: Conjunction) -> set[str]:
         return {y for x in rule for y in self._features.all[x.feature].columns}

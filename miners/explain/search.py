@@ -1,4 +1,4 @@
-"""The rule that is worth most: by its gain in log-likelihood, less the cost of stating it.
+"""The rule with the greatest worth: its gain in log-likelihood, less its description length.
 
 A beam search on a binned sample proposes rules. Their thresholds are then fitted on all the rows.
 """
@@ -15,25 +15,27 @@ from fourfold.inputs.tables.binning import roundest
 from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.explain.baseline import Baseline, Cases, Condition, Conjunction
 from fourfold.miners.explain.features import Features
-from fourfold.miners.statistics.samples import SEARCHED_ROWS
+from fourfold.miners.statistics.samples import FINALISTS, SEARCHED_ROWS
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.jit import kernel
 
 _MOST_LITERALS = 3
+"""A longer rule is hard to read and to act on."""
 
 _BEAM = 8
-_FINALISTS = 3
+"""The width of the beam. With 5, the lists of the long real series explain 2 or 3 points less."""
 _BINS = 64
+"""A power of two, for the binary search. It has room for 39 quantiles, and 23 of a label's rows."""
 _TAILS = np.array([0.002, 0.005, 0.01, 0.02])
 _SHARES = np.sort(np.concatenate([_TAILS, 1 - _TAILS, np.linspace(0.04, 0.96, 31)]))
 _HITS_SHARES = np.linspace(0, 1, _BINS - len(_SHARES) - 2)
-_FOR_DERIVED = 0.85
+_DERIVED_FACTOR = 0.85
 """On many rows, some product always beats a plain column by a little. It must do so by more."""
 _SYNERGY = 1.5
 """A combination must gain so many times what its parts do by themselves. The sum of two causes
 gains about as much as they, and a sharp limit on that sum twice as much."""
 _AS_GOOD = 1.0
-"""A threshold that loses fewer nats than this is as good as the best."""
+"""Thresholds within this log-likelihood of the best are as good: Akaike's price of a parameter."""
 
 
 class RuleSearch:
@@ -49,7 +51,7 @@ class RuleSearch:
         factors = [len(y) / max(1, len(x)) for x, y in zip(some, strata, strict=True)]
         self._sample = np.concatenate(some)
         self._factors = np.repeat(factors, list(map(len, some)))[:, None]
-        self._shares = np.where(np.arange(len(features.all)) < features.plain, 1, _FOR_DERIVED)
+        self._shares = np.where(np.arange(len(features.all)) < features.plain, 1, _DERIVED_FACTOR)
         self._edges = np.full((len(features.all), _BINS - 1), inf)
         self._codes = np.empty((len(features.all), len(self._sample)), np.uint8)
         for i, (edges, codes) in enumerate(zip(self._edges, self._codes, strict=True)):
@@ -80,14 +82,14 @@ class RuleSearch:
         return float(self.gain(rule) * self._shares[own].prod() - self._features.costs[own].sum())
 
     def rate(self, rule: Conjunction) -> float:
-        """The outcome's mean in all the cases that a rule covers, settled or not."""
+        """The outcome's mean in all the cases that a rule covers, whatever else covers them."""
         inside = self._cases.weights * self.covers(rule)
         return float(inside @ self._cases.observed / (inside.sum() or 1))
 
     def candidates(self) -> Iterator[Conjunction]:
         """The best rule, and then the best single literals, for the case that it fails its test."""
         yield self.best()
-        yield from (self.refitted((x,), roundly=True) for _, x in self._extensions(())[:_FINALISTS])
+        yield from (self.refitted((x,), rounded=True) for _, x in self._extensions(())[:FINALISTS])
 
     def best(self) -> Conjunction:
         beam: list[Conjunction] = [()]
@@ -99,30 +101,30 @@ class RuleSearch:
                 for worth, last in self._extensions(rule)
             }
             level = sorted(grown.values(), reverse=True)[:_BEAM]
-            found, beam = [*found, *level[:_FINALISTS]], [rule for _, rule in level]
+            found, beam = [*found, *level[:FINALISTS]], [rule for _, rule in level]
         return self.improved(max((self.refitted(x) for _, x in found), key=self.worth, default=()))
 
     def improved(self, rule: Conjunction) -> Conjunction:
-        """The rule after dropping, exchanging or adding literals, as long as that is worth it."""
+        """The rule after one pass of local search, which drops, exchanges or adds literals."""
         for place in reversed(range(min(len(rule) + 1, _MOST_LITERALS))):
             rest = rule[:place] + rule[place + 1 :]
             rivals = [
                 *rule[place : place + 1],
-                *(x for _, x in self._extensions(rest)[:_FINALISTS]),
+                *(x for _, x in self._extensions(rest)[:FINALISTS]),
             ]
             choices = [(*rest[:place], self._fitted(x, rest), *rest[place:]) for x in rivals]
             rule = max([rest, *choices, rule], key=self.worth)
-        return self.refitted(rule, roundly=True)
+        return self.refitted(rule, rounded=True)
 
-    def refitted(self, rule: Conjunction, roundly: bool = False) -> Conjunction:
+    def refitted(self, rule: Conjunction, rounded: bool = False) -> Conjunction:
         """The rule with each threshold fitted in turn, given the others."""
         for i in range(len(rule)):
             before, after = rule[:i], rule[i + 1 :]
-            rule = (*before, self._fitted(rule[i], before + after, roundly), *after)
+            rule = (*before, self._fitted(rule[i], before + after, rounded), *after)
         sides = [rule, (rule[0]._replace(above=not rule[0].above),)] if len(rule) == 1 else [rule]
         return max(sides, key=self.worth)
 
-    def _fitted(self, condition: Condition, rest: Conjunction, roundly: bool = False) -> Condition:
+    def _fitted(self, condition: Condition, rest: Conjunction, rounded: bool = False) -> Condition:
         values, order = self.values(condition.feature), self._order(condition.feature)
         order = order[(self._left & self.covers(rest) & ~np.isnan(values))[order]]
         values = values[order]
@@ -134,7 +136,7 @@ class RuleSearch:
         if gains[best := int(gains.argmax())] == -inf:
             return condition
         threshold = float(values[ends[best]])
-        if roundly:
+        if rounded:
             worse = np.flatnonzero(np.r_[True, gains < gains[best] - _AS_GOOD, True]) - 1
             first, last = worse[worse < best].max() + 1, worse[worse > best].min() - 1
             middle = (threshold + values[ends[best] + 1]) / 2
@@ -179,7 +181,7 @@ class RuleSearch:
 
 
 def _bin(values: Floats, hits: int, edges: Floats, codes: NDArray[np.uint8]) -> None:
-    """Fill in the edges, which are closer in the tails and among the first rows, and the codes."""
+    """Fill in a feature's bin edges and codes. Bins are finer in the tails and among the hits."""
     found = []
     for own, shares in ((values[hits:], _SHARES), (values[:hits], _HITS_SHARES)):
         if len(own := np.sort(own[~np.isnan(own)])):
@@ -193,11 +195,11 @@ def _bin(values: Floats, hits: int, edges: Floats, codes: NDArray[np.uint8]) -> 
 def _gain(
     rows: float, observed: float, expected: float, total: Floats, variance: float
 ) -> tuple[float, float]:
-    """The gain of giving some rows a rate or a mean of their own, from their sums and those of all.
+    """The gain of giving some rows a rate or a mean of their own, from their sums and the totals.
 
-    The first result adds up over independent causes. The second is in log-likelihood, and counts
-    only as much as also shows without the baseline: a rule must hold as it reads. The variance is
-    that of the residuals of numbers, or 0 for a label.
+    The first result adds up over independent causes. The second is in log-likelihood, and is scaled
+    down if the crude difference is smaller than the adjusted one, since a reader sees the crude
+    one. The variance is that of the residuals of numbers, or 0 for a label.
     """
     others, rest, usual = total[0] - rows, total[1] - observed, total[2] - expected
     if min(rows, others) < FEWEST:

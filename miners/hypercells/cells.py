@@ -40,7 +40,7 @@ class Hypercells:
     literals: Literals | None = None
     """For dependencies: the conditions as the rule miner's literals, on bins that fit them."""
     drifting: int = 0
-    """How many more there would be if the rows were independent."""
+    """How many more would pass if the rows were independent."""
     coverage: Coverage | None = None
     """None if every candidate was tried."""
     stand_ins: StandIns = field(default_factory=dict)
@@ -57,9 +57,10 @@ class Hypercells:
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def by_class(self, table: Table, target: str) -> Self:
-        """For a target of two classes: each split of the rows once, and the rarer class first.
+        """For a target of two classes, one pattern for each split of the rows.
 
-        A split is told by an excess. With one condition of two categories, both sides have one.
+        An excess is preferred to the deficit that mirrors it. Those that favour the rarer class
+        come first.
         """
         attribute, schema = table.schema[target], table.schema
         if attribute.size != 2 or self.literals is None:

@@ -25,6 +25,7 @@ from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 MAX_EVIDENCE = 100_000
+"""A bound on time and on a report's size: each pattern is published, and matched with every row."""
 
 
 class EvidencePattern(NamedTuple):
@@ -44,7 +45,7 @@ class ClassModel:
     prior: float
     """The log odds of the class before any evidence."""
     clues: tuple[EvidencePattern, ...]
-    """In the order in which they are chosen: the weightiest first."""
+    """The evidence, by falling absolute weight, which is the order in which it is chosen."""
 
 
 class Decisions(NamedTuple):
@@ -183,7 +184,7 @@ def _evidence(
 
 
 def _ever_chosen(boxes: Codes, weights: Floats) -> Codes:
-    """The clues that can be chosen: those within no weightier one on the same columns."""
+    """The patterns that can be chosen: those not inside a stronger one on the same columns."""
     waiting, kept = np.argsort(-np.abs(weights), kind="stable"), []
     while len(waiting):
         kept.append(waiting[0])

@@ -24,7 +24,7 @@ def log_uniform_p(observed: int, rows: int, share: float, sign: float) -> float:
 
 
 def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Hypercells:
-    """The leaves of a partition that depart from an even spread.
+    """The leaves of a partition whose counts depart from the uniform distribution.
 
     The data chose the cuts, so the correction counts both sides of every cut that was tried.
     """

@@ -1,4 +1,4 @@
-"""Densities from a partition: even within each cell, or a Gaussian kernel for each."""
+"""Densities from a partition: a histogram on its cells, or a Gaussian mixture."""
 
 from collections.abc import Iterator
 from math import log, pi, sqrt
@@ -12,10 +12,10 @@ from fourfold.runtime.arrays import Codes, Floats
 from fourfold.runtime.sizes import blocks
 
 _STEPS = 5
-"""How often the kernels share out the rows anew, where that is cheap."""
+"""The most steps of EM. With none the kernels stay too narrow, and each is a pass over all rows."""
 
 _PAIRS = 5 * 10**7
-"""The pairs of a row and a kernel that all steps together may visit."""
+"""A bound on time: the pairs of a row and a kernel that all steps together may visit."""
 
 
 def log_discrete(partition: Partition, points: Floats) -> Floats:
@@ -31,9 +31,9 @@ def log_discrete(partition: Partition, points: Floats) -> Floats:
 class GaussianMixture:
     """A Gaussian mixture: a kernel for each cell, with its rows' share, mean and covariance.
 
-    A cell's few rows end at its walls, so kernels fitted to them alone are too narrow. Each
-    covariance is therefore shrunk towards three times that of Scott's rule, and steps of EM let
-    neighbouring kernels share rows. All is done in coordinates with unit covariance.
+    A cell's rows are truncated at its bounds, so a kernel fitted to them alone is too narrow. Each
+    covariance is therefore shrunk towards three times that of Scott's rule, and refined by
+    expectation-maximisation (EM). All is done in whitened coordinates.
     """
 
     def __init__(self, partition: Partition) -> None:
@@ -70,7 +70,7 @@ class GaussianMixture:
         return np.column_stack([np.ones(len(x)), x, x[:, self._pairs[0]] * x[:, self._pairs[1]]])
 
     def _blocks(self, points: Floats) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-        """For some points at a time: their powers, log density, and each kernel's share of it."""
+        """For each block of points: their powers, log density, and the responsibilities."""
         for block in blocks(len(points), max(self._terms.shape)):
             powers = self._powers(points[block])
             logs = powers @ self._terms.T
@@ -80,7 +80,7 @@ class GaussianMixture:
             yield block, powers, (top + np.log(total))[:, 0], shares / total
 
     def _fit(self, moments: Floats) -> None:
-        """Set the kernels from the sums of their rows' powers."""
+        """The M step: set the kernels from their sufficient statistics."""
         width, (i, j) = len(self._centre), self._pairs
         rows, means = moments[:, 0], moments[:, 1 : 1 + width] / moments[:, :1]
         scatter = np.empty((len(rows), width, width))

@@ -1,11 +1,12 @@
 """Dependency-driven discovery: cells whose count departs from that under independence.
 
-The corrected test has two parts. A cell must depart from independence, corrected for all
-candidates of its order, which is what keeps noise out. Each group of its conditions must then
-depend on the rest, corrected only for the cells that stand out, which keeps padding out.
+The corrected test has two parts. A cell must depart from mutual independence, with Bonferroni's
+correction for all candidates of its order. Each group of its conditions must then depend on the
+rest, corrected only for the cells that pass the screen. That rejects a real pattern with an
+irrelevant condition added.
 
-A small cluster that straddles the cuts is diluted in every cell. So a part of the level is kept
-for cells of the fine grid, and is shared among all of them, although only the likeliest are tested.
+A small cluster that straddles the cuts is diluted in every cell. So a part of the level is kept for
+cells of the fine grid, and is shared among all of them, although only the likeliest are tested.
 """
 
 from dataclasses import replace
@@ -30,20 +31,25 @@ from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, row_keys
 
 MAX_PATTERNS = 500_000
+"""A bound on memory. So many mean that nearly everything depends on everything else."""
 
 SCREEN = 0.7
 """A residual below this share of the critical value is not given an exact test. Even an empty
 cell, whose exact p-value is the furthest below the normal one, needs a share of √½."""
 
 _PAIR_SCREEN = 0.5
-"""Pairs are few, so fainter ones are followed to the fine grid."""
+"""The same for pairs. They are few, so there is time to follow fainter ones to the fine grid."""
 
 FINE_SHARE = 0.2
-"""The part of the level that goes to cells of the fine grid."""
+"""The part of the level for cells of the fine grid. It raises the others' critical z by under
+0.1."""
 
 _STEPS = 50
+"""Residuals are counted in so many bins per unit, since they are too many to keep."""
 _FINE_STARTS = 4
+"""So many cells of each sign are refined: a cluster on two cuts is spread over four cells."""
 _BEYOND_DOUBT = log(1e-3)
+"""A cell whose splits pass by this margin is spared the slow exact test of mutual independence."""
 
 
 class _SignificantBoxes(NamedTuple):

@@ -1,4 +1,4 @@
-"""The corrected tests of hypercells once more, for rows that hang together."""
+"""The tests of hypercells, repeated to allow for autocorrelated or clustered rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -20,9 +20,9 @@ from fourfold.runtime.arrays import Codes, Floats
 def beyond_drift(
     cells: Hypercells, table: Table, families: Mapping[int, tuple[Family, Family]]
 ) -> Hypercells:
-    """The dependencies that drift cannot explain.
+    """The dependencies that also pass the test of evidence.
 
-    ``families`` has two for each order: that of a cell's strongest split, and that of every one.
+    ``families`` has two for each order: that of a cell's strongest split, and that of every split.
     """
     if not len(cells) or not table.orders:
         return cells
@@ -48,9 +48,9 @@ def beyond_drift(
 def split_log_p(
     table: Table, conditions: Sequence[Boolean], cells: Codes, signs: Floats, family: Family
 ) -> Floats:
-    """For each way to split cells of one order, twice each one's p-value as a log.
+    """The two-sided log p-value of each cell, for each split of its conditions into two groups.
 
-    It is minus infinity where drift does not come into it.
+    It is minus infinity where the ordinary test is valid.
     """
     test, counter, found = DriftTest(table, conditions), RuleCounter(table), []
     places, both_ways = np.arange(cells.shape[1]), family.times(2)

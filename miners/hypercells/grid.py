@@ -26,7 +26,9 @@ from fourfold.runtime.threads import in_threads
 
 MAX_SETS = 250_000
 MAX_CELLS = 2 * 10**9
+"""These two bound the time of a search, which has a cost for each set of columns and each cell."""
 MAX_CUBE = 5 * 10**6
+"""A bound on memory: 40 MB for each array on one set of columns."""
 
 Axes = tuple[int, ...]
 """A set of columns, by their positions in a grid."""
@@ -34,6 +36,7 @@ Axes = tuple[int, ...]
 Result = TypeVar("Result")
 
 _SETS_PER_JOB = 32
+"""Enough to hide the cost of handing a job to a thread, and few enough to keep all threads busy."""
 
 
 def candidate_runs(table: Table, attribute: Attribute, classes: bool = False) -> Codes:

@@ -26,7 +26,7 @@ from fourfold.runtime.arrays import Flags, Floats
 
 
 class NewRows:
-    """Rows to classify. No type or bin is guessed from them, so one reads as thousands do."""
+    """Rows to classify. No type or bin is guessed from them, so their number does not matter."""
 
     def __init__(self, sheet: Sheet, settings: Mapping[str, AttributeSettings]) -> None:
         self._sheet, self._decimal = sheet, decimal_mark(sheet.columns.values())

@@ -1,4 +1,4 @@
-"""Recursive partitioning: the space is cut wherever its rows are not spread evenly."""
+"""Recursive partitioning: a box is cut wherever its rows are not uniformly distributed."""
 
 from dataclasses import dataclass, replace
 from math import inf, prod
@@ -156,7 +156,7 @@ class Partition:
 def _extent(table: Table, attribute: Attribute) -> Side | None:
     """A column's side of the bounding box, or None if it does not vary.
 
-    Whole numbers and other coarse values each stand for the stretch around them.
+    It is padded by the mean gap between rows, or by half the resolution of coarse values.
     """
     if not attribute.numeric:
         present = table.present(attribute.name)

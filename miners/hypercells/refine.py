@@ -1,4 +1,4 @@
-"""Bounds moved to where the residual is greatest."""
+"""Refinement of a cell's bounds, by coordinate ascent on its adjusted residual."""
 
 from dataclasses import replace
 from itertools import cycle
@@ -18,6 +18,8 @@ from fourfold.miners.statistics.exact import TIE
 from fourfold.runtime.arrays import Codes, Floats
 
 FINE_BINS = 20
+"""Bounds move in steps of 5% of the rows. A cube grows with this number to the power of its
+order."""
 
 
 class Refiner:
@@ -59,7 +61,8 @@ class Refiner:
         """The refined boxes and their margins.
 
         A bound moves by about one coarse bin at most, and never so that the weakest split gets
-        weaker. Otherwise a triple would drift into a stronger pair with an idle third condition.
+        weaker. Otherwise a triple would turn into a stronger pair with an irrelevant third
+        condition.
         """
         cube, boxes = self.grid.cube(axes), tested.copy()
         margins = cube.margins(boxes)

@@ -16,10 +16,12 @@ from fourfold.miners.statistics.exact import TIE, log_fisher_one_sided
 from fourfold.runtime.arrays import Floats
 
 LEAST_EXPECTED = FEWEST - TIE
-"""A cell that is expected to hold fewer than five rows is not tested."""
+"""The least expected count of a cell that is tested, with room for rounding."""
 
 _GRID = 160
+"""The most points at which a wide distribution is summed: about eight to a standard deviation."""
 _SPREAD = 10
+"""It is summed over so many standard deviations each way. A normal tail beyond is below 1e-23."""
 
 
 def under_independence(observed: Any, rows: Any, marginals: Sequence[Any]) -> tuple[Any, Any]:

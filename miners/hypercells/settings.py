@@ -10,7 +10,9 @@ from fourfold.inputs.settings import Option, QuestionSettings, one_of
 from fourfold.inputs.tables.discretize import Words
 
 DEFAULT_ORDER = 3
+"""Each further condition multiplies the candidates, and with them the time and the correction."""
 MAX_ORDER = 8
+"""A cell of order k has 2^k margins, and half as many splits to test."""
 
 _MODELS = one_of("model", ["dependency", "concentration"])
 _TESTS = one_of("test", ["corrected", "wong-wang"])

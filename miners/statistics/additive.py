@@ -15,18 +15,24 @@ Coefficients: TypeAlias = tuple[float, Floats]
 """An intercept, and a slope for each column."""
 
 RAMPS = 8
+"""The pieces of a curve whose shape is not selected: enough for a bend or a plateau anywhere."""
 MOST_DUMMIES = 30
+"""The commonest labels of a column that get a level each. It bounds a fit's time."""
 PRIOR_ROWS = 0.02
-"""The ridge of a free fit, in rows. It only matters where the data say nothing, or separate."""
+"""The ridge penalty, in rows. It matters only under collinearity or separation."""
 PLOTTED_POINTS = 12
+"""The points along a plotted curve. Fewer show no shape, and more would crowd a small picture."""
 
 _LONGEST_STEP, _SETTLED, _MOST_STEPS = 4.0, 0.02, 30
-"""For a fit with a link: the first two are the greatest and the typical change on its scale."""
+"""Newton's method on the linear predictor: a longer step overshoots under separation, a typical
+step of 0.02 leaves an error of about its square, and a fit that converges at all needs far fewer
+steps."""
 _LEAST_VARIANCE = 1e-6
+"""As a share of the mean variance. It keeps the working response finite under separation."""
 
 
 class Ramps(NamedTuple):
-    """Columns that each rise by 1 between two quantiles, and together span a curve."""
+    """The basis of a linear spline: columns that each rise by 1 between two knots."""
 
     knots: Floats
     means: Floats
@@ -94,7 +100,7 @@ class LinkFunction(Enum):
 
 
 def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> Coefficients:
-    """The intercept and the coefficients, none negative, with the least weighted squares."""
+    """The intercept and the slopes by non-negative least squares."""
     from scipy.optimize import nnls  # Slow to import.
 
     def solve(gram: Floats, products: Floats) -> Floats:
@@ -105,7 +111,7 @@ def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> Coefficien
 
 
 def fit_free(design: Floats, outcome: Floats, weights: Floats) -> Coefficients:
-    """The same with coefficients of either sign, which a weak ridge keeps finite."""
+    """The intercept and the slopes by ridge regression, with a very weak penalty."""
 
     def solve(gram: Floats, products: Floats) -> Floats:
         ridge = PRIOR_ROWS * weights.mean() * np.eye(len(gram))
@@ -135,9 +141,9 @@ def fit_linked(
     solve: Callable[[Floats, Floats, Floats], Coefficients] = fit_monotone,
     start: Floats | None = None,
 ) -> Coefficients:
-    """Either fit on the scale of a link, by iteratively reweighted least squares.
+    """A generalised linear model, by iteratively reweighted least squares.
 
-    ``start`` has each row's total by a like fit.
+    ``start`` has each row's linear predictor in a similar fit.
     """
     if link is LinkFunction.IDENTITY:
         return solve(design, outcome, weights)
@@ -164,7 +170,7 @@ def fit_linked(
 
 
 def left_over(blocks: Sequence[Floats], outcomes: Floats, weights: Floats) -> Floats:
-    """What a free fit on some blocks of columns and an intercept leaves of each outcome."""
+    """The residuals of each outcome, by least squares on some blocks of columns and a constant."""
     design = np.vstack([np.ones(len(outcomes)), *(x.T for x in blocks)])
     weighted = design if (weights == 1).all() else design * weights
     gram = weighted @ design.T

@@ -1,9 +1,10 @@
-"""The one test of evidence: does a term tell anything about an outcome, given some others?
+"""The test of evidence: is a term associated with an outcome, given some covariates?
 
-Rows that are autocorrelated, or come in batches, are worth less than their number. The test asks
-what the fit leaves: if its residuals are white noise, the rows are independent evidence, however
-smooth the columns. Otherwise it is generalised least squares, as ``whitening`` does it. It is made
-in each order in which both sides depend on their neighbours, and the worst counts.
+Autocorrelation and clustering make the effective sample size smaller than the number of rows. What
+counts is the residuals: if they are white noise, the ordinary test is valid, however smooth the
+columns. Otherwise the test is by feasible generalised least squares, which ``whitening`` does. It
+is made in each order of the rows in which both sides are autocorrelated, and the largest p-value
+counts.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -35,19 +36,20 @@ About = tuple[Collection[str], Collection[str]]
 """The attributes behind a term, and those behind an outcome."""
 
 _RESERVES = Family(100)
-"""The usual filters share the level. A try for a special case gets 1% of it: if it is right for the
-data, it passes by far, and if not, it adds next to nothing to the false findings."""
+"""The usual filters share the level of significance. A test for a special case gets 1% of it: where
+that case holds it passes by far, and elsewhere it adds almost no false findings."""
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """What the dependence between rows makes of the link between a term and an outcome."""
+    """The test of a term and an outcome that allows for autocorrelation and clustering."""
 
     table: Table
     about: About
     series: Callable[[RowOrder], Resolutions]
     spectra: Callable[[Series], Floats]
-    """Those of so many ``held`` columns, then the term's, and last the outcome's."""
+    """The cosine transforms of the ``held`` covariates, then the term's columns, then the
+    outcome."""
     held: int
     is_fitted: bool = False
     """Whether the data chose thresholds in the term."""
@@ -63,9 +65,10 @@ class Dependence:
         return bool(self._orders)
 
     def log_p(self, sign: int = 0, may_lag: bool = False, enough: float = -inf) -> float:
-        """Two-sided, or for a slope of one sign. It is -inf where the ordinary test is right.
+        """The log p-value, two-sided or for a slope of one sign.
 
-        Nothing further is tried once it is low ``enough``.
+        It is -inf where the ordinary test is valid. No further filter is tried once it is low
+        ``enough``.
         """
 
         def in_order(order: RowOrder) -> float:
@@ -97,7 +100,7 @@ class Dependence:
             yield _RESERVES.adjusted_log(beside.log_p(sign))
 
     def design_effect(self) -> float:
-        """By how many times the variance of the plain slope exceeds that of independent rows."""
+        """The variance of the ordinary slope, as a multiple of that for independent rows."""
         every = (y for x in self._orders for y in self.series(x).brief)
         return max([1.0, *map(self._design_effect, every)])
 
@@ -119,7 +122,7 @@ class Dependence:
         return spectra, len(series.trend) + self.held, self._layout(series)
 
     def _design_effect(self, series: Series) -> float:
-        """Averaging leaves only a share of each side's variance."""
+        """That in one series, scaled for the variance that averaging has taken from each side."""
         spectra, layout = self.spectra(series), self._layout(series)._replace(step_rows=0)
         plain = Whitened.of(np.vstack([series.trend[:1], spectra]), 1 + self.held, layout)
         if not plain.fit.columns:
@@ -139,7 +142,7 @@ class Evidence:
 
     @cached_property
     def log_p(self) -> float:
-        """Beyond what drift and batches could do."""
+        """The log p-value that allows for autocorrelation and clustering."""
         return max(self.plain_log_p, self.dependence.log_p())
 
     @cached_property
@@ -202,7 +205,7 @@ def _plain_log_p(columns: Floats, held: int, weights: Floats | None) -> float:
 
 
 def design_effect_of_mean(values: Floats, table: Table) -> float:
-    """That of the mean of a number for each row: its long-run variance over its variance."""
+    """The design effect of a column's mean: its long-run variance over its variance."""
     found = [1.0]
     for order in table.orders:
         for series in series_in(order, ~np.isnan(values)).brief[:1]:

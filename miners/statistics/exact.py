@@ -11,6 +11,7 @@ from fourfold.runtime.jit import inner, kernel
 TIE = 1e-10
 """A log p-value this near to its level is at the level: 1/20 must pass ``<= 0.05``."""
 ROUNDING = 1e-11
+"""The share of a sum of squares below which only rounding errors are left."""
 
 _WORDS = np.uint64
 
@@ -101,7 +102,7 @@ def log_fisher_greater(a: Any, b: Any, c: Any, d: Any) -> Floats:
 
 
 def log_fisher_one_sided(tables: Counts | Floats, signs: Any) -> Floats:
-    """The same of an a so great or, for the sign -1, so small."""
+    """Fisher's log p-value for each row of a, b, c, d: of an excess, or for -1 of a deficit."""
     is_greater = np.reshape(signs, (-1, 1)) > 0
     return log_fisher_greater(*np.where(is_greater, tables, tables[:, [1, 0, 3, 2]]).T)
 

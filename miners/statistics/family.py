@@ -14,7 +14,7 @@ from fourfold.runtime.arrays import Floats
 
 @dataclass(frozen=True)
 class Family:
-    """Some tests of which, by Bonferroni's inequality, any passes by chance at most at ``alpha``.
+    """Tests whose family-wise error rate is held at ``alpha`` by Bonferroni's correction.
 
     ``size`` counts every test that could have been made, since the data chose the ones that were.
     """
@@ -54,7 +54,7 @@ class Family:
         return np.minimum(0.0, log_p + log(max(1, self.size)))
 
     def adjusted(self, p_value: Any) -> Any:
-        """A raw p-value, or an array of them, as it can be held against ``alpha`` itself."""
+        """The adjusted p-value, or an array of them, to compare with ``alpha`` itself."""
         return bonferroni(p_value, self.size)
 
     def step_up(self, log_p: Floats) -> Floats:

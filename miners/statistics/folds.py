@@ -7,6 +7,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.runtime.arrays import Codes
 
 FOLDS = 5
+"""The usual number in cross-validation: each fit still has four fifths of the rows."""
 
 
 def sequence_of(table: Table) -> Codes | None:
@@ -23,8 +24,8 @@ def sequence_of(table: Table) -> Codes | None:
 def held_out_folds(table: Table) -> Codes:
     """Each row's fold. Independent rows are dealt out in turn.
 
-    Rows that depend on each other are dealt out in blocks, five to a fold, so that each fold
-    sees every season. A batch stays whole.
+    Autocorrelated rows are dealt out in blocks, several to a fold, so that each fold sees every
+    season. A batch stays whole.
     """
     folds = np.arange(table.length) % FOLDS
     if order := max(table.orders, key=lambda x: len(x.units), default=None):

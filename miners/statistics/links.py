@@ -13,13 +13,16 @@ from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
 from fourfold.miners.statistics.evidence import Dependence, term_evidence
 from fourfold.miners.statistics.family import Family
-from fourfold.miners.statistics.series import LONGEST, Resolutions, Series, series_in
+from fourfold.miners.statistics.samples import SEARCHED_ROWS
+from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import Whitened, cycles_of
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
-_KEPT_SERIES = 2**25 // LONGEST
+_KEPT_SERIES = 2**25 // SEARCHED_ROWS
+"""A bound on memory, of 256 MB, that still holds every column of a wide table."""
 _HELD, _SAMPLED_ROWS = 2, 1000
-"""So many confounders are chosen for each side, on a sample that shows a correlation of 0.1."""
+"""So many confounders are chosen for each side, since each costs a transform. The sample that they
+are chosen on shows a correlation of 0.1 at three standard errors."""
 
 
 class Link(NamedTuple):
@@ -31,7 +34,7 @@ class Link(NamedTuple):
     held: tuple[Side, ...] = ()
     is_fitted: bool = False
     may_hide: bool = False
-    """Whether it is also tried beside the other attributes that go with it."""
+    """Whether it is also tested given likely confounders, which may mask it."""
 
     @property
     def canonical(self) -> "Link":
@@ -67,7 +70,7 @@ def directions(side: Side, table: Table) -> list[tuple[Side, int]]:
 
 
 class LinkTest:
-    """Tests links in one table. Get it by ``table.derived``, since it keeps what it works out."""
+    """Tests links in one table. Get it by ``table.derived``, so that its caches are shared."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -82,7 +85,7 @@ class LinkTest:
         self._correlations = cache(self._correlations_of)
 
     def log_p(self, link: Link, sign: int, enough: float = -inf) -> float:
-        """The one-sided log p-value beyond drift, or -inf where the ordinary test is right."""
+        """The one-sided log p-value that allows for dependent rows, or -inf if none is needed."""
         key = link.canonical, sign
         found, is_final = self._tested.get(key, (inf, False))
         if found > enough and not is_final:
@@ -193,7 +196,7 @@ class LinkTest:
         return np.array(list(map(_correlation, fits))).T
 
     def _fits(self, link: Link) -> tuple[Series, list[Whitened]] | None:
-        """In the order where the link is least clear."""
+        """The fits in that order of the rows in which the link is least significant."""
         dependence = self.dependence(link)
         each = ((x, dependence.fits(x)) for x in dependence.whole)
         found = [x for x in each if x[1][0].fit.columns]

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from fourfold.miners.statistics.series import LONGEST
 from fourfold.runtime.arrays import Floats
 
-SEARCHED_ROWS = LONGEST
-"""A search looks at as many rows as the test of evidence takes without averaging them."""
+SEARCHED_ROWS = 2**14
+"""The rows of a search or a test in a long table: enough to show a correlation of 0.05."""
 PILOT_ROWS = 2**12
 """The rows of a rough first estimate. They place a quantile to within a percentile."""
+FINALISTS = 3
+"""So many of the candidates that lead in a sample are tried on all rows. Chance may have put the
+best one second or third, and each costs a fit."""
 TAIL = 0.005
 """The share of the rows at either end of a column that may be outliers. With less, a few wild
 readings set its range. With more, a curve ends before the rare values that matter."""

@@ -8,21 +8,22 @@ from scipy import fft
 
 from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred, evenly
+from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.miners.statistics.whitening import transformed
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
-LONGEST, BRIEF = 2**14, 2**11
-"""Longer series are averaged down to so many points, which show a correlation of 0.05 and 0.15."""
+BRIEF = 2**11
+"""The points of a long series' first, quick test: enough to show a correlation of 0.15."""
 
 
 class Series:
-    """Rows in order. Neighbours are averaged as far as it takes to get a quick transform."""
+    """Rows in order. Neighbours are averaged down to a length that has a fast transform."""
 
     def __init__(
         self,
         order: RowOrder,
         places: Codes,
-        longest: int = LONGEST,
+        longest: int = SEARCHED_ROWS,
         of: Codes | None = None,
         within: Codes | None = None,
     ) -> None:
@@ -61,7 +62,7 @@ class Series:
         return found
 
     def spectra(self, values: Floats) -> Floats:
-        """Those of some standardised series on these rows. A missing value gets the mean."""
+        """The cosine transforms of some standardised columns. A missing value gets the mean."""
         found = np.array([centred(x) for x in np.atleast_2d(values)])
         found /= np.sqrt((found * found).mean(axis=1, keepdims=True)).clip(1e-300)
         if self._units is not None:
@@ -75,10 +76,10 @@ class Series:
 
     @cached_property
     def trend(self) -> Floats:
-        """The spectra of a constant and, unless the points are few, a line and a parabola in time.
+        """The transforms of a constant and, unless the points are few, a line and a parabola.
 
-        Held fixed, they keep the mere passing of time from being a link, and the two ends of a
-        smooth series from leaking into all its frequencies.
+        As covariates they detrend both sides. That keeps a shared trend from counting as a link,
+        and prevents spectral leakage from the two ends of a smooth series.
         """
         line = (self._places - self._places.mean()) / max(1, np.ptp(self._places))
         curves = self.spectra(np.array([line, line * line]))
@@ -103,7 +104,7 @@ class Resolutions(NamedTuple):
 
 
 def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
-    """Very many rows are first tried in brief: their means, and a stretch for what those hide.
+    """The series to test. A long one is first tried as block means, and as one short stretch.
 
     Units are taken stratum by stratum, as in the analysis of a split-plot design: the rows within
     batches, the batches' means within lots, and the lots' means.
@@ -111,8 +112,8 @@ def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
     places = np.arange(len(order.rows)) if inside is None else np.flatnonzero(inside[order.rows])
     if len(places) < FEWEST_ROWS:
         return Resolutions([], [])
-    every = [(places, LONGEST)]
-    if len(places) > LONGEST:
+    every = [(places, SEARCHED_ROWS)]
+    if len(places) > SEARCHED_ROWS:
         every = [(places, BRIEF), (places[(len(places) - BRIEF) // 2 :][:BRIEF], BRIEF), *every]
     *coarser, finest = None, *order.units
     tested = [Series(order, *x, within=finest) for x in every]

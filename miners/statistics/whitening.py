@@ -21,13 +21,14 @@ _FLAT_OVER = 32
 """A spectrum is taken to have levelled off if it is flat over so many of the lowest frequencies.
 That of a random walk falls a hundredfold there, which no estimate can miss."""
 _BLOCKS, _FEWEST_BLOCKS = (1, 4, 16, 64, 256, 1024), 6
-"""The rows of a block. Fewer blocks than so many would leave no power."""
+"""The block lengths of the cluster-robust variances. Fewer than six blocks would leave no power."""
 STEP_ROWS, _SMOOTHED_STEP = 4, 64
-"""The blocks that hold a whitened step, and one that is smoothed too."""
+"""The lengths of the blocks that cover a step change after whitening, and after smoothing too."""
 _PEAK_WIDTH, _PEAK_HEIGHT = 16, 3
-"""The mean of so many frequencies is so many times its level by chance once in 10,000."""
+"""A spectral peak: the mean power of so many frequencies is so many times the level around it. That
+happens by chance about once in 10,000."""
 _LONGEST_DELAY = 1 / 8
-"""As a share of the rows. A series is shifted round in a circle, which spoils so many of them."""
+"""As a share of the rows. The shift is circular, so this share of them is paired wrongly."""
 
 
 class Variance(NamedTuple):
@@ -42,15 +43,16 @@ class Variance(NamedTuple):
         return ratio > 1 and bool(special.fdtrc(other.freedom, self.freedom, ratio) < ALPHA)
 
     def or_greater(self, robust: "Variance", is_trusted: bool = True) -> "Variance":
-        """The greater of a model's estimate and a robust one.
+        """The greater of a model-based estimate and a robust one.
 
-        A trusted model keeps its degrees of freedom, unless the other shows it to be wrong.
+        A trusted model keeps its degrees of freedom, unless the robust estimate is significantly
+        greater.
         """
         freedom = inf if is_trusted and not self.is_exceeded_by(robust) else robust.freedom
         return Variance(max(self.value, robust.value), min(self.freedom, freedom))
 
     def or_without_link(self, sums: Floats, score: float) -> "Variance":
-        """At least the score test's sandwich, by which n parts can give no z above √n."""
+        """At least the sandwich variance under the null, with which n clusters give z ≤ √n."""
         if not score:
             return self
         parts = sums[0] + score * sums[1]
@@ -61,7 +63,7 @@ class Projection(NamedTuple):
     """A least-squares fit of an outcome on a term, with other columns held fixed."""
 
     direction: Floats
-    """The term's own part of the fit, with length 1."""
+    """The term's fitted values after the covariates are partialled out, with norm 1."""
     residuals: Floats
     leverages: Floats
     score: float
@@ -137,7 +139,7 @@ def _octaves(length: int) -> Codes:
 
 
 class Spectrum(NamedTuple):
-    """The power of some residuals by octaves. The lowest are pooled as far as they are flat."""
+    """The periodogram of some residuals, averaged by octaves. The lowest are pooled if flat."""
 
     edges: Codes
     levels: Floats
@@ -208,19 +210,19 @@ def _log_frequencies(length: int) -> Floats:
 
 
 class Layout(NamedTuple):
-    """What is known of the rows of some series, beside their order."""
+    """What is known of the structure of some series, apart from their order."""
 
     freedom: float = 1.0
     """The share of the degrees of freedom that is left once the means of units are taken out."""
     spells: Codes | None = None
-    """Each row's spell, if a link must show in each of them."""
+    """Each row's period of time, if the periods are the clusters of a robust variance."""
     has_clock: bool = False
-    """Series that share a period are not linked for that, unless one of them is a clock."""
+    """Whether a side is a calendar label, such as the shift. Only then is a shared cycle a link."""
     step_rows: int = 0
-    """Where two steps may coincide by chance and leave no residual, the rows that one takes. The
-    link must then rest on many blocks of that size, and on many frequencies."""
+    """The length of a step change, if two may coincide by chance and leave no residual. The link
+    must then rest on many blocks of that length, and on many frequencies."""
     is_whitened: bool = False
-    """Rows then depend only on near ones. Long blocks would show a link's own changes of slope."""
+    """If so, only short blocks are clusters. Long ones would count a changing slope as noise."""
 
 
 class Whitened(NamedTuple):
@@ -263,7 +265,7 @@ class Whitened(NamedTuple):
         return np.asarray(fft.idct(np.array(self.fit[:2]), norm="ortho"))
 
     def robust_variance(self) -> Variance:
-        """The worst over rows and blocks of rows, which covers shared jumps and batches."""
+        """The largest sandwich variance over rows and blocks, for shared jumps and batches."""
         direction, residuals = self.in_time()
         sums, layout = np.array([direction * residuals, direction**2]), self.layout
         found = [self.variance]
@@ -283,7 +285,7 @@ class Whitened(NamedTuple):
         return Variance(max(x.value for x in found) / left, left * min(x.freedom for x in found))
 
     def log_p(self, sign: int) -> float:
-        """The spectrum gives a bound, which spares most failures the robust estimates."""
+        """The robust log p-value, unless the spectrum's variance already shows that it fails."""
         bound = self.fit.log_p(self.variance, sign)
         return bound if bound > log(ALPHA) else self.fit.log_p(self.robust_variance(), sign)
 

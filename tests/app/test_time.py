@@ -236,6 +236,6 @@ def test_init_writes_its_guess_down(tmp_path):
     )
     text = fourfold.init(tmp_path / "t.csv", out=tmp_path).read_text("utf-8")
     assert {"time": "at", "by": ["batch"]}.items() <= tomllib.loads(text).items()
-    assert "are worth about" in " ".join(text.replace("#", "").split())
+    assert "effective sample size is about" in " ".join(text.replace("#", "").split())
     site = fourfold.run(tmp_path, tmp_path / "site").parent
     assert len(pl.read_csv(site / "t/rules.csv")) == 0

@@ -74,7 +74,7 @@ def model_record(iri: str, rank: int, own: MinedDrivers, formulas: FormulaRecord
 
 
 def effect_points(iri: str, driver: Driver) -> Iterator[EffectPoint]:
-    own, effect = driver.portrait, driver.portrait.effect
+    own, effect = driver.plot, driver.plot.effect
     size, height = float(np.ptp(np.append(effect.values, effect.if_missing))), _height(driver)
     places = product(*(x.points for x in effect.grids))
     figures = (x.ravel() for x in (effect.values, own.expected, own.lower, own.upper))
@@ -101,8 +101,8 @@ def effect_points(iri: str, driver: Driver) -> Iterator[EffectPoint]:
 
 
 def data_points(iri: str, driver: Driver, is_rate: bool) -> Iterator[DataPoint]:
-    points, height = driver.portrait.effect.grids[0].points, _height(driver)
-    for rank, (at, mean, deviation, *_) in enumerate(driver.portrait.dots, 1):
+    points, height = driver.plot.effect.grids[0].points, _height(driver)
+    for rank, (at, mean, deviation, *_) in enumerate(driver.plot.dots, 1):
         width = 0.0 if isinstance(at, str) else float(np.ptp(np.array(points)))
         yield DataPoint(
             iri=f"{iri}/data/{rank}",
@@ -115,7 +115,7 @@ def data_points(iri: str, driver: Driver, is_rate: bool) -> Iterator[DataPoint]:
 
 
 def _height(driver: Driver) -> float:
-    own = driver.portrait
+    own = driver.plot
     heights = np.concatenate([own.lower.ravel(), own.upper.ravel(), own.if_missing or ()])
     return float(np.ptp(heights[~np.isnan(heights)])) if not np.isnan(heights).all() else 0.0
 

@@ -35,14 +35,14 @@ def to_digits(value: float, size: float, digits: int) -> float:
 
 
 def shape_of(driver: Driver) -> str:
-    (source, *others), portrait = driver.sources, driver.portrait
+    (source, *others), plot = driver.sources, driver.plot
     if others or not isinstance(source.side, str):
         return "interaction" if others else "rule"
     if source.clock in (Clock.HOUR, Clock.WEEKDAY):
         return "cycle"
-    seen = ~np.isnan(portrait.expected)
-    heights, margins = portrait.expected[seen], (portrait.upper - portrait.lower)[seen] / 2
-    if isinstance(portrait.effect.grids[0].points[0], str) or len(heights) < 2:
+    seen = ~np.isnan(plot.expected)
+    heights, margins = plot.expected[seen], (plot.upper - plot.lower)[seen] / 2
+    if isinstance(plot.effect.grids[0].points[0], str) or len(heights) < 2:
         return "levels"
     slack = np.clip(margins, _RIPPLE * np.ptp(heights), np.ptp(heights) / 3)
 
@@ -65,7 +65,7 @@ def subject_of(driver: Driver, outcome: Side) -> Subject | None:
     if any(x.clock for x in driver.sources):
         return None
     first, *others = [x.side for x in driver.sources]
-    heights, name = driver.portrait.expected, attributes_of(outcome)[0]
+    heights, name = driver.plot.expected, attributes_of(outcome)[0]
     if not isinstance(first, str):
         sign = 1 if heights[-1] > heights[0] else -1
         if not isinstance(outcome, str):
@@ -78,7 +78,7 @@ def subject_of(driver: Driver, outcome: Side) -> Subject | None:
         return Influence(first, outcome, sign)
     if not others:
         return Association(first, name)
-    points = driver.portrait.effect.grids[1].points
+    points = driver.plot.effect.grids[1].points
     point = points[(len(points) - 1) // 2]
     where = (point,) if isinstance(point, str) else Bounds(lower=point)
     return Association(first, name, condition=Literal(str(others[0]), where))
@@ -96,10 +96,10 @@ class Sentences:
             self._name, self._unit = f"the chance that {clause(outcome, self._schema)}", ""
 
     def of(self, driver: Driver) -> str:
-        portrait, shape, name = driver.portrait, shape_of(driver), self._name
-        heights, grid = portrait.expected, portrait.effect.grids[0]
+        plot, shape, name = driver.plot, shape_of(driver), self._name
+        heights, grid = plot.expected, plot.effect.grids[0]
         seen = np.flatnonzero(~np.isnan(heights))
-        every = np.append(heights.ravel()[seen], (portrait.if_missing or ())[:1])
+        every = np.append(heights.ravel()[seen], (plot.if_missing or ())[:1])
         level = self._levels(every)
         is_alone = all(x <= set(driver.sources) for x in self._used)
         as_, where = (
@@ -121,15 +121,15 @@ class Sentences:
             elif len(seen) == 2:
                 other = "Otherwise" if shape == "rule" else f"Where {self._is(grid, bottom)},"
                 words += f" {other} it is {low}."
-        if portrait.if_missing is not None:
-            gap = level(portrait.if_missing[0])
+        if plot.if_missing is not None:
+            gap = level(plot.if_missing[0])
             words += f" Where {self._called(grid.source)} is missing, it is {gap}."
         return words
 
     def _of_pair(self, driver: Driver, level: Callable[[float], str], as_: str) -> str:
         """An interaction, told by the four points with the largest difference in differences."""
-        grids, heights = driver.portrait.effect.grids, driver.portrait.expected
-        effects = np.where(np.isnan(heights), np.nan, driver.portrait.effect.values)
+        grids, heights = driver.plot.effect.grids, driver.plot.expected
+        effects = np.where(np.isnan(heights), np.nan, driver.plot.effect.values)
         spans = [np.nansum(np.abs(np.diff(heights, axis=i))) / heights.shape[1 - i] for i in (0, 1)]
         first, second = (
             (not isinstance(x.points[0], str), y) for x, y in zip(grids, spans, strict=True)

@@ -9,9 +9,9 @@ import statsmodels.api as sm
 
 from fourfold.api.inputs import read_site
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.miners.drivers.fitting import Fit, Gains
+from fourfold.miners.drivers.fitting import Fit, ScoreTests
 from fourfold.miners.drivers.model import OutcomeModel, Source
-from fourfold.miners.drivers.portraits import portrait
+from fourfold.miners.drivers.partial_dependence import partial_dependence
 from fourfold.miners.drivers.shares import shapley_values
 from fourfold.miners.drivers.terms import Sample
 from fourfold.miners.statistics.additive import LinkFunction
@@ -57,7 +57,9 @@ def test_a_gain_is_raos_score_statistic(fit):
     smaller, term = fit.without(fit.terms[1]), fit.terms[1]
     expected = reference(smaller).score_test(exog_extra=fit.sample.columns(term).T)[0]
     dispersion = smaller.dispersion if fit.link is LinkFunction.LOG else 1
-    assert Gains(smaller, slice(None)).of([term]) * dispersion == pytest.approx(expected, rel=0.03)
+    assert ScoreTests(smaller, slice(None)).of([term]) * dispersion == pytest.approx(
+        expected, rel=0.03
+    )
 
 
 def test_held_out_rows_are_as_if_fitted_without_them(fit):
@@ -71,13 +73,13 @@ def test_held_out_rows_are_as_if_fitted_without_them(fit):
 
 
 def test_the_tables_of_effects_give_the_fit(fit):
-    effects = tuple(portrait(fit, x, 1).effect for x in fit.terms)
+    effects = tuple(partial_dependence(fit, x, 1).effect for x in fit.terms)
     model = OutcomeModel(fit.link, fit.coefficients[0], effects)
     assert model.expected(fit.sample.table) == pytest.approx(fit.expected, abs=1e-9)
 
 
 def test_a_curve_is_the_mean_prediction_with_all_rows_at_one_value(fit):
-    own, rest = portrait(fit, fit.terms[0], 1), fit.totals - fit.part(fit.terms[0])
+    own, rest = partial_dependence(fit, fit.terms[0], 1), fit.totals - fit.part(fit.terms[0])
     for adds, expected in zip(own.effect.values[1:-1], own.expected[1:-1], strict=True):
         if not np.isnan(expected):
             assert expected == pytest.approx(fit.link.mean(rest + adds).mean(), abs=1e-3)
@@ -89,7 +91,7 @@ def test_a_band_is_the_confidence_interval_of_a_line():
     x = random.uniform(size=400)
     sample = sample_of(pl.DataFrame({"x": x}), y := x + random.normal(size=400))
     line = Fit(sample, LinkFunction.IDENTITY, [(sample.axis(Source("x"), 1),)])
-    own, known = portrait(line, line.terms[0], 1), sm.OLS(y, sm.add_constant(x)).fit()
+    own, known = partial_dependence(line, line.terms[0], 1), sm.OLS(y, sm.add_constant(x)).fit()
     ends = np.array(own.effect.grids[0].points[1:-1])
     expected = known.get_prediction(sm.add_constant(ends)).conf_int()
     assert np.column_stack([own.lower, own.upper])[1:-1] == pytest.approx(expected, abs=0.005)

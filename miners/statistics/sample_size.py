@@ -1,4 +1,4 @@
-"""What a table's rows are worth as evidence, in figures and in words."""
+"""A table's effective sample size and its standstills, in figures and in words."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -14,12 +14,15 @@ from fourfold.miners.statistics.links import Link, LinkTest
 from fourfold.runtime.arrays import Codes
 
 _COLUMNS_ASKED = 6
+"""The design effect is the median over the 15 pairs of so many columns, which bounds the time."""
 _SPELLS_NAMED = 3
+"""So many standstills are dated in a note, which keeps it to a line or two."""
 _WORTH_TELLING = 1.25
+"""A smaller design effect widens an interval by about a tenth at most, and is not mentioned."""
 
 
 def effective_rows(table: Table) -> int | None:
-    """To two digits, how many independent rows a typical link between drifting columns rests on."""
+    """The effective sample size of a typical link between autocorrelated columns, to two digits."""
     return table.derived(_effective_rows)
 
 
@@ -45,14 +48,12 @@ def _effective_rows(table: Table) -> int | None:
 def dependence_sentence(
     table: Table, noun: str = "rows", rounded: Callable[[int], int] = int
 ) -> str | None:
-    """How the rows hang together and what they are worth, or None if no link is affected."""
+    """How the rows depend on each other, with the effective sample size, if that is reduced."""
     if (worth := effective_rows(table)) is None:
         return None
     ways = ". ".join(dict.fromkeys(_way(x, table, noun) for x in table.orders))
-    return (
-        f"{ways}. As evidence of a link, "
-        f"the {rounded(_running_rows(table)):,} are worth about {worth:,} independent {noun}."
-    )
+    rows = _running_rows(table)
+    return f"{ways}. The effective sample size is about {worth:,} of {rows:,} {noun}."
 
 
 def _running_rows(table: Table) -> int:
@@ -61,12 +62,12 @@ def _running_rows(table: Table) -> int:
 
 def _way(order: RowOrder, table: Table, noun: str) -> str:
     if order.by is Arrangement.UNIT:
-        return f"The {noun} of one {order.column!r} are alike"
+        return f"The {noun} of one {order.column!r} are correlated"
     if order.by is Arrangement.COPIES:
         return f"Some {noun} are copies of others"
     column = table.time_column if order.by is Arrangement.TIME else order.column
     place = f"in time order by {column!r}" if column else "in time order, or come in runs"
-    return f"The {noun} are {place}, and neighbours are alike"
+    return f"The {noun} are {place}, and are autocorrelated"
 
 
 def standstill_spells(table: Table) -> list[Codes]:

@@ -18,41 +18,47 @@ from fourfold.miners.drivers.terms import Term, sources_of
 from fourfold.miners.statistics.family import Family
 
 MOST_TERMS = 12
+"""The most terms of a model, and of a shortlist. The time for Shapley values doubles with each."""
 STRONGEST = 6
+"""Pairs, rules and the link function are sought among so many leading columns: 15 pairs a step."""
 
 _PIECES = (1, 3, 8)
-"""A curve is tested with each of these."""
+"""A curve is tested as a line, with a bend or two, and as a free shape. Each try costs power."""
 _FINER = (1, 2, 3, 5, 8, 14, 24)
-_OF_TIME = 3
-"""The most pieces for the passing of time. More would follow the drift, and hide slow causes."""
-_OF_A_CYCLE = 4
+"""The numbers of pieces that an accepted term may get: steps of about 1.6, up to one an hour."""
+_MOST_TREND_PIECES = 3
+"""The most pieces of a trend in time. More would absorb the drift, and slow causes with it."""
+_FEWEST_CYCLE_PIECES = 4
 """The fewest pieces that can rise and fall in any phase."""
 _WIDEST_PAIR = 48
+"""The most columns of an interaction, which bounds a fit's time: 8 pieces for each of 7
+weekdays."""
 _PARTS_OF_ALPHA = (2, 4, 16)
-"""Half of alpha is for lines and levels, a quarter for bends, and the rest for four rarer kinds."""
+"""Weighted Bonferroni: half of alpha for lines and levels, a quarter for curves, and a sixteenth
+each for pairs, lags, arithmetic and rules. The likelier kinds of term so get more power."""
 
 
 class Trial(NamedTuple):
-    """A term as it is tested."""
+    """A candidate term, with the family of tests that it is corrected for."""
 
     term: Term
     family: Family
     is_known: bool = False
     is_fitted: bool = False
-    """Whether the data chose its delay or formula. Drift would always make one such look plain."""
+    """Whether the data chose its lag or formula. Under drift some choice always fits by chance."""
 
     @property
     def may_be_set_aside(self) -> bool:
-        """Whether it is worth a mention even if it stays out of the model."""
+        """Whether it is listed even if it stays out of the model."""
         return not self.is_fitted and len(self.term) == 1
 
     def least_chi_squared(self, columns: int) -> float:
-        """The least statistic that passes."""
+        """The critical value of χ² with so many degrees of freedom."""
         return float(chdtri(columns, self.family.level))
 
 
 class CandidateTerms:
-    """All that may be tried for one outcome."""
+    """The terms that may be tried for one outcome."""
 
     def __init__(
         self,
@@ -80,9 +86,9 @@ class CandidateTerms:
         sources = dict.fromkeys(x for own in self._known for x in own)
         return (x for own in sources for x in self.single(own, 1) if self.is_open(x.term, fit))
 
-    def usual(self, fit: Fit) -> Iterator[Trial]:
-        """The columns, and the pairs of those that matter most."""
-        singles = sorted((x for x in fit.terms if len(x) == 1), key=fit.worth, reverse=True)
+    def main_terms(self, fit: Fit) -> Iterator[Trial]:
+        """The main effects of the shortlisted columns, and interactions of the strongest terms."""
+        singles = sorted((x for x in fit.terms if len(x) == 1), key=fit.wald, reverse=True)
         used = [x.source for (x,) in singles]
         best = self._screen.best(fit.residuals, MOST_TERMS + len(used))
         left = max(1, self.count - len(used))  # As in Holm's method.
@@ -91,8 +97,8 @@ class CandidateTerms:
         trials += [x for own in combinations(paired[:STRONGEST], 2) for x in self.pair(*own)]
         return (x for x in dict.fromkeys(trials) if self.is_open(x.term, fit))
 
-    def unusual(self, fit: Fit) -> Iterator[Trial]:
-        """A pair of which neither need matter by itself, and delays."""
+    def further_terms(self, fit: Fit) -> Iterator[Trial]:
+        """An interaction that needs no main effect, and lagged columns."""
         if pair := self._screen.pair(fit.residuals):
             yield from (x for x in self.pair(*pair) if self.is_open(x.term, fit))
         table = self._sample.table
@@ -102,7 +108,7 @@ class CandidateTerms:
                 yield from self._curves(source, family)
 
     def derived(self, fit: Fit) -> Iterator[tuple[frozenset[Source], list[Trial]]]:
-        """Two columns, with the arithmetic that might say all that they do."""
+        """Pairs of columns, each with the difference, product or ratios that might replace it."""
         numbers, sample = self._screen.numbers, self._sample
         pairs = {sources_of(x): "-*/" for x in fit.terms if len(x) == 2}
         for left in (fit.residuals, sample.outcome):
@@ -120,7 +126,7 @@ class CandidateTerms:
 
     def corner(self, fit: Fit) -> tuple[Trial, Fit] | None:
         """The best rule on the columns that matter most, and the fit without their curves."""
-        table, ranked = self._sample.table, sorted(fit.terms, key=fit.worth, reverse=True)
+        table, ranked = self._sample.table, sorted(fit.terms, key=fit.wald, reverse=True)
         sources = [
             *(y.source for x in ranked for y in x),
             *(self._screen.difference(fit.residuals) or ()),
@@ -161,21 +167,21 @@ class CandidateTerms:
         return [Trial(x, family.times(len(terms)), is_fitted=True) for x in terms]
 
     def finer(self, term: Term, is_alone: bool) -> list[Term]:
-        """The same term with more pieces. A column of times that ``is_alone`` hides no cause."""
+        """The same term with more pieces. Elapsed time has no limit if it ``is_alone``."""
         own = self._with_pieces(
             [x.source for x in term], _FINER, is_alone and self.counts_time(term)
         )
         return [x for x in own if sum(y.width for y in x) > sum(y.width for y in term)]
 
     def counts_time(self, term: Term) -> bool:
-        """Whether it moves with time but is no date, as the age of what is measured does."""
+        """Whether it is elapsed time, such as an age, as opposed to a date."""
         is_date = term[0].source.clock and self._sample.table.is_dated
         return len(term) == 1 and term[0].source in self._clocks and not is_date
 
     def _pieces(self, source: Source, wanted: int) -> int:
         if source.clock is Clock.HOUR:
-            return max(wanted, _OF_A_CYCLE)
-        return min(wanted, _OF_TIME) if source in self._clocks else wanted
+            return max(wanted, _FEWEST_CYCLE_PIECES)
+        return min(wanted, _MOST_TREND_PIECES) if source in self._clocks else wanted
 
     def _with_pieces(
         self, sources: Sequence[Source], choices: Sequence[int], is_free: bool = False

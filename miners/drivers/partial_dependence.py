@@ -1,4 +1,4 @@
-"""What a fit says of each term: its effect, its share, and a curve in the outcome's units."""
+"""Each term's partial dependence, with its confidence band and binned partial residuals."""
 
 from collections.abc import Sequence
 from itertools import pairwise, product
@@ -17,11 +17,11 @@ from fourfold.miners.statistics.samples import PILOT_ROWS
 from fourfold.runtime.arrays import Flags, Floats
 
 _SPARSE = 8
-"""A point of a pair is not drawn if it has this many times fewer rows than the average one."""
+"""A point of an interaction with this many times fewer rows than average is an extrapolation."""
 
 
 class Dot(NamedTuple):
-    """Some rows' mean outcome and its deviation, had the other terms been as in all rows."""
+    """The mean and standard deviation of the outcome in one bin, adjusted for the other terms."""
 
     at: float | str
     mean: float
@@ -31,7 +31,7 @@ class Dot(NamedTuple):
     rows: float
 
 
-class Portrait(NamedTuple):
+class PartialDependence(NamedTuple):
     effect: Effect
     expected: Floats
     """At each point of the effect, the partial dependence. It is NaN where there are few rows."""
@@ -39,13 +39,13 @@ class Portrait(NamedTuple):
     upper: Floats
     """The ends of its 95% confidence interval."""
     if_missing: tuple[float, ...] | None
-    """The same three where the cell is missing, if that has a level."""
+    """The same three for a missing value, if that has a level of its own."""
     dots: tuple[Dot, ...]
     fewest_rows: int
 
 
-def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
-    """A pair is drawn together with the terms on either of its sources."""
+def partial_dependence(fit: Fit, term: Term, design_effect: float) -> PartialDependence:
+    """The partial dependence on a term. That on a pair includes both main effects."""
     sources, sample = [x.source for x in term], fit.sample
     points = [_points(x, fit.link is not LinkFunction.IDENTITY and len(term) == 1) for x in term]
     mains = [x[0] for x in fit.terms if len(x) == 1 < len(term) and x[0].source in sources]
@@ -68,7 +68,7 @@ def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
         np.array([0, -1, 1]),
     )
     margins = scale * np.sqrt(((fit.inverse @ rows) * rows).sum(axis=0).clip(0))
-    average = _Average(fit, sum(map(fit.part, drawn), np.zeros(len(sample))))
+    average = _MeanPrediction(fit, sum(map(fit.part, drawn), np.zeros(len(sample))))
     is_seen = _is_seen(fit, term, points).ravel()
     expected, lower, upper = (
         np.where(is_seen, average(heights + x * margins), np.nan).reshape(shape) for x in sides
@@ -87,11 +87,11 @@ def portrait(fit: Fit, term: Term, design_effect: float) -> Portrait:
             average(slopes[-1] + scale * np.sqrt(fit.inverse[last, last]) * sides).tolist()
         )
     fewest = min([*(x.fewest_rows for x in term), *(int(x.rows) for x in dots)])
-    return Portrait(effect, expected, lower, upper, if_missing, dots, fewest)
+    return PartialDependence(effect, expected, lower, upper, if_missing, dots, fewest)
 
 
-class _Average:
-    """The mean outcome if some terms added as much in every row, and the others stayed."""
+class _MeanPrediction:
+    """The mean prediction if some terms had a given value in all rows, and the others stayed."""
 
     def __init__(self, fit: Fit, own: Floats) -> None:
         self._link, rest, weights = fit.link, fit.totals - own, fit.sample.weights
@@ -107,6 +107,7 @@ class _Average:
 
 
 def _points(axis: Axis, is_bent: bool) -> Floats:
+    """The knots, and points between them where the link function bends the straight pieces."""
     if not isinstance(axis.shape, Ramps) or not axis.width:
         return axis.points
     steps = -(-PLOTTED_POINTS // axis.width) if is_bent and not axis.is_stepped else 1
@@ -136,7 +137,7 @@ def _is_seen(fit: Fit, term: Term, points: Sequence[Floats]) -> Flags:
     return np.asarray((near[0] * fit.sample.weights) @ near[1].T >= least)
 
 
-def _dots(fit: Fit, term: Term, average: _Average) -> list[Dot]:
+def _dots(fit: Fit, term: Term, average: _MeanPrediction) -> list[Dot]:
     """Binned partial residuals. The rows beyond a curve's ends count as at those ends."""
     (axis,), sample, link = term, fit.sample, fit.link
     values, labels = sample.values(axis.source), axis.source.labels(sample.table)
