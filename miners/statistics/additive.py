@@ -14,15 +14,17 @@ from fourfold.runtime.arrays import Codes, Floats
 Coefficients: TypeAlias = tuple[float, Floats]
 """An intercept, and a slope for each column."""
 
+PLOTTED_POINTS = 12
+"""The points along a plotted curve. Fewer show no shape, and more would crowd a small picture."""
 RAMPS = 8
 """The pieces of a curve whose shape is not selected: enough for a bend or a plateau anywhere."""
 MOST_DUMMIES = 30
 """The commonest labels of a column that get a level each. It bounds a fit's time."""
 PRIOR_ROWS = 0.02
-"""The ridge penalty, in rows. It matters only under collinearity or separation."""
-PLOTTED_POINTS = 12
-"""The points along a plotted curve. Fewer show no shape, and more would crowd a small picture."""
+"""The ridge penalty of a free fit, in rows. It matters only under collinearity or separation."""
 
+_RIDGE = 1e-3
+"""That of a monotone fit. It is weaker, lest it shrink what the knowledge says of a small group."""
 _LONGEST_STEP, _SETTLED, _MOST_STEPS = 4.0, 0.02, 30
 """Newton's method on the linear predictor: a longer step overshoots under separation, a typical
 step of 0.02 leaves an error of about its square, and a fit that converges at all needs far fewer
@@ -104,7 +106,7 @@ def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> Coefficien
     from scipy.optimize import nnls  # Slow to import.
 
     def solve(gram: Floats, products: Floats) -> Floats:
-        root = np.linalg.cholesky(gram + PRIOR_ROWS * np.eye(len(gram)))
+        root = np.linalg.cholesky(gram + _RIDGE * np.eye(len(gram)))
         return nnls(root.T, np.linalg.solve(root, products), maxiter=50 * len(gram))[0]
 
     return _least_squares(design, outcome, weights, solve)
