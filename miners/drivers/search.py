@@ -68,6 +68,9 @@ class Search:
                 or self._add_rule()
             ):
                 break
+        self._gone -= {sources_of(x.term) for x in self.aside}
+        while self._step(x for x in self.aside if candidates.is_open(x.term, self.fit)):
+            pass
         for term in self.fit.terms:
             self._refine(term, is_last=True)
         self._prune()
