@@ -111,7 +111,7 @@ def retest_findings(found: Sequence[EpisodeFinding], log: Log) -> list[np.void |
             named = ((x := found[i].weakest) and log.code(x.name) for i in places)
             asked = np.array([-1 if code is None else code for code in named])
             other = (xs == asked[:, None]).any(axis=1) & (asked != evidence["weakest"])
-            counts = ["trials", "hits", "expected", "weakest"]
+            counts = ["trials", "hits", "cases", "expected", "weakest"]
             evidence[counts][other] = chance.joins(xs[other], asked[other], span, None)[counts]
         for before, after in pairwise(xs.T[:, :, None].copy()) if serial else ():
             step = chance.follows(before, after, span, span)

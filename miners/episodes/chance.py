@@ -36,7 +36,7 @@ stay within ``ALPHA`` together."""
 
 Evidence: TypeAlias = NDArray[np.void]
 EVIDENCE = np.dtype(
-    [(name, np.int64) for name in ("window", "trials", "hits", "weakest")]
+    [(name, np.int64) for name in ("window", "trials", "hits", "cases", "weakest")]
     + [(name, np.float64) for name in ("expected", "log_p", "delay", "tests")]
 )
 """``weakest`` is the episode's class with the greatest p-value, and ``delay`` is a mean.
@@ -181,10 +181,10 @@ class ShiftTest:
                 which = self._screen_pairs(tests[0], anchors, x, y)
             found["log_p"][which] = -np.inf
             for test in tests:
-                out, cursors = np.zeros((len(which), 5)), np.zeros(len(SHIFTS) + 1, np.int64)
+                out, cursors = np.zeros((len(which), 6)), np.zeros(len(SHIFTS) + 1, np.int64)
                 compare_with_shifts(test, anchors, x[which], targets, y[which], cursors, out)
                 for name, values in zip(
-                    ("trials", "hits", "expected", "log_p", "delay"), out.T, strict=True
+                    ("trials", "hits", "expected", "log_p", "delay", "cases"), out.T, strict=True
                 ):
                     found[name][which] = np.maximum(found[name][which], values)
             return found

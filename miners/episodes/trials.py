@@ -96,7 +96,7 @@ def compare_with_shifts(
     times, shifts = targets.begins, test.shifts.shape[1]
     for row in range(len(xs)):
         trials = hits = shifted = discordant = won = after = before = 0
-        mean, delays, sequence = 0.0, 0.0, -1
+        mean, delays, sequence, cases, latest = 0.0, 0.0, -1, 0, -1
         start = stop = int(targets.first[ys[row]])
         for i in range(anchors.first[xs[row]], anchors.first[xs[row] + 1]):
             trial, low, high = _trial_window(anchors, xs[row], i, test)
@@ -118,6 +118,8 @@ def compare_with_shifts(
                 others += (times[k] if k < stop else times[start] + circle) - moved <= high - low
                 cursors[shift] = k
             hits, shifted = hits + hit, shifted + others
+            if hit and sequence != latest:
+                cases, latest = cases + 1, sequence
             delays += times[j] - anchors.ends[i] if hit else 0
             if 0 < hit + others <= shifts:
                 discordant, won, weight = discordant + 1, won + hit, MARGIN * (hit + others)
@@ -132,7 +134,7 @@ def compare_with_shifts(
         if test.ordered:
             log_p = max(log_p, log_binomial(after, after + before, 0.5))
         out[row, 0], out[row, 1], out[row, 2] = trials, hits, shifted / shifts
-        out[row, 3], out[row, 4] = log_p, delays / max(hits, 1)
+        out[row, 3], out[row, 4], out[row, 5] = log_p, delays / max(hits, 1), cases
 
 
 @inner

@@ -91,6 +91,8 @@ class Score:
     instances: float
     partial_instances: float
     """The instances of the path without its last relation."""
+    cases: int
+    """The distinct sequences among the hits."""
 
     @property
     def anticipation(self) -> float:

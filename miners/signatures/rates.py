@@ -87,6 +87,7 @@ class PathScorer:
             lead_time=float(np.median(leads)) / streams.log.per_unit if len(leads) else None,
             instances=float(reached.sum()),
             partial_instances=float(ways.sum()),
+            cases=len(np.unique(made.sequence[delays <= high])),
         )
 
     def leads(self, path: Sequence[TimedLink]) -> Floats:

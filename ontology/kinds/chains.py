@@ -101,6 +101,7 @@ class ChainFinding(Finding):
     hits: Annotated[int | None, "ff:hits"] = None
     target_events: Annotated[int | None, "ff:targetEvents"] = None
     covered: Annotated[int | None, "ff:covered"] = None
+    cases: Annotated[int | None, "ff:cases"] = None
     anticipation: Annotated[float | None, "ff:anticipation"] = None
     cover: Annotated[float | None, "ff:cover"] = None
     chance: Annotated[float | None, "ff:chance", ROUNDED] = None

@@ -58,6 +58,7 @@ class EpisodeFinding(Finding):
     mean_gap: Annotated[float | None, "ff:meanGap"] = None
     trials: Annotated[int | None, "ff:episodeTrials"] = None
     hits: Annotated[int | None, "ff:episodeHits"] = None
+    cases: Annotated[int | None, "ff:cases"] = None
     expected: Annotated[float | None, "ff:shiftedHits", ROUNDED] = None
     """The hits when the events are shifted against each other in time."""
     weakest: Annotated[EventClass | None, "ff:weakestEvent"] = None

@@ -63,6 +63,7 @@ def score_columns(scores: Sequence[Score | None]) -> list[pl.Series]:
         "hits": "hits",
         "target_events": "targets",
         "covered": "covered",
+        "cases": "cases",
     }
     return [
         pl.Series(name, [x and getattr(x, own) for x in scores], dtype)

@@ -45,6 +45,7 @@ Judged = Judgement[EpisodeFinding, int]
 _TEST = (
     "trials",
     "hits",
+    "cases",
     "expected",
     "p_value",
     "p_adjusted",
@@ -121,6 +122,7 @@ class EpisodicProcedure(
             pl.Series("p_value", [rounded(exp(x)) for x in evidence["log_p"]], pl.Float64),
             *self.group_columns(site, search),
             pl.Series("p_adjusted", list(map(_p_adjusted, evidence)), pl.Float64),
+            pl.Series("cases", evidence["cases"]),
         ]
 
     def subjects(
@@ -224,6 +226,7 @@ def _test(evidence: np.void, log: Log, rule_span: int | None) -> dict[str, Any]:
     fields = {
         "trials": int(evidence["trials"]),
         "hits": int(evidence["hits"]),
+        "cases": int(evidence["cases"]),
         "expected": float(evidence["expected"]),
         "p_value": exp(evidence["log_p"]),
         "p_adjusted": _p_adjusted(evidence),
