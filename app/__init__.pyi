@@ -5,6 +5,8 @@ from .api.compare import answer as answer
 from .api.compare import compare as compare
 from .api.convert import convert as convert
 from .api.density import density as density
+from .api.deviations import Deviations as Deviations
+from .api.deviations import deviations as deviations
 from .api.drivers import Drivers as Drivers
 from .api.drivers import drivers as drivers
 from .api.episodes import Episodes as Episodes

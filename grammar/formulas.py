@@ -187,10 +187,15 @@ class Events:
 
 @dataclass(frozen=True, slots=True)
 class OutOfStep:
-    """``A reads low``: for a while, an attribute deviates from its near-copies in this way."""
+    """``A reads low at M``: for a while, an attribute deviates in this way, at this machine.
+
+    ``A always reads low at M`` is a standing gap from the machine's siblings.
+    """
 
     attribute: str
     behaviour: str
+    machine: str | None = None
+    is_standing: bool = False
 
 
 class Ruling(Enum):

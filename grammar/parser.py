@@ -228,8 +228,10 @@ class _FormulaBuilder(Transformer[Token, Any]):
     def events(self, first: tuple[str, ...], then: tuple[str, ...] | None) -> Events:
         return Events(first, then or ())
 
-    def out_of_step(self, name: str, behaviour: Token) -> OutOfStep:
-        return OutOfStep(name, behaviour.lower())
+    def out_of_step(
+        self, name: str, always: Token | None, behaviour: Token, machine: str | None
+    ) -> OutOfStep:
+        return OutOfStep(name, behaviour.lower(), machine, bool(always))
 
     def classes(self, *names: str) -> tuple[str, ...]:
         return names

@@ -80,8 +80,9 @@ def show(formula: Item | Formula | Subject) -> str:
             return form.format(**texts) + f" where {criteria_text(criteria)}" * bool(criteria)
         case Events(first, then):
             return " ⇝ ".join(f"{{{', '.join(map(show_name, x))}}}" for x in (first, then) if x)
-        case OutOfStep(name, behaviour):
-            return f"{show_name(name)} reads {behaviour}"
+        case OutOfStep(name, behaviour, machine, is_standing):
+            where = f" at {show_name(machine)}" if machine else ""
+            return f"{show_name(name)}{' always' * is_standing} reads {behaviour}{where}"
         case Decision(ruling, subject):
             return f"{ruling.value} {show(subject)}"
         case Item(claim, source, note):

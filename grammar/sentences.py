@@ -168,7 +168,12 @@ def _subject_words(subject: Subject, schema: Schema) -> str:
             return f"{first}, then {then}."
         return f"{first} together." if subject.first[1:] else f"all about {first}."
     if isinstance(subject, OutOfStep):
-        return f"at times, {label(schema[subject.attribute])} reads {subject.behaviour}."
+        name = (
+            label(schema[subject.attribute]) if subject.attribute in schema else subject.attribute
+        )
+        when = "throughout" if subject.is_standing else "at times"
+        where = f" at {subject.machine}" * bool(subject.machine)
+        return f"{when}, {name} reads {subject.behaviour}{where}."
     try:
         if isinstance(subject, Boolean):
             return f"{clause(schema.bind_boolean(subject), schema)}."

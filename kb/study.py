@@ -9,12 +9,15 @@ again at judging, and a change of title after the last stage here.
 from collections.abc import Mapping, Sequence
 from itertools import product
 
+from fourfold.grammar.attributes import Scale
 from fourfold.grammar.errors import at
 from fourfold.grammar.formulas import Influence
 from fourfold.grammar.schema import name_key
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.procedures.abilities import AsksMore
 from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.copies import CopyProcedure
+from fourfold.kb.procedures.deviations import DeviationProcedure
 from fourfold.kb.procedures.exceptions import ExceptionProcedure
 from fourfold.kb.procedures.knowledge import KnowledgeProcedure
 from fourfold.kb.procedures.rules import RuleProcedure
@@ -22,11 +25,14 @@ from fourfold.kb.procedures.site import Site
 from fourfold.kb.procedures.suggestions import SuggestionProcedure
 from fourfold.kb.sites.publishing import SiteResults
 from fourfold.miners.copies.groups import copy_groups
+from fourfold.miners.deviations.timeline import rows_in_time
+from fourfold.miners.statistics.folds import sequence_of
 from fourfold.miners.statistics.sample_size import describe_rows
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
 
 KNOWLEDGE, EXCEPTIONS, SUGGESTIONS, COPIES = "knowledge", "exceptions", "suggestions", "copies"
+DEVIATIONS = "deviations"
 
 
 def ask_all(
@@ -51,7 +57,36 @@ def ask_all(
     jobs = list(product(sites, questions))
     results = dict(zip(jobs, runner.each("Asking questions", ask, jobs), strict=True))
     asked = [SiteResults(site, {x: results[site, x] for x in questions}) for site in sites]
-    return runner.each("Asking what follows", lambda x: add_standard_questions(x, runner), asked)
+
+    def follow(own: SiteResults) -> SiteResults:
+        return add_standard_questions(_with_deviations(own, runner), runner)
+
+    return runner.each("Asking what follows", follow, asked)
+
+
+def _with_deviations(own: SiteResults, runner: Runner) -> SiteResults:
+    """A study of rows in time, or of machines, asks what changed, above all in its targets."""
+    site, results = own
+    asked = [x.settings for x in results.values() if x.procedure.reads == "table"]
+    if not asked or _has_deviations(own) or DEVIATIONS in results or not _is_in_time(site.table):
+        return own
+    named = {name_key(x) for y in asked if isinstance(x := getattr(y, "target", None), str)}
+    targets = [
+        x.name for x in site.table.schema if x.scale is Scale.BINNED and name_key(x.name) in named
+    ]
+    result = DeviationProcedure().question({"target": targets}).ask(site, runner)
+    return SiteResults(site, {**results, DEVIATIONS: result})
+
+
+def _has_deviations(own: SiteResults) -> bool:
+    return any(isinstance(x.procedure, DeviationProcedure) for x in own.results.values())
+
+
+def _is_in_time(table: Table) -> bool:
+    """Whether the rows have times or machines, drift along the file, or have sensors to compare."""
+    if not any(x.scale is Scale.BINNED for x in table.schema) or rows_in_time(table) is None:
+        return False
+    return bool(table.machines or sequence_of(table) is not None or copy_groups(table))
 
 
 def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
@@ -69,7 +104,8 @@ def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
         and CopyProcedure() not in [x.procedure for x in results.values()]
     ):
         targets = [x.settings.target for x in folding if x.settings.target]
-        further[COPIES] = CopyProcedure().question({"targets": targets})
+        keys = {"targets": targets, "partings": not _has_deviations(own)}
+        further[COPIES] = CopyProcedure().question(keys)
     if rules := _rule_results(own):
         has_influence = any(isinstance(item.formula, Influence) for item in site.items)
         if has_influence and ExceptionProcedure() not in [x.procedure for x in results.values()]:

@@ -169,6 +169,27 @@ def trips(random, rows):
     return frame(np.hstack([smooth(random, rows, 0.99, 4), _rare_spells(random, rows, 4)]))
 
 
+def fleet(random, rows, machines=4):
+    """Like turbines in one weather, with its seasons. Each has autocorrelated errors of its own."""
+    season = np.sin(2 * np.pi * (np.arange(rows) / rows + random.random()))[:, None]
+    wind = 7 + 1.5 * season + 2.5 * smooth(random, rows, 0.97, 1)
+    wind = (wind + 0.4 * smooth(random, rows, 0.5, machines)).clip(0)
+    air = 10 + 8 * season + 3 * smooth(random, rows, 0.95, 1)
+    air = air + 0.3 * smooth(random, rows, 0.9, machines)
+    power = 2000 / (1 + np.exp((9 - wind) / 1.4)) * (1.04 - 0.004 * air)
+    power *= 1 + 0.03 * smooth(random, rows, 0.8, machines)
+    power += random.normal(0, 8, power.shape)
+    return pl.DataFrame(
+        {
+            "time": np.repeat(hours(rows), machines).tolist(),
+            "name": [f"T{i + 1}" for i in range(machines)] * rows,
+            "wind": wind.ravel(),
+            "air": air.ravel(),
+            "power": power.ravel(),
+        }
+    )
+
+
 NULLS = {
     **{f"AR({x})": autoregressive(x) for x in (0.5, 0.8, 0.95, 0.99)},
     "walks": autoregressive(1),
@@ -196,7 +217,8 @@ def linked_walks(seed, rows=5000):
 
 
 def link_with_strength(strength, seed, share=0.0, rows=4000):
-    """Hourly rows in which y follows x with a strength that is a function of the time from 0 to 1."""
+    """Hourly rows in which y follows x with a strength that is a function of the time from 0 to
+    1."""
     x, own, other = smooth(np.random.default_rng(seed), rows, share, 3).T
     weight = strength(np.linspace(0, 1, rows)) * np.ones(rows)
     y = weight * x + np.sqrt(1 - weight**2) * own
@@ -210,7 +232,8 @@ def linked_batches(seed, rows=3000):
 
 
 def switched(seed, switches, share=0.9, effect=2.0, rows=4000):
-    """A setting x is switched a few times, and raises y by so many deviations. z follows nothing."""
+    """A setting x is switched a few times, and raises y by so many deviations. z follows
+    nothing."""
     random = np.random.default_rng(seed)
     edges = (np.arange(1, switches + 1) + random.uniform(-0.3, 0.3, switches)) / (switches + 1)
     x = np.searchsorted(edges, np.arange(rows) / rows) % 2
@@ -219,7 +242,8 @@ def switched(seed, switches, share=0.9, effect=2.0, rows=4000):
 
 
 def lab_values(seed, is_held=False, rows=4320):
-    """A month of readings every ten minutes. y is sampled every two hours, and has r = 0.6 with x."""
+    """A month of readings every ten minutes. y is sampled every two hours, and has r = 0.6 with
+    x."""
     x, own, other = smooth(np.random.default_rng(seed), rows, 0.99, 3).T
     y, steps = 0.6 * x + 0.8 * own, np.arange(rows)
     y = y[steps // 12 * 12] if is_held else np.where(steps % 12, np.nan, y)

@@ -22,7 +22,7 @@ from fourfold.reports.summary import findings
 from fourfold.reports.tally import TO_READ, standing
 from fourfold.workbench import knowledge_text
 from fourfold.workbench.effects import ReportChange, WhatIf
-from fourfold.workbench.evidence import EventsBehind, RowsBehind
+from fourfold.workbench.evidence import EventsBehind, RowsBehind, spell_of
 from fourfold.workbench.study_text import SimpleSettings, simple_settings, with_settings
 from fourfold.workbench.workbench import UndisclosedReport, Workbench
 
@@ -191,13 +191,8 @@ class Actions:
             return EventsBehind(site.log, subject)
         table = site.table_for(getattr(answer, "quantifier", None))
         if isinstance(subject, OutOfStep):
-            name, details = (
-                subject.attribute,
-                self._now.asked.results[answer.name].judgement.details,
-            )
-            parting = next(x for *_, x in details if x and x.name == name)
-            copy = next(x.name for x in finding.pattern.about if x.name != name)
-            return RowsBehind.of_spell(table, name, copy, parting.first, parting.last)
+            judged = self._now.asked.results[answer.name].judgement
+            return RowsBehind.of_spell(table, spell_of(finding, judged))
         return RowsBehind.of(table, subject)
 
 

@@ -1,5 +1,6 @@
 """The rows, or the events, behind a finding."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -20,6 +21,10 @@ from fourfold.grammar.formulas import (
 )
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
+from fourfold.kb.procedures.base import AnyJudgement
+from fourfold.miners.deviations.measures import Deviation
+from fourfold.ontology.kinds.copies import CopyFinding
+from fourfold.ontology.records import Finding
 from fourfold.runtime.arrays import Codes, Flags
 
 
@@ -48,10 +53,13 @@ class RowsBehind:
         )
 
     @classmethod
-    def of_spell(cls, table: Table, name: str, copy: str, first: int, last: int) -> Self:
-        """The rows from one to another in time, in which an attribute parts from a copy of it."""
+    def of_spell(cls, table: Table, own: Deviation) -> Self:
+        """A machine's rows from the start of a deviation to its end, drawn against its drivers."""
         times = np.arange(table.length) if table.times is None else table.times
-        return cls(table, [copy], name, (times >= times[first]) & (times <= times[last]))
+        these = (times >= times[own.first]) & (times <= times[own.last])
+        if table.machines:
+            these &= table.machines.codes == table.machines.codes[own.first]
+        return cls(table, list(own.drivers), own.name, these)
 
     @property
     def count(self) -> int:
@@ -63,6 +71,17 @@ class RowsBehind:
         if cells is None:
             return numbers.filter(self.these).to_frame()
         return (cells if "row" in cells else cells.select(numbers, pl.all())).filter(self.these)
+
+
+def spell_of(finding: Finding, judged: AnyJudgement) -> Deviation:
+    """The spell behind a finding on a deviation, or on a near-copy that parts."""
+    if isinstance(finding, CopyFinding):
+        name = finding.parts and finding.parts.name
+        spells: Iterable[Deviation] = filter(None, (x.parting for x in judged.details))
+    else:
+        rows = zip(judged.findings.frame["group"], judged.details, strict=True)
+        name, spells = finding.pattern.about[0].name, (x for i, x in rows if i == finding.group)
+    return next(x for x in spells if x.name == name)
 
 
 def _outcome_and_conditions(subject: Subject) -> tuple[str | Boolean, list[Boolean | None]]:

@@ -132,7 +132,9 @@ class Pool:
         found, _ = self._attributes(
             [x for x in names if name_key(x) in keys], chosen, keys, weights
         )
-        if rows and (rows.time or rows.by):  # A mistake in those must not wait to be found.
+        if rows and (
+            rows.time or rows.by or rows.machine
+        ):  # A mistake in those must not wait to be found.
             whole = build(lenient=True)
             return self._assembled(found, weights, {}, whole=lambda: whole)
         return self._assembled(found, weights, {}, whole=partial(build, lenient=True))

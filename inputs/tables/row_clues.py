@@ -18,7 +18,7 @@ from fourfold.inputs.files.stacking import locate_errors
 from fourfold.inputs.files.times import guess_cell_type, read_times
 from fourfold.inputs.settings import Option, Settings
 from fourfold.inputs.tables.discretize import DiscretizedColumn, Words, looks_like_times
-from fourfold.inputs.tables.row_orders import RowClues
+from fourfold.inputs.tables.row_orders import Machines, RowClues, polled_label
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal
 from fourfold.inputs.tables.sort_keys import is_clock
 from fourfold.inputs.tables.table import signal_of
@@ -40,6 +40,7 @@ class RowSettings(Settings):
     weight: Annotated[str | None, Option("COLUMN", "How many cases each row stands for.")] = None
     time: Annotated[Words, Option("COLUMN", "The time of a row, in place of the guess.")] = ()
     by: Annotated[Words, Option("COLUMN", "The batch, patient or machine that rows share.")] = ()
+    machine: Annotated[str | None, Option("COLUMN", "The column that names like machines.")] = None
     independent: Annotated[bool, Option("", "Treat the rows as independent observations.")] = False
 
     @model_validator(mode="after")
@@ -105,7 +106,23 @@ class ClueFinder:
             units,
             not names,
             settings.independent,
+            self._machines(settings.machine, units, found),
         )
+
+    def _machines(
+        self, declared: str | None, units: Mapping[str, Floats], times: _Times | None
+    ) -> Machines | None:
+        """The declared machines, or else the units of which each has a row for each time."""
+        if declared:
+            name = next(iter(self._declared("machine", (declared,))), None)
+        else:
+            signals = {x: Signal(y, False, False) for x, y in units.items()}
+            name = polled_label(signals, times.values) if times and units else None
+        if not name:
+            return None
+        with locate_errors(self._sheets, [name]):
+            found = read_labels(as_texts(self._columns[name]()), names=True)
+        return Machines(name, tuple(found.labels), found.codes, bool(declared))
 
     def is_identifier(self, name: str) -> bool:
         """Whether an attribute that marks clusters is a mere identifier, which is not mined."""

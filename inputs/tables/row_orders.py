@@ -36,6 +36,16 @@ class Arrangement(Enum):
 
 
 @dataclass(frozen=True)
+class Machines:
+    """The column that names like machines, and each row's position among the names, or -1."""
+
+    column: str
+    names: tuple[str, ...]
+    codes: Codes
+    is_declared: bool = False
+
+
+@dataclass(frozen=True)
 class RowClues:
     """The columns that may make rows dependent. Each has a number for each row, or NaN."""
 
@@ -48,10 +58,12 @@ class RowClues:
     in_file_order: bool = True
     """Whether the order of the file may mean something too."""
     independent: bool = False
+    machines: Machines | None = None
 
     def take(self, rows: Flags | Codes | slice) -> Self:
         serials, units = ({x: y[rows] for x, y in z.items()} for z in (self.serials, self.units))
-        return replace(self, serials=serials, units=units)
+        machines = self.machines and replace(self.machines, codes=self.machines.codes[rows])
+        return replace(self, serials=serials, units=units, machines=machines)
 
     @property
     def time(self) -> str | None:
@@ -135,6 +147,8 @@ def _candidates(
     if (times := clues.times) is not None:
         timeline = np.argsort(times, kind="stable")
     machine = None if times is None else polled_label(signals, times)
+    if times is not None and clues.machines and clues.machines.column in signals:
+        machine = clues.machines.column
     units = {name: _numbered(x, timeline) for name, x in clues.units.items()}
     for name, own in units.items():
         if not any(_is_nested(x, own) for x in units.values()):

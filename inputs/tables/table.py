@@ -19,7 +19,7 @@ from fourfold.inputs.tables.binning import Distribution, band_cuts
 from fourfold.inputs.tables.derived import earlier_rows, evaluate
 from fourfold.inputs.tables.measurements import undecided
 from fourfold.inputs.tables.ranks import Ranks
-from fourfold.inputs.tables.row_orders import RowClues, RowOrder, polled_label, row_orders
+from fourfold.inputs.tables.row_orders import Machines, RowClues, RowOrder, polled_label, row_orders
 from fourfold.inputs.tables.signals import Signal
 from fourfold.inputs.tables.standstills import Standstill, find_standstill
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -147,6 +147,15 @@ class Table(RowData):
     def times(self) -> Floats | None:
         """Each row's time, if a column has that."""
         return self._surveyed.clues.times
+
+    @cached_property
+    def machines(self) -> Machines | None:
+        """Like machines: those that were declared, or the labels that have a row for each time."""
+        whole = self._surveyed
+        if whole.clues.machines or whole.times is None:
+            return whole.clues.machines
+        name = polled_label(whole._signals, whole.times)
+        return Machines(name, whole.schema[name].categories, whole.codes[name]) if name else None
 
     @cached_property
     def standstill(self) -> Standstill | None:
@@ -317,11 +326,9 @@ class Table(RowData):
     @cached_property
     def _units(self) -> Floats:
         """A number for each row's batch, patient or machine."""
-        whole = self._surveyed
-        units = next(iter(whole.clues.units.values()), None)
-        if units is None and whole.times is not None:
-            machine = polled_label(whole._signals, whole.times)
-            units = whole.values(machine) if machine else None
+        units = next(iter(self._surveyed.clues.units.values()), None)
+        if units is None and self.machines:
+            units = np.where(self.machines.codes < 0, np.nan, self.machines.codes)
         if units is None:
             return np.zeros(self.length)
         return np.where(np.isnan(units), np.nan, np.unique(units, return_inverse=True)[1])

@@ -91,8 +91,8 @@ def _form(subject: Subject, schema: Schema) -> Hashable:
             return trend, condition and _names(condition)
         case Influence(sign=sign, condition=condition):
             return Influence, sign, condition and _names(condition)
-        case OutOfStep(_, behaviour):
-            return behaviour
+        case OutOfStep(_, behaviour, machine, is_standing):
+            return behaviour, machine and folded(machine), is_standing
         case Claim():
             own = subject.own_parts.values()
             ends = tuple(name_key(x) if isinstance(x, str) else direction(x, schema) for x in own)

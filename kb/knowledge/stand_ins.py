@@ -34,8 +34,7 @@ from fourfold.miners.rules.ruleset import RuleSet, StandIns
 
 def representative(group: CopyGroup, targets: Sequence[str], named: Sequence[str]) -> str:
     """A target, or else a member without a fault, preferably one that the knowledge names."""
-    parted = {x.name for x in group.partings}
-    sound = [x for x in group.names if x not in parted] or group.names
+    sound = [x for x in group.names if x not in group.unsteady] or group.names
     return next((x for x in targets if x in group.names), None) or next(
         (x for x in named if x in sound), sound[0]
     )

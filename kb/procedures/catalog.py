@@ -22,6 +22,7 @@ class Entry(NamedTuple):
 
 PROCEDURES = (
     Entry("rules", "RuleProcedure", "Mine GUHA rules, and hold them against the knowledge."),
+    Entry("deviations", "DeviationProcedure", "Find what changed, and which machine is off."),
     Entry("drivers", "DriverProcedure", "Find what drives an outcome, and by how much."),
     Entry("explain", "ExplainProcedure", "Find the few rules that account for an outcome."),
     Entry("contrasts", "ContrastProcedure"),

@@ -49,5 +49,5 @@ def with_decisions(
     judged = replace(judged, findings=findings.with_columns(*why.columns), explanations=why)
     if not judged.is_in_reading_order:
         return judged
-    is_known = judged.findings.frame.select(IS_KNOWN).to_series().to_numpy()
+    is_known = judged.findings.frame.select(IS_KNOWN.fill_null(False)).to_series().to_numpy()
     return judged.take(np.argsort(is_known, kind="stable"))

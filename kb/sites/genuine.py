@@ -27,6 +27,7 @@ from fourfold.ontology.formulas import (
 )
 from fourfold.ontology.iris import attribute_iri, cedent_iri, pattern_iri
 from fourfold.ontology.kinds.chains import ARROW, EventChain, event_chain, read_condition
+from fourfold.ontology.kinds.deviations import DeviationPattern, deviation_pattern
 from fourfold.ontology.kinds.drivers import DriverPattern, driver_pattern
 from fourfold.ontology.kinds.episodes import (
     Episode,
@@ -64,6 +65,9 @@ def is_genuine(record: Resource) -> bool:
                 return _is_genuine_chain(record)
             case DriverPattern():
                 return _same(record, driver_pattern(record.factors, record.driven))
+            case DeviationPattern():
+                own = record.attribute, record.behaviour, record.is_standing, record.machine
+                return _same(record, deviation_pattern(*own))
             case Pattern():
                 return record.iri == pattern_iri(record.text) and _fits_its_text(record)
     except (FourfoldError, LookupError, ValueError):

@@ -22,7 +22,7 @@ _NO_COUNTS_OF_ROWS = {
     *("ff:floodAbove", "ff:floodBelow", "ff:chatterCount", "ff:badActors", "ff:duplicates"),
     *("ff:dismissedRules", "ff:headline", "ff:explainsAlone", "ff:hidesConflicts"),
     *("ff:periods", "ff:spells", "ff:stops", "ff:floodCount", "ff:untested"),
-    *("ff:claims", "ff:setAside", "ff:groupsToRead"),
+    *("ff:claims", "ff:setAside", "ff:groupsToRead", "ff:machinesCompared"),
 }
 _DURATIONS = {"ff:episodeSpan", "ff:episodeGap", "ff:meanGap", "ff:leadTime"}
 _MEANS = {"ff:y", "ff:mean", "ff:priorLogOdds"}

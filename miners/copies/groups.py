@@ -8,13 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fourfold.grammar.attributes import Scale
 from fourfold.grammar.conventions import MOSTLY
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.row_orders import Arrangement
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.copies.partings import Parting, partings
 from fourfold.miners.screen.sets import MAX_ATTRIBUTES, is_wide
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime import progress
@@ -55,7 +53,8 @@ class CopyGroup(NamedTuple):
     """The lowest absolute correlation of a member with the group's centre."""
     is_folded: bool
     """Whether default questions try only one of them."""
-    partings: tuple[Parting, ...]
+    unsteady: tuple[str, ...]
+    """The members that agree much less with the others in some spells, as a failing sensor does."""
 
 
 def copy_groups(table: Table) -> list[CopyGroup]:
@@ -84,15 +83,25 @@ def _groups(table: Table) -> list[CopyGroup]:
         closeness = _closeness(ranks, known, int(MOSTLY * _SPELLS) if in_time else _SPELLS)
         series = lru_cache(2)(lambda i: table.values(names[i])[rows])
         for members in _clusters(closeness, CLOSE_IF_WIDE if wide else CLOSE, series):
+            # How much of each one's agreement with the others is lost outside its best spells.
+            losses = (
+                np.abs(closeness[np.ix_(members, members)]) - np.abs(np.corrcoef(ranks[members]))
+            ).mean(axis=1)
+            unsteady = {
+                i for i, x in zip(members, losses, strict=True) if x > losses.min() + _ALIKE / 2
+            }
             to_centre, members = closeness[members[0]], _best_first(members, closeness, known)
-            own, signs, spells = [names[i] for i in members], np.sign(to_centre[members]), []
-            if in_time and all(table.schema[x].scale is Scale.BINNED for x in own):
-                values = np.array(list(map(series, members))) * signs[:, None]
-                spells = partings(own, values, ranks[members] * signs[:, None], signs, rows)
+            own, signs = [names[i] for i in members], np.sign(to_centre[members])
             weakest = round(float(np.abs(to_centre[members]).min()), 3)
             is_folded = wide or len(own) >= FOLDED_FROM
             found.append(
-                CopyGroup(tuple(own), tuple(map(int, signs)), weakest, is_folded, tuple(spells))
+                CopyGroup(
+                    tuple(own),
+                    tuple(map(int, signs)),
+                    weakest,
+                    is_folded,
+                    tuple(names[i] for i in sorted(unsteady)),
+                )
             )
             advance(len(own))
     return sorted(found, key=lambda x: (-len(x.names), table.schema.positions[x.names[0]]))

@@ -15,7 +15,7 @@ WIDTH, HEIGHT = 340, 178
 COLOURS = 6
 """The series that the style sheet has colours for."""
 
-_TICKS, _ROW, _LETTER, _LONGEST_LABEL = 6, 17, 7, 18
+_TICKS, _ROW, LETTER, _LONGEST_LABEL = 6, 17, 7, 18
 """The most ticks on an axis; the pixels of a line and of a letter; the letters of a label."""
 
 _MOST_LINES = 4
@@ -133,14 +133,14 @@ def _drawn(
     reach = max(heights) - min(heights)
     low = max(min(x.lower for x in marks), min(heights) - reach, *[0] * (min(heights) >= 0))
     high = min(max(x.upper for x in marks), max(heights) + reach)
-    levels = [(x, f"{100 * x:.10g}%" if is_rate else _number(x)) for x in _ticks(low, high)]
+    levels = [(x, f"{100 * x:.10g}%" if is_rate else number(x)) for x in ticks(low, high)]
     outcome = f"chance that {driven.label}" if is_rate else _with_unit(driven.label, driven)
     cause = _with_unit(factor.label, factor.part) if factor.clock is None else factor.label
     if is_curve := not isinstance(marks[0].at, str):
         numbers = [float(x.at) for x in marks]
-        left, bottom = 12 + _LETTER * max((len(x) for _, x in levels), default=1), HEIGHT - 36
-        x_of = _scale(min(numbers), max(numbers), left + 6, WIDTH - 18)
-        y_of = _scale(low, high, bottom - 4, 24)
+        left, bottom = 12 + LETTER * max((len(x) for _, x in levels), default=1), HEIGHT - 36
+        x_of = scale(min(numbers), max(numbers), left + 6, WIDTH - 18)
+        y_of = scale(low, high, bottom - 4, 24)
         across = [(x_of(x), words) for x, words in _steps(factor, numbers)]
         upwards, titles = [(y_of(x), words) for x, words in levels], (cause, outcome)
 
@@ -150,8 +150,8 @@ def _drawn(
         labels = list(dict.fromkeys(str(x.at) for x in marks))
         short = [x if len(x) <= _LONGEST_LABEL else f"{x[: _LONGEST_LABEL - 1]}…" for x in labels]
         row = max(_ROW + 2 * len(series), (HEIGHT - 56) // max(3, len(labels)))
-        left, bottom = 12 + _LETTER * max(map(len, short)), 20 + row * len(labels)
-        x_of = _scale(low, high, left + 6, WIDTH - 18)
+        left, bottom = 12 + LETTER * max(map(len, short)), 20 + row * len(labels)
+        x_of = scale(low, high, left + 6, WIDTH - 18)
         across, titles = [(x_of(x), words) for x, words in levels], (outcome, cause)
         upwards = [(20 + row * (i + 0.5), x) for i, x in enumerate(short)]
 
@@ -180,14 +180,14 @@ def _drawn(
     )
 
 
-def _scale(low: float, high: float, start: float, stop: float) -> Callable[[float], float]:
+def scale(low: float, high: float, start: float, stop: float) -> Callable[[float], float]:
     """From values to the picture. What lies outside is drawn at the edge."""
     return lambda x: round(
         start + (stop - start) * min(1, max(0, (x - low) / (high - low or 1))), 1
     )
 
 
-def _ticks(low: float, high: float) -> list[float]:
+def ticks(low: float, high: float) -> list[float]:
     """A few round numbers within a range."""
     if high - low <= 1e-12 * abs(high):
         return [low]
@@ -207,17 +207,17 @@ def _steps(factor: Factor, numbers: Sequence[float]) -> list[tuple[float, str]]:
         return [(x, datetime.fromtimestamp(x, UTC).strftime(form)) for x in moments]
     own = sorted(set(numbers))
     is_few = len(own) == 2 or (len(own) <= _TICKS and all(x.is_integer() for x in own))
-    return [(x, _number(x)) for x in (own if is_few else _ticks(low, high))]
+    return [(x, number(x)) for x in (own if is_few else ticks(low, high))]
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:{',' * (abs(value) >= 10_000)}.10g}".replace("-", "−", value < 0)
 
 
 def _value_words(value: Value, factor: Factor) -> str:
     if isinstance(value, str):
         return value
-    return f"{value:.0f}:00" if factor.clock else _with_unit(_number(value), factor.part, " {}")
+    return f"{value:.0f}:00" if factor.clock else _with_unit(number(value), factor.part, " {}")
 
 
 def _with_unit(words: str, part: Part, form: str = " ({})") -> str:

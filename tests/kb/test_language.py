@@ -1,4 +1,5 @@
-"""Derived attributes, gaps, conditions, ``related``, ``dismiss`` and notes, from text to triples."""
+"""Derived attributes, gaps, conditions, ``related``, ``dismiss`` and notes, from text to
+triples."""
 
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -39,6 +40,7 @@ PENGUINS = Path(__file__).parents[2] / "examples/penguins/penguins.csv"
         ("Follow  up {a, 'b c'} ~> {7} by 'lab'", 'follow up {a, "b c"} ⇝ {7} by "lab"'),
         ("known a(1) & b(> 2)", "known a(1) ∧ b(> 2)"),
         ("dismiss low Reads LOW by 'lab'", 'dismiss low reads low by "lab"'),
+        ("known at ALWAYS reads low At 'WT 7'", 'known at always reads low at "WT 7"'),
         ("known ++ follow", "known ↑↑ follow"),
         ("dismiss dismiss", "dismiss dismiss"),
         ("related ++ dismiss", "related ↑↑ dismiss"),

@@ -58,8 +58,9 @@ pytestmark = pytest.mark.parametrize(
 
 
 def plant(seed, **options):
-    """With two more columns, which move as one."""
+    """With two more columns, which move as one. The dust's sensor is stuck for a while."""
     table, log = studies.plant(seed, **options)
+    table = table.with_columns(table["dust"].scatter(range(100, 122), 0.1))
     is_on = np.random.default_rng(100 + seed).random(len(table)) < 0.5
     return table.with_columns(pump=is_on, valve=is_on), log
 

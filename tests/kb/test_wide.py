@@ -152,14 +152,14 @@ def test_a_report_tells_each_group_once_and_keeps_times_at_the_site(tags, tmp_pa
     stuck = pl.when(ROW.is_between(1000, 1300)).then(100.0).otherwise("g1_2")
     page = fourfold.run(tags.with_columns(g1_2=stuck), tmp_path / "site").parent / "data/index.html"
     answers = {x.name: x for x in report_at(page.parent).answers}
-    parting, *found = answers["copies"].findings
-    assert (parting.parts.name, parting.start, parting.end) == ("g1_2", 0.4, 0.55)
+    (stuck,), found = answers["deviations"].findings, answers["copies"].findings
+    assert (stuck.subject, stuck.start_share, stuck.end_share) == ("g1_2 reads stuck", 0.4, 0.55)
     assert [[y.name for y in x.mirrored] for x in found] == [[f"g{i}_3"] for i in range(10)]
     assert "40 columns" in answers["rules"].not_tried
     first_screen = page.read_text(encoding="utf-8").split("<h2>")[0]
-    assert "g1_2 is stuck" in first_screen
+    assert "g1_2 was stuck" in first_screen
     assert "reject is true" in first_screen
-    assert "2024-02" not in page.with_name("report.ttl").read_text(encoding="utf-8")
+    assert "2024-02-" not in page.with_name("report.ttl").read_text(encoding="utf-8")
 
 
 def test_the_links_that_the_load_makes_do_not_bury_a_pair_of_causes(tmp_path, monkeypatch):

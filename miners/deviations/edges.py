@@ -1,0 +1,207 @@
+"""Abrupt changes in the level or the spread of a series, by moving sums (MOSUM) at many scales.
+
+A window's mean is compared with that of the two windows before it. Such a contrast is stationary
+even if the series wanders, and contrasts that do not overlap are nearly independent. Their variance
+(Allan's) can therefore be read from the series itself, whatever its autocorrelation.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fourfold.grammar.conventions import MOSTLY, SMALL_EFFECT
+from fourfold.miners.statistics.exact import ROUNDING
+from fourfold.miners.statistics.family import Family
+from fourfold.runtime.arrays import Codes, Flags, Floats
+
+MARGIN = 2.0
+"""A change must be so many times the greatest that the reference shows. Student's t is not enough
+where tails are heavy. On normal noise the two limits are about equal."""
+
+REPEATS = 2
+"""So many other spells of a like size may be deviations too. What happens more often is a habit."""
+
+_PARTS = 3
+"""A window has so many of the next shorter ones: the fewest that have a median."""
+
+_NEAR, _FAR = _PARTS + 1, 2 * _PARTS + 1
+"""How many strides before a window the two others start. One stride is left for the change."""
+
+_FEWEST_WINDOWS = 3
+"""With fewer independent windows in the reference, a variance says next to nothing."""
+
+FEWEST_ROWS = _PARTS * (_FAR + _PARTS * (_FEWEST_WINDOWS + 1))
+"""Those of a reference that has so many of the shortest windows."""
+
+_UNCLIPPED = 0.95
+"""The share of the windows whose mean is left as it is. That costs almost no efficiency."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """The windows of one length. Each starts one stride after the last."""
+
+    stride: int
+    is_spread: bool
+    values: Floats
+    """The mean of each, or the logarithm of its mean absolute change from row to row."""
+    contrasts: Floats
+    """Each less those before it, in units that grow where the series is noisy or has a gap."""
+
+    @property
+    def width(self) -> int:
+        return _PARTS * self.stride
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return np.abs(self.contrasts)
+
+    def like(self, others: Sequence["Scale"]) -> list["Scale"]:
+        return [x for x in others if (x.stride, x.is_spread) == (self.stride, self.is_spread)]
+
+    def before(self, window: int) -> float:
+        return float(self.values[window - _NEAR] + self.values[window - _FAR]) / 2
+
+    def clear_of(self, start: int, stop: int) -> Flags:
+        """Whether each contrast is made without some rows."""
+        windows = np.arange(len(self.values))
+        return (windows >= _FAR) & (
+            (windows <= start // self.stride - _PARTS) | ((windows - _FAR) * self.stride >= stop)
+        )
+
+
+class Edge(NamedTuple):
+    """A window that differs from those before it."""
+
+    scale: Scale
+    window: int
+    error: float
+    """The root mean square of the earlier contrasts."""
+
+    @property
+    def start(self) -> int:
+        return self.window * self.scale.stride
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.scale.width
+
+    @property
+    def change(self) -> float:
+        return float(self.scale.values[self.window]) - self.scale.before(self.window)
+
+    @property
+    def z(self) -> float:
+        return float(self.scale.sizes[self.window]) / self.error
+
+    def stands_out(self, reference: Flags, peers: Sequence[Scale], family: Family) -> bool:
+        """Whether it is far beyond the contrasts of a reference and of like series.
+
+        A few repeats of itself are taken out one by one, as in Rosner's test for several outliers.
+        """
+        scale, size = self.scale, self.scale.sizes[self.window]
+        like = scale.like(peers)
+        left = np.concatenate([scale.sizes[reference], *(x.sizes[_FAR:] for x in like)])
+        level = family.times(len(scale.sizes) / _PARTS).level
+        for _ in range(2 * REPEATS + 1):
+            if (freedom := len(left) / _PARTS) < _FEWEST_WINDOWS:
+                break
+            greatest, typical = left[peak := int(left.argmax())], _quantile(left, 0.5)
+            if size <= MARGIN * typical:
+                break
+            by_chance = -stdtrit(freedom, level / 2) * np.sqrt(left @ left / len(left))
+            # Where the greatest is far above the typical, the tail is heavy and goes further still.
+            margin = max(MARGIN, np.sqrt(greatest / (typical + ROUNDING * size)))
+            if size > max(by_chance, margin * greatest):
+                return True
+            size, left = (
+                min(size, greatest),
+                np.delete(left, slice(max(0, peak - _FAR), peak + _FAR)),
+            )
+        return False
+
+
+def scales_of(series: Floats, rows: Codes) -> list[Scale]:
+    """The windows of a series without gaps, whose points are some rising ``rows`` of a longer
+    one."""
+    if len(series) <= _FAR:
+        return []
+    levels, spreads, found = series, np.abs(np.diff(series, prepend=series[:1])), []
+    usual_step, stride = max(1, np.median(np.diff(rows[:: 1 + len(rows) // 1024]))), 1
+    usual_step /= 1 + len(rows) // 1024
+    while len(levels) >= _FAR + _PARTS * (_FEWEST_WINDOWS + 1):
+        levels, spreads = _robust_means(levels), _robust_means(spreads)
+        if stride > 1:
+            noise = spreads + SMALL_EFFECT * spreads.mean() + 1e-300
+            starts = rows[::stride][: len(levels)]
+            # Across a gap, a series may have moved as far as a random walk would.
+            spans = np.ones(len(levels))
+            spans[_FAR:] = (starts[_FAR:] - starts[:-_FAR]) / (_FAR * stride * usual_step)
+            spans = np.sqrt(spans.clip(1))
+            loudest = np.maximum(noise, np.maximum(np.roll(noise, _NEAR), np.roll(noise, _FAR)))
+            units = spans * (loudest / _quantile(noise, 0.25) / MARGIN).clip(1)
+            found.append(Scale(stride, False, levels, _contrasts(levels) / units))
+            if stride > _PARTS:
+                found.append(Scale(stride, True, own := np.log(noise), _contrasts(own) / spans))
+        levels, spreads, stride = levels[::_PARTS], spreads[::_PARTS], stride * _PARTS
+    return found
+
+
+def _robust_means(points: Floats) -> Floats:
+    """The mean of each three in a row, kept near their median, so that one outlier does no harm."""
+    a, b, c = points[:-2], points[1:-1], points[2:]
+    medians = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    skews = (a + b + c) / _PARTS - medians
+    bound = _quantile(np.abs(skews), _UNCLIPPED)
+    return np.asarray(medians + skews.clip(-bound, bound))
+
+
+def _quantile(values: Floats, share: float) -> float:
+    some = np.sort(values[:: 1 + len(values) // 1024])
+    return float(some[int(share * len(some))])
+
+
+def _contrasts(values: Floats) -> Floats:
+    found = np.zeros(len(values))
+    found[_FAR:] = values[_FAR:] - (values[_FAR - _NEAR : -_NEAR] + values[:-_FAR]) / 2
+    return found
+
+
+def candidates(
+    scale: Scale, first: int | None, least: float, peers: Sequence[Scale], family: Family
+) -> Iterator[Edge]:
+    """The windows that are unlike all earlier ones, or unlike those before the ``first`` row.
+
+    A level must have changed by at ``least`` so much. The window's value must be unusual too, since
+    a smooth series jumps within its usual range wherever two records are joined.
+    """
+    sizes, values = scale.sizes, scale.values
+    windows = np.arange(len(sizes))
+    if first is None:  # The latest are no reference, or a gradual onset would raise its own limit.
+        known = np.minimum(MOSTLY * windows, windows - _PARTS).astype(np.int64).clip(0)
+    else:
+        known = np.where(windows + _PARTS > first / scale.stride, first // scale.stride - _PARTS, 0)
+        known = known.clip(0)
+    # What is left of the peers' contrasts after any repeats is at least this. It saves time.
+    peaks = (
+        np.maximum.reduceat(x.sizes, np.arange(0, len(x.sizes), 4 * _FAR))
+        for x in scale.like(peers)
+    )
+    floor = np.sort(np.concatenate([np.zeros(4 * REPEATS + 1), *peaks]))[-1 - 4 * REPEATS]
+    is_record = sizes > MARGIN * np.maximum.accumulate(sizes).clip(floor)[known]
+    last = -_FAR
+    for i in np.flatnonzero(is_record & (known >= _FAR + _PARTS)).tolist():
+        if i < last + _PARTS:
+            continue
+        earlier, own = values[: known[i] + 1], sizes[_FAR : known[i] + 1]
+        edge = Edge(scale, i, float(np.sqrt(own @ own / len(own))) + 1e-100)
+        is_large = edge.change > 0 if scale.is_spread else abs(edge.change) >= least
+        if is_large and edge.z > family.times(len(sizes) / _PARTS).critical_z:
+            beyond = np.sign(edge.change) * (values[i] - earlier.mean())
+            if beyond > Family().critical_z * earlier.std():
+                last = i
+                yield edge

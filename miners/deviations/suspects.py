@@ -1,0 +1,226 @@
+"""The spells of all attributes and machines, less those that are only the echo of another.
+
+A sensor that fails makes its neighbours' models fail too, and a machine that falls behind makes its
+siblings look good. So the strongest is blamed first, and the others are tested again without it.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from fourfold.grammar.conventions import FEWEST, MOSTLY, SMALL_EFFECT
+from fourfold.miners.deviations.batch_means import lasting_shift, typical
+from fourfold.miners.deviations.edges import MARGIN, Scale, scales_of
+from fourfold.miners.deviations.expectation import Expectations, Residuals
+from fourfold.miners.deviations.spells import Behaviour, Search, Spell, stuck_spells
+from fourfold.miners.deviations.timeline import Timeline
+from fourfold.miners.statistics.family import Family
+from fourfold.runtime import progress
+from fourfold.runtime.arrays import Floats
+
+LEAST_SHARE = 0.02
+"""A smaller gap in percent is within the accuracy of common instruments."""
+
+_SIGNS = {Behaviour.HIGH: 1, Behaviour.LOW: -1}
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    """A spell of one attribute at one machine."""
+
+    name: str
+    machine: int
+    spell: Spell
+    without: frozenset[str] | None
+    """The drivers that the model lacked in which it showed. None stands for all."""
+    strength: float = 0.0
+    rival: str | None = None
+    """An attribute that could as well be at fault."""
+
+    def meets(self, other: "Suspect") -> bool:
+        return self.machine == other.machine and self.spell.overlaps(other.spell)
+
+
+def before(series: Floats, spell: Spell) -> Floats:
+    """The known values that show what was usual: some windows' worth, just before a spell."""
+    earlier = series[: spell.start]
+    found = earlier[~np.isnan(earlier)][-9 * spell.width :]
+    return found if len(found) else series[spell.stop :]
+
+
+class Inquiry:
+    """Finds the spells of some attributes, and decides which of them are to blame."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        models: Expectations,
+        names: Sequence[str],
+        targets: Collection[str],
+    ) -> None:
+        """The ``targets`` share half the level of significance, and the benefit of the doubt."""
+        self._timeline, self._models, self._names, self._targets = timeline, models, names, targets
+        self._stuck: dict[tuple[str, int], list[Spell]] = {}
+        self._scales = lru_cache(4 * FEWEST)(self._scales_of)
+
+    def family(self, name: str) -> Family:
+        """Each attribute is watched at each machine, both by itself and by its drivers."""
+        peers = len(self._targets) if name in self._targets else len(self._names)
+        return Family(2 * len(self._timeline.parts) * peers * (1 + bool(self._targets)))
+
+    def blamed(self) -> list[Suspect]:
+        found = progress.each("Looking for deviations", self._suspects, self._names)
+        waiting = sorted((x for own in found for x in own), key=lambda x: x.strength)
+        blamed, cleared = list[Suspect](), list[Suspect]()
+        while waiting:
+            own = waiting.pop()
+            if any(self._repeats(own, x) for x in blamed):
+                continue
+            confirmed = self._confirmed(own, blamed, waiting)
+            (blamed if confirmed else cleared).append(confirmed or own)
+        moved = [x for own in found for x in own if x.without is None]
+        return [replace(x, rival=self._rival(x, cleared, moved)) for x in blamed]
+
+    def _suspects(self, name: str) -> list[Suspect]:
+        timeline, found = self._timeline, list[Suspect]()
+        models: list[frozenset[str] | None] = [frozenset()]
+        models += [None] if self._models.residuals(name).drivers else []
+        for i, (part, first) in enumerate(zip(timeline.parts, timeline.firsts, strict=True)):
+            self._stuck[name, i] = stuck = stuck_spells(self._models.values(name)[part], first)
+            found += [Suspect(name, i, x, frozenset(), np.inf) for x in stuck]
+            for without in models:
+                each = (Suspect(name, i, x, without) for x in self._spells(name, i, without))
+                found += [replace(x, strength=self._strength(x)) for x in each]
+        if len(models) == 1:
+            return [replace(x, without=None) for x in found]
+        return found
+
+    def _spells(self, name: str, machine: int, without: frozenset[str] | None) -> list[Spell]:
+        own, part = self._models.residuals(name, without), self._timeline.parts[machine]
+        gaps = own.gaps[part].copy()
+        for spell in self._stuck[name, machine]:
+            gaps[spell.start : spell.stop] = np.nan
+        count = len(self._timeline.parts)
+        others = [(machine + i) % count for i in range(1, min(count, FEWEST))]
+        peers = [y for x in others for y in self._scales(name, x, without)]
+        search = Search(self.family(name), self.least(name, own), peers)
+        found = search.spells(gaps, first := self._timeline.firsts[machine])
+        if self._timeline.is_concurrent and (
+            without is not None or not self._models.residuals(name).drivers
+        ):
+            for spell in found:
+                gaps[spell.start : spell.stop] = np.nan
+            found += filter(
+                None, [lasting_shift(gaps, first, MARGIN * search.least, search.family)]
+            )
+        return found
+
+    def _scales_of(self, name: str, machine: int, without: frozenset[str] | None) -> list[Scale]:
+        gaps = self._models.residuals(name, without).gaps[self._timeline.parts[machine]]
+        return scales_of(gaps[rows := np.flatnonzero(~np.isnan(gaps))], rows)
+
+    def least(self, name: str, residuals: Residuals) -> float:
+        """The least gap that matters."""
+        return (
+            LEAST_SHARE if residuals.is_relative else SMALL_EFFECT / 2 * self._models.spread(name)
+        )
+
+    def _strength(self, suspect: Suspect) -> float:
+        """How far it has left its model and its own level, in their usual standard deviations."""
+        views = self._models.residuals(suspect.name), self._models.residuals(suspect.name, None)
+        part = self._timeline.parts[suspect.machine]
+        series: list[Floats] = [x.gaps for x in views] + [
+            views[0].own
+        ] * self._timeline.has_siblings
+        total = sum(_standardised(x[part], suspect.spell) for x in series)
+        return total * (MARGIN if suspect.name in self._targets else 1)
+
+    def _repeats(self, own: Suspect, stronger: Suspect) -> bool:
+        """Whether it is the same spell by another model, or a sibling's mirror image of it."""
+        if own.name != stronger.name:
+            return False
+        one, other = own.spell, stronger.spell
+        if own.machine == stronger.machine:
+            shared = min(one.stop, other.stop) - max(one.start, other.start)
+            is_further = own.without == stronger.without and one.behaviour in _SIGNS
+            return 2 * shared >= one.stop - one.start and not is_further
+        (start, _), ends = (self._times(x) for x in (own, stronger))
+        near = MARGIN * max(one.width, other.width) * self._timeline.step * self._timeline.stride
+        if one.behaviour is Behaviour.STUCK or min(abs(start - x) for x in ends) > near:
+            return False
+        is_opposite = one.behaviour is not other.behaviour or one.behaviour is Behaviour.ERRATIC
+        sizes = [_departure(self._gaps(x), x.spell) for x in (own, stronger)]
+        # The median of several siblings moves by at most half as much as one of them.
+        is_smaller = len(self._timeline.parts) == 2 or sizes[0] < MOSTLY * sizes[1]
+        return is_opposite and (is_smaller or own.without != stronger.without)
+
+    def _gaps(self, suspect: Suspect) -> Floats:
+        gaps = self._models.residuals(suspect.name, suspect.without).gaps
+        return gaps[self._timeline.parts[suspect.machine]]
+
+    def _times(self, suspect: Suspect) -> tuple[float, float]:
+        times = self._timeline.times[self._timeline.parts[suspect.machine]]
+        return times[suspect.spell.start], times[suspect.spell.stop - 1]
+
+    def _confirmed(
+        self, own: Suspect, blamed: Sequence[Suspect], waiting: Sequence[Suspect]
+    ) -> Suspect | None:
+        """The spell as it shows without the drivers that are off too, unless they account for it.
+
+        Those that have merely moved along are no excuse, or near-copies would excuse one another.
+        """
+        if own.spell.behaviour is Behaviour.STUCK:
+            return own
+        along = {x.name for x in waiting if x.without is None and x.meets(own)}
+        at_fault = {x.name for x in blamed if x.meets(own)} - {own.name}
+        drivers = set(self._models.residuals(own.name).drivers)
+        if not drivers or (own.without is not None and drivers.isdisjoint(along | at_fault)):
+            return own
+        part, without = self._timeline.parts[own.machine], frozenset(along)
+        seen, left = (
+            _departure(self._in_units(own.name, x)[part], own.spell) for x in (own.without, without)
+        )
+        if not left >= seen / 2:
+            return None
+        if at_fault.isdisjoint(self._models.residuals(own.name, without).drivers):
+            return replace(own, without=without)
+        without |= at_fault
+        spells = (x for x in self._spells(own.name, own.machine, without) if x.overlaps(own.spell))
+        return next((replace(own, spell=x, without=without) for x in spells), None)
+
+    def _in_units(self, name: str, without: frozenset[str] | None) -> Floats:
+        own = self._models.residuals(name, without)
+        return own.gaps * own.expected if own.is_relative else own.gaps
+
+    def _rival(
+        self, own: Suspect, cleared: Sequence[Suspect], moved: Sequence[Suspect]
+    ) -> str | None:
+        """One that was cleared of a like spell, where only the link between the two has changed."""
+        if own.spell.behaviour is Behaviour.STUCK or any(
+            x.name == own.name and x.meets(own) for x in moved
+        ):
+            return None
+
+        def size(x: Suspect) -> float:
+            return _standardised(self._gaps(x), x.spell)
+
+        first = self._models.residuals(own.name, own.without).drivers[:1]
+        rivals = (x for x in cleared if x.name in first and x.meets(own))
+        return next((x.name for x in rivals if size(x) >= MOSTLY * size(own)), None)
+
+
+def _departure(series: Floats, spell: Spell) -> float:
+    """How far a spell's level has moved in its direction, or by how much its spread has grown."""
+    inside, usual = series[spell.start : spell.stop], before(series, spell)
+    if np.isnan(inside).all() or np.isnan(usual).all():
+        return 0.0
+    if spell.behaviour in _SIGNS:
+        return _SIGNS[spell.behaviour] * (typical(inside) - typical(usual))
+    return float(np.sqrt((np.nanmean((inside - typical(usual)) ** 2) - np.nanvar(usual)).clip(0)))
+
+
+def _standardised(series: Floats, spell: Spell) -> float:
+    found = _departure(series, spell)
+    return found and found / (float(np.nanstd(before(series, spell))) + 1e-100)
