@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 from pathlib import Path
 
+import numpy as np
+
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.schema import name_key
-from fourfold.inputs.files.columns import as_texts
 from fourfold.inputs.files.headings import word_set, words_of
+from fourfold.inputs.files.profiles import rough_times, time_choices
 from fourfold.inputs.files.sheets import Sheet
-from fourfold.inputs.files.time_columns import rough_times
-from fourfold.inputs.logs.guess import guess_log_settings
+from fourfold.inputs.logs.plan import LogPlan
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.tables.joins import keys_between
 
@@ -85,7 +86,10 @@ def group_files(
 
 
 def stem(path: Path) -> str:
-    return Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+    """A file's name without its extension. For a glob, what stands before the first wildcard."""
+    start, *rest = re.split(r"[*?]", str(path), maxsplit=1)
+    own = Path(start.rstrip("-_ ")) if rest else path
+    return Path(re.sub(r"(?i)\.gz$", "", own.name or own.resolve().name)).stem
 
 
 def common_start(paths: Sequence[Path]) -> str:
@@ -131,47 +135,35 @@ def _role_of_alike_logs(
         return None
     if words & _RUNS:
         return "run"
-    spans = [_span(x, given) for x in sheets.values()]
-    known = sorted(x for x in spans if x)
-    if len(known) == len(spans) and all(x[1] <= y[0] for x, y in pairwise(known)):
+    known = sorted(filter(None, (_span(x, given.time_format) for x in sheets.values())))
+    if len(known) == len(sheets) and all(x[1] <= y[0] for x, y in pairwise(known)):
         return "part"
     return "run" if len(known) > 2 and all(0 <= x[0] < x[1] / 4 for x in known) else None
 
 
-def _guessed(sheet: Sheet, given: LogSettings) -> LogSettings | None:
-    keys = {"time_format": given.time_format}
-    try:
-        return guess_log_settings(sheet, LogSettings.check(keys))
-    except FourfoldError:
-        return None
-
-
-def _span(sheet: Sheet, given: LogSettings) -> tuple[float, float] | None:
+def _span(sheet: Sheet, form: str | None) -> tuple[float, float] | None:
     """From when to when a log goes."""
-    found = _guessed(sheet, given)
-    times = found and rough_times([sheet.columns[x] for x in found.time], len(sheet))
-    if not times or not times.known.any():
-        return None
-    ticks = times.ticks[times.known]
-    return ticks.min() / times.per_unit, ticks.max() / times.per_unit
+    names = next(iter(time_choices(sheet.profiles, bool(form))), ())
+    times = rough_times([sheet.columns[x] for x in names], len(sheet), form) if names else None
+    seconds = times.seconds[times.known] if times else np.zeros(0)
+    return (seconds.min(), seconds.max()) if len(seconds) else None
 
 
 def _share_devices(first: Sheet, second: Sheet, given: LogSettings) -> bool:
     """Whether logs with different columns tell different things of the same devices."""
-
-    def overlap(names: Sequence[str]) -> float:
-        x, y = (
-            set(map(folded, as_texts(sheet.columns[name]).texts))
-            for sheet, name in zip((first, second), names, strict=True)
-        )
-        return len(x & y) / max(1, min(len(x), len(y)))
-
     if list(first.columns) == list(second.columns):
         return False
-    x, y = _guessed(first, given), _guessed(second, given)
-    if not (x and y) or not (devices := x.by or y.by):
+    try:
+        bare = LogSettings(time_format=given.time_format)
+        x, y = LogPlan(first, bare).settings, LogPlan(second, bare).settings
+    except FourfoldError:
         return False
-    by = [(own.by or devices)[0] for own in (x, y)]
-    if by[0] not in first.columns or by[1] not in second.columns:
-        return False
-    return overlap(by) > 0.5 and overlap([x.event[0], y.event[0]]) < 0.2
+
+    def overlap(*names: str) -> float:
+        own = (z.profiles[name].cells.texts for z, name in zip((first, second), names, strict=True))
+        ours, theirs = (set(map(folded, z)) for z in own)
+        return len(ours & theirs) / max(1, min(len(ours), len(theirs)))
+
+    ours, theirs = (next(iter(z or ()), "") for z in (x.by or y.by, y.by or x.by))
+    named = ours in first.columns and theirs in second.columns
+    return named and overlap(ours, theirs) > 0.5 and overlap(x.event[0], y.event[0]) < 0.2

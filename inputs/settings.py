@@ -91,7 +91,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             raise FourfoldError(f"this is not valid TOML: {error}.") from None
 
 
-def as_list(value: object) -> object:
+def as_list(value: object) -> Sequence[Any]:
     """Where a list is expected, one value stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 

@@ -7,24 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.api.logs import log_summary
 from fourfold.api.messages import reworded
 from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.files.columns import FEW_LABELS
-from fourfold.inputs.files.dates import DateOrderError
+from fourfold.inputs.files.doubts import CellError, DoubtError
+from fourfold.inputs.files.folders import files_of
 from fourfold.inputs.files.layout import BasketsError
-from fourfold.inputs.files.sheets import Sheet, origin_of, read_sheet
-from fourfold.inputs.files.stacking import FILE
+from fourfold.inputs.files.profiles import long_columns
+from fourfold.inputs.files.sheets import Sheet, Source, origin_of
+from fourfold.inputs.files.stacking import FILE, read_sheets
 from fourfold.inputs.grouping import SiteFiles, find_lookups, group_files
-from fourfold.inputs.logs.guess import GuessError
+from fourfold.inputs.logs.checks import NoLogError
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import LogReader
 from fourfold.inputs.logs.settings import LogSettings
-from fourfold.inputs.sources import kind_of, table_sheets
-from fourfold.inputs.survey import Survey, date_order, example
-from fourfold.inputs.tables.long_columns import guess_long
+from fourfold.inputs.logs.states import MEANINGS
+from fourfold.inputs.sources import kind_of, record_of, table_sheets
+from fourfold.inputs.survey import Survey
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.runtime.progress import log
 
@@ -66,10 +69,11 @@ class FileSurvey:
     problems: list[str] = field(default_factory=list)
     """The errors that the user must settle before the study runs."""
     doubts: dict[str, Any] = field(default_factory=dict)
-    """Keys for logs that would settle those, with their likeliest values."""
-    likeliest_order: str | None = None
-    """That of day, month and year, if a log's dates leave it open."""
-    _sheets: dict[Path, Sheet] = field(default_factory=dict)
+    """Keys for logs that wait for those, with their likeliest values."""
+    queries: dict[Path, Mapping[str, str]] = field(default_factory=dict)
+    """By the name that stands for each among the files."""
+    _sheets: dict[Path, list[Sheet]] = field(default_factory=dict)
+    """A folder or a glob has several."""
     _lacking: list[FourfoldError | None] = field(default_factory=list)
     """For each log that was read, why it does not have the target."""
     _alike: dict[object, LogSettings] = field(default_factory=dict)
@@ -77,7 +81,8 @@ class FileSurvey:
 
     def read(self, paths: Sequence[Path], kind: str | None, each: str | None) -> None:
         """Sort the files by kind and site, unless ``kind`` and ``each`` say, and guess settings."""
-        kinds, sheets = self._kinds(paths, kind), self._sheets
+        kinds = self._kinds(files_of(paths) if each else paths, kind)
+        sheets = {x: max(y, key=len) for x, y in self._sheets.items()}
         plain = {x: y for x, y in sheets.items() if len(sheets) > 1 and kind_of(y) == "table"}
         lookups = {} if each == "site" else find_lookups(plain, sheets)
         tables = [x for x in kinds if kinds[x] != "log" and x not in lookups]
@@ -115,20 +120,28 @@ class FileSurvey:
 
     def _kinds(self, paths: Sequence[Path], kind: str | None) -> dict[Path, str]:
         """What each file holds. An empty one is a log among logs, and otherwise left out."""
-        kinds, empty, own = {}, {}, self.reading
+        kinds, empty, own, guesses = {}, {}, self.reading, dict[tuple[str, ...], str]()
         for path in paths:
             try:
                 if kind == "baskets":
                     kinds[path] = kind
                 else:
-                    self._sheets[path] = read_sheet(path, own.sheet, own.header, own.encoding)
+                    how = own.sheet, own.header, own.encoding
+                    self._sheets[path] = read_sheets([self._source(path)], *how)
             except NoRowsError as error:
                 empty[path] = error
             except BasketsError:
                 kinds[path] = "baskets"
-        longest = {tuple(x.columns): x for x in sorted(self._sheets.values(), key=len)}
-        guesses = {columns: kind or kind_of(x) for columns, x in longest.items()}
-        kinds |= {path: guesses[tuple(x.columns)] for path, x in self._sheets.items()}
+        for sheet in sorted((y for x in self._sheets.values() for y in x), key=len, reverse=True):
+            if tuple(sheet.columns) not in guesses:
+                guesses[tuple(sheet.columns)] = kind or kind_of(sheet)
+        for path, sheets in list(self._sheets.items()):
+            if (
+                len({guesses[tuple(x.columns)] for x in sheets}) > 1
+            ):  # Its files stand for a folder.
+                self._sheets |= {Path(x.origin): [x] for x in self._sheets.pop(path)}
+                paths = [*paths, *(Path(x.origin) for x in sheets)]
+        kinds |= {path: guesses[tuple(x[0].columns)] for path, x in self._sheets.items()}
         if not kinds:
             raise next(iter(empty.values()), FourfoldError("name at least one file of data."))
         for path, reason in empty.items():
@@ -138,11 +151,17 @@ class FileSurvey:
                 log.warning("%s It is left out.", reason)
         return {x: kinds[x] for x in paths if x in kinds}
 
+    def _source(self, path: Path) -> Source:
+        return self.queries.get(path, path)
+
+    def _sheets_of(self, paths: Sequence[Path]) -> list[Sheet]:
+        return [y for x in paths for y in self._sheets.get(x, ())]
+
     def _log_rows(self, site: SiteSurvey) -> int:
-        return sum(len(self._sheets.get(x, ())) for x in site.files.logs)
+        return sum(map(len, self._sheets_of(site.files.logs)))
 
     def _read_log(self, site: SiteSurvey) -> None:
-        sheets = [self._sheets[x] for x in site.files.logs if x in self._sheets]
+        sheets = self._sheets_of(site.files.logs)
         site.has_events, site.sizes["log"] = bool(sheets), "a log" if sheets else "an empty log"
         if not sheets:
             return
@@ -151,46 +170,58 @@ class FileSurvey:
         if site.files.are_runs and not given.by:
             given = given.model_copy(update={"by": (FILE,)})
         settings = self._settled(sheets, given, site)
-        self._alike[shape] = settings.model_copy(update={"date_order": self.given.date_order})
+        self._alike.setdefault(
+            shape, settings.model_copy(update={"date_order": self.given.date_order})
+        )
         site.logs = settings.model_dump(exclude_defaults=True)
         if settings.state == () and not self.given.state:
             del site.logs["state"]  # Returns to normal are then still looked for among the classes.
-        unit = " Delays are in this unit, or set time_unit." * site.has_own_unit
-        spelt = " ".join(
-            example(sheets[0].columns[x]) for x in settings.time if x in sheets[0].columns
-        )
-        self.time_remark = self.time_remark or f"Such as {spelt}.{unit}"
+        if not self.time_remark and all(x in sheets[0].columns for x in settings.time):
+            cells = (sheets[0].profiles[x].sample.texts.head(1) for x in settings.time)
+            self.time_remark = f"Such as {' '.join(y for x in cells for y in x)}." * bool(
+                settings.time
+            )
+            self.time_remark += " Delays are in this unit, or set time_unit." * site.has_own_unit
 
     def _settled(
         self, sheets: Sequence[Sheet], given: LogSettings, site: SiteSurvey
     ) -> LogSettings:
-        """The settings for a log, without any that are in doubt. The log is read to check them."""
-        settings, lookups = given, [self._sheets[x] for x in site.lookups]
+        """The plan for a log, if the log bears it out. A guess that is written down is not checked
+        again, so after a doubt only the user's own settings are."""
+        reader = None
         try:
-            reader = LogReader(sheets, given, lookups=lookups)
-            settings = reader.settings.model_copy(update=reader.roles)
-            order = {"date_order": given.date_order or date_order(sheets, settings)}
-            settings, given = settings.model_copy(update=order), given.model_copy(update=order)
-            found = LogReader(sheets, given, lookups=lookups).log()
-        except GuessError as doubt:
-            if not doubt.keys:  # The user has said that it is a log.
-                return self._settled(sheets, settings, site)
-            self.problems.append(reworded(str(doubt), LOG_KEYS))
-            self.doubts |= {x: getattr(settings, x) or "" for x in doubt.keys}
-            return settings.model_copy(update={x: getattr(self.given, x) for x in doubt.keys})
+            reader = LogReader(sheets, given, lookups=self._sheets_of(site.lookups))
+            found = reader.log()
         except FourfoldError as error:
-            if not settings.time:
+            answers = error.answers if isinstance(error, DoubtError) else []
+            likely = next((dict(x.keys) for x in answers if x.likely and not x.about), {})
+            if isinstance(error, NoLogError) and reader:  # The user has said that it is a log.
+                return self._settled(
+                    sheets, given.model_copy(update={"event": reader.settings.event}), site
+                )
+            if reader is None and all("time" in x.keys for x in answers):
                 raise
-            if isinstance(error, DateOrderError):
-                self.likeliest_order = self.likeliest_order or error.likeliest
+            if (
+                given.ignored is not None
+                and self.given.ignored is None
+                and any(x.about for x in answers)
+            ):
+                lists = {x: getattr(self.given, x) for x in MEANINGS}  # Those of another site.
+                return self._settled(sheets, given.model_copy(update=lists), site)
             self.problems.append(reworded(str(error), LOG_KEYS))
-            return settings
+            if isinstance(error, CellError) and likely:
+                self.doubts |= likely
+                settings = self._settled(sheets, given.model_copy(update=likely), site)
+                return settings.model_copy(update=dict.fromkeys(likely))
+            plan = reader.settings.model_dump(exclude_defaults=True) if reader else {}
+            self.doubts |= {x: y for x, y in plan.items() if y != getattr(given, x)}
+            return given
         self._look_for_target(found)
-        classes = pluralize(len(found.classes), "class", "classes")
-        site.sizes["log"] = f"a log of {pluralize(len(found), 'event')} in {classes}"
-        site.has_own_unit = not found.in_seconds
-        site.sizes["log"] += ", with times in a unit of their own" * site.has_own_unit
-        return settings
+        site.sizes["log"], site.has_own_unit = (
+            f"a log of {log_summary(found)}",
+            not found.in_seconds,
+        )
+        return reader.settled
 
     def _look_for_target(self, found: Log) -> None:
         """Without a target from the user, one is proposed where a column suggests it."""
@@ -208,19 +239,25 @@ class FileSurvey:
     def _read_table(self, site: SiteSurvey, kind: str) -> None:
         paths, by, own = site.files.tables, self.given.by or (), self.reading
         found: Mapping[str, object] = {"baskets": True} if kind == "baskets" else {}
-        if kind == "long" and not own.long:
-            found = {"long": guess_long(self._sheets[paths[0]])}
-        elif kind == "table" and kind_of(self._sheets[paths[0]]) in ("long", "baskets"):
+        first = next(iter(self._sheets_of(paths)), None)
+        if first and kind == "long" and not own.long:
+            found = {"long": long_columns(first.own_profiles)}
+        elif first and kind == "table" and kind_of(first) in ("long", "baskets"):
             found = {"long": own.long or (), "baskets": False}
+        elif first and kind == "table" and not (own.record or own.wide):
+            found = {"record": record_of(first)}
         own = own.model_copy(update={**found, "timezone": own.timezone if kind == "long" else None})
         site.reading, site.sizes["table"] = own.model_dump(exclude_defaults=True), "a table"
         try:
             if kind == "baskets":
-                count = sum(read_baskets(x, own, by).length for x in paths)
+                count = sum(
+                    read_baskets(x, own, by).length for x in files_of(map(self._source, paths))
+                )
                 site.sizes["table"] = pluralize(count, "basket")
                 return
-            sources, lookups = ([self._sheets[x] for x in y] for y in (paths, site.lookups))
-            sheets = table_sheets(sources, own, lookups, keep=by)
+            sheets = table_sheets(
+                self._sheets_of(paths), own, self._sheets_of(site.lookups), keep=by
+            )
         except FourfoldError as error:
             self.problems.append(reworded(str(error), TABLE_KEYS))
             return
@@ -233,7 +270,7 @@ class FileSurvey:
         if self.target:
             self.target = find_column(self.target, survey.columns)
         try:
-            survey.read()
+            survey.read(self.target)
         except FourfoldError as error:
             self.problems.append(reworded(str(error), TABLE_KEYS))
         if survey.table and self.target and self.target not in survey.table.schema:

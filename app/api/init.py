@@ -15,6 +15,7 @@ from fourfold.api.inputs import flattened
 from fourfold.api.logs import log_settings
 from fourfold.api.options import File, LogOptions, given, takes
 from fourfold.grammar.errors import FourfoldError, printable, unknown
+from fourfold.inputs.files.databases import SQLITE, Query
 from fourfold.inputs.grouping import ROLES, common_start
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import Option
@@ -30,11 +31,15 @@ _LOG_REMARKS = {
     "event": "The class of each event.",
     "by": "The column of devices or cases, if each is a sequence of its own.",
     "state": "The column that tells raise rows from clear rows, if there is one.",
+    "raised": "The states that raise an alarm. One that no list has stops a run.",
+    "cleared": "Those that clear it.",
+    "ignored": "Those that do neither.",
     "end": "When each alarm cleared.",
     "category": "A target may be one of these, or several.",
 }
 _TABLE_REMARKS = {
     "long": "The columns of tags and of values. Each tag becomes a column.",
+    "record": "The first row of each holds for its others.",
     "baskets": "Each item becomes an attribute, such as milk(yes).",
 }
 _ON_ATTRIBUTES = """\
@@ -49,10 +54,13 @@ def init(
     kind: Annotated[str | None, Option("KIND", "table or log, if the guess is wrong.")] = None,
     each: Annotated[str | None, Option("ROLE", "What each file is: site, part or run.")] = None,
     target: Annotated[str | None, Option("NAME", "The column or event that matters most.")] = None,
+    url: Annotated[str | None, Option("URL", "A database, as postgresql://USER@HOST/NAME.")] = None,
+    query: Annotated[str | None, Option("SQL", "What to read from that database.")] = None,
     **options: Any,
 ) -> Path:
     """Write a commented study that fits some files, and return its path.
 
+    A folder or a glob is one source, and so is a ``query`` of the database at ``url``.
     ``kind`` is "table" or "log", where the files are not to be told apart by their columns.
     ``each`` says that a file is a "site", a "part" of one or a "run". An existing study is never
     replaced. What only the user can settle is noted at the study's top.
@@ -75,7 +83,13 @@ def init(
     elif kind is None and logs.model_fields_set & {"time", "event", "thresholds"}:
         kind = "log"
     found = FileSurvey(logs, reading, target)
-    found.read(list({Path(x).resolve(): Path(x) for x in flattened(files)}.values()), kind, each)
+    paths = list({Path(x).resolve(): Path(x) for x in flattened(files)}.values())
+    if url or query:
+        if not (url and query):
+            raise FourfoldError("a database needs both --url and --query.")
+        asked = Query.of({"url": url, "query": query})
+        found.queries[Path(asked.origin)] = asked._asdict()
+    found.read([*paths, *found.queries], kind, each)
     try:
         content = _study_text(found, path.parent).encode()
     except UnicodeError:
@@ -152,9 +166,9 @@ def _sites(found: FileSurvey, folder: Path) -> Iterator[str]:
         yield f"\n[sites.{_toml_key(name)}]"
         files = {"table": site.files.tables, "log": site.files.logs, "join": site.lookups}
         for key, paths in files.items():
-            if names := [_relative(x, folder) for x in paths]:
+            if names := [_source(found, x, folder) for x in paths]:
                 told = site.sizes.get(key, "a row for each device or case, joined by its key")
-                yield _line(key, names if names[1:] else names[0], f"{told.capitalize()}.")
+                yield _line(key, names if names[1:] else names[0], f"{told[0].upper()}{told[1:]}.")
         for prefix, keys in (("", "reading"), ("logs.", "logs")):
             common = _shared(found, keys)
             yield from (
@@ -181,12 +195,9 @@ def _logs(found: FileSurvey) -> Iterator[str]:
         remark = found.time_remark if key == "time" else _LOG_REMARKS.get(key, "")
         yield _line(key, _one_or_list(value), remark)
     for key, value in found.doubts.items():
-        yield f"# {_line(key, _one_or_list(value), 'In doubt: see above.')}"
+        yield f"# {_line(key, _one_or_list(value), 'A guess, until the above is settled.')}"
     if "state" not in {*common, *found.doubts}:
         yield f"# {_line('state', 'status', _LOG_REMARKS['state'])}"
-    if found.likeliest_order:
-        remark = '"dmy" is day first, "mdy" month first and "ymd" year first.'
-        yield f"# {_line('date_order', found.likeliest_order, remark)}"
     if "timezone" not in common:
         yield '# timezone = "Europe/Paris"  # For local times that span a clock change.'
 
@@ -253,6 +264,12 @@ def _question(name: str, words: str, keys: Mapping[str, Any], asked: bool = True
     yield ""
 
 
+def _source(found: FileSurvey, path: Path, folder: Path) -> object:
+    if not (query := found.queries.get(path)):
+        return _relative(path, folder)
+    return {**query, "url": SQLITE + _relative(path, folder)} if Query.of(query).file else query
+
+
 def _relative(path: Path, folder: Path) -> str:
     """The path relative to the study's folder, or absolute if their top folders differ."""
     file, folder = path.parent.resolve() / path.name, folder.resolve()
@@ -265,6 +282,8 @@ def _toml_value(value: Any) -> str:
     if isinstance(value, Mapping):
         pairs = ", ".join(f"{_toml_key(x)} = {_toml_value(y)}" for x, y in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(value, list) and any(isinstance(x, Mapping) for x in value):
+        return f"[{', '.join(map(_toml_value, value))}]"
     return str(tomlkit.item(value).as_string())
 
 

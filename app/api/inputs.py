@@ -1,14 +1,20 @@
 """What callers hand in, made into a site that is ready to be mined."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Protocol, TypeAlias, cast, runtime_checkable
+
+import numpy as np
 
 from fourfold.api.options import File, TableOptions, given
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.baskets.table import basket_table
+from fourfold.inputs.files.databases import Query
+from fourfold.inputs.files.folders import files_of
 from fourfold.inputs.files.sheets import FRAME, Sheet, Source
 from fourfold.inputs.settings import Option, Settings, read_toml
 from fourfold.inputs.sources import read_lookups, refuse_with_baskets, table_sheets
@@ -61,9 +67,13 @@ def formula_texts(arguments: Iterable[str | Iterable[str] | HasFormulas]) -> lis
     return texts
 
 
-def site_name(file: File, otherwise: str = "data") -> str:
-    """What a site is called after its file: the name without any extension."""
-    return Path(file).name.partition(".")[0] or otherwise
+def site_name(source: object, otherwise: str = "data") -> str:
+    """What a site is called after its file, folder or database: the name without any extension."""
+    source = Query.of(source).origin if isinstance(source, Mapping) else source
+    if not isinstance(source, str | os.PathLike):
+        return otherwise
+    start, *rest = re.split(r"[*?]", os.fspath(source), maxsplit=1)
+    return Path(start.rstrip("-_ ") if rest else start).name.partition(".")[0] or otherwise
 
 
 def read_attributes(source: File | Mapping[str, Any] | None) -> dict[str, AttributeSettings]:
@@ -92,12 +102,26 @@ def read_knowledge(source: KnowledgeSource) -> Knowledge:
 
 
 def table_sheet(source: Source, options: Mapping[str, Any], wanted: Collection[str] = ()) -> Sheet:
-    """A file or frame with a row for each case, read as some ``TableOptions`` say."""
+    """A source with a row for each case, read as some ``TableOptions`` say."""
+    first, *others = sheets = _table_sheets(source, options, wanted)
+    if not others:
+        return first
+    pool, lines = Pool(sheets), np.concatenate([x.lines for x in sheets])
+    return replace(
+        first, origin=pool.origin, columns={x: pool.column(x) for x in pool.profiles}, lines=lines
+    )
+
+
+def _table_sheets(
+    source: Source, options: Mapping[str, Any], wanted: Collection[str]
+) -> list[Sheet]:
     own = TableOptions.check(given(**options))
     if own.baskets:
         raise FourfoldError("this does not take baskets. Mine them for rules.")
     lookups = read_lookups(own.join, own.encoding)
-    return table_sheets([source], own, lookups, wanted, own.by, own.time)[0]
+    return table_sheets(
+        [source], own, lookups, wanted, [*own.by, *filter(None, [own.machine])], own.time
+    )
 
 
 def read_site(
@@ -114,13 +138,14 @@ def read_site(
     settings = {**(defaults or {}), **read_attributes(own.attributes)}
     table: Table
     if own.baskets and not isinstance(source, Sheet):
-        refuse_with_baskets(weight=own.weight, join=own.join)
-        table = basket_table([read_baskets(source, own, own.by)], settings)
-        name = site_name(source if isinstance(source, str | os.PathLike) else "")
+        refuse_with_baskets(weight=own.weight, join=own.join, dates=own.dates)
+        table = basket_table([read_baskets(x, own, own.by) for x in files_of([source])], settings)
     else:
-        sheet = source if isinstance(source, Sheet) else table_sheet(source, options, wanted)
-        table = Pool([sheet]).table(
+        sheets = [source] if isinstance(source, Sheet) else _table_sheets(source, options, wanted)
+        table = Pool(sheets).table(
             settings, own.weight, wanted=wanted, only_wanted=only_wanted, rows=own
         )
-        name = site_name("" if sheet.origin == FRAME else sheet.origin)
+    name = site_name(
+        source.origin if isinstance(source, Sheet) and source.origin != FRAME else source
+    )
     return Site(name, table, knowledge.bind(table.schema).items, decisions=knowledge.decisions)

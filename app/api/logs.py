@@ -1,13 +1,13 @@
 """A log that a caller hands in, made into a site that is ready to be mined."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
 from fourfold.api.inputs import KnowledgeSource, read_knowledge, site_name
 from fourfold.api.options import LogOptions, given
-from fourfold.grammar.errors import at
+from fourfold.grammar.errors import at, pluralize
 from fourfold.grammar.formulas import LeadsTo
+from fourfold.grammar.moments import moment_text
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import Sources, read_log_or_empty
@@ -42,9 +42,22 @@ def read_log_site(
         lookups = read_lookups(settings.join, settings.encoding)
         log = read_log_or_empty(source, settings, lookups, settings.key)
     warn_of_unknown_names(links, [log])
-    first = source[0] if isinstance(source, list | tuple) else source
-    name = site_name(first if isinstance(first, str | os.PathLike) else "", "log")
+    name = site_name(source[0] if isinstance(source, list | tuple) else source, "log")
     return Site(name, NO_TABLE, log=log, links=links, decisions=known.decisions)
+
+
+def log_summary(log: Log) -> str:
+    """Such as "62 raises of 3 alarms, from 2024-03-13 02:56:51 to 2024-03-27 09:12"."""
+    events, classes = pluralize(len(log), "event"), pluralize(len(log.classes), "class", "classes")
+    told = f"{events} in {classes}"
+    if log.details.durations is not None:
+        told = f"{pluralize(len(log), 'raise')} of {pluralize(len(log.classes), 'alarm')}"
+    if len(log.sequences) > 1:
+        told += f", in {len(log.sequences):,} sequences"
+    if not (log.dated and len(log)):
+        return told + ", with times in a unit of their own" * (not log.in_seconds)
+    first, last = (moment_text(int(x) // log.per_unit) for x in (log.ticks.min(), log.ticks.max()))
+    return f"{told}, from {first} to {last}"
 
 
 def periodic_note(log: Log) -> str:

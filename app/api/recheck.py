@@ -15,8 +15,9 @@ from fourfold.api.options import File, LogOptions, TableOptions, takes
 from fourfold.api.predict import only_report
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.errors import FourfoldError, pluralize
-from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
-from fourfold.inputs.logs.guess import is_log
+from fourfold.inputs.files.sheets import Sheet, Source
+from fourfold.inputs.files.stacking import read_sheets
+from fourfold.inputs.sources import kind_of
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites.recheck import Change, Rechecked, can_recheck, recheck_findings
@@ -97,7 +98,9 @@ def recheck(report: File, data: Source, **options: Any) -> Recheck:
     kinds = [x for x in ("table", "log") if any(can_recheck(y, x) for y in published.answers)]
     if not kinds:
         raise FourfoldError(f"{published.data_set.label} has no findings to check again.")
-    if kinds == ["log"] or (len(kinds) > 1 and is_log(read_sheet(data, options.get("sheet")))):
+    if kinds == ["log"] or (
+        len(kinds) > 1 and kind_of(read_sheets([data], options.get("sheet"))[0]) == "log"
+    ):
         site = read_log_site(data, **options)
     else:
         columns = [x.attribute.name for x in published.data_set.profiles]

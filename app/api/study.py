@@ -2,7 +2,8 @@
 
 import os
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,9 @@ from fourfold.grammar.formulas import Item, LeadsTo
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.baskets.table import basket_table
+from fourfold.inputs.files.databases import SQLITE, Query
+from fourfold.inputs.files.doubts import DoubtError
+from fourfold.inputs.files.folders import files_of
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
 from fourfold.inputs.logs.log import NO_LOG, Log
 from fourfold.inputs.logs.reader import LogReader, read_log_or_empty
@@ -27,7 +31,7 @@ from fourfold.inputs.settings import read_toml
 from fourfold.inputs.sources import kind_of, read_lookups, refuse_with_baskets, table_sheets
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
-from fourfold.inputs.tables.settings import TableSettings, is_frame
+from fourfold.inputs.tables.settings import TableSettings
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.event_links import warn_of_unknown_names
 from fourfold.kb.knowledge.items import Knowledge
@@ -127,7 +131,8 @@ class Study:
         """Those that hold its data."""
         own = (self.settings, *self.settings.sites.values())
         sources = (y for x in own for y in self._sources(x.table + x.log + x.join))
-        return [x for x in sources if isinstance(x, Path)]
+        paths = (Query.of(x).file if isinstance(x, Mapping) else x for x in sources)
+        return files_of((x for x in paths if isinstance(x, Path)), quiet=True)
 
     def cells(self, site: str) -> pl.DataFrame | None:
         """All columns of a site's table as they were read, or None for baskets."""
@@ -162,7 +167,7 @@ class Study:
         with in_terms_of(LOG_KEYS):
             logs = self._logs()
         with in_terms_of(TABLE_KEYS):
-            tables = self._tables(columns) if study.has("table") else {}
+            tables = self.tables(columns) if study.has("table") else {}
         spelt = {folded(name): name for name in tables if study.split}
         logs = {spelt.get(folded(name), name): x for name, x in logs.items()}
         names = list({**tables, **logs} if study.split else self._sites())
@@ -184,8 +189,25 @@ class Study:
     def _sites(self) -> dict[str, SiteSettings]:
         if self.settings.sites:
             return self.settings.sites
-        first = (self.settings.table or self.settings.log)[0]
-        return {site_name(first if isinstance(first, str) else ""): SiteSettings()}
+        return {site_name((self.settings.table or self.settings.log)[0]): SiteSettings()}
+
+    def scope(self, site: str | None, *table: str) -> tuple[str, ...]:
+        """The table of the study that says how a site is read: its own, unless it is alone."""
+        own = self.settings.sites.get(site or "")
+        is_apart = own and (len(self.settings.sites) > 1 or own.model_fields_set - {"table", "log"})
+        return ("sites", site, *table) if site and is_apart else table
+
+    @property
+    def log_sites(self) -> list[str | None]:
+        """Those that have a log. None stands for all, if they are split from one."""
+        if self.settings.split:
+            return [None] * bool(self.settings.log)
+        return [name for name, x in self._sites().items() if self.settings.log_of(x)]
+
+    def log_reader(self, name: str | None) -> LogReader:
+        study, site = self.settings, self._sites()[name] if name else SiteSettings()
+        sources = self._sources(study.log_of(site) or study.log)
+        return LogReader(sources, self.log_settings(site), study.split, **self._join(site))
 
     def _logs(self) -> dict[str, Log]:
         study = self.settings
@@ -194,12 +216,9 @@ class Study:
                 raise FourfoldError(
                     f"{self.origin}: with 'split', all sites share one [logs] and one [align]."
                 )
-            if not study.log:
-                return {}
-            sources, own = self._sources(study.log), self._log_settings(SiteSettings())
-            return LogReader(sources, own, study.split, **self._join(study)).sites()
+            return self.log_reader(None).sites() if study.log else {}
         return {
-            name: read_log_or_empty(self._sources(files), self._log_settings(x), **self._join(x))
+            name: read_log_or_empty(self._sources(files), self.log_settings(x), **self._join(x))
             for name, x in self._sites().items()
             if (files := study.log_of(x))
         }
@@ -210,7 +229,8 @@ class Study:
         lookups = read_lookups(self._sources(reading.join), reading.encoding)
         return {"lookups": lookups, "key": reading.key}
 
-    def _tables(self, columns: Sequence[str]) -> dict[str, Table]:
+    def tables(self, columns: Sequence[str]) -> dict[str, Table]:
+        """Each site's table, with some ``columns`` in any case."""
         study = self.settings
         wanted = [
             *columns,
@@ -246,10 +266,14 @@ class Study:
         """One table of all sites' baskets, and the rows of each."""
         study, files, rows, count = self.settings, [], {}, 0
         with at(self.origin):
-            refuse_with_baskets(split=study.split, weight=study.weight, join=study.join)
+            refuse_with_baskets(
+                split=study.split, weight=study.weight, join=study.join, dates=study.dates
+            )
         for name, site in self._sites().items():
             reading = TableSettings.part_of(study, site)
-            own = [read_baskets(x, reading, study.by) for x in self._sources(study.table_of(site))]
+            with _answered_in(self.scope(name)):
+                sources = files_of(self._sources(study.table_of(site)))
+                own = [read_baskets(x, reading, study.by) for x in sources]
             rows[name] = slice(count, count := count + sum(x.length for x in own))
             files += own
         with at(self.origin):
@@ -265,7 +289,8 @@ class Study:
         sheets: list[Sheet] = []
         spans = {}
         for name, site in sites.items():
-            own = self._sheets(site, wanted)
+            with _answered_in(self.scope(name)):
+                own = self._sheets(site, wanted)
             spans[name] = (len(sheets), len(sheets) + len(own))
             sheets += own
         pool = Pool(sheets)
@@ -275,19 +300,24 @@ class Study:
         study, (own, common) = self.settings, self._alignments(site)
         sources = self._sources(site.table or study.table)
         reading, lookups = TableSettings.part_of(study, site), self._join(site)["lookups"]
-        keep = [*study.by, *filter(None, [study.split])]
+        keep = [*study.by, *filter(None, [study.split, study.machine])]
         sheets = table_sheets(sources, reading, lookups, wanted, keep, study.time)
         return [
             common.sheet(own.sheet(x), strict=len(study.sites) <= 1 or bool(study.split))
             for x in sheets
         ]
 
-    def _log_settings(self, site: SiteSettings) -> LogSettings:
+    def log_settings(self, site: SiteSettings) -> LogSettings:
         settings = LogSettings.part_of(self.settings.logs, site.logs)
         own, common = self._alignments(site)
         renamed = common.events | own.events | settings.rename
         encoding = settings.encoding or site.encoding or self.settings.encoding
-        return settings.model_copy(update={"rename": renamed, "encoding": encoding})
+        dates = (
+            settings.dates
+            if "dates" in settings.model_fields_set
+            else site.dates or self.settings.dates
+        )
+        return settings.model_copy(update={"rename": renamed, "encoding": encoding, "dates": dates})
 
     def _alignments(self, site: SiteSettings) -> tuple[Alignment, Alignment]:
         """The site's own, and the study's."""
@@ -298,7 +328,14 @@ class Study:
         return Alignment.read(self.settings.align, self._folder)
 
     def _sources(self, sources: tuple[Any, ...]) -> list[Source]:
-        return [x if is_frame(x) else self._folder / x.replace("\\", "/") for x in sources]
+        """With paths that start from the study's folder, also that of an SQLite file."""
+
+        def located(source: Any) -> Any:
+            if isinstance(source, Mapping) and (file := Query.of(source).file):
+                return {**source, "url": SQLITE + str(self._folder / file)}
+            return self._folder / source.replace("\\", "/") if isinstance(source, str) else source
+
+        return list(map(located, sources))
 
     def _described(self, names: list[str]) -> dict[str, SiteSettings]:
         found, spelt = dict.fromkeys(names, SiteSettings()), {folded(name): name for name in names}
@@ -307,3 +344,12 @@ class Study:
                 raise unknown("site", name, names)
             found[name if name in found else spelt[folded(name)]] = site
         return found
+
+
+@contextmanager
+def _answered_in(scope: tuple[str, ...]) -> Iterator[None]:
+    try:
+        yield
+    except DoubtError as doubt:
+        doubt.scope = scope
+        raise

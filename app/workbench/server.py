@@ -2,7 +2,7 @@
 
 import secrets
 import webbrowser
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from json import JSONDecodeError
@@ -24,10 +24,13 @@ from fourfold.api.options import File, Threads, takes
 from fourfold.api.serve import bind, media_type, written_files
 from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.files.doubts import DoubtError
+from fourfold.inputs.files.folders import files_of
 from fourfold.inputs.settings import Option
 from fourfold.reports.pages import render
 from fourfold.runtime.progress import log
 from fourfold.workbench.actions import Actions
+from fourfold.workbench.reading import ReadingScreen
 from fourfold.workbench.workbench import Workbench
 
 MAX_REQUEST = 10**6
@@ -66,12 +69,17 @@ def review(
     ``files`` is a study, or data files, for which ``init`` first writes one to ``study``. The
     website is published to ``out``, by default the folder ``site`` beside the study.
     """
-    path = _study_for([Path(x) for x in flattened(files)], Path(study))
-    workbench, token = Workbench(path, threads), secrets.token_urlsafe(24)
+    named = [Path(x) for x in flattened(files)]
+    path, token = _study_for(named, Path(study)), secrets.token_urlsafe(24)
+    workbench = Workbench(path, threads)
     with bind("127.0.0.1", port) as listener:
-        workbench.reading(next(iter(workbench.open.folders)))
+        with suppress(DoubtError):  # The first page asks it.
+            if not path.exists() and path == Path(study) not in named:
+                init(named, out=path)
+            workbench.reading(next(iter(workbench.open.folders)))
         host = "{}:{}".format(*listener.getsockname())
-        served = application(workbench, Path(out or path.with_name("site")).absolute(), host, token)
+        website = Path(out or path.with_name("site")).absolute()
+        served = application(workbench, website, host, token, named)
         config = uvicorn.Config(
             served, log_level="error", lifespan="off", timeout_graceful_shutdown=1
         )
@@ -86,18 +94,24 @@ def review(
 
 def _study_for(files: list[Path], study: Path) -> Path:
     """The study that is named, or that was written for just these files, or else a new one."""
-    if len(files) == 1 and (files[0].suffix.lower() == ".toml" or files[0].is_dir()):
+    if len(files) == 1 and (
+        files[0].suffix.lower() == ".toml" or (files[0] / "study.toml").is_file()
+    ):
         return files[0] / "study.toml" if files[0].is_dir() else files[0]
-    if not study.exists():
-        return init(files, out=study)
-    if files and {x.resolve() for x in Study(study).files} != {x.resolve() for x in files}:
+    if (
+        study.exists()
+        and files
+        and {x.resolve() for x in Study(study).files} != {x.resolve() for x in files_of(files)}
+    ):
         raise FourfoldError(f"{study} is a study of other files. Name a new one with --study.")
     return study
 
 
-def application(workbench: Workbench, out: Path, host: str, token: str) -> Starlette:
+def application(
+    workbench: Workbench, out: Path, host: str, token: str, files: Sequence[Path] = ()
+) -> Starlette:
     """Every address starts with the token. A cookie would go to every other port too."""
-    one_at_a_time = Lock()
+    one_at_a_time, screen = Lock(), ReadingScreen(workbench.path, files)
 
     def guarded(respond: Callable[[Request, Any], Response]) -> Handler:
         async def handle(request: Request) -> Response:
@@ -118,6 +132,8 @@ def application(workbench: Workbench, out: Path, host: str, token: str) -> Starl
                 in_turn, await request.json() if is_post else request.query_params
             )
         except FourfoldError as error:
+            if isinstance(error, DoubtError) and not is_post:
+                return RedirectResponse(f"/{token}/reading/")
             if "text/html" in request.headers.get("accept", ""):
                 return Response(
                     render("workbench/fault.html", error=str(error)), 422, media_type="text/html"
@@ -130,7 +146,14 @@ def application(workbench: Workbench, out: Path, host: str, token: str) -> Starl
         return Actions(workbench, request.path_params["folder"], out)
 
     def front(request: Request, keys: Any) -> Response:
+        if not workbench.path.exists():
+            return RedirectResponse(f"/{token}/reading/")
         return RedirectResponse(f"/{token}/review/{next(iter(workbench.open.folders))}/")
+
+    def reading(request: Request, keys: Any) -> Response:
+        if request.method == "POST":
+            return Response(validate_call(screen.answer)(**keys if isinstance(keys, dict) else {}))
+        return Response(screen.page(), media_type="text/html")
 
     def page(request: Request, keys: Any) -> Response:
         return Response(actions(request).page(), media_type="text/html")
@@ -161,6 +184,7 @@ def application(workbench: Workbench, out: Path, host: str, token: str) -> Starl
 
     routes = [
         Route("/", guarded(front)),
+        Route("/reading/", guarded(reading), methods=["GET", "POST"]),
         Route("/review/{folder}/", guarded(page)),
         Route("/review/{folder}/behind/rows.csv", guarded(rows)),
         Route("/review/{folder}/{name}", guarded(whole_list)),

@@ -9,6 +9,7 @@ import polars as pl
 from fourfold.grammar.errors import NoRowsError
 from fourfold.inputs.baskets.table import Baskets
 from fourfold.inputs.files.columns import TextColumn, concatenate_distinct, from_strings, take
+from fourfold.inputs.files.layout import PADDING
 from fourfold.inputs.files.text import PIECE
 from fourfold.inputs.files.times import guess_cell_type
 from fourfold.runtime.progress import log
@@ -58,7 +59,7 @@ def split_cells(lines: pl.Series, separator: str) -> tuple[pl.Series, pl.Series]
         lists = lists.list.eval(cell)
     else:
         lists = lines.str.split(separator)
-    lists = lists.list.filter(pl.element().str.strip_chars() != "")
+    lists = lists.list.filter(~pl.element().str.strip_chars().is_in(PADDING))
     return lists.explode().drop_nulls(), lists.list.len().cast(pl.Int64)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError, at, quoted_list
+from fourfold.grammar.errors import at, quoted_list
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.baskets.lists import HEADING, read_lists, split_cells
 from fourfold.inputs.baskets.table import Baskets
@@ -25,11 +25,19 @@ from fourfold.inputs.files.columns import (
     take,
 )
 from fourfold.inputs.files.delimited import SEPARATORS, sample_rows
-from fourfold.inputs.files.headings import word_set, words_of
+from fourfold.inputs.files.doubts import Answer, DoubtError
+from fourfold.inputs.files.headings import is_named, word_set
 from fourfold.inputs.files.json_lines import is_json
-from fourfold.inputs.files.sheets import PARQUET, SPREADSHEETS, Sheet, Source, read_sheet, suffix_of
+from fourfold.inputs.files.sheets import (
+    ITEM_NUMBERS,
+    SPREADSHEETS,
+    Sheet,
+    Source,
+    is_text,
+    read_sheet,
+    suffix_of,
+)
 from fourfold.inputs.files.text import PIECE, first_lines, read_bytes, read_text
-from fourfold.inputs.files.times import guess_cell_type
 from fourfold.inputs.files.workbooks import read_as_text
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.runtime.arrays import Flags, distinct_rows
@@ -39,18 +47,14 @@ _CROSSES = word_set("x × ✓ ✔ * + •")
 _YES = _CROSSES | word_set("y yes t true ja j oui si wahr")
 _NO = word_set("n no f false nein non falsch - ? na nan n/a") | {""}
 _MARKS = _YES | _NO | word_set("0 1 0.0 1.0")
-_BASKET = word_set(
-    "order basket transaction trans tid ticket invoice receipt bill cart purchase workorder wo"
-)
-_ITEM = word_set("item items itemname product products article part sku component description")
 
 
 def read_baskets(source: Source, settings: TableSettings, by: Sequence[str] = ()) -> Baskets:
     """The baskets of a file or frame. ``by`` names the basket of a row that has one item."""
-    is_file = isinstance(source, str | os.PathLike) and suffix_of(source) not in PARQUET
-    if is_file and not (by or settings.item_column):
-        assert isinstance(source, str | os.PathLike)
-        text = _text(Path(source), settings)
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    has_lines = path and (is_text(path) or suffix_of(path) in SPREADSHEETS)
+    if path and has_lines and not (by or settings.item_column):
+        text = _text(path, settings)
         if not (is_json(text) or is_arff(text)):
             with at(source):
                 separator = _separator(text)
@@ -70,8 +74,13 @@ def holds_baskets(sheet: Sheet) -> bool:
         return False
     if sum(bool(HEADING.fullmatch(x)) and "column" not in x for x in names) == len(names) > 2:
         return bool(re.match("(?i)item|product|article", names[-1]))
-    if len(names) <= 3 and words_of(names[0]) & (_BASKET | {"id"}) and words_of(names[1]) & _ITEM:
-        return 10 < distinct_count(as_texts(sheet.columns[names[0]])) < 0.9 * len(sheet)
+    own = list(sheet.profiles.values())
+    items = [x for x in own[1:] if x.named("item") and not x.is_measurement]
+    if items and len(names) == 2 and own[0].distinct == len(sheet):  # A list in each cell.
+        return bool(2 * items[0].cells.texts.str.contains(r"\w[,;|]\w").sum() > items[0].distinct)
+    narrow = len(names) <= 3 and own[1] in items and own[0].named("basket", "id")
+    if narrow or (items and own[0].named("basket") and any(x.named("quantity") for x in own)):
+        return 10 < own[0].distinct < 0.9 * len(sheet)
     return sum(map(_has_crosses, sheet.columns.values())) >= max(3, 0.9 * (len(names) - 1))
 
 
@@ -84,7 +93,11 @@ def _has_crosses(column: Column) -> bool:
 
 def _text(path: Path, settings: TableSettings) -> str:
     if suffix_of(path) not in SPREADSHEETS:
-        return read_text(path, settings.encoding)
+        text = read_text(path, settings.encoding)
+        if " -2" in text and re.fullmatch(ITEM_NUMBERS, " ".join(first_lines(text))):
+            log.warning("%s: took each sequence for one basket, in no order.", path)
+            return re.sub(r" -[12]\b", "", text)
+        return text
     data = read_bytes(path)
     with at(path):
         return read_as_text(data, settings.sheet, path)
@@ -124,8 +137,8 @@ def _are_lists(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _names_pairs(names: Sequence[str]) -> bool:
-    items = sum(bool(words_of(x) & _ITEM) and not x[-1].isdigit() for x in names)
-    return items > 0 and any(words_of(x) & _BASKET for x in names)
+    items = any(is_named(x, "item") and not x[-1].isdigit() for x in names)
+    return items and any(is_named(x, "basket") for x in names)
 
 
 def _presence(name: str, column: TextColumn) -> Flags | None:
@@ -176,19 +189,15 @@ def _from_pairs(sheet: Sheet, by: Sequence[str], item: str | None) -> Baskets:
     items = [find_column(item, sheet.columns)] if item else []
     free = [x for x in sheet.columns if x not in (*keys, *items)]
     pair = free if len(sheet.columns) == 2 else []
-    items = items or [x for x in free if words_of(x) & _ITEM][:1] or pair[-1:]
-    others = [
-        x for x in free if x not in items and guess_cell_type(sheet.columns[x]) in (None, "number")
-    ]
-    keys = (
-        keys
-        or [x for x in others if words_of(x) & _BASKET][:1]
-        or [x for x in pair if x not in items]
-    )
-    if not (keys and items):
-        raise FourfoldError(
+    items = items or [x for x in free if is_named(x, "item")][:1] or pair[-1:]
+    others = [x for x in free if x not in items and not sheet.profiles[x].holds_times]
+    keys = keys or [x for x in others if is_named(x, "basket")][:1]
+    if not ((keys := keys or [x for x in pair if x not in items]) and items):
+        roles = {"by": "The basket", "item_column": "The item"}
+        raise DoubtError(
             f"which of {quoted_list(sheet.columns)} name the basket and the item? "
-            "Give them as --by and --item-column."
+            "Give them as --by and --item-column.",
+            (Answer(x, {key: x}, roles[key]) for key in roles for x in sheet.columns),
         )
     if not (by and item):
         log.warning("%s: guessed --by %r --item-column %r.", sheet.origin, keys[0], items[0])
@@ -199,5 +208,11 @@ def _from_pairs(sheet: Sheet, by: Sequence[str], item: str | None) -> Baskets:
         told = "%s: left out the rows that name no basket: %s."
         log.warning(told, sheet.origin, f"{np.count_nonzero(~named):,}")
     own = codes[0] if len(codes) == 1 else distinct_rows(np.column_stack(codes))[1]
+    for x in (sheet.profiles[x] for x in others if is_named(x, "quantity")):
+        none = x.cells.texts.str.contains(r"^\s*(-\d|0+([.,]0*)?\s*$)")
+        if x.kind == "number" and (returned := np.append(none, False)[x.cells.codes]).any():
+            told = "%s: left out the returns, whose %r is not above 0: %s."
+            log.warning(told, sheet.origin, x.name, f"{np.count_nonzero(returned):,}")
+            named &= ~returned
     distinct, baskets = np.unique(own[named], return_inverse=True)
     return Baskets(take(cells, named), baskets.astype(np.int32), len(distinct))

@@ -10,9 +10,9 @@ import numpy as np
 from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import Schema, find_column
+from fourfold.inputs.files.cells import read_names
 from fourfold.inputs.files.columns import TextColumn, concatenate_distinct
 from fourfold.inputs.logs.log import natural_sort_key
-from fourfold.inputs.logs.part import read_names
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.row_orders import RowClues, RowOrder
 from fourfold.inputs.tables.table import Table

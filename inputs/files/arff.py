@@ -1,9 +1,12 @@
 """Weka's ARFF, with its rows in full or sparse."""
 
 import re
+from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple
 
 from fourfold.grammar.errors import FourfoldError, at
+from fourfold.inputs.files.columns import TextColumn
 from fourfold.inputs.files.layout import column_names
 from fourfold.inputs.files.records import Parsed, Records, check_cells
 
@@ -11,12 +14,18 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _START = re.compile(r"(?i)(?:\s*+%.*+)*+\s*+@(relation|attribute)\s")
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]++)\s*(\S.*)")
 _CELL = re.compile(rf"""\s*+((?:\d++\s++)?(?:{_QUOTED})|[^,\t%]*+) *+(,|\t|%.*|$)""")
+_WEIGHT = re.compile(r",\s*\{([^{}]*)\}$")
+_JAVA = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"}
+_JAVA |= {"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S"}
+_JAVA |= {"SSS": "%f", "a": "%p", "EEE": "%a", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z"}
+"""The fields of Java's ``SimpleDateFormat``, as those of ``strptime``."""
 
 
 class _Attribute(NamedTuple):
     name: str
-    numeric: bool
-    default: object
+    kind: str
+    """"numeric", "nominal", "string", or the format of dates."""
+    default: object = None
     """What a sparse row means by leaving it out: 0, or the first label."""
 
 
@@ -36,10 +45,20 @@ def read_arff(text: str) -> Parsed:
                 attributes.append(_attribute(line))
     names, rows = column_names([x.name for x in attributes]), list(lines)
     check_cells(len(rows), len(names))
+    weight = "weight" + "_" * any(x.lower() == "weight" for x in names)
+    weight *= any(_WEIGHT.search(x) for _, x in rows)
     for number, line in rows:
         with at(f"line {number}"):
-            records.add(dict(zip(names, _row(line, attributes), strict=True)), number)
-    return records.parsed()
+            row = dict(zip(names, _row(_WEIGHT.sub("", line), attributes), strict=True))
+            if weight:
+                count = [*_WEIGHT.findall(line), "1"][0]
+                row[weight] = _value(count, _Attribute(weight, "numeric"))
+            records.add(row, number)
+    found = records.parsed()
+    for i, (x, column) in enumerate(zip(attributes, found.columns, strict=False)):
+        if x.kind in ("nominal", "string") and isinstance(column, TextColumn):
+            found.columns[i] = replace(column, declared=True)
+    return found._replace(declared={"weight": weight} if weight else {})
 
 
 def _attribute(line: str) -> _Attribute:
@@ -48,9 +67,14 @@ def _attribute(line: str) -> _Attribute:
         raise FourfoldError("this is not a plain attribute, such as '@attribute heat numeric'.")
     name, kind = _unquoted(found[1]), found[2]
     if kind.startswith("{"):
-        return _Attribute(name, False, _unquoted(_cells(kind[1:].rpartition("}")[0])[0]))
-    numeric = kind.lower().startswith(("numeric", "real", "integer"))
-    return _Attribute(name, numeric, 0 if numeric else None)
+        return _Attribute(name, "nominal", _unquoted(_cells(kind[1:].rpartition("}")[0])[0]))
+    if kind.lower().startswith(("numeric", "real", "integer")):
+        return _Attribute(name, "numeric", 0)
+    if not kind.lower().startswith("date"):
+        return _Attribute(name, "string")
+    form = _unquoted(kind[4:].strip())
+    fields = re.sub(r"'([^']*)'|([a-zA-Z])\2*", lambda x: x[1] or _JAVA.get(x[0], x[0]), form)
+    return _Attribute(name, fields)
 
 
 def _row(line: str, attributes: list[_Attribute]) -> list[object]:
@@ -84,12 +108,15 @@ def _value(cell: str, attribute: _Attribute) -> object:
     if cell == "?":
         return None
     cell = _unquoted(cell)
-    if not attribute.numeric:
+    if attribute.kind in ("nominal", "string", ""):
         return cell
     try:
+        if attribute.kind != "numeric":
+            return datetime.strptime(cell, attribute.kind)
         return int(cell) if cell.isdigit() else float(cell)
-    except ValueError:
-        raise FourfoldError(f"{attribute.name!r} is numeric, but {cell[:40]!r} is not.") from None
+    except (ValueError, re.error):
+        name, kind, _ = attribute
+        raise FourfoldError(f"{name!r} is {kind}, but {cell[:40]!r} is not.") from None
 
 
 def _unquoted(cell: str) -> str:

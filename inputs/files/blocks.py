@@ -87,9 +87,8 @@ class _NumberColumn:
         if not self._odd:
             return numbers
         plain, odd = as_texts(numbers), from_strings(pl.concat(self._odd))
-        texts = plain.texts.head(int(plain.codes.max()) + 1)
-        plain.codes[np.concatenate(self._odd_rows)] = len(texts) + odd.codes
-        return TextColumn(pl.concat([texts, odd.texts]), plain.codes)
+        plain.codes[np.concatenate(self._odd_rows)] = len(plain.texts) + odd.codes
+        return TextColumn(pl.concat([plain.texts, odd.texts]), plain.codes)
 
 
 def _number_type(cells: pl.Series) -> type[pl.DataType]:

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.files.columns import Column, TextColumn, some_texts
-from fourfold.runtime.arrays import Codes, Floats
+from fourfold.inputs.files.columns import Column, TextColumn, has_text, respelt, some_texts
+from fourfold.inputs.files.doubts import Answer, CellError
+from fourfold.runtime.arrays import Codes, Floats, distinct_rows
 from fourfold.runtime.tallies import recoded, tally
 
 NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
@@ -23,15 +23,10 @@ _POINT = re.compile(rf"[-+]?([1-9]\d{{0,2}}((,|{_GROUPS})\d{{3}})+|\d*)(\.\d*)?(
 _COMMA = re.compile(rf"[-+]?([1-9]\d{{0,2}}((\.|{_GROUPS})\d{{3}})+|\d*)(,\d*)?([eE][-+]?\d+)?")
 _SIGN_OF_UNIT = re.compile(r"^[$€£] ?| ?[%$€£]$")
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_STATUS = r"\s*\{[\w, @]+\}\s*$"
+_BAD = r"\{.*\b(down|fault|stale|disabled|null)\b"
+"""Niagara writes a status after each value: ``72.3 °F {ok}``."""
 _SAME_WORD = {"no", "on", "ok", "up"}
-
-
-class CellError(FourfoldError):
-    """A fault in one row of a column. The caller knows where that row is."""
-
-    def __init__(self, row: int, cause: str) -> None:
-        super().__init__(cause)
-        self.row = row
 
 
 @dataclass(frozen=True)
@@ -40,6 +35,17 @@ class LabelColumn:
 
     labels: list[str]
     codes: Codes
+
+
+def unmarked(column: Column) -> Column:
+    """A column without a mark that all its cells have: a leading apostrophe, or a status."""
+    if not isinstance(column, TextColumn) or not len(texts := column.texts):
+        return column
+    if texts[0].startswith("'") and texts.str.contains("^'.*[^']$|^'?$").all():
+        return respelt(column, texts.str.slice(1))
+    if texts[0].endswith("}") and texts.str.contains(_STATUS).all() and has_text(column, r"\{ok\b"):
+        return respelt(column, texts.str.replace(_STATUS, "").set(texts.str.contains(_BAD), None))
+    return column
 
 
 def decimal_mark(columns: Iterable[Column]) -> str | None:
@@ -71,7 +77,8 @@ def read_numbers(column: Column, missing: Sequence[str], decimal: str | None) ->
     if np.isinf(numbers).any():
         row = int(np.argmax(np.isinf(numbers)))
         code = f'missing = ["{numbers[row]}"]'
-        raise CellError(row, f"a number is infinite. Correct it, or set {code} for this column.")
+        cause = f"a number is infinite. Correct it, or set {code} for this column."
+        raise CellError(row, cause, [Answer("It is missing", {"missing": [f"{numbers[row]}"]})])
     return numbers
 
 
@@ -118,6 +125,7 @@ def _parse_numbers(
             row,
             f"the {mark} in {text!r} may mark decimals or thousands. "
             'Set decimal = "," or decimal = "." for this column.',
+            [Answer("A decimal comma", {"decimal": ","}), Answer("A point", {"decimal": "."})],
         )
     return numbers[column.codes]
 
@@ -169,6 +177,7 @@ def _refuse_stray_words(column: TextColumn, words: list[int], distinct_numbers: 
             row,
             f"{text!r} is not a number, but the rest of the column is. Correct it, or set "
             f'missing = ["{text}"] or type = "label" for this column.',
+            [Answer("It is missing", {"missing": [text]}), Answer("Labels", {"type": "label"})],
         )
 
 
@@ -192,7 +201,7 @@ def read_labels(
     for key, text, count in zip(keys, texts, uses, strict=True):
         variants[key][text] += count
     listed = {_label_key(text): text for text in spellings}
-    absent = {""} if names else NO_LABEL - _region_codes(texts) - listed.keys()
+    absent = {""} if names or column.declared else NO_LABEL - _region_codes(texts) - listed.keys()
     absent = {*absent, *map(_label_key, missing)}
     chosen: dict[str, str] = {}
     for key, found in variants.items():
@@ -204,6 +213,7 @@ def read_labels(
                 int(np.argmax(column.codes == texts.index(rare))),
                 f"{' and '.join(map(repr, found))} may be one category or several. "
                 "List the categories of this column: categories = [...].",
+                [Answer("Several", {"categories": sorted(set(texts) - absent)})],
             )
         usual = key if key in ("true", "false") else max(sorted(found), key=found.__getitem__)
         chosen |= {x: x if x in spellings else listed.get(key, usual) for x in found}
@@ -213,6 +223,25 @@ def read_labels(
         return LabelColumn(labels, column.codes.astype(np.int32, copy=False))
     recode = [position[chosen[text]] if text in chosen else -1 for text in texts]
     return LabelColumn(labels, recoded(column.codes, np.array([*recode, -1], dtype=np.int32)))
+
+
+def read_names(column: TextColumn) -> LabelColumn:
+    """A column of identifiers as labels: NA is one, 7.0 is 7, and case matters in short ones."""
+    texts = column.texts.str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")
+    short = [x for x in texts.filter(texts.str.len_chars() <= 2) if not re.fullmatch(r"\d*", x)]
+    return read_labels(TextColumn(texts, column.codes), spellings=short, names=True)
+
+
+def joined_names(parts: Sequence[LabelColumn]) -> LabelColumn:
+    """The labels of some columns, joined by spaces."""
+    if len(parts) == 1:
+        return parts[0]
+    rows, codes = distinct_rows(np.column_stack([x.codes for x in parts]))
+    labels = [
+        " ".join(x.labels[i] for x, i in zip(parts, row, strict=True) if i >= 0)
+        for row in rows.tolist()
+    ]
+    return LabelColumn(labels, np.where((rows.max(axis=1) < 0)[codes], -1, codes))
 
 
 def _label_key(text: str) -> str:

@@ -39,6 +39,8 @@ class TextColumn:
     """Whether the separator was a semicolon, as in locales where a point marks thousands."""
     points: bool = False
     """Whether the file has decimal points in columns that were read as numbers."""
+    declared: bool = False
+    """Whether the format says that these are labels, so that none is a number or missing."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -140,23 +142,19 @@ def as_texts(column: Column) -> TextColumn:
         return column
     rows, some = recurring(column) or (None, column)
     values, codes = np.unique(some, return_inverse=True)
-    texts = pl.Series(values).cast(pl.String).str.strip_suffix(".0")
+    texts = pl.Series(values).drop_nans().cast(pl.String).str.strip_suffix(".0")
     codes = np.where(np.isnan(some), -1, codes).astype(np.int32)
     return TextColumn(texts, codes if rows is None else recoded(rows, codes))
 
 
 def concatenate(columns: Sequence[Column]) -> Column:
-    """The columns joined end to end. A text may then be listed more than once."""
+    """The columns joined end to end: as numbers if all are, and else as texts."""
     if len(columns) == 1:
         return columns[0]
     numbers = [column for column in columns if not isinstance(column, TextColumn)]
     if len(numbers) == len(columns):
         return np.concatenate(numbers)
-    parts = list(map(as_texts, columns))
-    offsets = np.cumsum([0, *(len(part.texts) for part in parts)])
-    codes = [np.where(x.codes < 0, -1, x.codes + i) for x, i in zip(parts, offsets, strict=False)]
-    texts, semicolons = pl.concat(x.texts for x in parts), any(x.semicolons for x in parts)
-    return TextColumn(texts, np.concatenate(codes), semicolons=semicolons)
+    return concatenate_distinct(list(map(as_texts, columns)))
 
 
 def concatenate_distinct(parts: Sequence[TextColumn]) -> TextColumn:
@@ -168,11 +166,11 @@ def concatenate_distinct(parts: Sequence[TextColumn]) -> TextColumn:
         recoded(y.codes, np.pad(x, (0, 1), constant_values=-1))
         for x, y in zip(recodes, parts, strict=False)
     ]
-    points = any(x.points for x in parts)
-    return TextColumn(found.texts, np.concatenate([small[:0], *codes]), points=points)
+    marks = {x: any(getattr(y, x) for y in parts) for x in ("semicolons", "points", "declared")}
+    return TextColumn(found.texts, np.concatenate([small[:0], *codes]), **marks)
 
 
-def take(column: SomeColumn, rows: Flags) -> SomeColumn:
+def take(column: SomeColumn, rows: Flags | Codes) -> SomeColumn:
     """Some of the rows, without the texts that only the others hold."""
     if not isinstance(column, TextColumn):
         return column[rows]
@@ -205,10 +203,35 @@ def distinct_count(column: TextColumn) -> int:
 
 
 def gather(column: Column, rows: Codes) -> Column:
-    """The cells at some positions, with an empty one for -1, and without the texts of no cell."""
+    """As ``take``, but with an empty cell for the position -1."""
     if not isinstance(column, TextColumn):
         return np.where(rows < 0, np.nan, column[rows])
     codes = np.where(rows < 0, -1, column.codes[rows])
     used, places = np.unique(np.append(codes, -1), return_inverse=True)
     texts = column.texts.gather(used[1:])
     return replace(column, texts=texts, codes=(places[:-1] - 1).astype(np.int32))
+
+
+def filled_rows(column: Column, rows: slice = slice(None)) -> Flags:
+    return column.codes[rows] >= 0 if isinstance(column, TextColumn) else ~np.isnan(column[rows])
+
+
+def respelt(column: TextColumn, texts: pl.Series) -> TextColumn:
+    """The column with another text, or none, for each of its own. These may repeat."""
+    found = from_strings(texts)
+    codes = np.append(found.codes, np.int32(-1))[column.codes]
+    return replace(column, texts=found.texts, codes=codes)
+
+
+def is_wordy(texts: pl.Series) -> bool:
+    """Whether most texts are phrases."""
+    some = texts.gather_every(len(texts) // FEW_TEXTS + 1)
+    return 2 * some.str.contains(r"\p{L}{2}.*\s\S*\p{L}{2}|\p{L}{3}\S* \S+ \S").sum() > len(some)
+
+
+def first_of_each(column: Column, cases: Codes) -> tuple[Codes, Flags]:
+    """For each row, the first row of its case that has a value or -1, and whether it agrees."""
+    rows, first = np.flatnonzero(filled_rows(column) & (cases >= 0)), np.full(cases.max() + 2, -1)
+    first[cases[rows[::-1]]] = rows[::-1]
+    cells = column.codes if isinstance(column, TextColumn) else column
+    return first[cases], ~filled_rows(column) | (cells == cells[first[cases]])

@@ -1,23 +1,25 @@
 """Dates and times of day, as people spell them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
 from string import digits
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.moments import MICROSECONDS
-from fourfold.inputs.files.cells import CellError
 from fourfold.inputs.files.columns import TextColumn, from_strings
+from fourfold.inputs.files.doubts import Answer, CellError
 from fourfold.inputs.files.zones import DAY, OFFSETS, named_offsets, utc_offset
 from fourfold.runtime.arrays import Counts, Flags
 from fourfold.runtime.sizes import MANY_ROWS
 
 ORDERS = ("dmy", "mdy", "ymd")
+LOST_HOURS = r"^\s*[0-5]\d:[0-5]\d[.,]\d\s*$"
+"""Minutes, seconds and tenths, which is how a spreadsheet shows any time with a fraction."""
 
 _CLOCK = (
     r"(?i)(?:^|[\sT_,:/@|(\[-])(?<h>\d{1,2}):(?<m>\d\d)(?::(?<s>0\d\d|\d\d|0)(?:[.,:](?<f>\d+))?)?"
@@ -57,14 +59,6 @@ _YEARS_FOR_DAYS = 20
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
-class DateOrderError(CellError):
-    """Dates that could have the day, the month or the year first."""
-
-    def __init__(self, row: int, cause: str, likeliest: str) -> None:
-        super().__init__(row, cause)
-        self.likeliest = likeliest
-
-
 @dataclass(frozen=True)
 class Timestamps:
     """The date, time of day and UTC offset of each text, in microseconds. An absent part is 0."""
@@ -78,6 +72,8 @@ class Timestamps:
     zone: str | None = None
     """The zone of the clock where a text has no offset, as given or as the texts name it."""
     notes: tuple[str, ...] = ()
+    order: str | None = None
+    """That of day, month and year, if the dates leave only one."""
 
 
 def read_timestamps(column: TextColumn, order: str | None, zone: str | None = None) -> Timestamps:
@@ -139,6 +135,9 @@ def _read_by_hours(column: TextColumn, order: str | None, zone: str | None) -> T
 
 
 def _read_each(column: TextColumn, order: str | None, zone: str | None) -> Timestamps:
+    if column.texts.str.contains(LOST_HOURS).all():
+        cause = "has lost its date and hour, as when a spreadsheet saves a file. Export it again."
+        _refuse_cells(column, np.ones(len(column.texts), np.bool_), cause)
     parts = _split_date_and_clock(column.texts)
     _refuse_cells(column, parts["wrong"].to_numpy(), "is not a time of day.")
     apart = {x: _split_off_zone(x) for x in parts["day"].unique().sort()}
@@ -146,7 +145,7 @@ def _read_each(column: TextColumn, order: str | None, zone: str | None) -> Times
         parts["day"].replace_strict({x: y[i] for x, y in apart.items()}, return_dtype=pl.String)
         for i in (0, 1)
     )
-    days = _parse_dates(column, own, sorted({x for x, _ in apart.values() if x}), order)
+    days, order = _parse_dates(column, own, sorted({x for x, _ in apart.values() if x}), order)
     stated = {x: utc_offset(x) for x in parts["zone"].unique().drop_nulls()}
     offset = parts["zone"].replace_strict(stated, default=None, return_dtype=pl.Int64)
     names = names.set(offset.is_not_null(), "")
@@ -161,6 +160,7 @@ def _read_each(column: TextColumn, order: str | None, zone: str | None) -> Times
         offset.is_not_null().to_numpy(),
         zone,
         notes,
+        order,
     )
 
 
@@ -218,8 +218,6 @@ def _read_zone_names(
 @lru_cache(1024)
 def dates_and_clocks(*texts: str) -> list[tuple[bool, bool]]:
     """Whether each text holds a date, and a time of day. Neither, if it holds anything else."""
-    if not any(x.isdigit() for text in texts for x in text):
-        return [(False, False)] * len(texts)
     found = []
     for spelt, clock in _split_date_and_clock(pl.Series(texts)).select("day", "clock").rows():
         day = _split_off_zone(spelt)[0]
@@ -253,7 +251,7 @@ def _split_date_and_clock(texts: pl.Series) -> pl.DataFrame:
 
 def _parse_dates(
     column: TextColumn, own: pl.Series, spelt: list[str], order: str | None
-) -> dict[str, int]:
+) -> tuple[dict[str, int], str | None]:
     """Each date as days since 1970, in the one order of day and month that fits them all."""
     readings = {
         x: {text: _parse_date(text, x) for text in spelt} for x in ([order] if order else ORDERS)
@@ -283,9 +281,12 @@ def _parse_dates(
         own.is_in(doubtful).to_numpy(),
         f"may have the {' or the '.join(_FIRST[x] for x in rivals)} first, and no date in the "
         f"column decides. Give --date-order {' or '.join(map(repr, likeliest_first))}.",
-        partial(DateOrderError, likeliest=likeliest_first[0]),
+        (
+            Answer(f"The {_FIRST[x]} is first", {"date_order": x}, likely=not i)
+            for i, x in enumerate(likeliest_first)
+        ),
     )
-    return fitting[best]
+    return fitting[best], best if len(rivals) == 1 else None
 
 
 def _parse_date(text: str, order: str) -> int | None:
@@ -311,9 +312,9 @@ def _parse_date(text: str, order: str) -> int | None:
 
 
 def _refuse_cells(
-    column: TextColumn, wrong: Flags, cause: str, error: Callable[[int, str], CellError] = CellError
+    column: TextColumn, wrong: Flags, cause: str, answers: Iterable[Answer] = ()
 ) -> None:
     rows = np.append(wrong, False)[column.codes]
     if rows.any():
         row = int(np.argmax(rows))
-        raise error(row, f"{column.texts[int(column.codes[row])].strip()!r} {cause}")
+        raise CellError(row, f"{column.texts[int(column.codes[row])].strip()!r} {cause}", answers)

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -47,6 +48,20 @@ def _has_commas_in_figures(line: str) -> bool:
         return True
     words = re.sub(r" (?=\d\d?:)", "T", line).split()
     return len(words) > 1 and all(re.fullmatch(r"[^,]*|[-+]?[\d.]+,\d+\S?", x) for x in words)
+
+
+def unwrapped(text: str) -> str | None:
+    """The lines of a file that a spreadsheet took for one column and saved again, or None."""
+    lines = first_lines(text)
+    for outer in ",;" if 2 * sum(x.startswith('"') for x in lines) > len(lines) > 1 else "":
+        with suppress(csv.Error):
+            firsts = [row[0] for row in csv.reader(lines, delimiter=outer, strict=True)]
+            for inner in SEPARATORS:
+                count = firsts[0].count(inner)
+                if count > (inner == ",") and all(x.count(inner) >= count for x in firsts):
+                    rows = csv.reader(io.StringIO(text), delimiter=outer)
+                    return "".join(outer.join(x).rstrip(outer * bool(x[1:])) + "\n" for x in rows)
+    return None
 
 
 def find_separator(text: str) -> tuple[str, list[list[str]], list[int]]:

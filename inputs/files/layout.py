@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
 from fourfold.inputs.files.cells import NO_NUMBER
+from fourfold.inputs.files.doubts import Answer, DoubtError
 from fourfold.runtime.progress import log
 
 MAX_COLUMNS = 20_000
@@ -15,6 +16,8 @@ MAX_COLUMNS = 20_000
 
 PREAMBLE = 12
 """The most lines of titles above a table. Further down, a row of data could pass for a header."""
+PADDING = ("", "nan", "NaN", "NA", "NULL")
+"""What fills up a short list of items."""
 _FIGURES = re.compile(r"[-+]?[\d.,]*\d[\d.,:/ T+-]*([eE][-+]?\d+|Z|[AP]M)?")
 _YEAR = re.compile(r"(19|20)\d\d")
 _DETAIL = re.compile(
@@ -24,15 +27,18 @@ _DETAIL = re.compile(
 )
 """Words that tell about a column, and do not name it."""
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|.{0,6}[°%‰²³µμΩ€$£].{0,6}|[a-zA-Z]{1,4}\d?/[a-zA-Z0-9]{1,4}"
+    r"[(\[].*[)\]]|.{0,6}[°%‰²³µμΩ€$£].{0,6}|[a-zA-Z]{1,4}\d?/[a-zA-Z0-9^]{1,4}"
     r"|[kcdmnuMGh]?(m[23]?|g|s|l|L|Pa|bar|V|A|W|Wh|Hz|N|Nm|J|mol)"
     r"|(?i:t|h|d|k|c|f|min|sec|rpm|pp[mb]|psi|lbs?|ft|deg ?[cf]?|bpm|mm ?hg|db|pcs|eur|usd|gbp"
     r"|years?|days?|hours?|units?)"
 )
 
 
-class BasketsError(FourfoldError):
+class BasketsError(DoubtError):
     """A file that seems to hold baskets, which would make nonsense as a table."""
+
+    def __init__(self, cause: str, *answers: Answer) -> None:
+        super().__init__(cause, [Answer("Baskets", {"baskets": True}, likely=True), *answers])
 
 
 def find_header(
@@ -56,21 +62,19 @@ def find_header(
     # Titles and export details have few cells. A header has one for all columns but an index.
     least = max(used - 1, min(used, 3), 1) if max(counts.values()) >= used - 1 else used // 2
     first = next((i for i in filled if counts[i] >= least), min(table))
-    if used <= 3 and first - 1 in table and counts[first - 1] == used - 1 > 1:
+    if used <= 3 and first - 1 in table and counts[first - 1] == used - 1 > 0:
         first -= not table[first - 1][0]
     first = _header_below_preamble(filled, table, first)
-    second = next((i for i in table if i > first), None)
-    top, body = filled[first], [row for i, row in table.items() if i > first]
-    units = second is not None and _is_units(body[0], body[1:])
-    if (
-        second == first + 1
-        and not (units or names)
-        and width > 1
-        and _is_names(body[0], body[1:], 2)
-        and not _describes(body[0], top)
-    ):
-        first, top, body = second, body[0], body[1:]
-    if len(set(filter(None, top))) < sum(map(bool, top)) and first - 1 in table:
+    while True:  # Down past the names of groups, which recur or have the true names below them.
+        top, body = filled[first], [row for i, row in table.items() if i > first]
+        units = bool(body) and _is_units(body[0], body[1:])
+        if units or names or width < 2 or first + 1 not in table or _describes(body[0], top):
+            break
+        groups = _recurs(top) and _recurs(body[0]) and not _recurs(table.get(first + 2, ["-"] * 2))
+        if not (_is_names(body[0], body[1:], 2) or (groups and _is_names(body[1], body[2:], 2))):
+            break
+        first += 1
+    if _recurs(top) and first - 1 in table:
         top = _with_group_names(table[first - 1], top)
     elif above := sum(i < first for i in filled):
         log.warning(
@@ -97,6 +101,10 @@ def find_header(
             f"column_{i + 1}" if any(x) else "" for i, x in enumerate(zip(top, *body, strict=True))
         ], first
     return top, start
+
+
+def _recurs(names: Sequence[str]) -> bool:
+    return len(set(filter(None, names))) < sum(map(bool, names))
 
 
 def check_width(width: int) -> None:
@@ -185,7 +193,7 @@ def refuse_baskets(rows: Sequence[Sequence[str]]) -> None:
 
 def is_list_of_items(rows: Sequence[Sequence[str]]) -> bool:
     """Whether rows are baskets: of any length, packed to the left, with an item in any place."""
-    lists = [list(filter(None, row)) for row in rows]
+    lists = [[x for x in row if x not in PADDING] for row in rows]
     if len(rows) < 10 or sum(list(x[: len(y)]) != y for x, y in zip(rows, lists, strict=True)) > 1:
         return False
     lengths, places = Counter(map(len, lists)), defaultdict[str, set[int]](set)

@@ -1,13 +1,13 @@
 """Records that name their own fields, gathered into columns."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError
-from fourfold.inputs.files.columns import Column, TextColumn, from_strings
+from fourfold.inputs.files.columns import Column, from_strings, gather
 from fourfold.inputs.files.layout import check_width
 from fourfold.runtime.arrays import Counts
 
@@ -21,6 +21,8 @@ class Parsed(NamedTuple):
     names: list[str]
     columns: list[Column]
     lines: Counts
+    declared: Mapping[str, Any] = {}
+    """The settings that the format states, such as a ``weight`` or the columns of the ``event``."""
 
 
 def check_cells(rows: int, columns: int) -> None:
@@ -59,15 +61,18 @@ class Records:
         return Parsed(list(map(_printable, self._fields)), columns, np.array(self._lines))
 
     def _column(self, rows: list[int], values: list[object]) -> Column:
-        if all(type(x) is float or (type(x) is int and abs(x) < 2**53) for x in values):
-            numbers = np.full(len(self._lines), np.nan)
-            numbers[rows] = values
-            return numbers
-        texts = (str(x).lower() if isinstance(x, bool) else _printable(str(x)) for x in values)
-        found = from_strings(pl.Series(list(texts), dtype=pl.String))
-        codes = np.full(len(self._lines), -1, np.int32)
-        codes[rows] = found.codes
-        return TextColumn(found.texts, codes)
+        source = np.full(len(self._lines), -1)
+        source[rows] = np.arange(len(rows))
+        return gather(column_of([*values, None]), source)
+
+
+def column_of(values: Sequence[object]) -> Column:
+    """A column of Python's own numbers, or else of any values as texts. None is an empty cell."""
+    if all(x is None or type(x) is float or (type(x) is int and abs(x) < 2**53) for x in values):
+        return np.array(values, np.float64)
+    cells = (str(x).lower() if isinstance(x, bool) else x for x in values)
+    texts = [None if x is None else _printable(str(x)) for x in cells]
+    return from_strings(pl.Series(texts, dtype=pl.String))
 
 
 def _printable(text: str) -> str:

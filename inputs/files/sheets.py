@@ -4,10 +4,11 @@ import io
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -17,12 +18,23 @@ from fourfold.grammar.errors import FourfoldError, NoRowsError, at
 from fourfold.inputs.files import layout
 from fourfold.inputs.files.aligned import with_tabs
 from fourfold.inputs.files.arff import is_arff, read_arff
-from fourfold.inputs.files.columns import Column, TextColumn, from_pandas, from_polars, take
-from fourfold.inputs.files.delimited import find_separator, is_delimited, read_columns
+from fourfold.inputs.files.cells import unmarked
+from fourfold.inputs.files.columns import (
+    Column,
+    TextColumn,
+    filled_rows,
+    from_pandas,
+    from_polars,
+    take,
+)
+from fourfold.inputs.files.databases import Query, is_sqlite, read_query, read_table
+from fourfold.inputs.files.delimited import find_separator, is_delimited, read_columns, unwrapped
 from fourfold.inputs.files.json_lines import is_json, read_json
+from fourfold.inputs.files.packages import PACKAGES, read_package
 from fourfold.inputs.files.plain_lines import read_lines, starts_with_time
+from fourfold.inputs.files.profiles import Profile
 from fourfold.inputs.files.records import Parsed
-from fourfold.inputs.files.text import first_lines, read_bytes, text_pieces
+from fourfold.inputs.files.text import PIECE, first_lines, read_bytes, text_pieces
 from fourfold.inputs.files.workbooks import read_workbook
 from fourfold.inputs.files.xes import read_xes
 from fourfold.runtime import progress
@@ -32,7 +44,9 @@ from fourfold.runtime.progress import log
 if TYPE_CHECKING:
     import pandas
 
-Source: TypeAlias = "str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | pandas.DataFrame"
+Source: TypeAlias = (
+    "str | os.PathLike[str] | Mapping[str, str] | pl.DataFrame | pl.LazyFrame | pandas.DataFrame"
+)
 
 FRAME = "the frame"
 """The origin of data that came from no file."""
@@ -42,9 +56,18 @@ MAX_LINES = 200_000_000
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+ITEM_NUMBERS = r"(\d| -[12]\b| )+"
+"""Items as SPMF writes them. In a sequence, -1 ends a set of items and -2 the whole."""
 _PIECE = 2**24
 """The bytes that polars parses at once: enough for all its threads, without holding the file."""
-_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum)\s*:?\s*")
+_SUMMARY = re.compile(
+    r"(?i)\W*((grand )?totals?|totale|sum|summe|gesamt|somme|suma|average|avg|mean|median"
+    r"|mittelwert|moyenne|promedio|合計|平均|(?P<weak>std?\W*(dev\w*)?|standard deviation|sd"
+    r"|variance|min(imum)?|max(imum)?|count|range|anzahl))\W*"
+)
+"""The labels of rows that sum up a table. A weak one could also be a name, so one is not enough."""
+_NO_DATA = re.compile(r"\x1b\[[\d;]*m|(?m:^.*\$RT_[A-Z]+\$.*$)")
+"""A terminal's colours, and the lines in which WinCC tells of its own runtime."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +82,25 @@ class Sheet:
     """Each column's name as it was written."""
     added: tuple[str, ...] = ()
     """The columns that serve only what names them, such as those of a joined table."""
+    declared: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that the format states: ``event``, ``by``, ``weight`` and ``labels``."""
 
     def __len__(self) -> int:
         return len(self.lines)
 
+    @cached_property
+    def profiles(self) -> dict[str, Profile]:
+        return {name: Profile(name, x) for name, x in self.columns.items()}
+
     @property
-    def own_names(self) -> list[str]:
-        return [x for x in self.columns if x not in self.added]
+    def own_profiles(self) -> dict[str, Profile]:
+        return {name: x for name, x in self.profiles.items() if name not in self.added}
+
+    def take(self, rows: Flags) -> Self:
+        if rows.all():
+            return self
+        columns = {name: take(x, rows) for name, x in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows])
 
     def place(self, row: int) -> str:
         return f"{self.origin}, {self.line_word} {self.lines[row]}"
@@ -84,7 +119,11 @@ def origin_of(sheets: Sequence[Sheet]) -> str:
 def read_sheet(
     source: Source, sheet: str | None = None, names: Sequence[str] = (), encoding: str | None = None
 ) -> Sheet:
-    """Read a file or a frame. ``names`` names the columns of a file without a header."""
+    """Read a file, a query or a frame. ``names`` names the columns of a file without a header."""
+    if isinstance(source, Mapping):
+        query = Query.of(source)
+        with at(query.origin), progress.task(f"Reading {query.origin}", 1):
+            return _from_parsed(read_query(query, _check_rows), query.origin, "row")
     if not isinstance(source, str | os.PathLike):
         return _from_frame(source.collect() if isinstance(source, pl.LazyFrame) else source, FRAME)
     with progress.task(f"Reading {Path(source).name}", 1) as advance:
@@ -103,6 +142,11 @@ def _read_file(
         return _read_spreadsheet(path, sheet, names)
     if suffix in PARQUET:
         return _from_frame(read_parquet(path), str(path))
+    if suffix in PACKAGES or is_sqlite(path):
+        with at(path):
+            if suffix in PACKAGES:
+                return _from_parsed(read_package(path, suffix, encoding), path, "row")
+            return _from_parsed(read_table(path, sheet, _check_rows), path, "row")
     if suffix in (".zip", ".7z", ".bz2", ".xz", ".zst", ".tar"):
         raise FourfoldError(f"{path}: unpack this first. Only .gz files are read packed.")
     if suffix in (".xes", ".xml"):
@@ -111,12 +155,17 @@ def _read_file(
             return _from_parsed(read_xes(data), path)
     pieces = text_pieces(path, encoding, _PIECE, advance)
     with at(path):
-        return _read_text(map(_without_colours, pieces), path, names)
+        return _read_text(map(_only_data, pieces), path, names)
 
 
 def suffix_of(path: "str | os.PathLike[str]") -> str:
     """A file's extension in lower case, before any .gz."""
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def is_text(path: Path) -> bool:
+    """Whether a file is read as lines of text."""
+    return not (suffix_of(path) in (*SPREADSHEETS, *PARQUET, *PACKAGES, ".xes") or is_sqlite(path))
 
 
 def _check_rows(rows: int) -> None:
@@ -160,17 +209,16 @@ def _read_spreadsheet(path: Path, name: str | None, names: Sequence[str]) -> She
         return _without_blanks(columns, header, str(path), above + 1, "row")
 
 
-def _from_parsed(parsed: Parsed, path: Path) -> Sheet:
+def _from_parsed(parsed: Parsed, origin: Path | str, line_word: str = "line") -> Sheet:
     _check_rows(len(parsed.lines))
     names = layout.column_names(parsed.names)
     columns = dict(zip(names, parsed.columns, strict=True))
     headers = dict(zip(names, parsed.names, strict=True))
-    return Sheet(str(path), columns, parsed.lines, "line", headers)
+    return Sheet(str(origin), columns, parsed.lines, line_word, headers, declared=parsed.declared)
 
 
-def _without_colours(text: str) -> str:
-    """Without the codes that a terminal would have coloured it by."""
-    return re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text
+def _only_data(text: str) -> str:
+    return _NO_DATA.sub("", text) if "\x1b" in text or "$RT_" in text else text
 
 
 def _read_text(pieces: Iterator[str], path: Path, names: Sequence[str]) -> Sheet:
@@ -180,14 +228,17 @@ def _read_text(pieces: Iterator[str], path: Path, names: Sequence[str]) -> Sheet
         return _from_parsed(read_json("".join([text, *pieces])), path)
     if is_arff(text):
         return _from_parsed(read_arff("".join([text, *pieces])), path)
+    if unwrapped(text[:PIECE].rpartition("\n")[0]):
+        log.warning("%s: took the quotes off the lines, each of which was saved as one cell.", path)
+        text, pieces = unwrapped(text) or text, (unwrapped(x) or x for x in pieces)
     if not is_delimited(text):
         text = "".join([text, *pieces])
         timed = list(map(starts_with_time, first_lines(text)))
         tabbed = None if timed[0] and not names else with_tabs(text)
         if tabbed is None and 5 * sum(timed) > len(timed):
             return _from_parsed(read_lines(text, path), path)
-        if tabbed is None and not names and re.fullmatch(r"[\d ]+", "".join(first_lines(text))):
-            layout.refuse_baskets([x.split() for x in first_lines(text)])
+        if tabbed is None and not names and re.fullmatch(ITEM_NUMBERS, " ".join(first_lines(text))):
+            layout.refuse_baskets([re.sub("-[12]", "", x).split() for x in first_lines(text)])
         pieces = (x[0] for x in re.finditer(rf"(?s).{{1,{_PIECE}}}[^\n]*\n?", tabbed or text))
         text = next(pieces, "")
     separator, rows, ends = find_separator(text)
@@ -200,7 +251,7 @@ def _read_text(pieces: Iterator[str], path: Path, names: Sequence[str]) -> Sheet
 def _without_blanks(
     columns: Sequence[Column], header: Sequence[str], origin: str, first_line: int, line_word: str
 ) -> Sheet:
-    """Drop rows that are empty, the header again or a total, and unnamed empty columns."""
+    """Drop rows that are empty, the header again or a summary, and unnamed empty columns."""
     filled, repeats = np.zeros(len(columns[0]), np.bool_), np.ones(len(columns[0]), np.bool_)
     named = [x.strip() for x in header]
     kept = [i for i, x in enumerate(columns) if named[i] or not _cells_equal_to(x, "").all()]
@@ -218,18 +269,14 @@ def _without_blanks(
         filled &= ~repeats
     if not filled.any():
         raise NoRowsError("there is a header, but no rows.")
-    last = len(filled) - 1 - int(np.argmax(filled[::-1]))
-    if filled[:last].any() and _is_total(columns, last):
-        log.warning("%s: skipped the total in %s %d.", origin, line_word, first_line + last)
-        filled[last] = False
+    if summary := _summary_rows(columns, np.flatnonzero(filled)[-layout.PREAMBLE :].tolist()[1:]):
+        told = "%s: skipped what sums up the table, from %s %d on."
+        log.warning(told, origin, line_word, first_line + summary[0])
+        filled[summary] = False
     names = dict(zip(layout.column_names([header[i] for i in kept]), kept, strict=True))
-    return Sheet(
-        origin,
-        {x: columns[i] if filled.all() else take(columns[i], filled) for x, i in names.items()},
-        np.flatnonzero(filled) + first_line,
-        line_word,
-        {x: header[i] for x, i in names.items() if named[i]},
-    )
+    own = {x: unmarked(columns[i]) for x, i in names.items()}
+    lines, headers = np.arange(len(filled)), {x: header[i] for x, i in names.items() if named[i]}
+    return Sheet(origin, own, lines + first_line, line_word, headers).take(filled)
 
 
 def _cells_equal_to(column: Column, text: str) -> Flags:
@@ -241,13 +288,18 @@ def _cells_equal_to(column: Column, text: str) -> Flags:
     )
 
 
-def _is_total(columns: Sequence[Column], row: int) -> bool:
-    """Whether a row starts with a word for a sum that no other row has there."""
-    for column in columns:
+def _summary_rows(columns: Sequence[Column], rows: list[int]) -> list[int]:
+    """Of the last rows, those named like a statistic, with all that a gap parts off with them."""
+
+    def label(row: int) -> re.Match[str] | None:
+        column = next((x for x in columns if filled_rows(x, slice(row, row + 1)).all()), None)
         if not isinstance(column, TextColumn):
-            if not np.isnan(column[row]):
-                break
-        elif (code := int(column.codes[row])) >= 0 and column.texts[code].strip():
-            named = _TOTAL.fullmatch(column.texts[code])
-            return bool(named and np.count_nonzero(column.codes == code) == 1)
-    return False
+            return None
+        found = _SUMMARY.fullmatch(column.texts[int(code := column.codes[row])])
+        return found if found and np.count_nonzero(column.codes == code) == 1 else None
+
+    labels = {x: label(x) for x in rows}
+    block = list(takewhile(labels.get, reversed(rows)))[::-1]
+    if parted := [x for x in rows[1:] if x - 1 not in rows and labels[x]]:
+        block = max(block, rows[rows.index(parted[0]) :], key=len)
+    return block if block[1:] or any(x and not x["weak"] for x in map(labels.get, block)) else []

@@ -8,14 +8,36 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.errors import FourfoldError, at, quoted_list
+from fourfold.grammar.errors import FourfoldError, NoRowsError, at, quoted_list
 from fourfold.grammar.schema import find_column, name_key
-from fourfold.inputs.files.cells import CellError
-from fourfold.inputs.files.columns import TextColumn, concatenate, concatenate_distinct
-from fourfold.inputs.files.sheets import Sheet, origin_of
+from fourfold.inputs.files.columns import TextColumn, concatenate
+from fourfold.inputs.files.doubts import CellError, DoubtError
+from fourfold.inputs.files.folders import files_of
+from fourfold.inputs.files.sheets import Sheet, Source, origin_of, read_sheet
+from fourfold.runtime.progress import log
 
 FILE = "file"
 """The column that names each row's file, unless the files have one of that name."""
+
+
+def read_sheets(
+    sources: "Sequence[Source | Sheet]",
+    sheet: str | None = None,
+    names: Sequence[str] = (),
+    encoding: str | None = None,
+) -> list[Sheet]:
+    """The sheets of some sources, folders and globs too. An empty one among others gets a note."""
+    sheets, empty = [], []
+    for x in files_of(sources):
+        try:
+            sheets.append(x if isinstance(x, Sheet) else read_sheet(x, sheet, names, encoding))
+        except NoRowsError as error:
+            empty.append(error)
+    if empty and not sheets:
+        raise empty[0]
+    for reason in empty:
+        log.warning("%s", reason)
+    return sheets
 
 
 def alike_sheets(sheets: Sequence[Sheet]) -> list[list[Sheet]]:
@@ -29,12 +51,10 @@ def alike_sheets(sheets: Sequence[Sheet]) -> list[list[Sheet]]:
 
 def end_to_end(sheets: Sequence[Sheet]) -> Sheet:
     """Sheets with the same columns as one, with the column ``file``."""
-    columns = {}
-    for name in sheets[0].columns:
-        parts = [x.columns[find_column(name, x.columns)] for x in sheets]
-        texts = [x for x in parts if isinstance(x, TextColumn)]
-        several = len(texts) == len(parts) > 1 and not texts[0].semicolons
-        columns[name] = concatenate_distinct(texts) if several else concatenate(parts)
+    columns = {
+        name: concatenate([x.columns[find_column(name, x.columns)] for x in sheets])
+        for name in sheets[0].columns
+    }
     added = sheets[0].added
     if FILE not in map(name_key, columns):
         names = [Path(x.origin).name.partition(".")[0] for x in sheets]
@@ -53,6 +73,8 @@ def locate_errors(sheets: Sequence[Sheet], names: Sequence[str]) -> Iterator[Non
         yield
     except FourfoldError as error:
         place = origin_of(sheets)
+        if isinstance(error, DoubtError) and names:
+            error.column = names[0]
         if isinstance(error, CellError):
             ends = np.cumsum([len(x) for x in sheets])
             i = int(np.searchsorted(ends, error.row, "right"))

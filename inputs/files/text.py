@@ -12,6 +12,7 @@ from pathlib import Path
 import chardet
 
 from fourfold.grammar.errors import FourfoldError, at
+from fourfold.inputs.files.doubts import DoubtError, choices
 from fourfold.runtime.progress import Advance, log
 
 MAX_BYTES = 8 * 10**9
@@ -25,6 +26,8 @@ PIECE = 2**22
 """The characters handled at once: enough to hide Python's overhead, and cheap to copy."""
 SAMPLE = 200
 """The lines that a file's format is guessed from: well past any titles, and quick in Python."""
+_ENCODINGS = ("utf-8", "cp1252", "cp1250", "cp1251", "cp932", "gbk", "cp949", "utf-16")
+"""The usual ones, which a question offers."""
 _EXAMINED = 2**26
 """The bytes that the encoding is detected from. They are held in memory until it is known."""
 
@@ -121,7 +124,7 @@ def _decoded(pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
         except UnicodeError as error:
             line += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
             cause = f"this is not text in {encoding}. Give its --encoding."
-            raise FourfoldError(f"line {line}: {cause}") from None
+            raise DoubtError(f"line {line}: {cause}", choices("encoding", _ENCODINGS)) from None
         line += piece.count(b"\n")
 
 

@@ -1,5 +1,6 @@
 """Columns of dates or numbers to exact times."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -10,9 +11,22 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.moments import MICROSECONDS
-from fourfold.inputs.files.cells import NO_NUMBER, CellError, read_numbers
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts, from_strings
-from fourfold.inputs.files.dates import dates_and_clocks, read_formatted, read_timestamps
+from fourfold.inputs.files.cells import NO_NUMBER, read_numbers
+from fourfold.inputs.files.columns import (
+    QUICK_LOOK,
+    Column,
+    TextColumn,
+    as_texts,
+    from_strings,
+    some_texts,
+)
+from fourfold.inputs.files.dates import (
+    LOST_HOURS,
+    dates_and_clocks,
+    read_formatted,
+    read_timestamps,
+)
+from fourfold.inputs.files.doubts import ENOUGH_ROWS, CellError, choices
 from fourfold.inputs.files.zones import DAY, local_to_utc, refuse_clock_change
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 
@@ -30,6 +44,13 @@ _NO_DAY = r"^(1899-12-3[01]|1900-01-01|1904-01-01|1970-01-01)\b"
 _FIGURES = (
     r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d[0-5]\d(\d{3})?)?$"
 )
+_NUMBER = re.compile(
+    r"(?!\d{6,8} \d{6}$)[-+−]?[\d ,'’]*[.,]?\d+([eE][-+]?\d+)?|[\d.]+,\d+"
+    r"|[-+<>]?\d*[.,]\d+ ?[^\d\s]{0,8}"
+)
+_LIKE_A_TIME = re.compile(r"\d\D+\d|\d{8}")
+_STRAYS = 0.05
+"""The greatest share of times that may be set aside for lying far from all others."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +66,37 @@ class Times:
     """What was assumed, for a caller that knows the file."""
     zoned: bool = False
     """Whether the ticks are known to be in UTC, and not just what a clock showed."""
+    order: str | None = None
+    """That of day, month and year, if the dates leave only one."""
+
+    @property
+    def seconds(self) -> Floats:
+        """Or the times in their own unit. NaN is unknown."""
+        return np.where(self.known, self.ticks / self.per_unit, np.nan)
+
+    @property
+    def coarseness(self) -> int:
+        """3 for whole days or an unknown unit, 2 for hours, 1 for minutes and 0 for finer times."""
+        ticks = self.ticks[self.known]
+        steps = sum(not (ticks % (x * self.per_unit)).any() for x in (86400, 3600, 60))
+        return steps if self.in_seconds else 3
+
+    def strays(self) -> Flags:
+        """A few times that lie far from all others, as those of a clock that was reset do.
+
+        They are parted from the rest by ten times its span, or by its span and a year.
+        """
+        ticks, day = self.ticks[self.known], 86400 * self.per_unit
+        if not self.dated or len(ticks) < ENOUGH_ROWS:
+            return np.zeros(len(self.ticks), np.bool_)
+        few = int(_STRAYS * len(ticks))
+        ends = np.partition(ticks, [few, -few - 1])
+        low, high = np.sort(ends[: few + 1]), np.sort(ends[-few - 1 :])
+        span = max(high[0] - low[-1], day)
+        far = span + min(9 * span, 365 * day)
+        first = low[1:][np.diff(low) > far].max(initial=low[0])
+        last = high[:-1][np.diff(high) > far].min(initial=high[-1])
+        return np.asarray(self.known & ((self.ticks < first) | (self.ticks > last)))
 
     def check_clock(self) -> None:
         """Ask for the zone if these are a clock's times in order, and it was put back."""
@@ -113,13 +165,13 @@ def read_times(
         )
     zoned = bool(clocks.zone or has_offset.any())
     ticks *= known
-    return Times(ticks, known, MICROSECONDS, True, dated, notes, zoned).coarsest()
+    return Times(ticks, known, MICROSECONDS, True, dated, notes, zoned, days.order).coarsest()
 
 
 def as_column(times: Times) -> Column:
     """Times as a column: dates as ISO 8601 writes them, and others as numbers."""
     if not times.dated:
-        return np.where(times.known, times.ticks / times.per_unit, np.nan)
+        return times.seconds
     ticks, codes = np.unique(
         times.ticks[times.known] * (MICROSECONDS // times.per_unit), return_inverse=True
     )
@@ -175,6 +227,7 @@ def _are_days(numbers: Floats) -> bool:
         raise CellError(
             int(np.argmax(ticks.known)),
             "the times may be a spreadsheet's days. Give --time-unit 'd', or else their unit.",
+            choices("time_unit", UNITS, "d"),
         )
     return ticks.per_unit > 1
 
@@ -220,29 +273,34 @@ def from_numbers(numbers: Floats, most_digits: int = 12) -> Times:
 
 def guess_cell_type(column: Column) -> str | None:
     """What most cells look like: a "moment", "date", "clock" or "number", or none of these."""
-    if isinstance(column, TextColumn):
-        texts = column.texts.gather_every(len(column.texts) // 8 + 1)
-    else:
-        some = column[~np.isnan(column)]
-        texts = as_texts(some[:: len(some) // 8 + 1]).texts
-    texts = texts.str.strip_chars()
-    texts = texts.filter(~texts.str.to_lowercase().is_in(NO_NUMBER))
-    if not len(texts):
-        return None
-    packed = texts.str.contains(r"^\d{6,8} \d{6}$").all()
-    if not packed and 2 * texts.str.contains(
-        r"^[-+−]?[\d ,'’]*[.,]?\d+([eE][-+]?\d+)?$"
-    ).sum() > len(texts):
-        every = texts.str.contains(_FIGURES).all()
-        if not (every and _without_missing(as_texts(column)).texts.str.contains(_FIGURES).all()):
+    if not isinstance(column, TextColumn):
+        some = column[:: len(column) // QUICK_LOOK + 1]
+        if np.fmin.reduce(some, initial=np.inf) < 1e7:  # Too small for a date such as 20240301.
             return "number"
-    found = dates_and_clocks(*(x for x in texts if len(x) < 80))
+        some = column[~np.isnan(column)]
+        texts = some_texts(as_texts(some[:: len(some) // 8 + 1]), 9)
+    else:
+        texts = some_texts(column, 9)
+    if not (texts := [x for x in map(str.strip, texts) if x.lower() not in NO_NUMBER]):
+        return None
+
+    def are_all(pattern: str) -> bool:
+        return all(re.search(pattern, x) for x in texts)
+
+    if 2 * sum(bool(_NUMBER.fullmatch(x)) for x in texts) > len(texts) and not (
+        are_all(_FIGURES) and _without_missing(as_texts(column)).texts.str.contains(_FIGURES).all()
+    ):
+        return "number"
+    if are_all(LOST_HOURS):
+        return "clock"
+    timed = [x for x in texts if len(x) < 80 and _LIKE_A_TIME.search(x)]
+    found = dates_and_clocks(*timed) if 2 * len(timed) > len(texts) else []
     if 2 * sum(map(any, found)) <= len(texts):
-        return "number" if texts.str.contains(r"^[\d.]+,\d+$").all() else None
-    if not any(day for day, _ in found) or texts.str.contains(_NO_DAY).all():
+        return None
+    if not any(day for day, _ in found) or are_all(_NO_DAY):
         return "clock"
     # A spreadsheet keeps a date as its midnight.
-    midnights = texts.str.contains(r"[ T]0?0:00(:00(\.0+)?)?Z?$|12:00(:00)? AM$").all()
+    midnights = are_all(r"[ T]0?0:00(:00(\.0+)?)?Z?$|12:00(:00)? AM$")
     return "moment" if any(clock for _, clock in found) and not midnights else "date"
 
 

@@ -5,18 +5,23 @@ import logging
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError, quoted_list, unknown
 from fourfold.inputs.files import layout
-from fourfold.inputs.files.columns import Column, from_polars
+from fourfold.inputs.files.columns import Column, from_polars, gather
+from fourfold.inputs.files.doubts import DoubtError, choices
 from fourfold.inputs.files.text import SAMPLE, check_size
+from fourfold.inputs.files.xml import scan_xml
 from fourfold.runtime.progress import log
 
 MAX_CELLS = 100_000_000
@@ -24,6 +29,8 @@ MAX_CELLS = 100_000_000
 
 _WHOLE: dict[str, Any] = {"header_row": None, "schema_sample_rows": None}
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,9}):[A-Z]{1,3}(\d{1,9})"')
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError, ValueError)
 
 logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
 
@@ -39,11 +46,46 @@ def read_workbook(
         header, start = layout.find_header(rows, names, path)
         if start == top.total_height:
             raise NoRowsError("there is a header, but no rows.")
-        frame = book.load_sheet(name, skip_rows=start, **_WHOLE).to_polars()
+        load = partial(book.load_sheet, name, skip_rows=start, **_WHOLE)
+        try:
+            frame = load().to_polars()
+        except fastexcel.FastExcelError:  # A column has an error, or numbers among durations.
+            frame = load(dtypes="string").to_polars()
+            spans = load(dtypes="duration").to_polars().select(pl.all().dt.total_milliseconds())
+            frame = frame.with_columns(
+                (x / 1000).fill_null(frame[x.name].cast(float, strict=False) * 86400)
+                for x in spans
+                if x.count()
+            )
         if mixed := [x.name for x in frame if x.dtype == pl.String and _may_be_rounded(x)]:
-            exact = book.load_sheet(name, skip_rows=start, dtypes="float", **_WHOLE).to_polars()
+            exact = load(dtypes="float").to_polars()
             frame = frame.with_columns(_restore_precision(frame[x], exact[x]) for x in mixed)
-    return header, list(map(from_polars, frame)), start
+        columns, left = list(map(from_polars, frame)), top.available_columns()[0].absolute_index
+        for column, spans_down in _merged_cells(data, name).items():
+            source = np.arange(len(frame))
+            for first, last in (x for x in spans_down if start <= x[0] < start + len(frame)):
+                source[first - start : last - start + 1] = first - start
+            if 0 <= column - left < len(columns):
+                columns[column - left] = gather(columns[column - left], source)
+    return header, columns, start
+
+
+def _merged_cells(data: bytes, name: str) -> dict[int, list[tuple[int, int]]]:
+    """By column, the first and last row of each range that is merged downwards in an .xlsx file."""
+    found, tags = defaultdict(list), list[dict[str, str]]()
+    with suppress(*_DAMAGED, OSError, LookupError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for part in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels"):
+            scan_xml(archive.read(part), lambda tag, keys, line: tags.append(keys), id)
+        links = [x[key] for x in tags if x.get("name") == name for key in x if ":id" in key]
+        parts = {x.get("Id"): x.get("Target", "") for x in tags}
+        cells = archive.read("xl/" + parts[links[0]].removeprefix("/xl/"))
+        for letters, first, last in _MERGED.findall(cells, max(0, cells.rfind(b"sheetData>"))):
+            found[_column_number(letters) - 1].append((int(first) - 1, int(last) - 1))
+    return found
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((x - 64) * int(26**i) for i, x in enumerate(letters[::-1]))
 
 
 def read_as_text(data: bytes, name: str | None, path: Path) -> str:
@@ -77,14 +119,13 @@ def _restore_precision(cells: pl.Series, exact: pl.Series) -> pl.Series:
 
 def _check_extent(data: bytes) -> None:
     """Refuse what would not fit in memory. A damaged file is left to the reader to name."""
-    damaged = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError, ValueError)
     size, tops = 0, []
-    with suppress(*damaged, OSError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with suppress(*_DAMAGED, OSError), zipfile.ZipFile(io.BytesIO(data)) as archive:
         size = sum(x.file_size for x in archive.infolist())
         tops = [archive.open(x).read(4096) for x in archive.namelist() if "worksheets/" in x]
     check_size(size, len(data))
     for letters, rows in (x for top in tops for x in _EXTENT.findall(top)):
-        if sum((x - 64) * 26**i for i, x in enumerate(letters[::-1])) * int(rows) > MAX_CELLS:
+        if _column_number(letters) * int(rows) > MAX_CELLS:
             raise FourfoldError(
                 f"a sheet reaches to the cell {(letters + rows).decode()}, and the limit is "
                 f"{MAX_CELLS:,} cells. Delete what lies beyond the table, or save it as CSV."
@@ -116,9 +157,10 @@ def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, path: Path) -> 
         )
     ]
     if len(rivals) > 1:
-        raise FourfoldError(
+        raise DoubtError(
             f"the sheets {quoted_list(rivals)} each hold a table. "
-            f"Name one, such as --sheet {largest.name!r}."
+            f"Name one, such as --sheet {largest.name!r}.",
+            choices("sheet", rivals, largest.name),
         )
     if len(filled) > 1:
         log.warning("%s: read the sheet %r. For another, give --sheet.", path, largest.name)

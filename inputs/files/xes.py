@@ -1,6 +1,9 @@
 """XES, the event logs of process mining: a row for each event, with its trace's attributes."""
 
+import re
+
 from fourfold.grammar.errors import FourfoldError, NoRowsError
+from fourfold.inputs.files.columns import as_texts
 from fourfold.inputs.files.records import Parsed, Records
 from fourfold.inputs.files.xml import scan_xml
 
@@ -16,7 +19,13 @@ def read_xes(data: bytes) -> Parsed:
         raise NoRowsError("the file is empty.")
     events = _XesEvents()
     scan_xml(data, events.start, events.end)
-    return events.records.parsed()
+    found = events.records.parsed()
+    # A key that is the same throughout, such as a transition that always completes, names nothing.
+    columns = zip(found.names, found.columns, strict=True)
+    varied = {name for name, x in columns if len(as_texts(x).texts) > 1}
+    event = [x for x in events.classifier if x in varied] or {"concept:name"} & {*found.names}
+    declared = {"event": tuple(event), "by": (CASE,) if CASE in varied else ()}
+    return found._replace(declared=declared)
 
 
 class _XesEvents:
@@ -24,6 +33,8 @@ class _XesEvents:
 
     def __init__(self) -> None:
         self.records = Records()
+        self.classifier: list[str] = []
+        """The keys of the first classifier of events, which together name their classes."""
         self._path: list[str] = []
         self._trace: dict[str, str] = {}
         self._events: list[tuple[dict[str, str], int]] = []
@@ -37,6 +48,9 @@ class _XesEvents:
         self._path.append(name)
         if name == "event" and above in ([], ["trace"]):
             self._events.append(({}, line))
+        elif name == "classifier" and not self.classifier and attributes.get("scope") != "trace":
+            keys = re.findall(r"'[^']+'|\S+", attributes.get("keys", ""))
+            self.classifier = [x.strip("'") for x in keys]
         elif name in _VALUES and key and above == ["trace"]:
             self._trace[f"case:{key}"] = attributes.get("value", "")
         elif name in _VALUES and key and above in (["event"], ["trace", "event"]):

@@ -1,13 +1,14 @@
 """Time zones: their short names, and clocks that are put back."""
 
 import re
+from zoneinfo import available_timezones
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.moments import MICROSECONDS
-from fourfold.inputs.files.cells import CellError
+from fourfold.inputs.files.doubts import CellError, choices
 from fourfold.runtime.arrays import Codes, Counts, grouped
 
 HOUR = 3600 * MICROSECONDS
@@ -115,6 +116,7 @@ def refuse_clock_change(ticks: Counts, rows: Codes) -> None:
             int(rows[back[np.argmax(fits)] + 1]),
             "the times step back here, as clocks do in autumn. Name their zone, such as "
             "--timezone 'Europe/Paris', or UTC if the clock never changes.",
+            choices("timezone", sorted(available_timezones())),
         )
 
 

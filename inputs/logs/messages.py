@@ -9,8 +9,8 @@ import polars as pl
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
-from fourfold.inputs.files.columns import TextColumn, from_strings
-from fourfold.runtime.arrays import Codes, Flags
+from fourfold.inputs.files.columns import TextColumn, from_strings, has_text, is_wordy, respelt
+from fourfold.runtime.arrays import Flags
 
 BLANK = "#"
 """What stands for a number or a name."""
@@ -24,14 +24,27 @@ _VARIABLE = (
 _VALUE = r"\d[.,:]\d|= ?-?\d|\d ?(%|°|(ms|s|sec|min|bar|rpm|[kM]?[BWV]|A|C|mm|kg|bytes)\b)"
 _TAG = r"^(?:[A-Z][-_]?\d{2,5}|[A-Z]{2,5}[-_]?\d{1,5})[A-Z]?\b"
 _BEFORE_A_NAME = ["user", "operator", "by", "for", "from", "host", "account", "name", "login", "as"]
+_AGENT = r"(?i)\b(by|por|par|von|durch|door|user|operator|usuario|benutzer)\b"
+_BY = rf"(?s)^(?P<head>.*?)(?P<cue>[\s,(-]+{_AGENT}[:= ]+)(?P<tail>.+)$"
+_ACTED = r"(?i)\b(ack(ed|nowledged)?|(un)?shelved|confirmed|silenced|quittiert|acquittée?)\b"
 _LONGEST = 30
 """Names are looked for among so many first words, since each position costs a pass."""
 
 
-def is_wordy(texts: pl.Series) -> bool:
-    """Whether most texts are phrases."""
-    some = texts.gather_every(len(texts) // 200 + 1)
-    return 2 * some.str.contains(r"\p{L}{2}.*\s\S*\p{L}{2}|\p{L}{3}\S* \S+ \S").sum() > len(some)
+def anonymous(messages: TextColumn) -> TextColumn:
+    """The messages with a blank for whoever acted, as in ``low flow - by Ann``.
+
+    That is what follows a word for an agent, if it stands behind an acknowledgement or is
+    tacked on to other messages. In ``trip by overspeed`` it is neither.
+    """
+    if not has_text(messages, _AGENT):
+        return messages
+    text, head, cue, added = map(pl.col, ("text", "head", "cue", "added"))
+    rows = messages.texts.str.extract_groups(_BY).struct.unnest().with_columns(text=messages.texts)
+    rows = rows.with_columns(added=head.is_in(messages.texts.implode()))
+    tacked_on = added & ((added.sum().over("tail") > 1) | cue.str.contains("[-(,]"))
+    blanked = pl.when(tacked_on | head.str.contains(_ACTED)).then(head + cue + BLANK)
+    return respelt(messages, rows.select(blanked.otherwise(text)).to_series())
 
 
 def is_free_text(messages: TextColumn) -> bool:
@@ -120,13 +133,7 @@ def extracted(messages: TextColumn, patterns: Sequence[str]) -> dict[str, TextCo
         for name in groups.keys() - {"_whole"}:
             found[name] = groups[name].zip_with(fits, found[name])
         open_ &= ~fits
-    return {name: recoded(x, messages.codes) for name, x in found.items()}
-
-
-def recoded(texts: pl.Series, codes: Codes) -> TextColumn:
-    """The column whose cells are these texts, which may repeat, at these positions."""
-    distinct = from_strings(texts)
-    return TextColumn(distinct.texts, np.append(distinct.codes, np.int32(-1))[codes])
+    return {name: respelt(messages, x) for name, x in found.items()}
 
 
 def _search(texts: pl.Series, expression: str, given: str) -> pl.Series:

@@ -1,25 +1,45 @@
 """Sheets to logs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 import numpy as np
+import polars as pl
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import FourfoldError, NoRowsError, at, quoted_list
 from fourfold.grammar.schema import find_column
-from fourfold.inputs.files.cells import CellError, LabelColumn
-from fourfold.inputs.files.columns import MAX_CATEGORIES
-from fourfold.inputs.files.sheets import Sheet, Source, origin_of, read_sheet
-from fourfold.inputs.files.stacking import alike_sheets, end_to_end, locate_errors
-from fourfold.inputs.logs import parts
-from fourfold.inputs.logs.detail_columns import PartRows, read_details, roles
-from fourfold.inputs.logs.doubts import question_guesses
+from fourfold.inputs.files.cells import LabelColumn, read_names
+from fourfold.inputs.files.columns import MAX_CATEGORIES, as_texts, first_of_each, gather
+from fourfold.inputs.files.doubts import CellError
+from fourfold.inputs.files.folders import refuse_empty_window, without_overlap
+from fourfold.inputs.files.sheets import Sheet, Source, origin_of
+from fourfold.inputs.files.stacking import (
+    FILE,
+    alike_sheets,
+    end_to_end,
+    locate_errors,
+    read_sheets,
+)
+from fourfold.inputs.logs import messages, parts
+from fourfold.inputs.logs.checks import doubts
+from fourfold.inputs.logs.details import Details
 from fourfold.inputs.logs.log import Log, LogNote, natural_sort_key
-from fourfold.inputs.logs.part import NO_EVENT, NO_SEQUENCE, NO_TIME, LogPart
-from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.logs.part import (
+    NO_EVENT,
+    NO_SEQUENCE,
+    NO_TIME,
+    OUTSIDE,
+    LogPart,
+    UnsortedEvents,
+)
+from fourfold.inputs.logs.plan import LogPlan
+from fourfold.inputs.logs.settings import COLUMNS, DETAILS, LogSettings
+from fourfold.inputs.logs.states import MEANINGS
+from fourfold.inputs.settings import as_list
 from fourfold.inputs.tables.joins import joined
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Flags
@@ -50,7 +70,7 @@ def read_log_or_empty(
 
 
 class LogReader:
-    """Reads logs from sheets. ``settings`` are the given ones with the guesses filled in."""
+    """Reads logs from sheets, by a plan for each of their ``parts``."""
 
     def __init__(
         self,
@@ -65,41 +85,46 @@ class LogReader:
 
         ``lookups`` are tables of devices or cases, which are joined by ``key``.
         """
-        sheets = _read_sheets(source if isinstance(source, list | tuple) else [source], given)
+        sources = source if isinstance(source, list | tuple) else [source]
+        sheets = read_sheets(sources, given.sheet, given.header, given.encoding)
+        if not (sheets := [x for x in sheets if len(x)]):
+            raise NoRowsError("the log has no rows.")
         self._origin, self._split, self._piecemeal = origin_of(sheets), split, piecemeal
-        groups = alike_sheets(sheets)
+        are_apart = FILE in (*(given.by or ()), split)
+        groups = alike_sheets(sheets if are_apart else without_overlap(sheets))
         wholes = [self._set_split_aside(joined(end_to_end(x), lookups, key)) for x in groups]
-        self._given = parts.settings_of_parts(wholes, given)
-        self._parts = parts.with_common_sequences(
-            [
-                parts.guessed_part(*x, piecemeal)
-                for x in zip(wholes, groups, self._given, strict=True)
-            ]
-        )
-        found = {
-            key: tuple(
-                dict.fromkeys(x for part in self._parts for x in getattr(part.settings, key))
-            )
-            for key in ("time", "event", "by", "state", "raised")
-        }
-        alone = self._parts[0].settings if len(self._parts) == 1 else given
-        self.settings = alone.model_copy(update=found)
+        self._given, self.parts = given, parts.planned_parts(wholes, groups, given, piecemeal)
 
     @property
-    def roles(self) -> dict[str, str]:
-        """The columns of ends, priorities, consoles, categories and descriptions."""
-        return {role: name for x in reversed(self._parts) for role, name in roles(x).items()}
+    def settings(self) -> LogSettings:
+        """The plans of all parts as one. Their states are listed if just one part has any."""
+        own = [x.plan.settings for x in self.parts]
+        if len(own) == 1:
+            return own[0]
+        keys = {x: tuple(dict.fromkeys(z for y in own for z in getattr(y, x))) for x in COLUMNS}
+        for plan in reversed(own):
+            keys |= {x: getattr(plan, x) for x in (*DETAILS, "duration_unit") if getattr(plan, x)}
+        if len(stated := [x for x in own if x.state]) == 1:
+            keys |= {x: getattr(stated[0], x) for x in MEANINGS}
+        return self._given.model_copy(update=keys)
+
+    @property
+    def settled(self) -> LogSettings:
+        """The same with the order of day and month, which other rows may not show."""
+        orders = {x.times.order for x in self.parts}
+        order = self._given.date_order or (orders.pop() if len(orders) == 1 else None)
+        return self.settings.model_copy(update={"date_order": order})
 
     def log(self) -> Log:
         with progress.task("Putting the events in order", 3) as advance:
-            self._question_guesses()
+            self._check()
             advance(1)
-            return self._log([np.ones(len(x.sheet), np.bool_) for x in self._parts])
+            return self._log([np.ones(len(x.sheet), np.bool_) for x in self.parts])
 
     def sites(self) -> dict[str, Log]:
         """A log for each value of the column that splits the rows."""
-        self._question_guesses()
-        found = list(map(self._site_labels, self._parts))
+        self._check()
+        found = list(map(self._site_labels, self.parts))
         names = {folded(name): name for x in reversed(found) for name in x.labels}
         names = {x: x for x in found[0].labels} if len(found) == 1 else names
 
@@ -117,29 +142,32 @@ class LogReader:
             split = [find_column(self._split, sheet.columns)] if self._split else []
         return replace(sheet, added=(*sheet.added, *split))
 
-    def _question_guesses(self) -> None:
-        for part, given in zip(self._parts, self._given, strict=True):
-            guesses = [
-                f"--{key} {name!r}"
-                for key in ("time", "event", "by", "state")
-                for name in getattr(part.settings, key)
-                if not getattr(given, key)
-            ]
-            if guesses:
-                progress.log.warning("%s: guessed %s.", part.sheet.origin, " ".join(guesses))
-            if guesses and not self._piecemeal:
-                question_guesses(part, given)
-            further = [f"--{x} {y!r}" for x, y in roles(part).items() if not getattr(given, x)]
-            if further and not self._piecemeal:
-                progress.log.warning("%s: also guessed %s.", part.sheet.origin, " ".join(further))
+    def _check(self) -> None:
+        """State the guesses of each plan, and stop at the first doubt."""
+        for part in self.parts:
+            if guesses := _guesses(part.plan, COLUMNS):
+                progress.log.warning("%s: guessed %s.", part.sheet.origin, guesses)
+            if (further := _guesses(part.plan, (*MEANINGS, *DETAILS))) and not self._piecemeal:
+                progress.log.warning("%s: also guessed %s.", part.sheet.origin, further)
+            for doubt in () if self._piecemeal else doubts(part):
+                with at(part.sheet.origin):
+                    raise doubt
+        inside = (x.usable[OUTSIDE].any() for x in self.parts)
+        if self._given.dates and not self._piecemeal and not any(inside):
+            refuse_empty_window(self._origin, (x.times for x in self.parts))
 
     def _site_labels(self, part: LogPart) -> LabelColumn:
         name = find_column(self._split or "", part.sheet.columns)
-        found = part.labels_by_case(name)
+        column = part.sheet.columns[name]
+        cases = part.sequences.codes if part.sequences else np.zeros(len(column), np.int32)
+        if part.sequences:  # A value that a case has once holds for all its rows.
+            first, agrees = first_of_each(column, cases)
+            held = (first >= 0) & ~np.isin(cases, cases[~agrees])
+            column = gather(column, np.where(held, first, np.arange(len(cases))))
+        found = read_names(as_texts(column))
         lacking = found.codes < 0
         with locate_errors(part.sheets, [name]):
             # A few cases may have no value at all. One with two is not settled by a guess.
-            cases = part.sequences.codes if part.sequences else np.zeros(len(lacking), np.int32)
             mixed = lacking & (np.isin(cases, cases[~lacking]) | (lacking.mean() > 1 / 3))
             if mixed.any():
                 raise CellError(int(np.argmax(mixed)), "this row names no site.")
@@ -151,12 +179,7 @@ class LogReader:
         return found
 
     def _log(self, kept: Sequence[Flags]) -> Log:
-        by_part = [part.events(rows) for part, rows in zip(self._parts, kept, strict=True)]
-        events = parts.merged(
-            by_part,
-            parts.class_prefixes(self._parts),
-            [x.sheet.origin for x in self._parts],
-        )
+        events = parts.merged(self.parts, kept)
         notes = {
             x: LogNote(f"Left out the rows that {x}", y) for x, y in events.left_out.items() if y
         }
@@ -168,9 +191,7 @@ class LogReader:
             classes,
             events.sequences,
             variables | self._listed_variables(list(renamed.values())),
-            read_details(
-                list(map(PartRows, self._parts, kept, (x.rows for x in by_part))), classes
-            ),
+            self._details(events, classes),
         )
         if len(log.classes) > MAX_CLASSES:
             raise FourfoldError(
@@ -186,14 +207,28 @@ class LogReader:
                 progress.log.warning("%s: %s", self._origin, text[0].lower() + text[1:])
         return replace(log, notes=tuple(notes.values()))
 
+    def _details(self, events: UnsortedEvents, classes: LabelColumn) -> Details:
+        found = {name: read_names(messages.anonymous(x)) for name, x in events.columns.items()}
+        roles = {x: y for x in DETAILS if (y := getattr(self.settings, x)) in found}
+        texts = {str(x): found[roles[x]] for x in ("description", "category") if x in roles}
+        found.pop(roles.pop("description", ""), None)
+        columns = {
+            name: replace(x, codes=x.codes.astype(np.min_scalar_type(-len(x.labels) - 1)))
+            for name, x in found.items()
+            if self._piecemeal or name in roles.values() or (x.codes != x.codes[:1]).any()
+        }
+        priority, console, category = map(roles.get, ("priority", "console", "category"))
+        words = _descriptions(classes, texts)
+        return Details(events.durations, columns, priority, console, category, words)
+
     def _new_names(self, labels: Sequence[str]) -> dict[str, str]:
-        rename = self.settings.rename
+        rename = self._given.rename
         loose = {folded(old): new for old, new in rename.items() if old not in labels}
         return {x: rename.get(x) or loose.get(folded(x)) or x for x in labels}
 
     def _listed_variables(self, classes: Sequence[str]) -> dict[str, str]:
         found: dict[str, str] = {}
-        for variable, forms in self.settings.variables.items():
+        for variable, forms in self._given.variables.items():
             patterns = [folded(x).replace("[", "[[]") for x in forms]
             for name in (x for x in classes if any(fnmatchcase(folded(x), y) for y in patterns)):
                 if found.setdefault(name, variable) != variable:
@@ -202,16 +237,29 @@ class LogReader:
         return found
 
 
-def _read_sheets(sources: "Sequence[Source | Sheet]", settings: LogSettings) -> list[Sheet]:
-    sheets, errors = [], []
-    for source in sources:
-        try:
-            how = settings.sheet, settings.header, settings.encoding
-            sheets.append(source if isinstance(source, Sheet) else read_sheet(source, *how))
-        except NoRowsError as error:
-            errors.append(error)
-    if not (sheets := [x for x in sheets if len(x)]):
-        raise errors[0] if errors else NoRowsError("the log has no rows.")
-    for empty in errors:
-        progress.log.warning("%s", empty)
-    return sheets
+def _guesses(plan: LogPlan, keys: Sequence[str]) -> str:
+    """The options that would give what a plan has guessed for some keys."""
+    found = {x: getattr(plan.settings, x) or () for x in keys if not getattr(plan.given, x)}
+    return " ".join(f"--{x} {z!r}" for x, y in found.items() for z in as_list(y))
+
+
+def _descriptions(classes: LabelColumn, columns: Mapping[str, LabelColumn]) -> Mapping[str, str]:
+    """Each class's usual text in the first column that has one for it.
+
+    A description that most classes share says nothing. A category is said of codes only.
+    """
+    found: dict[str, str] = {}
+    for role, column in columns.items():
+        pairs = pl.DataFrame({"code": classes.codes, "text": column.codes}).group_by(pl.all()).len()
+        usual = pairs.filter(
+            pl.col("text") >= 0, pl.col("len") > MOSTLY * pl.col("len").sum().over("code")
+        )
+        telling = usual.filter(pl.len().over("text") <= max(2, len(usual) / 2))
+        if len(telling) < len(usual) and (role != "category" or not len(telling)):
+            continue
+        for code, text, _ in usual.sort("code").iter_rows():
+            name, words = classes.labels[code], column.labels[text]
+            is_code = role == "description" or any(map(str.isdigit, name))
+            if is_code and " " not in name and name.casefold() != words.casefold():
+                found.setdefault(name, words)
+    return found

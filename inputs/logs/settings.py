@@ -10,6 +10,10 @@ from fourfold.inputs.settings import Option, Settings, as_list, one_of
 from fourfold.inputs.tables.discretize import Words
 from fourfold.inputs.tables.settings import FileSettings
 
+COLUMNS = ("time", "event", "by", "state")
+DETAILS = ("end", "duration", "priority", "console", "category", "description")
+"""The roles that make a log's events, and those that tell more of them."""
+
 
 def _levels_by_column(given: object) -> object:
     """A list such as ``["heat=80", "heat=95"]``, which the command line gives, as a table."""
@@ -40,6 +44,12 @@ class LogColumns(Settings):
         Option("COLUMN", "Whether a row raises or clears an alarm, or 'none'.", list[str]),
     ] = None
     raised: Annotated[Words, Option("VALUE", "The state of a row that raises an alarm.")] = ()
+    cleared: Annotated[Words, Option("VALUE", "The state of a row that clears one.")] = ()
+    ignored: Annotated[
+        Words | None,
+        Option("VALUE", "A state that does neither, as an acknowledgement.", list[str]),
+    ] = None
+    duration: Annotated[str | None, Option("COLUMN", "How long each alarm stood.")] = None
     end: Annotated[str | None, Option("COLUMN", "When each alarm cleared, or 'none'.")] = None
     priority: Annotated[str | None, Option("COLUMN", "Each alarm's priority.")] = None
     console: Annotated[str | None, Option("COLUMN", "The console that shows each alarm.")] = None
@@ -53,6 +63,9 @@ class LogSettings(FileSettings, LogColumns):
         str | None,
         one_of("unit of time", list(UNITS)),
         Option("UNIT", "The unit of times that are numbers: ns, us, ms, s, min, h or d."),
+    ] = None
+    duration_unit: Annotated[
+        str | None, one_of("unit of time", list(UNITS)), Option("UNIT", "The unit of durations.")
     ] = None
     decimal: Annotated[
         str | None,

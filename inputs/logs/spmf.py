@@ -8,7 +8,7 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.columns import FEW_VALUES
-from fourfold.inputs.files.sheets import PARQUET, SPREADSHEETS, suffix_of
+from fourfold.inputs.files.sheets import is_text
 from fourfold.inputs.files.text import SAMPLE, read_text
 from fourfold.runtime import progress
 
@@ -24,7 +24,7 @@ def read_spmf(path: Path, surely: bool = False, encoding: str | None = None) -> 
     As in SPMF, empty lines and those that start with ``#``, ``%`` or ``@`` are skipped, and a line
     without a time has its number among the others.
     """
-    if not surely and (suffix_of(path) in (*SPREADSHEETS, *PARQUET, ".xes") or not path.is_file()):
+    if not surely and (not is_text(path) or not path.is_file()):
         return None
     text = read_text(path, encoding)
     if not surely and not _starts_like_spmf(text):

@@ -1,127 +1,118 @@
-"""The words that say whether an alarm is raised or cleared, and the column that holds them."""
+"""The words that say whether a row raises an alarm, clears it, or does neither."""
 
 import re
-from collections.abc import Sequence
-
-import numpy as np
-import polars as pl
+from collections.abc import Collection, Sequence
 
 from fourfold.grammar.attributes import folded
-from fourfold.inputs.files.columns import FEW_LABELS, TextColumn
 from fourfold.inputs.files.headings import word_set, words_of
-from fourfold.runtime.arrays import Codes, Flags
 
-STATE_NAMES = word_set("state status active transition action zustand etat état estado stato")
-PRIORITY_NAMES = word_set("priority severity level urgency prio")
+RAISED, CLEARED, IGNORED = MEANINGS = ("raised", "cleared", "ignored")
+"""What a state may mean. Each is also the key that lists such states."""
 
+YES, NO = word_set("y yes true t 1 wahr vrai"), word_set("n no false f 0 falsch faux")
 
-_YES_OR_NO = word_set("y n yes no true false 1 0 t f")
-_RAISED = word_set(
+_RAISES = word_set(
     "on active act activated raise raised set come came coming in incoming alarm alm start started "
-    "open firing occurred triggered appeared new unack unacked unacknowledged cfn problem k + "
+    "open firing occurred triggered appeared new unack unacked unacknowledged cfn problem "
     "gekommen kommt kommen kommend aktiv ein apparition apparue activa"
 )
-_BACK_TO_NORMAL = word_set(
+_RETURNS = word_set(
     "nr rtn rn return returned clear cleared clr normal norm ok recovered recovery recover "
-    "restored resolved ack acked acknowledge acknowledged gone gegangen geht quittiert disparition"
+    "restored resolved gone gegangen geht disparition"
 )
-"""These leave no doubt even at the end of a message."""
-_ENDS = _BACK_TO_NORMAL | word_set(
-    "off inactive inact deactivated reset went going outgoing end ended close closed ceased "
-    "disappeared confirmed gehen gehend inaktiv aus disparue acquittement acquittée retour inactiva"
+_ACKS = word_set("ack acked acknowledge acknowledged quittiert acquittement acquittée")
+"""These two leave no doubt even within a message."""
+_ENDS = _RETURNS | word_set(
+    "off inactive inact deactivated reset went going out outgoing end ended close closed ceased "
+    "disappeared gehen gehend inaktiv aus disparue retour inactiva"
 )
-_ENDS_ALONE = word_set("n no false f 0 out - g q kg kq kgq kqg")
-_ACKNOWLEDGED = word_set(
-    "ack acked acknowledge acknowledged confirmed quittiert acquittement acquittée q kq"
-)
-_FILLERS = word_set("to alarm alm raised active came gekommen apparition")
+_ASIDE = re.compile(r"(un)?(shelv|suppress|inhibit|silenc)\w*|(dis|en)abled?|service|oos(rv)?")
+"""The further states of ISA-18.2."""
+_FILLERS = word_set("to alarm alm raised active came gekommen apparition by user operator")
 _CONDITION = re.compile(
     r"(pv|dev|dv)?[ _-]?(h{1,3}|l{1,3}|(hi(gh)?[ _-]?){1,2}|(low?[ _-]?){1,2})([ _-]?(alm|alarm))?"
     r"|roc|dev|bad ?pv|iop|offnrm"
 )
+_CODES = [(YES, NO, ""), ("+", "-", ""), ("k", "g kg kgq kqg", "q kq")]
+"""Signs that mean something only among each other: those that raise, clear, and do neither."""
+_NOT_COMPLETE = word_set(
+    "schedule assign withdraw reassign start suspend resume pi_abort ate_abort autoskip manualskip"
+)
 
 
-def ends_alarm(state: str) -> bool:
-    """Whether a state, such as ``OFF``, ``HI NR`` or ``UNACK_RTN``, raises no alarm."""
-    words = _words(re.sub(r"\b(not|non|nicht|un)[ _-]\w+", "", folded(state)))
-    return folded(state) in _ENDS_ALONE or (len(words) <= 4 and not _ENDS.isdisjoint(words))
-
-
-def holds_states(name: str, column: TextColumn, raised: Sequence[str]) -> bool:
-    """Whether a column's name and words show that it tells raise rows from clear rows."""
-    if len(column.texts) > FEW_LABELS:
-        return False
-    values, names = _values(column), words_of(name)
-    named = bool(names & STATE_NAMES)
-    if raised:
-        return bool(values & set(map(folded, raised)))
-    if name == "StateAfter" or ("lifecycle" in names and "complete" in values and len(values) > 1):
-        return True
-    ends = set(filter(ends_alarm, values))
-    if not ends or names & PRIORITY_NAMES or any(x[:3] == "ack" for x in names):
-        return False
-    if values <= _YES_OR_NO:
-        return named and values != ends
-    if values == ends:  # Some systems fill the column only where an alarm ends.
-        return bool(values & _BACK_TO_NORMAL and 0.2 < np.mean(column.codes < 0) < 0.9)
-    known = all(_CONDITION.fullmatch(x) or set(_words(x) or [x]) <= _RAISED for x in values - ends)
-    return known or (named and len(values) <= 12 and not any(map(str.isdigit, values)))
-
-
-def usual_raised(name: str, column: TextColumn) -> tuple[str, ...]:
-    """The state that counts in WinCC's numbers and in XES's life cycle. Otherwise none."""
+def by_format(name: str, states: Collection[str]) -> dict[str, str]:
+    """The meanings that a format lays down: WinCC's numbers, and the life cycle of XES."""
     if name == "StateAfter":
-        return ("1",)
-    return ("complete",) if "lifecycle" in words_of(name) and "complete" in _values(column) else ()
+        return {x: {"1": RAISED, "0": CLEARED, "2": CLEARED}.get(x, IGNORED) for x in states}
+    if "lifecycle" in words_of(name) and "complete" in map(folded, states):
+        return {x: IGNORED if folded(x) in _NOT_COMPLETE else RAISED for x in states}
+    return {}
 
 
-def alternates(name: str, column: TextColumn, alarms: Codes) -> bool:
-    """Whether, in the first rows, each alarm alternates between a few values, as states do."""
-    if not 1 < len(column.texts) <= FEW_LABELS or words_of(name) & PRIORITY_NAMES:
-        return False
-    ends = np.array([*map(ends_alarm, column.texts), False])
-    few = len(_values(column)) <= 3
-    codes = column.codes[: len(alarms)]
-    rows = pl.DataFrame({"alarm": alarms, "state": codes if few else ends[codes]})
-    state = pl.col("state")
-    turns = rows.select((state != state.shift()).over("alarm"))["state"]
-    return turns.count() >= 20 and turns.sum() >= 0.85 * turns.count()
+def by_words(states: Collection[str]) -> dict[str, str]:
+    """The meanings of those states whose words are known."""
+    for code in _CODES:
+        own = (x.split() if isinstance(x, str) else x for x in code)
+        signs = {x: meaning for meaning, some in zip(MEANINGS, own, strict=True) for x in some}
+        if set(map(folded, states)) - {""} <= signs.keys():
+            return {x: signs[folded(x)] for x in states if x}
+    return {x: meaning for x in states if (meaning := _meaning(folded(x)))}
 
 
-def holds_conditions(name: str, column: TextColumn) -> bool:
-    """Whether a column says which limit of a tag was passed, as HI and LO do."""
-    if len(column.texts) > FEW_LABELS or words_of(name) & PRIORITY_NAMES:
-        return False
-    raising = [x for x in _values(column) if not ends_alarm(x)]
-    return len(raising) > 1 and 2 * sum(bool(_CONDITION.fullmatch(x)) for x in raising) > len(
-        raising
-    )
+def _meaning(state: str) -> str | None:
+    state = re.sub(r"\b(not|non|nicht|un)[ _-](ack|quitt|acquitt)\w*", "unack", state)
+    words = set(_words(re.sub(r"\bnot[ _-]active", "inactive", state)))
+    if len(words) > 4 or "not" in words:
+        return None
+    if any(map(_ASIDE.fullmatch, words)):
+        return IGNORED
+    if words & (_ENDS | _ACKS | {"confirmed"}):
+        return CLEARED if words & _ENDS else IGNORED
+    return RAISED if is_condition(state) or (words and words <= _RAISES) else None
 
 
-def returns_among(classes: Sequence[str]) -> Flags:
-    """Which classes are another with a word for its end, as ``flow NR`` is beside ``flow``."""
-
-    worded = [_words(folded(x)) for x in classes]
-    ends = [not _BACK_TO_NORMAL.isdisjoint(x) and "not" not in x for x in worded]
-    stems = list(zip(map(alarm_stem, classes), ends, strict=True))
-    raising = {x for x, end in stems if not end} - {()}
-    return np.array([end and x in raising for x, end in stems], bool)
+def may_raise(state: str) -> bool:
+    return _meaning(folded(state)) in (RAISED, None)
 
 
-def alarm_stem(name: str) -> tuple[str, ...]:
-    """The words that the class of a raise and that of its return share."""
-    return tuple(x for x in _words(folded(name)) if x not in _BACK_TO_NORMAL and x not in _FILLERS)
+def is_condition(state: str) -> bool:
+    """Whether a word says which limit of a tag was passed, as HI and LO do."""
+    return bool(_CONDITION.fullmatch(folded(state)))
 
 
-def clears_alarm(state: str) -> bool:
-    """Whether a state ends an alarm, and does not just acknowledge it."""
-    ends = _ENDS.intersection(_words(folded(state))) or _ENDS_ALONE & {folded(state)}
-    return bool(ends - _ACKNOWLEDGED)
+def in_classes(classes: Sequence[str]) -> list[str]:
+    """The meaning of each class, where ``flow NR`` beside ``flow`` is its return to normal."""
+    worded = [set() if "not" in (own := {*_words(x)}) else own for x in classes]
+    found = [CLEARED if x & _RETURNS else IGNORED if x & _ACKS else RAISED for x in worded]
+    raising = {stem(x) for x, y in zip(classes, found, strict=True) if y == RAISED} - {()}
+    return [y if stem(x) in raising else RAISED for x, y in zip(classes, found, strict=True)]
 
 
-def _values(column: TextColumn) -> set[str]:
-    return set(map(folded, column.texts)) - {""}
+def alarms_of(texts: Sequence[str], states: Sequence[int]) -> list[int]:
+    """For each text, the position of the alarm that it tells of. Mostly that is its own.
+
+    ``low flow - by Ann`` tells of ``low flow`` if they share none of their ``states``, a mask.
+    """
+    stems = list(map(stem, texts))
+    by_stem: dict[tuple[str, ...], list[int]] = {}
+    for i in sorted(range(len(texts)), key=lambda i: len(texts[i])):
+        by_stem.setdefault(stems[i], []).append(i)
+
+    def alarm(i: int) -> int:
+        own = stems[i]
+        parts = (x for n in range(len(own), 0, -1) for x in (own[:n], own[-n:]))
+        fitting = (j for x in parts for j in by_stem.get(x, ()) if not states[i] & states[j])
+        return next(
+            (j for j in fitting if states[j] and (len(texts[j]), j) < (len(texts[i]), i)), i
+        )
+
+    return list(map(alarm, range(len(texts))))
+
+
+def stem(text: str) -> tuple[str, ...]:
+    """The words that the text of a raise and that of its return share."""
+    return tuple(x for x in _words(text) if not (x in _RETURNS or x in _ACKS or x in _FILLERS))
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text)
+    return re.findall(r"[^\W_]+", folded(text))

@@ -3,23 +3,21 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files import layout
-from fourfold.inputs.files.columns import as_texts, from_polars
-from fourfold.inputs.files.dates import ORDERS, read_timestamps
+from fourfold.inputs.files.columns import from_polars
 from fourfold.inputs.files.delimited import find_separator
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.text import PIECE
 from fourfold.inputs.files.times import guess_cell_type
-from fourfold.inputs.logs.guess import guess_from_column_names
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import LogReader
 from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.logs.states import MEANINGS
 
 ORIGIN = "standard input"
 
@@ -33,30 +31,17 @@ def read_stream(
 ) -> Iterator[Log]:
     """A log for each piece that completes some rows. ``divided`` is whether to expect sequences.
 
-    One row says little, so the columns of sequences and states are guessed by name alone.
+    One row says little, so the columns of sequences and states are guessed by names and words.
     """
     if settings.thresholds:
         raise FourfoldError("thresholds need the whole signal. Give a file, not a stream.")
-    first = True
+    if not (divided or settings.by):
+        settings = settings.model_copy(update={"by": ()})
     for sheet in _sheets(pieces, list(settings.header)):
-        if first:
-            settings = guess_from_column_names(sheet, settings, divided)
         reader = LogReader(sheet, settings, piecemeal=True, lookups=lookups, key=key)
-        found, settings, first = reader.log(), reader.settings, False
-        if not settings.date_order and len(orders := _fitting_date_orders(sheet, settings)) == 1:
-            settings = settings.model_copy(update={"date_order": orders[0]})
+        found, lists = reader.log(), {x: getattr(settings, x) for x in MEANINGS}
+        settings = reader.settled.model_copy(update=lists)  # Later rows may have other states.
         yield found
-
-
-def _fitting_date_orders(sheet: Sheet, settings: LogSettings) -> list[str]:
-    """The orders, day first or month first, that fit these rows. Later rows may not show it."""
-    fitting = []
-    for order in ORDERS[:2]:
-        with suppress(FourfoldError):
-            for name in settings.time:
-                read_timestamps(as_texts(sheet.columns[name]), order)
-            fitting.append(order)
-    return fitting
 
 
 def _sheets(pieces: Iterable[str], names: list[str]) -> Iterator[Sheet]:

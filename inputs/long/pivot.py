@@ -1,7 +1,7 @@
 """Long tables, with a row for each reading of a tag, turned into a column for each tag."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,13 +11,14 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, pluralize, quoted_list
 from fourfold.grammar.schema import find_column, name_key
 from fourfold.inputs.files.cells import read_labels
-from fourfold.inputs.files.columns import as_texts, gather
-from fourfold.inputs.files.headings import DEVICE_NAMES, TIME_NAMES, word_set, words_of
+from fourfold.inputs.files.columns import TextColumn, as_texts, filled_rows, gather
+from fourfold.inputs.files.doubts import DoubtError, choices
+from fourfold.inputs.files.headings import is_named
+from fourfold.inputs.files.profiles import time_choices
 from fourfold.inputs.files.records import check_cells
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.stacking import end_to_end, locate_errors
-from fourfold.inputs.files.time_columns import guess_time_columns
-from fourfold.inputs.files.times import Times, as_column, from_numbers, guess_cell_type, read_times
+from fourfold.inputs.files.times import Times, as_column, from_numbers, read_times
 from fourfold.inputs.logs.durations import format_duration, read_duration, require_seconds
 from fourfold.inputs.long.grid import TimeGrid, find_grid
 from fourfold.inputs.tables.settings import TableSettings
@@ -28,7 +29,9 @@ _QUALITY = re.compile(r"(?i)(.*[ _.])?(quality|status|validity)([ _]?code)?")
 _BAD = r"(?i)^\s*(bad|invalid|uncertain|questionable|error)"
 _OPC_GOOD = 192
 """The quality code "good" of OPC Data Access, 0xC0. Lower codes are bad or uncertain."""
-_PLACES = DEVICE_NAMES | word_set("site plant line location well sample")
+
+TAG_AND_VALUE = ("the tag", "the value")
+"""The columns that ``readings`` makes."""
 
 
 def widened(
@@ -44,8 +47,7 @@ def widened(
     sheet = end_to_end(sheets)
     with at(sheet.origin):
         tag, value = (find_column(x, sheet.columns) for x in settings.long or ())
-        time = [x for name in time for x in sheet.columns if name_key(x) == name_key(name)]
-        time = time or _time_columns(sheet, (tag, value), settings)
+        time = time_columns(sheet, settings, time)
         free = [x for x in sheet.columns if x not in (tag, value, *time, *sheet.added)]
         named = set(map(name_key, keep))
     with locate_errors(sheets, [tag]):
@@ -53,14 +55,16 @@ def widened(
     keys = [x for x in free if name_key(x) in named or _is_key(x, sheet, tags.codes, time)]
     if not (time or keys):
         raise FourfoldError(f"{sheet.origin}: a long table needs a column of times, or of cases.")
-    times = _times(sheets, sheet, time, settings)
+    times = row_times(sheets, sheet, time, settings)
     quality = [x for x in free if _QUALITY.fullmatch(x) and x not in keys]
     good = _good_rows(sheet, quality)
     _note(sheet, "rows that have no time or no tag", ~times.known | (tags.codes < 0))
     _note(sheet, "readings of bad quality", ~good)
     if others := [x for x in free if x not in (*keys, *quality)]:
         log.warning("%s: of a long table, %s is not used.", sheet.origin, quoted_list(others))
-    rows = np.flatnonzero(times.known & (tags.codes >= 0) & good)
+    stray = times.strays() & (not settings.dates)
+    _note(sheet, "rows that lie far in time from all others", stray)
+    rows = np.flatnonzero(times.known & (tags.codes >= 0) & good & ~stray)
     if not len(rows):
         raise FourfoldError(f"{sheet.origin}: no row has a time, a tag and a good reading.")
     unit = _numbered([as_texts(sheet.columns[x]).codes[rows] for x in keys], len(rows))
@@ -93,17 +97,23 @@ def widened(
     return Sheet(sheet.origin, columns, sheet.lines[rows[first]], f"the row of {sheet.line_word}")
 
 
-def _time_columns(sheet: Sheet, taken: Sequence[str], settings: TableSettings) -> tuple[str, ...]:
-    """The columns of the time. Numbers are one only if they are named so."""
-    kinds = {x: guess_cell_type(y) for x, y in sheet.columns.items() if x not in taken}
-    named = [x for x in kinds if words_of(x) & TIME_NAMES]
-    if settings.time_format:
-        return tuple(named[:1])
-    kinds = {x: y for x, y in kinds.items() if y and (y != "number" or x in named)}
-    return guess_time_columns(sheet.columns, kinds) if kinds else ()
+def readings(sheet: Sheet, tag: str, value: str, keys: Mapping[str, str]) -> Sheet:
+    """One column as a long table, with the columns of some ``keys`` under new names."""
+    tags = TextColumn(pl.Series([tag]), np.zeros(len(sheet), np.int32))
+    own = dict(zip(TAG_AND_VALUE, (tags, sheet.columns[value]), strict=True))
+    columns = {x: sheet.columns[y] for x, y in keys.items()} | own
+    return replace(sheet, columns=columns).take(filled_rows(sheet.columns[value]))
 
 
-def _times(
+def time_columns(sheet: Sheet, settings: TableSettings, given: Sequence[str] = ()) -> Sequence[str]:
+    """Those of the given columns that a sheet has, or else the likeliest, if it has any."""
+    taken = set(map(name_key, settings.long or ()))
+    free = {x: y for x, y in sheet.own_profiles.items() if name_key(x) not in taken}
+    found = [x for name in given for x in free if name_key(x) == name_key(name)]
+    return found or next(iter(time_choices(free, bool(settings.time_format))), ())
+
+
+def row_times(
     sheets: Sequence[Sheet], sheet: Sheet, names: Sequence[str], own: TableSettings
 ) -> Times:
     if not names:
@@ -119,7 +129,8 @@ def _times(
 
 def _is_key(name: str, sheet: Sheet, tags: Codes, time: Sequence[str]) -> bool:
     """Whether a column names devices or cases that have the same tags."""
-    if time and (not words_of(name) & _PLACES or re.fullmatch(r"(?i)(eng\w*.)?units?", name)):
+    is_place = is_named(name, "device", "place") and not re.fullmatch(r"(?i)(eng\w*.)?units?", name)
+    if time and not is_place:
         return False
     pairs = _numbered([tags, as_texts(sheet.columns[name]).codes], len(tags)).max() + 1
     return bool(pairs >= 1.5 * (tags.max() + 1)) and not _QUALITY.fullmatch(name)
@@ -173,9 +184,10 @@ def _note(sheet: Sheet, what: str, rows: Flags) -> None:
 
 def _refuse_or_note_repeats(sheet: Sheet, repeated: int, rows: int, others: Sequence[str]) -> None:
     if repeated > rows / 3 and others:
-        raise FourfoldError(
+        raise DoubtError(
             f"{sheet.origin}: {repeated / rows:.0%} of the readings repeat a tag and a time. If "
-            f"one of {quoted_list(others)} tells them apart, give it as --by."
+            f"one of {quoted_list(others)} tells them apart, give it as --by.",
+            choices("by", others),
         )
     told = pluralize(repeated, "reading")
     log.warning("%s: where a tag and a time repeat, the last counts: %s fewer.", sheet.origin, told)

@@ -19,16 +19,10 @@ from fourfold.grammar.parser import parse_coefficient
 from fourfold.grammar.printing import show_coefficient
 from fourfold.grammar.schema import Schema
 from fourfold.grammar.tokens import number_text
-from fourfold.inputs.files.cells import CellError, read_labels
-from fourfold.inputs.files.columns import (
-    FEW_VALUES,
-    MAX_CATEGORIES,
-    Column,
-    TextColumn,
-    as_texts,
-    some_texts,
-)
+from fourfold.inputs.files.cells import read_labels
+from fourfold.inputs.files.columns import FEW_VALUES, MAX_CATEGORIES, Column, TextColumn, as_texts
 from fourfold.inputs.files.dates import read_timestamps
+from fourfold.inputs.files.doubts import CellError
 from fourfold.inputs.files.times import guess_cell_type, read_times
 from fourfold.inputs.settings import Settings, as_list
 from fourfold.inputs.tables import binning
@@ -46,20 +40,16 @@ from fourfold.runtime.tallies import LONG, binned, recoded
 _SERIAL_NAME = re.compile(
     r"(?i)(.*[ _.-])?(no|nr|num|number|#|code|key|serial|index|row|case|record)\.?|column_1"
 )
-_LIKE_A_TIME = re.compile(r"(?s)(?!.*_)\D*\d+\D.*\d\d")
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|mrn)|id[ _].*)|.*[a-z]I[Dd]")
 
 
 def _labels(values: object) -> object:
-    found = as_list(values)
-    assert isinstance(found, list | tuple)
-    return [str(x).lower() if isinstance(x, bool) else x for x in found]
+    return [str(x).lower() if isinstance(x, bool) else x for x in as_list(values)]
 
 
 def _cuts(values: object) -> object:
     """Dates become their seconds since 1970."""
     found = as_list(values)
-    assert isinstance(found, list | tuple)
     return [parse_moment(str(x)) if isinstance(x, date) or is_moment(str(x)) else x for x in found]
 
 
@@ -191,7 +181,8 @@ def _measurements(
 ) -> Measurements | None:
     if settings.type == "label" or not _all_numbers(settings.listed):
         return None
-    if not (settings.type or settings.asks_for_bins) and has_long_codes(column):
+    declared = isinstance(column, TextColumn) and column.declared
+    if not (settings.type or settings.asks_for_bins) and (declared or has_long_codes(column)):
         return None
     return read_measurements(column, settings.missing, decimal, settings.seeks_codes)
 
@@ -208,16 +199,12 @@ def _is_identifier(name: str, numbers: Floats, distribution: binning.Distributio
     if _IDENTIFIER_NAME.fullmatch(name):
         return True
     span, is_serial = values[-1] - values[0], bool(_SERIAL_NAME.fullmatch(name))
+    if len(values) > 0.9 * rows and values[0] >= 1e4 and name == "column_1":
+        return True  # A file without a header mostly starts with the number of its case.
     if len(values) == rows:
         return bool(span < 1.2 * rows or is_serial)
     # Rows may be numbered anew at each site. Without such a name, that is a tool's age or a cycle.
     return bool(is_serial and values[0] in (0, 1) and span == len(values) - 1)
-
-
-def looks_like_times(column: TextColumn) -> bool:
-    """Whether most cells have the digits and marks of a date or time. This is quick to ask."""
-    some = some_texts(column, 8)
-    return 2 * sum(bool(_LIKE_A_TIME.match(x)) for x in some) > len(some)
 
 
 def _seconds(column: Column, settings: AttributeSettings) -> Floats | None:
@@ -228,7 +215,7 @@ def _seconds(column: Column, settings: AttributeSettings) -> Floats | None:
         settings.asks_for_bins or len(column.texts) > FEW_VALUES
     ):
         return None
-    if not looks_like_times(column) or guess_cell_type(column) not in ("moment", "date"):
+    if guess_cell_type(column) not in ("moment", "date"):
         return None
     found = read_labels(column, settings.missing) if settings.missing else None
     times = read_times([TextColumn(pl.Series(found.labels), found.codes) if found else column])
@@ -245,8 +232,6 @@ def _from_times(
 
 def _as_dates(column: TextColumn, settings: AttributeSettings, wanted: bool) -> TextColumn:
     """Dates in the order of time and in one spelling. Any other column stays as it is."""
-    if not looks_like_times(column):
-        return column
     if (kind := guess_cell_type(column)) not in ("moment", "date", "clock"):
         return column
     if not wanted and kind != "clock" and len(column.texts) > FEW_VALUES:

@@ -9,7 +9,8 @@ import polars as pl
 from fourfold.grammar.errors import FourfoldError, at, pluralize, quoted_list
 from fourfold.grammar.schema import find_column, name_key
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts, gather
-from fourfold.inputs.files.headings import DEVICE_NAMES, words_of
+from fourfold.inputs.files.doubts import Answer, DoubtError
+from fourfold.inputs.files.headings import is_named
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
@@ -45,7 +46,7 @@ def keys_between(sheet: Sheet, lookup: Sheet) -> list[tuple[str, str]]:
 
     unique = [x for x, column in lookup.columns.items() if not _repeated(_keys(column)).any()]
     alike = [(x, y) for y in unique for x in sheet.columns if name_key(x) == name_key(y)]
-    named = [x for x in sheet.columns if words_of(x) & (DEVICE_NAMES | {"id"})]
+    named = [x for x in sheet.columns if is_named(x, "device", "id")]
     first = [(x, y) for y in unique if y == next(iter(lookup.columns)) for x in named]
     return [x for x in alike if fits(*x)] or [x for x in first if fits(*x)]
 
@@ -55,7 +56,9 @@ def _only_key(sheet: Sheet, lookup: Sheet) -> tuple[str, str]:
     if len(keys) == 1 or (keys and keys[0][1] == next(iter(lookup.columns)) != keys[1][1]):
         return keys[0]
     doubt = f"{quoted_list(x for x, _ in keys)} could each be" if keys else "no column is plainly"
-    raise FourfoldError(f"{doubt} the key, with one row for each value there. Give --key.")
+    pairs = keys or [(x, next(iter(lookup.columns))) for x in sheet.columns]
+    answers = (Answer(f"{x} and {y}", {"key": [x, y]}) for x, y in pairs)
+    raise DoubtError(f"{doubt} the key, with one row for each value there. Give --key.", answers)
 
 
 def _named_key(sheet: Sheet, lookup: Sheet, key: Sequence[str]) -> tuple[str, str]:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.errors import quoted_list
 from fourfold.grammar.tokens import number_text
 from fourfold.inputs.files.cells import NO_NUMBER, read_numbers
@@ -16,11 +17,12 @@ from fourfold.inputs.files.columns import (
     FEW_VALUES,
     Column,
     TextColumn,
-    from_strings,
     has_text,
+    respelt,
     some_texts,
 )
 from fourfold.inputs.tables.binning import Distribution
+from fourfold.inputs.tables.signals import LONGEST_SAMPLE
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.progress import log
 
@@ -145,6 +147,23 @@ def missing_codes(numbers: Floats) -> list[float]:
     return found
 
 
+def lone_extreme(numbers: Floats) -> float | None:
+    """The least or greatest value, if it recurs and lies apart from the others: a spike.
+
+    Below them it must be 0 or less. Above, it must exceed 100 per cent and twice their range.
+    """
+    some = numbers[:: len(numbers) // LONGEST_SAMPLE + 1]
+    low, high = np.fmin.reduce(some, initial=np.inf), np.fmax.reduce(some, initial=-np.inf)
+    ends = [x for x in (low, high) if not 0 < x <= 100 and np.count_nonzero(some == x) >= FEWEST]
+    if not ends or len(values := np.unique(some[~np.isnan(some)])) <= FEW_VALUES:
+        return None
+    gap = np.ptp(np.quantile(values[1:-1], [0.25, 0.75])) / 2
+    impossible = low < 0 <= values[1] and -low > FEW_VALUES * np.median(np.diff(values))
+    if low in ends and low <= 0 and (values[1] - low > gap or impossible):
+        return float(low)
+    return float(high) if high in ends and high - values[-2] > 2 * (values[-2] - low) else None
+
+
 def _is_code(value: float) -> bool:
     return abs(value) >= _HUGE or bool(_CODE.fullmatch(number_text(value)))
 
@@ -173,7 +192,6 @@ def _without_words_and_signs(
     limited = texts.is_in(limits.implode())
     sides = limited.to_numpy() * np.where(texts.str.contains("^[>≥]").to_numpy(), 1, -1)
     emptied = texts.is_in(words.implode()) | limited & texts.str.contains(_NOT_DETECTED)
-    plain = from_strings(texts.str.replace(_LIMIT, "$2").set(emptied, ""))
-    codes = np.append(plain.codes, -1)[column.codes]
+    plain = respelt(column, texts.str.replace(_LIMIT, "$2").set(emptied, ""))
     censored = np.append(sides, 0).astype(np.int8)[column.codes] if len(limits) else None
-    return replace(column, texts=plain.texts, codes=codes), words.to_list(), censored
+    return plain, words.to_list(), censored

@@ -1,6 +1,5 @@
 """The times, serial numbers and clusters (units) of a table's rows, as declared or detected."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, NamedTuple, Self
@@ -12,23 +11,22 @@ from fourfold.grammar.attributes import Scale
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.cells import read_labels, read_numbers
-from fourfold.inputs.files.columns import Column, TextColumn, as_texts
-from fourfold.inputs.files.sheets import Sheet
+from fourfold.inputs.files.columns import FEW_VALUES, QUICK_LOOK, Column, as_texts
+from fourfold.inputs.files.headings import is_called
+from fourfold.inputs.files.profiles import Profile, time_choices
+from fourfold.inputs.files.sheets import Sheet, origin_of
 from fourfold.inputs.files.stacking import locate_errors
-from fourfold.inputs.files.times import guess_cell_type, read_times
+from fourfold.inputs.files.times import read_times
 from fourfold.inputs.settings import Option, Settings
-from fourfold.inputs.tables.discretize import DiscretizedColumn, Words, looks_like_times
+from fourfold.inputs.tables.discretize import DiscretizedColumn, Words
 from fourfold.inputs.tables.row_orders import Machines, RowClues, polled_label
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal
 from fourfold.inputs.tables.sort_keys import is_clock
 from fourfold.inputs.tables.table import signal_of
 from fourfold.inputs.tables.units import is_held_reading, is_named_unit, is_unit, probed_columns
-from fourfold.runtime.arrays import Codes, Floats, ascending
+from fourfold.runtime.arrays import Codes, Flags, Floats, ascending
 from fourfold.runtime.progress import log
 
-_TIME_NAME = re.compile(
-    r"(?i)(.*[ _.-])?(t|ts|time|time_?stamp|date_?time|epoch|unix)([ _.-]?(s|ms|utc))?"
-)
 _MOST_CLUES = 3
 """The most serial numbers, and kinds of cluster, that are tried. Each adds an order to each test.
 """
@@ -56,6 +54,7 @@ class _Times(NamedTuple):
     columns: tuple[str, ...]
     values: Floats
     is_dated: bool
+    strays: Flags
 
 
 class ClueFinder:
@@ -63,11 +62,13 @@ class ClueFinder:
 
     def __init__(
         self,
-        columns: Mapping[str, Callable[[], Column]],
+        profiles: Mapping[str, Profile],
+        column: Callable[[str], Column],
         attributes: Mapping[str, DiscretizedColumn],
         sheets: Sequence[Sheet],
     ) -> None:
-        self._columns, self._attributes, self._sheets = columns, attributes, sheets
+        self._profiles, self._column = profiles, column
+        self._attributes, self._sheets = attributes, sheets
         self._signals = {
             x: signal_of(y.attribute, y.codes, y.numbers) for x, y in attributes.items()
         }
@@ -76,18 +77,17 @@ class ClueFinder:
         """Weighted rows have only the clues that are declared."""
         guess = not (weighted or settings.independent)
         names = self._declared("time", settings.time)
-        found = (
-            self._times(names)
-            if names
-            else None
-            if weighted or settings.time
-            else self._guessed_times()
-        )
+        found = self._times(names) if names else None
+        if not (weighted or settings.time):
+            found = self._guessed_times()
+        if found and (strays := np.count_nonzero(found.strays)):
+            told = "%s: took for unknown the times that lie far from all others: %s."
+            log.warning(told, origin_of(self._sheets), f"{strays:,}")
         time = found and found.columns[0]
         serials = {found.columns[0]: found.values} if found else {}
         others = {
             x: self._identifier(x)
-            for x in self._columns
+            for x in self._profiles
             if guess and x not in (*self._signals, *serials)
         }
         candidates = {x: y for x, y in {**others, **self._signals}.items() if y and x != time}
@@ -121,7 +121,7 @@ class ClueFinder:
         if not name:
             return None
         with locate_errors(self._sheets, [name]):
-            found = read_labels(as_texts(self._columns[name]()), names=True)
+            found = read_labels(as_texts(self._column(name)), names=True)
         return Machines(name, tuple(found.labels), found.codes, bool(declared))
 
     def is_identifier(self, name: str) -> bool:
@@ -134,66 +134,51 @@ class ClueFinder:
         return bool((np.diff(values) == 1).mean() > 0.9)
 
     def _declared(self, key: str, names: tuple[str, ...]) -> list[str]:
-        if names == ("none",) and "none" not in self._columns:
+        if names == ("none",) and "none" not in self._profiles:
             return []
         with at(key):
-            return [find_column(x, self._columns) for x in names]
+            return [find_column(x, self._profiles) for x in names]
 
-    def _times(self, names: list[str]) -> _Times:
+    def _times(self, names: Sequence[str]) -> _Times:
         with locate_errors(self._sheets, names):
-            times = read_times([self._columns[x]() for x in names])
-        return _Times(
-            tuple(names), np.where(times.known, times.ticks / times.per_unit, np.nan), times.dated
-        )
+            times = read_times([self._column(x) for x in names])
+        strays = times.strays()
+        return _Times(tuple(names), np.where(strays, np.nan, times.seconds), times.dated, strays)
 
     def _guessed_times(self) -> _Times | None:
-        """Of the columns of times, the one that is most nearly in the order of the file."""
-        kinds = {x: kind for x in self._columns if (kind := self._kind_of_time(x))}
-        clocks, found = [x for x in kinds if kinds[x] == "clock"][:1], []
-        for name in (x for x in kinds if kinds[x] != "clock"):
-            try:
-                found.append(self._times([name, *clocks] if kinds[name] == "date" else [name]))
-            except FourfoldError as error:
-                log.warning("%s So it does not put the rows in order.", error)
-        usable = [
-            x
-            for x in found
-            if np.isnan(x.values).mean() < 0.5 and np.nanmin(x.values) < np.nanmax(x.values)
-        ]
-        return max(usable, key=lambda x: abs(np.nansum(np.sign(np.diff(x.values)))), default=None)
+        """Of the columns of times, the one that is most nearly in the order of the file.
 
-    def _kind_of_time(self, name: str) -> str | None:
-        own = self._attributes.get(name)
-        if own and not own.attribute.is_time and own.attribute.scale is not Scale.ORDINAL:
-            return (
-                "number"
-                if own.attribute.scale is Scale.BINNED and _is_clock_time(name, own.numbers)
-                else None
-            )
-        column = self._columns[name]()
-        if isinstance(column, TextColumn) and looks_like_times(column):
-            return kind if (kind := guess_cell_type(column)) != "number" else None
-        signal = None if own else self._identifier(name)
-        return (
-            "number" if signal and signal.graded and _is_clock_time(name, signal.values) else None
-        )
+        Numbers must be called a time, and rise through the file or be Unix times.
+        """
+        found: dict[str, _Times] = {}
+        for first, *rest in time_choices(self._profiles):
+            is_count = (kind := self._profiles[first].kind) == "number"
+            if first in found or kind == "clock" or (is_count and not is_called(first, "time")):
+                continue
+            try:
+                own = self._times([first, *rest])
+            except FourfoldError as error:
+                if not is_count:
+                    log.warning("%s So it does not put the rows in order.", error)
+                continue
+            distinct = len(np.unique(own.values[:: len(own.values) // QUICK_LOOK + 1]))
+            usable = distinct > max(1, FEW_VALUES * is_count) and np.isnan(own.values).mean() < 0.5
+            if usable and (own.is_dated or (np.diff(own.values) >= 0).mean() > 0.99):
+                found[first] = own
+        trends = {x: abs(np.nansum(np.sign(np.diff(y.values)))) for x, y in found.items()}
+        return found[max(trends, key=trends.__getitem__)] if found else None
 
     def _identifier(self, name: str) -> Signal | None:
         """A column that is no attribute, as numbers if it can be."""
         with suppress(FourfoldError):
-            column = self._columns[name]()
-            if (numbers := read_numbers(column, (), None)) is not None:
+            if (numbers := read_numbers(self._column(name), (), None)) is not None:
                 return Signal(numbers, True, True)
-            return (
-                None
-                if isinstance(column, TextColumn) and looks_like_times(column)
-                else self._labels(name)
-            )
+            return None if self._profiles[name].holds_times else self._labels(name)
         return None
 
     def _labels(self, name: str) -> Signal:
         with locate_errors(self._sheets, [name]):
-            codes = read_labels(as_texts(self._columns[name]()), names=True).codes
+            codes = read_labels(as_texts(self._column(name)), names=True).codes
         return Signal(codes, False, False)
 
     def _units(self, candidates: Mapping[str, Signal], timeline: Codes | None) -> dict[str, Floats]:
@@ -210,13 +195,6 @@ class ClueFinder:
             if len(found) < _MOST_CLUES and not is_reading and is_unit(name, own, others):
                 found[name] = own.values
         return found
-
-
-def _is_clock_time(name: str, numbers: Floats | None) -> bool:
-    """Whether numbers that are named like a time rise through the file, or are Unix times."""
-    if numbers is None or not _TIME_NAME.fullmatch(name) or np.isnan(numbers).all():
-        return False
-    return bool((np.diff(numbers) >= 0).mean() > 0.99 or np.nanmin(numbers) > 6e8)
 
 
 def _is_serial(name: str, signal: Signal) -> bool:

@@ -1,12 +1,15 @@
 """How to read a table's files. ``docs/reference/tables.md`` describes each key."""
 
 import os
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import polars as pl
 from pydantic import BeforeValidator, Field, model_validator
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.moments import parse_moment
+from fourfold.inputs.files.databases import Query
 from fourfold.inputs.files.dates import ORDERS
 from fourfold.inputs.settings import Option, Settings, as_list, one_of
 from fourfold.inputs.tables.discretize import Words
@@ -17,9 +20,20 @@ def is_frame(value: object) -> bool:
 
 
 def _file_or_frame(value: object) -> object:
+    if isinstance(value, Mapping):
+        return Query.of(value)._asdict()
     if not (isinstance(value, str | os.PathLike) or is_frame(value)):
-        raise FourfoldError("this should be the name of a file, or in Python a frame.")
+        raise FourfoldError("this should be the name of a file or folder, a query, or a frame.")
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _window(value: object) -> object:
+    dates = [str(x) for x in value] if isinstance(value, list | tuple) else [value]
+    if len(dates) not in (0, 2):
+        raise FourfoldError('give the first and the last, as ["2024-03-01", "2024-03-31"].')
+    for text in filter(None, dates):
+        parse_moment(str(text))
+    return dates
 
 
 FilesOrFrames = Annotated[
@@ -30,7 +44,9 @@ FilesOrFrames = Annotated[
 class FileSettings(Settings):
     """The keys that tables and logs share. What is None is detected from the file."""
 
-    sheet: Annotated[str | None, Option("NAME", "The sheet of a spreadsheet.")] = None
+    sheet: Annotated[
+        str | None, Option("NAME", "The sheet of a spreadsheet, or a table of SQLite.")
+    ] = None
     header: Words = ()
     encoding: Annotated[
         str | None, Option("NAME", "The encoding of a text file, such as cp1250.")
@@ -46,6 +62,11 @@ class FileSettings(Settings):
     timezone: Annotated[
         str | None, Option("ZONE", "The time zone of the clock, such as Europe/Paris.")
     ] = None
+    dates: Annotated[
+        tuple[str, ...],
+        BeforeValidator(_window),
+        Option("FIRST LAST", "Read only the rows from one date to another.", tuple[str, str]),
+    ] = ()
 
 
 class JoinSettings(Settings):
@@ -63,9 +84,13 @@ class TableSettings(JoinSettings, FileSettings):
         BeforeValidator(lambda x: () if x is False else x),
         Option("TAG VALUE", "Pivot a long table into a column for each tag.", tuple[str, str]),
     ] = None
-    wide: Annotated[bool, Option("", "Mine the rows as they are, though they look long.")] = False
+    wide: Annotated[bool, Option("", "Mine the rows as they are, whatever they look like.")] = False
     grid: Annotated[
-        str | None, Option("TIME", "With --long, the time between rows, such as 10min.")
+        str | None,
+        Option("TIME", "The time between rows for readings at their own times, as 10min."),
+    ] = None
+    record: Annotated[
+        str | None, Option("COLUMN", "The record whose first row holds for its others, or 'none'.")
     ] = None
     baskets: Annotated[bool | None, Option("", "The file lists the items of baskets.")] = None
     item_column: Annotated[str | None, Option("COLUMN", "With --baskets, the item of a row.")] = (

@@ -1,11 +1,11 @@
 """The columns that a file is sorted by, which make independent rows look like a series."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.inputs.files.headings import is_called
 from fourfold.inputs.tables.signals import Groups, Signal, centred, features, midranks
 from fourfold.runtime.arrays import Codes, Floats
 
@@ -17,11 +17,6 @@ _STRETCHES = 8
 """The most sorted parts of a file. A measurement that rises more often is a sawtooth in time."""
 _FEWEST_STEPS = 15
 """The shortest such part. Independent values practically never rise so many times in a row."""
-_CLOCK_NAME = re.compile(
-    r"(?i)(.*[ _.-])?(t|ts|time(stamp)?|date|sec(ond)?s?|min(ute)?s?|hours?|days?|weeks?|months?"
-    r"|cycles?|steps?|seq(uence)?|serial|sample|batch|lot|cumulative|counter|odometer)"
-    r"([ _.-](no|nr|id|s|h|index|number))?"
-)
 
 
 class SortKeys(NamedTuple):
@@ -34,7 +29,7 @@ def is_clock(name: str, rising: Floats) -> bool:
 
     The gaps in a sorted sample are as irregular as those between the events of a Poisson process.
     """
-    if _CLOCK_NAME.fullmatch(name):
+    if is_called(name, "time", "date", "counter"):
         return True
     gaps = np.diff(rising)
     if len(gaps) < 20 or (gaps == 0).mean() > 0.05:

@@ -12,8 +12,9 @@ from pydantic import BeforeValidator, Field
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import find_column, name_key
-from fourfold.inputs.files.cells import CellError, decimal_mark
+from fourfold.inputs.files.cells import decimal_mark
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
+from fourfold.inputs.files.doubts import CellError
 from fourfold.inputs.files.layout import column_names
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.settings import Settings

@@ -11,13 +11,13 @@ from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Bounds, Literal
 from fourfold.grammar.schema import find_column, name_key
 from fourfold.inputs.files.cells import (
-    CellError,
     LabelColumn,
     decimal_mark,
     read_labels,
     read_numbers,
 )
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
+from fourfold.inputs.files.doubts import CellError
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.times import read_times
 from fourfold.inputs.tables.discretize import AttributeSettings

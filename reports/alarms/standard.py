@@ -115,7 +115,8 @@ def _priorities(console: Console) -> Figure:
     figure = Figure("Priorities", shares, "low 80%, medium 15%, high 5%", None)
     if not own:
         return _lacking(figure, "needs a column of priorities")
-    named = {x.label.casefold()[:3]: x.raises / console.count for x in own}
+    levels = [(x.label.casefold()[:3], x.raises / console.count) for x in own]
+    named = {x: sum(z for y, z in levels if y == x) for x, _ in levels}  # Highest is high too.
     if not named.keys() <= {"low", "med", "hig"}:
         return figure
     return figure._replace(met=named.get("low", 0) >= 0.7 and named.get("hig", 0) <= 0.1)

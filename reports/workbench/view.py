@@ -32,8 +32,8 @@ def static(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
-def script_hash() -> str:
-    return b64encode(sha256(static("script.js").encode()).digest()).decode()
+def script_hash(name: str = "script.js") -> str:
+    return b64encode(sha256(static(name).encode()).digest()).decode()
 
 
 class Scatter(NamedTuple):

@@ -186,7 +186,7 @@ DOUBTS = {
     "90% of the rows clear": every_minute(
         ["alarm", "status"], [["abc"[i % 3], "cleared" if i % 10 else "active"] for i in range(40)]
     ),
-    "which of 'a', 'r' raise": every_minute(
+    "which of 'A', 'R' raise": every_minute(
         ["alarm", "kind"], [["xy"[i // 2 % 2], "AR"[i % 2]] for i in range(40)]
     ),
     "would merge, though 'Hour'": [

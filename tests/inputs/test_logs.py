@@ -6,7 +6,7 @@ import pytest
 
 from fourfold.grammar.errors import FourfoldError, NoRowsError
 from fourfold.inputs.files.sheets import read_sheet
-from fourfold.inputs.logs.guess import guess_log_settings
+from fourfold.inputs.logs.plan import LogPlan
 from fourfold.inputs.logs.reader import read_log
 from fourfold.inputs.logs.settings import LogSettings
 
@@ -159,6 +159,6 @@ def test_an_empty_file(read, text):
     ],
 )
 def test_real_logs_are_guessed(shared, file, columns):
-    found = guess_log_settings(read_sheet(shared / "data" / file))
+    found = LogPlan(read_sheet(shared / "data" / file), LogSettings()).settings
     assert [*found.time, *found.event, *found.by, *found.state] == columns
     assert len(read_log(shared / "data" / file, LogSettings(date_order="dmy")))

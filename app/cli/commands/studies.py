@@ -30,11 +30,13 @@ def review(
 
 
 def init(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Tables, logs or baskets.")],
+    files: Annotated[
+        list[Path] | None, Argument(metavar="FILE...", help="Tables, logs, baskets or folders.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Write a commented study that fits some data files."""
-    study = fourfold.init(*files, **options)
+    study = fourfold.init(*files or (), **options)
     print(printable(f"Wrote {study}. Read it, then: fourfold run {quote(str(study))} --out site"))
 
 
