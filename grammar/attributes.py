@@ -76,6 +76,9 @@ class Attribute:
     """For a derived attribute, its arithmetic. That is also its name, unless a study gives one."""
     gap_of: str = ""
     """The column of which its two categories only say whether a cell is there, or missing."""
+    is_ahead: bool = False
+    """Whether it tells of what follows a row. It is then an outcome, and never offered as a
+    cause."""
     missing: tuple[str, ...] = ()
     """The further codes that were read as missing."""
 

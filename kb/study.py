@@ -13,7 +13,6 @@ from fourfold.grammar.attributes import Scale
 from fourfold.grammar.errors import at
 from fourfold.grammar.formulas import Influence
 from fourfold.grammar.schema import name_key
-from fourfold.inputs.tables.table import Table
 from fourfold.kb.procedures.abilities import AsksMore
 from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.copies import CopyProcedure
@@ -25,8 +24,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.kb.procedures.suggestions import SuggestionProcedure
 from fourfold.kb.sites.publishing import SiteResults
 from fourfold.miners.copies.groups import copy_groups
-from fourfold.miners.deviations.timeline import rows_in_time
-from fourfold.miners.statistics.folds import sequence_of
+from fourfold.miners.deviations.timeline import is_history
 from fourfold.miners.statistics.sample_size import describe_rows
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
@@ -68,7 +66,7 @@ def _with_deviations(own: SiteResults, runner: Runner) -> SiteResults:
     """A study of rows in time, or of machines, asks what changed, above all in its targets."""
     site, results = own
     asked = [x.settings for x in results.values() if x.procedure.reads == "table"]
-    if not asked or _has_deviations(own) or DEVIATIONS in results or not _is_in_time(site.table):
+    if not asked or _has_deviations(own) or DEVIATIONS in results or not is_history(site.table):
         return own
     named = {name_key(x) for y in asked if isinstance(x := getattr(y, "target", None), str)}
     targets = [
@@ -80,13 +78,6 @@ def _with_deviations(own: SiteResults, runner: Runner) -> SiteResults:
 
 def _has_deviations(own: SiteResults) -> bool:
     return any(isinstance(x.procedure, DeviationProcedure) for x in own.results.values())
-
-
-def _is_in_time(table: Table) -> bool:
-    """Whether the rows have times or machines, drift along the file, or have sensors to compare."""
-    if not any(x.scale is Scale.BINNED for x in table.schema) or rows_in_time(table) is None:
-        return False
-    return bool(table.machines or sequence_of(table) is not None or copy_groups(table))
 
 
 def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:

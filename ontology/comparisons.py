@@ -69,6 +69,7 @@ class SiteGap(Resource):
     gap: Annotated[float, "ff:gap", ROUNDED]
     beyond_chance: Annotated[bool, "ff:beyondChance"]
     explained: Annotated[float | None, "ff:explainedGap", ROUNDED] = None
+    adjusted_beyond_chance: Annotated[bool | None, "ff:adjustedBeyondChance"] = None
 
 
 @record("ff:ComparedLevel")

@@ -77,6 +77,12 @@ class DataSet(Resource):
     class_notes: Annotated[tuple[ClassNote, ...], "ff:classNote"] = ()
 
 
+@record("ff:CauseMean")
+class CauseMean(Resource):
+    attribute: Annotated[AttributeRecord, "ff:attribute"]
+    mean: Annotated[float, "ff:mean"]
+
+
 @record("ff:Stratum")
 class Stratum(Resource):
     rank: Rank
@@ -84,6 +90,7 @@ class Stratum(Resource):
     """The text of a literal on each cause."""
     rows: Annotated[int, "ff:rows"]
     mean: Annotated[float, "ff:mean"]
+    cause_means: Annotated[tuple[CauseMean, ...], "ff:causeMean"] = ()
 
 
 @record("ff:Level")
@@ -105,6 +112,8 @@ class Level(Resource):
     median: Annotated[float | None, "ff:median"] = None
     upper_quartile: Annotated[float | None, "ff:upperQuartile"] = None
     strata: Annotated[tuple[Stratum, ...], "ff:stratum"] = ()
+    cause_means: Annotated[tuple[CauseMean, ...], "ff:causeMean"] = ()
+    error_given_causes: Annotated[float | None, "ff:errorGivenCauses"] = None
 
 
 @record("ff:Pattern")

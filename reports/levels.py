@@ -25,6 +25,12 @@ class SiteLevel(NamedTuple):
     gap: float
     beyond_chance: bool
     explained: float | None
+    adjusted_beyond_chance: bool | None
+
+    @property
+    def adjusted(self) -> float:
+        """Its gap at equal conditions."""
+        return self.gap - (self.explained or 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +64,33 @@ class LevelView:
         return _mean([x.level for x in sites])
 
     @property
+    def unplaced(self) -> list[SiteLevel]:
+        """The sites that cannot be compared at equal conditions."""
+        return [x for x in self.sites if x.explained is None]
+
+    @property
+    def apart(self) -> list[SiteLevel]:
+        """Those that differ at equal conditions, the furthest first."""
+        found = (x for x in self.sites if x.adjusted_beyond_chance)
+        return sorted(found, key=lambda x: -abs(x.adjusted))
+
+    def adjusted_words(self, x: SiteLevel) -> str:
+        """A site's gap at equal conditions, also in percent where the level is an amount."""
+        size = self.words(abs(x.adjusted), True).replace("%", " points")
+        unit, lowest = self.first.attribute.unit or "", min(y.level.mean for y in self.sites)
+        if not self.first.is_share and lowest > abs(x.adjusted) and "°" not in unit:
+            size += f" ({abs(x.adjusted) / self.compared.mean:.1%})"
+        return f"{size} {'higher' if x.adjusted > 0 else 'lower'}"
+
+    @property
     def explained_share(self) -> float | None:
-        """How much of the difference between the groups their conditions account for."""
+        """How much of the difference between the groups their conditions account for.
+
+        It is None unless that is known of every site that the headline names.
+        """
         known = [[x for x in group if x.explained is not None] for group in self.groups]
-        if not all(known):
+        named = int(not self.few_are_higher)
+        if not all(known) or len(known[named]) < len(self.groups[named]):
             return None
         gap, explained = np.subtract(
             *(
@@ -118,7 +147,7 @@ class LevelContrast(NamedTuple):
 
 def level_views(whole: GlobalReport, reports: Sequence[Report]) -> list[LevelView]:
     levels = {x.iri: (i, x) for i, report in enumerate(reports) for x in report.levels}
-    columns = ("level", "gap", "beyond_chance", "explained")
+    columns = ("level", "gap", "beyond_chance", "explained", "adjusted_beyond_chance")
     return [
         LevelView(
             x, [SiteLevel(*levels[iri], *rest) for iri, *rest in x.gaps.frame[columns].rows()]

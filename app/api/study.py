@@ -38,10 +38,16 @@ from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.base import Question
 from fourfold.kb.procedures.catalog import KINDS, procedure
 from fourfold.kb.procedures.exceptions import ExceptionSettings
+from fourfold.kb.procedures.shared.beside import (
+    is_coming_event,
+    with_coming_event,
+    with_deviation_events,
+)
 from fourfold.kb.procedures.site import NO_TABLE, Site
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
 from fourfold.kb.study import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS, ask_all
+from fourfold.miners.explain.settings import OutcomeSettings
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
@@ -174,7 +180,7 @@ class Study:
         with at(self.origin):
             described = self._described(names)
         no_rows = next(iter(tables.values()), NO_TABLE).subset(slice(0))
-        return [
+        sites = [
             Site(
                 name,
                 tables.get(name, no_rows),
@@ -185,6 +191,22 @@ class Study:
             )
             for name in names
         ]
+        with at(self.origin):
+            return self._side_by_side(sites)
+
+    def _side_by_side(self, sites: list[Site]) -> list[Site]:
+        """Sites whose logs have their deviations, and whose tables the events that are targets."""
+        if self.settings.deviation_events:
+            with at("deviation_events"):
+                sites = with_deviation_events(sites)
+        for name, question in self.questions.items():
+            target = (
+                question.settings.target if isinstance(question.settings, OutcomeSettings) else None
+            )
+            if target and is_coming_event(target) and target not in sites[0].table.schema:
+                with at(f"questions.{name}"), at("target"):
+                    sites = with_coming_event(sites, target)
+        return sites
 
     def _sites(self) -> dict[str, SiteSettings]:
         if self.settings.sites:

@@ -40,6 +40,8 @@ class StudySettings(SiteSettings, RowSettings):
     knowledge: Annotated[str | tuple[str, ...] | None, BeforeValidator(_path_as_text)] = None
     """A file, or its lines."""
     split: str | None = None
+    deviation_events: bool = False
+    """Whether the start of each deviation in a site's table is an event in its log."""
     sites: dict[str, SiteSettings] = {}  # noqa: RUF012
     attributes: dict[str, AttributeSettings] = {}  # noqa: RUF012
     questions: dict[str, Any] = {}  # noqa: RUF012

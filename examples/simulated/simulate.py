@@ -86,6 +86,19 @@ def fleet() -> None:
     machines.write_csv(FOLDER / "machines.csv")
 
 
+def turbines() -> None:
+    """Four turbines share one wind. From 3 July, T3 makes 10% less. T1 always makes 6% more."""
+    random, hours = np.random.default_rng(0), 1200
+    gusts = np.convolve(random.normal(size=hours + 23), np.ones(24) / 24**0.5, "valid")
+    wind = (8 + 2 * gusts[:, None] + random.normal(0, 0.3, (hours, 4))).clip(0)
+    power = 2000 / (1 + np.exp((9 - wind) / 1.4)) * random.normal([1.06, 1, 1, 1], 0.03, wind.shape)
+    times = np.datetime64("2024-06-01", "ms") + np.arange(hours) * np.timedelta64(1, "h")
+    power[times >= np.datetime64("2024-07-03"), 2] *= 0.9
+    columns = {"time": times.repeat(4), "turbine": ["T1", "T2", "T3", "T4"] * hours}
+    table = pl.DataFrame(columns | {"wind": wind.ravel(), "power": power.ravel()})
+    table.write_csv(FOLDER / "turbines.csv", float_precision=1, datetime_format="%Y-%m-%d %H:%M")
+
+
 if __name__ == "__main__":
-    for write in (parts, readings, tags, alarms, pump, fleet):
+    for write in (parts, readings, tags, alarms, pump, fleet, turbines):
         write()

@@ -54,13 +54,7 @@ class DeviationProcedure(
 
     def mine(self, site: Site, settings: DeviationSettings, runner: Runner) -> MinedDeviations:
         """The models start from the known causes, so those are a part of the search's key."""
-        table = site.table.running
-        with at("since"):
-            since = None if settings.since is None else _time(settings.since, table)
-        with at("target"):
-            targets = tuple(_measured(x, table) for x in settings.target)
-        columns = tuple(table.schema[x].name for x in settings.columns)
-        return runner.search(find_deviations, table, Watch(columns, targets, since, _causes(site)))
+        return runner.search(find_deviations, site.table.running, watch_of(site, settings))
 
     def judge(
         self, site: Site, settings: DeviationSettings, mined: MinedDeviations
@@ -123,12 +117,27 @@ class DeviationProcedure(
         )
 
 
+def watch_of(site: Site, settings: DeviationSettings) -> Watch:
+    """A question in the terms of a site's table."""
+    table = site.table
+    with at("since"):
+        since = None if settings.since is None else _time(settings.since, table)
+    with at("target"):
+        targets = tuple(_measured(x, table) for x in settings.target)
+    return Watch(
+        tuple(table.schema[x].name for x in settings.columns), targets, since, _causes(site)
+    )
+
+
 def not_watched(mined: MinedDeviations) -> str | None:
     """What the search has left out, in words."""
     if not mined.span:
         return (
-            "The rows have no order in time: they are sorted, weighted, in batches or independent."
+            "The rows have no order in time: they are sorted, weighted, in batches or independent. "
+            "A column that puts them in order can be named as their time."
         )
+    if mined.is_too_short:
+        return "The rows are too few to tell what is normal, so only the grossest fault would show."
     if mined.stride > 1:
         return f"The table is very long, so one time in {mined.stride:,} was watched."
     return None

@@ -1,19 +1,15 @@
 """Sites' levels side by side: each site's gap, and how much of it its conditions account for."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.conventions import MOSTLY
-from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import attributes_of
-from fourfold.grammar.parser import parse_boolean
 from fourfold.kb.sites.alignment import Alignment
+from fourfold.kb.sites.conditions import adjust
 from fourfold.miners.statistics.family import Family
 from fourfold.ontology.comparisons import ComparedLevel, SiteGap
 from fourfold.ontology.finding_table import FindingTable
@@ -61,9 +57,8 @@ def _between(levels: Sequence[Level]) -> float:
     return float(between / max(between + rows @ deviations**2, 1e-300))
 
 
-def _scores(levels: Sequence[Level]) -> Floats:
+def _scores(rows: Floats, means: Floats, errors: Floats) -> Floats:
     """Each site's gap from the mean of all rows, in standard errors."""
-    rows, means, _, errors = _columns(levels)
     shares = rows / rows.sum()
     variances = (1 - 2 * shares) * errors**2 + shares**2 @ errors**2
     return np.asarray(np.abs(means - shares @ means) / np.sqrt(variances))
@@ -79,23 +74,28 @@ def _p_value(levels: Sequence[Level]) -> float:
     """The p-value of Cochran's Q or of the most outlying site, with Bonferroni's correction."""
     from scipy.special import chdtrc  # Slow to import.
 
-    _, means, _, errors = _columns(levels)
+    rows, means, _, errors = _columns(levels)
     q = ((means - np.average(means, weights=errors**-2)) ** 2) @ errors**-2
-    by_one = Family(len(levels)).adjusted(chdtrc(1, _scores(levels).max() ** 2))
+    by_one = Family(len(levels)).adjusted(chdtrc(1, _scores(rows, means, errors).max() ** 2))
     return float(Family(2).adjusted(min(by_one, chdtrc(len(levels) - 1, q))))
 
 
 def _compared(iri: str, rank: int, own: Mapping[str, Level], differs: bool) -> ComparedLevel:
     levels = list(own.values())
-    rows, means, *_ = _columns(levels)
-    overall, causes = float(np.average(means, weights=rows)), _common_causes(levels)
+    rows, means, _, own_errors = _columns(levels)
+    overall, (causes, explained, errors) = float(np.average(means, weights=rows)), adjust(levels)
+    known, is_apart = ~np.isnan(explained), np.zeros(len(levels), np.bool_)
+    if causes:
+        scores = _scores(rows[known], (means - explained)[known], errors[known].clip(1e-100))
+        is_apart[known] = scores >= Family(int(known.sum())).critical_z
     frame = pl.DataFrame(
         {
             "report": list(own),
             "level": [x.iri for x in levels],
             "gap": means - overall,
-            "beyond_chance": _scores(levels) >= Family(len(levels)).critical_z,
-            "explained": pl.Series(_explained(levels, causes), nan_to_null=True),
+            "beyond_chance": _scores(rows, means, own_errors) >= Family(len(levels)).critical_z,
+            "explained": pl.Series(explained, nan_to_null=True),
+            "adjusted_beyond_chance": pl.Series(is_apart).set(pl.Series(~known), None),
         }
     )
     frame = frame.sort("gap", descending=True, maintain_order=True).with_row_index("rank", 1)
@@ -108,47 +108,6 @@ def _compared(iri: str, rank: int, own: Mapping[str, Level], differs: bool) -> C
         mean=rounded(overall),
         between_sites=rounded(_between(levels)),
         beyond_chance=differs,
-        causes=tuple(causes) if frame["explained"].count() else (),
+        causes=tuple(causes),
         gaps=FindingTable(SiteGap, frame).published(),
     )
-
-
-@lru_cache(2**12)
-def _cause(condition: str) -> str:
-    try:
-        return attributes_of(parse_boolean(condition))[0]
-    except FourfoldError:
-        return condition
-
-
-def _common_causes(levels: Sequence[Level]) -> list[str]:
-    divided = [x.strata[0].conditions for x in levels if x.strata]
-    uses = Counter(_cause(x) for own in divided for x in own)
-    return sorted(name for name, sites in uses.items() if sites >= MOSTLY * len(divided))
-
-
-def _explained(levels: Sequence[Level], causes: Sequence[str]) -> Floats:
-    """The part of each site's gap that is due to its mix of strata, or NaN if that is not known.
-
-    This is indirect standardisation. The strata's effects are fitted within the sites, by least
-    squares, so that a site's own excess is not put down to the conditions that it happens to have.
-    """
-    numbers, cells = dict[tuple[str, ...], int](), []
-    for site, stratum in ((i, x) for i, level in enumerate(levels) for x in level.strata):
-        key = tuple(x for x in stratum.conditions if _cause(x) in causes)
-        if causes and len(key) == len(causes):
-            cells.append((site, numbers.setdefault(key, len(numbers)), stratum.rows, stratum.mean))
-    rows, sums = np.zeros((2, len(levels), len(numbers)))
-    for site, number, count, mean in cells:
-        rows[site, number] += count
-        sums[site, number] += count * mean
-    covered = rows.sum(axis=1) >= MOSTLY * _columns(levels)[0]
-    rows, sums, found = rows[covered], sums[covered], np.full(len(levels), np.nan)
-    if len(rows) < 2 or (np.count_nonzero(rows, axis=0) < 2).all():
-        return found
-    mix = rows / rows.sum(axis=1, keepdims=True)
-    within = np.diag(rows.sum(axis=0)) - rows.T @ mix
-    effects = np.linalg.lstsq(within, sums.sum(axis=0) - sums.sum(axis=1) @ mix, rcond=1e-9)[0]
-    expected = mix @ effects
-    found[covered] = expected - np.average(expected, weights=rows.sum(axis=1))
-    return found

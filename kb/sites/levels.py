@@ -1,27 +1,32 @@
-"""A site's level on each attribute: its mean or its shares, also stratified by known causes."""
+"""A site's level on each attribute: its mean or its shares, also stratified by its main causes."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import prod, sqrt
+from math import floor, log10, prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fourfold.grammar.attributes import Attribute
+from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.conventions import MOSTLY, ROWS_PER_PARAMETER
 from fourfold.grammar.formulas import And, Boolean, Influence, attributes_of, join
+from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.printing import show, show_name
 from fourfold.grammar.sentences import clause, label
 from fourfold.inputs.tables.binning import BINS
+from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Split
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.drivers.mining import MinedDrivers
+from fourfold.miners.statistics.additive import Ramps, left_over
 from fourfold.miners.statistics.evidence import design_effect_of_mean
-from fourfold.ontology.records import Level, Stratum
+from fourfold.ontology.records import CauseMean, Level, Stratum
 from fourfold.ontology.resources import rounded
-from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.arrays import Codes, Flags, Floats
 
 _MOST_SHARES = 8
 """Each label's share is a line of the global page, so an attribute with more labels has no
@@ -36,11 +41,16 @@ class Outcomes(NamedTuple):
 
     targets: Sequence[str]
     causes: Mapping[str, Sequence[str]]
-    """By each attribute that the knowledge names as an effect, its main causes."""
+    """By each attribute that is an effect or a target, its main causes."""
 
 
-def outcomes(sites: Sequence[Site], targets: Collection[str]) -> Outcomes:
-    """The outcomes of a study, whose causes are those that account for most within its sites."""
+def outcomes(
+    sites: Sequence[Site], targets: Collection[str], drivers: Iterable[MinedDrivers] = ()
+) -> Outcomes:
+    """The outcomes of a study, whose causes are those that account for most within its sites.
+
+    Where the knowledge names none, they are the ``drivers`` that most sites confirm.
+    """
     tables = [x.table for x in sites if x.table.length]
     known: dict[str, dict[str, None]] = {}
     for item in (x.formula for x in sites[0].items if tables and isinstance(x.formula, Influence)):
@@ -48,6 +58,16 @@ def outcomes(sites: Sequence[Site], targets: Collection[str]) -> Outcomes:
         if not others and not item.condition:
             own = (x for x in attributes_of(item.cause) if x != effect)
             known.setdefault(effect, {}).update(dict.fromkeys(own))
+    found = Counter(
+        (attributes_of(own.side)[0], str(x.sources[0].side))
+        for own in drivers
+        for x in own.drivers
+        if x.verdict is Verdict.CONFIRMED and len(x.sources) == 1 and not x.sources[0].clock
+    )
+    named = set(known)
+    for (effect, cause), count in found.items():
+        if effect not in named and cause in tables[0].codes and 2 * count > len(tables) > 1:
+            known.setdefault(effect, {})[cause] = None
     return Outcomes(sorted(targets), {x: _main_causes(x, y, tables) for x, y in known.items()})
 
 
@@ -86,7 +106,8 @@ def levels(
         for measured in _measured(attribute, table, least):
             y, rank = table.values(measured), len(found) + 1
             is_share, iri = not isinstance(measured, str), f"{context.report}/level/{rank}"
-            strata = list(_strata(iri, y, studied.causes.get(attribute.name, ()), table, least))
+            causes = studied.causes.get(attribute.name, ())
+            strata = list(_strata(iri, y, causes, table, context))
             splits |= {x.iri: Split(group, measured, both_sides=False) for x, group in strata}
             level = Level(
                 iri=iri,
@@ -100,6 +121,7 @@ def levels(
                 is_target=attribute.name in studied.targets,
                 strata=tuple(x for x, _ in strata),
                 **_moments(y, table, is_share),
+                **_given_causes(iri, y, causes, table, context),
             )
             found.append(_with_quartiles(level, measured, table, least))
     return found, splits
@@ -159,7 +181,7 @@ def _with_quartiles(level: Level, measured: Boolean | str, table: Table, least: 
 
 
 def _strata(
-    iri: str, y: Floats, causes: Sequence[str], table: Table, least: int
+    iri: str, y: Floats, causes: Sequence[str], table: Table, context: ReportContext
 ) -> Iterator[tuple[Stratum, Boolean]]:
     """Each combination of the causes' categories that has enough rows, with its formula."""
     if not causes:
@@ -171,7 +193,8 @@ def _strata(
     weights = None if table.weights is None else table.weights[known]
     rows = np.bincount(cells, weights)
     sums = np.bincount(cells, y[known] if weights is None else weights * y[known])
-    for rank, cell in enumerate(np.flatnonzero(rows >= least).tolist(), 1):
+    means = _cause_means(causes, known, cells, table, context)
+    for rank, cell in enumerate(np.flatnonzero(rows >= context.smallest_group).tolist(), 1):
         codes = np.unravel_index(cell, shape)
         literals = [x.literal(1 << int(i)) for x, i in zip(attributes, codes, strict=True)]
         stratum = Stratum(
@@ -180,5 +203,54 @@ def _strata(
             conditions=tuple(map(show, literals)),
             rows=int(rows[cell]),
             mean=rounded(float(sums[cell] / rows[cell])),
+            cause_means=means(f"{iri}/{rank}", cell),
         )
         yield stratum, join(And, literals)
+
+
+def _cause_means(
+    causes: Sequence[str], known: Flags, cells: Codes, table: Table, context: ReportContext
+) -> Callable[[str, int], tuple[CauseMean, ...]]:
+    """Gives the means of the measured causes in a cell, each to the precision of its error."""
+    weights, sums = table.row_weights[known], {}
+    for name in (x for x in causes if table.schema[x].scale is Scale.BINNED):
+        values = table.values(name)[known]
+        sums[name] = np.array([np.bincount(cells, weights * values**i) for i in range(3)])
+
+    def of_cell(iri: str, cell: int) -> tuple[CauseMean, ...]:
+        found = []
+        for i, (name, own) in enumerate(sums.items(), 1):
+            rows, total, squares = own[:, cell].tolist()
+            mean = total / rows
+            error = max(sqrt(max(0, squares / rows - mean**2) / rows), 1e-6 * abs(mean)) or 1
+            attribute, mean = context.formulas.attribute(name), round(mean, -floor(log10(error)))
+            found.append(CauseMean(iri=f"{iri}/cause/{i}", attribute=attribute, mean=mean))
+        return tuple(found)
+
+    return of_cell
+
+
+def _given_causes(
+    iri: str, y: Floats, causes: Sequence[str], table: Table, context: ReportContext
+) -> dict[str, Any]:
+    """The causes' means, and the standard error of the mean of what an additive model leaves."""
+    known = np.all([~np.isnan(y), *(table.codes[x] >= 0 for x in causes)], axis=0)
+    rows = table.row_weights[known].sum()
+    if not causes or rows < max(context.smallest_group, ROWS_PER_PARAMETER * len(causes)):
+        return {}
+    some = np.flatnonzero(known)[evenly(int(known.sum()))]
+    blocks = [
+        Ramps.of(table.distribution(x)).at(table.values(x)[some])
+        if table.schema[x].scale is Scale.BINNED
+        else 1.0 * (table.codes[x][some, None] == np.arange(table.schema[x].size))
+        for x in causes
+    ]
+    left, weights = np.full(table.length, np.nan), table.row_weights[some]
+    left[some] = left_over(blocks, y[some], weights)
+    spare = max(1, weights.sum() - sum(x.shape[1] for x in blocks))
+    # Rows that were skipped add nothing to an autocorrelated series, but do to any other.
+    effect = design_effect_of_mean(left, table)
+    size = spare / effect if effect > 1 else spare * rows / weights.sum()
+    error = sqrt(np.average(left[some] ** 2, weights=weights) / size)
+    means = _cause_means(causes, known, np.zeros(int(known.sum()), np.int64), table, context)
+    return {"cause_means": means(iri, 0), "error_given_causes": float(f"{error:.2g}")}

@@ -200,7 +200,10 @@ def _targets(result: AnyResult) -> tuple[str, ...]:
 def _outcomes(sites: Sequence[SiteResults]) -> Outcomes:
     schema, results = sites[0].site.table.schema, sites[0].results.values()
     targets = {y for x in results if x.procedure.reads == "table" for y in _targets(x)}
-    return outcomes([x.site for x in sites], {schema[x].name for x in targets if x in schema})
+    every = (x for own in sites for x in own.results.values())
+    drivers = (y for x in every if x.procedure.name == "drivers" for y in x.mined)
+    names = {schema[x].name for x in targets if x in schema}
+    return outcomes([x.site for x in sites], names, drivers)
 
 
 def _panels(reports: Sequence[Report], identities: Identities) -> dict[str, Findings]:

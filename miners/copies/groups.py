@@ -66,7 +66,8 @@ def _groups(table: Table) -> list[CopyGroup]:
     names = [
         x.name
         for x in table.schema
-        if (x.size == 2 or (x.graded and x.size > 2)) and not (x.is_time or x.formula or x.gap_of)
+        if (x.size == 2 or (x.graded and x.size > 2))
+        and not (x.is_time or x.formula or x.gap_of or x.is_ahead)
     ]
     if isinstance(table, BasketTable) or not 1 < len(names) <= MAX_ATTRIBUTES:
         return []

@@ -19,6 +19,9 @@ _BATCHES = 128
 _SHORTEST = 8
 """The fewest batches of a lasting shift, and before it. Briefer ones must be abrupt to be found."""
 
+_FITTED = 5
+"""Three levels and two steps. Each biases an autocorrelation down, as Kendall showed for a mean."""
+
 _PLAIN = 1.5
 """A level so many standard deviations from a dividing line has 93% of its batches on one side."""
 
@@ -121,7 +124,7 @@ def _p_value(gap: float, factor: float, residuals: Floats) -> float:
     ):
         count, squares = len(own), own @ own + 1e-200
         rho = own[1:] @ own[:-1] / squares
-        rho = np.clip(rho + 3 * (1 + 3 * rho) / count, 0, 1)  # Kendall's bias, for three levels.
+        rho = np.clip(rho + _FITTED * (1 + 3 * rho) / count, 0, 1)
         size = max(2.0, count * (1 - rho) / (1 + rho))
         error = np.sqrt(factor * squares / (count - 1) / size)
         found.append(float(2 * stdtr(size - 1, -abs(gap) / error)))

@@ -37,6 +37,9 @@ _FEWEST_WINDOWS = 3
 FEWEST_ROWS = _PARTS * (_FAR + _PARTS * (_FEWEST_WINDOWS + 1))
 """Those of a reference that has so many of the shortest windows."""
 
+_MEDIAN_SIZE = 0.6745
+"""The median absolute value of a standard normal variable."""
+
 _UNCLIPPED = 0.95
 """The share of the windows whose mean is left as it is. That costs almost no efficiency."""
 
@@ -142,7 +145,9 @@ def scales_of(series: Floats, rows: Codes) -> list[Scale]:
             spans = np.ones(len(levels))
             spans[_FAR:] = (starts[_FAR:] - starts[:-_FAR]) / (_FAR * stride * usual_step)
             spans = np.sqrt(spans.clip(1))
-            loudest = np.maximum(noise, np.maximum(np.roll(noise, _NEAR), np.roll(noise, _FAR)))
+            loudest = noise.copy()
+            for lag in (_NEAR, _FAR):
+                np.maximum(loudest[lag:], noise[:-lag], out=loudest[lag:])
             units = spans * (loudest / _quantile(noise, 0.25) / MARGIN).clip(1)
             found.append(Scale(stride, False, levels, _contrasts(levels) / units))
             if stride > _PARTS:
@@ -156,7 +161,8 @@ def _robust_means(points: Floats) -> Floats:
     a, b, c = points[:-2], points[1:-1], points[2:]
     medians = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
     skews = (a + b + c) / _PARTS - medians
-    bound = _quantile(np.abs(skews), _UNCLIPPED)
+    sizes = np.abs(skews)
+    bound = _quantile(sizes, _UNCLIPPED) or sizes.max()  # In a sparse series, all are outliers.
     return np.asarray(medians + skews.clip(-bound, bound))
 
 
@@ -205,3 +211,17 @@ def candidates(
             if beyond > Family().critical_z * earlier.std():
                 last = i
                 yield edge
+
+
+def outliers(scale: Scale, least: float, family: Family) -> Iterator[Edge]:
+    """The windows whose contrast and value are both far from those of most others."""
+    sizes, values = scale.sizes[_FAR:], scale.values
+    middle = _quantile(values, 0.5)
+    error, spread = (_quantile(x, 0.5) / _MEDIAN_SIZE for x in (sizes, np.abs(values - middle)))
+    error = min(error, np.sqrt(1.5) * spread)  # Frequent shifts spoil more contrasts than values.
+    # A median is 37% as efficient as a root mean square, which its degrees of freedom allow for.
+    limit = -stdtrit(0.37 * len(sizes) / _PARTS, family.times(len(sizes) / _PARTS).level / 2)
+    is_beyond = np.sign(scale.contrasts) * (values - middle) > Family().critical_z * spread
+    for i in np.flatnonzero(is_beyond & (scale.sizes > limit * error)).tolist():
+        if abs((edge := Edge(scale, i, error + 1e-100)).change) >= least:
+            yield edge

@@ -98,8 +98,8 @@ class Expectations:
         self._numbers = numbers
         self._at_siblings = lru_cache(2 * STRONGEST)(lambda x: timeline.of_siblings(self.values(x)))
         kept = 2 * STRONGEST + KEPT_BYTES // (8 * max(1, len(timeline)))
-        self.values = lru_cache(kept)(self._values)
-        self.residuals = lru_cache(kept // 3)(self._residuals)
+        self._values = lru_cache(kept)(self._values_of)
+        self._residuals = lru_cache(kept // 3)(self._residuals_of)
         self._columns: list[Column] = [*((x, None) for x in numbers), *labels]
         self._sample = sample = evenly(len(timeline), PILOT_ROWS * min(4, len(timeline.parts)))
         self._periods: Codes = np.zeros(len(sample), np.int64)
@@ -111,7 +111,11 @@ class Expectations:
             self._periods[inside] = i * PERIODS + places * PERIODS // size
             self._is_early[inside] = places < (size // 2 if first is None else first)
 
-    def _values(self, name: str, code: int | None = None) -> Floats:
+    def values(self, name: str, code: int | None = None) -> Floats:
+        """An attribute's numbers along the timeline, or 1 and 0 for one of its labels."""
+        return self._values(name, code)
+
+    def _values_of(self, name: str, code: int | None) -> Floats:
         values = self._timeline.table.values(name)[self._timeline.rows]
         return values if code is None else np.where(np.isnan(values), np.nan, values == code)
 
@@ -158,8 +162,11 @@ class Expectations:
             chosen += _forward(matrix, outcome, is_open, max(SMALL_EFFECT**2, needed / size))
         return [columns[i] for i in dict.fromkeys([*known, *chosen])]
 
-    def _residuals(self, name: str, without: frozenset[str] | None = frozenset()) -> Residuals:
+    def residuals(self, name: str, without: frozenset[str] | None = frozenset()) -> Residuals:
         """The gaps from its model ``without`` some drivers. With None, it has no drivers at all."""
+        return self._residuals(name, without)
+
+    def _residuals_of(self, name: str, without: frozenset[str] | None) -> Residuals:
         timeline, values = self._timeline, self.values(name)
         drivers, fitted = self._fitted(
             name, [] if without is None else self._drivers(name, without)
@@ -167,9 +174,12 @@ class Expectations:
         own = values - fitted
         expected = fitted + timeline.of_siblings(own) if timeline.is_concurrent else fitted
         gaps, names = values - expected, tuple(dict.fromkeys(x for x, _ in drivers))
-        if names and timeline.is_concurrent and name not in self._causes:
-            plain = self.residuals(name, None)
-            if typical(np.abs(gaps)) > NEARLY_AS_GOOD * typical(np.abs(values - plain.expected)):
+        if (
+            names and name not in self._causes
+        ):  # Drivers that hardly help would only lend their faults.
+            plain, early = self.residuals(name, None), self._sample[self._is_early]
+            sizes = (_scatter(x[early]) for x in (gaps, values - plain.expected))
+            if next(sizes) > NEARLY_AS_GOOD * next(sizes):
                 return plain
         if not self._is_proportional(values, expected):
             return Residuals(expected, gaps, False, own, names)
@@ -274,6 +284,10 @@ class Expectations:
         found = np.roll(values, 1)
         found[[x.start for x in self._timeline.parts]] = np.nan
         return np.where(np.isnan(found), values, found)
+
+
+def _scatter(gaps: Floats) -> float:
+    return typical(np.abs(gaps - typical(gaps)))
 
 
 def _roughness(gaps: Floats) -> float:

@@ -146,7 +146,8 @@ def _points(times: Floats, values: Floats, expected: Floats, spell: Spell) -> It
 
 def spread_in(series: Floats, spell: Spell) -> float:
     """The root mean square distance from the earlier level, in the earlier standard deviations."""
-    inside, usual = series[spell.start : spell.stop], before(series, spell)
-    if np.isnan(inside).all() or np.isnan(usual).all():
+    inside, earlier = series[spell.start : spell.stop], series[: spell.start]
+    if np.isnan(inside).all() or np.isnan(earlier).all():
         return 0.0
-    return float(np.sqrt(np.nanmean((inside - typical(usual)) ** 2) / (np.nanvar(usual) + 1e-200)))
+    squares = (inside - typical(before(series, spell))) ** 2
+    return float(np.sqrt(np.nanmean(squares) / (np.nanvar(earlier) + 1e-200)))

@@ -43,20 +43,14 @@ class MinedDeviations(NamedTuple):
     """The first and the last time. None if the rows are not in time."""
     stride: int = 1
     """Of a very long table, one row in so many was watched."""
+    is_too_short: bool = False
 
 
 def find_deviations(table: Table, watch: Watch, threads: int | None = None) -> MinedDeviations:
     """The deviations of a table's measurements, the most important first."""
-    rows = rows_in_time(table)
-    if rows is None or not len(timeline := Timeline(table, rows, watch.since)):
+    if not (inquiry := inquiry_of(table, watch)):
         return MinedDeviations()
-    if watch.since is not None:
-        _require_reference(timeline)
-    (names, labels), causes = _columns(table, watch), dict[str, list[str]]()
-    for cause, effect in watch.causes:
-        causes.setdefault(effect, []).append(cause)
-    models = Expectations(timeline, names, labels, causes)
-    inquiry = Inquiry(timeline, models, names, watch.targets)
+    timeline, models, names = inquiry.timeline, inquiry.models, inquiry.names
     blamed, measures = inquiry.blamed(), Measures(timeline, models)
     groups = [tuple(map(measures.of_spell, x)) for x in _together(blamed, timeline, models)]
     standing = _standing(names, watch.targets, blamed, timeline, models, inquiry)
@@ -67,8 +61,24 @@ def find_deviations(table: Table, watch: Watch, threads: int | None = None) -> M
         return is_target, not group[0].is_standing, sum(x.distance * x.rows for x in group)
 
     span = float(timeline.times.min()), float(timeline.times.max())
+    is_too_short = max(x.stop - x.start for x in timeline.parts) < 2 * FEWEST_ROWS
     ranked = tuple(sorted(groups, key=merit, reverse=True))
-    return MinedDeviations(ranked, len(names), len(timeline.parts), span, timeline.stride)
+    return MinedDeviations(
+        ranked, len(names), len(timeline.parts), span, timeline.stride, is_too_short
+    )
+
+
+def inquiry_of(table: Table, watch: Watch) -> Inquiry | None:
+    """None if the rows have no order in time."""
+    rows = rows_in_time(table, watch.since is not None)
+    if rows is None or not len(timeline := Timeline(table, rows, watch.since)):
+        return None
+    if watch.since is not None:
+        _require_reference(timeline)
+    (names, labels), causes = _columns(table, watch), dict[str, list[str]]()
+    for cause, effect in watch.causes:
+        causes.setdefault(effect, []).append(cause)
+    return Inquiry(timeline, Expectations(timeline, names, labels, causes), names, watch.targets)
 
 
 def _require_reference(timeline: Timeline) -> None:
@@ -89,7 +99,10 @@ def _columns(table: Table, watch: Watch) -> tuple[list[str], list[Column]]:
         x
         for x in table.schema
         if not (
-            x.is_time or x.gap_of or x.name in (table.time_column, machines and machines.column)
+            x.is_time
+            or x.gap_of
+            or x.is_ahead
+            or x.name in (table.time_column, machines and machines.column)
         )
         and (x.name in asked or not (watch.columns or x.formula))
     ]

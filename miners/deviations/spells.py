@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fourfold.grammar.conventions import FEWEST
-from fourfold.miners.deviations.edges import MARGIN, REPEATS, Edge, Scale, candidates, scales_of
+from fourfold.miners.deviations.edges import (
+    MARGIN,
+    REPEATS,
+    Edge,
+    Scale,
+    candidates,
+    outliers,
+    scales_of,
+)
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
@@ -21,6 +29,9 @@ _WILD = 3.0
 
 _LONGEST = 2 / 3
 """Unrest in a greater share of the rows is what is usual, and the rest was a lull."""
+
+_LONGEST_TRACE = 1000
+"""In windows. Each of very many shifts is followed no further, which bounds the time."""
 
 _MOST_SPELLS = 2 * (REPEATS + 1)
 
@@ -79,6 +90,25 @@ class Search(NamedTuple):
                 found += [x._replace(start=start + x.start, stop=start + x.stop) for x in further]
             is_left[start:stop] = False
         return sorted(found, key=lambda x: x.start)
+
+    def every_shift(self, series: Floats, is_taken: Flags) -> list[Spell]:
+        """The shifts that stand out from the bulk of a series, however many they are.
+
+        None starts in a row that ``is_taken``, and each takes its rows.
+        """
+        rows, found = np.flatnonzero(~np.isnan(series)), []
+        known = series[rows]
+        scales = [x for x in scales_of(known, rows) if not x.is_spread]
+        family = self.family.times(len(scales))
+        for edge in (y for x in scales for y in outliers(x, self.least, family)):
+            early, width = max(0, edge.start - 2 * edge.scale.width), edge.scale.width
+            if not is_taken[rows[early : edge.stop]].any():
+                own = _shift(known[: edge.stop + _LONGEST_TRACE * width], edge, early)
+                start, stop = int(rows[own.start]), int(rows[own.stop - 1]) + 1
+                if own.stop - own.start >= FEWEST:
+                    found.append(own._replace(start=start, stop=stop))
+                    is_taken[start:stop] = True
+        return found
 
     def _verified(self, series: Floats, rows: Codes, first: int | None) -> Iterator[Spell]:
         """The spells whose starts stand out from the reference, the earliest first."""
@@ -161,21 +191,20 @@ def _best_run(scores: Floats, latest: int) -> tuple[int, int]:
 
 
 def stuck_spells(values: Floats, first: int | None) -> list[Spell]:
-    """The runs of one value that are far longer than all but a few others."""
-    rows = np.flatnonzero(~np.isnan(values))
-    starts = np.flatnonzero(np.diff(values[rows], prepend=np.nan) != 0)
-    lengths = np.diff(starts, append=len(rows))
-    if len(lengths) <= FEWEST**2:
+    """The runs of one value that are far longer than all but a few others.
+
+    A value at which the attribute often rests, such as no rain, is never stuck.
+    """
+    rows, found = np.flatnonzero(~np.isnan(values)), []
+    known = values[rows]
+    starts = np.flatnonzero(np.diff(known, prepend=np.nan) != 0)
+    if len(lengths := np.diff(starts, append=len(rows))) <= FEWEST**2:
         return []
-    longest = np.argsort(-lengths, kind="stable")[: REPEATS + 2]
-    limit = MARGIN**2 * max(FEWEST, lengths[longest[-1]])
-    runs = (
-        (int(rows[starts[i]]), int(rows[starts[i] + lengths[i] - 1]) + 1)
-        for i in longest
-        if lengths[i] >= limit
-    )
-    return [
-        Spell(max(start + 1, first or 0), stop, Behaviour.STUCK, int(limit))
-        for start, stop in runs
-        if stop > (first or 0)
-    ]
+    longest = np.argpartition(-lengths, REPEATS + 1)[: REPEATS + 2]
+    limit = int(MARGIN**2 * max(FEWEST, lengths[longest].min()))
+    for i in (x for x in longest.tolist() if lengths[x] >= limit):
+        rests = np.count_nonzero((known[starts] == known[starts[i]]) & (lengths >= FEWEST))
+        start, stop = int(rows[starts[i] + 1]), int(rows[starts[i] + lengths[i] - 1]) + 1
+        if rests <= REPEATS + 1 and start >= (first or 0):
+            found.append(Spell(start, stop, Behaviour.STUCK, limit))
+    return found

@@ -61,17 +61,17 @@ class Inquiry:
         targets: Collection[str],
     ) -> None:
         """The ``targets`` share half the level of significance, and the benefit of the doubt."""
-        self._timeline, self._models, self._names, self._targets = timeline, models, names, targets
+        self.timeline, self.models, self.names, self._targets = timeline, models, names, targets
         self._stuck: dict[tuple[str, int], list[Spell]] = {}
         self._scales = lru_cache(4 * FEWEST)(self._scales_of)
 
     def family(self, name: str) -> Family:
         """Each attribute is watched at each machine, both by itself and by its drivers."""
-        peers = len(self._targets) if name in self._targets else len(self._names)
-        return Family(2 * len(self._timeline.parts) * peers * (1 + bool(self._targets)))
+        peers = len(self._targets) if name in self._targets else len(self.names)
+        return Family(2 * len(self.timeline.parts) * peers * (1 + bool(self._targets)))
 
     def blamed(self) -> list[Suspect]:
-        found = progress.each("Looking for deviations", self._suspects, self._names)
+        found = progress.each("Looking for deviations", self._suspects, self.names)
         waiting = sorted((x for own in found for x in own), key=lambda x: x.strength)
         blamed, cleared = list[Suspect](), list[Suspect]()
         while waiting:
@@ -84,11 +84,12 @@ class Inquiry:
         return [replace(x, rival=self._rival(x, cleared, moved)) for x in blamed]
 
     def _suspects(self, name: str) -> list[Suspect]:
-        timeline, found = self._timeline, list[Suspect]()
+        timeline, found = self.timeline, list[Suspect]()
         models: list[frozenset[str] | None] = [frozenset()]
-        models += [None] if self._models.residuals(name).drivers else []
+        models += [None] if self.models.residuals(name).drivers else []
         for i, (part, first) in enumerate(zip(timeline.parts, timeline.firsts, strict=True)):
-            self._stuck[name, i] = stuck = stuck_spells(self._models.values(name)[part], first)
+            runs = stuck_spells(self.models.values(name)[part], first)
+            self._stuck[name, i] = stuck = [x for x in runs if not self._is_at_rest(name, part, x)]
             found += [Suspect(name, i, x, frozenset(), np.inf) for x in stuck]
             for without in models:
                 each = (Suspect(name, i, x, without) for x in self._spells(name, i, without))
@@ -97,18 +98,32 @@ class Inquiry:
             return [replace(x, without=None) for x in found]
         return found
 
+    def _is_at_rest(self, name: str, part: slice, spell: Spell) -> bool:
+        """Whether it stays at an end of its range, and is expected to: a calm night is no fault."""
+        values, gaps = self.models.values(name)[part], self._in_units(name, frozenset())[part]
+        if np.nanmin(values) < values[spell.start] < np.nanmax(values):
+            return False
+        return not typical(np.abs(gaps[spell.start : spell.stop])) > MARGIN**2 * typical(
+            np.abs(gaps)
+        )
+
     def _spells(self, name: str, machine: int, without: frozenset[str] | None) -> list[Spell]:
-        own, part = self._models.residuals(name, without), self._timeline.parts[machine]
+        own, part = self.models.residuals(name, without), self.timeline.parts[machine]
         gaps = own.gaps[part].copy()
         for spell in self._stuck[name, machine]:
             gaps[spell.start : spell.stop] = np.nan
-        count = len(self._timeline.parts)
+        count = len(self.timeline.parts)
         others = [(machine + i) % count for i in range(1, min(count, FEWEST))]
         peers = [y for x in others for y in self._scales(name, x, without)]
         search = Search(self.family(name), self.least(name, own), peers)
-        found = search.spells(gaps, first := self._timeline.firsts[machine])
-        if self._timeline.is_concurrent and (
-            without is not None or not self._models.residuals(name).drivers
+        found = search.spells(gaps, first := self.timeline.firsts[machine])
+        found = [
+            x
+            for x in found
+            if _departure(gaps, x) >= search.least and not self._is_shared(own.gaps, machine, x)
+        ]
+        if self.timeline.is_concurrent and (
+            without is not None or not self.models.residuals(name).drivers
         ):
             for spell in found:
                 gaps[spell.start : spell.stop] = np.nan
@@ -117,23 +132,30 @@ class Inquiry:
             )
         return found
 
+    def _is_shared(self, gaps: Floats, machine: int, spell: Spell) -> bool:
+        """Whether the siblings are about as erratic meanwhile. Just two mirror each other
+        anyway."""
+        timeline = self.timeline
+        if spell.behaviour is not Behaviour.ERRATIC or len(timeline.parts) <= 2:
+            return False
+        times = timeline.times[timeline.parts[machine]]
+        is_then = (timeline.times >= times[spell.start]) & (timeline.times <= times[spell.stop - 1])
+        sizes = np.array([typical(np.abs(gaps[x][is_then[x]])) for x in timeline.parts])
+        return bool(sizes[machine] < np.sqrt(MARGIN) * typical(np.delete(sizes, machine)))
+
     def _scales_of(self, name: str, machine: int, without: frozenset[str] | None) -> list[Scale]:
-        gaps = self._models.residuals(name, without).gaps[self._timeline.parts[machine]]
+        gaps = self.models.residuals(name, without).gaps[self.timeline.parts[machine]]
         return scales_of(gaps[rows := np.flatnonzero(~np.isnan(gaps))], rows)
 
     def least(self, name: str, residuals: Residuals) -> float:
         """The least gap that matters."""
-        return (
-            LEAST_SHARE if residuals.is_relative else SMALL_EFFECT / 2 * self._models.spread(name)
-        )
+        return LEAST_SHARE if residuals.is_relative else SMALL_EFFECT / 2 * self.models.spread(name)
 
     def _strength(self, suspect: Suspect) -> float:
         """How far it has left its model and its own level, in their usual standard deviations."""
-        views = self._models.residuals(suspect.name), self._models.residuals(suspect.name, None)
-        part = self._timeline.parts[suspect.machine]
-        series: list[Floats] = [x.gaps for x in views] + [
-            views[0].own
-        ] * self._timeline.has_siblings
+        views = self.models.residuals(suspect.name), self.models.residuals(suspect.name, None)
+        part = self.timeline.parts[suspect.machine]
+        series: list[Floats] = [x.gaps for x in views] + [views[0].own] * self.timeline.has_siblings
         total = sum(_standardised(x[part], suspect.spell) for x in series)
         return total * (MARGIN if suspect.name in self._targets else 1)
 
@@ -147,21 +169,21 @@ class Inquiry:
             is_further = own.without == stronger.without and one.behaviour in _SIGNS
             return 2 * shared >= one.stop - one.start and not is_further
         (start, _), ends = (self._times(x) for x in (own, stronger))
-        near = MARGIN * max(one.width, other.width) * self._timeline.step * self._timeline.stride
+        near = MARGIN * max(one.width, other.width) * self.timeline.step * self.timeline.stride
         if one.behaviour is Behaviour.STUCK or min(abs(start - x) for x in ends) > near:
             return False
         is_opposite = one.behaviour is not other.behaviour or one.behaviour is Behaviour.ERRATIC
         sizes = [_departure(self._gaps(x), x.spell) for x in (own, stronger)]
         # The median of several siblings moves by at most half as much as one of them.
-        is_smaller = len(self._timeline.parts) == 2 or sizes[0] < MOSTLY * sizes[1]
+        is_smaller = len(self.timeline.parts) == 2 or sizes[0] < MOSTLY * sizes[1]
         return is_opposite and (is_smaller or own.without != stronger.without)
 
     def _gaps(self, suspect: Suspect) -> Floats:
-        gaps = self._models.residuals(suspect.name, suspect.without).gaps
-        return gaps[self._timeline.parts[suspect.machine]]
+        gaps = self.models.residuals(suspect.name, suspect.without).gaps
+        return gaps[self.timeline.parts[suspect.machine]]
 
     def _times(self, suspect: Suspect) -> tuple[float, float]:
-        times = self._timeline.times[self._timeline.parts[suspect.machine]]
+        times = self.timeline.times[self.timeline.parts[suspect.machine]]
         return times[suspect.spell.start], times[suspect.spell.stop - 1]
 
     def _confirmed(
@@ -175,24 +197,23 @@ class Inquiry:
             return own
         along = {x.name for x in waiting if x.without is None and x.meets(own)}
         at_fault = {x.name for x in blamed if x.meets(own)} - {own.name}
-        drivers = set(self._models.residuals(own.name).drivers)
+        drivers = set(self.models.residuals(own.name).drivers)
         if not drivers or (own.without is not None and drivers.isdisjoint(along | at_fault)):
             return own
-        part, without = self._timeline.parts[own.machine], frozenset(along)
+        part, without = self.timeline.parts[own.machine], frozenset(along)
         seen, left = (
             _departure(self._in_units(own.name, x)[part], own.spell) for x in (own.without, without)
         )
         if not left >= seen / 2:
             return None
-        if at_fault.isdisjoint(self._models.residuals(own.name, without).drivers):
+        if at_fault.isdisjoint(self.models.residuals(own.name, without).drivers):
             return replace(own, without=without)
         without |= at_fault
         spells = (x for x in self._spells(own.name, own.machine, without) if x.overlaps(own.spell))
         return next((replace(own, spell=x, without=without) for x in spells), None)
 
     def _in_units(self, name: str, without: frozenset[str] | None) -> Floats:
-        own = self._models.residuals(name, without)
-        return own.gaps * own.expected if own.is_relative else own.gaps
+        return self.models.values(name) - self.models.residuals(name, without).expected
 
     def _rival(
         self, own: Suspect, cleared: Sequence[Suspect], moved: Sequence[Suspect]
@@ -206,7 +227,7 @@ class Inquiry:
         def size(x: Suspect) -> float:
             return _standardised(self._gaps(x), x.spell)
 
-        first = self._models.residuals(own.name, own.without).drivers[:1]
+        first = self.models.residuals(own.name, own.without).drivers[:1]
         rivals = (x for x in cleared if x.name in first and x.meets(own))
         return next((x.name for x in rivals if size(x) >= MOSTLY * size(own)), None)
 

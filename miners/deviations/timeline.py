@@ -4,10 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
+from fourfold.grammar.attributes import Scale
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.row_orders import Arrangement
+from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.folds import sequence_of
+from fourfold.miners.statistics.samples import PILOT_ROWS
 from fourfold.runtime.arrays import Codes, Floats, grouped
 
 LONGEST = 2**20
@@ -15,8 +19,15 @@ LONGEST = 2**20
 table, evenly spaced times are."""
 
 
-def rows_in_time(table: Table) -> Codes | None:
-    """The rows in the order of their times, or of the file unless that means something else."""
+_LATER = 10
+"""In rows: far enough for a process to move on, and near enough to stay within a sorted group."""
+
+
+def rows_in_time(table: Table, is_asserted: bool = False) -> Codes | None:
+    """The rows in the order of their times, or of the file unless that means something else.
+
+    A user who names the row from which to watch has ``is_asserted`` that the file is in order.
+    """
     if isinstance(table, BasketTable) or table.weights is not None:
         return None
     if table.times is None and table.clues.independent:
@@ -24,7 +35,32 @@ def rows_in_time(table: Table) -> Codes | None:
     if (rows := sequence_of(table)) is not None:
         return rows
     is_sorted = any(x.is_sorted or x.by is Arrangement.UNIT for x in table.orders)
-    return None if is_sorted and not table.machines else np.arange(table.length)
+    rows = np.arange(table.length)
+    is_in_order = not is_sorted or is_asserted or table.machines or _is_smooth(table, rows)
+    return rows if is_in_order else None
+
+
+def is_history(table: Table) -> bool:
+    """Whether a table has measurements, and they have times or machines, or move smoothly."""
+    if not _measured(table) or (rows := rows_in_time(table)) is None:
+        return False
+    return table.times is not None or bool(table.machines) or _is_smooth(table, rows)
+
+
+def _measured(table: Table) -> list[str]:
+    return [x.name for x in table.schema if x.scale is Scale.BINNED and not x.is_time]
+
+
+def _is_smooth(table: Table, rows: Codes) -> bool:
+    """Whether in most measurements a row is much nearer to the next than to one a little later.
+
+    In a file that is merely grouped, it is not.
+    """
+    places, names, smooth = evenly(max(0, len(rows) - _LATER), PILOT_ROWS), _measured(table), 0
+    for values in map(table.values, names):
+        near, far = (np.abs(values[rows[places + x]] - values[rows[places]]) for x in (1, _LATER))
+        smooth += bool(np.nansum(near) < MOSTLY * np.nansum(far))
+    return 2 * smooth > len(names)
 
 
 class Timeline:

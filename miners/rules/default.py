@@ -49,7 +49,7 @@ def usable_attributes(table: Table, columns: tuple[str, ...] = ()) -> list[Attri
         notes.warning(
             "Tried only the %d commonest items. A question can name others.", len(offered)
         )
-    offered = [x for x in offered if columns or x.formula != x.name]
+    offered = [x for x in offered if columns or not (x.formula == x.name or x.is_ahead)]
     for attribute in offered:
         if attribute.size > MAX_CATEGORIES:
             notes.warning(

@@ -13,6 +13,7 @@ from fourfold.kb.sites.comparison import SiteComparison
 from fourfold.kb.sites.publishing import publish_study
 from fourfold.kb.study import ask_all
 from fourfold.runtime.runner import Runner
+from tests import nulls
 from tests.simulated import shaped
 
 SITES = 24
@@ -56,6 +57,40 @@ def test_a_gap_is_split_into_conditions_and_the_rest():
     assert found["a"] == pytest.approx((-0.1, -0.05))
     assert found["b"] == pytest.approx((0.05, 0.1))
     assert found["c"] == pytest.approx((0.05, -0.05))
+
+
+def test_conditions_explain_a_site_whose_own_lie_beyond_all_others(tmp_path):
+    """All follow one line. Each of the hot site's strata has too few rows, or lies in the top
+    bin."""
+    rng, frames = np.random.default_rng(1), {}
+    for name, rows, shift in (("a", 800, 0), ("b", 800, 0.3), ("c", 800, -0.3), ("hot", 60, 4)):
+        heat, load, speed, noise = rng.normal(size=(4, rows))
+        wear = 20 + 2 * (heat + shift) + load + speed + noise
+        frames[name] = pl.DataFrame(
+            {"heat": heat + shift, "load": load, "speed": speed, "wear": wear}
+        )
+    study = {
+        "sites": {name: {"table": x} for name, x in frames.items()},
+        "knowledge": ["heat ++ wear", "load ++ wear", "speed ++ wear"],
+        "questions": {"q": {"target": "wear", "quantifier": "confidence >= 0.99 and base >= 500"}},
+    }
+    text = text_of(fourfold.run(study, tmp_path / "site"))
+    assert "wear is higher at hot" in text
+    assert re.search(r"accounts for (all|9\d%) of that gap", text)
+    assert "no site differs by more than chance explains" in text
+
+
+def test_a_gap_that_the_plain_means_hide_is_found_at_equal_drivers(tmp_path):
+    frame = nulls.fleet(np.random.default_rng(0), 1500, 3)
+    frame = frame.with_columns(pl.col("power") * pl.when(name="T2").then(1.09).otherwise(1))
+    study = {
+        "table": frame,
+        "split": "name",
+        "questions": {"q": {"kind": "drivers", "target": "power"}},
+    }
+    text = text_of(fourfold.run(study, tmp_path / "site"))
+    found = re.search(r"At equal [\w ]*wind, power is \S+ \(([\d.]+)%\) higher at T2", text)
+    assert float(found[1]) == pytest.approx(100 * (1.09 / 1.03 - 1), abs=1)
 
 
 def test_the_turbines_page_opens_with_the_fall_of_nox(shared, tmp_path):

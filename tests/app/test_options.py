@@ -17,7 +17,7 @@ from tests.conftest import ROOT
 
 OPTION = r"(?<![\w-])--[a-z][a-z-]*"
 NAMES = list(typer.main.get_command(_program([])).commands)
-FOR_PRINTING = {"output", "report", "page", "size", "floods", "scores", "sql_table"}
+FOR_PRINTING = {"output", "report", "page", "size", "floods", "events", "scores", "sql_table"}
 
 DATES = [f"0{1 + i % 9}/0{1 + i % 5}/2024 {i % 24}:00,{'ab'[i % 2]}" for i in range(30)]
 READINGS = [f"2024-03-01 {i // 2}:00,{'pq'[i % 2]},{i}.5" for i in range(40)]

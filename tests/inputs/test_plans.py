@@ -1,4 +1,5 @@
-"""A plan is right, or it asks. The answers are those of ``../shared/pitfalls.md``, or are planted."""
+"""A plan is right, or it asks. The answers are those of ``../shared/pitfalls.md``, or are
+planted."""
 
 import random
 import re

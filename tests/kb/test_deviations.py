@@ -8,11 +8,14 @@ import pytest
 
 import fourfold
 from fourfold.api.inputs import read_site
+from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.miners.deviations import timeline
 from fourfold.miners.deviations.timeline import Timeline, rows_in_time
+from fourfold.runtime.runner import Runner
 from tests import nulls
+from tests.conftest import ROOT
 from tests.known import tennessee_eastman, wind_farm
 from tests.stored import report_at
 
@@ -179,3 +182,65 @@ def test_la_haute_borne(shared):
     assert 0.04 < by_formula["P_avg always reads high at R80790"]["relative_gap"] < 0.09
     assert by_formula["Ot_avg reads low at R80721"]["start"] == "2014-06-08T20:40:00"
     assert not any(x["start"][:10] in ("2014-12-04", "2014-12-05") for x in found)
+
+
+@pytest.fixture(scope="module")
+def pumps():
+    """Hourly readings of two pumps. One vibrates for 15 hours before each of its 25 trips."""
+    random, rows = np.random.default_rng(0), 2600
+    ends = np.arange(100, rows, 100) + random.integers(-30, 30, 25)
+    values, times = nulls.smooth(random, 2 * rows, 0.3, 2), np.array(nulls.hours(rows))
+    values[(ends[:, None] - np.arange(1, 16)).ravel(), 0] += 8
+    table = pl.DataFrame({"time": [*times] * 2, "pump": np.repeat(["P1", "P2"], rows)})
+    table = table.with_columns(vibration=values[:, 0], flow=values[:, 1])
+    doors = times[random.integers(0, rows, 80)]
+    log = {
+        "time": [*times[ends], *doors],
+        "event": ["trip"] * 25 + ["door"] * 80,
+        "device": ["P1"] * 65 + ["P2"] * 40,
+    }
+    logs = {"time": "time", "event": "event", "by": "device"}
+    return {"table": table, "log": pl.DataFrame(log), "logs": logs, "machine": "pump"}, times[ends]
+
+
+def asked(study, question):
+    own = Study(study | {"questions": {"q": question}})
+    (found,) = own.ask(own.sites(), Runner(1))
+    return found.site, found.results["q"].listing
+
+
+def test_every_start_is_an_event_that_can_announce_a_trip(pumps):
+    study, trips = pumps
+    events = fourfold.deviations(study["table"]).events().to_polars()
+    own = events.filter(event="vibration reads high", machine="P1")["time"].str.to_datetime()
+    assert own.to_list() == pytest.approx([*trips - timedelta(hours=15)], abs=timedelta(hours=2))
+    _, found = asked(study | {"deviation_events": True}, {"kind": "signatures", "target": "trip"})
+    assert found["chain"][0] == "vibration reads high -> trip"
+
+
+@pytest.mark.parametrize(("kind", "column"), [("drivers", "attribute"), ("explain", "antecedent")])
+def test_an_event_within_some_time_is_a_target(pumps, kind, column):
+    study, trips = pumps
+    site, found = asked(study, {"kind": kind, "target": "trip within 12h"})
+    assert "vibration" in found[column][0]
+    expected = [
+        pump == "P1" and any(time < x <= time + timedelta(hours=12) for x in trips)
+        for time, pump in study["table"].select("time", "pump").rows()
+    ]
+    assert (site.table.codes["trip within 12h"] == 1).tolist() == expected
+
+
+def test_an_event_as_a_target_needs_a_log_that_has_it(pumps):
+    with pytest.raises(FourfoldError, match="only in a study"):
+        fourfold.drivers(pumps[0]["table"], "trip within 6h")
+    with pytest.raises(FourfoldError, match="'trip'"):
+        asked(pumps[0], {"kind": "drivers", "target": "trap within 6h"})
+
+
+def test_a_study_asks_of_rows_in_time_but_not_of_a_file_that_is_only_grouped():
+    def names(frame):
+        own = Study({"table": frame, "questions": {"q": {"quantifier": "base >= 500"}}})
+        return list(own.ask(own.sites(), Runner(1))[0].results)
+
+    assert "deviations" in names(nulls.null("AR(0.95)", 0, 300)[:, :2])
+    assert "deviations" not in names(ROOT / "examples/penguins/penguins.csv")

@@ -68,6 +68,25 @@ def _rules(
     _finish(found, found if whole else found.filter(leads=True)[:_SHOWN], output, report)
 
 
+def _deviations(
+    table: TableFile,
+    events: Annotated[
+        bool, Option("--events", help="List the start of every abrupt shift, as a log.")
+    ] = False,
+    output: Output = Format.TABLE,
+    report: ReportFolder = None,
+    **options: Any,
+) -> None:
+    found = fourfold.deviations(table, **options)
+    if not events:
+        is_long = output is Format.TABLE and len(found) > _SHOWN
+        _finish(found, found.filter(leads=True)[:_SHOWN] if is_long else found, output, report)
+        return
+    listed, page = found.events(), report and found.report(report)
+    write(listed, output)
+    say(listed.summary() + (f" The report is at {page}" if page else ""))
+
+
 def _alarms(
     log: LogFiles,
     floods: Annotated[bool, Option("--floods", help="List the floods, not the alarms.")] = False,
@@ -137,6 +156,7 @@ def _patterns(
 
 _OWN: dict[str, Command] = {
     "rules": _rules,
+    "deviations": _deviations,
     "alarms": _alarms,
     "relations": _relations,
     "episodes": _episodes,

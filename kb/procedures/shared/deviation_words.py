@@ -17,6 +17,9 @@ _STEPS = 20
 _SEASON = 90 * DAY
 """In a shorter record, a month says too little of where a spell lies."""
 
+_STEADY = 1000
+"""A greater ratio of spreads only says that there was next to none."""
+
 _POWER = re.compile(r"([kMG]?)W")
 _RATE = re.compile(r"(.+)/(s|min|h|d)")
 _SECONDS = {"s": 1, "min": 60, "h": HOUR, "d": DAY}
@@ -83,6 +86,8 @@ class Dates:
 def deviation_sentence(own: Deviation, table: Table, dates: Dates, machine: str | None) -> str:
     """An empty ``machine`` is one whose name is withheld."""
     attribute = table.schema[own.name]
+    if machine and machine.isdigit() and table.machines:
+        machine = f"{table.machines.column} {machine}"
     where = "" if machine is None else f" at {machine or 'one machine'}"
     start = f"{dates.words(own)}, {label(attribute)}{where} {'is' if own.is_ongoing else 'was'}"
     if own.behaviour is Behaviour.STUCK:
@@ -98,11 +103,14 @@ def deviation_sentence(own: Deviation, table: Table, dates: Dates, machine: str 
         usual = f"expected from {given}" if given else "before"
     doubt = f" Or {label(table.schema[own.rival])} reads wrong." if own.rival else ""
     if own.behaviour is Behaviour.ERRATIC:
+        if own.spread > _STEADY:
+            return f"{start} erratic, though it was steady before.{doubt}"
         strays = f"{_figure(own.spread)} times as far from what is expected as before"
         return f"{start} erratic, and {'strays' if own.is_ongoing else 'strayed'} {strays}.{doubt}"
     way = "higher" if own.behaviour is Behaviour.HIGH else "lower"
     total = _total(own, attribute.unit) if table.is_dated else None
-    comes_to = f" {'So far that is' if own.is_ongoing else 'That came to'} {total}." * bool(total)
+    so_far = "In all, that is" if own.is_standing or not own.is_ongoing else "So far that is"
+    comes_to = f" {so_far} {total}." * bool(total)
     return f"{start} {_size(own, attribute.unit)} {way} than {usual}.{comes_to}{doubt}"
 
 

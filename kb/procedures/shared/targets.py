@@ -10,6 +10,7 @@ from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.inputs.baskets.table import BasketTable
 from fourfold.inputs.tables.table import Table
+from fourfold.kb.procedures.shared.beside import is_coming_event
 from fourfold.kb.procedures.site import Site
 
 MAX_CLASSES = 10
@@ -19,6 +20,8 @@ MAX_CLASSES = 10
 def read_target(text: str, schema: Schema) -> Side:
     """A column's name, or a formula."""
     is_column = any(name_key(text) == name_key(x.name) for x in schema)
+    if not is_column and is_coming_event(text):
+        raise FourfoldError("an event can be a target only in a study that has a log too.")
     if is_column or not text.rstrip().endswith(")"):
         return schema[text].name
     return schema.bind_boolean(parse_boolean(text))
