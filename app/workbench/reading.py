@@ -17,7 +17,7 @@ from fourfold.api.logs import log_summary
 from fourfold.api.messages import reworded
 from fourfold.api.study import Study
 from fourfold.api.study_settings import SiteSettings, StudySettings
-from fourfold.grammar.errors import FourfoldError, pluralize, require_known
+from fourfold.grammar.errors import FourfoldError, pluralize, quoted_list, require_known
 from fourfold.grammar.moments import moment_text
 from fourfold.grammar.schema import name_key
 from fourfold.grammar.tokens import number_text
@@ -26,6 +26,7 @@ from fourfold.inputs.files.doubts import DoubtError
 from fourfold.inputs.logs.part import LogPart
 from fourfold.inputs.logs.settings import COLUMNS, DETAILS, LogSettings
 from fourfold.inputs.logs.states import MEANINGS
+from fourfold.inputs.settings import as_list
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.inputs.tables.table import Table
@@ -44,7 +45,7 @@ class FirstRows(NamedTuple):
     """Of each column of a log, or the type of each column of a table."""
     cells: list[Sequence[str]]
     understood: Sequence[tuple[bool, str]] = ()
-    """For each row of a log, whether it is an event, and in words what became of it."""
+    """For each row, whether it counts, and its time or what became of it."""
 
 
 @dataclass
@@ -169,7 +170,7 @@ def _watched(source: SourceRead) -> Iterator[None]:
     def keep(record: logging.LogRecord) -> bool:
         text = record.getMessage()
         if record.levelno >= logging.WARNING and "guessed --" not in text:
-            source.notes.append(reworded(text, {}))
+            source.notes.append(_plain(text))
         return False
 
     log.addFilter(keep)
@@ -177,9 +178,14 @@ def _watched(source: SourceRead) -> Iterator[None]:
         yield
     except FourfoldError as error:
         source.fault, source.scope = error, getattr(error, "scope", ()) or source.scope
-        error.args = (reworded(str(error), {}),)  # The answers take the place of options.
+        error.args = (_plain(str(error)),)
     finally:
         log.removeFilter(keep)
+
+
+def _plain(message: str) -> str:
+    """A message without options, whose place the answers take, and without its files' folders."""
+    return re.sub(r"^([^:]*\.toml: )?([^:,']*/)?", "", reworded(message, {}))
 
 
 def _log_read(study: Study, site: str | None) -> SourceRead:
@@ -202,10 +208,11 @@ def _log_read(study: Study, site: str | None) -> SourceRead:
 
 def _first_events(part: LogPart, is_read: bool) -> FirstRows:
     own, rows = part.plan.settings, np.arange(min(_ROWS, len(part.sheet)))
-    roles = {x: role for role in reversed(COLUMNS) for x in getattr(own, role) or ()}
-    roles |= {getattr(own, x): x for x in DETAILS if getattr(own, x)}
-    others = [x for x in part.sheet.own_profiles if x not in roles][:_COLUMNS]
-    names = [x for x in part.sheet.columns if x in roles or x in others]
+    roles: dict[str, str] = {}
+    for role in (*COLUMNS, *DETAILS):
+        names = as_list(getattr(own, role) or ())
+        roles |= {x: role for x in names if x in part.sheet.columns and x not in roles}
+    names = [*roles, *[x for x in part.sheet.own_profiles if x not in roles][:_COLUMNS]]
     columns = (as_texts(gather(part.sheet.columns[x], rows)) for x in names)
     cells = list(zip(*([[*x.texts, ""][i] for i in x.codes] for x in columns), strict=True))
 
@@ -236,7 +243,10 @@ def _tables_read(study: Study) -> SourceRead:
                 first, last = (moment_text(round(x(table.times))) for x in (np.nanmin, np.nanmax))
                 size += f", from {first} to {last}"
             source.summary.append(f"{name}: {size}" if len(tables) > 1 else size)
-        source.rows = [_first_cases(next(iter(tables.values())))]
+        shown = next(iter(tables.values()))
+        source.rows = [_first_cases(shown)]
+        for x in [x for x in shown.schema if x.missing][:_COLUMNS]:
+            source.notes.append(f"In {x.name!r}, {quoted_list(x.missing)} means missing.")
     return source
 
 
@@ -251,6 +261,7 @@ def _first_cases(table: Table) -> FirstRows:
         else:
             columns.append([[*x.categories, ""][i] for i in table.codes[x.name][:_ROWS]])
     left_out = {x: "ignore" for x in table.left_out if x not in table.clues.time_columns}
-    return FirstRows(
-        types | left_out, [(*x, *[""] * len(left_out)) for x in zip(*columns, strict=True)]
-    )
+    cells = [(*x, *[""] * len(left_out)) for x in zip(*columns, strict=True)]
+    times = table.times[:_ROWS] if table.is_dated and table.times is not None else ()
+    moments = [(True, "No time" if np.isnan(x) else moment_text(x)) for x in times]
+    return FirstRows(types | left_out, list(cells), moments)

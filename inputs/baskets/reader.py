@@ -75,12 +75,14 @@ def holds_baskets(sheet: Sheet) -> bool:
     if sum(bool(HEADING.fullmatch(x)) and "column" not in x for x in names) == len(names) > 2:
         return bool(re.match("(?i)item|product|article", names[-1]))
     own = list(sheet.profiles.values())
-    items = [x for x in own[1:] if x.named("item") and not x.is_measurement]
-    if items and len(names) == 2 and own[0].distinct == len(sheet):  # A list in each cell.
-        return bool(2 * items[0].cells.texts.str.contains(r"\w[,;|]\w").sum() > items[0].distinct)
-    narrow = len(names) <= 3 and own[1] in items and own[0].named("basket", "id")
-    if narrow or (items and own[0].named("basket") and any(x.named("quantity") for x in own)):
+    items = [x for x in own if x.named("item") and not x.is_measurement]
+    if len(own) == 2 and own[1] in items and own[0].distinct == len(sheet):  # A list in each cell.
+        return bool(2 * own[1].cells.texts.str.contains(r"\w[,;|]\w").sum() > own[1].distinct)
+    keys = [x for x in own if x.named("basket") and x not in items and not x.holds_times]
+    if len(own) <= 3 and own[1] in items and own[0].named("basket", "id"):
         return 10 < own[0].distinct < 0.9 * len(sheet)
+    if items and keys and any(x.named("quantity") for x in own):
+        return 10 < keys[0].distinct < 0.9 * len(sheet)
     return sum(map(_has_crosses, sheet.columns.values())) >= max(3, 0.9 * (len(names) - 1))
 
 
@@ -209,8 +211,8 @@ def _from_pairs(sheet: Sheet, by: Sequence[str], item: str | None) -> Baskets:
         log.warning(told, sheet.origin, f"{np.count_nonzero(~named):,}")
     own = codes[0] if len(codes) == 1 else distinct_rows(np.column_stack(codes))[1]
     for x in (sheet.profiles[x] for x in others if is_named(x, "quantity")):
-        none = x.cells.texts.str.contains(r"^\s*(-\d|0+([.,]0*)?\s*$)")
-        if x.kind == "number" and (returned := np.append(none, False)[x.cells.codes]).any():
+        none = x.cells.texts.str.contains(r"^\s*([-−(]\d|(0+([.,]0*)?|[\d.,]+-)\s*$)")
+        if (returned := np.append(none, False)[x.cells.codes]).any():
             told = "%s: left out the returns, whose %r is not above 0: %s."
             log.warning(told, sheet.origin, x.name, f"{np.count_nonzero(returned):,}")
             named &= ~returned

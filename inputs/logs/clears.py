@@ -5,11 +5,14 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.cells import LabelColumn, read_numbers
-from fourfold.inputs.files.columns import Column
+from fourfold.inputs.files.columns import Column, TextColumn, has_text
 from fourfold.inputs.files.times import UNITS, Times, guess_cell_type, read_times
+from fourfold.inputs.logs.durations import read_duration
 from fourfold.inputs.logs.states import alarms_of
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.jit import inner, kernel
+
+WITH_UNIT = r"^[\d.]+ ?(ms|s|min|h|d)$"
 
 
 def until_end(starts: Times, ends: Times) -> Floats:
@@ -26,6 +29,8 @@ def as_stated(column: Column, unit: str | None, decimal: str | None) -> Floats:
     if guess_cell_type(column) == "clock":
         times = read_times([column])
         lengths = times.seconds % 86400 if times.dated else times.seconds  # A workbook adds a day.
+    elif isinstance(column, TextColumn) and has_text(column, WITH_UNIT):
+        lengths = np.array([*map(read_duration, column.texts), np.nan])[column.codes]
     elif (numbers := read_numbers(column, (), decimal)) is None:
         raise FourfoldError("durations are numbers, or written like 00:01:30.")
     else:

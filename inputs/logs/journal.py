@@ -119,8 +119,8 @@ def _opening_state(rows: pl.DataFrame) -> str | None:
     found = rows.group_by("state").agg(pl.col("wait").null_count(), pl.sum("idle"))
     alarms = rows["alarm"].n_unique()
     for state, first, idle in found.rows():
-        low, high = sorted([first / (alarms + 1), idle / alarms])
-        if low > 0.5 and high >= MOSTLY:
+        idle, is_usual = idle / alarms, first > max(1, alarms / 2)
+        if is_usual and idle > 0.5 and max(idle, first / (alarms + 1)) >= MOSTLY:
             return str(state)
     return None
 

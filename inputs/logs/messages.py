@@ -10,6 +10,7 @@ import polars as pl
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.columns import TextColumn, from_strings, has_text, is_wordy, respelt
+from fourfold.inputs.logs.states import WITHIN_MESSAGES
 from fourfold.runtime.arrays import Flags
 
 BLANK = "#"
@@ -93,6 +94,7 @@ def _without_names(forms: pl.Series) -> pl.Series:
         proper &= pl.col("group").str.contains(r" \p{Ll}{3}")
         variants = pl.col("word").n_unique().over("group")
         named = (variants >= 10) | ((cued | proper) & (variants >= 3))
+        named &= ~word.str.to_lowercase().is_in(WITHIN_MESSAGES)
         enough = pl.col("group").str.count_matches(r"\p{L}{2,}") >= 2
         frame = frame.select(words=pl.when(named & enough).then("blanked").otherwise(words))
     return frame["words"].list.join(" ")

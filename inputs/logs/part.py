@@ -107,9 +107,9 @@ class LogPart:
                 raise unknown("state", own.raised[0], column.labels)
             if odd := [values[i] for i in np.unique(column.codes[(meanings < 0) & named])]:
                 raise DoubtError(
-                    f"which of {quoted_list(odd)} raise an alarm? Neither the words nor their "
-                    "order tell. List each state under --raised, --cleared or --ignored, or give "
-                    "--state 'none'.",
+                    f"which of {quoted_list(odd)} raise an alarm, and which clear it? Neither the "
+                    "words nor their order tell. List each state under --raised, --cleared or "
+                    "--ignored, or give --state 'none'.",
                     _answers(odd, own),
                 )
         return np.maximum(meanings, 0)

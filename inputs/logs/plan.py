@@ -23,6 +23,7 @@ from fourfold.inputs.files.profiles import LATER, Profile, time_choices
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.files.times import UNITS, is_calendar_count
 from fourfold.inputs.logs import states
+from fourfold.inputs.logs.clears import WITH_UNIT
 from fourfold.inputs.logs.journal import Journal, Names, Runs, inferred
 from fourfold.inputs.logs.settings import COLUMNS, DETAILS, LogSettings
 from fourfold.inputs.logs.states import CLEARED, IGNORED, MEANINGS, NO, RAISED, YES
@@ -128,11 +129,12 @@ class LogPlan:
         if raised := set(map(folded, self.given.raised)):
             few.sort(key=lambda x: not x.named("state"))
             return tuple(x.name for x in few if x.values & raised)[:1]
-        few = [x for x in few if not x.named("priority", "device", "ack", "console")]
+        few = [x for x in few if not x.named("priority", "device", "console", "ack", "duration")]
         worded = [x for x in few if _has_state_words(x, self.piecemeal)]
         if not (few := [x for x in few if x in worded or _may_hold_states(x)]):
             return ()
         keys = [x for x in self.unused if not (x in worded or x.has_fractions or x.named("device"))]
+        keys = [x for x in keys if x.distinct > 1 or x.named("event", "code")]
         names = [x.name for x in sorted(keys, key=self._fitness, reverse=True)[:_KEYS_TRIED]]
         alarms: list[Names] = [*zip(names), *combinations([*names, *self._devices()], 2)]
         alarms = [event + by, *((*event, *by, x) for x in names)] if event else alarms
@@ -168,7 +170,7 @@ class LogPlan:
         plain &= own.named(*EVENT) or not own.named("id")
         usable = plain and (repeats or coded or leading), not flag, repeats, plain, not serial
         specific = coded and own.named("event", "message", "fault", "code")
-        hints = leading, specific, coded, own.named("text"), own.named("event", "source")
+        hints = leading, specific, coded, own.named("text", "source"), own.named("event")
         rest = own.kind is None, size, own.is_wordy
         return *usable, own.filled > 0.5 or leading, cycles, hints, *rest
 
@@ -180,7 +182,7 @@ class LogPlan:
         free.sort(key=lambda x: self._fitness(x, events, runs[x].ratio < bound), reverse=True)
         # A device or a priority is no stand-in for a column of events that was left empty.
         meant = [x for x in self._free.values() if x.named(*EVENT) or x.is_wordy]
-        meant = [x for x in meant if not x.named(*_NO_EVENT)]
+        meant = [x for x in meant if not x.named(*_NO_EVENT, "kind")]
         if (empty := [x.name for x in meant if not x.filled]) and not {*free[:1]} & {*meant}:
             raise EmptyEventsError(
                 f"the column {empty[0]!r} is empty. If another has the events, give it as --event.",
@@ -293,8 +295,9 @@ def _holds_limits(own: Profile) -> bool:
 
 def _unit_of(own: Profile) -> str | None:
     """That of a column of durations, as its cells are written or as its name gives it."""
-    units = (_UNITS[x] for x in words_of(own.name) if x in _UNITS and own.kind == "number")
-    return "s" if own.kind == "clock" else next(units, None)
+    if own.kind == "clock" or has_text(own.sample, WITH_UNIT):
+        return "s"
+    return next((_UNITS[x] for x in words_of(own.name) if x in _UNITS), None)
 
 
 def _counts_days(own: Profile) -> bool:

@@ -21,7 +21,8 @@ _RETURNS = word_set(
     "restored resolved gone gegangen geht disparition"
 )
 _ACKS = word_set("ack acked acknowledge acknowledged quittiert acquittement acquittée")
-"""These two leave no doubt even within a message."""
+WITHIN_MESSAGES = _RETURNS | _ACKS
+"""These leave no doubt even there."""
 _ENDS = _RETURNS | word_set(
     "off inactive inact deactivated reset went going out outgoing end ended close closed ceased "
     "disappeared gehen gehend inaktiv aus disparue retour inactiva"
@@ -56,6 +57,8 @@ def by_words(states: Collection[str]) -> dict[str, str]:
         signs = {x: meaning for meaning, some in zip(MEANINGS, own, strict=True) for x in some}
         if set(map(folded, states)) - {""} <= signs.keys():
             return {x: signs[folded(x)] for x in states if x}
+    if all(len(pair := _words(x)) == 2 and {*pair} <= YES | NO for x in states):  # With a flag.
+        return {x: CLEARED for x in states if _words(x)[0] in NO}
     return {x: meaning for x in states if (meaning := _meaning(folded(x)))}
 
 
@@ -111,7 +114,7 @@ def alarms_of(texts: Sequence[str], states: Sequence[int]) -> list[int]:
 
 def stem(text: str) -> tuple[str, ...]:
     """The words that the text of a raise and that of its return share."""
-    return tuple(x for x in _words(text) if not (x in _RETURNS or x in _ACKS or x in _FILLERS))
+    return tuple(x for x in _words(text) if x not in WITHIN_MESSAGES and x not in _FILLERS)
 
 
 def _words(text: str) -> list[str]:

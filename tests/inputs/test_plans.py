@@ -242,6 +242,27 @@ def test_a_state_may_need_the_flag_of_acknowledgement():
     assert read_log(frame).details.durations.tolist() == [10] * 40
 
 
+def test_a_log_may_begin_in_the_middle_of_a_cycle():
+    frame = cycles("Zed", "Yew", "Wax").filter(pl.col("tag") != "tag 4")
+    assert len(read_log(frame[1:])) == len(frame) // 3 - 1
+
+
+def test_a_return_within_a_message_is_not_blanked():
+    frame = cycles("ALM", "Ack", "Recover")
+    texts = pl.format(
+        "Tank {} level is {} high {}", pl.col("tag").str.tail(1), pl.int_range(120) / 8, "state"
+    )
+    assert read_log(frame.select("time", message=texts)).details.durations.tolist() == [10] * 40
+
+
+def test_clears_that_name_no_alarm_give_no_durations():
+    frame = cycles("ON", "OFF").with_columns(
+        tag=pl.col("state").replace({"ON": "link down", "OFF": "all is well"})
+    )
+    log = read_log(frame, LogSettings(state=("state",)))
+    assert (len(log), log.details.durations) == (40, None)
+
+
 def test_no_events_and_a_class_for_each_are_questions():
     with pytest.raises(DoubtError, match="there are no events: all rows clear"):
         read_log(cycles("RTN"), LogSettings(state=("state",)))

@@ -65,7 +65,7 @@ def test_questions_are_answered_in_the_browser(page, tmp_path):
                 "Among the rows that clear an alarm",
             ]
             page.get_by_label("kind").select_option(label="No role")
-            page.get_by_role("button", name="Read the columns so").click()
+            page.get_by_role("button", name="Save the columns").click()
             page.get_by_text("40 events in 2 classes").wait_for()
         finally:
             server.should_exit = True
