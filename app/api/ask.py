@@ -12,6 +12,7 @@ from fourfold.api.inputs import (
     read_attributes,
     read_knowledge,
     read_site,
+    require_target,
 )
 from fourfold.api.logs import read_log_site
 from fourfold.api.options import LogOptions, TableOptions, Threads, given, takes
@@ -60,7 +61,9 @@ def site_for(
     if question.procedure.reads == "log":
         return read_log_site(data, knowledge, **options)
     own, known = question.settings, read_knowledge(knowledge)
-    return read_site(data, known, own.named_columns, own.names_all_columns, **options)
+    site = read_site(data, known, own.named_columns, own.names_all_columns, **options)
+    require_target(site.table, own)
+    return site
 
 
 def ask(

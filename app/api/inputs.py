@@ -11,12 +11,13 @@ import numpy as np
 
 from fourfold.api.options import File, TableOptions, given
 from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.schema import name_key
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.baskets.table import basket_table
 from fourfold.inputs.files.databases import Query
 from fourfold.inputs.files.folders import files_of
 from fourfold.inputs.files.sheets import FRAME, Sheet, Source
-from fourfold.inputs.settings import Option, Settings, read_toml
+from fourfold.inputs.settings import Option, QuestionSettings, Settings, read_toml
 from fourfold.inputs.sources import read_lookups, refuse_with_baskets, table_sheets
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
@@ -122,6 +123,14 @@ def _table_sheets(
     return table_sheets(
         [source], own, lookups, wanted, [*own.by, *filter(None, [own.machine])], own.time
     )
+
+
+def require_target(table: Table, question: QuestionSettings) -> None:
+    """Refuse a question about a column that has no values, whose answer would read like "none"."""
+    target = name_key(str(getattr(question, "target", None) or ""))
+    for name in (x for x in question.named_columns if name_key(x) == target and x in table.schema):
+        if table.length and not table.frequencies(table.schema[name].name).any():
+            raise FourfoldError(f"the target {name!r} has no values. Choose another column.")
 
 
 def read_site(

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from fourfold.api.inputs import read_attributes, read_knowledge, site_name
+from fourfold.api.inputs import read_attributes, read_knowledge, require_target, site_name
 from fourfold.api.messages import as_keys, in_terms_of
 from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS, SiteSettings, StudySettings
 from fourfold.grammar.attributes import folded
@@ -271,6 +271,9 @@ class Study:
                     rows=study,
                     sites=list(rows.values()),
                 )
+        for name, question in self.questions.items():
+            with at(f"{self.origin}: questions.{name}"):
+                require_target(table, question.settings)
         return {name: table.subset(own) for name, own in rows.items()}
 
     def _bound(self, knowledge: Knowledge, schema: Schema) -> list[Item]:

@@ -292,6 +292,8 @@ def test_what_would_be_lost_is_asked_about():
     mostly_words = pl.DataFrame({"y": [*map(str, range(20)), *["Fail"] * 40], "k": [1, 2] * 30})
     with pytest.raises(DoubtError, match="column 'y': 67% of its values would be lost"):
         fourfold.rules(mostly_words, target="y")
+    with pytest.raises(FourfoldError, match="the target 'y' has no values"):
+        fourfold.rules(mostly_words.with_columns(y=np.nan), target="y")
 
 
 def test_columns_that_never_share_a_row():
