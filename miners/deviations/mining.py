@@ -22,6 +22,10 @@ from fourfold.runtime.turns import in_turns
 _ONSET = 27
 """The rows in which attributes count as having left together, unless they took longer to show."""
 
+_KNOCK_ON = 10
+"""A linked attribute may follow so many times later. One that starts later still is other news,
+which a decision on the first must not cover."""
+
 
 class Watch(NamedTuple):
     """What to watch in a table, and against what."""
@@ -50,10 +54,10 @@ def find_deviations(table: Table, watch: Watch, threads: int | None = None) -> M
     """The deviations of a table's measurements, the most important first."""
     if not (inquiry := inquiry_of(table, watch)):
         return MinedDeviations()
-    timeline, models, names = inquiry.timeline, inquiry.models, inquiry.names
+    timeline, models, watched = inquiry.timeline, inquiry.models, len(inquiry.names)
     blamed, measures = inquiry.blamed(), Measures(timeline, models)
     groups = [tuple(map(measures.of_spell, x)) for x in _together(blamed, timeline, models)]
-    standing = _standing(names, watch.targets, blamed, timeline, models, inquiry)
+    standing = _standing(inquiry, watch.targets, blamed)
     groups += [(measures.of_machine(*x),) for x in standing]
 
     def merit(group: Sequence[Deviation]) -> tuple[bool, bool, float]:
@@ -64,7 +68,7 @@ def find_deviations(table: Table, watch: Watch, threads: int | None = None) -> M
     is_too_short = max(x.stop - x.start for x in timeline.parts) < 2 * FEWEST_ROWS
     ranked = tuple(sorted(groups, key=merit, reverse=True))
     return MinedDeviations(
-        ranked, len(names), len(timeline.parts), span, timeline.stride, is_too_short
+        ranked, watched, len(timeline.parts), span, timeline.stride, is_too_short
     )
 
 
@@ -116,14 +120,15 @@ def _columns(table: Table, watch: Watch) -> tuple[list[str], list[Column]]:
 def _together(
     blamed: Sequence[Suspect], timeline: Timeline, models: Expectations
 ) -> Iterator[list[Suspect]]:
-    """A machine's spells that start in close succession, or while a linked attribute is off."""
+    """A machine's spells that start in close succession, or soon after a linked attribute's."""
     groups = list[list[Suspect]]()
     links = {x.name: set(models.residuals(x.name).drivers) for x in blamed}
 
     def joins(own: Suspect, other: Suspect) -> bool:
         is_linked = own.name in links[other.name] or other.name in links[own.name]
         delay = own.spell.start - other.spell.start
-        return own.meets(other) and (is_linked or delay <= max(_ONSET, own.spell.width))
+        reach = max(_ONSET, own.spell.width) * (_KNOCK_ON if is_linked else 1)
+        return own.meets(other) and delay <= reach
 
     def size(own: Suspect, spell: Spell, without: frozenset[str] | None) -> float:
         gaps = models.residuals(own.name, without).gaps[timeline.parts[own.machine]]
@@ -146,21 +151,14 @@ def _together(
         yield list(dict.fromkeys([*in_turns(orders), *group]))
 
 
-def _standing(
-    names: Sequence[str],
-    targets: Sequence[str],
-    blamed: Sequence[Suspect],
-    timeline: Timeline,
-    models: Expectations,
-    inquiry: Inquiry,
-) -> list[tuple[str, int, float]]:
+def _standing(inquiry: Inquiry, targets: Sequence[str], blamed: Sequence[Suspect]) -> list[tuple[str, int, float]]:
     """Each attribute and machine that is off in all periods, with its gap.
 
     The gap must also be from the median machine, since an odd one shifts its siblings' reference.
     Of two attributes that drive each other, the one with the greater gap is named.
     """
-    found = []
-    for name in (targets or names) if timeline.has_siblings else ():
+    timeline, models, found = inquiry.timeline, inquiry.models, []
+    for name in (targets or inquiry.names) if timeline.has_siblings else ():
         own, is_off = models.residuals(name), np.zeros(timeline.moments.max() + 1, np.bool_)
         gaps = own.gaps.copy()
         for x in (x for x in blamed if x.name == name):

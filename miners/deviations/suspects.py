@@ -103,9 +103,8 @@ class Inquiry:
         values, gaps = self.models.values(name)[part], self._in_units(name, frozenset())[part]
         if np.nanmin(values) < values[spell.start] < np.nanmax(values):
             return False
-        return not typical(np.abs(gaps[spell.start : spell.stop])) > MARGIN**2 * typical(
-            np.abs(gaps)
-        )
+        inside, usual = typical(np.abs(gaps[spell.start : spell.stop])), typical(np.abs(gaps))
+        return not inside > MARGIN**2 * usual
 
     def _spells(self, name: str, machine: int, without: frozenset[str] | None) -> list[Spell]:
         own, part = self.models.residuals(name, without), self.timeline.parts[machine]
@@ -122,19 +121,16 @@ class Inquiry:
             for x in found
             if _departure(gaps, x) >= search.least and not self._is_shared(own.gaps, machine, x)
         ]
-        if self.timeline.is_concurrent and (
-            without is not None or not self.models.residuals(name).drivers
-        ):
-            for spell in found:
-                gaps[spell.start : spell.stop] = np.nan
-            found += filter(
-                None, [lasting_shift(gaps, first, MARGIN * search.least, search.family)]
-            )
-        return found
+        is_best_model = without is not None or not self.models.residuals(name).drivers
+        if not (self.timeline.is_concurrent and is_best_model):
+            return found
+        for spell in found:
+            gaps[spell.start : spell.stop] = np.nan
+        lasting = lasting_shift(gaps, first, MARGIN * search.least, search.family)
+        return [*found, lasting] if lasting else found
 
     def _is_shared(self, gaps: Floats, machine: int, spell: Spell) -> bool:
-        """Whether the siblings are about as erratic meanwhile. Just two mirror each other
-        anyway."""
+        """Whether the siblings are about as erratic meanwhile. Two always mirror each other."""
         timeline = self.timeline
         if spell.behaviour is not Behaviour.ERRATIC or len(timeline.parts) <= 2:
             return False

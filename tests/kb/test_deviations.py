@@ -68,6 +68,15 @@ def test_a_broken_link_shows_though_the_level_wanders():
     assert [int(found[x]) for x in ("start", "end")] == pytest.approx([1201, 1400], abs=5)
 
 
+def test_of_two_twins_the_stuck_one_is_blamed_and_a_later_fault_is_other_news():
+    heat = nulls.smooth(np.random.default_rng(0), 3000, 0.9, 1)
+    values = heat + np.random.default_rng(1).normal(0, 0.1, (3000, 2))
+    values[1000:, 0] += 3
+    values[2500:2600, 1] = values[2500, 1]
+    found = fourfold.deviations(nulls.frame(values)).filter(leads=True)
+    assert said(found) == ["x0 reads high", "x1 reads stuck"]
+
+
 @pytest.mark.parametrize(("times", "expected"), [(2, 2), (12, 0)])
 def test_what_happens_again_and_again_is_a_habit(times, expected):
     values = np.random.default_rng(0).normal(size=(3000, 2))
