@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import floor, log10
+from math import floor, log10, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from fourfold.grammar.schema import name_key
 from fourfold.kb.ranking import ROW
 from fourfold.kb.sites.pooling import Z
+from fourfold.miners.statistics.family import Family
 from fourfold.ontology.comparisons import ComparedLevel, GlobalReport
 from fourfold.ontology.records import Answer, Level, Report
 
@@ -73,6 +74,14 @@ class LevelView:
         """Those that differ at equal conditions, the furthest first."""
         found = (x for x in self.sites if x.adjusted_beyond_chance)
         return sorted(found, key=lambda x: -abs(x.adjusted))
+
+    @property
+    def unsettled(self) -> list[SiteLevel]:
+        """Those whose gap at equal conditions is plain in the rows, but could be drift."""
+        z = Family(len(self.sites)).critical_z
+        found = (x for x in self.sites if x.adjusted_beyond_chance is False)
+        plain = (x for x in found if abs(x.adjusted) * sqrt(x.level.rows) >= z * x.level.deviation)
+        return sorted(plain, key=lambda x: -abs(x.adjusted))
 
     def adjusted_words(self, x: SiteLevel) -> str:
         """A site's gap at equal conditions, also in percent where the level is an amount."""

@@ -151,7 +151,9 @@ def _together(
         yield list(dict.fromkeys([*in_turns(orders), *group]))
 
 
-def _standing(inquiry: Inquiry, targets: Sequence[str], blamed: Sequence[Suspect]) -> list[tuple[str, int, float]]:
+def _standing(
+    inquiry: Inquiry, targets: Sequence[str], blamed: Sequence[Suspect]
+) -> list[tuple[str, int, float]]:
     """Each attribute and machine that is off in all periods, with its gap.
 
     The gap must also be from the median machine, since an odd one shifts its siblings' reference.
