@@ -204,6 +204,8 @@ class Ruling(Enum):
     KNOWN = "known"
     DISMISS = "dismiss"
     FOLLOW_UP = "follow up"
+    CONCLUDE = "conclude"
+    """It ends a follow-up, with a note, and the finding is known from then on."""
 
 
 Subject = Rule | Influence | Claim | Boolean | Events | OutOfStep
@@ -212,7 +214,7 @@ Subject = Rule | Influence | Claim | Boolean | Events | OutOfStep
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """An expert's decision on a finding and its group. It claims nothing that data could test."""
+    """An expert's decision on a finding. It claims nothing that data could test."""
 
     ruling: Ruling
     subject: Subject

@@ -111,6 +111,23 @@ class Outcome(Enum):
     NOT_TESTED = "not tested"
 
 
+class Change(Enum):
+    """What has become of a finding or a verdict in later data. The most alarming comes first."""
+
+    REVERSED = "reversed"
+    GONE = "gone"
+    NEW = "new"
+    WEAKER = "weaker"
+    STRONGER = "stronger"
+    HOLDS = "holds"
+    TOO_FEW_ROWS = "too few rows"
+    NOT_TESTED = "not tested"
+
+    @property
+    def is_news(self) -> bool:
+        return self not in (Change.HOLDS, Change.TOO_FEW_ROWS, Change.NOT_TESTED)
+
+
 class Stability(Enum):
     """How a finding's strength changed over time."""
 

@@ -68,7 +68,7 @@ _EXPECTED = {
     "RBRACE": "'}'",
     "RELATED": "'related'",
     "RPAR": "')'",
-    "RULING": "'known', 'follow up'",
+    "RULING": "'known', 'follow up', 'conclude'",
     "SLASH": "'/'",
     "STRING": 'text in "quotes"',
     "TENDENCY": "→+ (->+), →− (->-)",

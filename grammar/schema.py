@@ -35,7 +35,6 @@ from fourfold.grammar.formulas import (
     attributes_of,
     join,
     negate,
-    sides,
 )
 from fourfold.grammar.printing import show
 
@@ -144,8 +143,7 @@ class Schema:
                 )
                 bound.require_sense()
                 return bound
-            case Decision():  # It outlives the categories that it was made on.
-                self._bind_names(attributes_of(*sides(formula)))
+            case Decision():  # It outlives the columns and categories that it was made on.
                 return formula
             case Frequency(subject):
                 return replace(formula, subject=self.bind_boolean(subject))

@@ -53,7 +53,7 @@ def sentence(formula: Formula, schema: Schema) -> str:
             claim = "go together" if related else "have nothing to do with each other"
             return f"{_listed([label(schema[x]) for x in names])} {claim}."
         case Decision(ruling, subject):
-            return f"{_RULINGS[ruling]}: {_subject_words(subject, schema)}"
+            return f"{_RULINGS[ruling]}: {subject_words(subject, schema)}"
         case Claim():
             return _claim_sentence(formula, schema)
         case Dismissal(names):
@@ -151,6 +151,7 @@ _RULINGS = {
     Ruling.KNOWN: "Known already",
     Ruling.DISMISS: "Of no interest",
     Ruling.FOLLOW_UP: "Worth following up",
+    Ruling.CONCLUDE: "Followed up and concluded",
 }
 
 
@@ -161,7 +162,7 @@ def ruling_words(item: Item) -> str:
     return f"{_RULINGS[ruling]}{source}.{note}"
 
 
-def _subject_words(subject: Subject, schema: Schema) -> str:
+def subject_words(subject: Subject, schema: Schema) -> str:
     if isinstance(subject, Events):
         first, then = (_listed(list(map(_event, x))) for x in (subject.first, subject.then))
         if then:

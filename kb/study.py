@@ -7,21 +7,27 @@ again at judging, and a change of title after the last stage here.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import product
 
 from fourfold.grammar.attributes import Scale
 from fourfold.grammar.errors import at
 from fourfold.grammar.formulas import Influence
 from fourfold.grammar.schema import name_key
+from fourfold.kb.knowledge.decisions import open_follow_ups
 from fourfold.kb.procedures.abilities import AsksMore
 from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.copies import CopyProcedure
 from fourfold.kb.procedures.deviations import DeviationProcedure
 from fourfold.kb.procedures.exceptions import ExceptionProcedure
+from fourfold.kb.procedures.follow_ups import FollowUpProcedure
 from fourfold.kb.procedures.knowledge import KnowledgeProcedure
 from fourfold.kb.procedures.rules import RuleProcedure
+from fourfold.kb.procedures.shared.items import AboutRules
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.procedures.suggestions import SuggestionProcedure
+from fourfold.kb.sites.imputation import imputed
 from fourfold.kb.sites.publishing import SiteResults
 from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.deviations.timeline import is_history
@@ -31,6 +37,7 @@ from fourfold.runtime.runner import Runner
 
 KNOWLEDGE, EXCEPTIONS, SUGGESTIONS, COPIES = "knowledge", "exceptions", "suggestions", "copies"
 DEVIATIONS = "deviations"
+FOLLOW_UPS = "follow-ups"
 
 
 def ask_all(
@@ -52,6 +59,7 @@ def ask_all(
         with at(origin), at(f"questions.{name}"):
             return questions[name].ask(site, runner)
 
+    sites = list(map(imputed, sites))
     jobs = list(product(sites, questions))
     results = dict(zip(jobs, runner.each("Asking questions", ask, jobs), strict=True))
     asked = [SiteResults(site, {x: results[site, x] for x in questions}) for site in sites]
@@ -80,11 +88,28 @@ def _has_deviations(own: SiteResults) -> bool:
     return any(isinstance(x.procedure, DeviationProcedure) for x in own.results.values())
 
 
+def at_site(own: SiteResults, site: Site) -> SiteResults:
+    """The results at the same site under another disclosure. An imputed table is mined again."""
+
+    @cache
+    def again(result: AnyResult) -> AnyResult:
+        if site.table is result.site.table or result.procedure.reads == "log":
+            return replace(result, site=site)
+        settings = result.settings
+        if isinstance(settings, AboutRules):
+            settings = settings.model_copy(update={"rules": tuple(map(again, settings.rules))})
+        return Question(result.procedure, settings).ask(site, result.runner)
+
+    if site is own.site:
+        return own
+    return SiteResults(site, {name: again(x) for name, x in own.results.items()})
+
+
 def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
     """The results, with the standard questions of a report that the user has not asked.
 
-    These are the verdicts on the knowledge, each procedure's further questions, any near-copies,
-    and with rules also the exceptions to the knowledge and what to add to it.
+    These are the verdicts on the knowledge, the follow-ups, each procedure's further questions, any
+    near-copies, and with rules also the exceptions to the knowledge and what to add to it.
     """
     site, results = own
     further: dict[str, Question] = {}
@@ -107,6 +132,10 @@ def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
             more = result.procedure.further_questions(site, result.settings)
             further = {x: y for x, y in more.items() if not _is_asked(y, own)} | further
     asked = {name: x for name, x in results.items() if name != SUGGESTIONS}  # These come last.
+    if marked := open_follow_ups(site.decisions):  # These have the first turn at the gate.
+        asked = {
+            FOLLOW_UPS: FollowUpProcedure().question({"marked": marked}).ask(site, runner)
+        } | asked
     added = {
         name: results[name] if name in results else question.ask(site, runner)
         for name, question in further.items()

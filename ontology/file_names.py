@@ -9,8 +9,16 @@ from fourfold.ontology.iris import digest
 
 REPORT_FILE, GLOBAL_FILE = "report.ttl", "global.ttl"
 CATALOG_FILE, REQUEST_FILE = "catalog.ttl", "request.ttl"
+LEDGER_FILE, CHANGES_FILE = "ledger.json", "changes.csv"
+EDITIONS_FILE, FEED_FILE = "editions.ttl", "feed.xml"
+ARCHIVE = "editions"
 
 _NOT_A_FILE_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+
+
+def archived_file(edition: int, file: str) -> str:
+    """Where a site's folder keeps a file of an earlier edition."""
+    return f"{ARCHIVE}/{edition}/{file}.gz"
 
 
 def file_names(names: Collection[str]) -> dict[str, str]:

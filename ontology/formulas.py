@@ -292,3 +292,9 @@ def formula_of(cedent: Cedent) -> f.Boolean:
         lower, upper, cedent.at_least is not None, cedent.below is None, bool(cedent.is_time)
     )
     return f.Literal(cedent.attribute.name, bounds)
+
+
+def rule_of(rule: RulePattern) -> f.Rule:
+    """The formula of a rule's record."""
+    condition = formula_of(rule.condition) if rule.condition else None
+    return f.Rule(formula_of(rule.antecedent), formula_of(rule.succedent), condition)

@@ -1,8 +1,8 @@
-"""The RDF term of each status, step, verdict, outcome, spread and level of disclosure."""
+"""The RDF term of each status, step, verdict, outcome, change, spread and level of disclosure."""
 
 from enum import Enum
 
-from fourfold.grammar.judgements import Outcome, Stability, Status, Step, Verdict
+from fourfold.grammar.judgements import Change, Outcome, Stability, Status, Step, Verdict
 
 
 class Spread(Enum):
@@ -67,6 +67,14 @@ INDIVIDUALS: dict[Enum, str] = {
     Stability.GROWING: "ff:Growing",
     Stability.FADING: "ff:Fading",
     Stability.ONE_SPELL: "ff:OneSpell",
+    Change.REVERSED: "ff:Reversed",
+    Change.GONE: "ff:Gone",
+    Change.NEW: "ff:Appeared",
+    Change.WEAKER: "ff:Weaker",
+    Change.STRONGER: "ff:Stronger",
+    Change.HOLDS: "ff:Unchanged",
+    Change.TOO_FEW_ROWS: "ff:TooFewRows",
+    Change.NOT_TESTED: "ff:NotTested",
     Spread.COMMON: "ff:Common",
     Spread.LOCAL: "ff:Local",
     Spread.DISPUTED: "ff:Disputed",

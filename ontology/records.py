@@ -7,16 +7,18 @@ from typing import Annotated, Any, ClassVar, Self
 
 import polars as pl
 
-from fourfold.grammar.judgements import Outcome, Stability, Status, Step
+from fourfold.grammar.judgements import Change, Outcome, Stability, Status, Step
 from fourfold.grammar.quantifiers import FourFold
+from fourfold.ontology.editions import EarlierEdition, Period
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Disclosure
-from fourfold.ontology.resources import ROUNDED, Resource, class_name, properties, record
+from fourfold.ontology.resources import ROUNDED, Iri, Resource, class_name, properties, record
 
 Label = Annotated[str, "rdfs:label"]
 Name = Annotated[str, "ff:name"]
 Text = Annotated[str, "ff:text"]
 Rank = Annotated[int, "ff:rank"]
+CountedIn = Annotated[int | None, "ff:countedIn"]
 Description = Annotated[str | None, "dcterms:description"]
 
 
@@ -42,6 +44,8 @@ class Profile(Resource):
     scale: Annotated[str, "ff:scale"]
     bins: Annotated[tuple[Bin, ...], "ff:bin"]
     missing_codes: Annotated[tuple[str, ...], "ff:missingCode"] = ()
+    cuts: Annotated[str | None, "ff:cuts"] = None
+    counted_in: CountedIn = None
 
 
 @record("ff:Standstill")
@@ -75,6 +79,7 @@ class DataSet(Resource):
     sequences: Annotated[int | None, "ff:sequences"] = None
     in_seconds: Annotated[bool | None, "ff:inSeconds"] = None
     class_notes: Annotated[tuple[ClassNote, ...], "ff:classNote"] = ()
+    alignment: Annotated[str | None, "ff:alignment"] = None
 
 
 @record("ff:CauseMean")
@@ -158,6 +163,12 @@ class Finding(Resource):
     design_effect: Annotated[float | None, "ff:designEffect", ROUNDED] = None
     stability: Annotated[Stability | None, "ff:stability"] = None
     spells: Annotated[str | None, "ff:spellShares"] = None
+    since_last: Annotated[Change | None, "ff:sinceLast"] = None
+    brief_before: Annotated[str | None, "ff:evidenceBefore"] = None
+    change_rank: Annotated[int | None, "ff:changeRank"] = None
+    history: Annotated[str | None, "ff:history"] = None
+    weaker_since: Annotated[int | None, "ff:weakerSince"] = None
+    counted_in: CountedIn = None
 
     is_decided_on: ClassVar[bool] = True
     """Whether an expert can say that it is known, dismiss it or follow it up."""
@@ -189,6 +200,21 @@ class Finding(Resource):
     def outcomes(cls, findings: FindingTable[Any]) -> pl.Series:
         """Whether each pattern holds at its site, as the value of an ``Outcome``."""
         return findings.column("outcome").cast(pl.String).fill_null(Outcome.NOT_TESTED.value)
+
+    @classmethod
+    def are_counted(cls, findings: FindingTable[Any]) -> pl.Series:
+        """Whether each finding has its evidence."""
+        return cls.outcomes(findings).is_in([Outcome.HOLDS.value, Outcome.FAILS.value])
+
+    @property
+    def direction(self) -> int:
+        """1 or -1 for a rise or a fall that neither its pattern nor its strength tells, else 0."""
+        return 0
+
+    @property
+    def wording(self) -> str:
+        """What it says, as a sentence."""
+        return getattr(self, "reading", None) or self.pattern.label
 
     @property
     def table(self) -> FourFold | None:
@@ -237,6 +263,8 @@ class Answer(Resource):
     findings: Annotated[FindingTable[Finding], "ff:finding"] = field(
         default_factory=lambda: FindingTable(Finding)
     )
+    carried: Annotated[tuple[FindingTable[Finding], ...], "ff:earlierFinding"] = ()
+    """Findings of earlier editions that were not found again, with their present counts."""
     candidates: Annotated[int | None, "ff:candidates"] = None
     found: Annotated[int | None, "ff:found"] = None
     withheld: Annotated[int | None, "ff:withheld"] = None
@@ -289,3 +317,14 @@ class Report(Resource):
     credit: Annotated[str | None, "dcterms:rights"] = None
     disclosure: Annotated[Disclosure | None, "ff:disclosure"] = None
     levels: Annotated[tuple[Level, ...], "ff:level"] = ()
+    edition: Annotated[int | None, "ff:edition"] = None
+    """None in a report that is no part of a study's website, or that an early release wrote."""
+    checksum: Annotated[str | None, "ff:dataChecksum"] = None
+    period: Annotated[Period | None, "dcterms:temporal"] = None
+    revises: Annotated[Iri | None, "prov:wasRevisionOf"] = None
+    news: Annotated[str | None, "ff:whatChanged"] = None
+    earlier: Annotated[tuple[EarlierEdition, ...], "ff:earlierEdition"] = ()
+
+    @property
+    def edition_label(self) -> str:
+        return self.period.label if self.period else f"edition {self.edition or 1}"

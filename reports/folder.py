@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from fourfold.grammar.errors import FourfoldError, quoted_list
+from fourfold.ontology.file_names import ARCHIVE
 from fourfold.reports.files import folder_beside
 from fourfold.runtime.cache import cache_folder
 from fourfold.runtime.progress import log
@@ -57,7 +58,7 @@ def reserved(out: Path) -> Iterator[Callable[[Files], None]]:
     try:
         with _writing(out):
             _recover(target)
-            _manifest(out)
+            manifest(out)
         yield partial(_replace, out)
     finally:
         with suppress(OSError):  # Whoever waits on the deleted file notices, and makes a new one.
@@ -66,8 +67,10 @@ def reserved(out: Path) -> Iterator[Callable[[Files], None]]:
 
 
 def replace_folder(out: Path, files: Files) -> None:
-    """Replace a website by some files, which are given by path."""
+    """Replace a website by some files, which are given by path, unless it has earlier editions."""
     with reserved(out) as replace:
+        if any(x.split("/")[1:2] == [ARCHIVE] and (out / x).exists() for x in manifest(out)):
+            raise FourfoldError(f"{out} holds the editions of a study. Name another folder.")
         replace(files)
 
 
@@ -114,7 +117,7 @@ def _recover(target: Path) -> None:
                 shutil.rmtree(room)
 
 
-def _manifest(out: Path) -> dict[str, str]:
+def manifest(out: Path) -> dict[str, str]:
     """The checksum of each file that we wrote into a folder, which must be a website or empty."""
     if not out.exists() or not any(out.iterdir()):
         return {}
@@ -128,7 +131,7 @@ def _manifest(out: Path) -> dict[str, str]:
 
 def _foreign_files(out: Path) -> list[str]:
     """The files in an earlier website that are not ours, or were edited."""
-    written = _manifest(out)
+    written = manifest(out)
     present = (
         x for x in out.rglob("*") if x.is_symlink() or not x.is_dir() or not any(x.iterdir())
     )
@@ -155,8 +158,8 @@ def _replace(out: Path, files: Files) -> None:
         target = out.resolve()
         with folder_beside(target, _room_prefix(target)) as room:
             staged = Path(room, _STAGED)
-            manifest = json.dumps({"files": _write_all(staged, files)}, indent=1, sort_keys=True)
-            _write(staged / MANIFEST, manifest.encode())
+            listing = json.dumps({"files": _write_all(staged, files)}, indent=1, sort_keys=True)
+            _write(staged / MANIFEST, listing.encode())
             for name in foreign:
                 _carry(target / name, staged / name)
             _keep_permissions(target, staged)

@@ -4,11 +4,13 @@ These are functions rather than macros because a page has tens of thousands of e
 """
 
 from functools import cache, lru_cache
+from math import copysign
 from typing import Any
 
 from markupsafe import Markup, escape
 
 from fourfold.grammar.judgements import Stability, Status
+from fourfold.ontology.editions import HistoryPoint
 from fourfold.reports.layout import standing
 
 
@@ -54,10 +56,46 @@ def four_fold(x: Any, names: tuple[str, str] | None = None) -> Markup:
 
 
 def history(x: Any, drawn: bool = True) -> Markup:
-    """A finding's stability, with its two shares by spell as lines if it is ``drawn``."""
-    if not x.stability or not (drawn or x.stability is not Stability.STEADY):
+    """A finding's stability, with its two shares by spell if it is ``drawn``, and its editions."""
+    is_told = x.stability and (drawn or x.stability is not Stability.STEADY)
+    own = _history(x.stability, x.spells if drawn else None) if is_told else Markup()
+    return own + editions(x, drawn)
+
+
+def editions(x: Any, drawn: bool = True) -> Markup:
+    """What has become of a finding since the edition before, with its trail if it is ``drawn``."""
+    words = [
+        x.since_last and x.since_last.is_news and f"{x.since_last.value} in this edition",
+        x.weaker_since and f"weaker since edition {x.weaker_since}",
+        x.counted_in and f"as counted in edition {x.counted_in}",
+    ]
+    own = Markup().join(badge(y, "unsteady") for y in words if y)
+    own = (trail(x) if drawn else Markup()) + own
+    return own and Markup('<span class="history">{}</span>').format(own)
+
+
+def trail(x: Any) -> Markup:
+    """A finding's strength in each edition, as bars. Those below the line are the other way."""
+    return _trail(x.history) if x.history else Markup()
+
+
+@lru_cache(1024)
+def _trail(history: str) -> Markup:
+    if len(readings := HistoryPoint.all_in(history)) < 2:
         return Markup()
-    return _history(x.stability, x.spells if drawn else None)
+    first, sign = readings[0].edition, copysign(1, readings[0].strength)
+    values = [sign * x.strength for x in readings]
+    top, span = max(0.01, *values), max(0.01, *values) - min(0, *values)
+    zero, width = 1 + 16 * top / span, 5 * (readings[-1].edition - first + 1)
+    bars = "".join(
+        f"M{2.5 + 5 * (x.edition - first):g} {zero:.0f}v{-16 * y / span - 0.5:.1f}"
+        for x, y in zip(readings, values, strict=True)
+    )
+    words = f"Strength in editions {first} to {readings[-1].edition}: "
+    return Markup(
+        '<svg class="trail" width="{0}" height="18" role="img" aria-label="{1}">'
+        '<title>{1}</title><path d="{2}"/></svg>'
+    ).format(width, words + ", ".join(f"{x:z.2f}" for x in values), bars)
 
 
 @lru_cache(1024)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pyoxigraph import Literal
 
 from fourfold.grammar.judgements import Status
+from fourfold.ontology.kinds.follow_ups import follow_ups
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding
 from fourfold.ontology.kinds.rules import RuleFinding
 from fourfold.ontology.records import Report
@@ -135,6 +136,46 @@ ORDER BY ?verdict ?expected ?site ?finding""",
 ORDER BY DESC(?fails_at) ?site ?statement ?line""",
     ),
     ReadyQuestion(
+        "changed",
+        "What has changed since the last edition?",
+        """SELECT ?site ?change (MIN(?words) AS ?statement) ?before ?headline ?finding WHERE {
+  VALUES (?since ?change) {
+    (ff:Reversed "reversed") (ff:Gone "gone") (ff:Appeared "new")
+    (ff:Weaker "weaker") (ff:Stronger "stronger")
+  }
+  ?finding ff:sinceLast ?since ; ff:pattern ?pattern ; ff:dataSet ?data .
+  ?pattern rdfs:label ?words .
+  ?data rdfs:label ?site .
+  OPTIONAL { ?finding ff:evidenceBefore ?before } OPTIONAL { ?finding ff:changeRank ?headline }
+} GROUP BY ?finding ?site ?change ?before ?headline
+ORDER BY ?site (!BOUND(?headline)) ?headline ?change ?finding""",
+    ),
+    ReadyQuestion(
+        "weakening",
+        "What has been weakening, and since when?",
+        """SELECT ?site (MIN(?words) AS ?statement) ?edition ?period ?history ?finding WHERE {
+  ?finding ff:weakerSince ?edition ; ff:history ?history ; ff:pattern ?pattern ; ff:dataSet ?data .
+  ?pattern rdfs:label ?words .
+  ?data rdfs:label ?site .
+  ?report prov:wasDerivedFrom ?data .
+  OPTIONAL { ?report ff:earlierEdition [ ff:rank ?edition ; rdfs:label ?then ] }
+  OPTIONAL { ?report dcterms:temporal/rdfs:label ?now }
+  BIND (COALESCE(?then, ?now) AS ?period)
+} GROUP BY ?finding ?site ?edition ?period ?history ORDER BY ?site ?edition ?finding""",
+    ),
+    ReadyQuestion(
+        "follow-ups",
+        "How do the follow-ups stand?",
+        """SELECT ?site (MIN(?words) AS ?marked) ?reason ?outcome ?confidence ?finding WHERE {
+  ?finding a ff:FollowUp ; ff:pattern ?pattern ; ff:dataSet ?data ; rdfs:comment ?reason .
+  ?finding ff:outcome ?result .
+  ?pattern rdfs:label ?words .
+  ?data rdfs:label ?site .
+  OPTIONAL { ?finding ff:confidence ?confidence }
+  BIND (LCASE(REPLACE(STRAFTER(STR(?result), "#"), "(.)([A-Z])", "$1 $2")) AS ?outcome)
+} GROUP BY ?finding ?site ?reason ?outcome ?confidence ORDER BY ?site ?finding""",
+    ),
+    ReadyQuestion(
         "search",
         "Which patterns mention {{text}}?",
         """SELECT (MIN(?words) AS ?statement) ?pattern WHERE {
@@ -209,6 +250,8 @@ def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, B
         "open": ItemFinding in types,
         "exceptions": ExceptionFinding in types,
         "feature": features,
+        **dict.fromkeys(["changed", "weakening"], any(x.revises for x in reports)),
+        "follow-ups": any(map(follow_ups, reports)),
         "local": kinds and len(reports) > 1,
     }
     return [x for x in QUESTIONS if applies.get(x.name, True)], blanks

@@ -5,21 +5,17 @@ from collections.abc import Sequence
 from math import exp
 from typing import Any
 
+from fourfold.grammar.judgements import Change
+from fourfold.kb.editions.comparison import Measured
+from fourfold.kb.editions.recheck import Rechecked
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import cards
-from fourfold.kb.sites.recheck import Change, Measured, Rechecked
 from fourfold.ontology.records import Report
+from fourfold.reports.editions.view import TONES
 from fourfold.reports.pages import render
 
 _SHOWN_FROM, _FINE_FROM = 20, 500
 """The fewest rows of which a share is shown to 5%, and to 1%."""
-_TONES = {
-    Change.REVERSED: "conflict",
-    Change.GONE: "conflict",
-    Change.WEAKER: "new",
-    Change.STRONGER: "new",
-    Change.HOLDS: "known",
-}
 
 
 def recheck_page(report: Report, site: Site, found: Sequence[Rechecked]) -> bytes:
@@ -33,12 +29,12 @@ def recheck_page(report: Report, site: Site, found: Sequence[Rechecked]) -> byte
         report=report,
         site=site,
         tally=[(x, count) for x in Change if (count := Counter(y.change for y in leaders)[x])],
-        changed=cards(x for x in leaders if _TONES.get(x.change, "known") != "known"),
+        changed=cards(x for x in leaders if x.change.is_news),
         holding=cards(by_change[Change.HOLDS]),
         sections=[(x, list(sections[x].values())) for x in report.answers if x in sections],
-        tones=defaultdict(lambda: "neutral", _TONES),
+        tones=defaultdict(lambda: "neutral", TONES),
         shares=_shares,
-        odds_ratio=lambda x: None if x.effect is None else exp(x.effect),
+        odds_ratio=lambda x: exp(x.strength),
     )
 
 

@@ -79,11 +79,6 @@ class Tally:
     def listed(self) -> int:
         return len(self.leaders(*TO_READ))
 
-    @property
-    def followed(self) -> list[Finding]:
-        """One leader for each theme that is being followed up."""
-        return list({theme(x): x for x in reversed(self.leaders("followed"))}.values())[::-1]
-
     def leaders(self, *standings: str, of: Answer | None = None) -> list[Finding]:
         lists = [self.groups[of.name]] if of else self.groups.values()
         return [x for own in lists for x, *_ in own if standing(x) in standings]

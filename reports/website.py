@@ -19,6 +19,9 @@ from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.comparison import SiteComparison
 from fourfold.ontology.file_names import (
     CATALOG_FILE,
+    CHANGES_FILE,
+    EDITIONS_FILE,
+    FEED_FILE,
     GLOBAL_FILE,
     REPORT_FILE,
     REQUEST_FILE,
@@ -27,6 +30,7 @@ from fourfold.ontology.file_names import (
 from fourfold.ontology.records import Report
 from fourfold.ontology.turtle import to_turtle
 from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, UNNAMED, definition
+from fourfold.reports.editions import files as editions
 from fourfold.reports.folder import Files
 from fourfold.reports.frame_text import to_csv
 from fourfold.reports.levels import level_table
@@ -83,14 +87,24 @@ def website(
     if overview.levels:
         files["levels.csv"] = to_csv(level_table(overview.levels, names)).encode()
     files["index.html"] = render(
-        "global.html", report=reports[0], overview=overview, has_request=bool(request)
+        "global.html",
+        report=reports[0],
+        overview=overview,
+        has_request=bool(request),
+        has_feed=(has_feed := not provenance and any(x.edition for x in reports)),
     )
+    if has_feed:
+        files[FEED_FILE] = editions.feed(title, f"{min(packed)}/feed", by_folder)
+    if has_feed and any(x.earlier for x in reports):
+        files[EDITIONS_FILE] = editions.catalog(by_folder)
     graphs = {iri: x.deflated for iri, x in packed.items()} | {whole.iri: deflate(turtle)}
     files |= query_files(by_folder, graphs)
     for (folder, report), summary in zip(by_folder.items(), summaries, strict=True):
         files[f"{folder}/{REPORT_FILE}"] = partial(zlib.decompress, graphs[report.iri])
         page = partial(_local_page, report, summary, len(reports) == 1, bool(provenance))
         files[f"{folder}/index.html"] = page
+        if report.revises:
+            files[f"{folder}/{CHANGES_FILE}"] = partial(editions.changes_csv, report)
     return Website(files, table)
 
 
@@ -115,7 +129,10 @@ def _local_page(report: Report, summary: Summary, alone: bool, is_copy: bool) ->
     free_recent_cycles()
     if is_copy:  # A copy comes without the lists that lie beside the original.
         report = replace(report, answers=tuple(replace(x, whole_list=None) for x in report.answers))
-    return render("local.html", report=report, summary=summary, alone=alone)
+    has_archive = bool(report.edition) and not is_copy
+    return render(
+        "local.html", report=report, summary=summary, alone=alone, has_archive=has_archive
+    )
 
 
 def _comparison(

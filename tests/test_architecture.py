@@ -92,8 +92,8 @@ def test_every_kernel_lies_where_changes_are_noticed():
     assert modules_with("njit", "numba.jit", "import jit") == {"runtime/jit.py"}
 
 
-def test_one_module_decides_which_groups_are_too_small():
-    assert modules_with("SMALLEST_GROUP") == {"kb/sites/disclosure.py"}
+def test_the_smallest_group_is_set_in_one_place():
+    assert modules_with("SMALLEST_GROUP = ") == {"grammar/conventions.py"}
 
 
 def test_no_context_variable_carries_an_argument():

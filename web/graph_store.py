@@ -1,6 +1,6 @@
 """A triple store, filled through the Graph Store Protocol so that it answers as ``query`` does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from urllib.parse import urlencode
@@ -10,7 +10,7 @@ from pyoxigraph import NamedNode, RdfFormat, serialize
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.sites.validate import content, identify, read_graph, read_triples
-from fourfold.ontology.vocabulary import ONTOLOGY, SHARED, definition
+from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHARED, definition
 from fourfold.runtime import progress
 from fourfold.web.fetch import FetchLimits, Reply, StatusError, public, request
 from fourfold.web.harvest.reports import Harvested
@@ -19,6 +19,17 @@ _TURTLE = {"Content-Type": "text/turtle", "Accept": "*/*"}
 _NO_STORE = "this is no graph store that can be written to. An Oxigraph server has one at /store."
 _REMOVE_FROM_DEFAULT_GRAPH = """DELETE {{ ?s ?p ?o }} WHERE {{ GRAPH {0} {{ ?s ?p ?o }}
     FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != {0}) }} }}"""
+_SUPERSEDED = """{{ SELECT DISTINCT ?old WHERE {{ GRAPH ?old {{
+    ?old a ff:GlobalReport ; dcterms:title ?title ; dcterms:issued ?then .
+    ?old prov:wasDerivedFrom ?site }}
+    GRAPH {0} {{ {0} dcterms:title ?own ; dcterms:issued ?now ; prov:wasDerivedFrom ?site }}
+    FILTER (?old != {0} && ?then <= ?now && ?old NOT IN ({1}))
+    FILTER (?title = ?own || NOT EXISTS {{ GRAPH ?old {{ ?old prov:wasDerivedFrom ?other }}
+        FILTER NOT EXISTS {{ GRAPH {0} {{ {0} prov:wasDerivedFrom ?other }} }} }}) }} }}"""
+"""The earlier global reports that share a site with one, and have its title or no further site."""
+_REMOVE_SUPERSEDED = """DELETE {{ ?s ?p ?o }} WHERE {{ {0} GRAPH ?old {{ ?s ?p ?o }}
+    FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != ?old) }} }} ;
+    DELETE {{ GRAPH ?old {{ ?s ?p ?o }} }} WHERE {{ {0} GRAPH ?old {{ ?s ?p ?o }} }}"""
 
 
 class PushResult(StrEnum):
@@ -43,12 +54,15 @@ class GraphStore:
             for report in sorted(reports, key=lambda x: changes[x.iri] is not PushResult.REPLACED):
                 change = changes[report.iri]
                 if change is PushResult.REPLACED:
-                    self._remove_from_default_graph(report.iri)
+                    self._update(
+                        _REMOVE_FROM_DEFAULT_GRAPH.format(NamedNode(report.iri)), report.iri
+                    )
                 if change in (PushResult.ADDED, PushResult.REPLACED):
                     self._send("PUT", report.iri, report.turtle)
                 if change is not PushResult.OUTDATED:
                     self._send("POST", None, report.turtle)
                 advance(1)
+        self._remove_superseded([x for x in reports if x.is_global], changes, replace)
         self._send("POST", None, _vocabulary())
         return {iri: change.value for iri, change in changes.items()}
 
@@ -103,11 +117,25 @@ class GraphStore:
             )
         return PushResult.REPLACED
 
-    def _remove_from_default_graph(self, iri: str) -> None:
-        """Delete the default graph's triples that are in this report and in no other graph."""
+    def _remove_superseded(
+        self, comparisons: Sequence[Harvested], changes: Mapping[str, PushResult], replace: bool
+    ) -> None:
+        """A global report's IRI is a hash of its sources, so an earlier one has another."""
+        pushed = ", ".join(str(NamedNode(x.iri)) for x in comparisons)
+        is_renewed = PushResult.REPLACED in changes.values()
+        has_known = (
+            PushResult.UNCHANGED in changes.values() and PushResult.ADDED in changes.values()
+        )
+        for report in comparisons if PushResult.OUTDATED not in changes.values() else ():
+            if is_renewed or (has_known and (report.is_trusted or replace)):
+                found = _SUPERSEDED.format(NamedNode(report.iri), pushed)
+                self._update(_REMOVE_SUPERSEDED.format(found), report.iri)
+
+    def _update(self, update: str, iri: str) -> None:
+        """Run some SPARQL Update that takes an earlier version of a report out of the store."""
         headers = {"Content-Type": "application/sparql-update", "Accept": "*/*"}
-        update = _REMOVE_FROM_DEFAULT_GRAPH.format(NamedNode(iri)).encode()
-        reply = request("POST", self._updates, self._limits, headers, update)
+        prefixes = "".join(f"PREFIX {x}: <{PREFIXES[x]}>\n" for x in ("dcterms", "ff", "prov"))
+        reply = request("POST", self._updates, self._limits, headers, (prefixes + update).encode())
         if not httpx.codes.is_success(reply.status):
             raise FourfoldError(
                 f"replacing <{iri}> needs SPARQL Update. Name its address with --update. "

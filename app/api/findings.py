@@ -16,8 +16,9 @@ from fourfold.grammar.errors import FourfoldError, require_known
 from fourfold.kb.procedures.base import AnyResult
 from fourfold.kb.ranking import MAX_PUBLISHED
 from fourfold.kb.sites.disclosure import shortlisted, too_small
+from fourfold.kb.sites.imputation import imputed
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults, publish_site
-from fourfold.kb.study import add_standard_questions, add_verdicts
+from fourfold.kb.study import add_standard_questions, add_verdicts, at_site
 from fourfold.miners.statistics.sample_size import describe_rows
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.individuals import Disclosure
@@ -95,7 +96,7 @@ class Findings(Listing):
     def to_turtle(self, disclosure: str = "protected") -> str:
         """A report of all these findings, at a level of disclosure as in a study."""
         own = add_verdicts(self._disclosed_as(disclosure), self._result.runner)
-        metadata, picked = ReportMetadata(own.site.name), {self._name: self._positions()}
+        metadata, picked = ReportMetadata(own.site.name), {self._name: self._among(own)}
         report = publish_site(metadata, own, picked, beside_lists=False).report
         (answer,) = (x for x in report.answers if x.name == self._name)
         if private := len(self) - len(answer.findings.ranked) if answer.withheld else 0:
@@ -111,7 +112,8 @@ class Findings(Listing):
         own = add_standard_questions(self._disclosed_as(disclosure), self._result.runner)
         picked, name = {}, own.site.name
         if self._rows is not None:
-            shareable = self._rows[~too_small(own.results[self._name])[self._rows]]
+            rows = self._among(own)
+            shareable = rows[~too_small(own.results[self._name])[rows]]
             picked[self._name] = shareable[:MAX_PUBLISHED]
         with no_cycle_collection():
             published = publish_site(ReportMetadata(name), own, picked)
@@ -142,10 +144,18 @@ class Findings(Listing):
 
     def _disclosed_as(self, level: str) -> SiteResults:
         require_known("level of disclosure", [level], [x.value for x in Disclosure])
-        if Disclosure(level) is self._site.site.disclosure:
-            return self._site
-        site = replace(self._site.site, disclosure=Disclosure(level))
-        return SiteResults(site, {x: replace(y, site=site) for x, y in self._site.results.items()})
+        site = self._site.site
+        if Disclosure(level) is not site.disclosure:
+            site = replace(site, disclosure=Disclosure(level))
+        return at_site(self._site, imputed(site))
+
+    def _among(self, own: SiteResults) -> Codes:
+        """The positions of these findings in a report's results, whose table may be imputed."""
+        if own.site.table is self._result.site.table:
+            return self._positions()
+        places = {x: i for i, x in enumerate(_identities(own.results[self._name]))}
+        keys = _identities(self._result)
+        return np.array([places[keys[i]] for i in self._positions() if keys[i] in places], np.int64)
 
     def _positions(self) -> Codes:
         return np.arange(len(self)) if self._rows is None else self._rows
@@ -175,3 +185,10 @@ class Findings(Listing):
         return frame.select(
             x for x in listed if not len(frame) or frame[x].null_count() < len(frame)
         )
+
+
+def _identities(result: AnyResult) -> list[object]:
+    """What tells each finding from the others."""
+    if "formula" in result.listing:
+        return result.listing["formula"].to_list()
+    return list(result.procedure.subjects(result, result.judgement))

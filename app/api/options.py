@@ -30,6 +30,7 @@ Scheduler = Annotated[
     str | None, Option("ADDRESS", "Mine on the workers of this Dask scheduler, as tcp://HOST:8786.")
 ]
 UseCache = Annotated[bool, Option("", "Reuse earlier results, and keep the new ones.")]
+Editions = Annotated[bool, Option("", "Take the sites' earlier editions too.")]
 FetchTimeout = Annotated[float, Option("SECONDS", "The limit for each transfer.", float)]
 MaxSize = Annotated[float, Option("MB", "The limit for each report.", float)]
 

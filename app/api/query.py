@@ -12,7 +12,7 @@ from pyoxigraph import RdfFormat, parse, serialize
 
 from fourfold.api.inputs import flattened
 from fourfold.api.listing import Listing
-from fourfold.api.options import FetchTimeout, MaxSize, takes
+from fourfold.api.options import Editions, FetchTimeout, MaxSize, takes
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files.text import read_text
 from fourfold.inputs.settings import Option
@@ -97,6 +97,7 @@ def query(
     timeout: Timeout = 60,
     memory: Memory = 2000,
     allow_service: Services = (),
+    editions: Editions = False,
     fetch_timeout: FetchTimeout = fetch.FetchLimits.seconds,
     max_size: MaxSize = fetch.FetchLimits.megabytes,
 ) -> Solutions:
@@ -105,6 +106,7 @@ def query(
     The default graph holds all reports, and each is also a named graph. The usual prefixes, ``ff:``
     among them, need no declaration. An endpoint that is the only source answers the query itself.
     A source that cannot be used is an error, since the answer would be wrong without it.
+    Of each site it sees the latest edition, and with ``editions`` the earlier ones too.
 
     ``timeout`` (seconds) and ``memory`` (MB) limit the query, and ``fetch_timeout`` and
     ``max_size`` each file. ``SERVICE`` may call only the addresses in ``allow_service``.
@@ -127,7 +129,7 @@ def query(
                 return Solutions(answer)
             except (ValueError, SyntaxError, KeyError, TypeError, AttributeError):
                 raise FourfoldError(CUT_OFF) from None
-    graphs = harvest(named, limits, comparisons=True).whole().graphs()
+    graphs = harvest(named, limits, comparisons=True, editions=editions).whole().graphs()
     if endpoint and not is_merged:
         log.warning(
             "The endpoint's default graph is not the merge of its reports, so they were "

@@ -1,7 +1,7 @@
 """Whether a report's findings still hold on later data."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,20 @@ import polars as pl
 
 from fourfold.api.inputs import read_site, table_sheet
 from fourfold.api.listing import Listing
-from fourfold.api.logs import read_log_site
+from fourfold.api.logs import log_settings, read_log_site
 from fourfold.api.options import File, LogOptions, TableOptions, takes
 from fourfold.api.predict import only_report
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.errors import FourfoldError, pluralize
+from fourfold.grammar.judgements import Change
+from fourfold.inputs.files.columns import MAX_CATEGORIES, as_texts
 from fourfold.inputs.files.sheets import Sheet, Source
 from fourfold.inputs.files.stacking import read_sheets
 from fourfold.inputs.sources import kind_of
+from fourfold.kb.editions.recheck import Rechecked, can_recheck, recheck_findings
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.sites.recheck import Change, Rechecked, can_recheck, recheck_findings
+from fourfold.kb.sites.published_alignment import in_terms, stated_alignments
 from fourfold.ontology.records import Report
 from fourfold.reports.folder import replace_folder
 from fourfold.reports.plot import Plot
@@ -92,7 +95,7 @@ def recheck(report: File, data: Source, **options: Any) -> Recheck:
     """Count a report's findings on a later table or log, and say what has become of each.
 
     ``report`` is a site's folder, or its ``report.ttl``. ``options`` are those of a table, or of a
-    log.
+    log. The data is translated by the alignment that the report's own was.
     """
     published = only_report(report)
     kinds = [x for x in ("table", "log") if any(can_recheck(y, x) for y in published.answers)]
@@ -104,7 +107,11 @@ def recheck(report: File, data: Source, **options: Any) -> Recheck:
         site = read_log_site(data, **options)
     else:
         columns = [x.attribute.name for x in published.data_set.profiles]
-        sheet = data if options.get("baskets") else table_sheet(data, options, columns)
+        sheet = (
+            data
+            if options.get("baskets")
+            else _aligned(published, table_sheet(data, options, columns))
+        )
         usual = (
             published_settings(published, columns, sheet.columns)
             if isinstance(sheet, Sheet)
@@ -112,3 +119,22 @@ def recheck(report: File, data: Source, **options: Any) -> Recheck:
         )
         site = read_site(sheet, Knowledge(), [*usual] or columns, False, usual, **options)
     return Recheck(published, site, recheck_findings(published, site))
+
+
+def _aligned(report: Report, sheet: Sheet) -> Sheet:
+    """A sheet in the terms that the report's own data was translated into."""
+    for stated in stated_alignments(report.data_set.alignment):
+        texts = (as_texts(x).texts for x in sheet.columns.values())
+        labels = (y for x in texts if len(x) <= MAX_CATEGORIES for y in x.to_list())
+        sheet = in_terms(stated, [*sheet.columns, *labels]).sheet(sheet, strict=False)
+    return sheet
+
+
+def _aligned_log(report: Report, data: Source, options: Mapping[str, Any]) -> Site:
+    site, stated = read_log_site(data, **options), stated_alignments(report.data_set.alignment)
+    renamed = {
+        x: y for own in stated[::-1] for x, y in in_terms(own, site.log.classes).events.items()
+    }
+    if not renamed:
+        return site
+    return read_log_site(data, **{**options, "rename": renamed | log_settings(options).rename})

@@ -1,11 +1,15 @@
 """The last stage of a study: reports to a website."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
+from fourfold.api.stored_site import StoredSite
 from fourfold.grammar.errors import at
+from fourfold.kb.editions.ledger_file import write_ledger
 from fourfold.kb.sites.publishing import Publication
-from fourfold.ontology.file_names import file_names
+from fourfold.ontology.file_names import LEDGER_FILE, file_names
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.records import Report
 from fourfold.ontology.turtle import TurtleWriter
 from fourfold.reports.folder import Files
@@ -13,20 +17,33 @@ from fourfold.reports.frame_text import to_csv
 from fourfold.runtime import progress
 
 
-def website_files(published: Sequence[Publication], validate: bool = False) -> Files:
+def website_files(
+    published: Sequence[Publication],
+    validate: bool = False,
+    archives: Mapping[str, Files] | None = None,
+    kept: Sequence[StoredSite] = (),
+) -> Files:
     """The files of a website, by path: each site's report and lists, and the global report.
 
     With ``validate``, each report must pass the shapes, and its pages come from its triples.
+    ``archives`` has the files of earlier editions, by the name of a site. The sites that are
+    ``kept`` stay as they are.
     """
     from fourfold.reports.website import website  # Slow to import.
 
-    folders = file_names([x.own.site.name for x in published]).values()
-    lists = {
-        f"{folder}/{file}": partial(_csv, x, file)
-        for folder, x in zip(folders, published, strict=True)
-        for file in x.listed
+    beside = {x.latest.data_set.label: {**x.archive, **x.beside_latest} for x in kept}
+    for one in published:
+        own = beside[one.own.site.name] = dict((archives or {}).get(one.own.site.name, {}))
+        own |= {file: partial(_csv, one, file) for file in one.listed}
+        is_exact = one.draft.disclosure is Disclosure.PROTECTED and one.own.site.table.length
+        if one.draft.edition and is_exact:
+            own[LEDGER_FILE] = partial(write_ledger, one)
+    reports = chain(_with_turtle(published, validate), ((x.latest, x.turtle) for x in kept))
+    folders = file_names(beside)
+    files = {
+        f"{folders[name]}/{path}": x for name, own in beside.items() for path, x in own.items()
     }
-    return {**website(_with_turtle(published, validate)).files, **lists}
+    return {**files, **website(reports).files}
 
 
 def _csv(published: Publication, file: str) -> bytes:

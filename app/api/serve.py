@@ -22,7 +22,7 @@ from starlette.routing import Route
 
 from fourfold.api.compare import harvested_website
 from fourfold.api.inputs import flattened
-from fourfold.api.options import FetchTimeout, MaxSize, takes
+from fourfold.api.options import Editions, FetchTimeout, MaxSize, takes
 from fourfold.api.query import Memory, Services, Timeout
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.settings import Option
@@ -36,7 +36,12 @@ from fourfold.web.sparql.protocol import SparqlProtocol
 from fourfold.web.sparql.query_worker import NO_UPDATES
 
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
-_TYPES = {".ttl": "text/turtle", ".js": "text/javascript", ".csv": "text/csv"}
+_TYPES = {
+    ".ttl": "text/turtle",
+    ".js": "text/javascript",
+    ".csv": "text/csv",
+    ".gz": "application/gzip",
+}
 
 
 @takes()
@@ -53,6 +58,7 @@ def serve(
     allow_host: Annotated[
         str | Iterable[str], Option("NAME", "A host name that a proxy uses.", list[str])
     ] = (),
+    editions: Editions = False,
     fetch_timeout: FetchTimeout = fetch.FetchLimits.seconds,
     max_size: MaxSize = fetch.FetchLimits.megabytes,
 ) -> None:
@@ -65,7 +71,9 @@ def serve(
     named = flattened(sources)
     allowed = QueryLimits(timeout, memory, tuple(flattened([allow_service])))
     with bind(host, port) as listener:
-        found = harvest(named, fetch.FetchLimits(fetch_timeout, max_size), comparisons=True).whole()
+        found = harvest(
+            named, fetch.FetchLimits(fetch_timeout, max_size), comparisons=True, editions=editions
+        ).whole()
         made = (written_files(named[0]) if len(named) == 1 else None) or harvested_website(
             found
         ).files

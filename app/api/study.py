@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -14,9 +14,10 @@ import polars as pl
 from fourfold.api.inputs import read_attributes, read_knowledge, require_target, site_name
 from fourfold.api.messages import as_keys, in_terms_of
 from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS, SiteSettings, StudySettings
+from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
-from fourfold.grammar.formulas import Item, LeadsTo
+from fourfold.grammar.formulas import Decision, Item, LeadsTo, attributes_of, sides
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.baskets.table import basket_table
@@ -33,6 +34,7 @@ from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.decisions import overruled
 from fourfold.kb.knowledge.event_links import warn_of_unknown_names
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.base import Question
@@ -45,8 +47,9 @@ from fourfold.kb.procedures.shared.beside import (
 )
 from fourfold.kb.procedures.site import NO_TABLE, Site
 from fourfold.kb.sites.alignment import Alignment
+from fourfold.kb.sites.published_alignment import alignment_text
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
-from fourfold.kb.study import EXCEPTIONS, KNOWLEDGE, SUGGESTIONS, ask_all
+from fourfold.kb.study import EXCEPTIONS, FOLLOW_UPS, KNOWLEDGE, SUGGESTIONS, ask_all
 from fourfold.miners.explain.settings import OutcomeSettings
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
@@ -61,6 +64,8 @@ class Study:
     def __init__(self, source: StudySource, text: str | None = None) -> None:
         """``text`` is read in place of what the study's file holds."""
         self.origin, self._folder = "the study", Path()
+        self.may_lack: Callable[[str], bool] = lambda column: False
+        """Whether a column that the data lacks is one that has gone, and so no mistake."""
         if isinstance(source, str | os.PathLike):
             path = Path(source, "study.toml") if Path(source).is_dir() else Path(source)
             self.origin, self._folder, keys = (
@@ -92,7 +97,9 @@ class Study:
             kind = str(own.pop("kind", "rules" if has("table") else "signatures"))
             if kind.lower() not in KINDS:
                 raise unknown("kind", kind, KINDS)
-            if name in (KNOWLEDGE, SUGGESTIONS) or (name == EXCEPTIONS and kind.lower() != name):
+            if name in (KNOWLEDGE, SUGGESTIONS, FOLLOW_UPS) or (
+                name == EXCEPTIONS and kind.lower() != name
+            ):
                 raise FourfoldError("every report has a section of this name. Choose another.")
             asking = procedure(kind.lower())
             if not has(asking.reads):
@@ -141,11 +148,13 @@ class Study:
         return files_of((x for x in paths if isinstance(x, Path)), quiet=True)
 
     def cells(self, site: str) -> pl.DataFrame | None:
-        """All columns of a site's table as they were read, or None for baskets."""
+        """All columns of a site's table as they were read, numbered in their file, or None for
+        baskets."""
         if self._has_baskets:
             return None
         pool, rows = self._pool(())
-        return pool.cells()[rows[site]]
+        cells = pool.cells()
+        return (cells if "row" in cells else cells.select(pool.row_numbers(), pl.all()))[rows[site]]
 
     @property
     def _has_baskets(self) -> bool:
@@ -153,8 +162,21 @@ class Study:
 
     def sites(self) -> list[Site]:
         """Each site with its data and the study's knowledge."""
-        knowledge = read_knowledge(self.knowledge_file or self.settings.knowledge or None)
+        knowledge = self.read_knowledge()
         return self.with_knowledge(self.read(knowledge.columns), knowledge)
+
+    def read_knowledge(self) -> Knowledge:
+        found = read_knowledge(self.knowledge_file or self.settings.knowledge or None)
+        for first, later in overruled(found.decisions):
+            log.warning(
+                "%s overrules the decision of %s.", found.places[later], found.places[first]
+            )
+        return found
+
+    @property
+    def attributes(self) -> Mapping[str, AttributeSettings]:
+        """The settings for columns, of the study and of its questions."""
+        return self._attributes
 
     def with_knowledge(self, sites: Sequence[Site], knowledge: Knowledge) -> list[Site]:
         """Sites that have been read, with some knowledge bound to their tables."""
@@ -164,8 +186,23 @@ class Study:
         warn_of_unknown_names(links, sites[0].other_logs)
         if others.items and not study.has("table"):
             log.warning("No site has a table, so only the X ⇝ Y items of knowledge are tested.")
-        items = self._bound(others, sites[0].table.schema) if study.has("table") else []
+        idle = self.idle(knowledge, schema := sites[0].table.schema)
+        for item, column in idle.items():
+            place = knowledge.places[item]
+            log.warning("%s is not used, since the data has no column %r.", place, column)
+        others = Knowledge({x: y for x, y in others.places.items() if x not in idle})
+        items = self._bound(others, schema) if study.has("table") else []
         return [replace(x, items=items, links=links, decisions=knowledge.decisions) for x in sites]
+
+    def idle(self, knowledge: Knowledge, schema: Schema) -> dict[Item, str]:
+        """The decisions and items that are about a column which has gone, with that column."""
+        return {
+            item: column
+            for item in (knowledge.places if self.settings.has("table") else ())
+            for name in attributes_of(*sides(item.formula))
+            for column in (x for x in columns_in(name) if name not in schema and x not in schema)
+            if isinstance(item.formula, Decision) or self.may_lack(column)
+        }
 
     def read(self, columns: Sequence[str] = ()) -> list[Site]:
         """Each site with its data, and in any case some ``columns``. Sites share their bins."""
@@ -188,6 +225,7 @@ class Study:
                 log=logs.get(name, NO_LOG),
                 other_logs=list(logs.values()),
                 disclosure=study.disclosure,
+                alignment=alignment_text(self._alignments(described[name])),
             )
             for name in names
         ]
@@ -264,7 +302,11 @@ class Study:
             pool, rows = self._pool(wanted)
             with at(self.origin):
                 table = pool.table(
-                    self._attributes,
+                    {
+                        x: y
+                        for x, y in self._attributes.items()
+                        if y.formula or pool.has(x) or not self.may_lack(x)
+                    },
                     study.weight,
                     wanted=wanted,
                     skip=[study.split] if study.split else [],

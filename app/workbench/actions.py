@@ -1,28 +1,37 @@
 """What the workbench's pages can ask for. Each action takes text, and gives HTML or a file."""
 
+import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from fourfold.api.run import page_to_read, run
 from fourfold.grammar.errors import FourfoldError, require_known
-from fourfold.grammar.formulas import Events, Formula, Item, OutOfStep, Ruling
+from fourfold.grammar.formulas import Decision, Events, Formula, Item, OutOfStep, Ruling
 from fourfold.grammar.parser import parse_item, parse_subject
-from fourfold.grammar.printing import show_name
-from fourfold.grammar.sentences import sentence
-from fourfold.kb.sites.publishing import publish_study
+from fourfold.grammar.printing import show, show_name
+from fourfold.grammar.schema import Schema
+from fourfold.grammar.sentences import ruling_words, sentence
+from fourfold.inputs.logs.details import group_words
+from fourfold.kb.editions.succession import Succession
+from fourfold.kb.knowledge.decisions import DecisionIndex
+from fourfold.kb.procedures.site import Site
 from fourfold.kb.study import SUGGESTIONS
+from fourfold.ontology.file_names import CHANGES_FILE
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Answer, Finding
 from fourfold.reports import layout
+from fourfold.reports.editions.files import changes_csv
 from fourfold.reports.frame_text import to_csv
 from fourfold.reports.pages import render
-from fourfold.reports.summary import findings
+from fourfold.reports.summary import findings, summarise
 from fourfold.reports.tally import TO_READ, standing
 from fourfold.workbench import knowledge_text
 from fourfold.workbench.effects import ReportChange, WhatIf
 from fourfold.workbench.evidence import EventsBehind, RowsBehind, spell_of
+from fourfold.workbench.labels import shown_names, with_categories, with_names
 from fourfold.workbench.study_text import SimpleSettings, simple_settings, with_settings
 from fourfold.workbench.workbench import UndisclosedReport, Workbench
 
@@ -40,15 +49,27 @@ class Actions:
         return self.workbench.reading(self.folder)
 
     def _trials(self, name: str) -> WhatIf:
-        return WhatIf(self.workbench.open, self.folder, self.workbench.text, name.strip())
+        return WhatIf(
+            study := self.workbench.open,
+            study.folder(self.folder),
+            self.workbench.text,
+            name.strip(),
+        )
 
     def page(self) -> bytes:
         version, now, folders = self.workbench.version, self._now, self.workbench.open.folders
-        names = [*(x.name for x in now.site.table.schema), *now.site.log.classes]
+        names = [
+            *(x.name for x in now.site.table.schema),
+            *now.site.log.classes,
+            *shown_names(now.site),
+        ]
         return render(
             "workbench/page.html",
-            report=now.published.report,
-            summary=now.summary,
+            report=(report := now.compared.report),
+            summary=summarise(report) if report.revises else now.summary,
+            has_archive=False,
+            is_workbench=True,
+            idle=self.workbench.open.idle(self.workbench.text),
             alone=len(folders) == 1,
             folders=folders,
             version=version,
@@ -56,6 +77,8 @@ class Actions:
         )
 
     def whole_list(self, file: str) -> bytes:
+        if file == CHANGES_FILE:
+            return changes_csv(self._now.compared.report)
         published = self._now.published
         require_known("list", [file], published.listed)
         return to_csv(published.whole_list(file)).encode()
@@ -66,13 +89,14 @@ class Actions:
     def offers(self, finding: str, ruling: Ruling, name: str) -> bytes:
         answer, group = self._group(finding)
         if standing(group[0]) not in TO_READ:
-            raise FourfoldError("this has been set aside meanwhile.")
+            why = group[0].explanation
+            raise FourfoldError(f"this has been set aside meanwhile. {why.label if why else ''}")
         offers = self._trials(name).offers(answer, group, ruling)
         return render("workbench/offers.html", offers=offers)
 
     def preview(self, formulas: str, name: str) -> bytes:
         """An item's verdict, picture and effect, before it is added."""
-        trials, own = self._trials(name), _formulas(formulas)
+        trials, own = self._trials(name), _formulas(formulas, self._now.site)
         after, known = (
             trials.reading(own),
             {x.line for x in findings(trials.now.published.report, ItemFinding)},
@@ -92,8 +116,10 @@ class Actions:
     def decide(self, formulas: str, name: str, note: str, version: str) -> bytes:
         if not name.strip():
             raise FourfoldError("give your name, so that others know whose word this is.")
-        items = (Item(x, name.strip(), note.strip() or None) for x in _formulas(formulas))
-        return self.add(knowledge_text.stamped(items, datetime.now()), version)
+        site = self._now.site
+        items = [Item(x, name.strip(), note.strip() or None) for x in _formulas(formulas, site)]
+        _refuse_overruling(items, site)
+        return self.add(knowledge_text.stamped(items, datetime.now(), self.workbench.text), version)
 
     def add(self, lines: list[str], version: str) -> bytes:
         return self._change(knowledge_text.with_lines, lines, version, undo="remove")
@@ -106,8 +132,7 @@ class Actions:
         schema, found = self._now.site.table.schema, []
         for entry in reversed(knowledge_text.entries(self.workbench.text)):
             items = list(map(parse_item, entry.lines))
-            bound = (schema.bind(x.formula) if len(schema) else x.formula for x in items)
-            found.append((entry, items[0], [sentence(x, schema) for x in bound]))
+            found.append((entry, items[0], [_in_words(x.formula, schema) for x in items]))
         file = self.workbench.open.study.knowledge_file
         return render("workbench/knowledge.html", entries=found, file=file and file.name)
 
@@ -137,23 +162,33 @@ class Actions:
         columns = [
             x for x in columns if x not in site.table.schema or x != site.table.schema[x].formula
         ]
+        settings, failures = simple_settings(study, site.name, columns), site.log.details.failures()
+        events = {x: x for x in site.log.classes}
+        for group in filter(None, [failures, settings.announced]):
+            events = {group: group_words(group) if "=" in group else group} | events
+        beside = {y for x in study.files for y in x.parent.glob(f"*{x.suffix}")}
+        files = sorted(
+            Path(os.path.relpath(x, self.workbench.path.parent)).as_posix() for x in beside
+        )
         return render(
-            "workbench/settings.html", settings=simple_settings(study, columns), site=site
+            "workbench/settings.html", settings=settings, site=site, events=events, files=files
         )
 
     def configure(self, before: SimpleSettings, after: SimpleSettings) -> bytes:
-        workbench = self.workbench
-        workbench.change_study(
-            lambda text: with_settings(text, workbench.open.study, before, after)
-        )
+        study, site = self.workbench.open.study, self._now.site.name
+        self.workbench.change_study(lambda text: with_settings(text, study, site, before, after))
         return b"The settings are saved."
 
     def withheld(self) -> bytes:
         """What a website would leave out."""
-        study = self.workbench.open
-        results = study.results(study.sites(self.workbench.text))
-        reports = [x.report for x in publish_study(study.study.metadata(results), results)]
-        return render("workbench/withheld.html", reports=reports, out=self.out)
+        planned, published = self.workbench.open.next_reports()
+        return render(
+            "workbench/withheld.html",
+            level=self.workbench.open.study.settings.disclosure.value,
+            reports=[x.report for x in published],
+            waiting=[name for name, x in planned.editions.items() if x.step is Succession.WAITS],
+            out=self.out,
+        )
 
     def publish(self) -> bytes:
         page = page_to_read(run(self.workbench.path, self.out))
@@ -196,8 +231,37 @@ class Actions:
         return RowsBehind.of(table, subject)
 
 
-def _formulas(text: str) -> list[Formula]:
-    items = [parse_item(x) for x in text.strip().split("\n")]
+def _formulas(text: str, site: Site) -> list[Formula]:
+    items = [_parsed(x, site) for x in text.strip().split("\n")]
     if any(x.source or x.note for x in items):
         raise FourfoldError("leave out 'by' and 'note'. Your name and reason are asked for below.")
     return [x.formula for x in items]
+
+
+def _parsed(line: str, site: Site) -> Item:
+    """An item, in which the labels that the page shows may stand for names."""
+    with suppress(FourfoldError):
+        if isinstance((item := parse_item(line)).formula, Decision):
+            return item
+    item = parse_item(with_names(line, site))
+    return replace(item, formula=with_categories(item.formula, site.table.schema))
+
+
+def _in_words(formula: Formula, schema: Schema) -> str:
+    try:
+        return sentence(schema.bind(formula) if len(schema) else formula, schema)
+    except FourfoldError:  # A column that it names has gone.
+        return show(formula)
+
+
+def _refuse_overruling(items: Sequence[Item], site: Site) -> None:
+    """Someone else's decision on a finding stands until it is taken back, or concluded."""
+    made = DecisionIndex(site.decisions, site.table)
+    for item in items:
+        if isinstance(own := item.formula, Decision) and own.ruling is not Ruling.CONCLUDE:
+            why = made.on(own.subject)
+            if why and why.step.status.known and why.items[0].source != item.source:
+                raise FourfoldError(
+                    f"someone else has decided on this meanwhile. {ruling_words(why.items[0])} "
+                    "To decide otherwise, first take that back under Decisions."
+                )

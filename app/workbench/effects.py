@@ -1,8 +1,8 @@
 """What a change of the knowledge does to a report. It is found by making that report."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from fourfold.grammar.errors import FourfoldError
@@ -11,6 +11,7 @@ from fourfold.grammar.parser import parse_subject
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
 from fourfold.kb.knowledge.offers import wider_offers
+from fourfold.kb.knowledge.sameness import Sameness
 from fourfold.ontology.records import Answer, Finding
 from fourfold.reports.tally import TO_READ, Tally, standing, theme
 from fourfold.workbench.knowledge_text import with_lines
@@ -26,6 +27,8 @@ class ReportChange:
     after: Tally
     meant: Finding | None = None
     """The finding that the change is made for."""
+    elsewhere: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By each other site, the conflicts that it would hide there, in words."""
 
     @property
     def set_aside(self) -> int:
@@ -33,8 +36,8 @@ class ReportChange:
 
     @cached_property
     def hidden(self) -> list[Finding]:
-        """The conflicts, and what was being followed up, that would go with it."""
-        gone = _lacking(self.before, self.after, "conflict", "followed")
+        """The conflicts that would go with it."""
+        gone = _lacking(self.before, self.after, "conflict")
         return [x for x in gone if not self.meant or theme(x) != theme(self.meant)]
 
     @cached_property
@@ -78,14 +81,24 @@ class WhatIf:
         return self.study.reading(self.folder, self.text)
 
     def reading(self, formulas: Sequence[Formula]) -> UndisclosedReport:
-        lines = [show(Item(x, self.expert or "you")) for x in formulas]
-        return self.study.reading(self.folder, with_lines(self.text, lines))
+        return self.study.reading(self.folder, self._with(formulas))
+
+    def _with(self, formulas: Sequence[Formula]) -> str:
+        return with_lines(self.text, [show(Item(x, self.expert or "you")) for x in formulas])
 
     def effect(self, formulas: Sequence[Formula], meant: Finding | None = None) -> ReportChange:
-        return ReportChange(self.now.summary.tally, self.reading(formulas).summary.tally, meant)
+        before, after = (
+            self.study.conflicts(self.folder, x) for x in (self.text, self._with(formulas))
+        )
+        hidden = {
+            site: [y for x, y in own.items() if x not in after[site]]
+            for site, own in before.items()
+        }
+        tallies = self.now.summary.tally, self.reading(formulas).summary.tally
+        return ReportChange(*tallies, meant, {site: x for site, x in hidden.items() if x})
 
     def offers(self, answer: Answer, group: Sequence[Finding], ruling: Ruling) -> list[Offer]:
-        """The ways to decide on a group, from the narrowest to the widest. Each takes all of it."""
+        """The ways to decide on a group, from the narrowest to the widest."""
         site, own = self.now.site, Decision(ruling, parse_subject(group[0].subject))
         found, sign = list[Offer](), -1 if getattr(answer, "negative", False) else 1
         for formulas in wider_offers(ruling, own.subject, site.table, site.log, sign):
@@ -96,15 +109,22 @@ class WhatIf:
                 )
         found.sort(key=lambda x: (x.effect.set_aside, -x.effect.after.left))
         narrowest = Offer(
-            [own], "Just this finding, and those like it.", self.effect([own], group[0])
+            [own], "Just this finding, and those that say the same.", self.effect([own], group[0])
         )
         return [narrowest, *found]
 
     def _whole(
         self, offer: Offer, answer: Answer, group: Sequence[Finding], ruling: Ruling
     ) -> list[Offer]:
-        """The offer with a decision on each sibling that it leaves, or nothing if they are many."""
-        while siblings := _siblings(offer.effect, answer.name, group):
+        """The offer with a decision on each variant that it leaves, or nothing if they are many."""
+        sameness, own = Sameness(self.now.site.table), parse_subject(group[0].subject)
+
+        def is_alike(finding: Finding) -> bool:
+            return (other := parse_subject(finding.subject)) == own or sameness.is_variant(
+                own, other
+            )
+
+        while siblings := list(filter(is_alike, _siblings(offer.effect, answer.name, group))):
             formulas = [
                 *offer.formulas,
                 *(Decision(ruling, parse_subject(x.subject)) for x in siblings),

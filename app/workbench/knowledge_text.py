@@ -21,9 +21,14 @@ class KnowledgeEntry(NamedTuple):
     time: str | None
 
 
-def stamped(items: Iterable[Item], time: datetime) -> list[str]:
-    """The lines of a decision. Their common comment keeps them together."""
-    return [f"{show(x)}  # decided {time:%Y-%m-%d %H:%M:%S}" for x in items]
+def stamped(items: Iterable[Item], time: datetime, text: str) -> list[str]:
+    """The lines of a decision, which their common comment keeps together.
+
+    One that a text has already is given as it stands there, so that it is not written twice.
+    """
+    written = {_STAMP.sub("", x): x for x in text.split("\n")}
+    lines = map(show, items)
+    return [written.get(x) or f"{x}  # decided {time:%Y-%m-%d %H:%M:%S}" for x in lines]
 
 
 def entries(text: str) -> list[KnowledgeEntry]:
@@ -41,7 +46,7 @@ def with_lines(text: str, lines: Sequence[str]) -> str:
     for line in lines:
         if _WITHDRAWN + line in own:
             own[own.index(_WITHDRAWN + line)] = line
-        else:
+        elif line not in own:
             own.append(line)
     return "\n".join(own) + "\n"
 

@@ -66,7 +66,8 @@ def review(
 ) -> None:
     """Serve the expert's workbench on this machine until interrupted, and open it in the browser.
 
-    ``files`` is a study, or data files, for which ``init`` first writes one to ``study``. The
+    ``files`` is a study, or data files, for which ``init`` first writes one to ``study``. If that
+    is there, and has one file with mostly the same columns, it goes on with the new file. The
     website is published to ``out``, by default the folder ``site`` beside the study.
     """
     named = [Path(x) for x in flattened(files)]

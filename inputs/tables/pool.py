@@ -75,6 +75,13 @@ class Pool:
         """The rows of some of the sheets."""
         return slice(self._ends[start - 1] if start else 0, self._ends[stop - 1])
 
+    def has(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self._parts)
+
+    def row_numbers(self) -> pl.Series:
+        """Each row's position in its own sheet, from 1."""
+        return pl.Series("row", np.concatenate([np.arange(1, len(x) + 1) for x in self._sheets]))
+
     def cells(self) -> pl.DataFrame:
         """Every column, with the texts or numbers that were read."""
 

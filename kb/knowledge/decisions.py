@@ -1,76 +1,123 @@
-"""Which findings an expert's decision covers. It matches attributes, so bins may change."""
+"""Which findings an expert's decision covers: only those that say what was decided on."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
-from math import inf
 from typing import cast
 
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
-    Boolean,
-    Bounds,
-    Claim,
     Decision,
     Dismissal,
     Events,
-    Influence,
+    Formula,
     Item,
-    Literal,
-    Not,
-    OutOfStep,
     Rule,
     Ruling,
     Subject,
     attributes_of,
     sides,
 )
-from fourfold.grammar.judgements import Step
-from fourfold.grammar.schema import Schema, name_key
+from fourfold.grammar.judgements import Explanation, Step
+from fourfold.grammar.printing import show
+from fourfold.grammar.schema import name_key
 from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.sameness import Sameness
 from fourfold.kb.knowledge.stand_ins import restated, stand_ins
 
 _STEPS = {
     Ruling.KNOWN: Step.EXPERT,
     Ruling.DISMISS: Step.DISMISSAL,
     Ruling.FOLLOW_UP: Step.FOLLOW_UP,
+    Ruling.CONCLUDE: Step.EXPERT,
 }
 
 
-def step_of(item: Item) -> Step:
-    """What a decision, or the dismissal of attributes, makes of a finding that it covers."""
-    return _STEPS[item.formula.ruling] if isinstance(item.formula, Decision) else Step.DISMISSAL
+def open_follow_ups(decisions: Iterable[Item]) -> list[Item]:
+    """The follow-ups that no later line concludes."""
+    found: dict[str, Item] = {}
+    for item in decisions:
+        match item.formula:
+            case Decision(Ruling.FOLLOW_UP, subject):
+                found[folded(show(subject))] = item
+            case Decision(Ruling.CONCLUDE, subject):
+                found.pop(folded(show(subject)), None)
+    return list(found.values())
 
 
-def covering(
-    items: Sequence[Item], subjects: Iterable[Subject | None], table: Table
-) -> Iterator[int | None]:
-    """For each finding, the position of the last of some items that covers it.
+def overruled(decisions: Iterable[Item]) -> Iterator[tuple[Item, Item]]:
+    """The decisions that someone else has later made otherwise, each with that later one."""
+    latest: dict[str, tuple[Item, Ruling]] = {}
+    for item in decisions:
+        if isinstance(own := item.formula, Decision):
+            first, ruling = latest.get(key := folded(show(own.subject)), (item, own.ruling))
+            is_in_turn = Ruling.CONCLUDE in (ruling, own.ruling)
+            if first.source != item.source and ruling is not own.ruling and not is_in_turn:
+                yield first, item
+            latest[key] = item, own.ruling
+
+
+class DecisionIndex:
+    """Some decisions and dismissals, held against the findings in a table.
 
     A decision on a rule also covers that rule on near-copies of its attributes.
     """
-    copies = stand_ins(table, (), ()) if table.length else {}
-    items = [restated(x, table, copies) if isinstance(x.formula, Decision) else x for x in items]
-    for subject in subjects:
-        if isinstance(subject, Rule):
-            subject = cast(Rule, restated(Item(subject), table, copies).formula)
-        names = _names(subject) if subject else frozenset()
-        found = (
-            i for i, x in enumerate(items) if subject and _covers(x, subject, names, table.schema)
-        )
-        yield max(found, default=None)
+
+    def __init__(self, items: Sequence[Item], table: Table) -> None:
+        self._table, self._sameness = table, Sameness(table)
+        self._copies = stand_ins(table, (), ()) if table.length else {}
+        self._items = [(x, self._restated(x.formula)) for x in reversed(items)]
+
+    def bear_on(self, subject: Subject) -> bool:
+        """Whether any is about a finding's attributes or classes."""
+        subject = self._on_representatives(subject)
+        return any(_is_about(x, subject) for _, x in self._items)
+
+    def on(self, subject: Subject) -> Explanation | None:
+        """What the latest that says the same as a finding, or the opposite, makes of it."""
+        subject = self._on_representatives(subject)
+        for item, formula in (x for x in self._items if _is_about(x[1], subject)):
+            if not isinstance(formula, Decision):
+                return Explanation(Step.DISMISSAL, (item,))
+            is_events = isinstance(subject, Events)
+            agreement = 1 if is_events else self._sameness.agreement(formula.subject, subject)
+            if agreement > 0:
+                return Explanation(_STEPS[formula.ruling], (item,))
+            if agreement < 0 and formula.ruling is not Ruling.DISMISS:
+                return Explanation(Step.OPPOSITION, (item,))
+        return None
+
+    def is_variant(self, leader: Subject, other: Subject) -> bool:
+        return self._sameness.is_variant(leader, other)
+
+    def _restated(self, formula: Formula) -> Formula:
+        if not isinstance(formula, Decision):
+            return formula
+        return replace(formula, subject=self._on_representatives(formula.subject))
+
+    def _on_representatives(self, subject: Subject) -> Subject:
+        if not (self._copies and isinstance(subject, Rule)):
+            return subject
+        with suppress(FourfoldError):  # This month's table may lack a category.
+            return cast(Rule, restated(Item(subject), self._table, self._copies).formula)
+        return subject
 
 
-def _covers(item: Item, subject: Subject, names: frozenset[str], schema: Schema) -> bool:
-    match item.formula, subject:
+def _is_about(formula: Formula, subject: Subject) -> bool:
+    names = _names(subject)
+    match formula, subject:
         case Dismissal(attributes), _:
             return not isinstance(subject, Events) and set(map(name_key, attributes)) <= names
         case Decision(_, Events((name,), ())), Events():
             return folded(name) in names
         case Decision(_, Events(_, ()) as decided), Events(_, ()):
             return names <= _names(decided)
+        case Decision(_, Events(_, then) as decided), Events():
+            return names == _names(decided) and _names(Events(then)) == _names(Events(subject.then))
         case Decision(_, decided), _:
-            return names == _names(decided) and _form(decided, schema) == _form(subject, schema)
+            return names == _names(decided) and Events not in (type(decided), type(subject))
     return False
 
 
@@ -79,37 +126,3 @@ def _names(subject: Subject) -> frozenset[str]:
     if isinstance(subject, Events):
         return frozenset(map(folded, subject.first + subject.then))
     return frozenset(map(name_key, attributes_of(*sides(subject))))
-
-
-def _form(subject: Subject, schema: Schema) -> Hashable:
-    """What tells apart findings on the same attributes or classes."""
-    match subject:
-        case Events(first, then):
-            return frozenset(map(folded, first)), frozenset(map(folded, then))
-        case Rule(antecedent, succedent, condition):
-            trend = direction(antecedent, schema) * direction(succedent, schema)
-            return trend, condition and _names(condition)
-        case Influence(sign=sign, condition=condition):
-            return Influence, sign, condition and _names(condition)
-        case OutOfStep(_, behaviour, machine, is_standing):
-            return behaviour, machine and folded(machine), is_standing
-        case Claim():
-            own = subject.own_parts.values()
-            ends = tuple(name_key(x) if isinstance(x, str) else direction(x, schema) for x in own)
-            return subject.spelling, ends, bool(subject.first)
-    return Boolean if isinstance(subject, Boolean) else type(subject)
-
-
-def direction(side: Boolean, schema: Schema) -> int:
-    """1 for the high end of one attribute, -1 for its low end, and 0 for anything else."""
-    if isinstance(side, Not):
-        return -direction(side.operand, schema)
-    if isinstance(side, Literal) and isinstance(bounds := side.coefficient, Bounds):
-        return (bounds.upper == inf) - (bounds.lower == -inf)
-    if isinstance(side, Literal) and side.is_missing:
-        return 1
-    try:
-        found = schema.as_categories(schema.bind_boolean(side))
-    except FourfoldError:  # This month's table may lack the category.
-        return 0
-    return found[0].direction(found[1]) if found else 0

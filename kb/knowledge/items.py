@@ -20,6 +20,7 @@ from fourfold.grammar.formulas import (
     Item,
     Not,
     Relatedness,
+    Ruling,
     attributes_of,
     sides,
 )
@@ -45,7 +46,7 @@ class Knowledge:
         for number, line in enumerate(lines, 1):
             if line.strip() and not line.lstrip().startswith("#"):
                 with at(place := f"{origin} {number}"):
-                    places.setdefault(parse_item(line), place)
+                    places.setdefault(_with_its_note(parse_item(line)), place)
         return cls(places)
 
     @property
@@ -87,6 +88,12 @@ class Knowledge:
                     'opinion each is: … by "source".'
                 )
         return type(self)(places)
+
+
+def _with_its_note(item: Item) -> Item:
+    if isinstance(x := item.formula, Decision) and x.ruling is Ruling.CONCLUDE and not item.note:
+        raise FourfoldError('say what came of the follow-up: … note "what was found".')
+    return item
 
 
 def disagreements(items: Collection[Item], schema: Schema) -> Iterator[tuple[Item, Item]]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import product
+from math import inf
 
 from fourfold.grammar.conventions import SMALLEST_GROUP
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     And,
     Boolean,
+    Bounds,
     Decision,
     Dismissal,
     Events,
@@ -14,6 +17,7 @@ from fourfold.grammar.formulas import (
     Influence,
     LeadsTo,
     Literal,
+    Not,
     Relatedness,
     Rule,
     Ruling,
@@ -22,9 +26,9 @@ from fourfold.grammar.formulas import (
     literals,
     sides,
 )
+from fourfold.grammar.schema import Schema
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge.decisions import direction
 
 _MOST_LINKS = 4
 """An offer is accepted with one click, so it has no more items than can be judged at a glance."""
@@ -81,7 +85,7 @@ def _influences(rule: Rule, table: Table, sign: int) -> Iterator[list[Formula]]:
 
 def _as_side(part: Boolean, table: Table) -> tuple[str | Boolean, int]:
     """An end of an ordered attribute as its name and its direction. Anything else as it is."""
-    (name, *others), sign = attributes_of(part), direction(part, table.schema)
+    (name, *others), sign = attributes_of(part), _direction(part, table.schema)
     attribute, is_gap = table.schema[name], any(x.is_missing for x in literals(part))
     is_end = sign and not others and not is_gap and (attribute.graded or attribute.formula)
     return (name, sign) if is_end else (part, 1)
@@ -97,3 +101,18 @@ def _is_rare(literal: Literal, table: Table) -> bool:
     labels = literal.coefficient if isinstance(literal.coefficient, tuple) else ()
     parts = [Literal(literal.attribute, (x,)) for x in labels] or [literal]
     return any(table.row_weights[table.truth(x) == TRUE].sum() < SMALLEST_GROUP for x in parts)
+
+
+def _direction(side: Boolean, schema: Schema) -> int:
+    """1 for the high end of one attribute, -1 for its low end, and 0 for anything else."""
+    if isinstance(side, Not):
+        return -_direction(side.operand, schema)
+    if isinstance(side, Literal) and isinstance(bounds := side.coefficient, Bounds):
+        return (bounds.upper == inf) - (bounds.lower == -inf)
+    if isinstance(side, Literal) and side.is_missing:
+        return 1
+    try:
+        found = schema.as_categories(schema.bind_boolean(side))
+    except FourfoldError:  # This month's table may lack the category.
+        return 0
+    return found[0].direction(found[1]) if found else 0

@@ -1,18 +1,15 @@
 """The representative of a group of near-copies, and the knowledge restated for it."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from fourfold.grammar.attributes import members
-from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     Boolean,
     Bounds,
-    Decision,
     Dismissal,
     Formula,
     Frequency,
@@ -94,9 +91,6 @@ class _Restater:
             case Relatedness(names) | Dismissal(names) if len(names) > 1:
                 others = (self._stand_ins.get(x, (x, 1))[0] for x in names)
                 return replace(formula, attributes=tuple(dict.fromkeys(others)))
-            case Decision(_, Rule() as rule):
-                with suppress(FourfoldError):  # This month's table may lack a category.
-                    return replace(formula, subject=self._rule(rule))
         return formula
 
     def _rule(self, rule: Rule) -> Rule:

@@ -10,7 +10,7 @@ from fourfold.inputs.settings import QuestionSettings
 from fourfold.kb.procedures.base import Question
 from fourfold.kb.procedures.catalog import procedure_of
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.effects import four_fold_effect
+from fourfold.kb.procedures.effects import four_fold_effect, strengths
 from fourfold.kb.procedures.exposure import Admit, Exposure
 from fourfold.kb.procedures.judgement import Row
 from fourfold.kb.procedures.site import Site
@@ -38,6 +38,10 @@ class Comparable(Protocol[Asked, Row]):
     def effect(self, findings: FindingTable[Row]) -> pl.DataFrame:
         """The effect size of each finding, by which sites are compared. See ``effects``."""
         return four_fold_effect(findings)
+
+    def strength(self, findings: FindingTable[Row]) -> pl.DataFrame:
+        """Each finding's strength and its standard error, by which editions are compared."""
+        return strengths(self.effect(findings))
 
 
 @runtime_checkable

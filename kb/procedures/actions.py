@@ -1,6 +1,6 @@
 """What could be changed for a better outcome? Ac4ft-Miner."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,14 +41,18 @@ _ROWS = pl.coalesce("rows_before", A + B), pl.coalesce("rows_after", pl.col("a2"
 
 
 def _splits(
-    place: int, column: str
+    place: int, columns: Sequence[str]
 ) -> Callable[[FindingTable[ActionFinding], Site], Iterator[list[Split]]]:
     def splits(findings: FindingTable[ActionFinding], site: Site) -> Iterator[list[Split]]:
-        for x in counted_formulas(findings, site, column):
+        actions = counted_formulas(findings, site, columns[1])
+        for x, *own in zip(actions, *map(findings.values, columns), strict=True):
             if not isinstance(x, Action):
                 yield []
                 continue
-            yield [Split(y, x.succedent, groups_of(x)[place], False) for y in (x.before, x.after)]
+            yield [
+                Split(state, x.succedent, groups_of(x)[place], False, (hits, rows - hits))
+                for state, hits, rows in zip((x.before, x.after), own[::2], own[1::2], strict=True)
+            ]
 
     return splits
 
@@ -56,8 +60,8 @@ def _splits(
 class ActionProcedure(ClaimProcedure[ActionSettings, ActionFinding]):
     settings_type, answer_type, finding_type = ActionSettings, ActionAnswer, ActionFinding
     exposes = (
-        Exposure(_ROWS, splits=_splits(0, _COUNTS[1])),
-        Exposure([pl.col(x) for x in _OTHERS[1::2]], _OTHERS, splits=_splits(1, _OTHERS[1])),
+        Exposure(_ROWS, splits=_splits(0, _COUNTS)),
+        Exposure([pl.col(x) for x in _OTHERS[1::2]], _OTHERS, splits=_splits(1, _OTHERS)),
     )
     condition_column = "stable"
     first_columns = ("stable", "before", "after", "succedent", "a", "b", "a2", "b2")

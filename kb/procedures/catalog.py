@@ -30,6 +30,7 @@ PROCEDURES = (
     Entry("trends", "TrendProcedure", "Find where a trend appears, vanishes or turns round."),
     Entry("actions", "ActionProcedure", "Find changes of settings that go with a better outcome."),
     Entry("knowledge", "KnowledgeProcedure"),
+    Entry("follow_ups", "FollowUpProcedure"),
     Entry("exceptions", "ExceptionProcedure", "Find groups of rows that go against an item."),
     Entry("suggestions", "SuggestionProcedure"),
     Entry("copies", "CopyProcedure", "Find columns that move as one, and sensors that fail."),

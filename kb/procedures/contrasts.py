@@ -45,8 +45,8 @@ ContrastResult = Result[RuleSettings, ContrastSet]
 def _splits(findings: FindingTable[ContrastFinding], site: Site) -> Iterator[list[Split]]:
     recounter = Recounter(site)
     for x in findings:
-        groups = (y.condition for y in (x.first, x.second) if y.table)
-        yield [split for y in groups for split in rule_split(x.pattern, recounter, y)]
+        tables = ((y.table, y.condition) for y in (x.first, x.second) if y.table)
+        yield [y for own, group in tables for y in rule_split(x.pattern, own, recounter, group)]
 
 
 class ContrastProcedure(

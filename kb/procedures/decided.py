@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Dismissal, Item, Subject
-from fourfold.grammar.judgements import Explanation
-from fourfold.kb.knowledge.decisions import covering, step_of
+from fourfold.grammar.formulas import Dismissal, Events, Item, Subject
+from fourfold.grammar.judgements import Explanation, Status
+from fourfold.kb.knowledge.decisions import DecisionIndex
 from fourfold.kb.procedures.judgement import Detail, Explanations, Judgement, Row
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.ranking import IS_KNOWN
+from fourfold.kb.ranking import IS_KNOWN, rank
 from fourfold.ontology.records import Finding
+from fourfold.runtime.arrays import Flags
 
 
 def rulings(site: Site) -> list[Item]:
@@ -25,29 +26,69 @@ def with_decisions(
     site: Site,
     subjects: Callable[[Judgement[Row, Detail]], Iterable[Subject | None]],
 ) -> Judgement[Row, Detail]:
-    """The findings, of which each group that is left to read goes as its leader is decided."""
+    """The findings, of which those are set aside, or in conflict, that a decision speaks of.
+
+    Where a group's leader is set aside, its variants become redundant. The rest is a new group.
+    """
     findings, kind = judged.findings, judged.findings.row_type
     # The filter has already applied the dismissals of attributes to what it has judged.
     items = site.decisions if "status" in findings.frame else rulings(site)
     if not items or not len(findings) or not issubclass(kind, Finding):
         return judged
-    frame = pl.DataFrame([findings.column(x) for x in ("status", "group", "leads")])
-    groups = frame["group"].fill_null(-pl.int_range(1, len(findings) + 1, eager=True))
+    decisions = DecisionIndex(items, site.table)
+    frame = pl.DataFrame([findings.column(x) for x in ("status", "group", "leads", "redundant")])
+    groups = frame["group"].fill_null(-pl.int_range(1, len(findings) + 1, eager=True)).to_numpy()
     is_open = ~frame.select(IS_KNOWN.fill_null(False)).to_series() & kind.are_claims(findings)
-    rows = (is_open & frame["leads"].cast(pl.Boolean).fill_null(True)).arg_true().to_numpy()
-    covers = covering(items, subjects(judged.take(rows)), site.table)
-    by_group = {x: i for x, i in zip(groups[rows], covers, strict=True) if i is not None}
-    if not by_group:
-        return judged
-    which = groups.replace_strict(by_group, default=-1, return_dtype=pl.Int64).to_numpy()
-    old = judged.explanations or Explanations((), np.full(len(findings), -1))
-    why = replace(
-        old,
-        distinct=[*old.distinct, *(Explanation(step_of(x), (x,)) for x in items)],
-        which=np.where(is_open.to_numpy() & (which >= 0), len(old.distinct) + which, old.which),
+    first = (is_open & frame["leads"].cast(pl.Boolean).fill_null(True)).arg_true().to_numpy()
+    leaders = {
+        group: (x, decisions.on(x))
+        for group, x in zip(groups[first].tolist(), subjects(judged.take(first)), strict=True)
+        if x and decisions.bear_on(x)
+    }
+    rows = np.flatnonzero(is_open.to_numpy() & np.isin(groups, list(leaders)))
+    reasons, redundant = (
+        dict[int, Explanation](),
+        frame["redundant"].fill_null(False).to_numpy(writable=True),
     )
-    judged = replace(judged, findings=findings.with_columns(*why.columns), explanations=why)
-    if not judged.is_in_reading_order:
+    for row, subject in zip(rows.tolist(), subjects(judged.take(rows)), strict=True):
+        leader, of_leader = leaders[groups[row]]
+        is_aside = bool(of_leader and of_leader.step.status.known)
+        if why := subject and decisions.on(subject):
+            reasons[row] = why
+        elif subject and of_leader and is_aside and isinstance(leader, Events):
+            reasons[row] = of_leader
+        elif subject and is_aside and decisions.is_variant(leader, subject):
+            redundant[row] = True
+    if not reasons:
         return judged
-    is_known = judged.findings.frame.select(IS_KNOWN.fill_null(False)).to_series().to_numpy()
-    return judged.take(np.argsort(is_known, kind="stable"))
+    old = judged.explanations or Explanations((), np.full(len(findings), -1))
+    places = {x: i for i, x in enumerate(dict.fromkeys(reasons.values()), len(old.distinct))}
+    which = old.which.copy()
+    which[list(reasons)] = [places[x] for x in reasons.values()]
+    explanations = replace(old, distinct=[*old.distinct, *places], which=which)
+    findings = findings.with_columns(*explanations.columns)
+    if redundant.any():
+        findings = findings.with_columns(pl.Series("redundant", redundant))
+    return _regrouped(replace(judged, findings=findings, explanations=explanations), redundant)
+
+
+def _regrouped(judged: Judgement[Row, Detail], redundant: Flags) -> Judgement[Row, Detail]:
+    """The findings in groups of one status each, with conflicts first and the known last."""
+    findings, positions = judged.findings, {x.value: i for i, x in enumerate(Status)}
+    if "leads" not in findings.frame:
+        return judged
+    group, leads = (
+        findings.frame["group"].fill_null(0).to_numpy(),
+        findings.frame["leads"].to_numpy(),
+    )
+    statuses = findings.frame["status"].cast(pl.String).fill_null(Status.NEW.value)
+    merit = np.argsort(np.lexsort((leads != 1, group, group == 0)))
+    ranking = rank(
+        group, statuses.replace_strict(positions).to_numpy(), -merit.astype(np.float64), redundant
+    )
+    is_grouped = pl.col("group") > 0
+    findings = findings.with_columns(
+        *(pl.when(is_grouped).then(x).otherwise(x.name).alias(x.name) for x in ranking.columns)
+    )
+    judged = replace(judged, findings=findings)
+    return judged.take(ranking.order) if judged.is_in_reading_order else judged

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from math import exp
+from math import exp, hypot
 from typing import Any
 
 import polars as pl
 
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     Dismissal,
@@ -28,8 +29,9 @@ from fourfold.kb.procedures.effects import effects
 from fourfold.kb.procedures.exposure import Exposure, Split
 from fourfold.kb.procedures.judgement import Explanations, Judgement
 from fourfold.kb.procedures.shared import driver_records as records
-from fourfold.kb.procedures.shared.driver_words import SIGNS, Sentences, shape_of, subject_of
+from fourfold.kb.procedures.shared.driver_words import Sentences, shape_of, subject_of
 from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.splits import counted
 from fourfold.kb.procedures.shared.targets import can_explain, classes_of, targets_of
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.drivers.cases import OutcomeRows
@@ -40,6 +42,7 @@ from fourfold.miners.rules.default import usable_attributes
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, FormulaRecords
 from fourfold.ontology.kinds.drivers import (
+    SIGNS,
     DriverAnswer,
     DriverFinding,
     DriverPattern,
@@ -186,6 +189,15 @@ class DriverProcedure(
         frame = pl.DataFrame(findings.column("share"))
         return effects(frame, pl.col("share"), pl.col("share"), pl.col("share") < 0)
 
+    def strength(self, findings: FindingTable[DriverFinding]) -> pl.DataFrame:
+        """The root of a driver's share is a correlation.
+
+        Its error allows for the few points of share that correlated drivers trade from fit to fit.
+        """
+        rows = (x.effective_rows or x.rows or 1 for x in findings.values("data_set"))
+        errors = pl.Series("error", [hypot(x**-0.5, SMALL_EFFECT / 2) for x in rows], pl.Float64)
+        return pl.DataFrame([findings.column("share").sqrt(), errors])
+
 
 def _known_terms(side: Side, site: Site) -> list[Term]:
     return list(terms_of(side, site.known, site.table.running))
@@ -276,13 +288,16 @@ def _with_pictures(
     findings: FindingTable[DriverFinding], drivers: Sequence[Driver | None], context: ReportContext
 ) -> FindingTable[DriverFinding]:
     rows = list(zip(findings.frame["iri"], findings.values("pattern"), drivers, strict=True))
+    least = context.smallest_group
     factors = (
         [records.factor_record(y, context.formulas) for y in x.alike] if x else [] for x in drivers
     )
     return findings.with_values(
         points=(tuple(records.effect_points(iri, x)) if x else () for iri, _, x in rows),
         dots=(
-            tuple(records.data_points(iri, x, isinstance(pattern.driven, Cedent))) if x else ()
+            tuple(records.data_points(iri, x, isinstance(pattern.driven, Cedent), least))
+            if x
+            else ()
             for iri, pattern, x in rows
         ),
         alike=(tuple(y.part for y in x) for x in factors),
@@ -328,11 +343,12 @@ def _splits(findings: FindingTable[DriverFinding], site: Site) -> Iterator[list[
         if not (outcome and source and dots) or source.clock:
             yield []
         elif not isinstance(source.side, str):
-            yield [Split(source.side, outcome)]
+            yield counted([Split(source.side, outcome)], site.table.running)
         else:
             attribute = site.table.schema[source.side]
             labels = (x.first if isinstance(x.first, str) else f"{x.first:.12g}" for x in dots)
             groups = (
                 attribute.bind((x,)) for x in labels if not attribute.cuts and attribute.knows(x)
             )
-            yield [] if attribute.formula else [Split(x, outcome, both_sides=False) for x in groups]
+            splits = [Split(x, outcome, both_sides=False) for x in groups if not attribute.formula]
+            yield counted(splits, site.table.running)

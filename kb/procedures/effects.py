@@ -62,3 +62,27 @@ def four_fold_effect(findings: FindingTable[Any]) -> pl.DataFrame:
     return effects(
         frame, *log_odds_ratio(A, B, C, D), pl.min_horizontal(A + B, C + D, A + C, B + D) > 0
     )
+
+
+def plain_effect(findings: FindingTable[Any]) -> pl.DataFrame:
+    """The effects of four-fold tables, and for findings without one those of Kendall's tau."""
+    tau, rows = (pl.lit(findings.column(x).cast(pl.Float64)) for x in ("tau", "rows"))
+    effect, error = tau_effect(tau, rows)
+    return four_fold_effect(findings).with_columns(
+        effect=pl.coalesce("effect", effect),
+        error=pl.coalesce("error", error * pl.col("design_effect").sqrt()),
+    )
+
+
+def strengths(found: pl.DataFrame) -> pl.DataFrame:
+    """Some effects and their errors, but for a four-fold table Cohen's h.
+
+    It follows the shares that a reader sees, and has a small error even where one of them is 0.
+    """
+    these, others = ((x / (x + y)).sqrt().arcsin() for x, y in ((A, B), (C, D)))
+    error = ((1 / (A + B) + 1 / (C + D)) * pl.col("design_effect")).sqrt()
+    has_table = pl.when(pl.col("pooled_as").is_not_null() & (A + B > 0) & (C + D > 0))
+    return found.select(
+        strength=has_table.then(2 * (these - others)).otherwise("effect"),
+        error=has_table.then(error).otherwise("error"),
+    )

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
-from fourfold.grammar.formulas import Boolean
+from fourfold.grammar.formulas import And, Boolean, join, negate
 from fourfold.grammar.judgements import Outcome
 from fourfold.kb.procedures.site import Site
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.runtime.arrays import Flags
+from fourfold.runtime.arrays import Flags, Floats
 
 Findings: TypeAlias = FindingTable[Any]
 
@@ -25,6 +25,14 @@ class Split(NamedTuple):
     condition: Boolean | None = None
     both_sides: bool = True
     """Whether it tells of the rows outside the group too."""
+    counts: tuple[int, ...] = ()
+    """Each side's rows with the succedent, and without. Later editions are held against them."""
+
+    @property
+    def sides(self) -> tuple[Boolean, ...]:
+        """The groups that it tells of, within its condition."""
+        own = (self.group, negate(self.group))[: 1 + self.both_sides]
+        return tuple(join(And, [x, self.condition]) for x in own) if self.condition else own
 
 
 Admit: TypeAlias = Callable[[Sequence[Sequence[Split]]], Flags]
@@ -54,3 +62,11 @@ class Exposure:
     @property
     def is_whole(self) -> bool:
         return self.columns is None
+
+    def sizes_in(self, findings: Findings) -> Floats:
+        """A row of sizes for each finding, with NaN for those that it does not state."""
+        names = {name for size in self.sizes for name in size.meta.root_names()}
+        columns = (findings.column(x) for x in names)
+        frame = pl.DataFrame([x.cast(pl.Boolean) if x.dtype == pl.Null else x for x in columns])
+        sizes = (x.cast(pl.Float64).alias(str(i)) for i, x in enumerate(self.sizes))
+        return frame.select(sizes).to_numpy()

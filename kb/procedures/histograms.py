@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.claims import Histogram
+from fourfold.grammar.conventions import SMALLEST_GROUP
 from fourfold.grammar.judgements import Check, Explanation, Outcome
 from fourfold.grammar.sentences import label
 from fourfold.inputs.tables.table import Table
@@ -28,26 +29,28 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.claims import Bar, ClaimAnswer, HistogramAnswer, HistogramFinding
 from fourfold.runtime.runner import Runner
 
-_LEAST_BAR = 5
-"""A category with fewer rows in the whole table shares its bar with others."""
-
 
 def _bars(name: str, table: Table) -> list[list[int]]:
-    return merge_small(table.frequencies(name).tolist(), _LEAST_BAR, table.schema[name].graded)
+    """A category with few rows in the whole table shares its bar with others."""
+    return merge_small(table.frequencies(name).tolist(), SMALLEST_GROUP, table.schema[name].graded)
 
 
 def _splits(findings: FindingTable[HistogramFinding], site: Site) -> Iterator[list[Split]]:
-    for claim in counted_formulas(findings, site, "rows"):
-        if not isinstance(claim, Histogram):
+    for claim, own in zip(counted_formulas(findings, site, "rows"), findings, strict=True):
+        if not isinstance(claim, Histogram) or len(own.bars) < 2:
             yield []
             continue
-        attribute, bars = site.table.schema[claim.attribute], _bars(claim.attribute, site.table)
-        succedents = [attribute.literal(sum(1 << i for i in x)) for x in bars if len(bars) > 1]
-        if claim.first and claim.second:
-            groups = claim.first, claim.second
-            yield [Split(x, y, claim.condition, False) for x in groups for y in succedents]
-        else:
-            yield [Split(claim.condition, y) for y in succedents if claim.condition]
+        attribute, splits = site.table.schema[claim.attribute], list[Split]()
+        for bar, codes in zip(own.bars, _bars(claim.attribute, site.table), strict=False):
+            succedent = attribute.literal(sum(1 << i for i in codes))
+            these = bar.rows, (own.rows or 0) - bar.rows
+            others = bar.other_rows, (own.other_rows or 0) - bar.other_rows
+            if claim.first and claim.second:
+                groups = (claim.first, these), (claim.second, others)
+                splits += (Split(x, succedent, claim.condition, False, y) for x, y in groups)
+            elif claim.condition:
+                splits.append(Split(claim.condition, succedent, counts=these + others))
+        yield splits
 
 
 class HistogramProcedure(ClaimProcedure[HistogramSettings, HistogramFinding]):
@@ -93,7 +96,7 @@ class HistogramProcedure(ClaimProcedure[HistogramSettings, HistogramFinding]):
             Bar(
                 iri=f"{iri}/{rank}",
                 rank=rank,
-                label=bin_words(attribute, own, whole, _LEAST_BAR),
+                label=bin_words(attribute, own, whole, SMALLEST_GROUP),
                 rows=int(these[own].sum()),
                 other_rows=int(others[own].sum()),
             )

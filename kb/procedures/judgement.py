@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Decision
-from fourfold.grammar.judgements import Explanation, Status
+from fourfold.grammar.judgements import Explanation, Status, Step
 from fourfold.grammar.sentences import explained_by, reason, ruling_words
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.ranking import Ranking
@@ -66,7 +66,7 @@ class Explanations:
         if not is_decision(why):
             return context.formulas.explanation(why, self.words(why), context.report)
         (item,), bare = why.items, Explanation(why.step)
-        record = context.formulas.explanation(bare, ruling_words(item), context.report)
+        record = context.formulas.explanation(bare, decision_words(why), context.report)
         return replace(record, sources=(item.source,) if item.source else ())
 
 
@@ -75,9 +75,14 @@ def is_decision(why: Explanation) -> bool:
     return any(isinstance(x.formula, Decision) for x in why.items)
 
 
+def decision_words(why: Explanation) -> str:
+    is_opposite = why.step is Step.OPPOSITION
+    return "Its opposite was marked: " * is_opposite + ruling_words(why.items[0])
+
+
 def public_items(why: Explanation) -> str | None:
     """The text of ``explained_by`` in a list that is published."""
-    return ruling_words(why.items[0]) if is_decision(why) else explained_by(why)
+    return decision_words(why) if is_decision(why) else explained_by(why)
 
 
 @dataclass(frozen=True, eq=False)

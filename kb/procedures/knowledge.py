@@ -1,13 +1,24 @@
 """Does the knowledge hold here? A verdict on each item."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Claim, Formula, Item, Rule
+from fourfold.grammar.formulas import (
+    And,
+    Claim,
+    Formula,
+    Frequency,
+    Item,
+    Not,
+    Or,
+    Rule,
+    join,
+    negate,
+)
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
@@ -17,7 +28,7 @@ from fourfold.kb.procedures.abilities import Comparable
 from fourfold.kb.procedures.base import AnyResult, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import four_fold_effect, tau_effect
-from fourfold.kb.procedures.exposure import Exposure
+from fourfold.kb.procedures.exposure import Exposure, Findings, Split
 from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.shared.items import (
@@ -29,8 +40,10 @@ from fourfold.kb.procedures.shared.items import (
     with_evidence,
 )
 from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.splits import counted, table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import FrequencyPattern, RulePattern
 from fourfold.ontology.kinds.items import ItemFinding, KnowledgeAnswer
 from fourfold.runtime.runner import Runner
 
@@ -47,7 +60,33 @@ _EVIDENCE = (
     "design_effect",
     "stability",
     "spells",
+    "explains",
 )
+
+
+def _frequency_splits(findings: Findings, site: Site) -> Iterator[Sequence[Split]]:
+    """The frequency of φ ∧ ψ tells how the rows of φ split on ψ, and those of ψ on φ."""
+    recounter = Recounter(site)
+    for pattern, count in zip(findings.values("pattern"), findings.values("a"), strict=True):
+        is_told = isinstance(pattern, FrequencyPattern) and count is not None
+        subject = recounter.formula(pattern.subject) if is_told else None
+        subject = subject.operand if isinstance(subject, Not) else subject
+        parts = subject.operands if isinstance(subject, And | Or) else ()
+        parts = tuple(map(negate, parts)) if isinstance(subject, Or) else parts
+        groups = (join(And, parts[:i] + parts[i + 1 :]) for i in range(len(parts)))
+        splits = [Split(x, y, both_sides=False) for x, y in zip(groups, parts, strict=True)]
+        yield counted(splits, site.table)
+
+
+def _threshold_splits(findings: Findings, site: Site) -> Iterator[Sequence[Split]]:
+    """What the items tell that are true or false by a threshold, which can be set to any count."""
+    tables, frequencies = (
+        table_splits("shown_by")(findings, site),
+        _frequency_splits(findings, site),
+    )
+    for x, table, frequency in zip(findings, tables, frequencies, strict=True):
+        is_rule = isinstance(x.pattern, RulePattern) and x.verdict in (Verdict.TRUE, Verdict.FALSE)
+        yield table if is_rule else frequency
 
 
 class KnowledgeProcedure(
@@ -55,7 +94,12 @@ class KnowledgeProcedure(
 ):
     settings_type, answer_type, finding_type = AboutRules, KnowledgeAnswer, ItemFinding
     exposes = (
-        Exposure(VERDICT_RESTS_ON, _EVIDENCE, {"verdict": Verdict.TOO_FEW_ROWS}),
+        Exposure(
+            (*VERDICT_RESTS_ON, *(pl.when("_frequency").then(x) for x in "ab")),
+            _EVIDENCE,
+            {"verdict": Verdict.TOO_FEW_ROWS},
+            _threshold_splits,
+        ),
         *EVIDENCE_EXPOSES,
     )
     room, has_whole_list = None, False
@@ -144,6 +188,9 @@ def _verdicts(checks: Sequence[Check], site: Site) -> FindingTable[ItemFinding]:
     columns = [
         pl.Series("formula", [show(x.item) for x in checks], pl.String),
         pl.Series("verdict", [x.verdict.value for x in checks], pl.String),
+        pl.Series(
+            "_frequency", [isinstance(x.item.formula, Frequency) for x in checks], pl.Boolean
+        ),
     ]
     return FindingTable(ItemFinding, pl.DataFrame([*columns, *evidence_columns(checks, site)]))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Literal, Rule, Subject, attributes_of
+from fourfold.grammar.formulas import Literal, Rule, Subject, attributes_of, negate
 from fourfold.grammar.sentences import label
 from fourfold.kb.knowledge.filtering.hypercell_rules import HypercellRules
 from fourfold.kb.procedures.abilities import Comparable, CountsBesideFindings
@@ -105,7 +105,9 @@ class PatternProcedure(
         return Judgement(FindingTable(HypercellFinding, frame), list(enumerate(succedents)), why)
 
     def subjects(self, result: PatternResult, judged: Judged) -> Iterable[Subject]:
-        return (result.mined.formula(result.mined.cells[i]) for i, _ in judged.details)
+        mined = result.mined
+        cells = ((mined.formula(mined.cells[i]), mined.residual[i]) for i, _ in judged.details)
+        return (x if residual > 0 else negate(x) for x, residual in cells)
 
     def describe(
         self, result: PatternResult, judged: Judged, context: ReportContext

@@ -8,9 +8,10 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Subject
+from fourfold.grammar.formulas import Subject, negate
 from fourfold.grammar.judgements import Status
 from fourfold.grammar.parser import parse_quantifier
+from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE, Missing
 from fourfold.grammar.sentences import label, reason
 from fourfold.kb.knowledge.filtering import filter
@@ -111,7 +112,11 @@ class RuleProcedure(
         return judged if settings.best else judged.in_order_of(ranking)
 
     def subjects(self, result: RuleResult, judged: Judged) -> Iterable[Subject]:
-        return map(result.mined.rule, judged.details)
+        """A rule that says its succedent is rarer than usual is about the opposite one."""
+        rules = map(result.mined.rule, judged.details)
+        if not result.mined.claim.negative:
+            return rules
+        return (replace(x, succedent=negate(x.succedent)) for x in rules)
 
     def labels(self, site: Site, mined: RuleSet) -> RuleLabels:
         return filter.label_rules(mined, site.checks)
@@ -121,6 +126,8 @@ class RuleProcedure(
     ) -> FindingTable[RuleFinding]:
         rules = result.mined.take(np.array(judged.details, np.int64))
         findings = context.about(judged.findings, rule_patterns(rules, context.formulas))
+        if rules.claim.negative:
+            findings = findings.with_values(decided_as=map(show, self.subjects(result, judged)))
         return findings.with_columns(
             HOLDS,
             pl.when(~IS_KNOWN).then(pl.col("expected_confidence", "departure")),

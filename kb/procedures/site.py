@@ -43,6 +43,10 @@ class Site:
     """What is known, where ``items`` are only formulas to be tested."""
     decisions: Sequence[Item] = ()
     """The experts' decisions on single findings. They are applied after mining and judging."""
+    alignment: str | None = field(default=None, compare=False)
+    """How its data was translated into shared terms, as its report states that."""
+    imputed: Sequence[str] = field(default=(), compare=False)
+    """The attributes in which a few missing values were filled in, for a report."""
 
     @cached_property
     def known(self) -> ItemIndex:

@@ -5,19 +5,17 @@ are too small, in which order findings get their turn, and what a report then sa
 ``docs/reference/sites.md`` states the promise for users.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, IntEnum
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.conventions import SMALLEST_GROUP
-from fourfold.grammar.judgements import Outcome
-from fourfold.inputs.baskets.table import BasketTable
-from fourfold.inputs.tables.table import Table
+from fourfold.grammar.judgements import Outcome, Verdict
 from fourfold.kb.procedures.abilities import CountsBesideFindings, count_exposures
 from fourfold.kb.procedures.base import AnyResult
 from fourfold.kb.procedures.context import ReportContext
@@ -25,17 +23,18 @@ from fourfold.kb.procedures.exposure import Exposure, Findings, Split
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import MAX_GROUPS, MAX_PUBLISHED, firsts, reading_order, shortlist
+from fourfold.kb.sites.earlier import Earlier, Told
 from fourfold.kb.sites.levels import Outcomes, levels
 from fourfold.kb.sites.profiles import data_set
-from fourfold.kb.sites.rounding import rounded_report, to_step
+from fourfold.kb.sites.rare_names import RareNames
+from fourfold.kb.sites.rounding import to_step, with_rounded_counts
 from fourfold.kb.sites.subtraction import Ledger
-from fourfold.kb.sites.translation import parts
 from fourfold.kb.tally import funnel
 from fourfold.ontology.finding_table import column_types
-from fourfold.ontology.formulas import FormulaRecords, LiteralCedent
+from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.records import Answer, Counted, Level, Report
-from fourfold.ontology.resources import Resource, properties
+from fourfold.ontology.resources import properties
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
 
@@ -65,6 +64,7 @@ class Disclosed(NamedTuple):
     """All that these tell, against which further counts are tested."""
 
 
+_TOO_FEW = {"outcome": Outcome.TOO_FEW_ROWS}
 _TOLD_AGAIN = {"p_value": ("p_adjusted",), "tau": ("tau_low", "tau_high")}
 """The columns that would give another away, and so are withheld with it."""
 
@@ -104,13 +104,20 @@ def question_context(
 def final(report: Report) -> Report:
     """A report that has all its counts, as it leaves the site."""
     is_rounded = report.disclosure is Disclosure.ROUNDED
-    return rounded_report(report, SMALLEST_GROUP) if is_rounded else report
+    return with_rounded_counts(report, SMALLEST_GROUP) if is_rounded else report
+
+
+def as_published(findings: Findings, site: Site) -> Findings:
+    """Some findings with the counts that ``final`` will give them."""
+    is_rounded = site.disclosure is Disclosure.ROUNDED
+    return with_rounded_counts(findings, SMALLEST_GROUP) if is_rounded else findings
 
 
 def too_small(result: AnyResult) -> Flags:
     """Whether each of a site's own findings speaks of a small group by itself."""
     findings, least = result.complete.findings, smallest_group(result.site.disclosure)
-    whole = (_exposed(findings, x, least) for x in result.procedure.exposes if x.is_whole)
+    exposures = _with_cases(result.procedure.exposes, findings, result.site)
+    whole = (_exposed(findings, x, least) for x in exposures if x.is_whole)
     return np.asarray(np.any([np.zeros(len(findings), np.bool_), *whole], axis=0))
 
 
@@ -126,47 +133,57 @@ def disclose(
     questions: Sequence[Asked],
     context: ReportContext,
     studied: Outcomes,
-    given: Sequence[Split] = (),
+    given: Told,
 ) -> Disclosed:
-    """A site's answers and levels as a report may have them, beside the splits ``given`` before."""
-    ledger = _ledger(site, given)
-    drafts = progress.each("Judging the findings", lambda x: _Draft(*x), questions)
+    """A site's answers and levels as a report may have them, beside what it has ``given``
+    before."""
+    ledger, rare = _ledger(site, given), _rare_names(site)
+    drafts = progress.each(
+        "Judging the findings", lambda x: _Draft(x, rare, given.earlier), questions
+    )
     own_levels, strata = levels(site, studied, context)
     turns = [*(x.turns for x in drafts), np.full(len(strata), _Turn.EVIDENCE)]
     splits = [*(y for x in drafts for y in x.splits), *([x] for x in strata.values())]
     order, admitted = np.argsort(np.concatenate(turns), kind="stable"), np.ones(len(splits), bool)
     admitted[order] = ledger.admit([splits[i] for i in order])
     *by_draft, of_strata = np.split(admitted, np.cumsum([len(x.turns) for x in drafts]))
-    answers = [x.answer(y, ledger) for x, y in zip(drafts, by_draft, strict=True)]
+    answers = [rare.taken_from(x.answer(y, ledger)) for x, y in zip(drafts, by_draft, strict=True)]
     kept = {iri for iri, is_admitted in zip(strata, of_strata, strict=True) if is_admitted}
     own_levels = [
         replace(x, strata=tuple(y for y in x.strata if y.iri in kept)) for x in own_levels
     ]
+    own_levels = given.earlier.with_settled_levels(own_levels, context.data_set)
     return Disclosed(answers, [~x.private for x in drafts], own_levels, ledger.told)
 
 
-def screened(site: Site, counted: Sequence[Findings], told: Sequence[Split]) -> list[Findings]:
+def screened(site: Site, counted: Sequence[Findings], told: Told) -> list[Findings]:
     """A site's counts of others' findings, without those that clash with what it has told."""
-    ledger, exposures = _ledger(site, told), [count_exposures(x.row_type) for x in counted]
-    splits = [
-        _splits(x, [y for y in own if y.is_whole], site)
-        for x, own in zip(counted, exposures, strict=True)
-    ]
+    ledger, rare = _ledger(site, told), _rare_names(site)
+    exposures = [_with_cases(count_exposures(x.row_type), x, site) for x in counted]
+    least, tables, splits = smallest_group(site.disclosure), [], []
+    for findings, own in zip(counted, exposures, strict=True):
+        if any(x.is_whole for x in own):
+            findings = _blanked(findings, rare.in_each(findings), None, _TOO_FEW)
+        tables.append(_masked(findings, own, least))
+        splits.append(_splits(tables[-1], [x for x in own if x.is_whole], site))
     admitted = ledger.admit([x for own in splits for x in own])
-    by_table = np.split(admitted, np.cumsum([len(x) for x in splits], dtype=int))
-    return [
-        _without_clashing_parts(_withheld(findings, ~flags), own, site, ledger).published()
-        for findings, own, flags in zip(counted, exposures, by_table, strict=False)
-    ]
+    by_table, found = np.split(admitted, np.cumsum([len(x) for x in splits], dtype=int)), []
+    for findings, own, flags in zip(tables, exposures, by_table, strict=False):
+        before = told.earlier.counterparts(findings)
+        refused = ~flags | before.have_barely_moved(findings, own, least)
+        left = _without_clashing_parts(_withheld(findings, refused), own, site, ledger)
+        found.append(before.restored(left, findings).published())
+    return found
 
 
 def splits_told(findings: Findings, site: Site) -> list[Split]:
-    """All that some published counts tell."""
+    """All that some published counts tell of the present rows."""
+    findings = findings.filter(findings.column("counted_in").is_null())
     exposures = count_exposures(findings.row_type) if len(findings) else ()
     return [x for own in _splits(findings, exposures, site) for x in own]
 
 
-def masked(findings: Findings, exposures: Sequence[Exposure], least: int) -> Findings:
+def _masked(findings: Findings, exposures: Sequence[Exposure], least: int) -> Findings:
     """The findings without whatever speaks of a small group by itself."""
     for exposure in exposures:
         small = _exposed(findings, exposure, least)
@@ -177,38 +194,42 @@ def masked(findings: Findings, exposures: Sequence[Exposure], least: int) -> Fin
 class _Draft:
     """One question's findings, described, while they wait for their turns."""
 
-    def __init__(
-        self, result: AnyResult, context: ReportContext, picked: Codes | None, room: int
-    ) -> None:
+    def __init__(self, asked: Asked, rare: RareNames, earlier: Earlier) -> None:
+        result, context, picked, room = asked
         self._result, self._context, self._is_picked = result, context, picked is not None
         procedure, site, self.private = result.procedure, result.site, too_small(result)
         rows = shortlisted(result, self.private, room) if picked is None else picked
         rows = rows if procedure.names_withheld else rows[~self.private[rows]]
-        whole = [x for x in procedure.exposes if x.is_whole and x.splits]
+        exposures = _with_cases(procedure.exposes, result.complete.findings, site)
+        whole = [x for x in exposures if x.is_whole and x.splits]
         self._kept, is_tested = len(rows), bool(whole) and _is_guarded(site)
         self._untested = 0
         if is_tested and context.whole_list:
-            rows = self._with_listed(rows)
+            rows = self._with_listed(rows, MAX_SCREENED)
+        elif len(exposures) > len(procedure.exposes) and context.whole_list:
+            self._with_listed(rows, room=0)  # The next edition is held against the report alone.
         self._rows, findings = rows, result.described(rows, context)
-        if _is_guarded(site) and any(x.is_whole for x in procedure.exposes):
-            rare = _names_a_rare_label(findings, site.table)
-            self._keep_private(findings, rare)
-            findings = findings.filter(~rare)
-        self._findings = masked(findings, procedure.exposes, context.smallest_group)
-        self._is_tested = is_tested
+        if any(x.is_whole for x in exposures):
+            self._keep_private(findings, named := rare.in_each(findings))
+            findings = findings.filter(~named)
+        self._findings = findings = _masked(findings, exposures, context.smallest_group)
+        self._before, self._is_tested = earlier.counterparts(findings), is_tested
+        self._barely_moved = self._before.have_barely_moved(
+            findings, [*exposures, *count_exposures(findings.row_type)], context.smallest_group
+        )
+        findings = _withheld(findings, self._barely_moved)
         if is_tested:
-            self.splits, self.turns = _splits(self._findings, whole, site), self._turns()
+            self.splits, self.turns = _splits(findings, whole, site), self._turns()
         else:  # The tables and curves of items keep a place ahead of the lesser rules.
-            exposures = (x for x in procedure.exposes if x.splits)
-            self.splits = [y for x in exposures for y in _splits(self._findings, [x], site)]
+            self.splits = [y for x in exposures if x.splits for y in _splits(findings, [x], site)]
             self.turns = np.full(len(self.splits), _Turn.EVIDENCE)
 
-    def _with_listed(self, kept: Codes) -> Codes:
+    def _with_listed(self, kept: Codes, room: int) -> Codes:
         """The kept findings, and then as many of the others as can be tested for the CSV file."""
         rest = np.setdiff1d(np.flatnonzero(~self.private), kept)
         groups = self._result.complete.findings.column("group").fill_null(0).to_numpy()
         is_near = (groups[rest] <= MAX_GROUPS) | np.isin(groups[rest], groups[kept])
-        tested = rest[is_near][: max(0, MAX_SCREENED - len(kept))]
+        tested = rest[is_near][: max(0, room - len(kept))]
         self._untested = len(rest) - len(tested)
         self.private[np.setdiff1d(rest, tested)] = True
         return np.concatenate([kept, tested])
@@ -224,13 +245,16 @@ class _Draft:
     def answer(self, admitted: Flags, ledger: Ledger) -> Answer:
         """Of a finding that was picked and is withheld, no more than the pattern is left."""
         result, procedure, findings = self._result, self._result.procedure, self._findings
-        if self._is_tested and not admitted.all():
-            self._keep_private(findings, ~admitted)
-            is_named = self._is_picked and procedure.names_withheld
-            findings = _withheld(findings, ~admitted) if is_named else findings.filter(admitted)
-        findings = findings.filter(findings.frame["rank"].fill_null(0).to_numpy() <= self._kept)
+        refused = self._barely_moved | (~admitted if self._is_tested else False)
+        self._keep_private(findings, refused)
+        is_named = self._is_picked and procedure.names_withheld
+        is_shown = findings.frame["rank"].fill_null(0).to_numpy() <= self._kept
+        is_shown &= ~refused | is_named | self._before.could_stand_for(findings)
+        findings, before = findings.filter(is_shown), self._before.of(is_shown)
+        left = _withheld(findings, refused[is_shown])
+        left = _without_clashing_parts(left, procedure.exposes, result.site, ledger)
+        findings = before.restored(left, findings)
         findings = findings.with_columns(pl.col("rank").rank("ordinal").cast(pl.Int64))
-        findings = _without_clashing_parts(findings, procedure.exposes, result.site, ledger)
         context = replace(
             self._context,
             found=len(self.private),
@@ -249,8 +273,21 @@ def _is_guarded(site: Site) -> bool:
     return site.disclosure is not Disclosure.OPEN and site.table.length > 0
 
 
-def _ledger(site: Site, told: Iterable[Split]) -> Ledger:
-    return Ledger(site.table, SMALLEST_GROUP if _is_guarded(site) else 1, told)
+def _ledger(site: Site, told: Told) -> Ledger:
+    least = SMALLEST_GROUP if _is_guarded(site) else 1
+    return Ledger(site.table, least, told.splits, told.earlier.told)
+
+
+def _rare_names(site: Site) -> RareNames:
+    is_known = site.table.length or site.log.has_cases
+    return RareNames(site, smallest_group(site.disclosure) if is_known else 1)
+
+
+def _with_cases(exposures: Sequence[Exposure], findings: Findings, site: Site) -> list[Exposure]:
+    """In a log of cases, the cases among a finding's hits are one more group."""
+    is_of_cases = site.log.has_cases and "cases" in properties(findings.row_type)
+    is_guarded = is_of_cases and site.disclosure is not Disclosure.OPEN
+    return [*exposures, *[Exposure([pl.col("cases")])] * is_guarded]
 
 
 def _splits(findings: Findings, exposures: Sequence[Exposure], site: Site) -> list[list[Split]]:
@@ -270,39 +307,17 @@ def _without_clashing_parts(
 
 
 def _withheld(findings: Findings, rows: Flags) -> Findings:
-    return _blanked(findings, rows, None, {"outcome": Outcome.WITHHELD})
-
-
-def _names_a_rare_label(findings: Findings, table: Table) -> Flags:
-    """Whether each pattern lists a label of a few rows, which may be someone's name."""
-    rare = {
-        (x.name, label)
-        for x in table.schema
-        if not x.graded or isinstance(table, BasketTable)
-        for label, rows in zip(x.categories, table.frequencies(x.name).tolist(), strict=True)
-        if 0 < rows < SMALLEST_GROUP
-    }
-
-    @cache
-    def names(record: Resource) -> bool:
-        if isinstance(record, LiteralCedent):
-            return any((record.attribute.name, x) in rare for x in record.categories)
-        return any(map(names, parts(record)))
-
-    if not rare or "pattern" not in properties(findings.row_type):
-        return np.zeros(len(findings), np.bool_)
-    return np.array(list(map(names, findings.values("pattern"))), np.bool_)
+    has_verdict = "verdict" in properties(findings.row_type)
+    verdict = {"verdict": Verdict.TOO_FEW_ROWS} if has_verdict else {}
+    return _blanked(findings, rows, None, {"outcome": Outcome.WITHHELD, **verdict})
 
 
 def _exposed(findings: Findings, exposure: Exposure, least: int) -> Flags:
     """Whether one of an exposure's groups is small, for each finding."""
     if not exposure.sizes or not len(findings):
         return np.zeros(len(findings), np.bool_)
-    names = {name for size in exposure.sizes for name in size.meta.root_names()}
-    columns = (findings.column(x) for x in names)
-    frame = pl.DataFrame([x.cast(pl.Boolean) if x.dtype == pl.Null else x for x in columns])
-    small = (x.cast(pl.Float64).is_between(0, least, "none") for x in exposure.sizes)
-    return frame.select(pl.any_horizontal(small).fill_null(False)).to_series().to_numpy()
+    sizes = exposure.sizes_in(findings)
+    return np.asarray(((sizes > 0) & (sizes < least)).any(axis=1))
 
 
 def _blanked(

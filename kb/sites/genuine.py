@@ -36,6 +36,7 @@ from fourfold.ontology.kinds.episodes import (
     episode,
     episode_rule,
 )
+from fourfold.ontology.kinds.follow_ups import MarkedPattern
 from fourfold.ontology.kinds.hypercells import Hypercell
 from fourfold.ontology.kinds.logs import EventClass, event_class
 from fourfold.ontology.records import AttributeRecord, Pattern
@@ -68,6 +69,10 @@ def is_genuine(record: Resource) -> bool:
             case DeviationPattern():
                 own = record.attribute, record.behaviour, record.is_standing, record.machine
                 return _same(record, deviation_pattern(*own))
+            case MarkedPattern():
+                return record.iri == pattern_iri(record.text) and record.text.startswith(
+                    "follow up "
+                )
             case Pattern():
                 return record.iri == pattern_iri(record.text) and _fits_its_text(record)
     except (FourfoldError, LookupError, ValueError):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import floor, log10, prod, sqrt
+from math import prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +19,14 @@ from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Split
+from fourfold.kb.procedures.shared.means import published_mean, slice_means
 from fourfold.kb.procedures.shared.merge_bins import merge_small
+from fourfold.kb.procedures.shared.splits import counted
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.drivers.mining import MinedDrivers
 from fourfold.miners.statistics.additive import Ramps, left_over
 from fourfold.miners.statistics.evidence import design_effect_of_mean
 from fourfold.ontology.records import CauseMean, Level, Stratum
-from fourfold.ontology.resources import rounded
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 _MOST_SHARES = 8
@@ -108,7 +109,8 @@ def levels(
             is_share, iri = not isinstance(measured, str), f"{context.report}/level/{rank}"
             causes = studied.causes.get(attribute.name, ())
             strata = list(_strata(iri, y, causes, table, context))
-            splits |= {x.iri: Split(group, measured, both_sides=False) for x, group in strata}
+            told = counted([Split(x, measured, both_sides=False) for _, x in strata], table)
+            splits |= {x.iri: split for (x, _), split in zip(strata, told, strict=True)}
             level = Level(
                 iri=iri,
                 attribute=context.formulas.attribute(attribute.name),
@@ -120,7 +122,7 @@ def levels(
                 is_share=is_share,
                 is_target=attribute.name in studied.targets,
                 strata=tuple(x for x, _ in strata),
-                **_moments(y, table, is_share),
+                **_moments(y, table, is_share, least),
                 **_given_causes(iri, y, causes, table, context),
             )
             found.append(_with_quartiles(level, measured, table, least))
@@ -156,8 +158,11 @@ def _variance(centred: Floats, weights: Codes | None) -> float:
     return float(np.average(np.square(centred, out=centred), weights=weights))
 
 
-def _moments(y: Floats, table: Table, is_share: bool) -> dict[str, Any]:
-    """The rows, mean, deviation and standard error. A share's error is Agresti and Coull's."""
+def _moments(y: Floats, table: Table, is_share: bool, least: int) -> dict[str, Any]:
+    """The rows, mean, deviation and standard error. A share's error is Agresti and Coull's.
+
+    A share keeps its digits, since the profile has its count.
+    """
     own, weights = _known(y, table)
     rows, mean = len(own) if weights is None else weights.sum(), np.average(own, weights=weights)
     variance = mean * (1 - mean) if is_share else _variance(own - mean, weights)
@@ -165,7 +170,7 @@ def _moments(y: Floats, table: Table, is_share: bool) -> dict[str, Any]:
     of_mean = shrunk * (1 - shrunk) / (rows + 4) if is_share else variance / max(rows - 1, 1)
     return {
         "rows": int(rows),
-        "mean": rounded(float(mean)),
+        "mean": published_mean(mean, 0 if is_share else sqrt(variance), rows, least),
         "deviation": float(f"{sqrt(variance):.2g}"),
         "error": float(f"{sqrt(of_mean * design_effect_of_mean(y, table)):.2g}"),
     }
@@ -192,8 +197,8 @@ def _strata(
     cells = np.ravel_multi_index([table.codes[x][known] for x in causes], shape)
     weights = None if table.weights is None else table.weights[known]
     rows = np.bincount(cells, weights)
-    sums = np.bincount(cells, y[known] if weights is None else weights * y[known])
-    means = _cause_means(causes, known, cells, table, context)
+    means = slice_means(y[known], cells, weights, context.smallest_group)
+    of_causes = _cause_means(causes, known, cells, table, context)
     for rank, cell in enumerate(np.flatnonzero(rows >= context.smallest_group).tolist(), 1):
         codes = np.unravel_index(cell, shape)
         literals = [x.literal(1 << int(i)) for x, i in zip(attributes, codes, strict=True)]
@@ -202,8 +207,8 @@ def _strata(
             rank=rank,
             conditions=tuple(map(show, literals)),
             rows=int(rows[cell]),
-            mean=rounded(float(sums[cell] / rows[cell])),
-            cause_means=means(f"{iri}/{rank}", cell),
+            mean=means[cell],
+            cause_means=of_causes(f"{iri}/{rank}", cell),
         )
         yield stratum, join(And, literals)
 
@@ -211,23 +216,17 @@ def _strata(
 def _cause_means(
     causes: Sequence[str], known: Flags, cells: Codes, table: Table, context: ReportContext
 ) -> Callable[[str, int], tuple[CauseMean, ...]]:
-    """Gives the means of the measured causes in a cell, each to the precision of its error."""
-    weights, sums = table.row_weights[known], {}
-    for name in (x for x in causes if table.schema[x].scale is Scale.BINNED):
-        values = table.values(name)[known]
-        sums[name] = np.array([np.bincount(cells, weights * values**i) for i in range(3)])
-
-    def of_cell(iri: str, cell: int) -> tuple[CauseMean, ...]:
-        found = []
-        for i, (name, own) in enumerate(sums.items(), 1):
-            rows, total, squares = own[:, cell].tolist()
-            mean = total / rows
-            error = max(sqrt(max(0, squares / rows - mean**2) / rows), 1e-6 * abs(mean)) or 1
-            attribute, mean = context.formulas.attribute(name), round(mean, -floor(log10(error)))
-            found.append(CauseMean(iri=f"{iri}/cause/{i}", attribute=attribute, mean=mean))
-        return tuple(found)
-
-    return of_cell
+    """Gives the means of the measured causes in a cell."""
+    weights = None if table.weights is None else table.weights[known]
+    means = {
+        x: slice_means(table.values(x)[known], cells, weights, context.smallest_group)
+        for x in causes
+        if table.schema[x].scale is Scale.BINNED
+    }
+    return lambda iri, cell: tuple(
+        CauseMean(iri=f"{iri}/cause/{i}", attribute=context.formulas.attribute(x), mean=own[cell])
+        for i, (x, own) in enumerate(means.items(), 1)
+    )
 
 
 def _given_causes(

@@ -1,10 +1,11 @@
 """Data as a report describes it: counts by category, and no more."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from fourfold.grammar.attributes import Attribute
+from fourfold.grammar.errors import quoted_list
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
 from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
@@ -36,6 +37,7 @@ def data_set(
     described = DataSet(
         iri=iri, label=site.name, rows=len(log), noun="events", features=tuple(site.features)
     )
+    described = replace(described, alignment=site.alignment)
     if table.rows or not site.has_log:
         listed, items = table.described(least), len(table.schema)
         profiles = (_profile(iri, i, x, table, formulas, least) for i, x in enumerate(listed, 1))
@@ -48,7 +50,8 @@ def data_set(
             # A profile without bins says that values are missing, not that a file has no counts.
             profiles=tuple(x for x in profiles if x.bins or not isinstance(table, Margins)),
             notes=tuple(f"The column {x} was left out: {why}." for x, why in table.left_out.items())
-            + (partly,) * (len(listed) < items),
+            + (partly,) * (len(listed) < items)
+            + tuple(_imputation(site)),
         )
     if not site.has_log:
         return described
@@ -60,11 +63,19 @@ def data_set(
         in_seconds=log.in_seconds,
         class_notes=tuple(
             ClassNote(iri=f"{iri}/class/{segment(x)}", name=x, label=log.details.descriptions[x])
-            for x, count in zip(log.classes, log.counts, strict=True)
+            for x, count in zip(log.classes, log.cases, strict=True)
             if count >= least and x in log.details.descriptions
         ),
         notes=(*described.notes, *(x.text(told) for x in log.notes)),
     )
+
+
+def _imputation(site: Site) -> Iterator[str]:
+    if site.imputed:
+        yield (
+            f"One to four rows lack {quoted_list(site.imputed)}. So that they cannot be singled "
+            "out, this report counts each with the value of the row before it."
+        )
 
 
 def _dependence(
@@ -107,4 +118,7 @@ def _profile(
         scale=attribute.scale.value,
         bins=bins,
         missing_codes=codes,
+        cuts=" ".join(map(repr, map(float, attribute.cuts)))
+        if len(bins) > 1 and attribute.cuts
+        else None,
     )

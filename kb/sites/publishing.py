@@ -6,27 +6,29 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
-from hashlib import sha256
 from importlib.metadata import version
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.kb.procedures.abilities import comparable, count_exposures
+from fourfold.kb.procedures.abilities import comparable
 from fourfold.kb.procedures.base import AnyResult
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.exposure import Findings, Split
+from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.procedures.judgement import public_items
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import MAX_PUBLISHED
 from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.checksum import checksum
+from fourfold.kb.sites.earlier import Told
 from fourfold.kb.sites.levels import Outcomes, outcomes
 from fourfold.kb.sites.panel import panel, share_of_room
 from fourfold.kb.sites.translation import Identities
-from fourfold.ontology.file_names import file_names
+from fourfold.ontology.file_names import CHANGES_FILE, file_names
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
@@ -65,8 +67,8 @@ class Publication:
     draft: Report
     listed: Mapping[str, Flags]
     """By the name of a list's file, which of a question's findings it holds."""
-    told: Sequence[Split]
-    """What the site's own findings and levels tell."""
+    told: Told
+    """What the site's own findings and levels tell, and its earlier editions have told."""
     key: bytes
     """A hash of all that decides the site's own findings."""
 
@@ -84,8 +86,10 @@ class Publication:
         return listing.filter(self.listed[file])
 
 
-def _report_iri(metadata: ReportMetadata, site: Site) -> str:
-    publisher = metadata.publisher or f"{UNNAMED}{_data_hash(site)}/"
+def report_iri(publisher: str | None, site: Site) -> str:
+    """Without a publisher, it has a hash of the data, so that those who name none do not
+    collide."""
+    publisher = publisher or f"{UNNAMED}{checksum(site)}/"
     return publisher + "/" * (publisher[-1] not in "/#:") + segment(site.name)
 
 
@@ -97,16 +101,24 @@ def publish_site(
     beside_lists: bool = True,
     formulas: FormulaRecords | None = None,
     studied: Outcomes | None = None,
-    given: Sequence[Split] = (),
+    given: Told | None = None,
+    iri: str | None = None,
     room: int = MAX_PUBLISHED,
 ) -> Publication:
-    """The report of one site's own findings, which must not clash with splits ``given`` before.
+    """The report of a site's own findings, which must not clash with what it has ``given``.
 
     ``picked`` has, for some questions, the positions of the findings to keep in place of the best.
     """
-    site, files, iri = own.site, file_names(own.results), _report_iri(metadata, own.site)
+    site, files, given = (
+        own.site,
+        file_names([*own.results, Path(CHANGES_FILE).stem]),
+        given or Told(),
+    )
+    iri = iri or report_iri(metadata.publisher, site)
     formulas = formulas or FormulaRecords(site.table.schema)
     common, questions = disclosure.report_context(iri, site, metadata.noun, formulas), []
+    data = given.earlier.with_settled_profiles(common.data_set, common.smallest_group)
+    common = replace(common, data_set=data)
     beside_lists &= site.disclosure is not Disclosure.ROUNDED
     for rank, (name, result) in enumerate(own.results.items(), 1):
         has_list = beside_lists and result.procedure.has_whole_list
@@ -117,7 +129,9 @@ def publish_site(
     reads = site, questions, common, studied or _outcomes([own]), given
     key = fingerprint(reads)
     # In a study with logs, each site refers to those of all others, which are too much to send.
-    run = _runner(own).run_cached if any(map(len, site.other_logs)) else _runner(own).run_anywhere
+    run = (
+        runner_of(own).run_cached if any(map(len, site.other_logs)) else runner_of(own).run_anywhere
+    )
     answers, listed, levels, told = run(["disclose", key], partial(disclosure.disclose, *reads))
     titles = (x.settings.title for x in own.results.values())
     targets = (_targets(x) for x in own.results.values())
@@ -138,34 +152,43 @@ def publish_site(
         levels=tuple(levels),
     )
     lists = {x.whole_list: y for x, y in zip(answers, listed, strict=True) if x.whole_list}
-    return Publication(own, report, lists, told, key)
+    return Publication(own, report, lists, Told(told, given.earlier), key)
 
 
-def publish_study(
+def publish_study(metadata: ReportMetadata, sites: Sequence[SiteResults]) -> list[Publication]:
+    """Each site's report, with its counts of the panels' patterns that only the others found."""
+    return with_panels(own_reports(metadata, sites))
+
+
+def own_reports(
     metadata: ReportMetadata,
     sites: Sequence[SiteResults],
-    given: Mapping[str, Sequence[Split]] | None = None,
+    given: Mapping[str, Told] | None = None,
+    iris: Mapping[str, str] | None = None,
 ) -> list[Publication]:
-    """Each site's report, with its counts of the panels' patterns that only the others found.
-
-    ``given`` has, by the name of a site, the splits that it has told in answer to requests.
-    """
+    """The reports of a study's sites, with their own findings. The mappings are by a site's
+    name."""
     formulas_of, studied = cache(FormulaRecords), _outcomes(sites)
     room = share_of_room(len(sites))
 
     def publish(x: SiteResults) -> Publication:
         free_recent_cycles()
-        formulas, earlier = formulas_of(x.site.table.schema), (given or {}).get(x.site.name, ())
+        formulas, name = formulas_of(x.site.table.schema), x.site.name
+        told, iri = (given or {}).get(name), (iris or {}).get(name)
         return publish_site(
-            metadata, x, formulas=formulas, studied=studied, given=earlier, room=room
+            metadata, x, formulas=formulas, studied=studied, given=told, iri=iri, room=room
         )
 
-    own = _runner(sites[0]).each("Disclosing findings", publish, sites)
-    if len(own) < 2:
+    return runner_of(sites[0]).each("Disclosing findings", publish, sites)
+
+
+def with_panels(reports: Sequence[Publication]) -> list[Publication]:
+    """The reports, each with its counts of the panels' patterns that only the others found."""
+    if len(own := list(reports)) < 2:
         return own
-    identities = Identities()
+    identities, formulas_of = Identities(), cache(FormulaRecords)
     panels, key = _panels([x.draft for x in own], identities), fingerprint([x.key for x in own])
-    with progress.task("Counting others' findings", len(sites)) as advance:
+    with progress.task("Counting others' findings", len(own)) as advance:
         for i, one in enumerate(own):
             own[i] = _with_counts(
                 one, panels, formulas_of(one.own.site.table.schema), identities, key
@@ -176,17 +199,12 @@ def publish_study(
 
 
 def count(site: Site, asked: Answer, others: Findings, context: ReportContext) -> Findings | None:
-    """A site's evidence on others' findings, without small groups, or None if it has none.
-
-    It has yet to be ``screened`` against the site's other counts.
-    """
-    if not len(others) or not (procedure := comparable(type(asked))):
-        return None
-    counted = procedure.count(site, asked, others, context)
-    return disclosure.masked(counted, count_exposures(counted.row_type), context.smallest_group)
+    """A site's evidence on others' findings, or None if it has none. It has yet to be screened."""
+    procedure = comparable(type(asked))
+    return procedure.count(site, asked, others, context) if procedure and len(others) else None
 
 
-def _runner(own: SiteResults) -> Runner:
+def runner_of(own: SiteResults) -> Runner:
     return next((x.runner for x in own.results.values()), Runner())
 
 
@@ -244,7 +262,7 @@ def _with_counts(
         # The others' patterns are most of a table, and need not be stored for every site.
         return {x: _without_resources(y, panels[x]) for x, y in zip(counted, tables, strict=True)}
 
-    counts = _runner(one.own).run_cached(["count", one.key, key], stage)
+    counts = runner_of(one.own).run_cached(["count", one.key, key], stage)
     answers = []
     for answer in report.answers:
         if answer.name in counts:
@@ -257,21 +275,6 @@ def _with_counts(
 def _without_resources(findings: Findings, others: Findings) -> Findings:
     own = {iri: x for iri, x in findings.resources.items() if others.resources.get(iri) is not x}
     return FindingTable(findings.row_type, findings.frame, own)
-
-
-def _data_hash(site: Site) -> str:
-    """A hash of the data, so that publishers who name no IRI do not collide."""
-    table, summary = site.table, sha256()
-    for attribute in table.described(0):
-        summary.update(repr((attribute.name, attribute.categories)).encode())
-        summary.update(np.ascontiguousarray(table.values(attribute.name), "<f8").data)
-    if table.weights is not None:
-        summary.update(table.weights.astype("<i8").tobytes())
-    if site.has_log:
-        summary.update(repr((site.log.classes, site.log.per_unit)).encode())
-        for numbers in (site.log.ticks, site.log.codes, site.log.starts):
-            summary.update(numbers.astype("<i8").tobytes())
-    return summary.hexdigest()[:24]
 
 
 def _now() -> datetime:

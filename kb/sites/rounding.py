@@ -6,7 +6,7 @@ A sentence that has a count is written with the rounded one in the first place.
 
 from dataclasses import replace
 from math import ceil, log10
-from typing import Any
+from typing import Any, TypeVar
 
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.kb.procedures.shared.four_fold import measured
@@ -14,6 +14,8 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.records import Counted, Finding, Report
 from fourfold.ontology.resources import Property, Resource, properties, rounded
 from fourfold.ontology.vocabulary import is_shared
+
+Published = TypeVar("Published", Report, FindingTable[Any])
 
 _NO_COUNTS_OF_ROWS = {
     *("ff:rank", "ff:group", "ff:formatVersion", "ff:minSupport", "ff:eventClasses"),
@@ -23,22 +25,23 @@ _NO_COUNTS_OF_ROWS = {
     *("ff:dismissedRules", "ff:headline", "ff:explainsAlone", "ff:hidesConflicts"),
     *("ff:periods", "ff:spells", "ff:stops", "ff:floodCount", "ff:untested"),
     *("ff:claims", "ff:setAside", "ff:groupsToRead", "ff:machinesCompared"),
+    *("ff:edition", "ff:countedIn", "ff:changeRank", "ff:weakerSince"),
 }
 _DURATIONS = {"ff:episodeSpan", "ff:episodeGap", "ff:meanGap", "ff:leadTime"}
 _MEANS = {"ff:y", "ff:mean", "ff:priorLogOdds"}
 _RATIOS = {"anticipation": ("hits", "predictions"), "cover": ("covered", "target_events")}
 
 
-def rounded_report(report: Report, step: int) -> Report:
-    """The report with counts as multiples of a step, where 0 stands for any count under it."""
+def with_rounded_counts(counted: Published, step: int) -> Published:
+    """A report or a table with counts as multiples of a step, where 0 stands for any count under
+    it."""
     done: dict[str, Resource] = {}
 
     def convert(value: Any, column: Property, is_measured: bool) -> Any:
         if isinstance(value, tuple):
             return tuple(convert(x, column, is_measured) for x in value)
         if isinstance(value, FindingTable):
-            rows = (vars(record(x)) for x in value)
-            return FindingTable.of(value.row_type, rows).published() if len(value) else value
+            return table(value)
         if isinstance(value, Resource):
             if not is_shared(value.iri) and value.iri not in done:
                 done[value.iri] = record(value)
@@ -52,7 +55,11 @@ def rounded_report(report: Report, step: int) -> Report:
         new = replace(old, **{x: convert(getattr(old, x), y, is_measured) for x, y in columns})
         return replace(new, **_measures(old, new, step))
 
-    result: Report = record(report)
+    def table(old: Any) -> Any:
+        rows = (vars(record(x)) for x in old)
+        return FindingTable.of(old.row_type, rows).published() if len(old) else old
+
+    result: Published = table(counted) if isinstance(counted, FindingTable) else record(counted)
     return result
 
 

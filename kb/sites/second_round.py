@@ -8,8 +8,7 @@ import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.catalog import procedure_of
-from fourfold.kb.procedures.exposure import Findings, Split
-from fourfold.kb.procedures.site import Site
+from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.sites import disclosure
 from fourfold.kb.sites.genuine import is_genuine
 from fourfold.kb.sites.publishing import Publication, count
@@ -20,7 +19,7 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, FormulaRecords, RulePattern
 from fourfold.ontology.iris import digest
 from fourfold.ontology.reader import MALFORMED, read_records
-from fourfold.ontology.records import Answer, Finding, Report
+from fourfold.ontology.records import Answer, Finding
 from fourfold.ontology.resources import Resource
 from fourfold.ontology.vocabulary import is_shared
 
@@ -55,22 +54,6 @@ def _is_genuine(record: Resource) -> bool:
     )
 
 
-def earlier_answers(earlier: Report | None, site: Site, noun: str) -> list[RequestedAnswer]:
-    """The answers in a site's earlier report, if that was of the same data at the same level."""
-    answers = [x for x in (earlier.answers if earlier else ()) if isinstance(x, RequestedAnswer)]
-    if not earlier or not answers or (earlier.disclosure or site.disclosure) is not site.disclosure:
-        return []
-    context = disclosure.report_context(earlier.iri, site, noun, FormulaRecords(site.table.schema))
-    now = disclosure.final(replace(earlier, data_set=context.data_set, answers=(), levels=()))
-    same = replace(now.data_set, features=(), notes=(), noun=noun)
-    return answers if same == replace(earlier.data_set, features=(), notes=(), noun=noun) else []
-
-
-def splits_given(answers: Sequence[RequestedAnswer], site: Site) -> list[Split]:
-    """All that some answers have told."""
-    return [y for x in answers for y in disclosure.splits_told(x.findings, site)]
-
-
 def with_answers(
     one: Publication, requests: Sequence[CountRequest], earlier: Sequence[RequestedAnswer] = ()
 ) -> Publication:
@@ -93,7 +76,9 @@ def with_answers(
         if others and (found := count(site, questions[kind], FindingTable.concat(others), context)):
             counted[kind] = found
     for_others = (x for _, table in published for x in disclosure.splits_told(table.unranked, site))
-    screened = disclosure.screened(site, list(counted.values()), [*one.told, *for_others])
+    screened = disclosure.screened(
+        site, list(counted.values()), one.told.including(list(for_others))
+    )
     answered = dict(zip(counted, screened, strict=True))
     kept = _lacking([(x.asked_as, x.findings) for x in earlier], [*published, *answered.items()])
     sections = []

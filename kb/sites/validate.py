@@ -16,6 +16,7 @@ from fourfold.kb.sites.genuine import is_genuine
 from fourfold.ontology import shacl
 from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
 from fourfold.ontology.formulas import FORMULA_CLASSES
+from fourfold.ontology.kinds.follow_ups import MarkedPattern
 from fourfold.ontology.reader import (
     MALFORMED,
     Graph,
@@ -59,7 +60,9 @@ def records_of(turtle: bytes) -> Report:
 def known_classes() -> list[type[Resource]]:
     """Every class of record that a report or a request may hold."""
     answers = (x.answer_type for x in procedures())
-    return record_classes(Report, CountRequest, RequestedAnswer, *FORMULA_CLASSES, *answers)
+    return record_classes(
+        Report, CountRequest, RequestedAnswer, MarkedPattern, *FORMULA_CLASSES, *answers
+    )
 
 
 def _key(turtle: bytes) -> bytes:

@@ -10,8 +10,8 @@ from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.binning import BINS, Distribution, quantile_cuts
-from fourfold.inputs.tables.discretize import bin_codes, binned_attribute
-from fourfold.inputs.tables.table import Table
+from fourfold.inputs.tables.discretize import binned_attribute
+from fourfold.inputs.tables.rebinning import rebinned
 from fourfold.miners.hypercells.grid import MAX_CUBE, Axes, Cube, Grid
 from fourfold.miners.hypercells.residuals import LEAST_EXPECTED, residual, weakest_split
 from fourfold.miners.statistics.exact import TIE
@@ -99,13 +99,6 @@ def _trial_margins(cube: Cube, boxes: Codes, axis: int, ends: Codes) -> Floats:
     on_axis = np.arange(starts.shape[-1]) >> axis & 1
     counts: Floats = stops[:, None] - starts[:, :, None] * on_axis
     return counts.reshape(len(boxes), -1, len(on_axis))
-
-
-def rebinned(table: Table, schema: Schema) -> Table:
-    """The same rows under a schema in which some attributes have other cuts."""
-    moved = (x for x in schema if x != table.schema[x.name])
-    codes = {x.name: bin_codes(table.numbers[x.name], x.cuts) for x in moved}
-    return replace(table, schema=schema, codes={**table.codes, **codes})
 
 
 def _with_finer_bins(

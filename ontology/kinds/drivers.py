@@ -14,6 +14,8 @@ from fourfold.ontology.resources import Resource, record
 
 Part = AttributeRecord | Cedent
 
+SIGNS = {"rises": 1, "falls": -1}
+
 
 def text_of(part: Part) -> str:
     return part.text if isinstance(part, Cedent) else part.name
@@ -153,6 +155,10 @@ class DriverFinding(Finding):
     @property
     def subject(self) -> str:
         return self.formula or ""
+
+    @property
+    def direction(self) -> int:
+        return SIGNS.get(self.shape or "", 0)
 
     @property
     def is_confirmed(self) -> bool:

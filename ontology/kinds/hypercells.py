@@ -2,9 +2,11 @@
 
 from typing import Annotated
 
+from fourfold.grammar.formulas import negate
 from fourfold.grammar.judgements import Outcome
+from fourfold.grammar.printing import show
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.formulas import Cedent, LiteralCedent, RulePattern
+from fourfold.ontology.formulas import Cedent, LiteralCedent, RulePattern, formula_of
 from fourfold.ontology.records import (
     Answer,
     AttributeRecord,
@@ -45,7 +47,9 @@ class HypercellFinding(Counted, Finding):
 
     @property
     def subject(self) -> str:
-        return self.pattern.cell.text
+        return (
+            self.pattern.cell.text if self.excess else show(negate(formula_of(self.pattern.cell)))
+        )
 
     @property
     def brief(self) -> str:

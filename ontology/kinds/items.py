@@ -52,6 +52,7 @@ class ItemFinding(TrendTest):
     shown_by: Annotated[RulePattern | None, "ff:shownBy"] = None
     explains: Annotated[int | None, "ff:explains"] = None
     disagrees_with: Annotated[tuple[Pattern, ...], "ff:disagreesWith"] = ()
+    verdict_before: Annotated[Verdict | None, "ff:verdictBefore"] = None
 
     is_decided_on = False
 

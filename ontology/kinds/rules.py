@@ -23,6 +23,11 @@ class RuleFinding(Counted, Finding):
     expected_confidence: Annotated[float | None, "ff:expectedConfidence", ROUNDED] = None
     departure: Annotated[float | None, "ff:departure", ROUNDED] = None
     headline: Annotated[int | None, "ff:headline"] = None
+    decided_as: Annotated[str | None, "ff:decidedAs"] = None
+
+    @property
+    def subject(self) -> str:
+        return self.decided_as or self.pattern.text
 
 
 @record()
@@ -73,6 +78,11 @@ class ContrastFinding(Finding):
         rule = self.pattern
         where = join(And, map(formula_of, filter(None, [rule.condition, self.first.condition])))
         return show(Rule(formula_of(rule.antecedent), formula_of(rule.succedent), where))
+
+    @property
+    def wording(self) -> str:
+        first, second = self.first.condition.label, self.second.condition.label
+        return f"This differs between where {first} and where {second}: {self.pattern.label}"
 
     @property
     def table(self) -> FourFold | None:

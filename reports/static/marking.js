@@ -91,7 +91,7 @@ const marking = {
   },
 
   choices() {
-    return [make("p", { className: "quiet" }, "This goes for the similar findings too. It stays in this browser until you download your marks.")];
+    return [make("p", { className: "quiet" }, "This goes for the findings that say the same too. It stays in this browser until you download your marks.")];
   },
 
   save(entry, ruling, { name, note }) {

@@ -30,7 +30,7 @@ async function refresh(decided) {
   await page.start();
   document.body.style.minHeight = "";
   scrollTo(0, place);
-  if (opener) bar().querySelector(`[data-open="${opener}"]`).focus({ preventScroll: true });
+  if (opener) bar().querySelector(`[data-open="${opener}"]`)?.focus({ preventScroll: true });
   if (!decided) return;
   const isAlike = (x, y) => x.entry.element.id === y.entry.element.id && x.parentElement.tagName === y.parentElement.tagName;
   const left = all(".decide").filter((x) => x.entry.subject);
@@ -129,6 +129,12 @@ const dialogs = {
     marking.dialog("Add knowledge", content, () => [], (form) => change("decide", form));
   },
 
+  conclude(target) {
+    const { line } = target.dataset;
+    const content = [make("p", {}, target.closest("[data-follow-up]").querySelector("b").textContent), make("input", { type: "hidden", name: "formulas", value: `conclude ${line}` })];
+    marking.dialog("Conclude the follow-up", content, () => [], (form) => change("decide", form));
+  },
+
   knowledge: () => serverDialog("Decisions", "knowledge"),
 
   publish: () => serverDialog("Publish", "withheld"),
@@ -140,7 +146,7 @@ const dialogs = {
       const before = JSON.parse(event.target.dataset.settings);
       const after = structuredClone(before);
       const parts = (text, between) => text.split(between).map((x) => x.trim()).filter(Boolean);
-      for (const { name, value } of all("select", dialog)) after[name] = Array.isArray(before[name]) ? parts(value, "\n") : value;
+      for (const { name, value } of all("[name]", dialog)) after[name] = Array.isArray(before[name]) ? parts(value, "\n") : value;
       for (const input of all("[data-key]", dialog).filter((x) => x.value !== x.defaultValue)) {
         const [{ key }, { column }] = [input.dataset, input.closest("tr").dataset];
         after.columns[column][key] = key === "missing" ? parts(input.value, ";") : input.value.trim();
@@ -157,7 +163,7 @@ const dialogs = {
 
 addEventListener("click", ({ target }) => {
   const { open, action, lines, publish } = target.dataset;
-  if (open) dialogs[open]();
+  if (open) dialogs[open](target);
   if (publish !== undefined) attempt(target, async () => target.closest("dialog > div").replaceChildren(...parsed(await ask("publish"))));
   if (!action) return;
   attempt(target, async () => {

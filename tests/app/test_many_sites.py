@@ -148,7 +148,7 @@ def test_every_site_is_reached_by_touch_and_back_keeps_the_place(many, browser):
 
 
 def test_sites_count_a_bounded_panel(monkeypatch):
-    monkeypatch.setattr(panel, "MAX_PANEL", 8)
+    monkeypatch.setattr(panel, "share_of_room", lambda sites: 8)
     table = pl.concat(
         shaped(lambda a, c, i=i: a if i else c, i, 400).with_columns(site=i) for i in range(3)
     )

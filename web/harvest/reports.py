@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum
+from functools import cache
 from itertools import combinations
 from multiprocessing.pool import ThreadPool
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from time import monotonic
 
 from fourfold.grammar.errors import FourfoldError, printable
 from fourfold.kb.sites.validate import content, is_within, own_subjects, read_graph, validate
+from fourfold.ontology.editions import archived_among
 from fourfold.ontology.file_names import file_names
 from fourfold.runtime import progress
 from fourfold.web import fetch
@@ -66,6 +68,8 @@ class Harvest:
     """Each once, in the order of their IRIs."""
     comparisons: tuple[Harvested, ...]
     failures: tuple[Failure, ...]
+    editions: tuple[Harvested, ...] = ()
+    """The reports' earlier editions, if those were asked for."""
 
     def whole(self) -> "Harvest":
         """This harvest. Raises if any source failed, lest a partial answer pass for a full one."""
@@ -77,7 +81,7 @@ class Harvest:
         return self
 
     def graphs(self) -> dict[str, bytes]:
-        return {x.iri: x.turtle for x in (*self.reports, *self.comparisons)}
+        return {x.iri: x.turtle for x in (*self.reports, *self.editions, *self.comparisons)}
 
 
 class _Right(IntEnum):
@@ -128,17 +132,24 @@ class _Version:
 
 
 def harvest(
-    sources: Iterable[Location], limits: FetchLimits | None = None, *, comparisons: bool = False
+    sources: Iterable[Location],
+    limits: FetchLimits | None = None,
+    *,
+    comparisons: bool = False,
+    editions: bool = False,
 ) -> Harvest:
     """The valid reports that the sources hold, and what went wrong with the others.
 
-    With ``comparisons``, the ``global.ttl`` of global reports is gathered too.
+    With ``comparisons``, the ``global.ttl`` of global reports is gathered too, and with
+    ``editions`` the reports' earlier ones.
     """
     named, limits = list(dict.fromkeys(sources)), limits or FetchLimits()
     if not named:
         raise FourfoldError("name at least one source: a folder, a file or an address.")
     with ThreadPool(min(_DOWNLOAD_THREADS, len(named))) as pool:
-        gathered = pool.map(lambda source: _read_source(source, limits, comparisons), named, 1)
+        gathered = pool.map(
+            lambda source: _read_source(source, limits, comparisons, editions), named, 1
+        )
     versions, failures = defaultdict[str, list[_Version]](list), list[Failure]()
     with progress.task("Validating reports", sum(map(len, gathered))) as advance:
         for source, documents in zip(named, gathered, strict=True):
@@ -160,15 +171,17 @@ def harvest(
                         _add_version(versions[iri], found, document)
                 advance(1)
     kept = _drop_overlapping([_choose_version(x, failures) for x in versions.values()], failures)
+    earlier = archived_among({x.iri for x in kept}) if editions else set()
     return Harvest(
-        tuple(x for x in kept if not x.is_global),
+        tuple(x for x in kept if not x.is_global and x.iri not in earlier),
         tuple(x for x in kept if x.is_global),
         tuple(dict.fromkeys(failures)),
+        tuple(x for x in kept if x.iri in earlier),
     )
 
 
 def _read_source(
-    source: Location, limits: FetchLimits, comparisons: bool
+    source: Location, limits: FetchLimits, comparisons: bool, editions: bool
 ) -> list[tuple[Document, bytes | FourfoldError]]:
     """Each document of a source, with its content or the error that reading it raised."""
     found: list[tuple[Document, bytes | FourfoldError]] = []
@@ -176,7 +189,7 @@ def _read_source(
     megabytes = _SOURCE_LIMIT_FACTOR * limits.megabytes
     start, size = monotonic(), 0
     try:
-        for document in list_documents(source, limits, comparisons):
+        for document in list_documents(source, limits, comparisons, editions):
             try:
                 if (turtle := document.read()) is not None:
                     found.append((document, turtle))
@@ -259,11 +272,11 @@ def _drop_overlapping(versions: list[_Version], failures: list[Failure]) -> list
         replace(x.first, is_trusted=x.right() is _Right.OWNER)
         for x in sorted(versions, key=lambda x: -x.right())
     ]
-    refused = set[str]()
+    refused, subjects = set[str](), cache(lambda turtle: own_subjects(read_graph(turtle)))
     for one, other in combinations(ranked, 2):
         if not (is_within(one.iri, other.iri) or is_within(other.iri, one.iri)):
             continue
-        ours, theirs = (own_subjects(read_graph(x.turtle)) for x in (one, other))
+        ours, theirs = subjects(one.turtle), subjects(other.turtle)
         if one.iri not in refused and ours & theirs:
             refused.add(other.iri)
             reason = f"its report <{other.iri}> describes parts of the report <{one.iri}>."

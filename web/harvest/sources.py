@@ -1,7 +1,10 @@
 """The Turtle documents in a source: a folder, a file, a URL or a SPARQL endpoint."""
 
+import gzip
+import io
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +19,14 @@ from pyoxigraph import RdfFormat, Store, parse
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files.text import PIECE, byte_pieces
 from fourfold.kb.sites.validate import is_web_page, read_triples
-from fourfold.ontology.file_names import CATALOG_FILE, GLOBAL_FILE, REPORT_FILE
+from fourfold.ontology.editions import archived_among
+from fourfold.ontology.file_names import (
+    ARCHIVE,
+    CATALOG_FILE,
+    EDITIONS_FILE,
+    GLOBAL_FILE,
+    REPORT_FILE,
+)
 from fourfold.ontology.vocabulary import PREFIXES, term
 from fourfold.web import fetch
 from fourfold.web.fetch import FetchLimits, StatusError
@@ -24,6 +34,8 @@ from fourfold.web.harvest.endpoint import Endpoint
 
 MAX_REPORTS = 10_000
 """In one catalogue or endpoint. Each costs a request, and the list is untrusted."""
+
+_GZIP = b"\x1f\x8b"
 
 _LISTED_FILES = """SELECT ?file (MIN(?from) AS ?source) {
     ?report dcat:distribution ?distribution . ?distribution dcat:downloadURL ?file
@@ -50,15 +62,18 @@ class Document:
 
 
 def list_documents(
-    source: str | os.PathLike[str], limits: FetchLimits, comparisons: bool
+    source: str | os.PathLike[str], limits: FetchLimits, comparisons: bool, editions: bool
 ) -> list[Document]:
-    """The documents in a source. A global.ttl is among them only with ``comparisons``."""
+    """The documents in a source: with ``comparisons`` a global.ttl, with ``editions`` those too."""
     if not fetch.is_url(source):
-        found = list(_local_documents(local_path(source), limits))
+        found = list(_local_documents(path := local_path(source), limits))
+        found += _local_editions(path if path.is_dir() else path.parent, limits) if editions else ()
     elif isinstance(there := _locate(fetch.address(str(source)), limits), Endpoint):
-        found = list(_endpoint_documents(there, comparisons))
+        found = list(_endpoint_documents(there, comparisons, editions))
     else:
         found = list(_remote_documents(there, limits))
+        if editions and (reply := _download_if_exists(there.url.join(EDITIONS_FILE), limits)):
+            found += _remote_documents(reply, limits)
     if len(found) > MAX_REPORTS:
         raise FourfoldError(f"it lists more than {MAX_REPORTS:,} reports.")
     return [x for x in found if comparisons or PurePosixPath(x.part).name != GLOBAL_FILE]
@@ -103,6 +118,16 @@ def _read_file(path: Path, limits: FetchLimits) -> bytes:
         content += piece
         limits.check_size(len(content))
     return _strip_bom(bytes(content))
+
+
+def _unpacked(content: bytes, limits: FetchLimits) -> bytes:
+    """An earlier edition, which a website keeps compressed."""
+    try:
+        with gzip.open(io.BytesIO(content)) as file:
+            limits.check_size(len(found := file.read(int(limits.megabytes * 1e6) + 1)))
+    except (OSError, EOFError, zlib.error):
+        raise FourfoldError("this compressed file is damaged.") from None
+    return found
 
 
 def _strip_bom(content: bytes) -> bytes:
@@ -160,6 +185,14 @@ def _local_documents(path: Path, limits: FetchLimits) -> Iterator[Document]:
         yield in_folder(comparison)
 
 
+def _local_editions(folder: Path, limits: FetchLimits) -> Iterator[Document]:
+    """The earlier editions in a website's folder, or in that of one site."""
+    if (folder / EDITIONS_FILE).exists():
+        yield from _local_documents(folder / EDITIONS_FILE, limits)
+    for file in sorted(folder.glob(f"{ARCHIVE}/*/{REPORT_FILE}.gz")):
+        yield from _local_documents(file, limits)
+
+
 def _download_if_exists(url: httpx.URL, limits: FetchLimits) -> fetch.Reply | None:
     """The file, or None if it is missing. Static hosts say so by 404, 403 or their front page."""
     try:
@@ -192,10 +225,14 @@ def _locate(url: httpx.URL, limits: FetchLimits) -> Endpoint | fetch.Reply:
     )
 
 
-def _endpoint_documents(endpoint: Endpoint, comparisons: bool) -> Iterator[Document]:
+def _endpoint_documents(
+    endpoint: Endpoint, comparisons: bool, editions: bool
+) -> Iterator[Document]:
     graphs = endpoint.graphs("ff:Report")
     if not graphs:
         raise FourfoldError("this endpoint holds no report. 'fourfold push' uploads them.")
+    earlier = set() if editions else archived_among({x.value for x in graphs})
+    graphs = [x for x in graphs if x.value not in earlier]
     for graph in graphs + (endpoint.graphs("ff:GlobalReport") if comparisons else []):
         yield Document(partial(endpoint.turtle, graph), str(graph), fetch.origin(endpoint.url))
 
@@ -206,7 +243,8 @@ def _remote_documents(reply: fetch.Reply, limits: FetchLimits) -> Iterator[Docum
         return fetch.public(file.join("index.html") if is_beside else file.copy_with(query=None))
 
     def read(link: str) -> bytes:
-        return _strip_bom(fetch.download(fetch.resolve_link(base, link), limits).content)
+        content = fetch.download(fetch.resolve_link(base, link), limits).content
+        return _strip_bom(_unpacked(content, limits) if content.startswith(_GZIP) else content)
 
     def comparison() -> bytes | None:
         found = _download_if_exists(base.join(GLOBAL_FILE), limits)

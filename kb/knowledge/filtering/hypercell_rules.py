@@ -11,10 +11,10 @@ import polars as pl
 from fourfold.grammar.judgements import Check, Explanation
 from fourfold.grammar.quantifiers import DEPENDENCE, Kind, Missing, Quantifier, QuantifierTerm
 from fourfold.grammar.sentences import explained_by
+from fourfold.inputs.tables.rebinning import rebinned
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering import filter
 from fourfold.miners.hypercells.cells import Hypercells
-from fourfold.miners.hypercells.refine import rebinned
 from fourfold.miners.hypercells.residuals import weight_of_evidence
 from fourfold.miners.rules.measures import measure
 from fourfold.miners.rules.ruleset import RuleSet

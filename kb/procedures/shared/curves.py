@@ -11,13 +11,14 @@ from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.procedures.exposure import Exposure, Findings, Split
+from fourfold.kb.procedures.shared.means import slice_means
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.splits import counted
 from fourfold.kb.procedures.site import Site
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.items import Point
 from fourfold.ontology.records import Pattern
-from fourfold.ontology.resources import rounded
 
 _MOST_POINTS = 8
 """Enough to show a bend or a peak in a picture of a card's size."""
@@ -49,18 +50,13 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
         few = len(spread.values) <= bins
         cuts = tuple(spread.values[:-1]) if few else quantile_cuts(spread, bins)
         codes = bin_codes(x, cuts).astype(np.intp)
-    rows = np.bincount(codes, weights).tolist()
-    xs, ys = (np.bincount(codes, z if weights is None else weights * z).tolist() for z in (x, y))
-    slices = [
-        (n, sum_x / n, sum_y / n)
-        for n, sum_x, sum_y in zip(rows, xs, ys, strict=True)
-        if n >= least
-    ]
-    if len(slices) < 2:
+    rows = np.bincount(codes, weights)
+    if len(slices := np.flatnonzero(rows >= least).tolist()) < 2:
         return ()
+    xs, ys = (slice_means(z, codes, weights, least) for z in (x, y))
     return tuple(
-        Point(iri=f"{iri}/{i}", rank=i, x=rounded(mean_x), y=rounded(mean_y), rows=int(n))
-        for i, (n, mean_x, mean_y) in enumerate(slices, 1)
+        Point(iri=f"{iri}/{rank}", rank=rank, x=xs[i], y=ys[i], rows=int(rows[i]))
+        for rank, i in enumerate(slices, 1)
     )
 
 
@@ -81,7 +77,10 @@ def _counted_groups(item: Influence, table: Table) -> list[Boolean]:
 
 def curve_splits(item: Influence, table: Table, condition: Boolean | None) -> list[Split]:
     """What a curve tells that was drawn on a table of just the rows of a condition."""
-    return [Split(x, item.effect, condition, False) for x in _counted_groups(item, table)]
+    if not (groups := _counted_groups(item, table)):
+        return []
+    effect = table.schema[item.effect].literal(1) if isinstance(item.effect, str) else item.effect
+    return counted([Split(x, effect, condition, False) for x in groups], table)
 
 
 def curve_exposes(drawn: Callable[[Any], tuple[Pattern, Cedent | None]]) -> Exposure:

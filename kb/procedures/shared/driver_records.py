@@ -8,6 +8,7 @@ import numpy as np
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean
 from fourfold.kb.procedures.shared.driver_words import to_digits
+from fourfold.kb.procedures.shared.means import published_mean
 from fourfold.miners.drivers.mining import Driver, MinedDrivers
 from fourfold.miners.drivers.model import Clock, Effect, EffectGrid, Source
 from fourfold.miners.statistics.additive import LinkFunction
@@ -100,16 +101,16 @@ def effect_points(iri: str, driver: Driver) -> Iterator[EffectPoint]:
         )
 
 
-def data_points(iri: str, driver: Driver, is_rate: bool) -> Iterator[DataPoint]:
+def data_points(iri: str, driver: Driver, is_rate: bool, least: int) -> Iterator[DataPoint]:
     points, height = driver.plot.effect.grids[0].points, _height(driver)
-    for rank, (at, mean, deviation, *_) in enumerate(driver.plot.dots, 1):
+    for rank, (at, mean, deviation, _, rows) in enumerate(driver.plot.dots, 1):
         width = 0.0 if isinstance(at, str) else float(np.ptp(np.array(points)))
         yield DataPoint(
             iri=f"{iri}/data/{rank}",
             rank=rank,
             first_value=None if isinstance(at, str) else to_digits(at, width, _PICTURE_DIGITS),
             first_label=at if isinstance(at, str) else None,
-            mean=to_digits(mean, height, _PICTURE_DIGITS),
+            mean=to_digits(published_mean(mean, deviation, rows, least), height, _PICTURE_DIGITS),
             scatter=None if is_rate else to_digits(deviation, deviation, 2),
         )
 

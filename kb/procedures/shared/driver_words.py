@@ -21,9 +21,8 @@ from fourfold.grammar.sentences import clause, label, value_words
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.drivers.mining import Driver, MinedDrivers
 from fourfold.miners.drivers.model import Clock, EffectGrid, Source
+from fourfold.ontology.kinds.drivers import SIGNS
 from fourfold.runtime.arrays import Floats
-
-SIGNS = {"rises": 1, "falls": -1}
 
 _RIPPLE = 0.2
 """A curve still counts as monotone if it turns back by less than this share of its range."""

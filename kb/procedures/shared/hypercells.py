@@ -78,8 +78,9 @@ def screened_classes(
 ) -> tuple[TargetClass, ...]:
     """The classes, in which evidence that may not tell its counts has only a rough weight."""
     formula = Recounter(site).formula
-    pairs = ((formula(x.cell), formula(own.cell)) for own in classes for x in own.evidence)
-    admitted = iter(admit([[Split(x, y)] if x and y else [] for x, y in pairs]))
+    tables = ((formula(x.cell), formula(y.cell), x.table) for y in classes for x in y.evidence)
+    splits = [[Split(x, y, counts=tuple(own or ()))] if x and y else [] for x, y, own in tables]
+    admitted = iter(admit(splits))
 
     def rough(clue: ClassEvidence) -> ClassEvidence:
         weight = round(clue.weight_of_evidence, 1)

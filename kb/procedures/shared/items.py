@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import InstanceOf
 
-from fourfold.grammar.formulas import Formula, Frequency, Influence, Rule
+from fourfold.grammar.formulas import Formula, Influence, Rule
 from fourfold.grammar.judgements import Check
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
@@ -45,10 +45,7 @@ VERDICT_RESTS_ON = (
 )
 """The groups that a verdict tells about: all the rows for a trend, or else the table's sides."""
 EVIDENCE_EXPOSES = (
-    Exposure(
-        (*antecedent_sides(), *(pl.when("_frequency").then(x) for x in "ab")),
-        (*TABLE_COLUMNS, "shown_by", "spells"),
-    ),
+    Exposure(antecedent_sides(), (*TABLE_COLUMNS, "shown_by", "spells")),
     # The test of a trend is not that of its table.
     Exposure((), (*TABLE_COLUMNS, "shown_by", "spells"), splits=_table_splits(trends=True)),
     Exposure(
@@ -84,7 +81,6 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("tau_high", [x.interval and x.interval[1] for x in checks], pl.Float64),
         pl.Series("p_adjusted", [x.p_adjusted for x in checks], pl.Float64),
         pl.Series("_trend", trends, pl.Boolean),
-        pl.Series("_frequency", [isinstance(x, Frequency) for x in formulas], pl.Boolean),
     ]
 
 

@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import And, Boolean, Formula, Literal, Or, join, negate
+from fourfold.grammar.formulas import And, Boolean, Formula, join
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.quantifiers import ALPHA, DEPENDENCE, Missing, Quantifier
+from fourfold.kb.knowledge.binding import LenientBinder
 from fourfold.kb.procedures.shared.four_fold import cells, measures
 from fourfold.kb.procedures.shared.over_time import design_effect_column
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.statistics.exact import TIE
-from fourfold.ontology.formulas import Cedent, Conjunction, Negation, RulePattern, formula_of
+from fourfold.ontology.formulas import Cedent, RulePattern, formula_of
 from fourfold.ontology.records import Pattern
 
 IS_COUNTED = pl.col("outcome").is_in([Outcome.HOLDS.value, Outcome.FAILS.value])
@@ -30,6 +31,7 @@ class Recounter:
 
     def __init__(self, site: Site) -> None:
         self._site = site
+        self.bound = LenientBinder(site.table).bound
         self.formula = cache(self._formula)
 
     def item(self, pattern: Pattern) -> Formula | None:
@@ -91,30 +93,4 @@ class Recounter:
         return frame.with_columns(pl.when(IS_COUNTED).then(pl.exclude("outcome")))
 
     def _formula(self, cedent: Cedent) -> Boolean | None:
-        """A cedent in this site's terms, or None if the site has nothing to say about it."""
-        if not cedent.operands:
-            literal = formula_of(cedent)
-            return self._bound(literal) if isinstance(literal, Literal) else None
-        operands = [x for operand in cedent.operands if (x := self.formula(operand))]
-        if len(operands) < len(cedent.operands):
-            return None
-        if isinstance(cedent, Negation):
-            return negate(operands[0])
-        return join(And if isinstance(cedent, Conjunction) else Or, operands)
-
-    def _bound(self, literal: Literal) -> Boolean | None:
-        """A category that this site does not know is one that none of its rows has."""
-        table, coefficient = self._site.table, literal.coefficient
-        try:
-            attribute = table.schema[literal.attribute]
-            if literal.is_missing:
-                return Literal(attribute.name, ())
-            if isinstance(coefficient, tuple):
-                coefficient = tuple(label for label in coefficient if attribute.knows(label))
-            name = attribute.name
-            has_values = (
-                table.present(name) if name in table.schema else not table.is_missing(name).all()
-            )
-            return attribute.bind(coefficient) if coefficient and has_values else None
-        except FourfoldError:
-            return None
+        return self.bound(formula_of(cedent))

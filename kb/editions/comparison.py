@@ -1,0 +1,108 @@
+"""The one comparison of a finding with itself in later data, for editions and for ``recheck``.
+
+A label rests on the strengths that the counts give, so that it agrees with them. It says that
+something has changed only where the errors, which allow for drift, leave no doubt.
+"""
+
+from math import copysign, hypot
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+from fourfold.grammar.conventions import SMALL_EFFECT
+from fourfold.grammar.judgements import Change, Outcome, Verdict
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.kb.procedures.abilities import comparable
+from fourfold.kb.procedures.effects import plain_effect, strengths
+from fourfold.kb.procedures.exposure import Findings
+from fourfold.ontology.editions import HistoryPoint
+
+CLEAR = -NormalDist().inv_cdf(0.01 / 2)
+"""Stricter than usual, because findings were picked where they happened to be strong."""
+_SHOWN = -NormalDist().inv_cdf(ALPHA)
+_SURE = 4.0
+"""A finding that should have reached this z on the new rows, and shows little, is gone."""
+FACTOR = 1.5
+"""A strength that has grown or shrunk by less is the same to whoever acts on it."""
+_LITTLE = 1 / 3
+"""A finding that has no more than this share of its strength left does not hold as it did."""
+
+
+class Measured(NamedTuple):
+    """A finding, with its strength and the standard error of that if it has them."""
+
+    finding: Any
+    outcome: Outcome
+    strength: float | None
+    error: float | None
+
+    @property
+    def verdict(self) -> Verdict:
+        return getattr(self.finding, "verdict", Verdict.NOT_TESTED)
+
+    @property
+    def says_something(self) -> bool:
+        """Whether it holds, or is an item whose opposite does."""
+        return self.outcome is Outcome.HOLDS or self.verdict.is_against
+
+    def shows(self, strength: float | None) -> bool:
+        """Whether its counts suffice to show a strength, if the rows are taken to be
+        independent."""
+        scale = (self.finding.design_effect or 1) ** 0.5
+        return bool(self.error and abs(strength or 0) * scale >= _SHOWN * self.error)
+
+    def as_last_seen(self) -> "Measured":
+        """A carried finding is compared as it was when the rows last sufficed to tell."""
+        if self.finding.rank is not None:
+            return self
+        decided = [x for x in HistoryPoint.all_in(self.finding.history) if not x.is_undecided]
+        if self.finding.since_last is Change.TOO_FEW_ROWS and decided:
+            return Measured(self.finding, Outcome.HOLDS, decided[-1].strength, decided[-1].error)
+        return (
+            self if self.finding.since_last is Change.GONE else self._replace(outcome=Outcome.HOLDS)
+        )
+
+
+def measured(findings: Findings) -> list[Measured]:
+    if not len(findings):
+        return []
+    procedure = comparable(findings.row_type)
+    frame = procedure.strength(findings) if procedure else strengths(plain_effect(findings))
+    rows = zip(findings, findings.row_type.outcomes(findings), frame.rows(), strict=True)
+    return [Measured(x, Outcome(outcome), *own) for x, outcome, own in rows]
+
+
+def change(then: Measured, now: Measured) -> Change:
+    if now.outcome is Outcome.NOT_TESTED:
+        return Change.NOT_TESTED
+    if now.outcome not in (Outcome.HOLDS, Outcome.FAILS) or now.finding.counted_in:
+        return Change.TOO_FEW_ROWS
+    if not then.says_something:
+        is_gone = then.finding.rank is None  # It is carried only since it is being followed up.
+        return Change.NEW if now.says_something else Change.GONE if is_gone else Change.HOLDS
+    is_turned = then.verdict.is_against != now.verdict.is_against
+    if now.says_something and (is_turned or then.finding.direction * now.finding.direction < 0):
+        return Change.REVERSED
+    is_by_threshold = then.strength is None or (
+        then.finding.table and not then.shows(then.strength)
+    )
+    if is_by_threshold or now.verdict is Verdict.FALSE:
+        return Change.HOLDS if now.says_something else Change.GONE
+    if then.strength is None or now.strength is None or not now.error:
+        return Change.TOO_FEW_ROWS
+    before, after = abs(then.strength), now.strength * copysign(1, then.strength)
+    is_clear, is_firm = clarity(then, now) >= CLEAR, abs(after) >= CLEAR * now.error
+    if after < _LITTLE * before:
+        if is_firm and abs(after) >= min(SMALL_EFFECT, _LITTLE * before):
+            return Change.REVERSED if after < 0 else Change.WEAKER
+        return Change.GONE if is_clear or before >= _SURE * now.error else Change.TOO_FEW_ROWS
+    if is_clear and max(before, after) >= FACTOR * min(before, after):
+        return Change.STRONGER if after > before else Change.WEAKER
+    is_shown = now.says_something or now.shows(min(before, after))
+    return Change.HOLDS if is_shown else Change.TOO_FEW_ROWS
+
+
+def clarity(then: Measured | None, now: Measured) -> float:
+    """The z of the change in a finding's strength. One that is new had none."""
+    before, error = (then.strength or 0, then.error or 0) if then else (0, now.error or 0)
+    error = hypot(error, now.error or 0)
+    return abs((now.strength or 0) - before) / error if error else _SURE

@@ -1,0 +1,1 @@
+"""What has changed since the edition before: on pages, in a list and in a feed."""
