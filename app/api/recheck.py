@@ -104,7 +104,7 @@ def recheck(report: File, data: Source, **options: Any) -> Recheck:
     if kinds == ["log"] or (
         len(kinds) > 1 and kind_of(read_sheets([data], options.get("sheet"))[0]) == "log"
     ):
-        site = read_log_site(data, **options)
+        site = _aligned_log(published, data, options)
     else:
         columns = [x.attribute.name for x in published.data_set.profiles]
         sheet = (

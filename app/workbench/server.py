@@ -31,6 +31,7 @@ from fourfold.reports.pages import render
 from fourfold.runtime.progress import log
 from fourfold.workbench.actions import Actions
 from fourfold.workbench.reading import ReadingScreen
+from fourfold.workbench.study_text import go_on_with
 from fourfold.workbench.workbench import Workbench
 
 MAX_REQUEST = 10**6
@@ -72,15 +73,14 @@ def review(
     """
     named = [Path(x) for x in flattened(files)]
     path, token = _study_for(named, Path(study)), secrets.token_urlsafe(24)
-    workbench = Workbench(path, threads)
+    workbench = Workbench(path, threads, Path(out) if out else None)
     with bind("127.0.0.1", port) as listener:
         with suppress(DoubtError):  # The first page asks it.
             if not path.exists() and path == Path(study) not in named:
                 init(named, out=path)
             workbench.reading(next(iter(workbench.open.folders)))
         host = "{}:{}".format(*listener.getsockname())
-        website = Path(out or path.with_name("site")).absolute()
-        served = application(workbench, website, host, token, named)
+        served = application(workbench, workbench.out, host, token, named)
         config = uvicorn.Config(
             served, log_level="error", lifespan="off", timeout_graceful_shutdown=1
         )
@@ -104,7 +104,7 @@ def _study_for(files: list[Path], study: Path) -> Path:
         and files
         and {x.resolve() for x in Study(study).files} != {x.resolve() for x in files_of(files)}
     ):
-        raise FourfoldError(f"{study} is a study of other files. Name a new one with --study.")
+        go_on_with(files, study)
     return study
 
 

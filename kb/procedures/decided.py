@@ -33,7 +33,7 @@ def with_decisions(
     findings, kind = judged.findings, judged.findings.row_type
     # The filter has already applied the dismissals of attributes to what it has judged.
     items = site.decisions if "status" in findings.frame else rulings(site)
-    if not items or not len(findings) or not issubclass(kind, Finding):
+    if not (items and len(findings) and issubclass(kind, Finding) and kind.is_decided_on):
         return judged
     decisions = DecisionIndex(items, site.table)
     frame = pl.DataFrame([findings.column(x) for x in ("status", "group", "leads", "redundant")])

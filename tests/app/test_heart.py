@@ -26,7 +26,8 @@ def at_each_site(reports, question, text):
 
 
 def test_exercise_angina_against_disease(reports):
-    expected = [(76, 23, 63, 141), (70, 19, 36, 168), (53, 1, 61, 7), (83, 12, 32, 20)]
+    """At two sites, one patient lacks a value, and counts as the patient before."""
+    expected = [(76, 23, 63, 141), (70, 20, 36, 168), (53, 1, 62, 7), (83, 12, 32, 20)]
     for question, sign in (("knowledge", "→+"), ("disease", "⇒")):
         found = at_each_site(reports, question, f"exang(true) {sign} num(> 0)")
         assert [(x.a, x.b, x.c, x.d) for x in found] == expected

@@ -4,6 +4,7 @@ import pytest
 import fourfold
 from fourfold import FourfoldError
 from fourfold.web.harvest.reports import harvest
+from tests.app.test_editions import month
 from tests.publishers import COMPARISON, Host, oxigraph, report, site
 
 A, B = "https://a.example/plant", "https://b.example/plant"
@@ -94,3 +95,15 @@ def test_nothing_is_pushed_if_a_source_fails(store, tmp_path):
     with pytest.raises(FourfoldError, match="not valid"):
         fourfold.push(site(tmp_path, report(A), report(B)[:-40]), to=f"{store}/store")
     assert dump(store) == []
+
+
+def test_the_next_edition_takes_the_place_of_the_last_and_of_its_global_report(store, tmp_path):
+    for number in (1, 2):
+        folder = fourfold.run(
+            {"table": month(number, 200)["load", "oil"]}, tmp_path / "site"
+        ).parent
+        fourfold.push(folder, to=f"{store}/store")
+    assert everything(f"{store}/query") == everything(folder)
+    fourfold.push(folder, to=f"{store}/store", editions=True)
+    assert len(fourfold.query("SELECT ?x { ?x a ff:Report }", f"{store}/query")) == 2
+    assert len(harvest([f"{store}/query"]).whole().reports) == 1
