@@ -1,10 +1,11 @@
 """The one comparison of a finding with itself in later data, for editions and for ``recheck``.
 
-A label rests on the strengths that the counts give, so that it agrees with them. It says that
-something has changed only where the errors, which allow for drift, leave no doubt.
+A label rests on the strengths that the counts give, so that it agrees with them. A change must be
+clear by errors that allow for drift, or else be by a factor of two and clear in the counts
+themselves.
 """
 
-from math import copysign, hypot
+from math import copysign, hypot, inf, sqrt
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from fourfold.ontology.editions import HistoryPoint
 
 CLEAR = -NormalDist().inv_cdf(0.01 / 2)
 """Stricter than usual, because findings were picked where they happened to be strong."""
-_SHOWN = -NormalDist().inv_cdf(ALPHA)
+SHOWN = -NormalDist().inv_cdf(ALPHA)
 _SURE = 4.0
 """A finding that should have reached this z on the new rows, and shows little, is gone."""
 FACTOR = 1.5
@@ -44,11 +45,10 @@ class Measured(NamedTuple):
         """Whether it holds, or is an item whose opposite does."""
         return self.outcome is Outcome.HOLDS or self.verdict.is_against
 
-    def shows(self, strength: float | None) -> bool:
-        """Whether its counts suffice to show a strength, if the rows are taken to be
-        independent."""
-        scale = (self.finding.design_effect or 1) ** 0.5
-        return bool(self.error and abs(strength or 0) * scale >= _SHOWN * self.error)
+    @property
+    def plain_error(self) -> float:
+        """The error if the rows were independent."""
+        return float((self.error or inf) / sqrt(self.finding.design_effect or 1))
 
     def as_last_seen(self) -> "Measured":
         """A carried finding is compared as it was when the rows last sufficed to tell."""
@@ -83,21 +83,28 @@ def change(then: Measured, now: Measured) -> Change:
     if now.says_something and (is_turned or then.finding.direction * now.finding.direction < 0):
         return Change.REVERSED
     is_by_threshold = then.strength is None or (
-        then.finding.table and not then.shows(then.strength)
+        then.finding.table and abs(then.strength) < SHOWN * then.plain_error
     )
     if is_by_threshold or now.verdict is Verdict.FALSE:
         return Change.HOLDS if now.says_something else Change.GONE
     if then.strength is None or now.strength is None or not now.error:
         return Change.TOO_FEW_ROWS
     before, after = abs(then.strength), now.strength * copysign(1, then.strength)
-    is_clear, is_firm = clarity(then, now) >= CLEAR, abs(after) >= CLEAR * now.error
+    small, large = sorted([before, after])
+    is_plain = large >= 2 * small and large - small >= CLEAR * hypot(
+        then.plain_error, now.plain_error
+    )
+    is_clear = is_plain or clarity(then, now) >= CLEAR
     if after < _LITTLE * before:
-        if is_firm and abs(after) >= min(SMALL_EFFECT, _LITTLE * before):
+        is_firm = abs(after) >= max(CLEAR * now.error, min(SMALL_EFFECT, _LITTLE * before))
+        if is_firm or abs(after) >= max(CLEAR * now.plain_error, 2 * SMALL_EFFECT):
             return Change.REVERSED if after < 0 else Change.WEAKER
+        if is_clear and now.verdict.is_for:
+            return Change.WEAKER
         return Change.GONE if is_clear or before >= _SURE * now.error else Change.TOO_FEW_ROWS
-    if is_clear and max(before, after) >= FACTOR * min(before, after):
+    if is_clear and large >= FACTOR * small:
         return Change.STRONGER if after > before else Change.WEAKER
-    is_shown = now.says_something or now.shows(min(before, after))
+    is_shown = now.says_something or small >= SHOWN * now.plain_error
     return Change.HOLDS if is_shown else Change.TOO_FEW_ROWS
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fourfold.grammar.errors import printable
 from fourfold.grammar.judgements import Change, Status
-from fourfold.kb.editions.comparison import Measured
+from fourfold.kb.editions.comparison import SHOWN, Measured
 from fourfold.kb.ranking import MOST_CARDS, firsts, take_turns
 from fourfold.ontology.kinds.follow_ups import FollowUp, follow_ups
 from fourfold.ontology.kinds.items import ItemFinding
@@ -44,14 +44,16 @@ def headlines(changes: Sequence[Changed]) -> list[Changed]:
 
 
 def _is_worth_telling(found: Changed) -> bool:
-    """Verdicts and follow-ups have lines of their own. What is known is news only if it fails."""
+    """What is known is news only if it fails, and a change that could be drift is none.
+
+    Verdicts and follow-ups have lines of their own.
+    """
     own = found.now.finding
     statuses = [x.finding.status for x in (found.then, found.now) if x and x.finding.status]
     is_expected = found.change in (Change.NEW, Change.STRONGER) and any(x.known for x in statuses)
     is_claim = any(x and x.finding.subject for x in (found.then, found.now))
-    is_doubtful = found.change is Change.NEW and (
-        own.significant is False or not found.now.says_something
-    )
+    is_firm = own.significant is not False and found.now.says_something
+    is_doubtful = not is_firm if found.change is Change.NEW else found.clarity < SHOWN
     is_muted = is_expected or is_doubtful or Status.DISMISSED in statuses
     return found.change.is_news and found.leads and is_claim and not is_muted
 

@@ -19,7 +19,7 @@ from fourfold.kb.knowledge.verdicts import with_further_item
 from fourfold.kb.procedures.base import AnyResult, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Exposure
-from fourfold.kb.procedures.judgement import Judgement
+from fourfold.kb.procedures.judgement import Judgement, is_decision
 from fourfold.kb.procedures.shared.items import (
     EVIDENCE_EXPOSES,
     VERDICT_RESTS_ON,
@@ -153,7 +153,9 @@ def _offers(site: Site, result: AnyResult, targets: list[str]) -> Iterator[_Offe
         hidden = rows[~is_new[rows] & labels.known]
         reasons = left.take(hidden).explanations or ()
         is_gone = is_new[rows] & (labels.statuses != list(Status).index(Status.NEW))
-        against = tuple(dict.fromkeys(x for why in reasons for x in why.items))
+        against = tuple(
+            dict.fromkeys(x for why in reasons if not is_decision(why) for x in why.items)
+        )
         yield _Offer(own, int(is_gone.sum()), len(hidden), against)
 
 

@@ -67,7 +67,7 @@ def test_an_end_a_start_and_a_reversal_open_the_report(spring):
         assert editions.opens_with(changes, column, change)
     top = page_at(spring / "m3/index.html").partition("<main>")[2].partition('class="tally')[0]
     assert "What has changed since February 2024" in top
-    assert "was confirmed, now no evidence" in top
+    assert "As load rises, oil rises." in top
     assert "What has changed" in page_at(spring / "index.html")
 
 
@@ -186,7 +186,7 @@ def two_by_two(these, others, rows=1000):
     [((0.36, 0.17), (0.13, 0.12), "gone"), ((0.77, 0.56), (0.93, 0.74), "holds")],
 )
 def test_a_label_agrees_with_the_counts_beside_it(then, now, change, tmp_path):
-    report = fourfold.rules(two_by_two(*then)).report(tmp_path / "site").parent
+    report = fourfold.rules(two_by_two(*then), target="y").report(tmp_path / "site").parent
     found = fourfold.recheck(report, two_by_two(*now)).to_polars()
     assert found.filter(formula="x(true) ⇒ y(true)")["change"].item() == change
 
@@ -201,3 +201,16 @@ def test_recheck_translates_the_data_as_the_study_did(tmp_path):
     site = fourfold.run({"table": own_terms(1), "align": {"columns": columns}}, tmp_path / "site")
     assert set(fourfold.recheck(site.parent, own_terms(2)).to_polars()["change"]) == {"holds"}
     assert b"rechts" not in (site.parent / "data/report.ttl").read_bytes()
+
+
+def test_what_drifting_months_no_longer_show_does_not_hold(shared, tmp_path):
+    year = pl.read_csv(shared / "known/wind-farm/haute-borne-2014.csv.gz", try_parse_dates=True)
+    then, now = (year.filter(pl.col("Date_time").dt.month() == x) for x in (11, 12))
+    report = fourfold.rules(then).report(tmp_path / "site").parent
+    found = fourfold.recheck(report, now).to_polars().drop_nulls("a")
+    gaps = (pl.col(x).str.extract_groups(r"(\d+)%.*?(\d+)%").struct for x in ("then", "now"))
+    before, after = (x[0].cast(int) - x[1].cast(int) for x in gaps)
+    left = found.select("change", left=after / before).drop_nulls()
+    assert left.filter(change="holds")["left"].min() > 0.25
+    assert left.filter(change="gone")["left"].max() < 0.45
+    assert len(left.filter(change="too few rows")) < 0.02 * len(left)

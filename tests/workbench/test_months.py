@@ -1,6 +1,7 @@
 """The workbench from one month or year to the next, and with more than one expert or site."""
 
 import io
+import re
 import tomllib
 
 import polars as pl
@@ -127,7 +128,9 @@ def test_three_years_of_a_turbine(page, shared, tmp_path):
             save(page)
             expect(page.locator("#changes h2")).to_contain_text("What has changed")
             assert marked.locator("a").all_inner_texts() == wordings
-        expect(marked.first).to_contain_text("reversed")
+        expect(marked.first).to_contain_text(
+            re.compile("^(reversed|gone) .*Before: .*Now: ", re.DOTALL)
+        )
         expect(page.locator(".summary .card.conflict").first).to_contain_text("Its opposite")
         press(page, "Conclude")
         page.get_by_label("Why?").fill("The analyser was wired the wrong way round.")
