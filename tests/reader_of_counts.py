@@ -164,7 +164,7 @@ def small_groups(*files):
     tells."""
     published, found = Published(*files), set()
     for succedent, counts in published.groups().items():
-        counts |= {(): (x, 0) for x in published.rows_known(succedent)}
+        counts |= [((), (x, 0)) for x in published.rows_known(succedent)]
         for grid in published.grids(counts):
             for own, terms in _derivable(grid, counts, 5).values():
                 names = (published.one(x[0], "text") for x in terms if x)

@@ -26,8 +26,8 @@ def push(
 ) -> dict[str, str]:
     """Upload reports through the Graph Store Protocol. Returns what became of each, by its IRI.
 
-    Each report becomes a named graph, and is added to the default graph. An earlier version, also of
-    the global report, is taken out through SPARQL Update, at ``update`` or else beside ``to``.
+    Each report becomes a named graph, and is added to the default graph. An earlier version, or
+    global report, is taken out through SPARQL Update, at ``update`` or else beside ``to``.
     With ``replace``, a report also takes the place of a newer one or of another host's.
     With ``editions``, the sites' earlier editions are uploaded too.
     """

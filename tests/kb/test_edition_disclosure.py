@@ -131,7 +131,8 @@ def test_a_mean_has_the_precision_of_its_standard_error(first):
     assert 0.2 < bmi.std() / 300**0.5 < 0.5
     assert level.mean == pytest.approx(round(bmi.mean() / 0.2) * 0.2)
     curve = answers_at(first)["knowledge"].findings[1].points
-    assert all(x.y * 2 == round(x.y * 2) for x in curve) and len(curve) > 4
+    assert all(x.y * 2 == round(x.y * 2) for x in curve)
+    assert len(curve) > 4
 
 
 def visits(cases):
