@@ -1,15 +1,17 @@
 """What users stored with a release opens whole in every later one.
 
-``releases/N`` has two simulated studies, and what format N wrote of them: a report, the request of
-a global report, and two websites without their ``.js`` files. Between them these have every kind of
-question and finding, and answers to a request. The files never change. A new format gets a new
-folder.
+``releases/N`` has simulated studies, and what format N wrote of them: a report, the request of a
+global report, and websites without their ``.js`` files. In ``releases/1``, ``works`` is by e18e674
+and has every kind of finding that it had. The others are by 07459b5, with answers to a request.
+The files never change. A new format gets a new folder.
 """
 
+import gzip
 import shutil
 from pathlib import Path
 
 import httpx
+import polars as pl
 import pytest
 from pyoxigraph import RdfFormat, parse
 
@@ -30,7 +32,7 @@ def folder(request):
 
 @pytest.fixture
 def websites(folder):
-    return folder / "website", folder / "mill/website"
+    return folder / "website", folder / "mill/website", folder / "works/website"
 
 
 def triples(turtle):
@@ -44,7 +46,7 @@ def findings_in(*websites):
 
 def test_every_stored_report_is_read_whole(folder):
     stored = [x.read_bytes() for x in folder.rglob("report.ttl")]
-    assert len(stored) == 3
+    assert len(stored) == 4
     for turtle in stored:
         assert set(to_triples(read_report(turtle))) == triples(turtle)
 
@@ -98,3 +100,18 @@ def test_run_and_answer_replace_a_stored_website(folder, tmp_path):
     fresh = fourfold.run(folder, tmp_path / "fresh").parent
     assert contents(site).keys() == contents(fresh).keys() | {"requests/1.ttl"}
     assert "query-engine.js" in contents(site)
+
+
+@pytest.mark.parametrize("name", [".", "works"])
+def test_a_stored_website_becomes_the_first_edition(name, folder, tmp_path):
+    study = shutil.copytree(folder / name, tmp_path / "study")
+    (stored,) = (x.read_bytes() for x in study.glob("website/*/report.ttl"))
+    table = pl.read_csv(study / "table.csv")
+    pl.concat([table, table]).write_csv(study / "table.csv")
+    site = fourfold.run(study, study / "website", validate=True).parent
+    (archived,) = (gzip.decompress(x.read_bytes()) for x in site.glob("*/editions/1/report.ttl.gz"))
+    assert read_report(archived).edition == 1
+    assert archived.replace(b"/edition/1", b"").startswith(stored)
+    changes = pl.read_csv(*site.glob("*/changes.csv"))
+    assert changes["then"].count() > 10
+    assert not {"gone", "reversed"} & set(changes.filter(question="rules")["change"])

@@ -39,7 +39,7 @@ Admit: TypeAlias = Callable[[Sequence[Sequence[Split]]], Flags]
 """Says which parts of a report, each given as the splits that it tells, may be published."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Exposure:
     """Groups of rows that some columns of a finding speak of.
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, IntEnum
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -22,7 +23,7 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Exposure, Findings, Split
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.ranking import MAX_GROUPS, MAX_PUBLISHED, firsts, reading_order, shortlist
+from fourfold.kb.ranking import MAX_GROUPS, MAX_PUBLISHED, firsts, grouped, reading_order, shortlist
 from fourfold.kb.sites.earlier import Earlier, Told
 from fourfold.kb.sites.levels import Outcomes, levels
 from fourfold.kb.sites.profiles import data_set
@@ -64,6 +65,7 @@ class Disclosed(NamedTuple):
     """All that these tell, against which further counts are tested."""
 
 
+_CASES = Exposure([pl.col("cases")])
 _TOO_FEW = {"outcome": Outcome.TOO_FEW_ROWS}
 _TOLD_AGAIN = {"p_value": ("p_adjusted",), "tau": ("tau_low", "tau_high")}
 """The columns that would give another away, and so are withheld with it."""
@@ -206,11 +208,14 @@ class _Draft:
         self._untested = 0
         if is_tested and context.whole_list:
             rows = self._with_listed(rows, MAX_SCREENED)
-        elif len(exposures) > len(procedure.exposes) and context.whole_list:
+        elif _CASES in exposures and context.whole_list:
             self._with_listed(rows, room=0)  # The next edition is held against the report alone.
         self._rows, findings = rows, result.described(rows, context)
         if any(x.is_whole for x in exposures):
-            self._keep_private(findings, named := rare.in_each(findings))
+            named = rare.in_each(findings) | _nearly_repeat(
+                findings, exposures, context.smallest_group
+            )
+            self._keep_private(findings, named)
             findings = findings.filter(~named)
         self._findings = findings = _masked(findings, exposures, context.smallest_group)
         self._before, self._is_tested = earlier.counterparts(findings), is_tested
@@ -287,7 +292,27 @@ def _with_cases(exposures: Sequence[Exposure], findings: Findings, site: Site) -
     """In a log of cases, the cases among a finding's hits are one more group."""
     is_of_cases = site.log.has_cases and "cases" in properties(findings.row_type)
     is_guarded = is_of_cases and site.disclosure is not Disclosure.OPEN
-    return [*exposures, *[Exposure([pl.col("cases")])] * is_guarded]
+    return [*exposures, *[_CASES] * is_guarded]
+
+
+def _nearly_repeat(findings: Findings, exposures: Sequence[Exposure], least: int) -> Flags:
+    """Whether each chain or rule on cases has a few trials more or fewer than a better one.
+
+    If that has the same outcome and some of its events, or all, the two tell how those few fared.
+    """
+    found = np.zeros(len(findings), np.bool_)
+    if _CASES not in exposures or not len(findings):
+        return found
+    trials = count_exposures(findings.row_type)[0].sizes_in(findings)[:, 0]
+    patterns = findings.values("pattern")
+    for rows in grouped(
+        (i for i, x in enumerate(patterns) if x.effects), lambda i: patterns[i].effects
+    ):
+        for i, j in combinations(rows, 2):
+            if not found[i] and 0 < abs(trials[i] - trials[j]) < least:
+                one, other = set(patterns[i].about), set(patterns[j].about)
+                found[j] |= one < other or other < one
+    return found
 
 
 def _splits(findings: Findings, exposures: Sequence[Exposure], site: Site) -> list[list[Split]]:

@@ -107,15 +107,15 @@ def test_one_round_of_answers_gives_the_counts_of_the_single_study(hospitals, pa
 
 
 def assert_angina(compared):
-    """The figures of the method page, in the table, on the page and in the triples."""
-    expected = pytest.approx((8.783, 6.120, 12.604, 7.928, 0.0475), abs=6e-4)
+    """The figures of statsmodels' ``StratifiedTable``, in the table, the page and the triples."""
+    expected = pytest.approx((8.666, 6.046, 12.422, 7.368, 0.0611), abs=6e-4)
     figures = compared.to_polars().filter(
         pl.col("pattern").str.contains(r"^exang\(true\) \S+ num\(> 0\)$")
     )
     assert figures.select("^(odds|hetero).*$").rows()[:2] == [expected] * 2
     page = " ".join(compared.page.read_text(encoding="utf-8").split())
     assert (
-        "Odds ratio 8.783 (6.120 to 12.604), by Mantel-Haenszel. Breslow-Day 7.928, p = 0.0475"
+        "Odds ratio 8.666 (6.046 to 12.422), by Mantel-Haenszel. Breslow-Day 7.368, p = 0.0611"
         in page
     )
     triples = fourfold.query(
