@@ -4,27 +4,20 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
 import fourfold
+from benchmarks.links import links
 from benchmarks.timing import SHARED, alone, header, row, timed
+from fourfold.api.logs import read_log_site
+from fourfold.kb.procedures.shared.chains import links_of
+from fourfold.kb.sites.validate import read_report
+from fourfold.miners.chance.streams import ClassStreams
+from fourfold.miners.signatures.mining import holdout_split
+from fourfold.miners.signatures.rates import PathScorer
+from fourfold.reports.signatures.view import headlines
 from tests import simulated_logs as simulated
-
-PUBLISHED = {"wireless": "0.577 (THP)", "microwave": "0.488 (CausalNET)"}
-
-
-def links(relations):
-    return {(x["source"], x["target"]) for x in relations}
-
-
-def f1(found, true):
-    return 2 * len(found & true) / (len(found) + len(true))
-
-
-def telecom(name, shared=SHARED):
-    folder = shared / "data/logs/telecom"
-    true = pl.read_csv(folder / f"{name}-true-edges.csv", infer_schema=False)
-    return links(fourfold.relations(folder / f"{name}.csv")), links(true.iter_rows(named=True))
 
 
 def _write(path, events, classes):
@@ -59,11 +52,35 @@ def rightness(seeds=40):
         row(make.__name__ if make else "noise", f"{right / planted:.1%}", f"{right / reported:.1%}")
 
 
-def real():
-    header("Log", "Relations", "In the published graph", "F1", "Best published")
-    for name, best in PUBLISHED.items() if SHARED.is_dir() else ():
-        found, true = telecom(name)
-        row(name, len(found), f"{len(found & true)} of {len(true)}", f"{f1(found, true):.3f}", best)
+def at_random(log, finding, random, copies=200):
+    """The share of hits if a signature's warnings move to random moments of their own devices."""
+    path = links_of(finding)
+    own = holdout_split(log)[1].with_group(path[-1].target)
+    warnings = PathScorer(ClassStreams(own)).predictions(path)
+    (low, high), shares = path[-1].window(own), []
+    for device, count in zip(*np.unique(warnings.sequence, return_counts=True), strict=True):
+        times = own.ticks[own.sequence == device]
+        targets = times[own.codes[own.sequence == device] == own.code(path[-1].target)]
+        starts = targets[np.diff(targets, prepend=-(2**62)) > own.to_ticks(path[-1].quiet)]
+        moved = random.integers(times[0], times[-1] + 1, count * copies)
+        later = np.searchsorted(starts, moved + low)
+        shares.extend(np.searchsorted(starts, moved + high, "right") > later)
+    return np.mean(shares)
+
+
+def chances(file, **options):
+    """For each signature on a log's first screen, its stated chance and that of random moments."""
+    log, random = read_log_site(file, **options).log, np.random.default_rng(0)
+    answers = read_report(fourfold.signatures(log).to_turtle().encode()).answers
+    return [(x.chance, at_random(log, x, random)) for x in headlines(answers[0])]
+
+
+def stated_chance():
+    header("Log", "Signatures on its first screen", "Greatest error of the stated chance")
+    for file in sorted((SHARED / "data/logs").rglob("*.csv")):
+        if "edges" not in file.name and file.stat().st_size > 1000:
+            errors = [abs(x - y) for x, y in chances(file)]
+            row(file.stem, len(errors), f"{max(errors, default=0):.3f}")
 
 
 def speed():
@@ -82,6 +99,6 @@ def speed():
 
 def main():
     logging.disable(logging.WARNING)
-    for part in (rightness, real, speed):
+    for part in (rightness, stated_chance, speed):
         part()
         print()

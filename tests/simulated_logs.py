@@ -1,6 +1,7 @@
 """Seeded, simulated logs with known links, for the benchmark of signatures and for its tests."""
 
 import numpy as np
+import polars as pl
 
 from fourfold.inputs.logs.log import Log
 
@@ -68,3 +69,39 @@ def planted(seed, events=7682, classes=45, days=358, beside=None):
     if beside:
         times = [np.append(x, beside.times[beside.codes == i]) for i, x in enumerate(times)]
     return as_log(times), {(str(x), str(y)) for x, y in links}
+
+
+def late(seed, events=700, classes=10, days=358):
+    """Noise, in which class 0 brings class 1 half the time, after 6 to 24 hours."""
+    random = np.random.default_rng(seed)
+    times = list(random.uniform(0, days * DAY, (classes, events)))
+    causes = times[0][random.random(events) < 0.5]
+    times[1] = np.append(times[1], causes + random.uniform(DAY / 4, DAY, len(causes)))
+    return as_log(times)
+
+
+def cascades(seed, classes=20, devices=20, events=8000, delay=30, shape=1, days=20):
+    """A Hawkes process on a ring of devices, with Weibull delays: a log, its links and neighbours.
+
+    So many ``events`` come unprompted. A link acts on a device and on the two beside it.
+    """
+    random, rows = np.random.default_rng(seed), []
+    links = np.argwhere(np.triu(random.random((classes, classes)) < 3 / classes, 1))
+    for code in range(classes):
+        size = events // classes
+        own = [(random.uniform(0, days * DAY, size), random.integers(devices, size=size))]
+        for source in links[links[:, 1] == code, 0]:
+            times, places = rows[source]
+            causes = np.repeat(
+                np.arange(len(times)), random.poisson(random.uniform(0.1, 0.4), len(times))
+            )
+            delays, steps = (
+                delay * random.weibull(shape, len(causes)),
+                random.integers(-1, 2, len(causes)),
+            )
+            own.append((times[causes] + delays, (places[causes] + steps) % devices))
+        rows.append(tuple(map(np.concatenate, zip(*own, strict=True))))
+    times, places = map(np.concatenate, zip(*rows, strict=True))
+    codes = np.repeat(np.arange(classes), [len(x) for x, _ in rows])
+    ring = pl.DataFrame({"device": range(devices), "neighbour": np.roll(range(devices), 1)})
+    return Log.of(times.round(), codes, places), {(str(x), str(y)) for x, y in links}, ring

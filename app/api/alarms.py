@@ -49,7 +49,7 @@ class Alarms(Findings):
     def figures(self) -> pl.DataFrame:
         """The figures of each console, with null for what the log cannot give."""
         names = ["count", "mean_rate", "peak", "floods", "flood_share", "bad_actor_share"]
-        names += [*NUISANCES, "stale_peak", "duplicates"]
+        names += [*NUISANCES, "stale_peak", "duplicates", "busy_share"]
         return pl.DataFrame(
             {"console": x.label or None}
             | {name: getattr(x, name) for name in names}
@@ -61,6 +61,7 @@ class Alarms(Findings):
         """What to change, best first, with what each saves alone and with those above it."""
         numbers = {"delay": float, "saved": int, "flood_share": float}
         numbers |= {"saved_together": int, "flood_share_together": float}
+        numbers |= {"heard_share": float, "masked_share": float}
         rows = [
             (
                 x.event_class.name,
@@ -91,8 +92,8 @@ class Alarms(Findings):
     def overview(self) -> str:
         """The figures beside their targets, the changes, and the most frequent alarms."""
         parts, asked, words = [], self._result.settings, self._words
-        for console in self._records.consoles():
-            figures = standard.figures(console, asked.period, asked.bad_actors, self._has_clears)
+        for console in () if self._result.mined.of_cases else self._records.consoles():
+            figures = standard.figures(console, asked, self._has_clears)
             verdicts = {True: "met", False: "missed", None: ""}
             rows = [(x.name, x.value, x.target, verdicts[x.met]) for x in figures]
             columns = [
@@ -122,6 +123,11 @@ class Alarms(Findings):
     def summary(self) -> str:
         log = self._result.site.log
         told = f"{pluralize(len(log), 'raise')} of {pluralize(len(log.classes), 'alarm')}."
+        if self._result.mined.of_cases:
+            return (
+                f"{told} This is a log of cases, to which ISA-18.2 does not apply. If these are "
+                "alarms, give --by none."
+            )
         lacks = {
             "a unit of time (--time-unit), there are no rates, floods, nuisances or changes": (
                 not log.in_seconds

@@ -29,6 +29,7 @@ from fourfold.inputs.logs.states import MEANINGS
 from fourfold.inputs.sources import kind_of, record_of, table_sheets
 from fourfold.inputs.survey import Survey
 from fourfold.inputs.tables.settings import TableSettings
+from fourfold.miners.chance.sequences import is_log_of_cases
 from fourfold.runtime.progress import log
 
 
@@ -45,6 +46,8 @@ class SiteSurvey:
     sizes: dict[str, str] = field(default_factory=dict)
     """Such as "a table of 344 rows and 8 columns", by "table" and "log"."""
     has_events: bool = False
+    has_cases: bool = False
+    """Whether its log is one of cases, and not of alarms."""
     has_own_unit: bool = False
     """Whether its log's times are numbers in an unknown unit."""
 
@@ -192,6 +195,7 @@ class FileSurvey:
         try:
             reader = LogReader(sheets, given, lookups=self._sheets_of(site.lookups))
             found = reader.log()
+            site.has_cases = is_log_of_cases(found)
         except FourfoldError as error:
             answers = error.answers if isinstance(error, DoubtError) else []
             likely = next((dict(x.keys) for x in answers if x.likely and not x.about), {})

@@ -243,7 +243,8 @@ def _questions(found: FileSurvey) -> Iterator[str]:
     if found.has("log"):
         targets = (*found.failures, found.log_target) if found.log_target else ()
         targets = targets[:1] if len(found.failures) == 1 else targets
-        yield from _question("alarms", "How does the alarm system stand?", {"kind": "alarms"})
+        if {x.has_cases for x in found.sites.values() if x.has_events} != {True}:
+            yield from _question("alarms", "How does the alarm system stand?", {"kind": "alarms"})
         yield from _question(
             "signatures",
             f"Which chains of events announce {'the target' if found.log_target else 'others'}?",

@@ -1,24 +1,29 @@
 """Relations and signatures in a log, and the steps of the papers' methods."""
 
 from abc import abstractmethod
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 
-from fourfold.api.ask import ask, keywords_of
+from fourfold.api.ask import ask, keywords_of, read_keywords
 from fourfold.api.findings import Findings
 from fourfold.api.inputs import KnowledgeSource
 from fourfold.api.logs import periodic_note, read_log_site
 from fourfold.api.options import LogOptions, Threads, takes
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import pluralize
 from fourfold.grammar.printing import show
 from fourfold.inputs.logs.details import class_words, group_words
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
+from fourfold.inputs.logs.neighbours import read_neighbours
 from fourfold.inputs.logs.reader import Sources
+from fourfold.inputs.settings import Option
 from fourfold.kb.procedures.relations import link_verdicts
 from fourfold.kb.procedures.shared.chains import targets_at
+from fourfold.kb.procedures.signatures import near_miss
 from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures import trees
 from fourfold.miners.signatures.mining import relation_finder
@@ -26,6 +31,8 @@ from fourfold.miners.signatures.model import Path, classes_of, steps_of
 from fourfold.miners.signatures.settings import BJT, TESTED, RelationSettings, SignatureSettings
 from fourfold.miners.signatures.stochastic import NOISE, Representation, with_noise
 from fourfold.ontology.kinds.chains import ARROW, chain_text
+from fourfold.reports.signatures.misses import no_warning
+from fourfold.runtime.runner import Runner
 
 _RATES = ["anticipation", "chance", "cover", "lead_time", "predictions"]
 
@@ -56,7 +63,10 @@ def _why_none(log: Log, usual: str) -> str:
 
 class _Chains(Findings):
     def summary(self) -> str:
-        return self._found() + periodic_note(self._result.site.log)
+        told, shares = self._found(), self.to_polars()["top_share"]
+        if narrow := int((shares >= MOSTLY).sum()):
+            told += f" {pluralize(narrow, 'rests', 'rest')} on one device or case: see top_share."
+        return told + periodic_note(self._result.site.log)
 
     @abstractmethod
     def _found(self) -> str: ...
@@ -64,6 +74,13 @@ class _Chains(Findings):
     @property
     def _status(self) -> list[str]:
         return ["status"] if self._result.site.links else []
+
+    @property
+    def _caveats(self) -> list[str]:
+        """The columns that are shown only where they cast doubt on a rate."""
+        frame = self._result.listing
+        narrow = ["top_share"] * bool((frame["top_share"] >= MOSTLY).any())
+        return ["matched_chance"] * bool(frame["matched_chance"].count()) + narrow
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         log, frame = self._result.site.log, super()._brief(frame)
@@ -86,7 +103,17 @@ class Relations(_Chains):
             return f"{told} {_why_none(result.site.log, usual)}".strip()
         if hidden := len(result.mined.relations) - self._size:
             told += f" Others explain {hidden:,} more, which --indirect shows."
+        if pairs := result.mined.likely_neighbours:
+            told += (
+                f" The fit took {pluralize(pairs, 'pair')} of devices whose events often meet for"
+                " neighbours (--neighbours), and rates are within a device."
+            )
         return told
+
+    def root_causes(self) -> pl.DataFrame:
+        """The classes that set off most events in floods, or most of all if there are no floods."""
+        schema: dict[str, Any] = {"class": str, "share": float, "effects": pl.List(pl.String)}
+        return pl.DataFrame(self._result.mined.roots, schema | {"of_floods": bool}, orient="row")
 
     def verdicts(self) -> pl.DataFrame:
         """What the log says about each of the experts' ``X ⇝ Y`` items."""
@@ -98,7 +125,8 @@ class Relations(_Chains):
     def _brief_columns(self) -> list[str]:
         settings = self._result.settings
         direct = ["direct"] * (settings.indirect and settings.method == TESTED)
-        return ["source", "target", "min_delay", "max_delay", *_RATES[:3], *direct, *self._status]
+        rates = [*_RATES[:3], *self._caveats]
+        return ["source", "target", "min_delay", "max_delay", *rates, *direct, *self._status]
 
 
 class Signatures(_Chains):
@@ -106,6 +134,11 @@ class Signatures(_Chains):
         result = self._result
         chains = pluralize(result.mined.candidates, "chain")
         told = f"{pluralize(len(self), 'signature')} among {chains}."
+        if result.mined.is_in_time is False and len((log := result.site.log).classes) > 1:
+            miss, lead = near_miss(result.mined, log), result.settings.min_lead
+            told += f" {' '.join(no_warning(miss, lead, log.in_seconds, log.details.descriptions))}"
+            if not self._size:
+                return told
         if result.settings.method == TESTED and result.mined.candidates:
             return f"{told} Rates are from the last third of the log, which nothing was fitted on."
         if not result.mined.candidates:
@@ -116,7 +149,7 @@ class Signatures(_Chains):
     @property
     def _brief_columns(self) -> list[str]:
         where = ["condition"] * bool(self._result.listing["condition"].count())
-        return ["chain", *where, *_RATES, *self._status]
+        return ["chain", *where, *_RATES, *self._caveats, *self._status]
 
 
 @takes(*keywords_of("relations"))
@@ -124,14 +157,22 @@ def relations(
     log: "Sources | Log",
     *,
     knowledge: KnowledgeSource = None,
+    neighbours: Annotated[
+        Any, Option("FILE", "Pairs of devices that act on each other, or 'none'.", str)
+    ] = None,
     threads: Threads = None,
     **keywords: Any,
 ) -> Relations:
     """Which classes of events follow which, each with its window of delays.
 
-    ``method`` is "tested" (the default), or "bjt" or "tom4l" as in the papers.
+    ``method`` is "tested" (the default), or "bjt" or "tom4l" as in the papers. ``neighbours`` is a
+    file or frame of two columns, with a pair of devices in each row.
     """
-    return Relations(ask("relations", log, knowledge, threads, keywords))
+    question, options = read_keywords("relations", keywords)
+    site = read_log_site(log, knowledge, **options)
+    if neighbours is not None:
+        site = replace(site, neighbours=read_neighbours(neighbours, site.log))
+    return Relations(question.ask(site, Runner(threads)))
 
 
 @takes(*keywords_of("signatures"))

@@ -26,6 +26,7 @@ from fourfold.inputs.files.doubts import DoubtError
 from fourfold.inputs.files.folders import files_of
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
 from fourfold.inputs.logs.log import NO_LOG, Log
+from fourfold.inputs.logs.neighbours import read_neighbours
 from fourfold.inputs.logs.reader import LogReader, read_log_or_empty
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import read_toml
@@ -50,6 +51,7 @@ from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.published_alignment import alignment_text
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
 from fourfold.kb.study import EXCEPTIONS, FOLLOW_UPS, KNOWLEDGE, SUGGESTIONS, ask_all
+from fourfold.miners.chance.sequences import is_log_of_cases
 from fourfold.miners.explain.settings import OutcomeSettings
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
@@ -125,8 +127,11 @@ class Study:
         spellings = LOG_KEYS | TABLE_KEYS
         for question in self.questions.values():
             spellings |= as_keys(type(question.settings))
+        asked, logs = self.questions, [x.log for x in sites if len(x.log)]
+        if not self.settings.questions and logs and all(map(is_log_of_cases, logs)):
+            asked = {name: x for name, x in asked.items() if name != "alarms"}
         with in_terms_of(spellings):
-            return ask_all(sites, self.questions, runner, self.origin)
+            return ask_all(sites, asked, runner, self.origin)
 
     def metadata(self, results: Sequence[SiteResults]) -> ReportMetadata:
         """What the reports of some sites say about themselves."""
@@ -143,7 +148,11 @@ class Study:
     def files(self) -> list[Path]:
         """Those that hold its data."""
         own = (self.settings, *self.settings.sites.values())
-        sources = (y for x in own for y in self._sources(x.table + x.log + x.join))
+        sources = (
+            y
+            for x in own
+            for y in self._sources(x.table + x.log + x.join + self._neighbour_files(x))
+        )
         paths = (Query.of(x).file if isinstance(x, Mapping) else x for x in sources)
         return files_of((x for x in paths if isinstance(x, Path)), quiet=True)
 
@@ -223,6 +232,7 @@ class Study:
                 tables.get(name, no_rows),
                 features=(*study.features, *described[name].features),
                 log=logs.get(name, NO_LOG),
+                neighbours=self._neighbours(described[name], logs.get(name, NO_LOG)),
                 other_logs=list(logs.values()),
                 disclosure=study.disclosure,
                 alignment=alignment_text(self._alignments(described[name])),
@@ -282,6 +292,15 @@ class Study:
             for name, x in self._sites().items()
             if (files := study.log_of(x))
         }
+
+    def _neighbours(self, site: SiteSettings, events: Log) -> tuple[tuple[str, str], ...] | None:
+        own = site if site.neighbours else self.settings
+        files = self._sources(self._neighbour_files(own))
+        with in_terms_of(LOG_KEYS):
+            return read_neighbours(files[0], events) if files else () if own.neighbours else None
+
+    def _neighbour_files(self, site: SiteSettings) -> tuple[Any, ...]:
+        return tuple(x for x in site.neighbours if not isinstance(x, str) or x.casefold() != "none")
 
     def _join(self, site: SiteSettings) -> dict[str, Any]:
         """The tables of devices or cases that are joined to a site's rows, and their key."""

@@ -3,7 +3,7 @@
 import os
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fourfold.api.messages import as_keys
 from fourfold.grammar.errors import FourfoldError
@@ -24,6 +24,7 @@ class SiteSettings(TableSettings):
     table: FilesOrFrames = ()
     features: Words = ()
     log: FilesOrFrames = ()
+    neighbours: Annotated[FilesOrFrames, Field(max_length=1)] = ()
     logs: LogSettings = LogSettings()
     align: AlignSettings = AlignSettings()
 

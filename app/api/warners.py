@@ -8,9 +8,8 @@ from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.inputs.settings import Option, Settings
 from fourfold.kb.procedures.shared.chains import links_of
-from fourfold.miners.signatures.model import TimedLink, steps_of
+from fourfold.miners.signatures.model import USEFUL, TimedLink, steps_of
 from fourfold.ontology.kinds.chains import (
-    USEFUL,
     ChainAnswer,
     ChainFinding,
     RelationAnswer,

@@ -223,7 +223,7 @@ class Actions:
         finding = next(x for x in group if layout.anchor(x) == anchor)
         subject = parse_subject(finding.subject)
         if isinstance(subject, Events):
-            return EventsBehind(site.log, subject)
+            return EventsBehind.of(site, subject, answer, finding)
         table = site.table_for(getattr(answer, "quantifier", None))
         if isinstance(subject, OutOfStep):
             judged = self._now.asked.results[answer.name].judgement

@@ -1,6 +1,6 @@
 """The rows, or the events, behind a finding."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -22,9 +22,18 @@ from fourfold.grammar.formulas import (
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.kb.procedures.base import AnyJudgement
+from fourfold.kb.procedures.shared.chains import links_of
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.chance.sequences import Neighbours
+from fourfold.miners.chance.streams import ClassStreams, EventStream
 from fourfold.miners.deviations.measures import Deviation
+from fourfold.miners.signatures.mining import held_out
+from fourfold.miners.signatures.model import TimedLink
+from fourfold.miners.signatures.rates import PathScorer, targets_of, triggers
+from fourfold.miners.signatures.settings import TESTED
+from fourfold.ontology.kinds.chains import ChainFinding, SignatureAnswer
 from fourfold.ontology.kinds.copies import CopyFinding
-from fourfold.ontology.records import Finding
+from fourfold.ontology.records import Answer, Finding
 from fourfold.runtime.arrays import Codes, Flags
 
 
@@ -102,6 +111,51 @@ def _outcome_and_conditions(subject: Subject) -> tuple[str | Boolean, list[Boole
 class EventsBehind:
     log: Log
     subject: Events
+    chain: Sequence[TimedLink] = ()
+    """The links of a signature or a relation, whose warnings are marked."""
+    neighbours: Neighbours = ()
+    is_held_out: bool = False
+    """Whether its rates are from the last third of the log."""
+
+    @classmethod
+    def of(cls, site: Site, subject: Events, answer: Answer, finding: Finding) -> Self:
+        if not isinstance(finding, ChainFinding):
+            return cls(site.log, subject)
+        if isinstance(answer, SignatureAnswer):
+            return cls(site.log, subject, links_of(finding), (), answer.chain_method == TESTED)
+        return cls(site.log, subject, links_of(finding), site.neighbours or ())
+
+    @cached_property
+    def marks(self) -> dict[str, Flags]:
+        """The events that are a warning and a "hit" or a "miss", and the targets "announced"."""
+        if not self.chain:
+            return {}
+        streams, last = self.log.derived(ClassStreams), self.chain[-1]
+        scorer = PathScorer(streams, self.neighbours)
+        made, hits = scorer.predictions(self.chain), scorer.hits(self.chain)
+        own = scorer.of(last.target)
+        targets, (low, high) = targets_of(own.streams, last), last.window(self.log)
+        reaching = triggers(own.near, last) if self.neighbours else made
+        announced = targets[reaching.within(targets, -high, -low) > 0]
+
+        def at(names: Sequence[str], moments: EventStream) -> Flags:
+            found, rows = (
+                np.zeros(len(self.log), np.bool_),
+                np.concatenate([self.positions[x] for x in names]),
+            )
+            found[rows] = moments.within(streams.events[rows], 0, 0) > 0
+            return found
+
+        marks = {"hit": at(last.sources, made[hits]), "miss": at(last.sources, made[~hits])}
+        return marks | {"announced": at([last.target], announced)}
+
+    def marked(self, events: Codes) -> Codes:
+        """Those of some events that are a hit, or were announced."""
+        return (
+            events[(self.marks["hit"] | self.marks["announced"])[events]]
+            if self.chain
+            else events[:0]
+        )
 
     @cached_property
     def positions(self) -> dict[str, Codes]:
@@ -122,7 +176,7 @@ class EventsBehind:
         labels |= {
             name: (tuple(x.labels), x.codes)
             for name, x in log.details.columns.items()
-            if name not in {"time", *labels}
+            if name not in {"time", *["outcome"] * bool(self.chain), *labels}
         }
         columns = [
             (times * 1e3).round().cast(pl.Int64).cast(pl.Datetime("ms")) if log.dated else times,
@@ -135,19 +189,24 @@ class EventsBehind:
         if log.details.durations is not None:
             name = "cleared after" + " (s)" * log.in_seconds
             columns.append(pl.Series(name, log.details.durations[rows]).fill_nan(None))
+        if self.chain:
+            which = np.select([x[rows] for x in self.marks.values()], list(range(3)), 3)
+            columns.insert(2, pl.Series("outcome", [*self.marks, None]).gather(which))
+        if self.is_held_out:
+            columns.insert(3, pl.Series("in last third", held_out(log)[rows]))
         return pl.DataFrame(columns).sort("time", maintain_order=True)
 
     @property
     def devices(self) -> list[tuple[str, list[int]]]:
-        """Each device with its number of events of each class, the busiest first."""
-        log = self.log
+        """Each device with its number of events of each class and of hits, the busiest first."""
+        log, hits = self.log, [np.flatnonzero(self.marks["hit"])] if self.chain else []
         counts = np.column_stack(
             [
                 np.bincount(log.sequence[x], minlength=len(log.sequences))
-                for x in self.positions.values()
+                for x in (*self.positions.values(), *hits)
             ]
         )
-        order = np.argsort(-counts.sum(axis=1), kind="stable")[
+        order = np.lexsort((-counts.sum(axis=1), -counts[:, -1] * len(hits)))[
             : np.count_nonzero(counts.any(axis=1))
         ]
         return [(log.sequences[i], counts[i].tolist()) for i in order.tolist() if log.sequences[i]]

@@ -1,6 +1,5 @@
 """Episodes and episode rules judged: against the experts, each other, and another site's log."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise, product
@@ -12,10 +11,10 @@ from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.logs.log import Log
 from fourfold.kb.knowledge.event_links import ExpertGraph, weakest
 from fourfold.kb.ranking import leader_keys
-from fourfold.miners.episodes.chance import ShiftTest
+from fourfold.miners.episodes.chance import EVIDENCE, Claim, EpisodeTester, PatternTest
 from fourfold.miners.episodes.emdo import EpisodeRuleSet
-from fourfold.miners.episodes.timeline import Timeline
 from fourfold.miners.episodes.windows import MAX_LENGTH
+from fourfold.miners.statistics.family import Family
 from fourfold.ontology.kinds.episodes import Episode, EpisodeFinding, EpisodeRule
 from fourfold.runtime.arrays import Codes, Counts, Floats
 
@@ -95,30 +94,26 @@ def rule_keys(xs: Counts, ys: Counts, statuses: Codes) -> Codes:
 
 def retest_findings(found: Sequence[EpisodeFinding], log: Log) -> list[np.void | None]:
     """Other sites' findings tested on this log, in their windows. None if a class is lacking."""
-    results: list[np.void | None] = [None] * len(found)
-    if not found or not len(log):
-        return results
-    chance, alike = ShiftTest(log, Timeline.of(log)), defaultdict(list)
-    for i, finding in enumerate(found):
-        if finding.span is not None and (sides := _codes(finding, log)):
-            serial = isinstance(finding.pattern, Episode) and finding.pattern.serial
-            windows = log.to_ticks(finding.span), log.to_ticks(finding.gap or 0)
-            alike[windows, serial, tuple(map(len, sides))].append((i, *sides))
-    for ((span, gap), serial, _), rows in alike.items():
-        places, xs, *ys = map(np.array, zip(*rows, strict=True))
-        evidence = chance.follows(xs, ys[0], span, gap) if ys else chance.together(xs, span)
-        if not ys:  # The counts are those of the event that was weakest elsewhere. P-values stay.
-            named = ((x := found[i].weakest) and log.code(x.name) for i in places)
-            asked = np.array([-1 if code is None else code for code in named])
-            other = (xs == asked[:, None]).any(axis=1) & (asked != evidence["weakest"])
-            counts = ["trials", "hits", "cases", "expected", "weakest"]
-            evidence[counts][other] = chance.joins(xs[other], asked[other], span, None)[counts]
-        for before, after in pairwise(xs.T[:, :, None].copy()) if serial else ():
-            step = chance.follows(before, after, span, span)
-            evidence["log_p"] = np.maximum(evidence["log_p"], step["log_p"])
-        for place, own in zip(places.tolist(), evidence, strict=True):
-            results[place] = own
-    return results
+    tester, limit = EpisodeTester(log), Family().log_level
+
+    def retest(finding: EpisodeFinding) -> PatternTest | None:
+        if finding.span is None or not (sides := list(map(tuple, _codes(finding, log)))):
+            return None
+        span, (members, *then) = log.to_ticks(finding.span), sides
+        if then:
+            gap = log.to_ticks(finding.gap or 0)
+            return tester.test(Claim(members, then[0], gap, span, True), limit)
+        claims = [tester.weakest(members, span)]
+        if isinstance(finding.pattern, Episode) and finding.pattern.serial:
+            claims += [Claim((x,), (y,), span, span, True) for x, y in pairwise(members)]
+        tests = [tester.test(x, limit) for x in claims]
+        # The counts are those of the event that was weakest elsewhere.
+        asked = log.code(finding.weakest.name) if finding.weakest else None
+        own = Claim(tuple(x for x in members if x != asked), (asked or 0,), span, span)
+        counted = tester.test(own, limit) if asked in members and own != claims[0] else tests[0]
+        return counted._replace(log_p=max(x.log_p for x in tests))
+
+    return [None if x is None else np.array([x], EVIDENCE)[0] for x in map(retest, found)]
 
 
 def _codes(finding: EpisodeFinding, log: Log) -> list[list[int]]:

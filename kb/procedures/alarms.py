@@ -3,14 +3,17 @@
 import numpy as np
 import polars as pl
 
-from fourfold.kb.procedures.base import Procedure, Result
+from fourfold.kb.procedures.abilities import AsksMore
+from fourfold.kb.procedures.base import Procedure, Question, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Exposure
 from fourfold.kb.procedures.judgement import Judgement
+from fourfold.kb.procedures.log import log_question
 from fourfold.kb.procedures.shared.alarm_records import AlarmRecords
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.alarms.assessment import NUISANCES, Assessment, assess
 from fourfold.miners.alarms.settings import AlarmSettings
+from fourfold.miners.chance.sequences import is_log_of_cases
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.alarms import AlarmAnswer, AlarmTally
 from fourfold.ontology.kinds.logs import event_class
@@ -19,7 +22,9 @@ from fourfold.runtime.runner import Runner
 AlarmResult = Result[AlarmSettings, Assessment]
 
 
-class AlarmProcedure(Procedure[AlarmSettings, Assessment, AlarmTally, int]):
+class AlarmProcedure(
+    Procedure[AlarmSettings, Assessment, AlarmTally, int], AsksMore[AlarmSettings]
+):
     settings_type, answer_type, finding_type = AlarmSettings, AlarmAnswer, AlarmTally
     reads = "log"
     exposes = (Exposure([pl.col("count")]), *(Exposure([pl.col(x)], [x]) for x in NUISANCES))
@@ -67,5 +72,9 @@ class AlarmProcedure(Procedure[AlarmSettings, Assessment, AlarmTally, int]):
             remedies=tuple(records.remedies()),
             flood_groups=tuple(records.flood_groups()),
             floods=tuple(records.floods()),
+            of_cases=result.mined.of_cases or None,
             has_clears=log.details.durations is not None,
         )
+
+    def further_questions(self, site: Site, settings: AlarmSettings) -> dict[str, Question]:
+        return log_question(site) if is_log_of_cases(site.log) else {}

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from fourfold.inputs.logs.log import Log
 from fourfold.inputs.settings import QuestionSettings
 from fourfold.kb.procedures.base import Procedure, Question, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -11,7 +12,7 @@ from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.alarms.profile import LogProfile, profile
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.logs import ClassTally, LogAnswer, event_class
+from fourfold.ontology.kinds.logs import CaseStep, ClassTally, LogAnswer, Pathway, event_class
 from fourfold.runtime.runner import Runner
 
 LogResult = Result[QuestionSettings, LogProfile]
@@ -56,6 +57,7 @@ class LogProcedure(Procedure[QuestionSettings, LogProfile, ClassTally, int]):
     ) -> LogAnswer:
         log, found, smallest = result.site.log, result.mined, context.smallest_group
         chattering = None if found.chattering is None else int(np.sum(found.chattering))
+        steps = {} if found.course is None else _steps(found.course, log, context)
         return LogAnswer(
             **context.header("What is in the log?"),
             tallies=findings,
@@ -63,7 +65,34 @@ class LogProcedure(Procedure[QuestionSettings, LogProfile, ClassTally, int]):
             chattering=None if chattering and chattering < smallest else chattering,
             floods=found.floods,
             flooded=found.flooded,
+            steps=steps.pop(0, ()),
+            pathways=tuple(
+                Pathway(iri=f"{context.iri}/pathway/{rank}", rank=rank, cases=x[0].cases, steps=x)
+                for rank, x in steps.items()
+            ),
         )
+
+
+def _steps(
+    course: pl.DataFrame, log: Log, context: ReportContext
+) -> dict[int, tuple[CaseStep, ...]]:
+    """By pathway, the steps that enough cases take."""
+    enough = course.filter(pl.col("cases") >= context.smallest_group)
+    enough = enough.with_columns(pl.col("ages").list.eval(pl.element().round_sig_figs(2)))
+    return {
+        pathway: tuple(
+            CaseStep(
+                iri=f"{context.iri}/pathway/{pathway}/{rank}",
+                event_class=event_class(log.classes[code]),
+                rank=rank,
+                cases=cases,
+                median_age=ages[1],
+                ages=tuple(ages),
+            )
+            for rank, (_, code, cases, ages) in enumerate(own.iter_rows(), 1)
+        )
+        for (pathway,), own in enough.group_by("pathway", maintain_order=True)
+    }
 
 
 def log_question(site: Site) -> dict[str, Question]:

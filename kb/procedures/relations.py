@@ -20,13 +20,23 @@ from fourfold.kb.procedures.shared.chains import (
     outlook_columns,
     p_values,
     score_columns,
+    support_columns,
     targets_at,
 )
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import HANDFUL, ROW
+from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures.mining import ChainSet, mine_relations
+from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.settings import BJT, TESTED, TOM4L, RelationSettings
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.chains import ChainFinding, ObservedLink, RelationAnswer, VariableEdge
+from fourfold.ontology.kinds.chains import (
+    ChainFinding,
+    ObservedLink,
+    RelationAnswer,
+    RootCauseRecord,
+    VariableEdge,
+)
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.kinds.logs import event_class
 from fourfold.runtime.runner import Runner
@@ -40,7 +50,8 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
     settings_type, answer_type = RelationSettings, RelationAnswer
 
     def mine(self, site: Site, settings: RelationSettings, runner: Runner) -> ChainSet:
-        return runner.search(mine_relations, site.log, targets_at(site, settings.target), settings)
+        targets = targets_at(site, settings.target)
+        return runner.search(mine_relations, site.log, targets, settings, site.neighbours)
 
     def judge(
         self, site: Site, settings: RelationSettings, mined: ChainSet
@@ -67,6 +78,9 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             columns.append(pl.Series("direct", [x.direct for x in own], pl.Boolean))
         columns += [*outlook_columns(mined.signatures), *group_columns(mined, why, by_status=True)]
         columns.append(pl.Series("redundant", mined.redundant, pl.Boolean))
+        columns += support_columns([x.score for x in mined.signatures], site.log)
+        shares = [float(f"{x.explains:.2g}") or None for x in own]
+        columns.append(pl.Series("accounts_for", shares, pl.Float64))
         return Judgement(
             FindingTable(ChainFinding, pl.DataFrame(columns)), range(len(mined.signatures)), why
         )
@@ -95,13 +109,16 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             edges=tuple(_edges(findings, site.log, context.iri)),
             observed=tuple(_observed(result, ranks, context.iri)),
             indirect_relations=indirect if method == TESTED else None,
+            roots=tuple(_roots(result.mined, findings, context.iri)),
+            neighbours=len(site.neighbours or ()) or None,
+            likely_neighbours=result.mined.likely_neighbours or None,
         )
 
     def further_questions(self, site: Site, settings: RelationSettings) -> dict[str, Question]:
         return log_question(site)
 
-    def scored_on(self, log: Log, method: str) -> Log:
-        return log
+    def scorer(self, site: Site, method: str) -> PathScorer:
+        return PathScorer(site.log.derived(ClassStreams), site.neighbours or ())
 
     def thresholds(self, asked: RelationAnswer) -> tuple[str, float, float]:
         return TESTED, 0.0, 0.0
@@ -132,6 +149,23 @@ def _observed(result: RelationResult, ranks: range, iri: str) -> Iterator[Observ
                 max_delay=found.max_delay,
                 direct=found.direct,
             )
+
+
+def _roots(
+    mined: ChainSet, findings: FindingTable[ChainFinding], iri: str
+) -> Iterator[RootCauseRecord]:
+    """The greatest root causes, among the classes whose links the report has."""
+    links = [x.links[0] for x in findings if x.hits]
+    sources, targets = {x.earlier.name for x in links}, {x.later.name for x in links}
+    for rank, root in enumerate([x for x in mined.roots if x.name in sources][:HANDFUL], 1):
+        yield RootCauseRecord(
+            iri=f"{iri}/root/{rank}",
+            rank=rank,
+            event_class=event_class(root.name),
+            share=float(f"{root.share:.2g}"),
+            effects=tuple([event_class(x) for x in root.effects if x in targets][:ROW]),
+            of_floods=root.of_floods,
+        )
 
 
 def _edges(findings: FindingTable[ChainFinding], log: Log, iri: str) -> Iterator[VariableEdge]:

@@ -17,14 +17,19 @@ from fourfold.kb.procedures.shared.chains import (
     outlook_columns,
     p_values,
     score_columns,
+    support_columns,
     targets_at,
 )
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.chance.sequences import is_log_of_cases
+from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures.mining import ChainSet, holdout_split, mine
 from fourfold.miners.signatures.model import steps_of
+from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.settings import TESTED, SignatureSettings
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.kinds.chains import ChainFinding, SignatureAnswer, chain_text
+from fourfold.ontology.kinds.chains import ChainFinding, NearMissRecord, SignatureAnswer, chain_text
+from fourfold.ontology.kinds.logs import event_class
 from fourfold.runtime.runner import Runner
 
 
@@ -62,6 +67,8 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
             pl.Series("span", [x[0].span if x[0].partners else None for x in paths], pl.Float64),
             *outlook_columns(mined.signatures),
             *group_columns(mined, why, by_status=False),
+            *support_columns(scores, site.log),
+            pl.Series("quiet", [x[-1].quiet or None for x in paths], pl.Float64),
         ]
         return Judgement(
             FindingTable(ChainFinding, pl.DataFrame(columns)), range(len(mined.signatures)), why
@@ -85,6 +92,8 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
             min_anticipation=float(settings.thresholds[0]),
             min_cover=float(settings.thresholds[1]),
             min_lead=settings.min_lead or None,
+            is_in_time=result.mined.is_in_time,
+            near_miss=near_miss(result.mined, log, context.iri, context.smallest_group),
             formulas=context.formulas.patterns(result.site.links),
             findings=findings,
         )
@@ -93,8 +102,23 @@ class SignatureProcedure(ChainProcedure[SignatureSettings]):
         graph = {"relations": RelationProcedure().question({})} if len(site.log) else {}
         return graph | log_question(site)
 
-    def scored_on(self, log: Log, method: str) -> Log:
-        return holdout_split(log)[1] if method == TESTED else log
+    def scorer(self, site: Site, method: str) -> PathScorer:
+        log = holdout_split(site.log)[1] if method == TESTED else site.log
+        return PathScorer(log.derived(ClassStreams))
 
     def thresholds(self, asked: SignatureAnswer) -> tuple[str, float, float]:
         return asked.chain_method, asked.min_anticipation, asked.min_cover
+
+
+def near_miss(mined: ChainSet, log: Log, iri: str = "", least: int = 1) -> NearMissRecord | None:
+    """The nearest miss, unless it has fewer than ``least`` hits, or cases in a log of those."""
+    miss = mined.near_miss
+    if not miss or (miss.score.cases if is_log_of_cases(log) else miss.score.hits) < least:
+        return None
+    return NearMissRecord(
+        iri=f"{iri}/miss",
+        earlier=event_class(miss.link.source),
+        reason=miss.reason,
+        lead_time=float(f"{miss.score.lead_time or 0:.2g}"),
+        share=float(f"{miss.under_way or miss.score.anticipation:.2g}"),
+    )

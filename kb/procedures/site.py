@@ -36,6 +36,8 @@ class Site:
     log: Log = NO_LOG
     links: Sequence[Item] = ()
     """The ``X ⇝ Y`` items, which are about the log."""
+    neighbours: tuple[tuple[str, str], ...] | None = None
+    """The pairs of the log's devices that can act on each other, if they are known."""
     other_logs: Sequence[Log] = field(default=(), compare=False)
     """The logs of all the study's sites, which may have classes that this one lacks."""
     disclosure: Disclosure = field(default=Disclosure.PROTECTED, compare=False)

@@ -14,6 +14,7 @@ from fourfold.miners.alarms.profile import chattering
 from fourfold.miners.alarms.raises import Raises, micro, raises_of
 from fourfold.miners.alarms.remedies import Remedy, remedies
 from fourfold.miners.alarms.settings import AlarmSettings
+from fourfold.miners.chance.sequences import is_log_of_cases
 from fourfold.miners.chance.streams import INFINITE, ClassStreams
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Counts, Flags
@@ -34,6 +35,8 @@ class Assessment:
     floods: pl.DataFrame = field(default_factory=pl.DataFrame)
     flood_members: pl.DataFrame = field(default_factory=pl.DataFrame)
     remedies: list[Remedy] = field(default_factory=list)
+    of_cases: bool = False
+    """Whether the log is one of cases, whose events are no alarms to be suppressed."""
 
 
 def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Assessment:
@@ -67,17 +70,23 @@ def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Ass
     sums = tallies.drop("console").group_by("code").sum()
     alarms = alarms.join(sums, on="code", how="left").sort("code")
     found = Assessment(_with_nulls(alarms), _with_nulls(consoles), _priorities(log, raises))
+    found = replace(found, of_cases=is_log_of_cases(log))
     if not timed:
         return found
     load = Load.of(raises, settings)
     floods, members = list_floods(load, raises, log.codes)
+    consoles = _with_load(found.consoles, load, floods)
+    if "stale" in flags:
+        worst = _stale_peaks(raises, log.codes, flags["stale"], settings)
+        consoles = consoles.join(worst, on="console", how="left", maintain_order="left")
+        consoles = consoles.with_columns(pl.col("stale_peak").fill_null(0))
     return replace(
         found,
-        consoles=_with_load(found.consoles, load, floods, raises, flags.get("stale")),
+        consoles=consoles,
         load=load,
         floods=floods,
         flood_members=members,
-        remedies=remedies(streams, raises, load, causes, settings),
+        remedies=[] if found.of_cases else remedies(streams, raises, load, causes, settings),
     )
 
 
@@ -122,35 +131,39 @@ def _with_nulls(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.lit(None, pl.Int64).alias(x) for x in NUISANCES if x not in frame)
 
 
-def _with_load(
-    consoles: pl.DataFrame, load: Load, floods: pl.DataFrame, raises: Raises, stale: Flags | None
-) -> pl.DataFrame:
+def _with_load(consoles: pl.DataFrame, load: Load, floods: pl.DataFrame) -> pl.DataFrame:
     """The consoles with their figures over time. All have the periods that the whole log spans."""
-    peaks = load.frame.group_by("console").agg(peak=pl.col("raises").max())
+    peaks = load.frame.group_by("console").agg(
+        peak=pl.col("raises").max(), busy=(pl.col("raises") > load.settings.flood_above).sum()
+    )
     flooding = floods.group_by("console").agg(
         floods=pl.len().cast(pl.Int64),
         flooded_periods=(pl.col("end") - pl.col("start")).sum(),
         flooded=pl.col("alarms").sum(),
     )
     joined = consoles.join(peaks, on="console").join(flooding, on="console", how="left")
-    joined = joined.sort("console").with_columns(
+    return joined.sort("console").with_columns(
         pl.col("floods", "flooded_periods", "flooded").fill_null(0),
         periods=pl.lit(int(np.ptp(load.frame["period"].to_numpy())) + 1, pl.Int64),
     )
-    if stale is None:
-        return joined
-    own, day = raises.take(stale), micro(DAY)
-    first, last = (
-        (own.starts + micro(load.settings.stale_after)) // day,
-        own.stops.clip(max=_end(raises)) // day,
+
+
+def _stale_peaks(
+    raises: Raises, codes: Counts, stale: Flags, settings: AlarmSettings
+) -> pl.DataFrame:
+    """By console, the most alarms that were stale on one day. Each counts once for a device."""
+    own, day, alarm = raises.take(stale), micro(DAY), ("console", "device", "code")
+    spells = pl.DataFrame(
+        {
+            **dict(zip(alarm, (own.console, own.sequence, codes[stale]), strict=True)),
+            "first": (own.starts + micro(settings.stale_after)) // day,
+            "after": own.stops.clip(max=_end(raises)) // day + 1,
+        }
     )
-    most = [
-        _most_at_once(first[own.console == x], last[own.console == x]) for x in joined["console"]
-    ]
-    return joined.with_columns(stale_peak=pl.Series(most, dtype=pl.Int64))
-
-
-def _most_at_once(first: Counts, last: Counts) -> int:
-    """The greatest number of some ranges of days that overlap on one day."""
-    ended = np.searchsorted(np.sort(last), np.sort(first))
-    return int((np.arange(1, len(first) + 1) - ended).max(initial=0))
+    counted = pl.col("after").cum_max().shift().over(alarm)
+    spells = spells.with_columns(first=pl.max_horizontal("first", counted))
+    changes = spells.filter(pl.col("first") < pl.col("after")).unpivot(
+        ["first", "after"], index="console"
+    )
+    standing = (2 * (pl.col("variable") == "first").cast(pl.Int64) - 1).cum_sum()
+    return changes.sort("value", "variable").group_by("console").agg(stale_peak=standing.max())

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from fourfold.miners.alarms.raises import Raises, micro
+from fourfold.inputs.logs.log import Log
+from fourfold.miners.alarms.raises import Raises, micro, raises_of
 from fourfold.miners.alarms.settings import AlarmSettings
 from fourfold.miners.chance.streams import INFINITE, EventStream
-from fourfold.runtime.arrays import Codes, Counts
+from fourfold.runtime.arrays import Codes, Counts, Flags
 from fourfold.runtime.jit import kernel
 
 _GROUPS = 100
@@ -51,6 +52,16 @@ class Load:
         begun = (pl.col("raises") > self.settings.flood_above).cum_max().over("flood")
         busy = busy.with_columns(flood=apart.fill_null(True).cum_sum()).filter(begun)
         return busy.with_columns(pl.col("flood").rle_id().cast(pl.Int64))
+
+
+def in_floods(log: Log) -> Flags:
+    """Which events are in a flood of their console, at the default thresholds."""
+    if not log.in_seconds:
+        return np.zeros(len(log), np.bool_)
+    raises, usual = raises_of(log)[0], AlarmSettings()
+    own = pl.DataFrame({"console": raises.console, "period": raises.starts // micro(usual.period)})
+    own = own.join(Load.of(raises, usual).flooded, own.columns, "left", maintain_order="left")
+    return own["flood"].is_not_null().to_numpy()
 
 
 def list_floods(load: Load, raises: Raises, codes: Counts) -> tuple[pl.DataFrame, pl.DataFrame]:

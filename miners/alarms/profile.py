@@ -7,15 +7,20 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from fourfold.grammar.moments import MICROSECONDS
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.alarms.raises import micro
 from fourfold.miners.alarms.settings import AlarmSettings
 from fourfold.miners.chance.periods import timers
+from fourfold.miners.chance.sequences import is_log_of_cases
 from fourfold.miners.chance.streams import ClassStreams, EventStream
 from fourfold.runtime.arrays import Counts, Flags
 from fourfold.runtime.jit import kernel
+
+_PATHWAYS = 5
+"""As many as fit on a first screen."""
 
 
 class LogProfile(NamedTuple):
@@ -28,17 +33,40 @@ class LogProfile(NamedTuple):
     floods: int | None = None
     flooded: int | None = None
     """How many events are in floods."""
+    course: pl.DataFrame | None = None
+    """For a log of cases, what ``pathways`` gives."""
 
 
 def profile(log: Log, threads: int | None = None) -> LogProfile:
+    course = pathways(log) if is_log_of_cases(log) else None
     if not log.in_seconds:
-        return LogProfile(timers(log))
+        return LogProfile(timers(log), course=course)
     usual = AlarmSettings()
     chatter = np.bincount(log.codes[chattering(log, usual)], minlength=len(log.classes))
     flooded, floods = _bursts(
         log.derived(ClassStreams).events, usual.flood_above + 1, log.to_ticks(usual.period)
     )
-    return LogProfile(timers(log), chatter, floods, int(flooded.sum()))
+    return LogProfile(timers(log), chatter, floods, int(flooded.sum()), course)
+
+
+def pathways(log: Log) -> pl.DataFrame:
+    """The steps of all cases as ``pathway`` 0, and of the commonest pathways, in their usual order.
+
+    A pathway is the cases that have the same classes. Each step has the number of its ``cases``,
+    and the quartiles of their ``ages`` when it first comes.
+    """
+    ages = (log.ticks - log.derived(ClassStreams).begins[log.sequence]) / log.per_unit
+    steps = pl.DataFrame({"case": log.sequence, "code": log.codes, "age": ages})
+    steps = steps.unique(["case", "code"], keep="first")
+    common = steps.group_by("case").agg(pl.col("code").sort()).group_by("code").agg("case")
+    common = common.sort(pl.col("case").list.len(), pl.col("case").list.min(), descending=True)
+    common = common.head(_PATHWAYS).with_row_index("pathway", 1).drop("code").explode("case")
+    parts = steps.with_columns(pathway=pl.lit(0, pl.UInt32)), steps.join(common, on="case")
+    quartiles = (pl.col("age").quantile(x, "linear") for x in (0.25, 0.5, 0.75))
+    found = pl.concat(parts).group_by("pathway", "code")
+    return found.agg(cases=pl.len(), ages=pl.concat_list(quartiles)).sort(
+        "pathway", pl.col("ages").list.get(1), pl.col("ages").list.sum(), "code"
+    )
 
 
 def chattering(log: Log, settings: AlarmSettings) -> Flags:

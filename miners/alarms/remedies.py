@@ -13,7 +13,7 @@ from fourfold.miners.alarms.floods import Load
 from fourfold.miners.alarms.raises import Raises, micro
 from fourfold.miners.alarms.settings import AlarmSettings
 from fourfold.miners.chance.streams import ClassStreams
-from fourfold.miners.chance.surrogates import SAMPLE_SIZE
+from fourfold.miners.chance.surrogates import golden
 
 ON_DELAY, OFF_DELAY, SUPPRESSION = "on-delay", "off-delay", "suppression"
 
@@ -24,6 +24,9 @@ _WORTHWHILE = 0.005
 _CONSEQUENCE_WITHIN = 600
 """The seconds in which a cause must precede half of an alarm's raises. Fewer would miss slow
 processes, and in many more some frequent alarm precedes any raise."""
+
+_MOMENTS = 2000
+"""So many moments give the share of the time that a cause stands to about a hundredth."""
 
 _Alarms = Callable[[int], Raises]
 """The raises of each class."""
@@ -53,14 +56,18 @@ class Remedy(NamedTuple):
     saved_together: int
     """With the changes before it, which are applied first."""
     flooded_together: int
+    heard: float
+    """The share of the alarm's raises that they leave."""
+    masked: float | None
+    """For a suppression, the share of the time in which the alarm could not be heard."""
 
 
 def remedies(
     streams: ClassStreams, raises: Raises, load: Load, causes: CauseFinder, settings: AlarmSettings
 ) -> list[Remedy]:
     """The changes that save most, chosen greedily: each on the log that those before it leave."""
-    options, load_left = _Options(streams, causes, settings), load
-    alarms, changed = cache(lambda code: raises.take(streams.rows_of(code))), dict[int, Raises]()
+    options, load_left = _Options(raises, streams, causes, settings), load
+    alarms, changed = options.alarms, dict[int, Raises]()
 
     def left(code: int) -> Raises:
         return changed[code] if code in changed else alarms(code)
@@ -82,14 +89,22 @@ def remedies(
         own, alone, after = alarms(best.code), best.applied(alarms), best.applied(left)
         load_left, total = load_left.replacing(left(best.code), after), total + most
         flooded = (len(x.flooded) for x in (load.replacing(own, alone), load_left))
-        found.append(Remedy(best, own.size - alone.size, next(flooded), total, next(flooded)))
+        saved = own.size - alone.size, next(flooded), total, next(flooded)
+        found.append(Remedy(best, *saved, after.size / own.size, options.masked(best)))
         changed[best.code], sizes[best.code] = after, after.size
         known = {x: y for x, y in known.items() if x != best.code and not options.causes(x)}
     return found
 
 
 class _Options:
-    def __init__(self, streams: ClassStreams, causes: CauseFinder, settings: AlarmSettings) -> None:
+    def __init__(
+        self, raises: Raises, streams: ClassStreams, causes: CauseFinder, settings: AlarmSettings
+    ) -> None:
+        self.alarms = cache(lambda code: raises.take(streams.rows_of(code)))
+        self._begins, self._ends = (
+            raises.starts[streams.log.starts[:-1]],
+            raises.starts[streams.log.starts[1:] - 1],
+        )
         self._log, self._finder, self._settings = streams.log, causes, settings
         self._clears, self.causes = streams.log.details.durations is not None, cache(self._causes)
         lengths = streams.log.details.durations
@@ -120,8 +135,28 @@ class _Options:
         if self._clears and ON_DELAY not in had and code not in self._unknown:
             yield from (AlarmChange(code, ON_DELAY, x) for x in _ON_DELAYS)
 
+    def masked(self, change: AlarmChange) -> float | None:
+        """The share of an alarm's raises that a suppression would drop if they came at random."""
+        if change.cause is None:
+            return None
+        own = self.alarms(change.code)
+        own = own.take(np.arange(_MOMENTS) * own.size // _MOMENTS)
+        begins, ends = self._begins[own.sequence], self._ends[own.sequence]
+        moved = own._replace(starts=begins + (golden(_MOMENTS) * (ends - begins)).astype(np.int64))
+        return (
+            1 - moved.suppressed_by(self.alarms(change.cause), micro(change.delay)).size / _MOMENTS
+        )
+
     def _causes(self, code: int) -> list[int]:
-        """An alarm's three likeliest causes. Without clears, no cause is known to stand long."""
-        seconds = _CONSEQUENCE_WITHIN if self._clears else self._settings.duplicate_within
-        causes = self._finder.before(code, self._log.to_ticks(seconds), 1 / 2, SAMPLE_SIZE)
-        return list(islice(causes, 3))
+        """An alarm's three likeliest causes. Without clears, no cause is known to stand long.
+
+        One that stands so much that it would drop half as many raises by chance is no cause.
+        """
+        linger, size = self._settings.duplicate_within, self.alarms(code).size
+
+        def is_cause(cause: int) -> bool:
+            change = AlarmChange(code, SUPPRESSION, linger, cause)
+            return 2 * (self.masked(change) or 0) < 1 - change.applied(self.alarms).size / size
+
+        window = self._log.to_ticks(_CONSEQUENCE_WITHIN if self._clears else linger)
+        return list(islice(filter(is_cause, self._finder.before(code, window, 1 / 2)), 3))

@@ -82,10 +82,10 @@ def find_cycle(onsets: EventStream) -> float | None:
     if len(onsets) < _CRITICAL or not (span := int(np.ptp(onsets.ticks))):
         return None
     step = span // (_BINS // 4) + 1  # The rest is zero padding, for finer frequencies.
-    counts = np.bincount((onsets.ticks - onsets.ticks.min()) // step).astype(np.float64)
+    counts = np.bincount((onsets.ticks - onsets.ticks.min()) // step).astype(np.float32)
     power = abs(np.fft.rfft(counts - counts.mean(), _BINS))[: _BINS // 2] ** 2
     bands = power.reshape(-1, 256)  # Noise has exponential power, with its own mean in each band.
-    noise = np.maximum(np.median(bands, axis=1, keepdims=True) / ln(2), len(onsets))
+    noise = np.maximum(np.sort(bands, axis=1)[:, 128:129] / ln(2), len(onsets))
     peaks = (bands > _CRITICAL * noise).ravel()
     peaks[:40] = False  # With fewer than ten cycles, it is a drift.
     return step * _BINS / int(np.argmax(power * peaks)) if peaks.any() else None

@@ -130,6 +130,18 @@ class EventStream:
         return self[opens[:-1]], self[opens[1:]]
 
 
+def occurrences(parts: Sequence[EventStream], span: int) -> tuple[EventStream, EventStream]:
+    """Each moment at which all of some streams have come within a span, after the first of them."""
+    if len(parts) == 1:
+        return parts[0], parts[0]
+    rarest = min(parts, key=len)
+    ends = EventStream.merged([x[rarest.within(x, -span, 0) > 0] for x in parts])
+    for part in parts:
+        ends = ends[part.within(ends, -span, 0) > 0]
+    begins = np.min([x.ticks[x.until(ends) - 1] for x in parts], axis=0)
+    return EventStream(ends.sequence, begins), ends
+
+
 @kernel
 def _mark_onsets(sequence: Counts, ticks: Counts, begins: Counts, ends: Counts, out: Flags) -> None:
     stop = 0
@@ -167,6 +179,24 @@ class ClassStreams:
         """By sequence, the time of its last event."""
         return self.log.ticks[self.log.starts[1:] - 1]
 
+    @cached_property
+    def grid(self) -> int:
+        """The ticks of which every delay is a multiple."""
+        return int(np.gcd.reduce(self.log.ticks - self.begins[self.log.sequence])) or 1
+
+    @cached_property
+    def delays(self) -> tuple[int, int]:
+        """The range of delays to look at: from the log's shortest gaps to an eighth of a sequence.
+
+        A longer window would leave no room for surrogates.
+        """
+        gaps = self.events.gaps()
+        if not len(gaps := gaps[(gaps > 0) & (gaps < INFINITE)]):
+            return 1, 1
+        shortest = max(self.grid, int(np.quantile(gaps, 0.02) / 3))
+        lengths = (self.ends - self.begins)[self.log.sequence]
+        return shortest, max(shortest, int(np.median(lengths) / 8))
+
     def onsets(self, code: int) -> EventStream:
         """A class's events without its chatter: repeats within an eighth of its mean gap.
 
@@ -178,6 +208,28 @@ class ClassStreams:
             _mark_onsets(own.sequence, own.ticks, self.begins, self.ends, kept)
             own = own[kept]
         return own
+
+    @cached_property
+    def pauses(self) -> Counts:
+        """By event of the log, the time since the last of its class in its sequence."""
+        gaps, found = self.by_class.gaps(), np.empty(len(self.log), np.int64)
+        gaps[self.starts] = INFINITE
+        found[self.order] = gaps[:-1]
+        return found
+
+    def mean_gap(self, events: EventStream) -> float:
+        """The mean ticks between some events, over the sequences that have any."""
+        own = events.sequence[events.gaps()[:-1] == INFINITE]
+        return float((self.ends - self.begins)[own].sum(dtype=np.float64)) / max(1, len(events))
+
+    def without_chatter(self, events: EventStream, window: int) -> EventStream:
+        """Some events without their repeats within both a window and an eighth of their gap.
+
+        If those are not half as many again as a Poisson process has, they are no chatter.
+        """
+        gap = self.mean_gap(events)
+        repeats = events.gaps()[:-1] <= (soon := min(window, gap / 8))
+        return events[~repeats] if repeats.sum() * gap > 1.5 * soon * len(events) else events
 
     @cached_property
     def runs(self) -> tuple[EventStream, EventStream]:

@@ -1,42 +1,43 @@
-"""How often a target would occur in a window by chance, estimated from surrogate data.
+"""The one model of chance in a log: how often would a target have come in this window anyway?
 
-A *trial* is an event with a window in which the target makes it a *hit*. A *surrogate* is a trial
-moved to another moment. Unrelated classes can share a confounder: their device's life span,
-shutdowns, a timetable, a period, or the course of a case. Each set of surrogates preserves one of
-these. The chance rate is that of local time shifts, unless another set's is clearly higher.
+A *trial* is an event with a window, in which the target makes it a *hit*. A *surrogate* is a trial
+moved to another moment. The *chance rate* is that of random moments in the trial's own sequence.
+Unrelated classes can also share a confounder: a busy spell, shutdowns, a timetable, a period, or
+the course of a case. Each further set of surrogates preserves one of these. Trials must beat the
+random moments, and every set that is clearly more often a hit than those are.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.moments import DAY
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.chance.periods import find_cycle, find_timer
 from fourfold.miners.chance.streams import INFINITE, ClassStreams, EventStream
-from fourfold.miners.statistics.exact import log_fisher
+from fourfold.miners.statistics.exact import TIE, log_binomial
 from fourfold.runtime.arrays import Counts, Flags, Floats
-from fourfold.runtime.jit import inner, kernel
 
-SHIFTS = np.array([6, -6, 12, -12, 20, -20])
+_SHIFTS = np.array([[6], [-6], [12], [-12], [20], [-20]])
 """In windows. Nearer ones would catch a true link's late targets, farther ones other seasons."""
-SAMPLE_SIZE = 1000
-"""The most trials in a sample. They give any rate with a standard error of about 0.02 or less."""
-
-_STEPS = np.array([1, -1, 2, -2, 3, -3])
-"""The shifts in whole periods: the nearest, and as many as ``SHIFTS``."""
-_FEWEST_CASES = 8
+_STEPS = np.array([[1], [-1], [2], [-2], [3], [-3]])
+"""The shifts in whole periods: the nearest, and as many as ``_SHIFTS``."""
+_ENOUGH_HITS = 2000
+"""Trials with more hits are thinned evenly, which bounds the time. So many show a small effect."""
+_TIME_BLOCKS = 10_000
+"""The trials in one of so many blocks of time are one piece of evidence. Fewer blocks would merge
+separate occurrences, and more would count one long upset many times."""
+FEWEST_SEQUENCES = 8
 """With fewer sequences, a trial's six surrogates in other cases would come from too few of them."""
 _USUAL = 3 / 4
 """A class in a greater share of the cases is part of their course, so it may follow from their
 opening or be their end. A lower share would turn chance endings into findings."""
 _LONG = 200
 """A window is long enough for a fleet's drift to matter if fewer than so many fit into the log."""
-
-_Columns = tuple[Counts, ...]
 
 
 class Trials(NamedTuple):
@@ -51,46 +52,40 @@ class Trials(NamedTuple):
     def of(cls, moments: EventStream, low: int | Counts, high: int | Counts) -> "Trials":
         return cls(moments.sequence, moments.ticks, moments.ticks + low, moments.ticks + high)
 
-    def sample(self) -> "Trials":
-        step = ceil(len(self.ticks) / SAMPLE_SIZE)
-        return Trials(*(x[::step].copy() for x in self)) if step > 1 else self
+    def every(self, step: int) -> "Trials":
+        return Trials(*(np.ascontiguousarray(x[::step]) for x in self))
 
-    def hits(self, target: EventStream, shift: int = 0) -> Flags:
-        starts, stops = (EventStream(self.sequence, x) for x in (self.starts, self.stops))
-        return target.until(stops, shift) > target.until(starts, shift - 1)
+    def moved(self, sequence: Counts, ticks: Counts) -> "Trials":
+        """Surrogates at some moments, which are given with a column for each trial."""
+        shifts = ticks - self.ticks
+        columns = sequence + 0 * ticks, ticks, self.starts + shifts, self.stops + shifts
+        return Trials(*(x.ravel() for x in columns))
+
+    def outcomes(self, target: EventStream, counted: bool = False) -> Counts:
+        """1 for each hit, or if they are ``counted``, the target's events in each window."""
+        first = target.until(EventStream(self.sequence, self.starts), -1)
+        events = target.until(EventStream(self.sequence, self.stops)) - first
+        return events.clip(0, None if counted else 1)
 
 
-class ChanceRate(NamedTuple):
-    """How many surrogates were hits, of how many. Both may be effective numbers."""
+class Evidence(NamedTuple):
+    """The test of some trials against chance."""
 
-    hits: float
-    size: float
-    local: bool = False
-    """Whether the surrogates are the local time shifts."""
+    log_p: float
+    """Against the set of surrogates that is hardest to beat."""
+    plain: float = 0.0
+    """The share of hits among the random moments."""
+    matched: float = 0.0
+    """The highest share in a set that preserves a confounder, or 0 if none is clearly higher."""
 
-    @property
-    def rate(self) -> float:
-        """Without any surrogate it is 1, so that no trials can beat it."""
-        return self.hits / self.size if self.size else 1.0
 
-    @property
-    def smoothed(self) -> float:
-        """The rate under Jeffreys' prior, which is never 0 or 1."""
-        return (self.hits + 0.5) / (self.size + 1)
+class _Blocks(NamedTuple):
+    """The block of time that each trial is in."""
 
-    def log_p(self, hits: Flags, margin: float = 1.0) -> float:
-        """Fisher's test that some trials' odds of a hit exceed ``margin`` times the surrogates'."""
-        observed, size, rate = int(np.count_nonzero(hits)), round(self.size), self.rate
-        expected = round(size * margin * rate / (1 + (margin - 1) * rate))
-        return log_fisher(observed, len(hits) - observed, expected, size - expected)
-
-    def clearly_above(self, other: "ChanceRate") -> bool:
-        """Whether the rate exceeds another by two standard errors (the z-test of proportions)."""
-        if not self.size or not other.size:
-            return self.size > 0
-        both = (self.hits + other.hits) / (self.size + other.size)
-        error = sqrt(both * (1 - both) * (1 / self.size + 1 / other.size))
-        return self.rate > other.rate + 2 * error
+    numbers: Counts
+    overlap: float
+    """In how many other windows one lies, without those of its own burst. Each block's sum then
+    varies with the target's own ups and downs, which cancel over the whole log."""
 
 
 class _Cases(NamedTuple):
@@ -105,80 +100,112 @@ class _Cases(NamedTuple):
     """The share of the sequences that have the class."""
 
 
-class Surrogates:
-    """Makes surrogates of trials in one log, and counts their hits."""
+class Chance:
+    """Holds trials in one log against their surrogates."""
 
     def __init__(self, log: Log) -> None:
         self.streams = log.derived(ClassStreams)
-        self._has_cases = len(log.sequences) >= _FEWEST_CASES
-        self._periods, self._cases = cache(self._periods_of), lru_cache(256)(self._cases_without)
+        self.periods: Callable[[int], list[float]] = cache(self._periods_of)
+        """By class, those of its timer and its cycle. A part of a log may take the whole's."""
+        self._cases = lru_cache(256)(self._cases_without)
 
-    def chance(
-        self, trials: Trials, target: EventStream, classes: Sequence[int], reach: int = 1
-    ) -> ChanceRate:
-        """The chance rate of some trials. The last of the classes is the target's.
+    def rate(self, moments: EventStream, target: EventStream, low: int, high: int) -> float:
+        """The exact share of hits if each moment is moved at random within its own sequence."""
+        streams, grid = self.streams, self.streams.grid
+        times = (target.ticks - streams.begins[target.sequence]) // grid
+        lengths = (streams.ends - streams.begins) // grid + 1
+        stops = (times + -low // grid + 1).clip(0, lengths[target.sequence])
+        covered = np.where(target.gaps()[:-1] == INFINITE, 0, np.roll(stops, 1))
+        fresh = (stops - np.maximum(times - high // grid, covered)).clip(0)
+        shares = np.bincount(target.sequence, fresh, len(lengths)) / lengths
+        return float(shares[moments.sequence].mean()) if len(moments) else 0.0
 
-        Shifts are in windows of at least ``reach`` ticks. All but the local ones use a sample.
+    def test(
+        self,
+        trials: Trials,
+        target: EventStream,
+        classes: Sequence[int],
+        limit: float = 0.0,
+        counted: bool = False,
+    ) -> Evidence:
+        """The evidence that the target meets some trials beyond chance. Its class is the last.
+
+        The test ends as soon as its log p-value is above a ``limit``.
         """
-        if not len(trials.ticks) or not len(target):
-            return ChanceRate(0, max(1, len(trials.ticks)) * len(SHIFTS), local=True)
-        reach = max(reach, int((trials.stops - trials.ticks).max()))
-        local, few = self._local_rate(trials, target, reach), trials.sample()
-        others = (self._running_rate(few, target, *x) for x in self._sets(few, reach, classes))
-        higher = [x for x in others if x.clearly_above(local)]
-        return max(higher, key=lambda x: x.rate, default=local)
+        if not len(real := trials.outcomes(target, counted)):
+            return Evidence(0.0)
+        step = 1 + int(np.count_nonzero(real)) // _ENOUGH_HITS
+        trials, real = trials.every(step), real[::step]
+        reach, blocks = self._blocks(trials)
+        sets = (trials.moved(*x) for x in self._sets(trials, reach, classes))
+        found = next(sets).outcomes(target, counted).reshape(-1, len(real))
+        log_p, plain, matched = _log_p(real, found, found >= 0, blocks), found.mean(axis=0), 0.0
+        while log_p <= limit and (moved := next(sets, None)):
+            usable = self._running(moved).reshape(found.shape)
+            found, counts = moved.outcomes(target, counted).reshape(found.shape), usable.sum(axis=0)
+            means = (found * usable).sum(axis=0) / np.maximum(counts, 1)
+            if _clearly_above(means, plain, counts):
+                log_p = max(log_p, _log_p(real, found, usable, blocks))
+                matched = max(matched, float(means[counts > 0].mean()))
+        return Evidence(log_p, float(plain.mean()), matched)
 
-    def _local_rate(self, trials: Trials, target: EventStream, reach: int) -> ChanceRate:
-        """The rate of surrogates a few windows away, anywhere in the time that the log spans."""
-        first, last = self.streams.first, self.streams.last
-        for shifts in (SHIFTS, _STEPS[:4]):  # In a log of few windows, only shorter shifts fit.
-            hits = size = 0
-            for shift in (x * reach for x in shifts.tolist()):
-                inside = (trials.ticks >= first - shift) & (trials.stops <= last - shift)
-                if inside.any():
-                    hits += int(np.count_nonzero(trials.hits(target, shift) & inside))
-                    size += int(np.count_nonzero(inside))
-            if size >= len(trials.ticks):
-                return ChanceRate(hits, size, local=True)
-        # Cases may all be as short as the window. Surrogates in other cases then give the rate.
-        return ChanceRate(0, len(SHIFTS) * len(trials.ticks) * self._has_cases, local=True)
+    def order(
+        self, after: Trials, before: Trials, target: EventStream, counted: bool = False
+    ) -> float:
+        """The log p-value of the target coming more often after some bursts than before them.
+
+        The surrogate of a trial is its mirror image in time, which floods leave as likely.
+        """
+        if not len(after.ticks):
+            return 0.0
+        real, mirrored = (x.outcomes(target, counted) for x in (after, before))
+        numbers, overlap = self._blocks(after)[1]
+        # The two windows hold the same events, except near the ends of a block.
+        return _log_p(real, mirrored[None], mirrored[None] >= 0, _Blocks(numbers, overlap / 4))
+
+    def _blocks(self, trials: Trials) -> tuple[int, _Blocks]:
+        """How far the windows reach, and blocks of time that are several times as long."""
+        streams, ticks = self.streams, trials.ticks
+        reach = int(max(1, (trials.stops - ticks).max(), (ticks - trials.starts).max()))
+        block = max(4 * reach, (streams.last - streams.first) // _TIME_BLOCKS)
+        numbers = np.cumsum(EventStream(trials.sequence, ticks // block).gaps()[:-1] > 0)
+        gap, sizes = max(1, streams.mean_gap(EventStream(*trials[:2]))), np.bincount(numbers)
+        dispersion = max(1, float(sizes @ sizes) / len(ticks) - block / gap)
+        overlap = float(trials.stops[0] - trials.starts[0]) / gap / dispersion
+        return -(-reach // streams.grid) * streams.grid, _Blocks(numbers.astype(np.int64), overlap)
+
+    def _running(self, trials: Trials) -> Flags:
+        """Which trials fall where their sequence was running."""
+        (starts, stops), moments = self.streams.runs, EventStream(trials.sequence, trials.ticks)
+        return starts.until(moments) > stops.until(moments, -1)
 
     def _sets(
         self, trials: Trials, reach: int, classes: Sequence[int]
     ) -> Iterator[tuple[Counts, Counts]]:
-        """Each further set of surrogates: their sequences and times, in a row for each trial."""
-        streams, day = self.streams, DAY * self.streams.log.per_unit
-        own, ticks = np.repeat(trials.sequence[:, None], len(SHIFTS), 1), trials.ticks[:, None]
-        span = streams.last - streams.first
+        """Each set of surrogates, as their sequences and times. The first is spread evenly."""
+        streams, own, ticks = self.streams, trials.sequence, trials.ticks
+        begins, grid, day = streams.begins[own], streams.grid, DAY * streams.log.per_unit
+        circle, span = (streams.ends[own] - begins) // grid + 1, streams.last - streams.first
+        turns = (np.arange(1, 7)[:, None] / 7 * circle).astype(np.int64)
+        yield own, begins + ((ticks - begins) // grid + turns) % circle * grid
         if reach < span:
-            yield own, ticks + SHIFTS * reach
-        for period in {day, 7 * day, *(x for code in classes for x in self._periods(code))}:
+            yield own, ticks + _SHIFTS * reach
+        for period in {day, 7 * day, *(x for code in classes for x in self.periods(code))}:
             if (step := ceil(2 * reach / period) * period) < span:
                 yield own, ticks + (_STEPS * float(step)).round().astype(np.int64)
-        if not self._has_cases:
+        if len(streams.begins) < FEWEST_SEQUENCES:
             return
         cases = self._cases(classes[-1])
         is_usual = cases.share > _USUAL
         if not (is_usual and self._openings[list(classes)].max() > _USUAL):
             if reach * _LONG > span:  # At the same time in other cases.
-                others = _other_cases(cases, trials.sequence, np.zeros_like(trials.ticks))
+                others = _other_cases(cases, own, np.zeros_like(ticks))
                 yield others, ticks + np.zeros_like(others)
-            ages = trials.ticks - cases.begins[trials.sequence]
-            others = _other_cases(cases, trials.sequence, ages)
-            yield others, cases.begins[others] + ages[:, None]
+            others = _other_cases(cases, own, ages := ticks - cases.begins[own])
+            yield others, cases.begins[others] + ages
         if not is_usual:
-            left = cases.ends[trials.sequence] - trials.ticks
-            others = _other_cases(cases, trials.sequence, left)
-            yield others, cases.ends[others] - left[:, None]
-
-    def _running_rate(
-        self, trials: Trials, target: EventStream, cases: Counts, ticks: Counts
-    ) -> ChanceRate:
-        """The rate of those surrogates that fall where their sequence was running."""
-        (starts, stops), counts = self.streams.runs, np.zeros((2, len(trials.ticks)), np.int64)
-        runs = starts.sequence, starts.ticks, stops.ticks
-        _count_hits(trials, cases, ticks, runs, (target.sequence, target.ticks), counts)
-        return pooled(*counts)
+            others = _other_cases(cases, own, left := cases.ends[own] - ticks)
+            yield others, cases.ends[others] - left
 
     @cached_property
     def _openings(self) -> Floats:
@@ -221,57 +248,59 @@ class Surrogates:
         return _Cases(begins, ends, order, (ends - begins)[order], float(share))
 
 
-def pooled(hits: Counts, surrogates: Counts) -> ChanceRate:
-    """The mean of the trials' own chance rates, with Kish's effective number of surrogates.
+def _clearly_above(means: Floats, plain: Floats, counts: Counts) -> bool:
+    """Whether a set's means exceed those of the random moments by two Poisson standard errors.
 
-    If fewer than a fifth of the trials have any surrogate, the set says nothing.
+    If fewer than a fifth of the trials have any surrogate in it, it says nothing.
     """
-    has = surrogates > 0
-    if 5 * (trials := int(np.count_nonzero(has))) < len(surrogates) or not trials:
-        return ChanceRate(0, 0)
-    size = trials**2 / float((1 / surrogates[has]).sum())
-    return ChanceRate(size * float((hits[has] / surrogates[has]).mean()), size)
+    if 5 * np.count_nonzero(has := counts > 0) < len(counts):
+        return False
+    variance = (means[has] / counts[has] + plain[has] / len(_SHIFTS)).sum()
+    return bool((means - plain)[has].sum() > 2 * sqrt(variance))
 
 
-def quasi_random(sizes: Counts) -> Counts:
-    """For each size, a position below it for each surrogate, from the golden ratio sequence."""
-    shares = np.arange(len(sizes) * len(SHIFTS)).reshape(len(sizes), -1) * 0.6180339887498949 % 1
-    positions: Counts = (shares * sizes[:, None]).astype(np.int64)
-    return positions
+def _log_p(real: Counts, surrogates: Counts, usable: Flags, blocks: _Blocks) -> float:
+    """A permutation test by blocks, in which each trial could have been any of its surrogates.
+
+    The blocks are winsorised at their median, so that a few upsets do not decide. It gives the
+    mid-p of the binomial with the same mean and variance, on Kish's effective number of blocks.
+    That is exact for rare hits, and with one surrogate it is the sign test. No surrogates are
+    perfect, so an excess of less than a small share of their hits counts for nothing.
+    """
+    rows = np.flatnonzero(usable.any(axis=0) & ((surrogates * usable).any(axis=0) | (real > 0)))
+    values, numbers = np.vstack([real, surrogates]).take(rows, axis=1), blocks.numbers[rows]
+    usable = np.vstack([real >= 0, usable]).take(rows, axis=1)
+    counts, firsts = usable.sum(axis=0), np.flatnonzero(np.diff(numbers, prepend=0))
+    deviations = (values - (values * usable).sum(axis=0) / counts) * usable
+    excess = deviations[0] * counts / (counts - 1)
+    if excess.sum() <= SMALL_EFFECT * np.minimum(values[0] - excess, 1).sum() + TIE:
+        return 0.0
+    sums, sizes = np.add.reduceat(deviations, firsts, axis=1), np.diff(firsts, append=len(counts))
+    ranges = np.ptp(sums, axis=0)
+    sums /= np.maximum(ranges, np.sort(ranges)[-1 - np.count_nonzero(ranges > TIE) // 2])
+    variances = (sums**2).sum(axis=0) * sizes / np.add.reduceat(counts, firsts)
+    size, p = round(variances.sum() ** 2 / (variances @ variances)), len(counts) / counts.sum()
+    z_score = sums[0].sum() / sqrt(variances.sum() / (1 + blocks.overlap))
+    wins = min(size, round(size * p + z_score * sqrt(size * p * (1 - p))))
+    beyond = log_binomial(wins + 1, size, p) if wins < size else -np.inf
+    return float(np.logaddexp(log_binomial(wins, size, p), beyond) - np.log(2))
+
+
+def golden(size: int) -> Floats:
+    """Shares that are spread as if at random: the golden ratio sequence, which needs no seed."""
+    return np.arange(size, dtype=np.float64) * 0.6180339887498949 % 1
 
 
 def _other_cases(cases: _Cases, own: Counts, lengths: Counts) -> Counts:
-    """For each trial, a row of other sequences that last so long, with -1 for any lacking."""
+    """For each trial, a column of other sequences that last so long, with -1 for any lacking."""
     shorter = np.searchsorted(cases.lengths, lengths.clip(0))
-    positions = shorter[:, None] + quasi_random(len(cases.lengths) - shorter)
+    shares = golden(len(own) * len(_SHIFTS)).reshape(len(own), -1).T
+    positions = shorter + (shares * (len(cases.lengths) - shorter)).astype(np.int64)
     others = np.append(cases.by_length, -1)[positions]
-    return np.where(others == own[:, None], -1, others)
+    return np.where(others == own, -1, others)
 
 
-@inner
-def _bisect(sequences: Counts, ticks: Counts, sequence: int, moment: int) -> int:
-    """The first position that is not before a moment of a sequence."""
-    low, high = 0, len(ticks)
-    while low < high:
-        k = (low + high) // 2
-        if sequences[k] < sequence or (sequences[k] == sequence and ticks[k] < moment):
-            low = k + 1
-        else:
-            high = k
-    return low
-
-
-@kernel
-def _count_hits(
-    trials: Trials, cases: Counts, moments: Counts, runs: _Columns, target: _Columns, out: Counts
-) -> None:
-    """By trial, the hits among its surrogates that fall into a run, and how many those are."""
-    own, ticks = target
-    for i in range(len(moments)):
-        for j in range(moments.shape[1]):
-            case, moment, shift = cases[i, j], moments[i, j], moments[i, j] - trials.ticks[i]
-            k = _bisect(runs[0], runs[1], case, moment + 1) - 1
-            if k >= 0 and runs[0][k] == case and moment <= runs[2][k]:
-                k = _bisect(own, ticks, case, trials.starts[i] + shift)
-                out[0, i] += k < len(own) and own[k] == case and ticks[k] <= trials.stops[i] + shift
-                out[1, i] += 1
+def concentration(sequence: Counts) -> tuple[int, float]:
+    """In how many sequences some hits lie, and the share of them in the one that has most."""
+    counts = np.unique(sequence, return_counts=True)[1]
+    return len(counts), float(counts.max(initial=0)) / max(1, len(sequence))

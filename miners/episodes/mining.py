@@ -11,7 +11,7 @@ import numpy as np
 from fourfold.inputs.logs.durations import require_seconds
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.chance.streams import INFINITE
-from fourfold.miners.episodes.chance import EVIDENCE, Evidence, ShiftTest, excess
+from fourfold.miners.episodes.chance import EVIDENCE, EpisodeTester, Evidence, excess
 from fourfold.miners.episodes.emdo import MAX_SIDES, EpisodeRuleSet, distinct_counter, emdo_rules
 from fourfold.miners.episodes.levels import (
     MAX_EPISODES,
@@ -44,7 +44,7 @@ class _LogSearch(ABC):
         for duration in (question.span, question.gap, question.width, question.step):
             require_seconds(duration, log.in_seconds or not len(log))
         self.timeline = Timeline.of(log)
-        self.chance = ShiftTest(log, self.timeline, threads)
+        self.chance = EpisodeTester(log)
         self.span, self.gap = (
             INFINITE if x is None else log.to_ticks(x) for x in (question.span, question.gap)
         )

@@ -1,9 +1,11 @@
 """The search for relations and signatures, by the tested method or by one of the papers'."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from math import log as ln
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +14,17 @@ from fourfold.grammar.conventions import NEARLY_AS_GOOD
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.logs.log import Log
+from fourfold.miners.chance.sequences import Neighbours, likely_neighbours
 from fourfold.miners.chance.streams import ClassStreams
+from fourfold.miners.chance.surrogates import Chance
 from fourfold.miners.signatures import trees
-from fourfold.miners.signatures.model import Path, Relation, Score, Signature
+from fourfold.miners.signatures.links import LinkFinder, quiet_time
+from fourfold.miners.signatures.misses import NearMiss, nearest_miss, warns_in_time
+from fourfold.miners.signatures.model import TIME_TO_ACT, Path, Relation, Score, Signature
 from fourfold.miners.signatures.outlook import outlook
 from fourfold.miners.signatures.rates import PathScorer
 from fourfold.miners.signatures.refinement import conditioned, is_improved, paired
+from fourfold.miners.signatures.roots import RootCause, root_causes
 from fourfold.miners.signatures.settings import (
     BJT,
     TESTED,
@@ -25,14 +32,11 @@ from fourfold.miners.signatures.settings import (
     RelationSettings,
     SignatureSettings,
 )
-from fourfold.miners.signatures.significance import RelationFinder
 from fourfold.miners.signatures.stochastic import Representation, mean_delay, with_noise
 from fourfold.miners.statistics.exact import log_fisher
 from fourfold.runtime import progress
+from fourfold.runtime.arrays import Flags
 
-_TIME_TO_ACT = 300
-"""The seconds that an operator is assumed to need, unless ``min_lead`` says. A shorter lead time
-lowers the rank in proportion, or near-duplicates of the target would come first."""
 _KEEPS = {
     TESTED: trees.while_rising_without_repeats,
     BJT: trees.until_maximum,
@@ -50,6 +54,12 @@ class ChainSet:
     candidates: int
     relations: Sequence[Relation] = ()
     """Where relations were asked for: all that were found, the indirect ones too."""
+    roots: Sequence[RootCause] = ()
+    likely_neighbours: int = 0
+    """How many pairs of devices were taken for neighbours, where none were given."""
+    near_miss: NearMiss | None = None
+    is_in_time: bool | None = None
+    """For signatures of a target, whether any is of use and leaves time to act."""
 
 
 def relation_finder(
@@ -59,13 +69,16 @@ def relation_finder(
     seed: int = 0,
     *,
     width: int | None = None,
-    threads: int | None = None,
+    **options: Any,
 ) -> trees.Finder:
-    """A method's relations into any classes. ``width`` spares the work on all but the best."""
+    """A method's relations into any classes. ``width`` spares the work on all but the best.
+
+    The ``options`` are those of a ``LinkFinder``.
+    """
     log = streams.log
     codes = {name: i for i, name in enumerate(log.classes)}
     if method == TESTED:
-        tester = RelationFinder(streams, threads)
+        tester = LinkFinder(streams, **options)
         return lambda names: tester.into([codes[x] for x in names])
     chain = Representation.of(with_noise(log, noise, seed))
     if method == BJT:
@@ -93,22 +106,35 @@ def relation_finder(
 
 
 def mine_relations(
-    log: Log, targets: Sequence[str], asked: RelationSettings, threads: int | None = None
+    log: Log,
+    targets: Sequence[str],
+    asked: RelationSettings,
+    neighbours: Neighbours | None = None,
+    threads: int | None = None,
 ) -> ChainSet:
-    """The relations into some classes, each as a chain of one link scored on the whole log."""
+    """The relations into some classes, each as a chain of one link scored on the whole log.
+
+    Without given ``neighbours`` the fit takes likely ones, but a hit must be on the same device.
+    """
     if group := next((x for x in targets if log.code(x) is None), None):
         raise FourfoldError(f"relations are between classes. Ask for signatures of {group!r}.")
-    streams = log.derived(ClassStreams)
-    find = relation_finder(streams, asked.method, asked.noise, asked.seed, threads=threads)
-    scorer = PathScorer(streams)
+    streams, is_tested = log.derived(ClassStreams), asked.method == TESTED
+    likely = likely_neighbours(log) if neighbours is None and is_tested else ()
+    scorer = PathScorer(streams, neighbours or ())
+    near = PathScorer(streams, likely).near if likely else scorer.near
+    find = relation_finder(
+        streams, asked.method, asked.noise, asked.seed, threads=threads, near=near
+    )
     relations = sorted(find(targets), key=lambda x: (not x.direct, -x.weight))
-    shown = [x for x in relations if x.direct or asked.indirect]
-    pairs = len(targets) * (len(log.classes) - (asked.method == TESTED))
-    scores = [scorer.score([x]) for x in shown]
+    scores = {x: scorer.score([x]) for x in relations if x.direct or asked.indirect}
+    lucky = {x for x, y in scores.items() if is_tested and y.anticipation <= y.chance}
+    relations = [x for x in relations if x not in lucky]
     scored = [
-        Signature((x,), y, outlook([x], y, scorer)) for x, y in zip(shown, scores, strict=True)
+        Signature((x,), y, outlook([x], y, scorer)) for x, y in scores.items() if x not in lucky
     ]
-    return ChainSet(scored, [not x.direct for x in shown], pairs, relations)
+    pairs = len(targets) * (len(log.classes) - is_tested)
+    redundant = [not x.path[0].direct for x in scored]
+    return ChainSet(scored, redundant, pairs, relations, root_causes(log, relations), len(likely))
 
 
 def mine(
@@ -123,17 +149,34 @@ def mine(
     if len(groups) < len(targets):
         parts.append((log, [x for x in targets if x not in groups]))
     mined = [_signatures(*part, asked, threads) for part in parts]
-    found = {x.path: x for signatures, _ in mined for x in signatures}
+    found = {x.path: x for signatures, *_ in mined for x in signatures}
     redundant, routine = redundant_paths(found), _routine(log)
 
     def rank(x: Signature) -> tuple[bool, bool, float, int]:
         use = x.score.merit
         if log.in_seconds and asked.method == TESTED:
-            use *= min(1, (x.score.lead_time or 0) / (asked.min_lead or _TIME_TO_ACT))
+            use *= min(1, (x.score.lead_time or 0) / (asked.min_lead or TIME_TO_ACT))
         return x.path in redundant, x.path[-1].target in routine, -use, len(x.path)
 
     ranked = sorted(found.values(), key=rank)
-    return ChainSet(ranked, [x.path in redundant for x in ranked], sum(x[1] for x in mined))
+    chains = ChainSet(ranked, [x.path in redundant for x in ranked], sum(x[1] for x in mined))
+    if not asked.target or asked.method != TESTED or not len(log):
+        return chains
+    lead = asked.min_lead or TIME_TO_ACT * log.in_seconds
+    if any(warns_in_time(x, lead) for x in ranked):
+        return replace(chains, is_in_time=True)
+    misses = (
+        nearest_miss(*x, y[2], lead, _quiet(x[0], asked), threads)
+        for x, y in zip(parts, mined, strict=True)
+    )
+    return replace(chains, near_miss=next(filter(None, misses), None), is_in_time=False)
+
+
+def _quiet(log: Log, asked: SignatureSettings) -> Callable[[int], float]:
+    """By class, the time without it after which it is a target again."""
+    if (given := asked.quiet) is not None:
+        return lambda _: given
+    return cache(partial(quiet_time, log.derived(ClassStreams)))
 
 
 def _routine(log: Log) -> set[str]:
@@ -146,14 +189,20 @@ def _routine(log: Log) -> set[str]:
 
 def _signatures(
     log: Log, targets: Sequence[str], asked: SignatureSettings, threads: int | None
-) -> tuple[list[Signature], int]:
-    """The signatures of some classes, and how many chains were tried."""
+) -> tuple[list[Signature], int, list[Relation]]:
+    """The signatures of some classes, how many chains were tried, and the links into them."""
     if asked.method == TESTED:
         fitting, scoring = (x.derived(ClassStreams) for x in holdout_split(log))
     else:
         fitting = scoring = log.derived(ClassStreams)
     find = relation_finder(
-        fitting, asked.method, asked.noise, asked.seed, width=asked.width, threads=threads
+        fitting,
+        asked.method,
+        asked.noise,
+        asked.seed,
+        width=asked.width,
+        threads=threads,
+        quiet=_quiet(log, asked),
     )
     # The classes of a variable that is the target are the failure itself, and no warning of it.
     inner = {x: y for x, y in zip(log.classes, log.variables, strict=True) if x != y}
@@ -193,7 +242,7 @@ def _signatures(
                     earlier = before if fitting is not scoring else None
                     found.append(Signature(path, score, outlook(path, score, scorer, earlier)))
             advance(1)
-    return found, len(paths)
+    return found, len(paths), [x for x in relations if x.direct and x.target in wanted]
 
 
 def redundant_paths(found: Mapping[Path, Signature]) -> set[Path]:
@@ -241,19 +290,27 @@ def _may_pass(scorer: PathScorer, path: Path, asked: SignatureSettings) -> bool:
 
 def passes(score: Score, method: str, anticipation: float, cover: float) -> bool:
     """BJT4S's thresholds. A tested signature must also be significant on the held-out part."""
-    beats_chance = score.log_p <= ln(ALPHA) and score.anticipation > score.chance
+    beats_chance = score.log_p <= ln(ALPHA) and score.anticipation > score.to_beat
     enough = score.anticipation >= anticipation and score.cover >= cover
     return enough and (beats_chance or method != TESTED)
 
 
 def holdout_split(log: Log) -> tuple[Log, Log]:
-    """The first two thirds of the events, and the rest.
+    """The events that signatures are fitted on, and those that they are scored on."""
+    if not len(log):
+        return log, log
+    parts = log.subset(~(late := held_out(log))), log.subset(late)
+    for part in parts:
+        part.derived(Chance).periods = log.derived(Chance).periods
+    return parts
+
+
+def held_out(log: Log) -> Flags:
+    """The last third of the events.
 
     The split is by time, or by whole cases if there are ten or more and most start at one time.
     """
-    if not len(log):
-        return log, log
     _, alike = np.unique(log.ticks[log.starts[:-1]], return_counts=True)
     order = log.sequence if 2 * alike.max() > len(log.sequences) >= 10 else log.ticks
-    early = order < np.partition(order, k := 2 * len(log) // 3)[k]
-    return log.subset(early), log.subset(~early)
+    late: Flags = order >= np.partition(order, k := 2 * len(log) // 3)[k]
+    return late

@@ -10,6 +10,11 @@ from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.formulas import Literal
 from fourfold.inputs.logs.log import Log
 
+USEFUL = 0.05
+"""The least anticipation of a headline or a default warning: right at least once in twenty."""
+TIME_TO_ACT = 300
+"""The seconds that an operator is assumed to need, unless ``min_lead`` says."""
+
 
 @dataclass(frozen=True)
 class TimedLink:
@@ -25,6 +30,8 @@ class TimedLink:
     span: float = 0.0
     condition: Literal | None = None
     """What the source's events must meet. Only a chain of one link has this, or partners."""
+    quiet: float = 0.0
+    """The last link's target counts only where it starts anew: after so long without it."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -59,6 +66,8 @@ class Relation(TimedLink):
     adjusted_log_p: float | None = None
     direct: bool = True
     """False if the target's other relations explain this one."""
+    explains: float = 0.0
+    """The share of the target's events, repeats aside, that the joint fit puts down to it."""
 
 
 Path = tuple[Relation, ...]
@@ -83,9 +92,11 @@ class Score:
     targets: int
     covered: int
     chance: float
-    """How often the target follows surrogates of the predictions."""
+    """How often the target follows random moments of the same sequences."""
+    matched_chance: float | None
+    """The same of surrogates that preserve a confounder, where that is five points higher."""
     log_p: float
-    """Fisher's test of the hits against chance. A burst of predictions counts once."""
+    """The test of the hits against both."""
     lead_time: float | None
     """The median delay from a true prediction to the target."""
     instances: float
@@ -93,6 +104,12 @@ class Score:
     """The instances of the path without its last relation."""
     cases: int
     """The distinct sequences among the hits."""
+    top_share: float
+    """The share of the hits in the sequence that has most."""
+
+    @property
+    def to_beat(self) -> float:
+        return self.matched_chance or self.chance
 
     @property
     def anticipation(self) -> float:
@@ -110,7 +127,7 @@ class Score:
 
         Each is shrunk by a few added misses, so that two out of two does not come first.
         """
-        gain = max(0.0, self.hits / (self.predictions + FEWEST) - self.chance)
+        gain = max(0.0, self.hits / (self.predictions + FEWEST) - self.to_beat)
         cover = self.covered / (self.targets + FEWEST)
         return 2 * gain * cover / (gain + cover) if gain else 0.0
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from heapq import heappop, heappush
 from itertools import count
+from math import inf
 
 from fourfold.miners.signatures.model import TimedLink, steps_of
 
@@ -43,7 +44,7 @@ class OnlineMatcher:
         self._reached: dict[tuple[str, int, int], deque[int]] = defaultdict(deque)
         self._due: dict[str, list[tuple[int, int, Alert]]] = defaultdict(list)
         self._open: dict[tuple[str, int], dict[int, Alert]] = defaultdict(dict)
-        self._numbers = count()
+        self._numbers, self._targets = count(), dict[tuple[str, int], float]()
         self.clocks: dict[str, int] = {}
 
     def see(
@@ -100,6 +101,10 @@ class OnlineMatcher:
         return any(low <= time - x <= high for x in self._reached[sequence, k, place - 1])
 
     def _settle(self, sequence: str, k: int, time: int) -> Iterator[Alert]:
+        link, before = self._paths[k][-1], self._targets.get((sequence, k), -inf)
+        self._targets[sequence, k] = time
+        if time - before <= Fraction(str(link.quiet)) * TICKS:
+            return
         waiting, low = self._open[sequence, k], self._windows[k][-1][0]
         for raised in [x for x in waiting if time - x >= low]:
             yield replace(waiting.pop(raised), outcome=HIT, delay=time - raised)

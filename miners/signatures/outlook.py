@@ -8,7 +8,7 @@ import numpy as np
 from fourfold.grammar.moments import DAY
 from fourfold.miners.chance.streams import INFINITE, EventStream
 from fourfold.miners.signatures.model import Outlook, Score, TimedLink
-from fourfold.miners.signatures.rates import PathScorer
+from fourfold.miners.signatures.rates import PathScorer, targets_of, triggers
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Counts, Flags
 from fourfold.runtime.jit import kernel
@@ -25,13 +25,14 @@ def outlook(
     """A scored path's outlook. The ``earlier`` part of the log shows how far its rate may move."""
     streams, made, delays = scorer.streams, scorer.predictions(path), scorer.delays(path)
     (low, high), hits = path[-1].window(streams.log), delays < INFINITE
-    targets = streams.named(path[-1].target)
+    targets = targets_of(streams, path[-1])
     size = _effective_size(made, hits, high - low)
     bounds = wilson(score.anticipation, size)
     if earlier and len(before := earlier.delays(path)):
         moved = float(np.mean(before < INFINITE))
         bounds = min(bounds[0], moved), max(bounds[1], moved)
-    covered = made.within(targets, -high, -low) > 0
+    reaching = made if scorer.near is streams else triggers(scorer.near, path[-1])
+    covered = reaching.within(targets, -high, -low) > 0
     days = streams.log.duration / DAY if streams.log.in_seconds else 0
     raised = np.zeros(len(made), np.bool_)
     _one_at_a_time(made.sequence, made.ticks, made.ticks + delays.clip(max=high), raised)

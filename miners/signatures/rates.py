@@ -5,23 +5,30 @@ from functools import lru_cache
 
 import numpy as np
 
-from fourfold.miners.chance.streams import INFINITE, ClassStreams, EventStream
-from fourfold.miners.chance.surrogates import ChanceRate, Surrogates, Trials
-from fourfold.miners.signatures.model import Score, TimedLink, steps_of
+from fourfold.miners.chance.sequences import Neighbours, with_neighbours
+from fourfold.miners.chance.streams import INFINITE, ClassStreams, EventStream, occurrences
+from fourfold.miners.chance.surrogates import Chance, Evidence, Trials, concentration
+from fourfold.miners.signatures.model import USEFUL, Score, TimedLink, steps_of
 from fourfold.runtime.arrays import Counts, Flags, Floats
 
 
-def chance_of(streams: ClassStreams, moments: EventStream, link: TimedLink) -> ChanceRate:
-    """How often a link's target follows surrogates of some events of its source."""
+def chance_of(streams: ClassStreams, moments: EventStream, link: TimedLink) -> Evidence:
+    """The test of whether a link's target follows some events of its source beyond chance."""
     log = streams.log
-    trials, target = Trials.of(moments, *link.window(log)), streams.named(link.target)
-    codes = map(log.code, (*link.sources, link.target))
-    return log.derived(Surrogates).chance(trials, target, [x for x in codes if x is not None])
+    codes = [x for x in map(log.code, (*link.sources, link.target)) if x is not None]
+    trials, target = Trials.of(moments, *link.window(log)), targets_of(streams, link)
+    return log.derived(Chance).test(trials, target, codes)
+
+
+def targets_of(streams: ClassStreams, link: TimedLink) -> EventStream:
+    """The events that a link announces: those of its target that come after its quiet time."""
+    events = streams.named(link.target)
+    return events.bursts(streams.log.to_ticks(link.quiet))[0] if link.quiet else events
 
 
 def followed(streams: ClassStreams, moments: EventStream, link: TimedLink) -> Flags:
     """Which of some moments a link's target follows within its window."""
-    return streams.named(link.target).within(moments, *link.window(streams.log)) > 0
+    return targets_of(streams, link).within(moments, *link.window(streams.log)) > 0
 
 
 def triggers(streams: ClassStreams, link: TimedLink) -> EventStream:
@@ -30,16 +37,19 @@ def triggers(streams: ClassStreams, link: TimedLink) -> EventStream:
     if link.condition:
         fits = streams.meets(link.condition)
         parts = [x[fits[streams.rows(name)]] for name, x in zip(link.sources, parts, strict=True)]
-    if len(parts) == 1:
-        return parts[0]
-    either, span = EventStream.merged(parts), streams.log.to_ticks(link.span)
-    return either[np.all([x.within(either, -span, 0) > 0 for x in parts], axis=0)]
+    return occurrences(parts, streams.log.to_ticks(link.span))[1]
 
 
 class PathScorer:
-    """Scores paths on one log. A path's target may be a group."""
+    """Scores paths on one log. A path's target may be a group.
 
-    def __init__(self, streams: ClassStreams) -> None:
+    With ``neighbours``, a single link is a hit also if its target comes on one of those.
+    """
+
+    def __init__(self, streams: ClassStreams, neighbours: Neighbours = ()) -> None:
+        log = streams.log
+        spread = log.derived(with_neighbours, tuple(neighbours)) if neighbours and log else None
+        self.near = streams if spread is None else spread.derived(ClassStreams)
         self.streams, self._ends = streams, lru_cache(64)(self._instances)
         self._groups: dict[str, PathScorer] = {}
 
@@ -68,26 +78,30 @@ class PathScorer:
         if (own := self.of(last.target)) is not self:
             return own.score(path, settled)
         made, ways = self._predictions(path)
-        target, (low, high) = streams.named(last.target), last.window(streams.log)
-        delays = target.delay_after(made, low)
+        near, (low, high) = targets_of(self.near, last), last.window(streams.log)
+        target, delays = targets_of(streams, last), near.delay_after(made, low)
         if settled:
             judged = (delays <= high) | (made.ticks + high <= streams.last)
             made, ways, delays = made[judged], ways[judged], delays[judged]
         leads = delays[delays <= high]
-        reached = _count_instances(target, made, ways, low, high)
-        chance, firsts = chance_of(streams, made, last), made.bursts(high - low)[0]
-        of_bursts = chance_of(streams, firsts, last) if len(firsts) < len(made) else chance
+        reaching = made if self.near is streams else triggers(self.near, last)
+        reached = _count_instances(target, reaching, np.resize(ways, len(reaching)), low, high)
+        chance = streams.log.derived(Chance).rate(made, near, low, high)
+        evidence = chance_of(self.near, made, last)
+        cases, top_share = concentration(made.sequence[delays <= high])
         return Score(
             predictions=len(made),
             hits=len(leads),
             targets=len(target),
             covered=int(np.count_nonzero(reached)),
-            chance=chance.rate,
-            log_p=of_bursts.log_p(followed(streams, firsts, last)),
+            chance=chance,
+            matched_chance=evidence.matched if evidence.matched > chance + USEFUL else None,
+            log_p=evidence.log_p,
             lead_time=float(np.median(leads)) / streams.log.per_unit if len(leads) else None,
             instances=float(reached.sum()),
             partial_instances=float(ways.sum()),
-            cases=len(np.unique(made.sequence[delays <= high])),
+            cases=cases,
+            top_share=top_share,
         )
 
     def leads(self, path: Sequence[TimedLink]) -> Floats:
@@ -95,11 +109,15 @@ class PathScorer:
         delays = self.delays(path)
         return delays[delays < INFINITE] / self.streams.log.per_unit
 
+    def hits(self, path: Sequence[TimedLink]) -> Flags:
+        """Which predictions come true."""
+        return self.delays(path) < INFINITE
+
     def delays(self, path: Sequence[TimedLink]) -> Counts:
         """By prediction, the ticks until the target comes in the window, or else INFINITE."""
-        streams = self.of(path[-1].target).streams
+        streams = self.of(path[-1].target).near
         low, high = path[-1].window(streams.log)
-        delays = streams.named(path[-1].target).delay_after(self.predictions(path), low)
+        delays = targets_of(streams, path[-1]).delay_after(self.predictions(path), low)
         return np.where(delays <= high, delays, INFINITE)
 
     def _predictions(self, path: Sequence[TimedLink]) -> tuple[EventStream, Floats]:

@@ -14,9 +14,9 @@ from fourfold.inputs.files.cells import LabelColumn
 from fourfold.inputs.logs.details import as_numbers
 from fourfold.inputs.logs.log import natural_sort_key
 from fourfold.miners.chance.streams import ClassStreams, EventStream
+from fourfold.miners.signatures.links import round_outwards
 from fourfold.miners.signatures.model import Relation, TimedLink
-from fourfold.miners.signatures.rates import chance_of, followed, triggers
-from fourfold.miners.signatures.significance import fit_window, round_outwards
+from fourfold.miners.signatures.rates import chance_of, followed, targets_of, triggers
 from fourfold.miners.statistics.exact import log_fisher
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags
@@ -64,7 +64,8 @@ def conditioned(streams: ClassStreams, links: Sequence[Relation]) -> Iterator[Re
         if best[0] <= Family(len(links) * len(columns)).log_level:
             inside = streams.meets(best[1])[rows]
             here, elsewhere = (
-                hits[x].mean() - chance_of(streams, trials[x], link).rate for x in (inside, ~inside)
+                hits[x].mean() - max(chance_of(streams, trials[x], link)[1:])
+                for x in (inside, ~inside)
             )
             if elsewhere <= _ELSEWHERE * here > 0:
                 yield replace(link, condition=best[1])
@@ -97,12 +98,12 @@ def _rows_at(streams: ClassStreams, link: TimedLink, moments: EventStream) -> Co
 
 
 def _likely_partners(streams: ClassStreams, link: Relation) -> list[str]:
-    """The classes that are near the source's hits more often than its misses, by over 0.3."""
+    """The classes that are near the source's hits more often than its misses: by over 0.3."""
     log, (trials, hits) = streams.log, _trials(streams, link)
-    if hits.mean() > 0.85:  # There is too little to gain.
+    if hits.mean() > 0.85 or hits.sum() < FEWEST:  # There is too little to gain, or to go on.
         return []
     (low, high), rows = link.window(log), _rows_at(streams, link, trials)
-    delays = streams.named(link.target).delay_after(trials, low)
+    delays = targets_of(streams, link).delay_after(trials, low)
     wait = int(np.median(delays[hits])) if hits.any() else high
     best = np.zeros(len(log.classes))
     for reach in (high // 16, high, 4 * high):
@@ -134,14 +135,12 @@ def _fitted(streams: ClassStreams, pair: Relation, limit: float) -> Relation | N
     trials, hits = _trials(streams, best)
     if hits.sum() < FEWEST:
         return None
-    delays = streams.named(pair.target).delay_after(trials)
-    rate = -ln(1 - chance_of(streams, trials, best).smoothed) / high
-    low, top = round_outwards(*fit_window(delays, high, rate), log.per_unit)
+    delays = targets_of(streams, pair).delay_after(trials[hits])
+    low, top = round_outwards(int(delays.min()), int(delays.max()), log.per_unit)
     best = replace(best, min_delay=low, max_delay=top)
     if _log_p_of_pair(streams, best) > limit:
         return None
-    trials, hits = _trials(streams, best)
-    return best if chance_of(streams, trials, best).log_p(hits) <= limit else None
+    return best if chance_of(streams, _trials(streams, best)[0], best).log_p <= limit else None
 
 
 def _log_p_of_pair(streams: ClassStreams, pair: TimedLink) -> float:

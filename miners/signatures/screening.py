@@ -1,291 +1,125 @@
-"""The test of order: does a target come after a class more often than before it?
+"""The screen before the joint fit: which classes could be a source of each target?
 
-The window of *level* l is 2**l ticks, and one pass covers all levels. A burst is a run of one class
-with gaps within the window. It is *followed* if the target comes within the window after its first
-event, and *preceded* if it comes within the window before its last. Reversing time swaps the two,
-so chatter, floods and cycles, which are time-reversible, favour neither.
+A possible source is more frequent in some band of delays before the target than in the bands beyond
+it, and than in the same band after the target. Each band is four times as wide as the last.
 """
 
-from math import sqrt
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+from math import log
+from threading import Event
+from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
-from numpy.typing import NDArray
 
-from fourfold.grammar.conventions import FEWEST
-from fourfold.miners.chance.streams import INFINITE, ClassStreams, EventStream, first_above, run_of
+from fourfold.grammar.quantifiers import ALPHA
+from fourfold.miners.chance.meetings import count_meetings
+from fourfold.miners.chance.streams import ClassStreams, EventStream
+from fourfold.miners.chance.surrogates import Chance, Trials
+from fourfold.miners.signatures.hawkes import MAX_EVENTS
+from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Counts, Flags, Floats
-from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.threads import in_threads
 
-_TIME_BLOCKS = 1000
-"""The blocks of time that each have one vote in the sign test. Fewer would merge separate
-occurrences, and more would count one long upset many times."""
-_WIDER = 3
-"""The local rate of the target is taken from the window that is so many levels wider. A nearer
-level would be filled by the link itself, and a farther one would not be local."""
-_LEVELS = 64
-"""A level is the bit length of a delay, so there are no more."""
-_GAP_LONGER, _TARGET_LATER, _KINDS = _WIDER + 1, _WIDER + 2, _WIDER + 3
-"""On either side, an event has two levels: of the target, and of the gap that ends its burst.
-
-It is tallied at the lesser, as the kind that says by how much the target's exceeds that, up to
-``_WIDER``. It is tallied again at the greater, as one of these two kinds.
-"""
-
-Levels: TypeAlias = NDArray[np.int8]
-Tallies: TypeAlias = NDArray[np.int32]
-"""By side, kind, level and class. The last level stands for all that are higher."""
+MAX_SOURCES = 40
+"""One fit takes so many of the likeliest sources, which keeps it within a few seconds."""
+_CLEAR = Family().one_sided_z
+"""The z-score of a test without any correction."""
 
 
-class _Sources(NamedTuple):
-    """The events of all classes, one class after another, and the blocks that they fall into."""
-
-    starts: Counts
-    sequence: Counts
-    ticks: Counts
-    apart: Levels
-    """The level of the gap before each event, and after the last."""
-    first: int
-    block: int
-
-
-class ScreenResult(NamedTuple):
-    """What screening finds for one target, by source class and window."""
-
-    near: Flags
-    """Whether the target is on either side of bursts more often than the wider window suggests.
-    This is blind to order, so choosing by it does not bias a test of order."""
-    z_score: Floats
-    """The z-score of the bursts that are followed against those that are preceded."""
-    late_z_score: Floats
-    """The same for single events, and the nearest target in the later half of the window."""
+def order_test(
+    chance: Chance, source: EventStream, target: EventStream, low: int, high: int
+) -> float:
+    """The log p-value of the target's bursts beginning after a source more often than before."""
+    after, before = Trials.of(source, low + 1, high), Trials.of(source, -high, -low - 1)
+    return chance.order(after, before, chance.streams.without_chatter(target, high), counted=True)
 
 
 class SourceScreen:
-    """Screens all classes as sources of a target, in all windows at once."""
+    """``reaches`` has the log, and perhaps the one with neighbours. ``edges`` are the fit's."""
 
-    def __init__(self, streams: ClassStreams) -> None:
-        self._streams, log = streams, streams.log
-        gaps = streams.events.gaps()
-        gaps = gaps[(gaps > 0) & (gaps < INFINITE)]
-        self.levels = range(0)
-        """From a window that nearly every gap exceeds, to the length of the longest sequence."""
-        if len(gaps):
-            longest = int((streams.ends - streams.begins).max())
-            shortest = int(np.partition(gaps, k := min(10, len(gaps) - 1))[k])
-            self.levels = range((shortest - 1).bit_length(), (longest - 1).bit_length() + 1)
-        top, events = self.levels.stop + _WIDER, streams.by_class
-        own = np.frexp(events.gaps() - 1)[1].clip(max=top).astype(np.int8)  # Their bit lengths.
-        own[streams.starts] = top
-        self._apart = np.empty(2 * len(log), np.int8)
-        """The levels of the gaps in its own class, before and after each event of the log."""
-        self._apart[::2][streams.order], self._apart[1::2][streams.order] = own[:-1], own[1:]
-        self._shape = 2, _KINDS, top + 1, max(1, len(log.classes))
-        self._places = _tally_places(self._shape)
-        block = max(1, (streams.last - streams.first) // _TIME_BLOCKS)
-        self._sources = _Sources(
-            streams.starts, events.sequence, events.ticks, own, streams.first, block
-        )
+    def __init__(self, reaches: Sequence[ClassStreams], edges: Counts, threads: int | None) -> None:
+        self._streams, self._reaches, self._threads = reaches[0], reaches, threads
+        self._bands = [0, *edges[:0:-2][::-1].tolist(), *(x * int(edges[-1]) for x in (4, 16))]
+        self.associated = 0
+        """How many of the pairs so far meet in some band beyond chance, in either order."""
+        classes = range(len(self._streams.log.classes))
+        self._clumping = np.array([self._dispersions(self._streams[x]) for x in classes])
 
-    def sweep(self, target: EventStream) -> ScreenResult:
-        """The statistics of every class and window as a source of this target."""
-        log, levels = self._streams.log, self.levels
-        shape = len(levels), len(log.classes)
-        tallies, events = np.zeros(self._shape, np.int32), (log.starts, log.ticks, log.codes)
-        _tally(*events, self._apart, target.sequence, target.ticks, self._places, tallies.ravel())
-        found = ScreenResult(np.empty(shape, np.bool_), np.empty(shape), np.empty(shape))
-        _summarize(tallies, levels.start, *found)
-        return ScreenResult(found.near.T, found.z_score.T, found.late_z_score.T)
+    def likely(self, targets: Mapping[int, Counts]) -> Iterator[tuple[int, list[int]]]:
+        """The possible sources of each target that has any. A target is given with its rows."""
+        streams, labels = self._streams, np.full(len(self._streams.log), -1)
+        for i, rows in enumerate(targets.values()):
+            labels[rows] = i
+        own = [streams.events[x] for x in targets.values()]
+        trials = streams.events[labels >= 0], labels[labels >= 0]
+        clumping = np.array(list(map(self._dispersions, own)))
+        found = (self._z_scores(x, *trials, clumping) for x in self._reaches)
+        scores, bands, met = map(np.array, zip(*found, strict=True))
+        self.associated += 2 * int(met.any(axis=0).sum())  # Each was seen from one side only.
 
-    def votes(self, sources: Counts, target: EventStream) -> tuple[Counts, Counts]:
-        """By source and window, the blocks of time that speak for the order, and those against.
+        chance = streams.log.derived(Chance)
 
-        A block is for it if bursts are more often followed than preceded, in this and all narrower
-        windows. Without blocks, two alarms that once chatter together would count many times.
+        def is_ordered(i: int, source: int) -> bool:
+            """By blocks of time, since two bursts that meet once make many pairs."""
+            return any(
+                order_test(chance, reach[source], own[i], *band) <= log(2 * ALPHA)
+                for reach, bits in zip(self._reaches, bands[:, i, source].tolist(), strict=True)
+                for k, band in enumerate(pairwise(self._bands))
+                if bits >> k & 1
+            )
+
+        for i, (code, row) in enumerate(zip(targets, scores.max(axis=0), strict=True)):
+            likely = np.flatnonzero(row > Family(len(row)).one_sided_z)
+            likely = likely[np.argsort(-row[likely], kind="stable")][: MAX_SOURCES + 1].tolist()
+            if ordered := [x for x in likely if x != code and is_ordered(i, x)]:
+                yield code, ordered[:MAX_SOURCES]
+
+    def _z_scores(
+        self, sources: ClassStreams, trials: EventStream, labels: Counts, clumping: Floats
+    ) -> tuple[Floats, Counts, Flags]:
+        """By target and source, the z-score of the clearest band, and a bit for each clear one.
+
+        The last says whether the two meet beyond chance, counting both sides of the target.
         """
-        found = np.zeros((2, len(sources), self.levels.stop), np.int64)
-        changes = np.zeros(self.levels.stop + _WIDER + 1, np.int64)
-        _vote(self._sources, sources, target.sequence, target.ticks, changes, found)
-        return found[0, :, self.levels.start :], found[1, :, self.levels.start :]
+        edges, ages = self._bands, trials.ticks - self._streams.begins[trials.sequence]
+        inverse = 1 / np.bincount(labels)[:, None] + 1 / self._streams.log.counts.clip(1)
 
-    def late_votes(
-        self, sources: Counts, windows: Counts, target: EventStream
-    ) -> tuple[Counts, Counts]:
-        """By source, how many blocks have more targets in the later half of its window, and fewer.
+        def band(k: int, stop: Event) -> tuple[Any, ...]:
+            low, high = edges[k], edges[k + 1]
+            count = partial(count_meetings, sources, trials, labels, most=2**31 // MAX_EVENTS)
+            time = np.bincount(labels, (ages - low).clip(0, high - low))[:, None]
+            return count(-high, -low - 1), time, count(low + 1, high) if k + 3 < len(edges) else 0
 
-        That is, than in the same half of the window before it.
-        """
-        found = np.zeros((2, len(sources)), np.int64)
-        _vote_late(self._sources, sources, windows, target.sequence, target.ticks, found)
-        return found[0], found[1]
+        best, bands = np.zeros(inverse.shape), list[tuple[Any, ...]]()
+        places, met = np.zeros(best.shape, np.int64), np.zeros(best.shape, np.bool_)
+        counted = in_threads("Screening pairs", band, range(len(edges) - 1), self._threads)
+        for k, own in enumerate(counted, -2):
+            if len(bands := [*bands[-2:], own]) < 3:
+                continue
+            (seen, *beyond), (time, *later), (mirrored, *_) = zip(*bands, strict=True)
+            i, j = pairs = np.nonzero(seen > mirrored)
+            seen, mirrored = seen[pairs], mirrored[pairs]
+            expected = sum(1.0 * x[pairs] for x in beyond) * (time / (sum(later) + 1))[i, 0]
+            scale = clumping[i, k] * self._clumping[j, k]
+            is_ordered = _z_score(seen, mirrored, 2 * scale) > _CLEAR
+            # Near the ends of a sequence, the bands hold different events.
+            scale += expected * min(1, edges[k + 3] / edges[-2]) * inverse[pairs]
+            scores = _z_score(seen, expected, scale) * is_ordered
+            places[pairs] |= (scores > _CLEAR).astype(np.int64) << k
+            best[pairs] = np.maximum(scores, best[pairs])
+            met[pairs] |= _z_score(seen + 1.0 * mirrored, 2 * expected, scale) > _CLEAR
+        return best, places, met
 
-
-@inner
-def _level(delay: int, top: int) -> int:
-    return min(top, 64 - int(leading_zeros(delay - 1)))
-
-
-def _tally_places(shape: tuple[int, ...]) -> NDArray[np.uint32]:
-    """By the levels of the target and of the gap, where the first class's four tallies lie."""
-    target, gap = np.indices((_LEVELS, _LEVELS)).clip(max=shape[2] - 1)
-    lesser = (target - gap).clip(0, _WIDER), np.minimum(target, gap)
-    greater = _GAP_LONGER + (target > gap), np.maximum(target, gap)
-    cells = [(side, *x, 0) for side in range(2) for x in (lesser, greater)]
-    return np.dstack([np.ravel_multi_index(x, shape) for x in cells]).astype(np.uint32).ravel()
-
-
-@kernel
-def _tally(
-    starts: Counts,
-    ticks: Counts,
-    codes: Counts,
-    apart: Levels,
-    own: Counts,
-    moments: Counts,
-    places: NDArray[np.uint32],
-    out: Tallies,
-) -> None:
-    """Tally all events of the sequences that have a target. The last two arrays are flat."""
-    at, stop = np.uint64, 0  # A signed index would be checked for counting from the end.
-    while stop < len(own):
-        start, stop = run_of(own, stop, len(own), own[stop])
-        e, end = starts[own[start]], starts[own[start] + 1]
-        for k in range(start, stop + 1):
-            later = moments[k] if k < stop else INFINITE
-            earlier = moments[k - 1] if k > start else -INFINITE
-            tied = moments[k - 2] if k > start + 1 else -INFINITE
-            while e < end and ticks[at(e)] < later:
-                now, code = ticks[at(e)], codes[at(e)]
-                after = _level(later - now, _LEVELS)
-                before = _level(now - (earlier if earlier < now else tied), _LEVELS)
-                x = 4 * (_LEVELS * after + apart[at(2 * e)])
-                y = 4 * (_LEVELS * before + apart[at(2 * e + 1)])
-                out[at(places[at(x)] + code)] += 1
-                out[at(places[at(x + 1)] + code)] += 1
-                out[at(places[at(y + 2)] + code)] += 1
-                out[at(places[at(y + 3)] + code)] += 1
-                e += 1
+    def _dispersions(self, events: EventStream) -> Floats:
+        """By band, the factor by which some events' chatter raises the variance of a count."""
+        gaps, soon = events.gaps()[:-1], self._streams.mean_gap(events) / 8
+        repeats = np.searchsorted(np.sort(gaps[gaps <= soon]), np.diff(self._bands), "right")
+        return (len(events) + repeats + 1.0) / (len(events) - repeats + 1)
 
 
-@kernel
-def _summarize(tallies: Tallies, lowest: int, near: Flags, z_score: Floats, late: Floats) -> None:
-    """The screen's statistics by window and class. It makes the tallies cumulative in place."""
-    for k in range(len(late)):
-        for code in range(late.shape[1]):
-            after = tallies[0, 0, lowest + k, code] + tallies[0, _TARGET_LATER, lowest + k, code]
-            before = tallies[1, 0, lowest + k, code] + tallies[1, _TARGET_LATER, lowest + k, code]
-            late[k, code] = _sign_test_z(after, before)
-    for side in range(2):
-        for kind in range(_TARGET_LATER):
-            for level in range(1, tallies.shape[2]):
-                below, own = tallies[side, kind, level - 1], tallies[side, kind, level]
-                for code in range(len(own)):
-                    own[code] += below[code]
-    for k in range(len(late)):
-        for code in range(late.shape[1]):
-            after, wide_after, firsts = _bursts(tallies[0], lowest + k, code)
-            before, wide_before, lasts = _bursts(tallies[1], lowest + k, code)
-            z_score[k, code] = _sign_test_z(after, before)
-            near[k, code] = _is_near(after + before, wide_after + wide_before, firsts + lasts)
-
-
-@inner
-def _bursts(sums: Tallies, level: int, code: int) -> tuple[int, int, int]:
-    """The bursts with the target within a window, those with it in the wider one, and all."""
-    met, wide = sums[0, level, code], sums[0, level + _WIDER, code]
-    inner_events, events = sums[_GAP_LONGER, level, code], sums[_GAP_LONGER, -1, code]
-    met, wide = met - inner_events, wide - inner_events
-    for beyond in range(1, _WIDER + 1):
-        wide += sums[beyond, level + _WIDER - beyond, code] - sums[beyond, level, code]
-        events += sums[beyond, -1, code] - sums[beyond, level, code]
-    return met, wide, events - inner_events
-
-
-@inner
-def _is_near(met: int, wide: int, sides: int) -> bool:
-    """Whether the window has more hits, by two standard errors, than a constant hazard gives."""
-    if met < FEWEST:
-        return False
-    share = (wide + 0.5) / (sides + 1)
-    even = (1 - sqrt(sqrt(sqrt(1 - share)))) / share  # The window is an eighth of the wider one.
-    return met > wide * even + 2 * sqrt(wide * even * (1 - even))
-
-
-@inner
-def _sign_test_z(after: int, before: int) -> float:
-    return (after - before) / sqrt(after + before + 1)
-
-
-@inner
-def _block_end(sources: _Sources, start: int, stop: int) -> int:
-    """Where the block of an event ends. None reaches into another sequence."""
-    now = sources.ticks[start]
-    last = now - (now - sources.first) % sources.block + sources.block - 1
-    if sources.sequence[stop - 1] != sources.sequence[start]:
-        stop = first_above(sources.sequence, start, stop, sources.sequence[start])
-    return first_above(sources.ticks, start, stop, last)
-
-
-@kernel
-def _vote(
-    sources: _Sources, codes: Counts, own: Counts, moments: Counts, changes: Counts, out: Counts
-) -> None:
-    top, ticks, apart = len(changes) - 1, sources.ticks, sources.apart
-    for row in range(len(codes)):
-        e, last = sources.starts[codes[row]], sources.starts[codes[row] + 1]
-        sequence, start, stop, ahead = -1, 0, 0, 0
-        while e < last:
-            if sources.sequence[e] != sequence:
-                sequence = sources.sequence[e]
-                start, stop = run_of(own, stop, len(own), sequence)
-                ahead = start
-            end = _block_end(sources, e, last)
-            if start < stop:
-                for i in range(e, end):
-                    ahead = first_above(moments, ahead, stop, ticks[i])
-                    behind = ahead - 1 - (ahead > start and moments[ahead - 1] == ticks[i])
-                    after = _level(moments[ahead] - ticks[i], top) if ahead < stop else top
-                    before = _level(ticks[i] - moments[behind], top) if behind >= start else top
-                    changes[np.uint64(min(after, apart[i]))] += 1
-                    changes[np.uint64(apart[i])] -= 1
-                    changes[np.uint64(min(before, apart[i + 1]))] -= 1
-                    changes[np.uint64(apart[i + 1])] += 1
-                _count_votes(changes, out[0, row], out[1, row])
-            e = end
-
-
-@inner
-def _count_votes(changes: Counts, ayes: Counts, noes: Counts) -> None:
-    surplus = balance = 0
-    for level in range(len(ayes)):
-        surplus += changes[level]
-        balance += surplus
-        ayes[level] += balance > 0
-        noes[level] += balance < 0
-        changes[level] = 0
-
-
-@kernel
-def _vote_late(
-    sources: _Sources, codes: Counts, windows: Counts, own: Counts, moments: Counts, out: Counts
-) -> None:
-    for row in range(len(codes)):
-        e, last = sources.starts[codes[row]], sources.starts[codes[row] + 1]
-        window, half = windows[row], windows[row] // 2
-        sequence, stop, a, b, c, d = -1, 0, 0, 0, 0, 0
-        while e < last:
-            if sources.sequence[e] != sequence:
-                sequence = sources.sequence[e]
-                a, stop = run_of(own, stop, len(own), sequence)
-                b = c = d = a
-            end, balance = _block_end(sources, e, last), 0
-            for now in sources.ticks[e:end]:
-                a = first_above(moments, a, stop, now - window - 1)
-                b = first_above(moments, b, stop, now - half - 1)
-                c = first_above(moments, c, stop, now + half)
-                d = first_above(moments, d, stop, now + window)
-                balance += (d - c) - (b - a)
-            out[0, row] += balance > 0
-            out[1, row] += balance < 0
-            e = end
+def _z_score(seen: Floats, expected: Floats, dispersion: Floats) -> Floats:
+    """That of some counts, by Anscombe's transform."""
+    scores: Floats = np.sqrt(seen / dispersion + 3 / 8) - np.sqrt(expected / dispersion + 3 / 8)
+    return 2 * scores

@@ -59,6 +59,11 @@ class SignatureSettings(ChainSettings):
         BeforeValidator(read_duration),
         Option("TIME", "Only what warns so long ahead, such as 10min."),
     ] = 0.0
+    quiet: Annotated[
+        float | None,
+        BeforeValidator(lambda x: None if x is None else read_duration(x)),
+        Option("TIME", "A target starts anew after so long without it. By default, from the log."),
+    ] = None
 
     @property
     def thresholds(self) -> tuple[float, float]:

@@ -54,6 +54,7 @@ class Console(Nuisances):
     peak: Annotated[int | None, "ff:peakRate"] = None
     floods: Annotated[int | None, "ff:floodCount"] = None
     flood_share: Annotated[float | None, "ff:floodShare"] = None
+    busy_share: Annotated[float | None, "ff:busyShare"] = None
     stale_peak: Annotated[int | None, "ff:stalePeak"] = None
     priorities: Annotated[tuple[PriorityShare, ...], "ff:priority"] = ()
     begins: Begins = None
@@ -72,6 +73,8 @@ class RemedyRecord(Resource):
     flood_share: Annotated[float, "ff:floodShare"]
     saved_together: Annotated[int, "ff:savedTogether"]
     flood_share_together: Annotated[float, "ff:floodShareTogether"]
+    heard_share: Annotated[float | None, "ff:heardShare"] = None
+    masked_share: Annotated[float | None, "ff:maskedShare"] = None
 
 
 @record("ff:FloodGroup")
@@ -109,6 +112,7 @@ class AlarmAnswer(Answer):
     remedies: Annotated[tuple[RemedyRecord, ...], "ff:remedy"] = ()
     flood_groups: Annotated[tuple[FloodGroup, ...], "ff:floodGroup"] = ()
     floods: Annotated[tuple[Flood, ...], "ff:flood"] = ()
+    of_cases: Annotated[bool | None, "ff:ofCases"] = None
     has_clears: Annotated[bool, "ff:hasClears"]
     period: Annotated[float, "ff:ratePeriod"]
     flood_above: Annotated[int, "ff:floodAbove"]

@@ -10,6 +10,7 @@ from fourfold.grammar.judgements import Outcome, Status
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.printing import show, show_coefficient
 from fourfold.inputs.logs.details import class_words, group_words
+from fourfold.miners.signatures.model import USEFUL
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.items import ItemFinding
@@ -18,8 +19,6 @@ from fourfold.ontology.records import Answer, AttributeRecord, Finding, Pattern,
 from fourfold.ontology.resources import ROUNDED, Resource, record
 
 ARROW = " -> "
-USEFUL = 0.05
-"""The least anticipation of a headline or a default warning: right at least once in twenty."""
 
 
 @record("ff:EventChain")
@@ -80,6 +79,7 @@ class LinkRecord(Resource):
     max_delay: Annotated[float, "ff:maxDelay"]
     partners: Annotated[tuple[EventClass, ...], "ff:togetherWith"] = ()
     span: Annotated[float | None, "ff:togetherWithin"] = None
+    quiet: Annotated[float | None, "ff:quietTime"] = None
 
 
 @record("ff:DelayBin")
@@ -102,9 +102,12 @@ class ChainFinding(Finding):
     target_events: Annotated[int | None, "ff:targetEvents"] = None
     covered: Annotated[int | None, "ff:covered"] = None
     cases: Annotated[int | None, "ff:cases"] = None
+    top_share: Annotated[float | None, "ff:topCaseShare"] = None
     anticipation: Annotated[float | None, "ff:anticipation"] = None
     cover: Annotated[float | None, "ff:cover"] = None
     chance: Annotated[float | None, "ff:chance", ROUNDED] = None
+    matched_chance: Annotated[float | None, "ff:matchedChance", ROUNDED] = None
+    accounts_for: Annotated[float | None, "ff:accountsFor"] = None
     lead_time: Annotated[float | None, "ff:leadTime"] = None
     anticipation_low: Annotated[float | None, "ff:anticipationLow", ROUNDED] = None
     anticipation_high: Annotated[float | None, "ff:anticipationHigh", ROUNDED] = None
@@ -117,7 +120,7 @@ class ChainFinding(Finding):
     @classmethod
     def terms(cls, findings: FindingTable[Any]) -> list[Hashable]:
         return [
-            tuple((x.min_delay, x.max_delay, x.span) for x in own)
+            tuple((x.min_delay, x.max_delay, x.span, x.quiet) for x in own)
             for own in findings.values("links")
         ]
 
@@ -160,6 +163,23 @@ class ObservedLink(Resource):
     direct: Annotated[bool, "ff:direct"]
 
 
+@record("ff:RootCause")
+class RootCauseRecord(Resource):
+    rank: Rank
+    event_class: Annotated[EventClass, "ff:eventClass"]
+    share: Annotated[float, "ff:setsOffShare"]
+    effects: Annotated[tuple[EventClass, ...], "ff:setsOff"] = ()
+    of_floods: Annotated[bool, "ff:ofFloods"]
+
+
+@record("ff:NearMiss")
+class NearMissRecord(Resource):
+    earlier: Annotated[EventClass, "ff:earlier"]
+    reason: Annotated[str, "ff:missedAs"]
+    lead_time: Annotated[float, "ff:missedLead"]
+    share: Annotated[float, "ff:missedShare"]
+
+
 @record()
 class ChainAnswer(Answer):
     findings: Annotated[FindingTable[ChainFinding], "ff:finding"]
@@ -177,6 +197,9 @@ class RelationAnswer(ChainAnswer):
     edges: Annotated[tuple[VariableEdge, ...], "ff:variableEdge"] = ()
     observed: Annotated[tuple[ObservedLink, ...], "ff:observedLink"] = ()
     indirect_relations: Annotated[int | None, "ff:indirectRelations"] = None
+    roots: Annotated[tuple[RootCauseRecord, ...], "ff:rootCause"] = ()
+    neighbours: Annotated[int | None, "ff:neighbourPairs"] = None
+    likely_neighbours: Annotated[int | None, "ff:likelyNeighbourPairs"] = None
 
     @property
     def tables(self) -> list[FindingTable[Finding]]:
@@ -188,6 +211,8 @@ class SignatureAnswer(ChainAnswer):
     min_anticipation: Annotated[float, "ff:minAnticipation"]
     min_cover: Annotated[float, "ff:minCover"]
     min_lead: Annotated[float | None, "ff:minLead"] = None
+    is_in_time: Annotated[bool | None, "ff:warnsInTime"] = None
+    near_miss: Annotated[NearMissRecord | None, "ff:nearMiss"] = None
 
     @property
     def criteria(self) -> list[str | None]:

@@ -59,6 +59,7 @@ class EpisodeFinding(Finding):
     trials: Annotated[int | None, "ff:episodeTrials"] = None
     hits: Annotated[int | None, "ff:episodeHits"] = None
     cases: Annotated[int | None, "ff:cases"] = None
+    top_share: Annotated[float | None, "ff:topCaseShare"] = None
     expected: Annotated[float | None, "ff:shiftedHits", ROUNDED] = None
     """The hits when the events are shifted against each other in time."""
     weakest: Annotated[EventClass | None, "ff:weakestEvent"] = None

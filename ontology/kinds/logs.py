@@ -29,6 +29,22 @@ class ClassTally(Resource):
     period: Annotated[float | None, "ff:period"] = None
 
 
+@record("ff:CaseStep")
+class CaseStep(Resource):
+    event_class: Annotated[EventClass, "ff:eventClass"]
+    rank: Rank
+    cases: Annotated[int, "ff:cases"]
+    median_age: Annotated[float, "ff:medianAge"]
+    ages: Annotated[tuple[float, ...], "ff:stepAges"]
+
+
+@record("ff:Pathway")
+class Pathway(Resource):
+    rank: Rank
+    cases: Annotated[int, "ff:cases"]
+    steps: Annotated[tuple[CaseStep, ...], "ff:pathwayStep"]
+
+
 @record("ff:LogQuestion")
 class LogAnswer(Answer):
     tallies: Annotated[FindingTable[ClassTally], "ff:tally"]
@@ -36,3 +52,5 @@ class LogAnswer(Answer):
     chattering: Annotated[int | None, "ff:chattering"] = None
     floods: Annotated[int | None, "ff:floods"] = None
     flooded: Annotated[int | None, "ff:flooded"] = None
+    steps: Annotated[tuple[CaseStep, ...], "ff:caseStep"] = ()
+    pathways: Annotated[tuple[Pathway, ...], "ff:pathway"] = ()

@@ -2,10 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from fourfold.grammar.conventions import NEARLY_AS_GOOD
 from fourfold.grammar.errors import pluralize
 from fourfold.inputs.logs.durations import format_duration
+from fourfold.miners.alarms.priorities import bands
 from fourfold.miners.alarms.remedies import OFF_DELAY, ON_DELAY
-from fourfold.ontology.kinds.alarms import Console, RemedyRecord
+from fourfold.miners.alarms.settings import AlarmSettings
+from fourfold.ontology.kinds.alarms import AlarmAnswer, Console, RemedyRecord
 from fourfold.reports.marks import percent
 
 DAYS_WANTED = 30
@@ -23,9 +28,10 @@ class Figure(NamedTuple):
     known: bool = True
 
 
-def figures(console: Console, period: float, bad_actors: int, has_clears: bool) -> list[Figure]:
+def figures(console: Console, asked: AlarmSettings | AlarmAnswer, has_clears: bool) -> list[Figure]:
     """A console's figures. The targets of rates are scaled from ten minutes to the period."""
-    x, scale, each = console, period / 600, f"per {format_duration(period)}"
+    x, scale, each = console, asked.period / 600, f"per {format_duration(asked.period)}"
+    busy = x.busy_share or 0
     rate, peak, flooded, stale = (
         x.mean_rate or 0,
         x.peak or 0,
@@ -34,8 +40,12 @@ def figures(console: Console, period: float, bad_actors: int, has_clears: bool) 
     )
     load = [
         Figure(
-            "Mean rate", f"{_roughly(rate)} {each}", f"at most {2 * scale:.3g}", rate <= 2 * scale
+            "Mean rate",
+            f"{_roughly(rate)} {each}",
+            f"about {scale:.3g}, at most {2 * scale:.3g}",
+            rate <= 2 * scale,
         ),
+        Figure(f"Periods over {asked.flood_above}", fine_percent(busy), "under 1%", busy < 0.01),
         Figure("Peak rate", f"{peak:,} {each}", f"at most {10 * scale:.3g}", peak <= 10 * scale),
         Figure(
             "Time in flood",
@@ -47,19 +57,24 @@ def figures(console: Console, period: float, bad_actors: int, has_clears: bool) 
     ]
     clearing = [
         _none_wanted("Fleeting", x.fleeting, x.count),
-        Figure("Stale", f"{stale:,} on the worst day", "under 5", stale < 5),
+        Figure("Stale", f"{pluralize(stale, 'alarm')} on the worst day", "under 5", stale < 5),
     ]
+    if x.busy_share is None:
+        load[1] = _lacking(load[1], "not in this report")
     if x.periods is None:
         load = [_lacking(y, _NO_UNIT) for y in load]
     if x.periods is None or not has_clears:
         clearing = [_lacking(y, _NO_UNIT if has_clears else _NO_CLEARS) for y in clearing]
     share = x.bad_actor_share
     return [
-        *load[:3],
+        *load[:4],
         Figure(
-            f"Top {bad_actors} alarms", f"{percent(share)} of raises", "at most 5%", share <= 0.05
+            f"Top {asked.bad_actors} alarms",
+            f"{percent(share)} of raises",
+            "at most 5%",
+            share <= 0.05,
         ),
-        load[3],
+        load[4],
         *clearing,
         Figure(
             "Duplicates",
@@ -80,19 +95,36 @@ def fine_percent(share: float) -> str:
     return f"{100 * share:.2g}%" if 0.0001 <= share < 0.095 else percent(share)
 
 
+def silences(remedy: RemedyRecord) -> bool:
+    """Whether next to nothing is left of the alarm. An off-delay keeps each first raise."""
+    is_gone = remedy.heard_share is not None and 1 - remedy.heard_share >= NEARLY_AS_GOOD
+    return is_gone and remedy.change != OFF_DELAY
+
+
 def action(remedy: RemedyRecord, alarm: str, cause: str, has_clears: bool) -> str:
-    delay = format_duration(remedy.delay)
+    """The change in words. One that silences the alarm says so first."""
+    delay, name = format_duration(remedy.delay), "it" if silences(remedy) else alarm
     if remedy.change in (ON_DELAY, OFF_DELAY):
-        return f"Give {alarm} an {remedy.change} of {delay}"
-    return f"Suppress {alarm} " + (
-        f"while {cause} stands" if has_clears else f"for {delay} after {cause}"
-    )
+        words = f"give {name} an {remedy.change} of {delay}"
+    else:
+        words = f"suppress {name} "
+        words += f"while {cause} stands" if has_clears else f"for {delay} after {cause}"
+    if silences(remedy):
+        return f"{'All but silences' if remedy.heard_share else 'Silences'} {alarm}: {words}"
+    return words[0].upper() + words[1:]
 
 
 def price(remedy: RemedyRecord) -> str:
-    delay = format_duration(remedy.delay)
-    prices = {ON_DELAY: f"heard {delay} later", OFF_DELAY: f"heard as soon; clears {delay} later"}
-    return prices.get(remedy.change, "only the cause is heard")
+    delay, share = format_duration(remedy.delay), remedy.heard_share
+    if remedy.change == OFF_DELAY:
+        return f"heard as soon; clears {delay} later"
+    if remedy.change == ON_DELAY and share is not None:
+        lost = f"{percent(1 - share)} of its raises are never heard, and the rest {delay} later"
+        return lost if share else "it is never heard again"
+    if remedy.change == ON_DELAY:
+        return f"heard {delay} later"
+    masked = f"; masked {percent(x)} of the time" if (x := remedy.masked_share) else ""
+    return f"only the cause is heard{masked}"
 
 
 def _roughly(number: float) -> str:
@@ -109,14 +141,15 @@ def _none_wanted(name: str, raises: int | None, whole: int) -> Figure:
 
 
 def _priorities(console: Console) -> Figure:
-    """Numbers do not say which end is high, so only words are held against the target."""
     own = console.priorities
     shares = ", ".join(f"{x.label}: {percent(x.raises / console.count)}" for x in own)
     figure = Figure("Priorities", shares, "low 80%, medium 15%, high 5%", None)
     if not own:
         return _lacking(figure, "needs a column of priorities")
-    levels = [(x.label.casefold()[:3], x.raises / console.count) for x in own]
-    named = {x: sum(z for y, z in levels if y == x) for x, _ in levels}  # Highest is high too.
-    if not named.keys() <= {"low", "med", "hig"}:
-        return figure
-    return figure._replace(met=named.get("low", 0) >= 0.7 and named.get("hig", 0) <= 0.1)
+    raises = [x.raises for x in own]
+    levels = bands([x.label for x in own], raises)
+    low, _, high = np.bincount(levels, raises, 3) / sum(raises)
+    if len(own) > 1 and not own[0].label.casefold().startswith("low"):
+        names = (x.label for x, band in zip(own, levels, strict=True) if not band)
+        shares += f" (low is {', '.join(names) or 'none'})"
+    return figure._replace(value=shares, met=bool(low >= 0.7 and high <= 0.1) and len(own) > 1)

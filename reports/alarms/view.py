@@ -11,9 +11,9 @@ from fourfold.ontology.kinds.alarms import AlarmAnswer, AlarmTally, Console, Rem
 from fourfold.ontology.records import DataSet, Report
 from fourfold.reports import layout
 from fourfold.reports.alarms import standard
-from fourfold.reports.alarms.standard import DAYS_WANTED, days, fine_percent, price
+from fourfold.reports.alarms.standard import DAYS_WANTED, days, fine_percent, price, silences
 
-__all__ = ["DAYS_WANTED", "days", "fine_percent", "price"]
+__all__ = ["DAYS_WANTED", "days", "fine_percent", "price", "silences"]
 
 _PARETO = 15
 """The standard's ten bad actors, and enough further alarms to show how the counts fall off."""
@@ -38,7 +38,7 @@ class LoadChart(NamedTuple):
 
 
 def figures(question: AlarmAnswer, console: Console) -> list[standard.Figure]:
-    return standard.figures(console, question.period, question.bad_actors, question.has_clears)
+    return standard.figures(console, question, question.has_clears)
 
 
 def action(question: AlarmAnswer, remedy: RemedyRecord, data: DataSet) -> str:
@@ -49,7 +49,9 @@ def action(question: AlarmAnswer, remedy: RemedyRecord, data: DataSet) -> str:
 
 
 def assessed(report: Report) -> list[AlarmAnswer]:
-    return [x for x in report.answers if isinstance(x, AlarmAnswer) and x.consoles]
+    return [
+        x for x in report.answers if isinstance(x, AlarmAnswer) and x.consoles and not x.of_cases
+    ]
 
 
 def side_by_side(reports: Sequence[Report]) -> list[tuple[int, AlarmAnswer, Console]]:

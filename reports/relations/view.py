@@ -16,9 +16,11 @@ from fourfold.ontology.kinds.chains import (
     SignatureAnswer,
 )
 from fourfold.ontology.kinds.items import ItemFinding
+from fourfold.ontology.kinds.logs import LogAnswer
 from fourfold.ontology.records import DataSet, Report
 from fourfold.reports import layout
 from fourfold.reports.labels import distinct_labels
+from fourfold.reports.relations.cascade import Cascades, cascades
 from fourfold.reports.signatures.view import headlines, own
 
 LATE = "later than expected"
@@ -43,6 +45,17 @@ def news(report: Report, question: RelationAnswer) -> list[ChainFinding]:
         return []
     new = (x for x in own(question) if x.status is Status.NEW and x.is_useful)
     return cards(new, shown, MOST_CARDS - HANDFUL if shown else HANDFUL)
+
+
+def drawn(question: RelationAnswer, data: DataSet) -> Cascades:
+    found = [x for x in own(question) if not x.redundant and x.pattern.about[1:]]
+    return cascades(found, [x.event_class.name for x in question.roots], data)
+
+
+def leads(report: Report, question: RelationAnswer) -> bool:
+    """Whether the report was asked for these relations, and so opens with their graph."""
+    others = (x for x in report.answers if x is not question and not isinstance(x, LogAnswer))
+    return bool(question.roots) and not question.verdicts and not any(others)
 
 
 def sighting(question: RelationAnswer, item: ItemFinding) -> ObservedLink | None:

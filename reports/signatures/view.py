@@ -1,16 +1,21 @@
 """Chains of events arranged for the templates."""
 
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import pluralize
 from fourfold.inputs.logs.details import group_words
 from fourfold.kb import ranking
 from fourfold.ontology.kinds.chains import (
     ChainAnswer,
     ChainFinding,
+    SignatureAnswer,
     condition_words,
     read_condition,
 )
+from fourfold.ontology.kinds.episodes import EpisodeFinding
 from fourfold.ontology.records import DataSet
 from fourfold.reports import layout
+from fourfold.reports.marks import percent
+from fourfold.reports.signatures.misses import no_warning
 
 
 def own(question: ChainAnswer) -> list[ChainFinding]:
@@ -30,6 +35,19 @@ def headlines(question: ChainAnswer) -> list[ChainFinding]:
 def target(finding: ChainFinding, data: DataSet) -> str:
     name = finding.links[-1].later.name
     return group_words(name) if finding.pattern.announces_group else layout.event(name, data)
+
+
+def lacking(question: SignatureAnswer, data: DataSet) -> tuple[str, str]:
+    notes = {x.name: x.label for x in data.class_notes}
+    return no_warning(question.near_miss, question.min_lead, bool(data.in_seconds), notes)
+
+
+def narrow(finding: ChainFinding | EpisodeFinding) -> str:
+    """A sentence that says so, if the evidence rests on one device or case."""
+    if (share := finding.top_share or 0) < MOSTLY:
+        return ""
+    part = "all" if finding.cases == 1 else percent(min(share, 0.99))
+    return f"It rests on one device or case, which has {part} of its hits."
 
 
 def condition(finding: ChainFinding) -> str:

@@ -43,7 +43,8 @@ class Index {
       const i = this.attributes.findIndex((x) => x.name === address.get("about"));
       const [isCause, isEffect] = [(x) => x.causes.includes(i), (x) => x.effects.includes(i)];
       const roles = { effect: isEffect, cause: (x) => isCause(x) && x.effects.length > 0 };
-      tests.push(roles[role] ?? ((x) => isCause(x) || isEffect(x)));
+      const isItsOwn = (x) => x.element.dataset.about === address.get("about");
+      tests.push((x) => isItsOwn(x) || (roles[role]?.(x) ?? (isCause(x) || isEffect(x))));
     }
     return tests.length ? (x) => tests.every((test) => test(x)) : null;
   }

@@ -7,6 +7,10 @@ const page = {
     const loose = all("main > section [id], .profile, .changes li").filter((x) => !x.closest(".list") && (x.id in index.findings || !x.id));
     const others = loose.map((x) => index.entry(x));
     Object.assign(this, { index, lists, others, entries: [...lists.flatMap((x) => x.rows), ...others] });
+    const named = new Set(index.attributes.map((x) => x.name));
+    for (const { about, words } of this.entries.map((x) => x.element.dataset)) {
+      if (words && !named.has(about)) index.attributes.push({ name: about, label: words });
+    }
     this.furnish();
     this.offerFilters();
     marking.start();

@@ -91,10 +91,14 @@ def event_words(name: str, log: Log, data: DataSet) -> str:
     return group_words(name) if log.code(name) is None else layout.event(name, data)
 
 
-def time_line(log: Log, events: Codes) -> tuple[TrendAxis, list[float]]:
-    """The whole log's time, and in each spell of it some events' number as a share of the most."""
+def time_line(log: Log, events: Codes, marked: Codes) -> tuple[TrendAxis, list[list[float]]]:
+    """The whole log's time, and in each spell of it some events and the marked ones among them.
+
+    Both are given as shares of the most events in a spell.
+    """
     axis, along = _scaled(
         "time", np.append(log.times[events], [log.times.min(), log.times.max()]), log.dated
     )
-    counts = np.histogram(along[:-2], _SPELLS, (0, 1))[0]
+    parts = along[:-2], along[:-2][np.isin(events, marked)]
+    counts = np.column_stack([np.histogram(x, _SPELLS, (0, 1))[0] for x in parts])
     return axis, (counts / max(1, counts.max())).tolist()

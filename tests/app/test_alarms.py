@@ -1,11 +1,13 @@
 import csv
 import io
 
+import numpy as np
 import polars as pl
 import pytest
 
 import fourfold
 from fourfold.kb.sites.validate import read_report
+from tests import null_logs
 from tests.simulated_console import console
 
 
@@ -64,7 +66,7 @@ def test_a_study_compares_sites_and_only_an_open_one_tells_times_and_devices(fil
     assert read_report(turtle.read_bytes()).answers[0].remedies[0].event_class.name == "chatter"
     for text in (page.read_text(), turtle.read_text()):
         assert ("2023-1" in text, "P1" in text) == (level == "open",) * 2
-    assert "Suppress &lt;b&gt;echo while loud stands" in page.read_text()
+    assert "Silences &lt;b&gt;echo: suppress it while loud stands" in page.read_text()
 
 
 def test_the_turbines_report_opens_with_warnings_of_faults(shared, tmp_path):
@@ -73,8 +75,57 @@ def test_the_turbines_report_opens_with_warnings_of_faults(shared, tmp_path):
     (page,) = fourfold.run(study, tmp_path / "site").parent.glob("*/index.html")
     top = page.read_text().split("<main")[1].split("<section id=")[0]
     assert top.index("Against ISA-18.2") < top.index("What announces any fault?")
-    assert "alarm 9 (ok)" in top
-    assert "Counts are from the last third" in top
+    assert "Nothing warns of it 5 min ahead.</b> The nearest miss is alarm" in top
+    assert "while alarm 207" not in top
+
+
+def test_advice_that_silences_an_alarm_says_so_first():
+    log = console(0).filter(alarm="fleeting")
+    (line,) = (x for x in fourfold.alarms(log).overview().splitlines() if "on-delay" in x)
+    assert line.startswith("Silences fleeting: give it an on-delay of 15 s")
+    assert line.endswith("it is never heard again")
+
+
+@pytest.mark.parametrize(("stands", "is_cause"), [(400, True), (40_000, False)])
+def test_a_cause_that_nearly_always_stands_is_none(stands, is_cause):
+    trips = 1_700_000_000 + np.random.default_rng(0).integers(41_000, 50_000, 100).cumsum()
+    rows = [x for t in trips.tolist() for x in ((t, t + stands, "trip"), (t + 99, t + 199, "low"))]
+    changes = fourfold.alarms(pl.DataFrame(rows, ["time", "end", "alarm"], orient="row")).changes()
+    assert changes["cause"].to_list() == ["trip"] * is_cause
+
+
+def test_an_alarm_that_is_raised_again_while_it_stands_is_one_stale_alarm():
+    rows = [(1_700_000_000 + 3600 * i, 1_701_000_000, x) for i in range(30) for x in "ab"]
+    figures = fourfold.alarms(pl.DataFrame(rows, ["time", "end", "alarm"], orient="row")).figures()
+    assert (figures["stale"][0], figures["stale_peak"][0]) == (60, 2)
+
+
+@pytest.mark.parametrize(
+    ("shares", "verdict"),
+    [
+        ({"Low": 80, "Medium": 14, "High": 5, "Critical": 1}, "met"),
+        ({"Low": 72, "Medium": 10, "High": 9, "Critical": 9}, "missed"),
+        ({"1": 1, "2": 4, "3": 15, "4": 40, "5": 40}, "met"),
+        ({"P1": 80, "P2": 20}, "met"),
+        ({"1": 30, "2": 40, "3": 30}, "missed"),
+    ],
+)
+def test_priorities_of_any_number_of_levels_are_judged(shares, verdict):
+    levels = np.repeat(list(shares), list(shares.values()))
+    log = pl.DataFrame({"time": 1_700_000_000 + 999 * np.arange(100), "alarm": "a", "p": levels})
+    found = fourfold.alarms(log, event="alarm", priority="p").overview()
+    assert next(x for x in found.splitlines() if x.startswith("Prio")).endswith(f" {verdict}")
+
+
+def test_a_log_of_cases_opens_with_its_pathways_and_gets_no_advice(tmp_path):
+    log = null_logs.cases(np.random.default_rng(0)).filter(pl.col("device") < 200)
+    study = {"log": log, "logs": {"by": "device", "time_unit": "s"}}
+    (page,) = fourfold.run(study, tmp_path / "site").parent.glob("*/index.html")
+    text = page.read_text().split("<main")[1]
+    assert "ISA-18.2" not in text
+    steps = log.group_by("device").agg(pl.col("event").sort())["event"]
+    assert f"<b>{steps.value_counts()['count'].max()} cases</b>" in text.split("<section id=")[0]
+    assert not len(fourfold.alarms(log, by="device", time_unit="s").changes())
 
 
 def test_a_code_is_given_its_description(tmp_path):

@@ -5,9 +5,13 @@ import polars as pl
 import pytest
 
 import fourfold
+from fourfold.grammar.formulas import Events
 from fourfold.grammar.judgements import Outcome
+from fourfold.inputs.logs.log import Log
+from fourfold.miners.signatures.model import TimedLink
 from fourfold.miners.signatures.outlook import wilson
 from fourfold.reports.relations.view import distinct_labels
+from fourfold.workbench.evidence import EventsBehind
 from tests import null_logs
 from tests.conftest import ROOT
 from tests.simulated_console import DAY, START, fleet
@@ -88,6 +92,55 @@ def test_what_leaves_time_to_act_comes_first_and_a_chain_says_when_it_began():
     assert (chain["lead_time"], chain["first_lead_time"]) == (1000, 4000)
     early = fourfold.signatures(log, time_unit="s", target=["c1", "c4"], min_lead="1h")
     assert [x["chain"] for x in early] == ["c2 -> c4"]
+
+
+def faults(lead=None):
+    """A fault repeats for an hour, and a note comes a minute before each repeat."""
+    starts = np.random.default_rng(0).uniform(0, 300 * DAY, 90)
+    repeats = starts[:, None] + np.arange(1, 5) * 900
+    times = [np.append(starts, repeats), (repeats - 60).ravel(), starts - (lead or -9 * DAY)]
+    names = {"c0": "fault", "c1": "note", "c2": "wear"}
+    return null_logs.frame(times).with_columns(
+        pl.col("event").replace(names), pl.col("time") + START
+    )
+
+
+@pytest.mark.parametrize(
+    ("lead", "miss"),
+    [(None, "note: in 100% of its hits, the target had"), (20, "wear: it comes only 20 s ahead")],
+)
+def test_where_nothing_warns_in_time_the_nearest_miss_is_named(lead, miss):
+    log = faults(lead).filter((pl.col("event") != "wear") | bool(lead))
+    found = fourfold.signatures(log, target="fault")
+    assert [x["chain"] for x in found] == ["wear -> fault"] * bool(lead)
+    assert f"Nothing warns of it 5 min ahead. The nearest miss is {miss}" in found.summary()
+
+
+def test_a_target_is_the_start_of_a_fault_in_a_report_a_replay_and_a_stream(tmp_path):
+    log = faults(1800)
+    (found,) = listed = fourfold.signatures(log, target="fault")
+    assert (found["chain"], found["cover"]) == ("wear -> fault", 1)
+    assert found["target_events"] == pytest.approx(30, abs=4)
+    listed.report(tmp_path / "site")
+    late = log.filter(event="fault").with_columns(pl.col("time") - 1800, event=pl.lit("wear"))
+    log = pl.concat([log, late]).unique().sort("time", "event")
+    replayed = fourfold.predict(tmp_path / "site", log, every=True).to_polars()
+    followed = fourfold.follow(tmp_path / "site", [log.write_csv()], every=True)
+    hits = sum(x["outcome"] == "hit" for x in followed)
+    assert hits == len(replayed.filter(outcome="hit")) == pytest.approx(90, abs=6)
+
+
+def test_the_data_behind_a_signature_marks_its_hits():
+    log = Log.of([0, 5, 100, 200, 290, 295], list("abaaab"))
+    frame = EventsBehind(log, Events(("a",), ("b",)), [TimedLink("a", "b", 0, 9)]).frame
+    assert list(frame["outcome"]) == ["hit", "announced", "miss", "miss", "hit", "announced"]
+
+
+def test_evidence_that_rests_on_one_device_is_said_to(tmp_path):
+    log = pl.concat([faults(1800), null_logs.frame([np.arange(9) * DAY + START], device=1)])
+    found = fourfold.signatures(log, target="fault", by="device")
+    assert (found[0]["cases"], found[0]["top_share"]) == (1, 1)
+    assert "which has all of its hits" in found.report(tmp_path / "site").read_text()
 
 
 def test_wilsons_interval():

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.moments import MICROSECONDS
-from fourfold.inputs.logs.log import Log, natural_sort_key
+from fourfold.inputs.logs.log import Log
 from fourfold.kb.ranking import MOST_CARDS, ROW
 from fourfold.miners.alarms.assessment import NUISANCES, Assessment
+from fourfold.miners.alarms.priorities import priority_order
 from fourfold.miners.alarms.raises import raises_of
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.kinds.alarms import (
@@ -35,8 +36,6 @@ _LANES = 15
 
 _ROUND_SPELLS = (1, 3, 6, 12, 24, 36, 72, 144)
 """The lengths of a bar of the load, in periods: from ten minutes to a day, and then whole days."""
-
-_PRIORITIES = ("diag", "low", "min", "warn", "med", "maj", "high", "urg", "crit", "emerg")
 
 
 @dataclass(frozen=True)
@@ -85,6 +84,8 @@ class AlarmRecords:
                 flood_share=self._share(x.flooded / periods),
                 saved_together=x.saved_together,
                 flood_share_together=self._share(x.flooded_together / periods),
+                heard_share=float(f"{x.heard:.2g}"),
+                masked_share=x.masked and float(f"{x.masked:.2g}"),
             )
 
     def flood_groups(self) -> Iterator[FloodGroup]:
@@ -171,12 +172,8 @@ class AlarmRecords:
             )
 
     def _priorities(self, iri: str, console: int) -> Iterator[PriorityShare]:
-        def position(label: str) -> tuple[int, object]:
-            known = (i for i, x in enumerate(_PRIORITIES) if label.casefold().startswith(x))
-            return next(known, len(_PRIORITIES)), natural_sort_key(label)
-
         own = self.found.priorities.filter(pl.col("raises") >= self.least, console=console)
-        rows = sorted(own.select("priority", "raises").rows(), key=lambda x: position(x[0]))
+        rows = sorted(own.select("priority", "raises").rows(), key=lambda x: priority_order(x[0]))
         for rank, (label, raises) in enumerate(rows, 1):
             yield PriorityShare(iri=f"{iri}/priority/{rank}", label=label, rank=rank, raises=raises)
 
@@ -202,6 +199,7 @@ class AlarmRecords:
             "peak": console["peak"],
             "floods": console["floods"],
             "flood_share": self._share(console["flooded_periods"] / periods),
+            "busy_share": self._share(console["busy"] / periods),
             "begins": self._moment(first),
             "spell_count": ceil(periods / size),
             "spells": tuple(

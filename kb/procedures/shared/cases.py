@@ -35,3 +35,8 @@ def with_design_effects(
 
     effects = (round(min((of(x.name) for x in own), default=1), 1) for own in trial_classes)
     return findings.with_values(design_effect=(x if x > 1 else None for x in effects))
+
+
+def top_share(share: float, log: Log) -> float | None:
+    """The share of some hits in one sequence, as a report has it. One alone has them all."""
+    return round(share, 2) if len(log.sequences) > 1 else None

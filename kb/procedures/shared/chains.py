@@ -20,11 +20,10 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects, log_odds, log_odds_ratio
 from fourfold.kb.procedures.exposure import Exposure
 from fourfold.kb.procedures.judgement import Explanations, Judgement
-from fourfold.kb.procedures.shared.cases import with_design_effects
+from fourfold.kb.procedures.shared.cases import top_share, with_design_effects
 from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import leader_keys, rank
-from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures.mining import ChainSet, passes
 from fourfold.miners.signatures.model import Outlook, Score, Signature, TimedLink, steps_of
 from fourfold.miners.signatures.rates import PathScorer
@@ -63,12 +62,20 @@ def score_columns(scores: Sequence[Score | None]) -> list[pl.Series]:
         "hits": "hits",
         "target_events": "targets",
         "covered": "covered",
-        "cases": "cases",
     }
     return [
         pl.Series(name, [x and getattr(x, own) for x in scores], dtype)
         for names, dtype in ((rates, pl.Float64), (counts, pl.Int64))
         for name, own in names.items()
+    ]
+
+
+def support_columns(scores: Sequence[Score | None], log: Log) -> list[pl.Series]:
+    """What helps to weigh some scores: their matched chance, and where the hits lie."""
+    return [
+        pl.Series("matched_chance", [x and x.matched_chance for x in scores], pl.Float64),
+        pl.Series("cases", [x and x.cases for x in scores], pl.Int64),
+        pl.Series("top_share", [x and top_share(x.top_share, log) for x in scores], pl.Float64),
     ]
 
 
@@ -95,6 +102,7 @@ def links_of(finding: ChainFinding) -> list[TimedLink]:
             x.max_delay,
             partners=tuple(y.name for y in x.partners),
             span=x.span or 0.0,
+            quiet=x.quiet or 0.0,
             condition=read_condition(condition) if condition and not i else None,
         )
         for i, x in enumerate(finding.links)
@@ -155,8 +163,8 @@ class ChainProcedure(
     names_withheld = False  # A chain's windows are fitted to its hits.
 
     @abstractmethod
-    def scored_on(self, log: Log, method: str) -> Log:
-        """The part of a log that the rates are from."""
+    def scorer(self, site: Site, method: str) -> PathScorer:
+        """The scorer on the part of a site's log that the rates are from."""
 
     @abstractmethod
     def thresholds(self, asked: Any) -> tuple[str, float, float]:
@@ -181,7 +189,7 @@ class ChainProcedure(
             event_chain(steps_of(x), x[0].condition, log.code(x[-1].target) is None) for x in paths
         )
         findings = _with_chains(findings, paths, patterns, context)
-        scorer = PathScorer(self.scored_on(log, result.settings.method).derived(ClassStreams))
+        scorer = self.scorer(result.site, result.settings.method)
         histograms = (
             _histogram(iri, scorer.leads(path), path[-1], context.smallest_group) if leads else ()
             for (iri, leads), path in zip(findings.frame["iri", "leads"].rows(), paths, strict=True)
@@ -198,7 +206,7 @@ class ChainProcedure(
         """Others' chains, with their windows, on the part of this log that rates are from."""
         paths, scorer, rule = (
             list(map(links_of, others)),
-            PathScorer(self.scored_on(site.log, asked.chain_method).derived(ClassStreams)),
+            self.scorer(site, asked.chain_method),
             self.thresholds(asked),
         )
         scores = [None if scorer.lacks(path) else scorer.score(path) for path in paths]
@@ -207,7 +215,11 @@ class ChainProcedure(
             for x in scores
         )
         frame = pl.DataFrame(
-            [*score_columns(scores), p_values(x.log_p if x else None for x in scores)]
+            [
+                *score_columns(scores),
+                *support_columns(scores, site.log),
+                p_values(x.log_p if x else None for x in scores),
+            ]
         )
         findings = _with_chains(
             FindingTable(ChainFinding, frame).with_values(outcome=outcomes),
@@ -258,6 +270,7 @@ def _link_records(iri: str, path: Sequence[TimedLink]) -> tuple[LinkRecord, ...]
             max_delay=float(x.max_delay),
             partners=tuple(map(event_class, x.partners)),
             span=float(x.span) if x.partners else None,
+            quiet=float(x.quiet) if x.quiet and rank == len(path) else None,
         )
         for rank, x in enumerate(path, 1)
     )

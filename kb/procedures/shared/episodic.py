@@ -20,7 +20,7 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import effects, log_odds, log_odds_ratio
 from fourfold.kb.procedures.exposure import Exposure
 from fourfold.kb.procedures.judgement import Judgement
-from fourfold.kb.procedures.shared.cases import with_design_effects
+from fourfold.kb.procedures.shared.cases import top_share, with_design_effects
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import rank
 from fourfold.miners.episodes.chance import excess
@@ -46,6 +46,7 @@ _TEST = (
     "trials",
     "hits",
     "cases",
+    "top_share",
     "expected",
     "p_value",
     "p_adjusted",
@@ -123,6 +124,11 @@ class EpisodicProcedure(
             *self.group_columns(site, search),
             pl.Series("p_adjusted", list(map(_p_adjusted, evidence)), pl.Float64),
             pl.Series("cases", evidence["cases"]),
+            pl.Series(
+                "top_share",
+                [top_share(x, site.log) for x in evidence["top_share"].tolist()],
+                pl.Float64,
+            ),
         ]
 
     def subjects(
@@ -227,6 +233,7 @@ def _test(evidence: np.void, log: Log, rule_span: int | None) -> dict[str, Any]:
         "trials": int(evidence["trials"]),
         "hits": int(evidence["hits"]),
         "cases": int(evidence["cases"]),
+        "top_share": top_share(float(evidence["top_share"]), log),
         "expected": float(evidence["expected"]),
         "p_value": exp(evidence["log_p"]),
         "p_adjusted": _p_adjusted(evidence),

@@ -50,7 +50,8 @@ def flood_time(rows):
 def figures(rows, span):
     """``span`` is the number of periods."""
     each, stale = tallies(rows).values(), [x for x in rows if x["end"] - x["time"] > DAY]
-    days = Counter(y for x in stale for y in range(x["time"] // DAY + 1, x["end"] // DAY + 1))
+    spells = ((x, range(x["time"] // DAY + 1, x["end"] // DAY + 1)) for x in stale)
+    days = Counter(y for *_, y in {(x["alarm"], x["device"], y) for x, own in spells for y in own})
     priorities = Counter(f"priority {x['priority']}" for x in rows)
     return {
         **{
@@ -59,6 +60,7 @@ def figures(rows, span):
         },
         "mean_rate": len(rows) / span,
         "peak": max(Counter(x["time"] // 600 for x in rows).values()),
+        "busy_share": sum(x > 10 for x in Counter(x["time"] // 600 for x in rows).values()) / span,
         "floods": len(floods(rows)),
         "flood_share": flood_time(rows) / 600 / span,
         "bad_actor_share": sum(sorted(x["count"] for x in each)[-10:]) / len(rows),

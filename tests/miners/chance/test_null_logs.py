@@ -51,7 +51,7 @@ def test_what_follows_a_timer_only_when_it_fires_is_found():
     beats = np.flatnonzero(random.random(600) < 0.6) * 7 * HOUR
     found = fourfold.relations(null_logs.frame([beats, beats + 90]), **READING)
     assert [(x["source"], x["target"], x["anticipation"]) for x in found] == [("c0", "c1", 1)]
-    assert found[0]["chance"] == pytest.approx(0.6, abs=0.07)
+    assert found[0]["matched_chance"] == pytest.approx(0.6, abs=0.07)
 
 
 def test_a_periodic_class_is_said_to_be_so(tmp_path):

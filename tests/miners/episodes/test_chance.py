@@ -3,8 +3,7 @@ import pytest
 
 import fourfold
 from fourfold.miners.episodes import significance
-from fourfold.miners.episodes.chance import ShiftTest
-from fourfold.miners.episodes.timeline import Timeline
+from fourfold.miners.episodes.chance import Claim, EpisodeTester
 from tests.miners.episodes.simulated import DAY, NOISES, log_from, planted, poisson
 
 
@@ -50,13 +49,9 @@ def test_trials_and_hits_agree_with_their_definition():
     log, window = log_from(poisson(np.random.default_rng(1), classes=2, days=3)), 200
     a, b = (log.ticks[log.codes == code] for code in (0, 1))
     trials = a[np.diff(a, prepend=-DAY) > window]
-    circle = np.ptp(log.ticks) + 2 * (np.ptp(log.ticks) // (len(set(log.ticks)) - 1)) + 1
-    copies = [(b - t - 1 - x * window) % circle for t in trials for x in (6, -6, 12, -12, 20, -20)]
-    chance = ShiftTest(log, Timeline.of(log))
-    (found,) = chance.follows(np.array([[0]]), np.array([[1]]), 0, window)
-    assert found["trials"] == len(trials)
-    assert found["hits"] == sum(((t < b) & (b <= t + window)).any() for t in trials)
-    assert found["expected"] == pytest.approx(sum(x.min() < window for x in copies) / 6)
+    found = EpisodeTester(log).test(Claim((0,), (1,), window, 0, ordered=True), 0)
+    assert found.trials == len(trials)
+    assert found.hits == sum(((t < b) & (b <= t + window)).any() for t in trials)
 
 
 def test_a_search_that_ends_early_says_so(monkeypatch, caplog):

@@ -17,7 +17,6 @@ from fourfold.miners.chance.streams import ClassStreams
 from fourfold.miners.signatures.model import TimedLink
 from fourfold.miners.signatures.online_matcher import HIT, TICKS, OnlineMatcher
 from fourfold.miners.signatures.rates import PathScorer
-from fourfold.miners.signatures.screening import SourceScreen
 from fourfold.miners.signatures.stochastic import Representation, mean_delay
 
 CYCLE = Log.of(range(1, 25), list("1H0L" * 6))
@@ -157,47 +156,3 @@ def test_instances_anticipation_and_cover_in_a_file_and_in_a_stream(rows, names,
     seen = [(x.outcome, (x.sequence, x.time // TICKS, names[-2])) for x in alerts]
     assert {x for _, x in seen} == made
     assert {x for outcome, x in seen if outcome == HIT} == true
-
-
-@given(events)
-def test_the_screen_counts_bursts_that_are_followed_and_preceded(rows):
-    log = as_log(rows)
-    streams = ClassStreams(log)
-    screen, last = SourceScreen(streams), log.classes[-1]
-
-    def near(row, name, low, high):
-        return any((k, x) == (row[0], name) and low <= t - row[1] <= high for k, t, x in rows)
-
-    def votes(balance):
-        """The log is so short that each moment of a sequence is a block of time."""
-        return [sum(x > 0 for x in balance), sum(x < 0 for x in balance)]
-
-    def count(row, low, high):
-        return sum((k, x) == (row[0], last) and low <= t - row[1] <= high for k, t, x in rows)
-
-    target, codes = streams.named(last), np.arange(len(log.classes))
-    found, blocks = screen.sweep(target), screen.votes(codes, target)
-    for (i, name), (k, level) in product(enumerate(log.classes), enumerate(screen.levels)):
-        own, w = [x for x in rows if x[2] == name], 2**level
-
-        def followed(x, w, wider=1, name=name):
-            return near(x, last, 1, w * wider) and not near(x, name, -w, -1)
-
-        def preceded(x, w, wider=1, name=name):
-            return near(x, last, -w * wider, -1) and not near(x, name, 1, w)
-
-        after, before = (sum(side(x, w) for x in own) for side in (followed, preceded))
-        assert found.z_score[i, k] == pytest.approx((after - before) / (after + before + 1) ** 0.5)
-        wide = sum(followed(x, w, 8) + preceded(x, w, 8) for x in own)
-        beside = [x for x in own if near(x, last, -(10**6), 10**6)]
-        sides = sum(2 - near(x, name, -w, -1) - near(x, name, 1, w) for x in beside)
-        share = (wide + 0.5) / (sides + 1)
-        even = (1 - (1 - share) ** (1 / 8)) / share
-        least = wide * even + 2 * (wide * even * (1 - even)) ** 0.5
-        assert found.near[i, k] == (after + before >= 5 and after + before > least)
-        narrower = [2**x for x in range(level + 1)]
-        balance = [sum(followed(x, y) - preceded(x, y) for y in narrower) for x in own]
-        assert [x[i, k] for x in blocks] == votes(balance)
-        late = screen.late_votes(codes[i : i + 1], np.array([w]), target)
-        balance = [count(x, w // 2 + 1, w) - count(x, -w, -(w // 2) - 1) for x in own]
-        assert [x[0] for x in late] == votes(balance)

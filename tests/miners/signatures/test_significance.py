@@ -1,10 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
+from scipy.optimize import minimize
 
 import fourfold
-from benchmarks.signatures import f1, links, telecom
+from benchmarks.links import edges, f1, links
+from benchmarks.signatures import chances
 from fourfold.inputs.logs.log import Log
+from fourfold.miners.signatures.hawkes import maximize
 from tests import simulated_logs as simulated
 
 DAY = 86400
@@ -12,8 +17,8 @@ DAY = 86400
 
 @pytest.mark.parametrize("kind", ["noise", "chatter", "daily", "floods"])
 def test_chance_gives_no_relation(kind):
-    logs = (getattr(simulated, kind)(seed, 4000, 20) for seed in range(20))
-    assert sum(bool(len(fourfold.relations(log, threads=1))) for log in logs) <= 1
+    logs = (getattr(simulated, kind)(seed, 4000, 20) for seed in range(6))
+    assert not any(len(fourfold.relations(log, threads=1)) for log in logs)
 
 
 def test_planted_links_are_found_and_little_else():
@@ -85,5 +90,69 @@ def test_cases_that_count_time_from_their_start():
 
 
 def test_the_wireless_graph(shared):
-    found, true = telecom("wireless", shared)
-    assert f1(found, true) >= 0.58
+    folder = shared / "data/logs/telecom"
+    found = links(fourfold.relations(folder / "wireless.csv"))
+    assert f1(found, edges(folder / "wireless-true-edges.csv")) >= 0.58
+
+
+@pytest.mark.parametrize("name", ["telecom/microwave", "turbines/event_data"])
+def test_warnings_at_random_moments_have_the_stated_chance(shared, name):
+    """``python -m benchmarks signatures`` does this on every shared log."""
+    stated, seen = np.transpose(chances(shared / f"data/logs/{name}.csv"))
+    assert stated == pytest.approx(seen, abs=0.02)
+
+
+def test_the_likelihood_is_the_greatest():
+    columns = np.random.default_rng(0).gamma(0.5, [[1], [1], [0.1], [2]], (4, 300)) + 1e-3
+    slow = minimize(
+        lambda x: x.sum() - np.log(x @ columns).sum(), np.full(4, 75.0), bounds=[(1e-9, None)] * 4
+    )
+    assert maximize(columns, np.ones(4))[0] == pytest.approx(-slow.fun, abs=0.05)
+
+
+def test_a_link_of_6_to_24_hours_that_fires_half_the_time():
+    for seed in range(3):
+        assert links(fourfold.relations(simulated.late(seed, 1000, 5))) == {("0", "1")}
+
+
+def test_links_across_devices_with_given_and_with_likely_neighbours():
+    log, true, ring = simulated.cascades(0, classes=8, devices=10, events=2000)
+    given, likely = fourfold.relations(log, neighbours=ring), fourfold.relations(log)
+    assert links(given) == links(likely) == true
+    assert "The fit took 1" in likely.summary()
+    own, times = given[0], pl.DataFrame({"t": log.ticks, "c": log.codes, "d": log.sequence})
+    pairs = times.filter(c=int(own["source"])).join(times.filter(c=int(own["target"])), how="cross")
+    delay, apart = pl.col("t_right") - pl.col("t"), (pl.col("d_right") - pl.col("d")) % 10
+    near = pairs.filter(
+        delay.is_between(max(1, own["min_delay"]), own["max_delay"]), apart.is_in([0, 1, 9])
+    )
+    assert own["hits"] == pytest.approx(near.n_unique(["t", "d"]), abs=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b,c\n0,1,2\n", {}, "need two columns"),
+        ("a,b\nx,y\nz,y\n", {}, "no row names two devices"),
+        ("a,b\n0,1\n", {"by": "none"}, "column of devices"),
+    ],
+)
+def test_a_wrong_file_of_neighbours_is_named(tmp_path, text, options, message):
+    (tmp_path / "near.csv").write_text(text)
+    log = pl.DataFrame({"time": range(40), "event": ["p", "q"] * 20, "device": [0] * 20 + [1] * 20})
+    with pytest.raises(fourfold.FourfoldError, match=message):
+        fourfold.relations(log, neighbours=tmp_path / "near.csv", **{"by": "device"} | options)
+
+
+def test_the_root_cause_of_floods_comes_first(tmp_path):
+    random = np.random.default_rng(0)
+    trips, other = random.uniform(0, 300 * DAY, (2, 60))
+    low = trips + random.uniform(5, 20, 60)
+    rest = [(low[:, None] + random.uniform(10, 60, (60, 6))).ravel() for _ in range(2)]
+    busy = random.uniform(0, 300 * DAY, 2000)
+    log = replace(simulated.as_log([trips, low, *rest, other, busy, busy + 30]), in_seconds=True)
+    found = fourfold.relations(log)
+    name, share, _, of_floods = found.root_causes().row(0)
+    assert (name, of_floods, share) == ("0", True, pytest.approx(13 / 14, abs=0.08))
+    top = found.report(tmp_path / "site").read_text().split("<main")[1].split("<section id=")[0]
+    assert top.index("Root causes of floods") < top.index("alarm 0 leads to alarm 1")
