@@ -1,7 +1,6 @@
 """What changed, and which machine is off? Spells in which an attribute is not what is expected."""
 
 from collections.abc import Iterator
-from math import floor, log10, sqrt
 from typing import Any
 
 import polars as pl
@@ -16,6 +15,7 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Exposure
 from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.shared.deviation_words import Dates, deviation_sentence
+from fourfold.kb.procedures.shared.means import published_mean
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.deviations.measures import Deviation
 from fourfold.miners.deviations.mining import MinedDeviations, Watch, find_deviations
@@ -96,7 +96,7 @@ class DeviationProcedure(
             start_share=(dates.shares(x)[0] for x in found),
             end_share=(dates.shares(x)[1] for x in found),
             given=(tuple(map(attribute, x.drivers)) for x in found),
-            points=(tuple(_points(x, y, dates, is_open)) for x, y in zip(iris, found, strict=True)),
+            points=(tuple(_points(x, y, dates, context)) for x, y in zip(iris, found, strict=True)),
         )
         return findings.with_columns(HOLDS, pl.col("gap", "relative_gap").round_sig_figs(2))
 
@@ -199,16 +199,14 @@ def _row(own: Deviation, table: Table, dates: Dates) -> dict[str, Any]:
     }
 
 
-def _points(iri: str, own: Deviation, dates: Dates, is_open: bool) -> Iterator[TracePoint]:
-    """Each mean is rounded to the leading digit of its standard error."""
+def _points(iri: str, own: Deviation, dates: Dates, context: ReportContext) -> Iterator[TracePoint]:
+    is_open, least = context.disclosure is Disclosure.OPEN, context.smallest_group
     for rank, x in enumerate(own.points, 1):
-        error = max(x.scatter / sqrt(x.rows), 1e-6 * abs(x.expected)) or 1
-        digits = is_open - floor(log10(error))
         yield TracePoint(
             iri=f"{iri}/{rank}",
             rank=rank,
-            mean=round(x.actual, digits),
-            expected=round(x.expected, digits),
+            mean=published_mean(x.actual, x.scatter, x.rows, least),
+            expected=published_mean(x.expected, x.scatter, x.rows, least),
             scatter=float(f"{x.scatter:.2g}"),
             is_inside=x.is_inside,
             time=dates.of_time(round(x.time)) if is_open else None,

@@ -76,6 +76,19 @@ class DeviationFinding(Finding):
         """A machine without a name cannot be decided on."""
         return "" if self.pattern.machine == "" else self.pattern.text
 
+    @property
+    def brief(self) -> str:
+        size = self.pattern.behaviour
+        if size in ("high", "low") and self.gap is not None:
+            is_share = 0.01 <= abs(self.relative_gap or 0) <= 1
+            amount = f"{abs(self.relative_gap or 0):.1%}" if is_share else f"{abs(self.gap):g}"
+            size = f"{amount} {size}er"
+        return (
+            size
+            if self.pattern.is_standing
+            else f"{size}, {'goes on' if self.ongoing else 'ended'}"
+        )
+
 
 @record("ff:DeviationQuestion")
 class DeviationAnswer(Answer):
