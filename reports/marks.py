@@ -59,19 +59,28 @@ def history(x: Any, drawn: bool = True) -> Markup:
     """A finding's stability, with its two shares by spell if it is ``drawn``, and its editions."""
     is_told = x.stability and (drawn or x.stability is not Stability.STEADY)
     own = _history(x.stability, x.spells if drawn else None) if is_told else Markup()
-    return own + editions(x, drawn)
+    return _line_of(own + _editions(x, drawn))
 
 
-def editions(x: Any, drawn: bool = True) -> Markup:
-    """What has become of a finding since the edition before, with its trail if it is ``drawn``."""
+def editions(x: Any) -> Markup:
+    """What has become of a finding since the edition before, with its trail."""
+    return _line_of(_editions(x, True))
+
+
+def _line_of(marks: Markup) -> Markup:
+    return marks and Markup('<span class="history">{}</span>').format(marks)
+
+
+def _editions(x: Any, drawn: bool) -> Markup:
+    if not (x.since_last or x.counted_in):
+        return Markup()
     words = [
         x.since_last and x.since_last.is_news and f"{x.since_last.value} in this edition",
         x.weaker_since and f"weaker since edition {x.weaker_since}",
         x.counted_in and f"as counted in edition {x.counted_in}",
     ]
     own = Markup().join(badge(y, "unsteady") for y in words if y)
-    own = (trail(x) if drawn else Markup()) + own
-    return own and Markup('<span class="history">{}</span>').format(own)
+    return (trail(x) if drawn else Markup()) + own
 
 
 def trail(x: Any) -> Markup:
@@ -104,10 +113,10 @@ def _history(stability: Stability, spells: str | None) -> Markup:
     these, others = shares[: len(shares) // 2], shares[len(shares) // 2 :]
     words = badge(stability.value, "neutral" if stability is Stability.STEADY else "unsteady")
     if set(these) <= {"-"}:
-        return Markup('<span class="history">{}</span>').format(words)
+        return words
     return Markup(
-        '<span class="history"><svg viewBox="0 0 76 24" role="img" aria-label="{0}">'
-        '<title>{0}</title><path class="rest" d="{1}"/><path d="{2}"/></svg>{3}</span>'
+        '<svg viewBox="0 0 76 24" role="img" aria-label="{0}">'
+        '<title>{0}</title><path class="rest" d="{1}"/><path d="{2}"/></svg>{3}'
     ).format(
         "From the first spell to the last: "
         + ", ".join("too few rows" if x == "-" else f"{x}%" for x in these),

@@ -37,7 +37,7 @@ class Repeats:
             if not x.then and own.is_decided_on and self._is_old(own, first.get(own.group)):
                 x = x._replace(change=Change.HOLDS)
             elif x.then and x.leads and x.change in (Change.GONE, Change.WEAKER):
-                x = x._replace(leads=not self._has_moved(x.then))
+                x = x._replace(leads=not (self._has_moved(x.then) or _is_no_loss(own)))
             first.setdefault(own.group, x)
             found.append(x)
         return found
@@ -70,6 +70,12 @@ class Repeats:
             return self._sameness.leans_the_same_way(self._rule(one), self._rule(other))
         is_turned = getattr(one, "sign", 0) * getattr(other, "sign", 0) < 0
         return bool(comparable(type(new))) and not is_turned
+
+
+def _is_no_loss(finding: Finding) -> bool:
+    """Whether it is a spell that had ended anyway, or a rule whose succedent now always holds."""
+    table = finding.table
+    return getattr(finding, "ongoing", None) is False or bool(table and not table.b + table.d)
 
 
 def _by_theme(found: Iterable[Measured]) -> dict[frozenset[str], list[Measured]]:

@@ -52,6 +52,8 @@ class FollowUp(TrendTest):
             return str(change.value)
         if self.evidence and self.evidence.is_against:
             return Change.REVERSED.value
+        if counted.outcome is Outcome.FAILS and counted.weaker_since:
+            return Change.GONE.value
         return _STANDINGS[counted.outcome or Outcome.HOLDS]
 
 
