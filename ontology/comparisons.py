@@ -7,7 +7,7 @@ from fourfold.grammar.judgements import Status
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Spread
 from fourfold.ontology.records import Answer, Description, Finding, Label, Name, Rank, Text
-from fourfold.ontology.resources import ROUNDED, Iri, Resource, record
+from fourfold.ontology.resources import ROUNDED, Figure, Iri, Resource, record
 
 
 @record("ff:Comparison")
@@ -77,7 +77,7 @@ class ComparedLevel(Resource):
     rank: Rank
     text: Text
     label: Label
-    mean: Annotated[float, "ff:mean"]
+    mean: Annotated[float, "ff:mean", Figure.MEAN]
     between_sites: Annotated[float, "ff:betweenSites"]
     beyond_chance: Annotated[bool, "ff:beyondChance"]
     causes: Annotated[tuple[str, ...], "ff:standardisedBy"]

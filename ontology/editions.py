@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, NamedTuple, Self
 
-from fourfold.ontology.resources import Iri, Resource, record
+from fourfold.ontology.resources import Figure, Iri, Resource, record
 
 _POINT = re.compile(r"\b(\d{1,4}):(-?\d{1,4}\.\d\d)±(\d{1,4}\.\d\d)(\??)")
 
@@ -23,7 +23,7 @@ class Period(Resource):
 class EarlierEdition(Resource):
     """What a report says of one that came before it."""
 
-    rank: Annotated[int, "ff:rank"]
+    rank: Annotated[int, "ff:rank", Figure.EXACT]
     label: Annotated[str, "rdfs:label"]
     issued: Annotated[datetime, "dcterms:issued"]
     report: Annotated[Iri, "ff:archivedAs"]

@@ -12,13 +12,21 @@ from fourfold.grammar.quantifiers import FourFold
 from fourfold.ontology.editions import EarlierEdition, Period
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Disclosure
-from fourfold.ontology.resources import ROUNDED, Iri, Resource, class_name, properties, record
+from fourfold.ontology.resources import (
+    ROUNDED,
+    Figure,
+    Iri,
+    Resource,
+    class_name,
+    properties,
+    record,
+)
 
 Label = Annotated[str, "rdfs:label"]
 Name = Annotated[str, "ff:name"]
 Text = Annotated[str, "ff:text"]
-Rank = Annotated[int, "ff:rank"]
-CountedIn = Annotated[int | None, "ff:countedIn"]
+Rank = Annotated[int, "ff:rank", Figure.EXACT]
+CountedIn = Annotated[int | None, "ff:countedIn", Figure.EXACT]
 Description = Annotated[str | None, "dcterms:description"]
 
 
@@ -52,7 +60,7 @@ class Profile(Resource):
 class StandstillRecord(Resource):
     label: Label
     rows: Annotated[int, "ff:rows"]
-    spells: Annotated[int, "ff:stops"]
+    spells: Annotated[int, "ff:stops", Figure.EXACT]
     about: Annotated[tuple[AttributeRecord, ...], "ff:standsStill"]
 
 
@@ -75,7 +83,7 @@ class DataSet(Resource):
     standstill: Annotated[StandstillRecord | None, "ff:standstill"] = None
     events: Annotated[int | None, "ff:events"] = None
     """None without a log. Without a table, the events are also the rows."""
-    event_classes: Annotated[int | None, "ff:eventClasses"] = None
+    event_classes: Annotated[int | None, "ff:eventClasses", Figure.EXACT] = None
     sequences: Annotated[int | None, "ff:sequences"] = None
     in_seconds: Annotated[bool | None, "ff:inSeconds"] = None
     class_notes: Annotated[tuple[ClassNote, ...], "ff:classNote"] = ()
@@ -85,7 +93,7 @@ class DataSet(Resource):
 @record("ff:CauseMean")
 class CauseMean(Resource):
     attribute: Annotated[AttributeRecord, "ff:attribute"]
-    mean: Annotated[float, "ff:mean"]
+    mean: Annotated[float, "ff:mean", Figure.MEAN]
 
 
 @record("ff:Stratum")
@@ -93,8 +101,8 @@ class Stratum(Resource):
     rank: Rank
     conditions: Annotated[tuple[str, ...], "ff:stratumOf"]
     """The text of a literal on each cause."""
-    rows: Annotated[int, "ff:rows"]
-    mean: Annotated[float, "ff:mean"]
+    rows: Annotated[int, "ff:rows", Figure.GROUP]
+    mean: Annotated[float, "ff:mean", Figure.MEAN]
     cause_means: Annotated[tuple[CauseMean, ...], "ff:causeMean"] = ()
 
 
@@ -110,7 +118,7 @@ class Level(Resource):
     is_share: Annotated[bool, "ff:isShare"]
     is_target: Annotated[bool, "ff:isTarget"]
     rows: Annotated[int, "ff:rows"]
-    mean: Annotated[float, "ff:mean"]
+    mean: Annotated[float, "ff:mean", Figure.MEAN]
     deviation: Annotated[float, "ff:deviation"]
     error: Annotated[float, "ff:standardError"]
     lower_quartile: Annotated[float | None, "ff:lowerQuartile"] = None
@@ -151,13 +159,13 @@ class Finding(Resource):
     pattern: Annotated[Pattern, "ff:pattern"]
     data_set: Annotated[DataSet, "ff:dataSet"]
     outcome: Annotated[Outcome | None, "ff:outcome"] = None
-    rank: Annotated[int | None, "ff:rank"] = None
+    rank: Annotated[int | None, "ff:rank", Figure.EXACT] = None
     """None for a pattern that another site found, and that was only counted here."""
     p_value: Annotated[float | None, "ff:pValue", ROUNDED] = None
     p_adjusted: Annotated[float | None, "ff:pAdjusted", ROUNDED] = None
     status: Annotated[Status | None, "ff:status"] = None
     explanation: Annotated[ExplanationRecord | None, "ff:explanation"] = None
-    group: Annotated[int | None, "ff:group"] = None
+    group: Annotated[int | None, "ff:group", Figure.EXACT] = None
     significant: Annotated[bool | None, "ff:significant"] = None
     redundant: Annotated[bool | None, "ff:redundant"] = None
     design_effect: Annotated[float | None, "ff:designEffect", ROUNDED] = None
@@ -165,9 +173,9 @@ class Finding(Resource):
     spells: Annotated[str | None, "ff:spellShares"] = None
     since_last: Annotated[Change | None, "ff:sinceLast"] = None
     brief_before: Annotated[str | None, "ff:evidenceBefore"] = None
-    change_rank: Annotated[int | None, "ff:changeRank"] = None
+    change_rank: Annotated[int | None, "ff:changeRank", Figure.EXACT] = None
     history: Annotated[str | None, "ff:history"] = None
-    weaker_since: Annotated[int | None, "ff:weakerSince"] = None
+    weaker_since: Annotated[int | None, "ff:weakerSince", Figure.EXACT] = None
     counted_in: CountedIn = None
 
     is_decided_on: ClassVar[bool] = True
@@ -265,13 +273,13 @@ class Answer(Resource):
     )
     carried: Annotated[tuple[FindingTable[Finding], ...], "ff:earlierFinding"] = ()
     """Findings of earlier editions that were not found again, with their present counts."""
-    candidates: Annotated[int | None, "ff:candidates"] = None
-    found: Annotated[int | None, "ff:found"] = None
-    withheld: Annotated[int | None, "ff:withheld"] = None
-    untested: Annotated[int | None, "ff:untested"] = None
-    claims: Annotated[int | None, "ff:claims"] = None
-    set_aside: Annotated[int | None, "ff:setAside"] = None
-    groups_to_read: Annotated[int | None, "ff:groupsToRead"] = None
+    candidates: Annotated[int | None, "ff:candidates", Figure.EXACT] = None
+    found: Annotated[int | None, "ff:found", Figure.EXACT] = None
+    withheld: Annotated[int | None, "ff:withheld", Figure.EXACT] = None
+    untested: Annotated[int | None, "ff:untested", Figure.EXACT] = None
+    claims: Annotated[int | None, "ff:claims", Figure.EXACT] = None
+    set_aside: Annotated[int | None, "ff:setAside", Figure.EXACT] = None
+    groups_to_read: Annotated[int | None, "ff:groupsToRead", Figure.EXACT] = None
     drifting: Annotated[int | None, "ff:couldBeDrift"] = None
     not_tried: Annotated[str | None, "ff:notTried"] = None
     whole_list: Annotated[str | None, "ff:wholeList"] = None
@@ -309,7 +317,7 @@ class Answer(Resource):
 class Report(Resource):
     title: Annotated[str, "dcterms:title"]
     issued: Annotated[datetime, "dcterms:issued"]
-    format_version: Annotated[int, "ff:formatVersion"]
+    format_version: Annotated[int, "ff:formatVersion", Figure.EXACT]
     generator: Annotated[str, "ff:generator"]
     data_set: Annotated[DataSet, "prov:wasDerivedFrom"]
     answers: Annotated[tuple[Answer, ...], "ff:question"]
@@ -317,7 +325,7 @@ class Report(Resource):
     credit: Annotated[str | None, "dcterms:rights"] = None
     disclosure: Annotated[Disclosure | None, "ff:disclosure"] = None
     levels: Annotated[tuple[Level, ...], "ff:level"] = ()
-    edition: Annotated[int | None, "ff:edition"] = None
+    edition: Annotated[int | None, "ff:edition", Figure.EXACT] = None
     """None in a report that is no part of a study's website, or that an early release wrote."""
     checksum: Annotated[str | None, "ff:dataChecksum"] = None
     period: Annotated[Period | None, "dcterms:temporal"] = None

@@ -12,6 +12,7 @@ else by name.
 
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, dataclass, field, fields
+from enum import Enum, auto
 from functools import cache
 from types import NoneType
 from typing import (
@@ -28,6 +29,23 @@ from typing import (
 
 ROUNDED = "rounded"
 """After a column's property, says that a report has its values ``rounded``."""
+
+
+class Figure(Enum):
+    """After a number's property, says what it is, by which the gate masks and rounds it.
+
+    Without one, a whole number counts rows or events, so a new field is rounded by default.
+    """
+
+    GROUP = auto()
+    """The rows, events or cases that its record is about. A record of a few is withheld."""
+    CASES = auto()
+    """The same, where a log's sequences may be people."""
+    PART = auto()
+    """Some of those. A count of a few is withheld."""
+    EXACT = auto()
+    """It counts no rows, as a rank, a setting or a number of findings, or it is a duration."""
+    MEAN = auto()
 
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -83,6 +101,7 @@ class Property(NamedTuple):
     many: bool
     required: bool
     rounded: bool
+    figure: Figure | None
 
     @property
     def is_reference(self) -> bool:
@@ -106,7 +125,10 @@ def properties(kind: Any) -> dict[str, Property]:
         options = (hint,) if isinstance(hint, type) or _is_table(hint) else get_args(hint)
         required = own.default is MISSING and own.default_factory is MISSING
         types = tuple(x for x in options if x is not NoneType)
-        found[own.name] = Property(own.name, predicate, types, many, required, ROUNDED in marks)
+        figure = next((x for x in marks if isinstance(x, Figure)), None)
+        found[own.name] = Property(
+            own.name, predicate, types, many, required, ROUNDED in marks, figure
+        )
     return found
 
 

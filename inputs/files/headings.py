@@ -8,6 +8,10 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_MACHINES = (
+    "device machine turbine asset equipment host hostname node vehicle furnace engine station "
+    "maschine anlage máquina equipo 装置 设备"
+)
 _NAMES = {
     "time": "time timestamp stamp ts datetime t epoch unix zeit zeitstempel uhrzeit heure "
     "horodatage hora tiempo horário 時刻 日時 时间 시간 время",
@@ -21,9 +25,9 @@ _NAMES = {
     "ack": "ack acked acknowledge acknowledged",
     "duration": "duration dauer durée duración duração durata 継続 持续",
     "id": "id pid no nr num number index uuid nummer numéro número 番号",
-    "device": "case trace sequence seq device machine turbine asset equipment member unit host "
-    "hostname node patient bed session vehicle furnace engine station batch serial run maschine "
-    "anlage máquina equipo 床 装置 设备",
+    "machine": _MACHINES,
+    "device": f"{_MACHINES} case trace sequence seq member unit patient bed session batch "
+    "serial run 床",
     "event": "event alarm activity alert concept alarme alarma allarme evento meldung ereignis "
     "störung évènement アラーム 警報 报警 告警 알람",
     "message": "message msg meldetext mensaje mensagem",

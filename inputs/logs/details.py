@@ -31,6 +31,8 @@ class Details:
     category: str | None = None
     descriptions: Mapping[str, str] = field(default_factory=dict)
     """Some words for each class that has them."""
+    of_machines: bool = False
+    """Whether the column that divides it into sequences is called after machines."""
 
     def take(self, rows: Flags | Codes) -> Self:
         return replace(

@@ -12,16 +12,12 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.conventions import SMALLEST_GROUP
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.inputs.files.cells import LabelColumn
 from fourfold.inputs.files.times import Times, from_numbers
 from fourfold.inputs.logs.details import Details
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.result_cache import RowData
-
-_FEWEST_CASES = 2 * SMALLEST_GROUP
-"""Fewer sequences are a plant's few machines or consoles. They could not form two groups."""
 
 
 def _no_events() -> Counts:
@@ -129,19 +125,6 @@ class Log(RowData):
     def counts(self) -> Counts:
         """How many events each class has."""
         return np.bincount(self.codes, minlength=len(self.classes))
-
-    @property
-    def has_cases(self) -> bool:
-        """Whether its sequences may be patients or orders, which a report must not single out."""
-        return len(self.sequences) >= _FEWEST_CASES
-
-    @cached_property
-    def cases(self) -> Counts:
-        """How many cases each class occurs in. Without cases, each event counts as one."""
-        if not self.has_cases:
-            return self.counts
-        pairs = np.unique(self.sequence * len(self.classes) + self.codes)
-        return np.bincount(pairs % len(self.classes), minlength=len(self.classes))
 
     @property
     def duration(self) -> float:

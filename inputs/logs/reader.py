@@ -16,6 +16,7 @@ from fourfold.inputs.files.cells import LabelColumn, read_names
 from fourfold.inputs.files.columns import MAX_CATEGORIES, as_texts, first_of_each, gather
 from fourfold.inputs.files.doubts import CellError
 from fourfold.inputs.files.folders import refuse_empty_window, without_overlap
+from fourfold.inputs.files.headings import is_named
 from fourfold.inputs.files.sheets import Sheet, Source, origin_of
 from fourfold.inputs.files.stacking import (
     FILE,
@@ -219,7 +220,8 @@ class LogReader:
         }
         priority, console, category = map(roles.get, ("priority", "console", "category"))
         words = _descriptions(classes, texts)
-        return Details(events.durations, columns, priority, console, category, words)
+        of_machines = any(is_named(x, "machine") for x in self.settings.by or ())
+        return Details(events.durations, columns, priority, console, category, words, of_machines)
 
     def _new_names(self, labels: Sequence[str]) -> dict[str, str]:
         rename = self._given.rename

@@ -13,6 +13,7 @@ from fourfold.inputs.tables.rebinning import with_cuts
 from fourfold.kb.editions.bins import cuts_of
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.cases import may_have_cases
 from fourfold.kb.sites.earlier import bin_counts, changed_rows
 from fourfold.kb.sites.imputation import imputed
 from fourfold.ontology.editions import Period
@@ -167,7 +168,7 @@ class SinceEdition:
         """The same for a log. Further events of the same cases are taken to be the latest."""
         then, now, log = self._report.data_set, self._described.data_set, self._site.log
         events = self._gap(then.events or 0, now.events or 0)
-        if not events or not log.has_cases:
+        if not events or not may_have_cases(log):
             return events
         latest = log.sequence[np.argsort(log.ticks, kind="stable")[-events:]]
         cases = self._gap(then.sequences or 0, now.sequences or 0)

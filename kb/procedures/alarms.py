@@ -6,7 +6,6 @@ import polars as pl
 from fourfold.kb.procedures.abilities import AsksMore
 from fourfold.kb.procedures.base import Procedure, Question, Result
 from fourfold.kb.procedures.context import ReportContext
-from fourfold.kb.procedures.exposure import Exposure
 from fourfold.kb.procedures.judgement import Judgement
 from fourfold.kb.procedures.log import log_question
 from fourfold.kb.procedures.shared.alarm_records import AlarmRecords
@@ -27,7 +26,6 @@ class AlarmProcedure(
 ):
     settings_type, answer_type, finding_type = AlarmSettings, AlarmAnswer, AlarmTally
     reads = "log"
-    exposes = (Exposure([pl.col("count")]), *(Exposure([pl.col(x)], [x]) for x in NUISANCES))
     names_withheld = has_whole_list = False
 
     def mine(self, site: Site, settings: AlarmSettings, runner: Runner) -> Assessment:

@@ -64,8 +64,8 @@ class Procedure(ABC, Generic[Settings, Mined, Row, Detail]):
     reads: ClassVar[Literal["table", "log"]] = "table"
     """It is also asked at a site that lacks this, where its answer is empty."""
 
-    exposes: ClassVar[Sequence[Exposure]]
-    """What its findings say about groups of rows."""
+    exposes: ClassVar[Sequence[Exposure]] = ()
+    """What its findings say about groups of rows, beyond what their record's marks state."""
 
     names_withheld: ClassVar[bool] = True
     """Whether the bare pattern of a withheld finding is safe, if a user has picked that finding."""

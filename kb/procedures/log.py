@@ -21,10 +21,7 @@ LogResult = Result[QuestionSettings, LogProfile]
 class LogProcedure(Procedure[QuestionSettings, LogProfile, ClassTally, int]):
     settings_type, answer_type, finding_type = QuestionSettings, LogAnswer, ClassTally
     reads = "log"
-    exposes = (
-        Exposure([pl.col("events").clip(1)]),
-        Exposure([pl.col("chattering")], ["chattering"]),
-    )
+    exposes = (Exposure([pl.col("events").clip(1)]),)
     names_withheld = has_whole_list = False
 
     def mine(self, site: Site, settings: QuestionSettings, runner: Runner) -> LogProfile:
@@ -62,7 +59,7 @@ class LogProcedure(Procedure[QuestionSettings, LogProfile, ClassTally, int]):
             **context.header("What is in the log?"),
             tallies=findings,
             log_duration=float(f"{log.duration:.2g}") if len(log) >= smallest else None,
-            chattering=None if chattering and chattering < smallest else chattering,
+            chattering=chattering,
             floods=found.floods,
             flooded=found.flooded,
             steps=steps.pop(0, ()),
@@ -76,9 +73,8 @@ class LogProcedure(Procedure[QuestionSettings, LogProfile, ClassTally, int]):
 def _steps(
     course: pl.DataFrame, log: Log, context: ReportContext
 ) -> dict[int, tuple[CaseStep, ...]]:
-    """By pathway, the steps that enough cases take."""
-    enough = course.filter(pl.col("cases") >= context.smallest_group)
-    enough = enough.with_columns(pl.col("ages").list.eval(pl.element().round_sig_figs(2)))
+    """By pathway, its steps."""
+    course = course.with_columns(pl.col("ages").list.eval(pl.element().round_sig_figs(2)))
     return {
         pathway: tuple(
             CaseStep(
@@ -91,7 +87,7 @@ def _steps(
             )
             for rank, (_, code, cases, ages) in enumerate(own.iter_rows(), 1)
         )
-        for (pathway,), own in enough.group_by("pathway", maintain_order=True)
+        for (pathway,), own in course.group_by("pathway", maintain_order=True)
     }
 
 

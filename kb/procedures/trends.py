@@ -25,6 +25,7 @@ from fourfold.kb.procedures.effects import effects, tau_effect
 from fourfold.kb.procedures.exposure import Exposure, Split
 from fourfold.kb.procedures.shared.claims import ClaimProcedure, counted_formulas
 from fourfold.kb.procedures.shared.curves import curve, curve_splits
+from fourfold.kb.procedures.shared.splits import counted
 from fourfold.kb.procedures.site import Site
 from fourfold.miners.conditions.mining import Mined
 from fourfold.miners.trends.mining import TrendSettings, mine
@@ -73,7 +74,8 @@ def _curve_splits(findings: FindingTable[TrendFinding], site: Site) -> Iterator[
             yield []
             continue
         groups = _groups(formula).values()
-        yield [y for x in groups for y in curve_splits(trend, _within(x, trend, table), x)]
+        splits = [y for x in groups for y in curve_splits(trend, _within(x, trend, table), x)]
+        yield counted(splits, table)
 
 
 class TrendProcedure(ClaimProcedure[TrendSettings, TrendFinding]):

@@ -26,8 +26,8 @@ from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import MAX_GROUPS, MAX_PUBLISHED, firsts, grouped, reading_order, shortlist
 from fourfold.kb.sites.earlier import Earlier, Told
 from fourfold.kb.sites.levels import Outcomes, levels
+from fourfold.kb.sites.masking import Mask
 from fourfold.kb.sites.profiles import data_set
-from fourfold.kb.sites.rare_names import RareNames
 from fourfold.kb.sites.rounding import to_step, with_rounded_counts
 from fourfold.kb.sites.subtraction import Ledger
 from fourfold.kb.tally import funnel
@@ -65,7 +65,6 @@ class Disclosed(NamedTuple):
     """All that these tell, against which further counts are tested."""
 
 
-_CASES = Exposure([pl.col("cases")])
 _TOO_FEW = {"outcome": Outcome.TOO_FEW_ROWS}
 _TOLD_AGAIN = {"p_value": ("p_adjusted",), "tau": ("tau_low", "tau_high")}
 """The columns that would give another away, and so are withheld with it."""
@@ -118,7 +117,7 @@ def as_published(findings: Findings, site: Site) -> Findings:
 def too_small(result: AnyResult) -> Flags:
     """Whether each of a site's own findings speaks of a small group by itself."""
     findings, least = result.complete.findings, smallest_group(result.site.disclosure)
-    exposures = _with_cases(result.procedure.exposes, findings, result.site)
+    exposures = [*result.procedure.exposes, *Mask(result.site, least).exposures(findings.row_type)]
     whole = (_exposed(findings, x, least) for x in exposures if x.is_whole)
     return np.asarray(np.any([np.zeros(len(findings), np.bool_), *whole], axis=0))
 
@@ -139,9 +138,9 @@ def disclose(
 ) -> Disclosed:
     """A site's answers and levels as a report may have them, beside what it has ``given``
     before."""
-    ledger, rare = _ledger(site, given), _rare_names(site)
+    ledger, mask = _ledger(site, given), Mask(site, smallest_group(site.disclosure))
     drafts = progress.each(
-        "Judging the findings", lambda x: _Draft(x, rare, given.earlier), questions
+        "Judging the findings", lambda x: _Draft(x, mask, given.earlier), questions
     )
     own_levels, strata = levels(site, studied, context)
     turns = [*(x.turns for x in drafts), np.full(len(strata), _Turn.EVIDENCE)]
@@ -149,23 +148,25 @@ def disclose(
     order, admitted = np.argsort(np.concatenate(turns), kind="stable"), np.ones(len(splits), bool)
     admitted[order] = ledger.admit([splits[i] for i in order])
     *by_draft, of_strata = np.split(admitted, np.cumsum([len(x.turns) for x in drafts]))
-    answers = [rare.taken_from(x.answer(y, ledger)) for x, y in zip(drafts, by_draft, strict=True)]
+    answers = [mask.applied(x.answer(y, ledger)) for x, y in zip(drafts, by_draft, strict=True)]
     kept = {iri for iri, is_admitted in zip(strata, of_strata, strict=True) if is_admitted}
     own_levels = [
         replace(x, strata=tuple(y for y in x.strata if y.iri in kept)) for x in own_levels
     ]
-    own_levels = given.earlier.with_settled_levels(own_levels, context.data_set)
+    own_levels = given.earlier.with_settled_levels(
+        list(map(mask.applied, own_levels)), context.data_set
+    )
     return Disclosed(answers, [~x.private for x in drafts], own_levels, ledger.told)
 
 
 def screened(site: Site, counted: Sequence[Findings], told: Told) -> list[Findings]:
     """A site's counts of others' findings, without those that clash with what it has told."""
-    ledger, rare = _ledger(site, told), _rare_names(site)
-    exposures = [_with_cases(count_exposures(x.row_type), x, site) for x in counted]
-    least, tables, splits = smallest_group(site.disclosure), [], []
+    ledger, mask = _ledger(site, told), Mask(site, smallest_group(site.disclosure))
+    exposures = [[*count_exposures(x.row_type), *mask.exposures(x.row_type)] for x in counted]
+    least, tables, splits = mask.least, [], []
     for findings, own in zip(counted, exposures, strict=True):
         if any(x.is_whole for x in own):
-            findings = _blanked(findings, rare.in_each(findings), None, _TOO_FEW)
+            findings = _blanked(findings, mask.are_rare(findings), None, _TOO_FEW)
         tables.append(_masked(findings, own, least))
         splits.append(_splits(tables[-1], [x for x in own if x.is_whole], site))
     admitted = ledger.admit([x for own in splits for x in own])
@@ -196,25 +197,24 @@ def _masked(findings: Findings, exposures: Sequence[Exposure], least: int) -> Fi
 class _Draft:
     """One question's findings, described, while they wait for their turns."""
 
-    def __init__(self, asked: Asked, rare: RareNames, earlier: Earlier) -> None:
+    def __init__(self, asked: Asked, mask: Mask, earlier: Earlier) -> None:
         result, context, picked, room = asked
         self._result, self._context, self._is_picked = result, context, picked is not None
         procedure, site, self.private = result.procedure, result.site, too_small(result)
         rows = shortlisted(result, self.private, room) if picked is None else picked
         rows = rows if procedure.names_withheld else rows[~self.private[rows]]
-        exposures = _with_cases(procedure.exposes, result.complete.findings, site)
+        exposures = [*procedure.exposes, *mask.exposures(procedure.finding_type)]
         whole = [x for x in exposures if x.is_whole and x.splits]
         self._kept, is_tested = len(rows), bool(whole) and _is_guarded(site)
         self._untested = 0
+        is_of_cases = mask.counts_cases and "cases" in properties(procedure.finding_type)
         if is_tested and context.whole_list:
             rows = self._with_listed(rows, MAX_SCREENED)
-        elif _CASES in exposures and context.whole_list:
+        elif is_of_cases and context.whole_list:
             self._with_listed(rows, room=0)  # The next edition is held against the report alone.
         self._rows, findings = rows, result.described(rows, context)
         if any(x.is_whole for x in exposures):
-            named = rare.in_each(findings) | _nearly_repeat(
-                findings, exposures, context.smallest_group
-            )
+            named = mask.are_rare(findings) | (is_of_cases and _nearly_repeat(findings, mask.least))
             self._keep_private(findings, named)
             findings = findings.filter(~named)
         self._findings = findings = _masked(findings, exposures, context.smallest_group)
@@ -283,25 +283,13 @@ def _ledger(site: Site, told: Told) -> Ledger:
     return Ledger(site.table, least, told.splits, told.earlier.told)
 
 
-def _rare_names(site: Site) -> RareNames:
-    is_known = site.table.length or site.log.has_cases
-    return RareNames(site, smallest_group(site.disclosure) if is_known else 1)
-
-
-def _with_cases(exposures: Sequence[Exposure], findings: Findings, site: Site) -> list[Exposure]:
-    """In a log of cases, the cases among a finding's hits are one more group."""
-    is_of_cases = site.log.has_cases and "cases" in properties(findings.row_type)
-    is_guarded = is_of_cases and site.disclosure is not Disclosure.OPEN
-    return [*exposures, *[_CASES] * is_guarded]
-
-
-def _nearly_repeat(findings: Findings, exposures: Sequence[Exposure], least: int) -> Flags:
+def _nearly_repeat(findings: Findings, least: int) -> Flags:
     """Whether each chain or rule on cases has a few trials more or fewer than a better one.
 
     If that has the same outcome and some of its events, or all, the two tell how those few fared.
     """
     found = np.zeros(len(findings), np.bool_)
-    if _CASES not in exposures or not len(findings):
+    if not len(findings):
         return found
     trials = count_exposures(findings.row_type)[0].sizes_in(findings)[:, 0]
     patterns = findings.values("pattern")

@@ -10,6 +10,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
 from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.sites.cases import cases_of_classes
 from fourfold.miners.statistics.sample_size import (
     dependence_sentence,
     effective_rows,
@@ -63,7 +64,7 @@ def data_set(
         in_seconds=log.in_seconds,
         class_notes=tuple(
             ClassNote(iri=f"{iri}/class/{segment(x)}", name=x, label=log.details.descriptions[x])
-            for x, count in zip(log.classes, log.cases, strict=True)
+            for x, count in zip(log.classes, cases_of_classes(log), strict=True)
             if count >= least and x in log.details.descriptions
         ),
         notes=(*described.notes, *(x.text(told) for x in log.notes)),

@@ -1,6 +1,6 @@
 """A report with every count rounded, and its measures taken from the rounded counts.
 
-Any whole number is a count unless it is listed here, so a new kind of finding is safe by default.
+Each field's mark says what it is.
 A sentence that has a count is written with the rounded one in the first place.
 """
 
@@ -12,29 +12,16 @@ from fourfold.grammar.quantifiers import FourFold
 from fourfold.kb.procedures.shared.four_fold import measured
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.records import Counted, Finding, Report
-from fourfold.ontology.resources import Property, Resource, properties, rounded
+from fourfold.ontology.resources import Figure, Property, Resource, properties, rounded
 from fourfold.ontology.vocabulary import is_shared
 
 Published = TypeVar("Published", Report, FindingTable[Any])
 
-_NO_COUNTS_OF_ROWS = {
-    *("ff:rank", "ff:group", "ff:formatVersion", "ff:minSupport", "ff:eventClasses"),
-    *("ff:candidates", "ff:found", "ff:withheld", "ff:explains", "ff:groups", "ff:standingOut"),
-    *("ff:knownRules", "ff:redundantRules", "ff:rulesLeft", "ff:indirectRelations"),
-    *("ff:floodAbove", "ff:floodBelow", "ff:chatterCount", "ff:badActors", "ff:duplicates"),
-    *("ff:dismissedRules", "ff:headline", "ff:explainsAlone", "ff:hidesConflicts"),
-    *("ff:periods", "ff:spells", "ff:stops", "ff:floodCount", "ff:untested"),
-    *("ff:claims", "ff:setAside", "ff:groupsToRead", "ff:machinesCompared"),
-    *("ff:edition", "ff:countedIn", "ff:changeRank", "ff:weakerSince"),
-}
-_DURATIONS = {"ff:episodeSpan", "ff:episodeGap", "ff:meanGap", "ff:leadTime"}
-_MEANS = {"ff:y", "ff:mean", "ff:priorLogOdds"}
 _RATIOS = {"anticipation": ("hits", "predictions"), "cover": ("covered", "target_events")}
 
 
 def with_rounded_counts(counted: Published, step: int) -> Published:
-    """A report or a table with counts as multiples of a step, where 0 stands for any count under
-    it."""
+    """A report or a table whose counts are multiples of a step. 0 stands for any under it."""
     done: dict[str, Resource] = {}
 
     def convert(value: Any, column: Property, is_measured: bool) -> Any:
@@ -46,7 +33,7 @@ def with_rounded_counts(counted: Published, step: int) -> Published:
             if not is_shared(value.iri) and value.iri not in done:
                 done[value.iri] = record(value)
             return done.get(value.iri, value)
-        if type(value) is int and column.predicate not in _NO_COUNTS_OF_ROWS:
+        if type(value) is int and column.figure is not Figure.EXACT:
             return to_step(value, step)
         return _blurred(value, column, is_measured) if type(value) is float else value
 
@@ -71,9 +58,9 @@ def _blurred(value: float, column: Property, is_measured: bool) -> float:
     """A figure with too few digits to give back the counts that it came from."""
     if column.predicate in ("ff:pValue", "ff:pAdjusted"):
         return value and 10.0 ** ceil(log10(value))
-    if column.predicate in _MEANS:
+    if column.figure is Figure.MEAN:
         return float(f"{value:.4g}")
-    return float(f"{value:.2g}") if is_measured and column.predicate not in _DURATIONS else value
+    return float(f"{value:.2g}") if is_measured and column.figure is not Figure.EXACT else value
 
 
 def _measures(old: Any, new: Any, step: int) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from typing import Annotated
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.logs import EventClass
 from fourfold.ontology.records import Answer, Label, Rank
-from fourfold.ontology.resources import Resource, record
+from fourfold.ontology.resources import Figure, Resource, record
 
 Alarm = Annotated[EventClass, "ff:eventClass"]
-Raises = Annotated[int, "ff:raises"]
+Raises = Annotated[int, "ff:raises", Figure.GROUP]
 Begins = Annotated[datetime | None, "ff:begins"]
 
 
@@ -17,9 +17,9 @@ Begins = Annotated[datetime | None, "ff:begins"]
 class Nuisances(Resource):
     rank: Rank
     count: Raises
-    chattering: Annotated[int | None, "ff:chatteringRaises"] = None
-    fleeting: Annotated[int | None, "ff:fleetingRaises"] = None
-    stale: Annotated[int | None, "ff:staleRaises"] = None
+    chattering: Annotated[int | None, "ff:chatteringRaises", Figure.PART] = None
+    fleeting: Annotated[int | None, "ff:fleetingRaises", Figure.PART] = None
+    stale: Annotated[int | None, "ff:staleRaises", Figure.PART] = None
 
 
 @record("ff:AlarmTally")
@@ -39,7 +39,7 @@ class PriorityShare(Resource):
 class LoadSpell(Resource):
     rank: Rank
     raises: Raises
-    periods: Annotated[int, "ff:periods"]
+    periods: Annotated[int, "ff:periods", Figure.EXACT]
     peak: Annotated[int, "ff:peakRate"]
     flood_share: Annotated[float, "ff:floodShare"]
 
@@ -48,17 +48,17 @@ class LoadSpell(Resource):
 class Console(Nuisances):
     label: Label
     bad_actor_share: Annotated[float, "ff:badActorShare"]
-    duplicates: Annotated[int, "ff:duplicates"]
-    periods: Annotated[int | None, "ff:periods"] = None
+    duplicates: Annotated[int, "ff:duplicates", Figure.EXACT]
+    periods: Annotated[int | None, "ff:periods", Figure.EXACT] = None
     mean_rate: Annotated[float | None, "ff:meanRate"] = None
     peak: Annotated[int | None, "ff:peakRate"] = None
-    floods: Annotated[int | None, "ff:floodCount"] = None
+    floods: Annotated[int | None, "ff:floodCount", Figure.EXACT] = None
     flood_share: Annotated[float | None, "ff:floodShare"] = None
     busy_share: Annotated[float | None, "ff:busyShare"] = None
     stale_peak: Annotated[int | None, "ff:stalePeak"] = None
     priorities: Annotated[tuple[PriorityShare, ...], "ff:priority"] = ()
     begins: Begins = None
-    spell_count: Annotated[int | None, "ff:spells"] = None
+    spell_count: Annotated[int | None, "ff:spells", Figure.EXACT] = None
     spells: Annotated[tuple[LoadSpell, ...], "ff:loadSpell"] = ()
 
 
@@ -80,7 +80,7 @@ class RemedyRecord(Resource):
 @record("ff:FloodGroup")
 class FloodGroup(Resource):
     rank: Rank
-    floods: Annotated[int, "ff:floodCount"]
+    floods: Annotated[int, "ff:floodCount", Figure.EXACT]
     raises: Raises
     first_out: Annotated[EventClass | None, "ff:firstOut"] = None
     usual: Annotated[tuple[EventClass, ...], "ff:usualAlarm"] = ()
@@ -99,7 +99,7 @@ class FloodLane(Resource):
 class Flood(Resource):
     rank: Rank
     raises: Raises
-    periods: Annotated[int, "ff:periods"]
+    periods: Annotated[int, "ff:periods", Figure.EXACT]
     begins: Begins = None
     first_out: Annotated[EventClass | None, "ff:firstOut"] = None
     lanes: Annotated[tuple[FloodLane, ...], "ff:lane"] = ()
@@ -115,10 +115,10 @@ class AlarmAnswer(Answer):
     of_cases: Annotated[bool | None, "ff:ofCases"] = None
     has_clears: Annotated[bool, "ff:hasClears"]
     period: Annotated[float, "ff:ratePeriod"]
-    flood_above: Annotated[int, "ff:floodAbove"]
-    flood_below: Annotated[int, "ff:floodBelow"]
-    chatter_count: Annotated[int, "ff:chatterCount"]
+    flood_above: Annotated[int, "ff:floodAbove", Figure.EXACT]
+    flood_below: Annotated[int, "ff:floodBelow", Figure.EXACT]
+    chatter_count: Annotated[int, "ff:chatterCount", Figure.EXACT]
     chatter_within: Annotated[float, "ff:chatterWithin"]
     fleeting_within: Annotated[float, "ff:fleetingWithin"]
     stale_after: Annotated[float, "ff:staleAfter"]
-    bad_actors: Annotated[int, "ff:badActors"]
+    bad_actors: Annotated[int, "ff:badActors", Figure.EXACT]

@@ -16,7 +16,7 @@ from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.kinds.logs import EventClass, event_class
 from fourfold.ontology.records import Answer, AttributeRecord, Finding, Pattern, Rank
-from fourfold.ontology.resources import ROUNDED, Resource, record
+from fourfold.ontology.resources import ROUNDED, Figure, Resource, record
 
 ARROW = " -> "
 
@@ -101,14 +101,14 @@ class ChainFinding(Finding):
     hits: Annotated[int | None, "ff:hits"] = None
     target_events: Annotated[int | None, "ff:targetEvents"] = None
     covered: Annotated[int | None, "ff:covered"] = None
-    cases: Annotated[int | None, "ff:cases"] = None
+    cases: Annotated[int | None, "ff:cases", Figure.CASES] = None
     top_share: Annotated[float | None, "ff:topCaseShare"] = None
     anticipation: Annotated[float | None, "ff:anticipation"] = None
     cover: Annotated[float | None, "ff:cover"] = None
     chance: Annotated[float | None, "ff:chance", ROUNDED] = None
     matched_chance: Annotated[float | None, "ff:matchedChance", ROUNDED] = None
     accounts_for: Annotated[float | None, "ff:accountsFor"] = None
-    lead_time: Annotated[float | None, "ff:leadTime"] = None
+    lead_time: Annotated[float | None, "ff:leadTime", Figure.EXACT] = None
     anticipation_low: Annotated[float | None, "ff:anticipationLow", ROUNDED] = None
     anticipation_high: Annotated[float | None, "ff:anticipationHigh", ROUNDED] = None
     cover_low: Annotated[float | None, "ff:coverLow", ROUNDED] = None
@@ -196,7 +196,7 @@ class RelationAnswer(ChainAnswer):
     """On the experts' links."""
     edges: Annotated[tuple[VariableEdge, ...], "ff:variableEdge"] = ()
     observed: Annotated[tuple[ObservedLink, ...], "ff:observedLink"] = ()
-    indirect_relations: Annotated[int | None, "ff:indirectRelations"] = None
+    indirect_relations: Annotated[int | None, "ff:indirectRelations", Figure.EXACT] = None
     roots: Annotated[tuple[RootCauseRecord, ...], "ff:rootCause"] = ()
     neighbours: Annotated[int | None, "ff:neighbourPairs"] = None
     likely_neighbours: Annotated[int | None, "ff:likelyNeighbourPairs"] = None

@@ -7,7 +7,7 @@ from fourfold.grammar.printing import show
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.records import Answer, AttributeRecord, Finding, Pattern, Rank
-from fourfold.ontology.resources import Resource, record
+from fourfold.ontology.resources import Figure, Resource, record
 
 _UNNAMED = " at some machine"
 
@@ -49,7 +49,7 @@ class TracePoint(Resource):
     """The means of some successive rows."""
 
     rank: Rank
-    mean: Annotated[float, "ff:mean"]
+    mean: Annotated[float, "ff:mean", Figure.MEAN]
     expected: Annotated[float, "ff:expectedMean"]
     scatter: Annotated[float, "ff:gapScatter"]
     is_inside: Annotated[bool, "ff:isInSpell"]
@@ -93,6 +93,6 @@ class DeviationFinding(Finding):
 @record("ff:DeviationQuestion")
 class DeviationAnswer(Answer):
     findings: Annotated[FindingTable[DeviationFinding], "ff:finding"]
-    machines: Annotated[int | None, "ff:machinesCompared"] = None
+    machines: Annotated[int | None, "ff:machinesCompared", Figure.EXACT] = None
 
     is_compared: ClassVar[bool] = False

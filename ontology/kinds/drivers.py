@@ -10,7 +10,7 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, attributes_in
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.records import Answer, AttributeRecord, Finding, Label, Pattern, Rank, Report
-from fourfold.ontology.resources import Resource, record
+from fourfold.ontology.resources import Figure, Resource, record
 
 Part = AttributeRecord | Cedent
 
@@ -90,7 +90,7 @@ class ModelRecord(Resource):
     link: Annotated[str | None, "ff:linkFunction"] = None
     intercept: Annotated[float | None, "ff:intercept"] = None
     ceiling: Annotated[float | None, "ff:ceiling"] = None
-    mean: Annotated[float | None, "ff:mean"] = None
+    mean: Annotated[float | None, "ff:mean", Figure.MEAN] = None
     explained: Annotated[float | None, "ff:explainedInTurn"] = None
     explained_in_blocks: Annotated[float | None, "ff:explainedInBlocks"] = None
     drift: Annotated[float | None, "ff:leftAsDrift"] = None
@@ -124,7 +124,7 @@ class DataPoint(Resource):
     rank: Rank
     first_value: Annotated[float | None, "ff:firstValue"] = None
     first_label: Annotated[str | None, "ff:firstLabel"] = None
-    mean: Annotated[float, "ff:mean"]
+    mean: Annotated[float, "ff:mean", Figure.MEAN]
     scatter: Annotated[float | None, "ff:scatter"] = None
 
     @property

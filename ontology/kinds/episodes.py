@@ -14,7 +14,7 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.logs import EventClass, event_class
 from fourfold.ontology.records import Answer, AttributeRecord, Finding, Pattern, Rank
-from fourfold.ontology.resources import ROUNDED, Resource, record
+from fourfold.ontology.resources import ROUNDED, Figure, Resource, record
 
 
 @record("ff:EpisodeMember")
@@ -53,12 +53,12 @@ class EpisodeFinding(Finding):
     support_at_least: Annotated[int | None, "ff:supportAtLeast"] = None
     support_at_most: Annotated[int | None, "ff:supportAtMost"] = None
     confidence: Annotated[float | None, "ff:episodeConfidence"] = None
-    span: Annotated[float | None, "ff:episodeSpan"] = None
-    gap: Annotated[float | None, "ff:episodeGap"] = None
-    mean_gap: Annotated[float | None, "ff:meanGap"] = None
+    span: Annotated[float | None, "ff:episodeSpan", Figure.EXACT] = None
+    gap: Annotated[float | None, "ff:episodeGap", Figure.EXACT] = None
+    mean_gap: Annotated[float | None, "ff:meanGap", Figure.EXACT] = None
     trials: Annotated[int | None, "ff:episodeTrials"] = None
     hits: Annotated[int | None, "ff:episodeHits"] = None
-    cases: Annotated[int | None, "ff:cases"] = None
+    cases: Annotated[int | None, "ff:cases", Figure.CASES] = None
     top_share: Annotated[float | None, "ff:topCaseShare"] = None
     expected: Annotated[float | None, "ff:shiftedHits", ROUNDED] = None
     """The hits when the events are shifted against each other in time."""
@@ -87,8 +87,8 @@ class EpisodeFinding(Finding):
 @record("ff:EpisodeQuestion")
 class EpisodeAnswer(Answer):
     findings: Annotated[FindingTable[EpisodeFinding], "ff:finding"]
-    min_support: Annotated[int | None, "ff:minSupport"] = None
-    standing_out: Annotated[int, "ff:standingOut"]
+    min_support: Annotated[int | None, "ff:minSupport", Figure.EXACT] = None
+    standing_out: Annotated[int, "ff:standingOut", Figure.EXACT]
 
 
 @record("ff:EpisodeRuleQuestion")

@@ -17,7 +17,7 @@ from fourfold.ontology.records import (
     Pattern,
     Rank,
 )
-from fourfold.ontology.resources import ROUNDED, Iri, Resource, record
+from fourfold.ontology.resources import ROUNDED, Figure, Iri, Resource, record
 
 
 def conditions(cell: Cedent) -> list[LiteralCedent]:
@@ -77,8 +77,8 @@ class TargetClass(Resource):
     name: Name
     cell: Annotated[Cedent, "ff:cell"]
     rank: Rank
-    rows: Annotated[int, "ff:rows"]
-    prior_log_odds: Annotated[float, "ff:priorLogOdds"]
+    rows: Annotated[int, "ff:rows", Figure.GROUP]
+    prior_log_odds: Annotated[float, "ff:priorLogOdds", Figure.MEAN]
     evidence: Annotated[tuple[ClassEvidence, ...], "ff:classEvidence"] = ()
 
 

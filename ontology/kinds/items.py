@@ -11,7 +11,7 @@ from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, InfluencePattern, RulePattern
 from fourfold.ontology.kinds.rules import QuantifiedAnswer
 from fourfold.ontology.records import Answer, AttributeRecord, Counted, Finding, Pattern, Rank
-from fourfold.ontology.resources import ROUNDED, Resource, record
+from fourfold.ontology.resources import ROUNDED, Figure, Resource, record
 
 _OUTCOMES = {
     Verdict.CONFIRMED: Outcome.HOLDS,
@@ -26,7 +26,7 @@ _OUTCOMES = {
 class Point(Resource):
     rank: Rank
     x: Annotated[float, "ff:x"]
-    y: Annotated[float, "ff:y"]
+    y: Annotated[float, "ff:y", Figure.MEAN]
     rows: Annotated[int, "ff:rows"]
 
 
@@ -50,7 +50,7 @@ class ItemFinding(TrendTest):
     source: Annotated[str | None, "ff:source"] = None
     note: Annotated[str | None, "skos:note"] = None
     shown_by: Annotated[RulePattern | None, "ff:shownBy"] = None
-    explains: Annotated[int | None, "ff:explains"] = None
+    explains: Annotated[int | None, "ff:explains", Figure.EXACT] = None
     disagrees_with: Annotated[tuple[Pattern, ...], "ff:disagreesWith"] = ()
     verdict_before: Annotated[Verdict | None, "ff:verdictBefore"] = None
 
@@ -134,10 +134,10 @@ class ExceptionAnswer(QuantifiedAnswer):
 class SuggestionFinding(TrendTest):
     line: Annotated[str, "ff:line"]
     shown_by: Annotated[RulePattern | None, "ff:shownBy"] = None
-    explains: Annotated[int, "ff:explains"]
-    groups: Annotated[int, "ff:groups"]
-    alone: Annotated[int | None, "ff:explainsAlone"] = None
-    hides: Annotated[int | None, "ff:hidesConflicts"] = None
+    explains: Annotated[int, "ff:explains", Figure.EXACT]
+    groups: Annotated[int, "ff:groups", Figure.EXACT]
+    alone: Annotated[int | None, "ff:explainsAlone", Figure.EXACT] = None
+    hides: Annotated[int | None, "ff:hidesConflicts", Figure.EXACT] = None
     hidden: Annotated[tuple[Pattern, ...], "ff:hidesConflictWith"] = ()
     directed: Annotated[bool | None, "ff:directed"] = None
     reading: Annotated[str | None, "rdfs:comment"] = None

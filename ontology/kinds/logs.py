@@ -6,7 +6,7 @@ from fourfold.inputs.logs.details import class_words
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.iris import segment
 from fourfold.ontology.records import Answer, AttributeRecord, Rank
-from fourfold.ontology.resources import Resource, record
+from fourfold.ontology.resources import Figure, Resource, record
 from fourfold.ontology.vocabulary import SHARED
 
 
@@ -25,7 +25,7 @@ class ClassTally(Resource):
     event_class: Annotated[EventClass, "ff:eventClass"]
     rank: Rank
     events: Annotated[int, "ff:events"]
-    chattering: Annotated[int | None, "ff:chattering"] = None
+    chattering: Annotated[int | None, "ff:chattering", Figure.PART] = None
     period: Annotated[float | None, "ff:period"] = None
 
 
@@ -33,7 +33,7 @@ class ClassTally(Resource):
 class CaseStep(Resource):
     event_class: Annotated[EventClass, "ff:eventClass"]
     rank: Rank
-    cases: Annotated[int, "ff:cases"]
+    cases: Annotated[int, "ff:cases", Figure.GROUP]
     median_age: Annotated[float, "ff:medianAge"]
     ages: Annotated[tuple[float, ...], "ff:stepAges"]
 
@@ -41,7 +41,7 @@ class CaseStep(Resource):
 @record("ff:Pathway")
 class Pathway(Resource):
     rank: Rank
-    cases: Annotated[int, "ff:cases"]
+    cases: Annotated[int, "ff:cases", Figure.GROUP]
     steps: Annotated[tuple[CaseStep, ...], "ff:pathwayStep"]
 
 
@@ -49,7 +49,7 @@ class Pathway(Resource):
 class LogAnswer(Answer):
     tallies: Annotated[FindingTable[ClassTally], "ff:tally"]
     log_duration: Annotated[float | None, "ff:logDuration"] = None
-    chattering: Annotated[int | None, "ff:chattering"] = None
+    chattering: Annotated[int | None, "ff:chattering", Figure.PART] = None
     floods: Annotated[int | None, "ff:floods"] = None
     flooded: Annotated[int | None, "ff:flooded"] = None
     steps: Annotated[tuple[CaseStep, ...], "ff:caseStep"] = ()

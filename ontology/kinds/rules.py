@@ -9,7 +9,7 @@ from fourfold.grammar.quantifiers import FourFold, Missing
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, RulePattern, formula_of
 from fourfold.ontology.records import Answer, Counted, Finding
-from fourfold.ontology.resources import ROUNDED, Resource, record
+from fourfold.ontology.resources import ROUNDED, Figure, Resource, record
 
 
 @record("ff:RuleFinding")
@@ -22,7 +22,7 @@ class RuleFinding(Counted, Finding):
     prime: Annotated[bool | None, "ff:prime"] = None
     expected_confidence: Annotated[float | None, "ff:expectedConfidence", ROUNDED] = None
     departure: Annotated[float | None, "ff:departure", ROUNDED] = None
-    headline: Annotated[int | None, "ff:headline"] = None
+    headline: Annotated[int | None, "ff:headline", Figure.EXACT] = None
     decided_as: Annotated[str | None, "ff:decidedAs"] = None
 
     @property
@@ -46,11 +46,11 @@ class RuleAnswer(QuantifiedAnswer):
     findings: Annotated[FindingTable[RuleFinding], "ff:finding"]
     missing_values: Annotated[str, "ff:missingValues"]
     negative: Annotated[bool, "ff:negative"]
-    known_rules: Annotated[int, "ff:knownRules"]
-    redundant_rules: Annotated[int, "ff:redundantRules"]
-    rules_left: Annotated[int, "ff:rulesLeft"]
-    groups: Annotated[int, "ff:groups"]
-    dismissed_rules: Annotated[int | None, "ff:dismissedRules"] = None
+    known_rules: Annotated[int, "ff:knownRules", Figure.EXACT]
+    redundant_rules: Annotated[int, "ff:redundantRules", Figure.EXACT]
+    rules_left: Annotated[int, "ff:rulesLeft", Figure.EXACT]
+    groups: Annotated[int, "ff:groups", Figure.EXACT]
+    dismissed_rules: Annotated[int | None, "ff:dismissedRules", Figure.EXACT] = None
 
     @property
     def criteria(self) -> list[str | None]:

@@ -40,7 +40,7 @@ _ROUND_SPELLS = (1, 3, 6, 12, 24, 36, 72, 144)
 
 @dataclass(frozen=True)
 class AlarmRecords:
-    """Nothing is said of fewer than ``least`` raises. Times and devices must be open."""
+    """Times and devices must be open. The remedies end before one that saves under ``least``."""
 
     log: Log
     found: Assessment
@@ -49,12 +49,11 @@ class AlarmRecords:
     level: Disclosure = Disclosure.OPEN
 
     def consoles(self) -> Iterator[Console]:
-        enough = self.found.consoles.filter(pl.col("raises") >= self.least)
-        for rank, x in enumerate(enough.iter_rows(named=True), 1):
+        for rank, x in enumerate(
+            self.found.consoles.filter(pl.col("raises") > 0).iter_rows(named=True), 1
+        ):
             iri = f"{self.iri}/console/{rank}"
-            told: dict[str, Any] = {
-                y: None if 0 < (x[y] or 0) < self.least else x[y] for y in NUISANCES
-            }
+            told: dict[str, Any] = {y: x[y] for y in NUISANCES}
             yield Console(
                 iri=iri,
                 rank=rank,
@@ -92,7 +91,7 @@ class AlarmRecords:
         floods, members = self.found.floods, self.found.flood_members
         for group in range(1, MOST_CARDS + 1) if len(floods) else ():
             own = floods.filter(group=group)
-            if (raises := int(own["alarms"].sum())) < self.least:
+            if not (raises := int(own["alarms"].sum())):
                 return
             counts = members.join(own, on="flood", how="semi").group_by("code").len()
             usual = counts.filter(2 * pl.col("len") > len(own)).sort(
@@ -104,7 +103,7 @@ class AlarmRecords:
                 floods=len(own),
                 raises=raises,
                 first_out=self._named(own["first_out"].mode().sort()[0]),
-                usual=tuple(filter(None, map(self._named, usual["code"][:MOST_CARDS]))),
+                usual=tuple(map(self._named, usual["code"][:MOST_CARDS])),
             )
 
     def floods(self) -> Iterator[Flood]:
@@ -112,8 +111,7 @@ class AlarmRecords:
         if not len(floods := self.found.floods):
             return
         raises, _ = raises_of(self.log)
-        largest = floods.filter(pl.col("alarms") >= self.least)
-        largest = largest.sort("alarms", descending=True, maintain_order=True).head(ROW)
+        largest = floods.sort("alarms", descending=True, maintain_order=True).head(ROW)
         for rank, x in enumerate(largest.iter_rows(named=True), 1):
             start, end = (round(x[y] * self._period * MICROSECONDS) for y in ("start", "end"))
             inside = (raises.starts >= start) & (raises.starts < end)
@@ -142,8 +140,8 @@ class AlarmRecords:
         """Where counts are rounded, a share must not give them back."""
         return float(f"{value:.2g}") if self.level is Disclosure.ROUNDED else rounded(value)
 
-    def _named(self, code: int) -> EventClass | None:
-        return event_class(self.log.classes[code]) if self.log.counts[code] >= self.least else None
+    def _named(self, code: int) -> EventClass:
+        return event_class(self.log.classes[code])
 
     def _moment(self, period: int) -> datetime | None:
         if not (self._is_open and self.log.dated):
@@ -172,7 +170,7 @@ class AlarmRecords:
             )
 
     def _priorities(self, iri: str, console: int) -> Iterator[PriorityShare]:
-        own = self.found.priorities.filter(pl.col("raises") >= self.least, console=console)
+        own = self.found.priorities.filter(pl.col("raises") > 0, console=console)
         rows = sorted(own.select("priority", "raises").rows(), key=lambda x: priority_order(x[0]))
         for rank, (label, raises) in enumerate(rows, 1):
             yield PriorityShare(iri=f"{iri}/priority/{rank}", label=label, rank=rank, raises=raises)
@@ -191,7 +189,7 @@ class AlarmRecords:
             .group_by(spell=(pl.col("period") - first) // size)
             .agg(pl.col("raises").sum(), pl.col("flood").count(), peak=pl.col("raises").max())
             .with_columns(periods=(periods - pl.col("spell") * size).clip(upper_bound=size))
-            .filter(pl.col("raises") >= self.least)
+            .filter(pl.col("raises") > 0)
         )
         return {
             "periods": periods,

@@ -80,7 +80,7 @@ def curve_splits(item: Influence, table: Table, condition: Boolean | None) -> li
     if not (groups := _counted_groups(item, table)):
         return []
     effect = table.schema[item.effect].literal(1) if isinstance(item.effect, str) else item.effect
-    return counted([Split(x, effect, condition, False) for x in groups], table)
+    return [Split(x, effect, condition, False) for x in groups]
 
 
 def curve_exposes(drawn: Callable[[Any], tuple[Pattern, Cedent | None]]) -> Exposure:
@@ -99,6 +99,6 @@ def curve_exposes(drawn: Callable[[Any], tuple[Pattern, Cedent | None]]) -> Expo
                 site.table.running,
             )
             table = table.subset(table.truth(condition) == TRUE) if condition else table
-            yield curve_splits(item, table, condition)
+            yield counted(curve_splits(item, table, condition), site.table.running)
 
     return Exposure((), ["points"], splits=splits)
