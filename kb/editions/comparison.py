@@ -16,6 +16,7 @@ from fourfold.kb.procedures.abilities import comparable
 from fourfold.kb.procedures.effects import plain_effect, strengths
 from fourfold.kb.procedures.exposure import Findings
 from fourfold.ontology.editions import HistoryPoint
+from fourfold.ontology.kinds.follow_ups import FollowUp
 
 CLEAR = -NormalDist().inv_cdf(0.01 / 2)
 """Stricter than usual, because findings were picked where they happened to be strong."""
@@ -77,7 +78,7 @@ def change(then: Measured, now: Measured) -> Change:
     if now.outcome not in (Outcome.HOLDS, Outcome.FAILS) or now.finding.counted_in:
         return Change.TOO_FEW_ROWS
     if not then.says_something:
-        is_gone = then.finding.rank is None  # It is carried only since it is being followed up.
+        is_gone = then.finding.rank is None or isinstance(then.finding, FollowUp)
         return Change.NEW if now.says_something else Change.GONE if is_gone else Change.HOLDS
     is_turned = then.verdict.is_against != now.verdict.is_against
     if now.says_something and (is_turned or then.finding.direction * now.finding.direction < 0):

@@ -65,10 +65,11 @@ class Mask:
             value = getattr(record, name)
             if own.figure is Figure.PART and self._is_small(value):
                 changes[name] = None
-            elif own.is_reference and own.many and name != "formulas":
-                changes[name] = tuple(filter(None, map(self._part, value)))
-            elif own.is_reference and value and not own.required:
-                changes[name] = self._part(value)
+            elif own.is_reference and value and name != "formulas":  # Those are the experts' own.
+                if own.many:
+                    changes[name] = tuple(filter(None, map(self._part, value)))
+                elif not own.required:
+                    changes[name] = self._part(value)
         return replace(record, **changes) if changes else record
 
     def _part(self, record: Resource) -> Resource | None:

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import numpy as np
 import polars as pl
@@ -65,7 +66,7 @@ def test_a_study_compares_sites_and_only_an_open_one_tells_times_and_devices(fil
     page, turtle = (tmp_path / "site/one" / x for x in ("index.html", "report.ttl"))
     assert read_report(turtle.read_bytes()).answers[0].remedies[0].event_class.name == "chatter"
     for text in (page.read_text(), turtle.read_text()):
-        assert ("2023-1" in text, "P1" in text) == (level == "open",) * 2
+        assert (bool(re.search(r"2023-1\d-", text)), "P1" in text) == (level == "open",) * 2
     assert "Silences &lt;b&gt;echo: suppress it while loud stands" in page.read_text()
 
 
