@@ -11,13 +11,14 @@ from runpy import run_path
 from time import process_time
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 import fourfold
 from benchmarks.timing import SHARED, header, row
 from tests import simulated_logs as simulated
 
-PATIENCE = 15
+PATIENCE = 12
 PUBLISHED = {"wireless": "0.577 (THP)", "microwave": "0.488 (CausalNET)"}
 CASCADES = {
     "20 classes, exponential delays of 30 s": {},
@@ -55,7 +56,7 @@ def ttpm(folder, true, limit):
     pairs = pl.read_csv(folder / "neighbours.csv").to_numpy()
     topology = np.zeros((pairs.max() + 1,) * 2)
     topology[*pairs.T] = topology[*pairs.T[::-1]] = 1
-    log = pl.read_csv(folder / "alarms.csv", new_columns=["event", "node", "timestamp"]).to_pandas()
+    log = pd.read_csv(folder / "alarms.csv", header=0, names=["event", "node", "timestamp"])
     best, start, state = (-np.inf, np.zeros((0, 0))), process_time(), "TTPM"
 
     class Limited(run_path(source)["TTPM"]):
@@ -107,7 +108,7 @@ def cascades():
         scored("The same with neighbours", log, true, neighbours=ring)
 
 
-def late(seeds=20):
+def late(seeds=10):
     header("Events of each class in a year", f"A link of 6 to 24 hours is found, of {seeds}")
     for events in (50, 200, 700, 2000):
         found = (links(fourfold.relations(simulated.late(x, events))) for x in range(seeds))

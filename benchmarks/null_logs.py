@@ -43,7 +43,7 @@ def links_found(miner, null, seed):
     return len(null_logs.LINKS & findings(miner, null_logs.with_links(random, null(random))))
 
 
-def main(seeds=40, nulls=null_logs.NULLS):
+def main(seeds=10, nulls=null_logs.NULLS):
     logging.disable(logging.WARNING)
     header(f"Runs with any finding, of {seeds}", *MINERS)
     for null in nulls:

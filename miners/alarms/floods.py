@@ -59,9 +59,9 @@ def in_floods(log: Log) -> Flags:
     if not log.in_seconds:
         return np.zeros(len(log), np.bool_)
     raises, usual = raises_of(log)[0], AlarmSettings()
-    own = pl.DataFrame({"console": raises.console, "period": raises.starts // micro(usual.period)})
-    own = own.join(Load.of(raises, usual).flooded, own.columns, "left", maintain_order="left")
-    return own["flood"].is_not_null().to_numpy()
+    flooded, consoles = Load.of(raises, usual).flooded, raises.console.max(initial=0) + 1
+    keys = raises.starts // micro(usual.period) * consoles + raises.console
+    return np.isin(keys, (flooded["period"] * int(consoles) + flooded["console"]).to_numpy())
 
 
 def list_floods(load: Load, raises: Raises, codes: Counts) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -20,6 +20,9 @@ from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Counts
 from fourfold.runtime.threads import in_threads
 
+_MOST_ACTIVITY = 10**6
+"""The activity of all classes is an even sample of so many events, as more are slow to search."""
+
 
 class LinkFinder:
     """Finds the links into some classes, at a false discovery rate of 5% over all pairs.
@@ -35,6 +38,7 @@ class LinkFinder:
         threads: int | None = None,
         near: ClassStreams | None = None,
         quiet: Callable[[int], float] = lambda _: 0.0,
+        indirect: bool = True,
     ) -> None:
         self._streams, self._threads, self._quiet = streams, threads, quiet
         self._reaches, self._chance = (
@@ -45,10 +49,12 @@ class LinkFinder:
         levels = range((shortest // grid).bit_length() - 1, (longest // grid).bit_length() + 1)
         self._sure = Family(len(streams.log.classes) ** 2).log_level
         self._edges = np.array([0, *(grid * 2**x for x in levels)])
-        self._relief = 0.0
+        events = self._reaches[-1].events
+        self._activity = events[np.arange(0, len(events), 1 + len(events) // _MOST_ACTIVITY)]
+        self._relief, self._indirect = 0.0, indirect
 
     def into(self, targets: Sequence[int], corrected: bool = True) -> list[Relation]:
-        """The links into some classes, and the relations that those explain.
+        """The links into some classes, and if ``indirect``, the relations that those explain.
 
         If they are not ``corrected`` for the number of pairs, they are only the likeliest.
         """
@@ -81,7 +87,7 @@ class LinkFinder:
         whole, target = (streams.events[x] for x in self._rows(code))
         sources = {code: [whole, *(x[code] for x in self._reaches[1:])]}
         if 3 * streams.log.counts.max() < len(streams.log):  # Or it would stand for one class.
-            sources[ACTIVITY] = [self._reaches[-1].events]
+            sources[ACTIVITY] = [self._activity]
         for source in likely:
             sources[source], onsets = [x[source] for x in self._reaches], streams.onsets(source)
             if 2 * len(onsets) < len(streams[source]):  # It may be the burst that acts.
@@ -89,7 +95,7 @@ class LinkFinder:
         fit = HawkesFit(streams, code, target, sources, self._edges)
         needed = dict(fit.needed(limit))
         links = [y for x in needed.values() if (y := self._relation(x, code, whole, limit))]
-        rest = (y for x, y in fit.alone.items() if links and x not in needed)
+        rest = (y for x, y in fit.alone.items() if links and self._indirect and x not in needed)
         return links + [y for x in rest if (y := self._relation(x, code, whole, limit))]
 
     def _relation(
@@ -129,13 +135,13 @@ class LinkFinder:
         """The log p-value of a window's order, and of its excess over chance.
 
         In a flood the test of order errs on the safe side, so it has twice the level. A chattering
-        source's onsets tend to open floods, so those have a tenth of that.
+        source's onsets tend to open floods, so those have a hundredth of that.
         """
         _, low, high, kernel = window
         every = max(kernel.stream, self._streams[kernel.code], key=len)
         log_p = order_test(self._chance, every, target, low, high) - log(2)
         if every is not kernel.stream:
-            log_p = min(log_p, order_test(self._chance, kernel.stream, target, low, high) + log(5))
+            log_p = min(log_p, order_test(self._chance, kernel.stream, target, low, high) + log(50))
         if log_p > limit:
             return log_p
         trials = Trials.of(self._streams.without_chatter(kernel.stream, high), low + 1, high)

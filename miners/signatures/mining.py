@@ -203,6 +203,7 @@ def _signatures(
         width=asked.width,
         threads=threads,
         quiet=_quiet(log, asked),
+        indirect=bool(asked.min_lead),
     )
     # The classes of a variable that is the target are the failure itself, and no warning of it.
     inner = {x: y for x, y in zip(log.classes, log.variables, strict=True) if x != y}
@@ -222,8 +223,8 @@ def _signatures(
     before, wanted = PathScorer(fitting), set(targets)
     if asked.method == TESTED:
         into = [x for x in relations if x.target in wanted]
-        if asked.min_lead:  # What a later alarm explains may be the only one that is in time.
-            paths += [(x,) for x in into if not x.direct]
+        # What a later alarm explains may be the only one that leaves the least lead.
+        paths += [(x,) for x in into if not x.direct]
         pairs = [x for x in paired(fitting, into) if warns(replace(x, source=x.partners[0]))]
         links = [*(x[0] for x in paths if len(x) == 1), *pairs]
         paths += [(x,) for x in (*pairs, *conditioned(fitting, links))]

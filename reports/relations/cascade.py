@@ -12,7 +12,7 @@ from fourfold.reports.labels import distinct_labels
 
 _MOST_CLASSES, _MOST_ARROWS = 40, 60
 """More classes would not fit on a screen or two, and more arrows cross too often to follow."""
-_ROW, _GAP, _LETTER = 34, 74, 7.3
+_ROW, _GAP, _LETTER = 40, 104, 7.3
 """The geometry in pixels: the height of a row, the room for an arrow, and the width of a letter."""
 
 
