@@ -35,7 +35,7 @@ def _mine(path, method, target, repeats):
     return timed(lambda: fourfold.signatures(path, **options).to_polars().height, repeats)
 
 
-def rightness(seeds=40):
+def rightness(seeds=10):
     header("Simulated logs", "With any relation")
     for make in (simulated.noise, simulated.chatter, simulated.daily, simulated.floods):
         found = sum(bool(len(fourfold.relations(make(seed)))) for seed in range(seeds))

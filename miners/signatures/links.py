@@ -144,7 +144,8 @@ class LinkFinder:
             log_p = min(log_p, order_test(self._chance, kernel.stream, target, low, high) + log(50))
         if log_p > limit:
             return log_p
-        trials = Trials.of(self._streams.without_chatter(kernel.stream, high), low + 1, high)
+        source, target = (self._streams.without_chatter(x, high) for x in (kernel.stream, target))
+        trials = Trials.of(source, low + 1, high)
         return max(log_p, self._chance.test(trials, target, [kernel.code, code], limit, True).log_p)
 
 

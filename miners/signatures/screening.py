@@ -6,7 +6,7 @@ it, and than in the same band after the target. Each band is four times as wide 
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import cycle, pairwise
 from math import log
 from threading import Event
 from typing import Any
@@ -24,6 +24,8 @@ from fourfold.runtime.threads import in_threads
 
 MAX_SOURCES = 40
 """One fit takes so many of the likeliest sources, which keeps it within a few seconds."""
+_CHATTERS = 3
+"""The dispersion of a class half of whose events are repeats."""
 _CLEAR = Family().one_sided_z
 """The z-score of a test without any correction."""
 
@@ -46,6 +48,13 @@ class SourceScreen:
         """How many of the pairs so far meet in some band beyond chance, in either order."""
         classes = range(len(self._streams.log.classes))
         self._clumping = np.array([self._dispersions(self._streams[x]) for x in classes])
+        self._onsets: tuple[Flags, ClassStreams] | None = None
+        """If a class chatters much, the log without chatter, where its links stand out."""
+        if self._clumping.max(initial=0) > _CHATTERS:
+            streams = self._streams
+            soon = np.array([streams.mean_gap(streams[x]) / 8 for x in classes])
+            kept = streams.pauses > soon[streams.log.codes]
+            self._onsets = kept, ClassStreams(streams.log.subset(kept))
 
     def likely(self, targets: Mapping[int, Counts]) -> Iterator[tuple[int, list[int]]]:
         """The possible sources of each target that has any. A target is given with its rows."""
@@ -53,9 +62,11 @@ class SourceScreen:
         for i, rows in enumerate(targets.values()):
             labels[rows] = i
         own = [streams.events[x] for x in targets.values()]
-        trials = streams.events[labels >= 0], labels[labels >= 0]
-        clumping = np.array(list(map(self._dispersions, own)))
-        found = (self._z_scores(x, *trials, clumping) for x in self._reaches)
+        clumping = np.array(list(map(self._dispersions, own))), self._clumping
+        found = [self._z_scores(x, labels, *clumping) for x in self._reaches]
+        if self._onsets:
+            (kept, calm), ones = self._onsets, map(np.ones_like, clumping)
+            found.append(self._z_scores(calm, np.where(kept, labels, -1), *ones))
         scores, bands, met = map(np.array, zip(*found, strict=True))
         self.associated += 2 * int(met.any(axis=0).sum())  # Each was seen from one side only.
 
@@ -65,7 +76,7 @@ class SourceScreen:
             """By blocks of time, since two bursts that meet once make many pairs."""
             return any(
                 order_test(chance, reach[source], own[i], *band) <= log(2 * ALPHA)
-                for reach, bits in zip(self._reaches, bands[:, i, source].tolist(), strict=True)
+                for reach, bits in zip(cycle(self._reaches), bands[:, i, source].tolist())
                 for k, band in enumerate(pairwise(self._bands))
                 if bits >> k & 1
             )
@@ -77,12 +88,13 @@ class SourceScreen:
                 yield code, ordered[:MAX_SOURCES]
 
     def _z_scores(
-        self, sources: ClassStreams, trials: EventStream, labels: Counts, clumping: Floats
+        self, sources: ClassStreams, labels: Counts, clumping: Floats, theirs: Floats
     ) -> tuple[Floats, Counts, Flags]:
         """By target and source, the z-score of the clearest band, and a bit for each clear one.
 
         The last says whether the two meet beyond chance, counting both sides of the target.
         """
+        trials, labels = self._streams.events[labels >= 0], labels[labels >= 0]
         edges, ages = self._bands, trials.ticks - self._streams.begins[trials.sequence]
         inverse = 1 / np.bincount(labels)[:, None] + 1 / self._streams.log.counts.clip(1)
 
@@ -102,7 +114,7 @@ class SourceScreen:
             i, j = pairs = np.nonzero(seen > mirrored)
             seen, mirrored = seen[pairs], mirrored[pairs]
             expected = sum(1.0 * x[pairs] for x in beyond) * (time / (sum(later) + 1))[i, 0]
-            scale = clumping[i, k] * self._clumping[j, k]
+            scale = clumping[i, k] * theirs[j, k]
             is_ordered = _z_score(seen, mirrored, 2 * scale) > _CLEAR
             # Near the ends of a sequence, the bands hold different events.
             scale += expected * min(1, edges[k + 3] / edges[-2]) * inverse[pairs]

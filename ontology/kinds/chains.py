@@ -198,8 +198,8 @@ class RelationAnswer(ChainAnswer):
     observed: Annotated[tuple[ObservedLink, ...], "ff:observedLink"] = ()
     indirect_relations: Annotated[int | None, "ff:indirectRelations", Figure.EXACT] = None
     roots: Annotated[tuple[RootCauseRecord, ...], "ff:rootCause"] = ()
-    neighbours: Annotated[int | None, "ff:neighbourPairs"] = None
-    likely_neighbours: Annotated[int | None, "ff:likelyNeighbourPairs"] = None
+    neighbours: Annotated[int | None, "ff:neighbourPairs", Figure.EXACT] = None
+    likely_neighbours: Annotated[int | None, "ff:likelyNeighbourPairs", Figure.EXACT] = None
 
     @property
     def tables(self) -> list[FindingTable[Finding]]:

@@ -10,6 +10,8 @@ from fourfold.grammar.judgements import Outcome
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.signatures.model import TimedLink
 from fourfold.miners.signatures.outlook import wilson
+from fourfold.ontology.records import DataSet
+from fourfold.reports.pages import render
 from fourfold.reports.relations.view import distinct_labels
 from fourfold.workbench.evidence import EventsBehind
 from tests import null_logs
@@ -132,8 +134,11 @@ def test_a_target_is_the_start_of_a_fault_in_a_report_a_replay_and_a_stream(tmp_
 
 def test_the_data_behind_a_signature_marks_its_hits():
     log = Log.of([0, 5, 100, 200, 290, 295], list("abaaab"))
-    frame = EventsBehind(log, Events(("a",), ("b",)), [TimedLink("a", "b", 0, 9)]).frame
-    assert list(frame["outcome"]) == ["hit", "announced", "miss", "miss", "hit", "announced"]
+    behind = EventsBehind(log, Events(("a",), ("b",)), [TimedLink("a", "b", 0, 9)], (), True)
+    assert list(behind.frame["outcome"]) == ["hit", "announced", "miss", "miss", "hit", "announced"]
+    data = DataSet(iri="log", label="log", rows=6, noun="events")
+    page = render("workbench/events.html", behind=behind, data=data, asked={"finding": "x"})
+    assert b"the 2 hits, beside 2 misses" in page
 
 
 def test_evidence_that_rests_on_one_device_is_said_to(tmp_path):

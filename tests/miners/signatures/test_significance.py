@@ -29,6 +29,11 @@ def test_planted_links_are_found_and_little_else():
     assert right >= 0.9 * sum(map(len, found))
 
 
+def test_links_are_found_between_classes_that_mostly_chatter():
+    log, true = simulated.planted(0, 2500, 15, beside=simulated.chatter(1, 2500, 15))
+    assert len(links(fourfold.relations(log)) & true) >= len(true) - 1
+
+
 def test_a_chain_its_windows_and_its_rates():
     random = np.random.default_rng(1)
     a = random.uniform(0, 300 * DAY, 300)
