@@ -45,13 +45,6 @@ def _gallop(values: Counts, start: int, stop: int, limit: int) -> int:
     return start
 
 
-@inner
-def run_of(sequences: Counts, start: int, stop: int, sequence: int) -> tuple[int, int]:
-    """Where the events of one sequence begin and end within a range of positions."""
-    start = first_above(sequences, start, stop, sequence - 1)
-    return start, first_above(sequences, start, stop, sequence)
-
-
 @kernel
 def _positions(
     own: Counts, ticks: Counts, asking: Counts, moments: Counts, shift: int, out: Counts
@@ -60,8 +53,8 @@ def _positions(
     for i in range(len(out)):
         if not i or asking[i] != asking[i - 1]:
             passed = stop if i and asking[i] > asking[i - 1] else 0
-            start, stop = run_of(own, passed, len(own), asking[i])
-            found = start
+            found = start = first_above(own, passed, len(own), asking[i] - 1)
+            stop = first_above(own, start, len(own), asking[i])
         elif moments[i] < moments[i - 1]:
             found = start
         out[i] = found = first_above(ticks, found, stop, moments[i] + shift)
@@ -142,17 +135,6 @@ def occurrences(parts: Sequence[EventStream], span: int) -> tuple[EventStream, E
     return EventStream(ends.sequence, begins), ends
 
 
-@kernel
-def _mark_onsets(sequence: Counts, ticks: Counts, begins: Counts, ends: Counts, out: Flags) -> None:
-    stop = 0
-    while stop < len(out):
-        own = sequence[stop]
-        start, stop = run_of(sequence, stop, len(out), own)
-        soon, out[start] = (ends[own] - begins[own]) // (stop - start) // 8, True
-        for i in range(start + 1, stop):
-            out[i] = ticks[i] - ticks[i - 1] > soon
-
-
 class ClassStreams:
     """A log as one stream for each class of events."""
 
@@ -202,11 +184,10 @@ class ClassStreams:
 
         Chatter shortens that mean, so a second pass takes it from the events that are left.
         """
-        own = self[code]
+        own, lengths = self[code], self.ends - self.begins
         for _ in range(2):
-            kept = np.empty(len(own), np.bool_)
-            _mark_onsets(own.sequence, own.ticks, self.begins, self.ends, kept)
-            own = own[kept]
+            soon = lengths[own.sequence] // np.bincount(own.sequence)[own.sequence] // 8
+            own = own[own.gaps()[:-1] > soon]
         return own
 
     @cached_property

@@ -69,11 +69,6 @@ class Timeline:
         """By sequence, the ticks from its first point to its last."""
         return self.ticks[self.starts[1:] - 1]
 
-    @cached_property
-    def resolution(self) -> int:
-        """The grid on which all times lie, in ticks."""
-        return int(np.gcd.reduce(self.ticks)) or 1
-
     def limits(self, ticks: int) -> bool:
         """Whether some sequence is longer than this."""
         return bool(ticks < self.lengths.max(initial=0))

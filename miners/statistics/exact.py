@@ -76,18 +76,6 @@ def log_binomial(successes: int, trials: int, p: float) -> float:
 
 
 @kernel
-def _log_sign_tests(ayes: Counts, noes: Counts, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = log_binomial(ayes[i], ayes[i] + noes[i], 0.5)
-
-
-def log_sign_tests(ayes: Counts, noes: Counts) -> Floats:
-    """The one-sided log p-value of each of some sign tests."""
-    _log_sign_tests(ayes, noes, out := np.empty(len(ayes)))
-    return out
-
-
-@kernel
 def _log_fishers(tables: Counts, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = log_fisher(tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3])

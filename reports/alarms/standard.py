@@ -7,7 +7,7 @@ import numpy as np
 from fourfold.grammar.conventions import NEARLY_AS_GOOD
 from fourfold.grammar.errors import pluralize
 from fourfold.inputs.logs.durations import format_duration
-from fourfold.miners.alarms.priorities import bands
+from fourfold.inputs.logs.priorities import bands
 from fourfold.miners.alarms.remedies import OFF_DELAY, ON_DELAY
 from fourfold.miners.alarms.settings import AlarmSettings
 from fourfold.ontology.kinds.alarms import AlarmAnswer, Console, RemedyRecord

@@ -11,9 +11,9 @@ import polars as pl
 
 from fourfold.grammar.moments import MICROSECONDS
 from fourfold.inputs.logs.log import Log
+from fourfold.inputs.logs.priorities import priority_order
 from fourfold.kb.ranking import MOST_CARDS, ROW
 from fourfold.miners.alarms.assessment import NUISANCES, Assessment
-from fourfold.miners.alarms.priorities import priority_order
 from fourfold.miners.alarms.raises import raises_of
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.kinds.alarms import (
