@@ -91,11 +91,11 @@ def website(
         report=reports[0],
         overview=overview,
         has_request=bool(request),
-        has_feed=(has_feed := not provenance and any(x.edition for x in reports)),
+        has_feed=(has_feed := any(x.edition for x in reports)),
     )
     if has_feed:
         files[FEED_FILE] = editions.feed(title, f"{min(packed)}/feed", by_folder)
-    if has_feed and any(x.earlier for x in reports):
+    if not provenance and any(x.earlier for x in reports):
         files[EDITIONS_FILE] = editions.catalog(by_folder)
     graphs = {iri: x.deflated for iri, x in packed.items()} | {whole.iri: deflate(turtle)}
     files |= query_files(by_folder, graphs)

@@ -58,6 +58,7 @@ def test_every_rule_is_counted_at_every_site_as_check_counts_it(reports):
     counted = [x for x in rules[1] if x.a is not None]
     assert min(sum(bool(x.rank) == own for x in counted) for own in (True, False)) >= 10
     hungary = pl.read_csv(ROOT / "examples/heart/heart.csv").filter(dataset="Hungary")
+    hungary = hungary.with_columns(x.forward_fill() for x in hungary if x.null_count() < 5)
     settings = {"chol": {"missing": 0}, "trestbps": {"missing": 0}, "ca": {"cuts": [0, 1, 2]}}
     checked = fourfold.check(hungary, *(x.pattern.text for x in counted), attributes=settings)
     assert [(x.a, x.b, x.c, x.d) for x in counted] == [
