@@ -97,6 +97,8 @@ class Actions:
     def preview(self, formulas: str, name: str) -> bytes:
         """An item's verdict, picture and effect, before it is added."""
         trials, own = self._trials(name), _formulas(formulas, self._now.site)
+        text = self.workbench.text
+        self.workbench.open.refuse_unknown_columns(text, "\n".join([text, *map(show, own)]))
         after, known = (
             trials.reading(own),
             {x.line for x in findings(trials.now.published.report, ItemFinding)},

@@ -113,6 +113,13 @@ class OpenStudy:
         """The lines in a text that are about a column which the data lacks, with that column."""
         return self.study.idle(self.knowledge(text), self.sites(text)[0].table.schema)
 
+    def refuse_unknown_columns(self, text: str, changed: str) -> None:
+        """Only a line that was there before, or that concludes one, may name a lost column."""
+        idle = self.idle(changed)
+        for item in idle.keys() - self.knowledge(text).places.keys():
+            if not (isinstance(own := item.formula, Decision) and own.ruling is Ruling.CONCLUDE):
+                raise unknown("column", idle[item], self.sites(text)[0].table.schema.positions)
+
     def next_reports(self) -> tuple[EditionPlan, list[Publication]]:
         """What publishing would write."""
         return next_editions(Study(Path(self.study.origin)), self._out, self._runner)
@@ -177,14 +184,7 @@ class Workbench:
         """Change the knowledge file, unless the study would then not run."""
 
         def checked(text: str) -> str:
-            idle = self.open.idle(changed := change(text))
-            for item in idle.keys() - self.open.knowledge(text).places.keys():
-                if not (
-                    isinstance(own := item.formula, Decision) and own.ruling is Ruling.CONCLUDE
-                ):
-                    raise unknown(
-                        "column", idle[item], self.open.sites(text)[0].table.schema.positions
-                    )
+            self.open.refuse_unknown_columns(text, changed := change(text))
             return changed
 
         checked(self.text)

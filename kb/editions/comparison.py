@@ -98,7 +98,7 @@ def change(then: Measured, now: Measured) -> Change:
     is_clear = is_plain or clarity(then, now) >= CLEAR
     if after < _LITTLE * before:
         is_firm = abs(after) >= max(CLEAR * now.error, min(SMALL_EFFECT, _LITTLE * before))
-        if is_firm or abs(after) >= max(CLEAR * now.plain_error, 2 * SMALL_EFFECT):
+        if is_firm or after >= max(CLEAR * now.plain_error, 2 * SMALL_EFFECT):
             return Change.REVERSED if after < 0 else Change.WEAKER
         if is_clear and now.verdict.is_for:
             return Change.WEAKER

@@ -89,14 +89,18 @@ class Sameness:
 
     def is_variant(self, one: Subject, other: Subject) -> bool:
         """Whether the other is the one's link in a wider, narrower or mirrored range."""
-        x, y = as_rule(one), as_rule(other)
-        if not (isinstance(x, Rule) and isinstance(y, Rule)):
-            return False
-        sides = (y.antecedent, y.succedent)
-        has_no_other_label = all(
-            self._keeps_labels(join(And, [x.antecedent, x.succedent]), z) for z in sides
-        )
-        return has_no_other_label and self.leans_the_same_way(x, y)
+        match as_rule(one), as_rule(other):
+            case Rule() as x, Rule() as y:
+                both = join(And, [x.antecedent, x.succedent])
+                sides = (self._keeps_labels(both, z) for z in (y.antecedent, y.succedent))
+                return all(sides) and self.leans_the_same_way(x, y)
+            case Influence() as x, Influence() as y:
+                pairs = (x.cause, y.cause), (x.effect, y.effect), (x.condition, y.condition)
+                return x.sign == y.sign and all(self._is_near(*z) for z in pairs)
+            case Claim() as x, Claim() as y if type(x) is type(y):
+                parts = (self._is_near(x.parts.get(z), y.parts.get(z)) for z in x.parts | y.parts)
+                return all(parts)
+        return False
 
     def leans_the_same_way(self, one: Rule, other: Rule) -> bool:
         """Whether the two rules' sides are correlated so that one would bring about the other."""
@@ -140,6 +144,12 @@ class Sameness:
             name_key(x) in names if isinstance(x, str) else self._sign(x, theirs[key]) > 0
             for key, x in ours.items()
         )
+
+    def _is_near(self, one: Side | None, other: Side | None) -> bool:
+        """Whether two parts are the same, or positively correlated with no further label."""
+        if isinstance(one, Boolean) and isinstance(other, Boolean):
+            return self._keeps_labels(one, other) and phi(self._counts(one, other)) > 0
+        return self._sign(one, other) > 0 if one and other else one is other
 
     def _is_same(self, one: Boolean | None, other: Boolean | None) -> bool:
         return self._sign(one, other) > 0 if one and other else one is other

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Dismissal, Events, Item, Subject
-from fourfold.grammar.judgements import Explanation, Status
+from fourfold.grammar.judgements import Explanation, Status, Step
 from fourfold.kb.knowledge.decisions import DecisionIndex
 from fourfold.kb.procedures.judgement import Detail, Explanations, Judgement, Row
 from fourfold.kb.procedures.site import Site
@@ -28,7 +28,7 @@ def with_decisions(
 ) -> Judgement[Row, Detail]:
     """The findings, of which those are set aside, or in conflict, that a decision speaks of.
 
-    Where a group's leader is set aside, its variants become redundant. The rest is a new group.
+    Where a group's leader is decided on, its variants become redundant. The rest is a new group.
     """
     findings, kind = judged.findings, judged.findings.row_type
     # The filter has already applied the dismissals of attributes to what it has judged.
@@ -52,12 +52,12 @@ def with_decisions(
     )
     for row, subject in zip(rows.tolist(), subjects(judged.take(rows)), strict=True):
         leader, of_leader = leaders[groups[row]]
-        is_aside = bool(of_leader and of_leader.step.status.known)
+        is_decided = bool(of_leader and of_leader.step is not Step.OPPOSITION)
         if why := subject and decisions.on(subject):
             reasons[row] = why
-        elif subject and of_leader and is_aside and isinstance(leader, Events):
+        elif subject and of_leader and is_decided and isinstance(leader, Events):
             reasons[row] = of_leader
-        elif subject and is_aside and decisions.is_variant(leader, subject):
+        elif subject and is_decided and decisions.is_variant(leader, subject):
             redundant[row] = True
     if not reasons:
         return judged

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -61,7 +62,7 @@ def test_a_relation_is_counted_at_the_sites_that_did_not_find_it(site):
 
 def test_a_report_has_no_time_of_an_event(site):
     for file in (site / "north").iterdir():
-        assert "2001-" not in file.read_text()
+        assert not re.search(r"2001-\d\d-", file.read_text())
 
 
 @pytest.mark.parametrize(

@@ -230,7 +230,7 @@ def test_declarations_give_statuses_and_have_verdicts(bowl, item, status, verdic
     assert fourfold.check(bowl, item)[0]["verdict"] == verdict
 
 
-def test_dismissing_a_rule_takes_its_whole_group_and_no_other(bowl):
+def test_dismissing_a_rule_takes_its_variants_and_no_other_group(bowl):
     before = fourfold.rules(bowl).about("x", "y")
     rising = before.filter(
         pl.col("antecedent").str.contains(r"^x\(>[^,]*$"),
@@ -239,9 +239,10 @@ def test_dismissing_a_rule_takes_its_whole_group_and_no_other(bowl):
     after = fourfold.rules(
         bowl, knowledge=[f"dismiss {rising['antecedent']} => {rising['succedent']}"]
     )
-    assert set(after.filter(status="dismissed").formulas()) == set(
-        before.filter(group=rising["group"]).formulas()
-    )
+    group = set(before.filter(group=rising["group"]).formulas())
+    assert set() < set(after.filter(status="dismissed").formulas()) <= group
+    left = set(after.filter(status="new", redundant=False).about("x", "y").formulas())
+    assert left == set(before.filter(redundant=False).formulas()) - group
     assert " dismissed, " in after.summary()
 
 

@@ -13,11 +13,13 @@ from polars.testing import assert_frame_equal
 import fourfold
 from fourfold.api.findings import Findings
 from fourfold.api.study import Study
+from fourfold.grammar.formulas import attributes_of, sides
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.grammar.parser import parse_item
 from fourfold.kb.procedures.catalog import KINDS, PROCEDURES, procedure
 from fourfold.kb.sites import disclosure
 from fourfold.kb.sites.disclosure import question_context
+from fourfold.kb.sites.earlier import Told
 from fourfold.kb.sites.publishing import SiteResults, count, publish_site, publish_study
 from fourfold.kb.sites.validate import read_report
 from fourfold.kb.study import ask_all
@@ -50,7 +52,7 @@ QUESTIONS |= {
     "trends_by_line": {"kind": "trends", "target": "wear", "contrast": "line"},
     "actions_by_line": {"kind": "actions", "target": "wear(high)", "contrast": "line"},
 }
-KNOWLEDGE = ["heat ++ wear", "hot ~> trip"]
+KNOWLEDGE = ["heat ++ wear", "hot ~> trip", "follow up line(b) => heat(> 0)"]
 
 pytestmark = pytest.mark.parametrize(
     "own", [procedure(x.name) for x in PROCEDURES], ids=lambda x: x.name
@@ -166,7 +168,7 @@ def test_its_results_have_a_plot(own, study):
 
 
 @pytest.mark.parametrize("ruling", ["known", "dismiss", "follow up"])
-def test_a_decision_takes_the_whole_group(own, study, ruling):
+def test_a_decision_takes_its_finding_and_none_on_other_attributes(own, study, ruling):
     (site, results), report = study[0][0], study[1][0]
     for answer in answers_of(own, report):
         if not getattr(own.finding_type, "is_decided_on", False):
@@ -185,7 +187,11 @@ def test_a_decision_takes_the_whole_group(own, study, ruling):
             published = read_report(to_turtle(published))
         after = {x.iri: x for x in published.answers[0].findings}
         status = {"known": Status.AGREED, "dismiss": Status.DISMISSED}.get(ruling, Status.FOLLOWED)
-        assert {after[x].status for x in group if x in after} == {status}
+        assert after[first.iri].status is status
+        others = (x.iri for x in open_ if x.iri not in group and x.iri in after)
+        names = set(attributes_of(*sides(parse_item(f"known {first.subject}").formula)))
+        for other in (after[x] for x in others if after[x].status is status):
+            assert set(attributes_of(*sides(parse_item(f"known {other.subject}").formula))) == names
         assert "the lab" in after[first.iri].explanation.label
         assert status.value in result.listing["status"]
 
@@ -309,5 +315,6 @@ def test_all_counts_pass_the_gate(own, study, monkeypatch):
     for answer, mined in zip(answers_of(own, closed), answers_of(own, report), strict=True):
         context = question_context(closed, "q", 1, FormulaRecords(results.site.table.schema))
         again = count(results.site, mined, mined.findings, context)
-        for table in filter(None, [*tables_of(answer), again and again.published()]):
+        given = disclosure.screened(results.site, [again], Told()) if again else []
+        for table in filter(None, [*tables_of(answer), *given]):
             assert not any(value for row in counts(table).rows() for value in row)

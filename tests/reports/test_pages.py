@@ -91,7 +91,7 @@ def test_all_but_the_whole_lists_can_be_made_again_from_the_triples_alone(heart_
     written = contents(heart_site)
     turtles = [x for name, x in written.items() if name.endswith("/report.ttl")]
     again = website((read_report(x), x) for x in turtles).files
-    lists = {name for name in written if re.fullmatch(r".+/.+\.csv", name)}
+    lists = {name for name in written if re.fullmatch(r".+/(.+\.csv|ledger\.json)", name)}
     assert again.keys() == written.keys() - lists - {".fourfold.json"}
     assert [name for name in again if content(again[name]) != written[name]] == []
 

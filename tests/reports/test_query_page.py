@@ -55,6 +55,10 @@ def table(text):
     return [list(map(value, row)) for row in csv.reader(io.StringIO(text, newline=""))]
 
 
+OF_EDITIONS = {"changed", "weakening", "follow-ups"}
+"""The heart example has one edition, and no follow-up."""
+
+
 def test_ready_questions_give_what_query_gives(page, heart_site):
     expected, requests = {}, []
     page.on("request", lambda x: requests.append(x.url))
@@ -62,7 +66,8 @@ def test_ready_questions_give_what_query_gives(page, heart_site):
         for root in (heart_site.as_uri(), host.url):
             settled(page, lambda root=root: page.goto(f"{root}/query.html"))
             page.fill("#ask-search input", "AGE")
-            buttons = [f"#ask-{x.name} button" for x in QUESTIONS]
+            names = [x.name for x in QUESTIONS if x.name not in OF_EDITIONS]
+            buttons = [f"#ask-{x} button" for x in names]
             for button in [*buttons, buttons[0], "#results a"]:
                 assert "result" in settled(page, lambda button=button: page.click(button))
                 query = page.input_value("#sparql")

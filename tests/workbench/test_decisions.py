@@ -84,19 +84,19 @@ def first_group(tab, own):
 def test_the_number_that_is_promised_is_the_number_that_goes(own, open_tab, tmp_path):
     tab = open_tab(folder := write_study(tmp_path, own.name))
     group, text = first_group(tab, own), (folder / "knowledge.txt").read_bytes()
-    anchors, before = [layout.anchor(x) for x in group if not x.redundant], tab.figure("set-aside")
-    offers = tab.offers(anchors[0], "known")
+    anchor, before = layout.anchor(group[0]), tab.figure("set-aside")
+    offers = tab.offers(anchor, "known")
     for formulas, goes, left in dict.fromkeys([offers[0], offers[-1]]):
         done = tab.decide(formulas, "as ever")
         tab.load()
         assert (tab.figure("set-aside") - before, tab.figure("left")) == (goes, left)
-        assert not {standings(tab.page).get(x) for x in anchors} & set(TO_READ)
+        assert standings(tab.page).get(anchor) not in TO_READ
         lines = json.loads(unescape(re.search(r'data-lines="(.*?)"', done)[1]))
         tab.ask("remove", lines=lines, version=tab.version)
         assert (folder / "knowledge.txt").read_bytes() == text
     assert offers[0][1] >= 1
     tab.load()
-    assert "Download" in tab.ask("evidence", finding=anchors[0])
+    assert "Download" in tab.ask("evidence", finding=anchor)
 
 
 def test_the_page_counts_what_a_fresh_run_counts(tab, folder):

@@ -66,9 +66,9 @@ def test_from_a_csv_file_to_a_website(page, tmp_path):
         decide(page, "Worth following up", 'Try "less"\nin May')
         assert page.evaluate("document.activeElement.textContent") == "We knew this"
         decide(page, "Not real", "a slip")
-        before = page.locator("#left").inner_text()
+        before = page.locator(".tally").inner_text()
         press(page, "Undo")
-        expect(page.locator("#left")).not_to_have_text(before)
+        expect(page.locator(".tally")).not_to_have_text(before, use_inner_text=True)
         decide(page, "We knew this", "textbook", offer=-1)
 
         press(page, "Add knowledge")

@@ -81,7 +81,7 @@ class EpisodicProcedure(
     settings_type, finding_type = EpisodeSettings, EpisodeFinding
     answer_type: ClassVar[type[EpisodeAnswer]]
     reads = "log"
-    exposes = (Exposure([pl.col("_occurrences").clip(1)]),)
+    exposes = (Exposure([pl.col("_occurrences").cast(pl.Int64).clip(1), pl.col("support")]),)
     count_exposes = (
         Exposure([pl.col("trials").clip(1)]),
         Exposure([pl.col("hits")], instead={"outcome": Outcome.FAILS}),

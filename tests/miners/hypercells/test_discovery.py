@@ -197,7 +197,7 @@ def test_a_concentration_is_found_and_counted():
     ],
 )
 def test_a_table_with_nothing_in_it_says_so(columns, model, tmp_path):
-    found = fourfold.patterns(pl.DataFrame(columns), model=model)
+    found = fourfold.patterns(pl.DataFrame(columns), model=model, wide=True)
     assert found.summary().startswith("No pattern stands out")
     assert found.to_csv().startswith("pattern,order,observed,expected,residual")
     assert "No pattern stands out" in found.report(tmp_path / "site").read_text("utf-8")
