@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.formulas import Dismissal, Events, Item, Subject
-from fourfold.grammar.judgements import Explanation, Status, Step
+from fourfold.grammar.judgements import Status, Step
 from fourfold.kb.knowledge.decisions import DecisionIndex
 from fourfold.kb.procedures.judgement import Detail, Explanations, Judgement, Row
 from fourfold.kb.procedures.site import Site
@@ -28,7 +28,7 @@ def with_decisions(
 ) -> Judgement[Row, Detail]:
     """The findings, of which those are set aside, or in conflict, that a decision speaks of.
 
-    Where a group's leader is decided on, its variants become redundant. The rest is a new group.
+    The variants of such a finding in its group become redundant. The rest is a new group.
     """
     findings, kind = judged.findings, judged.findings.row_type
     # The filter has already applied the dismissals of attributes to what it has judged.
@@ -40,25 +40,20 @@ def with_decisions(
     groups = frame["group"].fill_null(-pl.int_range(1, len(findings) + 1, eager=True)).to_numpy()
     is_open = ~frame.select(IS_KNOWN.fill_null(False)).to_series() & kind.are_claims(findings)
     first = (is_open & frame["leads"].cast(pl.Boolean).fill_null(True)).arg_true().to_numpy()
-    leaders = {
-        group: (x, decisions.on(x))
-        for group, x in zip(groups[first].tolist(), subjects(judged.take(first)), strict=True)
-        if x and decisions.bear_on(x)
-    }
-    rows = np.flatnonzero(is_open.to_numpy() & np.isin(groups, list(leaders)))
-    reasons, redundant = (
-        dict[int, Explanation](),
-        frame["redundant"].fill_null(False).to_numpy(writable=True),
-    )
-    for row, subject in zip(rows.tolist(), subjects(judged.take(rows)), strict=True):
-        leader, of_leader = leaders[groups[row]]
-        is_decided = bool(of_leader and of_leader.step is not Step.OPPOSITION)
-        if why := subject and decisions.on(subject):
-            reasons[row] = why
-        elif subject and of_leader and is_decided and isinstance(leader, Events):
-            reasons[row] = of_leader
-        elif subject and is_decided and decisions.is_variant(leader, subject):
-            redundant[row] = True
+    leaders = zip(groups[first].tolist(), subjects(judged.take(first)), strict=True)
+    touched = [group for group, x in leaders if x and decisions.bear_on(x)]
+    rows = np.flatnonzero(is_open.to_numpy() & np.isin(groups, touched))
+    members = {i: x for i, x in zip(rows.tolist(), subjects(judged.take(rows)), strict=True) if x}
+    reasons = {row: why for row, x in members.items() if (why := decisions.on(x))}
+    agreed = {groups[x]: x for x in reversed(reasons) if reasons[x].step is not Step.OPPOSITION}
+    redundant = frame["redundant"].fill_null(False).to_numpy(writable=True)
+    for row in sorted(members.keys() - reasons.keys()):
+        if (decided := agreed.get(groups[row])) is None:
+            continue
+        if not isinstance(members[decided], Events):
+            redundant[row] |= decisions.is_variant(members[decided], members[row])
+        elif decided in first:
+            reasons[row] = reasons[decided]
     if not reasons:
         return judged
     old = judged.explanations or Explanations((), np.full(len(findings), -1))

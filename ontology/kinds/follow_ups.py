@@ -48,10 +48,10 @@ class FollowUp(TrendTest):
 
     def standing(self, counted: Finding) -> str:
         """How it stands, in a word or a few."""
-        if self.evidence and self.evidence.is_against:
-            return Change.REVERSED.value
         if (change := counted.since_last) and change.is_news and change is not Change.NEW:
             return str(change.value)
+        if self.evidence and self.evidence.is_against:
+            return Change.REVERSED.value
         return _STANDINGS[counted.outcome or Outcome.HOLDS]
 
 

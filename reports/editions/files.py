@@ -40,7 +40,7 @@ def changes_csv(report: Report) -> bytes:
             *(x.table or [None] * 4),
             answer.name,
             x.brief_before,
-            x.brief or None,
+            None if x.counted_in and x.since_last is Change.GONE else x.brief or None,
             *((own := getattr(x, y, None)) and own.value for y in ("verdict_before", "verdict")),
             x.change_rank,
             x.weaker_since,

@@ -136,7 +136,7 @@ def test_three_years_of_a_turbine(page, shared, tmp_path):
         page.get_by_label("Why?").fill("The analyser was wired the wrong way round.")
         save(page)
         expect(marked).to_have_count(1)
-    rules = answers_at(fourfold.run(tmp_path, tmp_path / "site").parent / "2013")["rules"]
+    rules = answers_at(fourfold.run(tmp_path, tmp_path / "site").parent / "plant")["rules"]
     assert not [
         x
         for x in rules.findings
