@@ -20,6 +20,8 @@ from fourfold.inputs.files.columns import MAX_CATEGORIES, as_texts
 from fourfold.inputs.files.sheets import Sheet, Source
 from fourfold.inputs.files.stacking import read_sheets
 from fourfold.inputs.sources import kind_of
+from fourfold.inputs.tables.conversions import in_common_units
+from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.kb.editions.recheck import Rechecked, can_recheck, recheck_findings
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
@@ -127,7 +129,12 @@ def _aligned(report: Report, sheet: Sheet) -> Sheet:
         texts = (as_texts(x).texts for x in sheet.columns.values())
         labels = (y for x in texts if len(x) <= MAX_CATEGORIES for y in x.to_list())
         sheet = in_terms(stated, [*sheet.columns, *labels]).sheet(sheet, strict=False)
-    return sheet
+    units = {x.attribute.name: x for x in report.data_set.profiles if x.attribute.unit}
+    settings = {
+        name: AttributeSettings(unit=x.attribute.unit or "", missing=x.missing_codes)
+        for name, x in units.items()
+    }
+    return in_common_units([sheet], settings)[0]
 
 
 def _aligned_log(report: Report, data: Source, options: Mapping[str, Any]) -> Site:

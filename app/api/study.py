@@ -31,6 +31,7 @@ from fourfold.inputs.logs.reader import LogReader, read_log_or_empty
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import read_toml
 from fourfold.inputs.sources import kind_of, read_lookups, refuse_with_baskets, table_sheets
+from fourfold.inputs.tables.conversions import in_common_units
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.settings import TableSettings
@@ -368,7 +369,7 @@ class Study:
     def _pool(self, wanted: Sequence[str]) -> tuple[Pool, Mapping[str, Codes | slice]]:
         study = self.settings
         if study.split:
-            pool = Pool(self._sheets(SiteSettings(), wanted))
+            pool = Pool(in_common_units(self._sheets(SiteSettings(), wanted), self._attributes))
             with at(f"{self.origin}: split"):
                 return pool, pool.sites(study.split)
         sites = {name: x for name, x in self._sites().items() if study.table_of(x)}
@@ -379,7 +380,7 @@ class Study:
                 own = self._sheets(site, wanted)
             spans[name] = (len(sheets), len(sheets) + len(own))
             sheets += own
-        pool = Pool(sheets)
+        pool = Pool(in_common_units(sheets, self._attributes))
         return pool, {name: pool.rows_of(*span) for name, span in spans.items()}
 
     def _sheets(self, site: SiteSettings, wanted: Sequence[str]) -> list[Sheet]:

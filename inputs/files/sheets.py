@@ -83,7 +83,7 @@ class Sheet:
     added: tuple[str, ...] = ()
     """The columns that serve only what names them, such as those of a joined table."""
     declared: Mapping[str, Any] = field(default_factory=dict)
-    """The settings that the format states: ``event``, ``by``, ``weight`` and ``labels``."""
+    """The settings that the format states: ``event``, ``by``, ``weight``, ``labels``, ``units``."""
 
     def __len__(self) -> int:
         return len(self.lines)

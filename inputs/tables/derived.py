@@ -6,11 +6,10 @@ import numpy as np
 
 from fourfold.grammar.arithmetic import Expression, Operation, Reading
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.units import DIGITS
 from fourfold.runtime.arrays import Codes, Floats
 
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-DIGITS = 12
-"""The significant digits that are kept. The last few of a float's 16 hold its rounding error."""
 
 
 def evaluate(expression: Expression, read: Callable[[Reading], Floats]) -> Floats:

@@ -304,7 +304,9 @@ class Pool:
             classes = self._discretize(target, chosen, weights, wanted=True).codes
         wanted = wanted or any((own.type, own.listed, own.binning, own.asks_for_bins))
         label = own.label or self._sheets[0].declared.get("labels", {}).get(name, "")
-        own = own.model_copy(update={"label": label})
+        units = (x.declared.get("units", {}).get(name) for x in self._sheets)
+        unit = own.unit or next(filter(None, units), "")
+        own = own.model_copy(update={"label": label, "unit": unit})
         how = partial(discretize, name, decimal=self._decimal, weights=weights, classes=classes)
         with locate_errors(self._sheets, [name]):
             found = how(column := self.column(name), own, wanted=wanted)

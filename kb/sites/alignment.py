@@ -10,18 +10,16 @@ import polars as pl
 from pydantic import BeforeValidator, Field
 
 from fourfold.grammar.attributes import folded
-from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.errors import at
 from fourfold.grammar.schema import find_column, name_key
-from fourfold.inputs.files.cells import decimal_mark
+from fourfold.grammar.units import Conversion
 from fourfold.inputs.files.columns import Column, TextColumn, as_texts
-from fourfold.inputs.files.doubts import CellError
 from fourfold.inputs.files.layout import column_names
 from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.settings import Settings
+from fourfold.inputs.tables.conversions import converted
 from fourfold.inputs.tables.discretize import Words
-from fourfold.inputs.tables.measurements import note_unread, read_measurements
 from fourfold.kb.sites.vocabularies import VocabularyTerm, read_terms
-from fourfold.runtime.arrays import Floats
 
 
 class ColumnAlignment(Settings):
@@ -29,18 +27,21 @@ class ColumnAlignment(Settings):
 
     to: str | None = None
     categories: dict[str, Annotated[str, BeforeValidator(str)]] = {}  # noqa: RUF012
+    unit: str = ""
+    """That of the site's own values. They are converted to the shared unit if it is known how."""
+
     factor: float = Field(default=1, gt=0)
     offset: float = 0
     missing: Words = ()
     """Codes that must be known for missing before they are converted."""
 
     @property
-    def converts(self) -> bool:
-        return (self.factor, self.offset) != (1, 0)
+    def conversion(self) -> Conversion:
+        return Conversion(self.factor, self.offset)
 
-    def convert(self, values: Floats) -> Floats:
-        """Rounded, so that 37 °C is 98.6 °F and falls into the same bin."""
-        return pl.Series(values * self.factor + self.offset).round_sig_figs(12).to_numpy()
+    @property
+    def converts(self) -> bool:
+        return self.conversion.changes
 
 
 def _column(value: object) -> object:
@@ -71,7 +72,10 @@ class Alignment:
         return bool(self.settings.columns or self.settings.events or self.terms)
 
     def column(self, name: str) -> ColumnAlignment:
-        """What becomes of a column. The study's own table overrules the vocabulary."""
+        """What becomes of a column. The study's own table overrules the vocabulary.
+
+        Its ``unit`` is that of the values after any factor, and is empty if nothing says which.
+        """
         key = name_key(name)
         term = next((x for x in self.terms if not x.column and name_key(x.own) == key), None)
         own = next((y for x, y in self.settings.columns.items() if name_key(x) == key), None)
@@ -81,11 +85,12 @@ class Alignment:
         )
         labels = {x.own: x.shared for x in usable} | (own.categories if own else {})
         found = (
-            ColumnAlignment(to=term.shared, factor=term.factor, offset=term.offset)
+            ColumnAlignment(to=term.shared, unit=term.unit, factor=term.factor, offset=term.offset)
             if term
             else ColumnAlignment()
         )
         given = own.model_dump(exclude_unset=True) if own else {}
+        given |= {"unit": ""} if own and own.converts else {}
         return found.model_copy(
             update=given | {"categories": {label_key(x): y for x, y in labels.items()}}
         )
@@ -117,22 +122,20 @@ class Alignment:
             aligned = {name: self.column(name) for name in sheet.columns}
             names = column_names([x.to or name for name, x in aligned.items()])
         columns = (_aligned(sheet, name, x) for name, x in aligned.items())
-        return replace(sheet, columns=dict(zip(names, columns, strict=True)))
+        declared = sheet.declared.get("units", {})
+        own = (x.unit or (not x.converts and declared.get(name)) for name, x in aligned.items())
+        units = {name: x for name, x in zip(names, own, strict=True) if x}
+        return replace(
+            sheet,
+            columns=dict(zip(names, columns, strict=True)),
+            declared={**sheet.declared, "units": units},
+        )
 
 
 def _aligned(sheet: Sheet, name: str, how: ColumnAlignment) -> Column:
     column = sheet.columns[name]
     if how.converts:
-        try:
-            read = read_measurements(column, how.missing, decimal_mark(sheet.columns.values()))
-        except CellError as error:
-            raise FourfoldError(f"{sheet.place(error.row)}, column {name!r}: {error}") from None
-        if read is None:
-            raise FourfoldError(
-                f"{sheet.origin}: {name!r} holds labels, so it has no unit to convert."
-            )
-        note_unread(sheet.origin, {name: read.unread})
-        return how.convert(read.numbers)
+        return converted(sheet, name, how.conversion, how.missing)
     labels = {**how.categories, **dict.fromkeys(map(label_key, how.missing), "")}
     if not labels:
         return column

@@ -123,9 +123,9 @@ class Translator:
         }
         for name in _BOUNDS if how.converts else ():
             if (bound := getattr(literal, name)) is not None:
-                changes[name] = float(how.convert(np.array([bound]))[0])
+                changes[name] = float(how.conversion(bound))
         if how.converts and literal.categories:
-            values = how.convert(np.array(literal.categories, np.float64))
+            values = how.conversion(np.array(literal.categories, np.float64))
             changes["categories"] = tuple(map(number_text, values))
         return changes
 

@@ -29,6 +29,8 @@ class VocabularyTerm:
     narrower: bool = False
     factor: float = 1
     offset: float = 0
+    unit: str = ""
+    """That of the values after the factor and offset."""
 
 
 class _Graph:

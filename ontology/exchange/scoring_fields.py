@@ -13,8 +13,8 @@ from fourfold.grammar.arithmetic import name_of_expression as name_of
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, literals
 from fourfold.grammar.moments import moment_digits
 from fourfold.grammar.printing import show
+from fourfold.grammar.units import DIGITS
 from fourfold.inputs.files.cells import NO_LABEL
-from fourfold.inputs.tables.derived import DIGITS
 from fourfold.ontology.exchange.fields import BASKET, is_number
 from fourfold.ontology.exchange.markup import add_child
 from fourfold.ontology.exchange.rule_files import ColumnReading, RuleFile

@@ -1,6 +1,8 @@
+import numpy as np
 import polars as pl
 import pytest
 
+from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.tables.pool import Pool
@@ -72,3 +74,30 @@ def test_owl_gives_equivalent_narrower_and_inferred_classes_and_imports_nothing(
     )
     assert table["Gerät"] == ["pump", "pump", "valve", "pump"]
     assert alignment.reversible(alignment.column("Gerät").categories) == {"ventil": "valve"}
+
+
+def test_sites_are_converted_to_the_first_unit_before_they_are_binned(caplog):
+    heat = [0.0, 10, 20, 37]
+    tables = {
+        "a": (heat, "°C", ["0.5", "1.5", "2", "3"], "g/l"),
+        "b": ([32.0, 50, 68, 98.6], "degF", ["<50.5", "150", "200", "0"], "mg/dl"),
+        "c": (heat, "", ["5", "6", "7", "8"], "mmol/l"),
+    }
+    sites = {
+        name: {
+            "table": pl.DataFrame({"heat": x, "fat": y}),
+            "align": {"columns": {"heat": {"unit": x_unit}, "fat": {"unit": y_unit}}},
+        }
+        for name, (x, x_unit, y, y_unit) in tables.items()
+    }
+    a, b, c = (
+        x.table for x in Study({"sites": sites, "attributes": {"fat": {"missing": 0}}}).sites()
+    )
+    assert [x.values("heat").tolist() for x in (a, b, c)] == [heat] * 3
+    assert b.values("fat") == pytest.approx([0.505, 1.5, 2, np.nan], nan_ok=True)
+    assert b.censored["fat"].tolist() == [-1, 0, 0, 0]
+    assert c.is_missing("fat").all()
+    units = {x.name: x.unit for x in c.schema}
+    assert units == {"heat": "°C", "fat": "g/l", "fat in mmol/l": "mmol/l"}
+    assert "'heat' states no unit" in caplog.text
+    assert "mmol/l cannot be converted to g/l" in caplog.text
