@@ -14,11 +14,6 @@ def anchor(record: Resource) -> str:
     return "n" + digest(record.iri)[:12]
 
 
-def question_anchor(finding: Resource) -> str:
-    """The anchor of the question that a finding answers, under whose IRI it lies."""
-    return "n" + digest(finding.iri.rpartition("/")[0])[:12]
-
-
 def standing(status: Status) -> str:
     """The colours of a report: new, conflict, followed, dismissed and known."""
     is_explained = status.known and status not in (Status.DISMISSED, Status.FOLLOWED)

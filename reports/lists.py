@@ -12,6 +12,7 @@ from markupsafe import Markup
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import AttributeRecord, Finding, Pattern
 from fourfold.reports import layout
+from fourfold.reports.compared import ComparedPattern
 from fourfold.reports.overview import Overview
 from fourfold.reports.tally import TO_READ, Tally, standing
 from fourfold.reports.text_direction import isolated
@@ -57,7 +58,7 @@ def pack(text: str) -> str:
 class _Entry(NamedTuple):
     anchor: str
     pattern: Pattern
-    standing: str
+    standings: list[str]
     subject: str | None = None
 
 
@@ -65,7 +66,7 @@ def local_index(tally: Tally) -> str:
     """The index of a site's page. The leaders that are left to read can be decided on."""
     leaders = {x.iri for x in tally.leaders(*TO_READ)}
     return _index(
-        _Entry(layout.anchor(x), x.pattern, _standing(x), x.subject if x.iri in leaders else None)
+        _Entry(layout.anchor(x), x.pattern, _standings(x), x.subject if x.iri in leaders else None)
         for answer in tally.report.answers
         for table in answer.tables
         for x in table.ranked
@@ -75,21 +76,25 @@ def local_index(tally: Tally) -> str:
 def global_index(overview: Overview) -> str:
     listed = (x for section in overview.sections for group in section.groups for x in group)
     return _index(
-        _Entry(
-            layout.anchor(x.comparison), x.pattern, layout.standing(x.status) if x.status else ""
-        )
+        _Entry(layout.anchor(x.comparison), x.pattern, _pooled_standings(x))
         for x in (*overview.items, *listed)
     )
 
 
-def _standing(finding: Finding) -> str:
+def _standings(finding: Finding) -> list[str]:
     if isinstance(finding, ItemFinding):
-        return finding.verdict.value
-    return standing(finding) if finding.subject else ""
+        return [finding.verdict.value]
+    return [standing(finding)] if finding.subject else []
+
+
+def _pooled_standings(row: ComparedPattern) -> list[str]:
+    if row.is_item:
+        return list(dict.fromkeys(x.finding.verdict.value for x in row.cells.values()))
+    return [layout.standing(row.status)] if row.status else []
 
 
 def _index(entries: Iterable[_Entry]) -> str:
-    """Each finding's standing, causes, effects and subject, with attributes as their numbers."""
+    """Each finding's standings, causes, effects and subject, with attributes as their numbers."""
     numbers: dict[tuple[str, str], int] = {}
 
     def numbered(attributes: Iterable[AttributeRecord]) -> list[int]:
@@ -99,5 +104,5 @@ def _index(entries: Iterable[_Entry]) -> str:
     for x in entries:
         about, effects = numbered(x.pattern.about), numbered(x.pattern.effects)
         causes = [y for y in about if y not in effects]
-        findings[x.anchor] = [x.standing, causes, effects, x.subject]
+        findings[x.anchor] = [x.standings, causes, effects, x.subject]
     return pack(json.dumps({"attributes": list(numbers), "findings": findings}))

@@ -118,7 +118,6 @@ def _environment() -> Environment:
         "n": pluralize,
         "folder": _folder,
         "anchor": layout.anchor,
-        "question_anchor": layout.question_anchor,
         "upper_first": lambda text: text[:1].upper() + text[1:],
     }
     environment.tests["a"] = lambda record, rdf_class: rdf_class in record.rdf_types

@@ -17,6 +17,7 @@ from pyoxigraph import Literal, NamedNode
 from fourfold.grammar.errors import unknown
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.comparison import SiteComparison
+from fourfold.ontology.comparisons import CountRequest
 from fourfold.ontology.file_names import (
     CATALOG_FILE,
     CHANGES_FILE,
@@ -90,7 +91,7 @@ def website(
         "global.html",
         report=reports[0],
         overview=overview,
-        has_request=bool(request),
+        owed=_owed(request, reports) if request else {},
         has_feed=(has_feed := any(x.edition for x in reports)),
     )
     if has_feed:
@@ -146,6 +147,14 @@ def _comparison(
         reports[names.index(_known(x, names))].iri: y for x, y in given.alignments.items()
     }
     return SiteComparison(reports, names, f"{UNNAMED}{stamp.hexdigest()[:24]}/global", alignments)
+
+
+def _owed(request: CountRequest, reports: Sequence[Report]) -> dict[int, int]:
+    """By the position of each site that has counts to give, how many."""
+    counts = Counter[str]()
+    for part in request.parts:
+        counts.update(dict.fromkeys(part.open_at, sum(map(len, part.examples))))
+    return {i: counts[x.iri] for i, x in enumerate(reports) if x.iri in counts}
 
 
 def _reading_order(report: Report) -> tuple[str, str]:

@@ -16,16 +16,16 @@ const address = {
   },
 
   // The address with some settings changed. An empty one is left out.
-  with(changes) {
+  with(changes, target = "") {
     const settings = new URLSearchParams(this.settings);
     for (const [name, value] of Object.entries(changes)) value ? settings.set(name, value) : settings.delete(name);
-    return settings.size ? `#?${settings}` : "#";
+    return `#${encodeURIComponent(target)}${settings.size ? `?${settings}` : ""}`;
   },
 
   // Each change is a step for Back, unless it only goes on with the last.
-  change(changes, goesOn = false) {
+  change(changes, { goesOn = false, target = this.target } = {}) {
     if (!goesOn) this.keepPlace();
-    history[goesOn ? "replaceState" : "pushState"](history.state, "", this.with(changes));
+    history[goesOn ? "replaceState" : "pushState"](history.state, "", this.with(changes, target));
     this.read();
   },
 
@@ -33,9 +33,9 @@ const address = {
     return this.get("open").split(" ").includes(key);
   },
 
-  toggle(key) {
+  setOpen(key, isOpen, target = this.target) {
     const others = this.get("open").split(" ").filter((x) => x && x !== key);
-    this.change({ open: (this.isOpen(key) ? others : [...others, key]).join(" ") });
+    this.change({ open: (isOpen ? [...others, key] : others).join(" ") }, { target });
   },
 
   // Rows are drawn after the browser has tried to scroll back, so the page does that itself.

@@ -38,7 +38,7 @@ class List {
   }
 
   change(name, value) {
-    address.change({ [`${name}.${this.key}`]: value });
+    address.change({ [`${name}.${this.key}`]: value }, name === "sort" ? { target: "" } : {});
     this.draw(this.test);
   }
 
@@ -89,8 +89,11 @@ class List {
     const target = groups.findIndex((x) => x.rows.some((row) => row.element.id === address.target));
     this.shown = Math.min(groups.length, Math.max(usual, +this.get("shown") || 0, target + 1));
     const focused = document.activeElement;
+    const top = this.table.contains(focused) && focused.getBoundingClientRect().top;
     this.table.replaceChildren(this.table.tHead, ...groups.slice(0, this.shown).map((x) => this.body(x)));
     if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+    // While its rows are out the page is shorter, and the browser loses its place.
+    if (top !== false && focused.isConnected) scrollBy(0, focused.getBoundingClientRect().top - top);
 
     const [rest, aside] = [groups.length - this.shown, test ? 0 : this.groups.filter((x) => x.isAside).length];
     this.element.classList.toggle("empty", !groups.length);
@@ -104,7 +107,8 @@ class List {
 
   body({ tone, rows, leader = rows[0] }) {
     const [first, ...others] = rows.map((x) => x.element);
-    const isOpen = address.isOpen(first.id) || others.some((x) => x.id === address.target);
+    const hasTarget = others.some((x) => x.id === address.target);
+    const isOpen = address.isOpen(first.id) || hasTarget;
     const drawn = isOpen ? [first, ...others] : [first];
     for (const row of drawn) {
       if (!row.querySelector(".anchor")) row.querySelector(".what")?.prepend(linkTo(row));
@@ -115,7 +119,8 @@ class List {
       fold.textContent = this.test ? counted(others.length, "more that matches", "more that match") : fold.dataset.words;
       fold.setAttribute("aria-expanded", isOpen);
       fold.onclick = () => {
-        isOpen === address.isOpen(first.id) ? address.toggle(first.id) : address.change({});
+        // A group that is drawn for a link's sake stays, with its leader as the target.
+        address.setOpen(first.id, !isOpen, hasTarget ? first.id : address.target);
         this.draw(this.test);
       };
     }

@@ -4,8 +4,7 @@ const page = {
   async start() {
     const index = await Index.of(document.getElementById("index"));
     const lists = await Promise.all(all(".list[data-name]").map((x) => List.of(x, this.keyOf(x, ".list"), index)));
-    const loose = all("main > section [id], .profile, .changes li").filter((x) => !x.closest(".list") && (x.id in index.findings || !x.id));
-    const others = loose.map((x) => index.entry(x));
+    const others = this.loose(index).map((x) => index.entry(x));
     Object.assign(this, { index, lists, others, entries: [...lists.flatMap((x) => x.rows), ...others] });
     const named = new Set(index.attributes.map((x) => x.name));
     for (const { about, words } of this.entries.map((x) => x.element.dataset)) {
@@ -18,6 +17,16 @@ const page = {
     document.body.classList.add("ready");
   },
 
+  // What can be found outside the lists: findings, and each smallest block that neither holds one nor repeats one.
+  loose(index) {
+    const findings = all("main > section [id]").filter((x) => x.id in index.findings && !x.closest(".list"));
+    const blocks = all("main > section > :is(div, figure, details, ul):not(.quiet), main .card, .profile, .changes li");
+    const taken = new Set([...findings, ...blocks, ...all(".list")]);
+    const holdsOne = (x) => all("[id], .card, .profile, .list, li", x).some((y) => taken.has(y));
+    const repeatsOne = (x) => x.matches(".card") && x.querySelector("a")?.hash.slice(1) in index.findings;
+    return [...findings, ...blocks.filter((x) => !findings.includes(x) && !x.closest(".list") && !holdsOne(x) && !repeatsOne(x))];
+  },
+
   // A name for an element that has none: the id around it, and its number there.
   keyOf(element, selector) {
     const around = element.parentElement.closest("[id]") ?? document.body;
@@ -27,7 +36,7 @@ const page = {
   // Links and decisions for the cards.
   furnish() {
     const byId = new Map(this.entries.map((x) => [`#${x.element.id}`, x]));
-    for (const entry of this.others.filter((x) => x.element.id)) {
+    for (const entry of this.others.filter((x) => x.element.id in this.index.findings)) {
       entry.element.prepend(linkTo(entry.element));
       marking.offer(entry.element.closest(".card"), entry);
     }
@@ -39,7 +48,7 @@ const page = {
 
   offerFilters() {
     const form = document.getElementById("find");
-    const standings = new Set(this.entries.map((x) => x.standing).filter(Boolean));
+    const standings = new Set(this.entries.flatMap((x) => x.standings));
     const attributes = [...this.index.attributes].sort((x, y) => alphabetical(x.label, y.label));
     const choices = {
       status: [...(TO_READ.every((x) => standings.has(x)) ? ["to read"] : []), ...standings].map((x) => [x, x]),
@@ -63,7 +72,7 @@ const page = {
 
   narrow(changes, goesOn) {
     const shown = Object.fromEntries(this.lists.map((x) => [`shown.${x.key}`, ""]));
-    address.change({ ...shown, ...changes }, Boolean(goesOn));
+    address.change({ ...shown, ...changes }, { goesOn: Boolean(goesOn), target: "" });
     this.draw();
     const top = document.querySelector("main").offsetTop - document.getElementById("find").offsetHeight;
     if (scrollY > top) scrollTo(0, top);
@@ -79,14 +88,22 @@ const page = {
     form.role.hidden = !address.get("about");
     form.clear.hidden = !test;
     form.querySelector("output").textContent = test ? `${figure(found)} found` : "";
+    document.getElementById("filtered").textContent = test ? this.filterWords(form, found) : "";
     document.getElementById("attribute").replaceChildren(...attributeView(this.index, this.entries, address.get("about")));
     this.unfold(Boolean(test) || isForPrint);
   },
 
+  // For a print, which lacks the search bar.
+  filterWords({ q, status, about, role }, found) {
+    const chosen = (select, name) => select.value && `${name} ${select.selectedOptions[0].text}`;
+    const parts = [q.value.trim() && `the search “${q.value.trim()}”`, chosen(status, "the status"), chosen(about, "the attribute") + chosen(role, "")];
+    return `This is not the whole report. It is filtered by ${new Intl.ListFormat("en").format(parts.filter(Boolean))}: ${figure(found)} found.`;
+  },
+
   // Hides all but some elements, with what is around them and their headings.
   showOnly(elements) {
-    const cards = this.others.map(({ element }) => element.closest(".card:not(:has(.changes))") ?? element);
-    for (const x of [...all("main > :not(#attribute), main > section > :not(h2)"), ...cards]) x.classList.toggle("unmatched", Boolean(elements));
+    const cards = [...all("main > section .card"), ...this.others.map((x) => x.element).filter((x) => !x.closest(".card:not(:has(.changes))"))];
+    for (const x of [...all("main > :not(#attribute), main > section > :not(h2), main > .summary > div"), ...cards]) x.classList.toggle("unmatched", Boolean(elements));
     for (let x of elements ?? []) {
       for (; x; x = x.parentElement) {
         x.classList.remove("unmatched");
@@ -114,7 +131,10 @@ const page = {
     address.read();
     this.draw();
     const target = document.getElementById(address.target);
-    if (history.state?.place) scrollTo(...history.state.place);
+    const isGone = Boolean(address.target) && !target;
+    document.getElementById("gone").hidden = !isGone;
+    if (isGone) scrollTo(0, 0);
+    else if (history.state?.place) scrollTo(...history.state.place);
     else if (target) {
       target.scrollIntoView();
       target.querySelector(".anchor")?.focus({ preventScroll: true });
@@ -136,7 +156,18 @@ page.start().then(() => {
     else if (details) {
       details.asWritten ??= details.open;
       const key = page.keyOf(details, "details");
-      if ((details.open === details.asWritten) !== address.isOpen(key)) address.toggle(key);
+      const isTurned = details.open === details.asWritten;
+      const target = details.contains(document.getElementById(address.target)) ? "" : address.target;
+      if (isTurned !== address.isOpen(key) || target !== address.target) address.setOpen(key, isTurned, target);
     }
+  });
+  // What sticks to the top of the window must not cover a column's name, a link's target or the focus.
+  const bar = document.getElementById("find");
+  const covered = () => (getComputedStyle(bar).position === "sticky" ? bar.offsetHeight : 0);
+  new ResizeObserver(() => document.body.style.setProperty("--bar", `${covered()}px`)).observe(bar);
+  addEventListener("focusin", ({ target }) => {
+    if (!target.matches("main :focus-visible:not(thead *, .scroll)")) return;
+    const head = target.closest(".list")?.querySelector("thead").offsetHeight ?? 0;
+    scrollBy(0, Math.min(0, target.getBoundingClientRect().top - covered() - head - 4));
   });
 });

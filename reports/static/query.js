@@ -6,6 +6,7 @@ const $ = (id) => document.getElementById(id);
 const settings = JSON.parse($("settings").textContent);
 const forms = new Map();
 let engine = null;
+let clock = null;
 let shown = { count: 0, rows: 0, query: "" };
 
 function make(tag, properties = {}, ...children) {
@@ -66,6 +67,10 @@ class Engine {
 function setBusy(isBusy) {
   if (!isBusy && document.activeElement === $("stop")) $("run").focus();
   $("stop").disabled = !isBusy;
+  const start = performance.now();
+  clearInterval(clock);
+  $("clock").textContent = "";
+  if (isBusy) clock = setInterval(() => ($("clock").textContent = `${Math.round((performance.now() - start) / 1000)} s`), 1000);
 }
 
 function stop() {
@@ -185,10 +190,11 @@ function follow() {
     $("asked").textContent = "What does each site say of this pattern?";
     return run(fill(settings.evidence, () => `<${given.get("pattern").replace(/[<>\s]/g, "")}>`), true);
   }
-  for (const element of form?.elements ?? []) if (given.has(element.name)) element.value = given.get(element.name);
+  for (const element of form?.querySelectorAll("[name]") ?? []) element.value = given.get(element.name) ?? settings.blanks[element.name].default;
   if (!form?.checkValidity()) {
     if (!$("stop").disabled) stop();
     $("asked").textContent = "Answer";
+    $("sparql").value = shown.query = "";
     $("results").hidden = $("more").hidden = $("download").disabled = true;
     return location.hash ? say("This link asks about something that these reports do not have.", true) : say("Choose a question.");
   }
@@ -203,7 +209,7 @@ function runEdited() {
 
 for (const question of settings.questions) {
   const parts = question.words.split(/\{\{(\w+)\}\}/).map((x, i) => (i % 2 ? control(x) : x));
-  const form = make("form", { className: "card", id: `ask-${question.name}` }, make("p", {}, ...parts), make("button", {}, "Ask"));
+  const form = make("form", { className: "card", autocomplete: "off", id: `ask-${question.name}` }, make("p", {}, ...parts), make("button", {}, "Ask"));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     go([["question", question.name], ...new FormData(form)]);

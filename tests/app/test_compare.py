@@ -1,5 +1,6 @@
 """Publishers who never see each other's rows: compare, answer, compare again."""
 
+import re
 import tomllib
 
 import numpy as np
@@ -89,7 +90,13 @@ def test_one_round_of_answers_gives_the_counts_of_the_single_study(hospitals, pa
         urls = [f"{host.url.rstrip('/')}/{folder.name}/site/" for folder in folders.values()]
         first = fourfold.compare(*urls, out=tmp_path / "global")
         assert first.failures == ()
-        assert "still open" in first.page.read_text(encoding="utf-8")
+        note = re.search(
+            r"([\d,]+) counts are still open.*?Send", first.page.read_text("utf-8"), re.DOTALL
+        )
+        owed = {y: int(x) for x, y in re.findall(r"(\d+) at ([\w ]+)", note[0])}
+        asked = "SELECT (SUM(?n) AS ?open) { [] ff:openCells ?n }"
+        assert sum(owed.values()) == next(iter(fourfold.query(asked, tmp_path / "global")))["open"]
+        assert sorted(owed) == sorted(folders)
         assert len(counts(tmp_path / "global")) < len(single) / 2
         for folder in folders.values():
             assert (

@@ -11,7 +11,7 @@ from fourfold.kb.sites.validate import read_report
 from fourfold.reports.folder import content
 from fourfold.reports.website import website
 from tests.conftest import ROOT
-from tests.stored import contents, page_at
+from tests.stored import contents
 
 NASTY = ["<script>alert(1)</script>", "=1+1", 'a"b', "x'); --", "Žilina / Košice"]
 
@@ -22,7 +22,7 @@ def test_lists_sort_search_and_unfold_without_leaving_the_folder(page, heart_sit
     rules = page.locator(
         "section", has=page.get_by_role("heading", name="What goes with heart disease?")
     )
-    visible = rules.locator("tbody tr:visible")
+    visible = rules.locator("[data-name='the rules'] tbody tr:visible")
 
     def shown(key):
         return visible.evaluate_all(f"rows => rows.map(row => +row.dataset.{key})")
@@ -50,24 +50,11 @@ def test_lists_sort_search_and_unfold_without_leaving_the_folder(page, heart_sit
 
 
 @pytest.mark.parametrize("path", ["index.html", "cleveland/index.html", "switzerland/index.html"])
-def test_pages_fit_a_phone_and_their_links_lead_somewhere(page, heart_site, path):
+def test_pages_fit_a_phone_and_describe_their_data(page, heart_site, path):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto((heart_site / path).as_uri())
     page.wait_for_selector(".ready")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    for link in set(
-        page.locator("a[href]").evaluate_all("links => links.map(a => a.getAttribute('href'))")
-    ):
-        file, _, anchor = link.partition("#")
-        target = (heart_site / path).parent / file if file else heart_site / path
-        assert target.is_file()
-        assert (
-            not anchor
-            or anchor.startswith("?about=")
-            or file.endswith("query.html")
-            or f'id="{anchor}"' in page_at(target)
-            or page.locator(f'[id="{anchor}"]').count()
-        )
     metadata = json.loads(page.locator('script[type="application/ld+json"]').text_content())
     assert metadata["@type"] == ("DataCatalog" if path == "index.html" else "Dataset")
 

@@ -157,6 +157,7 @@ def test_links_lead_to_findings(page, heart_site):
 def test_a_runaway_is_stopped(page, heart_site):
     page.goto(f"{(heart_site / 'query.html').as_uri()}#{urlencode({'query': RUNAWAY})}")
     page.get_by_text("Working").wait_for()
+    page.get_by_role("timer").get_by_text("1 s").wait_for()
     (worker,) = page.workers
     with worker.expect_event("close"):
         assert settled(page, lambda: page.click("#stop")) == "Stopped."
@@ -177,6 +178,25 @@ def test_a_link_can_be_shared(page, heart_site):
         first,
     )
     assert "do not have" in visit(page, heart_site, question="new", attribute="none")
+
+
+def test_back_shares_the_question_that_it_shows(page, heart_site):
+    def shown():
+        return page.inner_text("#asked"), page.input_value("#sparql"), page.url
+
+    states = []
+    visit(page, heart_site)
+    for step in (
+        lambda: (page.fill("#ask-common input", "4"), page.click("#ask-common button")),
+        lambda: (page.click("summary"), page.fill("#sparql", "ASK {}"), page.click("#run")),
+        lambda: page.click("#ask-sites button"),
+    ):
+        states.append(shown())
+        settled(page, step)
+    while states:
+        settled(page, page.go_back)
+        page.click("#share")
+        assert shown() == states.pop()
 
 
 def test_text_stays_text_and_mistakes_are_explained(page, tmp_path):

@@ -200,3 +200,37 @@ def test_firefox_by_keyboard_at_a_phones_width(site, tmp_path):
         assert firefox.execute_script("return document.documentElement.scrollWidth <= innerWidth")
     finally:
         firefox.quit(in_app=False)
+
+
+def test_a_filtered_print_says_so(page, rules):
+    page.get_by_role("searchbox").fill("male NOX TIT CDP")
+    page.get_by_label("Status", exact=True).select_option("new")
+    text = " ".join(PdfReader(io.BytesIO(page.pdf())).pages[0].extract_text().split())
+    assert "filtered by the search “male NOX TIT CDP” and the status new" in text.replace("ﬁ", "fi")
+
+
+def test_verdicts_are_found_on_the_global_page(page, heart_site):
+    page.goto((heart_site / "index.html").as_uri())
+    page.get_by_label("Status", exact=True).select_option("contradicted")
+    expect(page.locator("main tbody tr:visible code")).to_have_text(
+        ['cp(asymptomatic) →− num(> 0) by "common sense"']
+    )
+
+
+def test_an_alarm_assessment_is_searched_and_fits_a_phone(page, tmp_path):
+    random = np.random.default_rng(0)
+    alarms = random.choice(["9", "93", "12", LONG], 400)
+    log = pl.DataFrame({"time": random.integers(0, 20_000, 400), "alarm": alarms})
+    study = {"log": log, "logs": {"time": "time", "event": "alarm", "time_unit": "s"}}
+    out = fourfold.run(study | {"questions": {"a": {"kind": "alarms"}}}, tmp_path / "site").parent
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.goto(next(out.glob("*/index.html")).as_uri())
+    page.wait_for_selector(".ready")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_role("searchbox").fill("alarm 9")
+    expect(page.locator("[data-alarm]:visible .what")).to_have_text(
+        ["alarm 9"], use_inner_text=True
+    )
+    page.get_by_role("searchbox").fill("peak rate")
+    expect(page.get_by_role("rowheader", name="Peak rate")).to_be_visible()
+    expect(page.locator(".pareto")).to_be_hidden()
