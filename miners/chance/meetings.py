@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fourfold.grammar.conventions import FEWEST, SMALL_EFFECT
+from fourfold.grammar.moments import DAY
 from fourfold.miners.chance.streams import ClassStreams, EventStream, first_above
 from fourfold.miners.statistics.exact import log_fisher_greater
 from fourfold.runtime.arrays import Counts, Floats
@@ -42,29 +43,38 @@ def meetings(
 
     In a flood, a pair's rate is the product of a factor for each class. The factors are the lower
     terciles among the controls, as in median polish, since up to two thirds may be true partners.
+    A control that the others meet no more than they would a week later is in no flood, but at most
+    on a timetable. Meeting it often does not raise a class's factor.
     """
     log, is_trial = streams.log, streams.pauses > high - min(low, 0)
     trials = np.bincount(log.codes[is_trial], minlength=len(log.classes))[:, None]
     classes = np.flatnonzero(trials >= FEWEST)
     controls = classes[np.argsort(-trials[classes, 0], kind="stable")][:_MOST_CONTROLS]
 
-    def hits_of(codes: Counts) -> Tallies:
+    def hits_of(codes: Counts, shift: int = 0) -> Tallies:
         labels = np.full(len(trials), -1)
         labels[codes] = np.arange(len(codes))
         rows = np.flatnonzero(is_trial & (labels >= 0)[log.codes])
-        return count_meetings(streams, streams.events[rows], labels[log.codes[rows]], low, high, 1)
+        own = streams.events[rows], labels[log.codes[rows]]
+        return count_meetings(streams, *own, low + shift, high + shift, 1)
 
     def tercile(values: Floats) -> Floats:
         lower: Floats = np.sort(values, axis=0)[len(values) // 3]
         return lower
 
-    has_controls, found = len(controls) >= _FEWEST_CONTROLS, defaultdict[int, Any](dict)
-    usual = tercile((hits_of(controls) + 0.5) / trials[controls]) if has_controls else None
+    usual, found = None, defaultdict[int, Any](dict)
+    if len(controls) >= _FEWEST_CONTROLS:
+        among, week = hits_of(controls), 7 * DAY * log.per_unit
+        usual = tercile((among + 0.5) / trials[controls])
+        later = hits_of(controls, ((high - low) // week + 1) * week)
+        in_floods = tercile((among - later)[:, controls] / trials[controls]) > 0
     for codes in in_parts(classes, len(trials)):
         hits, own = hits_of(codes), trials[codes]
         rates = np.zeros(hits.shape)
         if usual is not None:
-            factors = tercile(((hits[:, controls] + 0.5) / own / usual[controls]).T)
+            expected = usual[controls] * own
+            met = np.minimum(hits[:, controls], np.where(in_floods, own, (expected - 0.5).clip(0)))
+            factors = tercile(((met + 0.5) / expected).T)
             rates = np.minimum(1, np.outer(factors, usual))
         hits[np.arange(len(codes)), codes] = 0
         i, j = np.nonzero((hits >= FEWEST) & (hits > (1 + SMALL_EFFECT) * rates * own))

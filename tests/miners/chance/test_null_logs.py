@@ -33,6 +33,10 @@ def test_planted_links_are_found_among_the_nulls(null):
     assert [links_found(x, null, 0) for x in MINERS] == [3] * len(MINERS)
 
 
+def test_jobs_on_a_timetable_are_no_flood_that_hides_an_episode():
+    assert links_found("Episodes", null_logs.weekly_jobs, 6) == len(null_logs.LINKS)
+
+
 @pytest.mark.parametrize("failing", [0.3, 1])
 def test_what_announces_the_failure_that_ends_a_case_is_found(failing):
     random, rows = np.random.default_rng(0), []
