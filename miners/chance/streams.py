@@ -78,7 +78,7 @@ class EventStream:
         return len(self.ticks)
 
     def __getitem__(self, kept: Flags | Codes) -> Self:
-        rows = np.flatnonzero(kept) if kept.dtype == np.bool_ else kept  # Quicker than a mask.
+        rows = kept.nonzero()[0] if kept.dtype == np.bool_ else kept  # Quicker than a mask.
         return type(self)(self.sequence[rows], self.ticks[rows])
 
     @classmethod
@@ -125,14 +125,36 @@ class EventStream:
 
 def occurrences(parts: Sequence[EventStream], span: int) -> tuple[EventStream, EventStream]:
     """Each moment at which all of some streams have come within a span, after the first of them."""
-    if len(parts) == 1:
-        return parts[0], parts[0]
-    rarest = min(parts, key=len)
-    ends = EventStream.merged([x[rarest.within(x, -span, 0) > 0] for x in parts])
-    for part in parts:
-        ends = ends[part.within(ends, -span, 0) > 0]
-    begins = np.min([x.ticks[x.until(ends) - 1] for x in parts], axis=0)
-    return EventStream(ends.sequence, begins), ends
+    begins, *others = sorted(parts, key=len)
+    ends = begins
+    for other in others:
+        out = np.empty((3, len(ends) + len(other)), np.int64)
+        size = _join(
+            ends.sequence, begins.ticks, ends.ticks, other.sequence, other.ticks, span, out
+        )
+        sequence, first, last = out[:, :size].copy()
+        begins, ends = EventStream(sequence, first), EventStream(sequence, last)
+    return begins, ends
+
+
+@kernel
+def _join(
+    own: Counts, begins: Counts, ends: Counts, theirs: Counts, ticks: Counts, span: int, out: Counts
+) -> int:
+    """Merge some occurrences with one more stream. Write each one's sequence, begin and end."""
+    i = j = size = 0
+    while i < len(ends) or j < len(ticks):
+        is_own = j == len(ticks) or (i < len(ends) and (own[i], ends[i]) < (theirs[j], ticks[j]))
+        sequence, now = (own[i], ends[i]) if is_own else (theirs[j], ticks[j])
+        while i < len(ends) and ends[i] == now and own[i] == sequence:
+            i += 1
+        while j < len(ticks) and ticks[j] == now and theirs[j] == sequence:
+            j += 1
+        if i and j and own[i - 1] == sequence == theirs[j - 1]:
+            begin = min(begins[i - 1], ticks[j - 1])
+            out[0, size], out[1, size], out[2, size] = sequence, begin, now
+            size += now - begin <= span
+    return size
 
 
 class ClassStreams:

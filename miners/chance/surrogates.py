@@ -21,6 +21,7 @@ from fourfold.miners.chance.periods import find_cycle, find_timer
 from fourfold.miners.chance.streams import INFINITE, ClassStreams, EventStream
 from fourfold.miners.statistics.exact import TIE, log_binomial
 from fourfold.runtime.arrays import Counts, Flags, Floats
+from fourfold.runtime.jit import kernel
 
 _SHIFTS = np.array([[6], [-6], [12], [-12], [20], [-20]])
 """In windows. Nearer ones would catch a true link's late targets, farther ones other seasons."""
@@ -38,6 +39,8 @@ _USUAL = 3 / 4
 opening or be their end. A lower share would turn chance endings into findings."""
 _LONG = 200
 """A window is long enough for a fleet's drift to matter if fewer than so many fit into the log."""
+
+_Columns = tuple[Counts, Counts]
 
 
 class Trials(NamedTuple):
@@ -65,7 +68,7 @@ class Trials(NamedTuple):
         """1 for each hit, or if they are ``counted``, the target's events in each window."""
         first = target.until(EventStream(self.sequence, self.starts), -1)
         events = target.until(EventStream(self.sequence, self.stops)) - first
-        return events.clip(0, None if counted else 1)
+        return np.maximum(events, 0) if counted else (events > 0).astype(np.int64)
 
 
 class Evidence(NamedTuple):
@@ -111,14 +114,10 @@ class Chance:
 
     def rate(self, moments: EventStream, target: EventStream, low: int, high: int) -> float:
         """The exact share of hits if each moment is moved at random within its own sequence."""
-        streams, grid = self.streams, self.streams.grid
-        times = (target.ticks - streams.begins[target.sequence]) // grid
-        lengths = (streams.ends - streams.begins) // grid + 1
-        stops = (times + -low // grid + 1).clip(0, lengths[target.sequence])
-        covered = np.where(target.gaps()[:-1] == INFINITE, 0, np.roll(stops, 1))
-        fresh = (stops - np.maximum(times - high // grid, covered)).clip(0)
-        shares = np.bincount(target.sequence, fresh, len(lengths)) / lengths
-        return float(shares[moments.sequence].mean()) if len(moments) else 0.0
+        streams = self.streams
+        spans, events = (streams.begins, streams.ends), (target.sequence, target.ticks)
+        hits = _hits_at_random(moments.sequence, spans, events, low, high, streams.grid)
+        return hits / max(1, len(moments))
 
     def test(
         self,
@@ -141,8 +140,9 @@ class Chance:
         found = next(sets).outcomes(target, counted).reshape(-1, len(real))
         log_p, plain, matched = _log_p(real, found, found >= 0, blocks), found.mean(axis=0), 0.0
         while log_p <= limit and (moved := next(sets, None)):
-            usable = self._running(moved).reshape(found.shape)
-            found, counts = moved.outcomes(target, counted).reshape(found.shape), usable.sum(axis=0)
+            if not (found := moved.outcomes(target, counted).reshape(found.shape)).any():
+                continue
+            counts = (usable := self._running(moved).reshape(found.shape)).sum(axis=0)
             means = (found * usable).sum(axis=0) / np.maximum(counts, 1)
             if _clearly_above(means, plain, counts):
                 log_p = max(log_p, _log_p(real, found, usable, blocks))
@@ -248,6 +248,31 @@ class Chance:
         return _Cases(begins, ends, order, (ends - begins)[order], float(share))
 
 
+@kernel
+def _hits_at_random(
+    asking: Counts, spans: _Columns, target: _Columns, low: int, high: int, grid: int
+) -> float:
+    """The sum over some sequences of the share of their moments that would be hits."""
+    (own, ticks), hits, share, j = target, 0.0, 0.0, 0
+    for i in range(len(asking)):
+        if not i or asking[i] != asking[i - 1]:
+            j = 0 if i and asking[i] < asking[i - 1] else j
+            begin, covered, passed = spans[0][asking[i]], 0, 0
+            length = (spans[1][asking[i]] - begin) // grid + 1
+            while j < len(own) and own[j] <= asking[i]:
+                if own[j] == asking[i]:
+                    time = (ticks[j] - begin) // grid
+                    stop = max(0, min(time + -low // grid + 1, length))
+                    covered, passed = (
+                        covered + max(0, stop - max(time - high // grid, passed)),
+                        stop,
+                    )
+                j += 1
+            share = covered / length
+        hits += share
+    return hits
+
+
 def _clearly_above(means: Floats, plain: Floats, counts: Counts) -> bool:
     """Whether a set's means exceed those of the random moments by two Poisson standard errors.
 
@@ -267,23 +292,45 @@ def _log_p(real: Counts, surrogates: Counts, usable: Flags, blocks: _Blocks) -> 
     That is exact for rare hits, and with one surrogate it is the sign test. No surrogates are
     perfect, so an excess of less than a small share of their hits counts for nothing.
     """
-    rows = np.flatnonzero(usable.any(axis=0) & ((surrogates * usable).any(axis=0) | (real > 0)))
-    values, numbers = np.vstack([real, surrogates]).take(rows, axis=1), blocks.numbers[rows]
-    usable = np.vstack([real >= 0, usable]).take(rows, axis=1)
-    counts, firsts = usable.sum(axis=0), np.flatnonzero(np.diff(numbers, prepend=0))
-    deviations = (values - (values * usable).sum(axis=0) / counts) * usable
-    excess = deviations[0] * counts / (counts - 1)
-    if excess.sum() <= SMALL_EFFECT * np.minimum(values[0] - excess, 1).sum() + TIE:
+    sums, weights = np.zeros((len(surrogates) + 1, len(real))), np.zeros((2, len(real)))
+    filled, excess, expected = _sum_blocks(real, surrogates, usable, blocks.numbers, sums, weights)
+    if excess <= SMALL_EFFECT * expected + TIE:
         return 0.0
-    sums, sizes = np.add.reduceat(deviations, firsts, axis=1), np.diff(firsts, append=len(counts))
-    ranges = np.ptp(sums, axis=0)
+    sums, (trials, moments) = sums[:, :filled], weights[:, :filled]
+    ranges = sums.max(axis=0) - sums.min(axis=0)
     sums /= np.maximum(ranges, np.sort(ranges)[-1 - np.count_nonzero(ranges > TIE) // 2])
-    variances = (sums**2).sum(axis=0) * sizes / np.add.reduceat(counts, firsts)
-    size, p = round(variances.sum() ** 2 / (variances @ variances)), len(counts) / counts.sum()
+    variances = (sums**2).sum(axis=0) * trials / moments
+    size, p = round(variances.sum() ** 2 / (variances @ variances)), trials.sum() / moments.sum()
     z_score = sums[0].sum() / sqrt(variances.sum() / (1 + blocks.overlap))
     wins = min(size, round(size * p + z_score * sqrt(size * p * (1 - p))))
     beyond = log_binomial(wins + 1, size, p) if wins < size else -np.inf
     return float(np.logaddexp(log_binomial(wins, size, p), beyond) - np.log(2))
+
+
+@kernel
+def _sum_blocks(
+    real: Counts, surrogates: Counts, usable: Flags, numbers: Counts, sums: Floats, weights: Floats
+) -> tuple[int, float, float]:
+    """By block, the deviations of trials and surrogates from each trial's mean, and their numbers.
+
+    Only trials with a surrogate and any hit count. It returns how many blocks have one, the trials'
+    excess over their surrogates, and the hits that those lead one to expect.
+    """
+    block, number, excess, expected = -1, -1, 0.0, 0.0
+    for i in range(len(real)):
+        count = hits = 0
+        for k in range(len(surrogates)):
+            count, hits = count + usable[k, i], hits + usable[k, i] * surrogates[k, i]
+        if count and hits + real[i]:
+            block, number = block + (numbers[i] != number), numbers[i]
+            excess, expected = excess + real[i] - hits / count, expected + min(hits / count, 1.0)
+            mean = (hits + real[i]) / (count + 1)
+            sums[0, block] += real[i] - mean
+            for k in range(len(surrogates)):
+                sums[k + 1, block] += usable[k, i] * (surrogates[k, i] - mean)
+            weights[0, block] += 1
+            weights[1, block] += count + 1
+    return block + 1, excess, expected
 
 
 def golden(size: int) -> Floats:

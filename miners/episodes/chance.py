@@ -13,7 +13,7 @@ from fourfold.miners.chance.meetings import meetings
 from fourfold.miners.chance.streams import INFINITE, EventStream, occurrences
 from fourfold.miners.chance.surrogates import Chance, Trials, concentration
 from fourfold.miners.statistics.exact import log_binomial
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Flags, Floats
 
 _CLOCK = (1, 3, 10, 30, 120, 300, 900, 3600, 3 * 3600, 8 * 3600, DAY, 3 * DAY, 10 * DAY)
 """The windows for a log in seconds: round times, each about three times the last."""
@@ -74,6 +74,8 @@ class EpisodeTester:
         self._listed = lru_cache(2**12)(
             lambda side, span: occurrences([self._streams[x] for x in side], span)
         )
+        self.counts = lru_cache(2**16)(self._counts)
+        self._shared = lru_cache(2**12)(self._first_of_bursts)
 
     def windows(self, limit: int = INFINITE) -> list[int]:
         """Round windows over the log's range of delays, or up to a limit."""
@@ -92,26 +94,20 @@ class EpisodeTester:
         claims = [Claim(tuple(x for x in episode if x != y), (y,), span, span) for y in own]
         return claims[0] if len(own) == 2 else max(claims, key=self._rough_log_p)
 
-    def counts(self, claim: Claim) -> tuple[int, int, float]:
-        """The trials, the hits, and the chance rate at random moments."""
-        (trials, _), target = self._trials(claim), self._listed(claim.y, claim.span)[0]
-        rate = self._chance.rate(EventStream(*trials[:2]), target, *claim.delays)
-        return len(trials.ticks), int(trials.outcomes(target).sum()), rate
-
     def test(self, claim: Claim, limit: float) -> PatternTest:
         """The test against chance, of order for a rule, and for a pair against the controls too.
 
         Beyond a ``limit``, the log p-value is only known to be so.
         """
-        (trials, mirror), target = self._trials(claim), self._listed(claim.y, claim.span)[0]
+        trials, target = self._trials(claim), self._listed(claim.y, claim.span)[0]
         log_p, *rates = self._chance.test(trials, target, (*claim.x, *claim.y), limit)
         if len(claim.x) == len(claim.y) == 1:
             met = self.meetings(*claim.delays, limit).get(claim.x[0], {}).get(claim.y[0])
             log_p, rates = (max(log_p, met.log_p), [*rates, met.rate]) if met else (0.0, rates)
         if log_p <= limit and claim.ordered:
-            log_p = max(log_p, self._chance.order(trials, mirror, target))
+            log_p = max(log_p, self._chance.order(trials, self._mirrored(claim), target))
         elif log_p <= limit and len(claim.x) == 1:
-            turned = self._trials(claim._replace(x=claim.y))[0], self._streams[claim.x[0]]
+            turned = self._trials(claim._replace(x=claim.y)), self._streams[claim.x[0]]
             log_p = max(log_p, self._chance.test(*turned, (*claim.y, *claim.x), limit).log_p)
         hits, size = EventStream(*trials[:2])[trials.outcomes(target) > 0], len(trials.ticks)
         delay = float(target.delay_after(hits).mean()) if claim.ordered and len(hits) else 0.0
@@ -119,14 +115,36 @@ class EpisodeTester:
         counts = claim.window, size, len(hits), cases, claim.y[0]
         return PatternTest(*counts, max(rates) * size, log_p, delay, top_share)
 
+    def _counts(self, claim: Claim) -> tuple[int, int, float]:
+        """The trials, the hits, and the chance rate at random moments."""
+        trials, target = self._trials(claim), self._listed(claim.y, claim.span)[0]
+        rate = self._chance.rate(EventStream(*trials[:2]), target, *claim.delays)
+        return len(trials.ticks), int(np.count_nonzero(trials.outcomes(target))), rate
+
     def _rough_log_p(self, claim: Claim) -> float:
         trials, hits, rate = self.counts(claim)
         return log_binomial(hits, trials, (rate * trials + 0.5) / (trials + 1))
 
-    def _trials(self, claim: Claim) -> tuple[Trials, Trials]:
-        """The first occurrence of each burst of ``x``, and the mirror image of the last."""
+    def _trials(self, claim: Claim) -> Trials:
+        """Those of a set are kept for its supersets. Those of all classes would fill the memory."""
+        find = self._shared if len(claim.x) > 1 else self._first_of_bursts
+        return find(claim._replace(y=()))
+
+    def _first_of_bursts(self, claim: Claim) -> Trials:
+        """The first occurrence of each burst of ``x``."""
         (begins, ends), (low, high) = self._listed(claim.x, claim.span), claim.delays
-        pauses = ends.gaps() - np.append(ends.ticks - begins.ticks, 0)
-        first, last = (x > high - min(low, 0) for x in (pauses[:-1], pauses[1:]))
-        taken = 0 if claim.ordered else (ends.ticks - begins.ticks)[first]
-        return Trials.of(ends[first], low, high - taken), Trials.of(begins[last], -high, -low)
+        first = self._breaks(claim)[:-1].nonzero()[0]
+        taken = 0 if claim.ordered else ends.ticks[first] - begins.ticks[first]
+        return Trials.of(ends[first], low, high - taken)
+
+    def _mirrored(self, claim: Claim) -> Trials:
+        """The mirror image in time of the last occurrence of each burst."""
+        begins, (low, high) = self._listed(claim.x, claim.span)[0], claim.delays
+        return Trials.of(begins[self._breaks(claim)[1:]], -high, -low)
+
+    def _breaks(self, claim: Claim) -> Flags:
+        """Before each occurrence of ``x`` and after the last, whether a pause parts two bursts."""
+        (begins, ends), (low, high) = self._listed(claim.x, claim.span), claim.delays
+        pauses = ends.gaps()
+        pauses[:-1] -= ends.ticks - begins.ticks
+        return pauses > high - min(low, 0)

@@ -9,7 +9,7 @@ from hypothesis import given
 
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.chance.meetings import count_meetings
-from fourfold.miners.chance.streams import ClassStreams, EventStream
+from fourfold.miners.chance.streams import ClassStreams, EventStream, occurrences
 from fourfold.miners.chance.surrogates import Chance, Trials
 from tests.miners.signatures.test_papers import as_log, events, windows
 
@@ -40,6 +40,19 @@ def test_the_meetings_of_all_pairs(rows, window):
             if label == x
         )
         assert found[i, j] == sum(min(2, z) for z in near)
+
+
+@given(events, windows)
+def test_the_occurrences_of_all_classes_together(rows, window):
+    streams, span = ClassStreams(log := as_log(rows)), window[1]
+    points = list(zip(log.sequence.tolist(), log.ticks.tolist(), log.codes.tolist(), strict=True))
+    expected = []
+    for own, now in sorted({x[:2] for x in points}):
+        latest = {x: t for k, t, x in points if k == own and now - span <= t <= now}
+        if len(latest) == len(log.classes):
+            expected.append((own, min(latest.values()), now))
+    begins, ends = occurrences([streams[x] for x in range(len(log.classes))], span)
+    assert list(zip(ends.sequence, begins.ticks, ends.ticks, strict=True)) == expected
 
 
 def test_the_test_of_order_is_the_sign_test_with_its_mid_p():
