@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
 from numba.core.caching import FunctionCache
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
+from fourfold.runtime.interpreting import Interpreter, is_interpreting
 from fourfold.runtime.source_hash import source_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,16 +30,44 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS, forceinline=True)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, is_tiered: bool = False) -> Function:
     """The function compiled on first use and cached on disk. It releases the interpreter's lock.
 
     Kernels allocate nothing: callers hand them their buffers. That lets them go without
     reference counting, which would otherwise cost more than the counting of rows.
     """
-    compiled = njit(**_OPTIONS)(function)
+    compiled, cache = njit(**_OPTIONS)(function), None
     with suppress(RuntimeError):  # Neither the package's folder nor the user's can be written.
-        compiled._cache = _KernelCache(function)
+        compiled._cache = cache = _KernelCache(function)
+    compile_for, interpreter = (
+        compiled._compile_for_args,
+        Interpreter(function, cache and cache.time_file),
+    )
+
+    def interpret(*arguments: Any) -> Any:
+        try:
+            return interpreter(*arguments)
+        except (ArithmeticError, ValueError):  # Compiled code goes on, with an infinity or NaN.
+            return compile_for(*arguments)(*arguments)
+
+    def implementation(*arguments: Any) -> Any:
+        """numba asks for this when it has no machine code for the arguments' types."""
+        if is_interpreting.get():
+            return function
+        if is_tiered and interpreter.suits(arguments) and not (cache and cache.has_entries):
+            return interpret
+        return compile_for(*arguments)
+
+    compiled._compile_for_args = implementation
     return cast(Function, compiled)
+
+
+def tiered_kernel(function: Function) -> Function:
+    """A kernel that small jobs run in Python, until it is compiled. It must give the same bits.
+
+    Its time must follow from the size of its arguments, none of which may overlap.
+    """
+    return kernel(function, is_tiered=True)
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]
@@ -54,6 +84,17 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         """
         super().__init__(function)
         self._cache_file._version += f"+{source_hash(*KERNEL_FOLDERS)}"
+
+    @property
+    def has_entries(self) -> bool:
+        with self._guard_against_spurious_io_errors():
+            return bool(self._cache_file._load_index())
+        return False
+
+    @property
+    def time_file(self) -> Path:
+        """Where the seconds are kept for which the function was interpreted."""
+        return Path(self._cache_file._index_path).with_suffix(".nbt")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba would first import all of its compiler and SciPy, which no kernel needs to run."""
@@ -74,11 +115,18 @@ def total(array: Any) -> int:
     return found
 
 
-def _popcount(context: Any, word: Any) -> Any:
+def popcount(word: Any) -> int:
+    return int(word).bit_count()
+
+
+def _ctpop(context: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), emit
 
 
-popcount = cast(Callable[[Any], int], intrinsic(_popcount))
+_instruction = intrinsic(_ctpop)
+overload(popcount, jit_options=_OPTIONS | {"forceinline": True})(
+    lambda word: lambda word: _instruction(word)
+)

@@ -11,6 +11,7 @@ from fourfold.api.explain import explain
 from fourfold.api.knowledge import exceptions
 from fourfold.api.rules import rules
 from fourfold.api.signatures import signatures
+from fourfold.runtime.interpreting import Interpreter
 
 
 def warm_tables() -> None:
@@ -38,5 +39,6 @@ def warm_logs() -> None:
 
 if __name__ == "__main__":
     logging.disable()
+    Interpreter.is_allowed = False
     warm_tables()
     warm_logs()

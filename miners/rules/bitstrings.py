@@ -17,7 +17,7 @@ from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, aligned_bits
-from fourfold.runtime.jit import inner, kernel, popcount
+from fourfold.runtime.jit import inner, popcount, tiered_kernel
 from fourfold.runtime.sizes import STEPS_PER_CALL
 
 MAX_BYTES = 4 * 2**30
@@ -121,7 +121,7 @@ def count_both(x: Bits, y: Bits, shifts: Counts) -> int:
     return total
 
 
-@kernel
+@tiered_kernel
 def count_all(x: Bits, y: Bits, z: Bits, shifts: Counts) -> int:
     """The weighted popcount of x ∧ y ∧ z."""
     total = 0
@@ -185,7 +185,7 @@ def evaluate_cedent(strings: BitStrings, cedent: Codes, out: Bits, spare: Bits) 
     return gaps
 
 
-@kernel
+@tiered_kernel
 def _tally(
     strings: BitStrings,
     antecedents: Codes,

@@ -15,7 +15,7 @@ from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.verifying import OPTIMISTIC, decide, least_base
 from fourfold.miners.rules.walk import RuleBatch, SearchTask
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-from fourfold.runtime.jit import kernel
+from fourfold.runtime.jit import kernel, tiered_kernel
 
 MAX_CELLS = 2_000_000
 """A larger cube would take over 100 MB with its rules' counts, so bit strings are used instead."""
@@ -43,7 +43,7 @@ def weights_of(table: Table) -> Counts:
     return np.empty(0, np.int64) if table.weights is None else table.weights.astype(np.int64)
 
 
-@kernel
+@tiered_kernel
 def fill_cube(
     codes: Codes, axes: Codes, sizes: Codes, weights: Counts, cells: Codes, cube: Floats
 ) -> None:

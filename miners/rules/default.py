@@ -31,7 +31,7 @@ from fourfold.miners.statistics.exact import at_least, log_fisher
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.cluster import Cluster
-from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.jit import inner, tiered_kernel
 from fourfold.runtime.progress import log as notes
 from fourfold.runtime.sizes import STEPS_PER_CALL
 from fourfold.runtime.threads import in_threads
@@ -233,7 +233,7 @@ def _search_pass(data: _KernelInput, job: Pass, stop: Event) -> Codes:
     return np.concatenate(found)
 
 
-@kernel
+@tiered_kernel
 def _search_triples(
     data: _KernelInput,
     x: int,

@@ -9,7 +9,7 @@ import numpy as np
 from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.runtime.arrays import Bits, Codes, Floats, distinct_rows
-from fourfold.runtime.jit import kernel, popcount
+from fourfold.runtime.jit import popcount, tiered_kernel
 from fourfold.runtime.sizes import KEPT_BYTES, STEPS_PER_CALL
 from fourfold.runtime.threads import in_threads
 
@@ -53,7 +53,7 @@ def _bit_strings(table: Table) -> Callable[[Boolean | None], Bits]:
     return rows
 
 
-@kernel
+@tiered_kernel
 def _add_up(bits: Bits, conjunctions: Codes, numbers: Floats, sums: Floats) -> None:
     one = np.uint64(1)
     for i in range(len(conjunctions)):

@@ -13,7 +13,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.quantifiers import Kind, Missing, Quantifier
 from fourfold.miners.statistics.exact import TIE, at_least, log_binomial, log_fisher
 from fourfold.runtime.arrays import Counts, Flags, Floats
-from fourfold.runtime.jit import inner, kernel, total
+from fourfold.runtime.jit import inner, kernel, tiered_kernel, total
 
 DELETE, SECURED, OPTIMISTIC = range(3)
 
@@ -77,7 +77,7 @@ def _term_holds(kind: int, x: float, y: float, a: int, b: int, c: int, d: int) -
     return r * k > 0 and at_least(a * n, q, r * k, p if kind == Kind.LIFT.value else p + q)
 
 
-@kernel
+@tiered_kernel
 def holds(terms: Floats, a: int, b: int, c: int, d: int) -> bool:
     """Whether all encoded terms are true of a four-fold table."""
     for i in range(len(terms)):
@@ -250,7 +250,7 @@ def decide(terms: Floats, missing: int, f: Counts) -> Decision:
     )
 
 
-@kernel
+@tiered_kernel
 def _decide_all(terms: Floats, missing: int, tallies: Counts, true: Flags, counts: Counts) -> None:
     for i in range(len(true)):
         true[i], counts[i, 0], counts[i, 1], counts[i, 2], counts[i, 3] = decide(

@@ -1,12 +1,12 @@
 """Exact tests on counts. P-values are natural logarithms, so that strong findings still rank."""
 
-from math import lgamma, log, log1p
+from math import exp, log, log1p, pi
 from typing import Any
 
 import numpy as np
 
 from fourfold.runtime.arrays import Counts, Floats
-from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.jit import inner, tiered_kernel
 
 TIE = 1e-10
 """A log p-value this near to its level is at the level: 1/20 must pass ``<= 0.05``."""
@@ -14,6 +14,8 @@ ROUNDING = 1e-11
 """The share of a sum of squares below which only rounding errors are left."""
 
 _WORDS = np.uint64
+_EXACT_FACTORIALS = 16
+"""From here on, the first term that the series leaves out is below a double's last bit."""
 
 
 @inner
@@ -27,8 +29,21 @@ def at_least(x: int, p: int, y: int, q: int) -> bool:
 
 
 @inner
+def _log_factorial(n: int) -> float:
+    """Stirling's series. Python's ``lgamma`` and the compiled one differ in their last bits."""
+    if n < _EXACT_FACTORIALS:
+        product = 1.0
+        for factor in range(2, n + 1):
+            product *= factor
+        return log(product)
+    x = 1 / (float(n) * n)
+    series = (1 / 12 - x * (1 / 360 - x * (1 / 1260 - x * (1 / 1680 - x / 1188)))) / n
+    return n * (log(n) - 1) + log(2 * pi * n) / 2 + series
+
+
+@inner
 def _log_choose(n: int, k: int) -> float:
-    return lgamma(n + 1.0) - lgamma(k + 1.0) - lgamma(n - k + 1.0)
+    return _log_factorial(n) - _log_factorial(k) - _log_factorial(n - k)
 
 
 @inner
@@ -43,14 +58,14 @@ def _hypergeometric_tail(a: int, b: int, c: int, d: int) -> float:
     return min(0.0, first + log(total))
 
 
-@kernel
+@tiered_kernel
 def log_fisher(a: int, b: int, c: int, d: int) -> float:
     """Fisher's one-sided log p-value: of an a at least so great, given the margins."""
     if a == 0 or d == 0:
         return 0.0
     if a * d > b * c:
         return _hypergeometric_tail(a, b, c, d)
-    return log1p(-np.exp(_hypergeometric_tail(b + 1, a - 1, d - 1, c + 1)))
+    return log1p(-exp(_hypergeometric_tail(b + 1, a - 1, d - 1, c + 1)))
 
 
 @inner
@@ -65,17 +80,17 @@ def _binomial_tail(successes: int, trials: int, p: float) -> float:
     return min(0.0, first + log(total))
 
 
-@kernel
+@tiered_kernel
 def log_binomial(successes: int, trials: int, p: float) -> float:
     """The log of the binomial tail: the chance of at least so many successes."""
     if successes <= 0:
         return 0.0
     if successes > trials * p:
         return _binomial_tail(successes, trials, p)
-    return log1p(-np.exp(_binomial_tail(trials - successes + 1, trials, 1 - p)))
+    return log1p(-exp(_binomial_tail(trials - successes + 1, trials, 1 - p)))
 
 
-@kernel
+@tiered_kernel
 def _log_fishers(tables: Counts, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = log_fisher(tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3])
@@ -100,7 +115,7 @@ def _log_point(a: int, b: int, c: int, d: int) -> float:
     return _log_choose(a + b, a) + _log_choose(c + d, c)
 
 
-@kernel
+@tiered_kernel
 def _log_two_sided_fishers(tables: Counts, out: Floats) -> None:
     for i in range(len(out)):
         a, b, c, d = tables[i, 0], tables[i, 1], tables[i, 2], tables[i, 3]
@@ -118,7 +133,7 @@ def _log_two_sided_fishers(tables: Counts, out: Floats) -> None:
         out[i] = log_fisher(a, b, c, d)
         if far <= min(a, d):
             other = log_fisher(b + far, a - far, d - far, c + far)
-            out[i] = min(0.0, max(out[i], other) + log1p(np.exp(-abs(out[i] - other))))
+            out[i] = min(0.0, max(out[i], other) + log1p(exp(-abs(out[i] - other))))
 
 
 def log_fisher_two_sided(a: Any, b: Any, c: Any, d: Any) -> Floats:

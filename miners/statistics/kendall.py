@@ -8,7 +8,7 @@ import numpy as np
 
 from fourfold.inputs.tables.ranks import Ranks
 from fourfold.runtime.arrays import Codes, Counts, Floats
-from fourfold.runtime.jit import inner, kernel
+from fourfold.runtime.jit import inner, tiered_kernel
 from fourfold.runtime.tallies import tally
 
 _SMALL = 50
@@ -104,7 +104,7 @@ def _standardise(sums: Floats) -> None:
     sums[1], sums[2], sums[3] = score / scale, corrected / sqrt(variance), sqrt(variance) / scale
 
 
-@kernel
+@tiered_kernel
 def _sum_tables(tables: Codes, above: Floats, sums: Floats) -> None:
     """``above`` has the sum of each column over the rows of the table that are done."""
     for i in range(len(tables)):
@@ -126,7 +126,7 @@ def _sum_tables(tables: Codes, above: Floats, sums: Floats) -> None:
         _standardise(sums[i])
 
 
-@kernel
+@tiered_kernel
 def _sort_by_rank(x: Codes, y: Codes, places: Counts, rows: Codes, points: Codes) -> None:
     for i in range(len(x)):
         if x[i] >= 0:
@@ -143,7 +143,7 @@ def _fenwick_add(tree: Codes, rank: int, weight: int) -> None:
         position += position & -position
 
 
-@kernel
+@tiered_kernel
 def _concordance(points: Codes, edges: Codes, work: Codes, sums: Floats) -> None:
     """Knight's method in O(n log n), with a Fenwick tree in place of the merge sort.
 

@@ -1,0 +1,82 @@
+"""Running a kernel in Python while that is cheaper than compiling it, as in tiered compilation."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+from time import thread_time
+from typing import Any
+
+import numpy as np
+
+COMPILING_SECONDS = 1.5
+"""About what a kernel takes to compile. To interpret for as long at most doubles the cost."""
+_MOST_BYTES = 2**18
+"""With larger arguments, a single call could take longer than that."""
+
+is_interpreting = ContextVar("is_interpreting", default=False)
+
+
+class Interpreter:
+    """A kernel's function, and the seconds that this run and earlier ones have spent in it."""
+
+    is_allowed = True
+    """False while kernels are compiled ahead of time."""
+
+    def __init__(self, function: Callable[..., Any], record: Path | None) -> None:
+        self._function, self._record = function, record
+
+    @cached_property
+    def _spent(self) -> float:
+        with suppress(OSError, ValueError):
+            return float(self._record.read_bytes()) if self._record else 0.0
+        return 0.0
+
+    def suits(self, arguments: tuple[Any, ...]) -> bool:
+        is_small = sum(x.nbytes for x in _arrays(arguments)) <= _MOST_BYTES
+        return self.is_allowed and is_small and self._spent < COMPILING_SECONDS
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Call the function on copies, so that an error leaves the arguments as they were.
+
+        Only what it has changed is written back, since other threads may fill the rest.
+        """
+        start, token = thread_time(), is_interpreting.set(True)
+        before = _widened(arguments)
+        after = _widened(before)
+        try:
+            with np.errstate(all="ignore"):
+                result = self._function(*after)
+        finally:
+            is_interpreting.reset(token)
+            self._spend(thread_time() - start)
+        for own, old, new in zip(*map(_arrays, (arguments, before, after)), strict=True):
+            if own.flags.writeable:
+                np.copyto(own, new, "unsafe", where=old != new)
+        return result
+
+    def _spend(self, seconds: float) -> None:
+        self._spent += seconds
+        if self._record:
+            with suppress(OSError):
+                self._record.write_text(f"{self._spent:.3f}")
+
+
+def _arrays(value: Any) -> Iterator[Any]:
+    if isinstance(value, np.ndarray):
+        yield value
+    elif isinstance(value, tuple):
+        for part in value:
+            yield from _arrays(part)
+
+
+def _widened(value: Any) -> Any:
+    """A copy in which integers have 64 bits, as in all of numba's arithmetic, unlike NumPy's."""
+    if isinstance(value, tuple):
+        parts = map(_widened, value)
+        return type(value)(*parts) if hasattr(value, "_fields") else tuple(parts)
+    if isinstance(value, np.ndarray | np.integer):
+        is_narrow = value.dtype.kind in "iu" and value.itemsize < 8
+        return value.astype(np.int64 if is_narrow else value.dtype)
+    return value
