@@ -11,11 +11,13 @@ else by name.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
 from enum import Enum, auto
 from functools import cache
+from operator import attrgetter
 from types import NoneType
 from typing import (
+    TYPE_CHECKING,
     Any,
     ClassVar,
     NamedTuple,
@@ -60,35 +62,75 @@ class Iri(str):
     """A link to something that is described elsewhere."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Resource:
-    iri: str
-
-    rdf_types: ClassVar[tuple[str, ...]] = ()
-    """All of its classes, so that queries need no reasoner. Its own comes first."""
-
-    def __post_init__(self) -> None:
-        for name in _several_valued(type(self)):
-            if len(values := getattr(self, name)) > 1:
-                vars(self)[name] = in_order(values)
-
-
-Record = TypeVar("Record", bound=Resource)
+Record = TypeVar("Record", bound="Resource")
 Value = TypeVar("Value")
 Number = TypeVar("Number", float, float | None)
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 def record(*rdf_types: str) -> Callable[[type[Record]], type[Record]]:
-    """A decorator for a record of some RDF classes, beside those of the records that it extends."""
+    """A decorator for a record of some RDF classes, beside those of the records that it extends.
+
+    All share the methods of ``Resource``. To generate each class's own would slow every start.
+    """
 
     def declare(kind: Any) -> Any:
-        inherited = (x for base in kind.__bases__ for x in base.rdf_types)
+        inherited = (x for base in kind.__bases__ for x in getattr(base, "rdf_types", ()))
         kind.rdf_types = tuple(dict.fromkeys((*rdf_types, *inherited)))
-        kind.__hash__ = lambda self: hash(self.iri)
-        return dataclass(frozen=True, kw_only=True)(kind)
+        kind.__doc__ = kind.__doc__ or kind.__name__  # Or dataclass would work out a signature.
+        return dataclass(init=False, repr=False, eq=False, kw_only=True)(kind)
 
     return declare
+
+
+@record()
+class Resource:
+    iri: str
+
+    rdf_types: ClassVar[tuple[str, ...]] = ()
+    """All of its classes, so that queries need no reasoner. Its own comes first."""
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, **values: Any) -> None:
+            names, defaults, _ = _layout(type(self))
+            if (values := defaults | values).keys() != names:
+                raise TypeError(f"{type(self).__name__} lacks or has no {values.keys() ^ names}")
+            for name in _several_valued(type(self)):
+                if len(values[name]) > 1:
+                    values[name] = in_order(values[name])
+            vars(self).update(values)
+
+        def __setattr__(self, name: str, value: object) -> None:
+            raise FrozenInstanceError(name)
+
+    def __eq__(self, other: object) -> bool:
+        values = _layout(type(self)).values
+        return self is other or (type(other) is type(self) and values(self) == values(other))
+
+    def __hash__(self) -> int:
+        return hash(self.iri)
+
+    def __repr__(self) -> str:
+        values = (f"{x.name}={getattr(self, x.name)!r}" for x in fields(self))
+        return f"{type(self).__name__}({', '.join(values)})"
+
+
+class _Layout(NamedTuple):
+    names: frozenset[str]
+    defaults: dict[str, Any]
+    values: Callable[[Any], object]
+
+
+@per_class
+def _layout(kind: Any) -> _Layout:
+    """Records are immutable throughout, so one default serves all of a class."""
+    own = {
+        x.name: x.default if x.default_factory is MISSING else x.default_factory()
+        for x in fields(kind)
+    }
+    defaults = {name: x for name, x in own.items() if x is not MISSING}
+    return _Layout(frozenset(own), defaults, attrgetter(*own))
 
 
 class Property(NamedTuple):
@@ -152,7 +194,7 @@ def _position(value: object) -> tuple[float, str]:
 
 
 def unchecked(kind: type[Record], values: dict[str, Any]) -> Record:
-    """A record of values that are complete and in order, at a fifth of a constructor's cost."""
+    """A record of values that are complete and in order, which is quicker to make."""
     made = object.__new__(kind)
     object.__setattr__(made, "__dict__", values)
     return made

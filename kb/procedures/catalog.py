@@ -18,29 +18,71 @@ class Entry(NamedTuple):
     class_name: str
     summary: str = ""
     """With one, the name is a ``kind`` of question in studies, a function and a command."""
+    records: str = ""
+    """The module in ``ontology/kinds`` that has its records, if that has another name."""
 
 
 PROCEDURES = (
     Entry("rules", "RuleProcedure", "Mine GUHA rules, and hold them against the knowledge."),
     Entry("deviations", "DeviationProcedure", "Find what changed, and which machine is off."),
     Entry("drivers", "DriverProcedure", "Find what drives an outcome, and by how much."),
-    Entry("explain", "ExplainProcedure", "Find the few rules that account for an outcome."),
-    Entry("contrasts", "ContrastProcedure"),
-    Entry("histograms", "HistogramProcedure", "Find where a histogram changes its shape."),
-    Entry("trends", "TrendProcedure", "Find where a trend appears, vanishes or turns round."),
-    Entry("actions", "ActionProcedure", "Find changes of settings that go with a better outcome."),
-    Entry("knowledge", "KnowledgeProcedure"),
+    Entry(
+        "explain",
+        "ExplainProcedure",
+        "Find the few rules that account for an outcome.",
+        records="causes",
+    ),
+    Entry("contrasts", "ContrastProcedure", records="rules"),
+    Entry(
+        "histograms",
+        "HistogramProcedure",
+        "Find where a histogram changes its shape.",
+        records="claims",
+    ),
+    Entry(
+        "trends",
+        "TrendProcedure",
+        "Find where a trend appears, vanishes or turns round.",
+        records="claims",
+    ),
+    Entry(
+        "actions",
+        "ActionProcedure",
+        "Find changes of settings that go with a better outcome.",
+        records="claims",
+    ),
+    Entry("knowledge", "KnowledgeProcedure", records="items"),
     Entry("follow_ups", "FollowUpProcedure"),
-    Entry("exceptions", "ExceptionProcedure", "Find groups of rows that go against an item."),
-    Entry("suggestions", "SuggestionProcedure"),
+    Entry(
+        "exceptions",
+        "ExceptionProcedure",
+        "Find groups of rows that go against an item.",
+        records="items",
+    ),
+    Entry("suggestions", "SuggestionProcedure", records="items"),
     Entry("copies", "CopyProcedure", "Find columns that move as one, and sensors that fail."),
     Entry("alarms", "AlarmProcedure", "Assess an alarm system, and find what to change."),
-    Entry("log", "LogProcedure"),
-    Entry("relations", "RelationProcedure", "Find which events follow which, and how soon."),
-    Entry("signatures", "SignatureProcedure", "Find the chains of events that announce a class."),
+    Entry("log", "LogProcedure", records="logs"),
+    Entry(
+        "relations",
+        "RelationProcedure",
+        "Find which events follow which, and how soon.",
+        records="chains",
+    ),
+    Entry(
+        "signatures",
+        "SignatureProcedure",
+        "Find the chains of events that announce a class.",
+        records="chains",
+    ),
     Entry("episodes", "EpisodeProcedure", "Find events that occur together, or in a row."),
-    Entry("episode_rules", "EpisodeRuleProcedure"),
-    Entry("patterns", "PatternProcedure", "Find combinations too common, or too rare, for chance."),
+    Entry("episode_rules", "EpisodeRuleProcedure", records="episodes"),
+    Entry(
+        "patterns",
+        "PatternProcedure",
+        "Find combinations too common, or too rare, for chance.",
+        records="hypercells",
+    ),
 )
 
 KINDS = {x.name: x.summary for x in PROCEDURES if x.summary}
@@ -61,4 +103,6 @@ def procedures() -> Iterator["AnyProcedure"]:
 
 def procedure_of(kind: type) -> "AnyProcedure | None":
     """The first procedure whose answers, or findings, are of this class."""
-    return next((x for x in procedures() if kind in (x.answer_type, x.finding_type)), None)
+    module = kind.__module__.rpartition(".")[2]
+    found = (procedure(x.name) for x in PROCEDURES if (x.records or x.name) == module)
+    return next((x for x in found if kind in (x.answer_type, x.finding_type)), None)

@@ -10,8 +10,7 @@ from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage, special
-from scipy.linalg import lapack
+from scipy import fft, special
 
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.statistics.exact import ROUNDING
@@ -109,7 +108,7 @@ def _orthonormal(combinations: Floats, gram: Floats) -> Floats:
     """Combinations of the series that span the same as these, and are orthonormal."""
     if not len(combinations):
         return combinations
-    values, vectors, _ = lapack.dsyev(combinations @ gram @ combinations.T)
+    values, vectors = np.linalg.eigh(combinations @ gram @ combinations.T)
     kept = values > ROUNDING
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ combinations)
 
@@ -188,6 +187,8 @@ class Spectrum(NamedTuple):
 
     def peaks(self, waves: Floats) -> Floats:
         """For each frequency of a series with this spectrum, the height of its peak, or 1."""
+        from scipy import ndimage  # Slow to import.
+
         power = ndimage.uniform_filter1d((waves * self.whitening()) ** 2, _PEAK_WIDTH)
         excess = power / max(1e-300, np.median(power[::_PEAK_WIDTH]))
         return np.where(excess > _PEAK_HEIGHT, excess, 1)
