@@ -1,6 +1,6 @@
 """``python -m benchmarks [NAME...]`` runs the named benchmarks, or all of them.
 
-The words after ``real`` choose among its parts and tables.
+The words after ``real`` or ``defaults`` choose among its parts and tables.
 """
 
 import sys
@@ -9,12 +9,12 @@ from pkgutil import iter_modules
 
 import benchmarks
 
-HELPERS = ("__main__", "real_tables", "timing")
+HELPERS = ("__main__", "real_tables", "release", "timing")
 
 names = [x.name for x in iter_modules(benchmarks.__path__) if x.name not in HELPERS]
-words = sys.argv[1:] or sorted(names, key="real".__eq__)
+words = sys.argv[1:] or names
 for place, name in enumerate(words, 1):
     print(f"\n## {name}\n", flush=True)
-    if name == "real":
-        sys.exit(import_module("benchmarks.real").main(*words[place:]))
+    if sys.argv[1:] and name in ("real", "defaults"):
+        sys.exit(import_module(f"benchmarks.{name}").main(*words[place:]))
     import_module(f"benchmarks.{name}").main()

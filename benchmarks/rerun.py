@@ -1,31 +1,14 @@
 """Whole runs of a study, beside the last release: the first, and those after small edits."""
 
-import io
-import os
 import shutil
-import subprocess
-import sys
-import tarfile
 import tempfile
 from pathlib import Path
 from time import perf_counter
 
+from benchmarks.release import RELEASE, ROOT, python, versions
 from benchmarks.timing import SHARED, header, row
 
-ROOT = Path(__file__).parent.parent
-RELEASE = "07459b5"
 YEARS = sorted((SHARED / "data/tables/gas-turbine").glob("gt_*.csv"))
-
-
-def released(folder):
-    """A folder from which Python imports the released package."""
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder / "checkout", filter="data")
-    package = (folder / "checkout/app").rename(folder / "fourfold")
-    for name in ("grammar", "kb", "miners", "ontology", "reports"):
-        (folder / "checkout" / name).rename(package / name)
-    return folder
 
 
 def gas_turbine(folder, years):
@@ -36,14 +19,6 @@ def gas_turbine(folder, years):
     )
     (folder / "knowledge.txt").write_text("TIT ++ TEY\nAT +- NOX\n")
     return folder
-
-
-def python(*arguments, path, cwd):
-    """What a new Python prints, with a folder at the front of its path."""
-    settings = os.environ | {"FOURFOLD_CACHE": str(Path(cwd, "cache")), "PYTHONPATH": str(path)}
-    settings.pop("PYTHONDONTWRITEBYTECODE", None)
-    line = [sys.executable, *arguments]
-    return subprocess.run(line, cwd=cwd, env=settings, capture_output=True, check=True).stdout
 
 
 def run(study, path):
@@ -75,14 +50,14 @@ def main():
     header("Study", "Run", "Seconds", f"Seconds of {RELEASE}", "Ratio")
     with tempfile.TemporaryDirectory() as name:
         room = Path(name)
-        versions = {"now": "", "released": released(room / "release")}
-        for version, path in versions.items():  # This compiles the kernels.
+        paths = versions(room / "release")
+        for version, path in paths.items():  # This compiles the rarer kernels.
             for title, (write, _) in list(studies.items())[:2]:
                 run(write(room / version / "warm" / title), path)
         for title, (write, item) in studies.items():
-            now, then = (write(room / version / title) for version in versions)
+            now, then = (write(room / version / title) for version in paths)
             for edit, _ in zip(edits(now, item), edits(then, item), strict=True):
-                ours, theirs = run(now, ""), run(then, versions["released"])
+                ours, theirs = run(now, paths["now"]), run(then, paths[RELEASE])
                 row(title, edit, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}")
 
 

@@ -6,17 +6,15 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, TypeVar, cast
-
-from threadpoolctl import ThreadpoolController
 
 from fourfold.runtime import progress, source_hash
 from fourfold.runtime.cache import Cache
 from fourfold.runtime.cluster import Cluster, connected
 from fourfold.runtime.progress import log
 from fourfold.runtime.result_cache import fingerprint, pack, unpack
-from fourfold.runtime.threads import thread_count
+from fourfold.runtime.threads import limited_to, one_blas_thread
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -30,7 +28,6 @@ class Runner:
     def __init__(
         self, threads: int | None = None, cluster: Cluster | None = None, cache: bool = False
     ) -> None:
-        thread_count(threads)  # A bad number is refused even if the cache has every result.
         self.threads, self._cluster, self._cache = (
             threads,
             cluster,
@@ -45,7 +42,7 @@ class Runner:
     def search(
         self, miner: Callable[..., Result], *arguments: object, sliced: bool = False
     ) -> Result:
-        """``miner(*arguments, threads=...)``, whose result must depend on the arguments alone.
+        """``miner(*arguments)``, whose result must depend on the arguments alone.
 
         A ``sliced`` miner also takes ``cluster``, and sends its own slices there.
         """
@@ -53,7 +50,8 @@ class Runner:
 
         def mine() -> Result:
             if sliced or not self._cluster:
-                return miner(*arguments, threads=self.threads, **options)
+                with limited_to(self.threads):
+                    return miner(*arguments, **options)
             packed = self._cluster.call(partial(_on_worker, miner, self.threads or 1), *arguments)
             return cast(Result, _unpacked(packed, arguments))
 
@@ -131,31 +129,20 @@ class _WorkerRunner(Runner):
 @contextmanager
 def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iterator[Runner]:
     """A runner that is connected to a Dask scheduler, if one is named."""
-    with connected(scheduler) as cluster, _one_blas_thread():
+    with connected(scheduler) as cluster, one_blas_thread():
         yield (runner := Runner(threads, cluster, cache))
     if reused := sum(runner.reused):
         log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))
 
 
-def _one_blas_thread() -> Any:
-    """Most matrices are small, and the idle threads of BLAS would spin."""
-    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
-
-
-@lru_cache(1)
-def _libraries(modules: int) -> ThreadpoolController:
-    """The loaded libraries that have threads. They take long to find, and come with modules."""
-    return ThreadpoolController()
-
-
 def _on_worker(miner: Callable[..., Any], threads: int, *arguments: object) -> bytes:
-    with _noting_warnings() as warnings, _one_blas_thread():
-        return pack((miner(*arguments, threads=threads), warnings), arguments)
+    with _noting_warnings() as warnings, limited_to(threads):
+        return pack((miner(*arguments), warnings), arguments)
 
 
 def _stage_on_worker(stage: Callable[[], Any], runner: Runner) -> tuple[bytes, dict[bytes, bytes]]:
     assert isinstance(runner, _WorkerRunner)
-    return _on_worker(lambda threads: stage(), 1), runner.results
+    return _on_worker(stage, 1), runner.results
 
 
 def _unpacked(packed: bytes, arguments: Sequence[object]) -> Any:

@@ -1,11 +1,17 @@
-"""Jobs on a pool of threads, which Ctrl-C can stop."""
+"""The limit on threads, and jobs on a pool of them, which Ctrl-C can stop."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.runtime import progress
@@ -14,30 +20,57 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def thread_count(threads: int | None) -> int:
-    """How many threads to use: those asked for, or one for each core."""
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@contextmanager
+def limited_to(threads: int | None) -> Iterator[None]:
+    """A context in which all work keeps to so many threads. None sets no limit of its own."""
     if threads is None:
-        usable = getattr(os, "sched_getaffinity", None)
-        return len(usable(0)) if usable else os.cpu_count() or 1
+        yield
+        return
     if threads < 1:
         raise FourfoldError("threads must be at least 1.")
-    return threads
+    token = _limit.set(threads)
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        _limit.reset(token)
+
+
+def thread_count() -> int:
+    """How many threads to use: those asked for, or one for each core."""
+    usable = getattr(os, "sched_getaffinity", None)
+    return _limit.get() or (len(usable(0)) if usable else os.cpu_count() or 1)
+
+
+def one_blas_thread() -> Any:
+    """Most matrices are small, and the idle threads of BLAS would spin."""
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """The loaded libraries that have threads. They take long to find, and come with modules."""
+    return ThreadpoolController()
 
 
 def in_threads(
     description: str,
     work: Callable[[Job, Event], Result],
     jobs: Sequence[Job],
-    threads: int | None,
+    threads: int | None = None,
     first_alone: bool = True,
 ) -> Iterator[Result]:
     """The result of each job, in order. Long work must return soon after its event is set.
 
     The first job runs alone in the calling thread, where Ctrl-C can also interrupt the compiler.
     """
-    stop, count = Event(), thread_count(threads)
+    stop, count = Event(), threads or thread_count()
     here = len(jobs) if count == 1 else int(first_alone)
-    with progress.task(description, len(jobs)) as advance, ThreadPoolExecutor(count) as pool:
+    pool = ThreadPoolExecutor(count, initializer=_limit.set, initargs=(1,))
+    with progress.task(description, len(jobs)) as advance, pool:
         try:
             for job in jobs[:here]:
                 yield work(job, stop)
@@ -56,6 +89,9 @@ def in_threads(
 
 def ahead(results: Iterator[Result]) -> Iterator[Result]:
     """The same results, none of which is None. Each is made while the one before is in use."""
+    if thread_count() == 1:
+        yield from results
+        return
     with ThreadPoolExecutor(1) as pool:
         result = next(results, None)
         while result is not None:

@@ -40,6 +40,7 @@ from fourfold.ontology.kinds.hypercells import HypercellAnswer, conditions
 from fourfold.ontology.records import Report
 from fourfold.runtime.arrays import Floats
 from fourfold.runtime.progress import log
+from fourfold.runtime.threads import limited_to
 
 _WEIGHT = "sample weight"
 
@@ -151,9 +152,10 @@ class PatternClassifier:
             table = read_site(sheet, Knowledge(), numbers, **options).table
             table, target, values = _with_classes(table, sheet, y)
         settings = {"order": self.order, "alpha": self.alpha, "test": self.test}
-        learnt = fit_classifier(
-            table, HypercellSettings.check({"target": target.name, **settings}), self.threads
-        )
+        with limited_to(self.threads):
+            learnt = fit_classifier(
+                table, HypercellSettings.check({"target": target.name, **settings})
+            )
         if not learnt:
             raise FourfoldError("no row has a class to learn from.")
         meanings = [target.literal(1 << code) for code in learnt] if target.size > 1 else []

@@ -17,6 +17,7 @@ from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.settings import Option, Settings
 from fourfold.inputs.tables.row_clues import RowSettings
 from fourfold.inputs.tables.settings import JoinSettings, TableSettings
+from fourfold.runtime.threads import limited_to
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -75,7 +76,7 @@ def takes(*settings: type[Settings]) -> Callable[[Function], Function]:
         @wraps(function)
         def public(*arguments: Any, **keywords: Any) -> Any:
             require_known("argument", keywords, parameters)
-            with in_terms_of(as_options(parameters)):
+            with in_terms_of(as_options(parameters)), limited_to(keywords.get("threads")):
                 return function(*arguments, **keywords)
 
         vars(public)["__signature__"] = own.replace(parameters=list(parameters.values()))

@@ -2,6 +2,8 @@
 
 import io
 import logging
+import os
+import re
 import sys
 import warnings
 from collections import Counter
@@ -48,12 +50,21 @@ class _Command(TyperCommand):
                 raise FourfoldError(f"{x.opts[0]} is given {times} times, but takes one value.")
         return super().parse_args(ctx, args)
 
+    def invoke(self, ctx: Any) -> Any:
+        """Some work is put off until a result is printed, and keeps to the threads too."""
+        from fourfold.runtime.threads import limited_to
+
+        with limited_to(ctx.params.get("threads")):
+            return super().invoke(ctx)
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, by default with the arguments of the process, and exit."""
     if arguments is None:
         arguments = sys.argv[1:]
         collect_cycles_rarely()
+        if threads := re.search(r"\0--threads[\0=]([1-9]\d*)", "\0".join(arguments)):
+            os.environ["POLARS_MAX_THREADS"] = threads[1]  # polars reads it when it is imported.
         display.start()
         if not sys.warnoptions:  # A library's warnings are for its developers.
             warnings.simplefilter("ignore")

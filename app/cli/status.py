@@ -19,6 +19,9 @@ _PATIENCE = 1.0
 """The seconds that a stage lasts before it is shown. Quicker ones would only flicker."""
 _EVERY = 10.0
 """The seconds between lines in a log file, which stays readable even after a long run."""
+_LEAST_MARKS, _STEADY = 10, 1.5
+"""The time left is told from a tenth of the work and ten steps on, if the pace of its two halves
+differs by no more than this factor. Fewer or less even steps say little of the rest."""
 _GRACE = 0.5
 """The seconds that work has to clean up after Ctrl-C, before the user would press it again."""
 
@@ -29,6 +32,8 @@ class Stage:
     ) -> None:
         self._description, self._total, self._clock = description, total, clock
         self._start, self._done = clock(), 0.0
+        self._marks = [(0.0, 0.0)]
+        """The steps done and the seconds taken, at each whole percent."""
 
     @property
     def seconds(self) -> float:
@@ -36,13 +41,25 @@ class Stage:
 
     def advance(self, steps: float) -> None:
         self._done += steps
+        if self._done >= self._marks[-1][0] + self._total / 100:
+            self._marks.append((self._done, self.seconds))
+
+    @property
+    def _is_steady(self) -> bool:
+        """Whether the first and the second half of the steps so far have gone at a like pace."""
+        if len(self._marks) <= _LEAST_MARKS:
+            return False
+        done, seconds = self._marks[len(self._marks) // 2]
+        paces = seconds / done, (self.seconds - seconds) / (self._done - done)
+        return max(paces) <= _STEADY * min(paces)
 
     def __str__(self) -> str:
         if not 0 < self._done < self._total:
             return f"{self._description}: {_duration(self.seconds)} so far"
         share = self._done / self._total
-        left = _duration(self.seconds * (1 - share) / share)
-        return f"{self._description}: {int(100 * share)}%, about {left} left"
+        left = f"about {_duration(self.seconds * (1 - share) / share)} left"
+        time = left if self._is_steady else f"{_duration(self.seconds)} so far"
+        return f"{self._description}: {int(100 * share)}%, {time}"
 
 
 def _duration(seconds: float) -> str:

@@ -255,7 +255,7 @@ class Pool:
                     raise
                 return str(error)
 
-        threads = min(_MOST_THREADS, thread_count(None)) if self._ends[-1] >= MANY_ROWS else 1
+        threads = min(_MOST_THREADS, thread_count()) if self._ends[-1] >= MANY_ROWS else 1
         made = dict(zip(names, in_threads("Binning columns", attempt, names, threads), strict=True))
         found = {name: x for name, x in made.items() if not isinstance(x, str)}
         left_out = {name: x for name, x in made.items() if isinstance(x, str)}

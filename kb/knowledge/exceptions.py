@@ -125,7 +125,6 @@ def corrected_exceptions(
     table: Table,
     within: Sequence[str] = (),
     overruled: Sequence[Boolean] = (),
-    threads: int | None = None,
 ) -> Exceptions:
     """The subgroups in which an item's unbinned trend is significantly reversed.
 
@@ -136,7 +135,7 @@ def corrected_exceptions(
     offered, own = _offered(item, table, within), [item.condition] if item.condition else []
     searched = _without(table, item, overruled) if overruled else table
     test, is_wide = _TrendTest(item, searched), comb(len(offered), 2) > ALL_PAIRS_UP_TO
-    threads = threads if table.length >= MANY_ROWS else 1
+    threads = None if table.length >= MANY_ROWS else 1
     if is_wide and not within:
         folded = stand_ins(table, attributes_of(*sides(item)), ())
         offered = [x for x in offered if x.name not in folded]
@@ -317,7 +316,6 @@ def paper_exceptions(
     table: Table,
     quantifier: Quantifier,
     within: Sequence[str] = (),
-    threads: int | None = None,
 ) -> Exceptions:
     """Every true τ ≈ σ / χ with τ ≈ σ in Cons of the opposite item but not of the item."""
     # Only the rule between medium levels is a consequence of both.

@@ -164,13 +164,11 @@ class Aim(NamedTuple):
     """Each row's stratum of the prognostic score: what the other known causes predict."""
 
 
-def mine(
-    table: Table, settings: ActionSettings, aims: Sequence[Aim], threads: int | None = None
-) -> Mined:
+def mine(table: Table, settings: ActionSettings, aims: Sequence[Aim]) -> Mined:
     """The stable parts under which a change meets the quantifier, or may help."""
     flexible = attributes_of(*(x.changes.states[0] for x in aims))
     offered = [] if settings.condition else offered_attributes(table, settings)
     stable = [x for x in offered if is_apart([x.name], flexible, table.schema)]
     subjects = [partial(ActionSubject, table, x.changes, x.succedent, x.strata) for x in aims]
-    found = search(table, settings, subjects, stable, threads)
+    found = search(table, settings, subjects, stable)
     return found._replace(frame=found.frame.rename({"condition": "stable"}))

@@ -39,7 +39,7 @@ class Assessment:
     """Whether the log is one of cases, whose events are no alarms to be suppressed."""
 
 
-def assess(log: Log, settings: AlarmSettings, threads: int | None = None) -> Assessment:
+def assess(log: Log, settings: AlarmSettings) -> Assessment:
     """A log's assessment. A sequence is a device, whose alarms chatter and clear on their own."""
     streams, timed = log.derived(ClassStreams), log.in_seconds and len(log) > 0
     (raises, names), causes = raises_of(log), CauseFinder(streams)

@@ -37,7 +37,7 @@ class LogProfile(NamedTuple):
     """For a log of cases, what ``pathways`` gives."""
 
 
-def profile(log: Log, threads: int | None = None) -> LogProfile:
+def profile(log: Log) -> LogProfile:
     course = pathways(log) if is_log_of_cases(log) else None
     if not log.in_seconds:
         return LogProfile(timers(log), course=course)

@@ -48,7 +48,7 @@ def describe(question: RuleSettings) -> str:
     )
 
 
-def mine(table: Table, question: RuleSettings, threads: int | None = None) -> RuleSet:
+def mine(table: Table, question: RuleSettings) -> RuleSet:
     """The rules of which the quantifier is true, or without one those of the default question."""
     assert isinstance(table, BasketTable)
     size, longest = candidates(table, question), question.length or USUAL_LENGTH

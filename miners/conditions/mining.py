@@ -52,7 +52,6 @@ def search(
     settings: ConditionSettings,
     subjects: Sequence[SubjectMaker],
     offered: Sequence[Attribute],
-    threads: int | None,
     shortest: int = 0,
 ) -> Mined:
     """Each subject under each condition. By default those are on the ``offered`` attributes."""
@@ -83,7 +82,7 @@ def search(
         return one(subject, stop)
 
     parts, count = [], 0
-    for part in in_threads("Trying conditions", work, jobs, threads):
+    for part in in_threads("Trying conditions", work, jobs):
         parts.append(part)
         refuse_if_too_many(count := count + len(part.frame))
     found = Found.joined(parts)

@@ -50,7 +50,7 @@ class MinedDeviations(NamedTuple):
     is_too_short: bool = False
 
 
-def find_deviations(table: Table, watch: Watch, threads: int | None = None) -> MinedDeviations:
+def find_deviations(table: Table, watch: Watch) -> MinedDeviations:
     """The deviations of a table's measurements, the most important first."""
     if not (inquiry := inquiry_of(table, watch)):
         return MinedDeviations()

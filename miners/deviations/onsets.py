@@ -25,7 +25,7 @@ class Onset(NamedTuple):
         return f"{self.name} reads {self.behaviour.value}"
 
 
-def find_onsets(table: Table, watch: Watch, threads: int | None = None) -> list[Onset]:
+def find_onsets(table: Table, watch: Watch) -> list[Onset]:
     """Each abrupt shift of an attribute, from its model or by itself, in the order of time.
 
     Nothing is blamed or cleared, since a search of the log tests what each class is worth.

@@ -84,7 +84,7 @@ class MinedDrivers(NamedTuple):
     candidates: int = 0
 
 
-def find_drivers(table: Table, brief: Brief, threads: int | None = None) -> MinedDrivers:
+def find_drivers(table: Table, brief: Brief) -> MinedDrivers:
     """The model of an outcome, with the evidence on each of its terms."""
     cases = OutcomeRows(table, brief.side)
     if cases.can_be_fitted:

@@ -72,7 +72,6 @@ def emdo_rules(
     min_confidence: Fraction,
     span: int,
     gap: int,
-    threads: int | None = None,
 ) -> EpisodeRuleSet:
     """Every rule between two of these episodes that occurs, and may reach the confidence.
 
@@ -107,7 +106,7 @@ def emdo_rules(
         kept = np.flatnonzero(upper >= needed)
         return np.array((np.full(len(kept), x), kept, lower[kept], upper[kept]))
 
-    found = in_threads("Counting rules", starting_with, range(len(sides)), threads)
+    found = in_threads("Counting rules", starting_with, range(len(sides)))
     return EpisodeRuleSet(sides, *np.concatenate([np.empty((4, 0), np.int64), *found], axis=1))
 
 

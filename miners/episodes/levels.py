@@ -151,13 +151,12 @@ def frequent_sets(
     min_support: int,
     max_size: int,
     limit: int = MAX_EPISODES,
-    threads: int | None = None,
 ) -> EpisodeSet:
     """Every parallel episode that, like all its parts, may reach the support (Apriori)."""
     sets, ceiling = np.arange(classes)[:, None], np.full(classes, np.iinfo(np.int64).max)
     levels: list[EpisodeSet] = []
     while len(sets):
-        bounds = _count(counter, sets, ceiling, threads)
+        bounds = _count(counter, sets, ceiling)
         level = EpisodeSet(sets, *bounds.T).take(bounds[:, 1] >= min_support)
         levels.append(level)
         if sum(map(len, levels)) > limit:
@@ -172,13 +171,13 @@ def frequent_sets(
     return EpisodeSet.concatenate(levels)
 
 
-def _count(counter: SupportCounter, sets: Counts, ceiling: Counts, threads: int | None) -> Counts:
+def _count(counter: SupportCounter, sets: Counts, ceiling: Counts) -> Counts:
     work, what = counter.work(sets), f"{len(sets):,} candidates of {sets.shape[1]} events"
     if work > MAX_WORK:
         raise too_many_error(f"candidates for a log of this length: {what}")
     jobs = np.array_split(np.arange(len(sets)), min(len(sets), 1 + work // WORK_OF_A_JOB))
     counted = in_threads(
-        f"Counting {what}", lambda rows, _: counter.count(sets[rows], ceiling[rows]), jobs, threads
+        f"Counting {what}", lambda rows, _: counter.count(sets[rows], ceiling[rows]), jobs
     )
     return np.concatenate(list(counted))
 

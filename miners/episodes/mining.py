@@ -39,8 +39,8 @@ class _LogSearch(ABC):
     Without one they list the patterns that pass the test.
     """
 
-    def __init__(self, log: Log, question: EpisodeSettings, threads: int | None = None) -> None:
-        self.log, self.question, self.threads = log, question, threads
+    def __init__(self, log: Log, question: EpisodeSettings) -> None:
+        self.log, self.question = log, question
         for duration in (question.span, question.gap, question.width, question.step):
             require_seconds(duration, log.in_seconds or not len(log))
         self.timeline = Timeline.of(log)
@@ -59,7 +59,7 @@ class _LogSearch(ABC):
     def __getstate__(self) -> dict[str, object]:
         """The results with their tests, which are most of the work, and without the events."""
         state = {"evidence": self.evidence, **vars(self)}
-        return {x: y for x, y in state.items() if x not in ("timeline", "chance", "threads")}
+        return {x: y for x, y in state.items() if x not in ("timeline", "chance")}
 
     def _ticks(self, duration: float) -> Fraction:
         return Fraction(str(duration)) * self.log.per_unit
@@ -72,7 +72,7 @@ class _LogSearch(ABC):
     def _distinct_sets(self, limit: int) -> EpisodeSet:
         least, classes = self.question.min_support or 1, len(self.log.classes)
         counter = distinct_counter(self.timeline, self.span, least)
-        return frequent_sets(counter, classes, least, self._max_size, limit, self.threads)
+        return frequent_sets(counter, classes, least, self._max_size, limit)
 
     def _count_supports(self, members: Counts, spans: Counts) -> EpisodeSet:
         """EMDO's support of each episode within a span of its own."""
@@ -88,8 +88,8 @@ class _LogSearch(ABC):
 class EpisodeSearch(_LogSearch):
     """The episodes that answer a question, by EMDO, WINEPI or MINEPI."""
 
-    def __init__(self, log: Log, question: EpisodeSettings, threads: int | None = None) -> None:
-        super().__init__(log, question, threads)
+    def __init__(self, log: Log, question: EpisodeSettings) -> None:
+        super().__init__(log, question)
         self._step = None
         if question.width:
             self.span = min(ceil(self._ticks(question.width)) - 1, INFINITE)
@@ -134,20 +134,20 @@ class EpisodeSearch(_LogSearch):
         if self.question.serial:
             return windows.serial(least, self._max_size)
         classes = len(self.log.classes)
-        return frequent_sets(windows, classes, least, self._max_size, threads=self.threads)
+        return frequent_sets(windows, classes, least, self._max_size)
 
 
 class EpisodeRuleSearch(_LogSearch):
     """The episode rules that answer a question, by EMDO-Rules."""
 
-    def __init__(self, log: Log, question: EpisodeSettings, threads: int | None = None) -> None:
-        super().__init__(log, question, threads)
+    def __init__(self, log: Log, question: EpisodeSettings) -> None:
+        super().__init__(log, question)
         confidence = question.min_confidence or Fraction(0)
         if question.min_support:
             thinned = question.closed or question.maximal
             self._frequent = self._distinct_sets(MAX_EPISODES if thinned else MAX_SIDES)
             sides = self._closed_or_maximal(self._frequent)
-            self.rules = emdo_rules(self.timeline, sides, confidence, self.span, self.gap, threads)
+            self.rules = emdo_rules(self.timeline, sides, confidence, self.span, self.gap)
         else:
             rules = self._count_rule_supports()
             needed = [ceil(confidence * x) for x in rules.sides.lower[rules.antecedents].tolist()]

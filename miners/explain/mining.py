@@ -38,9 +38,7 @@ Grade = Callable[[Evidence], float]
 _PLAINLY, _BEYOND_DRIFT = attrgetter("plain_log_p"), attrgetter("log_p")
 
 
-def explain(
-    table: Table, settings: ExplainSettings, outcome: OutcomeToExplain, threads: int | None = None
-) -> CauseList:
+def explain(table: Table, settings: ExplainSettings, outcome: OutcomeToExplain) -> CauseList:
     """The rules for what is not expected of one outcome, with their figures."""
     schema = table.schema
     own = {y for x in attributes_of(outcome.side) for y in schema.columns_behind(x)}

@@ -133,7 +133,7 @@ class HistogramSubject(Subject):
         return list(members(found[1]))
 
 
-def mine(table: Table, settings: HistogramSettings, threads: int | None = None) -> Mined:
+def mine(table: Table, settings: HistogramSettings) -> Mined:
     """The conditions under which a histogram meets the quantifier, or may stand out."""
     is_listed = settings.condition and settings.target
     offered = [] if is_listed else offered_attributes(table, settings)
@@ -141,4 +141,4 @@ def mine(table: Table, settings: HistogramSettings, threads: int | None = None) 
     if not (targets := [x for x in targets if x.size]):
         raise FourfoldError("histograms need a column with categories or numbers.")
     subjects = [partial(HistogramSubject, table, x) for x in targets]
-    return search(table, settings, subjects, offered, threads, shortest=1)
+    return search(table, settings, subjects, offered, shortest=1)

@@ -91,15 +91,13 @@ def class_names(target: Attribute) -> tuple[str, ...]:
     return (target.scale is Scale.BINNED and target.words) or target.categories
 
 
-def fit_classifier(
-    table: Table, question: HypercellSettings, threads: int | None = None
-) -> dict[int, ClassModel]:
+def fit_classifier(table: Table, question: HypercellSettings) -> dict[int, ClassModel]:
     """The prior and the clues of each class of a question's target, by the class's code.
 
     A class of fewer than five rows can have no pattern. It is left out, unless all are so small.
     """
     assert question.target
-    space, target = CellSpace(table, question, threads, classes=True), table.schema[question.target]
+    space, target = CellSpace(table, question, classes=True), table.schema[question.target]
     counts = table.frequencies(target.name)
     least = min(LEAST_EXPECTED, max(1, counts.max(initial=0)))
     if rare := np.count_nonzero((counts > 0) & (counts < least)):
@@ -119,14 +117,10 @@ def fit_classifier(
     for order in space.orders:
         sets, family = space.sets(order), Family(alpha=question.alpha)
         if question.corrected:
-            tried = space.search(
-                "Counting evidence", partial(_count_candidates, space), sets, threads
-            )
+            tried = space.search("Counting evidence", partial(_count_candidates, space), sets)
             family = space.family.times(space.candidates(order, sum(tried)))
         work = partial(_evidence, space, family, question.corrected)
-        for axes, found in zip(
-            sets, space.search("Weighing evidence", work, sets, threads), strict=True
-        ):
+        for axes, found in zip(sets, space.search("Weighing evidence", work, sets), strict=True):
             for (*box, (code, _)), own, weight in zip(*(x.tolist() for x in found), strict=True):
                 parts = (literal(axis, *run) for axis, run in zip(axes, box, strict=False))
                 clues[code].append(EvidencePattern(canonical(And, parts), FourFold(*own), weight))

@@ -23,7 +23,7 @@ def log_uniform_p(observed: int, rows: int, share: float, sign: float) -> float:
     return min(0.0, log(2) + log_binomial(observed, rows, share))
 
 
-def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Hypercells:
+def discover(table: Table, question: HypercellSettings) -> Hypercells:
     """The leaves of a partition whose counts depart from the uniform distribution.
 
     The data chose the cuts, so the correction counts both sides of every cut that was tried.

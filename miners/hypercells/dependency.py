@@ -72,20 +72,20 @@ class _Families(NamedTuple):
         return _Families(*(x.times(1 / share) for x in self))
 
 
-def discover(table: Table, question: HypercellSettings, threads: int | None = None) -> Hypercells:
+def discover(table: Table, question: HypercellSettings) -> Hypercells:
     """The cells that depart significantly from independence, largest residual first."""
-    space = CellSpace(table, question, threads)
+    space = CellSpace(table, question)
     refiner = None
     if question.corrected and question.refine and space.orders:
         target = table.schema[question.target].name if question.target else None
         refiner = Refiner(space.grid, target, space.orders[-1])
     found, candidates, count, by_order = [], 0, 0, {}
     for order in space.orders:
-        sets, tried, families = _screen_column_sets(space, order, threads)
+        sets, tried, families = _screen_column_sets(space, order)
         work = partial(_corrected_test, space, families, refiner)
         if not question.corrected:
             sets, work = space.sets(order), partial(_uncorrected_test, space, question.alpha)
-        for part in space.search(f"Testing cells of order {order}", work, sets, threads):
+        for part in space.search(f"Testing cells of order {order}", work, sets):
             found.append(part)
             if (count := count + len(part.boxes)) > MAX_PATTERNS:
                 raise FourfoldError(
@@ -109,9 +109,7 @@ def _residuals(space: CellSpace, axes: Axes, cube: Cube) -> tuple[Flags, Floats]
     return tried, found * tried
 
 
-def _screen_column_sets(
-    space: CellSpace, order: int, threads: int | None
-) -> tuple[list[Axes], int, _Families]:
+def _screen_column_sets(space: CellSpace, order: int) -> tuple[list[Axes], int, _Families]:
     """The sets of columns that may have a pattern, the number of candidates, and the families."""
     ceiling = space.family.times(space.candidates(order, MAX_CELLS)).critical_z
 
@@ -120,7 +118,7 @@ def _screen_column_sets(
         return np.bincount((np.abs(found[tried]).clip(max=ceiling) * _STEPS).astype(np.int64))
 
     sets, total, tops = space.sets(order), np.zeros(int(ceiling * _STEPS) + 1, np.int64), []
-    for counts in space.search(f"Counting cells of order {order}", histogram, sets, threads):
+    for counts in space.search(f"Counting cells of order {order}", histogram, sets):
         total[: len(counts)] += counts
         tops.append(len(counts) / _STEPS)
     candidates = space.candidates(order, int(total.sum()))

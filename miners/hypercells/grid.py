@@ -105,9 +105,7 @@ class Cube:
 class CellSpace:
     """The candidate cells of a question. A target is the last attribute, and is in every cell."""
 
-    def __init__(
-        self, table: Table, question: HypercellSettings, threads: int | None, classes: bool = False
-    ) -> None:
+    def __init__(self, table: Table, question: HypercellSettings, classes: bool = False) -> None:
         target = table.schema[question.target] if question.target else None
         if target and target.size > MAX_CATEGORIES:
             raise FourfoldError(f"the target has more than {MAX_CATEGORIES} categories.")
@@ -127,7 +125,7 @@ class CellSpace:
         self._screened, self.coverage = None, None
         if question.corrected and not question.order and is_wide(len(runs), bool(target)):
             self._screened = screen(
-                table, list(runs), self.grid.codes, self._free if target else None, threads
+                table, list(runs), self.grid.codes, self._free if target else None
             )
             self.coverage = self._screened.coverage
         else:
@@ -138,7 +136,6 @@ class CellSpace:
         description: str,
         work: Callable[[Axes], Result],
         sets: list[Axes],
-        threads: int | None,
     ) -> Iterator[Result]:
         """The result of ``work`` for each set of columns, in order, computed in threads."""
 
@@ -146,7 +143,7 @@ class CellSpace:
             return [work(axes) for axes in job if not stop.is_set()]
 
         jobs = [sets[i : i + _SETS_PER_JOB] for i in range(0, len(sets), _SETS_PER_JOB)]
-        return chain.from_iterable(in_threads(description, several, jobs, threads))
+        return chain.from_iterable(in_threads(description, several, jobs))
 
     def candidates(self, order: int, counted: int) -> int:
         """The number to correct for: those counted or, after a screen, the most there could be."""

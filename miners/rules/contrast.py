@@ -40,7 +40,7 @@ class ContrastSet:
 
 
 def mine_contrasts(
-    table: Table, question: RuleSettings, threads: int | None = None, cluster: Cluster | None = None
+    table: Table, question: RuleSettings, cluster: Cluster | None = None
 ) -> ContrastSet:
     """The rules that are true in one group and have another confidence in a second.
 
@@ -57,7 +57,7 @@ def mine_contrasts(
     ):
         raise FourfoldError("the column of a contrast cannot also stand in a cedent.")
     plain = question.model_copy(update={"best": None})
-    answers = [mine(part, plain, threads, space, cluster) for part in parts]
+    answers = [mine(part, plain, space, cluster) for part in parts]
     keys = [row_keys(np.hstack(answer.cedents)) for answer in answers]
     pairs = list(combinations(range(len(groups)), 2))
     family = Family(space.size).times(len(pairs))

@@ -124,7 +124,6 @@ def search(
     table: Table,
     question: RuleSettings,
     space: RuleSpace,
-    threads: int | None = None,
     cluster: Cluster | None = None,
 ) -> RuleSet:
     """The rules that pass Fisher's test, and that each antecedent literal improves."""
@@ -148,7 +147,7 @@ def search(
         Family(space.size).log_level,
         Family().log_level,
     )
-    triples, coverage = _triples(table, question, names, codes[:-1], threads)
+    triples, coverage = _triples(table, question, names, codes[:-1])
     jobs = passes(triples, data.sizes + 1, table.length)
     if cluster:
         sets = sum(len(thirds) for _, _, thirds in triples)
@@ -156,7 +155,7 @@ def search(
         work = partial(_search_slice, data, jobs)
         searched = cluster.slices("Mining rules", work, len(jobs), seconds)
     else:
-        searched = in_threads("Mining rules", partial(_search_pass, data), jobs, threads)
+        searched = in_threads("Mining rules", partial(_search_pass, data), jobs)
     batches, count = [np.empty((0, 3), np.int32)], 0
     for batch in searched:
         batches.append(batch)
@@ -188,14 +187,14 @@ def _links(space: RuleSpace) -> int:
 
 
 def _triples(
-    table: Table, question: RuleSettings, names: list[str], codes: Codes, threads: int | None
+    table: Table, question: RuleSettings, names: list[str], codes: Codes
 ) -> tuple[list[Triples], Coverage | None]:
     """The sets of attributes to search, and their coverage if the table was screened."""
     count, name = len(names), question.target and table.schema[question.target].name
     if not is_wide(count, bool(name)) or (name and name not in names):
         every = np.arange(count + 1)
         return [(x, y, every[y + 1 :]) for x, y in combinations(range(count), 2)], None
-    found = screen(table, names, codes, names.index(name) if name else None, threads)
+    found = screen(table, names, codes, names.index(name) if name else None)
     sets = np.vstack([found.triples, np.pad(found.pairs, [(0, 0), (0, 1)], constant_values=count)])
     return by_pair(sets), found.coverage
 

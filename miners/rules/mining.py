@@ -24,7 +24,6 @@ def rule_space(table: Table, question: RuleSettings) -> RuleSpace:
 def mine(
     table: Table,
     question: RuleSettings,
-    threads: int | None = None,
     space: RuleSpace | None = None,
     cluster: Cluster | None = None,
 ) -> RuleSet:
@@ -34,5 +33,5 @@ def mine(
         refuse_if_huge(space.size)
     log.info("Trying %s candidate rules on %s rows.", f"{space.size:,}", f"{table.rows:,}")
     if question.quantifier:
-        return search.search(table, question, space, threads, cluster=cluster)
-    return default.search(table, question, space, threads, cluster=cluster)
+        return search.search(table, question, space, cluster=cluster)
+    return default.search(table, question, space, cluster=cluster)

@@ -52,7 +52,6 @@ class RuleCollector:
         self,
         batches: Callable[[Job], Iterable[RuleBatch]],
         jobs: Sequence[Job],
-        threads: int | None,
     ) -> None:
         def work(job: Job, stop: Event) -> None:
             for batch in batches(job):
@@ -60,7 +59,7 @@ class RuleCollector:
                 if stop.is_set():
                     return
 
-        for _ in in_threads("Mining rules", work, jobs, threads):
+        for _ in in_threads("Mining rules", work, jobs):
             pass
 
     def run_on_cluster(self, cluster: Cluster, batches: Batches, jobs: int, seconds: float) -> None:
@@ -99,7 +98,7 @@ class RuleCollector:
 
 def _collect(start: Callable[[], RuleCollector], batches: Batches, jobs: range) -> RuleBatch:
     collector = start()
-    collector.run(batches, [jobs], 1)
+    collector.run(batches, [jobs])
     return collector.result()
 
 
@@ -130,7 +129,6 @@ def search(
     table: Table,
     question: RuleSettings,
     space: RuleSpace,
-    threads: int | None = None,
     way: Way | None = None,
     cluster: Cluster | None = None,
 ) -> RuleSet:
@@ -160,12 +158,10 @@ def search(
         batches = partial(_search_cubes, task, table, space.literals, chosen)
         collector.run_on_cluster(cluster, batches, contexts * len(chosen), seconds)
     elif chosen is None:
-        collector.run(partial(walk, task), _slices(job_count(task), seconds, threads), threads)
+        collector.run(partial(walk, task), _slices(job_count(task), seconds))
     else:
         for context in range(contexts):
-            collector.run(
-                cubes.CubeSearch(task, table, space.literals, context).search, chosen, threads
-            )
+            collector.run(cubes.CubeSearch(task, table, space.literals, context).search, chosen)
     found = collector.result()
     condition, succedent = np.divmod(found.contexts, max(1, len(succedents)))
     cedents = (found.antecedents, succedents[succedent], conditions[condition])
@@ -207,18 +203,16 @@ def _frequent_cedents(
     task = _prepare(table, space, strings, side, missing, verifying.encode(base, missing))
     refusal = f"{('succedents', 'conditions')[side - 1]} reach the base. Raise it, or shorten them."
     collector = RuleCollector(task.width, None, "base", refusal)
-    collector.run(
-        lambda jobs: walk(task, jobs), [range(job_count(task))] * (job_count(task) > 0), 1
-    )
+    collector.run(lambda jobs: walk(task, jobs), [range(job_count(task))] * (job_count(task) > 0))
     cedents = collector.result().antecedents
     if side == 2 and task.plan.ends[-1]:
         return np.vstack([np.full((1, task.width), -1, np.int32), cedents])
     return cedents
 
 
-def _slices(jobs: int, seconds: float, threads: int | None) -> list[range]:
+def _slices(jobs: int, seconds: float) -> list[range]:
     """The jobs in runs. The first run is empty: it only has the kernel compiled."""
-    count = min(jobs, (32 if seconds > 1 else 4) * thread_count(threads))
+    count = min(jobs, (32 if seconds > 1 else 4) * thread_count())
     edges = [0, *(jobs * i // count for i in range(count + 1))] if jobs else []
     return [range(start, stop) for start, stop in pairwise(edges)]
 

@@ -40,7 +40,7 @@ class RowSums:
             _add_up(self._bits, conjunctions[some], numbers, sums[some])
 
         step = 1 + STEPS_PER_CALL // _AT_ONCE // (1 + len(numbers))
-        list(in_threads("Comparing rules with the model", add, range(0, len(sums), step), None))
+        list(in_threads("Comparing rules with the model", add, range(0, len(sums), step)))
 
 
 def _bit_strings(table: Table) -> Callable[[Boolean | None], Bits]:

@@ -26,7 +26,7 @@ _LANES = 4
 not wait for one increment before the next."""
 
 
-def strongest_z(table: Table, names: Sequence[str], codes: Codes, threads: int | None) -> Scores:
+def strongest_z(table: Table, names: Sequence[str], codes: Codes) -> Scores:
     """The greatest z of any cut or category of one attribute against one of the other.
 
     ``codes`` has a row for each attribute, with missing cells as one more category.
@@ -45,7 +45,7 @@ def strongest_z(table: Table, names: Sequence[str], codes: Codes, threads: int |
         _score_pairs(codes, weights, sizes, graded, x, start, block, cells, sums, out)
 
     jobs = [(x, start) for x in range(count) for start in range(x + 1, count, step)]
-    list(in_threads("Screening pairs of columns", score, jobs, threads))
+    list(in_threads("Screening pairs of columns", score, jobs))
     return found + found.T
 
 

@@ -34,7 +34,6 @@ def hidden_triples(
     weights: Codes | None,
     design_effects: Scores,
     target: int | None,
-    threads: int | None,
 ) -> Codes:
     """The triples whose moment stands out, the clearest first."""
     ends = np.arange(1, codes.shape[1] + 1) if weights is None else np.cumsum(weights)
@@ -55,7 +54,7 @@ def hidden_triples(
         return out[out[:, 3] > 0]
 
     firsts = range(count - 2 if target is None else 1)
-    found = np.vstack(list(in_threads("Screening triples of columns", score, firsts, threads)))
+    found = np.vstack(list(in_threads("Screening triples of columns", score, firsts)))
     clearest = np.argsort(-found[:, 3], kind="stable")[:_MOST_TRIPLES]
     return np.asarray(order[found[clearest, :3].astype(np.int64)])
 

@@ -91,9 +91,7 @@ def _triples(attributes: int, has_target: bool) -> int:
     return comb(max(0, attributes - has_target), 3 - has_target)
 
 
-def screen(
-    table: Table, names: Sequence[str], codes: Codes, target: int | None, threads: int | None
-) -> ColumnSets:
+def screen(table: Table, names: Sequence[str], codes: Codes, target: int | None) -> ColumnSets:
     """The sets of some attributes that may hold a finding. Each includes the target, if any."""
     if len(names) > MAX_ATTRIBUTES:
         raise FourfoldError(
@@ -101,14 +99,14 @@ def screen(
             f"{len(names):,}. Name fewer in 'columns'."
         )
     plain, effects = (
-        pairs.strongest_z(table, names, codes, threads),
+        pairs.strongest_z(table, names, codes),
         pairs.design_effects(table, names),
     )
     links = _beyond_drift(table, names, plain, effects)
     is_asked = np.triu(np.ones(plain.shape, np.bool_), 1)
     if target is not None:
         is_asked &= np.logical_or.outer(*[np.arange(len(names)) == target] * 2)
-    hidden = parity.hidden_triples(codes, table.weights, effects, target, threads)
+    hidden = parity.hidden_triples(codes, table.weights, effects, target)
     order, has_target = np.argsort(-links, axis=1, kind="stable"), target is not None
     triples = _distinct([hidden, _linked_triples(links, order, target)])
     is_linked, is_clear = (is_asked & (links >= z) for z in (_WORTH_A_SEARCH, CLEAR))

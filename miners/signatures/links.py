@@ -35,12 +35,11 @@ class LinkFinder:
     def __init__(
         self,
         streams: ClassStreams,
-        threads: int | None = None,
         near: ClassStreams | None = None,
         quiet: Callable[[int], float] = lambda _: 0.0,
         indirect: bool = True,
     ) -> None:
-        self._streams, self._threads, self._quiet = streams, threads, quiet
+        self._streams, self._quiet = streams, quiet
         self._reaches, self._chance = (
             list(dict.fromkeys([streams, near or streams])),
             streams.log.derived(Chance),
@@ -61,14 +60,14 @@ class LinkFinder:
         counts = self._streams.log.counts
         codes = np.array([x for x in targets if counts[x] >= FEWEST], np.int64)
         parts = ({x: self._rows(x)[1] for x in y.tolist()} for y in in_parts(codes, len(counts)))
-        screen = SourceScreen(self._reaches, self._edges, self._threads)
+        screen = SourceScreen(self._reaches, self._edges)
         jobs = [x for part in parts for x in screen.likely(part)]
         family = Family(corrected * len(codes) * (int(np.count_nonzero(counts >= FEWEST)) - 1))
         # A confounder can only deceive where classes meet, so the guards' family is those pairs.
         self._relief = log(max(1, family.size / max(FEWEST, screen.associated)))
         # No greater p-value could pass, even if every pair that is left were a link.
         limit = min(log(ALPHA), family.log_level + log(max(1, sum(len(x[1]) for x in jobs))))
-        fitted = in_threads("Fitting links", lambda x, _: self._fit(*x, limit), jobs, self._threads)
+        fitted = in_threads("Fitting links", lambda x, _: self._fit(*x, limit), jobs)
         found = list(chain(*fitted))
         links = _passing([x for x in found if x.direct], family)
         pairs, linked = {(x.source, x.target) for x in links}, {x.target for x in links}

@@ -110,7 +110,6 @@ def mine_relations(
     targets: Sequence[str],
     asked: RelationSettings,
     neighbours: Neighbours | None = None,
-    threads: int | None = None,
 ) -> ChainSet:
     """The relations into some classes, each as a chain of one link scored on the whole log.
 
@@ -122,9 +121,7 @@ def mine_relations(
     likely = likely_neighbours(log) if neighbours is None and is_tested else ()
     scorer = PathScorer(streams, neighbours or ())
     near = PathScorer(streams, likely).near if likely else scorer.near
-    find = relation_finder(
-        streams, asked.method, asked.noise, asked.seed, threads=threads, near=near
-    )
+    find = relation_finder(streams, asked.method, asked.noise, asked.seed, near=near)
     relations = sorted(find(targets), key=lambda x: (not x.direct, -x.weight))
     scores = {x: scorer.score([x]) for x in relations if x.direct or asked.indirect}
     lucky = {x for x, y in scores.items() if is_tested and y.anticipation <= y.chance}
@@ -137,9 +134,7 @@ def mine_relations(
     return ChainSet(scored, redundant, pairs, relations, root_causes(log, relations), len(likely))
 
 
-def mine(
-    log: Log, targets: Sequence[str], asked: SignatureSettings, threads: int | None = None
-) -> ChainSet:
+def mine(log: Log, targets: Sequence[str], asked: SignatureSettings) -> ChainSet:
     """The signatures of some classes and groups, most useful first.
 
     The tested method scores them on the last third of the log, having fitted them on the rest.
@@ -148,7 +143,7 @@ def mine(
     parts = [(log.with_group(x), [x]) for x in groups]
     if len(groups) < len(targets):
         parts.append((log, [x for x in targets if x not in groups]))
-    mined = [_signatures(*part, asked, threads) for part in parts]
+    mined = [_signatures(*part, asked) for part in parts]
     found = {x.path: x for signatures, *_ in mined for x in signatures}
     redundant, routine = redundant_paths(found), _routine(log)
 
@@ -166,8 +161,7 @@ def mine(
     if any(warns_in_time(x, lead) for x in ranked):
         return replace(chains, is_in_time=True)
     misses = (
-        nearest_miss(*x, y[2], lead, _quiet(x[0], asked), threads)
-        for x, y in zip(parts, mined, strict=True)
+        nearest_miss(*x, y[2], lead, _quiet(x[0], asked)) for x, y in zip(parts, mined, strict=True)
     )
     return replace(chains, near_miss=next(filter(None, misses), None), is_in_time=False)
 
@@ -188,7 +182,7 @@ def _routine(log: Log) -> set[str]:
 
 
 def _signatures(
-    log: Log, targets: Sequence[str], asked: SignatureSettings, threads: int | None
+    log: Log, targets: Sequence[str], asked: SignatureSettings
 ) -> tuple[list[Signature], int, list[Relation]]:
     """The signatures of some classes, how many chains were tried, and the links into them."""
     if asked.method == TESTED:
@@ -201,7 +195,6 @@ def _signatures(
         asked.noise,
         asked.seed,
         width=asked.width,
-        threads=threads,
         quiet=_quiet(log, asked),
         indirect=bool(asked.min_lead),
     )

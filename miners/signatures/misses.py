@@ -35,7 +35,6 @@ def nearest_miss(
     links: Sequence[Relation],
     lead: float,
     quiet: Callable[[int], float],
-    threads: int | None,
 ) -> NearMiss | None:
     """The best of some ``links`` into the targets' starts.
 
@@ -43,7 +42,7 @@ def nearest_miss(
     """
     streams = log.derived(ClassStreams)
     scorer, codes = PathScorer(streams), [x for x in map(log.code, targets) if x is not None]
-    for finder in (LinkFinder(streams, threads, quiet=quiet), LinkFinder(streams, threads)):
+    for finder in (LinkFinder(streams, quiet=quiet), LinkFinder(streams)):
         links = links or finder.into(codes, corrected=False)
     if not (scores := {x: scorer.score([x]) for x in links if x.source not in targets}):
         return None

@@ -41,8 +41,8 @@ def order_test(
 class SourceScreen:
     """``reaches`` has the log, and perhaps the one with neighbours. ``edges`` are the fit's."""
 
-    def __init__(self, reaches: Sequence[ClassStreams], edges: Counts, threads: int | None) -> None:
-        self._streams, self._reaches, self._threads = reaches[0], reaches, threads
+    def __init__(self, reaches: Sequence[ClassStreams], edges: Counts) -> None:
+        self._streams, self._reaches = reaches[0], reaches
         self._bands = [0, *edges[:0:-2][::-1].tolist(), *(x * int(edges[-1]) for x in (4, 16))]
         self.associated = 0
         """How many of the pairs so far meet in some band beyond chance, in either order."""
@@ -106,7 +106,7 @@ class SourceScreen:
 
         best, bands = np.zeros(inverse.shape), list[tuple[Any, ...]]()
         places, met = np.zeros(best.shape, np.int64), np.zeros(best.shape, np.bool_)
-        counted = in_threads("Screening pairs", band, range(len(edges) - 1), self._threads)
+        counted = in_threads("Screening pairs", band, range(len(edges) - 1))
         for k, own in enumerate(counted, -2):
             if len(bands := [*bands[-2:], own]) < 3:
                 continue

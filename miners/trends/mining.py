@@ -122,7 +122,7 @@ class TrendSubject(Subject):
         return counts.reshape(-1, *self._shape)
 
 
-def mine(table: Table, settings: TrendSettings, threads: int | None = None) -> Mined:
+def mine(table: Table, settings: TrendSettings) -> Mined:
     """The conditions under which a table meets the quantifier, or a trend may stand out."""
     is_listed = settings.condition and settings.target and settings.against
     offered = [] if is_listed else offered_attributes(table, settings)
@@ -135,7 +135,7 @@ def mine(table: Table, settings: TrendSettings, threads: int | None = None) -> M
         return np.nan_to_num(bands, nan=-1).astype(np.int8)
 
     subjects = [partial(TrendSubject, *x, codes) for x in _pairs(table, settings, offered)]
-    return search(table, settings, subjects, offered, threads)
+    return search(table, settings, subjects, offered)
 
 
 def _pairs(

@@ -147,7 +147,7 @@ def test_rows_that_are_no_argument_are_never_packed():
 CALLS = []
 
 
-def count(events, threads):
+def count(events):
     CALLS.append(events)
     log.warning("Left out %d%%.", 5)
     return len(events)

@@ -16,6 +16,7 @@ from fourfold.inputs.tables.pool import Pool
 from fourfold.miners.rules import search
 from fourfold.miners.rules.mining import rule_space
 from fourfold.miners.rules.settings import RuleSettings
+from fourfold.runtime.threads import limited_to
 from tests import twins
 
 KINDS = [
@@ -49,7 +50,8 @@ def adult(shared):
 
 def mined(table, question, way, threads):
     asked = RuleSettings.check(question)
-    return search.search(table, asked, rule_space(table, asked), threads, way)
+    with limited_to(threads):
+        return search.search(table, asked, rule_space(table, asked), way)
 
 
 def listed(rules):

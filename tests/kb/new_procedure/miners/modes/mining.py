@@ -11,7 +11,7 @@ class ModeSettings(QuestionSettings):
     share: Annotated[float, Option("SHARE", "The least share of the rows.")] = 0.7
 
 
-def mine(table: Table, settings: ModeSettings, threads: int | None = None) -> list[Boolean]:
+def mine(table: Table, settings: ModeSettings) -> list[Boolean]:
     return [
         attribute.literal(1 << i)
         for attribute in table.schema
