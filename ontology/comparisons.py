@@ -6,7 +6,17 @@ from typing import Annotated
 from fourfold.grammar.judgements import Status
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Spread
-from fourfold.ontology.records import Answer, Description, Finding, Label, Name, Rank, Text
+from fourfold.ontology.records import (
+    Answer,
+    Description,
+    Finding,
+    Label,
+    Licence,
+    Name,
+    Publisher,
+    Rank,
+    Text,
+)
 from fourfold.ontology.resources import ROUNDED, Figure, Iri, Resource, record
 
 
@@ -101,6 +111,8 @@ class GlobalReport(Resource):
     pairs: Annotated[tuple[SitePair, ...], "ff:sitePair"]
     failures: Annotated[tuple[FailedSource, ...], "ff:failedSource"] = ()
     levels: Annotated[tuple[ComparedLevel, ...], "ff:comparedLevel"] = ()
+    publisher: Publisher = None
+    licence: Licence = None
 
 
 @record("ff:RequestPart")

@@ -13,6 +13,10 @@ LEDGER_FILE, CHANGES_FILE = "ledger.json", "changes.csv"
 EDITIONS_FILE, FEED_FILE = "editions.ttl", "feed.xml"
 ARCHIVE = "editions"
 
+SIGNPOST_FILE = "index.htm"
+"""The page at an IRI such as ``North``. On Windows and macOS that is the folder ``north`` too, so
+it cannot be called index.html."""
+
 _NOT_A_FILE_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
@@ -29,6 +33,18 @@ def file_names(names: Collection[str]) -> dict[str, str]:
         name: stem if stem and uses[stem] == 1 else f"{stem}-{digest(name)[:8]}".lstrip("-")
         for name, stem in plain.items()
     }
+
+
+def is_folder_name(name: str) -> bool:
+    """Whether a folder of a website can have just this name, on any system and web server."""
+    is_odd = re.search(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$|\.(?i:csv|html|js|ttl|xml)$', name)
+    is_taken = _NOT_A_FILE_ON_WINDOWS.fullmatch(name.partition(".")[0].lower())
+    return 0 < len(name.encode()) < 256 and not (is_odd or is_taken)
+
+
+def folder_name(name: str) -> str:
+    """The name itself if a folder can have it, or else one that no other name gets."""
+    return name if is_folder_name(name) else f"{_plain(name)}-{digest(name)[:8]}".lstrip("-")
 
 
 def _plain(name: str) -> str:

@@ -12,7 +12,7 @@ from fourfold.grammar.judgements import Explanation
 from fourfold.grammar.printing import rule_text, show
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.grammar.sentences import clause, label, rule_sentence, sentence
-from fourfold.ontology.iris import attribute_iri, cedent_iri, digest, pattern_iri
+from fourfold.ontology.iris import attribute_iri, cedent_iri, digest, part_iri, pattern_iri
 from fourfold.ontology.records import AttributeRecord, ExplanationRecord, Label, Pattern, Text
 from fourfold.ontology.resources import Resource, record
 
@@ -207,7 +207,7 @@ class FormulaRecords:
         """An explanation's record. It names sources, and so lies under the IRI of an ``owner``."""
         name = digest(words + (show(why.premise) if why.premise else ""))
         return ExplanationRecord(
-            iri=f"{owner}/explanation/{name}",
+            iri=part_iri(owner, f"explanation/{name}"),
             label=words,
             step=why.step,
             items=self.patterns(why.items),

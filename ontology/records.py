@@ -28,6 +28,8 @@ Text = Annotated[str, "ff:text"]
 Rank = Annotated[int, "ff:rank", Figure.EXACT]
 CountedIn = Annotated[int | None, "ff:countedIn", Figure.EXACT]
 Description = Annotated[str | None, "dcterms:description"]
+Publisher = Annotated[Iri | None, "dcterms:publisher"]
+Licence = Annotated[Iri | None, "dcterms:license"]
 
 
 @record("ff:Attribute")
@@ -323,6 +325,8 @@ class Report(Resource):
     answers: Annotated[tuple[Answer, ...], "ff:question"]
     description: Description = None
     credit: Annotated[str | None, "dcterms:rights"] = None
+    publisher: Publisher = None
+    licence: Licence = None
     disclosure: Annotated[Disclosure | None, "ff:disclosure"] = None
     levels: Annotated[tuple[Level, ...], "ff:level"] = ()
     edition: Annotated[int | None, "ff:edition", Figure.EXACT] = None

@@ -1,5 +1,6 @@
 """Namespaces, and the Turtle files that define ours."""
 
+import re
 from functools import cache
 from importlib.resources import files
 
@@ -47,6 +48,18 @@ def publisher_iri(text: str) -> str:
     except ValueError:
         raise FourfoldError(
             "this is an IRI of yours, such as https://example.org/plant/."
+        ) from None
+
+
+def licence_iri(text: str) -> str:
+    """A licence's IRI, from that or from its identifier in the SPDX License List."""
+    try:
+        is_spdx = re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.+-]*", text)
+        return NamedNode(f"https://spdx.org/licenses/{text}" if is_spdx else text).value
+    except ValueError:
+        raise FourfoldError(
+            "this is a licence's address, or its SPDX identifier, such as CC-BY-4.0. "
+            "Terms in your own words go into 'credit'."
         ) from None
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from fourfold.grammar.errors import FourfoldError, quoted_list
-from fourfold.ontology.file_names import ARCHIVE
+from fourfold.ontology.file_names import ARCHIVE, SIGNPOST_FILE
 from fourfold.reports.files import folder_beside
 from fourfold.runtime.cache import cache_folder
 from fourfold.runtime.progress import log
@@ -132,6 +132,8 @@ def manifest(out: Path) -> dict[str, str]:
 def _foreign_files(out: Path) -> list[str]:
     """The files in an earlier website that are not ours, or were edited."""
     written = manifest(out)
+    # Where case is ignored, North/index.htm lies in the folder north.
+    written = {x.lower(): y for x, y in written.items() if x.endswith(SIGNPOST_FILE)} | written
     present = (
         x for x in out.rglob("*") if x.is_symlink() or not x.is_dir() or not any(x.iterdir())
     )
@@ -158,6 +160,7 @@ def _replace(out: Path, files: Files) -> None:
         target = out.resolve()
         with folder_beside(target, _room_prefix(target)) as room:
             staged = Path(room, _STAGED)
+            staged.mkdir()
             listing = json.dumps({"files": _write_all(staged, files)}, indent=1, sort_keys=True)
             _write(staged / MANIFEST, listing.encode())
             for name in foreign:
@@ -175,6 +178,8 @@ def _write_all(folder: Path, files: Files) -> dict[str, str]:
     written, waiting = dict[str, Future[str]](), deque[Future[str]]()
     with ThreadPoolExecutor(_THREADS) as pool:
         for name, file in files.items():
+            # In order, since the first of "north" and "North" names both where case is ignored.
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             written[name] = pool.submit(_write, folder / name, content(file))
             waiting.append(written[name])
             if len(waiting) > 4 * _THREADS:
@@ -193,7 +198,6 @@ def _is_folder(path: Path) -> bool:
 
 def _write(path: Path, data: bytes) -> str:
     """Write a new file through to the disk, and return its checksum."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
         file.write(data)
         file.flush()

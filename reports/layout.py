@@ -11,7 +11,12 @@ from fourfold.ontology.resources import Resource
 
 
 def anchor(record: Resource) -> str:
-    return "n" + digest(record.iri)[:12]
+    return _anchor(record.iri)
+
+
+def _anchor(iri: str) -> str:
+    """It is the same whether a report has its parts as fragments or, as 0.1.0 had, as paths."""
+    return "n" + digest(iri.replace("#", "/"))[:12]
 
 
 def standing(status: Status) -> str:

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +12,6 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 import polars as pl
-from pyoxigraph import Literal, NamedNode
 
 from fourfold.grammar.errors import unknown
 from fourfold.kb.sites.alignment import Alignment
@@ -28,13 +27,16 @@ from fourfold.ontology.file_names import (
     REQUEST_FILE,
     file_names,
 )
+from fourfold.ontology.iris import part_iri, web_root
 from fourfold.ontology.records import Report
+from fourfold.ontology.resources import Iri
 from fourfold.ontology.turtle import to_turtle
-from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHAPES, UNNAMED, definition
+from fourfold.ontology.vocabulary import ONTOLOGY, SHAPES, UNNAMED, definition
 from fourfold.reports.editions import files as editions
 from fourfold.reports.folder import Files
 from fourfold.reports.frame_text import to_csv
 from fourfold.reports.levels import level_table
+from fourfold.reports.linked_data import catalog, signposts
 from fourfold.reports.overview import Overview
 from fourfold.reports.pages import render
 from fourfold.reports.query_page import deflate, query_files
@@ -53,6 +55,10 @@ class Provenance:
     """By a report's IRI, the address at which its publisher shows it."""
     alignments: Mapping[str, Alignment] = field(default_factory=dict)
     """By the name of a site."""
+    publisher: str | None = None
+    licence: str | None = None
+    listed: Collection[str] = ()
+    """The IRIs of the global reports that the sources have."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +83,11 @@ def website(
     folders = list(file_names(names).values())
     by_folder, summaries = dict(zip(folders, reports, strict=True)), list(map(summarise, reports))
     files: dict[str, bytes | Callable[[], bytes]] = {x: definition(x) for x in (ONTOLOGY, SHAPES)}
-    files[CATALOG_FILE] = _catalog(title, by_folder, given.pages).encode()
-    comparison = _comparison(reports, packed.values(), names, given)
+    iri, publisher, licence = _identity(reports, packed.values(), provenance)
+    comparison = SiteComparison(reports, names, iri, _alignments(reports, names, given))
     whole = comparison.global_report(title, given.failures)
+    whole = replace(whole, publisher=publisher, licence=licence)
+    files[CATALOG_FILE] = catalog(whole, by_folder, given.pages)
     files[GLOBAL_FILE] = turtle = to_turtle(whole)
     if request := provenance and comparison.request():
         files[REQUEST_FILE] = to_turtle(request)
@@ -95,7 +103,7 @@ def website(
         has_feed=(has_feed := any(x.edition for x in reports)),
     )
     if has_feed:
-        files[FEED_FILE] = editions.feed(title, f"{min(packed)}/feed", by_folder)
+        files[FEED_FILE] = editions.feed(title, part_iri(min(packed), "feed"), by_folder)
     if not provenance and any(x.earlier for x in reports):
         files[EDITIONS_FILE] = editions.catalog(by_folder)
     graphs = {iri: x.deflated for iri, x in packed.items()} | {whole.iri: deflate(turtle)}
@@ -106,7 +114,7 @@ def website(
         files[f"{folder}/index.html"] = page
         if report.revises:
             files[f"{folder}/{CHANGES_FILE}"] = partial(editions.changes_csv, report)
-    return Website(files, table)
+    return Website(files if provenance else files | signposts(by_folder), table)
 
 
 class _Packed(NamedTuple):
@@ -136,17 +144,33 @@ def _local_page(report: Report, summary: Summary, alone: bool, is_copy: bool) ->
     )
 
 
-def _comparison(
-    reports: Sequence[Report], packed: Iterable[_Packed], names: Sequence[str], given: Provenance
-) -> SiteComparison:
-    """The reports compared, under an IRI that is a hash of all that goes into the result."""
-    stamp = sha256(repr((given.title, *given.failures, given.alignments)).encode())
-    for turtle in packed:
-        stamp.update(turtle.checksum)
-    alignments = {
-        reports[names.index(_known(x, names))].iri: y for x, y in given.alignments.items()
-    }
-    return SiteComparison(reports, names, f"{UNNAMED}{stamp.hexdigest()[:24]}/global", alignments)
+def _identity(
+    reports: Sequence[Report], packed: Iterable[_Packed], provenance: Provenance | None
+) -> tuple[str, Iri | None, Iri | None]:
+    """The IRI, publisher and licence of a global report. The IRI hashes all that goes into it.
+
+    Comparing just the sites of one study gives that study's own global report once more.
+    """
+    given = provenance or Provenance()
+    inputs = given.title, *given.failures, given.alignments, given.publisher, given.licence
+    checksums = b"".join(x.checksum for x in packed)
+    stamp = sha256(repr(inputs).encode() + checksums).hexdigest()[:24]
+
+    def iri_at(publisher: str | None) -> str:
+        root = web_root(publisher)
+        return f"{root}{GLOBAL_FILE}#{stamp}" if root else f"{UNNAMED}{stamp}/global"
+
+    (publisher, licence), *others = {(x.publisher, x.licence) for x in reports}
+    if others or (provenance and iri_at(publisher) not in given.listed):
+        publisher, licence = (Iri(x) if x else None for x in (given.publisher, given.licence))
+    return iri_at(publisher), publisher, licence
+
+
+def _alignments(
+    reports: Sequence[Report], names: Sequence[str], given: Provenance
+) -> dict[str, Alignment]:
+    """Those that the analyst gave, by the IRI of a report."""
+    return {reports[names.index(_known(x, names))].iri: y for x, y in given.alignments.items()}
 
 
 def _owed(request: CountRequest, reports: Sequence[Report]) -> dict[int, int]:
@@ -181,22 +205,3 @@ def _known(name: str, names: Sequence[str]) -> str:
 def _title(reports: Sequence[Report]) -> str:
     titles = {x.title for x in reports}
     return titles.pop() if len(titles) == 1 else f"{len(reports)} sites compared"
-
-
-def _catalog(title: str, reports: Mapping[str, Report], pages: Mapping[str, str]) -> str:
-    """A DCAT catalogue. Its addresses are relative, so the folder can be put anywhere."""
-    lines = [f"@prefix {name}: <{PREFIXES[name]}> ." for name in ("dcat", "dcterms")]
-    lines += ["", f"<catalog.ttl> a dcat:Catalog ; dcterms:title {Literal(title)} ."]
-    for folder, report in reports.items():
-        iri, file = NamedNode(report.iri), f"{folder}/{REPORT_FILE}"
-        lines += [
-            "",
-            f"<catalog.ttl> dcat:dataset {iri} .",
-            f"{iri} a dcat:Dataset ; dcterms:title {Literal(report.data_set.label)} ;",
-            f"    dcat:landingPage <{folder}/index.html> ; dcat:distribution <{file}#turtle> .",
-            f"<{file}#turtle> a dcat:Distribution ; dcat:downloadURL <{file}> ;",
-            "    dcat:mediaType <https://www.iana.org/assignments/media-types/text/turtle> .",
-        ]
-        if report.iri in pages:
-            lines.append(f"{iri} dcterms:source {NamedNode(pages[report.iri])} .")
-    return "\n".join(lines) + "\n"

@@ -111,7 +111,7 @@ def test_a_stored_website_becomes_the_first_edition(name, folder, tmp_path):
     site = fourfold.run(study, study / "website", validate=True).parent
     (archived,) = (gzip.decompress(x.read_bytes()) for x in site.glob("*/editions/1/report.ttl.gz"))
     assert read_report(archived).edition == 1
-    assert archived.replace(b"/edition/1", b"").startswith(stored)
+    assert archived.replace(b"/edition/1#", b"/").replace(b"/edition/1", b"").startswith(stored)
     changes = pl.read_csv(*site.glob("*/changes.csv"))
     assert changes["then"].count() > 10
     assert not {"gone", "reversed"} & set(changes.filter(question="rules")["change"])

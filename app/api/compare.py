@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +22,7 @@ from fourfold.kb.sites.validate import read_report
 from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
 from fourfold.ontology.file_names import GLOBAL_FILE, REQUEST_FILE
 from fourfold.ontology.turtle import to_turtle
+from fourfold.ontology.vocabulary import licence_iri, publisher_iri
 from fourfold.reports.folder import content, reserved
 from fourfold.reports.plot import Plot
 from fourfold.reports.website import Provenance, Website, website
@@ -69,16 +70,23 @@ def compare(
         File | Mapping[str, Any] | None,
         Option("FILE", "TOML that maps sites' own terms to shared ones."),
     ] = None,
+    publisher: Annotated[str | None, Option("URL", "Where the result will be served.")] = None,
+    licence: Annotated[str | None, Option("NAME", "Its licence, such as CC-BY-4.0.")] = None,
     limits: fetch.FetchLimits | None = None,
 ) -> Published:
     """Write a global report from published reports alone, with a row for each pattern.
 
     Sources are folders, files, addresses or SPARQL endpoints. One that is down or invalid is named
     on the page and in ``failures``. ``align`` holds a ``[sites.NAME.align]`` for each site that
-    published in terms of its own.
+    published in terms of its own. ``publisher`` and ``licence`` are those of the global report.
     """
-    alignments, named = _alignments(align), flattened(sources)
-    with reserved(Path(out)) as replace:
+    with at("publisher"):
+        publisher = publisher and publisher_iri(publisher)
+    with at("licence"):
+        licence = licence and licence_iri(licence)
+    given = Provenance(title, alignments=_alignments(align), publisher=publisher, licence=licence)
+    named = flattened(sources)
+    with reserved(Path(out)) as replace_files:
         for source in (Path(x) for x in named if not fetch.is_url(x)):
             inside = source.resolve().is_relative_to(Path(out).resolve())
             if inside and any(Path(out).glob("*/*.csv")):
@@ -86,8 +94,8 @@ def compare(
                     f"{source} is a study's own site, and would be replaced. Name another folder."
                 )
         found = harvest(named, limits or fetch.FetchLimits())
-        site = harvested_website(found if found.reports else found.whole(), title, alignments)
-        replace(site.files)
+        site = harvested_website(found if found.reports else found.whole(), given)
+        replace_files(site.files)
     for failure in found.failures:
         log.warning("Missing from the report: %s", failure)
     return Published(
@@ -95,9 +103,7 @@ def compare(
     )
 
 
-def harvested_website(
-    found: Harvest, title: str | None = None, alignments: Mapping[str, Alignment] | None = None
-) -> Website:
+def harvested_website(found: Harvest, given: Provenance | None = None) -> Website:
     """The website of a global report on some harvested reports."""
     failures = sorted(
         {
@@ -108,7 +114,8 @@ def harvested_website(
     pages = {x.iri: x.page for x in found.reports if x.page}
     with no_cycle_collection():
         reports = [(read_report(x.turtle), x.turtle) for x in found.reports]
-        return website(reports, Provenance(title, failures, pages, alignments or {}))
+        given = replace(given or Provenance(), failures=failures, pages=pages, listed=found.listed)
+        return website(reports, given)
 
 
 def _alignments(source: File | Mapping[str, Any] | None) -> dict[str, Alignment]:

@@ -19,6 +19,7 @@ from fourfold.kb.sites.publishing import Publication, report_iri
 from fourfold.ontology.editions import EarlierEdition, archived_iri
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.individuals import Disclosure
+from fourfold.ontology.iris import part_iri
 from fourfold.ontology.records import Report
 from fourfold.ontology.vocabulary import UNNAMED
 from fourfold.reports.folder import Files
@@ -68,7 +69,7 @@ class Edition:
         latest, earlier = self.stored.latest, self.stored.latest.earlier
         if self.step is not Succession.REPLACES:
             earlier += (_as_earlier(latest),)
-        earlier = tuple(replace(x, iri=f"{draft.iri}/earlier/{x.rank}") for x in earlier)
+        earlier = tuple(replace(x, iri=part_iri(draft.iri, f"earlier/{x.rank}")) for x in earlier)
         one = replace(one, draft=replace(draft, earlier=earlier, revises=earlier[-1].report))
         one = with_changes(one, before, self.stored.checksum(before.edition or 1))
         return replace(one, draft=replace(one.draft, news=news(one.report)))

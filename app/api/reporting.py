@@ -8,11 +8,11 @@ from fourfold.api.stored_site import StoredSite
 from fourfold.grammar.errors import at
 from fourfold.kb.editions.ledger_file import write_ledger
 from fourfold.kb.sites.publishing import Publication
-from fourfold.ontology.file_names import LEDGER_FILE, file_names
+from fourfold.ontology.file_names import GLOBAL_FILE, LEDGER_FILE, file_names
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.records import Report
 from fourfold.ontology.turtle import TurtleWriter
-from fourfold.reports.folder import Files
+from fourfold.reports.folder import Files, content
 from fourfold.reports.frame_text import to_csv
 from fourfold.runtime import progress
 
@@ -43,7 +43,13 @@ def website_files(
     files = {
         f"{folders[name]}/{path}": x for name, own in beside.items() for path, x in own.items()
     }
-    return {**files, **website(reports).files}
+    made = website(reports).files
+    if validate:
+        from fourfold.kb.sites import validate as validation  # Slow to import.
+
+        with at("the global report"):
+            validation.validate(content(made[GLOBAL_FILE]))
+    return {**files, **made}
 
 
 def _csv(published: Publication, file: str) -> bytes:

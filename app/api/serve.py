@@ -3,13 +3,15 @@
 import json
 import os
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from ipaddress import ip_address
 from mimetypes import guess_type
 from pathlib import Path
+from posixpath import dirname, normpath
 from typing import Annotated
+from urllib.parse import quote, unquote, urlsplit
 
 import uvicorn
 from starlette.applications import Starlette
@@ -26,16 +28,18 @@ from fourfold.api.options import Editions, FetchTimeout, MaxSize, takes
 from fourfold.api.query import Memory, Services, Timeout
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.settings import Option
+from fourfold.ontology.file_names import SIGNPOST_FILE
 from fourfold.reports.folder import MANIFEST, content
 from fourfold.runtime.progress import log
 from fourfold.web import fetch
 from fourfold.web.harvest.reports import Location, harvest
-from fourfold.web.harvest.sources import local_path
+from fourfold.web.harvest.sources import local_path, turtle_link
 from fourfold.web.sparql.engine import Engine, QueryLimits
-from fourfold.web.sparql.protocol import SparqlProtocol
+from fourfold.web.sparql.protocol import SparqlProtocol, negotiate
 from fourfold.web.sparql.query_worker import NO_UPDATES
 
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+_OFFERED = "text/html", "text/turtle"
 _TYPES = {
     ".ttl": "text/turtle",
     ".js": "text/javascript",
@@ -84,7 +88,10 @@ def serve(
         is_private = ip_address(address).is_loopback
         hosts = ("localhost", name, host, *hosts) if is_private or hosts else ("*",)
         with Engine(found.graphs(), allowed) as engine:
-            application = _application(engine, files, hosts, tuple(flattened([allow_origin])))
+            paths = (urlsplit(x.iri).path.rpartition("/")[0] for x in found.reports)
+            roots = {f"{unquote(x)[1:]}/" for x in paths}
+            origins = tuple(flattened([allow_origin]))
+            application = _application(engine, files, roots, hosts, origins)
             config = uvicorn.Config(
                 application,
                 headers=[("X-Content-Type-Options", "nosniff")],
@@ -134,24 +141,42 @@ def media_type(name: str) -> str:
     return _TYPES.get(Path(name).suffix) or guess_type(name)[0] or "text/plain"
 
 
+def _file_at(path: str, files: Collection[str]) -> str | None:
+    """The file that a static host would give."""
+    indexes = (f"{path.rstrip('/')}/{x}".lstrip("/") for x in ("index.html", SIGNPOST_FILE))
+    return next((x for x in (path, *indexes) if x in files), None)
+
+
 def _application(
-    engine: Engine, files: Mapping[str, bytes], hosts: tuple[str, ...], origins: tuple[str, ...]
+    engine: Engine,
+    files: Mapping[str, bytes],
+    roots: Collection[str],
+    hosts: tuple[str, ...],
+    origins: tuple[str, ...],
 ) -> Starlette:
+    """The files are at the top, and under the ``roots`` too: the paths of their publishers."""
     tags = {name: f'"{sha256(x).hexdigest()[:32]}"' for name, x in files.items()}
 
     async def page(request: Request) -> Response:
         name = request.path_params["name"]
         if request.method not in ("GET", "HEAD"):
             return PlainTextResponse(f"{NO_UPDATES}.\n", 405, {"Allow": "GET, HEAD"})
-        if f"{name}/index.html" in files:
-            return RedirectResponse(f"./{Path(name).name}/")
-        name += "index.html" * (not name or name.endswith("/"))
-        if name not in files:
+        paths = [name, *(f"{name}/".removeprefix(x)[:-1] for x in roots)]
+        if not (found := next(filter(None, (_file_at(x, files) for x in paths)), None)):
             return PlainTextResponse("there is no such page. SPARQL is at /sparql.\n", 404)
-        headers = {"ETag": tags[name], "Cache-Control": "no-cache"}
-        if tags[name] in request.headers.get("if-none-match", ""):
+        headers, is_folder = {"Cache-Control": "no-cache"}, found not in paths
+        if is_folder and (link := turtle_link(files[found])):
+            headers["Vary"] = "Accept"
+            if negotiate(request.headers.get("accept", ""), _OFFERED) == _OFFERED[1]:
+                found, is_folder = normpath(f"{dirname(found)}/{link}").lstrip("/"), False
+                headers |= {"Content-Encoding": "gzip"} if found.endswith(".gz") else {}
+        if is_folder and name and not name.endswith("/"):
+            return RedirectResponse(f"./{quote(Path(name).name)}/", headers=headers)
+        headers["ETag"] = tags[found]
+        if tags[found] in request.headers.get("if-none-match", ""):
             return Response(None, 304, headers)
-        return Response(files[name], 200, headers, media_type(name))
+        name = found.removesuffix(".gz") if "Content-Encoding" in headers else found
+        return Response(files[found], 200, headers, media_type(name))
 
     return Starlette(
         routes=[

@@ -19,11 +19,20 @@ from fourfold.kb.procedures.exposure import Split
 from fourfold.kb.procedures.site import Site
 from fourfold.ontology.comparisons import RequestedAnswer
 from fourfold.ontology.editions import archived_iri
-from fourfold.ontology.file_names import LEDGER_FILE, REPORT_FILE, archived_file
+from fourfold.ontology.file_names import (
+    ARCHIVE,
+    LEDGER_FILE,
+    REPORT_FILE,
+    SIGNPOST_FILE,
+    archived_file,
+)
 from fourfold.ontology.individuals import Disclosure
+from fourfold.ontology.iris import part_iri
 from fourfold.ontology.records import Report
 from fourfold.reports.folder import Files, manifest
 from fourfold.runtime.runner import Runner
+
+_WRITTEN_ANEW = REPORT_FILE, "index.html", SIGNPOST_FILE
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +44,7 @@ class StoredSite:
 
     @cached_property
     def turtle(self) -> bytes:
-        return (self.folder / REPORT_FILE).read_bytes()
+        return _with_fragments((self.folder / REPORT_FILE).read_bytes())
 
     @cached_property
     def latest(self) -> Report:
@@ -57,18 +66,19 @@ class StoredSite:
     @property
     def archive(self) -> Files:
         """The files of the editions before the latest."""
-        return {x: (self.folder / x).read_bytes for x in self.checksums if "/" in x}
+        own = (x for x in self.checksums if x.startswith(f"{ARCHIVE}/"))
+        return {x: (self.folder / x).read_bytes for x in own}
 
     @property
     def beside_latest(self) -> Files:
         """The latest edition's files, other than its triples and its page."""
-        own = (x for x in self.checksums if "/" not in x and x not in (REPORT_FILE, "index.html"))
+        own = (x for x in self.checksums if "/" not in x and x not in _WRITTEN_ANEW)
         return {x: (self.folder / x).read_bytes for x in own}
 
     def archived(self) -> Files:
         """The latest edition's files as those of an earlier one, with its IRIs moved aside."""
         iri, number = self.latest.iri, self.number
-        own = re.compile(re.escape(f"<{iri}".encode()) + rb"(?=[/>])(?!/edition/\d)")
+        own = re.compile(re.escape(f"<{iri}".encode()) + rb"(?=[/#>])(?!/edition/\d)")
         turtle = own.sub(lambda _: f"<{archived_iri(iri, number)}".encode(), self.turtle)
         if not self.latest.edition:
             turtle += f"<{archived_iri(iri, number)}> ff:edition {number} .\n".encode()
@@ -113,7 +123,7 @@ class StoredSite:
         from fourfold.kb.sites.validate import records_of  # Slow to import.
 
         key = ["edition", self.checksums[path]]
-        return self.runner.run_cached(key, lambda: records_of(self._read(path)))
+        return self.runner.run_cached(key, lambda: records_of(_with_fragments(self._read(path))))
 
 
 def stored_sites(out: Path, runner: Runner) -> dict[str, StoredSite]:
@@ -124,6 +134,14 @@ def stored_sites(out: Path, runner: Runner) -> dict[str, StoredSite]:
         if name and ".." not in Path(path).parts and (out / path).is_file():
             files.setdefault(folder, {})[name] = checksum
     return {x: StoredSite(out / x, own, runner) for x, own in files.items() if REPORT_FILE in own}
+
+
+def _with_fragments(turtle: bytes) -> bytes:
+    """A report whose parts are fragments of its IRI. Version 0.1.0 had them in paths below it."""
+    if not (found := re.search(rb"(?m)^<([^>]*)> a ff:Report\b", turtle)):
+        return turtle
+    start = b"<" + part_iri(found[1].decode(), "").encode()
+    return re.sub(re.escape(b"<" + found[1]) + rb"/(?!edition/\d)", lambda _: start, turtle)
 
 
 def _compressed(content: bytes) -> bytes:

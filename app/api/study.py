@@ -138,7 +138,9 @@ class Study:
         """What the reports of some sites say about themselves."""
         own, names = self.settings, [x.site.name for x in results]
         title = own.title or (f"{len(names)} sites" if len(names) > 3 else ", ".join(names))
-        return ReportMetadata(title, own.publisher, own.description, own.credit, own.noun)
+        return ReportMetadata(
+            title, own.publisher, own.description, own.credit, own.noun, own.licence
+        )
 
     @property
     def knowledge_file(self) -> Path | None:

@@ -13,7 +13,7 @@ from fourfold.inputs.tables.row_clues import RowSettings
 from fourfold.inputs.tables.settings import FilesOrFrames, JoinSettings, TableSettings
 from fourfold.kb.sites.alignment import AlignSettings
 from fourfold.ontology.individuals import Disclosure
-from fourfold.ontology.vocabulary import publisher_iri
+from fourfold.ontology.vocabulary import licence_iri, publisher_iri
 
 
 def _path_as_text(value: object) -> object:
@@ -36,6 +36,7 @@ class StudySettings(SiteSettings, RowSettings):
     description: str | None = None
     credit: str | None = None
     publisher: Annotated[str, AfterValidator(publisher_iri)] | None = None
+    licence: Annotated[str, AfterValidator(licence_iri)] | None = None
     noun: str = "rows"
     disclosure: Disclosure = Disclosure.PROTECTED
     knowledge: Annotated[str | tuple[str, ...] | None, BeforeValidator(_path_as_text)] = None

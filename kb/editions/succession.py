@@ -19,6 +19,7 @@ from fourfold.kb.sites.imputation import imputed
 from fourfold.ontology.editions import Period
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
+from fourfold.ontology.iris import part_iri
 from fourfold.ontology.kinds.logs import LogAnswer
 from fourfold.ontology.records import Profile, Report
 from fourfold.runtime.arrays import Floats
@@ -46,7 +47,7 @@ def period(site: Site, report: str) -> Period | None:
     unit = "D" if site.disclosure is Disclosure.OPEN else "M"
     start, end = (str(np.datetime64(int(x), "s").astype(f"datetime64[{unit}]")) for x in ends)
     label = " to ".join(dict.fromkeys(map(_in_words, (start, end))))
-    return Period(iri=f"{report}/period", label=label, start=start, end=end)
+    return Period(iri=part_iri(report, "period"), label=label, start=start, end=end)
 
 
 def _in_words(date: str) -> str:

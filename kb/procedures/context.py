@@ -11,7 +11,7 @@ from fourfold.kb.tally import Funnel
 from fourfold.ontology.finding_table import FindingTable, Row
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
-from fourfold.ontology.iris import digest, segment
+from fourfold.ontology.iris import digest, part_iri, segment
 from fourfold.ontology.records import DataSet, Pattern
 
 
@@ -41,7 +41,7 @@ class ReportContext:
 
     @property
     def iri(self) -> str:
-        return f"{self.report}/question/{segment(self.name)}"
+        return part_iri(self.report, f"question/{segment(self.name)}")
 
     def header(self, label: str) -> dict[str, Any]:
         """The fields that every answer has."""

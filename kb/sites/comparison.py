@@ -26,6 +26,7 @@ from fourfold.ontology.comparisons import (
     RequestPart,
     SitePair,
 )
+from fourfold.ontology.file_names import GLOBAL_FILE, REQUEST_FILE
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Spread
 from fourfold.ontology.records import Report
@@ -115,12 +116,13 @@ class SiteComparison:
     def request(self) -> CountRequest | None:
         """The patterns that some site has not counted: those of each question's panel."""
         parts: list[RequestPart] = []
+        iri = self.iri.replace(f"/{GLOBAL_FILE}#", f"/{REQUEST_FILE}#") + "/request"
         for topic in self.topics:
             lines = topic.lines[topic.panel].filter(pl.col("sites") < len(self.reports))
             for (sites,), alike in lines.group_by("having", maintain_order=True):
                 having = set(sites)
                 part = RequestPart(
-                    iri=f"{self.iri}/request/{len(parts) + 1}",
+                    iri=f"{iri}/{len(parts) + 1}",
                     rank=len(parts) + 1,
                     asks=topic.question.question_only(),
                     examples=_examples(topic, alike),
@@ -129,7 +131,7 @@ class SiteComparison:
                     ),
                 )
                 parts.append(part)
-        return CountRequest(iri=f"{self.iri}/request", parts=tuple(parts)) if parts else None
+        return CountRequest(iri=iri, parts=tuple(parts)) if parts else None
 
 
 def _examples(topic: Topic, lines: pl.DataFrame) -> tuple[Findings, ...]:

@@ -34,6 +34,7 @@ from fourfold.kb.tally import funnel
 from fourfold.ontology.finding_table import column_types
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
+from fourfold.ontology.iris import part_iri
 from fourfold.ontology.records import Answer, Counted, Level, Report
 from fourfold.ontology.resources import properties
 from fourfold.runtime import progress
@@ -88,7 +89,9 @@ def report_context(iri: str, site: Site, noun: str, formulas: FormulaRecords) ->
     """The context of a site's report, with as much about its data as may be said."""
     least = smallest_group(site.disclosure)
     step = SMALLEST_GROUP if site.disclosure is Disclosure.ROUNDED else 1
-    described = data_set(f"{iri}/data", site, noun, formulas, least, partial(to_step, step=step))
+    described = data_set(
+        part_iri(iri, "data"), site, noun, formulas, least, partial(to_step, step=step)
+    )
     return ReportContext(iri, described, formulas, site.disclosure, least)
 
 

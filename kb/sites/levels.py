@@ -26,6 +26,7 @@ from fourfold.kb.procedures.site import Site
 from fourfold.miners.drivers.mining import MinedDrivers
 from fourfold.miners.statistics.additive import Ramps, left_over
 from fourfold.miners.statistics.evidence import design_effect_of_mean
+from fourfold.ontology.iris import part_iri
 from fourfold.ontology.records import CauseMean, Level, Stratum
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
@@ -106,7 +107,7 @@ def levels(
     for attribute in table.described(least) if table.length else ():
         for measured in _measured(attribute, table, least):
             y, rank = table.values(measured), len(found) + 1
-            is_share, iri = not isinstance(measured, str), f"{context.report}/level/{rank}"
+            is_share, iri = not isinstance(measured, str), part_iri(context.report, f"level/{rank}")
             causes = studied.causes.get(attribute.name, ())
             strata = list(_strata(iri, y, causes, table, context))
             told = counted([Split(x, measured, both_sides=False) for _, x in strata], table)

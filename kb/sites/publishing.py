@@ -28,12 +28,13 @@ from fourfold.kb.sites.earlier import Told
 from fourfold.kb.sites.levels import Outcomes, outcomes
 from fourfold.kb.sites.panel import panel, share_of_room
 from fourfold.kb.sites.translation import Identities
-from fourfold.ontology.file_names import CHANGES_FILE, file_names
+from fourfold.ontology.file_names import CHANGES_FILE, file_names, folder_name
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
-from fourfold.ontology.iris import segment
+from fourfold.ontology.iris import segment, web_root
 from fourfold.ontology.records import Answer, Report
+from fourfold.ontology.resources import Iri
 from fourfold.ontology.vocabulary import FORMAT_VERSION, UNNAMED
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
@@ -51,6 +52,7 @@ class ReportMetadata:
     description: str | None = None
     credit: str | None = None
     noun: str = "rows"
+    licence: str | None = None
 
 
 class SiteResults(NamedTuple):
@@ -89,8 +91,9 @@ class Publication:
 def report_iri(publisher: str | None, site: Site) -> str:
     """Without a publisher, it has a hash of the data, so that those who name none do not
     collide."""
+    name = folder_name(site.name) if web_root(publisher) else site.name
     publisher = publisher or f"{UNNAMED}{checksum(site)}/"
-    return publisher + "/" * (publisher[-1] not in "/#:") + segment(site.name)
+    return publisher + "/" * (publisher[-1] not in "/#:") + segment(name)
 
 
 def publish_site(
@@ -148,6 +151,8 @@ def publish_site(
         ),
         description=metadata.description,
         credit=metadata.credit,
+        publisher=Iri(named) if (named := metadata.publisher) and UNNAMED not in named else None,
+        licence=Iri(metadata.licence) if metadata.licence else None,
         disclosure=site.disclosure,
         levels=tuple(levels),
     )

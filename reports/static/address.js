@@ -11,6 +11,16 @@ const address = {
     this.settings = new URLSearchParams(settings);
   },
 
+  // The IRI of a question or a finding leads here as a fragment, and its anchor is a hash of it.
+  async fromIri() {
+    const [, part] = location.hash.match(/^#(question(?:\/[^/?]+){1,2}|(?=period$|data$|\w+\/))/) ?? [];
+    if (part === undefined || !document.body.dataset.report) return;
+    const iri = `${document.body.dataset.report}/${part}`.replace("#", "/");
+    const hash = part && (await crypto.subtle?.digest("SHA-256", new TextEncoder().encode(iri)));
+    const digits = Array.from(new Uint8Array(hash || 0).slice(0, 6), (x) => x.toString(16).padStart(2, "0"));
+    history.replaceState(null, "", hash ? `#n${digits.join("")}` : "#");
+  },
+
   get(name) {
     return this.settings.get(name) ?? "";
   },

@@ -144,7 +144,7 @@ const page = {
 
 address.read();
 history.scrollRestoration = "manual";
-page.start().then(() => {
+Promise.all([page.start(), address.fromIri()]).then(() => {
   page.follow();
   addEventListener("popstate", () => page.follow());
   addEventListener("beforeprint", () => page.draw(true));

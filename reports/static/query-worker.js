@@ -99,7 +99,7 @@ function text(term) {
 // A question, and each of its present findings, have a place on their report's page.
 function anchors(rows) {
   const iris = new Set(rows.flat().filter((x) => x?.type === "uri").map((x) => `<${x.value}>`));
-  const found = select(`SELECT ?x (CONCAT("n", SUBSTR(SHA256(STR(?x)), 1, 12)) AS ?anchor) {
+  const found = select(`SELECT ?x (CONCAT("n", SUBSTR(SHA256(REPLACE(STR(?x), "#", "/")), 1, 12)) AS ?anchor) {
     VALUES ?x { ${[...iris].join(" ")} }
     FILTER (EXISTS { ?question ff:finding ?x } || EXISTS { ?x a ff:Question }) }`);
   return new Map(found.rows.map(([x, anchor]) => [x.value, anchor.value]));

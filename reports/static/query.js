@@ -143,7 +143,7 @@ function cell({ text, isIri, isNumber, isWhole, anchor }) {
   if (!isIri) return make("td", { className: text.length > 30 ? "long" : "" }, text);
   const link = (href, words) => make("td", {}, make("a", { href, title: text }, words));
   if (text.startsWith(settings.patterns)) return link(`#${new URLSearchParams({ pattern: text })}`, "at each site");
-  const [report] = Object.keys(settings.folders).filter((x) => text === x || text.startsWith(`${x}/question/`)).sort((x, y) => y.length - x.length);
+  const [report] = Object.keys(settings.folders).filter((x) => text === x || ["#", "/"].some((y) => text.startsWith(`${x}${y}question/`))).sort((x, y) => y.length - x.length);
   const page = `${encodeURIComponent(settings.folders[report])}/index.html`;
   if (report) return anchor ? link(`${page}#${anchor}`, "show in report") : link(page, settings.sites[report]);
   if (text === settings.global) return link("index.html", "all sites");

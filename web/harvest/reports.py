@@ -1,6 +1,7 @@
 """Published reports, gathered from folders, files, addresses and endpoints."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,7 +18,7 @@ from time import monotonic
 from fourfold.grammar.errors import FourfoldError, printable
 from fourfold.kb.sites.validate import content, is_within, own_subjects, read_graph, validate
 from fourfold.ontology.editions import archived_among
-from fourfold.ontology.file_names import file_names
+from fourfold.ontology.file_names import GLOBAL_FILE, file_names
 from fourfold.runtime import progress
 from fourfold.web import fetch
 from fourfold.web.fetch import FetchLimits
@@ -70,6 +71,8 @@ class Harvest:
     failures: tuple[Failure, ...]
     editions: tuple[Harvested, ...] = ()
     """The reports' earlier editions, if those were asked for."""
+    listed: frozenset[str] = frozenset()
+    """The IRIs of all that the sources' catalogues list, whether or not it was read."""
 
     def whole(self) -> "Harvest":
         """This harvest. Raises if any source failed, lest a partial answer pass for a full one."""
@@ -98,6 +101,7 @@ def _right(address: str | None, iri: str) -> _Right:
         return _Right.OWNER
     if not _origin(iri) or _origin(iri) != _origin(address):
         return _Right.NONE
+    iri = re.sub(r"/edition/\d+$", "", iri)
     path, own = (
         PurePosixPath(normpath(fetch.address(x).path.replace("\\", "/"))) for x in (address, iri)
     )
@@ -155,6 +159,9 @@ def harvest(
         for source, documents in zip(named, gathered, strict=True):
             name = fetch.public(os.fspath(source))
             for document, turtle in documents:
+                if turtle is None:
+                    advance(1)
+                    continue
                 try:
                     if isinstance(turtle, FourfoldError):
                         raise turtle
@@ -177,23 +184,24 @@ def harvest(
         tuple(x for x in kept if x.is_global),
         tuple(dict.fromkeys(failures)),
         tuple(x for x in kept if x.iri in earlier),
+        frozenset(x.iri for documents in gathered for x, _ in documents if x.iri),
     )
 
 
 def _read_source(
     source: Location, limits: FetchLimits, comparisons: bool, editions: bool
-) -> list[tuple[Document, bytes | FourfoldError]]:
-    """Each document of a source, with its content or the error that reading it raised."""
-    found: list[tuple[Document, bytes | FourfoldError]] = []
+) -> list[tuple[Document, bytes | FourfoldError | None]]:
+    """Each document of a source, with its content if it is wanted, or the error in reading it."""
+    found: list[tuple[Document, bytes | FourfoldError | None]] = []
     seconds = _SOURCE_LIMIT_FACTOR * limits.seconds
     megabytes = _SOURCE_LIMIT_FACTOR * limits.megabytes
     start, size = monotonic(), 0
     try:
         for document in list_documents(source, limits, comparisons, editions):
             try:
-                if (turtle := document.read()) is not None:
-                    found.append((document, turtle))
-                    size += len(turtle)
+                is_wanted = comparisons or PurePosixPath(document.part).name != GLOBAL_FILE
+                found.append((document, turtle := document.read() if is_wanted else None))
+                size += len(turtle or b"")
             except FourfoldError as error:
                 found.append((document, error))
             if document.origin and (monotonic() - start > seconds or size > megabytes * 1e6):

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -26,6 +27,7 @@ from fourfold.ontology.file_names import (
     EDITIONS_FILE,
     GLOBAL_FILE,
     REPORT_FILE,
+    file_names,
 )
 from fourfold.ontology.vocabulary import PREFIXES, term
 from fourfold.web import fetch
@@ -36,8 +38,9 @@ MAX_REPORTS = 10_000
 """In one catalogue or endpoint. Each costs a request, and the list is untrusted."""
 
 _GZIP = b"\x1f\x8b"
+_ABSENT = 400, 403, 404, 405, 406, 410
 
-_LISTED_FILES = """SELECT ?file (MIN(?from) AS ?source) {
+_LISTED_FILES = """SELECT ?file (MIN(?from) AS ?source) (MIN(STR(?report)) AS ?iri) {
     ?report dcat:distribution ?distribution . ?distribution dcat:downloadURL ?file
     OPTIONAL { ?report dcterms:source ?from FILTER isIRI(?from) }
     MINUS { ?distribution dcat:mediaType ?type FILTER (!STRENDS(STR(?type), "text/turtle")) }
@@ -59,12 +62,21 @@ class Document:
     copy_of: str | None = None
     """Where a catalogue says that it took its copy from."""
     file: Path | None = None
+    iri: str | None = None
+    """What a catalogue says that it holds."""
+
+
+class _Entry(NamedTuple):
+    """What a catalogue says of a file."""
+
+    copy_of: str | None = None
+    iri: str | None = None
 
 
 def list_documents(
     source: str | os.PathLike[str], limits: FetchLimits, comparisons: bool, editions: bool
 ) -> list[Document]:
-    """The documents in a source: with ``comparisons`` a global.ttl, with ``editions`` those too."""
+    """The documents in a source: with ``editions`` those too. An endpoint may skip comparisons."""
     if not fetch.is_url(source):
         found = list(_local_documents(path := local_path(source), limits))
         found += _local_editions(path if path.is_dir() else path.parent, limits) if editions else ()
@@ -76,7 +88,7 @@ def list_documents(
             found += _remote_documents(reply, limits)
     if len(found) > MAX_REPORTS:
         raise FourfoldError(f"it lists more than {MAX_REPORTS:,} reports.")
-    return [x for x in found if comparisons or PurePosixPath(x.part).name != GLOBAL_FILE]
+    return found
 
 
 def local_path(source: str | os.PathLike[str]) -> Path:
@@ -94,8 +106,8 @@ def endpoint_at(source: object, limits: FetchLimits) -> Endpoint | None:
     return found if isinstance(found, Endpoint) else None
 
 
-def _parse_catalogue(turtle: bytes, base: str) -> dict[str, str | None] | None:
-    """The files that a catalogue lists, each with where it was copied from. None for a report."""
+def _parse_catalogue(turtle: bytes, base: str) -> dict[str, _Entry] | None:
+    """The files that a catalogue lists. It is None for a report."""
     kinds = {term(x) for x in ("dcat:Catalog", "ff:Report", "ff:GlobalReport")}
     with suppress(SyntaxError, MemoryError, ValueError):
         triples = parse(turtle, RdfFormat.TURTLE, base_iri=base)
@@ -104,10 +116,10 @@ def _parse_catalogue(turtle: bytes, base: str) -> dict[str, str | None] | None:
     store = Store()
     store.extend(read_triples(turtle, base))
     rows = store.query(_LISTED_FILES, prefixes=PREFIXES)
-    listed = {file.value: source and source.value for file, source in rows}  # type: ignore[union-attr]
+    listed = [[x and x.value for x in row] for row in rows]  # type: ignore[union-attr]
     if not listed:
         raise FourfoldError("the catalogue lists no report.")
-    return {file: x if fetch.is_url(x) else None for file, x in listed.items()}
+    return {file: _Entry(x if fetch.is_url(x) else None, iri) for file, x, iri in listed}
 
 
 def _read_file(path: Path, limits: FetchLimits) -> bytes:
@@ -151,11 +163,12 @@ def _local_documents(path: Path, limits: FetchLimits) -> Iterator[Document]:
         path = path.parent
     folder = Path(os.path.realpath(path if path.is_dir() else path.parent))
 
-    def in_folder(file: Path, copy_of: str | None = None) -> Document:
+    def in_folder(file: Path, entry: _Entry | None = None) -> Document:
         if not Path(os.path.realpath(file)).is_relative_to(folder):
             return _refused("it points outside its folder, which is not followed.")
         part = Path(os.path.relpath(file, folder)).as_posix()
-        return Document(partial(_read_file, file, limits), part, copy_of=copy_of, file=file)
+        copy_of, iri = entry or _Entry()
+        return Document(partial(_read_file, file, limits), part, None, None, copy_of, file, iri)
 
     listed = None
     if not path.is_dir():
@@ -175,9 +188,9 @@ def _local_documents(path: Path, limits: FetchLimits) -> Iterator[Document]:
                 f"there is no {CATALOG_FILE} or {REPORT_FILE} here. 'fourfold run' writes them."
             )
         yield from map(in_folder, files)
-    for link, copy_of in (listed or {}).items():
+    for link, entry in (listed or {}).items():
         if link.startswith("file:///") and "%00" not in link:
-            yield in_folder(local_path(link), copy_of)
+            yield in_folder(local_path(link), entry)
         else:
             reason = f"it points to {fetch.public(link)[:200]}, which is not followed."
             yield _refused(f"{reason} If you trust that address, name it yourself.")
@@ -198,7 +211,7 @@ def _download_if_exists(url: httpx.URL, limits: FetchLimits) -> fetch.Reply | No
     try:
         reply = fetch.download(url, limits)
     except StatusError as error:
-        if error.status in (400, 403, 404, 405, 406, 410):
+        if error.status in _ABSENT:
             return None
         raise
     return None if is_web_page(reply.content) else reply
@@ -219,10 +232,39 @@ def _locate(url: httpx.URL, limits: FetchLimits) -> Endpoint | fetch.Reply:
             return reply
     if not is_likely and endpoint.exists():
         return endpoint
+    if reply := _dereferenced(url, limits):
+        return reply
     raise FourfoldError(
         f"there is no {CATALOG_FILE}, {REPORT_FILE} or SPARQL endpoint at this address, "
         "or the server does not let us read it."
     )
+
+
+def _dereferenced(url: httpx.URL, limits: FetchLimits) -> fetch.Reply | None:
+    """The triples of a report's IRI: the answer itself, or what the page there links to.
+
+    A website of version 0.1.0 has no such page, but a folder that is named after the site.
+    """
+    try:
+        reply = fetch.download(url, limits)
+    except StatusError as error:
+        if error.status not in _ABSENT:
+            raise
+        name = url.path.rpartition("/")[2]
+        return _download_if_exists(url.join(f"{file_names([name])[name]}/{REPORT_FILE}"), limits)
+    if not is_web_page(reply.content):
+        return reply
+    # A host may give its front page for any address, whose link to the catalogue is no answer.
+    link = turtle_link(reply.content)
+    if not link or link.endswith(CATALOG_FILE):
+        return None
+    return fetch.download(fetch.resolve_link(reply.url, link), limits)
+
+
+def turtle_link(page: bytes) -> str | None:
+    """Where one of our pages says that its triples are."""
+    found = re.search(rb'<link rel="alternate" type="text/turtle" href="([!#-~]+)">', page)
+    return found[1].decode() if found else None
 
 
 def _endpoint_documents(
@@ -243,25 +285,27 @@ def _remote_documents(reply: fetch.Reply, limits: FetchLimits) -> Iterator[Docum
         return fetch.public(file.join("index.html") if is_beside else file.copy_with(query=None))
 
     def read(link: str) -> bytes:
-        content = fetch.download(fetch.resolve_link(base, link), limits).content
+        return plain(fetch.download(fetch.resolve_link(base, link), limits).content)
+
+    def plain(content: bytes) -> bytes:
         return _strip_bom(_unpacked(content, limits) if content.startswith(_GZIP) else content)
 
     def comparison() -> bytes | None:
         found = _download_if_exists(base.join(GLOBAL_FILE), limits)
         return _strip_bom(found.content) if found else None
 
-    base, origin, content = reply.url, fetch.origin(reply.url), _strip_bom(reply.content)
+    base, origin, content = reply.url, fetch.origin(reply.url), plain(reply.content)
     if (listed := _parse_catalogue(content, fetch.public(base))) is None:
         yield Document(lambda: content, "", origin, page(base))
         return
     folder = fetch.public(base.join("."))
-    for link, copy_of in listed.items():
+    for link, (copy_of, iri) in listed.items():
         try:
             file = fetch.resolve_link(base, link)
         except FourfoldError as error:
             yield _refused(str(error))
         else:
             part = link.removeprefix(folder)
-            yield Document(partial(read, link), part, origin, page(file), copy_of)
+            yield Document(partial(read, link), part, origin, page(file), copy_of, iri=iri)
     if folder + GLOBAL_FILE not in listed:
         yield Document(comparison, GLOBAL_FILE, origin)
