@@ -108,7 +108,7 @@ def test_a_site_shows_conflicts_and_keeps_text_as_text(source, tmp_path):
     assert "It goes against A ↑↑ B (Ops)." in page
     assert "X is &lt;script&gt;" in page
     asked = fourfold.query("SELECT ?x { ?x a ff:Report }", tmp_path / "site")
-    assert asked.to_polars().rows() == [("https://example.org/x/..%2Fplant",)]
+    assert asked.to_polars().rows() == [("https://example.org/x/plant-917da582",)]
 
 
 def test_a_file_without_rules_gives_an_empty_result(source, tmp_path):
