@@ -6,6 +6,10 @@ FEWEST = 5
 ROWS_PER_PARAMETER = 10
 """The rows that a model needs for each number that it fits: the one-in-ten rule."""
 
+FEW_ROWS = 30
+"""A sentence whose figure rests on fewer rows says on how many. A share of so many is uncertain by
+almost twenty points either way."""
+
 SMALL_EFFECT = 0.1
 """The least correlation, or difference of two shares, that is worth reporting: Cohen's "small"."""
 

@@ -28,7 +28,9 @@ from fourfold.grammar.formulas import (
     Rule,
     Ruling,
     Subject,
+    attributes_of,
 )
+from fourfold.grammar.frequencies import RuleWords
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.grammar.moments import moment_text
 from fourfold.grammar.printing import MISSING, show
@@ -41,11 +43,13 @@ def sentence(formula: Formula, schema: Schema) -> str:
     """A bound formula as a sentence."""
     match formula:
         case Rule(antecedent, succedent, condition, quantifier):
-            hedge = "it is less likely that " if quantifier and quantifier.negative else ""
-            where = clause(condition, schema) if condition else None
-            return rule_sentence(
-                clause(antecedent, schema), hedge + clause(succedent, schema), where
+            where, name = (
+                clause(condition, schema) if condition else None,
+                attributes_of(succedent)[0],
             )
+            subject = label(schema[name]) if isinstance(succedent, Literal) else None
+            words = RuleWords(clause(antecedent, schema), clause(succedent, schema), where, subject)
+            return str(words.claim(quantifier))
         case Influence(condition=condition) if condition:
             general = sentence(replace(formula, condition=None), schema)
             return f"Where {clause(condition, schema)}: {general[0].lower()}{general[1:]}"
@@ -101,7 +105,7 @@ def undirected_sentence(item: Influence, schema: Schema) -> str:
 
 
 def rule_sentence(antecedent: str, succedent: str, condition: str | None) -> str:
-    """A rule as a sentence, from the clauses of its cedents."""
+    """The label of a rule's pattern, which is the same under any quantifier and any counts."""
     start = f"Where {condition}: if" if condition else "If"
     return f"{start} {antecedent}, then {succedent}."
 

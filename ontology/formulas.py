@@ -8,7 +8,9 @@ from typing import Annotated, Any
 
 from fourfold.grammar import claims
 from fourfold.grammar import formulas as f
+from fourfold.grammar.frequencies import RuleWords, Sentence
 from fourfold.grammar.judgements import Explanation
+from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.printing import rule_text, show
 from fourfold.grammar.schema import Schema, canonical
 from fourfold.grammar.sentences import clause, label, rule_sentence, sentence
@@ -60,6 +62,25 @@ class RulePattern(Pattern):
     @property
     def effects(self) -> tuple[AttributeRecord, ...]:
         return attributes_in(self.succedent)
+
+    @property
+    def words(self) -> RuleWords:
+        return rule_words(self.antecedent, self.succedent, self.condition)
+
+    def claim(self, quantifier: str | None = None) -> Sentence:
+        """What it says wherever it holds under a question's quantifier."""
+        return self.words.claim(parse_quantifier(quantifier) if quantifier else None)
+
+    @property
+    def wording(self) -> str:
+        return str(self.claim())
+
+
+def rule_words(antecedent: Cedent, succedent: Cedent, condition: Cedent | None) -> RuleWords:
+    subject = succedent.attribute.label if isinstance(succedent, LiteralCedent) else None
+    return RuleWords(
+        antecedent.label, succedent.label, condition.label if condition else None, subject
+    )
 
 
 @record("ff:Influence")

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import polars as pl
 
+from fourfold.grammar.frequencies import Sentence
 from fourfold.grammar.judgements import Change, Outcome, Stability, Status, Step
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.ontology.editions import EarlierEdition, Period
@@ -144,6 +145,11 @@ class Pattern(Resource):
         """The attributes that it concludes on, if it has a direction."""
         return ()
 
+    @property
+    def wording(self) -> str:
+        """What it claims where it holds. The label of a rule says "if" and "then", and so more."""
+        return self.label
+
 
 @record("ff:Explanation")
 class ExplanationRecord(Resource):
@@ -223,8 +229,14 @@ class Finding(Resource):
 
     @property
     def wording(self) -> str:
-        """What it says, as a sentence."""
-        return getattr(self, "reading", None) or self.pattern.label
+        """What it claims, as a sentence that could stand above any site's or edition's counts."""
+        return getattr(self, "reading", None) or self.pattern.wording
+
+    @property
+    def sentence(self) -> Sentence:
+        """What this site's counts say, with the figures."""
+        figures = "" if getattr(self, "reading", None) else self.brief
+        return Sentence.of(self.wording).with_figures(figures)
 
     @property
     def table(self) -> FourFold | None:

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from fourfold.grammar.judgements import Outcome, Status, Verdict
-from fourfold.grammar.quantifiers import Kind
 from fourfold.kb.sites.matching import Topic
 from fourfold.kb.sites.pooling import Z
 from fourfold.ontology.comparisons import ComparedQuestion, Comparison
@@ -40,7 +39,7 @@ class _Cells:
 
     def __init__(self, topic: Topic) -> None:
         cells = topic.cells.sort("line", "site")
-        self.tables = [x.own for x in topic.sources]
+        self.tables, self.asked = [x.own for x in topic.sources], topic.question
         self._frame = cells["site", "source", "row", "outcome", "effect", "error", "alike"]
         self._starts = np.searchsorted(cells["line"].to_numpy(), range(len(topic) + 1)).tolist()
 
@@ -87,9 +86,9 @@ class ComparedPattern:
         return self.row_type is ItemFinding
 
     @property
-    def negative(self) -> bool:
-        """Whether it is a rule that says its succedent is rarer than usual."""
-        return Kind.BELOW_AVERAGE.spelling in self.question.asked_as
+    def quantifier(self) -> str | None:
+        """That of its question, if that has one."""
+        return getattr(self._cells.asked, "quantifier", None)
 
     @cached_property
     def effects(self) -> dict[int, tuple[float, float]]:

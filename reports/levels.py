@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.conventions import FEW_ROWS
+from fourfold.grammar.frequencies import percent
 from fourfold.grammar.schema import name_key
 from fourfold.kb.ranking import ROW
 from fourfold.kb.sites.pooling import Z
@@ -39,6 +41,8 @@ class LevelView:
     compared: ComparedLevel
     sites: list[SiteLevel]
     """The highest first."""
+    sizes: Sequence[int]
+    """The rows of every site, whether or not it publishes this level."""
 
     @property
     def first(self) -> Level:
@@ -48,18 +52,38 @@ class LevelView:
     def is_outcome(self) -> bool:
         return any(x.level.is_target for x in self.sites)
 
+    @property
+    def absent(self) -> list[int]:
+        """The sites that do not publish it."""
+        return sorted(set(range(len(self.sizes))) - {x.site for x in self.sites})
+
+    def is_thin(self, x: SiteLevel) -> bool:
+        """Whether a level rests on few rows, or on the lesser part of its site's."""
+        return x.level.rows < max(FEW_ROWS, self.sizes[x.site] / 2)
+
     @cached_property
-    def groups(self) -> tuple[list[SiteLevel], list[SiteLevel]]:
-        """The higher and the lower sites, divided where that accounts for most of the spread."""
+    def named(self) -> list[SiteLevel]:
+        """The sites that the headline names, the furthest first. Each has a gap beyond chance.
+
+        The ranking is divided where that accounts for most of the spread, and they are taken from
+        the smaller part, or else from the other.
+        """
         rows = np.cumsum([x.level.rows for x in self.sites], dtype=float)
         sums = np.cumsum([x.level.rows * x.gap for x in self.sites])
         cut = 1 + int(np.argmax(sums[:-1] ** 2 / (rows[:-1] * (rows[-1] - rows[:-1]))))
-        return self.sites[:cut], self.sites[cut:]
+        parts = sorted(
+            [(self.sites[:cut], 1), (self.sites[cut:][::-1], -1)], key=lambda x: len(x[0])
+        )
+        starred = ([x for x in own if x.beyond_chance and sign * x.gap > 0] for own, sign in parts)
+        return next(filter(None, starred), [])
 
     @property
-    def few_are_higher(self) -> bool:
-        """Whether the headline names the higher sites, because they are the smaller group."""
-        return len(self.groups[0]) <= len(self.groups[1])
+    def others(self) -> list[SiteLevel]:
+        return [x for x in self.sites if all(x is not y for y in self.named)]
+
+    @property
+    def groups(self) -> tuple[list[SiteLevel], list[SiteLevel]]:
+        return self.named, self.others
 
     def mean_of(self, sites: Sequence[SiteLevel]) -> float:
         return _mean([x.level for x in sites])
@@ -98,8 +122,7 @@ class LevelView:
         It is None unless that is known of every site that the headline names.
         """
         known = [[x for x in group if x.explained is not None] for group in self.groups]
-        named = int(not self.few_are_higher)
-        if not all(known) or len(known[named]) < len(self.groups[named]):
+        if not all(known) or len(known[0]) < len(self.named):
             return None
         gap, explained = np.subtract(
             *(
@@ -112,13 +135,15 @@ class LevelView:
     def words(self, value: float, unit: bool = False) -> str:
         """A level, with digits enough to tell the sites apart."""
         if self.first.is_share:
-            return f"{value:.{self._decimals}%}"
+            return percent(value, self._decimals)
         text = f"{value:,.{self._decimals}f}".replace("-", "−")
         return f"{text} {own}" if unit and (own := self.first.attribute.unit) else text
 
     def signed(self, gap: float) -> str:
-        text = self.words(abs(gap)).replace("%", " points")
-        return ("±" if self.words(abs(gap)) == self.words(0) else "−" if gap < 0 else "+") + text
+        size = round(abs(gap), self._decimals + 2 * self.first.is_share)
+        return ("±" if not size else "−" if gap < 0 else "+") + self.words(size).replace(
+            "%", " points"
+        )
 
     def positions(self, x: Level) -> list[float]:
         """Of a level's interval and its mean, from 0 to 100."""
@@ -147,19 +172,22 @@ class LevelView:
 
 
 class LevelContrast(NamedTuple):
-    """Another level in the higher and the lower sites of an outcome."""
+    """Another level at the sites that an outcome's headline names, and at the others."""
 
     view: LevelView
-    higher: float
-    lower: float
+    named: float
+    others: float
 
 
 def level_views(whole: GlobalReport, reports: Sequence[Report]) -> list[LevelView]:
     levels = {x.iri: (i, x) for i, report in enumerate(reports) for x in report.levels}
     columns = ("level", "gap", "beyond_chance", "explained", "adjusted_beyond_chance")
+    sizes = [x.data_set.rows for x in reports]
     return [
         LevelView(
-            x, [SiteLevel(*levels[iri], *rest) for iri, *rest in x.gaps.frame[columns].rows()]
+            x,
+            [SiteLevel(*levels[iri], *rest) for iri, *rest in x.gaps.frame[columns].rows()],
+            sizes,
         )
         for x in whole.levels
     ]
@@ -178,18 +206,24 @@ def question_about(view: LevelView, report: Report) -> Answer | None:
 
 
 def contrasts(outcome: LevelView, views: Sequence[LevelView]) -> list[LevelContrast]:
-    """The other attributes in which an outcome's higher and lower sites differ most."""
+    """The other attributes in which the sites that a headline names differ most from the rest.
+
+    One is left out unless all those sites know it for most of their rows: it would else compare
+    other groups than the sentence names.
+    """
     groups, found = [{x.site for x in own} for own in outcome.groups], []
     for view in (x for x in views if x.compared.beyond_chance):
-        higher, lower = ([x.level for x in view.sites if x.site in own] for own in groups)
-        if view.first.attribute.name == outcome.first.attribute.name or not higher or not lower:
+        known = {x.site: x.level for x in view.sites if 2 * x.level.rows >= view.sizes[x.site]}
+        is_other = view.first.attribute.name != outcome.first.attribute.name
+        if not (is_other and all(own and own <= known.keys() for own in groups)):
             continue
+        named, others = ([known[i] for i in sorted(own)] for own in groups)
         gap, spread = (
-            abs(_mean(higher) - _mean(lower)),
-            np.mean([x.deviation for x in higher + lower]),
+            abs(_mean(named) - _mean(others)),
+            np.mean([x.deviation for x in named + others]),
         )
-        if gap >= max(_WORTH_TELLING * spread, 3 * np.hypot(_error(higher), _error(lower))):
-            found.append((gap / (spread or gap), LevelContrast(view, _mean(higher), _mean(lower))))
+        if gap >= max(_WORTH_TELLING * spread, 3 * np.hypot(_error(named), _error(others))):
+            found.append((gap / (spread or gap), LevelContrast(view, _mean(named), _mean(others))))
     ranked = [x for _, x in sorted(found, key=lambda pair: pair[0])]
     distinct = {x.view.first.attribute.name: x for x in ranked}  # The clearest share of each stays.
     return [x for x in ranked[::-1] if distinct[x.view.first.attribute.name] is x][:ROW]

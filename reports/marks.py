@@ -9,16 +9,17 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from fourfold.grammar.frequencies import Sentence, percent
 from fourfold.grammar.judgements import Stability, Status
 from fourfold.ontology.editions import HistoryPoint
 from fourfold.reports.layout import standing
 
 
-def percent(share: float | None) -> str:
-    """A share in percent: never 0% or 100% for one that is neither."""
-    if share is None:
-        return "–"
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+def stressed(words: Sentence) -> Markup:
+    """A sentence with its phrases in bold."""
+    return Markup(
+        f"{_escaped(words.form)}.".format(*(f"<b>{escape(x)}</b>" for x in words.phrases))
+    )
 
 
 def p_value(p: float) -> str:

@@ -5,11 +5,14 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from statistics import fmean
+from typing import NamedTuple
 
 import polars as pl
 
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.kb.ranking import HANDFUL, ROW, cards, grouped, take_turns
+from fourfold.kb.sites.distances import ALL_PAIRS_UP_TO
 from fourfold.kb.sites.matching import Topic
 from fourfold.kb.sites.panel import share_of_room
 from fourfold.ontology.comparisons import ComparedQuestion, GlobalReport, SitePair
@@ -55,6 +58,17 @@ class Section:
         return [x.spread.value for x in self.rows if x.spread]
 
 
+class Furthest(NamedTuple):
+    """What the matrix of distances shows of one site, and how much of that is proven."""
+
+    site: int
+    distance: float
+    among_others: float
+    apart: list[int]
+    """The sites from which it differs beyond chance."""
+    unproven: list[int]
+
+
 @dataclass(frozen=True, eq=False)
 class Overview:
     report: GlobalReport
@@ -98,7 +112,9 @@ class Overview:
 
     @cached_property
     def contradicted(self) -> list[ComparedPattern]:
-        return [x for x in self.items if x.contradicted_at]
+        """One item on each set of attributes, since items may restate each other."""
+        rows = (x for x in self.items if x.contradicted_at)
+        return [x for x, *_ in grouped(rows, lambda x: x.pattern.about)]
 
     @cached_property
     def confirmed(self) -> list[ComparedPattern]:
@@ -127,15 +143,26 @@ class Overview:
     def against(self) -> list[ComparedPattern]:
         """Exceptions and conflicts, apart from those with an item that is contradicted anyway."""
         rows = [x for section in self.sections for x in section.rows if x.solid]
-        known = {x.pattern.iri for x in self.contradicted}
-        exceptions = [
+        known = {x.pattern.iri for x in self.items if x.contradicted_at}
+        reversals = (
             x
             for x in rows
             if x.row_type is ExceptionFinding
             and not x.first.within
             and x.first.exception_to.iri not in known
-        ][:ROW]
-        conflicts = (x for x in rows if x.status is Status.CONFLICT)
+        )
+        exceptions = [x for x, *_ in grouped(reversals, lambda x: x.first.exception_to.iri)][:ROW]
+        # Conflicts with one item are the same contradiction, whatever else their rules name.
+        told = {
+            *(x.pattern.label for x in self.contradicted),
+            *(x.first.exception_to.label for x in exceptions),
+        }
+        against = (
+            x for x in rows if x.status is Status.CONFLICT and told.isdisjoint(x.comparison.against)
+        )
+        conflicts = (
+            x for x, *_ in grouped(against, lambda x: x.comparison.against or x.pattern.iri)
+        )
         return exceptions + cards(
             conflicts, [*self.contradicted, *exceptions], ROW - len(exceptions)
         )
@@ -143,7 +170,8 @@ class Overview:
     @cached_property
     def disputed(self) -> list[ComparedPattern]:
         rows = (x for section in self.sections for x in section.rows if x.solid)
-        return cards((x for x in rows if x.spread is Spread.DISPUTED), most=ROW)
+        shown = [*self.contradicted, *self.against]
+        return cards((x for x in rows if x.spread is Spread.DISPUTED), shown, ROW)
 
     @cached_property
     def levels(self) -> list[LevelView]:
@@ -155,6 +183,26 @@ class Overview:
         sites = (x for x in self.report.sites if x.stands_apart_by)
         found = {x.rank - 1: [self._by_finding[iri] for iri in x.stands_apart_by] for x in sites}
         return {i: sorted(rows, key=lambda x: -x.gap_from_typical(i)) for i, rows in found.items()}
+
+    @cached_property
+    def furthest(self) -> Furthest | None:
+        """The site whose mean distance from the others is greatest, if they are nearer each
+        other."""
+        pairs = {tuple(self.positions(x)): x for x in self.report.pairs}
+        if not 2 < len(self.reports) <= ALL_PAIRS_UP_TO or not pairs:
+            return None
+
+        def of(site: int) -> dict[int, SitePair]:
+            return {sum(x) - site: y for x, y in pairs.items() if site in x}
+
+        means = {i: fmean(x.distance for x in of(i).values()) for own in pairs for i in own}
+        site = max(means, key=means.__getitem__)
+        others = [y.distance for x, y in pairs.items() if site not in x]
+        if not others or means[site] <= fmean(others):
+            return None
+        apart = sorted(i for i, x in of(site).items() if x.different)
+        unproven = [i for i in range(len(self.reports)) if i not in (site, *apart)]
+        return Furthest(site, means[site], fmean(others), apart, unproven)
 
     @cached_property
     def clusters(self) -> list[list[int]]:

@@ -22,7 +22,9 @@ from types import ModuleType, SimpleNamespace
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from fourfold.grammar.conventions import FEW_ROWS
 from fourfold.grammar.errors import pluralize
+from fourfold.grammar.frequencies import percent, shares
 from fourfold.kb import ranking
 from fourfold.kb.procedures.catalog import PROCEDURES, procedure_of
 from fourfold.kb.sites.distances import ALL_PAIRS_UP_TO
@@ -105,13 +107,16 @@ def _environment() -> Environment:
         "marks": marks,
         "forest": forest,
         "levels": levels,
+        "few_rows": FEW_ROWS,
         "all_pairs_up_to": ALL_PAIRS_UP_TO,
         "procedure_folders": [x.name for x in PROCEDURES],
         "views": _Views(),
         "compared_macros": _compared_macros,
     }
     environment.filters |= {
-        "percent": marks.percent,
+        "percent": percent,
+        "shares": shares,
+        "stressed": marks.stressed,
         "p_value": marks.p_value,
         "ratio": lambda x: f"{x:,.0f}" if x >= 1000 else f"{x:.3f}" if x >= 0.1 else f"{x:.3g}",
         "roughly": lambda x: f"{x:,.0f}" if x >= 9.95 else f"{x:#.2g}",

@@ -6,7 +6,7 @@ from typing import TypeVar
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.judgements import Outcome, Status, Verdict
-from fourfold.kb.ranking import HANDFUL, MOST_CARDS, ROW, cards, take_turns
+from fourfold.kb.ranking import HANDFUL, MOST_CARDS, ROW, cards, grouped, take_turns
 from fourfold.ontology.formulas import Cedent, DismissalPattern, attributes_in
 from fourfold.ontology.kinds.causes import CauseFinding
 from fourfold.ontology.kinds.drivers import DriverFinding
@@ -65,8 +65,14 @@ def summarise(report: Report) -> Summary:
         if not x.within and x.exception_to not in failed and _is_open(x)
     ]
     exceptions.sort(key=lambda x: x.p_value or 0)
+    exceptions = [x for x, *_ in grouped(exceptions, lambda x: x.exception_to)]
     leaders = [x for x in rules if x.leads and x.significant and not x.redundant]
-    in_conflict = [x for x in leaders if x.status is Status.CONFLICT]
+    told = failed | {x.exception_to for x in exceptions}
+    in_conflict = [
+        x
+        for x in leaders
+        if x.status is Status.CONFLICT and not (x.explanation and told & {*x.explanation.items})
+    ]
     against: list[Finding] = [
         *contradicted,
         *exceptions,

@@ -10,6 +10,7 @@ from fourfold.kb.editions.comparison import SHOWN, Measured
 from fourfold.kb.ranking import MOST_CARDS, firsts, take_turns
 from fourfold.ontology.kinds.follow_ups import FollowUp, follow_ups
 from fourfold.ontology.kinds.items import ItemFinding
+from fourfold.ontology.kinds.rules import QuantifiedAnswer, RuleFinding
 from fourfold.ontology.records import Answer, Finding, Report
 
 
@@ -147,4 +148,6 @@ def _lines(report: Report) -> Iterator[str]:
 
 
 def _wording(finding: Finding, answer: Answer) -> str:
-    return "Rarer than usual: " * getattr(answer, "negative", False) + finding.wording
+    if isinstance(finding, RuleFinding) and isinstance(answer, QuantifiedAnswer):
+        return str(finding.pattern.claim(answer.quantifier))
+    return finding.wording

@@ -93,7 +93,8 @@ def _compared(iri: str, rank: int, own: Mapping[str, Level], differs: bool) -> C
             "report": list(own),
             "level": [x.iri for x in levels],
             "gap": means - overall,
-            "beyond_chance": _scores(rows, means, own_errors) >= Family(len(levels)).critical_z,
+            "beyond_chance": differs
+            & (_scores(rows, means, own_errors) >= Family(len(levels)).critical_z),
             "explained": pl.Series(explained, nan_to_null=True),
             "adjusted_beyond_chance": pl.Series(is_apart).set(pl.Series(~known), None),
         }

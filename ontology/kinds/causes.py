@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from fourfold.grammar.frequencies import Sentence, amount
 from fourfold.grammar.judgements import Outcome, Verdict
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import LiteralCedent, RulePattern, attributes_in
@@ -41,6 +42,19 @@ class CauseFinding(Counted, Finding):
     joint_cover: Annotated[float | None, "ff:jointCover"] = None
     rest_level: Annotated[float | None, "ff:restLevel"] = None
     curves: Annotated[tuple[ThresholdCurve, ...], "ff:thresholdCurve"] = ()
+
+    @property
+    def sentence(self) -> Sentence:
+        """A rule on a number is told by its means, and not by the cut that its table rests on."""
+        rule, averaged = self.pattern, self.in_list and self.in_list.averaged
+        if not averaged:
+            return rule.words.counted(self.table) if self.table else super().sentence
+        way = "lower" if getattr(rule.succedent, "above", None) is None else "higher"
+        claim = Sentence(f"Where {{}}, {{}} is {way}", (rule.antecedent.label, averaged.label))
+        if self.level is None or self.other_level is None:
+            return claim
+        own, other = (amount(x, averaged.unit) for x in (self.level, self.other_level))
+        return claim.with_figures(f"{own} against {other} on average")
 
 
 @record("ff:CauseQuestion")

@@ -6,6 +6,7 @@ contrast those of the second group.
 
 from typing import Annotated
 
+from fourfold.grammar.frequencies import MORE, RuleWords, Sentence, how_often, shares
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.quantifiers import FourFold
 from fourfold.ontology.finding_table import FindingTable
@@ -14,6 +15,7 @@ from fourfold.ontology.formulas import (
     AssociationPattern,
     HistogramPattern,
     InfluencePattern,
+    rule_words,
 )
 from fourfold.ontology.kinds.items import Point
 from fourfold.ontology.kinds.rules import QuantifiedAnswer
@@ -61,6 +63,22 @@ class HistogramFinding(ClaimFinding):
     def excess(self, bar: Bar) -> float:
         """A bar's share of these rows, less its share of the others."""
         return bar.rows / (self.rows or 1) - bar.other_rows / (self.other_rows or 1)
+
+    @property
+    def claim(self) -> Sentence:
+        """By its fullest bar, if there are other rows to hold that against."""
+        own, bar = self.pattern, self.fullest
+        group, name = own.first or own.condition, own.attribute.label
+        if not (bar and group and self.table and how_often(self.table) == MORE):
+            return Sentence.of(own.label)
+        given = own.condition.label if own.first and own.condition else None
+        claim = RuleWords(group.label, f"{name} is {bar.label}", given, name).saying(MORE)
+        return claim.then(f" than where {own.second.label}" if own.second else "")
+
+    @property
+    def sentence(self) -> Sentence:
+        claim, table = self.claim, self.table
+        return claim.with_figures(shares(table) if claim.phrases and table else self.brief)
 
     @property
     def table(self) -> FourFold | None:
@@ -134,10 +152,12 @@ class ActionFinding(ClaimFinding):
         return FourFold(a, self.rows_after - a, c, self.rows_before - c)
 
     @property
-    def is_gain(self) -> bool:
-        """Whether the aim is met more often after the change, other known causes being equal."""
-        a, b, c, d = self.table or (0, 0, 0, 0)
-        return a * d > b * c or (self.adjusted_gain or 0) > 0
+    def sentence(self) -> Sentence:
+        own, table = self.pattern, self.table
+        if own.first or not table:
+            return super().sentence
+        claim = rule_words(own.after, own.succedent, own.condition).saying(how_often(table))
+        return claim.then(f" than where {own.before.label}").with_figures(shares(table))
 
     @property
     def brief(self) -> str:

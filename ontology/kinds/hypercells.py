@@ -52,6 +52,11 @@ class HypercellFinding(Counted, Finding):
         )
 
     @property
+    def wording(self) -> str:
+        way = "More" if self.excess else "Fewer"
+        return f"{way} {self.data_set.noun} than expected where {self.pattern.cell.label}."
+
+    @property
     def brief(self) -> str:
         if self.observed is None or self.expected is None:
             return ""

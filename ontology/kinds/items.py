@@ -5,8 +5,10 @@ from typing import Annotated, Any
 import polars as pl
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.frequencies import Sentence
 from fourfold.grammar.judgements import Outcome, Verdict
 from fourfold.grammar.parser import parse_item
+from fourfold.grammar.quantifiers import Quantifier
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, InfluencePattern, RulePattern
 from fourfold.ontology.kinds.rules import QuantifiedAnswer
@@ -83,10 +85,11 @@ class ItemFinding(TrendTest):
     def wording(self) -> str:
         """The item in words. A rule without a quantifier says "more often", and not "always"."""
         rule = self.pattern
-        if not isinstance(rule, RulePattern) or _has_quantifier(self.line):
-            return rule.label
-        start = f"Where {rule.condition.label}: where" if rule.condition else "Where"
-        return f"{start} {rule.antecedent.label}, it is more likely that {rule.succedent.label}."
+        return (
+            str(rule.words.claim(_quantifier(self.line)))
+            if isinstance(rule, RulePattern)
+            else rule.label
+        )
 
     @property
     def is_trend(self) -> bool:
@@ -101,12 +104,12 @@ class ItemFinding(TrendTest):
         return super().brief
 
 
-def _has_quantifier(line: str) -> bool:
-    """If a line from another site cannot be parsed, its own wording is kept."""
+def _quantifier(line: str) -> Quantifier | None:
+    """A line from another site may not parse."""
     try:
-        return bool(getattr(parse_item(line).formula, "quantifier", None))
+        return getattr(parse_item(line).formula, "quantifier", None)
     except FourfoldError:
-        return True
+        return None
 
 
 @record("ff:KnowledgeQuestion")
@@ -119,6 +122,12 @@ class ExceptionFinding(TrendTest):
     pattern: Annotated[RulePattern, "ff:pattern"]
     exception_to: Annotated[InfluencePattern, "ff:exceptionTo"]
     within: Annotated[Cedent | None, "ff:within"] = None
+
+    @property
+    def sentence(self) -> Sentence:
+        expected = Sentence.of(f"Expected: {self.exception_to.label} ")
+        own = self.pattern.words.counted(self.table) if self.table else self.pattern.claim()
+        return own._replace(form=expected.form + own.form)
 
     @classmethod
     def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fourfold.grammar.formulas import And, Rule, join
+from fourfold.grammar.frequencies import LESS, MORE, Sentence, how_often, shares
 from fourfold.grammar.judgements import Outcome
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import FourFold, Missing
@@ -28,6 +29,15 @@ class RuleFinding(Counted, Finding):
     @property
     def subject(self) -> str:
         return self.decided_as or self.pattern.text
+
+    @property
+    def wording(self) -> str:
+        how = how_often(self.table) if self.table and self.outcome is Outcome.HOLDS else MORE
+        return str(self.pattern.words.saying(LESS if self.decided_as else how))
+
+    @property
+    def sentence(self) -> Sentence:
+        return self.pattern.words.counted(self.table) if self.table else super().sentence
 
 
 @record()
@@ -81,8 +91,19 @@ class ContrastFinding(Finding):
 
     @property
     def wording(self) -> str:
-        first, second = self.first.condition.label, self.second.condition.label
-        return f"This differs between where {first} and where {second}: {self.pattern.label}"
+        return str(self.claim)
+
+    @property
+    def claim(self) -> Sentence:
+        rule = self.pattern
+        given = (x.label for x in (rule.condition, rule.antecedent) if x)
+        groups = self.first.condition.label, self.second.condition.label
+        form = "Given that {}: how often {} differs between where {} and where {}"
+        return Sentence(form, (" and ".join(given), rule.succedent.label, *groups))
+
+    @property
+    def sentence(self) -> Sentence:
+        return self.claim.with_figures(shares(self.table) if self.table else "")
 
     @property
     def table(self) -> FourFold | None:

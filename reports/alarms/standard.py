@@ -6,12 +6,12 @@ import numpy as np
 
 from fourfold.grammar.conventions import NEARLY_AS_GOOD
 from fourfold.grammar.errors import pluralize
+from fourfold.grammar.frequencies import percent
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.priorities import bands
 from fourfold.miners.alarms.remedies import OFF_DELAY, ON_DELAY
 from fourfold.miners.alarms.settings import AlarmSettings
 from fourfold.ontology.kinds.alarms import AlarmAnswer, Console, RemedyRecord
-from fourfold.reports.marks import percent
 
 DAYS_WANTED = 30
 """ISA-18.2 asks for at least so many days of data."""

@@ -3,9 +3,10 @@
 from math import hypot
 from typing import NamedTuple
 
+from fourfold.grammar.frequencies import amount
 from fourfold.kb.ranking import ROW, groups
 from fourfold.ontology.kinds.deviations import DeviationAnswer, DeviationFinding
-from fourfold.reports.drivers.charts import LETTER, WIDTH, Place, number, scale, ticks
+from fourfold.reports.drivers.charts import LETTER, WIDTH, Place, scale, ticks
 
 TOP, BOTTOM, GAP_TOP, GAP_BOTTOM = 20, 112, 132, 168
 """In pixels: the plot of the values, and below it that of the gaps."""
@@ -51,12 +52,12 @@ def trace(finding: DeviationFinding) -> Trace | None:
     reach = [x.scatter * is_erratic for x in points]
     lower, upper = ([x.mean + i * y for x, y in zip(points, reach, strict=True)] for i in (-1, 1))
     heights = [*lower, *upper, *(x.expected for x in points)]
-    levels = [(x, number(x)) for x in _few(ticks(min(heights), max(heights)))]
+    levels = [(x, amount(x)) for x in _few(ticks(min(heights), max(heights)))]
     gaps = [
         hypot(x.mean - x.expected, x.scatter) if is_erratic else x.mean - x.expected for x in points
     ]
     low, high = min(0, *gaps), max(0, *gaps)
-    marks = [(x, number(float(f"{x:.2g}"))) for x in (0, max(low, high, key=abs))]
+    marks = [(x, amount(float(f"{x:.2g}"))) for x in (0, max(low, high, key=abs))]
     left, right = 12 + LETTER * max(len(x) for _, x in levels + marks), WIDTH - 8
     step = (right - left) / len(points)
     places = [round(left + step * (i + 0.5), 1) for i in range(len(points))]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from math import ceil, floor, log10
 from typing import NamedTuple
 
+from fourfold.grammar.frequencies import amount
 from fourfold.grammar.moments import DAY
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.drivers import DriverFinding, EffectPoint, Factor, Part
@@ -133,7 +134,7 @@ def _drawn(
     reach = max(heights) - min(heights)
     low = max(min(x.lower for x in marks), min(heights) - reach, *[0] * (min(heights) >= 0))
     high = min(max(x.upper for x in marks), max(heights) + reach)
-    levels = [(x, f"{100 * x:.10g}%" if is_rate else number(x)) for x in ticks(low, high)]
+    levels = [(x, f"{100 * x:.10g}%" if is_rate else amount(x)) for x in ticks(low, high)]
     outcome = f"chance that {driven.label}" if is_rate else _with_unit(driven.label, driven)
     cause = _with_unit(factor.label, factor.part) if factor.clock is None else factor.label
     if is_curve := not isinstance(marks[0].at, str):
@@ -207,17 +208,13 @@ def _steps(factor: Factor, numbers: Sequence[float]) -> list[tuple[float, str]]:
         return [(x, datetime.fromtimestamp(x, UTC).strftime(form)) for x in moments]
     own = sorted(set(numbers))
     is_few = len(own) == 2 or (len(own) <= _TICKS and all(x.is_integer() for x in own))
-    return [(x, number(x)) for x in (own if is_few else ticks(low, high))]
-
-
-def number(value: float) -> str:
-    return f"{value:{',' * (abs(value) >= 10_000)}.10g}".replace("-", "−", value < 0)
+    return [(x, amount(x)) for x in (own if is_few else ticks(low, high))]
 
 
 def _value_words(value: Value, factor: Factor) -> str:
     if isinstance(value, str):
         return value
-    return f"{value:.0f}:00" if factor.clock else _with_unit(number(value), factor.part, " {}")
+    return f"{value:.0f}:00" if factor.clock else _with_unit(amount(value), factor.part, " {}")
 
 
 def _with_unit(words: str, part: Part, form: str = " ({})") -> str:

@@ -3,13 +3,13 @@
 from math import floor, log10
 from typing import NamedTuple
 
+from fourfold.grammar.frequencies import amount, percent
 from fourfold.ontology.kinds.causes import (
     CauseAnswer,
     CauseFinding,
     CauseListRecord,
     ThresholdCurve,
 )
-from fourfold.reports.marks import percent
 
 
 def rules_of(question: CauseAnswer, own: CauseListRecord) -> list[CauseFinding]:
@@ -28,7 +28,7 @@ def explained(cause: CauseFinding) -> float | None:
 def level(value: float, own: CauseListRecord) -> str:
     """A rate, with a decimal where it is near 0 or 1, or a mean with its unit."""
     if own.averaged:
-        return f"{value:,.10g} {own.averaged.unit or ''}".rstrip().replace("-", "−", 1)
+        return amount(value, own.averaged.unit)
     if not 0.0001 <= (distance := min(value, 1 - value)) < 0.02:
         return percent(value)
     return f"{100 * round(value, 1 - floor(log10(distance))):.10g}%"

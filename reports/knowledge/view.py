@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 from fourfold.grammar.conventions import SMALL_EFFECT
+from fourfold.grammar.frequencies import amount
 from fourfold.grammar.judgements import Verdict
 from fourfold.ontology.formulas import Cedent, InfluencePattern, LiteralCedent
-from fourfold.ontology.kinds.items import ItemFinding, Point, SuggestionFinding
-from fourfold.ontology.records import AttributeRecord, Report
+from fourfold.ontology.kinds.items import ItemFinding, Point, SuggestionFinding, TrendTest
+from fourfold.ontology.records import AttributeRecord, DataSet, Report
+from fourfold.reports.drivers.charts import ticks
 from fourfold.reports.summary import findings
 
 
@@ -95,30 +98,36 @@ class TrendPlot:
     y: TrendAxis
 
 
-def plot(report: Report, item: InfluencePattern, curves: Sequence[Sequence[Point]]) -> TrendPlot:
+def curve(found: TrendTest) -> TrendPlot | None:
+    """An item's effect along its cause, if that has more than two values to draw."""
+    if len(found.points) < 3 or not isinstance(found.pattern, InfluencePattern):
+        return None
+    return plot(found.data_set, found.pattern, [(), found.points])
+
+
+def plot(data: DataSet, item: InfluencePattern, curves: Sequence[Sequence[Point]]) -> TrendPlot:
     """Curves of an item's effect against its cause, scaled to a unit square."""
-    scales = {x.attribute.name: x.scale for x in report.data_set.profiles}
+    scales = {x.attribute.name: x.scale for x in data.profiles}
     axes, positions = [], []
     for side, field in ((item.cause, "x"), (item.effect, "y")):
         values = [[getattr(point, field) for point in curve] for curve in curves]
         low, high = min(min(x) for x in values if x), max(max(x) for x in values if x)
-        if isinstance(side, Cedent):
-            low, high = 0, 1
-            words = ("no", "yes") if field == "x" else ("0%", "100%")
+        if isinstance(side, Cedent) and field == "x":
+            low, high, marks = 0, 1, [(0.0, "no"), (1.0, "yes")]
+        elif isinstance(side, Cedent):
+            low, marks = 0, [(x, f"{100 * x:.10g}%") for x in ticks(0, high)]
         elif scales.get(side.name) in ("binned", "discrete"):
-            words = (_short(low, high - low), _short(high, high - low))
+            marks = [(x, amount(x)) for x in ticks(low, high)]
         else:
-            words = ("low", "high")
+            marks = [(low, "low"), (high, "high")]
+        place = partial(_position, low, high)
         unit = f" ({side.unit})" if isinstance(side, AttributeRecord) and side.unit else ""
-        axes.append(TrendAxis(side.label + unit, list(zip((0, 1), words, strict=True))))
-        positions.append(
-            [[(x - low) / (high - low) if high > low else 0.5 for x in curve] for curve in values]
-        )
+        title = "how often " * (isinstance(side, Cedent) and field == "y") + side.label + unit
+        axes.append(TrendAxis(title, [(place(x), words) for x, words in marks]))
+        positions.append([list(map(place, curve)) for curve in values])
     lines = [list(zip(xs, ys, strict=True)) for xs, ys in zip(*positions, strict=True)]
     return TrendPlot(lines, *axes)
 
 
-def _short(value: float, spread: float) -> str:
-    """As few digits as tell the two ends of an axis apart."""
-    digits = 3 + (abs(value) > 20 * spread) + (abs(value) > 200 * spread)
-    return f"{float(f'{value:.{digits}g}'):g}"
+def _position(low: float, high: float, value: float) -> float:
+    return round((value - low) / (high - low), 3) if high > low else 0.5

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from fourfold.grammar.frequencies import percent
 from fourfold.inputs.logs.details import class_words
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.miners.signatures.misses import SELDOM_RIGHT, TOO_LATE, UNDER_WAY
 from fourfold.miners.signatures.model import TIME_TO_ACT
 from fourfold.ontology.kinds.chains import NearMissRecord
-from fourfold.reports.marks import percent
 
 
 def no_warning(

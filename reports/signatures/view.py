@@ -2,6 +2,7 @@
 
 from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import pluralize
+from fourfold.grammar.frequencies import percent
 from fourfold.inputs.logs.details import group_words
 from fourfold.kb import ranking
 from fourfold.ontology.kinds.chains import (
@@ -14,7 +15,6 @@ from fourfold.ontology.kinds.chains import (
 from fourfold.ontology.kinds.episodes import EpisodeFinding
 from fourfold.ontology.records import DataSet
 from fourfold.reports import layout
-from fourfold.reports.marks import percent
 from fourfold.reports.signatures.misses import no_warning
 
 

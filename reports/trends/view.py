@@ -29,4 +29,4 @@ def plot(report: Report, x: TrendFinding) -> knowledge.TrendPlot:
         item = InfluencePattern(
             iri=item.iri, text="", label="", cause=item.across, effect=item.upwards, sign=1
         )
-    return knowledge.plot(report, item, [x.other_points, x.points])
+    return knowledge.plot(report.data_set, item, [x.other_points, x.points])

@@ -76,7 +76,7 @@ def test_a_follow_up_that_is_gone_has_its_present_counts(spring):
     inside = month(3).filter(pl.col("load") > 0.8)
     assert (marked.a, marked.a + marked.b) == ((inside["oil"] > 1).sum(), len(inside))
     assert (
-        "Follow-up gone: If load is above 0.8, then oil is above 1."
+        "Follow-up gone: Where load is above 0.8, oil is more often above 1."
         in report_at(spring / "m3").news
     )
     assert "see &lt;b&gt;" in page_at(spring / "m3/index.html")

@@ -89,7 +89,7 @@ def test_a_gap_that_the_plain_means_hide_is_found_at_equal_drivers(tmp_path):
         "questions": {"q": {"kind": "drivers", "target": "power"}},
     }
     text = text_of(fourfold.run(study, tmp_path / "site"))
-    found = re.search(r"At equal [\w ]*wind, power is \S+ \(([\d.]+)%\) higher at T2", text)
+    found = re.search(r"At equal [\w ]*wind, compared with all sites together, power is \S+ \(([\d.]+)%\) higher at T2", text)
     assert float(found[1]) == pytest.approx(100 * (1.09 / 1.03 - 1), abs=1)
 
 
@@ -100,7 +100,10 @@ def test_the_turbines_page_opens_with_the_fall_of_nox(shared, tmp_path):
     page = fourfold.run(
         {"sites": years, "questions": {"q": {"columns": ["AT", "AP"]}}}, tmp_path / "site"
     )
-    assert "NOX is lower at 2014 (60.1) and 2015 (59.9), against 68.8" in text_of(page)[:300]
+    opening = text_of(page).partition("The upright line")[0]
+    assert "NOX varies between the sites by more than chance explains, from 59.9 at 2015" in opening
+    assert "no one site is proven to stand out" in opening
+    assert "*" not in opening
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +121,7 @@ def many(tmp_path_factory):
 def test_the_worst_site_and_the_odd_one_are_named(many):
     text = text_of(many)
     assert "B is higher at plant 3 (" in text
-    assert re.search(r"plant 7 is the odd one out\. What sets it apart: If A is", text)
+    assert re.search(r"plant 7 is the odd one out\. What sets it apart: Where A is", text)
     pairs = fourfold.query("SELECT ?x { ?x a ff:SitePair }", many.parent)
     assert SITES <= len(pairs) <= 4 * SITES
 

@@ -45,7 +45,7 @@ def site(tmp_path_factory):
 def test_each_item_gets_its_grade():
     found = fourfold.check(plant(0), *ITEMS, knowledge=list(ITEMS))
     assert dict(zip(ITEMS, found.to_polars()["verdict"], strict=True)) == ITEMS
-    assert "more likely" in found[4]["sentence"]
+    assert "more often" in found[4]["sentence"]
 
 
 def test_the_interval_covers_no_effect_as_often_as_it_says():
@@ -63,7 +63,7 @@ def test_a_page_says_what_each_verdict_leaves_open(site):
     assert "switches back would settle it" in page
     assert "It holds in the raw data, but not beside the other known causes." in page
     assert "any such effect is slight" in page
-    assert "it is more likely that fault" in page
+    assert "fault is more often" in page
     assert "38% against 9%" in page
 
 

@@ -159,7 +159,7 @@ def test_missing_is_never_unknown_and_a_label_of_that_name_stays_one(mixes):
     gaps = mixes["probe"].is_nan().sum()
     (found,) = fourfold.check(mixes, "probe(missing) => mix(a)")
     assert (found["a"] + found["b"], found["c"] + found["d"]) == (gaps, 600 - gaps)
-    assert found["sentence"] == "Where probe is missing, it is more likely that mix is a."
+    assert found["sentence"] == "Where probe is missing, mix is more often a."
     frame = pl.DataFrame({"part": ["missing", "there", None], "y": [1, 0, 0]})
     assert [fourfold.check(frame, "part(missing) => y(1)")[0][x] for x in "abcd"] == [1, 0, 0, 1]
 

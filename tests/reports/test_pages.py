@@ -62,7 +62,7 @@ def test_pages_fit_a_phone_and_describe_their_data(page, heart_site, path):
 def test_the_first_screen_is_a_handful_of_distinct_findings(page, heart_site):
     page.goto((heart_site / "cleveland/index.html").as_uri())
     cards = page.locator(".causes:not(.drivers) .card p, .summary .card.new p").all_inner_texts()
-    causes = [cause for card in cards for cause in re.findall(r"(?:^If|and) (.*?) is ", card)]
+    causes = [cause for card in cards for cause in re.findall(r"(?:^Where|and) (.*?) is ", card)]
     drivers = page.locator(".drivers .card")
     assert 3 <= drivers.count() + len(cards) <= 7 - page.locator(".summary .card.conflict").count()
     assert len(set(causes)) == len(causes) >= len(cards)

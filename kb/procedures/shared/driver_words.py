@@ -16,6 +16,7 @@ from fourfold.grammar.formulas import (
     Subject,
     attributes_of,
 )
+from fourfold.grammar.frequencies import amount
 from fourfold.grammar.moments import DAY, moment_text
 from fourfold.grammar.sentences import clause, label, value_words
 from fourfold.inputs.tables.table import Table
@@ -157,7 +158,7 @@ class Sentences:
 
         def words(value: float) -> str:
             if not self._is_rate:
-                return _number(
+                return amount(
                     to_digits(value, min(float(np.abs(heights).max()), 10 * size), 3), self._unit
                 )
             if min(value, 1 - value) < 0.001:
@@ -188,7 +189,7 @@ class Sentences:
         attribute = None if source.clock else self._schema[str(source.side)]
         if attribute and attribute.words and attribute.knows(text := f"{point:g}"):
             return value_words(attribute, (text,))
-        return _number(to_digits(point, span, 4), attribute.unit if attribute else "")
+        return amount(to_digits(point, span, 4), attribute.unit if attribute else "")
 
     def _goes(self, grid: EffectGrid, first: int, last: int) -> str:
         ends = f"from {self._value(grid, first)} to {self._value(grid, last)}"
@@ -199,8 +200,3 @@ class Sentences:
         if isinstance(side, str):
             return f"{self._called(grid.source)} is {self._value(grid, place)}"
         return clause(side if place else self._schema.complement(side), self._schema)
-
-
-def _number(value: float, unit: str) -> str:
-    grouping = "," * (abs(value) >= 10_000)
-    return f"{value:{grouping}.12g} {unit}".rstrip().replace("-", "−", value < 0)

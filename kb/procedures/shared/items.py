@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import InstanceOf
 
-from fourfold.grammar.formulas import Formula, Influence, Rule
+from fourfold.grammar.formulas import Influence
 from fourfold.grammar.judgements import Check
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
@@ -67,7 +67,7 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("tau", [x.tau for x in checks], pl.Float64),
         pl.Series("p_value", [x.p_value for x in checks], pl.Float64),
         pl.Series("table_of", [x.rule and show(x.rule) for x in checks], pl.String),
-        pl.Series("sentence", [sentence(_as_tested(x), schema) for x in formulas], pl.String),
+        pl.Series("sentence", [sentence(x, schema) for x in formulas], pl.String),
         *rule_history(
             [x.rule if _is_claim(x) else None for x in checks],
             np.array([x.counts or (0, 0, 0, 0) for x in checks]).reshape(-1, 4),
@@ -82,13 +82,6 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("p_adjusted", [x.p_adjusted for x in checks], pl.Float64),
         pl.Series("_trend", trends, pl.Boolean),
     ]
-
-
-def _as_tested(formula: Formula) -> Formula:
-    """A rule without a quantifier says "more often", and not "always"."""
-    if isinstance(formula, Rule) and not formula.quantifier:
-        return Influence(formula.antecedent, formula.succedent, 1, condition=formula.condition)
-    return formula
 
 
 def _is_claim(check: Check) -> bool:
