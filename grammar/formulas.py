@@ -225,11 +225,32 @@ Formula = Rule | Influence | Frequency | LeadsTo | Relatedness | Dismissal | Cla
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """An item of knowledge: a formula, whose opinion it is, and their comment."""
+    """An item of knowledge: a formula, whose opinion it is, their comment, and when they gave
+    it."""
 
     formula: Formula
     source: str | None = None
     note: str | None = None
+    date: str | None = None
+    """A day, such as 2024-03-01."""
+
+
+@dataclass(frozen=True, slots=True)
+class Retraction:
+    """``retract F``: an earlier item is withdrawn. ``item`` has F, and who did so, why and when."""
+
+    item: Item
+
+    def __post_init__(self) -> None:
+        if not self.item.note:
+            raise FourfoldError('say why it is retracted: … note "the reason".')
+
+
+@dataclass(frozen=True, slots=True)
+class Inclusion:
+    """``include "SOURCE"``: the items of another knowledge file, or of a published report."""
+
+    source: str
 
 
 def join(kind: type[And] | type[Or], operands: Iterable[Boolean]) -> Boolean:

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections import ChainMap
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -24,6 +25,7 @@ from fourfold.grammar.formulas import (
     Events,
     Formula,
     Frequency,
+    Inclusion,
     Influence,
     Item,
     LeadsTo,
@@ -32,12 +34,13 @@ from fourfold.grammar.formulas import (
     Or,
     OutOfStep,
     Relatedness,
+    Retraction,
     Rule,
     Ruling,
     Subject,
     join,
 )
-from fourfold.grammar.moments import parse_moment
+from fourfold.grammar.moments import moment_text, parse_moment
 from fourfold.grammar.printing import show_coefficient
 from fourfold.grammar.quantifiers import Criterion, Kind, Quantifier, QuantifierTerm
 from fourfold.grammar.tokens import seconds_in, unquoted
@@ -48,9 +51,11 @@ _EXPECTED = {
     "_CHANGE": "'change'",
     "_HISTOGRAM": "'histogram'",
     "_IMPLIES": "⇒ (=>)",
+    "_INCLUDE": "'include'",
     "_LEADS_TO": "⇝ (~>)",
     "_NOT": "¬ (!)",
     "_OR": "∨ (|)",
+    "_RETRACT": "'retract'",
     "BEHAVIOUR": "'high', 'low', 'stuck', 'erratic'",
     "CATEGORY": "a category",
     "COMMA": "','",
@@ -82,6 +87,12 @@ def parse_item(text: str) -> Item:
     return cast(Item, _parse(text, "item"))
 
 
+@lru_cache(2**12)
+def parse_statement(text: str) -> Item | Retraction | Inclusion:
+    """A line of a knowledge file."""
+    return cast(Item | Retraction | Inclusion, _parse(text, "statement"))
+
+
 def parse_subject(text: str) -> Subject:
     """What a finding is about, as it stands in a decision."""
     return cast(Subject, _parse(text, "subject"))
@@ -108,7 +119,7 @@ def parse_coefficient(text: str) -> tuple[str, ...] | Bounds:
 @cache
 def _lark() -> Lark:
     grammar = files(__package__).joinpath("language.lark").read_text(encoding="utf-8")
-    starts = ["item", "subject", "boolean", "quantifier", "criteria", "coefficient"]
+    starts = ["statement", "item", "subject", "boolean", "quantifier", "criteria", "coefficient"]
     return Lark(grammar, parser="lalr", start=starts, propagate_positions=True)
 
 
@@ -166,11 +177,16 @@ def _ascii_comparison(comparison: str) -> str:
 class _FormulaBuilder(Transformer[Token, Any]):
     """Lark's parse tree to formulas, with a method for each rule of ``language.lark``."""
 
-    def item(self, formula: Formula, source: str | None, note: str | None) -> Item:
-        return Item(formula, source, note)
+    def item(self, formula: Formula, *remarks: dict[str, str]) -> Item:
+        if len(given := dict(ChainMap(*remarks))) < len(remarks):
+            raise FourfoldError("'by', 'on' and 'note' may each stand once in an item.")
+        return Item(formula, **given)
 
-    def noted_item(self, formula: Formula, note: str, source: str) -> Item:
-        return Item(formula, source, note)
+    def retraction(self, item: Item) -> Retraction:
+        return Retraction(item)
+
+    def inclusion(self, source: Token) -> Inclusion:
+        return Inclusion(unquoted(source))
 
     def influence(
         self,
@@ -310,7 +326,16 @@ class _FormulaBuilder(Transformer[Token, Any]):
     def category(self, token: Token) -> str:
         return unquoted(token) if token.type == "STRING" else str(token)
 
-    source = note = category
+    def source(self, token: Token) -> dict[str, str]:
+        return {"source": unquoted(token)}
+
+    def note(self, token: Token) -> dict[str, str]:
+        return {"note": unquoted(token)}
+
+    def date(self, token: Token) -> dict[str, str]:
+        if len(day := moment_text(parse_moment(str(token)))) > len("2024-03-01"):
+            raise FourfoldError("give just the day, as in 2024-03-01.")
+        return {"date": day}
 
     def name(self, token: Token) -> str:
         if token.type == "DERIVED":

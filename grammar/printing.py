@@ -22,6 +22,7 @@ from fourfold.grammar.formulas import (
     Or,
     OutOfStep,
     Relatedness,
+    Retraction,
     Rule,
     Subject,
 )
@@ -44,7 +45,7 @@ def encodable(text: str, encoding: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def show(formula: Item | Formula | Subject) -> str:
+def show(formula: Item | Retraction | Formula | Subject) -> str:
     """The formula in its Unicode spelling."""
     match formula:
         case Literal(attribute, coefficient):
@@ -85,11 +86,12 @@ def show(formula: Item | Formula | Subject) -> str:
             return f"{show_name(name)}{' always' * is_standing} reads {behaviour}{where}"
         case Decision(ruling, subject):
             return f"{ruling.value} {show(subject)}"
-        case Item(claim, source, note):
-            ends = (
-                f" {x} {quoted(y)}" for x, y in (("by", source), ("note", note)) if y is not None
-            )
-            return show(claim) + "".join(ends)
+        case Item(claim, source, note, date):
+            by = "" if source is None else f" by {quoted(source)}"
+            remark = "" if note is None else f" note {quoted(note)}"
+            return show(claim) + by + f" on {date}" * bool(date) + remark
+        case Retraction(item):
+            return f"retract {show(item)}"
 
 
 def rule_text(antecedent: str, succedent: str, condition: str | None) -> str:

@@ -134,7 +134,7 @@ def explained_by(explanation: Explanation) -> str | None:
 
 @lru_cache(2**12)
 def _without_note(item: Item) -> str:
-    return show(replace(item, note=None))
+    return show(replace(item, note=None, date=None))
 
 
 @lru_cache(2**12)

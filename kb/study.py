@@ -64,8 +64,10 @@ def ask_all(
     results = dict(zip(jobs, runner.each("Asking questions", ask, jobs), strict=True))
     asked = [SiteResults(site, {x: results[site, x] for x in questions}) for site in sites]
 
+    has_knowledge = any(x.items for x in sites)
+
     def follow(own: SiteResults) -> SiteResults:
-        return add_standard_questions(_with_deviations(own, runner), runner)
+        return add_standard_questions(_with_deviations(own, runner), runner, has_knowledge)
 
     return runner.each("Asking what follows", follow, asked)
 
@@ -105,7 +107,9 @@ def at_site(own: SiteResults, site: Site) -> SiteResults:
     return SiteResults(site, {name: again(x) for name, x in own.results.items()})
 
 
-def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
+def add_standard_questions(
+    own: SiteResults, runner: Runner, for_others: bool = False
+) -> SiteResults:
     """The results, with the standard questions of a report that the user has not asked.
 
     These are the verdicts on the knowledge, the follow-ups, each procedure's further questions, any
@@ -140,12 +144,13 @@ def add_standard_questions(own: SiteResults, runner: Runner) -> SiteResults:
         name: results[name] if name in results else question.ask(site, runner)
         for name, question in further.items()
     }
-    return add_verdicts(SiteResults(site, asked | added), runner)
+    return add_verdicts(SiteResults(site, asked | added), runner, for_others)
 
 
-def add_verdicts(own: SiteResults, runner: Runner) -> SiteResults:
-    """The results, led by the verdicts on the site's knowledge if it has any."""
-    if not own.site.items:
+def add_verdicts(own: SiteResults, runner: Runner, for_others: bool = False) -> SiteResults:
+    """The results, led by the verdicts if the site has knowledge, or will test it
+    ``for_others``."""
+    if not (own.site.items or for_others):
         return own
     verdicts = KnowledgeProcedure().question({"rules": _rule_results(own)}).ask(own.site, runner)
     return SiteResults(own.site, {KNOWLEDGE: verdicts, **own.results})

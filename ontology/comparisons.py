@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fourfold.grammar.judgements import Status
+from fourfold.ontology.beliefs import PooledEvidence
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Spread
 from fourfold.ontology.records import (
@@ -113,6 +114,7 @@ class GlobalReport(Resource):
     levels: Annotated[tuple[ComparedLevel, ...], "ff:comparedLevel"] = ()
     publisher: Publisher = None
     licence: Licence = None
+    pooled: Annotated[tuple[PooledEvidence, ...], "ff:pooledAcrossSites"] = ()
 
 
 @record("ff:RequestPart")

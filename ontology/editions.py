@@ -18,6 +18,11 @@ class Period(Resource):
     start: Annotated[str, "ff:periodFrom"]
     end: Annotated[str, "ff:periodTo"]
 
+    def is_apart_from(self, other: "Period") -> bool:
+        """Whether they have no day in common. One may be in months, and the other in days."""
+        pairs = (self.end, other.start), (other.end, self.start)
+        return any(end[: len(start)] < start[: len(end)] for end, start in pairs)
+
 
 @record("ff:EarlierEdition")
 class EarlierEdition(Resource):

@@ -11,6 +11,7 @@ REPORT_FILE, GLOBAL_FILE = "report.ttl", "global.ttl"
 CATALOG_FILE, REQUEST_FILE = "catalog.ttl", "request.ttl"
 LEDGER_FILE, CHANGES_FILE = "ledger.json", "changes.csv"
 EDITIONS_FILE, FEED_FILE = "editions.ttl", "feed.xml"
+KNOWLEDGE_PAGE = "knowledge.html"
 ARCHIVE = "editions"
 
 SIGNPOST_FILE = "index.htm"

@@ -10,6 +10,7 @@ import polars as pl
 from fourfold.grammar.frequencies import Sentence
 from fourfold.grammar.judgements import Change, Outcome, Stability, Status, Step
 from fourfold.grammar.quantifiers import FourFold
+from fourfold.ontology.beliefs import Agent, ItemTrial, PooledEvidence, RetractionRecord
 from fourfold.ontology.editions import EarlierEdition, Period
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.individuals import Disclosure
@@ -327,6 +328,38 @@ class Answer(Resource):
         return replace(self, **empty)
 
 
+@record("ff:Belief", "prov:Entity")
+class Belief(Resource):
+    """A line of a site's knowledge, whether or not it is in force."""
+
+    rank: Rank
+    text: Text
+    label: Label
+    pattern: Annotated[Pattern | None, "ff:states"] = None
+    layer: Annotated[str | None, "ff:layer"] = None
+    source: Annotated[Agent | None, "prov:wasAttributedTo"] = None
+    date: Annotated[datetime | None, "prov:generatedAtTime"] = None
+    note: Annotated[str | None, "skos:note"] = None
+    quoted_from: Annotated[Iri | None, "prov:wasQuotedFrom"] = None
+    overruled_by: Annotated["Belief | None", "ff:overruledBy"] = None
+    retraction: Annotated[RetractionRecord | None, "prov:wasInvalidatedBy"] = None
+
+    @property
+    def is_in_force(self) -> bool:
+        return not (self.retraction or self.overruled_by)
+
+
+@record("ff:TrackRecord")
+class TrackRecord(Resource):
+    """How an item has fared at one site, edition by edition."""
+
+    text: Text
+    pattern: Annotated[Pattern, "ff:tracks"]
+    trials: Annotated[tuple[ItemTrial, ...], "ff:trial"]
+    sources: Annotated[tuple[str, ...], "ff:source"] = ()
+    pooled: Annotated[PooledEvidence | None, "ff:pooledEvidence"] = None
+
+
 @record("ff:Report", "dcat:Dataset", "prov:Entity")
 class Report(Resource):
     title: Annotated[str, "dcterms:title"]
@@ -341,6 +374,8 @@ class Report(Resource):
     licence: Licence = None
     disclosure: Annotated[Disclosure | None, "ff:disclosure"] = None
     levels: Annotated[tuple[Level, ...], "ff:level"] = ()
+    beliefs: Annotated[tuple[Belief, ...], "ff:belief"] = ()
+    track_records: Annotated[tuple[TrackRecord, ...], "ff:trackRecord"] = ()
     edition: Annotated[int | None, "ff:edition", Figure.EXACT] = None
     """None in a report that is no part of a study's website, or that an early release wrote."""
     checksum: Annotated[str | None, "ff:dataChecksum"] = None

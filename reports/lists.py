@@ -13,6 +13,7 @@ from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import AttributeRecord, Finding, Pattern
 from fourfold.reports import layout
 from fourfold.reports.compared import ComparedPattern
+from fourfold.reports.knowledge_base.view import ItemCard
 from fourfold.reports.overview import Overview
 from fourfold.reports.tally import TO_READ, Tally, standing
 from fourfold.reports.text_direction import isolated
@@ -79,6 +80,11 @@ def global_index(overview: Overview) -> str:
         _Entry(layout.anchor(x.comparison), x.pattern, _pooled_standings(x))
         for x in (*overview.items, *listed)
     )
+
+
+def knowledge_index(cards: Iterable[ItemCard]) -> str:
+    blank = Pattern(iri="", text="", label="")
+    return _index(_Entry(x.anchor, x.item.pattern or blank, [x.standing]) for x in cards)
 
 
 def _standings(finding: Finding) -> list[str]:

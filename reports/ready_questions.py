@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pyoxigraph import Literal
 
 from fourfold.grammar.judgements import Status
+from fourfold.kb.sites.beliefs import beliefs_of
+from fourfold.kb.sites.track_records import track_records_of
 from fourfold.ontology.kinds.follow_ups import follow_ups
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding
 from fourfold.ontology.kinds.rules import RuleFinding
@@ -83,6 +85,62 @@ ORDER BY DESC(?holds_at) DESC(?odds_ratio) ?line""",
   ?item rdfs:label ?words .
   ?data rdfs:label ?site .
 } GROUP BY ?finding ?site ORDER BY ?expected ?site ?finding""",
+    ),
+    ReadyQuestion(
+        "contradicted-in",
+        "Which beliefs were contradicted anywhere in {{year}}?",
+        """SELECT (MIN(?words) AS ?belief) (MIN(?name) AS ?source)
+  ?site ?edition ?period ?evidence ?pattern
+WHERE {
+  { ?trial ff:contradicts true ; ff:year {{year}} ; ff:rank ?edition .
+    ?track ff:trial ?trial ; ff:tracks ?pattern .
+    ?report ff:trackRecord ?track ; prov:wasDerivedFrom ?data .
+    OPTIONAL { ?track ff:source ?name } OPTIONAL { ?trial rdfs:comment ?evidence }
+    OPTIONAL { ?trial dcterms:temporal/rdfs:label ?period }
+  } UNION {  # A report that is no edition has only its own verdicts.
+    { ?finding ff:verdict ff:Contradicted } UNION
+    { ?finding ff:verdict ff:False ; ff:pattern/rdf:type ff:Rule }
+    ?finding ff:pattern ?pattern ; ff:dataSet ?data .
+    ?report prov:wasDerivedFrom ?data ; dcterms:issued ?issued FILTER (YEAR(?issued) = {{year}})
+    FILTER NOT EXISTS { ?report ff:trackRecord ?any }
+    OPTIONAL { ?finding ff:source ?name }
+  }
+  ?pattern rdfs:label ?words .
+  ?data rdfs:label ?site .
+} GROUP BY ?pattern ?site ?edition ?period ?evidence ORDER BY ?belief ?site ?edition ?pattern""",
+    ),
+    ReadyQuestion(
+        "source",
+        "Where do the beliefs of {{source}} hold?",
+        """SELECT (MIN(?words) AS ?belief) ?site ?verdict ?pooled_verdict ?finding WHERE {
+  { SELECT DISTINCT ?pattern WHERE {
+    { ?agent rdfs:label {{source}} . ?stated prov:wasAttributedTo ?agent ; ff:states ?pattern .
+      FILTER NOT EXISTS { ?stated prov:wasInvalidatedBy ?retraction } }
+    UNION { ?own ff:source {{source}} ; a ff:ItemFinding ; ff:pattern ?pattern }
+  } }
+  ?finding ff:pattern ?pattern ; ff:verdict ?grade ; ff:dataSet ?data .
+  ?pattern rdfs:label ?words .
+  ?data rdfs:label ?site .
+  OPTIONAL {
+    ?track ff:tracks ?pattern ; ff:pooledEvidence/ff:pooledVerdict ?pooled .
+    ?report ff:trackRecord ?track ; prov:wasDerivedFrom ?data
+  }
+  BIND (LCASE(REPLACE(STRAFTER(STR(?grade), "#"), "(.)([A-Z])", "$1 $2")) AS ?verdict)
+  BIND (LCASE(REPLACE(STRAFTER(STR(?pooled), "#"), "(.)([A-Z])", "$1 $2")) AS ?pooled_verdict)
+} GROUP BY ?finding ?site ?verdict ?pooled_verdict ORDER BY ?belief ?site ?finding""",
+    ),
+    ReadyQuestion(
+        "retracted",
+        "Which beliefs were retracted or overruled, and why?",
+        """SELECT ?belief ?source ?site ?fate ?by ?reason WHERE {
+  { ?stated prov:wasInvalidatedBy ?end BIND ("retracted" AS ?fate) } UNION
+  { ?stated ff:overruledBy ?end BIND ("overruled" AS ?fate) }
+  ?stated rdfs:label ?belief .
+  ?report ff:belief ?stated ; prov:wasDerivedFrom/rdfs:label ?site .
+  OPTIONAL { ?stated prov:wasAttributedTo/rdfs:label ?source }
+  OPTIONAL { ?end (prov:wasAssociatedWith|prov:wasAttributedTo)/rdfs:label ?by }
+  OPTIONAL { ?end skos:note ?reason }
+} ORDER BY ?belief ?site ?stated""",
     ),
     ReadyQuestion(
         "open",
@@ -234,7 +292,12 @@ def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, B
     labels = {y.attribute.name: y.attribute.label for x in reports for y in x.data_set.profiles}
     labels |= {attribute.name: attribute.label for x in judged for attribute in x.about}
     features = Counter(x for report in reports for x in report.data_set.features)
+    beliefs = [x for report in reports for x in beliefs_of(report)]
+    sources = Counter(x.source.label for x in beliefs if x.source and not x.retraction)
+    years = {z.year for x in reports for y in track_records_of(x) for z in y.trials}
     blanks = {
+        "year": Blank("Year", max(years, default=0)),
+        "source": _choice("Source", sources, {x: x for x in sources}),
         "kind": _choice("Kind of pattern", kinds, {x: _plural(x) for x in kinds}, "ff:{}".format),
         "sites": Blank("Number of sites", min(3, len(reports))),
         "attribute": _choice("Attribute", counts, labels),
@@ -247,6 +310,9 @@ def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, B
         "common": kinds,
         "new": counts,
         "contradicted": ItemFinding in types,
+        "contradicted-in": years,
+        "source": sources,
+        "retracted": not all(x.is_in_force for x in beliefs),
         "open": ItemFinding in types,
         "exceptions": ExceptionFinding in types,
         "feature": features,

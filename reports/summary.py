@@ -56,7 +56,7 @@ def summarise(report: Report) -> Summary:
     items = [x for own in report.answers if isinstance(own, KnowledgeAnswer) for x in own.findings]
     claims = [x for x in items if not isinstance(x.pattern, DismissalPattern)]
     rules = findings(report, RuleFinding)
-    contradicted = [x for x in items if x.is_contradicted]
+    contradicted = [x for x in items if x.is_contradicted and x.rank]  # No one here holds the rest.
     # An item that fails as a whole fails in its subgroups too, which is no further news.
     failed = {x.pattern for x in contradicted}
     exceptions = [

@@ -23,6 +23,7 @@ from fourfold.ontology.file_names import (
     EDITIONS_FILE,
     FEED_FILE,
     GLOBAL_FILE,
+    KNOWLEDGE_PAGE,
     REPORT_FILE,
     REQUEST_FILE,
     file_names,
@@ -35,6 +36,7 @@ from fourfold.ontology.vocabulary import ONTOLOGY, SHAPES, UNNAMED, definition
 from fourfold.reports.editions import files as editions
 from fourfold.reports.folder import Files
 from fourfold.reports.frame_text import to_csv
+from fourfold.reports.knowledge_base.view import knowledge_page
 from fourfold.reports.levels import level_table
 from fourfold.reports.linked_data import catalog, signposts
 from fourfold.reports.overview import Overview
@@ -100,8 +102,17 @@ def website(
         report=reports[0],
         overview=overview,
         owed=_owed(request, reports) if request else {},
+        has_knowledge=bool(comparison.items),
         has_feed=(has_feed := any(x.edition for x in reports)),
     )
+    if comparison.items:
+        files[KNOWLEDGE_PAGE] = render(
+            "knowledge_base/page.html",
+            report=reports[0],
+            title=title,
+            home="index.html" if len(reports) > 1 else f"{folders[0]}/index.html",
+            base=knowledge_page(comparison.items, reports, names, folders),
+        )
     if has_feed:
         files[FEED_FILE] = editions.feed(title, part_iri(min(packed), "feed"), by_folder)
     if not provenance and any(x.earlier for x in reports):

@@ -13,9 +13,11 @@ from fourfold.kb.editions.changes import with_changes
 from fourfold.kb.editions.news import news
 from fourfold.kb.editions.succession import SinceEdition, Succession, period
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.sites.beliefs import item_findings
 from fourfold.kb.sites.checksum import checksum
 from fourfold.kb.sites.earlier import Earlier
 from fourfold.kb.sites.publishing import Publication, report_iri
+from fourfold.kb.sites.track_records import track_records
 from fourfold.ontology.editions import EarlierEdition, archived_iri
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.individuals import Disclosure
@@ -73,6 +75,13 @@ class Edition:
         one = replace(one, draft=replace(draft, earlier=earlier, revises=earlier[-1].report))
         one = with_changes(one, before, self.stored.checksum(before.edition or 1))
         return replace(one, draft=replace(one.draft, news=news(one.report)))
+
+    def tracked(self, one: Publication) -> Publication:
+        """A report that has all its verdicts, with those of the earlier editions beside them."""
+        if not (item_findings(one.draft) or self.before):
+            return one
+        found = track_records(one.report, self.before, one.own.site.table.is_dated)
+        return replace(one, draft=replace(one.draft, track_records=found))
 
     @property
     def archive(self) -> Files:

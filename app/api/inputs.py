@@ -9,8 +9,9 @@ from typing import Annotated, Any, Protocol, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 
+from fourfold.api.layers import LayerReader, is_address
 from fourfold.api.options import File, TableOptions, given
-from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.errors import FourfoldError, at, printable
 from fourfold.grammar.schema import name_key
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.baskets.table import basket_table
@@ -24,6 +25,7 @@ from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
+from fourfold.runtime.progress import log
 
 
 @runtime_checkable
@@ -33,9 +35,9 @@ class HasFormulas(Protocol):
 
 KnowledgeSource: TypeAlias = Annotated[
     File | Iterable[File] | HasFormulas | None,
-    Option("FILE", "What the experts know, one item a line. Several files add up.", list[Path]),
+    Option("FILE", "What the experts know. Of several files, the later overrule.", list[Path]),
 ]
-"""A knowledge file, a list of lines and ``Path`` objects, or findings such as suggestions."""
+"""A knowledge file, a list of files and lines, or findings such as suggestions."""
 
 
 QuestionSource: TypeAlias = Annotated[
@@ -92,14 +94,18 @@ def file_of(question: QuestionSource) -> Path | None:
 
 
 def read_knowledge(source: KnowledgeSource) -> Knowledge:
-    if isinstance(source, str | os.PathLike):
-        return Knowledge.read(Path(source))
-    if source is None:
-        return Knowledge()
-    parts = flattened([source.formulas() if isinstance(source, HasFormulas) else source])
-    files = [Knowledge.read(Path(x)) for x in parts if isinstance(x, os.PathLike)]
-    lines = Knowledge.parse(formula_texts([[x for x in parts if not isinstance(x, os.PathLike)]]))
-    return Knowledge({x: place for own in (*files, lines) for x, place in own.places.items()})
+    if isinstance(source, str) and not is_address(source):
+        source = Path(source)
+    given = source.formulas() if isinstance(source, HasFormulas) else source
+    parts, reader = flattened([() if given is None else given]), LayerReader()
+    reader.add(x if isinstance(x, os.PathLike) else formula_texts([[x]])[0] for x in parts)
+    return reader.layers.at()
+
+
+def warn_of_unused(*bound: Knowledge) -> None:
+    """Say once of each line that has no effect why that is."""
+    for remark in dict.fromkeys(y for x in bound for y in x.remarks()):
+        log.warning("%s", printable(remark))
 
 
 def table_sheet(source: Source, options: Mapping[str, Any], wanted: Collection[str] = ()) -> Sheet:
@@ -157,4 +163,5 @@ def read_site(
     name = site_name(
         source.origin if isinstance(source, Sheet) and source.origin != FRAME else source
     )
-    return Site(name, table, knowledge.bind(table.schema).items, decisions=knowledge.decisions)
+    warn_of_unused(bound := knowledge.bind(table.schema))
+    return Site(name, table, bound.items, decisions=bound.decisions, statements=bound.statements)

@@ -24,6 +24,7 @@ from fourfold.grammar.formulas import (
     Item,
     Rule,
     attributes_of,
+    sides,
 )
 from fourfold.grammar.parser import parse_item, parse_quantifier
 from fourfold.grammar.printing import show
@@ -89,7 +90,8 @@ def exceptions(
     site = read_site(
         table, known, [*own.columns, *question.settings.named_columns], bool(within), **options
     )
-    site = replace(site, items=own.bind(site.table.schema).items, background=site.items)
+    items = own.bind(site.table.schema).items
+    site = replace(site, items=items, background=site.items, statements=())
     return Findings(question.ask(site, Runner()))
 
 
@@ -167,7 +169,7 @@ def _site_with(
     for text in formulas:
         with at(f"formula {len(parsed) + 1}"):
             parsed.append(_as_claim(parse_item(text)))
-    columns = Knowledge(dict.fromkeys(parsed, "")).columns
+    columns = attributes_of(*(side for x in parsed for side in sides(x.formula)))
     site, items = (
         read_site(table, read_knowledge(knowledge), columns, True, **options),
         list[Item](),
@@ -175,7 +177,7 @@ def _site_with(
     for item in parsed:
         with at(f"formula {len(items) + 1}"):
             items.append(replace(item, formula=site.table.schema.bind(item.formula)))
-    return replace(site, items=items, background=site.items)
+    return replace(site, items=items, background=site.items, statements=())
 
 
 def _as_claim(item: Item) -> Item:

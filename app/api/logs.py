@@ -1,12 +1,12 @@
 """A log that a caller hands in, made into a site that is ready to be mined."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from fourfold.api.inputs import KnowledgeSource, read_knowledge, site_name
+from fourfold.api.inputs import KnowledgeSource, read_knowledge, site_name, warn_of_unused
 from fourfold.api.options import LogOptions, given
 from fourfold.grammar.errors import at, pluralize
-from fourfold.grammar.formulas import LeadsTo
 from fourfold.grammar.moments import moment_text
 from fourfold.inputs.logs.durations import format_duration
 from fourfold.inputs.logs.log import Log
@@ -34,16 +34,17 @@ def read_log_site(
 ) -> Site:
     """One log with the ``X ⇝ Y`` items of some knowledge. An empty file gives an empty log."""
     settings = log_settings(options)
-    known = read_knowledge(knowledge)
-    links = [x for x in known.items if isinstance(x.formula, LeadsTo)]
+    known = read_knowledge(knowledge).about_events.bind(NO_TABLE.schema)
+    warn_of_unused(known)
     if isinstance(source, Log):
         log = source
     else:
         lookups = read_lookups(settings.join, settings.encoding)
         log = read_log_or_empty(source, settings, lookups, settings.key)
-    warn_of_unknown_names(links, [log])
+    warn_of_unknown_names(known.items, [log])
     name = site_name(source[0] if isinstance(source, list | tuple) else source, "log")
-    return Site(name, NO_TABLE, log=log, links=links, decisions=known.decisions)
+    site = Site(name, NO_TABLE, log=log, links=known.items, decisions=known.decisions)
+    return replace(site, statements=known.statements)
 
 
 def log_summary(log: Log) -> str:

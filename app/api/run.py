@@ -106,15 +106,15 @@ def next_editions(
     with no_cycle_collection():
         own = own_reports(metadata, results, given, {name: x.iri for name, x in editions.items()})
         published = with_panels([editions[x.own.site.name].compared(x) for x in own])
-        if not requests and not any(answered.values()):
-            return planned, published
-        from fourfold.kb.sites.second_round import read_request, with_answers  # Slow to import.
+        if requests or any(answered.values()):
+            from fourfold.kb.sites.second_round import read_request, with_answers  # Slow to import.
 
-        asked = []
-        for name, turtle in (requests or {}).items():
-            with at(out / name):
-                asked.append(read_request(turtle))
-        return planned, [with_answers(x, asked, answered[x.own.site.name]) for x in published]
+            asked = []
+            for name, turtle in (requests or {}).items():
+                with at(out / name):
+                    asked.append(read_request(turtle))
+            published = [with_answers(x, asked, answered[x.own.site.name]) for x in published]
+        return planned, [editions[x.own.site.name].tracked(x) for x in published]
 
 
 def _stored_requests(out: Path) -> dict[str, bytes]:

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from fourfold.api.inputs import read_attributes, read_knowledge, require_target, site_name
+from fourfold.api.inputs import read_attributes, require_target, site_name, warn_of_unused
+from fourfold.api.layers import LayerReader, Layers, is_address
 from fourfold.api.messages import as_keys, in_terms_of
 from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS, SiteSettings, StudySettings
 from fourfold.grammar.arithmetic import columns_in
@@ -39,6 +40,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.decisions import overruled
 from fourfold.kb.knowledge.event_links import warn_of_unknown_names
 from fourfold.kb.knowledge.items import Knowledge
+from fourfold.kb.knowledge.layers import Layer
 from fourfold.kb.procedures.base import Question
 from fourfold.kb.procedures.catalog import KINDS, procedure
 from fourfold.kb.procedures.exceptions import ExceptionSettings
@@ -57,6 +59,9 @@ from fourfold.miners.explain.settings import OutcomeSettings
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
+
+_NOT_READING = {"table", "log", "knowledge"}
+"""The keys of a site that do not say how its data is read."""
 
 StudySource: TypeAlias = "Source | Mapping[str, Any]"
 
@@ -143,11 +148,6 @@ class Study:
         )
 
     @property
-    def knowledge_file(self) -> Path | None:
-        known = self.settings.knowledge
-        return self._folder / known if known and isinstance(known, str) else None
-
-    @property
     def files(self) -> list[Path]:
         """Those that hold its data."""
         own = (self.settings, *self.settings.sites.values())
@@ -173,38 +173,63 @@ class Study:
         return any(x.baskets for x in (self.settings, *self.settings.sites.values()))
 
     def sites(self) -> list[Site]:
-        """Each site with its data and the study's knowledge."""
+        """Each site with its data and its knowledge."""
         knowledge = self.read_knowledge()
         return self.with_knowledge(self.read(knowledge.columns), knowledge)
 
-    def read_knowledge(self) -> Knowledge:
-        found = read_knowledge(self.knowledge_file or self.settings.knowledge or None)
-        for first, later in overruled(found.decisions):
-            log.warning(
-                "%s overrules the decision of %s.", found.places[later], found.places[first]
-            )
-        return found
+    def read_knowledge(self, fetched: dict[Path | str, list[Layer]] | None = None) -> Layers:
+        """The layers of all sites. What has been ``fetched`` from others is not asked for again."""
+        reader = LayerReader(self._folder, {} if fetched is None else fetched)
+        for site, own in (None, self.settings), *self.settings.sites.items():
+            if isinstance(known := own.knowledge or (), str):
+                reader.add([known if is_address(known) else Path(known)], site)
+            else:
+                reader.add(known, site)
+        return reader.layers
+
+    def key_of(self, site: str) -> str:
+        """What a site is called under ``[sites]``, where its letter case may differ."""
+        alike = (x for x in self.settings.sites if folded(x) == folded(site))
+        return site if site in self.settings.sites else next(alike, site)
 
     @property
     def attributes(self) -> Mapping[str, AttributeSettings]:
         """The settings for columns, of the study and of its questions."""
         return self._attributes
 
-    def with_knowledge(self, sites: Sequence[Site], knowledge: Knowledge) -> list[Site]:
-        """Sites that have been read, with some knowledge bound to their tables."""
-        study = self.settings
-        links = [x for x in knowledge.items if isinstance(x.formula, LeadsTo) and study.has("log")]
-        others = Knowledge({x: y for x, y in knowledge.places.items() if x not in links})
-        warn_of_unknown_names(links, sites[0].other_logs)
-        if others.items and not study.has("table"):
-            log.warning("No site has a table, so only the X ⇝ Y items of knowledge are tested.")
-        idle = self.idle(knowledge, schema := sites[0].table.schema)
-        for item, column in idle.items():
-            place = knowledge.places[item]
-            log.warning("%s is not used, since the data has no column %r.", place, column)
-        others = Knowledge({x: y for x, y in others.places.items() if x not in idle})
-        items = self._bound(others, schema) if study.has("table") else []
-        return [replace(x, items=items, links=links, decisions=knowledge.decisions) for x in sites]
+    def with_knowledge(self, sites: Sequence[Site], layers: Layers) -> list[Site]:
+        """Sites that have been read, each with its layers of knowledge bound to its table."""
+        study, apart = self.settings, {x.site for x in layers}
+        keys = [key if (key := self.key_of(x.name)) in apart else None for x in sites]
+        written = {x: layers.at(x) for x in keys}
+        bound = {x: self._bound(own, sites[0].table.schema) for x, own in written.items()}
+        self._warn_of(written.values(), sites[0])
+        warn_of_unused(*bound.values())
+
+        def knowing(site: Site, known: Knowledge) -> Site:
+            links = known.about_events.items if study.has("log") else []
+            items = [x for x in known.items if not (links and isinstance(x.formula, LeadsTo))]
+            site = replace(site, items=items, links=links, decisions=known.decisions)
+            return replace(site, statements=known.statements)
+
+        return [knowing(site, bound[key]) for site, key in zip(sites, keys, strict=True)]
+
+    def _warn_of(self, written: Collection[Knowledge], site: Site) -> None:
+        """Name the items that no data can test, and the decisions that have no effect."""
+        items, told = [y for x in written for y in x.items], list[str]()
+        warn_of_unknown_names(items, site.other_logs)
+        if not self.settings.has("table") and any(sides(x.formula) for x in items):
+            told.append("No site has a table, so only the X ⇝ Y items of knowledge are tested.")
+        for known in written:
+            for item, column in self.idle(known, site.table.schema).items():
+                if isinstance(item.formula, Decision):
+                    told.append(f"{known.places[item]} is not used, since {_lacks(column)}")
+            for first, later in overruled(known.decisions):
+                told.append(
+                    f"{known.places[later]} overrules the decision of {known.places[first]}."
+                )
+        for words in dict.fromkeys(told):
+            log.warning("%s", words)
 
     def idle(self, knowledge: Knowledge, schema: Schema) -> dict[Item, str]:
         """The decisions and items that are about a column which has gone, with that column."""
@@ -267,7 +292,7 @@ class Study:
     def scope(self, site: str | None, *table: str) -> tuple[str, ...]:
         """The table of the study that says how a site is read: its own, unless it is alone."""
         own = self.settings.sites.get(site or "")
-        is_apart = own and (len(self.settings.sites) > 1 or own.model_fields_set - {"table", "log"})
+        is_apart = own and (len(self.settings.sites) > 1 or own.model_fields_set - _NOT_READING)
         return ("sites", site, *table) if site and is_apart else table
 
     @property
@@ -340,16 +365,21 @@ class Study:
                 require_target(table, question.settings)
         return {name: table.subset(own) for name, own in rows.items()}
 
-    def _bound(self, knowledge: Knowledge, schema: Schema) -> list[Item]:
-        """The items of the knowledge, and those that a question seeks exceptions to."""
-        items = knowledge.bind(schema)
+    def _bound(self, knowledge: Knowledge, schema: Schema) -> Knowledge:
+        """What the data can test of the knowledge, and the items that a question seeks exceptions
+        to."""
+        if not self.settings.has("table"):
+            return knowledge.about_events.bind(schema)
+        idle = self.idle(knowledge, schema).items()
+        lacking = {item: _lacks(x) for item, x in idle if not isinstance(item.formula, Decision)}
+        items = knowledge.without(lacking).bind(schema)
         for name, question in self.questions.items():
             if isinstance(question.settings, ExceptionSettings):
                 extra = Knowledge.parse(
                     question.settings.items, f"{self.origin}: questions.{name}, item"
                 )
                 items = items.including(extra.bind(schema)).bind(schema)
-        return items.items
+        return items
 
     def _baskets(self) -> tuple[Table, Mapping[str, Codes | slice]]:
         """One table of all sites' baskets, and the rows of each."""
@@ -433,6 +463,10 @@ class Study:
                 raise unknown("site", name, names)
             found[name if name in found else spelt[folded(name)]] = site
         return found
+
+
+def _lacks(column: str) -> str:
+    return f"the data has no column {column!r}."
 
 
 @contextmanager

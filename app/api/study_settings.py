@@ -17,6 +17,8 @@ from fourfold.ontology.vocabulary import licence_iri, publisher_iri
 
 
 def _path_as_text(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_path_as_text, value))
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
@@ -27,6 +29,8 @@ class SiteSettings(TableSettings):
     neighbours: Annotated[FilesOrFrames, Field(max_length=1)] = ()
     logs: LogSettings = LogSettings()
     align: AlignSettings = AlignSettings()
+    knowledge: Annotated[str | tuple[str, ...] | None, BeforeValidator(_path_as_text)] = None
+    """A file, or a list of files and lines. A site's own is narrower than the study's."""
 
 
 class StudySettings(SiteSettings, RowSettings):
@@ -39,8 +43,6 @@ class StudySettings(SiteSettings, RowSettings):
     licence: Annotated[str, AfterValidator(licence_iri)] | None = None
     noun: str = "rows"
     disclosure: Disclosure = Disclosure.PROTECTED
-    knowledge: Annotated[str | tuple[str, ...] | None, BeforeValidator(_path_as_text)] = None
-    """A file, or its lines."""
     split: str | None = None
     deviation_events: bool = False
     """Whether the start of each deviation in a site's table is an event in its log."""

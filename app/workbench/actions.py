@@ -4,19 +4,20 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 
 from fourfold.api.run import page_to_read, run
 from fourfold.grammar.errors import FourfoldError, require_known
-from fourfold.grammar.formulas import Decision, Events, Formula, Item, OutOfStep, Ruling
+from fourfold.grammar.formulas import Decision, Events, Formula, Item, OutOfStep, Retraction, Ruling
 from fourfold.grammar.parser import parse_item, parse_subject
 from fourfold.grammar.printing import show, show_name
 from fourfold.grammar.schema import Schema
 from fourfold.grammar.sentences import ruling_words, sentence
 from fourfold.inputs.logs.details import group_words
 from fourfold.kb.editions.succession import Succession
-from fourfold.kb.knowledge.decisions import DecisionIndex
+from fourfold.kb.knowledge.decisions import DecisionIndex, open_follow_ups
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.study import SUGGESTIONS
 from fourfold.ontology.file_names import CHANGES_FILE
@@ -32,13 +33,14 @@ from fourfold.workbench import knowledge_text
 from fourfold.workbench.effects import ReportChange, WhatIf
 from fourfold.workbench.evidence import EventsBehind, RowsBehind, spell_of
 from fourfold.workbench.labels import shown_names, with_categories, with_names
+from fourfold.workbench.layer_choices import OWN, USUAL
 from fourfold.workbench.study_text import SimpleSettings, simple_settings, with_settings
 from fourfold.workbench.workbench import UndisclosedReport, Workbench
 
 
 @dataclass(frozen=True)
 class Actions:
-    """Those of one site's page. All sites share the knowledge and the settings."""
+    """Those of one site's page. All sites share the settings."""
 
     workbench: Workbench
     folder: str
@@ -48,13 +50,9 @@ class Actions:
     def _now(self) -> UndisclosedReport:
         return self.workbench.reading(self.folder)
 
-    def _trials(self, name: str) -> WhatIf:
-        return WhatIf(
-            study := self.workbench.open,
-            study.folder(self.folder),
-            self.workbench.text,
-            name.strip(),
-        )
+    def _trials(self, name: str, layer: str) -> WhatIf:
+        study, chosen = self.workbench.open, self.workbench.layer(self.folder, layer)
+        return WhatIf(study, study.folder(self.folder), self.workbench.layers, chosen, name.strip())
 
     def page(self) -> bytes:
         version, now, folders = self.workbench.version, self._now, self.workbench.open.folders
@@ -69,7 +67,8 @@ class Actions:
             summary=summarise(report) if report.revises else now.summary,
             has_archive=False,
             is_workbench=True,
-            idle=self.workbench.open.idle(self.workbench.text),
+            idle=self.workbench.open.idle(self.folder, self.workbench.layers),
+            layers=[(key, x.words) for key, x in self.workbench.choices(self.folder).items()],
             alone=len(folders) == 1,
             folders=folders,
             version=version,
@@ -86,19 +85,18 @@ class Actions:
     def version(self) -> bytes:
         return self.workbench.version.encode()
 
-    def offers(self, finding: str, ruling: Ruling, name: str) -> bytes:
+    def offers(self, finding: str, ruling: Ruling, name: str, layer: str = USUAL) -> bytes:
         answer, group = self._group(finding)
         if standing(group[0]) not in TO_READ:
             why = group[0].explanation
             raise FourfoldError(f"this has been set aside meanwhile. {why.label if why else ''}")
-        offers = self._trials(name).offers(answer, group, ruling)
+        offers = self._trials(name, layer).offers(answer, group, ruling)
         return render("workbench/offers.html", offers=offers)
 
-    def preview(self, formulas: str, name: str) -> bytes:
+    def preview(self, formulas: str, name: str, layer: str = USUAL) -> bytes:
         """An item's verdict, picture and effect, before it is added."""
-        trials, own = self._trials(name), _formulas(formulas, self._now.site)
-        text = self.workbench.text
-        self.workbench.open.refuse_unknown_columns(text, "\n".join([text, *map(show, own)]))
+        trials, own = self._trials(name, layer), _formulas(formulas, self._now.site)
+        trials.study.refuse_unknown_columns(self.folder, trials.layers, trials.with_items(own))
         after, known = (
             trials.reading(own),
             {x.line for x in findings(trials.now.published.report, ItemFinding)},
@@ -115,28 +113,51 @@ class Actions:
             "workbench/suggestions.html", rows=result.listing.to_dicts() if result else []
         )
 
-    def decide(self, formulas: str, name: str, note: str, version: str) -> bytes:
-        if not name.strip():
-            raise FourfoldError("give your name, so that others know whose word this is.")
+    def decide(
+        self, formulas: str, name: str, note: str, version: str, layer: str = USUAL
+    ) -> bytes:
         site = self._now.site
-        items = [Item(x, name.strip(), note.strip() or None) for x in _formulas(formulas, site)]
+        items = _signed(_formulas(formulas, site), name, note)
         _refuse_overruling(items, site)
-        return self.add(knowledge_text.stamped(items, datetime.now(), self.workbench.text), version)
+        if any(getattr(x.formula, "ruling", None) is Ruling.CONCLUDE for x in items):
+            layer = self._layer_of_follow_up(items[0]) or layer
+        return self._write(items, version, layer)
 
-    def add(self, lines: list[str], version: str) -> bytes:
-        return self._change(knowledge_text.with_lines, lines, version, undo="remove")
+    def retract(
+        self, lines: list[str], name: str, note: str, version: str, layer: str = USUAL
+    ) -> bytes:
+        """Withdraw the items in some lines, in their own layer or in a narrower one."""
+        items = _signed([parse_item(x).formula for x in lines], name, note)
+        if not note.strip():
+            raise FourfoldError("say why. The reason is kept with the item.")
+        said, chosen = list(map(Retraction, items)), self.workbench.layer(self.folder, layer)
+        text = knowledge_text.with_lines(chosen.text, list(map(show, said)))
+        after = self.workbench.layers.with_text(chosen, text).at(
+            self.workbench.open.key(self.folder)
+        )
+        if any(x.retraction is x.item and x.item in items for x in after.unused):
+            raise FourfoldError("this is retracted already, or stands in a narrower layer.")
+        return self._write(said, version, layer)
 
-    def remove(self, lines: list[str], version: str) -> bytes:
-        return self._change(knowledge_text.without_lines, lines, version, undo="add")
+    def add(self, lines: list[str], version: str, layer: str = USUAL) -> bytes:
+        return self._change(knowledge_text.with_lines, lines, version, layer, undo="remove")
+
+    def remove(self, lines: list[str], version: str, layer: str = USUAL) -> bytes:
+        return self._change(knowledge_text.without_lines, lines, version, layer, undo="add")
 
     def knowledge(self) -> bytes:
-        """Every entry in the file, the latest first."""
-        schema, found = self._now.site.table.schema, []
-        for entry in reversed(knowledge_text.entries(self.workbench.text)):
-            items = list(map(parse_item, entry.lines))
-            found.append((entry, items[0], [_in_words(x.formula, schema) for x in items]))
-        file = self.workbench.open.study.knowledge_file
-        return render("workbench/knowledge.html", entries=found, file=file and file.name)
+        """Every entry in each of the site's layers, the narrowest and the latest first."""
+        schema, choices = self._now.site.table.schema, self.workbench.choices(self.folder)
+        keys = {x.layer: key for key, x in choices.items()}
+        layers = self.workbench.layers.of(site := self.workbench.open.key(self.folder))
+        return render(
+            "workbench/knowledge.html",
+            layers=[(x, keys.get(x), knowledge_text.entries(x.text)[::-1]) for x in layers[::-1]],
+            choices=choices,
+            retracted={(x.item, x.layer) for x in self.workbench.layers.at(site).unused},
+            words=partial(_in_words, schema=schema),
+            today=date.today(),
+        )
 
     def evidence(self, finding: str = "", alarm: str = "") -> bytes:
         behind, data = self._behind(finding, alarm), self._now.published.report.data_set
@@ -198,15 +219,39 @@ class Actions:
             "workbench/published.html", page=page.relative_to(self.out).as_posix(), out=self.out
         )
 
+    def _write(self, said: Sequence[Item | Retraction], version: str, layer: str) -> bytes:
+        text = self.workbench.layer(self.folder, layer).text
+        return self.add(knowledge_text.stamped(said, datetime.now(), text), version, layer)
+
+    def _layer_of_follow_up(self, conclusion: Item) -> str | None:
+        """A follow-up of the site's own is concluded there, since wider layers are read before
+        it."""
+        known = self.workbench.layers.at(self.workbench.open.key(self.folder))
+        ended = set(open_follow_ups(known.decisions)) - set(
+            open_follow_ups([*known.decisions, conclusion])
+        )
+        return OWN if any(known.places[x].layer.site for x in ended) else None
+
     def _change(
-        self, change: Callable[[str, list[str]], str], lines: list[str], version: str, undo: str
+        self,
+        change: Callable[[str, list[str]], str],
+        lines: list[str],
+        version: str,
+        layer: str,
+        undo: str,
     ) -> bytes:
         """A page of another ``version`` is not refused: its change is made to the file as it is."""
         before, is_stale = self._now.summary.tally, version != self.workbench.version
-        self.workbench.change_knowledge(lambda text: change(text, lines))
+        chosen = self.workbench.layer(self.folder, layer)
+        self.workbench.change_knowledge(self.folder, chosen, lambda text: change(text, lines))
         effect = ReportChange(before, self._now.summary.tally)
         return render(
-            "workbench/done.html", effect=effect, is_stale=is_stale, undo=undo, lines=lines
+            "workbench/done.html",
+            effect=effect,
+            is_stale=is_stale,
+            undo=undo,
+            lines=lines,
+            layer=layer,
         )
 
     def _group(self, anchor: str) -> tuple[Answer, Sequence[Finding]]:
@@ -233,10 +278,18 @@ class Actions:
         return RowsBehind.of(table, subject)
 
 
+def _signed(formulas: Sequence[Formula], name: str, note: str) -> list[Item]:
+    if not name.strip():
+        raise FourfoldError("give your name, so that others know whose word this is.")
+    return [Item(x, name.strip(), note.strip() or None, date.today().isoformat()) for x in formulas]
+
+
 def _formulas(text: str, site: Site) -> list[Formula]:
     items = [_parsed(x, site) for x in text.strip().split("\n")]
-    if any(x.source or x.note for x in items):
-        raise FourfoldError("leave out 'by' and 'note'. Your name and reason are asked for below.")
+    if any(x.source or x.note or x.date for x in items):
+        raise FourfoldError(
+            "leave out 'by', 'on' and 'note'. Your name and reason are asked for below."
+        )
     return [x.formula for x in items]
 
 

@@ -1,15 +1,19 @@
 """What a change of the knowledge does to a report. It is found by making that report."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+from fourfold.api.layers import Layers
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Decision, Formula, Item, Ruling
+from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.parser import parse_subject
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
+from fourfold.kb.knowledge.layers import Layer, Statement
 from fourfold.kb.knowledge.offers import wider_offers
 from fourfold.kb.knowledge.sameness import Sameness
 from fourfold.ontology.records import Answer, Finding
@@ -21,14 +25,32 @@ _MOST_LINES = 8
 """An offer that needs more lines of knowledge than this is too long for an expert to check."""
 
 
+class SiteChange(NamedTuple):
+    """What a change does at another site."""
+
+    name: str
+    has_layer: bool
+    """If not, it only tests the items."""
+    verdicts: Sequence[Verdict]
+    set_aside: int
+    hidden: Sequence[str]
+    """The conflicts that would go, in words."""
+    raised: Sequence[str]
+
+    @property
+    def is_alarming(self) -> bool:
+        return bool(self.hidden or self.raised or any(x.is_against for x in self.verdicts))
+
+
 @dataclass(frozen=True, eq=False)
 class ReportChange:
     before: Tally
     after: Tally
     meant: Finding | None = None
     """The finding that the change is made for."""
-    elsewhere: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By each other site, the conflicts that it would hide there, in words."""
+    elsewhere: Sequence[SiteChange] = ()
+    overruled: Sequence[Statement] = ()
+    """The lines that would give way here, which may be the new ones."""
 
     @property
     def set_aside(self) -> int:
@@ -73,29 +95,50 @@ class WhatIf:
 
     study: OpenStudy
     folder: str
-    text: str
+    layers: Layers
+    layer: Layer
+    """The one that the items would be added to."""
     expert: str
 
     @property
     def now(self) -> UndisclosedReport:
-        return self.study.reading(self.folder, self.text)
+        return self.study.reading(self.folder, self.layers)
 
     def reading(self, formulas: Sequence[Formula]) -> UndisclosedReport:
-        return self.study.reading(self.folder, self._with(formulas))
+        return self.study.reading(self.folder, self.with_items(formulas))
 
-    def _with(self, formulas: Sequence[Formula]) -> str:
-        return with_lines(self.text, [show(Item(x, self.expert or "you")) for x in formulas])
+    def with_items(self, formulas: Sequence[Formula]) -> Layers:
+        lines = [show(Item(x, self.expert or "you")) for x in formulas]
+        return self.layers.with_text(self.layer, with_lines(self.layer.text, lines))
 
     def effect(self, formulas: Sequence[Formula], meant: Finding | None = None) -> ReportChange:
-        before, after = (
-            self.study.conflicts(self.folder, x) for x in (self.text, self._with(formulas))
-        )
-        hidden = {
-            site: [y for x, y in own.items() if x not in after[site]]
-            for site, own in before.items()
-        }
-        tallies = self.now.summary.tally, self.reading(formulas).summary.tally
-        return ReportChange(*tallies, meant, {site: x for site, x in hidden.items() if x})
+        now, then = self.now, self.reading(formulas)
+        old = {(x.item, x.layer.origin) for x in now.site.statements if x.overruled_by}
+        overruled = [
+            x
+            for x in then.site.statements
+            if x.overruled_by and (x.item, x.layer.origin) not in old
+        ]
+        elsewhere = list(self._elsewhere(formulas))
+        return ReportChange(now.summary.tally, then.summary.tally, meant, elsewhere, overruled)
+
+    def _elsewhere(self, formulas: Sequence[Formula]) -> Iterator[SiteChange]:
+        """Every site tests an item. Only where its layer applies does it set findings aside."""
+        layers, lines = self.with_items(formulas), self.reading(formulas).site.statements
+        old = {x.item for x in self.now.site.statements}
+        items = [y for x in lines if x.item not in old for y in x.bound]
+        having = {x.site for x in layers if x.origin == self.layer.origin}
+        for name, before in self.study.elsewhere(self.folder, self.layers).items():
+            has_layer = not having.isdisjoint([None, self.study.study.key_of(name)])
+            after = self.study.elsewhere(self.folder, layers)[name] if has_layer else before
+            yield SiteChange(
+                name,
+                has_layer,
+                list(filter(None, map(after.verdict, items))),
+                after.set_aside - before.set_aside,
+                [y for x, y in before.conflicts.items() if x not in after.conflicts],
+                [y for x, y in after.conflicts.items() if x not in before.conflicts],
+            )
 
     def offers(self, answer: Answer, group: Sequence[Finding], ruling: Ruling) -> list[Offer]:
         """The ways to decide on a group, from the narrowest to the widest."""

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from itertools import groupby
 from typing import NamedTuple
 
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.formulas import Item
+from fourfold.grammar.formulas import Decision, Inclusion, Item, Retraction
+from fourfold.grammar.parser import parse_statement
 from fourfold.grammar.printing import show
 
-_STAMP = re.compile(r"  # decided (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)$")
-_WITHDRAWN = "# Withdrawn: "
+_STAMP = re.compile(r"  # decided ((?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d)$")
 
 
 class KnowledgeEntry(NamedTuple):
@@ -20,15 +20,27 @@ class KnowledgeEntry(NamedTuple):
     lines: Sequence[str]
     time: str | None
 
+    @property
+    def said(self) -> list[Item | Retraction]:
+        return [x for x in map(parse_statement, self.lines) if not isinstance(x, Inclusion)]
 
-def stamped(items: Iterable[Item], time: datetime, text: str) -> list[str]:
+    def may_be_deleted(self, today: date) -> bool:
+        """An item of an earlier day may have been published, so it is retracted instead."""
+        claims = [
+            x for x in self.said if isinstance(x, Item) and not isinstance(x.formula, Decision)
+        ]
+        return bool(self.time) and all(x.date == today.isoformat() for x in claims)
+
+
+def stamped(said: Iterable[Item | Retraction], time: datetime, text: str) -> list[str]:
     """The lines of a decision, which their common comment keeps together.
 
-    One that a text has already is given as it stands there, so that it is not written twice.
+    One that a text has since its last retraction is given as it stands, and so not written twice.
     """
-    written = {_STAMP.sub("", x): x for x in text.split("\n")}
-    lines = map(show, items)
-    return [written.get(x) or f"{x}  # decided {time:%Y-%m-%d %H:%M:%S}" for x in lines]
+    lines = text.split("\n")
+    last = max((i for i, x in enumerate(lines) if x.startswith("retract ")), default=0)
+    written = {_STAMP.sub("", x): x for x in lines[last:]}
+    return [written.get(x) or f"{x}  # decided {time:%H:%M:%S}" for x in map(show, said)]
 
 
 def entries(text: str) -> list[KnowledgeEntry]:
@@ -37,28 +49,22 @@ def entries(text: str) -> list[KnowledgeEntry]:
     for (time, _), group in groupby(lines, lambda x: (_time(x), x.partition(' by "')[2])):
         own = list(group)
         found += [KnowledgeEntry(own, time)] if time else [KnowledgeEntry([x], None) for x in own]
-    return found
+    return [x for x in found if x.said]
 
 
 def with_lines(text: str, lines: Sequence[str]) -> str:
-    """The text with some lines at its end, or where they stood before they were withdrawn."""
+    """The text with some lines at its end, unless it has them."""
     own = text.removesuffix("\n").split("\n") if text else []
-    for line in lines:
-        if _WITHDRAWN + line in own:
-            own[own.index(_WITHDRAWN + line)] = line
-        elif line not in own:
-            own.append(line)
-    return "\n".join(own) + "\n"
+    return "\n".join([*own, *(x for x in dict.fromkeys(lines) if x not in own)]) + "\n"
 
 
 def without_lines(text: str, lines: Sequence[str]) -> str:
-    """The text without some lines. One that was written by hand stays, as a comment."""
+    """The text without some lines that the workbench wrote."""
     own = text.split("\n")
     for line in lines:
-        if line not in own:
+        if line not in own or not _time(line):
             raise FourfoldError("this is no longer in the knowledge file, as it was.")
-        place = own.index(line)
-        own[place : place + 1] = [] if _time(line) else [_WITHDRAWN + line]
+        own.remove(line)
     return "\n".join(own)
 
 

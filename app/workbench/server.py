@@ -38,7 +38,17 @@ MAX_REQUEST = 10**6
 """Bytes in a request to the workbench."""
 
 _ACTIONS = (
-    *("version", "offers", "preview", "suggestions", "decide", "add", "remove", "knowledge"),
+    *(
+        "version",
+        "offers",
+        "preview",
+        "suggestions",
+        "decide",
+        "retract",
+        "add",
+        "remove",
+        "knowledge",
+    ),
     *("evidence", "settings", "configure", "withheld", "publish"),
 )
 _HEADERS = {

@@ -8,6 +8,7 @@ from typing import Any
 
 import tomlkit
 from pydantic import BaseModel, ConfigDict
+from tomlkit.items import InlineTable
 
 from fourfold.api.study import Study
 from fourfold.grammar.conventions import MOSTLY
@@ -132,9 +133,15 @@ def _codes(typed: Sequence[str]) -> list[str]:
     return [y.strip() for x in typed for y in x.split(",") if y.strip()]
 
 
-def with_knowledge_file(text: str, name: str) -> str:
-    document = tomlkit.parse(text)
-    document["knowledge"] = name
+def with_knowledge_files(text: str, site: str | None, files: Sequence[str]) -> str:
+    """A study's text in which some files are the knowledge of all sites, or of one."""
+    table = document = tomlkit.parse(text)
+    if site:
+        own = document.get("sites", {})
+        is_inline = isinstance(own, InlineTable)
+        sites = document.setdefault("sites", tomlkit.table(True))
+        table = sites.setdefault(site, tomlkit.inline_table() if is_inline else tomlkit.table())
+    table["knowledge"] = files[0] if len(files) == 1 else files
     return tomlkit.dumps(document)
 
 

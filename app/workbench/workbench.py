@@ -1,40 +1,35 @@
 """A study that stays open. Its files are the only store: all else here is made again from them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-
 from fourfold.api.editions import Edition, EditionPlan, plan
+from fourfold.api.layers import LayerReader, Layers
 from fourfold.api.run import next_editions
 from fourfold.api.stored_site import stored_sites
 from fourfold.api.study import Study
-from fourfold.grammar.errors import FourfoldError, unknown
-from fourfold.grammar.formulas import Decision, Events, Item, Ruling, attributes_of, sides
-from fourfold.grammar.judgements import Status
-from fourfold.grammar.sentences import subject_words
-from fourfold.inputs.files.text import read_text
-from fourfold.kb.knowledge.items import Knowledge
+from fourfold.grammar.errors import FourfoldError, require_known, unknown
+from fourfold.grammar.formulas import Decision, Item, Ruling
+from fourfold.kb.knowledge.layers import Layer
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.ranking import firsts
 from fourfold.kb.sites.imputation import imputed
 from fourfold.kb.sites.publishing import Publication, SiteResults, publish_site
 from fourfold.kb.study import SUGGESTIONS
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
-from fourfold.ontology.kinds.items import ExceptionFinding
 from fourfold.reports.files import replace_file
 from fourfold.reports.folder import MANIFEST
 from fourfold.reports.summary import Summary, summarise
 from fourfold.runtime.memory_runner import MemoryRunner
 from fourfold.workbench.editing import edit
-from fourfold.workbench.study_text import with_knowledge_file
+from fourfold.workbench.layer_choices import LayerChoice, layer_choices
+from fourfold.workbench.outlook import SiteOutlook
+from fourfold.workbench.study_text import with_knowledge_files
 
 _ROOM = 600
 """How many findings of a question a page lists, and each group's leader. Its CSV has all."""
@@ -69,7 +64,7 @@ class OpenStudy:
         self.study, self._runner, self._out = study, runner, out
         self._read = lru_cache(2)(lambda columns: self._in_kept_bins(study.read(columns)))
         self._formulas = lru_cache(2)(FormulaRecords)
-        self.reading, self.conflicts = lru_cache(8)(self._reading), lru_cache(8)(self._conflicts)
+        self.reading, self.elsewhere = lru_cache(8)(self._reading), lru_cache(8)(self._elsewhere)
 
     @cached_property
     def _fresh(self) -> list[Site]:
@@ -98,27 +93,28 @@ class OpenStudy:
         """By its folder in a website, the name of each site."""
         return {y: x for x, y in file_names([x.name for x in self._plain]).items()}
 
-    def sites(self, text: str) -> list[Site]:
-        """The sites with the knowledge in a text. Only a column that they lack is read for it."""
-        knowledge, schema = self.knowledge(text), self._plain[0].table.schema
-        further = tuple(x for x in knowledge.columns if x not in schema)
-        return self.study.with_knowledge(self._read(further) if further else self._plain, knowledge)
+    def sites(self, layers: Layers) -> list[Site]:
+        """The sites with some knowledge. Only a column that they lack is read for it."""
+        further = tuple(x for x in layers.columns if x not in self._plain[0].table.schema)
+        return self.study.with_knowledge(self._read(further) if further else self._plain, layers)
 
-    def knowledge(self, text: str) -> Knowledge:
-        return Knowledge.parse(
-            text.split("\n"), f"{self.study.knowledge_file or 'knowledge'}, line"
-        )
+    def key(self, folder: str) -> str:
+        """What the study calls the site of a folder."""
+        require_known("site", [self.folder(folder)], self.folders)
+        return self.study.key_of(self.folders[self.folder(folder)])
 
-    def idle(self, text: str) -> dict[Item, str]:
-        """The lines in a text that are about a column which the data lacks, with that column."""
-        return self.study.idle(self.knowledge(text), self.sites(text)[0].table.schema)
+    def idle(self, folder: str, layers: Layers) -> dict[Item, str]:
+        """A site's own lines that are about a column which the data lacks, with that column."""
+        known = layers.at(self.key(folder))
+        found = self.study.idle(known, self.sites(layers)[0].table.schema)
+        return {x: y for x, y in found.items() if not known.places[x].layer.is_published}
 
-    def refuse_unknown_columns(self, text: str, changed: str) -> None:
+    def refuse_unknown_columns(self, folder: str, layers: Layers, changed: Layers) -> None:
         """Only a line that was there before, or that concludes one, may name a lost column."""
-        idle = self.idle(changed)
-        for item in idle.keys() - self.knowledge(text).places.keys():
+        idle = self.idle(folder, changed)
+        for item in idle.keys() - layers.at(self.key(folder)).places.keys():
             if not (isinstance(own := item.formula, Decision) and own.ruling is Ruling.CONCLUDE):
-                raise unknown("column", idle[item], self.sites(text)[0].table.schema.positions)
+                raise unknown("column", idle[item], self.sites(layers)[0].table.schema.positions)
 
     def next_reports(self) -> tuple[EditionPlan, list[Publication]]:
         """What publishing would write."""
@@ -127,16 +123,15 @@ class OpenStudy:
     def results(self, sites: Sequence[Site]) -> list[SiteResults]:
         return self.study.ask(sites, self._runner)
 
-    def _conflicts(self, folder: str, text: str) -> dict[str, dict[object, str]]:
-        """At each site but one, the groups in conflict under some knowledge, in words."""
-        others = (x for x in self.sites(text) if x.name != self.folders[folder])
+    def _elsewhere(self, folder: str, layers: Layers) -> dict[str, SiteOutlook]:
+        """What some knowledge makes of the findings at each site but one."""
+        others = (x for x in self.sites(layers) if x.name != self.folders[folder])
         sites = list(map(_undisclosed, others))
-        return {x.site.name: dict(_in_conflict(x)) for x in (self.results(sites) if sites else ())}
+        return {x.site.name: SiteOutlook(x) for x in (self.results(sites) if sites else ())}
 
-    def _reading(self, folder: str, text: str) -> UndisclosedReport:
-        if folder not in self.folders:
-            raise unknown("site", folder, self.folders)
-        (site,) = (x for x in self.sites(text) if x.name == self.folders[folder])
+    def _reading(self, folder: str, layers: Layers) -> UndisclosedReport:
+        require_known("site", [folder], self.folders)
+        (site,) = (x for x in self.sites(layers) if x.name == self.folders[folder])
         (asked,) = self.results([_undisclosed(site)])
         shown = {name: x for name, x in asked.results.items() if name != SUGGESTIONS}
         published = publish_site(
@@ -155,6 +150,7 @@ class Workbench:
         """``out`` is the folder of its website."""
         self.path, self._runner = path, MemoryRunner(threads, cache=True)
         self.out = (out or path.with_name("site")).absolute()
+        self._fetched: dict[Path | str, list[Layer]] = {}
         self._open: tuple[object, OpenStudy] | None = None
 
     @property
@@ -166,36 +162,45 @@ class Workbench:
         return self._open[1]
 
     @property
-    def text(self) -> str:
-        """The knowledge as it is now."""
-        study = Study(self.path)
-        lines = study.settings.knowledge or ()
-        return read_text(study.knowledge_file) if study.knowledge_file else "\n".join(lines)
+    def layers(self) -> Layers:
+        """The knowledge as it is now. What others have published is fetched just once."""
+        return Study(self.path).read_knowledge(self._fetched)
 
     @property
     def version(self) -> str:
         """Differs after any change to the study, its data or its knowledge."""
-        return sha256(ascii((_stamp(Study(self.path)), self.text)).encode()).hexdigest()[:16]
+        state = _stamp(Study(self.path)), [(x.site, x.text) for x in self.layers]
+        return sha256(ascii(state).encode()).hexdigest()[:16]
 
     def reading(self, folder: str) -> UndisclosedReport:
-        return self.open.reading(self.open.folder(folder), self.text)
+        return self.open.reading(self.open.folder(folder), self.layers)
 
-    def change_knowledge(self, change: Callable[[str], str]) -> None:
-        """Change the knowledge file, unless the study would then not run."""
+    def choices(self, folder: str) -> dict[str, LayerChoice]:
+        return layer_choices(self.layers, self.open.key(folder), len(self.open.folders))
+
+    def layer(self, folder: str, key: str) -> Layer:
+        """The one of a site's ``choices`` that has a key."""
+        if not (found := self.choices(folder).get(key)):
+            raise FourfoldError("the study no longer has this layer.")
+        return found.layer
+
+    def change_knowledge(self, folder: str, layer: Layer, change: Callable[[str], str]) -> None:
+        """Change a layer's file, unless the study would then not run."""
 
         def checked(text: str) -> str:
-            self.open.refuse_unknown_columns(text, changed := change(text))
-            return changed
+            before, after = (self.layers.with_text(layer, x) for x in (text, change(text)))
+            self.open.refuse_unknown_columns(folder, before, after)
+            return change(text)
 
-        checked(self.text)
-        edit(Study(self.path).knowledge_file or self._start_file(), checked)
+        checked(layer.text)
+        edit(layer.file or self._start_file(layer), checked)
 
     def change_study(self, change: Callable[[str], str]) -> None:
         """Change the study file, unless it would then not run."""
 
         def checked(text: str) -> str:
             tried = OpenStudy(self._study(changed := change(text)), self._runner, self.out)
-            tried.reading(next(iter(tried.folders)), self.text)
+            tried.reading(next(iter(tried.folders)), self.layers)
             self._open = self._state(tried.study), tried
             return changed
 
@@ -211,12 +216,17 @@ class Workbench:
         manifest = self.out / MANIFEST
         return _stamp(study), manifest.exists() and manifest.read_bytes()
 
-    def _start_file(self) -> Path:
-        """Give the study a knowledge file, with any lines that it held itself."""
-        names = (f"knowledge-{i}.txt" if i > 1 else "knowledge.txt" for i in count(1))
+    def _start_file(self, layer: Layer) -> Path:
+        """Give a layer a file, with any lines that the study held itself."""
+        stem = file_names([layer.name])[layer.name]
+        names = (f"{stem}-{i}.txt" if i > 1 else f"{stem}.txt" for i in count(1))
         path = next(x for x in map(self.path.with_name, names) if not x.exists())
-        replace_file(path, (self.text + "\n").lstrip("\n").encode(), lambda _: False)
-        edit(self.path, lambda text: with_knowledge_file(text, path.name))
+        replace_file(path, (layer.text + "\n").lstrip("\n").encode(), lambda _: False)
+        settings = Study(self.path).settings
+        given = getattr(settings.sites.get(layer.site) if layer.site else settings, "knowledge", ())
+        entries = [given] if isinstance(given, str) else given or ()
+        files = [*filter(LayerReader(self.path.parent).is_source, entries), path.name]
+        edit(self.path, lambda text: with_knowledge_files(text, layer.site, files))
         return path
 
 
@@ -225,29 +235,10 @@ def _undisclosed(site: Site) -> Site:
     return replace(imputed(site), disclosure=Disclosure.OPEN)
 
 
-def _in_conflict(own: SiteResults) -> Iterator[tuple[object, str]]:
-    """The attributes and the sentence of each leader that goes against the knowledge."""
-    for name, result in own.results.items():
-        if not getattr(kind := result.procedure.finding_type, "is_decided_on", False):
-            continue
-        findings, unjudged = (
-            result.findings,
-            Status.CONFLICT if kind is ExceptionFinding else Status.NEW,
-        )
-        statuses = findings.column("status").cast(pl.String).fill_null(unjudged.value)
-        rows = np.flatnonzero((statuses == Status.CONFLICT.value).to_numpy() & firsts(findings))
-        for subject in filter(None, result.procedure.subjects(result, result.judgement.take(rows))):
-            words = subject_words(subject, own.site.table.schema)
-            names = (
-                subject
-                if isinstance(subject, Events)
-                else frozenset(attributes_of(*sides(subject)))
-            )
-            yield (name, names), words[0].upper() + words[1:]
-
-
 def _stamp(study: Study) -> object:
     """All that decides what is read and asked."""
     stats = (x.stat() if x.exists() else None for x in study.files)
-    keys = study.settings.model_dump(exclude={"knowledge"})
+    keys = study.settings.model_dump(
+        exclude={"knowledge": True, "sites": {"__all__": {"knowledge"}}}
+    )
     return keys, study.questions, [x and (x.st_mtime_ns, x.st_size) for x in stats]

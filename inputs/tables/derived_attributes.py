@@ -7,6 +7,7 @@ import numpy as np
 
 from fourfold.grammar.arithmetic import (
     arithmetic_in,
+    columns_in,
     derivation,
     name_of_expression,
     parse_expression,
@@ -35,8 +36,10 @@ def derived_settings(
                     raise FourfoldError("a formula needs arithmetic or a lag.")
             found[name] = own.model_copy(update={"formula": formula})
         elif name not in columns and (expression := arithmetic_in(name)):
-            formula = name_of_expression(expression)
-            found.setdefault(formula, own.model_copy(update={"formula": formula}))
+            formula, known = name_of_expression(expression), taken | set(map(name_key, settings))
+            # Whoever wants one of columns that are lacking decides whether that is a mistake.
+            if name in settings or known.issuperset(map(name_key, columns_in(formula))):
+                found.setdefault(formula, own.model_copy(update={"formula": formula}))
     return found
 
 

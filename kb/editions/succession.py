@@ -102,11 +102,7 @@ class SinceEdition:
         that was recoded counts for no more than twice its share.
         """
         then, now = self._report.period, period(self._site, "")
-        if (
-            then
-            and now
-            and (then.end < now.start[: len(then.end)] or now.end < then.start[: len(now.end)])
-        ):
+        if then and now and then.is_apart_from(now):
             return False
         tables = [np.array(x, float) for x in self._counts() if len(x) > 1]
         if not (tables := [x for x in tables if x.sum(axis=0).all()]):

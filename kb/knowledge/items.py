@@ -1,53 +1,72 @@
 """Knowledge files: one item a line."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations, product
-from pathlib import Path
 from typing import Self
 
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import (
     Boolean,
+    Claim,
     Decision,
     Formula,
     Frequency,
+    Inclusion,
     Influence,
     Item,
+    LeadsTo,
     Not,
     Relatedness,
+    Retraction,
+    Rule,
     Ruling,
     attributes_of,
     sides,
 )
-from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
-from fourfold.grammar.schema import Schema
-from fourfold.inputs.files.text import read_text
+from fourfold.grammar.schema import Schema, name_key
+from fourfold.kb.knowledge.layers import Layer, Statement
 
 
 @dataclass(frozen=True)
 class Knowledge:
-    """Items, each with the place where it was written."""
+    """The items that are in force, each with the line that states it."""
 
-    places: dict[Item, str] = field(default_factory=dict)
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        return cls.parse(read_text(path).split("\n"), f"{path}, line")
+    places: dict[Item, Statement] = field(default_factory=dict)
+    unused: tuple[Statement, ...] = ()
+    """The lines that are retracted or overruled, or that the data cannot test."""
 
     @classmethod
     def parse(cls, lines: Iterable[str], origin: str = "knowledge, line") -> Self:
-        places: dict[Item, str] = {}
-        for number, line in enumerate(lines, 1):
-            if line.strip() and not line.lstrip().startswith("#"):
-                with at(place := f"{origin} {number}"):
-                    places.setdefault(_with_its_note(parse_item(line)), place)
-        return cls(places)
+        """The items in some lines that stand alone."""
+        layer = Layer("knowledge", "\n".join(lines), origin)
+        for place, _ in (x for x in layer.lines() if isinstance(x[1], Inclusion)):
+            raise FourfoldError(f"{place}: 'include' is not followed here.")
+        return cls.of([layer])
+
+    @classmethod
+    def of(cls, layers: Sequence[Layer]) -> Self:
+        """The items in some layers, of which the widest comes first.
+
+        Reports are wider than all others, since what another site believes overrules nothing here.
+        """
+        places, unused = dict[Item, Statement](), list[Statement]()
+        for i, layer in sorted(enumerate(layers, 1), key=lambda x: not x[1].report):
+            own, breadth = {} if layer.report else places, len(layers) - i * (not layer.report)
+            for place, said in layer.lines():
+                if isinstance(said, Retraction):
+                    unused += _retracted(Statement(said.item, place, layer, breadth), own)
+                elif isinstance(said, Item):
+                    with at(place):
+                        _add(own, _with_its_note(said), Statement(said, place, layer, breadth))
+            places |= own
+        return cls(places, tuple(unused))
 
     @property
     def items(self) -> list[Item]:
@@ -68,26 +87,136 @@ class Knowledge:
         )
         return tuple(dict.fromkeys([*claimed, *(y for x in decided for y in columns_in(x))]))
 
+    @property
+    def statements(self) -> list[Statement]:
+        """All lines but the decisions, with the items that are used."""
+        bound = defaultdict(list)
+        for item, statement in self.places.items():
+            bound[statement].append(item)
+        found = (*(replace(x, bound=tuple(own)) for x, own in bound.items()), *self.unused)
+        return [x for x in found if not isinstance(x.item.formula, Decision)]
+
+    @property
+    def about_events(self) -> Self:
+        """What applies where there is no table."""
+        kinds = LeadsTo, Decision
+        places = {item: x for item, x in self.places.items() if isinstance(item.formula, kinds)}
+        return type(self)(
+            places, tuple(x for x in self.unused if isinstance(x.item.formula, kinds))
+        )
+
     def including(self, other: Self) -> Self:
         """These items, and those of another whose formulas are not here yet."""
         formulas = {item.formula for item in self.places}
         extra = {item: x for item, x in other.places.items() if item.formula not in formulas}
-        return type(self)(self.places | extra)
+        return replace(self, places=self.places | extra)
+
+    def without(self, obstacles: Mapping[Item, str]) -> Self:
+        """The knowledge in which some items are unused, each for a reason."""
+        left = {item: x for item, x in self.places.items() if item not in obstacles}
+        unused = (replace(self.places[item], obstacle=why) for item, why in obstacles.items())
+        return type(self)(left, (*self.unused, *unused))
 
     def bind(self, schema: Schema) -> Self:
-        """The items in canonical form. Items that contradict each other need different sources."""
-        places: dict[Item, str] = {}
-        for item, place in self.places.items():
-            with at(place):
-                places.setdefault(replace(item, formula=schema.bind(item.formula)), place)
+        """The items in canonical form, without those that a narrower layer overrules.
+
+        Items of one layer that contradict each other need different sources.
+        """
+        places, unused = dict[Item, Statement](), [_with_bound(x, schema) for x in self.unused]
+        for item, statement in self.places.items():
+            try:
+                with at(None if statement.layer.is_included else statement):
+                    _add(places, replace(item, formula=schema.bind(item.formula)), statement)
+            except FourfoldError as error:
+                if not statement.layer.is_included:
+                    raise
+                unused.append(replace(statement, obstacle=f"it does not fit the data: {error}"))
         for one, other in disagreements(places, schema):
-            if one.source == other.source or None in (one.source, other.source):
+            is_anonymous = one.source == other.source or None in (one.source, other.source)
+            layer = places[one].layer
+            if is_anonymous and layer == places[other].layer and not layer.report:
                 raise FourfoldError(
                     f"{places[one]} ({show(one.formula)}) and {places[other]} "
                     f"({show(other.formula)}) contradict each other. Remove one, or say whose "
                     'opinion each is: … by "source".'
                 )
-        return type(self)(places)
+        for item, winner in _overruled(places, schema).items():
+            unused.append(replace(places.pop(item), bound=(item,), overruled_by=winner))
+        return type(self)(places, tuple(unused))
+
+    def remarks(self) -> Iterator[str]:
+        """Which lines have no effect, although their authors meant them to."""
+        for x in self.unused:
+            if x.obstacle:
+                yield f"{x} is not used, since {x.obstacle}"
+            elif x.retraction is x.item:
+                yield f"{x} retracts nothing, since no line above it or in a wider layer says this."
+
+
+def _add(places: dict[Item, Statement], item: Item, statement: Statement) -> None:
+    """An item that several layers have belongs to the narrowest."""
+    if item in places and places[item].breadth > statement.breadth:
+        del places[item]
+    places.setdefault(item, statement)
+
+
+def _retracted(retraction: Statement, places: dict[Item, Statement]) -> list[Statement]:
+    """Take out the items with a formula. Of several sources, each retracts just its own word."""
+    said = retraction.item
+    alike = [x for x in places if name_key(show(x.formula)) == name_key(show(said.formula))]
+    meant = [x for x in alike if x.source == said.source] or alike
+    return [replace(x, retraction=said) for x in [*map(places.pop, meant)] or [retraction]]
+
+
+def _with_bound(statement: Statement, schema: Schema) -> Statement:
+    """A retracted item keeps its pattern, unless the table no longer has what it names."""
+    with suppress(FourfoldError):
+        if statement.retraction and not statement.bound:
+            item = statement.item
+            return replace(statement, bound=(replace(item, formula=schema.bind(item.formula)),))
+    return statement
+
+
+def _overruled(places: Mapping[Item, Statement], schema: Schema) -> dict[Item, Statement]:
+    """The items that one in a narrower layer contradicts, or states with other thresholds."""
+    if len({x.breadth for x in places.values()}) < 2:
+        return {}
+    tested, by_claim = defaultdict(list), defaultdict(list)
+    for item in (x for x in places if not isinstance(x.formula, Decision)):
+        tested[Item(_as_tested(item.formula))].append(item)
+        by_claim[_without_thresholds(item.formula)].append(item)
+    pairs = [y for x in disagreements(tested, schema) for y in product(tested[x[0]], tested[x[1]])]
+    pairs += (
+        x for own in by_claim.values() for x in combinations(own, 2) if x[0].formula != x[1].formula
+    )
+    found: dict[Item, Statement] = {}
+    both_ways = (x for pair in pairs for x in (pair, pair[::-1]))
+    for narrow, wide in sorted(both_ways, key=lambda x: places[x[0]].breadth):
+        if places[narrow].breadth < places[wide].breadth and narrow not in found:
+            found.setdefault(wide, places[narrow])
+    return found
+
+
+def _without_thresholds(formula: Formula) -> Hashable:
+    match formula:
+        case Rule():
+            return replace(formula, quantifier=None)
+        case Influence():
+            return replace(formula, medium=False, bounds=None)
+        case Frequency(subject, at_least):
+            return subject, at_least
+        case LeadsTo():
+            return replace(formula, within=None)
+        case Claim():
+            return replace(formula, criteria=())
+    return formula
+
+
+def _as_tested(formula: Formula) -> Formula:
+    """A rule without a quantifier says "more often", and not "always"."""
+    if isinstance(formula, Rule) and not formula.quantifier:
+        return Influence(formula.antecedent, formula.succedent, 1, condition=formula.condition)
+    return formula
 
 
 def _with_its_note(item: Item) -> Item:

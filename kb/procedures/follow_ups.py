@@ -71,6 +71,8 @@ class FollowUpProcedure(Procedure[FollowUpSettings, None, FollowUp, _Marked]):
             [
                 pl.Series("line", list(map(show, subjects)), pl.String),
                 pl.Series("reason", list(map(ruling_words, settings.marked)), pl.String),
+                pl.Series("source", [x.source for x in settings.marked], pl.String),
+                pl.Series("note", [x.note for x in settings.marked], pl.String),
                 pl.Series("outcome", [_outcome(x).value for x in checks], pl.String),
                 pl.Series("evidence", [x and x.verdict.value for x in checks], pl.String),
                 pl.Series("rows", [x and x.rows for x in checks], pl.Int64),

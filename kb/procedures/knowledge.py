@@ -169,7 +169,7 @@ class KnowledgeProcedure(
             [with_evidence(_verdicts(checks, site), checks, context), untested]
         )
         others = FindingTable.concat([others.filter(tested), others.filter(~tested)])
-        found = found.with_columns(others.column("line"), others.column("source"))
+        found = found.with_columns(*map(others.column, ("line", "source", "note")))
         return context.about(found, others.values("pattern"))
 
     def effect(self, findings: FindingTable[ItemFinding]) -> pl.DataFrame:

@@ -95,7 +95,13 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
             context.formulas.patterns(site.links),
         )
         rows = (
-            {"rank": rank, "verdict": verdict, "line": show(item), "source": item.source}
+            {
+                "rank": rank,
+                "verdict": verdict,
+                "line": show(item),
+                "source": item.source,
+                "note": item.note,
+            }
             for rank, item, verdict in zip(ranks, site.links, link_verdicts(result), strict=True)
         )
         indirect = sum(not x.direct for x in result.mined.relations)

@@ -12,6 +12,7 @@ from fourfold.inputs.logs.log import NO_LOG, Log
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import verdicts
 from fourfold.kb.knowledge.items import ItemIndex
+from fourfold.kb.knowledge.layers import Statement
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.individuals import Disclosure
 from fourfold.runtime import progress
@@ -45,6 +46,9 @@ class Site:
     """What is known, where ``items`` are only formulas to be tested."""
     decisions: Sequence[Item] = ()
     """The experts' decisions on single findings. They are applied after mining and judging."""
+    statements: Sequence[Statement] = field(default=(), compare=False)
+    """The lines of its knowledge, with their authors and layers, and those that are not in
+    force."""
     alignment: str | None = field(default=None, compare=False)
     """How its data was translated into shared terms, as its report states that."""
     imputed: Sequence[str] = field(default=(), compare=False)

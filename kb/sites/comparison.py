@@ -12,6 +12,7 @@ from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.distances import NEAR, Distance, Likeness
 from fourfold.kb.sites.gaps import compared_levels
+from fourfold.kb.sites.knowledge_base import KnownItem, known_items
 from fourfold.kb.sites.matching import Topic, line_up
 from fourfold.kb.sites.pooling import pooled
 from fourfold.kb.sites.statuses import PooledKnowledge
@@ -49,6 +50,10 @@ class SiteComparison:
         return line_up(self.reports, self.alignments)
 
     @cached_property
+    def items(self) -> list[KnownItem]:
+        return known_items(self.reports, self.iri, self.alignments or {})
+
+    @cached_property
     def likeness(self) -> Likeness:
         return Likeness(self.topics, len(self.reports))
 
@@ -78,6 +83,7 @@ class SiteComparison:
             ),
             pairs=self._pairs(self.iri, likeness.pairs()),
             levels=compared_levels(self.iri, self.reports, self.alignments or {}),
+            pooled=tuple(x.pooled for x in self.items if x.pooled),
             failures=tuple(
                 FailedSource(
                     iri=f"{self.iri}/failure/{i}", label=source, rank=i, description=reason

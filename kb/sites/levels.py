@@ -55,7 +55,8 @@ def outcomes(
     """
     tables = [x.table for x in sites if x.table.length]
     known: dict[str, dict[str, None]] = {}
-    for item in (x.formula for x in sites[0].items if tables and isinstance(x.formula, Influence)):
+    formulas = dict.fromkeys(x.formula for site in sites for x in site.items)
+    for item in (x for x in formulas if tables and isinstance(x, Influence)):
         effect, *others = attributes_of(item.effect)
         if not others and not item.condition:
             own = (x for x in attributes_of(item.cause) if x != effect)

@@ -23,6 +23,7 @@ from fourfold.kb.procedures.judgement import public_items
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import MAX_PUBLISHED
 from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.beliefs import beliefs
 from fourfold.kb.sites.checksum import checksum
 from fourfold.kb.sites.earlier import Told
 from fourfold.kb.sites.levels import Outcomes, outcomes
@@ -155,6 +156,7 @@ def publish_site(
         licence=Iri(metadata.licence) if metadata.licence else None,
         disclosure=site.disclosure,
         levels=tuple(levels),
+        beliefs=beliefs(site.statements, iri, formulas),
     )
     lists = {x.whole_list: y for x, y in zip(answers, listed, strict=True) if x.whole_list}
     return Publication(own, report, lists, Told(told, given.earlier), key)

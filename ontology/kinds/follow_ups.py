@@ -28,6 +28,8 @@ class FollowUp(TrendTest):
     line: Annotated[str, "ff:decidedAs"]
     reason: Annotated[str, "rdfs:comment"]
     """Who has marked it, and why."""
+    source: Annotated[str | None, "ff:source"] = None
+    note: Annotated[str | None, "skos:note"] = None
     evidence: Annotated[Verdict | None, "ff:evidence"] = None
 
     is_decided_on = False

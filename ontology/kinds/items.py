@@ -82,14 +82,12 @@ class ItemFinding(TrendTest):
         return not self.verdict.is_for and plain > (self.tau_high - self.tau_low) / 2
 
     @property
+    def says_more_often(self) -> bool:
+        return isinstance(self.pattern, RulePattern) and not _quantifier(self.line)
+
+    @property
     def wording(self) -> str:
-        """The item in words. A rule without a quantifier says "more often", and not "always"."""
-        rule = self.pattern
-        return (
-            str(rule.words.claim(_quantifier(self.line)))
-            if isinstance(rule, RulePattern)
-            else rule.label
-        )
+        return item_wording(self.pattern, self.line)
 
     @property
     def is_trend(self) -> bool:
@@ -102,6 +100,13 @@ class ItemFinding(TrendTest):
         if self.is_trend and self.tau is not None:
             return f"τ = {self.tau:.2f} in {self.rows:,}".replace("-", "−")
         return super().brief
+
+
+def item_wording(pattern: Pattern, line: str) -> str:
+    """An item in words. A rule without a quantifier says "more often", and not "always"."""
+    if isinstance(pattern, RulePattern):
+        return str(pattern.words.claim(_quantifier(line)))
+    return pattern.label
 
 
 def _quantifier(line: str) -> Quantifier | None:

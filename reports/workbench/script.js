@@ -79,13 +79,23 @@ Object.assign(marking, {
   },
 
   async choices(entry, ruling) {
-    return parsed(await ask("offers", { finding: entry.element.id, ruling, name: expert() }));
+    const offers = make("div");
+    const show = async (layer) => offers.replaceChildren(...parsed(await ask("offers", { finding: entry.element.id, ruling, name: expert(), layer })));
+    await show("");
+    return [...layerInput("", (select) => attempt(select, () => show(select.value)).then(() => select.focus())), offers];
   },
 
   save(entry, ruling, form, button) {
     return change("decide", form, { entry, button });
   },
 });
+
+// The choice of the layer that a decision is written to, if there are several.
+function layerInput(chosen, onChange = () => {}) {
+  const options = JSON.parse(bar().dataset.layers).map(([value, words]) => make("option", { value, selected: value === chosen }, words));
+  const select = make("select", { name: "layer", onchange: () => onChange(select) }, ...options);
+  return options.length > 1 ? [make("label", {}, "Where does it apply? ", select)] : [];
+}
 
 // An input whose last word is completed from the names of the attributes and events.
 function formulaInput() {
@@ -107,7 +117,7 @@ const dialogs = {
       preview.replaceChildren(make("p", { className: "quiet" }, "Working…"));
       preview.replaceChildren(...(await ask(action, keys).then(parsed, (error) => [faultOf(error)])));
     };
-    const tryIt = () => input.reportValidity() && show("preview", { formulas: input.value, name: expert() });
+    const tryIt = () => input.reportValidity() && show("preview", { formulas: input.value, name: expert(), layer: input.form.layer?.value });
     input.addEventListener("keydown", (event) => {
       if (event.key !== "Enter") return;
       event.preventDefault();
@@ -123,6 +133,7 @@ const dialogs = {
     const content = [
       make("label", {}, "What do you know? ", input, options),
       make("p", { className: "quiet" }, help),
+      ...layerInput("", () => preview.hasChildNodes() && input.value && tryIt()),
       make("div", { className: "actions" }, button("Try it on the data", tryIt), button("Suggest items", () => show("suggestions"))),
       preview,
     ];
@@ -133,6 +144,13 @@ const dialogs = {
     const { line } = target.dataset;
     const content = [make("p", {}, target.closest("[data-follow-up]").querySelector("b").textContent), make("input", { type: "hidden", name: "formulas", value: `conclude ${line}` })];
     marking.dialog("Conclude the follow-up", content, () => [], (form) => change("decide", form));
+  },
+
+  retract(target) {
+    const { lines, layer } = target.dataset;
+    const content = [make("p", {}, target.closest("li").querySelector("p").textContent), ...layerInput(layer)];
+    target.closest("dialog").close();
+    marking.dialog("Retract", content, () => [], (form) => change("retract", { ...form, lines: JSON.parse(lines) }));
   },
 
   knowledge: () => serverDialog("Decisions", "knowledge"),
@@ -162,12 +180,12 @@ const dialogs = {
 };
 
 addEventListener("click", ({ target }) => {
-  const { open, action, lines, publish } = target.dataset;
+  const { open, action, lines, layer, publish } = target.dataset;
   if (open) dialogs[open](target);
   if (publish !== undefined) attempt(target, async () => target.closest("dialog > div").replaceChildren(...parsed(await ask("publish"))));
   if (!action) return;
   attempt(target, async () => {
-    const show = await change(action, { lines: JSON.parse(lines) });
+    const show = await change(action, { lines: JSON.parse(lines), layer });
     target.closest("dialog")?.close();
     await show();
     notice.querySelector("button").focus();

@@ -1,19 +1,24 @@
 """Raw values and events as pictures, and the workbench's own script and styles."""
 
 from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourfold.grammar.attributes import Scale
 from fourfold.grammar.moments import moment_text
+from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import label
 from fourfold.inputs.logs.details import group_words
 from fourfold.inputs.logs.log import Log
 from fourfold.inputs.tables.table import Table
+from fourfold.kb.knowledge.layers import Statement
+from fourfold.kb.ranking import grouped
 from fourfold.ontology.records import DataSet
 from fourfold.reports import layout
 from fourfold.reports.knowledge.view import TrendAxis
@@ -34,6 +39,18 @@ def static(name: str) -> str:
 
 def script_hash(name: str = "script.js") -> str:
     return b64encode(sha256(static(name).encode()).digest()).decode()
+
+
+def line(statement: Statement) -> str:
+    return show(replace(statement.item, note=None, date=None))
+
+
+def alike_sites(changes: Sequence[Any]) -> list[tuple[str, list[Any]]]:
+    """The sites at which a change is not alarming. Those that it leaves alike are named
+    together."""
+    calm = (x for x in changes if not x.is_alarming)
+    groups = grouped(calm, lambda x: (x.has_layer, *x.verdicts, x.set_aside))
+    return [(", ".join(x.name for x in own), own) for own in groups]
 
 
 class Scatter(NamedTuple):

@@ -90,7 +90,7 @@ def test_earlier_editions_are_kept_whole_and_without_pages(spring):
     )
     assert read_report(turtle).iri == f"{latest.iri}/edition/1" == f"{first.iri}/edition/1"
     assert (latest.revises, latest.period.start) == (f"{latest.iri}/edition/2", "2024-03")
-    assert len(list(spring.rglob("*.html"))) == 3
+    assert len(list(spring.rglob("*.html"))) == 4
     assert read_report((spring / "m3/report.ttl").read_bytes()).edition == 3
 
 

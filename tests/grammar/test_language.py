@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fourfold.grammar import formulas as f
 from fourfold.grammar.errors import FourfoldError
-from fourfold.grammar.parser import parse_item, parse_quantifier
+from fourfold.grammar.parser import parse_item, parse_quantifier, parse_statement
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import Kind, Quantifier, QuantifierTerm
 
@@ -58,7 +58,22 @@ def test_thresholds_are_exact_fractions():
 
 
 texts = st.text(max_size=8).map(lambda x: unicodedata.normalize("NFC", x)) | st.sampled_from(
-    ["<script>", "=1+1", 'a"b', "x'); --", "Žilina / Košice", "by", "where", "Fr", "∧", "#", "\\"]
+    [
+        "on",
+        "retract",
+        "include",
+        "<script>",
+        "=1+1",
+        'a"b',
+        "x'); --",
+        "Žilina / Košice",
+        "by",
+        "where",
+        "Fr",
+        "∧",
+        "#",
+        "\\",
+    ]
 )
 numbers = st.floats(-1e20, 1e20)
 shares = st.integers(1, 999).map(lambda x: Fraction(x, 1000))
@@ -98,8 +113,9 @@ formulas = st.one_of(
 )
 
 
-@given(st.builds(f.Item, formulas, st.none() | texts))
+@given(st.builds(f.Item, formulas, *[st.none() | texts] * 2, st.none() | st.dates().map(str)))
 def test_printed_text_parses_back(item):
+    assert parse_statement(show(item)) == item
     assert parse_item(show(item)) == item
     assert parse_item(show_plain(item)) == item
 

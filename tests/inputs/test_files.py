@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fourfold
+from fourfold.api.inputs import read_knowledge
 from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.files import dates, sheets
@@ -23,7 +24,6 @@ from fourfold.inputs.files.columns import as_texts, from_strings
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.files.times import read_times
 from fourfold.inputs.logs.reader import read_log
-from fourfold.kb.knowledge.items import Knowledge
 from tests.inputs.test_tables import CLEAN, FRAME, HEADER, ROWS, content, saved, table_of
 
 
@@ -355,7 +355,7 @@ READERS = {
     "table.parquet": (table, damaged(parquet())),
     "log.csv": (read_log, ANY | CSV | LOG.map(b"time,event\n".__add__)),
     "study.toml": (study, ANY | STUDY),
-    "knowledge.txt": (Knowledge.read, ANY | ITEMS),
+    "knowledge.txt": (read_knowledge, ANY | ITEMS),
 }
 
 

@@ -6,9 +6,9 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
+from fourfold.api.inputs import read_knowledge
 from fourfold.grammar.formulas import Dismissal, Influence, Relatedness
 from fourfold.grammar.parser import parse_item
-from fourfold.kb.knowledge.items import Knowledge
 
 EXACT = {
     'a ↑↑ b by "Ops" note "<since> 2020 & on"': "Positive-growth",
@@ -53,7 +53,7 @@ def content(path):
 
 def test_the_sample_becomes_a_knowledge_file(sample, tmp_path):
     written = fourfold.convert(sample, tmp_path / "knowledge.txt")
-    items = [x.formula for x in Knowledge.read(written).items]
+    items = [x.formula for x in read_knowledge(written).items]
     trends = [x.sign for x in items if isinstance(x, Influence) and isinstance(x.effect, str)]
     assert (trends.count(1), trends.count(-1)) == (16, 3)
     assert Influence("Obvod pasu", "HDL cholesterolu", -1) in items
@@ -78,8 +78,8 @@ def test_edits_reach_the_document_and_the_rest_stays(sample, tmp_path):
     text.write_text(edited, encoding="utf-8", newline="\r\n")
     back = fourfold.convert(text, tmp_path / "back.xml")
     assert (
-        Knowledge.read(fourfold.convert(back, tmp_path / "y.txt")).places.keys()
-        == Knowledge.read(text).places.keys()
+        read_knowledge(fourfold.convert(back, tmp_path / "y.txt")).places.keys()
+        == read_knowledge(text).places.keys()
     )
     before, after = (ElementTree.parse(x) for x in (sample, back))
     assert len(after.findall(".//IntervalBin")) == len(before.findall(".//IntervalBin"))
@@ -96,7 +96,7 @@ def test_every_item_comes_back_and_other_tools_get_the_nearest_type(items, tmp_p
     ]
     assert written.read_text("utf-8").count("fourfold: ") == len(items) * (items is IN_PART)
     assert ("cannot say all of 13 items" in caplog.text) == (items is IN_PART)
-    assert [*Knowledge.read(fourfold.convert(written, tmp_path / "y.txt")).places] == [
+    assert [*read_knowledge(fourfold.convert(written, tmp_path / "y.txt")).places] == [
         *map(parse_item, items)
     ]
 

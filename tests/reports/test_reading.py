@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 import fourfold
-from fourfold.kb.knowledge.items import Knowledge
+from fourfold.api.inputs import read_knowledge
 
 LONG = "PLANT1.AREA04.FURNACE_EAST.ZONE_3.THERMOCOUPLE_TI4711.PV.FILTERED_VALUE1"
 HEBREW, ARABIC = "חום", "ضغط"
@@ -163,7 +163,7 @@ def test_a_reader_marks_findings_by_keyboard_and_downloads_the_lines(page, rules
     page.reload()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download 1 mark").press("Enter")
-    (item,) = Knowledge.read(download.value.path()).decisions
+    (item,) = read_knowledge(download.value.path()).decisions
     assert (item.source, item.note) == ("The lab", 'A "trial"\nsoon')
     assert download.value.path().read_text("utf-8").startswith(f"follow up {texts(rules)[0]} by")
 

@@ -39,9 +39,8 @@ def test_an_offer_names_the_conflict_that_it_would_hide_at_another_site(tmp_path
     sites = [presses([0.1, 0.6]).with_columns(site=1), presses([0.6, 0.1]).with_columns(site=2)]
     table = pl.concat([sites[0].with_columns(pl.col("scrap").reverse()), sites[1]])
     tab = open_tab(study(tmp_path, table, 'split = "site"', "press(A) ->- scrap(yes)"))
-    assert "At 2 it hides what is in conflict" in tab.ask(
-        "preview", formulas=f"known {RULE}", name=""
-    )
+    page = tab.ask("preview", formulas=f"known {RULE}", name="")
+    assert re.search(r"At 2 it\s+sets aside.*\s+It hides what is in conflict there", page)
 
 
 def test_downloaded_rows_are_numbered_in_the_file(tmp_path, open_tab):
@@ -59,7 +58,7 @@ def test_a_column_that_has_gone_locks_no_one_out(tmp_path, open_tab):
     tab = open_tab(study(tmp_path, presses([0.6, 0.1]), 'attributes.heat.unit = "K"', lines))
     assert "The data has no column shift or heat" in tab.page
     assert "heat →+ scrap(yes)" in tab.ask("knowledge")
-    tab.ask("remove", lines=["heat ->+ scrap(yes)"], version=tab.version)
+    tab.ask("retract", lines=["heat ->+ scrap(yes)"], name="a", note="No probe", version="")
     refused = tab.post("decide", formulas="haet ->+ scrap(yes)", name="a", note="", version="")
     assert refused.status_code == 422
 
@@ -142,3 +141,38 @@ def test_three_years_of_a_turbine(page, shared, tmp_path):
         for x in rules.findings
         if x.status.known and "NOX" in x.subject and x.since_last.value == "new"
     ]
+
+
+def test_an_expert_chooses_the_layer_and_hears_of_every_site(tmp_path, open_tab):
+    plants = [
+        plant(i, 300, turned=i == 2)[0]["wear", "dust"].with_columns(site=i) for i in range(3)
+    ]
+    (tmp_path / "company.txt").write_text("# Ours\n")
+    tab = open_tab(study(tmp_path, pl.concat(plants), 'split = "site"', 'include "company.txt"\n'))
+
+    def told(layer):
+        return " ".join(tab.ask("preview", formulas="wear ++ dust", name="", layer=layer).split())
+
+    assert re.search(r"At 1 it is tested: confirmed. There it sets aside \d+ findings", told(""))
+    assert re.search(r"At 2 it is tested: contradicted.*The data goes against it there", told(""))
+    assert "At 1 it is tested: confirmed. There it sets nothing aside" in told("own")
+    company, *others = tab.workbench.choices("0")
+    assert others == ["", "own"]
+    keys = {"name": "the chemist", "note": "Seen", "version": ""}
+    tab.ask("decide", formulas="wear +- dust", layer=company, **keys)
+    assert (
+        (tmp_path / "company.txt")
+        .read_text()
+        .startswith('# Ours\nwear ↑↓ dust by "the chemist" on')
+    )
+    assert "overrules <code>wear ↑↓ dust" in told("own")
+    tab.ask(
+        "decide", formulas="wear ++ dust\nfollow up wear(> 0) => dust(> 0)", layer="own", **keys
+    )
+    tab.ask("decide", formulas="conclude wear(> 0) => dust(> 0)", **keys)
+    assert tomllib.loads((tmp_path / "study.toml").read_text())["sites"] == {
+        "0": {"knowledge": "0.txt"}
+    }
+    assert len((tmp_path / "0.txt").read_text().splitlines()) == 3
+    signs = [[x.formula.sign for x in tab.workbench.reading(site).site.items] for site in "012"]
+    assert signs == [[1], [-1], [-1]]

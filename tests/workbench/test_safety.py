@@ -12,8 +12,8 @@ from html import unescape
 import polars as pl
 import pytest
 
+from fourfold.api.inputs import read_knowledge
 from fourfold.grammar.parser import parse_item
-from fourfold.kb.knowledge.items import Knowledge
 from fourfold.reports import layout
 from fourfold.reports.tally import TO_READ
 from fourfold.workbench.editing import edit
@@ -33,7 +33,7 @@ def folder(tmp_path):
 
 
 def formulas(folder):
-    return [x.formula for x in Knowledge.read(folder / "k.txt").places]
+    return [x.formula for x in read_knowledge(folder / "k.txt").places]
 
 
 def parsed(*texts):
@@ -84,7 +84,7 @@ def test_a_note_comes_back_as_it_was_typed(folder, open_tab, encoding):
     (folder / "k.txt").write_bytes(before.encode(encoding))
     tab, note = open_tab(folder), 'Said "so" \\ # <b>\r\nwear +- dust\u2028’ by "x'
     done = tab.decide("wear ++ dust", note, 'Lab "B"')
-    item = Knowledge.read(folder / "k.txt").items[-1]
+    item = read_knowledge(folder / "k.txt").items[-1]
     assert (item.source, item.note, len(formulas(folder))) == ('Lab "B"', note, 2)
     assert "# <b>" not in tab.ask("knowledge")
     undo(tab, done)
@@ -92,11 +92,15 @@ def test_a_note_comes_back_as_it_was_typed(folder, open_tab, encoding):
     assert (folder / "k.txt").read_bytes() == mark + before.encode()
 
 
-def test_a_line_by_hand_is_withdrawn_and_not_deleted(folder, open_tab):
-    tab = open_tab(folder)
-    done = undo(tab, tab.ask("knowledge"))
+def test_a_line_by_hand_is_retracted_and_not_deleted(folder, open_tab):
+    tab, keys = open_tab(folder), {"lines": BY_HAND.split("\n")[2:3], "version": ""}
+    assert "Take back" not in tab.ask("knowledge")
+    assert tab.post("remove", **keys).status_code == 422
+    assert "say why" in tab.post("retract", **keys, name="me", note=" ").text
+    done = tab.ask("retract", **keys, name="me", note="A new lining")
     assert not formulas(folder)
-    assert "heat ++ wear  # as built" in (folder / "k.txt").read_text()
+    assert (folder / "k.txt").read_text().startswith(BY_HAND + 'retract heat ↑↑ wear by "me" on 2')
+    assert "retracted already" in tab.post("retract", **keys, name="you", note="Too").text
     undo(tab, done)
     assert (folder / "k.txt").read_text() == BY_HAND
 
@@ -134,7 +138,7 @@ def test_knowledge_in_the_study_moves_to_a_new_file(folder, open_tab):
     (folder / "knowledge.txt").write_text("someone else's")
     open_tab(folder).decide("wear ++ dust")
     assert (folder / "knowledge.txt").read_text() == "someone else's"
-    assert len(Knowledge.read(folder / "knowledge-2.txt").items) == 2
+    assert len(read_knowledge(folder / "knowledge-2.txt").items) == 2
     assert tomllib.loads((folder / "study.toml").read_text())["knowledge"] == "knowledge-2.txt"
 
 

@@ -1,0 +1,221 @@
+"""The knowledge base of three simulated plants over three months: its page, triples and
+questions."""
+
+import re
+from datetime import datetime, timedelta
+from html import unescape
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import fourfold
+from fourfold.api.inputs import read_knowledge
+from fourfold.grammar.printing import show
+from fourfold.kb.sites.track_records import apart
+from fourfold.kb.sites.validate import read_report
+from fourfold.ontology.beliefs import ItemTrial
+from fourfold.ontology.editions import Period
+from fourfold.reports.ready_questions import QUESTIONS
+from tests.accessibility import faults_of
+from tests.publishers import Host
+from tests.stored import report_at
+
+SITES, ROWS = ("north", "south", "west"), 300
+COMPANY = """
+load ++ heat by "the maker" on 2023-05-02 note "See <b>the manual</b>"
+load ++ oil by "the maker"
+load ++ hum by "the lab"
+follow up load(> 0) => heat(> 0) by "the lab" note "Is it the fan?"
+"""
+NORTH = 'load +- heat by "the fitter" note "It has a chiller"\n'
+CONFIRMED = 'heat ++ wear by "the chemist" on 2024-02-20\n'
+RETRACTED = 'retract load ++ hum by "the lab" on 2024-03-01 note "A loose cable"\n'
+
+
+def plant(site, month):
+    """Oil follows load so slightly that one month cannot show it. Hum falls with load in the south
+    in January, and wear follows heat less and less in the west."""
+    random = np.random.default_rng([SITES.index(site), month])
+    columns = random.normal(size=(ROWS, 5))
+    load, *noise = np.linalg.qr(columns - columns.mean(axis=0))[0].T * ROWS**0.5  # Uncorrelated.
+    heat = load * (-1 if site == "north" else 1) + noise[0]
+    return pl.DataFrame(
+        {
+            "time": [datetime(2024, month, 1) + timedelta(hours=2 * i) for i in range(ROWS)],
+            "load": load,
+            "heat": heat,
+            "oil": 0.088 * load + noise[1],
+            "hum": noise[2] - load * ((site, month) == ("south", 1)),
+            "wear": heat * ([2, 2, 0.35][month - 1] if site == "west" else 2) + noise[3],
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def website(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plants")
+    for month in (1, 2, 3):
+        (folder / "company.txt").write_text(COMPANY + RETRACTED * (month == 3))
+        (folder / "north.txt").write_text(NORTH + CONFIRMED * (month > 1))
+        sites = {x: {"table": plant(x, month)} for x in SITES}
+        sites["north"]["knowledge"] = folder / "north.txt"
+        question = {"quantifier": "lift >= 1.2 and base >= 70", "target": "wear", "best": 5}
+        study = {
+            "knowledge": [folder / "company.txt"],
+            "sites": sites,
+            "questions": {"rules": question},
+        }
+        fourfold.run(study, folder / "site")
+    return folder / "site"
+
+
+def ask(name, reports, *columns, **blanks):
+    (sparql,) = (x.sparql for x in QUESTIONS if x.name == name)
+    sparql = re.sub(r"{{(\w+)}}", lambda x: repr(blanks[x[1]]), sparql)
+    return fourfold.query(sparql, reports).to_polars()[columns].rows()
+
+
+def cards(website):
+    """By its formula, the text of each item on the page."""
+    found = re.findall(
+        r"<article.*?</article>", (website / "knowledge.html").read_text(), re.DOTALL
+    )
+    return {
+        re.search("<code>(.*?)<", x)[1]: " ".join(unescape(re.sub("<.*?>", "", x)).split())
+        for x in found
+    }
+
+
+def test_what_one_expert_confirms_is_tested_at_the_other_plants_under_her_name(website):
+    assert ask("source", website, "site", "verdict", "pooled_verdict", source="the chemist") == [
+        (x, "confirmed", "confirmed") for x in SITES
+    ]
+    (tested,) = (
+        x for x in report_at(website / "south").answers[0].findings if x.source == "the chemist"
+    )
+    assert tested.tau == pytest.approx(
+        stats.kendalltau(*plant("south", 3)["heat", "wear"])[0], abs=1e-5
+    )
+    assert (
+        "Stated by the chemist on 2024-02-20 in north, for north." in cards(website)["heat ↑↑ wear"]
+    )
+
+
+def test_three_months_that_each_show_too_little_confirm_together(website):
+    for site in SITES:
+        (track,) = (x for x in report_at(website / site).track_records if x.text == "load ↑↑ oil")
+        tests = [stats.kendalltau(*plant(site, x)["load", "oil"]) for x in (1, 2, 3)]
+        assert [x.verdict.value for x in track.trials] == ["no evidence"] * 3
+        z, _ = stats.combine_pvalues([x.pvalue / 2 for x in tests], "stouffer")
+        assert stats.norm.isf(track.pooled.p_value / 2) == pytest.approx(z, abs=0.1)
+        assert (track.pooled.verdict.value == "confirmed") == (z > stats.norm.isf(0.025 / 3))
+        assert track.pooled.tau == pytest.approx(np.mean([x.statistic for x in tests]), abs=1e-3)
+    assert "9 verdicts pooled: confirmed" in cards(website)["load ↑↑ oil"]
+    assert "Pooled here: confirmed" in cards(website)["load ↑↑ oil"]
+
+
+@pytest.mark.parametrize(
+    ("periods", "counted"),
+    [
+        ("01 02 03", [3, 2, 1]),
+        ("01 01/02 01/03", [3]),
+        ("01/02 02/03 03/04 04/05", [4, 2]),
+        ("02 01 02", [3, 2]),
+        ("01-01/01-07 01-08/01-14 01-14/01-20", [3, 1]),
+        ("01-20/01-31 01", [2]),
+        ("01 - 03", [3, 1]),
+        ("- - -", [3]),
+    ],
+)
+def test_no_row_is_counted_twice(periods, counted):
+    def trial(rank, text):
+        ends = [f"2024-{x}" for x in text.split("/")]
+        period = None if text == "-" else Period(iri="", label="", start=ends[0], end=ends[-1])
+        return ItemTrial(
+            iri="", rank=rank, year=0, verdict=None, contradicts=False, period=period, z=1
+        )
+
+    assert [x.rank for x in apart([trial(*x) for x in enumerate(periods.split(), 1)])] == counted
+
+
+def test_an_export_that_grows_is_not_pooled_with_itself(tmp_path):
+    for last in (1, 2):
+        table = pl.concat(plant("west", x + 1) for x in range(last))["time", "load", "oil"]
+        fourfold.run({"table": table, "knowledge": ["load ++ oil"]}, tmp_path)
+    (track,) = report_at(tmp_path / "data").track_records
+    assert (len(track.trials), track.pooled) == (2, None)
+    assert "1 earlier verdict is not pooled" in cards(tmp_path)["load ↑↑ oil"]
+
+
+def test_the_pages_show_who_overrules_and_who_retracts(website):
+    page = cards(website)
+    assert "It holds at south, west, and fails at north." in page["load ↑↑ heat"]
+    assert (
+        "There, north overrules it: As load rises, heat falls. (the fitter)" in page["load ↑↑ heat"]
+    )
+    assert "See <b>the manual</b>" in page["load ↑↑ heat"]
+    assert "Retracted by the lab on 2024-03-01: A loose cable" in page["load ↑↑ hum"]
+    assert "January 2024: contradicted" in page["load ↑↑ hum"]
+    assert "This overrules <i>company</i>" in (website / "north/index.html").read_text()
+    assert ask("retracted", website, "site", "fate", "by", "reason") == [
+        ("north", "overruled", "the fitter", "It has a chiller"),
+        *((x, "retracted", "the lab", "A loose cable") for x in SITES),
+    ]
+    assert str(website.parent) not in (website / "north/report.ttl").read_text()
+
+
+def test_the_beliefs_that_were_contradicted_this_year_include_the_retracted(website):
+    found = ask("contradicted-in", website, "source", "site", "period", year=2024)
+    months = [f"{x} 2024" for x in ("January", "February", "March")]
+    assert found == [
+        *(("the fitter", x, y) for x in SITES[1:] for y in months),
+        *(("the maker", "north", x) for x in months),
+        ("the lab", "south", months[0]),
+    ]
+    assert not ask("contradicted-in", website, "site", year=2023)
+
+
+def test_where_a_rule_got_weaker(website):
+    assert set(ask("weakening", website, "site", "period")) == {("west", "March 2024")}
+    assert any(x.startswith("If heat") for (x,) in ask("weakening", website, "statement"))
+
+
+def test_open_follow_ups_have_their_notes(website):
+    assert ask("follow-ups", website, "site", "outcome", "reason") == [
+        (x, "fails" if x == "north" else "holds", "Worth following up (the lab). “Is it the fan?”")
+        for x in SITES
+    ]
+
+
+def test_a_plant_includes_the_report_of_another(website, tmp_path):
+    with Host(website) as host:
+        lines = [f'include "{host.url}/north/"', "load ++ heat"]
+        table = plant("south", 3).drop("oil")
+        fourfold.run({"table": table, "knowledge": lines}, tmp_path, validate=True)
+    report = read_report((tmp_path / "data/report.ttl").read_bytes())
+    assert [(x.line, x.verdict.value) for x in report.answers[0].findings] == [
+        ('heat ↑↑ wear by "the chemist" on 2024-02-20', "confirmed"),
+        ("load ↑↑ heat", "confirmed"),
+    ]
+    assert {
+        x.text: x.retraction and x.retraction.reason for x in report.beliefs if x.quoted_from
+    } == {
+        "load ↑↑ hum": "A loose cable",
+        **dict.fromkeys(["load ↑↑ oil", "load ↑↓ heat", "heat ↑↑ wear"]),
+    }
+    assert list(map(show, read_knowledge(tmp_path).items)) == ["load ↑↑ heat"]
+
+
+def test_a_comparison_pools_as_the_study_did(website, tmp_path):
+    fourfold.compare(*(website / x for x in SITES), out=tmp_path)
+    assert cards(tmp_path) == cards(website)
+
+
+def test_the_page_can_be_searched(page, website):
+    page.goto((website / "knowledge.html").as_uri())
+    page.wait_for_selector(".ready")
+    assert not faults_of(page)
+    page.get_by_role("link", name="1 retracted").click()
+    assert page.locator("article:visible code").all_inner_texts() == ["load ↑↑ hum"]
