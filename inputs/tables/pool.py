@@ -131,6 +131,7 @@ class Pool:
             )
 
         own = {name: x for name, x in settings.items() if not is_derived(name)}
+        parts += (y for x in wanted if is_derived(x) for y in columns_in(x))
         columns = [x for x in (*wanted, *parts) if not is_derived(x)]
         table = self._measured(own, weight, columns, only_wanted, skip, rows)
         return with_derived(table, derived, sites)

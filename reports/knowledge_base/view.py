@@ -52,6 +52,12 @@ class SiteLine(NamedTuple):
     pooled: PooledEvidence | None
 
     @property
+    def pooling_tells_more(self) -> bool:
+        return bool(
+            self.pooled and self.finding and self.pooled.verdict is not self.finding.verdict
+        )
+
+    @property
     def holds(self) -> bool:
         """In the latest edition, or else in its editions together."""
         if not self.finding or self.finding.verdict.is_against:
@@ -75,6 +81,8 @@ class Word(NamedTuple):
 
     belief: Belief
     sites: list[str]
+    fates: Sequence["Word"] = ()
+    """The same line where it is retracted or overruled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +116,7 @@ class ItemCard:
     @cached_property
     def standing(self) -> str:
         beliefs, tested = (
-            [x.belief for x in self.said],
+            [y for x in self.item.sites.values() for y in x.beliefs],
             [x.finding for x in self.lines if x.finding],
         )
         if beliefs and not any(x.is_in_force for x in beliefs):
@@ -170,27 +178,30 @@ def knowledge_page(
         ]
         lines.sort(key=lambda x: (not x.fails, not any(y.contradicts for _, y, _ in x.trials)))
         said = grouped(
-            ((y, names[i]) for i, x in sites for y in x.beliefs), lambda x: _word_of(x[0])
+            ((y, names[i]) for i, x in sites for y in x.beliefs), lambda x: _line_of(x[0])
         )
-        return ItemCard(
-            item, lines, [Word(x[0][0], list(dict.fromkeys(y for _, y in x))) for x in said]
-        )
+        return ItemCard(item, lines, list(map(_word, said)))
 
     return KnowledgePage(list(map(card, items)), len(reports))
 
 
-def _word_of(belief: Belief) -> Hashable:
-    """What is the same wherever one line is used, and meets the same fate."""
+def _word(uses: Sequence[tuple[Belief, str]]) -> Word:
+    def of(own: Sequence[tuple[Belief, str]]) -> Word:
+        return Word(own[0][0], list(dict.fromkeys(site for _, site in own)))
+
+    ended = grouped((x for x in uses if not x[0].is_in_force), lambda x: _fate_of(x[0]))
+    return of(uses)._replace(fates=list(map(of, ended)))
+
+
+def _line_of(belief: Belief) -> Hashable:
+    """What is the same wherever one line is used."""
+    source = belief.source and belief.source.label
+    return belief.text, belief.layer, source, belief.date, belief.note
+
+
+def _fate_of(belief: Belief) -> Hashable:
     ended, winner = belief.retraction, belief.overruled_by
-    fate = ended and (ended.reason, ended.date), winner and _word_of(winner)
-    return (
-        belief.text,
-        belief.layer,
-        belief.source and belief.source.label,
-        belief.date,
-        belief.note,
-        fate,
-    )
+    return ended and (ended.reason, ended.date), winner and _line_of(winner)
 
 
 def _line(own: SiteEvidence, report: Report, name: str, folder: str) -> SiteLine:

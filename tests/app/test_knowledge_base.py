@@ -153,7 +153,8 @@ def test_the_pages_show_who_overrules_and_who_retracts(website):
     page = cards(website)
     assert "It holds at south, west, and fails at north." in page["load ↑↑ heat"]
     assert (
-        "There, north overrules it: As load rises, heat falls. (the fitter)" in page["load ↑↑ heat"]
+        "Overruled at north by a narrower layer, north: As load rises, heat falls. (the fitter)"
+        in page["load ↑↑ heat"]
     )
     assert "See <b>the manual</b>" in page["load ↑↑ heat"]
     assert "Retracted by the lab on 2024-03-01: A loose cable" in page["load ↑↑ hum"]
