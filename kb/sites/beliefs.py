@@ -12,7 +12,7 @@ from fourfold.grammar.printing import show
 from fourfold.kb.knowledge.layers import Statement
 from fourfold.ontology.beliefs import Agent, RetractionRecord
 from fourfold.ontology.formulas import FormulaRecords
-from fourfold.ontology.iris import digest
+from fourfold.ontology.iris import digest, part_iri
 from fourfold.ontology.kinds.items import ItemFinding, item_wording
 from fourfold.ontology.records import Belief, Pattern, Report
 from fourfold.ontology.resources import Iri
@@ -49,7 +49,7 @@ def _belief(statement: Statement, rank: int, report: str, formulas: FormulaRecor
 
 def _record(item: Item, pattern: Pattern | None, rank: int, report: str) -> Belief:
     return Belief(
-        iri=f"{report}/belief/{rank}",
+        iri=part_iri(report, f"belief/{rank}"),
         rank=rank,
         text=(text := show(item.formula)),
         label=item_wording(pattern, text) if pattern else text,
@@ -62,7 +62,7 @@ def _record(item: Item, pattern: Pattern | None, rank: int, report: str) -> Beli
 
 def _agent(item: Item, report: str) -> Agent | None:
     name = item.source
-    return Agent(iri=f"{report}/source/{digest(name)[:12]}", label=name) if name else None
+    return Agent(iri=part_iri(report, f"source/{digest(name)[:12]}"), label=name) if name else None
 
 
 def _moment(item: Item) -> datetime | None:

@@ -9,6 +9,7 @@ from fourfold.kb.sites.beliefs import beliefs_of, item_findings
 from fourfold.kb.sites.track_records import pooled_evidence, track_records_of, tracked_text
 from fourfold.kb.sites.translation import Identities, Translator
 from fourfold.ontology.beliefs import PooledEvidence
+from fourfold.ontology.iris import part_iri
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Belief, Pattern, Report, TrackRecord
 
@@ -72,5 +73,7 @@ def known_items(
             reports[i].checksum or i: x.track.trials for i, x in item.sites.items() if x.track
         }
         if item.pattern:
-            item.pooled = pooled_evidence(f"{iri}/item/{rank}", item.pattern, tracks.values())
+            item.pooled = pooled_evidence(
+                part_iri(iri, f"item/{rank}"), item.pattern, tracks.values()
+            )
     return items

@@ -25,7 +25,7 @@ from fourfold.kb.sites.beliefs import item_findings
 from fourfold.miners.statistics.family import Family
 from fourfold.ontology.beliefs import ItemTrial, PooledEvidence
 from fourfold.ontology.formulas import InfluencePattern, LeadsToPattern, RulePattern
-from fourfold.ontology.iris import digest
+from fourfold.ontology.iris import digest, part_iri
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Pattern, Report, TrackRecord
 from fourfold.ontology.resources import Iri, rounded
@@ -123,12 +123,12 @@ def _z_of(tail: float) -> float:
 
 def _placed(own: TrackRecord, report: str) -> TrackRecord:
     """A track record under a report's IRI, with its evidence pooled."""
-    iri = f"{report}/track/{digest(own.text)[:12]}"
+    iri = part_iri(report, f"track/{digest(own.text)[:12]}")
     trials = tuple(
         replace(
             x,
             iri=f"{iri}/{x.rank}",
-            period=x.period and replace(x.period, iri=f"{report}/period/{x.rank}"),
+            period=x.period and replace(x.period, iri=part_iri(report, f"period/{x.rank}")),
         )
         for x in own.trials
     )

@@ -89,7 +89,10 @@ def test_a_gap_that_the_plain_means_hide_is_found_at_equal_drivers(tmp_path):
         "questions": {"q": {"kind": "drivers", "target": "power"}},
     }
     text = text_of(fourfold.run(study, tmp_path / "site"))
-    found = re.search(r"At equal [\w ]*wind, compared with all sites together, power is \S+ \(([\d.]+)%\) higher at T2", text)
+    found = re.search(
+        r"At equal [\w ]*wind, compared with all sites together, power is \S+ \(([\d.]+)%\) higher at T2",
+        text,
+    )
     assert float(found[1]) == pytest.approx(100 * (1.09 / 1.03 - 1), abs=1)
 
 
