@@ -14,11 +14,14 @@ from typing import Any, cast
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from lark.exceptions import VisitError
 
-from fourfold.grammar.errors import MAX_NESTING, FourfoldError, pluralize
+from fourfold.grammar.errors import MAX_NESTING, FourfoldError, pluralize, require_known
 from fourfold.grammar.tokens import duration_text, number_text, quoted, seconds_in, unquoted
 
-_SIGNS = {"−": "-", "×": "*", "·": "*", "÷": "/"}
+_SIGNS = {"−": "-", "×": "*", "·": "*", "÷": "/", "**": "^"}
 _PRINTED = {"-": "−", "*": "×"}
+_PRECEDENCE = {"+": 0, "-": 0, "*": 1, "/": 1, "^": 2}
+FUNCTIONS = ("abs", "sqrt", "log")
+"""The logarithm is the natural one."""
 _BARE_NAME = re.compile(r"[^\W\d][\w.]*")
 
 
@@ -29,10 +32,16 @@ class Reading:
     column: str
     rows: int = 0
     seconds: Fraction = Fraction(0)
+    unit: str = ""
+    """The unit that it is to be converted to."""
 
     @property
     def is_lagged(self) -> bool:
         return bool(self.rows or self.seconds)
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.is_lagged or self.unit)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,14 +51,20 @@ class Operation:
     right: "Expression"
 
 
-Expression = Reading | Operation | float
+@dataclass(frozen=True, slots=True)
+class Call:
+    function: str
+    argument: "Expression"
+
+
+Expression = Reading | Operation | Call | float
 
 
 def parse_expression(text: str) -> Expression:
     """The arithmetic in a text with square brackets around it."""
     try:
         tree = _lark().parse(text)
-        if sum(x.data == "operation" for x in tree.iter_subtrees()) > MAX_NESTING:
+        if sum(x.data in ("operation", "call") for x in tree.iter_subtrees()) > MAX_NESTING:
             raise FourfoldError(f"a derived attribute has at most {MAX_NESTING} operations.")
         found = cast(Expression, _ExpressionBuilder().transform(tree))
     except UnexpectedInput as error:
@@ -74,7 +89,7 @@ def arithmetic_in(text: str) -> Expression | None:
         found = parse_expression(text)
     except FourfoldError:
         return None
-    return None if isinstance(found, Reading) and not found.is_lagged else found
+    return None if isinstance(found, Reading) and found.is_plain else found
 
 
 @lru_cache(2**12)
@@ -86,7 +101,7 @@ def derivation(name: str) -> Expression | None:
 
 def name_of_expression(expression: Expression) -> str:
     """The attribute's name. A column alone needs no brackets."""
-    if isinstance(expression, Reading) and not expression.is_lagged:
+    if isinstance(expression, Reading) and expression.is_plain:
         return expression.column
     return f"[{_text(expression, _quoted_name, {})}]"
 
@@ -102,6 +117,8 @@ def readings(expression: Expression) -> Iterator[Reading]:
     elif isinstance(expression, Operation):
         yield from readings(expression.left)
         yield from readings(expression.right)
+    elif isinstance(expression, Call):
+        yield from readings(expression.argument)
 
 
 def columns_in(name: str) -> tuple[str, ...]:
@@ -115,7 +132,17 @@ def rewritten(expression: Expression, change: Callable[[Reading], Expression]) -
     if isinstance(expression, Operation):
         left, right = (rewritten(x, change) for x in (expression.left, expression.right))
         return operation(expression.sign, left, right)
+    if isinstance(expression, Call):
+        return Call(expression.function, rewritten(expression.argument, change))
     return change(expression) if isinstance(expression, Reading) else expression
+
+
+def scaled(expression: Expression, factor: float, offset: float) -> Expression:
+    """The arithmetic times a factor plus an offset, as for a change of unit."""
+    if isinstance(expression, float):
+        return expression * factor + offset
+    expression = operation("*", expression, factor) if factor != 1 else expression
+    return operation("+" if offset > 0 else "-", expression, abs(offset)) if offset else expression
 
 
 def operation(sign: str, left: Expression, right: Expression) -> Operation:
@@ -133,15 +160,19 @@ def _quoted_name(name: str) -> str:
 
 def _text(expression: Expression, spell: Callable[[str], str], signs: dict[str, str]) -> str:
     match expression:
-        case Reading(column, rows, seconds):
+        case Reading(column, rows, seconds, unit):
             lag = pluralize(rows, "row").replace(",", "") if rows else duration_text(seconds)
-            return spell(column) + f" {lag} before" * expression.is_lagged
+            converted = f" in {_quoted_name(unit)}" * bool(unit)
+            return spell(column) + f" {lag} before" * expression.is_lagged + converted
+        case Call(function, argument):
+            return f"{function}({_text(argument, spell, signs)})"
         case Operation(sign, left, right):
             sides = []
-            for side, is_right in ((left, False), (right, True)):
-                is_looser = isinstance(side, Operation) and (
-                    (side.sign in "+-", is_right) > (sign in "+-", False)
-                )
+            for side, binds_first in ((left, sign != "^"), (right, sign == "^")):
+                if isinstance(side, Operation):
+                    is_looser = (_PRECEDENCE[side.sign], binds_first) < (_PRECEDENCE[sign], True)
+                else:
+                    is_looser = sign == "^" and isinstance(side, float) and side < 0
                 text = _text(side, spell, signs)
                 sides.append(f"({text})" if is_looser else text)
             return f" {signs.get(sign, sign)} ".join(sides)
@@ -170,8 +201,12 @@ class _ExpressionBuilder(Transformer[Token, Any]):
     def signed(self, sign: Token, digits: Token) -> float:
         return float(digits) if sign == "+" else -float(digits)
 
-    def column(self, name: str, lag: tuple[int, Fraction] | None) -> Reading:
-        return Reading(name, *(lag or (0, Fraction(0))))
+    def call(self, function: Token, argument: Expression) -> Call:
+        require_known("function", [function.lower()], FUNCTIONS)
+        return Call(function.lower(), argument)
+
+    def column(self, name: str, lag: tuple[int, Fraction] | None, unit: str | None) -> Reading:
+        return Reading(name, *(lag or (0, Fraction(0))), unit or "")
 
     def name(self, token: Token) -> str:
         return unquoted(token) if token.type == "STRING" else str(token)

@@ -6,7 +6,7 @@ A set of categories is an integer mask, with bit i standing for category i.
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from math import inf
@@ -16,6 +16,7 @@ from fourfold.grammar.formulas import Boolean, Bounds, Literal, Not, Or, join
 from fourfold.grammar.moments import is_moment, parse_moment
 from fourfold.grammar.printing import MISSING, show_coefficient
 from fourfold.grammar.tokens import number_text
+from fourfold.grammar.units import Conversion, conversion
 
 LEVELS = ("low", "medium", "high")
 
@@ -118,6 +119,20 @@ class Attribute:
                 f"order = [{example}{', …' * (self.size > 3)}]."
             )
 
+    def require_numbers(self) -> None:
+        if not self.numeric:
+            raise FourfoldError(f"{self.name!r} holds no numbers to calculate with.")
+
+    def conversion_from(self, unit: str) -> Conversion:
+        """From a unit to this attribute's own. If either is not stated, they count as the same."""
+        if not (unit and self.unit):
+            return Conversion()
+        if (found := conversion(unit, self.unit)) is None:
+            raise FourfoldError(
+                f"{self.name!r} is in {self.unit}, and {unit!r} cannot be converted to that."
+            )
+        return found
+
     def level(self, name: str) -> int:
         """The mask of the low, medium or high categories: by default about a third each."""
         self.require_order()
@@ -164,7 +179,7 @@ class Attribute:
                 own = "times, such as (> 2024-03-01)" if self.is_time else "no times"
                 raise FourfoldError(f"{self.name!r} holds {own}.")
             if self.numeric:
-                return Literal(self.name, coefficient)
+                return Literal(self.name, self._in_own_unit(coefficient))
             if self.is_time:
                 return self.literal(self._mask_of_period(coefficient))
             return self.literal(self._mask_of_bounds_label(coefficient))
@@ -193,6 +208,12 @@ class Attribute:
             folded(x): i for names in (self.words, self.categories) for i, x in enumerate(names)
         }
         return index | {label: i for i, label in enumerate(self.categories)}
+
+    def _in_own_unit(self, bounds: Bounds) -> Bounds:
+        if not bounds.unit:
+            return bounds
+        lower, upper = self.conversion_from(bounds.unit)([bounds.lower, bounds.upper]).tolist()
+        return replace(bounds, lower=lower, upper=upper, unit="")
 
     def _value(self, label: str) -> float | None:
         if self.is_time:

@@ -21,6 +21,8 @@ class Bounds:
     upper_closed: bool = True
     is_time: bool = False
     """Whether the numbers are moments, as seconds since 1970."""
+    unit: str = ""
+    """That in which they were written. Binding converts them to the attribute's own."""
 
     def __post_init__(self) -> None:
         closed = self.lower_closed and self.upper_closed
@@ -114,6 +116,35 @@ class Frequency:
             require_share("a share of the rows", share)
         if self.band and self.band[0] > self.band[1]:
             raise FourfoldError("a band runs from the smaller share to the greater.")
+
+
+LAW_SHARE = Fraction(9, 10)
+"""The share of the rows that must lie within a law's tolerance, unless the item sets another.
+Normal errors of half the tolerance leave 95% within it, and sampling must not make that false."""
+
+
+@dataclass(frozen=True, slots=True)
+class Law:
+    """A ≈ B within a tolerance: a physical law or a balance. B may be arithmetic, or a number."""
+
+    left: str
+    right: str | float
+    tolerance: float
+    tolerance_unit: str = ""
+    """With "%", the tolerance is relative to the right side."""
+    unit: str = ""
+    """That of the right side. Binding converts both units to that of the left side."""
+    condition: Boolean | None = None
+    share: Fraction = LAW_SHARE
+
+    def __post_init__(self) -> None:
+        require_share("a share of the rows", self.share)
+        if not 0 <= self.tolerance < inf:
+            raise FourfoldError("a tolerance is a number from 0 up, as in: within 5%.")
+
+    @property
+    def is_relative(self) -> bool:
+        return self.tolerance_unit == "%"
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,7 +251,7 @@ class Decision:
     subject: Subject
 
 
-Formula = Rule | Influence | Frequency | LeadsTo | Relatedness | Dismissal | Claim | Decision
+Formula = Rule | Influence | Frequency | Law | LeadsTo | Relatedness | Dismissal | Claim | Decision
 
 
 @dataclass(frozen=True, slots=True)
@@ -295,6 +326,8 @@ def sides(formula: Formula | Subject) -> tuple[str | Boolean, ...]:
             return (antecedent, succedent, *([condition] if condition else []))
         case Influence(cause, effect, condition=condition):
             return (cause, effect, *([condition] if condition else []))
+        case Law(left, right, condition=condition):
+            return tuple(x for x in (right, left, condition) if x and not isinstance(x, float))
         case Relatedness(attributes) | Dismissal(attributes):
             return attributes
         case Claim():

@@ -138,6 +138,21 @@ class Stability(Enum):
 
 
 @dataclass(frozen=True, slots=True)
+class LawFit:
+    """How closely some rows follow a law."""
+
+    share_within: float
+    bias: float
+    """The median of the left side minus the right. For a tolerance in percent, it is a share."""
+    spells_outside: int | None = None
+    """None if the rows have no order in time."""
+    longest_spell: int | None = None
+    """In rows."""
+    longest_from: str | None = None
+    """When that spell began, if the rows have dates."""
+
+
+@dataclass(frozen=True, slots=True)
 class Check:
     """A verdict with its evidence. ``counts`` is the four-fold table of ``rule``."""
 
@@ -157,6 +172,7 @@ class Check:
     """The 95% confidence interval of the tau that the verdict rests on."""
     p_adjusted: float | None = None
     """The p-value, corrected for the rules of which ``rule`` is the strongest."""
+    fit: LawFit | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from fourfold.grammar.arithmetic import name_of_expression, parse_expression
 from fourfold.grammar.claims import Action, Association, Histogram
 from fourfold.grammar.errors import MAX_NESTING, FourfoldError, unknown
 from fourfold.grammar.formulas import (
+    LAW_SHARE,
     And,
     Boolean,
     Bounds,
@@ -28,6 +29,7 @@ from fourfold.grammar.formulas import (
     Inclusion,
     Influence,
     Item,
+    Law,
     LeadsTo,
     Literal,
     Not,
@@ -47,6 +49,7 @@ from fourfold.grammar.tokens import seconds_in, unquoted
 
 _EXPECTED = {
     "$END": "the end of the line",
+    "_ABOUT": "≈ (~=)",
     "_AND": "∧ (&)",
     "_CHANGE": "'change'",
     "_HISTOGRAM": "'histogram'",
@@ -60,6 +63,7 @@ _EXPECTED = {
     "CATEGORY": "a category",
     "COMMA": "','",
     "COMPARISON": "a comparison such as >=",
+    "CONSTANT": "a number",
     "DERIVED": "a name",
     "DISMISS": "'dismiss'",
     "DURATION": "a time such as 2h",
@@ -79,6 +83,7 @@ _EXPECTED = {
     "TENDENCY": "→+ (->+), →− (->-)",
     "TILDE": "'~'",
     "TREND": "↑↑ (++), ↑↓ (+-)",
+    "UNIT": "a unit",
 }
 
 
@@ -205,6 +210,26 @@ class _FormulaBuilder(Transformer[Token, Any]):
         groups, criteria = options[0] or {}, options[-1] or ()
         return replace(own, **groups, condition=condition, criteria=criteria)
 
+    def law(
+        self, left: str, right: str | float, unit: str | None, tolerance: Token, *options: Any
+    ) -> Law:
+        tolerance_unit, *conditions, comparison, share = options
+        condition = next(iter(conditions), None)
+        if comparison and _ascii_comparison(comparison) != ">=":
+            raise FourfoldError("share is compared with >=.")
+        return Law(
+            left,
+            right,
+            float(tolerance.replace("−", "-")),
+            tolerance_unit or "",
+            unit or "",
+            condition,
+            LAW_SHARE if share is None else share,
+        )
+
+    def stated(self, token: Token) -> str | float:
+        return float(token.replace("−", "-")) if token.type == "CONSTANT" else self.name(token)
+
     def histogram(self, attribute: str) -> Histogram:
         return Histogram(attribute)
 
@@ -309,22 +334,27 @@ class _FormulaBuilder(Transformer[Token, Any]):
         return labels
 
     def bounds(self, first: dict[str, Any], second: dict[str, Any] | None) -> Bounds:
-        if second and first.keys() == second.keys():
+        if second and ("lower" in first) == ("lower" in second):
             raise FourfoldError("give one lower and one upper bound, as in (> 50, <= 60).")
         if second and first["is_time"] != second["is_time"]:
             raise FourfoldError("give two dates or two numbers.")
+        if second and len({x["unit"] for x in (first, second) if "unit" in x}) > 1:
+            raise FourfoldError("give both bounds in the same unit.")
         return Bounds(**first | (second or {}))
 
-    def bound(self, comparison: Token, number: Token) -> dict[str, Any]:
+    def bound(self, comparison: Token, number: Token, unit: str | None) -> dict[str, Any]:
         sign, is_time = _ascii_comparison(comparison), number.type == "MOMENT"
         value = parse_moment(str(number)) if is_time else float(number.replace("−", "-"))
         if math.isinf(value):
             raise FourfoldError("this number is too large.")
         end = "lower" if sign[0] == ">" else "upper"
-        return {end: value, f"{end}_closed": sign[-1] == "=", "is_time": is_time}
+        found = {end: value, f"{end}_closed": sign[-1] == "=", "is_time": is_time}
+        return found | ({"unit": unit} if unit else {})
 
     def category(self, token: Token) -> str:
         return unquoted(token) if token.type == "STRING" else str(token)
+
+    unit = category
 
     def source(self, token: Token) -> dict[str, str]:
         return {"source": unquoted(token)}

@@ -5,6 +5,7 @@ from math import inf
 
 from fourfold.grammar.arithmetic import derivation
 from fourfold.grammar.formulas import (
+    LAW_SHARE,
     And,
     Boolean,
     Bounds,
@@ -16,6 +17,7 @@ from fourfold.grammar.formulas import (
     Frequency,
     Influence,
     Item,
+    Law,
     LeadsTo,
     Literal,
     Not,
@@ -34,8 +36,9 @@ MISSING = "missing"
 
 _BARE_NAME = re.compile(r"\w[\w.]*(-\w[\w.]*)*")
 _BARE_CATEGORY = re.compile(r"[\w.+-]+")
+_BARE_UNIT = re.compile(r"%|(?!(within|where|by|note|on)$)([^\W\d]|°)[\w°/^*·]*", re.IGNORECASE)
 _IN_ASCII = {"↑↑": "++", "↑↓": "+-", "→": "->", "⇒": "=>", "⇝": "~>", "∧": "&", "∨": "|", "¬": "!"}
-_IN_ASCII |= {"≥": ">=", "≤": "<=", "−": "-", "×": "*"}
+_IN_ASCII |= {"≥": ">=", "≤": "<=", "−": "-", "×": "*", "≈": "~="}
 
 
 def encodable(text: str, encoding: str) -> str:
@@ -67,6 +70,12 @@ def show(formula: Item | Retraction | Formula | Subject) -> str:
         case Frequency(frequent, at_least, share, band):
             limits = " band {} to {}".format(*map(decimal_text, band)) if band else ""
             return f"Fr{'≥' if at_least else '≤'}{decimal_text(share)}({show(frequent)}){limits}"
+        case Law(left, right, tolerance, tolerance_unit, unit, condition, share):
+            stated = _right_side(right)
+            options = f" / {show(condition)}" if condition else ""
+            options += f" where share >= {decimal_text(share)}" * (share != LAW_SHARE)
+            margin = number_text(tolerance) + _unit(tolerance_unit)
+            return f"{show_name(left)} ≈ {stated}{_unit(unit)} within {margin}{options}"
         case LeadsTo(cause, effect, seconds):
             limit = "" if seconds is None else f" within {duration_text(seconds)}"
             return f"{show_name(cause)} ⇝ {show_name(effect)}{limit}"
@@ -108,7 +117,7 @@ def show_coefficient(coefficient: tuple[str, ...] | Bounds) -> str:
         ends.append(f"{'>=' if coefficient.lower_closed else '>'} {text(coefficient.lower)}")
     if coefficient.upper < inf:
         ends.append(f"{'<=' if coefficient.upper_closed else '<'} {text(coefficient.upper)}")
-    return ", ".join(ends)
+    return ", ".join(x + _unit(coefficient.unit) for x in ends)
 
 
 def show_class(succedent: Boolean) -> str:
@@ -120,6 +129,18 @@ def show_class(succedent: Boolean) -> str:
 def show_name(name: str) -> str:
     """A name as it is written in a formula, in quotes if it needs them."""
     return name if _BARE_NAME.fullmatch(name) or derivation(name) else quoted(name)
+
+
+def _right_side(side: str | float) -> str:
+    """A name that starts like a number needs quotes here."""
+    if isinstance(side, str):
+        return quoted(side) if side[:1].isdigit() else show_name(side)
+    return number_text(side)
+
+
+def _unit(unit: str) -> str:
+    """A unit as it follows a number."""
+    return unit if unit in ("", "%") else f" {unit if _BARE_UNIT.fullmatch(unit) else quoted(unit)}"
 
 
 def _side(side: str | Boolean) -> str:

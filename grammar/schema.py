@@ -11,9 +11,11 @@ from fourfold.grammar.arithmetic import (
     Reading,
     arithmetic_in,
     columns_in,
+    derivation,
     expression_words,
     name_of_expression,
     rewritten,
+    scaled,
 )
 from fourfold.grammar.attributes import Attribute, Scale, folded
 from fourfold.grammar.errors import FourfoldError, unknown
@@ -26,6 +28,7 @@ from fourfold.grammar.formulas import (
     Formula,
     Frequency,
     Influence,
+    Law,
     LeadsTo,
     Literal,
     Not,
@@ -37,6 +40,7 @@ from fourfold.grammar.formulas import (
     negate,
 )
 from fourfold.grammar.printing import show
+from fourfold.grammar.units import Conversion
 
 
 def name_key(name: str) -> str:
@@ -87,20 +91,20 @@ class Schema:
         """An attribute by name. One that is derived from others need not be listed."""
         if name in self._attributes or (expression := arithmetic_in(name)) is None:
             return self._attributes[find_column(name, self._attributes)]
-        own = self.derived(expression)
-        return self._attributes.get(own.name, own)
+        return self.derived(expression)
 
     def derived(self, expression: Expression) -> Attribute:
-        """The attribute for some arithmetic on these, as yet without bins."""
+        """The attribute for some arithmetic on these. Unless it is listed, it has no bins."""
 
-        def spelt(reading: Reading) -> Reading:
+        def spelt(reading: Reading) -> Expression:
             attribute = self._attributes[find_column(reading.column, self._attributes)]
-            if not attribute.numeric:
-                raise FourfoldError(f"{attribute.name!r} holds no numbers to calculate with.")
-            return replace(reading, column=attribute.name)
+            attribute.require_numbers()
+            own = replace(reading, column=attribute.name, unit="")
+            return scaled(own, *attribute.conversion_from(reading.unit).inverse)
 
         expression = rewritten(expression, spelt)
-        name = name_of_expression(expression)
+        if (name := name_of_expression(expression)) in self._attributes:
+            return self._attributes[name]
         words = expression_words(expression, lambda x: self[x].label or x)
         return Attribute(
             name, Scale.BINNED, ("any",), (), words, self._unit(expression), formula=name
@@ -131,6 +135,8 @@ class Schema:
                     raise FourfoldError(f"{min(shared)!r} stands on both sides of the item.")
                 condition = formula.condition and self.bind_boolean(formula.condition)
                 return replace(formula, cause=cause, effect=effect, condition=condition)
+            case Law():
+                return self._bind_law(formula)
             case Relatedness(names):
                 if len(own := self._bind_names(names)) < 2:
                     raise FourfoldError("name at least two different attributes.")
@@ -192,6 +198,31 @@ class Schema:
             if rest and (rest.bit_count() == 1 or (attribute.graded and attribute.direction(rest))):
                 return attribute.literal(rest)
         return negate(formula)
+
+    def _bind_law(self, law: Law) -> Law:
+        """The law in the unit of its left side."""
+        left, right = self[law.left], law.right
+        left.require_numbers()
+        absolute = "" if law.is_relative else law.tolerance_unit
+        unit = law.unit or absolute
+        if isinstance(right, str):
+            (own := self[right]).require_numbers()
+            if own.name == left.name:
+                raise FourfoldError(f"{own.name!r} stands on both sides of the item.")
+            how = left.conversion_from(own.unit or unit)
+            expression = scaled(derivation(own.name) or Reading(own.name), *how)
+            right = self.derived(expression).name if how.changes else own.name
+        else:
+            right = float(left.conversion_from(unit)(right))
+        factor = 1 if law.is_relative else left.conversion_from(absolute or unit).factor
+        return Law(
+            left.name,
+            right,
+            float(Conversion(factor)(law.tolerance)),
+            "%" * law.is_relative,
+            condition=law.condition and self.bind_boolean(law.condition),
+            share=law.share,
+        )
 
     def _bind_names(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted({self[x].name for x in names}, key=lambda x: (x.casefold(), x)))

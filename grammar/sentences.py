@@ -19,6 +19,7 @@ from fourfold.grammar.formulas import (
     Frequency,
     Influence,
     Item,
+    Law,
     LeadsTo,
     Literal,
     Not,
@@ -50,6 +51,14 @@ def sentence(formula: Formula, schema: Schema) -> str:
             subject = label(schema[name]) if isinstance(succedent, Literal) else None
             words = RuleWords(clause(antecedent, schema), clause(succedent, schema), where, subject)
             return str(words.claim(quantifier))
+        case Law(left, right, tolerance, tolerance_unit, unit, condition):
+            own, where = schema[left], f"Where {clause(condition, schema)}: " if condition else ""
+            stated = label(schema[right]) if isinstance(right, str) else number_text(right)
+            stated += f" {unit or own.unit}".rstrip() if unit or isinstance(right, float) else ""
+            after = "%" if formula.is_relative else f" {tolerance_unit or unit or own.unit}"
+            margin = number_text(tolerance) + after.rstrip()
+            words = f"{where}{label(own)} is within {margin} of {stated}."
+            return words if where else words[0].upper() + words[1:]
         case Influence(condition=condition) if condition:
             general = sentence(replace(formula, condition=None), schema)
             return f"Where {clause(condition, schema)}: {general[0].lower()}{general[1:]}"
@@ -223,7 +232,7 @@ def value_words(attribute: Attribute, coefficient: tuple[str, ...] | Bounds) -> 
         return _listed([attribute.words[i] for i in members(mask)], "or")
     unit = f" {attribute.unit}" if attribute.unit else ""
     if isinstance(coefficient, Bounds):
-        return _bounds_words(coefficient) + unit
+        return _bounds_words(coefficient) + (f" {coefficient.unit}" if coefficient.unit else unit)
     if mask and attribute.scale is Scale.DISCRETE and len(coefficient) > 1:
         (start, stop), *others = runs(mask)
         first, last = attribute.categories[start], attribute.categories[stop - 1]

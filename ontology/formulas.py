@@ -51,6 +51,7 @@ class LiteralCedent(Cedent):
     at_most: Annotated[float | None, "ff:atMost"] = None
     is_time: Annotated[bool | None, "ff:inUnixTime"] = None
     is_missing: Annotated[bool | None, "ff:isMissing"] = None
+    bounds_unit: Annotated[str | None, "ff:boundsUnit"] = None
 
 
 @record("ff:Rule")
@@ -100,6 +101,18 @@ class FrequencyPattern(Pattern):
     subject: Annotated[Cedent, "ff:subject"]
     at_least: Annotated[float | None, "ff:atLeast"] = None
     at_most: Annotated[float | None, "ff:atMost"] = None
+
+
+@record("ff:Law")
+class LawPattern(Pattern):
+    effect: Annotated[AttributeRecord, "ff:leftSide"]
+    cause: Annotated[AttributeRecord | None, "ff:rightSide"] = None
+    condition: Annotated[Cedent | None, "ff:condition"] = None
+    is_relative: Annotated[bool, "ff:isRelative"]
+
+    @property
+    def effects(self) -> tuple[AttributeRecord, ...]:
+        return (self.effect,)
 
 
 @record("ff:LeadsTo")
@@ -164,6 +177,7 @@ FORMULA_CLASSES = (
     RulePattern,
     InfluencePattern,
     FrequencyPattern,
+    LawPattern,
     LeadsToPattern,
     RelatednessPattern,
     DismissalPattern,
@@ -196,6 +210,14 @@ class FormulaRecords:
                 bound: dict[str, Any] = {"at_least" if at_least else "at_most": float(share)}
                 common = self._common(replace(formula, band=None))
                 return FrequencyPattern(**common, subject=self.cedent(subject), **bound)
+            case f.Law(left, right, condition=condition):
+                return LawPattern(
+                    **self._common(replace(formula, share=f.LAW_SHARE)),
+                    effect=self.attribute(left),
+                    cause=self.attribute(right) if isinstance(right, str) else None,
+                    condition=self.cedent(condition) if condition else None,
+                    is_relative=formula.is_relative,
+                )
             case f.LeadsTo():
                 return LeadsToPattern(**self._common(replace(formula, within=None)))
             case f.Relatedness():
@@ -281,7 +303,7 @@ class FormulaRecords:
             operands = [formula.operand] if isinstance(formula, f.Not) else formula.operands
             return _CONNECTIVES[type(formula)](**common, operands=tuple(map(self.cedent, operands)))
         if isinstance(bounds := formula.coefficient, f.Bounds):
-            common["is_time"] = bounds.is_time or None
+            common |= {"is_time": bounds.is_time or None, "bounds_unit": bounds.unit or None}
             if bounds.lower > -inf:
                 common["at_least" if bounds.lower_closed else "above"] = float(bounds.lower)
             if bounds.upper < inf:
@@ -312,7 +334,7 @@ def formula_of(cedent: Cedent) -> f.Boolean:
     bounds = f.Bounds(
         lower, upper, cedent.at_least is not None, cedent.below is None, bool(cedent.is_time)
     )
-    return f.Literal(cedent.attribute.name, bounds)
+    return f.Literal(cedent.attribute.name, replace(bounds, unit=cedent.bounds_unit or ""))
 
 
 def rule_of(rule: RulePattern) -> f.Rule:

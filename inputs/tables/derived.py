@@ -4,25 +4,32 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fourfold.grammar.arithmetic import Expression, Operation, Reading
+from fourfold.grammar.arithmetic import Call, Expression, Operation, Reading
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.units import DIGITS
 from fourfold.runtime.arrays import Codes, Floats
 
-_OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_FUNCTIONS = {"abs": np.abs, "sqrt": np.sqrt, "log": np.log}
 
 
 def evaluate(expression: Expression, read: Callable[[Reading], Floats]) -> Floats:
-    """Each row's value, which is missing where a part is, or is divided by zero.
+    """Each row's value, which is missing where a part is, or where it is undefined.
 
     Values are rounded to 12 digits, so that 310.1 − 301.5 is not above 8.6.
     """
 
     def value(part: Expression) -> Floats | float:
         if isinstance(part, Operation):
-            found = _OPERATIONS[part.sign](value(part.left), value(part.right))
-            return np.where(np.isfinite(found), found, np.nan)
-        return read(part) if isinstance(part, Reading) else part
+            left, right = value(part.left), value(part.right)
+            found = _OPERATIONS[part.sign](left, right)
+            if part.sign == "^":  # To numpy, anything to the power of 0 is 1.
+                found = np.where(np.isnan(left + right), np.nan, found)
+        elif isinstance(part, Call):
+            found = _FUNCTIONS[part.function](value(part.argument))
+        else:
+            return read(part) if isinstance(part, Reading) else part
+        return np.where(np.isfinite(found), found, np.nan)
 
     with np.errstate(all="ignore"):
         numbers = np.asarray(value(expression))

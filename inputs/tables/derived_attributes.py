@@ -55,8 +55,11 @@ def with_derived(
     for name, own in settings.items():
         with at(name):
             bare = table.schema.derived(parse_expression(own.formula or ""))
-            numbers = table.calculate(parse_expression(bare.formula), site_numbers)
-            is_named = name != own.formula
+            if not (is_named := name != own.formula) and bare.name in table.schema:
+                continue  # It was spelt in another way, or is a column in the unit that it has.
+            numbers = table.calculate(
+                parse_expression(bare.formula or own.formula or ""), site_numbers
+            )
             usual: dict[str, object] = {"label": "" if is_named else bare.label, "unit": bare.unit}
             usual |= own.model_dump(exclude_unset=True) | {"missing": ()}
             found = discretize(

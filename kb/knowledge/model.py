@@ -1,7 +1,8 @@
 """The model of the knowledge: a generalised additive model of an outcome on its known causes.
 
 Each trend is a monotone curve in its item's direction, so the model cannot absorb a dip. An item
-that the data contradicts gets no weight.
+that the data contradicts gets no weight. A law is not fitted: where it applies, it is taken as it
+stands.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,11 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fourfold.grammar.arithmetic import derivation
 from fourfold.grammar.formulas import (
     And,
     Boolean,
     Influence,
     Item,
+    Law,
     Relatedness,
     Rule,
     Side,
@@ -28,7 +31,7 @@ from fourfold.grammar.formulas import (
 from fourfold.inputs.tables.binning import Distribution
 from fourfold.inputs.tables.signals import centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.kb.knowledge.items import ItemIndex
+from fourfold.kb.knowledge.items import ItemIndex, columns_of
 from fourfold.miners.statistics.additive import (
     MOST_DUMMIES,
     Dummies,
@@ -144,8 +147,23 @@ class Model:
         )
         for part, term, own in zip(parts, terms, slopes, strict=True):
             part[:] = term.basis(table) @ own
+        if isinstance(outcome, str):
+            _put_laws(parts, terms, intercept, table)
         expected = _link(outcome).mean(intercept + parts.sum(axis=0))
         return KnowledgeFit(observed, expected, not isinstance(outcome, str), terms, parts)
+
+
+def _put_laws(parts: Floats, terms: Sequence[Term], intercept: float, table: Table) -> None:
+    """Where a law applies, let its value replace the parts of all terms on its columns."""
+    for place, law in enumerate(terms):
+        if isinstance(law.item.formula, Law):
+            stated, own = table.values(law.side), columns_of(law.side, table.schema)
+            rows = ~np.isnan(stated)
+            rows &= table.truth(law.condition) == TRUE if law.condition else True
+            for part, term in zip(parts, terms, strict=True):
+                if isinstance(term.item.formula, Law) or own & columns_of(term.side, table.schema):
+                    part[rows] = 0
+            parts[place, rows] = stated[rows] - intercept
 
 
 def _merged(blocks: list[Floats], outcome: Floats, weights: Floats) -> tuple[Codes, Floats, Floats]:
@@ -185,6 +203,8 @@ def _ends(item: Item) -> Iterable[str]:
             return attributes_of(cause, effect)
         case Rule(succedent=succedent):
             return attributes_of(succedent)
+        case Law(left, str(right)):
+            return left, right
         case Relatedness(names, True):
             return names
     return ()
@@ -204,6 +224,11 @@ def _terms(outcome: Side, item: Item, items: ItemIndex, table: Table) -> Iterato
             if same := _agreement(outcome, succedent, table):
                 sign = -same if quantifier and quantifier.negative else same
                 yield Term(item, join(And, filter(None, [antecedent, condition])), sign)
+        case Law(left, str(right), condition=condition):
+            for near, far in ((left, right), (right, left)):
+                if same := _agreement(outcome, near, table):
+                    is_cause = far is right or derivation(far) is not None
+                    yield Term(item, far, same, condition, is_cause)
         case Relatedness(names):
             others = (x for x in names if x not in attributes_of(outcome))
             yield from (Term(item, x, 0, is_cause=False) for x in others)

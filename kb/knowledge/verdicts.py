@@ -13,6 +13,7 @@ from fourfold.grammar.formulas import (
     Frequency,
     Influence,
     Item,
+    Law,
     Relatedness,
     Rule,
     attributes_of,
@@ -25,6 +26,7 @@ from fourfold.kb.knowledge.adjusted import adjusted_trend
 from fourfold.kb.knowledge.claims.checks import check_claim
 from fourfold.kb.knowledge.grades import AGAINST, FOR, Significance, graded
 from fourfold.kb.knowledge.items import ItemIndex
+from fourfold.kb.knowledge.laws import check_law
 from fourfold.kb.knowledge.links import StrongestRule, links_between, rule_tests
 from fourfold.kb.knowledge.trends import beyond_drift, is_varied, plain_trend
 from fourfold.miners.rules.counting import RuleCounter
@@ -37,7 +39,7 @@ def check(
 ) -> Check:
     """A table's verdict on an item, with the evidence.
 
-    Rules and Fr items are true or false. Influences get a two-sided test on unbinned values:
+    Rules, laws and Fr items are true or false. Influences get a two-sided test on unbinned values:
     Kendall's tau, or Fisher's test between two formulas. Tests allow for autocorrelation and
     batches, and for confounders that are ``known``. They leave out standstills.
     """
@@ -51,6 +53,8 @@ def check(
             found = _check_frequency(item, formula, counter)
         case Influence():
             found = _check_influence(item, formula, counter.running, known)
+        case Law():
+            found = check_law(item, formula, counter.running.table)
         case Claim():
             own = check_claim(formula, counter, known)
             found = own and replace(own, item=item)

@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError, at
-from fourfold.grammar.formulas import Influence, OutOfStep, attributes_of
+from fourfold.grammar.formulas import Influence, Law, OutOfStep, attributes_of
 from fourfold.grammar.moments import parse_moment
 from fourfold.grammar.printing import show
 from fourfold.inputs.tables.table import Table
@@ -170,7 +171,9 @@ def _causes(site: Site) -> tuple[tuple[str, str], ...]:
         for cause in attributes_of(x.cause)
         for effect in attributes_of(x.effect)
     )
-    return tuple(sorted(set(pairs)))
+    laws = (x.formula for x in site.known if isinstance(x.formula, Law))
+    stated = ((y, x.left) for x in laws if isinstance(x.right, str) for y in columns_in(x.right))
+    return tuple(sorted({*pairs, *stated}))
 
 
 def _has_public_names(table: Table) -> bool:

@@ -13,6 +13,7 @@ from fourfold.grammar.formulas import (
     Formula,
     Frequency,
     Item,
+    Law,
     Not,
     Or,
     Rule,
@@ -44,7 +45,9 @@ from fourfold.kb.procedures.shared.splits import counted, table_splits
 from fourfold.kb.procedures.site import Site
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import FrequencyPattern, RulePattern
-from fourfold.ontology.kinds.items import ItemFinding, KnowledgeAnswer
+from fourfold.ontology.kinds.items import ItemFinding, KnowledgeAnswer, LawTest
+from fourfold.ontology.records import Pattern
+from fourfold.ontology.resources import properties
 from fourfold.runtime.runner import Runner
 
 KnowledgeResult = Result[AboutRules, None]
@@ -61,6 +64,7 @@ _EVIDENCE = (
     "stability",
     "spells",
     "explains",
+    *properties(LawTest),
 )
 
 
@@ -78,15 +82,27 @@ def _frequency_splits(findings: Findings, site: Site) -> Iterator[Sequence[Split
         yield counted(splits, site.table)
 
 
+def _law_splits(pattern: Pattern, recounter: Recounter) -> list[Split]:
+    """A law tells how its left side lies in the rows of its condition."""
+    law = recounter.item(pattern)
+    if not isinstance(law, Law) or not law.condition:
+        return []
+    return [Split(law.condition, law.left, both_sides=False)]
+
+
 def _threshold_splits(findings: Findings, site: Site) -> Iterator[Sequence[Split]]:
     """What the items tell that are true or false by a threshold, which can be set to any count."""
     tables, frequencies = (
         table_splits("shown_by")(findings, site),
         _frequency_splits(findings, site),
     )
+    recounter = Recounter(site)
     for x, table, frequency in zip(findings, tables, frequencies, strict=True):
         is_rule = isinstance(x.pattern, RulePattern) and x.verdict in (Verdict.TRUE, Verdict.FALSE)
-        yield table if is_rule else frequency
+        if x.share_within is not None:
+            yield _law_splits(x.pattern, recounter)
+        else:
+            yield table if is_rule else frequency
 
 
 class KnowledgeProcedure(
@@ -112,6 +128,7 @@ class KnowledgeProcedure(
         "tau_high",
         "p_value",
         "counts",
+        *properties(LawTest),
         "formula",
         "allowing_for",
     )
@@ -207,7 +224,9 @@ def _rules_explained(results: Sequence[AnyResult]) -> Counter[Item]:
 
 def _with_quantifier(formula: Formula, line: str) -> Formula:
     """A rule or claim with the terms of the line that it came from, which its pattern lacks."""
-    written = parse_item(line).formula if isinstance(formula, Rule | Claim) else None
+    written = parse_item(line).formula if isinstance(formula, Rule | Claim | Law) else None
+    if isinstance(formula, Law) and isinstance(written, Law):
+        return replace(formula, share=written.share)
     if isinstance(formula, Rule) and isinstance(written, Rule):
         return replace(formula, quantifier=written.quantifier)
     if isinstance(formula, Claim) and isinstance(written, Claim):

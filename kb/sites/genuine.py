@@ -19,6 +19,7 @@ from fourfold.ontology.formulas import (
     DismissalPattern,
     FrequencyPattern,
     InfluencePattern,
+    LawPattern,
     LeadsToPattern,
     RelatednessPattern,
     RulePattern,
@@ -141,6 +142,10 @@ def _fits_its_text(pattern: Pattern) -> bool:
             and [pattern.subject.text] == sides
             and (pattern.at_least, pattern.at_most) == bounds
         )
+    if isinstance(pattern, LawPattern) and isinstance(item, f.Law):
+        own = [x.name for x in (pattern.cause, pattern.effect) if x]
+        own += [pattern.condition.text] if pattern.condition else []
+        return fits and own == sides and pattern.is_relative == item.is_relative
     if isinstance(pattern, RelatednessPattern) and isinstance(item, f.Relatedness):
         return fits and pattern.related == item.related
     if isinstance(pattern, DismissalPattern) and isinstance(item, f.Dismissal):

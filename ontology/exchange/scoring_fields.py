@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from math import floor, inf, log10
 from xml.etree.ElementTree import Element
 
-from fourfold.grammar.arithmetic import Expression, Operation, Reading, derivation
+from fourfold.grammar.arithmetic import Call, Expression, Operation, Reading, derivation
 from fourfold.grammar.arithmetic import name_of_expression as name_of
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, literals
 from fourfold.grammar.moments import moment_digits
@@ -85,7 +85,7 @@ class ScoringFields:
     def _read(self, name: str, in_arithmetic: bool) -> tuple[str, Element]:
         column, cell = self._column(name), Element("FieldRef", field=name)
         arithmetic = derivation(column.formula or name)
-        if isinstance(arithmetic, Operation):
+        if isinstance(arithmetic, Operation | Call):
             self._values[name] = self._values.get(name, name)  # A formula may refer to itself.
             return "double", self._calculated(arithmetic)
         if arithmetic:
@@ -108,13 +108,22 @@ class ScoringFields:
     def _calculated(self, part: Expression) -> Element:
         if isinstance(part, Reading):
             return self._value(name_of(part), in_arithmetic=True)
+        if isinstance(part, Call):
+            argument = self._calculated(part.argument)
+            if part.function == "abs":
+                return _apply("abs", argument)
+            own = Element("FieldRef", field=self._add("argument", "double", argument))
+            function, test = (
+                ("ln", "greaterThan") if part.function == "log" else ("sqrt", "greaterOrEqual")
+            )
+            return _if_known(own, _apply("if", _apply(test, own, 0.0), _apply(function, own)))
         if not isinstance(part, Operation):
             return _constant(part)
         left, right = self._calculated(part.left), self._calculated(part.right)
         if part.sign == "/":
             divisor = self._add("divisor", "double", right)
             right = _without(Element("FieldRef", field=divisor), [0.0])
-        return _apply(part.sign, left, right)
+        return _apply("pow" if part.sign == "^" else part.sign, left, right)
 
     def _is(self, formula: Boolean, wanted: bool) -> Element:
         """Whether a formula is known to be true, or known to be false."""
@@ -138,7 +147,7 @@ class ScoringFields:
             # Labels go in attributes, since pypmml cuts an element's text at signs such as &.
             each = [Element("NormDiscrete", value.attrib, value=str(spelt(x))) for x in coefficient]
             return _apply("isIn", 1.0, *each)
-        is_calculated = isinstance(derivation(self._column(name).formula or name), Operation)
+        is_calculated = isinstance(derivation(self._column(name).formula or name), Operation | Call)
         ends = [
             (coefficient.lower, "greaterOrEqual" if coefficient.lower_closed else "greaterThan"),
             (coefficient.upper, "lessOrEqual" if coefficient.upper_closed else "lessThan"),

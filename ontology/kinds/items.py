@@ -10,7 +10,7 @@ from fourfold.grammar.judgements import Outcome, Verdict
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.quantifiers import Quantifier
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.formulas import Cedent, InfluencePattern, RulePattern
+from fourfold.ontology.formulas import Cedent, InfluencePattern, LawPattern, RulePattern
 from fourfold.ontology.kinds.rules import QuantifiedAnswer
 from fourfold.ontology.records import Answer, AttributeRecord, Counted, Finding, Pattern, Rank
 from fourfold.ontology.resources import ROUNDED, Figure, Resource, record
@@ -45,8 +45,19 @@ class TrendTest(Counted, Finding):
     adjusted_for: Annotated[tuple[AttributeRecord, ...], "ff:adjustedFor"] = ()
 
 
+@record()
+class LawTest(Resource):
+    """The columns of a law's verdict."""
+
+    share_within: Annotated[float | None, "ff:shareWithin"] = None
+    bias: Annotated[float | None, "ff:bias"] = None
+    spells_outside: Annotated[int | None, "ff:spellsOutside", Figure.EXACT] = None
+    longest_spell: Annotated[int | None, "ff:longestSpell"] = None
+    longest_from: Annotated[str | None, "ff:longestSpellFrom"] = None
+
+
 @record("ff:ItemFinding")
-class ItemFinding(TrendTest):
+class ItemFinding(LawTest, TrendTest):
     verdict: Annotated[Verdict, "ff:verdict"]
     line: Annotated[str, "ff:line"]
     source: Annotated[str | None, "ff:source"] = None
@@ -66,8 +77,9 @@ class ItemFinding(TrendTest):
     @property
     def is_contradicted(self) -> bool:
         """Whether the data speaks against the item. A false frequency just does not apply."""
-        is_false_rule = self.verdict is Verdict.FALSE and isinstance(self.pattern, RulePattern)
-        return self.verdict is Verdict.CONTRADICTED or is_false_rule
+        is_false = self.verdict is Verdict.FALSE
+        is_false &= isinstance(self.pattern, RulePattern | LawPattern)
+        return self.verdict is Verdict.CONTRADICTED or is_false
 
     @property
     def is_confirmed(self) -> bool:
@@ -99,6 +111,8 @@ class ItemFinding(TrendTest):
     def brief(self) -> str:
         if self.is_trend and self.tau is not None:
             return f"τ = {self.tau:.2f} in {self.rows:,}".replace("-", "−")
+        if self.share_within is not None:
+            return f"{self.share_within:.0%} of {self.rows:,} within the tolerance"
         return super().brief
 
 

@@ -20,6 +20,14 @@ SPELLINGS = [
     ("Fr≥0.9(x(1))", "Fr>=0.9(x(1))"),
     ("Fr≤0.1(x(1)) band 0.05 to 0.15", "Fr<=0.1(x(1)) band 0.05 to 0.15"),
     ('X ⇝ Y within 2h by "a paper"', 'X ~> Y within 2h by "a paper"'),
+    (
+        "P ≈ [v ^ 3 * 1.1] kW within 15% / v(> 5 m/s, <= 10 m/s)",
+        "P ~= [v ^ 3 * 1.1] kW within 15% / v(> 5 m/s, <= 10 m/s)",
+    ),
+    (
+        '[a - b] ≈ -2 within 0.5 °C where share >= 0.99 by "x"',
+        '[a - b] ~= -2 within 0.5 °C where share >= 0.99 by "x"',
+    ),
     ("A ↑↑ B with medium where base >= 5", "A ++ B with medium where base >= 5"),
     (
         'cp(asymptomatic, "typical angina") ⇒ y(1) / z(2) where confidence >= 0.9 and base >= 50',
@@ -28,8 +36,8 @@ SPELLINGS = [
 ]
 
 
-SIGNS = ["∧", "∨", "¬", "⇒", "⇝", "↑↑", "↑↓", "→+", "→−", "≥", "≤"]
-PLAIN = ["&", "|", "!", "=>", "~>", "++", "+-", "->+", "->-", ">=", "<="]
+SIGNS = ["∧", "∨", "¬", "⇒", "⇝", "↑↑", "↑↓", "→+", "→−", "≥", "≤", "≈"]
+PLAIN = ["&", "|", "!", "=>", "~>", "++", "+-", "->+", "->-", ">=", "<=", "~="]
 QUOTED_OR_SIGN = re.compile(r'"(?:\\.|[^"\\])*"|' + "|".join(map(re.escape, SIGNS)))
 
 
@@ -76,9 +84,10 @@ texts = st.text(max_size=8).map(lambda x: unicodedata.normalize("NFC", x)) | st.
     ]
 )
 numbers = st.floats(-1e20, 1e20)
+units = st.sampled_from(["", "°C", "m/s", "deg C", "within", "1/min", "%"])
 shares = st.integers(1, 999).map(lambda x: Fraction(x, 1000))
 bounds = st.one_of(
-    st.builds(f.Bounds, lower=numbers, lower_closed=st.booleans()),
+    st.builds(f.Bounds, lower=numbers, lower_closed=st.booleans(), unit=units),
     st.builds(f.Bounds, upper=numbers, upper_closed=st.booleans()),
     st.lists(numbers, min_size=2, max_size=2, unique=True).map(lambda x: f.Bounds(*sorted(x))),
 )
@@ -106,6 +115,16 @@ formulas = st.one_of(
     st.builds(f.Rule, booleans, booleans, st.none() | booleans, quantifiers),
     st.builds(f.Influence, texts, texts, signs, st.booleans(), quantifiers),
     st.builds(f.Influence, texts | booleans, booleans, signs, st.just(False), quantifiers),
+    st.builds(
+        f.Law,
+        texts,
+        texts | numbers.map(round).map(float),
+        st.floats(0, 1e9),
+        units,
+        units,
+        st.none() | booleans,
+        shares,
+    ),
     st.builds(f.Frequency, booleans, st.booleans(), shares),
     st.builds(
         f.LeadsTo, texts, texts, st.none() | st.integers(1, 10**9).map(lambda x: Fraction(x, 1000))

@@ -141,7 +141,7 @@ def test_a_lag_stays_within_its_unit_whatever_the_order_of_the_file(lag):
     ("formula", "message"),
     [
         ("[water +] ++ strength", "this arithmetic goes wrong"),
-        ("[__import__('os')] ++ strength", "this arithmetic goes wrong"),
+        ("[__import__('os')] ++ strength", "unknown function '__import__'"),
         ("[water * mix] ++ strength", "'mix' holds no numbers"),
         ("[watr * 2] ++ strength", "Did you mean 'water'"),
         ("[water 2h before] ++ strength", "no column of dates"),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.grammar.formulas import Boolean, Formula, Influence, negate
+from fourfold.grammar.formulas import Boolean, Formula, Influence, Law, negate
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import TRUE, Table
@@ -29,6 +29,8 @@ _ROWS_PER_POINT = 25
 
 def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...]:
     """The means of slices of at least so many rows, or no point for an item with no curve."""
+    if isinstance(item, Law) and isinstance(item.right, str) and table.schema[item.left].size > 2:
+        item = Influence(item.right, item.left, 1, condition=item.condition)
     if not isinstance(item, Influence):
         return ()
     x, y = table.values(item.cause), table.values(item.effect)

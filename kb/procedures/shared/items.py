@@ -1,6 +1,7 @@
 """The columns that verdicts and suggestions share: an item's check, and what it rests on."""
 
 from collections.abc import Callable, Iterator, Sequence
+from math import floor
 from typing import Annotated
 
 import numpy as np
@@ -20,6 +21,7 @@ from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_si
 from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
+from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.records import AttributeRecord
 
 
@@ -80,7 +82,21 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("tau_low", [x.interval and x.interval[0] for x in checks], pl.Float64),
         pl.Series("tau_high", [x.interval and x.interval[1] for x in checks], pl.Float64),
         pl.Series("p_adjusted", [x.p_adjusted for x in checks], pl.Float64),
+        *(law_columns(checks) if any(x.fit for x in checks) else ()),
         pl.Series("_trend", trends, pl.Boolean),
+    ]
+
+
+def law_columns(checks: Sequence[Check]) -> list[pl.Series]:
+    """How closely each law is followed. A share is rounded down, so that 100% means all rows."""
+    fits = [x.fit for x in checks]
+    shares = [x and floor(round(100 * x.share_within, 9)) / 100 for x in fits]
+    return [
+        pl.Series("share_within", shares, pl.Float64),
+        pl.Series("bias", [x and float(f"{x.bias:.2g}") for x in fits], pl.Float64),
+        pl.Series("spells_outside", [x and x.spells_outside for x in fits], pl.Int64),
+        pl.Series("longest_spell", [x and x.longest_spell for x in fits], pl.Int64),
+        pl.Series("longest_from", [x and x.longest_from for x in fits], pl.String),
     ]
 
 
@@ -94,6 +110,8 @@ def with_evidence(findings: Findings, checks: Sequence[Check], context: ReportCo
     rules = (x.rule and context.formulas.rule(x.rule) for x in checks)
     causes = (tuple(map(context.formulas.attribute, x.allowing_for)) for x in checks)
     findings = findings.with_values(shown_by=rules, adjusted_for=causes).with_columns(*measures())
+    if context.disclosure is not Disclosure.OPEN:
+        findings = findings.with_columns(longest_from=None)
     return findings.with_columns(
         pl.when(has_table).then(pl.col(*TABLE_COLUMNS, "shown_by")),
         pl.when(pl.col("rows") > 0).then("rows"),
