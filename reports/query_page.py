@@ -3,7 +3,7 @@
 import json
 import zlib
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from hashlib import sha256
 from importlib.resources import files
@@ -22,13 +22,10 @@ def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> d
     A page that is opened from a file cannot read the Turtle beside it, so a script holds a copy.
     """
     graphs = [(None, deflate(definition(ONTOLOGY))), *packed.items()]
-    listed = b", ".join(
-        b'[%b, "%b"]' % (json.dumps(iri).encode(), b64encode(x)) for iri, x in graphs
-    )
     static = files(__package__).joinpath("static")
     scripts = {
         ENGINE: static.joinpath("oxigraph.js").read_bytes(),
-        DATA: b"globalThis.graphs = [%b];\n" % listed,
+        DATA: b"globalThis.graphs = [%b];\n" % _listed(graphs),
     }
     questions, blanks = ready(reports.values())
     settings = {
@@ -53,6 +50,16 @@ def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> d
         code_hash=b64encode(sha256(code.encode()).digest()).decode(),
     )
     return {PAGE: page, **scripts}
+
+
+def with_graphs(website: Mapping[str, bytes], graphs: Mapping[str, bytes]) -> dict[str, bytes]:
+    """A website's files, with some further Turtle for its page to query, by the name of a graph."""
+    more = b"globalThis.graphs.push(%b);\n" % _listed((x, deflate(y)) for x, y in graphs.items())
+    return {name: x + more if graphs and name == DATA else x for name, x in website.items()}
+
+
+def _listed(graphs: Iterable[tuple[str | None, bytes]]) -> bytes:
+    return b", ".join(b'[%b, "%b"]' % (json.dumps(iri).encode(), b64encode(x)) for iri, x in graphs)
 
 
 def deflate(turtle: bytes) -> bytes:

@@ -125,6 +125,9 @@ class _Handler(SimpleHTTPRequestHandler):
         if not trick or trick(self) is False:
             super().do_GET()
 
+    def do_HEAD(self):
+        self.server.tricks.get("HEAD", SimpleHTTPRequestHandler.do_HEAD)(self)
+
     def do_POST(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.do_GET()

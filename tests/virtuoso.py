@@ -26,7 +26,7 @@ ResultSetMaxRows = {rows}
 
 
 @contextmanager
-def virtuoso(rows):
+def server(rows):
     """The address of an empty server, which cuts an answer off after so many rows."""
     with closed_port() as sql, closed_port() as url:
         pass
@@ -34,9 +34,9 @@ def virtuoso(rows):
         ports = {"sql": sql.removeprefix("http://"), "http": url.removeprefix("http://")}
         Path(folder, "virtuoso.ini").write_text(SETTINGS.format(rows=rows, **ports))
         line = [PROGRAM, "+foreground"]
-        with subprocess.Popen(line, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+        with subprocess.Popen(line, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
             try:
-                assert any("Server online" in x for x in server.stderr)
+                assert any("Server online" in x for x in process.stderr)
                 yield url
             finally:
-                server.kill()
+                process.kill()

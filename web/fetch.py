@@ -3,7 +3,7 @@
 import json
 import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -16,10 +16,11 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 from socksio import SOCKSError
 
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import FourfoldError, printable
 from fourfold.runtime.cache import Cache
 
 _DOWNLOADS = Cache("downloads")
+_AGENT = "fourfold"
 _MAX_REDIRECTS = 5
 """RFC 2068 recommends five, since more usually means a loop."""
 _RETRY_STATUSES = {408, 429, 500, 502, 503, 504}
@@ -37,6 +38,10 @@ class FetchLimits:
         if not (0 < self.seconds < 1e9 and 0 < self.megabytes < inf and self.retries >= 0):
             raise FourfoldError("limits of time and size must be numbers above 0.")
 
+    @property
+    def too_slow(self) -> str:
+        return f"no whole answer came within {self.seconds:g} s."
+
     def check_size(self, size: int) -> None:
         if size > self.megabytes * 1e6:
             raise FourfoldError(f"it is larger than the limit of {self.megabytes:g} MB.")
@@ -47,8 +52,7 @@ class StatusError(FourfoldError):
 
     def __init__(self, reply: "Reply") -> None:
         self.status = reply.status
-        is_plain = reply.headers.get("content-type", "").startswith("text/plain")
-        said = " ".join(reply.content[:300].decode(errors="replace").split()) if is_plain else ""
+        said = _reason(reply)
         phrase = f"{reply.status} {httpx.codes.get_reason_phrase(reply.status)}".strip()
         super().__init__(f"the server answered {phrase}{f': {said}' if said else '.'}")
 
@@ -59,6 +63,46 @@ class Reply:
     status: int
     headers: httpx.Headers
     content: bytes
+
+
+def _reason(reply: Reply) -> str:
+    """What a server says has gone wrong. Of a page, only preformatted text can be that."""
+    kind, text = (
+        reply.headers.get("content-type", ""),
+        reply.content[:5000].decode(errors="replace"),
+    )
+    if kind.startswith("text/html") and reply.status != httpx.codes.NOT_FOUND:
+        text = "".join(x[1] for x in re.findall(r"(?is)<(pre|xmp)>(.*?)</\1>", text))
+    elif not kind.startswith(("text/plain", "application/json")):
+        text = ""
+    if reply.status == httpx.codes.UNAUTHORIZED and not text.strip():
+        scheme = reply.url.scheme
+        return f"it needs a valid user and password, as in {scheme}://USER:PASSWORD@host/."
+    return printable(" ".join(text.partition("\nSPARQL query:")[0].split())[:300])
+
+
+class _Password(httpx.Auth):
+    """Digest authentication where the server asks for it, and otherwise Basic.
+
+    The server is asked first, since Basic would show the password that Digest is to hide.
+    """
+
+    def __init__(self, url: httpx.URL) -> None:
+        self._account = url.username, url.password
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        plain, agent = request.url.copy_with(query=None), {"User-Agent": _AGENT}
+        asked = yield httpx.Request("HEAD", plain, headers=agent, extensions=request.extensions)
+        schemes = (x[:6].lower() for x in asked.headers.get_list("www-authenticate"))
+        if asked.status_code != httpx.codes.UNAUTHORIZED or "digest" not in schemes:
+            yield from httpx.BasicAuth(*self._account).auth_flow(request)
+            return
+        next(digest := httpx.DigestAuth(*self._account).auth_flow(request))
+        try:
+            signed = digest.send(asked)
+        except (KeyError, ValueError, NotImplementedError, StopIteration):
+            raise FourfoldError("it asks for a kind of Digest that is not supported.") from None
+        yield signed
 
 
 def is_url(source: object) -> bool:
@@ -143,7 +187,7 @@ def request(
                 pause = int(wait)
         except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError, SOCKSError) as error:
             if isinstance(error, httpx.TimeoutException) or monotonic() >= deadline:
-                raise FourfoldError(f"no whole answer came within {limits.seconds:g} s.") from None
+                raise FourfoldError(limits.too_slow) from None
             cause = re.sub(r"^\[\w+ -?\d+\] ", "", str(error)).rstrip(".") or "it was cut off"
         tries += 1
         if tries > limits.retries or pause > deadline - monotonic():
@@ -187,7 +231,7 @@ def _request_once(
 ) -> Reply:
     """The reply to a single try, after following its redirects."""
     left = max(deadline - monotonic(), 0.001)
-    common = {"User-Agent": "fourfold", "Accept-Encoding": "gzip"}
+    common = {"User-Agent": _AGENT, "Accept-Encoding": "gzip"}
     mounts = {f"{x}://": _transport(url.copy_with(scheme=x)) for x in (url.scheme, "https")}
     with httpx.Client(
         headers=common, timeout=left, transport=mounts["https://"], mounts=mounts
@@ -200,7 +244,10 @@ def _request_once(
             for _ in range(_MAX_REDIRECTS + 1):
                 if client.is_closed:
                     raise httpx.ReadTimeout("")
-                with client.stream(method, url, headers=headers, content=body or None) as response:
+                auth = _Password(url) if url.userinfo else None
+                with client.stream(
+                    method, url, headers=headers, content=body or None, auth=auth
+                ) as response:
                     if not response.has_redirect_location:
                         content = _read_body(response, limits)
                         return Reply(url, response.status_code, response.headers, content)

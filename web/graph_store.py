@@ -13,10 +13,14 @@ from fourfold.kb.sites.validate import content, identify, read_graph, read_tripl
 from fourfold.ontology.vocabulary import ONTOLOGY, PREFIXES, SHARED, definition
 from fourfold.runtime import progress
 from fourfold.web.fetch import FetchLimits, Reply, StatusError, public, request
+from fourfold.web.harvest.endpoint import Endpoint
 from fourfold.web.harvest.reports import Harvested
 
 _TURTLE = {"Content-Type": "text/turtle", "Accept": "*/*"}
-_NO_STORE = "this is no graph store that can be written to. An Oxigraph server has one at /store."
+_NO_STORE = (
+    "this is no graph store that can be written to. Oxigraph has one at /store, and Virtuoso at "
+    "/sparql-graph-crud-auth."
+)
 _REMOVE_FROM_DEFAULT_GRAPH = """DELETE {{ ?s ?p ?o }} WHERE {{ GRAPH {0} {{ ?s ?p ?o }}
     FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != {0}) }} }}"""
 _SUPERSEDED = """{{ SELECT DISTINCT ?old WHERE {{ GRAPH ?old {{
@@ -27,9 +31,12 @@ _SUPERSEDED = """{{ SELECT DISTINCT ?old WHERE {{ GRAPH ?old {{
     FILTER (?title = ?own || NOT EXISTS {{ GRAPH ?old {{ ?old prov:wasDerivedFrom ?other }}
         FILTER NOT EXISTS {{ GRAPH {0} {{ {0} prov:wasDerivedFrom ?other }} }} }}) }} }}"""
 """The earlier global reports that share a site with one, and have its title or no further site."""
-_REMOVE_SUPERSEDED = """DELETE {{ ?s ?p ?o }} WHERE {{ {0} GRAPH ?old {{ ?s ?p ?o }}
-    FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != ?old) }} }} ;
-    DELETE {{ GRAPH ?old {{ ?s ?p ?o }} }} WHERE {{ {0} GRAPH ?old {{ ?s ?p ?o }} }}"""
+_REMOVE_SUPERSEDED_FROM_DEFAULT_GRAPH = """DELETE {{ ?s ?p ?o }} WHERE {{
+    {0} GRAPH ?old {{ ?s ?p ?o }}
+    FILTER NOT EXISTS {{ GRAPH ?other {{ ?s ?p ?o }} FILTER (?other != ?old) }} }}"""
+_REMOVE_SUPERSEDED = (
+    """DELETE {{ GRAPH ?old {{ ?s ?p ?o }} }} WHERE {{ {0} GRAPH ?old {{ ?s ?p ?o }} }}"""
+)
 
 
 class PushResult(StrEnum):
@@ -40,8 +47,20 @@ class PushResult(StrEnum):
 
 
 class GraphStore:
+    """Virtuoso, which is known by its address, differs in two ways from the usual store.
+
+    Its default graph is the union of the others, and cannot be written to. And it cuts off and
+    rounds a graph that is downloaded, so those are read through the endpoint beside it.
+    """
+
     def __init__(self, url: httpx.URL, updates: httpx.URL | None, limits: FetchLimits) -> None:
-        self._url, self._updates, self._limits = url, updates or url.join("update"), limits
+        name = url.path.rstrip("/").rpartition("/")[2]
+        self._is_virtuoso = name.startswith("sparql-graph-crud")
+        beside = name.replace("-graph-crud", "") if self._is_virtuoso else "update"
+        self._url, self._limits = url, limits
+        self._updates = updates or url.join(
+            "../" * (self._is_virtuoso and url.path[-1] == "/") + beside
+        )
 
     def push(self, reports: Sequence[Harvested], replace: bool) -> dict[str, str]:
         """Upload the reports, and return what happened to each, by its IRI.
@@ -53,17 +72,20 @@ class GraphStore:
         with progress.task("Uploading reports", len(reports)) as advance:
             for report in sorted(reports, key=lambda x: changes[x.iri] is not PushResult.REPLACED):
                 change = changes[report.iri]
-                if change is PushResult.REPLACED:
+                if change is PushResult.REPLACED and not self._is_virtuoso:
                     self._update(
                         _REMOVE_FROM_DEFAULT_GRAPH.format(NamedNode(report.iri)), report.iri
                     )
                 if change in (PushResult.ADDED, PushResult.REPLACED):
                     self._send("PUT", report.iri, report.turtle)
-                if change is not PushResult.OUTDATED:
+                if change is not PushResult.OUTDATED and not self._is_virtuoso:
                     self._send("POST", None, report.turtle)
                 advance(1)
         self._remove_superseded([x for x in reports if x.is_global], changes, replace)
-        self._send("POST", None, _vocabulary())
+        if self._is_virtuoso:
+            self._send("PUT", SHARED.removesuffix("/"), _vocabulary())
+        else:
+            self._send("POST", None, _vocabulary())
         return {iri: change.value for iri, change in changes.items()}
 
     def _graph_url(self, graph: str | None) -> httpx.URL:
@@ -92,13 +114,17 @@ class GraphStore:
                 return
         raise FourfoldError(_NO_STORE)
 
-    def _plan_change(self, report: Harvested, replace: bool) -> PushResult:
-        reply = self._get(report.iri)
-        if reply.status not in (200, 404):
+    def _stored(self, graph: str) -> bytes:
+        if self._is_virtuoso:
+            return Endpoint(self._updates, self._limits).turtle(NamedNode(graph))
+        if (reply := self._get(graph)).status not in (200, 404):
             raise StatusError(reply)
-        if reply.status == 404 or not (stored := read_graph(reply.content)):
+        return reply.content if reply.status == 200 else b""
+
+    def _plan_change(self, report: Harvested, replace: bool) -> PushResult:
+        if not (stored := read_graph(turtle := self._stored(report.iri))):
             return PushResult.ADDED
-        if content(reply.content) == content(report.turtle):
+        if content(turtle) == content(report.turtle):
             return PushResult.UNCHANGED
         if replace:
             return PushResult.REPLACED
@@ -129,7 +155,9 @@ class GraphStore:
         for report in comparisons if PushResult.OUTDATED not in changes.values() else ():
             if is_renewed or (has_known and (report.is_trusted or replace)):
                 found = _SUPERSEDED.format(NamedNode(report.iri), pushed)
-                self._update(_REMOVE_SUPERSEDED.format(found), report.iri)
+                steps = [_REMOVE_SUPERSEDED_FROM_DEFAULT_GRAPH] * (not self._is_virtuoso)
+                update = " ;\n".join(x.format(found) for x in (*steps, _REMOVE_SUPERSEDED))
+                self._update(update, report.iri)
 
     def _update(self, update: str, iri: str) -> None:
         """Run some SPARQL Update that takes an earlier version of a report out of the store."""

@@ -25,11 +25,12 @@ from starlette.routing import Route
 from fourfold.api.compare import harvested_website
 from fourfold.api.inputs import flattened
 from fourfold.api.options import Editions, FetchTimeout, MaxSize, takes
-from fourfold.api.query import Memory, Services, Timeout
+from fourfold.api.query import Memory, Services, Timeout, with_ontologies
 from fourfold.grammar.errors import FourfoldError
 from fourfold.inputs.settings import Option
 from fourfold.ontology.file_names import SIGNPOST_FILE
 from fourfold.reports.folder import MANIFEST, content
+from fourfold.reports.query_page import with_graphs
 from fourfold.runtime.progress import log
 from fourfold.web import fetch
 from fourfold.web.harvest.reports import Location, harvest
@@ -68,11 +69,11 @@ def serve(
 ) -> None:
     """Serve the sources' pages, and SPARQL at ``/sparql``, until interrupted.
 
-    The sources are read once, at the start. The limits are those of ``query``. ``allow_origin``
-    names other web sites whose scripts may read the answers, and ``allow_host`` the names under
-    which a proxy passes requests on.
+    The sources are read once, at the start. They and the limits are as for ``query``.
+    ``allow_origin`` names other web sites whose scripts may read the answers, and ``allow_host``
+    the names under which a proxy passes requests on.
     """
-    named = flattened(sources)
+    named, ontologies = with_ontologies(flattened(sources))
     allowed = QueryLimits(timeout, memory, tuple(flattened([allow_service])))
     with bind(host, port) as listener:
         found = harvest(
@@ -82,12 +83,13 @@ def serve(
             found
         ).files
         files = {name: content(x) for name, x in made.items()}
+        files = with_graphs(files, ontologies)
         address, port = listener.getsockname()[:2]
         name, hosts = f"[{address}]" if ":" in address else address, tuple(flattened([allow_host]))
         # Any web page could otherwise read a server on loopback, by pointing its own name at it.
         is_private = ip_address(address).is_loopback
         hosts = ("localhost", name, host, *hosts) if is_private or hosts else ("*",)
-        with Engine(found.graphs(), allowed) as engine:
+        with Engine(found.graphs() | ontologies, allowed) as engine:
             paths = (urlsplit(x.iri).path.rpartition("/")[0] for x in found.reports)
             roots = {f"{unquote(x)[1:]}/" for x in paths}
             origins = tuple(flattened([allow_origin]))

@@ -8,13 +8,13 @@ from functools import cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from pyoxigraph import Quad, RdfFormat, Store, parse
+from pyoxigraph import Literal, Quad, RdfFormat, Store, parse
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.catalog import procedures
 from fourfold.kb.sites.genuine import is_genuine
 from fourfold.ontology import shacl
-from fourfold.ontology.comparisons import CountRequest, RequestedAnswer
+from fourfold.ontology.comparisons import CountRequest, GlobalReport, RequestedAnswer
 from fourfold.ontology.formulas import FORMULA_CLASSES
 from fourfold.ontology.kinds.follow_ups import MarkedPattern
 from fourfold.ontology.reader import (
@@ -26,7 +26,7 @@ from fourfold.ontology.reader import (
     states_only,
 )
 from fourfold.ontology.records import Report
-from fourfold.ontology.resources import Resource, properties, record_classes
+from fourfold.ontology.resources import Resource, per_class, properties, record_classes
 from fourfold.ontology.vocabulary import SHAPES, definition, is_shared, term
 from fourfold.runtime import source_hash
 from fourfold.runtime.cache import Cache
@@ -81,9 +81,8 @@ def _checked(turtle: bytes) -> tuple[Identity, Report | None]:
     identity = identify(graph)
     if foreign := sorted(x for x in own_subjects(graph) if not is_within(x, identity.iri)):
         raise FourfoldError(f"it makes statements about <{foreign[0]}>, which is not its own.")
-    if identity.is_global:
-        _require_genuine(graph, {})
-    report = None if identity.is_global else _validated(turtle, graph)
+    found = _validated(turtle, graph, GlobalReport if identity.is_global else Report)
+    report = found if isinstance(found, Report) else None
     _VALID.put(_key(turtle), json.dumps(identity, default=datetime.isoformat).encode())
     return identity, report
 
@@ -118,7 +117,8 @@ def content(turtle: bytes) -> set[Quad]:
     """The triples, however they are spelt: a store writes numbers in its own way."""
     store = Store()
     store.load(turtle, RdfFormat.TURTLE)
-    return set(store)
+    signed = set(store.quads_for_pattern(None, None, Literal(-0.0)))
+    return set(store) - signed | {Quad(x.subject, x.predicate, Literal(0.0)) for x in signed}
 
 
 def is_within(iri: str, report: str) -> bool:
@@ -154,25 +154,29 @@ def identify(graph: Graph) -> Identity:
     raise FourfoldError("the report has no valid date of issue.")
 
 
-@cache
-def _single_valued() -> set[str]:
+def _classes_in(root: type[Resource]) -> list[type[Resource]]:
+    return known_classes() if root is Report else record_classes(root)
+
+
+@per_class
+def _single_valued(root: type[Resource]) -> set[str]:
     """The properties that no record has several values of."""
-    every = [x for kind in known_classes() for x in properties(kind).values()]
+    every = [x for kind in _classes_in(root) for x in properties(kind).values()]
     several = {x.predicate for x in every if x.many or x.row_type}
     return {str(term(x.predicate)) for x in every if x.predicate not in several}
 
 
-def _validated(turtle: bytes, graph: Graph) -> Report:
+def _validated(turtle: bytes, graph: Graph, root: type[Resource]) -> Resource:
     # The shapes join a node's values, so a file with many of each would keep them busy for hours.
     for subject, properties_of in graph.items():
         for predicate, values in properties_of.items():
-            if len(values) > 1 and predicate in _single_valued():
+            if len(values) > 1 and predicate in _single_valued(root):
                 raise FourfoldError(f"the report is not valid. {subject} has two of {predicate}.")
     if found := shacl.violations(turtle):
         more = f" There are {len(found) - 1:,} more faults." if len(found) > 1 else ""
         raise FourfoldError(f"the report is not valid. {found[0][:500]}{more}")
     try:
-        report, records = every_record(Report, graph, known_classes())
+        report, records = every_record(root, graph, _classes_in(root))
     except MALFORMED:
         raise FourfoldError(
             "the report is not valid. A value is of the wrong kind, or a part contains itself."

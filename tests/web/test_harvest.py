@@ -1,6 +1,7 @@
 import gzip
 import itertools
 import os
+import re
 import time
 
 import httpx
@@ -8,6 +9,7 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
+from fourfold.kb.sites.validate import validate
 from fourfold.ontology import shacl
 from fourfold.web.fetch import FetchLimits
 from fourfold.web.harvest.reports import harvest
@@ -279,3 +281,35 @@ def test_commands_on_one_report_keep_a_password_out_of_their_errors(scheme, host
         with pytest.raises(FourfoldError, match="Name one") as caught:
             command(address, tmp_path / other)
         assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("file", "term", "value", "cause"),
+    [
+        ("hungary/report.ttl", "tau", "7e0", "correlation outside"),
+        ("hungary/report.ttl", "standardError", "-1e0", "from 0 up"),
+        ("global.ttl", "sitesHolding", "5", "more sites"),
+        ("global.ttl", "sitesCounted", "5", "more sites"),
+        ("global.ttl", "oddsRatio", "1e9", "outside its interval"),
+        ("global.ttl", "heterogeneityP", "2e0", "p-value"),
+        ("global.ttl", "spread", "ff:Holds", "wrong kind"),
+    ],
+)
+def test_an_impossible_figure_is_refused(small_heart_site, file, term, value, cause):
+    turtle = (small_heart_site / file).read_text("utf-8")
+    forged = re.sub(rf"ff:{term} \S+", f"ff:{term} {value}", turtle, count=1)
+    with pytest.raises(FourfoldError, match=cause):
+        validate(forged.encode())
+
+
+@pytest.mark.parametrize("scheme", ["Basic", "Digest"])
+def test_a_password_is_sent_in_the_way_that_the_server_asks_for(scheme, host):
+    seen = []
+
+    def ask(handler):
+        handler.reply(401, WWW_Authenticate=f'{scheme} realm="x", nonce="1"')
+
+    host.tricks["HEAD"] = ask
+    host.tricks["/r0/report.ttl"] = lambda x: seen.append(x.headers["Authorization"]) or False
+    harvest([host.url.replace("//", "//me:secret@") + "/r0/report.ttl"]).whole()
+    assert [x.split()[0] for x in seen] == [scheme]

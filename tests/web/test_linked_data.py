@@ -4,15 +4,15 @@ import gzip
 import re
 import shutil
 from pathlib import Path
-from urllib.parse import urldefrag
+from urllib.parse import urldefrag, urlencode
 
 import httpx
 import pytest
-from pyoxigraph import NamedNode, RdfFormat, parse
+from pyoxigraph import NamedNode, RdfFormat, parse, serialize
 
 import fourfold
 from fourfold.web.harvest.reports import harvest
-from tests.publishers import Host, serving
+from tests.publishers import Host, report, serving
 from tests.studies import plant
 
 NAMES = "north", "South Works", "line 1/2"
@@ -82,10 +82,14 @@ def test_every_iri_that_a_website_mints_is_fetched_from_plain_files(published):
     assert {f"{url}/{x}.ttl" for x in ("plants/global", "all/global", "all/request")} <= set(about)
 
 
-def test_serve_gives_each_as_a_page_or_as_triples(published):
+def test_serve_gives_each_as_a_page_or_as_triples(published, tmp_path, page):
     url, root = published
     addresses = {urldefrag(x).url for x in minted(root / "plants", f"{url}/plants")}
-    with serving(root / "plants") as (own, _), httpx.Client(trust_env=False) as client:
+    (file := tmp_path / "terms.ttl").write_text(ONTOLOGY)
+    with serving(root / "plants", file) as (own, _), httpx.Client(trust_env=False) as client:
+        assert '"heat"' in client.get(f"{own}/sparql", params={"query": TEMPERATURES}).text
+        page.goto(f"{own}/query.html#{urlencode({'query': TEMPERATURES})}")
+        page.locator("#results td", has_text="heat").wait_for()
         for address in (x.replace(y, own) for x in addresses for y in (url, f"{url}/plants")):
             assert client.get(address, follow_redirects=True).status_code == 200, address
         for path in ("plants/north", "plants/South%20Works/edition/1"):
@@ -125,3 +129,20 @@ def test_a_findings_iri_opens_its_row(published, page):
     assert found["text"] in page.locator(".targeted").inner_html().replace("&gt;", ">").replace(
         "&lt;", "<"
     )
+
+
+ONTOLOGY = """@prefix : <https://group.example/terms#> . @prefix skos: <http://www.w3.org/2004/02/skos/core#> .
+:Heat <http://www.w3.org/2000/01/rdf-schema#subClassOf> :Temperature ; skos:notation "heat" . :Report a :Class ."""
+TEMPERATURES = """SELECT DISTINCT ?name { [] a ff:Finding ; ff:pattern/ff:about/ff:name ?name .
+    [] skos:notation ?name ; rdfs:subClassOf* <https://group.example/terms#Temperature> }"""
+
+
+def test_query_takes_an_ontology_beside_the_reports(published, tmp_path):
+    reports, file = published[1] / "plants/north", tmp_path / "terms.owl"
+    file.write_bytes(serialize(parse(ONTOLOGY, RdfFormat.TURTLE), format=RdfFormat.RDF_XML))
+    assert list(fourfold.query(TEMPERATURES, reports, file)) == [{"name": "heat"}]
+    with pytest.raises(fourfold.FourfoldError, match="no report"):
+        fourfold.query(TEMPERATURES, file)
+    (broken := tmp_path / "x.ttl").write_bytes(report().replace(b"ff:a 30", b"ff:a 31"))
+    with pytest.raises(fourfold.FourfoldError, match="not valid"):
+        fourfold.query(TEMPERATURES, reports, broken)

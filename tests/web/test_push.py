@@ -3,7 +3,9 @@ import pytest
 
 import fourfold
 from fourfold import FourfoldError
+from fourfold.kb.sites.validate import content
 from fourfold.web.harvest.reports import harvest
+from tests import virtuoso
 from tests.app.test_editions import month
 from tests.publishers import COMPARISON, Host, oxigraph, report, site
 
@@ -107,3 +109,49 @@ def test_the_next_edition_takes_the_place_of_the_last_and_of_its_global_report(s
     fourfold.push(folder, to=f"{store}/store", editions=True)
     assert len(fourfold.query("SELECT ?x { ?x a ff:Report }", f"{store}/query")) == 2
     assert len(harvest([f"{store}/query"]).whole().reports) == 1
+
+
+@pytest.fixture(scope="module")
+def debians_virtuoso():
+    if not virtuoso.PROGRAM:
+        pytest.skip("needs Virtuoso, from Debian's virtuoso-opensource-7-bin")
+    with virtuoso.server(rows=400) as url:
+        yield url
+
+
+def signed_in(url, account=virtuoso.ACCOUNT):
+    return url.replace("//", f"//{account}@") + "/sparql-graph-crud-auth"
+
+
+def test_virtuoso_gives_back_every_digit_of_what_was_pushed(debians_virtuoso, tmp_path):
+    to, endpoint = signed_in(debians_virtuoso), f"{debians_virtuoso}/sparql"
+    for number in (1, 2):
+        study = {"table": month(number, 200)["load", "oil"], "title": 'Öl 🛢 "\\\n'}
+        folder = fourfold.run(study, tmp_path / "site").parent
+        assert set(fourfold.push(folder, to=to).values()) <= {"added", "replaced"}
+    assert set(fourfold.push(folder, to=to).values()) == {"unchanged"}
+    there, here = (harvest([x], comparisons=True).whole().graphs() for x in (endpoint, folder))
+    assert {x: content(y) for x, y in there.items()} == {x: content(y) for x, y in here.items()}
+    assert max(len(content(x)) for x in there.values()) > 3 * 400
+    query = "SELECT ?x ?lift { ?x ff:lift ?lift ; ff:pattern/ff:about [] } ORDER BY ?x"
+    assert list(fourfold.query(query, endpoint)) == list(fourfold.query(query, folder))
+
+
+def test_virtuosos_reasons_are_told(debians_virtuoso, tmp_path):
+    for to, reason in [
+        (signed_in(debians_virtuoso, "dba:wrong"), "401 Unauthorized: it needs a valid user"),
+        (
+            f"{debians_virtuoso}/sparql-graph-crud",
+            "403 Forbidden: SQ110:SECURITY: Permission denied",
+        ),
+    ]:
+        with pytest.raises(FourfoldError, match=reason):
+            fourfold.push(site(tmp_path, report()), to=to)
+
+
+def test_an_endpoint_refuses_a_term_that_no_one_has(store, tmp_path):
+    later = report() + f"<{A}> ff:ofALaterRelease 1 .".encode()
+    fourfold.push(site(tmp_path, later), to=f"{store}/store")
+    assert fourfold.query("ASK { ?x ff:ofALaterRelease 1 }", f"{store}/query")
+    with pytest.raises(FourfoldError, match="Did you mean 'ff:confidence'"):
+        fourfold.query("ASK { ?x ff:confidense ?y }", f"{store}/query")

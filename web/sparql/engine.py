@@ -27,6 +27,7 @@ from fourfold.web.harvest.endpoint import Endpoint
 from fourfold.web.media_types import TRIPLES
 from fourfold.web.sparql import query_worker
 from fourfold.web.sparql.query_worker import QueryError, QueryRequest
+from fourfold.web.sparql.store import load
 from fourfold.web.sparql.syntax import unescape_letters
 
 MAX_QUERY_LENGTH = 1_000_000
@@ -215,6 +216,7 @@ def check(query: str, limits: QueryLimits) -> str:
 
 def forward(query: str, media_type: str, endpoint: Endpoint, limits: QueryLimits) -> QueryResult:
     """A remote endpoint's result for a query that has passed ``check``."""
+    query_worker.require_known_terms(query, load({}), endpoint.has)
     declared = "".join(
         f"PREFIX {name}: <{iri}> "
         for name, iri in PREFIXES.items()

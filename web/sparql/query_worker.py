@@ -11,7 +11,7 @@ import re
 import secrets
 import shutil
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -113,7 +113,7 @@ def _evaluate(store: Store, request: QueryRequest, services: Collection[str], ou
         raise QueryError(f"no accepted type fits this query. Accept {suitable}.", HTTPStatus(406))
     if request.only_check:
         return media_type
-    _require_known_terms(request.query, store)
+    require_known_terms(request.query, store)
     with _dataset(store, request) as graphs:
         result = store.query(request.query, prefixes=PREFIXES, **graphs)
         if isinstance(result, QueryTriples):
@@ -123,11 +123,13 @@ def _evaluate(store: Store, request: QueryRequest, services: Collection[str], ou
     return media_type
 
 
-def _require_known_terms(query: str, store: Store) -> None:
+def require_known_terms(
+    query: str, store: Store, elsewhere: Callable[[NamedNode], bool] = lambda term: False
+) -> None:
     """A misspelt term would give an empty answer, which looks like "nothing found"."""
     for term in own_terms(query):
         places = ((term, None, None), (None, term, None), (None, None, term))
-        if not any(next(store.quads_for_pattern(*x), None) for x in places):
+        if not any(next(store.quads_for_pattern(*x), None) for x in places) and not elsewhere(term):
             defined = store.quads_for_pattern(None, NamedNode(f"{PREFIXES['rdfs']}comment"), None)
             names = [str(x.subject)[1:-1].replace(PREFIXES["ff"], "ff:") for x in defined]
             name = term.value.replace(PREFIXES["ff"], "ff:")
