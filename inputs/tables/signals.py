@@ -60,6 +60,8 @@ def evenly(length: int, count: int = LONGEST_SAMPLE) -> Codes:
 
 def centred(values: Floats) -> Floats:
     """Values less their mean, with 0 for those that are missing."""
+    if not np.isnan(total := values.sum()):
+        return np.asarray(values - total / max(1, len(values)))
     known = ~np.isnan(values)
     return np.where(known, values - values[known].sum() / max(1, known.sum()), 0)
 

@@ -374,4 +374,6 @@ class Table(RowData):
 
 
 def indicator(truth: NDArray[np.int8]) -> Floats:
-    return np.where(truth == UNKNOWN, np.nan, truth == TRUE)
+    found = (truth == TRUE).astype(np.float64)
+    found[truth == UNKNOWN] = np.nan
+    return found

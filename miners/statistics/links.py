@@ -1,6 +1,7 @@
 """The test of evidence on the link between two attributes or formulas of one table."""
 
 from functools import cache, cached_property, lru_cache
+from hashlib import sha256
 from math import inf, log, sqrt
 from typing import NamedTuple
 
@@ -78,7 +79,8 @@ class LinkTest:
         self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
         self.plain_log_p = cache(self._plain_log_p)
         self._cycles = lru_cache(4)(self._cycles_of)
-        self._has_gaps = cache(self._has_gaps_in)
+        self._gaps = cache(self._gaps_in)
+        self._by_gaps: dict[bytes, Side] = {}
         self._truth = lru_cache(8)(table.truth)
         self._tested: dict[tuple[Link, int], tuple[float, bool]] = {}
         self._design_effect = cache(lambda link: self.dependence(link).design_effect())
@@ -101,8 +103,8 @@ class LinkTest:
         cyclic = link[:2] if link.where and link.is_fitted else ()
 
         def series(order: RowOrder) -> Resolutions:
-            gapped = frozenset(x for x in link[:2] if self._has_gaps(x, order))
-            return self._series(order, link.where, gapped)
+            gaps = frozenset(filter(None, (self._gaps(x, order) for x in link[:2])))
+            return self._series(order, link.where, gaps)
 
         def spectra(series: Series) -> Floats:
             own = [self._spectrum(x, series) for x in (*link.held, link.x, link.y)]
@@ -221,8 +223,11 @@ class LinkTest:
             self._table.is_missing(side) if isinstance(side, str) else self._truth(side) == UNKNOWN
         )
 
-    def _has_gaps_in(self, side: Side, order: RowOrder) -> bool:
-        return bool((missing := self._is_missing(side)).any() and missing[order.rows].any())
+    def _gaps_in(self, side: Side, order: RowOrder) -> Side | None:
+        """The first side with the same rows missing, if any are. Such sides share their series."""
+        if not ((missing := self._is_missing(side)).any() and missing[order.rows].any()):
+            return None
+        return self._by_gaps.setdefault(sha256(np.packbits(missing)).digest(), side)
 
     def _series_of(
         self, order: RowOrder, where: Boolean | None, gapped: frozenset[Side]

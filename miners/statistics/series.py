@@ -64,7 +64,7 @@ class Series:
     def spectra(self, values: Floats) -> Floats:
         """The cosine transforms of some standardised columns. A missing value gets the mean."""
         found = np.array([centred(x) for x in np.atleast_2d(values)])
-        found /= np.sqrt((found * found).mean(axis=1, keepdims=True)).clip(1e-300)
+        spreads = np.sqrt(np.einsum("ij,ij->i", found, found) / found.shape[1]).clip(1e-300)
         if self._units is not None:
             found = _means(found, self._units)
         if self._groups is not None:
@@ -72,6 +72,7 @@ class Series:
             found -= np.repeat(_means(found, self._groups), sizes, axis=1)
         if len(self) < self._count:
             found = _means(found, self._starts)
+        found /= spreads[:, None]
         return transformed(np.where(np.abs(found) > 1e-9, found, 0))
 
     @cached_property
