@@ -14,10 +14,11 @@ from fourfold.grammar.quantifiers import FourFold
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.grades import Significance, graded
 from fourfold.miners.rules.counting import RuleCounter
-from fourfold.miners.rules.drift import DriftTest, Families
+from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.statistics.additive import MOST_DUMMIES
 from fourfold.miners.statistics.exact import log_fisher_greater, log_fisher_one_sided
 from fourfold.miners.statistics.family import Family
+from fourfold.runtime.arrays import Flags
 
 
 class StrongestRule(NamedTuple):
@@ -50,13 +51,26 @@ def strongest_links(choices: Sequence[Choice], counter: RuleCounter) -> list[Str
     return [next(tested) if x else None for x in best]
 
 
+def are_linked(choices: Sequence[Choice], levels: Sequence[float], counter: RuleCounter) -> Flags:
+    """Whether each choice's strongest rule passes a level. This needs no design effect."""
+    best = {i: own for i, x in enumerate(choices) if (own := _strongest(x, counter))}
+    p_values = np.ones(len(choices))
+    if best:
+        rules, counts, tried = zip(*best.values(), strict=True)
+        test, links = _drift_test(rules, counter.table)
+        p_values[list(best)] = np.exp(test.log_p(links, np.array(counts))[0]) * tried
+    return p_values <= np.array(levels)
+
+
+def _drift_test(rules: Sequence[Rule], table: Table) -> tuple[DriftTest, Links]:
+    return DriftTest.of_sides(table, ((x.antecedent, x.succedent, x.condition) for x in rules))
+
+
 def rule_tests(
     rules: Sequence[Rule], counts: Sequence[FourFold], table: Table, negative: bool = False
 ) -> list[Significance]:
     """The one-sided test of each rule's table."""
-    test, links = DriftTest.of_sides(
-        table, ((x.antecedent, x.succedent, x.condition) for x in rules)
-    )
+    test, links = _drift_test(rules, table)
     tables = np.array(counts, np.int64).reshape(-1, 4)
     log_p, effects, _ = test.one_sided(links, tables, -1 if negative else 1)
     plain = log_fisher_one_sided(tables, -1 if negative else 1)

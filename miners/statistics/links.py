@@ -18,6 +18,7 @@ from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import Whitened, cycles_of
 from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.sizes import KEPT_BYTES
 
 _KEPT_SERIES = 2**25 // SEARCHED_ROWS
 """A bound on memory, of 256 MB, that still holds every column of a wide table."""
@@ -75,13 +76,15 @@ class LinkTest:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._series = lru_cache(64)(self._series_of)
+        columns = KEPT_BYTES // (8 * table.length + 1)
+        self._series = lru_cache(max(64, columns // 4))(self._series_of)
         self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
         self.plain_log_p = cache(self._plain_log_p)
-        self._cycles = lru_cache(4)(self._cycles_of)
+        self._cycles = lru_cache(max(4, columns // 4))(self._cycles_of)
         self._gaps = cache(self._gaps_in)
         self._by_gaps: dict[bytes, Side] = {}
-        self._truth = lru_cache(8)(table.truth)
+        self._truth = lru_cache(max(8, columns))(table.truth)
+        self._confounders = cache(self._confounders_of)
         self._tested: dict[tuple[Link, int], tuple[float, bool]] = {}
         self._design_effect = cache(lambda link: self.dependence(link).design_effect())
         self._correlations = cache(self._correlations_of)
@@ -125,7 +128,7 @@ class LinkTest:
             self._table, about, series, spectra, len(link.held + cyclic), link.is_fitted, hiding
         )
 
-    def _confounders(self, cause: Side, effect: Side) -> list[str]:
+    def _confounders_of(self, cause: Side, effect: Side) -> list[str]:
         """The few attributes that forward selection adds to the fit of one side on the other."""
         names, scores = self._scores
         x, y = self._sampled(cause), self._sampled(effect)

@@ -108,7 +108,10 @@ def _orthonormal(combinations: Floats, gram: Floats) -> Floats:
     """Combinations of the series that span the same as these, and are orthonormal."""
     if not len(combinations):
         return combinations
-    values, vectors = np.linalg.eigh(combinations @ gram @ combinations.T)
+    products = combinations @ gram @ combinations.T
+    if len(products) == 1:
+        return combinations / np.sqrt(products) if products > ROUNDING else combinations[:0]
+    values, vectors = np.linalg.eigh(products)
     kept = values > ROUNDING
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ combinations)
 

@@ -17,10 +17,8 @@ def subject_of(claim: Histogram, table: Table) -> HistogramSubject:
     return HistogramSubject(table, table.schema[claim.attribute])
 
 
-def check_all(
-    claims: Sequence[Histogram], counter: RuleCounter, known: Sequence[Item]
-) -> list[Check]:
-    table = counter.table
+def choices(claims: Sequence[Histogram], table: Table) -> list[Choice]:
+    """For each claim, the rules of which any would show it."""
 
     @cache
     def succedents(name: str) -> list[Boolean]:
@@ -34,9 +32,14 @@ def check_all(
         either = join(Or, [claim.first, claim.second])
         return Choice([claim.first], succedents(claim.attribute), both(either, claim.condition))
 
+    return list(map(choice, claims))
+
+
+def check_all(
+    claims: Sequence[Histogram], counter: RuleCounter, known: Sequence[Item]
+) -> list[Check]:
+    links = strongest_links(choices(claims, counter.table), counter)
     return [
         link.check(Item(claim), sum(link.counts[:2])) if link else Check(Item(claim), Verdict.FALSE)
-        for claim, link in zip(
-            claims, strongest_links(list(map(choice, claims)), counter), strict=True
-        )
+        for claim, link in zip(claims, links, strict=True)
     ]

@@ -22,8 +22,10 @@ from fourfold.grammar.formulas import (
 )
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import Criterion
+from fourfold.kb.knowledge.claims import histograms
 from fourfold.kb.knowledge.claims.checks import check_claims
 from fourfold.kb.knowledge.claims.differences import both
+from fourfold.kb.knowledge.links import are_linked
 from fourfold.kb.knowledge.overlaps import shared_rows
 from fourfold.kb.ranking import leader_keys
 from fourfold.miners.rules.counting import RuleCounter
@@ -162,6 +164,11 @@ class Tester:
 
 class HistogramTester(Tester):
     same_rows, refines, has_mirrors = MOSTLY, True, True
+
+    def adds(self, trials: Sequence[tuple[Any, Any, float]]) -> list[bool]:
+        counter, levels = self.counter.running, [x for *_, x in trials]
+        own = histograms.choices([x for _, x, _ in trials], counter.table)
+        return list(are_linked(own, levels, counter))
 
 
 def _passes(check: Check, level: float) -> bool:
