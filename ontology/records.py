@@ -34,6 +34,10 @@ Publisher = Annotated[Iri | None, "dcterms:publisher"]
 Licence = Annotated[Iri | None, "dcterms:license"]
 
 
+RARER_VALUES = "rarer values"
+"""The name of the bin into which labels of too few rows are merged."""
+
+
 @record("ff:Attribute")
 class AttributeRecord(Resource):
     name: Name

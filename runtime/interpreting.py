@@ -57,10 +57,10 @@ class Interpreter:
         return result
 
     def _spend(self, seconds: float) -> None:
-        self._spent += seconds
-        if self._record:
+        before, self._spent = f"{self._spent:.2f}", self._spent + seconds
+        if self._record and before != (now := f"{self._spent:.2f}"):
             with suppress(OSError):
-                self._record.write_text(f"{self._spent:.3f}")
+                self._record.write_text(now)
 
 
 def _arrays(value: Any) -> Iterator[Any]:

@@ -26,10 +26,9 @@ from fourfold.ontology.exchange.rule_files import (
 from fourfold.ontology.formulas import formula_of
 from fourfold.ontology.kinds.causes import CauseAnswer, CauseFinding, explained_columns
 from fourfold.ontology.kinds.rules import RuleAnswer
-from fourfold.ontology.records import AttributeRecord, Profile, Report
+from fourfold.ontology.records import RARER_VALUES, AttributeRecord, Profile, Report
 from fourfold.runtime.progress import log
 
-_RARER = "rarer values"
 _NUMERIC = (Scale.BINNED.value, Scale.DISCRETE.value)
 
 
@@ -105,11 +104,11 @@ def _field(
     used = {x for labels in lists for x in labels}
     if not used:
         return field
-    bins = [x for x in (profile.bins if profile else ()) if x.label != _RARER]
-    shown = [x.label.removesuffix(f" and {_RARER}").removesuffix(f" {unit}") for x in bins]
+    bins = [x for x in (profile.bins if profile else ()) if x.label != RARER_VALUES]
+    shown = [x.label.removesuffix(f" and {RARER_VALUES}").removesuffix(f" {unit}") for x in bins]
     is_listed = used <= set(shown)
     names = shown if is_listed else sorted(used)
-    if profile and is_listed and not any(x.label.endswith(_RARER) for x in profile.bins):
+    if profile and is_listed and not any(x.label.endswith(RARER_VALUES) for x in profile.bins):
         field.frequencies = {name: x.rows for name, x in zip(shown, bins, strict=True)}
     if is_listed and scale in (Scale.ORDINAL, Scale.DISCRETE):
         field.scale = scale

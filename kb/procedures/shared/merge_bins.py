@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fourfold.grammar.attributes import Attribute, Scale, span
 from fourfold.grammar.formulas import Literal
 from fourfold.grammar.sentences import value_words
+from fourfold.ontology.records import RARER_VALUES
 
 
 def merge_small(counts: Sequence[int], least: int, ordered: bool) -> list[list[int]]:
@@ -36,5 +37,7 @@ def bin_words(attribute: Attribute, group: list[int], counts: list[int], least: 
         return value_words(attribute, literal.coefficient)
     common = [attribute.categories[i] for i in group if counts[i] >= least]
     if not common:
-        return "rarer values"
-    return value_words(attribute, tuple(common)) + " and rarer values" * (len(common) < len(group))
+        return RARER_VALUES
+    return value_words(attribute, tuple(common)) + f" and {RARER_VALUES}" * (
+        len(common) < len(group)
+    )
