@@ -23,6 +23,7 @@ from fourfold.ontology.resources import (
     properties,
     record,
 )
+from fourfold.ontology.summaries import SummaryRecord
 
 Label = Annotated[str, "rdfs:label"]
 Name = Annotated[str, "ff:name"]
@@ -387,6 +388,7 @@ class Report(Resource):
     revises: Annotated[Iri | None, "prov:wasRevisionOf"] = None
     news: Annotated[str | None, "ff:whatChanged"] = None
     earlier: Annotated[tuple[EarlierEdition, ...], "ff:earlierEdition"] = ()
+    summaries: Annotated[tuple[SummaryRecord, ...], "ff:summary"] = ()
 
     @property
     def edition_label(self) -> str:

@@ -6,13 +6,15 @@ Each procedure has a folder here, of its name. It must hold ``section.html``, an
 - ``first.html``, which stands above those columns;
 - ``sites.html``, a section of a global report for what is not compared finding by finding;
 - ``compared.html``, whose macros replace those of ``templates/compared.html`` in a global report;
+- ``cited.html``, which does the same to ``templates/cited.html`` in a summary;
+- ``draft.html``, a sentence or two for a drafted summary, on what is no finding;
 - ``style.css``;
 - ``view.py``, which templates know as ``views.NAME``.
 """
 
 import os
 from base64 import b64encode
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from importlib import import_module
 from importlib.metadata import version
@@ -28,7 +30,7 @@ from fourfold.grammar.frequencies import percent, shares
 from fourfold.kb import ranking
 from fourfold.kb.procedures.catalog import PROCEDURES, procedure_of
 from fourfold.kb.sites.distances import ALL_PAIRS_UP_TO
-from fourfold.reports import forest, layout, levels, lists, marks
+from fourfold.reports import forest, layout, levels, lists, marks, prose
 from fourfold.reports.text_direction import isolated
 from fourfold.runtime.source_hash import source_hash
 
@@ -47,15 +49,11 @@ def _folder(answer: object) -> str:
 
 
 @cache
-def _compared_macros(row_type: type) -> SimpleNamespace:
-    """The macros that show a class of findings in a global report."""
+def _macros(file: str, row_type: type) -> SimpleNamespace:
+    """The macros that show a class of findings: those of its own folder, or else the usual."""
     procedure, environment = procedure_of(row_type), _environment()
-    own = environment.select_template(
-        [f"{procedure and procedure.name}/compared.html", "compared.html"]
-    )
-    return SimpleNamespace(
-        **vars(environment.get_template("compared.html").module) | vars(own.module)
-    )
+    own = environment.select_template([f"{procedure and procedure.name}/{file}", file])
+    return SimpleNamespace(**vars(environment.get_template(file).module) | vars(own.module))
 
 
 class _Views:
@@ -95,6 +93,7 @@ def _environment() -> Environment:
         _FOLDER / "static/controls.css",
         *filter(Path.exists, own),
         _FOLDER / "static/sites.css",
+        _FOLDER / "static/summary.css",
     ]
     script = "".join((_FOLDER / f"static/{x}.js").read_text("utf-8") for x in _SCRIPTS)
     environment.globals |= {
@@ -111,7 +110,8 @@ def _environment() -> Environment:
         "all_pairs_up_to": ALL_PAIRS_UP_TO,
         "procedure_folders": [x.name for x in PROCEDURES],
         "views": _Views(),
-        "compared_macros": _compared_macros,
+        "compared_macros": partial(_macros, "compared.html"),
+        "cited_macros": partial(_macros, "cited.html"),
     }
     environment.filters |= {
         "percent": percent,
@@ -121,6 +121,7 @@ def _environment() -> Environment:
         "ratio": lambda x: f"{x:,.0f}" if x >= 1000 else f"{x:.3f}" if x >= 0.1 else f"{x:.3g}",
         "roughly": lambda x: f"{x:,.0f}" if x >= 9.95 else f"{x:#.2g}",
         "n": pluralize,
+        "markdown": prose.rendered,
         "folder": _folder,
         "anchor": layout.anchor,
         "upper_first": lambda text: text[:1].upper() + text[1:],

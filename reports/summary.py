@@ -103,7 +103,8 @@ def summarise(report: Report) -> Summary:
     room -= len(shown)
     contrasts = contrasts[: max(room // 2, room - len(news))]
     news = news[: room - len(contrasts)]
-    counted = (x.findings.unranked for x in report.answers if x.findings.row_type is RuleFinding)
+    compared = (x.findings for x in report.answers if x.is_compared)
+    counted = (x.unranked for x in compared if x.row_type is RuleFinding)
     return Summary(
         drivers=drivers,
         causes=causes,

@@ -101,6 +101,7 @@ def website(
         "global.html",
         report=reports[0],
         overview=overview,
+        is_one_study=not provenance,
         owed=_owed(request, reports) if request else {},
         has_knowledge=bool(comparison.items),
         has_feed=(has_feed := any(x.edition for x in reports)),

@@ -1,6 +1,6 @@
 """What a run makes of each site's earlier editions: which it replaces, follows or leaves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -17,6 +17,8 @@ from fourfold.kb.sites.beliefs import item_findings
 from fourfold.kb.sites.checksum import checksum
 from fourfold.kb.sites.earlier import Earlier
 from fourfold.kb.sites.publishing import Publication, report_iri
+from fourfold.kb.summaries.citations import with_summaries
+from fourfold.kb.summaries.text import WrittenSummary
 from fourfold.kb.sites.track_records import track_records
 from fourfold.ontology.editions import EarlierEdition, archived_iri
 from fourfold.ontology.file_names import file_names
@@ -45,6 +47,15 @@ class Edition:
         """The edition that it revises."""
         editions = self.stored.editions(self.number - 1) if self.stored else ()
         return next((x for _, x in editions), None)
+
+    def summarised(self, one: Publication, written: Iterable[WrittenSummary | None]) -> Publication:
+        """This edition's report with its summaries, which are held against the earlier ones."""
+
+        def edition_of(number: int) -> Report | None:
+            found = self.stored.editions(number) if self.stored and number < self.number else ()
+            return next((x for _, x in found), None)
+
+        return with_summaries(one, list(filter(None, written)), edition_of)
 
     def earlier(self, site: Site) -> Earlier:
         """The editions whose figures its own must not differ from by a few rows."""

@@ -1,6 +1,6 @@
 """The main job: every question at every site, and a website of reports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +18,7 @@ from fourfold.kb.ranking import HANDFUL
 from fourfold.kb.sites.disclosure import splits_told
 from fourfold.kb.sites.earlier import Told
 from fourfold.kb.sites.publishing import Publication, SiteResults, own_reports, with_panels
+from fourfold.kb.summaries.citations import not_found
 from fourfold.ontology.comparisons import RequestedAnswer
 from fourfold.reports.folder import manifest, reserved
 from fourfold.runtime.memory import no_cycle_collection
@@ -80,6 +81,8 @@ def write_website(
             files = website_files(published, validate or bool(requests), archives, _kept(planned))
             replace({**files, **requests})
     _tell(published)
+    for message in unfound_citations(asked, published):
+        log.warning("%s", message)
     return published
 
 
@@ -94,6 +97,7 @@ def next_editions(
     editions, metadata = planned.editions, study.metadata([SiteResults(x, {}) for x in sites])
     if not (ready := [x for x in sites if editions[x.name].step is not Succession.WAITS]):
         return planned, []
+    summaries = {x: study.summary(x) for x in (None, *editions)}
     results = study.ask(ready, runner)
     answered = {x.name: _earlier_answers(editions[x.name], x, bool(requests)) for x in ready}
     given = {
@@ -114,7 +118,21 @@ def next_editions(
                 with at(out / name):
                     asked.append(read_request(turtle))
             published = [with_answers(x, asked, answered[x.own.site.name]) for x in published]
-        return planned, [editions[x.own.site.name].tracked(x) for x in published]
+        tracked = {x.own.site.name: editions[x.own.site.name].tracked(x) for x in published}
+        return planned, [
+            editions[name].summarised(x, [summaries[None], summaries[name]])
+            for name, x in tracked.items()
+        ]
+
+
+def unfound_citations(study: Study, published: Sequence[Publication]) -> Iterator[str]:
+    """A message for each formula of a summary that the reports have no finding on."""
+    reports = {x.own.site.name: x.report for x in published}
+    for site in (None, *reports) if reports else ():
+        if written := study.summary(site):
+            yield from not_found(written, [reports[site]] if site else [*reports.values()])
+
+
 
 
 def _stored_requests(out: Path) -> dict[str, bytes]:
@@ -163,3 +181,7 @@ def _tell(published: Sequence[Publication]) -> None:
         log.info("%s, %s. %s", report.data_set.label, report.edition_label, first)
         for line in lines if len(published) <= HANDFUL else ():
             log.info("- %s", line)
+        for x in (y for own in report.summaries for y in own.citations if y.has_lapsed):
+            log.warning(
+                "%s: the summary cites what no longer holds: %s", report.data_set.label, x.formula
+            )

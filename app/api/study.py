@@ -1,6 +1,7 @@
 """A study, read into its sites and questions."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from fourfold.inputs.files.databases import SQLITE, Query
 from fourfold.inputs.files.doubts import DoubtError
 from fourfold.inputs.files.folders import files_of
 from fourfold.inputs.files.sheets import Sheet, Source, read_sheet
+from fourfold.inputs.files.text import read_text
 from fourfold.inputs.logs.log import NO_LOG, Log
 from fourfold.inputs.logs.neighbours import read_neighbours
 from fourfold.inputs.logs.reader import LogReader, read_log_or_empty
@@ -54,6 +56,7 @@ from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.published_alignment import alignment_text
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
 from fourfold.kb.study import EXCEPTIONS, FOLLOW_UPS, KNOWLEDGE, SUGGESTIONS, ask_all
+from fourfold.kb.summaries.text import WrittenSummary
 from fourfold.miners.chance.sequences import is_log_of_cases
 from fourfold.miners.explain.settings import OutcomeSettings
 from fourfold.runtime.arrays import Codes
@@ -64,6 +67,9 @@ _NOT_READING = {"table", "log", "knowledge"}
 """The keys of a site that do not say how its data is read."""
 
 StudySource: TypeAlias = "Source | Mapping[str, Any]"
+
+
+_SUMMARY_FILE = re.compile(r".+\.(md|markdown|txt)", re.IGNORECASE)
 
 
 class Study:
@@ -146,6 +152,23 @@ class Study:
         return ReportMetadata(
             title, own.publisher, own.description, own.credit, own.noun, own.licence
         )
+
+    def summary_source(self, site: str | None) -> Path | str:
+        """The file or the text of a site's summary, or for None of that of all sites."""
+        spelt = {folded(name): x for name, x in self.settings.sites.items()}
+        own = self.settings if site is None else spelt.get(folded(site), SiteSettings())
+        is_file = _SUMMARY_FILE.fullmatch(text := own.summary or "")
+        return self._folder / text if is_file else text
+
+    def summary_text(self, site: str | None) -> str:
+        source = self.summary_source(site)
+        return read_text(source) if isinstance(source, Path) else source
+
+    def summary(self, site: str | None, text: str | None = None) -> WrittenSummary | None:
+        """``text`` is read in place of what is written."""
+        source, text = self.summary_source(site), self.summary_text(site) if text is None else text
+        origin = source if isinstance(source, Path) else f"{self.origin}: summary"
+        return WrittenSummary.parse(text, origin, site is None) if text.strip() else None
 
     @property
     def files(self) -> list[Path]:

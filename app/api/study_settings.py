@@ -25,6 +25,8 @@ def _path_as_text(value: object) -> object:
 class SiteSettings(TableSettings):
     table: FilesOrFrames = ()
     features: Words = ()
+    summary: Annotated[str | None, BeforeValidator(_path_as_text)] = None
+    """A Markdown file, or its text. That of the study is for all sites together."""
     log: FilesOrFrames = ()
     neighbours: Annotated[FilesOrFrames, Field(max_length=1)] = ()
     logs: LogSettings = LogSettings()

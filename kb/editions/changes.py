@@ -52,10 +52,9 @@ def _compared(
 ) -> tuple[list[Answer], list[Split]]:
     """The answers with their changes, and all that the carried findings tell."""
     earlier = {(x.name, x.asked_as): x for x in before.answers}
-    followed, editions = (
-        {x.line for x in follow_ups(report)},
-        (before.edition or 1, report.edition or 2),
-    )
+    followed = {x.line for x in follow_ups(report)}
+    followed |= {y.formula for x in before.summaries for y in x.citations if y.formula}
+    editions = before.edition or 1, report.edition or 2
     tables = [
         _Table(x, field, earlier.get((x.name, x.asked_as)), followed, *editions)
         for x in report.answers
@@ -94,7 +93,7 @@ class _Table:
     field: str
     earlier: Answer | None
     followed: Collection[str]
-    """The subjects of the open follow-ups."""
+    """The subjects of the open follow-ups, and the patterns that a summary cites."""
     last_edition: int
     edition: int
 
@@ -121,11 +120,11 @@ class _Table:
         return own.take([i for (i, _), *_ in places])
 
     def _is_still_sought(self, carried: Finding) -> bool:
-        """One that has ended is listed once, unless it is being followed up."""
+        """One that has ended is listed once, unless it is followed up or cited."""
         points = HistoryPoint.all_in(carried.history)
         is_recent = carried.since_last is Change.HOLDS or any(not x.is_undecided for x in points)
         is_open = bool(carried.group) and carried.since_last not in ENDED and is_recent
-        return is_open or carried.subject in self.followed
+        return is_open or any(x in self.followed for x in (carried.subject, carried.pattern.text))
 
     @cached_property
     def _identities(self) -> Identities:

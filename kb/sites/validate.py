@@ -17,6 +17,7 @@ from fourfold.ontology import shacl
 from fourfold.ontology.comparisons import CountRequest, GlobalReport, RequestedAnswer
 from fourfold.ontology.formulas import FORMULA_CLASSES
 from fourfold.ontology.kinds.follow_ups import MarkedPattern
+from fourfold.ontology.kinds.rules import CitedAnswer
 from fourfold.ontology.reader import (
     MALFORMED,
     Graph,
@@ -61,7 +62,13 @@ def known_classes() -> list[type[Resource]]:
     """Every class of record that a report or a request may hold."""
     answers = (x.answer_type for x in procedures())
     return record_classes(
-        Report, CountRequest, RequestedAnswer, MarkedPattern, *FORMULA_CLASSES, *answers
+        Report,
+        CountRequest,
+        RequestedAnswer,
+        CitedAnswer,
+        MarkedPattern,
+        *FORMULA_CLASSES,
+        *answers,
     )
 
 

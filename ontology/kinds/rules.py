@@ -68,6 +68,15 @@ class RuleAnswer(QuantifiedAnswer):
         return [self.quantifier, None if usual else self.missing_values]
 
 
+@record("ff:CitedQuestion")
+class CitedAnswer(Answer):
+    """The rules that a summary cites, and that no other question has counted."""
+
+    findings: Annotated[FindingTable[RuleFinding], "ff:finding"]
+
+    is_compared = False
+
+
 @record("ff:GroupCounts")
 class GroupCounts(Counted):
     condition: Annotated[Cedent, "ff:condition"]

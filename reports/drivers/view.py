@@ -1,7 +1,7 @@
 """The drivers of an outcome as a page shows them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fourfold.kb.ranking import MOST_CARDS
@@ -79,6 +79,12 @@ def side_by_side(section: Any, reports: Sequence[Report]) -> list[tuple[Any, lis
         drawn.values(), key=lambda x: -sum(y.finding.share or 0 for y in x.cells.values())
     )
     return [(x, charts) for x in ranked[: 2 * MOST_CARDS] if (charts := _charts(x))]
+
+
+def chart_across(drivers: Mapping[int, DriverFinding]) -> Chart | None:
+    """One driver at the sites of one study, given by their positions."""
+    drawn = {i: x for i, x in drivers.items() if x.points and not x.pattern.second}
+    return chart_of_sites(drawn) if drawn else None
 
 
 def _charts(row: Any) -> list[Chart]:

@@ -12,6 +12,7 @@ const page = {
     }
     this.furnish();
     this.offerFilters();
+    this.offerPrinting();
     marking.start();
     this.draw();
     document.body.classList.add("ready");
@@ -24,7 +25,7 @@ const page = {
     const taken = new Set([...findings, ...blocks, ...all(".list")]);
     const holdsOne = (x) => all("[id], .card, .profile, .list, li", x).some((y) => taken.has(y));
     const repeatsOne = (x) => x.matches(".card") && x.querySelector("a")?.hash.slice(1) in index.findings;
-    return [...findings, ...blocks.filter((x) => !findings.includes(x) && !x.closest(".list") && !holdsOne(x) && !repeatsOne(x))];
+    return [...findings, ...blocks.filter((x) => !findings.includes(x) && !x.closest(".list, #summary") && !holdsOne(x) && !repeatsOne(x))];
   },
 
   // A name for an element that has none: the id around it, and its number there.
@@ -70,6 +71,16 @@ const page = {
     };
   },
 
+  offerPrinting() {
+    const onchange = ({ target }) => {
+      address.change({ print: target.checked ? "all" : "" });
+      this.draw();
+    };
+    this.printsAll = make("input", { type: "checkbox", onchange });
+    const controls = [button("Print", () => print(), "more no-print"), make("label", { className: "quiet no-print" }, this.printsAll, " with the whole report")];
+    document.querySelector("#summary > header")?.append(...controls);
+  },
+
   narrow(changes, goesOn) {
     const shown = Object.fromEntries(this.lists.map((x) => [`shown.${x.key}`, ""]));
     address.change({ ...shown, ...changes }, { goesOn: Boolean(goesOn), target: "" });
@@ -87,6 +98,8 @@ const page = {
     for (const name of ["q", "status", "about", "role"]) if (form[name].value !== address.get(name)) form[name].value = address.get(name);
     form.role.hidden = !address.get("about");
     form.clear.hidden = !test;
+    this.printsAll.checked = address.get("print") === "all";
+    document.body.classList.toggle("prints-all", this.printsAll.checked || Boolean(test));
     form.querySelector("output").textContent = test ? `${figure(found)} found` : "";
     document.getElementById("filtered").textContent = test ? this.filterWords(form, found) : "";
     document.getElementById("attribute").replaceChildren(...attributeView(this.index, this.entries, address.get("about")));
@@ -102,7 +115,7 @@ const page = {
 
   // Hides all but some elements, with what is around them and their headings.
   showOnly(elements) {
-    const cards = [...all("main > section .card"), ...this.others.map((x) => x.element).filter((x) => !x.closest(".card:not(:has(.changes))"))];
+    const cards = [...all("main > section:not(#summary) .card"), ...this.others.map((x) => x.element).filter((x) => !x.closest(".card:not(:has(.changes))"))];
     for (const x of [...all("main > :not(#attribute), main > section > :not(h2), main > .summary > div"), ...cards]) x.classList.toggle("unmatched", Boolean(elements));
     for (let x of elements ?? []) {
       for (; x; x = x.parentElement) {

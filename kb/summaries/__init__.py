@@ -1,0 +1,1 @@
+"""The analyst's summary: its Markdown, and the findings that it cites."""
