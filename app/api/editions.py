@@ -17,9 +17,9 @@ from fourfold.kb.sites.beliefs import item_findings
 from fourfold.kb.sites.checksum import checksum
 from fourfold.kb.sites.earlier import Earlier
 from fourfold.kb.sites.publishing import Publication, report_iri
+from fourfold.kb.sites.track_records import track_records
 from fourfold.kb.summaries.citations import with_summaries
 from fourfold.kb.summaries.text import WrittenSummary
-from fourfold.kb.sites.track_records import track_records
 from fourfold.ontology.editions import EarlierEdition, archived_iri
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.individuals import Disclosure

@@ -133,8 +133,6 @@ def unfound_citations(study: Study, published: Sequence[Publication]) -> Iterato
             yield from not_found(written, [reports[site]] if site else [*reports.values()])
 
 
-
-
 def _stored_requests(out: Path) -> dict[str, bytes]:
     """By path, the requests that a website has answered, the oldest first."""
     paths = sorted(

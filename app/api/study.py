@@ -155,9 +155,8 @@ class Study:
 
     def summary_source(self, site: str | None) -> Path | str:
         """The file or the text of a site's summary, or for None of that of all sites."""
-        spelt = {folded(name): x for name, x in self.settings.sites.items()}
-        own = self.settings if site is None else spelt.get(folded(site), SiteSettings())
-        is_file = _SUMMARY_FILE.fullmatch(text := own.summary or "")
+        own = self.settings if site is None else self.settings.sites.get(self.key_of(site))
+        is_file = _SUMMARY_FILE.fullmatch(text := (own and own.summary) or "")
         return self._folder / text if is_file else text
 
     def summary_text(self, site: str | None) -> str:

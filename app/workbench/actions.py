@@ -8,7 +8,7 @@ from datetime import date, datetime
 from functools import partial
 from pathlib import Path
 
-from fourfold.api.run import page_to_read, run
+from fourfold.api.run import page_to_read, run, unfound_citations
 from fourfold.grammar.errors import FourfoldError, require_known
 from fourfold.grammar.formulas import Decision, Events, Formula, Item, OutOfStep, Retraction, Ruling
 from fourfold.grammar.parser import parse_item, parse_subject
@@ -35,6 +35,7 @@ from fourfold.workbench.evidence import EventsBehind, RowsBehind, spell_of
 from fourfold.workbench.labels import shown_names, with_categories, with_names
 from fourfold.workbench.layer_choices import OWN, USUAL
 from fourfold.workbench.study_text import SimpleSettings, simple_settings, with_settings
+from fourfold.workbench.summaries import SummaryActions
 from fourfold.workbench.workbench import UndisclosedReport, Workbench
 
 
@@ -45,6 +46,8 @@ class Actions:
     workbench: Workbench
     folder: str
     out: Path
+    is_a_site: bool = True
+    """False for the page of all sites, which changes the study as the first site's would."""
 
     @property
     def _now(self) -> UndisclosedReport:
@@ -54,7 +57,8 @@ class Actions:
         study, chosen = self.workbench.open, self.workbench.layer(self.folder, layer)
         return WhatIf(study, study.folder(self.folder), self.workbench.layers, chosen, name.strip())
 
-    def page(self) -> bytes:
+    def page(self, with_others: bool = False) -> bytes:
+        (report,) = SummaryActions(self.workbench, self.folder, with_others).reports()
         version, now, folders = self.workbench.version, self._now, self.workbench.open.folders
         names = [
             *(x.name for x in now.site.table.schema),
@@ -63,8 +67,8 @@ class Actions:
         ]
         return render(
             "workbench/page.html",
-            report=(report := now.compared.report),
-            summary=summarise(report) if report.revises else now.summary,
+            report=report,
+            summary=summarise(report) if report.revises or with_others else now.summary,
             has_archive=False,
             is_workbench=True,
             idle=self.workbench.open.idle(self.folder, self.workbench.layers),
@@ -209,6 +213,7 @@ class Actions:
             "workbench/withheld.html",
             level=self.workbench.open.study.settings.disclosure.value,
             reports=[x.report for x in published],
+            unfound=list(unfound_citations(self.workbench.open.study, published)),
             waiting=[name for name, x in planned.editions.items() if x.step is Succession.WAITS],
             out=self.out,
         )
@@ -216,7 +221,10 @@ class Actions:
     def publish(self) -> bytes:
         page = page_to_read(run(self.workbench.path, self.out))
         return render(
-            "workbench/published.html", page=page.relative_to(self.out).as_posix(), out=self.out
+            "workbench/published.html",
+            root="../" * (1 + self.is_a_site),
+            page=page.relative_to(self.out).as_posix(),
+            out=self.out,
         )
 
     def _write(self, said: Sequence[Item | Retraction], version: str, layer: str) -> bytes:

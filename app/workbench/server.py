@@ -32,6 +32,7 @@ from fourfold.runtime.progress import log
 from fourfold.workbench.actions import Actions
 from fourfold.workbench.reading import ReadingScreen
 from fourfold.workbench.study_text import go_on_with
+from fourfold.workbench.summaries import SummaryActions
 from fourfold.workbench.workbench import Workbench
 
 MAX_REQUEST = 10**6
@@ -51,6 +52,7 @@ _ACTIONS = (
     ),
     *("evidence", "settings", "configure", "withheld", "publish"),
 )
+_SUMMARY_ACTIONS = "summary", "try_summary", "save_summary", "cite"
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -154,7 +156,8 @@ def application(
             return PlainTextResponse("this request is malformed.", HTTPStatus.BAD_REQUEST)
 
     def actions(request: Request) -> Actions:
-        return Actions(workbench, request.path_params["folder"], out)
+        folder = request.path_params.get("folder")
+        return Actions(workbench, folder or next(iter(workbench.open.folders)), out, bool(folder))
 
     def front(request: Request, keys: Any) -> Response:
         if not workbench.path.exists():
@@ -167,7 +170,13 @@ def application(
         return Response(screen.page(), media_type="text/html")
 
     def page(request: Request, keys: Any) -> Response:
-        return Response(actions(request).page(), media_type="text/html")
+        is_linked = request.url.path.endswith("/index.html")  # From the page of all sites.
+        return Response(actions(request).page(is_linked), media_type="text/html")
+
+    def all_sites(request: Request, keys: Any) -> Response:
+        own, name = SummaryActions(workbench, ""), request.path_params.get("name", "index.html")
+        content = own.page_of_all() if name == "index.html" else own.file_of_all(name)
+        return Response(content, media_type=media_type(name))
 
     def rows(request: Request, keys: Any) -> Response:
         return Response(
@@ -181,11 +190,11 @@ def application(
         )
 
     def act(request: Request, keys: Any) -> Response:
-        if (name := request.path_params["name"]) not in _ACTIONS or not isinstance(keys, dict):
+        name, folder = request.path_params["name"], request.path_params.get("folder", "")
+        if name not in (*_ACTIONS, *_SUMMARY_ACTIONS) or not isinstance(keys, dict):
             return PlainTextResponse("there is no such action.", HTTPStatus.NOT_FOUND)
-        return Response(
-            validate_call(getattr(actions(request), name))(**keys), media_type="text/html"
-        )
+        owner = actions(request) if name in _ACTIONS else SummaryActions(workbench, folder)
+        return Response(validate_call(getattr(owner, name))(**keys), media_type="text/html")
 
     def website(request: Request, keys: Any) -> Response:
         name, files = request.path_params["name"], written_files(out) or {}
@@ -196,7 +205,11 @@ def application(
     routes = [
         Route("/", guarded(front)),
         Route("/reading/", guarded(reading), methods=["GET", "POST"]),
+        Route("/review/", guarded(all_sites)),
+        Route("/review/{name}", guarded(all_sites)),
+        Route("/review/do/{name}", guarded(act), methods=["POST"]),
         Route("/review/{folder}/", guarded(page)),
+        Route("/review/{folder}/index.html", guarded(page)),
         Route("/review/{folder}/behind/rows.csv", guarded(rows)),
         Route("/review/{folder}/{name}", guarded(whole_list)),
         Route("/review/{folder}/do/{name}", guarded(act), methods=["POST"]),

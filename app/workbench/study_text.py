@@ -133,15 +133,15 @@ def _codes(typed: Sequence[str]) -> list[str]:
     return [y.strip() for x in typed for y in x.split(",") if y.strip()]
 
 
-def with_knowledge_files(text: str, site: str | None, files: Sequence[str]) -> str:
-    """A study's text in which some files are the knowledge of all sites, or of one."""
+def with_files(text: str, site: str | None, key: str, files: Sequence[str]) -> str:
+    """A study's text in which some files are the value of a key, for all sites or for one."""
     table = document = tomlkit.parse(text)
     if site:
         own = document.get("sites", {})
         is_inline = isinstance(own, InlineTable)
         sites = document.setdefault("sites", tomlkit.table(True))
         table = sites.setdefault(site, tomlkit.inline_table() if is_inline else tomlkit.table())
-    table["knowledge"] = files[0] if len(files) == 1 else files
+    table[key] = files[0] if len(files) == 1 else files
     return tomlkit.dumps(document)
 
 

@@ -17,7 +17,13 @@ from fourfold.grammar.formulas import Decision, Item, Ruling
 from fourfold.kb.knowledge.layers import Layer
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites.imputation import imputed
-from fourfold.kb.sites.publishing import Publication, SiteResults, publish_site
+from fourfold.kb.sites.publishing import (
+    Publication,
+    SiteResults,
+    own_reports,
+    publish_site,
+    with_panels,
+)
 from fourfold.kb.study import SUGGESTIONS
 from fourfold.ontology.file_names import file_names
 from fourfold.ontology.formulas import FormulaRecords
@@ -29,7 +35,7 @@ from fourfold.runtime.memory_runner import MemoryRunner
 from fourfold.workbench.editing import edit
 from fourfold.workbench.layer_choices import LayerChoice, layer_choices
 from fourfold.workbench.outlook import SiteOutlook
-from fourfold.workbench.study_text import with_knowledge_files
+from fourfold.workbench.study_text import with_files
 
 _ROOM = 600
 """How many findings of a question a page lists, and each group's leader. Its CSV has all."""
@@ -65,6 +71,7 @@ class OpenStudy:
         self._read = lru_cache(2)(lambda columns: self._in_kept_bins(study.read(columns)))
         self._formulas = lru_cache(2)(FormulaRecords)
         self.reading, self.elsewhere = lru_cache(8)(self._reading), lru_cache(8)(self._elsewhere)
+        self.together = lru_cache(1)(self._together)
 
     @cached_property
     def _fresh(self) -> list[Site]:
@@ -123,6 +130,20 @@ class OpenStudy:
     def results(self, sites: Sequence[Site]) -> list[SiteResults]:
         return self.study.ask(sites, self._runner)
 
+    def edition(self, site: str) -> Edition | None:
+        return self._plan.editions.get(site)
+
+    def _together(self, layers: Layers) -> list[Publication]:
+        """The reports of all sites, each with its counts of what the others found."""
+        results = self.results(list(map(_undisclosed, self.sites(layers))))
+        shown = [
+            SiteResults(x, {y: z for y, z in own.items() if y != SUGGESTIONS}) for x, own in results
+        ]
+        reports = own_reports(self.study.metadata(results), shown)
+        return with_panels(
+            [x.compared(y) if (x := self.edition(y.own.site.name)) else y for y in reports]
+        )
+
     def _elsewhere(self, folder: str, layers: Layers) -> dict[str, SiteOutlook]:
         """What some knowledge makes of the findings at each site but one."""
         others = (x for x in self.sites(layers) if x.name != self.folders[folder])
@@ -140,7 +161,7 @@ class OpenStudy:
             formulas=self._formulas(site.table.schema),
             room=_ROOM,
         )
-        return UndisclosedReport(asked, published, self._plan.editions.get(site.name))
+        return UndisclosedReport(asked, published, self.edition(site.name))
 
 
 class Workbench:
@@ -168,9 +189,10 @@ class Workbench:
 
     @property
     def version(self) -> str:
-        """Differs after any change to the study, its data or its knowledge."""
-        state = _stamp(Study(self.path)), [(x.site, x.text) for x in self.layers]
-        return sha256(ascii(state).encode()).hexdigest()[:16]
+        """Differs after any change to the study, its data, its knowledge or its summaries."""
+        study, knowledge = Study(self.path), [(x.site, x.text) for x in self.layers]
+        summaries = list(map(study.summary_text, (None, *study.settings.sites)))
+        return sha256(ascii((_stamp(study), knowledge, summaries)).encode()).hexdigest()[:16]
 
     def reading(self, folder: str) -> UndisclosedReport:
         return self.open.reading(self.open.folder(folder), self.layers)
@@ -226,7 +248,7 @@ class Workbench:
         given = getattr(settings.sites.get(layer.site) if layer.site else settings, "knowledge", ())
         entries = [given] if isinstance(given, str) else given or ()
         files = [*filter(LayerReader(self.path.parent).is_source, entries), path.name]
-        edit(self.path, lambda text: with_knowledge_files(text, layer.site, files))
+        edit(self.path, lambda text: with_files(text, layer.site, "knowledge", files))
         return path
 
 
@@ -238,7 +260,6 @@ def _undisclosed(site: Site) -> Site:
 def _stamp(study: Study) -> object:
     """All that decides what is read and asked."""
     stats = (x.stat() if x.exists() else None for x in study.files)
-    keys = study.settings.model_dump(
-        exclude={"knowledge": True, "sites": {"__all__": {"knowledge"}}}
-    )
+    apart = {"knowledge": True, "summary": True}
+    keys = study.settings.model_dump(exclude={**apart, "sites": {"__all__": apart}})
     return keys, study.questions, [x and (x.st_mtime_ns, x.st_size) for x in stats]

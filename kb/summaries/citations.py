@@ -22,6 +22,7 @@ from fourfold.kb.summaries.lookup import Located, Lookup, bound, located
 from fourfold.kb.summaries.text import Cited, WrittenSummary
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.iris import part_iri
 from fourfold.ontology.kinds.rules import CitedAnswer, RuleFinding
 from fourfold.ontology.records import Report
 from fourfold.ontology.resources import Iri
@@ -80,7 +81,7 @@ def _record(
     written: WrittenSummary, one: Publication, lookup: Lookup, edition_of: EditionOf
 ) -> SummaryRecord:
     report = one.report
-    iri = f"{report.iri}/summary/{'all' if written.is_for_all else 'site'}"
+    iri = part_iri(report.iri, "summary/all" if written.is_for_all else "summary/site")
     before, citations = _citations(edition_of((report.edition or 1) - 1), written), []
     for rank, cited in enumerate(written.cited, 1):
         now, names = lookup.find(cited, one.own), {*lookup.spellings(cited), lookup.unnamed(cited)}

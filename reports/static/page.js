@@ -3,7 +3,7 @@
 const page = {
   async start() {
     const index = await Index.of(document.getElementById("index"));
-    const lists = await Promise.all(all(".list[data-name]").map((x) => List.of(x, this.keyOf(x, ".list"), index)));
+    const lists = await Promise.all(all("main .list[data-name]").map((x) => List.of(x, this.keyOf(x, ".list"), index)));
     const others = this.loose(index).map((x) => index.entry(x));
     Object.assign(this, { index, lists, others, entries: [...lists.flatMap((x) => x.rows), ...others] });
     const named = new Set(index.attributes.map((x) => x.name));
@@ -41,7 +41,7 @@ const page = {
       entry.element.prepend(linkTo(entry.element));
       marking.offer(entry.element.closest(".card"), entry);
     }
-    for (const card of all("article.card:not([id])")) {
+    for (const card of all("main article.card:not([id])")) {
       const entry = byId.get(card.querySelector("a")?.getAttribute("href"));
       if (entry) marking.offer(card, entry);
     }

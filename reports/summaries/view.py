@@ -18,7 +18,6 @@ from fourfold.ontology.records import Finding, Report
 from fourfold.ontology.summaries import Citation, SummaryRecord
 from fourfold.reports import prose
 from fourfold.reports.overview import Overview
-from fourfold.reports.rules.view import is_negative
 from fourfold.reports.summary import Summary, findings
 from fourfold.reports.tally import TO_READ
 
@@ -47,6 +46,8 @@ class AtSite(NamedTuple):
     site: int
     report: Report
     finding: Any
+    question: object = None
+    """What has the quantifier by which it was judged, if there is one."""
     is_listed: bool = True
     """Whether the site's page has a row for it."""
     citation: Citation | None = None
@@ -67,10 +68,6 @@ class AtSite(NamedTuple):
     @property
     def has_lapsed(self) -> bool:
         return bool(self.citation and self.citation.has_lapsed)
-
-    @property
-    def is_negative(self) -> bool:
-        return bool(self.finding) and is_negative(self.report, self.finding)
 
 
 @dataclass(frozen=True)
@@ -156,7 +153,10 @@ def _evidence(site: int, report: Report, summary: SummaryRecord) -> Iterator[tup
         for citation in own.citations if is_same else ():
             x = found.get(citation.target)
             is_listed = x is not None and any(x.table is y for y in x.answer.tables)
-            yield citation.rank, AtSite(site, report, x and x.finding, is_listed, citation)
+            yield (
+                citation.rank,
+                AtSite(site, report, x and x.finding, x and x.answer, is_listed, citation),
+            )
 
 
 def leading(report: Report, first_screen: Summary) -> list[Card]:
@@ -184,7 +184,7 @@ def leading_across(overview: Overview) -> list[Card]:
     reports, against = overview.reports, [*overview.contradicted, *overview.against][: ROW - 1]
     found = [
         [
-            AtSite(i, x, row.cells[i].finding if i in row.cells else None)
+            AtSite(i, x, row.cells[i].finding if i in row.cells else None, row)
             for i, x in enumerate(reports)
         ]
         for row in (*against, *overview.disputed[:1], *overview.new)

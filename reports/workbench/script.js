@@ -67,14 +67,28 @@ async function attempt(control, work) {
   control.disabled = false;
 }
 
+// The summary grows above the reader, who stays at the finding.
+async function cite(entry, opener) {
+  const [done, top, around] = [await ask("cite", { finding: entry.element.id }), opener.getBoundingClientRect().top, opener.parentElement.parentElement.tagName];
+  await refresh();
+  const place = all(".decide").find((x) => x.entry.element.id === entry.element.id && x.parentElement.tagName === around);
+  const again = place && all("button", place).find((x) => x.textContent === opener.textContent);
+  if (again) scrollBy(0, again.getBoundingClientRect().top - top);
+  again?.focus({ preventScroll: true });
+  notice.replaceChildren(done, button("Write", () => dialogs.summary()));
+}
+
 Object.assign(marking, {
   offer(parent, entry) {
     const { id, dataset } = entry.element;
-    const canShow = dataset.alarm || [...TO_READ, ...SET_ASIDE].includes(entry.standing);
-    if (!parent || !canShow || parent.querySelector(":scope > .decide")) return;
+    const canShow = !document.body.matches(".all-sites") && (dataset.alarm || [...TO_READ, ...SET_ASIDE].includes(entry.standing));
+    const canCite = id in page.index.findings;
+    if (!parent || !(canShow || canCite) || parent.querySelector(":scope > .decide")) return;
     const title = dataset.alarm ? "Times and devices" : "Behind this finding";
     const look = () => serverDialog(title, "evidence", { finding: id, alarm: dataset.alarm }, sentenceOf(entry));
-    const buttons = [...(entry.subject ? this.buttons(entry) : []), button(dataset.alarm ? "Times and devices" : "See the data", look, "look")];
+    const buttons = entry.subject ? this.buttons(entry) : [];
+    if (canCite) buttons.push(button("Cite", ({ target }) => attempt(target, () => cite(entry, target))));
+    if (canShow) buttons.push(button(dataset.alarm ? "Times and devices" : "See the data", look, "look"));
     parent.append(make("div", { className: "decide", entry }, ...buttons));
   },
 
@@ -156,6 +170,39 @@ const dialogs = {
   knowledge: () => serverDialog("Decisions", "knowledge"),
 
   publish: () => serverDialog("Publish", "withheld"),
+
+  async summary() {
+    const dialog = await serverDialog("Summary", "summary");
+    const [input, preview] = [dialog.querySelector("textarea"), dialog.querySelector(".prose")];
+    if (!input) return;
+    const show = async () => {
+      const text = input.value;
+      const shown = await ask("try_summary", { text }).then(parsed, (error) => [faultOf(error)]);
+      if (text !== input.value) return;
+      preview.replaceChildren(...shown);
+      for (const x of all("[id]", preview)) x.removeAttribute("id");
+    };
+    preview.onclick = (event) => event.preventDefault();
+    let pause;
+    input.oninput = () => {
+      clearTimeout(pause);
+      pause = setTimeout(show, 500);
+    };
+    dialog.oncancel = () => input.value === input.defaultValue || confirm("Leave without saving the summary?");
+    dialog.querySelector(".close").onclick = () => dialog.oncancel() && dialog.close();
+    dialog.onsubmit = (event) => {
+      event.preventDefault();
+      attempt(event.submitter, async () => {
+        const done = await ask("save_summary", { text: input.value, before: input.dataset.before });
+        dialog.close();
+        await refresh();
+        scrollTo(0, 0);
+        notice.replaceChildren(done);
+      });
+    };
+    input.focus();
+    show();
+  },
 
   async settings() {
     const dialog = await serverDialog("Settings", "settings");

@@ -145,6 +145,8 @@ def test_long_and_right_to_left_names_stay_in_place(page, rules):
 
 
 def test_print_has_every_group_under_its_headings(page, rules):
+    assert len(PdfReader(io.BytesIO(page.pdf(format="A4"))).pages) == 1
+    page.get_by_label("with the whole report").check()
     sheets = [x.extract_text() for x in PdfReader(io.BytesIO(page.pdf())).pages]
     with_rules = [x for x in sheets if "⇒" in x]
     assert len(with_rules) > 2
