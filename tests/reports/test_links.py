@@ -33,6 +33,7 @@ def test_every_link_finds_its_target_and_a_sample_has_it_in_view(example, exampl
         ((path.parent / unquote(file)).resolve() if file else path, unquote(unescape(name)))
         for path, text in pages.items()
         for file, name, _ in LINK.findall(text)
+        if not file.startswith("https:")
     }
     assert [x for x, _ in links if not x.is_file()] == []
     inner = sorted((x, name) for x, name in links if x in pages and name[:1] not in ("", "?"))

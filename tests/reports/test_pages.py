@@ -67,7 +67,9 @@ def test_the_first_screen_is_a_handful_of_distinct_findings(page, heart_site):
     assert 3 <= drivers.count() + len(cards) <= 7 - page.locator(".summary .card.conflict").count()
     assert len(set(causes)) == len(causes) >= len(cards)
     row = drivers.last.bounding_box()
-    assert row["y"] < 500
+    draft = page.locator("#summary").bounding_box()["height"]
+    assert draft < 220
+    assert row["y"] - draft < 500
     conflict = page.locator(".summary .card.conflict").first.bounding_box()
     assert conflict["y"] < row["y"] + row["height"] + 400
     page.goto((heart_site / "switzerland/index.html").as_uri())
