@@ -24,7 +24,7 @@ const page = {
     const blocks = all("main > section > :is(div, figure, details, ul):not(.quiet), main .card, .profile, .changes li");
     const taken = new Set([...findings, ...blocks, ...all(".list")]);
     const holdsOne = (x) => all("[id], .card, .profile, .list, li", x).some((y) => taken.has(y));
-    const repeatsOne = (x) => x.matches(".card") && x.querySelector("a")?.hash.slice(1) in index.findings;
+    const repeatsOne = (x) => x.matches(".card") && x.querySelector("a")?.getAttribute("href").slice(1) in index.findings;
     return [...findings, ...blocks.filter((x) => !findings.includes(x) && !x.closest(".list, #summary") && !holdsOne(x) && !repeatsOne(x))];
   },
 
