@@ -40,6 +40,12 @@ class Conversion(NamedTuple):
             scale, exact = 10.0 ** (digits - 1 - size).clip(0, 300), scaled + self.offset
             return np.asarray(np.where(scale > 1, np.rint(exact * scale) / scale, exact) + 0.0)
 
+    def of_bound(self, value: float) -> float:
+        """A threshold. One that was converted from a round number becomes that number again."""
+        fine, coarse = float(self(value)), float(self(value, DIGITS - 4))
+        size = max(abs(value * self.factor), abs(self.offset))
+        return coarse if abs(coarse - fine) <= size * 10.0 ** (2 - DIGITS) else fine
+
     @property
     def changes(self) -> bool:
         return self != (1, 0)
@@ -77,7 +83,8 @@ def conversion(source: str, target: str) -> Conversion | None:
         units = [registry.Unit(_for_pint(x).replace("revolution", turn)) for x in (own, other)]
         (size, root), (other_size, other_root) = map(registry.get_root_units, units)
         if root == other_root:
-            offset = registry.Quantity(0, units[0]).m_as(units[1])
+            is_difference = any("delta" in str(x) for x in units)
+            offset = 0 if is_difference else registry.Quantity(0, units[0]).m_as(units[1])
             return Conversion(float(f"{size / other_size:.15g}"), float(offset))
     return None
 

@@ -93,6 +93,7 @@ class ComparedLevel(Resource):
     beyond_chance: Annotated[bool, "ff:beyondChance"]
     causes: Annotated[tuple[str, ...], "ff:standardisedBy"]
     gaps: Annotated[FindingTable[SiteGap], "ff:siteGap"]
+    unit: Annotated[str | None, "ff:valuesIn"] = None
 
 
 @record("ff:FailedSource")
@@ -112,6 +113,8 @@ class GlobalReport(Resource):
     pairs: Annotated[tuple[SitePair, ...], "ff:sitePair"]
     failures: Annotated[tuple[FailedSource, ...], "ff:failedSource"] = ()
     levels: Annotated[tuple[ComparedLevel, ...], "ff:comparedLevel"] = ()
+    not_compared: Annotated[tuple[str, ...], "ff:notCompared"] = ()
+    notes: Annotated[tuple[str, ...], "skos:note"] = ()
     publisher: Publisher = None
     licence: Licence = None
     pooled: Annotated[tuple[PooledEvidence, ...], "ff:pooledAcrossSites"] = ()
@@ -125,9 +128,22 @@ class RequestPart(Resource):
     open_at: Annotated[tuple[Iri, ...], "ff:openAt"]
 
 
+@record("ff:SharedUnit")
+class SharedUnit(Resource):
+    """The unit that a request has an attribute in, perhaps with the way there from another."""
+
+    rank: Rank
+    name: Name
+    unit: Annotated[str, "ff:valuesIn"]
+    other_unit: Annotated[str | None, "ff:convertedFrom"] = None
+    factor: Annotated[float | None, "ff:conversionFactor"] = None
+    offset: Annotated[float | None, "ff:conversionOffset"] = None
+
+
 @record("ff:Request")
 class CountRequest(Resource):
     parts: Annotated[tuple[RequestPart, ...], "ff:requestPart"]
+    units: Annotated[tuple[SharedUnit, ...], "ff:sharedUnit"] = ()
 
 
 @record("ff:RequestedQuestion")

@@ -62,6 +62,8 @@ class Profile(Resource):
     bins: Annotated[tuple[Bin, ...], "ff:bin"]
     missing_codes: Annotated[tuple[str, ...], "ff:missingCode"] = ()
     cuts: Annotated[str | None, "ff:cuts"] = None
+    unit: Annotated[str | None, "ff:valuesIn"] = None
+    unit_iri: Annotated[Iri | None, "qudt:hasUnit"] = None
     counted_in: CountedIn = None
 
 

@@ -16,6 +16,7 @@ import polars as pl
 from fourfold.grammar.errors import unknown
 from fourfold.kb.sites.alignment import Alignment
 from fourfold.kb.sites.comparison import SiteComparison
+from fourfold.kb.sites.translation import texts_in
 from fourfold.ontology.comparisons import CountRequest
 from fourfold.ontology.file_names import (
     CATALOG_FILE,
@@ -93,7 +94,7 @@ def website(
     files[GLOBAL_FILE] = turtle = to_turtle(whole)
     if request := provenance and comparison.request():
         files[REQUEST_FILE] = to_turtle(request)
-    overview = Overview(whole, comparison.topics, reports, folders, summaries)
+    overview = Overview(whole, comparison.topics, comparison.with_shared_levels, folders, summaries)
     files["comparison.csv"] = to_csv(table := overview.table()).encode()
     if overview.levels:
         files["levels.csv"] = to_csv(level_table(overview.levels, names)).encode()
@@ -182,7 +183,12 @@ def _alignments(
     reports: Sequence[Report], names: Sequence[str], given: Provenance
 ) -> dict[str, Alignment]:
     """Those that the analyst gave, by the IRI of a report."""
-    return {reports[names.index(_known(x, names))].iri: y for x, y in given.alignments.items()}
+    found = {}
+    for name, alignment in given.alignments.items():
+        texts = list(texts_in(report := reports[names.index(_known(name, names))]))
+        found[report.iri] = alignment.facing(texts)
+        found[report.iri].warn_if_idle(texts, name)
+    return found
 
 
 def _owed(request: CountRequest, reports: Sequence[Report]) -> dict[int, int]:

@@ -16,7 +16,6 @@ from fourfold.api.predict import only_report
 from fourfold.api.published_columns import published_settings
 from fourfold.grammar.errors import FourfoldError, pluralize
 from fourfold.grammar.judgements import Change
-from fourfold.inputs.files.columns import MAX_CATEGORIES, as_texts
 from fourfold.inputs.files.sheets import Sheet, Source
 from fourfold.inputs.files.stacking import read_sheets
 from fourfold.inputs.sources import kind_of
@@ -25,6 +24,7 @@ from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.kb.editions.recheck import Rechecked, can_recheck, recheck_findings
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.sites.alignment import texts_of
 from fourfold.kb.sites.published_alignment import in_terms, stated_alignments
 from fourfold.ontology.records import Report
 from fourfold.reports.folder import replace_folder
@@ -126,9 +126,7 @@ def recheck(report: File, data: Source, **options: Any) -> Recheck:
 def _aligned(report: Report, sheet: Sheet) -> Sheet:
     """A sheet in the terms that the report's own data was translated into."""
     for stated in stated_alignments(report.data_set.alignment):
-        texts = (as_texts(x).texts for x in sheet.columns.values())
-        labels = (y for x in texts if len(x) <= MAX_CATEGORIES for y in x.to_list())
-        sheet = in_terms(stated, [*sheet.columns, *labels]).sheet(sheet, strict=False)
+        sheet = in_terms(stated, texts_of(sheet)).sheet(sheet, strict=False)
     units = {x.attribute.name: x for x in report.data_set.profiles if x.attribute.unit}
     settings = {
         name: AttributeSettings(unit=x.attribute.unit or "", missing=x.missing_codes)

@@ -6,7 +6,6 @@ import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -52,7 +51,7 @@ from fourfold.kb.procedures.shared.beside import (
     with_deviation_events,
 )
 from fourfold.kb.procedures.site import NO_TABLE, Site
-from fourfold.kb.sites.alignment import Alignment
+from fourfold.kb.sites.alignment import Alignment, AlignSettings, texts_of
 from fourfold.kb.sites.published_alignment import alignment_text
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
 from fourfold.kb.study import EXCEPTIONS, FOLLOW_UPS, KNOWLEDGE, SUGGESTIONS, ask_all
@@ -78,6 +77,7 @@ class Study:
     def __init__(self, source: StudySource, text: str | None = None) -> None:
         """``text`` is read in place of what the study's file holds."""
         self.origin, self._folder = "the study", Path()
+        self._aligned: dict[str, Alignment] = {}
         self.may_lack: Callable[[str], bool] = lambda column: False
         """Whether a column that the data lacks is one that has gone, and so no mistake."""
         if isinstance(source, str | os.PathLike):
@@ -289,6 +289,7 @@ class Study:
             )
             for name in names
         ]
+        self._warn_of_idle_alignments(sites, described)
         with at(self.origin):
             return self._side_by_side(sites)
 
@@ -438,15 +439,16 @@ class Study:
         return pool, {name: pool.rows_of(*span) for name, span in spans.items()}
 
     def _sheets(self, site: SiteSettings, wanted: Sequence[str]) -> list[Sheet]:
-        study, (own, common) = self.settings, self._alignments(site)
+        study = self.settings
         sources = self._sources(site.table or study.table)
         reading, lookups = TableSettings.part_of(study, site), self._join(site)["lookups"]
         keep = [*study.by, *filter(None, [study.split, study.machine])]
         sheets = table_sheets(sources, reading, lookups, wanted, keep, study.time)
-        return [
-            common.sheet(own.sheet(x), strict=len(study.sites) <= 1 or bool(study.split))
-            for x in sheets
-        ]
+        is_alone = len(study.sites) <= 1 or bool(study.split)
+        for alignment in self._alignments(site)[: 1 + is_alone]:
+            self._face(alignment, sheets[0], wanted)
+        own, common = self._alignments(site)
+        return [common.sheet(own.sheet(x), strict=is_alone) for x in sheets]
 
     def log_settings(self, site: SiteSettings) -> LogSettings:
         settings = LogSettings.part_of(self.settings.logs, site.logs)
@@ -462,11 +464,33 @@ class Study:
 
     def _alignments(self, site: SiteSettings) -> tuple[Alignment, Alignment]:
         """The site's own, and the study's."""
-        return Alignment.read(site.align, self._folder), self._alignment
+        own, common = (self._alignment(x.align) for x in (site, self.settings))
+        return own, common
 
-    @cached_property
-    def _alignment(self) -> Alignment:
-        return Alignment.read(self.settings.align, self._folder)
+    def _alignment(self, settings: AlignSettings) -> Alignment:
+        if (key := settings.model_dump_json()) not in self._aligned:
+            self._aligned[key] = Alignment.read(settings, self._folder)
+        return self._aligned[key]
+
+    def _face(self, alignment: Alignment, sheet: Sheet, wanted: Sequence[str]) -> None:
+        """Let a vocabulary face the data. What the study itself names is a shared term."""
+        shared = set(map(name_key, [*wanted, *self._attributes]))
+        texts = (x for x in texts_of(sheet) if name_key(x) not in shared)
+        self._aligned[alignment.settings.model_dump_json()] = alignment.facing(texts)
+
+    def _warn_of_idle_alignments(
+        self, sites: Sequence[Site], own: Mapping[str, SiteSettings]
+    ) -> None:
+        def texts(some: Sequence[Site]) -> Iterator[str]:
+            for site in some:
+                yield from site.log.classes
+                yield from site.table.left_out
+                for x in (x for x in site.table.schema if site.table.present(x.name)):
+                    yield from (x.name, *x.categories)
+
+        self._alignment(self.settings.align).warn_if_idle(texts(sites), self.origin)
+        for site in sites:
+            self._alignment(own[site.name].align).warn_if_idle(texts([site]), site.name)
 
     def _sources(self, sources: tuple[Any, ...]) -> list[Source]:
         """With paths that start from the study's folder, also that of an SQLite file."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -10,12 +10,14 @@ import polars as pl
 from fourfold.grammar.judgements import Verdict
 from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.sites.alignment import Alignment
+from fourfold.kb.sites.common_units import CommonUnits
 from fourfold.kb.sites.distances import NEAR, Distance, Likeness
 from fourfold.kb.sites.gaps import compared_levels
 from fourfold.kb.sites.knowledge_base import KnownItem, known_items
 from fourfold.kb.sites.matching import Topic, line_up
 from fourfold.kb.sites.pooling import pooled
 from fourfold.kb.sites.statuses import PooledKnowledge
+from fourfold.kb.sites.translation import Translator
 from fourfold.miners.statistics.family import Family
 from fourfold.ontology.comparisons import (
     ComparedQuestion,
@@ -45,13 +47,23 @@ class SiteComparison:
     alignments: Mapping[str, Alignment] | None = None
 
     @cached_property
+    def _units(self) -> CommonUnits:
+        return CommonUnits(self.reports, self.names, self.alignments or {})
+
+    @cached_property
+    def with_shared_levels(self) -> list[Report]:
+        """The reports, with their levels in shared terms and units."""
+        own = ((x, Translator(self._units.alignments[x.iri])) for x in self.reports)
+        return [replace(x, levels=tuple(map(y.level, x.levels))) for x, y in own]
+
+    @cached_property
     def topics(self) -> list[Topic]:
         """In the order of the global report's questions."""
-        return line_up(self.reports, self.alignments)
+        return line_up(self.reports, self._units.alignments)
 
     @cached_property
     def items(self) -> list[KnownItem]:
-        return known_items(self.reports, self.iri, self.alignments or {})
+        return known_items(self.reports, self.iri, self._units.alignments)
 
     @cached_property
     def likeness(self) -> Likeness:
@@ -82,7 +94,9 @@ class SiteComparison:
                 self._question(rank, x, knowledge) for rank, x in enumerate(self.topics, 1)
             ),
             pairs=self._pairs(self.iri, likeness.pairs()),
-            levels=compared_levels(self.iri, self.reports, self.alignments or {}),
+            levels=compared_levels(self.iri, self.with_shared_levels),
+            not_compared=self._units.obstacles,
+            notes=self._units.notes,
             pooled=tuple(x.pooled for x in self.items if x.pooled),
             failures=tuple(
                 FailedSource(
@@ -137,7 +151,11 @@ class SiteComparison:
                     ),
                 )
                 parts.append(part)
-        return CountRequest(iri=iri, parts=tuple(parts)) if parts else None
+        return (
+            CountRequest(iri=iri, parts=tuple(parts), units=self._units.records(iri))
+            if parts
+            else None
+        )
 
 
 def _examples(topic: Topic, lines: pl.DataFrame) -> tuple[Findings, ...]:

@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.attributes import folded
-from fourfold.kb.sites.alignment import Alignment
+from fourfold.grammar.schema import name_key
 from fourfold.kb.sites.conditions import adjust
 from fourfold.miners.statistics.family import Family
 from fourfold.ontology.comparisons import ComparedLevel, SiteGap
@@ -18,21 +16,15 @@ from fourfold.ontology.resources import rounded
 from fourfold.runtime.arrays import Floats
 
 
-def compared_levels(
-    iri: str, reports: Sequence[Report], alignments: Mapping[str, Alignment]
-) -> tuple[ComparedLevel, ...]:
+def compared_levels(iri: str, reports: Sequence[Report]) -> tuple[ComparedLevel, ...]:
     """The levels that several sites have: targets first, then those in which sites differ most.
 
-    A level that the analyst's alignment would convert or relabel is left out.
+    The reports have theirs in shared terms.
     """
-    by_text = defaultdict[tuple[str, str | None], dict[str, Level]](dict)
+    by_text = defaultdict[str, dict[str, Level]](dict)
     for report in reports:
-        alignment = alignments.get(report.iri, Alignment())
         for level in (x for x in report.levels if x.rows):
-            how, name = alignment.column(level.attribute.name), level.attribute.name
-            if not (how.converts or how.categories):
-                text = level.text.replace(name, how.to or name, 1)
-                by_text[folded(text), level.attribute.unit][report.iri] = replace(level, text=text)
+            by_text[name_key(level.text)][report.iri] = level
     shared = [x for x in by_text.values() if len(x) > 1]
 
     def merit(own: Mapping[str, Level], differs: bool) -> tuple[bool, bool, float]:
@@ -106,6 +98,7 @@ def _compared(iri: str, rank: int, own: Mapping[str, Level], differs: bool) -> C
         rank=rank,
         text=levels[0].text,
         label=levels[0].label,
+        unit=None if levels[0].is_share else levels[0].attribute.unit,
         mean=rounded(overall),
         between_sites=rounded(_between(levels)),
         beyond_chance=differs,

@@ -6,6 +6,7 @@ from typing import Any
 
 from fourfold.grammar.attributes import Attribute
 from fourfold.grammar.errors import quoted_list
+from fourfold.grammar.units import qudt_iri
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
 from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
@@ -20,6 +21,7 @@ from fourfold.miners.statistics.sample_size import (
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.iris import segment
 from fourfold.ontology.records import Bin, ClassNote, DataSet, Profile, StandstillRecord
+from fourfold.ontology.resources import Iri
 
 
 def data_set(
@@ -119,6 +121,8 @@ def _profile(
         scale=attribute.scale.value,
         bins=bins,
         missing_codes=codes,
+        unit=record.unit,
+        unit_iri=Iri(known) if record.unit and (known := qudt_iri(record.unit)) else None,
         cuts=" ".join(map(repr, map(float, attribute.cuts)))
         if len(bins) > 1 and attribute.cuts
         else None,

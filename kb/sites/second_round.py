@@ -6,20 +6,22 @@ from dataclasses import replace
 
 import polars as pl
 
-from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.errors import FourfoldError, at
+from fourfold.grammar.schema import Schema
 from fourfold.kb.procedures.catalog import procedure_of
 from fourfold.kb.procedures.exposure import Findings
 from fourfold.kb.sites import disclosure
+from fourfold.kb.sites.common_units import Quantity, in_units_of
 from fourfold.kb.sites.genuine import is_genuine
 from fourfold.kb.sites.publishing import Publication, count
-from fourfold.kb.sites.translation import Identities, parts
+from fourfold.kb.sites.translation import Identities, Translator, parts
 from fourfold.kb.sites.validate import known_classes, read_graph
-from fourfold.ontology.comparisons import CountRequest, RequestedAnswer, RequestPart
+from fourfold.ontology.comparisons import CountRequest, RequestedAnswer, RequestPart, SharedUnit
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, FormulaRecords, RulePattern
 from fourfold.ontology.iris import digest
 from fourfold.ontology.reader import MALFORMED, read_records
-from fourfold.ontology.records import Answer, Finding
+from fourfold.ontology.records import Answer, AttributeRecord, Finding
 from fourfold.ontology.resources import Resource
 from fourfold.ontology.vocabulary import is_shared
 
@@ -28,21 +30,37 @@ def read_request(turtle: bytes) -> CountRequest:
     """The request in some Turtle, whose patterns must be what they claim to be."""
     try:
         (request,) = read_records(CountRequest, read_graph(turtle), known_classes())
-        tables = (table for part in request.parts for table in part.examples)
-        records = list({x for table in tables for x in _repeated(table)})
-        seen = set(records)
-        for record in records:
-            records += (new := set(parts(record)) - seen)
-            seen |= new
-        if all(map(_is_genuine, records)):
+        if all(map(_is_genuine, _records(request))):
             return request
     except (FourfoldError, AttributeError, *MALFORMED):
         pass
     raise FourfoldError("this is not a request as 'fourfold compare' writes it.")
 
 
+def _records(request: CountRequest) -> list[Resource]:
+    """The records of a request that an answer repeats, with all their parts."""
+    tables = (table for part in request.parts for table in part.examples)
+    records = list(dict.fromkeys(x for table in tables for x in _repeated(table)))
+    seen = set(records)
+    for record in records:
+        records += (new := [x for x in parts(record) if x not in seen])
+        seen.update(new)
+    return records
+
+
+def _in_own_units(request: CountRequest, schema: Schema) -> list[RequestPart]:
+    """What a request asks, with its bounds in a site's units. An early one lists no units."""
+    named = (x for x in _records(request) if type(x) is AttributeRecord and not x.formula)
+    asked = {Quantity(x.name, x.unit or ""): list[SharedUnit]() for x in named}
+    for x in request.units:
+        asked.setdefault(Quantity(x.name, x.unit), []).append(x)
+    own = (Quantity(x.name, x.unit) for x in schema if not x.formula)
+    with at("the request"):
+        translator = Translator(in_units_of(own, asked))
+    return [replace(x, examples=tuple(map(translator.table, x.examples))) for x in request.parts]
+
+
 def _repeated(examples: Findings) -> list[Resource]:
-    """The records of a request that an answer repeats."""
     subjects = (x for subject in examples.row_type.subjects(examples) for x in subject)
     return [*subjects, *filter(None, examples.values("shown_by"))]
 
@@ -63,7 +81,8 @@ def with_answers(
     """
     report, site = one.draft, one.own.site
     published = [(x.asked_as, table) for x in report.answers for table in x.tables]
-    questions, wanted = _wanted([x for request in requests for x in request.parts], published)
+    asked = [x for request in requests for x in _in_own_units(request, site.table.schema)]
+    questions, wanted = _wanted(asked, published)
     formulas, contexts, counted = FormulaRecords(site.table.schema), {}, {}
     kinds = sorted({*wanted, *(x.asked_as for x in earlier)})
     for rank, kind in enumerate(kinds, len(report.answers) + 1):

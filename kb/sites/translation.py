@@ -2,42 +2,49 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from math import isclose, isfinite
 from typing import Any
-
-import numpy as np
 
 from fourfold.grammar import formulas as f
 from fourfold.grammar.arithmetic import (
-    Expression,
     Reading,
     derivation,
     name_of_expression,
-    operation,
-    rewritten,
+    readings,
 )
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.parser import parse_boolean, parse_item
 from fourfold.grammar.printing import show, show_name
+from fourfold.grammar.rescaling import on_other_columns, times
 from fourfold.grammar.schema import name_key
 from fourfold.grammar.tokens import number_text
+from fourfold.grammar.units import Conversion
 from fourfold.kb.sites.alignment import Alignment, label_key
 from fourfold.ontology.finding_table import FindingTable, Row
 from fourfold.ontology.formulas import (
     Cedent,
     DismissalPattern,
     InfluencePattern,
+    LawPattern,
     LiteralCedent,
     RelatednessPattern,
     RulePattern,
+    attributes_in,
     formula_of,
 )
 from fourfold.ontology.iris import attribute_iri, cedent_iri, digest, pattern_iri
 from fourfold.ontology.kinds.logs import EventClass, event_class
-from fourfold.ontology.records import AttributeRecord, DataSet, Pattern
+from fourfold.ontology.records import AttributeRecord, DataSet, Level, Pattern, Report
 from fourfold.ontology.resources import Record, Resource, properties
 from fourfold.ontology.vocabulary import PATTERNS
 
 _BOUNDS = ("above", "at_least", "below", "at_most")
+_QUARTILES = ("lower_quartile", "median", "upper_quartile")
+_SPREADS = ("deviation", "error", "error_given_causes")
 _WORDING = ("text", "label", "about", "unit", "formula")
 
 
@@ -50,12 +57,27 @@ def parts(record: Resource) -> Iterator[Resource]:
         )
 
 
+def texts_in(report: Report) -> Iterator[str]:
+    """The names and labels of a report that an alignment could apply to."""
+    for profile in report.data_set.profiles:
+        yield from (profile.attribute.name, *(x.label for x in profile.bins))
+    tables = (table for x in report.answers for table in x.tables)
+    records = [x for table in tables for x in table.resources.values()]
+    records += (x.event_class for own in report.answers for x in getattr(own, "tallies", ()))
+    seen = set(records)
+    for record in records:
+        yield from (getattr(record, "name", ""), *getattr(record, "categories", ()))
+        records += (new := set(parts(record)) - seen)
+        seen |= new
+
+
 class Translator:
     """Rewrites one site's records. A finding keeps its IRI, and its pattern gets a new one."""
 
     def __init__(self, alignment: Alignment) -> None:
         self._alignment = alignment
         self._events = alignment.reversible(alignment.events)
+        self._column = cache(alignment.column)
         self._done: dict[str, Any] = {}
 
     def __call__(self, record: Record) -> Record:
@@ -75,6 +97,45 @@ class Translator:
             **{x.field: map(self._value, findings.values(x.field)) for x in columns}
         )
 
+    def level(self, level: Level) -> Level:
+        """A site's mean or share in shared terms, with its strata."""
+        if not self._alignment:
+            return level
+        attribute, how = self._attribute(level.attribute)
+        how, known = (
+            Conversion() if level.is_share else how,
+            {level.attribute.name: level.attribute},
+        )
+
+        def text(formula: str) -> str:
+            try:
+                return show(f.substitute(parse_boolean(formula), literal))
+            except FourfoldError:
+                return formula
+
+        def literal(x: f.Literal) -> f.Literal:
+            bare = AttributeRecord(iri="", name=x.attribute, label="")
+            return self._literal(x, known.get(x.attribute, bare))
+
+        def moved(x: Any) -> Any:
+            """A level or stratum with its means converted."""
+            known.update({y.attribute.name: y.attribute for y in x.cause_means})
+            causes = ((y, *self._attribute(y.attribute)) for y in x.cause_means)
+            means = (replace(y, attribute=z, mean=float(own(y.mean))) for y, z, own in causes)
+            return replace(x, mean=float(how(x.mean)), cause_means=tuple(means))
+
+        changes: dict[str, Any] = {
+            name: None if (x := getattr(level, name)) is None else float(own(x))
+            for names, own in ((_QUARTILES, how), (_SPREADS, Conversion(how.factor)))
+            for name in names
+        }
+        strata = (
+            replace(moved(x), conditions=tuple(map(text, x.conditions))) for x in level.strata
+        )
+        changes |= {"attribute": attribute, "strata": tuple(strata)}
+        shown = text(level.text) if level.is_share else show_name(attribute.name)
+        return replace(level, **(vars(moved(level)) | changes | {"text": shown}))
+
     def _value(self, value: Any) -> Any:
         return tuple(map(self, value)) if isinstance(value, tuple) else value and self(value)
 
@@ -83,9 +144,9 @@ class Translator:
             name = self._events.get(label_key(record.name))
             return event_class(name) if name else record
         if isinstance(record, AttributeRecord):
-            name = self._shared_name(record.name)
-            formula = record.formula and self._shared_name(record.formula)
-            return replace(record, iri=attribute_iri(name), name=name, formula=formula)
+            return self._attribute(record)[0]
+        if isinstance(record, LawPattern):
+            return self._law(record)
         changes = self._coefficient(record) if isinstance(record, LiteralCedent) else {}
         for name in (x.field for x in properties(type(record)).values() if x.is_reference):
             changes[name] = self._value(getattr(record, name))
@@ -102,32 +163,73 @@ class Translator:
             )
         return new
 
-    def _shared_name(self, name: str) -> str:
-        """A derived attribute keeps its values, so its parts are converted back within it."""
+    def _measured(self, name: str) -> tuple[str, Conversion]:
+        how = self._column(name)
+        return how.to or name, how.conversion
 
-        def in_shared_terms(reading: Reading) -> Expression:
-            how = self._alignment.column(reading.column)
-            found: Expression = replace(reading, column=how.to or reading.column)
-            found = operation("-", found, how.offset) if how.offset else found
-            return operation("/", found, how.factor) if how.factor != 1 else found
+    def _attribute(self, record: AttributeRecord) -> tuple[AttributeRecord, Conversion]:
+        """An attribute in shared terms, and the conversion of its values."""
+        (name, how), formula = self._measured(record.name), None
+        unit = self._column(record.name).to_unit
+        unit = record.unit if unit is None and not how.changes else unit
+        if expression := derivation(record.formula or record.name):
+            found, how = on_other_columns(expression, self._measured)
+            formula = name_of_expression(found)
+            name = formula if derivation(record.name) else name
+            if how.changes:
+                first = self._column(next(readings(expression)).column)
+                unit = first.to_unit if unit and isclose(first.factor, how.factor) else None
+        formula = formula or record.formula
+        new = replace(
+            record, iri=attribute_iri(name), name=name, unit=unit or None, formula=formula
+        )
+        return new, how
 
-        if expression := derivation(name):
-            return name_of_expression(rewritten(expression, in_shared_terms))
-        return self._alignment.column(name).to or name
+    def _law(self, record: LawPattern) -> LawPattern:
+        """Its right side and an absolute tolerance follow its left side into the new unit."""
+        law, cause = parse_item(record.text).formula, None
+        assert isinstance(law, f.Law)
+        effect, how = self._attribute(record.effect)
+        if record.cause:
+            cause, own = self._attribute(record.cause)
+            stated = derivation(cause.name) or Reading(cause.name)
+            if (side := times(stated, own.inverse.then(how))) != stated:
+                name = name_of_expression(side)
+                formula = name if derivation(name) else None
+                cause = AttributeRecord(
+                    iri=attribute_iri(name), name=name, label=name, formula=formula
+                )
+        condition = record.condition and self(record.condition)
+        law = replace(
+            law,
+            left=effect.name,
+            right=cause.name if cause else how.of_bound(float(law.right)),
+            tolerance=Conversion(1 if law.is_relative else how.factor).of_bound(law.tolerance),
+            condition=formula_of(condition) if condition else None,
+        )
+        about = effect, *filter(None, [cause]), *(attributes_in(condition) if condition else ())
+        parts: dict[str, Any] = {"effect": effect, "cause": cause, "condition": condition}
+        return replace(record, iri=pattern_iri(show(law)), text=show(law), about=about, **parts)
+
+    def _literal(self, literal: f.Literal, record: AttributeRecord) -> f.Literal:
+        (attribute, how), own = self._attribute(record), literal.coefficient
+        if isinstance(own, f.Bounds):
+            lower, upper = (
+                how.of_bound(x) if how.changes and isfinite(x) else x
+                for x in (own.lower, own.upper)
+            )
+            return f.Literal(attribute.name, replace(own, lower=lower, upper=upper))
+        labels = self._alignment.reversible(self._column(record.name).categories)
+        own = tuple(labels.get(label_key(x), x) for x in own)
+        with suppress(ValueError):  # Labels have no unit, whatever the study says.
+            own = tuple(number_text(how.of_bound(float(x))) for x in own) if how.changes else own
+        return f.Literal(attribute.name, own)
 
     def _coefficient(self, literal: LiteralCedent) -> dict[str, Any]:
-        how = self._alignment.column(literal.attribute.name)
-        labels = self._alignment.reversible(how.categories)
-        changes: dict[str, Any] = {
-            "categories": tuple(labels.get(label_key(x), x) for x in literal.categories)
-        }
-        for name in _BOUNDS if how.converts else ():
-            if (bound := getattr(literal, name)) is not None:
-                changes[name] = float(how.conversion(bound))
-        if how.converts and literal.categories:
-            values = how.conversion(np.array(literal.categories, np.float64))
-            changes["categories"] = tuple(map(number_text, values))
-        return changes
+        how = self._attribute(literal.attribute)[1]
+        labels = self._literal(f.Literal("", literal.categories), literal.attribute).coefficient
+        bounds = ((x, getattr(literal, x)) for x in _BOUNDS if how.changes)
+        return {"categories": labels, **{x: how.of_bound(y) for x, y in bounds if y is not None}}
 
 
 def _rewritten_text(old: Pattern, new: Pattern, translate: Translator) -> str:
@@ -205,7 +307,7 @@ class Identities:
         structured = isinstance(record, InfluencePattern) or not all(
             isinstance(x, AttributeRecord) for x in parts(record)
         )
-        if isinstance(record, Pattern) and not structured:
+        if isinstance(record, LawPattern) or (isinstance(record, Pattern) and not structured):
             return kind, folded(record.text)
         fields = (x for x in properties(kind).values() if x.field not in _WORDING)
         return kind, *(self._value(getattr(record, x.field)) for x in fields)
@@ -215,4 +317,6 @@ class Identities:
             return frozenset(map(self._value, value))
         if isinstance(value, Resource):
             return self.of(value)
+        if isinstance(value, float) and not value.is_integer():
+            return float(f"{value:.8g}")  # A bound loses digits on its way through other units.
         return value.casefold() if isinstance(value, str) and len(value) > 2 else value

@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
+from fourfold.grammar.arithmetic import parse_expression
+from fourfold.grammar.rescaling import on_other_columns
 from fourfold.grammar.units import QUDT_UNITS, conversion, qudt_iri, symbol
+from fourfold.inputs.tables.derived import evaluate
 
 
 @pytest.mark.parametrize(
@@ -30,6 +34,7 @@ def test_spellings_have_one_symbol_and_one_iri(name, shown, spellings):
         (98.6, "°F", 37, "celsius"),
         (-40, "°C", 233.15, "K"),
         (9, "°F/h", 5, "K/h"),
+        (9, "delta_degF", 5, "K"),
         (2.05, "MW", 2050, "kW"),
         (1500, "rpm", 25, "Hz"),
         (1, "rpm", pytest.approx(0.1047198), "rad/s"),
@@ -50,3 +55,21 @@ def test_conversions(value, unit, equal, other):
 )
 def test_what_is_unlike_ambiguous_or_unknown_is_not_converted(pair):
     assert conversion(*pair.split()) is None
+
+
+UNITS = {"a": ("degF", "degC"), "b": ("degF", "degC"), "p": ("MW", "kW"), "v": ("m/s", "km/h")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a - b", "(a + b) / 2", "p / v ^ 3 * 1.1", "a * p", "a - 5", "sqrt(abs(a - b))", "log(p) + v"],
+)
+def test_arithmetic_gives_the_same_in_other_units_and_finds_its_way_back(text):
+    old = {x: np.array([3.0, 41.0, 77.5]) + i**2 for i, x in enumerate(UNITS)}
+    new = {x: conversion(*UNITS[x])(y) for x, y in old.items()}
+    own = parse_expression(f"[{text}]")
+    other, how = on_other_columns(own, lambda x: (x, conversion(*UNITS[x])))
+    expected = how(evaluate(own, lambda x: old[x.column]))
+    assert evaluate(other, lambda x: new[x.column]) == pytest.approx(expected, rel=1e-9)
+    back, undone = on_other_columns(other, lambda x: (x, conversion(*UNITS[x][::-1])))
+    assert (back, how.then(undone)) == (own, pytest.approx((1, 0), abs=1e-8))

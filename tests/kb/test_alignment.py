@@ -101,3 +101,56 @@ def test_sites_are_converted_to_the_first_unit_before_they_are_binned(caplog):
     assert units == {"heat": "°C", "fat": "g/l", "fat in mmol/l": "mmol/l"}
     assert "'heat' states no unit" in caplog.text
     assert "mmol/l cannot be converted to g/l" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "qudt:conversionMultiplier 1.0 ; qudt:conversionOffset 273.15",
+        "qudt:hasUnit <http://qudt.org/vocab/unit/DEG_C>",
+    ],
+)
+@pytest.mark.parametrize(
+    "source",
+    [
+        "qudt:conversionMultiplier 0.5555555555555555556 ; qudt:conversionOffset 459.67",
+        "qudt:hasUnit <http://qudt.org/vocab/unit/DEG_F>",
+    ],
+)
+def test_qudts_way_to_the_si_unit_is_undone_for_the_target(source, target, tmp_path):
+    turtle = f":T skos:exactMatch all:celsius ; {source} . all:celsius {target} ."
+    _, table = aligned(tmp_path, turtle, columns={"T": {"missing": -999}})
+    assert table["celsius"] == ["0", "100", None, "37"]
+
+
+def columns_with(tmp_path, turtle, **keys):
+    (file := tmp_path / "terms.ttl").write_text(PREFIXES + turtle, encoding="utf-8")
+    (site,) = Study({"table": FRAME.drop("T"), "align": {"file": str(file)}, **keys}).sites()
+    return {x.name: x.categories for x in site.table.schema}
+
+
+@pytest.mark.parametrize(
+    "turtle",
+    [
+        """:x1 skos:prefLabel "Apparatus"@en, "Gerät"@de ; skos:exactMatch all:c7 .
+        all:c7 skos:prefLabel "device"@en-GB, "aparát"@cs . :Ort skos:exactMatch all:place .""",
+        "all:device skos:exactMatch :Gerät . :Ort skos:exactMatch all:place .",
+        "all:device skos:exactMatch :Gerät . all:place skos:exactMatch :Ort .",
+        "all:device skos:narrowMatch :Gerät . all:place skos:exactMatch :Ort .",
+        """all:device skos:prefLabel "Gerät"@de, "aparát"@cs . :x skos:exactMatch all:device .
+        :y skos:altLabel "Ort" ; skos:exactMatch all:place .""",
+    ],
+)
+def test_a_match_holds_in_any_language_and_from_either_side(turtle, tmp_path, caplog):
+    assert list(columns_with(tmp_path, turtle)) == ["device", "place"]
+    assert "nothing" not in caplog.text
+
+
+def test_a_mapping_that_cannot_apply_says_so(tmp_path, caplog):
+    assert "Ort" in columns_with(tmp_path, ":Alter skos:exactMatch all:age .")
+    assert "terms.ttl matches nothing. It looks for 'Alter'" in caplog.text
+    turtle = ":Gerät skos:exactMatch all:device . :Ort skos:narrowMatch all:yard ."
+    assert list(columns_with(tmp_path, turtle)) == ["device", "Ort"]
+    assert "'Ort' is wider than the shared 'yard'" in caplog.text
+    shared = {"attributes": {"Ort": {"label": "place"}}}
+    assert "Ort" in columns_with(tmp_path, ":Platz skos:exactMatch all:Ort .", **shared)

@@ -119,12 +119,16 @@ def consistent(*turtles):
     return not list(world.inconsistent_classes())
 
 
-def test_hermit_finds_the_ontology_and_a_real_report_consistent(java):
+def test_hermit_finds_the_ontology_and_reports_in_different_units_consistent(java):
     found = fourfold.rules(
         ROOT / "examples/heart/heart.csv", target="exang", knowledge=["age +- thalch"]
     )
     turtle = found.top(10).to_turtle().encode()
-    assert consistent(turtle)
+    in_units = (
+        fourfold.check(graded(x, 50), "A ++ B", attributes={"A": {"unit": unit}}).to_turtle()
+        for x, unit in enumerate(["mg/dl", "mmol/l"])
+    )
+    assert consistent(turtle, *in_units)
     assert not consistent(changed(turtle, lambda g, x: g.add((x, FF.status, FF.Atomic))))
 
 

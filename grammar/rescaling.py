@@ -1,0 +1,74 @@
+"""Arithmetic on columns that take other names and units."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from fourfold.grammar.arithmetic import Call, Expression, Operation, Reading, operation, scaled
+from fourfold.grammar.units import Conversion
+
+Columns = Callable[[str], tuple[str, Conversion]]
+"""Gives a column's new name, and the conversion of its values."""
+
+
+def on_other_columns(expression: Expression, columns: Columns) -> tuple[Expression, Conversion]:
+    """Some arithmetic on the new columns, and the conversion from its old values to its new ones.
+
+    It keeps its form where a conversion can carry the change: a difference of temperatures takes
+    the factor without the offset. Elsewhere its columns are converted back within it.
+    """
+    found, back = _rewritten(expression, columns)
+    return found, back.inverse
+
+
+def times(expression: Expression, how: Conversion) -> Expression:
+    """Some arithmetic converted, with the constants that it ends in taken into the conversion."""
+    how = _tidy(how)
+    while how.changes and (own := _affine(expression)):
+        expression, how = own[0], _tidy(own[1].then(how))
+    return scaled(expression, *how)
+
+
+def _rewritten(expression: Expression, columns: Columns) -> tuple[Expression, Conversion]:
+    """The arithmetic on the new columns, and the conversion that gives its old values."""
+    if isinstance(expression, Reading):
+        name, how = columns(expression.column)
+        return replace(expression, column=name), Conversion() if expression.unit else how.inverse
+    if isinstance(expression, Call):
+        inner, back = _rewritten(expression.argument, columns)
+        if expression.function == "log" or back.offset:
+            return Call(expression.function, times(inner, back)), Conversion()
+        power = 0.5 if expression.function == "sqrt" else 1
+        return Call(expression.function, inner), Conversion(back.factor**power)
+    if not isinstance(expression, Operation):
+        return expression, Conversion()
+    sign = expression.sign
+    (left, one), (right, other) = (
+        _rewritten(x, columns) for x in (expression.left, expression.right)
+    )
+    same = operation(sign, left, right)
+    if sign in "+-" and one.factor == other.factor:
+        return same, _tidy(Conversion(one.factor, one.offset + other.offset * int(f"{sign}1")))
+    if sign in "*/" and not (one.offset or other.offset):
+        return same, _tidy(Conversion(one.factor * other.factor ** (1 if sign == "*" else -1)))
+    if sign == "^" and isinstance(right, float) and not one.offset:
+        return same, Conversion(one.factor**right)
+    if own := _affine(same):
+        return same, _tidy(own[1].inverse.then(one).then(own[1]))
+    return operation(sign, times(left, one), times(right, other)), Conversion()
+
+
+def _affine(expression: Expression) -> tuple[Expression, Conversion] | None:
+    """Arithmetic that only shifts or stretches some other, as that other and a conversion."""
+    match expression:
+        case Operation("*", inner, float(number)) if number > 0:
+            return inner, Conversion(number)
+        case Operation("+" | "-" as sign, inner, float(number)):
+            return inner, Conversion(1, number if sign == "+" else -number)
+    return None
+
+
+def _tidy(how: Conversion) -> Conversion:
+    """Without rounding error, so that a conversion and its inverse cancel."""
+    factor, offset = (float(f"{x:.12g}") for x in (how.factor, round(how.offset, 12)))
+    is_none = abs(factor - 1) < 1e-10 and abs(offset) < 1e-8
+    return Conversion() if is_none else Conversion(factor, offset)

@@ -1,0 +1,107 @@
+"""Sites that publish separately in different units. The data is simulated."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fourfold
+
+PER_MMOL = 38.67
+"""The mg/dl of cholesterol in one mmol/l."""
+
+
+def patients(seed, rows=400):
+    """In °C and mg/dl. Fever and high cholesterol each make illness likelier."""
+    random = np.random.default_rng(seed)
+    heat, chol = random.normal(37 + seed / 4, 1, rows).round(1), random.normal(200, 40, rows)
+    ill = random.random(rows) < 0.1 + 0.4 * (heat > 37.5) + 0.4 * (chol > 210)
+    return pl.DataFrame({"heat": heat, "chol": chol.round(), "ill": ill})
+
+
+def study(name, frame, heat, chol):
+    attributes = {"heat": {"unit": heat, "bins": 3}, "chol": {"unit": chol, "bins": 2}}
+    return {
+        "publisher": f"https://{name}.example/",
+        "disclosure": "open",
+        "sites": {name: {"table": frame}},
+        "attributes": attributes,
+        "questions": {"q": {"target": "ill", "quantifier": "confidence >= 0.55 and base >= 20"}},
+        "knowledge": ["heat ~= 37 °C within 1"][: bool(heat)],
+    }
+
+
+FRAMES = {name: patients(i) for i, name in enumerate("abc")}
+OTHER = FRAMES["b"].with_columns(
+    heat=(pl.col("heat") * 1.8 + 32).round(2), chol=pl.col("chol") / PER_MMOL
+)
+STUDIES = {
+    "a": study("a", FRAMES["a"], "°C", "mg/dl"),
+    "b": study("b", OTHER, "degF", "mmol/l"),
+    "c": study("c", FRAMES["c"], "", ""),
+}
+
+
+def published(names, folder):
+    return {x: fourfold.run(STUDIES[x], folder / x).parent for x in names}
+
+
+def two_rounds(sites, out, **options):
+    """The comparison after all have answered, and by rule and site the rows that meet both sides."""
+    fourfold.compare(*sites.values(), out=out, **options)
+    for name, folder in sites.items():
+        fourfold.answer(out, STUDIES[name], folder)
+    compared = fourfold.compare(*sites.values(), out=out, **options)
+    assert not (out / "request.ttl").exists()
+    query = """SELECT ?text ?site ?a { [] ff:text ?text ; ff:compares ?x .
+        ?x a ff:RuleFinding ; ff:dataSet/rdfs:label ?site ; ff:a ?a }"""
+    return compared, {(x["text"], x["site"]): x["a"] for x in fourfold.query(query, out)}
+
+
+def assert_counted_as_in_one_unit(counts):
+    for (text, site), a in counts.items():
+        if "mmol" not in text:
+            literals = re.findall(r"(heat|chol)\((.*?)\)", text)
+            where = [
+                f"ROUND({x} - {y.lstrip('<>= ')}, 6) {y.split()[0]} 0"
+                for x, own in literals
+                for y in own.split(", ")
+            ]
+            where.append("ill" if text.endswith("ill(true)") else "NOT ill")
+            assert a == len(FRAMES[site].sql(f"SELECT * FROM self WHERE {' AND '.join(where)}")), (
+                text
+            )
+
+
+def test_what_can_be_converted_is_and_the_rest_is_not_compared(tmp_path):
+    compared, counts = two_rounds(published("abc", tmp_path), out := tmp_path / "all")
+    assert_counted_as_in_one_unit(counts)
+    at_b = {text for text, site in counts if site == "b"}
+    assert (
+        {x for x in at_b if "chol" not in x} == {x for x, _ in counts if "chol" not in x} != set()
+    )
+    assert not any("chol(" in x for x in at_b)
+    assert all(site == "b" for text, site in counts if "mmol" in text)
+    (law,) = compared.to_polars().filter(question="knowledge").iter_rows(named=True)
+    assert (law["pattern"], law["sites_counted"]) == ("heat ≈ 37 within 1", 3)
+
+    levels = pl.read_csv(out / "levels.csv").filter(pl.col("level").is_in(["heat", "chol"]))
+    assert len(levels) == 5
+    for level, site, mean in levels["level", "site", "mean"].rows():
+        assert mean == pytest.approx(FRAMES[site][level].mean(), rel=1e-3)
+    page = compared.page.read_text("utf-8")
+    assert "b cannot be compared with a and c on chol: mmol/l cannot be converted" in page
+    assert "Converted at b: heat (degF to °C)." in page
+    assert "at c, so that of the others is assumed: heat (°C) and chol (mg/dl)." in page
+
+    query = 'SELECT ?unit { [] ff:attribute/ff:name "heat" ; qudt:hasUnit ?unit } ORDER BY ?unit'
+    assert [x["unit"].rpartition("/")[2] for x in fourfold.query(query, out)] == ["DEG_C", "DEG_F"]
+
+
+def test_the_analysts_factor_reaches_the_site_in_the_request(tmp_path):
+    align = {"sites": {"b": {"align": {"columns": {"chol": {"factor": PER_MMOL}}}}}}
+    compared, counts = two_rounds(published("ab", tmp_path), tmp_path / "all", align=align)
+    assert_counted_as_in_one_unit({x: y for x, y in counts.items() if "chol" in x[0]})
+    assert set(compared.to_polars()["sites_counted"]) == {2}
+    assert "The units differ" not in compared.page.read_text("utf-8")
