@@ -91,6 +91,7 @@ def next_editions(
 ) -> tuple[EditionPlan, list[Publication]]:
     """What a run into a folder would publish. A site whose edition waits has no report."""
     knowledge, stored = study.read_knowledge(), stored_sites(out, runner)
+    study.earlier_units = lambda: {x: y for own in stored.values() for x, y in own.units.items()}
     study.may_lack = lambda column: any(x.has_had(column) for x in stored.values())
     planned = plan(study, sites := study.read(knowledge.columns), stored)
     sites = study.with_knowledge(planned.with_kept_bins(sites, study), knowledge)

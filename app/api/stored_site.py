@@ -91,6 +91,11 @@ class StoredSite:
             if (path := self._path(number, REPORT_FILE)) in self.checksums:
                 yield number, self.latest if path == REPORT_FILE else self._parsed(path)
 
+    @property
+    def units(self) -> dict[str, str]:
+        attributes = (x.attribute for x in self.latest.data_set.profiles)
+        return {x.name: x.unit for x in attributes if x.unit}
+
     def has_had(self, column: str) -> bool:
         profiles = (y for _, x in self.editions(self.number) for y in x.data_set.profiles)
         return any(name_key(x.attribute.name) == name_key(column) for x in profiles)

@@ -78,6 +78,8 @@ class Study:
         """``text`` is read in place of what the study's file holds."""
         self.origin, self._folder = "the study", Path()
         self._aligned: dict[str, Alignment] = {}
+        self.earlier_units: Callable[[], Mapping[str, str]] = dict
+        """Gives each attribute's unit in the last edition."""
         self.may_lack: Callable[[str], bool] = lambda column: False
         """Whether a column that the data lacks is one that has gone, and so no mistake."""
         if isinstance(source, str | os.PathLike):
@@ -424,7 +426,11 @@ class Study:
     def _pool(self, wanted: Sequence[str]) -> tuple[Pool, Mapping[str, Codes | slice]]:
         study = self.settings
         if study.split:
-            pool = Pool(in_common_units(self._sheets(SiteSettings(), wanted), self._attributes))
+            pool = Pool(
+                in_common_units(
+                    self._sheets(SiteSettings(), wanted), self._attributes, self.earlier_units
+                )
+            )
             with at(f"{self.origin}: split"):
                 return pool, pool.sites(study.split)
         sites = {name: x for name, x in self._sites().items() if study.table_of(x)}
@@ -435,7 +441,7 @@ class Study:
                 own = self._sheets(site, wanted)
             spans[name] = (len(sheets), len(sheets) + len(own))
             sheets += own
-        pool = Pool(in_common_units(sheets, self._attributes))
+        pool = Pool(in_common_units(sheets, self._attributes, self.earlier_units))
         return pool, {name: pool.rows_of(*span) for name, span in spans.items()}
 
     def _sheets(self, site: SiteSettings, wanted: Sequence[str]) -> list[Sheet]:

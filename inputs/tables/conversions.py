@@ -1,6 +1,6 @@
 """Columns converted to one unit, so that all sheets of a table can be counted together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,17 +40,23 @@ def converted(sheet: Sheet, name: str, how: Conversion, missing: Sequence[str] =
 
 
 def in_common_units(
-    sheets: Sequence[Sheet], settings: Mapping[str, AttributeSettings]
+    sheets: Sequence[Sheet],
+    settings: Mapping[str, AttributeSettings],
+    earlier: Callable[[], Mapping[str, str]] = dict,
 ) -> list[Sheet]:
     """The sheets with each column in the unit of its settings, or else of the first that has one.
 
     A sheet declares its ``units`` by column. A column without one is taken to have the common
     unit. One that cannot be converted becomes a column of its own, such as "glucose in mmol/l".
+    ``earlier`` gives the units of the last edition, which are kept so that its bins still fit.
     """
     chosen = {name_key(name): x for name, x in settings.items()}
     common = {name: x.unit for name, x in chosen.items() if x.unit}
-    for name, unit in (x for sheet in sheets for x in sheet.declared.get("units", {}).items()):
-        common.setdefault(name_key(name), symbol(unit))
+    declared = [x for sheet in sheets for x in sheet.declared.get("units", {}).items()]
+    before = {name_key(name): x for name, x in earlier().items()} if declared else {}
+    for name, unit in declared:
+        kept = before.get(name_key(name), "")
+        common.setdefault(name_key(name), kept if conversion(unit, kept) else symbol(unit))
     return [_in_units(x, common, chosen) if common else x for x in sheets]
 
 

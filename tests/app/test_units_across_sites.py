@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import fourfold
+from fourfold.api.recheck import only_report
 
 PER_MMOL = 38.67
 """The mg/dl of cholesterol in one mmol/l."""
@@ -21,7 +22,7 @@ def patients(seed, rows=400):
 
 
 def study(name, frame, heat, chol):
-    attributes = {"heat": {"unit": heat, "bins": 3}, "chol": {"unit": chol, "bins": 2}}
+    attributes = {"heat": {"unit": heat, "bins": 3}, "chol": {"unit": chol, "bins": 3}}
     return {
         "publisher": f"https://{name}.example/",
         "disclosure": "open",
@@ -105,3 +106,11 @@ def test_the_analysts_factor_reaches_the_site_in_the_request(tmp_path):
     assert_counted_as_in_one_unit({x: y for x, y in counts.items() if "chol" in x[0]})
     assert set(compared.to_polars()["sites_counted"]) == {2}
     assert "The units differ" not in compared.page.read_text("utf-8")
+
+
+def test_an_export_in_a_new_unit_is_converted_to_that_of_the_last_edition(tmp_path):
+    for frame, unit in ((FRAMES["a"], "degC"), (OTHER, "degF")):
+        keys = {"table": frame["heat", "ill"], "align": {"columns": {"heat": {"unit": unit}}}}
+        site = fourfold.run(keys, tmp_path / "site").parent
+    (level,) = (x for x in only_report(site).levels if x.text == "heat")
+    assert (level.attribute.unit, round(level.mean)) == ("°C", 37)
