@@ -82,6 +82,8 @@ class Attribute:
     cause."""
     missing: tuple[str, ...] = ()
     """The further codes that were read as missing."""
+    aliases: tuple[str, ...] = ()
+    """The tags that it answers to, if it was renamed after their class."""
 
     @property
     def gap(self) -> "Attribute":

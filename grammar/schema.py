@@ -14,6 +14,7 @@ from fourfold.grammar.arithmetic import (
     derivation,
     expression_words,
     name_of_expression,
+    readings,
     rewritten,
     scaled,
 )
@@ -37,7 +38,9 @@ from fourfold.grammar.formulas import (
     Rule,
     attributes_of,
     join,
+    literals,
     negate,
+    sides,
 )
 from fourfold.grammar.printing import show
 from fourfold.grammar.units import Conversion
@@ -77,6 +80,7 @@ class Schema:
     def __init__(self, attributes: Iterable[Attribute]) -> None:
         self._attributes = {attribute.name: attribute for attribute in attributes}
         self.positions = {name: i for i, name in enumerate(self._attributes)}
+        self._aliases = {name_key(y): x for x in self._attributes.values() for y in x.aliases}
 
     def __iter__(self) -> Iterator[Attribute]:
         return iter(self._attributes.values())
@@ -90,14 +94,42 @@ class Schema:
     def __getitem__(self, name: str) -> Attribute:
         """An attribute by name. One that is derived from others need not be listed."""
         if name in self._attributes or (expression := arithmetic_in(name)) is None:
-            return self._attributes[find_column(name, self._attributes)]
+            return self._listed(name)
         return self.derived(expression)
+
+    def _listed(self, name: str) -> Attribute:
+        own = self._attributes.get(name) or self._aliases.get(name_key(name))
+        return own or self._attributes[find_column(name, self._attributes)]
+
+    def describing(self, formula: Formula) -> "Schema":
+        """A schema that can word a formula on classes, whose names and levels are not bound."""
+        labels: dict[str, list[str]] = {x: [] for x in attributes_of(*sides(formula))}
+        for own in (y for x in sides(formula) if not isinstance(x, str) for y in literals(x)):
+            labels[own.attribute] += own.coefficient if isinstance(own.coefficient, tuple) else ()
+        if all(self._can_word(*x) for x in labels.items()):
+            return self
+
+        def stand_in(name: str) -> Attribute:
+            own = self[name] if self._can_word(name, ()) else Attribute(name, Scale.BINNED, ())
+            if not own.categories and (expression := derivation(name)):
+                own = replace(own, label=expression_words(expression, str), formula=name)
+            if self._can_word(name, labels[name]):
+                return own
+            return replace(own, scale=Scale.NOMINAL, categories=tuple(labels[name]), words=())
+
+        return Schema(map(stand_in, labels))
+
+    def _can_word(self, name: str, labels: Iterable[str]) -> bool:
+        if name not in self:
+            parts = readings(expression) if (expression := derivation(name)) else [Reading(name)]
+            return not labels and all(x.column in self and not x.unit for x in parts)
+        return set(labels) <= set(self[name].categories)
 
     def derived(self, expression: Expression) -> Attribute:
         """The attribute for some arithmetic on these. Unless it is listed, it has no bins."""
 
         def spelt(reading: Reading) -> Expression:
-            attribute = self._attributes[find_column(reading.column, self._attributes)]
+            attribute = self._listed(reading.column)
             attribute.require_numbers()
             own = replace(reading, column=attribute.name, unit="")
             return scaled(own, *attribute.conversion_from(reading.unit).inverse)

@@ -57,8 +57,8 @@ def sentence(formula: Formula, schema: Schema) -> str:
             stated += f" {unit or own.unit}".rstrip() if unit or isinstance(right, float) else ""
             after = "%" if formula.is_relative else f" {tolerance_unit or unit or own.unit}"
             margin = number_text(tolerance) + after.rstrip()
-            words = f"{where}{label(own)} is within {margin} of {stated}."
-            return words if where else words[0].upper() + words[1:]
+            said = f"{where}{label(own)} is within {margin} of {stated}."
+            return said[0].upper() + said[1:]
         case Influence(condition=condition) if condition:
             general = sentence(replace(formula, condition=None), schema)
             return f"Where {clause(condition, schema)}: {general[0].lower()}{general[1:]}"

@@ -64,7 +64,7 @@ def ask_all(
     results = dict(zip(jobs, runner.each("Asking questions", ask, jobs), strict=True))
     asked = [SiteResults(site, {x: results[site, x] for x in questions}) for site in sites]
 
-    has_knowledge = any(x.items for x in sites)
+    has_knowledge = any(x.items or x.written for x in sites)
 
     def follow(own: SiteResults) -> SiteResults:
         return add_standard_questions(_with_deviations(own, runner), runner, has_knowledge)
@@ -150,7 +150,7 @@ def add_standard_questions(
 def add_verdicts(own: SiteResults, runner: Runner, for_others: bool = False) -> SiteResults:
     """The results, led by the verdicts if the site has knowledge, or will test it
     ``for_others``."""
-    if not (own.site.items or for_others):
+    if not (own.site.items or own.site.written or for_others):
         return own
     verdicts = KnowledgeProcedure().question({"rules": _rule_results(own)}).ask(own.site, runner)
     return SiteResults(own.site, {KNOWLEDGE: verdicts, **own.results})

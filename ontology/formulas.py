@@ -201,6 +201,8 @@ class FormulaRecords:
 
     def pattern(self, formula: f.Formula) -> Pattern:
         """A formula's pattern, without the thresholds, bands and windows that are a finding's."""
+        if (schema := self._schema.describing(formula)) is not self._schema:
+            return FormulaRecords(schema).pattern(formula)
         match formula:
             case f.Rule():
                 return self.rule(formula)

@@ -10,6 +10,7 @@ import polars as pl
 from fourfold.grammar.frequencies import Sentence
 from fourfold.grammar.judgements import Change, Outcome, Stability, Status, Step
 from fourfold.grammar.quantifiers import FourFold
+from fourfold.ontology.assets import AssetRecord, TagClassRecord, TagRecord
 from fourfold.ontology.beliefs import Agent, ItemTrial, PooledEvidence, RetractionRecord
 from fourfold.ontology.editions import EarlierEdition, Period
 from fourfold.ontology.finding_table import FindingTable
@@ -99,6 +100,9 @@ class DataSet(Resource):
     in_seconds: Annotated[bool | None, "ff:inSeconds"] = None
     class_notes: Annotated[tuple[ClassNote, ...], "ff:classNote"] = ()
     alignment: Annotated[str | None, "ff:alignment"] = None
+    tags: Annotated[tuple[TagRecord, ...], "ff:tag"] = ()
+    assets: Annotated[tuple[AssetRecord, ...], "ff:hasAsset"] = ()
+    tag_classes: Annotated[tuple[TagClassRecord, ...], "ff:hasTagClass"] = ()
 
 
 @record("ff:CauseMean")

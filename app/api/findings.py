@@ -47,6 +47,10 @@ class Findings(Listing):
         """How many there are in all. A subclass may know this without judging them."""
         return len(self._result.findings)
 
+    @property
+    def _listing(self) -> pl.DataFrame:
+        return self._result.listing
+
     @overload
     def __getitem__(self, index: int) -> dict[str, Any]: ...
     @overload
@@ -54,10 +58,10 @@ class Findings(Listing):
     def __getitem__(self, index: int | slice) -> dict[str, Any] | Self:
         if isinstance(index, slice):
             return self._take(np.arange(len(self))[index])
-        return self._result.listing.row(int(self._positions()[index]), named=True)
+        return self._listing.row(int(self._positions()[index]), named=True)
 
     def to_polars(self) -> pl.DataFrame:
-        return self._result.listing if self._rows is None else self._result.listing[self._rows]
+        return self._listing if self._rows is None else self._listing[self._rows]
 
     def filter(self, *conditions: pl.Expr, **values: object) -> Self:
         """Keep what meets polars expressions, and has these values, or one of a list of them."""
@@ -85,7 +89,7 @@ class Findings(Listing):
 
     def formulas(self) -> list[str]:
         """Each finding as a formula, which ``check`` and a knowledge file can take."""
-        if "formula" not in self._result.listing:
+        if "formula" not in self._listing:
             raise FourfoldError(f"{self._name} are not formulas. Give rules or items of knowledge.")
         return self.to_polars()["formula"].to_list()
 
@@ -99,7 +103,7 @@ class Findings(Listing):
         metadata, picked = ReportMetadata(own.site.name), {self._name: self._among(own)}
         report = publish_site(metadata, own, picked, beside_lists=False).report
         (answer,) = (x for x in report.answers if x.name == self._name)
-        if private := len(self) - len(answer.findings.ranked) if answer.withheld else 0:
+        if private := len(self._chosen()) - len(answer.findings.ranked) if answer.withheld else 0:
             log.warning(
                 "RDF withholds the counts of %d findings, which would single out fewer than five "
                 "rows. CSV has them.",
@@ -131,9 +135,9 @@ class Findings(Listing):
         if not 0 < count <= MAX_PLOTTED:
             raise FourfoldError(f"a plot draws 1 to {MAX_PLOTTED} findings. For more, use report.")
         own = add_verdicts(self._disclosed_as("open"), self._result.runner)
-        rows, result = self._rows, own.results[self._name]
+        rows, result = None if self._rows is None else self._chosen(), own.results[self._name]
         if rows is None:
-            rows = shortlisted(result, np.zeros(self._size, np.bool_), count)
+            rows = shortlisted(result, np.zeros(len(result.findings), np.bool_), count)
         picked = {self._name: rows[:count]}
         report = publish_site(ReportMetadata(own.site.name), own, picked, beside_lists=False).report
         (answer,) = (x for x in report.answers if x.name == self._name)
@@ -152,10 +156,14 @@ class Findings(Listing):
     def _among(self, own: SiteResults) -> Codes:
         """The positions of these findings in a report's results, whose table may be imputed."""
         if own.site.table is self._result.site.table:
-            return self._positions()
+            return self._chosen()
         places = {x: i for i, x in enumerate(_identities(own.results[self._name]))}
         keys = _identities(self._result)
-        return np.array([places[keys[i]] for i in self._positions() if keys[i] in places], np.int64)
+        return np.array([places[keys[i]] for i in self._chosen() if keys[i] in places], np.int64)
+
+    def _chosen(self) -> Codes:
+        """The positions of the findings behind the rows."""
+        return self._positions()
 
     def _positions(self) -> Codes:
         return np.arange(len(self)) if self._rows is None else self._rows
@@ -173,7 +181,7 @@ class Findings(Listing):
 
     @property
     def _brief_columns(self) -> Sequence[str]:
-        return self._result.procedure.brief_columns or self._result.listing.columns
+        return self._result.procedure.brief_columns or self._listing.columns
 
     def _brief(self, frame: pl.DataFrame) -> pl.DataFrame:
         if "rule" in self._brief_columns and "rule" not in frame:

@@ -9,17 +9,20 @@ from typing import Annotated, Any, Protocol, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 
+from fourfold.api.assets import SharedNames, assets_of, by_class, read_assets, require_tags
 from fourfold.api.layers import LayerReader, is_address
 from fourfold.api.options import File, TableOptions, given
 from fourfold.grammar.errors import FourfoldError, at, printable
 from fourfold.grammar.schema import name_key
+from fourfold.inputs.assets.model import NO_ASSETS
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.baskets.table import basket_table
 from fourfold.inputs.files.databases import Query
 from fourfold.inputs.files.folders import files_of
-from fourfold.inputs.files.sheets import FRAME, Sheet, Source
+from fourfold.inputs.files.sheets import FRAME, Sheet, Source, origin_of
 from fourfold.inputs.settings import Option, QuestionSettings, Settings, read_toml
 from fourfold.inputs.sources import read_lookups, refuse_with_baskets, table_sheets
+from fourfold.inputs.tables.conversions import in_common_units
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
 from fourfold.inputs.tables.table import Table
@@ -126,9 +129,12 @@ def _table_sheets(
     if own.baskets:
         raise FourfoldError("this does not take baskets. Mine them for rules.")
     lookups = read_lookups(own.join, own.encoding)
-    return table_sheets(
-        [source], own, lookups, wanted, [*own.by, *filter(None, [own.machine])], own.time
-    )
+    keep = [*own.by, *filter(None, [own.machine])]
+    sheets = table_sheets([source], own, lookups, wanted, keep, own.time)
+    if own.assets or own.tags:
+        sheets = by_class(sheets, read_assets(own.assets, own.encoding), own, own)
+        require_tags(assets_of(sheets[0]), own, origin_of(sheets))
+    return sheets
 
 
 def require_target(table: Table, question: QuestionSettings) -> None:
@@ -152,16 +158,20 @@ def read_site(
     own, wanted = TableOptions.check(given(**options)), [*wanted, *knowledge.columns]
     settings = {**(defaults or {}), **read_attributes(own.attributes)}
     table: Table
+    assets = NO_ASSETS
     if own.baskets and not isinstance(source, Sheet):
-        refuse_with_baskets(weight=own.weight, join=own.join, dates=own.dates)
+        refuse_with_baskets(weight=own.weight, join=own.join, dates=own.dates, assets=own.assets)
         table = basket_table([read_baskets(x, own, own.by) for x in files_of([source])], settings)
     else:
         sheets = [source] if isinstance(source, Sheet) else _table_sheets(source, options, wanted)
-        table = Pool(sheets).table(
-            settings, own.weight, wanted=wanted, only_wanted=only_wanted, rows=own
+        names, assets = SharedNames(sheets), assets_of(sheets[0])
+        settings, wanted = names.settings(settings), names.wanted(wanted)
+        table = Pool(in_common_units(sheets, settings) if assets else sheets).table(
+            settings, own.weight, wanted=wanted, only_wanted=only_wanted, rows=names.rows(own)
         )
+        table = names.with_aliases(table)
     name = site_name(
         source.origin if isinstance(source, Sheet) and source.origin != FRAME else source
     )
-    warn_of_unused(bound := knowledge.bind(table.schema))
-    return Site(name, table, bound.items, decisions=bound.decisions, statements=bound.statements)
+    warn_of_unused(bound := knowledge.bind(table.schema, assets))
+    return Site(name, table, assets=assets).knowing(bound)

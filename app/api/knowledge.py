@@ -2,7 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from functools import cached_property
+from typing import Annotated, Any, cast
+
+import numpy as np
+import polars as pl
 
 from fourfold.api.ask import read_keywords
 from fourfold.api.findings import Findings
@@ -31,15 +35,39 @@ from fourfold.grammar.printing import show
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.settings import Option
 from fourfold.kb.knowledge import cons as consequences
+from fourfold.kb.knowledge.class_verdicts import rows_of
 from fourfold.kb.knowledge.filtering.declarations import declared_step
+from fourfold.kb.knowledge.instances import ClassItem, Instance
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.procedures.exceptions import ExceptionProcedure
-from fourfold.kb.procedures.knowledge import KnowledgeProcedure
+from fourfold.kb.procedures.knowledge import KnowledgeProcedure, instance_listing
 from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.procedures.suggestions import SuggestionProcedure
+from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.settings import RuleSettings
+from fourfold.runtime.arrays import Codes
+from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner, open_runner
+
+
+class InstanceVerdicts(Findings):
+    """Verdicts with a row for each instance. A report has one line for each of their items."""
+
+    @cached_property
+    def _instances(self) -> tuple[pl.DataFrame, Codes]:
+        return instance_listing(self._result)
+
+    @property
+    def _listing(self) -> pl.DataFrame:
+        return self._instances[0]
+
+    @property
+    def _size(self) -> int:
+        return len(self._listing)
+
+    def _chosen(self) -> Codes:
+        return np.unique(self._instances[1][self._positions()])
 
 
 @takes(TableOptions)
@@ -56,11 +84,12 @@ def check(
 
     Formulas come one by one, in lists, or as findings such as those of ``rules`` and ``suggest``.
     A rule without a quantifier is true if Fisher's one-sided test gives at most 0.05. Influences
-    allow for the other causes in the ``knowledge``.
+    allow for the other causes in the ``knowledge``. An item on classes has a row for each instance.
     """
     site = _site_with(table, formula_texts(formulas), options, knowledge)
     site = replace(site, missing=RuleSettings.check({"missing": missing}).missing)
-    return Findings(KnowledgeProcedure().question({}).ask(site, Runner()))
+    found = KnowledgeProcedure().question({}).ask(site, Runner())
+    return InstanceVerdicts(found) if site.written else Findings(found)
 
 
 @takes(TableOptions)
@@ -90,8 +119,9 @@ def exceptions(
     site = read_site(
         table, known, [*own.columns, *question.settings.named_columns], bool(within), **options
     )
-    items = own.bind(site.table.schema).items
-    site = replace(site, items=items, background=site.items, statements=())
+    known_items = site.items
+    site = site.knowing(own.bind(site.table.schema, site.assets))
+    site = replace(site, background=known_items, statements=())
     return Findings(question.ask(site, Runner()))
 
 
@@ -132,29 +162,50 @@ def cons(
 ) -> Iterator[str]:
     """The atomic consequences of an item, one by one, as rules that ``check`` reads."""
     site = _site_with(table, [item], options)
-    formula = site.items[0].formula
-    if not isinstance(formula, Influence | Rule):
+    if not all(isinstance(x.item.formula, Influence | Rule) for x in _instances(site)[0]):
         raise FourfoldError(
             f"the consequences of {item!r} cannot be listed. Ask is_4ft_consequence about a rule."
         )
-    return map(show, consequences.cons(formula, site.table.schema, parse_quantifier(quantifier)))
+    schema, terms = site.table.schema, parse_quantifier(quantifier)
+    return (
+        show(x.restated(rule, site.assets))
+        for x in _instances(site)[0]
+        for rule in consequences.cons(cast(Influence | Rule, x.item.formula), schema, terms)
+    )
 
 
 @takes(TableOptions)
 def is_4ft_consequence(item: str, rule: str, table: Source, **options: Any) -> bool:
     """Whether a rule is an atomic consequence of an item, or follows from one by logic."""
     site = _site_with(table, [item, rule], options)
-    premise, conclusion = (x.formula for x in site.items)
-    if not isinstance(conclusion, Rule):
+    premises, conclusions = _instances(site)
+    if not all(isinstance(x.item.formula, Rule) for x in conclusions):
         raise FourfoldError(
             f"{rule!r} is not a rule, such as A(1) => B(2) where confidence >= 0.9."
         )
+    return bool(conclusions) and all(
+        any(_follows(x, y, site) for x in premises if x.machine in (None, y.machine))
+        for y in conclusions
+    )
+
+
+def _instances(site: Site) -> list[Sequence[Instance]]:
+    """Those of each item. One on plain columns is its own."""
+    return [
+        x.instances if isinstance(x, ClassItem) else [Instance(x, (), None, x.formula)]
+        for x in site.written or site.items
+    ]
+
+
+def _follows(item: Instance, rule: Instance, site: Site) -> bool:
+    premise, conclusion = item.item.formula, cast(Rule, rule.item.formula)
     if isinstance(premise, Frequency):
-        return consequences.is_4ft_consequence_m(premise, conclusion, site.counter)
+        table = rows_of(rule.machine, site.table, site.assets) if rule.tags else site.table
+        return consequences.is_4ft_consequence_m(premise, conclusion, table.derived(RuleCounter))
     if isinstance(premise, Influence | Rule):
         return consequences.is_4ft_consequence(premise, conclusion, site.table.schema)
     causes = set(attributes_of(*filter(None, [conclusion.antecedent, conclusion.condition])))
-    step = declared_step(site.items[0], causes, set(attributes_of(conclusion.succedent)))
+    step = declared_step(item.item, causes, set(attributes_of(conclusion.succedent)))
     return bool(step and step.status.known)
 
 
@@ -172,12 +223,14 @@ def _site_with(
     columns = attributes_of(*(side for x in parsed for side in sides(x.formula)))
     site, items = (
         read_site(table, read_knowledge(knowledge), columns, True, **options),
-        list[Item](),
+        list[Item | ClassItem](),
     )
     for item in parsed:
         with at(f"formula {len(items) + 1}"):
-            items.append(replace(item, formula=site.table.schema.bind(item.formula)))
-    return replace(site, items=items, background=site.items, statements=())
+            items.append(own := site.bound(item))
+        if isinstance(own, ClassItem) and own.unpaired:
+            log.warning("Formula %d %s", len(items), own.unpaired_words)
+    return replace(site.holding(items), background=site.items, statements=())
 
 
 def _as_claim(item: Item) -> Item:

@@ -5,12 +5,21 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
 
+from fourfold.api.assets import (
+    SharedNames,
+    assets_of,
+    beside_each_other,
+    by_class,
+    read_assets,
+    require_tags,
+    with_alarms,
+)
 from fourfold.api.inputs import read_attributes, require_target, site_name, warn_of_unused
 from fourfold.api.layers import LayerReader, Layers, is_address
 from fourfold.api.messages import as_keys, in_terms_of
@@ -18,8 +27,10 @@ from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS, SiteSettings, Stud
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.attributes import folded
 from fourfold.grammar.errors import FourfoldError, at, unknown
-from fourfold.grammar.formulas import Decision, Item, LeadsTo, attributes_of, sides
+from fourfold.grammar.formulas import Decision, Item, attributes_of, sides
 from fourfold.grammar.schema import Schema, name_key
+from fourfold.inputs.assets.model import NO_ASSETS, AssetModel, SiteAssets
+from fourfold.inputs.assets.shared_terms import with_common_keys
 from fourfold.inputs.baskets.reader import read_baskets
 from fourfold.inputs.baskets.table import basket_table
 from fourfold.inputs.files.databases import SQLITE, Query
@@ -36,6 +47,7 @@ from fourfold.inputs.sources import kind_of, read_lookups, refuse_with_baskets, 
 from fourfold.inputs.tables.conversions import in_common_units
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.pool import Pool
+from fourfold.inputs.tables.row_clues import RowSettings
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.decisions import overruled
@@ -178,7 +190,7 @@ class Study:
         sources = (
             y
             for x in own
-            for y in self._sources(x.table + x.log + x.join + self._neighbour_files(x))
+            for y in self._sources(x.table + x.log + x.join + x.assets + self._neighbour_files(x))
         )
         paths = (Query.of(x).file if isinstance(x, Mapping) else x for x in sources)
         return files_of((x for x in paths if isinstance(x, Path)), quiet=True)
@@ -188,7 +200,7 @@ class Study:
         baskets."""
         if self._has_baskets:
             return None
-        pool, rows = self._pool(())
+        pool, rows, _ = self._pool(())
         cells = pool.cells()
         return (cells if "row" in cells else cells.select(pool.row_numbers(), pl.all()))[rows[site]]
 
@@ -226,26 +238,23 @@ class Study:
         study, apart = self.settings, {x.site for x in layers}
         keys = [key if (key := self.key_of(x.name)) in apart else None for x in sites]
         written = {x: layers.at(x) for x in keys}
-        bound = {x: self._bound(own, sites[0].table.schema) for x, own in written.items()}
+        bound, found = dict[tuple[str | None, int], Knowledge](), []
+        for site, layered in zip(sites, keys, strict=True):
+            if (own := (layered, id(site.assets))) not in bound:
+                bound[own] = self._bound(written[layered], sites[0].table.schema, site.assets)
+            found.append(site.knowing(bound[own], study.has("log")))
+        warn_of_unknown_names([y for x in found for y in x.links], sites[0].other_logs)
         self._warn_of(written.values(), sites[0])
         warn_of_unused(*bound.values())
-
-        def knowing(site: Site, known: Knowledge) -> Site:
-            links = known.about_events.items if study.has("log") else []
-            items = [x for x in known.items if not (links and isinstance(x.formula, LeadsTo))]
-            site = replace(site, items=items, links=links, decisions=known.decisions)
-            return replace(site, statements=known.statements)
-
-        return [knowing(site, bound[key]) for site, key in zip(sites, keys, strict=True)]
+        return found
 
     def _warn_of(self, written: Collection[Knowledge], site: Site) -> None:
         """Name the items that no data can test, and the decisions that have no effect."""
         items, told = [y for x in written for y in x.items], list[str]()
-        warn_of_unknown_names(items, site.other_logs)
         if not self.settings.has("table") and any(sides(x.formula) for x in items):
             told.append("No site has a table, so only the X ⇝ Y items of knowledge are tested.")
         for known in written:
-            for item, column in self.idle(known, site.table.schema).items():
+            for item, column in self.idle(known, site.table.schema, site.assets).items():
                 if isinstance(item.formula, Decision):
                     told.append(f"{known.places[item]} is not used, since {_lacks(column)}")
             for first, later in overruled(known.decisions):
@@ -255,14 +264,15 @@ class Study:
         for words in dict.fromkeys(told):
             log.warning("%s", words)
 
-    def idle(self, knowledge: Knowledge, schema: Schema) -> dict[Item, str]:
+    def idle(self, knowledge: Knowledge, schema: Schema, assets: SiteAssets) -> dict[Item, str]:
         """The decisions and items that are about a column which has gone, with that column."""
         return {
             item: column
             for item in (knowledge.places if self.settings.has("table") else ())
             for name in attributes_of(*sides(item.formula))
             for column in (x for x in columns_in(name) if name not in schema and x not in schema)
-            if isinstance(item.formula, Decision) or self.may_lack(column)
+            if isinstance(item.formula, Decision)
+            or (not assets.knows(column) and self.may_lack(column))
         }
 
     def read(self, columns: Sequence[str] = ()) -> list[Site]:
@@ -271,12 +281,13 @@ class Study:
         with in_terms_of(LOG_KEYS):
             logs = self._logs()
         with in_terms_of(TABLE_KEYS):
-            tables = self.tables(columns) if study.has("table") else {}
+            tables, assets = self._tables(columns) if study.has("table") else ({}, {})
         spelt = {folded(name): name for name in tables if study.split}
         logs = {spelt.get(folded(name), name): x for name, x in logs.items()}
         names = list({**tables, **logs} if study.split else self._sites())
         with at(self.origin):
             described = self._described(names)
+        assets = self._with_alarms(assets, logs, described)
         no_rows = next(iter(tables.values()), NO_TABLE).subset(slice(0))
         sites = [
             Site(
@@ -288,12 +299,35 @@ class Study:
                 other_logs=list(logs.values()),
                 disclosure=study.disclosure,
                 alignment=alignment_text(self._alignments(described[name])),
+                assets=assets.get(name, NO_ASSETS),
             )
             for name in names
         ]
         self._warn_of_idle_alignments(sites, described)
         with at(self.origin):
             return self._side_by_side(sites)
+
+    def _with_alarms(
+        self,
+        assets: Mapping[str, SiteAssets],
+        logs: Mapping[str, Log],
+        described: Mapping[str, SiteSettings],
+    ) -> dict[str, SiteAssets]:
+        """Each site's assets, with the tags among its classes of events."""
+        found = {}
+        for name, site in described.items():
+            own, reading = assets.get(name, NO_ASSETS), TableSettings.part_of(self.settings, site)
+            if name in logs and (reading.assets or reading.tags):
+                own = with_alarms(own, self._model(site), reading.tags, logs[name].classes)
+            require_tags(own, reading, name)
+            found[name] = own
+        return dict(zip(found, beside_each_other(list(found.values())), strict=True))
+
+    def _model(self, site: SiteSettings) -> AssetModel:
+        """That in the study's files of assets, and then in a site's own."""
+        sources = self._sources(self.settings.assets + site.assets)
+        with at("assets"):
+            return read_assets(sources, site.encoding or self.settings.encoding)
 
     def _side_by_side(self, sites: list[Site]) -> list[Site]:
         """Sites whose logs have their deviations, and whose tables the events that are targets."""
@@ -363,7 +397,10 @@ class Study:
 
     def tables(self, columns: Sequence[str]) -> dict[str, Table]:
         """Each site's table, with some ``columns`` in any case."""
-        study = self.settings
+        return self._tables(columns)[0]
+
+    def _tables(self, columns: Sequence[str]) -> tuple[dict[str, Table], dict[str, SiteAssets]]:
+        study, assets = self.settings, {}
         wanted = [
             *columns,
             *(x for question in self.questions.values() for x in question.settings.named_columns),
@@ -371,39 +408,42 @@ class Study:
         if self._has_baskets:
             table, rows = self._baskets()
         else:
-            pool, rows = self._pool(wanted)
+            pool, rows, sheets = self._pool(wanted)
+            names = SharedNames([y for x in sheets.values() for y in x])
+            assets = {name: assets_of(x[0]) for name, x in sheets.items()}
             with at(self.origin):
                 table = pool.table(
                     {
                         x: y
-                        for x, y in self._attributes.items()
+                        for x, y in names.settings(self._attributes).items()
                         if y.formula or pool.has(x) or not self.may_lack(x)
                     },
                     study.weight,
-                    wanted=wanted,
+                    wanted=names.wanted(wanted),
                     skip=[study.split] if study.split else [],
-                    rows=study,
+                    rows=names.rows(study),
                     sites=list(rows.values()),
                 )
+            table = names.with_aliases(table)
         for name, question in self.questions.items():
             with at(f"{self.origin}: questions.{name}"):
                 require_target(table, question.settings)
-        return {name: table.subset(own) for name, own in rows.items()}
+        return {name: table.subset(own) for name, own in rows.items()}, assets
 
-    def _bound(self, knowledge: Knowledge, schema: Schema) -> Knowledge:
+    def _bound(self, knowledge: Knowledge, schema: Schema, assets: SiteAssets) -> Knowledge:
         """What the data can test of the knowledge, and the items that a question seeks exceptions
         to."""
         if not self.settings.has("table"):
             return knowledge.about_events.bind(schema)
-        idle = self.idle(knowledge, schema).items()
+        idle = self.idle(knowledge, schema, assets).items()
         lacking = {item: _lacks(x) for item, x in idle if not isinstance(item.formula, Decision)}
-        items = knowledge.without(lacking).bind(schema)
+        items = knowledge.without(lacking).bind(schema, assets)
         for name, question in self.questions.items():
             if isinstance(question.settings, ExceptionSettings):
                 extra = Knowledge.parse(
                     question.settings.items, f"{self.origin}: questions.{name}, item"
                 )
-                items = items.including(extra.bind(schema)).bind(schema)
+                items = items.including(extra.bind(schema, assets)).bind(schema, assets)
         return items
 
     def _baskets(self) -> tuple[Table, Mapping[str, Codes | slice]]:
@@ -411,7 +451,11 @@ class Study:
         study, files, rows, count = self.settings, [], {}, 0
         with at(self.origin):
             refuse_with_baskets(
-                split=study.split, weight=study.weight, join=study.join, dates=study.dates
+                assets=study.assets,
+                split=study.split,
+                weight=study.weight,
+                join=study.join,
+                dates=study.dates,
             )
         for name, site in self._sites().items():
             reading = TableSettings.part_of(study, site)
@@ -423,33 +467,45 @@ class Study:
         with at(self.origin):
             return basket_table(files, self._attributes), rows
 
-    def _pool(self, wanted: Sequence[str]) -> tuple[Pool, Mapping[str, Codes | slice]]:
-        study = self.settings
+    def _pool(
+        self, wanted: Sequence[str]
+    ) -> tuple[Pool, Mapping[str, Codes | slice], Mapping[str, Sequence[Sheet]]]:
+        """All sites' sheets as one, and the rows and the sheets of each."""
+        study, by_site = self.settings, {}
         if study.split:
-            pool = Pool(
-                in_common_units(
-                    self._sheets(SiteSettings(), wanted), self._attributes, self.earlier_units
-                )
-            )
+            by_site[""] = self._sheets(SiteSettings(), wanted)
+        for name, site in () if study.split else self._sites().items():
+            if study.table_of(site):
+                with _answered_in(self.scope(name)):
+                    by_site[name] = self._sheets(site, wanted)
+        by_site = with_common_keys(by_site) if self._has_assets else by_site
+        sheets = [y for x in by_site.values() for y in x]
+        settings = SharedNames(sheets).settings(self._attributes)
+        pool = Pool(in_common_units(sheets, settings, self.earlier_units))
+        if study.split:
             with at(f"{self.origin}: split"):
-                return pool, pool.sites(study.split)
-        sites = {name: x for name, x in self._sites().items() if study.table_of(x)}
-        sheets: list[Sheet] = []
-        spans = {}
-        for name, site in sites.items():
-            with _answered_in(self.scope(name)):
-                own = self._sheets(site, wanted)
-            spans[name] = (len(sheets), len(sheets) + len(own))
-            sheets += own
-        pool = Pool(in_common_units(sheets, self._attributes, self.earlier_units))
-        return pool, {name: pool.rows_of(*span) for name, span in spans.items()}
+                rows = pool.sites(study.split)
+            return pool, rows, dict.fromkeys(rows, sheets)
+        spans = pairwise(accumulate(map(len, by_site.values()), initial=0))
+        return pool, {x: pool.rows_of(*y) for x, y in zip(by_site, spans, strict=True)}, by_site
+
+    @property
+    def _has_assets(self) -> bool:
+        """Whether any site says what its tags are, or names its machines in its own way."""
+        study = self.settings
+        own = (x.assets or x.tags or x.machine for x in study.sites.values())
+        return bool(study.assets or study.tags or any(own))
 
     def _sheets(self, site: SiteSettings, wanted: Sequence[str]) -> list[Sheet]:
         study = self.settings
         sources = self._sources(site.table or study.table)
         reading, lookups = TableSettings.part_of(study, site), self._join(site)["lookups"]
-        keep = [*study.by, *filter(None, [study.split, study.machine])]
+        rows, split = RowSettings.part_of(study, site), list(filter(None, [study.split]))
+        keep = [*study.by, *split, *filter(None, [rows.machine])]
         sheets = table_sheets(sources, reading, lookups, wanted, keep, study.time)
+        if self._has_assets:
+            model, alignments = self._model(site), self._alignments(site)
+            return by_class(sheets, model, reading, rows, split, alignments)
         is_alone = len(study.sites) <= 1 or bool(study.split)
         for alignment in self._alignments(site)[: 1 + is_alone]:
             self._face(alignment, sheets[0], wanted)

@@ -27,6 +27,7 @@ class SiteSettings(TableSettings):
     features: Words = ()
     summary: Annotated[str | None, BeforeValidator(_path_as_text)] = None
     """A Markdown file, or its text. That of the study is for all sites together."""
+    machine: str | None = None
     log: FilesOrFrames = ()
     neighbours: Annotated[FilesOrFrames, Field(max_length=1)] = ()
     logs: LogSettings = LogSettings()

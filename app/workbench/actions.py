@@ -313,8 +313,8 @@ def _parsed(line: str, site: Site) -> Item:
 def _in_words(formula: Formula, schema: Schema) -> str:
     try:
         return sentence(schema.bind(formula) if len(schema) else formula, schema)
-    except FourfoldError:  # A column that it names has gone.
-        return show(formula)
+    except FourfoldError:  # It is on classes, or a column that it names has gone.
+        return sentence(formula, schema.describing(formula))
 
 
 def _refuse_overruling(items: Sequence[Item], site: Site) -> None:

@@ -16,6 +16,7 @@ from fourfold.grammar.sentences import sentence
 from fourfold.kb.knowledge.layers import Layer, Statement
 from fourfold.kb.knowledge.offers import wider_offers
 from fourfold.kb.knowledge.sameness import Sameness
+from fourfold.kb.procedures.shared.generalisation import generalised
 from fourfold.ontology.records import Answer, Finding
 from fourfold.reports.tally import TO_READ, Tally, standing, theme
 from fourfold.workbench.knowledge_text import with_lines
@@ -144,9 +145,12 @@ class WhatIf:
         """The ways to decide on a group, from the narrowest to the widest."""
         site, own = self.now.site, Decision(ruling, parse_subject(group[0].subject))
         found, sign = list[Offer](), -1 if getattr(answer, "negative", False) else 1
-        for formulas in wider_offers(ruling, own.subject, site.table, site.log, sign):
+        wider = wider_offers(ruling, own.subject, site.table, site.log, sign)
+        for each in [[generalised(y, site) for y in x] for x in wider]:
+            wider += [[x.item.formula for x in each if x]] * all(each)
+        for formulas in wider:
             with suppress(FourfoldError):  # It contradicts the knowledge.
-                words = " ".join(sentence(x, site.table.schema) for x in formulas)
+                words = " ".join(sentence(x, site.table.schema.describing(x)) for x in formulas)
                 found += self._whole(
                     Offer(formulas, words, self.effect(formulas, group[0])), answer, group, ruling
                 )

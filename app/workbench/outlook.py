@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Events, Item, LeadsTo, attributes_of, sides
 from fourfold.grammar.judgements import Status, Verdict
 from fourfold.grammar.sentences import subject_words
-from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge.class_verdicts import ClassCheck
 from fourfold.kb.procedures.relations import RelationProcedure, link_verdicts
 from fourfold.kb.ranking import firsts
 from fourfold.kb.sites.publishing import SiteResults
@@ -36,7 +37,11 @@ class SiteOutlook:
         """That on an item of this site or another, if its next report would have one."""
         site = self.asked.site
         if not isinstance(item.formula, LeadsTo):
-            return verdicts.check(item, site.counter, known=site.known).verdict
+            try:
+                (found,) = site.verdicts_on([site.bound(item)])
+            except FourfoldError:
+                return Verdict.NOT_TESTED
+            return (found.check if isinstance(found, ClassCheck) else found).verdict
         for result in self.asked.results.values() if item in site.links else ():
             if isinstance(result.procedure, RelationProcedure):
                 return link_verdicts(result)[site.links.index(item)]

@@ -14,6 +14,7 @@ from fourfold.api.stored_site import stored_sites
 from fourfold.api.study import Study
 from fourfold.grammar.errors import FourfoldError, require_known, unknown
 from fourfold.grammar.formulas import Decision, Item, Ruling
+from fourfold.kb.knowledge.instances import columns_for
 from fourfold.kb.knowledge.layers import Layer
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites.imputation import imputed
@@ -102,7 +103,9 @@ class OpenStudy:
 
     def sites(self, layers: Layers) -> list[Site]:
         """The sites with some knowledge. Only a column that they lack is read for it."""
-        further = tuple(x for x in layers.columns if x not in self._plain[0].table.schema)
+        schema, models = self._plain[0].table.schema, [x.assets for x in self._plain]
+        wanted = columns_for(layers.columns, models) if any(models) else layers.columns
+        further = tuple(x for x in wanted if x not in schema)
         return self.study.with_knowledge(self._read(further) if further else self._plain, layers)
 
     def key(self, folder: str) -> str:
@@ -113,7 +116,7 @@ class OpenStudy:
     def idle(self, folder: str, layers: Layers) -> dict[Item, str]:
         """A site's own lines that are about a column which the data lacks, with that column."""
         known = layers.at(self.key(folder))
-        found = self.study.idle(known, self.sites(layers)[0].table.schema)
+        found = self.study.idle(known, (site := self.sites(layers)[0]).table.schema, site.assets)
         return {x: y for x, y in found.items() if not known.places[x].layer.is_published}
 
     def refuse_unknown_columns(self, folder: str, layers: Layers, changed: Layers) -> None:

@@ -92,6 +92,13 @@ class TableSettings(JoinSettings, FileSettings):
     record: Annotated[
         str | None, Option("COLUMN", "The record whose first row holds for its others, or 'none'.")
     ] = None
+    assets: Annotated[
+        FilesOrFrames,
+        Option("FILE", "A tag list or an ontology: what each tag measures, and where."),
+    ] = ()
+    tags: Annotated[
+        str | None, Option("PATTERN", "How the tags are named, such as '{asset}_{class}'.")
+    ] = None
     baskets: Annotated[bool | None, Option("", "The file lists the items of baskets.")] = None
     item_column: Annotated[str | None, Option("COLUMN", "With --baskets, the item of a row.")] = (
         None

@@ -92,6 +92,18 @@ class Table(RowData):
             censored={name: sides[rows] for name, sides in self.censored.items()},
         )
 
+    def of_machine(self, name: str) -> "Table":
+        """The rows of one machine, as a table in which the rows are a single series."""
+        machines = self.machines
+        assert machines
+        own = self.subset(np.isin(machines.codes, np.flatnonzero(np.equal(machines.names, name))))
+        units = {x: y for x, y in own.clues.units.items() if len(np.unique(y)) > 1}
+        return replace(
+            own,
+            clues=replace(own.clues, machines=None, units=units),
+            whole=self.whole and partial(self._of_whole, methodcaller("of_machine", name)),
+        )
+
     def sample(self, rows: Codes, names: Collection[str], weighted: bool = False) -> "Table":
         """Some attributes in some rows, which may repeat. They count once, unless ``weighted``."""
 

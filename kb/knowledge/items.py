@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, product
 from typing import Self
 
@@ -20,6 +20,7 @@ from fourfold.grammar.formulas import (
     Inclusion,
     Influence,
     Item,
+    Law,
     LeadsTo,
     Not,
     Relatedness,
@@ -30,7 +31,10 @@ from fourfold.grammar.formulas import (
     sides,
 )
 from fourfold.grammar.printing import show
+from fourfold.grammar.renaming import names_used
 from fourfold.grammar.schema import Schema, name_key
+from fourfold.inputs.assets.model import NO_ASSETS, SiteAssets
+from fourfold.kb.knowledge.instances import ClassItem, bound, narrowed
 from fourfold.kb.knowledge.layers import Layer, Statement
 
 
@@ -41,6 +45,8 @@ class Knowledge:
     places: dict[Item, Statement] = field(default_factory=dict)
     unused: tuple[Statement, ...] = ()
     """The lines that are retracted or overruled, or that the data cannot test."""
+    on_classes: Mapping[Item, ClassItem] = field(default_factory=dict)
+    """Once they are bound, the instances of those items that name classes."""
 
     @classmethod
     def parse(cls, lines: Iterable[str], origin: str = "knowledge, line") -> Self:
@@ -117,35 +123,47 @@ class Knowledge:
         unused = (replace(self.places[item], obstacle=why) for item, why in obstacles.items())
         return type(self)(left, (*self.unused, *unused))
 
-    def bind(self, schema: Schema) -> Self:
+    def bind(self, schema: Schema, assets: SiteAssets = NO_ASSETS) -> Self:
         """The items in canonical form, without those that a narrower layer overrules.
 
         Items of one layer that contradict each other need different sources.
         """
         places, unused = dict[Item, Statement](), [_with_bound(x, schema) for x in self.unused]
+        classes = dict[Item, ClassItem]()
         for item, statement in self.places.items():
             try:
                 with at(None if statement.layer.is_included else statement):
-                    _add(places, replace(item, formula=schema.bind(item.formula)), statement)
+                    own = bound(item, schema, assets)
+                if isinstance(own, ClassItem):
+                    classes[own.item], own = own, own.item
+                _add(places, own, statement)
             except FourfoldError as error:
                 if not statement.layer.is_included:
                     raise
                 unused.append(replace(statement, obstacle=f"it does not fit the data: {error}"))
-        for one, other in disagreements(places, schema):
+        plain = {item: x for item, x in places.items() if item not in classes}
+        breadths = {item: x.breadth for item, x in places.items()}
+        classes, lost = narrowed(classes, breadths, partial(_clash, schema=schema))
+        claims = plain | {y: places[x] for x, own in classes.items() for y in own.items}
+        for one, other in disagreements(claims, schema):
             is_anonymous = one.source == other.source or None in (one.source, other.source)
-            layer = places[one].layer
-            if is_anonymous and layer == places[other].layer and not layer.report:
+            layer = claims[one].layer
+            if is_anonymous and layer == claims[other].layer and not layer.report:
                 raise FourfoldError(
-                    f"{places[one]} ({show(one.formula)}) and {places[other]} "
+                    f"{claims[one]} ({show(one.formula)}) and {claims[other]} "
                     f"({show(other.formula)}) contradict each other. Remove one, or say whose "
                     'opinion each is: … by "source".'
                 )
-        for item, winner in _overruled(places, schema).items():
+        winners = _overruled(plain, schema) | {item: places[x] for item, x in lost.items()}
+        for item, winner in winners.items():
             unused.append(replace(places.pop(item), bound=(item,), overruled_by=winner))
-        return type(self)(places, tuple(unused))
+        return type(self)(places, tuple(unused), classes)
 
     def remarks(self) -> Iterator[str]:
         """Which lines have no effect, although their authors meant them to."""
+        for item, own in self.on_classes.items():
+            if own.unpaired:
+                yield f"{self.places[item]} {own.unpaired_words}"
         for x in self.unused:
             if x.obstacle:
                 yield f"{x} is not used, since {x.obstacle}"
@@ -197,6 +215,16 @@ def _overruled(places: Mapping[Item, Statement], schema: Schema) -> dict[Item, S
     return found
 
 
+def _clash(one: Item, other: Item, schema: Schema) -> bool:
+    """Whether two items contradict each other, or differ just in their thresholds."""
+    if one.formula == other.formula:
+        return False
+    is_alike = _without_thresholds(one.formula) == _without_thresholds(other.formula)
+    return is_alike or any(
+        disagreements([Item(_as_tested(x.formula)) for x in (one, other)], schema)
+    )
+
+
 def _without_thresholds(formula: Formula) -> Hashable:
     match formula:
         case Rule():
@@ -205,6 +233,8 @@ def _without_thresholds(formula: Formula) -> Hashable:
             return replace(formula, medium=False, bounds=None)
         case Frequency(subject, at_least):
             return subject, at_least
+        case Law(left, condition=condition):
+            return Law, left, frozenset(names_used(formula)), condition
         case LeadsTo():
             return replace(formula, within=None)
         case Claim():

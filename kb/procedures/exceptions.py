@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -187,15 +187,15 @@ class ExceptionProcedure(
 def _influences(site: Site, settings: ExceptionSettings) -> list[Influence]:
     if not settings.items:
         return [x.formula for x in site.items if isinstance(x.formula, Influence)]
-    found = []
+    found: list[Influence] = []
     for text in settings.items:
-        formula = site.table.schema.bind(parse_item(text).formula)
-        if not isinstance(formula, Influence):
+        item = parse_item(text)
+        if not isinstance(item.formula, Influence):
             raise FourfoldError(
                 f"{text!r} has no opposite, and so no exceptions. Give an item with ↑↑ (++), "
                 "↑↓ (+-), →+ (->+) or →− (->-)."
             )
-        found.append(formula)
+        found += [cast(Influence, x.formula) for x in site.holding([site.bound(item)]).items]
     return found
 
 

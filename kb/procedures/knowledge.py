@@ -1,12 +1,14 @@
 """Does the knowledge hold here? A verdict on each item."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
+from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     And,
     Claim,
@@ -23,7 +25,8 @@ from fourfold.grammar.formulas import (
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
-from fourfold.kb.knowledge import verdicts
+from fourfold.kb.knowledge.class_verdicts import ClassCheck
+from fourfold.kb.knowledge.instances import ClassItem
 from fourfold.kb.knowledge.items import disagreements
 from fourfold.kb.procedures.abilities import Comparable
 from fourfold.kb.procedures.base import AnyResult, Procedure, Result
@@ -31,6 +34,12 @@ from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.effects import four_fold_effect, tau_effect
 from fourfold.kb.procedures.exposure import Exposure, Findings, Split
 from fourfold.kb.procedures.judgement import Judgement
+from fourfold.kb.procedures.shared.asset_records import (
+    instance_labels,
+    instance_noun,
+    instance_records,
+    instance_splits,
+)
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.shared.items import (
     EVIDENCE_EXPOSES,
@@ -48,8 +57,10 @@ from fourfold.ontology.formulas import FrequencyPattern, RulePattern
 from fourfold.ontology.kinds.items import ItemFinding, KnowledgeAnswer, LawTest
 from fourfold.ontology.records import Pattern
 from fourfold.ontology.resources import properties
+from fourfold.runtime.arrays import Codes
 from fourfold.runtime.runner import Runner
 
+Tested = Check | ClassCheck
 KnowledgeResult = Result[AboutRules, None]
 _EVIDENCE = (
     *TABLE_COLUMNS,
@@ -65,6 +76,7 @@ _EVIDENCE = (
     "spells",
     "explains",
     *properties(LawTest),
+    "instances",
 )
 
 
@@ -99,14 +111,16 @@ def _threshold_splits(findings: Findings, site: Site) -> Iterator[Sequence[Split
     recounter = Recounter(site)
     for x, table, frequency in zip(findings, tables, frequencies, strict=True):
         is_rule = isinstance(x.pattern, RulePattern) and x.verdict in (Verdict.TRUE, Verdict.FALSE)
-        if x.share_within is not None:
+        if x.instances:
+            yield instance_splits(x, site, recounter)
+        elif x.share_within is not None:
             yield _law_splits(x.pattern, recounter)
         else:
             yield table if is_rule else frequency
 
 
 class KnowledgeProcedure(
-    Procedure[AboutRules, None, ItemFinding, Check], Comparable[KnowledgeAnswer, ItemFinding]
+    Procedure[AboutRules, None, ItemFinding, Tested], Comparable[KnowledgeAnswer, ItemFinding]
 ):
     settings_type, answer_type, finding_type = AboutRules, KnowledgeAnswer, ItemFinding
     exposes = (
@@ -129,6 +143,8 @@ class KnowledgeProcedure(
         "p_value",
         "counts",
         *properties(LawTest),
+        "asset",
+        "exception",
         "formula",
         "allowing_for",
     )
@@ -136,24 +152,35 @@ class KnowledgeProcedure(
     def mine(self, site: Site, settings: AboutRules, runner: Runner) -> None:
         """The items are given, so there is nothing to search for."""
 
-    def judge(self, site: Site, settings: AboutRules, mined: None) -> Judgement[ItemFinding, Check]:
-        return Judgement(_verdicts(site.checks, site), site.checks)
+    def judge(
+        self, site: Site, settings: AboutRules, mined: None
+    ) -> Judgement[ItemFinding, Tested]:
+        tested = site.verdicts_on(site.written) if site.written else site.checks
+        return Judgement(_verdicts(_checks(tested), site), tested)
 
     def describe(
-        self, result: KnowledgeResult, judged: Judgement[ItemFinding, Check], context: ReportContext
+        self,
+        result: KnowledgeResult,
+        judged: Judgement[ItemFinding, Tested],
+        context: ReportContext,
     ) -> FindingTable[ItemFinding]:
-        site, rules, checks = result.site, result.settings.rules, judged.details
+        site, rules, checks = result.site, result.settings.rules, _checks(judged.details)
         items = [x.item for x in checks]
+        classes = {x.on.item: x.on.items for x in judged.details if isinstance(x, ClassCheck)}
         pairs = [
             x for pair in disagreements(site.items, site.table.schema) for x in (pair, pair[::-1])
         ]
         explained = _rules_explained(rules)
-        return describe_items(judged.findings, checks, site, context).with_values(
+        findings = describe_items(judged.findings, checks, site, context, classes)
+        return _with_instances(findings, judged.details, site, context).with_values(
             source=(x.source for x in items),
             note=(x.note for x in items),
-            explains=(explained[x] if rules else None for x in items),
+            explains=(
+                sum(explained[y] for y in classes.get(x, [x])) if rules else None for x in items
+            ),
             disagrees_with=(
-                context.formulas.patterns(y for x, y in pairs if x == item) for item in items
+                context.formulas.patterns(y for x, y in pairs if x in classes.get(item, [item]))
+                for item in items
             ),
         )
 
@@ -171,14 +198,9 @@ class KnowledgeProcedure(
         others: FindingTable[ItemFinding],
         context: ReportContext,
     ) -> FindingTable[ItemFinding]:
-        recounter = Recounter(site)
-        formulas = [recounter.item(x.pattern) for x in others]
-        checks = [
-            verdicts.check(Item(_with_quantifier(formula, x.line)), site.counter, known=site.known)
-            for x, formula in zip(others, formulas, strict=True)
-            if formula
-        ]
-        tested = pl.Series([x is not None for x in formulas], dtype=pl.Boolean)
+        items = [_item_here(x, site) for x in others]
+        checks = _checks(verdicts := site.verdicts_on(list(filter(None, items))))
+        tested = pl.Series([x is not None for x in items], dtype=pl.Boolean)
         untested = FindingTable.of(
             ItemFinding, [{"verdict": Verdict.NOT_TESTED}] * (~tested).arg_true().len()
         )
@@ -187,7 +209,8 @@ class KnowledgeProcedure(
         )
         others = FindingTable.concat([others.filter(tested), others.filter(~tested)])
         found = found.with_columns(*map(others.column, ("line", "source", "note")))
-        return context.about(found, others.values("pattern"))
+        found = context.about(found, others.values("pattern"))
+        return _with_instances(found, [*verdicts, *[None] * len(untested)], site, context)
 
     def effect(self, findings: FindingTable[ItemFinding]) -> pl.DataFrame:
         """Trends are not pooled, since their tables rest on each site's own bins."""
@@ -201,7 +224,63 @@ class KnowledgeProcedure(
         )
 
 
-def _verdicts(checks: Sequence[Check], site: Site) -> FindingTable[ItemFinding]:
+def instance_listing(result: KnowledgeResult) -> tuple[pl.DataFrame, Codes]:
+    """The verdicts with a row for each instance, and the position of each row's item."""
+    site, rows = result.site, list[tuple[int, Check, str, str | None, bool | None]]()
+    for i, own in enumerate(result.judgement.details):
+        if not isinstance(own, ClassCheck) or not own.instances:
+            rows += [(i, x, show(x.item), None, None) for x in _checks([own])]
+            continue
+        for x, label in zip(own.instances, instance_labels(own, site.assets), strict=True):
+            text = show(replace(own.on.item, formula=x.instance.in_tags))
+            rows.append((i, x.check, text, label, x.is_exception))
+    places, checks, texts, labels, flags = zip(*rows, strict=True)
+    frame = _verdicts(checks, site, over_time=False).frame.with_columns(
+        pl.Series("formula", texts),
+        pl.Series("asset", labels, pl.String),
+        pl.Series("exception", flags, pl.Boolean),
+        result.listing["formula"].gather(list(places)).alias("item"),
+        cs.enum().cast(pl.String),
+    )
+    return frame.select(*result.listing.columns, "asset", "exception", "item"), np.array(places)
+
+
+def _checks(tested: Iterable[Tested]) -> list[Check]:
+    return [x.check if isinstance(x, ClassCheck) else x for x in tested]
+
+
+def _item_here(finding: ItemFinding, site: Site) -> Item | ClassItem | None:
+    """Another report's item in this site's terms, or None if the site cannot test it."""
+    try:
+        formula = parse_item(finding.pattern.text).formula
+        return site.bound(Item(_with_quantifier(formula, finding.line)))
+    except FourfoldError:
+        return None
+
+
+def _with_instances(
+    findings: FindingTable[ItemFinding],
+    tested: Sequence[Tested | None],
+    site: Site,
+    context: ReportContext,
+) -> FindingTable[ItemFinding]:
+    found = [x if isinstance(x, ClassCheck) else None for x in tested]
+    if not any(found):
+        return findings
+    iris = findings.frame["iri"]
+    return findings.with_values(
+        instances=(
+            instance_records(iri, x, site, context) if x else ()
+            for iri, x in zip(iris, found, strict=True)
+        ),
+        instance_noun=(x and instance_noun(x, site.assets) for x in found),
+        unpaired=(x and (len(x.on.unpaired) or None) for x in found),
+    )
+
+
+def _verdicts(
+    checks: Sequence[Check], site: Site, over_time: bool = True
+) -> FindingTable[ItemFinding]:
     columns = [
         pl.Series("formula", [show(x.item) for x in checks], pl.String),
         pl.Series("verdict", [x.verdict.value for x in checks], pl.String),
@@ -209,7 +288,9 @@ def _verdicts(checks: Sequence[Check], site: Site) -> FindingTable[ItemFinding]:
             "_frequency", [isinstance(x.item.formula, Frequency) for x in checks], pl.Boolean
         ),
     ]
-    return FindingTable(ItemFinding, pl.DataFrame([*columns, *evidence_columns(checks, site)]))
+    return FindingTable(
+        ItemFinding, pl.DataFrame([*columns, *evidence_columns(checks, site, over_time)])
+    )
 
 
 def _rules_explained(results: Sequence[AnyResult]) -> Counter[Item]:

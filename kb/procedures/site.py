@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 from fourfold.grammar.formulas import Item
 from fourfold.grammar.judgements import Check
 from fourfold.grammar.quantifiers import Missing
 from fourfold.grammar.schema import Schema
+from fourfold.inputs.assets.model import NO_ASSETS, SiteAssets
 from fourfold.inputs.logs.log import NO_LOG, Log
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge import verdicts
-from fourfold.kb.knowledge.items import ItemIndex
+from fourfold.kb.knowledge import instances, verdicts
+from fourfold.kb.knowledge.class_verdicts import ClassCheck, check_on_classes
+from fourfold.kb.knowledge.instances import ClassItem, links_on_classes
+from fourfold.kb.knowledge.items import ItemIndex, Knowledge
 from fourfold.kb.knowledge.layers import Statement
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.individuals import Disclosure
@@ -30,7 +34,8 @@ class Site:
     name: str = field(compare=False)
     table: Table
     items: Sequence[Item] = ()
-    """The knowledge about the table, bound to its schema."""
+    """The knowledge about the table, bound to its schema. It has the instances of any on
+    classes."""
     features: Sequence[str] = field(default=(), compare=False)
     missing: Missing = Missing.DELETE
     """How missing values are treated when an item that is a rule is tested."""
@@ -53,6 +58,45 @@ class Site:
     """How its data was translated into shared terms, as its report states that."""
     imputed: Sequence[str] = field(default=(), compare=False)
     """The attributes in which a few missing values were filled in, for a report."""
+
+    assets: SiteAssets = NO_ASSETS
+    written: Sequence[Item | ClassItem] = ()
+    """The items as they get their verdicts, if any of them is on classes."""
+
+    def holding(self, written: Sequence[Item | ClassItem]) -> "Site":
+        """The site with these items, which are bound."""
+        if not any(isinstance(x, ClassItem) for x in written):
+            return replace(self, items=cast(Sequence[Item], written), written=())
+        items = (y for x in written for y in (x.items if isinstance(x, ClassItem) else [x]))
+        return replace(self, items=list(dict.fromkeys(items)), written=written)
+
+    def knowing(self, known: Knowledge, has_log: bool = False) -> "Site":
+        """The site with some knowledge, which is bound. With a log, X ⇝ Y items are about that."""
+        links = known.about_events.items if has_log else []
+        site = self.holding([known.on_classes.get(x, x) for x in known.items if x not in links])
+        if self.assets.alarms:
+            links = [y for x in links for y in links_on_classes(x, self.assets)]
+        return replace(site, links=links, decisions=known.decisions, statements=known.statements)
+
+    def bound(self, item: Item) -> Item | ClassItem:
+        return instances.bound(item, self.table.schema, self.assets)
+
+    def verdicts_on(self, items: Sequence[Item | ClassItem]) -> list[Check | ClassCheck]:
+        """Those on some items that are bound, given the site's knowledge."""
+
+        def test(item: Item, table: Table) -> Check:
+            if table is self.table and item in self._checked:
+                return self._checked[item]
+            found = verdicts.check(item, table.derived(RuleCounter), self.missing, self.known)
+            return self._checked.setdefault(item, found) if table is self.table else found
+
+        classes = [x for x in items if isinstance(x, ClassItem)]
+        found = iter(check_on_classes(classes, self.table, self.assets, test) if classes else ())
+        return [next(found) if isinstance(x, ClassItem) else test(x, self.table) for x in items]
+
+    @cached_property
+    def _checked(self) -> dict[Item, Check]:
+        return {}
 
     @cached_property
     def known(self) -> ItemIndex:
@@ -79,9 +123,9 @@ class Site:
     @cached_property
     def checks(self) -> list[Check]:
         """The verdict on each item, with its evidence."""
-        found = []
+        found: list[Check] = []
         with progress.task("Testing the knowledge", len(self.items)) as advance:
             for item in self.items:
-                found.append(verdicts.check(item, self.counter, self.missing, self.known))
+                found += cast(list[Check], self.verdicts_on([item]))
                 advance(1)
         return found

@@ -1,13 +1,14 @@
 """What should be added to the knowledge? 4ft-Synt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Influence, Item
+from fourfold.grammar.formulas import Formula, Influence, Item
 from fourfold.grammar.judgements import Status, Suggestion
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, name_key
@@ -20,6 +21,7 @@ from fourfold.kb.procedures.base import AnyResult, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Exposure
 from fourfold.kb.procedures.judgement import Judgement, is_decision
+from fourfold.kb.procedures.shared.generalisation import generalised
 from fourfold.kb.procedures.shared.items import (
     EVIDENCE_EXPOSES,
     VERDICT_RESTS_ON,
@@ -48,6 +50,7 @@ class _Offer(NamedTuple):
     hides: int
     hidden: tuple[Item, ...]
     """The items that the hidden conflicts go against."""
+    is_on_classes: bool = False
 
 
 class SuggestionProcedure(Procedure[AboutRules, None, SuggestionFinding, _Offer]):
@@ -67,6 +70,7 @@ class SuggestionProcedure(Procedure[AboutRules, None, SuggestionFinding, _Offer]
         each = ((rules, x) for rules in _broadest(settings) for x in _offers(site, rules, targets))
         in_turn = take_turns(each, itemgetter(0))
         offers = list({x.suggestion.check.item: x for _, x in in_turn}.values())
+        offers = _on_classes(offers, site)
         found = [x.suggestion for x in offers]
         hidden = ("; ".join(show(y.formula) for y in x.hidden) or None for x in offers)
         columns = [
@@ -92,8 +96,9 @@ class SuggestionProcedure(Procedure[AboutRules, None, SuggestionFinding, _Offer]
         findings, offers = judged.findings, judged.details
         hidden = (context.formulas.patterns(x.hidden) for x in offers)
         checks = [x.suggestion.check for x in offers]
+        classes = {x.suggestion.check.item for x in offers if x.is_on_classes}
         return describe_items(
-            findings.with_values(hidden=hidden), checks, result.site, context
+            findings.with_values(hidden=hidden), checks, result.site, context, classes
         ).with_columns(reading="sentence")
 
     def answer(
@@ -159,7 +164,38 @@ def _offers(site: Site, result: AnyResult, targets: list[str]) -> Iterator[_Offe
         yield _Offer(own, int(is_gone.sum()), len(hidden), against)
 
 
+def _on_classes(offers: Sequence[_Offer], site: Site) -> list[_Offer]:
+    """The offers, of which those that one item on classes covers become that one.
+
+    It has the evidence of the first, and the sums of what each would change.
+    """
+    found, covered = dict[Item, _Offer](), dict[Formula, Item]()
+    for offer in offers:
+        own, item = offer.suggestion, offer.suggestion.check.item
+        ways = [item.formula]
+        if not own.is_directed and isinstance(x := item.formula, Influence):
+            is_alike = isinstance(x.cause, str) == isinstance(x.effect, str)
+            ways += [replace(x, cause=x.effect, effect=x.cause)] * is_alike
+        if wider := next(filter(None, map(covered.get, ways)), None):
+            first, sums = found[wider], found[wider].suggestion
+            sums = replace(
+                sums, explains=sums.explains + own.explains, groups=sums.groups + own.groups
+            )
+            hidden = tuple(dict.fromkeys(first.hidden + offer.hidden))
+            found[wider] = _Offer(
+                sums, first.alone + offer.alone, first.hides + offer.hides, hidden, True
+            )
+        elif wide := next(filter(None, (generalised(x, site) for x in ways)), None):
+            covered |= {x.formula: wide.item for x in wide.items}
+            own = replace(own, check=replace(own.check, item=wide.item))
+            found[wide.item] = offer._replace(suggestion=own, is_on_classes=True)
+        else:
+            found[item] = offer
+    return list(found.values())
+
+
 def _sentence(suggestion: Suggestion, schema: Schema) -> str:
     item = suggestion.check.item.formula
     assert isinstance(item, Influence)
+    schema = schema.describing(item)
     return sentence(item, schema) if suggestion.is_directed else undirected_sentence(item, schema)

@@ -13,6 +13,7 @@ from fourfold.grammar.parser import parse_boolean, parse_item
 from fourfold.grammar.printing import MISSING, rule_text, show
 from fourfold.grammar.schema import canonical
 from fourfold.kb.sites.translation import parts
+from fourfold.ontology.assets import TagClassRecord, tag_class_iri
 from fourfold.ontology.formulas import (
     CLAIM_PATTERNS,
     Cedent,
@@ -50,6 +51,8 @@ def is_genuine(record: Resource) -> bool:
         match record:
             case EventClass():
                 return record.iri == event_class(record.name).iri
+            case TagClassRecord():
+                return record.iri == tag_class_iri(record.name)
             case AttributeRecord():
                 return record.iri == attribute_iri(record.name)
             case Cedent():

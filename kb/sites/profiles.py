@@ -9,6 +9,7 @@ from fourfold.grammar.errors import quoted_list
 from fourfold.grammar.units import qudt_iri
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.imported_rules import Margins
+from fourfold.kb.procedures.shared.asset_records import AssetRecords
 from fourfold.kb.procedures.shared.merge_bins import bin_words, merge_small
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites.cases import cases_of_classes
@@ -41,6 +42,9 @@ def data_set(
         iri=iri, label=site.name, rows=len(log), noun="events", features=tuple(site.features)
     )
     described = replace(described, alignment=site.alignment)
+    if site.assets:
+        cases = dict(zip(log.classes, cases_of_classes(log).tolist(), strict=True))
+        described = replace(described, **AssetRecords(site.assets, iri).fields(site, least, cases))
     if table.rows or not site.has_log:
         listed, items = table.described(least), len(table.schema)
         profiles = (_profile(iri, i, x, table, formulas, least) for i, x in enumerate(listed, 1))

@@ -14,6 +14,7 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.catalog import procedures
 from fourfold.kb.sites.genuine import is_genuine
 from fourfold.ontology import shacl
+from fourfold.ontology.assets import ASSET_RECORDS
 from fourfold.ontology.comparisons import CountRequest, GlobalReport, RequestedAnswer
 from fourfold.ontology.formulas import FORMULA_CLASSES
 from fourfold.ontology.kinds.follow_ups import MarkedPattern
@@ -27,8 +28,8 @@ from fourfold.ontology.reader import (
     states_only,
 )
 from fourfold.ontology.records import Report
-from fourfold.ontology.resources import Resource, per_class, properties, record_classes
-from fourfold.ontology.vocabulary import SHAPES, definition, is_shared, term
+from fourfold.ontology.resources import Resource, per_class, properties, record_classes, unchecked
+from fourfold.ontology.vocabulary import SHAPES, SHARED, UNNAMED, definition, is_shared, term
 from fourfold.runtime import source_hash
 from fourfold.runtime.cache import Cache
 
@@ -86,12 +87,20 @@ def _remembered(turtle: bytes) -> Identity | None:
 def _checked(turtle: bytes) -> tuple[Identity, Report | None]:
     graph = read_graph(turtle)
     identity = identify(graph)
-    if foreign := sorted(x for x in own_subjects(graph) if not is_within(x, identity.iri)):
+    outside = (x for x in own_subjects(graph) if not is_within(x, identity.iri))
+    if foreign := sorted(x for x in outside if not _is_of_the_assets(x, graph)):
         raise FourfoldError(f"it makes statements about <{foreign[0]}>, which is not its own.")
     found = _validated(turtle, graph, GlobalReport if identity.is_global else Report)
     report = found if isinstance(found, Report) else None
     _VALID.put(_key(turtle), json.dumps(identity, default=datetime.isoformat).encode())
     return identity, report
+
+
+def _is_of_the_assets(iri: str, graph: Graph) -> bool:
+    """Whether it is a tag, asset or class under the user's own IRI, of which no more is said."""
+    statements = graph.get(f"<{iri}>", {})
+    is_ours = iri.startswith((SHARED[:-1], UNNAMED)) or str(term("rdf:type")) not in statements
+    return not is_ours and any(states_only(unchecked(x, {}), statements) for x in ASSET_RECORDS)
 
 
 def read_triples(turtle: bytes, base: str | None = None) -> list[Quad]:

@@ -190,7 +190,7 @@ def _classes(graph: _Graph) -> Iterator[_Match]:
             "it needs one owl:Ontology, whose IRI tells its own classes from shared ones."
         )
     home = tuple(homes[0].rstrip("/#") + joint for joint in "/#")
-    for own in _reasoned(graph, homes[0]):
+    for own in reasoned(graph.triples, homes[0]):
         wider = {
             x for x in own.ancestors() if hasattr(x, "iri") and not x.iri.startswith((*home, _OWL))
         }
@@ -203,7 +203,7 @@ def _classes(graph: _Graph) -> Iterator[_Match]:
         yield _Match(own.iri, nearest[0].iri, own not in nearest[0].ancestors())
 
 
-def _reasoned(graph: _Graph, iri: str) -> list[Any]:
+def reasoned(triples: Sequence[Triple], iri: str = "https://site.invalid/terms") -> list[Any]:
     """The ontology's classes, once HermiT has inferred what they are equivalent to or under."""
     try:
         import owlready2
@@ -212,15 +212,16 @@ def _reasoned(graph: _Graph, iri: str) -> list[Any]:
             "reading an OWL ontology needs fourfold's extra 'owl', and Java."
         ) from None
     relations = {term("rdfs:subClassOf"), NamedNode(f"{_OWL}equivalentClass")}
-    named = {y for x in graph.triples if x.predicate in relations for y in (x.subject, x.object)}
+    named = {y for x in triples if x.predicate in relations for y in (x.subject, x.object)}
     declared = (
         Triple(x, term("rdf:type"), NamedNode(f"{_OWL}Class"))
         for x in named
         if isinstance(x, NamedNode)
     )
-    triples = serialize([*graph.triples, *declared], format=RdfFormat.N_TRIPLES)
+    stated = (x for x in triples if x.predicate.value != f"{_OWL}imports")
+    text = serialize([*stated, *declared], format=RdfFormat.N_TRIPLES)
     world = owlready2.World()
-    world.get_ontology(iri).load(fileobj=io.BytesIO(triples or b""), format="ntriples")
+    world.get_ontology(iri).load(fileobj=io.BytesIO(text or b""), format="ntriples")
     try:
         owlready2.sync_reasoner_hermit(world, debug=0)
     except owlready2.OwlReadyInconsistentOntologyError:

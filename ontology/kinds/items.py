@@ -12,8 +12,16 @@ from fourfold.grammar.quantifiers import Quantifier
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent, InfluencePattern, LawPattern, RulePattern
 from fourfold.ontology.kinds.rules import QuantifiedAnswer
-from fourfold.ontology.records import Answer, AttributeRecord, Counted, Finding, Pattern, Rank
-from fourfold.ontology.resources import ROUNDED, Figure, Resource, record
+from fourfold.ontology.records import (
+    Answer,
+    AttributeRecord,
+    Counted,
+    Finding,
+    Label,
+    Pattern,
+    Rank,
+)
+from fourfold.ontology.resources import ROUNDED, Figure, Iri, Resource, record
 
 _OUTCOMES = {
     Verdict.CONFIRMED: Outcome.HOLDS,
@@ -22,6 +30,9 @@ _OUTCOMES = {
     Verdict.TOO_FEW_ROWS: Outcome.TOO_FEW_ROWS,
     Verdict.NOT_TESTED: Outcome.NOT_TESTED,
 }
+
+_NAMED = 3
+"""The exceptions that a sentence names."""
 
 
 @record("ff:Point")
@@ -56,6 +67,37 @@ class LawTest(Resource):
     longest_from: Annotated[str | None, "ff:longestSpellFrom"] = None
 
 
+@record("ff:Instance")
+class InstanceRecord(LawTest):
+    """An item on classes, for one tag of its effect."""
+
+    rank: Rank
+    label: Label
+    in_tags: Annotated[str, "ff:inTags"]
+    instance_of: Annotated[Iri, "ff:instanceOf"]
+    tested_as: Annotated[Pattern, "ff:testedAs"]
+    machine: Annotated[str | None, "ff:inRowsOf"] = None
+    tags: Annotated[tuple[Iri, ...], "ff:onTag"] = ()
+    assets: Annotated[tuple[Iri, ...], "ff:atAsset"] = ()
+    verdict: Annotated[Verdict, "ff:instanceVerdict"]
+    is_exception: Annotated[bool | None, "ff:isException"] = None
+    rows: Annotated[int | None, "ff:rows"] = None
+    tau: Annotated[float | None, "ff:tau"] = None
+    tau_low: Annotated[float | None, "ff:tauLow"] = None
+    tau_high: Annotated[float | None, "ff:tauHigh"] = None
+    share: Annotated[float | None, "ff:shareMeeting"] = None
+    points: Annotated[tuple[Point, ...], "ff:point"] = ()
+
+    @property
+    def holds(self) -> bool:
+        return self.verdict.is_for and not self.is_exception
+
+    @property
+    def figure(self) -> float | None:
+        """Its tau, or the share of the rows that meet it."""
+        return next((x for x in (self.share_within, self.share, self.tau) if x is not None), None)
+
+
 @record("ff:ItemFinding")
 class ItemFinding(LawTest, TrendTest):
     verdict: Annotated[Verdict, "ff:verdict"]
@@ -66,6 +108,9 @@ class ItemFinding(LawTest, TrendTest):
     explains: Annotated[int | None, "ff:explains", Figure.EXACT] = None
     disagrees_with: Annotated[tuple[Pattern, ...], "ff:disagreesWith"] = ()
     verdict_before: Annotated[Verdict | None, "ff:verdictBefore"] = None
+    instances: Annotated[tuple[InstanceRecord, ...], "ff:instance"] = ()
+    instance_noun: Annotated[str | None, "ff:instanceNoun"] = None
+    unpaired: Annotated[int | None, "ff:unpairedTags", Figure.EXACT] = None
 
     is_decided_on = False
 
@@ -79,11 +124,35 @@ class ItemFinding(LawTest, TrendTest):
         """Whether the data speaks against the item. A false frequency just does not apply."""
         is_false = self.verdict is Verdict.FALSE
         is_false &= isinstance(self.pattern, RulePattern | LawPattern)
-        return self.verdict is Verdict.CONTRADICTED or is_false
+        return self.verdict is Verdict.CONTRADICTED or is_false or bool(self.exceptions)
 
     @property
     def is_confirmed(self) -> bool:
-        return self.verdict in (Verdict.CONFIRMED, Verdict.TRUE)
+        return self.verdict in (Verdict.CONFIRMED, Verdict.TRUE) and not self.exceptions
+
+    @property
+    def exceptions(self) -> list[InstanceRecord]:
+        """The instances for which an item on classes fails, the worst first."""
+        item = self.pattern
+        is_falling = getattr(item, "sign", 1) < 0 or getattr(item, "at_most", None) is not None
+        found = (x for x in self.instances if x.is_exception)
+        return sorted(found, key=lambda x: x.figure or 0, reverse=is_falling)
+
+    @property
+    def tally(self) -> str:
+        """Such as "holds for 79 of 80 bearing temperatures; not for WT07's generator"."""
+        tested, failing = [x for x in self.instances if x.rows], [x.label for x in self.exceptions]
+        holding = sum(x.holds for x in tested)
+        if len(tested) < 2:
+            start = "holds" if holding else "does not hold" if failing else "is not shown"
+            return f"{start} for {tested[0].label}" if tested else ""
+        count = "all" if holding == len(tested) else f"{holding or 'none'} of"
+        words = f"holds for {count} {len(tested):,} {self.instance_noun}".replace("all 2 ", "both ")
+        if not failing or len(failing) == len(tested):
+            return words
+        more = [f"{len(failing) - _NAMED:,} more"] * (len(failing) > _NAMED)
+        *first, last = *failing[:_NAMED], *more
+        return f"{words}; not for {', '.join(first)}{' and ' * bool(first)}{last}"
 
     @property
     def is_confounded(self) -> bool:
@@ -109,6 +178,8 @@ class ItemFinding(LawTest, TrendTest):
 
     @property
     def brief(self) -> str:
+        if len(self.instances) > 1:
+            return self.tally
         if self.is_trend and self.tau is not None:
             return f"τ = {self.tau:.2f} in {self.rows:,}".replace("-", "−")
         if self.share_within is not None:

@@ -1,19 +1,31 @@
 """The influence matrix, and the curves of items."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 from fourfold.grammar.conventions import SMALL_EFFECT
+from fourfold.grammar.errors import pluralize
 from fourfold.grammar.frequencies import amount
 from fourfold.grammar.judgements import Verdict
-from fourfold.ontology.formulas import Cedent, InfluencePattern, LiteralCedent
-from fourfold.ontology.kinds.items import ItemFinding, Point, SuggestionFinding, TrendTest
-from fourfold.ontology.records import AttributeRecord, DataSet, Report
+from fourfold.ontology.formulas import Cedent, InfluencePattern, LawPattern, LiteralCedent
+from fourfold.ontology.kinds.items import (
+    InstanceRecord,
+    ItemFinding,
+    Point,
+    SuggestionFinding,
+    TrendTest,
+)
+from fourfold.ontology.records import AttributeRecord, DataSet, Pattern, Report
 from fourfold.reports.drivers.charts import ticks
 from fourfold.reports.summary import findings
+
+_Drawn = InfluencePattern | LawPattern
+_GOLDEN = (5**0.5 - 1) / 2
+"""Multiples of this spread evenly over the unit interval, which keeps dots apart."""
 
 
 def verdicts(report: Report) -> dict[str, ItemFinding]:
@@ -100,23 +112,131 @@ class TrendPlot:
 
 def curve(found: TrendTest) -> TrendPlot | None:
     """An item's effect along its cause, if that has more than two values to draw."""
-    if len(found.points) < 3 or not isinstance(found.pattern, InfluencePattern):
+    if len(found.points) < 3 or not isinstance(
+        item := found.pattern, InfluencePattern | LawPattern
+    ):
         return None
-    return plot(found.data_set, found.pattern, [(), found.points])
+    stated = _as_stated(found.points) if isinstance(item, LawPattern) else ()
+    return plot(found.data_set, item, [stated, found.points])
 
 
-def plot(data: DataSet, item: InfluencePattern, curves: Sequence[Sequence[Point]]) -> TrendPlot:
+def _as_stated(points: Sequence[Point]) -> list[Point]:
+    """The ends of the line on which a law puts some points."""
+    return [replace(x, y=x.x) for x in (points[0], points[-1])]
+
+
+class InstanceCurves(NamedTuple):
+    plot: TrendPlot
+    labels: list[str]
+
+
+def instance_curves(found: ItemFinding) -> InstanceCurves | None:
+    """The curves of an item's worst exceptions, beside its typical instance or its law."""
+    drawn = [x for x in found.exceptions if x.points]
+    typical = [x for x in found.instances if x.points and not x.is_exception]
+    if not (own := drawn or typical) or not isinstance(item := own[0].tested_as, _Drawn):
+        return None
+    if isinstance(item, LawPattern):
+        first, words = _as_stated(own[0].points), "the law"
+    elif drawn and typical:
+        first, words = list(typical[0].points), f"{typical[0].label}, which is typical"
+    else:
+        first, words = [], ""
+    lines = plot(found.data_set, item, [first, *(x.points for x in own)])
+    if len({x.tested_as for x in found.instances}) > 1 and isinstance(
+        wide := found.pattern, _Drawn
+    ):
+        titles = [(lines.x, item.cause, wide.cause), (lines.y, item.effect, wide.effect)]
+        axes = (
+            replace(x, title=x.title.replace(y.label, z.label)) for x, y, z in titles if y and z
+        )
+        lines = TrendPlot(lines.lines, *axes)
+    return InstanceCurves(
+        lines,
+        [
+            words,
+            *(
+                x.label + ", which is typical" * (not drawn and len(found.instances) > 2)
+                for x in own
+            ),
+        ],
+    )
+
+
+class Strip(NamedTuple):
+    """A dot plot: each instance's place along an axis and across it, from 0 to 1."""
+
+    axis: TrendAxis
+    dots: list[tuple[float, float, InstanceRecord]]
+
+
+def strip(found: ItemFinding) -> Strip | None:
+    """Each instance's tau, or share. The exceptions are drawn last, on top of the others."""
+    own = [(y, x) for x in found.instances if (y := x.figure) is not None]
+    if len(own) < 2:
+        return None
+    is_share = own[0][1].tau is None
+    low, high = (0, 1) if is_share else (min(0, *(x for x, _ in own)), max(0, *(x for x, _ in own)))
+    place = partial(_position, low, high)
+    marks = [(place(x), f"{100 * x:.10g}%" if is_share else amount(x)) for x in ticks(low, high)]
+    what = (
+        "share within the tolerance" if own[0][1].share_within is not None else "share of the rows"
+    )
+    own.sort(key=lambda x: bool(x[1].is_exception))
+    dots = [(place(x), 0.5 if y.is_exception else y.rank * _GOLDEN % 1, y) for x, y in own]
+    title = f"{what if is_share else 'τ'}, for each of {len(own):,}"
+    return Strip(TrendAxis(title, marks), dots)
+
+
+def instance_counts(found: ItemFinding) -> str:
+    """How many instances have each verdict."""
+    counts = Counter(x.verdict for x in found.instances)
+    words = {Verdict.FALSE: "not true", Verdict.NO_EVIDENCE: "without evidence"}
+    words |= {x: f"{x.value} (could be drift)" for x in Verdict if x.could_be_drift}
+    words |= {Verdict.TOO_FEW_ROWS: "with too few rows"}
+    return ", ".join(f"{y:,} {words.get(x, x.value)}" for x, y in counts.most_common()) + "."
+
+
+def instance_words(own: InstanceRecord, noun: str) -> str:
+    if own.share_within is not None:
+        return law_words(own, own.tested_as, noun)
+    if own.share is not None:
+        return f"{own.share:.0%}, in {own.rows:,} {noun}"
+    if own.tau_low is not None:
+        return f"τ = {own.tau:.2f} ({own.tau_low:.2f} to {own.tau_high:.2f})".replace("-", "−")
+    return ""
+
+
+def law_words(own: ItemFinding | InstanceRecord, law: Pattern, noun: str) -> str:
+    """How closely a law is followed: the share within its tolerance, its bias, and the spells."""
+    words = f"{own.share_within:.0%} of {own.rows:,} {noun} are within the tolerance."
+    if own.bias and isinstance(law, LawPattern):
+        size, unit = abs(own.bias), f" {law.effect.unit or ''}".rstrip()
+        gap = f"{amount(100 * size)}%" if law.is_relative else amount(size) + unit
+        words += f" It typically reads {gap} too {'high' if own.bias > 0 else 'low'}."
+    if own.spells_outside:
+        start = f", from {own.longest_from}" * bool(own.longest_from)
+        which = "the longest of" if own.spells_outside > 1 else "of"
+        spells = pluralize(own.spells_outside, "spell")
+        words += f" It is outside in {spells}, {which} {own.longest_spell:,} {noun}{start}."
+    return words
+
+
+def plot(
+    data: DataSet, item: InfluencePattern | LawPattern, curves: Sequence[Sequence[Point]]
+) -> TrendPlot:
     """Curves of an item's effect against its cause, scaled to a unit square."""
     scales = {x.attribute.name: x.scale for x in data.profiles}
     axes, positions = [], []
     for side, field in ((item.cause, "x"), (item.effect, "y")):
+        assert side
         values = [[getattr(point, field) for point in curve] for curve in curves]
         low, high = min(min(x) for x in values if x), max(max(x) for x in values if x)
         if isinstance(side, Cedent) and field == "x":
             low, high, marks = 0, 1, [(0.0, "no"), (1.0, "yes")]
         elif isinstance(side, Cedent):
             low, marks = 0, [(x, f"{100 * x:.10g}%") for x in ticks(0, high)]
-        elif scales.get(side.name) in ("binned", "discrete"):
+        elif side.formula or scales.get(side.name) in ("binned", "discrete"):
             marks = [(x, amount(x)) for x in ticks(low, high)]
         else:
             marks = [(low, "low"), (high, "high")]

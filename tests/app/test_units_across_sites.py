@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import fourfold
-from fourfold.api.recheck import only_report
+from fourfold.api.predict import only_report
 
 PER_MMOL = 38.67
 """The mg/dl of cholesterol in one mmol/l."""
@@ -49,7 +49,8 @@ def published(names, folder):
 
 
 def two_rounds(sites, out, **options):
-    """The comparison after all have answered, and by rule and site the rows that meet both sides."""
+    """The comparison after all have answered, and by rule and site the rows that meet both
+    sides."""
     fourfold.compare(*sites.values(), out=out, **options)
     for name, folder in sites.items():
         fourfold.answer(out, STUDIES[name], folder)

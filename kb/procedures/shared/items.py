@@ -1,15 +1,16 @@
 """The columns that verdicts and suggestions share: an item's check, and what it rests on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import asdict, replace
 from math import floor
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 from pydantic import InstanceOf
 
-from fourfold.grammar.formulas import Influence
-from fourfold.grammar.judgements import Check
+from fourfold.grammar.formulas import Influence, Item
+from fourfold.grammar.judgements import Check, LawFit
 from fourfold.grammar.printing import show
 from fourfold.grammar.sentences import sentence
 from fourfold.inputs.settings import QuestionSettings
@@ -21,8 +22,11 @@ from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS, antecedent_si
 from fourfold.kb.procedures.shared.over_time import rule_history
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.site import Site
+from fourfold.ontology.finding_table import column_types
 from fourfold.ontology.individuals import Disclosure
+from fourfold.ontology.kinds.items import LawTest
 from fourfold.ontology.records import AttributeRecord
+from fourfold.ontology.resources import properties
 
 
 class AboutRules(QuestionSettings):
@@ -59,8 +63,10 @@ EVIDENCE_EXPOSES = (
 )
 
 
-def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
-    """The evidence of each check, as the terminal and CSV list it."""
+def evidence_columns(
+    checks: Sequence[Check], site: Site, over_time: bool = True
+) -> list[pl.Series]:
+    """The evidence of each check, as the terminal and CSV list it. Stability is ``over_time``."""
     formulas, schema = [x.item.formula for x in checks], site.table.schema
     trends = [isinstance(x, Influence) and isinstance(x.cause, str) for x in formulas]
     return [
@@ -69,9 +75,9 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("tau", [x.tau for x in checks], pl.Float64),
         pl.Series("p_value", [x.p_value for x in checks], pl.Float64),
         pl.Series("table_of", [x.rule and show(x.rule) for x in checks], pl.String),
-        pl.Series("sentence", [sentence(x, schema) for x in formulas], pl.String),
+        pl.Series("sentence", [sentence(x, schema.describing(x)) for x in formulas], pl.String),
         *rule_history(
-            [x.rule if _is_claim(x) else None for x in checks],
+            [x.rule if over_time and _is_claim(x) else None for x in checks],
             np.array([x.counts or (0, 0, 0, 0) for x in checks]).reshape(-1, 4),
             [x.design_effect for x in checks],
             site.table.running,
@@ -82,22 +88,20 @@ def evidence_columns(checks: Sequence[Check], site: Site) -> list[pl.Series]:
         pl.Series("tau_low", [x.interval and x.interval[0] for x in checks], pl.Float64),
         pl.Series("tau_high", [x.interval and x.interval[1] for x in checks], pl.Float64),
         pl.Series("p_adjusted", [x.p_adjusted for x in checks], pl.Float64),
-        *(law_columns(checks) if any(x.fit for x in checks) else ()),
+        *(_law_columns(checks) if any(x.fit for x in checks) else ()),
         pl.Series("_trend", trends, pl.Boolean),
     ]
 
 
-def law_columns(checks: Sequence[Check]) -> list[pl.Series]:
-    """How closely each law is followed. A share is rounded down, so that 100% means all rows."""
-    fits = [x.fit for x in checks]
-    shares = [x and floor(round(100 * x.share_within, 9)) / 100 for x in fits]
-    return [
-        pl.Series("share_within", shares, pl.Float64),
-        pl.Series("bias", [x and float(f"{x.bias:.2g}") for x in fits], pl.Float64),
-        pl.Series("spells_outside", [x and x.spells_outside for x in fits], pl.Int64),
-        pl.Series("longest_spell", [x and x.longest_spell for x in fits], pl.Int64),
-        pl.Series("longest_from", [x and x.longest_from for x in fits], pl.String),
-    ]
+def law_figures(fit: LawFit) -> dict[str, Any]:
+    """How closely a law is followed. The share is rounded down, so that 100% means all rows."""
+    share = floor(round(100 * fit.share_within, 9)) / 100
+    return asdict(replace(fit, share_within=share, bias=float(f"{fit.bias:.2g}")))
+
+
+def _law_columns(checks: Sequence[Check]) -> list[pl.Series]:
+    figures, types = [law_figures(x.fit) if x.fit else {} for x in checks], column_types(LawTest)
+    return [pl.Series(x, [own.get(x) for own in figures], types[x]) for x in properties(LawTest)]
 
 
 def _is_claim(check: Check) -> bool:
@@ -119,13 +123,22 @@ def with_evidence(findings: Findings, checks: Sequence[Check], context: ReportCo
 
 
 def describe_items(
-    findings: Findings, checks: Sequence[Check], site: Site, context: ReportContext
+    findings: Findings,
+    checks: Sequence[Check],
+    site: Site,
+    context: ReportContext,
+    on_classes: Collection[Item] = (),
 ) -> Findings:
-    """A site's own findings on items, with their patterns, evidence and curves."""
+    """A site's own findings on items, with patterns, evidence and curves.
+
+    The items that are ``on_classes`` name no attributes to draw.
+    """
     patterns = context.formulas.patterns(x.item for x in checks)
     findings = context.about(findings, patterns, findings.frame["rank"])
     curves = (
-        curve(iri, x.item.formula, site.table.running, context.smallest_group) if x.rows else ()
+        curve(iri, x.item.formula, site.table.running, context.smallest_group)
+        if x.rows and x.item not in on_classes
+        else ()
         for iri, x in zip(findings.frame["iri"], checks, strict=True)
     )
     findings = findings.with_columns(line=pl.col("formula")).with_values(points=curves)

@@ -1,0 +1,54 @@
+"""A formula with other names in place of its own."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from fourfold.grammar.arithmetic import arithmetic_in, name_of_expression, readings, rewritten
+from fourfold.grammar.formulas import (
+    Boolean,
+    Decision,
+    Formula,
+    LeadsTo,
+    attributes_of,
+    sides,
+    substitute,
+)
+
+
+def names_used(formula: Formula) -> tuple[str, ...]:
+    """The columns or classes of events that a formula names, also within its arithmetic."""
+    if isinstance(formula, LeadsTo):
+        return formula.cause, formula.effect
+    return parts_of(attributes_of(*sides(formula)))
+
+
+def parts_of(names: Iterable[str]) -> tuple[str, ...]:
+    """Some names, with the columns in place of any arithmetic."""
+    each = ([y.column for y in readings(own)] if (own := arithmetic_in(x)) else [x] for x in names)
+    return tuple(dict.fromkeys(y for x in each for y in x))
+
+
+def renamed_attribute(name: str, names: Mapping[str, str]) -> str:
+    """A column under its other name, or arithmetic on such. What has no other keeps its own."""
+    if (expression := arithmetic_in(name)) is None:
+        return names.get(name, name)
+    return name_of_expression(
+        rewritten(expression, lambda x: replace(x, column=names.get(x.column, x.column)))
+    )
+
+
+def with_other_names(formula: Formula, names: Mapping[str, str]) -> Formula:
+    """The formula with other names. A decision stays as it was made."""
+
+    def changed(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return tuple(map(changed, part))
+        if isinstance(part, Boolean):
+            return substitute(part, lambda x: replace(x, attribute=changed(x.attribute)))
+        return renamed_attribute(part, names) if isinstance(part, str) else part
+
+    if isinstance(formula, Decision):
+        return formula
+    parts = (x.name for x in fields(formula) if not x.name.endswith("unit"))
+    return replace(formula, **{x: changed(getattr(formula, x)) for x in parts})
