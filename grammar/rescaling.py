@@ -45,14 +45,16 @@ def _rewritten(expression: Expression, columns: Columns) -> tuple[Expression, Co
     (left, one), (right, other) = (
         _rewritten(x, columns) for x in (expression.left, expression.right)
     )
-    same = operation(sign, left, right)
+    own = _affine(same := operation(sign, left, right))
+    if own and one.changes and isinstance(plain := times(left, one.then(own[1])), Reading):
+        return plain, Conversion()  # It has converted a column to the very unit that this now has.
     if sign in "+-" and one.factor == other.factor:
         return same, _tidy(Conversion(one.factor, one.offset + other.offset * int(f"{sign}1")))
     if sign in "*/" and not (one.offset or other.offset):
         return same, _tidy(Conversion(one.factor * other.factor ** (1 if sign == "*" else -1)))
     if sign == "^" and isinstance(right, float) and not one.offset:
         return same, Conversion(one.factor**right)
-    if own := _affine(same):
+    if own:
         return same, _tidy(own[1].inverse.then(one).then(own[1]))
     return operation(sign, times(left, one), times(right, other)), Conversion()
 

@@ -179,7 +179,7 @@ class Translator:
             if how.changes:
                 first = self._column(next(readings(expression)).column)
                 unit = first.to_unit if unit and isclose(first.factor, how.factor) else None
-        formula = formula or record.formula
+        formula = None if formula == name and not derivation(name) else formula or record.formula
         new = replace(
             record, iri=attribute_iri(name), name=name, unit=unit or None, formula=formula
         )

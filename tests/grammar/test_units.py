@@ -73,3 +73,9 @@ def test_arithmetic_gives_the_same_in_other_units_and_finds_its_way_back(text):
     assert evaluate(other, lambda x: new[x.column]) == pytest.approx(expected, rel=1e-9)
     back, undone = on_other_columns(other, lambda x: (x, conversion(*UNITS[x][::-1])))
     assert (back, how.then(undone)) == (own, pytest.approx((1, 0), abs=1e-8))
+
+
+def test_a_conversion_within_arithmetic_goes_when_its_column_takes_that_unit():
+    own = parse_expression(f"[(v * 3.6) ^ 3 * ((a - 32) * {5 / 9})]")
+    found = on_other_columns(own, lambda x: (x, conversion(*UNITS[x])))
+    assert found == (parse_expression("[v ^ 3 * a]"), (1, 0))
