@@ -1,8 +1,11 @@
 """Arithmetic on columns that take other names and units."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any
 
+from fourfold.grammar import formulas as f
+from fourfold.grammar.arithmetic import derivation, name_of_expression, rewritten
 from fourfold.grammar.arithmetic import Call, Expression, Operation, Reading, operation, scaled
 from fourfold.grammar.units import Conversion
 
@@ -18,6 +21,36 @@ def on_other_columns(expression: Expression, columns: Columns) -> tuple[Expressi
     """
     found, back = _rewritten(expression, columns)
     return found, back.inverse
+
+
+def with_units(formula: f.Formula, units: Mapping[str, str]) -> f.Formula:
+    """A bound formula with the units of its columns written out, so that it means the same
+    at a site that has others."""
+
+    def in_arithmetic(name: str) -> str:
+        own = derivation(name) or Reading(name)
+        stated = rewritten(own, lambda x: replace(x, unit=x.unit or units.get(x.column, "")))
+        return name_of_expression(stated)
+
+    def literal(own: f.Literal) -> f.Literal:
+        if not isinstance(bounds := own.coefficient, f.Bounds) or bounds.unit:
+            return own
+        if derivation(own.attribute):
+            return replace(own, attribute=in_arithmetic(own.attribute))
+        return replace(own, coefficient=replace(bounds, unit=units.get(own.attribute, "")))
+
+    parts = {x.name: getattr(formula, x.name) for x in fields(formula)}
+    changes: dict[str, Any] = {
+        name: f.substitute(x, literal) for name, x in parts.items() if isinstance(x, f.Boolean)
+    }
+    if isinstance(law := formula, f.Law) and not law.unit:
+        if derivation(law.left):
+            changes["left"] = in_arithmetic(law.left)
+        elif unit := units.get(law.left):
+            changes |= {"unit": unit, "tolerance_unit": law.tolerance_unit or unit * (unit != "%")}
+        if isinstance(law.right, str) and (derivation(law.right) or derivation(law.left)):
+            changes["right"] = in_arithmetic(law.right)
+    return replace(formula, **changes)
 
 
 def times(expression: Expression, how: Conversion) -> Expression:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from fourfold.grammar.rescaling import with_units
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Decision, Formula, Item, Retraction
 from fourfold.grammar.parser import parse_item
@@ -96,12 +97,17 @@ def lines_of(report: Report) -> Iterator[str]:
     """The items that a report passes on, with the retracted ones and their reasons.
 
     It keeps what it has from other reports, or two that include each other would never forget.
+    Bounds and laws state the report's units.
     """
+    measured = [x.attribute for x in report.data_set.profiles]
+    measured += (y for x in beliefs_of(report) if x.pattern for y in x.pattern.about)
+    units = {x.name: x.unit for x in measured if x.unit}
     for x in sorted(beliefs_of(report), key=lambda x: x.is_in_force):
         with at(f"the report of {report.data_set.label}"):
             formula = parse_item(x.text).formula
         if x.quoted_from or x.overruled_by or isinstance(formula, Decision):
             continue
+        formula = with_units(formula, units)
         yield show(_item(formula, x.source, x.note, x.date))
         if own := x.retraction:
             yield show(Retraction(_item(formula, own.source, own.reason, own.date)))

@@ -115,3 +115,24 @@ def test_an_export_in_a_new_unit_is_converted_to_that_of_the_last_edition(tmp_pa
         site = fourfold.run(keys, tmp_path / "site").parent
     (level,) = (x for x in only_report(site).levels if x.text == "heat")
     assert (level.attribute.unit, round(level.mean)) == ("°C", 37)
+
+
+def test_an_included_item_means_the_same_in_other_units(tmp_path):
+    frame = FRAMES["a"].select("heat", "ill", room=(pl.col("heat") - pl.col("chol") / 20).round(1))
+    items = [
+        "heat(> 37.5) => ill(true)",
+        "[heat - room](> 10.02 K) => ill(true)",
+        "room ~= [heat - 10] within 2.02",
+        "[heat - room] ~= 10 within 2.02",
+    ]
+
+    def checked(table, unit, knowledge):
+        units = dict.fromkeys(["heat", "room"], {"unit": unit})  # noqa: RUF024
+        return fourfold.check(table, knowledge=knowledge, attributes=units)
+
+    (own := checked(frame, "°C", items)).report(tmp_path / "a")
+    imperial = frame.with_columns((pl.col("heat", "room") * 1.8 + 32).round(2))
+    other = checked(imperial, "°F", [f'include "{tmp_path / "a"}"'])
+    figures = [x.to_polars().select("a", "b", "share_within").rows() for x in (own, other)]
+    assert figures[0] == figures[1]
+    assert figures[0][1][0] == len(frame.filter(pl.col("heat") - pl.col("room") > 10.02, "ill"))
