@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
-from math import inf
+from math import inf, isclose
 
+from fourfold.grammar.arithmetic import derivation
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import Boolean, Bounds, Literal, Not, Or, join
 from fourfold.grammar.moments import is_moment, parse_moment
 from fourfold.grammar.printing import MISSING, show_coefficient
+from fourfold.grammar.rescaling import on_other_columns
 from fourfold.grammar.tokens import number_text
 from fourfold.grammar.units import Conversion, conversion
 
@@ -133,6 +135,11 @@ class Attribute:
             raise FourfoldError(
                 f"{self.name!r} is in {self.unit}, and {unit!r} cannot be converted to that."
             )
+        if found.offset and (expression := derivation(self.formula)):
+            own = on_other_columns(expression, lambda x: (x, found))[1]
+            return (
+                own if isclose(own.factor, found.factor) else found
+            )  # A difference has no offset.
         return found
 
     def level(self, name: str) -> int:

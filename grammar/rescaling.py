@@ -5,8 +5,17 @@ from dataclasses import fields, replace
 from typing import Any
 
 from fourfold.grammar import formulas as f
-from fourfold.grammar.arithmetic import derivation, name_of_expression, rewritten
-from fourfold.grammar.arithmetic import Call, Expression, Operation, Reading, operation, scaled
+from fourfold.grammar.arithmetic import (
+    Call,
+    Expression,
+    Operation,
+    Reading,
+    derivation,
+    name_of_expression,
+    operation,
+    rewritten,
+    scaled,
+)
 from fourfold.grammar.units import Conversion
 
 Columns = Callable[[str], tuple[str, Conversion]]

@@ -503,13 +503,12 @@ class Study:
         rows, split = RowSettings.part_of(study, site), list(filter(None, [study.split]))
         keep = [*study.by, *split, *filter(None, [rows.machine])]
         sheets = table_sheets(sources, reading, lookups, wanted, keep, study.time)
-        if self._has_assets:
-            model, alignments = self._model(site), self._alignments(site)
-            return by_class(sheets, model, reading, rows, split, alignments)
         is_alone = len(study.sites) <= 1 or bool(study.split)
         for alignment in self._alignments(site)[: 1 + is_alone]:
             self._face(alignment, sheets[0], wanted)
         own, common = self._alignments(site)
+        if self._has_assets:
+            return by_class(sheets, self._model(site), reading, rows, split, (own, common))
         return [common.sheet(own.sheet(x), strict=is_alone) for x in sheets]
 
     def log_settings(self, site: SiteSettings) -> LogSettings:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from fourfold.grammar.rescaling import with_units
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.formulas import Decision, Formula, Item, Retraction
 from fourfold.grammar.parser import parse_item
 from fourfold.grammar.printing import show
+from fourfold.grammar.rescaling import with_units
 from fourfold.kb.knowledge.layers import Statement
 from fourfold.ontology.beliefs import Agent, RetractionRecord
 from fourfold.ontology.formulas import FormulaRecords

@@ -1,12 +1,14 @@
 """Sites that publish separately in different units. The data is simulated."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import polars as pl
 import pytest
 
 import fourfold
+from fourfold.api.published_knowledge import published_layers
 from fourfold.api.predict import only_report
 
 PER_MMOL = 38.67
@@ -128,11 +130,12 @@ def test_an_included_item_means_the_same_in_other_units(tmp_path):
 
     def checked(table, unit, knowledge):
         units = dict.fromkeys(["heat", "room"], {"unit": unit})  # noqa: RUF024
-        return fourfold.check(table, knowledge=knowledge, attributes=units)
+        return fourfold.check(table, knowledge, attributes=units)
 
     (own := checked(frame, "°C", items)).report(tmp_path / "a")
     imperial = frame.with_columns((pl.col("heat", "room") * 1.8 + 32).round(2))
-    other = checked(imperial, "°F", [f'include "{tmp_path / "a"}"'])
-    figures = [x.to_polars().select("a", "b", "share_within").rows() for x in (own, other)]
-    assert figures[0] == figures[1]
+    other = checked(imperial, "°F", published_layers(tmp_path / "a")[0].text.splitlines())
+    figures = [x.to_polars().select("a", "b", "^share.*$").rows() for x in (own, other)]
+    assert Counter(figures[0]) == Counter(figures[1])
     assert figures[0][1][0] == len(frame.filter(pl.col("heat") - pl.col("room") > 10.02, "ill"))
+    assert figures[0][3][2] == pytest.approx(((frame["heat"] - frame["room"] - 10).abs() < 2.02).mean())
