@@ -186,14 +186,19 @@ class Translator:
         return new, how
 
     def _law(self, record: LawPattern) -> LawPattern:
-        """Its right side and an absolute tolerance follow its left side into the new unit."""
+        """Its right side and an absolute tolerance follow its left side into the new unit.
+
+        What states a unit of its own stays as it is.
+        """
         law, cause = parse_item(record.text).formula, None
         assert isinstance(law, f.Law)
         effect, how = self._attribute(record.effect)
+        how = Conversion() if law.unit or law.tolerance_unit not in ("", "%") else how
         if record.cause:
             cause, own = self._attribute(record.cause)
             stated = derivation(cause.name) or Reading(cause.name)
-            if (side := times(stated, own.inverse.then(how))) != stated:
+            side = stated if record.cause.unit else times(stated, own.inverse.then(how))
+            if side != stated:
                 name = name_of_expression(side)
                 formula = name if derivation(name) else None
                 cause = AttributeRecord(
@@ -214,6 +219,7 @@ class Translator:
     def _literal(self, literal: f.Literal, record: AttributeRecord) -> f.Literal:
         (attribute, how), own = self._attribute(record), literal.coefficient
         if isinstance(own, f.Bounds):
+            how = Conversion() if own.unit else how
             lower, upper = (
                 how.of_bound(x) if how.changes and isfinite(x) else x
                 for x in (own.lower, own.upper)
@@ -228,7 +234,9 @@ class Translator:
     def _coefficient(self, literal: LiteralCedent) -> dict[str, Any]:
         how = self._attribute(literal.attribute)[1]
         labels = self._literal(f.Literal("", literal.categories), literal.attribute).coefficient
-        bounds = ((x, getattr(literal, x)) for x in _BOUNDS if how.changes)
+        bounds = (
+            (x, getattr(literal, x)) for x in _BOUNDS if how.changes and not literal.bounds_unit
+        )
         return {"categories": labels, **{x: how.of_bound(y) for x, y in bounds if y is not None}}
 
 

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import fourfold
-from fourfold.api.published_knowledge import published_layers
 from fourfold.api.predict import only_report
+from fourfold.api.published_knowledge import published_layers
 
 PER_MMOL = 38.67
 """The mg/dl of cholesterol in one mmol/l."""
@@ -138,4 +138,6 @@ def test_an_included_item_means_the_same_in_other_units(tmp_path):
     figures = [x.to_polars().select("a", "b", "^share.*$").rows() for x in (own, other)]
     assert Counter(figures[0]) == Counter(figures[1])
     assert figures[0][1][0] == len(frame.filter(pl.col("heat") - pl.col("room") > 10.02, "ill"))
-    assert figures[0][3][2] == pytest.approx(((frame["heat"] - frame["room"] - 10).abs() < 2.02).mean())
+    assert figures[0][3][2] == pytest.approx(
+        ((frame["heat"] - frame["room"] - 10).abs() < 2.02).mean()
+    )

@@ -3,10 +3,16 @@ import polars as pl
 import pytest
 
 from fourfold.api.study import Study
+from fourfold.grammar.attributes import Attribute, Scale
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.parser import parse_item
+from fourfold.grammar.schema import Schema
 from fourfold.inputs.files.sheets import read_sheet
 from fourfold.inputs.tables.pool import Pool
 from fourfold.kb.sites.alignment import Alignment, AlignSettings
+from fourfold.kb.sites.genuine import is_genuine
+from fourfold.kb.sites.translation import Translator
+from fourfold.ontology.formulas import FormulaRecords
 
 PREFIXES = """@prefix : <https://plant.example/terms#> . @prefix all: <https://group.example/terms#> .
 @prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix qudt: <http://qudt.org/schema/qudt/> .
@@ -154,3 +160,19 @@ def test_a_mapping_that_cannot_apply_says_so(tmp_path, caplog):
     assert "'Ort' is wider than the shared 'yard'" in caplog.text
     shared = {"attributes": {"Ort": {"label": "place"}}}
     assert "Ort" in columns_with(tmp_path, ":Platz skos:exactMatch all:Ort .", **shared)
+
+
+@pytest.mark.parametrize(
+    ("own", "shared"),
+    [
+        ("p ≈ [v ^ 3 * 0.002] within 0.1 / t(> 32)", "p ≈ [v ^ 3 * 2] within 100 / t(> 0)"),
+        ("p ≈ 1.5 within 10%", "p ≈ 1500 within 10%"),
+        *[(x, x) for x in ["p ≈ [v ^ 3 * 2] kW within 10% / t(> 5 °C)", "Fr≥0.5(t(> 5 K))"]],
+    ],
+)
+def test_an_item_is_converted_where_it_states_no_unit_of_its_own(own, shared):
+    columns = {"p": {"factor": 1000}, "t": {"factor": 5 / 9, "offset": -160 / 9}}
+    translate = Translator(Alignment(AlignSettings.check({"columns": columns})))
+    records = FormulaRecords(Schema(Attribute(x, Scale.BINNED, ("any",)) for x in "ptv"))
+    pattern = translate(records.pattern(parse_item(own).formula))
+    assert (pattern.text, is_genuine(pattern)) == (shared, True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urldefrag, urlencode
 
 import httpx
+import polars as pl
 import pytest
 from pyoxigraph import NamedNode, RdfFormat, parse, serialize
 
@@ -30,6 +31,8 @@ def published(tmp_path_factory):
                 "publisher": f"{host.url}/plants",
                 "licence": "CC-BY-4.0",
                 "sites": sites,
+                "assets": pl.DataFrame({"tag": ["heat"], "asset": ["mill/rotor"], "unit": ["K"]}),
+                "summary": "Heat wears the mills.",
                 "knowledge": ['heat ++ wear by "Ann"'],
                 "questions": {"q": {"columns": ["heat", "wear"]}},
             }
