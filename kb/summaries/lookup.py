@@ -21,6 +21,7 @@ from fourfold.kb.summaries.text import Cited
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.kinds.deviations import deviation_pattern
+from fourfold.ontology.kinds.follow_ups import FollowUp
 from fourfold.ontology.records import Answer, Finding, Report
 
 
@@ -62,7 +63,8 @@ class Lookup:
 
     def __init__(self, report: Report, schema: Schema) -> None:
         self.report, self._schema, self._formulas = report, schema, FormulaRecords(schema)
-        self.findings = list(located(report))
+        # A follow-up is a mark on a finding, which is cited in its place.
+        self.findings = [x for x in located(report) if not isinstance(x.finding, FollowUp)]
         self._by_text = defaultdict[str, list[Located]](list)
         for text in (attrgetter("pattern.text"), attrgetter("subject")):
             for x in self.findings:
@@ -91,6 +93,8 @@ class Lookup:
 
     def formula_of(self, finding: Finding) -> str:
         """How to cite a finding: by its pattern, unless an earlier one has that too."""
+        if isinstance(finding, FollowUp):
+            return finding.line
         texts = filter(None, [finding.pattern.text, finding.subject])
         own = (x for x in texts if self._by_text[folded(x)][0].finding.iri == finding.iri)
         return next(own, finding.pattern.text)

@@ -78,6 +78,15 @@ class EpisodeFinding(Finding):
         return show(subject_of(self.pattern))
 
     @property
+    def wording(self) -> str:
+        own = self.pattern
+        return (
+            f"{own.label}{',' * own.serial} come together."
+            if isinstance(own, Episode)
+            else own.label
+        )
+
+    @property
     def brief(self) -> str:
         if not self.trials or self.hits is None or self.expected is None:
             return ""

@@ -63,6 +63,8 @@ class AtSite(NamedTuple):
     @property
     def change(self) -> tuple[str, str] | None:
         """What has become of it since it was cited, in words and as a colour."""
+        if self.finding and self.finding.counted_in:
+            return f"as counted in edition {self.finding.counted_in}", "consistent"
         return _CHANGES[own.change] if (own := self.citation) and own.change else None
 
     @property
@@ -79,14 +81,16 @@ class Card:
 
     @property
     def told(self) -> list[AtSite]:
-        """The sites that have a finding on it, or had one."""
-        return [x for x in self.sites if x.finding or x.change]
+        """The sites that have a finding on it, or had one. Those where it has lapsed come first."""
+        return sorted(
+            (x for x in self.sites if x.finding or x.change), key=lambda x: not x.has_lapsed
+        )
 
     @property
     def is_compared(self) -> bool:
         """Whether the sites stand side by side. A deviation is one site's own affair."""
-        is_counted = self.first.finding and comparable(type(self.first.finding))
-        return len(self.told) > 1 or bool(is_counted and len(self.sites) > 1)
+        own = self.first.finding
+        return len(self.sites) > 1 and bool(own and comparable(type(own)))
 
     @property
     def lapsed(self) -> list[AtSite]:
@@ -95,7 +99,7 @@ class Card:
     @property
     def first(self) -> AtSite:
         """The site whose wording is shown: if possible one that found it."""
-        return min(self.told or self.sites, key=lambda x: not (x.finding and x.finding.rank))
+        return min(self.sites, key=lambda x: (not x.finding, not (x.finding and x.finding.rank)))
 
     @property
     def by_standing(self) -> dict[str, list[AtSite]]:
