@@ -15,11 +15,11 @@ from fourfold.grammar.parser import parse_item, parse_subject
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-CITATION = re.compile(r"\[\d+\]\(#cited-(\d+)\)")
+CITATION = re.compile(r"\[\d+\]\(#cited-(\d{1,9})\)")
 """A citation in a published text, which has the formulas' numbers and not the formulas."""
 
 _CODE = re.compile(r"\\.|(`+)(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
-_SIGN = re.compile(r"[⇒⇝↑]|=>|~>|\S ?(\+[+-]|(→|->) ?[-+−]) ?\S| (always )?reads ")
+_SIGN = re.compile(r"[⇒⇝↑≈]|=>|~>|\S ?(\+[+-]|(→|->) ?[-+−]) ?\S| (always )?reads ")
 _FREE_FORM = re.compile(r"\S (drives|->) \S|^\{.*\}$")
 """The patterns of drivers, chains and episodes, which are not formulas of the language."""
 

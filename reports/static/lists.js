@@ -102,7 +102,7 @@ class List {
     const setAside = counted(aside, "group that is", "groups that are") + " set aside";
     this.aside.hidden = !aside;
     this.aside.textContent = `${this.get("aside") ? "Hide" : "Show"} the ${setAside}`;
-    this.unprinted.textContent = aside && !this.get("aside") ? `Not printed: the ${setAside}.` : "";
+    this.unprinted.textContent = rest ? `Not printed: ${figure(rest)} more.` : aside && !this.get("aside") ? `Not printed: the ${setAside}.` : "";
   }
 
   body({ tone, rows, leader = rows[0] }) {

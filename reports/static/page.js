@@ -160,7 +160,7 @@ history.scrollRestoration = "manual";
 Promise.all([page.start(), address.fromIri()]).then(() => {
   page.follow();
   addEventListener("popstate", () => page.follow());
-  addEventListener("beforeprint", () => page.draw(true));
+  addEventListener("beforeprint", () => page.draw(document.body.matches(".prints-all, :not(:has(#summary))")));
   addEventListener("afterprint", () => page.draw());
   addEventListener("scrollend", () => address.keepPlace());
   addEventListener("click", (event) => {

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 from fourfold.grammar.judgements import Change, Outcome, Verdict
+from fourfold.kb.editions.comparison import measured
 from fourfold.kb.procedures.abilities import comparable
 from fourfold.kb.ranking import HANDFUL, ROW, cards, grouped, take_turns
 from fourfold.kb.summaries.lookup import located
+from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.deviations import DeviationFinding
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Finding, Report
@@ -102,6 +104,14 @@ class Card:
         return min(self.sites, key=lambda x: (not x.finding, not (x.finding and x.finding.rank)))
 
     @property
+    def typical(self) -> AtSite:
+        """The site at which its strength is the median."""
+        own = [x for x in self.sites if type(x.finding) is type(self.first.finding)]
+        table = FindingTable.of(type(own[0].finding), (vars(x.finding) for x in own))
+        known = sorted((x.strength, i) for i, x in enumerate(measured(table)) if x.strength)
+        return own[known[len(known) // 2][1]] if known else self.first
+
+    @property
     def by_standing(self) -> dict[str, list[AtSite]]:
         return {x[0].standing: x for x in grouped(self.sites, lambda x: x.standing)}
 
@@ -147,6 +157,8 @@ def _written(reports: Sequence[Report], summary: SummaryRecord) -> Written:
             link = Markup('href="#cited-{}"').format(number)
             html = html.replace(link, link + Markup(' class="lapsed" title="This no longer holds"'))
         parts.append((html, [waiting.pop(x) for x in cited if x in waiting]))
+    while parts and parts[-1][0].startswith(("<h3", "<h4")) and not parts[-1][1]:
+        parts.pop()  # Nothing has been written under this heading yet.
     return Written(parts, list(cards.values()))
 
 
@@ -164,14 +176,18 @@ def _evidence(site: int, report: Report, summary: SummaryRecord) -> Iterator[tup
 
 
 def leading(report: Report, first_screen: Summary) -> list[Card]:
-    """What a site's draft tells: contradictions, and then the best of each question in turn."""
+    """What a site's draft tells.
+
+    That is contradictions, deviations that go on and drivers, and then each question's best in turn.
+    """
     contradicted = [x for x in findings(report, ItemFinding) if x.is_contradicted]
-    against = cards([*contradicted, *first_screen.exceptions], most=ROW - 1)
-    best = [*first_screen.drivers, *first_screen.causes, *first_screen.new]
-    best += filter(_is_firm, first_screen.tally.leaders(*TO_READ))
-    found = take_turns(best, lambda x: x.iri.rpartition("/")[0])
-    chosen = [*against, *cards(found, against, HANDFUL - len(against))]
-    return [Card(i, [AtSite(0, report, x)]) for i, x in enumerate(chosen, 1)]
+    to_read = list(filter(_is_firm, first_screen.tally.leaders(*TO_READ)))
+    chosen: list[Finding] = cards([*contradicted, *first_screen.exceptions], most=ROW - 1)
+    chosen += [x for x in to_read if isinstance(x, DeviationFinding) and x.ongoing][: ROW - 1]
+    chosen += first_screen.drivers[:ROW]
+    best = (x for x in (*first_screen.causes, *first_screen.new, *to_read) if x not in chosen)
+    chosen += cards(take_turns(best, lambda x: x.iri.rpartition("/")[0]), chosen)
+    return [Card(i, [AtSite(0, report, x)]) for i, x in enumerate(chosen[:HANDFUL], 1)]
 
 
 def _is_firm(finding: Finding) -> bool:

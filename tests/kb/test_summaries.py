@@ -10,7 +10,7 @@ import pytest
 import fourfold
 from fourfold.grammar.judgements import Change
 from fourfold.kb.summaries.text import WrittenSummary, as_citation
-from fourfold.reports.prose import blocks
+from fourfold.reports.prose import blocks, rendered
 from tests.stored import contents, page_at, report_at, unpacked
 
 FOUND, COUNTED = "press(A) ⇒ scrap(yes)", "press(B) ∧ shift(day) ⇒ scrap(no)"
@@ -67,6 +67,14 @@ def test_only_formulas_are_citations(text, cited):
     written = WrittenSummary.parse(text, "s.md", True)
     assert [x.text for x in written.cited] == cited
     assert len({y for x in blocks(written.text) for y in x.cited}) == len(cited)
+
+
+def test_markdown_has_no_script_and_loads_nothing():
+    text = """# *A* <b>b</b> [c](JaVa&#83;cript:x) <vbscript:x> [d](file:///x) ![e](https://example.org/e.png)"""
+    assert rendered(text).strip() == (
+        "<h3><em>A</em> &lt;b&gt;b&lt;/b&gt; [c](JaVaScript:x) &lt;vbscript:x&gt; [d](file:///x) "
+        '<a href="https://example.org/e.png" rel="noreferrer">e</a></h3>'
+    )
 
 
 def test_a_mistake_in_a_formula_names_its_line():

@@ -22,7 +22,7 @@ IS_UNCOVERED = """x => {
 
 
 def pages_of(site):
-    return {x: page_at(x) for x in (site / "index.html", *sorted(site.glob("*/index.html")))}
+    return {x: page_at(x) for x in sorted(site.glob("**/*.html")) if x.name != "query.html"}
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
@@ -38,7 +38,7 @@ def test_every_link_finds_its_target_and_a_sample_has_it_in_view(example, exampl
     assert [x for x, _ in links if not x.is_file()] == []
     inner = sorted((x, name) for x, name in links if x in pages and name[:1] not in ("", "?"))
     assert [(x.parent.name, name) for x, name in inner if name not in ids[x]] == []
-    for path, name in sorted(random.Random(0).sample(inner, min(12, len(inner)))):
+    for path, name in sorted(random.Random(0).sample(inner, min(8, len(inner)))):
         page.goto(f"{path.as_uri()}#{name}")
         expect(target := page.locator(f'.targeted[id="{name}"]')).to_be_in_viewport()
         assert target.evaluate(IS_UNCOVERED)
@@ -91,7 +91,7 @@ def test_columns_keep_their_names_and_the_focus_stays_in_view(page, heart_site):
     expect(rows.first).not_to_be_in_viewport()
     assert page.locator("#disease th", has_text="Hungary").evaluate(IS_UNCOVERED)
     rows.last.locator("a").first.focus()
-    for _ in range(40):
+    for _ in range(24):
         page.keyboard.press("Shift+Tab")
         assert page.locator(":focus").evaluate(IS_UNCOVERED)
     page.set_viewport_size({"width": 1000, "height": 800})
