@@ -178,15 +178,17 @@ def _evidence(site: int, report: Report, summary: SummaryRecord) -> Iterator[tup
 def leading(report: Report, first_screen: Summary) -> list[Card]:
     """What a site's draft tells.
 
-    That is contradictions, deviations that go on and drivers, and then each question's best in turn.
+    That is contradictions, deviations that go on and drivers, and then each question in turn.
     """
     contradicted = [x for x in findings(report, ItemFinding) if x.is_contradicted]
     to_read = list(filter(_is_firm, first_screen.tally.leaders(*TO_READ)))
     chosen: list[Finding] = cards([*contradicted, *first_screen.exceptions], most=ROW - 1)
     chosen += [x for x in to_read if isinstance(x, DeviationFinding) and x.ongoing][: ROW - 1]
     chosen += first_screen.drivers[:ROW]
-    best = (x for x in (*first_screen.causes, *first_screen.new, *to_read) if x not in chosen)
-    chosen += cards(take_turns(best, lambda x: x.iri.rpartition("/")[0]), chosen)
+    best: list[Finding] = [*first_screen.causes, *first_screen.new, *to_read]
+    chosen += cards(
+        take_turns((x for x in best if x not in chosen), lambda x: x.iri.rpartition("/")[0]), chosen
+    )
     return [Card(i, [AtSite(0, report, x)]) for i, x in enumerate(chosen[:HANDFUL], 1)]
 
 
