@@ -64,6 +64,7 @@ from fourfold.kb.procedures.shared.beside import (
 )
 from fourfold.kb.procedures.site import NO_TABLE, Site
 from fourfold.kb.sites.alignment import Alignment, AlignSettings, texts_of
+from fourfold.kb.sites.common_units import Quantity
 from fourfold.kb.sites.published_alignment import alignment_text
 from fourfold.kb.sites.publishing import ReportMetadata, SiteResults
 from fourfold.kb.study import EXCEPTIONS, FOLLOW_UPS, KNOWLEDGE, SUGGESTIONS, ask_all
@@ -547,7 +548,7 @@ class Study:
                 yield from site.log.classes
                 yield from site.table.left_out
                 for x in (x for x in site.table.schema if site.table.present(x.name)):
-                    yield from (x.name, *x.categories)
+                    yield from (Quantity(x.name, x.unit).plain_name, x.name, *x.categories)
 
         self._alignment(self.settings.align).warn_if_idle(texts(sites), self.origin)
         for site in sites:

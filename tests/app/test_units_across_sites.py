@@ -46,10 +46,6 @@ STUDIES = {
 }
 
 
-def published(names, folder):
-    return {x: fourfold.run(STUDIES[x], folder / x).parent for x in names}
-
-
 def two_rounds(sites, out, **options):
     """The comparison after all have answered, and by rule and site the rows that meet both
     sides."""
@@ -79,7 +75,8 @@ def assert_counted_as_in_one_unit(counts):
 
 
 def test_what_can_be_converted_is_and_the_rest_is_not_compared(tmp_path):
-    compared, counts = two_rounds(published("abc", tmp_path), out := tmp_path / "all")
+    sites = {x: fourfold.run(y, tmp_path / x).parent for x, y in STUDIES.items()}
+    compared, counts = two_rounds(sites, out := tmp_path / "all")
     assert_counted_as_in_one_unit(counts)
     at_b = {text for text, site in counts if site == "b"}
     assert (
@@ -102,10 +99,9 @@ def test_what_can_be_converted_is_and_the_rest_is_not_compared(tmp_path):
     query = 'SELECT ?unit { [] ff:attribute/ff:name "heat" ; qudt:hasUnit ?unit } ORDER BY ?unit'
     assert [x["unit"].rpartition("/")[2] for x in fourfold.query(query, out)] == ["DEG_C", "DEG_F"]
 
-
-def test_the_analysts_factor_reaches_the_site_in_the_request(tmp_path):
+    # The analyst's factor reaches the sites in the next request.
     align = {"sites": {"b": {"align": {"columns": {"chol": {"factor": PER_MMOL}}}}}}
-    compared, counts = two_rounds(published("ab", tmp_path), tmp_path / "all", align=align)
+    compared, counts = two_rounds({x: sites[x] for x in "ab"}, out, align=align)
     assert_counted_as_in_one_unit({x: y for x, y in counts.items() if "chol" in x[0]})
     assert set(compared.to_polars()["sites_counted"]) == {2}
     assert "The units differ" not in compared.page.read_text("utf-8")
