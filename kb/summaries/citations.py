@@ -144,6 +144,10 @@ def _change(then: Located, now: Located | None) -> Change:
     """What cannot be counted again, such as a deviation, is gone when it is not found."""
     if not now:
         return Change.NOT_TESTED if comparable(then.table.row_type) else Change.GONE
+    if getattr(then.finding, "is_contradicted", False) and getattr(
+        now.finding, "is_confirmed", False
+    ):
+        return Change.REVERSED  # A law that was false counts too, though it has no opposite.
     old, new = (measured(x.table.take([x.row]))[0] for x in (then, now))
     is_as_silent = now.is_counted and not (old.says_something or new.says_something)
     return Change.HOLDS if is_as_silent else change(old, new)

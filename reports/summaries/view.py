@@ -175,12 +175,16 @@ def _evidence(site: int, report: Report, summary: SummaryRecord) -> Iterator[tup
             )
 
 
+def items_of(report: Report) -> list[ItemFinding]:
+    return findings(report, ItemFinding)
+
+
 def leading(report: Report, first_screen: Summary) -> list[Card]:
     """What a site's draft tells.
 
     That is contradictions, deviations that go on and drivers, and then each question in turn.
     """
-    contradicted = [x for x in findings(report, ItemFinding) if x.is_contradicted]
+    contradicted = [x for x in items_of(report) if x.is_contradicted]
     to_read = list(filter(_is_firm, first_screen.tally.leaders(*TO_READ)))
     chosen: list[Finding] = cards([*contradicted, *first_screen.exceptions], most=ROW - 1)
     chosen += [x for x in to_read if isinstance(x, DeviationFinding) and x.ongoing][: ROW - 1]
