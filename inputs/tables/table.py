@@ -386,6 +386,6 @@ class Table(RowData):
 
 
 def indicator(truth: NDArray[np.int8]) -> Floats:
-    found = (truth == TRUE).astype(np.float64)
+    found: Floats = (truth == TRUE).astype(np.float64)
     found[truth == UNKNOWN] = np.nan
     return found

@@ -1,6 +1,7 @@
 """How do the follow-ups stand? Each is counted as it was marked, whether or not it is found."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import polars as pl
@@ -50,11 +51,13 @@ class _Marked(NamedTuple):
     subject: Subject
     counted: Formula | None
     """The subject in the table's terms, if the table can count it."""
+    table_of: Rule | None = None
+    """The rule whose table its test rests on, which the gate must see."""
 
 
 class FollowUpProcedure(Procedure[FollowUpSettings, None, FollowUp, _Marked]):
     settings_type, answer_type, finding_type = FollowUpSettings, FollowUpAnswer, FollowUp
-    exposes = (Exposure([pl.col("rows"), *antecedent_sides()], splits=table_splits()),)
+    exposes = (Exposure([pl.col("rows"), *antecedent_sides()], splits=table_splits("shown_by")),)
     room, has_whole_list = None, False
 
     def mine(self, site: Site, settings: FollowUpSettings, runner: Runner) -> None:
@@ -66,7 +69,7 @@ class FollowUpProcedure(Procedure[FollowUpSettings, None, FollowUp, _Marked]):
         subjects = [x.formula.subject for x in settings.marked if isinstance(x.formula, Decision)]
         marked = [_Marked(x, _bound(x, site)) for x in subjects]
         checks = [_check(x.counted, site) for x in marked]
-        is_rule = [isinstance(x.counted, Rule) for x in marked]
+        checks = [x and (replace(x, rule=None, counts=None) if _is_trend(x) else x) for x in checks]
         frame = pl.DataFrame(
             [
                 pl.Series("line", list(map(show, subjects)), pl.String),
@@ -79,9 +82,10 @@ class FollowUpProcedure(Procedure[FollowUpSettings, None, FollowUp, _Marked]):
                 pl.Series("tau", [x and x.tau for x in checks], pl.Float64),
                 pl.Series("p_value", [x and x.p_value for x in checks], pl.Float64),
                 pl.Series("design_effect", [x and x.design_effect for x in checks], pl.Float64),
-                *cells(x.counts if x and y else None for x, y in zip(checks, is_rule, strict=True)),
+                *cells(x and x.counts for x in checks),
             ]
         )
+        marked = [x._replace(table_of=y and y.rule) for x, y in zip(marked, checks, strict=True)]
         return Judgement(FindingTable(FollowUp, frame.with_columns(measures())), marked)
 
     def describe(
@@ -91,7 +95,9 @@ class FollowUpProcedure(Procedure[FollowUpSettings, None, FollowUp, _Marked]):
         context: ReportContext,
     ) -> FindingTable[FollowUp]:
         patterns = (_pattern(x, result.site, context.formulas) for x in judged.details)
-        return context.about(judged.findings, patterns, judged.findings.frame["rank"])
+        rules = (x.table_of and context.formulas.rule(x.table_of) for x in judged.details)
+        findings = judged.findings.with_values(shown_by=rules)
+        return context.about(findings, patterns, findings.frame["rank"])
 
     def answer(
         self,
@@ -120,6 +126,11 @@ def _check(formula: Formula | None, site: Site) -> Check | None:
         formula = Influence(formula.antecedent, formula.succedent, 1, condition=formula.condition)
     found = verdicts.check(Item(formula), site.counter) if formula else None
     return found if found and found.rows else None
+
+
+def _is_trend(check: Check) -> bool:
+    """A trend's tau rests on all its rows, and on no table."""
+    return isinstance(own := check.item.formula, Influence) and isinstance(own.cause, str)
 
 
 def _outcome(check: Check | None) -> Outcome:

@@ -230,7 +230,7 @@ class LinkTest:
         """The first side with the same rows missing, if any are. Such sides share their series."""
         if not ((missing := self._is_missing(side)).any() and missing[order.rows].any()):
             return None
-        return self._by_gaps.setdefault(sha256(np.packbits(missing)).digest(), side)
+        return self._by_gaps.setdefault(sha256(np.packbits(missing).data).digest(), side)
 
     def _series_of(
         self, order: RowOrder, where: Boolean | None, gapped: frozenset[Side]

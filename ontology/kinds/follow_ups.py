@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 
 from fourfold.grammar.judgements import Change, Outcome, Verdict
 from fourfold.ontology.finding_table import FindingTable
+from fourfold.ontology.formulas import RulePattern
 from fourfold.ontology.iris import pattern_iri
 from fourfold.ontology.kinds.items import TrendTest
 from fourfold.ontology.records import Answer, AttributeRecord, Finding, Pattern, Report
@@ -31,6 +32,7 @@ class FollowUp(TrendTest):
     source: Annotated[str | None, "ff:source"] = None
     note: Annotated[str | None, "skos:note"] = None
     evidence: Annotated[Verdict | None, "ff:evidence"] = None
+    shown_by: Annotated[RulePattern | None, "ff:shownBy"] = None
 
     is_decided_on = False
 
