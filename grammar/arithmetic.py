@@ -162,10 +162,12 @@ def _text(expression: Expression, spell: Callable[[str], str], signs: dict[str, 
     match expression:
         case Reading(column, rows, seconds, unit):
             lag = pluralize(rows, "row").replace(",", "") if rows else duration_text(seconds)
-            converted = f" in {_quoted_name(unit)}" * bool(unit)
+            converted = (f" ({unit})" if signs else f" in {_quoted_name(unit)}") * bool(unit)
             return spell(column) + f" {lag} before" * expression.is_lagged + converted
         case Call(function, argument):
             return f"{function}({_text(argument, spell, signs)})"
+        case Operation("^", Reading() as base, 2.0 | 3.0 as power) if signs:
+            return _text(base, spell, signs) + ("²" if power == 2 else "³")
         case Operation(sign, left, right):
             sides = []
             for side, binds_first in ((left, sign != "^"), (right, sign == "^")):

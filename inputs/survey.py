@@ -16,6 +16,7 @@ from fourfold.inputs.files.sheets import Sheet
 from fourfold.inputs.tables.discretize import AttributeSettings
 from fourfold.inputs.tables.measurements import lone_extreme
 from fourfold.inputs.tables.pool import Pool
+from fourfold.inputs.tables.row_clues import RowSettings
 from fourfold.inputs.tables.table import Table
 from fourfold.runtime.progress import log
 
@@ -39,13 +40,17 @@ class Survey:
         self.columns = {x: ColumnGuess() for x in self._pool.profiles}
         self.weight: str | None = sheets[0].declared.get("weight")
         self.table: Table | None = None
+        machine = sheets[0].declared.get("machine")
+        self._rows: dict[str, Any] = (
+            {"wanted": [machine], "rows": RowSettings(machine=machine)} if machine else {}
+        )
 
     def read(self, target: str | None) -> None:
         """Fill in the columns. After an error they have no settings."""
-        first = table = self._pool.table({})
+        first = table = self._pool.table({}, **self._rows)
         if weights := [x.name for x in table.schema if _is_weight(x.name, table)]:
             ignored = dict.fromkeys(first.left_out, AttributeSettings(type="ignore"))
-            self.weight, table = weights[0], self._pool.table(ignored, weights[0])
+            self.weight, table = weights[0], self._pool.table(ignored, weights[0], **self._rows)
         self.table = table
         target = target or self.target or ""
         if target in table.numbers and table.is_missing(target).mean() > 0.5:

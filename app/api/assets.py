@@ -55,6 +55,9 @@ def by_class(
         return reduce(lambda own, x: x.sheet(own, strict=False), alignments, sheet)
 
     times = time_columns(sheets[0], reading, rows.time)
+    if not rows.time:  # A temperature may be called T.
+        is_plain = all(sheets[0].profiles[x].kind != "number" for x in times)
+        times = times if is_plain or not (reading.tags or model.found_among(times)) else ()
     keys = [*keys, *times, *rows.by, *filter(None, [rows.weight, rows.machine])]
     found = in_shared_terms(sheets, model, reading.tags, rows.machine, keys, align)
     names = {x for own in (sheets, found) for sheet in own for x in sheet.columns}
@@ -102,14 +105,14 @@ class SharedNames:
             for name in (x for x in own if uses[own[x]] == 1 and name_key(x) in self._shared):
                 self._aliases[own[name]][name] = None
 
-    def _name(self, name: str) -> str:
+    def name(self, name: str) -> str:
         return self._shared.get(name_key(name), name)
 
     def settings(self, given: Mapping[str, AttributeSettings]) -> dict[str, AttributeSettings]:
         """Those for a class go before those for one of its tags."""
         found: dict[str, AttributeSettings] = {}
         for name in sorted(given, key=lambda x: name_key(x) in self._shared):
-            found.setdefault(self._name(name), given[name])
+            found.setdefault(self.name(name), given[name])
         return found
 
     def wanted(self, names: Collection[str]) -> list[str]:
@@ -121,7 +124,7 @@ class SharedNames:
             return given
         keys = {
             "machine": self._machine or given.machine,
-            "time": tuple(map(self._name, given.time)),
+            "time": tuple(map(self.name, given.time)),
         }
         return given.model_copy(update=keys)
 

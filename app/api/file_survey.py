@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from fourfold.api.assets import SharedNames, by_class, read_assets
 from fourfold.api.logs import log_summary
 from fourfold.api.messages import reworded
 from fourfold.api.study_settings import LOG_KEYS, TABLE_KEYS
 from fourfold.grammar.errors import FourfoldError, NoRowsError, pluralize
-from fourfold.grammar.schema import find_column
+from fourfold.grammar.schema import find_column, name_key
+from fourfold.inputs.assets.shared_terms import with_common_keys
+from fourfold.inputs.assets.tag_lists import headings_of, likely_pattern, lists_tags_of
 from fourfold.inputs.baskets.reader import read_baskets
-from fourfold.inputs.files.columns import FEW_LABELS
+from fourfold.inputs.files.columns import FEW_LABELS, as_texts
 from fourfold.inputs.files.doubts import CellError, DoubtError
 from fourfold.inputs.files.folders import files_of
-from fourfold.inputs.files.layout import BasketsError
+from fourfold.inputs.files.layout import MAX_COLUMNS, BasketsError
 from fourfold.inputs.files.profiles import long_columns
 from fourfold.inputs.files.sheets import Sheet, Source, origin_of
 from fourfold.inputs.files.stacking import FILE, read_sheets
@@ -26,8 +29,11 @@ from fourfold.inputs.logs.log import Log
 from fourfold.inputs.logs.reader import LogReader
 from fourfold.inputs.logs.settings import LogSettings
 from fourfold.inputs.logs.states import MEANINGS
+from fourfold.inputs.long.pivot import time_columns
 from fourfold.inputs.sources import kind_of, record_of, table_sheets
 from fourfold.inputs.survey import Survey
+from fourfold.inputs.tables.conversions import in_common_units
+from fourfold.inputs.tables.row_clues import RowSettings
 from fourfold.inputs.tables.settings import TableSettings
 from fourfold.miners.chance.sequences import is_log_of_cases
 from fourfold.runtime.progress import log
@@ -77,6 +83,9 @@ class FileSurvey:
     """By the name that stands for each among the files."""
     _sheets: dict[Path, list[Sheet]] = field(default_factory=dict)
     """A folder or a glob has several."""
+    _tag_lists: dict[Path, Sheet] = field(default_factory=dict)
+    _by_site: dict[str, list[Sheet]] = field(default_factory=dict)
+    """The tables that are in the terms of an asset model."""
     _lacking: list[FourfoldError | None] = field(default_factory=list)
     """For each log that was read, why it does not have the target."""
     _alike: dict[object, LogSettings] = field(default_factory=dict)
@@ -85,6 +94,7 @@ class FileSurvey:
     def read(self, paths: Sequence[Path], kind: str | None, each: str | None) -> None:
         """Sort the files by kind and site, unless ``kind`` and ``each`` say, and guess settings."""
         kinds = self._kinds(files_of(paths) if each else paths, kind)
+        self._set_tag_lists_apart(kinds)
         sheets = {x: max(y, key=len) for x, y in self._sheets.items()}
         plain = {x: y for x, y in sheets.items() if len(sheets) > 1 and kind_of(y) == "table"}
         lookups = {} if each == "site" else find_lookups(plain, sheets)
@@ -153,6 +163,34 @@ class FileSurvey:
             else:
                 log.warning("%s It is left out.", reason)
         return {x: kinds[x] for x in paths if x in kinds}
+
+    def _set_tag_lists_apart(self, kinds: dict[Path, str]) -> None:
+        """Take out each file that describes the columns, or the tags, of another."""
+        for path, (sheet, *more) in list(self._sheets.items()) if len(kinds) > 1 else ():
+            if more or len(sheet) > MAX_COLUMNS or "tag" not in headings_of(sheet):
+                continue
+            others = {x: y[0] for x, y in self._sheets.items() if x != path and x in kinds}
+            names = [y for x, own in others.items() for y in _tag_names(own, kinds[x])]
+            if lists_tags_of(sheet, names):
+                self._tag_lists[path] = sheet
+                del self._sheets[path], kinds[path]
+
+    def _by_class(self, site: SiteSurvey, sheets: list[Sheet], own: TableSettings) -> list[Sheet]:
+        """A site's sheets by its tag lists, or else by the pattern that its tags follow."""
+        names = [x for x in sheets[0].columns if x not in time_columns(sheets[0], own)]
+        lists = tuple(str(x) for x, y in self._tag_lists.items() if lists_tags_of(y, names))
+        keys: dict[str, Any] = {"assets": own.assets + lists}
+        is_asked = name_key(self.target or "") in map(name_key, names)
+        if not (keys["assets"] or own.tags or own.wide or is_asked):
+            keys["tags"] = likely_pattern(names)
+        own = own.model_copy(update=keys)
+        if not (own.assets or own.tags):
+            return sheets
+        site.reading |= {x: y for x, y in keys.items() if y}
+        model = read_assets(own.assets, own.encoding)
+        found = by_class(sheets, model, own, RowSettings(by=self.given.by or ()))
+        self._by_site[next(x for x, y in self.sites.items() if y is site)] = found
+        return found
 
     def _source(self, path: Path) -> Source:
         return self.queries.get(path, path)
@@ -262,6 +300,7 @@ class FileSurvey:
             sheets = table_sheets(
                 self._sheets_of(paths), own, self._sheets_of(site.lookups), keep=by
             )
+            sheets = self._by_class(site, sheets, own)
         except FourfoldError as error:
             self.problems.append(reworded(str(error), TABLE_KEYS))
             return
@@ -270,8 +309,11 @@ class FileSurvey:
         site.sizes["table"] += f" of {pluralize(rows, 'row')} and {pluralize(columns, 'column')}"
 
     def _survey_tables(self) -> None:
-        self.table_survey = survey = Survey(self.tables)
+        if len(self._by_site) == len(self.sites):
+            self.tables = [y for x in with_common_keys(self._by_site).values() for y in x]
+        self.table_survey = survey = Survey(in_common_units(self.tables, {}))
         if self.target:
+            self.target = SharedNames(self.tables).name(self.target)
             self.target = find_column(self.target, survey.columns)
         try:
             survey.read(self.target)
@@ -283,3 +325,10 @@ class FileSurvey:
         if survey.weight:
             told = "%s: took the column %r for the number of like rows."
             log.warning(told, origin_of(self.tables), survey.weight)
+
+
+def _tag_names(sheet: Sheet, kind: str) -> list[str]:
+    """A table's columns, or the tags of a long one."""
+    if kind == "long" and (own := long_columns(sheet.own_profiles)):
+        return as_texts(sheet.columns[own[0]]).texts.to_list()
+    return list(sheet.columns) if kind == "table" else []

@@ -39,6 +39,8 @@ _LOG_REMARKS = {
 }
 _TABLE_REMARKS = {
     "long": "The columns of tags and of values. Each tag becomes a column.",
+    "tags": "How the tags are named. Like machines are stacked, and items may name a class.",
+    "assets": "What each tag measures, and where. Items of knowledge may name its classes.",
     "record": "The first row of each holds for its others.",
     "baskets": "Each item becomes an attribute, such as milk(yes).",
 }
@@ -102,6 +104,10 @@ def init(
 
 def _study_text(found: FileSurvey, folder: Path) -> str:
     """The commented TOML of a study that will lie in ``folder``."""
+    for reading in (x.reading for x in found.sites.values() if "assets" in x.reading):
+        reading["assets"] = _one_or_list(
+            tuple(_relative(Path(x), folder) for x in reading["assets"])
+        )
     parts = [
         _preamble(found),
         _sites(found, folder),

@@ -182,6 +182,10 @@ class SiteAssets:
         each = (self, *self._others)
         return any(x.tags_named(name) or x.model.class_named(name) for x in each)
 
+    def columns_named(self, name: str) -> set[str]:
+        """The attributes that a name stands for, at any site of the study."""
+        return {y.column for x in (self, *self._others) for y in x.tags_named(name)}
+
     def spelling(self, name: str) -> str:
         """The name of a tag or a class as a report has it, at whichever site."""
         tags = (y for x in (self, *self._others) for y in x._tags[0].get(name_key(name), ()))

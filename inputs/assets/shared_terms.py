@@ -209,12 +209,14 @@ def _on_each_machine(model: AssetModel, sheets: Sequence[Sheet], column: str) ->
 
 
 def with_common_keys(sites: Mapping[str, Sequence[Sheet]]) -> dict[str, list[Sheet]]:
-    """Each site's sheets, in which the machines and the times have the first site's headings.
+    """Each site's sheets, in which the machines and the times have the same headings.
 
     Beside a site with machines, one without counts as a single machine of its own name.
     """
     each = [x[0].declared for x in sites.values()]
     shared = {key: next(filter(None, (x.get(key) for x in each)), None) for key in _KEYS}
+    if len({x.get("machine") for x in each} - {None}) > 1:
+        shared["machine"] = MACHINE
     machine, found = shared["machine"], defaultdict(list)
     for site, sheets in sites.items():
         assets = sheets[0].declared["assets"]

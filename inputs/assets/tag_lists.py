@@ -48,6 +48,16 @@ def headings_of(sheet: Sheet) -> dict[str, str]:
     return found
 
 
+def lists_tags_of(sheet: Sheet, names: Collection[str]) -> bool:
+    """Whether a sheet is a tag list of which several tags are among some names."""
+    headings = headings_of(sheet)
+    if "tag" not in headings or not headings.keys() & {"class", "unit"}:
+        return False
+    tags = as_texts(sheet.columns[headings["tag"]]).texts
+    model = AssetModel(tuple(map(Tag, tags.to_list() if len(tags) == len(sheet) else ())))
+    return len(model.found_among(names)) > 1
+
+
 def with_tag_list(model: AssetModel, sheet: Sheet) -> AssetModel:
     """The model with the tags of a list. Names that the model has mean its classes and assets."""
     if "tag" not in (headings := headings_of(sheet)):

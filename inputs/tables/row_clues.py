@@ -8,10 +8,12 @@ import numpy as np
 from pydantic import model_validator
 
 from fourfold.grammar.attributes import Scale
+from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.grammar.schema import find_column
 from fourfold.inputs.files.cells import read_labels, read_numbers
 from fourfold.inputs.files.columns import FEW_VALUES, QUICK_LOOK, Column, as_texts
+from fourfold.inputs.files.doubts import ENOUGH_ROWS
 from fourfold.inputs.files.headings import is_called
 from fourfold.inputs.files.profiles import Profile, time_choices
 from fourfold.inputs.files.sheets import Sheet, origin_of
@@ -143,6 +145,8 @@ class ClueFinder:
         with locate_errors(self._sheets, names):
             times = read_times([self._column(x) for x in names])
         strays = times.strays()
+        for own in np.split(strays, np.cumsum([len(x) for x in self._sheets])[:-1]):
+            own &= len(own) < ENOUGH_ROWS or own.mean() < MOSTLY  # A site may cover other years.
         return _Times(tuple(names), np.where(strays, np.nan, times.seconds), times.dated, strays)
 
     def _guessed_times(self) -> _Times | None:

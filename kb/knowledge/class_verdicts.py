@@ -43,6 +43,13 @@ class ClassCheck:
         return ordered[len(ordered) // 2] if ordered else None
 
     @property
+    def sibling(self) -> InstanceCheck | None:
+        """The typical one among those that hold on the attributes of the worst exception."""
+        worst = [x.instance.item for x in self.exceptions[:1]]
+        alike = tuple(x for x in self.tested if x.instance.item in worst and not x.is_exception)
+        return replace(self, instances=alike).typical or self.typical
+
+    @property
     def exceptions(self) -> list[InstanceCheck]:
         """The worst first."""
         found = (x for x in self.instances if x.is_exception)

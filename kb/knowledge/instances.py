@@ -27,7 +27,13 @@ from fourfold.grammar.formulas import (
     join,
     sides,
 )
-from fourfold.grammar.renaming import names_used, parts_of, renamed_attribute, with_other_names
+from fourfold.grammar.renaming import (
+    names_used,
+    parts_of,
+    renamed_attribute,
+    with_other_names,
+    with_units,
+)
 from fourfold.grammar.schema import Schema, canonical, name_key
 from fourfold.inputs.assets.model import AssetModel, SiteAssets, Tag
 from fourfold.kb.knowledge.pairing import Partners
@@ -87,13 +93,7 @@ def within(formula: Formula, condition: Boolean) -> Formula | None:
 def bound(item: Item, schema: Schema, assets: SiteAssets) -> Item | ClassItem:
     """An item in the terms of a table. One that names classes has instances."""
     is_open = assets and not isinstance(item.formula, Decision | LeadsTo)
-    names = [x for x in names_used(item.formula) if assets.knows(x)] if is_open else []
-    for name in (
-        x for x in names_used(item.formula) if is_open and x not in (*names, *schema.positions)
-    ):
-        if name_key(name) not in map(name_key, schema.positions):
-            classes = (x.name for x in assets.model.classes.values())
-            raise unknown("column or class", name, [*schema.positions, *classes])
+    names = [x for x in names_used(item.formula) if is_open and _is_in_model(x, schema, assets)]
     if all(_is_plain(x, schema, assets) for x in names):
         return replace(item, formula=schema.bind(item.formula))
     spellings = {x: _spelling(x, schema, assets) for x in names}
@@ -103,19 +103,40 @@ def bound(item: Item, schema: Schema, assets: SiteAssets) -> Item | ClassItem:
     if any(not own and not _has_column(x, assets) for x, own in tags.items()):
         return ClassItem(written, ())
     tags = {x: own for x, own in tags.items() if own}
-    on_columns = cache(
-        lambda own: replace(item, formula=schema.bind(with_other_names(formula, dict(own))))
-    )
+    usual = {x: _usual_unit(x, schema, assets) for x in tags}
+
+    @cache
+    def on_columns(columns: tuple[tuple[str, str], ...]) -> tuple[Formula, Item]:
+        units = {x: usual[x] for x, y in columns if schema[y].unit not in ("", usual[x])}
+        own = with_units(formula, units)
+        return own, replace(item, formula=schema.bind(with_other_names(own, dict(columns))))
+
     pairs, unpaired = paired(formula, tags, assets.model)
     instances = []
     for own in pairs:
         machine = next((x.machine for x in own.values() if x.machine), None)
         machine = machine if assets.machine_column else None
         if machines is None or machine is None or folded(machine) in machines:
-            in_tags = _in_tags(formula, own, machine, assets)
-            columns = tuple((name, x.column) for name, x in own.items())
-            instances.append(Instance(on_columns(columns), tuple(own.values()), machine, in_tags))
+            stated, tested = on_columns(tuple((name, x.column) for name, x in own.items()))
+            in_tags = _in_tags(stated, own, machine, assets)
+            instances.append(Instance(tested, tuple(own.values()), machine, in_tags))
     return ClassItem(written, tuple(instances), _only_at(instances, assets), unpaired)
+
+
+def _is_in_model(name: str, schema: Schema, assets: SiteAssets) -> bool:
+    """Whether a name is a tag or a class. One that is no column either is an error."""
+    if assets.knows(name):
+        return True
+    if name not in schema and name_key(name) not in map(name_key, schema.positions):
+        classes = (x.name for x in assets.model.classes.values())
+        raise unknown("column or class", name, [*schema.positions, *classes])
+    return False
+
+
+def _usual_unit(name: str, schema: Schema, assets: SiteAssets) -> str:
+    """What a number without a unit is in: that of the class's first tag at the first site."""
+    columns = assets.columns_named(name)
+    return next((x.unit for x in schema if x.name in columns and x.unit), "")
 
 
 def _in_tags(

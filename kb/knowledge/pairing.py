@@ -39,7 +39,7 @@ class Partners:
             (feeders, self._parts, True),
             (around, self._parts, False),
             ([[""]], self._own, False),
-            ([[""]], self._only, False),
+            ([[""]], lambda _: self._only(anchor), False),
         ]
         for levels, tags_at, is_each in searches:
             for level in levels:
@@ -61,11 +61,11 @@ class Partners:
         tags = self._below.get(key, ())
         return [x for x in tags if self._taken.isdisjoint(self._model.holders(x) - above)]
 
-    def _only(self, _: str) -> list[Tag]:
+    def _only(self, anchor: Tag) -> list[Tag]:
         """A site's only tag of the class, such as the air temperature at a mast."""
-        is_free = len(self._tags) == 1 and not self._tags[0].machine
-        is_free = is_free and self._taken.isdisjoint(self._tags[0].assets)
-        return list(self._tags) if is_free else []
+        tag, *others = self._tags
+        apart = self._model.holders(tag) - self._model.holders(anchor)
+        return [] if others or tag.machine or not self._taken.isdisjoint(apart) else [tag]
 
     @cached_property
     def _taken(self) -> set[str]:

@@ -39,6 +39,7 @@ from fourfold.kb.procedures.shared.asset_records import (
     instance_noun,
     instance_records,
     instance_splits,
+    public_check,
 )
 from fourfold.kb.procedures.shared.four_fold import TABLE_COLUMNS
 from fourfold.kb.procedures.shared.items import (
@@ -164,14 +165,18 @@ class KnowledgeProcedure(
         judged: Judgement[ItemFinding, Tested],
         context: ReportContext,
     ) -> FindingTable[ItemFinding]:
-        site, rules, checks = result.site, result.settings.rules, _checks(judged.details)
+        site, rules = result.site, result.settings.rules
+        checks = _checks(judged.details, context.smallest_group)
         items = [x.item for x in checks]
         classes = {x.on.item: x.on.items for x in judged.details if isinstance(x, ClassCheck)}
         pairs = [
             x for pair in disagreements(site.items, site.table.schema) for x in (pair, pair[::-1])
         ]
         explained = _rules_explained(rules)
-        findings = describe_items(judged.findings, checks, site, context, classes)
+        findings = judged.findings
+        if classes:  # Their verdicts and figures may have rested on an instance of a few rows.
+            findings = findings.with_columns(*_verdicts(checks, site).frame)
+        findings = describe_items(findings, checks, site, context, classes)
         return _with_instances(findings, judged.details, site, context).with_values(
             source=(x.source for x in items),
             note=(x.note for x in items),
@@ -199,7 +204,8 @@ class KnowledgeProcedure(
         context: ReportContext,
     ) -> FindingTable[ItemFinding]:
         items = [_item_here(x, site) for x in others]
-        checks = _checks(verdicts := site.verdicts_on(list(filter(None, items))))
+        verdicts = site.verdicts_on(list(filter(None, items)))
+        checks = _checks(verdicts, context.smallest_group)
         tested = pl.Series([x is not None for x in items], dtype=pl.Boolean)
         untested = FindingTable.of(
             ItemFinding, [{"verdict": Verdict.NOT_TESTED}] * (~tested).arg_true().len()
@@ -245,8 +251,9 @@ def instance_listing(result: KnowledgeResult) -> tuple[pl.DataFrame, Codes]:
     return frame.select(*result.listing.columns, "asset", "exception", "item"), np.array(places)
 
 
-def _checks(tested: Iterable[Tested]) -> list[Check]:
-    return [x.check if isinstance(x, ClassCheck) else x for x in tested]
+def _checks(tested: Iterable[Tested], least: int = 1) -> list[Check]:
+    """Of an item on classes, that which follows from its instances on groups of so many rows."""
+    return [public_check(x, least) if isinstance(x, ClassCheck) else x for x in tested]
 
 
 def _item_here(finding: ItemFinding, site: Site) -> Item | ClassItem | None:

@@ -82,7 +82,7 @@ def _main_causes(effect: str, causes: Collection[str], tables: Sequence[Table]) 
     schema, chosen = tables[0].schema, list[str]()
     most = BINS**_MOST_CAUSES
     room = min(most, float(np.median([x.rows for x in tables])) / ROWS_PER_PARAMETER)
-    usable = [x for x in causes if is_usable(x) and schema[x].size <= most]
+    usable = [x for x in causes if x in schema and is_usable(x) and schema[x].size <= most]
     if len(usable) > 1:
         usable.sort(key=lambda x: -sum(_accounted_for(effect, x, table) for table in tables))
     for cause in usable:

@@ -146,8 +146,10 @@ class ItemFinding(LawTest, TrendTest):
         if len(tested) < 2:
             start = "holds" if holding else "does not hold" if failing else "is not shown"
             return f"{start} for {tested[0].label}" if tested else ""
-        count = "all" if holding == len(tested) else f"{holding or 'none'} of"
-        words = f"holds for {count} {len(tested):,} {self.instance_noun}".replace("all 2 ", "both ")
+        count = f"{holding:,} of {len(tested):,}" if holding else f"none of the {len(tested):,}"
+        if holding == len(tested):
+            count = "both" if holding == 2 else f"all {holding:,}"
+        words = f"holds for {count} {self.instance_noun}"
         if not failing or len(failing) == len(tested):
             return words
         more = [f"{len(failing) - _NAMED:,} more"] * (len(failing) > _NAMED)

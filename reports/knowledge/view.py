@@ -189,12 +189,20 @@ def strip(found: ItemFinding) -> Strip | None:
 
 
 def instance_counts(found: ItemFinding) -> str:
-    """How many instances have each verdict."""
+    """How many instances have each verdict, if they differ, and how a law typically fares."""
     counts = Counter(x.verdict for x in found.instances)
     words = {Verdict.FALSE: "not true", Verdict.NO_EVIDENCE: "without evidence"}
     words |= {x: f"{x.value} (could be drift)" for x in Verdict if x.could_be_drift}
     words |= {Verdict.TOO_FEW_ROWS: "with too few rows"}
-    return ", ".join(f"{y:,} {words.get(x, x.value)}" for x, y in counts.most_common()) + "."
+    each = ", ".join(f"{y:,} {words.get(x, x.value)}" for x, y in counts.most_common())
+    told = [f"{each}."] * (len(counts) > 1)
+    if found.share_within is not None:
+        own = next(iter(found.exceptions), None)
+        words_of_law = law_words(
+            own or found, (own or found.instances[0]).tested_as, found.data_set.noun
+        )
+        told.append(f"{f'At {own.label}' if own else 'Typically'}, {words_of_law}")
+    return " ".join(told)
 
 
 def instance_words(own: InstanceRecord, noun: str) -> str:
@@ -213,12 +221,12 @@ def law_words(own: ItemFinding | InstanceRecord, law: Pattern, noun: str) -> str
     if own.bias and isinstance(law, LawPattern):
         size, unit = abs(own.bias), f" {law.effect.unit or ''}".rstrip()
         gap = f"{amount(100 * size)}%" if law.is_relative else amount(size) + unit
-        words += f" It typically reads {gap} too {'high' if own.bias > 0 else 'low'}."
+        words += f" The median is {gap} {'above' if own.bias > 0 else 'below'} the law."
     if own.spells_outside:
         start = f", from {own.longest_from}" * bool(own.longest_from)
         which = "the longest of" if own.spells_outside > 1 else "of"
         spells = pluralize(own.spells_outside, "spell")
-        words += f" It is outside in {spells}, {which} {own.longest_spell:,} {noun}{start}."
+        words += f" They are outside it in {spells}, {which} {own.longest_spell:,} {noun}{start}."
     return words
 
 

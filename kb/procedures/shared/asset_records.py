@@ -154,7 +154,7 @@ def instance_records(
 ) -> tuple[InstanceRecord, ...]:
     """The instances of a finding. They have no counts, and one on a small group has no verdict."""
     records, least = AssetRecords(site.assets, context.data_set.iri), context.smallest_group
-    item, typical = context.formulas.pattern(found.on.item.formula), found.typical
+    item, typical = context.formulas.pattern(found.on.item.formula), found.sibling
     drawn = [typical, *found.exceptions[:_MOST_CURVES]]
     labels, rows = instance_labels(found, site.assets), _rows_by_machine(site.table)
     made: list[InstanceRecord] = []
@@ -192,6 +192,14 @@ def is_public(check: Check, least: int) -> bool:
         a, b, c, d = check.counts
         sizes += [a, b] if isinstance(formula, Frequency) else [a + b, c + d]
     return not any(0 < x < least for x in sizes)
+
+
+def public_check(found: ClassCheck, least: int) -> Check:
+    """An item's verdict by the instances that may be published. It is true only if all may be."""
+    kept = tuple(x for x in found.instances if is_public(x.check, least))
+    own, is_whole = replace(found, instances=kept).check, len(kept) == len(found.instances)
+    is_open = not is_whole and own.verdict in (Verdict.TRUE, Verdict.NOT_TESTED)
+    return replace(own, verdict=Verdict.TOO_FEW_ROWS) if is_open else own
 
 
 def _has_means(check: Check, site: Site) -> bool:
