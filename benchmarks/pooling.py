@@ -1,4 +1,5 @@
-"""Evidence pooled over twelve months: how often it invents a link, and how much sooner it finds one."""
+"""Evidence pooled over twelve months: how often it invents a link, and how much sooner it finds
+one."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -27,7 +28,10 @@ def year(table, items=PAIRS, knowledge=None):
         period = Period(iri="", label="", start=f"2024-{month:02}", end=f"2024-{month:02}")
         report = replace(report, edition=month, period=period)
         before = replace(report, track_records=track_records(report, before))
-        verdicts = {x.text: (x.trials[-1].verdict, (x.pooled or x.trials[-1]).verdict) for x in before.track_records}
+        verdicts = {
+            x.text: (x.trials[-1].verdict, (x.pooled or x.trials[-1]).verdict)
+            for x in before.track_records
+        }
         texts = (x.replace("++", "↑↑") for x in items)
         found.append([[y in DECIDED for y in verdicts.get(x, (None, None))] for x in texts])
     return np.array(found)
@@ -39,13 +43,23 @@ def with_common_cause(seed, strength, share=0.0):
     return nulls.frame(values[:, 1:] + strength * values[:, :1], z=values[:, 0])
 
 
+def daily(seed):
+    """Each column has its own phase, and a swing that differs from month to month."""
+    random, hours = np.random.default_rng(seed), np.arange(MONTHS * ROWS)[:, None]
+    swings = random.normal(1, 0.3, (MONTHS, nulls.COLUMNS)).repeat(ROWS, axis=0)
+    waves = np.sin(2 * np.pi * (hours / 24 + random.random(nulls.COLUMNS)))
+    return nulls.frame(swings * waves + nulls.smooth(random, len(hours), 0.7))
+
+
 def main():
     known = [f"z ++ x{i}" for i in range(nulls.COLUMNS)]
     cases = {
         "Independent rows": lambda seed: year(with_common_cause(seed, 0)),
         **{x: lambda seed, x=x: year(nulls.null(x, seed, MONTHS * ROWS)) for x in KINDS},
+        "A daily cycle in all columns": lambda seed: year(daily(seed)),
         "A known common cause": lambda seed: year(with_common_cause(seed, 0.5), knowledge=known),
         "A true link, r = 0.08": lambda seed: year(with_common_cause(seed, 0.3)),
+        "The same in AR(0.8)": lambda seed: year(with_common_cause(seed, 0.3, 0.8)),
     }
     header("Data", "One month", "3 pooled", "12 pooled", "Any month", "Pooled, at any time")
     for name, run in cases.items():

@@ -103,13 +103,11 @@ def _figures(x: ItemFinding) -> dict[str, Any]:
     else:
         return {}
     tau, error = tanh(_fisher(tau)), max(error, _LEAST_ERROR)
-    own = sign * atanh(tau) / error
-    z = copysign(min(abs(own), most), own)
-    if (
-        x.is_confirmed and own < 0
-    ):  # Drift has turned the raw trend round, and the test sees through it.
-        z = min(most, Family().critical_z)
-    found = {"tau": tau, "error": error, "z": z, "plain_z": own * sqrt(factor)}
+    plain = sign * atanh(tau) / error * sqrt(factor)
+    z = copysign(min(abs(plain), most), plain)
+    if x.is_confirmed and plain < 0:  # Drift has turned the raw trend round, as the test has seen.
+        z = plain = min(most, Family().critical_z)
+    found = {"tau": tau, "error": error, "z": z, "plain_z": plain}
     return {name: rounded(value) for name, value in found.items()}
 
 
@@ -167,8 +165,13 @@ def pooled_evidence(
         family.critical_z / sqrt(weights.sum()),
     )
     p_value, plain_p = (erfc(abs(x) / sqrt(2)) for x in (z, plain))
-    grade = Significance(p_value, plain_p, 1.0, family).grade
-    is_for = (plain if grade else z) > 0
+    scatter_p = float(chdtrc(len(trials) - 1, weights @ (effects - mean) ** 2))  # Cochran's Q.
+    # Drift that comes back, as a daily cycle does, gives taus more alike than their errors allow.
+    recurs = 2 * sum(x.verdict.could_be_drift for x in trials) > len(trials) and Family().passes(
+        1 - scatter_p
+    )
+    grade = Significance(1.0 if recurs or z * plain < 0 else p_value, plain_p, 1.0, family).grade
+    is_for = plain > 0
     if isinstance(pattern, RulePattern):
         verdict = TRUTH[grade] if is_for else Verdict.FALSE
     else:
@@ -182,5 +185,5 @@ def pooled_evidence(
         tau_low=rounded(tanh(mean - margin)),
         tau_high=rounded(tanh(mean + margin)),
         p_value=rounded(p_value),
-        varies=bool(Family().passes(chdtrc(len(trials) - 1, weights @ (effects - mean) ** 2))),
+        varies=Family().passes(scatter_p),
     )

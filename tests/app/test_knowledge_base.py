@@ -12,11 +12,13 @@ from scipy import stats
 
 import fourfold
 from fourfold.api.inputs import read_knowledge
+from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.printing import show
-from fourfold.kb.sites.track_records import apart
+from fourfold.kb.sites.track_records import apart, pooled_evidence
 from fourfold.kb.sites.validate import read_report
 from fourfold.ontology.beliefs import ItemTrial
 from fourfold.ontology.editions import Period
+from fourfold.ontology.records import Pattern
 from fourfold.reports.ready_questions import QUESTIONS
 from tests.accessibility import faults_of
 from tests.publishers import Host
@@ -138,6 +140,16 @@ def test_no_row_is_counted_twice(periods, counted):
         )
 
     assert [x.rank for x in apart([trial(*x) for x in enumerate(periods.split(), 1)])] == counted
+
+
+def test_a_cycle_that_comes_back_each_month_confirms_nothing():
+    def verdict(*taus):
+        common = {"iri": "", "rank": 1, "year": 0, "contradicts": False, "error": 0.2, "z": 1.5}
+        trials = [[ItemTrial(**common, verdict=Verdict.CONSISTENT, tau=x, plain_z=9)] for x in taus]
+        return pooled_evidence("", Pattern(iri="", text="", label=""), trials).verdict
+
+    assert verdict(0.5, 0.51, 0.5) is Verdict.CONSISTENT
+    assert verdict(0.3, 0.6, 0.5) is Verdict.CONFIRMED
 
 
 def test_an_export_that_grows_is_not_pooled_with_itself(tmp_path):
