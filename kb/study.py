@@ -6,7 +6,7 @@ Each stage goes through a ``Runner``, which caches it by what it reads. A change
 again at judging, and a change of title after the last stage here.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -59,7 +59,7 @@ def ask_all(
         with at(origin), at(f"questions.{name}"):
             return questions[name].ask(site, runner)
 
-    sites = list(map(imputed, sites))
+    sites = [imputed(x) for x in _with_others_links(sites)]
     jobs = list(product(sites, questions))
     results = dict(zip(jobs, runner.each("Asking questions", ask, jobs), strict=True))
     asked = [SiteResults(site, {x: results[site, x] for x in questions}) for site in sites]
@@ -70,6 +70,14 @@ def ask_all(
         return add_standard_questions(_with_deviations(own, runner), runner, has_knowledge)
 
     return runner.each("Asking what follows", follow, asked)
+
+
+def _with_others_links(sites: Sequence[Site]) -> Iterator[Site]:
+    links = {x.formula: x for site in sites for x in site.links}
+    for site in sites:
+        own = {x.formula for x in site.links}
+        others = [x for formula, x in links.items() if formula not in own]
+        yield replace(site, others_links=others) if others else site
 
 
 def _with_deviations(own: SiteResults, runner: Runner) -> SiteResults:

@@ -117,7 +117,8 @@ class Relations(_Chains):
 
     def verdicts(self) -> pl.DataFrame:
         """What the log says about each of the experts' ``X ⇝ Y`` items."""
-        pairs = zip(self._result.site.links, link_verdicts(self._result), strict=True)
+        links = self._result.site.links
+        pairs = zip(links, link_verdicts(self._result, links), strict=True)
         schema = {"formula": pl.String, "verdict": pl.String}
         return pl.DataFrame([(show(x), y.value) for x, y in pairs], schema, orient="row")
 

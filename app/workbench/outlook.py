@@ -42,9 +42,9 @@ class SiteOutlook:
             except FourfoldError:
                 return Verdict.NOT_TESTED
             return (found.check if isinstance(found, ClassCheck) else found).verdict
-        for result in self.asked.results.values() if item in site.links else ():
+        for result in self.asked.results.values():
             if isinstance(result.procedure, RelationProcedure):
-                return link_verdicts(result)[site.links.index(item)]
+                return link_verdicts(result, [item])[0]
         return None
 
 

@@ -1,10 +1,10 @@
 """Which classes of events lead to which, and is that the experts' graph?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from fourfold.grammar.formulas import LeadsTo
+from fourfold.grammar.formulas import Item, LeadsTo
 from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.printing import show
 from fourfold.inputs.logs.log import Log
@@ -90,30 +90,28 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
     ) -> RelationAnswer:
         site, method = result.site, result.settings.method
         first = max(findings.values("rank"), default=0) + 1
-        ranks, patterns = (
-            range(first, first + len(site.links)),
-            context.formulas.patterns(site.links),
-        )
+        links, last = [*site.links, *site.others_links], first + len(site.links)
+        ranks, patterns = range(first, first + len(links)), context.formulas.patterns(links)
         rows = (
             {
-                "rank": rank,
+                "rank": rank if rank < last else None,
                 "verdict": verdict,
                 "line": show(item),
                 "source": item.source,
                 "note": item.note,
             }
-            for rank, item, verdict in zip(ranks, site.links, link_verdicts(result), strict=True)
+            for rank, item, verdict in zip(ranks, links, link_verdicts(result, links), strict=True)
         )
         indirect = sum(not x.direct for x in result.mined.relations)
         return RelationAnswer(
             **context.header("What leads to what?"),
             candidates=result.mined.candidates,
             chain_method=method,
-            formulas=patterns,
+            formulas=patterns[: len(site.links)],
             findings=findings,
             verdicts=context.about(FindingTable.of(ItemFinding, rows), patterns, ranks).published(),
             edges=tuple(_edges(findings, site.log, context.iri)),
-            observed=tuple(_observed(result, ranks, context.iri)),
+            observed=tuple(_observed(result, range(first, last), context.iri)),
             indirect_relations=indirect if method == TESTED else None,
             roots=tuple(_roots(result.mined, findings, context.iri)),
             neighbours=len(site.neighbours or ()) or None,
@@ -130,12 +128,12 @@ class RelationProcedure(ChainProcedure[RelationSettings]):
         return TESTED, 0.0, 0.0
 
 
-def link_verdicts(result: RelationResult) -> list[Verdict]:
-    """The verdict on each of the experts' links."""
+def link_verdicts(result: RelationResult, items: Sequence[Item]) -> list[Verdict]:
+    """The verdict on each of some links that experts expect."""
     site = result.site
     experts = event_links.ExpertGraph(site.links, site.log)
     targets = targets_at(site, result.settings.target)
-    links = (x.formula for x in site.links if isinstance(x.formula, LeadsTo))
+    links = (x.formula for x in items if isinstance(x.formula, LeadsTo))
     return [experts.verdict(link, result.mined.relations, targets) for link in links]
 
 

@@ -42,6 +42,8 @@ class Site:
     log: Log = NO_LOG
     links: Sequence[Item] = ()
     """The ``X ⇝ Y`` items, which are about the log."""
+    others_links: Sequence[Item] = ()
+    """Those that only other sites hold. They are tested here, and explain nothing."""
     neighbours: tuple[tuple[str, str], ...] | None = None
     """The pairs of the log's devices that can act on each other, if they are known."""
     other_logs: Sequence[Log] = field(default=(), compare=False)

@@ -107,6 +107,8 @@ def _figures(x: ItemFinding) -> dict[str, Any]:
     z = copysign(min(abs(plain), most), plain)
     if x.is_confirmed and plain < 0:  # Drift has turned the raw trend round, as the test has seen.
         z = plain = min(most, Family().critical_z)
+    elif x.verdict is Verdict.NO_EVIDENCE and abs(z) > Family().critical_z:
+        z = plain = 0.0  # The other causes have turned it round, by too little to count.
     found = {"tau": tau, "error": error, "z": z, "plain_z": plain}
     return {name: rounded(value) for name, value in found.items()}
 

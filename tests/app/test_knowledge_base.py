@@ -20,6 +20,7 @@ from fourfold.ontology.beliefs import ItemTrial
 from fourfold.ontology.editions import Period
 from fourfold.ontology.records import Pattern
 from fourfold.reports.ready_questions import QUESTIONS
+from tests import studies
 from tests.accessibility import faults_of
 from tests.publishers import Host
 from tests.stored import report_at
@@ -103,6 +104,15 @@ def test_what_one_expert_confirms_is_tested_at_the_other_plants_under_her_name(w
     assert (
         "Stated by the chemist on 2024-02-20 in north, for north." in cards(website)["heat ↑↑ wear"]
     )
+
+
+def test_a_link_between_alarms_is_tested_at_the_other_plant_too(tmp_path):
+    sites = {x: {"log": studies.plant(i, 100, turned=bool(i))[1]} for i, x in enumerate(SITES[:2])}
+    sites["north"]["knowledge"] = ['hot ~> trip by "the operator"']
+    keys = {"logs": {"time": "time", "event": "alarm"}, "questions": {"q": {"kind": "relations"}}}
+    fourfold.run({"sites": sites, **keys}, tmp_path, validate=True)
+    found = ask("source", tmp_path, "site", "verdict", source="the operator")
+    assert found == [("north", "confirmed"), ("south", "no evidence")]
 
 
 def test_three_months_that_each_show_too_little_confirm_together(website):
