@@ -87,6 +87,7 @@ _EXPECTED = {
 }
 
 
+@lru_cache(2**12)
 def parse_item(text: str) -> Item:
     """A rule or an item of knowledge, with its source."""
     return cast(Item, _parse(text, "item"))

@@ -76,11 +76,71 @@ ORDER BY DESC(?holds_at) DESC(?odds_ratio) ?line""",
 } GROUP BY ?finding ?site ?share ?shape ORDER BY ?site DESC(?share) ?finding""",
     ),
     ReadyQuestion(
+        "class",
+        "Which findings are about any {{class}}?",
+        """SELECT ?site ?question (MIN(?words) AS ?statement) ?class ?finding WHERE {
+  { SELECT ?finding ?data (MIN(?name) AS ?class) WHERE {
+    { SELECT DISTINCT ?data ?link ?name WHERE {
+      ?wider a ff:TagClass ; skos:prefLabel ?kind FILTER CONTAINS(LCASE(?kind), LCASE({{class}}))
+      ?own ff:widerClass* ?wider ; skos:prefLabel ?name .
+      ?tag ff:tagClass ?own ; ff:readAs? ?link .  # The tag itself, and its attribute.
+      ?data ff:tag ?tag .
+    } }
+    { SELECT DISTINCT ?finding ?data ?link WHERE {
+      ?finding ff:dataSet ?data ; (ff:instance/ff:onTag)|(ff:pattern/ff:about) ?link
+    } }
+  } GROUP BY ?finding ?data }
+  { SELECT * WHERE {
+    ?asked ff:finding ?finding ; rdfs:label ?question ; ff:rank ?order .
+    ?finding ff:rank ?rank ; ff:pattern/rdfs:label ?words ; ff:dataSet/rdfs:label ?site .
+  } }
+} GROUP BY ?finding ?site ?question ?class ?order ?rank ORDER BY ?site ?order ?rank ?finding""",
+    ),
+    ReadyQuestion(
+        "asset",
+        "Which findings are about {{asset}}, or a part of it?",
+        """SELECT ?site ?question (COALESCE(?tags, MIN(?words)) AS ?statement)
+  ?verdict ?exception ?finding WHERE {
+  { SELECT ?finding ?tags ?grade ?exception WHERE {  # Its instances of items on classes.
+    ?asset a ff:Asset ; skos:prefLabel {{asset}} .
+    ?instance ff:atAsset/ff:partOf* ?asset ; ff:inTags ?tags ; ff:instanceVerdict ?grade .
+    ?finding ff:instance ?instance .
+    OPTIONAL { ?instance ff:isException ?exception }
+  } } UNION { SELECT DISTINCT ?finding WHERE {  # Tags that only it has, and its deviations.
+    { SELECT ?data ?attribute ?whole (COUNT(DISTINCT ?part) AS ?own) WHERE {
+      ?asset a ff:Asset ; skos:prefLabel {{asset}} .
+      ?part ff:partOf* ?asset ; ff:partOf*/skos:prefLabel ?whole .
+      ?tag ff:onAsset ?part ; ff:readAs ?attribute .
+      ?data ff:tag ?tag .
+    } GROUP BY ?data ?attribute ?whole }
+    { SELECT ?data ?attribute (COUNT(DISTINCT ?part) AS ?all) WHERE {
+      ?data ff:tag ?tag . ?tag ff:readAs ?attribute ; ff:onAsset ?part .
+    } GROUP BY ?data ?attribute }
+    { SELECT DISTINCT ?finding ?data ?attribute ?machine WHERE {
+      ?finding ff:dataSet ?data ; ff:pattern ?pattern . ?pattern ff:about ?attribute .
+      OPTIONAL { ?pattern ff:atMachine ?machine }
+      FILTER NOT EXISTS { ?finding ff:instance ?any }
+    } }
+    FILTER (?own = ?all || ?machine = ?whole)
+  } } UNION { SELECT DISTINCT ?finding WHERE {  # The formulas that name it.
+    ?literal ff:category {{asset}} .
+    ?finding ff:pattern/(ff:antecedent|ff:succedent|ff:condition)/ff:operand* ?literal .
+  } }
+  { SELECT DISTINCT * WHERE {
+    ?asked ff:finding ?finding ; rdfs:label ?question ; ff:rank ?order .
+    ?finding ff:rank ?rank ; ff:pattern/rdfs:label ?words ; ff:dataSet/rdfs:label ?site .
+  } }
+  BIND (LCASE(REPLACE(STRAFTER(STR(?grade), "#"), "(.)([A-Z])", "$1 $2")) AS ?verdict)
+} GROUP BY ?finding ?site ?question ?tags ?verdict ?exception ?order ?rank
+ORDER BY ?site (!BOUND(?exception)) ?order ?rank ?statement""",
+    ),
+    ReadyQuestion(
         "contradicted",
         "Where does the data contradict the experts?",
         """SELECT (MIN(?words) AS ?expected) ?site ?finding WHERE {
   { ?finding ff:verdict ff:Contradicted } UNION
-  { ?finding ff:verdict ff:False ; ff:pattern/rdf:type ff:Rule }
+  { ?finding ff:instance/ff:isException true } UNION
+  { ?finding ff:verdict ff:False ; ff:pattern/rdf:type ?kind FILTER (?kind IN (ff:Rule, ff:Law)) }
   ?finding ff:pattern ?item ; ff:dataSet ?data .
   ?item rdfs:label ?words .
   ?data rdfs:label ?site .
@@ -99,7 +159,8 @@ WHERE {
     OPTIONAL { ?trial dcterms:temporal/rdfs:label ?period }
   } UNION {  # A report that is no edition has only its own verdicts.
     { ?finding ff:verdict ff:Contradicted } UNION
-    { ?finding ff:verdict ff:False ; ff:pattern/rdf:type ff:Rule }
+    { ?finding ff:instance/ff:isException true } UNION
+    { ?finding ff:verdict ff:False ; ff:pattern/rdf:type ?kind FILTER (?kind IN (ff:Rule, ff:Law)) }
     ?finding ff:pattern ?pattern ; ff:dataSet ?data .
     ?report prov:wasDerivedFrom ?data ; dcterms:issued ?issued FILTER (YEAR(?issued) = {{year}})
     FILTER NOT EXISTS { ?report ff:trackRecord ?any }
@@ -295,7 +356,11 @@ def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, B
     beliefs = [x for report in reports for x in beliefs_of(report)]
     sources = Counter(x.source.label for x in beliefs if x.source and not x.retraction)
     years = {z.year for x in reports for y in track_records_of(x) for z in y.trials}
+    tag_classes = Counter(y for x in reports for y in _last_words(x))
+    assets = Counter(y.name for x in reports for y in x.data_set.assets)
     blanks = {
+        "class": Blank("Class of tag", max(tag_classes, key=tag_classes.__getitem__, default="")),
+        "asset": _choice("Asset", assets, {x: x for x in assets}),
         "year": Blank("Year", max(years, default=0)),
         "source": _choice("Source", sources, {x: x for x in sources}),
         "kind": _choice("Kind of pattern", kinds, {x: _plural(x) for x in kinds}, "ff:{}".format),
@@ -309,6 +374,8 @@ def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, B
     applies = {
         "common": kinds,
         "new": counts,
+        "class": tag_classes,
+        "asset": assets,
         "contradicted": ItemFinding in types,
         "contradicted-in": years,
         "source": sources,
@@ -321,6 +388,13 @@ def ready(reports: Collection[Report]) -> tuple[list[ReadyQuestion], dict[str, B
         "local": kinds and len(reports) > 1,
     }
     return [x for x in QUESTIONS if applies.get(x.name, True)], blanks
+
+
+def _last_words(report: Report) -> list[str]:
+    """That of each class of tags, such as the "temperature" in "bearing temperature"."""
+    return [
+        y for x in report.data_set.tag_classes for y in re.findall(r"[^\W_]+", x.name.lower())[-1:]
+    ]
 
 
 def _choice(

@@ -208,7 +208,7 @@ def narrowed(
     """The items without the instances on which a narrower item clashes with them.
 
     An item is narrower if its layer is, or else if it has fewer instances. ``breadths`` has the
-    layers of all items, plain ones too. One that is left with none is given with its winner.
+    layers of all items, plain ones too. One that loses any is also given with its first winner.
     """
     claims, clash = defaultdict(list), cache(clash)
     for item, breadth in breadths.items() if classes else ():
@@ -225,10 +225,11 @@ def narrowed(
                 if other_rank < rank and clash(claim, x.item):
                     winners[x] = owner
         kept[item] = replace(whole, instances=tuple(x for x in whole.instances if x not in winners))
+        if winners:
+            lost[item] = next(iter(winners.values()))
         if winners and not kept[item].instances:
             del kept[item]
-            lost[item] = next(iter(winners.values()))
-    return kept, {item: x for item, x in lost.items() if x not in lost}
+    return kept, {item: x for item, x in lost.items() if x in kept or x not in classes}
 
 
 def paired(

@@ -128,7 +128,10 @@ class Knowledge:
 
         Items of one layer that contradict each other need different sources.
         """
-        places, unused = dict[Item, Statement](), [_with_bound(x, schema) for x in self.unused]
+        places, unused = (
+            dict[Item, Statement](),
+            [_with_bound(x, schema, assets) for x in self.unused],
+        )
         classes = dict[Item, ClassItem]()
         for item, statement in self.places.items():
             try:
@@ -156,7 +159,10 @@ class Knowledge:
                 )
         winners = _overruled(plain, schema) | {item: places[x] for item, x in lost.items()}
         for item, winner in winners.items():
-            unused.append(replace(places.pop(item), bound=(item,), overruled_by=winner))
+            own_line = (
+                places[item] if item in classes else places.pop(item)
+            )  # It may keep instances.
+            unused.append(replace(own_line, bound=(item,), overruled_by=winner))
         return type(self)(places, tuple(unused), classes)
 
     def remarks(self) -> Iterator[str]:
@@ -186,12 +192,12 @@ def _retracted(retraction: Statement, places: dict[Item, Statement]) -> list[Sta
     return [replace(x, retraction=said) for x in [*map(places.pop, meant)] or [retraction]]
 
 
-def _with_bound(statement: Statement, schema: Schema) -> Statement:
+def _with_bound(statement: Statement, schema: Schema, assets: SiteAssets) -> Statement:
     """A retracted item keeps its pattern, unless the table no longer has what it names."""
     with suppress(FourfoldError):
         if statement.retraction and not statement.bound:
-            item = statement.item
-            return replace(statement, bound=(replace(item, formula=schema.bind(item.formula)),))
+            own = bound(statement.item, schema, assets)
+            return replace(statement, bound=(own.item if isinstance(own, ClassItem) else own,))
     return statement
 
 

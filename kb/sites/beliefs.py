@@ -25,9 +25,9 @@ def beliefs(
     """The records of some lines, those of the widest layer first."""
     ordered = sorted(statements, key=lambda x: (-x.breadth, x.is_in_force))
     found = [_belief(x, rank, report, formulas) for rank, x in enumerate(ordered, 1)]
-    in_force = {x.place: own for x, own in zip(ordered, found, strict=True) if x.is_in_force}
+    by_place = {x.place: own for x, own in zip(ordered, found, strict=True)}
     return tuple(
-        replace(own, overruled_by=in_force[x.overruled_by.place]) if x.overruled_by else own
+        replace(own, overruled_by=by_place[x.overruled_by.place]) if x.overruled_by else own
         for x, own in zip(ordered, found, strict=True)
     )
 
@@ -85,11 +85,9 @@ def item_findings(report: Report) -> list[ItemFinding]:
 def beliefs_of(report: Report) -> Sequence[Belief]:
     """A report that states none, as those of the first release do, has them in its verdicts."""
     found = list(report.beliefs)
-    for x in () if found else item_findings(report):
+    for x in [] if found else [x for x in item_findings(report) if x.rank]:
         with suppress(FourfoldError):
-            found += [_record(parse_item(x.line), x.pattern, len(found) + 1, report.iri)] * bool(
-                x.rank
-            )
+            found.append(_record(parse_item(x.line), x.pattern, len(found) + 1, report.iri))
     return found
 
 

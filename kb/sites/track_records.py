@@ -1,6 +1,6 @@
 """Each item's verdicts from edition to edition, and their evidence pooled.
 
-The estimate is a fixed-effect meta-analysis of Fisher's transformation of tau. The test is
+The estimate is DerSimonian and Laird's random-effects mean of Fisher's transformation of tau. The test is
 Stouffer's, weighted, on z-scores that are never greater than each edition's own test allows, so
 pooling does not undo what that has allowed for drift. Only published figures go in.
 """
@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import atanh, copysign, erfc, inf, sqrt, tanh
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from fourfold.ontology.iris import digest, part_iri
 from fourfold.ontology.kinds.items import ItemFinding
 from fourfold.ontology.records import Pattern, Report, TrackRecord
 from fourfold.ontology.resources import Iri, rounded
+from fourfold.runtime.arrays import Floats
 
 MAX_TRIALS = 60
 """The editions that a track record reaches back: five years of months, or over a year of weeks."""
@@ -97,6 +98,8 @@ def _figures(x: ItemFinding) -> dict[str, Any]:
         tau, sign = (x.tau or 0.0) if x.adjusted_tau is None else x.adjusted_tau, x.pattern.sign
         error = (_fisher(x.tau_high) - _fisher(x.tau_low)) / (2 * Family().critical_z)
         most = _z_of(p_value / 2)
+        if taus := [y.tau for y in x.instances if y.tau is not None]:
+            tau = fmean(taus)  # Its own is the median's, and the greater of two.
     elif x.says_more_often and x.table and x.table.can_compare:
         tau, sign, error = phi(x.table), 1, sqrt(factor / sum(x.table))
         most = max(0.0, _z_of(p_value)) if tau > 0 else inf  # Its test is one-sided.
@@ -160,14 +163,12 @@ def pooled_evidence(
     from scipy.special import chdtrc  # Slow to import.
 
     taus, errors, *scores = np.array([(x.tau, x.error, x.z, x.plain_z) for x in trials]).T
-    effects, weights, family = np.arctanh(taus), errors**-2, Family(max(map(len, by_site)))
+    effects, family = np.arctanh(taus), Family(max(map(len, by_site)))
+    scatter, weights = _scatter_and_weights(effects, errors)
     z, plain = (float(x @ np.sqrt(weights / weights.sum())) for x in scores)
-    mean, margin = (
-        float(np.average(effects, weights=weights)),
-        family.critical_z / sqrt(weights.sum()),
-    )
+    mean, margin = weights @ effects / weights.sum(), family.critical_z / sqrt(weights.sum())
     p_value, plain_p = (erfc(abs(x) / sqrt(2)) for x in (z, plain))
-    scatter_p = float(chdtrc(len(trials) - 1, weights @ (effects - mean) ** 2))  # Cochran's Q.
+    scatter_p = float(chdtrc(len(trials) - 1, scatter))
     # Drift that comes back, as a daily cycle does, gives taus more alike than their errors allow.
     recurs = 2 * sum(x.verdict.could_be_drift for x in trials) > len(trials) and Family().passes(
         1 - scatter_p
@@ -189,3 +190,11 @@ def pooled_evidence(
         p_value=rounded(p_value),
         varies=Family().passes(scatter_p),
     )
+
+
+def _scatter_and_weights(effects: Floats, errors: Floats) -> tuple[float, Floats]:
+    """Cochran's Q, and the weights that allow for the variance between trials that it implies."""
+    fixed = errors**-2
+    scatter = float(fixed @ (effects - np.average(effects, weights=fixed)) ** 2)
+    between = (scatter - len(effects) + 1) / max(1e-9, fixed.sum() - fixed @ fixed / fixed.sum())
+    return scatter, 1 / (errors**2 + max(0.0, between))

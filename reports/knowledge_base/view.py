@@ -1,7 +1,7 @@
 """The items of all sites by subject: who holds each, and where and when it holds or fails."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,9 +20,14 @@ from fourfold.ontology.kinds.items import ItemFinding, item_wording
 from fourfold.ontology.records import Belief, Report
 from fourfold.reports import layout
 
+MOST_SITES = 50
+"""The sites that an item lists one by one, with those at which it fails first. A thousand would
+make a page of tens of megabytes."""
+
 _STANDINGS = {
     "disputed": "conflict",
     "contradicted": "conflict",
+    "with exceptions": "conflict",
     "inconsistent": "inconsistent",
     "confirmed": "known",
     "true": "known",
@@ -53,23 +58,41 @@ class SiteLine(NamedTuple):
 
     @property
     def pooling_tells_more(self) -> bool:
+        own = self.finding
         return bool(
-            self.pooled and self.finding and self.pooled.verdict is not self.finding.verdict
+            self.pooled and own and not own.exceptions and self.pooled.verdict is not own.verdict
+        )
+
+    @property
+    def has_exceptions(self) -> bool:
+        """Whether an item on classes fails for some of its instances here, and holds for most."""
+        own = self.finding
+        return bool(
+            own and own.exceptions and 2 * sum(x.holds for x in own.instances) >= len(own.instances)
+        )
+
+    @property
+    def standing(self) -> str:
+        return (
+            "with exceptions"
+            if self.has_exceptions
+            else words(self.finding.verdict)
+            if self.finding
+            else ""
         )
 
     @property
     def holds(self) -> bool:
         """In the latest edition, or else in its editions together."""
-        if not self.finding or self.finding.verdict.is_against:
+        if not self.finding or self.finding.verdict.is_against or self.finding.exceptions:
             return False
         is_open = self.finding.says_more_often or not self.finding.is_contradicted
-        return self.finding.verdict.is_for or bool(
-            is_open and self.pooled and self.pooled.verdict.is_for
-        )
+        together = self.pooled.verdict if self.pooled and is_open else None
+        return self.finding.verdict.is_for or together in (Verdict.CONFIRMED, Verdict.TRUE)
 
     @property
     def fails(self) -> bool:
-        if not self.finding or self.holds:
+        if not self.finding or self.holds or self.has_exceptions:
             return False
         return self.finding.is_contradicted or bool(
             self.pooled and self.pooled.verdict is Verdict.CONTRADICTED
@@ -83,6 +106,7 @@ class Word(NamedTuple):
     sites: list[str]
     fates: Sequence["Word"] = ()
     """The same line where it is retracted or overruled."""
+    in_force_at: Collection[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,13 +149,19 @@ class ItemCard:
             return "not tested" if beliefs else "removed"
         together = self.item.pooled and self.item.pooled.verdict
         if failing := [x.finding for x in self.lines if x.fails and x.finding]:
-            if any(x.holds for x in self.lines):
+            if any(x.holds or x.has_exceptions for x in self.lines):
                 return "disputed"
-            if not (together and together.is_for and all(x.says_more_often for x in failing)):
+            if not all(x.says_more_often for x in failing):  # Such a rule may just lack rows.
                 return "contradicted"
+        if any(x.has_exceptions for x in self.lines):
+            return "with exceptions"
         if together and (together.is_for or together.is_against):
             return words(together)
         return min((words(x.verdict) for x in tested), key=list(_STANDINGS).index)
+
+    @property
+    def is_on_classes(self) -> bool:
+        return any(len(x.finding.instances) > 1 for x in self.lines if x.finding)
 
     @property
     def left_out(self) -> int:
@@ -176,7 +206,13 @@ def knowledge_page(
         lines = [
             _line(x, reports[i], names[i], folders[i]) for i, x in sites if x.finding or x.track
         ]
-        lines.sort(key=lambda x: (not x.fails, not any(y.contradicts for _, y, _ in x.trials)))
+        lines.sort(
+            key=lambda x: (
+                not x.fails,
+                not x.has_exceptions,
+                not any(y.contradicts for _, y, _ in x.trials),
+            )
+        )
         said = grouped(
             ((y, names[i]) for i, x in sites for y in x.beliefs), lambda x: _line_of(x[0])
         )
@@ -190,7 +226,8 @@ def _word(uses: Sequence[tuple[Belief, str]]) -> Word:
         return Word(own[0][0], list(dict.fromkeys(site for _, site in own)))
 
     ended = grouped((x for x in uses if not x[0].is_in_force), lambda x: _fate_of(x[0]))
-    return of(uses)._replace(fates=list(map(of, ended)))
+    in_force_at = {site for x, site in uses if x.is_in_force}
+    return of(uses)._replace(fates=list(map(of, ended)), in_force_at=in_force_at)
 
 
 def _line_of(belief: Belief) -> Hashable:

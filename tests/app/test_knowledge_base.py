@@ -8,10 +8,11 @@ from html import unescape
 import numpy as np
 import polars as pl
 import pytest
+from pyoxigraph import RdfFormat, Store
 from scipy import stats
 
 import fourfold
-from fourfold.api.inputs import read_knowledge
+from fourfold.api.inputs import read_knowledge, read_site
 from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.printing import show
 from fourfold.kb.sites.track_records import apart, pooled_evidence
@@ -19,6 +20,7 @@ from fourfold.kb.sites.validate import read_report
 from fourfold.ontology.beliefs import ItemTrial
 from fourfold.ontology.editions import Period
 from fourfold.ontology.records import Pattern
+from fourfold.ontology.vocabulary import PREFIXES
 from fourfold.reports.ready_questions import QUESTIONS
 from tests import studies
 from tests.accessibility import faults_of
@@ -77,7 +79,12 @@ def website(tmp_path_factory):
 def ask(name, reports, *columns, **blanks):
     (sparql,) = (x.sparql for x in QUESTIONS if x.name == name)
     sparql = re.sub(r"{{(\w+)}}", lambda x: repr(blanks[x[1]]), sparql)
-    return fourfold.query(sparql, reports).to_polars()[columns].rows()
+    store = Store()
+    for file in reports.glob("*/report.ttl"):
+        store.load(path=file, format=RdfFormat.TURTLE)
+    return [
+        tuple(x[y] and x[y].value for y in columns) for x in store.query(sparql, prefixes=PREFIXES)
+    ]
 
 
 def cards(website):
@@ -110,7 +117,7 @@ def test_a_link_between_alarms_is_tested_at_the_other_plant_too(tmp_path):
     sites = {x: {"log": studies.plant(i, 100, turned=bool(i))[1]} for i, x in enumerate(SITES[:2])}
     sites["north"]["knowledge"] = ['hot ~> trip by "the operator"']
     keys = {"logs": {"time": "time", "event": "alarm"}, "questions": {"q": {"kind": "relations"}}}
-    fourfold.run({"sites": sites, **keys}, tmp_path, validate=True)
+    fourfold.run({"sites": sites, **keys}, tmp_path)
     found = ask("source", tmp_path, "site", "verdict", source="the operator")
     assert found == [("north", "confirmed"), ("south", "no evidence")]
 
@@ -175,13 +182,16 @@ def test_the_pages_show_who_overrules_and_who_retracts(website):
     page = cards(website)
     assert "It holds at south, west, and fails at north." in page["load ↑↑ heat"]
     assert (
-        "Overruled at north by a narrower layer, north: As load rises, heat falls. (the fitter)"
+        "Overruled at north by a narrower item in north: As load rises, heat falls. (the fitter)"
         in page["load ↑↑ heat"]
     )
     assert "See <b>the manual</b>" in page["load ↑↑ heat"]
     assert "Retracted by the lab on 2024-03-01: A loose cable" in page["load ↑↑ hum"]
     assert "January 2024: contradicted" in page["load ↑↑ hum"]
-    assert "This overrules <i>company</i>" in (website / "north/index.html").read_text()
+    assert (
+        "This overrules a wider item in <i>company</i>"
+        in (website / "north/index.html").read_text()
+    )
     assert ask("retracted", website, "site", "fate", "by", "reason") == [
         ("north", "overruled", "the fitter", "It has a chiller"),
         *((x, "retracted", "the lab", "A loose cable") for x in SITES),
@@ -229,6 +239,93 @@ def test_a_plant_includes_the_report_of_another(website, tmp_path):
         **dict.fromkeys(["load ↑↑ oil", "load ↑↓ heat", "heat ↑↑ wear"]),
     }
     assert list(map(show, read_knowledge(tmp_path).items)) == ["load ↑↑ heat"]
+
+
+def test_an_included_threshold_is_converted_to_this_plants_unit(tmp_path):
+    table = pl.DataFrame({"power": np.arange(1.0, 101), "gross": np.arange(1.0, 101) * 2})
+    lines = ["Fr>=0.4(power(> 50))", "power ~= [gross / 2] within 1"]
+    in_kw = {x: {"unit": "kW"} for x in table.columns}
+    fourfold.run({"table": table, "attributes": in_kw, "knowledge": lines}, tmp_path)
+    other = table.with_columns(pl.col("power") / 1000)
+    known = read_site(other, read_knowledge(tmp_path), attributes=in_kw | {"power": {"unit": "MW"}})
+    frequency, law = known.checks
+    assert (frequency.counts.a, law.verdict.value, law.item.formula.tolerance) == (
+        50,
+        "true",
+        0.001,
+    )
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """Three pumps with two bearings each, and one thermometer outdoors. P3's front bearing
+    cools."""
+    random, columns, tags = np.random.default_rng(0), {}, []
+
+    def tag(name, asset, kind, values):
+        columns[name] = values + random.normal(size=ROWS) / 2
+        tags.append((name, asset, kind))
+
+    tag("air", "mast", "heat/outdoor heat", air := random.normal(size=ROWS))
+    for pump in ("P1", "P2", "P3"):
+        tag(f"{pump}_load", pump, "load", load := random.normal(size=ROWS))
+        tag(f"{pump}_flow", pump, "flow", load)
+        tag(
+            f"{pump}_front",
+            f"{pump}/front",
+            "heat/bearing",
+            air + load * (-1 if pump == "P3" else 1),
+        )
+        tag(f"{pump}_rear", f"{pump}/rear", "heat/bearing", air + load)
+    lines = [
+        'load ++ bearing by "the maker"',
+        "load ++ flow",
+        "flow ++ heat",
+        'retract flow ++ heat note "No"',
+    ]
+    site = {"table": pl.DataFrame(columns), "knowledge": ["P2_load +- P2_flow"]}
+    assets = pl.DataFrame(tags, ["tag", "asset", "class"], orient="row")
+    question = {"quantifier": "lift >= 1.5 and base >= 180", "best": 20}
+    study = {
+        "sites": {"a": site},
+        "assets": assets,
+        "knowledge": lines,
+        "questions": {"q": question},
+    }
+    return fourfold.run(study, tmp_path_factory.mktemp("fleet")).parent
+
+
+def test_an_item_on_classes_is_one_card_with_its_exception(fleet):
+    page = cards(fleet)
+    assert "exceptions holds for 5 of 6 bearings; not for P3's front" in page["load ↑↑ bearing"]
+    assert "Overruled for some instances by a narrower item in a:" in page["load ↑↑ flow"]
+    assert "Retracted: No" in page["flow ↑↑ heat"]
+
+
+def test_all_findings_on_a_class_include_those_on_its_subclasses(fleet):
+    report = report_at(fleet / "a")
+    warm = {
+        y
+        for x in report.data_set.tags
+        if x.name.endswith(("air", "front", "rear"))
+        for y in x.read_as
+    }
+    findings = [x for answer in report.answers for x in answer.findings.ranked]
+    expected = {x.iri for x in findings if warm & {y.iri for y in x.pattern.about}}
+    expected |= {x.iri for x in findings if x.pattern.text == "load ↑↑ bearing"}
+    assert 5 < len(expected) < len(findings)
+    assert sorted(ask("class", fleet, "finding", **{"class": "Heat"})) == sorted(zip(expected))
+
+
+def test_the_findings_on_an_asset_include_those_on_its_parts(fleet):
+    found = ask("asset", fleet, "statement", "verdict", "exception", asset="P3")
+    assert [x for x in found if x[1]] == [
+        ("P3_load ↑↑ P3_front", "contradicted", "true"),
+        ("P3_load ↑↑ P3_rear", "confirmed", None),
+        ("P3_load ↑↑ P3_flow", "confirmed", None),
+    ]
+    assert ask("asset", fleet, "statement", asset="P3 rear") == [("P3_load ↑↑ P3_rear",)]
+    assert all("outdoor heat" in x for (x,) in ask("asset", fleet, "statement", asset="mast"))
 
 
 def test_a_comparison_pools_as_the_study_did(website, tmp_path):

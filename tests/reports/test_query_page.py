@@ -55,8 +55,8 @@ def table(text):
     return [list(map(value, row)) for row in csv.reader(io.StringIO(text, newline=""))]
 
 
-OF_EDITIONS = {"changed", "weakening", "follow-ups"}
-"""The heart example has one edition, and no follow-up."""
+NOT_OFFERED = {"changed", "weakening", "follow-ups", "retracted", "class", "asset"}
+"""The heart example has one edition, and no follow-up, retraction or asset."""
 
 
 def test_ready_questions_give_what_query_gives(page, heart_site):
@@ -66,7 +66,7 @@ def test_ready_questions_give_what_query_gives(page, heart_site):
         for root in (heart_site.as_uri(), host.url):
             settled(page, lambda root=root: page.goto(f"{root}/query.html"))
             page.fill("#ask-search input", "AGE")
-            names = [x.name for x in QUESTIONS if x.name not in OF_EDITIONS]
+            names = [x.name for x in QUESTIONS if x.name not in NOT_OFFERED]
             buttons = [f"#ask-{x} button" for x in names]
             for button in [*buttons, buttons[0], "#results a"]:
                 assert "result" in settled(page, lambda button=button: page.click(button))
