@@ -1,8 +1,8 @@
 """Each item's verdicts from edition to edition, and their evidence pooled.
 
-The estimate is DerSimonian and Laird's random-effects mean of Fisher's transformation of tau. The test is
-Stouffer's, weighted, on z-scores that are never greater than each edition's own test allows, so
-pooling does not undo what that has allowed for drift. Only published figures go in.
+The estimate is DerSimonian and Laird's random-effects mean of Fisher's transformation of tau. The
+test is Stouffer's, weighted, on z-scores that are never greater than each edition's own test
+allows, so pooling does not undo what that has allowed for drift. Only published figures go in.
 """
 
 from collections.abc import Iterable, Sequence

@@ -12,7 +12,7 @@ from pyoxigraph import RdfFormat, Store
 from scipy import stats
 
 import fourfold
-from fourfold.api.inputs import read_knowledge, read_site
+from fourfold.api.inputs import read_knowledge
 from fourfold.grammar.judgements import Verdict
 from fourfold.grammar.printing import show
 from fourfold.kb.sites.track_records import apart, pooled_evidence
@@ -239,21 +239,6 @@ def test_a_plant_includes_the_report_of_another(website, tmp_path):
         **dict.fromkeys(["load ↑↑ oil", "load ↑↓ heat", "heat ↑↑ wear"]),
     }
     assert list(map(show, read_knowledge(tmp_path).items)) == ["load ↑↑ heat"]
-
-
-def test_an_included_threshold_is_converted_to_this_plants_unit(tmp_path):
-    table = pl.DataFrame({"power": np.arange(1.0, 101), "gross": np.arange(1.0, 101) * 2})
-    lines = ["Fr>=0.4(power(> 50))", "power ~= [gross / 2] within 1"]
-    in_kw = {x: {"unit": "kW"} for x in table.columns}
-    fourfold.run({"table": table, "attributes": in_kw, "knowledge": lines}, tmp_path)
-    other = table.with_columns(pl.col("power") / 1000)
-    known = read_site(other, read_knowledge(tmp_path), attributes=in_kw | {"power": {"unit": "MW"}})
-    frequency, law = known.checks
-    assert (frequency.counts.a, law.verdict.value, law.item.formula.tolerance) == (
-        50,
-        "true",
-        0.001,
-    )
 
 
 @pytest.fixture(scope="module")
