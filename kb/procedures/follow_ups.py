@@ -82,10 +82,12 @@ class FollowUpProcedure(Procedure[FollowUpSettings, None, FollowUp, _Marked]):
                 pl.Series("tau", [x and x.tau for x in checks], pl.Float64),
                 pl.Series("p_value", [x and x.p_value for x in checks], pl.Float64),
                 pl.Series("design_effect", [x and x.design_effect for x in checks], pl.Float64),
-                *cells(x and x.counts for x in checks),
+                *cells(x.counts if x else None for x in checks),
             ]
         )
-        marked = [x._replace(table_of=y and y.rule) for x, y in zip(marked, checks, strict=True)]
+        marked = [
+            x._replace(table_of=y.rule if y else None) for x, y in zip(marked, checks, strict=True)
+        ]
         return Judgement(FindingTable(FollowUp, frame.with_columns(measures())), marked)
 
     def describe(

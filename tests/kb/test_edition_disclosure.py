@@ -167,11 +167,12 @@ def test_a_log_of_cases_counts_cases(tmp_path, caplog):
 
 
 @pytest.mark.parametrize(
-    "subject", ["ward(b) ->+ ill(yes)", "age +- ill(yes) / ward(b)", "ward(b) => ill(yes)"]
+    "subject", ["ward(b) ->+ ill(yes)", "age +- bmi / ward(b)", "ward(b) => ill(yes)"]
 )
 def test_a_follow_up_on_a_few_rows_says_nothing_of_them(subject, tmp_path):
     wards = ["b"] * 3 + ["a", "c"] * 50
     table = pl.DataFrame({"ward": wards, "ill": ["yes"] * 43 + ["no"] * 60, "age": range(103)})
+    table = table.with_columns(bmi=-pl.col("age"))
     study = {"table": table, "knowledge": [f"follow up {subject}"]}
     (turtle,) = fourfold.run(study, tmp_path / "site").parent.glob("*/report.ttl")
     for finding in answers_at(turtle)["follow-ups"].findings:
