@@ -115,7 +115,8 @@ class Schema:
                 own = replace(own, label=expression_words(expression, str), formula=name)
             if self._can_word(name, labels[name]):
                 return own
-            return replace(own, scale=Scale.NOMINAL, categories=tuple(labels[name]), words=())
+            levels = tuple(labels[name])
+            return replace(own, scale=Scale.NOMINAL, categories=levels, words=levels)
 
         return Schema(map(stand_in, labels))
 

@@ -1,5 +1,6 @@
 """The few lines that an edition opens with: what has changed, and how each follow-up stands."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -100,9 +101,16 @@ def changed_verdicts(report: Report) -> list[NewsLine]:
                 found.append(
                     NewsLine(f"was {x.verdict_before.value}, now {x.verdict.value}", x, x.wording)
                 )
+            elif x.instances and _failing(x.brief) != _failing(x.brief_before or ""):
+                found.append(NewsLine("has other exceptions", x, x.wording))
             elif x.since_last.is_news:
                 found.append(NewsLine(f"{x.verdict.value}, and {x.since_last.value}", x, x.wording))
     return sorted(found, key=lambda x: list(Change).index(x.finding.since_last or Change.HOLDS))
+
+
+def _failing(tally: str) -> set[str]:
+    """The exceptions that a tally of instances names, in whatever order."""
+    return set(re.split(r", | and ", tally.partition("; not for ")[2]))
 
 
 def follow_up_lines(report: Report) -> list[tuple[FollowUp, NewsLine]]:
