@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from string import ascii_lowercase
 from time import process_time
 
 import numpy as np
@@ -11,33 +12,33 @@ import fourfold
 from benchmarks.timing import alone, header, row
 from tests.fleets import BEARINGS, drifting, north, weather
 
-MACHINES, ROWS = 20, 720
-MEASURES = [f"{x} {y}" for x in ("bearing", "oil", "winding") for y in ("heat", "noise", "wear")]
-MEASURES = [*MEASURES, *(f"gauge {x}" for x in "abcdefghijklmno")]
+ROWS = 720
+DRIVERS = "load", "flow", "draught", "torque"
+SHAPES = {"20 × 100": (20, 24, 4), "100 × 20": (100, 16, 1)}
+"""By machines times tags: the machines, the classes of tags on each part, and the parts."""
 
 
-def large_fleet(rows=ROWS):
-    """Each machine has 4 drivers, and 24 classes of tags on each of 4 parts. 20 follow a driver."""
-    random = np.random.default_rng(0)
-    columns, tags = {"time": weather(random, rows)[0]}, []
-    for machine in (f"M{i:02}" for i in range(MACHINES)):
-        drivers = {x: drifting(random, rows, 0.7) for x in ("load", "flow", "draught", "torque")}
-        for name, values in drivers.items():
+def large_fleet(machines, classes, parts):
+    """Each machine has four drivers, and each of up to 20 classes of its tags follows one."""
+    random, measures = np.random.default_rng(0), [f"gauge {x}" for x in ascii_lowercase[:classes]]
+    columns, tags = {"time": weather(random, ROWS)[0]}, []
+    for machine in (f"M{i:02}" for i in range(machines)):
+        drivers = [drifting(random, ROWS, 0.7) for _ in DRIVERS]
+        for name, values in zip(DRIVERS, drivers, strict=True):
             columns[f"{machine}_{name}"] = values
             tags.append((f"{machine}_{name}", machine, name))
-        for i, name in enumerate(MEASURES):
-            for part in ("front", "rear", "left", "right"):
-                driven = list(drivers.values())[i % 4] * (i < 20)
-                columns[tag := f"{machine}_{part}_{i}"] = driven + drifting(random, rows, 0.5)
-                tags.append((tag, f"{machine}/{part}", name))
-    items = [f'{list(drivers)[i % 4]} ++ "{x}"' for i, x in enumerate(MEASURES[:20])]
+        for i, name in enumerate(measures):
+            for part in ("front", "rear", "left", "right")[:parts]:
+                tags.append((tag := f"{machine}_{part}_{i}", f"{machine}/{part}", name))
+                columns[tag] = drivers[i % 4] * (i < 20) + drifting(random, ROWS, 0.5)
+    items = [f'{DRIVERS[(i + i // classes) % 4]} ++ "{measures[i % classes]}"' for i in range(20)]
     table = pl.DataFrame(columns).with_columns(pl.col(pl.Float64).round(2))
     return table, pl.DataFrame(tags, ["tag", "asset", "class"], orient="row"), items
 
 
-def run_time(with_items):
+def run_time(shape, with_items):
     logging.disable(logging.WARNING)
-    table, tags, items = large_fleet()
+    table, tags, items = large_fleet(*shape)
     study = {"table": table, "assets": tags} | ({"knowledge": items} if with_items else {})
     with tempfile.TemporaryDirectory() as folder:
         start = process_time()
@@ -45,14 +46,13 @@ def run_time(with_items):
         return process_time() - start
 
 
-def speed():
-    header("2,000 tags", "CPU time", "Memory")
-    found = [alone(run_time, x) for x in (False, True)]
-    for name, (time, peak) in zip(
-        ["No knowledge", "20 items, 1,600 instances"], found, strict=True
-    ):
-        row(name, f"{time:.1f} s", f"{peak:.0f} MB")
-    print(f"\nWith the items a run takes {found[1][0] / found[0][0]:.2f} times as long\n")
+def speed(shapes=SHAPES):
+    header("Machines × tags", "Instances", "No knowledge", "20 items", "Ratio")
+    for name, shape in shapes.items():
+        (bare, _), (whole, _) = (alone(run_time, shape, x) for x in (False, True))
+        instances = f"{20 * shape[0] * shape[2]:,}"
+        row(name, instances, f"{bare:.0f} s", f"{whole:.0f} s", f"{whole / bare:.2f}")
+    print()
 
 
 def blame(fleets=10):

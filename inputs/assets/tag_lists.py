@@ -66,6 +66,9 @@ def with_tag_list(model: AssetModel, sheet: Sheet) -> AssetModel:
             "'unit' and 'description'."
         )
     cells = {role: as_texts(sheet.columns[x]) for role, x in headings.items()}
+    words = cells.get("description")
+    if words and "class" not in cells and "asset" in cells and len(words.texts) <= len(sheet) / 2:
+        cells["class"] = words  # Descriptions that recur from asset to asset.
     texts = {role: [*x.texts.to_list(), ""] for role, x in cells.items()}
     builder, rows = _Builder(model), dict[str, Mapping[str, str]]()
     for i in range(len(sheet)):

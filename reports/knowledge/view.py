@@ -11,7 +11,9 @@ from fourfold.grammar.conventions import SMALL_EFFECT
 from fourfold.grammar.errors import pluralize
 from fourfold.grammar.frequencies import amount
 from fourfold.grammar.judgements import Verdict
+from fourfold.ontology.assets import TagRecord
 from fourfold.ontology.formulas import Cedent, InfluencePattern, LawPattern, LiteralCedent
+from fourfold.ontology.iris import attribute_iri
 from fourfold.ontology.kinds.items import (
     InstanceRecord,
     ItemFinding,
@@ -259,3 +261,12 @@ def plot(
 
 def _position(low: float, high: float, value: float) -> float:
     return round((value - low) / (high - low), 3) if high > low else 0.5
+
+
+def renamed_tags(data: DataSet) -> dict[str, list[TagRecord]]:
+    """By the IRI of each attribute that is named after a class, the tags that it was read from."""
+    found = defaultdict(list)
+    for tag in data.tags:
+        for iri in (x for x in tag.read_as if x != attribute_iri(tag.name)):
+            found[str(iri)].append(tag)
+    return dict(found)
