@@ -137,6 +137,14 @@ def rewritten(expression: Expression, change: Callable[[Reading], Expression]) -
     return change(expression) if isinstance(expression, Reading) else expression
 
 
+def net_terms(expression: Expression) -> int:
+    """How many terms a sum adds, less those that it subtracts. Numbers do not count."""
+    if isinstance(expression, Operation) and expression.sign in "+-":
+        sign = 1 if expression.sign == "+" else -1
+        return net_terms(expression.left) + sign * net_terms(expression.right)
+    return int(not isinstance(expression, float))
+
+
 def scaled(expression: Expression, factor: float, offset: float) -> Expression:
     """The arithmetic times a factor plus an offset, as for a change of unit."""
     if isinstance(expression, float):

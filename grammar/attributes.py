@@ -11,7 +11,7 @@ from enum import Enum
 from functools import cached_property
 from math import inf, isclose
 
-from fourfold.grammar.arithmetic import derivation
+from fourfold.grammar.arithmetic import derivation, net_terms
 from fourfold.grammar.errors import FourfoldError, unknown
 from fourfold.grammar.formulas import Boolean, Bounds, Literal, Not, Or, join
 from fourfold.grammar.moments import is_moment, parse_moment
@@ -137,9 +137,11 @@ class Attribute:
             )
         if found.offset and (expression := derivation(self.formula)):
             own = on_other_columns(expression, lambda x: (x, found))[1]
+            # A difference has no offset, also where its terms were in different units.
+            is_kept = isclose(own.factor, found.factor) and net_terms(expression)
             return (
-                own if isclose(own.factor, found.factor) else found
-            )  # A difference has no offset.
+                own if is_kept else Conversion(found.factor, found.offset * net_terms(expression))
+            )
         return found
 
     def level(self, name: str) -> int:

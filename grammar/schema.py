@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from fourfold.grammar.arithmetic import (
+    Call,
     Expression,
     Operation,
     Reading,
@@ -14,6 +15,8 @@ from fourfold.grammar.arithmetic import (
     derivation,
     expression_words,
     name_of_expression,
+    net_terms,
+    operation,
     readings,
     rewritten,
     scaled,
@@ -43,7 +46,7 @@ from fourfold.grammar.formulas import (
     sides,
 )
 from fourfold.grammar.printing import show
-from fourfold.grammar.units import Conversion
+from fourfold.grammar.units import Conversion, conversion
 
 
 def name_key(name: str) -> str:
@@ -135,20 +138,25 @@ class Schema:
             own = replace(reading, column=attribute.name, unit="")
             return scaled(own, *attribute.conversion_from(reading.unit).inverse)
 
-        expression = rewritten(expression, spelt)
+        expression, unit = self._in_one_unit(rewritten(expression, spelt))
         if (name := name_of_expression(expression)) in self._attributes:
             return self._attributes[name]
         words = expression_words(expression, lambda x: self[x].label or x)
-        return Attribute(
-            name, Scale.BINNED, ("any",), (), words, self._unit(expression), formula=name
-        )
+        return Attribute(name, Scale.BINNED, ("any",), (), words, unit, formula=name)
 
-    def _unit(self, expression: Expression) -> str:
-        """The unit of a lag, or of a sum or difference of like things."""
-        if isinstance(expression, Operation) and expression.sign in "+-":
-            left, right = self._unit(expression.left), self._unit(expression.right)
-            return left if left == right else ""
-        return self[expression.column].unit if isinstance(expression, Reading) else ""
+    def _in_one_unit(self, expression: Expression) -> tuple[Expression, str]:
+        """Arithmetic whose sums have one unit, and its own: that of a lag, or of such a sum."""
+        if isinstance(expression, Call):
+            argument, _ = self._in_one_unit(expression.argument)
+            return Call(expression.function, argument), ""
+        if not isinstance(expression, Operation):
+            return expression, self[expression.column].unit if isinstance(
+                expression, Reading
+            ) else ""
+        (left, unit), (right, other) = map(self._in_one_unit, (expression.left, expression.right))
+        how = conversion(other, unit) if expression.sign in "+-" and unit and other else None
+        right = scaled(right, how.factor, how.offset * net_terms(right)) if how else right
+        return operation(expression.sign, left, right), unit if how else ""
 
     def columns_behind(self, name: str) -> frozenset[str]:
         """The measured columns that an attribute is made of. Most are just themselves."""

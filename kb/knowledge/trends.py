@@ -1,7 +1,7 @@
 """Kendall's test of an influence, allowing for sparse counts and for autocorrelation."""
 
 from collections.abc import Sequence
-from math import atanh, erfc, exp, sqrt, tanh
+from math import atanh, erfc, exp, inf, log, sqrt, tanh
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,9 @@ _USUAL_SHARE, _SPARSE = 2 / 3, 200
 """Counts are sparse if each side has one value in such a share of the rows, and chance would put
 fewer than so many rows where neither has it. Tau then rests on that one skewed count, and the
 normal approximation gives too small p-values."""
+
+_DECISIVE = 1e-12
+"""A p-value that passes in any family of tests that can be run, and so needs no refining."""
 
 
 class PlainTrend(NamedTuple):
@@ -95,14 +98,17 @@ def trend_test(
     corners, is_exact = _corners(ranked, [x.counts(table.weights) for x in ranked], table.weights)
     plain = max(0 if is_exact else erfc(abs(z) / sqrt(2)), _corner_p(corners, z))
     link = Link(influence.cause, influence.effect, where, is_fitted=is_fitted)
-    beyond = beyond_drift(link, table, 1 if z > 0 else -1) or 0.0
+    beyond = beyond_drift(link, table, 1 if z > 0 else -1, log(max(plain, _DECISIVE) / 2)) or 0.0
     return Significance(max(plain, beyond), plain, table.derived(LinkTest).design_effect(link))
 
 
-def beyond_drift(link: Link, table: Table, sign: int) -> float | None:
-    """The two-sided p-value that allows for autocorrelation, or None if there is none."""
+def beyond_drift(link: Link, table: Table, sign: int, enough: float = -inf) -> float | None:
+    """The two-sided p-value that allows for autocorrelation, or None if there is none.
+
+    No further filter is tried once the one-sided log p-value is low ``enough``.
+    """
     test = table.derived(LinkTest)
-    return min(1.0, 2 * exp(test.log_p(link, sign))) if test.dependence(link) else None
+    return min(1.0, 2 * exp(test.log_p(link, sign, enough))) if test.dependence(link) else None
 
 
 def _corners(

@@ -76,6 +76,13 @@ def test_bounds_and_laws_are_converted_to_the_unit_of_the_table():
         fourfold.check(frame, "Fr>=0.1(t(> 85 kW))", attributes=units)
 
 
+def test_a_difference_of_temperatures_has_no_offset_and_one_unit():
+    frame = pl.DataFrame({"oil": np.arange(60.0, 90), "air": 50.0, "water": 10.0})
+    units = {"oil": {"unit": "°F"}, "air": {"unit": "°F"}, "water": {"unit": "°C"}}
+    formulas = (f"Fr>=0.1([oil - {x}](> 10 {y}))" for x in ("air", "water") for y in ("K", "°C"))
+    assert [x["a"] for x in fourfold.check(frame, formulas, attributes=units)] == [21] * 4
+
+
 def test_a_law_explains_rules_as_it_stands_and_is_not_fitted(plant):
     def known(law):
         found = fourfold.rules(plant.drop("time"), target="product", knowledge=[law]).to_polars()
