@@ -1,5 +1,6 @@
 """How often something is so, in words that say no more than the counts do."""
 
+from math import floor, log10
 from typing import NamedTuple, Self
 
 from fourfold.grammar.quantifiers import FourFold, Kind, Quantifier, decimal_text
@@ -24,6 +25,10 @@ class Sentence(NamedTuple):
     def then(self, words: str) -> Self:
         """The sentence with further words at its end."""
         return self._replace(form=self.form + words.replace("{", "{{").replace("}", "}}"))
+
+    def naming(self, phrase: str) -> Self:
+        """The sentence with a further phrase at its end."""
+        return self._replace(form=self.form + "{}", phrases=(*self.phrases, phrase))
 
     def with_figures(self, figures: str) -> Self:
         return self.then(f": {figures}") if figures else self
@@ -84,6 +89,11 @@ def percents(*shares: float) -> list[str]:
     """Shares to be compared. They get a decimal where whole percents would blur a doubling."""
     is_fine = max(shares) < 0.05 or min(shares) > 0.95
     return [percent(x, int(is_fine and 0 < x < 1)) for x in shares]
+
+
+def to_digits(value: float, size: float, digits: int) -> float:
+    """A number that is rounded as finely as it takes to give so many digits of a size."""
+    return round(float(value), digits - 1 - floor(log10(size))) + 0.0 if size > 0 else float(value)
 
 
 def amount(value: float, unit: str | None = None) -> str:

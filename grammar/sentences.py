@@ -49,8 +49,8 @@ def sentence(formula: Formula, schema: Schema) -> str:
                 attributes_of(succedent)[0],
             )
             subject = label(schema[name]) if isinstance(succedent, Literal) else None
-            words = RuleWords(clause(antecedent, schema), clause(succedent, schema), where, subject)
-            return str(words.claim(quantifier))
+            own = RuleWords(clause(antecedent, schema), clause(succedent, schema), where, subject)
+            return str(own.claim(quantifier))
         case Law(left, right, tolerance, tolerance_unit, unit, condition):
             own, where = schema[left], f"Where {clause(condition, schema)}: " if condition else ""
             stated = label(schema[right]) if isinstance(right, str) else number_text(right)
@@ -64,7 +64,7 @@ def sentence(formula: Formula, schema: Schema) -> str:
             return f"Where {clause(condition, schema)}: {general[0].lower()}{general[1:]}"
         case Relatedness(names, related):
             claim = "go together" if related else "have nothing to do with each other"
-            return f"{_listed([label(schema[x]) for x in names])} {claim}."
+            return f"{listed([label(schema[x]) for x in names])} {claim}."
         case Decision(ruling, subject):
             return f"{_RULINGS[ruling]}: {subject_words(subject, schema)}"
         case Claim():
@@ -72,7 +72,7 @@ def sentence(formula: Formula, schema: Schema) -> str:
         case Dismissal(names):
             names = tuple(label(schema[x]) for x in names)
             what = "the link between" if len(names) > 1 else "all about"
-            return f"Of no interest: {what} {_listed(names)}."
+            return f"Of no interest: {what} {listed(names)}."
         case Influence(cause, effect, sign):
             if isinstance(cause, str):
                 start = f"As {label(schema[cause])} rises"
@@ -155,7 +155,7 @@ def item_with_source(item: Item) -> str:
 
 def reason(explanation: Explanation) -> str:
     """A sentence on why a rule has its status, with the items and their sources."""
-    items = _listed(list(map(item_with_source, explanation.items)))
+    items = listed(list(map(item_with_source, explanation.items)))
     premise = show(explanation.premise) if explanation.premise else "a shorter rule"
     return _REASONS[explanation.step].format(items=items, premise=premise)
 
@@ -177,7 +177,7 @@ def ruling_words(item: Item) -> str:
 
 def subject_words(subject: Subject, schema: Schema) -> str:
     if isinstance(subject, Events):
-        first, then = (_listed(list(map(_event, x))) for x in (subject.first, subject.then))
+        first, then = (listed(list(map(_event, x))) for x in (subject.first, subject.then))
         if then:
             return f"{first}, then {then}."
         return f"{first} together." if subject.first[1:] else f"all about {first}."
@@ -229,7 +229,7 @@ def value_words(attribute: Attribute, coefficient: tuple[str, ...] | Bounds) -> 
     if not coefficient:
         return MISSING
     if mask and attribute.words:
-        return _listed([attribute.words[i] for i in members(mask)], "or")
+        return listed([attribute.words[i] for i in members(mask)], "or")
     unit = f" {attribute.unit}" if attribute.unit else ""
     if isinstance(coefficient, Bounds):
         return _bounds_words(coefficient) + (f" {coefficient.unit}" if coefficient.unit else unit)
@@ -240,10 +240,10 @@ def value_words(attribute: Attribute, coefficient: tuple[str, ...] | Bounds) -> 
             return (f"at least {first}" if direction > 0 else f"at most {last}") + unit
         if not others and stop - start > 2:
             return f"{first} to {last}{unit}"
-    return _listed(coefficient, "or") + unit
+    return listed(coefficient, "or") + unit
 
 
-def _listed(words: Sequence[str], last: str = "and") -> str:
+def listed(words: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 

@@ -23,8 +23,10 @@ from fourfold.kb.procedures.deviations import DeviationProcedure
 from fourfold.kb.procedures.exceptions import ExceptionProcedure
 from fourfold.kb.procedures.follow_ups import FollowUpProcedure
 from fourfold.kb.procedures.knowledge import KnowledgeProcedure
+from fourfold.kb.procedures.links import LinkProcedure
 from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.kb.procedures.shared.items import AboutRules
+from fourfold.kb.procedures.shared.rule_pairs import is_mapped
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.procedures.suggestions import SuggestionProcedure
 from fourfold.kb.sites.imputation import imputed
@@ -36,7 +38,7 @@ from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner
 
 KNOWLEDGE, EXCEPTIONS, SUGGESTIONS, COPIES = "knowledge", "exceptions", "suggestions", "copies"
-DEVIATIONS = "deviations"
+DEVIATIONS, LINKS = "deviations", "links"
 FOLLOW_UPS = "follow-ups"
 
 
@@ -121,7 +123,7 @@ def add_standard_questions(
     """The results, with the standard questions of a report that the user has not asked.
 
     These are the verdicts on the knowledge, the follow-ups, each procedure's further questions, any
-    near-copies, and with rules also the exceptions to the knowledge and what to add to it.
+    near-copies, and with rules also the map, the exceptions to the knowledge and what to add to it.
     """
     site, results = own
     further: dict[str, Question] = {}
@@ -138,6 +140,8 @@ def add_standard_questions(
         has_influence = any(isinstance(item.formula, Influence) for item in site.items)
         if has_influence and ExceptionProcedure() not in [x.procedure for x in results.values()]:
             further[EXCEPTIONS] = ExceptionProcedure().question({})
+        if mapped := next(filter(is_mapped, rules), None):
+            further[_free_name(LINKS, own)] = LinkProcedure().question({"rules": [mapped]})
         further[SUGGESTIONS] = SuggestionProcedure().question({"rules": rules})
     for result in results.values():
         if isinstance(result.procedure, AsksMore):
@@ -153,6 +157,14 @@ def add_standard_questions(
         for name, question in further.items()
     }
     return add_verdicts(SiteResults(site, asked | added), runner, for_others)
+
+
+def _free_name(name: str, own: SiteResults) -> str:
+    """The name of a standard question, lengthened if the user has given it to another."""
+    taken = {x for x, y in own.results.items() if not isinstance(y.procedure, LinkProcedure)}
+    while name in taken:
+        name += "_"
+    return name
 
 
 def add_verdicts(own: SiteResults, runner: Runner, for_others: bool = False) -> SiteResults:

@@ -200,6 +200,8 @@ class Finding(Resource):
 
     is_decided_on: ClassVar[bool] = True
     """Whether an expert can say that it is known, dismiss it or follow it up."""
+    is_tracked: ClassVar[bool] = True
+    """Whether an edition tells what has become of it. A link's rules tell that for the link."""
 
     @property
     def subject(self) -> str:

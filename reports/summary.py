@@ -1,5 +1,6 @@
 """The first screen of a report: a handful of distinct findings."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from fourfold.ontology.formulas import Cedent, DismissalPattern, attributes_in
 from fourfold.ontology.kinds.causes import CauseFinding
 from fourfold.ontology.kinds.drivers import DriverFinding
 from fourfold.ontology.kinds.items import ExceptionFinding, ItemFinding, KnowledgeAnswer
+from fourfold.ontology.kinds.links import LinkFinding
 from fourfold.ontology.kinds.rules import ContrastFinding, RuleAnswer, RuleFinding
 from fourfold.ontology.records import Finding, Report
 from fourfold.reports.tally import Tally
@@ -22,6 +24,7 @@ Found = TypeVar("Found", bound=Finding)
 class Summary:
     drivers: list[DriverFinding]
     causes: list[CauseFinding]
+    links: list[LinkFinding]
     new: list[RuleFinding]
     new_groups: int
     contrasts: list[ContrastFinding]
@@ -66,7 +69,10 @@ def summarise(report: Report) -> Summary:
     ]
     exceptions.sort(key=lambda x: x.p_value or 0)
     exceptions = [x for x, *_ in grouped(exceptions, lambda x: x.exception_to)]
+    tally = Tally(report)
     leaders = [x for x in rules if x.leads and x.significant and not x.redundant]
+    leaders = [x for x in leaders if x.iri not in tally.on_map]
+    links = _first_links([x for x in findings(report, LinkFinding) if x.status is Status.NEW])
     told = failed | {x.exception_to for x in exceptions}
     in_conflict = [
         x
@@ -96,7 +102,7 @@ def summarise(report: Report) -> Summary:
     )
     has_rivals = bool(causes or against or news or contrasts)
     drivers = list(take_turns(firm, lambda x: x.model))[: ROW if has_rivals else 2 * ROW]
-    room, lists = MOST_CARDS - len(drivers), len({x.in_list for x in causes})
+    room, lists = MOST_CARDS - max(len(drivers), len(links[:ROW])), len({x.in_list for x in causes})
     causes = causes[: min(room, lists if drivers else max(HANDFUL, lists))]
     room -= len(causes)
     shown = against[: min(room, max(ROW, room - len(news) - len(contrasts)))]
@@ -108,6 +114,7 @@ def summarise(report: Report) -> Summary:
     return Summary(
         drivers=drivers,
         causes=causes,
+        links=links,
         new=news,
         new_groups=len(new),
         contrasts=contrasts,
@@ -118,13 +125,32 @@ def summarise(report: Report) -> Summary:
         confirmed=[x for x in claims if x.is_confirmed],
         unsettled=[x for x in claims if x.verdict.could_be_drift],
         items=len(items),
-        tally=Tally(report),
+        tally=tally,
         verdicts=[x.verdict.value for x in findings(report, ItemFinding)],
         over_time=any(x.findings.column("stability").count() for x in report.answers),
         asked_for_rules=any(isinstance(x, RuleAnswer) for x in report.answers),
         known=sum(bool(x.significant and x.status and x.status.known) for x in rules),
         hold_from_elsewhere=sum(x.values("outcome").count(Outcome.HOLDS) for x in counted),
     )
+
+
+def _first_links(found: list[LinkFinding]) -> list[LinkFinding]:
+    """A handful on different attributes. One that may be indirect, or is a truism, comes last."""
+    chosen, uses = list[LinkFinding](), Counter[str]()
+
+    def lateness(link: LinkFinding) -> tuple[bool, bool, int]:
+        is_doubtful = link.evidence is not Verdict.CONFIRMED or not link.points
+        return (
+            is_doubtful,
+            link.is_absolute,
+            min(uses[x] for x in link.names) + max(uses[x] for x in link.names) // 2,
+        )
+
+    while found and len(chosen) < HANDFUL:
+        chosen.append(best := min(found, key=lateness))
+        found = [x for x in found if x is not best]
+        uses.update(best.names)
+    return chosen
 
 
 def _is_open(finding: Finding) -> bool:

@@ -6,8 +6,12 @@ from functools import cached_property
 
 from fourfold.grammar.judgements import Status
 from fourfold.kb import ranking
+from fourfold.kb.ranking import firsts
 from fourfold.kb.tally import Funnel, funnel
+from fourfold.ontology.formulas import rule_of
 from fourfold.ontology.kinds.items import ExceptionFinding
+from fourfold.ontology.kinds.links import MapAnswer, MapCover, mapped_rules
+from fourfold.ontology.kinds.rules import RuleAnswer
 from fourfold.ontology.records import Answer, Finding, Report
 from fourfold.reports import layout
 
@@ -55,12 +59,35 @@ class Tally:
     @cached_property
     def funnels(self) -> dict[str, Funnel]:
         """By the name of a question. Of a report that states none, what it lists is counted."""
+        covered = {y.name: x.groups_covered or 0 for x, y in filter(None, [self._mapped])}
         return {
             x.name: funnel(x.findings.ranked)
             if x.groups_to_read is None
-            else Funnel(x.claims or 0, x.set_aside or 0, groups=x.groups_to_read)
+            else Funnel(
+                x.claims or 0, x.set_aside or 0, groups=x.groups_to_read - covered.get(x.name, 0)
+            )
             for x in self.answers
         }
+
+    @cached_property
+    def _mapped(self) -> tuple[MapAnswer, RuleAnswer] | None:
+        return mapped_rules(self.report)
+
+    @cached_property
+    def on_map(self) -> set[str]:
+        """The IRIs of the leading rules that the map stands for. They are counted in its links."""
+        if not self._mapped:
+            return set()
+        coverage, rules = MapCover(self._mapped[0].findings), self._mapped[1].findings.ranked
+        leaders = rules.filter(firsts(rules))
+        return {
+            x.iri for x in leaders if x.status and coverage.covers(rule_of(x.pattern), x.status)
+        }
+
+    @property
+    def links(self) -> int:
+        """How many of the groups that are left are links."""
+        return self.funnels[self._mapped[0].name].groups if self._mapped else 0
 
     @property
     def found(self) -> int:
@@ -72,12 +99,12 @@ class Tally:
 
     @property
     def left(self) -> int:
-        """How many groups are to be read, whether or not this report lists them."""
+        """How many links and other groups are to be read, whether or not this report lists them."""
         return sum(x.groups for x in self.funnels.values())
 
     @property
     def listed(self) -> int:
-        return len(self.leaders(*TO_READ))
+        return sum(x.iri not in self.on_map for x in self.leaders(*TO_READ))
 
     def leaders(self, *standings: str, of: Answer | None = None) -> list[Finding]:
         lists = [self.groups[of.name]] if of else self.groups.values()

@@ -149,7 +149,7 @@ def suggest(
         )
     with open_runner(threads, None, cache) as runner:
         mined = asked.ask(site, runner)
-        found = SuggestionProcedure().question({"rules": [mined]}).ask(site, runner)
+        found = SuggestionProcedure().question({"rules": [mined], "alone": True}).ask(site, runner)
     return Findings(found, {"rules": mined})
 
 

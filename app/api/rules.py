@@ -15,11 +15,13 @@ from fourfold.api.inputs import (
     file_of,
 )
 from fourfold.api.options import Scheduler, Threads, takes
-from fourfold.grammar.errors import at, pluralize, require_known
+from fourfold.grammar.errors import FourfoldError, at, pluralize, require_known
 from fourfold.grammar.printing import rule_text
 from fourfold.inputs.files.sheets import Source
 from fourfold.inputs.tables.table import FALSE, TRUE
+from fourfold.kb.procedures.links import LinkProcedure
 from fourfold.kb.procedures.rules import RuleProcedure, RuleResult
+from fourfold.kb.procedures.shared.rule_pairs import is_mapped
 from fourfold.kb.tally import funnel
 from fourfold.miners.baskets import mining as baskets
 from fourfold.miners.rules.measures import MEASURES, measure
@@ -52,6 +54,13 @@ class Rules(Findings):
         used, schema = np.hstack(rules.cedents), rules.table.schema
         having = [rules.literals.about([schema[x].name])[used].any(axis=1) for x in columns]
         return self._take(np.flatnonzero(np.all([np.ones(len(self), np.bool_), *having], axis=0)))
+
+    def links(self) -> Findings:
+        """The map: the direct links between these rules' attributes, and the definitions."""
+        if not is_mapped(result := self._result):
+            raise FourfoldError("a map is of a table's default question, without a target.")
+        found = LinkProcedure().question({"rules": [result]}).ask(result.site, result.runner)
+        return Findings(found, {"rules": result})
 
     def measures(self, *names: str) -> pl.DataFrame:
         """The rules with some measures of their four-fold tables, or with all."""

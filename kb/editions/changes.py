@@ -82,7 +82,9 @@ def _compared_fields(answer: Answer) -> Iterator[str]:
     for name, own in properties(type(answer)).items():
         if own.row_type and not own.many and issubclass(own.row_type, Finding):
             is_verdict = issubclass(own.row_type, ItemFinding | FollowUp)
-            yield from [name] * (is_verdict or own.row_type.is_decided_on)
+            yield from [name] * (
+                is_verdict or (own.row_type.is_decided_on and own.row_type.is_tracked)
+            )
 
 
 @dataclass(frozen=True, eq=False)

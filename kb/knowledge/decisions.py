@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import cast
 
 from fourfold.grammar.attributes import folded
+from fourfold.grammar.claims import Association
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import (
     Decision,
@@ -62,7 +63,8 @@ def overruled(decisions: Iterable[Item]) -> Iterator[tuple[Item, Item]]:
 class DecisionIndex:
     """Some decisions and dismissals, held against the findings in a table.
 
-    A decision on a rule also covers that rule on near-copies of its attributes.
+    A decision on a rule also covers that rule on near-copies of its attributes. One on a link
+    covers every finding on just its two attributes.
     """
 
     def __init__(self, items: Sequence[Item], table: Table) -> None:
@@ -81,8 +83,8 @@ class DecisionIndex:
         for item, formula in (x for x in self._items if _is_about(x[1], subject)):
             if not isinstance(formula, Decision):
                 return Explanation(Step.DISMISSAL, (item,))
-            is_events = isinstance(subject, Events)
-            agreement = 1 if is_events else self._sameness.agreement(formula.subject, subject)
+            takes_all = isinstance(subject, Events) or _is_link(formula.subject)
+            agreement = 1 if takes_all else self._sameness.agreement(formula.subject, subject)
             if agreement > 0:
                 return Explanation(_STEPS[formula.ruling], (item,))
             if agreement < 0 and formula.ruling is not Ruling.DISMISS:
@@ -98,11 +100,16 @@ class DecisionIndex:
         return replace(formula, subject=self._on_representatives(formula.subject))
 
     def _on_representatives(self, subject: Subject) -> Subject:
-        if not (self._copies and isinstance(subject, Rule)):
+        if not (self._copies and isinstance(subject, Rule | Association)):
             return subject
         with suppress(FourfoldError):  # This month's table may lack a category.
-            return cast(Rule, restated(Item(subject), self._table, self._copies).formula)
+            return cast(Subject, restated(Item(subject), self._table, self._copies).formula)
         return subject
+
+
+def _is_link(subject: Subject) -> bool:
+    """Whether it is the link between two attributes as a whole."""
+    return isinstance(subject, Association) and not (subject.condition or subject.first)
 
 
 def _is_about(formula: Formula, subject: Subject) -> bool:

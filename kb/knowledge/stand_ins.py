@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 
 from fourfold.grammar.attributes import members
+from fourfold.grammar.claims import Association
 from fourfold.grammar.formulas import (
     Boolean,
     Bounds,
@@ -86,6 +87,8 @@ class _Restater:
                 )
             case Rule():
                 return self._rule(formula)
+            case Association():
+                return formula.with_parts(lambda x: self._side(x)[0])
             case Frequency(subject):
                 return replace(formula, subject=self._boolean(subject))
             case Relatedness(names) | Dismissal(names) if len(names) > 1:

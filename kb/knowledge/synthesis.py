@@ -2,33 +2,33 @@
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from math import comb
-from typing import NamedTuple
+from itertools import islice
+from math import comb, prod
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from fourfold.grammar.arithmetic import derivation, readings
 from fourfold.grammar.formulas import Influence, Item, Side, attributes_of
 from fourfold.grammar.judgements import Check, Suggestion, Verdict
-from fourfold.inputs.baskets.table import BasketTable
-from fourfold.inputs.tables.signals import evenly
 from fourfold.kb.knowledge import verdicts
-from fourfold.kb.knowledge.exceptions import ALL_PAIRS_UP_TO
-from fourfold.kb.knowledge.filtering.filter import label_rules
-from fourfold.kb.knowledge.filtering.further_items import relabel
+from fourfold.kb.knowledge.filtering.filter import consequences_of
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.model import FITTED_ROWS, model_of
+from fourfold.kb.ranking import ROW
+from fourfold.miners.links.search import LinkMap, Pair
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
-from fourfold.miners.statistics.evidence import term_evidence
 from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.links import directions
 from fourfold.runtime import progress
-from fourfold.runtime.arrays import Codes, Flags, distinct_rows
+from fourfold.runtime.arrays import Codes, distinct_rows, grouped
 
-_MOST_TRIALS = 30
-"""Each trial refits the model. So only this many are made where the new rules link too many pairs
-of attributes to try all, and for the rules of more than two attributes."""
+MOST_LINKS = 100
+"""So many of the strongest links get a suggestion. No expert checks more at one sitting."""
+
+
+NOT_TRIED = f"Suggestions are about {MOST_LINKS} links at most. Accept some to see more."
 
 
 class _Link(NamedTuple):
@@ -39,84 +39,87 @@ class _Link(NamedTuple):
     is_directed: bool
 
 
-def suggest(
-    rules: RuleSet, groups: Codes, checks: Sequence[Check], targets: Collection[str]
-) -> list[Suggestion]:
-    """Items to add, by forward selection: each joins the model before the next is chosen.
+def rules_by_pair(rules: RuleSet, rows: Codes, is_long_too: bool = False) -> dict[Pair, Codes]:
+    """Those of some rules that link each two attributes, with the strongest rule and pair first.
 
-    The rules are the new ones, and ``groups`` has the group of each. Those of two attributes come
-    first. Longer ones may then give trends that show only beside the other causes.
+    They have two attributes. With ``is_long_too``, a pair without any gets those of more.
     """
-    selection, is_short = _Selection(rules, groups, checks, targets), rules.lengths == 2
-    if leaves_pairs_untried(rules):
-        told = "Suggestions are about %d of the most closely linked pairs. Accept some to see more."
-        progress.log.warning(told, _MOST_TRIALS)
-        return list(selection.explain(is_short, _MOST_TRIALS))
-    found = list(selection.explain(is_short, len(rules)))
-    if found or checks:
-        accepted, longer = [x.check for x in found], ~is_short
-        longer[longer] = ~label_rules(rules.take(longer), selection.checks, None, accepted).known
-        found += selection.explain(longer, _MOST_TRIALS)
+    a, b, c, d = rules.counts[rows].T.astype(np.float64)
+    strengths = (a * d - b * c) ** 2 / ((a + b) * (c + d) * (a + c) * (b + d)).clip(1)
+    rows, (causes, effects, _) = rows[np.argsort(-strengths, kind="stable")], rules.cedents
+    names, is_short = [x.name for x in rules.literals.schema], rules.lengths[rows] == 2
+    found: dict[Pair, Codes] = {}
+    for own in (rows[is_short], rows[~is_short])[: 1 + is_long_too]:
+        which, places = np.nonzero(causes[own] >= 0)
+        ends = np.column_stack([causes[own[which], places], effects[own[which], 0]])
+        ends = np.sort(rules.literals.attribute[ends])
+        for same in (
+            sorted(grouped(distinct_rows(ends)[1]), key=lambda x: x[0]) if len(ends) else ()
+        ):
+            x, y = sorted(names[i] for i in ends[same[0]])
+            found.setdefault((x, y), own[which[same]])
     return found
 
 
-def leaves_pairs_untried(rules: RuleSet) -> bool:
-    """Whether some new rules link more pairs of attributes than ``suggest`` tries."""
-    pairs = np.column_stack([x[:, 0] for x in rules.cedents[:2]])[rules.lengths == 2]
-    linked = len(distinct_rows(np.sort(rules.literals.attribute[pairs]))[0])
-    return linked > (_MOST_TRIALS if isinstance(rules.table, BasketTable) else ALL_PAIRS_UP_TO)
+def suggest(
+    rules: RuleSet, groups: Codes, links: LinkMap, checks: Sequence[Check], targets: Collection[str]
+) -> list[Suggestion]:
+    """Items on the direct links, and on the definitions, that would set some rules aside.
+
+    The rules are the new ones, and ``groups`` has the group of each. The items that set aside most
+    come first.
+    """
+    by_pair = rules_by_pair(rules, np.arange(len(rules)), bool(targets))
+    signs = {(x.name, x.by[0]): 0 for x in links.definitions if len(x.by) == 1}
+    signs |= {x.names: x.sign for x in links.links}
+    signs = {key: sign for x, sign in signs.items() if (key := (min(x), max(x))) in by_pair}
+    if len(signs) > MOST_LINKS:
+        progress.log.warning(NOT_TRIED)
+    selection, found = _Selection(rules, groups, checks, targets), list[Suggestion]()
+    for pair, sign in islice(signs.items(), MOST_LINKS):
+        found += selection.on(pair, by_pair[pair], sign)
+    return sorted(found, key=lambda x: -x.explains)
 
 
 class _Selection:
-    """The state of the forward selection: the items so far, and the links that were tried."""
+    """Makes items for one link after another. Those on a target allow for the ones before."""
 
     def __init__(
         self, rules: RuleSet, groups: Codes, checks: Sequence[Check], targets: Collection[str]
     ) -> None:
-        self._rules, self._groups, self._targets, self.checks = rules, groups, targets, list(checks)
+        self._rules, self._groups, self._targets = rules, groups, targets
         self._counter, self._schema = rules.table.derived(RuleCounter), rules.table.schema
-        self._tried = {self._key(x.cause, x.effect) for x in self._influences}
+        self._known = ItemIndex(x.item for x in checks)
+        tested = (x.item.formula for x in checks if x.verdict is not Verdict.NOT_TESTED)
+        plain = (x for x in tested if isinstance(x, Influence) and not x.condition)
+        self._tried = {self._key(x.cause, x.effect) for x in plain}
         subjects = {self._subject(x.formula) for x in rules.literals.entries}
         self._family = Family(comb(len(subjects), 2))
-        a, b, c, d = rules.counts.T.astype(np.float64)
-        self._strengths = (a * d - b * c) ** 2 / ((a + b) * (c + d) * (a + c) * (b + d)).clip(1)
 
-    def explain(self, chosen: Flags, trials: int) -> Iterator[Suggestion]:
-        """Try the strongest link in the chosen rules that are still new, again and again."""
-        rows = np.flatnonzero(chosen)
-        links = self._untried(rows)
-        with progress.task("Looking for knowledge to suggest", len(rows)) as advance:
-            while trials and (link := next(links, None)):
-                trials -= 1
-                if not (check := self._supported(link)) or self._is_indirect(link):
-                    continue
-                checks = [*self.checks, check]
-                reached, labels = relabel(
-                    self._rules.take(rows), self.checks, checks, self._counter
-                )
-                if len(known := reached[labels.known]):
-                    groups = len(np.unique(self._groups[rows[known]]))
-                    yield Suggestion(check, len(known), groups, link.is_directed)
-                    self.checks, rows = checks, np.delete(rows, known)
-                    links = self._untried(rows)
-                    advance(len(known))
+    def on(self, pair: Pair, rows: Codes, sign: int) -> Iterator[Suggestion]:
+        """An item for a pair's strongest rule, and a few more for those that are then left.
 
-    def _untried(self, rows: Codes) -> Iterator[_Link]:
-        """The links in some rules, each marked as tried when it is given out.
-
-        A pair of attributes scores the squared phi coefficient of its best rule in each group. As
-        in Chow and Liu's tree, a direct link then comes before the indirect ones that it explains.
+        A trend is not suggested if the link has the other ``sign`` beside its neighbours.
         """
-        literals, (causes, effects, _) = self._rules.literals, self._rules.cedents
-        rows = rows[np.argsort(-self._strengths[rows], kind="stable")]
-        which, places = np.nonzero(causes[rows] >= 0)
-        rows = rows[which]
-        pairs = np.column_stack([causes[rows, places], effects[rows, 0]])
-        _, pair = distinct_rows(np.sort(literals.attribute[pairs]))
-        _, best = np.unique(distinct_rows(np.column_stack([pair, self._groups[rows]]))[1], True)
-        scores = np.bincount(pair[best], self._strengths[rows[best]])
-        for x, y in pairs[np.argsort(-scores[pair], kind="stable")]:
-            link = _cause_and_effect(literals.entries[x], literals.entries[y], self._targets)
+        for _ in range(ROW):
+            if not (link := next(self._untried(pair, rows), None)):
+                return
+            if not (check := self._supported(link)) or sign * self._direction(check) < 0:
+                continue
+            if (is_known := consequences_of(check, self._rules.take(rows))).any():
+                groups = len(np.unique(self._groups[rows[is_known]]))
+                yield Suggestion(check, int(is_known.sum()), groups, link.is_directed)
+                rows = rows[~is_known]
+                self._known = (
+                    ItemIndex([*self._known, check.item]) if self._targets else self._known
+                )
+
+    def _untried(self, pair: Pair, rows: Codes) -> Iterator[_Link]:
+        """The links in some rules, each marked as tried when it is given out."""
+        entries = self._rules.literals.entries
+        for row in np.hstack([x[rows] for x in self._rules.cedents[:2]]).tolist():
+            x, y, *_ = (entries[i] for i in row if i >= 0 and entries[i].attribute.name in pair)
+            link = _cause_and_effect(x, y, self._targets)
             if (key := self._key(link.cause, link.effect)) not in self._tried:
                 self._tried.add(key)
                 yield link
@@ -127,39 +130,25 @@ class _Selection:
         Without a direction, either side may be the effect. The links of a default rule have passed
         the corrected test already, so there it is enough that the data is consistent with the item.
         """
-        known, (cause, effect, is_directed) = ItemIndex(x.item for x in self.checks), link
-        may_turn = not is_directed and isinstance(cause, str) == isinstance(effect, str)
-        for x, y in [(cause, effect), (effect, cause)][: 1 + may_turn]:
-            check = verdicts.check(Item(Influence(x, y, 1)), self._counter, known=known)
+        cause, effect, is_directed = link
+        may_turn = (
+            self._known and not is_directed and isinstance(cause, str) == isinstance(effect, str)
+        )
+        for x, y in [(cause, effect), (effect, cause)][: 1 + bool(may_turn)]:
+            check = verdicts.check(Item(Influence(x, y, 1)), self._counter, known=self._known)
             if check.verdict.is_against:
-                check = verdicts.check(Item(Influence(x, y, -1)), self._counter, known=known)
+                check = verdicts.check(Item(Influence(x, y, -1)), self._counter, known=self._known)
             if check.verdict.is_for and (
                 not self._rules.quantifier or self._family.passes(check.p_value)
             ):
                 return replace(check, p_adjusted=float(self._family.adjusted(check.p_value)))
         return None
 
-    def _is_indirect(self, link: _Link) -> bool:
-        """Whether the sides are conditionally independent given a third that items link to each."""
-        table, (x, y, _) = self._rules.table, link
-        model, about = model_of(table), (attributes_of(x), attributes_of(y))
-        rows, direct = evenly(table.length, FITTED_ROWS), abs(model.correlation(x, y))
-        known = {self._key(own.cause, own.effect) for own in self._influences}
-        for third in dict.fromkeys(z for own in self._influences for z in (own.cause, own.effect)):
-            is_between = all(self._key(z, third) in known for z in (x, y))
-            if is_between and all(abs(model.correlation(z, third)) > direct for z in (x, y)):
-                ranks, held = model.ranks, model.basis_in(third, None, rows)
-                left = term_evidence(
-                    table, ranks(y)[rows], ranks(x)[rows], held, about=about, rows=rows
-                )
-                if left.log_p > self._family.log_level:
-                    return True
-        return False
-
-    @property
-    def _influences(self) -> list[Influence]:
-        tested = (x.item.formula for x in self.checks if x.verdict is not Verdict.NOT_TESTED)
-        return [x for x in tested if isinstance(x, Influence) and not x.condition]
+    def _direction(self, check: Check) -> int:
+        """The sign of an item as a trend between two ordered attributes, or 0."""
+        item = cast(Influence, check.item.formula)
+        ends = (directions(x, self._rules.table) for x in (item.cause, item.effect))
+        return item.sign * prod(x[0][1] * isinstance(x[0][0], str) if x else 0 for x in ends)
 
     def _key(self, *ends: Side) -> frozenset[Hashable]:
         return frozenset(map(self._subject, ends))

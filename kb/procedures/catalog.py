@@ -24,6 +24,7 @@ class Entry(NamedTuple):
 
 PROCEDURES = (
     Entry("rules", "RuleProcedure", "Mine GUHA rules, and hold them against the knowledge."),
+    Entry("links", "LinkProcedure"),
     Entry("deviations", "DeviationProcedure", "Find what changed, and which machine is off."),
     Entry("drivers", "DriverProcedure", "Find what drives an outcome, and by how much."),
     Entry(

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fourfold.grammar.formulas import Formula, Influence, Item
+from fourfold.grammar.formulas import Formula, Influence, Item, attributes_of, sides
 from fourfold.grammar.judgements import Status, Suggestion
 from fourfold.grammar.printing import show
 from fourfold.grammar.schema import Schema, name_key
 from fourfold.grammar.sentences import sentence, undirected_sentence
 from fourfold.kb.knowledge.filtering.further_items import relabel
 from fourfold.kb.knowledge.stand_ins import restated_checks
-from fourfold.kb.knowledge.synthesis import leaves_pairs_untried, suggest
+from fourfold.kb.knowledge.synthesis import MOST_LINKS, NOT_TRIED, suggest
 from fourfold.kb.knowledge.verdicts import with_further_item
 from fourfold.kb.procedures.base import AnyResult, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -29,45 +29,54 @@ from fourfold.kb.procedures.shared.items import (
     describe_items,
     evidence_columns,
 )
+from fourfold.kb.procedures.shared.rule_pairs import direct_links
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import IS_KNOWN, take_turns
+from fourfold.miners.links.search import LinkMap
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.items import SuggestionAnswer, SuggestionFinding
 from fourfold.runtime.runner import Runner
 
-SuggestionResult = Result[AboutRules, None]
-_NOT_TRIED = (
-    "New rules link very many pairs, so only the closest were tried. Accept some to see more."
-)
+
+class SuggestionSettings(AboutRules):
+    alone: bool = False
+    """Whether to find how many rules each item would set aside by itself. Each takes a fit."""
+
+
+SuggestionResult = Result[SuggestionSettings, list[LinkMap]]
 
 
 class _Offer(NamedTuple):
     """A suggestion, and what would change if just it were accepted."""
 
     suggestion: Suggestion
-    alone: int
+    alone: int | None
     hides: int
     hidden: tuple[Item, ...]
     """The items that the hidden conflicts go against."""
     is_on_classes: bool = False
 
 
-class SuggestionProcedure(Procedure[AboutRules, None, SuggestionFinding, _Offer]):
-    settings_type, answer_type, finding_type = AboutRules, SuggestionAnswer, SuggestionFinding
+class SuggestionProcedure(Procedure[SuggestionSettings, list[LinkMap], SuggestionFinding, _Offer]):
+    settings_type, answer_type, finding_type = (
+        SuggestionSettings,
+        SuggestionAnswer,
+        SuggestionFinding,
+    )
     exposes = (Exposure(VERDICT_RESTS_ON), *EVIDENCE_EXPOSES)
     names_withheld = has_whole_list = False
     brief_columns = ("explains", "alone", "tau", "p_value", "formula")
 
-    def mine(self, site: Site, settings: AboutRules, runner: Runner) -> None:
-        """Every suggestion rests on the knowledge, so all the work is in judging."""
+    def mine(self, site: Site, settings: SuggestionSettings, runner: Runner) -> list[LinkMap]:
+        return [direct_links(x, runner) for x in _broadest(settings)]
 
     def judge(
-        self, site: Site, settings: AboutRules, mined: None
+        self, site: Site, settings: SuggestionSettings, mined: list[LinkMap]
     ) -> Judgement[SuggestionFinding, _Offer]:
         """Where each question has a target of its own, their suggestions take turns."""
-        targets = _targets(settings, site)
-        each = ((rules, x) for rules in _broadest(settings) for x in _offers(site, rules, targets))
+        asked = zip(_broadest(settings), mined, strict=True)
+        each = ((rules, x) for rules, links in asked for x in _offers(site, rules, links, settings))
         in_turn = take_turns(each, itemgetter(0))
         offers = list({x.suggestion.check.item: x for _, x in in_turn}.values())
         offers = _on_classes(offers, site)
@@ -109,7 +118,7 @@ class SuggestionProcedure(Procedure[AboutRules, None, SuggestionFinding, _Offer]
     ) -> SuggestionAnswer:
         return SuggestionAnswer(
             **context.header("What should we add?"),
-            not_tried=_NOT_TRIED if any(map(_is_partial, _broadest(result.settings))) else None,
+            not_tried=NOT_TRIED if any(len(x.links) > MOST_LINKS for x in result.mined) else None,
             formulas=tuple(findings.values("pattern")),
             findings=findings,
         )
@@ -128,20 +137,15 @@ def _broadest(settings: AboutRules) -> list[AnyResult]:
     return list(by_target.values())
 
 
-def _is_partial(result: AnyResult) -> bool:
-    is_new = (result.findings.frame["status"] == Status.NEW.value).to_numpy()
-    return leaves_pairs_untried(
-        result.mined.take(np.array(result.judgement.details, np.int64)[is_new])
-    )
-
-
 def _targets(settings: AboutRules, site: Site) -> list[str]:
     return sorted(
         {site.table.schema[x.settings.target].name for x in settings.rules if x.settings.target}
     )
 
 
-def _offers(site: Site, result: AnyResult, targets: list[str]) -> Iterator[_Offer]:
+def _offers(
+    site: Site, result: AnyResult, links: LinkMap, settings: SuggestionSettings
+) -> Iterator[_Offer]:
     left = result.judgement.take(
         result.findings.frame.select((~IS_KNOWN).arg_true()).to_series().to_numpy()
     )
@@ -151,7 +155,20 @@ def _offers(site: Site, result: AnyResult, targets: list[str]) -> Iterator[_Offe
     rules = result.mined.take(np.array(left.details, np.int64))
     counter = rules.table.derived(RuleCounter)
     known = restated_checks(site.checks, rules)
-    for own in suggest(rules.take(is_new), groups, known, targets):
+    found = suggest(rules.take(is_new), groups, links, known, _targets(settings, site))
+    if not settings.alone:  # Only the conflicts are then judged again.
+        left, rules, is_new = (
+            left.take(np.flatnonzero(~is_new)),
+            rules.take(~is_new),
+            is_new[~is_new],
+        )
+    at_stake = {x.attribute.name for x in rules.compact().literals.entries}
+    for own in found:
+        if not settings.alone and at_stake.isdisjoint(
+            attributes_of(*sides(own.check.item.formula))
+        ):
+            yield _Offer(own, None, 0, ())
+            continue
         items = [*site.items, own.check.item]
         checks = with_further_item(site.checks, items, site.counter, site.missing)
         rows, labels = relabel(rules, site.checks, checks, counter)
@@ -161,7 +178,7 @@ def _offers(site: Site, result: AnyResult, targets: list[str]) -> Iterator[_Offe
         against = tuple(
             dict.fromkeys(x for why in reasons if not is_decision(why) for x in why.items)
         )
-        yield _Offer(own, int(is_gone.sum()), len(hidden), against)
+        yield _Offer(own, int(is_gone.sum()) if settings.alone else None, len(hidden), against)
 
 
 def _on_classes(offers: Sequence[_Offer], site: Site) -> list[_Offer]:
@@ -182,9 +199,8 @@ def _on_classes(offers: Sequence[_Offer], site: Site) -> list[_Offer]:
                 sums, explains=sums.explains + own.explains, groups=sums.groups + own.groups
             )
             hidden = tuple(dict.fromkeys(first.hidden + offer.hidden))
-            found[wider] = _Offer(
-                sums, first.alone + offer.alone, first.hides + offer.hides, hidden, True
-            )
+            alone = None if offer.alone is None else offer.alone + (first.alone or 0)
+            found[wider] = _Offer(sums, alone, first.hides + offer.hides, hidden, True)
         elif wide := next(filter(None, (generalised(x, site) for x in ways)), None):
             covered |= {x.formula: wide.item for x in wide.items}
             own = replace(own, check=replace(own.check, item=wide.item))

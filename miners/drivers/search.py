@@ -27,7 +27,7 @@ _LEAST_RULE_GAIN = 0.05
 _COLLINEAR_LOSS = 0.1
 """Collinear terms all stay if dropping one loses this share of what is explained: their difference
 is then itself a driver."""
-_EXACT = 1e-4
+EXACT = 1e-4
 """With less of the variance left, the outcome is calculated from its terms. More would fit
 rounding."""
 _NEARLY = 0.7
@@ -259,7 +259,7 @@ class Search:
 
     @property
     def _is_exact(self) -> bool:
-        return self.fit.error(self.fit.expected) < _EXACT * self.fit.variation
+        return self.fit.error(self.fit.expected) < EXACT * self.fit.variation
 
     def _add_arithmetic(self) -> bool:
         """Replace the terms on two columns by one on their difference, product or ratio."""

@@ -133,7 +133,7 @@ def transformed(series: Floats) -> Floats:
 
 
 @lru_cache(64)
-def _octaves(length: int) -> Codes:
+def octaves(length: int) -> Codes:
     """The edges of the bands of frequencies. The last band is at least half an octave wide."""
     return np.array(
         [0, *(2**i for i in range(3, length.bit_length()) if 3 * 2**i < 2 * length), length]
@@ -149,7 +149,7 @@ class Spectrum(NamedTuple):
 
     @classmethod
     def of(cls, residuals: Floats, leverages: Floats) -> "Spectrum":
-        edges = _octaves(len(residuals))
+        edges = octaves(len(residuals))
         power = np.add.reduceat(squares := residuals * residuals, edges[:-1]).cumsum()
         freedom = np.maximum(1e-9, edges[1:] - np.add.reduceat(leverages, edges[:-1]).cumsum())
         low, high = _band_pairs(len(power))

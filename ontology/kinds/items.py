@@ -41,6 +41,8 @@ class Point(Resource):
     x: Annotated[float, "ff:x"]
     y: Annotated[float, "ff:y", Figure.MEAN]
     rows: Annotated[int, "ff:rows"]
+    label: Annotated[str | None, "rdfs:label"] = None
+    """The slice's categories in words, where the cause is no number."""
 
 
 @record()

@@ -78,7 +78,7 @@ def chart(driver: DriverFinding) -> Chart | None:
             if x.first is not None
         ]
         series = [ChartSeries("", "main", _marks(seen, lambda x: x.first))]
-        return _drawn(factors[0], driver.pattern.driven, series, dots)
+        return drawn(factors[0], driver.pattern.driven, series, dots)
     sides: list[Callable[[EffectPoint], Value | None]] = [lambda x: x.first, lambda x: x.second]
     values = [list(dict.fromkeys(y for y in map(x, seen) if y is not None)) for x in sides]
     across = max(
@@ -97,7 +97,7 @@ def chart(driver: DriverFinding) -> Chart | None:
         )
         for i, y in enumerate(others[:COLOURS])
     ]
-    return _drawn(factors[across], driver.pattern.driven, series, [])
+    return drawn(factors[across], driver.pattern.driven, series, [])
 
 
 def chart_of_sites(drivers: Mapping[int, DriverFinding]) -> Chart | None:
@@ -109,7 +109,7 @@ def chart_of_sites(drivers: Mapping[int, DriverFinding]) -> Chart | None:
             series.append(ChartSeries(site, f"series s{site}", marks))
         else:
             series.append(ChartSeries("", "faint", [Mark(x.at, *[x.height] * 3) for x in marks]))
-    return _drawn(pattern.factors[0], pattern.driven, series, [])
+    return drawn(pattern.factors[0], pattern.driven, series, [])
 
 
 def _marks(
@@ -122,7 +122,7 @@ def _marks(
     ]
 
 
-def _drawn(
+def drawn(
     factor: Factor, driven: Part, series: Sequence[ChartSeries], dots: Sequence[Mark]
 ) -> Chart | None:
     """None if there is nothing to draw, or if a stranger's report mixes numbers and labels."""

@@ -185,11 +185,13 @@ def leading(report: Report, first_screen: Summary) -> list[Card]:
     That is contradictions, deviations that go on and drivers, and then each question in turn.
     """
     contradicted = [x for x in items_of(report) if x.is_contradicted]
-    to_read = list(filter(_is_firm, first_screen.tally.leaders(*TO_READ)))
+    tally = first_screen.tally
+    to_read = [x for x in tally.leaders(*TO_READ) if _is_firm(x) and x.iri not in tally.on_map]
     chosen: list[Finding] = cards([*contradicted, *first_screen.exceptions], most=ROW - 1)
     chosen += [x for x in to_read if isinstance(x, DeviationFinding) and x.ongoing][: ROW - 1]
     chosen += first_screen.drivers[:ROW]
-    best: list[Finding] = [*first_screen.causes, *first_screen.new, *to_read]
+    best: list[Finding] = [*first_screen.causes, *filter(_is_firm, first_screen.links)]
+    best += [*first_screen.new, *to_read]
     chosen += cards(
         take_turns((x for x in best if x not in chosen), lambda x: x.iri.rpartition("/")[0]), chosen
     )

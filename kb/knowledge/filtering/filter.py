@@ -64,6 +64,13 @@ def label_rules(
     return work.labels
 
 
+def consequences_of(check: Check, rules: RuleSet) -> Flags:
+    """Whether one item accounts for each rule by itself, without the model."""
+    work = _Filter(rules, [check.item], rules.table.derived(RuleCounter))
+    work.apply_check(check)
+    return work.labels.known
+
+
 def _label_by_stand_ins(
     rules: RuleSet,
     checks: Sequence[Check],

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fourfold.grammar.formulas import Boolean, Formula, Influence, Law, negate
+from fourfold.grammar.attributes import Attribute
+from fourfold.grammar.conventions import SMALLEST_GROUP
+from fourfold.grammar.formulas import Boolean, Formula, Influence, Law, Literal, negate
+from fourfold.grammar.sentences import value_words
 from fourfold.inputs.tables.binning import Distribution, quantile_cuts
 from fourfold.inputs.tables.discretize import bin_codes
 from fourfold.inputs.tables.table import TRUE, Table
@@ -16,6 +19,7 @@ from fourfold.kb.procedures.shared.merge_bins import merge_small
 from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.splits import counted
 from fourfold.kb.procedures.site import Site
+from fourfold.miners.statistics.additive import PLOTTED_POINTS
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.items import Point
 from fourfold.ontology.records import Pattern
@@ -42,7 +46,7 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
         _MOST_POINTS, max(2, (len(x) if weights is None else int(weights.sum())) // _ROWS_PER_POINT)
     )
     if groups := _counted_groups(item, table):
-        places = (np.int16(i) * (table.truth(group) == TRUE) for i, group in enumerate(groups))
+        places = (np.int16(i) * (table.truth(group) == TRUE) for i, group in enumerate(groups, 1))
         codes = reduce(np.maximum, places)[own].astype(np.intp)
     else:
         if known.all() and isinstance(item.cause, str):
@@ -53,25 +57,41 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
         cuts = tuple(spread.values[:-1]) if few else quantile_cuts(spread, bins)
         codes = bin_codes(x, cuts).astype(np.intp)
     rows = np.bincount(codes, weights)
+    rows[: bool(groups)] = 0  # Those in no group.
+    cause = table.schema[item.cause] if isinstance(item.cause, str) else None
+    is_worded = cause and not (cause.numeric and cause.size > 2)
+    words = {i: _words(x, cause) for i, x in enumerate(groups, 1) if cause and is_worded}
     if len(slices := np.flatnonzero(rows >= least).tolist()) < 2:
         return ()
     xs, ys = (slice_means(z, codes, weights, least) for z in (x, y))
     return tuple(
-        Point(iri=f"{iri}/{rank}", rank=rank, x=xs[i], y=ys[i], rows=int(rows[i]))
+        Point(
+            iri=f"{iri}/{rank}", rank=rank, x=xs[i], y=ys[i], rows=int(rows[i]), label=words.get(i)
+        )
         for rank, i in enumerate(slices, 1)
     )
 
 
-def _counted_groups(item: Influence, table: Table) -> list[Boolean]:
-    """The slices of a curve whose effect has two values, or none for any other curve.
+def _words(group: Boolean, cause: Attribute) -> str | None:
+    return value_words(cause, group.coefficient) if isinstance(group, Literal) else None
 
-    Its means are counts, so its slices follow the categories, as those of rules do.
+
+def _counted_groups(item: Influence, table: Table) -> list[Boolean]:
+    """The slices of a curve along categories, or none for one between two numbers.
+
+    Its means are then counts, or those of groups that rules name. So its slices follow the
+    categories, as those of rules do. Of labels without an order, the commonest are drawn.
     """
-    if isinstance(item.effect, str) and table.schema[item.effect].size > 2:
-        return []
+    is_number = isinstance(item.effect, str) and table.schema[item.effect].size > 2
     if not isinstance(item.cause, str):
-        return [negate(item.cause), item.cause]
+        return [] if is_number else [negate(item.cause), item.cause]
     cause, counts = table.schema[item.cause], table.frequencies(item.cause).tolist()
+    if is_number and cause.numeric and cause.size > 2:
+        return []
+    if not cause.graded or cause.size == 2:
+        commonest = sorted(range(cause.size), key=lambda i: -counts[i])[:PLOTTED_POINTS]
+        least = max(SMALLEST_GROUP, min(_ROWS_PER_POINT, counts[commonest[:2][-1]]))
+        return [cause.literal(1 << i) for i in sorted(commonest) if counts[i] >= least]
     least = max(min(_ROWS_PER_POINT, sum(counts) // 4), sum(counts) // (2 * _MOST_POINTS), 1)
     groups = merge_small(counts, least, ordered=True)
     return [cause.literal(sum(1 << i for i in own)) for own in groups]
@@ -81,7 +101,9 @@ def curve_splits(item: Influence, table: Table, condition: Boolean | None) -> li
     """What a curve tells that was drawn on a table of just the rows of a condition."""
     if not (groups := _counted_groups(item, table)):
         return []
-    effect = table.schema[item.effect].literal(1) if isinstance(item.effect, str) else item.effect
+    effect = item.effect
+    if isinstance(effect, str) and table.schema[effect].size <= 2:
+        effect = table.schema[effect].literal(1)
     return [Split(x, effect, condition, False) for x in groups]
 
 

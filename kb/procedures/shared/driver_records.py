@@ -7,7 +7,7 @@ import numpy as np
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean
-from fourfold.kb.procedures.shared.driver_words import to_digits
+from fourfold.grammar.frequencies import to_digits
 from fourfold.kb.procedures.shared.means import published_mean
 from fourfold.miners.drivers.mining import Driver, MinedDrivers
 from fourfold.miners.drivers.model import Clock, Effect, EffectGrid, Source

@@ -1,7 +1,6 @@
 """A driver's shape, its sentence in the attributes' units, and the formula that names it."""
 
 from collections.abc import Callable
-from math import floor, log10
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from fourfold.grammar.formulas import (
     Subject,
     attributes_of,
 )
-from fourfold.grammar.frequencies import amount
+from fourfold.grammar.frequencies import amount, to_digits
 from fourfold.grammar.moments import DAY, moment_text
 from fourfold.grammar.sentences import clause, label, value_words
 from fourfold.inputs.tables.table import Table
@@ -27,11 +26,6 @@ from fourfold.runtime.arrays import Floats
 
 _RIPPLE = 0.2
 """A curve still counts as monotone if it turns back by less than this share of its range."""
-
-
-def to_digits(value: float, size: float, digits: int) -> float:
-    """A number that is rounded as finely as it takes to give so many digits of a size."""
-    return round(float(value), digits - 1 - floor(log10(size))) + 0.0 if size > 0 else float(value)
 
 
 def shape_of(driver: Driver) -> str:

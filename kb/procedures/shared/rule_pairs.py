@@ -1,0 +1,35 @@
+"""From a question for rules to the search for direct links among the same attributes."""
+
+import numpy as np
+
+from fourfold.inputs.baskets.table import BasketTable
+from fourfold.kb.knowledge.synthesis import rules_by_pair
+from fourfold.kb.procedures.base import AnyResult
+from fourfold.miners.links.search import LinkBrief, LinkMap, find_links
+from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.runtime.runner import Runner
+
+_MOST_ITEMS = 60
+"""Of baskets, the items of the strongest rules are searched: those of at least 30 pairs."""
+
+
+def is_mapped(result: AnyResult) -> bool:
+    """Whether a question for rules asks about everything, by the default test."""
+    asked = result.settings
+    is_aimed = asked.target or asked.succedent or asked.quantifier
+    return not (is_aimed or isinstance(result.site.table, BasketTable))
+
+
+def direct_links(result: AnyResult, runner: Runner) -> LinkMap:
+    """The links among a question's attributes, or with a target those of the target."""
+    rules: RuleSet = result.mined
+    table, target = result.site.table.running, result.settings.target
+    pairs = rules_by_pair(rules, np.arange(len(rules)), bool(target))
+    names = [x.attribute.name for x in rules.literals.entries]
+    if not is_mapped(result):
+        most = _MOST_ITEMS if isinstance(table, BasketTable) else None
+        names = list(dict.fromkeys(x for pair in pairs for x in pair))[:most]
+    usable = {x for x in names if x in table.schema and not table.schema[x].is_time}
+    shown = () if rules.quantifier else tuple(sorted(x for x in pairs if usable.issuperset(x)))
+    effects = (table.schema[target].name,) if target else ()
+    return runner.search(find_links, table, LinkBrief(tuple(sorted(usable)), shown, effects))

@@ -1,0 +1,1 @@
+"""The direct links between the attributes of a table."""
