@@ -49,8 +49,8 @@ def sentence(formula: Formula, schema: Schema) -> str:
                 attributes_of(succedent)[0],
             )
             subject = label(schema[name]) if isinstance(succedent, Literal) else None
-            own = RuleWords(clause(antecedent, schema), clause(succedent, schema), where, subject)
-            return str(own.claim(quantifier))
+            parts = RuleWords(clause(antecedent, schema), clause(succedent, schema), where, subject)
+            return str(parts.claim(quantifier))
         case Law(left, right, tolerance, tolerance_unit, unit, condition):
             own, where = schema[left], f"Where {clause(condition, schema)}: " if condition else ""
             stated = label(schema[right]) if isinstance(right, str) else number_text(right)

@@ -48,10 +48,13 @@ def stand_ins(table: Table, targets: Sequence[str], items: Iterable[Item]) -> St
     """For each near-copy that default questions skip, its representative and their sign."""
     found, named = dict[str, tuple[str, int]](), named_by(items)
     for group in (x for x in copy_groups(table) if x.is_folded):
-        chosen = representative(group, targets, named)
-        signs = dict(zip(group.names, group.signs, strict=True))
-        found |= {x: (chosen, y * signs[chosen]) for x, y in signs.items() if x != chosen}
+        found |= stand_ins_of(group, representative(group, targets, named))
     return found
+
+
+def stand_ins_of(group: CopyGroup, chosen: str) -> StandIns:
+    signs = dict(zip(group.names, group.signs, strict=True))
+    return {x: (chosen, y * signs[chosen]) for x, y in signs.items() if x != chosen}
 
 
 def restated_checks(checks: Sequence[Check], rules: RuleSet) -> Sequence[Check]:

@@ -70,7 +70,7 @@ def suggest(
     come first.
     """
     by_pair = rules_by_pair(rules, np.arange(len(rules)), bool(targets))
-    signs = {(x.name, x.by[0]): 0 for x in links.definitions if len(x.by) == 1}
+    signs = {(x.name, y): 0 for x in links.definitions if len(x.by) < 2 for y in x.names[1:]}
     signs |= {x.names: x.sign for x in links.links}
     signs = {key: sign for x, sign in signs.items() if (key := (min(x), max(x))) in by_pair}
     if len(signs) > MOST_LINKS:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from math import exp
 from typing import Any
 
@@ -25,7 +26,7 @@ from fourfold.grammar.schema import Schema
 from fourfold.grammar.sentences import explained_by, label, listed, reason
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering.declarations import declared_step
-from fourfold.kb.knowledge.stand_ins import restated_checks
+from fourfold.kb.knowledge.stand_ins import restated, restated_checks, stand_ins_of
 from fourfold.kb.knowledge.synthesis import rules_by_pair
 from fourfold.kb.procedures.base import HOLDS, AnyResult, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -40,6 +41,7 @@ from fourfold.kb.procedures.shared.splits import counted
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import IS_KNOWN, firsts, rank
 from fourfold.miners.conditions.found import is_apart
+from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.links.definitions import Definition
 from fourfold.miners.links.search import DirectLink, LinkMap
 from fourfold.ontology.finding_table import FindingTable
@@ -85,7 +87,7 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
 
     def judge(self, site: Site, settings: AboutRules, mined: LinkMap) -> Judged:
         """Conflicts come first, then what is new, and the definitions last."""
-        table, knowledge = site.table.running, _Knowledge(site, settings.rules[0])
+        table, knowledge = site.table.running, _Knowledge(site, settings.rules[0], mined)
         reasons = [knowledge.on(x.names) for x in mined.links]
         reasons += [Explanation(Step.DEFINITION)] * len(mined.definitions)
         found: list[DirectLink | Definition] = [*mined.links, *mined.definitions]
@@ -110,6 +112,10 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
         ]
         curves = zip(findings.frame["iri"], drawn, strict=True)
         return findings.with_columns(HOLDS).with_values(
+            representative=(
+                formulas.attribute(x.name) if isinstance(x, Definition) and x.copies else None
+                for x in judged.details
+            ),
             adjusted_for=(tuple(map(formulas.attribute, x.given if x else ())) for x in links),
             along=(x and part_record(x.cause, formulas) for x in drawn),
             measured=(x and part_record(x.effect, formulas) for x in drawn),
@@ -133,11 +139,13 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
 class _Knowledge:
     """What the items, and their verdicts here, make of a link."""
 
-    def __init__(self, site: Site, rules: AnyResult) -> None:
-        self._schema = site.table.schema
-        self._checks = list(
-            zip(site.checks, restated_checks(site.checks, rules.mined), strict=True)
-        )
+    def __init__(self, site: Site, rules: AnyResult, links: LinkMap) -> None:
+        self._schema, checks = site.table.schema, restated_checks(site.checks, rules.mined)
+        folded = {x.name for x in links.definitions if x.copies}
+        for group in (x for x in copy_groups(site.table) if folded & set(x.names)):
+            others = stand_ins_of(group, min(folded & set(group.names)))
+            checks = [replace(x, item=restated(x.item, site.table, others)) for x in checks]
+        self._checks = list(zip(site.checks, checks, strict=True))
         self._about = [set(attributes_of(*sides(x.item.formula))) for _, x in self._checks]
         details = np.array(rules.judgement.details, np.int64)
         self._pairs = rules_by_pair(rules.mined, details) if site.items else {}
@@ -182,7 +190,7 @@ def _reason(why: Explanation) -> str:
 
 def _formula(own: DirectLink | Definition) -> Association | Relatedness:
     if isinstance(own, Definition):
-        return Relatedness(tuple(sorted([own.name, *own.by], key=str.casefold)), True)
+        return Relatedness(tuple(sorted(own.names, key=str.casefold)), True)
     return Association(*sorted(own.names, key=str.casefold))
 
 
@@ -207,7 +215,9 @@ def _row(own: DirectLink | Definition, table: Table) -> dict[str, Any]:
 
 
 def _definition_words(own: Definition, schema: Schema) -> str:
-    name, *by = (label(schema[x]) for x in (own.name, *own.by))
+    name, *by = (label(schema[x]) for x in own.names)
+    if own.copies:
+        return f"{listed([name, *by])} are near-copies, and {name} stands for them."
     if own.is_mutual and len(by) == 1:
         return f"Each of {by[0]} and {name} fixes the other."
     return f"The value of {name} follows from {listed(by)}."

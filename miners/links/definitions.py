@@ -22,6 +22,12 @@ class Definition(NamedTuple):
     by: tuple[str, ...]
     is_mutual: bool = False
     """Whether any of them could be worked out from the others."""
+    copies: tuple[str, ...] = ()
+    """In place of ``by``, its near-copies, for which it stands."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.by, *self.copies
 
 
 def fixed_pairs(table: Table, pairs: Iterable[tuple[str, str]], rows: Codes) -> list[Definition]:
@@ -77,7 +83,7 @@ def formulas_among(
             by := _formula(values[name], np.array([values[x] for x in others]))
         ):
             names = {name, *(others[i] for i in by)}
-            if len(names) > 2 and not any(names >= {x.name, *x.by} for x in found):
+            if len(names) > 2 and not any(names >= set(x.names) for x in found):
                 found.append(Definition(name, tuple(others[i] for i in by), True))
     return found[len(known) :]
 

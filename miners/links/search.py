@@ -120,12 +120,14 @@ class _Search:
         self._squares = np.add.reduceat(squares, self._starts, 1) / len(self._grams)
         self._near: dict[str, set[str]] = {x: set() for x in found}
         self._fixed: set[Pair] = set()
+        self._cut_by: dict[Pair, tuple[str, ...]] = {}
 
     def run(self) -> LinkMap:
         names = list(self._bases)
         close = [(names[i], names[j]) for i, j in np.argwhere(np.triu(self._squares > 1 / 4, 1))]
         fixed = fixed_pairs(self._table, close, self._rows)
-        self._fixed = {(x.by[0], x.name) for x in fixed}
+        # A fine label, such as a batch's name, fixes much without being the cause of anything.
+        self._fixed = {(x.by[0], x.name) for x in fixed if not self._bases[x.by[0]].is_ordered}
         self._connect({x.name for x in fixed if x.is_mutual} - set(self._effects))
         trials = self._pruned()
         formulas = formulas_among(self._table, self._near, self._rows, fixed)
@@ -219,6 +221,7 @@ class _Search:
                 found.pop(pair, None)
                 for x, y in (pair, pair[::-1]):
                     self._near[x].remove(y)
+                    self._cut_by[x, y] = separators[len(passed)]
         return found
 
     def _separators(self, pair: Pair, frees: bool) -> list[tuple[str, ...]]:
@@ -233,7 +236,11 @@ class _Search:
         return list(dict.fromkeys(found + [()] * frees))
 
     def _between(self, start: str, end: str) -> list[str]:
-        """The closest neighbours of one end that lie on another path to the other end."""
+        """The closest neighbours of one end that lie on another path to the other end.
+
+        One is left out if the start accounts for its link with the end. Two attributes that are
+        much alike would else each remove the other's link.
+        """
         reached = latest = {end}
         for _ in range(_LONGEST_DETOUR):
             latest = {y for x in latest for y in self._near[x]} - reached - {start}
@@ -243,6 +250,7 @@ class _Search:
             for x in self._near[start] & reached - {end}
             if not {(x, start), (x, end)} & self._fixed
         )
+        found = (x for x in found if start not in self._cut_by.get((x, end), ()))
         merits = {x: self._closeness(start, x) * self._closeness(x, end) for x in sorted(found)}
         return sorted(merits, key=lambda x: -merits[x])[:STRONGEST]
 

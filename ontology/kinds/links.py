@@ -35,6 +35,7 @@ class LinkFinding(Finding):
     points: Annotated[tuple[Point, ...], "ff:point"] = ()
     reading: Annotated[str | None, "rdfs:comment"] = None
     """A definition in words."""
+    representative: Annotated[AttributeRecord | None, "ff:representative"] = None
 
     is_tracked = False
 

@@ -113,9 +113,8 @@ def assets_of(data: DataSet, question: MapAnswer) -> dict[str, str]:
 def graphs(report: Report, question: MapAnswer) -> list[Graph]:
     """The map for each width of screen, or none if there is no link."""
     found, assets = links(question), assets_of(report.data_set, question)
-    copies = {
-        x.representative: x.pattern.about for x in findings(report, CopyFinding) if x.representative
-    }
+    groups: list[CopyFinding | LinkFinding] = [*findings(report, CopyFinding), *question.findings]
+    copies = {x.representative: x.pattern.about for x in groups if x.representative}
     attributes, places = (
         dict.fromkeys(x for link in found for x in link.pattern.about),
         dict[str, Place](),

@@ -124,7 +124,7 @@ def test_suggest_mines_once_whatever_the_knowledge(mined):
     frame = shaped(lambda a, c: a + c, rows=800)
     assert fourfold.suggest(frame).formulas() != ["B ↑↑ C"]
     assert fourfold.suggest(frame, ["A ++ B"]).formulas() == ["B ↑↑ C"]
-    assert mined == ["mine"]
+    assert mined == ["mine", "find_links"]
 
 
 def test_an_entry_holds_nothing_as_long_as_the_rows(tmp_path, folder):

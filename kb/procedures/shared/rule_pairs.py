@@ -1,10 +1,16 @@
 """From a question for rules to the search for direct links among the same attributes."""
 
+from collections.abc import Collection, Iterator
+
 import numpy as np
 
 from fourfold.inputs.baskets.table import BasketTable
+from fourfold.kb.knowledge.stand_ins import named_by, representative
 from fourfold.kb.knowledge.synthesis import rules_by_pair
 from fourfold.kb.procedures.base import AnyResult
+from fourfold.kb.procedures.site import Site
+from fourfold.miners.copies.groups import copy_groups
+from fourfold.miners.links.definitions import Definition
 from fourfold.miners.links.search import LinkBrief, LinkMap, find_links
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.runtime.runner import Runner
@@ -30,6 +36,20 @@ def direct_links(result: AnyResult, runner: Runner) -> LinkMap:
         most = _MOST_ITEMS if isinstance(table, BasketTable) else None
         names = list(dict.fromkeys(x for pair in pairs for x in pair))[:most]
     usable = {x for x in names if x in table.schema and not table.schema[x].is_time}
+    folded = [] if target else list(_near_copies(result.site, usable))
+    usable -= {y for x in folded for y in x.copies}
     shown = () if rules.quantifier else tuple(sorted(x for x in pairs if usable.issuperset(x)))
     effects = (table.schema[target].name,) if target else ()
-    return runner.search(find_links, table, LinkBrief(tuple(sorted(usable)), shown, effects))
+    found = runner.search(find_links, table, LinkBrief(tuple(sorted(usable)), shown, effects))
+    return found._replace(definitions=(*folded, *found.definitions))
+
+
+def _near_copies(site: Site, names: Collection[str]) -> Iterator[Definition]:
+    """The groups that the rules do not fold. Which member got a link would be left to chance.
+
+    Two near-copies stay apart, since they are as often a cause and its effect.
+    """
+    for group in copy_groups(site.table):
+        if len(group.names) > 2 and all(x in names for x in group.names):
+            first = representative(group, (), named_by(site.known))
+            yield Definition(first, (), copies=tuple(x for x in group.names if x != first))
