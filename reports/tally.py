@@ -78,7 +78,7 @@ class Tally:
         """The IRIs of the leading rules that the map stands for. They are counted in its links."""
         if not self._mapped:
             return set()
-        coverage, rules = MapCover(self._mapped[0].findings), self._mapped[1].findings.ranked
+        coverage, rules = MapCover.of(self._mapped[0].findings), self._mapped[1].findings.ranked
         leaders = rules.filter(firsts(rules))
         return {
             x.iri for x in leaders if x.status and coverage.covers(rule_of(x.pattern), x.status)

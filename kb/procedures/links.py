@@ -31,7 +31,7 @@ from fourfold.kb.knowledge.synthesis import rules_by_pair
 from fourfold.kb.procedures.base import HOLDS, AnyResult, Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
 from fourfold.kb.procedures.exposure import Exposure, Findings, Split
-from fourfold.kb.procedures.judgement import Explanations, Judgement
+from fourfold.kb.procedures.judgement import Explanations, Judgement, is_decision
 from fourfold.kb.procedures.shared.curves import curve, curve_splits
 from fourfold.kb.procedures.shared.driver_records import part_record
 from fourfold.kb.procedures.shared.items import AboutRules
@@ -125,7 +125,11 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
     def answer(
         self, result: MapResult, findings: FindingTable[LinkFinding], context: ReportContext
     ) -> MapAnswer:
-        rules, coverage = result.settings.rules[0], MapCover(findings)
+        rules, judged = result.settings.rules[0], result.judgement
+        coverage = MapCover(
+            (frozenset(x.names), why.step if why.items and not is_decision(why) else None)
+            for x, why in zip(judged.details, judged.explanations or (), strict=True)
+        )
         is_open = rules.findings.frame.select(~IS_KNOWN).to_series().to_numpy()
         leaders = rules.judgement.take(np.flatnonzero(firsts(rules.findings) & is_open))
         each = zip(leaders.details, leaders.findings.values("status"), strict=True)

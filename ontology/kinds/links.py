@@ -1,7 +1,7 @@
 """The records of the map of direct links. ``terms/map.ttl`` defines each term."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import polars as pl
 
@@ -144,15 +144,22 @@ class MapAnswer(Answer):
 class MapCover:
     """Which rules a map stands for, so that they need not be read by themselves."""
 
-    def __init__(self, findings: Iterable[LinkFinding]) -> None:
+    def __init__(self, links: Iterable[tuple[frozenset[str], Step | None]]) -> None:
+        """Each link, or definition, has its attributes and the step by which items explain it."""
         self._parts: dict[str, frozenset[str]] = {}
         self._known, self._contradicted = set[frozenset[str]](), set[frozenset[str]]()
-        for x in findings:
-            part = x.names.union(*(self._parts.get(name, ()) for name in x.names))
-            self._parts |= dict.fromkeys(part, part)
-            if x.explanation and x.explanation.items and not x.is_definition:
-                is_against = x.explanation.step is Step.OPPOSITION
-                (self._contradicted if is_against else self._known).add(x.names)
+        for names, step in links:
+            if not names <= self._parts.get(min(names), frozenset()):
+                part = names.union(*(self._parts.get(x, ()) for x in names))
+                self._parts |= dict.fromkeys(part, part)
+            if step:
+                (self._contradicted if step is Step.OPPOSITION else self._known).add(names)
+
+    @classmethod
+    def of(cls, findings: Iterable[LinkFinding]) -> Self:
+        """An explanation without items is that of a decision, of a definition or of none."""
+        each = ((x.names, x.explanation) for x in findings)
+        return cls((x, why.step if why and why.items else None) for x, why in each)
 
     def covers(self, rule: Rule, status: Status) -> bool:
         """Whether paths of links join a rule's attributes.

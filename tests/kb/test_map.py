@@ -136,10 +136,10 @@ def test_many_tags_are_folded_into_their_assets(tmp_path):
     """Three unlike units of seven tags in a chain, so that one link joins each to the next."""
     steps = np.random.default_rng(0).normal(size=(21, 400))
     tags = lfilter([1], [1, -0.6], steps, axis=0)
-    names, units = [f"t{i}" for i in range(21)], ["mill", "kiln", "cooler"]
+    names, units = [f"s{i}" for i in range(21)], ["mill", "kiln", "cooler"]
     pl.DataFrame({"tag": names, "asset": np.repeat(units, 7)}).write_csv(tmp_path / "tags.csv")
     rules = fourfold.rules(pl.DataFrame(tags.T, names), assets=tmp_path / "tags.csv")
     report = report_at(rules.report(tmp_path / "site").parent)
     wide, _ = graphs(report, mapped_rules(report)[0])
     assert sorted(x.label for x in wide.nodes) == ["cooler (7)", "kiln (7)", "mill (7)"]
-    assert {x.link.pattern.text for x in wide.edges} == {"t6 ~ t7", "t13 ~ t14"}
+    assert {x.link.pattern.text for x in wide.edges} == {"s6 ~ s7", "s13 ~ s14"}

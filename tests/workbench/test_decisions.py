@@ -30,6 +30,7 @@ knowledge = "knowledge.txt"
 logs = { time = "time", event = "alarm", time_unit = "s" }
 """
 QUESTIONS = {
+    "links": 'kind = "rules"',
     "contrasts": 'contrast = "line", target = "wear"',
     "explain": 'kind = "explain", target = "dust"',
     "episode_rules": 'kind = "episodes"',
@@ -118,7 +119,8 @@ def test_groups_for_which_the_page_has_no_room_are_counted(open_tab, tmp_path, m
     (frame := correlated(6, 1500, factors=1)).write_csv(tmp_path / "t.csv")
     (tmp_path / "study.toml").write_text('table = "t.csv"')
     groups, tab = len(fourfold.rules(frame).leaders()), open_tab(tmp_path)
-    assert tab.figure("left") == groups > 10
+    assert tab.figure("left") == len(fourfold.rules(frame).links()) > 10
+    assert f"stand for {groups} of these groups" in tab.page
     assert "groups are left to read, of which 3 are listed" in tab.page
 
 
