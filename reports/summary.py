@@ -94,7 +94,7 @@ def summarise(report: Report) -> Summary:
         ],
     )
     news = [x for x in new if not any(_says_it(y, x) for y in causes)]
-    news = sorted((x for x in news if x.headline), key=lambda x: x.headline or 0) or news
+    news = sorted((x for x in news if x.headline or x.joint), key=lambda x: x.headline or 0) or news
     news = cards(news, against[:ROW]) or cards(news)
     causes = list(take_turns(causes, lambda x: x.in_list))
     firm = (

@@ -79,7 +79,7 @@ class Tally:
         if not self._mapped:
             return set()
         coverage, rules = MapCover.of(self._mapped[0].findings), self._mapped[1].findings.ranked
-        leaders = rules.filter(firsts(rules))
+        leaders = (x for x in rules.filter(firsts(rules)) if not x.joint)
         return {
             x.iri for x in leaders if x.status and coverage.covers(rule_of(x.pattern), x.status)
         }

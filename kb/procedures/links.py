@@ -36,7 +36,7 @@ from fourfold.kb.procedures.shared.curves import curve, curve_splits
 from fourfold.kb.procedures.shared.driver_records import part_record
 from fourfold.kb.procedures.shared.items import AboutRules
 from fourfold.kb.procedures.shared.recount import Recounter
-from fourfold.kb.procedures.shared.rule_pairs import direct_links
+from fourfold.kb.procedures.shared.rule_pairs import direct_links, joint_rules
 from fourfold.kb.procedures.shared.splits import counted
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import IS_KNOWN, firsts, rank
@@ -133,10 +133,13 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
         is_open = rules.findings.frame.select(~IS_KNOWN).to_series().to_numpy()
         leaders = rules.judgement.take(np.flatnonzero(firsts(rules.findings) & is_open))
         each = zip(leaders.details, leaders.findings.values("status"), strict=True)
+        joint = set(joint_rules(rules).tolist())
         return MapAnswer(
             **context.header("What is linked with what?"),
             findings=findings,
-            groups_covered=sum(coverage.covers(rules.mined.rule(i), x) for i, x in each),
+            groups_covered=sum(
+                coverage.covers(rules.mined.rule(i), x) for i, x in each if i not in joint
+            ),
         )
 
 

@@ -31,6 +31,7 @@ from fourfold.kb.procedures.shared.folding import folded
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.over_time import history_columns
 from fourfold.kb.procedures.shared.recount import Recounter
+from fourfold.kb.procedures.shared.rule_pairs import joint_rules
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.shared.targets import can_explain
@@ -128,8 +129,10 @@ class RuleProcedure(
         findings = context.about(judged.findings, rule_patterns(rules, context.formulas))
         if rules.claim.negative:
             findings = findings.with_values(decided_as=map(show, self.subjects(result, judged)))
+        is_joint = pl.Series(np.isin(judged.details, joint_rules(result)))
         return findings.with_columns(
             HOLDS,
+            pl.when(is_joint).then(True).alias("joint"),
             pl.when(~IS_KNOWN).then(pl.col("expected_confidence", "departure")),
             headline=_headlines(findings, rules, result.site),
         )

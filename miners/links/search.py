@@ -38,8 +38,8 @@ _LONGEST_DETOUR = 4
 """A neighbour is held fixed if it reaches the link's other end in so many steps. Along a longer
 path, even correlations of 0.6 multiply to less than a small effect."""
 
-_UNSHOWN = 20
-"""A pair that no rule links gets a twentieth of the level of significance. The rules have had the
+_UNSHOWN = 100
+"""A pair that no rule links gets a hundredth of the level of significance. The rules have had the
 whole of it, and a map of unrelated columns is to be empty as often as their list is."""
 
 _COMPLETE = 0.99
@@ -314,7 +314,7 @@ class _Search:
         if found.plain_log_p > family.log_level:
             return None
         log_p = max(found.plain_log_p, found.dependence.log_p(0, True, family.log_level))
-        if log_p > family.log_level and not is_shown:
+        if max(log_p, gain.log_p) > family.log_level and not is_shown:
             return None
         verdict = Verdict.CONFIRMED if log_p <= family.log_level else Verdict.CONSISTENT
         sign = gain.sign * (self._bases[x].is_ordered and self._bases[y].is_ordered)

@@ -24,6 +24,7 @@ class RuleFinding(Counted, Finding):
     expected_confidence: Annotated[float | None, "ff:expectedConfidence", ROUNDED] = None
     departure: Annotated[float | None, "ff:departure", ROUNDED] = None
     headline: Annotated[int | None, "ff:headline", Figure.EXACT] = None
+    joint: Annotated[bool | None, "ff:jointEffect"] = None
     decided_as: Annotated[str | None, "ff:decidedAs"] = None
 
     @property

@@ -37,10 +37,10 @@ def rank_rules(rules: RuleSet, statuses: Codes, departure: Floats, shorter: Code
     if not rules.not_tried or not len(rules):
         return rank(key, statuses, score, shorter >= 0)
     topic = 2 * rules.literals.attribute[rules.cedents[1][:, 0]] + (rules.lengths > 2)
-    return rank(key, statuses, score, shorter >= 0, topic, _interactions(rules))
+    return rank(key, statuses, score, shorter >= 0, topic, interactions(rules))
 
 
-def _interactions(rules: RuleSet) -> Floats:
+def interactions(rules: RuleSet) -> Floats:
     """Woolf's z of how much stronger one cause's odds ratio is where the other holds.
 
     It is -inf for a rule of one cause, and near 0 for two tags that both follow the load.

@@ -5,14 +5,17 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from fourfold.inputs.baskets.table import BasketTable
+from fourfold.kb.knowledge.filtering.merit import interactions
 from fourfold.kb.knowledge.stand_ins import named_by, representative
 from fourfold.kb.knowledge.synthesis import rules_by_pair
 from fourfold.kb.procedures.base import AnyResult
 from fourfold.kb.procedures.site import Site
+from fourfold.kb.ranking import ROW, firsts
 from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.links.definitions import Definition
 from fourfold.miners.links.search import LinkBrief, LinkMap, find_links
 from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.runtime.arrays import Codes
 from fourfold.runtime.runner import Runner
 
 _MOST_ITEMS = 60
@@ -53,3 +56,19 @@ def _near_copies(site: Site, names: Collection[str]) -> Iterator[Definition]:
         if len(group.names) > 2 and all(x in names for x in group.names):
             first = representative(group, (), named_by(site.known))
             yield Definition(first, (), copies=tuple(x for x in group.names if x != first))
+
+
+def joint_rules(result: AnyResult) -> Codes:
+    """The positions among the mined rules of a few leaders with the clearest interaction.
+
+    No link between two attributes stands for them.
+    """
+    rules: RuleSet = result.mined
+    leaders = np.array(result.judgement.details, np.int64)[firsts(result.findings)]
+    leaders = np.sort(leaders[rules.lengths[leaders] > 2])
+    if not (len(leaders) and is_mapped(result)):
+        return leaders[:0]
+    z = interactions(own := rules.take(leaders))
+    order = np.argsort(-z, kind="stable")[: np.count_nonzero(z >= rules.families.rules.critical_z)]
+    about = np.sort(rules.literals.attribute[np.hstack(own.cedents)[order]])
+    return np.asarray(leaders[order[np.sort(np.unique(about, True, axis=0)[1])[:ROW]]])
