@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from contextvars import ContextVar
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from time import thread_time
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,6 @@ COMPILING_SECONDS = 1.5
 """About what a kernel takes to compile. To interpret for as long at most doubles the cost."""
 _MOST_BYTES = 2**18
 """With larger arguments, a single call could take longer than that."""
-
-is_interpreting = ContextVar("is_interpreting", default=False)
 
 
 class Interpreter:
@@ -42,14 +40,13 @@ class Interpreter:
 
         Only what it has changed is written back, since other threads may fill the rest.
         """
-        start, token = thread_time(), is_interpreting.set(True)
+        start = thread_time()
         before = _widened(arguments)
         after = _widened(before)
         try:
             with np.errstate(all="ignore"):
-                result = self._function(*after)
+                result = _in_python(self._function)(*after)
         finally:
-            is_interpreting.reset(token)
             self._spend(thread_time() - start)
         for own, old, new in zip(*map(_arrays, (arguments, before, after)), strict=True):
             if own.flags.writeable:
@@ -61,6 +58,17 @@ class Interpreter:
         if self._record and before != (now := f"{self._spent:.2f}"):
             with suppress(OSError):
                 self._record.write_text(now)
+
+
+@cache
+def _in_python(function: Any) -> Callable[..., Any]:
+    """A copy of a function in which the kernels that it calls, at any depth, are Python too."""
+    names = dict(function.__globals__)
+    for name in function.__code__.co_names:
+        called = getattr(names.get(name), "py_func", names.get(name))
+        if isinstance(called, FunctionType) and called.__module__.startswith("fourfold."):
+            names[name] = _in_python(called)
+    return FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
 
 
 def _arrays(value: Any) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from numba import njit, types
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, overload, register_jitable
 
-from fourfold.runtime.interpreting import Interpreter, is_interpreting
+from fourfold.runtime.interpreting import Interpreter
 from fourfold.runtime.source_hash import source_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,8 +52,6 @@ def kernel(function: Function, is_tiered: bool = False) -> Function:
 
     def implementation(*arguments: Any) -> Any:
         """numba asks for this when it has no machine code for the arguments' types."""
-        if is_interpreting.get():
-            return function
         if is_tiered and interpreter.suits(arguments) and not (cache and cache.has_entries):
             return interpret
         return compile_for(*arguments)

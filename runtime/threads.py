@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import lru_cache
 from threading import Event
 from typing import Any, TypeVar
@@ -20,7 +19,8 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+_limits: list[int] = []
+"""Those in force. As with BLAS and polars, a limit holds for the whole process."""
 
 
 @contextmanager
@@ -31,18 +31,18 @@ def limited_to(threads: int | None) -> Iterator[None]:
         return
     if threads < 1:
         raise FourfoldError("threads must be at least 1.")
-    token = _limit.set(threads)
+    _limits.append(threads)
     try:
         with one_blas_thread():
             yield
     finally:
-        _limit.reset(token)
+        _limits.remove(threads)
 
 
 def thread_count() -> int:
     """How many threads to use: those asked for, or one for each core."""
     usable = getattr(os, "sched_getaffinity", None)
-    return _limit.get() or (len(usable(0)) if usable else os.cpu_count() or 1)
+    return min(_limits, default=0) or (len(usable(0)) if usable else os.cpu_count() or 1)
 
 
 def one_blas_thread() -> Any:
@@ -69,22 +69,23 @@ def in_threads(
     """
     stop, count = Event(), threads or thread_count()
     here = len(jobs) if count == 1 else int(first_alone)
-    pool = ThreadPoolExecutor(count, initializer=_limit.set, initargs=(1,))
-    with progress.task(description, len(jobs)) as advance, pool:
-        try:
-            for job in jobs[:here]:
-                yield work(job, stop)
-                advance(1)
-            waiting = deque(pool.submit(work, x, stop) for x in jobs[here:])
-            while waiting:
-                # polars makes the system resume a wait after Ctrl-C, so no wait may be long.
-                if not wait([waiting[0]], timeout=0.1).done:
-                    continue
-                yield waiting.popleft().result()
-                advance(1)
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    with progress.task(description, len(jobs)) as advance:
+        for job in jobs[:here]:
+            yield work(job, stop)
+            advance(1)
+        if here >= len(jobs):
+            return
+        with limited_to(1), ThreadPoolExecutor(count) as pool:  # No job starts further threads.
+            try:
+                waiting = deque(pool.submit(work, x, stop) for x in jobs[here:])
+                while waiting:
+                    # polars makes the system resume a wait after Ctrl-C, so no wait may be long.
+                    if wait([waiting[0]], timeout=0.1).done:
+                        yield waiting.popleft().result()
+                        advance(1)
+            finally:
+                stop.set()
+                pool.shutdown(cancel_futures=True)
 
 
 def ahead(results: Iterator[Result]) -> Iterator[Result]:

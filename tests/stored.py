@@ -32,3 +32,9 @@ def unpacked(page):
 
 def page_at(path):
     return unpacked(Path(path).read_bytes()).decode()
+
+
+def first_screen(page):
+    """The part of a page's text that lies between its summary and its first question."""
+    main = re.sub(r'(?s)<section id="summary".*?</section>', "", page.partition("<main")[2])
+    return main.partition('<section id="')[0]

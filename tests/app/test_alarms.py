@@ -10,6 +10,7 @@ import fourfold
 from fourfold.kb.sites.validate import read_report
 from tests import null_logs
 from tests.simulated_console import console
+from tests.stored import first_screen
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def test_the_turbines_report_opens_with_warnings_of_faults(shared, tmp_path):
     study = fourfold.init(shared / "data/logs/turbines/event_data.csv", out=tmp_path)
     assert 'end = "time_off"' in study.read_text()
     (page,) = fourfold.run(study, tmp_path / "site").parent.glob("*/index.html")
-    top = page.read_text().split("<main")[1].split("<section id=")[0]
+    top = first_screen(page.read_text())
     assert top.index("Against ISA-18.2") < top.index("What announces any fault?")
     assert "Nothing warns of it 5 min ahead.</b> The nearest miss is alarm" in top
     assert "while alarm 207" not in top
@@ -125,7 +126,7 @@ def test_a_log_of_cases_opens_with_its_pathways_and_gets_no_advice(tmp_path):
     text = page.read_text().split("<main")[1]
     assert "ISA-18.2" not in text
     steps = log.group_by("device").agg(pl.col("event").sort())["event"]
-    assert f"<b>{steps.value_counts()['count'].max()} cases</b>" in text.split("<section id=")[0]
+    assert f"<b>{steps.value_counts()['count'].max()} cases</b>" in first_screen(page.read_text())
     assert not len(fourfold.alarms(log, by="device", time_unit="s").changes())
 
 

@@ -16,7 +16,7 @@ from fourfold.kb.sites.validate import read_report
 from fourfold.ontology.kinds.episodes import EpisodeFinding
 from fourfold.ontology.turtle import to_turtle
 from tests.miners.episodes import simulated
-from tests.stored import answers_at, report_at
+from tests.stored import answers_at, first_screen, report_at
 
 CYCLE = Log.of(range(1, 25), list("1H0L" * 6))
 
@@ -300,7 +300,7 @@ def test_a_study_needs_no_support_and_counts_each_sites_findings_at_the_others(s
     assert north["{b} ⇒ {<c>}"].status.value == "conflict"
     page = (study / "north/index.html").read_text("utf-8")
     assert "<c>" not in page
-    assert "The experts expect the opposite order" in page.partition("<section id=")[0]
+    assert "The experts expect the opposite order" in first_screen(page)
 
 
 def test_a_finding_holds_when_it_is_recounted_on_its_own_log(chain, tmp_path):

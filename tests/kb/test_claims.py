@@ -246,7 +246,7 @@ def test_the_commands_and_their_pages(command, tmp_path):
     plant(9, wear=HEAT * (LINE == "B") + LOAD, ok=ok).drop("load").write_csv(tmp_path / "t.csv")
     (tmp_path / "q.toml").write_text('target = "wear"\n[attributes]\nwear.cuts = [0]')
     asked = {
-        "histograms": (["--question", "q.toml"], "condition,counts,", "wear is more often"),
+        "histograms": (["--question", "q.toml"], "condition,counts,", "<b>wear</b> is more often"),
         "trends": (["--target", "wear"], "formula,rows,tau,", "Elsewhere it does not"),
         "actions": (
             ["--target", 'ok("<i>good")', "--flexible", "speed"],

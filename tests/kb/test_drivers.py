@@ -15,6 +15,7 @@ from fourfold.grammar.parser import parse_subject
 from fourfold.grammar.printing import show
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.knowledge.offers import wider_offers
+from tests import stored
 from tests.nulls import frame, hours, null, smooth
 from tests.stored import report_at
 
@@ -179,8 +180,8 @@ def test_a_study_opens_with_drivers_compares_them_and_predicts_with_both(tmp_pat
     effects = {"north": lambda a, b, c: 2 * a + b, "south": lambda a, b, c: 2 * a}
     sites = {name: {"table": planted(x, 400)} for name, x in effects.items()}
     page = fourfold.run({"sites": sites, "questions": {"q": {"target": "y"}}}, tmp_path / "site")
-    north = (page.parent / "north/index.html").read_text("utf-8").partition("<main>")[2]
-    assert re.search("<h2[^>]*>(.*?)</h2>", north)[1] == "What drives y?"
+    north = (page.parent / "north/index.html").read_text("utf-8")
+    assert re.search("<h2[^>]*>(.*?)</h2>", stored.first_screen(north))[1] == "What drives y?"
     assert "confirmed at 2 of 2 sites" in page.read_text("utf-8")
     assert "confirmed at 1 of 2 sites" in page.read_text("utf-8")
     columns = fourfold.predict(page.parent / "north", sites["south"]["table"]).to_polars().columns

@@ -10,7 +10,7 @@ import fourfold
 from fourfold import FourfoldError
 from tests.causes import CAUSES, THRESHOLDS, drifting_mill, machine_runs
 from tests.nulls import hours, linked_walks, null, smooth
-from tests.stored import report_at
+from tests.stored import first_screen, report_at
 
 
 def thresholds(found):
@@ -124,8 +124,8 @@ def test_what_drift_could_explain_is_marked_and_kept_off_the_first_screen(tmp_pa
     assert len(fourfold.explain(frame.drop("x"), "y")) == 0
     found.report(tmp_path / "site")
     page = (tmp_path / "site/data/index.html").read_text("utf-8")
-    first_screen, _, rest = page.partition("<main")[2].partition('<section id="')
-    assert ("If <b>total" in first_screen, "If <b>total" in rest) == (False, True)
+    assert "Where <b>total" in page
+    assert "Where <b>total" not in page.partition('<section id="n')[0]
 
 
 def test_numbers_are_explained_beyond_their_known_trends():
@@ -208,10 +208,10 @@ def website(runs, tmp_path_factory):
 
 def test_a_study_with_targets_opens_with_their_causes(website):
     page = (website / "one/index.html").read_text("utf-8")
-    first_screen = page.partition("<main")[2].partition('<section id="')[0]
-    assert 1 < first_screen.count("<article") <= 7
-    assert "flow × pressure is above 900 and line is B" in first_screen
-    assert "outlet is higher" in first_screen or "outlet is lower" in first_screen
+    top = first_screen(page)
+    assert 1 < top.count("<article") <= 7
+    assert "flow × pressure is above 900 and line is B" in top
+    assert re.search("outlet</b> is (higher|lower)", top)
     assert page.count('class="threshold"') >= 5
 
 
@@ -228,17 +228,17 @@ def test_a_card_has_the_figures_of_the_rows_that_it_names(target, tmp_path):
     )
     assert len(cards) == len(found) >= 2
     for card in (re.sub(r"<[^>]*>|,(?=\d)", "", x.replace("</", " </")) for x in cards):
-        sentence, _, figures = card.partition("then")
+        sentence, _, figures = card.partition(":")
         named = np.ones(len(y), bool)
         for name, side, cut in re.findall(r"([ab]) is (above|at most) ([\d.]+)", sentence):
             named &= ({"a": a, "b": b}[name] > float(cut)) == (side == "above")
         level, other = values[named].mean(), values[~named].mean()
         expected = (
-            [100 * level, named.sum(), 100 * other]
+            [100 * level, 100 * other, 100 * level, named.sum()]
             if target == "high"
-            else [level, named.sum(), other]
+            else [level, other, named.sum(), (~named).sum()]
         )
-        shown = [float(x) for x in re.findall(r"\d[\d.]*", figures)[:3]]
+        shown = [float(x) for x in re.findall(r"\d[\d.]*", figures)[:4]]
         assert shown == pytest.approx(expected, abs=0.5 if target == "high" else 0.05)
 
 

@@ -57,7 +57,7 @@ def test_a_column_that_has_gone_locks_no_one_out(tmp_path, open_tab):
     lines = "known shift(night) => scrap(yes)\nheat ->+ scrap(yes)\n"
     tab = open_tab(study(tmp_path, presses([0.6, 0.1]), 'attributes.heat.unit = "K"', lines))
     assert "The data has no column shift or heat" in tab.page
-    assert "heat →+ scrap(yes)" in tab.ask("knowledge")
+    assert "heat -\\u003e+ scrap(yes)" in tab.ask("knowledge")  # On the button that retracts it.
     tab.ask("retract", lines=["heat ->+ scrap(yes)"], name="a", note="No probe", version="")
     refused = tab.post("decide", formulas="haet ->+ scrap(yes)", name="a", note="", version="")
     assert refused.status_code == 422

@@ -26,7 +26,7 @@ def emdo(timeline, min_support=1, span=None):
 
 def rules_of(timeline, sides, span=None, gap=None):
     """The bounds of each rule that may occur."""
-    rules = emdo_rules(timeline, sides, Fraction(0), ticks(span), ticks(gap), 1)
+    rules = emdo_rules(timeline, sides, Fraction(0), ticks(span), ticks(gap))
     names = [tuple(x[x >= 0].tolist()) for x in sides.members]
     rows = zip(rules.antecedents, rules.consequents, rules.lower, rules.upper, strict=True)
     return {(names[x], names[y]): (lower, upper) for x, y, lower, upper in rows}

@@ -11,6 +11,7 @@ from benchmarks.signatures import chances
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.signatures.hawkes import maximize
 from tests import simulated_logs as simulated
+from tests.stored import first_screen
 
 DAY = 86400
 
@@ -159,5 +160,5 @@ def test_the_root_cause_of_floods_comes_first(tmp_path):
     found = fourfold.relations(log)
     name, share, _, of_floods = found.root_causes().row(0)
     assert (name, of_floods, share) == ("0", True, pytest.approx(13 / 14, abs=0.08))
-    top = found.report(tmp_path / "site").read_text().split("<main")[1].split("<section id=")[0]
+    top = first_screen(found.report(tmp_path / "site").read_text())
     assert top.index("Root causes of floods") < top.index("alarm 0 leads to alarm 1")
