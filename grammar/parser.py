@@ -7,6 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, cast
 
 from lark import Lark, Token, Transformer, Tree, UnexpectedInput, UnexpectedToken, v_args
@@ -126,7 +127,9 @@ def parse_coefficient(text: str) -> tuple[str, ...] | Bounds:
 def _lark() -> Lark:
     grammar = files(__package__).joinpath("language.lark").read_text(encoding="utf-8")
     starts = ["statement", "item", "subject", "boolean", "quantifier", "criteria", "coefficient"]
-    return Lark(grammar, parser="lalr", start=starts, propagate_positions=True)
+    # lark keeps its tables beside the compiled modules, and goes without if it cannot.
+    kept = str(Path(__file__).with_name("__pycache__") / "language.lark.pickle")
+    return Lark(grammar, parser="lalr", start=starts, propagate_positions=True, cache=kept)
 
 
 def _parse(text: str, start: str) -> object:

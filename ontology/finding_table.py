@@ -22,6 +22,7 @@ from fourfold.runtime.arrays import Codes, Flags
 Row = TypeVar("Row", bound=Resource, covariant=True)
 
 _SCALARS = {bool: pl.Boolean(), int: pl.Int64(), float: pl.Float64()}
+_PLAIN = frozenset([type(None), str, *_SCALARS])
 
 
 @per_class
@@ -158,12 +159,14 @@ class FindingTable(Generic[Row]):
             return list(map(cell, in_order(value))) if type(value) is tuple else value
 
         for name, values in columns.items():
-            cells = list(map(cell, values))
+            cells = [x if type(x) in _PLAIN else cell(x) for x in values]
             series.append(pl.Series(name, cells, types.get(name)))
-        return type(self)(self.row_type, self.frame.with_columns(series), resources)
+        return self._with(self.frame.with_columns(series), resources)
 
     def with_columns(self, *expressions: pl.Expr | pl.Series, **named: Any) -> Self:
-        return self._with(self.frame.with_columns(*expressions, **named))
+        return type(self)(
+            self.row_type, self.frame.with_columns(*expressions, **named), self.resources
+        )
 
     def filter(self, *conditions: pl.Expr | pl.Series | Flags, **values: Any) -> Self:
         if len(conditions) == 1 and isinstance(flags := conditions[0], np.ndarray) and not values:
@@ -207,7 +210,11 @@ class FindingTable(Generic[Row]):
             if columns[name].has_nulls():
                 columns[name] = columns[name].fill_null([])
         resources = {iri: self.resources[iri] for iri in self.references()}
-        return type(self)(self.row_type, pl.DataFrame(columns), resources).sort("rank", "iri")
+        return self._with(pl.DataFrame(columns), resources).sort("rank", "iri")
 
-    def _with(self, frame: pl.DataFrame) -> Self:
-        return type(self)(self.row_type, frame, self.resources)
+    def _with(self, frame: pl.DataFrame, resources: Mapping[str, Resource] | None = None) -> Self:
+        """The table of a frame whose types are right already. To check them is slow."""
+        found = object.__new__(type(self))
+        found.row_type, found.frame = self.row_type, frame
+        found.resources = self.resources if resources is None else resources
+        return found

@@ -31,7 +31,7 @@ from fourfold.kb.procedures.shared.folding import folded
 from fourfold.kb.procedures.shared.four_fold import antecedent_sides, cells, measures
 from fourfold.kb.procedures.shared.over_time import history_columns
 from fourfold.kb.procedures.shared.recount import Recounter
-from fourfold.kb.procedures.shared.rule_pairs import joint_rules
+from fourfold.kb.procedures.shared.rule_pairs import is_mapped, joint_rules
 from fourfold.kb.procedures.shared.rule_patterns import rule_patterns
 from fourfold.kb.procedures.shared.splits import table_splits
 from fourfold.kb.procedures.shared.targets import can_explain
@@ -134,7 +134,7 @@ class RuleProcedure(
             HOLDS,
             pl.when(is_joint).then(True).alias("joint"),
             pl.when(~IS_KNOWN).then(pl.col("expected_confidence", "departure")),
-            headline=_headlines(findings, rules, result.site),
+            headline=None if is_mapped(result) else _headlines(findings, rules, result.site),
         )
 
     def answer(

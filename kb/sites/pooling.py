@@ -39,19 +39,22 @@ def mantel_haenszel(tables: pl.DataFrame) -> pl.DataFrame:
     variance = (
         p * r / (2 * up**2) + (p * s + (1 - p) * r) / (2 * up * down) + (1 - p) * s / (2 * down**2)
     )
-    terms = tables.filter(up > 0, down > 0).select(
-        "line", effect=(up / down).log(), variance=variance, statistic=_breslow_day(up / down)
+    tables = tables.filter(up > 0, down > 0).with_columns(fitted=_fitted_a(up / down))
+    shift = pl.col("fitted") - A  # Breslow and Day's statistic is its square over its variance.
+    precision = pl.sum_horizontal(
+        1 / cell.clip(1e-12) for cell in (A + shift, B - shift, C - shift, D + shift)
+    )
+    terms = tables.select(
+        "line", effect=(up / down).log(), variance=variance, statistic=shift**2 * precision
     )
     return _summed(terms, "Mantel-Haenszel")
 
 
-def _breslow_day(odds_ratio: pl.Expr) -> pl.Expr:
-    """The squared distance of a from the value that its margins have at the odds ratio."""
-    r, k, n = A + B, A + C, A + B + C + D
-    linear, constant = n - r - k + odds_ratio * (r + k), odds_ratio * r * k
-    fitted = 2 * constant / (linear + (linear**2 + 4 * (1 - odds_ratio) * constant).sqrt())
-    cells = (fitted, r - fitted, k - fitted, n - r - k + fitted)
-    return (A - fitted) ** 2 * pl.sum_horizontal(1 / cell.clip(1e-12) for cell in cells)
+def _fitted_a(odds_ratio: pl.Expr) -> pl.Expr:
+    """The value of a that a table's margins have at the odds ratio."""
+    r, k = A + B, A + C
+    linear, constant = D - A + odds_ratio * (r + k), odds_ratio * r * k
+    return 2 * constant / (linear + (linear**2 + 4 * (1 - odds_ratio) * constant).sqrt())
 
 
 def inverse_variance(effects: pl.DataFrame) -> pl.DataFrame:

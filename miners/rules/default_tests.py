@@ -69,7 +69,9 @@ def _literals_pass(rules: RuleSet) -> Flags:
         rest = np.column_stack([antecedents[rows, 1 - places], rivals[rows, places, rival]])
         links = Links.of(antecedents[rows, places, None], succedents[rows], given=rest)
         plain = log_fisher_greater(*known_counts(tally(strings, links.x, links.y, rest)).T)
-        _, adjusted = test.beyond_drift(links, plain, np.ones(len(rows)), rules.families)
+        _, adjusted = test.beyond_drift(
+            links, plain, np.ones(len(rows)), rules.families, drops_failures=True
+        )
         passes[rows[adjusted > Family().log_level]] = False
     return passes
 

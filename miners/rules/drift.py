@@ -145,13 +145,19 @@ class DriftTest:
         return np.maximum(raw, plain), np.maximum(adjusted, corrected)
 
     def beyond_drift(
-        self, links: Links, plain: Floats, signs: Any, families: Families | None
+        self,
+        links: Links,
+        plain: Floats,
+        signs: Any,
+        families: Families | None,
+        drops_failures: bool = False,
     ) -> tuple[Floats, Floats]:
-        """``log_p`` by the test of evidence alone. It is -inf where the rows are independent."""
-        (raw, adjusted), (of_rules, of_links) = (
-            np.full((2, len(plain)), -inf),
-            families or Families(),
-        )
+        """``log_p`` by the test of evidence alone. It is -inf where the rows are independent.
+
+        If the caller ``drops_failures``, their p-values may be given as 1.
+        """
+        raw, adjusted = np.full((2, len(plain)), -inf)
+        of_rules, of_links = families or Families()
         rows = np.flatnonzero(self._drifts(links) & (plain <= Family().log_level))
         if not len(rows):
             return raw, adjusted
@@ -159,12 +165,13 @@ class DriftTest:
         parts = self.parts(links, signs)
         tries = np.log(1 + parts.reduced(lambda _: 1.0, np.add, 0.0))
 
-        def enough(family: Family) -> float:
-            return family.log_level - tries.max() if families else -inf
+        def limits(family: Family) -> tuple[float, float]:
+            enough = family.log_level - tries.max() if families else -inf
+            return enough, family.log_level if drops_failures else inf
 
         def tested(part: Part) -> float:
             link = part.link._replace(may_hide=True)
-            found = self.links.log_p(link, part.sign, enough(of_links))
+            found = self.links.log_p(link, part.sign, *limits(of_links))
             return found if found > -inf else self.links.plain_log_p(link, part.sign)
 
         own = np.minimum(0, parts.reduced(tested, np.minimum, 0.0) + tries)
@@ -173,7 +180,7 @@ class DriftTest:
         for alike in self._themes(links, plain, signs, is_open):
             leader, theme = self._as_term(links.take(alike[0])), Family(len(alike))
             family = max(of_rules, theme, key=lambda x: x.size)  # The leader is the best of these.
-            found = self.links.log_p(leader, int(signs[alike[0]]), enough(family)) + tries[alike]
+            found = self.links.log_p(leader, int(signs[alike[0]]), *limits(family)) + tries[alike]
             own[alike] = np.minimum(own[alike], theme.adjusted_log(found))
             corrected[alike] = np.minimum(corrected[alike], family.adjusted_log(found))
         raw[rows], adjusted[rows] = own, corrected

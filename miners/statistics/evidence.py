@@ -64,21 +64,23 @@ class Dependence:
     def __bool__(self) -> bool:
         return bool(self._orders)
 
-    def log_p(self, sign: int = 0, may_lag: bool = False, enough: float = -inf) -> float:
+    def log_p(
+        self, sign: int = 0, may_lag: bool = False, enough: float = -inf, hopeless: float = inf
+    ) -> float:
         """The log p-value, two-sided or for a slope of one sign.
 
         It is -inf where the ordinary test is valid. No further filter is tried once it is low
-        ``enough``.
+        ``enough``, and no further order once it is above ``hopeless``.
         """
-
-        def in_order(order: RowOrder) -> float:
+        worst = -inf
+        for order in self._orders:
             best, tries = 0.0, Family(len(every := self.series(order).tested))
             for found in (y for x in every for y in self._tries(x, sign, may_lag)):
                 if (best := min(best, float(tries.adjusted_log(found)))) <= enough:
                     break
-            return best
-
-        return max(map(in_order, self._orders), default=-inf)
+            if (worst := max(worst, best)) > hopeless:
+                return 0.0
+        return worst
 
     def _tries(self, series: Series, sign: int, may_lag: bool) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""

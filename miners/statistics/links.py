@@ -85,17 +85,20 @@ class LinkTest:
         self._by_gaps: dict[bytes, Side] = {}
         self._truth = lru_cache(max(8, columns))(table.truth)
         self._confounders = cache(self._confounders_of)
-        self._tested: dict[tuple[Link, int], tuple[float, bool]] = {}
+        self._tested: dict[tuple[Link, int], tuple[float, float]] = {}
         self._design_effect = cache(lambda link: self.dependence(link).design_effect())
         self._correlations = cache(self._correlations_of)
 
-    def log_p(self, link: Link, sign: int, enough: float = -inf) -> float:
-        """The one-sided log p-value that allows for dependent rows, or -inf if none is needed."""
+    def log_p(self, link: Link, sign: int, enough: float = -inf, hopeless: float = inf) -> float:
+        """The one-sided log p-value that allows for dependent rows, or -inf if none is needed.
+
+        One above ``hopeless`` may be given as 0.
+        """
         key = link.canonical, sign
-        found, is_final = self._tested.get(key, (inf, False))
-        if found > enough and not is_final:
-            found = self.dependence(key[0]).log_p(sign, True, enough)
-            self._tested[key] = found, found > enough
+        found, tested_up_to = self._tested.get(key, (inf, -inf))
+        if found > enough and tested_up_to < hopeless:
+            found = self.dependence(key[0]).log_p(sign, True, enough, hopeless)
+            self._tested[key] = found, -inf if found <= enough else inf if found else hopeless
         return found
 
     def design_effect(self, link: Link) -> float:
