@@ -64,6 +64,8 @@ class Survey:
     def target(self) -> str | None:
         """A column whose name says that it is what the table is about."""
         usable = [x.name for x in self.table.schema if 1 < x.size <= 20] if self.table else []
+        if {"x", "y", "z"} <= set(map(name_key, usable)):  # These are coordinates.
+            usable = [x for x in usable if name_key(x) != "y"]
         return next((x for x in reversed(usable) if _TARGET.fullmatch(name_key(x))), None)
 
     def _guess(self, attribute: Attribute, table: Table) -> ColumnGuess:

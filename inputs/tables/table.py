@@ -387,5 +387,6 @@ class Table(RowData):
 
 def indicator(truth: NDArray[np.int8]) -> Floats:
     found: Floats = (truth == TRUE).astype(np.float64)
-    found[truth == UNKNOWN] = np.nan
+    if (is_unknown := truth == UNKNOWN).any():
+        found[is_unknown] = np.nan
     return found

@@ -213,7 +213,7 @@ class LinkTest:
     def _values(self, side: Side, rows: Codes) -> Floats:
         if isinstance(side, str):
             return self._table.rough_ranks(side).shares(rows)
-        return indicator(self._truth(side)[rows])
+        return indicator(self._truth(side).take(rows))
 
     def _spectrum_of(self, side: Side, series: Series) -> Floats:
         return series.spectra(self._values(side, series.rows))

@@ -1,6 +1,7 @@
 """Some rows of a table as a series: in one of the orders in which they depend on each other."""
 
 from functools import cached_property
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ class Series:
         self._groups = None if within is None else _starts(within[firsts])
         self._starts = evenly(len(firsts), fft.prev_fast_len(min(len(firsts), longest)))
         self._firsts, self._count = firsts[self._starts], len(firsts)
+        self._edges = np.append(self._starts, self._count)
+        self._sizes = np.diff(self._edges)
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -63,17 +66,22 @@ class Series:
 
     def spectra(self, values: Floats) -> Floats:
         """The cosine transforms of some standardised columns. A missing value gets the mean."""
-        found = np.array([centred(x) for x in np.atleast_2d(values)])
-        spreads = np.sqrt(np.einsum("ij,ij->i", found, found) / found.shape[1]).clip(1e-300)
+        found = np.array([self._points(centred(x)) for x in np.atleast_2d(values)])
+        found[np.abs(found) <= 1e-9] = 0
+        return transformed(found)
+
+    def _points(self, values: Floats) -> Floats:
+        """The series of a centred column, in its standard deviations."""
+        spread = max(1e-300, sqrt(values @ values / len(values)))
         if self._units is not None:
-            found = _means(found, self._units)
-        if self._groups is not None:
-            sizes = np.diff(self._groups, append=self._count)
-            found -= np.repeat(_means(found, self._groups), sizes, axis=1)
-        if len(self) < self._count:
-            found = _means(found, self._starts)
-        found /= spreads[:, None]
-        return transformed(np.where(np.abs(found) > 1e-9, found, 0))
+            values = np.add.reduceat(values, self._units) / np.diff(self._units, append=len(values))
+        sums = np.add.reduceat(values, self._starts) if len(self) < self._count else values
+        if self._groups is not None:  # The running sum of the groups' means is piecewise linear.
+            running = np.append(0, np.add.reduceat(values, self._groups).cumsum())
+            sums = sums - np.diff(
+                np.interp(self._edges, np.append(self._groups, self._count), running)
+            )
+        return np.asarray(sums / (self._sizes * spread))
 
     @cached_property
     def trend(self) -> Floats:
@@ -89,10 +97,6 @@ class Series:
 
 def _starts(codes: Codes) -> Codes:
     return np.flatnonzero(np.diff(codes, prepend=-1))
-
-
-def _means(series: Floats, starts: Codes) -> Floats:
-    return np.add.reduceat(series, starts, axis=1) / np.diff(starts, append=series.shape[1])
 
 
 class Resolutions(NamedTuple):

@@ -16,8 +16,8 @@ _THROUGH, _CROSSING = 3.0, 0.7
 places."""
 
 _WORK, _SWEEPS = 60, 5
-"""A graph gets a few starts if it has far fewer nodes than the first number, and each start so many
-rounds of moves."""
+"""A graph gets a few starts if it has far fewer nodes than the first number, unless it is too small
+to go wrong. Each start has so many rounds of moves."""
 
 _BENDS = (0.0, 0.5, -0.5, 0.9, -0.9, 1.4, -1.4)
 """How far a line may bow out to miss the labels, in rows."""
@@ -56,7 +56,8 @@ def laid_out(count: int, edges: Sequence[tuple[int, int]], grid: Grid) -> Layout
         np.random.default_rng(0),
     )
     _, spots = min(
-        (search.settled(random) for _ in range(max(1, _WORK // count))), key=lambda x: x[0]
+        (search.settled(random) for _ in range(max(1, min(count - 2, _WORK // count)))),
+        key=lambda x: x[0],
     )
     nodes = places[spots]
     nodes += [(grid.width - nodes[:, 0].min() - nodes[:, 0].max()) / 2, -nodes[:, 1].min()]
