@@ -44,6 +44,7 @@ from fourfold.miners.conditions.found import is_apart
 from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.links.definitions import Definition
 from fourfold.miners.links.search import DirectLink, LinkMap
+from fourfold.miners.statistics.additive import PLOTTED_POINTS
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.links import LinkFinding, MapAnswer, MapCover
@@ -233,14 +234,15 @@ def _definition_words(own: Definition, schema: Schema) -> str:
 def _drawn(link: DirectLink, why: Explanation, table: Table) -> Influence:
     """What a link's curve shows: a number's mean, or a label's share, along the other attribute.
 
-    An item's effect is drawn against its cause. Otherwise the later column is taken for the effect.
+    An item's effect is drawn against its cause, and a measurement against a setting with a few
+    levels. Otherwise the later column is taken for the effect.
     """
     schema = table.schema
     x, y = (schema[z] for z in sorted(link.names, key=schema.positions.__getitem__))
     items = (z.formula for z in why.items if isinstance(z.formula, Influence))
     is_curve = _is_number(x) and _is_number(y) and not link.sign
     effects = [*(z for own in items for z in attributes_of(own.effect)), *link.names[1:] * is_curve]
-    if x.name in effects[:1]:
+    if x.name in effects[:1] or (not effects and _is_set(y, table) and not _is_set(x, table)):
         x, y = y, x
     if not _is_number(y) and y.size > 2 and (_is_number(x) or x.size < y.size):
         x, y = y, x
@@ -249,6 +251,11 @@ def _drawn(link: DirectLink, why: Explanation, table: Table) -> Influence:
 
 def _is_number(attribute: Attribute) -> bool:
     return attribute.numeric and attribute.size > 2
+
+
+def _is_set(attribute: Attribute, table: Table) -> bool:
+    """Whether a number takes so few values that a curve can have a point for each."""
+    return attribute.numeric and len(table.distribution(attribute.name).values) <= PLOTTED_POINTS
 
 
 def _telling_label(along: Attribute, own: Attribute, table: Table) -> Boolean:

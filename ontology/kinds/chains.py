@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Bounds, Events, Literal
+from fourfold.grammar.frequencies import Sentence, percent
 from fourfold.grammar.judgements import Outcome, Status
 from fourfold.grammar.parser import parse_boolean
 from fourfold.grammar.printing import show, show_coefficient
@@ -139,7 +140,17 @@ class ChainFinding(Finding):
     def brief(self) -> str:
         if not self.predictions or self.chance is None:
             return ""
-        return f"{self.hits:,} of {self.predictions:,}, chance {self.chance:.0%}"
+        return f"{self.hits:,} of {self.predictions:,}, chance {percent(self.chance)}"
+
+    @property
+    def sentence(self) -> Sentence:
+        if not self.predictions or self.hits is None or self.chance is None:
+            return super().sentence
+        share = (
+            f"{self.hits:,} of {self.predictions:,} times ({percent(self.hits / self.predictions)})"
+        )
+        figures = f"that is right {share}, against {percent(self.chance)} by chance"
+        return Sentence.of(self.wording).with_figures(figures)
 
 
 @record("ff:VariableEdge")

@@ -182,20 +182,27 @@ def items_of(report: Report) -> list[ItemFinding]:
 def leading(report: Report, first_screen: Summary) -> list[Card]:
     """What a site's draft tells.
 
-    That is contradictions, deviations that go on and drivers, and then each question in turn.
+    That is contradictions, deviations that go on, drivers and links, and then each question in
+    turn. Rows without dates may be in no order of time, so their deviations are left to the page.
     """
     contradicted = [x for x in items_of(report) if x.is_contradicted]
     tally = first_screen.tally
     to_read = [x for x in tally.leaders(*TO_READ) if _is_firm(x) and x.iri not in tally.on_map]
+    to_read = [x for x in to_read if report.period or not _is_undated(x)]
     chosen: list[Finding] = cards([*contradicted, *first_screen.exceptions], most=ROW - 1)
     chosen += [x for x in to_read if isinstance(x, DeviationFinding) and x.ongoing][: ROW - 1]
     chosen += first_screen.drivers[:ROW]
-    best: list[Finding] = [*first_screen.causes, *filter(_is_firm, first_screen.links)]
-    best += [*first_screen.new, *to_read]
+    links = list(filter(_is_firm, first_screen.links))
+    chosen += [] if first_screen.drivers else links[: ROW - 1]
+    best: list[Finding] = [*first_screen.causes, *links, *first_screen.new, *to_read]
     chosen += cards(
         take_turns((x for x in best if x not in chosen), lambda x: x.iri.rpartition("/")[0]), chosen
     )
     return [Card(i, [AtSite(0, report, x)]) for i, x in enumerate(chosen[:HANDFUL], 1)]
+
+
+def _is_undated(finding: Finding) -> bool:
+    return isinstance(finding, DeviationFinding) and finding.pattern.machine is None
 
 
 def _is_firm(finding: Finding) -> bool:

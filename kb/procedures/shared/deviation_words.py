@@ -133,7 +133,7 @@ def _total(own: Deviation, unit: str) -> str | None:
     if (rate := _RATE.fullmatch(unit)) and rate[1] not in ("m", "km", "mm", "ft", "1", "rad"):
         return f"{_figure(amount / _SECONDS[rate[2]])} {rate[1]}"
     if own.is_proportional and own.relative_gap and not unit:
-        return f"what it would make in {format_duration(abs(own.relative_gap) * own.duration)}"
+        return f"{format_duration(abs(own.relative_gap) * own.duration)} of its output"
     return None
 
 
