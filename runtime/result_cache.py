@@ -6,12 +6,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from pydantic import BaseModel
+
+from fourfold.grammar.formulas import Item
 
 Derived = TypeVar("Derived")
 
@@ -46,7 +48,15 @@ def fingerprint(value: object) -> bytes:
 
     It leaves out a dataclass's fields with ``compare=False`` and a model's with ``exclude=True``.
     """
-    return value.fingerprint if isinstance(value, RowData) else _hashed(value)
+    if isinstance(value, RowData):
+        return value.fingerprint
+    return _of_item(value) if isinstance(value, Item) else _hashed(value)
+
+
+@lru_cache(2**14)
+def _of_item(item: Item) -> bytes:
+    """Every stage's key has all the items of the knowledge."""
+    return _hashed(item)
 
 
 def _hashed(value: Any) -> bytes:

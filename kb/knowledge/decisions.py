@@ -1,8 +1,8 @@
 """Which findings an expert's decision covers: only those that say what was decided on."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from typing import cast
 
@@ -34,6 +34,12 @@ _STEPS = {
     Ruling.FOLLOW_UP: Step.FOLLOW_UP,
     Ruling.CONCLUDE: Step.EXPERT,
 }
+
+_KEPT = 2**14
+"""A bound on memory, which holds the findings of a long report."""
+
+_Entry = tuple[int, Item, Formula]
+"""How many items were written after one, that item, and its formula on the representatives."""
 
 
 def open_follow_ups(decisions: Iterable[Item]) -> list[Item]:
@@ -68,23 +74,27 @@ class DecisionIndex:
     """
 
     def __init__(self, items: Sequence[Item], table: Table) -> None:
-        self._table, self._sameness = table, Sameness(table)
-        self._copies = stand_ins(table, (), ()) if table.length else {}
-        self._items = [(x, self._restated(x.formula)) for x in reversed(items)]
+        self._shared = table.derived(_Subjects)
+        self._by_names = defaultdict[frozenset[str] | None, list[_Entry]](list)
+        for age, item in enumerate(reversed(items)):
+            own, names = item.formula, None  # With None, it may be about any finding.
+            if isinstance(own, Decision) and not isinstance(own.subject, Events):
+                own = Decision(own.ruling, self._shared.restated(own.subject))
+                names = _names(own.subject)
+            self._by_names[names].append((age, item, own))
 
     def bear_on(self, subject: Subject) -> bool:
         """Whether any is about a finding's attributes or classes."""
-        subject = self._on_representatives(subject)
-        return any(_is_about(x, subject) for _, x in self._items)
+        return bool(self._about(self._shared.restated(subject)))
 
     def on(self, subject: Subject) -> Explanation | None:
         """What the latest that says the same as a finding, or the opposite, makes of it."""
-        subject = self._on_representatives(subject)
-        for item, formula in (x for x in self._items if _is_about(x[1], subject)):
+        subject = self._shared.restated(subject)
+        for _, item, formula in self._about(subject):
             if not isinstance(formula, Decision):
                 return Explanation(Step.DISMISSAL, (item,))
             takes_all = isinstance(subject, Events) or _is_link(formula.subject)
-            agreement = 1 if takes_all else self._sameness.agreement(formula.subject, subject)
+            agreement = 1 if takes_all else self._shared.agreement(formula.subject, subject)
             if agreement > 0:
                 return Explanation(_STEPS[formula.ruling], (item,))
             if agreement < 0 and formula.ruling is not Ruling.DISMISS:
@@ -92,12 +102,24 @@ class DecisionIndex:
         return None
 
     def is_variant(self, leader: Subject, other: Subject) -> bool:
-        return self._sameness.is_variant(leader, other)
+        return self._shared.is_variant(leader, other)
 
-    def _restated(self, formula: Formula) -> Formula:
-        if not isinstance(formula, Decision):
-            return formula
-        return replace(formula, subject=self._on_representatives(formula.subject))
+    def _about(self, subject: Subject) -> list[_Entry]:
+        """The latest comes first."""
+        own = [] if isinstance(subject, Events) else self._by_names[_names(subject)]
+        others = [x for x in self._by_names[None] if _is_about(x[2], subject)]
+        return sorted(own + others) if others else own
+
+
+class _Subjects:
+    """What is worked out on a table's findings, which the workbench asks again at each decision."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, sameness = table, Sameness(table)
+        self._copies = stand_ins(table, (), ()) if table.length else {}
+        self.restated = lru_cache(_KEPT)(self._on_representatives)
+        self.agreement = lru_cache(_KEPT * 2**4)(sameness.agreement)
+        self.is_variant = lru_cache(_KEPT)(sameness.is_variant)
 
     def _on_representatives(self, subject: Subject) -> Subject:
         if not (self._copies and isinstance(subject, Rule | Association)):
@@ -113,6 +135,7 @@ def _is_link(subject: Subject) -> bool:
 
 
 def _is_about(formula: Formula, subject: Subject) -> bool:
+    """Whether a dismissal, or a decision on events, is about a finding."""
     names = _names(subject)
     match formula, subject:
         case Dismissal(attributes), _:
@@ -123,12 +146,10 @@ def _is_about(formula: Formula, subject: Subject) -> bool:
             return names <= _names(decided)
         case Decision(_, Events(_, then) as decided), Events():
             return names == _names(decided) and _names(Events(then)) == _names(Events(subject.then))
-        case Decision(_, decided), _:
-            return names == _names(decided) and Events not in (type(decided), type(subject))
     return False
 
 
-@lru_cache(2**12)
+@lru_cache(_KEPT)
 def _names(subject: Subject) -> frozenset[str]:
     if isinstance(subject, Events):
         return frozenset(map(folded, subject.first + subject.then))

@@ -1,6 +1,6 @@
 """Exceptions: subgroups in which an item's trend is reversed (Rauch, 5.2; Simpson's paradox)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice
@@ -160,23 +160,29 @@ def corrected_exceptions(
         for group in np.flatnonzero(-item.sign * result.z >= least_z).tolist():
             parts = split.literals(group)
             condition, tau = canonical(And, [*parts, *own]), float(result.tau[group])
+            ways = [parts, parts[::-1]] if parts[1:] else []
+            excesses = [
+                (test.excess(x, y), level if x in reversed_alone else ALPHA) for x, y in ways
+            ]
+            if not _are_significant(excesses, 1):  # This spares most pairs the slower test.
+                continue
             z = float(result.z[group])
             p_value, _, effect, _ = trends.trend_test(item, searched, z, condition, is_fitted=True)
-            if p_value > level:
+            if p_value > level or not _are_significant(excesses, effect):
                 continue
-            if len(parts) == 1:
+            if not ways:
                 reversed_alone.add(parts[0])
-            elif not all(
-                test.is_more_reversed(x, y, level if x in reversed_alone else ALPHA, effect)
-                for x, y in (parts, parts[::-1])
-            ):
-                continue
             rule, counts = _example_rule(item, table, condition)
             found.append(
                 Subgroup(condition, rule, counts, int(result.rows[group]), tau, p_value, effect)
             )
     found.sort(key=lambda x: (x.p_value, -x.rows))
     return Exceptions(list(_with_overlaps(found, table)), tried, is_wide)
+
+
+def _are_significant(tests: Iterable[tuple[float, float]], design_effect: float) -> bool:
+    """Whether each z passes at its one-sided level."""
+    return all(erfc(z / sqrt(2 * design_effect)) / 2 <= level for z, level in tests)
 
 
 def _without(table: Table, item: Influence, conditions: Sequence[Boolean]) -> Table:
@@ -247,15 +253,12 @@ class _TrendTest:
         groups[~chosen[groups]] = -1
         return self._concordance.within(groups, split.count)
 
-    def is_more_reversed(
-        self, whole: Boolean, part: Boolean, level: float, design_effect: float
-    ) -> bool:
-        """Whether the trend is more reversed where a second literal holds than in the rest."""
+    def excess(self, whole: Boolean, part: Boolean) -> float:
+        """The z of how much more reversed the trend is where a second literal holds than not."""
         inside = self._table.truth(whole) == TRUE
         groups = np.where(inside, self._table.truth(part) != TRUE, np.int16(-1))
         result = self._concordance.within(groups, 2)
-        z = self._sign * (result.tau[1] - result.tau[0]) / np.hypot(*result.error)
-        return erfc(z / sqrt(2 * design_effect)) / 2 <= level
+        return float(self._sign * (result.tau[1] - result.tau[0]) / np.hypot(*result.error))
 
 
 def _example_rule(item: Influence, table: Table, condition: Boolean) -> tuple[Rule, FourFold]:

@@ -1,6 +1,6 @@
 """What is expected of each attribute: an additive model on the few others that tell most of it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -110,6 +110,11 @@ class Expectations:
             self._places[inside] = places = sample[inside] - part.start
             self._periods[inside] = i * PERIODS + places * PERIODS // size
             self._is_early[inside] = places < (size // 2 if first is None else first)
+
+    def known_of(self, name: str) -> Hashable:
+        """All of the knowledge that an attribute's model depends on: its causes and effects."""
+        effects = (x for x, own in self._causes.items() if name in own)
+        return frozenset(self._causes.get(name, ())), frozenset(effects)
 
     def values(self, name: str, code: int | None = None) -> Floats:
         """An attribute's numbers along the timeline, or 1 and 0 for one of its labels."""

@@ -4,9 +4,9 @@ A sensor that fails makes its neighbours' models fail too, and a machine that fa
 siblings look good. So the strongest is blamed first, and the others are tested again without it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class Inquiry:
     ) -> None:
         """The ``targets`` share half the level of significance, and the benefit of the doubt."""
         self.timeline, self.models, self.names, self._targets = timeline, models, names, targets
-        self._stuck: dict[tuple[str, int], list[Spell]] = {}
+        self._stuck = cache(self._stuck_spells)
         self._scales = lru_cache(4 * FEWEST)(self._scales_of)
 
     def family(self, name: str) -> Family:
@@ -70,8 +70,16 @@ class Inquiry:
         peers = len(self._targets) if name in self._targets else len(self.names)
         return Family(2 * len(self.timeline.parts) * peers * (1 + bool(self._targets)))
 
-    def blamed(self) -> list[Suspect]:
-        found = progress.each("Looking for deviations", self._suspects, self.names)
+    def blamed(self, earlier: dict[Hashable, list[Suspect]] | None = None) -> list[Suspect]:
+        """``earlier`` keeps each attribute's suspects for the same inquiry with other causes."""
+        kept = {} if earlier is None else earlier
+
+        def suspects(name: str) -> list[Suspect]:
+            if (key := (name, self.models.known_of(name))) not in kept:
+                kept[key] = self._suspects(name)
+            return kept[key]
+
+        found = progress.each("Looking for deviations", suspects, self.names)
         waiting = sorted((x for own in found for x in own), key=lambda x: x.strength)
         blamed, cleared = list[Suspect](), list[Suspect]()
         while waiting:
@@ -84,19 +92,22 @@ class Inquiry:
         return [replace(x, rival=self._rival(x, cleared, moved)) for x in blamed]
 
     def _suspects(self, name: str) -> list[Suspect]:
-        timeline, found = self.timeline, list[Suspect]()
+        found = list[Suspect]()
         models: list[frozenset[str] | None] = [frozenset()]
         models += [None] if self.models.residuals(name).drivers else []
-        for i, (part, first) in enumerate(zip(timeline.parts, timeline.firsts, strict=True)):
-            runs = stuck_spells(self.models.values(name)[part], first)
-            self._stuck[name, i] = stuck = [x for x in runs if not self._is_at_rest(name, part, x)]
-            found += [Suspect(name, i, x, frozenset(), np.inf) for x in stuck]
+        for i in range(len(self.timeline.parts)):
+            found += [Suspect(name, i, x, frozenset(), np.inf) for x in self._stuck(name, i)]
             for without in models:
                 each = (Suspect(name, i, x, without) for x in self._spells(name, i, without))
                 found += [replace(x, strength=self._strength(x)) for x in each]
         if len(models) == 1:
             return [replace(x, without=None) for x in found]
         return found
+
+    def _stuck_spells(self, name: str, machine: int) -> list[Spell]:
+        part, first = self.timeline.parts[machine], self.timeline.firsts[machine]
+        runs = stuck_spells(self.models.values(name)[part], first)
+        return [x for x in runs if not self._is_at_rest(name, part, x)]
 
     def _is_at_rest(self, name: str, part: slice, spell: Spell) -> bool:
         """Whether it stays at an end of its range, and is expected to: a calm night is no fault."""
@@ -109,7 +120,7 @@ class Inquiry:
     def _spells(self, name: str, machine: int, without: frozenset[str] | None) -> list[Spell]:
         own, part = self.models.residuals(name, without), self.timeline.parts[machine]
         gaps = own.gaps[part].copy()
-        for spell in self._stuck[name, machine]:
+        for spell in self._stuck(name, machine):
             gaps[spell.start : spell.stop] = np.nan
         count = len(self.timeline.parts)
         others = [(machine + i) % count for i in range(1, min(count, FEWEST))]
