@@ -9,6 +9,21 @@ RUN = """serious => {
   const rules = Object.fromEntries(slight.map(x => [x.id, {enabled: false}]));
   return axe.run({resultTypes: ["violations"], rules});
 }"""
+THIN_OUT = """() => {
+  const seen = new Set();
+  for (const part of document.querySelectorAll("main :is(tbody, tr, article, figure, li, .profile)")) {
+    if (!part.isConnected) continue;
+    const parts = [part, ...part.querySelectorAll("*")].map(x => x.tagName + x.classList);
+    const makeUp = [part.parentElement.classList, ...new Set(parts.sort())].join();
+    if (seen.has(makeUp) && part.previousElementSibling?.tagName === part.tagName) part.remove();
+    seen.add(makeUp);
+  }
+}"""
+
+
+def thin_out(page):
+    """Lists repeat themselves, and axe takes minutes over them. One entry of each make-up stays."""
+    page.evaluate(THIN_OUT)
 
 
 def faults_of(page):

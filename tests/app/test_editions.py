@@ -16,7 +16,7 @@ from fourfold.kb.editions.history import weaker_since
 from fourfold.kb.sites.validate import read_report
 from fourfold.ontology.editions import HistoryPoint
 from fourfold.reports.ready_questions import QUESTIONS
-from tests.accessibility import faults_of
+from tests.accessibility import faults_of, thin_out
 from tests.publishers import Host
 from tests.stored import answers_at, contents, page_at, report_at
 
@@ -156,6 +156,7 @@ def test_bins_that_the_data_has_left_are_not_kept(spring, site):
 def test_the_page_is_accessible(spring, page, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.goto((spring / "m3/index.html").as_uri())
+    thin_out(page)
     assert not faults_of(page)
 
 

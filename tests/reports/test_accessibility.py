@@ -5,23 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.accessibility import faults_of
+from tests.accessibility import faults_of, thin_out
 
 EXAMPLES = sorted(x.parent for x in Path(__file__).parents[2].glob("examples/*/study.toml"))
 CLASS = re.compile(rb'class="[^"]*"')
 
 
-# Long lists repeat themselves, and axe takes minutes over them. One group of each make-up stays.
-THIN_OUT = """() => {
-  const seen = new Set();
-  for (const body of document.querySelectorAll(".list tbody")) {
-    const parts = new Set([body, ...body.querySelectorAll("*")].map(x => x.tagName + x.classList));
-    const makeUp = [...parts].sort().join();
-    if (seen.has(makeUp) && body.closest("table").tBodies[0] !== body) body.remove();
-    else body.hidden = false;
-    seen.add(makeUp);
-  }
+OPEN_ALL = """() => {
   document.body.classList.add("marking");
+  for (const body of document.querySelectorAll(".list tbody")) body.hidden = false;
   for (const details of document.querySelectorAll("details")) details.open = true;
 }"""
 
@@ -31,7 +23,8 @@ def faults(browser, file, ready=".ready"):
     with browser.new_page() as page:
         page.goto(file.as_uri())
         page.wait_for_selector(ready)
-        page.evaluate(THIN_OUT)
+        page.evaluate(OPEN_ALL)
+        thin_out(page)
         for width, scheme in ((1280, "light"), (390, "dark")):
             page.set_viewport_size({"width": width, "height": 900})
             page.emulate_media(color_scheme=scheme)

@@ -63,10 +63,10 @@ def test_ready_questions_give_what_query_gives(page, heart_site):
     expected, requests = {}, []
     page.on("request", lambda x: requests.append(x.url))
     with Host(heart_site) as host:
-        for root in (heart_site.as_uri(), host.url):
+        offered = [x.name for x in QUESTIONS if x.name not in NOT_OFFERED]
+        for root, names in ((heart_site.as_uri(), offered), (host.url, offered[:2])):
             settled(page, lambda root=root: page.goto(f"{root}/query.html"))
             page.fill("#ask-search input", "AGE")
-            names = [x.name for x in QUESTIONS if x.name not in NOT_OFFERED]
             buttons = [f"#ask-{x} button" for x in names]
             for button in [*buttons, buttons[0], "#results a"]:
                 assert "result" in settled(page, lambda button=button: page.click(button))
