@@ -79,7 +79,9 @@ def java():
 def browser():
     from playwright.sync_api import sync_playwright
 
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    # The headless shell is the same engine, and opens a page in half the time.
+    names = "chromium-headless-shell", "chromium", "chromium-browser"
+    path = next(filter(None, map(shutil.which, names)), None)
     if not path:
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
