@@ -2,18 +2,15 @@
 
 import logging
 import sys
-import tempfile
 from collections import Counter
 from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import fourfold
-from benchmarks.rerun import RELEASE, python, released
-from benchmarks.timing import SHARED, header, row, timed
+from benchmarks.timing import SHARED, header, row
 from tests.nulls import NULLS, PLANTED, finders, link_with_strength, linked_walks, null
 
 SEEDS = 20
@@ -140,35 +137,12 @@ def sorted_files():
         row(name, f"{whole:,}", f"{len(fourfold.rules(frame)) / whole:.0%}", f"{worst / whole:.0%}")
 
 
-def speed():
-    """The default question on a turbine year, as a command and in a warm process."""
-    year = str(TABLES / "gas-turbine/gt_2015.csv")
-    warm = (
-        "import timeit, fourfold; "
-        f"print(min(timeit.repeat(lambda: fourfold.rules({year!r}).to_polars(), number=1)))"
-    )
-    header("A turbine year", "Seconds", f"Seconds of {RELEASE}", "Ratio")
-    with tempfile.TemporaryDirectory() as room:
-        paths = ["", released(Path(room, "release"))]
-        calls = [partial(python, path=x, cwd=room) for x in paths]
-        jobs = {
-            "`rules(file).to_polars()`": lambda call: float(call("-c", warm)),
-            "`fourfold rules FILE`": lambda call: timed(
-                lambda: call("-m", "fourfold", "rules", year), 5
-            )[0],
-        }
-        for name, job in jobs.items():
-            now, then = map(job, calls)
-            row(name, f"{now:.2f}", f"{then:.2f}", f"{now / then:.1f}")
-
-
 def main(seeds=SEEDS):
     logging.disable()
     nulls(seeds)
     power(seeds)
     stability(seeds)
     sorted_files()
-    speed()
 
 
 if __name__ == "__main__":

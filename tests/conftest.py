@@ -105,7 +105,8 @@ def page(browser):
 
 @pytest.fixture(scope="session")
 def example_site(tmp_path_factory, worker_id):
-    """Gives the folder of an example's website. It is built once for all workers, so only read it."""
+    """Gives the folder of an example's website. It is built once for all workers, so only read
+    it."""
     root = tmp_path_factory.getbasetemp()
     root = root if worker_id == "master" else root.parent
 

@@ -4,12 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import fourfold
 from fourfold.runtime.jit import KERNEL_FOLDERS
+from tests.conftest import ROOT
 
 PACKAGE = Path(fourfold.__file__).parent
 
@@ -98,3 +100,12 @@ def test_the_smallest_group_is_set_in_one_place():
 
 def test_no_context_variable_carries_an_argument():
     assert not modules_with("contextvars", "threading.local", "iter_modules", "__subclasses__")
+
+
+def test_the_benchmarks_import_only_what_the_project_has():
+    """They do not run here, and some need peers that are not installed."""
+    for file in (ROOT / "benchmarks").glob("[a-z]*.py"):
+        try:
+            import_module(f"benchmarks.{file.stem}")
+        except ModuleNotFoundError as error:
+            assert error.name.partition(".")[0] not in ("fourfold", "benchmarks", "tests")  # noqa: PT017
