@@ -160,8 +160,9 @@ class _ListBuilder:
         return np.asarray(baseline.weights * ~np.any(settled, axis=0))
 
     def _settles(self, rule: Conjunction) -> bool:
-        """Whether it makes a label more likely than not. Its rows then need no further cause."""
-        return self._cases.is_label and self._search.rate(rule) > 1 / 2
+        """Whether it halves the chance of escaping a label. Its rows then need no further cause."""
+        search = self._search
+        return self._cases.is_label and 1 - search.rate(rule) < (1 - search.rate(())) / 2
 
     def _pruned(self, rule: Conjunction, baseline: Baseline, grade: Grade) -> Conjunction:
         """The rule without the literals that fail their test, which may be all."""
