@@ -10,14 +10,15 @@ import numpy as np
 from fourfold.grammar.attributes import Attribute, span
 from fourfold.grammar.formulas import Boolean, Item, Rule
 from fourfold.grammar.judgements import Check, Verdict
-from fourfold.grammar.quantifiers import FourFold
+from fourfold.grammar.quantifiers import ALPHA, FourFold
 from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.grades import Significance, graded
+from fourfold.kb.ranking import grouped
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Families, Links
 from fourfold.miners.statistics.additive import MOST_DUMMIES
 from fourfold.miners.statistics.exact import log_fisher_greater, log_fisher_one_sided
-from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.family import DECISIVE, Family
 from fourfold.runtime.arrays import Flags
 
 
@@ -52,14 +53,19 @@ def strongest_links(choices: Sequence[Choice], counter: RuleCounter) -> list[Str
 
 
 def are_linked(choices: Sequence[Choice], levels: Sequence[float], counter: RuleCounter) -> Flags:
-    """Whether each choice's strongest rule passes a level. This needs no design effect."""
+    """Whether each choice's strongest rule passes a level. No more is tried than that takes."""
     best = {i: own for i, x in enumerate(choices) if (own := _strongest(x, counter))}
-    p_values = np.ones(len(choices))
-    if best:
-        rules, counts, tried = zip(*best.values(), strict=True)
-        test, links = _drift_test(rules, counter.table)
-        p_values[list(best)] = np.exp(test.log_p(links, np.array(counts))[0]) * tried
-    return p_values <= np.array(levels)
+    passes = np.zeros(len(choices), np.bool_)
+    for same in grouped(best, lambda i: levels[i] / best[i][2]):
+        rules, counts, (tried, *_) = zip(*map(best.__getitem__, same), strict=True)
+        family = Family(tried * ALPHA / levels[same[0]])
+        plain = log_fisher_greater(*np.array(counts).T)
+        rows, (test, links) = plain <= family.log_level, _drift_test(rules, counter.table)
+        _, adjusted = test.beyond_drift(
+            links, plain * rows, np.ones(len(same)), Families(family, family), drops_failures=True
+        )
+        passes[same] = rows & (adjusted <= Family().log_level)
+    return passes
 
 
 def _drift_test(rules: Sequence[Rule], table: Table) -> tuple[DriftTest, Links]:
@@ -72,7 +78,9 @@ def rule_tests(
     """The one-sided test of each rule's table."""
     test, links = _drift_test(rules, table)
     tables = np.array(counts, np.int64).reshape(-1, 4)
-    log_p, effects, _ = test.one_sided(links, tables, -1 if negative else 1)
+    log_p, effects, _ = test.one_sided(
+        links, tables, -1 if negative else 1, Families(DECISIVE, DECISIVE)
+    )
     plain = log_fisher_one_sided(tables, -1 if negative else 1)
     return [Significance(*x) for x in np.column_stack([np.exp([log_p, plain]).T, effects]).tolist()]
 

@@ -11,7 +11,7 @@ from fourfold.inputs.tables.ranks import Ranks
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table
 from fourfold.kb.knowledge.grades import Significance
 from fourfold.miners.statistics.exact import log_fisher_two_sided
-from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.family import DECISIVE, Family
 from fourfold.miners.statistics.kendall import Concordance, overall_tau
 from fourfold.miners.statistics.links import Link, LinkTest
 from fourfold.runtime.arrays import Codes, Counts
@@ -21,9 +21,6 @@ _USUAL_SHARE, _SPARSE = 2 / 3, 200
 """Counts are sparse if each side has one value in such a share of the rows, and chance would put
 fewer than so many rows where neither has it. Tau then rests on that one skewed count, and the
 normal approximation gives too small p-values."""
-
-_DECISIVE = 1e-12
-"""A p-value that passes in any family of tests that can be run, and so needs no refining."""
 
 
 class PlainTrend(NamedTuple):
@@ -98,7 +95,9 @@ def trend_test(
     corners, is_exact = _corners(ranked, [x.counts(table.weights) for x in ranked], table.weights)
     plain = max(0 if is_exact else erfc(abs(z) / sqrt(2)), _corner_p(corners, z))
     link = Link(influence.cause, influence.effect, where, is_fitted=is_fitted)
-    beyond = beyond_drift(link, table, 1 if z > 0 else -1, log(max(plain, _DECISIVE) / 2)) or 0.0
+    beyond = (
+        beyond_drift(link, table, 1 if z > 0 else -1, log(max(plain, DECISIVE.level) / 2)) or 0.0
+    )
     return Significance(max(plain, beyond), plain, table.derived(LinkTest).design_effect(link))
 
 

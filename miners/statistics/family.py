@@ -71,3 +71,8 @@ class Family:
 def bonferroni(p_values: Any, sizes: Any) -> Any:
     """Raw p-values, each adjusted for the size of its own family."""
     return np.minimum(1.0, p_values * np.maximum(1.0, np.asarray(sizes, np.float64)))
+
+
+DECISIVE = Family(ALPHA * 1e12)
+"""Larger than any family of tests that can be run. A p-value that passes in it needs no
+refining."""
