@@ -138,10 +138,9 @@ ORDER BY ?site (!BOUND(?exception)) ?order ?rank ?statement""",
         "contradicted",
         "Where does the data contradict the experts?",
         """SELECT (MIN(?words) AS ?expected) ?site ?finding WHERE {
-  { ?finding ff:verdict ff:Contradicted } UNION
-  { ?finding ff:instance/ff:isException true } UNION
-  { ?finding ff:verdict ff:False ; ff:pattern/rdf:type ?kind FILTER (?kind IN (ff:Rule, ff:Law)) }
-  ?finding ff:pattern ?item ; ff:dataSet ?data .
+  ?finding ff:verdict ?verdict ; ff:pattern ?item ; ff:dataSet ?data .
+  FILTER (?verdict = ff:Contradicted || EXISTS { ?finding ff:instance/ff:isException true }
+    || ?verdict = ff:False && EXISTS { ?item a ?kind FILTER (?kind IN (ff:Rule, ff:Law)) })
   ?item rdfs:label ?words .
   ?data rdfs:label ?site .
 } GROUP BY ?finding ?site ORDER BY ?expected ?site ?finding""",
@@ -158,16 +157,14 @@ WHERE {
     OPTIONAL { ?track ff:source ?name } OPTIONAL { ?trial rdfs:comment ?evidence }
     OPTIONAL { ?trial dcterms:temporal/rdfs:label ?period }
   } UNION {  # A report that is no edition has only its own verdicts.
-    { ?finding ff:verdict ff:Contradicted } UNION
-    { ?finding ff:instance/ff:isException true } UNION
-    { ?finding ff:verdict ff:False ; ff:pattern/rdf:type ?kind FILTER (?kind IN (ff:Rule, ff:Law)) }
-    ?finding ff:pattern ?pattern ; ff:dataSet ?data .
+    ?finding ff:verdict ?verdict ; ff:pattern ?pattern ; ff:dataSet ?data .
+    FILTER (?verdict = ff:Contradicted || EXISTS { ?finding ff:instance/ff:isException true }
+      || ?verdict = ff:False && EXISTS { ?pattern a ?kind FILTER (?kind IN (ff:Rule, ff:Law)) })
     ?report prov:wasDerivedFrom ?data ; dcterms:issued ?issued FILTER (YEAR(?issued) = {{year}})
     FILTER NOT EXISTS { ?report ff:trackRecord ?any }
     OPTIONAL { ?finding ff:source ?name }
   }
-  ?pattern rdfs:label ?words .
-  ?data rdfs:label ?site .
+  OPTIONAL { ?pattern rdfs:label ?words } OPTIONAL { ?data rdfs:label ?site }
 } GROUP BY ?pattern ?site ?edition ?period ?evidence ORDER BY ?belief ?site ?edition ?pattern""",
     ),
     ReadyQuestion(
