@@ -6,6 +6,7 @@ from math import log
 import numpy as np
 
 from fourfold.grammar.conventions import SMALL_EFFECT
+from fourfold.inputs.tables.signals import centred
 from fourfold.miners.drivers.candidates import MOST_TERMS, CandidateTerms, Trial
 from fourfold.miners.drivers.cases import RARE_SHARE
 from fourfold.miners.drivers.corners import is_rule
@@ -157,11 +158,18 @@ class Search:
         return bool(trials) and len(self.aside) < MOST_TERMS
 
     def _add_doubtful(self, trial: Trial) -> bool:
+        """A pair of collinear columns is refused: it would take over their main effects."""
+        if len(trial.term) > 1 and not trial.is_known and self._are_collinear(trial.term):
+            return False
         larger = self.fit.with_terms([*self.fit.terms, trial.term])
         if not (trial.is_known or self._generalises(trial.term, larger, self.fit)):
             return False
         self._judge.doubt(trial)
         return self._add(trial, larger)
+
+    def _are_collinear(self, pair: Term) -> bool:
+        x, y = (centred(self.fit.sample.values(x.source)) for x in pair)
+        return bool((x @ y) ** 2 > (x @ x) * (y @ y) / 2)
 
     def _ranked(self, trials: Sequence[Trial], by_changes: bool = True) -> list[Trial]:
         """The best few by the score statistic, each with the number of pieces that BIC prefers."""

@@ -16,7 +16,7 @@ from fourfold.grammar.printing import show
 from fourfold.kb.knowledge.items import Knowledge
 from fourfold.kb.knowledge.offers import wider_offers
 from tests import stored
-from tests.nulls import frame, hours, null, smooth
+from tests.nulls import delayed, frame, hours, null, smooth
 from tests.stored import report_at
 
 
@@ -207,3 +207,8 @@ def test_two_causes_that_nearly_separate_a_label_are_both_kept():
     found = fourfold.drivers(frame(np.column_stack([a, b, c]), y=y), "y")
     assert set(re.findall(r"x\d", " ".join(confirmed(found)))) == {"x0", "x1", "x2"}
     assert sum(x["share"] for x in found) > 0.9
+
+
+def test_a_delay_between_walks_is_not_told_as_an_interaction():
+    found = fourfold.drivers(delayed(13, 1), "y").filter(evidence="confirmed")
+    assert [x["attribute"] for x in found] == ["[x 36 rows before]"]
