@@ -1,6 +1,7 @@
 """The default question's tests that need more than a rule's own counts."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -63,11 +64,12 @@ def _literals_pass(rules: RuleSet) -> Flags:
     )
     test = DriftTest(rules.table, [x.formula for x in own.entries])
     strings, passes = bit_strings(rules.table, own.entries), np.ones(len(rules), np.bool_)
-    for rival in range(3 if len(rules) else 0):
-        is_open = passes[:, None] & (antecedents >= 0) & ((rivals[..., rival] >= 0) | (rival == 0))
-        rows, places = np.nonzero(is_open)
-        rest = np.column_stack([antecedents[rows, 1 - places], rivals[rows, places, rival]])
-        links = Links.of(antecedents[rows, places, None], succedents[rows], given=rest)
+    # Most rules that fail do so at once, and then need no test of their other literal.
+    for rival, place in product(range(3 if len(rules) else 0), range(antecedents.shape[1])):
+        is_open = (antecedents[:, place] >= 0) & ((rivals[:, place, rival] >= 0) | (rival == 0))
+        rows = np.flatnonzero(passes & is_open)
+        rest = np.column_stack([antecedents[rows, 1 - place], rivals[rows, place, rival]])
+        links = Links.of(antecedents[rows, place, None], succedents[rows], given=rest)
         plain = log_fisher_greater(*known_counts(tally(strings, links.x, links.y, rest)).T)
         _, adjusted = test.beyond_drift(
             links, plain, np.ones(len(rows)), rules.families, drops_failures=True

@@ -75,17 +75,17 @@ class Dependence:
         worst = -inf
         for order in self._orders:
             best, tries = 0.0, Family(len(every := self.series(order).tested))
-            for found in (y for x in every for y in self._tries(x, sign, may_lag)):
+            for found in (y for x in every for y in self._tries(x, sign, may_lag, hopeless)):
                 if (best := min(best, float(tries.adjusted_log(found)))) <= enough:
                     break
             if (worst := max(worst, best)) > hopeless:
                 return 0.0
         return worst
 
-    def _tries(self, series: Series, sign: int, may_lag: bool) -> Iterator[float]:
+    def _tries(self, series: Series, sign: int, may_lag: bool, hopeless: float) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
         spectra, held, layout = self._problem(series)
-        *_, own = fits = filtered_fits(spectra, held, layout)
+        *_, own = fits = filtered_fits(spectra, held, layout._replace(hopeless=hopeless))
         for fit in sorted(fits, key=lambda x: x.fit.log_p(x.variance, sign)):
             is_special = len(series) < FEWEST_ROWS or (self.is_fitted and fit.layout.is_whitened)
             tries = _RESERVES if is_special else Family(len(fits))

@@ -188,18 +188,19 @@ class Spectrum(NamedTuple):
         levels = np.log(self.levels[known] / self.levels[known].max(initial=1e-300) + ROUNDING)
         return np.asarray(np.exp(np.interp(_log_frequencies(self.edges[-1]), middles, -levels / 2)))
 
-    def peaks(self, waves: Floats) -> Floats:
-        """For each frequency of a series with this spectrum, the height of its peak, or 1."""
-        from scipy import ndimage  # Slow to import.
 
-        power = ndimage.uniform_filter1d((waves * self.whitening()) ** 2, _PEAK_WIDTH)
-        excess = power / max(1e-300, np.median(power[::_PEAK_WIDTH]))
-        return np.where(excess > _PEAK_HEIGHT, excess, 1)
+def _peaks(whitened: Floats) -> Floats:
+    """For each frequency of a series that is white but for cycles, its peak's height, or 1."""
+    from scipy import ndimage  # Slow to import.
+
+    power = ndimage.uniform_filter1d(whitened**2, _PEAK_WIDTH)
+    excess = power / max(1e-300, np.median(power[::_PEAK_WIDTH]))
+    return np.where(excess > _PEAK_HEIGHT, excess, 1)
 
 
 def cycles_of(waves: Floats) -> Floats:
     """The part of a series that lies in the peaks of its spectrum, row by row."""
-    is_peak = Spectrum.of(waves, np.zeros(len(waves))).peaks(waves) > 1
+    is_peak = _peaks(waves * Spectrum.of(waves, np.zeros(len(waves))).whitening()) > 1
     return np.asarray(fft.idct(waves * is_peak, norm="ortho"))
 
 
@@ -227,6 +228,8 @@ class Layout(NamedTuple):
     must then rest on many blocks of that length, and on many frequencies."""
     is_whitened: bool = False
     """If so, only short blocks are clusters. Long ones would count a changing slope as noise."""
+    hopeless: float = inf
+    """A fit whose log p-value is above this has failed. A robust variance would only raise it."""
 
 
 class Whitened(NamedTuple):
@@ -245,7 +248,7 @@ class Whitened(NamedTuple):
         fit = Projection.of(spectra if filter is None else spectra * filter, held)
         spectrum, weights = Spectrum.of(fit.residuals, fit.leverages), fit.direction**2
         variance = spectrum.variance(weights)
-        if not layout.has_clock:
+        if not (layout.has_clock or fit.log_p(variance) - log(2) > layout.hopeless):
             sums = np.array([fit.direction * fit.residuals, weights])
             robust, is_flat = sandwich(sums), spectrum.edges[1] >= min(_FLAT_OVER, len(weights))
             has_peak = variance.is_exceeded_by(robust) and len(weights) > _PEAK_WIDTH**2
@@ -262,7 +265,8 @@ class Whitened(NamedTuple):
 
     def whitening(self) -> Floats:
         """The weights that would whiten the residuals, also of the peaks that cycles leave."""
-        return self.spectrum.whitening() / np.sqrt(self.spectrum.peaks(self.fit.residuals))
+        smooth = self.spectrum.whitening()
+        return smooth / np.sqrt(_peaks(self.fit.residuals * smooth))
 
     def in_time(self) -> Floats:
         """The fit's direction and its residuals, row by row."""
@@ -291,7 +295,8 @@ class Whitened(NamedTuple):
     def log_p(self, sign: int) -> float:
         """The robust log p-value, unless the spectrum's variance already shows that it fails."""
         bound = self.fit.log_p(self.variance, sign)
-        return bound if bound > log(ALPHA) else self.fit.log_p(self.robust_variance(), sign)
+        has_failed = bound > min(log(ALPHA), self.layout.hopeless)
+        return bound if has_failed else self.fit.log_p(self.robust_variance(), sign)
 
     def delayed_log_p(self, sign: int) -> float:
         """That of a slope at the lag where the cross-correlation peaks, corrected for the lags."""
