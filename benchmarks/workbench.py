@@ -7,7 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 from statistics import median
-from time import perf_counter
 
 from playwright.sync_api import sync_playwright
 
@@ -20,6 +19,13 @@ TYPE = """text => new Promise(done => {
   input.value = text;
   input.dispatchEvent(new Event("input", {bubbles: true}));
   requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+})"""
+OFFER = """button => new Promise(done => {
+  const start = performance.now();
+  const look = () => document.querySelector("dialog[open] .offer .effect")
+    ? done((performance.now() - start) / 1000) : requestAnimationFrame(look);
+  button.click();
+  requestAnimationFrame(look);
 })"""
 SAVE = """() => new Promise(done => {
   const [start, main] = [performance.now(), document.querySelector("main")];
@@ -48,11 +54,12 @@ def review(page, folder):
                 next(x[0] for x in map(re.compile(r"http://\S+").search, process.stderr) if x)
             )
             while figure(page, "left"):
-                before, start = figure(page, "set-aside"), perf_counter()
-                page.get_by_role("button", name="We knew this").first.dispatch_event("click")
+                before = figure(page, "set-aside")
+                page.eval_on_selector_all("main details", "all => all.map(x => x.open = true)")
+                button = page.get_by_role("button", name="We knew this").first
+                offers.append(button.evaluate(OFFER))
                 effect = page.locator(".offer .effect").last
                 promised = [int(effect.get_attribute(f"data-{x}")) for x in ("set-aside", "left")]
-                offers.append(perf_counter() - start)
                 effect.click()
                 page.get_by_label("Why?").fill("As designed")
                 page.get_by_label("Your name").fill("The turbine engineer")
