@@ -14,7 +14,7 @@ from fourfold.runtime.cache import Cache
 from fourfold.runtime.cluster import Cluster, connected
 from fourfold.runtime.progress import log
 from fourfold.runtime.result_cache import fingerprint, pack, unpack
-from fourfold.runtime.threads import limited_to, one_blas_thread
+from fourfold.runtime.threads import limited_to
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -129,7 +129,7 @@ class _WorkerRunner(Runner):
 @contextmanager
 def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iterator[Runner]:
     """A runner that is connected to a Dask scheduler, if one is named."""
-    with connected(scheduler) as cluster, one_blas_thread():
+    with connected(scheduler) as cluster, limited_to(None):
         yield (runner := Runner(threads, cluster, cache))
     if reused := sum(runner.reused):
         log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import lru_cache
 from threading import Event
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -19,21 +19,21 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-_limits: list[int] = []
+_limits: list[int | None] = []
 """Those in force. As with BLAS and polars, a limit holds for the whole process."""
 
 
 @contextmanager
 def limited_to(threads: int | None) -> Iterator[None]:
-    """A context in which all work keeps to so many threads. None sets no limit of its own."""
-    if threads is None:
-        yield
-        return
-    if threads < 1:
+    """A context in which all work keeps to so many threads. None sets no limit of its own.
+
+    BLAS always gets one: most matrices are small, and its idle threads would spin.
+    """
+    if threads is not None and threads < 1:
         raise FourfoldError("threads must be at least 1.")
     _limits.append(threads)
     try:
-        with one_blas_thread():
+        with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
             yield
     finally:
         _limits.remove(threads)
@@ -42,12 +42,8 @@ def limited_to(threads: int | None) -> Iterator[None]:
 def thread_count() -> int:
     """How many threads to use: those asked for, or one for each core."""
     usable = getattr(os, "sched_getaffinity", None)
-    return min(_limits, default=0) or (len(usable(0)) if usable else os.cpu_count() or 1)
-
-
-def one_blas_thread() -> Any:
-    """Most matrices are small, and the idle threads of BLAS would spin."""
-    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+    asked = min(filter(None, _limits), default=0)
+    return asked or (len(usable(0)) if usable else os.cpu_count() or 1)
 
 
 @lru_cache(1)

@@ -68,31 +68,46 @@ class ClassCounter:
 
     @cached_property
     def _not_false(self) -> Bits:
-        return self._strings(with_gaps=True)
+        has_gaps = any(self._table.codes[x].min(initial=0) < 0 for x in _members(self._literals))
+        return self._strings(with_gaps=True) if has_gaps else self._true
 
     def _strings(self, with_gaps: bool) -> Bits:
-        """No row has two categories, so the union of their strings is their sum."""
         found = np.empty((len(self._literals), self.words), np.uint64)
         for name, (own, members) in _members(self._literals).items():
-            codes = np.append(self._table.codes[name], np.int16(-2))[self._rows]
-            categories = range(-with_gaps, members.shape[1] - 1)
-            strings = np.array([np.packbits(codes == x, bitorder="little") for x in categories])
-            found[own] = np.einsum(
-                "ij,jk->ik", members[:, 1 - with_gaps :], strings.view(np.uint64)
-            )
+            work = np.empty(members.shape[1] + 1, np.uint64)
+            _fill(self._table.codes[name], self._rows, own, members, with_gaps, work, found)
         return found
 
 
 @lru_cache(1)
-def _members(literals: Literals) -> dict[str, tuple[list[int], Bits]]:
-    """By attribute, its literals, and for each a 1 for a gap and for each of its categories."""
+def _members(literals: Literals) -> dict[str, tuple[Codes, Bits]]:
+    """By attribute, the numbers of its literals, and for each a 1 for each of its categories."""
     numbers, entries = defaultdict(list), literals.entries
     for i, entry in enumerate(entries):
         numbers[entry.attribute.name].append(i)
     return {
-        name: (own, np.array([[1, *entries[i].indicator] for i in own], np.uint64))
+        name: (np.array(own), np.array([entries[i].indicator for i in own], np.uint64))
         for name, own in numbers.items()
     }
+
+
+@kernel
+def _fill(
+    codes: Codes, rows: Codes, own: Codes, members: Bits, with_gaps: bool, work: Bits, found: Bits
+) -> None:
+    """Write the strings of one attribute's literals. ``work`` has a word of each category."""
+    for word in range(found.shape[1]):
+        for category in range(len(work)):
+            work[category] = 0
+        for bit in range(64):
+            row = rows[64 * word + bit]
+            if row < len(codes):  # The rest are padding. The code of a gap, -1, picks the last.
+                work[codes[row]] |= np.uint64(1) << np.uint64(bit)
+        for i in range(len(own)):
+            union = work[-1] * np.uint64(with_gaps)
+            for category in range(members.shape[1]):
+                union |= work[category] * members[i, category]
+            found[own[i], word] = union
 
 
 def _segments(classes: Codes, weights: Codes | None) -> tuple[Codes, Counts, Counts, Counts]:
