@@ -17,8 +17,9 @@ from fourfold.miners.deviations.expectation import Expectations, Residuals
 from fourfold.miners.deviations.spells import Behaviour, Search, Spell, stuck_spells
 from fourfold.miners.deviations.timeline import Timeline
 from fourfold.miners.statistics.family import Family
-from fourfold.runtime import progress
 from fourfold.runtime.arrays import Floats
+from fourfold.runtime.sizes import MANY_ROWS
+from fourfold.runtime.threads import in_threads
 
 LEAST_SHARE = 0.02
 """A smaller gap in percent is within the accuracy of common instruments."""
@@ -74,12 +75,13 @@ class Inquiry:
         """``earlier`` keeps each attribute's suspects for the same inquiry with other causes."""
         kept = {} if earlier is None else earlier
 
-        def suspects(name: str) -> list[Suspect]:
+        def suspects(name: str, _: object) -> list[Suspect]:
             if (key := (name, self.models.known_of(name))) not in kept:
                 kept[key] = self._suspects(name)
             return kept[key]
 
-        found = progress.each("Looking for deviations", suspects, self.names)
+        threads = None if len(self.timeline) >= MANY_ROWS else 1
+        found = list(in_threads("Looking for deviations", suspects, self.names, threads))
         waiting = sorted((x for own in found for x in own), key=lambda x: x.strength)
         blamed, cleared = list[Suspect](), list[Suspect]()
         while waiting:

@@ -1,11 +1,13 @@
 """Attributes that follow from others, as a code follows from a name or a total from its parts."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.grammar.conventions import FEW_ROWS, FEWEST
+from fourfold.inputs.tables.ranks import Ranks
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.drivers.model import Source
@@ -34,9 +36,10 @@ def fixed_pairs(table: Table, pairs: Iterable[tuple[str, str]], rows: Codes) -> 
     """Those of some pairs in which one is a function of the other, each told once."""
     found: dict[frozenset[str], Definition] = {}
     some = rows[evenly(len(rows), PILOT_ROWS)]
+    ranks = cache(lambda name: _ranks(table, name, some))
     for pair in sorted(sorted(x, key=table.schema.positions.__getitem__) for x in pairs):
-        ways = [(x, y) for x, y in (pair, pair[::-1]) if _fixes(table, x, y, some)]
-        if ways and _fixes(table, *ways[0], rows):
+        ways = [(x, y) for x, y in (pair, pair[::-1]) if _fixes(ranks(x), ranks(y))]
+        if ways and _fixes(*(_ranks(table, x, rows) for x in ways[0])):
             found[frozenset(pair)] = Definition(ways[0][1], ways[0][:1], len(ways) > 1)
     # Of several that all fix each other, the first column stands for the rest.
     twins = {x.name for x in found.values() if x.is_mutual}
@@ -45,24 +48,28 @@ def fixed_pairs(table: Table, pairs: Iterable[tuple[str, str]], rows: Codes) -> 
     ]
 
 
-def _fixes(table: Table, name: str, other: str, rows: Codes) -> bool:
+def _ranks(table: Table, name: str, rows: Codes) -> Ranks:
+    return Ranks.of(Source(name).values(table, rows))
+
+
+def _fixes(one: Ranks, other: Ranks) -> bool:
     """Whether equal values of one have equal values of the other.
 
     That is no test of values that hardly repeat, so there the other must also only rise or fall.
     That says nothing of a column that itself only rises along the rows, as a totaliser does.
     """
-    x, y = (Source(own).values(table, rows) for own in (name, other))
-    x, y = (own[~np.isnan(x + y)] for own in (x, y))
+    is_known = (one.codes >= 0) & (other.codes >= 0)
+    x, y = (own.codes[is_known].astype(np.int64) for own in (one, other))
     if len(x) < FEW_ROWS:
         return False
-    order = np.lexsort((y, x))
-    is_tie, steps = np.diff(x[order]) == 0, np.diff(y[order])
+    pairs = np.sort(x << 32 | y)
+    is_tie, steps = np.diff(pairs >> 32) == 0, np.diff(pairs & 2**32 - 1)
     if is_tie.mean() >= 1 - 1 / FEWEST:
         # Each value's rows beyond its commonest partner's are slips.
         runs = np.flatnonzero(np.append(True, ~is_tie | (steps != 0)))
         starts = np.flatnonzero(np.append(True, ~is_tie)[runs])
         commonest = np.maximum.reduceat(np.diff(runs, append=len(x)), starts).sum()
-        return bool(len(x) - commonest <= _SLIPS * (len(x) - np.unique_counts(y).counts.max()))
+        return bool(len(x) - commonest <= _SLIPS * (len(x) - np.bincount(y).max()))
     changes = np.diff(x)
     is_sorted = (changes >= 0).all() or (changes <= 0).all()
     is_monotone = (steps >= 0).all() or (steps <= 0).all()
