@@ -17,6 +17,7 @@ import numpy as np
 from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred
 from fourfold.inputs.tables.table import Table
+from fourfold.miners.statistics.cycles import notch_filter
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import (
@@ -85,6 +86,8 @@ class Dependence:
     def _tries(self, series: Series, sign: int, may_lag: bool, hopeless: float) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
         spectra, held, layout = self._problem(series)
+        notched = notch_filter(spectra[held:]) if not layout.has_clock else np.asarray
+        spectra = notched(spectra)
         *_, own = fits = filtered_fits(spectra, held, layout._replace(hopeless=hopeless))
         for fit in sorted(fits, key=lambda x: x.fit.log_p(x.variance, sign)):
             is_special = len(series) < FEWEST_ROWS or (self.is_fitted and fit.layout.is_whitened)
@@ -97,7 +100,7 @@ class Dependence:
             yield _RESERVES.adjusted_log(own.delayed_log_p(sign))
         if self.confounders:
             # Held fixed before whitening, a column that merely drifts alike would lend its noise.
-            others = self.confounders(series)
+            others = notched(self.confounders(series))
             beside = Whitened.of(np.vstack([others, spectra]), len(others) + held, *own[-2:])
             yield _RESERVES.adjusted_log(beside.log_p(sign))
 

@@ -12,11 +12,12 @@ from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, Side, 
 from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
+from fourfold.miners.statistics.cycles import cycles_of
 from fourfold.miners.statistics.evidence import Dependence, term_evidence
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
-from fourfold.miners.statistics.whitening import Whitened, cycles_of
+from fourfold.miners.statistics.whitening import Whitened
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.sizes import KEPT_BYTES
 

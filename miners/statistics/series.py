@@ -37,7 +37,7 @@ class Series:
         self._units = None if of is None else _starts(of[self.rows])
         firsts = self.rows if self._units is None else self.rows[self._units]
         self._groups = None if within is None else _starts(within[firsts])
-        self._starts = evenly(len(firsts), fft.prev_fast_len(min(len(firsts), longest)))
+        self._starts = _blocks(len(firsts), longest)
         self._firsts, self._count = firsts[self._starts], len(firsts)
         self._edges = np.append(self._starts, self._count)
         self._sizes = np.diff(self._edges)
@@ -93,6 +93,20 @@ class Series:
         line = (self._places - self._places.mean()) / max(1, np.ptp(self._places))
         curves = self.spectra(np.array([line, line * line]))
         return np.vstack([np.eye(1, len(self)), curves[: 2 * (len(self) >= FEWEST_ROWS)]])
+
+
+def _blocks(length: int, longest: int) -> Codes:
+    """The starts of at most ``longest`` blocks, whose lengths differ by at most one.
+
+    In a long series the longer blocks all come last. Taking turns, they would alias one cycle to
+    many frequencies, and two columns that share it would seem to agree at each of them.
+    """
+    count = fft.prev_fast_len(length // -(-length // longest))
+    if length <= BRIEF:
+        return evenly(length, count)
+    size, left = divmod(length, count)
+    places = np.arange(count)
+    return np.asarray(places * size + (places - (count - left)).clip(0))
 
 
 def _starts(codes: Codes) -> Codes:

@@ -198,10 +198,9 @@ def _peaks(whitened: Floats) -> Floats:
     return np.where(excess > _PEAK_HEIGHT, excess, 1)
 
 
-def cycles_of(waves: Floats) -> Floats:
-    """The part of a series that lies in the peaks of its spectrum, row by row."""
-    is_peak = _peaks(waves * Spectrum.of(waves, np.zeros(len(waves))).whitening()) > 1
-    return np.asarray(fft.idct(waves * is_peak, norm="ortho"))
+def peak_heights(waves: Floats) -> Floats:
+    """For each frequency of any series, the height of its peak over the smooth spectrum, or 1."""
+    return _peaks(waves * Spectrum.of(waves, np.zeros(len(waves))).whitening())
 
 
 @lru_cache(64)

@@ -1,5 +1,7 @@
 """The test of evidence, against statsmodels, against theory, and on many simulated series."""
 
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 import pytest
@@ -132,3 +134,28 @@ def test_folds_keep_batches_whole_and_are_alike_in_size():
     frame = frame.with_columns(fold=held_out_folds(table_of(frame)))
     assert frame.group_by("batch").agg(pl.col("fold").n_unique())["fold"].max() == 1
     assert frame["fold"].value_counts()["count"].to_list() == pytest.approx([480] * 5, abs=36)
+
+
+def with_cycle(rows, period):
+    """Eight columns of one period, each with its own phase, and their independent noise."""
+    random = np.random.default_rng(rows)
+    waves = np.sin(2 * np.pi * (np.arange(rows)[:, None] / period + random.random(8)))
+    return waves, random.normal(0, 0.3, (rows, 8))
+
+
+def two_sided(columns, pairs):
+    test = LinkTest(table_of(pl.DataFrame(columns, list("abcdefgh"), orient="row")))
+    return [min(test.log_p(Link(*x, may_hide=True), y) for y in (1, -1)) + np.log(2) for x in pairs]
+
+
+@pytest.mark.parametrize(("rows", "period"), [(8760, 7), (20_000, 144), (52_560, 24)])
+def test_a_cycle_that_two_columns_share_is_no_link(rows, period):
+    found = two_sided(sum(with_cycle(rows, period)), combinations("abcdefgh", 2))
+    assert min(found) > np.log(0.01 / len(found))
+
+
+@pytest.mark.parametrize(("rows", "period"), [(2000, 24), (52_560, 144)])
+def test_a_link_shows_beside_a_shared_cycle(rows, period):
+    waves, noise = with_cycle(rows, period)
+    noise[:, 1] += 0.3 * noise[:, 0]
+    assert two_sided(waves + noise, ["ab"])[0] < np.log(1e-6)
