@@ -1,7 +1,7 @@
 """What is linked with what? The map of a table that is asked about everything."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import exp
 from typing import Any
@@ -89,9 +89,10 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
     def judge(self, site: Site, settings: AboutRules, mined: LinkMap) -> Judged:
         """Conflicts come first, then what is new, and the definitions last."""
         table, knowledge = site.table.running, _Knowledge(site, settings.rules[0], mined)
-        reasons = [knowledge.on(x.names) for x in mined.links]
+        links = _outcome_first(mined.links, table.schema)
+        reasons = [knowledge.on(x.names) for x in links]
         reasons += [Explanation(Step.DEFINITION)] * len(mined.definitions)
-        found: list[DirectLink | Definition] = [*mined.links, *mined.definitions]
+        found: list[DirectLink | Definition] = [*links, *mined.definitions]
         why, frame = (
             Explanations.of(reasons, _reason),
             pl.DataFrame([_row(x, table) for x in found], _COLUMNS),
@@ -142,6 +143,17 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
                 coverage.covers(rules.mined.rule(i), x) for i, x in each if i not in joint
             ),
         )
+
+
+def _outcome_first(links: Sequence[DirectLink], schema: Schema) -> list[DirectLink]:
+    """The links, led by the best of the last column, where tables commonly have their outcome.
+
+    The strongest of all are mostly between inputs, such as the parts of a recipe.
+    """
+    last = [x.name for x in schema if not (x.formula or x.gap_of or x.is_time)][-1:]
+    own = (x for x in links if x.verdict is Verdict.CONFIRMED and {*last} <= {*x.names})
+    leader = next(own, None)
+    return sorted(links, key=lambda x: x is not leader)
 
 
 class _Knowledge:
