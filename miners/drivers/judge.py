@@ -62,6 +62,10 @@ class TermJudge:
         if not (trial.is_known or self._is_time(trial.term)):
             self._doubtful.add(sources_of(trial.term))
 
+    def trust(self, trial: Trial) -> None:
+        """Take note that a doubtful term has been confirmed after all."""
+        self._doubtful.discard(sources_of(trial.term))
+
     def is_firm(self, term: Term) -> bool:
         return sources_of(term) not in self._doubtful
 

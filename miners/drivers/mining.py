@@ -121,17 +121,24 @@ class OutcomeStudy:
         """Test the confirmed terms again on evenly spaced rows.
 
         The search's sample joins separate stretches of rows, which lags need. All drifting columns
-        jump together at the joins, which can look like a link.
+        jump together at the joins, which can look like a link. So each term starts in doubt, and
+        one that fails is tried again after another has passed.
         """
         search, supports = self._search, self._supports
         fit = Fit(sample, search.fit.link, search.fit.terms)
         judge = TermJudge(sample, attributes_of(self._side), self._clocks)
-        for term in (x for x in fit.terms if not supports[x].is_confirmed):
+        for term in fit.terms:
             judge.doubt(search.trials[term])
-        for term in sorted((x for x in fit.terms if supports[x].is_confirmed), key=fit.wald):
-            if not (own := judge.within(search.trials[term], term, fit)).is_confirmed:
-                supports[term] = own._replace(verdict=Verdict.CONSISTENT)
-                judge.doubt(search.trials[term])
+        left = sorted((x for x in fit.terms if supports[x].is_confirmed), key=fit.wald)
+        failed: dict[Term, Support] = {}
+        while left:
+            term = left.pop()
+            if (own := judge.within(search.trials[term], term, fit)).is_confirmed:
+                judge.trust(search.trials[term])
+                left, failed = [*reversed(failed), *left], {}
+            else:
+                failed[term] = own._replace(verdict=Verdict.CONSISTENT)
+        supports |= failed
 
     @cached_property
     def result(self) -> MinedDrivers:

@@ -65,6 +65,11 @@ def test_long_walks_have_no_driver_but_the_one_that_is_planted():
     assert confirmed(fourfold.drivers(linked, "x0")) == ["x1"]
 
 
+@pytest.mark.parametrize(("seed", "rows"), [(0, 50_000), (8, 500_000)])
+def test_long_walks_do_not_confirm_each_other(seed, rows):
+    assert confirmed(fourfold.drivers(null("walks", seed, rows), "x0")) == []
+
+
 def test_shares_and_sentences_are_those_that_were_planted():
     """A uniform x has the variance 1/3, so the parts are 4/3, 1/3 and 0.09 of noise."""
     first, second = fourfold.drivers(planted(lambda a, b, c: 2 * a - b, 5000), "y")
