@@ -4,8 +4,8 @@ import io
 import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
+from zipfile import ZipFile
 
 ROOT = Path(__file__).parent.parent
 RELEASE = "e18e674"
@@ -13,9 +13,9 @@ FOLDERS = ("grammar", "runtime", "inputs", "miners", "ontology", "kb", "reports"
 
 
 def _released(folder):
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder / "checkout", filter="data")
+    archive = subprocess.check_output(["git", "archive", "--format=zip", RELEASE], cwd=ROOT)
+    with ZipFile(io.BytesIO(archive)) as files:
+        files.extractall(folder / "checkout")
     package = (folder / "checkout/app").rename(folder / "fourfold")
     for name in FOLDERS:
         (folder / "checkout" / name).rename(package / name)

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 from pathlib import Path
 from time import perf_counter, process_time
@@ -15,6 +14,7 @@ import fourfold
 from benchmarks.timing import alone, header, row, timed
 from fourfold.web.sparql.engine import Engine, QueryLimits
 from fourfold.web.sparql.query_worker import QueryRequest
+from tests.browsers import chromium_path
 
 ROWS = 1000
 STUDY = """
@@ -84,8 +84,7 @@ def opening(site):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("chromium-browser")
-        page = playwright.chromium.launch(executable_path=path).new_page()
+        page = playwright.chromium.launch(executable_path=chromium_path()).new_page()
         return timed(lambda: page.goto((site / "index.html").as_uri()), 2)[0]
 
 

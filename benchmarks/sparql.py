@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import tempfile
 from pathlib import Path
 from time import perf_counter
@@ -15,6 +14,7 @@ from benchmarks.sites import graphs_of, ready_questions, write_study
 from benchmarks.timing import header, row, timed
 from fourfold.web.sparql.engine import Engine, QueryLimits
 from fourfold.web.sparql.query_worker import QueryRequest
+from tests.browsers import chromium_path
 
 SITES = 50
 
@@ -22,8 +22,7 @@ SITES = 50
 def in_chromium(page_file, questions):
     """For each question its query and the seconds from click to table; and those to the first."""
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("chromium-browser")
-        page = playwright.chromium.launch(executable_path=path).new_page()
+        page = playwright.chromium.launch(executable_path=chromium_path()).new_page()
         page.set_default_timeout(300_000)
 
         def ask(button):

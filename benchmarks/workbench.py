@@ -1,7 +1,6 @@
 """A whole review of a turbine year in Chromium, and keystrokes on a page of 5,000 rules."""
 
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import fourfold
 from benchmarks.timing import SHARED, header, row, timed
+from tests.browsers import chromium_path
 
 YEAR = SHARED / "data/tables/gas-turbine/gt_2013.csv"
 TYPE = """text => new Promise(done => {
@@ -72,8 +72,10 @@ def review(page, folder):
 
 def main():
     with tempfile.TemporaryDirectory() as room, sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("chromium-browser")
-        page, folder = playwright.chromium.launch(executable_path=path).new_page(), Path(room)
+        page, folder = (
+            playwright.chromium.launch(executable_path=chromium_path()).new_page(),
+            Path(room),
+        )
         offers, decisions, kept = review(page, folder)
         line = [sys.executable, "-m", "fourfold", "run", folder, "--out", folder / "site"]
         by_hand, _ = timed(lambda: subprocess.run(line, capture_output=True, check=True), 1)

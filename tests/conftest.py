@@ -20,6 +20,7 @@ import fourfold
 from fourfold.cli import main
 from fourfold.runtime import progress
 from fourfold.runtime.memory import collect_cycles_rarely
+from tests.browsers import chromium_path
 
 ROOT = Path(__file__).parent.parent
 
@@ -79,10 +80,7 @@ def java():
 def browser():
     from playwright.sync_api import sync_playwright
 
-    # The headless shell is the same engine, and opens a page in half the time.
-    names = "chromium-headless-shell", "chromium", "chromium-browser"
-    path = next(filter(None, map(shutil.which, names)), None)
-    if not path:
+    if not (path := chromium_path()):
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=path)
