@@ -1,13 +1,12 @@
 """Cycles in series. Two columns of one period keep in step whether or not they are linked."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 from scipy import fft
 
 from fourfold.miners.statistics.whitening import peak_heights, transformed
-from fourfold.runtime.arrays import Floats
+from fourfold.runtime.arrays import Flags, Floats
 
 _SLOWEST = 32
 """The lowest frequency of a cycle, which is 16 repeats. Below it, a band of the smooth spectrum is
@@ -21,20 +20,21 @@ def cycles_of(waves: Floats) -> Floats:
     return np.asarray(fft.idct(waves * (peak_heights(waves) > 1), norm="ortho"))
 
 
-def notch_filter(sides: Floats) -> Callable[[Floats], Floats]:
-    """The filter for spectra that removes the peaks which a term shares with an outcome.
+def cycles_in(spectra: Floats) -> Flags:
+    """The frequencies at which some columns have a peak, but for the slowest."""
+    found = peak_heights(np.linalg.norm(spectra, axis=0)) > 1
+    found[:_SLOWEST] = False
+    return found
 
-    ``sides`` has the spectra of the term's columns, and last the outcome's. Without a shared peak
-    it changes nothing. With one, it first tapers each series, since a cycle that is cut off at the
-    ends leaks into all frequencies.
+
+def notched(spectra: Floats, peaks: Flags) -> Floats:
+    """Some spectra without the frequencies of some peaks.
+
+    The series are first tapered, since a cycle that is cut off at the ends leaks into all others.
     """
-    is_shared = peak_heights(sides[-1]) > 1
-    is_shared[:_SLOWEST] = False
-    if is_shared.any():
-        is_shared &= peak_heights(np.linalg.norm(sides[:-1], axis=0)) > 1
-    if not is_shared.any():
-        return np.asarray
-    return lambda x: transformed(fft.idct(x, norm="ortho") * _taper(len(is_shared))) * ~is_shared
+    if not peaks.any():
+        return spectra
+    return transformed(fft.idct(spectra, norm="ortho") * _taper(len(peaks))) * ~peaks
 
 
 @lru_cache(8)

@@ -17,7 +17,7 @@ import numpy as np
 from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.statistics.cycles import notch_filter
+from fourfold.miners.statistics.cycles import cycles_in, notched
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import (
@@ -31,7 +31,7 @@ from fourfold.miners.statistics.whitening import (
     filtered_fits,
     sandwich,
 )
-from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.arrays import Codes, Flags, Floats
 
 About = tuple[Collection[str], Collection[str]]
 """The attributes behind a term, and those behind an outcome."""
@@ -52,6 +52,8 @@ class Dependence:
     """The cosine transforms of the ``held`` covariates, then the term's columns, then the
     outcome."""
     held: int
+    shared_cycles: Callable[[Series], Flags]
+    """The frequencies at which both the term and the outcome have a peak."""
     is_fitted: bool = False
     """Whether the data chose thresholds in the term."""
     confounders: Callable[[Series], Floats] | None = None
@@ -86,8 +88,8 @@ class Dependence:
     def _tries(self, series: Series, sign: int, may_lag: bool, hopeless: float) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
         spectra, held, layout = self._problem(series)
-        notched = notch_filter(spectra[held:]) if not layout.has_clock else np.asarray
-        spectra = notched(spectra)
+        peaks = self.shared_cycles(series) & (not layout.has_clock)
+        spectra = notched(spectra, peaks)
         *_, own = fits = filtered_fits(spectra, held, layout._replace(hopeless=hopeless))
         for fit in sorted(fits, key=lambda x: x.fit.log_p(x.variance, sign)):
             is_special = len(series) < FEWEST_ROWS or (self.is_fitted and fit.layout.is_whitened)
@@ -100,7 +102,7 @@ class Dependence:
             yield _RESERVES.adjusted_log(own.delayed_log_p(sign))
         if self.confounders:
             # Held fixed before whitening, a column that merely drifts alike would lend its noise.
-            others = notched(self.confounders(series))
+            others = notched(self.confounders(series), peaks)
             beside = Whitened.of(np.vstack([others, spectra]), len(others) + held, *own[-2:])
             yield _RESERVES.adjusted_log(beside.log_p(sign))
 
@@ -180,10 +182,15 @@ def term_evidence(
     def series(order: RowOrder) -> Resolutions:
         return table.derived(_series_of_rows)(order, own.astype(np.int64).tobytes())
 
+    @cache
     def spectra(series: Series) -> Floats:
         return series.spectra(columns[:, np.searchsorted(own, series.rows)])
 
-    dependence = Dependence(table, about, cache(series), cache(spectra), count, is_fitted)
+    def shared_cycles(series: Series) -> Flags:
+        found = cycles_in(spectra(series)[-1:])
+        return found & cycles_in(spectra(series)[count:-1]) if found.any() else found
+
+    dependence = Dependence(table, about, cache(series), spectra, count, shared_cycles, is_fitted)
     return Evidence(_plain_log_p(columns, count, weights), dependence)
 
 

@@ -12,7 +12,7 @@ from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, Side, 
 from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
-from fourfold.miners.statistics.cycles import cycles_of
+from fourfold.miners.statistics.cycles import cycles_in, cycles_of
 from fourfold.miners.statistics.evidence import Dependence, term_evidence
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.samples import SEARCHED_ROWS
@@ -54,6 +54,21 @@ class Correlations(NamedTuple):
     errors: Floats
 
 
+class _Tested(NamedTuple):
+    """A log p-value, with the limits at which its test would stop."""
+
+    log_p: float
+    enough: float
+    hopeless: float
+
+    def answers(self, enough: float, hopeless: float) -> bool:
+        """Whether a test with other limits would stop at the same filter."""
+        if self.log_p <= self.enough:
+            return self.log_p <= enough <= self.enough
+        is_exact = self.log_p <= self.hopeless
+        return self.log_p > enough if is_exact else max(enough, hopeless) <= self.hopeless
+
+
 def directions(side: Side, table: Table) -> list[tuple[Side, int]]:
     """What a side of a rule rises or falls with, and the sign. An inner interval has nothing."""
     if isinstance(side, str):
@@ -80,27 +95,27 @@ class LinkTest:
         columns = KEPT_BYTES // (8 * table.length + 1)
         self._series = lru_cache(max(64, columns // 4))(self._series_of)
         self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
+        self._peaks = lru_cache(_KEPT_SERIES)(lambda *x: cycles_in(self._spectrum(*x)))
         self.plain_log_p = cache(self._plain_log_p)
         self._cycles = lru_cache(max(4, columns // 4))(self._cycles_of)
         self._gaps = cache(self._gaps_in)
         self._by_gaps: dict[bytes, Side] = {}
         self._truth = lru_cache(max(8, columns))(table.truth)
         self._confounders = cache(self._confounders_of)
-        self._tested: dict[tuple[Link, int], tuple[float, float]] = {}
+        self._tested: dict[tuple[Link, int], list[_Tested]] = {}
         self._design_effect = cache(lambda link: self.dependence(link).design_effect())
         self._correlations = cache(self._correlations_of)
 
     def log_p(self, link: Link, sign: int, enough: float = -inf, hopeless: float = inf) -> float:
         """The one-sided log p-value that allows for dependent rows, or -inf if none is needed.
 
-        One above ``hopeless`` may be given as 0.
+        One above ``hopeless`` is given as 0. No result depends on what was asked before.
         """
-        key = link.canonical, sign
-        found, tested_up_to = self._tested.get(key, (inf, -inf))
-        if found > enough and tested_up_to < hopeless:
-            found = self.dependence(key[0]).log_p(sign, True, enough, hopeless)
-            self._tested[key] = found, -inf if found <= enough else inf if found else hopeless
-        return found
+        earlier = self._tested.setdefault((link.canonical, sign), [])
+        if not (own := next((x for x in earlier if x.answers(enough, hopeless)), None)):
+            found = self.dependence(link.canonical).log_p(sign, True, enough, hopeless)
+            earlier.append(own := _Tested(found, enough, hopeless))
+        return own.log_p if own.log_p <= hopeless else 0.0
 
     def design_effect(self, link: Link) -> float:
         return self._design_effect(link.canonical)
@@ -118,18 +133,20 @@ class LinkTest:
             cycles = (self._cycles(x, series.order)[series.rows] for x in cyclic)
             return np.vstack([*map(series.spectra, cycles), *own])
 
+        def shared_cycles(series: Series) -> Flags:
+            found = self._peaks(link.y, series)
+            return found & self._peaks(link.x, series) if found.any() else found
+
         def confounders(series: Series) -> Floats:
             names = {*self._confounders(link.x, link.y), *self._confounders(link.y, link.x)}
             return np.vstack(
                 [np.empty((0, len(series))), *(self._spectrum(x, series) for x in sorted(names))]
             )
 
-        about, hiding = (
-            (attributes_of(link.x), attributes_of(link.y)),
-            confounders if link.may_hide else None,
-        )
+        about = attributes_of(link.x), attributes_of(link.y)
+        held, hiding = len(link.held + cyclic), confounders if link.may_hide else None
         return Dependence(
-            self._table, about, series, spectra, len(link.held + cyclic), link.is_fitted, hiding
+            self._table, about, series, spectra, held, shared_cycles, link.is_fitted, hiding
         )
 
     def _confounders_of(self, cause: Side, effect: Side) -> list[str]:

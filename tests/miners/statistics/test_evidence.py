@@ -1,6 +1,6 @@
 """The test of evidence, against statsmodels, against theory, and on many simulated series."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import polars as pl
@@ -159,3 +159,14 @@ def test_a_link_shows_beside_a_shared_cycle(rows, period):
     waves, noise = with_cycle(rows, period)
     noise[:, 1] += 0.3 * noise[:, 0]
     assert two_sided(waves + noise, ["ab"])[0] < np.log(1e-6)
+
+
+def test_a_p_value_does_not_depend_on_what_was_asked_before():
+    """Or else the cache and a cluster would change a report."""
+    frame = null("AR(0.95)", 0).with_columns(pl.col("x1", "x2") + pl.col("x0") / 8)
+    table, limits = table_of(frame), [-np.inf, -60, -20, -3]
+    asked = list(product(["x1", "x2", "x3"], limits, [-3, np.inf]))
+    shared = LinkTest(table)
+    for i in np.random.default_rng(0).permutation(2 * len(asked)) // 2:
+        link, own = Link("x0", asked[i][0]), asked[i][1:]
+        assert shared.log_p(link, 1, *own) == LinkTest(table).log_p(link, 1, *own)
