@@ -23,7 +23,7 @@ from uuid import uuid4
 
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.runtime import progress, source_hash
-from fourfold.runtime.threads import in_threads
+from fourfold.runtime.threads import in_threads, limited_to
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -234,7 +234,8 @@ def _guarded(versions: Mapping[str, str], function: Callable[..., Any], *data: o
         _compare(versions, source_hash.versions(), "a worker")
         if source_hash.is_edited():
             raise FourfoldError("fourfold has changed since a worker started. Restart the worker.")
-        return function(*data)
+        with limited_to(None):
+            return function(*data)
     except FourfoldError as error:
         return error.with_traceback(None)
 

@@ -2,14 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -37,11 +37,12 @@ from fourfold.ontology.iris import segment, web_root
 from fourfold.ontology.records import Answer, Report
 from fourfold.ontology.resources import Iri
 from fourfold.ontology.vocabulary import FORMAT_VERSION, UNNAMED
-from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
 from fourfold.runtime.memory import free_recent_cycles
 from fourfold.runtime.result_cache import fingerprint
 from fourfold.runtime.runner import Runner
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -132,11 +133,9 @@ def publish_site(
         questions.append(disclosure.Asked(result, context, (picked or {}).get(name), room))
     reads = site, questions, common, studied or _outcomes([own]), given
     key = fingerprint(reads)
-    # In a study with logs, each site refers to those of all others, which are too much to send.
-    run = (
-        runner_of(own).run_cached if any(map(len, site.other_logs)) else runner_of(own).run_anywhere
+    answers, listed, levels, told = _run(
+        own, ["disclose", key], partial(disclosure.disclose, *reads)
     )
-    answers, listed, levels, told = run(["disclose", key], partial(disclosure.disclose, *reads))
     titles = (x.settings.title for x in own.results.values())
     targets = (_targets(x) for x in own.results.values())
     report = Report(
@@ -195,14 +194,12 @@ def with_panels(reports: Sequence[Publication]) -> list[Publication]:
         return own
     identities, formulas_of = Identities(), cache(FormulaRecords)
     panels, key = _panels([x.draft for x in own], identities), fingerprint([x.key for x in own])
-    with progress.task("Counting others' findings", len(own)) as advance:
-        for i, one in enumerate(own):
-            own[i] = _with_counts(
-                one, panels, formulas_of(one.own.site.table.schema), identities, key
-            )
-            free_recent_cycles()
-            advance(1)
-    return own
+
+    def complete(one: Publication) -> Publication:
+        free_recent_cycles()
+        return _with_counts(one, panels, formulas_of(one.own.site.table.schema), identities, key)
+
+    return runner_of(own[0].own).each("Counting others' findings", complete, own)
 
 
 def count(site: Site, asked: Answer, others: Findings, context: ReportContext) -> Findings | None:
@@ -213,6 +210,15 @@ def count(site: Site, asked: Answer, others: Findings, context: ReportContext) -
 
 def runner_of(own: SiteResults) -> Runner:
     return next((x.runner for x in own.results.values()), Runner())
+
+
+def _run(own: SiteResults, reads: Sequence[object], stage: Callable[[], Made]) -> Made:
+    """A stage of one site, on a worker if possible.
+
+    In a study with logs, each site refers to those of all others, which are too much to send.
+    """
+    runner, has_logs = runner_of(own), any(map(len, own.site.other_logs))
+    return (runner.run_cached if has_logs else runner.run_anywhere)(reads, stage)
 
 
 def _targets(result: AnyResult) -> tuple[str, ...]:
@@ -254,22 +260,13 @@ def _with_counts(
     key: bytes,
 ) -> Publication:
     """A report with the site's counts of the panels, of which ``key`` is a hash."""
-    report, site = one.draft, one.own.site
-
-    def stage() -> dict[str, Findings]:
-        counted = {}
-        for answer in (x for x in report.answers if x.name in panels):
-            others, has = panels[answer.name], set[Hashable](identities.keys(answer.findings))
-            lacking = others.take(identities.lacking(others, has))
-            context = disclosure.question_context(report, answer.name, answer.rank, formulas)
-            context = replace(context, found_here=answer.findings.column("pattern").to_list())
-            if found := count(site, answer, lacking, context):
-                counted[answer.name] = found
-        tables = disclosure.screened(site, list(counted.values()), one.told)
-        # The others' patterns are most of a table, and need not be stored for every site.
-        return {x: _without_resources(y, panels[x]) for x, y in zip(counted, tables, strict=True)}
-
-    counts = runner_of(one.own).run_cached(["count", one.key, key], stage)
+    report, asked = one.draft, []
+    for answer in (x for x in report.answers if x.name in panels):
+        others, has = panels[answer.name], set[Hashable](identities.keys(answer.findings))
+        context = disclosure.question_context(report, answer.name, answer.rank, formulas)
+        context = replace(context, found_here=answer.findings.column("pattern").to_list())
+        asked.append((answer, others.take(identities.lacking(others, has)), context))
+    counts = _run(one.own, ["count", one.key, key], partial(_counts, one.own.site, asked, one.told))
     answers = []
     for answer in report.answers:
         if answer.name in counts:
@@ -277,6 +274,18 @@ def _with_counts(
             answer = replace(answer, findings=FindingTable.concat(tables).sort("rank", "iri"))
         answers.append(answer)
     return replace(one, draft=replace(report, answers=tuple(answers)))
+
+
+def _counts(
+    site: Site, asked: Sequence[tuple[Answer, Findings, ReportContext]], told: Told
+) -> dict[str, Findings]:
+    """By the name of a question, what a site may tell of its counts of others' findings."""
+    counted = [
+        (x.name, y, found) for x, y, context in asked if (found := count(site, x, y, context))
+    ]
+    tables = disclosure.screened(site, [x for *_, x in counted], told)
+    # The others' patterns are most of a table, and need not be stored for every site.
+    return {x: _without_resources(z, y) for (x, y, _), z in zip(counted, tables, strict=True)}
 
 
 def _without_resources(findings: Findings, others: Findings) -> Findings:

@@ -170,7 +170,11 @@ def search(
     _, rules = RuleSet(
         table, space.literals, cedents, blank, None, question.missing, space.size, coverage=coverage
     ).recount(table)
-    rules = passing(replace(rules, links=_links(space)))
+    rules = replace(rules, links=_links(space))
+    if cluster and table.orders:  # The tests for drift then take longer than the search.
+        rules = replace(cluster.call(passing, rules), table=table)
+    else:
+        rules = passing(rules)
     return rules.best(question.best, question.measure) if question.best else rules
 
 
