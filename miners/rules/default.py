@@ -167,9 +167,9 @@ def search(
     found = np.concatenate(batches)
     cedents = (found[:, :2], found[:, 2:], found[:, :0])
     blank = np.zeros((len(found), 4), np.int64)
-    _, rules = RuleSet(
+    rules = RuleSet(
         table, space.literals, cedents, blank, None, question.missing, space.size, coverage=coverage
-    ).recount(table)
+    ).counted()
     rules = replace(rules, links=_links(space))
     if cluster and table.orders:  # The tests for drift then take longer than the search.
         rules = replace(cluster.call(passing, rules), table=table)

@@ -125,8 +125,17 @@ class RuleSet:
 
     def recount(self, table: Table) -> tuple[Flags, Self]:
         """Whether each rule holds in a table with the same attributes, and its counts there."""
-        literals, cedents = self.literals.only(*self.cedents)
-        tallies = tally(bit_strings(table, literals.entries), *cedents)
         terms = verifying.encode(self.claim, self.missing, self.cedents[2].shape[1] > 0)
-        true, counts = verifying.verify(terms, self.missing, tallies)
+        true, counts = verifying.verify(terms, self.missing, self._tallies(table))
         return true, replace(self, table=table, counts=counts, tested=None)
+
+    def counted(self) -> Self:
+        """The rules with their counts. Mostly that needs no quantifier, nor its kernel."""
+        if self.missing is not Missing.DELETE:
+            return self.recount(self.table)[1]
+        counts = verifying.known_counts(self._tallies(self.table))
+        return replace(self, counts=np.ascontiguousarray(counts, np.int64))
+
+    def _tallies(self, table: Table) -> Counts:
+        literals, cedents = self.literals.only(*self.cedents)
+        return tally(bit_strings(table, literals.entries), *cedents)

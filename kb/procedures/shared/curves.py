@@ -35,8 +35,17 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
     """The means of slices of at least so many rows, or no point for an item with no curve."""
     if isinstance(item, Law) and isinstance(item.right, str) and table.schema[item.left].size > 2:
         item = Influence(item.right, item.left, 1, condition=item.condition)
-    if not isinstance(item, Influence):
-        return ()
+    slices = table.derived(_slices, item, least) if isinstance(item, Influence) else []
+    return tuple(
+        Point(iri=f"{iri}/{rank}", rank=rank, x=x, y=y, rows=rows, label=label)
+        for rank, (x, y, rows, label) in enumerate(slices, 1)
+    )
+
+
+def _slices(
+    table: Table, item: Influence, least: int
+) -> list[tuple[float, float, int, str | None]]:
+    """For each slice, the means of the cause and the effect, its rows, and any name."""
     x, y = table.values(item.cause), table.values(item.effect)
     known = ~(np.isnan(x) | np.isnan(y))
     known &= table.truth(item.condition) == TRUE if item.condition else True
@@ -62,14 +71,9 @@ def curve(iri: str, item: Formula, table: Table, least: int) -> tuple[Point, ...
     is_worded = cause and not (cause.numeric and cause.size > 2)
     words = {i: _words(x, cause) for i, x in enumerate(groups, 1) if cause and is_worded}
     if len(slices := np.flatnonzero(rows >= least).tolist()) < 2:
-        return ()
+        return []
     xs, ys = (slice_means(z, codes, weights, least) for z in (x, y))
-    return tuple(
-        Point(
-            iri=f"{iri}/{rank}", rank=rank, x=xs[i], y=ys[i], rows=int(rows[i]), label=words.get(i)
-        )
-        for rank, i in enumerate(slices, 1)
-    )
+    return [(xs[i], ys[i], int(rows[i]), words.get(i)) for i in slices]
 
 
 def _words(group: Boolean, cause: Attribute) -> str | None:
