@@ -45,8 +45,13 @@ def adjusted_trend(
     item: Influence, known: Sequence[Item], table: Table, where: Boolean | None = None
 ) -> Adjusted | None:
     """The trend within a condition, or None if no other cause is known or the rows are too few."""
-    if not (terms := _other_causes(item, known, table)):
-        return None
+    terms = tuple(_other_causes(item, known, table))
+    return table.derived(_adjusted, item, terms, where) if terms else None
+
+
+def _adjusted(
+    table: Table, item: Influence, terms: tuple[Term, ...], where: Boolean | None
+) -> Adjusted | None:
     x, y = (table.values(side) for side in (item.cause, item.effect))
     inside = ~(np.isnan(x) | np.isnan(y)) & (table.truth(where) == TRUE if where else True)
     rows = np.flatnonzero(inside)

@@ -20,6 +20,7 @@ from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.drift import DriftTest, Links, Part
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.folds import sequence_of
+from fourfold.miners.statistics.links import Correlations, Link, LinkTest
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
 from fourfold.runtime.sizes import blocks
 
@@ -91,7 +92,6 @@ def history(test: DriftTest, links: Links, design_effects: Floats, signs: Floats
         test,
         links,
         np.flatnonzero((design_effects > 1) & (best < 0) & ~lasts.all(axis=1)),
-        spells,
         signs,
     ):
         agrees = (ceases | (gaps[rows, stretch] > 0)) & ~lasts[rows, stretch]
@@ -137,8 +137,13 @@ def _best_stretch(strengths: Floats, weights: Floats) -> tuple[Codes, Floats, Fl
     return np.where(z.any(axis=1), z.argmax(axis=1), -1), np.nan_to_num(inside - outside), lasts
 
 
+def _by_spell(table: Table, link: Link) -> Correlations | None:
+    spells = spells_of(table)
+    return None if spells is None else table.derived(LinkTest).by_spell(link, spells, SPELLS)
+
+
 def _by_whitened_series(
-    test: DriftTest, links: Links, rows: Codes, spells: Codes, signs: Floats
+    test: DriftTest, links: Links, rows: Codes, signs: Floats
 ) -> list[tuple[Codes, int, bool]]:
     """Some links whose prewhitened series correlate more in one stretch, with that stretch.
 
@@ -146,13 +151,11 @@ def _by_whitened_series(
     risk differences to agree.
     """
 
-    by_spell = cache(lambda link: test.links.by_spell(link, spells, SPELLS))
-
     @cache
     def stretch(part: Part) -> tuple[int, bool] | None:
         (link, sign), level = part, _CLEAR.log_level
         is_clear = -inf < test.links.log_p(link._replace(may_hide=True), sign, level) <= level
-        if not is_clear or not (found := by_spell(link.canonical)):
+        if not is_clear or not (found := test.table.derived(_by_spell, link.canonical)):
             return None
         values, errors = found
         (best,), *_ = _best_stretch(sign * values[None], errors[None] ** -2)
