@@ -17,7 +17,7 @@ import numpy as np
 from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred
 from fourfold.inputs.tables.table import Table
-from fourfold.miners.statistics.cycles import cycles_in, notched
+from fourfold.miners.statistics.cycles import cycles_in
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import (
@@ -53,7 +53,7 @@ class Dependence:
     outcome."""
     held: int
     shared_cycles: Callable[[Series], Flags]
-    """The frequencies at which both the term and the outcome have a peak."""
+    """The frequencies at which both the term and the outcome have a peak. They are left out."""
     is_fitted: bool = False
     """Whether the data chose thresholds in the term."""
     confounders: Callable[[Series], Floats] | None = None
@@ -87,9 +87,10 @@ class Dependence:
 
     def _tries(self, series: Series, sign: int, may_lag: bool, hopeless: float) -> Iterator[float]:
         """The log p-values by each filter, at a delay, and beside confounders, all corrected."""
+        notch = self.shared_cycles(series) & (not self._has_clock(series))
+        series = series.tapered if notch.any() else series
         spectra, held, layout = self._problem(series)
-        peaks = self.shared_cycles(series) & (not layout.has_clock)
-        spectra = notched(spectra, peaks)
+        spectra[:, notch] = 0
         *_, own = fits = filtered_fits(spectra, held, layout._replace(hopeless=hopeless))
         for fit in sorted(fits, key=lambda x: x.fit.log_p(x.variance, sign)):
             is_special = len(series) < FEWEST_ROWS or (self.is_fitted and fit.layout.is_whitened)
@@ -102,7 +103,7 @@ class Dependence:
             yield _RESERVES.adjusted_log(own.delayed_log_p(sign))
         if self.confounders:
             # Held fixed before whitening, a column that merely drifts alike would lend its noise.
-            others = notched(self.confounders(series), peaks)
+            others = self.confounders(series) * ~notch
             beside = Whitened.of(np.vstack([others, spectra]), len(others) + held, *own[-2:])
             yield _RESERVES.adjusted_log(beside.log_p(sign))
 
@@ -119,10 +120,12 @@ class Dependence:
     def fits(self, series: Series) -> list[Whitened]:
         return filtered_fits(*self._problem(series))
 
+    def _has_clock(self, series: Series) -> bool:
+        return not all(map(series.order.clocks.isdisjoint, self.about))
+
     def _layout(self, series: Series) -> Layout:
-        has_clock = not all(map(series.order.clocks.isdisjoint, self.about))
         spells = None if series.order.spells is None else series.at_points(series.order.spells)
-        return Layout(series.freedom, spells, has_clock, STEP_ROWS * self.is_fitted)
+        return Layout(series.freedom, spells, self._has_clock(series), STEP_ROWS * self.is_fitted)
 
     def _problem(self, series: Series) -> tuple[Floats, int, Layout]:
         spectra = np.vstack([series.trend, self.spectra(series)])

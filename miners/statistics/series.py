@@ -1,5 +1,6 @@
 """Some rows of a table as a series: in one of the orders in which they depend on each other."""
 
+from copy import copy
 from functools import cached_property
 from math import sqrt
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from fourfold.runtime.arrays import Codes, Flags, Floats
 
 BRIEF = 2**11
 """The points of a long series' first, quick test: enough to show a correlation of 0.15."""
+_TAPERED = 0.05
+"""The share of a series that fades at each end. The two make the customary taper of 10%."""
 
 
 class Series:
@@ -41,6 +44,7 @@ class Series:
         self._firsts, self._count = firsts[self._starts], len(firsts)
         self._edges = np.append(self._starts, self._count)
         self._sizes = np.diff(self._edges)
+        self._window: Floats | None = None
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -68,7 +72,7 @@ class Series:
         """The cosine transforms of some standardised columns. A missing value gets the mean."""
         found = np.array([self._points(centred(x)) for x in np.atleast_2d(values)])
         found[np.abs(found) <= 1e-9] = 0
-        return transformed(found)
+        return transformed(found if self._window is None else found * self._window)
 
     def _points(self, values: Floats) -> Floats:
         """The series of a centred column, in its standard deviations."""
@@ -92,7 +96,17 @@ class Series:
         """
         line = (self._places - self._places.mean()) / max(1, np.ptp(self._places))
         curves = self.spectra(np.array([line, line * line]))
-        return np.vstack([np.eye(1, len(self)), curves[: 2 * (len(self) >= FEWEST_ROWS)]])
+        constant = np.eye(1, len(self)) if self._window is None else transformed(self._window)
+        return np.vstack([constant, curves[: 2 * (len(self) >= FEWEST_ROWS)]])
+
+    @cached_property
+    def tapered(self) -> "Series":
+        """The same under Tukey's window. A cycle that is cut off leaks into all frequencies."""
+        found, shares = copy(self), np.arange(0.5, len(self)) / len(self)
+        rises = (np.minimum(shares, 1 - shares) / _TAPERED).clip(max=1)
+        found._window = np.sin(np.pi / 2 * rises) ** 2
+        vars(found).pop("trend", None)
+        return found
 
 
 def _blocks(length: int, longest: int) -> Codes:
