@@ -91,3 +91,8 @@ def aligned_bits(*shape: int) -> Bits:
     room = np.zeros(prod(shape) + 7, np.uint64)
     start = -room.ctypes.data // 8 % 8
     return room[start : start + prod(shape)].reshape(shape)
+
+
+def popcount(word: Any) -> int:
+    """The number of bits that are set. In a kernel, this is one instruction."""
+    return int(word).bit_count()

@@ -1,63 +1,34 @@
-"""Kernels compiled by numba."""
+"""Kernels compiled by numba. A run that calls none does not import it."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
-
-from numba import njit, types
-from numba.core.caching import FunctionCache
-from numba.extending import intrinsic, overload, register_jitable
-
-from fourfold.runtime.interpreting import Interpreter
-from fourfold.runtime.source_hash import source_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-KERNEL_FOLDERS = ("grammar", "runtime", "inputs", "miners")
-"""The folders that hold kernels, and all that those may import."""
-
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_new_parts: dict[Callable[..., Any], bool] = {}
+"""Those that numba has yet to be told of, and whether each is inlined."""
 
 
 def inner(function: Function) -> Function:
     """A part of a kernel, which Python never calls. It needs no wrapper, so it compiles faster."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    _new_parts[function] = False
+    return function
 
 
 def inlined(function: Function) -> Function:
     """A part of an innermost loop, where a call would cost more than the work."""
-    return cast(Function, register_jitable(**_OPTIONS, forceinline=True)(function))
+    _new_parts[function] = True
+    return function
 
 
-def kernel(function: Function, is_tiered: bool = False) -> Function:
+def kernel(function: Function) -> Function:
     """The function compiled on first use and cached on disk. It releases the interpreter's lock.
 
     Kernels allocate nothing: callers hand them their buffers. That lets them go without
     reference counting, which would otherwise cost more than the counting of rows.
     """
-    compiled, cache = njit(**_OPTIONS)(function), None
-    with suppress(RuntimeError):  # Neither the package's folder nor the user's can be written.
-        compiled._cache = cache = _KernelCache(function)
-    compile_for, interpreter = (
-        compiled._compile_for_args,
-        Interpreter(function, cache and cache.time_file),
-    )
-
-    def interpret(*arguments: Any) -> Any:
-        try:
-            return interpreter(*arguments)
-        except (ArithmeticError, ValueError):  # Compiled code goes on, with an infinity or NaN.
-            return compile_for(*arguments)(*arguments)
-
-    def implementation(*arguments: Any) -> Any:
-        """numba asks for this when it has no machine code for the arguments' types."""
-        if is_tiered and interpreter.suits(arguments) and not (cache and cache.has_entries):
-            return interpret
-        return compile_for(*arguments)
-
-    compiled._compile_for_args = implementation
-    return cast(Function, compiled)
+    return cast(Function, _Kernel(function, is_tiered=False))
 
 
 def tiered_kernel(function: Function) -> Function:
@@ -65,43 +36,28 @@ def tiered_kernel(function: Function) -> Function:
 
     Its time must follow from the size of its arguments, none of which may overlap.
     """
-    return kernel(function, is_tiered=True)
+    return cast(Function, _Kernel(function, is_tiered=True))
 
 
-class _KernelCache(FunctionCache):  # type: ignore[misc]
-    """numba's cache of one function, changed in ways for which it has no public means.
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], is_tiered: bool) -> None:
+        update_wrapper(self, function)
+        self.py_func, self._is_tiered = function, is_tiered
 
-    ``pyproject.toml`` therefore admits only the versions of numba that this was tested with.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        """numba looks only for changes in a kernel's own file, yet compiles in what it calls.
-
-        Its index's version is the one stamp that it checks before it unpickles types that may be
-        gone, so the hash of the source goes there.
-        """
-        super().__init__(function)
-        self._cache_file._version += f"+{source_hash(*KERNEL_FOLDERS)}"
+    def __call__(self, *arguments: Any) -> Any:
+        return self._dispatcher(*arguments)
 
     @property
-    def has_entries(self) -> bool:
-        with self._guard_against_spurious_io_errors():
-            return bool(self._cache_file._load_index())
-        return False
+    def _numba_type_(self) -> Any:
+        """numba reads this when it compiles another kernel that calls this one."""
+        return self._dispatcher._numba_type_
 
-    @property
-    def time_file(self) -> Path:
-        """Where the seconds are kept for which the function was interpreted."""
-        return Path(self._cache_file._index_path).with_suffix(".nbt")
+    @cached_property
+    def _dispatcher(self) -> Any:
+        from fourfold.runtime import compiling
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba would first import all of its compiler and SciPy, which no kernel needs to run."""
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # On a full disk, the next run compiles it again.
-            super().save_overload(signature, compiled)
+        compiling.register(_new_parts)
+        return compiling.dispatcher(self.py_func, self._is_tiered)
 
 
 @inner
@@ -111,20 +67,3 @@ def total(array: Any) -> int:
     for count in array.flat:
         found += count
     return found
-
-
-def popcount(word: Any) -> int:
-    return int(word).bit_count()
-
-
-def _ctpop(context: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.uint64), emit
-
-
-_instruction = intrinsic(_ctpop)
-overload(popcount, jit_options=_OPTIONS | {"forceinline": True})(
-    lambda word: lambda word: _instruction(word)
-)

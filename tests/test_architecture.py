@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import fourfold
-from fourfold.runtime.jit import KERNEL_FOLDERS
+from fourfold.runtime.compiling import KERNEL_FOLDERS
 from tests.conftest import ROOT
 
 PACKAGE = Path(fourfold.__file__).parent
@@ -91,7 +91,7 @@ def test_a_kernel_runs_though_a_full_disk_keeps_it_from_being_saved(copy, tmp_pa
 
 def test_every_kernel_lies_where_changes_are_noticed():
     assert {x.partition("/")[0] for x in modules_with("runtime.jit")} <= set(KERNEL_FOLDERS)
-    assert modules_with("njit", "numba.jit", "import jit") == {"runtime/jit.py"}
+    assert modules_with("njit", "numba.jit", "import jit") == {"runtime/compiling.py"}
 
 
 def test_the_smallest_group_is_set_in_one_place():

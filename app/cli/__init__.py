@@ -21,7 +21,7 @@ from fourfold.cli.status import display
 from fourfold.cli.terminal import listen, say
 from fourfold.grammar.errors import FourfoldError
 from fourfold.kb.procedures.catalog import KINDS
-from fourfold.runtime.memory import collect_cycles_rarely
+from fourfold.runtime.memory import collect_cycles_rarely, no_cycle_collection
 
 _COMMANDS = (
     studies.review,
@@ -63,6 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         collect_cycles_rarely()
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # It gets no more, and need not start any.
         if threads := re.search(r"\0--threads[\0=]([1-9]\d*)", "\0".join(arguments)):
             os.environ["POLARS_MAX_THREADS"] = threads[1]  # polars reads it when it is imported.
         display.start()
@@ -73,7 +74,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
     try:
-        _program(arguments)(list(arguments), prog_name="fourfold")
+        with no_cycle_collection():  # Imports leave no garbage.
+            program = _program(arguments)
+        program(list(arguments), prog_name="fourfold")
     except FourfoldError as error:
         say(f"fourfold: {error}")
         sys.exit(2)

@@ -3,7 +3,7 @@
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.special import fdtrc
+import scipy
 
 from fourfold.grammar.conventions import FEWEST
 from fourfold.inputs.tables.ranks import Ranks
@@ -134,5 +134,5 @@ def white_noise_p(power: Floats) -> float:
     inside = np.append(sums[sizes[:-1] - 1], count - sums[count - count // 4 - 1]).clip(0)
     ratios = inside / sizes / ((count - inside) / (count - sizes)).clip(1e-12)
     by_cycle = count * max(0.0, 1 - power.max() / count) ** (count - 1)
-    least = min(by_cycle, fdtrc(2 * sizes, 2 * (count - sizes), ratios).min())
+    least = min(by_cycle, scipy.special.fdtrc(2 * sizes, 2 * (count - sizes), ratios).min())
     return min(1.0, (len(sizes) + 1) * float(least))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import inf
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from fourfold.grammar.conventions import MOSTLY
 from fourfold.grammar.formulas import Bounds, literals
@@ -64,4 +64,4 @@ def with_kept_bins(
 
 def _entropy(name: str, tables: Collection[Table]) -> float:
     counts = np.sum([x.frequencies(name) for x in tables], axis=0)
-    return float(entr(counts / max(1, counts.sum())).sum())
+    return float(scipy.special.entr(counts / max(1, counts.sum())).sum())

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import scipy
 
 from fourfold.kb.ranking import ROW
 from fourfold.kb.sites.matching import Topic
@@ -103,11 +104,11 @@ class Likeness:
             return list(
                 min(orders, key=lambda x: round(sum(apart[i][j] for i, j in pairwise(x)), 6))
             )
-        from scipy.cluster.hierarchy import leaves_list, linkage  # Slow to import.
-
         condensed = self._distances[np.triu_indices(self._sites, 1)].round(6)
-        tree = linkage(condensed, "average", optimal_ordering=self._sites <= _BEST_ORDER_UP_TO)
-        return list(map(int, leaves_list(tree)))
+        tree = scipy.cluster.hierarchy.linkage(
+            condensed, "average", optimal_ordering=self._sites <= _BEST_ORDER_UP_TO
+        )
+        return list(map(int, scipy.cluster.hierarchy.leaves_list(tree)))
 
     @cached_property
     def clusters(self) -> Sequence[int | None]:
@@ -115,11 +116,11 @@ class Likeness:
         different = self._different(self._overall)
         if self._sites < _CROWD or not different.any():
             return [None if self._sites < _CROWD else 1] * self._sites
-        from scipy.cluster.hierarchy import fcluster, linkage
-
         tie_break = self._distances / (1000 * (1 + self._distances.max()))
         condensed = (different + tie_break)[np.triu_indices(self._sites, 1)].round(9)
-        labels = fcluster(linkage(condensed, "average"), 0.5, "distance").tolist()
+        labels = scipy.cluster.hierarchy.fcluster(
+            scipy.cluster.hierarchy.linkage(condensed, "average"), 0.5, "distance"
+        ).tolist()
         sizes = np.bincount(labels)
         ranked = sorted(dict.fromkeys(labels), key=lambda x: -sizes[x])
         return [ranked.index(x) + 1 for x in labels]

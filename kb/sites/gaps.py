@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
+import scipy
 
 from fourfold.grammar.schema import name_key
 from fourfold.kb.sites.conditions import adjust
@@ -64,12 +65,12 @@ def _differ(compared: Sequence[Sequence[Level]]) -> list[bool]:
 
 def _p_value(levels: Sequence[Level]) -> float:
     """The p-value of Cochran's Q or of the most outlying site, with Bonferroni's correction."""
-    from scipy.special import chdtrc  # Slow to import.
-
     rows, means, _, errors = _columns(levels)
     q = ((means - np.average(means, weights=errors**-2)) ** 2) @ errors**-2
-    by_one = Family(len(levels)).adjusted(chdtrc(1, _scores(rows, means, errors).max() ** 2))
-    return float(Family(2).adjusted(min(by_one, chdtrc(len(levels) - 1, q))))
+    by_one = Family(len(levels)).adjusted(
+        scipy.special.chdtrc(1, _scores(rows, means, errors).max() ** 2)
+    )
+    return float(Family(2).adjusted(min(by_one, scipy.special.chdtrc(len(levels) - 1, q))))
 
 
 def _compared(iri: str, rank: int, own: Mapping[str, Level], differs: bool) -> ComparedLevel:

@@ -7,6 +7,7 @@ and a test of whether all sites share it.
 
 import numpy as np
 import polars as pl
+import scipy
 
 from fourfold.kb.procedures.effects import A, B, C, D
 from fourfold.miners.statistics.family import Family
@@ -84,9 +85,7 @@ def _summed(terms: pl.DataFrame, method: str) -> pl.DataFrame:
     )
     p_values = np.empty(0)
     if len(lines):
-        from scipy.special import chdtrc  # Slow to import.
-
-        p_values = chdtrc(lines["freedom"].to_numpy(), lines["statistic"].to_numpy())
+        p_values = scipy.special.chdtrc(lines["freedom"].to_numpy(), lines["statistic"].to_numpy())
     effect, error, several = pl.col("effect"), pl.col("variance").sqrt(), pl.col("freedom") > 0
     return lines.with_columns(p_value=p_values).select(
         "line",

@@ -13,6 +13,7 @@ from statistics import NormalDist, fmean
 from typing import Any
 
 import numpy as np
+import scipy
 
 from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Frequency, Influence
@@ -160,15 +161,13 @@ def pooled_evidence(
     by_site = list(map(apart, sites))
     if len(trials := [x for own in by_site for x in own]) < 2:
         return None
-    from scipy.special import chdtrc  # Slow to import.
-
     taus, errors, *scores = np.array([(x.tau, x.error, x.z, x.plain_z) for x in trials]).T
     effects, family = np.arctanh(taus), Family(max(map(len, by_site)))
     scatter, weights = _scatter_and_weights(effects, errors)
     z, plain = (float(x @ np.sqrt(weights / weights.sum())) for x in scores)
     mean, margin = weights @ effects / weights.sum(), family.critical_z / sqrt(weights.sum())
     p_value, plain_p = (erfc(abs(x) / sqrt(2)) for x in (z, plain))
-    scatter_p = float(chdtrc(len(trials) - 1, scatter))
+    scatter_p = float(scipy.special.chdtrc(len(trials) - 1, scatter))
     # Drift that comes back, as a daily cycle does, gives taus more alike than their errors allow.
     recurs = 2 * sum(x.verdict.could_be_drift for x in trials) > len(trials) and Family().passes(
         1 - scatter_p

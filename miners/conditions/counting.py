@@ -13,8 +13,8 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.subjects import Subject
 from fourfold.miners.rules.bitstrings import refuse_if_too_large
 from fourfold.miners.rules.literals import Literals
-from fourfold.runtime.arrays import Bits, Codes, Counts, Flags
-from fourfold.runtime.jit import kernel, popcount
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, popcount
+from fourfold.runtime.jit import kernel
 from fourfold.runtime.sizes import BLOCK, STEPS_PER_CALL
 
 

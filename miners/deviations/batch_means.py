@@ -6,7 +6,7 @@ Like machines have no reason to wander apart, so such a gap need not come abrupt
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import stdtr
+import scipy
 
 from fourfold.grammar.conventions import FEWEST
 from fourfold.miners.deviations.spells import Behaviour, Spell
@@ -127,5 +127,5 @@ def _p_value(gap: float, factor: float, residuals: Floats) -> float:
         rho = np.clip(rho + _FITTED * (1 + 3 * rho) / count, 0, 1)
         size = max(2.0, count * (1 - rho) / (1 + rho))
         error = np.sqrt(factor * squares / (count - 1) / size)
-        found.append(float(2 * stdtr(size - 1, -abs(gap) / error)))
+        found.append(float(2 * scipy.special.stdtr(size - 1, -abs(gap) / error)))
     return max(found)

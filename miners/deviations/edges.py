@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from fourfold.grammar.conventions import MOSTLY, SMALL_EFFECT
 from fourfold.miners.statistics.exact import ROUNDING
@@ -116,7 +116,9 @@ class Edge(NamedTuple):
             greatest, typical = left[peak := int(left.argmax())], _quantile(left, 0.5)
             if size <= MARGIN * typical:
                 break
-            by_chance = -stdtrit(freedom, level / 2) * np.sqrt(left @ left / len(left))
+            by_chance = -scipy.special.stdtrit(freedom, level / 2) * np.sqrt(
+                left @ left / len(left)
+            )
             # Where the greatest is far above the typical, the tail is heavy and goes further still.
             margin = max(MARGIN, np.sqrt(greatest / (typical + ROUNDING * size)))
             if size > max(by_chance, margin * greatest):
@@ -220,7 +222,9 @@ def outliers(scale: Scale, least: float, family: Family) -> Iterator[Edge]:
     error, spread = (_quantile(x, 0.5) / _MEDIAN_SIZE for x in (sizes, np.abs(values - middle)))
     error = min(error, np.sqrt(1.5) * spread)  # Frequent shifts spoil more contrasts than values.
     # A median is 37% as efficient as a root mean square, which its degrees of freedom allow for.
-    limit = -stdtrit(0.37 * len(sizes) / _PARTS, family.times(len(sizes) / _PARTS).level / 2)
+    limit = -scipy.special.stdtrit(
+        0.37 * len(sizes) / _PARTS, family.times(len(sizes) / _PARTS).level / 2
+    )
     is_beyond = np.sign(scale.contrasts) * (values - middle) > Family().critical_z * spread
     for i in np.flatnonzero(is_beyond & (scale.sizes > limit * error)).tolist():
         if abs((edge := Edge(scale, i, error + 1e-100)).change) >= least:

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
+import scipy
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression, operation
 from fourfold.grammar.conventions import ROWS_PER_PARAMETER
@@ -54,7 +54,7 @@ class Trial(NamedTuple):
 
     def least_chi_squared(self, columns: int) -> float:
         """The critical value of χ² with so many degrees of freedom."""
-        return float(chdtri(columns, self.family.level))
+        return float(scipy.special.chdtri(columns, self.family.level))
 
 
 class CandidateTerms:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.fft import irfft, next_fast_len, rfft
 
 from fourfold.grammar.arithmetic import Reading, name_of_expression
 from fourfold.inputs.tables.signals import centred, evenly
@@ -128,13 +128,18 @@ class Screen:
         lags = step * np.arange(1, min(LONGEST_LAG, len(left) // step // 4) + 1)
         if not len(lags):
             return []
-        size, rho = next_fast_len(len(left) + lags[-1], True), float(autocorrelation(left, step))
-        aim, peaks = rfft(standardised(left[step:] - rho * left[:-step]), size), {}
+        size, rho = (
+            scipy.fft.next_fast_len(len(left) + lags[-1], True),
+            float(autocorrelation(left, step)),
+        )
+        aim, peaks = scipy.fft.rfft(standardised(left[step:] - rho * left[:-step]), size), {}
         for source, level in zip(self.numbers, self._levels, strict=True):
             shares = np.array([[autocorrelation(level, step)], [rho]], np.float32)
             own = level[step:] - shares * level[:-step]
             scales = np.sqrt(own.shape[1] / np.vecdot(own, own).clip(1e-20))
-            for both, scale in zip(irfft(rfft(own, size).conj() * aim, size), scales, strict=True):
+            for both, scale in zip(
+                scipy.fft.irfft(scipy.fft.rfft(own, size).conj() * aim, size), scales, strict=True
+            ):
                 lag = int(lags[np.abs(both[lags]).argmax()])
                 peak = scale * (abs(both[lag]) - max(0, np.sign(both[lag]) * both[-lag]))
                 if peak > critical_z:

@@ -9,10 +9,11 @@ from math import floor
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from fourfold.miners.episodes.timeline import EpisodePoints, PointLists, Timeline, gather
-from fourfold.runtime.arrays import Counts
-from fourfold.runtime.jit import inner, kernel, popcount
+from fourfold.runtime.arrays import Counts, popcount
+from fourfold.runtime.jit import inner, kernel
 
 _MAX_ARCS, _MAX_BRANCHES = 50_000, 2_000
 """They bound the time of one integer programme. Beyond them, the support keeps both bounds."""
@@ -165,9 +166,6 @@ def most_covers(tally: tuple[tuple[int, int], ...], size: int, most: int) -> tup
     Nodes are covered subsets, and an arc adds a mask that holds the lowest missing event. The
     bounds meet unless the programme is too large.
     """
-    from scipy.optimize import LinearConstraint, milp
-    from scipy.sparse import coo_array
-
     full = (1 << size) - 1
     plentiful = sum(mask for mask, count in tally if not mask & (mask - 1) and count >= most)
     nodes, place, arcs = [plentiful], {full: 0, plentiful: 1}, []
@@ -183,17 +181,21 @@ def most_covers(tally: tuple[tuple[int, int], ...], size: int, most: int) -> tup
             return 0, most
     tails, heads, masks = np.array(arcs).T
 
-    def incidence(rows: Counts, height: int) -> coo_array:
-        return coo_array((np.ones(len(arcs)), (rows, np.arange(len(arcs)))), (height, len(arcs)))
+    def incidence(rows: Counts, height: int) -> scipy.sparse.coo_array:
+        return scipy.sparse.coo_array(
+            (np.ones(len(arcs)), (rows, np.arange(len(arcs)))), (height, len(arcs))
+        )
 
     flow = (incidence(heads, len(place)) - incidence(tails, len(place))).tocsr()
     inside = [0] * (len(place) - 2)
-    result = milp(
+    result = scipy.optimize.milp(
         -1.0 * (heads == 0),
         integrality=np.ones(len(arcs), np.int64),
         constraints=[
-            LinearConstraint(flow, [0, -most, *inside], [most, 0, *inside]),
-            LinearConstraint(incidence(masks, len(tally)), 0, [count for _, count in tally]),
+            scipy.optimize.LinearConstraint(flow, [0, -most, *inside], [most, 0, *inside]),
+            scipy.optimize.LinearConstraint(
+                incidence(masks, len(tally)), 0, [count for _, count in tally]
+            ),
         ],
         options={"mip_rel_gap": 0, "node_limit": _MAX_BRANCHES},
     )

@@ -8,8 +8,8 @@ import numpy as np
 
 from fourfold.inputs.logs.log import Log
 from fourfold.miners.chance.streams import ClassStreams, EventStream
-from fourfold.runtime.arrays import Codes, Counts
-from fourfold.runtime.jit import inner, popcount
+from fourfold.runtime.arrays import Codes, Counts, popcount
+from fourfold.runtime.jit import inner
 
 
 class PointLists(NamedTuple):

@@ -15,6 +15,7 @@ from math import log
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from fourfold.grammar.attributes import span
 from fourfold.grammar.errors import FourfoldError
@@ -146,10 +147,8 @@ def _cells_beyond(space: CellSpace, axes: Axes, least: float) -> tuple[Codes, Fl
 
 def _uncorrected_test(space: CellSpace, alpha: float, axes: Axes) -> _SignificantBoxes:
     """The cells that pass the paper's test: a residual beyond the normal critical value."""
-    from scipy.special import log_ndtr
-
     boxes, margins, found, _ = _cells_beyond(space, axes, Family(alpha=alpha).critical_z)
-    log_p = log(2) + log_ndtr(-np.abs(found))
+    log_p = log(2) + scipy.special.log_ndtr(-np.abs(found))
     return _SignificantBoxes(axes, boxes, boxes, margins, log_p, np.ones(len(boxes)))
 
 

@@ -10,6 +10,7 @@ from math import prod, sqrt
 from typing import Any
 
 import numpy as np
+import scipy
 
 from fourfold.grammar.conventions import FEWEST
 from fourfold.miners.statistics.exact import TIE, log_fisher_one_sided
@@ -93,8 +94,6 @@ def independence_p(margins: Floats, sign: float) -> float:
     Each condition in turn draws its rows at random, so the rows that meet all so far are a mixture
     of hypergeometric counts. A wide distribution is summed on a grid.
     """
-    from scipy.special import gammaln
-
     rows, observed = margins[0], margins[-1]
     first, *middle, last = (margins[1 << i] for i in range(order_of(margins)))
     counts, chances = np.array([first]), np.ones(1)
@@ -106,7 +105,11 @@ def independence_p(margins: Floats, sign: float) -> float:
         both, before = np.arange(low, high + 1.0, 1 + (high - low) // _GRID), counts[:, None]
         # Impossible tables get a chance of 0, since gammaln is infinite from 0 down.
         cells = (both, before - both, drawn - both, rows - before - drawn + both)
-        logs = gammaln(before + 1) + gammaln(rows - before + 1) - sum(gammaln(x + 1) for x in cells)
+        logs = (
+            scipy.special.gammaln(before + 1)
+            + scipy.special.gammaln(rows - before + 1)
+            - sum(scipy.special.gammaln(x + 1) for x in cells)
+        )
         joint = np.exp(logs - logs.max())
         counts, chances = both, chances @ joint / (chances @ joint).sum()
     a = np.full(len(counts), observed)

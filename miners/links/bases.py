@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
@@ -41,7 +41,7 @@ def sampled_rows(table: Table, names: Sequence[str]) -> tuple[Codes, bool]:
         return sum(float(autocorrelation(standardised(x))) for x in some)
 
     rows = max((x.rows for x in table.orders), key=smoothness)
-    return rows[evenly(len(rows), fft.prev_fast_len(min(len(rows), SEARCHED_ROWS)))], True
+    return rows[evenly(len(rows), scipy.fft.prev_fast_len(min(len(rows), SEARCHED_ROWS)))], True
 
 
 def bases(table: Table, names: Sequence[str], rows: Codes) -> dict[str, Basis]:

@@ -16,8 +16,8 @@ from fourfold.grammar.errors import FourfoldError
 from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import FALSE, TRUE, Table
 from fourfold.miners.rules.literals import LiteralEntry
-from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, aligned_bits
-from fourfold.runtime.jit import inner, popcount, tiered_kernel
+from fourfold.runtime.arrays import Bits, Codes, Counts, Flags, aligned_bits, popcount
+from fourfold.runtime.jit import inner, tiered_kernel
 from fourfold.runtime.sizes import STEPS_PER_CALL
 
 MAX_BYTES = 4 * 2**30

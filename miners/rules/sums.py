@@ -8,8 +8,8 @@ import numpy as np
 
 from fourfold.grammar.formulas import Boolean
 from fourfold.inputs.tables.table import TRUE, Table
-from fourfold.runtime.arrays import Bits, Codes, Floats, distinct_rows
-from fourfold.runtime.jit import popcount, tiered_kernel
+from fourfold.runtime.arrays import Bits, Codes, Floats, distinct_rows, popcount
+from fourfold.runtime.jit import tiered_kernel
 from fourfold.runtime.sizes import KEPT_BYTES, STEPS_PER_CALL
 from fourfold.runtime.threads import in_threads
 

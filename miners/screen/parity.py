@@ -11,8 +11,8 @@ import numpy as np
 
 from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.screen.pairs import CLEAR, Scores
-from fourfold.runtime.arrays import Bits, Codes, Floats
-from fourfold.runtime.jit import kernel, popcount
+from fourfold.runtime.arrays import Bits, Codes, Floats, popcount
+from fourfold.runtime.jit import kernel
 from fourfold.runtime.threads import in_threads
 
 _WORDS_IN_ALL = 4 * 10**9

@@ -13,6 +13,7 @@ from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from fourfold.miners.chance.streams import ClassStreams, EventStream
 from fourfold.runtime.arrays import Counts, Floats
@@ -176,9 +177,7 @@ class HawkesFit:
 
     def _log_p(self, gain: float) -> float:
         """The one-sided tail of a likelihood ratio, corrected for the choice of a window."""
-        from scipy.special import log_ndtr
-
-        return min(0.0, float(log_ndtr(-sqrt(2 * max(0, gain)))) + self._penalty)
+        return min(0.0, float(scipy.special.log_ndtr(-sqrt(2 * max(0, gain)))) + self._penalty)
 
 
 def maximize(columns: Floats, weights: Floats) -> tuple[float, Floats]:
@@ -187,8 +186,6 @@ def maximize(columns: Floats, weights: Floats) -> tuple[float, Floats]:
     Steps of EM, which are safe far from the maximum, alternate with Newton's steps under the
     constraint that no weight is negative.
     """
-    from scipy.optimize import nnls
-
     best, gain = -np.inf, np.inf
     while gain > _CONVERGED:
         weights = weights * (columns @ (1 / (weights @ columns)))
@@ -197,7 +194,7 @@ def maximize(columns: Floats, weights: Floats) -> tuple[float, Floats]:
         scale = np.sqrt(np.diag(hessian))
         root = np.linalg.cholesky(hessian / np.outer(scale, scale) + 1e-9 * np.eye(len(scale)))
         goal = np.linalg.solve(root, (2 * ratios.sum(axis=1) - 1) / scale)
-        aim = nnls(root.T, goal, maxiter=100 * len(scale))[0] / scale
+        aim = scipy.optimize.nnls(root.T, goal, maxiter=100 * len(scale))[0] / scale
         aim[0] = max(aim[0], _CONVERGED / 10)  # The baseline keeps every rate above 0.
         now = _likelihood(columns, weights)
         for step in 0.5 ** np.arange(8):

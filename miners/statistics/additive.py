@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+import scipy
 
 from fourfold.inputs.tables.binning import Distribution
 from fourfold.miners.statistics.exact import ROUNDING
@@ -103,11 +104,12 @@ class LinkFunction(Enum):
 
 def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> Coefficients:
     """The intercept and the slopes by non-negative least squares."""
-    from scipy.optimize import nnls  # Slow to import.
 
     def solve(gram: Floats, products: Floats) -> Floats:
         root = np.linalg.cholesky(gram + _RIDGE * np.eye(len(gram)))
-        return nnls(root.T, np.linalg.solve(root, products), maxiter=50 * len(gram))[0]
+        return scipy.optimize.nnls(root.T, np.linalg.solve(root, products), maxiter=50 * len(gram))[
+            0
+        ]
 
     return _least_squares(design, outcome, weights, solve)
 

@@ -1,7 +1,7 @@
 """Cycles in series. Two columns of one period keep in step whether or not they are linked."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from fourfold.miners.statistics.whitening import peak_heights
 from fourfold.runtime.arrays import Flags, Floats
@@ -13,7 +13,7 @@ no wider than a peak, so that whitening takes it for drift."""
 
 def cycles_of(waves: Floats) -> Floats:
     """The part of a series that lies in the peaks of its spectrum, row by row."""
-    return np.asarray(fft.idct(waves * (peak_heights(waves) > 1), norm="ortho"))
+    return np.asarray(scipy.fft.idct(waves * (peak_heights(waves) > 1), norm="ortho"))
 
 
 def cycles_in(spectra: Floats) -> Flags:

@@ -6,7 +6,7 @@ from math import inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, Side, attributes_of, join
 from fourfold.inputs.tables.row_orders import RowOrder
@@ -198,7 +198,9 @@ class LinkTest:
         (values, variances, freedoms) = np.array([first, second]).transpose(1, 0, 2)
         t = sign * (values[0] - values[1]) / np.sqrt(total := variances.sum(axis=0) + 1e-300)
         welch = total**2 / ((variances**2 / freedoms).sum(axis=0) + 1e-300)
-        return float(Family(len(t)).adjusted_log(log(max(1e-300, special.stdtr(welch, -t).min()))))
+        return float(
+            Family(len(t)).adjusted_log(log(max(1e-300, scipy.special.stdtr(welch, -t).min())))
+        )
 
     def by_spell(self, link: Link, spells: Codes, count: int) -> Correlations | None:
         """The whitened series' correlation in each spell. ``spells`` has each row's, or -1."""

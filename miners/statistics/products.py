@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.whitening import octaves, transformed
@@ -117,7 +117,7 @@ class CrossProducts(NamedTuple):
         parts = weights**2 * fitted * errors / freedom + 1e-100
         chi = (weights * shared).sum(axis=1) ** 2 / parts.sum(axis=1)
         satterthwaite = parts.sum(axis=1) ** 2 / (parts**2 / freedom).sum(axis=1)
-        log_p = np.log(special.fdtrc(width, satterthwaite, chi / width).clip(1e-300))
+        log_p = np.log(scipy.special.fdtrc(width, satterthwaite, chi / width).clip(1e-300))
         gains = fitted.sum(axis=1) * (1 - width / chi.clip(width))
         f, i = np.unravel_index(np.lexsort((-chi.ravel(), log_p.ravel()))[0], chi.shape)
         shares = gains[:, i] / (fitted + errors)[..., i].sum(axis=1).clip(1e-30)

@@ -6,7 +6,7 @@ from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred, evenly
@@ -115,7 +115,7 @@ def _blocks(length: int, longest: int) -> Codes:
     In a long series the longer blocks all come last. Taking turns, they would alias one cycle to
     many frequencies, and two columns that share it would seem to agree at each of them.
     """
-    count = fft.prev_fast_len(length // -(-length // longest))
+    count = scipy.fft.prev_fast_len(length // -(-length // longest))
     if length <= BRIEF:
         return evenly(length, count)
     size, left = divmod(length, count)

@@ -10,7 +10,7 @@ from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, special
+import scipy
 
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.statistics.exact import ROUNDING
@@ -39,7 +39,7 @@ class Variance(NamedTuple):
     def is_exceeded_by(self, other: "Variance") -> bool:
         """Whether another estimate is significantly greater, by the F test."""
         ratio = other.value / max(self.value, 1e-300)
-        return ratio > 1 and bool(special.fdtrc(other.freedom, self.freedom, ratio) < ALPHA)
+        return ratio > 1 and bool(scipy.special.fdtrc(other.freedom, self.freedom, ratio) < ALPHA)
 
     def or_greater(self, robust: "Variance", is_trusted: bool = True) -> "Variance":
         """The greater of a model-based estimate and a robust one.
@@ -98,7 +98,7 @@ class Projection(NamedTuple):
         if not self.columns or variance.freedom <= 0:
             return 0.0
         ratio = self.score**2 / self.columns / max(variance.value, 1e-300)
-        p_value = max(1e-300, special.fdtrc(self.columns, variance.freedom, ratio))
+        p_value = max(1e-300, scipy.special.fdtrc(self.columns, variance.freedom, ratio))
         return log(
             p_value if not sign else p_value / 2 if sign * self.score > 0 else 1 - p_value / 2
         )
@@ -129,7 +129,7 @@ def sandwich(sums: Floats, counts: Floats | float = 1.0) -> Variance:
 
 
 def transformed(series: Floats) -> Floats:
-    return np.asarray(fft.dct(series, norm="ortho"))
+    return np.asarray(scipy.fft.dct(series, norm="ortho"))
 
 
 @lru_cache(64)
@@ -159,7 +159,7 @@ class Spectrum(NamedTuple):
             / freedom[low]
             / ((power[high] - power[low] + ROUNDING * power[-1]) / above + 1e-300)
         )
-        is_sloped = special.fdtrc(freedom[low], above, ratios) * high < ALPHA
+        is_sloped = scipy.special.fdtrc(freedom[low], above, ratios) * high < ALPHA
         is_flat = np.bincount(high, is_sloped, len(power)) == 0
         is_flat &= edges[1:] >= min(_FLAT_OVER, edges[-1])
         first = int(np.flatnonzero(is_flat).max(initial=0))
@@ -191,9 +191,7 @@ class Spectrum(NamedTuple):
 
 def _peaks(whitened: Floats) -> Floats:
     """For each frequency of a series that is white but for cycles, its peak's height, or 1."""
-    from scipy import ndimage  # Slow to import.
-
-    power = ndimage.uniform_filter1d(whitened**2, _PEAK_WIDTH)
+    power = scipy.ndimage.uniform_filter1d(whitened**2, _PEAK_WIDTH)
     excess = power / max(1e-300, np.median(power[::_PEAK_WIDTH]))
     return np.where(excess > _PEAK_HEIGHT, excess, 1)
 
@@ -269,7 +267,7 @@ class Whitened(NamedTuple):
 
     def in_time(self) -> Floats:
         """The fit's direction and its residuals, row by row."""
-        return np.asarray(fft.idct(np.array(self.fit[:2]), norm="ortho"))
+        return np.asarray(scipy.fft.idct(np.array(self.fit[:2]), norm="ortho"))
 
     def robust_variance(self) -> Variance:
         """The largest sandwich variance over rows and blocks, for shared jumps and batches."""
@@ -301,7 +299,9 @@ class Whitened(NamedTuple):
         """That of a slope at the lag where the cross-correlation peaks, corrected for the lags."""
         direction, residuals = self.in_time()
         outcome, most = residuals + self.fit.score * direction, int(_LONGEST_DELAY * len(direction))
-        products = fft.irfft(fft.rfft(outcome) * fft.rfft(direction).conj(), len(direction))
+        products = scipy.fft.irfft(
+            scipy.fft.rfft(outcome) * scipy.fft.rfft(direction).conj(), len(direction)
+        )
         lags = np.arange(-most, most + 1)
         lag = int(lags[np.abs(products[lags]).argmax()])
         share = min(1 - ROUNDING, products[lag] ** 2 / (outcome @ outcome))

@@ -1,6 +1,7 @@
 """The measures of K×L tables. Each takes many tables, along the first axis."""
 
 import numpy as np
+import scipy
 
 from fourfold.miners.conditions.subjects import ratio
 from fourfold.miners.statistics.kendall import table_taus
@@ -21,10 +22,10 @@ def chi_square(tables: Counts) -> Floats:
 
 def chi_square_p(tables: Counts) -> Floats:
     """Its p-value. Only the categories that occur count towards the degrees of freedom."""
-    from scipy.special import chdtrc  # Slow to import.
-
     across, upwards = _freedom(tables)
-    return np.where(across * upwards > 0, chdtrc(across * upwards, chi_square(tables)), np.nan)
+    return np.where(
+        across * upwards > 0, scipy.special.chdtrc(across * upwards, chi_square(tables)), np.nan
+    )
 
 
 def cramer(tables: Counts) -> Floats:
