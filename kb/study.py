@@ -55,8 +55,7 @@ def ask_all(
         if name == next(iter(questions)):
             sizes = {"rows": site.table.rows, "events": len(site.log)}
             told = ", ".join(f"{size:,} {noun}" for noun, size in sizes.items() if size)
-            log.info("%s: %s.", site.name, told or "no data")
-            for note in describe_rows(site.table):
+            for note in [f"{site.name}: {told or 'no data'}.", *describe_rows(site.table)]:
                 log.info("%s", note)
         with at(origin), at(f"questions.{name}"):
             return questions[name].ask(site, runner)

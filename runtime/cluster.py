@@ -4,8 +4,6 @@ A task is a function with its arguments, and knows nothing of where it runs. The
 what it was sent, so the work of a lost worker is simply done again.
 """
 
-import copyreg
-import io
 import logging
 import operator
 import pickle
@@ -13,8 +11,6 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import fields, is_dataclass
-from functools import partial
 from itertools import pairwise
 from threading import Event, Lock
 from time import monotonic
@@ -23,7 +19,8 @@ from uuid import uuid4
 
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.runtime import progress, source_hash
-from fourfold.runtime.threads import in_threads, limited_to
+from fourfold.runtime.tasks import require_same, task, to_bytes
+from fourfold.runtime.threads import in_threads
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -58,9 +55,9 @@ class Cluster:
         with self._lock:
             for piece in (x for x in data if id(x) not in self._shared):
                 self._shared[id(piece)] = piece, self._send(piece)
-        task = self._send(partial(_guarded, source_hash.versions(), function))
+        sent = self._send(task(function))
         shared = (self._shared[id(piece)][1] for piece in data)
-        return cast(Result, self._result(self._submit("question", operator.call, task, *shared)))
+        return cast(Result, self._result(self._submit("question", operator.call, sent, *shared)))
 
     def slices(
         self, description: str, work: Callable[[range], Result], jobs: int, seconds: float
@@ -68,9 +65,9 @@ class Cluster:
         """The work on runs of the numbers below ``jobs``, in order. ``seconds`` is an estimate."""
         count = int(min(jobs, _SLICES_PER_THREAD * self.threads, 1 + seconds / SLICE_SECONDS))
         edges = [jobs * i // count for i in range(count + 1)] if jobs else []
-        task = self._send(partial(_guarded, source_hash.versions(), work))
+        sent = self._send(task(work))
         waiting = deque(
-            self._submit("slice", operator.call, task, range(*x)) for x in pairwise(edges)
+            self._submit("slice", operator.call, sent, range(*x)) for x in pairwise(edges)
         )
         with progress.task(description, count) as advance:
             while waiting:
@@ -98,7 +95,7 @@ class Cluster:
             self._client.run(source_hash.versions, on_error="return").items()
         ):
             if isinstance(theirs, Mapping):
-                _compare(source_hash.versions(), theirs, f"the worker {worker}")
+                require_same(source_hash.versions(), theirs, f"the worker {worker}")
             elif not isinstance(theirs, OSError):  # With that one, it has just left.
                 raise FourfoldError(
                     f"the worker {worker} cannot load fourfold: {theirs}. "
@@ -107,8 +104,7 @@ class Cluster:
 
     def _send(self, value: object) -> Any:
         """As bytes, which the scheduler keeps and need not understand."""
-        _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-        return self._submit("load", pickle.loads, file.getvalue())
+        return self._submit("load", pickle.loads, to_bytes(value))
 
     def _submit(self, name: str, function: Callable[..., Any], *arguments: object) -> Any:
         with self._failures():
@@ -217,34 +213,3 @@ def _quiet(name: str) -> Iterator[None]:
     finally:
         for x, level in loggers.items():
             x.setLevel(level)
-
-
-def _compare(ours: Mapping[str, str], theirs: Mapping[str, str], worker: str) -> None:
-    for name, own in ours.items():
-        if theirs.get(name) != own:
-            raise FourfoldError(
-                f"{worker} has {name} {theirs.get(name)}, and this machine has {own}. "
-                "Install the same on both, and restart the worker."
-            )
-
-
-def _guarded(versions: Mapping[str, str], function: Callable[..., Any], *data: object) -> Any:
-    """On a worker. A refusal is a result, so that Dask neither logs nor rewords it."""
-    try:
-        _compare(versions, source_hash.versions(), "a worker")
-        if source_hash.is_edited():
-            raise FourfoldError("fourfold has changed since a worker started. Restart the worker.")
-        with limited_to(None):
-            return function(*data)
-    except FourfoldError as error:
-        return error.with_traceback(None)
-
-
-class _Pickler(pickle.Pickler):
-    """Leaves out cached properties, which may be large, and which other threads may be adding."""
-
-    def reducer_override(self, value: Any) -> Any:
-        if is_dataclass(value) and not isinstance(value, type) and hasattr(value, "__dict__"):
-            state = {x.name: getattr(value, x.name) for x in fields(value)}
-            return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]
-        return NotImplemented

@@ -9,12 +9,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from fourfold.runtime import progress, source_hash
+from fourfold.runtime import source_hash
 from fourfold.runtime.cache import Cache
 from fourfold.runtime.cluster import Cluster, connected
 from fourfold.runtime.progress import log
 from fourfold.runtime.result_cache import fingerprint, pack, unpack
 from fourfold.runtime.threads import limited_to
+from fourfold.runtime.workers import LocalWorkers, Worker, local_workers
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -26,13 +27,15 @@ class Runner:
     """Runs the searches and stages of one command. No choice made here changes a result."""
 
     def __init__(
-        self, threads: int | None = None, cluster: Cluster | None = None, cache: bool = False
+        self,
+        threads: int | None = None,
+        cluster: Cluster | None = None,
+        cache: bool = False,
+        workers: LocalWorkers | None = None,
     ) -> None:
-        self.threads, self._cluster, self._cache = (
-            threads,
-            cluster,
-            cache and not source_hash.is_edited(),
-        )
+        self.threads, self._cluster = threads, cluster
+        self._workers = workers or LocalWorkers(1)
+        self._cache = cache and not source_hash.is_edited()
         self._modules, self._is_edited = 0, False
         self._brought: dict[bytes, bytes] = {}
         """By what they read, the results of stages that a worker ran within another."""
@@ -49,10 +52,10 @@ class Runner:
         options = {"cluster": self._cluster} if sliced else {}
 
         def mine() -> Result:
-            if sliced or not self._cluster:
+            if not (worker := self._worker) or (sliced and self._cluster):
                 with limited_to(self.threads):
                     return miner(*arguments, **options)
-            packed = self._cluster.call(partial(_on_worker, miner, self.threads or 1), *arguments)
+            packed = worker.call(partial(_on_worker, miner, self._worker_threads), *arguments)
             return cast(Result, _unpacked(packed, arguments))
 
         key = [miner.__module__, miner.__qualname__, arguments]
@@ -70,24 +73,34 @@ class Runner:
         """As ``run_cached``, but on a worker if there is one, which gets all the stage holds."""
 
         def on_worker() -> Result:
-            assert self._cluster
-            packed, within = self._cluster.call(partial(_stage_on_worker, stage, self))
+            assert self._worker
+            packed, within = self._worker.call(partial(_stage_on_worker, stage, self))
             self._brought.update(within)
             return cast(Result, _unpacked(packed, ()))
 
-        return self.run_cached(reads, on_worker if self._cluster else stage)
+        return self.run_cached(reads, on_worker if self._worker else stage)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Results name their runner, but neither its cache nor its cluster can travel."""
-        return _WorkerRunner, (self.threads or 1,)
+        return _WorkerRunner, (self._worker_threads,)
 
     def each(
         self, description: str, work: Callable[[Job], Result], jobs: Sequence[Job]
     ) -> list[Result]:
-        """The result of each job. One machine does one at a time, and a cluster many at once."""
+        """The result of each job. Workers share them: a cluster's, or those of this machine."""
         if self._cluster:
             return list(self._cluster.together(description, work, jobs))
-        return progress.each(description, work, jobs)
+        return self._workers.each(description, work, jobs)
+
+    @property
+    def _worker(self) -> Cluster | Worker | None:
+        """Where this thread sends its tasks."""
+        return self._cluster or self._workers.current
+
+    @property
+    def _worker_threads(self) -> int:
+        """On this machine, each core has a process of its own."""
+        return (self._cluster and self.threads) or 1
 
     def _cached(
         self, cache: Cache, reads: object, work: Callable[[], Result], arguments: Sequence[object]
@@ -129,8 +142,8 @@ class _WorkerRunner(Runner):
 @contextmanager
 def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iterator[Runner]:
     """A runner that is connected to a Dask scheduler, if one is named."""
-    with connected(scheduler) as cluster, limited_to(None):
-        yield (runner := Runner(threads, cluster, cache))
+    with connected(scheduler) as cluster, local_workers(threads) as workers, limited_to(None):
+        yield (runner := Runner(threads, cluster, cache, workers))
     if reused := sum(runner.reused):
         log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))
 

@@ -22,6 +22,7 @@ from fourfold.kb.procedures.shared.chains import (
     score_columns,
     support_columns,
     targets_at,
+    targets_in,
 )
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import HANDFUL, ROW
@@ -132,7 +133,7 @@ def link_verdicts(result: RelationResult, items: Sequence[Item]) -> list[Verdict
     """The verdict on each of some links that experts expect."""
     site = result.site
     experts = event_links.ExpertGraph(site.links, site.log)
-    targets = targets_at(site, result.settings.target)
+    targets = targets_in(site.log, result.settings.target)
     links = (x.formula for x in items if isinstance(x.formula, LeadsTo))
     return [experts.verdict(link, result.mined.relations, targets) for link in links]
 

@@ -20,6 +20,7 @@ from fourfold.kb.knowledge.layers import Statement
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.individuals import Disclosure
 from fourfold.runtime import progress
+from fourfold.runtime.tasks import NOT_SENT
 
 NO_TABLE = Table(Schema(()), {}, {}, 0)
 
@@ -46,7 +47,7 @@ class Site:
     """Those that only other sites hold. They are tested here, and explain nothing."""
     neighbours: tuple[tuple[str, str], ...] | None = None
     """The pairs of the log's devices that can act on each other, if they are known."""
-    other_logs: Sequence[Log] = field(default=(), compare=False)
+    other_logs: Sequence[Log] = field(default=(), compare=False, metadata=NOT_SENT)
     """The logs of all the study's sites, which may have classes that this one lacks."""
     disclosure: Disclosure = field(default=Disclosure.PROTECTED, compare=False)
     background: Sequence[Item] | None = None

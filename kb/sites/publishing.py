@@ -2,14 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -41,8 +41,6 @@ from fourfold.runtime.arrays import Codes, Flags
 from fourfold.runtime.memory import free_recent_cycles
 from fourfold.runtime.result_cache import fingerprint
 from fourfold.runtime.runner import Runner
-
-Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -133,8 +131,8 @@ def publish_site(
         questions.append(disclosure.Asked(result, context, (picked or {}).get(name), room))
     reads = site, questions, common, studied or _outcomes([own]), given
     key = fingerprint(reads)
-    answers, listed, levels, told = _run(
-        own, ["disclose", key], partial(disclosure.disclose, *reads)
+    answers, listed, levels, told = runner_of(own).run_anywhere(
+        ["disclose", key], partial(disclosure.disclose, *reads)
     )
     titles = (x.settings.title for x in own.results.values())
     targets = (_targets(x) for x in own.results.values())
@@ -212,15 +210,6 @@ def runner_of(own: SiteResults) -> Runner:
     return next((x.runner for x in own.results.values()), Runner())
 
 
-def _run(own: SiteResults, reads: Sequence[object], stage: Callable[[], Made]) -> Made:
-    """A stage of one site, on a worker if possible.
-
-    In a study with logs, each site refers to those of all others, which are too much to send.
-    """
-    runner, has_logs = runner_of(own), any(map(len, own.site.other_logs))
-    return (runner.run_cached if has_logs else runner.run_anywhere)(reads, stage)
-
-
 def _targets(result: AnyResult) -> tuple[str, ...]:
     """The attributes or classes of events that a question is about, as the user named them."""
     target = getattr(result.settings, "target", None) or ()
@@ -266,7 +255,9 @@ def _with_counts(
         context = disclosure.question_context(report, answer.name, answer.rank, formulas)
         context = replace(context, found_here=answer.findings.column("pattern").to_list())
         asked.append((answer, others.take(identities.lacking(others, has)), context))
-    counts = _run(one.own, ["count", one.key, key], partial(_counts, one.own.site, asked, one.told))
+    counts = runner_of(one.own).run_anywhere(
+        ["count", one.key, key], partial(_counts, one.own.site, asked, one.told)
+    )
     answers = []
     for answer in report.answers:
         if answer.name in counts:

@@ -111,14 +111,16 @@ def links_of(finding: ChainFinding) -> list[TimedLink]:
 
 def targets_at(site: Site, names: Sequence[str]) -> list[str]:
     """The classes and groups that some names mean here, or all. A site may lack some."""
-    log, found = site.log, []
-    for name in names if len(log) else ():
-        try:
-            found += log.targets(name)
-        except FourfoldError:
-            if not any(_has_target(other, name) for other in site.other_logs):
-                raise
-            progress.log.warning("%s has no events of %r.", site.name, name)
+    for name in (x for x in names if len(site.log) and not _has_target(site.log, x)):
+        if not any(_has_target(other, name) for other in site.other_logs):
+            site.log.targets(name)  # This raises the error that lists the names it has.
+        progress.log.warning("%s has no events of %r.", site.name, name)
+    return targets_in(site.log, names)
+
+
+def targets_in(log: Log, names: Sequence[str]) -> list[str]:
+    """The same without a word on those that the log lacks."""
+    found = (y for x in names if len(log) and _has_target(log, x) for y in log.targets(x))
     return list(dict.fromkeys(found)) if names else list(log.classes)
 
 
