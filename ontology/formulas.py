@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from math import inf
 from typing import Annotated, Any
 
@@ -197,7 +197,7 @@ class FormulaRecords:
         self.influence = cache(self._influence)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._schema,)
+        return formula_records, (self._schema,)
 
     def pattern(self, formula: f.Formula) -> Pattern:
         """A formula's pattern, without the thresholds, bands and windows that are a finding's."""
@@ -313,6 +313,12 @@ class FormulaRecords:
         else:
             common |= {"categories": formula.coefficient, "is_missing": formula.is_missing or None}
         return LiteralCedent(**common, attribute=self.attribute(formula.attribute))
+
+
+@lru_cache(4)
+def formula_records(schema: Schema) -> FormulaRecords:
+    """Those that all sites of a study share, so that each record is made and held once."""
+    return FormulaRecords(schema)
 
 
 def attributes_in(cedent: Cedent) -> tuple[AttributeRecord, ...]:

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from fourfold.grammar.formulas import Item
+from fourfold.grammar.schema import Schema
 
 Derived = TypeVar("Derived")
 
@@ -50,7 +51,14 @@ def fingerprint(value: object) -> bytes:
     """
     if isinstance(value, RowData):
         return value.fingerprint
+    if isinstance(value, Schema):
+        return _of_schema(value)
     return _of_item(value) if isinstance(value, Item) else _hashed(value)
+
+
+@lru_cache(4)
+def _of_schema(schema: Schema) -> bytes:
+    return _hashed(schema)
 
 
 @lru_cache(2**14)

@@ -2,7 +2,6 @@
 
 import logging
 import platform
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -36,7 +35,6 @@ class Runner:
         self.threads, self._cluster = threads, cluster
         self._workers = workers or LocalWorkers(1)
         self._cache = cache and not source_hash.is_edited()
-        self._modules, self._is_edited = 0, False
         self._brought: dict[bytes, bytes] = {}
         """By what they read, the results of stages that a worker ran within another."""
         self.reused: list[bool] = []
@@ -114,15 +112,9 @@ class Runner:
         with _noting_warnings() as warnings:
             result = work()
         # A logger that is silenced drops warnings before they can be noted for the next run.
-        if log.isEnabledFor(logging.WARNING) and not self._ran_edited_code():
+        if log.isEnabledFor(logging.WARNING) and not source_hash.may_have_run_edits():
             cache.put(key, pack((result, warnings), arguments))
         return result, False
-
-    def _ran_edited_code(self) -> bool:
-        """Edited source only runs once it is imported, so there is no need to look in between."""
-        if len(sys.modules) != self._modules:
-            self._modules, self._is_edited = len(sys.modules), source_hash.is_edited()
-        return self._is_edited
 
 
 class _WorkerRunner(Runner):

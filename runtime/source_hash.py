@@ -2,7 +2,7 @@
 
 import os
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -50,3 +50,13 @@ def versions() -> dict[str, str]:
 def is_edited() -> bool:
     """Whether the source has changed under this process, which may run either version or a mix."""
     return _stamps() != _AT_IMPORT
+
+
+def may_have_run_edits() -> bool:
+    """The same, but quick. Edited source only runs once it is imported, so it looks only then."""
+    return _is_edited_with(len(sys.modules))
+
+
+@lru_cache(1)
+def _is_edited_with(modules: int) -> bool:
+    return is_edited()

@@ -5,11 +5,12 @@ import io
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
-from functools import partial
+from functools import lru_cache, partial
 from math import inf
 from typing import Any
 
 from fourfold.grammar.errors import FourfoldError
+from fourfold.grammar.schema import Schema
 from fourfold.runtime import source_hash
 from fourfold.runtime.threads import limited_to
 
@@ -45,12 +46,23 @@ def _guarded(versions: Mapping[str, str], function: Callable[..., Any], *data: o
     """A refusal is a result, so that Dask neither logs nor rewords it."""
     try:
         require_same(versions, source_hash.versions(), "a worker")
-        if source_hash.is_edited():
+        if source_hash.may_have_run_edits():
             raise FourfoldError("fourfold has changed since a worker started. Restart the worker.")
         with limited_to(None):
             return function(*data)
     except FourfoldError as error:
         return error.with_traceback(None)
+
+
+@lru_cache(4)
+def _pickled_once(schema: Schema) -> bytes:
+    return pickle.dumps(schema)
+
+
+@lru_cache(4)
+def _loaded_once(schema: bytes) -> object:
+    """A study's sites share a schema, and so must a worker's tasks, for what is cached by it."""
+    return pickle.loads(schema)
 
 
 class _BoundedBuffer(io.BytesIO):
@@ -67,6 +79,8 @@ class _Pickler(pickle.Pickler):
     """Leaves out cached properties, which may be large, and which other threads may be adding."""
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Schema):
+            return _loaded_once, (_pickled_once(value),)
         if is_dataclass(value) and not isinstance(value, type) and hasattr(value, "__dict__"):
             sent = (x.name for x in fields(value) if x.metadata != NOT_SENT)
             state = {name: getattr(value, name) for name in sent}

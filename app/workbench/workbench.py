@@ -27,7 +27,6 @@ from fourfold.kb.sites.publishing import (
 )
 from fourfold.kb.study import SUGGESTIONS
 from fourfold.ontology.file_names import file_names
-from fourfold.ontology.formulas import FormulaRecords
 from fourfold.ontology.individuals import Disclosure
 from fourfold.reports.files import replace_file
 from fourfold.reports.folder import MANIFEST
@@ -70,7 +69,6 @@ class OpenStudy:
     def __init__(self, study: Study, runner: MemoryRunner, out: Path) -> None:
         self.study, self._runner, self._out = study, runner, out
         self._read = lru_cache(2)(lambda columns: self._in_kept_bins(study.read(columns)))
-        self._formulas = lru_cache(2)(FormulaRecords)
         self.reading, self.elsewhere = lru_cache(8)(self._reading), lru_cache(8)(self._elsewhere)
         self.together = lru_cache(1)(self._together)
 
@@ -161,7 +159,6 @@ class OpenStudy:
         published = publish_site(
             self.study.metadata([SiteResults(x, {}) for x in self._plain]),
             SiteResults(asked.site, shown),
-            formulas=self._formulas(site.table.schema),
             room=_ROOM,
         )
         return UndisclosedReport(asked, published, self.edition(site.name))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
@@ -31,7 +31,7 @@ from fourfold.kb.sites.panel import panel, share_of_room
 from fourfold.kb.sites.translation import Identities
 from fourfold.ontology.file_names import CHANGES_FILE, file_names, folder_name
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.formulas import FormulaRecords
+from fourfold.ontology.formulas import formula_records
 from fourfold.ontology.individuals import Disclosure
 from fourfold.ontology.iris import segment, web_root
 from fourfold.ontology.records import Answer, Report
@@ -102,7 +102,6 @@ def publish_site(
     picked: Mapping[str, Codes] | None = None,
     *,
     beside_lists: bool = True,
-    formulas: FormulaRecords | None = None,
     studied: Outcomes | None = None,
     given: Told | None = None,
     iri: str | None = None,
@@ -118,7 +117,7 @@ def publish_site(
         given or Told(),
     )
     iri = iri or report_iri(metadata.publisher, site)
-    formulas = formulas or FormulaRecords(site.table.schema)
+    formulas = formula_records(site.table.schema)
     common, questions = disclosure.report_context(iri, site, metadata.noun, formulas), []
     data = given.earlier.with_settled_profiles(common.data_set, common.smallest_group)
     common = replace(common, data_set=data)
@@ -172,16 +171,12 @@ def own_reports(
 ) -> list[Publication]:
     """The reports of a study's sites, with their own findings. The mappings are by a site's
     name."""
-    formulas_of, studied = cache(FormulaRecords), _outcomes(sites)
-    room = share_of_room(len(sites))
+    studied, room = _outcomes(sites), share_of_room(len(sites))
 
     def publish(x: SiteResults) -> Publication:
         free_recent_cycles()
-        formulas, name = formulas_of(x.site.table.schema), x.site.name
-        told, iri = (given or {}).get(name), (iris or {}).get(name)
-        return publish_site(
-            metadata, x, formulas=formulas, studied=studied, given=told, iri=iri, room=room
-        )
+        told, iri = (given or {}).get(x.site.name), (iris or {}).get(x.site.name)
+        return publish_site(metadata, x, studied=studied, given=told, iri=iri, room=room)
 
     return runner_of(sites[0]).each("Disclosing findings", publish, sites)
 
@@ -190,12 +185,12 @@ def with_panels(reports: Sequence[Publication]) -> list[Publication]:
     """The reports, each with its counts of the panels' patterns that only the others found."""
     if len(own := list(reports)) < 2:
         return own
-    identities, formulas_of = Identities(), cache(FormulaRecords)
+    identities = Identities()
     panels, key = _panels([x.draft for x in own], identities), fingerprint([x.key for x in own])
 
     def complete(one: Publication) -> Publication:
         free_recent_cycles()
-        return _with_counts(one, panels, formulas_of(one.own.site.table.schema), identities, key)
+        return _with_counts(one, panels, identities, key)
 
     return runner_of(own[0].own).each("Counting others' findings", complete, own)
 
@@ -244,12 +239,11 @@ def _panels(reports: Sequence[Report], identities: Identities) -> dict[str, Find
 def _with_counts(
     one: Publication,
     panels: Mapping[str, Findings],
-    formulas: FormulaRecords,
     identities: Identities,
     key: bytes,
 ) -> Publication:
     """A report with the site's counts of the panels, of which ``key`` is a hash."""
-    report, asked = one.draft, []
+    report, asked, formulas = one.draft, [], formula_records(one.own.site.table.schema)
     for answer in (x for x in report.answers if x.name in panels):
         others, has = panels[answer.name], set[Hashable](identities.keys(answer.findings))
         context = disclosure.question_context(report, answer.name, answer.rank, formulas)

@@ -1,6 +1,7 @@
 """The places of a graph's nodes: on a grid like a brick wall, so that no two labels overlap."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -39,7 +40,8 @@ class Layout(NamedTuple):
     height: int
 
 
-def laid_out(count: int, edges: Sequence[tuple[int, int]], grid: Grid) -> Layout:
+@lru_cache(256)  # The sites of one study have mostly the same links.
+def laid_out(count: int, edges: tuple[tuple[int, int], ...], grid: Grid) -> Layout:
     """Short lines, with few crossings. Each node in turn moves to its best free place."""
     columns = max(2, min(grid.width // grid.label, ceil((3.5 * count) ** 0.5)))
     rows = max(3 if count > 3 else 1, ceil(_SPARE * count / (columns - 0.5)))

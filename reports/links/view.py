@@ -146,7 +146,7 @@ def _graph(
     labels = {x: y + _count(x) for x, y in labels.items()}
     widths = {x: round(_PADDING + _LETTER * len(y)) for x, y in labels.items()}
     grid = Grid(screen.width, max(_NARROWEST, *widths.values()) + screen.gap, screen.row)
-    laid = laid_out(len(numbers), list(drawn), grid)
+    laid = laid_out(len(numbers), tuple(drawn), grid)
     nodes = [
         Node(own, labels[own], x, y, widths[own])
         for own, (x, y) in zip(numbers, laid.nodes.tolist(), strict=True)

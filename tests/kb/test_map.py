@@ -126,7 +126,7 @@ def test_what_is_left_is_counted_in_links_and_a_rule_without_one_stays(page, tmp
 
 def test_no_two_labels_of_a_graph_overlap():
     edges = [(i, j) for i in range(1, 20) for j in {i // 2, max(0, i - 3)}]
-    nodes = laid_out(20, edges, Grid(1000, 120, 60)).nodes
+    nodes = laid_out(20, tuple(edges), Grid(1000, 120, 60)).nodes
     gaps = np.abs(nodes[:, None] - nodes)[np.triu_indices(20, 1)]
     assert ((gaps[:, 0] >= 119) | (gaps[:, 1] >= 60)).all()
     assert 60 <= nodes[:, 0].min() < nodes[:, 0].max() <= 940
