@@ -65,7 +65,8 @@ class Runner:
         """The result of a stage, from the cache if it has run before on what it ``reads``."""
         if self._brought and (packed := self._brought.pop(fingerprint(reads), None)):
             stage = partial(_unpacked, packed, ())
-        return self._cached(_STAGES, reads, stage, ())[0]
+        with limited_to(self.threads):
+            return self._cached(_STAGES, reads, stage, ())[0]
 
     def run_anywhere(self, reads: Sequence[object], stage: Callable[[], Result]) -> Result:
         """As ``run_cached``, but on a worker if there is one, which gets all the stage holds."""

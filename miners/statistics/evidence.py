@@ -19,17 +19,15 @@ from fourfold.inputs.tables.signals import centred
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.cycles import cycles_in
 from fourfold.miners.statistics.family import Family
+from fourfold.miners.statistics.projection import Projection, Sandwich, Variance
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import (
     STEP_ROWS,
     Layout,
-    Projection,
     Spectrum,
-    Variance,
     Whitened,
     denoised_fit,
     filtered_fits,
-    sandwich,
 )
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
@@ -214,8 +212,8 @@ def _plain_log_p(columns: Floats, held: int, weights: Floats | None) -> float:
         return 0.0
     series = np.array([np.ones(columns.shape[1]), *map(centred, columns)])
     fit = Projection.of(series if weights is None else series * np.sqrt(weights), 1 + held)
-    counts = 1.0 if weights is None else weights.clip(1)
-    robust = sandwich(fit.direction * np.array([fit.residuals, fit.direction]), counts)
+    counts = np.empty(0) if weights is None else weights.clip(1)
+    robust = Sandwich.of(fit.direction * fit.residuals, fit.direction**2, 0.0, 1, counts).variance
     return fit.log_p(fit.variance(None if weights is None else weights.sum()).or_greater(robust))
 
 

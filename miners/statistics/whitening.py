@@ -5,8 +5,8 @@ spectrum for their variances. To whiten a series is then to weight its frequenci
 has a row for each series. ``docs/reference/time.md`` has the method.
 """
 
-from functools import lru_cache
-from math import inf, log
+from functools import lru_cache, partial
+from math import ceil, inf, log
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ import scipy
 
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.miners.statistics.exact import ROUNDING
+from fourfold.miners.statistics.projection import Projection, Sandwich, Variance
 from fourfold.runtime.arrays import Codes, Floats
 
 _FLAT_OVER = 32
@@ -28,104 +29,6 @@ _PEAK_WIDTH, _PEAK_HEIGHT = 16, 3
 happens by chance about once in 10,000."""
 _LONGEST_DELAY = 1 / 8
 """As a share of the rows. The shift is circular, so this share of them is paired wrongly."""
-
-
-class Variance(NamedTuple):
-    """An estimate, with its degrees of freedom."""
-
-    value: float
-    freedom: float
-
-    def is_exceeded_by(self, other: "Variance") -> bool:
-        """Whether another estimate is significantly greater, by the F test."""
-        ratio = other.value / max(self.value, 1e-300)
-        return ratio > 1 and bool(scipy.special.fdtrc(other.freedom, self.freedom, ratio) < ALPHA)
-
-    def or_greater(self, robust: "Variance", is_trusted: bool = True) -> "Variance":
-        """The greater of a model-based estimate and a robust one.
-
-        A trusted model keeps its degrees of freedom, unless the robust estimate is significantly
-        greater.
-        """
-        freedom = inf if is_trusted and not self.is_exceeded_by(robust) else robust.freedom
-        return Variance(max(self.value, robust.value), min(self.freedom, freedom))
-
-    def or_without_link(self, sums: Floats, score: float) -> "Variance":
-        """At least the sandwich variance under the null, with which n clusters give z ≤ √n."""
-        if not score:
-            return self
-        parts = sums[0] + score * sums[1]
-        return self._replace(value=max(self.value, float(parts @ parts)))
-
-
-class Projection(NamedTuple):
-    """A least-squares fit of an outcome on a term, with other columns held fixed."""
-
-    direction: Floats
-    """The term's fitted values after the covariates are partialled out, with norm 1."""
-    residuals: Floats
-    leverages: Floats
-    score: float
-    """The outcome's component in that direction. For one column it has the sign of the slope."""
-    columns: int
-    """The term's degrees of freedom. It is 0 if the held columns leave nothing of either side."""
-
-    @classmethod
-    def of(cls, series: Floats, held: int) -> "Projection":
-        """``series`` has the held columns, then the term's, and last the outcome."""
-        gram = series @ series.T
-        unit = np.diag(1 / np.sqrt(gram.diagonal() + 1e-300))
-        others = _orthonormal(unit[:held], gram)
-        left = unit[held:] - unit[held:] @ gram @ others.T @ others
-        own = _orthonormal(left[:-1], gram) if left[-1] @ gram @ left[-1] > ROUNDING else left[:0]
-        if len(own) == 1:
-            own *= np.sign(own @ gram @ left[:-1].sum(axis=0))
-        scores = own @ gram[-1]
-        score = float(scores[0] if len(own) == 1 else np.linalg.norm(scores))
-        direction = own[0] if len(own) == 1 else scores @ own / (score or 1)
-        residuals = left[-1] / unit[-1, -1] - score * direction
-        found = np.vstack([direction, residuals, others, own]) @ series
-        leverages = np.einsum("ij,ij->j", found[2:], found[2:])
-        return cls(found[0], found[1], leverages, score, len(own))
-
-    def variance(self, rows: float | None = None) -> Variance:
-        """That of the score, if the rows are independent and alike."""
-        freedom = float((rows or len(self.residuals)) - self.leverages.sum().round())
-        return Variance(float(self.residuals @ self.residuals) / max(1, freedom), freedom)
-
-    def log_p(self, variance: Variance, sign: int = 0) -> float:
-        """By the F test, or by Student's t for a slope of a given sign."""
-        if not self.columns or variance.freedom <= 0:
-            return 0.0
-        ratio = self.score**2 / self.columns / max(variance.value, 1e-300)
-        p_value = max(1e-300, scipy.special.fdtrc(self.columns, variance.freedom, ratio))
-        return log(
-            p_value if not sign else p_value / 2 if sign * self.score > 0 else 1 - p_value / 2
-        )
-
-
-def _orthonormal(combinations: Floats, gram: Floats) -> Floats:
-    """Combinations of the series that span the same as these, and are orthonormal."""
-    if not len(combinations):
-        return combinations
-    products = combinations @ gram @ combinations.T
-    if len(products) == 1:
-        return combinations / np.sqrt(products) if products > ROUNDING else combinations[:0]
-    values, vectors = np.linalg.eigh(products)
-    kept = values > ROUNDING
-    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T @ combinations)
-
-
-def sandwich(sums: Floats, counts: Floats | float = 1.0) -> Variance:
-    """The cluster-robust variance of a score, from two rows: each cluster's part, and its leverage.
-
-    This is the estimate known as HC2 or CR2. A part may stand for several like clusters.
-    """
-    products, leverages = sums
-    value = (products / np.maximum(1e-3, counts - leverages)) @ products
-    return Variance(
-        float(value), max(1.0, 1 / max(1e-300, float((leverages / counts) @ leverages)) - 1)
-    )
 
 
 def transformed(series: Floats) -> Floats:
@@ -150,24 +53,16 @@ class Spectrum(NamedTuple):
     @classmethod
     def of(cls, residuals: Floats, leverages: Floats) -> "Spectrum":
         edges = octaves(len(residuals))
-        power = np.add.reduceat(squares := residuals * residuals, edges[:-1]).cumsum()
-        freedom = np.maximum(1e-9, edges[1:] - np.add.reduceat(leverages, edges[:-1]).cumsum())
-        low, high = _band_pairs(len(power))
-        above = np.maximum(1e-9, freedom[high] - freedom[low])
-        ratios = (
-            power[low]
-            / freedom[low]
-            / ((power[high] - power[low] + ROUNDING * power[-1]) / above + 1e-300)
-        )
-        is_sloped = scipy.special.fdtrc(freedom[low], above, ratios) * high < ALPHA
-        is_flat = np.bincount(high, is_sloped, len(power)) == 0
-        is_flat &= edges[1:] >= min(_FLAT_OVER, edges[-1])
-        first = int(np.flatnonzero(is_flat).max(initial=0))
-        power, freedom, edges = power[first:], freedom[first:], edges[first:].copy()
-        power[1:] -= power[:-1]
-        freedom[1:], edges[0] = np.maximum(1e-9, freedom[1:] - freedom[:-1]), 0
+        power = np.add.reduceat(squares := residuals * residuals, edges[:-1])
+        freedom = edges[1:] - edges[:-1] - np.add.reduceat(leverages, edges[:-1])
+        fourths = np.add.reduceat(squares * squares, edges[:-1])
+        first = _last_flat_band(edges.tolist(), power.cumsum().tolist(), freedom.cumsum().tolist())
+        bands = np.array([power, freedom, fourths])
+        bands[:, first] = bands[:, : first + 1].sum(axis=1)
+        (power, freedom, fourths), edges = bands[:, first:], edges[first:].copy()
+        freedom, edges[0] = np.maximum(1e-9, freedom), 0
         # A band whose power lies in one peak says no more than that peak does.
-        by_kurtosis = 3 * power**2 / (np.add.reduceat(squares * squares, edges[:-1]) + 1e-300)
+        by_kurtosis = 3 * power**2 / (fourths + 1e-300)
         return cls(edges, power / freedom, np.minimum(freedom, by_kurtosis + 1e-9))
 
     @property
@@ -189,21 +84,32 @@ class Spectrum(NamedTuple):
         return np.asarray(np.exp(np.interp(_log_frequencies(self.edges[-1]), middles, -levels / 2)))
 
 
+def _last_flat_band(edges: list[int], power: list[float], freedom: list[float]) -> int:
+    """The last up to which the spectrum falls nowhere by the F test. The sums are cumulative."""
+
+    def falls(low: int, high: int) -> bool:
+        below, above = max(1e-9, freedom[low]), max(1e-9, freedom[high] - freedom[low])
+        level = (power[high] - power[low] + ROUNDING * power[-1]) / above + 1e-300
+        return bool(scipy.special.fdtrc(below, above, power[low] / below / level) * high < ALPHA)
+
+    for high in range(len(power) - 1, 0, -1):
+        is_wide = edges[high + 1] >= min(_FLAT_OVER, edges[-1])
+        if is_wide and not any(falls(low, high) for low in range(high)):
+            return high
+    return 0
+
+
 def _peaks(whitened: Floats) -> Floats:
     """For each frequency of a series that is white but for cycles, its peak's height, or 1."""
     power = scipy.ndimage.uniform_filter1d(whitened**2, _PEAK_WIDTH)
-    excess = power / max(1e-300, np.median(power[::_PEAK_WIDTH]))
-    return np.where(excess > _PEAK_HEIGHT, excess, 1)
+    some = np.sort(power[::_PEAK_WIDTH])
+    power /= max(1e-300, (some[len(some) // 2] + some[(len(some) - 1) // 2]) / 2)  # The median.
+    return np.where(power > _PEAK_HEIGHT, power, 1)
 
 
 def peak_heights(waves: Floats) -> Floats:
     """For each frequency of any series, the height of its peak over the smooth spectrum, or 1."""
     return _peaks(waves * Spectrum.of(waves, np.zeros(len(waves))).whitening())
-
-
-@lru_cache(64)
-def _band_pairs(count: int) -> tuple[Codes, ...]:
-    return tuple(np.triu_indices(count, 1))
 
 
 @lru_cache(8)
@@ -246,13 +152,13 @@ class Whitened(NamedTuple):
         spectrum, weights = Spectrum.of(fit.residuals, fit.leverages), fit.direction**2
         variance = spectrum.variance(weights)
         if not (layout.has_clock or fit.log_p(variance) - log(2) > layout.hopeless):
-            sums = np.array([fit.direction * fit.residuals, weights])
-            robust, is_flat = sandwich(sums), spectrum.edges[1] >= min(_FLAT_OVER, len(weights))
-            has_peak = variance.is_exceeded_by(robust) and len(weights) > _PEAK_WIDTH**2
-            variance = variance.or_greater(robust, is_flat)
+            clusters = partial(Sandwich.of, fit.direction * fit.residuals, weights, fit.score)
+            robust, is_flat = clusters(), spectrum.edges[1] >= min(_FLAT_OVER, len(weights))
+            has_peak = variance.is_exceeded_by(robust.variance) and len(weights) > _PEAK_WIDTH**2
+            variance = variance.or_greater(robust.variance, is_flat)
             if has_peak:  # A cycle leaks into the neighbouring frequencies.
-                variance = variance.or_greater(sandwich(_in_blocks(sums, _PEAK_WIDTH)))
-            variance = variance.or_without_link(sums, fit.score * bool(layout.step_rows))
+                variance = variance.or_greater(clusters(_PEAK_WIDTH).variance)
+            variance = variance.at_least(robust.without_link * bool(layout.step_rows))
         return cls(fit, spectrum, variance, layout, filter)
 
     @property
@@ -272,20 +178,20 @@ class Whitened(NamedTuple):
     def robust_variance(self) -> Variance:
         """The largest sandwich variance over rows and blocks, for shared jumps and batches."""
         direction, residuals = self.in_time()
-        sums, layout = np.array([direction * residuals, direction**2]), self.layout
+        sums, layout = (direction * residuals, direction**2), self.layout
         found = [self.variance]
         if layout.spells is not None and layout.has_clock:
-            found.append(sandwich(np.array([np.bincount(layout.spells, x) for x in sums])))
+            parts, leverages = (np.asarray(np.bincount(layout.spells, x), np.float64) for x in sums)
+            found.append(Sandwich.of(parts, leverages, self.fit.score).variance)
         is_local = layout.is_whitened or layout.has_clock
         for size in _BLOCKS[: -2 if is_local else None]:
-            if size > 1 and sums.shape[1] < _FEWEST_BLOCKS * (4 if is_local else 1):
+            if size > 1 and ceil(len(direction) / size) < _FEWEST_BLOCKS * (4 if is_local else 1):
                 break
-            own = sandwich(sums)
-            if is_local and size > 1:  # Von Neumann's estimate leaves out slow changes of slope.
-                own = own._replace(value=min(own.value, np.square(np.diff(sums[0])).sum() / 2))
+            own, without_link, of_changes = Sandwich.of(*sums, self.fit.score, size)
+            if is_local and size > 1:
+                own = own._replace(value=min(own.value, of_changes))
             own = self.variance.or_greater(own)
-            found.append(own.or_without_link(sums, self.fit.score * (size <= layout.step_rows)))
-            sums = _in_blocks(sums, 4)
+            found.append(own.at_least(without_link * (size <= layout.step_rows)))
         left = layout.freedom
         return Variance(max(x.value for x in found) / left, left * min(x.freedom for x in found))
 
@@ -310,10 +216,6 @@ class Whitened(NamedTuple):
         shifted = transformed(np.array([np.roll(direction, lag), outcome]))
         own = Whitened.of(shifted, 0, self.layout._replace(step_rows=STEP_ROWS))
         return own.log_p(sign) + log(len(lags))
-
-
-def _in_blocks(sums: Floats, size: int) -> Floats:
-    return np.add.reduceat(sums, np.arange(0, sums.shape[1], size), axis=1)
 
 
 def filtered_fits(spectra: Floats, held: int, layout: Layout) -> list[Whitened]:
