@@ -46,6 +46,7 @@ def pytest_configure(config):
     with patch.dict(os.environ, POLARS_MAX_THREADS="1"):
         import_module("polars").thread_pool_size()
     collect_cycles_rarely()
+    import_module("fourfold.runtime.workers").WORTH_SECONDS = float("inf")  # No core is free.
 
 
 def pytest_collection_finish():

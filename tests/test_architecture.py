@@ -67,7 +67,7 @@ def test_a_kernel_is_compiled_anew_when_what_it_calls_has_changed(copy, tmp_path
         "def call(): return level()\n"
     )
     callee = "from fourfold.runtime.jit import inner\n@inner\ndef level(): return {}\n"
-    script = "from fourfold.miners.caller import call; print(call(), len(call.stats.cache_hits))"
+    script = "from fourfold.miners.caller import call; print(call(), len(call._dispatcher.stats.cache_hits))"
 
     def result_and_hits(level):
         (copy / "miners/callee.py").write_text(callee.format(level))

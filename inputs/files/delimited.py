@@ -17,7 +17,7 @@ from fourfold.inputs.files.blocks import joined_blocks
 from fourfold.inputs.files.columns import Column, TextColumn
 from fourfold.inputs.files.layout import is_figure, is_list_of_items
 from fourfold.inputs.files.plain_lines import starts_with_time
-from fourfold.inputs.files.text import PIECE, SAMPLE, first_lines
+from fourfold.inputs.files.text import PIECE, SAMPLE, first_lines, line_count
 from fourfold.runtime.threads import ahead
 
 SEPARATORS = "\t;,|"
@@ -119,7 +119,7 @@ def _blocks(pieces: Iterable[str], skipped: int) -> Iterator[tuple[str, int]]:
         while quotes % 2 and (quote := piece.find('"', stop)) >= 0:  # A quoted cell goes on.
             quotes += piece.count('"', stop, stop := piece.find("\n", quote) + 1 or len(piece))
         yield (block := block + piece[:stop]), skipped
-        block, skipped = piece[stop:], skipped + block.count("\n")
+        block, skipped = piece[stop:], skipped + line_count(block.encode())
     yield block, skipped
 
 

@@ -1,7 +1,7 @@
 """Which columns are autocorrelated in some order of the rows, beyond what sorting does."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from fourfold.runtime.arrays import Codes
 from fourfold.runtime.sizes import BLOCK
 from fourfold.runtime.tallies import tally
 from fourfold.runtime.threads import in_threads
+
+Result = TypeVar("Result")
 
 _DEPENDENCE_LEVEL = 0.001
 """The family-wise level at which independence of the rows is rejected.
@@ -80,19 +82,25 @@ def _in_sample(signals: Mapping[str, Signal], may_be_sorted: bool) -> Drift | No
         names = sort_keys(signals, timed=True).names
     p_values = _white_noise_tests(signals, None) if groups else p_values
     drifting = frozenset(name for name, x in p_values.items() if x <= ALPHA)
-    return Drift(drifting, frozenset(x for x in drifting if is_cycle(signals[x])), bool(names))
+    is_clock = _for_each(is_cycle, {x: signals[x] for x in sorted(drifting)})
+    return Drift(drifting, frozenset(filter(is_clock.get, drifting)), bool(names))
 
 
 def _white_noise_tests(signals: Mapping[str, Signal], groups: Groups | None) -> dict[str, float]:
     """Each column's p-value for the hypothesis that it is white noise within some groups."""
 
-    def test(signal: Signal, _: object) -> float:
+    def test(signal: Signal) -> float:
         found = [white_noise_p(periodogram(residuals(x, groups))) for x in features(signal)]
         return len(found) * min(found)
 
+    return _for_each(test, signals)
+
+
+def _for_each(test: Callable[[Signal], Result], signals: Mapping[str, Signal]) -> dict[str, Result]:
     own = list(signals.values())
     threads = None if sum(len(x.cells) for x in own) > BLOCK else 1
-    return dict(zip(signals, in_threads("Looking for drift", test, own, threads), strict=True))
+    found = in_threads("Looking for drift", lambda x, _: test(x), own, threads)
+    return dict(zip(signals, found, strict=True))
 
 
 def _comes_in_runs(signal: Signal) -> bool:

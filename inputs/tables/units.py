@@ -10,7 +10,7 @@ from fourfold.grammar.conventions import FEWEST
 from fourfold.grammar.quantifiers import ALPHA
 from fourfold.inputs.files.columns import QUICK_LOOK
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, Signal, evenly
-from fourfold.runtime.arrays import Codes, Flags, distinct_share
+from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_share
 
 _UNIT_NAME = re.compile(
     r"(?i:(.*[ _.-])?(batch|lot|charge|run|cast|coil|wafer|campaign|patient|subject|person"
@@ -64,20 +64,28 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     paired = np.flatnonzero(place < np.minimum(sizes[codes] - 1, sizes[after]))
     partners = paired + 1, starts[after[paired]] + place[paired], mixed[paired]
     places = rows[order[np.array([paired, *partners])]]
-    steps = [x[0] - x[1:] for x in (z.take(places).values for z in others)]
-    counts, alike = np.ones(len(paired), np.bool_), 0
+    values = np.array([x.take(places).values for x in others]).reshape(len(others), *places.shape)
+    gaps = np.square(values[:, :1] - values[:, 1:])
+    labels = [i for i, x in enumerate(others) if not x.graded]
+    gaps[labels] = np.sign(gaps[labels])
     if column.measured and not named:  # Copies of whole rows do not make each sensor a unit.
-        counts = np.any([np.zeros(len(paired)), *(np.abs(x[0]) > 0 for x in steps)], axis=0)
-    for other, own in zip(others, steps, strict=True):
-        gaps = (x[counts] ** 2 if other.graded else np.abs(np.sign(x[counts])) for x in own)
-        within, next_door, anywhere = (x[~np.isnan(x)] for x in gaps)
-        if min(len(within), len(next_door)) < _FEWEST_UNITS:
-            continue
-        rival = anywhere if named or not column.graded else next_door
-        error = np.sqrt(within.var() / len(within) + rival.var() / len(rival))
-        least = max(4 * error, (0.03 if named else 0.2 if column.graded else 0.1) * anywhere.mean())
-        alike += rival.mean() - within.mean() > least and 2 * rival.mean() > anywhere.mean()
+        gaps = gaps.compress((gaps[:, 0] > 0).any(axis=0), axis=2)
+    # Each has three rows: within a unit, against the next, and against any.
+    counts, means, variances = (x.T for x in _moments(gaps))
+    rival = 2 if named or not column.graded else 1
+    errors = np.sqrt((variances / counts.clip(1))[[0, rival]].sum(axis=0))
+    least = np.maximum(4 * errors, (0.03 if named else 0.2 if column.graded else 0.1) * means[2])
+    is_alike = (means[rival] - means[0] > least) & (2 * means[rival] > means[2])
+    alike = int(np.count_nonzero(is_alike & (counts[:2].min(axis=0) >= _FEWEST_UNITS)))
     return alike >= (1 if named else min(2, max(1, len(others))))
+
+
+def _moments(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Along the last axis, the number, mean and variance of the values that are known."""
+    known = np.where(is_missing := np.isnan(values), 0, values)
+    counts = values.shape[-1] - np.count_nonzero(is_missing, axis=-1)
+    means = known.sum(axis=-1) / counts.clip(1)
+    return counts, means, (np.vecdot(known, known) / counts.clip(1) - means**2).clip(0)
 
 
 def _whole_units(column: Signal, most: int) -> Codes:

@@ -195,6 +195,11 @@ def term_evidence(
     return Evidence(_plain_log_p(columns, count, weights), dependence)
 
 
+def whole_series(table: Table, order: RowOrder) -> Resolutions:
+    """The series of all rows. Get them by ``table.derived``, since most columns share them."""
+    return series_in(order, None)
+
+
 def _series_of_rows(table: Table) -> Callable[[RowOrder, bytes], Resolutions]:
     """Gives the series of some rows. A model's terms are all tested on the same ones."""
 
@@ -219,9 +224,10 @@ def _plain_log_p(columns: Floats, held: int, weights: Floats | None) -> float:
 
 def design_effect_of_mean(values: Floats, table: Table) -> float:
     """The design effect of a column's mean: its long-run variance over its variance."""
-    found = [1.0]
+    found, is_known = [1.0], ~np.isnan(values)
     for order in table.orders:
-        for series in series_in(order, ~np.isnan(values)).brief[:1]:
+        own = table.derived(whole_series, order) if is_known.all() else series_in(order, is_known)
+        for series in own.brief[:1]:
             waves = series.spectra(values[series.rows])[0, 1:]
             spectrum = Spectrum.of(waves, np.zeros(len(waves)))
             level = Variance(spectrum.levels[0] * series.rows_per_point, spectrum.freedoms[0])

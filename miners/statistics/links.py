@@ -13,7 +13,7 @@ from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
 from fourfold.miners.statistics.cycles import cycles_in, cycles_of
-from fourfold.miners.statistics.evidence import Dependence, term_evidence
+from fourfold.miners.statistics.evidence import Dependence, term_evidence, whole_series
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
@@ -260,7 +260,9 @@ class LinkTest:
     ) -> Resolutions:
         masks = [~self._is_missing(x) for x in gapped]
         masks += [self._truth(where) == TRUE] if where else []
-        return series_in(order, np.all(masks, axis=0) if masks else None)
+        if not masks:
+            return self._table.derived(whole_series, order)
+        return series_in(order, np.all(masks, axis=0))
 
 
 def _correlation(own: Whitened) -> tuple[float, float, float]:

@@ -1,0 +1,102 @@
+"""Worker processes on this machine change no result, and never outlive their command."""
+
+import os
+import subprocess
+import sys
+import time
+from operator import truediv
+
+import numpy as np
+import psutil
+import pytest
+
+import fourfold
+from fourfold.runtime import workers
+from fourfold.runtime.workers import Worker, local_workers
+from tests.stored import contents
+from tests.studies import write_study
+
+
+@pytest.fixture
+def workers_go_first(monkeypatch):
+    """The command takes no job until the workers have tried all but the first."""
+    results = workers._SharedJobs.results
+
+    def later(jobs):
+        assert jobs._tried[1].wait(120)
+        return results(jobs)
+
+    monkeypatch.setattr(workers, "WORTH_SECONDS", 0)
+    monkeypatch.setattr(workers._SharedJobs, "results", later)
+
+
+def test_a_study_of_tables_and_logs_has_the_same_bytes(tmp_path, monkeypatch, request):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
+    study, done, call = write_study(tmp_path / "study", 200), [], Worker.call
+    fourfold.run(study, tmp_path / "alone", threads=1, cache=False)
+
+    def noting(*arguments):
+        done.append(is_done := [])
+        is_done.append(call(*arguments))
+        return is_done[0]
+
+    request.getfixturevalue("workers_go_first")
+    monkeypatch.setattr(Worker, "call", noting)
+    fourfold.run(study, tmp_path / "shared", threads=2, cache=False)
+    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
+    assert len(done) > 17
+    assert all(done)
+
+
+@pytest.mark.usefixtures("workers_go_first")
+def test_what_fails_on_a_worker_is_done_by_the_command(monkeypatch):
+    monkeypatch.setattr(workers, "_IMPORTED_AHEAD", "")
+    monkeypatch.setattr(workers, "KEPT_BYTES", 10_000)
+    with local_workers(2) as pool:
+
+        def last_of_two(*call):
+            def work(job):
+                return job and (pool.current.call(*call) if pool.current else "here")
+
+            return pool.each("Trying", work, [0, 1])[1]
+
+        def divide(job):
+            return pool.current.call(truediv, 1, job) if pool.current else 1 / job
+
+        assert last_of_two(os.getpid) in [x.pid for x in psutil.Process().children()]
+        assert last_of_two(len, np.zeros(1000)) == 1000
+        assert last_of_two(len, np.zeros(2000)) == "here"
+        assert last_of_two(lambda: "cannot be pickled") == "here"
+        assert last_of_two(truediv, 1, 0) == "here"
+        assert pool.each("Dividing", divide, [1, 2, 4]) == [1, 0.5, 0.25]
+        assert last_of_two(os._exit, 1) == "here"
+        with pytest.raises(ZeroDivisionError):
+            pool.each("Dividing", divide, [1, 0])
+
+
+def test_no_worker_starts_for_quick_jobs_or_with_one_thread(monkeypatch):
+    started = []
+    monkeypatch.setattr(workers, "Worker", lambda: started.append(1))
+    for threads, worth in ((2, 60), (1, 0)):
+        monkeypatch.setattr(workers, "WORTH_SECONDS", worth)
+        with local_workers(threads) as pool:
+            assert pool.each("Waiting", time.sleep, [0.02] * 3) == [None] * 3
+    assert not started
+
+
+def test_a_busy_worker_ends_when_its_command_is_killed():
+    script = """if 1:
+        import time
+        from fourfold.runtime.workers import Worker
+        worker = Worker()
+        print(worker.call(int, "7"), flush=True)
+        worker.call(time.sleep, 600)"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as command:
+        assert command.stdout.readline().strip() == b"7"
+        (worker,) = psutil.Process(command.pid).children()
+        command.kill()
+    for _ in range(3000):
+        if not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE:
+            return
+        time.sleep(0.01)
+    pytest.fail("The worker lives on.")
