@@ -50,7 +50,7 @@ def ask_all(
     ``origin`` is the file that a mistake in a question is said to be in.
     """
 
-    def ask(job: tuple[Site, str]) -> AnyResult:
+    def ask(job: tuple[Site, str], runner: Runner) -> AnyResult:
         site, name = job
         if name == next(iter(questions)):
             sizes = {"rows": site.table.rows, "events": len(site.log)}
@@ -67,7 +67,7 @@ def ask_all(
 
     has_knowledge = any(x.items or x.written for x in sites)
 
-    def follow(own: SiteResults) -> SiteResults:
+    def follow(own: SiteResults, runner: Runner) -> SiteResults:
         return add_standard_questions(_with_deviations(own, runner), runner, has_knowledge)
 
     return runner.each("Asking what follows", follow, asked)

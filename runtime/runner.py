@@ -34,6 +34,8 @@ class Runner:
     ) -> None:
         self.threads, self._cluster = threads, cluster
         self._workers = workers or LocalWorkers(1)
+        self._worker: Cluster | Worker | None = cluster
+        """Where it sends its tasks."""
         self._cache = cache and not source_hash.is_edited()
         self._brought: dict[bytes, bytes] = {}
         """By what they read, the results of stages that a worker ran within another."""
@@ -84,17 +86,26 @@ class Runner:
         return _WorkerRunner, (self._worker_threads,)
 
     def each(
-        self, description: str, work: Callable[[Job], Result], jobs: Sequence[Job]
+        self, description: str, work: Callable[[Job, "Runner"], Result], jobs: Sequence[Job]
     ) -> list[Result]:
-        """The result of each job. Workers share them: a cluster's, or those of this machine."""
-        if self._cluster:
-            return list(self._cluster.together(description, work, jobs))
-        return self._workers.each(description, work, jobs)
+        """The result of each job, which gets the runner that it is to use.
 
-    @property
-    def _worker(self) -> Cluster | Worker | None:
-        """Where this thread sends its tasks."""
-        return self._cluster or self._workers.current
+        Workers share the jobs: a cluster's, or those of this machine.
+        """
+        if self._cluster:
+            return list(self._cluster.together(description, lambda job: work(job, self), jobs))
+
+        def on(job: Job, worker: Worker | None) -> Result:
+            if not worker:
+                return work(job, self)
+            own = object.__new__(type(self))
+            vars(own).update(vars(self), _worker=worker)
+            try:
+                return work(job, own)
+            finally:
+                own._worker = None  # Results keep their runner for later stages.
+
+        return self._workers.each(description, on, jobs)
 
     @property
     def _worker_threads(self) -> int:

@@ -124,19 +124,13 @@ class LocalWorkers:
     def __init__(self, threads: int | None) -> None:
         self._most = min(_MOST_WORKERS, (threads or thread_count()) - 1)
         self._started: list[Worker] = []
-        self._here = threading.local()
-
-    @property
-    def current(self) -> Worker | None:
-        """The worker for which this thread is doing a job."""
-        return getattr(self._here, "worker", None)
 
     def each(
-        self, description: str, work: Callable[[Job], Result], jobs: Sequence[Job]
+        self, description: str, work: Callable[[Job, Worker | None], Result], jobs: Sequence[Job]
     ) -> list[Result]:
-        """The result of each job, in order. A job hands its heavy parts to ``current``."""
+        """The result of each job, in order. One that is given a worker sends that its heavy parts."""
         if len(jobs) < 2 or not self._most:
-            return progress.each(description, work, jobs)
+            return progress.each(description, lambda job: work(job, None), jobs)
         with (
             progress.task(description, len(jobs)) as advance,
             ThreadPoolExecutor(1 + 2 * self._most) as pool,
@@ -171,14 +165,16 @@ class LocalWorkers:
 
     def _feed(self, worker: Worker, shared: "_SharedJobs[Any, Any]", is_spare: bool) -> None:
         """A spare thread keeps a worker's next task waiting, but takes none of the last jobs."""
-        self._here.worker = worker
-        while shared.left > is_spare * 2 * (self._most + 1) and shared.do_last():
+        while shared.left > is_spare * 2 * (self._most + 1) and shared.do_last(worker):
             pass
 
 
 class _SharedJobs(Generic[Job, Result]):
     def __init__(
-        self, work: Callable[[Job], Result], jobs: Sequence[Job], advance: progress.Advance
+        self,
+        work: Callable[[Job, Worker | None], Result],
+        jobs: Sequence[Job],
+        advance: progress.Advance,
     ) -> None:
         self._work, self._jobs, self._advance = work, jobs, advance
         self._open, self._start = deque(range(len(jobs))), monotonic()
@@ -210,14 +206,14 @@ class _SharedJobs(Generic[Job, Result]):
                 self._do(i)
         return [self._done[i] for i in range(len(self._jobs))]
 
-    def do_last(self) -> bool:
+    def do_last(self, worker: Worker) -> bool:
         """Do the last of the open jobs, and say whether that succeeded."""
         try:
             i = self._open.pop()
         except IndexError:
             return False
         try:
-            self._do(i)
+            self._do(i, worker)
         except Exception as error:
             progress.log.debug("A worker could not do its job: %r", error)
         finally:
@@ -233,8 +229,8 @@ class _SharedJobs(Generic[Job, Result]):
             return self._open.popleft()
         return None
 
-    def _do(self, i: int) -> None:
-        self._done[i] = self._work(self._jobs[i])
+    def _do(self, i: int, worker: Worker | None = None) -> None:
+        self._done[i] = self._work(self._jobs[i], worker)
         self._advance(1)
 
 

@@ -106,6 +106,7 @@ def publish_site(
     given: Told | None = None,
     iri: str | None = None,
     room: int = MAX_PUBLISHED,
+    runner: Runner | None = None,
 ) -> Publication:
     """The report of a site's own findings, which must not clash with what it has ``given``.
 
@@ -130,7 +131,7 @@ def publish_site(
         questions.append(disclosure.Asked(result, context, (picked or {}).get(name), room))
     reads = site, questions, common, studied or _outcomes([own]), given
     key = fingerprint(reads)
-    answers, listed, levels, told = runner_of(own).run_anywhere(
+    answers, listed, levels, told = (runner or runner_of(own)).run_anywhere(
         ["disclose", key], partial(disclosure.disclose, *reads)
     )
     titles = (x.settings.title for x in own.results.values())
@@ -173,10 +174,12 @@ def own_reports(
     name."""
     studied, room = _outcomes(sites), share_of_room(len(sites))
 
-    def publish(x: SiteResults) -> Publication:
+    def publish(x: SiteResults, runner: Runner) -> Publication:
         free_recent_cycles()
         told, iri = (given or {}).get(x.site.name), (iris or {}).get(x.site.name)
-        return publish_site(metadata, x, studied=studied, given=told, iri=iri, room=room)
+        return publish_site(
+            metadata, x, studied=studied, given=told, iri=iri, room=room, runner=runner
+        )
 
     return runner_of(sites[0]).each("Disclosing findings", publish, sites)
 
@@ -188,9 +191,9 @@ def with_panels(reports: Sequence[Publication]) -> list[Publication]:
     identities = Identities()
     panels, key = _panels([x.draft for x in own], identities), fingerprint([x.key for x in own])
 
-    def complete(one: Publication) -> Publication:
+    def complete(one: Publication, runner: Runner) -> Publication:
         free_recent_cycles()
-        return _with_counts(one, panels, identities, key)
+        return _with_counts(one, panels, identities, key, runner)
 
     return runner_of(own[0].own).each("Counting others' findings", complete, own)
 
@@ -241,6 +244,7 @@ def _with_counts(
     panels: Mapping[str, Findings],
     identities: Identities,
     key: bytes,
+    runner: Runner,
 ) -> Publication:
     """A report with the site's counts of the panels, of which ``key`` is a hash."""
     report, asked, formulas = one.draft, [], formula_records(one.own.site.table.schema)
@@ -249,7 +253,7 @@ def _with_counts(
         context = disclosure.question_context(report, answer.name, answer.rank, formulas)
         context = replace(context, found_here=answer.findings.column("pattern").to_list())
         asked.append((answer, others.take(identities.lacking(others, has)), context))
-    counts = runner_of(one.own).run_anywhere(
+    counts = runner.run_anywhere(
         ["count", one.key, key], partial(_counts, one.own.site, asked, one.told)
     )
     answers = []

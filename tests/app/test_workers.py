@@ -55,13 +55,13 @@ def test_what_fails_on_a_worker_is_done_by_the_command(monkeypatch):
     with local_workers(2) as pool:
 
         def last_of_two(*call):
-            def work(job):
-                return job and (pool.current.call(*call) if pool.current else "here")
+            def work(job, worker):
+                return job and (worker.call(*call) if worker else "here")
 
             return pool.each("Trying", work, [0, 1])[1]
 
-        def divide(job):
-            return pool.current.call(truediv, 1, job) if pool.current else 1 / job
+        def divide(job, worker):
+            return worker.call(truediv, 1, job) if worker else 1 / job
 
         assert last_of_two(os.getpid) in [x.pid for x in psutil.Process().children()]
         assert last_of_two(len, np.zeros(1000)) == 1000
@@ -80,7 +80,7 @@ def test_no_worker_starts_for_quick_jobs_or_with_one_thread(monkeypatch):
     for threads, worth in ((2, 60), (1, 0)):
         monkeypatch.setattr(workers, "WORTH_SECONDS", worth)
         with local_workers(threads) as pool:
-            assert pool.each("Waiting", time.sleep, [0.02] * 3) == [None] * 3
+            assert pool.each("Waiting", lambda job, _: time.sleep(job), [0.02] * 3) == [None] * 3
     assert not started
 
 
