@@ -128,7 +128,7 @@ class LocalWorkers:
     def each(
         self, description: str, work: Callable[[Job, Worker | None], Result], jobs: Sequence[Job]
     ) -> list[Result]:
-        """The result of each job, in order. One that is given a worker sends that its heavy parts."""
+        """The result of each job, in order. A job sends its heavy parts to its worker, if any."""
         if len(jobs) < 2 or not self._most:
             return progress.each(description, lambda job: work(job, None), jobs)
         with (
