@@ -1,6 +1,6 @@
-"""``fourfold run`` on two long tables, a long log and a log of many classes, all simulated.
+"""``fourfold run`` on three long tables, a long log and a log of many classes, all simulated.
 
-``python -m benchmarks.scale [table] [readings] [log] [classes]``. A table is a file of 1.5 GB.
+``python -m benchmarks.scale [table] [readings] [status] [log] [classes]``. A table takes 1.5 GB.
 """
 
 import os
@@ -17,6 +17,7 @@ from scipy.signal import lfilter
 
 from benchmarks.timing import alone, header, row, timed
 from tests.simulated_logs import planted
+from tests.wide import with_status_words
 
 ROWS = 10_000_000
 KNOWLEDGE = """\
@@ -80,7 +81,7 @@ def write_table(folder, rows):
     (folder / "study.toml").write_text('table = "table.csv"\nknowledge = "knowledge.txt"\n')
 
 
-def write_readings(folder, rows):
+def write_readings(folder, rows, edit=pl.DataFrame):
     """20 columns in time order: 15 drifting tags whose readings hardly repeat, and 4 of labels."""
     random, steps = np.random.default_rng(0), np.arange(rows)
 
@@ -100,7 +101,7 @@ def write_readings(folder, rows):
             "grade": pl.Series(list("PQRSTU")).gather(random.integers(6, size=rows)[steps // 5000]),
             "reject": random.random(rows) < 0.03 + 0.4 * ((tags[5] > 0.6) & (tags[8] < -0.5)),
         }
-    ).write_csv(folder / "table.csv")
+    ).pipe(edit).write_csv(folder / "table.csv")
     (folder / "study.toml").write_text('table = "table.csv"\n')
 
 
@@ -144,6 +145,7 @@ def cost(write, size):
 CASES = {
     "table": (write_table, ROWS),
     "readings": (write_readings, ROWS),
+    "status": (partial(write_readings, edit=with_status_words), ROWS),
     "log": (write_log, ROWS),
     "classes": (partial(write_log, classes=2000), 100_000),
 }

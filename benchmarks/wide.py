@@ -22,12 +22,18 @@ from fourfold.miners.screen import sets
 from fourfold.ontology.kinds.rules import RuleFinding
 from fourfold.reports.summary import findings, summarise
 from tests.stored import report_at
-from tests.wide import correlated, historian, independent
+from tests.wide import correlated, historian, independent, with_status_words
+
+
+def with_outages(tags, rows):
+    return with_status_words(historian(tags, rows))
+
 
 STUDIES = {
     "100 tags in groups of five": (historian, 100, 50_000, 0),
     "1,000 tags in groups of five": (historian, 1000, 50_000, 0),
     "The same, all driven by the load": (partial(historian, load=1), 1000, 50_000, 0),
+    "1,000 tags with status words": (with_outages, 1000, 50_000, 0),
     "600 independent columns": (independent, 600, 5000, 0),
     "50 correlated columns": (correlated, 50, 5000, 0),
     "The same with 1,000 items": (correlated, 50, 5000, 1000),

@@ -44,3 +44,17 @@ def correlated(columns, rows, seed=0, factors=5):
     loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
     values = loadings @ random.normal(size=(factors, rows)) + random.normal(size=(columns, rows))
     return pl.DataFrame({f"x{i}": x.round(4) for i, x in enumerate(values)})
+
+
+def with_status_words(frame, seed=0):
+    """Each column of measurements as text, with a word in place of a reading in three short
+    outages."""
+    random, length = np.random.default_rng(seed), len(frame) // 1000 + 1
+
+    def text(column):
+        column = column.cast(pl.String)
+        for word in ("Bad", "I/O Timeout", "Comm Fail"):
+            column.scatter(random.integers(len(frame) - length) + np.arange(length), word)
+        return column
+
+    return pl.DataFrame([text(x) if x.dtype.is_float() else x for x in frame])

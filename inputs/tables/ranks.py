@@ -32,8 +32,11 @@ class Ranks(NamedTuple):
         """How many rows have each rank."""
         return tally(self.codes, self.size, weights)
 
-    def shares(self, rows: Codes | slice = slice(None)) -> Floats:
-        """Some rows' midranks among all, from 0 to 1. A missing one is NaN."""
+    def midranks(self) -> Floats:
+        """The midrank of each code, from 0 to 1. The last, for a missing value, is NaN."""
         counts = self.counts()
-        by_rank = (np.cumsum(counts) - counts / 2) / max(1, counts.sum())
-        return np.append(by_rank, np.nan)[self.codes[rows]]
+        return np.append((np.cumsum(counts) - counts / 2) / max(1, counts.sum()), np.nan)
+
+    def shares(self, rows: Codes | slice = slice(None)) -> Floats:
+        """Some rows' midranks among all."""
+        return self.midranks()[self.codes[rows]]

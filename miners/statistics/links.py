@@ -16,6 +16,7 @@ from fourfold.miners.statistics.cycles import cycles_in, cycles_of
 from fourfold.miners.statistics.evidence import Dependence, term_evidence, whole_series
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.samples import SEARCHED_ROWS
+from fourfold.miners.statistics.selection import Selection
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import Whitened
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -26,6 +27,7 @@ _KEPT_SERIES = 2**25 // SEARCHED_ROWS
 _HELD, _SAMPLED_ROWS = 2, 1000
 """So many confounders are chosen for each side, since each costs a transform. The sample that they
 are chosen on shows a correlation of 0.1 at three standard errors."""
+_INDICATOR = indicator(np.arange(TRUE + 1, dtype=np.int8))
 
 
 class Link(NamedTuple):
@@ -93,7 +95,7 @@ class LinkTest:
     def __init__(self, table: Table) -> None:
         self._table = table
         columns = KEPT_BYTES // (8 * table.length + 1)
-        self._series = lru_cache(max(64, columns // 4))(self._series_of)
+        self._series = lru_cache(max(256, columns // 4))(self._series_of)
         self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
         self._peaks = lru_cache(_KEPT_SERIES)(lambda *x: cycles_in(self._spectrum(*x)))
         self.plain_log_p = cache(self._plain_log_p)
@@ -101,6 +103,7 @@ class LinkTest:
         self._gaps = cache(self._gaps_in)
         self._by_gaps: dict[bytes, Side] = {}
         self._truth = lru_cache(max(8, columns))(table.truth)
+        self._midranks = lru_cache(max(64, columns))(lambda x: table.rough_ranks(x).midranks())
         self._confounders = cache(self._confounders_of)
         self._tested: dict[tuple[Link, int], list[_Tested]] = {}
         self._design_effect = cache(lambda link: self.dependence(link).design_effect())
@@ -230,17 +233,22 @@ class LinkTest:
         found = [x for x in each if x[1][0].fit.columns]
         return max(found, key=lambda x: min(y.fit.log_p(y.variance) for y in x[1]), default=None)
 
-    def _values(self, side: Side, rows: Codes) -> Floats:
+    def _coded(self, side: Side) -> tuple[Codes, Floats]:
+        """A code for each row, and the value of each code: a midrank, or a formula's 1 and 0."""
         if isinstance(side, str):
-            return self._table.rough_ranks(side).shares(rows)
-        return indicator(self._truth(side).take(rows))
+            return self._table.rough_ranks(side).codes, self._midranks(side)
+        return self._truth(side), _INDICATOR
+
+    def _values(self, side: Side, rows: Codes) -> Floats:
+        codes, levels = self._coded(side)
+        return levels[codes[rows]]
 
     def _spectrum_of(self, side: Side, series: Series) -> Floats:
-        return series.spectra(self._values(side, series.rows))
+        return series.coded_spectrum(*self._coded(side))
 
     def _cycles_of(self, side: Side, order: RowOrder) -> Floats:
         """A side's periodic part, unless it is a clock."""
-        whole = Series(order, np.arange(len(order.rows)))
+        whole = Series(Selection(order, np.ones(len(order.rows), np.bool_)))
         waves = self._spectrum_of(side, whole)[0] * order.clocks.isdisjoint(attributes_of(side))
         return whole.at_rows(cycles_of(waves), self._table.length)
 

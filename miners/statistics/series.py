@@ -1,7 +1,8 @@
 """Some rows of a table as a series: in one of the orders in which they depend on each other."""
 
+from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from math import sqrt
 from typing import NamedTuple
 
@@ -10,9 +11,14 @@ import scipy
 
 from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred, evenly
+from fourfold.miners.statistics.exact import ROUNDING
 from fourfold.miners.statistics.samples import SEARCHED_ROWS
+from fourfold.miners.statistics.selection import Selection
 from fourfold.miners.statistics.whitening import transformed
 from fourfold.runtime.arrays import Codes, Flags, Floats
+
+SumsAt = Callable[[Codes], Floats]
+"""Gives a column's sums over the runs of a series' rows that start at some positions."""
 
 BRIEF = 2**11
 """The points of a long series' first, quick test: enough to show a correlation of 0.15."""
@@ -25,29 +31,26 @@ class Series:
 
     def __init__(
         self,
-        order: RowOrder,
-        places: Codes,
+        selection: Selection,
         longest: int = SEARCHED_ROWS,
         of: Codes | None = None,
         within: Codes | None = None,
     ) -> None:
-        """``places`` are positions in the order.
-
-        The series may be that ``of`` the means of some units, and of the deviations ``within``
-        some. Both have a code for each row of the table.
-        """
-        self.order, self.rows, self._places = order, order.rows[places], places
+        """The series may be that ``of`` the means of some units, and of the deviations ``within``
+        some. Both have a code for each row of the table."""
+        self.order, self._selection = selection.order, selection
         self._units = None if of is None else _starts(of[self.rows])
-        firsts = self.rows if self._units is None else self.rows[self._units]
-        self._groups = None if within is None else _starts(within[firsts])
-        self._starts = _blocks(len(firsts), longest)
-        self._firsts, self._count = firsts[self._starts], len(firsts)
-        self._edges = np.append(self._starts, self._count)
-        self._sizes = np.diff(self._edges)
+        self._groups = None if within is None else _starts(within[self._firsts])
+        self._count = len(selection if self._units is None else self._units)
+        self._starts = _blocks(self._count, longest)
         self._window: Floats | None = None
 
     def __len__(self) -> int:
         return len(self._starts)
+
+    @property
+    def rows(self) -> Codes:
+        return self._selection.rows
 
     @property
     def freedom(self) -> float:
@@ -56,36 +59,57 @@ class Series:
 
     @property
     def rows_per_point(self) -> float:
-        return self.order.step * len(self.rows) / len(self)
+        return self.order.step * len(self._selection) / len(self)
 
     def at_points(self, values: Codes) -> Codes:
         """Of a code for each row of the table, that of each point."""
-        return np.asarray(values[self._firsts])
+        return np.asarray(values[self._point_rows])
 
     def at_rows(self, points: Floats, length: int) -> Floats:
         """Of a value for each point, that of each row of a table. Others are missing."""
         found = np.full(length, np.nan)
-        found[self.rows] = np.repeat(points, np.diff(self._starts, append=len(self.rows)))
+        found[self.rows] = np.repeat(points, np.diff(self._starts, append=len(self._selection)))
         return found
 
     def spectra(self, values: Floats) -> Floats:
         """The cosine transforms of some standardised columns. A missing value gets the mean."""
-        found = np.array([self._points(centred(x)) for x in np.atleast_2d(values)])
+        return self._transformed([partial(_sums_of, centred(x)) for x in np.atleast_2d(values)])
+
+    def coded_spectrum(self, codes: Codes, levels: Floats) -> Floats:
+        """The same of ``levels[codes]``, with a code for each row of the table, in one pass."""
+
+        def sums_at(starts: Codes) -> Floats:
+            counts, sums, squares = self._selection.sums(starts, codes, levels)
+            mean = sums.sum() / max(1, counts.sum())
+            if (variation := squares.sum() - mean * sums.sum()) <= ROUNDING * squares.sum():
+                return np.zeros(len(starts))
+            return np.asarray((sums - mean * counts) / sqrt(variation / len(self._selection)))
+
+        return self._transformed([sums_at])
+
+    def _transformed(self, columns: Sequence[SumsAt]) -> Floats:
+        found = np.array(list(map(self._points, columns)))
         found[np.abs(found) <= 1e-9] = 0
         return transformed(found if self._window is None else found * self._window)
 
-    def _points(self, values: Floats) -> Floats:
-        """The series of a centred column, in its standard deviations."""
-        spread = max(1e-300, sqrt(values @ values / len(values)))
+    def _points(self, sums_at: SumsAt) -> Floats:
         if self._units is not None:
-            values = np.add.reduceat(values, self._units) / np.diff(self._units, append=len(values))
-        sums = np.add.reduceat(values, self._starts) if len(self) < self._count else values
+            means = sums_at(self._units) / np.diff(self._units, append=len(self._selection))
+            sums_at = partial(np.add.reduceat, means)
+        sums, edges = sums_at(self._starts), np.append(self._starts, self._count)
         if self._groups is not None:  # The running sum of the groups' means is piecewise linear.
-            running = np.append(0, np.add.reduceat(values, self._groups).cumsum())
-            sums = sums - np.diff(
-                np.interp(self._edges, np.append(self._groups, self._count), running)
-            )
-        return np.asarray(sums / (self._sizes * spread))
+            running = np.append(0, sums_at(self._groups).cumsum())
+            sums = sums - np.diff(np.interp(edges, np.append(self._groups, self._count), running))
+        return np.asarray(sums / (edges[1:] - edges[:-1]))
+
+    @property
+    def _firsts(self) -> Codes:
+        """The first row of each unit, or else all rows."""
+        return self.rows if self._units is None else self.rows[self._units]
+
+    @cached_property
+    def _point_rows(self) -> Codes:
+        return np.asarray(self._firsts[self._starts])
 
     @cached_property
     def trend(self) -> Floats:
@@ -94,8 +118,8 @@ class Series:
         As covariates they detrend both sides. That keeps a shared trend from counting as a link,
         and prevents spectral leakage from the two ends of a smooth series.
         """
-        line = (self._places - self._places.mean()) / max(1, np.ptp(self._places))
-        curves = self.spectra(np.array([line, line * line]))
+        places = self._selection.sums_of_places
+        curves = self._transformed([lambda x: places(x).sums, lambda x: places(x).squares])
         constant = np.eye(1, len(self)) if self._window is None else transformed(self._window)
         return np.vstack([constant, curves[: 2 * (len(self) >= FEWEST_ROWS)]])
 
@@ -107,6 +131,12 @@ class Series:
         found._window = np.sin(np.pi / 2 * rises) ** 2
         vars(found).pop("trend", None)
         return found
+
+
+def _sums_of(values: Floats, starts: Codes) -> Floats:
+    """Those of a centred column, in its standard deviations."""
+    sums = np.add.reduceat(values, starts) if len(starts) < len(values) else values
+    return sums / max(1e-300, sqrt(values @ values / len(values)))
 
 
 def _blocks(length: int, longest: int) -> Codes:
@@ -142,18 +172,16 @@ def series_in(order: RowOrder, inside: Flags | None = None) -> Resolutions:
     Units are taken stratum by stratum, as in the analysis of a split-plot design: the rows within
     batches, the batches' means within lots, and the lots' means.
     """
-    places = np.arange(len(order.rows)) if inside is None else np.flatnonzero(inside[order.rows])
-    if len(places) < FEWEST_ROWS:
+    flags = np.ones(len(order.rows), np.bool_) if inside is None else inside[order.rows]
+    if np.count_nonzero(flags) < FEWEST_ROWS:
         return Resolutions([], [])
-    every = [(places, SEARCHED_ROWS)]
-    if len(places) > SEARCHED_ROWS:
-        every = [(places, BRIEF), (places[(len(places) - BRIEF) // 2 :][:BRIEF], BRIEF), *every]
+    every = [(selection := Selection(order, flags), SEARCHED_ROWS)]
+    if len(selection) > SEARCHED_ROWS:
+        every = [(selection, BRIEF), (selection.middle(BRIEF), BRIEF), *every]
     *coarser, finest = None, *order.units
-    tested = [Series(order, *x, within=finest) for x in every]
+    tested = [Series(*x, within=finest) for x in every]
     if finest is None:
         return Resolutions(tested, tested[:2])
-    tested += [
-        Series(order, places, of=x, within=y) for x, y in zip(order.units, coarser, strict=True)
-    ]
-    brief = [Series(order, *x) for x in every[:2]]
+    tested += [Series(selection, of=x, within=y) for x, y in zip(order.units, coarser, strict=True)]
+    brief = [Series(*x) for x in every[:2]]
     return Resolutions([x for x in tested if len(x) * x.freedom > 2], brief)
