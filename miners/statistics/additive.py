@@ -102,14 +102,21 @@ class LinkFunction(Enum):
         return own.clip(_LEAST_VARIANCE * own.mean())
 
 
-def fit_monotone(design: Floats, outcome: Floats, weights: Floats) -> Coefficients:
-    """The intercept and the slopes by non-negative least squares."""
+def fit_monotone(
+    design: Floats, outcome: Floats, weights: Floats, entries: tuple[Codes, Floats] | None = None
+) -> Coefficients:
+    """The intercept and the slopes by non-negative least squares.
+
+    With ``entries``, some columns enter, each times a factor. One that has both signs is free.
+    """
+    columns, factors = entries or (np.arange(design.shape[1]), np.ones(design.shape[1]))
 
     def solve(gram: Floats, products: Floats) -> Floats:
+        gram = gram[np.ix_(columns, columns)] * np.outer(factors, factors)
         root = np.linalg.cholesky(gram + _RIDGE * np.eye(len(gram)))
-        return scipy.optimize.nnls(root.T, np.linalg.solve(root, products), maxiter=50 * len(gram))[
-            0
-        ]
+        aim = np.linalg.solve(root, products[columns] * factors)
+        found = scipy.optimize.nnls(root.T, aim, maxiter=50 * len(gram))[0]
+        return np.asarray(np.bincount(columns, found * factors, len(products)), np.float64)
 
     return _least_squares(design, outcome, weights, solve)
 
