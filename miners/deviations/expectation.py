@@ -1,7 +1,7 @@
 """What is expected of each attribute: an additive model on the few others that tell most of it."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from fourfold.miners.statistics.additive import RAMPS, Ramps, fit_free
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.samples import PILOT_ROWS, TAIL, fences
 from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.memo import remember
 from fourfold.runtime.sizes import KEPT_BYTES
 
 PERIODS = 16
@@ -101,6 +102,8 @@ class Expectations:
         self._values = lru_cache(kept)(self._values_of)
         self._residuals = lru_cache(kept // 3)(self._residuals_of)
         self._columns: list[Column] = [*((x, None) for x in numbers), *labels]
+        self._scope = tuple(timeline.firsts), frozenset(enumerate(self._columns)), len(numbers)
+        self._drivers = cache(self._drivers_of)
         self._sample = sample = evenly(len(timeline), PILOT_ROWS * min(4, len(timeline.parts)))
         self._periods: Codes = np.zeros(len(sample), np.int64)
         self._places: Codes = np.zeros(len(sample), np.int64)
@@ -111,10 +114,11 @@ class Expectations:
             self._periods[inside] = i * PERIODS + places * PERIODS // size
             self._is_early[inside] = places < (size // 2 if first is None else first)
 
-    def known_of(self, name: str) -> Hashable:
-        """All of the knowledge that an attribute's model depends on: its causes and effects."""
-        effects = (x for x, own in self._causes.items() if name in own)
-        return frozenset(self._causes.get(name, ())), frozenset(effects)
+    def design(self, name: str, without: frozenset[str] | None = frozenset()) -> Hashable:
+        """All that an attribute's residuals depend on, within one table."""
+        drivers = None if without is None else self._drivers(name, without)
+        causes = self._causes.get(name)
+        return self._scope, name, drivers, causes and sum(x in causes for x, _ in drivers or ())
 
     def values(self, name: str, code: int | None = None) -> Floats:
         """An attribute's numbers along the timeline, or 1 and 0 for one of its labels."""
@@ -152,7 +156,7 @@ class Expectations:
         skipped = self._timeline.table.skipped
         return 1.0 if skipped is None else float(np.mean(~skipped[self._timeline.rows]))
 
-    def _drivers(self, name: str, without: Collection[str]) -> list[Column]:
+    def _drivers_of(self, name: str, without: frozenset[str]) -> tuple[Column, ...]:
         """The known causes, and then others by forward selection."""
         (correlations, is_complete), columns = self._correlations, self._columns
         is_open = is_complete & [
@@ -165,7 +169,7 @@ class Expectations:
         needed = Family(len(columns) * len(correlations)).critical_z ** 2
         for matrix, size in correlations[::-1]:
             chosen += _forward(matrix, outcome, is_open, max(SMALL_EFFECT**2, needed / size))
-        return [columns[i] for i in dict.fromkeys([*known, *chosen])]
+        return tuple(columns[i] for i in dict.fromkeys([*known, *chosen]))
 
     def residuals(self, name: str, without: frozenset[str] | None = frozenset()) -> Residuals:
         """The gaps from its model ``without`` some drivers. With None, it has no drivers at all."""
@@ -174,7 +178,7 @@ class Expectations:
     def _residuals_of(self, name: str, without: frozenset[str] | None) -> Residuals:
         timeline, values = self._timeline, self.values(name)
         drivers, fitted = self._fitted(
-            name, [] if without is None else self._drivers(name, without)
+            name, () if without is None else self._drivers(name, without)
         )
         own = values - fitted
         expected = fitted + timeline.of_siblings(own) if timeline.is_concurrent else fitted
@@ -249,7 +253,7 @@ class Expectations:
         low, _, high = np.array_split(np.array([levels, np.abs(values[some] - levels)]), 3, axis=1)
         return bool((np.median(high, axis=1) > MARGIN * np.median(low, axis=1).clip(0)).all())
 
-    def _fitted(self, name: str, drivers: Sequence[Column]) -> tuple[Sequence[Column], Floats]:
+    def _fitted(self, name: str, drivers: tuple[Column, ...]) -> tuple[Sequence[Column], Floats]:
         """The drivers that are used, and what they lead one to expect.
 
         Each counts with its value and its last one. Machines are compared at as few conditions as
@@ -262,27 +266,21 @@ class Expectations:
         room = int(is_early.sum()) // ROWS_PER_PARAMETER - PERIODS // 2 - len(series)
         if not series or room < 0:
             return (), np.full(len(values), np.median(values[rows]) if len(rows) else np.nan)
-        outcome, *columns = (x[rows].clip(*fences(x[rows])) for x in (values, *series))
-        pieces = min(2 * RAMPS, room // ROWS_PER_PARAMETER)
+        causes = self._causes.get(name, ())
+        known_causes = max(1, sum(x in causes for x, _ in drivers))
+        fewest = known_causes if self._timeline.has_siblings else len(drivers)
 
-        def fit(count: int) -> _Fit:
-            lines = columns[: 2 * count]
-            straight = _robust_fit(lines, [], 0, outcome, periods, is_early)
-            if pieces < 2:
-                return straight
-            bent = _robust_fit(lines, lines[: 2 * _CURVED : 2], pieces, outcome, periods, is_early)
-            return bent if bent.error < NEARLY_AS_GOOD * straight.error else straight
+        def fit() -> _Fit:
+            outcome, *columns = (x[rows].clip(*fences(x[rows])) for x in (values, *series))
+            pieces = min(2 * RAMPS, room // ROWS_PER_PARAMETER)
+            return _leanest_fit(columns, fewest, pieces, outcome, periods, is_early)
 
-        best, causes = fit(count := len(drivers)), self._causes.get(name, ())
-        fewest = max(1, sum(x in causes for x, _ in drivers))
-        for fewer in range(fewest, count) if self._timeline.has_siblings else ():
-            if MOSTLY * (own := fit(fewer)).error <= best.error:
-                best, count = own, fewer
-                break
+        best = remember(self._timeline.table, ("fit", self._scope, name, drivers, fewest), fit)
         fitted = np.zeros(len(values))
         fitted += sum(x * y for x, y in zip(best.slopes, series, strict=False))
         fitted += sum(x.extended(y) for x, y in zip(best.curves, series[::2], strict=False))
-        return drivers[:count], fitted + np.median((values[rows] - fitted[rows])[is_early])
+        used = drivers[: len(best.slopes) // 2]
+        return used, fitted + np.median((values[rows] - fitted[rows])[is_early])
 
     def _lagged(self, values: Floats) -> Floats:
         """Each row's last value, or its own where there is none."""
@@ -312,6 +310,29 @@ def _forward(matrix: Floats, outcome: int, is_open: Flags, least: float) -> list
         shared, variances = shared - basis * basis[outcome], variances - basis**2
         chosen, bases, left = [*chosen, best], np.vstack([bases, basis]), left - gains[best]
     return chosen
+
+
+def _leanest_fit(
+    columns: Sequence[Floats],
+    fewest: int,
+    pieces: int,
+    outcome: Floats,
+    periods: Codes,
+    is_early: Flags,
+) -> _Fit:
+    """That on as few of the first drivers as will do. Each driver has two columns."""
+
+    def fit(count: int) -> _Fit:
+        lines = columns[: 2 * count]
+        straight = _robust_fit(lines, [], 0, outcome, periods, is_early)
+        if pieces < 2:
+            return straight
+        bent = _robust_fit(lines, lines[: 2 * _CURVED : 2], pieces, outcome, periods, is_early)
+        return bent if bent.error < NEARLY_AS_GOOD * straight.error else straight
+
+    whole = fit(count := len(columns) // 2)
+    leaner = map(fit, range(fewest, count))
+    return next((x for x in leaner if MOSTLY * x.error <= whole.error), whole)
 
 
 def _robust_fit(

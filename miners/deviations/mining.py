@@ -1,6 +1,6 @@
 """What changed, and which machine is off. See ``docs/reference/deviations.md``."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ def find_deviations(table: Table, watch: Watch) -> MinedDeviations:
     if not (inquiry := inquiry_of(table, watch)):
         return MinedDeviations()
     timeline, models, watched = inquiry.timeline, inquiry.models, len(inquiry.names)
-    blamed = inquiry.blamed(table.derived(_kept_suspects, watch._replace(causes=())))
+    blamed = inquiry.blamed()
     measures = Measures(timeline, models)
     groups = [tuple(map(measures.of_spell, x)) for x in _together(blamed, timeline, models)]
     standing = _standing(inquiry, watch.targets, blamed)
@@ -71,11 +71,6 @@ def find_deviations(table: Table, watch: Watch) -> MinedDeviations:
     return MinedDeviations(
         ranked, watched, len(timeline.parts), span, timeline.stride, is_too_short
     )
-
-
-def _kept_suspects(table: Table, watch: Watch) -> dict[Hashable, list[Suspect]]:
-    """One more item of knowledge changes the models of just its own attributes."""
-    return {}
 
 
 def inquiry_of(table: Table, watch: Watch) -> Inquiry | None:

@@ -6,7 +6,7 @@ siblings look good. So the strongest is blamed first, and the others are tested 
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from fourfold.miners.deviations.spells import Behaviour, Search, Spell, stuck_sp
 from fourfold.miners.deviations.timeline import Timeline
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Floats
+from fourfold.runtime.memo import remember
 from fourfold.runtime.sizes import MANY_ROWS
 from fourfold.runtime.threads import in_threads
 
@@ -71,14 +72,10 @@ class Inquiry:
         peers = len(self._targets) if name in self._targets else len(self.names)
         return Family(2 * len(self.timeline.parts) * peers * (1 + bool(self._targets)))
 
-    def blamed(self, earlier: dict[Hashable, list[Suspect]] | None = None) -> list[Suspect]:
-        """``earlier`` keeps each attribute's suspects for the same inquiry with other causes."""
-        kept = {} if earlier is None else earlier
-
+    def blamed(self) -> list[Suspect]:
         def suspects(name: str, _: object) -> list[Suspect]:
-            if (key := (name, self.models.known_of(name))) not in kept:
-                kept[key] = self._suspects(name)
-            return kept[key]
+            key = "suspects", self._design(name)
+            return remember(self.timeline.table, key, lambda: self._suspects(name))
 
         threads = None if len(self.timeline) >= MANY_ROWS else 1
         found = list(in_threads("Looking for deviations", suspects, self.names, threads))
@@ -92,6 +89,10 @@ class Inquiry:
             (blamed if confirmed else cleared).append(confirmed or own)
         moved = [x for own in found for x in own if x.without is None]
         return [replace(x, rival=self._rival(x, cleared, moved)) for x in blamed]
+
+    def _design(self, name: str) -> Hashable:
+        """One more item of knowledge changes this for its own attributes at most."""
+        return self.models.design(name), self.family(name), name in self._targets
 
     def _suspects(self, name: str) -> list[Suspect]:
         found = list[Suspect]()
@@ -218,7 +219,9 @@ class Inquiry:
         if at_fault.isdisjoint(self.models.residuals(own.name, without).drivers):
             return replace(own, without=without)
         without |= at_fault
-        spells = (x for x in self._spells(own.name, own.machine, without) if x.overlaps(own.spell))
+        key = "spells", self._design(own.name), self.models.design(own.name, without), own.machine
+        search = partial(self._spells, own.name, own.machine, without)
+        spells = (x for x in remember(self.timeline.table, key, search) if x.overlaps(own.spell))
         return next((replace(own, spell=x, without=without) for x in spells), None)
 
     def _in_units(self, name: str, without: frozenset[str] | None) -> Floats:
