@@ -4,14 +4,15 @@ Both sides' ranks are regressed on those causes, and the residuals are correlate
 Shah and Peters' generalised covariance measure.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from math import asin, exp, pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from fourfold.grammar.conventions import FEWEST, ROWS_PER_PARAMETER
-from fourfold.grammar.formulas import Boolean, Influence, Item, attributes_of
+from fourfold.grammar.formulas import Boolean, Influence, Item, Side, attributes_of
+from fourfold.grammar.schema import Schema
 from fourfold.inputs.tables.signals import evenly, midranks
 from fourfold.inputs.tables.table import TRUE, Table
 from fourfold.kb.knowledge.grades import Significance
@@ -20,6 +21,7 @@ from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
 from fourfold.miners.copies.groups import CLOSE_IF_WIDE
 from fourfold.miners.statistics.additive import left_over
 from fourfold.miners.statistics.evidence import term_evidence
+from fourfold.runtime.memo import remember
 
 _MOST_CAUSES = 10
 """Of more, those most correlated with the effect are held fixed. Each adds a curve's columns to the
@@ -45,12 +47,18 @@ def adjusted_trend(
     item: Influence, known: Sequence[Item], table: Table, where: Boolean | None = None
 ) -> Adjusted | None:
     """The trend within a condition, or None if no other cause is known or the rows are too few."""
-    terms = tuple(_other_causes(item, known, table))
-    return table.derived(_adjusted, item, terms, where) if terms else None
+    terms = _other_causes(item, known, table)
+    key = "adjusted", item.cause, item.effect, where, *(x.regressor for x in terms)
+    return remember(table, key, lambda: _adjusted(table, item, terms, where)) if terms else None
+
+
+def adjusted_for(item: Influence, known: Sequence[Item], table: Table) -> Hashable:
+    """All of the knowledge that an item's adjusted trend depends on."""
+    return tuple(x.regressor for x in _other_causes(item, known, table))
 
 
 def _adjusted(
-    table: Table, item: Influence, terms: tuple[Term, ...], where: Boolean | None
+    table: Table, item: Influence, terms: Sequence[Term], where: Boolean | None
 ) -> Adjusted | None:
     x, y = (table.values(side) for side in (item.cause, item.effect))
     inside = ~(np.isnan(x) | np.isnan(y)) & (table.truth(where) == TRUE if where else True)
@@ -92,11 +100,20 @@ def _adjusted(
 def rival_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:
     """The possible confounders: the effect's causes, except the item's own and its mediators."""
     known = ItemIndex.of(known)
-    causes = [x for x in terms_of(item.effect, known, table) if x.is_cause]
-    if not causes:
+    if not (causes := known.derived(_causes, item.effect, table)):
         return []
-    downstream = known.downstream(columns_of(item.cause, table.schema), table.schema)
-    return [x for x in causes if not columns_of(x.side, table.schema) & downstream]
+    downstream = known.derived(_downstream, item.cause, table.schema)
+    return [x for x, columns in causes if columns.isdisjoint(downstream)]
+
+
+def _causes(known: ItemIndex, effect: Side, table: Table) -> list[tuple[Term, set[str]]]:
+    """Each with its columns."""
+    terms = terms_of(effect, known, table)
+    return [(x, columns_of(x.side, table.schema)) for x in terms if x.is_cause]
+
+
+def _downstream(known: ItemIndex, cause: Side, schema: Schema) -> set[str]:
+    return known.downstream(columns_of(cause, schema), schema)
 
 
 def _other_causes(item: Influence, known: Sequence[Item], table: Table) -> list[Term]:

@@ -1,13 +1,13 @@
 """Knowledge files: one item a line."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from itertools import combinations, product
-from typing import Self
+from typing import Any, Self, TypeVar, cast
 
 from fourfold.grammar.arithmetic import columns_in
 from fourfold.grammar.errors import FourfoldError, at
@@ -36,6 +36,8 @@ from fourfold.grammar.schema import Schema, name_key
 from fourfold.inputs.assets.model import NO_ASSETS, SiteAssets
 from fourfold.kb.knowledge.instances import ClassItem, bound, narrowed
 from fourfold.kb.knowledge.layers import Layer, Statement
+
+Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True)
@@ -289,6 +291,11 @@ class ItemIndex(tuple[Item, ...]):
     def of(cls, items: Iterable[Item]) -> Self:
         return items if isinstance(items, cls) else cls(items)
 
+    @property
+    def names(self) -> Collection[str]:
+        """The attributes that the items name."""
+        return self._places.keys()
+
     def about(self, names: Iterable[str]) -> list[Item]:
         """The items that name any of some attributes, in their order."""
         return [self[i] for i in sorted({i for x in names for i in self._places.get(x, ())})]
@@ -300,20 +307,32 @@ class ItemIndex(tuple[Item, ...]):
 
     def downstream(self, columns: Iterable[str], schema: Schema) -> set[str]:
         """Some columns, and all that the influences say they bring about."""
-        effects = self._effects.get(schema)
-        if effects is None:
-            effects = self._effects[schema] = defaultdict(set)
-            for link in self._influences:
-                for cause in columns_of(link.cause, schema):
-                    effects[cause] |= columns_of(link.effect, schema)
-        found = latest = set(columns)
+        effects, found = self.derived(ItemIndex._effects, schema), set(columns)
+        latest = found
         while latest := set().union(*(effects[x] for x in latest)) - found:
             found = found | latest
         return found
 
+    def derived(self, make: Callable[..., Derived], *arguments: Hashable) -> Derived:
+        """What a function makes of these items and any further arguments. It is made only once."""
+        if (key := (make, *arguments)) not in self._derived:
+            self._derived[key] = make(self, *arguments)
+        return cast(Derived, self._derived[key])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is derived, which may refer to rows."""
+        return type(self), (tuple(self),)
+
     @cached_property
-    def _effects(self) -> dict[Schema, dict[str, set[str]]]:
+    def _derived(self) -> dict[object, object]:
         return {}
+
+    def _effects(self, schema: Schema) -> dict[str, set[str]]:
+        found = defaultdict[str, set[str]](set)
+        for link in self._influences:
+            for cause in columns_of(link.cause, schema):
+                found[cause] |= columns_of(link.effect, schema)
+        return found
 
     @cached_property
     def _influences(self) -> list[Influence]:

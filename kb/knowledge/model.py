@@ -5,9 +5,11 @@ that the data contradicts gets no weight. A law is not fitted: where it applies,
 stands.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from itertools import accumulate, pairwise, starmap
 from math import sqrt
 from types import EllipsisType
 from typing import NamedTuple
@@ -38,9 +40,11 @@ from fourfold.miners.statistics.additive import (
     LinkFunction,
     Ramps,
     fit_linked,
+    fit_monotone,
 )
 from fourfold.miners.statistics.links import directions
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.memo import remember
 from fourfold.runtime.sizes import KEPT_BYTES
 
 FITTED_ROWS = 200_000
@@ -61,6 +65,11 @@ class Term(NamedTuple):
     @property
     def is_effect(self) -> bool:
         return bool(self.sign) and not self.is_cause
+
+    @property
+    def regressor(self) -> tuple[Side, Boolean | None]:
+        """All that its columns depend on."""
+        return self.side, self.condition
 
     def basis(self, table: Table, rows: Codes | None = None) -> Floats:
         """Centred columns that rise with the side. They are 0 where it is unknown."""
@@ -89,7 +98,7 @@ class Model:
         # Four caches share the memory. A fit or a basis has about eight columns of eight bytes.
         self.table, kept = table, 1 + KEPT_BYTES // 4 // (64 * table.length + 1)
         self.fit, self.basis = lru_cache(kept)(self._fit), lru_cache(kept)(self.basis_in)
-        self._shape, self._solved = cache(self._shape_of), cache(self._solve)
+        self._shape = cache(self._shape_of)
         self.ranks = lru_cache(8 * kept)(lambda side: midranks(table.values(side)))
         self._scores, self.correlation = lru_cache(256)(self._scores_of), cache(self._correlation)
 
@@ -125,26 +134,39 @@ class Model:
         return Dummies.of(own, commonest).at
 
     def _solve(self, outcome: Side, terms: tuple[Term, ...]) -> tuple[float, list[Floats]]:
-        """The intercept, and the slopes of each term's columns."""
+        """The intercept, and the slopes of each term's columns.
+
+        Terms on the same side are fitted as one. The ridge penalty would give an equal share of a
+        slope to all that allow its sign, so it falls with their number.
+        """
         table, observed = self.table, self.table.values(outcome)
         known = np.flatnonzero(~np.isnan(observed))
         rows = known[evenly(len(known), FITTED_ROWS)]
-        signs = [[x.sign] if x.sign else [1, -1] for x in terms]
-        blocks = [x.basis(table)[rows if len(rows) < table.length else ...] for x in terms]
+        shares = Counter((x.regressor, y) for x in terms for y in (1, -1) if x.sign != -y)
+        own = rows if len(rows) < table.length else ...
+        bases = {x: self.basis(*x)[own] for x in dict.fromkeys(x for x, _ in shares)}
+        blocks = list(bases.values())
         examples, means, weights = _merged(blocks, observed[rows], table.row_weights[rows])
-        signed = (y * x[examples] for x, own in zip(blocks, signs, strict=True) for y in own)
-        design = np.hstack([np.empty((len(examples), 0)), *signed])
-        intercept, coefficients = fit_linked(design, means, weights, _link(outcome))
-        ends = np.cumsum([len(own) * x.shape[1] for x, own in zip(blocks, signs, strict=True)])
-        each = zip(signs, np.split(coefficients, ends.astype(int)), strict=False)
-        return intercept, [own @ x.reshape(len(own), len(x) // len(own)) for own, x in each]
+        design = np.vstack([np.empty((0, len(rows))), *(x.T for x in blocks)]).T[examples]
+        ends = pairwise(accumulate((x.shape[1] for x in blocks), initial=0))
+        places = dict(zip(bases, starmap(range, ends), strict=True))
+        columns = np.array([i for x, _ in shares for i in places[x]], np.int64)
+        factors = np.array([y * sqrt(n) for (x, y), n in shares.items() for _ in places[x]])
+        solve = partial(fit_monotone, entries=(columns, factors))
+        intercept, slopes = fit_linked(design, means, weights, _link(outcome), solve)
+
+        def share(term: Term) -> Floats:
+            whole = slopes[places[term.regressor]]
+            up, down = (max(1, shares[term.regressor, x]) for x in (1, -1))
+            return np.asarray(whole / np.where(whole > 0, up, down) * (whole * term.sign >= 0))
+
+        return intercept, list(map(share, terms))
 
     def _fit(self, outcome: Side, terms: tuple[Term, ...]) -> KnowledgeFit:
         table, observed = self.table, self.table.values(outcome)
-        (intercept, slopes), parts = (
-            self._solved(outcome, terms),
-            np.zeros((len(terms), table.length)),
-        )
+        solve, parts = partial(self._solve, outcome, terms), np.zeros((len(terms), table.length))
+        key = "slopes", outcome, *((x.regressor, x.sign) for x in terms)
+        intercept, slopes = remember(table, key, solve)
         for part, term, own in zip(parts, terms, slopes, strict=True):
             part[:] = term.basis(table) @ own
         if isinstance(outcome, str):
@@ -192,7 +214,11 @@ def model_of(table: Table) -> Model:
 
 def terms_of(outcome: Side, items: Sequence[Item], table: Table) -> tuple[Term, ...]:
     """What the items say of an outcome, whether as their effect or as their cause."""
-    names, items = set(attributes_of(outcome)), ItemIndex.of(items)
+    return ItemIndex.of(items).derived(_terms_of, outcome, table)
+
+
+def _terms_of(items: ItemIndex, outcome: Side, table: Table) -> tuple[Term, ...]:
+    names = set(attributes_of(outcome))
     about = (x for x in items.about(names) if not names.isdisjoint(_ends(x)))
     return tuple(term for item in about for term in _terms(outcome, item, items, table))
 

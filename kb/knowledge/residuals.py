@@ -88,7 +88,8 @@ class Residuals:
         cells = np.array([both, one - both, other - both, every - one - other + both])
         rows, observed, residual, squares = np.moveaxis(cells, 2, 0)
         information = (squares if self._fit.is_label else rows).clip(1e-9)
-        shift = signs * ([1, -1, -1, 1] @ (residual / information))
+        means = residual / information
+        shift = signs * (means[0] - means[1] - means[2] + means[3])
         errors = np.sqrt((1 / information).sum(axis=0) * design_effects)
         level = observed[0] / rows[0].clip(1)
         if self._fit.is_label:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from math import sqrt
 
 from fourfold.grammar.conventions import SMALL_EFFECT
@@ -22,7 +23,7 @@ from fourfold.grammar.formulas import (
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import DEPENDENCE, FourFold, Missing
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge.adjusted import adjusted_trend
+from fourfold.kb.knowledge.adjusted import adjusted_for, adjusted_trend
 from fourfold.kb.knowledge.claims.checks import check_claim
 from fourfold.kb.knowledge.grades import AGAINST, FOR, Significance, graded
 from fourfold.kb.knowledge.items import ItemIndex
@@ -32,6 +33,7 @@ from fourfold.kb.knowledge.trends import beyond_drift, is_varied, plain_trend
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.links import Link
+from fourfold.runtime.memo import remember
 
 
 def check(
@@ -52,7 +54,10 @@ def check(
         case Frequency():
             found = _check_frequency(item, formula, counter)
         case Influence():
-            found = _check_influence(item, formula, counter.running, known)
+            table, known = counter.running.table, ItemIndex.of(known)
+            key = "verdict", item, adjusted_for(formula, known, table)
+            test = partial(_check_influence, item, formula, counter.running, known)
+            found = remember(table, key, test)
         case Law():
             found = check_law(item, formula, counter.running.table)
         case Claim():

@@ -19,6 +19,7 @@ from typing import (
     runtime_checkable,
 )
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -34,7 +35,7 @@ from fourfold.kb.procedures.judgement import Detail, Judgement, Row
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import MAX_PUBLISHED
 from fourfold.ontology.finding_table import FindingTable
-from fourfold.ontology.records import Answer
+from fourfold.ontology.records import Answer, Finding
 from fourfold.ontology.resources import Resource
 from fourfold.runtime.arrays import Codes
 from fourfold.runtime.runner import Runner
@@ -83,6 +84,11 @@ class Procedure(ABC, Generic[Settings, Mined, Row, Detail]):
     def name(self) -> str:
         """Its name in the list of procedures, which is that of its module."""
         return type(self).__module__.rpartition(".")[2]
+
+    @property
+    def is_decided_on(self) -> bool:
+        """Whether its findings are for an expert to read and decide on."""
+        return issubclass(self.finding_type, Finding) and self.finding_type.is_decided_on
 
     def question(self, keys: Mapping[str, object]) -> "Question":
         """The question that a user's keys ask, which are checked."""
@@ -139,6 +145,17 @@ class DefersColumns(Protocol):
         """The judgement with those columns."""
 
 
+@runtime_checkable
+class TestsOverTime(Protocol):
+    """A procedure whose slow tests of stability are a stage of their own, ahead of judging.
+
+    A finding's detail is its position among those that were mined.
+    """
+
+    def over_time(self, result: "AnyResult") -> pl.DataFrame:
+        """Further columns for all that was mined."""
+
+
 class Question(NamedTuple):
     procedure: AnyProcedure
     settings: QuestionSettings
@@ -186,16 +203,21 @@ class Result(Generic[Settings, Mined]):
         judged = self.complete.take(rows)
         findings = judged.findings.with_columns(rank=pl.int_range(1, pl.len() + 1))
         if why := judged.explanations:
-            findings = findings.with_columns(why.columns[0])
+            findings = findings.with_columns(why.status_column)
             findings = findings.with_values(explanation=why.records(context))
         return self.procedure.describe(self, replace(judged, findings=findings), context)
 
     @cached_property
     def _judged(self) -> AnyJudgement:
-        return self.runner.run_cached(
-            ["judge", self.procedure, self.settings, replace(self.site, decisions=())],
-            lambda: self.procedure.judge(self.site, self.settings, self.mined),
-        )
+        def judge() -> AnyJudgement:
+            judged = self.procedure.judge(self.site, self.settings, self.mined)
+            if not isinstance(self.procedure, TestsOverTime):
+                return judged
+            columns = self.procedure.over_time(self)[np.array(judged.details, np.int64)]
+            return replace(judged, findings=judged.findings.with_columns(*columns))
+
+        reads = ["judge", self.procedure, self.settings, replace(self.site, decisions=())]
+        return self.runner.run_cached(reads, judge)
 
 
 AnyResult: TypeAlias = Result[Any, Any]

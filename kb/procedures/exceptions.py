@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -44,6 +45,7 @@ from fourfold.ontology.iris import digest
 from fourfold.ontology.kinds.items import ExceptionAnswer, ExceptionFinding
 from fourfold.ontology.records import Pattern
 from fourfold.runtime import progress
+from fourfold.runtime.memo import remember
 from fourfold.runtime.runner import Runner
 
 
@@ -85,7 +87,9 @@ class ExceptionProcedure(
         def search(item: Influence) -> Exceptions:
             if quantifier:
                 return runner.search(paper_exceptions, item, table, quantifier, within)
-            found = runner.search(corrected_exceptions, item, table, within, known.overruling(item))
+            overruled = tuple(known.overruling(item))
+            work = partial(runner.search, corrected_exceptions, item, table, within, overruled)
+            found = remember(table, ("exceptions", item, within, overruled), work)
             return unaccounted_for(found, item, known, table)
 
         items, found = dict.fromkeys(_influences(site, settings)), {}

@@ -48,13 +48,19 @@ class Explanations:
         return np.array(positions, np.int64)[self.which]
 
     def column(self, name: str, text: Callable[[Explanation], str | None]) -> pl.Series:
-        return pl.Series(name, [*map(text, self.distinct), None], pl.String).gather(self.which)
+        """Only the explanations that some finding has are put in words."""
+        is_used = np.bincount(self.which + 1, minlength=len(self.distinct) + 1)[1:].tolist()
+        texts = [text(x) if y else None for x, y in zip(self.distinct, is_used, strict=True)]
+        return pl.Series(name, [*texts, None], pl.String).gather(self.which)
+
+    @property
+    def status_column(self) -> pl.Series:
+        return self.column("status", lambda x: x.step.status.value)
 
     @property
     def columns(self) -> list[pl.Series]:
         """``status`` and ``explained_by``."""
-        status = self.column("status", lambda x: x.step.status.value)
-        return [status, self.column("explained_by", explained_by)]
+        return [self.status_column, self.column("explained_by", explained_by)]
 
     def records(self, context: ReportContext) -> list[ExplanationRecord | None]:
         """Each finding's explanation as a report has it."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import cast
 
 import numpy as np
@@ -14,6 +13,7 @@ from fourfold.grammar.parser import parse_quantifier
 from fourfold.grammar.printing import show
 from fourfold.grammar.quantifiers import DEPENDENCE, Missing
 from fourfold.grammar.sentences import label, reason
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.filtering import filter
 from fourfold.kb.knowledge.filtering.headlines import headlines
 from fourfold.kb.knowledge.filtering.labels import RuleLabels
@@ -40,18 +40,19 @@ from fourfold.kb.ranking import IS_KNOWN
 from fourfold.miners.baskets import mining as baskets
 from fourfold.miners.rules import redundancy
 from fourfold.miners.rules.mining import mine, table_to_search
-from fourfold.miners.rules.ruleset import RuleSet
+from fourfold.miners.rules.ruleset import RuleSet, StandIns
 from fourfold.miners.rules.settings import RuleSettings, describe
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.rules import RuleAnswer, RuleFinding
+from fourfold.runtime.arrays import Codes
+from fourfold.runtime.cluster import Cluster
+from fourfold.runtime.memo import remember
 from fourfold.runtime.runner import Runner
 
 Judged = Judgement[RuleFinding, int]
 """A rule's detail is its position among those that were mined."""
 
 RuleResult = Result[RuleSettings, RuleSet]
-_QUESTIONS_KEPT = 3
-"""The workbench judges the same few questions for rules again after each decision."""
 
 
 class RuleProcedure(
@@ -75,7 +76,7 @@ class RuleProcedure(
         settings, stand_ins = (
             (settings, {}) if settings.quantifier else folded(site, table, settings)
         )
-        return _standing_in(runner.search(mine, table, settings, sliced=True), *stand_ins.items())
+        return runner.search(_mine, table, settings, stand_ins, sliced=True)
 
     def further_questions(self, site: Site, settings: RuleSettings) -> dict[str, Question]:
         """The default question about a target also asks what drives it, and what explains it."""
@@ -90,27 +91,33 @@ class RuleProcedure(
 
     def judge(self, site: Site, settings: RuleSettings, mined: RuleSet) -> Judged:
         """Conflicts come first, then news. The best few stay in the order of their measure."""
-        labels, shorter = self.labels(site, mined), redundancy.shorter_rules(mined)
+        labels = self.labels(site, mined)
+        shorter, first, measured = remember(mined, "columns", lambda: _own_columns(mined))
         why, departure = Explanations(labels.explanations, labels.which), departures(mined, labels)
         ranking = rank_rules(mined, labels.statuses, departure, shorter)
-        frame = mined.texts().with_columns(*cells(mined.counts), *why.columns)
-        frame = frame.with_columns(
+        frame = first.with_columns(
+            *why.columns,
             why.column("step", lambda x: x.step.value),
             why.column("explanation", reason),
-            *measures(),
-            p_value=np.exp(mined.log_p),
-            significant=mined.significant,
-            prime=redundancy.prime(mined),
-            redundant=shorter >= 0,
-            departure=departure,
-        ).with_columns(
+            *measured,
+            pl.Series("departure", departure),
             *ranking.columns,
             pl.Series("p_adjusted", np.exp(mined.evidence.log_p_adjusted)),
             pl.Series("expected_confidence", labels.expected),
-            *_over_time(mined),
         )
         judged = Judgement(FindingTable(RuleFinding, frame), range(len(frame)), why)
         return judged if settings.best else judged.in_order_of(ranking)
+
+    def over_time(self, result: RuleResult) -> pl.DataFrame:
+        """The knowledge bears on this only by choosing the representatives of near-copies."""
+        mined = result.mined
+
+        def test() -> pl.DataFrame:
+            effects = mined.evidence.design_effect
+            return pl.DataFrame(history_columns(*mined.drift_test(), mined.counts, effects))
+
+        reads = ["over time", result.site.table, result.settings, mined.stand_ins]
+        return result.runner.run_cached(reads, test)
 
     def subjects(self, result: RuleResult, judged: Judged) -> Iterable[Subject]:
         """A rule that says its succedent is rarer than usual is about the opposite one."""
@@ -178,16 +185,27 @@ class RuleProcedure(
         return context.about(FindingTable(RuleFinding, counts), patterns)
 
 
-@lru_cache(_QUESTIONS_KEPT)
-def _standing_in(mined: RuleSet, *stand_ins: tuple[str, tuple[str, int]]) -> RuleSet:
-    """It is the same object each time, with all that has been derived from it."""
-    return replace(mined, stand_ins=dict(stand_ins)) if stand_ins else mined
+def _mine(
+    table: Table, settings: RuleSettings, stand_ins: StandIns, cluster: Cluster | None
+) -> RuleSet:
+    found = mine(table, settings, cluster=cluster)
+    return replace(found, stand_ins=stand_ins) if stand_ins else found
 
 
-@lru_cache(_QUESTIONS_KEPT)
-def _over_time(mined: RuleSet) -> list[pl.Series]:
-    """No knowledge changes these columns, so they serve when the same rules are judged again."""
-    return history_columns(*mined.drift_test(), mined.counts, mined.evidence.design_effect)
+def _own_columns(mined: RuleSet) -> tuple[Codes, pl.DataFrame, pl.DataFrame]:
+    """What no knowledge changes: each rule's shorter one, its text and table, and its measures."""
+    shorter, first = (
+        redundancy.shorter_rules(mined),
+        mined.texts().with_columns(cells(mined.counts)),
+    )
+    measured = first.select(
+        *measures(),
+        p_value=np.exp(mined.log_p),
+        significant=mined.significant,
+        prime=redundancy.prime(mined),
+        redundant=shorter >= 0,
+    )
+    return shorter, first, measured
 
 
 def _headlines(findings: FindingTable[RuleFinding], rules: RuleSet, site: Site) -> pl.Series:

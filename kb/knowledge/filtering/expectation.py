@@ -1,24 +1,26 @@
 """Labels the rules that the model of the knowledge predicts, by their residuals."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fourfold.grammar.formulas import Item, Side, attributes_of, sides
+from fourfold.grammar.formulas import Item, Side, attributes_of
 from fourfold.grammar.judgements import Explanation, Step
 from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
-from fourfold.kb.knowledge.filtering.labels import RuleLabels
+from fourfold.kb.knowledge.filtering.labels import Reasons, RuleLabels
 from fourfold.kb.knowledge.items import ItemIndex
-from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
+from fourfold.kb.knowledge.model import FITTED_ROWS, KnowledgeFit, Term, model_of, terms_of
 from fourfold.kb.knowledge.residuals import Moments, Residuals, is_foreseen, shifts
 from fourfold.miners.rules.literals import LiteralEntry
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.sums import RowSums
 from fourfold.runtime.arrays import Codes, Flags, Floats, grouped
+from fourfold.runtime.memo import remember
 
 
 class _Readings(NamedTuple):
@@ -35,14 +37,25 @@ class _Readings(NamedTuple):
         return type(self)(*(x[rows] for x in self))
 
 
+class _Results(NamedTuple):
+    """What one model makes of the readings on its outcome. Each is tested when it is first open."""
+
+    is_due: Flags
+    """Whether the model may explain it, and it is still to be tested."""
+    expected: Floats
+    """The confidence that the model predicts of a rule for one label, or else 0."""
+    has_synergy: Flags
+    reasons: NDArray[np.object_]
+    """Its explanation, or None if the model does not account for it."""
+
+
 class ExpectationTest:
     """Compares the conjunctive rules on one table with the model of the knowledge."""
 
-    def __init__(self, rules: RuleSet) -> None:
-        table = _sample(rules.table)
-        self._model = model_of(table)
-        self._sums = RowSums(table, [x.formula for x in rules.literals.entries])
-        self._weights = table.row_weights
+    def __init__(self, rules: RuleSet, owner: RuleSet | None = None) -> None:
+        """The results are remembered with an ``owner``, of which the rules are the compact form."""
+        self._rules, self._table = rules, _sample(rules.table)
+        self._owner = rules if owner is None else owner
         self._about = cache(rules.literals.about)
         is_graded = np.append([x.attribute.graded for x in rules.literals.entries], False)
         self._is_inner = is_graded.astype(np.bool_) & (rules.literals.direction == 0)
@@ -53,52 +66,75 @@ class ExpectationTest:
         self._outcomes = list(numbers)
         self._sign = np.array([sign for _, sign in found]) * (-1 if rules.claim.negative else 1)
 
-    def apply(self, rules: RuleSet, labels: RuleLabels, items: Sequence[Item]) -> None:
+    @cached_property
+    def _sums(self) -> RowSums:
+        return RowSums(self._table, [x.formula for x in self._rules.literals.entries])
+
+    def apply(self, labels: RuleLabels, items: Sequence[Item]) -> None:
         """Label the rules, not known so far, that the model accounts for.
 
         A rule is also read in reverse, if its antecedent has a known effect that is no cause of its
         succedent. An interaction of two known causes stays new under any reading. Each literal of a
         succedent must be expected, given the others.
         """
-        table, items = self._model.table, ItemIndex.of(items)
-        named = {y for x in items for side in sides(x.formula) for y in attributes_of(side)}
-        columns = {y for x in named for y in (x, *table.schema.columns_behind(x))}
+        table, items = self._table, ItemIndex.of(items)
+        columns = {y for x in items.names for y in (x, *table.schema.columns_behind(x))}
         is_unnamed = np.append(~self._about(frozenset(columns))[:-1], False)
-        terms_by_outcome = cache(lambda outcome: terms_of(outcome, items, table))
-        synergies = np.zeros(len(rules), np.bool_)
-        effects_left = np.count_nonzero(rules.cedents[1] >= 0, axis=1)
-        is_single = effects_left == 1
-        for readings in _readings(rules):
+        synergies = np.zeros(len(self._rules), np.bool_)
+        effects_left = np.count_nonzero(self._rules.cedents[1] >= 0, axis=1)
+        lists = remember(self._owner, "readings", lambda: list(self._by_outcome()))
+        for number, (outcome, readings) in enumerate(lists):
+            if not (terms := terms_of(outcome, items, table)):
+                continue
+            rules, key = readings.rules, ("model", number, terms, is_unnamed.tobytes())
+            results = remember(self._owner, key, partial(self._untested, readings, terms))
+            rows = np.flatnonzero(labels.are_open(rules) & ~synergies[rules])
+            if len(due := rows[results.is_due[rows]]):
+                fit = model_of(table).fit(outcome, terms)
+                self._test(readings.take(due), fit, is_unnamed, results, due)
+            labels.expect(rules[rows], results.expected[rows])
+            synergies[rules[rows]] = results.has_synergy[rows]
+            rows = rows[results.reasons[rows].astype(np.bool_)]
+            effects_left[rules[rows]] -= 1
+            rows = rows[effects_left[rules[rows]] == 0]
+            labels.offer(_model_reasons(rules[rows], results.reasons[rows]))
+
+    def _by_outcome(self) -> Iterator[tuple[Side, _Readings]]:
+        for readings in _readings(self._rules):
             numbers = self._outcome[readings.literals]
             for rows in grouped(numbers):
-                outcome = self._outcomes[numbers[rows[0]]]
-                if not outcome or not (terms := terms_by_outcome(outcome)):
-                    continue
-                some = readings.take(rows[(~labels.known & ~synergies)[readings.rules[rows]]])
-                if not len((some := some.take(self._may_explain(terms, some, rules))).rules):
-                    continue
-                fit = self._model.fit(outcome, terms)
-                residuals = Residuals(fit, self._sums, self._weights)
-                inside, signs = residuals.within(some.groups), self._sign[some.literals]
-                if fit.is_label:
-                    expected = (signs < 0) + signs * (inside.observed - inside.residual)
-                    whole = some.is_forward & is_single[some.rules]
-                    labels.expect(some.rules[whole], expected[whole])
-                effects = rules.evidence.design_effect[some.rules]
-                synergies[some.rules] = self._has_synergy(some, residuals, terms, effects)
-                fits = self._fits(some, residuals, inside, is_unnamed, effects)
-                effects_left[some.rules[fits & ~synergies[some.rules]]] -= 1
-                if (fits := effects_left[some.rules] == 0).any():
-                    some = some.take(fits)
-                    reasons, which = residuals.reasons(some.groups, some.baselines, signs[fits])
-                    labels.offer(some.rules, [Explanation(Step.MODEL, x) for x in reasons], which)
+                if outcome := self._outcomes[numbers[rows[0]]]:
+                    yield outcome, readings.take(rows)
 
-    def _may_explain(self, terms: Sequence[Term], readings: _Readings, rules: RuleSet) -> Flags:
+    def _untested(self, readings: _Readings, terms: Sequence[Term]) -> _Results:
+        count, is_due = len(readings.rules), self._may_explain(terms, readings)
+        return _Results(is_due, np.zeros(count), np.zeros(count, np.bool_), np.full(count, None))
+
+    def _test(
+        self, some: _Readings, fit: KnowledgeFit, is_unnamed: Flags, results: _Results, rows: Codes
+    ) -> None:
+        """Put the results of some readings into their rows."""
+        residuals = Residuals(fit, self._sums, self._table.row_weights)
+        inside, signs = residuals.within(some.groups), self._sign[some.literals]
+        if fit.is_label:
+            is_single = np.count_nonzero(self._rules.cedents[1][some.rules] >= 0, axis=1) == 1
+            expected = (signs < 0) + signs * (inside.observed - inside.residual)
+            results.expected[rows] = np.where(some.is_forward & is_single, expected, 0)
+        effects = self._rules.evidence.design_effect[some.rules]
+        synergies = self._has_synergy(some, residuals, fit.terms, effects)
+        if (fits := self._fits(some, residuals, inside, is_unnamed, effects) & ~synergies).any():
+            items, which = residuals.reasons(some.groups[fits], some.baselines[fits], signs[fits])
+            reasons = np.array([Explanation(Step.MODEL, x) for x in items])
+            results.reasons[rows[fits]] = reasons[which]
+        results.has_synergy[rows], results.is_due[rows] = synergies, False
+
+    def _may_explain(self, terms: Sequence[Term], readings: _Readings) -> Flags:
         """Whether the model may explain each reading.
 
         An inner interval of a known trend is a dip or a peak, which stays new. The exception is a
         longer rule with a quantifier, where the interval may be mere padding.
         """
+        rules = self._rules
         effects = self._about(attributes_of(*(x.side for x in terms if x.is_effect)))
         trends = self._about(tuple(x.side for x in terms if isinstance(x.side, str) and x.sign))
         may_turn = any(x.is_cause for x in terms) & ~effects[rules.cedents[1][readings.rules, 0]]
@@ -144,6 +180,13 @@ class ExpectationTest:
                 without[:, place] = -1
                 found[own] = ~residuals.adds_news(these, residuals.within(without), signs[own])
         return found
+
+
+def _model_reasons(rules: Codes, explanations: NDArray[np.object_]) -> Reasons:
+    """From each rule's explanation. Most are the very same object as others."""
+    identities = np.fromiter(map(id, explanations), np.int64)
+    _, firsts, which = np.unique(identities, return_index=True, return_inverse=True)
+    return Reasons.of(rules, explanations[firsts].tolist(), which)
 
 
 @lru_cache(1)

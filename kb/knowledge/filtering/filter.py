@@ -1,8 +1,9 @@
 """4ft-Filter: gives each rule a status and the reason for it. It never deletes one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from fourfold.kb.knowledge import cons
 from fourfold.kb.knowledge.filtering.cores import CoreJudge, CoreJudgement
 from fourfold.kb.knowledge.filtering.declarations import apply_declarations
 from fourfold.kb.knowledge.filtering.expectation import ExpectationTest
-from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
+from fourfold.kb.knowledge.filtering.labels import Reasons, RuleLabels, below_bounds
 from fourfold.kb.knowledge.filtering.padding import PaddingTest
 from fourfold.kb.knowledge.stand_ins import restated_checks
 from fourfold.miners.rules.counting import RuleCounter
@@ -33,7 +34,8 @@ from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.miners.rules.verifying import true_of
 from fourfold.runtime import progress
-from fourfold.runtime.arrays import Codes, Flags, distinct_rows
+from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
+from fourfold.runtime.memo import remember
 
 
 def label_rules(
@@ -47,9 +49,8 @@ def label_rules(
     With ``fresh``, only those items are tried one by one. The caller must know that no other item
     explains a rule by itself.
     """
-    if rules.stand_ins:
-        return _label_by_stand_ins(rules, checks, counter, fresh)
-    tested = [check for check in checks if check.verdict is not Verdict.NOT_TESTED]
+    own, fresh = restated_checks(checks, rules), fresh and restated_checks(fresh, rules)
+    tested = [check for check in own if check.verdict is not Verdict.NOT_TESTED]
     counter = counter or rules.table.derived(RuleCounter)
     work = _Filter(rules, [check.item for check in tested], counter)
     if len(rules) and tested:
@@ -60,8 +61,9 @@ def label_rules(
                 advance(1)
             work.apply_together([x.item for x in tested if not x.verdict.is_against])
     if len(rules):
-        apply_declarations(rules, work.labels, (check.item for check in checks))
-    return work.labels
+        apply_declarations(rules, work.labels, (check.item for check in own))
+    labels = work.labels.compact()
+    return _as_written(labels, own, checks) if rules.stand_ins else labels
 
 
 def consequences_of(check: Check, rules: RuleSet) -> Flags:
@@ -71,25 +73,32 @@ def consequences_of(check: Check, rules: RuleSet) -> Flags:
     return work.labels.known
 
 
-def _label_by_stand_ins(
-    rules: RuleSet,
-    checks: Sequence[Check],
-    counter: RuleCounter | None,
-    fresh: Sequence[Check] | None,
+def _as_written(
+    labels: RuleLabels, restated: Sequence[Check], checks: Sequence[Check]
 ) -> RuleLabels:
-    """Label by the items as restated for near-copies' representatives, but cite the originals."""
-    own, fresh = restated_checks(checks, rules), fresh and restated_checks(fresh, rules)
-    labels = label_rules(replace(rules, stand_ins={}), own, counter, fresh)
-    written = {x.item: y.item for x, y in zip(own[::-1], checks[::-1], strict=True)}
+    """Labels by the items as restated for near-copies' representatives cite the originals."""
+    written = {x.item: y.item for x, y in zip(restated[::-1], checks[::-1], strict=True)}
     reasons = (
         replace(x, items=tuple(map(written.__getitem__, x.items))) for x in labels.explanations
     )
     return replace(labels, explanations=list(reasons))
 
 
+class _Padded(NamedTuple):
+    """The rules that have more to them than a core which an item supports."""
+
+    rows: Codes
+    antecedents: Codes
+    succedents: Codes
+    judgements: list[CoreJudgement]
+    which: Codes
+
+
 class _Filter:
+    """What an item says of a set of rules is remembered, and serves beside any other items."""
+
     def __init__(self, rules: RuleSet, items: list[Item], counter: RuleCounter) -> None:
-        rules = rules.compact()
+        self._owner, rules = rules, rules.compact()
         self._rules, self._items, self._counter = rules, items, counter
         self._literals, self._negative = rules.literals, rules.claim.negative
         a, b, c, d = oriented(rules.counts, self._negative).T
@@ -101,14 +110,19 @@ class _Filter:
         self._cedent = cache(self._literals.cedent)
 
     @cached_property
-    def _padding(self) -> PaddingTest:
-        extra: list[Boolean] = []
+    def _own_formulas(self) -> dict[Boolean, None]:
+        """The items' own formulas, which can stand in a core."""
+        found: list[Boolean] = []
         for item in self._items:
             condition = getattr(item.formula, "condition", None)
             for side in sides(item.formula)[:2]:
                 for x in () if isinstance(side, str) else (side, negate(side)):
-                    extra += [x, join(And, filter(None, [x, condition]))]
-        return PaddingTest(self._rules, list(dict.fromkeys(extra)))
+                    found += [x, join(And, filter(None, [x, condition]))]
+        return dict.fromkeys(found)
+
+    @cached_property
+    def _padding(self) -> PaddingTest:
+        return PaddingTest(self._rules, list(self._own_formulas))
 
     def _literals_about(self, *parts: str | Boolean) -> Flags:
         """By literal, whether its attribute occurs in some formulas."""
@@ -120,20 +134,38 @@ class _Filter:
 
     def apply_check(self, check: Check) -> None:
         """Label by one item alone."""
-        item = check.item
-        if isinstance(item.formula, Frequency):
-            self.apply_frequency(item, item.formula)
-        elif isinstance(item.formula, Influence | Rule):
-            self.apply_item(item, check.verdict.is_for)
-        if isinstance(item.formula, Influence) and item.formula.condition:
-            self._apply_within_antecedents(item)
+        item, intervals = check.item, check.verdict.is_for and self._rules.quantifier is not None
+        key = "consequences", item, intervals
+        offers, padded = remember(self._owner, key, lambda: self._by_item(item, intervals))
+        for reasons in offers:
+            self.labels.offer(reasons)
+        if not padded or not (is_open := self.labels.are_open(padded.rows)).any():
+            return
+        wider = (y in self._own_formulas for x in padded.judgements for y in x.wider or ())
+        reasons, expected = remember(
+            self._owner,
+            (*key, is_open.tobytes(), bytes(wider)),
+            lambda: self._by_padding(padded, is_open),
+        )
+        self.labels.expect(padded.rows[is_open], expected)
+        self.labels.offer(reasons)
 
     def apply_together(self, items: list[Item]) -> None:
         """Label by what the model of all the items leads one to expect."""
         if not self.labels.known.all():
-            ExpectationTest(self._rules).apply(self._rules, self.labels, items)
+            ExpectationTest(self._rules, self._owner).apply(self.labels, items)
 
-    def _apply_within_antecedents(self, item: Item) -> None:
+    def _by_item(self, item: Item, intervals: bool) -> tuple[list[Reasons], _Padded | None]:
+        found, padded = list[Reasons](), None
+        if isinstance(item.formula, Frequency):
+            found += self._by_frequency(item, item.formula)
+        elif isinstance(item.formula, Influence | Rule):
+            found, padded = self._by_cores(item, intervals)
+        if isinstance(item.formula, Influence) and item.formula.condition:
+            found += self._within_antecedents(item)
+        return [x for x in found if len(x.rules)], padded
+
+    def _within_antecedents(self, item: Item) -> Iterator[Reasons]:
         """Judge χ ∧ φ ⇒ ψ as φ ⇒ ψ / χ, where χ bears on the condition of an influence."""
         parts, (x, y, z) = sides(item.formula), self._rules.cedents
         main, further = self._literals_about(*parts[:2]), self._literals_about(*parts[2:])
@@ -153,10 +185,10 @@ class _Filter:
             own.opposition or (own.support and replace(own.support, step=Step.CUTS))
             for own in found
         ]
-        self.labels.offer(rows, reasons, which)
+        yield Reasons.of(rows, reasons, which)
 
-    def apply_frequency(self, item: Item, frequency: Frequency) -> None:
-        """Label by ConsM: rules for what nearly all rows have, with about its usual confidence."""
+    def _by_frequency(self, item: Item, frequency: Frequency) -> Iterator[Reasons]:
+        """ConsM: rules for what nearly all rows have, with about its usual confidence."""
         limits = cons.confidence_band(frequency, self._counter)
         subject = cons.frequent_subject(frequency)
         succedents = self._rules.cedents[1]
@@ -173,17 +205,17 @@ class _Filter:
         a, b = self._padding.confidence_for(rows, subject).T.astype(object)
         low, high = (a * x.denominator - (a + b) * x.numerator for x in limits)
         within = ((low >= 0) & (high <= 0) & (a + b > 0)).astype(np.bool_)
-        self.labels.offer(
+        yield Reasons.of(
             rows[within], [x and Explanation(x, (item,)) for x in steps], which[within]
         )
 
-    def apply_item(self, item: Item, confirmed: bool) -> None:
-        """Judge each distinct core once, then see whether the rest of each rule matters."""
+    def _by_cores(self, item: Item, intervals: bool) -> tuple[list[Reasons], _Padded | None]:
+        """Judge each distinct core once. Whether the rest of a rule matters is tested later."""
         parts = sides(item.formula)
         main, (x, y, _) = self._literals_about(*parts[:2]), self._rules.cedents
         rows = np.flatnonzero(main[y].any(axis=1))
         if not len(rows := rows[main[x[rows]].any(axis=1)]):
-            return
+            return [], None
         whole = [cedents[rows] for cedents in self._rules.cedents]
         mine = [main[whole[0]], main[whole[1]], self._literals_about(*parts[2:])[whole[2]]]
         cores = [np.sort(np.where(x, y, -1)) for x, y in zip(mine, whole, strict=True)]
@@ -193,7 +225,6 @@ class _Filter:
             *map(self._literals.formula, used[used >= 0].tolist()),
             *map(_placeholder_literal, partials),
         ]
-        intervals = confirmed and self._rules.quantifier is not None
         judge = CoreJudge(item, self._counter, self._rules.claim, known, intervals)
         distinct, which = distinct_rows(np.hstack(cores))
         judgements = [judge.judge(self._rule(row)) for row in distinct.tolist()]
@@ -201,19 +232,26 @@ class _Filter:
         against = (
             np.array([x.opposition is not None for x in judgements])[which] & self._positive[rows]
         )
-        self.labels.offer(rows[against], [x.opposition for x in judgements], which[against])
+        found = [Reasons.of(rows[against], [x.opposition for x in judgements], which[against])]
         supported = np.array([x.support is not None for x in judgements])[which] & ~against
         padded = np.count_nonzero(np.hstack(cores) >= 0, axis=1) < self._rules.lengths[rows]
         padded |= np.array([x.wider is not None for x in judgements])[which]
         plain = supported & ~padded
-        self._offer_deduced(item, rows[plain], [x.support for x in judgements], which[plain])
-        if (padded := padded & supported).any():
-            antecedents, succedents = np.hstack([cores[0], cores[2]])[padded], cores[1][padded]
-            self._widen_cores(antecedents, succedents, judgements, which[padded])
-            supports = [x.support for x in judgements]
-            self._offer_padded(rows[padded], antecedents, succedents, supports, which[padded])
+        found += self._deduced(item, rows[plain], [x.support for x in judgements], which[plain])
         if partials:
-            self._deduce_disjunctions(item, judge, rows, whole, mine)
+            found += self._by_disjunctions(item, judge, rows, whole, mine)
+        padded &= supported
+        antecedents, succedents = np.hstack([cores[0], cores[2]])[padded], cores[1][padded]
+        return found, _Padded(rows[padded], antecedents, succedents, judgements, which[padded])
+
+    def _by_padding(self, padded: _Padded, is_open: Flags) -> tuple[Reasons, Floats]:
+        """Reasons for the open rules that are no stronger than their cores, and what those give."""
+        rows, which, judgements = padded.rows[is_open], padded.which[is_open], padded.judgements
+        antecedents, succedents = padded.antecedents[is_open], padded.succedents[is_open]
+        self._widen_cores(antecedents, succedents, judgements, which)
+        idle, expected = self._padding.adds_nothing(rows, antecedents, succedents)
+        reasons = [x.support and replace(x.support, step=Step.PADDING) for x in judgements]
+        return Reasons.of(rows[idle], reasons, which[idle]), expected
 
     def _widen_cores(
         self, antecedents: Codes, succedents: Codes, judgements: list[CoreJudgement], which: Codes
@@ -229,10 +267,10 @@ class _Filter:
             cores[numbers >= 0] = -1
             cores[numbers >= 0, 0] = numbers[numbers >= 0]
 
-    def _deduce_disjunctions(
+    def _by_disjunctions(
         self, item: Item, judge: CoreJudge, rows: Codes, whole: list[Codes], mine: list[Flags]
-    ) -> None:
-        """Label rules that follow from the item because their other attributes are disjuncts."""
+    ) -> Iterator[Reasons]:
+        """The rules that follow from the item because their other attributes are disjuncts."""
         ids, own = np.hstack(whole), np.hstack(mine)
         foreign = (ids >= 0) & ~own
         loose = foreign.any(axis=1) & ~(foreign & ~self._literals.disjunctive[ids]).any(axis=1)
@@ -243,35 +281,20 @@ class _Filter:
         results = [judge.deduce(self._rule(row)) for row in distinct.tolist()]
         rows = rows[loose]
         against = np.array([bool(x[1]) for x in results], np.bool_)[which] & self._positive[rows]
-        self.labels.offer(rows[against], [x[1] for x in results], which[against])
-        self._offer_deduced(item, rows[~against], [x[0] or x[2] for x in results], which[~against])
+        yield Reasons.of(rows[against], [x[1] for x in results], which[against])
+        yield from self._deduced(
+            item, rows[~against], [x[0] or x[2] for x in results], which[~against]
+        )
 
-    def _offer_deduced(
+    def _deduced(
         self, item: Item, rows: Codes, explanations: list[Explanation | None], which: Codes
-    ) -> None:
-        """Offer the explanations. Rules that miss the item's thresholds are only ``agreed``."""
+    ) -> Iterator[Reasons]:
+        """The explanations, but rules that miss the item's thresholds are only ``agreed``."""
         if isinstance(item.formula, Influence) and item.formula.bounds:
             weak = ~true_of(item.formula.bounds, self._rules.counts[rows])
-            self.labels.offer(rows[weak], list(map(below_bounds, explanations)), which[weak])
+            yield Reasons.of(rows[weak], list(map(below_bounds, explanations)), which[weak])
             rows, which = rows[~weak], which[~weak]
-        self.labels.offer(rows, explanations, which)
-
-    def _offer_padded(
-        self,
-        rows: Codes,
-        antecedents: Codes,
-        succedents: Codes,
-        explanations: list[Explanation | None],
-        which: Codes,
-    ) -> None:
-        unknown = ~self.labels.known[rows]
-        rows, which = rows[unknown], which[unknown]
-        if not len(rows):
-            return
-        idle, expected = self._padding.adds_nothing(rows, antecedents[unknown], succedents[unknown])
-        self.labels.expect(rows, expected)
-        padded = [x and replace(x, step=Step.PADDING) for x in explanations]
-        self.labels.offer(rows[idle], padded, which[idle])
+        yield Reasons.of(rows, explanations, which)
 
     def _formula(self, row: Iterable[int]) -> Boolean:
         formula = self._cedent(tuple(i for i in row if i >= 0))

@@ -25,7 +25,7 @@ def headlines(leaders: RuleSet, known: Sequence[Item]) -> list[int]:
     for best in islice(news, MOST_CARDS):
         chosen.append(best)
         items += _as_items(leaders, best)
-        test.apply(leaders, labels, items)
+        test.apply(labels, items)
     return chosen
 
 

@@ -30,7 +30,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge import cons
 from fourfold.kb.knowledge.filtering.cores import CoreJudge, CoreJudgement
 from fourfold.kb.knowledge.filtering.declarations import declared_step
-from fourfold.kb.knowledge.filtering.labels import RuleLabels, below_bounds
+from fourfold.kb.knowledge.filtering.labels import Reasons, RuleLabels, below_bounds
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.miners.rules.measures import oriented
 from fourfold.miners.rules.verifying import true_of
@@ -112,7 +112,7 @@ def label_imported_rules(
         if isinstance(item.formula, Influence) and item.formula.bounds:
             for i in np.flatnonzero(~true_of(item.formula.bounds, counts)).tolist():
                 found[i] = below_bounds(found[i])
-        labels.offer(everyone, found, everyone)
+        labels.offer(Reasons.of(everyone, found, everyone))
     return labels
 
 

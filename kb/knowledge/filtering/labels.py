@@ -1,7 +1,8 @@
 """The filter's result: each rule's explanation, and how far it departs from what is known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,7 +10,25 @@ from fourfold.grammar.judgements import Explanation, Status, Step
 from fourfold.runtime.arrays import Codes, Flags, Floats
 
 _STEPS = list(Step)
+_FIRST_OPEN = _STEPS.index(Step.OPPOSITION)
 _STATUS_OF_STEP = np.array([list(Status).index(step.status) for step in Step])
+
+
+class Reasons(NamedTuple):
+    """An explanation for each of some rules."""
+
+    rules: Codes
+    explanations: list[Explanation]
+    which: Codes
+    steps: Codes
+
+    @classmethod
+    def of(cls, rules: Codes, explanations: Sequence[Explanation | None], which: Codes) -> Self:
+        """``which`` has each rule's position in the list. A rule that has None is left out."""
+        steps = np.array([*(_STEPS.index(x.step) if x else -1 for x in explanations), -1])
+        given, own = steps >= 0, steps[which] >= 0
+        positions = (given.cumsum() - 1)[which[own]]
+        return cls(rules[own], list(filter(None, explanations)), positions, steps[which[own]])
 
 
 @dataclass(frozen=True)
@@ -44,19 +63,25 @@ class RuleLabels:
 
     @property
     def known(self) -> Flags:
-        return self.steps < _STEPS.index(Step.OPPOSITION)
+        return self.steps < _FIRST_OPEN
 
-    def offer(self, rules: Codes, explanations: list[Explanation | None], which: Codes) -> None:
-        """Give each rule the explanation at its position in a list, unless it has a better one."""
-        worst = len(_STEPS)
-        steps = np.array([*(_STEPS.index(x.step) if x else worst for x in explanations), worst])[
-            which
-        ]
-        better = steps < self.steps[rules]
-        used, position = np.unique(which[better], return_inverse=True)
-        self.steps[rules[better]] = steps[better]
-        self.which[rules[better]] = len(self.explanations) + position
-        self.explanations.extend(filter(None, (explanations[i] for i in used.tolist())))
+    def are_open(self, rules: Codes) -> Flags:
+        """Whether each of some rules is not known so far."""
+        return self.steps[rules] >= _FIRST_OPEN
+
+    def offer(self, reasons: Reasons) -> None:
+        """Give each rule its explanation, unless it has a better one."""
+        better = reasons.steps < self.steps[reasons.rules]
+        if len(rules := reasons.rules[better]):
+            self.steps[rules] = reasons.steps[better]
+            self.which[rules] = len(self.explanations) + reasons.which[better]
+            self.explanations.extend(reasons.explanations)
+
+    def compact(self) -> Self:
+        """The same labels, without the explanations that no rule has."""
+        used, which = np.unique(self.which, return_inverse=True)
+        explanations = [self.explanations[i] for i in used.tolist()]
+        return replace(self, explanations=explanations, which=which)
 
     def doubt(self, rules: Codes) -> None:
         """Take back those explanations of some rules that rest on the model."""
