@@ -121,7 +121,7 @@ class WhatIf:
             if x.overruled_by and (x.item, x.layer.origin) not in old
         ]
         elsewhere = list(self._elsewhere(formulas))
-        return ReportChange(now.summary.tally, then.summary.tally, meant, elsewhere, overruled)
+        return ReportChange(now.summary.tally, then.tally, meant, elsewhere, overruled)
 
     def _elsewhere(self, formulas: Sequence[Formula]) -> Iterator[SiteChange]:
         """Every site tests an item. Only where its layer applies does it set findings aside."""

@@ -51,8 +51,9 @@ class SiteOutlook:
 def _in_conflict(own: SiteResults) -> Iterator[tuple[object, str]]:
     """The attributes and the sentence of each leader that goes against the knowledge."""
     for name, result in own.results.items():
-        if not getattr(kind := result.procedure.finding_type, "is_decided_on", False):
+        if not result.procedure.is_decided_on:
             continue
+        kind = result.procedure.finding_type
         findings, unjudged = (
             result.findings,
             Status.CONFLICT if kind is ExceptionFinding else Status.NEW,

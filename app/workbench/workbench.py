@@ -18,8 +18,10 @@ from fourfold.kb.knowledge.instances import columns_for
 from fourfold.kb.knowledge.layers import Layer
 from fourfold.kb.procedures.site import Site
 from fourfold.kb.sites.imputation import imputed
+from fourfold.kb.sites.levels import Outcomes
 from fourfold.kb.sites.publishing import (
     Publication,
+    ReportMetadata,
     SiteResults,
     own_reports,
     publish_site,
@@ -31,6 +33,7 @@ from fourfold.ontology.individuals import Disclosure
 from fourfold.reports.files import replace_file
 from fourfold.reports.folder import MANIFEST
 from fourfold.reports.summary import Summary, summarise
+from fourfold.reports.tally import Tally
 from fourfold.runtime.memory_runner import MemoryRunner
 from fourfold.workbench.editing import edit
 from fourfold.workbench.layer_choices import LayerChoice, layer_choices
@@ -46,12 +49,27 @@ class UndisclosedReport:
     """One site's report under some knowledge, with nothing withheld. It never leaves the site."""
 
     asked: SiteResults
-    published: Publication
+    metadata: ReportMetadata
     edition: Edition | None
 
     @property
     def site(self) -> Site:
         return self.asked.site
+
+    @cached_property
+    def published(self) -> Publication:
+        shown = {name: x for name, x in self.asked.results.items() if name != SUGGESTIONS}
+        return publish_site(self.metadata, SiteResults(self.site, shown), room=_ROOM)
+
+    @cached_property
+    def tally(self) -> Tally:
+        """That of the report, of which only the answers are made that a tally counts.
+
+        Where nothing is withheld, they do not depend on the verdicts, beliefs and strata.
+        """
+        counted = {name: x for name, x in self.asked.results.items() if x.procedure.is_decided_on}
+        own = SiteResults(replace(self.site, statements=()), counted)
+        return Tally(publish_site(self.metadata, own, studied=Outcomes((), {}), room=_ROOM).report)
 
     @cached_property
     def summary(self) -> Summary:
@@ -155,13 +173,8 @@ class OpenStudy:
         require_known("site", [folder], self.folders)
         (site,) = (x for x in self.sites(layers) if x.name == self.folders[folder])
         (asked,) = self.results([_undisclosed(site)])
-        shown = {name: x for name, x in asked.results.items() if name != SUGGESTIONS}
-        published = publish_site(
-            self.study.metadata([SiteResults(x, {}) for x in self._plain]),
-            SiteResults(asked.site, shown),
-            room=_ROOM,
-        )
-        return UndisclosedReport(asked, published, self.edition(site.name))
+        metadata = self.study.metadata([SiteResults(x, {}) for x in self._plain])
+        return UndisclosedReport(asked, metadata, self.edition(site.name))
 
 
 class Workbench:
@@ -222,7 +235,7 @@ class Workbench:
 
         def checked(text: str) -> str:
             tried = OpenStudy(self._study(changed := change(text)), self._runner, self.out)
-            tried.reading(next(iter(tried.folders)), self.layers)
+            _ = tried.reading(next(iter(tried.folders)), self.layers).published
             self._open = self._state(tried.study), tried
             return changed
 
