@@ -18,6 +18,9 @@ from fourfold.grammar.schema import Schema
 
 Derived = TypeVar("Derived")
 
+_Seen = dict[int, tuple[object, bytes]]
+"""The parts that have been hashed, by identity. A site is a part of each of its results."""
+
 
 class RowData:
     """A dataclass with a value for each row or event. It is hashed once, and never stored.
@@ -27,7 +30,7 @@ class RowData:
 
     @cached_property
     def fingerprint(self) -> bytes:
-        return _hashed(self)
+        return _hashed(self, {})
 
     def derived(self, make: Callable[..., Derived], *arguments: Hashable) -> Derived:
         """What a function makes of these rows and any further arguments. It is made only once."""
@@ -49,25 +52,33 @@ def fingerprint(value: object) -> bytes:
 
     It leaves out a dataclass's fields with ``compare=False`` and a model's with ``exclude=True``.
     """
+    return _of_part(value, {})
+
+
+def _of_part(value: object, seen: _Seen) -> bytes:
     if isinstance(value, RowData):
         return value.fingerprint
     if isinstance(value, Schema):
         return _of_schema(value)
-    return _of_item(value) if isinstance(value, Item) else _hashed(value)
+    if isinstance(value, Item):
+        return _of_item(value)
+    if id(value) not in seen:
+        seen[id(value)] = value, _hashed(value, seen)
+    return seen[id(value)][1]
 
 
 @lru_cache(4)
 def _of_schema(schema: Schema) -> bytes:
-    return _hashed(schema)
+    return _hashed(schema, {})
 
 
 @lru_cache(2**14)
 def _of_item(item: Item) -> bytes:
     """Every stage's key has all the items of the knowledge."""
-    return _hashed(item)
+    return _hashed(item, {})
 
 
-def _hashed(value: Any) -> bytes:
+def _hashed(value: Any, seen: _Seen) -> bytes:
     summary = sha256(f"{type(value).__module__}.{type(value).__qualname__}\n".encode())
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         summary.update(repr((value.dtype, value.shape)).encode())
@@ -80,7 +91,7 @@ def _hashed(value: Any) -> bytes:
         summary.update(ascii(list(value)).encode())  # A log may name millions of sequences.
     else:
         for part in _parts(value):
-            summary.update(fingerprint(part))
+            summary.update(_of_part(part, seen))
     return summary.digest()
 
 
