@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
+from typing import Any
 
 from fourfold.grammar.formulas import Boolean, Item, Rule
 from fourfold.grammar.quantifiers import FourFold
@@ -62,13 +64,25 @@ _STATUS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Explanation:
     """Why a rule has its status: the items, the rule that it rests on, and the step."""
 
     step: Step
     items: tuple[Item, ...] = ()
     premise: Rule | None = None
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the hash, which differs in another process."""
+        return Explanation, (self.step, self.items, self.premise)
+
+    @cached_property
+    def _hash(self) -> int:
+        """It may rest on dozens of items, and its words are looked up again and again."""
+        return hash((self.step, self.items, self.premise))
 
 
 class Verdict(Enum):

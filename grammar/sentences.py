@@ -136,6 +136,7 @@ _REASONS = {
 }
 
 
+@lru_cache(2**16)
 def explained_by(explanation: Explanation) -> str | None:
     """The text of the column ``explained_by``: an explanation's items, or None."""
     return "; ".join(map(_without_note, explanation.items)) or None
@@ -153,6 +154,7 @@ def item_with_source(item: Item) -> str:
     return show(item.formula) + (f" ({remarks})" if remarks else "")
 
 
+@lru_cache(2**16)
 def reason(explanation: Explanation) -> str:
     """A sentence on why a rule has its status, with the items and their sources."""
     items = listed(list(map(item_with_source, explanation.items)))

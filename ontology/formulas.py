@@ -195,11 +195,13 @@ class FormulaRecords:
         self.cedent = cache(self._cedent)
         self.rule_of = cache(self._rule_of)
         self.influence = cache(self._influence)
+        self.pattern = cache(self._pattern)
+        self.explanation = lru_cache(2**13)(self._explanation)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return formula_records, (self._schema,)
 
-    def pattern(self, formula: f.Formula) -> Pattern:
+    def _pattern(self, formula: f.Formula) -> Pattern:
         """A formula's pattern, without the thresholds, bands and windows that are a finding's."""
         if (schema := self._schema.describing(formula)) is not self._schema:
             return FormulaRecords(schema).pattern(formula)
@@ -248,7 +250,7 @@ class FormulaRecords:
             **common, cause=cause, effect=effect, sign=item.sign, condition=condition
         )
 
-    def explanation(self, why: Explanation, words: str, owner: str) -> ExplanationRecord:
+    def _explanation(self, why: Explanation, words: str, owner: str) -> ExplanationRecord:
         """An explanation's record. It names sources, and so lies under the IRI of an ``owner``."""
         name = digest(words + (show(why.premise) if why.premise else ""))
         return ExplanationRecord(
