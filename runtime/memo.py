@@ -56,6 +56,8 @@ def _size(value: object) -> int:
     """Roughly, the bytes of a value."""
     if value is None or isinstance(value, int | float | str):
         return 8
+    if isinstance(value, dict):
+        return _size(list(value.items()))
     if isinstance(value, list | tuple):
         return _OBJECT_BYTES + sum(map(_size, value))
     if isinstance(value, pl.DataFrame | pl.Series):

@@ -88,6 +88,7 @@ class OpenStudy:
         self.study, self._runner, self._out = study, runner, out
         self._read = lru_cache(2)(lambda columns: self._in_kept_bins(study.read(columns)))
         self.reading, self.elsewhere = lru_cache(8)(self._reading), lru_cache(8)(self._elsewhere)
+        self.sites = lru_cache(8)(self._sites)
         self.together = lru_cache(1)(self._together)
 
     @cached_property
@@ -117,7 +118,7 @@ class OpenStudy:
         """By its folder in a website, the name of each site."""
         return {y: x for x, y in file_names([x.name for x in self._plain]).items()}
 
-    def sites(self, layers: Layers) -> list[Site]:
+    def _sites(self, layers: Layers) -> list[Site]:
         """The sites with some knowledge. Only a column that they lack is read for it."""
         schema, models = self._plain[0].table.schema, [x.assets for x in self._plain]
         wanted = columns_for(layers.columns, models) if any(models) else layers.columns

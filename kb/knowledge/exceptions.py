@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import combinations, islice, takewhile
 from math import comb, erfc, exp, prod, sqrt
 
 import numpy as np
@@ -41,6 +41,7 @@ from fourfold.miners.rules.verifying import encode, verify
 from fourfold.miners.statistics.exact import log_fisher, log_fisher_two_sided
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.kendall import Concordance, Taus
+from fourfold.miners.statistics.links import Link, LinkTest
 from fourfold.miners.statistics.rank_grid import RankGrid
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, Flags
@@ -161,14 +162,16 @@ def corrected_exceptions(
             parts = split.literals(group)
             condition, tau = canonical(And, [*parts, *own]), float(result.tau[group])
             ways = [parts, parts[::-1]] if parts[1:] else []
-            excesses = [
-                (test.excess(x, y), level if x in reversed_alone else ALPHA) for x, y in ways
-            ]
-            if not _are_significant(excesses, 1):  # This spares most pairs the slower test.
+            each = ((test.excess(x, y), level if x in reversed_alone else ALPHA) for x, y in ways)
+            excesses = list(takewhile(lambda x: _are_significant([x], 1), each))
+            if len(excesses) < len(ways):  # This spares most pairs the slower test.
                 continue
-            z = float(result.z[group])
-            p_value, _, effect, _ = trends.trend_test(item, searched, z, condition, is_fitted=True)
-            if p_value > level or not _are_significant(excesses, effect):
+            link = Link(item.cause, item.effect, condition, is_fitted=True)
+            p_value, _ = trends.trend_p_values(item, searched, float(result.z[group]), link)
+            if p_value > level:
+                continue
+            effect = searched.derived(LinkTest).design_effect(link)
+            if not _are_significant(excesses, effect):
                 continue
             if not ways:
                 reversed_alone.add(parts[0])

@@ -103,8 +103,12 @@ class Residuals:
         self, groups: Codes, baselines: Codes, signs: Codes
     ) -> tuple[list[tuple[Item, ...]], Codes]:
         """Sets of items, and for each group the set that does most to predict its shift."""
-        series, terms = self._weighted(list(self._fit.parts)), self._fit.terms
-        parts = (self._means(groups, series) - self._means(baselines, series))[:, 1:]
+        terms, places = self._fit.terms, dict[bytes, int]()
+        # Several items on one side have the same part, and so have all that get no weight.
+        which = np.array([places.setdefault(x.tobytes(), len(places)) for x in self._fit.parts])
+        series = self._weighted(list(map(np.frombuffer, places)))
+        inside, outside = np.split(self._means(np.vstack([groups, baselines]), series), 2)
+        parts = (inside - outside)[:, 1 + which]
         parts *= signs[:, None]
         chief = parts.max(axis=1, keepdims=True)
         main = parts >= np.minimum(chief, _WORTH_NAMING * chief)

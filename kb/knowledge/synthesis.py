@@ -23,6 +23,7 @@ from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.links import directions
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes, distinct_rows, grouped
+from fourfold.runtime.memo import remember
 
 MOST_LINKS = 100
 """So many of the strongest links get a suggestion. No expert checks more at one sitting."""
@@ -39,14 +40,18 @@ class _Link(NamedTuple):
     is_directed: bool
 
 
-def rules_by_pair(rules: RuleSet, rows: Codes, is_long_too: bool = False) -> dict[Pair, Codes]:
-    """Those of some rules that link each two attributes, with the strongest rule and pair first.
+def rules_by_pair(rules: RuleSet, is_long_too: bool = False) -> dict[Pair, Codes]:
+    """The rules that link each two attributes, with the strongest rule and pair first.
 
     They have two attributes. With ``is_long_too``, a pair without any gets those of more.
     """
-    a, b, c, d = rules.counts[rows].T.astype(np.float64)
+    return remember(rules, ("pairs", is_long_too), lambda: _by_pair(rules, is_long_too))
+
+
+def _by_pair(rules: RuleSet, is_long_too: bool) -> dict[Pair, Codes]:
+    a, b, c, d = rules.counts.T.astype(np.float64)
     strengths = (a * d - b * c) ** 2 / ((a + b) * (c + d) * (a + c) * (b + d)).clip(1)
-    rows, (causes, effects, _) = rows[np.argsort(-strengths, kind="stable")], rules.cedents
+    rows, (causes, effects, _) = np.argsort(-strengths, kind="stable"), rules.cedents
     names, is_short = [x.name for x in rules.literals.schema], rules.lengths[rows] == 2
     found: dict[Pair, Codes] = {}
     for own in (rows[is_short], rows[~is_short])[: 1 + is_long_too]:
@@ -69,7 +74,7 @@ def suggest(
     The rules are the new ones, and ``groups`` has the group of each. The items that set aside most
     come first.
     """
-    by_pair = rules_by_pair(rules, np.arange(len(rules)), bool(targets))
+    by_pair = rules_by_pair(rules, bool(targets))
     signs = {(x.name, y): 0 for x in links.definitions if len(x.by) < 2 for y in x.names[1:]}
     signs |= {x.names: x.sign for x in links.links}
     signs = {key: sign for x, sign in signs.items() if (key := (min(x), max(x))) in by_pair}

@@ -80,25 +80,22 @@ def plain_trend(influence: Influence, table: Table) -> PlainTrend:
 def _plain_trend(table: Table, influence: Influence) -> PlainTrend:
     taus = overall_tau(*ranked_sides(influence, table, influence.condition, False), table.weights)
     tau = float(taus.tau[0])
-    test = trend_test(influence, table, float(taus.z[0]) or tau, influence.condition)
+    link = Link(influence.cause, influence.effect, influence.condition)
+    p_values = trend_p_values(influence, table, float(taus.z[0]) or tau, link)
+    test = Significance(*p_values, table.derived(LinkTest).design_effect(link))
     return PlainTrend(int(taus.rows[0]), tau, float(taus.error[0]), test)
 
 
-def trend_test(
-    influence: Influence, table: Table, z: float, where: Boolean | None, is_fitted: bool = False
-) -> Significance:
-    """The two-sided test of an influence, in the rows of a condition, from Kendall's z there.
+def trend_p_values(influence: Influence, table: Table, z: float, link: Link) -> tuple[float, float]:
+    """Those of an influence in the rows of its link, from Kendall's z there.
 
-    The condition ``is_fitted`` if a search chose it.
+    Both are two-sided. The first allows for autocorrelation, and the second is plain.
     """
-    ranked = ranked_sides(influence, table, where, exact=False)
+    ranked = ranked_sides(influence, table, link.where, exact=False)
     corners, is_exact = _corners(ranked, [x.counts(table.weights) for x in ranked], table.weights)
     plain = max(0 if is_exact else erfc(abs(z) / sqrt(2)), _corner_p(corners, z))
-    link = Link(influence.cause, influence.effect, where, is_fitted=is_fitted)
-    beyond = (
-        beyond_drift(link, table, 1 if z > 0 else -1, log(max(plain, DECISIVE.level) / 2)) or 0.0
-    )
-    return Significance(max(plain, beyond), plain, table.derived(LinkTest).design_effect(link))
+    beyond = beyond_drift(link, table, 1 if z > 0 else -1, log(max(plain, DECISIVE.level) / 2))
+    return max(plain, beyond or 0.0), plain
 
 
 def beyond_drift(link: Link, table: Table, sign: int, enough: float = -inf) -> float | None:

@@ -42,7 +42,7 @@ from fourfold.miners.rules.settings import QuantifierText
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.iris import digest
-from fourfold.ontology.kinds.items import ExceptionAnswer, ExceptionFinding
+from fourfold.ontology.kinds.items import ExceptionAnswer, ExceptionFinding, Point
 from fourfold.ontology.records import Pattern
 from fourfold.runtime import progress
 from fourfold.runtime.memo import remember
@@ -139,10 +139,13 @@ class ExceptionProcedure(
         findings = context.about(
             findings, patterns, (digest(x)[:6] for x in findings.frame["item"])
         )
+
+        def points(iri: str, item: Influence, group: Boolean) -> tuple[Point, ...]:
+            key = "curve", iri, item, group, (least := context.smallest_group)
+            return remember(table, key, lambda: curve(iri, item, _where(table, group), least))
+
         curves = (
-            ()
-            if result.settings.quantifier or x.within
-            else curve(iri, item, _where(table, x.condition), context.smallest_group)
+            () if result.settings.quantifier or x.within else points(iri, item, x.condition)
             for iri, (item, x) in zip(findings.frame["iri"], found, strict=True)
         )
         return findings.with_values(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from math import exp
 from typing import Any
 
@@ -48,6 +49,7 @@ from fourfold.miners.statistics.additive import PLOTTED_POINTS
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent
 from fourfold.ontology.kinds.links import LinkFinding, MapAnswer, MapCover
+from fourfold.runtime.memo import remember
 from fourfold.runtime.runner import Runner
 
 MapResult = Result[AboutRules, LinkMap]
@@ -95,7 +97,9 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
         found: list[DirectLink | Definition] = [*links, *mined.definitions]
         why, frame = (
             Explanations.of(reasons, _reason),
-            pl.DataFrame([_row(x, table) for x in found], _COLUMNS),
+            pl.DataFrame(
+                [remember(table, ("row", x), partial(_row, x, table)) for x in found], _COLUMNS
+            ),
         )
         judged = Judgement(FindingTable(LinkFinding, frame.with_columns(why.columns)), found, why)
         return judged.in_order_of(rank(range(len(found)), why.statuses))
@@ -167,8 +171,12 @@ class _Knowledge:
             checks = [replace(x, item=restated(x.item, site.table, others)) for x in checks]
         self._checks = list(zip(site.checks, checks, strict=True))
         self._about = [set(attributes_of(*sides(x.item.formula))) for _, x in self._checks]
+        self._places = defaultdict[str, set[int]](set)
+        for i, names in enumerate(self._about):
+            for name in names:
+                self._places[name].add(i)
         details = np.array(rules.judgement.details, np.int64)
-        self._pairs = rules_by_pair(rules.mined, details) if site.items else {}
+        self._pairs = rules_by_pair(rules.mined) if site.items else {}
         self._is_new = np.zeros(len(details), np.bool_)
         self._is_new[details] = rules.findings.frame["step"] == Step.UNEXPLAINED.value
 
@@ -176,8 +184,9 @@ class _Knowledge:
         if not is_apart(pair[:1], pair[1:], self._schema):
             return Explanation(Step.DEFINITION)
         names, found = set(pair), defaultdict[Step | None, list[Item]](list)
-        for (written, check), about in zip(self._checks, self._about, strict=True):
-            if about & names:
+        for i in sorted(self._places[pair[0]] | self._places[pair[1]]):
+            (written, check), about = self._checks[i], self._about[i]
+            if about >= names or about <= names:
                 found[_step(check, about, pair)].append(written.item)
         # An item on one label of many leaves most of a link unexplained.
         if (own := self._pairs.get((min(pair), max(pair)))) is not None and self._is_new[
@@ -267,7 +276,11 @@ def _is_number(attribute: Attribute) -> bool:
 
 def _is_set(attribute: Attribute, table: Table) -> bool:
     """Whether a number takes so few values that a curve can have a point for each."""
-    return attribute.numeric and len(table.distribution(attribute.name).values) <= PLOTTED_POINTS
+    return attribute.numeric and table.derived(_distinct, attribute.name) <= PLOTTED_POINTS
+
+
+def _distinct(table: Table, name: str) -> int:
+    return len(table.distribution(name).values)
 
 
 def _telling_label(along: Attribute, own: Attribute, table: Table) -> Boolean:

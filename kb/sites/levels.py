@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod, sqrt
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ from fourfold.miners.statistics.evidence import design_effect_of_mean
 from fourfold.ontology.iris import part_iri
 from fourfold.ontology.records import CauseMean, Level, Stratum
 from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.memo import remember
 
 _MOST_SHARES = 8
 """Each label's share is a line of the global page, so an attribute with more labels has no
@@ -84,14 +86,14 @@ def _main_causes(effect: str, causes: Collection[str], tables: Sequence[Table]) 
     room = min(most, float(np.median([x.rows for x in tables])) / ROWS_PER_PARAMETER)
     usable = [x for x in causes if x in schema and is_usable(x) and schema[x].size <= most]
     if len(usable) > 1:
-        usable.sort(key=lambda x: -sum(_accounted_for(effect, x, table) for table in tables))
+        usable.sort(key=lambda x: -sum(y.derived(_accounted_for, effect, x) for y in tables))
     for cause in usable:
         if not chosen or prod(schema[x].size for x in (*chosen, cause)) <= room:
             chosen.append(cause)
     return chosen[:_MOST_CAUSES]
 
 
-def _accounted_for(effect: str, cause: str, table: Table) -> float:
+def _accounted_for(table: Table, effect: str, cause: str) -> float:
     """The effect's sum of squares between the cause's categories."""
     y, weights = table.values(effect), _weights(table)
     known = ~np.isnan(y) & (table.codes[cause] >= 0)
@@ -107,28 +109,41 @@ def levels(
     found, splits = list[Level](), dict[str, Split]()
     for attribute in table.described(least) if table.length else ():
         for measured in _measured(attribute, table, least):
-            y, rank = table.values(measured), len(found) + 1
-            is_share, iri = not isinstance(measured, str), part_iri(context.report, f"level/{rank}")
-            causes = studied.causes.get(attribute.name, ())
-            strata = list(_strata(iri, y, causes, table, context))
-            told = counted([Split(x, measured, both_sides=False) for _, x in strata], table)
-            splits |= {x.iri: split for (x, _), split in zip(strata, told, strict=True)}
-            level = Level(
-                iri=iri,
-                attribute=context.formulas.attribute(attribute.name),
-                rank=rank,
-                text=show_name(measured) if isinstance(measured, str) else show(measured),
-                label=label(attribute)
-                if isinstance(measured, str)
-                else clause(measured, table.schema),
-                is_share=is_share,
-                is_target=attribute.name in studied.targets,
-                strata=tuple(x for x, _ in strata),
-                **_moments(y, table, is_share, least),
-                **_given_causes(iri, y, causes, table, context),
-            )
-            found.append(_with_quartiles(level, measured, table, least))
+            causes, rank = tuple(studied.causes.get(attribute.name, ())), len(found) + 1
+            key = "level", measured, causes, rank, context.report, least
+            make = partial(_level, attribute, measured, causes, rank, table, context)
+            level, told = remember(table, key, make)
+            found.append(replace(level, is_target=attribute.name in studied.targets))
+            splits |= told
     return found, splits
+
+
+def _level(
+    attribute: Attribute,
+    measured: Boolean | str,
+    causes: Sequence[str],
+    rank: int,
+    table: Table,
+    context: ReportContext,
+) -> tuple[Level, dict[str, Split]]:
+    y, least = table.values(measured), context.smallest_group
+    is_share, iri = not isinstance(measured, str), part_iri(context.report, f"level/{rank}")
+    strata = list(_strata(iri, y, causes, table, context))
+    told = counted([Split(x, measured, both_sides=False) for _, x in strata], table)
+    level = Level(
+        iri=iri,
+        attribute=context.formulas.attribute(attribute.name),
+        rank=rank,
+        text=show_name(measured) if isinstance(measured, str) else show(measured),
+        label=label(attribute) if isinstance(measured, str) else clause(measured, table.schema),
+        is_share=is_share,
+        is_target=False,
+        strata=tuple(x for x, _ in strata),
+        **_moments(y, table, is_share, least),
+        **_given_causes(iri, y, causes, table, context),
+    )
+    splits = {x.iri: split for (x, _), split in zip(strata, told, strict=True)}
+    return _with_quartiles(level, measured, table, least), splits
 
 
 def _measured(attribute: Attribute, table: Table, least: int) -> list[Boolean | str]:
@@ -201,13 +216,14 @@ def _strata(
     rows = np.bincount(cells, weights)
     means = slice_means(y[known], cells, weights, context.smallest_group)
     of_causes = _cause_means(causes, known, cells, table, context)
+    each = [[x.literal(1 << i) for i in range(x.size)] for x in attributes]
+    texts = {y: show(y) for x in each for y in x}
     for rank, cell in enumerate(np.flatnonzero(rows >= context.smallest_group).tolist(), 1):
-        codes = np.unravel_index(cell, shape)
-        literals = [x.literal(1 << int(i)) for x, i in zip(attributes, codes, strict=True)]
+        literals = [x[i] for x, i in zip(each, np.unravel_index(cell, shape), strict=True)]
         stratum = Stratum(
             iri=f"{iri}/{rank}",
             rank=rank,
-            conditions=tuple(map(show, literals)),
+            conditions=tuple(texts[x] for x in literals),
             rows=int(rows[cell]),
             mean=means[cell],
             cause_means=of_causes(f"{iri}/{rank}", cell),

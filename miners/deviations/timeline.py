@@ -42,6 +42,10 @@ def rows_in_time(table: Table, is_asserted: bool = False) -> Codes | None:
 
 def is_history(table: Table) -> bool:
     """Whether a table has measurements, and they have times or machines, or move smoothly."""
+    return table.derived(_is_history)
+
+
+def _is_history(table: Table) -> bool:
     if not _measured(table) or (rows := rows_in_time(table)) is None:
         return False
     return table.times is not None or bool(table.machines) or _is_smooth(table, rows)

@@ -10,6 +10,7 @@ from fourfold.inputs.tables.table import Table
 from fourfold.miners.rules.drift import DriftTest, Links
 from fourfold.miners.rules.stability import history
 from fourfold.runtime.arrays import Counts, Floats
+from fourfold.runtime.memo import remember
 
 _DRAWN_FROM = 20
 """A period's share is published to 5%, without counts. With fewer rows, one row would move it."""
@@ -47,14 +48,22 @@ def history_columns(
 def rule_history(
     rules: Sequence[Rule | None], counts: Counts, effects: Sequence[float], table: Table
 ) -> list[pl.Series]:
-    """The same columns for rules that are given as formulas, or are absent."""
-    has_rule = np.array([x is not None for x in rules], np.bool_)
-    test, links = DriftTest.of_sides(
-        table, ((x.antecedent, x.succedent, x.condition) for x in rules if x)
-    )
-    _, *columns = history_columns(test, links, counts[has_rule], np.array(effects)[has_rule])
-    positions = pl.Series(np.where(has_rule, has_rule.cumsum() - 1, has_rule.sum()))
+    """The same columns for rules that are given as formulas, or are absent.
+
+    Each rule's cells are remembered, and the rules that have none yet are tested together.
+    """
+    keys = zip(rules, map(tuple, counts.tolist()), effects, strict=True)
+    cells = [
+        remember(table, ("history", *x), list[str | None]) if x[0] else [None] * 2 for x in keys
+    ]
+    if due := {i: x for i, x in enumerate(rules) if x and not cells[i]}:
+        sides, rows = ((x.antecedent, x.succedent, x.condition) for x in due.values()), list(due)
+        test, links = DriftTest.of_sides(table, sides)
+        _, *columns = history_columns(test, links, counts[rows], np.array(effects)[rows])
+        for i, *own in zip(rows, *columns, strict=True):
+            cells[i][:] = own
     return [
         design_effect_column(effects),
-        *(x.extend_constant(None, 1).gather(positions) for x in columns),
+        pl.Series("stability", [x for x, _ in cells], pl.String),
+        pl.Series("spells", [x for _, x in cells], pl.String),
     ]

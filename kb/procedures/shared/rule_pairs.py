@@ -33,7 +33,7 @@ def direct_links(result: AnyResult, runner: Runner) -> LinkMap:
     """The links among a question's attributes, or with a target those of the target."""
     rules: RuleSet = result.mined
     table, target = result.site.table.running, result.settings.target
-    pairs = rules_by_pair(rules, np.arange(len(rules)), bool(target))
+    pairs = rules_by_pair(rules, bool(target))
     names = [x.attribute.name for x in rules.literals.entries]
     if not is_mapped(result):
         most = _MOST_ITEMS if isinstance(table, BasketTable) else None
@@ -68,7 +68,7 @@ def joint_rules(result: AnyResult) -> Codes:
     leaders = np.sort(leaders[rules.lengths[leaders] > 2])
     if not (len(leaders) and is_mapped(result)):
         return leaders[:0]
-    z = interactions(own := rules.take(leaders))
+    z, own = interactions(rules, leaders), rules.take(leaders)
     order = np.argsort(-z, kind="stable")[: np.count_nonzero(z >= rules.families.rules.critical_z)]
     about = np.sort(rules.literals.attribute[np.hstack(own.cedents)[order]])
     return np.asarray(leaders[order[np.sort(np.unique(about, True, axis=0)[1])[:ROW]]])

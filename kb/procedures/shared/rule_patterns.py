@@ -1,9 +1,11 @@
 """The patterns of mined rules."""
 
+from functools import partial
 from typing import Any
 
 from fourfold.miners.rules.ruleset import RuleSet
 from fourfold.ontology.formulas import FormulaRecords, RulePattern
+from fourfold.runtime.memo import remember
 
 
 def rule_patterns(rules: RuleSet, formulas: FormulaRecords) -> list[RulePattern]:
@@ -11,7 +13,9 @@ def rule_patterns(rules: RuleSet, formulas: FormulaRecords) -> list[RulePattern]
     sides: list[Any] = []
     for cedents in rules.cedents:
         rows = list(map(tuple, cedents.tolist()))
-        distinct = {row: rules.literals.cedent(row) for row in set(rows)}
+        distinct = {
+            x: remember(rules.literals, x, partial(rules.literals.cedent, x)) for x in set(rows)
+        }
         records = {row: formulas.cedent(x) for row, x in distinct.items() if x}
         sides.append(map(records.get, rows))
     return list(map(formulas.rule_of, *sides))
