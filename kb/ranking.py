@@ -28,7 +28,8 @@ MAX_GROUPS = 1500
 MOST_CARDS, HANDFUL, ROW = 7, 5, 3
 """The cards that fit on a laptop's first screen: in all, in one column, and side by side."""
 
-IS_KNOWN = pl.col("status").is_in([x.value for x in Status if x.known])
+_KNOWN = [x.value for x in Status if x.known]
+IS_KNOWN = pl.col("status").is_in(_KNOWN)
 
 _READING_ORDER = np.array([{Status.CONFLICT: 0, Status.NEW: 1}.get(x, 2) for x in Status])
 
@@ -116,22 +117,37 @@ def leader_keys(
     return keys
 
 
+def flags(findings: FindingTable[Resource], name: str) -> Flags:
+    """Whether a column is true in each row. On short tables, arrays are far quicker than frames."""
+    return np.asarray(findings.column(name).cast(pl.Int8).to_numpy() == 1)
+
+
+def are_known(findings: FindingTable[Resource]) -> Flags:
+    if not (statuses := findings.column("status")).count():
+        return np.zeros(len(findings), np.bool_)
+    return np.asarray(statuses.is_in(_KNOWN).cast(pl.Int8).to_numpy() == 1)
+
+
+def group_codes(findings: FindingTable[Resource]) -> Codes:
+    """Each finding's group. One that is in none gets a negative number of its own."""
+    groups = findings.column("group").cast(pl.Float64).to_numpy()
+    return np.where(np.isnan(groups), ~np.arange(len(groups)), groups).astype(np.int64)
+
+
 def firsts(findings: FindingTable[Resource]) -> Flags:
     """Whether each finding is the first of its group, or in no group, and is not redundant."""
-    group, redundant = findings.column("group").cast(pl.Int64), findings.column("redundant")
-    is_first = group.is_null() | group.is_first_distinct()
-    return (is_first & ~redundant.cast(pl.Boolean).fill_null(False)).to_numpy()
+    is_first = np.zeros(len(findings), np.bool_)
+    is_first[np.unique(group_codes(findings), return_index=True)[1]] = True
+    return is_first & ~flags(findings, "redundant")
 
 
 def reading_order(findings: FindingTable[Resource]) -> Codes:
     """The positions of the findings by group, with the leader first. Group 0 is not for reading."""
     if not findings.column("group").count():
         return np.arange(len(findings))
-    frame = pl.DataFrame([findings.column(x) for x in ("status", "group", "leads")])
-    is_known = IS_KNOWN.fill_null(False) if frame["status"].count() else pl.col("group") < 0
-    ordered = frame.with_row_index("row").filter(pl.col("group") > 0)
-    ordered = ordered.sort(is_known, "group", ~pl.col("leads"), maintain_order=True)
-    return ordered["row"].to_numpy().astype(np.int64)
+    groups = group_codes(findings)
+    order = np.lexsort((~flags(findings, "leads"), groups, are_known(findings)))
+    return order[groups[order] > 0]
 
 
 def shortlist(findings: FindingTable[Resource], room: int, most: int | None) -> Codes:
@@ -142,15 +158,12 @@ def shortlist(findings: FindingTable[Resource], room: int, most: int | None) -> 
     """
     if most is None:
         return np.arange(len(findings))
-    group = (
-        findings.column("group").cast(pl.Int64).fill_null(-pl.int_range(len(findings), eager=True))
-    )
-    redundant = findings.column("redundant").cast(pl.Boolean).fill_null(False)
-    frame = pl.DataFrame([group, redundant]).with_row_index("row")
-    frame = frame.filter(pl.col("row").min().over("group").rank("dense") <= MAX_GROUPS)
-    turns = frame.sort("redundant", pl.col("row").rank().over("group"), "row")["row"]
+    groups = group_numbers(group_codes(findings)[:, None])
+    rows = np.argsort(groups, kind="stable")[: np.count_nonzero(groups < MAX_GROUPS)]
+    turns = np.arange(len(rows)) - np.searchsorted(groups[rows], groups[rows])
+    rows = rows[np.lexsort((rows, turns, flags(findings, "redundant")[rows]))]
     count = min(most, max(room, min(MAX_GROUPS, int(firsts(findings).sum()))))
-    return np.sort(turns[:count].to_numpy()).astype(np.int64)
+    return np.sort(rows[:count])
 
 
 def grouped(members: Iterable[Member], key: Callable[[Member], Hashable]) -> list[list[Member]]:

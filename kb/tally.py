@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import polars as pl
+import numpy as np
 
 from fourfold.grammar.judgements import Status
-from fourfold.kb.ranking import IS_KNOWN
+from fourfold.kb.ranking import are_known, flags, group_codes
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.records import Finding
 from fourfold.ontology.resources import Resource
@@ -27,15 +27,10 @@ class Funnel(NamedTuple):
 def funnel(findings: FindingTable[Resource]) -> Funnel:
     if not issubclass(findings.row_type, Finding):  # These are tallies of a log's classes.
         return Funnel()
-    frame = pl.DataFrame([findings.column(x) for x in ("status", "redundant", "group")])
-    known, group = IS_KNOWN.fill_null(False), pl.col("group")
-    left = ~known & ~pl.col("redundant").fill_null(False)
-    counts = frame.filter(findings.row_type.are_claims(findings)).select(
-        claims=pl.len(),
-        known=known.sum(),
-        dismissed=(pl.col("status") == Status.DISMISSED.value).sum(),
-        redundant=(~known & ~left).sum(),
-        left=left.sum(),
-        groups=group.filter(left).drop_nulls().n_unique() + group.filter(left).null_count(),
-    )
-    return Funnel(*counts.row(0))
+    claims = findings.row_type.are_claims(findings).to_numpy()
+    known = claims & are_known(findings)
+    left = claims & ~known & ~flags(findings, "redundant")
+    dismissed = findings.column("status").eq_missing(Status.DISMISSED.value).to_numpy()
+    counts = claims, known, claims & dismissed, claims & ~known & ~left, left
+    groups = len(np.unique(group_codes(findings)[left]))
+    return Funnel(*(int(x.sum()) for x in counts))._replace(groups=groups)

@@ -11,7 +11,7 @@ from fourfold.grammar.judgements import Status, Step
 from fourfold.kb.knowledge.decisions import DecisionIndex
 from fourfold.kb.procedures.judgement import Detail, Explanations, Judgement, Row
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.ranking import IS_KNOWN, rank
+from fourfold.kb.ranking import are_known, flags, group_codes, rank
 from fourfold.ontology.records import Finding
 from fourfold.runtime.arrays import Flags
 
@@ -36,17 +36,17 @@ def with_decisions(
     if not (items and len(findings) and issubclass(kind, Finding) and kind.is_decided_on):
         return judged
     decisions = DecisionIndex(items, site.table)
-    frame = pl.DataFrame([findings.column(x) for x in ("status", "group", "leads", "redundant")])
-    groups = frame["group"].fill_null(-pl.int_range(1, len(findings) + 1, eager=True)).to_numpy()
-    is_open = ~frame.select(IS_KNOWN.fill_null(False)).to_series() & kind.are_claims(findings)
-    first = (is_open & frame["leads"].cast(pl.Boolean).fill_null(True)).arg_true().to_numpy()
+    groups, is_open = group_codes(findings), ~are_known(findings)
+    is_open &= kind.are_claims(findings).to_numpy()
+    may_lead = findings.column("leads").cast(pl.Int8).to_numpy() != 0
+    first = np.flatnonzero(is_open & may_lead)
     leaders = zip(groups[first].tolist(), subjects(judged.take(first)), strict=True)
     touched = [group for group, x in leaders if x and decisions.bear_on(x)]
-    rows = np.flatnonzero(is_open.to_numpy() & np.isin(groups, touched))
+    rows = np.flatnonzero(is_open & np.isin(groups, touched))
     members = {i: x for i, x in zip(rows.tolist(), subjects(judged.take(rows)), strict=True) if x}
     reasons = {row: why for row, x in members.items() if (why := decisions.on(x))}
     agreed = {groups[x]: x for x in reversed(reasons) if reasons[x].step is not Step.OPPOSITION}
-    redundant = frame["redundant"].fill_null(False).to_numpy(writable=True)
+    redundant = flags(findings, "redundant")
     for row in sorted(members.keys() - reasons.keys()):
         if (decided := agreed.get(groups[row])) is None:
             continue

@@ -40,7 +40,7 @@ from fourfold.kb.procedures.shared.recount import Recounter
 from fourfold.kb.procedures.shared.rule_pairs import direct_links, joint_rules
 from fourfold.kb.procedures.shared.splits import counted
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.ranking import IS_KNOWN, firsts, rank
+from fourfold.kb.ranking import are_known, firsts, rank
 from fourfold.miners.conditions.found import is_apart
 from fourfold.miners.copies.groups import copy_groups
 from fourfold.miners.links.definitions import Definition
@@ -136,7 +136,7 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
             (frozenset(x.names), why.step if why.items and not is_decision(why) else None)
             for x, why in zip(judged.details, judged.explanations or (), strict=True)
         )
-        is_open = rules.findings.frame.select(~IS_KNOWN).to_series().to_numpy()
+        is_open = ~are_known(rules.findings)
         leaders = rules.judgement.take(np.flatnonzero(firsts(rules.findings) & is_open))
         each = zip(leaders.details, leaders.findings.values("status"), strict=True)
         joint = set(joint_rules(rules).tolist())

@@ -31,7 +31,7 @@ from fourfold.kb.procedures.shared.items import (
 )
 from fourfold.kb.procedures.shared.rule_pairs import direct_links
 from fourfold.kb.procedures.site import Site
-from fourfold.kb.ranking import IS_KNOWN, take_turns
+from fourfold.kb.ranking import are_known, take_turns
 from fourfold.miners.links.search import LinkMap
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.finding_table import FindingTable
@@ -146,9 +146,7 @@ def _targets(settings: AboutRules, site: Site) -> list[str]:
 def _offers(
     site: Site, result: AnyResult, links: LinkMap, settings: SuggestionSettings
 ) -> Iterator[_Offer]:
-    left = result.judgement.take(
-        result.findings.frame.select((~IS_KNOWN).arg_true()).to_series().to_numpy()
-    )
+    left = result.judgement.take(np.flatnonzero(~are_known(result.findings)))
     left = left.take(np.argsort(left.details))
     is_new = (left.findings.frame["status"] == Status.NEW.value).to_numpy()
     groups = left.findings.frame["group"].to_numpy()[is_new]

@@ -243,7 +243,8 @@ class _Draft:
         return np.concatenate([kept, tested])
 
     def _keep_private(self, findings: Findings, which: Flags) -> None:
-        self.private[self._rows[findings.frame["rank"].filter(which).drop_nulls() - 1]] = True
+        if which.any():
+            self.private[self._rows[findings.frame["rank"].filter(which).drop_nulls() - 1]] = True
 
     def _turns(self) -> Codes:
         is_listed = self._findings.frame["rank"].to_numpy() > self._kept
