@@ -37,6 +37,7 @@ from fourfold.grammar.renaming import (
 from fourfold.grammar.schema import Schema, canonical, name_key
 from fourfold.inputs.assets.model import AssetModel, SiteAssets, Tag
 from fourfold.kb.knowledge.pairing import Partners
+from fourfold.runtime.memo import remember
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def bound(item: Item, schema: Schema, assets: SiteAssets) -> Item | ClassItem:
     is_open = assets and not isinstance(item.formula, Decision | LeadsTo)
     names = [x for x in names_used(item.formula) if is_open and _is_in_model(x, schema, assets)]
     if all(_is_plain(x, schema, assets) for x in names):
-        return replace(item, formula=schema.bind(item.formula))
+        return remember(schema, item, lambda: replace(item, formula=schema.bind(item.formula)))
     spellings = {x: _spelling(x, schema, assets) for x in names}
     written = replace(item, formula=with_other_names(item.formula, spellings))
     formula, machines = _without_machines(written.formula, assets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -48,14 +49,28 @@ class Explanations:
         return np.array(positions, np.int64)[self.which]
 
     def column(self, name: str, text: Callable[[Explanation], str | None]) -> pl.Series:
-        """Only the explanations that some finding has are put in words."""
-        is_used = np.bincount(self.which + 1, minlength=len(self.distinct) + 1)[1:].tolist()
-        texts = [text(x) if y else None for x, y in zip(self.distinct, is_used, strict=True)]
-        return pl.Series(name, [*texts, None], pl.String).gather(self.which)
+        used, places = self._used
+        return pl.Series(name, [*map(text, used), None], pl.String).gather(places)
+
+    def by_step(self, name: str, text: Callable[[Step], str]) -> pl.Series:
+        return pl.Series(name, [*map(text, Step), None], pl.String).gather(self._steps)
+
+    @cached_property
+    def _used(self) -> tuple[list[Explanation], Codes]:
+        """The explanations that some finding has, and ``which`` for just those."""
+        used = np.flatnonzero(np.bincount(self.which[self.which >= 0]))
+        places = np.full(len(self.distinct) + 1, -1)
+        places[used] = np.arange(len(used))
+        return [self.distinct[i] for i in used.tolist()], places[self.which]
+
+    @cached_property
+    def _steps(self) -> Codes:
+        (used, places), steps = self._used, list(Step)
+        return np.array([*(steps.index(x.step) for x in used), -1])[places]
 
     @property
     def status_column(self) -> pl.Series:
-        return self.column("status", lambda x: x.step.status.value)
+        return self.by_step("status", lambda x: x.status.value)
 
     @property
     def columns(self) -> list[pl.Series]:
@@ -64,9 +79,9 @@ class Explanations:
 
     def records(self, context: ReportContext) -> list[ExplanationRecord | None]:
         """Each finding's explanation as a report has it."""
-        which = self.which.tolist()
-        made = {i: self._record(self.distinct[i], context) for i in set(which) - {-1}}
-        return list(map(made.get, which))
+        used, places = self._used
+        made = [*(self._record(x, context) for x in used), None]
+        return [made[i] for i in places.tolist()]
 
     def _record(self, why: Explanation, context: ReportContext) -> ExplanationRecord:
         if not is_decision(why):

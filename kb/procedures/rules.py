@@ -97,7 +97,7 @@ class RuleProcedure(
         ranking = rank_rules(mined, labels.statuses, departure, shorter)
         frame = first.with_columns(
             *why.columns,
-            why.column("step", lambda x: x.step.value),
+            why.by_step("step", lambda x: x.value),
             why.column("explanation", reason),
             *measured,
             pl.Series("departure", departure),

@@ -20,6 +20,7 @@ from fourfold.kb.knowledge.layers import Statement
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.individuals import Disclosure
 from fourfold.runtime import progress
+from fourfold.runtime.memo import remember
 from fourfold.runtime.tasks import NOT_SENT
 
 NO_TABLE = Table(Schema(()), {}, {}, 0)
@@ -125,7 +126,11 @@ class Site:
 
     @cached_property
     def checks(self) -> list[Check]:
-        """The verdict on each item, with its evidence."""
+        """The verdict on each item, with its evidence. Decisions have no bearing on it."""
+        key = "checks", tuple(self.items), tuple(self.known), self.missing
+        return remember(self.table, key, self._check_all)
+
+    def _check_all(self) -> list[Check]:
         found: list[Check] = []
         with progress.task("Testing the knowledge", len(self.items)) as advance:
             for item in self.items:

@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fourfold.grammar.formulas import Item, Side, attributes_of
 from fourfold.grammar.judgements import Explanation, Step
@@ -45,8 +44,9 @@ class _Results(NamedTuple):
     expected: Floats
     """The confidence that the model predicts of a rule for one label, or else 0."""
     has_synergy: Flags
-    reasons: NDArray[np.object_]
-    """Its explanation, or None if the model does not account for it."""
+    which: Codes
+    """The position of its explanation, or -1 if the model does not account for it."""
+    explanations: list[Explanation]
 
 
 class ExpectationTest:
@@ -94,10 +94,12 @@ class ExpectationTest:
                 self._test(readings.take(due), fit, is_unnamed, results, due)
             labels.expect(rules[rows], results.expected[rows])
             synergies[rules[rows]] = results.has_synergy[rows]
-            rows = rows[results.reasons[rows].astype(np.bool_)]
+            rows = rows[results.which[rows] >= 0]
             effects_left[rules[rows]] -= 1
             rows = rows[effects_left[rules[rows]] == 0]
-            labels.offer(_model_reasons(rules[rows], results.reasons[rows]))
+            labels.offer(
+                Reasons.by(Step.MODEL, rules[rows], results.explanations, results.which[rows])
+            )
 
     def _by_outcome(self) -> Iterator[tuple[Side, _Readings]]:
         for readings in _readings(self._rules):
@@ -108,7 +110,7 @@ class ExpectationTest:
 
     def _untested(self, readings: _Readings, terms: Sequence[Term]) -> _Results:
         count, is_due = len(readings.rules), self._may_explain(terms, readings)
-        return _Results(is_due, np.zeros(count), np.zeros(count, np.bool_), np.full(count, None))
+        return _Results(is_due, np.zeros(count), np.zeros(count, np.bool_), np.full(count, -1), [])
 
     def _test(
         self, some: _Readings, fit: KnowledgeFit, is_unnamed: Flags, results: _Results, rows: Codes
@@ -124,8 +126,8 @@ class ExpectationTest:
         synergies = self._has_synergy(some, residuals, fit.terms, effects)
         if (fits := self._fits(some, residuals, inside, is_unnamed, effects) & ~synergies).any():
             items, which = residuals.reasons(some.groups[fits], some.baselines[fits], signs[fits])
-            reasons = np.array([Explanation(Step.MODEL, x) for x in items])
-            results.reasons[rows[fits]] = reasons[which]
+            results.which[rows[fits]] = len(results.explanations) + which
+            results.explanations.extend(Explanation(Step.MODEL, x) for x in items)
         results.has_synergy[rows], results.is_due[rows] = synergies, False
 
     def _may_explain(self, terms: Sequence[Term], readings: _Readings) -> Flags:
@@ -180,13 +182,6 @@ class ExpectationTest:
                 without[:, place] = -1
                 found[own] = ~residuals.adds_news(these, residuals.within(without), signs[own])
         return found
-
-
-def _model_reasons(rules: Codes, explanations: NDArray[np.object_]) -> Reasons:
-    """From each rule's explanation. Most are the very same object as others."""
-    identities = np.fromiter(map(id, explanations), np.int64)
-    _, firsts, which = np.unique(identities, return_index=True, return_inverse=True)
-    return Reasons.of(rules, explanations[firsts].tolist(), which)
 
 
 @lru_cache(1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,6 +30,11 @@ class Reasons(NamedTuple):
         given, own = steps >= 0, steps[which] >= 0
         positions = (given.cumsum() - 1)[which[own]]
         return cls(rules[own], list(filter(None, explanations)), positions, steps[which[own]])
+
+    @classmethod
+    def by(cls, step: Step, rules: Codes, explanations: list[Explanation], which: Codes) -> Self:
+        """From explanations that all have one step."""
+        return cls(rules, explanations, which, np.full(len(rules), _STEPS.index(step)))
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,9 @@ class RuleLabels:
 
     def compact(self) -> Self:
         """The same labels, without the explanations that no rule has."""
-        used, which = np.unique(self.which, return_inverse=True)
-        explanations = [self.explanations[i] for i in used.tolist()]
-        return replace(self, explanations=explanations, which=which)
+        is_used = np.bincount(self.which, minlength=len(self.explanations)) > 0
+        explanations = list(compress(self.explanations, is_used.tolist()))
+        return replace(self, explanations=explanations, which=is_used.cumsum()[self.which] - 1)
 
     def doubt(self, rules: Codes) -> None:
         """Take back those explanations of some rules that rest on the model."""
