@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, stats
 
 import fourfold
+from fourfold.kb.knowledge.model import model_of, terms_of
 from fourfold.miners.statistics.additive import LinkFunction, fit_linked
 from tests.causes import SURPRISES, TRENDS, is_noticed, sum_of_causes
 
@@ -197,3 +198,17 @@ def test_the_fits_are_those_of_scipy():
             bounds=bounds,
         )
         assert np.hstack(fit_linked(design, y, weights, link)) == pytest.approx(best.x, abs=1e-3)
+
+
+def test_terms_on_one_side_get_the_parts_that_columns_of_their_own_would():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 300))
+    frame = pl.DataFrame({"x": x, "z": z, "y": x**2 + x - z + noise})
+    items = ["x ++ y", "related x, z, y", "related x, y", "z +- y"]
+    site = fourfold.check(frame, *items)._result.site
+    table, terms = site.table, terms_of("y", site.items, site.table)
+    own = [(i, y * x.basis(table)) for i, x in enumerate(terms) for y in (1, -1) if x.sign != -y]
+    design, parts = np.hstack([x for _, x in own]), np.zeros((len(terms), 300))
+    _, slopes = fit_linked(design, table.values("y"), np.ones(300), LinkFunction.IDENTITY)
+    for (i, block), some in zip(own, np.split(slopes, len(own)), strict=True):
+        parts[i] += block @ some
+    assert model_of(table).fit("y", terms).parts == pytest.approx(parts, abs=1e-6)
