@@ -88,10 +88,11 @@ class Ledger:
     def _readings(self, split: Split) -> list[Split]:
         """A table can be read down its columns too, where its antecedent is another's succedent."""
         group, succedent, condition, both_sides, counts = split
-        if isinstance(succedent, str) or not both_sides:
+        if isinstance(succedent, str) or not (
+            both_sides and self._names(group) in self._succedents
+        ):
             return [split]
-        turned = Split(succedent, group, condition, counts=counts[::2] + counts[1::2])
-        return [split, turned] if self._names(group) in self._succedents else [split]
+        return [split, Split(succedent, group, condition, counts=counts[::2] + counts[1::2])]
 
     def _entries(self, splits: Iterable[Split]) -> dict[GridKey, set[int]]:
         """By grid, the numbers of the groups that some splits speak of."""
@@ -133,7 +134,7 @@ class Ledger:
         """The grid of some numbered sets of rows, with the whole and the earlier editions told."""
         cells, editions = [self._rows.whole(key)], [x.growths(key) for x in self._earlier]
         for rows in set(sets.values()).union(*editions):
-            cells = [x for cell in cells for x in _divided(cell, rows) if x]
+            cells = _divided(cells, rows)
         before = self._nearly_unchanged(editions, cells := sorted(cells))
         sizes = [*map(self._rows.size, cells), *(x.changed for _, x in before)]
         if not any(0 < x < self._least for x in sizes):
@@ -182,9 +183,15 @@ def _part(formula: Boolean, attributes: frozenset[str]) -> Boolean | None:
     return join(type(formula), operands) if operands else None
 
 
-def _divided(cell: int, rows: int) -> tuple[int, int]:
-    inside = cell & rows
-    return inside, cell ^ inside if inside else cell
+def _divided(cells: Iterable[int], rows: int) -> list[int]:
+    """The parts of some cells inside and outside some rows, unless they are empty."""
+    found = []
+    for cell in cells:
+        if inside := cell & rows:
+            found.append(inside)
+        if inside != cell:
+            found.append(cell ^ inside if inside else cell)
+    return found
 
 
 def _extended(basis: Floats, vectors: Iterable[Floats]) -> Floats:
