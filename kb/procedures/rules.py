@@ -194,10 +194,8 @@ def _mine(
 
 def _own_columns(mined: RuleSet) -> tuple[Codes, pl.DataFrame, pl.DataFrame]:
     """What no knowledge changes: each rule's shorter one, its text and table, and its measures."""
-    shorter, first = (
-        redundancy.shorter_rules(mined),
-        mined.texts().with_columns(cells(mined.counts)),
-    )
+    shorter = redundancy.shorter_rules(mined)
+    first = mined.texts().with_columns(cells(mined.counts))
     measured = first.select(
         *measures(),
         p_value=np.exp(mined.log_p),

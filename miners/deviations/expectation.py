@@ -117,8 +117,8 @@ class Expectations:
     def design(self, name: str, without: frozenset[str] | None = frozenset()) -> Hashable:
         """All that an attribute's residuals depend on, within one table."""
         drivers = None if without is None else self._drivers(name, without)
-        causes = self._causes.get(name)
-        return self._scope, name, drivers, causes and sum(x in causes for x, _ in drivers or ())
+        known = sum(x in self._causes.get(name, ()) for x, _ in drivers or ())
+        return self._scope, name, drivers, name in self._causes, known
 
     def values(self, name: str, code: int | None = None) -> Floats:
         """An attribute's numbers along the timeline, or 1 and 0 for one of its labels."""
