@@ -76,7 +76,7 @@ class RuleProcedure(
         settings, stand_ins = (
             (settings, {}) if settings.quantifier else folded(site, table, settings)
         )
-        return runner.search(_mine, table, settings, stand_ins, sliced=True)
+        return runner.search(mine_rules, table, settings, stand_ins, sliced=True)
 
     def further_questions(self, site: Site, settings: RuleSettings) -> dict[str, Question]:
         """The default question about a target also asks what drives it, and what explains it."""
@@ -185,9 +185,10 @@ class RuleProcedure(
         return context.about(FindingTable(RuleFinding, counts), patterns)
 
 
-def _mine(
+def mine_rules(
     table: Table, settings: RuleSettings, stand_ins: StandIns, cluster: Cluster | None
 ) -> RuleSet:
+    """The near-copies are part of the search, so that a runner keeps one set for all knowledge."""
     found = mine(table, settings, cluster=cluster)
     return replace(found, stand_ins=stand_ins) if stand_ins else found
 

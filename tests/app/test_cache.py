@@ -72,7 +72,7 @@ def test_after_an_edit_of_the_knowledge_nothing_is_mined_and_the_bytes_are_right
     study, mined, folder, tmp_path
 ):
     fourfold.run(study, tmp_path / "first")
-    assert {*mined} >= {"mine", "mine_contrasts", "corrected_exceptions", "discover"}
+    assert {*mined} >= {"mine_rules", "mine_contrasts", "corrected_exceptions", "discover"}
     assert {*mined} >= {"EpisodeSearch", "EpisodeRuleSearch", "mine_relations", "fit_classifier"}
     mined.clear()
     edit(study / "knowledge.txt", "\n", "\nhot ~> trip\nline(a) ->+ wear(high)\n")
@@ -89,9 +89,9 @@ def test_after_an_edit_of_the_knowledge_nothing_is_mined_and_the_bytes_are_right
     ("file", "old", "new", "again"),
     [
         ("study.toml", "best = 5", "best = 5, title = 'Strict'", []),
-        ("study.toml", "0.7 and", "0.75 and", ["mine"] * 2),
+        ("study.toml", "0.7 and", "0.75 and", ["mine_rules"] * 2),
         ("study.toml", "span = 20", "span = 9", ["EpisodeSearch"] * 2),
-        ("two.csv", ",a,", ",b,", ["mine", "mine", "mine_contrasts", "discover"]),
+        ("two.csv", ",a,", ",b,", ["mine_rules", "mine_rules", "mine_contrasts", "discover"]),
         ("two-log.csv", "hot", "door", ["mine", "EpisodeSearch", "EpisodeRuleSearch"]),
     ],
 )
@@ -112,7 +112,7 @@ def test_a_change_starts_again_at_its_own_stage(study, done, tmp_path):
         fourfold.run(study, tmp_path / "site")
         return set(done["stages"])
 
-    assert stages_after("study.toml", "", "") == {"judge", "disclose", "count"}
+    assert stages_after("study.toml", "", "") == {"over time", "judge", "disclose", "count"}
     assert stages_after("knowledge.txt", "wear", 'wear by "Ops"') == {"judge", "disclose", "count"}
     assert stages_after("study.toml", "\n", 'title = "Another"\n') == set()
     assert stages_after("study.toml", "best = 5", "best = 5, title = 'Strict'") == set()
@@ -124,7 +124,7 @@ def test_suggest_mines_once_whatever_the_knowledge(mined):
     frame = shaped(lambda a, c: a + c, rows=800)
     assert fourfold.suggest(frame).formulas() != ["B ↑↑ C"]
     assert fourfold.suggest(frame, ["A ++ B"]).formulas() == ["B ↑↑ C"]
-    assert mined == ["mine", "find_links"]
+    assert mined == ["mine_rules", "find_links"]
 
 
 def test_an_entry_holds_nothing_as_long_as_the_rows(tmp_path, folder):
