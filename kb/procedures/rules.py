@@ -186,7 +186,7 @@ class RuleProcedure(
 
 
 def mine_rules(
-    table: Table, settings: RuleSettings, stand_ins: StandIns, cluster: Cluster | None
+    table: Table, settings: RuleSettings, stand_ins: StandIns, cluster: Cluster | None = None
 ) -> RuleSet:
     """The near-copies are part of the search, so that a runner keeps one set for all knowledge."""
     found = mine(table, settings, cluster=cluster)
