@@ -36,6 +36,8 @@ class Runner:
         self._workers = workers or LocalWorkers(1)
         self._worker: Cluster | Worker | None = cluster
         """Where it sends its tasks."""
+        self._original: Runner | None = None
+        """The runner of which it is a copy for one job."""
         self._cache = cache and not source_hash.is_edited()
         self._brought: dict[bytes, bytes] = {}
         """By what they read, the results of stages that a worker ran within another."""
@@ -82,8 +84,10 @@ class Runner:
         return self.run_cached(reads, on_worker if self._worker else stage)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Results name their runner, but neither its cache nor its cluster can travel."""
-        return _WorkerRunner, (self._worker_threads,)
+        """On a worker, all results have one runner. Only on this machine can it use the cache."""
+        if self._original:
+            return _itself, (self._original,)
+        return _WorkerRunner, (self._worker_threads, self._cache and not self._cluster)
 
     def each(
         self, description: str, work: Callable[[Job, "Runner"], Result], jobs: Sequence[Job]
@@ -99,7 +103,7 @@ class Runner:
             if not worker:
                 return work(job, self)
             own = object.__new__(type(self))
-            vars(own).update(vars(self), _worker=worker)
+            vars(own).update(vars(self), _worker=worker, _original=self)
             try:
                 return work(job, own)
             finally:
@@ -132,13 +136,13 @@ class Runner:
 class _WorkerRunner(Runner):
     """Notes the result of each stage, so that the command's own runner need not run it again."""
 
-    def __init__(self, threads: int) -> None:
-        super().__init__(threads)
+    def __init__(self, threads: int, cache: bool) -> None:
+        super().__init__(threads, cache=cache)
         self.results: dict[bytes, bytes] = {}
 
     def run_cached(self, reads: Sequence[object], stage: Callable[[], Result]) -> Result:
         with _noting_warnings() as warnings:
-            result = stage()
+            result = super().run_cached(reads, stage)
         self.results[fingerprint(reads)] = pack((result, warnings), ())
         return result
 
@@ -150,6 +154,10 @@ def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iter
         yield (runner := Runner(threads, cluster, cache, workers))
     if reused := sum(runner.reused):
         log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))
+
+
+def _itself(runner: Runner) -> Runner:
+    return runner
 
 
 def _on_worker(miner: Callable[..., Any], threads: int, *arguments: object) -> bytes:

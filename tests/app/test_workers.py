@@ -5,12 +5,14 @@ import subprocess
 import sys
 import time
 from operator import truediv
+from unittest.mock import patch
 
 import numpy as np
 import psutil
 import pytest
 
 import fourfold
+from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.runtime import workers
 from fourfold.runtime.workers import Worker, local_workers
 from tests.stored import contents
@@ -42,7 +44,11 @@ def test_a_study_of_tables_and_logs_has_the_same_bytes(tmp_path, monkeypatch, re
 
     request.getfixturevalue("workers_go_first")
     monkeypatch.setattr(Worker, "call", noting)
-    fourfold.run(study, tmp_path / "shared", threads=2, cache=False)
+    with patch.object(
+        RuleProcedure, "judge", autospec=True, side_effect=RuleProcedure.judge
+    ) as judge:
+        fourfold.run(study, tmp_path / "shared", threads=2, cache=False)
+    assert "two" not in {x.args[1].name for x in judge.call_args_list}
     assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
     assert len(done) > 17
     assert all(done)
