@@ -45,8 +45,8 @@ _TABLE_REMARKS = {
     "baskets": "Each item becomes an attribute, such as milk(yes).",
 }
 _ON_ATTRIBUTES = """\
-# Each column as it was found. You may add label = "..." and unit = "..." for the report's sentences,
-# cuts = [10, 20] for bins of your own, and order = ["low", "high"] for labels."""
+# Each column as it was found. You may add label = "..." and unit = "..." for the report's
+# sentences, cuts = [10, 20] for bins of your own, and order = ["low", "high"] for labels."""
 
 
 @takes(LogOptions, TableSettings)

@@ -15,15 +15,18 @@ from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
 from fourfold.miners.statistics.cycles import cycles_in, cycles_of
 from fourfold.miners.statistics.evidence import Dependence, term_evidence, whole_series
 from fourfold.miners.statistics.family import Family
-from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.miners.statistics.selection import Selection
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
 from fourfold.miners.statistics.whitening import Whitened
 from fourfold.runtime.arrays import Codes, Flags, Floats
+from fourfold.runtime.memo import Memo
 from fourfold.runtime.sizes import KEPT_BYTES
 
-_KEPT_SERIES = 2**25 // SEARCHED_ROWS
-"""A bound on memory, of 256 MB, that still holds every column of a wide table."""
+_KEPT_SPECTRA, _KEPT_COLUMNS = Memo(2 * KEPT_BYTES), Memo(2 * KEPT_BYTES)
+"""All tables share this room, however many sites a study has. The first holds the spectra of every
+column of a wide table, and the second a few columns of a very long one."""
+_KEPT_SERIES = 256
+"""The selections of rows, by gaps or conditions, that are kept: all pairs of twenty columns."""
 _HELD, _SAMPLED_ROWS = 2, 1000
 """So many confounders are chosen for each side, since each costs a transform. The sample that they
 are chosen on shows a correlation of 0.1 at three standard errors."""
@@ -94,16 +97,10 @@ class LinkTest:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        columns = KEPT_BYTES // (8 * table.length + 1)
-        self._series = lru_cache(max(256, columns // 4))(self._series_of)
-        self._spectrum = lru_cache(_KEPT_SERIES)(self._spectrum_of)
-        self._peaks = lru_cache(_KEPT_SERIES)(lambda *x: cycles_in(self._spectrum(*x)))
+        self._series = lru_cache(_KEPT_SERIES)(self._series_of)
         self.plain_log_p = cache(self._plain_log_p)
-        self._cycles = lru_cache(max(4, columns // 4))(self._cycles_of)
         self._gaps = cache(self._gaps_in)
         self._by_gaps: dict[bytes, Side] = {}
-        self._truth = lru_cache(max(8, columns))(table.truth)
-        self._midranks = lru_cache(max(64, columns))(lambda x: table.rough_ranks(x).midranks())
         self._confounders = cache(self._confounders_of)
         self._tested: dict[tuple[Link, int], list[_Tested]] = {}
         self._design_effect = cache(lambda link: self.dependence(link).design_effect())
@@ -236,21 +233,36 @@ class LinkTest:
     def _coded(self, side: Side) -> tuple[Codes, Floats]:
         """A code for each row, and the value of each code: a midrank, or a formula's 1 and 0."""
         if isinstance(side, str):
-            return self._table.rough_ranks(side).codes, self._midranks(side)
+            ranks = self._table.rough_ranks(side)
+            return ranks.codes, _KEPT_COLUMNS(self, side, ranks.midranks)
         return self._truth(side), _INDICATOR
+
+    def _truth(self, formula: Boolean) -> Codes:
+        return _KEPT_COLUMNS(self, formula, lambda: self._table.truth(formula))
 
     def _values(self, side: Side, rows: Codes) -> Floats:
         codes, levels = self._coded(side)
         return levels[codes[rows]]
 
-    def _spectrum_of(self, side: Side, series: Series) -> Floats:
-        return series.coded_spectrum(*self._coded(side))
+    def _spectrum(self, side: Side, series: Series) -> Floats:
+        return _KEPT_SPECTRA(
+            self, (side, series), lambda: series.coded_spectrum(*self._coded(side))
+        )
 
-    def _cycles_of(self, side: Side, order: RowOrder) -> Floats:
+    def _peaks(self, side: Side, series: Series) -> Flags:
+        key = "peaks", side, series
+        return _KEPT_SPECTRA(self, key, lambda: cycles_in(self._spectrum(side, series)))
+
+    def _cycles(self, side: Side, order: RowOrder) -> Floats:
         """A side's periodic part, unless it is a clock."""
-        whole = Series(Selection(order, np.ones(len(order.rows), np.bool_)))
-        waves = self._spectrum_of(side, whole)[0] * order.clocks.isdisjoint(attributes_of(side))
-        return whole.at_rows(cycles_of(waves), self._table.length)
+
+        def find() -> Floats:
+            whole = Series(Selection(order, np.ones(len(order.rows), np.bool_)))
+            waves = whole.coded_spectrum(*self._coded(side))[0]
+            waves *= order.clocks.isdisjoint(attributes_of(side))
+            return whole.at_rows(cycles_of(waves), self._table.length)
+
+        return _KEPT_COLUMNS(self, (side, order), find)
 
     def _is_missing(self, side: Side) -> Flags:
         return (
