@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-COMPILING_SECONDS = 1.5
-"""About what a kernel takes to compile. To interpret for as long at most doubles the cost."""
+SECONDS_PER_LINE = 0.015
+"""About what compiling takes. To interpret a kernel for as long at most doubles the cost."""
 _MOST_BYTES = 2**18
-"""With larger arguments, a single call could take longer than that."""
+"""With larger arguments, a single call could take longer than compiling."""
 
 
 class Interpreter:
@@ -33,7 +33,11 @@ class Interpreter:
 
     def suits(self, arguments: tuple[Any, ...]) -> bool:
         is_small = sum(x.nbytes for x in _arrays(arguments)) <= _MOST_BYTES
-        return self.is_allowed and is_small and self._spent < COMPILING_SECONDS
+        return self.is_allowed and is_small and self._spent < self._seconds_to_compile
+
+    @cached_property
+    def _seconds_to_compile(self) -> float:
+        return SECONDS_PER_LINE * len(_lines(self._function))
 
     def __call__(self, *arguments: Any) -> Any:
         """Call the function on copies, so that an error leaves the arguments as they were.
@@ -63,12 +67,25 @@ class Interpreter:
 @cache
 def _in_python(function: Any) -> Callable[..., Any]:
     """A copy of a function in which the kernels that it calls, at any depth, are Python too."""
-    names = dict(function.__globals__)
-    for name in function.__code__.co_names:
-        called = getattr(names.get(name), "py_func", names.get(name))
-        if isinstance(called, FunctionType) and called.__module__.startswith("fourfold."):
-            names[name] = _in_python(called)
+    names = function.__globals__ | {x: _in_python(y) for x, y in _parts(function).items()}
     return FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+
+
+def _parts(function: Any) -> dict[str, FunctionType]:
+    """By name, the kernels and parts of kernels that a function calls."""
+    named = {x: function.__globals__.get(x) for x in function.__code__.co_names}
+    called = ((name, getattr(x, "py_func", x)) for name, x in named.items())
+    return {
+        name: x
+        for name, x in called
+        if isinstance(x, FunctionType) and x.__module__.startswith("fourfold.")
+    }
+
+
+def _lines(function: Any) -> set[tuple[str, int | None]]:
+    """Those of a function and of all that it calls."""
+    own = {(function.__module__, line) for *_, line in function.__code__.co_lines()}
+    return own.union(*map(_lines, _parts(function).values()))
 
 
 def _arrays(value: Any) -> Iterator[Any]:

@@ -47,7 +47,7 @@ def test_the_time_of_earlier_runs_counts_and_large_arguments_are_compiled(tmp_pa
     small, record = (np.ones(3), np.ones(3)), tmp_path / "seconds"
     assert Interpreter(squares, record).suits(small)
     assert not Interpreter(squares, record).suits((np.ones(10**5),))
-    record.write_text(str(interpreting.COMPILING_SECONDS))
+    record.write_text(str(10 * interpreting.SECONDS_PER_LINE))
     assert not Interpreter(squares, record).suits(small)
 
 

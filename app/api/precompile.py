@@ -8,10 +8,11 @@ import polars as pl
 from fourfold.api.ask import function_for
 from fourfold.api.episodes import episodes
 from fourfold.api.explain import explain
-from fourfold.api.knowledge import exceptions
+from fourfold.api.knowledge import exceptions, suggest
 from fourfold.api.rules import rules
 from fourfold.api.signatures import signatures
 from fourfold.runtime.interpreting import Interpreter
+from fourfold.runtime.sizes import MANY_ROWS
 
 
 def warm_tables() -> None:
@@ -27,6 +28,9 @@ def warm_tables() -> None:
     wide = pl.DataFrame(np.random.default_rng(0).normal(size=(50, 41)), orient="row")
     rules(wide)
     exceptions(wide, "column_0 ++ column_1")
+    long = pl.DataFrame({"x": np.arange(MANY_ROWS) % 7 / 2, "y": np.arange(MANY_ROWS) % 3})
+    rules(long.with_columns(z=pl.format("level {}", "y"))).to_polars()
+    suggest(frame)
 
 
 def warm_logs() -> None:
