@@ -18,6 +18,8 @@ from fourfold.runtime import progress
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_ROWS_FOR_THREADS = 500_000
+"""With fewer, NumPy's calls are so short that threads mostly wait for the interpreter's lock."""
 
 _limits: list[int | None] = []
 """Those in force. As with BLAS and polars, a limit holds for the whole process."""
@@ -82,6 +84,15 @@ def in_threads(
             finally:
                 stop.set()
                 pool.shutdown(cancel_futures=True)
+
+
+def on_long_rows(
+    description: str, work: Callable[[Job], Result], jobs: Sequence[Job], rows: int
+) -> list[Result]:
+    """The result of each job, from threads if each passes over very many rows."""
+    if rows < _ROWS_FOR_THREADS:
+        return list(map(work, jobs))
+    return list(in_threads(description, lambda job, _: work(job), jobs))
 
 
 def ahead(results: Iterator[Result]) -> Iterator[Result]:

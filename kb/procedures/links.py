@@ -48,9 +48,11 @@ from fourfold.miners.links.search import DirectLink, LinkMap
 from fourfold.miners.statistics.additive import PLOTTED_POINTS
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.formulas import Cedent
+from fourfold.ontology.kinds.items import Point
 from fourfold.ontology.kinds.links import LinkFinding, MapAnswer, MapCover
 from fourfold.runtime.memo import remember
 from fourfold.runtime.runner import Runner
+from fourfold.runtime.threads import on_long_rows
 
 MapResult = Result[AboutRules, LinkMap]
 Judged = Judgement[LinkFinding, DirectLink | Definition]
@@ -116,7 +118,11 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
             x and _drawn(x, why, table)
             for x, why in zip(links, judged.explanations or (), strict=True)
         ]
-        curves = zip(findings.frame["iri"], drawn, strict=True)
+        iris = findings.frame["iri"].to_list()
+
+        def points(i: int) -> tuple[Point, ...]:
+            return curve(iris[i], x, table, context.smallest_group) if (x := drawn[i]) else ()
+
         return findings.with_columns(HOLDS).with_values(
             representative=(
                 formulas.attribute(x.name) if isinstance(x, Definition) and x.copies else None
@@ -125,7 +131,7 @@ class LinkProcedure(Procedure[AboutRules, LinkMap, LinkFinding, DirectLink | Def
             adjusted_for=(tuple(map(formulas.attribute, x.given if x else ())) for x in links),
             along=(x and part_record(x.cause, formulas) for x in drawn),
             measured=(x and part_record(x.effect, formulas) for x in drawn),
-            points=(curve(iri, x, table, context.smallest_group) if x else () for iri, x in curves),
+            points=on_long_rows("Drawing links", points, range(len(drawn)), table.length),
         )
 
     def answer(

@@ -31,6 +31,7 @@ from fourfold.ontology.iris import part_iri
 from fourfold.ontology.records import CauseMean, Level, Stratum
 from fourfold.runtime.arrays import Codes, Flags, Floats
 from fourfold.runtime.memo import remember
+from fourfold.runtime.threads import on_long_rows
 
 _MOST_SHARES = 8
 """Each label's share is a line of the global page, so an attribute with more labels has no
@@ -106,16 +107,19 @@ def levels(
 ) -> tuple[list[Level], dict[str, Split]]:
     """A site's levels, and by the IRI of each of their strata the split that it tells."""
     table, least = site.table.running, context.smallest_group
-    found, splits = list[Level](), dict[str, Split]()
-    for attribute in table.described(least) if table.length else ():
-        for measured in _measured(attribute, table, least):
-            causes, rank = tuple(studied.causes.get(attribute.name, ())), len(found) + 1
-            key = "level", measured, causes, rank, context.report, least
-            make = partial(_level, attribute, measured, causes, rank, table, context)
-            level, told = remember(table, key, make)
-            found.append(replace(level, is_target=attribute.name in studied.targets))
-            splits |= told
-    return found, splits
+    described = table.described(least) if table.length else ()
+    asked = list(enumerate(((x, y) for x in described for y in _measured(x, table, least)), 1))
+
+    def measure(job: tuple[int, tuple[Attribute, Boolean | str]]) -> tuple[Level, dict[str, Split]]:
+        rank, (attribute, measured) = job
+        causes = tuple(studied.causes.get(attribute.name, ()))
+        key = "level", measured, causes, rank, context.report, least
+        make = partial(_level, attribute, measured, causes, rank, table, context)
+        level, told = remember(table, key, make)
+        return replace(level, is_target=attribute.name in studied.targets), told
+
+    found = on_long_rows("Measuring levels", measure, asked, table.length)
+    return [x for x, _ in found], {iri: x for _, told in found for iri, x in told.items()}
 
 
 def _level(

@@ -19,6 +19,9 @@ from fourfold.miners.statistics.exact import log_fisher_one_sided, log_fisher_tw
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.links import Link, LinkTest, directions
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats, distinct_rows, grouped
+from fourfold.runtime.threads import on_long_rows
+
+_TESTING = "Testing for drift"
 
 
 class Links(NamedTuple):
@@ -74,12 +77,22 @@ class Parts(NamedTuple):
     def take(self, rows: Codes) -> "Parts":
         return self._replace(which=self.which[rows])
 
-    def reduced(self, value: Callable[[Part], float], combine: np.ufunc, start: float) -> Floats:
-        """For each rule, the values of its parts combined. Each part is valued only once."""
+    def reduced(
+        self, value: Callable[[Part], float], combine: np.ufunc, start: float, rows: int = 0
+    ) -> Floats:
+        """For each rule, the values of its parts combined. Each part is valued only once.
+
+        ``rows`` are those that it takes to value one.
+        """
         used, which = np.unique(self.which, return_inverse=True)
+        parts = list(dict.fromkeys(x for i in used.tolist() for x in self.lists[i]))
+        values = dict(zip(parts, on_long_rows(_TESTING, value, parts, rows), strict=True))
         neutral = 0.0 if combine is np.add else start
         each = np.array(
-            [combine.reduce([neutral, *map(value, self.lists[i])]) for i in used.tolist()]
+            [
+                combine.reduce([neutral, *map(values.__getitem__, self.lists[i])])
+                for i in used.tolist()
+            ]
         )
         return np.asarray(combine.reduce(each[which], axis=1, initial=start), np.float64)
 
@@ -174,15 +187,19 @@ class DriftTest:
             found = self.links.log_p(link, part.sign, *limits(of_links))
             return found if found > -inf else self.links.plain_log_p(link, part.sign)
 
-        own = np.minimum(0, parts.reduced(tested, np.minimum, 0.0) + tries)
+        own = np.minimum(0, parts.reduced(tested, np.minimum, 0.0, self.table.length) + tries)
         corrected = of_links.adjusted_log(own)
         is_open = (corrected > Family().log_level) | (not families)
-        for alike in self._themes(links, plain, signs, is_open):
+
+        def by_leader(alike: Codes) -> None:
             leader, theme = self._as_term(links.take(alike[0])), Family(len(alike))
             family = max(of_rules, theme, key=lambda x: x.size)  # The leader is the best of these.
             found = self.links.log_p(leader, int(signs[alike[0]]), *limits(family)) + tries[alike]
             own[alike] = np.minimum(own[alike], theme.adjusted_log(found))
             corrected[alike] = np.minimum(corrected[alike], family.adjusted_log(found))
+
+        themes = self._themes(links, plain, signs, is_open)
+        on_long_rows(_TESTING, by_leader, themes, self.table.length)
         raw[rows], adjusted[rows] = own, corrected
         return raw, adjusted
 
@@ -193,7 +210,7 @@ class DriftTest:
             return effects
         links, ones = links.take(rows), effects[rows]
         found = self.parts(links, ones).reduced(
-            lambda x: self.links.design_effect(x.link), np.maximum, 0.0
+            lambda x: self.links.design_effect(x.link), np.maximum, 0.0, self.table.length
         )
         for alike in self._themes(links, ones, ones, found == 0):
             found[alike] = self.links.design_effect(self._as_term(links.take(alike[0])))

@@ -12,6 +12,7 @@ from fourfold.inputs.tables.signals import evenly
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.links import Link, LinkTest
 from fourfold.runtime.arrays import Codes
+from fourfold.runtime.threads import on_long_rows
 
 _COLUMNS_ASKED = 6
 """The design effect is the median over the 15 pairs of so many columns, which bounds the time."""
@@ -36,7 +37,8 @@ def _effective_rows(table: Table) -> int | None:
         return None
     asked = [drifting[i] for i in evenly(len(drifting), _COLUMNS_ASKED)]
     test = table.derived(LinkTest)
-    effects = [test.design_effect(Link(x, y)) for x, y in combinations(asked, 2)]
+    links = [Link(x, y) for x, y in combinations(asked, 2)]
+    effects = on_long_rows("Measuring autocorrelation", test.design_effect, links, table.length)
     effect = float(np.median(effects))
     return (
         max(1, int(float(f"{_running_rows(table) / effect:.2g}")))

@@ -94,7 +94,7 @@ def _last_flat_band(edges: list[int], power: list[float], freedom: list[float]) 
 
     for high in range(len(power) - 1, 0, -1):
         is_wide = edges[high + 1] >= min(_FLAT_OVER, edges[-1])
-        if is_wide and not any(falls(low, high) for low in range(high)):
+        if is_wide and not any(falls(low, high) for low in reversed(range(high))):
             return high
     return 0
 

@@ -7,7 +7,9 @@ import pytest
 import fourfold
 from fourfold.runtime import progress
 from fourfold.runtime.threads import in_threads, limited_to, thread_count
+from tests.stored import contents
 from tests.studies import plant
+from tests.wide import historian, with_status_words
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -30,3 +32,12 @@ def test_a_job_on_a_thread_starts_no_further_threads():
     with limited_to(3):
         counts = list(in_threads("Counting", lambda *_: thread_count(), range(4)))
     assert counts == [3, 1, 1, 1]
+
+
+def test_the_threads_of_a_very_long_table_change_no_byte(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "0")
+    study = {"table": with_status_words(historian(6, 600, size=1, load=1))}
+    fourfold.run(study, tmp_path / "in turn", threads=1, cache=False)
+    monkeypatch.setattr("fourfold.runtime.threads._ROWS_FOR_THREADS", 0)
+    fourfold.run(study, tmp_path / "at once", threads=3, cache=False)
+    assert contents(tmp_path / "at once") == contents(tmp_path / "in turn")
