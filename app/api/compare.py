@@ -12,7 +12,7 @@ from fourfold.api.inputs import flattened
 from fourfold.api.listing import Listing
 from fourfold.api.options import File, Scheduler, Threads, UseCache, takes
 from fourfold.api.run import write_website
-from fourfold.api.study import StudySource
+from fourfold.api.study_file import StudySource
 from fourfold.grammar.errors import FourfoldError, at
 from fourfold.inputs.files.text import read_bytes
 from fourfold.inputs.settings import Option, Settings, read_toml

@@ -8,7 +8,8 @@ from fourfold.api.editions import Edition, EditionPlan, plan
 from fourfold.api.options import File, Scheduler, Threads, UseCache, takes
 from fourfold.api.reporting import website_files
 from fourfold.api.stored_site import StoredSite, stored_sites
-from fourfold.api.study import Study, StudySource
+from fourfold.api.study import Study
+from fourfold.api.study_file import StudySource
 from fourfold.grammar.errors import at
 from fourfold.inputs.files.text import read_bytes
 from fourfold.inputs.settings import Option
