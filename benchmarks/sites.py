@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import tempfile
 from pathlib import Path
 from time import perf_counter, process_time
@@ -47,9 +48,12 @@ def write_study(folder, sites):
 
 
 def run(study):
+    """The seconds, those of CPU with the workers', and the peak MB of the largest worker."""
     start, used = perf_counter(), process_time()
     fourfold.run(study, study / "site")
-    return perf_counter() - start, process_time() - used
+    workers = resource.getrusage(resource.RUSAGE_CHILDREN)
+    used = process_time() - used + workers.ru_utime + workers.ru_stime
+    return perf_counter() - start, used, workers.ru_maxrss / 2**10
 
 
 def graphs_of(site):
@@ -94,6 +98,7 @@ def main(counts=(100, 1000)):
         "Seconds",
         "CPU seconds",
         "Peak MB",
+        "A worker's",
         "Website MB",
         "Page opens, s",
         "Slowest query, s",
@@ -103,13 +108,15 @@ def main(counts=(100, 1000)):
         os.environ["FOURFOLD_CACHE"] = str(Path(name, "cache"))
         run(write_study(Path(name, "warm"), 2))  # This compiles the kernels.
         for sites in counts:
-            (seconds, used), peak = alone(run, study := write_study(Path(name, str(sites)), sites))
+            (seconds, used, worker), peak = alone(
+                run, study := write_study(Path(name, str(sites)), sites)
+            )
             site = study / "site"
             size = sum(x.stat().st_size for x in site.rglob("*")) / 1e6
             odd = re.findall(
                 r">([^<>]*)</a> is the odd one out", (site / "index.html").read_text("utf-8")
             )
-            costs = (f"{x:.0f}" for x in (seconds, used, peak, size))
+            costs = (f"{x:.0f}" for x in (seconds, used, peak, worker, size))
             row(
                 sites,
                 *costs,
