@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 
 from benchmarks.timing import alone, header, row, timed
 from tests.simulated_logs import planted
-from tests.wide import with_status_words
+from tests.wide import STATUS_WORDS, with_status_words
 
 ROWS = 10_000_000
 KNOWLEDGE = """\
@@ -130,7 +130,7 @@ def _run(folder):
 
 def _read(folder):
     (path,) = folder.glob("*.csv")
-    return timed(lambda: pl.read_csv(path, try_parse_dates=True), 1)[0]
+    return timed(lambda: pl.read_csv(path, try_parse_dates=True, null_values=STATUS_WORDS), 1)[0]
 
 
 def cost(write, size):

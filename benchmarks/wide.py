@@ -22,7 +22,7 @@ from fourfold.miners.screen import sets
 from fourfold.ontology.kinds.rules import RuleFinding
 from fourfold.reports.summary import findings, summarise
 from tests.stored import report_at
-from tests.wide import correlated, historian, independent, with_status_words
+from tests.wide import STATUS_WORDS, correlated, historian, independent, with_status_words
 
 
 def with_outages(tags, rows):
@@ -70,7 +70,7 @@ def published(folder):
 
 
 def reading(folder):
-    return timed(lambda: pl.read_csv(folder / "table.csv"), 2)[0]
+    return timed(lambda: pl.read_csv(folder / "table.csv", null_values=STATUS_WORDS), 2)[0]
 
 
 def whole_runs():

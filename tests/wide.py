@@ -5,6 +5,8 @@ import polars as pl
 
 from tests.nulls import hours, smooth
 
+STATUS_WORDS = ["Bad", "I/O Timeout", "Comm Fail"]
+
 
 def historian(tags, rows, seed=0, share=0.9, size=5, noise=0.15, load=0):
     """Hourly tags in groups that follow one signal, in units of their own.
@@ -53,7 +55,7 @@ def with_status_words(frame, seed=0):
 
     def text(column):
         column = column.cast(pl.String)
-        for word in ("Bad", "I/O Timeout", "Comm Fail"):
+        for word in STATUS_WORDS:
             column.scatter(random.integers(len(frame) - length) + np.arange(length), word)
         return column
 
