@@ -41,8 +41,8 @@ class Runner:
         self._cache = cache and not source_hash.is_edited()
         self._brought: dict[bytes, bytes] = {}
         """By what they read, the results of stages that a worker ran within another."""
-        self.reused: list[bool] = []
-        """For each search so far, whether the cache had it."""
+        self.reused: dict[bytes, bool] = {}
+        """For each search so far, whether the cache had it when it was first asked for."""
 
     def search(
         self, miner: Callable[..., Result], *arguments: object, sliced: bool = False
@@ -62,7 +62,8 @@ class Runner:
 
         key = [miner.__module__, miner.__qualname__, arguments]
         result, reused = self._cached(_SEARCHES, key, mine, arguments)
-        self.reused.append(reused)
+        if self._cache:
+            self.reused.setdefault(fingerprint(key), reused)
         return result
 
     def run_cached(self, reads: Sequence[object], stage: Callable[[], Result]) -> Result:
@@ -152,7 +153,7 @@ def open_runner(threads: int | None, scheduler: str | None, cache: bool) -> Iter
     """A runner that is connected to a Dask scheduler, if one is named."""
     with connected(scheduler) as cluster, local_workers(threads) as workers, limited_to(None):
         yield (runner := Runner(threads, cluster, cache, workers))
-    if reused := sum(runner.reused):
+    if reused := sum(runner.reused.values()):
         log.info("Reused %d of %d searches from earlier runs.", reused, len(runner.reused))
 
 

@@ -262,3 +262,10 @@ def test_another_process_reuses_everything_and_never_imports_dask(study, tmp_pat
     assert re.search(r"\| +numba\n", done.stderr)
     assert not re.search(r"\| +(dask|distributed)\b", done.stderr)
     assert contents(tmp_path / "next") == contents(tmp_path / "site")
+
+
+def test_a_search_that_one_run_asks_for_twice_is_not_from_an_earlier_run():
+    for is_reused in (False, True):
+        own = Runner(1, cache=True)
+        assert [own.search(divmod, 7, 2) for _ in range(2)] == [(3, 1)] * 2
+        assert list(own.reused.values()) == [is_reused]
