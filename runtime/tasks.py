@@ -15,7 +15,7 @@ from fourfold.runtime import source_hash
 from fourfold.runtime.threads import limited_to
 
 NOT_SENT = {"is_sent": False}
-"""The metadata of a dataclass's field that a worker needs not. There it has its default."""
+"""The metadata of a dataclass's field that is not sent to workers. There it has its default."""
 
 
 class TooLargeError(Exception):

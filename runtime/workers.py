@@ -35,7 +35,9 @@ start."""
 _MOST_WORKERS = 7
 """The command makes each task and reads its result, and could keep no more of them busy."""
 _LOOK_SECONDS = 0.05
+"""How often a waiting thread checks on the jobs: soon enough that no user notices the delay."""
 _IMPORTED_AHEAD = r"fourfold\.(kb|miners|runtime)\..*|scipy\.[a-z]+"
+"""The modules that tasks need and that are slow to import."""
 
 
 class Worker:
@@ -119,7 +121,7 @@ def serve() -> None:
 
 
 class LocalWorkers:
-    """Those of one command."""
+    """The worker processes of one command, which are started only when they would save time."""
 
     def __init__(self, threads: int | None) -> None:
         self._most = min(_MOST_WORKERS, (threads or thread_count()) - 1)
@@ -170,6 +172,8 @@ class LocalWorkers:
 
 
 class _SharedJobs(Generic[Job, Result]):
+    """A queue of jobs, taken by the command from the front and by the workers from the back."""
+
     def __init__(
         self,
         work: Callable[[Job, Worker | None], Result],

@@ -18,7 +18,10 @@ class RunSums(NamedTuple):
 
 
 class Selection:
-    """It takes a bit for each row. Where columns have gaps, each pair of them has its own."""
+    """A subset of an order's rows, kept as a bit mask.
+
+    It must be small, since each pair of columns with gaps has its own.
+    """
 
     def __init__(self, order: RowOrder, inside: Flags, first: int = 0) -> None:
         """``inside`` has a flag for each place in the order, from the ``first`` on."""
