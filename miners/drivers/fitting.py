@@ -49,6 +49,10 @@ class Fit:
     def with_terms(self, terms: Sequence[Term]) -> "Fit":
         return Fit(self.sample, self.link, terms, self)
 
+    def on(self, sample: Sample) -> "Fit":
+        """The same terms, fitted on some rows."""
+        return self if sample is self.sample else Fit(sample, self.link, self.terms)
+
     def without(self, term: Term) -> "Fit":
         return self.with_terms([x for x in self.terms if x != term])
 
@@ -95,16 +99,21 @@ class Fit:
         slopes = self.coefficients[own]
         return float(slopes @ np.linalg.solve(self.inverse[own, own], slopes)) / self.dispersion
 
-    def regression(self, tested: Term, instead_of: Term | None) -> tuple[Floats, Floats, Floats]:
+    def regression(
+        self, tested: Term, instead_of: Term | None, is_exact: bool
+    ) -> tuple[Floats, Floats, Floats]:
         """The working response, a term's columns and the covariates, for the test of evidence.
 
-        In a large fit, each term on other sources is reduced to one covariate: its fitted effect.
+        Unless it ``is_exact``, a large fit reduces each term on other sources to its fitted effect.
+        An interaction is tested beside its main effects, also if the fit lacks them.
         """
         scale = np.sqrt(self.variances / self.variances.mean())
         outcome = (self.sample.outcome - self.expected) / self.variances
         outcome += self.part(instead_of) if instead_of else 0
         others = [x for x in self.terms if x != instead_of]
-        is_large, own = self.design.size > _HELD_NUMBERS, sources_of(tested)
+        is_large, own = not is_exact and self.design.size > _HELD_NUMBERS, sources_of(tested)
+        present = set(map(sources_of, others))
+        others += [(x,) for x in tested if len(tested) > 1 and sources_of((x,)) not in present]
         each = (
             self.part(x) if is_large and own.isdisjoint(sources_of(x)) else self.sample.columns(x)
             for x in others

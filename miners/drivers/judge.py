@@ -1,7 +1,7 @@
 """The test of evidence for one term, given the other terms of a fit."""
 
 from collections.abc import Collection, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from math import log
 from typing import NamedTuple
 
@@ -50,21 +50,21 @@ class TermJudge:
     """
 
     def __init__(self, sample: Sample, outcome: Sequence[str], clocks: Collection[Source]) -> None:
-        """The ``clocks`` only measure the passing of time, so they are never confirmed."""
+        """Every fit is tested on the rows of the ``sample``.
+
+        The ``clocks`` only measure the passing of time, so they are never confirmed.
+        """
         self._sample, self._outcome, self._clocks = sample, outcome, clocks
         is_rising = bool((np.diff(sample.rows) > 0).all())
         self._rising = slice(None) if is_rising else np.argsort(sample.rows)
         self._doubtful: set[frozenset[Source]] = set()
-        self._fits: dict[tuple[Term, ...], Fit] = {}
+        self._fit = lru_cache(2)(lambda link, terms: Fit(sample, link, terms))
+        """A step tests several terms beside one fit, and beside its firm terms."""
 
     def doubt(self, trial: Trial) -> None:
         """Take note of a term that joins a fit without being confirmed."""
         if not (trial.is_known or self._is_time(trial.term)):
             self._doubtful.add(sources_of(trial.term))
-
-    def trust(self, trial: Trial) -> None:
-        """Take note that a doubtful term has been confirmed after all."""
-        self._doubtful.discard(sources_of(trial.term))
 
     def is_firm(self, term: Term) -> bool:
         return sources_of(term) not in self._doubtful
@@ -82,6 +82,7 @@ class TermJudge:
         return max(wald, score, key=lambda x: (x.is_confirmed, x.is_plain, -x.log_p))
 
     def _graded(self, trial: Trial, fit: Fit, term: Term | None, is_final: bool) -> Support:
+        fit = fit if fit.sample is self._sample else self._fit(fit.link, fit.terms)
         own, level = self._test(trial, fit, term), trial.family.log_level
         if own.plain_log_p > level:
             return Support(Verdict.NO_EVIDENCE, own.plain_log_p, own)
@@ -89,10 +90,8 @@ class TermJudge:
         log_p = self._beyond_drift(trial, fit, term, own, enough)
         firm = tuple(x for x in fit.terms if x == term or self.is_firm(x))
         if log_p <= level and own.dependence and firm != fit.terms:
-            if firm not in self._fits:
-                self._fits = {firm: fit.with_terms(firm)}
-            alone = self._test(trial, self._fits[firm], term)
-            log_p = max(log_p, self._beyond_drift(trial, self._fits[firm], term, alone, enough))
+            alone = self._test(trial, smaller := self._fit(fit.link, firm), term)
+            log_p = max(log_p, self._beyond_drift(trial, smaller, term, alone, enough))
         return Support(Verdict.CONFIRMED if log_p <= level else Verdict.CONSISTENT, log_p, own)
 
     def _beyond_drift(
@@ -128,8 +127,12 @@ class TermJudge:
     def _test(
         self, trial: Trial, fit: Fit, instead_of: Term | None, left_out: Flags | bool = False
     ) -> Evidence:
-        tested = trial.term
-        outcome, *others = fit.regression(tested, instead_of)
+        """A fit's only doubtful term is tested beside all the columns of the others.
+
+        Their fitted effects would favour it, since they were fitted together with it.
+        """
+        tested, doubtful = trial.term, [x for x in fit.terms if not self.is_firm(x)]
+        outcome, *others = fit.regression(tested, instead_of, doubtful == [instead_of])
         outcome, columns, held = (
             x.T[self._rising] for x in (np.where(left_out, np.nan, outcome), *others)
         )

@@ -105,44 +105,23 @@ class OutcomeStudy:
         self._alike = {x: tuple(y for y in own if y != x) for own in groups for x in own}
         screen, times = Screen(sample, sources), self._clocks * cases.in_time
         self._candidates = CandidateTerms(screen, brief.known, self._alike, times, brief.classes)
-        self._judge = TermJudge(sample, attributes_of(brief.side), times)
+        is_whole = len(cases) == len(sample)
+        # The search's sample joins separate stretches of rows, which lags need. All drifting
+        # columns jump together at the joins, so the evidence comes from evenly spaced rows.
+        has_joins = cases.in_time and not is_whole
+        tested = cases.sample(SEARCHED_ROWS, False, evenly) if has_joins else sample
+        self._judge = TermJudge(tested, attributes_of(brief.side), times)
         self._folds = held_out_folds(table)
         start = Fit(sample, LinkFunction.LOGIT if cases.is_label else _link(screen), ())
         blocks = self._folds[sample.rows]
         periods = np.arange(len(sample)) * FOLDS // len(sample) if cases.in_time else blocks
         self._search = Search(self._candidates, self._judge, start, blocks, periods)
         self._supports = self._search.run()
-        is_whole = len(cases) == len(sample)
         self._whole = sample if is_whole else cases.sample(LONGEST_SAMPLE, is_weighted=True)
-        if cases.in_time and not is_whole:
-            self._retest_evenly_spaced(cases.sample(SEARCHED_ROWS, False, evenly))
-
-    def _retest_evenly_spaced(self, sample: Sample) -> None:
-        """Test the confirmed terms again on evenly spaced rows.
-
-        The search's sample joins separate stretches of rows, which lags need. All drifting columns
-        jump together at the joins, which can look like a link. So each term starts in doubt, and
-        one that fails is tried again after another has passed.
-        """
-        search, supports = self._search, self._supports
-        fit = Fit(sample, search.fit.link, search.fit.terms)
-        judge = TermJudge(sample, attributes_of(self._side), self._clocks)
-        for term in fit.terms:
-            judge.doubt(search.trials[term])
-        left = sorted((x for x in fit.terms if supports[x].is_confirmed), key=fit.wald)
-        failed: dict[Term, Support] = {}
-        while left:
-            term = left.pop()
-            if (own := judge.within(search.trials[term], term, fit)).is_confirmed:
-                judge.trust(search.trials[term])
-                left, failed = [*reversed(failed), *left], {}
-            else:
-                failed[term] = own._replace(verdict=Verdict.CONSISTENT)
-        supports |= failed
 
     @cached_property
     def result(self) -> MinedDrivers:
-        fit, cases, trials = self._on_more_rows(self._search.fit), self._cases, self._search.trials
+        fit, cases, trials = self._search.fit.on(self._whole), self._cases, self._search.trials
         places = np.arange(len(fit.sample))
         in_turn = (places + places // FOLDS) % FOLDS  # Each round starts one further on.
         explained, in_blocks = map(fit.explained, (in_turn, self._folds[fit.sample.rows]))
@@ -195,11 +174,9 @@ class OutcomeStudy:
             share := (rest.error(rest.expected) - larger.error(larger.expected)) / rest.variation
         ) < least:
             return None
-        support, larger = self._judge.beside(trial, rest, is_final=True), self._on_more_rows(larger)
+        support = self._judge.beside(trial, rest, is_final=True)
+        larger = larger.on(self._whole)
         return self._driver(larger, trial.term, trial.family, support, max(0, share), is_used=False)
-
-    def _on_more_rows(self, fit: Fit) -> Fit:
-        return fit if fit.sample is self._whole else Fit(self._whole, fit.link, fit.terms)
 
     def _driver(
         self, fit: Fit, term: Term, family: Family, support: Support, share: float, is_used: bool

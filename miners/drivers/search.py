@@ -1,12 +1,11 @@
 """Stepwise selection of terms, forward and backward, with the test of evidence at each step."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import log
 
 import numpy as np
 
 from fourfold.grammar.conventions import SMALL_EFFECT
-from fourfold.inputs.tables.signals import centred
 from fourfold.miners.drivers.candidates import MOST_TERMS, CandidateTerms, Trial
 from fourfold.miners.drivers.cases import RARE_SHARE
 from fourfold.miners.drivers.corners import is_rule
@@ -48,6 +47,7 @@ class Search:
         self.aside: list[Trial] = []
         """Terms that pass only the ordinary test, and do not predict held-out rows."""
         self._refused: dict[frozenset[Source], Trial] = {}
+        self._waiting: list[Trial] = []
         self._gone: set[frozenset[Source]] = set()
         rate = max(1, int(np.count_nonzero(sample.outcome))) / len(sample)
         size = int(PILOT_ROWS * max(1, RARE_SHARE / rate))
@@ -77,27 +77,49 @@ class Search:
         self._prune()
         while self._drop_collinear():
             self._prune()
-        return self._graded()
+        supports = self._graded()
+        return supports | dict(self._add_waiting({x for x in supports if supports[x].is_confirmed}))
+
+    def _add_waiting(self, confirmed: set[Term]) -> Iterator[tuple[Term, Support]]:
+        """Add the consistent interactions of confirmed terms that predict held-out rows.
+
+        They come last. A pair of drifting columns fits almost any drift, so during the search it
+        would take the place of their main effects.
+        """
+        mains = {x[0].source for x in confirmed if len(x) == 1}
+        for trial in self._ranked([x for x in self._waiting if sources_of(x.term) <= mains], False):
+            fit, larger = self.fit, self.fit.with_terms([*self.fit.terms, trial.term])
+            is_useful = len(fit.terms) < MOST_TERMS and self._generalises(trial.term, larger, fit)
+            if is_useful and (own := self._judge.beside(trial, fit, is_final=True)).is_plain:
+                self.fit, self.trials[trial.term] = larger, trial
+                self._judge.doubt(trial)
+                yield self._refine(trial.term), own
 
     def _drop_collinear(self) -> bool:
         """Drop one of some collinear terms whose effects cancel, if the fit can spare it.
 
         The sign of it is a term that varies more than the whole fit. Its partial dependence is an
-        extrapolation, since the other terms never stay fixed while it moves.
+        extrapolation, since the other terms never stay fixed while it moves. Its interactions go
+        with it, or they would only take its place.
         """
         fit = self.fit
         inflated = [x for x in fit.terms if fit.part(x).var() > fit.totals.var()]
-        errors = {
-            x: (rest := fit.without(x)).error(rest.expected)
+        rests = {
+            x: fit.with_terms([y for y in fit.terms if not sources_of(x) <= sources_of(y)])
             for x in fit.terms
             if len(x) == 1 and not self.trials[x].is_known
             if any(np.corrcoef(fit.part(x), fit.part(y))[0, 1] ** 2 > 1 / 2 for y in inflated)
         }
-        if not errors:
+        if not rests:
             return False
-        term, error = min(errors, key=errors.__getitem__), fit.error(fit.expected)
-        if is_spare := errors[term] - error < _COLLINEAR_LOSS * (fit.variation - error):
-            self._drop(term)
+        rest, error = (
+            min(rests.values(), key=lambda x: x.error(x.expected)),
+            fit.error(fit.expected),
+        )
+        if is_spare := rest.error(rest.expected) - error < _COLLINEAR_LOSS * (
+            fit.variation - error
+        ):
+            self.fit = rest
         return is_spare
 
     def _graded(self) -> dict[Term, Support]:
@@ -158,18 +180,15 @@ class Search:
         return bool(trials) and len(self.aside) < MOST_TERMS
 
     def _add_doubtful(self, trial: Trial) -> bool:
-        """A pair of collinear columns is refused: it would take over their main effects."""
-        if len(trial.term) > 1 and not trial.is_known and self._are_collinear(trial.term):
+        """Add an unconfirmed term if it is known, or predicts held-out rows. A pair waits."""
+        if len(trial.term) > 1 and not trial.is_known:
+            self._waiting.append(trial)
             return False
         larger = self.fit.with_terms([*self.fit.terms, trial.term])
         if not (trial.is_known or self._generalises(trial.term, larger, self.fit)):
             return False
         self._judge.doubt(trial)
         return self._add(trial, larger)
-
-    def _are_collinear(self, pair: Term) -> bool:
-        x, y = (centred(self.fit.sample.values(x.source)) for x in pair)
-        return bool((x @ y) ** 2 > (x @ x) * (y @ y) / 2)
 
     def _ranked(self, trials: Sequence[Trial], by_changes: bool = True) -> list[Trial]:
         """The best few by the score statistic, each with the number of pieces that BIC prefers."""

@@ -65,6 +65,21 @@ def test_long_walks_have_no_driver_but_the_one_that_is_planted():
     assert confirmed(fourfold.drivers(linked, "x0")) == ["x1"]
 
 
+@pytest.mark.parametrize(("seed", "rows"), [(2, 16_000), (5, 16_000), (1, 50_000)])
+def test_walks_that_drive_a_walk_are_confirmed_and_no_other_column_or_pair(seed, rows):
+    x0, x1, x2, x3 = map(pl.col, ["x0", "x1", "x2", "x3"])
+    linked = null("walks", seed, rows).with_columns(x0=x0 + x1 - x2 / 2 + x3 / 4)
+    assert sorted(confirmed(fourfold.drivers(linked, "x0"))) == ["x1", "x2", "x3"]
+
+
+@pytest.mark.parametrize("year", [2011, 2012, 2014])
+def test_no_interaction_takes_the_place_of_the_strongest_correlate(shared, year):
+    path = shared / f"data/tables/gas-turbine/gt_{year}.csv"
+    rows = pl.read_csv(path, infer_schema_length=None).drop("CO")
+    strongest = max(rows.columns[:-1], key=lambda x: abs(np.corrcoef(rows[x], rows["NOX"])[0, 1]))
+    assert confirmed(fourfold.drivers(rows, "NOX"))[0] == strongest
+
+
 @pytest.mark.parametrize(("seed", "rows"), [(0, 50_000), (8, 500_000)])
 def test_long_walks_do_not_confirm_each_other(seed, rows):
     assert confirmed(fourfold.drivers(null("walks", seed, rows), "x0")) == []
