@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import floor, log10, sqrt
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -166,9 +167,14 @@ class LevelView:
 
     @cached_property
     def _decimals(self) -> int:
-        width = (self._axis[1] - self._axis[0]) * (100 if self.first.is_share else 1)
-        digits = 1 if self.first.is_share or width >= 50 else 2
-        return min(6, max(0, digits - floor(log10(width)))) if width > 0 else 0
+        """Enough to tell the sites apart, but no more than a typical site's mean is rounded to."""
+        if (width := (self._axis[1] - self._axis[0]) * (100 if self.first.is_share else 1)) <= 0:
+            return 0
+        last = floor(log10(width)) - (1 if self.first.is_share or width >= 50 else 2)
+        error = median(x.level.deviation / sqrt(max(1, x.level.rows)) for x in self.sites)
+        if error and not self.first.is_share:
+            last = max(last, floor(log10(error)))
+        return min(6, max(0, -last))
 
 
 class LevelContrast(NamedTuple):

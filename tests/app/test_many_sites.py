@@ -96,6 +96,17 @@ def test_a_gap_that_the_plain_means_hide_is_found_at_equal_drivers(tmp_path):
     assert float(found[1]) == pytest.approx(100 * (1.09 / 1.03 - 1), abs=1)
 
 
+def test_a_mean_has_no_digit_that_its_rounding_took_away(tmp_path):
+    rng = np.random.default_rng(0)
+    gusts = {x: rng.normal(y, 6, 1500) for x, y in (("a", 27.5), ("b", 24.5), ("c", 24.7))}
+    sites = {
+        x: {"table": pl.DataFrame({"gust": y, "rain": rng.random(1500)})} for x, y in gusts.items()
+    }
+    fourfold.run({"sites": sites, "questions": {"q": {"target": "gust"}}}, tmp_path / "out")
+    stated = re.search(r"\ba \((\d+\.\d+)\)", text_of(tmp_path / "out/index.html"))[1]
+    assert stated == f"{gusts['a'].mean():.1f}"
+
+
 def test_the_turbines_page_opens_with_the_fall_of_nox(shared, tmp_path):
     years = {
         x.stem[3:]: {"table": x} for x in (shared / "data/tables/gas-turbine").glob("gt_*.csv")
