@@ -54,6 +54,16 @@ def recurring(numbers: Floats) -> tuple[Codes, Floats] | None:
     return found and (found[0], numbers[found[1]])
 
 
+def ranked(numbers: Floats) -> tuple[Floats, Codes]:
+    """The distinct numbers in order, and the position of each number among them, or -1 for NaN."""
+    rows, some = recurring(numbers) or (None, numbers)
+    known = ~np.isnan(some)  # With NaN among them, NumPy sorts several times as slowly.
+    values, places = np.unique(some[known], return_inverse=True)
+    codes = np.full(len(some), -1, np.int16 if len(values) < 2**15 - 1 else np.int32)
+    codes[known] = places
+    return values, codes if rows is None else recoded(rows, codes)
+
+
 def binned(numbers: Floats, cuts: Floats) -> Codes:
     """How many of some rising cuts lie below each number, or -1 for NaN."""
     depth, found = len(cuts).bit_length(), np.empty(len(numbers), np.int16)

@@ -18,6 +18,7 @@ from fourfold.inputs.files.columns import (
     from_strings,
 )
 from fourfold.runtime.arrays import Codes, Floats
+from fourfold.runtime.threads import in_threads
 
 _GREATEST = 1e13
 """Numbers of 14 digits may be codes, or timestamps such as 20240301120000, so they stay text."""
@@ -54,9 +55,12 @@ def joined_blocks(blocks: Iterable[Block], check: Callable[[int], None]) -> Iter
         texts = {x: _one_for_each_row(block[x]) for x in unique}
         for name, part in (texts | _encoded(block.drop(*numeric, *unique), known)).items():
             parts[name].append(part)
-    for name in first.columns:
+
+    def join(name: str, _: object) -> Column:
         found = numeric[name].joined() if name in numeric else concatenate_distinct(parts.pop(name))
-        yield replace(found, points=bool(decimals)) if isinstance(found, TextColumn) else found
+        return replace(found, points=bool(decimals)) if isinstance(found, TextColumn) else found
+
+    yield from in_threads("Joining columns", join, first.columns)
 
 
 class _NumberColumn:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fourfold.runtime.arrays import Codes, Flags, Floats, equal_to_earlier
-from fourfold.runtime.tallies import numbered, recoded, recurring
+from fourfold.runtime.tallies import numbered, ranked, recoded
 
 FEW_VALUES = 10
 """Up to so many distinct numbers are a scale, such as grades or ratings, and not measurements."""
@@ -140,11 +140,10 @@ def _factorize_objects(series: Any) -> tuple[Codes, Any]:
 def as_texts(column: Column) -> TextColumn:
     if isinstance(column, TextColumn):
         return column
-    rows, some = recurring(column) or (None, column)
-    values, codes = np.unique(some, return_inverse=True)
-    texts = pl.Series(values).drop_nans().cast(pl.String).str.strip_suffix(".0")
-    codes = np.where(np.isnan(some), -1, codes).astype(np.int32)
-    return TextColumn(texts, codes if rows is None else recoded(rows, codes))
+    values, codes = ranked(column)
+    return TextColumn(
+        pl.Series(values).cast(pl.String).str.strip_suffix(".0"), codes.astype(np.int32, copy=False)
+    )
 
 
 def concatenate(columns: Sequence[Column]) -> Column:

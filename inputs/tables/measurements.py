@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,6 @@ from fourfold.inputs.files.columns import (
     Column,
     TextColumn,
     has_text,
-    respelt,
     some_texts,
 )
 from fourfold.inputs.tables.binning import Distribution
@@ -176,7 +175,8 @@ def _without_words_and_signs(
     A column of labels stays as it is.
     """
     texts = column.texts.str.strip_chars()
-    odd = texts.filter(texts.str.contains(f"{_WORDS}|{_LIMIT}"))
+    odd = texts.filter(~texts.cast(pl.Float64, strict=False).is_finite().fill_null(False))
+    odd = odd.filter(odd.str.contains(f"{_WORDS}|{_LIMIT}"))
     figures = len(texts) - len(odd)
     if not len(odd) or not figures:
         return column, [], None
@@ -189,9 +189,10 @@ def _without_words_and_signs(
         return column, [], None
     if len(limits) and figures <= FEW_VALUES and not texts.str.contains(r"\d[.,]\d").any():
         return column, [], None  # Categories such as 1, 2 and >2.
-    limited = texts.is_in(limits.implode())
-    sides = limited.to_numpy() * np.where(texts.str.contains("^[>≥]").to_numpy(), 1, -1)
-    emptied = texts.is_in(words.implode()) | limited & texts.str.contains(_NOT_DETECTED)
-    plain = respelt(column, texts.str.replace(_LIMIT, "$2").set(emptied, ""))
-    censored = np.append(sides, 0).astype(np.int8)[column.codes] if len(limits) else None
-    return plain, words.to_list(), censored
+    texts, censored = texts.set(texts.is_in(words.implode()), ""), None
+    if len(limits):
+        limited = texts.is_in(limits.implode())
+        sides = limited.to_numpy() * np.where(texts.str.contains("^[>≥]").to_numpy(), 1, -1)
+        censored = np.append(sides, 0).astype(np.int8)[column.codes]
+        texts = texts.str.replace(_LIMIT, "$2").set(limited & texts.str.contains(_NOT_DETECTED), "")
+    return replace(column, texts=texts), words.to_list(), censored

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fourfold.runtime.arrays import Codes, Counts, Flags, Floats
-from fourfold.runtime.tallies import recoded, recurring, tally
+from fourfold.runtime.tallies import ranked, tally
 
 
 class Ranks(NamedTuple):
@@ -16,13 +16,8 @@ class Ranks(NamedTuple):
 
     @classmethod
     def of(cls, numbers: Floats) -> Self:
-        rows, some = recurring(numbers) or (None, numbers)
-        values, codes = np.unique(some, return_inverse=True)
-        size = np.count_nonzero(~np.isnan(values))
-        codes = codes.astype(np.int16 if size < 2**15 - 1 else np.int32)
-        if size < len(values):
-            codes[codes == size] = -1
-        return cls(codes if rows is None else recoded(rows, codes), int(size))
+        values, codes = ranked(numbers)
+        return cls(codes, len(values))
 
     def within(self, rows: Flags) -> Self:
         """The same with all other rows missing."""

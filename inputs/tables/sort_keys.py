@@ -92,7 +92,10 @@ def two_parts(signals: Sequence[Signal]) -> Groups:
 
 def is_cycle(signal: Signal) -> bool:
     """Whether a column is periodic, as shifts, hours and weekdays are."""
-    values, count = _filled(signal.values), len(signal.cells)
+    count = len(signal.cells)
+    if len(np.unique(signal.cells[: count // 3])) > count // 4:  # Most sensors end here.
+        return False
+    values = _filled(signal.values)
     if len(sizes := np.unique(values, return_counts=True)[1]) > count // 4:
         return False
     spectrum = np.fft.rfft(centred(features(signal)[0]), 2 * count)

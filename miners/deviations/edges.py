@@ -139,7 +139,8 @@ def scales_of(series: Floats, rows: Codes) -> list[Scale]:
     usual_step, stride = max(1, np.median(np.diff(rows[:: 1 + len(rows) // 1024]))), 1
     usual_step /= 1 + len(rows) // 1024
     while len(levels) >= _FAR + _PARTS * (_FEWEST_WINDOWS + 1):
-        levels, spreads = _robust_means(levels), _robust_means(spreads)
+        step = 1 if stride > 1 else _PARTS  # The shortest windows are only parts of the next.
+        levels, spreads = _robust_means(levels, step), _robust_means(spreads, step)
         if stride > 1:
             noise = spreads + SMALL_EFFECT * spreads.mean() + 1e-300
             starts = rows[::stride][: len(levels)]
@@ -154,13 +155,14 @@ def scales_of(series: Floats, rows: Codes) -> list[Scale]:
             found.append(Scale(stride, False, levels, _contrasts(levels) / units))
             if stride > _PARTS:
                 found.append(Scale(stride, True, own := np.log(noise), _contrasts(own) / spans))
-        levels, spreads, stride = levels[::_PARTS], spreads[::_PARTS], stride * _PARTS
+            levels, spreads = levels[::_PARTS], spreads[::_PARTS]
+        stride *= _PARTS
     return found
 
 
-def _robust_means(points: Floats) -> Floats:
-    """The mean of each three in a row, kept near their median, so that one outlier does no harm."""
-    a, b, c = points[:-2], points[1:-1], points[2:]
+def _robust_means(points: Floats, step: int) -> Floats:
+    """The means of three in a row, kept near their median, so that one outlier does no harm."""
+    a, b, c = points[:-2:step], points[1:-1:step], points[2::step]
     medians = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
     skews = (a + b + c) / _PARTS - medians
     sizes = np.abs(skews)

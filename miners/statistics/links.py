@@ -10,7 +10,7 @@ import scipy
 
 from fourfold.grammar.formulas import And, Boolean, Bounds, Literal, Not, Side, attributes_of, join
 from fourfold.inputs.tables.row_orders import RowOrder
-from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly
+from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
 from fourfold.miners.statistics.cycles import cycles_in, cycles_of
 from fourfold.miners.statistics.evidence import Dependence, term_evidence, whole_series
@@ -179,7 +179,10 @@ class LinkTest:
         return evenly(self._table.length, _SAMPLED_ROWS)
 
     def _sampled(self, side: Side) -> Floats:
-        found = centred(self._values(side, self._sample))
+        """A side's midranks within the sample, with mean 0 and norm 1."""
+        rows, is_name = self._sample, isinstance(side, str)
+        own = self._table.values(side)[rows] if is_name else self._values(side, rows)
+        found = centred(midranks(own))
         return found / (np.linalg.norm(found) or 1)
 
     def _plain_log_p(self, link: Link, sign: int) -> float:
