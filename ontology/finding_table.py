@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -41,6 +41,12 @@ def _dtype(column: Property) -> pl.DataType:
 @per_class
 def _nulls(row_type: Any, name: str) -> pl.Series:
     return pl.Series(name, [None], column_types(row_type).get(name, pl.Null()))
+
+
+@lru_cache(256)
+def _shared(names: frozenset[str]) -> frozenset[str]:
+    """One copy of some names for all the tables that have them."""
+    return names
 
 
 def _converter(column: Property, resources: Mapping[str, Resource]) -> Callable[[Any], Any] | None:
@@ -96,7 +102,7 @@ class FindingTable(Generic[Row]):
 
     def __getitem__(self, row: int) -> Row:
         """One finding as a record, without making those of the others."""
-        values = self._blank | self.frame.row(row, named=True)
+        values = dict.fromkeys(column_types(self.row_type)) | self.frame.row(row, named=True)
         for name, convert in self._converters.items():
             values[name] = convert(values[name])
         return unchecked(self.row_type, values)
@@ -121,11 +127,12 @@ class FindingTable(Generic[Row]):
 
     @cached_property
     def _names(self) -> frozenset[str]:
-        return frozenset(self.frame.columns)
+        return _shared(frozenset(self.frame.columns))
 
-    @cached_property
-    def _blank(self) -> dict[str, Any]:
-        return dict.fromkeys(column_types(self.row_type))
+    def forget(self) -> None:
+        """Let go of the records and views that it keeps. They take more memory than its frame."""
+        for name in ("rows", "ranked", "_converters"):
+            vars(self).pop(name, None)
 
     @cached_property
     def _converters(self) -> dict[str, Callable[[Any], Any]]:
@@ -188,7 +195,7 @@ class FindingTable(Generic[Row]):
         """The site's own findings, without those that it only counted for other sites."""
         return self.filter(self.column("rank").is_not_null())
 
-    @cached_property
+    @property
     def unranked(self) -> Self:
         """The findings that the site only counted, or of which it withholds all but the pattern."""
         return self.filter(self.column("rank").is_null())

@@ -38,7 +38,7 @@ Table = FindingTable[Any]
 
 
 class TurtleWriter:
-    """Writes several documents, and spells out only once a record that they share."""
+    """Writes several documents. A record that one shares with the last is not spelt out again."""
 
     def __init__(self) -> None:
         self._blocks: dict[int, tuple[Resource, bytes, dict[str, Resource], list[Table]]] = {}
@@ -47,13 +47,13 @@ class TurtleWriter:
         """The Turtle of a record and of all that it refers to."""
         (out := io.BytesIO()).write(_HEAD)
         seen, waiting = set[str](), {root.iri: root}
+        earlier, self._blocks = self._blocks, {}
         while waiting:
             seen.update(waiting)
             found: dict[str, Resource] = {}
             for record in waiting.values():
-                if id(record) not in self._blocks:
-                    self._blocks[id(record)] = record, *_record_text(record)
-                _, text, records, tables = self._blocks[id(record)]
+                block = earlier.get(id(record)) or (record, *_record_text(record))
+                _, text, records, tables = self._blocks[id(record)] = block
                 out.write(text)
                 found |= records
                 for table in tables:

@@ -1,5 +1,6 @@
 """``query.html``: SPARQL in the browser, over the reports beside it."""
 
+import io
 import json
 import zlib
 from base64 import b64encode
@@ -25,7 +26,7 @@ def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> d
     static = files(__package__).joinpath("static")
     scripts = {
         ENGINE: static.joinpath("oxigraph.js").read_bytes(),
-        DATA: b"globalThis.graphs = [%b];\n" % _listed(graphs),
+        DATA: _script(b"globalThis.graphs = [", graphs, b"];\n"),
     }
     questions, blanks = ready(reports.values())
     settings = {
@@ -54,12 +55,18 @@ def query_files(reports: Mapping[str, Report], packed: Mapping[str, bytes]) -> d
 
 def with_graphs(website: Mapping[str, bytes], graphs: Mapping[str, bytes]) -> dict[str, bytes]:
     """A website's files, with some further Turtle for its page to query, by the name of a graph."""
-    more = b"globalThis.graphs.push(%b);\n" % _listed((x, deflate(y)) for x, y in graphs.items())
+    packed = ((x, deflate(y)) for x, y in graphs.items())
+    more = _script(b"globalThis.graphs.push(", packed, b");\n")
     return {name: x + more if graphs and name == DATA else x for name, x in website.items()}
 
 
-def _listed(graphs: Iterable[tuple[str | None, bytes]]) -> bytes:
-    return b", ".join(b'[%b, "%b"]' % (json.dumps(iri).encode(), b64encode(x)) for iri, x in graphs)
+def _script(start: bytes, graphs: Iterable[tuple[str | None, bytes]], end: bytes) -> bytes:
+    """A list of graphs within some code. It may be so large that it must not be copied."""
+    (script := io.BytesIO()).write(start)
+    for i, (iri, x) in enumerate(graphs):
+        script.write(b", " * bool(i) + b'[%b, "%b"]' % (json.dumps(iri).encode(), b64encode(x)))
+    script.write(end)
+    return script.getvalue()
 
 
 def deflate(turtle: bytes) -> bytes:

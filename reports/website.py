@@ -3,8 +3,9 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
@@ -84,7 +85,7 @@ def website(
     reports, packed = [x for x, _ in found], {x.iri: y for x, y in found}
     names, title = _names(reports), given.title or _title(reports)
     folders = list(file_names(names).values())
-    by_folder, summaries = dict(zip(folders, reports, strict=True)), list(map(summarise, reports))
+    by_folder, summaries = dict(zip(folders, reports, strict=True)), list(map(_summary, reports))
     files: dict[str, bytes | Callable[[], bytes]] = {x: definition(x) for x in (ONTOLOGY, SHAPES)}
     iri, publisher, licence = _identity(reports, packed.values(), provenance)
     comparison = SiteComparison(reports, names, iri, _alignments(reports, names, given))
@@ -147,14 +148,28 @@ def _packed(published: Iterable[tuple[Report, bytes]]) -> list[tuple[Report, _Pa
     return [(report, x.result()) for report, x in waiting]
 
 
+def _summary(report: Report) -> Summary:
+    with _in_passing(report):
+        return summarise(report)
+
+
+@contextmanager
+def _in_passing(report: Report) -> Iterator[None]:
+    """A context for work on one of many reports, which leaves nothing behind in its tables."""
+    yield
+    for table in (x for answer in report.answers for x in answer.tables):
+        table.forget()
+
+
 def _local_page(report: Report, summary: Summary, alone: bool, is_copy: bool) -> bytes:
     free_recent_cycles()
     if is_copy:  # A copy comes without the lists that lie beside the original.
         report = replace(report, answers=tuple(replace(x, whole_list=None) for x in report.answers))
     has_archive = bool(report.edition) and not is_copy
-    return render(
-        "local.html", report=report, summary=summary, alone=alone, has_archive=has_archive
-    )
+    with _in_passing(report):
+        return render(
+            "local.html", report=report, summary=summary, alone=alone, has_archive=has_archive
+        )
 
 
 def _identity(

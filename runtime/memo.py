@@ -45,6 +45,11 @@ class Memo:
                 self._forget_oldest()
         return value
 
+    def clear(self) -> None:
+        with self._lock:
+            while self._uses:
+                self._forget_oldest()
+
     def _forget_oldest(self) -> None:
         _, (weak, key, size) = self._uses.popitem(last=False)
         self._used -= size

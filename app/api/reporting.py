@@ -15,6 +15,7 @@ from fourfold.ontology.turtle import TurtleWriter
 from fourfold.reports.folder import Files, content
 from fourfold.reports.frame_text import to_csv
 from fourfold.runtime import progress
+from fourfold.runtime.memory import free_recent_cycles
 
 
 def website_files(
@@ -53,6 +54,7 @@ def website_files(
 
 
 def _csv(published: Publication, file: str) -> bytes:
+    free_recent_cycles()
     return to_csv(published.whole_list(file)).encode()
 
 

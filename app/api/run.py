@@ -22,6 +22,7 @@ from fourfold.kb.sites.publishing import Publication, SiteResults, own_reports, 
 from fourfold.kb.summaries.citations import not_found
 from fourfold.ontology.comparisons import RequestedAnswer
 from fourfold.reports.folder import manifest, reserved
+from fourfold.runtime.memo import remember
 from fourfold.runtime.memory import no_cycle_collection
 from fourfold.runtime.progress import log
 from fourfold.runtime.runner import Runner, open_runner
@@ -77,6 +78,7 @@ def write_website(
             requests[f"{_REQUESTS}/{len(requests) + 1}.ttl"] = request
         planned, published = next_editions(asked, out, runner, requests)
         archives = {name: x.archive for name, x in planned.editions.items()}
+        remember.clear()  # Nothing more is judged, and the pages of many sites need the room.
         with no_cycle_collection():
             # Answers repeat patterns that came from outside.
             files = website_files(published, validate or bool(requests), archives, _kept(planned))
