@@ -78,7 +78,8 @@ def first_page(**place):
 def times(way, file, small, **place):
     """The seconds of one way with an empty cache and, if it has a cache, again."""
     python("-m", "fourfold", "init", file, **place)
-    (site,) = tomllib.loads((place["cwd"] / "study.toml").read_text())["sites"].values()
+    study = tomllib.loads((place["cwd"] / "study.toml").read_text())
+    (site,) = study["sites"].values()
     if way == "run":
         return [seconds("run", ".", "--out", "site", **place) for _ in range(2)]
     if way == "first":  # No kernel is compiled yet.
@@ -89,8 +90,15 @@ def times(way, file, small, **place):
         return [first_page(**place) for _ in range(2)]
     if (way in COMMANDS["log"]) != ("log" in site):
         return []
-    last = [] if way not in COMMANDS["target"] else pl.read_csv(file, n_rows=0).columns[-1:]
-    return [seconds(way, file, *(f"--target={x}" for x in last), **place)]
+    if way not in COMMANDS["target"]:
+        return [seconds(way, file, **place)]
+    *_, last = study["attributes"]
+    try:
+        return [seconds(way, file, f"--target={last}", **place)]
+    except ChildProcessError as error:  # `actions` asks which values are wanted.
+        if not (offered := re.search(r"--target '(.*?)'", str(error))):
+            raise
+        return [seconds(way, file, f"--target={offered[1]}", **place)]
 
 
 def main(*words):

@@ -28,8 +28,8 @@ LENIENCE = 0.7
 """The share of the critical z that a rough screen asks for. It is about 1/√2: a likelihood ratio
 statistic, which an exact test follows, is at most twice Pearson's."""
 _WORK, _WORDS_PER_NUMBER = 10**8, 50
-"""The budget for pairs of literals, in computed numbers, which is about a second. Reading so many
-words of bit strings costs as much as one number."""
+"""The budget for pairs of literals, in computed numbers, which is up to ten seconds. Reading so
+many words of bit strings costs as much as one number."""
 _LEAST_PAIRED = 4
 """So many literals are paired whatever the budget: the best two of each of two attributes."""
 _ALL_SUBSETS_UP_TO = 5

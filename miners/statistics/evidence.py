@@ -177,7 +177,7 @@ def term_evidence(
     count = 0 if held is None else np.atleast_2d(held.T).shape[0]
     own = np.arange(table.length) if rows is None else rows
     if not (is_known := ~np.isnan(columns[count:]).any(axis=0)).all():
-        columns, own = columns[:, is_known], own[is_known]
+        columns, own = columns.compress(is_known, axis=1), own[is_known]
     weights = None if table.weights is None else table.weights[own].astype(np.float64)
 
     def series(order: RowOrder) -> Resolutions:
@@ -185,7 +185,7 @@ def term_evidence(
 
     @cache
     def spectra(series: Series) -> Floats:
-        return series.spectra(columns[:, np.searchsorted(own, series.rows)])
+        return series.spectra(columns.take(np.searchsorted(own, series.rows), axis=1))
 
     def shared_cycles(series: Series) -> Flags:
         found = cycles_in(spectra(series)[-1:])

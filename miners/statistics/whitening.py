@@ -90,7 +90,8 @@ def _last_flat_band(edges: list[int], power: list[float], freedom: list[float]) 
     def falls(low: int, high: int) -> bool:
         below, above = max(1e-9, freedom[low]), max(1e-9, freedom[high] - freedom[low])
         level = (power[high] - power[low] + ROUNDING * power[-1]) / above + 1e-300
-        return bool(scipy.special.fdtrc(below, above, power[low] / below / level) * high < ALPHA)
+        ratio = power[low] / below / level
+        return ratio > 1 and bool(scipy.special.fdtrc(below, above, ratio) * high < ALPHA)
 
     for high in range(len(power) - 1, 0, -1):
         is_wide = edges[high + 1] >= min(_FLAT_OVER, edges[-1])
