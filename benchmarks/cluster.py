@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import sleep
 
-from benchmarks import rerun, scale
+from benchmarks import defaults, rerun, scale
 from benchmarks.timing import header, row, timed
 from tests.stored import contents
 
@@ -22,6 +22,15 @@ def logs(folder):
         scale.write_log(folder, 100_000, seed=site)
         (folder / "log.csv").rename(folder / f"{site}.csv")
     (folder / "study.toml").write_text("\n".join(f"sites.{i}.log = '{i}.csv'" for i in range(4)))
+    return folder
+
+
+def tables(folder):
+    """A study in which the sites' own work far outweighs starting and the pages."""
+    folder.mkdir()
+    for site in range(8):
+        defaults.simulated(folder / f"{site}.csv", 20_000, seed=site)
+    (folder / "study.toml").write_text("\n".join(f"sites.{i}.table = '{i}.csv'" for i in range(8)))
     return folder
 
 
@@ -70,6 +79,7 @@ def main():
         studies = {"Four simulated logs of 100,000 events": logs(room / "logs")}
         if rerun.YEARS:
             studies["Gas turbine, four years"] = rerun.gas_turbine(room / "gas", rerun.YEARS[:4])
+        studies["Eight simulated tables of 20,000 rows"] = tables(room / "tables")
         found = {x: [run(y, "--threads", "1"), run(y)] for x, y in studies.items()}
         for address in clusters(room):
             for title, study in studies.items():  # A worker's first task loads the kernels.

@@ -40,9 +40,9 @@ print(json.dumps(times))
 """
 
 
-def simulated(path, rows):
+def simulated(path, rows, seed=0):
     """Twenty sensors that follow three drifting loads, and two labels."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     loads = random.normal(size=(rows, 3)).cumsum(axis=0) / np.sqrt(rows)
     readings = loads @ random.normal(size=(3, 20)) + random.normal(size=(rows, 20)) / 2
     frame = pl.DataFrame(readings.round(3), [f"sensor_{i}" for i in range(20)])
