@@ -59,7 +59,7 @@ def ranked(numbers: Floats) -> tuple[Floats, Codes]:
     rows, some = recurring(numbers) or (None, numbers)
     known = ~np.isnan(some)  # With NaN among them, NumPy sorts several times as slowly.
     values, places = np.unique(some[known], return_inverse=True)
-    codes = np.full(len(some), -1, np.int16 if len(values) < 2**15 - 1 else np.int32)
+    codes: Codes = np.full(len(some), -1, np.int16 if len(values) < 2**15 - 1 else np.int32)
     codes[known] = places
     return values, codes if rows is None else recoded(rows, codes)
 

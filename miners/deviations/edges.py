@@ -136,8 +136,8 @@ def scales_of(series: Floats, rows: Codes) -> list[Scale]:
     if len(series) <= _FAR:
         return []
     levels, spreads, found = series, np.abs(np.diff(series, prepend=series[:1])), []
-    usual_step, stride = max(1, np.median(np.diff(rows[:: 1 + len(rows) // 1024]))), 1
-    usual_step /= 1 + len(rows) // 1024
+    every, stride = _sampling_step(len(rows)), 1
+    usual_step = max(1, np.median(np.diff(rows[::every]))) / every
     while len(levels) >= _FAR + _PARTS * (_FEWEST_WINDOWS + 1):
         step = 1 if stride > 1 else _PARTS  # The shortest windows are only parts of the next.
         levels, spreads = _robust_means(levels, step), _robust_means(spreads, step)
@@ -162,17 +162,27 @@ def scales_of(series: Floats, rows: Codes) -> list[Scale]:
 
 def _robust_means(points: Floats, step: int) -> Floats:
     """The means of three in a row, kept near their median, so that one outlier does no harm."""
-    a, b, c = points[:-2:step], points[1:-1:step], points[2::step]
-    medians = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-    skews = (a + b + c) / _PARTS - medians
-    sizes = np.abs(skews)
-    bound = _quantile(sizes, _UNCLIPPED) or sizes.max()  # In a sparse series, all are outliers.
+    medians, skews = _medians_and_skews(points, step)
+    sizes = np.abs(_medians_and_skews(points, _sampling_step(len(points) - 2))[1])
+    bound = _quantile(sizes, _UNCLIPPED) or np.inf  # In a sparse series, all are outliers.
     return np.asarray(medians + skews.clip(-bound, bound))
 
 
+def _medians_and_skews(points: Floats, step: int) -> tuple[Floats, Floats]:
+    """The median of each three, and how far their mean lies above it."""
+    a, b, c = points[:-2:step], points[1:-1:step], points[2::step]
+    medians = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return medians, (a + b + c) / _PARTS - medians
+
+
 def _quantile(values: Floats, share: float) -> float:
-    some = np.sort(values[:: 1 + len(values) // 1024])
+    some = np.sort(values[:: _sampling_step(len(values))])
     return float(some[int(share * len(some))])
+
+
+def _sampling_step(length: int) -> int:
+    """That of a sample of about a thousand, which is enough for a quantile."""
+    return 1 + length // 1024
 
 
 def _contrasts(values: Floats) -> Floats:
