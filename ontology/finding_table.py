@@ -129,7 +129,7 @@ class FindingTable(Generic[Row]):
     def _names(self) -> frozenset[str]:
         return _shared(frozenset(self.frame.columns))
 
-    def forget(self) -> None:
+    def drop_cached_views(self) -> None:
         """Let go of the records and views that it keeps. They take more memory than its frame."""
         for name in ("rows", "ranked", "_converters"):
             vars(self).pop(name, None)

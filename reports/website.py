@@ -149,16 +149,16 @@ def _packed(published: Iterable[tuple[Report, bytes]]) -> list[tuple[Report, _Pa
 
 
 def _summary(report: Report) -> Summary:
-    with _in_passing(report):
+    with _freeing_views(report):
         return summarise(report)
 
 
 @contextmanager
-def _in_passing(report: Report) -> Iterator[None]:
-    """A context for work on one of many reports, which leaves nothing behind in its tables."""
+def _freeing_views(report: Report) -> Iterator[None]:
+    """A context after which a report's tables drop their cached views, since sites may be many."""
     yield
     for table in (x for answer in report.answers for x in answer.tables):
-        table.forget()
+        table.drop_cached_views()
 
 
 def _local_page(report: Report, summary: Summary, alone: bool, is_copy: bool) -> bytes:
@@ -166,7 +166,7 @@ def _local_page(report: Report, summary: Summary, alone: bool, is_copy: bool) ->
     if is_copy:  # A copy comes without the lists that lie beside the original.
         report = replace(report, answers=tuple(replace(x, whole_list=None) for x in report.answers))
     has_archive = bool(report.edition) and not is_copy
-    with _in_passing(report):
+    with _freeing_views(report):
         return render(
             "local.html", report=report, summary=summary, alone=alone, has_archive=has_archive
         )

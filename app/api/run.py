@@ -78,7 +78,7 @@ def write_website(
             requests[f"{_REQUESTS}/{len(requests) + 1}.ttl"] = request
         planned, published = next_editions(asked, out, runner, requests)
         archives = {name: x.archive for name, x in planned.editions.items()}
-        remember.clear()  # Nothing more is judged, and the pages of many sites need the room.
+        remember.clear()  # The pages of many sites need the memory.
         with no_cycle_collection():
             # Answers repeat patterns that came from outside.
             files = website_files(published, validate or bool(requests), archives, _kept(planned))

@@ -141,9 +141,8 @@ def as_texts(column: Column) -> TextColumn:
     if isinstance(column, TextColumn):
         return column
     values, codes = ranked(column)
-    return TextColumn(
-        pl.Series(values).cast(pl.String).str.strip_suffix(".0"), codes.astype(np.int32, copy=False)
-    )
+    texts = pl.Series(values).cast(pl.String).str.strip_suffix(".0")
+    return TextColumn(texts, codes.astype(np.int32, copy=False))
 
 
 def concatenate(columns: Sequence[Column]) -> Column:

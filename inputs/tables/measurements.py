@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from fourfold.inputs.files.columns import (
     Column,
     TextColumn,
     has_text,
+    respelt,
     some_texts,
 )
 from fourfold.inputs.tables.binning import Distribution
@@ -175,7 +176,8 @@ def _without_words_and_signs(
     A column of labels stays as it is.
     """
     texts = column.texts.str.strip_chars()
-    odd = texts.filter(~texts.cast(pl.Float64, strict=False).is_finite().fill_null(False))
+    is_number = texts.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    odd = texts.filter(~is_number)  # A cast is quicker than the patterns.
     odd = odd.filter(odd.str.contains(f"{_WORDS}|{_LIMIT}"))
     figures = len(texts) - len(odd)
     if not len(odd) or not figures:
@@ -195,4 +197,4 @@ def _without_words_and_signs(
         sides = limited.to_numpy() * np.where(texts.str.contains("^[>≥]").to_numpy(), 1, -1)
         censored = np.append(sides, 0).astype(np.int8)[column.codes]
         texts = texts.str.replace(_LIMIT, "$2").set(limited & texts.str.contains(_NOT_DETECTED), "")
-    return replace(column, texts=texts), words.to_list(), censored
+    return respelt(column, texts), words.to_list(), censored

@@ -48,6 +48,7 @@ class Search:
         """Terms that pass only the ordinary test, and do not predict held-out rows."""
         self._refused: dict[frozenset[Source], Trial] = {}
         self._waiting: list[Trial] = []
+        """Interactions that are only consistent. They may join once the search has ended."""
         self._gone: set[frozenset[Source]] = set()
         rate = max(1, int(np.count_nonzero(sample.outcome))) / len(sample)
         size = int(PILOT_ROWS * max(1, RARE_SHARE / rate))
@@ -104,21 +105,17 @@ class Search:
         """
         fit = self.fit
         inflated = [x for x in fit.terms if fit.part(x).var() > fit.totals.var()]
-        rests = {
-            x: fit.with_terms([y for y in fit.terms if not sources_of(x) <= sources_of(y)])
+        rests = [
+            fit.with_terms([y for y in fit.terms if not sources_of(x) <= sources_of(y)])
             for x in fit.terms
             if len(x) == 1 and not self.trials[x].is_known
             if any(np.corrcoef(fit.part(x), fit.part(y))[0, 1] ** 2 > 1 / 2 for y in inflated)
-        }
+        ]
         if not rests:
             return False
-        rest, error = (
-            min(rests.values(), key=lambda x: x.error(x.expected)),
-            fit.error(fit.expected),
-        )
-        if is_spare := rest.error(rest.expected) - error < _COLLINEAR_LOSS * (
-            fit.variation - error
-        ):
+        rest, error = min(rests, key=lambda x: x.error(x.expected)), fit.error(fit.expected)
+        loss = rest.error(rest.expected) - error
+        if is_spare := loss < _COLLINEAR_LOSS * (fit.variation - error):
             self.fit = rest
         return is_spare
 

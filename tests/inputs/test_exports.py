@@ -10,8 +10,10 @@ import pytest
 
 import fourfold
 from fourfold.grammar.errors import FourfoldError
+from fourfold.inputs.files.columns import from_strings
 from fourfold.inputs.logs.reader import read_log
 from fourfold.inputs.logs.settings import LogSettings
+from fourfold.inputs.tables.measurements import read_measurements
 from tests.inputs.forms import START, delimited, saved, unix
 from tests.inputs.test_forms import table_of
 
@@ -330,3 +332,11 @@ def test_a_long_table_of_several_machines_with_bad_readings(tmp_path):
     assert table.numbers["heat"].tolist() == [
         x + i for x in (0.5, 100.5) for i in range(30) if i != 3
     ]
+
+
+def test_several_status_words_do_not_hide_the_unit_of_a_few_readings():
+    words = ["Bad", "Comm Fail", "I/O Timeout", "Shutdown"]
+    cells = pl.Series([f"{i}.5 mm" for i in range(12)] + words)
+    found = read_measurements(from_strings(cells), [], None)
+    np.testing.assert_array_equal(found.numbers, [i + 0.5 for i in range(12)] + [np.nan] * 4)
+    assert sorted(found.unread) == words
