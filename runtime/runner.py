@@ -1,6 +1,7 @@
 """Where work is done: it is taken from the cache, sent to a cluster, or done here and now."""
 
 import logging
+import operator
 import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from fourfold.runtime import source_hash
+from fourfold.runtime import progress, source_hash
 from fourfold.runtime.cache import Cache
 from fourfold.runtime.cluster import Cluster, connected
 from fourfold.runtime.progress import log
@@ -54,11 +55,10 @@ class Runner:
         options = {"cluster": self._cluster} if sliced else {}
 
         def mine() -> Result:
-            if not (worker := self._worker) or (sliced and self._cluster):
-                with limited_to(self.threads):
-                    return miner(*arguments, **options)
-            packed = worker.call(partial(_on_worker, miner, self._worker_threads), *arguments)
-            return cast(Result, _unpacked(packed, arguments))
+            if self._worker and not (sliced and self._cluster):
+                return self._call(self._worker, miner, *arguments)
+            with limited_to(self.threads):
+                return miner(*arguments, **options)
 
         key = [miner.__module__, miner.__qualname__, arguments]
         result, reused = self._cached(_SEARCHES, key, mine, arguments)
@@ -111,6 +111,27 @@ class Runner:
                 own._worker = None  # Results keep their runner for later stages.
 
         return self._workers.each(description, on, jobs)
+
+    def in_parts(
+        self, description: str, work: Callable[[Job], Result], parts: Sequence[Job]
+    ) -> list[Result]:
+        """The work on each part of one job. The data that ``work`` holds is sent only once.
+
+        A job that has a worker goes there whole. Otherwise this machine's workers share the parts.
+        """
+        if self._worker:
+            return self._call(self._worker, partial(progress.each, description, work, parts))
+
+        def on(part: Job, worker: Worker | None) -> Result:
+            return self._call(worker, operator.call, work, part) if worker else work(part)
+
+        return self._workers.each(description, on, parts)
+
+    def _call(
+        self, worker: Cluster | Worker, function: Callable[..., Result], *arguments: object
+    ) -> Result:
+        packed = worker.call(partial(_on_worker, function, self._worker_threads), *arguments)
+        return cast(Result, _unpacked(packed, arguments))
 
     @property
     def _worker_threads(self) -> int:

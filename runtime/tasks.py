@@ -22,9 +22,9 @@ class TooLargeError(Exception):
     """A task has more bytes than were allowed."""
 
 
-def task(function: Callable[..., Any], *data: object) -> Callable[..., Any]:
+def task(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function as a worker runs it, which it does only if it has this same code."""
-    return partial(_guarded, source_hash.versions(), function, *data)
+    return partial(_guarded, source_hash.versions(), function)
 
 
 def to_bytes(value: object, most: float = inf) -> bytes:

@@ -54,17 +54,22 @@ class Worker:
             start_new_session=True,  # Ctrl-C is for the command, which then ends it.
         )
         self._sending, self._receiving = threading.Lock(), threading.Lock()
+        self._last_data: Sequence[object] = ()
         self.is_ready = False
         threading.Thread(target=self._prepare, daemon=True).start()
 
     def call(self, function: Callable[..., Result], *data: object) -> Result:
         """Run one task. A second thread may send the next meanwhile.
 
+        Data that the last task had too is not sent again, and so keeps what was derived from it.
         Large data is refused: a copy would double the memory, and its stages use threads.
         """
-        sent, (requests, replies) = to_bytes(task(function, *data), KEPT_BYTES), self._pipes
+        sent, (requests, replies) = to_bytes(task(function), KEPT_BYTES), self._pipes
         with self._sending:
-            pickle.dump(sent, requests)
+            places = {id(x): i for i, x in enumerate(self._last_data)}
+            pieces = [places[id(x)] if id(x) in places else to_bytes(x, KEPT_BYTES) for x in data]
+            self._last_data = data
+            pickle.dump((sent, pieces), requests)
             requests.flush()
             self._receiving.acquire()
         try:
@@ -103,10 +108,16 @@ def serve() -> None:
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     collect_cycles_rarely()
     logging.getLogger().addHandler(logging.NullHandler())
+    data: list[object] = []
 
-    def answer(request: bytes) -> None:
+    def answer(function: bytes, pieces: Sequence[bytes | int]) -> None:
+        """A number stands for that piece of the last task's data."""
+        nonlocal data
+        last, data = data, []
         try:
-            reply = pickle.dumps(pickle.loads(request)())
+            data = [last[x] if isinstance(x, int) else pickle.loads(x) for x in pieces]
+            del last
+            reply = pickle.dumps(pickle.loads(function)(*data))
         except BaseException as error:
             reply = pickle.dumps(ChildProcessError(repr(error)))
         pickle.dump(reply, replies)
@@ -115,7 +126,7 @@ def serve() -> None:
     running = ThreadPoolExecutor(1)
     try:
         while True:
-            running.submit(answer, pickle.load(sys.stdin.buffer))
+            running.submit(answer, *pickle.load(sys.stdin.buffer))
     finally:
         os._exit(0)
 

@@ -23,7 +23,7 @@ from fourfold.kb.procedures.base import AnyResult, Question
 from fourfold.kb.procedures.catalog import KINDS, procedure
 from fourfold.kb.procedures.site import Site
 from fourfold.runtime import progress
-from fourfold.runtime.runner import Runner
+from fourfold.runtime.runner import open_runner
 
 _READING: dict[str, type[Settings]] = {"table": TableOptions, "log": LogOptions}
 
@@ -76,8 +76,8 @@ def ask(
 ) -> AnyResult:
     asked, options = read_keywords(kind, keywords, question)
     site = site_for(asked, data, knowledge, options)
-    with progress.task("Asking the question", 1):
-        return asked.ask(site, Runner(threads))
+    with progress.task("Asking the question", 1), open_runner(threads, None, False) as runner:
+        return asked.ask(site, runner)
 
 
 @cache

@@ -75,7 +75,7 @@ class ActionProcedure(ClaimProcedure[ActionSettings, ActionFinding]):
         "formula",
     )
 
-    def mine(self, site: Site, settings: ActionSettings, runner: Runner) -> Mined:
+    def search(self, site: Site, settings: ActionSettings, runner: Runner) -> Mined:
         """The search holds the known causes fixed, so what they predict is a part of its key."""
         table, succedent, aims = site.table_for(settings.quantifier), _wanted(site, settings), []
         for changes in _changes(succedent, site, table, settings):

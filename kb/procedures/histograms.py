@@ -60,7 +60,7 @@ class HistogramProcedure(ClaimProcedure[HistogramSettings, HistogramFinding]):
     brief_columns = ("status", "stability", "counts", "other_counts", "p_value", "formula")
     tester_type = HistogramTester
 
-    def mine(self, site: Site, settings: HistogramSettings, runner: Runner) -> Mined:
+    def search(self, site: Site, settings: HistogramSettings, runner: Runner) -> Mined:
         return runner.search(mine, site.table_for(settings.quantifier), settings)
 
     def status(

@@ -97,7 +97,7 @@ class TrendProcedure(ClaimProcedure[TrendSettings, TrendFinding]):
         "formula",
     )
 
-    def mine(self, site: Site, settings: TrendSettings, runner: Runner) -> Mined:
+    def search(self, site: Site, settings: TrendSettings, runner: Runner) -> Mined:
         return runner.search(mine, site.table_for(settings.quantifier), settings)
 
     def listed(self, formulas: Sequence[Trend], frame: pl.DataFrame, site: Site) -> pl.DataFrame:

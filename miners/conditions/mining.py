@@ -34,8 +34,9 @@ SubjectMaker = Callable[[], Subject]
 class Mined(NamedTuple):
     frame: pl.DataFrame
     """Strongest first: the subject's columns; ``condition`` and its ``_literals``; ``_claim``, the
-    rest of the formula; and ``_theme``, a number for the subject and the condition's attributes.
-    The default question adds the levels at which each, and its literals, have yet to be tested."""
+    rest of the formula; a number for the ``_subject``; and ``_theme``, one for the subject and the
+    condition's attributes. The default question adds the levels at which each, and its literals,
+    have yet to be tested."""
     literals: Literals
     candidates: int
 
@@ -91,6 +92,7 @@ def search(
     frame = found.frame.with_columns(
         condition=one.literals.texts(found.conditions),
         _literals=pl.Series(found.conditions),
+        _subject=subject,
         _theme=group_numbers(themes),
     )
     if len(set(settings.offered)) < len(settings.offered):  # Two partial cedents can swap literals.

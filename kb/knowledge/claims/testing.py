@@ -1,9 +1,10 @@
 """The default question's exact tests of the conditions that passed the miner's screen."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeAlias
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -22,31 +23,39 @@ from fourfold.grammar.formulas import (
 )
 from fourfold.grammar.judgements import Check, Verdict
 from fourfold.grammar.quantifiers import Criterion
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.claims import histograms
 from fourfold.kb.knowledge.claims.checks import check_claims
 from fourfold.kb.knowledge.claims.differences import both
+from fourfold.kb.knowledge.items import ItemIndex
 from fourfold.kb.knowledge.links import are_linked
 from fourfold.kb.knowledge.overlaps import shared_rows
 from fourfold.kb.ranking import leader_keys
 from fourfold.miners.rules.counting import RuleCounter
 from fourfold.ontology.exchange.rule_files import conjuncts
-from fourfold.runtime import progress
 from fourfold.runtime.arrays import Codes
 
 Stated: TypeAlias = Claim | Influence
 Criteria: TypeAlias = tuple[Criterion, ...]
 
 HOLDS = (Verdict.TRUE, Verdict.CONFIRMED)
-_AT_ONCE = 200
-"""Formulas that are tested together share work, but progress is shown only between batches."""
+
+
+class Confirmed(NamedTuple):
+    """A formula that has passed its tests."""
+
+    rank: int
+    """Its own position, or that of a stronger formula which it stands for."""
+    position: int
+    check: Check
 
 
 @dataclass(frozen=True)
 class Tester:
     """Tests formulas of one kind in one table."""
 
-    counter: RuleCounter
-    known: Sequence[Item]
+    table: Table
+    items: Sequence[Item]
 
     same_rows: ClassVar[float] = 0.5
     """Findings on one subject share a group if the smaller has such a share of rows in common."""
@@ -54,6 +63,16 @@ class Tester:
     """Whether a finding is kept even if stronger ones on its subject account for it."""
     has_mirrors: ClassVar[bool] = False
     """Whether a condition and its negation give the same finding, so that one is enough."""
+    reads_knowledge: ClassVar[bool] = True
+    """Whether its tests hold known causes fixed, and so must be made again when those change."""
+
+    @property
+    def counter(self) -> RuleCounter:
+        return self.table.derived(RuleCounter)
+
+    @cached_property
+    def known(self) -> ItemIndex:
+        return ItemIndex(self.items)
 
     @staticmethod
     def claim(formula: Any) -> Claim:
@@ -70,27 +89,27 @@ class Tester:
         checks = self.checks([contrast for _, contrast, _ in trials])
         return [_passes(x, level) for x, (*_, level) in zip(checks, trials, strict=True)]
 
-    def confirmed(self, formulas: Sequence[Stated], frame: pl.DataFrame) -> dict[int, Check]:
-        """The checks, by position, of the formulas that are significant with each literal."""
+    def confirmed(self, formulas: Sequence[Stated], frame: pl.DataFrame) -> list[Confirmed]:
+        """The formulas that are significant with each literal, by their ``_position`` in a frame.
+
+        Those on one subject bear on each other, and must be given together.
+        """
         found, lengths = dict[int, Check](), [len(conjuncts(x.condition)) for x in formulas]
-        with progress.task("Testing conditions", len(formulas)) as advance:
-            for length in sorted(set(lengths)):
-                rows, shorter = [i for i, x in enumerate(lengths) if x == length], defaultdict(list)
-                for i in found if length > 1 and not self.refines else ():
-                    shorter[self._subject(formulas[i])].append(i)
-                for start in range(0, len(rows), _AT_ONCE):
-                    own = rows[start : start + _AT_ONCE]
-                    news = [
-                        i
-                        for i in own
-                        if self._leader(i, formulas, shorter[self._subject(formulas[i])]) == i
-                    ]
-                    found |= self._passing(news, formulas, frame)
-                    advance(len(own))
-        rows = sorted(found)
-        rows = self._without_mirrors(rows, formulas) if self.has_mirrors else rows
-        rows = rows if self.refines else list(self._news(rows, formulas, frame))
-        return {i: found[i] for i in rows}
+        for length in sorted(set(lengths)):
+            shorter = defaultdict(list)
+            for i in found if length > 1 and not self.refines else ():
+                shorter[self._subject(formulas[i])].append(i)
+            news = [
+                i
+                for i, x in enumerate(formulas)
+                if lengths[i] == length
+                and self._leader(i, formulas, shorter[self._subject(x)]) == i
+            ]
+            found |= self._passing(news, formulas, frame)
+        rows, positions = sorted(found), frame["_position"]
+        ranks = self._without_mirrors(rows, formulas) if self.has_mirrors else {i: i for i in rows}
+        kept = ranks if self.refines else self._news(ranks, formulas, frame)
+        return [Confirmed(positions[ranks[i]], positions[i], found[i]) for i in kept]
 
     def keys(self, formulas: Sequence[Stated], statuses: Codes) -> list[int]:
         """Formulas say the same if they share their subject and rows, or only swap roles."""
@@ -102,22 +121,21 @@ class Tester:
             lambda i, j: subjects[i] != subjects[j] or self._leader(i, formulas, [j]) == j,
         )
 
-    def _without_mirrors(self, rows: list[int], formulas: Sequence[Stated]) -> list[int]:
-        """Of a condition and its negation, keep the one with fewer rows, at the better rank."""
-        counter, places = self.counter.running, dict[Hashable, tuple[int, int]]()
+    def _without_mirrors(self, rows: list[int], formulas: Sequence[Stated]) -> dict[int, int]:
+        """Of a condition and its negation, the one with fewer rows, and the better of the ranks."""
+        counter, mirrors = self.counter.running, defaultdict[Hashable, list[tuple[int, int]]](list)
         for i in rows:
             own = formulas[i].condition
             if not own or isinstance(own, And) or self.claim(formulas[i]).first:
-                places[i] = 0, i
+                mirrors[i].append((0, i))
                 continue
             halves = counter.rows(own)
             split = attributes_of(own), frozenset(x.tobytes() for x in halves)
-            key, side = (self._subject(formulas[i]), split), (int(counter.weigh(halves[0])), i)
-            places[key] = min(places.get(key, side), side)
-        return [i for _, i in places.values()]
+            mirrors[self._subject(formulas[i]), split].append((int(counter.weigh(halves[0])), i))
+        return {min(x)[1]: x[0][1] for x in mirrors.values()}
 
     def _news(
-        self, rows: list[int], formulas: Sequence[Stated], frame: pl.DataFrame
+        self, rows: Iterable[int], formulas: Sequence[Stated], frame: pl.DataFrame
     ) -> Iterator[int]:
         """Those that lie within stronger ones on their subject, or hold without those rows."""
         counter, told = self.counter.running, defaultdict[Hashable, list[Boolean | None]](list)
@@ -163,7 +181,7 @@ class Tester:
 
 
 class HistogramTester(Tester):
-    same_rows, refines, has_mirrors = MOSTLY, True, True
+    same_rows, refines, has_mirrors, reads_knowledge = MOSTLY, True, True, False
 
     def adds(self, trials: Sequence[tuple[Any, Any, float]]) -> list[bool]:
         counter, levels = self.counter.running, [x for *_, x in trials]

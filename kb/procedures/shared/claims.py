@@ -6,6 +6,8 @@ Their miners list formulas under conditions. The default question's are then tes
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -21,10 +23,11 @@ from fourfold.grammar.judgements import Check, Explanation, Outcome
 from fourfold.grammar.parser import parse_criteria, parse_item
 from fourfold.grammar.quantifiers import ALPHA, criteria_text
 from fourfold.grammar.sentences import label
+from fourfold.inputs.tables.table import Table
 from fourfold.kb.knowledge.claims import testing
 from fourfold.kb.knowledge.claims.checks import is_countable
 from fourfold.kb.knowledge.claims.statuses import NEW, Judge
-from fourfold.kb.knowledge.claims.testing import Stated, Tester
+from fourfold.kb.knowledge.claims.testing import Confirmed, Stated, Tester
 from fourfold.kb.procedures.abilities import Comparable
 from fourfold.kb.procedures.base import Procedure, Result
 from fourfold.kb.procedures.context import ReportContext
@@ -36,10 +39,12 @@ from fourfold.kb.procedures.site import Site
 from fourfold.kb.ranking import rank
 from fourfold.miners.conditions.mining import Mined
 from fourfold.miners.conditions.settings import ConditionSettings
+from fourfold.miners.rules.literals import Literals
 from fourfold.miners.rules.settings import describe_cedent
 from fourfold.miners.statistics.family import Family, bonferroni
 from fourfold.ontology.finding_table import FindingTable
 from fourfold.ontology.kinds.claims import ClaimAnswer, ClaimFinding
+from fourfold.runtime.runner import Runner
 
 Settings = TypeVar("Settings", bound=ConditionSettings)
 
@@ -59,6 +64,10 @@ class ClaimProcedure(Procedure[Settings, Mined, Claimed, int], Comparable[ClaimA
     tester_type: ClassVar[type[Tester]] = Tester
 
     @abstractmethod
+    def search(self, site: Site, settings: Settings, runner: Runner) -> Mined:
+        """What the miner lists. For the default question, that has passed only its screen."""
+
+    @abstractmethod
     def status(self, formula: Any, row: dict[str, Any], judge: Judge, exact: bool) -> Explanation:
         """A formula's status and the reason for it. ``row`` is its row in the miner's list."""
 
@@ -76,17 +85,27 @@ class ClaimProcedure(Procedure[Settings, Mined, Claimed, int], Comparable[ClaimA
         """The list of the default question's formulas that have passed their tests."""
         return frame
 
+    def mine(self, site: Site, settings: Settings, runner: Runner) -> Mined:
+        """The miner's list, of which the default question keeps what passes the exact tests."""
+        mined, tester = self.search(site, settings, runner), self._tester(site)
+        if settings.quantifier:
+            return mined
+
+        def test() -> pl.DataFrame:
+            parts = mined.frame.with_row_index("_position").partition_by("_subject")
+            work = partial(_confirmed, tester, mined.literals)
+            found = sorted(chain(*runner.in_parts("Testing conditions", work, parts)))
+            frame = mined.frame[[x.position for x in found]]
+            frame = frame.with_columns(_tested([x.check for x in found], frame, site))
+            return self.listed(_formulas(frame, mined.literals, site.table), frame, site)
+
+        return mined._replace(frame=runner.run_cached(["test", self, settings, tester], test))
+
     def judge(self, site: Site, settings: Settings, mined: Mined) -> Judgement[Claimed, int]:
         """Conflicts come first, then news, and each by strength."""
         exact, frame, tester = bool(settings.quantifier), mined.frame, self._tester(site)
         frame = frame.with_row_index("_position")
-        formulas = _formulas(mined.frame, mined, site) if site.known or not exact else []
-        if not exact:
-            checks = tester.confirmed(formulas, frame)
-            formulas, frame = [formulas[i] for i in checks], frame[list(checks)]
-            frame = self.listed(
-                formulas, frame.with_columns(_tested([*checks.values()], frame, site)), site
-            )
+        formulas = _formulas(frame, mined.literals, site.table) if site.known or not exact else []
         reasons, which = {NEW: 0}, np.zeros(len(frame), np.int64)
         judge = Judge(site.known, site.counter if exact else site.counter.running)
         for i, row in enumerate(frame.iter_rows(named=True)) if site.known else ():
@@ -106,7 +125,8 @@ class ClaimProcedure(Procedure[Settings, Mined, Claimed, int], Comparable[ClaimA
     def subjects(
         self, result: Result[Settings, Mined], judged: Judgement[Claimed, int]
     ) -> list[Stated]:
-        return _formulas(result.mined.frame[list(judged.details)], result.mined, result.site)
+        frame, literals, _ = result.mined
+        return _formulas(frame[list(judged.details)], literals, result.site.table)
 
     def describe(
         self,
@@ -163,7 +183,7 @@ class ClaimProcedure(Procedure[Settings, Mined, Claimed, int], Comparable[ClaimA
             return findings.with_columns(outcome=pl.lit(Outcome.NOT_TESTED.value))
 
     def _tester(self, site: Site) -> Tester:
-        return self.tester_type(site.counter, site.known)
+        return self.tester_type(site.table, list(site.known) * self.tester_type.reads_knowledge)
 
     def _countable(self, formula: object, site: Site) -> Stated | None:
         if not isinstance(formula, Stated) or not is_countable(
@@ -206,11 +226,15 @@ def counted_formulas(findings: Findings, site: Site, column: str) -> Iterator[Fo
         yield None if value in (None, ()) else recounter.item(pattern)
 
 
-def _formulas(frame: pl.DataFrame, mined: Mined, site: Site) -> list[Stated]:
+def _confirmed(tester: Tester, literals: Literals, frame: pl.DataFrame) -> list[Confirmed]:
+    return tester.confirmed(_formulas(frame, literals, tester.table), frame)
+
+
+def _formulas(frame: pl.DataFrame, literals: Literals, table: Table) -> list[Stated]:
     texts = frame["_claim"].unique().to_list()
-    claims: dict[str, Any] = {x: site.table.schema.bind(parse_item(x).formula) for x in texts}
+    claims: dict[str, Any] = {x: table.schema.bind(parse_item(x).formula) for x in texts}
     rows = zip(frame["_claim"].to_list(), frame["_literals"].to_list(), strict=True)
-    return [replace(claims[x], condition=mined.literals.cedent(own)) for x, own in rows]
+    return [replace(claims[x], condition=literals.cedent(own)) for x, own in rows]
 
 
 def _tested(checks: Sequence[Check], frame: pl.DataFrame, site: Site) -> list[pl.Series]:
