@@ -33,7 +33,7 @@ class ClassCounter:
         self.total = np.zeros(subject.size, np.int64)
         np.add.at(self.total, self._classes, lengths << self._shifts)
         # The counts of a block are copied a few times, and are read again while they are cached.
-        fitting = BLOCK // max(4 * subject.size, subject.width)
+        fitting = BLOCK // (4 * max(subject.size, subject.width))
         self.block = max(1, min(fitting, STEPS_PER_CALL // (1 + self.words)))
         """How many conditions to count at a time."""
 

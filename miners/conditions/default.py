@@ -17,7 +17,7 @@ from fourfold.grammar.attributes import Attribute, members
 from fourfold.inputs.files.columns import FEW_VALUES
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.conditions.counting import ClassCounter
-from fourfold.miners.conditions.found import Found, is_apart
+from fourfold.miners.conditions.found import Found, is_apart, stacked
 from fourfold.miners.conditions.subjects import Subject, ratio
 from fourfold.miners.rules.coefficients import CoefficientFamily
 from fourfold.miners.rules.literals import LiteralEntry, Literals
@@ -34,6 +34,9 @@ _LEAST_PAIRED = 4
 """So many literals are paired whatever the budget: the best two of each of two attributes."""
 _ALL_SUBSETS_UP_TO = 5
 """Of so many labels, every subset is one or two of them, or the negation of those."""
+_TEST_COLUMNS = ("_level", "_tests", "_literal_level", "_margin")
+"""For the exact tests: a formula's level, the size of its family, its literals' level, and the
+least of their z as a multiple of the critical one."""
 
 
 def graded_masks(attribute: Attribute) -> list[int]:
@@ -68,6 +71,15 @@ class _Suspects(NamedTuple):
     """The z of the literal that adds least to the effect."""
 
 
+class _Passed(NamedTuple):
+    conditions: Codes
+    counts: Counts
+    variants: Codes
+    strengths: Floats
+    tests: Floats
+    """The ``_TEST_COLUMNS``."""
+
+
 class DefaultSearch:
     """The screen of one table. Its literals are those offered, and then the negation of each."""
 
@@ -90,7 +102,7 @@ class DefaultSearch:
         same = np.bincount(attribute[singles]).astype(np.int64)
         sizes = [int(subject.stands_alone), len(singles), int(len(singles) ** 2 - same @ same) // 2]
         counter = ClassCounter(self._table, subject, self.literals)
-        found, leads = [Found.nothing(subject)], np.zeros(self._offered)
+        found, leads = list[_Passed](), np.zeros(self._offered)
         for length in (i for i, size in enumerate(sizes) if size and not stop.is_set()):
             of_literals = Family(self._subjects * int(np.count_nonzero(sizes)) * sizes[length])
             family = of_literals.times(subject.choices)
@@ -101,24 +113,18 @@ class DefaultSearch:
             blocks = np.array_split(conditions, -(-len(conditions) // counter.block))
             parts = [self._suspects(subject, counter, x, *bars, leads) for x in blocks]
             own = self._best(_Suspects(*map(np.concatenate, zip(*parts, strict=True))))
-            further = {
-                "_level": np.full(len(own.z), family.level),
-                "_tests": np.full(len(own.z), float(family.size)),
-                "_literal_level": np.full(len(own.z), of_literals.level),
-                "_margin": own.literal_z / bars[1],
-            }
-            strengths = own.z if subject.stands_alone else _against_the_rest(own, subject, counter)
-            found.append(
-                Found.of(subject, own.conditions, own.counts, own.variants, strengths, **further)
-            )
-        return Found.joined(found)._replace(candidates=subject.choices * sum(sizes))
+            z = own.z if subject.stands_alone else _against_the_rest(own, subject, counter)
+            tests = np.tile([family.level, family.size, of_literals.level], (len(z), 1))
+            found.append(_Passed(*own[:3], z, np.column_stack([tests, own.literal_z / bars[1]])))
+        return _listed(subject, found)._replace(candidates=subject.choices * sum(sizes))
 
     def _pairs(self, singles: Codes, leads: Floats, counter: ClassCounter, own: Subject) -> Codes:
         """All pairs of literals, or if they are many, those with one of the most promising."""
         attribute = self.literals.attribute
         cost = own.size + own.width + counter.words // _WORDS_PER_NUMBER
         count = max(_LEAST_PAIRED, 2 * _WORK // (self._subjects * len(singles) * cost))
-        ranked = singles[np.argsort(-leads[singles], kind="stable")]
+        # A literal ties with its negation, and rounding errors must not decide between them.
+        ranked = singles[np.argsort(-leads[singles].round(6), kind="stable")]
         depths, seen = [], defaultdict[int, int](int)
         for position in attribute[ranked].tolist():
             seen[position] += 1
@@ -173,6 +179,15 @@ class DefaultSearch:
                 taken[names].append(masks)
                 kept.append(row)
         return _Suspects._make(x[kept] for x in found)
+
+
+def _listed(subject: Subject, parts: Sequence[_Passed]) -> Found:
+    if not parts:
+        return Found.nothing(subject)
+    conditions, *others = zip(*parts, strict=True)
+    counts, variants, strengths, tests = map(np.concatenate, others)
+    further = dict(zip(_TEST_COLUMNS, tests.T, strict=True))
+    return Found.of(subject, stacked(conditions), counts, variants, strengths, **further)
 
 
 def _against_the_rest(found: _Suspects, subject: Subject, counter: ClassCounter) -> Floats:

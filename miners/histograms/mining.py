@@ -78,6 +78,9 @@ class HistogramSubject(Subject):
         self._parts = np.array([[x >> i & 1 for x in masks] for i in range(self.size)], np.float64)
         self._usual = (self._whole @ self._parts / max(1, self._whole.sum())).clip(1e-12, 1 - 1e-12)
         self.least, self.width = least_gain(self._usual), 2 * len(masks)
+        present = table.present(attribute.name)
+        places = {x & present: i for i, x in enumerate(masks)}
+        self._complements = np.array([places.get(present & ~x, 0) for x in masks])
 
     def claim(self, variant: int) -> Histogram:
         return Histogram(self._attribute.name)
@@ -86,10 +89,10 @@ class HistogramSubject(Subject):
         """The variances are such that z is the signed root of the likelihood ratio statistic G²."""
         rows, usual = self.rows(counts), self._usual
         share = (counts @ self._parts / rows.clip(1)).clip(1e-12, 1 - 1e-12)
-        entropy = share * np.log(share / usual) + (1 - share) * np.log((1 - share) / (1 - usual))
-        gaps = share - usual
-        spread = np.where(entropy > 1e-9, ratio(gaps**2, 2 * entropy), usual * (1 - usual))
-        return gaps, ratio(spread, rows)
+        terms, gaps = share * np.log(share / usual), share - usual
+        entropy = terms + terms.take(self._complements, axis=1)
+        spread = np.where(entropy > 1e-9, ratio(gaps * gaps, entropy), 2 * usual * (1 - usual))
+        return gaps, spread * ratio(0.5, rows)
 
     def rows(self, counts: Counts) -> Counts:
         return np.asarray(_MEASURES["base"](counts.T)[:, None])

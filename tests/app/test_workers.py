@@ -8,10 +8,12 @@ from operator import truediv
 from unittest.mock import patch
 
 import numpy as np
+import polars as pl
 import psutil
 import pytest
 
 import fourfold
+from fourfold.kb.knowledge.claims import testing
 from fourfold.kb.procedures.rules import RuleProcedure
 from fourfold.runtime import workers
 from fourfold.runtime.workers import Worker, local_workers
@@ -78,6 +80,31 @@ def test_what_fails_on_a_worker_is_done_by_the_command(monkeypatch):
         assert last_of_two(os._exit, 1) == "here"
         with pytest.raises(ZeroDivisionError):
             pool.each("Dividing", divide, [1, 0])
+
+
+@pytest.mark.parametrize("ask", [fourfold.histograms, fourfold.trends])
+def test_conditions_are_tested_on_workers_with_the_same_result(ask, request):
+    rng = np.random.default_rng(0)
+    a, b, c = rng.normal(size=(3, 1500)).cumsum(axis=1)
+    table = pl.DataFrame({"a": a, "b": b, "c": c, "d": a * (b > np.median(b)) + c / 4})
+    alone = ask(table, threads=1).to_polars()
+    request.getfixturevalue("workers_go_first")
+    confirmed = testing.Tester.confirmed
+    with patch.object(testing.Tester, "confirmed", autospec=True, side_effect=confirmed) as here:
+        assert ask(table, threads=2).to_polars().equals(alone)
+    assert len(alone)
+    assert here.call_count <= 1
+
+
+def test_a_worker_keeps_the_data_that_the_next_task_has_too(monkeypatch):
+    monkeypatch.setattr(workers, "_IMPORTED_AHEAD", "")
+    worker, one, other = Worker(), [1, 2, 3], [7, 8]
+    while not worker.is_ready:
+        time.sleep(0.01)
+    try:
+        assert [worker.call(list.pop, x) for x in (one, one, other, one)] == [3, 2, 8, 3]
+    finally:
+        worker.kill()
 
 
 def test_no_worker_starts_for_quick_jobs_or_with_one_thread(monkeypatch):
