@@ -20,7 +20,7 @@ from fourfold.kb.knowledge.items import ItemIndex, columns_of
 from fourfold.kb.knowledge.model import FITTED_ROWS, Term, model_of, terms_of
 from fourfold.miners.copies.groups import CLOSE_IF_WIDE
 from fourfold.miners.statistics.additive import left_over
-from fourfold.miners.statistics.evidence import term_evidence
+from fourfold.miners.statistics.evidence import Regression
 from fourfold.runtime.memo import remember
 
 _MOST_CAUSES = 10
@@ -86,7 +86,7 @@ def _adjusted(
     # Whitening weighs the rows anew, so each cause's trend is held fixed once more.
     held = np.column_stack([x.sum(axis=1) for x in blocks])
     about = attributes_of(item.cause), attributes_of(item.effect)
-    found = term_evidence(table, v, u, held, about=about, rows=rows)
+    found = Regression(table, v, held, about=about, rows=rows).evidence(u)
     plain = exp(found.plain_log_p)
     beyond = min(1.0, 2 * exp(found.dependence.log_p(1 if correlation > 0 else -1, may_lag=True)))
     has_ties_only = all(((own == own.min()) | (own == own.max())).all() for own in ranks.T)

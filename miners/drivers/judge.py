@@ -15,7 +15,7 @@ from fourfold.miners.drivers.fitting import Fit
 from fourfold.miners.drivers.model import Clock, Source
 from fourfold.miners.drivers.terms import Axis, Sample, Term, sources_of
 from fourfold.miners.statistics.additive import LinkFunction
-from fourfold.miners.statistics.evidence import Evidence, term_evidence
+from fourfold.miners.statistics.evidence import Evidence, Regression
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Flags
 
@@ -113,8 +113,8 @@ class TermJudge:
         best, tries = 0.0, Family(len(tests))
         for test in tests:
             if best > enough:
-                found = test.dependence.log_p(enough=enough - log(tries.size))
-                best = min(best, tries.adjusted_log(max(test.plain_log_p, found)))
+                found = test.log_p(enough=enough - log(tries.size))
+                best = min(best, tries.adjusted_log(found))
         return max(own.plain_log_p, best)
 
     def _gaps(self, axes: Sequence[Axis]) -> Flags:
@@ -137,7 +137,8 @@ class TermJudge:
             x.T[self._rising] for x in (np.where(left_out, np.nan, outcome), *others)
         )
         about, rows = (self._names(tested), self._outcome), self._sample.rows[self._rising]
-        return term_evidence(self._sample.table, outcome, columns, held, about=about, rows=rows)
+        regression = Regression(self._sample.table, outcome, held, about=about, rows=rows)
+        return regression.evidence(columns)
 
     def _names(self, term: Term) -> tuple[str, ...]:
         cycles = (Clock.HOUR, Clock.WEEKDAY)

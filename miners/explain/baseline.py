@@ -64,7 +64,8 @@ class Cases(NamedTuple):
         known = link.total(self.known)
         blocks = {**terms, (): known} if np.ptp(known) else terms
         columns = [x.reshape(len(known), -1) for x in blocks.values()]
-        design, left = np.hstack([np.empty((len(known), 0)), *columns]), weights > 0
+        design = np.vstack([np.empty((0, len(known))), *(x.T for x in columns)]).T
+        left = slice(None) if (weights > 0).all() else weights > 0
         intercept, slopes = fit_linked(design[left], self.observed[left], weights[left], link)
         each = np.split(slopes, np.cumsum([x.shape[1] for x in columns], dtype=int))
         parts = {

@@ -1,8 +1,8 @@
 """What a rule may set a threshold on: columns, their gaps and lags, and arithmetic on two."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
 from itertools import combinations
 from math import inf
 from typing import NamedTuple
@@ -87,23 +87,20 @@ class Features:
     def curve(self, feature: int, rows: Codes) -> Floats:
         """The basis of a linear spline on a feature, whose columns all rise with it."""
         values = self.values(feature, rows)
-        return np.nan_to_num(Ramps.of(Distribution.of(values)).at(values))
+        found = Ramps.of(Distribution.of(values)).at(values)
+        found[np.isnan(values)] = 0
+        return found
 
-    def terms(self, feature: int, rows: Codes) -> list[Floats]:
-        """The ways to test a feature as a whole: as a trend and a curve, or by all its labels."""
+    def terms(self, feature: int) -> list[Callable[[Codes], Floats]]:
+        """The ways to test a feature as a whole: as a trend and a curve, or by all its labels.
+
+        Each gives its columns in some rows.
+        """
         own = self.all[feature]
         if own.thresholds > 1:
-            return [
-                centred(midranks(self.values(feature, rows)))[:, None],
-                self.curve(feature, rows),
-            ]
-        if (
-            isinstance(own.source, Literal)
-            and (attribute := self._table.schema[own.source.attribute]).size > 2
-        ):
-            commonest = np.argsort(-self._table.frequencies(attribute.name))[:MOST_DUMMIES]
-            values = self._table.values(attribute.name)[rows]
-            return [Dummies.of(values, commonest).at(values)]
+            return [partial(self._trend, feature), partial(self.curve, feature)]
+        if isinstance(own.source, Literal) and self._table.schema[own.source.attribute].size > 2:
+            return [partial(self._labels, own.source.attribute)]
         return []
 
     def rule(self, rule: Conjunction) -> Boolean:
@@ -123,6 +120,14 @@ class Features:
             return Literal(attribute.name, Bounds(lower, upper))
         start, stop = (int(np.clip(np.floor(x) + 1, 0, attribute.size)) for x in (lower, upper))
         return attribute.literal(span(start, stop))
+
+    def _trend(self, feature: int, rows: Codes) -> Floats:
+        return centred(midranks(self.values(feature, rows)))[:, None]
+
+    def _labels(self, name: str, rows: Codes) -> Floats:
+        commonest = np.argsort(-self._table.frequencies(name))[:MOST_DUMMIES]
+        values = self._table.values(name)[rows]
+        return Dummies.of(values, commonest).at(values)
 
     def _plain(self, attribute: Attribute, family: Family) -> Iterator[Feature]:
         names = (attribute.gap_of or attribute.name,)

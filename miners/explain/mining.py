@@ -1,9 +1,8 @@
 """A list of rules that together account for an outcome. See ``docs/reference/explain.md``."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from itertools import chain
 from math import ceil, inf, log
-from operator import attrgetter
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from fourfold.miners.explain.figures import CauseList, Fitted, assessed, held_ou
 from fourfold.miners.explain.search import RuleSearch
 from fourfold.miners.explain.settings import ExplainSettings
 from fourfold.miners.rules.default import usable_attributes
-from fourfold.miners.statistics.evidence import Evidence, term_evidence
+from fourfold.miners.statistics.evidence import Evidence, Regression
 from fourfold.runtime import progress
 from fourfold.runtime.arrays import Flags, Floats
 
@@ -34,8 +33,9 @@ _OUTLIERS = 0.001
 """The share of each tail of the residuals that is winsorised, so that one wild reading makes no
 rule. More would flatten the rare causes that rules are meant to find."""
 
-Grade = Callable[[Evidence], float]
-_PLAINLY, _BEYOND_DRIFT = attrgetter("plain_log_p"), attrgetter("log_p")
+Grade = Callable[[Evidence, float], bool]
+"""Whether a test passes a level, which is given as its logarithm."""
+_PLAINLY, _BEYOND_DRIFT = Evidence.passes_plainly, Evidence.passes
 
 
 def explain(table: Table, settings: ExplainSettings, outcome: OutcomeToExplain) -> CauseList:
@@ -191,14 +191,17 @@ class _ListBuilder:
             if search.rate(rule) <= search.rate(_less(rule, literal)):
                 return False  # The literal does not raise the crude rate.
             held = [mean, rest * mean, *(x * mean * (1 - mean) for x in held)]
-        rows, fixed = cases.rows[left], np.column_stack([rest, *held])[left]
+        rows, fixed = cases.rows[left], np.array([x[left] for x in (rest, *held)])
         about = feature.columns, self._about
-        test = partial(term_evidence, self._table, cases.observed[left], about=about, rows=rows)
-        tests = [(search.covers((literal,))[left, None] * 1.0, feature.thresholds)]
-        tests += [(x, 1) for x in self._features.terms(literal.feature, rows)]
+        regression = Regression(self._table, cases.observed[left], fixed.T, about=about, rows=rows)
+        wholes = self._features.terms(literal.feature)
+        threshold = search.covers((literal,))[left, None] * 1.0, feature.thresholds
+        tests = chain([threshold], ((x(rows), 1) for x in wholes))
         return any(
-            grade(test(x * rest[left, None], fixed, is_fitted=choices * x.shape[1] > 1))
-            <= feature.family.times(len(tests) * choices).log_level
+            grade(
+                regression.evidence((x.T * fixed[0]).T, is_fitted=choices * x.shape[1] > 1),
+                feature.family.times((1 + len(wholes)) * choices).log_level,
+            )
             for x, choices in tests
         )
 

@@ -19,7 +19,7 @@ from fourfold.miners.copies.groups import CLOSE_IF_WIDE
 from fourfold.miners.drivers.candidates import MOST_TERMS, STRONGEST
 from fourfold.miners.links.bases import Basis, bases, sampled_rows
 from fourfold.miners.links.definitions import Definition, fixed_pairs, formulas_among
-from fourfold.miners.statistics.evidence import term_evidence
+from fourfold.miners.statistics.evidence import Regression
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.products import CrossProducts, Gain
 from fourfold.runtime import progress
@@ -306,14 +306,13 @@ class _Search:
         term, held, own = (self._columns[z][:, rising].astype(np.float64) for z in places)
         outcome = self._bases[y].outcomes[:, gain.outcome] @ own
         held = gain.fits.T @ held if gain.fits.shape[1] < len(held) else held
-        found = term_evidence(
-            self._table, outcome, term.T, held.T, about=((x,), (y,)), rows=self._rows[rising]
-        )
+        about, rows = ((x,), (y,)), self._rows[rising]
+        found = Regression(self._table, outcome, held.T, about=about, rows=rows).evidence(term.T)
         is_shown = frozenset(trial.names) in self._shown
         family = Family(len(self._shown)) if is_shown else self._all.times(_UNSHOWN)
-        if found.plain_log_p > family.log_level:
+        if not found.passes_plainly(family.log_level):
             return None
-        log_p = max(found.plain_log_p, found.dependence.log_p(0, True, family.log_level))
+        log_p = found.log_p(may_lag=True, enough=family.log_level)
         if max(log_p, gain.log_p) > family.log_level and not is_shown:
             return None
         verdict = Verdict.CONFIRMED if log_p <= family.log_level else Verdict.CONSISTENT

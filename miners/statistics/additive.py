@@ -52,8 +52,11 @@ class Ramps(NamedTuple):
 
     def at(self, values: Floats) -> Floats:
         """The columns at some values, centred on their means."""
-        rising = (values - self.knots[:-1, None]) / np.diff(self.knots)[:, None]
-        return np.asarray(rising.clip(0, 1) - self.means[:, None]).T
+        rising = values - self.knots[:-1, None]
+        rising /= np.diff(self.knots)[:, None]
+        rising.clip(0, 1, out=rising)
+        rising -= self.means[:, None]
+        return rising.T
 
 
 class Dummies(NamedTuple):

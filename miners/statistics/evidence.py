@@ -7,7 +7,7 @@ is made in each order of the rows in which both sides are autocorrelated, and th
 counts.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from math import inf
@@ -148,51 +148,111 @@ class Evidence:
         """By the ordinary test with robust errors, as if the rows were independent."""
         self.dependence = dependence
 
-    @cached_property
-    def log_p(self) -> float:
-        """The log p-value that allows for autocorrelation and clustering."""
-        return max(self.plain_log_p, self.dependence.log_p())
+    def log_p(self, may_lag: bool = False, enough: float = -inf, hopeless: float = inf) -> float:
+        """That which allows for autocorrelation and clustering, within ``Dependence``'s limits."""
+        if self.plain_log_p > hopeless:
+            return self.plain_log_p
+        return max(self.plain_log_p, self.dependence.log_p(0, may_lag, enough, hopeless))
+
+    def passes(self, log_level: float) -> bool:
+        """Whether it is significant. No more is tried than it takes to know that."""
+        return self.log_p(enough=log_level, hopeless=log_level) <= log_level
+
+    def passes_plainly(self, log_level: float) -> bool:
+        return self.plain_log_p <= log_level
 
     @cached_property
     def design_effect(self) -> float:
         return self.dependence.design_effect()
 
 
-def term_evidence(
-    table: Table,
-    outcome: Floats,
-    term: Floats,
-    held: Floats | None = None,
-    *,
-    about: About,
-    rows: Codes | None = None,
-    is_fitted: bool = False,
-) -> Evidence:
-    """The test of a term of one or several columns, given an intercept and the ``held`` columns.
+class Regression:
+    """An outcome, an intercept and some ``held`` columns, beside which terms are tested.
 
-    The arrays are on the table's rows, or on some rising ``rows``. A row in which the outcome or
-    the term is missing is left out. A term ``is_fitted`` if the data chose its thresholds or lag.
+    The arrays are on the table's rows, or on some rising ``rows``. Terms share the work on them.
     """
-    columns = np.vstack([*([] if held is None else [held.T]), term.T, outcome])
-    count = 0 if held is None else np.atleast_2d(held.T).shape[0]
-    own = np.arange(table.length) if rows is None else rows
-    if not (is_known := ~np.isnan(columns[count:]).any(axis=0)).all():
-        columns, own = columns.compress(is_known, axis=1), own[is_known]
-    weights = None if table.weights is None else table.weights[own].astype(np.float64)
 
-    def series(order: RowOrder) -> Resolutions:
-        return table.derived(_series_of_rows)(order, own.astype(np.int64).tobytes())
+    def __init__(
+        self,
+        table: Table,
+        outcome: Floats,
+        held: Floats | None = None,
+        *,
+        about: About,
+        rows: Codes | None = None,
+    ) -> None:
+        self._table, self._outcome, self._about = table, outcome, about
+        self._held = np.empty((0, len(outcome))) if held is None else np.atleast_2d(held.T)
+        self._rows = table.derived(row_numbers) if rows is None else rows
+        self._orders: dict[RowOrder, Resolutions] = {}
+        self._spectra: dict[Series, Floats] = {}
 
-    @cache
-    def spectra(series: Series) -> Floats:
-        return series.spectra(columns.take(np.searchsorted(own, series.rows), axis=1))
+    def evidence(self, term: Floats, is_fitted: bool = False) -> Evidence:
+        """The test of a term of one or several columns, in the rows that have it and the outcome.
 
-    def shared_cycles(series: Series) -> Flags:
-        found = cycles_in(spectra(series)[-1:])
-        return found & cycles_in(spectra(series)[count:-1]) if found.any() else found
+        A term ``is_fitted`` if the data chose its thresholds or lag.
+        """
+        columns, table, count = np.atleast_2d(term.T), self._table, len(self._held)
+        if (is_missing := np.isnan(columns).any(axis=0) | np.isnan(self._outcome)).any():
+            outcome, held, term, rows = (
+                x.compress(~is_missing, axis=-1).T
+                for x in (self._outcome, self._held, columns, self._rows)
+            )
+            fewer = Regression(table, outcome, held, about=self._about, rows=rows)
+            return fewer.evidence(term, is_fitted)
+        own = list(map(centred, columns))
 
-    dependence = Dependence(table, about, cache(series), spectra, count, shared_cycles, is_fitted)
-    return Evidence(_plain_log_p(columns, count, weights), dependence)
+        @cache
+        def spectra(series: Series) -> Floats:
+            if series not in self._spectra:
+                self._spectra[series] = series.spectra(self._places, *self._centred)
+            *held, outcome = self._spectra[series]
+            return np.array([*held, *series.spectra(self._places, *own), outcome])
+
+        def shared_cycles(series: Series) -> Flags:
+            found = cycles_in(spectra(series)[-1:])
+            return found & cycles_in(spectra(series)[count:-1]) if found.any() else found
+
+        return Evidence(
+            self._plain_log_p(own),
+            Dependence(table, self._about, self._series, spectra, count, shared_cycles, is_fitted),
+        )
+
+    @cached_property
+    def _centred(self) -> list[Floats]:
+        return [*map(centred, self._held), centred(self._outcome)]
+
+    @cached_property
+    def _places(self) -> Codes:
+        """For each row of the table that is used, its place in the arrays."""
+        found = np.zeros(self._table.length, np.int32)
+        found[self._rows] = np.arange(len(self._rows))
+        return found
+
+    def _series(self, order: RowOrder) -> Resolutions:
+        if order not in self._orders:
+            rows = self._rows.astype(np.int32).tobytes()
+            self._orders[order] = self._table.derived(_series_of_rows)(order, rows)
+        return self._orders[order]
+
+    def _plain_log_p(self, term: Sequence[Floats]) -> float:
+        """By the F test, with White's variance where that is greater."""
+        if not len(self._rows):
+            return 0.0
+        (*held, outcome), weights = self._centred, self._table.weights
+        series, counts = np.array([np.ones(len(outcome)), *held, *term, outcome]), np.empty(0)
+        if weights is not None:
+            weights = weights[self._rows].astype(np.float64)
+            series, counts = series * np.sqrt(weights), weights.clip(1)
+        fit = Projection.of(series, 1 + len(held))
+        robust = Sandwich.of(fit.direction * fit.residuals, fit.direction**2, 0.0, 1, counts)
+        plain = fit.variance(None if weights is None else weights.sum())
+        return fit.log_p(plain.or_greater(robust.variance))
+
+
+def row_numbers(table: Table) -> Codes:
+    """Get them by ``table.derived``."""
+    return np.arange(table.length, dtype=np.int32)
 
 
 def whole_series(table: Table, order: RowOrder) -> Resolutions:
@@ -205,21 +265,10 @@ def _series_of_rows(table: Table) -> Callable[[RowOrder, bytes], Resolutions]:
 
     def find(order: RowOrder, rows: bytes) -> Resolutions:
         inside = np.zeros(table.length, np.bool_)
-        inside[np.frombuffer(rows, np.int64)] = True
+        inside[np.frombuffer(rows, np.int32)] = True
         return series_in(order, inside)
 
     return lru_cache(2 * len(table.orders))(find)
-
-
-def _plain_log_p(columns: Floats, held: int, weights: Floats | None) -> float:
-    """By the F test, with White's variance where that is greater."""
-    if not columns.shape[1]:
-        return 0.0
-    series = np.array([np.ones(columns.shape[1]), *map(centred, columns)])
-    fit = Projection.of(series if weights is None else series * np.sqrt(weights), 1 + held)
-    counts = np.empty(0) if weights is None else weights.clip(1)
-    robust = Sandwich.of(fit.direction * fit.residuals, fit.direction**2, 0.0, 1, counts).variance
-    return fit.log_p(fit.variance(None if weights is None else weights.sum()).or_greater(robust))
 
 
 def design_effect_of_mean(values: Floats, table: Table) -> float:
@@ -228,7 +277,7 @@ def design_effect_of_mean(values: Floats, table: Table) -> float:
     for order in table.orders:
         own = table.derived(whole_series, order) if is_known.all() else series_in(order, is_known)
         for series in own.brief[:1]:
-            waves = series.spectra(values[series.rows])[0, 1:]
+            waves = series.spectra(table.derived(row_numbers), centred(values))[0, 1:]
             spectrum = Spectrum.of(waves, np.zeros(len(waves)))
             level = Variance(spectrum.levels[0] * series.rows_per_point, spectrum.freedoms[0])
             found += [level.value] if Variance(1, len(series)).is_exceeded_by(level) else []

@@ -13,7 +13,7 @@ from fourfold.inputs.tables.row_orders import RowOrder
 from fourfold.inputs.tables.signals import LONGEST_SAMPLE, centred, evenly, midranks
 from fourfold.inputs.tables.table import TRUE, UNKNOWN, Table, indicator
 from fourfold.miners.statistics.cycles import cycles_in, cycles_of
-from fourfold.miners.statistics.evidence import Dependence, term_evidence, whole_series
+from fourfold.miners.statistics.evidence import Dependence, Regression, row_numbers, whole_series
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.selection import Selection
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
@@ -130,8 +130,7 @@ class LinkTest:
 
         def spectra(series: Series) -> Floats:
             own = [self._spectrum(x, series) for x in (*link.held, link.x, link.y)]
-            cycles = (self._cycles(x, series.order)[series.rows] for x in cyclic)
-            return np.vstack([*map(series.spectra, cycles), *own])
+            return np.vstack([*(self._cycle_spectrum(x, series) for x in cyclic), *own])
 
         def shared_cycles(series: Series) -> Flags:
             found = self._peaks(link.y, series)
@@ -190,7 +189,7 @@ class LinkTest:
         rows = evenly(self._table.length, LONGEST_SAMPLE)
         rows = rows[self._truth(link.where)[rows] == TRUE] if link.where else rows
         x, y = (self._values(side, rows) for side in link[:2])
-        found = term_evidence(self._table, y, x, about=((), ()), rows=rows).plain_log_p
+        found = Regression(self._table, y, about=((), ()), rows=rows).evidence(x).plain_log_p
         return found - log(2) if sign * centred(x) @ centred(y) > 0 else 0.0
 
     def difference_log_p(self, link: Link, groups: tuple[Boolean, Boolean], sign: int) -> float:
@@ -248,9 +247,10 @@ class LinkTest:
         return levels[codes[rows]]
 
     def _spectrum(self, side: Side, series: Series) -> Floats:
-        return _KEPT_SPECTRA(
-            self, (side, series), lambda: series.coded_spectrum(*self._coded(side))
-        )
+        return _KEPT_SPECTRA(self, (side, series), lambda: series.spectra(*self._coded(side)))
+
+    def _cycle_spectrum(self, side: Side, series: Series) -> Floats:
+        return series.spectra(self._table.derived(row_numbers), self._cycles(side, series.order))
 
     def _peaks(self, side: Side, series: Series) -> Flags:
         key = "peaks", side, series
@@ -261,7 +261,7 @@ class LinkTest:
 
         def find() -> Floats:
             whole = Series(Selection(order, np.ones(len(order.rows), np.bool_)))
-            waves = whole.coded_spectrum(*self._coded(side))[0]
+            waves = whole.spectra(*self._coded(side))[0]
             waves *= order.clocks.isdisjoint(attributes_of(side))
             return whole.at_rows(cycles_of(waves), self._table.length)
 

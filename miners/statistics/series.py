@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
-from fourfold.inputs.tables.signals import centred, evenly
+from fourfold.inputs.tables.signals import evenly
 from fourfold.miners.statistics.exact import ROUNDING
 from fourfold.miners.statistics.samples import SEARCHED_ROWS
 from fourfold.miners.statistics.selection import Selection
@@ -71,21 +71,20 @@ class Series:
         found[self.rows] = np.repeat(points, np.diff(self._starts, append=len(self._selection)))
         return found
 
-    def spectra(self, values: Floats) -> Floats:
-        """The cosine transforms of some standardised columns. A missing value gets the mean."""
-        return self._transformed([partial(_sums_of, centred(x)) for x in np.atleast_2d(values)])
+    def spectra(self, codes: Codes, *columns: Floats) -> Floats:
+        """The cosine transforms of each ``column[codes]``, standardised.
 
-    def coded_spectrum(self, codes: Codes, levels: Floats) -> Floats:
-        """The same of ``levels[codes]``, with a code for each row of the table, in one pass."""
+        ``codes`` has one for each row of the table. A missing value gets the mean.
+        """
 
-        def sums_at(starts: Codes) -> Floats:
+        def sums_at(levels: Floats, starts: Codes) -> Floats:
             counts, sums, squares = self._selection.sums(starts, codes, levels)
             mean = sums.sum() / max(1, counts.sum())
             if (variation := squares.sum() - mean * sums.sum()) <= ROUNDING * squares.sum():
                 return np.zeros(len(starts))
             return np.asarray((sums - mean * counts) / sqrt(variation / len(self._selection)))
 
-        return self._transformed([sums_at])
+        return self._transformed([partial(sums_at, x) for x in columns])
 
     def _transformed(self, columns: Sequence[SumsAt]) -> Floats:
         found = np.array(list(map(self._points, columns)))
@@ -131,12 +130,6 @@ class Series:
         found._window = np.sin(np.pi / 2 * rises) ** 2
         vars(found).pop("trend", None)
         return found
-
-
-def _sums_of(values: Floats, starts: Codes) -> Floats:
-    """Those of a centred column, in its standard deviations."""
-    sums = np.add.reduceat(values, starts) if len(starts) < len(values) else values
-    return sums / max(1e-300, sqrt(values @ values / len(values)))
 
 
 def _blocks(length: int, longest: int) -> Codes:

@@ -11,7 +11,7 @@ from scipy import stats
 from fourfold.api.inputs import read_site
 from fourfold.inputs.tables.signals import periodogram, white_noise_p
 from fourfold.kb.knowledge.items import Knowledge
-from fourfold.miners.statistics.evidence import design_effect_of_mean, term_evidence
+from fourfold.miners.statistics.evidence import Regression, design_effect_of_mean
 from fourfold.miners.statistics.folds import held_out_folds
 from fourfold.miners.statistics.links import Link, LinkTest
 from tests.nulls import hours, null, smooth
@@ -25,7 +25,7 @@ def table_of(frame, **options):
 
 def evidence(x, y, held=None, **columns):
     table = table_of(pl.DataFrame({"x": x if x.ndim == 1 else x[:, 0], "y": y, **columns}))
-    return term_evidence(table, y, x, held, about=ABOUT)
+    return Regression(table, y, held, about=ABOUT).evidence(x)
 
 
 def z_of(log_p):
@@ -41,15 +41,15 @@ def test_independent_rows_get_the_f_test_or_whites(columns):
         y = 0.3 * x[:, 0] + held[:, 0] + random.normal(size=80)
         whole, without = (sm.OLS(y, sm.add_constant(z)).fit() for z in (np.c_[x, held], held))
         found, expected = evidence(x, y, held), np.log(whole.compare_f_test(without)[1])
-        assert found.log_p == found.plain_log_p
-        assert expected - 1e-9 <= found.log_p <= 0.6 * expected
+        assert found.log_p() == found.plain_log_p
+        assert expected - 1e-9 <= found.log_p() <= 0.6 * expected
 
 
 def test_noise_that_grows_with_the_term_gets_whites_errors():
     x, noise = np.random.default_rng(0).normal(size=(2, 4000))
     y = 0.3 * x + x**2 * noise
     expected = sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC2").tvalues[1]
-    assert z_of(evidence(x, y).log_p) == pytest.approx(expected, rel=0.03)
+    assert z_of(evidence(x, y).log_p()) == pytest.approx(expected, rel=0.03)
 
 
 def test_a_weight_counts_as_so_many_rows():
@@ -57,8 +57,12 @@ def test_a_weight_counts_as_so_many_rows():
     x, y, counts = *random.integers(0, 4, (2, 40)).astype(float), random.integers(1, 9, 40)
     table = table_of(pl.DataFrame({"x": x, "y": y, "n": counts}), weight="n")
     repeated = table_of(pl.DataFrame({"x": x.repeat(counts)}), independent=True)
-    expected = term_evidence(repeated, y.repeat(counts), x.repeat(counts), about=ABOUT).log_p
-    assert term_evidence(table, y, x, about=ABOUT).log_p == pytest.approx(expected, rel=0.02)
+    expected = (
+        Regression(repeated, y.repeat(counts), about=ABOUT).evidence(x.repeat(counts)).log_p()
+    )
+    assert Regression(table, y, about=ABOUT).evidence(x).log_p() == pytest.approx(
+        expected, rel=0.02
+    )
 
 
 def test_a_smooth_cause_with_white_residuals_keeps_its_evidence():
@@ -67,7 +71,7 @@ def test_a_smooth_cause_with_white_residuals_keeps_its_evidence():
     x, time = smooth(random, 2000, 0.99, 1)[:, 0], np.linspace(-1, 1, 2000)
     y = 0.3 * x + random.normal(size=2000)
     expected = sm.OLS(y, sm.add_constant(np.c_[x, time, time**2])).fit().tvalues[1]
-    assert 0.8 < z_of(evidence(x, y).log_p) / expected < 1
+    assert 0.8 < z_of(evidence(x, y).log_p()) / expected < 1
 
 
 @pytest.mark.parametrize("share", [0.9, 0.99])
@@ -96,7 +100,7 @@ def test_the_mere_passing_of_time_is_no_evidence():
     random = np.random.default_rng(0)
     energy = random.gamma(4, size=2000).cumsum()
     found = evidence(energy, energy / 2000 + random.normal(size=2000), time=hours(2000))
-    assert found.plain_log_p < -100 < np.log(0.05) < found.log_p
+    assert found.plain_log_p < -100 < np.log(0.05) < found.log_p()
 
 
 @pytest.mark.parametrize("name", ["AR(0.8)", "AR(0.95)", "batches", "visits", "copies"])
@@ -170,3 +174,16 @@ def test_a_p_value_does_not_depend_on_what_was_asked_before():
     for i in np.random.default_rng(0).permutation(2 * len(asked)) // 2:
         link, own = Link("x0", asked[i][0]), asked[i][1:]
         assert shared.log_p(link, 1, *own) == LinkTest(table).log_p(link, 1, *own)
+
+
+@pytest.mark.parametrize("slope", [0.0, 0.1, 0.3])
+def test_terms_that_share_a_regression_get_the_tests_that_each_would_alone(slope):
+    a, b, held, noise = np.random.default_rng(1).normal(size=(4, 1500)).cumsum(axis=1)
+    y, gappy = slope * a + held + noise, np.where(np.arange(1500) % 50 < 3, np.nan, a)
+    table = table_of(pl.DataFrame({"x": a, "y": y}))
+    shared = Regression(table, y, held, about=ABOUT)
+    for term in (b, gappy, np.c_[a, b], a):
+        alone = Regression(table, y, held, about=ABOUT).evidence(term).log_p()
+        assert shared.evidence(term).log_p() == alone
+        for level in (-30, -10, -3):
+            assert shared.evidence(term).passes(level) == (alone <= level)

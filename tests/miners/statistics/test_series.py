@@ -7,6 +7,11 @@ from fourfold.inputs.tables.row_orders import Arrangement, RowOrder
 from fourfold.miners.statistics.series import series_in
 
 
+def plain_spectrum(series, values):
+    filled = np.nan_to_num(values - np.nanmean(values))
+    return series._transformed([lambda starts: np.add.reduceat(filled / filled.std(), starts)])[0]
+
+
 @pytest.mark.parametrize("length", [50, 3001, 40_000])
 @pytest.mark.parametrize("has_units", [False, True])
 def test_a_coded_column_has_the_spectrum_of_its_numbers(length, has_units):
@@ -20,10 +25,11 @@ def test_a_coded_column_has_the_spectrum_of_its_numbers(length, has_units):
     tested = series_in(order, inside).tested
     assert tested[0].rows.tolist() == rows[inside[rows]].tolist()
     for series in tested:
-        plain = series.spectra(np.take(levels, codes[series.rows]))
-        np.testing.assert_allclose(series.coded_spectrum(codes, np.array(levels)), plain, atol=1e-8)
-        assert not series.coded_spectrum(codes, np.full(10, 0.3)).any()
+        own = plain_spectrum(series, np.take(levels, codes[series.rows]))
+        found, constant = series.spectra(codes, np.array(levels), np.full(10, 0.3))
+        np.testing.assert_allclose(found, own, atol=1e-8)
+        assert not constant.any()
         places = np.argsort(rows)[series.rows] / length
-        parabola = series.spectra((places - 0.3) ** 2)[0]
+        parabola = plain_spectrum(series, (places - 0.3) ** 2)
         fitted = np.linalg.lstsq(series.trend.T, parabola)[0] @ series.trend
         assert len(series.trend) < 3 or np.allclose(fitted, parabola, atol=1e-6)
