@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from fourfold.inputs.tables.ranks import Ranks
 from fourfold.runtime.arrays import Codes, Floats, ascending
 from fourfold.runtime.tallies import recurring, tally
 
@@ -39,13 +38,6 @@ class Distribution:
         values, codes = np.unique(numbers[known], return_inverse=True)
         counts = np.bincount(codes, weights[known])
         return cls(values, np.cumsum(counts, dtype=np.float64))
-
-    @classmethod
-    def of_ranks(cls, numbers: Floats, ranks: Ranks, weights: Codes | None = None) -> Self:
-        """The same without sorting, where the numbers' ranks are at hand."""
-        values, counts = np.empty(ranks.size + 1), ranks.counts(weights)
-        values[ranks.codes] = numbers
-        return cls(values[:-1][counts > 0], np.cumsum(counts[counts > 0], dtype=np.float64))
 
     def position(self, share: float) -> int:
         """The position among the values of the quantile at this share."""

@@ -289,7 +289,7 @@ class Table(RowData):
     def distribution(self, name: str) -> Distribution:
         """That of an attribute's ``values``. In a long table it is thinned, and kept."""
         if self.length < LONG:
-            return Distribution.of_ranks(self.values(name), self.ranks(name), self.weights)
+            return Distribution.of(self.values(name), self.weights)
         if owner := self._sharing(name):
             return owner.distribution(name)
         if name not in (kept := self.distributions):

@@ -153,7 +153,8 @@ class LinkTest:
         names, scores = self._scores
         x, y = self._sampled(cause), self._sampled(effect)
         basis, chosen = x[None], list[str]()
-        is_free = ~np.isin(names, attributes_of(cause, effect))
+        own_names = attributes_of(cause, effect)
+        is_free = np.array([x not in own_names for x in names], np.bool_)
         for _ in range(_HELD):
             y = y - basis @ y @ basis
             unique = 1 - np.square(scores @ basis.T).sum(axis=1)
