@@ -44,50 +44,56 @@ def _process(folder, kind, *options):
             child.kill()
 
 
-def clusters(folder):
-    """A scheduler's address, once with one worker and once with two."""
+@contextmanager
+def cluster(folder, workers):
+    """The address of a scheduler with so many workers."""
     from distributed import Client
 
+    folder.mkdir()
     file = folder / "scheduler.json"
     with ExitStack() as stack:
         stack.enter_context(_process(folder, "scheduler", "--port", 0, "--scheduler-file", file))
         while not (file.exists() and file.read_text().strip().endswith("}")):
             sleep(0.1)
         address = json.loads(file.read_text())["address"]
-        for count in (1, 2):
+        for _ in range(workers):
             options = address, "--no-nanny", "--nthreads", 1, "--local-directory", "."
             stack.enter_context(_process(folder, "worker", *options))
-            with Client(address, set_as_default=False) as client:
-                client.wait_for_workers(count)
-            yield address
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(workers)
+        yield address
 
 
-def run(study, *options, repeats=1):
+def run(study, *options):
     """The seconds of a run in a new process, and the website that it wrote."""
     line = [sys.executable, "-m", "fourfold", "run", study, "--out", study / "site", "--no-cache"]
     settings = os.environ | {"SOURCE_DATE_EPOCH": "0"}
     seconds, _ = timed(
-        lambda: subprocess.run([*line, *options], env=settings, capture_output=True, check=True),
-        repeats,
+        lambda: subprocess.run([*line, *options], env=settings, capture_output=True, check=True), 1
     )
     return seconds, contents(study / "site")
 
 
+def in_turns(study, ways):
+    """Each way's better time of two. They take turns, since a machine's speed may wander."""
+    seconds, websites = zip(*(run(study, *x) for x in 2 * ways), strict=True)
+    assert all(x == websites[0] for x in websites)
+    return list(map(min, seconds[: len(ways)], seconds[len(ways) :]))
+
+
 def main():
+    header("Study", "One thread, s", "All cores", "One worker", "Two workers", "One worker / two")
     with TemporaryDirectory() as name:
         room = Path(name)
         studies = {"Four simulated logs of 100,000 events": logs(room / "logs")}
         if rerun.YEARS:
             studies["Gas turbine, four years"] = rerun.gas_turbine(room / "gas", rerun.YEARS[:4])
         studies["Eight simulated tables of 20,000 rows"] = tables(room / "tables")
-        found = {x: [run(y, "--threads", "1"), run(y)] for x, y in studies.items()}
-        for address in clusters(room):
-            for title, study in studies.items():  # A worker's first task loads the kernels.
-                found[title].append(run(study, "--scheduler", address, repeats=2))
-    header("Study", "One thread, s", "All cores", "One worker", "Two workers", "One worker / two")
-    for title, runs in found.items():
-        assert all(website == runs[0][1] for _, website in runs)
-        row(title, *(f"{x:.1f}" for x, _ in runs), f"{runs[2][0] / runs[3][0]:.2f}")
+        with cluster(room / "one", 1) as one, cluster(room / "two", 2) as two:
+            ways = [("--threads", "1"), (), ("--scheduler", one), ("--scheduler", two)]
+            for title, study in studies.items():
+                found = in_turns(study, ways)
+                row(title, *(f"{x:.1f}" for x in found), f"{found[2] / found[3]:.2f}")
 
 
 if __name__ == "__main__":

@@ -5,10 +5,12 @@ their paths. ``now`` leaves out the release. The slowest are printed first.
 """
 
 import json
+import os
 import re
 import sys
 import tempfile
 import tomllib
+from functools import cache
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -77,17 +79,30 @@ def first_page(**place):
 
 def times(way, file, small, **place):
     """The seconds of one way with an empty cache and, if it has a cache, again."""
+    if any(way in x for x in COMMANDS.values()):
+        return command_times(way, file, **place)
     python("-m", "fourfold", "init", file, **place)
-    study = tomllib.loads((place["cwd"] / "study.toml").read_text())
-    (site,) = study["sites"].values()
     if way == "run":
         return [seconds("run", ".", "--out", "site", **place) for _ in range(2)]
     if way == "first":  # No kernel is compiled yet.
         return [seconds("run", ".", "--out", "site", NUMBA_CACHE_DIR="kernels", **place)]
     if way == "function":
         return json.loads(python("-c", FUNCTION, small, **place))
-    if way == "workbench":
-        return [first_page(**place) for _ in range(2)]
+    return [first_page(**place) for _ in range(2)]
+
+
+@cache
+def study_of(file):
+    with tempfile.TemporaryDirectory() as name:
+        python(
+            "-m", "fourfold", "init", file, path=os.environ.get("PYTHONPATH", ""), cwd=Path(name)
+        )
+        return tomllib.loads(Path(name, "study.toml").read_text())
+
+
+def command_times(way, file, **place):
+    """Those of one command, if it reads such a file. A target is the last column."""
+    (site,) = (study := study_of(file))["sites"].values()
     if (way in COMMANDS["log"]) != ("log" in site):
         return []
     if way not in COMMANDS["target"]:
