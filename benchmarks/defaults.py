@@ -101,19 +101,20 @@ def study_of(file):
 
 
 def command_times(way, file, **place):
-    """Those of one command, if it reads such a file. A target is the last column."""
+    """Those of one command, if it reads such a file. Its last column is the target."""
     (site,) = (study := study_of(file))["sites"].values()
     if (way in COMMANDS["log"]) != ("log" in site):
         return []
     if way not in COMMANDS["target"]:
         return [seconds(way, file, **place)]
-    *_, last = study["attributes"]
+    first, *_, last = study["attributes"]
+    line = [way, file, *[f"--flexible={first}"] * (way == "actions")]
     try:
-        return [seconds(way, file, f"--target={last}", **place)]
+        return [seconds(*line, f"--target={last}", **place)]
     except ChildProcessError as error:  # `actions` asks which values are wanted.
         if not (offered := re.search(r"--target '(.*?)'", str(error))):
             raise
-        return [seconds(way, file, f"--target={offered[1]}", **place)]
+        return [seconds(*line, f"--target={offered[1]}", **place)]
 
 
 def main(*words):

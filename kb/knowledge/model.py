@@ -146,8 +146,11 @@ class Model:
         own = rows if len(rows) < table.length else ...
         bases = {x: self.basis(*x)[own] for x in dict.fromkeys(x for x, _ in shares)}
         blocks = list(bases.values())
-        examples, means, weights = _merged(blocks, observed[rows], table.row_weights[rows])
-        design = np.vstack([np.empty((0, len(rows))), *(x.T for x in blocks)]).T[examples]
+        key = "distinct rows", *bases, None if len(known) == table.length else outcome
+        examples, which = remember(table, key, partial(_distinct_rows, blocks, len(rows)))
+        weights = np.bincount(which, each := table.row_weights[rows]).astype(np.float64)
+        means = np.bincount(which, each * observed[rows]) / weights.clip(1e-12)
+        design = np.hstack([np.empty((len(examples), 0)), *(x[examples] for x in blocks)])
         ends = pairwise(accumulate((x.shape[1] for x in blocks), initial=0))
         places = dict(zip(bases, starmap(range, ends), strict=True))
         columns = np.array([i for x, _ in shares for i in places[x]], np.int64)
@@ -188,18 +191,19 @@ def _put_laws(parts: Floats, terms: Sequence[Term], intercept: float, table: Tab
             parts[place, rows] = stated[rows] - intercept
 
 
-def _merged(blocks: list[Floats], outcome: Floats, weights: Floats) -> tuple[Codes, Floats, Floats]:
-    """One of each distinct row of some columns, with its mean outcome and its total weight.
+def _distinct_rows(blocks: list[Floats], length: int) -> tuple[Codes, Codes]:
+    """One of each distinct row of some columns, and which of those each row equals.
 
-    The fit is the same, and much faster on labels. Rows are hashed by a fixed projection.
+    A fit on their mean outcomes is the same, and much faster on labels. Rows are hashed by a fixed
+    projection.
     """
-    keys, start = np.zeros(len(outcome)), 1
+    keys, start = np.zeros(length), 1
     for block in blocks:
         keys += block @ np.sin(np.arange(start, start := start + block.shape[1]))
     distinct, which = np.unique(keys, return_inverse=True)
-    examples, total = np.empty(len(distinct), np.int64), np.bincount(which, weights).astype(float)
-    examples[which] = np.arange(len(keys))
-    return examples, np.bincount(which, weights * outcome) / total.clip(1e-12), total
+    examples = np.empty(len(distinct), np.int64)
+    examples[which] = np.arange(length)
+    return examples, which
 
 
 def _link(outcome: Side) -> LinkFunction:

@@ -10,7 +10,7 @@ import numpy as np
 from fourfold.grammar.formulas import Item
 from fourfold.kb.knowledge.model import KnowledgeFit
 from fourfold.miners.rules.default import least_gain
-from fourfold.miners.rules.sums import RowSums
+from fourfold.miners.rules.sums import Interleaved, RowSums
 from fourfold.runtime.arrays import Codes, Flags, Floats, distinct_rows
 
 _SLIGHT = 0.25
@@ -40,8 +40,8 @@ class Residuals:
         left = fit.observed - fit.expected
         self._fit, self._sums, self._weights = fit, sums, np.where(np.isnan(left), 0, weights)
         squares = fit.expected * (1 - fit.expected) if fit.is_label else left**2
-        self._series = self._weighted([fit.observed, left, squares])
-        total, (_, values, _, spread) = max(1, self._weights.sum()), self._series
+        _, values, _, spread = series = self._weighted([fit.observed, left, squares])
+        self._series, total = Interleaved(series), max(1, self._weights.sum())
         spread_of_values = values @ np.nan_to_num(fit.observed) - values.sum() ** 2 / total
         self._deviations = np.sqrt(np.array([spread_of_values, spread.sum()]).clip(0) / total)
 
@@ -106,7 +106,7 @@ class Residuals:
         terms, places = self._fit.terms, dict[bytes, int]()
         # Several items on one side have the same part, and so have all that get no weight.
         which = np.array([places.setdefault(x.tobytes(), len(places)) for x in self._fit.parts])
-        series = self._weighted(list(map(np.frombuffer, places)))
+        series = Interleaved(self._weighted(list(map(np.frombuffer, places))))
         inside, outside = np.split(self._means(np.vstack([groups, baselines]), series), 2)
         parts = (inside - outside)[:, 1 + which]
         parts *= signs[:, None]
@@ -123,12 +123,11 @@ class Residuals:
         rarer = np.minimum(expected, 1 - expected).clip(0)
         return np.asarray(least_gain(rarer) / np.where(is_strict, 2, 1))
 
-    def _weighted(self, series: list[Floats]) -> Floats:
-        return (
-            np.where(self._weights > 0, [np.ones(len(self._weights)), *series], 0) * self._weights
-        )
+    def _weighted(self, series: list[Floats]) -> list[Floats]:
+        is_counted = self._weights > 0
+        return [self._weights, *(np.where(is_counted, x, 0) * self._weights for x in series)]
 
-    def _means(self, groups: Codes, series: Floats) -> Floats:
+    def _means(self, groups: Codes, series: Interleaved) -> Floats:
         """Each group's rows, followed by its means of some weighted series."""
         sums = self._sums(groups, series)
         rows = sums[:, :1].clip(1)

@@ -17,6 +17,16 @@ _AT_ONCE = 4
 """The kernel adds up so many series in one pass, each in a register of its own."""
 
 
+class Interleaved:
+    """Some series, laid out row by row as the kernel reads them."""
+
+    def __init__(self, series: Sequence[Floats]) -> None:
+        self.size = len(series)
+        self.blocks = np.zeros((-(-len(series) // _AT_ONCE), len(series[0]), _AT_ONCE))
+        for i, own in enumerate(series):
+            self.blocks[i // _AT_ONCE, :, i % _AT_ONCE] = own
+
+
 class RowSums:
     """Sums over conjunctions of some formulas in one table."""
 
@@ -24,15 +34,13 @@ class RowSums:
         rows = table.derived(_bit_strings)
         self._bits = np.array([*map(rows, formulas), rows(None)])
 
-    def __call__(self, conjunctions: Codes, series: Floats) -> Floats:
+    def __call__(self, conjunctions: Codes, series: Interleaved) -> Floats:
         """For each row of formulas' positions, with -1 for none, the sum of each of some series."""
         distinct, which = distinct_rows(np.sort(conjunctions).astype(np.int32))
-        sums = np.zeros((-(-len(series) // _AT_ONCE), len(distinct), _AT_ONCE))
-        for i, own in enumerate(sums):
-            some, numbers = series[i * _AT_ONCE :][:_AT_ONCE], np.zeros((series.shape[1], _AT_ONCE))
-            numbers[:, : len(some)] = some.T
+        sums = np.zeros((len(series.blocks), len(distinct), _AT_ONCE))
+        for numbers, own in zip(series.blocks, sums, strict=True):
             self._add_in_threads(distinct, numbers, own)
-        return np.hstack(list(sums))[which, : len(series)]
+        return np.hstack(list(sums))[which, : series.size]
 
     def _add_in_threads(self, conjunctions: Codes, numbers: Floats, sums: Floats) -> None:
         def add(start: int, stop: Event) -> None:
