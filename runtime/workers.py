@@ -137,6 +137,8 @@ class LocalWorkers:
     def __init__(self, threads: int | None) -> None:
         self._most = min(_MOST_WORKERS, (threads or thread_count()) - 1)
         self._started: list[Worker] = []
+        self._starting = threading.Lock()
+        """A job may share out parts of its own while the other jobs are still being shared."""
 
     def each(
         self, description: str, work: Callable[[Job, Worker | None], Result], jobs: Sequence[Job]
@@ -166,10 +168,11 @@ class LocalWorkers:
         """Put the workers to some jobs, and start further ones for as long as that pays."""
         fed = 0
         while shared.left and fed < self._most:
-            count = len(self._started)
-            if count < self._most and shared.seconds_left > WORTH_SECONDS * (count + 1):
-                self._started.append(Worker())
-            elif fed < count and self._started[fed].is_ready:
+            with self._starting:
+                count = len(self._started)
+                if count < self._most and shared.seconds_left > WORTH_SECONDS * (count + 1):
+                    self._started.append(Worker())
+            if fed < count and self._started[fed].is_ready:
                 for is_spare in (False, True):
                     pool.submit(self._feed, self._started[fed], shared, is_spare)
                 fed += 1
