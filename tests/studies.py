@@ -15,6 +15,7 @@ strict = { quantifier = "confidence >= 0.7 and base >= 40", target = "wear", bes
 by_line = { contrast = "line", target = "wear" }
 cells = { kind = "patterns", order = 2, columns = ["heat", "wear"], target = "wear" }
 crowds = { kind = "patterns", model = "concentration", columns = ["heat", "wear"] }
+shapes = { kind = "histograms", columns = ["heat", "wear"] }
 paper = { kind = "signatures", target = "trip", method = "tom4l", noise = 50 }
 warnings = { kind = "signatures", target = "trip" }
 together = { kind = "episodes" }

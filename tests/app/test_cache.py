@@ -20,6 +20,11 @@ from tests.stored import contents
 from tests.studies import write_study
 
 ENTRIES = cache.Cache("mined")
+# The searches of one site: one for each question of the study, then those that go with them.
+ON_A_TABLE = ["mine_rules", "mine_rules", "mine_contrasts", "discover", "discover", "mine"]
+ON_A_TABLE += ["corrected_exceptions", "find_links"]
+ON_A_LOG = ["mine", "mine", "EpisodeSearch", "EpisodeSearch"]
+ON_A_LOG += ["profile", "EpisodeRuleSearch", "mine_relations"]
 
 
 @pytest.fixture(autouse=True)
@@ -91,8 +96,8 @@ def test_after_an_edit_of_the_knowledge_nothing_is_mined_and_the_bytes_are_right
         ("study.toml", "best = 5", "best = 5, title = 'Strict'", []),
         ("study.toml", "0.7 and", "0.75 and", ["mine_rules"] * 2),
         ("study.toml", "span = 20", "span = 9", ["EpisodeSearch"] * 2),
-        ("two.csv", ",a,", ",b,", ["mine_rules", "mine_rules", "mine_contrasts", "discover"]),
-        ("two-log.csv", "hot", "door", ["mine", "EpisodeSearch", "EpisodeRuleSearch"]),
+        ("two.csv", ",a,", ",b,", ON_A_TABLE),
+        ("two-log.csv", "hot", "door", ON_A_LOG),
     ],
 )
 def test_only_what_changed_is_mined(study, mined, file, old, new, again):
@@ -101,8 +106,7 @@ def test_only_what_changed_is_mined(study, mined, file, old, new, again):
     edit(study / file, old, new)
     found, mined = ask(study), mined[:]
     assert found == ask(study, cached=False)
-    assert {*mined} >= {*again}
-    assert len(mined) == len(again) if file == "study.toml" else len(mined) <= 7
+    assert sorted(mined) == sorted(again)
 
 
 def test_a_change_starts_again_at_its_own_stage(study, done, tmp_path):
@@ -112,8 +116,9 @@ def test_a_change_starts_again_at_its_own_stage(study, done, tmp_path):
         fourfold.run(study, tmp_path / "site")
         return set(done["stages"])
 
-    assert stages_after("study.toml", "", "") == {"over time", "judge", "disclose", "count"}
-    assert stages_after("knowledge.txt", "wear", 'wear by "Ops"') == {"judge", "disclose", "count"}
+    after_mining = {"judge", "disclose", "count"}
+    assert stages_after("study.toml", "", "") == {"over time", "test", *after_mining}
+    assert stages_after("knowledge.txt", "wear", 'wear by "Ops"') == after_mining
     assert stages_after("study.toml", "\n", 'title = "Another"\n') == set()
     assert stages_after("study.toml", "best = 5", "best = 5, title = 'Strict'") == set()
     page = (tmp_path / "site/one/index.html").read_text("utf-8")

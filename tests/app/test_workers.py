@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+from scipy.signal import lfilter
 
 import fourfold
 from fourfold.kb.knowledge.claims import testing
@@ -85,8 +86,8 @@ def test_what_fails_on_a_worker_is_done_by_the_command(monkeypatch):
 @pytest.mark.parametrize("ask", [fourfold.histograms, fourfold.trends])
 def test_conditions_are_tested_on_workers_with_the_same_result(ask, request):
     rng = np.random.default_rng(0)
-    a, b, c = rng.normal(size=(3, 1500)).cumsum(axis=1)
-    table = pl.DataFrame({"a": a, "b": b, "c": c, "d": a * (b > np.median(b)) + c / 4})
+    a, b, c, noise = lfilter([1], [1, -0.9], rng.normal(size=(4, 3000)))
+    table = pl.DataFrame({"a": a, "b": b, "c": c, "d": a * np.sign(b) + noise / 4})
     alone = ask(table, threads=1).to_polars()
     request.getfixturevalue("workers_go_first")
     confirmed = testing.Tester.confirmed
