@@ -149,7 +149,7 @@ class Whitened(NamedTuple):
     def of(
         cls, spectra: Floats, held: int, layout: Layout, filter: Floats | None = None
     ) -> "Whitened":
-        fit = Projection.of(spectra if filter is None else spectra * filter, held)
+        fit = _with_residuals(Projection.of(spectra if filter is None else spectra * filter, held))
         spectrum, weights = Spectrum.of(fit.residuals, fit.leverages), fit.direction**2
         variance = spectrum.variance(weights)
         if not (layout.has_clock or fit.log_p(variance) - log(2) > layout.hopeless):
@@ -217,6 +217,18 @@ class Whitened(NamedTuple):
         shifted = transformed(np.array([np.roll(direction, lag), outcome]))
         own = Whitened.of(shifted, 0, self.layout._replace(step_rows=STEP_ROWS))
         return own.log_p(sign) + log(len(lags))
+
+
+def _with_residuals(fit: Projection) -> Projection:
+    """An exact fit leaves only rounding errors, whose spectrum differs between processors.
+
+    It gets white residuals for which t is the number of points. With few points, the p-value is
+    then near the chance that two rankings agree.
+    """
+    if fit.residuals @ fit.residuals > ROUNDING * fit.score**2:
+        return fit
+    deviation = abs(fit.score) / len(fit.residuals)
+    return fit._replace(residuals=deviation * np.sqrt((1 - fit.leverages).clip(0)))
 
 
 def filtered_fits(spectra: Floats, held: int, layout: Layout) -> list[Whitened]:

@@ -1,6 +1,7 @@
 """The test of evidence, against statsmodels, against theory, and on many simulated series."""
 
 from itertools import combinations, product
+from math import factorial
 
 import numpy as np
 import polars as pl
@@ -163,6 +164,28 @@ def test_a_link_shows_beside_a_shared_cycle(rows, period):
     waves, noise = with_cycle(rows, period)
     noise[:, 1] += 0.3 * noise[:, 0]
     assert two_sided(waves + noise, ["ab"])[0] < np.log(1e-6)
+
+
+@pytest.mark.parametrize("rows", [90, 128, 500, 1000, 2000])
+def test_an_exact_link_is_confirmed_whatever_the_rounding_errors(rows):
+    """Such as a valve that is open just when its pump runs. Each scale rounds in its own way."""
+    random, steps = np.random.default_rng(rows), np.arange(rows)
+    switches = np.searchsorted(np.sort(random.integers(rows, size=6)), steps)
+    for pump in (switches % 2, steps % 7 < 3, smooth(random, rows, 0.9, 1)[:, 0] > 0):
+        found = [evidence(pump * 1.0, pump * x).dependence.log_p() for x in (1.0, 0.3, -7.1)]
+        assert found == pytest.approx(found[:1] * 3, rel=1e-6)
+        assert found[0] < np.log(1e-6)
+
+
+@pytest.mark.parametrize("count", [4, 5, 6])
+def test_a_few_batches_that_rank_alike_get_about_the_p_value_of_a_permutation_test(count):
+    random = np.random.default_rng(count)
+    ranks = random.permutation(count).repeat(40).astype(float)
+    frame = pl.DataFrame({"x": ranks, "y": ranks, "batch": np.arange(count).repeat(40)})
+    table = table_of(frame, by="batch")
+    found = Regression(table, ranks, about=ABOUT).evidence(ranks).dependence
+    (means,) = (x for x in found.series(table.orders[0]).tested if len(x) == count)
+    assert 0.5 < np.exp(found.fits(means)[0].log_p(0)) / (2 / factorial(count)) < 2
 
 
 def test_a_p_value_does_not_depend_on_what_was_asked_before():
