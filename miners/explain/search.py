@@ -208,8 +208,9 @@ def _gain(
     shift = crude - (expected / rows - usual / others)
     if variance:
         share = min(shift**2 * rows * others / total[0] ** 2 / variance, 1 - 1e-9)
-        # Of two sides that say the same, the smaller is the finding.
-        gain = -total[0] / 2 * log1p(-share) - 1e-3 * (rows > others)
+        # Of two sides that say the same, the smaller is the finding, or else the higher.
+        is_other_side = rows > others or (rows == others and shift < 0)
+        gain = -total[0] / 2 * log1p(-share) - 1e-3 * is_other_side
     elif shift > 0:
         share = gain = _deviance(rows, observed, expected) + _deviance(others, rest, usual)
     else:

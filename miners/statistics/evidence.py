@@ -90,7 +90,8 @@ class Dependence:
         spectra, held, layout = self._problem(series)
         spectra[:, notch] = 0
         *_, own = fits = filtered_fits(spectra, held, layout._replace(hopeless=hopeless))
-        for fit in sorted(fits, key=lambda x: x.fit.log_p(x.variance, sign)):
+        # Two filters may come to the same, and rounding errors must not choose between them.
+        for fit in sorted(fits, key=lambda x: round(x.fit.log_p(x.variance, sign), 3)):
             is_special = len(series) < FEWEST_ROWS or (self.is_fitted and fit.layout.is_whitened)
             tries = _RESERVES if is_special else Family(len(fits))
             yield tries.adjusted_log(fit.log_p(sign))
