@@ -19,6 +19,7 @@ from fourfold.miners.deviations.edges import MARGIN
 from fourfold.miners.deviations.timeline import Timeline
 from fourfold.miners.drivers.candidates import STRONGEST
 from fourfold.miners.statistics.additive import RAMPS, Ramps, fit_free
+from fourfold.miners.statistics.exact import ROUNDING
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.samples import PILOT_ROWS, TAIL, fences
 from fourfold.runtime.arrays import Codes, Flags, Floats
@@ -247,7 +248,7 @@ class Expectations:
         if len(some) < PERIODS * ROWS_PER_PARAMETER:
             return False
         levels = expected[some]
-        some, levels = some[order := np.argsort(levels)], levels[order]
+        some, levels = some[order := np.argsort(levels, kind="stable")], levels[order]
         if levels[int(TAIL * len(some))] < -_LEAST_LOAD / 2 * levels.mean():
             return False
         low, _, high = np.array_split(np.array([levels, np.abs(values[some] - levels)]), 3, axis=1)
@@ -353,12 +354,12 @@ def _robust_fit(
     _, starts, periods, sizes = np.unique(periods, True, True, True)
     both -= np.repeat(np.add.reduceat(both, starts, axis=1) / sizes, sizes, axis=1)
     is_early = is_early if is_early.any() else ~is_early
-    weights = is_early.astype(np.float64)
+    weights, least = is_early.astype(np.float64), ROUNDING * both[-1].var() + 1e-300
     for _ in range(_ROUNDS):
         intercept, slopes = fit_free(both[:-1].T, both[-1], weights)
         squares = (both[-1] - intercept - slopes @ both[:-1]) ** 2
         variances = (np.add.reduceat(squares, starts) / sizes)[periods]
-        usual = float(np.median(variances[is_early])) + 1e-300
+        usual = float(np.median(variances[is_early])) + least
         weights = (variances <= MARGIN**2 * usual) / np.sqrt((squares / usual / _HUBER**2).clip(1))
     rises = slopes[len(lines) :].reshape(len(knots), pieces)
     curves = [_Curve(x, np.append(0, y).cumsum()) for x, y in zip(knots, rises, strict=True)]

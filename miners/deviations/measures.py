@@ -12,6 +12,7 @@ from fourfold.miners.deviations.expectation import Expectations
 from fourfold.miners.deviations.spells import Behaviour, Spell
 from fourfold.miners.deviations.suspects import Suspect, before
 from fourfold.miners.deviations.timeline import Timeline
+from fourfold.miners.statistics.exact import ROUNDING
 from fourfold.runtime.arrays import Floats
 
 _POINTS = 48
@@ -96,6 +97,7 @@ class Measures:
         level, rows = float(np.nanmean(expected[start:stop])), timeline.rows[part]
         if model.is_relative:
             gap *= level / (1 + usual)
+        has_share = level > ROUNDING * abs(gap) and self._models.is_amount(own.name)
         count = int(np.count_nonzero(~np.isnan(values[start:stop])))
         size = (
             abs(gap)
@@ -113,7 +115,7 @@ class Measures:
             count * timeline.stride,
             level,
             float(gap),
-            float(gap / level) if level > 0 and self._models.is_amount(own.name) else None,
+            float(gap / level) if has_share else None,
             spread,
             count * timeline.stride * timeline.step,
             model.drivers,

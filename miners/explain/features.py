@@ -125,7 +125,7 @@ class Features:
         return centred(midranks(self.values(feature, rows)))[:, None]
 
     def _labels(self, name: str, rows: Codes) -> Floats:
-        commonest = np.argsort(-self._table.frequencies(name))[:MOST_DUMMIES]
+        commonest = np.argsort(-self._table.frequencies(name), kind="stable")[:MOST_DUMMIES]
         values = self._table.values(name)[rows]
         return Dummies.of(values, commonest).at(values)
 

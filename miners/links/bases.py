@@ -69,6 +69,8 @@ def _basis(sample: Sample, name: str, pieces: int) -> Basis | None:
     rest -= rest @ shares[:, None]
     line = outcomes[: int(is_ordered)]
     rest -= (rest * shares) @ line.T @ line
+    # Labels of equal frequency have equal eigenvalues, and rounding would choose their vectors.
+    rest *= np.linspace(1, 1.001, len(rest))[:, None]
     sizes, vectors = np.linalg.eigh((rest * shares) @ rest.T)
     # The line is winsorised otherwise than the curve, which leaves a sliver that is no column.
     kept = np.flatnonzero(sizes > 1e-9)[::-1][: len(rest) - len(line)]

@@ -18,6 +18,7 @@ from fourfold.inputs.tables.row_orders import FEWEST_ROWS, RowOrder
 from fourfold.inputs.tables.signals import centred
 from fourfold.inputs.tables.table import Table
 from fourfold.miners.statistics.cycles import cycles_in
+from fourfold.miners.statistics.exact import ROUNDING
 from fourfold.miners.statistics.family import Family
 from fourfold.miners.statistics.projection import Projection, Sandwich, Variance
 from fourfold.miners.statistics.series import Resolutions, Series, series_in
@@ -109,7 +110,7 @@ class Dependence:
     def design_effect(self) -> float:
         """The variance of the ordinary slope, as a multiple of that for independent rows."""
         every = (y for x in self._orders for y in self.series(x).brief)
-        return max([1.0, *map(self._design_effect, every)])
+        return max([1.0, *(x for x in map(self._design_effect, every) if x > 1 + ROUNDING)])
 
     @property
     def whole(self) -> list[Series]:

@@ -106,7 +106,8 @@ class Sentences:
             course = f"{shape} from {level(heights[first])} to {level(heights[last])}"
             words = f"{as_} {self._goes(grid, first, last)}, {name} {course}."
         else:
-            top, bottom = int(np.nanargmax(heights)), int(np.nanargmin(heights))
+            rounded = heights.astype(np.float32)  # Of equal heights, the first is named.
+            top, bottom = int(np.nanargmax(rounded)), int(np.nanargmin(rounded))
             high, low = level(heights[top]), level(heights[bottom])
             words = f"{where} {self._is(grid, top)}, {name} is {high}."
             if len(seen) > 2:
