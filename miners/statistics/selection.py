@@ -39,10 +39,12 @@ class Selection:
 
     def middle(self, count: int) -> "Selection":
         """So many of the rows, from halfway along."""
-        places = np.flatnonzero(inside := self._inside)[(len(self) - count) // 2 :][:count]
-        return Selection(
-            self.order, inside[places[0] : places[-1] + 1], self._span.start + places[0]
-        )
+        running, skipped = np.bitwise_count(self._bits).cumsum(), (len(self) - count) // 2
+        first, last = running.searchsorted([skipped + 1, skipped + count]).tolist()
+        inside = np.unpackbits(self._bits[first : last + 1]).view(np.bool_)
+        ranks = int(running[last]) - skipped - inside[::-1].cumsum()[::-1]
+        inside &= (ranks >= 0) & (ranks < count)
+        return Selection(self.order, inside, self._span.start + 8 * first)
 
     def sums(self, starts: Codes, codes: Codes, levels: Floats) -> RunSums:
         """Those of ``levels[codes]``, where NaN is missing. ``codes`` has one for each row of the

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fourfold.inputs.tables.row_orders import Arrangement, RowOrder
+from fourfold.miners.statistics.selection import Selection
 from fourfold.miners.statistics.series import series_in
 
 
@@ -33,3 +34,13 @@ def test_a_coded_column_has_the_spectrum_of_its_numbers(length, has_units):
         parabola = plain_spectrum(series, (places - 0.3) ** 2)
         fitted = np.linalg.lstsq(series.trend.T, parabola)[0] @ series.trend
         assert len(series.trend) < 3 or np.allclose(fitted, parabola, atol=1e-6)
+
+
+def test_the_middle_of_a_selection():
+    random = np.random.default_rng(0)
+    order = RowOrder(Arrangement.FILE, None, random.permutation(300), ())
+    for share in np.linspace(0.1, 1, 200):
+        rows = order.rows[inside := random.random(300) < share]
+        count = random.integers(1, len(rows) + 1)
+        expected = rows[(len(rows) - count) // 2 :][:count]
+        assert Selection(order, inside).middle(count).rows.tolist() == expected.tolist()
