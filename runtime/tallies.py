@@ -1,6 +1,6 @@
 """Numbering, recoding and counting the categories of columns of any length."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,6 @@ from fourfold.runtime.sizes import MANY_ROWS
 
 LONG = 100_000
 """From about so many rows, sorting a column costs more than the shortcuts that avoid it."""
-
-Number = TypeVar("Number", bound=np.number[Any])
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -26,7 +24,7 @@ def tally(cells: Codes, size: int, weights: Codes | None = None) -> Counts:
     return np.asarray(found.sum(axis=0)[1:])
 
 
-def recoded(codes: Codes, table: NDArray[Number]) -> NDArray[Number]:
+def recoded(codes: Codes, table: Codes) -> Codes:
     """``table[codes]`` for codes from -1 up, which NumPy would first widen to eight bytes."""
     if len(codes) < MANY_ROWS:
         return table[codes]
@@ -83,7 +81,7 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
 
 
 @kernel
-def _look_up(codes: Codes, table: NDArray[Number], out: NDArray[Number]) -> None:
+def _look_up(codes: Codes, table: Codes, out: Codes) -> None:
     for i in range(len(codes)):
         out[i] = table[np.uint64(codes[i] + 1)]
 

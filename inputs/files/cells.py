@@ -127,7 +127,7 @@ def _parse_numbers(
             'Set decimal = "," or decimal = "." for this column.',
             [Answer("A decimal comma", {"decimal": ","}), Answer("A point", {"decimal": "."})],
         )
-    return recoded(column.codes, numbers)
+    return numbers[column.codes]
 
 
 def _may_mark_thousands(texts: pl.Series, semicolons: bool) -> bool:

@@ -217,7 +217,7 @@ def filled_rows(column: Column, rows: slice = slice(None)) -> Flags:
 def respelt(column: TextColumn, texts: pl.Series) -> TextColumn:
     """The column with another text, or none, for each of its own. These may repeat."""
     found = from_strings(texts)
-    codes = recoded(column.codes, np.append(found.codes, np.int32(-1)))
+    codes = np.append(found.codes, np.int32(-1))[column.codes]
     return replace(column, texts=found.texts, codes=codes)
 
 
