@@ -38,7 +38,7 @@ class Selection:
         return self.order.rows[self._span][self._inside]
 
     def middle(self, count: int) -> "Selection":
-        """So many of the rows, from halfway along."""
+        """So many of the rows, from halfway along. Only the bytes that hold them are unpacked."""
         running, skipped = np.bitwise_count(self._bits).cumsum(), (len(self) - count) // 2
         first, last = running.searchsorted([skipped + 1, skipped + count]).tolist()
         inside = np.unpackbits(self._bits[first : last + 1]).view(np.bool_)

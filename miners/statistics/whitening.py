@@ -149,7 +149,8 @@ class Whitened(NamedTuple):
     def of(
         cls, spectra: Floats, held: int, layout: Layout, filter: Floats | None = None
     ) -> "Whitened":
-        fit = _with_residuals(Projection.of(spectra if filter is None else spectra * filter, held))
+        fit = Projection.of(spectra if filter is None else spectra * filter, held)
+        fit = _with_white_residuals_if_exact(fit)
         spectrum, weights = Spectrum.of(fit.residuals, fit.leverages), fit.direction**2
         variance = spectrum.variance(weights)
         if not (layout.has_clock or fit.log_p(variance) - log(2) > layout.hopeless):
@@ -219,7 +220,7 @@ class Whitened(NamedTuple):
         return own.log_p(sign) + log(len(lags))
 
 
-def _with_residuals(fit: Projection) -> Projection:
+def _with_white_residuals_if_exact(fit: Projection) -> Projection:
     """An exact fit leaves only rounding errors, whose spectrum differs between processors.
 
     It gets white residuals for which t is the number of points. With few points, the p-value is

@@ -25,6 +25,18 @@ def test_of_two_equal_halves_a_cause_names_the_higher():
         assert [x["antecedent"] for x in fourfold.explain(frame, "y")] == ["resin(new)"]
 
 
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_a_driver_names_the_first_of_equal_heights(offset):
+    noise = np.random.default_rng(0).normal(size=40)
+    strength = np.concatenate([x + noise for x in (3, 8, 8, 0, 0)])
+    order = np.random.default_rng(1).permutation(200)
+    for scale in SCALES:
+        frame = pl.DataFrame({"line": np.repeat(list("abcde"), 40), "y": offset + scale * strength})
+        (found,) = fourfold.drivers(frame[order], "y")
+        assert found["reading"].startswith("Where line is b, y is highest")
+        assert "lowest where line is d" in found["reading"]
+
+
 def test_labels_of_equal_frequency_get_the_same_columns_in_any_order_of_the_rows():
     frame = pl.DataFrame({"line": list("abcdefg") * 30})
     table = read_site(frame, Knowledge(), independent=True).table

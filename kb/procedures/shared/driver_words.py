@@ -106,7 +106,8 @@ class Sentences:
             course = f"{shape} from {level(heights[first])} to {level(heights[last])}"
             words = f"{as_} {self._goes(grid, first, last)}, {name} {course}."
         else:
-            rounded = heights.astype(np.float32)  # Of equal heights, the first is named.
+            # Of heights that differ only by rounding errors, the first is named.
+            rounded = (heights / (np.ptp(heights[seen]) or 1)).round(6)
             top, bottom = int(np.nanargmax(rounded)), int(np.nanargmin(rounded))
             high, low = level(heights[top]), level(heights[bottom])
             words = f"{where} {self._is(grid, top)}, {name} is {high}."
