@@ -50,10 +50,7 @@ class Causes(Findings):
             elif not own.features:
                 lines.append(f"There are too few rows, or no other columns, to explain {name}.")
             else:
-                tried = pluralize(own.features, "attribute")
-                lines.append(
-                    f"No rule on up to three of {tried} stands out from chance for {name}."
-                )
+                lines.append(f"No rule of up to three literals stands out from chance for {name}.")
         return " ".join(lines) or "The target does not vary."
 
 
