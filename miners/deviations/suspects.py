@@ -19,8 +19,7 @@ from fourfold.miners.deviations.timeline import Timeline
 from fourfold.miners.statistics.family import Family
 from fourfold.runtime.arrays import Floats
 from fourfold.runtime.memo import remember
-from fourfold.runtime.sizes import MANY_ROWS
-from fourfold.runtime.threads import in_threads
+from fourfold.runtime.threads import on_long_rows
 
 LEAST_SHARE = 0.02
 """A smaller gap in percent is within the accuracy of common instruments."""
@@ -73,12 +72,11 @@ class Inquiry:
         return Family(2 * len(self.timeline.parts) * peers * (1 + bool(self._targets)))
 
     def blamed(self) -> list[Suspect]:
-        def suspects(name: str, _: object) -> list[Suspect]:
+        def suspects(name: str) -> list[Suspect]:
             key = "suspects", self._design(name)
             return remember(self.timeline.table, key, lambda: self._suspects(name))
 
-        threads = None if len(self.timeline) >= MANY_ROWS else 1
-        found = list(in_threads("Looking for deviations", suspects, self.names, threads))
+        found = on_long_rows("Looking for deviations", suspects, self.names, len(self.timeline))
         waiting = sorted((x for own in found for x in own), key=lambda x: x.strength)
         blamed, cleared = list[Suspect](), list[Suspect]()
         while waiting:

@@ -6,7 +6,9 @@ has a row for each series. ``docs/reference/time.md`` has the method.
 """
 
 from functools import lru_cache, partial
+from itertools import accumulate
 from math import ceil, inf, log
+from operator import mul, truediv
 from typing import NamedTuple
 
 import numpy as np
@@ -44,26 +46,33 @@ def octaves(length: int) -> Codes:
 
 
 class Spectrum(NamedTuple):
-    """The periodogram of some residuals, averaged by octaves. The lowest are pooled if flat."""
+    """The periodogram of some residuals, averaged by octaves. The lowest are pooled if flat.
+
+    The bands are so few that lists are quicker than arrays.
+    """
 
     edges: Codes
-    levels: Floats
-    freedoms: Floats
+    levels: list[float]
+    freedoms: list[float]
 
     @classmethod
     def of(cls, residuals: Floats, leverages: Floats) -> "Spectrum":
-        edges = octaves(len(residuals))
-        power = np.add.reduceat(squares := residuals * residuals, edges[:-1])
-        freedom = edges[1:] - edges[:-1] - np.add.reduceat(leverages, edges[:-1])
-        fourths = np.add.reduceat(squares * squares, edges[:-1])
-        first = _last_flat_band(edges.tolist(), power.cumsum().tolist(), freedom.cumsum().tolist())
-        bands = np.array([power, freedom, fourths])
-        bands[:, first] = bands[:, : first + 1].sum(axis=1)
-        (power, freedom, fourths), edges = bands[:, first:], edges[first:].copy()
-        freedom, edges[0] = np.maximum(1e-9, freedom), 0
-        # A band whose power lies in one peak says no more than that peak does.
-        by_kurtosis = 3 * power**2 / (fourths + 1e-300)
-        return cls(edges, power / freedom, np.minimum(freedom, by_kurtosis + 1e-9))
+        edges, squares = octaves(len(residuals)), residuals * residuals
+        starts, bounds = edges[:-1], edges.tolist()
+        power, used, fourths = [
+            np.add.reduceat(x, starts).tolist() for x in (squares, leverages, squares * squares)
+        ]
+        freedom = [bounds[i + 1] - bounds[i] - x for i, x in enumerate(used)]
+        if flat := _last_flat_band(bounds, [*accumulate(power)], [*accumulate(freedom)]):
+            edges = np.array([0, *bounds[flat + 1 :]])
+            for bands in power, freedom, fourths:
+                bands[: flat + 1] = [sum(bands[: flat + 1])]
+        levels, freedoms = [], []
+        for own, count, fourth in zip(power, freedom, fourths, strict=True):
+            levels.append(own / (count := max(1e-9, count)))
+            # A band whose power lies in one peak says no more than that peak does.
+            freedoms.append(min(count, 3 * own * own / (fourth + 1e-300) + 1e-9))
+        return cls(edges, levels, freedoms)
 
     @property
     def is_white(self) -> bool:
@@ -71,31 +80,36 @@ class Spectrum(NamedTuple):
 
     def variance(self, weights: Floats) -> Variance:
         """That of a sum of frequencies with these squared weights, by Satterthwaite's rule."""
-        shares = np.add.reduceat(weights, self.edges[:-1])
-        parts = shares * self.levels
-        freedom = min(x.sum() ** 2 / max(1e-300, x @ (x / self.freedoms)) for x in (shares, parts))
-        return Variance(float(parts.sum()), float(freedom))
+        shares = np.add.reduceat(weights, self.edges[:-1]).tolist()
+        parts = list(map(mul, shares, self.levels))
+        return Variance(sum(parts), min(self._freedom_of(shares), self._freedom_of(parts)))
+
+    def _freedom_of(self, terms: list[float]) -> float:
+        total, squares = sum(terms), map(mul, terms, terms)
+        return total * total / max(1e-300, sum(map(truediv, squares, self.freedoms)))
 
     def whitening(self) -> Floats:
         """For each frequency, one over the root of the smoothed spectrum."""
-        known = self.freedoms >= min(0.5, self.freedoms.max())  # A constant series has none.
-        middles = np.log((self.edges[:-1] + self.edges[1:])[known] / 2)
-        levels = np.log(self.levels[known] / self.levels[known].max(initial=1e-300) + ROUNDING)
-        return np.asarray(np.exp(np.interp(_log_frequencies(self.edges[-1]), middles, -levels / 2)))
+        edges, least = self.edges.tolist(), min(0.5, max(self.freedoms))
+        known = [i for i, x in enumerate(self.freedoms) if x >= least]  # A constant has none.
+        top = max(1e-300, *[self.levels[i] for i in known])
+        middles = [log((edges[i] + edges[i + 1]) / 2) for i in known]
+        heights = [-log(self.levels[i] / top + ROUNDING) / 2 for i in known]
+        return np.asarray(np.exp(np.interp(_log_frequencies(edges[-1]), middles, heights)))
 
 
 def _last_flat_band(edges: list[int], power: list[float], freedom: list[float]) -> int:
     """The last up to which the spectrum falls nowhere by the F test. The sums are cumulative."""
-
-    def falls(low: int, high: int) -> bool:
-        below, above = max(1e-9, freedom[low]), max(1e-9, freedom[high] - freedom[low])
-        level = (power[high] - power[low] + ROUNDING * power[-1]) / above + 1e-300
-        ratio = power[low] / below / level
-        return ratio > 1 and bool(scipy.special.fdtrc(below, above, ratio) * high < ALPHA)
-
+    tail, rounding = scipy.special.fdtrc, ROUNDING * power[-1]
     for high in range(len(power) - 1, 0, -1):
-        is_wide = edges[high + 1] >= min(_FLAT_OVER, edges[-1])
-        if is_wide and not any(falls(low, high) for low in reversed(range(high))):
+        if edges[high + 1] < min(_FLAT_OVER, edges[-1]):
+            break
+        for low in range(high - 1, -1, -1):
+            below, above = max(1e-9, freedom[low]), max(1e-9, freedom[high] - freedom[low])
+            ratio = power[low] / below / ((power[high] - power[low] + rounding) / above + 1e-300)
+            if ratio > 1 and tail(below, above, ratio) * high < ALPHA:
+                break
+        else:
             return high
     return 0
 
