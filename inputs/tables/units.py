@@ -63,9 +63,10 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
     place = np.arange(len(codes)) - starts[codes]
     paired = np.flatnonzero(place < np.minimum(sizes[codes] - 1, sizes[after]))
     partners = paired + 1, starts[after[paired]] + place[paired], mixed[paired]
-    places = rows[order[np.array([paired, *partners])]]
-    values = np.array([x.take(places).values for x in others]).reshape(len(others), *places.shape)
-    gaps = np.square(values[:, :1] - values[:, 1:])
+    values = np.array([x.take(rows).values for x in others]).reshape(len(others), len(rows))
+    gaps = values.take(order[np.array(partners)], axis=1)
+    gaps -= values.take(order[paired], axis=1)[:, None]
+    gaps *= gaps
     labels = [i for i, x in enumerate(others) if not x.graded]
     gaps[labels] = np.sign(gaps[labels])
     if column.measured and not named:  # Copies of whole rows do not make each sensor a unit.
@@ -82,8 +83,9 @@ def is_unit(name: str, column: Signal, others: Sequence[Signal]) -> bool:
 
 def _moments(values: Floats) -> tuple[Floats, Floats, Floats]:
     """Along the last axis, the number, mean and variance of the values that are known."""
-    known = np.where(is_missing := np.isnan(values), 0, values)
-    counts = values.shape[-1] - np.count_nonzero(is_missing, axis=-1)
+    known, counts = values, np.full(values.shape[:-1], values.shape[-1])
+    if (is_missing := np.isnan(values)).any():
+        known, counts = np.where(is_missing, 0, values), counts - is_missing.sum(axis=-1)
     means = known.sum(axis=-1) / counts.clip(1)
     return counts, means, (np.vecdot(known, known) / counts.clip(1) - means**2).clip(0)
 

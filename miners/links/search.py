@@ -242,14 +242,11 @@ class _Search:
         much alike would else each remove the other's link.
         """
         reached = latest = {end}
-        for _ in range(_LONGEST_DETOUR):
+        for _ in range(_LONGEST_DETOUR - 1):
             latest = {y for x in latest for y in self._near[x]} - reached - {start}
             reached = reached | latest
-        found = (
-            x
-            for x in self._near[start] & reached - {end}
-            if not {(x, start), (x, end)} & self._fixed
-        )
+        found = (x for x in self._near[start] - {end} if not reached.isdisjoint(self._near[x]))
+        found = (x for x in found if not {(x, start), (x, end)} & self._fixed)
         found = (x for x in found if start not in self._cut_by.get((x, end), ()))
         merits = {x: self._closeness(start, x) * self._closeness(x, end) for x in sorted(found)}
         return sorted(merits, key=lambda x: -merits[x])[:STRONGEST]
@@ -303,7 +300,7 @@ class _Search:
         doubt."""
         (x, y), gain, rising = trial.names, trial.gain, np.argsort(self._rows, kind="stable")
         rising, places = rising[trial.rows[rising]], (trial.tested, trial.held, self._places[y])
-        term, held, own = (self._columns[z][:, rising].astype(np.float64) for z in places)
+        term, held, own = (self._columns[z].take(rising, 1).astype(np.float64) for z in places)
         outcome = self._bases[y].outcomes[:, gain.outcome] @ own
         held = gain.fits.T @ held if gain.fits.shape[1] < len(held) else held
         about, rows = ((x,), (y,)), self._rows[rising]
