@@ -49,10 +49,14 @@ def _shared(names: frozenset[str]) -> frozenset[str]:
     return names
 
 
+@per_class
+def _members(kind: Any) -> dict[object, Enum] | None:
+    return {x.value: x for x in kind} if issubclass(kind, Enum) else None
+
+
 def _converter(column: Property, resources: Mapping[str, Resource]) -> Callable[[Any], Any] | None:
-    kind: Any = column.types[0]
-    known = {x.value: x for x in kind} if issubclass(kind, Enum) else None
-    lookup = resources if column.is_reference else known
+    lookup: Mapping[Any, Any] | None
+    lookup = resources if column.is_reference else _members(column.types[0])
     if column.many:
         return lambda cell: tuple(cell if lookup is None else map(lookup.get, cell)) if cell else ()
     return None if lookup is None else lookup.get
@@ -64,6 +68,9 @@ class FindingTable(Generic[Row]):
     ``row_type`` declares the columns, each with its type and RDF property. A column of records,
     such as the pattern, holds their IRIs, and ``resources`` has the records. A declared column that
     the frame lacks is empty. Any further column is the site's own, and reaches no report.
+
+    Most tables are short and wide, and a query costs polars time for each column. So rows are
+    chosen on the few columns that decide it, and the others are touched only if they must change.
     """
 
     def __init__(
@@ -74,7 +81,8 @@ class FindingTable(Generic[Row]):
     ) -> None:
         types = column_types(row_type)
         frame = pl.DataFrame(schema=types) if frame is None else frame
-        wrong = {x: types[x] for x, y in frame.schema.items() if types.get(x, y) != y}
+        found = zip(frame.columns, frame.dtypes, strict=True)
+        wrong = {x: types[x] for x, y in found if types.get(x, y) != y}
         self.row_type, self.resources = row_type, resources or {}
         self.frame = frame.cast(pl.Schema(wrong)) if wrong else frame
 
@@ -168,7 +176,9 @@ class FindingTable(Generic[Row]):
         for name, values in columns.items():
             cells = [x if type(x) in _PLAIN else cell(x) for x in values]
             series.append(pl.Series(name, cells, types.get(name)))
-        return self._with(self.frame.with_columns(series), resources)
+        is_new = len(self) and self._names.isdisjoint(columns)
+        extended = self.frame.hstack if is_new else self.frame.with_columns
+        return self._with(extended(series), resources)
 
     def with_columns(self, *expressions: pl.Expr | pl.Series, **named: Any) -> Self:
         return type(self)(
@@ -176,29 +186,40 @@ class FindingTable(Generic[Row]):
         )
 
     def filter(self, *conditions: pl.Expr | pl.Series | Flags, **values: Any) -> Self:
-        if len(conditions) == 1 and isinstance(flags := conditions[0], np.ndarray) and not values:
-            return self if flags.all() else self.take(np.flatnonzero(flags))  # This is quicker.
-        return self._with(self.frame.filter(*conditions, **values))
+        """The rows in which all conditions are true, and the named columns have these values."""
+        flags = np.ones(len(self), np.bool_)
+        for own in (*conditions, *(pl.col(x) == y for x, y in values.items())):
+            own = self.frame.select(own).to_series() if isinstance(own, pl.Expr) else own
+            flags &= own if isinstance(own, np.ndarray) else own.cast(pl.Int8).to_numpy() == 1
+        return self.take(np.flatnonzero(flags))
 
     def take(self, rows: Codes | Sequence[int] | slice) -> Self:
         """The rows at some positions, in that order."""
-        return self._with(
-            self.frame[rows if isinstance(rows, slice) else pl.Series(rows, dtype=pl.Int64)]
-        )
+        if isinstance(rows, slice):
+            return self._with(self.frame[rows])
+        if np.array_equal(rows := np.asarray(rows, np.int64), np.arange(len(self))):
+            return self
+        return self._with(self.frame[rows] if len(rows) else self.frame.clear())
 
     def sort(self, *by: str | pl.Expr) -> Self:
         """The rows by rising values, with nulls last. Ties keep their order."""
+        if len(self) < 2:
+            return self
         return self._with(self.frame.sort(by, nulls_last=True, maintain_order=True))
 
     @cached_property
     def ranked(self) -> Self:
         """The site's own findings, without those that it only counted for other sites."""
-        return self.filter(self.column("rank").is_not_null())
+        return self.filter(~self._is_unranked)
 
     @property
     def unranked(self) -> Self:
         """The findings that the site only counted, or of which it withholds all but the pattern."""
-        return self.filter(self.column("rank").is_null())
+        return self.filter(self._is_unranked)
+
+    @property
+    def _is_unranked(self) -> Flags:
+        return np.asarray(np.isnan(self.column("rank").to_numpy()))
 
     def references(self) -> list[str]:
         """The IRI of each record that a cell holds, once."""

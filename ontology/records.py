@@ -5,6 +5,7 @@ from dataclasses import field, replace
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 import polars as pl
 
 from fourfold.grammar.frequencies import Sentence
@@ -211,7 +212,7 @@ class Finding(Resource):
     @classmethod
     def are_claims(cls, findings: FindingTable[Any]) -> pl.Series:
         """Whether each finding is for an expert to read and decide on, and so counts in tallies."""
-        return pl.repeat(cls.is_decided_on, len(findings), eager=True)
+        return pl.Series(np.full(len(findings), cls.is_decided_on))
 
     @classmethod
     def subjects(cls, findings: FindingTable[Any]) -> list[tuple[Resource, ...]]:

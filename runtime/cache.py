@@ -80,7 +80,8 @@ class Cache:
         root = cache_folder()
         try:
             for path in (root, root / self.section):
-                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not path.is_dir():
+                    path.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if not _is_private(path, path.stat()):
                     _warn(path)
                     return None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from fourfold.inputs.files.columns import (
     Column,
     TextColumn,
     has_text,
+    respelt,
     some_texts,
 )
 from fourfold.inputs.tables.binning import Distribution
@@ -172,7 +173,7 @@ def _without_words_and_signs(
 ) -> tuple[TextColumn, list[str], Codes | None]:
     """A column of numbers with its words emptied and < and > taken off, the words, and the signs.
 
-    Its texts may then repeat. A column of labels stays as it is.
+    A column of labels stays as it is.
     """
     texts = column.texts.str.strip_chars()
     is_number = texts.cast(pl.Float64, strict=False).is_finite().fill_null(False)
@@ -196,4 +197,4 @@ def _without_words_and_signs(
         sides = limited.to_numpy() * np.where(texts.str.contains("^[>≥]").to_numpy(), 1, -1)
         censored = np.append(sides, 0).astype(np.int8)[column.codes]
         texts = texts.str.replace(_LIMIT, "$2").set(limited & texts.str.contains(_NOT_DETECTED), "")
-    return replace(column, texts=texts), words.to_list(), censored
+    return respelt(column, texts), words.to_list(), censored

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import polars as pl
-
 from fourfold.kb.tally import Funnel
 from fourfold.ontology.finding_table import FindingTable, Row
 from fourfold.ontology.formulas import FormulaRecords
@@ -61,13 +59,13 @@ class ReportContext:
 
         A suffix tells apart the IRIs of several findings on one pattern.
         """
-        findings = findings.with_values(pattern=patterns, data_set=[self.data_set] * len(findings))
-        iri = f"{self.iri}/" + pl.col("pattern").str.split("/").list.last()
+        patterns = list(patterns)
+        iris = [f"{self.iri}/{x.iri.rpartition('/')[2]}" for x in patterns]
         if suffixes is not None:
-            iri += pl.lit(
-                pl.Series(["" if x == "" else f"-{x}" for x in suffixes], dtype=pl.String)
-            )
-        return findings.with_columns(iri=iri)
+            iris = [x if y == "" else f"{x}-{y}" for x, y in zip(iris, suffixes, strict=True)]
+        return findings.with_values(
+            pattern=patterns, data_set=[self.data_set] * len(findings), iri=iris
+        )
 
     def suffixes(self, others: FindingTable[Any]) -> list[str]:
         """Suffixes for the IRIs of patterns that this site counts in several sites' windows."""
