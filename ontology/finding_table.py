@@ -50,13 +50,14 @@ def _shared(names: frozenset[str]) -> frozenset[str]:
 
 
 @per_class
-def _members(kind: Any) -> dict[object, Enum] | None:
+def _enum_members(kind: Any) -> dict[object, Enum] | None:
+    """An enumeration's members by their values, or None for any other type."""
     return {x.value: x for x in kind} if issubclass(kind, Enum) else None
 
 
 def _converter(column: Property, resources: Mapping[str, Resource]) -> Callable[[Any], Any] | None:
     lookup: Mapping[Any, Any] | None
-    lookup = resources if column.is_reference else _members(column.types[0])
+    lookup = resources if column.is_reference else _enum_members(column.types[0])
     if column.many:
         return lambda cell: tuple(cell if lookup is None else map(lookup.get, cell)) if cell else ()
     return None if lookup is None else lookup.get
@@ -176,9 +177,7 @@ class FindingTable(Generic[Row]):
         for name, values in columns.items():
             cells = [x if type(x) in _PLAIN else cell(x) for x in values]
             series.append(pl.Series(name, cells, types.get(name)))
-        is_new = len(self) and self._names.isdisjoint(columns)
-        extended = self.frame.hstack if is_new else self.frame.with_columns
-        return self._with(extended(series), resources)
+        return self._with(self.frame.with_columns(series), resources)
 
     def with_columns(self, *expressions: pl.Expr | pl.Series, **named: Any) -> Self:
         return type(self)(

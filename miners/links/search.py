@@ -242,7 +242,7 @@ class _Search:
         much alike would else each remove the other's link.
         """
         reached = latest = {end}
-        for _ in range(_LONGEST_DETOUR - 1):
+        for _ in range(_LONGEST_DETOUR - 1):  # The last step is that from a neighbour of the start.
             latest = {y for x in latest for y in self._near[x]} - reached - {start}
             reached = reached | latest
         found = (x for x in self._near[start] - {end} if not reached.isdisjoint(self._near[x]))

@@ -177,10 +177,10 @@ class DriftTest:
         links, signs, plain = links.take(rows), signs[rows], plain[rows]
         parts = self.parts(links, signs)
         tries = np.log(1 + parts.reduced(lambda _: 1.0, np.add, 0.0))
-        most_tries = float(tries.max())
+        log_most_tries = float(tries.max())
 
         def limits(family: Family) -> tuple[float, float]:
-            enough = family.log_level - most_tries if families else -inf
+            enough = family.log_level - log_most_tries if families else -inf
             return enough, family.log_level if drops_failures else inf
 
         def tested(part: Part) -> float:

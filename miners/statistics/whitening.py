@@ -59,10 +59,10 @@ class Spectrum(NamedTuple):
     def of(cls, residuals: Floats, leverages: Floats) -> "Spectrum":
         edges, squares = octaves(len(residuals)), residuals * residuals
         starts, bounds = edges[:-1], edges.tolist()
-        power, used, fourths = [
+        power, leverage, fourths = [
             np.add.reduceat(x, starts).tolist() for x in (squares, leverages, squares * squares)
         ]
-        freedom = [bounds[i + 1] - bounds[i] - x for i, x in enumerate(used)]
+        freedom = [bounds[i + 1] - bounds[i] - x for i, x in enumerate(leverage)]
         if flat := _last_flat_band(bounds, [*accumulate(power)], [*accumulate(freedom)]):
             edges = np.array([0, *bounds[flat + 1 :]])
             for bands in power, freedom, fourths:
@@ -85,6 +85,7 @@ class Spectrum(NamedTuple):
         return Variance(sum(parts), min(self._freedom_of(shares), self._freedom_of(parts)))
 
     def _freedom_of(self, terms: list[float]) -> float:
+        """The degrees of freedom of a sum that has a term for each band."""
         total, squares = sum(terms), map(mul, terms, terms)
         return total * total / max(1e-300, sum(map(truediv, squares, self.freedoms)))
 
@@ -100,16 +101,16 @@ class Spectrum(NamedTuple):
 
 def _last_flat_band(edges: list[int], power: list[float], freedom: list[float]) -> int:
     """The last up to which the spectrum falls nowhere by the F test. The sums are cumulative."""
-    tail, rounding = scipy.special.fdtrc, ROUNDING * power[-1]
+
+    def falls(low: int, high: int) -> bool:
+        below, above = max(1e-9, freedom[low]), max(1e-9, freedom[high] - freedom[low])
+        level = (power[high] - power[low] + ROUNDING * power[-1]) / above + 1e-300
+        ratio = power[low] / below / level
+        return ratio > 1 and bool(scipy.special.fdtrc(below, above, ratio) * high < ALPHA)
+
     for high in range(len(power) - 1, 0, -1):
-        if edges[high + 1] < min(_FLAT_OVER, edges[-1]):
-            break
-        for low in range(high - 1, -1, -1):
-            below, above = max(1e-9, freedom[low]), max(1e-9, freedom[high] - freedom[low])
-            ratio = power[low] / below / ((power[high] - power[low] + rounding) / above + 1e-300)
-            if ratio > 1 and tail(below, above, ratio) * high < ALPHA:
-                break
-        else:
+        is_wide = edges[high + 1] >= min(_FLAT_OVER, edges[-1])
+        if is_wide and not any(falls(low, high) for low in reversed(range(high))):
             return high
     return 0
 
